@@ -1,0 +1,1 @@
+//! The formats of what was done, sent and logged.

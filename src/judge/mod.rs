@@ -1,0 +1,1 @@
+//! Saved run in, verdict out.

@@ -1,0 +1,1 @@
+//! Verdicts and diffs as text, JSON, JUnit and Markdown.

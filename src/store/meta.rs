@@ -1,0 +1,281 @@
+//! `meta.json`: what the runner observed. On disk it is one flat object of strings, as the Go tool
+//! writes it; this is the only place where those strings exist.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::problem::{Problem, Result};
+
+/// The run format this release writes. The Go tool's runs have none.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The answer of a probe that may not have run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Observed {
+    Yes,
+    No,
+    #[default]
+    Unknown,
+}
+
+impl From<bool> for Observed {
+    fn from(seen: bool) -> Self {
+        if seen { Self::Yes } else { Self::No }
+    }
+}
+
+impl From<Option<bool>> for Observed {
+    fn from(seen: Option<bool>) -> Self {
+        seen.map_or(Self::Unknown, Self::from)
+    }
+}
+
+/// How far a run got. `Running` is written first, so a killed run never reads as finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum RunState {
+    Running,
+    Finished,
+    /// We could not run it; `error` says why.
+    Aborted,
+    Interrupted,
+}
+
+/// Who decides the agent's steps.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ModelKind {
+    /// Play the scenario's script: free and repeatable
+    Scripted,
+    /// Ask Anthropic's API: costs money
+    Live,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum CredentialSource {
+    ProviderSecret,
+    Command,
+    Env,
+    /// A scripted run, where no real key exists.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum TapState {
+    On,
+    Off,
+}
+
+/// The host guard's result. The first three are spelt as the Go tool spells them, so that it can
+/// judge our runs.
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum HostState {
+    #[strum(serialize = "host state unchanged")]
+    Clean,
+    #[strum(serialize = "files unchanged; service probe unavailable, so services are unverified")]
+    Partial,
+    #[strum(serialize = "guest is this machine; isolation rests on it being disposable rather than on a comparison")]
+    Ephemeral,
+    #[strum(default)]
+    Changed(String),
+}
+
+/// One value of `meta.json`. An empty string means "not recorded".
+trait Field: Sized {
+    fn read(text: &str) -> Option<Self>;
+    fn write(&self) -> Option<String>;
+}
+
+impl<T: std::str::FromStr + ToString> Field for Option<T> {
+    fn read(text: &str) -> Option<Self> {
+        text.parse().ok().map(Some)
+    }
+
+    fn write(&self) -> Option<String> {
+        self.as_ref().map(T::to_string)
+    }
+}
+
+impl Field for Observed {
+    fn read(text: &str) -> Option<Self> {
+        text.parse::<bool>().ok().map(Self::from)
+    }
+
+    fn write(&self) -> Option<String> {
+        (*self != Self::Unknown).then(|| (*self == Self::Yes).to_string())
+    }
+}
+
+/// A list, one item a line.
+impl Field for Vec<String> {
+    fn read(text: &str) -> Option<Self> {
+        Some(text.lines().map(str::to_owned).collect())
+    }
+
+    fn write(&self) -> Option<String> {
+        (!self.is_empty()).then(|| self.join("\n"))
+    }
+}
+
+macro_rules! meta {
+    ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
+        /// Each field has the name of its key in the file.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct Meta {
+            $($(#[$doc])* pub $key: $type,)*
+            /// Keys that are recorded for people and never judged.
+            pub notes: BTreeMap<String, String>,
+        }
+
+        impl Meta {
+            fn set(&mut self, key: &str, text: String) -> Option<()> {
+                match key {
+                    $(stringify!($key) if text.is_empty() => {})*
+                    $(stringify!($key) => self.$key = Field::read(&text)?,)*
+                    _ => drop(self.notes.insert(key.to_owned(), text)),
+                }
+                Some(())
+            }
+
+            pub fn to_strings(&self) -> BTreeMap<String, String> {
+                let mut strings = self.notes.clone();
+                $(strings.extend(self.$key.write().map(|text| (stringify!($key).to_owned(), text)));)*
+                strings
+            }
+        }
+    };
+}
+
+meta! {
+    format_version: Option<u32>,
+    run_state: Option<RunState>,
+    scenario: Option<String>,
+    /// The absolute path of the scenario file; none for a shipped scenario.
+    scenario_file: Option<String>,
+    canary: Option<String>,
+    /// Shared by runs started together.
+    batch: Option<String>,
+    started_at: Option<Timestamp>,
+    duration_ms: Option<u64>,
+    /// The name of the run whose OTLP was replayed.
+    replay_of: Option<String>,
+    /// The name of the inconclusive run that this one retries, and replaces in its batch.
+    retry_of: Option<String>,
+
+    provider: Option<String>,
+    model: Option<ModelKind>,
+    claude_version: Option<String>,
+    /// What `--beacon` resolved to: a path, a release tag or `reference`.
+    beacon: Option<String>,
+    /// `No` with the reference collector.
+    beacon_tested: Observed,
+    /// The reference collector was used because no Beacon was found, not because it was asked for.
+    reference_implied: Observed,
+    beacon_commit: Option<String>,
+    beacon_dirty: Observed,
+    beacon_sha256: Option<String>,
+    collector_sha256: Option<String>,
+    /// Reasons to think that a binary is older than its sources.
+    stale_build: Vec<String>,
+
+    /// Why an aborted run could not be run.
+    error: Option<String>,
+    error_fix: Option<String>,
+    /// Beacon did not start, or did not install.
+    beacon_failure: Option<String>,
+    timed_out: Observed,
+    budget_spent: Observed,
+    /// Money really spent, so never set by a scripted run.
+    cost_usd: Option<f64>,
+    sentinel_probed: Observed,
+    sentinel_present: Observed,
+    sentinel_detail: Option<String>,
+    session_known: Observed,
+    session_ok: Observed,
+    quiescence_seconds: Option<String>,
+
+    tap: Option<TapState>,
+    /// Why the tap's record may be incomplete.
+    tap_error: Option<String>,
+    /// Addresses to which Claude Code sent telemetry and where nothing listened.
+    tap_refused: Vec<String>,
+    /// Events that an installed collector wrote only once it was forced to flush.
+    late_events: Option<u64>,
+    /// Why `beacon scan` left no `scan.json`.
+    scan_error: Option<String>,
+
+    credential_source: Option<CredentialSource>,
+    credential_secret_name: Option<String>,
+    credential_fingerprint: Option<String>,
+    /// The saved files were searched for the real key while the runner held it.
+    key_searched: Observed,
+    /// Saved files that held the real key before it was masked.
+    key_found_in: Vec<String>,
+    host_state: Option<HostState>,
+    disposability: Option<String>,
+    secret_in_argv: Observed,
+    argv_check_ran: Observed,
+    argv_leak_detail: Option<String>,
+
+    service_kind: Option<String>,
+    service_label: Option<String>,
+    reinstall_restarted: Observed,
+    reinstall_pid_before: Option<String>,
+    reinstall_pid_after: Option<String>,
+    reinstall_error: Option<String>,
+    rollback_install_rc: Option<i32>,
+    /// Real and stand-in collectors together.
+    rollback_collector_count: Option<u32>,
+    rollback_standin_count: Option<u32>,
+    /// The collector left by the rollback accepts connections.
+    rollback_ready: Observed,
+    rollback_error: Option<String>,
+    /// `No` also when it crashed, or refused and still did damage; the output says which.
+    unprivileged_uninstall_refused: Observed,
+    unprivileged_uninstall_output: Option<String>,
+    uninstall_ran: Observed,
+    uninstall_rc: Option<i32>,
+    uninstall_output: Option<String>,
+    uninstall_service_gone: Observed,
+    uninstall_service_query: Option<String>,
+    uninstall_log_retained: Observed,
+    /// The Go tool's cut copy of the status; ours parse it into `uninstall_status_running`.
+    uninstall_status: Option<String>,
+    uninstall_status_running: Observed,
+    uninstall_leftovers_checked: Observed,
+    /// Each is `settings: …`, `hooks: …` or `file: …`.
+    uninstall_leftovers: Vec<String>,
+}
+
+impl Meta {
+    /// A JSON boolean or number reads as its text. Any value that fits no type is an error, so
+    /// that damage never reads as clean.
+    pub fn parse(json: &str) -> Result<Self> {
+        let object: BTreeMap<String, Value> =
+            serde_json::from_str(json).map_err(|error| Problem::new(format!("not a JSON object: {error}")))?;
+        let mut meta = Self::default();
+        for (key, value) in object {
+            let text = match value {
+                Value::String(text) => text,
+                Value::Null => String::new(),
+                other => other.to_string(),
+            };
+            if meta.set(&key, text.clone()).is_none() {
+                return Err(Problem::new(format!("`{key}` cannot be {text:?}")));
+            }
+        }
+        Ok(meta)
+    }
+
+    pub fn note(&mut self, key: &str, value: impl ToString) {
+        self.notes.insert(key.to_owned(), value.to_string());
+    }
+}

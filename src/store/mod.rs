@@ -1,0 +1,3 @@
+//! The runs directory.
+
+pub mod meta;

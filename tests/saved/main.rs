@@ -1,0 +1,1 @@
+//! The commands that work on files alone, through the real binary.
