@@ -4,13 +4,27 @@
 
 mod cli;
 mod event;
+mod host;
 mod judge;
 mod places;
 mod problem;
+mod progress;
 mod report;
+mod sandbox;
 mod scenario;
 mod secret;
 mod store;
 mod text;
 
 pub use cli::main;
+
+/// What the tests and benchmarks reach into. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub mod sandbox {
+        pub use crate::sandbox::*;
+    }
+    pub use crate::places::Places;
+    pub use crate::problem::Problem;
+    pub use crate::progress::Progress;
+}

@@ -1,0 +1,291 @@
+"""The guest's end of the link: runs commands, copies files and relays ports for the host.
+
+Frames travel over stdin and stdout: channel (u32), kind (u8), length (u32), payload. OPEN names
+one of the `op_` functions below and its arguments; CLOSE carries its result. It needs Python 3.9.
+"""
+import json, os, select, socket, stat, struct, subprocess, threading
+from _queue import Empty, SimpleQueue
+
+OPEN, DATA, STDERR, EOF, CLOSE, SIGNAL = range(6)
+HEADER = struct.Struct(">IBI")
+CHUNK = 1 << 16
+AGENT = 1001
+wire, wire_lock = open(1, "wb"), threading.Lock()
+channels = {}
+guest_ids = iter(range(2, 1 << 32, 2))  # the host's are odd
+
+
+def spawn(function, *args):
+    threading.Thread(target=function, args=args, daemon=True).start()
+
+
+class Channel:
+    def __init__(self, number):
+        self.number, self.inbox = number, SimpleQueue()
+        channels[number] = self
+
+    def send(self, kind, payload=b""):
+        with wire_lock:
+            wire.write(HEADER.pack(self.number, kind, len(payload)) + payload)
+            wire.flush()
+
+    def close(self, **result):
+        if channels.pop(self.number, None):
+            self.inbox.put((CLOSE, b""))
+            self.send(CLOSE, json.dumps(result).encode())
+
+    def chunks(self):
+        """The host's data, up to its EOF or CLOSE."""
+        while (frame := self.inbox.get())[0] == DATA:
+            yield frame[1]
+
+    def ended_within(self, seconds):
+        try:
+            return bool(self.inbox.get(timeout=seconds))
+        except Empty:
+            return False
+
+
+def as_agent(user):
+    return user == "agent" and os.getuid() == 0
+
+
+def feed(channel, child, stdin):
+    while True:
+        kind, payload = channel.inbox.get()
+        try:
+            if kind == DATA:
+                stdin.write(payload)
+                stdin.flush()
+            elif kind == EOF:
+                stdin.close()
+            elif child.returncode is None:
+                os.killpg(child.pid, payload[0] if kind == SIGNAL else 9)
+        except (OSError, ValueError):
+            pass
+        if kind == CLOSE:
+            return
+
+
+def op_exec(channel, argv, user, cwd, env, inherit, terminal):
+    if user == "root" and os.getuid() != 0:
+        raise OSError("this guest has no root")
+    env.update({name: os.environ[name] for name in inherit if name in os.environ})
+    options = dict(cwd=cwd, env=env, start_new_session=True, umask=0o022)
+    if as_agent(user):
+        options.update(user=AGENT, group=AGENT, extra_groups=[])
+    if terminal:
+        import fcntl, termios
+        master, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", *terminal, 0, 0))
+        take_terminal = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        child = subprocess.Popen(argv, stdin=slave, stdout=slave, stderr=slave, preexec_fn=take_terminal, **options)
+        os.close(slave)
+        stdin, outputs = open(master, "wb"), {master: DATA}
+    else:
+        pipe = subprocess.PIPE
+        child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, **options)
+        stdin, outputs = child.stdin, {child.stdout.fileno(): DATA, child.stderr.fileno(): STDERR}
+    spawn(feed, channel, child, stdin)
+    exited, announce = os.pipe()
+    spawn(lambda: (child.wait(), os.close(announce)))
+
+    def read(fd):
+        try:
+            data = os.read(fd, CHUNK)
+        except OSError:  # how a terminal ends
+            data = b""
+        kind = outputs[fd] if data else outputs.pop(fd)
+        if data and channel.number in channels:
+            channel.send(kind, data)
+
+    while exited not in (ready := select.select([exited, *outputs], [], [])[0]):
+        for fd in ready:
+            read(fd)
+    os.close(exited)
+    # A daemon may keep the pipes open, so take what is in them now instead of waiting for EOF.
+    for _ in range(32):
+        for fd in select.select(list(outputs), [], [], 0)[0]:
+            read(fd)
+    channel.close(code=child.returncode if child.returncode >= 0 else 128 - child.returncode)
+    while outputs:  # and spare that daemon a SIGPIPE
+        for fd in select.select(list(outputs), [], [])[0]:
+            read(fd)
+
+
+def op_put(channel, path, mode, user):
+    def own(made):
+        if as_agent(user):
+            os.chown(made, AGENT, AGENT)
+
+    def make(folder):
+        if not os.path.isdir(folder):
+            make(os.path.dirname(folder))
+            os.makedirs(folder, exist_ok=True)
+            own(folder)
+
+    make(os.path.dirname(path))
+    with open(path, "wb") as file:
+        file.writelines(channel.chunks())
+    os.chmod(path, mode)
+    own(path)
+
+
+def open_regular(path):
+    """None for anything but a regular file, since reading a FIFO or a device may never end."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return open(fd, "rb", 0) if stat.S_ISREG(os.fstat(fd).st_mode) else os.close(fd)
+
+
+def send_rest(channel, file):
+    while channel.number in channels and (data := file.read(CHUNK)):
+        channel.send(DATA, data)
+
+
+def op_get(channel, path):
+    if not (file := open_regular(path)):
+        return channel.close(missing=True)
+    with file:
+        send_rest(channel, file)
+
+
+def op_follow(channel, path):
+    """Streams a file as it grows, across renames, and reads once more after the host's EOF."""
+    file, ended = None, False
+    while not ended:
+        ended = channel.ended_within(0.05)
+        current = open_regular(path)
+        if file:
+            send_rest(channel, file)
+        if current and not (file and os.path.sameopenfile(file.fileno(), current.fileno())):
+            file = current
+            send_rest(channel, file)
+
+
+def op_sample(channel):
+    """Sends each distinct command line once, until the host's EOF."""
+    seen = set()
+    while not channel.ended_within(0.03):
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                with open(f"/proc/{pid}/cmdline", "rb", 0) as file:
+                    line = file.read(8 * CHUNK)
+            except OSError:
+                continue
+            if line and hash(line) not in seen and int(pid) != os.getpid():
+                seen.add(hash(line))
+                channel.send(DATA, line)
+
+
+def copy(chunks, target):
+    try:
+        for data in chunks:
+            target.sendall(data)
+        target.shutdown(socket.SHUT_WR)
+    except OSError:
+        pass
+
+
+def received(source):
+    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    try:
+        while data := source.recv(CHUNK):
+            yield data
+    except OSError:
+        pass
+
+
+def bridge(channel, connection):
+    def upward():
+        for data in received(connection):
+            channel.send(DATA, data)
+        channel.send(EOF)
+
+    reader = threading.Thread(target=upward, daemon=True)
+    reader.start()
+    copy(channel.chunks(), connection)
+    reader.join()
+    connection.close()
+
+
+def connect(port):
+    connection = socket.socket()
+    connection.connect(("127.0.0.1", port))
+    return connection
+
+
+def op_dial(channel, port):
+    connection = connect(port)
+    channel.send(DATA)
+    bridge(channel, connection)
+
+
+def tap(channel, connection):
+    """An HTTP CONNECT proxy to the guest's own ports. The host gets the target, then a copy of
+    what the client sends; it is never in the path."""
+    with connection:
+        head = b""
+        while not head.endswith(b"\r\n\r\n") and len(head) < CHUNK and (byte := connection.recv(1)):
+            head += byte
+        target = head.split()[1]
+        channel.send(DATA, target)
+        host, _, port = target.rpartition(b":")
+        try:
+            if host not in (b"127.0.0.1", b"localhost"):
+                raise OSError
+            server = connect(int(port))
+        except OSError:
+            connection.sendall(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")
+            return channel.close(missing=True)
+        connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        spawn(copy, received(server), connection)
+        copy((channel.send(DATA, data) or data for data in received(connection)), server)
+
+
+def op_listen(channel, port, proxy):
+    server = socket.create_server(("127.0.0.1", port), backlog=128)
+    channel.send(DATA)
+
+    def accept():
+        with server:
+            while True:
+                try:
+                    connection = server.accept()[0]
+                except OSError:
+                    return
+                incoming = Channel(next(guest_ids))
+                incoming.send(OPEN, struct.pack(">I", channel.number))
+                spawn(serve, incoming, tap if proxy else bridge, {"connection": connection})
+
+    spawn(accept)
+    channel.inbox.get()
+    server.shutdown(socket.SHUT_RDWR)
+
+
+def serve(channel, function, arguments):
+    try:
+        function(channel, **arguments)
+    except Exception as error:
+        channel.close(error=str(error) or repr(error))
+    channel.close()
+
+
+def main():
+    os.umask(0o022)
+    Channel(0).close()  # the greeting
+    frames = open(0, "rb")
+    while len(header := frames.read(HEADER.size)) == HEADER.size:
+        number, kind, length = HEADER.unpack(header)
+        payload = frames.read(length)
+        if kind == OPEN:
+            request = json.loads(payload)
+            spawn(serve, Channel(number), globals()["op_" + request.pop("op")], request)
+        elif channel := (channels.pop if kind == CLOSE else channels.get)(number, None):
+            channel.inbox.put((kind, payload))
+    os._exit(0)
+
+
+main()
