@@ -8,7 +8,8 @@ use crate::problem::{Context, Result};
 
 /// The executable that PATH gives for a name.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let executable = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
+    let executable =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(executable)
 }
 

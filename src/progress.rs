@@ -8,8 +8,14 @@ use serde::Serialize;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Update {
     /// A line of a build's output, or a note.
-    Line { text: String },
-    Transfer { what: String, done: u64, total: Option<u64> },
+    Line {
+        text: String,
+    },
+    Transfer {
+        what: String,
+        done: u64,
+        total: Option<u64>,
+    },
 }
 
 /// Where updates go. It must not block.

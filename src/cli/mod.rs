@@ -33,6 +33,10 @@ fn dispatch() -> Result<ExitCode> {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(code) = crate::sandbox::native::run_if_keeper() {
+        return code;
+    }
     dispatch().unwrap_or_else(|problem| {
         crate::cli::console::complain(&problem);
         ExitCode::FAILURE

@@ -42,7 +42,14 @@ impl Command {
             User::Root => ("root", "/root"),
         };
         let path = format!("{home}/.local/bin:{SYSTEM_PATH}");
-        let env = [("HOME", home), ("USER", name), ("LOGNAME", name), ("PATH", &path), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")];
+        let env = [
+            ("HOME", home),
+            ("USER", name),
+            ("LOGNAME", name),
+            ("PATH", &path),
+            ("SHELL", "/bin/bash"),
+            ("LANG", "C.UTF-8"),
+        ];
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
             user,

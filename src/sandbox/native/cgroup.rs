@@ -31,7 +31,8 @@ pub fn create(id: &str, owner: Option<(u32, u32)>) -> Result<PathBuf> {
     std::fs::create_dir(&folder).context(format!("cannot make the cgroup {}", folder.display()))?;
     if let Some((uid, gid)) = owner {
         for name in ["", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads"] {
-            std::os::unix::fs::chown(folder.join(name), Some(uid), Some(gid)).context("cannot hand the cgroup to the guest")?;
+            std::os::unix::fs::chown(folder.join(name), Some(uid), Some(gid))
+                .context("cannot hand the cgroup to the guest")?;
         }
     }
     Ok(folder)
@@ -42,7 +43,9 @@ fn sweep(parent: &Path) {
     for entry in std::fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let maker = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split('-').next());
-        let empty = || std::fs::read_to_string(entry.path().join("cgroup.events")).is_ok_and(|text| text.contains("populated 0"));
+        let empty = || {
+            std::fs::read_to_string(entry.path().join("cgroup.events")).is_ok_and(|text| text.contains("populated 0"))
+        };
         if maker.is_some_and(|pid| !Path::new("/proc").join(pid).exists()) && empty() {
             remove(&entry.path());
         }

@@ -72,7 +72,8 @@ impl IdMap {
         }
         let name = nix::unistd::User::from_uid(geteuid()).ok().flatten().map(|user| user.name);
         let owners: Vec<String> = name.into_iter().chain([geteuid().to_string()]).collect();
-        let ranges = subordinate_range(&read("/etc/subuid"), &owners).zip(subordinate_range(&read("/etc/subgid"), &owners));
+        let ranges =
+            subordinate_range(&read("/etc/subuid"), &owners).zip(subordinate_range(&read("/etc/subgid"), &owners));
         ranges.map(|(uids, gids)| Self::Subordinate { uids, gids }).ok_or_else(|| {
             Problem::new("a guest with a root needs a range for you in /etc/subuid and /etc/subgid")
                 .fix("run `sudo usermod --add-subuids 524288-589823 --add-subgids 524288-589823 $USER`")
@@ -115,7 +116,11 @@ impl IdMap {
 
 async fn map_with(program: &str, pid: u32, own: u32, range: Range) -> Result<()> {
     let arguments = [pid, 0, own, 1, 1, range.start, range.count].map(|number| number.to_string());
-    let output = tokio::process::Command::new(program).args(arguments).output().await.context(format!("cannot run {program}"))?;
+    let output = tokio::process::Command::new(program)
+        .args(arguments)
+        .output()
+        .await
+        .context(format!("cannot run {program}"))?;
     if output.status.success() {
         return Ok(());
     }

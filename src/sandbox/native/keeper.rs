@@ -25,7 +25,10 @@ pub const FLAG: &str = "--native-keeper";
 pub enum Order {
     Build(Blueprint),
     /// Run another relay in a kept guest.
-    Join { init: i32, has_root: bool },
+    Join {
+        init: i32,
+        has_root: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,7 +102,10 @@ fn watch(init: Pid, blueprint: &Blueprint) -> std::io::Result<()> {
     wait(&mut [hang_up(stdin.as_fd()), PollFd::new(ended.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
     if let Some(kept) = Kept::load(&blueprint.record) {
         let left = jiff::Timestamp::now().duration_until(kept.expires).as_millis().max(0);
-        wait(&mut [PollFd::new(ended.as_fd(), PollFlags::POLLIN)], PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX));
+        wait(
+            &mut [PollFd::new(ended.as_fd(), PollFlags::POLLIN)],
+            PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
+        );
     }
     Ok(())
 }
@@ -161,7 +167,8 @@ fn be_init(blueprint: &Blueprint, mut go: PipeReader) -> Result<Infallible> {
 
 fn join(init: i32, has_root: bool) -> Result<()> {
     let open = |name| File::open(format!("/proc/{init}/ns/{name}")).context(format!("opening its {name} namespace"));
-    let namespaces: Vec<File> = ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"].into_iter().map(open).collect::<Result<_>>()?;
+    let namespaces: Vec<File> =
+        ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"].into_iter().map(open).collect::<Result<_>>()?;
     for namespace in namespaces {
         setns(namespace, CloneFlags::empty()).context("joining a namespace")?;
     }

@@ -59,11 +59,18 @@ impl Kept {
 
     pub fn find(folder: &Path, id: &str) -> Result<Self> {
         let found = Self::all(folder).into_iter().find(|kept| kept.id == id);
-        found.ok_or_else(|| Problem::new(format!("no guest {id} is up")).fix("list them with `beacon-sandbox sandboxes`"))
+        found.ok_or_else(|| {
+            Problem::new(format!("no guest {id} is up")).fix("list them with `beacon-sandbox sandboxes`")
+        })
     }
 
     pub fn listing(&self) -> Listing {
-        Listing { provider: ProviderKind::Native, id: self.id.clone(), name: self.name.clone(), expires: Some(self.expires) }
+        Listing {
+            provider: ProviderKind::Native,
+            id: self.id.clone(),
+            name: self.name.clone(),
+            expires: Some(self.expires),
+        }
     }
 
     pub async fn stop(&self) -> Result<()> {

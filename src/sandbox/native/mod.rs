@@ -71,7 +71,8 @@ impl Keeper {
 
 /// The kernel says only "not permitted", so look for the usual reasons.
 fn refusal(detail: &str) -> Problem {
-    let setting = |name: &str| std::fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default().trim().to_owned();
+    let setting =
+        |name: &str| std::fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default().trim().to_owned();
     let in_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|marker| std::path::Path::new(marker).exists());
     let fix = if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
         "AppArmor limits user namespaces: run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`"
@@ -85,7 +86,8 @@ fn refusal(detail: &str) -> Problem {
     } else {
         "allow unprivileged user namespaces on this machine"
     };
-    Problem::new(format!("cannot make a sandbox from Linux namespaces: {detail}")).fix(format!("{fix}, or use --provider docker"))
+    Problem::new(format!("cannot make a sandbox from Linux namespaces: {detail}"))
+        .fix(format!("{fix}, or use --provider docker"))
 }
 
 /// Gives the keeper its id map, and returns the host's pid of the guest's PID 1.
@@ -104,7 +106,8 @@ impl Provider for Native {
     }
 
     async fn offers(&self, needs: Needs) -> Result<()> {
-        let require = |paths: &[&str], package: &str| match paths.iter().any(|path| std::path::Path::new(path).exists()) {
+        let require = |paths: &[&str], package: &str| match paths.iter().any(|path| std::path::Path::new(path).exists())
+        {
             true => Ok(()),
             false => Err(Problem::new(format!("the guest uses this machine's programs, and {} is missing", paths[0]))
                 .fix(format!("install the {package} package, or use --provider docker"))),
@@ -141,7 +144,8 @@ impl Provider for Native {
         };
         match started.await {
             Ok((init, guest)) => {
-                let machine = Namespaces { id, name: spec.name.clone(), init, has_root: map.has_root(), record, keeper };
+                let machine =
+                    Namespaces { id, name: spec.name.clone(), init, has_root: map.has_root(), record, keeper };
                 Ok(Sandbox { guest, machine: Box::new(machine) })
             }
             Err(problem) if problem.fix.is_some() => Err(problem),

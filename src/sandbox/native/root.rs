@@ -49,13 +49,20 @@ pub struct Sources(Vec<(String, Source)>);
 impl Sources {
     pub fn open(blueprint: &Blueprint) -> Result<Self> {
         let open = |path: &Path| {
-            File::options().read(true).custom_flags(libc::O_PATH).open(path).context(format!("opening {}", path.display()))
+            File::options()
+                .read(true)
+                .custom_flags(libc::O_PATH)
+                .open(path)
+                .context(format!("opening {}", path.display()))
         };
         let mut sources = Vec::new();
         for name in PROGRAMS.into_iter().filter(|name| Path::new(name).exists()) {
             let real = fs::canonicalize(name).context(format!("resolving {name}"))?;
             let linked_into_usr = name != "/usr" && real.starts_with("/usr");
-            sources.push((name.to_owned(), if linked_into_usr { Source::Link(real) } else { Source::ReadOnly(open(&real)?) }));
+            sources.push((
+                name.to_owned(),
+                if linked_into_usr { Source::Link(real) } else { Source::ReadOnly(open(&real)?) },
+            ));
         }
         for name in DEVICES.into_iter().filter(|name| Path::new(name).exists()) {
             sources.push((name.to_owned(), Source::Device(open(Path::new(name))?)));
@@ -136,7 +143,9 @@ pub fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<()> {
 
     // A Beacon installed on the host, a home directory under /usr, and the host's own units.
     let mut hidden = vec![Path::new("/usr/local")];
-    hidden.extend(Some(blueprint.host_home.as_path()).filter(|home| home.starts_with("/usr") && home.components().count() > 2));
+    hidden.extend(
+        Some(blueprint.host_home.as_path()).filter(|home| home.starts_with("/usr") && home.components().count() > 2),
+    );
     if blueprint.cgroup.is_some() {
         hidden.extend(["/usr/lib/systemd/system", "/usr/lib/systemd/system-generators"].map(Path::new));
         mount_new("sysfs", "/sys", inert | MsFlags::MS_RDONLY, "")?;

@@ -53,7 +53,14 @@ pub fn seal(path: &Path) -> io::Result<()> {
     let size = size_of::<libc::mount_attr>();
     // SAFETY: both pointers are to values that outlive the call, and `size` is that of the struct.
     checked(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &raw const attributes, size)
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            libc::AT_RECURSIVE,
+            &raw const attributes,
+            size,
+        )
     })
 }
 
