@@ -50,21 +50,29 @@ def as_agent(user):
     return user == "agent" and os.getuid() == 0
 
 
-def feed(channel, child, stdin):
-    while True:
-        kind, payload = channel.inbox.get()
-        try:
-            if kind == DATA:
-                stdin.write(payload)
+def write_all(pending, stdin):
+    try:
+        with stdin:
+            while data := pending.get():
+                stdin.write(data)
                 stdin.flush()
-            elif kind == EOF:
-                stdin.close()
-            elif child.returncode is None:
+    except OSError:
+        pass
+
+
+def feed(channel, child, stdin):
+    """Writes on another thread, so that a signal reaches a child that does not read."""
+    pending, kind = SimpleQueue(), None
+    spawn(write_all, pending, stdin)
+    while kind != CLOSE:
+        kind, payload = channel.inbox.get()
+        if kind != SIGNAL:
+            pending.put(payload)
+        if kind in (SIGNAL, CLOSE) and child.returncode is None:
+            try:
                 os.killpg(child.pid, payload[0] if kind == SIGNAL else 9)
-        except (OSError, ValueError):
-            pass
-        if kind == CLOSE:
-            return
+            except OSError:
+                pass
 
 
 def op_exec(channel, argv, user, cwd, env, inherit, terminal):
@@ -81,7 +89,7 @@ def op_exec(channel, argv, user, cwd, env, inherit, terminal):
         take_terminal = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         child = subprocess.Popen(argv, stdin=slave, stdout=slave, stderr=slave, preexec_fn=take_terminal, **options)
         os.close(slave)
-        stdin, outputs = open(master, "wb"), {master: DATA}
+        stdin, outputs = open(os.dup(master), "wb"), {master: DATA}
     else:
         pipe = subprocess.PIPE
         child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, **options)
@@ -111,6 +119,8 @@ def op_exec(channel, argv, user, cwd, env, inherit, terminal):
     while outputs:  # and spare that daemon a SIGPIPE
         for fd in select.select(list(outputs), [], [])[0]:
             read(fd)
+    if terminal:
+        os.close(master)
 
 
 def op_put(channel, path, mode, user):
