@@ -84,8 +84,10 @@ async fn keep_and_enter(subject: &Subject, needs: Needs, look: impl AsyncFn(&Gue
 }
 
 pub async fn a_kept_guest_is_listed_entered_and_stopped(subject: &Subject) -> Result<()> {
-    keep_and_enter(subject, Needs::Agent, async |guest| same("a tool", shell(guest, Agent, "small-tool").await?, "small"))
-        .await
+    keep_and_enter(subject, Needs::Agent, async |guest| {
+        same("a tool", shell(guest, Agent, "small-tool").await?, "small")
+    })
+    .await
 }
 
 pub async fn a_kept_systemd_guest_is_entered(subject: &Subject) -> Result<()> {

@@ -59,5 +59,9 @@ pub async fn the_tap_copies_and_refuses(guest: &Guest) -> Result<()> {
     same("the copy", copy, (vec![format!("127.0.0.1:{SERVER}"), "ping".into()], false))?;
 
     same("a dead port's reply", through_proxy(UNBOUND, "").await?, "HTTP/1.1 502 Bad Gateway\r\n\r\n")?;
-    same("a dead port's copy", pieces(accepted(tap.accept().await)?).await?, (vec![format!("127.0.0.1:{UNBOUND}")], true))
+    same(
+        "a dead port's copy",
+        pieces(accepted(tap.accept().await)?).await?,
+        (vec![format!("127.0.0.1:{UNBOUND}")], true),
+    )
 }

@@ -8,7 +8,8 @@ use crate::sandbox::{Command, Guest};
 pub async fn agent_and_its_programs(guest: &Guest) -> Result<()> {
     let identity = shell(guest, Agent, "echo $(id -un) $(id -u) $(id -g) $HOME $(stat -c %u ~) $(umask)").await?;
     same("the user", identity, "agent 1001 1001 /home/agent 1001 0022")?;
-    shell(guest, Agent, "set -e; bash -c :; git --version; tar --version; python3 -V; touch ~/a /tmp/a /var/tmp/a").await?;
+    shell(guest, Agent, "set -e; bash -c :; git --version; tar --version; python3 -V; touch ~/a /tmp/a /var/tmp/a")
+        .await?;
     shell(guest, Agent, "python3 -c 'import socket; socket.gethostbyname(\"localhost\")'").await?;
     let environment = guest.require("env", &Command::new(Agent, ["env"])).await?.stdout_text();
     let names: Vec<&str> = environment.lines().filter_map(|line| line.split('=').next()).collect();
@@ -31,7 +32,8 @@ pub async fn orphans_are_reaped(guest: &Guest) -> Result<()> {
 
 pub async fn root_beside_agent(guest: &Guest) -> Result<()> {
     same("root's id", shell(guest, Root, "id -u").await?, "0")?;
-    shell(guest, Root, "touch /etc/a /opt/a /run/a /var/a /var/log/a /var/lib/a /root/a && chown agent: /var/a").await?;
+    shell(guest, Root, "touch /etc/a /opt/a /run/a /var/a /var/log/a /var/lib/a /root/a && chown agent: /var/a")
+        .await?;
     same("runuser", shell(guest, Root, "runuser -u agent -- id -u").await?, "1001")?;
     ensure(!guest.run(&Command::new(Agent, ["touch", "/etc/b"])).await?.succeeded(), "agent cannot write /etc")?;
     guest.put("/etc/new/file", b"x", 0o600, Root).await?;
