@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{PipeReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -50,11 +50,10 @@ pub fn run_if_keeper() -> Option<ExitCode> {
     let _ = nix::unistd::setsid();
     let order = serde_json::from_slice(arguments.next().unwrap_or_default().as_encoded_bytes());
     let result = order.context("bad order").and_then(|order| match order {
-        Order::Build(blueprint) => {
-            let result = keep(&blueprint);
-            blueprint.cgroup.as_deref().map(cgroup::remove);
-            result
-        }
+        Order::Build(blueprint) => match &blueprint.cgroup {
+            Some(cgroup) => keep_and_tidy(&blueprint, cgroup),
+            None => keep(&blueprint),
+        },
         Order::Join { init, has_root } => join(init, has_root),
     });
     Some(result.map_or_else(|problem| fail(&problem), |()| ExitCode::SUCCESS))
@@ -65,10 +64,24 @@ fn fail(problem: &Problem) -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Stays outside the user namespace, in which root loses the right to remove the cgroup.
+fn keep_and_tidy(blueprint: &Blueprint, cgroup: &Path) -> Result<()> {
+    let Some(keeper) = system::fork().context("starting the keeper")? else { return keep(blueprint) };
+    let released = release_stdout();
+    let _ = nix::sys::wait::waitpid(keeper, None);
+    cgroup::remove(cgroup);
+    released.context("closing a pipe")
+}
+
+/// The host learns of the relay's end only when nobody else holds the pipe.
+fn release_stdout() -> std::io::Result<()> {
+    Ok(nix::unistd::dup2_stdout(File::open("/dev/null")?)?)
+}
+
 fn keep(blueprint: &Blueprint) -> Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER).context("making a user namespace")?;
     // Unbuffered, because whatever follows on these pipes belongs to the relay.
-    nix::unistd::write(std::io::stdout(), b"\n").context("asking for an id map")?;
+    nix::unistd::write(std::io::stdout(), &std::process::id().to_be_bytes()).context("asking for an id map")?;
     if nix::unistd::read(std::io::stdin(), &mut [0]) != Ok(1) {
         return Ok(());
     }
@@ -82,7 +95,7 @@ fn keep(blueprint: &Blueprint) -> Result<()> {
     };
     let watched = (|| {
         nix::unistd::write(std::io::stdout(), &init.as_raw().to_be_bytes())?;
-        nix::unistd::dup2_stdout(File::open("/dev/null")?)?;
+        release_stdout()?;
         say_go.write_all(b"\n")?;
         watch(init, blueprint)
     })();

@@ -91,10 +91,9 @@ fn refusal(detail: &str) -> Problem {
 }
 
 /// Gives the keeper its id map, and returns the host's pid of the guest's PID 1.
-async fn shake_hands(keeper: &Keeper, from: &mut ChildStdout, to: &mut ChildStdin, map: IdMap) -> Result<i32> {
+async fn shake_hands(from: &mut ChildStdout, to: &mut ChildStdin, map: IdMap) -> Result<i32> {
     let ended = |_| Problem::new("the keeper ended");
-    from.read_u8().await.map_err(ended)?;
-    map.apply(keeper.child.id().unwrap_or_default()).await?;
+    map.apply(from.read_u32().await.map_err(ended)?).await?;
     to.write_all(b"\n").await.map_err(ended)?;
     from.read_i32().await.map_err(ended)
 }
@@ -139,7 +138,7 @@ impl Provider for Native {
         };
         let (keeper, mut from, mut to) = Keeper::spawn(&Order::Build(blueprint))?;
         let started = async {
-            let init = shake_hands(&keeper, &mut from, &mut to, map).await?;
+            let init = shake_hands(&mut from, &mut to, map).await?;
             Ok::<_, Problem>((init, Guest::connect(from, to).await?))
         };
         match started.await {
