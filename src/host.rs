@@ -27,3 +27,27 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let written = draft.write_all(content).and_then(|()| Ok(draft.persist(path)?));
     written.map(drop).context(format!("cannot write {}", path.display()))
 }
+
+/// Kills a child and all that it started, when dropped.
+pub struct ProcessGroup(Option<rustix::process::Pid>);
+
+impl ProcessGroup {
+    pub fn spawn(command: &mut tokio::process::Command) -> std::io::Result<(tokio::process::Child, Self)> {
+        let child = command.process_group(0).spawn()?;
+        let leader = child.id().and_then(|pid| rustix::process::Pid::from_raw(pid.try_into().ok()?));
+        Ok((child, Self(leader)))
+    }
+
+    /// For a child that has ended by itself, whose daemons are not ours to stop.
+    pub fn release(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}

@@ -51,6 +51,11 @@ impl Places {
         folders
     }
 
+    /// The reverse of [`Self::short`], for paths that no shell has expanded.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| self.cwd.join(path), |inside| self.home.join(inside))
+    }
+
     /// A path as people write it: relative to the working directory, or starting with `~`.
     pub fn short(&self, path: &Path) -> String {
         match (path.strip_prefix(&self.cwd), path.strip_prefix(&self.home)) {

@@ -1,0 +1,113 @@
+//! What Messages API calls cost, from the usage in their answers.
+
+use serde_json::Value;
+
+/// Dollars a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prices {
+    input: f64,
+    output: f64,
+    cache_read: f64,
+}
+
+/// The first name that the model's contains decides.
+const PRICES: [(&str, Prices); 5] = [
+    ("haiku", Prices { input: 1.0, output: 5.0, cache_read: 0.1 }),
+    ("sonnet", Prices { input: 3.0, output: 15.0, cache_read: 0.3 }),
+    ("opus-5-6", Prices { input: 4.0, output: 20.0, cache_read: 0.2 }),
+    ("opus-5", Prices { input: 5.0, output: 25.0, cache_read: 0.5 }),
+    // High, so that a model we do not know stops early rather than late.
+    ("", Prices { input: 15.0, output: 75.0, cache_read: 1.5 }),
+];
+const CACHE_WRITE: f64 = 1.25;
+const HOUR_CACHE_WRITE: f64 = 2.0;
+const USD_PER_SEARCH: f64 = 0.01;
+const BYTES_PER_TOKEN: f64 = 3.0;
+
+impl Prices {
+    pub fn of(model: &str) -> Self {
+        PRICES.iter().find(|(name, _)| model.contains(name)).unwrap_or(&PRICES[4]).1
+    }
+
+    /// The most that sending a request of this size is likely to cost.
+    pub fn to_send(self, request_bytes: usize) -> f64 {
+        request_bytes as f64 / BYTES_PER_TOKEN * self.input * CACHE_WRITE / 1e6
+    }
+
+    pub fn output_tokens_for(self, usd: f64) -> u64 {
+        (usd / self.output * 1e6) as u64
+    }
+}
+
+/// Reads one answer, streamed or whole, as it passes.
+pub struct Meter {
+    prices: Prices,
+    unread: Vec<u8>,
+    /// The latest value of each count; later events give totals.
+    usage: serde_json::Map<String, Value>,
+    answer_bytes: usize,
+    complete: bool,
+}
+
+impl Meter {
+    pub fn new(prices: Prices) -> Self {
+        Self { prices, unread: Vec::new(), usage: serde_json::Map::new(), answer_bytes: 0, complete: false }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.unread.extend_from_slice(bytes);
+        while let Some(end) = memchr::memchr(b'\n', &self.unread).filter(|_| !self.unread.starts_with(b"{")) {
+            let line: Vec<u8> = self.unread.drain(..=end).collect();
+            self.read(line.strip_prefix(b"data:").unwrap_or_default());
+        }
+    }
+
+    fn read(&mut self, json: &[u8]) {
+        let Ok(event) = serde_json::from_slice::<Value>(json) else { return };
+        let said = ["text", "partial_json", "thinking"].map(|kind| event["delta"][kind].as_str().map_or(0, str::len));
+        self.answer_bytes += said.iter().sum::<usize>();
+        self.complete |= event["usage"].is_object();
+        for usage in [&event["message"]["usage"], &event["usage"]].into_iter().filter_map(Value::as_object) {
+            self.usage.extend(usage.clone().into_iter().filter(|(_, count)| !count.is_null()));
+        }
+    }
+
+    /// `None` if the answer told no usage.
+    pub fn finish(&mut self) -> Option<f64> {
+        let rest = std::mem::take(&mut self.unread);
+        self.read(&rest);
+        let usage = Value::Object(std::mem::take(&mut self.usage));
+        usage.get("input_tokens")?;
+        let count = |path: &str| usage.pointer(path).and_then(Value::as_f64).unwrap_or_default();
+        // An answer that was broken off is paid for too.
+        let output = if self.complete { count("/output_tokens") } else { self.answer_bytes as f64 / BYTES_PER_TOKEN };
+        let as_input = count("/input_tokens")
+            + count("/cache_creation_input_tokens") * CACHE_WRITE
+            + count("/cache_creation/ephemeral_1h_input_tokens") * (HOUR_CACHE_WRITE - CACHE_WRITE);
+        let Prices { input, output: per_output, cache_read } = self.prices;
+        let tokens = as_input * input + output * per_output + count("/cache_read_input_tokens") * cache_read;
+        Some(tokens / 1e6 + count("/server_tool_use/web_search_requests") * USD_PER_SEARCH)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(answer: &str, piece: usize) -> Option<f64> {
+        let mut meter = Meter::new(Prices::of("claude-opus-5"));
+        answer.as_bytes().chunks(piece).for_each(|piece| meter.feed(piece));
+        meter.finish()
+    }
+
+    #[test]
+    fn an_answer_costs_the_same_streamed_in_any_pieces_or_whole() {
+        let streamed = "event: message_start\r\ndata: {\"message\":{\"usage\":{\"input_tokens\":1000000,\"output_tokens\":1,\
+            \"cache_read_input_tokens\":2000000}}}\r\n\r\ndata: {\"usage\":{\"input_tokens\":null,\"output_tokens\":40000}}\n\n";
+        let whole = "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
+        for piece in [1, 7, 4096] {
+            assert_eq!((cost(streamed, piece), cost(whole, piece)), (Some(7.0), Some(7.0)));
+        }
+        assert_eq!(cost("data: {}\n", 3), None);
+    }
+}

@@ -1,0 +1,87 @@
+//! Making a checkout's binaries, by its own Makefile and the user's own command.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use super::Part;
+use super::checkout::Checkout;
+use super::release::{Provenance, Release};
+use crate::cache;
+use crate::host::ProcessGroup;
+use crate::places::Places;
+use crate::problem::{Context, Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::Arch;
+use crate::text::{printable, shell_word};
+
+const LINES_KEPT: usize = 8;
+
+pub const COLLECTOR_ADVICE: &str = "build the collector as the checkout's collector-builder/README.md says; put that \
+    command in config.yaml as `collector_build_command`, and `doctor --fix` and `run --build` will run it";
+
+/// A shell command that builds a binary.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recipe {
+    folder: PathBuf,
+    script: String,
+}
+
+impl std::fmt::Display for Recipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "cd {} && {}", shell_word(&self.folder.to_string_lossy()), self.script)
+    }
+}
+
+impl Recipe {
+    /// There is none for the collector unless the user has set one.
+    pub fn of(checkout: &Checkout, part: Part, arch: Arch, collector_command: Option<&str>) -> Option<Self> {
+        Some(match part {
+            Part::Cli => Self { folder: checkout.root.join("cli/beacon"), script: format!("make build-linux-{arch}") },
+            Part::Collector => Self { folder: checkout.root.clone(), script: collector_command?.to_owned() },
+        })
+    }
+
+    pub async fn run(&self, progress: &Progress) -> Result<()> {
+        progress.line(format!("$ {self}"));
+        let mut shell = tokio::process::Command::new("sh");
+        shell.arg("-c").arg(format!("exec 2>&1\n{}", self.script)).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::piped());
+        let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
+        let mut last = VecDeque::new();
+        if let Some(output) = child.stdout.take() {
+            let mut lines = BufReader::new(output).split(b'\n');
+            while let Ok(Some(line)) = lines.next_segment().await {
+                let line = printable(&String::from_utf8_lossy(&line));
+                progress.line(line.clone());
+                last.drain(..last.len().saturating_sub(LINES_KEPT - 1));
+                last.push_back(line);
+            }
+        }
+        let status = child.wait().await.context(format!("cannot wait for `{self}`"))?;
+        group.release();
+        if status.success() {
+            return Ok(());
+        }
+        Err(Problem::new(format!("`{}` failed ({status}):\n    {}", self.script, Vec::from(last).join("\n    ")))
+            .fix(format!("correct what it reports, until this works: {self}")))
+    }
+}
+
+/// Puts the latest release's collector in a checkout that has none. One that is there stays.
+pub async fn download_collector(checkout: &Checkout, arch: Arch, places: &Places, progress: &Progress) -> Result<()> {
+    let destination = checkout.binary(Part::Collector, arch);
+    let release = Release::Latest.obtain(arch, places, progress).await?;
+    cache::blocking(move || {
+        let source = release.folder.join(Part::Collector.file_name());
+        let mut source = std::fs::File::open(&source).context(format!("cannot read {}", source.display()))?;
+        let (draft, _) = cache::draft_executable(&mut source, &destination)?;
+        if destination.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = std::fs::remove_file(&destination);
+        }
+        draft.persist_noclobber(&destination).context(format!("cannot write {}", destination.display()))?;
+        Provenance::record(&destination, &release.tag)
+    })
+    .await
+}

@@ -1,0 +1,168 @@
+//! Executables in the cache folder: written atomically, hashed once, and safe with two processes.
+
+use std::fs::{File, Metadata, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use crate::host::{draft_of, write_atomically};
+use crate::problem::{Advise, Context, Problem, Result};
+
+const COPIES_KEPT: usize = 12;
+/// A copy used this recently may belong to a batch that is still running.
+const IN_USE: Duration = Duration::from_secs(6 * 3600);
+
+/// An executable that nothing changes while we use it.
+#[derive(Clone, Debug)]
+pub struct Cached {
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+pub fn sha256(content: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(content))
+}
+
+/// A note that we can do without: a missing or broken one is made again.
+pub fn recall<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+pub fn remember(path: &Path, note: &impl Serialize) -> Result<()> {
+    write_atomically(path, &serde_json::to_vec(note).context("cannot encode a note")?)
+}
+
+/// Runs file work off the async threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.context("a background task failed")?
+}
+
+/// Waits for any other process that is filling this folder, and clears what a killed one left.
+pub async fn lock(folder: &Path) -> Result<File> {
+    let open = || {
+        std::fs::create_dir_all(folder)?;
+        File::create(folder.join(".lock"))
+    };
+    let lock = open()
+        .context(format!("cannot write in {}", folder.display()))
+        .advise("make it writable, or set BEACON_SANDBOX_CACHE to another folder")?;
+    // Polled, so that Ctrl-C does not have to wait for a blocked thread.
+    while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(".partial-") {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+    Ok(lock)
+}
+
+/// Copies `content` to an executable draft beside `destination`, and gives its SHA-256.
+pub fn draft_executable(content: &mut impl Read, destination: &Path) -> Result<(NamedTempFile, String)> {
+    let mut draft = draft_of(destination)?;
+    let mut digest = Sha256::new();
+    let mut copy = || {
+        let mut buffer = vec![0; 1 << 20];
+        while let length @ 1.. = content.read(&mut buffer)? {
+            digest.update(&buffer[..length]);
+            draft.write_all(&buffer[..length])?;
+        }
+        draft.as_file().set_permissions(Permissions::from_mode(0o755))
+    };
+    copy().context(format!("cannot write {}", destination.display()))?;
+    Ok((draft, hex::encode(digest.finalize())))
+}
+
+pub fn publish(draft: NamedTempFile, destination: &Path) -> Result<()> {
+    draft.persist(destination).map(drop).context(format!("cannot write {}", destination.display()))
+}
+
+/// Changes whenever the file does: no program can set `ctime`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    stamp: Stamp,
+    sha256: String,
+}
+
+/// A private copy of `source`, so that a rebuild cannot change what a batch is testing.
+pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
+    let reading = format!("cannot read {}", source.display());
+    let mut file = File::open(source).context(&reading)?;
+    let stamp = Stamp::of(&file.metadata().context(&reading)?);
+    let copies = cache.join("builds");
+    let note = cache.join("seen").join(sha256(source.as_os_str().as_encoded_bytes()));
+    if let Some(seen) = recall::<Seen>(&note).filter(|seen| seen.stamp == stamp)
+        && let path = copies.join(&seen.sha256)
+        && let Ok(copy) = File::open(&path)
+        && copy.metadata().is_ok_and(|copy| copy.len() == stamp.size)
+    {
+        let _ = copy.set_modified(SystemTime::now());
+        return Ok(Cached { path, sha256: seen.sha256 });
+    }
+    let (draft, sha256) = draft_executable(&mut file, &copies.join("new"))
+        .advise("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
+    if Stamp::of(&file.metadata().context(&reading)?) != stamp {
+        return Err(Problem::new(format!("{} changed while it was read", source.display())).fix("let its build finish"));
+    }
+    let path = copies.join(&sha256);
+    // Replacing a file would detach it from the guests that have it mounted.
+    if !path.metadata().is_ok_and(|copy| copy.len() == stamp.size) {
+        publish(draft, &path)?;
+    }
+    let _ = File::open(&path).and_then(|copy| copy.set_modified(SystemTime::now()));
+    remember(&note, &Seen { stamp, sha256: sha256.clone() })?;
+    prune(&copies);
+    Ok(Cached { path, sha256 })
+}
+
+fn prune(copies: &Path) {
+    let entries = std::fs::read_dir(copies).into_iter().flatten().flatten();
+    let mut idle: Vec<(Duration, PathBuf)> =
+        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path()))).collect();
+    idle.sort();
+    for (_, path) in idle.iter().skip(COPIES_KEPT).filter(|(idle, _)| *idle > IN_USE) {
+        let _ = std::fs::remove_file(path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rebuild_of_the_same_size_and_date_is_noticed() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = folder.path().join("beacon");
+        std::fs::write(&source, "one").unwrap();
+        let date = source.metadata().unwrap().modified().unwrap();
+        let first = snapshot(folder.path(), &source).unwrap();
+
+        let rebuilt = folder.path().join("next");
+        std::fs::write(&rebuilt, "two").unwrap();
+        File::open(&rebuilt).unwrap().set_modified(date).unwrap();
+        std::fs::rename(rebuilt, &source).unwrap();
+
+        assert_eq!(snapshot(folder.path(), &source).unwrap().sha256, sha256("two"));
+        assert_eq!(std::fs::read(first.path).unwrap(), b"one");
+    }
+}
