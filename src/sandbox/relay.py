@@ -16,7 +16,9 @@ guest_ids = iter(range(2, 1 << 32, 2))  # the host's are odd
 
 
 def spawn(function, *args):
-    threading.Thread(target=function, args=args, daemon=True).start()
+    thread = threading.Thread(target=function, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 class Channel:
@@ -214,8 +216,7 @@ def bridge(channel, connection):
             channel.send(DATA, data)
         channel.send(EOF)
 
-    reader = threading.Thread(target=upward, daemon=True)
-    reader.start()
+    reader = spawn(upward)
     copy(channel.chunks(), connection)
     reader.join()
     connection.close()
@@ -251,8 +252,10 @@ def tap(channel, connection):
             connection.sendall(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")
             return channel.close(missing=True)
         connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-        spawn(copy, received(server), connection)
+        replies = spawn(copy, received(server), connection)
         copy((channel.send(DATA, data) or data for data in received(connection)), server)
+        channel.close()
+        replies.join()  # a client that has finished sending may still be reading
 
 
 def op_listen(channel, port, proxy):
