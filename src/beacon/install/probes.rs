@@ -1,0 +1,168 @@
+//! What happens on a second install, a failed one, and an uninstall. A probe writes only what it
+//! saw; whatever it leaves unset, the judge reports as not observed.
+
+use super::host::{Inspection, STAND_IN_FOLDER};
+use super::{Installation, leftovers};
+use crate::beacon::GRPC_PORT;
+use crate::problem::{Problem, Result};
+use crate::sandbox::{Command, Output, User};
+use crate::scenario::{Install, Service};
+use crate::store::meta::Meta;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Probe {
+    #[strum(serialize = "reinstall")]
+    Reinstall,
+    #[strum(serialize = "failed reinstall")]
+    Rollback,
+    #[strum(serialize = "uninstall as agent")]
+    UnprivilegedUninstall,
+    #[strum(serialize = "uninstall")]
+    Uninstall,
+}
+
+impl Probe {
+    /// Those that a scenario asks for, in the order in which they must run.
+    pub fn wanted(plan: &Install) -> Vec<Self> {
+        let all = [
+            (Self::Reinstall, plan.verify_restart_on_reinstall),
+            (Self::Rollback, plan.verify_rollback_on_failed_reinstall),
+            (Self::UnprivilegedUninstall, plan.verify_unprivileged_uninstall_fails),
+            (Self::Uninstall, plan.verify_uninstall),
+        ];
+        all.into_iter().filter_map(|(probe, wanted)| wanted.then_some(probe)).collect()
+    }
+}
+
+fn listed(pids: &[u32]) -> Option<String> {
+    (!pids.is_empty()).then(|| pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
+}
+
+/// A signal, a program that could not be run, or the Go runtime's last words.
+fn crashed(output: &Output) -> bool {
+    let said = output.text();
+    !(0..126).contains(&output.code) || said.lines().any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
+}
+
+impl Installation<'_> {
+    pub async fn probe(&self, probe: Probe, meta: &mut Meta) {
+        let probed = match probe {
+            Probe::Reinstall => self.reinstall(meta).await,
+            Probe::Rollback => self.rollback(meta).await,
+            Probe::UnprivilegedUninstall => self.uninstall_as_agent(meta).await,
+            Probe::Uninstall => self.uninstall(meta).await,
+        };
+        match (probe, probed) {
+            (_, Ok(())) => {}
+            (Probe::Reinstall, Err(problem)) => meta.reinstall_error = Some(problem.what),
+            (Probe::Rollback, Err(problem)) => meta.rollback_error = Some(problem.what),
+            (Probe::UnprivilegedUninstall, Err(problem)) => meta.unprivileged_uninstall_output = Some(problem.what),
+            (Probe::Uninstall, Err(problem)) => meta.note("uninstall_exec_error", problem.what),
+        }
+    }
+
+    async fn inspect(&self) -> Result<Inspection> {
+        Inspection::take(self.guest, self.owner()).await
+    }
+
+    /// The idle collector's memory, threads and open files, for people to read.
+    pub async fn footprint(&self) -> Option<String> {
+        let pid = *self.inspect().await.ok()?.collectors().first()?;
+        let script = r#"grep -E '^(VmRSS|Threads):' "/proc/$1/status"; echo "Files: $(ls "/proc/$1/fd" | wc -l)""#;
+        Some(self.guest.run(&Command::shell(self.owner(), script).args([pid.to_string()])).await.ok()?.summary())
+    }
+
+    async fn reinstall(&self, meta: &mut Meta) -> Result<()> {
+        let before = self.inspect().await?.collectors();
+        meta.reinstall_pid_before = Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
+        let output = self.guest.run(&self.install_command()).await?;
+        meta.note("reinstall_rc", output.code);
+        meta.note("reinstall_output", output.summary());
+        let after = self.inspect().await?.collectors();
+        meta.reinstall_pid_after = listed(&after);
+        // A new collector beside the old one is no restart: the old one still holds the ports.
+        meta.reinstall_restarted = (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
+        Ok(())
+    }
+
+    async fn rollback(&self, meta: &mut Meta) -> Result<()> {
+        // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
+        let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
+            printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
+        self.guest.require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER])).await?;
+        let output = self.guest.run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")])).await?;
+        meta.note("rollback_install_output", output.summary());
+        // The restored collector may need a moment to open its port.
+        let opened = async {
+            while !self.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.grpc_socket().is_some()) {}
+        };
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
+        let after = self.inspect().await?;
+        let (real, stand_ins) = (after.collectors().len(), after.stand_ins().len());
+        meta.rollback_install_rc = Some(output.code);
+        meta.rollback_collector_count = u32::try_from(real + stand_ins).ok();
+        meta.rollback_standin_count = u32::try_from(stand_ins).ok();
+        meta.rollback_ready = self.guest.dial(GRPC_PORT).await.is_ok().into();
+        Ok(())
+    }
+
+    fn uninstall_command(&self, user: User) -> Command {
+        self.endpoint(user, &["uninstall"]).args(["--keep-logs"])
+    }
+
+    async fn uninstall_as_agent(&self, meta: &mut Meta) -> Result<()> {
+        let before = self.inspect().await?.collectors();
+        let output = self.guest.run(&self.uninstall_command(User::Agent)).await?;
+        let after = self.inspect().await?.collectors();
+        meta.note("unprivileged_uninstall_rc", output.code);
+        let objection = if output.succeeded() {
+            Some("it reported success")
+        } else if crashed(&output) {
+            Some("it crashed, which is no refusal")
+        } else {
+            (before != after).then_some("it failed, but the collector was stopped")
+        };
+        meta.unprivileged_uninstall_refused = objection.is_none().into();
+        meta.unprivileged_uninstall_output = Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
+        Ok(())
+    }
+
+    async fn uninstall(&self, meta: &mut Meta) -> Result<()> {
+        let output = self.guest.run(&self.uninstall_command(self.owner())).await?;
+        meta.uninstall_ran = true.into();
+        meta.uninstall_rc = Some(output.code);
+        meta.uninstall_output = Some(output.summary());
+
+        let (service, log, status, left) =
+            tokio::join!(self.service_remains(meta), self.guest.read(&self.log_path, 1), self.status(), leftovers::find(self.guest, self.owner()));
+        meta.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
+        meta.uninstall_service_query = Some(match service {
+            Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
+            Ok(remains) => remains.join("; "),
+            Err(problem) => problem.what,
+        });
+        meta.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
+        if let Ok((_, Some(status))) = status {
+            meta.uninstall_status = Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
+            meta.uninstall_status_running = status.service.running.into();
+        }
+        meta.uninstall_leftovers_checked = left.is_ok().into();
+        meta.uninstall_leftovers = left.unwrap_or_default();
+        Ok(())
+    }
+
+    /// Asks the system, never Beacon.
+    async fn service_remains(&self, meta: &Meta) -> Result<Vec<String>> {
+        let mut remains = Vec::from_iter(listed(&self.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")));
+        if self.plan.needs_real_systemd || meta.service_kind == Some(Service::Systemd.to_string()) {
+            // Unfiltered, because systemctl fails when a pattern matches nothing.
+            let list = Command::new(self.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
+            match self.guest.require("cannot list systemd's units", &list).await {
+                Ok(units) => remains.extend(units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::text::one_line)),
+                Err(problem) if remains.is_empty() => return Err(problem),
+                Err(_) => {}
+            }
+        }
+        Ok(remains)
+    }
+}

@@ -1,0 +1,30 @@
+//! Beacon's log, fetched from a guest.
+
+use futures_util::future::try_join_all;
+
+use crate::problem::{Problem, Result};
+use crate::sandbox::Guest;
+
+const ARCHIVES: u8 = 5;
+/// Beacon rotates at 10 MiB.
+const LARGEST_FILE: usize = 256 << 20;
+
+/// The rotated files, oldest first, and then the live one.
+pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
+    let files = (1..=ARCHIVES).rev().map(|number| format!("{path}.{number}")).chain([path.to_owned()]);
+    let parts = try_join_all(files.map(async |file| guest.read(&file, LARGEST_FILE).await)).await?;
+    let mut log = Vec::new();
+    for part in parts.into_iter().flatten() {
+        if part.len() >= LARGEST_FILE {
+            return Err(Problem::new(format!("{path} is over 256 MiB")).fix("look for a loop in the scenario or in Beacon's writer"));
+        }
+        log.extend(log.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+        log.extend(part);
+    }
+    Ok(log)
+}
+
+/// Hooks write to the log too. An event that was too large has lost the `raw` that would tell.
+pub fn came_by_otlp(line: &[u8]) -> bool {
+    [&b"\"otel_signal\""[..], b"\"field_truncated\""].iter().any(|mark| memchr::memmem::find(line, mark).is_some())
+}

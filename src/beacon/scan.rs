@@ -1,0 +1,51 @@
+//! `beacon scan`: which threat rules a log fires.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{GUEST_BIN, SCRATCH};
+use crate::problem::{Context, Problem, Result};
+use crate::sandbox::{Command, Guest, Output, Process, User};
+
+const LIMIT: Duration = Duration::from_secs(60);
+
+pub fn pack(rules: &Path) -> Result<Bytes> {
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    archive.mode(tar::HeaderMode::Deterministic);
+    let packed = archive.append_dir_all("rules", rules).and_then(|()| archive.into_inner()?.finish());
+    packed.map(Bytes::from).context(format!("cannot read the rules in {}", rules.display()))
+}
+
+/// A scan that waits for its log. Most of its time goes on compiling the rules, so it is started
+/// early and does that while the agent works.
+pub struct Scan(Process);
+
+impl Scan {
+    /// Without `rules`, Beacon uses its built-in ones.
+    pub async fn start(guest: &Guest, rules: Option<&Bytes>) -> Result<Self> {
+        // Through `cat`, because our own pipe belongs to root and cannot be opened again by name.
+        let scan = format!("cat | {GUEST_BIN}/beacon scan --log-path /dev/stdin --json");
+        let script = match rules {
+            Some(rules) => {
+                guest.put(&format!("{SCRATCH}/rules.tar.gz"), rules, 0o644, User::Agent).await?;
+                format!("tar -xzf rules.tar.gz && {scan} --rules rules")
+            }
+            None => scan,
+        };
+        guest.spawn(&Command::shell(User::Agent, &script).cwd(SCRATCH)).await.map(Self)
+    }
+
+    /// The JSON that it prints for this log.
+    pub async fn finish(mut self, log: &[u8]) -> Result<Vec<u8>> {
+        let (input, mut output) = (self.0.stdin(), Output::default());
+        let send = async { input.write(log).await.and(input.finish().await) };
+        let scanned = tokio::time::timeout(LIMIT, async { tokio::try_join!(send, self.0.gather(&mut output)) }).await;
+        scanned.map_err(|_| Problem::new("`beacon scan` did not end within a minute"))??;
+        if !output.succeeded() || serde_json::from_slice::<serde::de::IgnoredAny>(&output.stdout).is_err() {
+            return Err(Problem::new(format!("`beacon scan` ended with exit {}: {}", output.code, output.summary())));
+        }
+        Ok(output.stdout)
+    }
+}

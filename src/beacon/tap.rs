@@ -1,0 +1,268 @@
+//! Records what Claude Code sends to the collector. Its gRPC client goes through a proxy in the
+//! guest that copies the bytes to us, so Beacon's settings, transport and ports stay as shipped.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Read;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes, BytesMut};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use serde::Serialize;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::problem::{Context, Problem, Result};
+use crate::sandbox::{Feed, Tap};
+
+pub const PORT: u16 = 24802;
+pub const LOGS: &str = "/v1/logs";
+pub const METRICS: &str = "/v1/metrics";
+
+/// A connection normally closes with the agent; one that a child process inherited may not.
+const CLOSING: Duration = Duration::from_secs(2);
+const LARGEST_EXPORT: usize = 64 << 20;
+
+/// One line of `otlp.jsonl`.
+pub fn export_line(path: &str, body: &impl Serialize) -> String {
+    json!({"t": jiff::Timestamp::now().as_microsecond() as f64 / 1e6, "path": path, "body": body}).to_string()
+}
+
+mod http2 {
+    pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+    pub const FRAME_HEADER: usize = 9;
+    pub const DATA: u8 = 0;
+    pub const HEADERS: u8 = 1;
+    pub const RESET: u8 = 3;
+    pub const CONTINUATION: u8 = 9;
+    pub const END_STREAM: u8 = 0x1;
+    pub const END_HEADERS: u8 = 0x4;
+    pub const PADDED: u8 = 0x8;
+    pub const PRIORITY: u8 = 0x20;
+}
+
+#[derive(Default)]
+struct Call {
+    method: String,
+    body: BytesMut,
+}
+
+/// The client's half of one HTTP/2 connection. The h2 crate cannot listen without also answering,
+/// so the framing is read here; HPACK and protobuf are left to their crates.
+struct Decoder {
+    unread: BytesMut,
+    greeted: bool,
+    hpack: loona_hpack::Decoder<'static>,
+    header_block: Vec<u8>,
+    calls: HashMap<u32, Call>,
+}
+
+fn malformed() -> Problem {
+    Problem::new("it is not gRPC over plain HTTP/2")
+}
+
+impl Decoder {
+    fn new() -> Self {
+        Self { unread: BytesMut::new(), greeted: false, hpack: loona_hpack::Decoder::new(), header_block: Vec::new(), calls: HashMap::new() }
+    }
+
+    fn feed(&mut self, bytes: &[u8], export: &impl Fn(String)) -> Result<()> {
+        self.unread.extend_from_slice(bytes);
+        if !self.greeted {
+            if self.unread.len() < http2::PREFACE.len() {
+                return Ok(());
+            }
+            self.greeted = true;
+            (self.unread.split_to(http2::PREFACE.len()) == http2::PREFACE).then_some(()).ok_or_else(malformed)?;
+        }
+        while let Some(mut header) = self.unread.get(..http2::FRAME_HEADER) {
+            let (length, kind, flags, stream) = (header.get_uint(3) as usize, header.get_u8(), header.get_u8(), header.get_u32());
+            if self.unread.len() < http2::FRAME_HEADER + length {
+                break;
+            }
+            self.unread.advance(http2::FRAME_HEADER);
+            let payload = self.unread.split_to(length);
+            self.frame(kind, flags, stream, &payload, export)?;
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self, kind: u8, flags: u8, stream: u32, mut payload: &[u8], export: &impl Fn(String)) -> Result<()> {
+        if matches!(kind, http2::DATA | http2::HEADERS) && flags & http2::PADDED != 0 {
+            let (padding, rest) = payload.split_first().ok_or_else(malformed)?;
+            payload = &rest[..rest.len().checked_sub(usize::from(*padding)).ok_or_else(malformed)?];
+        }
+        match kind {
+            http2::HEADERS | http2::CONTINUATION => {
+                let priority = if kind == http2::HEADERS && flags & http2::PRIORITY != 0 { 5 } else { 0 };
+                self.header_block.extend_from_slice(payload.get(priority..).ok_or_else(malformed)?);
+                if flags & http2::END_HEADERS != 0 {
+                    let headers = self.hpack.decode(&std::mem::take(&mut self.header_block)).map_err(|_| malformed())?;
+                    if let Some((_, path)) = headers.iter().find(|(name, _)| name == b":path") {
+                        self.calls.entry(stream).or_default().method = String::from_utf8_lossy(path).into_owned();
+                    }
+                }
+            }
+            http2::DATA => {
+                let call = self.calls.entry(stream).or_default();
+                call.body.extend_from_slice(payload);
+                while let Some(message) = call.next_message()? {
+                    decode(&call.method, message)?.into_iter().for_each(export);
+                }
+                if flags & http2::END_STREAM != 0 && self.calls.remove(&stream).is_some_and(|call| !call.body.is_empty()) {
+                    return Err(malformed());
+                }
+            }
+            http2::RESET => drop(self.calls.remove(&stream)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        let cut = self.calls.values().any(|call| !call.body.is_empty()) || !self.unread.is_empty();
+        if cut { Err(Problem::new("it ended in the middle of an export")) } else { Ok(()) }
+    }
+}
+
+impl Call {
+    fn next_message(&mut self) -> Result<Option<Bytes>> {
+        let Some(mut prefix) = self.body.get(..5) else { return Ok(None) };
+        let (compressed, length) = (prefix.get_u8() != 0, prefix.get_u32() as usize);
+        if length > LARGEST_EXPORT {
+            return Err(Problem::new("an export is over 64 MiB"));
+        }
+        if self.body.len() < 5 + length {
+            return Ok(None);
+        }
+        let message = self.body.split_to(5 + length).split_off(5).freeze();
+        if !compressed {
+            return Ok(Some(message));
+        }
+        let mut plain = Vec::new();
+        flate2::read::GzDecoder::new(&message[..]).take(LARGEST_EXPORT as u64).read_to_end(&mut plain).context("it is not gzip")?;
+        Ok(Some(plain.into()))
+    }
+}
+
+/// Traces are not recorded.
+fn decode(method: &str, message: Bytes) -> Result<Option<String>> {
+    use prost::Message;
+    Ok(match method.rsplit('.').next() {
+        Some("LogsService/Export") => Some(export_line(LOGS, &ExportLogsServiceRequest::decode(message).context("bad OTLP logs")?)),
+        Some("MetricsService/Export") => Some(export_line(METRICS, &ExportMetricsServiceRequest::decode(message).context("bad OTLP metrics")?)),
+        _ => None,
+    })
+}
+
+/// What the tap has to say besides the exports.
+#[derive(Default)]
+pub struct TapReport {
+    /// Addresses where nothing listened.
+    pub refused: BTreeSet<String>,
+    pub error: Option<String>,
+}
+
+/// Gives the target if it refused the connection.
+async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl Fn(String)) -> Result<Option<String>> {
+    let Some(target) = feed.next().await? else { return Ok(None) };
+    let target = String::from_utf8_lossy(&target).into_owned();
+    let mut decoder = Decoder::new();
+    let reading = async {
+        while let Some(bytes) = feed.next().await? {
+            decoder.feed(&bytes, export)?;
+        }
+        Ok(())
+    };
+    let lingering = async {
+        agent_ended.cancelled().await;
+        tokio::time::sleep(CLOSING).await;
+    };
+    let read: Result<()> = tokio::select! {
+        read = reading => read,
+        () = lingering => Ok(()),
+    };
+    read.and_then(|()| decoder.finish()).map_err(|problem| problem.during(format!("cannot read what was sent to {target}")))?;
+    Ok(feed.missing().then_some(target))
+}
+
+/// Hands each export to `export` as a line, until the agent has ended and its connections with it.
+pub async fn record(mut tap: Tap, agent_ended: &CancellationToken, export: impl Fn(String)) -> TapReport {
+    let (mut report, mut connections) = (TapReport::default(), FuturesUnordered::new());
+    let mut note = |outcome: Result<Option<String>>| match outcome {
+        Ok(refused) => report.refused.extend(refused),
+        Err(problem) => report.error = Some(problem.what),
+    };
+    loop {
+        tokio::select! {
+            Some(feed) = tap.accept() => connections.push(overhear(feed, agent_ended, &export)),
+            Some(outcome) = connections.next() => note(outcome),
+            () = agent_ended.cancelled() => break,
+        }
+    }
+    connections.extend(std::iter::from_fn(|| tap.pending()).map(|feed| overhear(feed, agent_ended, &export)));
+    while let Some(outcome) = connections.next().await {
+        note(outcome);
+    }
+    report
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use opentelemetry_proto::tonic::logs::v1::ResourceLogs;
+    use proptest::prelude::*;
+    use prost::Message;
+
+    use super::*;
+
+    fn frame(kind: u8, flags: u8, payload: &[u8]) -> Vec<u8> {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags, 0, 0, 0, 1], payload].concat()
+    }
+
+    /// One export, with split headers and a split, padded body.
+    fn connection() -> Vec<u8> {
+        let logs = ResourceLogs { schema_url: "marker".into(), ..Default::default() };
+        let message = ExportLogsServiceRequest { resource_logs: vec![logs] }.encode_to_vec();
+        let body = [&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat();
+        let path: (&[u8], &[u8]) = (b":path", b"/opentelemetry.proto.collector.logs.v1.LogsService/Export");
+        let headers = loona_hpack::Encoder::new().encode([path]);
+        [
+            http2::PREFACE.to_vec(),
+            frame(http2::HEADERS, 0, &headers[..4]),
+            frame(http2::CONTINUATION, http2::END_HEADERS, &headers[4..]),
+            frame(http2::DATA, http2::PADDED, &[&[2], &body[..3], &[0, 0]].concat()),
+            frame(http2::DATA, http2::END_STREAM, &body[3..]),
+        ]
+        .concat()
+    }
+
+    fn exports(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
+        let (mut decoder, lines) = (Decoder::new(), RefCell::new(Vec::new()));
+        bytes.chunks(piece).try_for_each(|piece| decoder.feed(piece, &|line| lines.borrow_mut().push(line)))?;
+        decoder.finish().map(|()| lines.into_inner())
+    }
+
+    #[test]
+    fn an_export_is_read_however_it_is_split_and_a_cut_one_is_reported() {
+        let bytes = connection();
+        for piece in 1..bytes.len() {
+            let lines = exports(&bytes, piece).unwrap();
+            assert!(lines.len() == 1 && lines[0].contains(LOGS) && lines[0].contains("marker"), "{lines:?}");
+        }
+        assert!(exports(&bytes[..bytes.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn damage_never_panics_or_invents_an_export(at: prop::sample::Index, byte: u8) {
+            let mut bytes = connection();
+            *at.get_mut(&mut bytes) = byte;
+            prop_assert!(exports(&bytes, 5).unwrap_or_default().len() <= 1);
+        }
+    }
+}
