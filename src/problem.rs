@@ -5,7 +5,7 @@ use std::fmt;
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// What went wrong and, where we know it, what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {
     pub what: String,
     pub fix: Option<String>,

@@ -122,6 +122,12 @@ impl Gateway {
         self.ledger().spent
     }
 
+    /// What was spent in all, once a call that was still in flight has been charged.
+    pub async fn total(&self) -> f64 {
+        let _turn = tokio::time::timeout(Duration::from_secs(2), self.turn.lock()).await;
+        self.spent()
+    }
+
     pub fn stop(&self) -> Option<Stop> {
         self.stop.borrow().clone()
     }

@@ -50,10 +50,11 @@ fn turns(steps: &[Step], subagents: &mut Vec<Subagent>) -> Vec<Turn> {
             Step::Say(text) => next.text.push(text.clone()),
             Step::Tool(one) => next.calls.push(call(one)),
             Step::Parallel(calls) => next.calls.extend(calls.iter().map(call)),
-            Step::Subagent { prompt, script, .. } => {
+            Step::Subagent { prompt, description, script } => {
                 let turns = turns(script, subagents);
                 subagents.push(Subagent { prompt: prompt.trim().to_owned(), turns });
-                let input = json!({"description": "Scripted subagent", "prompt": prompt, "run_in_background": false});
+                let description = description.as_deref().unwrap_or("Scripted subagent");
+                let input = json!({"description": description, "prompt": prompt, "run_in_background": false});
                 next.calls.push(("Agent".into(), input));
             }
         }

@@ -11,23 +11,22 @@ use futures_util::stream::FuturesUnordered;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use serde::Serialize;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use crate::event::otlp::{Export, LOGS_PATH, METRICS_PATH};
 use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{Feed, Tap};
 
 pub const PORT: u16 = 24802;
-pub const LOGS: &str = "/v1/logs";
-pub const METRICS: &str = "/v1/metrics";
 
 /// A connection normally closes with the agent; one that a child process inherited may not.
 const CLOSING: Duration = Duration::from_secs(2);
 const LARGEST_EXPORT: usize = 64 << 20;
 
-/// One line of `otlp.jsonl`.
-pub fn export_line(path: &str, body: &impl Serialize) -> String {
-    json!({"t": jiff::Timestamp::now().as_microsecond() as f64 / 1e6, "path": path, "body": body}).to_string()
+/// A protobuf request as a line of `otlp.jsonl`.
+pub fn as_export(path: &str, request: &impl Serialize) -> Export {
+    let body = serde_json::to_value(request).unwrap_or_default();
+    Export { t: jiff::Timestamp::now().as_microsecond() as f64 / 1e6, path: path.to_owned(), body }
 }
 
 mod http2 {
@@ -68,7 +67,7 @@ impl Decoder {
         Self { unread: BytesMut::new(), greeted: false, hpack: loona_hpack::Decoder::new(), header_block: Vec::new(), calls: HashMap::new() }
     }
 
-    fn feed(&mut self, bytes: &[u8], export: &impl Fn(String)) -> Result<()> {
+    fn feed(&mut self, bytes: &[u8], export: &impl Fn(Export)) -> Result<()> {
         self.unread.extend_from_slice(bytes);
         if !self.greeted {
             if self.unread.len() < http2::PREFACE.len() {
@@ -89,7 +88,7 @@ impl Decoder {
         Ok(())
     }
 
-    fn frame(&mut self, kind: u8, flags: u8, stream: u32, mut payload: &[u8], export: &impl Fn(String)) -> Result<()> {
+    fn frame(&mut self, kind: u8, flags: u8, stream: u32, mut payload: &[u8], export: &impl Fn(Export)) -> Result<()> {
         if matches!(kind, http2::DATA | http2::HEADERS) && flags & http2::PADDED != 0 {
             let (padding, rest) = payload.split_first().ok_or_else(malformed)?;
             payload = &rest[..rest.len().checked_sub(usize::from(*padding)).ok_or_else(malformed)?];
@@ -148,11 +147,11 @@ impl Call {
 }
 
 /// Traces are not recorded.
-fn decode(method: &str, message: Bytes) -> Result<Option<String>> {
+fn decode(method: &str, message: Bytes) -> Result<Option<Export>> {
     use prost::Message;
     Ok(match method.rsplit('.').next() {
-        Some("LogsService/Export") => Some(export_line(LOGS, &ExportLogsServiceRequest::decode(message).context("bad OTLP logs")?)),
-        Some("MetricsService/Export") => Some(export_line(METRICS, &ExportMetricsServiceRequest::decode(message).context("bad OTLP metrics")?)),
+        Some("LogsService/Export") => Some(as_export(LOGS_PATH, &ExportLogsServiceRequest::decode(message).context("bad OTLP logs")?)),
+        Some("MetricsService/Export") => Some(as_export(METRICS_PATH, &ExportMetricsServiceRequest::decode(message).context("bad OTLP metrics")?)),
         _ => None,
     })
 }
@@ -166,7 +165,7 @@ pub struct TapReport {
 }
 
 /// Gives the target if it refused the connection.
-async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl Fn(String)) -> Result<Option<String>> {
+async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl Fn(Export)) -> Result<Option<String>> {
     let Some(target) = feed.next().await? else { return Ok(None) };
     let target = String::from_utf8_lossy(&target).into_owned();
     let mut decoder = Decoder::new();
@@ -188,8 +187,8 @@ async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl
     Ok(feed.missing().then_some(target))
 }
 
-/// Hands each export to `export` as a line, until the agent has ended and its connections with it.
-pub async fn record(mut tap: Tap, agent_ended: &CancellationToken, export: impl Fn(String)) -> TapReport {
+/// Hands each export to `export`, until the agent has ended and its connections with it.
+pub async fn record(mut tap: Tap, agent_ended: &CancellationToken, export: impl Fn(Export)) -> TapReport {
     let (mut report, mut connections) = (TapReport::default(), FuturesUnordered::new());
     let mut note = |outcome: Result<Option<String>>| match outcome {
         Ok(refused) => report.refused.extend(refused),
@@ -240,7 +239,7 @@ mod tests {
         .concat()
     }
 
-    fn exports(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
+    fn exports(bytes: &[u8], piece: usize) -> Result<Vec<Export>> {
         let (mut decoder, lines) = (Decoder::new(), RefCell::new(Vec::new()));
         bytes.chunks(piece).try_for_each(|piece| decoder.feed(piece, &|line| lines.borrow_mut().push(line)))?;
         decoder.finish().map(|()| lines.into_inner())
@@ -251,7 +250,7 @@ mod tests {
         let bytes = connection();
         for piece in 1..bytes.len() {
             let lines = exports(&bytes, piece).unwrap();
-            assert!(lines.len() == 1 && lines[0].contains(LOGS) && lines[0].contains("marker"), "{lines:?}");
+            assert!(lines.len() == 1 && lines[0].path == LOGS_PATH && lines[0].body.to_string().contains("marker"), "{lines:?}");
         }
         assert!(exports(&bytes[..bytes.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
     }

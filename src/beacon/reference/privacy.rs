@@ -1,0 +1,38 @@
+//! Keeps secrets and very long text out of the reference log.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const CUT_MARK: &str = "...[truncated]";
+
+/// Group 1 stays, and the rest of a match goes. Quotes may be escaped, as inside a JSON string.
+static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let shapes = [
+        r#"(?i-u:((?:api[_-]?key|token|secret|password|authorization)[a-z_]*\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
+        r"(?i-u:(bearer\s+)[a-z0-9._~+/=-]+)",
+        r"()sk-[A-Za-z0-9_-]{20,}",
+    ];
+    shapes.iter().filter_map(|shape| Regex::new(shape).ok()).collect()
+});
+
+/// Redacts before it cuts, so that a cut cannot leave half a secret.
+pub fn clean(text: &str, limit: usize) -> String {
+    let text = SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]").into_owned());
+    if text.len() <= limit { text } else { text[..text.floor_char_boundary(limit - CUT_MARK.len())].to_owned() + CUT_MARK }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_of_secret_goes_and_the_text_around_it_stays() {
+        let hidden = "made-up-value-0123456789";
+        for shape in [r#"TOKEN=\"@\" ls"#, "AWS_SECRET_ACCESS_KEY=@ ls", r#"{"password": "@"}"#, "Authorization: Bearer @"] {
+            assert_eq!(clean(&shape.replace('@', hidden), 99), shape.replace('@', "[REDACTED]"));
+        }
+        assert_eq!(clean(&format!("echo sk-ant-{hidden}"), 99), "echo [REDACTED]");
+        assert_eq!(clean(&"é".repeat(20), 19), "éé...[truncated]");
+    }
+}

@@ -1,0 +1,151 @@
+//! A run's three choices: where, with which model, and what is tested. Unset ones follow from the
+//! rest and from this machine; only one that was set can spend money.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::agent::claude::ClaudeVersion;
+use crate::agent::credential::Credential;
+use crate::beacon::build::{BeaconChoice, Origin};
+use crate::places::Places;
+use crate::problem::{Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::{self, Arch, GuestSpec, Needs, Provider, ProviderKind, Sandbox};
+use crate::store::meta::ModelKind;
+use crate::text::shell_word;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choices {
+    pub provider: Option<ProviderKind>,
+    pub model: Option<ModelKind>,
+    pub beacon: Option<BeaconChoice>,
+    /// None means the pinned one.
+    pub claude_versions: Vec<ClaudeVersion>,
+    pub image: Option<String>,
+    pub modal_secret: Option<String>,
+    pub api_key_command: Option<String>,
+    pub collector_build_command: Option<String>,
+}
+
+/// A provider that was found to be usable.
+#[derive(Clone)]
+pub struct Venue {
+    pub kind: ProviderKind,
+    pub provider: Arc<dyn Provider>,
+}
+
+impl Venue {
+    pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Self> {
+        let provider = sandbox::open(kind, image, places).await?;
+        provider.offers(Needs::Agent).await?;
+        let venue = Self { kind, provider };
+        if kind == ProviderKind::Native {
+            // Only trying tells whether namespaces are allowed.
+            venue.empty_guest(&Progress::silent()).await?.destroy().await?;
+        }
+        Ok(venue)
+    }
+
+    pub async fn empty_guest(&self, progress: &Progress) -> Result<Sandbox> {
+        let spec = GuestSpec {
+            name: "trial".into(),
+            needs: Needs::Agent,
+            arch: self.provider.arches().first().copied().unwrap_or(Arch::HOST),
+            tools: Vec::new(),
+            lifetime: Duration::from_secs(120),
+            keepable: false,
+            provider_secret: None,
+        };
+        self.provider.start(&spec, progress).await
+    }
+}
+
+impl Choices {
+    /// These choices, and `weaker`'s where these are silent.
+    pub fn or(self, weaker: Self) -> Result<Self> {
+        let local = self.provider.is_some_and(|provider| provider != ProviderKind::Modal);
+        if local && self.modal_secret.is_some() {
+            return Err(Problem::new("--modal-secret works only with --provider modal").fix("drop one of the two"));
+        }
+        let own_credential = self.modal_secret.is_some() || self.api_key_command.is_some();
+        Ok(Self {
+            provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
+            model: self.model.or(weaker.model),
+            beacon: self.beacon.or(weaker.beacon),
+            claude_versions: if self.claude_versions.is_empty() { weaker.claude_versions } else { self.claude_versions },
+            image: self.image.or(weaker.image),
+            modal_secret: self.modal_secret.or(weaker.modal_secret.filter(|_| !local && !own_credential)),
+            api_key_command: self.api_key_command.or(weaker.api_key_command),
+            collector_build_command: self.collector_build_command.or(weaker.collector_build_command),
+        })
+    }
+
+    /// `None` leaves it to this machine.
+    pub fn provider(&self) -> Option<ProviderKind> {
+        self.provider.or(self.modal_secret.as_ref().map(|_| ProviderKind::Modal))
+    }
+
+    pub fn model(&self) -> ModelKind {
+        let implies_live = self.provider() == Some(ProviderKind::Modal) || self.api_key_command.is_some();
+        self.model.unwrap_or(if implies_live { ModelKind::Live } else { ModelKind::Scripted })
+    }
+
+    pub fn claude_versions(&self) -> Vec<ClaudeVersion> {
+        let mut versions = Vec::new();
+        for version in &self.claude_versions {
+            versions.extend((!versions.contains(version)).then(|| version.clone()));
+        }
+        if versions.is_empty() { vec![ClaudeVersion::default()] } else { versions }
+    }
+
+    pub fn origin(&self, places: &Places) -> Result<Origin> {
+        Origin::find(self.beacon.as_ref(), places)
+    }
+
+    pub async fn credential(&self) -> Result<Credential> {
+        let provider_secret = self.modal_secret.as_deref().filter(|_| self.provider() == Some(ProviderKind::Modal));
+        Credential::resolve(provider_secret, self.api_key_command.as_deref()).await
+    }
+
+    /// Without a choice, `native` where it works and else `docker`.
+    pub async fn venue(&self, places: &Places) -> Result<Venue> {
+        let open = |kind| Venue::open(kind, self.image.as_deref(), places);
+        match self.provider() {
+            Some(kind) => open(kind).await,
+            None if !cfg!(target_os = "linux") => open(ProviderKind::Docker).await,
+            None => match open(ProviderKind::Native).await {
+                Ok(venue) => Ok(venue),
+                Err(native) => open(ProviderKind::Docker).await.map_err(|_| native),
+            },
+        }
+    }
+
+    /// The flags that make these choices, quoted for a shell.
+    pub fn flags(&self) -> Vec<String> {
+        let text = [
+            ("provider", self.provider.map(|provider| provider.to_string())),
+            ("model", self.model.map(|model| model.to_string())),
+            ("beacon", self.beacon.as_ref().map(BeaconChoice::to_string)),
+            ("image", self.image.clone()),
+            ("modal-secret", self.modal_secret.clone()),
+            ("api-key-command", self.api_key_command.clone()),
+        ];
+        let versions = self.claude_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
+        text.into_iter().chain(versions).filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?)))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_paid_choice_implies_the_live_model_and_flags_beat_the_config() {
+        let secret = Choices { modal_secret: Some("key".into()), ..Choices::default() };
+        let native = Choices { provider: Some(ProviderKind::Native), ..Choices::default() };
+        assert_eq!(Choices::default().model(), ModelKind::Scripted);
+        assert_eq!((secret.provider(), secret.model()), (Some(ProviderKind::Modal), ModelKind::Live));
+        assert_eq!(native.clone().or(secret.clone()), Ok(native.clone()));
+        assert_eq!(secret.clone().or(native), Ok(secret));
+    }
+}

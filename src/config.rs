@@ -1,0 +1,100 @@
+//! `config.yaml` in the user's config directory: their own defaults for the usual flags.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer};
+
+use crate::agent::claude::ClaudeVersion;
+use crate::beacon::build::BeaconChoice;
+use crate::choices::Choices;
+use crate::places::Places;
+use crate::problem::Result;
+use crate::sandbox::ProviderKind;
+use crate::scenario::file::read_text;
+use crate::scenario::{Flaw, lenient, yaml};
+use crate::store::meta::ModelKind;
+
+/// An amount of US dollars above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        (amount.is_finite() && amount > 0.0).then_some(Self(amount)).ok_or("give an amount of dollars above 0, such as 2.50")
+    }
+}
+
+impl std::str::FromStr for Dollars {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim_start_matches('$').parse().unwrap_or(0.0).try_into()
+    }
+}
+
+fn versions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ClaudeVersion>, D::Error> {
+    lenient::list(deserializer)?.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "settings, such as `jobs: 4`")]
+pub struct Config {
+    provider: Option<ProviderKind>,
+    model: Option<ModelKind>,
+    beacon: Option<BeaconChoice>,
+    #[serde(deserialize_with = "versions")]
+    claude_version: Vec<ClaudeVersion>,
+    image: Option<String>,
+    modal_secret: Option<String>,
+    api_key_command: Option<String>,
+    /// Run by `sh` at the root of the checkout.
+    collector_build_command: Option<String>,
+    pub suite: Option<PathBuf>,
+    pub out: Option<PathBuf>,
+    pub jobs: Option<NonZeroUsize>,
+    pub max_cost: Option<Dollars>,
+    pub retry_inconclusive: Option<u8>,
+    pub theme: Option<String>,
+}
+
+impl Config {
+    pub fn load(places: &Places) -> Result<Self> {
+        let mut files = ["config.yaml", "config.yml"].iter().map(|name| places.config.join(name));
+        let Some(path) = files.find(|path| path.symlink_metadata().is_ok()) else { return Ok(Self::default()) };
+        let mut config = Self::parse(&path, &read_text(&path)?)?;
+        for folder in [&mut config.suite, &mut config.out].into_iter().flatten().filter(|folder| folder.starts_with("~")) {
+            *folder = places.resolve(folder);
+        }
+        Ok(config)
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
+        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || line == "---") {
+            return Ok(Self::default());
+        }
+        let config: Self = yaml::parse(path, text)?;
+        if config.modal_secret.is_some() && config.provider.is_some_and(|provider| provider != ProviderKind::Modal) {
+            let flaw = Flaw::new(path, yaml::line_of(text, "modal_secret"), "`modal_secret` works only with `provider: modal`");
+            return Err(flaw.fix("remove one of the two"));
+        }
+        Ok(config)
+    }
+
+    pub fn choices(&self) -> Choices {
+        let filled = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+        Choices {
+            provider: self.provider,
+            model: self.model,
+            beacon: self.beacon.clone(),
+            claude_versions: self.claude_version.clone(),
+            image: filled(&self.image),
+            modal_secret: filled(&self.modal_secret),
+            api_key_command: filled(&self.api_key_command),
+            collector_build_command: filled(&self.collector_build_command),
+        }
+    }
+}

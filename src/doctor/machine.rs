@@ -1,0 +1,132 @@
+//! The checks of this machine, its accounts and its folders.
+
+use std::time::Duration;
+
+use super::{Examination, Finding, Fix, Repair, Status};
+use crate::agent::credential::Credential;
+use crate::agent::live::Upstream;
+use crate::beacon::install;
+use crate::problem::{Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::{Command, ProviderKind, User};
+use crate::scenario::{Platform, Suite};
+use crate::text::count;
+
+const GUEST_TOOLS: [&str; 4] = ["bash", "git", "tar", "gzip"];
+const MODAL_SIGN_IN: &str = "pip install modal && modal token new";
+/// A container that takes longer to start is having its image built.
+const WARM_START: Duration = Duration::from_secs(8);
+
+impl Examination {
+    /// Starts a guest, and gives the names of the tools that it lacks.
+    async fn trial(&self) -> Result<String> {
+        let try_guest = async || {
+            let venue = self.venue().await?;
+            let Ok(sandbox) = tokio::time::timeout(WARM_START, venue.empty_guest(&Progress::silent())).await else {
+                venue.provider.settle().await?;
+                return Err(Problem::new("the guest's image is not built yet"));
+            };
+            let list = Command::shell(User::Agent, r#"for tool; do command -v "$tool" > /dev/null || echo "$tool"; done"#);
+            let sandbox = sandbox?;
+            let missing = sandbox.guest.require("cannot run a command in the guest", &list.args(GUEST_TOOLS)).await;
+            sandbox.destroy().await?;
+            Ok(crate::text::one_line(&missing?.stdout_text()))
+        };
+        self.guest.get_or_init(try_guest).await.clone()
+    }
+
+    pub(super) async fn sandbox(&self) -> Result<Finding> {
+        let kind = self.venue().await?.kind;
+        match self.trial().await {
+            Ok(_) => Ok(Finding::ok(format!("a {kind} guest starts"))),
+            Err(Problem { what, fix: None }) if kind == ProviderKind::Docker && what.contains("not built yet") => {
+                Ok(Finding::warn(what, Fix::Automatic(Repair::BuildImage)))
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+
+    pub(super) async fn guest_tools(&self) -> Option<Finding> {
+        let missing = self.trial().await.ok()?;
+        if missing.is_empty() {
+            return Some(Finding::ok(format!("python3, {}", GUEST_TOOLS.join(", "))));
+        }
+        let fix = match self.venue().await.ok()?.kind {
+            ProviderKind::Native => format!("install {missing} with this machine's package manager; the guest sees /usr, but not /usr/local"),
+            _ => format!("give --image one that has {missing}"),
+        };
+        Some(Finding::of(Status::Fail, Problem::new(format!("the guest lacks {missing}")).fix(fix)))
+    }
+
+    pub(super) async fn modal_auth(&self) -> Finding {
+        match self.venue().await {
+            Ok(_) => Finding::ok("Modal accepts the token"),
+            Err(problem) if problem.fix.as_ref().is_none_or(|fix| fix.contains("modal token")) => {
+                Finding(Status::Fail, problem.what, Some(Fix::Interactive(MODAL_SIGN_IN.into())))
+            }
+            Err(problem) => Finding::of(Status::Fail, problem),
+        }
+    }
+
+    pub(super) async fn install_support(&self) -> Option<Finding> {
+        let (venue, suite) = (self.venue().await.ok()?, self.suite().ok()?);
+        let scenarios = suite.entries.iter().map(|entry| &entry.scenario).filter(|scenario| scenario.platform == Platform::Linux);
+        let (mut runnable, mut skipped, mut first) = (0, Vec::new(), None);
+        for (id, plan) in scenarios.filter_map(|scenario| Some((scenario.id.as_str(), scenario.install.as_ref()?))).collect::<Vec<_>>() {
+            match venue.provider.offers(install::needs(plan)).await {
+                Ok(()) => runnable += 1,
+                Err(problem) => {
+                    skipped.push(id);
+                    first.get_or_insert(problem);
+                }
+            }
+        }
+        Some(match first {
+            Some(problem) => Finding::of(Status::Warn, problem.during(format!("{} will be skipped", skipped.join(", ")))),
+            None => Finding::ok(format!("{} can run", count(runnable, "install scenario"))),
+        })
+    }
+
+    pub(super) async fn claude_code(&self) -> Finding {
+        let (arch, mut versions) = (self.arch().await, self.patient.choices.claude_versions());
+        let listed = |versions: &[_]| versions.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
+        let all = listed(&versions);
+        versions.retain(|version: &crate::agent::claude::ClaudeVersion| version.cached(arch, &self.patient.places).is_none());
+        if versions.is_empty() {
+            return Finding::ok(format!("{all} is in the cache"));
+        }
+        Finding::warn(format!("{} is not downloaded yet; a run would do that first", listed(&versions)), Fix::Automatic(Repair::DownloadClaude(versions, arch)))
+    }
+
+    pub(super) async fn credential(&self) -> Result<Finding> {
+        let credential = self.patient.choices.credential().await?;
+        credential.key().cloned().map(Upstream::new).transpose()?;
+        Ok(match credential {
+            Credential::ProviderSecret(_) => Finding::warn(
+                format!("{credential}; we never see its value, so no run can be searched for it"),
+                Fix::Advice("for that check, give the key by ANTHROPIC_API_KEY or --api-key-command".into()),
+            ),
+            Credential::Command(_) | Credential::Environment(_) => Finding::ok(credential.to_string()),
+        })
+    }
+
+    fn suite(&self) -> Result<Suite> {
+        Suite::load(&self.patient.places, self.patient.suite.as_deref())
+    }
+
+    pub(super) fn scenarios(&self) -> Result<Finding> {
+        let suite = self.suite()?;
+        suite.require_valid().map_err(|problem| Problem { fix: problem.fix.or(Some("correct each; `beacon-sandbox check` lists them".into())), ..problem })?;
+        Ok(Finding::ok(format!("{}, {}", count(suite.entries.len(), "scenario"), count(suite.gaps.len(), "known gap"))))
+    }
+
+    /// Tries the nearest folder that exists, so that asking makes nothing.
+    pub(super) fn runs_directory(&self) -> Result<Finding> {
+        let runs = self.patient.places.cwd.join(&self.patient.runs);
+        let nearest = runs.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&runs);
+        match tempfile::tempfile_in(nearest) {
+            Ok(_) => Ok(Finding::ok(self.patient.places.short(&runs))),
+            Err(error) => Err(Problem::new(format!("cannot write in {}: {}", nearest.display(), error.kind())).fix("make it a writable folder, or give --out another")),
+        }
+    }
+}

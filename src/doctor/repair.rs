@@ -1,0 +1,51 @@
+//! What `doctor --fix` may do. None of it signs in, makes a key or needs sudo.
+
+use super::Patient;
+use crate::agent::claude::ClaudeVersion;
+use crate::beacon::checkout::Checkout;
+use crate::beacon::rebuild::{Recipe, download_collector};
+use crate::beacon::release::Release;
+use crate::problem::Result;
+use crate::progress::Progress;
+use crate::sandbox::Arch;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Repair {
+    DownloadClaude(Vec<ClaudeVersion>, Arch),
+    DownloadRelease(Release, Arch),
+    /// Into a checkout that has none.
+    DownloadCollector(Checkout, Arch),
+    Build(Recipe),
+    BuildImage,
+}
+
+impl std::fmt::Display for Repair {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::DownloadClaude(..) => f.write_str("download Claude Code from your npm registry"),
+            Self::DownloadRelease(release, _) => write!(f, "download Beacon {release} from GitHub"),
+            Self::DownloadCollector(..) => f.write_str("download the latest release's collector from GitHub"),
+            Self::Build(recipe) => recipe.fmt(f),
+            Self::BuildImage => f.write_str("build the guest's image"),
+        }
+    }
+}
+
+impl Repair {
+    /// Dropping the future stops it, and leaves nothing half made.
+    pub async fn apply(&self, patient: &Patient, progress: &Progress) -> Result<()> {
+        let places = &patient.places;
+        match self {
+            Self::DownloadClaude(versions, arch) => {
+                for version in versions {
+                    version.obtain(*arch, places, progress).await?;
+                }
+                Ok(())
+            }
+            Self::DownloadRelease(release, arch) => release.obtain(*arch, places, progress).await.map(drop),
+            Self::DownloadCollector(checkout, arch) => download_collector(checkout, *arch, places, progress).await,
+            Self::Build(recipe) => recipe.run(progress).await,
+            Self::BuildImage => patient.choices.venue(places).await?.empty_guest(progress).await?.destroy().await,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Runs a planned batch: several jobs at a time, within its cost, with retries and cancelling.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::events::{JobId, Outlet, RunEvent};
+use super::plan::{Batch, Common, Job, cores};
+use super::run::{Conclusion, Run};
+use crate::judge::{Outcome, Skipped};
+use crate::problem::{Context, Problem};
+
+/// A session cannot make even one call with less.
+const LEAST_BUDGET: f64 = 0.05;
+
+#[derive(Clone, Default)]
+pub struct Control {
+    all: CancellationToken,
+    jobs: Arc<Mutex<HashMap<JobId, CancellationToken>>>,
+}
+
+impl Control {
+    fn token(&self, job: JobId) -> CancellationToken {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner).entry(job).or_insert_with(|| self.all.child_token()).clone()
+    }
+
+    pub fn cancel(&self, job: JobId) {
+        self.token(job).cancel();
+    }
+
+    pub fn cancel_all(&self) {
+        self.all.cancel();
+    }
+}
+
+/// Read `events` up to [`RunEvent::Ended`], also after cancelling: only then is every guest gone.
+pub struct Running {
+    pub events: mpsc::Receiver<RunEvent>,
+    pub control: Control,
+}
+
+impl Batch {
+    pub fn start(self) -> Running {
+        let (outlet, events) = Outlet::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
+        let control = Control::default();
+        let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
+        let mut dispatcher = Dispatcher { common: Arc::new(self.common), outlet, control: control.clone(), queue: VecDeque::new(), queued: 0, purse };
+        self.jobs.into_iter().for_each(|job| dispatcher.enqueue(job));
+        tokio::spawn(dispatcher.run());
+        Running { events, control }
+    }
+}
+
+struct Dispatcher {
+    common: Arc<Common>,
+    outlet: Outlet,
+    control: Control,
+    queue: VecDeque<(JobId, Job)>,
+    queued: usize,
+    /// Dollars neither spent nor set aside for a running job.
+    purse: f64,
+}
+
+struct Done {
+    id: JobId,
+    job: Job,
+    conclusion: Conclusion,
+    /// What was set aside and not spent.
+    change: f64,
+}
+
+impl Dispatcher {
+    fn enqueue(&mut self, job: Job) {
+        let id = JobId(self.queued);
+        self.queued += 1;
+        self.outlet.announce(RunEvent::Queued { job: id, scenario: job.entry.scenario.id.clone(), claude_version: job.claude_version() });
+        self.queue.push_back((id, job));
+    }
+
+    async fn run(mut self) {
+        let at_once = self.common.options.jobs.unwrap_or_else(cores).get();
+        let mut running = FuturesUnordered::new();
+        loop {
+            while running.len() < at_once
+                && let Some(job) = self.next(running.is_empty())
+            {
+                running.push(job);
+            }
+            match running.next().await {
+                Some(done) => self.finish(done),
+                None => break,
+            }
+        }
+        self.outlet.announce(RunEvent::Ended { problem: self.common.rig.venue.provider.settle().await.err() });
+    }
+
+    /// `None` when nothing is queued, or when the next job should wait for the change of others.
+    fn next(&mut self, idle: bool) -> Option<impl Future<Output = Done> + use<>> {
+        loop {
+            let (id, job) = self.queue.pop_front()?;
+            let (wanted, rent) = (self.common.budget(&job), self.common.rent(&job, self.common.lifetime(&job)));
+            let budget = wanted.min(self.purse - rent);
+            if self.control.token(id).is_cancelled() {
+                self.outlet.announce(RunEvent::Cancelled { job: id });
+            } else if budget < wanted && !idle {
+                self.queue.push_front((id, job));
+                return None;
+            } else if budget < wanted.min(LEAST_BUDGET) && wanted + rent > 0.0 {
+                let problem = Problem::new("too little of --max-cost is left").fix("raise it, or run fewer scenarios");
+                self.outlet.announce(RunEvent::Skipped { job: id, skipped: Skipped::new(&job.entry.scenario, problem) });
+            } else {
+                self.purse -= budget + rent;
+                return Some(self.launch(id, job, budget, rent));
+            }
+        }
+    }
+
+    fn launch(&self, id: JobId, job: Job, budget: f64, rent: f64) -> impl Future<Output = Done> + use<> {
+        let (common, started) = (self.common.clone(), Instant::now());
+        let task = tokio::spawn(Run::execute(common.clone(), id, job.clone(), budget, self.outlet.clone(), self.control.token(id)));
+        async move {
+            let conclusion = task.await.context("the run crashed, which is a bug").unwrap_or_else(|problem| Conclusion { judged: Err(problem), spent: budget });
+            let rent_paid = if common.options.keep_sandbox { rent } else { common.rent(&job, started.elapsed()) };
+            Done { id, change: budget + rent - conclusion.spent - rent_paid, job, conclusion }
+        }
+    }
+
+    fn finish(&mut self, Done { id, job, conclusion, change }: Done) {
+        self.purse += change;
+        match conclusion.judged {
+            Ok(judged) => {
+                let retry = job.retries_left.checked_sub(1).filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
+                let retry_of = judged.dir.file_name().map(|name| name.to_string_lossy().into_owned());
+                self.outlet.announce(RunEvent::Finished { job: id, run: Box::new(judged) });
+                if let Some(retries_left) = retry {
+                    self.enqueue(Job { retries_left, retry_of, ..job });
+                }
+            }
+            Err(problem) => self.outlet.announce(RunEvent::Lost { job: id, problem }),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Gives a guest its model.
+
+use std::sync::Arc;
+
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::agent::credential::{Credential, KEY_VARIABLE};
+use crate::agent::live::{Gateway, Upstream};
+use crate::agent::scripted;
+use crate::choices::Choices;
+use crate::problem::Result;
+use crate::sandbox::{Command, Guest};
+use crate::scenario::Step;
+use crate::secret::Secret;
+use crate::store::meta::{CredentialSource, Meta, ModelKind};
+
+const PORT: u16 = 24801;
+
+pub(super) enum Model {
+    Scripted,
+    /// The host forwards the guest's calls and adds the key.
+    Forwarded(Credential, Upstream),
+    /// The provider gives the guest the key, and a way out to Anthropic.
+    Direct(Credential),
+}
+
+impl Model {
+    pub async fn choose(choices: &Choices) -> Result<Self> {
+        if choices.model() == ModelKind::Scripted {
+            return Ok(Self::Scripted);
+        }
+        let credential = choices.credential().await?;
+        Ok(match credential.key().cloned() {
+            Some(key) => Self::Forwarded(credential, Upstream::new(key)?),
+            None => Self::Direct(credential),
+        })
+    }
+
+    pub fn kind(&self) -> ModelKind {
+        if matches!(self, Self::Scripted) { ModelKind::Scripted } else { ModelKind::Live }
+    }
+
+    pub fn credential(&self) -> Option<&Credential> {
+        match self {
+            Self::Scripted => None,
+            Self::Forwarded(credential, _) | Self::Direct(credential) => Some(credential),
+        }
+    }
+
+    pub fn key(&self) -> Option<&Secret> {
+        self.credential()?.key()
+    }
+
+    pub fn provider_secret(&self) -> Option<&str> {
+        match self.credential()? {
+            Credential::ProviderSecret(name) => Some(name),
+            Credential::Command(_) | Credential::Environment(_) => None,
+        }
+    }
+
+    pub fn record(&self, meta: &mut Meta) {
+        meta.model = Some(self.kind());
+        meta.credential_source = Some(CredentialSource::None);
+        if let Some(credential) = self.credential() {
+            credential.record(meta);
+        }
+    }
+
+    pub fn gateway(&self, decoy: &str, budget: f64) -> Option<Arc<Gateway>> {
+        match self {
+            Self::Forwarded(_, upstream) => Some(Gateway::new(upstream.clone(), decoy.to_owned(), budget)),
+            Self::Scripted | Self::Direct(_) => None,
+        }
+    }
+
+    /// Serves the model on the guest's loopback until the handle is dropped.
+    pub async fn serve(&self, guest: &Guest, script: &[Step], gateway: Option<&Arc<Gateway>>) -> Result<Option<AbortOnDropHandle<()>>> {
+        if matches!(self, Self::Direct(_)) {
+            return Ok(None);
+        }
+        let router = gateway.map_or_else(|| scripted::router(script), Gateway::router);
+        let server = axum::serve(guest.listen(PORT).await?, router);
+        Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move { drop(server.await) }))))
+    }
+
+    /// Beacon's command gets the key too, as it would on a developer's machine.
+    pub fn connect(&self, command: Command, decoy: &str) -> Command {
+        // Claude Code's own ten retries take three minutes.
+        let command = command.env("CLAUDE_CODE_MAX_RETRIES", if self.kind() == ModelKind::Live { "4" } else { "0" });
+        match self {
+            Self::Direct(_) => command.inherit(KEY_VARIABLE),
+            Self::Scripted | Self::Forwarded(..) => command.env(KEY_VARIABLE, decoy).env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{PORT}")),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Decides what a batch will run, what it must skip, and the most that it can cost.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::replay::Recording;
+use super::rig::{Claude, Rig};
+use crate::beacon::install;
+use crate::judge::{self, Skipped};
+use crate::problem::{Advise, Problem, Result};
+use crate::sandbox::Needs;
+use crate::scenario::{Entry, Gap, Platform, ScriptChoice, Service, Step};
+use crate::store::meta::ModelKind;
+
+/// For starting, installing and probing, around a session that takes its whole timeout.
+const OVERHEAD: Duration = Duration::from_secs(300);
+pub(super) const KEPT_FOR: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub out: PathBuf,
+    /// `None` means the cores.
+    pub jobs: Option<NonZeroUsize>,
+    pub repeat: usize,
+    pub retry_inconclusive: u8,
+    /// In US dollars, for the whole batch.
+    pub max_cost: Option<f64>,
+    pub tap: bool,
+    pub keep_sandbox: bool,
+    pub judge: judge::Options,
+}
+
+impl Options {
+    pub fn new(out: PathBuf) -> Self {
+        Self { out, jobs: None, repeat: 1, retry_inconclusive: 0, max_cost: None, tap: true, keep_sandbox: false, judge: judge::Options::default() }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Task {
+    Session { claude: Claude, script: Arc<[Step]> },
+    Replay(Arc<Recording>),
+}
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub entry: Arc<Entry>,
+    pub task: Task,
+    pub retries_left: u8,
+    /// The name of the inconclusive run that this one replaces.
+    pub retry_of: Option<String>,
+}
+
+impl Job {
+    pub fn needs(&self) -> Needs {
+        match (&self.task, &self.entry.scenario.install) {
+            (Task::Session { .. }, Some(install)) => install::needs(install),
+            _ => Needs::Agent,
+        }
+    }
+
+    pub fn claude_version(&self) -> Option<String> {
+        match &self.task {
+            Task::Session { claude, .. } => Some(claude.version.to_string()),
+            Task::Replay(recording) => recording.meta.claude_version.clone(),
+        }
+    }
+}
+
+/// What its runs share.
+pub(super) struct Common {
+    pub rig: Rig,
+    pub name: String,
+    pub gaps: Vec<Gap>,
+    pub options: Options,
+}
+
+impl Common {
+    pub fn lifetime(&self, job: &Job) -> Duration {
+        job.entry.scenario.timeout().saturating_add(OVERHEAD + if self.options.keep_sandbox { KEPT_FOR } else { Duration::ZERO })
+    }
+
+    pub fn rent(&self, job: &Job, time: Duration) -> f64 {
+        self.rig.venue.provider.usd_per_minute(job.needs()) * time.as_secs_f64() / 60.0
+    }
+
+    /// The most that the model may cost in one run.
+    pub fn budget(&self, job: &Job) -> f64 {
+        if self.rig.model.kind() == ModelKind::Live { job.entry.scenario.budget() } else { 0.0 }
+    }
+}
+
+/// Planned, and not yet started.
+pub struct Batch {
+    pub(super) common: Common,
+    pub(super) jobs: Vec<Job>,
+    pub skipped: Vec<Skipped>,
+    /// What the user should know before it starts, such as a borrowed script.
+    pub notes: Vec<String>,
+}
+
+impl Batch {
+    fn empty(rig: Rig, gaps: &[Gap], options: Options) -> Result<Self> {
+        crate::host::draft_of(&options.out.join("probe")).advise("make that folder writable, or give --out another")?;
+        let mut notes: Vec<String> = rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
+        notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
+        let common = Common { rig, name: crate::store::new_batch_name(), gaps: gaps.to_vec(), options };
+        Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })
+    }
+
+    pub async fn of_scenarios(rig: Rig, entries: &[Entry], gaps: &[Gap], options: Options) -> Result<Self> {
+        let mut batch = Self::empty(rig, gaps, options)?;
+        let mut round = Vec::new();
+        for entry in entries {
+            let script = match batch.obstacle(entry).await {
+                Some(problem) => Err(problem),
+                None => batch.script(entry),
+            };
+            match script {
+                Ok(script) => round.extend(batch.common.rig.claudes.iter().map(|claude| Job {
+                    entry: Arc::new(entry.clone()),
+                    task: Task::Session { claude: claude.clone(), script: script.clone() },
+                    retries_left: batch.common.options.retry_inconclusive,
+                    retry_of: None,
+                })),
+                Err(problem) => batch.skipped.push(Skipped::new(&entry.scenario, problem)),
+            }
+        }
+        // Installs take longest, so they go first and the rest fill in around them.
+        round.sort_by_key(|job| job.entry.scenario.install.is_none());
+        batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat).flatten().collect();
+        Ok(batch)
+    }
+
+    pub fn of_recordings(rig: Rig, recordings: &[Arc<Recording>], gaps: &[Gap], mut options: Options) -> Result<Self> {
+        // A replay mostly waits for its collector to start.
+        options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
+        let job = |recording: &Arc<Recording>| Job { entry: recording.entry.clone(), task: Task::Replay(recording.clone()), retries_left: 0, retry_of: None };
+        Ok(Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, gaps, options)? })
+    }
+
+    /// Why this scenario cannot run on this rig.
+    async fn obstacle(&self, entry: &Entry) -> Option<Problem> {
+        let (rig, scenario) = (&self.common.rig, &entry.scenario);
+        if scenario.platform == Platform::Windows {
+            return Some(Problem::new("Windows scenarios are not supported").fix("run it with the Go tool's --provider github; `verify` reads its runs"));
+        }
+        if scenario.block_egress && rig.model.provider_secret().is_some() {
+            return Some(Problem::new("it blocks egress, and with --modal-secret the guest must reach Anthropic").fix("give the key another way"));
+        }
+        let install = scenario.install.as_ref()?;
+        if rig.build.binaries().is_none() {
+            return Some(Problem::new("the reference collector has nothing to install").fix("give --beacon a checkout, a folder or a release"));
+        }
+        if let Some(service @ (Service::Launchd | Service::WindowsService)) = install.service {
+            return Some(Problem::new(format!("a Linux guest has no {service}")).fix("use `service: systemd` or `service: none`"));
+        }
+        rig.venue.provider.offers(install::needs(install)).await.err()
+    }
+
+    fn script(&mut self, entry: &Entry) -> Result<Arc<[Step]>> {
+        if self.common.rig.model.kind() == ModelKind::Live {
+            return Ok(Arc::default());
+        }
+        let (steps, source) = match entry.script() {
+            ScriptChoice::Own(steps) => (steps, None),
+            ScriptChoice::Borrowed(steps) => (steps, Some("it borrows the shipped scenario's")),
+            ScriptChoice::FromPrompt(steps) => (steps, Some("the command in its prompt becomes one Bash call")),
+            ScriptChoice::Missing(lines) => {
+                return Err(Problem::new("it has no script for the scripted model").fix(format!("use --model live, or add one:\n{lines}")));
+            }
+        };
+        self.notes.extend(source.map(|source| format!("{} has no script: {source}", entry.scenario.id)));
+        Ok(steps.into())
+    }
+
+    pub fn rig(&self) -> &Rig {
+        &self.common.rig
+    }
+
+    pub fn name(&self) -> &str {
+        &self.common.name
+    }
+
+    pub fn runs(&self) -> usize {
+        self.jobs.len()
+    }
+
+    /// The most it can cost in US dollars, model and machines together; `None` if it is free.
+    pub fn ceiling(&self) -> Option<f64> {
+        let common = &self.common;
+        let most = |job: &Job| (common.budget(job) + common.rent(job, common.lifetime(job))) * (1.0 + f64::from(job.retries_left));
+        Some(self.jobs.iter().map(most).sum::<f64>().min(common.options.max_cost.unwrap_or(f64::MAX))).filter(|usd| *usd > 0.0)
+    }
+}
+
+pub(super) fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}

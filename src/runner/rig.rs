@@ -1,0 +1,77 @@
+//! All that the runs of a batch share, made ready once.
+
+use futures_util::future::try_join_all;
+
+use super::model::Model;
+use crate::agent::claude::ClaudeVersion;
+use crate::beacon::Part;
+use crate::beacon::build::{Build, Origin};
+use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
+use crate::choices::{Choices, Venue};
+use crate::places::Places;
+use crate::problem::{Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::{Arch, Tool};
+
+#[derive(Clone)]
+pub(super) struct Claude {
+    pub version: ClaudeVersion,
+    pub tool: Tool,
+}
+
+pub struct Rig {
+    pub(super) places: Places,
+    pub venue: Venue,
+    pub(super) arch: Arch,
+    pub build: Build,
+    pub(super) model: Model,
+    pub(super) claudes: Vec<Claude>,
+}
+
+impl Rig {
+    /// Downloads what is missing, and spends nothing.
+    pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
+        let model = Model::choose(choices).await?;
+        let rig = Self::for_replays(choices, places, progress).await?;
+        let obtain = async |version: ClaudeVersion| Ok::<_, Problem>(Claude { tool: version.obtain(rig.arch, places, progress).await?, version });
+        let claudes = try_join_all(choices.claude_versions().into_iter().map(obtain)).await?;
+        Ok(Self { model, claudes, ..rig })
+    }
+
+    /// With no Claude Code and no model.
+    pub async fn for_replays(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
+        let origin = choices.origin(places)?;
+        let venue = choices.venue(places).await?;
+        let arch = origin.arch(&venue.provider.arches());
+        let build = Build::resolve(&origin, arch, places, progress).await?;
+        Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, claudes: Vec::new() })
+    }
+
+    /// `run --build`: makes the checkout's binaries anew.
+    pub async fn rebuild(choices: &Choices, places: &Places, progress: &Progress) -> Result<()> {
+        let origin = choices.origin(places)?;
+        let Origin::Checkout(checkout) = &origin else {
+            return Err(Problem::new("--build needs a Beacon checkout").fix("run this inside one, or name one with --beacon"));
+        };
+        let arch = origin.arch(&choices.venue(places).await?.provider.arches());
+        for part in Part::BOTH {
+            match Recipe::of(checkout, part, arch, choices.collector_build_command.as_deref()) {
+                Some(recipe) => recipe.run(progress).await?,
+                None => progress.line(format!("{part} was not rebuilt: {COLLECTOR_ADVICE}")),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The choices as they turned out.
+impl std::fmt::Display for Rig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let versions: Vec<String> = self.claudes.iter().map(|claude| claude.version.to_string()).collect();
+        write!(f, "{} · ", self.venue.kind)?;
+        match versions.as_slice() {
+            [] => write!(f, "replay · beacon {}", self.build),
+            _ => write!(f, "{} · beacon {} · claude {}", self.model.kind(), self.build, versions.join(", ")),
+        }
+    }
+}

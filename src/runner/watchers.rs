@@ -1,0 +1,201 @@
+//! Reads what a guest streams during a session: the transcript, the log and the command lines.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::events::{Activity, JobId, Outlet, RunEvent, Totals};
+use super::leaks::KeyFinder;
+use super::run::Run;
+use crate::agent::live::lasting_refusal;
+use crate::beacon::log::came_by_otlp;
+use crate::event::transcript::{self, Final, Item};
+use crate::judge::Live;
+use crate::problem::{Problem, Result};
+use crate::sandbox::{Feed, Guest};
+use crate::store::meta::{Meta, ModelKind};
+use crate::text::excerpt;
+
+const LARGEST_TRANSCRIPT: usize = 512 << 20;
+const SHOWN: usize = 240;
+
+/// Where the whole lines of `bytes` end.
+fn whole_lines(bytes: &[u8]) -> usize {
+    memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1)
+}
+
+pub(super) struct AgentWatcher<'a> {
+    run: &'a Run,
+    totals: Totals,
+    last_turn: String,
+    /// The last `result` line, and what it says.
+    pub result: Option<(String, Final)>,
+    /// Set with `give_up`, when waiting for the session's end would be pointless.
+    pub refusal: Option<Problem>,
+    pub give_up: CancellationToken,
+}
+
+impl<'a> AgentWatcher<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        Self { run, totals: Totals::default(), last_turn: String::new(), result: None, refusal: None, give_up: CancellationToken::new() }
+    }
+
+    pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
+        let mut read = 0;
+        while let Some(bytes) = feed.next().await? {
+            if transcript.len() > LARGEST_TRANSCRIPT {
+                self.refuse(Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"));
+                break;
+            }
+            transcript.extend_from_slice(&bytes);
+            if bytes.contains(&b'\n') {
+                let end = whole_lines(transcript);
+                String::from_utf8_lossy(&transcript[read..end]).lines().for_each(|line| self.line(line));
+                read = end;
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, problem: Problem) {
+        self.refusal = Some(problem);
+        self.give_up.cancel();
+    }
+
+    fn line(&mut self, line: &str) {
+        let run = self.run;
+        let shown = |text: &str| excerpt(&run.key.mask_text(text), SHOWN);
+        for item in transcript::parse(line).unwrap_or_default() {
+            self.totals.cost_usd = run.gateway.as_ref().map(|gateway| gateway.spent()).or(self.totals.cost_usd);
+            let activity = match item {
+                Item::Init { .. } => continue,
+                Item::Turn { message_id, usage } => {
+                    if std::mem::replace(&mut self.last_turn, message_id) != self.last_turn {
+                        self.totals.turns += 1;
+                        self.totals.tokens = self.totals.tokens.saturating_add(usage.total());
+                    }
+                    continue;
+                }
+                Item::Text { text, .. } => Activity::Said { text: shown(&text) },
+                Item::Call(call) => {
+                    self.totals.calls += 1;
+                    Activity::Called { tool: shown(&call.tool), subject: shown(&call.subject()), by_subagent: call.parent.is_some() }
+                }
+                Item::Result(result) => Activity::Returned { failed: result.is_error, text: shown(&result.text) },
+                Item::Retry { attempt, status } => {
+                    if let Some(problem) = status.and_then(|status| lasting_refusal(status.try_into().ok()?, "as Claude Code reports")) {
+                        self.refuse(problem);
+                    }
+                    Activity::Retried { attempt, status }
+                }
+                Item::Final(result) => {
+                    self.totals.tokens = result.usage.map_or(self.totals.tokens, |usage| usage.total());
+                    self.totals.cost_usd = (run.common.rig.model.kind() == ModelKind::Live).then_some(result.cost_usd);
+                    self.result = Some((line.to_owned(), result));
+                    Activity::Ended
+                }
+            };
+            run.outlet.offer(RunEvent::Agent { job: run.id, activity, totals: self.totals });
+        }
+    }
+}
+
+/// Ticks off expectations as the log grows. The verdict never rests on it.
+#[derive(Clone)]
+pub(super) struct LogWatcher {
+    job: JobId,
+    outlet: Outlet,
+    /// With the bytes of a line that is not whole yet.
+    live: Arc<Mutex<(Live, Vec<u8>)>>,
+    otlp_events: watch::Sender<u64>,
+}
+
+impl LogWatcher {
+    pub fn new(run: &Run) -> Self {
+        let live = Live::new(&run.job.entry.scenario, &run.canary);
+        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot() });
+        Self { job: run.id, outlet: run.outlet.clone(), live: Arc::new(Mutex::new((live, Vec::new()))), otlp_events: watch::Sender::new(0) }
+    }
+
+    pub fn feed(&self, bytes: &[u8]) {
+        let (live, unread) = &mut *self.live.lock().unwrap_or_else(PoisonError::into_inner);
+        unread.extend_from_slice(bytes);
+        let lines: Vec<u8> = unread.drain(..whole_lines(unread)).collect();
+        for line in String::from_utf8_lossy(&lines).lines() {
+            live.feed(line);
+            self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line.as_bytes())));
+        }
+        self.outlet.offer(RunEvent::Logged { job: self.job, tally: live.snapshot() });
+    }
+
+    /// Until the handle is dropped.
+    pub async fn follow(&self, guest: &Guest, path: &str) -> Result<AbortOnDropHandle<()>> {
+        let (mut feed, watcher) = (guest.follow(path).await?, self.clone());
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Ok(Some(bytes)) = feed.next().await {
+                watcher.feed(&bytes);
+            }
+        })))
+    }
+
+    pub fn otlp_events(&self) -> watch::Receiver<u64> {
+        self.otlp_events.subscribe()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct CommandLines {
+    seen: usize,
+    saw_agent: bool,
+    /// The first one that held a key, masked.
+    leak: Option<String>,
+}
+
+impl CommandLines {
+    fn add(&mut self, line: &[u8], keys: &KeyFinder) {
+        self.seen += 1;
+        // The program itself: Beacon's own command line mentions `claude` too.
+        let program = line.split(|byte| *byte == 0).next().unwrap_or_default();
+        self.saw_agent |= program.rsplit(|byte| *byte == b'/').next() == Some(b"claude");
+        if self.leak.is_none() && keys.finds(line) {
+            self.leak = Some(excerpt(&String::from_utf8_lossy(&keys.mask(line)).replace('\0', " "), 400));
+        }
+    }
+
+    pub fn record(self, key_known: bool, meta: &mut Meta) {
+        meta.note("argv_samples", self.seen);
+        meta.note("argv_saw_agent", self.saw_agent);
+        meta.argv_check_ran = (self.saw_agent && key_known).into();
+        meta.secret_in_argv = self.leak.is_some().into();
+        meta.argv_leak_detail = self.leak;
+    }
+}
+
+/// The search is done here, so the real key never enters the guest.
+pub(super) async fn search_command_lines(mut feed: Feed, keys: &KeyFinder) -> Result<CommandLines> {
+    let mut lines = CommandLines::default();
+    while let Some(line) = feed.next().await? {
+        lines.add(&line, keys);
+    }
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::meta::Observed;
+
+    #[test]
+    fn a_search_that_never_saw_the_agent_did_not_run() {
+        let ran = |line: &[u8]| {
+            let (mut lines, mut meta) = (CommandLines::default(), Meta::default());
+            lines.add(line, &KeyFinder::new(["made-up-key"]).unwrap());
+            lines.record(true, &mut meta);
+            meta.argv_check_ran
+        };
+        assert_eq!(ran(b"beacon\0ci\0exec\0--harness\0claude\0"), Observed::No);
+        assert_eq!(ran(b"/bin/claude\0-p\0"), Observed::Yes);
+    }
+}
