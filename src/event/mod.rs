@@ -1,1 +1,8 @@
-//! The formats of what was done, sent and logged.
+//! The three records of a session: Claude Code's transcript, the OTLP it sent, and Beacon's log.
+
+pub mod json;
+pub mod lines;
+pub mod log;
+pub mod otlp;
+pub mod schema;
+pub mod transcript;

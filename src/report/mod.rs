@@ -1,1 +1,241 @@
-//! Verdicts and diffs as text, JSON, JUnit and Markdown.
+//! What a set of verdicts adds up to, and that written for machines and pull requests.
+
+pub mod junit;
+pub mod markdown;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::judge::{Judged, Outcome, Severity, Skipped, Verdict};
+use crate::store::history::Tested;
+use crate::store::meta::{ModelKind, Observed};
+use crate::text::count;
+
+/// The runs of one command.
+pub struct Report {
+    /// In the order of their ids, with failures last.
+    pub runs: Vec<Judged>,
+    pub skipped: Vec<Skipped>,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Summary {
+    /// Whether the command exits 0.
+    pub ok: bool,
+    pub total: usize,
+    pub pass: usize,
+    pub fail: usize,
+    pub inconclusive: usize,
+    pub error: usize,
+    pub skipped: usize,
+    pub warnings: usize,
+    pub known_gaps: BTreeSet<String>,
+    pub fixed_gaps: BTreeSet<String>,
+    /// Scenarios whose repeats had different outcomes.
+    pub flaky: BTreeSet<String>,
+    pub beacon_tested: bool,
+    /// Money really spent.
+    pub cost_usd: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<String>,
+    /// Why `--strict` fails a command that would otherwise succeed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub strict_failures: Vec<String>,
+}
+
+/// The repeats of one scenario on one version of Claude Code.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Repeats(pub Vec<Outcome>);
+
+impl Repeats {
+    pub fn worst(&self) -> Outcome {
+        self.0.iter().copied().max().unwrap_or(Outcome::Error)
+    }
+
+    pub fn is_flaky(&self) -> bool {
+        self.0.iter().any(|outcome| *outcome != self.worst())
+    }
+}
+
+impl std::fmt::Display for Repeats {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (passes, total) = (self.0.iter().filter(|outcome| **outcome == Outcome::Pass).count(), self.0.len());
+        let flaky = if self.is_flaky() { ", flaky" } else { "" };
+        if total == 1 {
+            write!(f, "{}", self.worst())
+        } else {
+            write!(f, "{passes}/{total} passed ({}%){flaky}", passes * 100 / total.max(1))
+        }
+    }
+}
+
+/// By scenario, then by version of Claude Code.
+pub type Grid = BTreeMap<String, BTreeMap<String, Repeats>>;
+
+impl Report {
+    /// A run that another retries is replaced by it, though what it cost still counts.
+    pub fn new(mut runs: Vec<Judged>, skipped: Vec<Skipped>, strict: bool) -> Self {
+        let cost_usd = runs.iter().filter_map(|run| run.meta.cost_usd).fold(0.0, |sum, cost| sum + cost);
+        let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.retry_of.clone()).collect();
+        runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
+        runs.sort_by(|a, b| (a.verdict.outcome, &a.verdict.scenario).cmp(&(b.verdict.outcome, &b.verdict.scenario)));
+
+        let with = |outcome| runs.iter().filter(|run| run.verdict.outcome == outcome).count();
+        let verdicts = || runs.iter().map(|run| &run.verdict);
+        let known_gaps: BTreeSet<String> =
+            verdicts().flat_map(|one| &one.known_gaps).map(|gap| gap.id.clone()).collect();
+        let fixed = verdicts().flat_map(|one| &one.fixed_gaps).map(|gap| gap.id.clone());
+        let batches: BTreeSet<&String> = runs.iter().filter_map(|run| run.meta.batch.as_ref()).collect();
+        let summary = Summary {
+            total: runs.len(),
+            pass: with(Outcome::Pass),
+            fail: with(Outcome::Fail),
+            inconclusive: with(Outcome::Inconclusive),
+            error: with(Outcome::Error),
+            skipped: skipped.len(),
+            warnings: verdicts().map(|one| one.with(Severity::Warn).count()).sum(),
+            fixed_gaps: fixed.filter(|id| !known_gaps.contains(id)).collect(),
+            known_gaps,
+            beacon_tested: !runs.is_empty() && verdicts().all(|one| one.beacon_tested),
+            cost_usd,
+            batch: batches.first().filter(|_| batches.len() == 1).map(|name| (*name).clone()),
+            ..Summary::default()
+        };
+        let mut report = Self { runs, skipped, summary };
+        report.summary.flaky = report.flaky();
+        if strict {
+            report.summary.strict_failures = report.strict_failures();
+        }
+        report.summary.ok = report.succeeds();
+        report
+    }
+
+    fn succeeds(&self) -> bool {
+        let Summary { pass, fail, error, strict_failures, .. } = &self.summary;
+        let idle_script =
+            |run: &Judged| run.verdict.outcome == Outcome::Inconclusive && run.meta.model == Some(ModelKind::Scripted);
+        *pass > 0 && fail + error == 0 && !self.runs.iter().any(idle_script) && strict_failures.is_empty()
+    }
+
+    fn strict_failures(&self) -> Vec<String> {
+        let counted = [
+            (self.summary.inconclusive, "inconclusive run"),
+            (self.summary.warnings, "warning"),
+            (self.skipped.iter().filter(|skipped| skipped.strict).count(), "skipped scenario"),
+        ];
+        let implied = self.runs.iter().any(|run| run.meta.reference_implied == Observed::Yes);
+        let reasons = counted.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun));
+        reasons.chain(implied.then(|| "no Beacon was found to test".to_owned())).collect()
+    }
+
+    /// Only runs of one batch are repeats: runs of different builds may rightly differ.
+    fn flaky(&self) -> BTreeSet<String> {
+        let mut groups: BTreeMap<_, Repeats> = BTreeMap::new();
+        for Judged { verdict, meta, .. } in self.runs.iter().filter(|run| run.meta.batch.is_some()) {
+            let key = (&verdict.scenario, &meta.batch, &meta.claude_version, &meta.collector_sha256, &meta.replay_of);
+            groups.entry(key).or_default().0.push(verdict.outcome);
+        }
+        groups.into_iter().filter(|(_, repeats)| repeats.is_flaky()).map(|(key, _)| key.0.clone()).collect()
+    }
+
+    /// The table of a batch that has repeats or several versions of Claude Code, with those versions.
+    pub fn grid(&self) -> Option<(BTreeSet<String>, Grid)> {
+        self.summary.batch.as_ref()?;
+        let (mut versions, mut grid) = (BTreeSet::new(), Grid::new());
+        for run in self.runs.iter().filter(|run| run.meta.replay_of.is_none()) {
+            let Some(version) = run.meta.claude_version.clone() else { continue };
+            versions.insert(version.clone());
+            grid.entry(run.verdict.scenario.clone())
+                .or_default()
+                .entry(version)
+                .or_default()
+                .0
+                .push(run.verdict.outcome);
+        }
+        let repeated = grid.values().flat_map(BTreeMap::values).any(|repeats| repeats.0.len() > 1);
+        (repeated || versions.len() > 1).then_some((versions, grid))
+    }
+
+    /// Each distinct set-up among the runs.
+    pub fn tested(&self) -> BTreeSet<String> {
+        self.runs.iter().map(|run| Tested::of(&run.meta).to_string()).filter(|line| !line.is_empty()).collect()
+    }
+
+    /// Such as `7 passed, 1 failed`.
+    pub fn totals(&self) -> String {
+        let Summary { pass, fail, inconclusive, error, skipped, .. } = self.summary;
+        let counted = [
+            (pass, "passed"),
+            (fail, "failed"),
+            (inconclusive, "inconclusive"),
+            (error, "in error"),
+            (skipped, "skipped"),
+        ];
+        let parts: Vec<String> =
+            counted.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
+        if parts.is_empty() { "nothing ran".to_owned() } else { parts.join(", ") }
+    }
+
+    /// The document of `--json`.
+    pub fn json(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            runs: Vec<RunDocument<'a>>,
+            skipped: &'a [Skipped],
+            summary: &'a Summary,
+        }
+        Document {
+            runs: self.runs.iter().map(RunDocument::of).collect(),
+            skipped: &self.skipped,
+            summary: &self.summary,
+        }
+    }
+}
+
+/// One run in JSON output: its directory, and the keys of `verdict.json`.
+#[derive(Serialize)]
+pub struct RunDocument<'a> {
+    #[serde(serialize_with = "lossy")]
+    dir: &'a Path,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judged_by: Option<&'a str>,
+    #[serde(flatten)]
+    verdict: &'a Verdict,
+}
+
+impl<'a> RunDocument<'a> {
+    pub fn of(run: &'a Judged) -> Self {
+        Self { dir: &run.dir, judged_by: run.judged_by.as_deref(), verdict: &run.verdict }
+    }
+}
+
+/// Serde refuses a path that is not UTF-8, which would cut the document short.
+fn lossy<S: serde::Serializer>(path: &&Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+/// A finding as plain lines, for a report or the clipboard.
+pub fn finding_text(finding: &crate::judge::Finding) -> String {
+    let mut lines = vec![format!("{} {}: {}", finding.severity, finding.check, finding.summary)];
+    lines.extend(finding_details(finding).iter().map(|line| format!("  {line}")));
+    crate::text::printable(&lines.join("\n"))
+}
+
+/// The lines under a finding's summary: its hop, its `why`, the three values and the evidence.
+pub fn finding_details(finding: &crate::judge::Finding) -> Vec<String> {
+    let mut lines: Vec<String> = finding.hop.iter().map(|hop| format!("hop: {hop}")).collect();
+    lines.extend(finding.why.iter().map(|why| format!("why: {}", crate::text::one_line(why))));
+    for (index, evidence) in finding.evidence.iter().enumerate() {
+        lines.push(evidence.to_string());
+        // Each comparison belongs to the evidence at its index. Two show the pattern.
+        if let Some(values) = finding.values.get(index).filter(|_| index < 2) {
+            for (label, value) in [("did   ", &values.did), ("sent  ", &values.sent), ("logged", &values.logged)] {
+                lines.push(format!("  {label} {}", value.as_deref().unwrap_or("-")));
+            }
+        }
+    }
+    lines
+}

@@ -1,0 +1,61 @@
+//! The flags and the ending that `run`, `verify` and `replay` share.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::{exit_code, render};
+use crate::cli::console::print_json;
+use crate::judge::{Judged, Options, Skipped};
+use crate::problem::{Context, Result};
+use crate::report::{Report, junit, markdown};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct ReportArgs {
+    /// Print one JSON document instead of the report
+    #[arg(long)]
+    pub json: bool,
+    /// Also exit 1 on any INCONCLUSIVE, warning or skipped scenario, and if no Beacon was found
+    #[arg(long)]
+    pub strict: bool,
+    /// Let known gaps fail like any other fault
+    #[arg(long)]
+    pub no_known_gaps: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Also write a summary for a pull request
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+}
+
+impl ReportArgs {
+    pub fn options(&self) -> Options {
+        Options { no_known_gaps: self.no_known_gaps, key: None }
+    }
+
+    /// Prints the report, writes its files and gives the exit code.
+    pub fn finish(&self, runs: Vec<Judged>, skipped: Vec<Skipped>) -> Result<ExitCode> {
+        let report = Report::new(runs, skipped, self.strict);
+        if self.json {
+            print_json(&report.json());
+        } else {
+            render::report(&report);
+        }
+        self.write_files(&report)
+    }
+
+    /// Writes the report's files and gives the exit code, printing nothing.
+    pub fn write_files(&self, report: &Report) -> Result<ExitCode> {
+        let xml = self.junit.as_deref().map(|path| write_file(path, &junit::of_runs(report)?));
+        let summary = self.markdown.as_deref().map(|path| write_file(path, &markdown::of_runs(report)));
+        xml.into_iter().chain(summary).collect::<Result<()>>()?;
+        Ok(exit_code(report.summary.ok))
+    }
+}
+
+/// Writes in place, since the path may be `/dev/stdout` or a file that a CI system is holding.
+pub(super) fn write_file(path: &Path, content: &str) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| std::fs::write(path, content)).context(format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,134 @@
+//! Whether the agent did enough for Beacon to be judged on it.
+
+use super::Evidence;
+use super::did::Did;
+use super::examine::Case;
+use super::findings::{Findings, Sightings, quote};
+use crate::event::log::Event;
+use crate::event::schema::is_tool_action;
+use crate::store::LOG;
+use crate::store::meta::{Meta, Observed};
+use crate::text::{count, excerpt};
+
+const SENTINEL: &str = "sentinel.agent_acted";
+const SESSION: &str = "session.agent_succeeded";
+
+/// Early runs of the Go tool have no key that says whether the probe ran, and there only a yes can be trusted.
+fn answer(probed: Observed, found: Observed) -> Observed {
+    match probed {
+        Observed::Yes => found,
+        Observed::Unknown if found == Observed::Yes => found,
+        _ => Observed::Unknown,
+    }
+}
+
+fn sentinel(meta: &Meta) -> Observed {
+    answer(meta.sentinel_probed, meta.sentinel_present)
+}
+
+/// The reason why the run is inconclusive, if it is.
+pub fn check(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<String> {
+    let meta = &case.meta;
+    let spent = meta.budget_spent == Observed::Yes || did.result.as_ref().is_some_and(|result| result.budget_spent());
+    if spent {
+        findings
+            .info("session.budget", "the session ended because its budget was spent")
+            .why("Raise `budget_usd` to let it finish.");
+    }
+    let idle = match &case.scenario.sentinel {
+        Some(path) => by_sentinel(meta, path, findings),
+        None => by_session(case, did, findings),
+    };
+    if meta.timed_out == Observed::Yes {
+        let reason = "the session did not end within its timeout";
+        findings
+            .info("session.timed_out", reason)
+            .why("A killed session may not have sent what it did. Raise `timeout_seconds` if it needs longer.");
+        return Some(reason.to_owned());
+    }
+    idle.map(|reason| if spent { format!("the budget was spent, and {reason}") } else { reason })
+}
+
+fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<String> {
+    let detail = meta.sentinel_detail.as_deref().map(|detail| excerpt(detail, 200));
+    match sentinel(meta) {
+        Observed::Yes => drop(findings.info(SENTINEL, format!("the agent left the canary in {path}"))),
+        Observed::Unknown => drop(
+            findings
+                .warn(SENTINEL, format!("{path} was not probed"))
+                .why("A missing event may mean an idle agent, not a fault of Beacon's.")
+                .notes(detail),
+        ),
+        Observed::No => {
+            let reason = format!("the agent left no canary in {path}");
+            findings
+                .info(SENTINEL, &reason)
+                .why("It did nothing to record, so expectations were not judged.")
+                .notes(detail);
+            return Some(reason);
+        }
+    }
+    None
+}
+
+fn by_session(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<String> {
+    let needs_tool = case
+        .scenario
+        .expect
+        .iter()
+        .any(|one| case.judges(one) && !one.optional && one.minimum() > 0 && is_tool_action(&one.action));
+    let reason = match answer(case.meta.session_known, case.meta.session_ok) {
+        Observed::No => "Claude Code's session failed",
+        _ if needs_tool && did.used_no_tool() => "the agent called no tool",
+        Observed::Yes => {
+            findings.pass(SESSION, "Claude Code's session succeeded");
+            return None;
+        }
+        Observed::Unknown => {
+            findings
+                .warn(SESSION, "how Claude Code's session ended is unknown")
+                .why("A missing event may mean a failed session, not a fault of Beacon's.");
+            return None;
+        }
+    };
+    let said = did.result.as_ref().map(|result| excerpt(&result.text, 200)).filter(|text| !text.is_empty());
+    findings.info(SESSION, reason).why("There was nothing to record, so expectations were not judged.").notes(said);
+    Some(reason.to_owned())
+}
+
+/// Looks for the write that made the sentinel. Without a transcript, that is the one thing the agent surely did.
+pub struct SentinelWrite {
+    name: Option<String>,
+    other_files: Sightings,
+}
+
+impl SentinelWrite {
+    pub fn new(case: &Case<'_>, did: &Did) -> Self {
+        let path = case.scenario.sentinel.as_deref().filter(|_| sentinel(&case.meta) == Observed::Yes && !did.recorded);
+        let name = path.and_then(|path| path.rsplit(['/', '\\']).next()).map(str::to_owned);
+        Self { name, other_files: Sightings::default() }
+    }
+
+    pub fn event(&mut self, line: usize, event: &Event<'_>) {
+        let Some(name) = &self.name else { return };
+        match (event.action(), event.text("file.path")) {
+            // Either can write any file without naming it.
+            ("command.executed" | "mcp.tool_invoked", _) => self.name = None,
+            ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => self.name = None,
+            ("file.modified" | "file.created", path) if !path.is_empty() => {
+                self.other_files.add(|| Evidence::at(LOG, line, quote(path)).field("file.path"));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn report(&self, findings: &mut Findings) {
+        if let Some(name) = self.name.as_ref().filter(|_| self.other_files.any()) {
+            let writes = count(self.other_files.count, "write");
+            findings
+                .fail("sentinel.write_logged", format!("the agent wrote {name}, and the log has {writes} to other files only"))
+                .why("No logged command could have written it either, so the write was lost or logged with the wrong path.")
+                .evidence(self.other_files.evidence());
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What must hold of every line of every log.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::findings::{Findings, Sightings, quote};
+use super::{Evidence, Severity};
+use crate::event::lines::{Line, MAX_LOG_LINE};
+use crate::event::log::{Channel, Event};
+use crate::event::schema::{self, KNOWN_ACTIONS, MAX_EVENT_BYTES};
+use crate::store::LOG;
+use crate::text::count;
+
+const ORDER_SLACK: SignedDuration = SignedDuration::from_secs(5);
+
+#[derive(Default)]
+pub struct Invariants {
+    undecodable: Sightings,
+    invalid: Sightings,
+    oversized: Sightings,
+    undated: Sightings,
+    out_of_order: Sightings,
+    unknown_action: Sightings,
+    /// By session, then by channel: hooks, logs and metrics are flushed apart, so only each is in order.
+    latest: HashMap<String, [Option<Timestamp>; 3]>,
+}
+
+impl Invariants {
+    pub fn line(&mut self, line: &Line<'_>) {
+        if line.length > MAX_EVENT_BYTES {
+            let unread = if line.too_long {
+                format!("; a line over {} MiB is not read", MAX_LOG_LINE >> 20)
+            } else {
+                String::new()
+            };
+            self.oversized.add(|| Evidence::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
+        }
+    }
+
+    pub fn undecodable(&mut self, line: usize, complaint: &str) {
+        self.undecodable.add(|| Evidence::at(LOG, line, crate::text::excerpt(complaint, 160)));
+    }
+
+    pub fn event(&mut self, line: usize, event: &Event<'_>) {
+        if let Err((path, complaint)) = schema::validate(event) {
+            self.invalid.add(|| Evidence::at(LOG, line, complaint).field(path));
+        }
+        let action = event.action();
+        if !action.is_empty() && !KNOWN_ACTIONS.contains(&action) {
+            self.unknown_action.add(|| Evidence::at(LOG, line, quote(action)).field("event.action"));
+        }
+        let Some(time) = event.time() else {
+            return self.undated.add(|| Evidence::at(LOG, line, quote(event.text("timestamp"))).field("timestamp"));
+        };
+        let channel: Channel = event.channel();
+        let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize].get_or_insert(time);
+        let behind = latest.duration_since(time);
+        *latest = time.max(*latest);
+        if behind > ORDER_SLACK {
+            self.out_of_order.add(|| Evidence::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
+        }
+    }
+
+    pub fn report(&self, findings: &mut Findings) {
+        let mut judge = |seen: &Sightings, severity, name: &str, good: &str, bad: &str, why: &str| {
+            let check = format!("invariant.{name}");
+            if seen.any() {
+                let summary = format!("{} {bad}", count(seen.count, "line"));
+                findings.add(severity, check, summary).why(why).evidence(seen.evidence());
+            } else {
+                findings.pass(check, good);
+            }
+        };
+        let why = "Whatever reads the log skips such a line, or stops at it.";
+        judge(&self.undecodable, Severity::Fail, "jsonl_parseable", "every line decodes", "cannot be decoded", why);
+        let why = "Beacon's own validation rejects such an event.";
+        judge(&self.invalid, Severity::Fail, "schema_valid", "every event is valid", "failed validation", why);
+        let why = "Beacon promises its readers lines of at most 64 KiB.";
+        judge(&self.oversized, Severity::Fail, "event_size", "no line is over 64 KiB", "passed 64 KiB", why);
+        let why = "Rules that correlate events need their times.";
+        judge(
+            &self.undated,
+            Severity::Fail,
+            "timestamp_parseable",
+            "every time is RFC 3339",
+            "had no RFC 3339 time",
+            why,
+        );
+        let why = "Rules about sequences may read these events in the wrong order.";
+        judge(&self.out_of_order, Severity::Warn, "timestamp_order", "times run forwards", "went back over 5 s", why);
+        let why = "Either Beacon has a new action, or one is misspelt and no rule will match it.";
+        judge(
+            &self.unknown_action,
+            Severity::Warn,
+            "known_actions",
+            "every action is known",
+            "had an unknown action",
+            why,
+        );
+    }
+}

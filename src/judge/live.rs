@@ -1,0 +1,73 @@
+//! Ticking off expectations while Beacon is still writing its log.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::expectation::Matcher;
+use super::survey::bump;
+use crate::event::log::Event;
+use crate::scenario::Scenario;
+
+/// How one expectation stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Tick {
+    /// The name that its finding will have, such as `expect[1].command.executed`.
+    pub check: String,
+    pub action: String,
+    pub matched: u64,
+    pub needed: u64,
+    pub met: bool,
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    pub events: u64,
+    pub actions: BTreeMap<String, u64>,
+    /// One for each expectation, in the scenario's order.
+    pub ticks: Vec<Tick>,
+}
+
+/// A preview only: the verdict is always reached from the saved log.
+pub struct Live {
+    lines: usize,
+    actions: BTreeMap<String, u64>,
+    matchers: Vec<Matcher>,
+}
+
+pub(super) fn check_name(index: usize, action: &str) -> String {
+    format!("expect[{index}].{action}")
+}
+
+impl Live {
+    pub fn new(scenario: &Scenario, canary: &str) -> Self {
+        let matchers = scenario.expand(canary).expect.iter().map(Matcher::new).collect();
+        Self { lines: 0, actions: BTreeMap::new(), matchers }
+    }
+
+    pub fn feed(&mut self, line: &str) {
+        let line = line.trim();
+        self.lines += usize::from(!line.is_empty());
+        if let Ok(event) = Event::parse(line) {
+            bump(&mut self.actions, event.action());
+            self.matchers.iter_mut().for_each(|matcher| matcher.feed(self.lines, &event));
+        }
+    }
+
+    pub fn snapshot(&self) -> Tally {
+        let tick = |(index, matcher): (usize, &Matcher)| Tick {
+            check: check_name(index, &matcher.expectation.action),
+            action: matcher.expectation.action.clone(),
+            matched: matcher.matched.count as u64,
+            needed: matcher.expectation.minimum(),
+            met: matcher.is_met(),
+            optional: matcher.expectation.optional,
+        };
+        Tally {
+            events: self.lines as u64,
+            actions: self.actions.clone(),
+            ticks: self.matchers.iter().enumerate().map(tick).collect(),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Markdown, for a pull request or a job summary.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Report, finding_text};
+use crate::judge::{GapSeen, Outcome, Severity, Verdict};
+use crate::text::{one_line, printable};
+
+/// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
+fn inline(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in one_line(text).chars() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => escaped.extend(['\\', c]),
+            // GitHub makes links of these even when they are escaped.
+            '@' | '#' => escaped.extend([c, '\u{200b}']),
+            '/' if escaped.ends_with(':') => escaped.push_str("\u{200b}/"),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// A code block whose fence is longer than any run of backticks inside.
+fn block(language: &str, text: &str) -> String {
+    let text = printable(text);
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest + 1).max(3));
+    format!("{fence}{language}\n{text}\n{fence}")
+}
+
+fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let line =
+        |cells: Vec<String>| format!("| {} |", cells.iter().map(|cell| inline(cell)).collect::<Vec<_>>().join(" | "));
+    let top = [line(head.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(head.len()))];
+    top.into_iter().chain(rows.into_iter().map(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) -> Option<String> {
+    let mut gaps: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
+    for verdict in report.runs.iter().map(|run| &run.verdict) {
+        of(verdict)
+            .iter()
+            .for_each(|gap| drop(gaps.entry((&gap.id, &gap.reason)).or_default().insert(&verdict.scenario)));
+    }
+    let rows = gaps.iter().map(|((id, reason), scenarios)| {
+        vec![id.to_string(), reason.to_string(), scenarios.iter().copied().collect::<Vec<_>>().join(", ")]
+    });
+    (!gaps.is_empty()).then(|| format!("### {title}\n\n{}", table(&["Gap", "What goes wrong", "Scenarios"], rows)))
+}
+
+pub fn of_runs(report: &Report) -> String {
+    let summary = &report.summary;
+    let mut parts =
+        vec![format!("## beacon-sandbox {}: {}", if summary.ok { "passed" } else { "failed" }, report.totals())];
+    parts.extend(report.tested().iter().map(|tested| format!("Tested: {}", inline(tested))));
+    if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
+        parts.push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
+    }
+    if !summary.strict_failures.is_empty() {
+        parts.push(format!("**`--strict` fails for:** {}.", summary.strict_failures.join(", ")));
+    }
+    parts.extend((summary.cost_usd > 0.0).then(|| format!("Cost: {:.4} USD", summary.cost_usd)));
+
+    if let Some((versions, grid)) = report.grid() {
+        let head: Vec<&str> = ["Scenario"].into_iter().chain(versions.iter().map(String::as_str)).collect();
+        let rows = grid.iter().map(|(scenario, row)| {
+            let cells = versions.iter().map(|version| row.get(version).map(ToString::to_string).unwrap_or_default());
+            [scenario.clone()].into_iter().chain(cells).collect()
+        });
+        parts.push(table(&head, rows));
+    } else if !report.runs.is_empty() {
+        let rows = report.runs.iter().rev().map(|run| {
+            vec![run.verdict.scenario.clone(), run.verdict.headline(), run.verdict.event_count.to_string(), run.name()]
+        });
+        parts.push(table(&["Scenario", "Outcome", "Events", "Run"], rows));
+    }
+
+    for run in report.runs.iter().rev() {
+        let verdict = &run.verdict;
+        let grave = verdict.findings.iter().filter(|finding| finding.severity != Severity::Info).map(finding_text);
+        let reason = verdict.reason.clone().filter(|_| verdict.outcome != Outcome::Fail);
+        let lines: Vec<String> = reason.into_iter().chain(grave).collect();
+        if !lines.is_empty() {
+            parts.push(format!(
+                "### {} {}\n\n{}",
+                verdict.outcome,
+                inline(&run.name()),
+                block("text", &lines.join("\n"))
+            ));
+        }
+    }
+    parts.extend(gap_section("Fixed gaps", report, |verdict| &verdict.fixed_gaps));
+    parts.extend(gap_section("Known gaps", report, |verdict| &verdict.known_gaps));
+    if !report.skipped.is_empty() {
+        let rows = report
+            .skipped
+            .iter()
+            .map(|one| vec![one.scenario.clone(), one.reason.clone(), one.fix.clone().unwrap_or_default()]);
+        parts.push(format!("### Skipped\n\n{}", table(&["Scenario", "Reason", "Fix"], rows)));
+    }
+    parts.join("\n\n") + "\n"
+}

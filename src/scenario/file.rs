@@ -1,0 +1,104 @@
+//! Reading text files as people save them, and saying where one is wrong.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::problem::Problem;
+
+/// The largest file that a person writes: a scenario, a gap, a theme or the config.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Something wrong in a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub what: String,
+    pub fix: Option<String>,
+}
+
+impl Flaw {
+    pub fn new(path: &Path, line: Option<usize>, what: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), line, what: what.into(), fix: None }
+    }
+
+    #[must_use]
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+}
+
+impl From<Flaw> for Problem {
+    fn from(flaw: Flaw) -> Self {
+        let line = flaw.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Self { what: format!("{}{line}: {}", flaw.path.display(), flaw.what), fix: flaw.fix }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Problem::from(self.clone()).fmt(f)
+    }
+}
+
+/// Opens a regular file. Opening a named pipe would wait for ever.
+pub fn open(path: &Path) -> std::io::Result<File> {
+    if path.metadata()?.is_file() { File::open(path) } else { Err(std::io::Error::other("not a regular file")) }
+}
+
+/// The text of a UTF-8 or UTF-16 file, with no byte order mark and with `\n` for every line end.
+pub fn read_text(path: &Path) -> Result<String, Flaw> {
+    read_text_up_to(path, MAX_FILE_BYTES)
+}
+
+pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, Flaw> {
+    let mut bytes = Vec::with_capacity(8192);
+    open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .map_err(|error| Flaw::new(path, None, format!("cannot be read: {error}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(Flaw::new(path, None, format!("is larger than the limit of {} MiB", limit >> 20)));
+    }
+    let text = decode(bytes).map_err(|line| Flaw::new(path, line, "is not UTF-8 text").fix("save it as UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() })
+}
+
+/// How to read a UTF-16 code unit, if the start of a file shows that encoding.
+pub fn utf16_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match start {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+/// The error is the line of the first bad byte, where known.
+fn decode(bytes: Vec<u8>) -> Result<String, Option<usize>> {
+    if let Some(unit) = utf16_order(&bytes) {
+        let (pairs, []) = bytes.as_chunks::<2>() else { return Err(None) };
+        return char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(|_| None);
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        Some(1 + memchr::memchr_iter(b'\n', before).count())
+    })
+}
+
+/// The candidate that a misspelt word most likely stands for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.chars().take(100).flat_map(char::to_lowercase).collect();
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    scored.filter(|(score, _)| *score > 0.82).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// "did you mean …?" where a candidate is close, else all of them.
+pub fn suggest(word: &str, candidates: &[&str]) -> String {
+    match nearest(word, candidates.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("use one of: {}", candidates.join(", ")),
+    }
+}

@@ -1,0 +1,272 @@
+//! A set of scenarios and known gaps, gathered from the shipped files and the user's folders.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use super::file::{Flaw, nearest, read_text, suggest};
+use super::{Gap, Scenario, ScriptChoice, yaml};
+use crate::places::Places;
+use crate::problem::{Advise, Context, Problem, Result};
+use crate::text::count;
+
+static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Shipped,
+    /// An absolute path.
+    File(PathBuf),
+}
+
+impl Source {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Shipped => None,
+            Self::File(path) => Some(path),
+        }
+    }
+
+    /// `shipped`, or the path as people write it.
+    pub fn label(&self, places: &Places) -> String {
+        self.path().map_or_else(|| "shipped".to_owned(), |path| places.short(path))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub scenario: Scenario,
+    pub source: Source,
+    /// The file's text, as a run saves it.
+    pub text: String,
+}
+
+impl Entry {
+    pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
+        let text = read_text(path).map_err(|flaw| vec![flaw])?;
+        Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
+    }
+
+    pub fn script(&self) -> ScriptChoice {
+        if let Some(steps) = &self.scenario.script {
+            return ScriptChoice::Own(steps.clone());
+        }
+        let namesake = shipped_entries().flatten().find(|shipped| shipped.scenario.id == self.scenario.id);
+        match namesake.and_then(|shipped| shipped.scenario.script) {
+            Some(steps) => ScriptChoice::Borrowed(steps),
+            None => ScriptChoice::from_prompt(&self.scenario.prompt),
+        }
+    }
+}
+
+/// A file that could not be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broken {
+    pub path: PathBuf,
+    /// The scenario's id, where the file still shows one.
+    pub id: Option<String>,
+    pub flaws: Vec<Flaw>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Suite {
+    /// In the order of their ids.
+    pub entries: Vec<Entry>,
+    pub gaps: Vec<Gap>,
+    pub broken: Vec<Broken>,
+    /// The user's folders that were read.
+    pub folders: Vec<PathBuf>,
+}
+
+impl Suite {
+    /// With `only`, a folder or one file, nothing else is read. Broken files are kept in `broken`.
+    pub fn load(places: &Places, only: Option<&Path>) -> Result<Self> {
+        let mut suite = Self::default();
+        let mut groups = Vec::new();
+        match only.map(|path| locate(places, path)).transpose()? {
+            Some(file) if !file.is_dir() => {
+                suite.folders.extend(file.parent().map(Path::to_owned));
+                groups.push(vec![file]);
+            }
+            Some(folder) => {
+                let files = yaml_files(&folder)?;
+                if files.is_empty() {
+                    let what = format!("{} holds no .yaml file", folder.display());
+                    return Err(Problem::new(what).fix("write one with `beacon-sandbox new ID`"));
+                }
+                groups.push(files);
+                suite.folders.push(folder);
+            }
+            None => {
+                for entry in shipped_entries() {
+                    match entry {
+                        Ok(entry) => suite.entries.push(entry),
+                        Err(flaws) => suite.reject(None, flaws),
+                    }
+                }
+                suite.folders = places.scenario_folders();
+                groups = suite.folders.iter().map(|folder| yaml_files(folder)).collect::<Result<_>>()?;
+            }
+        }
+        suite.load_gaps()?;
+        groups.iter().for_each(|files| suite.add(files));
+        suite.entries.sort_by(|a, b| a.scenario.id.cmp(&b.scenario.id));
+        Ok(suite)
+    }
+
+    /// Fails with every flaw of every broken file.
+    pub fn require_valid(&self) -> Result<()> {
+        let flaws: Vec<&Flaw> = self.broken.iter().flat_map(|broken| &broken.flaws).collect();
+        match flaws.as_slice() {
+            [] => Ok(()),
+            [flaw] => Err((*flaw).clone().into()),
+            _ => {
+                let list: String = flaws.iter().map(|flaw| format!("\n{flaw}")).collect();
+                Err(Problem::new(format!(
+                    "{} in {}{list}",
+                    count(flaws.len(), "problem"),
+                    count(self.broken.len(), "file")
+                )))
+            }
+        }
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.scenario.id == id)
+    }
+
+    /// The scenario with this id, or the only one whose id starts so.
+    pub fn find(&self, prefix: &str) -> Result<&Entry> {
+        let starting: Vec<&Entry> = self.entries.iter().filter(|entry| entry.scenario.id.starts_with(prefix)).collect();
+        match (self.get(prefix), starting.as_slice()) {
+            (Some(entry), _) | (None, &[entry]) => Ok(entry),
+            (None, []) => {
+                let ids = || self.entries.iter().map(|entry| entry.scenario.id.as_str());
+                let close = nearest(prefix, ids()).or_else(|| ids().find(|id| id.contains(prefix)));
+                let fix =
+                    close.map_or_else(|| "see `beacon-sandbox list`".to_owned(), |id| format!("did you mean `{id}`?"));
+                Err(Problem::new(format!("no scenario is called `{prefix}`")).fix(fix))
+            }
+            (None, several) => {
+                let ids: Vec<&str> = several.iter().map(|entry| entry.scenario.id.as_str()).collect();
+                Err(Problem::new(format!("`{prefix}` could be {}", ids.join(", "))).fix("give more of the id"))
+            }
+        }
+    }
+
+    /// Adds the files of one folder, which replace earlier scenarios with their ids.
+    fn add(&mut self, files: &[PathBuf]) {
+        let mut first_with_id: BTreeMap<String, &Path> = BTreeMap::new();
+        for path in files {
+            let entry = match Entry::read(path) {
+                Ok(entry) => entry,
+                Err(flaws) => {
+                    self.reject(id_in(path), flaws);
+                    continue;
+                }
+            };
+            let id = entry.scenario.id.clone();
+            let mut flaws = self.unknown_gaps(&entry, path);
+            if let Some(first) = first_with_id.insert(id.clone(), path) {
+                let what = format!("the id `{id}` is also that of {}", first.display());
+                flaws.push(Flaw::new(path, yaml::line_of(&entry.text, "id"), what).fix("rename one of them"));
+            }
+            if flaws.is_empty() {
+                self.entries.retain(|earlier| earlier.scenario.id != id);
+                self.entries.push(entry);
+            } else {
+                self.reject(Some(id), flaws);
+            }
+        }
+    }
+
+    /// A broken file also hides the scenario it would replace, which must not run in its stead.
+    fn reject(&mut self, id: Option<String>, flaws: Vec<Flaw>) {
+        self.entries.retain(|earlier| Some(&earlier.scenario.id) != id.as_ref());
+        self.broken.push(Broken { path: flaws.first().map(|flaw| flaw.path.clone()).unwrap_or_default(), id, flaws });
+    }
+
+    fn unknown_gaps(&self, entry: &Entry, path: &Path) -> Vec<Flaw> {
+        let known: Vec<&str> = self.gaps.iter().map(|gap| gap.id.as_str()).collect();
+        let named =
+            entry.scenario.expect.iter().enumerate().filter_map(|(at, one)| Some((at, one.known_gap.as_deref()?)));
+        let flaw = |(at, id): (usize, &str)| {
+            let line = yaml::line_of(&entry.text, &format!("expect[{at}].known_gap"));
+            let fix = if known.is_empty() { "remove `known_gap`".to_owned() } else { suggest(id, &known) };
+            Flaw::new(path, line, format!("no known gap is called `{id}`")).fix(fix)
+        };
+        named.filter(|(_, id)| !known.contains(id)).map(flaw).collect()
+    }
+
+    fn load_gaps(&mut self) -> Result<()> {
+        let own = self.folders.iter().rev().map(|folder| folder.join("gaps")).find(|folder| folder.is_dir());
+        let files: Vec<(PathBuf, Result<String, Flaw>)> = match own {
+            Some(folder) => yaml_files(&folder)?.into_iter().map(|path| (path.clone(), read_text(&path))).collect(),
+            None => (SHIPPED.get_dir("gaps").into_iter().flat_map(shipped_files))
+                .map(|(path, text)| (path.to_owned(), Ok(text.to_owned())))
+                .collect(),
+        };
+        for (path, text) in files {
+            let gap = text.and_then(|text| {
+                let gap = Gap::parse(&path, &text)?;
+                if self.gaps.iter().any(|earlier| earlier.id == gap.id) {
+                    let what = format!("another gap is also called `{}`", gap.id);
+                    return Err(Flaw::new(&path, yaml::line_of(&text, "id"), what).fix("rename one of them"));
+                }
+                Ok(gap)
+            });
+            match gap {
+                Ok(gap) => self.gaps.push(gap),
+                Err(flaw) => self.reject(None, vec![flaw]),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A relative path may also start at the checkout's root, as the Go tool's did.
+fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
+    let mut candidates = [&places.cwd].into_iter().chain(&places.checkout).map(|base| base.join(path));
+    let found = candidates.find(|candidate| candidate.exists()).map(|found| found.components().collect());
+    found.ok_or_else(|| {
+        Problem::new(format!("{} does not exist", path.display())).fix("name a folder of scenario files")
+    })
+}
+
+fn is_yaml(path: &Path) -> bool {
+    // An editor's lock file, and the resource fork that macOS leaves in archives.
+    let litter = path
+        .file_name()
+        .is_some_and(|name| [b".#", b"._"].iter().any(|start| name.as_encoded_bytes().starts_with(*start)));
+    !litter
+        && path
+            .extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
+}
+
+fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = folder.read_dir().and_then(|items| items.map(|item| Ok(item?.path())).collect());
+    let mut files: Vec<PathBuf> =
+        listing.context(format!("cannot list {}", folder.display())).advise("check its permissions")?;
+    files.retain(|path| is_yaml(path) && !path.is_dir());
+    files.sort();
+    Ok(files)
+}
+
+fn shipped_files(folder: &'static Dir<'static>) -> impl Iterator<Item = (&'static Path, &'static str)> {
+    folder.files().filter(|file| is_yaml(file.path())).filter_map(|file| Some((file.path(), file.contents_utf8()?)))
+}
+
+fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
+    shipped_files(&SHIPPED).map(|(path, text)| {
+        Ok(Entry { scenario: Scenario::parse(path, text)?, source: Source::Shipped, text: text.to_owned() })
+    })
+}
+
+/// The id of a file that may not even be YAML.
+fn id_in(path: &Path) -> Option<String> {
+    let text = read_text(path).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix("id:"))?.split_whitespace().next()?;
+    Some(value.trim_matches(['"', '\'']).to_owned())
+}

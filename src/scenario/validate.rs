@@ -1,0 +1,274 @@
+//! What a scenario must get right beyond its shape.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::file::{Flaw, suggest};
+use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, Step, ToolCall, placeholder, yaml};
+
+const MAX_CALLS: u64 = 10_000;
+const MAX_SCRIPT_BYTES: u64 = 64 << 20;
+const MAX_TIMEOUT_SECONDS: i64 = 86_400;
+/// Finding a flaw's line reads the file again, so a file that is all flaws must stop somewhere.
+const MAX_FLAWS: usize = 20;
+const SAMPLE_CANARY: &str = "BEACON_SANDBOX_000000000000";
+
+/// Whether an id can name a directory on any system, and be given on a command line.
+pub fn is_safe_id(id: &str) -> bool {
+    id.len() <= 100
+        && id.starts_with(|c: char| c.is_alphanumeric())
+        && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
+pub fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
+    let mut review = Review { scenario, path, text, flaws: Vec::new(), calls: 0, script_bytes: 0 };
+    review.basics();
+    review.script("script", scenario.script.as_deref().unwrap_or_default());
+    if review.calls > MAX_CALLS || review.script_bytes > MAX_SCRIPT_BYTES {
+        let what = format!("the script passes the limit of {MAX_CALLS} calls or {} MiB", MAX_SCRIPT_BYTES >> 20);
+        review.flaw("script", what, "lower `repeat`");
+    }
+    let expanded = Scenario { script: None, ..scenario.clone() }.expand(SAMPLE_CANARY);
+    review.sentinel(&expanded);
+    for (index, (written, expanded)) in scenario.expect.iter().zip(&expanded.expect).enumerate() {
+        review.expectation(&format!("expect[{index}]"), written, expanded);
+    }
+    if let Some(install) = &scenario.install {
+        review.install(install);
+    }
+    review.flaws
+}
+
+struct Review<'a> {
+    scenario: &'a Scenario,
+    path: &'a Path,
+    text: &'a str,
+    flaws: Vec<Flaw>,
+    calls: u64,
+    script_bytes: u64,
+}
+
+impl Review<'_> {
+    fn flaw(&mut self, key: &str, what: impl Into<String>, fix: impl Into<String>) {
+        if self.flaws.len() < MAX_FLAWS {
+            self.flaws.push(Flaw::new(self.path, yaml::line_of(self.text, key), what).fix(fix));
+        }
+    }
+
+    fn filled(&mut self, key: &str, value: &str, fix: &str) {
+        if value.trim().is_empty() {
+            self.flaw(key, format!("`{key}` is blank"), fix);
+        }
+    }
+
+    fn placeholders(&mut self, key: &str, value: &str, counting: bool) {
+        if value.contains('\0') && !key.starts_with("script") {
+            self.flaw(key, format!("`{key}` holds a NUL character"), "remove it");
+        }
+        for name in placeholder::names(value) {
+            match name {
+                "canary" | "workdir" => {}
+                "n" if counting => {}
+                "n" => self.flaw(key, "`{{n}}` counts the calls of a `repeat`", "add `repeat:` to the tool call"),
+                "sentinel" if key == "sentinel" => self.flaw(key, "`sentinel` refers to itself", "give a path"),
+                "sentinel" if self.scenario.sentinel.is_some() => {}
+                "sentinel" => self.flaw(key, "`{{sentinel}}` is used and no sentinel is set", "add `sentinel:`"),
+                _ => {
+                    let fix =
+                        suggest(&format!("{{{{{}}}}}", name.trim()), &["{{canary}}", "{{sentinel}}", "{{workdir}}"]);
+                    self.flaw(key, format!("unknown placeholder `{{{{{name}}}}}`"), fix);
+                }
+            }
+        }
+    }
+
+    fn json_placeholders(&mut self, key: &str, value: &Value, counting: bool) {
+        match value {
+            Value::String(text) => self.placeholders(key, text, counting),
+            Value::Array(items) => items.iter().for_each(|item| self.json_placeholders(key, item, counting)),
+            Value::Object(members) => members
+                .iter()
+                .for_each(|(name, member)| self.json_placeholders(&format!("{key}.{name}"), member, counting)),
+            _ => {}
+        }
+    }
+
+    fn texts(&mut self, key: &str, values: &[String]) {
+        for (index, value) in values.iter().enumerate() {
+            let key = format!("{key}[{index}]");
+            if value.is_empty() {
+                self.flaw(&key, format!("`{key}` is empty"), "give it a value or remove it");
+            }
+            self.placeholders(&key, value, false);
+        }
+    }
+
+    fn basics(&mut self) {
+        let scenario = self.scenario;
+        if !is_safe_id(&scenario.id) {
+            let fix = "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
+            self.flaw("id", format!("the id {:?} is no safe file name", crate::text::clip(&scenario.id, 60)), fix);
+        }
+        self.filled("prompt", &scenario.prompt, "say what the agent should do");
+        self.placeholders("prompt", &scenario.prompt, false);
+        for (key, value) in [("setup", &scenario.setup), ("sentinel", &scenario.sentinel), ("cwd", &scenario.cwd)] {
+            self.placeholders(key, value.as_deref().unwrap_or_default(), false);
+        }
+        if scenario.cwd.as_ref().is_some_and(|cwd| cwd.starts_with('/') || cwd.split('/').any(|part| part == "..")) {
+            self.flaw("cwd", "`cwd` leaves the work directory", "give a relative path, such as `repo`");
+        }
+        if scenario.budget_usd.is_some_and(|dollars| !dollars.is_finite()) {
+            self.flaw("budget_usd", "`budget_usd` is not a number", "give an amount in dollars");
+        }
+        if scenario.timeout_seconds.is_some_and(|seconds| seconds > MAX_TIMEOUT_SECONDS) {
+            self.flaw(
+                "timeout_seconds",
+                "`timeout_seconds` is over a day",
+                format!("give at most {MAX_TIMEOUT_SECONDS}"),
+            );
+        }
+        for (name, value) in &scenario.env {
+            let key = format!("env.{name}");
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                self.flaw(&key, format!("{name:?} is no variable name"), "use letters, digits and `_`");
+            }
+            self.placeholders(&key, value, false);
+        }
+        if scenario.expect.is_empty() {
+            self.flaw("expect", "`expect` is empty", "add an expectation, with `action` and `why`");
+        }
+        self.texts("never_logged", &scenario.never_logged);
+        self.texts("detects", &scenario.detects);
+        self.texts("disallowed_tools", &scenario.disallowed_tools);
+        for (index, glob) in scenario.paths.iter().enumerate() {
+            if let Err(error) = globset::Glob::new(glob) {
+                self.flaw(&format!("paths[{index}]"), error.to_string(), "write a glob such as `cli/beacon/**`");
+            }
+        }
+    }
+
+    fn sentinel(&mut self, expanded: &Scenario) {
+        let Some(sentinel) = &expanded.sentinel else { return };
+        if expanded.platform == Platform::Windows && sentinel.starts_with('/') {
+            self.flaw("sentinel", "a Windows scenario has a POSIX sentinel", "start it with `{{workdir}}`");
+        }
+        let name = sentinel.rsplit(['/', '\\']).next().unwrap_or(sentinel);
+        let setup = expanded.setup.as_deref().unwrap_or_default();
+        let in_word = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        let whole =
+            |(at, _): (usize, &str)| !setup[..at].ends_with(in_word) && !setup[at + name.len()..].starts_with(in_word);
+        if !name.is_empty() && setup.match_indices(name).any(whole) {
+            let what =
+                format!("`setup` mentions the sentinel `{name}`, which then would not prove that the agent acted");
+            self.flaw("setup", what, "leave that file to the agent");
+        }
+    }
+
+    fn script(&mut self, key: &str, steps: &[Step]) {
+        for (index, step) in steps.iter().enumerate() {
+            let key = format!("{key}[{index}]");
+            match step {
+                Step::Tool(call) => self.call(&key, call),
+                Step::Parallel(calls) if calls.is_empty() => self.flaw(&key, "`parallel` is empty", "add tool calls"),
+                Step::Parallel(calls) => {
+                    calls.iter().enumerate().for_each(|(at, call)| self.call(&format!("{key}.parallel[{at}]"), call));
+                }
+                Step::Subagent { prompt, script, .. } => {
+                    self.filled(&format!("{key}.subagent.prompt"), prompt, "say what the subagent should do");
+                    self.placeholders(&format!("{key}.subagent.prompt"), prompt, false);
+                    self.script(&format!("{key}.subagent.script"), script);
+                }
+                Step::Say(_) if index + 1 < steps.len() => {
+                    self.flaw(
+                        &key,
+                        "`say` ends the session, so the steps after it would never run",
+                        "move it to the end",
+                    );
+                }
+                Step::Say(words) => self.placeholders(&format!("{key}.say"), words, false),
+            }
+        }
+    }
+
+    fn call(&mut self, key: &str, call: &ToolCall) {
+        self.filled(&format!("{key}.tool"), &call.tool, "name a tool, such as `Bash`");
+        if !call.input.is_object() {
+            self.flaw(&format!("{key}.input"), "`input` is not a mapping", "write it as `{ command: \"pwd\" }`");
+        }
+        if call.repeat == Some(0) {
+            self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
+        }
+        self.json_placeholders(&format!("{key}.input"), &call.input, call.repeat.is_some());
+        let times = u64::from(call.repeat.unwrap_or(1));
+        self.calls += times;
+        self.script_bytes += times * call.input.to_string().len() as u64;
+    }
+
+    fn expectation(&mut self, key: &str, written: &Expectation, expanded: &Expectation) {
+        self.filled(&format!("{key}.action"), &written.action, "name an action, such as `command.executed`");
+        self.filled(&format!("{key}.why"), &written.why, "say what a miss would mean for Beacon's users");
+        self.texts(&format!("{key}.contains"), &written.contains);
+        let paths = written.fields.iter().map(|path| ("fields", path));
+        let paths = paths.chain(written.equals.keys().map(|path| ("equals", path)));
+        for (list, path) in paths.chain(written.matches.keys().map(|path| ("matches", path))) {
+            if path.split('.').any(|part| part.trim().is_empty()) {
+                self.flaw(
+                    &format!("{key}.{list}"),
+                    format!("{path:?} is no dotted path"),
+                    "write it as `command.command`",
+                );
+            }
+        }
+        for (path, value) in &written.equals {
+            self.json_placeholders(&format!("{key}.equals.{path}"), value, false);
+        }
+        for ((path, pattern), filled) in written.matches.iter().zip(expanded.matches.values()) {
+            let key = format!("{key}.matches.{path}");
+            let before = self.flaws.len();
+            self.placeholders(&key, pattern, false);
+            if self.flaws.len() == before
+                && let Err(error) = regex::Regex::new(filled)
+            {
+                self.flaw(&key, bad_regex(&error), "correct it; in double quotes, YAML needs `\\\\` for `\\`");
+            }
+        }
+        if written.max_count.is_some_and(|most| most < written.minimum()) {
+            self.flaw(
+                &format!("{key}.max_count"),
+                "`max_count` is below `min_count`",
+                "raise it, or lower `min_count`",
+            );
+        }
+    }
+
+    fn install(&mut self, install: &Install) {
+        let need_system = [
+            ("needs_real_systemd", install.needs_real_systemd),
+            ("nss_only_user", install.nss_only_user),
+            ("verify_unprivileged_uninstall_fails", install.verify_unprivileged_uninstall_fails),
+        ];
+        for (name, _) in need_system.iter().filter(|(_, set)| *set && install.mode != InstallMode::System) {
+            self.flaw(&format!("install.{name}"), format!("`{name}` needs a system install"), "add `mode: system`");
+        }
+        if install.needs_real_systemd && install.service == Some(Service::None) {
+            self.flaw("install.service", "`service: none` would leave systemd unused", "use `service: systemd`");
+        }
+        if install.needs_real_systemd && self.scenario.platform == Platform::Windows {
+            self.flaw("install.needs_real_systemd", "Windows has no systemd", "remove `needs_real_systemd`");
+        }
+        if install.expect_service_kind == Some(Service::Auto) {
+            self.flaw(
+                "install.expect_service_kind",
+                "status never reports the kind `auto`",
+                "name the kind you expect",
+            );
+        }
+    }
+}
+
+/// The last line of the library's message, which draws the pattern above it.
+pub(super) fn bad_regex(error: &regex::Error) -> String {
+    let message = error.to_string();
+    format!("bad regular expression: {}", message.lines().last().unwrap_or_default().trim_start_matches("error: "))
+}

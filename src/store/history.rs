@@ -1,0 +1,239 @@
+//! Listing saved runs, and finding the ones that an argument names.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::meta::{Meta, ModelKind, Observed, RunState};
+use super::saved_run::{read_json, read_meta};
+use super::verdict::Outcome;
+use super::{FINGERPRINT, LOG, META, VERDICT};
+use crate::problem::{Context, Problem, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Judged(Outcome),
+    InProgress,
+    /// Finished, with no readable verdict; `verify` gives it one.
+    Unjudged,
+    Damaged(Problem),
+}
+
+/// What was tested, and how.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tested {
+    pub provider: Option<String>,
+    pub model: Option<ModelKind>,
+    /// A commit (with `+` if it had edits), a release, a path or `reference`.
+    pub beacon: Option<String>,
+    pub claude_version: Option<String>,
+}
+
+impl Tested {
+    pub fn of(meta: &Meta) -> Self {
+        let edits = if meta.beacon_dirty == Observed::Yes { "+" } else { "" };
+        let commit = meta.beacon_commit.as_ref().map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
+        // The Go tool records only the output of its version probe.
+        let words: Vec<&str> = meta.notes.get("versions").map(|text| text.split(' ').collect()).unwrap_or_default();
+        let go_beacon =
+            words.windows(3).find(|three| three[..2] == ["beacon", "version"]).map(|three| three[2].to_owned());
+        let go_claude = words.windows(2).find(|two| two[1] == "(Claude").map(|two| two[0].to_owned());
+        Self {
+            provider: meta.provider.clone(),
+            model: meta.model,
+            beacon: commit.or_else(|| meta.beacon.clone()).or(go_beacon),
+            claude_version: meta.claude_version.clone().or(go_claude),
+        }
+    }
+}
+
+impl std::fmt::Display for Tested {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            self.provider.clone(),
+            self.model.map(|model| model.to_string()),
+            self.beacon.as_ref().map(|beacon| format!("beacon {beacon}")),
+            self.claude_version.as_ref().map(|version| format!("claude {version}")),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    }
+}
+
+/// One row of the history.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listed {
+    pub dir: PathBuf,
+    pub name: String,
+    /// Empty if `meta.json` is damaged.
+    pub scenario: String,
+    pub started: Timestamp,
+    pub duration_ms: Option<u64>,
+    pub standing: Standing,
+    pub known_gaps: usize,
+    pub batch: Option<String>,
+    pub replay_of: Option<String>,
+    pub retry_of: Option<String>,
+    pub tested: Tested,
+}
+
+impl Listed {
+    /// `None` for a directory that is no run.
+    pub fn read(dir: &Path) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Gist {
+            outcome: Outcome,
+            #[serde(default)]
+            known_gaps: Vec<IgnoredAny>,
+        }
+
+        let mut known_gaps = 0;
+        let (meta, standing) = match read_meta(dir) {
+            Err(_) if !looks_like_run(dir) => return None,
+            Err(problem) => (Meta::default(), Standing::Damaged(problem)),
+            Ok(meta) if meta.run_state == Some(RunState::Running) => {
+                let alive = super::new_run::in_progress(dir);
+                (meta, if alive { Standing::InProgress } else { Standing::Judged(Outcome::Error) })
+            }
+            Ok(meta) => {
+                let gist = [VERDICT, FINGERPRINT].iter().find_map(|name| read_json::<Gist>(&dir.join(name)).ok()?);
+                known_gaps = gist.as_ref().map_or(0, |gist| gist.known_gaps.len());
+                (meta, gist.map_or(Standing::Unjudged, |gist| Standing::Judged(gist.outcome)))
+            }
+        };
+        let modified = || dir.join(META).metadata().or_else(|_| dir.metadata()).ok()?.modified().ok()?.try_into().ok();
+        Some(Self {
+            dir: dir.to_owned(),
+            name: name_of(dir),
+            tested: Tested::of(&meta),
+            scenario: meta.scenario.unwrap_or_default(),
+            started: meta.started_at.or_else(modified).unwrap_or_default(),
+            duration_ms: meta.duration_ms,
+            standing,
+            known_gaps,
+            batch: meta.batch,
+            replay_of: meta.replay_of,
+            retry_of: meta.retry_of,
+        })
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        if let Standing::Judged(outcome) = self.standing { Some(outcome) } else { None }
+    }
+}
+
+/// A run's name: that of its directory or archive.
+pub fn name_of(path: &Path) -> String {
+    let name =
+        path.file_name().map(ToOwned::to_owned).or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// For a directory whose `meta.json` says nothing. Another program's `meta.json` alone is not enough.
+fn looks_like_run(dir: &Path) -> bool {
+    [META, LOG, VERDICT, FINGERPRINT].iter().filter(|name| dir.join(name).is_file()).count() >= 2
+}
+
+/// The runs directly in a folder, newest first. Links are not followed; a missing folder has none.
+pub fn list(runs_dir: &Path) -> Result<Vec<Listed>> {
+    let items = match runs_dir.read_dir() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        items => items.context(format!("cannot list {}", runs_dir.display()))?,
+    };
+    let folders = items.flatten().filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir()));
+    let folders: Vec<PathBuf> = folders.map(|item| item.path()).collect();
+    let mut runs: Vec<Listed> = folders.par_iter().filter_map(|dir| Listed::read(dir)).collect();
+    runs.sort_unstable_by(|a, b| (b.started, &b.name).cmp(&(a.started, &a.name)));
+    Ok(runs)
+}
+
+/// The runs of a batch in the order of their ids, without those that a retry replaced.
+pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
+    let mut runs: Vec<&Listed> = history.iter().rev().filter(|run| run.batch.as_deref() == Some(name)).collect();
+    let replaced: HashSet<&String> = runs.iter().filter_map(|run| run.retry_of.as_ref()).collect();
+    runs.retain(|run| !replaced.contains(&run.name));
+    runs.sort_by(|a, b| a.scenario.cmp(&b.scenario));
+    runs
+}
+
+/// The ids of the scenarios that did not pass in the newest batch that has ended. Replays do not count.
+pub fn last_failures(history: &[Listed]) -> Vec<String> {
+    let mut ended = history.iter().filter(|run| run.replay_of.is_none() && run.standing != Standing::InProgress);
+    let Some(last) = ended.find_map(|run| run.batch.as_deref()) else { return Vec::new() };
+    let passed = |run: &Listed| matches!(run.standing, Standing::Judged(Outcome::Pass) | Standing::InProgress);
+    let ids: BTreeSet<&String> =
+        batch(history, last).into_iter().filter(|run| !passed(run)).map(|run| &run.scenario).collect();
+    ids.into_iter().cloned().collect()
+}
+
+/// The newest earlier run of the same scenario that has something to compare.
+pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
+    let mut earlier = history.iter().filter(|other| (other.started, &other.name) < (run.started, &run.name));
+    earlier.find(|other| {
+        other.scenario == run.scenario && other.outcome().is_some_and(|outcome| outcome != Outcome::Error)
+    })
+}
+
+/// The runs that a command's argument names: a run directory, an archive, a folder of runs,
+/// `latest`, `latest-batch`, or the start of the name of a run or a batch in `runs_dir`.
+pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
+    let dirs = |runs: Vec<&Listed>| runs.into_iter().map(|run| run.dir.clone()).collect();
+    let is_run = |dir: &Path| dir.join(META).exists() || dir.join(LOG).exists();
+    if argument.is_file() {
+        let of_run = super::FILES.iter().any(|name| argument.ends_with(name));
+        let around = argument.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        return Ok(vec![if of_run { around } else { argument }.to_owned()]);
+    }
+    if is_run(argument) {
+        return Ok(vec![argument.to_owned()]);
+    }
+    if argument.is_dir() {
+        // A damaged run is named too, so that it is reported rather than passed over.
+        let inside = argument.read_dir().context(format!("cannot list {}", argument.display()))?;
+        let mut found: Vec<PathBuf> = inside.flatten().map(|item| item.path()).filter(|dir| is_run(dir)).collect();
+        found.sort();
+        let none =
+            || Problem::new(format!("{} holds no run: there is no {META} in it or its folders", argument.display()));
+        return if found.is_empty() { Err(none().fix("see `beacon-sandbox runs`")) } else { Ok(found) };
+    }
+    let word = argument.to_string_lossy();
+    if !word.is_empty() && is_run(&runs_dir.join(argument)) {
+        return Ok(vec![runs_dir.join(argument)]);
+    }
+    let history = list(runs_dir)?;
+    let mut ended = history.iter().filter(|run| run.standing != Standing::InProgress);
+    let (runs, batches): (Vec<&Listed>, BTreeSet<&str>) = match word.as_ref() {
+        "" => Default::default(),
+        "latest" => (ended.take(1).collect(), BTreeSet::new()),
+        "latest-batch" => (Vec::new(), ended.find_map(|run| run.batch.as_deref()).into_iter().collect()),
+        start => (
+            history
+                .iter()
+                .filter(|run| run.name.starts_with(start) || run.name.ends_with(&format!("-{start}")))
+                .collect(),
+            history.iter().filter_map(|run| run.batch.as_deref()).filter(|name| name.starts_with(start)).collect(),
+        ),
+    };
+    let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).chain(batches.iter().copied()).collect();
+    match (names.as_slice(), batches.first()) {
+        ([], _) => Err(Problem::new(format!("`{word}` is no file, and no run or batch in {}", runs_dir.display()))
+            .fix("see `beacon-sandbox runs`")),
+        ([_], Some(name)) => Ok(dirs(batch(&history, name))),
+        ([_], None) => Ok(dirs(runs)),
+        _ => {
+            let more = if names.len() > 4 { format!(" and {} more", names.len() - 4) } else { String::new() };
+            let what = format!("`{word}` could be {}{more}", names[..names.len().min(4)].join(", "));
+            Err(Problem::new(what).fix("give more of the name"))
+        }
+    }
+}
+
+/// [`resolve`], for a command that takes one run.
+pub fn resolve_one(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
+    <[PathBuf; 1]>::try_from(resolve(runs_dir, argument)?).map(|[run]| run).map_err(|runs| {
+        Problem::new(format!("`{}` names {} runs", argument.display(), runs.len())).fix("name one of them")
+    })
+}

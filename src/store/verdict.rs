@@ -1,0 +1,269 @@
+//! `verdict.json`: what the judge decided, and on what grounds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::count;
+
+/// In order of how much it needs attention.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Outcome {
+    Pass,
+    /// The agent did nothing for Beacon to record
+    Inconclusive,
+    /// The scenario could not be run, or the run cannot be read
+    Error,
+    Fail,
+}
+
+/// The gravest sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Severity {
+    Fail,
+    /// Something could not be checked.
+    Warn,
+    Info,
+}
+
+/// Where on its way to the log something went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Hop {
+    /// Claude Code's telemetry, under the settings that Beacon gave it.
+    #[strum(serialize = "did → sent")]
+    DidToSent,
+    /// Beacon's collector.
+    #[strum(serialize = "sent → logged")]
+    SentToLogged,
+    /// Beacon's hooks.
+    #[strum(serialize = "did → logged")]
+    DidToLogged,
+}
+
+/// One line of grounds, saved as `runtime.jsonl:12 [command.command] a note`. Every part is optional.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Evidence {
+    /// The name of one of the run's files, and a line in it.
+    pub place: Option<(String, usize)>,
+    /// A dotted path in that line.
+    pub field: Option<String>,
+    pub note: String,
+}
+
+impl Evidence {
+    pub fn note(note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..Self::default() }
+    }
+
+    pub fn at(file: &str, line: usize, note: impl Into<String>) -> Self {
+        Self { place: Some((file.to_owned(), line)), field: None, note: note.into() }
+    }
+
+    #[must_use]
+    pub fn field(mut self, path: &str) -> Self {
+        self.field = Some(path.to_owned()).filter(|path| !path.is_empty());
+        self
+    }
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.place.as_ref().map(|(file, line)| format!("{file}:{line}"));
+        let field = self.field.as_ref().map(|path| format!("[{path}]"));
+        let note = Some(self.note.clone()).filter(|note| !note.is_empty());
+        f.write_str(&[place, field, note].into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl From<Evidence> for String {
+    fn from(evidence: Evidence) -> Self {
+        evidence.to_string()
+    }
+}
+
+impl From<String> for Evidence {
+    fn from(text: String) -> Self {
+        let placed = || {
+            let (stem, rest) = text.split_once(".jsonl:")?;
+            // The Go tool gives the log's whole path.
+            let name = stem.rsplit(['/', '\\']).next().filter(|name| !name.contains(' '))?;
+            let (line, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+            let rest = rest.trim_start_matches([':', ' ']);
+            let (field, note) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", rest));
+            Some(Self::at(&format!("{name}.jsonl"), line.parse().ok()?, note.trim_start()).field(field))
+        };
+        placed().unwrap_or_else(|| Self::note(&text))
+    }
+}
+
+/// One value as the agent had it, as Claude Code sent it, and as Beacon logged it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub subject: String,
+    pub did: Option<String>,
+    pub sent: Option<String>,
+    pub logged: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub severity: Severity,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<Hop>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Comparison>,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, check: impl Into<String>, summary: impl Into<String>) -> Self {
+        let (check, summary) = (check.into(), summary.into());
+        Self { check, severity, summary, why: None, evidence: Vec::new(), hop: None, values: Vec::new() }
+    }
+
+    pub fn why(&mut self, why: impl Into<String>) -> &mut Self {
+        self.why = Some(why.into());
+        self
+    }
+
+    pub fn evidence(&mut self, evidence: impl IntoIterator<Item = Evidence>) -> &mut Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    /// Evidence that is plain text.
+    pub fn notes<T: Into<String>>(&mut self, notes: impl IntoIterator<Item = T>) -> &mut Self {
+        self.evidence(notes.into_iter().map(Evidence::note))
+    }
+}
+
+/// A check that ran and found nothing wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passed {
+    pub check: String,
+    pub summary: String,
+}
+
+/// A known gap that this run showed, or could have shown and did not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GapSeen {
+    pub id: String,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub scenario: String,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// False with the reference collector.
+    #[serde(default = "yes")]
+    pub beacon_tested: bool,
+    /// Failures first, then warnings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known_gaps: Vec<GapSeen>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed_gaps: Vec<GapSeen>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<Passed>,
+    /// What `beacon scan` reported, if it ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules_fired: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub action_histogram: BTreeMap<String, u64>,
+    /// What Claude Code sent, by the action that it should become.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sent_histogram: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub harness_names: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub event_count: u64,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub meta: BTreeMap<String, String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Verdict {
+    pub fn new(scenario: &str, outcome: Outcome) -> Self {
+        Self {
+            scenario: scenario.to_owned(),
+            outcome,
+            reason: None,
+            beacon_tested: true,
+            findings: Vec::new(),
+            known_gaps: Vec::new(),
+            fixed_gaps: Vec::new(),
+            passed: Vec::new(),
+            rules_fired: None,
+            action_histogram: BTreeMap::new(),
+            sent_histogram: BTreeMap::new(),
+            harness_names: BTreeMap::new(),
+            event_count: 0,
+            meta: BTreeMap::new(),
+        }
+    }
+
+    pub fn with(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| finding.severity == severity)
+    }
+
+    /// What qualifies the outcome, such as ` (2 known gaps, 1 warning)`; empty if nothing does.
+    pub fn caveats(&self) -> String {
+        let counted = [
+            (self.known_gaps.len(), "known gap"),
+            (self.fixed_gaps.len(), "fixed gap"),
+            (self.with(Severity::Warn).count(), "warning"),
+        ];
+        let parts: Vec<String> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+    }
+
+    /// Such as `PASS (2 known gaps)`.
+    pub fn headline(&self) -> String {
+        format!("{}{}", self.outcome, self.caveats())
+    }
+}
+
+/// Largest first, then by name.
+pub fn ranked(counts: &BTreeMap<String, u64>) -> Vec<(&str, u64)> {
+    let mut ranked: Vec<(&str, u64)> = counts.iter().map(|(name, n)| (name.as_str(), *n)).collect();
+    ranked.sort_by_key(|(_, n)| std::cmp::Reverse(*n));
+    ranked
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn evidence_survives_being_saved_as_text() {
+        let placed = Evidence::at("runtime.jsonl", 12, "is \"ls\"").field("command.command");
+        for evidence in [placed, Evidence::at("otlp.jsonl", 1, ""), Evidence::note("and 3 more")] {
+            assert_eq!(Evidence::from(evidence.to_string()), evidence);
+        }
+        let of_go_tool = Evidence::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
+        assert_eq!(of_go_tool, Evidence::at("runtime.jsonl", 7, "bad"));
+    }
+}
