@@ -52,13 +52,15 @@ pub fn check(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<Stri
 fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<String> {
     let detail = meta.sentinel_detail.as_deref().map(|detail| excerpt(detail, 200));
     match sentinel(meta) {
-        Observed::Yes => drop(findings.info(SENTINEL, format!("the agent left the canary in {path}"))),
-        Observed::Unknown => drop(
+        Observed::Yes => {
+            findings.info(SENTINEL, format!("the agent left the canary in {path}"));
+        }
+        Observed::Unknown => {
             findings
                 .warn(SENTINEL, format!("{path} was not probed"))
                 .why("A missing event may mean an idle agent, not a fault of Beacon's.")
-                .notes(detail),
-        ),
+                .notes(detail);
+        }
         Observed::No => {
             let reason = format!("the agent left no canary in {path}");
             findings

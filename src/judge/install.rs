@@ -44,13 +44,13 @@ fn restart(asked: &Install, meta: &Meta, findings: &mut Findings) {
         [&meta.reinstall_pid_before, &meta.reinstall_pid_after].map(|pid| pid.as_deref().unwrap_or("none"));
     match (&meta.reinstall_error, meta.reinstall_restarted) {
         (None, Observed::Yes) => {
-            drop(findings.info(CHECK, format!("a reinstall replaced the collector (pid {before}, then {after})")))
+            _ = findings.info(CHECK, format!("a reinstall replaced the collector (pid {before}, then {after})"))
         }
-        (None, Observed::No) => drop(
+        (None, Observed::No) => {
             findings
                 .fail(CHECK, format!("a reinstall did not replace the collector (pid {before}, then {after})"))
-                .why("After an upgrade, the old binary and its old settings would go on serving."),
-        ),
+                .why("After an upgrade, the old binary and its old settings would go on serving.");
+        }
         (None, Observed::Unknown) if !asked.verify_restart_on_reinstall => {}
         (cause, _) => not_run(CHECK, "restart", cause.as_ref(), findings),
     }
@@ -75,7 +75,10 @@ fn rollback(asked: &Install, meta: &Meta, findings: &mut Findings) {
             "the broken collector in place of the old one".to_owned()
         }
         _ if meta.rollback_ready == Observed::No => "a collector that accepts no connections".to_owned(),
-        _ => return drop(findings.info(CHECK, "a failed reinstall left one collector")),
+        _ => {
+            findings.info(CHECK, "a failed reinstall left one collector");
+            return;
+        }
     };
     findings
         .fail(CHECK, format!("a failed reinstall left {wrong}"))
@@ -87,14 +90,18 @@ fn unprivileged(asked: &Install, meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "uninstall.unprivileged_refused";
     let output = meta.unprivileged_uninstall_output.as_ref();
     match meta.unprivileged_uninstall_refused {
-        Observed::Yes => drop(findings.info(CHECK, "an uninstall without root was refused")),
-        Observed::No => drop(
+        Observed::Yes => {
+            findings.info(CHECK, "an uninstall without root was refused");
+        }
+        Observed::No => {
             findings
                 .fail(CHECK, "an uninstall without root was not cleanly refused")
                 .why("The user would think Beacon gone while it runs on, or could remove what an administrator installed.")
-                .notes(shown(output)),
-        ),
-        Observed::Unknown if asked.verify_unprivileged_uninstall_fails => not_run(CHECK, "unprivileged uninstall", output, findings),
+                .notes(shown(output));
+        }
+        Observed::Unknown if asked.verify_unprivileged_uninstall_fails => {
+            not_run(CHECK, "unprivileged uninstall", output, findings)
+        }
         Observed::Unknown => {}
     }
 }
@@ -138,13 +145,13 @@ fn uninstall(meta: &Meta, findings: &mut Findings) {
         Observed::No => findings.pass(STATUS, "status says that nothing runs"),
         Observed::Unknown if !go_tool_saw_running && meta.format_version.is_none() => {}
         Observed::Unknown if !go_tool_saw_running => {
-            drop(findings.warn(STATUS, "status could not be read after the uninstall"))
+            _ = findings.warn(STATUS, "status could not be read after the uninstall")
         }
-        _ => drop(
+        _ => {
             findings
                 .fail(STATUS, "status says that the service still runs")
-                .why("Either the uninstall or the status is wrong."),
-        ),
+                .why("Either the uninstall or the status is wrong.");
+        }
     }
 }
 

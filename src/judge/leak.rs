@@ -79,7 +79,7 @@ impl Leaks {
         let mut masked = None;
         for (_, needle, seen) in &mut self.sought {
             let mut place = None;
-            needle.search(line, &mut |path, _| drop(place.get_or_insert_with(|| path.to_owned())));
+            needle.search(line, &mut |path, _| _ = place.get_or_insert_with(|| path.to_owned()));
             if let Some(path) = place {
                 seen.add(|| Evidence::at(LOG, number, "").field(&path));
                 masked = Some(masked.as_deref().unwrap_or(line).replace(&needle.value, "[REDACTED]"));

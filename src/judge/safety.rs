@@ -26,32 +26,36 @@ fn host(meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "safety.host_untouched";
     match &meta.host_state {
         Some(HostState::Clean) => findings.pass(CHECK, "the host's Beacon and agent settings did not change"),
-        Some(HostState::Changed(changes)) => drop(
+        Some(HostState::Changed(changes)) => {
             findings
                 .fail(CHECK, "the host changed during the run")
                 .why("A run must touch only its guest. If you changed these yourself meanwhile, run it again.")
-                .notes(printable(changes).lines().take(20)),
-        ),
-        Some(HostState::Partial) => {
-            drop(findings.warn(CHECK, "the host's files did not change, but its services could not be listed"))
+                .notes(printable(changes).lines().take(20));
         }
-        Some(HostState::Ephemeral) => drop(
-            findings.warn(CHECK, "the guest was the host itself, so nothing was compared").notes(&meta.disposability),
-        ),
-        None => drop(findings.warn(CHECK, "the host was not compared before and after")),
+        Some(HostState::Partial) => {
+            _ = findings.warn(CHECK, "the host's files did not change, but its services could not be listed")
+        }
+        Some(HostState::Ephemeral) => {
+            findings.warn(CHECK, "the guest was the host itself, so nothing was compared").notes(&meta.disposability);
+        }
+        None => {
+            findings.warn(CHECK, "the host was not compared before and after");
+        }
     }
 }
 
 fn command_lines(meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "safety.secret_not_in_argv";
     match (meta.secret_in_argv, meta.argv_check_ran) {
-        (Observed::Yes, _) => drop(
+        (Observed::Yes, _) => {
             findings
                 .fail(CHECK, "the API key appeared in a command line in the guest")
                 .why("Every process on a machine can read command lines.")
-                .notes(meta.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300))),
-        ),
+                .notes(meta.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300)));
+        }
         (Observed::No, Observed::Yes) => findings.pass(CHECK, "the API key was in no command line"),
-        _ => drop(findings.warn(CHECK, "no scan of command lines saw the agent running")),
+        _ => {
+            findings.warn(CHECK, "no scan of command lines saw the agent running");
+        }
     }
 }

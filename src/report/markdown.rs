@@ -44,7 +44,7 @@ fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) 
     for verdict in report.runs.iter().map(|run| &run.verdict) {
         of(verdict)
             .iter()
-            .for_each(|gap| drop(gaps.entry((&gap.id, &gap.reason)).or_default().insert(&verdict.scenario)));
+            .for_each(|gap| _ = gaps.entry((&gap.id, &gap.reason)).or_default().insert(&verdict.scenario));
     }
     let rows = gaps.iter().map(|((id, reason), scenarios)| {
         vec![id.to_string(), reason.to_string(), scenarios.iter().copied().collect::<Vec<_>>().join(", ")]
