@@ -4,10 +4,12 @@
 //! Every guest has the user `agent` (uid 1001) with a home, `sh`, `bash`, `git`, `tar` and
 //! `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
 
+mod chores;
 mod command;
 pub mod conformance;
 pub mod docker;
 mod guest;
+mod image;
 mod link;
 pub mod modal;
 #[cfg(target_os = "linux")]
@@ -25,7 +27,7 @@ pub use link::{RELAY_COMMAND, RELAY_SOURCE};
 use serde::{Deserialize, Serialize};
 
 use crate::places::Places;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
@@ -135,7 +137,7 @@ pub trait Machine: Send + Sync {
     }
 
     /// Lets the guest live until then, or to the end of its lifetime if that is sooner.
-    async fn keep(self: Box<Self>, until: Timestamp) -> Result<()>;
+    async fn keep(self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()>;
 
     async fn destroy(self: Box<Self>) -> Result<()>;
 }
@@ -152,18 +154,23 @@ impl Sandbox {
     }
 
     pub async fn keep(self, until: Timestamp) -> Result<()> {
-        self.machine.keep(until).await
+        self.machine.keep(&self.guest, until).await
     }
+}
+
+fn no_such_guest(id: &str) -> Problem {
+    Problem::new(format!("no guest {id} is up")).fix("list them with `beacon-sandbox sandboxes`")
 }
 
 /// Finds the provider and its settings, and starts nothing. `image` replaces the base image.
 pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Arc<dyn Provider>> {
+    image.map(image::check_name).transpose()?;
     Ok(match kind {
         #[cfg(target_os = "linux")]
         ProviderKind::Native => Arc::new(native::Native::new(places)),
         #[cfg(not(target_os = "linux"))]
         ProviderKind::Native => {
-            return Err(crate::problem::Problem::new("the native provider needs Linux").fix("use --provider docker"));
+            return Err(Problem::new("the native provider needs Linux").fix("use --provider docker"));
         }
         ProviderKind::Docker => docker::open(image, places).await?,
         ProviderKind::Modal => modal::open(image, places).await?,

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::{Context, Problem, Result};
-use crate::sandbox::{Listing, ProviderKind};
+use crate::sandbox::{Listing, ProviderKind, no_such_guest};
 
 #[derive(Serialize, Deserialize)]
 pub struct Kept {
@@ -59,9 +59,7 @@ impl Kept {
 
     pub fn find(folder: &Path, id: &str) -> Result<Self> {
         let found = Self::all(folder).into_iter().find(|kept| kept.id == id);
-        found.ok_or_else(|| {
-            Problem::new(format!("no guest {id} is up")).fix("list them with `beacon-sandbox sandboxes`")
-        })
+        found.ok_or_else(|| no_such_guest(id))
     }
 
     pub fn listing(&self) -> Listing {

@@ -188,7 +188,7 @@ impl Machine for Namespaces {
         &self.id
     }
 
-    async fn keep(self: Box<Self>, until: Timestamp) -> Result<()> {
+    async fn keep(self: Box<Self>, _guest: &Guest, until: Timestamp) -> Result<()> {
         Kept::new(self.id, self.name, self.init, self.has_root, until)?.save(&self.record)
     }
 
