@@ -1,10 +1,11 @@
 //! The image that `docker` and `modal` guests are made from, as layers that change ever more often.
 
-use std::time::Duration;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::{Guest, RELAY_SOURCE, Tool, User};
+use super::{Arch, Guest, RELAY_SOURCE, Tool, User};
 use crate::problem::{Problem, Result};
 
 pub const DEFAULT_BASE: &str = "ubuntu:24.04";
@@ -54,8 +55,8 @@ impl Layer {
     /// The Dockerfile's lines after `FROM`.
     pub fn steps(&self) -> Vec<String> {
         // File by file: copying the whole context would hand `agent`'s folders to root.
-        let copy = |file: &File| format!("COPY {}", serde_json::json!([file.guest_path, file.guest_path]));
-        let run = self.run.into_iter().flat_map(|script| ["USER root".to_owned(), format!("RUN {script}")]);
+        let copy = |file: &File| format!("COPY {0} {0}", file.guest_path);
+        let run = self.run.map(|script| format!("RUN sh {script}"));
         self.files.iter().map(copy).chain(run).collect()
     }
 
@@ -79,6 +80,30 @@ pub fn layers(tools: &[Tool]) -> Vec<Layer> {
     let ours = vec![File::script(BOOT, include_str!("boot.sh")), File::script(RELAY, RELAY_SOURCE)];
     let copied = [ours].into_iter().chain(tools.iter().map(|tool| vec![File::tool(tool)]));
     [system].into_iter().chain(copied.map(|files| Layer { files, run: None })).collect()
+}
+
+/// The images of one provider. A batch builds each once, while its other runs wait.
+#[derive(Default)]
+pub struct Builds(tokio::sync::Mutex<HashMap<String, (Result<String>, Instant)>>);
+
+impl Builds {
+    /// Long enough to spare the rest of a batch the same failure, and too short to outlast its fix.
+    const FAILURE_MEMORY: Duration = Duration::from_secs(2);
+
+    pub async fn once(&self, arch: Arch, layers: &[Layer], build: impl Future<Output = Result<String>>) -> Result<String> {
+        let key = layers.iter().fold(arch.to_string(), |below, layer| layer.digest(&below));
+        let mut known = self.0.lock().await;
+        let result = match known.remove(&key) {
+            Some((result, at)) if result.is_ok() || at.elapsed() < Self::FAILURE_MEMORY => (result, at),
+            _ => (build.await, Instant::now()),
+        };
+        known.entry(key).or_insert(result).0.clone()
+    }
+
+    /// For when an image may have been removed behind our back.
+    pub async fn forget(&self) {
+        self.0.lock().await.clear();
+    }
 }
 
 /// A name goes into a Dockerfile, where white space would start another instruction.

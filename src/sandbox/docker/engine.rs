@@ -30,7 +30,8 @@ pub struct Engine {
     pub arch: Arch,
 }
 
-fn candidates() -> Result<Vec<PathBuf>> {
+/// The clients to try, in order.
+pub fn clients() -> Result<Vec<PathBuf>> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(choice) = set(CHOICE) {
         let missing = || Problem::new(format!("{CHOICE} names {choice}, which is not a program"));
@@ -78,9 +79,9 @@ fn identify(version: &Value) -> (Brand, Arch) {
 
 impl Engine {
     /// The first engine that answers.
-    pub async fn find() -> Result<Self> {
+    pub async fn find(clients: Vec<PathBuf>) -> Result<Self> {
         let mut first_problem = None;
-        for client in candidates()? {
+        for client in clients {
             match (Self { client, brand: Brand::Docker, arch: Arch::HOST }).probe().await {
                 Ok(engine) => return Ok(engine),
                 Err(problem) => first_problem = first_problem.or(Some(problem)),

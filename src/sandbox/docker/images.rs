@@ -1,18 +1,16 @@
 //! Building the guest's image. Each layer is an image named after its content, so a rebuilt Beacon
 //! sends the engine that one file.
 
-use std::collections::HashMap;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
-use tokio::sync::Mutex;
 
 use super::engine::{Engine, complaint};
 use crate::problem::{Advise, Context, Result};
 use crate::progress::Progress;
-use crate::sandbox::image::{self, Content, Layer};
+use crate::sandbox::image::{self, Builds, Content, Layer};
 use crate::sandbox::{Arch, GuestSpec};
 
 /// The host part keeps an engine from ever asking a public registry for one of these.
@@ -25,13 +23,12 @@ pub struct Images {
     base: Option<String>,
     /// On the tools' file system, so that a build context can link to them.
     scratch: PathBuf,
-    /// By what was asked for. Held during a build, which the other runs of a batch wait for.
-    ready: Mutex<HashMap<String, String>>,
+    pub builds: Builds,
 }
 
 impl Images {
     pub fn new(engine: Engine, base: Option<&str>, scratch: PathBuf) -> Self {
-        Self { engine, base: base.map(String::from), scratch, ready: Mutex::default() }
+        Self { engine, base: base.map(String::from), scratch, builds: Builds::default() }
     }
 
     /// Podman pulls whenever a platform is named, so one is named only for emulation.
@@ -41,19 +38,7 @@ impl Images {
 
     pub async fn ensure(&self, spec: &GuestSpec, progress: &Progress) -> Result<String> {
         let layers = image::layers(&spec.tools);
-        let key = layers.iter().fold(spec.arch.to_string(), |below, layer| layer.digest(&below));
-        let mut ready = self.ready.lock().await;
-        if let Some(name) = ready.get(&key) {
-            return Ok(name.clone());
-        }
-        let name = self.build_missing(&layers, spec.arch, progress).await?;
-        ready.insert(key, name.clone());
-        Ok(name)
-    }
-
-    /// For when an image may have been removed behind our back.
-    pub async fn forget(&self) {
-        self.ready.lock().await.clear();
+        self.builds.once(spec.arch, &layers, self.build_missing(&layers, spec.arch, progress)).await
     }
 
     /// Ours, newest first.
@@ -122,7 +107,7 @@ fn fill(context: &Path, layer: &Layer, from: &str) -> std::io::Result<()> {
             Content::Tool(tool) => std::fs::hard_link(tool, &path).or_else(|_| std::fs::copy(tool, &path).map(drop))?,
         }
     }
-    std::fs::write(context.join("Dockerfile"), format!("FROM {from}\n{}\n", layer.steps().join("\n")))
+    std::fs::write(context.join("Dockerfile"), format!("FROM {from}\nUSER root\n{}\n", layer.steps().join("\n")))
 }
 
 /// Passes a build's output on, and returns its last lines.

@@ -6,11 +6,13 @@
 mod engine;
 mod images;
 
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub(super) use engine::clients;
 use jiff::Timestamp;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
@@ -21,7 +23,6 @@ use self::images::Images;
 use super::chores::Chores;
 use super::image::{self, BOOT};
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, no_such_guest};
-use crate::places::Places;
 use crate::problem::{Context, Problem, Result};
 use crate::progress::Progress;
 
@@ -34,9 +35,10 @@ const UNTIL: &str = "-until-";
 const GRACE: Duration = Duration::from_secs(10);
 const START_LIMIT: Duration = Duration::from_secs(180);
 
-pub async fn open(image: Option<&str>, places: &Places) -> Result<Arc<dyn Provider>> {
-    let engine = Engine::find().await?;
-    let images = Images::new(engine.clone(), image, places.cache.clone());
+/// Uses the first of these clients that reaches an engine.
+pub async fn open(clients: Vec<PathBuf>, image: Option<&str>, cache: &Path) -> Result<Arc<dyn Provider>> {
+    let engine = Engine::find(clients).await?;
+    let images = Images::new(engine.clone(), image, cache.to_owned());
     Ok(Arc::new(Docker { engine, images, chores: Chores::default() }))
 }
 
@@ -170,7 +172,7 @@ impl Provider for Docker {
             Container { engine: self.engine.clone(), chores: self.chores.clone(), id, client: Mutex::default() };
         let connected = container.client.get_mut().insert(client).connect().await;
         if connected.is_err() {
-            self.images.forget().await;
+            self.images.builds.forget().await;
         }
         Ok(Sandbox { guest: connected?, machine: Box::new(container) })
     }
