@@ -23,7 +23,7 @@ use async_trait::async_trait;
 pub use command::{AGENT_HOME, AGENT_UID, Command, Output, Piece, Process, User};
 pub use guest::{Feed, Guest, Listener, Tap};
 use jiff::Timestamp;
-pub use link::{RELAY_COMMAND, RELAY_SOURCE};
+pub use link::{Input, RELAY_COMMAND, RELAY_SOURCE};
 use serde::{Deserialize, Serialize};
 
 use crate::places::Places;
