@@ -1,24 +1,117 @@
 //! The providers: one conformance suite for all, and what is particular to each.
 
-use beacon_sandbox::internals::sandbox::conformance::{CHECKS, Finding, Subject};
-use beacon_sandbox::internals::sandbox::{self, ProviderKind};
-use beacon_sandbox::internals::{Places, Progress};
+mod docker;
+mod modal;
+mod modal_images;
+mod official;
+mod rig;
+mod stand_in;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use beacon_sandbox::internals::sandbox::conformance::{CHECKS, Check, Finding};
+use beacon_sandbox::internals::sandbox::{Command, Guest, GuestSpec, Needs, User};
+use beacon_sandbox::internals::{Problem, Progress};
 use libtest_mimic::{Completion, Trial};
 
-pub fn trials() -> Vec<Trial> {
-    let trial = |check: &'static sandbox::conformance::Check| {
-        Trial::ignorable_test(format!("providers::native::{}", check.name), move || {
-            let folder = tempfile::tempdir()?;
-            let places = Places { data: folder.path().to_owned(), ..Places::discover()? };
-            tokio::runtime::Runtime::new()?.block_on(async {
-                let provider = sandbox::open(ProviderKind::Native, None, &places).await?;
-                match Subject::new(provider, Progress::silent())?.check(check).await {
-                    Finding::Passed => Ok(Completion::Completed),
-                    Finding::Skipped(why) => Ok(Completion::ignored_with(why.what)),
-                    Finding::Failed(problem) => Err(problem.into()),
-                }
-            })
-        })
+use self::rig::{Outcome, Rig, Stop, TARGETS, Target};
+
+/// Only a hang reaches these.
+const TRIAL_LIMIT: Duration = Duration::from_secs(900);
+const WAIT_LIMIT: Duration = Duration::from_secs(60);
+
+/// Trials named after their functions.
+macro_rules! named {
+    ($prefix:expr; $($function:ident $arguments:tt),* $(,)?) => {
+        vec![$($crate::providers::trial($prefix, stringify!($function), move || $function $arguments)),*]
     };
-    CHECKS.iter().map(trial).collect()
+}
+use named;
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for target in TARGETS {
+        trials.extend(CHECKS.iter().map(|check| trial(target, check.name, move || conforms(target, check))));
+        trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
+    }
+    trials.extend([docker::trials(), modal::trials(), modal_images::trials(), official::trials()].into_iter().flatten());
+    trials
+}
+
+fn trial<Body: Future<Output = Outcome>>(target: Target, name: &str, body: impl FnOnce() -> Body + Send + 'static) -> Trial {
+    Trial::ignorable_test(format!("providers::{target}::{name}"), move || {
+        match tokio::runtime::Runtime::new()?.block_on(async { tokio::time::timeout(TRIAL_LIMIT, body()).await })? {
+            Ok(()) => Ok(Completion::Completed),
+            Err(Stop::Skipped(why)) => Ok(Completion::ignored_with(why)),
+            Err(Stop::Failed(why)) => Err(why.into()),
+        }
+    })
+}
+
+async fn until(what: &str, mut holds: impl AsyncFnMut() -> Outcome<bool>) -> Outcome {
+    let began = std::time::Instant::now();
+    while !holds().await? {
+        assert!(began.elapsed() < WAIT_LIMIT, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}
+
+async fn shell(guest: &Guest, user: User, script: &str) -> Outcome<String> {
+    Ok(guest.require(script, &Command::shell(user, script)).await?.stdout_text())
+}
+
+#[track_caller]
+fn assert_names<T>(result: Result<T, Problem>, what: &str, fix: &str) {
+    let Err(problem) = result else { panic!("expected a problem about {what}") };
+    assert!(problem.what.contains(what) && problem.fix.as_deref().unwrap_or_default().contains(fix), "{problem}");
+}
+
+/// A progress that keeps its updates, and a function that gives those since it was last called.
+fn recorder() -> (Progress, impl Fn() -> String) {
+    let updates = Arc::new(Mutex::new(String::new()));
+    let sink = updates.clone();
+    let progress = Progress::new(move |update| *sink.lock().expect("a lock") += &format!("{update:?}\n"));
+    (progress, move || std::mem::take(&mut *updates.lock().expect("a lock")))
+}
+
+/// As if the last tool had been rebuilt.
+fn with_new_build(spec: &GuestSpec, rig: &Rig) -> Outcome<GuestSpec> {
+    use sha2::Digest;
+    let (mut spec, script) = (spec.clone(), format!("#!/bin/sh\necho rebuilt # {}\n", uuid::Uuid::new_v4()));
+    let tool = spec.tools.last_mut().expect("a tool");
+    let permissions = tool.host_path.metadata()?.permissions();
+    tool.sha256 = hex::encode(sha2::Sha256::digest(&script));
+    tool.host_path = rig.folder.path().join(&tool.sha256);
+    std::fs::write(&tool.host_path, script).and_then(|()| std::fs::set_permissions(&tool.host_path, permissions))?;
+    Ok(spec)
+}
+
+async fn conforms(target: Target, check: &Check) -> Outcome {
+    let rig = Rig::open(target).await?;
+    rig.require(check.needs).await?;
+    match rig.subject.check(check).await {
+        Finding::Passed => assert_eq!(rig.stand_in.as_ref().map_or(0, |stand_in| stand_in.sandboxes_up()), 0),
+        Finding::Skipped(problem) | Finding::Failed(problem) => return Err(problem.into()),
+    }
+    Ok(())
+}
+
+async fn a_kept_guest_expires(target: Target) -> Outcome {
+    let rig = Rig::open(target).await?;
+    for needs in [Needs::Agent, Needs::Systemd] {
+        rig.require(needs).await?;
+        let spec = GuestSpec { keepable: true, ..rig.subject.spec(needs) };
+        rig.subject.start(&spec).await?.keep(jiff::Timestamp::now() + Duration::from_secs(1)).await?;
+        until("it has expired", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name))).await?;
+    }
+    Ok(())
+}
+
+async fn only_the_loopback_is_there(target: Target) -> Outcome {
+    let (rig, spec) = Rig::with_spec(target).await?;
+    let sandbox = rig.subject.start(&spec).await?;
+    assert_eq!(shell(&sandbox.guest, User::Agent, "tail -n +2 /proc/net/route").await?, "");
+    Ok(sandbox.destroy().await?)
 }

@@ -59,7 +59,7 @@ cat = sandbox.exec("cat", bufsize=1)
 lines = iter(cat.stdout)
 for number in range(30):
     if number == 10:
-        ask_test("expire the tokens")
+        ask_test("expire the router's tokens")
     cat.stdin.write(f"line {number}\n")
     cat.stdin.drain()
     assert next(lines) == f"line {number}\n"
@@ -67,8 +67,6 @@ cat.stdin.write_eof()
 cat.stdin.drain()
 assert list(lines) == [] and cat.wait() == 0
 
-# Modal's client keeps its auth token until the time that the token itself names.
-ask_test("restore the tokens")
 others = [create("sleep", "infinity", tags={"kind": "other"}, timeout=120) for _ in range(3)]
 listed = lambda **tags: {found.object_id for found in modal.Sandbox.list(app_id=app.app_id, tags=tags)}
 assert listed(kind="other") >= {other.object_id for other in others} and sandbox.object_id not in listed(kind="other")

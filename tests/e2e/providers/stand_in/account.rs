@@ -14,8 +14,8 @@ pub const SECRET_ID: &str = "st-stand-in";
 pub const BUILDER_VERSION: &str = "2025.06";
 
 /// Claims to last for long, so that only a refusal tells a client that it has expired.
-pub fn jwt(ledger: &Ledger, audience: &str) -> String {
-    let claims = format!(r#"{{"exp":4000000000,"aud":"{audience}","generation":{}}}"#, ledger.generation);
+pub fn jwt(audience: &str, generation: usize) -> String {
+    let claims = format!(r#"{{"exp":4000000000,"aud":"{audience}","generation":{generation}}}"#);
     format!("e30.{}.unsigned", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(claims))
 }
 
@@ -24,13 +24,13 @@ pub fn admit(ledger: &Ledger, path: &str, headers: &MetadataMap) -> Reply<()> {
     let require = |holds: bool, status: Status| if holds { Ok(()) } else { Err(status) };
     if path.contains("TaskCommandRouter") {
         require(header("x-modal-token-secret").is_empty(), Status::invalid_argument("the router got the account's token"))?;
-        return require(header("authorization") == format!("Bearer {}", jwt(ledger, "router")), Status::unauthenticated("stale JWT"));
+        return require(header("authorization") == format!("Bearer {}", jwt("router", ledger.router_generation)), Status::unauthenticated("stale JWT"));
     }
     let identified = header("x-modal-client-type") == "1" && !header("x-modal-python-version").is_empty();
     require(identified && !header("x-modal-client-version").is_empty(), Status::failed_precondition("unknown client"))?;
     let token = (header("x-modal-token-id"), header("x-modal-token-secret"));
     require(token == (TOKEN_ID, TOKEN_SECRET), Status::unauthenticated("Token validation failed"))?;
-    let signed = header("x-modal-auth-token") == jwt(ledger, "control");
+    let signed = header("x-modal-auth-token") == jwt("control", ledger.auth_generation);
     require(signed || !path.contains("/Sandbox"), Status::unauthenticated("stale auth token"))
 }
 
@@ -41,8 +41,12 @@ pub fn with_warning<T>(reply: T) -> Response<T> {
 }
 
 impl StandIn {
-    pub fn expire_tokens(&self) {
-        self.ledger().generation += 1;
+    pub fn expire_auth_tokens(&self) {
+        self.ledger().auth_generation += 1;
+    }
+
+    pub fn expire_router_tokens(&self) {
+        self.ledger().router_generation += 1;
     }
 }
 
@@ -51,7 +55,7 @@ pub async fn hello(_: Arc<StandIn>, _: Empty) -> Reply<ClientHelloResponse> {
 }
 
 pub async fn auth_token(stand_in: Arc<StandIn>, _: AuthTokenGetRequest) -> Reply<AuthTokenGetResponse> {
-    Ok(AuthTokenGetResponse { token: jwt(&stand_in.ledger(), "control") })
+    Ok(AuthTokenGetResponse { token: jwt("control", stand_in.ledger().auth_generation) })
 }
 
 fn check_environment(name: &str) -> Reply<()> {

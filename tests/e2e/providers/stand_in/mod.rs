@@ -58,7 +58,8 @@ pub struct Ledger {
     pub queueing: usize,
     faults: faults::Plan,
     /// Tokens of an earlier generation have expired.
-    generation: usize,
+    auth_generation: usize,
+    router_generation: usize,
     images: images::Store,
     blobs: storage::Blobs,
     sandboxes: Vec<Arc<sandboxes::Running>>,
@@ -67,7 +68,7 @@ pub struct Ledger {
 pub struct StandIn {
     pub url: String,
     storage_url: String,
-    native: Arc<dyn Provider>,
+    pub native: Arc<dyn Provider>,
     folder: tempfile::TempDir,
     ledger: Mutex<Ledger>,
     streams_cut: tokio::sync::Notify,
@@ -109,9 +110,8 @@ impl StandIn {
         Ok(stand_in)
     }
 
-    /// Ends its sandboxes and stops listening.
-    pub async fn stop(&self) {
-        self.kill_sandboxes(GenericStatus::Terminated).await;
+    /// The servers hold on to it until then.
+    pub fn stop_listening(&self) {
         self.servers.lock().expect("a lock").clear();
     }
 

@@ -69,7 +69,7 @@ impl StandIn {
     }
 
     fn access(&self) -> CommandRouterAccess {
-        CommandRouterAccess { jwt: account::jwt(&self.ledger(), "router"), url: self.url.clone() }
+        CommandRouterAccess { jwt: account::jwt("router", self.ledger().router_generation), url: self.url.clone() }
     }
 }
 

@@ -1,0 +1,128 @@
+//! A provider to test, and the means to reach it. Only engines that a variable names are used.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use beacon_sandbox::internals::sandbox::conformance::Subject;
+use beacon_sandbox::internals::sandbox::modal::{self, Settings};
+use beacon_sandbox::internals::sandbox::{self, GuestSpec, Needs, Provider, ProviderKind, docker};
+use beacon_sandbox::internals::{Places, Problem, Progress};
+
+use super::stand_in::StandIn;
+
+pub enum Stop {
+    Skipped(String),
+    Failed(String),
+}
+
+pub type Outcome<T = ()> = Result<T, Stop>;
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem.to_string())
+    }
+}
+
+impl From<std::io::Error> for Stop {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+pub fn prerequisite(variable: &str) -> Outcome<String> {
+    std::env::var(variable).map_err(|_| Stop::Skipped(format!("{variable} is not set; .ci/providers sets it")))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Target {
+    Native,
+    Docker,
+    Podman,
+    Modal,
+}
+
+pub const TARGETS: [Target; 4] = [Target::Native, Target::Docker, Target::Podman, Target::Modal];
+
+impl Target {
+    pub fn kind(self) -> ProviderKind {
+        match self {
+            Self::Native => ProviderKind::Native,
+            Self::Docker | Self::Podman => ProviderKind::Docker,
+            Self::Modal => ProviderKind::Modal,
+        }
+    }
+
+    /// The engine's client, and the base image in that engine.
+    pub fn engine(self) -> Outcome<(PathBuf, String)> {
+        let client = prerequisite(&format!("BEACON_SANDBOX_TEST_{}", self.to_string().to_uppercase()))?;
+        Ok((client.into(), prerequisite("BEACON_SANDBOX_TEST_IMAGE")?))
+    }
+}
+
+pub struct Rig {
+    pub target: Target,
+    pub provider: Arc<dyn Provider>,
+    pub subject: Subject,
+    pub stand_in: Option<Arc<StandIn>>,
+    pub folder: tempfile::TempDir,
+}
+
+/// A new client of the stand-in, with some variables replaced.
+pub fn modal_client(stand_in: &StandIn, image: Option<&str>, changes: &[(&str, &str)]) -> Outcome<Arc<dyn Provider>> {
+    let changes = changes.iter().map(|(name, value)| (*name, (*value).to_owned()));
+    let variables: std::collections::HashMap<_, _> = stand_in.variables().into_iter().chain(changes).collect();
+    let settings = Settings::resolve("/nonexistent".as_ref(), |name| variables.get(name).cloned())?;
+    Ok(modal::open(Settings { patience: Duration::from_secs(1), ..settings }, image))
+}
+
+impl Rig {
+    pub async fn open(target: Target) -> Outcome<Self> {
+        Self::with_latency(target, Duration::ZERO).await
+    }
+
+    /// With a plain guest's description.
+    pub async fn with_spec(target: Target) -> Outcome<(Self, GuestSpec)> {
+        let rig = Self::open(target).await?;
+        rig.require(Needs::Agent).await?;
+        let spec = rig.subject.spec(Needs::Agent);
+        Ok((rig, spec))
+    }
+
+    pub async fn with_latency(target: Target, latency: Duration) -> Outcome<Self> {
+        let folder = tempfile::tempdir()?;
+        let mut stand_in = None;
+        let provider = match target {
+            Target::Native => {
+                let places = Places { data: folder.path().join("beacon-sandbox"), ..Places::discover()? };
+                sandbox::open(ProviderKind::Native, None, &places).await.map_err(|problem| Stop::Skipped(problem.what))?
+            }
+            Target::Docker | Target::Podman => {
+                let (client, image) = target.engine()?;
+                docker::open(vec![client], Some(&image), folder.path()).await?
+            }
+            Target::Modal => modal_client(stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?), None, &[])?,
+        };
+        let subject = Subject::new(provider.clone(), Progress::silent())?;
+        Ok(Self { target, provider, subject, stand_in, folder })
+    }
+
+    /// Skips where this machine cannot give a native guest that, which the stand-in needs too.
+    pub async fn require(&self, needs: Needs) -> Outcome {
+        let provider = self.stand_in.as_ref().map_or(&self.provider, |stand_in| &stand_in.native);
+        provider.offers(needs).await.map_err(|problem| Stop::Skipped(problem.what))
+    }
+
+    pub fn stand_in(&self) -> &Arc<StandIn> {
+        self.stand_in.as_ref().expect("a rig for Modal")
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if let Some(stand_in) = &self.stand_in {
+            stand_in.stop_listening();
+        }
+    }
+}
