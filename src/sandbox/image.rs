@@ -31,7 +31,11 @@ pub struct File {
 
 impl File {
     fn script(guest_path: &str, text: &'static str) -> Self {
-        Self { guest_path: guest_path.into(), sha256: hex::encode(Sha256::digest(text)), content: Content::Script(text) }
+        Self {
+            guest_path: guest_path.into(),
+            sha256: hex::encode(Sha256::digest(text)),
+            content: Content::Script(text),
+        }
     }
 
     fn tool(tool: &Tool) -> Self {
@@ -90,7 +94,12 @@ impl Builds {
     /// Long enough to spare the rest of a batch the same failure, and too short to outlast its fix.
     const FAILURE_MEMORY: Duration = Duration::from_secs(2);
 
-    pub async fn once(&self, arch: Arch, layers: &[Layer], build: impl Future<Output = Result<String>>) -> Result<String> {
+    pub async fn once(
+        &self,
+        arch: Arch,
+        layers: &[Layer],
+        build: impl Future<Output = Result<String>>,
+    ) -> Result<String> {
         let key = layers.iter().fold(arch.to_string(), |below, layer| layer.digest(&below));
         let mut known = self.0.lock().await;
         let result = match known.remove(&key) {

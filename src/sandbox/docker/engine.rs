@@ -135,7 +135,8 @@ mod tests {
 
     #[test]
     fn the_server_decides_the_brand_and_the_architecture() {
-        let docker = json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
+        let docker =
+            json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
         assert_eq!(identify(&docker), (Brand::Docker, Arch::Arm64));
         assert_eq!(identify(&json!({"Client": {"OsArch": "linux/amd64"}})), (Brand::Podman, Arch::Amd64));
         let machine = json!({"Client": {"OsArch": "darwin/amd64"}, "Server": {"OsArch": "linux/arm64"}});

@@ -67,12 +67,15 @@ impl Images {
         let built = names.iter().rposition(|name| present.contains(name)).unwrap_or(0);
         for (layer, pair) in layers.iter().zip(names.windows(2)).skip(built) {
             progress.line(format!("adding {} to the image", layer.describe()));
-            let advice = format!("check that {base} is a Debian or Ubuntu image within reach, or name one with --image");
+            let advice =
+                format!("check that {base} is a Debian or Ubuntu image within reach, or name one with --image");
             let result = self.build(layer, &pair[0], &pair[1], arch, progress).await;
             if pair[0] == base { result.advise(advice)? } else { result? }
         }
         if built < layers.len() {
-            for old in present.iter().filter(|name| !names.contains(name)).skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT)) {
+            for old in
+                present.iter().filter(|name| !names.contains(name)).skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT))
+            {
                 let _ = self.engine.call("", ["rmi", old]).await;
             }
         }
@@ -87,7 +90,8 @@ impl Images {
         let mut build = self.engine.command();
         build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg(context.path());
         let mut child = build.spawn().context("cannot start the image's build")?;
-        let (out, err) = tokio::join!(relay_log(child.stdout.take(), progress), relay_log(child.stderr.take(), progress));
+        let (out, err) =
+            tokio::join!(relay_log(child.stdout.take(), progress), relay_log(child.stderr.take(), progress));
         if child.wait().await.context("cannot wait for the image's build")?.success() {
             return Ok(());
         }
@@ -116,7 +120,8 @@ async fn relay_log(stream: Option<impl AsyncRead + Unpin>, progress: &Progress) 
     let Some(stream) = stream else { return last };
     let mut lines = BufReader::new(stream).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
-        let line = crate::text::one_line(String::from_utf8_lossy(&line).trim_end().rsplit('\r').next().unwrap_or_default());
+        let line =
+            crate::text::one_line(String::from_utf8_lossy(&line).trim_end().rsplit('\r').next().unwrap_or_default());
         if !line.is_empty() {
             progress.line(&line);
             last.push(line);

@@ -23,7 +23,7 @@ use self::images::Images;
 use super::chores::Chores;
 use super::image::{self, BOOT};
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, no_such_guest};
-use crate::problem::{Context, Problem, Result};
+use crate::problem::{Advise, Context, Problem, Result};
 use crate::progress::Progress;
 
 /// Its value is the run's name.
@@ -34,6 +34,8 @@ const UNTIL: &str = "-until-";
 /// How long a container gets to end by itself.
 const GRACE: Duration = Duration::from_secs(10);
 const START_LIMIT: Duration = Duration::from_secs(180);
+const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: use an engine that runs as root, or \
+                           a rootless one in a systemd login on cgroup v2";
 
 /// Uses the first of these clients that reaches an engine.
 pub async fn open(clients: Vec<PathBuf>, image: Option<&str>, cache: &Path) -> Result<Arc<dyn Provider>> {
@@ -93,7 +95,13 @@ impl Docker {
         let (privileges, mode): (&[&str], _) = match (spec.needs, self.engine.brand) {
             (Needs::Systemd, Brand::Podman) => (&["--systemd=always", "--cgroupns=private"], "container_with_systemd"),
             (Needs::Systemd, Brand::Docker) => (
-                &["--cgroupns=private", "--tmpfs=/run", "--cap-add=SYS_ADMIN", "--security-opt=apparmor=unconfined"],
+                &[
+                    "--cgroupns=private",
+                    "--tmpfs=/run",
+                    "--tmpfs=/run/lock",
+                    "--cap-add=SYS_ADMIN",
+                    "--security-opt=apparmor=unconfined",
+                ],
                 "container_with_cgroups",
             ),
             _ => (&[], "container"),
@@ -115,7 +123,8 @@ impl Docker {
             Brand::Docker => format!(".Label {LABEL:?}"),
             Brand::Podman => format!("index .Labels {LABEL:?}"),
         };
-        let listing = ["ps", "--all", &format!("--filter=label={LABEL}"), &format!("--format={{{{.Names}}}} {{{{{label}}}}}")];
+        let listing =
+            ["ps", "--all", &format!("--filter=label={LABEL}"), &format!("--format={{{{.Names}}}} {{{{{label}}}}}")];
         Ok(self.engine.call("cannot list containers", listing).await?.lines().filter_map(parse_container).collect())
     }
 
@@ -159,9 +168,16 @@ impl Provider for Docker {
         }
     }
 
-    async fn offers(&self, _needs: Needs) -> Result<()> {
-        // `open` has reached the engine, and every engine can meet every need.
-        Ok(())
+    async fn offers(&self, needs: Needs) -> Result<()> {
+        // `open` has reached the engine.
+        if (needs, self.engine.brand) != (Needs::Systemd, Brand::Podman) {
+            return Ok(());
+        }
+        let question = ["info", "--format", "{{.Host.CgroupsVersion}} rootless={{.Host.Security.Rootless}}"];
+        match self.engine.call("cannot ask Podman about cgroups", question).await?.as_str() {
+            "v1 rootless=true" => Err(Problem::new("systemd in a rootless container needs cgroup v2").fix(SYSTEMD_FIX)),
+            _ => Ok(()),
+        }
     }
 
     async fn start(&self, spec: &GuestSpec, progress: &Progress) -> Result<Sandbox> {
@@ -174,7 +190,8 @@ impl Provider for Docker {
         if connected.is_err() {
             self.images.builds.forget().await;
         }
-        Ok(Sandbox { guest: connected?, machine: Box::new(container) })
+        let guest = if spec.needs == Needs::Systemd { connected.advise(SYSTEMD_FIX) } else { connected }?;
+        Ok(Sandbox { guest, machine: Box::new(container) })
     }
 
     async fn settle(&self) -> Result<()> {

@@ -38,7 +38,14 @@ struct Upload<'a> {
 /// Returns the blob's id.
 pub async fn upload(client: &Client, file: &File, path: &Path, length: u64, progress: &Progress) -> Result<String> {
     let http = http_client(&client.settings)?;
-    let upload = Upload { http, settings: &client.settings, path, length, label: format!("uploading {}", file.name()), progress };
+    let upload = Upload {
+        http,
+        settings: &client.settings,
+        path,
+        length,
+        label: format!("uploading {}", file.name()),
+        progress,
+    };
     let md5 = upload.checksum(0..length).await?;
     let request = BlobCreateRequest {
         content_md5: BASE64.encode(md5),
@@ -121,7 +128,8 @@ impl Upload<'_> {
         });
         let mut request = self.http.put(self.address(url)?).header(CONTENT_LENGTH, size);
         if whole {
-            request = request.header(CONTENT_TYPE, "application/octet-stream").header("content-md5", BASE64.encode(md5));
+            request =
+                request.header(CONTENT_TYPE, "application/octet-stream").header("content-md5", BASE64.encode(md5));
         }
         // Enough for 50 kB a second.
         let request = request.timeout(Duration::from_secs(60 + size / 50_000));
@@ -151,7 +159,11 @@ impl Upload<'_> {
             let request = self.http.post(self.address(&plan.completion_url)?).timeout(Duration::from_secs(300));
             // A failure can come with status 200, so only the checksum counts.
             let answer = send(request.body(body.clone())).await?.text().await.unwrap_or_default();
-            if answer.contains(&expected) { Ok(()) } else { Err(Problem::new("the storage service did not join the parts")) }
+            if answer.contains(&expected) {
+                Ok(())
+            } else {
+                Err(Problem::new("the storage service did not join the parts"))
+            }
         })
         .await
     }

@@ -95,7 +95,12 @@ fn percent_decoded(text: &str) -> String {
 
 impl Client {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, connection: OnceCell::new(), auth_token: tokio::sync::Mutex::default(), notices: Mutex::default() }
+        Self {
+            settings,
+            connection: OnceCell::new(),
+            auth_token: tokio::sync::Mutex::default(),
+            notices: Mutex::default(),
+        }
     }
 
     pub fn attempts(&self, policy: Policy) -> Attempts {

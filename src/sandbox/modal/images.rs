@@ -48,7 +48,8 @@ impl Builder<'_> {
 
     async fn upload_missing(&self, files: Vec<&File>) -> Result<()> {
         let sha256_hex_hashes = files.iter().map(|file| file.sha256.clone()).collect();
-        let reply = self.client.call(MountBatchedCheckExistence, MountBatchedCheckExistenceRequest { sha256_hex_hashes });
+        let reply =
+            self.client.call(MountBatchedCheckExistence, MountBatchedCheckExistenceRequest { sha256_hex_hashes });
         for hash in reply.await?.missing_sha256_hex_hashes {
             if let Some(file) = files.iter().find(|file| file.sha256 == hash) {
                 self.upload(file).await.map_err(|problem| problem.during(format!("cannot upload {}", file.name())))?;
@@ -63,7 +64,9 @@ impl Builder<'_> {
             Content::Script(text) => request.data = Some(text.as_bytes().to_vec()),
             Content::Tool(path) => match path.metadata().context(path.display())?.len() {
                 ..LARGEST_INLINE => request.data = Some(tokio::fs::read(path).await.context(path.display())?),
-                length => request.data_blob_id = Some(blob::upload(self.client, file, path, length, self.progress).await?),
+                length => {
+                    request.data_blob_id = Some(blob::upload(self.client, file, path, length, self.progress).await?)
+                }
             },
         }
         let began = Instant::now();
@@ -77,8 +80,11 @@ impl Builder<'_> {
     }
 
     async fn mount(&self, files: &[File]) -> Result<String> {
-        let entry =
-            |file: &File| MountFile { filename: file.guest_path.clone(), sha256_hex: file.sha256.clone(), mode: Some(0o755) };
+        let entry = |file: &File| MountFile {
+            filename: file.guest_path.clone(),
+            sha256_hex: file.sha256.clone(),
+            mode: Some(0o755),
+        };
         let request = MountGetOrCreateRequest {
             object_creation_type: ObjectCreationType::AnonymousOwnedByApp.into(),
             files: files.iter().map(entry).collect(),

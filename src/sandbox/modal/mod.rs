@@ -76,7 +76,13 @@ struct Shape {
 impl Shape {
     fn of(systemd: bool) -> Self {
         match systemd {
-            true => Self { runtime: "vm", cores: 4, gib: 8, entry: "sandbox_with_systemd", link: "sandbox_with_systemd_link" },
+            true => Self {
+                runtime: "vm",
+                cores: 4,
+                gib: 8,
+                entry: "sandbox_with_systemd",
+                link: "sandbox_with_systemd_link",
+            },
             false => Self { runtime: "gvisor", cores: 2, gib: 4, entry: "sandbox", link: "sandbox_link" },
         }
     }
@@ -129,7 +135,8 @@ impl Modal {
             true => Problem::from(failure).fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
             false => failure.into(),
         })?;
-        let theirs = environment.metadata.and_then(|metadata| metadata.settings).unwrap_or_default().image_builder_version;
+        let theirs =
+            environment.metadata.and_then(|metadata| metadata.settings).unwrap_or_default().image_builder_version;
         Ok(Account { app_id: app.app_id, builder_version: client.settings.builder_version.clone().unwrap_or(theirs) })
     }
 
@@ -140,7 +147,8 @@ impl Modal {
             required_keys: vec![KEY_VARIABLE.into()],
         };
         let reply = self.client.call(SecretGetOrCreate, request).await.map_err(|failure| {
-            let unusable = [Code::NotFound, Code::InvalidArgument, Code::FailedPrecondition].map(|code| failure.is(code));
+            let unusable =
+                [Code::NotFound, Code::InvalidArgument, Code::FailedPrecondition].map(|code| failure.is(code));
             let problem = Problem::from(failure).during(format!("cannot use the Modal secret {name}"));
             let create = format!("modal secret create {} {KEY_VARIABLE}=<your key>", shell_word(name));
             if unusable.contains(&true) { problem.fix(create) } else { problem }
@@ -180,7 +188,8 @@ impl Provider for Modal {
         if let Some(name) = &spec.provider_secret {
             secret_ids.push(self.secret_id(name).await?);
         }
-        let (layers, builder) = (image::layers(&spec.tools), images::Builder { client: &self.client, account, progress });
+        let (layers, builder) =
+            (image::layers(&spec.tools), images::Builder { client: &self.client, account, progress });
         let image_id = self.builds.once(spec.arch, &layers, builder.build(&self.base, &layers)).await?;
 
         let (systemd, life) = (spec.needs == Needs::Systemd, spec.lifetime.clamp(Duration::from_secs(1), LONGEST_LIFE));

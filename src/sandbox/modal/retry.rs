@@ -75,7 +75,11 @@ mod tests {
     fn throttled(retry_after_secs: f32) -> Status {
         let value = RPCRetryPolicy { retry_after_secs }.encode_to_vec();
         let details = vec![Any { type_url: "type.modal.com/modal.client.RPCRetryPolicy".into(), value }];
-        Status::with_details(Code::ResourceExhausted, "", RPCStatus { details, ..RPCStatus::default() }.encode_to_vec().into())
+        Status::with_details(
+            Code::ResourceExhausted,
+            "",
+            RPCStatus { details, ..RPCStatus::default() }.encode_to_vec().into(),
+        )
     }
 
     #[test]

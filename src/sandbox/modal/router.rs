@@ -93,7 +93,8 @@ impl Exec {
         });
         match tokio::time::timeout(GREETING_LIMIT, Guest::connect(from_guest, to_guest)).await {
             Ok(Ok(guest)) => Ok(guest),
-            _ => Err(Problem::new(self.cause_of_death().await.unwrap_or("no answer".into())).during("the guest did not start")),
+            _ => Err(Problem::new(self.cause_of_death().await.unwrap_or("no answer".into()))
+                .during("the guest did not start")),
         }
     }
 
@@ -107,7 +108,11 @@ impl Exec {
             let mut said = Vec::new();
             self.read(TaskExecStdioFileDescriptor::Stderr, &mut said).await.ok()?;
             let code = exit.code.or(exit.signal.map(|signal| 128 + signal))?;
-            Some(format!("its relay exited with code {code} {}", excerpt(&String::from_utf8_lossy(&said), 300)).trim().into())
+            Some(
+                format!("its relay exited with code {code} {}", excerpt(&String::from_utf8_lossy(&said), 300))
+                    .trim()
+                    .into(),
+            )
         };
         let answer = tokio::time::timeout(Duration::from_secs(5), ask).await.ok().flatten();
         answer.or_else(|| self.broken.get().map(Problem::to_string))
@@ -128,7 +133,8 @@ impl Exec {
     async fn recover(&self, status: Status, recovery: &mut Recovery) -> Result<()> {
         let stale = status.code() == Code::Unauthenticated;
         let renewed_already = std::mem::replace(&mut recovery.renewed, stale);
-        let lost = Problem::new(format!("lost the link to Modal: {:?}: {}", status.code(), excerpt(status.message(), 300)));
+        let lost =
+            Problem::new(format!("lost the link to Modal: {:?}: {}", status.code(), excerpt(status.message(), 300)));
         let hopeless = match stale && !renewed_already {
             true => match self.remote.router_access().await {
                 Ok(access) => {
@@ -189,7 +195,11 @@ impl Exec {
         loop {
             let length = source.read(&mut buffer).await.unwrap_or(0);
             let (task_id, exec_id, data) = (self.task_id.clone(), self.exec_id.clone(), buffer[..length].to_vec());
-            self.call(TaskExecStdinWrite, TaskExecStdinWriteRequest { task_id, exec_id, offset, data, eof: length == 0 }).await?;
+            self.call(
+                TaskExecStdinWrite,
+                TaskExecStdinWriteRequest { task_id, exec_id, offset, data, eof: length == 0 },
+            )
+            .await?;
             if length == 0 {
                 return Ok(());
             }

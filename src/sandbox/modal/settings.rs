@@ -41,7 +41,8 @@ fn read_profiles(path: &Path) -> Result<Table> {
     };
     let text = text.trim_start_matches('\u{feff}');
     let broken = |place: String, why: &str| {
-        Problem::new(format!("{}{place}: {why}", path.display())).fix(format!("correct it, or remove it and run `{SIGN_IN}`"))
+        Problem::new(format!("{}{place}: {why}", path.display()))
+            .fix(format!("correct it, or remove it and run `{SIGN_IN}`"))
     };
     // Not the error's own display, which quotes the line and so perhaps the token.
     let profiles: Table = toml::from_str(text).map_err(|error| {
@@ -98,7 +99,8 @@ fn server(text: &str) -> Result<Url> {
 impl Settings {
     pub fn resolve(home: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let filled = |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
-        let path = variable("MODAL_CONFIG_PATH").and_then(filled).map_or_else(|| home.join(".modal.toml"), PathBuf::from);
+        let path =
+            variable("MODAL_CONFIG_PATH").and_then(filled).map_or_else(|| home.join(".modal.toml"), PathBuf::from);
         let profiles = read_profiles(&path)?;
         let profile = choose_profile(&profiles, variable("MODAL_PROFILE").and_then(filled).as_deref(), &path)?;
         // An empty variable still hides the profile's value.
@@ -149,7 +151,9 @@ mod tests {
     fn resolve(file: &str, variables: &[(&str, &str)]) -> Result<Settings> {
         let home = tempfile::tempdir().unwrap();
         std::fs::write(home.path().join(".modal.toml"), file).unwrap();
-        Settings::resolve(home.path(), |name| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into()))
+        Settings::resolve(home.path(), |name| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into())
+        })
     }
 
     fn token_id(file: &str, variables: &[(&str, &str)]) -> String {

@@ -95,17 +95,27 @@ impl Connection {
 
     pub async fn unary<R: Rpc>(&self, message: R::Request, headers: MetadataMap) -> Result<Response<R::Reply>, Status> {
         let request = Request::from_parts(headers, Extensions::new(), message);
-        let call = async { self.ready().await?.unary(request, PathAndQuery::from_static(R::PATH), ProstCodec::default()).await };
+        let call = async {
+            self.ready().await?.unary(request, PathAndQuery::from_static(R::PATH), ProstCodec::default()).await
+        };
         tokio::time::timeout(CALL_LIMIT, call).await.map_err(|_| Status::deadline_exceeded("no answer in time"))?
     }
 
-    pub async fn stream<R: Rpc>(&self, message: R::Request, headers: MetadataMap) -> Result<Streaming<R::Reply>, Status> {
-        let (request, path) = (Request::from_parts(headers, Extensions::new(), message), PathAndQuery::from_static(R::PATH));
+    pub async fn stream<R: Rpc>(
+        &self,
+        message: R::Request,
+        headers: MetadataMap,
+    ) -> Result<Streaming<R::Reply>, Status> {
+        let (request, path) =
+            (Request::from_parts(headers, Extensions::new(), message), PathAndQuery::from_static(R::PATH));
         self.ready().await?.server_streaming(request, path, ProstCodec::default()).await.map(Response::into_inner)
     }
 }
 
-async fn with_fallback<T>(first: impl Future<Output = Result<T>>, second: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_fallback<T>(
+    first: impl Future<Output = Result<T>>,
+    second: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let (mut first, mut second) = (std::pin::pin!(first), std::pin::pin!(second));
     if let Ok(early) = tokio::time::timeout(FALLBACK_AFTER, &mut first).await {
         return match early {

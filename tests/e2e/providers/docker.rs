@@ -40,7 +40,9 @@ async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
             json!([container["Mounts"], host["Privileged"], host["NetworkMode"], host["LogConfig"]["Type"], label]),
             json!([[], false, "none", "none", spec.name])
         );
-        for bounds in shell(&sandbox.guest, User::Root, "grep -h CapBnd /proc/1/status /proc/self/status").await?.lines() {
+        for bounds in
+            shell(&sandbox.guest, User::Root, "grep -h CapBnd /proc/1/status /proc/self/status").await?.lines()
+        {
             assert_eq!(u64::from_str_radix(&bounds[8..], 16).expect("a mask") & SYS_ADMIN, 0, "{needs:?}");
         }
         sandbox.destroy().await?;
@@ -81,9 +83,14 @@ async fn an_engine_out_of_reach_names_its_fix() -> Outcome {
     // The real clients, each told of a socket that nobody listens on.
     let socket = format!("unix://{}/stopped.sock", folder.path().display());
     let mut clients = Vec::new();
-    for (target, flag, fix) in [(Target::Docker, "--host", "start Docker"), (Target::Podman, "--url", "podman machine start")] {
+    for (target, flag, fix) in
+        [(Target::Docker, "--host", "start Docker"), (Target::Podman, "--url", "podman machine start")]
+    {
         let client = folder.path().join(target.to_string());
-        std::fs::write(&client, format!("#!/bin/sh\nexec '{}' {flag} {socket} \"$@\"\n", target.engine()?.0.display()))?;
+        std::fs::write(
+            &client,
+            format!("#!/bin/sh\nexec '{}' {flag} {socket} \"$@\"\n", target.engine()?.0.display()),
+        )?;
         std::fs::set_permissions(&client, std::fs::Permissions::from_mode(0o755))?;
         assert_names(docker::open(vec![client.clone()], None, folder.path()).await, "cannot reach its engine", fix);
         clients.push(client);

@@ -35,11 +35,16 @@ pub fn trials() -> Vec<Trial> {
         trials.extend(CHECKS.iter().map(|check| trial(target, check.name, move || conforms(target, check))));
         trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
     }
-    trials.extend([docker::trials(), modal::trials(), modal_images::trials(), official::trials()].into_iter().flatten());
+    trials
+        .extend([docker::trials(), modal::trials(), modal_images::trials(), official::trials()].into_iter().flatten());
     trials
 }
 
-fn trial<Body: Future<Output = Outcome>>(target: Target, name: &str, body: impl FnOnce() -> Body + Send + 'static) -> Trial {
+fn trial<Body: Future<Output = Outcome>>(
+    target: Target,
+    name: &str,
+    body: impl FnOnce() -> Body + Send + 'static,
+) -> Trial {
     Trial::ignorable_test(format!("providers::{target}::{name}"), move || {
         match tokio::runtime::Runtime::new()?.block_on(async { tokio::time::timeout(TRIAL_LIMIT, body()).await })? {
             Ok(()) => Ok(Completion::Completed),
@@ -104,7 +109,8 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
         rig.require(needs).await?;
         let spec = GuestSpec { keepable: true, ..rig.subject.spec(needs) };
         rig.subject.start(&spec).await?.keep(jiff::Timestamp::now() + Duration::from_secs(1)).await?;
-        until("it has expired", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name))).await?;
+        until("it has expired", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name)))
+            .await?;
     }
     Ok(())
 }

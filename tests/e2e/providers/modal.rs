@@ -165,7 +165,9 @@ async fn a_queued_sandbox_is_waited_for() -> Outcome {
 
 async fn a_dead_sandbox_says_why() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
-    for (status, why) in [(GenericStatus::KernelOomKill, "ran out of memory"), (GenericStatus::Terminated, "was terminated")] {
+    for (status, why) in
+        [(GenericStatus::KernelOomKill, "ran out of memory"), (GenericStatus::Terminated, "was terminated")]
+    {
         let sandbox = rig.subject.start(&spec).await?;
         let mut sleeper = sandbox.guest.spawn(&Command::new(User::Agent, ["sleep", "1000"])).await?;
         rig.stand_in().kill_sandboxes(status).await;
@@ -224,7 +226,10 @@ async fn fifty_at_once() -> Outcome {
     let ((rig, spec), progress) = (Rig::with_spec(Target::Modal).await?, Progress::silent());
     let sandboxes = try_join_all((0..50).map(|_| rig.provider.start(&spec, &progress))).await?;
     assert_eq!((rig.stand_in().sandboxes_up(), rig.provider.list().await?.len()), (50, 50));
-    assert_eq!((rig.stand_in().calls(MountBatchedCheckExistence).len(), rig.stand_in().calls(AuthTokenGet).len()), (1, 1));
+    assert_eq!(
+        (rig.stand_in().calls(MountBatchedCheckExistence).len(), rig.stand_in().calls(AuthTokenGet).len()),
+        (1, 1)
+    );
     try_join_all(sandboxes.into_iter().map(|sandbox| sandbox.destroy())).await?;
     assert_eq!(rig.stand_in().sandboxes_up(), 0);
     Ok(())

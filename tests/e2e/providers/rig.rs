@@ -96,13 +96,17 @@ impl Rig {
         let provider = match target {
             Target::Native => {
                 let places = Places { data: folder.path().join("beacon-sandbox"), ..Places::discover()? };
-                sandbox::open(ProviderKind::Native, None, &places).await.map_err(|problem| Stop::Skipped(problem.what))?
+                sandbox::open(ProviderKind::Native, None, &places)
+                    .await
+                    .map_err(|problem| Stop::Skipped(problem.what))?
             }
             Target::Docker | Target::Podman => {
                 let (client, image) = target.engine()?;
                 docker::open(vec![client], Some(&image), folder.path()).await?
             }
-            Target::Modal => modal_client(stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?), None, &[])?,
+            Target::Modal => {
+                modal_client(stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?), None, &[])?
+            }
         };
         let subject = Subject::new(provider.clone(), Progress::silent())?;
         Ok(Self { target, provider, subject, stand_in, folder })

@@ -14,23 +14,34 @@ pub const SECRET_ID: &str = "st-stand-in";
 pub const BUILDER_VERSION: &str = "2025.06";
 
 /// Claims to last for long, so that only a refusal tells a client that it has expired.
-pub fn jwt(audience: &str, generation: usize) -> String {
-    let claims = format!(r#"{{"exp":4000000000,"aud":"{audience}","generation":{generation}}}"#);
+fn auth_jwt(ledger: &Ledger) -> String {
+    let claims = format!(r#"{{"exp":4000000000,"generation":{}}}"#, ledger.auth_generation);
     format!("e30.{}.unsigned", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(claims))
+}
+
+/// Names no expiry, since Modal's client would not renew one that claims to be fresh.
+pub fn router_jwt(ledger: &Ledger) -> String {
+    format!("router-{}", ledger.router_generation)
 }
 
 pub fn admit(ledger: &Ledger, path: &str, headers: &MetadataMap) -> Reply<()> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let require = |holds: bool, status: Status| if holds { Ok(()) } else { Err(status) };
     if path.contains("TaskCommandRouter") {
-        require(header("x-modal-token-secret").is_empty(), Status::invalid_argument("the router got the account's token"))?;
-        return require(header("authorization") == format!("Bearer {}", jwt("router", ledger.router_generation)), Status::unauthenticated("stale JWT"));
+        require(
+            header("x-modal-token-secret").is_empty(),
+            Status::invalid_argument("the router got the account's token"),
+        )?;
+        return require(
+            header("authorization") == format!("Bearer {}", router_jwt(ledger)),
+            Status::unauthenticated("stale JWT"),
+        );
     }
     let identified = header("x-modal-client-type") == "1" && !header("x-modal-python-version").is_empty();
     require(identified && !header("x-modal-client-version").is_empty(), Status::failed_precondition("unknown client"))?;
     let token = (header("x-modal-token-id"), header("x-modal-token-secret"));
     require(token == (TOKEN_ID, TOKEN_SECRET), Status::unauthenticated("Token validation failed"))?;
-    let signed = header("x-modal-auth-token") == jwt("control", ledger.auth_generation);
+    let signed = header("x-modal-auth-token") == auth_jwt(ledger);
     require(signed || !path.contains("/Sandbox"), Status::unauthenticated("stale auth token"))
 }
 
@@ -55,11 +66,15 @@ pub async fn hello(_: Arc<StandIn>, _: Empty) -> Reply<ClientHelloResponse> {
 }
 
 pub async fn auth_token(stand_in: Arc<StandIn>, _: AuthTokenGetRequest) -> Reply<AuthTokenGetResponse> {
-    Ok(AuthTokenGetResponse { token: jwt("control", stand_in.ledger().auth_generation) })
+    Ok(AuthTokenGetResponse { token: auth_jwt(&stand_in.ledger()) })
 }
 
 fn check_environment(name: &str) -> Reply<()> {
-    if ["", "main"].contains(&name) { Ok(()) } else { Err(Status::not_found(format!("Environment '{name}' not found"))) }
+    if ["", "main"].contains(&name) {
+        Ok(())
+    } else {
+        Err(Status::not_found(format!("Environment '{name}' not found")))
+    }
 }
 
 pub async fn app(_: Arc<StandIn>, request: AppGetOrCreateRequest) -> Reply<AppGetOrCreateResponse> {
@@ -70,10 +85,16 @@ pub async fn app(_: Arc<StandIn>, request: AppGetOrCreateRequest) -> Reply<AppGe
     }
 }
 
-pub async fn environment(_: Arc<StandIn>, request: EnvironmentGetOrCreateRequest) -> Reply<EnvironmentGetOrCreateResponse> {
+pub async fn environment(
+    _: Arc<StandIn>,
+    request: EnvironmentGetOrCreateRequest,
+) -> Reply<EnvironmentGetOrCreateResponse> {
     check_environment(&request.deployment_name)?;
     let settings = Some(EnvironmentSettings { image_builder_version: BUILDER_VERSION.into() });
-    Ok(EnvironmentGetOrCreateResponse { environment_id: "en-stand-in".into(), metadata: Some(EnvironmentMetadata { settings }) })
+    Ok(EnvironmentGetOrCreateResponse {
+        environment_id: "en-stand-in".into(),
+        metadata: Some(EnvironmentMetadata { settings }),
+    })
 }
 
 pub async fn secret(_: Arc<StandIn>, request: SecretGetOrCreateRequest) -> Reply<SecretGetOrCreateResponse> {

@@ -41,7 +41,8 @@ pub async fn start(stand_in: Arc<StandIn>, request: TaskExecStartRequest) -> Rep
         return Ok(TaskExecStartResponse {});
     }
     let mut process = sandbox.spawn(&request.command_args).await?;
-    let piped = [request.stdout_config() == TaskExecStdoutConfig::Pipe, request.stderr_config() == TaskExecStderrConfig::Pipe];
+    let piped =
+        [request.stdout_config() == TaskExecStdoutConfig::Pipe, request.stderr_config() == TaskExecStderrConfig::Pipe];
     let (recorder, record) = watch::channel(Record::default());
     execs.insert(request.exec_id, Arc::new(Exec { stdin: Mutex::new((process.stdin(), 0)), record }));
     tokio::spawn(async move {
@@ -67,7 +68,8 @@ pub async fn write(stand_in: Arc<StandIn>, request: TaskExecStdinWriteRequest) -
         return Err(Status::failed_precondition("the process has exited"));
     }
     let (stdin, written) = &mut *exec.stdin.lock().await;
-    let repeated = written.checked_sub(request.offset as usize).ok_or_else(|| Status::out_of_range("a gap in stdin"))?;
+    let repeated =
+        written.checked_sub(request.offset as usize).ok_or_else(|| Status::out_of_range("a gap in stdin"))?;
     let fresh = request.data.get(repeated..).unwrap_or_default();
     *written += fresh.len();
     let mut result = stdin.write(fresh).await;
@@ -77,21 +79,25 @@ pub async fn write(stand_in: Arc<StandIn>, request: TaskExecStdinWriteRequest) -
     result.map(|()| TaskExecStdinWriteResponse {}).map_err(|problem| Status::unavailable(problem.what))
 }
 
-pub async fn read(stand_in: Arc<StandIn>, request: TaskExecStdioReadRequest) -> Reply<Replies<TaskExecStdioReadResponse>> {
+pub async fn read(
+    stand_in: Arc<StandIn>,
+    request: TaskExecStdioReadRequest,
+) -> Reply<Replies<TaskExecStdioReadResponse>> {
     let record = find(&stand_in, &request.task_id, &request.exec_id).await?.record.clone();
     let stream = request.file_descriptor() as usize;
-    let chunks = futures_util::stream::try_unfold((record, request.offset as usize), move |(mut record, offset)| async move {
-        let _ = record.wait_for(|record| record.streams[stream].len() > offset || record.end.is_some()).await;
-        let (data, end) = {
-            let record = record.borrow();
-            let rest = record.streams[stream].get(offset..).unwrap_or_default();
-            (rest[..rest.len().min(CHUNK)].to_vec(), record.end.clone())
-        };
-        match data.len() {
-            0 => end.transpose().map(|_| None),
-            length => Ok(Some((TaskExecStdioReadResponse { data }, (record, offset + length)))),
-        }
-    });
+    let chunks =
+        futures_util::stream::try_unfold((record, request.offset as usize), move |(mut record, offset)| async move {
+            let _ = record.wait_for(|record| record.streams[stream].len() > offset || record.end.is_some()).await;
+            let (data, end) = {
+                let record = record.borrow();
+                let rest = record.streams[stream].get(offset..).unwrap_or_default();
+                (rest[..rest.len().min(CHUNK)].to_vec(), record.end.clone())
+            };
+            match data.len() {
+                0 => end.transpose().map(|_| None),
+                length => Ok(Some((TaskExecStdioReadResponse { data }, (record, offset + length)))),
+            }
+        });
     Ok(chunks.boxed())
 }
 

@@ -63,7 +63,11 @@ fn throttled() -> Status {
     let value = RPCRetryPolicy { retry_after_secs: 0.1 }.encode_to_vec();
     let details = vec![Any { type_url: "type.googleapis.com/modal.client.RPCRetryPolicy".into(), value }];
     let (code, message) = (Code::ResourceExhausted, "rate limit exceeded");
-    Status::with_details(code, message, RPCStatus { code: code.into(), message: message.into(), details }.encode_to_vec().into())
+    Status::with_details(
+        code,
+        message,
+        RPCStatus { code: code.into(), message: message.into(), details }.encode_to_vec().into(),
+    )
 }
 
 pub async fn apply<T>(fault: Option<Fault>, work: impl Future<Output = Reply<T>>) -> Reply<T> {

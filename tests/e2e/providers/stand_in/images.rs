@@ -29,7 +29,11 @@ pub struct Store {
 impl Layer {
     fn result(&self) -> GenericResult {
         match self.commands.iter().any(|command| command.contains("no-such-image")) {
-            true => GenericResult { status: GenericStatus::Failure.into(), exception: "manifest unknown".into(), exitcode: 1 },
+            true => GenericResult {
+                status: GenericStatus::Failure.into(),
+                exception: "manifest unknown".into(),
+                exitcode: 1,
+            },
             false => GenericResult { status: GenericStatus::Success.into(), ..Default::default() },
         }
     }
@@ -77,7 +81,9 @@ pub async fn put_file(stand_in: Arc<StandIn>, request: MountPutFileRequest) -> R
 }
 
 pub async fn mount(stand_in: Arc<StandIn>, request: MountGetOrCreateRequest) -> Reply<MountGetOrCreateResponse> {
-    let usable = |file: &MountFile| file.filename.starts_with('/') && file.mode == Some(0o755) && stand_in.has_file(&file.sha256_hex);
+    let usable = |file: &MountFile| {
+        file.filename.starts_with('/') && file.mode == Some(0o755) && stand_in.has_file(&file.sha256_hex)
+    };
     if !request.files.iter().all(usable) || request.app_id != APP_ID {
         return Err(Status::invalid_argument("a mount here needs an app, and uploaded executables at absolute paths"));
     }
@@ -107,7 +113,10 @@ pub async fn layer(stand_in: Arc<StandIn>, request: ImageGetOrCreateRequest) -> 
     let definition = format!("{:?}", (&image.base_images, &image.dockerfile_commands, &files));
     let image_id = format!("im-{}", hex::encode(&Sha256::digest(definition)[..11]));
     if request.force_build || !ledger.images.layers.contains_key(&image_id) {
-        ledger.images.layers.insert(image_id.clone(), Layer { files, commands: image.dockerfile_commands.clone(), finished: false });
+        ledger
+            .images
+            .layers
+            .insert(image_id.clone(), Layer { files, commands: image.dockerfile_commands.clone(), finished: false });
         ledger.built.push(image);
     }
     let result = ledger.images.layers.get(&image_id).filter(|layer| layer.finished).map(Layer::result);
@@ -115,7 +124,10 @@ pub async fn layer(stand_in: Arc<StandIn>, request: ImageGetOrCreateRequest) -> 
 }
 
 /// One step a stream, so that a client has to join again where it left off.
-pub async fn join(stand_in: Arc<StandIn>, request: ImageJoinStreamingRequest) -> Reply<Replies<ImageJoinStreamingResponse>> {
+pub async fn join(
+    stand_in: Arc<StandIn>,
+    request: ImageJoinStreamingRequest,
+) -> Reply<Replies<ImageJoinStreamingResponse>> {
     let mut ledger = stand_in.ledger();
     let layer = ledger.images.layers.get_mut(&request.image_id).ok_or_else(|| Status::not_found("no such image"))?;
     let done: usize = request.last_entry_id.parse().unwrap_or(0);

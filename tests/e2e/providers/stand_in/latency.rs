@@ -16,7 +16,10 @@ pub async fn serve(listener: TcpListener, upstream: SocketAddr, round_trip: Dura
             let server = TcpStream::connect(upstream).await?;
             client.set_nodelay(true).and(server.set_nodelay(true))?;
             let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
-            tokio::try_join!(carry(from_client, to_server, round_trip / 2), carry(from_server, to_client, round_trip / 2))
+            tokio::try_join!(
+                carry(from_client, to_server, round_trip / 2),
+                carry(from_server, to_client, round_trip / 2)
+            )
         });
     }
 }

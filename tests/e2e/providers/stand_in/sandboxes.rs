@@ -69,7 +69,7 @@ impl StandIn {
     }
 
     fn access(&self) -> CommandRouterAccess {
-        CommandRouterAccess { jwt: account::jwt("router", self.ledger().router_generation), url: self.url.clone() }
+        CommandRouterAccess { jwt: account::router_jwt(&self.ledger()), url: self.url.clone() }
     }
 }
 
@@ -86,9 +86,18 @@ pub async fn create(stand_in: Arc<StandIn>, request: SandboxCreateV2Request) -> 
         _ if stand_in.native.offers(Needs::Root).await.is_ok() => Needs::Root,
         _ => Needs::Agent,
     };
-    let (id, lifetime) = (format!("sb-{}", uuid::Uuid::new_v4().simple()), Duration::from_secs(definition.timeout_secs.into()));
+    let (id, lifetime) =
+        (format!("sb-{}", uuid::Uuid::new_v4().simple()), Duration::from_secs(definition.timeout_secs.into()));
     let tools = stand_in.files_of(&definition.image_id)?;
-    let spec = GuestSpec { name: id.clone(), needs, arch: Arch::HOST, tools, lifetime, keepable: false, provider_secret: None };
+    let spec = GuestSpec {
+        name: id.clone(),
+        needs,
+        arch: Arch::HOST,
+        tools,
+        lifetime,
+        keepable: false,
+        provider_secret: None,
+    };
     let native = stand_in.native.start(&spec, &Progress::silent()).await;
     let queueing = stand_in.ledger().queueing;
     let sandbox = Arc::new(Running {
@@ -123,9 +132,13 @@ pub async fn create(stand_in: Arc<StandIn>, request: SandboxCreateV2Request) -> 
 
 pub async fn task_id(stand_in: Arc<StandIn>, request: SandboxGetTaskIdRequest) -> Reply<SandboxGetTaskIdResponse> {
     let sandbox = stand_in.sandbox(&request.sandbox_id)?;
-    let queued = sandbox.queued_for.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_ok();
+    let queued =
+        sandbox.queued_for.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_ok();
     let task_result = sandbox.result.borrow().clone();
-    Ok(SandboxGetTaskIdResponse { task_id: (!queued && task_result.is_none()).then_some(request.sandbox_id), task_result })
+    Ok(SandboxGetTaskIdResponse {
+        task_id: (!queued && task_result.is_none()).then_some(request.sandbox_id),
+        task_result,
+    })
 }
 
 pub async fn router_access(
@@ -149,7 +162,10 @@ pub async fn list(stand_in: Arc<StandIn>, request: SandboxListPageRequest) -> Re
         wanted.then_some((place, SandboxEntry { sandbox: Some(info) }))
     });
     let sandboxes = matching.by_ref().take(PAGE).map(|(_, entry)| entry).collect();
-    Ok(SandboxListPageResponse { sandboxes, next_page_token: matching.next().map(|(place, _)| place.to_string()).unwrap_or_default() })
+    Ok(SandboxListPageResponse {
+        sandboxes,
+        next_page_token: matching.next().map(|(place, _)| place.to_string()).unwrap_or_default(),
+    })
 }
 
 pub async fn set_tags(stand_in: Arc<StandIn>, request: SandboxTagsSetRequest) -> Reply<Empty> {

@@ -35,7 +35,8 @@ pub async fn create(stand_in: Arc<StandIn>, request: BlobCreateRequest) -> Reply
     let numbers = [ledger.blobs.0.len(), ledger.blobs.0.len() + 1];
     ledger.blobs.0.extend([Blob::default(), Blob::default()]);
     let urls = numbers.map(|number| format!("{}/{number}", stand_in.storage_url));
-    let mut reply = BlobCreateResponse { blob_ids: numbers.map(|number| format!("bl-{number}")).into(), ..Default::default() };
+    let mut reply =
+        BlobCreateResponse { blob_ids: numbers.map(|number| format!("bl-{number}")).into(), ..Default::default() };
     let Some(part_length) = ledger.part_length else {
         reply.upload_urls = Some(UploadUrlList { items: urls.map(|url| format!("{url}/0?signature=hidden")).into() });
         return Ok(reply);
@@ -82,7 +83,9 @@ async fn complete(State(stand_in): State<Arc<StandIn>>, Path(blob): Path<usize>,
     let blob = &mut stand_in.ledger().blobs.0[blob];
     let digests: Vec<_> = blob.parts.values().map(Md5::digest).collect();
     let listing: String = listing.split_whitespace().collect();
-    let listed = |(number, digest)| listing.contains(&format!("<PartNumber>{number}</PartNumber><ETag>\"{}\"", hex::encode(digest)));
+    let listed = |(number, digest)| {
+        listing.contains(&format!("<PartNumber>{number}</PartNumber><ETag>\"{}\"", hex::encode(digest)))
+    };
     blob.complete = blob.parts.keys().zip(&digests).all(listed);
     if !blob.complete {
         return "<Error>InvalidPart</Error>".into();
