@@ -137,8 +137,9 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
 
 fn prune(copies: &Path) {
     let entries = std::fs::read_dir(copies).into_iter().flatten().flatten();
-    let mut idle: Vec<(Duration, PathBuf)> =
-        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path()))).collect();
+    let mut idle: Vec<(Duration, PathBuf)> = entries
+        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path())))
+        .collect();
     idle.sort();
     for (_, path) in idle.iter().skip(COPIES_KEPT).filter(|(idle, _)| *idle > IN_USE) {
         let _ = std::fs::remove_file(path);

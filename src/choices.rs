@@ -72,7 +72,11 @@ impl Choices {
             provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
             beacon: self.beacon.or(weaker.beacon),
-            claude_versions: if self.claude_versions.is_empty() { weaker.claude_versions } else { self.claude_versions },
+            claude_versions: if self.claude_versions.is_empty() {
+                weaker.claude_versions
+            } else {
+                self.claude_versions
+            },
             image: self.image.or(weaker.image),
             modal_secret: self.modal_secret.or(weaker.modal_secret.filter(|_| !local && !own_credential)),
             api_key_command: self.api_key_command.or(weaker.api_key_command),
@@ -131,7 +135,10 @@ impl Choices {
             ("api-key-command", self.api_key_command.clone()),
         ];
         let versions = self.claude_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
-        text.into_iter().chain(versions).filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?)))).collect()
+        text.into_iter()
+            .chain(versions)
+            .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))
+            .collect()
     }
 }
 

@@ -24,7 +24,9 @@ impl TryFrom<f64> for Dollars {
     type Error = &'static str;
 
     fn try_from(amount: f64) -> Result<Self, Self::Error> {
-        (amount.is_finite() && amount > 0.0).then_some(Self(amount)).ok_or("give an amount of dollars above 0, such as 2.50")
+        (amount.is_finite() && amount > 0.0)
+            .then_some(Self(amount))
+            .ok_or("give an amount of dollars above 0, such as 2.50")
     }
 }
 
@@ -66,7 +68,9 @@ impl Config {
         let mut files = ["config.yaml", "config.yml"].iter().map(|name| places.config.join(name));
         let Some(path) = files.find(|path| path.symlink_metadata().is_ok()) else { return Ok(Self::default()) };
         let mut config = Self::parse(&path, &read_text(&path)?)?;
-        for folder in [&mut config.suite, &mut config.out].into_iter().flatten().filter(|folder| folder.starts_with("~")) {
+        for folder in
+            [&mut config.suite, &mut config.out].into_iter().flatten().filter(|folder| folder.starts_with("~"))
+        {
             *folder = places.resolve(folder);
         }
         Ok(config)
@@ -78,7 +82,11 @@ impl Config {
         }
         let config: Self = yaml::parse(path, text)?;
         if config.modal_secret.is_some() && config.provider.is_some_and(|provider| provider != ProviderKind::Modal) {
-            let flaw = Flaw::new(path, yaml::line_of(text, "modal_secret"), "`modal_secret` works only with `provider: modal`");
+            let flaw = Flaw::new(
+                path,
+                yaml::line_of(text, "modal_secret"),
+                "`modal_secret` works only with `provider: modal`",
+            );
             return Err(flaw.fix("remove one of the two"));
         }
         Ok(config)

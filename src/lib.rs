@@ -2,19 +2,28 @@
 //!
 //! The product is the `beacon-sandbox` binary; [`main`] is the whole public API.
 
+mod agent;
+mod beacon;
+mod cache;
+mod choices;
 mod cli;
+mod config;
+mod doctor;
 mod event;
 mod host;
 mod judge;
+mod net;
 mod places;
 mod problem;
 mod progress;
 mod report;
+mod runner;
 mod sandbox;
 mod scenario;
 mod secret;
 mod store;
 mod text;
+mod tui;
 
 pub use cli::main;
 

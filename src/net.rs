@@ -41,8 +41,12 @@ pub async fn download<D: Digest>(
     progress: &Progress,
 ) -> Result<(NamedTempFile, Vec<u8>)> {
     if !response.status().is_success() {
-        return Err(Problem::new(format!("cannot download {what}: {} answered {}", shown(response.url()), response.status()))
-            .fix("try again later"));
+        return Err(Problem::new(format!(
+            "cannot download {what}: {} answered {}",
+            shown(response.url()),
+            response.status()
+        ))
+        .fix("try again later"));
     }
     let mut draft = crate::host::draft_of(destination)?;
     let saving = format!("cannot save {what} in {}", draft.path().parent().unwrap_or(destination).display());

@@ -103,23 +103,29 @@ impl ClaudeVersion {
         if self.cached(arch, places).is_none() {
             self.download(arch, &folder, &NpmSettings::load(places), progress).await?;
         }
-        self.cached(arch, places).ok_or_else(|| Problem::new(format!("{} changed while it was filled", folder.display())))
+        self.cached(arch, places)
+            .ok_or_else(|| Problem::new(format!("{} changed while it was filled", folder.display())))
     }
 
     async fn look_up(&self, arch: Arch, npm: &NpmSettings, client: &reqwest::Client) -> Result<Distribution> {
         const CHECK_REGISTRY: &str = "check NPM_CONFIG_REGISTRY, and `registry` and `_authToken` in your .npmrc";
-        let package = format!("@anthropic-ai%2fclaude-code-linux-{}", if arch == Arch::Amd64 { "x64" } else { "arm64" });
+        let package =
+            format!("@anthropic-ai%2fclaude-code-linux-{}", if arch == Arch::Amd64 { "x64" } else { "arm64" });
         let url = npm.registry()?.join(&package).context("cannot form the package's URL")?;
         let place = net::shown(&url);
         let request = npm.get(client, url).header("accept", "application/vnd.npm.install-v1+json, application/json");
-        let response = net::send(request).await.map_err(|problem| problem.during(format!("cannot download Claude Code {self}")))?;
+        let response = net::send(request)
+            .await
+            .map_err(|problem| problem.during(format!("cannot download Claude Code {self}")))?;
         if !response.status().is_success() {
-            return Err(Problem::new(format!("cannot download Claude Code: {place} answered {}", response.status())).fix(CHECK_REGISTRY));
+            return Err(Problem::new(format!("cannot download Claude Code: {place} answered {}", response.status()))
+                .fix(CHECK_REGISTRY));
         }
         let package = response.json::<Package>().await.map_err(reqwest::Error::without_url);
         let mut package = package.context(format!("{place} is no npm package")).advise(CHECK_REGISTRY)?;
         package.versions.remove(&self.0).map(|published| published.dist).ok_or_else(|| {
-            let newest = package.tags.get("latest").map(|latest| format!("; the newest is {latest}")).unwrap_or_default();
+            let newest =
+                package.tags.get("latest").map(|latest| format!("; the newest is {latest}")).unwrap_or_default();
             Problem::new(format!("your npm registry has no Claude Code {self} for {arch}"))
                 .fix(format!("give --claude-version another; the default is {PINNED}{newest}"))
         })
@@ -131,19 +137,25 @@ impl ClaudeVersion {
         let listed = self.look_up(arch, npm, &client).await?;
         let known = KNOWN_INTEGRITY.iter().find(|(version, _)| arch == Arch::Amd64 && *version == self.0);
         let expected = known.map(|(_, integrity)| *integrity).or(listed.integrity.as_deref()).ok_or_else(|| {
-            Problem::new(format!("your npm registry gives no integrity hash for {what}")).fix("use a registry that does")
+            Problem::new(format!("your npm registry gives no integrity hash for {what}"))
+                .fix("use a registry that does")
         })?;
         let response = net::send(npm.get(&client, npm.tarball(&listed.tarball)?)).await?;
         let binary = folder.join("claude");
         let (archive, digest) = net::download::<sha2::Sha512>(response, &what, &binary, progress).await?;
         let found = format!("sha512-{}", base64::engine::general_purpose::STANDARD.encode(digest));
         if !expected.split_whitespace().any(|integrity| integrity == found) {
-            return Err(Problem::new(format!("the download of {what} does not match its integrity hash, and was thrown away"))
-                .fix("run the command again; if it happens twice, your npm registry or proxy serves a damaged copy"));
+            return Err(Problem::new(format!(
+                "the download of {what} does not match its integrity hash, and was thrown away"
+            ))
+            .fix("run the command again; if it happens twice, your npm registry or proxy serves a damaged copy"));
         }
         progress.line(format!("unpacking {what}"));
         let receipt = folder.join("receipt.json");
-        cache::blocking(move || cache::remember(&receipt, &unpack(archive.as_file(), &binary).map_err(|problem| problem.during(what))?)).await
+        cache::blocking(move || {
+            cache::remember(&receipt, &unpack(archive.as_file(), &binary).map_err(|problem| problem.during(what))?)
+        })
+        .await
     }
 }
 

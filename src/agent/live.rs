@@ -38,13 +38,18 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(key: Secret) -> Result<Self> {
         let configured = std::env::var("ANTHROPIC_BASE_URL").ok().filter(|url| !url.trim().is_empty());
-        let base = Url::parse(configured.as_deref().unwrap_or(ANTHROPIC).trim()).ok().filter(|url| url.scheme().starts_with("http"));
-        let base = base.ok_or_else(|| Problem::new("ANTHROPIC_BASE_URL is not an http or https URL").fix("correct it, or unset it"))?;
+        let base = Url::parse(configured.as_deref().unwrap_or(ANTHROPIC).trim())
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"));
+        let base = base.ok_or_else(|| {
+            Problem::new("ANTHROPIC_BASE_URL is not an http or https URL").fix("correct it, or unset it")
+        })?;
         if HeaderValue::from_str(key.expose()).is_err() {
             return Err(Problem::new("the API key holds characters that no key has").fix("copy it again"));
         }
         // A redirect would carry the key to another host.
-        let client = crate::net::client().read_timeout(Duration::from_secs(600)).redirect(reqwest::redirect::Policy::none());
+        let client =
+            crate::net::client().read_timeout(Duration::from_secs(600)).redirect(reqwest::redirect::Policy::none());
         Ok(Self { client: client.build().context("cannot set up HTTPS")?, base, key })
     }
 
@@ -60,8 +65,15 @@ impl Upstream {
 /// The headers that the two ends need of each other; never a credential or a cookie.
 fn passed_on(headers: &HeaderMap) -> HeaderMap {
     let exact = ["accept", "content-type", "user-agent", "request-id", "retry-after", "x-app", "x-should-retry"];
-    let wanted = |name: &str| exact.contains(&name) || ["anthropic-", "x-claude-code-", "x-stainless-"].iter().any(|start| name.starts_with(start));
-    headers.iter().filter(|(name, _)| wanted(name.as_str())).map(|(name, value)| (name.clone(), value.clone())).collect()
+    let wanted = |name: &str| {
+        exact.contains(&name)
+            || ["anthropic-", "x-claude-code-", "x-stainless-"].iter().any(|start| name.starts_with(start))
+    };
+    headers
+        .iter()
+        .filter(|(name, _)| wanted(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }
 
 /// A refusal that no retry will cure.
@@ -69,11 +81,13 @@ pub fn lasting_refusal(status: u16, message: &str) -> Option<Problem> {
     let said = crate::text::excerpt(message, 200);
     match status {
         401 | 403 => Some(
-            Problem::new(format!("the API rejected the key ({status}: {said})")).fix("give a valid key; `beacon-sandbox doctor --model live` shows which one is used"),
+            Problem::new(format!("the API rejected the key ({status}: {said})"))
+                .fix("give a valid key; `beacon-sandbox doctor --model live` shows which one is used"),
         ),
-        400 | 402 if status == 402 || message.to_lowercase().contains("credit balance") => {
-            Some(Problem::new(format!("the key's account has no credit ({said})")).fix("add credit to it, or use --model scripted"))
-        }
+        400 | 402 if status == 402 || message.to_lowercase().contains("credit balance") => Some(
+            Problem::new(format!("the key's account has no credit ({said})"))
+                .fix("add credit to it, or use --model scripted"),
+        ),
         _ => None,
     }
 }
@@ -103,7 +117,14 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn new(upstream: Upstream, decoy: String, budget: f64) -> Arc<Self> {
-        Arc::new(Self { upstream, decoy, budget, ledger: Mutex::default(), turn: Arc::default(), stop: watch::Sender::new(None) })
+        Arc::new(Self {
+            upstream,
+            decoy,
+            budget,
+            ledger: Mutex::default(),
+            turn: Arc::default(),
+            stop: watch::Sender::new(None),
+        })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
@@ -166,7 +187,11 @@ impl Gateway {
     fn unreachable(&self, problem: Problem) -> Response {
         let mut ledger = self.ledger();
         ledger.failures += 1;
-        if ledger.failures < FAILURES_IN_A_ROW { StatusCode::BAD_GATEWAY.into_response() } else { self.end(Stop::Failed(problem)) }
+        if ledger.failures < FAILURES_IN_A_ROW {
+            StatusCode::BAD_GATEWAY.into_response()
+        } else {
+            self.end(Stop::Failed(problem))
+        }
     }
 }
 
@@ -198,17 +223,24 @@ async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderM
         let Ok(mut request @ Value::Object(_)) = serde_json::from_slice(&body) else {
             return api_error(StatusCode::BAD_REQUEST, "the request is not a JSON object");
         };
-        let (prices, asked) = (Prices::of(request["model"].as_str().unwrap_or_default()), request["max_tokens"].clone());
+        let (prices, asked) =
+            (Prices::of(request["model"].as_str().unwrap_or_default()), request["max_tokens"].clone());
         if gateway.afford(&mut request, body.len(), prices).is_none() {
             return gateway.end(Stop::BudgetSpent);
         }
         if request["max_tokens"] != asked {
             body = request.to_string().into();
         }
-        charge = Some(Charge { gateway: gateway.clone(), meter: Meter::new(prices), estimate: prices.to_send(body.len()), _turn: turn });
+        charge = Some(Charge {
+            gateway: gateway.clone(),
+            meter: Meter::new(prices),
+            estimate: prices.to_send(body.len()),
+            _turn: turn,
+        });
     }
     let answer = gateway.upstream.send(&uri, &headers, body).await;
-    if let Some(charge) = charge.as_mut().filter(|_| !answer.as_ref().is_ok_and(|answer| answer.status().is_success())) {
+    if let Some(charge) = charge.as_mut().filter(|_| !answer.as_ref().is_ok_and(|answer| answer.status().is_success()))
+    {
         charge.estimate = 0.0;
     }
     let answer = match answer {

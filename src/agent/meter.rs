@@ -104,7 +104,8 @@ mod tests {
     fn an_answer_costs_the_same_streamed_in_any_pieces_or_whole() {
         let streamed = "event: message_start\r\ndata: {\"message\":{\"usage\":{\"input_tokens\":1000000,\"output_tokens\":1,\
             \"cache_read_input_tokens\":2000000}}}\r\n\r\ndata: {\"usage\":{\"input_tokens\":null,\"output_tokens\":40000}}\n\n";
-        let whole = "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
+        let whole =
+            "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
         for piece in [1, 7, 4096] {
             assert_eq!((cost(streamed, piece), cost(whole, piece)), (Some(7.0), Some(7.0)));
         }

@@ -38,7 +38,8 @@ impl NpmSettings {
             }
         }
         let path = |key: &str| settings.0.get(key).map(PathBuf::from);
-        let node_prefix = || Some(crate::host::find_program("node")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
+        let node_prefix =
+            || Some(crate::host::find_program("node")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
         let files = [
             Some(places.cwd.join(".npmrc")),
             path("userconfig").or_else(|| Some(places.home.join(".npmrc"))),
@@ -54,9 +55,13 @@ impl NpmSettings {
     fn add_weaker(&mut self, file: &str, lookup: &impl Fn(&str) -> Option<String>) {
         let lines = file.trim_start_matches('\u{feff}').lines().map(str::trim);
         // Backwards, because a file's last line wins.
-        for (key, value) in lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|line| line.split_once('=')).rev() {
+        for (key, value) in
+            lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|line| line.split_once('=')).rev()
+        {
             let value = value.split(" ;").next().unwrap_or(value).split(" #").next().unwrap_or(value);
-            self.0.entry(expand(key.trim(), lookup)).or_insert_with(|| expand(value.trim().trim_matches(['"', '\'']), lookup));
+            self.0
+                .entry(expand(key.trim(), lookup))
+                .or_insert_with(|| expand(value.trim().trim_matches(['"', '\'']), lookup));
         }
     }
 
@@ -64,7 +69,8 @@ impl NpmSettings {
     pub fn registry(&self) -> Result<Url> {
         let configured = self.0.get("@anthropic-ai:registry").or(self.0.get("registry"));
         let text = configured.map_or(PUBLIC_REGISTRY, String::as_str);
-        let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(|url| url.scheme().starts_with("http"));
+        let url =
+            Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(|url| url.scheme().starts_with("http"));
         url.ok_or_else(|| {
             Problem::new(format!("your npm registry, {text:?}, is not an http or https URL"))
                 .fix("correct NPM_CONFIG_REGISTRY, or `registry` in your .npmrc")
@@ -73,16 +79,24 @@ impl NpmSettings {
 
     /// A mirror may list the public registry's URLs; npm moves those to the mirror.
     pub fn tarball(&self, listed: &str) -> Result<Url> {
-        self.registry()?.join(listed.strip_prefix(PUBLIC_REGISTRY).unwrap_or(listed)).context("the registry lists a bad URL")
+        self.registry()?
+            .join(listed.strip_prefix(PUBLIC_REGISTRY).unwrap_or(listed))
+            .context("the registry lists a bad URL")
     }
 
     /// The most specific setting whose `//host/path/` starts this URL.
     fn for_url(&self, url: &Url, setting: &str) -> Option<&str> {
         let place = url.as_str().split_once(':')?.1;
         let applies = |key: &str| {
-            key.strip_suffix(setting).and_then(|scope| place.strip_prefix(scope.trim_end_matches('/'))).is_some_and(|rest| rest.starts_with('/'))
+            key.strip_suffix(setting)
+                .and_then(|scope| place.strip_prefix(scope.trim_end_matches('/')))
+                .is_some_and(|rest| rest.starts_with('/'))
         };
-        self.0.iter().filter(|(key, _)| key.starts_with("//") && applies(key)).max_by_key(|(key, _)| key.len()).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .filter(|(key, _)| key.starts_with("//") && applies(key))
+            .max_by_key(|(key, _)| key.len())
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn get(&self, client: &reqwest::Client, url: Url) -> reqwest::RequestBuilder {
@@ -95,7 +109,9 @@ impl NpmSettings {
         let mut client = crate::net::client();
         for file in self.0.get("cafile").cloned().into_iter().chain(variable("NODE_EXTRA_CA_CERTS")) {
             let task = format!("cannot read the certificates in {file}");
-            let roots = std::fs::read(&file).context(&task).and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).context(&task));
+            let roots = std::fs::read(&file)
+                .context(&task)
+                .and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).context(&task));
             client = client.tls_certs_merge(roots.advise("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?);
         }
         if let Some(proxy) = self.0.get("https-proxy").or(self.0.get("proxy")).filter(|proxy| proxy.contains("://")) {
@@ -122,8 +138,14 @@ mod tests {
     fn the_scope_beats_the_registry_and_the_nearer_file_wins() {
         let near = "\u{feff}; registry=http://no.test\r\nregistry = \"http://near.test/npm\" ; ours\r\n";
         assert_eq!(settings(&[near, "registry=http://far.test"]).registry().unwrap().as_str(), "http://near.test/npm/");
-        assert_eq!(settings(&[near, "@anthropic-ai:registry=http://scope.test/"]).registry().unwrap().as_str(), "http://scope.test/");
-        assert_eq!(settings(&[near]).tarball(&format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(), "http://near.test/npm/a/-/a.tgz");
+        assert_eq!(
+            settings(&[near, "@anthropic-ai:registry=http://scope.test/"]).registry().unwrap().as_str(),
+            "http://scope.test/"
+        );
+        assert_eq!(
+            settings(&[near]).tarball(&format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(),
+            "http://near.test/npm/a/-/a.tgz"
+        );
     }
 
     #[test]

@@ -94,7 +94,8 @@ impl Play {
         let mut cast = self.cast.lock().unwrap_or_else(PoisonError::into_inner);
         if !cast.contains_key(id) {
             let opening = request.messages.iter().find(|message| message.role == "user")?;
-            let free = self.subagents.iter().enumerate().filter(|(index, _)| !cast.values().any(|taken| taken == index));
+            let free =
+                self.subagents.iter().enumerate().filter(|(index, _)| !cast.values().any(|taken| taken == index));
             let fitting = free.filter(|(_, subagent)| opening.mentions(&subagent.prompt));
             let (index, _) = fitting.min_by_key(|(_, subagent)| std::cmp::Reverse(subagent.prompt.len()))?;
             cast.insert(id.to_owned(), index);
@@ -123,7 +124,10 @@ fn new_id(prefix: &str) -> String {
 fn message(model: &str, position: usize, turn: Turn) -> Value {
     let stop_reason = if turn.calls.is_empty() { "end_turn" } else { "tool_use" };
     let text = turn.text.into_iter().map(|text| json!({"type": "text", "text": text}));
-    let calls = turn.calls.into_iter().map(|(name, input)| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input}));
+    let calls = turn
+        .calls
+        .into_iter()
+        .map(|(name, input)| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input}));
     // Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
     let vary = position % 13;
     json!({
@@ -156,7 +160,10 @@ fn as_event_stream(mut message: Value) -> String {
     let delta = json!({"stop_reason": stop_reason, "stop_sequence": null});
     events.push(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output_tokens}}));
     events.push(json!({"type": "message_stop"}));
-    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())).collect()
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()))
+        .collect()
 }
 
 async fn answer(State(play): State<Arc<Play>>, headers: HeaderMap, Json(request): Json<Request>) -> Response {

@@ -49,7 +49,9 @@ impl std::fmt::Display for BeaconChoice {
 #[derive(Clone, Debug)]
 pub enum Origin {
     /// `implied` when nobody asked for it.
-    Reference { implied: bool },
+    Reference {
+        implied: bool,
+    },
     Release(Release),
     Checkout(Checkout),
     Folder(PathBuf),
@@ -58,12 +60,19 @@ pub enum Origin {
 impl Origin {
     pub fn find(choice: Option<&BeaconChoice>, places: &Places) -> Result<Self> {
         let path = match choice {
-            None => return Ok(places.checkout.clone().map_or(Self::Reference { implied: true }, |root| Self::Checkout(Checkout { root }))),
+            None => {
+                return Ok(places
+                    .checkout
+                    .clone()
+                    .map_or(Self::Reference { implied: true }, |root| Self::Checkout(Checkout { root })));
+            }
             Some(BeaconChoice::Reference) => return Ok(Self::Reference { implied: false }),
             Some(BeaconChoice::Release(release)) => return Ok(Self::Release(release.clone())),
             Some(BeaconChoice::Path(path)) => path,
         };
-        let Some(folder) = places.resolve(path).canonicalize().ok().filter(|folder| folder.is_dir() && path != Path::new("")) else {
+        let Some(folder) =
+            places.resolve(path).canonicalize().ok().filter(|folder| folder.is_dir() && path != Path::new(""))
+        else {
             return Err(Problem::new(format!("--beacon: there is no folder {:?}", path.display().to_string())).fix(
                 "give a Beacon checkout, a folder with `beacon` and `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
             ));
@@ -84,7 +93,9 @@ impl Origin {
         let advice = match self {
             Self::Checkout(checkout) => match Recipe::of(checkout, part, arch, None) {
                 Some(recipe) => format!("run `beacon-sandbox doctor --fix`, or: {recipe}"),
-                None => format!("`beacon-sandbox doctor --fix` downloads a missing one; to test your own, {COLLECTOR_ADVICE}"),
+                None => format!(
+                    "`beacon-sandbox doctor --fix` downloads a missing one; to test your own, {COLLECTOR_ADVICE}"
+                ),
             },
             _ => format!("put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"),
         };
@@ -122,14 +133,19 @@ pub struct Binaries {
 impl Binaries {
     fn of_folder(name: String, folder: &Path, arch: Arch, cache: &Path) -> Result<Self> {
         let copy = |name: &str| cache::snapshot(cache, &folder.join(name));
-        let names = std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let names = std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
         let is_companion = |name: &String| {
             name.starts_with("beacon")
                 && !name.starts_with("beacon-sandbox")
                 && Part::BOTH.iter().all(|part| part.file_name() != name)
                 && executable::require(&folder.join(name), arch).is_ok()
         };
-        let mut companions = names.filter(is_companion).map(|name| Ok((name.clone(), copy(&name)?))).collect::<Result<Vec<_>>>()?;
+        let mut companions =
+            names.filter(is_companion).map(|name| Ok((name.clone(), copy(&name)?))).collect::<Result<Vec<_>>>()?;
         companions.sort_by(|a, b| a.0.cmp(&b.0));
         let (cli, collector) = (copy(Part::Cli.file_name())?, copy(Part::Collector.file_name())?);
         Ok(Self { name, cli, collector, companions, revision: None, stale: Vec::new(), rules: None })
@@ -142,7 +158,8 @@ impl Binaries {
             let warning = Subject { checkout, part, path, copy: &copy }.freshness(cache).warning(part);
             Ok::<_, Problem>((copy, warning))
         };
-        let (revision, (cli, collector)) = rayon::join(|| checkout.revision(), || (examine(Part::Cli), examine(Part::Collector)));
+        let (revision, (cli, collector)) =
+            rayon::join(|| checkout.revision(), || (examine(Part::Cli), examine(Part::Collector)));
         let ((cli, cli_warning), (collector, collector_warning)) = (cli?, collector?);
         Ok(Self {
             name: checkout.root.display().to_string(),
@@ -162,9 +179,13 @@ impl Build {
         let cache = places.cache.clone();
         let (name, folder) = match origin.clone() {
             Origin::Reference { implied } => return Ok(Self::Reference { implied }),
-            Origin::Checkout(checkout) => return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache)).await.map(Self::Beacon),
+            Origin::Checkout(checkout) => {
+                return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache)).await.map(Self::Beacon);
+            }
             Origin::Folder(folder) => (folder.display().to_string(), folder),
-            Origin::Release(release) => release.obtain(arch, places, progress).await.map(|found| (found.tag, found.folder))?,
+            Origin::Release(release) => {
+                release.obtain(arch, places, progress).await.map(|found| (found.tag, found.folder))?
+            }
         };
         cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache)).await.map(Self::Beacon)
     }
@@ -179,7 +200,11 @@ impl Build {
     pub fn tools(&self) -> Vec<Tool> {
         let Some(binaries) = self.binaries() else { return Vec::new() };
         let main = [(Part::Cli.file_name(), &binaries.cli), (Part::Collector.file_name(), &binaries.collector)];
-        let tool = |(name, copy): (&str, &Cached)| Tool { host_path: copy.path.clone(), guest_path: format!("{GUEST_BIN}/{name}"), sha256: copy.sha256.clone() };
+        let tool = |(name, copy): (&str, &Cached)| Tool {
+            host_path: copy.path.clone(),
+            guest_path: format!("{GUEST_BIN}/{name}"),
+            sha256: copy.sha256.clone(),
+        };
         binaries.companions.iter().map(|(name, copy)| (name.as_str(), copy)).chain(main).map(tool).collect()
     }
 
@@ -202,7 +227,9 @@ impl std::fmt::Display for Build {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.binaries() {
             None => f.write_str("reference"),
-            Some(Binaries { revision: Some(Revision { commit, dirty }), .. }) => write!(f, "{commit}{}", if *dirty { "+" } else { "" }),
+            Some(Binaries { revision: Some(Revision { commit, dirty }), .. }) => {
+                write!(f, "{commit}{}", if *dirty { "+" } else { "" })
+            }
             Some(binaries) => f.write_str(&binaries.name),
         }
     }

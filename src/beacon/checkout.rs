@@ -49,8 +49,12 @@ impl Checkout {
 
     pub fn revision(&self) -> Option<Revision> {
         let status = self.git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind"])?;
-        let commit = status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|id| *id != "(initial)")?;
-        Some(Revision { commit: commit.chars().take(7).collect(), dirty: status.lines().any(|line| !line.starts_with('#')) })
+        let commit =
+            status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|id| *id != "(initial)")?;
+        Some(Revision {
+            commit: commit.chars().take(7).collect(),
+            dirty: status.lines().any(|line| !line.starts_with('#')),
+        })
     }
 
     /// The files, tracked or not, that differ between `revision` and the working tree.

@@ -28,7 +28,9 @@ pub fn require(path: &Path, arch: Arch) -> Result<()> {
         return Err(Problem::new(format!("{} is missing", path.display())));
     }
     let mut head = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(20).read_to_end(&mut head)).context(format!("cannot read {}", path.display()))?;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(20).read_to_end(&mut head))
+        .context(format!("cannot read {}", path.display()))?;
     match mismatch(&head, arch) {
         Some(what) => Err(Problem::new(format!("{} is {what}, and the guest runs Linux on {arch}", path.display()))),
         None => Ok(()),

@@ -30,7 +30,9 @@ impl Freshness {
         match self {
             Self::Fresh => None,
             Self::Stale(files) => Some(format!("{part} is stale: it was not built from the present {files}")),
-            Self::Unchanged(files) => Some(format!("{part} has the same hash as before {files} changed, so its build may read another checkout")),
+            Self::Unchanged(files) => Some(format!(
+                "{part} has the same hash as before {files} changed, so its build may read another checkout"
+            )),
             Self::Unknowable(reason) => Some(format!("whether {part} matches its sources is unknowable: {reason}")),
         }
     }
@@ -52,7 +54,8 @@ fn is_source(part: Part, path: &str) -> bool {
     Checkout::source_folders(part).iter().any(|folder| Path::new(path).starts_with(folder))
         && !path.split('/').any(is_skipped)
         && !["_test.go", "_windows.go", "_darwin.go"].iter().any(|end| path.ends_with(end))
-        && (["go", "mod", "sum", "yaml", "yml"].contains(&extension) || (part == Part::Cli && embedded.contains(&extension)))
+        && (["go", "mod", "sum", "yaml", "yml"].contains(&extension)
+            || (part == Part::Cli && embedded.contains(&extension)))
 }
 
 fn is_skipped(name: &str) -> bool {
@@ -61,7 +64,11 @@ fn is_skipped(name: &str) -> bool {
 
 fn sources(root: &Path, part: Part, known: Option<&Sources>) -> std::io::Result<Sources> {
     let mut found = Sources::new();
-    let mut folders: Vec<String> = Checkout::source_folders(part).iter().filter(|folder| root.join(folder).is_dir()).map(|&folder| folder.into()).collect();
+    let mut folders: Vec<String> = Checkout::source_folders(part)
+        .iter()
+        .filter(|folder| root.join(folder).is_dir())
+        .map(|&folder| folder.into())
+        .collect();
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(root.join(&folder))? {
             let entry = entry?;
@@ -74,7 +81,11 @@ fn sources(root: &Path, part: Part, known: Option<&Sources>) -> std::io::Result<
                 let stamp = Stamp::of(&file);
                 let source = match known.and_then(|known| known.get(&path)).filter(|known| known.stamp == stamp) {
                     Some(known) => known.clone(),
-                    None => Source { stamp, modified: file.modified()?, sha256: cache::sha256(std::fs::read(entry.path())?) },
+                    None => Source {
+                        stamp,
+                        modified: file.modified()?,
+                        sha256: cache::sha256(std::fs::read(entry.path())?),
+                    },
                 };
                 found.insert(path, source);
             }
@@ -107,7 +118,11 @@ fn against_release(checkout: &Checkout, part: Part, tag: &str) -> Freshness {
         return Freshness::Unknowable(format!("it is release {tag}, a tag that this clone lacks"));
     };
     changed.retain(|path| is_source(part, path));
-    if changed.is_empty() { Freshness::Fresh } else { Freshness::Stale(format!("{} (it is release {tag})", named(&changed))) }
+    if changed.is_empty() {
+        Freshness::Fresh
+    } else {
+        Freshness::Stale(format!("{} (it is release {tag})", named(&changed)))
+    }
 }
 
 /// A binary of a checkout, with the copy of it that will be tested.
@@ -137,7 +152,8 @@ impl Subject<'_> {
         let newer = |path: &&String| now.get(*path).is_none_or(|source| source.modified > built);
         let changed: Vec<&String> = match &known {
             Some(known) => {
-                let edited = now.iter().filter(|(path, source)| known.get(*path).is_none_or(|old| old.sha256 != source.sha256));
+                let edited =
+                    now.iter().filter(|(path, source)| known.get(*path).is_none_or(|old| old.sha256 != source.sha256));
                 edited.map(|(path, _)| path).chain(known.keys().filter(|path| !now.contains_key(*path))).collect()
             }
             None => now.keys().filter(newer).collect(),

@@ -16,7 +16,8 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
     let mut log = Vec::new();
     for part in parts.into_iter().flatten() {
         if part.len() >= LARGEST_FILE {
-            return Err(Problem::new(format!("{path} is over 256 MiB")).fix("look for a loop in the scenario or in Beacon's writer"));
+            return Err(Problem::new(format!("{path} is over 256 MiB"))
+                .fix("look for a loop in the scenario or in Beacon's writer"));
         }
         log.extend(log.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
         log.extend(part);

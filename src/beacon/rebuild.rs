@@ -47,7 +47,12 @@ impl Recipe {
     pub async fn run(&self, progress: &Progress) -> Result<()> {
         progress.line(format!("$ {self}"));
         let mut shell = tokio::process::Command::new("sh");
-        shell.arg("-c").arg(format!("exec 2>&1\n{}", self.script)).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::piped());
+        shell
+            .arg("-c")
+            .arg(format!("exec 2>&1\n{}", self.script))
+            .current_dir(&self.folder)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
         let mut last = VecDeque::new();
         if let Some(output) = child.stdout.take() {

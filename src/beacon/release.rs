@@ -46,7 +46,9 @@ struct Asset {
 /// `v`, a digit, and then only what is safe in a path and a URL.
 fn is_tag(text: &str) -> bool {
     let rest = text.strip_prefix('v').unwrap_or_default();
-    rest.starts_with(|c: char| c.is_ascii_digit()) && rest.contains('.') && rest.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
+    rest.starts_with(|c: char| c.is_ascii_digit())
+        && rest.contains('.')
+        && rest.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
 }
 
 fn folder(tag: &str, arch: Arch, places: &Places) -> PathBuf {
@@ -89,7 +91,9 @@ impl Release {
         let listing = match self.look_up(&client).await {
             Ok(listing) => listing,
             Err(problem) => {
-                let earlier = self.cached(arch, places).ok_or_else(|| problem.clone().during(format!("cannot get Beacon {self}")))?;
+                let earlier = self
+                    .cached(arch, places)
+                    .ok_or_else(|| problem.clone().during(format!("cannot get Beacon {self}")))?;
                 progress.line(format!("{}; using {}, the latest when last asked", problem.what, earlier.tag));
                 return Ok(earlier);
             }
@@ -119,9 +123,11 @@ impl Release {
         if !response.status().is_success() {
             return Err(self.refusal(&response, token.is_some()));
         }
-        let listing: Listing = response.json().await.context("GitHub's answer is not a release").advise("try again later")?;
+        let listing: Listing =
+            response.json().await.context("GitHub's answer is not a release").advise("try again later")?;
         if !is_tag(&listing.tag_name) || matches!(self, Self::Tag(tag) if *tag != listing.tag_name) {
-            return Err(Problem::new(format!("GitHub answered with the release {:?}", listing.tag_name)).fix("name a release such as v1.2.2"));
+            return Err(Problem::new(format!("GitHub answered with the release {:?}", listing.tag_name))
+                .fix("name a release such as v1.2.2"));
         }
         Ok(listing)
     }
@@ -130,11 +136,14 @@ impl Release {
         let number = |name: &str| response.headers().get(name)?.to_str().ok()?.parse::<i64>().ok();
         let limited = number("x-ratelimit-remaining") == Some(0) || number("retry-after").is_some();
         match response.status() {
-            StatusCode::NOT_FOUND => Problem::new(format!("{REPOSITORY} has no release {self}")).fix("name one of its tags, or `latest`"),
+            StatusCode::NOT_FOUND => {
+                Problem::new(format!("{REPOSITORY} has no release {self}")).fix("name one of its tags, or `latest`")
+            }
             StatusCode::UNAUTHORIZED => Problem::new("GitHub rejected GITHUB_TOKEN").fix("renew it, or unset it"),
             status if status == StatusCode::TOO_MANY_REQUESTS || (status == StatusCode::FORBIDDEN && limited) => {
                 let reset = || Some(number("x-ratelimit-reset")?.saturating_sub(jiff::Timestamp::now().as_second()));
-                let minutes = number("retry-after").or_else(reset).unwrap_or(60).clamp(1, 86_400).unsigned_abs().div_ceil(60);
+                let minutes =
+                    number("retry-after").or_else(reset).unwrap_or(60).clamp(1, 86_400).unsigned_abs().div_ceil(60);
                 let or_token = if has_token { "" } else { ", or set GITHUB_TOKEN" };
                 Problem::new("GitHub's rate limit is used up").fix(format!("wait {minutes} min{or_token}"))
             }
@@ -145,11 +154,17 @@ impl Release {
 
 impl Listing {
     async fn download(&self, client: &reqwest::Client, arch: Arch, folder: &Path, progress: &Progress) -> Result<()> {
-        let unusable = |lack: String| Problem::new(format!("Beacon {} has no {lack}", self.tag_name)).fix("use another release, or build Beacon");
-        let asset = |end: &str| self.assets.iter().find(|asset| asset.name.ends_with(end)).ok_or_else(|| unusable(format!("*{end}")));
+        let unusable = |lack: String| {
+            Problem::new(format!("Beacon {} has no {lack}", self.tag_name)).fix("use another release, or build Beacon")
+        };
+        let asset = |end: &str| {
+            self.assets.iter().find(|asset| asset.name.ends_with(end)).ok_or_else(|| unusable(format!("*{end}")))
+        };
         let (archive, checksums) = (asset(&format!("_linux_{arch}.tar.gz"))?, asset("checksums.txt")?);
         let response = net::send(client.get(&checksums.browser_download_url)).await?;
-        let (checksums, _) = net::download::<sha2::Sha256>(response, "checksums.txt", &folder.join("checksums"), &Progress::silent()).await?;
+        let (checksums, _) =
+            net::download::<sha2::Sha256>(response, "checksums.txt", &folder.join("checksums"), &Progress::silent())
+                .await?;
         let checksums = std::io::read_to_string(checksums).context("cannot read checksums.txt")?;
         let mut lines = checksums.lines().filter_map(|line| line.trim_start_matches('\u{feff}').split_once(' '));
         let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);

@@ -64,7 +64,13 @@ fn malformed() -> Problem {
 
 impl Decoder {
     fn new() -> Self {
-        Self { unread: BytesMut::new(), greeted: false, hpack: loona_hpack::Decoder::new(), header_block: Vec::new(), calls: HashMap::new() }
+        Self {
+            unread: BytesMut::new(),
+            greeted: false,
+            hpack: loona_hpack::Decoder::new(),
+            header_block: Vec::new(),
+            calls: HashMap::new(),
+        }
     }
 
     fn feed(&mut self, bytes: &[u8], export: &impl Fn(Export)) -> Result<()> {
@@ -77,7 +83,8 @@ impl Decoder {
             (self.unread.split_to(http2::PREFACE.len()) == http2::PREFACE).then_some(()).ok_or_else(malformed)?;
         }
         while let Some(mut header) = self.unread.get(..http2::FRAME_HEADER) {
-            let (length, kind, flags, stream) = (header.get_uint(3) as usize, header.get_u8(), header.get_u8(), header.get_u32());
+            let (length, kind, flags, stream) =
+                (header.get_uint(3) as usize, header.get_u8(), header.get_u8(), header.get_u32());
             if self.unread.len() < http2::FRAME_HEADER + length {
                 break;
             }
@@ -98,7 +105,8 @@ impl Decoder {
                 let priority = if kind == http2::HEADERS && flags & http2::PRIORITY != 0 { 5 } else { 0 };
                 self.header_block.extend_from_slice(payload.get(priority..).ok_or_else(malformed)?);
                 if flags & http2::END_HEADERS != 0 {
-                    let headers = self.hpack.decode(&std::mem::take(&mut self.header_block)).map_err(|_| malformed())?;
+                    let headers =
+                        self.hpack.decode(&std::mem::take(&mut self.header_block)).map_err(|_| malformed())?;
                     if let Some((_, path)) = headers.iter().find(|(name, _)| name == b":path") {
                         self.calls.entry(stream).or_default().method = String::from_utf8_lossy(path).into_owned();
                     }
@@ -110,7 +118,9 @@ impl Decoder {
                 while let Some(message) = call.next_message()? {
                     decode(&call.method, message)?.into_iter().for_each(export);
                 }
-                if flags & http2::END_STREAM != 0 && self.calls.remove(&stream).is_some_and(|call| !call.body.is_empty()) {
+                if flags & http2::END_STREAM != 0
+                    && self.calls.remove(&stream).is_some_and(|call| !call.body.is_empty())
+                {
                     return Err(malformed());
                 }
             }
@@ -141,7 +151,10 @@ impl Call {
             return Ok(Some(message));
         }
         let mut plain = Vec::new();
-        flate2::read::GzDecoder::new(&message[..]).take(LARGEST_EXPORT as u64).read_to_end(&mut plain).context("it is not gzip")?;
+        flate2::read::GzDecoder::new(&message[..])
+            .take(LARGEST_EXPORT as u64)
+            .read_to_end(&mut plain)
+            .context("it is not gzip")?;
         Ok(Some(plain.into()))
     }
 }
@@ -150,8 +163,12 @@ impl Call {
 fn decode(method: &str, message: Bytes) -> Result<Option<Export>> {
     use prost::Message;
     Ok(match method.rsplit('.').next() {
-        Some("LogsService/Export") => Some(as_export(LOGS_PATH, &ExportLogsServiceRequest::decode(message).context("bad OTLP logs")?)),
-        Some("MetricsService/Export") => Some(as_export(METRICS_PATH, &ExportMetricsServiceRequest::decode(message).context("bad OTLP metrics")?)),
+        Some("LogsService/Export") => {
+            Some(as_export(LOGS_PATH, &ExportLogsServiceRequest::decode(message).context("bad OTLP logs")?))
+        }
+        Some("MetricsService/Export") => {
+            Some(as_export(METRICS_PATH, &ExportMetricsServiceRequest::decode(message).context("bad OTLP metrics")?))
+        }
         _ => None,
     })
 }
@@ -183,7 +200,8 @@ async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl
         read = reading => read,
         () = lingering => Ok(()),
     };
-    read.and_then(|()| decoder.finish()).map_err(|problem| problem.during(format!("cannot read what was sent to {target}")))?;
+    read.and_then(|()| decoder.finish())
+        .map_err(|problem| problem.during(format!("cannot read what was sent to {target}")))?;
     Ok(feed.missing().then_some(target))
 }
 
@@ -250,7 +268,10 @@ mod tests {
         let bytes = connection();
         for piece in 1..bytes.len() {
             let lines = exports(&bytes, piece).unwrap();
-            assert!(lines.len() == 1 && lines[0].path == LOGS_PATH && lines[0].body.to_string().contains("marker"), "{lines:?}");
+            assert!(
+                lines.len() == 1 && lines[0].path == LOGS_PATH && lines[0].body.to_string().contains("marker"),
+                "{lines:?}"
+            );
         }
         assert!(exports(&bytes[..bytes.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
     }

@@ -1,14 +1,40 @@
 //! The command line: parses, calls the library, prints.
 
+mod args;
+mod conformance;
+mod console;
+mod doctor;
+mod extras;
+mod go_flags;
+mod list;
+mod live;
+mod replay;
+mod run;
+mod sandboxes;
 mod saved;
+mod signals;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
+use crate::config::Config;
 use crate::places::Places;
-use crate::problem::Result;
+use crate::problem::{Context, Result};
+
+const USAGE_ERROR: u8 = 2;
+const EXAMPLES: &str = "\
+Examples:
+  beacon-sandbox                           Open the dashboard
+  beacon-sandbox doctor --fix              Get ready for a run
+  beacon-sandbox run                       Test the checkout you stand in, for free
+  beacon-sandbox run --scenario s02        Run one scenario
+  beacon-sandbox verify latest --mutate all
+                                           Prove that the last run's checks can fail
+  beacon-sandbox compare --beacon v1.2.2 --beacon .
+                                           See what your change does to the log";
 
 /// What every command may need, after the config file was read.
 pub struct Setting {
@@ -17,30 +43,112 @@ pub struct Setting {
     pub runs: PathBuf,
     /// The config's `suite`, unless a flag says otherwise.
     pub suite: Option<PathBuf>,
+    pub config: Config,
 }
 
+impl Setting {
+    fn load() -> Result<Self> {
+        let places = Places::discover()?;
+        let config = Config::load(&places)?;
+        Ok(Self {
+            runs: config.out.clone().unwrap_or_else(|| places.default_runs()),
+            suite: config.suite.clone(),
+            places,
+            config,
+        })
+    }
+}
+
+/// Drives real Claude Code in a disposable Linux guest, and checks that Beacon logged what it did.
+///
+/// With no command it opens the dashboard.
 #[derive(Parser)]
-#[command(name = "beacon-sandbox", version)]
+#[command(name = "beacon-sandbox", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: saved::Command,
+    command: Option<Command>,
+    /// The dashboard's theme: a shipped one, one of your own, or a file
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// Open the dashboard on a run: its name, its directory or an exported archive
+    #[arg(long, value_name = "RUN")]
+    open: Option<String>,
+    #[command(flatten)]
+    folders: args::FolderArgs,
+    #[command(flatten)]
+    choices: args::ChoiceArgs,
 }
 
-fn dispatch() -> Result<ExitCode> {
-    let places = Places::discover()?;
-    let setting = Setting { runs: places.default_runs(), suite: None, places };
-    saved::execute(Cli::parse().command, &setting)
+#[derive(clap::Subcommand)]
+enum Command {
+    Run(run::Args),
+    Doctor(doctor::Args),
+    List(list::Args),
+    Replay(replay::ReplayArgs),
+    Compare(replay::CompareArgs),
+    #[command(flatten)]
+    Saved(saved::Command),
+    Sandboxes(sandboxes::Args),
+    Conformance(conformance::Args),
+    #[command(flatten)]
+    Extra(extras::Command),
 }
 
+/// Runs the command line, as the binary does.
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     if let Some(code) = crate::sandbox::native::run_if_keeper() {
         return code;
     }
-    dispatch().unwrap_or_else(|problem| {
-        crate::cli::console::complain(&problem);
+    let _ = color_eyre::config::HookBuilder::new().display_env_section(false).install();
+    let cli = Cli::parse_from(go_flags::normalise(&Cli::command(), std::env::args_os()));
+    dispatch(cli).unwrap_or_else(|problem| {
+        console::complain(&problem);
         ExitCode::FAILURE
     })
 }
 
-mod console;
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    match cli.command {
+        None => dashboard(cli),
+        Some(Command::Extra(command)) => extras::execute(command, Cli::command()),
+        // A broken config is one of doctor's findings.
+        Some(Command::Doctor(args)) => on_runtime(doctor::execute(args, Setting::load())),
+        Some(Command::Run(args)) => on_runtime(run::execute(args, &Setting::load()?)),
+        Some(Command::List(args)) => list::execute(&args, &Setting::load()?),
+        Some(Command::Replay(args)) => on_runtime(replay::replay(args, &Setting::load()?)),
+        Some(Command::Compare(args)) => on_runtime(replay::compare(args, &Setting::load()?)),
+        Some(Command::Saved(command)) => saved::execute(command, &Setting::load()?),
+        Some(Command::Conformance(args)) => on_runtime(conformance::execute(args, &Setting::load()?)),
+        Some(Command::Sandboxes(args)) => on_runtime(sandboxes::execute(args, &Setting::load()?)),
+    }
+}
+
+fn on_runtime(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
+    let result = runtime.block_on(command);
+    // A read of the terminal, or an abandoned unpacking, must not hold up the exit.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    result
+}
+
+fn dashboard(cli: Cli) -> Result<ExitCode> {
+    if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
+        console::tell(Cli::command().render_help().ansi());
+        return Ok(ExitCode::from(USAGE_ERROR));
+    }
+    let setting = Setting::load()?;
+    let patient = cli.folders.patient(cli.choices.resolve(&setting)?, &setting);
+    let options = args::options(patient.runs.clone(), &setting);
+    crate::tui::run(crate::tui::Launch { patient, options, theme: cli.theme.or(setting.config.theme), open: cli.open })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
+    }
+}

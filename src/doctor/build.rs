@@ -28,11 +28,18 @@ impl Examination {
     /// Only building needs Go, so its absence stops nobody who has a binary.
     pub(super) async fn go(&self) -> Result<Finding> {
         // Outside the checkout, whose go.mod could make it download another toolchain.
-        let output = tokio::process::Command::new("go").arg("version").current_dir("/").stdin(Stdio::null()).kill_on_drop(true).output().await;
+        let output = tokio::process::Command::new("go")
+            .arg("version")
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output()
+            .await;
         if let Some(output) = output.ok().filter(|output| output.status.success()) {
             return Ok(Finding::ok(crate::text::one_line(&String::from_utf8_lossy(&output.stdout))));
         }
-        let status = if self.origin()?.require(Part::Cli, self.arch().await).is_ok() { Status::Warn } else { Status::Fail };
+        let status =
+            if self.origin()?.require(Part::Cli, self.arch().await).is_ok() { Status::Warn } else { Status::Fail };
         let problem = Problem::new("`go version` does not run, so Beacon cannot be built");
         Ok(Finding::of(status, problem.fix("install the Go version that cli/beacon/go.mod names, and put it on PATH")))
     }
@@ -41,7 +48,9 @@ impl Examination {
         let (origin, arch, places) = (self.origin()?, self.arch().await, &self.patient.places);
         let path = origin.binary(part, arch).unwrap_or_default();
         Ok(match (&origin, origin.require(part, arch)) {
-            (Origin::Reference { implied: false }, _) => Finding::ok("the reference collector, so Beacon will not be tested"),
+            (Origin::Reference { implied: false }, _) => {
+                Finding::ok("the reference collector, so Beacon will not be tested")
+            }
             (Origin::Reference { implied: true }, _) => Finding::warn(
                 "no Beacon here, so runs use the reference collector and do not test Beacon",
                 Fix::Advice("work inside a Beacon checkout, or give --beacon a checkout, a folder or `latest`".into()),
@@ -69,7 +78,8 @@ impl Examination {
     pub(super) async fn freshness(&self, part: Part) -> Result<Option<Finding>> {
         let (origin, arch) = (self.origin()?, self.arch().await);
         let (Origin::Checkout(checkout), Ok(())) = (&origin, origin.require(part, arch)) else { return Ok(None) };
-        let (examined, path, cache) = (checkout.clone(), checkout.binary(part, arch), self.patient.places.cache.clone());
+        let (examined, path, cache) =
+            (checkout.clone(), checkout.binary(part, arch), self.patient.places.cache.clone());
         let downloaded = Provenance::of(&path).is_some();
         let freshness = cache::blocking(move || {
             let copy = cache::snapshot(&cache, &path)?;
@@ -77,10 +87,18 @@ impl Examination {
         })
         .await?;
         let fix = match (&freshness, self.rebuild(checkout, part, arch)) {
-            (Freshness::Unchanged(_), _) => Fix::Advice("delete collector-builder/dist, which may name another checkout, and build again".into()),
-            (Freshness::Unknowable(_), Fix::Advice(advice)) if downloaded => Fix::Advice(format!("run `git fetch --tags`, or {advice}")),
+            (Freshness::Unchanged(_), _) => {
+                Fix::Advice("delete collector-builder/dist, which may name another checkout, and build again".into())
+            }
+            (Freshness::Unknowable(_), Fix::Advice(advice)) if downloaded => {
+                Fix::Advice(format!("run `git fetch --tags`, or {advice}"))
+            }
             (_, fix) => fix,
         };
-        Ok(Some(freshness.warning(part).map_or_else(|| Finding::ok("built from the present sources"), |warning| Finding::warn(warning, fix))))
+        Ok(Some(
+            freshness
+                .warning(part)
+                .map_or_else(|| Finding::ok("built from the present sources"), |warning| Finding::warn(warning, fix)),
+        ))
     }
 }

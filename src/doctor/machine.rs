@@ -18,41 +18,44 @@ const MODAL_SIGN_IN: &str = "pip install modal && modal token new";
 const WARM_START: Duration = Duration::from_secs(8);
 
 impl Examination {
-    /// Starts a guest, and gives the names of the tools that it lacks.
-    async fn trial(&self) -> Result<String> {
+    /// Starts a guest, and gives the names of the tools that it lacks. `None` if it must be built first.
+    async fn trial(&self) -> Result<Option<String>> {
         let try_guest = async || {
             let venue = self.venue().await?;
-            let Ok(sandbox) = tokio::time::timeout(WARM_START, venue.empty_guest(&Progress::silent())).await else {
-                venue.provider.settle().await?;
-                return Err(Problem::new("the guest's image is not built yet"));
+            let limit = if venue.kind == ProviderKind::Docker { WARM_START } else { super::LIMIT * 2 };
+            let Ok(sandbox) = tokio::time::timeout(limit, venue.empty_guest(&Progress::silent())).await else {
+                return venue.provider.settle().await.map(|()| None);
             };
-            let list = Command::shell(User::Agent, r#"for tool; do command -v "$tool" > /dev/null || echo "$tool"; done"#);
+            let list =
+                Command::shell(User::Agent, r#"for tool; do command -v "$tool" > /dev/null || echo "$tool"; done"#);
             let sandbox = sandbox?;
             let missing = sandbox.guest.require("cannot run a command in the guest", &list.args(GUEST_TOOLS)).await;
             sandbox.destroy().await?;
-            Ok(crate::text::one_line(&missing?.stdout_text()))
+            Ok(Some(crate::text::one_line(&missing?.stdout_text())))
         };
         self.guest.get_or_init(try_guest).await.clone()
     }
 
     pub(super) async fn sandbox(&self) -> Result<Finding> {
         let kind = self.venue().await?.kind;
-        match self.trial().await {
-            Ok(_) => Ok(Finding::ok(format!("a {kind} guest starts"))),
-            Err(Problem { what, fix: None }) if kind == ProviderKind::Docker && what.contains("not built yet") => {
-                Ok(Finding::warn(what, Fix::Automatic(Repair::BuildImage)))
-            }
-            Err(problem) => Err(problem),
-        }
+        Ok(match self.trial().await? {
+            Some(_) => Finding::ok(format!("a {kind} guest starts")),
+            None => Finding::warn(
+                "the guest's image is not built yet; a run would do that first",
+                Fix::Automatic(Repair::BuildImage),
+            ),
+        })
     }
 
     pub(super) async fn guest_tools(&self) -> Option<Finding> {
-        let missing = self.trial().await.ok()?;
+        let missing = self.trial().await.ok()??;
         if missing.is_empty() {
             return Some(Finding::ok(format!("python3, {}", GUEST_TOOLS.join(", "))));
         }
         let fix = match self.venue().await.ok()?.kind {
-            ProviderKind::Native => format!("install {missing} with this machine's package manager; the guest sees /usr, but not /usr/local"),
+            ProviderKind::Native => format!(
+                "install {missing} with this machine's package manager; the guest sees /usr, but not /usr/local"
+            ),
             _ => format!("give --image one that has {missing}"),
         };
         Some(Finding::of(Status::Fail, Problem::new(format!("the guest lacks {missing}")).fix(fix)))
@@ -70,9 +73,13 @@ impl Examination {
 
     pub(super) async fn install_support(&self) -> Option<Finding> {
         let (venue, suite) = (self.venue().await.ok()?, self.suite().ok()?);
-        let scenarios = suite.entries.iter().map(|entry| &entry.scenario).filter(|scenario| scenario.platform == Platform::Linux);
+        let scenarios =
+            suite.entries.iter().map(|entry| &entry.scenario).filter(|scenario| scenario.platform == Platform::Linux);
         let (mut runnable, mut skipped, mut first) = (0, Vec::new(), None);
-        for (id, plan) in scenarios.filter_map(|scenario| Some((scenario.id.as_str(), scenario.install.as_ref()?))).collect::<Vec<_>>() {
+        for (id, plan) in scenarios
+            .filter_map(|scenario| Some((scenario.id.as_str(), scenario.install.as_ref()?)))
+            .collect::<Vec<_>>()
+        {
             match venue.provider.offers(install::needs(plan)).await {
                 Ok(()) => runnable += 1,
                 Err(problem) => {
@@ -82,7 +89,9 @@ impl Examination {
             }
         }
         Some(match first {
-            Some(problem) => Finding::of(Status::Warn, problem.during(format!("{} will be skipped", skipped.join(", ")))),
+            Some(problem) => {
+                Finding::of(Status::Warn, problem.during(format!("{} will be skipped", skipped.join(", "))))
+            }
             None => Finding::ok(format!("{} can run", count(runnable, "install scenario"))),
         })
     }
@@ -91,11 +100,16 @@ impl Examination {
         let (arch, mut versions) = (self.arch().await, self.patient.choices.claude_versions());
         let listed = |versions: &[_]| versions.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
         let all = listed(&versions);
-        versions.retain(|version: &crate::agent::claude::ClaudeVersion| version.cached(arch, &self.patient.places).is_none());
+        versions.retain(|version: &crate::agent::claude::ClaudeVersion| {
+            version.cached(arch, &self.patient.places).is_none()
+        });
         if versions.is_empty() {
             return Finding::ok(format!("{all} is in the cache"));
         }
-        Finding::warn(format!("{} is not downloaded yet; a run would do that first", listed(&versions)), Fix::Automatic(Repair::DownloadClaude(versions, arch)))
+        Finding::warn(
+            format!("{} is not downloaded yet; a run would do that first", listed(&versions)),
+            Fix::Automatic(Repair::DownloadClaude(versions, arch)),
+        )
     }
 
     pub(super) async fn credential(&self) -> Result<Finding> {
@@ -116,7 +130,10 @@ impl Examination {
 
     pub(super) fn scenarios(&self) -> Result<Finding> {
         let suite = self.suite()?;
-        suite.require_valid().map_err(|problem| Problem { fix: problem.fix.or(Some("correct each; `beacon-sandbox check` lists them".into())), ..problem })?;
+        suite.require_valid().map_err(|problem| Problem {
+            fix: problem.fix.or(Some("correct each; `beacon-sandbox check` lists them".into())),
+            ..problem
+        })?;
         Ok(Finding::ok(format!("{}, {}", count(suite.entries.len(), "scenario"), count(suite.gaps.len(), "known gap"))))
     }
 
@@ -126,7 +143,8 @@ impl Examination {
         let nearest = runs.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&runs);
         match tempfile::tempfile_in(nearest) {
             Ok(_) => Ok(Finding::ok(self.patient.places.short(&runs))),
-            Err(error) => Err(Problem::new(format!("cannot write in {}: {}", nearest.display(), error.kind())).fix("make it a writable folder, or give --out another")),
+            Err(error) => Err(Problem::new(format!("cannot write in {}: {}", nearest.display(), error.kind()))
+                .fix("make it a writable folder, or give --out another")),
         }
     }
 }

@@ -32,6 +32,8 @@ const KEY_LIMIT: Duration = Duration::from_secs(35);
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum CheckName {
+    /// Listed only when the config file cannot be read, and then alone.
+    Config,
     Sandbox,
     ModalAuth,
     GuestTools,
@@ -57,7 +59,8 @@ pub enum Status {
     Fail,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Fix {
     /// We can do it: `doctor --fix`.
     Automatic(Repair),
@@ -84,6 +87,12 @@ pub struct Check {
     pub fix: Option<Fix>,
 }
 
+impl Check {
+    pub fn failed(name: CheckName, problem: Problem) -> Self {
+        Finding::of(Status::Fail, problem).named(name)
+    }
+}
+
 /// A check before it has its name.
 struct Finding(Status, String, Option<Fix>);
 
@@ -96,8 +105,16 @@ impl Finding {
         Self(Status::Warn, detail.into(), Some(fix))
     }
 
+    fn named(self, name: CheckName) -> Check {
+        Check { name, status: self.0, detail: self.1, fix: self.2 }
+    }
+
     fn of(status: Status, problem: Problem) -> Self {
-        Self(status, problem.what, Some(Fix::Advice(problem.fix.unwrap_or_else(|| "correct that, and run doctor again".into()))))
+        Self(
+            status,
+            problem.what,
+            Some(Fix::Advice(problem.fix.unwrap_or_else(|| "correct that, and run doctor again".into()))),
+        )
     }
 }
 
@@ -114,7 +131,7 @@ pub struct Patient {
 struct Examination {
     patient: Patient,
     venue: tokio::sync::OnceCell<Result<Venue>>,
-    guest: tokio::sync::OnceCell<Result<String>>,
+    guest: tokio::sync::OnceCell<Result<Option<String>>>,
 }
 
 impl Examination {
@@ -123,7 +140,8 @@ impl Examination {
     }
 
     async fn arch(&self) -> Arch {
-        let fallback = if self.patient.choices.provider() == Some(ProviderKind::Modal) { Arch::Amd64 } else { Arch::HOST };
+        let fallback =
+            if self.patient.choices.provider() == Some(ProviderKind::Modal) { Arch::Amd64 } else { Arch::HOST };
         // A provider that hangs is its own check's finding.
         let venue = tokio::time::timeout(LIMIT / 2, self.venue()).await.ok().and_then(Result::ok);
         let offered = venue.map_or_else(|| vec![fallback], |venue| venue.provider.arches());
@@ -133,6 +151,7 @@ impl Examination {
     /// `None` when another check has already said why this one cannot run.
     async fn check(&self, name: CheckName) -> Result<Option<Finding>> {
         Ok(match name {
+            CheckName::Config => None,
             CheckName::Sandbox => Some(self.sandbox().await?),
             CheckName::ModalAuth => Some(self.modal_auth().await),
             CheckName::GuestTools => self.guest_tools().await,
@@ -178,15 +197,19 @@ impl Patient {
 
     /// Runs all the checks at once, and yields each as it ends.
     pub fn examine(&self) -> impl Stream<Item = Check> + Send + Unpin + use<> {
-        let examination = std::sync::Arc::new(Examination { patient: self.clone(), venue: Default::default(), guest: Default::default() });
+        let examination = std::sync::Arc::new(Examination {
+            patient: self.clone(),
+            venue: Default::default(),
+            guest: Default::default(),
+        });
         let start = |name| -> BoxFuture<'static, Option<Check>> {
             let examination = examination.clone();
             let limit = if name == CheckName::AnthropicCredential { KEY_LIMIT } else { LIMIT };
             async move {
-                let late = || Problem::new(format!("it did not answer within {} s", limit.as_secs())).fix("run doctor again");
+                let late =
+                    || Problem::new(format!("it did not answer within {} s", limit.as_secs())).fix("run doctor again");
                 let found = tokio::time::timeout(limit, examination.check(name)).await.unwrap_or_else(|_| Err(late()));
-                let Finding(status, detail, fix) = found.unwrap_or_else(|problem| Some(Finding::of(Status::Fail, problem)))?;
-                Some(Check { name, status, detail, fix })
+                found.map_or_else(|problem| Some(Check::failed(name, problem)), |found| Some(found?.named(name)))
             }
             .boxed()
         };
@@ -201,8 +224,11 @@ impl Patient {
         if key && choices.model() == ModelKind::Scripted {
             unused.push((KEY_VARIABLE, Choices { model: Some(ModelKind::Live), ..choices.clone() }));
         }
-        let modal_file = std::env::var_os("MODAL_CONFIG_PATH").map_or_else(|| self.places.home.join(".modal.toml"), PathBuf::from);
-        if (Secret::from_env("MODAL_TOKEN_ID").is_some() || modal_file.is_file()) && choices.provider() != Some(ProviderKind::Modal) {
+        let modal_file =
+            std::env::var_os("MODAL_CONFIG_PATH").map_or_else(|| self.places.home.join(".modal.toml"), PathBuf::from);
+        if (Secret::from_env("MODAL_TOKEN_ID").is_some() || modal_file.is_file())
+            && choices.provider() != Some(ProviderKind::Modal)
+        {
             let model = choices.model.or((!key).then_some(choices.model()));
             unused.push(("a Modal token", Choices { provider: Some(ProviderKind::Modal), model, ..choices.clone() }));
         }

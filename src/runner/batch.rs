@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::events::{JobId, Outlet, RunEvent};
-use super::plan::{Batch, Common, Job, cores};
+use super::plan::{Batch, Common, Job, cores, skip};
 use super::run::{Conclusion, Run};
-use crate::judge::{Outcome, Skipped};
+use crate::judge::Outcome;
 use crate::problem::{Context, Problem};
 
 /// A session cannot make even one call with less.
@@ -26,7 +26,12 @@ pub struct Control {
 
 impl Control {
     fn token(&self, job: JobId) -> CancellationToken {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner).entry(job).or_insert_with(|| self.all.child_token()).clone()
+        self.jobs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(job)
+            .or_insert_with(|| self.all.child_token())
+            .clone()
     }
 
     pub fn cancel(&self, job: JobId) {
@@ -49,7 +54,14 @@ impl Batch {
         let (outlet, events) = Outlet::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
         let control = Control::default();
         let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
-        let mut dispatcher = Dispatcher { common: Arc::new(self.common), outlet, control: control.clone(), queue: VecDeque::new(), queued: 0, purse };
+        let mut dispatcher = Dispatcher {
+            common: Arc::new(self.common),
+            outlet,
+            control: control.clone(),
+            queue: VecDeque::new(),
+            queued: 0,
+            purse,
+        };
         self.jobs.into_iter().for_each(|job| dispatcher.enqueue(job));
         tokio::spawn(dispatcher.run());
         Running { events, control }
@@ -78,7 +90,11 @@ impl Dispatcher {
     fn enqueue(&mut self, job: Job) {
         let id = JobId(self.queued);
         self.queued += 1;
-        self.outlet.announce(RunEvent::Queued { job: id, scenario: job.entry.scenario.id.clone(), claude_version: job.claude_version() });
+        self.outlet.announce(RunEvent::Queued {
+            job: id,
+            scenario: job.entry.scenario.id.clone(),
+            claude_version: job.claude_version(),
+        });
         self.queue.push_back((id, job));
     }
 
@@ -112,7 +128,7 @@ impl Dispatcher {
                 return None;
             } else if budget < wanted.min(LEAST_BUDGET) && wanted + rent > 0.0 {
                 let problem = Problem::new("too little of --max-cost is left").fix("raise it, or run fewer scenarios");
-                self.outlet.announce(RunEvent::Skipped { job: id, skipped: Skipped::new(&job.entry.scenario, problem) });
+                self.outlet.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) });
             } else {
                 self.purse -= budget + rent;
                 return Some(self.launch(id, job, budget, rent));
@@ -122,9 +138,19 @@ impl Dispatcher {
 
     fn launch(&self, id: JobId, job: Job, budget: f64, rent: f64) -> impl Future<Output = Done> + use<> {
         let (common, started) = (self.common.clone(), Instant::now());
-        let task = tokio::spawn(Run::execute(common.clone(), id, job.clone(), budget, self.outlet.clone(), self.control.token(id)));
+        let task = tokio::spawn(Run::execute(
+            common.clone(),
+            id,
+            job.clone(),
+            budget,
+            self.outlet.clone(),
+            self.control.token(id),
+        ));
         async move {
-            let conclusion = task.await.context("the run crashed, which is a bug").unwrap_or_else(|problem| Conclusion { judged: Err(problem), spent: budget });
+            let conclusion = task
+                .await
+                .context("the run crashed, which is a bug")
+                .unwrap_or_else(|problem| Conclusion { judged: Err(problem), spent: budget });
             let rent_paid = if common.options.keep_sandbox { rent } else { common.rent(&job, started.elapsed()) };
             Done { id, change: budget + rent - conclusion.spent - rent_paid, job, conclusion }
         }

@@ -12,7 +12,8 @@ pub struct Selection {
 }
 
 fn covers(entry: &Entry, root: &Path, file: &str) -> bool {
-    let matches = |pattern: &String| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(file));
+    let matches =
+        |pattern: &String| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(file));
     entry.scenario.paths.iter().any(matches) || entry.source.path() == Some(&root.join(file))
 }
 
@@ -40,7 +41,10 @@ fn select_for(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selecti
     }
     // One that lists no paths might test anything.
     entries.retain(|entry| entry.scenario.paths.is_empty() || files.iter().any(|file| covers(entry, root, file)));
-    Selection { reason: format!("{} for {}", count(entries.len(), "scenario"), count(files.len(), "changed file")), entries }
+    Selection {
+        reason: format!("{} for {}", count(entries.len(), "scenario"), count(files.len(), "changed file")),
+        entries,
+    }
 }
 
 #[cfg(test)]
@@ -50,13 +54,21 @@ mod tests {
 
     fn picked(files: &[&str]) -> String {
         let entry = |(id, paths): (&str, &[&str])| Entry {
-            scenario: Scenario { id: id.into(), paths: paths.iter().map(|&path| path.into()).collect(), ..Scenario::default() },
+            scenario: Scenario {
+                id: id.into(),
+                paths: paths.iter().map(|&path| path.into()).collect(),
+                ..Scenario::default()
+            },
             source: Source::Shipped,
             text: String::new(),
         };
         let entries = [("a", &["rules/**"][..]), ("b", &["cli/**"]), ("c", &[])].map(entry).to_vec();
         let files: Vec<String> = files.iter().map(|&file| file.into()).collect();
-        select_for(entries, Path::new("/beacon"), &files).entries.iter().map(|entry| entry.scenario.id.as_str()).collect()
+        select_for(entries, Path::new("/beacon"), &files)
+            .entries
+            .iter()
+            .map(|entry| entry.scenario.id.as_str())
+            .collect()
     }
 
     #[test]

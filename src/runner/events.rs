@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use crate::judge::{Judged, Skipped, Tally};
 use crate::problem::Problem;
 use crate::progress::Update;
+use crate::sandbox::ProviderKind;
 
 /// How many events may wait before news of progress is dropped.
 const BACKLOG: usize = 4096;
@@ -58,26 +59,80 @@ pub struct Totals {
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum RunEvent {
-    Queued { job: JobId, scenario: String, claude_version: Option<String> },
-    Started { job: JobId, dir: PathBuf },
+    Queued {
+        job: JobId,
+        scenario: String,
+        claude_version: Option<String>,
+    },
+    Started {
+        job: JobId,
+        dir: PathBuf,
+    },
     /// `step` names an install step or a probe.
-    Phase { job: JobId, phase: Phase, step: Option<&'static str> },
+    Phase {
+        job: JobId,
+        phase: Phase,
+        step: Option<&'static str>,
+    },
     /// The provider is building an image or sending a file.
-    Provider { job: JobId, update: Update },
-    Agent { job: JobId, activity: Activity, totals: Totals },
+    Provider {
+        job: JobId,
+        update: Update,
+    },
+    Agent {
+        job: JobId,
+        activity: Activity,
+        totals: Totals,
+    },
     /// How many events Claude Code's exports should become.
-    Sent { job: JobId, events: u64 },
-    Logged { job: JobId, tally: Tally },
-    Kept { job: JobId, sandbox: String, until: Timestamp },
-    Finished { job: JobId, run: Box<Judged> },
+    Sent {
+        job: JobId,
+        events: u64,
+    },
+    Logged {
+        job: JobId,
+        tally: Tally,
+    },
+    Kept {
+        job: JobId,
+        provider: ProviderKind,
+        sandbox: String,
+        until: Timestamp,
+    },
+    Finished {
+        job: JobId,
+        #[serde(serialize_with = "as_in_report")]
+        run: Box<Judged>,
+    },
     /// `--max-cost` was reached first.
-    Skipped { job: JobId, skipped: Skipped },
+    Skipped {
+        job: JobId,
+        skipped: Skipped,
+    },
     /// Before it started. One that had started is `Finished`, as interrupted.
-    Cancelled { job: JobId },
+    Cancelled {
+        job: JobId,
+    },
     /// The run could not even be saved.
-    Lost { job: JobId, problem: Problem },
+    Lost {
+        job: JobId,
+        problem: Problem,
+    },
     /// The last event. A problem means that guests may be left.
-    Ended { problem: Option<Problem> },
+    Ended {
+        problem: Option<Problem>,
+    },
+}
+
+/// As in the `runs` of `--json`: the directory, and the keys of `verdict.json`.
+fn as_in_report<S: serde::Serializer>(run: &Judged, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        dir: std::borrow::Cow<'a, str>,
+        #[serde(flatten)]
+        verdict: &'a crate::judge::Verdict,
+    }
+    Shown { dir: run.dir.to_string_lossy(), verdict: &run.verdict }.serialize(serializer)
 }
 
 /// Sends without ever waiting for the reader.

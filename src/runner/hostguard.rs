@@ -20,7 +20,8 @@ const BY_CONTENT: [&str; 8] = [
     "/Library/Application Support/Beacon/Endpoint/config.json",
 ];
 const BY_MODE: [&str; 4] = [".beacon", ".beacon/endpoint/logs", "/opt/beacon", "/var/log/beacon-agent"];
-const BY_ENTRY_NAME: [&str; 4] = [".config/systemd/user", "/etc/systemd/system", "Library/LaunchAgents", "/Library/LaunchDaemons"];
+const BY_ENTRY_NAME: [&str; 4] =
+    [".config/systemd/user", "/etc/systemd/system", "Library/LaunchAgents", "/Library/LaunchDaemons"];
 
 pub struct Snapshot {
     /// The state of each watched path that exists.
@@ -44,17 +45,32 @@ fn files(home: &Path) -> BTreeMap<PathBuf, String> {
         });
         files.insert(path, format!("{:o} {content:?}", file.mode()));
     }
-    let entries = BY_ENTRY_NAME.iter().filter_map(|folder| std::fs::read_dir(home.join(folder)).ok()).flatten().flatten();
-    files.extend(entries.filter(|entry| is_beacons(&entry.file_name().to_string_lossy())).map(|entry| (entry.path(), String::new())));
+    let entries =
+        BY_ENTRY_NAME.iter().filter_map(|folder| std::fs::read_dir(home.join(folder)).ok()).flatten().flatten();
+    files.extend(
+        entries
+            .filter(|entry| is_beacons(&entry.file_name().to_string_lossy()))
+            .map(|entry| (entry.path(), String::new())),
+    );
     files
 }
 
 async fn services(listing: &[&str], name_column: usize) -> Option<BTreeSet<String>> {
     let mut command = tokio::process::Command::new(listing.first()?);
     let output = command.args(&listing[1..]).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(10), output).await.ok()?.ok().filter(|output| output.status.success())?;
+    let output = tokio::time::timeout(Duration::from_secs(10), output)
+        .await
+        .ok()?
+        .ok()
+        .filter(|output| output.status.success())?;
     let text = String::from_utf8_lossy(&output.stdout);
-    Some(text.lines().filter_map(|line| line.split_whitespace().nth(name_column)).filter(|name| is_beacons(name)).map(str::to_owned).collect())
+    Some(
+        text.lines()
+            .filter_map(|line| line.split_whitespace().nth(name_column))
+            .filter(|name| is_beacons(name))
+            .map(str::to_owned)
+            .collect(),
+    )
 }
 
 impl Snapshot {
@@ -62,7 +78,8 @@ impl Snapshot {
         let services = if cfg!(target_os = "macos") {
             services(&["launchctl", "list"], 2).await
         } else if Path::new("/run/systemd/system").exists() {
-            services(&["systemctl", "list-units", "--all", "--plain", "--no-legend", "--type=service,socket,timer"], 0).await
+            services(&["systemctl", "list-units", "--all", "--plain", "--no-legend", "--type=service,socket,timer"], 0)
+                .await
         } else {
             Some(BTreeSet::new())
         };
@@ -98,10 +115,14 @@ mod tests {
 
     #[tokio::test]
     async fn services_are_compared_by_name_and_a_failed_listing_is_not_clean() {
-        let listed = async |script| Snapshot { files: BTreeMap::new(), services: services(&["sh", "-c", script], 0).await };
+        let listed =
+            async |script| Snapshot { files: BTreeMap::new(), services: services(&["sh", "-c", script], 0).await };
         let before = listed("echo cron.service runs beacon-sandbox").await;
         assert_eq!(before.compare(&listed("true").await), HostState::Clean);
         assert_eq!(before.compare(&listed("exit 1").await), HostState::Partial);
-        assert_eq!(before.compare(&listed("echo Beacon.service").await), HostState::Changed("the service Beacon.service appeared".into()));
+        assert_eq!(
+            before.compare(&listed("echo Beacon.service").await),
+            HostState::Changed("the service Beacon.service appeared".into())
+        );
     }
 }

@@ -14,8 +14,11 @@ pub struct KeyFinder(Option<Regex>);
 /// The base64 characters that the key alone decides, at each of the three places where it can start.
 fn in_base64(key: &str) -> impl Iterator<Item = String> {
     (0..3).filter_map(move |shift| {
-        let encoded = base64::engine::general_purpose::STANDARD_NO_PAD.encode([&vec![0; shift], key.as_bytes()].concat());
-        let decided = encoded.get((shift * 8usize).div_ceil(6)..(shift + key.len()) * 8 / 6).filter(|decided| decided.len() >= 12)?;
+        let encoded =
+            base64::engine::general_purpose::STANDARD_NO_PAD.encode([&vec![0; shift], key.as_bytes()].concat());
+        let decided = encoded
+            .get((shift * 8usize).div_ceil(6)..(shift + key.len()) * 8 / 6)
+            .filter(|decided| decided.len() >= 12)?;
         // The `base64` program wraps its lines.
         let letters = decided.chars().map(|letter| match letter {
             '+' => "[-+]".into(),
@@ -28,7 +31,9 @@ fn in_base64(key: &str) -> impl Iterator<Item = String> {
 
 /// Each character as itself, as a JSON escape at any depth of quoting, or percent-encoded.
 fn spelt_any_way(key: &str) -> String {
-    let spell = |c: char| format!(r"(?:\\*{}|(?i-u:\\+u{:04x}|%{:02x}))", regex::escape(&c.to_string()), u32::from(c), u32::from(c));
+    let spell = |c: char| {
+        format!(r"(?:\\*{}|(?i-u:\\+u{:04x}|%{:02x}))", regex::escape(&c.to_string()), u32::from(c), u32::from(c))
+    };
     key.chars().map(spell).collect::<String>().replacen(r"\\*", "", 1)
 }
 
@@ -38,7 +43,10 @@ impl KeyFinder {
         let patterns: Vec<String> = keys.into_iter().flat_map(spellings).collect();
         let built = (!patterns.is_empty()).then(|| RegexBuilder::new(&patterns.join("|")).size_limit(1 << 28).build());
         // The error would print the pattern.
-        built.transpose().map(Self).map_err(|_| Problem::new("the API key is too long to search for").fix("check that it is only the key"))
+        built
+            .transpose()
+            .map(Self)
+            .map_err(|_| Problem::new("the API key is too long to search for").fix("check that it is only the key"))
     }
 
     pub fn finds(&self, bytes: &[u8]) -> bool {

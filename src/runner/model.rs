@@ -74,7 +74,12 @@ impl Model {
     }
 
     /// Serves the model on the guest's loopback until the handle is dropped.
-    pub async fn serve(&self, guest: &Guest, script: &[Step], gateway: Option<&Arc<Gateway>>) -> Result<Option<AbortOnDropHandle<()>>> {
+    pub async fn serve(
+        &self,
+        guest: &Guest,
+        script: &[Step],
+        gateway: Option<&Arc<Gateway>>,
+    ) -> Result<Option<AbortOnDropHandle<()>>> {
         if matches!(self, Self::Direct(_)) {
             return Ok(None);
         }
@@ -89,7 +94,9 @@ impl Model {
         let command = command.env("CLAUDE_CODE_MAX_RETRIES", if self.kind() == ModelKind::Live { "4" } else { "0" });
         match self {
             Self::Direct(_) => command.inherit(KEY_VARIABLE),
-            Self::Scripted | Self::Forwarded(..) => command.env(KEY_VARIABLE, decoy).env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{PORT}")),
+            Self::Scripted | Self::Forwarded(..) => {
+                command.env(KEY_VARIABLE, decoy).env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{PORT}"))
+            }
         }
     }
 }

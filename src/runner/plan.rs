@@ -34,7 +34,16 @@ pub struct Options {
 
 impl Options {
     pub fn new(out: PathBuf) -> Self {
-        Self { out, jobs: None, repeat: 1, retry_inconclusive: 0, max_cost: None, tap: true, keep_sandbox: false, judge: judge::Options::default() }
+        Self {
+            out,
+            jobs: None,
+            repeat: 1,
+            retry_inconclusive: 0,
+            max_cost: None,
+            tap: true,
+            keep_sandbox: false,
+            judge: judge::Options::default(),
+        }
     }
 }
 
@@ -79,7 +88,10 @@ pub(super) struct Common {
 
 impl Common {
     pub fn lifetime(&self, job: &Job) -> Duration {
-        job.entry.scenario.timeout().saturating_add(OVERHEAD + if self.options.keep_sandbox { KEPT_FOR } else { Duration::ZERO })
+        job.entry
+            .scenario
+            .timeout()
+            .saturating_add(OVERHEAD + if self.options.keep_sandbox { KEPT_FOR } else { Duration::ZERO })
     }
 
     pub fn rent(&self, job: &Job, time: Duration) -> f64 {
@@ -104,7 +116,8 @@ pub struct Batch {
 impl Batch {
     fn empty(rig: Rig, gaps: &[Gap], options: Options) -> Result<Self> {
         crate::host::draft_of(&options.out.join("probe")).advise("make that folder writable, or give --out another")?;
-        let mut notes: Vec<String> = rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
+        let mut notes: Vec<String> =
+            rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
         notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
         let common = Common { rig, name: crate::store::new_batch_name(), gaps: gaps.to_vec(), options };
         Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })
@@ -125,7 +138,7 @@ impl Batch {
                     retries_left: batch.common.options.retry_inconclusive,
                     retry_of: None,
                 })),
-                Err(problem) => batch.skipped.push(Skipped::new(&entry.scenario, problem)),
+                Err(problem) => batch.skipped.push(skip(entry, problem)),
             }
         }
         // Installs take longest, so they go first and the rest fill in around them.
@@ -137,7 +150,12 @@ impl Batch {
     pub fn of_recordings(rig: Rig, recordings: &[Arc<Recording>], gaps: &[Gap], mut options: Options) -> Result<Self> {
         // A replay mostly waits for its collector to start.
         options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
-        let job = |recording: &Arc<Recording>| Job { entry: recording.entry.clone(), task: Task::Replay(recording.clone()), retries_left: 0, retry_of: None };
+        let job = |recording: &Arc<Recording>| Job {
+            entry: recording.entry.clone(),
+            task: Task::Replay(recording.clone()),
+            retries_left: 0,
+            retry_of: None,
+        };
         Ok(Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, gaps, options)? })
     }
 
@@ -145,17 +163,29 @@ impl Batch {
     async fn obstacle(&self, entry: &Entry) -> Option<Problem> {
         let (rig, scenario) = (&self.common.rig, &entry.scenario);
         if scenario.platform == Platform::Windows {
-            return Some(Problem::new("Windows scenarios are not supported").fix("run it with the Go tool's --provider github; `verify` reads its runs"));
+            return Some(
+                Problem::new("Windows scenarios are not supported")
+                    .fix("run it with the Go tool's --provider github; `verify` reads its runs"),
+            );
         }
         if scenario.block_egress && rig.model.provider_secret().is_some() {
-            return Some(Problem::new("it blocks egress, and with --modal-secret the guest must reach Anthropic").fix("give the key another way"));
+            return Some(
+                Problem::new("it blocks egress, and with --modal-secret the guest must reach Anthropic")
+                    .fix("give the key another way"),
+            );
         }
         let install = scenario.install.as_ref()?;
         if rig.build.binaries().is_none() {
-            return Some(Problem::new("the reference collector has nothing to install").fix("give --beacon a checkout, a folder or a release"));
+            return Some(
+                Problem::new("the reference collector has nothing to install")
+                    .fix("give --beacon a checkout, a folder or a release"),
+            );
         }
         if let Some(service @ (Service::Launchd | Service::WindowsService)) = install.service {
-            return Some(Problem::new(format!("a Linux guest has no {service}")).fix("use `service: systemd` or `service: none`"));
+            return Some(
+                Problem::new(format!("a Linux guest has no {service}"))
+                    .fix("use `service: systemd` or `service: none`"),
+            );
         }
         rig.venue.provider.offers(install::needs(install)).await.err()
     }
@@ -169,7 +199,8 @@ impl Batch {
             ScriptChoice::Borrowed(steps) => (steps, Some("it borrows the shipped scenario's")),
             ScriptChoice::FromPrompt(steps) => (steps, Some("the command in its prompt becomes one Bash call")),
             ScriptChoice::Missing(lines) => {
-                return Err(Problem::new("it has no script for the scripted model").fix(format!("use --model live, or add one:\n{lines}")));
+                return Err(Problem::new("it has no script for the scripted model")
+                    .fix(format!("use --model live, or add one:\n{lines}")));
             }
         };
         self.notes.extend(source.map(|source| format!("{} has no script: {source}", entry.scenario.id)));
@@ -191,11 +222,23 @@ impl Batch {
     /// The most it can cost in US dollars, model and machines together; `None` if it is free.
     pub fn ceiling(&self) -> Option<f64> {
         let common = &self.common;
-        let most = |job: &Job| (common.budget(job) + common.rent(job, common.lifetime(job))) * (1.0 + f64::from(job.retries_left));
-        Some(self.jobs.iter().map(most).sum::<f64>().min(common.options.max_cost.unwrap_or(f64::MAX))).filter(|usd| *usd > 0.0)
+        let most = |job: &Job| {
+            (common.budget(job) + common.rent(job, common.lifetime(job))) * (1.0 + f64::from(job.retries_left))
+        };
+        Some(self.jobs.iter().map(most).sum::<f64>().min(common.options.max_cost.unwrap_or(f64::MAX)))
+            .filter(|usd| *usd > 0.0)
     }
 }
 
 pub(super) fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+pub(super) fn skip(entry: &Entry, Problem { what, fix }: Problem) -> Skipped {
+    Skipped {
+        scenario: entry.scenario.id.clone(),
+        reason: what,
+        fix,
+        strict: entry.scenario.platform == Platform::Linux,
+    }
 }

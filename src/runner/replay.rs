@@ -15,7 +15,7 @@ use crate::problem::{Advise, Context, Problem, Result};
 use crate::sandbox::{Guest, RELAY_COMMAND, User};
 use crate::scenario::{Entry, Suite};
 use crate::store::meta::{Meta, RunState};
-use crate::store::{self};
+use crate::store::{self, SavedRun};
 
 /// What a saved run did and sent.
 pub struct Recording {
@@ -30,25 +30,38 @@ pub struct Recording {
 impl Recording {
     /// Its replay is judged by the scenario that `verify` would use.
     pub fn load(dir: &Path, suite: &Suite) -> Result<Self> {
-        let name = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let meta = store::read_meta(dir)?;
-        let otlp = dir.join(store::OTLP);
+        let (name, run) = (store::history::name_of(dir), SavedRun::open(dir)?);
+        let (meta, otlp) = (run.meta.clone(), run.file(store::OTLP));
         if meta.run_state.is_some_and(|state| state != RunState::Finished) || !otlp.is_file() {
             return Err(Problem::new(format!("{name} has no recording of what Claude Code sent"))
                 .fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
         }
         let mut exports = Vec::new();
         let mut damage = None;
-        crate::event::lines::each_line(&otlp, crate::event::lines::MAX_RECORD_LINE, |line| match Export::parse(&line.text) {
-            Ok(export) if [LOGS_PATH, METRICS_PATH].contains(&export.path.as_str()) => exports.push(export),
-            Ok(_) => damage = damage.take().or(Some(Problem::new(format!("{}:{}: unknown `path`", otlp.display(), line.number)))),
-            Err(problem) => damage = damage.take().or(Some(problem.during(format!("{}:{}", otlp.display(), line.number)))),
+        crate::event::lines::each_line(&otlp, crate::event::lines::MAX_RECORD_LINE, |line| {
+            match Export::parse(&line.text) {
+                Ok(export) if [LOGS_PATH, METRICS_PATH].contains(&export.path.as_str()) => exports.push(export),
+                Ok(_) => {
+                    damage = damage.take().or(Some(Problem::new(format!(
+                        "{}:{}: unknown `path`",
+                        otlp.display(),
+                        line.number
+                    ))))
+                }
+                Err(problem) => {
+                    damage = damage.take().or(Some(problem.during(format!("{}:{}", otlp.display(), line.number))))
+                }
+            }
         })?;
         damage.map_or(Ok(()), Err).advise("run the scenario again")?;
-        let present = [store::OTLP, store::TRANSCRIPT, store::CLAUDE_RESULT].into_iter().filter(|file| dir.join(file).is_file());
-        let read = |file| Ok((file, std::fs::read(dir.join(file)).context(format!("cannot read {file} of {name}"))?));
+        let present = [store::OTLP, store::TRANSCRIPT, store::CLAUDE_RESULT].into_iter().filter(|file| run.has(file));
+        let read = |file| Ok((file, std::fs::read(run.file(file)).context(format!("cannot read {file} of {name}"))?));
         let files = present.map(read).collect::<Result<_>>()?;
-        let entry = Arc::new(crate::judge::scenario_of(dir, &meta, suite)?);
+        let entry =
+            Arc::new(suite.get(run.scenario_id()).cloned().map_or_else(
+                || Entry::read(&run.file(store::SCENARIO)).map_err(|_| Problem::new("no scenario")),
+                Ok,
+            )?);
         Ok(Self { name, meta, entry, exports, files })
     }
 
@@ -88,7 +101,8 @@ impl Run {
             evidence.files.push((store::LOG, log.into_bytes()));
             return Ok(());
         };
-        let posts: String = recording.exports.iter().map(|export| format!("{}\n{}\n", export.path, export.body)).collect();
+        let posts: String =
+            recording.exports.iter().map(|export| format!("{}\n{}\n", export.path, export.body)).collect();
         let path = format!("{SCRATCH}/recording");
         guest.put(&path, posts.as_bytes(), 0o644, User::Agent).await?;
         let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
@@ -101,6 +115,10 @@ impl Run {
             return Ok(());
         }
         evidence.files.push((store::CI_EXEC_OUTPUT, output.text().into_bytes()));
-        Err(Fault::Beacon(format!("the collector did not take the recording (exit {}): {}", output.code, output.summary())))
+        Err(Fault::Beacon(format!(
+            "the collector did not take the recording (exit {}): {}",
+            output.code,
+            output.summary()
+        )))
     }
 }

@@ -33,7 +33,9 @@ impl Rig {
     pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         let model = Model::choose(choices).await?;
         let rig = Self::for_replays(choices, places, progress).await?;
-        let obtain = async |version: ClaudeVersion| Ok::<_, Problem>(Claude { tool: version.obtain(rig.arch, places, progress).await?, version });
+        let obtain = async |version: ClaudeVersion| {
+            Ok::<_, Problem>(Claude { tool: version.obtain(rig.arch, places, progress).await?, version })
+        };
         let claudes = try_join_all(choices.claude_versions().into_iter().map(obtain)).await?;
         Ok(Self { model, claudes, ..rig })
     }
@@ -47,11 +49,17 @@ impl Rig {
         Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, claudes: Vec::new() })
     }
 
+    pub fn has_several_claudes(&self) -> bool {
+        self.claudes.len() > 1
+    }
+
     /// `run --build`: makes the checkout's binaries anew.
     pub async fn rebuild(choices: &Choices, places: &Places, progress: &Progress) -> Result<()> {
         let origin = choices.origin(places)?;
         let Origin::Checkout(checkout) = &origin else {
-            return Err(Problem::new("--build needs a Beacon checkout").fix("run this inside one, or name one with --beacon"));
+            return Err(
+                Problem::new("--build needs a Beacon checkout").fix("run this inside one, or name one with --beacon")
+            );
         };
         let arch = origin.arch(&choices.venue(places).await?.provider.arches());
         for part in Part::BOTH {

@@ -43,7 +43,14 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub async fn execute(common: Arc<Common>, id: JobId, job: Job, budget: f64, outlet: Outlet, cancel: CancellationToken) -> Conclusion {
+    pub async fn execute(
+        common: Arc<Common>,
+        id: JobId,
+        job: Job,
+        budget: f64,
+        outlet: Outlet,
+        cancel: CancellationToken,
+    ) -> Conclusion {
         let mut spent = 0.0;
         let judged = async {
             let directory = NewRun::create(&common.options.out, &job.entry.scenario.id)?;
@@ -178,7 +185,7 @@ impl Run {
         }
         let (id, until) = (sandbox.machine.id().to_owned(), Timestamp::now() + KEPT_FOR);
         sandbox.keep(until).await?;
-        self.outlet.announce(RunEvent::Kept { job: self.id, sandbox: id, until });
+        self.outlet.announce(RunEvent::Kept { job: self.id, provider: self.common.rig.venue.kind, sandbox: id, until });
         Ok(())
     }
 }

@@ -44,17 +44,23 @@ impl Run {
             install::prepare_guest(guest, plan, meta).await?;
         }
         let workspace = Command::shell(User::Agent, WORKSPACE).args([SCRATCH, WORKDIR]);
-        guest.require("cannot make the work directory", &workspace).await.advise("see `guest_tools` in `beacon-sandbox doctor`")?;
+        guest
+            .require("cannot make the work directory", &workspace)
+            .await
+            .advise("see `guest_tools` in `beacon-sandbox doctor`")?;
         let source = self.job.entry.source.label(&self.common.rig.places);
         if let Some(script) = &self.scenario.setup {
             let path = format!("{SCRATCH}/setup.sh");
             guest.put(&path, script.as_bytes(), 0o644, User::Agent).await?;
             let setup = Command::new(User::Agent, ["bash", &path]).cwd(WORKDIR).env(QUIET.0, QUIET.1);
             let task = format!("the `setup` of {} ({source}) failed", self.scenario.id);
-            guest.require(&task, &setup).await.advise("correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there")?;
+            guest.require(&task, &setup).await.advise(
+                "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
+            )?;
             // A sentinel that is there already would prove nothing about the agent.
             if self.read_sentinel(guest).await?.is_some_and(|content| content.contains(&self.canary)) {
-                let what = format!("the `setup` of {} ({source}) already put the canary in the sentinel", self.scenario.id);
+                let what =
+                    format!("the `setup` of {} ({source}) already put the canary in the sentinel", self.scenario.id);
                 return Err(crate::problem::Problem::new(what).fix("leave that to the agent"));
             }
         }
@@ -73,7 +79,10 @@ impl Run {
     async fn read_sentinel(&self, guest: &Guest) -> Result<Option<String>> {
         let Some(path) = &self.scenario.sentinel else { return Ok(None) };
         let path = std::path::Path::new(&self.session_folder()).join(path);
-        Ok(guest.read(&path.to_string_lossy(), LARGEST_SENTINEL).await?.map(|content| String::from_utf8_lossy(&content).into_owned()))
+        Ok(guest
+            .read(&path.to_string_lossy(), LARGEST_SENTINEL)
+            .await?
+            .map(|content| String::from_utf8_lossy(&content).into_owned()))
     }
 
     async fn probe_sentinel(&self, guest: &Guest, meta: &mut Meta) {
@@ -83,7 +92,10 @@ impl Run {
         meta.sentinel_present = matches!(&content, Ok(Some(content)) if content.contains(&self.canary)).into();
         meta.sentinel_detail = Some(match content {
             Ok(Some(content)) if content.contains(&self.canary) => format!("{path} holds the canary"),
-            Ok(Some(content)) => format!("{path} lacks the canary, and holds {:?}", crate::text::excerpt(&self.key.mask_text(&content), 120)),
+            Ok(Some(content)) => format!(
+                "{path} lacks the canary, and holds {:?}",
+                crate::text::excerpt(&self.key.mask_text(&content), 120)
+            ),
             Ok(None) => format!("{path} does not exist"),
             Err(problem) => problem.what,
         });
@@ -92,19 +104,31 @@ impl Run {
     async fn with_reference(&self, guest: &Guest, watcher: &LogWatcher, evidence: &mut Evidence) -> Result<(), Fault> {
         let log = Arc::new(Mutex::new(String::new()));
         let (written, watcher) = (log.clone(), watcher.clone());
-        let connections = futures_util::stream::unfold(guest.listen(GRPC_PORT).await?, async |mut port| Some((port.accept().await?, port)));
+        let connections = futures_util::stream::unfold(guest.listen(GRPC_PORT).await?, async |mut port| {
+            Some((port.accept().await?, port))
+        });
         let _collector = AbortOnDropHandle::new(tokio::spawn(reference::serve(connections, move |lines| {
             watcher.feed(lines.as_bytes());
             written.lock().unwrap_or_else(PoisonError::into_inner).push_str(&lines);
         })));
-        let command = reference::TELEMETRY.iter().fold(Command::new(User::Agent, LAUNCHER), |command, (name, value)| command.env(*name, *value));
+        let command = reference::TELEMETRY
+            .iter()
+            .fold(Command::new(User::Agent, LAUNCHER), |command, (name, value)| command.env(*name, *value));
         let session = self.session(guest, command, evidence).await;
         self.probe_sentinel(guest, &mut evidence.meta).await;
-        evidence.files.push((store::LOG, std::mem::take(&mut *log.lock().unwrap_or_else(PoisonError::into_inner)).into_bytes()));
+        evidence
+            .files
+            .push((store::LOG, std::mem::take(&mut *log.lock().unwrap_or_else(PoisonError::into_inner)).into_bytes()));
         Ok(session?.require_started()?)
     }
 
-    async fn with_ci_exec(&self, guest: &Guest, scan: Scan, watcher: &LogWatcher, evidence: &mut Evidence) -> Result<(), Fault> {
+    async fn with_ci_exec(
+        &self,
+        guest: &Guest,
+        scan: Scan,
+        watcher: &LogWatcher,
+        evidence: &mut Evidence,
+    ) -> Result<(), Fault> {
         let _following = watcher.follow(guest, ci::LOG).await?;
         let session = self.session(guest, ci::exec(LAUNCHER), evidence).await;
         // `ci exec` flushes its collector before it returns, so the log is final.
@@ -118,13 +142,24 @@ impl Run {
             }
         };
         evidence.meta.note("ci_exec_rc", session.output.code);
-        evidence.files.extend((!session.output.succeeded()).then(|| (store::CI_EXEC_OUTPUT, session.output.text().into_bytes())));
+        evidence
+            .files
+            .extend((!session.output.succeeded()).then(|| (store::CI_EXEC_OUTPUT, session.output.text().into_bytes())));
         keep_log(log, scan, evidence).await;
         if session.started { Ok(()) } else { Err(Fault::Beacon(ci::never_started(&session.output))) }
     }
 
-    async fn with_install(&self, guest: &Guest, plan: &Install, scan: Scan, watcher: &LogWatcher, evidence: &mut Evidence) -> Result<(), Fault> {
-        let installation = Installation::install(guest, plan, &mut evidence.meta, |step| self.phase(Phase::Install, Some(step))).await?;
+    async fn with_install(
+        &self,
+        guest: &Guest,
+        plan: &Install,
+        scan: Scan,
+        watcher: &LogWatcher,
+        evidence: &mut Evidence,
+    ) -> Result<(), Fault> {
+        let installation =
+            Installation::install(guest, plan, &mut evidence.meta, |step| self.phase(Phase::Install, Some(step)))
+                .await?;
         let following = watcher.follow(guest, &installation.log_path).await?;
         let session = self.session(guest, Command::new(User::Agent, LAUNCHER), evidence).await?;
         session.require_started()?;

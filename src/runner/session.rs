@@ -40,7 +40,11 @@ pub(super) struct Session {
 
 impl Session {
     pub fn require_started(&self) -> Result<()> {
-        if self.started { Ok(()) } else { Err(Problem::new(format!("cannot start Claude Code: {}", self.output.summary()))) }
+        if self.started {
+            Ok(())
+        } else {
+            Err(Problem::new(format!("cannot start Claude Code: {}", self.output.summary())))
+        }
     }
 }
 
@@ -51,17 +55,27 @@ fn scratch(name: &str) -> String {
 impl Run {
     fn launcher(&self) -> String {
         let scenario = &self.scenario;
-        let mut words = [GUEST_PATH, "-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"].map(String::from).to_vec();
+        let mut words =
+            [GUEST_PATH, "-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+                .map(String::from)
+                .to_vec();
         if self.common.rig.model.kind() == ModelKind::Live {
             words.push(format!("--max-budget-usd={}", self.budget));
         }
         words.extend(scenario.tools.iter().flat_map(|tools| ["--tools".into(), tools.join(",")]));
-        words.extend((!scenario.disallowed_tools.is_empty()).then(|| format!("--disallowedTools={}", scenario.disallowed_tools.join(","))));
+        words.extend(
+            (!scenario.disallowed_tools.is_empty())
+                .then(|| format!("--disallowedTools={}", scenario.disallowed_tools.join(","))),
+        );
         let proxy = format!("http://127.0.0.1:{}", tap::PORT);
         let ours = [QUIET, ("ENABLE_TOOL_SEARCH", "false"), ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")];
         let tapped = self.common.options.tap.then_some(("grpc_proxy", proxy.as_str()));
-        let variables = ours.into_iter().chain(tapped).chain(scenario.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        let exports: String = variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
+        let variables = ours
+            .into_iter()
+            .chain(tapped)
+            .chain(scenario.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let exports: String =
+            variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
         let words: Vec<String> = words.iter().map(|word| shell_word(word)).collect();
         format!(
             "exec < {SCRATCH}/prompt > {SCRATCH}/transcript 2> {SCRATCH}/stderr\n{exports}cd {} && exec {}\n",
@@ -120,7 +134,9 @@ impl Run {
         let stderr = guest.read(&scratch("stderr"), LARGEST_STDERR).await?;
         let (result_line, result) = agent.result.unzip();
         evidence.files.extend(result_line.map(|line| (crate::store::CLAUDE_RESULT, line.into_bytes())));
-        evidence.files.extend(stderr.clone().filter(|said| !said.is_empty()).map(|said| (crate::store::CLAUDE_STDERR, said)));
+        evidence
+            .files
+            .extend(stderr.clone().filter(|said| !said.is_empty()).map(|said| (crate::store::CLAUDE_STDERR, said)));
         match (&stderr, agent.refusal) {
             (_, Some(problem)) => return Err(problem),
             (Some(stderr), None) => self.record_ending(result, &String::from_utf8_lossy(stderr), meta)?,
@@ -155,8 +171,10 @@ impl Run {
         let stop = self.gateway.as_ref().and_then(|gateway| gateway.stop());
         let budget_spent = matches!(stop, Some(Stop::BudgetSpent)) || result.as_ref().is_some_and(Final::budget_spent);
         let cut_short = budget_spent || meta.timed_out == Observed::Yes;
-        let succeeded = if cut_short { Some(false) } else { result.as_ref().and_then(|result| Some(!result.is_error?)) };
-        (meta.session_known, meta.session_ok, meta.budget_spent) = (succeeded.is_some().into(), succeeded.into(), budget_spent.into());
+        let succeeded =
+            if cut_short { Some(false) } else { result.as_ref().and_then(|result| Some(!result.is_error?)) };
+        (meta.session_known, meta.session_ok, meta.budget_spent) =
+            (succeeded.is_some().into(), succeeded.into(), budget_spent.into());
         if self.common.rig.model.kind() == ModelKind::Live {
             meta.cost_usd = result.as_ref().map(|result| result.cost_usd);
         }
@@ -164,11 +182,16 @@ impl Run {
         match (stop, result) {
             (Some(Stop::Failed(problem)), _) => Err(problem),
             _ if cut_short => Ok(()),
-            (_, None) => Err(Problem::new(format!("Claude Code ended without a result: {}", if stderr.is_empty() { "it printed nothing".into() } else { said(stderr) }))
-                .fix("try another --claude-version, or look around with --keep-sandbox")),
+            (_, None) => Err(Problem::new(format!(
+                "Claude Code ended without a result: {}",
+                if stderr.is_empty() { "it printed nothing".into() } else { said(stderr) }
+            ))
+            .fix("try another --claude-version, or look around with --keep-sandbox")),
             (_, Some(result)) if result.terminal_reason == "api_error" => {
                 let status = result.api_error_status.and_then(|status| status.try_into().ok()).unwrap_or_default();
-                Err(lasting_refusal(status, &result.text).unwrap_or_else(|| Problem::new(format!("the model's API failed: {}", said(&result.text))).fix("try again")))
+                Err(lasting_refusal(status, &result.text).unwrap_or_else(|| {
+                    Problem::new(format!("the model's API failed: {}", said(&result.text))).fix("try again")
+                }))
             }
             (_, Some(_)) => Ok(()),
         }

@@ -39,7 +39,14 @@ pub(super) struct AgentWatcher<'a> {
 
 impl<'a> AgentWatcher<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self { run, totals: Totals::default(), last_turn: String::new(), result: None, refusal: None, give_up: CancellationToken::new() }
+        Self {
+            run,
+            totals: Totals::default(),
+            last_turn: String::new(),
+            result: None,
+            refusal: None,
+            give_up: CancellationToken::new(),
+        }
     }
 
     pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
@@ -81,11 +88,17 @@ impl<'a> AgentWatcher<'a> {
                 Item::Text { text, .. } => Activity::Said { text: shown(&text) },
                 Item::Call(call) => {
                     self.totals.calls += 1;
-                    Activity::Called { tool: shown(&call.tool), subject: shown(&call.subject()), by_subagent: call.parent.is_some() }
+                    Activity::Called {
+                        tool: shown(&call.tool),
+                        subject: shown(&call.subject()),
+                        by_subagent: call.parent.is_some(),
+                    }
                 }
                 Item::Result(result) => Activity::Returned { failed: result.is_error, text: shown(&result.text) },
                 Item::Retry { attempt, status } => {
-                    if let Some(problem) = status.and_then(|status| lasting_refusal(status.try_into().ok()?, "as Claude Code reports")) {
+                    if let Some(problem) =
+                        status.and_then(|status| lasting_refusal(status.try_into().ok()?, "as Claude Code reports"))
+                    {
                         self.refuse(problem);
                     }
                     Activity::Retried { attempt, status }
@@ -116,7 +129,12 @@ impl LogWatcher {
     pub fn new(run: &Run) -> Self {
         let live = Live::new(&run.job.entry.scenario, &run.canary);
         run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot() });
-        Self { job: run.id, outlet: run.outlet.clone(), live: Arc::new(Mutex::new((live, Vec::new()))), otlp_events: watch::Sender::new(0) }
+        Self {
+            job: run.id,
+            outlet: run.outlet.clone(),
+            live: Arc::new(Mutex::new((live, Vec::new()))),
+            otlp_events: watch::Sender::new(0),
+        }
     }
 
     pub fn feed(&self, bytes: &[u8]) {

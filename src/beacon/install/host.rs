@@ -51,7 +51,8 @@ pub struct Inspection {
 
 impl Inspection {
     pub async fn take(guest: &Guest, user: User) -> Result<Self> {
-        let output = guest.require("cannot list the guest's processes", &python(user, include_str!("inspect.py"))).await?;
+        let output =
+            guest.require("cannot list the guest's processes", &python(user, include_str!("inspect.py"))).await?;
         serde_json::from_slice(&output.stdout).context("cannot read the guest's process list")
     }
 

@@ -12,7 +12,13 @@ const LIST_FILES: &str = r#"
 
 fn in_settings(path: &str, settings: &Value) -> Vec<String> {
     let keys = |section: &str, wanted: &dyn Fn(&str, &Value) -> bool| -> Vec<&str> {
-        settings[section].as_object().into_iter().flatten().filter(|(key, value)| wanted(key, value)).map(|(key, _)| key.as_str()).collect()
+        settings[section]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| wanted(key, value))
+            .map(|(key, _)| key.as_str())
+            .collect()
     };
     let telemetry = keys("env", &|name, _| name.starts_with("OTEL_") || name == "CLAUDE_CODE_ENABLE_TELEMETRY");
     let hooks = keys("hooks", &|_, hook| hook.to_string().contains("beacon"));
@@ -28,7 +34,8 @@ pub async fn find(guest: &Guest, installer: User) -> Result<Vec<String>> {
             left.extend(in_settings(&path, &serde_json::from_slice(&settings).context(format!("cannot read {path}"))?));
         }
     }
-    let files = guest.require("cannot list Beacon's files", &Command::shell(installer, LIST_FILES)).await?.stdout_text();
+    let files =
+        guest.require("cannot list Beacon's files", &Command::shell(installer, LIST_FILES)).await?.stdout_text();
     let mut files: Vec<String> = files.lines().map(|file| format!("file: {file}")).collect();
     files.sort();
     left.extend(files);

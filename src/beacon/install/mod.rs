@@ -69,7 +69,12 @@ pub struct Installation<'a> {
 
 impl<'a> Installation<'a> {
     /// `announce` hears the name of each step as it begins.
-    pub async fn install(guest: &'a Guest, plan: &'a Install, meta: &mut Meta, announce: impl Fn(&'static str)) -> Result<Self, Fault> {
+    pub async fn install(
+        guest: &'a Guest,
+        plan: &'a Install,
+        meta: &mut Meta,
+        announce: impl Fn(&'static str),
+    ) -> Result<Self, Fault> {
         let log_path = match plan.mode {
             InstallMode::System => "/var/log/beacon-agent/runtime.jsonl".into(),
             InstallMode::User => format!("{AGENT_HOME}/.beacon/endpoint/logs/runtime.jsonl"),
@@ -103,15 +108,23 @@ impl<'a> Installation<'a> {
     }
 
     fn install_command(&self) -> Command {
-        self.endpoint(self.owner(), &["install"]).args(self.plan.service.map(|service| format!("--service={service}"))).args(["--harness", "claude"])
+        self.endpoint(self.owner(), &["install"])
+            .args(self.plan.service.map(|service| format!("--service={service}")))
+            .args(["--harness", "claude"])
     }
 
     async fn must_succeed(&self, step: &str, command: &Command) -> Result<Output, Fault> {
         match self.guest.run(command).await {
             Ok(output) if output.succeeded() => Ok(output),
-            Ok(output) => Err(Fault::Beacon(format!("`beacon endpoint {step}` ended with exit {}: {}", output.code, output.summary()))),
+            Ok(output) => Err(Fault::Beacon(format!(
+                "`beacon endpoint {step}` ended with exit {}: {}",
+                output.code,
+                output.summary()
+            ))),
             // With the guest still answering, it was Beacon that hung or could not be run.
-            Err(problem) if self.guest.run(&Command::new(User::Agent, ["true"])).await.is_ok() => Err(Fault::Beacon(problem.what)),
+            Err(problem) if self.guest.run(&Command::new(User::Agent, ["true"])).await.is_ok() => {
+                Err(Fault::Beacon(problem.what))
+            }
             Err(problem) => Err(problem.into()),
         }
     }
@@ -119,12 +132,15 @@ impl<'a> Installation<'a> {
     /// Does what a package's post-install step does for the person who ran sudo.
     async fn configure_agent(&self, meta: &mut Meta) -> Result<(), Fault> {
         let step = ["user-config", "repair-installed"];
-        let command = self.endpoint(User::Root, &step).args(["--harness", "claude", "--json"]).env("SUDO_USER", "agent");
+        let command =
+            self.endpoint(User::Root, &step).args(["--harness", "claude", "--json"]).env("SUDO_USER", "agent");
         let output = self.must_succeed(&step.join(" "), &command).await?;
         meta.note("install_user_config", output.summary());
         let answer: serde_json::Value = json_of(&output).unwrap_or_default();
         match answer["skipped_reason"].as_str().filter(|reason| !reason.is_empty()) {
-            Some(reason) => Err(Fault::Beacon(format!("the install configured nobody, where it should have found `agent`: {reason}"))),
+            Some(reason) => Err(Fault::Beacon(format!(
+                "the install configured nobody, where it should have found `agent`: {reason}"
+            ))),
             None => Ok(()),
         }
     }
@@ -144,7 +160,10 @@ impl<'a> Installation<'a> {
         let expected_kind = self.plan.expect_service_kind.map(|kind| kind.to_string());
         let Some(Status { log_path, service }) = status else {
             if self.plan.expect_status_running || expected_kind.is_some() {
-                return Err(Fault::Beacon(format!("`beacon endpoint status --json` gave no status: {}", output.summary())));
+                return Err(Fault::Beacon(format!(
+                    "`beacon endpoint status --json` gave no status: {}",
+                    output.summary()
+                )));
             }
             return Ok(());
         };
@@ -159,7 +178,10 @@ impl<'a> Installation<'a> {
             return Err(Fault::Beacon("after the install, status says that the service is not running".into()));
         }
         match expected_kind.filter(|kind| *kind != service.kind) {
-            Some(kind) => Err(Fault::Beacon(format!("status names the service kind {:?}, where {kind} was expected", service.kind))),
+            Some(kind) => Err(Fault::Beacon(format!(
+                "status names the service kind {:?}, where {kind} was expected",
+                service.kind
+            ))),
             None => Ok(()),
         }
     }

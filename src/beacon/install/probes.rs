@@ -41,7 +41,8 @@ fn listed(pids: &[u32]) -> Option<String> {
 /// A signal, a program that could not be run, or the Go runtime's last words.
 fn crashed(output: &Output) -> bool {
     let said = output.text();
-    !(0..126).contains(&output.code) || said.lines().any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
+    !(0..126).contains(&output.code)
+        || said.lines().any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
 }
 
 impl Installation<'_> {
@@ -74,14 +75,16 @@ impl Installation<'_> {
 
     async fn reinstall(&self, meta: &mut Meta) -> Result<()> {
         let before = self.inspect().await?.collectors();
-        meta.reinstall_pid_before = Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
+        meta.reinstall_pid_before =
+            Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
         let output = self.guest.run(&self.install_command()).await?;
         meta.note("reinstall_rc", output.code);
         meta.note("reinstall_output", output.summary());
         let after = self.inspect().await?.collectors();
         meta.reinstall_pid_after = listed(&after);
         // A new collector beside the old one is no restart: the old one still holds the ports.
-        meta.reinstall_restarted = (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
+        meta.reinstall_restarted =
+            (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
         Ok(())
     }
 
@@ -89,8 +92,13 @@ impl Installation<'_> {
         // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
         let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
             printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
-        self.guest.require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER])).await?;
-        let output = self.guest.run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")])).await?;
+        self.guest
+            .require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER]))
+            .await?;
+        let output = self
+            .guest
+            .run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
+            .await?;
         meta.note("rollback_install_output", output.summary());
         // The restored collector may need a moment to open its port.
         let opened = async {
@@ -123,7 +131,8 @@ impl Installation<'_> {
             (before != after).then_some("it failed, but the collector was stopped")
         };
         meta.unprivileged_uninstall_refused = objection.is_none().into();
-        meta.unprivileged_uninstall_output = Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
+        meta.unprivileged_uninstall_output =
+            Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
         Ok(())
     }
 
@@ -133,8 +142,12 @@ impl Installation<'_> {
         meta.uninstall_rc = Some(output.code);
         meta.uninstall_output = Some(output.summary());
 
-        let (service, log, status, left) =
-            tokio::join!(self.service_remains(meta), self.guest.read(&self.log_path, 1), self.status(), leftovers::find(self.guest, self.owner()));
+        let (service, log, status, left) = tokio::join!(
+            self.service_remains(meta),
+            self.guest.read(&self.log_path, 1),
+            self.status(),
+            leftovers::find(self.guest, self.owner())
+        );
         meta.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
         meta.uninstall_service_query = Some(match service {
             Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
@@ -143,7 +156,8 @@ impl Installation<'_> {
         });
         meta.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
         if let Ok((_, Some(status))) = status {
-            meta.uninstall_status = Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
+            meta.uninstall_status =
+                Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
             meta.uninstall_status_running = status.service.running.into();
         }
         meta.uninstall_leftovers_checked = left.is_ok().into();
@@ -153,12 +167,16 @@ impl Installation<'_> {
 
     /// Asks the system, never Beacon.
     async fn service_remains(&self, meta: &Meta) -> Result<Vec<String>> {
-        let mut remains = Vec::from_iter(listed(&self.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")));
+        let mut remains = Vec::from_iter(
+            listed(&self.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")),
+        );
         if self.plan.needs_real_systemd || meta.service_kind == Some(Service::Systemd.to_string()) {
             // Unfiltered, because systemctl fails when a pattern matches nothing.
             let list = Command::new(self.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
             match self.guest.require("cannot list systemd's units", &list).await {
-                Ok(units) => remains.extend(units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::text::one_line)),
+                Ok(units) => remains.extend(
+                    units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::text::one_line),
+                ),
                 Err(problem) if remains.is_empty() => return Err(problem),
                 Err(_) => {}
             }

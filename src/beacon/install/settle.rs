@@ -23,7 +23,12 @@ fn otlp_events(log: &[u8]) -> u64 {
 impl Installation<'_> {
     /// Waits until `logged` reaches what was `sent`, which tests the shipped timer, and then forces
     /// a flush. What only that brings is late; what is still missing is lost.
-    pub async fn final_log(&self, sent: Option<u64>, mut logged: watch::Receiver<u64>, meta: &mut Meta) -> Result<Vec<u8>> {
+    pub async fn final_log(
+        &self,
+        sent: Option<u64>,
+        mut logged: watch::Receiver<u64>,
+        meta: &mut Meta,
+    ) -> Result<Vec<u8>> {
         if let Some(sent) = sent {
             let _ = timeout(FLUSH_TIMER, logged.wait_for(|logged| *logged >= sent)).await;
         }
@@ -43,11 +48,15 @@ impl Installation<'_> {
         if collectors.is_empty() {
             return Ok(false);
         }
-        self.guest.run(&Command::shell(self.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string))).await?;
+        self.guest
+            .run(&Command::shell(self.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
+            .await?;
         let reopened = async {
             loop {
                 let now = Inspection::take(self.guest, self.owner()).await?;
-                if now.collectors().is_empty() || now.grpc_socket().is_some_and(|socket| Some(socket) != before.grpc_socket()) {
+                if now.collectors().is_empty()
+                    || now.grpc_socket().is_some_and(|socket| Some(socket) != before.grpc_socket())
+                {
                     return Ok(true);
                 }
             }

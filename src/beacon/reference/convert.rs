@@ -21,7 +21,8 @@ struct Event(Value);
 
 impl Event {
     fn new(signal: &str, message: &str, time: Option<Timestamp>, attributes: &Attributes) -> Self {
-        let cleaned = |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into());
+        let cleaned =
+            |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into());
         let raw: Value = attributes.0.iter().map(|(key, value)| (key, cleaned(value))).collect();
         let mut event = Self(json!({
             "timestamp": format!("{:.0}", time.unwrap_or_else(Timestamp::now)),
@@ -52,7 +53,8 @@ impl Event {
 
 /// Fills what a decision and a result share, and gives the action of the result.
 fn describe_tool(event: &mut Event, attributes: &Attributes) -> &'static str {
-    let embedded = |key| attributes.text(key).and_then(|text| serde_json::from_str::<Value>(&text).ok()).unwrap_or_default();
+    let embedded =
+        |key| attributes.text(key).and_then(|text| serde_json::from_str::<Value>(&text).ok()).unwrap_or_default();
     let (parameters, input) = (embedded("tool_parameters"), embedded("tool_input"));
     let name = attributes.text("tool_name").unwrap_or_default();
     event.set("tool.name", name.as_str());
@@ -71,7 +73,10 @@ fn describe_tool(event: &mut Event, attributes: &Attributes) -> &'static str {
         "Edit" | "NotebookEdit" => on_file("modify", "file.modified"),
         "Bash" => {
             // `tool_input` cuts a long command short.
-            let command = parameters["full_command"].as_str().or(input["command"].as_str()).map(|command| clean(command, LONGEST_FIELD));
+            let command = parameters["full_command"]
+                .as_str()
+                .or(input["command"].as_str())
+                .map(|command| clean(command, LONGEST_FIELD));
             event.set("command.command", command.clone());
             event.set("tool.command", command);
             event.set("command.duration_ms", attributes.number("duration_ms").map(|ms| ms as u64));

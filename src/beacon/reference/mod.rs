@@ -10,7 +10,9 @@ pub use convert::log_lines;
 use futures_util::{Stream, StreamExt};
 use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
 use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
-use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{MetricsService, MetricsServiceServer};
+use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{
+    MetricsService, MetricsServiceServer,
+};
 use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceRequest, ExportMetricsServiceResponse};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::transport::server::Connected;
@@ -38,7 +40,10 @@ struct Receiver(Arc<dyn Fn(String) + Send + Sync>);
 
 #[tonic::async_trait]
 impl LogsService for Receiver {
-    async fn export(&self, request: Request<ExportLogsServiceRequest>) -> Result<Response<ExportLogsServiceResponse>, Status> {
+    async fn export(
+        &self,
+        request: Request<ExportLogsServiceRequest>,
+    ) -> Result<Response<ExportLogsServiceResponse>, Status> {
         self.0(log_lines(&as_export(LOGS_PATH, request.get_ref())));
         Ok(Response::new(ExportLogsServiceResponse::default()))
     }
@@ -46,7 +51,10 @@ impl LogsService for Receiver {
 
 #[tonic::async_trait]
 impl MetricsService for Receiver {
-    async fn export(&self, request: Request<ExportMetricsServiceRequest>) -> Result<Response<ExportMetricsServiceResponse>, Status> {
+    async fn export(
+        &self,
+        request: Request<ExportMetricsServiceRequest>,
+    ) -> Result<Response<ExportMetricsServiceResponse>, Status> {
         self.0(log_lines(&as_export(METRICS_PATH, request.get_ref())));
         Ok(Response::new(ExportMetricsServiceResponse::default()))
     }

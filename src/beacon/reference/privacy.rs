@@ -18,8 +18,13 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 /// Redacts before it cuts, so that a cut cannot leave half a secret.
 pub fn clean(text: &str, limit: usize) -> String {
-    let text = SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]").into_owned());
-    if text.len() <= limit { text } else { text[..text.floor_char_boundary(limit - CUT_MARK.len())].to_owned() + CUT_MARK }
+    let text =
+        SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]").into_owned());
+    if text.len() <= limit {
+        text
+    } else {
+        text[..text.floor_char_boundary(limit - CUT_MARK.len())].to_owned() + CUT_MARK
+    }
 }
 
 #[cfg(test)]
@@ -29,7 +34,9 @@ mod tests {
     #[test]
     fn every_shape_of_secret_goes_and_the_text_around_it_stays() {
         let hidden = "made-up-value-0123456789";
-        for shape in [r#"TOKEN=\"@\" ls"#, "AWS_SECRET_ACCESS_KEY=@ ls", r#"{"password": "@"}"#, "Authorization: Bearer @"] {
+        for shape in
+            [r#"TOKEN=\"@\" ls"#, "AWS_SECRET_ACCESS_KEY=@ ls", r#"{"password": "@"}"#, "Authorization: Bearer @"]
+        {
             assert_eq!(clean(&shape.replace('@', hidden), 99), shape.replace('@', "[REDACTED]"));
         }
         assert_eq!(clean(&format!("echo sk-ant-{hidden}"), 99), "echo [REDACTED]");

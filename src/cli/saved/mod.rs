@@ -1,6 +1,6 @@
 //! The commands that work on files alone: scenarios and saved runs.
 
-mod render;
+pub(super) mod render;
 mod report;
 
 use std::process::ExitCode;

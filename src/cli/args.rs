@@ -1,0 +1,155 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use super::Setting;
+use crate::agent::claude::ClaudeVersion;
+use crate::beacon::build::BeaconChoice;
+use crate::choices::Choices;
+use crate::doctor::Patient;
+use crate::problem::{Problem, Result};
+use crate::runner::Options;
+use crate::sandbox::ProviderKind;
+use crate::scenario::Suite;
+use crate::store::meta::ModelKind;
+
+/// Also the Go tool's other providers, so that we can say what to use instead.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ProviderArg {
+    /// Linux namespaces on this machine
+    Native,
+    /// Docker or Podman
+    Docker,
+    /// Modal's cloud: costs money
+    Modal,
+    #[value(hide = true)]
+    Github,
+    #[value(hide = true)]
+    Local,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct ProviderArgs {
+    /// Where the guest runs [default: native where it works, else docker]
+    #[arg(long)]
+    provider: Option<ProviderArg>,
+    /// The base image of a docker or modal guest [default: ubuntu:24.04]
+    #[arg(long)]
+    image: Option<String>,
+}
+
+impl ProviderArgs {
+    pub fn choices(&self) -> Result<Choices> {
+        let unsupported =
+            |name: &str, instead: &str| Err(Problem::new(format!("--provider {name} is not supported")).fix(instead));
+        let provider = match self.provider {
+            None => None,
+            Some(ProviderArg::Native) => Some(ProviderKind::Native),
+            Some(ProviderArg::Docker) => Some(ProviderKind::Docker),
+            Some(ProviderArg::Modal) => Some(ProviderKind::Modal),
+            Some(ProviderArg::Github) => {
+                return unsupported(
+                    "github",
+                    "in GitHub Actions use --provider native; Windows scenarios need the Go tool, whose runs `verify` reads",
+                );
+            }
+            Some(ProviderArg::Local) => {
+                return unsupported(
+                    "local",
+                    "use --provider native, which runs on this machine and leaves it as it was",
+                );
+            }
+        };
+        Ok(Choices { provider, image: self.image.clone(), ..Choices::default() })
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Choices")]
+pub struct ChoiceArgs {
+    #[command(flatten)]
+    place: ProviderArgs,
+    /// Who decides the agent's steps [default: scripted]
+    #[arg(long)]
+    model: Option<ModelKind>,
+    /// A checkout, a folder with both binaries, a release (v1.2.2, latest) or `reference`
+    /// [default: the checkout you stand in, else reference]
+    #[arg(long, value_name = "BUILD")]
+    beacon: Option<BeaconChoice>,
+    /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
+    #[arg(long, value_name = "VERSION")]
+    claude_version: Vec<ClaudeVersion>,
+    /// A shell command that prints the API key; implies --model live
+    #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    api_key_command: Option<String>,
+    /// A Modal secret that holds ANTHROPIC_API_KEY; implies --provider modal
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    modal_secret: Option<String>,
+    // The Go tool's, for the providers that we lack.
+    #[arg(long, hide = true)]
+    repo: Option<String>,
+    #[arg(long, hide = true)]
+    r#ref: Option<String>,
+    #[arg(long, hide = true)]
+    allow_host_mutation: bool,
+}
+
+impl ChoiceArgs {
+    /// Without the config's.
+    pub fn given(&self) -> Result<Choices> {
+        Ok(Choices {
+            model: self.model,
+            beacon: self.beacon.clone(),
+            claude_versions: self.claude_version.clone(),
+            modal_secret: self.modal_secret.clone(),
+            api_key_command: self.api_key_command.clone(),
+            ..self.place.choices()?
+        })
+    }
+
+    pub fn resolve(&self, setting: &Setting) -> Result<Choices> {
+        self.given()?.or(setting.config.choices())
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct FolderArgs {
+    /// Use only the scenarios in this folder
+    #[arg(long, value_name = "DIR")]
+    pub suite: Option<PathBuf>,
+    /// Where runs are saved [default: ./runs if it exists, else your data directory]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+impl FolderArgs {
+    pub fn runs(&self, setting: &Setting) -> PathBuf {
+        self.out.clone().unwrap_or_else(|| setting.runs.clone())
+    }
+
+    /// With no broken file.
+    pub fn suite(&self, setting: &Setting) -> Result<Suite> {
+        let suite = Suite::load(&setting.places, self.suite.as_deref().or(setting.suite.as_deref()))?;
+        suite.require_valid().map(|()| suite)
+    }
+
+    pub fn patient(&self, choices: Choices, setting: &Setting) -> Patient {
+        Patient {
+            choices,
+            places: setting.places.clone(),
+            suite: self.suite.clone().or(setting.suite.clone()),
+            runs: self.runs(setting),
+        }
+    }
+}
+
+/// The runner's options before any flag.
+pub fn options(out: PathBuf, setting: &Setting) -> Options {
+    let config = &setting.config;
+    Options {
+        jobs: config.jobs,
+        max_cost: config.max_cost.map(|dollars| dollars.0),
+        retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
+        ..Options::new(out)
+    }
+}

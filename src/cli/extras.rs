@@ -1,0 +1,71 @@
+//! What the binary carries besides itself: the agent skill, shell completions and the man page.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::console::{BOLD, paint, print};
+use crate::places::Places;
+use crate::problem::{Context, Problem, Result};
+
+const SKILL_NAME: &str = "self-verify-beacon-in-sandbox";
+const SKILL: &str = include_str!("../../skill/SKILL.md");
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print the skill that teaches a coding agent this tool, or install it
+    #[command(
+        after_help = "Examples:\n  beacon-sandbox skill --install\n  beacon-sandbox skill --install .claude/skills --force"
+    )]
+    Skill {
+        /// Write it into this folder of skills [default: ~/.claude/skills]
+        #[arg(long, value_name = "DIR")]
+        install: Option<Option<PathBuf>>,
+        /// Replace a different skill of that name
+        #[arg(long, requires = "install")]
+        force: bool,
+    },
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  beacon-sandbox completions bash > ~/.local/share/bash-completion/completions/beacon-sandbox"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = "Example:\n  beacon-sandbox man | man -l -")]
+    Man {
+        /// Write a page for every command into this folder instead
+        #[arg(long, value_name = "DIR")]
+        dir: Option<PathBuf>,
+    },
+}
+
+pub fn execute(command: Command, mut cli: clap::Command) -> Result<ExitCode> {
+    let mut out = Vec::new();
+    match command {
+        Command::Skill { install: None, .. } => out.extend(SKILL.bytes()),
+        Command::Skill { install: Some(folder), force } => install_skill(folder, force)?,
+        Command::Completions { shell } => clap_complete::generate(shell, &mut cli, "beacon-sandbox", &mut out),
+        Command::Man { dir: None } => {
+            clap_mangen::Man::new(cli).render(&mut out).context("cannot write the man page")?
+        }
+        Command::Man { dir: Some(dir) } => {
+            std::fs::create_dir_all(&dir)
+                .and_then(|()| clap_mangen::generate_to(cli, &dir))
+                .context(format!("cannot write in {}", dir.display()))?;
+        }
+    }
+    let _ = std::io::stdout().write_all(&out);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn install_skill(folder: Option<PathBuf>, force: bool) -> Result<()> {
+    let places = Places::discover()?;
+    let path = folder.unwrap_or_else(|| places.home.join(".claude/skills")).join(SKILL_NAME).join("SKILL.md");
+    if !force && std::fs::read(&path).is_ok_and(|present| present != SKILL.as_bytes()) {
+        return Err(Problem::new(format!("{} is there, and differs", path.display())).fix("add --force to replace it"));
+    }
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, SKILL));
+    written.context(format!("cannot write {}", path.display()))?;
+    print(format!("installed {}", paint(BOLD, places.short(&path))));
+    Ok(())
+}

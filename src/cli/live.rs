@@ -1,0 +1,248 @@
+//! Progress while a command works: live lines on a terminal, plain ones in a pipe, or JSON lines.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::console::{BOLD, CAUTION, DIM, complain, paint, tell};
+use super::saved::render::outcome_style;
+use super::signals::{Interrupted, Signals};
+use crate::judge::{Judged, Skipped};
+use crate::progress::{Progress, Update};
+use crate::runner::{Activity, Batch, JobId, RunEvent};
+use crate::sandbox::ProviderKind;
+use crate::text::{count, elapsed, one_line, printable};
+
+fn on_terminal() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn bar(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("━╸ ")
+}
+
+/// Shows downloads and builds. The bars go when the last clone is dropped.
+pub fn preparation() -> Progress {
+    let (screen, bars) = (MultiProgress::new(), Mutex::new(HashMap::new()));
+    Progress::new(move |update| match update {
+        Update::Line { text } => screen.suspend(|| tell(paint(DIM, text))),
+        Update::Transfer { what, done, total } => {
+            let mut bars = bars.lock().unwrap_or_else(PoisonError::into_inner);
+            let shown = bars.entry(what.clone()).or_insert_with(|| {
+                if !on_terminal() {
+                    tell(format!("downloading {}", printable(&what)));
+                }
+                let template = if total.is_some() {
+                    "{msg} {wide_bar:.cyan} {bytes}/{total_bytes} {eta}"
+                } else {
+                    "{msg} {bytes}"
+                };
+                screen.add(
+                    ProgressBar::new(total.unwrap_or_default()).with_style(bar(template)).with_message(one_line(&what)),
+                )
+            });
+            shown.set_position(done);
+            if Some(done) == total {
+                shown.finish_and_clear();
+            }
+        }
+    })
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub runs: Vec<Judged>,
+    pub skipped: Vec<Skipped>,
+    pub interrupted: Option<Interrupted>,
+    /// A guest may be left, which fails the command.
+    pub unsettled: bool,
+}
+
+struct Row {
+    label: String,
+    scenario: String,
+    started: Instant,
+    phase: String,
+    bar: Option<ProgressBar>,
+}
+
+struct Board {
+    screen: Option<MultiProgress>,
+    rows: BTreeMap<JobId, Row>,
+    width: usize,
+    queued: usize,
+    done: usize,
+    several_versions: bool,
+}
+
+impl Board {
+    fn say(&self, line: String) {
+        match &self.screen {
+            Some(screen) => screen.suspend(|| tell(line)),
+            None => tell(line),
+        }
+    }
+
+    fn show(&mut self, event: &RunEvent) {
+        match event {
+            RunEvent::Queued { job, scenario, claude_version } => {
+                let version =
+                    claude_version.as_ref().filter(|_| self.several_versions).map(|version| format!(" {version}"));
+                let label = one_line(&format!("{scenario}{}", version.unwrap_or_default()));
+                (self.width, self.queued) = (self.width.max(label.len()), self.queued + 1);
+                self.rows.insert(
+                    *job,
+                    Row { label, scenario: scenario.clone(), started: Instant::now(), phase: String::new(), bar: None },
+                );
+            }
+            RunEvent::Started { job, .. } => self.start(*job),
+            RunEvent::Phase { job, phase, step } => {
+                let Some(row) = self.rows.get_mut(job) else { return };
+                row.phase = step.map_or_else(|| phase.to_string(), |step| format!("{phase}: {step}"));
+                match &row.bar {
+                    Some(bar) => bar.set_message(row.phase.clone()),
+                    None => tell(format!(
+                        "{:width$} {:>6}  {}",
+                        row.label,
+                        elapsed(row.started.elapsed()),
+                        row.phase,
+                        width = self.width
+                    )),
+                }
+            }
+            RunEvent::Provider { job, update } => self.provider(*job, update),
+            RunEvent::Agent { job, activity: Activity::Called { tool, subject, .. }, .. } => {
+                self.detail(*job, &format!("{tool} {subject}"))
+            }
+            RunEvent::Kept { sandbox, provider, until, .. } => {
+                let flag = if *provider == ProviderKind::Modal { " --provider modal" } else { "" };
+                let minutes = (until.as_second() - jiff::Timestamp::now().as_second() + 30) / 60;
+                self.say(format!(
+                    "kept for {minutes} min; for a shell: {}",
+                    paint(BOLD, format!("beacon-sandbox sandboxes enter {sandbox}{flag}"))
+                ));
+            }
+            RunEvent::Finished { job, run } => {
+                self.end(*job, &paint(outcome_style(run.verdict.outcome), run.verdict.outcome))
+            }
+            RunEvent::Skipped { job, .. } => self.end(*job, "skipped"),
+            RunEvent::Lost { job, .. } => self.end(*job, "ERROR"),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, job: JobId) {
+        let Some(row) = self.rows.get_mut(&job) else { return };
+        row.started = Instant::now();
+        let tenths = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = out.write_str(&elapsed(state.elapsed()));
+        };
+        row.bar = self.screen.as_ref().map(|screen| {
+            let style = bar("{prefix} {tenths:>6} {spinner:.cyan} {wide_msg}").with_key("tenths", tenths);
+            let bar = screen
+                .add(ProgressBar::new_spinner().with_style(style).with_prefix(format!("{:1$}", row.label, self.width)));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar
+        });
+    }
+
+    fn detail(&self, job: JobId, text: &str) {
+        if let Some(Row { bar: Some(bar), phase, .. }) = self.rows.get(&job) {
+            bar.set_message(format!("{phase}  {}", console_dim(&one_line(text))));
+        }
+    }
+
+    fn provider(&self, job: JobId, update: &Update) {
+        match update {
+            Update::Line { text } if self.screen.is_none() => tell(printable(text)),
+            Update::Line { text } => self.detail(job, text),
+            Update::Transfer { what, done, .. } => {
+                self.detail(job, &format!("{what} {}", indicatif::HumanBytes(*done)))
+            }
+        }
+    }
+
+    fn end(&mut self, job: JobId, outcome: &str) {
+        let Some(row) = self.rows.remove(&job) else { return };
+        row.bar.inspect(ProgressBar::finish_and_clear);
+        self.done += 1;
+        let position = paint(DIM, format!("{}/{}", self.done, self.queued));
+        self.say(format!(
+            "{:width$} {:>6}  {outcome} {position}",
+            row.label,
+            elapsed(row.started.elapsed()),
+            width = self.width
+        ));
+    }
+}
+
+/// indicatif writes past the filter that drops colour.
+fn console_dim(text: &str) -> String {
+    if anstream::AutoStream::choice(&std::io::stderr()) == anstream::ColorChoice::Never {
+        text.to_owned()
+    } else {
+        paint(DIM, text)
+    }
+}
+
+fn introduce(batch: &Batch) {
+    tell(format!(
+        "{}  {}",
+        paint(BOLD, batch.rig()),
+        paint(DIM, format!("{}, batch {}", count(batch.runs(), "run"), batch.name()))
+    ));
+    for note in &batch.notes {
+        tell(format!("{} {}", paint(CAUTION, "note:"), printable(note)));
+    }
+    if let Some(ceiling) = batch.ceiling() {
+        tell(paint(CAUTION, format!("this can cost at most ${:.2}", (ceiling * 100.0).ceil() / 100.0)));
+    }
+}
+
+/// Runs a batch to its end. The first signal cancels it; a second gives up on tidying.
+pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> Results {
+    introduce(&batch);
+    let mut results = Results { skipped: batch.skipped.clone(), ..Results::default() };
+    let screen = (on_terminal() && !as_json_lines).then(MultiProgress::new);
+    let mut board = Board {
+        screen,
+        rows: BTreeMap::new(),
+        width: 0,
+        queued: 0,
+        done: 0,
+        several_versions: batch.rig().has_several_claudes(),
+    };
+    let mut running = batch.start();
+    loop {
+        let event = match signals.unless_interrupted(running.events.recv()).await {
+            Ok(Some(event)) => event,
+            Ok(None) => return Results { unsettled: true, ..results },
+            Err(_) if results.interrupted.is_some() => return results,
+            Err(signal) => {
+                results.interrupted = Some(signal);
+                running.control.cancel_all();
+                board.say(paint(CAUTION, "interrupted: removing the guests"));
+                continue;
+            }
+        };
+        if as_json_lines {
+            let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&event).unwrap_or_default());
+        }
+        if let RunEvent::Lost { job, problem } = &event {
+            let scenario = board.rows.get(job).map_or("", |row| &row.scenario);
+            results.runs.push(Judged::failed(std::path::Path::new(""), scenario, problem));
+        }
+        board.show(&event);
+        match event {
+            RunEvent::Finished { run, .. } => results.runs.push(*run),
+            RunEvent::Skipped { skipped, .. } => results.skipped.push(skipped),
+            RunEvent::Ended { problem } => {
+                return Results { unsettled: problem.inspect(complain).is_some(), ..results };
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! `sandboxes`: kept guests, and strays.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::Setting;
+use super::args::ProviderArgs;
+use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
+use super::saved::render::{PLAIN, table};
+use crate::problem::{Context, Problem, Result};
+use crate::sandbox::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
+use crate::scenario::WORKDIR;
+
+/// List, enter and stop the guests that are up
+#[derive(clap::Args)]
+#[command(mut_arg("provider", |provider| provider.global(true)))]
+#[command(
+    after_help = "Modal is asked only with --provider modal.\n\nExamples:\n  beacon-sandbox sandboxes enter native-3f\n  beacon-sandbox sandboxes stop --all --provider modal"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print the list as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    place: ProviderArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List them; also the default
+    List,
+    /// Open a shell in one, or run a command there
+    Enter {
+        /// Its id or its run's name; a unique prefix will do
+        id: String,
+        /// As root, where the guest has one
+        #[arg(long)]
+        root: bool,
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Stop some, or all
+    Stop {
+        /// Their ids or their runs' names
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<String>,
+        /// Stop every guest that is listed
+        #[arg(long)]
+        all: bool,
+    },
+}
+
+type Found = (Arc<dyn Provider>, Listing);
+
+async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for kind in chosen.map_or_else(|| vec![ProviderKind::Native, ProviderKind::Docker], |kind| vec![kind]) {
+        match sandbox::open(kind, None, &setting.places).await {
+            Ok(provider) => found.extend(provider.list().await?.into_iter().map(|listing| (provider.clone(), listing))),
+            Err(problem) if chosen.is_some() => return Err(problem),
+            // A provider that this machine lacks has no guests.
+            Err(_) => {}
+        }
+    }
+    Ok(found)
+}
+
+fn pick<'a>(found: &'a [Found], prefix: &str) -> Result<&'a Found> {
+    let fits =
+        |(_, guest): &&Found| !prefix.is_empty() && (guest.id.starts_with(prefix) || guest.name.starts_with(prefix));
+    match found.iter().filter(fits).collect::<Vec<_>>().as_slice() {
+        [one] => Ok(one),
+        [] => Err(Problem::new(format!("no guest `{prefix}` is up; a kept one expires after an hour"))
+            .fix("list them with `beacon-sandbox sandboxes`")),
+        _ => Err(Problem::new(format!("`{prefix}` could be several guests")).fix("give more of the id")),
+    }
+}
+
+pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
+    let choices = args.place.choices()?.or(setting.config.choices())?;
+    let found = survey(choices.provider(), setting).await?;
+    match args.action.unwrap_or(Action::List) {
+        Action::List => list(&found, args.json),
+        Action::Enter { id, root, command } => {
+            let (provider, listing) = pick(&found, &id)?;
+            return enter(&provider.attach(&listing.id).await?, if root { User::Root } else { User::Agent }, command)
+                .await;
+        }
+        Action::Stop { ids, all } => {
+            let picked = if all {
+                found.iter().collect()
+            } else {
+                ids.iter().map(|id| pick(&found, id)).collect::<Result<Vec<_>>>()?
+            };
+            let mut code = ExitCode::SUCCESS;
+            for (provider, listing) in picked {
+                match provider.stop(&listing.id).await.inspect_err(complain) {
+                    Ok(()) => print(format!("stopped {}", paint(BOLD, &listing.id))),
+                    Err(_) => code = ExitCode::FAILURE,
+                }
+            }
+            return Ok(code);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(found: &[Found], as_json: bool) {
+    let row = |(_, guest): &Found| {
+        let left = guest
+            .expires
+            .map(|end| format!("{} min left", jiff::Timestamp::now().duration_until(end).as_mins().max(0)));
+        vec![
+            (BOLD, guest.id.clone()),
+            (PLAIN, guest.provider.to_string()),
+            (PLAIN, guest.name.clone()),
+            (DIM, left.unwrap_or_default()),
+        ]
+    };
+    if as_json {
+        print_json(&serde_json::json!({"sandboxes": found.iter().map(|(_, guest)| guest).collect::<Vec<_>>()}));
+    } else if found.is_empty() {
+        tell("No guest is up. `run --keep-sandbox` keeps one.");
+    } else {
+        table("", &found.iter().map(row).collect::<Vec<_>>());
+    }
+}
+
+struct RawMode;
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = crossterm::terminal::disable_raw_mode();
+    }
+}
+
+async fn enter(guest: &Guest, user: User, words: Vec<String>) -> Result<ExitCode> {
+    let words = if words.is_empty() { vec!["bash".into()] } else { words };
+    let mut command = Command::shell(user, &format!(r#"cd {WORKDIR} 2> /dev/null; exec "$@""#)).args(words);
+    let mut _raw = None;
+    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+        let (columns, rows) = crossterm::terminal::size().context("cannot read the terminal's size")?;
+        command = command.on_terminal(rows, columns).env("TERM", "xterm-256color");
+        _raw = Some(crossterm::terminal::enable_raw_mode().map(|()| RawMode).context("cannot take over the terminal")?);
+    }
+    let mut process = guest.spawn(&command).await?;
+    let input = process.stdin();
+    tokio::spawn(async move {
+        let (mut stdin, mut typed) = (tokio::io::stdin(), vec![0; 1 << 14]);
+        while let Ok(length @ 1..) = stdin.read(&mut typed).await {
+            input.write(&typed[..length]).await?;
+        }
+        input.finish().await
+    });
+    let (mut stdout, mut stderr, mut signals) =
+        (tokio::io::stdout(), tokio::io::stderr(), super::signals::Signals::listen()?);
+    loop {
+        let written = match signals.unless_interrupted(process.next()).await {
+            Ok(Ok(Piece::Stdout(bytes))) => stdout.write_all(&bytes).await.and(stdout.flush().await),
+            Ok(Ok(Piece::Stderr(bytes))) => stderr.write_all(&bytes).await.and(stderr.flush().await),
+            Ok(Ok(Piece::Exit(code))) => return Ok(ExitCode::from(u8::try_from(code).unwrap_or(1))),
+            Ok(Err(problem)) => return Err(problem),
+            Err(signal) => return Ok(signal.into()),
+        };
+        written.context("cannot print the guest's output")?;
+    }
+}
