@@ -95,6 +95,11 @@ impl Did {
         }
     }
 
+    /// What a finding calls the call with this index.
+    pub fn name_of(&self, index: usize) -> String {
+        format!("call {} ({})", index + 1, crate::text::excerpt(&self.calls[index].tool, 60))
+    }
+
     /// Whether every call that the agent made is in `calls`.
     pub fn is_whole(&self) -> bool {
         self.recorded && self.damaged_line.is_none() && self.result.is_some()

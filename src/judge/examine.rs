@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::capture::{Books, Capture, Secrets};
 use super::did::Did;
 use super::expectation::Matcher;
 use super::findings::Findings;
@@ -11,6 +12,7 @@ use super::leak::Leaks;
 use super::ledger::Ledger;
 use super::live::check_name;
 use super::survey::Survey;
+use super::timeline::Timeline;
 use super::{Evidence, Options, Outcome, Severity, Verdict, detection, install, safety};
 use crate::event::json::mend_surrogates;
 use crate::event::lines::{MAX_LOG_LINE, each_line};
@@ -41,6 +43,7 @@ pub struct Case<'a> {
 pub struct Examined {
     pub verdict: Verdict,
     pub fingerprint: Fingerprint,
+    pub timeline: Timeline,
 }
 
 impl<'a> Case<'a> {
@@ -68,6 +71,7 @@ impl<'a> Case<'a> {
         let meta = &self.meta;
         let mut verdict = Verdict::new(self.run.scenario_id(), Outcome::Pass);
         let (mut findings, mut survey) = (Findings::default(), Survey::default());
+        let mut timeline = Timeline::default();
         safety::check(meta, &mut findings);
 
         if let Some(reason) = self.unfinished() {
@@ -88,7 +92,7 @@ impl<'a> Case<'a> {
             let what = format!("{} is damaged: it has no canary", self.run.path.join(store::META).display());
             return Err(Problem::new(what).fix("restore the file or run the scenario again"));
         } else {
-            self.examine_session(&mut verdict, &mut survey, &mut findings)?;
+            timeline = self.examine_session(&mut verdict, &mut survey, &mut findings)?;
         }
 
         verdict.findings = findings.found;
@@ -106,7 +110,7 @@ impl<'a> Case<'a> {
             event_count: survey.lines,
             quiescence_seconds: meta.quiescence_seconds.clone(),
         };
-        let mut examined = Examined { verdict, fingerprint };
+        let mut examined = Examined { verdict, fingerprint, timeline };
         examined.settle();
         Ok(examined)
     }
@@ -127,9 +131,13 @@ impl<'a> Case<'a> {
         Some(Problem { what, fix: meta.error_fix.clone() }.to_string())
     }
 
-    fn examine_session(&self, verdict: &mut Verdict, survey: &mut Survey, findings: &mut Findings) -> Result<()> {
+    fn examine_session(&self, verdict: &mut Verdict, survey: &mut Survey, findings: &mut Findings) -> Result<Timeline> {
         let did = Did::read(self.run)?;
         let mut ledger = Ledger::new(self.gaps);
+        let mut timeline = Timeline::default();
+        let mut capture = Capture::begin(self, &did, &mut timeline, findings)?;
+        let mut books = Books { ledger: &mut ledger, timeline: &mut timeline };
+        let mut secrets = Secrets::new(self)?;
         let mut invariants = Invariants::default();
         let mut leaks = Leaks::new(self);
         let mut sentinel_write = SentinelWrite::new(self, &did);
@@ -145,6 +153,7 @@ impl<'a> Case<'a> {
                 }
                 let masked = leaks.line(line.number, &line.text);
                 let text = masked.as_deref().unwrap_or(&line.text);
+                secrets.line(line.number, text, books.ledger);
                 let mut mended = None;
                 match Event::parse(text).or_else(|_| Event::parse(mended.insert(mend_surrogates(text)))) {
                     Err(complaint) => invariants.undecodable(line.number, &complaint),
@@ -153,6 +162,7 @@ impl<'a> Case<'a> {
                         invariants.event(line.number, &event);
                         sentinel_write.event(line.number, &event);
                         matchers.iter_mut().for_each(|matcher| matcher.feed(line.number, &event));
+                        capture.iter_mut().for_each(|capture| capture.event(line.number, &event, &mut books));
                     }
                 }
             })?;
@@ -163,13 +173,15 @@ impl<'a> Case<'a> {
                 .why("Beacon wrote no log at all.");
         }
         leaks.report(&self.meta, findings);
+        let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));
 
         let fired = detection::rules_fired(self.run);
         if let Some(reason) = gate::check(self, &did, findings) {
             (verdict.outcome, verdict.reason) = (Outcome::Inconclusive, Some(reason));
         } else if has_log {
             sentinel_write.report(findings);
-            self.report_expectations(&matchers, false, &mut ledger, findings);
+            secrets.finish(&mut ledger, findings);
+            self.report_expectations(&matchers, sent.is_some(), &mut ledger, findings);
             detection::check(self, &fired, findings);
         }
         if self.meta.replay_of.is_none() {
@@ -178,7 +190,9 @@ impl<'a> Case<'a> {
         ledger.report(self.meta.claude_version.as_deref(), findings);
         [verdict.known_gaps, verdict.fixed_gaps] = ledger.gaps();
         verdict.rules_fired = fired.ok().flatten();
-        Ok(())
+        verdict.sent_histogram = sent.unwrap_or_default();
+        timeline.close();
+        Ok(timeline)
     }
 
     fn report_expectations(

@@ -1,8 +1,10 @@
 //! The judge: a saved run and its scenario in, a verdict out. It reads nothing but the run's files.
 
+mod capture;
 mod collapse;
 mod detection;
 mod did;
+pub mod diff;
 mod examine;
 mod expectation;
 mod findings;
@@ -12,12 +14,18 @@ mod invariants;
 mod leak;
 mod ledger;
 mod live;
+pub mod mutate;
 mod safety;
 mod survey;
+pub mod timeline;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
+pub use did::Fate;
+pub use ledger::Ruling;
 pub use live::{Live, Tally, Tick};
+pub use verify::{Verifier, saved};
 
 use crate::host::write_atomically;
 use crate::problem::{Problem, Result};
