@@ -33,6 +33,9 @@ pub mod internals {
     pub mod sandbox {
         pub use crate::sandbox::*;
     }
+    pub use crate::agent::scripted;
+    pub use crate::beacon::reference;
+    pub use crate::event::otlp::Export;
     pub use crate::places::Places;
     pub use crate::problem::Problem;
     pub use crate::progress::Progress;

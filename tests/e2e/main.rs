@@ -1,6 +1,8 @@
 //! Tests that start real guests.
 
+mod cli;
 mod providers;
+mod support;
 
 use std::process::ExitCode;
 
@@ -9,7 +11,10 @@ fn main() -> ExitCode {
     if let Some(code) = beacon_sandbox::internals::sandbox::native::run_if_keeper() {
         return code;
     }
-    let mut trials = Vec::new();
+    if let Some(code) = support::fake_collector::run_if_collector() {
+        return code;
+    }
+    let mut trials = cli::trials();
     trials.extend(providers::trials());
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }

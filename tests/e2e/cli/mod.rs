@@ -1,0 +1,28 @@
+//! The commands that start guests or download, through the real binary.
+
+mod doctor;
+mod downloads;
+mod endings;
+mod extras;
+mod installs;
+mod live;
+mod real_beacon;
+mod replays;
+mod runs;
+mod safety;
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    let modules = [
+        doctor::trials,
+        downloads::trials,
+        endings::trials,
+        extras::trials,
+        installs::trials,
+        live::trials,
+        real_beacon::trials,
+        replays::trials,
+        runs::trials,
+        safety::trials,
+    ];
+    modules.into_iter().flat_map(|trials| trials()).collect()
+}

@@ -1,0 +1,29 @@
+//! Against the checkout that BEACON_SANDBOX_TEST_BEACON names. The gaps are those of commit 0f3a369.
+
+use crate::support::{Home, Tested, named_trials, real_beacon};
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    named_trials![the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay, its_own_scenario_files_pass_unedited]
+}
+
+fn the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::ready()?);
+    let report = home.run(&["run", "--json", "--strict", "--beacon", &beacon]).expect(0, &[]).json();
+    let summary = &report["summary"];
+    assert!(
+        summary["beacon_tested"] == true && summary["known_gaps"].to_string().contains("mcp-names-empty"),
+        "{summary}"
+    );
+    home.run(&["replay", summary["batch"].as_str().expect("a batch"), "--strict", "--beacon", &beacon])
+        .expect(0, &["19 passed"]);
+    Ok(())
+}
+
+fn its_own_scenario_files_pass_unedited() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::ready()?);
+    let suite = format!("{beacon}/beacon-sandbox/scenarios");
+    let ids =
+        ["s01", "s02", "s03", "s04", "s05", "s06", "s07", "i01", "i02", "i03"].map(|id| ["--scenario", id]).concat();
+    home.run(&[&["run", "--beacon", &beacon, "--suite", &suite], &ids[..]].concat()).expect(0, &["10 passed"]);
+    Ok(())
+}

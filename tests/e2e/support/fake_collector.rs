@@ -1,0 +1,44 @@
+//! This test program, started under the name `beacon-otelcol`, is the fake Beacon's collector. Its
+//! arguments are the log's path and a text; lines with that text are lost.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use beacon_sandbox::internals::{Export, reference};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+fn append(lines: String) {
+    let mut arguments = std::env::args().skip(1);
+    let (path, lost) = (arguments.next().expect("a log"), arguments.next());
+    let kept: String =
+        lines.split_inclusive('\n').filter(|line| !lost.as_ref().is_some_and(|lost| line.contains(lost))).collect();
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .and_then(|mut log| log.write_all(kept.as_bytes()))
+        .expect("a log");
+}
+
+async fn serve() -> std::io::Result<()> {
+    let mut reload = signal(SignalKind::hangup())?;
+    let post = async |axum::Json(body)| append(reference::log_lines(&Export { t: 0.0, path: String::new(), body }));
+    let http = axum::serve(TcpListener::bind("127.0.0.1:4318").await?, axum::Router::new().fallback(post));
+    tokio::spawn(async { http.await });
+    loop {
+        let connections = futures_util::stream::unfold(TcpListener::bind("127.0.0.1:4317").await?, async |port| {
+            Some((port.accept().await.ok()?.0, port))
+        });
+        tokio::select! {
+            () = reference::serve(connections, append) => return Ok(()),
+            _ = reload.recv() => {}
+        }
+    }
+}
+
+pub fn run_if_collector() -> Option<ExitCode> {
+    std::env::args().next().filter(|name| name.ends_with("/beacon-otelcol"))?;
+    tokio::runtime::Runtime::new().and_then(|runtime| runtime.block_on(serve())).expect("a collector");
+    Some(ExitCode::SUCCESS)
+}
