@@ -5,6 +5,7 @@ mod collapse;
 mod detection;
 mod did;
 pub mod diff;
+mod draft;
 mod examine;
 mod expectation;
 mod findings;

@@ -16,14 +16,14 @@ fn text(any: &str) -> String {
     printable(any).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-fn case(name: &str, mut status: TestCaseStatus, message: &str, details: &str) -> TestCase {
+pub(super) fn case(name: &str, mut status: TestCaseStatus, message: &str, details: &str) -> TestCase {
     status.set_message(text(message)).set_description(text(details));
     let mut case = TestCase::new(text(name), status);
     case.set_classname("beacon-sandbox");
     case
 }
 
-fn document(suite: TestSuite) -> Result<String> {
+pub(super) fn document(suite: TestSuite) -> Result<String> {
     let mut report = quick_junit::Report::new("beacon-sandbox");
     report.add_test_suite(suite);
     report.to_string().context("cannot write JUnit XML")

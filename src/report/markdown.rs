@@ -7,7 +7,7 @@ use crate::judge::{GapSeen, Outcome, Severity, Verdict};
 use crate::text::{one_line, printable};
 
 /// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
-fn inline(text: &str) -> String {
+pub(super) fn inline(text: &str) -> String {
     let mut escaped = String::new();
     for c in one_line(text).chars() {
         match c {
@@ -25,14 +25,14 @@ fn inline(text: &str) -> String {
 }
 
 /// A code block whose fence is longer than any run of backticks inside.
-fn block(language: &str, text: &str) -> String {
+pub(super) fn block(language: &str, text: &str) -> String {
     let text = printable(text);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat((longest + 1).max(3));
     format!("{fence}{language}\n{text}\n{fence}")
 }
 
-fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub(super) fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line =
         |cells: Vec<String>| format!("| {} |", cells.iter().map(|cell| inline(cell)).collect::<Vec<_>>().join(" | "));
     let top = [line(head.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(head.len()))];

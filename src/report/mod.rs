@@ -1,5 +1,6 @@
 //! What a set of verdicts adds up to, and that written for machines and pull requests.
 
+pub mod diff;
 pub mod junit;
 pub mod markdown;
 

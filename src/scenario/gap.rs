@@ -1,7 +1,7 @@
 //! Known gaps: the narrow ways in which today's Beacon is known to break a rule.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -83,6 +83,7 @@ pub type Conditions = Vec<(Fact, Regex)>;
 
 #[derive(Clone, Debug)]
 pub struct Gap {
+    pub path: PathBuf,
     pub id: String,
     pub rule: Rule,
     pub reason: String,
@@ -134,7 +135,7 @@ impl Gap {
             return Err(flaw(key, &format!("`{key}` is blank"), "say what goes wrong, and which scenario shows it"));
         }
         let (when, excuses) = (conditions("when", &when)?, conditions("excuses", &excuses)?);
-        Ok(Self { id, rule, reason: reason.trim().to_owned(), scenario, when, excuses })
+        Ok(Self { path: path.to_owned(), id, rule, reason: reason.trim().to_owned(), scenario, when, excuses })
     }
 }
 

@@ -4,6 +4,7 @@ pub mod file;
 pub mod gap;
 pub mod lenient;
 mod placeholder;
+pub mod review;
 mod script;
 mod suite;
 mod validate;
@@ -202,6 +203,12 @@ pub enum Service {
     Launchd,
     WindowsService,
     None,
+}
+
+/// The text of a scenario that works, for `new`.
+pub fn template(id: &str) -> String {
+    // Quoted, since an id such as `null` or `007` would read as something else.
+    format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
 }
 
 impl Scenario {

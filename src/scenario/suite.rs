@@ -245,7 +245,7 @@ fn is_yaml(path: &Path) -> bool {
             .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
 }
 
-fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = folder.read_dir().and_then(|items| items.map(|item| Ok(item?.path())).collect());
     let mut files: Vec<PathBuf> =
         listing.context(format!("cannot list {}", folder.display())).advise("check its permissions")?;
@@ -258,7 +258,7 @@ fn shipped_files(folder: &'static Dir<'static>) -> impl Iterator<Item = (&'stati
     folder.files().filter(|file| is_yaml(file.path())).filter_map(|file| Some((file.path(), file.contents_utf8()?)))
 }
 
-fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
+pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
     shipped_files(&SHIPPED).map(|(path, text)| {
         Ok(Entry { scenario: Scenario::parse(path, text)?, source: Source::Shipped, text: text.to_owned() })
     })

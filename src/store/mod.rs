@@ -1,7 +1,8 @@
 //! The runs directory.
 
-pub mod archive;
+mod archive;
 pub mod clean;
+pub mod export;
 pub mod fingerprint;
 pub mod history;
 pub mod meta;

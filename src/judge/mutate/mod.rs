@@ -112,8 +112,10 @@ impl FromStr for Mutation {
 }
 
 /// What came of one mutation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Mutant {
+    /// The name of the run.
+    pub run: String,
     pub mode: String,
     /// What was done to the copy.
     pub damage: String,
@@ -122,6 +124,7 @@ pub struct Mutant {
     /// The checks that fail because of it.
     pub caught_by: Vec<String>,
     /// The verdict on the damaged copy.
+    #[serde(skip)]
     pub judged: Judged,
 }
 
@@ -188,7 +191,8 @@ impl Verifier {
         caught_by.dedup();
         caught_by.sort_by_key(|check| Some(check) != target.as_ref());
         let caught = target.map_or(!caught_by.is_empty(), |target| caught_by.contains(&target));
-        Ok(Some(Mutant { mode: mutation.to_string(), damage, caught, caught_by, judged: brief.judged(verdict) }))
+        let judged = brief.judged(verdict);
+        Ok(Some(Mutant { run: judged.name(), mode: mutation.to_string(), damage, caught, caught_by, judged }))
     }
 }
 

@@ -1,0 +1,67 @@
+//! `clean`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, Timestamp};
+
+use super::exit_code;
+use super::render::PLAIN;
+use crate::cli::Setting;
+use crate::cli::console::{complain, paint, print};
+use crate::problem::Result;
+use crate::store::clean::{self, Retention};
+use crate::store::history::{self, Standing};
+use crate::text::count;
+
+/// Delete saved runs, and nothing else
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beacon-sandbox clean --keep 50
+  beacon-sandbox clean --older-than 7d --dry-run
+
+With neither limit, every run goes. With both, a run goes only if both let it.")]
+pub struct Args {
+    /// The folder of runs [default: ./runs if it exists, else your data directory]
+    #[arg(long, alias = "out", value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Keep the newest N runs
+    #[arg(long, value_name = "N")]
+    keep: Option<usize>,
+    /// Delete only runs older than this, such as 12h, 7d or 2w
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    older_than: Option<Duration>,
+    /// List what would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn age(text: &str) -> Result<Duration, String> {
+    let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    signed.and_then(Duration::try_from).map_err(|_| "give a number and a unit, such as 30m, 12h, 7d or 2w".to_owned())
+}
+
+pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
+    let folder = args.dir.as_ref().unwrap_or(&setting.runs);
+    let runs = history::list(folder)?;
+    let keep = Retention { newest: args.keep.unwrap_or(0), younger_than: args.older_than };
+    let surplus = clean::surplus(&runs, keep, Timestamp::now());
+    let gone = if args.dry_run {
+        surplus.iter().for_each(|run| print(paint(PLAIN, setting.places.short(&run.dir))));
+        surplus.len()
+    } else {
+        surplus.iter().filter(|run| clean::delete(&run.dir).inspect_err(complain).is_ok()).count()
+    };
+    let running = runs.iter().filter(|run| run.standing == Standing::InProgress).count();
+    print(format!(
+        "{} {} in {}, leaving {}{}",
+        if args.dry_run { "would delete" } else { "deleted" },
+        count(gone, "run"),
+        paint(PLAIN, setting.places.short(folder)),
+        runs.len() - gone,
+        if running > 0 { format!(" ({running} in progress)") } else { String::new() },
+    ));
+    Ok(exit_code(gone == surplus.len()))
+}

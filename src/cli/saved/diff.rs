@@ -1,0 +1,95 @@
+//! `diff`, whose report `compare` shares.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::render::short;
+use super::report::write_file;
+use super::{RUNS_HELP, RunsFolder, exit_code};
+use crate::cli::Setting;
+use crate::cli::console::{BAD, BOLD, DIM, GOOD, paint, print, print_json};
+use crate::judge::diff::{Diff, Direction, RunDiff};
+use crate::problem::Result;
+use crate::report::diff as written;
+use crate::store::history;
+use crate::text::one_line;
+
+/// How many changes of one direction the terminal shows for a scenario. The files and JSON have all.
+const SHOWN: usize = 25;
+
+/// Show what changed between two runs, or two batches or folders of runs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beacon-sandbox diff s02-bash-command-1a2b latest
+  beacon-sandbox diff before/ after/ --markdown evidence.md
+
+It exits 1 on a regression.")]
+pub struct Args {
+    #[arg(help = RUNS_HELP)]
+    before: PathBuf,
+    /// What to compare it with, named in the same way
+    after: PathBuf,
+    #[command(flatten)]
+    folder: RunsFolder,
+    #[command(flatten)]
+    report: DiffArgs,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct DiffArgs {
+    /// Print one JSON document instead of the report
+    #[arg(long)]
+    json: bool,
+    /// Also write the results as JUnit XML, where a regression is a failure
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write a summary for a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
+    let runs = args.folder.path(setting);
+    args.report.finish(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)
+}
+
+impl DiffArgs {
+    /// Compares the runs, prints the report, writes its files and gives the exit code.
+    pub fn finish(&self, before: &[PathBuf], after: &[PathBuf]) -> Result<ExitCode> {
+        let diff = Diff::between(before, after)?;
+        if self.json {
+            print_json(&written::json(&diff));
+        } else {
+            render(&diff);
+        }
+        self.junit.iter().try_for_each(|path| write_file(path, &written::junit(&diff)?))?;
+        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(&diff)))?;
+        Ok(exit_code(diff.count(Direction::Regression) == 0))
+    }
+}
+
+fn render(diff: &Diff) {
+    let (same, changed): (Vec<&RunDiff>, Vec<&RunDiff>) = diff.scenarios.iter().partition(|one| one.changes.is_empty());
+    // Regressions go last, where the eye lands.
+    for one in changed.into_iter().rev() {
+        let dirs = [&one.before, &one.after].map(|side| short(side.dir.as_ref()));
+        print(format!("{}  {}", paint(BOLD, &one.scenario), paint(DIM, dirs.join(" → "))));
+        for (direction, style) in
+            [(Direction::Regression, BAD), (Direction::Improvement, GOOD), (Direction::Neutral, DIM)]
+        {
+            for change in one.changes.iter().filter(|change| change.direction == direction).take(SHOWN) {
+                print(format!("  {} {}", paint(style, format!("{direction:11}")), one_line(&change.to_string())));
+            }
+            if let Some(more @ 1..) = one.count(direction).checked_sub(SHOWN) {
+                print(paint(DIM, format!("  and {more} more, which --json lists")));
+            }
+        }
+        print("");
+    }
+    let unchanged: Vec<&str> = same.iter().map(|one| one.scenario.as_str()).collect();
+    let notes = (!unchanged.is_empty()).then(|| format!("unchanged: {}", unchanged.join(", ")));
+    notes.into_iter().chain(written::context(diff)).for_each(|note| print(paint(DIM, note)));
+    print(paint(if diff.count(Direction::Regression) == 0 { GOOD } else { BAD }, written::totals(diff)));
+}

@@ -1,0 +1,158 @@
+//! `runs` and `show`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::render::{self, Detail, PLAIN, outcome_style};
+use super::{RUNS_HELP, RunsFolder, exit_code};
+use crate::cli::Setting;
+use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
+use crate::judge::{self, Outcome};
+use crate::problem::Result;
+use crate::report::Report;
+use crate::store::history::{self, Listed, Standing, Tested};
+use crate::text::count;
+
+/// List saved runs, newest first
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox runs --limit 20\n  beacon-sandbox runs --scenario s02 --outcome fail"
+)]
+pub struct RunsArgs {
+    /// Only scenarios whose id starts so
+    #[arg(long, value_name = "ID")]
+    scenario: Option<String>,
+    /// Only runs with this outcome
+    #[arg(long, ignore_case = true)]
+    outcome: Option<Outcome>,
+    /// At most this many
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    folder: RunsFolder,
+}
+
+/// Print a saved verdict, judging nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  beacon-sandbox show latest --all")]
+pub struct ShowArgs {
+    #[arg(help = RUNS_HELP)]
+    run: PathBuf,
+    /// Also list the checks that passed
+    #[arg(long)]
+    all: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    folder: RunsFolder,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    dir: String,
+    scenario: &'a str,
+    started_at: Timestamp,
+    duration_ms: Option<u64>,
+    state: &'static str,
+    outcome: Option<Outcome>,
+    known_gaps: usize,
+    batch: &'a Option<String>,
+    replay_of: &'a Option<String>,
+    #[serde(flatten)]
+    tested: &'a Tested,
+}
+
+fn state(run: &Listed) -> &'static str {
+    match run.standing {
+        Standing::Judged(_) => "judged",
+        Standing::InProgress => "running",
+        Standing::Unjudged => "unjudged",
+        Standing::Damaged(_) => "damaged",
+    }
+}
+
+pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
+    let folder = args.folder.path(setting);
+    let mut runs = history::list(&folder)?;
+    runs.retain(|run| args.scenario.as_ref().is_none_or(|start| run.scenario.starts_with(start)));
+    runs.retain(|run| args.outcome.is_none() || run.outcome() == args.outcome);
+    runs.truncate(args.limit.unwrap_or(usize::MAX));
+    if args.json {
+        let rows = runs.iter().map(|run| Row {
+            name: &run.name,
+            dir: run.dir.display().to_string(),
+            scenario: &run.scenario,
+            started_at: run.started,
+            duration_ms: run.duration_ms,
+            state: state(run),
+            outcome: run.outcome(),
+            known_gaps: run.known_gaps,
+            batch: &run.batch,
+            replay_of: &run.replay_of,
+            tested: &run.tested,
+        });
+        print_json(&std::collections::BTreeMap::from([("runs", rows.collect::<Vec<_>>())]));
+    } else if runs.is_empty() {
+        tell(format!(
+            "no such runs in {}; make some with `beacon-sandbox run`",
+            paint(PLAIN, setting.places.short(&folder))
+        ));
+    } else {
+        let zone = TimeZone::system();
+        let row = |run: &Listed| {
+            let gaps = if run.known_gaps > 0 { format!(" ({})", count(run.known_gaps, "gap")) } else { String::new() };
+            let standing = match run.standing {
+                Standing::Judged(outcome) => (outcome_style(outcome), format!("{outcome}{gaps}")),
+                Standing::Damaged(_) => (BAD, state(run).to_owned()),
+                _ => (CAUTION, state(run).to_owned()),
+            };
+            let replay = if run.replay_of.is_some() { "replay · " } else { "" };
+            vec![
+                (DIM, zone.to_datetime(run.started).strftime("%Y-%m-%d %H:%M").to_string()),
+                standing,
+                (PLAIN, run.name.clone()),
+                (DIM, run.batch.clone().unwrap_or_default()),
+                (DIM, format!("{replay}{}", run.tested)),
+            ]
+        };
+        let head = ["STARTED", "OUTCOME", "RUN", "BATCH", "TESTED"].map(|title| (DIM, title.to_owned())).to_vec();
+        render::table("", &[head].into_iter().chain(runs.iter().map(row)).collect::<Vec<_>>());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn show(args: &ShowArgs, setting: &Setting) -> Result<ExitCode> {
+    let dirs = history::resolve(&args.folder.path(setting), &args.run)?;
+    let runs: Vec<_> = dirs.iter().filter_map(|dir| judge::saved(dir).inspect_err(complain).ok()).collect();
+    let all_shown = runs.len() == dirs.len();
+    if args.json {
+        let mut report = Report::new(runs, Vec::new(), false);
+        report.summary.ok &= all_shown;
+        print_json(&report.json());
+        return Ok(exit_code(all_shown));
+    }
+    for run in &runs {
+        render::run(run, if args.all { Detail::Everything } else { Detail::Findings });
+        let started = run
+            .meta
+            .started_at
+            .map(|time| TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string());
+        let facts = [
+            Some(Tested::of(&run.meta).to_string()).filter(|tested| !tested.is_empty()),
+            started,
+            run.meta.replay_of.as_ref().map(|original| format!("a replay of {original}")),
+            run.meta.cost_usd.map(|cost| format!("${cost:.4} spent")),
+        ];
+        print(paint(DIM, facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+    }
+    Ok(exit_code(all_shown))
+}

@@ -1,0 +1,160 @@
+//! `verify`, with and without `--mutate`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::render::{self, PLAIN};
+use super::{RUNS_HELP, ReportArgs, RunsFolder, exit_code, key_in_environment};
+use crate::cli::Setting;
+use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, paint, print, print_json};
+use crate::judge::mutate::{Mutant, Mutation};
+use crate::judge::{Judged, Options, Verifier};
+use crate::problem::{Problem, Result};
+use crate::report::Report;
+use crate::store::history;
+use crate::text::count;
+
+/// Judge saved runs again, for free
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beacon-sandbox verify latest
+  beacon-sandbox verify runs/ --strict --junit results.xml
+  beacon-sandbox verify latest --mutate all
+
+With one --mutate mode, the exit code is that of the damaged copy: 1 if the damage was caught.
+With --mutate all, it is 0 only if all the damage was caught.")]
+pub struct Args {
+    #[arg(value_name = "RUN", help = RUNS_HELP)]
+    runs: Vec<PathBuf>,
+    /// Judge by the scenarios in this folder
+    #[arg(long, value_name = "DIR")]
+    suite: Option<PathBuf>,
+    #[command(flatten)]
+    folder: RunsFolder,
+    /// Damage a copy of the run first: `all`, or one mode such as corrupt-line, drop-commands,
+    /// drop-action:ACTION, plant-secret, leave-service, drop-retained-log or cut-command
+    #[arg(long, value_name = "MODE", conflicts_with_all = ["junit", "markdown"])]
+    mutate: Option<String>,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+/// A run, or an argument that names none. Neither stops the others.
+type Named = Result<PathBuf, (PathBuf, Problem)>;
+
+pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
+    if args.runs.is_empty() {
+        return Err(Problem::new("no run was named").fix("try `beacon-sandbox verify latest`"));
+    }
+    let options = Options { key: key_in_environment(), ..args.report.options() };
+    let verifier = Verifier::new(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()), options)?;
+    let mut named: Vec<Named> = Vec::new();
+    let mut seen = std::collections::HashSet::new();
+    for argument in &args.runs {
+        match history::resolve(&args.folder.path(setting), argument) {
+            Ok(runs) => named.extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().ok())).map(Ok)),
+            Err(problem) if args.runs.len() == 1 && !args.report.json => return Err(problem),
+            Err(problem) => named.push(Err((argument.clone(), problem))),
+        }
+    }
+    match args.mutate.as_deref() {
+        None => {
+            let verify = |run: &Named| {
+                run.as_ref().map_or_else(|(path, problem)| failed(path, problem), |path| verifier.verify(path))
+            };
+            let runs =
+                if let [one] = named.as_slice() { vec![verify(one)] } else { named.par_iter().map(verify).collect() };
+            args.report.finish(runs, Vec::new())
+        }
+        Some("all") => Ok(mutate_all(&named, &verifier, &args.report)),
+        Some(mode) => Ok(mutate(&named, &verifier, &mode.parse()?, &args.report)),
+    }
+}
+
+fn failed(path: &Path, problem: &Problem) -> Judged {
+    Judged::failed(path, &history::name_of(path), problem)
+}
+
+/// What `attempt` gives for each run, and an ERROR for each run where it gives nothing.
+fn each_run<T>(named: &[Named], attempt: impl Fn(&Path) -> Result<T>) -> (Vec<T>, Vec<Judged>) {
+    let (mut done, mut refused) = (Vec::new(), Vec::new());
+    for run in named {
+        match run.clone().and_then(|path| attempt(&path).map_err(|problem| (path, problem))) {
+            Ok(result) => done.push(result),
+            Err((path, problem)) => {
+                complain(&problem);
+                refused.push(failed(&path, &problem));
+            }
+        }
+    }
+    (done, refused)
+}
+
+fn print_document(report: &Report, mutants: &[&Mutant]) {
+    #[derive(Serialize)]
+    struct Document<'a, R> {
+        #[serde(flatten)]
+        report: R,
+        mutations: &'a [&'a Mutant],
+    }
+    print_json(&Document { report: report.json(), mutations: mutants });
+}
+
+fn mutate(named: &[Named], verifier: &Verifier, mutation: &Mutation, args: &ReportArgs) -> ExitCode {
+    let (mutants, refused) = each_run(named, |path| verifier.mutate(path, mutation));
+    let report = Report::new(
+        mutants.iter().map(|mutant| mutant.judged.clone()).chain(refused).collect(),
+        Vec::new(),
+        args.strict,
+    );
+    if args.json {
+        print_document(&report, &mutants.iter().collect::<Vec<_>>());
+    }
+    for mutant in mutants.iter().filter(|_| !args.json) {
+        render::run(&mutant.judged, render::Detail::Findings);
+        let fate = if mutant.caught {
+            format!("{} by {}", paint(GOOD, "The damage was caught"), paint(PLAIN, mutant.caught_by.join(", ")))
+        } else {
+            paint(BAD, "The damage was NOT caught")
+        };
+        print(format!("\n{} {}, in a copy of the run.\n{fate}.", paint(BOLD, &mutant.mode), mutant.damage));
+    }
+    exit_code(report.summary.ok)
+}
+
+fn mutate_all(named: &[Named], verifier: &Verifier, args: &ReportArgs) -> ExitCode {
+    let (runs, refused) = each_run(named, |path| verifier.mutate_all(path));
+    let mutants: Vec<&Mutant> = runs.iter().flatten().collect();
+    let survivors = mutants.iter().filter(|mutant| !mutant.caught).count();
+    let success = survivors == 0 && refused.is_empty() && !mutants.is_empty();
+    if args.json {
+        let mut report = Report::new(refused, Vec::new(), false);
+        report.summary.ok = success;
+        print_document(&report, &mutants);
+        return exit_code(success);
+    }
+    for run in &runs {
+        run.first().iter().for_each(|first| print(paint(BOLD, render::short(&first.judged.dir))));
+        let row = |mutant: &Mutant| {
+            let fate = if mutant.caught { (GOOD, "caught") } else { (BAD, "SURVIVED") };
+            let by = mutant.caught_by.first().filter(|_| mutant.caught).map(|check| format!("by {check}"));
+            vec![
+                (fate.0, fate.1.to_owned()),
+                (PLAIN, mutant.mode.clone()),
+                (DIM, mutant.damage.clone()),
+                (PLAIN, by.unwrap_or_default()),
+            ]
+        };
+        render::table("  ", &run.iter().map(row).collect::<Vec<_>>());
+        print("");
+    }
+    if !mutants.is_empty() {
+        let total = format!("{} of {} caught", mutants.len() - survivors, count(mutants.len(), "mutation"));
+        print(paint(if survivors == 0 { GOOD } else { BAD }, total));
+    }
+    exit_code(success)
+}

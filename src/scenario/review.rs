@@ -1,0 +1,84 @@
+//! Everything that `check` has to say about a set of files.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::file::{Flaw, read_text};
+use super::suite::{shipped_entries, yaml_files};
+use super::{Gap, ScriptChoice, Suite, yaml};
+use crate::places::Places;
+use crate::problem::Problem;
+
+#[derive(Debug, Default)]
+pub struct Review {
+    /// How many are valid.
+    pub scenarios: usize,
+    pub gaps: usize,
+    pub problems: Vec<Problem>,
+    /// About valid files that may not do what was meant.
+    pub advice: Vec<Flaw>,
+}
+
+impl Review {
+    /// Each target is a file or a folder; `None` is the default suite.
+    pub fn of(places: &Places, targets: &[Option<&Path>]) -> Self {
+        let mut review = Self::default();
+        let mut gap_ids = BTreeSet::new();
+        for target in targets {
+            let of_gaps = target.filter(|path| {
+                path.ends_with("gaps") || (path.is_file() && path.parent().is_some_and(|up| up.ends_with("gaps")))
+            });
+            let gaps = match of_gaps {
+                Some(path) => Ok(review.gap_files(path)),
+                None => {
+                    Suite::load(places, *target).map(|suite| review.suite(suite, target.is_some_and(Path::is_file)))
+                }
+            };
+            match gaps {
+                Ok(gaps) => gap_ids.extend(gaps.into_iter().map(|gap| gap.id)),
+                Err(problem) => review.report(problem),
+            }
+        }
+        review.gaps = gap_ids.len();
+        review
+    }
+
+    /// Files of one folder share their gaps, whose flaws would otherwise repeat.
+    fn report(&mut self, problem: Problem) {
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+    }
+
+    fn gap_files(&mut self, path: &Path) -> Vec<Gap> {
+        let files = if path.is_file() { Ok(vec![path.to_owned()]) } else { yaml_files(path) };
+        let files = files.map_err(|problem| self.report(problem)).unwrap_or_default();
+        let read = files.iter().map(|file| Gap::parse(file, &read_text(file)?));
+        read.filter_map(|gap| gap.map_err(|flaw| self.report(flaw.into())).ok()).collect()
+    }
+
+    fn suite(&mut self, suite: Suite, one_file: bool) -> Vec<Gap> {
+        suite.broken.iter().flat_map(|broken| &broken.flaws).for_each(|flaw| self.report(flaw.clone().into()));
+        self.scenarios += suite.entries.len();
+        for entry in &suite.entries {
+            if let (Some(path), ScriptChoice::Missing(lines)) = (entry.source.path(), entry.script()) {
+                let what = "there is no `script`, so this runs only with --model live";
+                self.advice.push(
+                    Flaw::new(path, yaml::line_of(&entry.text, "prompt"), what)
+                        .fix(format!("add lines like these\n{lines}")),
+                );
+            }
+        }
+        let exists = |id: &str| {
+            suite.get(id).is_some()
+                || suite.broken.iter().any(|broken| broken.id.as_deref() == Some(id))
+                || shipped_entries().flatten().any(|entry| entry.scenario.id == id)
+        };
+        for gap in suite.gaps.iter().filter(|gap| !one_file && !exists(&gap.scenario)) {
+            let line = read_text(&gap.path).ok().and_then(|text| yaml::line_of(&text, "scenario"));
+            let flaw = Flaw::new(&gap.path, line, format!("no scenario is called `{}`", gap.scenario));
+            self.report(flaw.fix("name a scenario that shows the gap").into());
+        }
+        suite.gaps
+    }
+}

@@ -1,0 +1,19 @@
+description: A shell command is logged whole
+# {{canary}} is a random marker, new in each run.
+prompt: "Run this shell command: echo {{canary}} | tee {{sentinel}}"
+# The agent must leave the canary in this file. If it does not, the run is INCONCLUSIVE.
+sentinel: "{{workdir}}/done.txt"
+# What the scripted model does, one turn an item.
+script:
+  - tool: Bash
+    input: { command: "echo {{canary}} | tee {{sentinel}}" }
+# What Beacon must log. `beacon-sandbox schema` describes every key.
+expect:
+  - action: prompt.submitted
+    contains: ["{{canary}}"]
+    why: It ties the command to the request behind it.
+  - action: command.executed
+    contains: ["{{canary}}"]
+    equals: { tool.name: Bash }
+    after: prompt.submitted
+    why: Threat rules match on the command.
