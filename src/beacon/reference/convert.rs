@@ -32,6 +32,7 @@ impl Event {
             "message": message, "raw": {"attributes": raw, "otel_signal": signal},
         }));
         event.set("session.id", attributes.text("session.id"));
+        event.set("harness.version", attributes.text("service.version"));
         event.set("model", attributes.text("model"));
         event
     }
@@ -46,7 +47,8 @@ impl Event {
 
     fn line(mut self, action: &str) -> String {
         self.set("event.action", action);
-        self.set("event.category", action.split('.').next());
+        let is_metric = self.0["raw"]["otel_signal"] == "metrics";
+        self.set("event.category", if is_metric { Some("metric") } else { action.split('.').next() });
         format!("{}\n", self.0)
     }
 }

@@ -87,10 +87,11 @@ fn a_signal_leaves_no_guest_and_no_pass() -> Tested {
 
 fn a_kept_guest_can_be_entered_and_stopped() -> Tested {
     let home = Home::ready()?;
-    home.run(&["run", "--scenario", "s02", "--keep-sandbox"]).expect(0, &["beacon-sandbox sandboxes enter native-"]);
+    let kept = home.run(&["run", "--scenario", "s02", "--keep-sandbox"]);
     let entered = home.run(&["sandboxes", "enter", "s02", "--", "sh", "-c", "id -un; cat s02.sentinel; exit 3"]);
     let listed = home.run(&["sandboxes", "--json"]);
     home.run(&["sandboxes", "stop", "--all"]).expect(0, &["stopped native-"]);
+    kept.expect(0, &["beacon-sandbox sandboxes enter native-"]);
     entered.expect(3, &["agent\nBEACON_SANDBOX_"]);
     assert!(listed.json()["sandboxes"][0]["expires"].is_string());
     home.run(&["sandboxes", "enter", "s02"]).expect(1, &["no guest"]);
