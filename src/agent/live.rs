@@ -153,8 +153,9 @@ impl Gateway {
         self.stop.borrow().clone()
     }
 
-    pub async fn stopped(&self) {
-        let _ = self.stop.subscribe().wait_for(Option::is_some).await;
+    /// A spent budget is no failure: Claude Code ends by itself, and sends what it has.
+    pub async fn failed(&self) {
+        let _ = self.stop.subscribe().wait_for(|stop| matches!(stop, Some(Stop::Failed(_)))).await;
     }
 
     fn end(&self, stop: Stop) -> Response {

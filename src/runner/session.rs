@@ -149,16 +149,16 @@ impl Run {
     async fn wait(&self, mut process: Process, give_up: &CancellationToken) -> Result<(Output, bool)> {
         let mut output = Output::default();
         process.stdin().finish().await?;
-        let stopped = async {
+        let model_failed = async {
             match &self.gateway {
-                Some(gateway) => gateway.stopped().await,
+                Some(gateway) => gateway.failed().await,
                 None => std::future::pending().await,
             }
         };
         let timed_out = tokio::select! {
             gathered = process.gather(&mut output) => return gathered.map(|()| (output, false)),
             () = tokio::time::sleep(self.scenario.timeout()) => true,
-            () = stopped => false,
+            () = model_failed => false,
             () = give_up.cancelled() => false,
         };
         process.terminate().await?;

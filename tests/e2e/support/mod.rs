@@ -6,10 +6,11 @@ pub mod server;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Completion, Trial};
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
 /// Names a built Beacon checkout.
@@ -45,14 +46,14 @@ pub fn real_beacon() -> Result<String, Skip> {
 }
 
 pub struct Home {
-    folder: tempfile::TempDir,
+    folder: Arc<TempDir>,
     variables: Vec<(String, String)>,
 }
 
 impl Home {
     /// For commands that start no Claude Code.
     pub fn new() -> Self {
-        let home = Self { folder: tempfile::tempdir().expect("a temporary folder"), variables: Vec::new() };
+        let home = Self { folder: Arc::new(tempfile::tempdir().expect("a temporary folder")), variables: Vec::new() };
         std::fs::create_dir(home.path("work")).expect("a working directory");
         home
     }
@@ -146,7 +147,7 @@ impl Home {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        Ran::of(&mut self.command(arguments))
+        Ran { home: Some(self.folder.clone()), ..Ran::of(&mut self.command(arguments)) }
     }
 
     /// Runs one scenario, and gives the exit code and its entry in the JSON report.
@@ -163,13 +164,19 @@ pub struct Ran {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+    home: Option<Arc<TempDir>>,
 }
 
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().expect("the binary starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            home: None,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -193,11 +200,17 @@ impl Ran {
 
     #[track_caller]
     pub fn verdicts(&self) -> Vec<Verdict> {
-        self.json()["runs"].as_array().into_iter().flatten().cloned().map(Verdict).collect()
+        self.json()["runs"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|run| Verdict(run.clone(), self.home.clone()))
+            .collect()
     }
 }
 
-pub struct Verdict(pub Value);
+/// It holds on to its home, so that its files stay.
+pub struct Verdict(pub Value, #[expect(dead_code, reason = "only dropped")] Option<Arc<TempDir>>);
 
 impl Verdict {
     pub fn dir(&self) -> PathBuf {
