@@ -9,14 +9,14 @@ use std::time::Duration;
 use super::args::{self, FolderArgs, ProviderArgs};
 use super::console::{CAUTION, DIM, complain, paint, tell};
 use super::live::{self, Results};
-use super::saved::ReportArgs;
+use super::saved::{DiffArgs, ReportArgs};
 use super::signals::Signals;
 use super::{Setting, run};
 use crate::beacon::Part;
 use crate::beacon::build::BeaconChoice;
 use crate::cache::Stamp;
 use crate::choices::Choices;
-use crate::judge::{self, Outcome, Skipped};
+use crate::judge::{self, Outcome, Skipped, Verifier};
 use crate::problem::{Problem, Result};
 use crate::runner::{Batch, Options, Recording, Rig};
 use crate::scenario::Suite;
@@ -40,10 +40,10 @@ struct SharedArgs {
 /// Send saved runs' telemetry through a build, with no Claude Code and no model
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  beacon-sandbox replay latest --beacon v1.2.2\n  beacon-sandbox replay 20260102-150405-9f3a --watch"
+    after_help = "Examples:\n  beacon-sandbox replay latest --beacon v1.2.2\n  beacon-sandbox replay latest-batch --watch"
 )]
 pub struct ReplayArgs {
-    /// A run's directory or name, a batch, a folder of runs, or `latest`
+    /// A run's directory or name, a batch, a folder of runs, `latest` or `latest-batch`
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// The build to replay through [default: the checkout you stand in, else reference]
@@ -83,6 +83,7 @@ struct Replayer<'a> {
     setting: &'a Setting,
     choices: Choices,
     suite: Suite,
+    verifier: Verifier,
     options: Options,
     signals: Signals,
 }
@@ -101,6 +102,11 @@ impl<'a> Replayer<'a> {
             setting,
             choices: shared.place.choices()?.or(setting.config.choices())?,
             suite: shared.folders.suite(setting)?,
+            verifier: Verifier::new(
+                &setting.places,
+                shared.folders.suite.as_deref().or(setting.suite.as_deref()),
+                judge.clone(),
+            )?,
             options: Options { jobs: shared.jobs.or(usual.jobs), judge, ..usual },
             signals: Signals::listen()?,
         })
@@ -113,7 +119,7 @@ impl<'a> Replayer<'a> {
     fn load(&self, dirs: &[PathBuf]) -> Result<Input> {
         let mut input = Input::default();
         for dir in dirs {
-            match Recording::load(dir, &self.suite) {
+            match Recording::load(dir, &self.verifier) {
                 Ok(recording) => input.recordings.push(Arc::new(recording)),
                 Err(problem) if dirs.len() == 1 => return Err(problem),
                 Err(Problem { what, fix }) => {
@@ -246,13 +252,4 @@ pub async fn compare(args: CompareArgs, setting: &Setting) -> Result<ExitCode> {
         }
     }
     args.diff.finish(&sides[0], &sides[1])
-}
-
-#[derive(clap::Args)]
-struct DiffArgs {}
-
-impl DiffArgs {
-    fn finish(&self, _: &[PathBuf], _: &[PathBuf]) -> Result<ExitCode> {
-        Err(Problem::new("diff is not built yet"))
-    }
 }

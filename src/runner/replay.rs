@@ -11,11 +11,12 @@ use super::watchers::LogWatcher;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log, reference};
 use crate::event::otlp::{Export, LOGS_PATH, METRICS_PATH};
+use crate::judge::Verifier;
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::sandbox::{Guest, RELAY_COMMAND, User};
-use crate::scenario::{Entry, Suite};
+use crate::scenario::Entry;
+use crate::store;
 use crate::store::meta::{Meta, RunState};
-use crate::store::{self, SavedRun};
 
 /// What a saved run did and sent.
 pub struct Recording {
@@ -29,8 +30,9 @@ pub struct Recording {
 
 impl Recording {
     /// Its replay is judged by the scenario that `verify` would use.
-    pub fn load(dir: &Path, suite: &Suite) -> Result<Self> {
-        let (name, run) = (store::history::name_of(dir), SavedRun::open(dir)?);
+    pub fn load(dir: &Path, verifier: &Verifier) -> Result<Self> {
+        let (name, brief) = (store::history::name_of(dir), verifier.brief(dir)?);
+        let run = brief.run;
         let (meta, otlp) = (run.meta.clone(), run.file(store::OTLP));
         if meta.run_state.is_some_and(|state| state != RunState::Finished) || !otlp.is_file() {
             return Err(Problem::new(format!("{name} has no recording of what Claude Code sent"))
@@ -57,12 +59,7 @@ impl Recording {
         let present = [store::OTLP, store::TRANSCRIPT, store::CLAUDE_RESULT].into_iter().filter(|file| run.has(file));
         let read = |file| Ok((file, std::fs::read(run.file(file)).context(format!("cannot read {file} of {name}"))?));
         let files = present.map(read).collect::<Result<_>>()?;
-        let entry =
-            Arc::new(suite.get(run.scenario_id()).cloned().map_or_else(
-                || Entry::read(&run.file(store::SCENARIO)).map_err(|_| Problem::new("no scenario")),
-                Ok,
-            )?);
-        Ok(Self { name, meta, entry, exports, files })
+        Ok(Self { name, meta, entry: Arc::new(brief.entry), exports, files })
     }
 
     /// The facts about the agent's session, which no collector can change.
