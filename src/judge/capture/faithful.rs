@@ -22,6 +22,8 @@ pub struct Fidelity<'a> {
 
 impl Fidelity<'_> {
     pub fn is_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
+        // Beacon trims what it promotes.
+        let (original, logged) = (original.trim(), logged.trim());
         if original == logged {
             return true;
         }
