@@ -8,6 +8,8 @@ mod extras;
 mod go_flags;
 mod list;
 mod live;
+#[cfg(test)]
+mod manual;
 mod replay;
 mod run;
 mod sandboxes;

@@ -1,6 +1,7 @@
 //! Tests that start real guests.
 
 mod cli;
+mod layers;
 mod providers;
 mod support;
 
@@ -15,6 +16,7 @@ fn main() -> ExitCode {
         return code;
     }
     let mut trials = cli::trials();
+    trials.extend(layers::trials());
     trials.extend(providers::trials());
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }

@@ -1,0 +1,85 @@
+name: beacon-sandbox
+description: Run real Claude Code against an already built Beacon, and check that its log matches what the agent did
+
+inputs:
+  beacon:
+    description: A built Beacon checkout, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
+    required: true
+  claude-version:
+    description: The Claude Code to drive
+    default: 2.1.220
+  suite:
+    description: A folder of scenarios to use instead of the shipped ones
+    default: ""
+  arguments:
+    description: More flags for `beacon-sandbox run`, split at white space
+    default: ""
+
+outputs:
+  results:
+    description: A folder with summary.md, junit.xml and the saved runs
+    value: ${{ runner.temp }}/beacon-sandbox/results
+
+runs:
+  using: composite
+  steps:
+    - name: Allow user namespaces
+      shell: bash
+      run: |
+        if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+        fi
+        command -v newuidmap || { sudo apt-get update -qq && sudo apt-get install -qq -y uidmap; }
+
+    - name: Identify this version of the tool
+      id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
+        echo "digest=${digest:0:16}" >> "$GITHUB_OUTPUT"
+
+    - name: Cache the tool
+      id: tool
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/beacon-sandbox/bin
+        key: beacon-sandbox-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+
+    - name: Build the tool
+      if: steps.tool.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/beacon-sandbox"
+
+    - name: Cache Claude Code
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/beacon-sandbox/cache/claude
+        key: beacon-sandbox-claude-${{ runner.arch }}-${{ inputs.claude-version }}
+
+    - name: Run the suite
+      shell: bash
+      # Through variables, so that an input is never read as shell code.
+      env:
+        BEACON: ${{ inputs.beacon }}
+        CLAUDE_VERSION: ${{ inputs.claude-version }}
+        SUITE: ${{ inputs.suite }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        BEACON_SANDBOX_CACHE: ${{ runner.temp }}/beacon-sandbox/cache
+      run: |
+        # systemd in a guest needs a cgroup that we own.
+        cgroup=$(findmnt -n -t cgroup2 -o TARGET | tail -n 1)/beacon-sandbox
+        sudo mkdir -p "$cgroup"
+        sudo chown -R "$(id -u):$(id -g)" "$cgroup"
+        echo $$ | sudo tee "$cgroup/cgroup.procs" > /dev/null
+
+        results=$RUNNER_TEMP/beacon-sandbox/results
+        read -r -d '' -a more <<< "$ARGUMENTS" || :
+        status=0
+        "$RUNNER_TEMP/beacon-sandbox/bin/beacon-sandbox" run --strict --provider native \
+          --beacon="$BEACON" --claude-version="$CLAUDE_VERSION" ${SUITE:+--suite="$SUITE"} \
+          --out "$results/runs" --markdown "$results/summary.md" --junit "$results/junit.xml" "${more[@]}" || status=$?
+        if [ -f "$results/summary.md" ]; then cat "$results/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
+        exit "$status"
