@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use super::Setting;
 use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, tell};
-use crate::problem::{Context, Problem, Result};
+use super::signals::Signals;
+use crate::problem::{Problem, Result};
 use crate::progress::{Progress, Update};
 use crate::sandbox::conformance::{CHECKS, Check, Finding, Subject};
 use crate::sandbox::{self, Needs, ProviderKind};
@@ -42,20 +43,8 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         Update::Transfer { .. } => {}
     });
     let subject = Subject::new(provider.clone(), progress)?;
-    let outcome = tokio::select! {
-        code = run_all(&subject, &checks) => Ok(code),
-        signal = interruption() => signal.and(Err(Problem::new("interrupted"))),
-    };
-    provider.settle().await.and(outcome)
-}
-
-async fn interruption() -> Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
-    tokio::select! {
-        pressed = tokio::signal::ctrl_c() => pressed.context("cannot listen for signals"),
-        _ = terminate.recv() => Ok(()),
-    }
+    let outcome = Signals::listen()?.unless_interrupted(run_all(&subject, &checks)).await;
+    provider.settle().await.map(|()| outcome.unwrap_or_else(ExitCode::from))
 }
 
 async fn run_all(subject: &Subject, checks: &[&Check]) -> ExitCode {
