@@ -71,6 +71,11 @@ impl Layer {
         hex::encode(Sha256::digest(parts.join("\n")))
     }
 
+    /// Whether it runs a command, and does not only copy files.
+    pub fn installs(&self) -> bool {
+        self.run.is_some()
+    }
+
     pub fn describe(&self) -> String {
         match self.run {
             Some(_) => "the guest's packages".into(),

@@ -172,7 +172,7 @@ pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> R
         ProviderKind::Native => {
             return Err(Problem::new("the native provider needs Linux").fix("use --provider docker"));
         }
-        ProviderKind::Docker => docker::open(docker::clients()?, image, &places.cache).await?,
+        ProviderKind::Docker => docker::open(docker::clients()?, image).await?,
         ProviderKind::Modal => {
             modal::open(modal::Settings::resolve(&places.home, |name| std::env::var(name).ok())?, image)
         }

@@ -1,11 +1,11 @@
 //! Building the guest's image. Each layer is an image named after its content, so a rebuilt Beacon
 //! sends the engine that one file.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::process::Stdio;
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::process::ChildStdin;
 
 use super::engine::{Engine, complaint};
 use crate::problem::{Advise, Context, Result};
@@ -17,18 +17,17 @@ use crate::sandbox::{Arch, GuestSpec};
 const REPOSITORY: &str = "localhost/beacon-sandbox";
 /// Older ones are removed after a build, unless a container or a newer image rests on them.
 const IMAGES_KEPT: usize = 16;
+const TAR_BLOCK: usize = 512;
 
 pub struct Images {
     engine: Engine,
     base: Option<String>,
-    /// On the tools' file system, so that a build context can link to them.
-    scratch: PathBuf,
     pub builds: Builds,
 }
 
 impl Images {
-    pub fn new(engine: Engine, base: Option<&str>, scratch: PathBuf) -> Self {
-        Self { engine, base: base.map(String::from), scratch, builds: Builds::default() }
+    pub fn new(engine: Engine, base: Option<&str>) -> Self {
+        Self { engine, base: base.map(String::from), builds: Builds::default() }
     }
 
     /// Podman pulls whenever a platform is named, so one is named only for emulation.
@@ -83,35 +82,55 @@ impl Images {
     }
 
     async fn build(&self, layer: &Layer, from: &str, name: &str, arch: Arch, progress: &Progress) -> Result<()> {
-        let context = std::fs::create_dir_all(&self.scratch)
-            .and_then(|()| tempfile::Builder::new().prefix(".partial-").tempdir_in(&self.scratch))
-            .and_then(|folder| fill(folder.path(), layer, from).map(|()| folder))
-            .context(format!("cannot write a build context in {}", self.scratch.display()))?;
+        let task = format!("cannot add {} to the image", layer.describe());
         let mut build = self.engine.command();
-        build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg(context.path());
-        let mut child = build.spawn().context("cannot start the image's build")?;
-        let (out, err) =
-            tokio::join!(relay_log(child.stdout.take(), progress), relay_log(child.stderr.take(), progress));
-        if child.wait().await.context("cannot wait for the image's build")?.success() {
-            return Ok(());
+        build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg("-").stdin(Stdio::piped());
+        let mut child = build.spawn().context(&task)?;
+        // The log of a mere copy says nothing.
+        let progress = if layer.installs() { progress } else { &Progress::silent() };
+        let (sent, out, err) = tokio::join!(
+            send_context(child.stdin.take(), layer, from),
+            relay_log(child.stdout.take(), progress),
+            relay_log(child.stderr.take(), progress)
+        );
+        match (child.wait().await.context(&task)?.success(), sent) {
+            (true, sent) => sent.context(task),
+            (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(task),
+            (false, _) => Err(complaint(task, &[out, err].concat().join(" "))),
         }
-        Err(complaint(format!("cannot add {} to the image", layer.describe()), &[out, err].concat().join(" ")))
     }
 }
 
-fn fill(context: &Path, layer: &Layer, from: &str) -> std::io::Result<()> {
+/// As a tar stream, since a confined client, such as a snap, may not read our folders.
+async fn send_context(stdin: Option<ChildStdin>, layer: &Layer, from: &str) -> std::io::Result<()> {
+    let mut stdin = stdin.ok_or(ErrorKind::BrokenPipe)?;
+    let user = if layer.installs() { "USER root\n" } else { "" };
+    let dockerfile = format!("FROM {from}\n{user}{}\n", layer.steps().join("\n"));
+    append(&mut stdin, "Dockerfile", dockerfile.len() as u64, dockerfile.as_bytes()).await?;
     for file in &layer.files {
-        let path = context.join(file.guest_path.trim_start_matches('/'));
-        path.parent().map(std::fs::create_dir_all).transpose()?;
+        let path = file.guest_path.trim_start_matches('/');
         match &file.content {
-            Content::Script(text) => {
-                std::fs::write(&path, text)?;
-                std::fs::set_permissions(&path, Permissions::from_mode(0o755))?;
+            Content::Script(text) => append(&mut stdin, path, text.len() as u64, text.as_bytes()).await?,
+            Content::Tool(tool) => {
+                let tool = tokio::fs::File::open(tool).await?;
+                append(&mut stdin, path, tool.metadata().await?.len(), BufReader::with_capacity(1 << 20, tool)).await?;
             }
-            Content::Tool(tool) => std::fs::hard_link(tool, &path).or_else(|_| std::fs::copy(tool, &path).map(drop))?,
         }
     }
-    std::fs::write(context.join("Dockerfile"), format!("FROM {from}\nUSER root\n{}\n", layer.steps().join("\n")))
+    // Some clients stop reading at the first of the two blocks that end an archive.
+    let _ = stdin.write_all(&[0; 2 * TAR_BLOCK]).await;
+    Ok(())
+}
+
+async fn append(tar: &mut ChildStdin, path: &str, size: u64, mut content: impl AsyncBufRead + Unpin) -> std::io::Result<()> {
+    let mut header = tar::Header::new_ustar();
+    header.set_path(path)?;
+    header.set_size(size);
+    header.set_mode(0o755);
+    header.set_cksum();
+    tar.write_all(header.as_bytes()).await?;
+    tokio::io::copy_buf(&mut content, tar).await?;
+    tar.write_all(&[0; TAR_BLOCK][..(size.next_multiple_of(TAR_BLOCK as u64) - size) as usize]).await
 }
 
 /// Passes a build's output on, and returns its last lines.

@@ -6,7 +6,7 @@
 mod engine;
 mod images;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,9 +38,9 @@ const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: 
                            a rootless one in a systemd login on cgroup v2";
 
 /// Uses the first of these clients that reaches an engine.
-pub async fn open(clients: Vec<PathBuf>, image: Option<&str>, cache: &Path) -> Result<Arc<dyn Provider>> {
+pub async fn open(clients: Vec<PathBuf>, image: Option<&str>) -> Result<Arc<dyn Provider>> {
     let engine = Engine::find(clients).await?;
-    let images = Images::new(engine.clone(), image, cache.to_owned());
+    let images = Images::new(engine.clone(), image);
     Ok(Arc::new(Docker { engine, images, chores: Chores::default() }))
 }
 

@@ -78,7 +78,7 @@ async fn a_killed_container_says_so(target: Target) -> Outcome {
 
 async fn an_engine_out_of_reach_names_its_fix() -> Outcome {
     let folder = tempfile::tempdir()?;
-    assert_names(docker::open(Vec::new(), None, folder.path()).await, "neither docker nor podman", "install");
+    assert_names(docker::open(Vec::new(), None).await, "neither docker nor podman", "install");
 
     // The real clients, each told of a socket that nobody listens on.
     let socket = format!("unix://{}/stopped.sock", folder.path().display());
@@ -92,10 +92,10 @@ async fn an_engine_out_of_reach_names_its_fix() -> Outcome {
             format!("#!/bin/sh\nexec '{}' {flag} {socket} \"$@\"\n", target.engine()?.0.display()),
         )?;
         std::fs::set_permissions(&client, std::fs::Permissions::from_mode(0o755))?;
-        assert_names(docker::open(vec![client.clone()], None, folder.path()).await, "cannot reach its engine", fix);
+        assert_names(docker::open(vec![client.clone()], None).await, "cannot reach its engine", fix);
         clients.push(client);
     }
     clients.push(Target::Podman.engine()?.0);
-    docker::open(clients, None, folder.path()).await?;
+    docker::open(clients, None).await?;
     Ok(())
 }

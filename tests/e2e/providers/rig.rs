@@ -102,7 +102,7 @@ impl Rig {
             }
             Target::Docker | Target::Podman => {
                 let (client, image) = target.engine()?;
-                docker::open(vec![client], Some(&image), folder.path()).await?
+                docker::open(vec![client], Some(&image)).await?
             }
             Target::Modal => {
                 modal_client(stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?), None, &[])?
