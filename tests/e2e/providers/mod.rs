@@ -1,10 +1,12 @@
 //! The providers: one conformance suite for all, and what is particular to each.
 
 mod docker;
+mod journeys;
 mod modal;
 mod modal_images;
 mod official;
 mod rig;
+mod sigkill;
 mod stand_in;
 
 use std::sync::{Arc, Mutex};
@@ -30,13 +32,14 @@ macro_rules! named {
 use named;
 
 pub fn trials() -> Vec<Trial> {
+    sigkill::be_the_victim_if_asked();
     let mut trials = Vec::new();
     for target in TARGETS {
         trials.extend(CHECKS.iter().map(|check| trial(target, check.name, move || conforms(target, check))));
         trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
     }
-    trials
-        .extend([docker::trials(), modal::trials(), modal_images::trials(), official::trials()].into_iter().flatten());
+    let particular = [docker::trials, modal::trials, modal_images::trials, official::trials, sigkill::trials, journeys::trials];
+    trials.extend(particular.into_iter().flat_map(|trials| trials()));
     trials
 }
 

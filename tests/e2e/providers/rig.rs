@@ -1,6 +1,7 @@
 //! A provider to test, and the means to reach it. Only engines that a variable names are used.
 
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,11 @@ use beacon_sandbox::internals::sandbox::modal::{self, Settings};
 use beacon_sandbox::internals::sandbox::{self, GuestSpec, Needs, Provider, ProviderKind, docker};
 use beacon_sandbox::internals::{Places, Problem, Progress};
 
+use tokio::process::Command;
+
 use super::stand_in::StandIn;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
 
 pub enum Stop {
     Skipped(String),
@@ -31,7 +36,18 @@ impl From<std::io::Error> for Stop {
 }
 
 pub fn prerequisite(variable: &str) -> Outcome<String> {
-    std::env::var(variable).map_err(|_| Stop::Skipped(format!("{variable} is not set; .ci/providers sets it")))
+    std::env::var(variable).map_err(|_| Stop::Skipped(format!("{variable} is not set")))
+}
+
+/// Runs a copy of the program from `folder`, since that user may not reach the build's.
+pub fn as_ordinary_user(program: &Path, settings: &[String], folder: &Path) -> Outcome<Command> {
+    let mut command = Command::new(prerequisite("BEACON_SANDBOX_TEST_AS_USER")?);
+    let copy = folder.join(uuid::Uuid::new_v4().to_string());
+    // By another process: a file that we had open for writing could be busy in one that we fork.
+    assert!(std::process::Command::new("cp").arg(program).arg(&copy).status()?.success());
+    std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o1777))?;
+    command.args(settings).arg(copy);
+    Ok(command)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -116,6 +132,27 @@ impl Rig {
     pub async fn require(&self, needs: Needs) -> Outcome {
         let provider = self.stand_in.as_ref().map_or(&self.provider, |stand_in| &stand_in.native);
         provider.offers(needs).await.map_err(|problem| Stop::Skipped(problem.what))
+    }
+
+    /// The binary, with a home of its own and this provider.
+    pub fn command(&self, subcommand: &str) -> Outcome<Command> {
+        let mut command = Command::from(crate::support::isolated(self.folder.path()));
+        command.args([subcommand, "--provider", &self.target.kind().to_string()]).kill_on_drop(true);
+        match self.target {
+            Target::Native => &mut command,
+            Target::Modal => command.envs(self.stand_in().variables()),
+            Target::Docker | Target::Podman => {
+                let (client, image) = self.target.engine()?;
+                command.env("BEACON_SANDBOX_ENGINE", client).args(["--image", &image])
+            }
+        };
+        Ok(command)
+    }
+
+    pub fn run(&self, beacon: &str) -> Outcome<Command> {
+        let mut command = self.command("run")?;
+        command.args(["--model", "scripted", "--beacon", beacon]);
+        Ok(command)
     }
 
     pub fn stand_in(&self) -> &Arc<StandIn> {
