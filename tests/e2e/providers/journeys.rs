@@ -113,12 +113,11 @@ async fn report(command: &mut Command) -> Outcome<Vec<Value>> {
 async fn a_kept_run_is_entered_and_stopped(target: Target) -> Outcome {
     let (rig, _) = Rig::with_spec(target).await?;
     let verdict = report(rig.run("reference")?.args(["--scenario", "s02", "--keep-sandbox"])).await?.remove(0);
-    assert_eq!(verdict["outcome"], "PASS", "{verdict:#}");
     let name = verdict["dir"].as_str().and_then(|dir| dir.rsplit('/').next()).expect("a run's name");
-    let (code, said) = finish(rig.command("sandboxes")?.args(["enter", name, "--", "sh", "-c", "cat s02*; exit 3"])).await?;
-    assert!(code == 3 && said.contains("BEACON_SANDBOX_"), "{said}");
-    let (code, said) = finish(rig.command("sandboxes")?.args(["stop", name])).await?;
-    assert_eq!(code, 0, "{said}");
+    let entered = finish(rig.command("sandboxes")?.args(["enter", name, "--", "sh", "-c", "cat s02*; exit 3"])).await?;
+    let stopped = finish(rig.command("sandboxes")?.args(["stop", name])).await?;
+    assert_eq!(verdict["outcome"], "PASS", "{}", verdict["reason"]);
+    assert!(entered.0 == 3 && entered.1.contains("BEACON_SANDBOX_") && stopped.0 == 0, "{entered:?} {stopped:?}");
     assert_gone(&rig, &verdict).await
 }
 
@@ -137,7 +136,7 @@ async fn outcomes(target: Target, beacon: &str) -> Outcome<BTreeMap<String, Stri
     let rig = Rig::open(target).await?;
     rig.require(Needs::Systemd).await?;
     let describe = |run: &Value| {
-        let findings = run["findings"].as_array().into_iter().flatten().filter(|finding| finding["severity"] != "INFO");
+        let findings = run["findings"].as_array().into_iter().flatten().filter(|finding| finding["severity"] != "info");
         let checks: Vec<String> = findings.map(|finding| finding["check"].to_string()).collect();
         (run["scenario"].to_string(), format!("{} {}", run["outcome"], checks.join(" ")))
     };
@@ -163,7 +162,7 @@ async fn a_run_passes_through_a_storm() -> Outcome {
     rig.stand_in().expire_router_tokens();
     rig.stand_in().cut_streams();
     let (code, verdict) = run.end().await?;
-    assert!(code == 0 && verdict["outcome"] == "PASS", "{verdict:#}");
+    assert!(code == 0 && verdict["outcome"] == "PASS", "{}", verdict["findings"]);
     assert_gone(&rig, &verdict).await
 }
 

@@ -39,6 +39,21 @@ pub fn prerequisite(variable: &str) -> Outcome<String> {
     std::env::var(variable).map_err(|_| Stop::Skipped(format!("{variable} is not set")))
 }
 
+/// The binary with no key or token, and only what downloading Claude Code needs.
+fn isolated(home: &Path) -> std::process::Command {
+    let passes = |name: &str| {
+        let name = name.to_lowercase();
+        name == "path" || name.starts_with("ssl_cert_") || name.starts_with("npm_config_") || name.ends_with("_proxy")
+    };
+    let cache = std::env::var_os("BEACON_SANDBOX_CACHE").unwrap_or(concat!(env!("CARGO_TARGET_TMPDIR"), "/cache").into());
+    let mut command = std::process::Command::new(BINARY);
+    command.current_dir(home).env_clear().env("HOME", home).env("XDG_DATA_HOME", home).env("BEACON_SANDBOX_CACHE", cache);
+    command.envs(std::env::home_dir().map(|real| ("npm_config_userconfig", real.join(".npmrc"))));
+    command.envs(std::env::vars().filter(|(name, _)| passes(name)));
+    command.env("BEACON_SANDBOX_ENGINE", "/nonexistent");
+    command
+}
+
 /// Runs a copy of the program from `folder`, since that user may not reach the build's.
 pub fn as_ordinary_user(program: &Path, settings: &[String], folder: &Path) -> Outcome<Command> {
     let mut command = Command::new(prerequisite("BEACON_SANDBOX_TEST_AS_USER")?);
@@ -136,7 +151,7 @@ impl Rig {
 
     /// The binary, with a home of its own and this provider.
     pub fn command(&self, subcommand: &str) -> Outcome<Command> {
-        let mut command = Command::from(crate::support::isolated(self.folder.path()));
+        let mut command = Command::from(isolated(self.folder.path()));
         command.args([subcommand, "--provider", &self.target.kind().to_string()]).kill_on_drop(true);
         match self.target {
             Target::Native => &mut command,

@@ -69,7 +69,7 @@ async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
         let mut lines = BufReader::new(victim.stdout.take().expect("a pipe")).lines();
         let id = lines.next_line().await?.expect("the victim started a guest");
         let cgroups = || cgroups_named(&id, Path::new("/sys/fs/cgroup")).len();
-        assert!(processes_mentioning(&name) > 0 && processes_mentioning(&id) > 0);
+        until("its processes show", async || Ok(processes_mentioning(&name).min(processes_mentioning(&id)) > 0)).await?;
         assert_eq!(cgroups() > 0, (target, needs) == (Target::Native, Needs::Systemd));
         assert!(!std::fs::read_to_string("/proc/self/mounts")?.contains(&*rig.folder.path().to_string_lossy()));
 
