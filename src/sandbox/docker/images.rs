@@ -122,7 +122,12 @@ async fn send_context(stdin: Option<ChildStdin>, layer: &Layer, from: &str) -> s
     Ok(())
 }
 
-async fn append(tar: &mut ChildStdin, path: &str, size: u64, mut content: impl AsyncBufRead + Unpin) -> std::io::Result<()> {
+async fn append(
+    tar: &mut ChildStdin,
+    path: &str,
+    size: u64,
+    mut content: impl AsyncBufRead + Unpin,
+) -> std::io::Result<()> {
     let mut header = tar::Header::new_ustar();
     header.set_path(path)?;
     header.set_size(size);

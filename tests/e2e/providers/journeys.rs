@@ -12,9 +12,10 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
-use super::rig::{BINARY, Outcome, Rig, TARGETS, Target, as_ordinary_user, prerequisite};
+use super::rig::{Outcome, Rig, TARGETS, Target, as_ordinary_user};
 use super::stand_in::Fault;
 use super::{named, until};
+use crate::support::{BINARY, real_beacon};
 
 /// Its one command lasts `$PAUSE` seconds, so that a fault can meet it.
 const SLOW: &str = r#"
@@ -46,7 +47,10 @@ pub fn trials() -> Vec<Trial> {
 /// The exit code, and both streams.
 async fn finish(command: &mut Command) -> Outcome<(i32, String)> {
     let output = command.output().await?;
-    Ok((output.status.code().unwrap_or(-1), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()))
+    Ok((
+        output.status.code().unwrap_or(-1),
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+    ))
 }
 
 /// `run --events` on the slow scenario.
@@ -145,7 +149,7 @@ async fn outcomes(target: Target, beacon: &str) -> Outcome<BTreeMap<String, Stri
 
 async fn the_whole_suite_agrees_with_native(target: Target) -> Outcome {
     static NATIVE: tokio::sync::OnceCell<BTreeMap<String, String>> = tokio::sync::OnceCell::const_new();
-    let beacon = prerequisite("BEACON_SANDBOX_TEST_BEACON")?;
+    let beacon = real_beacon()?;
     let found = outcomes(target, &beacon).await?;
     let expected = NATIVE.get_or_try_init(|| outcomes(Target::Native, &beacon)).await?;
     assert!(expected.len() > 10 && expected.values().any(|outcome| outcome.contains("PASS")), "{expected:#?}");
@@ -172,7 +176,10 @@ async fn a_sandbox_killed_mid_run_is_an_error() -> Outcome {
     run.until_the_command_runs().await?;
     rig.stand_in().kill_sandboxes(GenericStatus::KernelOomKill).await;
     let (code, verdict) = run.end().await?;
-    assert!(code == 1 && verdict["outcome"] == "ERROR" && verdict.to_string().contains("ran out of memory"), "{verdict:#}");
+    assert!(
+        code == 1 && verdict["outcome"] == "ERROR" && verdict.to_string().contains("ran out of memory"),
+        "{verdict:#}"
+    );
     assert_gone(&rig, &verdict).await
 }
 

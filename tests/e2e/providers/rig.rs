@@ -13,8 +13,7 @@ use beacon_sandbox::internals::{Places, Problem, Progress};
 use tokio::process::Command;
 
 use super::stand_in::StandIn;
-
-pub const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
+use crate::support::{Home, Skip};
 
 pub enum Stop {
     Skipped(String),
@@ -29,6 +28,12 @@ impl From<Problem> for Stop {
     }
 }
 
+impl From<Skip> for Stop {
+    fn from(Skip(why): Skip) -> Self {
+        Self::Skipped(why)
+    }
+}
+
 impl From<std::io::Error> for Stop {
     fn from(error: std::io::Error) -> Self {
         Self::Failed(error.to_string())
@@ -37,21 +42,6 @@ impl From<std::io::Error> for Stop {
 
 pub fn prerequisite(variable: &str) -> Outcome<String> {
     std::env::var(variable).map_err(|_| Stop::Skipped(format!("{variable} is not set")))
-}
-
-/// The binary with no key or token, and only what downloading Claude Code needs.
-fn isolated(home: &Path) -> std::process::Command {
-    let passes = |name: &str| {
-        let name = name.to_lowercase();
-        name == "path" || name.starts_with("ssl_cert_") || name.starts_with("npm_config_") || name.ends_with("_proxy")
-    };
-    let cache = std::env::var_os("BEACON_SANDBOX_CACHE").unwrap_or(concat!(env!("CARGO_TARGET_TMPDIR"), "/cache").into());
-    let mut command = std::process::Command::new(BINARY);
-    command.current_dir(home).env_clear().env("HOME", home).env("XDG_DATA_HOME", home).env("BEACON_SANDBOX_CACHE", cache);
-    command.envs(std::env::home_dir().map(|real| ("npm_config_userconfig", real.join(".npmrc"))));
-    command.envs(std::env::vars().filter(|(name, _)| passes(name)));
-    command.env("BEACON_SANDBOX_ENGINE", "/nonexistent");
-    command
 }
 
 /// Runs a copy of the program from `folder`, since that user may not reach the build's.
@@ -98,6 +88,7 @@ pub struct Rig {
     pub subject: Subject,
     pub stand_in: Option<Arc<StandIn>>,
     pub folder: tempfile::TempDir,
+    home: Home,
 }
 
 /// A new client of the stand-in, with some variables replaced.
@@ -140,7 +131,7 @@ impl Rig {
             }
         };
         let subject = Subject::new(provider.clone(), Progress::silent())?;
-        Ok(Self { target, provider, subject, stand_in, folder })
+        Ok(Self { target, provider, subject, stand_in, folder, home: Home::new() })
     }
 
     /// Skips where this machine cannot give a native guest that, which the stand-in needs too.
@@ -151,8 +142,10 @@ impl Rig {
 
     /// The binary, with a home of its own and this provider.
     pub fn command(&self, subcommand: &str) -> Outcome<Command> {
-        let mut command = Command::from(isolated(self.folder.path()));
-        command.args([subcommand, "--provider", &self.target.kind().to_string()]).kill_on_drop(true);
+        Home::ready()?;
+        let mut command =
+            Command::from(self.home.command(&[subcommand, "--provider", &self.target.kind().to_string()]));
+        command.env("XDG_DATA_HOME", self.folder.path()).kill_on_drop(true);
         match self.target {
             Target::Native => &mut command,
             Target::Modal => command.envs(self.stand_in().variables()),

@@ -28,12 +28,15 @@ pub fn be_the_victim_if_asked() {
         let (rig, spec) = Rig::with_spec(target).await?;
         let needs = if systemd == "true" { Needs::Systemd } else { Needs::Agent };
         let sandbox = rig.subject.start(&GuestSpec { needs, name: name.into(), keepable: true, ..spec }).await?;
-        let stubborn = format!("setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &");
+        let stubborn =
+            format!("setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &");
         shell(&sandbox.guest, User::Agent, &stubborn).await?;
         tokio::io::stdout().write_all(format!("{}\n", sandbox.machine.id()).as_bytes()).await?;
         std::future::pending::<Outcome>().await
     };
-    if let Err(Stop::Failed(why) | Stop::Skipped(why)) = tokio::runtime::Runtime::new().expect("a runtime").block_on(hold) {
+    if let Err(Stop::Failed(why) | Stop::Skipped(why)) =
+        tokio::runtime::Runtime::new().expect("a runtime").block_on(hold)
+    {
         panic!("{why}");
     }
 }
@@ -47,7 +50,9 @@ fn processes_mentioning(text: &str) -> usize {
 fn cgroups_named(id: &str, under: &Path) -> Vec<PathBuf> {
     let folders = std::fs::read_dir(under).into_iter().flatten().flatten();
     let folders = folders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
-    folders.flat_map(|path| if path.to_string_lossy().ends_with(id) { vec![path] } else { cgroups_named(id, &path) }).collect()
+    folders
+        .flat_map(|path| if path.to_string_lossy().ends_with(id) { vec![path] } else { cgroups_named(id, &path) })
+        .collect()
 }
 
 async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
@@ -69,7 +74,8 @@ async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
         let mut lines = BufReader::new(victim.stdout.take().expect("a pipe")).lines();
         let id = lines.next_line().await?.expect("the victim started a guest");
         let cgroups = || cgroups_named(&id, Path::new("/sys/fs/cgroup")).len();
-        until("its processes show", async || Ok(processes_mentioning(&name).min(processes_mentioning(&id)) > 0)).await?;
+        until("its processes show", async || Ok(processes_mentioning(&name).min(processes_mentioning(&id)) > 0))
+            .await?;
         assert_eq!(cgroups() > 0, (target, needs) == (Target::Native, Needs::Systemd));
         assert!(!std::fs::read_to_string("/proc/self/mounts")?.contains(&*rig.folder.path().to_string_lossy()));
 
