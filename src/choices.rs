@@ -32,13 +32,15 @@ pub struct Choices {
 pub struct Venue {
     pub kind: ProviderKind,
     pub provider: Arc<dyn Provider>,
+    /// Why `native` was passed over, when this one stands in for it.
+    pub instead_of_native: Option<Problem>,
 }
 
 impl Venue {
     pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Self> {
         let provider = sandbox::open(kind, image, places).await?;
         provider.offers(Needs::Agent).await?;
-        let venue = Self { kind, provider };
+        let venue = Self { kind, provider, instead_of_native: None };
         if kind == ProviderKind::Native {
             // Only trying tells whether namespaces are allowed.
             venue.empty_guest(&Progress::silent()).await?.destroy().await?;
@@ -119,7 +121,10 @@ impl Choices {
             None if !cfg!(target_os = "linux") => open(ProviderKind::Docker).await,
             None => match open(ProviderKind::Native).await {
                 Ok(venue) => Ok(venue),
-                Err(native) => open(ProviderKind::Docker).await.map_err(|_| native),
+                Err(native) => match open(ProviderKind::Docker).await {
+                    Ok(docker) => Ok(Venue { instead_of_native: Some(native), ..docker }),
+                    Err(_) => Err(native),
+                },
             },
         }
     }

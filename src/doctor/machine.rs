@@ -6,6 +6,7 @@ use super::{Examination, Finding, Fix, Repair, Status};
 use crate::agent::credential::Credential;
 use crate::agent::live::Upstream;
 use crate::beacon::install;
+use crate::choices::Venue;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{Command, ProviderKind, User};
@@ -37,9 +38,11 @@ impl Examination {
     }
 
     pub(super) async fn sandbox(&self) -> Result<Finding> {
-        let kind = self.venue().await?.kind;
+        let Venue { kind, instead_of_native, .. } = self.venue().await?;
+        let aside =
+            instead_of_native.map(|native| format!("; the faster native one does not: {native}")).unwrap_or_default();
         Ok(match self.trial().await? {
-            Some(_) => Finding::ok(format!("a {kind} guest starts")),
+            Some(_) => Finding::ok(format!("a {kind} guest starts{aside}")),
             None => Finding::warn(
                 "the guest's image is not built yet; a run would do that first",
                 Fix::Automatic(Repair::BuildImage),

@@ -118,6 +118,7 @@ impl Batch {
         crate::host::draft_of(&options.out.join("probe")).advise("make that folder writable, or give --out another")?;
         let mut notes: Vec<String> =
             rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
+        notes.extend(rig.venue.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")));
         notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
         let common = Common { rig, name: crate::store::new_batch_name(), gaps: gaps.to_vec(), options };
         Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::events::Phase;
 use super::evidence::Evidence;
 use super::run::Run;
-use super::scenario::keep_log;
 use super::watchers::LogWatcher;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log, reference};
@@ -91,10 +90,9 @@ impl Run {
     pub async fn replay(&self, guest: &Guest, recording: &Recording, evidence: &mut Evidence) -> Result<(), Fault> {
         evidence.files.extend(recording.files.clone());
         self.phase(Phase::Session, None);
-        let watcher = LogWatcher::new(self);
         let Some(binaries) = self.common.rig.build.binaries() else {
             let log: String = recording.exports.iter().map(reference::log_lines).collect();
-            watcher.feed(log.as_bytes());
+            LogWatcher::recount(self, log.as_bytes());
             evidence.files.push((store::LOG, log.into_bytes()));
             return Ok(());
         };
@@ -106,8 +104,7 @@ impl Run {
         let output = guest.run(&ci::exec(RELAY_COMMAND).args(["-c", include_str!("post.py"), &path])).await?;
         self.phase(Phase::Settle, None);
         let log = log::collect(guest, ci::LOG).await?;
-        watcher.feed(&log);
-        keep_log(log, scan, evidence).await;
+        self.keep_log(log, scan, evidence).await;
         if output.succeeded() {
             return Ok(());
         }

@@ -129,8 +129,9 @@ impl Run {
         watcher: &LogWatcher,
         evidence: &mut Evidence,
     ) -> Result<(), Fault> {
-        let _following = watcher.follow(guest, ci::LOG).await?;
+        let following = watcher.follow(guest, ci::LOG).await?;
         let session = self.session(guest, ci::exec(LAUNCHER), evidence).await;
+        drop(following);
         // `ci exec` flushes its collector before it returns, so the log is final.
         self.phase(Phase::Settle, None);
         let ((), log) = tokio::join!(self.probe_sentinel(guest, &mut evidence.meta), log::collect(guest, ci::LOG));
@@ -145,7 +146,7 @@ impl Run {
         evidence
             .files
             .extend((!session.output.succeeded()).then(|| (store::CI_EXEC_OUTPUT, session.output.text().into_bytes())));
-        keep_log(log, scan, evidence).await;
+        self.keep_log(log, scan, evidence).await;
         if session.started { Ok(()) } else { Err(Fault::Beacon(ci::never_started(&session.output))) }
     }
 
@@ -167,7 +168,7 @@ impl Run {
         self.probe_sentinel(guest, &mut evidence.meta).await;
         let log = installation.final_log(session.sent, watcher.otlp_events(), &mut evidence.meta).await?;
         drop(following);
-        let ((), footprint) = tokio::join!(keep_log(log, scan, evidence), installation.footprint());
+        let ((), footprint) = tokio::join!(self.keep_log(log, scan, evidence), installation.footprint());
         evidence.meta.note("collector_footprint", footprint.unwrap_or_default());
         for probe in Probe::wanted(plan) {
             self.phase(Phase::Probes, Some(probe.into()));
@@ -177,13 +178,14 @@ impl Run {
         guest.require("the guest did not outlast the probes", &Command::new(User::Agent, ["true"])).await?;
         Ok(())
     }
-}
 
-/// Saves the final log, and the rules that it fires.
-pub(super) async fn keep_log(log: Vec<u8>, scan: Scan, evidence: &mut Evidence) {
-    match scan.finish(&log).await {
-        Ok(findings) => evidence.files.push((store::SCAN, findings)),
-        Err(problem) => evidence.meta.scan_error = Some(problem.what),
+    /// Saves the final log, and the rules that it fires.
+    pub async fn keep_log(&self, log: Vec<u8>, scan: Scan, evidence: &mut Evidence) {
+        LogWatcher::recount(self, &log);
+        match scan.finish(&log).await {
+            Ok(findings) => evidence.files.push((store::SCAN, findings)),
+            Err(problem) => evidence.meta.scan_error = Some(problem.what),
+        }
+        evidence.files.push((store::LOG, log));
     }
-    evidence.files.push((store::LOG, log));
 }

@@ -148,6 +148,13 @@ impl LogWatcher {
         self.outlet.offer(RunEvent::Logged { job: self.job, tally: live.snapshot() });
     }
 
+    /// Counts the final log afresh, since following it may have stopped short of its end.
+    pub fn recount(run: &Run, log: &[u8]) {
+        let mut live = Live::new(&run.job.entry.scenario, &run.canary);
+        String::from_utf8_lossy(log).lines().for_each(|line| live.feed(line));
+        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot() });
+    }
+
     /// Until the handle is dropped.
     pub async fn follow(&self, guest: &Guest, path: &str) -> Result<AbortOnDropHandle<()>> {
         let (mut feed, watcher) = (guest.follow(path).await?, self.clone());
