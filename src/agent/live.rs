@@ -159,7 +159,7 @@ impl Gateway {
     }
 
     fn end(&self, stop: Stop) -> Response {
-        self.stop.send_modify(|first| drop(first.get_or_insert(stop)));
+        self.stop.send_modify(|first| _ = first.get_or_insert(stop));
         api_error(StatusCode::BAD_REQUEST, "beacon-sandbox has ended this session")
     }
 

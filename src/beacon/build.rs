@@ -113,7 +113,7 @@ impl Origin {
 #[derive(Clone, Debug)]
 pub enum Build {
     Reference { implied: bool },
-    Beacon(Binaries),
+    Beacon(Box<Binaries>),
 }
 
 #[derive(Clone, Debug)]
@@ -180,14 +180,18 @@ impl Build {
         let (name, folder) = match origin.clone() {
             Origin::Reference { implied } => return Ok(Self::Reference { implied }),
             Origin::Checkout(checkout) => {
-                return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache)).await.map(Self::Beacon);
+                return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache))
+                    .await
+                    .map(|binaries| Self::Beacon(binaries.into()));
             }
             Origin::Folder(folder) => (folder.display().to_string(), folder),
             Origin::Release(release) => {
                 release.obtain(arch, places, progress).await.map(|found| (found.tag, found.folder))?
             }
         };
-        cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache)).await.map(Self::Beacon)
+        cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache))
+            .await
+            .map(|binaries| Self::Beacon(binaries.into()))
     }
 
     pub fn binaries(&self) -> Option<&Binaries> {

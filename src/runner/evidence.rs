@@ -23,7 +23,7 @@ impl Evidence {
         self.files.extend((!self.otlp.is_empty()).then_some((OTLP, self.otlp)));
         for (name, content) in &self.files {
             self.meta.key_found_in.extend(key.finds(content).then(|| (*name).to_owned()));
-            if let Err(problem) = run.write(name, &key.mask(content)) {
+            if let Err(problem) = run.write(name, key.mask(content)) {
                 self.meta.run_state = Some(RunState::Aborted);
                 self.meta.error = Some(problem.what);
                 self.meta.error_fix = Some("free some space, or give --out another folder".into());
