@@ -1,0 +1,131 @@
+//! The task that plans a batch, waits for the order to start it, and relays its events.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::{Mailbox, suite};
+use crate::cache::blocking;
+use crate::doctor::Patient;
+use crate::judge::Skipped;
+use crate::problem::{Context, Problem, Result};
+use crate::runner::{Batch, Options, Recording, Rig, RunEvent, Running};
+use crate::scenario::{Entry, Suite};
+use crate::store::history::name_of;
+use crate::tui::message::{Message, Order, Plan, Request};
+
+pub struct Handle {
+    /// One is sent for each key at most. Closing it cancels the batch.
+    orders: mpsc::UnboundedSender<Order>,
+    task: JoinHandle<()>,
+}
+
+impl Handle {
+    pub fn order(&self, order: Order) {
+        let _ = self.orders.send(order);
+    }
+
+    pub async fn finish(self) -> Result<()> {
+        drop(self.orders);
+        self.task.await.context("the batch crashed, which is a bug")
+    }
+}
+
+pub fn plan(request: Request, patient: Patient, options: Options, mailbox: Mailbox) -> Handle {
+    let (sender, mut orders) = mpsc::unbounded_channel();
+    let task = tokio::spawn(async move {
+        let is_replay = matches!(request, Request::Replays(_));
+        let prepared = tokio::select! {
+            batch = prepare(request, patient, options, &mailbox) => batch.map_err(Some),
+            _ = orders.recv() => Err(None),
+        };
+        let batch = match prepared {
+            Ok(batch) => batch,
+            Err(problem) => return mailbox.send(Message::Abandoned(problem)).await,
+        };
+        let (name, rig) = (batch.name().to_owned(), batch.rig().to_string());
+        let (notes, skipped) = (batch.notes.clone(), batch.skipped.clone());
+        let plan = Plan { name, rig, is_replay, runs: batch.runs(), ceiling: batch.ceiling(), notes, skipped };
+        mailbox.send(Message::Planned(plan)).await;
+        match orders.recv().await {
+            Some(Order::Start) => relay(batch.start(), orders, &mailbox).await,
+            _ => mailbox.send(Message::Abandoned(None)).await,
+        }
+    });
+    Handle { orders: sender, task }
+}
+
+async fn prepare(request: Request, patient: Patient, options: Options, mailbox: &Mailbox) -> Result<Batch> {
+    let (progress, Patient { choices, places, .. }) = (mailbox.progress(Message::Preparing), patient.clone());
+    // As the files are now, should a change have gone unnoticed.
+    let suite = blocking(move || suite::load(&patient)).await?;
+    let gaps = suite.gaps.clone();
+    let (mut batch, skipped) = match request {
+        Request::Scenarios(ids) => {
+            let (entries, skipped) = sift(&ids, String::clone, |id| entry(&suite, id))?;
+            let rig = Rig::for_sessions(&choices, &places, &progress).await?;
+            (Batch::of_scenarios(rig, &entries, &gaps, options).await?, skipped)
+        }
+        Request::Replays(dirs) => {
+            let load = move || sift(&dirs, |dir: &PathBuf| name_of(dir), |dir| Recording::load(dir, &suite).map(Arc::new));
+            let (recordings, skipped) = blocking(load).await?;
+            let rig = Rig::for_replays(&choices, &places, &progress).await?;
+            (Batch::of_recordings(rig, &recordings, &gaps, options)?, skipped)
+        }
+    };
+    batch.skipped.extend(skipped);
+    Ok(batch)
+}
+
+fn entry(suite: &Suite, id: &str) -> Result<Entry> {
+    let broken = suite.broken.iter().find(|broken| crate::tui::state::Item::Broken(broken).id() == id);
+    match (suite.get(id), broken.and_then(|broken| broken.flaws.first())) {
+        (Some(entry), _) => Ok(entry.clone()),
+        (None, Some(flaw)) => Err(flaw.clone().into()),
+        (None, None) => Err(Problem::new(format!("no scenario is called `{id}`")).fix("name its folder with --suite")),
+    }
+}
+
+/// Of several, one that cannot be loaded is skipped and does not stop the rest.
+fn sift<K, T>(keys: &[K], name: impl Fn(&K) -> String, load: impl Fn(&K) -> Result<T>) -> Result<(Vec<T>, Vec<Skipped>)> {
+    let (mut loaded, mut skipped) = (Vec::new(), Vec::new());
+    for key in keys {
+        match load(key) {
+            Ok(one) => loaded.push(one),
+            Err(problem) if keys.len() == 1 => return Err(problem),
+            Err(Problem { what, fix }) => skipped.push(Skipped { scenario: name(key), reason: what, fix, strict: true }),
+        }
+    }
+    Ok((loaded, skipped))
+}
+
+async fn relay(Running { mut events, control }: Running, mut orders: mpsc::UnboundedReceiver<Order>, mailbox: &Mailbox) {
+    let obey = async {
+        while let Some(order) = orders.recv().await {
+            match order {
+                Order::Cancel(job) => control.cancel(job),
+                Order::CancelAll => control.cancel_all(),
+                Order::Start => {}
+            }
+        }
+        control.cancel_all();
+        std::future::pending().await
+    };
+    let forward = async {
+        loop {
+            let crashed = || RunEvent::Ended { problem: Some(Problem::new("the batch crashed, which is a bug")) };
+            let event = events.recv().await.unwrap_or_else(crashed);
+            let is_last = matches!(event, RunEvent::Ended { .. });
+            mailbox.send(Message::Run(event)).await;
+            if is_last {
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        () = obey => {}
+        () = forward => {}
+    }
+}

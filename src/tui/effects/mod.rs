@@ -1,0 +1,147 @@
+//! Does the work that `update` asks for, on other threads, and answers with messages.
+
+mod batch;
+mod doctor;
+mod log;
+mod saved;
+mod suite;
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, mpsc};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::look::Theme;
+use super::message::{Message, Work};
+use super::state::State;
+use crate::judge::Verifier;
+use crate::judge::diff::Diff;
+use crate::problem::Result;
+use crate::progress::{Progress, Update};
+use crate::store::history::{self, Listed};
+
+/// How many messages may wait for the screen.
+pub const BACKLOG: usize = 4096;
+
+#[derive(Clone)]
+pub struct Mailbox(pub mpsc::Sender<Message>);
+
+impl Mailbox {
+    /// Once the screen is gone nobody needs to know, and the work goes on to its end.
+    pub async fn send(&self, message: Message) {
+        let _ = self.0.send(message).await;
+    }
+
+    /// For news that may be dropped while the screen is far behind.
+    fn progress(&self, wrap: fn(Update) -> Message) -> Progress {
+        let sender = self.0.clone();
+        Progress::new(move |update| drop(sender.try_send(wrap(update))))
+    }
+}
+
+/// The one task of a kind that is still wanted.
+#[derive(Default)]
+struct Slot {
+    task: Option<AbortOnDropHandle<()>>,
+    /// Blocking work cannot be stopped, so its successor waits for it and a held key piles up no threads.
+    turn: Arc<Mutex<()>>,
+}
+
+pub struct Workers {
+    mailbox: Mailbox,
+    slots: HashMap<Discriminant<Work>, Slot>,
+    repair: Option<AbortOnDropHandle<()>>,
+    batch: Option<batch::Handle>,
+    watcher: suite::Watcher,
+}
+
+impl Workers {
+    pub fn new(mailbox: Mailbox) -> Self {
+        Self { mailbox, slots: HashMap::new(), repair: None, batch: None, watcher: suite::Watcher::default() }
+    }
+
+    pub fn perform(&mut self, work: Work, state: &State) {
+        let (kind, mailbox, patient) = (discriminant(&work), self.mailbox.clone(), state.patient.clone());
+        let verifier = {
+            let (patient, options) = (patient.clone(), state.options.judge.clone());
+            move || Verifier::new(&patient.places, patient.suite.as_deref(), options)
+        };
+        match work {
+            Work::NextTheme(name) => self.newest(kind, move || {
+                let name = Theme::name_after(&name, &patient.places);
+                let theme = Theme::find(&name, &patient.places);
+                Message::Theme(name, theme)
+            }),
+            Work::Examine => self.slots.entry(kind).or_default().task = Some(spawn(doctor::examine(patient, mailbox))),
+            Work::Repair(repair) => self.repair = Some(spawn(doctor::repair(repair, patient, mailbox))),
+            Work::StopRepair => self.repair = None,
+            Work::LoadSuite => self.newest(kind, move || Message::Suite(suite::load(&patient))),
+            Work::WatchSuite => self.watcher.watch(state, mailbox),
+            Work::CopyOut(id) => {
+                let suite = state.picker.suite().cloned().unwrap_or_default();
+                self.every(move || Some(Message::CopiedOut(suite::copy_out(&suite, &id, &patient.places))));
+            }
+            Work::Plan(request) => self.batch = Some(batch::plan(request, patient, state.options.clone(), mailbox)),
+            Work::Order(order) => self.batch.iter().for_each(|batch| batch.order(order)),
+            Work::ListHistory => self.newest(kind, move || Message::History(history::list(&patient.runs))),
+            Work::List(dir) => self.every(move || Listed::read(&dir).map(Box::new).map(Message::Listed)),
+            Work::Peek(dir) => self.newest(kind, move || Message::Peeked(Box::new(saved::verdict(&dir)))),
+            Work::Open(dirs) => self.newest(kind, move || Message::Opened(Ok(saved::open(&dirs)))),
+            Work::OpenNamed(name) => self.newest(kind, move || {
+                Message::Opened(history::resolve(&patient.runs, name.as_ref()).map(|dirs| saved::open(&dirs)))
+            }),
+            Work::Verify(dirs) => self.every(move || {
+                let judge = |verifier: Verifier| dirs.iter().map(|dir| verifier.verify(dir)).collect();
+                Some(Message::Verified(verifier().map(judge)))
+            }),
+            Work::Mutate(dir) => {
+                self.newest(kind, move || Message::Mutated(verifier().and_then(|verifier| verifier.mutate_all(&dir))));
+            }
+            Work::Timeline(dir) => {
+                self.newest(kind, move || Message::Timeline(verifier().and_then(|verifier| verifier.timeline(&dir))));
+            }
+            Work::Delete(dirs) => self.every(move || Some(saved::delete(&dirs))),
+            Work::Index(excerpt) => self.newest(kind, move || Message::Indexed(log::index(&excerpt))),
+            Work::Read { run, file, line, field } => {
+                self.newest(kind, move || Message::Read(log::read(&run.file(file), line, field.as_deref())));
+            }
+            Work::Diff([before, after]) => self.newest(kind, move || Message::Diff(Diff::between(&before, &after))),
+        }
+    }
+
+    /// Blocking work whose answer is dropped if more of its kind is asked for first.
+    fn newest(&mut self, kind: Discriminant<Work>, work: impl FnOnce() -> Message + Send + 'static) {
+        let slot = self.slots.entry(kind).or_default();
+        let (turn, mailbox) = (slot.turn.clone(), self.mailbox.clone());
+        slot.task = Some(spawn(async move {
+            let turn = turn.lock_owned().await;
+            let answer = tokio::task::spawn_blocking(move || (work(), turn)).await;
+            // The panic hook reports a task that crashed.
+            if let Ok((message, _turn)) = answer {
+                mailbox.send(message).await;
+            }
+        }));
+    }
+
+    /// Blocking work that always runs to its end.
+    fn every(&self, work: impl FnOnce() -> Option<Message> + Send + 'static) {
+        let Mailbox(sender) = self.mailbox.clone();
+        tokio::task::spawn_blocking(move || work().map(|message| sender.blocking_send(message).is_ok()));
+    }
+
+    /// Cancels any batch, and waits until its guests are gone.
+    pub async fn finish(mut self) -> Result<()> {
+        let batch = self.batch.take();
+        drop(self);
+        match batch {
+            Some(batch) => batch.finish().await,
+            None => Ok(()),
+        }
+    }
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(task))
+}

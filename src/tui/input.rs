@@ -1,0 +1,97 @@
+//! Keys and signals.
+
+use std::io;
+use std::time::Duration;
+
+use crossterm::event::{Event, EventStream};
+use futures_util::StreamExt;
+use rustix::event::{PollFd, PollFlags};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::effects::Mailbox;
+use super::message::{Exit, Message};
+
+/// The reader stops at once, unless it is in the middle of an escape sequence.
+const STOPPING: Duration = Duration::from_millis(200);
+
+/// Reads the terminal on a thread of its own, because crossterm's reader never returns once the terminal is closed.
+pub struct Keys {
+    events: mpsc::Receiver<Event>,
+    reader: tokio::task::JoinHandle<()>,
+}
+
+impl Keys {
+    pub fn start() -> Self {
+        let (sender, events) = mpsc::channel(64);
+        let runtime = tokio::runtime::Handle::current();
+        let read = async move {
+            let mut stream = EventStream::new();
+            loop {
+                tokio::select! {
+                    biased;
+                    () = sender.closed() => return,
+                    event = stream.next() => match event {
+                        Some(Ok(event)) => drop(sender.send(event).await),
+                        _ => return,
+                    },
+                }
+            }
+        };
+        Self { events, reader: tokio::task::spawn_blocking(move || runtime.block_on(read)) }
+    }
+
+    /// `None` once the terminal cannot be read.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.events.recv().await
+    }
+
+    /// After this, every key goes to whoever reads the terminal next.
+    pub async fn stop(self) {
+        drop(self.events);
+        let _ = tokio::time::timeout(STOPPING, self.reader).await;
+    }
+}
+
+/// SIGHUP goes only to the leader of the session, which may not pass it on.
+pub fn notice_hangup(Mailbox(sender): Mailbox) {
+    std::thread::spawn(move || {
+        let stdin = io::stdin();
+        let mut terminal = [PollFd::new(&stdin, PollFlags::empty())];
+        while rustix::event::poll(&mut terminal, None) == Err(rustix::io::Errno::INTR) {}
+        if terminal[0].revents().contains(PollFlags::HUP) {
+            let _ = sender.blocking_send(Message::Terminate(Exit::HUNG_UP));
+        }
+    });
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// One that the keyboard sends while another program has the terminal.
+    Interrupt(u8),
+    Terminate(u8),
+    Continue,
+}
+
+pub struct Signals(Vec<(Signal, tokio::signal::unix::Signal)>);
+
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        let meanings = [
+            (Signal::Terminate(Exit::HUNG_UP), SignalKind::hangup()),
+            (Signal::Interrupt(130), SignalKind::interrupt()),
+            (Signal::Interrupt(131), SignalKind::quit()),
+            (Signal::Terminate(143), SignalKind::terminate()),
+            (Signal::Continue, SignalKind::from_raw(rustix::process::Signal::CONT.as_raw())),
+        ];
+        meanings.into_iter().map(|(meaning, kind)| Ok((meaning, signal(kind)?))).collect::<io::Result<_>>().map(Self)
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        std::future::poll_fn(|context| {
+            let arrived = self.0.iter_mut().find_map(|(meaning, signal)| signal.poll_recv(context).is_ready().then_some(*meaning));
+            arrived.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
+        })
+        .await
+    }
+}

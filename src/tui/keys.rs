@@ -1,0 +1,351 @@
+//! The one table of keys. Dispatch, the footer, the help and the manual all read it.
+
+use std::fmt;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+/// Where a key applies. Several scopes are in force at once, and the innermost wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Scope {
+    Doctor,
+    Scenarios,
+    Progress,
+    Events,
+    Verdict,
+    #[strum(serialize = "Run screen")]
+    Run,
+    #[strum(serialize = "Selected run")]
+    Selected,
+    History,
+    Diff,
+    Log,
+    Event,
+    Timeline,
+    Question,
+    /// Enter does not answer it, so that pressing Enter twice cannot.
+    #[strum(serialize = "Question about money or deleting")]
+    GraveQuestion,
+    Message,
+    #[strum(serialize = "A running fix")]
+    Repair,
+    #[strum(serialize = "Settings")]
+    Choices,
+    #[strum(serialize = "Filter or search")]
+    Field,
+    #[strum(serialize = "Lists and text")]
+    Moving,
+    Anywhere,
+    #[strum(serialize = "Even in dialogs")]
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Move(Motion),
+    Left,
+    Right,
+    /// The main thing to do with what is selected.
+    Enter,
+    Back,
+    Mark,
+    Filter,
+    Copy,
+    Next,
+    Previous,
+    NextMatch,
+    PreviousMatch,
+    ShowRun,
+    ShowHistory,
+    ShowDiff,
+    Zoom,
+    Help,
+    Choose,
+    Theme,
+    Fix,
+    Examine,
+    RunAll,
+    RunFailed,
+    RunAgain,
+    RepeatMore,
+    RepeatLess,
+    Cancel,
+    CancelAll,
+    Edit,
+    Preview,
+    OpenLast,
+    SessionBack,
+    SessionForward,
+    WholeBatch,
+    MarkBatch,
+    Verify,
+    Mutate,
+    Replay,
+    Timeline,
+    Log,
+    Diff,
+    Swap,
+    Unchanged,
+    Outcomes,
+    Delete,
+    OpenDid,
+    OpenSent,
+    Quit,
+    Interrupt,
+    Suspend,
+    Repaint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Char(char),
+    Ctrl(char),
+    Named(KeyCode),
+}
+
+impl Key {
+    /// `None` for a chord that we bind nothing to.
+    pub fn of(event: KeyEvent) -> Option<Self> {
+        match (event.code, event.modifiers - KeyModifiers::SHIFT) {
+            (KeyCode::Char(letter), KeyModifiers::CONTROL) => Some(Self::Ctrl(letter)),
+            (KeyCode::Char(letter), KeyModifiers::NONE) => Some(Self::Char(letter)),
+            (code, KeyModifiers::NONE) => Some(Self::Named(code)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Char(' ') => f.write_str("space"),
+            Self::Char(letter) => letter.fmt(f),
+            Self::Ctrl(letter) => write!(f, "ctrl-{letter}"),
+            Self::Named(code) => f.write_str(match code {
+                KeyCode::Up => "↑",
+                KeyCode::Down => "↓",
+                KeyCode::Left => "←",
+                KeyCode::Right => "→",
+                KeyCode::PageUp => "pgup",
+                KeyCode::PageDown => "pgdn",
+                KeyCode::Home => "home",
+                KeyCode::End => "end",
+                KeyCode::Tab => "tab",
+                KeyCode::BackTab => "shift-tab",
+                KeyCode::Esc => "esc",
+                _ => "enter",
+            }),
+        }
+    }
+}
+
+pub struct Binding {
+    pub scope: Scope,
+    pub keys: &'static [Key],
+    pub action: Action,
+    /// A word for the footer; empty for a key that only the help lists.
+    pub hint: &'static str,
+    pub help: &'static str,
+}
+
+impl Binding {
+    pub fn key_names(&self) -> Vec<String> {
+        self.keys.iter().map(Key::to_string).collect()
+    }
+}
+
+const fn bind(scope: Scope, keys: &'static [Key], action: Action, hint: &'static str, help: &'static str) -> Binding {
+    Binding { scope, keys, action, hint, help }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = {
+    use Action as A;
+    use Key::{Char, Ctrl, Named};
+    use Scope::*;
+    const ENTER: Key = Named(KeyCode::Enter);
+    const ESC: Key = Named(KeyCode::Esc);
+    const TAB: Key = Named(KeyCode::Tab);
+    const BACK_TAB: Key = Named(KeyCode::BackTab);
+    const UP: Key = Named(KeyCode::Up);
+    const DOWN: Key = Named(KeyCode::Down);
+    const LEFT: Key = Named(KeyCode::Left);
+    const RIGHT: Key = Named(KeyCode::Right);
+    &[
+        bind(Doctor, &[ENTER, Char('f')], A::Enter, "fix", "Show the check and its fix, and offer to run it"),
+        bind(Doctor, &[Char('r')], A::Examine, "check again", "Run the checks again"),
+        bind(Doctor, &[Char('y')], A::Copy, "copy", "Copy the fix"),
+
+        bind(Scenarios, &[ENTER, Char('r')], A::Enter, "run", "Run the marked scenarios, or this one"),
+        bind(Scenarios, &[Char('a')], A::RunAll, "all", "Run all that the filter shows"),
+        bind(Scenarios, &[Char(' ')], A::Mark, "mark", "Mark or unmark"),
+        bind(Scenarios, &[Char('/')], A::Filter, "filter", "Filter by id or description"),
+        bind(Scenarios, &[Char('e')], A::Edit, "edit", "Edit it; a shipped one is copied to ./scenarios first"),
+        bind(Scenarios, &[Char('p')], A::Preview, "preview", "Read the whole preview"),
+        bind(Scenarios, &[Char('o')], A::OpenLast, "last run", "Open its last run"),
+
+        bind(Progress, &[ENTER], A::Enter, "session", "Read the whole session"),
+        bind(Progress, &[Char('x')], A::Cancel, "cancel", "Cancel this run"),
+        bind(Progress, &[Char('K')], A::SessionBack, "", "Scroll the session back"),
+        bind(Progress, &[Char('J')], A::SessionForward, "", "Scroll it forward; at the end it follows again"),
+
+        bind(Events, &[ENTER], A::Enter, "list", "List the events of this action"),
+        bind(Events, &[Char('b')], A::WholeBatch, "run/batch", "Count the selected run, or the whole batch"),
+
+        bind(Verdict, &[ENTER], A::Enter, "open", "Fold, unfold, or jump to the evidence"),
+        bind(Verdict, &[Char('h'), LEFT], A::Left, "", "Fold, or go to the parent"),
+        bind(Verdict, &[Char('l'), RIGHT], A::Right, "", "Unfold"),
+        bind(Verdict, &[Char('y')], A::Copy, "copy", "Copy the finding"),
+
+        bind(History, &[ENTER], A::Enter, "open", "Open the run"),
+        bind(History, &[Char(' ')], A::Mark, "mark", "Mark the run, to diff or delete"),
+        bind(History, &[Char('/')], A::Filter, "filter", "Filter by scenario, outcome, build, batch or name"),
+        bind(History, &[Char('d')], A::Diff, "diff", "Diff two marks, a mark and this, or this and the previous"),
+        bind(History, &[Char('b')], A::WholeBatch, "batch", "Open the run's whole batch"),
+        bind(History, &[Char('B')], A::MarkBatch, "", "Mark the run's whole batch"),
+        bind(History, &[Char('o')], A::Outcomes, "outcome", "Show one outcome at a time"),
+        bind(History, &[Char('D')], A::Delete, "delete", "Delete the marked runs, or this one"),
+
+        bind(Selected, &[Char('t')], A::Timeline, "timeline", "Show each call as done, sent and logged"),
+        bind(Selected, &[Char('d')], A::Diff, "diff", "Diff against the previous run of its scenario"),
+        bind(Selected, &[Char('r')], A::RunAgain, "again", "Run its scenario again"),
+        bind(Selected, &[Char('R')], A::Replay, "replay", "Replay what was sent through the chosen Beacon"),
+        bind(Selected, &[Char('v')], A::Verify, "verify", "Judge it again"),
+        bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies of it, to prove that the checks can fail"),
+        bind(Selected, &[Char('L')], A::Log, "log", "List its whole log"),
+
+        bind(Run, &[TAB], A::Next, "pane", "Go to the next pane"),
+        bind(Run, &[BACK_TAB], A::Previous, "", "Go to the previous pane"),
+        bind(Run, &[Char('h'), LEFT], A::Left, "", "Go to the scenarios"),
+        bind(Run, &[Char('l'), RIGHT], A::Right, "", "Go to the verdict"),
+        bind(Run, &[Char('z')], A::Zoom, "", "Give the pane the whole screen, or take it back"),
+        bind(Run, &[Char('f')], A::Fix, "", "Fix the doctor's gravest problem"),
+        bind(Run, &[Char('a')], A::RunAll, "", "Run all scenarios that the filter shows"),
+        bind(Run, &[Char('F')], A::RunFailed, "run failed", "Run those that did not pass in the last batch"),
+        bind(Run, &[Char('+'), Char('=')], A::RepeatMore, "", "Repeat each scenario once more"),
+        bind(Run, &[Char('-')], A::RepeatLess, "", "Repeat each once less"),
+        bind(Run, &[Char('X')], A::CancelAll, "cancel all", "Cancel the batch"),
+
+        bind(Diff, &[Char('S')], A::Swap, "swap", "Swap before and after"),
+        bind(Diff, &[Char('u')], A::Unchanged, "unchanged", "Show or hide what did not change"),
+        bind(Diff, &[Char('y')], A::Copy, "copy", "Copy the diff"),
+
+        bind(Log, &[ENTER, Char('l'), RIGHT], A::Enter, "read", "Read the event as JSON"),
+        bind(Log, &[Char('/')], A::Filter, "filter", "Filter by action or summary"),
+
+        bind(Event, &[Char('/')], A::Filter, "search", "Search the event"),
+        bind(Event, &[Char('n')], A::NextMatch, "next match", "Go to the next match"),
+        bind(Event, &[Char('N')], A::PreviousMatch, "", "Go to the previous match"),
+        bind(Event, &[Char(']')], A::Next, "next event", "Read the next event"),
+        bind(Event, &[Char('[')], A::Previous, "", "Read the previous event"),
+        bind(Event, &[Char('h'), LEFT], A::Left, "list", "Go to the list"),
+        bind(Event, &[Char('y')], A::Copy, "copy", "Copy the line"),
+
+        bind(Timeline, &[ENTER], A::Enter, "logged", "Jump to what Beacon logged"),
+        bind(Timeline, &[Char('S')], A::OpenSent, "sent", "Jump to what Claude Code sent"),
+        bind(Timeline, &[Char('D')], A::OpenDid, "did", "Jump to what the agent did"),
+
+        bind(Question, &[ENTER, Char('y')], A::Enter, "yes", "Go ahead"),
+        bind(Question, &[ESC, Char('n'), Char('q')], A::Back, "no", "Change nothing"),
+        bind(GraveQuestion, &[Char('y')], A::Enter, "yes", "Go ahead"),
+        bind(GraveQuestion, &[ESC, Char('n'), Char('q')], A::Back, "no", "Change nothing"),
+        bind(Message, &[ESC, ENTER, Char('q'), Char('?')], A::Back, "close", "Close it"),
+        bind(Message, &[Char('y')], A::Copy, "copy", "Copy its text"),
+        bind(Repair, &[ESC], A::Back, "stop", "Stop it"),
+
+        bind(Choices, &[ENTER], A::Enter, "apply", "Use these choices until you quit"),
+        bind(Choices, &[DOWN, TAB], A::Next, "next", "Go to the next choice"),
+        bind(Choices, &[UP, BACK_TAB], A::Previous, "", "Go to the previous choice"),
+        bind(Choices, &[RIGHT], A::Right, "change", "Take the next value, or move in the text"),
+        bind(Choices, &[LEFT], A::Left, "", "Take the previous value, or move in the text"),
+        bind(Choices, &[ESC], A::Back, "cancel", "Change nothing"),
+
+        bind(Field, &[ENTER], A::Enter, "keep", "Keep the text, and stop typing"),
+        bind(Field, &[ESC], A::Back, "clear", "Clear it"),
+        bind(Field, &[UP], A::Move(Motion::Up), "", "Go up in what it shows"),
+        bind(Field, &[DOWN], A::Move(Motion::Down), "", "Go down in what it shows"),
+
+        bind(Moving, &[Char('k'), UP], A::Move(Motion::Up), "", "Go up"),
+        bind(Moving, &[Char('j'), DOWN], A::Move(Motion::Down), "", "Go down"),
+        bind(Moving, &[Named(KeyCode::PageUp), Ctrl('u')], A::Move(Motion::PageUp), "", "Go up a page"),
+        bind(Moving, &[Named(KeyCode::PageDown), Ctrl('d')], A::Move(Motion::PageDown), "", "Go down a page"),
+        bind(Moving, &[Char('g'), Named(KeyCode::Home)], A::Move(Motion::First), "", "Go to the start"),
+        bind(Moving, &[Char('G'), Named(KeyCode::End)], A::Move(Motion::Last), "", "Go to the end"),
+
+        bind(Anywhere, &[ESC], A::Back, "back", "Go back, or clear the filter and then the marks"),
+        bind(Anywhere, &[Char('1')], A::ShowRun, "", "Show the Run screen"),
+        bind(Anywhere, &[Char('2')], A::ShowHistory, "", "Show the history"),
+        bind(Anywhere, &[Char('3')], A::ShowDiff, "", "Show the last diff"),
+        bind(Anywhere, &[Char('s')], A::Choose, "settings", "Set provider, model, Beacon, Claude version and repeats"),
+        bind(Anywhere, &[Char('T')], A::Theme, "theme", "Take the next theme"),
+        bind(Anywhere, &[Char('?')], A::Help, "help", "List the keys"),
+        bind(Anywhere, &[Char('q')], A::Quit, "quit", "Quit; asks first during a run"),
+
+        bind(Always, &[Ctrl('c')], A::Interrupt, "", "Cancel, clean up and quit; again, quit at once"),
+        bind(Always, &[Ctrl('z')], A::Suspend, "", "Suspend; a cloud guest keeps running and billing"),
+        bind(Always, &[Ctrl('l')], A::Repaint, "", "Repaint"),
+    ]
+};
+
+pub fn of_scope(scope: Scope) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |binding| binding.scope == scope)
+}
+
+pub fn action_of(key: Key, scopes: &[Scope]) -> Option<Action> {
+    scopes.iter().copied().flat_map(of_scope).find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+}
+
+/// The name of an action's key, for a sentence that mentions it.
+pub fn name(scope: Scope, action: Action) -> String {
+    let binding = of_scope(scope).find(|binding| binding.action == action);
+    binding.and_then(|binding| binding.keys.first()).map(Key::to_string).unwrap_or_default()
+}
+
+/// Every scope, in the table's order.
+pub fn scopes() -> Vec<Scope> {
+    let mut scopes: Vec<Scope> = BINDINGS.iter().map(|binding| binding.scope).collect();
+    scopes.dedup();
+    scopes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_meanings_in_one_scope() {
+        for binding in BINDINGS {
+            for key in binding.keys {
+                assert_eq!(action_of(*key, &[binding.scope]), Some(binding.action), "{key} in {}", binding.scope);
+            }
+        }
+    }
+
+    #[test]
+    fn no_letter_is_a_command_while_typing() {
+        let bound = [Scope::Field, Scope::Choices, Scope::Always].into_iter().flat_map(of_scope);
+        assert!(bound.flat_map(|binding| binding.keys).all(|key| !matches!(key, Key::Char(_))));
+    }
+
+    #[test]
+    fn the_manual_has_this_table() {
+        let mut table = "| Where | Keys | What it does |\n|---|---|---|\n".to_owned();
+        for scope in scopes() {
+            for (index, binding) in of_scope(scope).enumerate() {
+                let place = if index == 0 { format!(" **{scope}**") } else { String::new() };
+                table += &format!("|{place} | `{}` | {} |\n", binding.key_names().join("` `"), binding.help);
+            }
+        }
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md")).unwrap();
+        assert!(format!("{manual}\n").contains(&format!("{table}\n")), "docs/dashboard.md should have:\n{table}");
+    }
+}

@@ -1,0 +1,217 @@
+//! One line of text in roles. All text reaches the screen through this, which makes it safe to show.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::Role;
+use crate::problem::Problem;
+use crate::text::{clip, printable};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    spans: Vec<(Role, String)>,
+    /// The column at which wrapped lines start.
+    hang: usize,
+}
+
+impl Row {
+    pub fn of(role: impl Into<Role>, text: impl Display) -> Self {
+        Self::default().and(role, text)
+    }
+
+    /// A row for each line of a text, which wraps under its own indentation.
+    pub fn lines(role: Role, text: &str) -> Vec<Self> {
+        let row = |line: &str| {
+            let words = line.trim_start();
+            Self::default().gap(line.len() - words.len()).hang().and(role, words)
+        };
+        printable(text).lines().map(row).collect()
+    }
+
+    pub fn problem(problem: &Problem) -> Vec<Self> {
+        let mut rows = Self::lines(Role::Text, &problem.what);
+        if let Some(fix) = &problem.fix {
+            rows.push(Self::default());
+            rows.extend(Self::labelled(Self::of(Role::Accent, "fix: "), Role::Text, fix));
+        }
+        rows
+    }
+
+    /// The lines of a text, all to the right of a label.
+    pub fn labelled(label: Self, role: Role, text: &str) -> Vec<Self> {
+        let blank = Self::default().gap(label.width());
+        let labels = [label].into_iter().chain(std::iter::repeat(blank));
+        labels.zip(printable(text).lines()).map(|(label, line)| label.hang().and(role, line)).collect()
+    }
+
+    #[must_use]
+    pub fn and(mut self, role: impl Into<Role>, text: impl Display) -> Self {
+        let mut text = text.to_string();
+        if !text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+            text = printable(&text).replace('\n', " ");
+        }
+        self.spans.push((role.into(), text));
+        self
+    }
+
+    #[must_use]
+    pub fn join(mut self, other: Self) -> Self {
+        if other.hang > 0 {
+            self.hang = self.width() + other.hang;
+        }
+        self.spans.extend(other.spans);
+        self
+    }
+
+    #[must_use]
+    pub fn gap(self, columns: usize) -> Self {
+        self.and(Role::Text, " ".repeat(columns))
+    }
+
+    /// What follows wraps under this column.
+    #[must_use]
+    pub fn hang(mut self) -> Self {
+        self.hang = self.width();
+        self
+    }
+
+    /// Cut or padded to exactly this width.
+    #[must_use]
+    pub fn fit(self, width: usize) -> Self {
+        let row = self.clip(width);
+        let missing = width.saturating_sub(row.width());
+        row.gap(missing)
+    }
+
+    /// With `end` at the right edge of `width`.
+    #[must_use]
+    pub fn spread(self, end: Self, width: usize) -> Self {
+        self.fit(width.saturating_sub(end.width() + 1)).gap(1).join(end)
+    }
+
+    #[must_use]
+    pub fn clip(mut self, width: usize) -> Self {
+        if self.width() <= width {
+            return self;
+        }
+        let kept = clip(&self.plain(), width);
+        let end = kept.strip_suffix('…').map_or(0, str::len);
+        let role = self.slice(end..usize::MAX).next().map_or(Role::Text, |(role, _)| role);
+        self.spans = self.slice(0..end).collect();
+        self.and(role, &kept[end..])
+    }
+
+    pub fn width(&self) -> usize {
+        self.spans.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    pub fn plain(&self) -> String {
+        self.spans.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = (Role, &str)> {
+        self.spans.iter().map(|(role, text)| (*role, text.as_str()))
+    }
+
+    /// Breaks at spaces where it can, and between graphemes where it must.
+    pub fn wrap(&self, width: usize) -> Vec<Self> {
+        if self.width() <= width || width < 4 {
+            return vec![self.clone()];
+        }
+        let (plain, hang) = (self.plain(), self.hang.min(width / 2));
+        let (mut rows, mut start) = (Vec::new(), 0);
+        while start < plain.len() {
+            let indent = if rows.is_empty() { 0 } else { hang };
+            let end = start + line_end(&plain[start..], width - indent);
+            rows.push(Self::default().gap(indent).join(Self { spans: self.slice(start..end).collect(), hang: 0 }));
+            start = end + usize::from(plain[end..].starts_with(' '));
+        }
+        rows
+    }
+
+    /// With every match of `needle` in the role for marks. ASCII case is ignored.
+    #[must_use]
+    pub fn marking(&self, needle: &str) -> Self {
+        let (mut spans, mut start) = (Vec::new(), 0);
+        if !needle.is_empty() {
+            for (at, found) in self.plain().to_ascii_lowercase().match_indices(&needle.to_ascii_lowercase()) {
+                spans.extend(self.slice(start..at));
+                start = at + found.len();
+                spans.extend(self.slice(at..start).map(|(_, text)| (Role::Mark, text)));
+            }
+        }
+        spans.extend(self.slice(start..usize::MAX));
+        Self { spans, hang: self.hang }
+    }
+
+    /// The parts of the spans that lie in a range of the bytes of [`Self::plain`].
+    fn slice(&self, range: Range<usize>) -> impl Iterator<Item = (Role, String)> {
+        let mut offset = 0;
+        self.spans.iter().filter_map(move |(role, text)| {
+            let within = |at: usize| at.saturating_sub(offset).min(text.len());
+            let part = &text[within(range.start)..within(range.end)];
+            offset += text.len();
+            (!part.is_empty()).then(|| (*role, part.to_owned()))
+        })
+    }
+}
+
+/// How many bytes of a text go on a line. Never none.
+fn line_end(text: &str, width: usize) -> usize {
+    let (mut used, mut space) = (0, None);
+    for (at, grapheme) in text.grapheme_indices(true) {
+        // A break far to the left would waste more than it tidies.
+        if grapheme == " " && used > width / 2 {
+            space = Some(at);
+        }
+        used += grapheme.width();
+        if used > width && at > 0 {
+            return space.unwrap_or(at);
+        }
+    }
+    text.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn escapes_and_line_ends_never_reach_the_screen() {
+        assert_eq!(Row::of(Role::Text, "\x1b[31mred\x1b]0;title\x07\r\n\tend").plain(), "red     end");
+    }
+
+    #[test]
+    fn wrapping_breaks_at_spaces_and_hangs_under_the_label() {
+        let rows = Row::of(Role::Muted, "why ").hang().and(Role::Text, "rules match on the command").wrap(16);
+        assert_eq!(rows.iter().map(Row::plain).collect::<Vec<_>>(), ["why rules match", "    on the", "    command"]);
+    }
+
+    #[test]
+    fn a_match_is_marked_across_roles() {
+        let row = Row::of(Role::JsonKey, "Tool").and(Role::Text, ": x").marking("L:");
+        let spans = [(Role::JsonKey, "Too"), (Role::Mark, "l"), (Role::Mark, ":"), (Role::Text, " x")];
+        assert_eq!(row.spans().collect::<Vec<_>>(), spans);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn wide_text_fits_and_wrapping_loses_only_spaces(
+            parts in prop::collection::vec("(a|bc| |日本|👩‍👩‍👧|e\u{301}){0,12}", 1..4),
+            width in 4_usize..30,
+        ) {
+            let row = parts.iter().fold(Row::default(), |row, part| row.and(Role::Text, part));
+            prop_assert_eq!(row.clone().fit(width).width(), width);
+            let lines = row.wrap(width);
+            prop_assert!(lines.iter().all(|line| line.width() <= width));
+            prop_assert_eq!(lines.iter().map(Row::plain).collect::<String>().replace(' ', ""), row.plain().replace(' ', ""));
+        }
+    }
+}

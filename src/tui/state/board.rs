@@ -1,0 +1,131 @@
+//! The runs that the Run screen shows: a batch as it happens, or saved runs.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::tree::{NodeId, Step};
+use super::{Cursor, Job};
+use crate::judge::{Outcome, Skipped};
+use crate::problem::Problem;
+use crate::tui::look::{Role, Row};
+
+#[derive(Default)]
+pub struct Board {
+    /// The batch's name.
+    pub name: Option<String>,
+    pub jobs: Vec<Job>,
+    pub skipped: Vec<Skipped>,
+    pub notes: Vec<String>,
+    pub is_replay: bool,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// Its runs are still being read.
+    pub loading: bool,
+    pub trouble: Option<Problem>,
+
+    /// The selected job.
+    pub cursor: Cursor,
+    /// The user has chosen a job, so the selection no longer follows the action.
+    pub pinned: bool,
+    /// The histogram counts all the jobs.
+    pub whole_batch: bool,
+    /// The selected action; the first one until the user moves.
+    pub action: Option<String>,
+    pub bars_cursor: Cursor,
+    pub node: NodeId,
+    pub tree_cursor: Cursor,
+    /// The nodes that the user has folded or unfolded.
+    pub unfolded: HashMap<NodeId, bool>,
+}
+
+impl Board {
+    pub fn of_saved(jobs: Vec<Job>) -> Self {
+        let batch = |job: &Job| job.judged()?.meta.batch.clone();
+        let name = jobs.first().and_then(batch).filter(|name| jobs.iter().all(|job| batch(job).as_ref() == Some(name)));
+        let mut board = Self { name, jobs, ..Self::default() };
+        board.select(0);
+        board.select_gravest();
+        board
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty() && self.skipped.is_empty()
+    }
+
+    pub fn selected(&self) -> Option<&Job> {
+        self.jobs.get(self.cursor.index)
+    }
+
+    /// The selected job; or all, if `by_tree` and the tree's cursor is on the batch.
+    pub fn chosen(&self, by_tree: bool) -> &[Job] {
+        match self.selected() {
+            Some(job) if !(by_tree && self.node == [Step::Batch]) => std::slice::from_ref(job),
+            _ => &self.jobs,
+        }
+    }
+
+    /// The jobs that the histogram counts.
+    pub fn counted(&self) -> &[Job] {
+        if self.whole_batch { &self.jobs } else { self.chosen(false) }
+    }
+
+    pub fn select(&mut self, job: usize) {
+        self.cursor.index = job;
+        self.node = vec![Step::Job(job)];
+    }
+
+    /// Moves on to a running job, once the selected one is not.
+    pub fn follow(&mut self) {
+        if !self.pinned
+            && !self.selected().is_some_and(Job::is_running)
+            && let Some(job) = self.jobs.iter().position(Job::is_running)
+        {
+            self.select(job);
+        }
+    }
+
+    /// Goes to the first of the worst runs; if all passed, to the batch.
+    pub fn select_gravest(&mut self) {
+        let worst = self.worst().filter(|outcome| *outcome != Outcome::Pass);
+        match self.jobs.iter().position(|job| worst.is_some() && job.outcome() == worst) {
+            Some(job) => self.select(job),
+            None if self.has_root() => self.node = vec![Step::Batch],
+            None => {}
+        }
+    }
+
+    pub fn worst(&self) -> Option<Outcome> {
+        self.jobs.iter().filter_map(Job::outcome).max()
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        self.jobs.iter().filter_map(Job::cost).reduce(|sum, cost| sum + cost)
+    }
+
+    /// The scenario's id, with the version of Claude Code where the jobs differ in that.
+    pub fn labeller(&self) -> impl Fn(&Job) -> String + use<> {
+        let differ = self.jobs.windows(2).any(|pair| pair[0].claude_version != pair[1].claude_version);
+        move |job| match job.claude_version.as_ref().filter(|_| differ) {
+            Some(version) => format!("{} {version}", job.scenario),
+            None => job.scenario.clone(),
+        }
+    }
+
+    /// Such as `7 passed · 1 failed`.
+    pub fn totals(&self) -> Row {
+        let with = |outcome| self.jobs.iter().filter(|job| job.outcome() == Some(outcome)).count();
+        let not_run = self.jobs.iter().filter(|job| job.has_ended() && job.outcome().is_none()).count();
+        let counts = [
+            (with(Outcome::Fail), Role::Fail, "failed"),
+            (with(Outcome::Error), Role::Fail, "in error"),
+            (with(Outcome::Inconclusive), Role::Inconclusive, "inconclusive"),
+            (with(Outcome::Pass), Role::Pass, "passed"),
+            (self.skipped.len(), Role::Warn, "skipped"),
+            (not_run, Role::Muted, "not run"),
+            (self.jobs.iter().filter(|job| !job.has_ended()).count(), Role::Muted, "to go"),
+        ];
+        let parts = counts.into_iter().filter(|(n, ..)| *n > 0).map(|(n, role, word)| Row::of(role, format!("{n} {word}")));
+        parts.reduce(|row, part| row.and(Role::Muted, " · ").join(part)).unwrap_or_default()
+    }
+}

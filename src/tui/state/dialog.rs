@@ -1,0 +1,48 @@
+//! A box over the screen that has the keys until it is answered.
+
+use std::path::PathBuf;
+
+use super::{Form, Output, Pager};
+use crate::doctor::Repair;
+use crate::problem::Problem;
+use crate::tui::look::{Role, Row};
+use crate::tui::message::Plan;
+
+pub struct Dialog {
+    pub title: Row,
+    pub body: Pager,
+    pub purpose: Purpose,
+}
+
+pub enum Purpose {
+    /// With the text to copy, where that is not the whole body.
+    Tell(Option<String>),
+    Ask(Intent),
+    Repairing(Output),
+    Choose(Box<Form>),
+}
+
+/// What happens on a yes.
+pub enum Intent {
+    Repair(Repair),
+    Shell(String),
+    Spend(Plan),
+    Delete(Vec<PathBuf>),
+    Quit,
+}
+
+impl Intent {
+    pub fn is_grave(&self) -> bool {
+        matches!(self, Self::Spend(_) | Self::Delete(_))
+    }
+}
+
+impl Dialog {
+    pub fn new(role: Role, title: impl std::fmt::Display, body: Vec<Row>, purpose: Purpose) -> Self {
+        Self { title: Row::of(role, title), body: Pager::new(body), purpose }
+    }
+
+    pub fn problem(title: &str, problem: &Problem) -> Self {
+        Self::new(Role::Fail, title, Row::problem(problem), Purpose::Tell(None))
+    }
+}

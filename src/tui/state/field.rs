@@ -1,0 +1,62 @@
+//! One line of text that the user types.
+
+use crossterm::event::KeyCode;
+use tui_input::{Input, InputRequest};
+
+use crate::text::one_line;
+use crate::tui::keys::Key;
+
+const LONGEST_PASTE: usize = 4096;
+
+#[derive(Clone, Debug, Default)]
+pub struct Field(Input);
+
+impl Field {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(Input::new(text.into()))
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.value()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text().is_empty()
+    }
+
+    /// The part that shows in a width, and the cursor's column in it.
+    pub fn window(&self, width: usize) -> (&str, usize) {
+        use unicode_width::UnicodeWidthStr;
+        let (text, scroll) = (self.text(), self.0.visual_scroll(width.saturating_sub(1)));
+        let start = text.char_indices().map(|(at, _)| at).find(|at| text[..*at].width() >= scroll);
+        (&text[start.unwrap_or(text.len())..], self.0.visual_cursor().saturating_sub(scroll))
+    }
+
+    pub fn press(&mut self, key: Key) {
+        self.0.handle(match key {
+            Key::Char(letter) => InputRequest::InsertChar(letter),
+            Key::Named(KeyCode::Backspace) | Key::Ctrl('h') => InputRequest::DeletePrevChar,
+            Key::Named(KeyCode::Delete) | Key::Ctrl('d') => InputRequest::DeleteNextChar,
+            Key::Named(KeyCode::Left) | Key::Ctrl('b') => InputRequest::GoToPrevChar,
+            Key::Named(KeyCode::Right) | Key::Ctrl('f') => InputRequest::GoToNextChar,
+            Key::Named(KeyCode::Home) | Key::Ctrl('a') => InputRequest::GoToStart,
+            Key::Named(KeyCode::End) | Key::Ctrl('e') => InputRequest::GoToEnd,
+            Key::Ctrl('w') => InputRequest::DeletePrevWord,
+            Key::Ctrl('u') => InputRequest::DeleteFromStart,
+            Key::Ctrl('k') => InputRequest::DeleteTillEnd,
+            _ => return,
+        });
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        let text = one_line(&text.replace('\r', " "));
+        text.chars().take(LONGEST_PASTE).for_each(|letter| self.press(Key::Char(letter)));
+    }
+
+    /// A test of whether each word of this is in one of some texts, in any case.
+    pub fn matcher(&self) -> impl Fn(&[&str]) -> bool + use<> {
+        let pattern = |word| regex::RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
+        let words: Vec<regex::Regex> = self.text().split_whitespace().filter_map(pattern).collect();
+        move |texts| words.iter().all(|word| texts.iter().any(|text| word.is_match(text)))
+    }
+}

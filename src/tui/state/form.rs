@@ -1,0 +1,107 @@
+//! The choices of a run, while the user changes them.
+
+
+
+use clap::ValueEnum;
+use crossterm::event::KeyCode;
+
+use super::Field;
+use crate::beacon::build::BeaconChoice;
+use crate::choices::Choices;
+use crate::sandbox::ProviderKind;
+use crate::store::meta::ModelKind;
+use crate::tui::keys::Key;
+
+pub const MOST_REPEATS: usize = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Choice {
+    Provider,
+    Model,
+    Beacon,
+    Claude,
+    Repeat,
+}
+
+impl Choice {
+    pub const ALL: [Self; 5] = [Self::Provider, Self::Model, Self::Beacon, Self::Claude, Self::Repeat];
+}
+
+pub struct Form {
+    pub at: Choice,
+    pub provider: Option<ProviderKind>,
+    pub model: ModelKind,
+    beacon: Field,
+    claude: Field,
+    repeat: Field,
+    pub complaint: Option<String>,
+}
+
+/// The value before or after `value`, going round at the ends.
+pub fn turned<T: Copy + PartialEq>(values: &[T], value: T, forward: bool) -> T {
+    let at = values.iter().position(|one| *one == value).unwrap_or(0);
+    values[(at + if forward { 1 } else { values.len() - 1 }) % values.len()]
+}
+
+impl Form {
+    pub fn new(choices: &Choices, repeat: usize) -> Self {
+        let versions: Vec<String> = choices.claude_versions().iter().map(ToString::to_string).collect();
+        Self {
+            at: Choice::Provider,
+            provider: choices.provider(),
+            model: choices.model(),
+            beacon: Field::new(choices.beacon.as_ref().map(ToString::to_string).unwrap_or_default()),
+            claude: Field::new(versions.join(" ")),
+            repeat: Field::new(repeat.to_string()),
+            complaint: None,
+        }
+    }
+
+    /// `None` leaves it to this machine.
+    pub fn providers() -> Vec<Option<ProviderKind>> {
+        [None].into_iter().chain(ProviderKind::value_variants().iter().copied().map(Some)).collect()
+    }
+
+    pub fn field(&self, choice: Choice) -> Option<&Field> {
+        match choice {
+            Choice::Provider | Choice::Model => None,
+            Choice::Beacon => Some(&self.beacon),
+            Choice::Claude => Some(&self.claude),
+            Choice::Repeat => Some(&self.repeat),
+        }
+    }
+
+    pub fn field_mut(&mut self) -> Option<&mut Field> {
+        match self.at {
+            Choice::Provider | Choice::Model => None,
+            Choice::Beacon => Some(&mut self.beacon),
+            Choice::Claude => Some(&mut self.claude),
+            Choice::Repeat => Some(&mut self.repeat),
+        }
+    }
+
+    pub fn turn(&mut self, forward: bool) {
+        match self.field_mut() {
+            Some(field) => field.press(Key::Named(if forward { KeyCode::Right } else { KeyCode::Left })),
+            None if self.at == Choice::Model => self.model = turned(ModelKind::value_variants(), self.model, forward),
+            None => self.provider = turned(&Self::providers(), self.provider, forward),
+        }
+    }
+
+    /// The new choices and the repeat count, or the choice that is wrong and why.
+    pub fn read(&self, old: &Choices) -> Result<(Choices, usize), (Choice, String)> {
+        let versions = self.claude.text().split([' ', ',']).filter(|word| !word.is_empty()).map(str::parse);
+        let repeat = self.repeat.text().trim().parse().ok().filter(|times| (1..=MOST_REPEATS).contains(times));
+        let beacon = Some(self.beacon.text().trim()).filter(|text| !text.is_empty());
+        let choices = Choices {
+            provider: self.provider,
+            model: Some(self.model),
+            beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
+            claude_versions: versions.collect::<Result<_, _>>().map_err(|complaint| (Choice::Claude, complaint))?,
+            // It would imply the provider that the user has just left.
+            modal_secret: old.modal_secret.clone().filter(|_| self.provider == Some(ProviderKind::Modal)),
+            ..old.clone()
+        };
+        Ok((choices, repeat.ok_or((Choice::Repeat, format!("give a number from 1 to {MOST_REPEATS}")))?))
+    }
+}

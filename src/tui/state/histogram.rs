@@ -1,0 +1,63 @@
+//! The events of a board, counted by action.
+
+use std::collections::BTreeMap;
+
+use super::{Board, Job};
+use crate::judge::Severity;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bar {
+    pub action: String,
+    pub logged: u64,
+    /// Known once every counted run has its verdict.
+    pub sent: Option<u64>,
+    pub wanted: Wanted,
+}
+
+/// Whether a run expects this action and has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wanted {
+    #[default]
+    No,
+    /// It may still come.
+    Awaited,
+    Missing,
+}
+
+impl Job {
+    fn wanted(&self) -> Vec<(&str, Wanted)> {
+        let Some(run) = self.judged() else {
+            let unmet = self.tally.ticks.iter().filter(|tick| tick.matched < tick.needed && !tick.optional);
+            return unmet.map(|tick| (tick.action.as_str(), Wanted::Awaited)).collect();
+        };
+        let missed = run.verdict.with(Severity::Fail).filter_map(|finding| finding.check.strip_prefix("expect["));
+        missed.filter_map(|rest| Some((rest.split_once("].")?.1, Wanted::Missing))).collect()
+    }
+}
+
+impl Board {
+    /// What is missing first, then the largest.
+    pub fn bars(&self) -> Vec<Bar> {
+        let mut bars: BTreeMap<&str, Bar> = BTreeMap::new();
+        let jobs = self.counted();
+        let has_sent = |job: &Job| job.judged().is_some_and(|run| !run.verdict.sent_histogram.is_empty());
+        let sent_known = jobs.iter().all(|job| job.logged().is_empty() || has_sent(job));
+        for job in jobs {
+            job.logged().iter().for_each(|(action, n)| bars.entry(action).or_default().logged += n);
+            for (action, n) in job.judged().filter(|_| sent_known).iter().flat_map(|run| &run.verdict.sent_histogram) {
+                *bars.entry(action).or_default().sent.get_or_insert(0) += n;
+            }
+            for (action, wanted) in job.wanted().into_iter().filter(|(action, _)| !job.logged().contains_key(*action)) {
+                let bar = bars.entry(action).or_default();
+                bar.wanted = bar.wanted.max(wanted);
+            }
+        }
+        let mut bars: Vec<Bar> = bars.into_iter().map(|(action, bar)| Bar { action: action.to_owned(), ..bar }).collect();
+        bars.sort_by_key(|bar| std::cmp::Reverse((bar.wanted, bar.sent > Some(bar.logged), bar.logged)));
+        bars
+    }
+
+    pub fn bar_index(&self, bars: &[Bar]) -> usize {
+        bars.iter().position(|bar| Some(&bar.action) == self.action.as_ref()).unwrap_or(0)
+    }
+}

@@ -1,0 +1,143 @@
+//! The saved runs.
+
+use std::collections::HashMap;
+
+use super::{Cursor, Field, Job};
+use crate::judge::Outcome;
+use crate::problem::{Problem, Result};
+use crate::store::history::{self, Listed, Standing};
+use crate::tui::look::Role;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Run(String),
+    Batch(String),
+}
+
+impl Mark {
+    pub fn covers(&self, run: &Listed) -> bool {
+        match self {
+            Self::Run(name) => run.name == *name,
+            Self::Batch(name) => run.batch.as_ref() == Some(name),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    /// Newest first.
+    runs: Vec<Listed>,
+    pub loaded: bool,
+    pub trouble: Option<Problem>,
+    pub filter: Field,
+    pub outcome: Option<Outcome>,
+    pub marks: Vec<Mark>,
+    pub cursor: Cursor,
+    /// The verdict of the run that the cursor last rested on.
+    pub peek: Option<Box<super::Board>>,
+    shown: Vec<usize>,
+    by_scenario: HashMap<String, Vec<usize>>,
+}
+
+pub fn standing(run: &Listed) -> (Role, &'static str) {
+    match run.standing {
+        Standing::Judged(Outcome::Pass) => (Role::Pass, "PASS"),
+        Standing::Judged(Outcome::Inconclusive) => (Role::Inconclusive, "INCONCLUSIVE"),
+        Standing::Judged(Outcome::Error) => (Role::Fail, "ERROR"),
+        Standing::Judged(Outcome::Fail) => (Role::Fail, "FAIL"),
+        Standing::InProgress => (Role::Accent, "running"),
+        Standing::Unjudged => (Role::Muted, "unjudged"),
+        Standing::Damaged(_) => (Role::Warn, "damaged"),
+    }
+}
+
+impl History {
+    pub fn all(&self) -> &[Listed] {
+        &self.runs
+    }
+
+    /// How many the filters let through.
+    pub fn count(&self) -> usize {
+        self.shown.len()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&Listed> {
+        self.runs.get(*self.shown.get(index)?)
+    }
+
+    pub fn selected(&self) -> Option<&Listed> {
+        self.get(self.cursor.index)
+    }
+
+    /// A scenario's judged runs, newest first.
+    pub fn recent(&self, scenario: &str) -> impl Iterator<Item = &Listed> + use<'_> {
+        self.by_scenario.get(scenario).into_iter().flatten().map(|index| &self.runs[*index])
+    }
+
+    pub fn marked(&self, mark: &Mark) -> Vec<&Listed> {
+        match mark {
+            Mark::Run(_) => self.runs.iter().filter(|run| mark.covers(run)).collect(),
+            Mark::Batch(name) => history::batch(&self.runs, name),
+        }
+    }
+
+    pub fn toggle(&mut self, mark: Mark) {
+        match self.marks.iter().position(|other| *other == mark) {
+            Some(at) => drop(self.marks.remove(at)),
+            None => self.marks.push(mark),
+        }
+    }
+
+    pub fn load(&mut self, runs: Result<Vec<Listed>>) {
+        (self.loaded, self.trouble) = (true, runs.as_ref().err().cloned());
+        self.change(|old| *old = runs.unwrap_or_default());
+        let runs = &self.runs;
+        self.marks.retain(|mark| runs.iter().any(|run| mark.covers(run)));
+    }
+
+    /// Adds a run, or replaces what was known of it.
+    pub fn put(&mut self, run: Listed) {
+        self.change(|runs| {
+            runs.retain(|other| other.name != run.name);
+            runs.insert(runs.partition_point(|other| other.started > run.started), run);
+        });
+    }
+
+    pub fn show_verdict(&mut self, job: Job) {
+        self.peek = Some(Box::new(super::Board::of_saved(vec![job])));
+    }
+
+    pub fn refilter(&mut self) {
+        let selected = self.selected().map(|run| run.name.clone()).filter(|_| self.cursor.index > 0);
+        self.cursor.index = 0;
+        self.show(selected.as_ref());
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut Vec<Listed>)) {
+        let selected = self.selected().map(|run| run.name.clone());
+        change(&mut self.runs);
+        self.by_scenario.values_mut().for_each(Vec::clear);
+        for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.outcome().is_some()) {
+            match self.by_scenario.get_mut(&run.scenario) {
+                Some(indices) => indices.push(index),
+                None => drop(self.by_scenario.insert(run.scenario.clone(), vec![index])),
+            }
+        }
+        self.show(selected.as_ref());
+    }
+
+    fn show(&mut self, selected: Option<&String>) {
+        let matches = self.filter.matcher();
+        let wanted = |run: &Listed| {
+            let tested = &run.tested;
+            let known = [&tested.beacon, &tested.claude_version, &tested.provider, &run.batch];
+            let [beacon, claude, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
+            let kind = if run.replay_of.is_some() { "replay" } else { "" };
+            self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
+                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, claude, provider, batch, kind])
+        };
+        self.shown = (0..self.runs.len()).filter(|index| wanted(&self.runs[*index])).collect();
+        let found = self.shown.iter().position(|index| Some(&self.runs[*index].name) == selected);
+        self.cursor.keep(found, self.shown.len());
+    }
+}

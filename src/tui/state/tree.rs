@@ -1,0 +1,242 @@
+//! The verdict tree: batch, run, finding, why, evidence. Only what is unfolded is built.
+
+use super::{Board, Job, Stage};
+use crate::judge::{Evidence, Finding, GapSeen, Judged, Outcome, Passed, Severity, Skipped, Tick};
+use crate::report::finding_text;
+use crate::text::{count, one_line};
+use crate::tui::look::{Role, Row};
+
+/// The checks of an install scenario start so.
+const INSTALL_CHECKS: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Batch,
+    Job(usize),
+    Skipped(usize),
+    Finding(usize),
+    Gap(usize),
+    FixedGap(usize),
+    Install,
+    Passed,
+    /// A node with no children, numbered within its parent.
+    Leaf(usize),
+}
+
+/// The way to a node, by which it stays selected while the tree grows.
+pub type NodeId = Vec<Step>;
+
+pub struct Node {
+    pub id: NodeId,
+    pub row: Row,
+    /// `None` for a leaf.
+    pub unfolded: Option<bool>,
+    pub evidence: Option<Evidence>,
+}
+
+impl Board {
+    /// One run needs no batch above it.
+    pub(super) fn has_root(&self) -> bool {
+        self.jobs.len() + self.skipped.len() > 1 || !self.notes.is_empty()
+    }
+
+    pub fn nodes(&self) -> Vec<Node> {
+        let mut tree = Tree { board: self, nodes: Vec::new(), path: Vec::new(), leaves: 0 };
+        if self.has_root() {
+            tree.nodes.push(Node { id: vec![Step::Batch], row: self.totals(), unfolded: None, evidence: None });
+            self.notes.iter().for_each(|note| tree.leaf(Row::of(Role::Warn, "note ").hang().and(Role::Text, note)));
+        }
+        let label = self.labeller();
+        self.jobs.iter().enumerate().for_each(|(index, job)| tree.job(index, job, &label(job)));
+        for (index, skipped) in self.skipped.iter().enumerate() {
+            let row = Row::of(Role::Warn, "SKIPPED ").and(Role::Text, &skipped.scenario);
+            tree.branch(Step::Skipped(index), row, self.jobs.is_empty(), |tree| tree.skipped(skipped));
+        }
+        tree.nodes
+    }
+
+    /// Where the selected node is, or else its nearest ancestor.
+    pub fn node_index(&self, nodes: &[Node]) -> usize {
+        let find = |depth| nodes.iter().position(|node| node.id == self.node[..depth]);
+        (1..=self.node.len()).rev().find_map(find).unwrap_or(0)
+    }
+
+    /// The selected finding, run or batch as plain text.
+    pub fn node_text(&self) -> Option<String> {
+        let nodes = self.nodes();
+        let node = nodes.get(self.node_index(&nodes))?;
+        let of_run = |run: &Judged| {
+            let head = format!("{} {} ({})", run.verdict.headline(), run.verdict.scenario, run.name());
+            let reason = run.verdict.reason.clone().filter(|_| run.verdict.outcome != Outcome::Fail);
+            let lines = [head].into_iter().chain(reason).chain(run.verdict.findings.iter().map(finding_text));
+            lines.chain(run.verdict.known_gaps.iter().map(gap_text)).collect::<Vec<_>>().join("\n")
+        };
+        let run = |job: &usize| self.jobs.get(*job).and_then(Job::judged);
+        let text = match node.id.as_slice() {
+            [Step::Batch] => Some(self.jobs.iter().filter_map(Job::judged).map(of_run).collect::<Vec<_>>().join("\n\n")),
+            [Step::Job(job)] => run(job).map(of_run),
+            [Step::Job(job), Step::Finding(at), ..] => run(job)?.verdict.findings.get(*at).map(finding_text),
+            [Step::Job(job), Step::Gap(at), ..] => run(job)?.verdict.known_gaps.get(*at).map(gap_text),
+            _ => None,
+        };
+        text.filter(|text| !text.is_empty()).or_else(|| Some(node.row.plain()))
+    }
+}
+
+fn gap_text(gap: &GapSeen) -> String {
+    format!("GAP {}: {}", gap.id, one_line(&gap.reason))
+}
+
+fn ticked(role: Role, glyph: &str, name: &str) -> Row {
+    Row::of(role, glyph).gap(1).hang().and(Role::Text, name).gap(1)
+}
+
+struct Tree<'a> {
+    board: &'a Board,
+    nodes: Vec<Node>,
+    path: NodeId,
+    leaves: usize,
+}
+
+impl Tree<'_> {
+    fn branch(&mut self, step: Step, row: Row, by_default: bool, children: impl FnOnce(&mut Self)) {
+        self.path.push(step);
+        let unfolded = self.board.unfolded.get(&self.path).copied().unwrap_or(by_default);
+        self.nodes.push(Node { id: self.path.clone(), row, unfolded: Some(unfolded), evidence: None });
+        if unfolded {
+            let outer = std::mem::take(&mut self.leaves);
+            children(self);
+            self.leaves = outer;
+        }
+        self.path.pop();
+    }
+
+    fn leaf(&mut self, row: Row) {
+        self.linked(row, None);
+    }
+
+    fn linked(&mut self, row: Row, evidence: Option<&Evidence>) {
+        let id = [self.path.as_slice(), &[Step::Leaf(self.leaves)]].concat();
+        self.leaves += 1;
+        let evidence = evidence.filter(|evidence| evidence.place.is_some()).cloned();
+        self.nodes.push(Node { id, row, unfolded: None, evidence });
+    }
+
+    fn text(&mut self, text: &str) {
+        Row::lines(Role::Text, text).into_iter().for_each(|row| self.leaf(row));
+    }
+
+    fn job(&mut self, index: usize, job: &Job, label: &str) {
+        let caveats = job.judged().map(|run| run.verdict.caveats()).unwrap_or_default();
+        let warned = job.judged().is_some_and(|run| run.verdict.with(Severity::Warn).next().is_some());
+        let row = job.standing().gap(1).hang().and(Role::Strong, label);
+        let row = row.and(if warned { Role::Warn } else { Role::Gap }, caveats);
+        let troubled = job.outcome().is_some_and(|outcome| outcome != Outcome::Pass);
+        let unfolded = troubled || job.is_running() || self.board.jobs.len() == 1;
+        if matches!(job.stage, Stage::Queued | Stage::Elsewhere | Stage::Cancelled) {
+            return self.nodes.push(Node { id: vec![Step::Job(index)], row, unfolded: None, evidence: None });
+        }
+        self.branch(Step::Job(index), row, unfolded, |tree| match &job.stage {
+            Stage::Judged(run) => tree.verdict(job, run),
+            Stage::Skipped(skipped) => tree.skipped(skipped),
+            Stage::Lost(problem) => tree.text(&problem.to_string()),
+            Stage::Running { phase, .. } => {
+                for (at, (of, step)) in job.steps.iter().enumerate() {
+                    let (role, glyph) =
+                        if at + 1 == job.steps.len() && of == phase { (Role::Accent, "●") } else { (Role::Muted, "·") };
+                    tree.leaf(ticked(role, glyph, step).and(Role::Muted, of));
+                }
+                job.tally.ticks.iter().for_each(|tick| tree.tick(tick));
+            }
+            Stage::Queued | Stage::Elsewhere | Stage::Cancelled => {}
+        });
+    }
+
+    fn tick(&mut self, tick: &Tick) {
+        let (role, glyph) = if tick.met { (Role::Pass, "✓") } else { (Role::Muted, "○") };
+        let optional = if tick.optional { ", optional" } else { "" };
+        let count = format!("{} of {}{optional}", tick.matched, tick.needed);
+        self.leaf(ticked(role, glyph, &tick.action).and(Role::Muted, count));
+    }
+
+    fn skipped(&mut self, skipped: &Skipped) {
+        self.text(&skipped.reason);
+        let fix = Row::labelled(Row::of(Role::Accent, "fix "), Role::Text, skipped.fix.as_deref().unwrap_or_default());
+        fix.into_iter().for_each(|row| self.leaf(row));
+    }
+
+    fn verdict(&mut self, job: &Job, run: &Judged) {
+        let verdict = &run.verdict;
+        if !verdict.beacon_tested {
+            let advice = " The reference collector stood in. Start in a Beacon checkout, or choose one in the settings.";
+            self.leaf(Row::of(Role::Warn, "Beacon was not tested.").and(Role::Muted, advice));
+        }
+        self.text(verdict.reason.as_deref().filter(|_| verdict.outcome != Outcome::Fail).unwrap_or_default());
+        verdict.findings.iter().enumerate().for_each(|(index, finding)| self.finding(index, finding));
+        for (index, gap) in verdict.known_gaps.iter().enumerate() {
+            self.branch(Step::Gap(index), Row::of(Role::Gap, "GAP  ").and(Role::Text, &gap.id), false, |tree| {
+                tree.text(&one_line(&gap.reason));
+                gap.evidence.iter().for_each(|evidence| tree.evidence(evidence));
+            });
+        }
+        for (index, gap) in verdict.fixed_gaps.iter().enumerate() {
+            self.branch(Step::FixedGap(index), Row::of(Role::Pass, "FIXED ").and(Role::Text, &gap.id), true, |tree| {
+                tree.text("This known gap did not occur, so its file can go.");
+            });
+        }
+        if let Some(rules) = verdict.rules_fired.as_ref().filter(|rules| !rules.is_empty()) {
+            self.leaf(Row::of(Role::Muted, "rules fired ").hang().and(Role::Text, rules.join(", ")));
+        }
+        let of_install = |passed: &&Passed| INSTALL_CHECKS.iter().any(|start| passed.check.starts_with(start));
+        let (install, others): (Vec<&Passed>, Vec<&Passed>) = verdict.passed.iter().partition(of_install);
+        if !install.is_empty() || !job.steps.is_empty() {
+            let row = Row::of(Role::Text, "install and probes").and(Role::Muted, format!(" {} passed", install.len()));
+            self.branch(Step::Install, row, true, |tree| {
+                let steps: Vec<&str> = job.steps.iter().map(|(_, step)| *step).collect();
+                if !steps.is_empty() {
+                    tree.leaf(Row::of(Role::Muted, "steps ").hang().and(Role::Muted, steps.join(" → ")));
+                }
+                tree.passed(&install);
+            });
+        }
+        if !others.is_empty() {
+            let row = Row::of(Role::Pass, "ok   ").and(Role::Text, format!("{} passed", count(others.len(), "check")));
+            self.branch(Step::Passed, row, false, |tree| tree.passed(&others));
+        }
+        run.judged_by.iter().for_each(|source| self.leaf(Row::of(Role::Muted, format!("judged by {source}"))));
+    }
+
+    fn passed(&mut self, checks: &[&Passed]) {
+        checks.iter().for_each(|one| self.leaf(ticked(Role::Pass, "✓", &one.check).and(Role::Muted, &one.summary)));
+    }
+
+    fn finding(&mut self, index: usize, finding: &Finding) {
+        let hop = finding.hop.map(|hop| format!("  {hop}")).unwrap_or_default();
+        let row = Row::of(finding.severity, finding.severity).gap(1).hang().and(Role::Text, &finding.check);
+        self.branch(Step::Finding(index), row.and(Role::Accent, hop), finding.severity != Severity::Info, |tree| {
+            tree.leaf(Row::of(Role::Text, &finding.summary));
+            if let Some(why) = &finding.why {
+                tree.leaf(Row::of(Role::Muted, "why: ").hang().and(Role::Muted, one_line(why)));
+            }
+            for (at, evidence) in finding.evidence.iter().enumerate() {
+                tree.evidence(evidence);
+                let Some(values) = finding.values.get(at) else { continue };
+                for (label, value) in [("did", &values.did), ("sent", &values.sent), ("logged", &values.logged)] {
+                    let label = Row::of(Role::Muted, format!("  {label:<7}")).hang();
+                    tree.linked(label.and(Role::Text, value.as_deref().unwrap_or("-")), Some(evidence));
+                }
+            }
+        });
+    }
+
+    fn evidence(&mut self, evidence: &Evidence) {
+        let mut row = Row::default();
+        if let Some((file, line)) = &evidence.place {
+            row = Row::of(Role::Accent, "→ ").hang().and(Role::Accent, format!("{file}:{line} "));
+        }
+        if let Some(field) = &evidence.field {
+            row = row.and(Role::Strong, field).gap(1);
+        }
+        self.linked(row.and(Role::Text, &evidence.note), Some(evidence));
+    }
+}

@@ -1,0 +1,125 @@
+//! Keys on the History and Diff screens.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::Update;
+use crate::judge::Outcome;
+use crate::judge::diff::Diff;
+use crate::store::history::Listed;
+use crate::text::count;
+use crate::tui::keys::{Action, Motion};
+use crate::tui::look::{Role, Row};
+use crate::tui::message::Work;
+use crate::tui::state::{Comparison, Intent, Mark, Screen, Scroll, turned};
+
+/// How many runs the question before deleting names.
+const NAMED: usize = 200;
+
+fn dirs(runs: &[&Listed]) -> Vec<PathBuf> {
+    runs.iter().map(|run| run.dir.clone()).collect()
+}
+
+/// A run of the Go tool has no batch, and stands for itself.
+fn batch_of(run: &Listed) -> Mark {
+    run.batch.clone().map_or_else(|| Mark::Run(run.name.clone()), Mark::Batch)
+}
+
+impl Update<'_> {
+    pub(super) fn on_history(&mut self, action: Action) {
+        let history = &mut self.state.history;
+        match (action, history.selected().cloned()) {
+            (Action::Back, _) if !history.marks.is_empty() => history.marks.clear(),
+            (Action::Back, _) if history.outcome.is_none() => self.show(Screen::Run),
+            (Action::Back | Action::Outcomes, _) => {
+                let outcomes = Outcome::value_variants().iter().rev().copied().map(Some);
+                let next = turned(&[None].into_iter().chain(outcomes).collect::<Vec<_>>(), history.outcome, true);
+                history.outcome = next.filter(|_| action == Action::Outcomes);
+                history.refilter();
+            }
+            (Action::Move(motion), _) => history.cursor.step(motion, history.count()),
+            (Action::Mark, Some(run)) => {
+                history.toggle(Mark::Run(run.name));
+                history.cursor.step(Motion::Down, history.count());
+            }
+            (Action::MarkBatch, Some(run)) => history.toggle(batch_of(&run)),
+            (Action::Enter, Some(run)) => self.visit(Work::Open(vec![run.dir])),
+            (Action::WholeBatch, Some(run)) => {
+                let runs = dirs(&history.marked(&batch_of(&run)));
+                self.visit(Work::Open(runs));
+            }
+            (Action::Delete, Some(run)) => self.offer_to_delete(&run),
+            _ => {}
+        }
+        self.peek();
+    }
+
+    /// Asks for the verdict of the run under the cursor.
+    pub(super) fn peek(&mut self) {
+        if let Some(run) = self.state.history.selected().filter(|_| self.state.screen == Screen::History) {
+            self.ask_for(Work::Peek(run.dir.clone()));
+        }
+    }
+
+    fn offer_to_delete(&mut self, selected: &Listed) {
+        let history = &self.state.history;
+        let is_marked = |run: &&Listed| history.marks.iter().any(|mark| mark.covers(run));
+        let runs = if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
+        let mut body = vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
+        body.extend(runs.iter().take(NAMED).map(|run| Row::of(Role::Strong, &run.name)));
+        body.extend((runs.len() > NAMED).then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))));
+        self.ask(format!("Delete {}?", count(runs.len(), "run")), body, Intent::Delete(dirs(&runs)));
+    }
+
+    pub(super) fn diff_marked(&mut self) {
+        let history = &self.state.history;
+        let here = history.selected().map(|run| match history.marks.as_slice() {
+            [Mark::Batch(_)] => batch_of(run),
+            _ => Mark::Run(run.name.clone()),
+        });
+        let marks = match (history.marks.as_slice(), &here) {
+            ([one, other], _) => [one, other],
+            ([one], Some(here)) if one != here => [one, here],
+            ([_], _) => return self.tell("Move to the other run, or mark it too."),
+            _ => return self.tell("A diff takes two marks: two runs, or two batches."),
+        };
+        let mut sides = marks.map(|mark| history.marked(mark));
+        sides.sort_by_key(|runs| runs.iter().map(|run| run.started).min());
+        self.compare(sides.map(|runs| dirs(&runs)));
+    }
+
+    pub(super) fn compare(&mut self, sides: [Vec<PathBuf>; 2]) {
+        let earlier = self.state.diff.take().filter(|_| self.state.screen == Screen::Diff);
+        let (from, unchanged) = earlier.map_or((self.state.screen, false), |earlier| (earlier.from, earlier.unchanged));
+        self.ask_for(Work::Diff(sides.clone()));
+        self.state.diff = Some(Comparison { sides, diff: None, unchanged, scroll: Scroll::default(), from });
+        self.show(Screen::Diff);
+    }
+
+    pub(super) fn on_diff(&mut self, action: Action) {
+        match (action, &mut self.state.diff) {
+            (Action::Back, diff) => self.state.screen = diff.as_ref().map_or(Screen::Run, |diff| diff.from),
+            (Action::Move(motion), Some(diff)) => diff.scroll.step(motion),
+            (Action::Unchanged, Some(diff)) => diff.unchanged = !diff.unchanged,
+            (Action::Swap, Some(diff)) => {
+                let [before, after] = diff.sides.clone();
+                self.compare([after, before]);
+            }
+            (Action::Copy, Some(Comparison { diff: Some(Ok(diff)), .. })) => {
+                let text = diff_text(diff);
+                self.copy(text);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn diff_text(diff: &Diff) -> String {
+    let mut lines = Vec::new();
+    for one in &diff.scenarios {
+        lines.push(format!("{}: {} → {}", one.scenario, one.before.outcome, one.after.outcome));
+        lines.extend(one.changes.iter().map(|change| format!("  {} {change}", change.direction)));
+    }
+    crate::text::printable(&lines.join("\n"))
+}

@@ -1,0 +1,100 @@
+//! Hands each key to what it is meant for.
+
+use crossterm::event::{KeyEvent, KeyEventKind};
+
+use super::Update;
+use crate::tui::keys::{self, Action, Key};
+use crate::tui::message::{Effect, Work};
+use crate::tui::state::{Dialog, Field, Page, Purpose, Screen};
+
+impl Update<'_> {
+    pub(super) fn key(&mut self, event: KeyEvent) {
+        let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else { return };
+        self.state.toast = None;
+        match keys::action_of(key, &self.state.scopes()) {
+            Some(Action::Interrupt) => self.interrupt(),
+            Some(Action::Suspend) => self.effects.push(Effect::Suspend),
+            Some(Action::Repaint) => self.effects.push(Effect::Repaint),
+            Some(action) if self.state.dialog().is_some() => self.in_dialog(action),
+            Some(Action::Enter) if self.state.typing => self.state.typing = false,
+            Some(action) => self.act(action),
+            None => self.edit(|field| field.press(key)),
+        }
+    }
+
+    /// Outside a field, pasted text does nothing.
+    pub(super) fn paste(&mut self, text: &str) {
+        self.edit(|field| field.paste(text));
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Field)) {
+        if self.state.typing {
+            self.change_filter(change);
+        } else if let Some(Dialog { purpose: Purpose::Choose(form), .. }) = self.state.dialogs.front_mut() {
+            form.field_mut().map(change);
+        }
+    }
+
+    fn change_filter(&mut self, change: impl FnOnce(&mut Field)) {
+        let state = &mut *self.state;
+        match (state.pages.last_mut(), state.screen) {
+            (Some(Page::Log(log)), _) if log.reading => {
+                change(&mut log.search);
+                let needle = log.search.text().to_owned();
+                log.record_mut().into_iter().for_each(|record| record.find_first(&needle));
+            }
+            (Some(Page::Log(log)), _) => {
+                change(&mut log.filter);
+                log.refilter();
+                self.read_selected();
+            }
+            (_, Screen::History) => {
+                change(&mut state.history.filter);
+                state.history.refilter();
+                self.peek();
+            }
+            _ => {
+                change(&mut state.picker.filter);
+                state.picker.refilter();
+            }
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Filter => self.state.typing = true,
+            Action::Back if self.state.typing || self.state.field().is_some_and(|field| !field.is_empty()) => {
+                self.state.typing = false;
+                self.change_filter(|field| *field = Field::default());
+            }
+            Action::ShowRun => self.show(Screen::Run),
+            Action::ShowDiff => self.show(Screen::Diff),
+            Action::ShowHistory => {
+                self.show(Screen::History);
+                self.peek();
+                // Another process may have saved runs meanwhile.
+                self.ask_for(Work::ListHistory);
+            }
+            Action::Help => self.help(),
+            Action::Choose => self.choose(),
+            Action::Theme => self.ask_for(Work::NextTheme(self.state.theme_tried.clone())),
+            Action::Quit => self.quit(),
+            _ if !self.state.pages.is_empty() => self.on_page(action),
+            Action::Diff if self.state.screen == Screen::History && !self.state.history.marks.is_empty() => {
+                self.diff_marked();
+            }
+            Action::Verify
+            | Action::Mutate
+            | Action::Replay
+            | Action::RunAgain
+            | Action::Timeline
+            | Action::Log
+            | Action::Diff => self.on_selected_runs(action),
+            _ => match self.state.screen {
+                Screen::Run => self.on_run_screen(action),
+                Screen::History => self.on_history(action),
+                Screen::Diff => self.on_diff(action),
+            },
+        }
+    }
+}

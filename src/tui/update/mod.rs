@@ -1,0 +1,138 @@
+//! How each message changes the state, and what it asks to have done. Nothing here touches the
+//! terminal, the disk or the clock.
+
+mod batch;
+mod dialog;
+mod doctor;
+mod history;
+mod input;
+mod pages;
+mod panes;
+mod picker;
+mod saved;
+
+use super::look::{Role, Row};
+use super::message::{Effect, Message, Work};
+use super::state::{Batch, Dialog, Page, Screen, State};
+use crate::problem::Problem;
+use crate::text::count;
+
+/// What is done once the first frame is on the screen. `open` names a run to show.
+pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
+    let mut update = Update { state, effects: Vec::new() };
+    update.ask_for(Work::LoadSuite);
+    if let Some(name) = open {
+        update.visit(Work::OpenNamed(name));
+    }
+    update.ask_for(Work::Examine);
+    update.ask_for(Work::ListHistory);
+    update.effects
+}
+
+pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
+    let mut update = Update { state, effects: Vec::new() };
+    update.take(message);
+    update.effects
+}
+
+struct Update<'a> {
+    state: &'a mut State,
+    effects: Vec<Effect>,
+}
+
+impl Update<'_> {
+    fn take(&mut self, message: Message) {
+        let state = &mut *self.state;
+        match message {
+            Message::Clock(now) => state.now = now,
+            Message::Key(key) => self.key(key),
+            Message::Paste(text) => self.paste(&text),
+            Message::Terminate(code) => self.terminate(code),
+            Message::CameBack(errand, result) => self.came_back(&errand, result),
+            Message::Trouble(problem) => self.complain("Something went wrong", &problem),
+            Message::Theme(name, theme) => {
+                state.theme_tried = name;
+                match theme {
+                    Ok(theme) => {
+                        state.toast = Some(Row::of(Role::Text, "Theme: ").and(Role::Strong, &theme.name));
+                        state.theme = theme;
+                    }
+                    Err(problem) => self.complain("This theme cannot be used", &problem),
+                }
+            }
+
+            Message::Setup(setup) => state.setup = setup,
+            Message::Examining(names) => {
+                state.doctor.examining = true;
+                state.doctor.change(|checks| *checks = names.into_iter().map(|name| (name, None)).collect());
+            }
+            Message::Checked(check) => drop(state.doctor.checks.entry(check.name).and_modify(|it| *it = Some(check))),
+            Message::Examined => {
+                state.doctor.examining = false;
+                state.doctor.change(|checks| checks.retain(|_, check| check.is_some()));
+            }
+            Message::Repairing(news) => self.repairing(news),
+            Message::Repaired(result) => self.repaired(result),
+
+            Message::SuiteChanged => self.ask_for(Work::LoadSuite),
+            Message::Suite(suite) => self.suite_loaded(suite),
+            Message::CopiedOut(path) => self.copied_out(path),
+
+            Message::Preparing(news) => {
+                if let Batch::Preparing { output, .. } = &mut state.batch {
+                    output.take(news);
+                }
+            }
+            Message::Planned(plan) => self.planned(plan),
+            Message::Abandoned(problem) => self.abandoned(problem),
+            Message::Run(event) => self.run_event(event),
+
+            Message::History(runs) => {
+                state.history.load(runs);
+                self.peek();
+            }
+            Message::Listed(run) => {
+                state.history.put(*run);
+                self.peek();
+            }
+            Message::Peeked(job) => state.history.show_verdict(*job),
+            Message::Opened(jobs) => self.opened(jobs),
+            Message::Verified(runs) => self.verified(runs),
+            Message::Mutated(mutants) => self.mutated(mutants),
+            Message::Deleted(runs, problem) => {
+                self.tell(format!("Deleted {}.", count(runs, "run")));
+                problem.iter().for_each(|problem| self.complain("Not all could be deleted", problem));
+                self.ask_for(Work::ListHistory);
+            }
+            Message::Indexed(index) => self.indexed(index),
+            Message::Read(record) => self.read(record),
+            Message::Timeline(result) => {
+                if let Some(Page::Timeline { timeline, .. }) = state.pages.last_mut() {
+                    *timeline = Some(result);
+                }
+            }
+            Message::Diff(diff) => {
+                if let Some(comparison) = &mut state.diff {
+                    comparison.diff = Some(diff);
+                }
+            }
+        }
+    }
+
+    fn ask_for(&mut self, work: Work) {
+        self.effects.push(Effect::Work(work));
+    }
+
+    fn tell(&mut self, news: impl std::fmt::Display) {
+        self.state.toast = Some(Row::of(Role::Text, news));
+    }
+
+    fn complain(&mut self, title: &str, problem: &Problem) {
+        self.state.dialogs.push_back(Dialog::problem(title, problem));
+    }
+
+    fn show(&mut self, screen: Screen) {
+        self.state.pages.clear();
+        self.state.screen = screen;
+    }
+}

@@ -1,0 +1,100 @@
+//! Keys on the pages that cover a screen.
+
+use super::Update;
+use crate::judge::Ruling;
+use crate::judge::timeline::Row;
+use crate::problem::Result;
+use crate::store;
+use crate::tui::keys::{Action, Motion};
+use crate::tui::message::Work;
+use crate::tui::state::{Excerpt, Index, LogPage, Page, Record, Target};
+
+impl Update<'_> {
+    pub(super) fn on_page(&mut self, action: Action) {
+        let Some(page) = self.state.pages.last_mut() else { return };
+        match (action, page) {
+            (Action::Back, Page::Log(log)) if log.reading && log.from_list => log.reading = false,
+            (Action::Back, _) => drop(self.state.pages.pop()),
+            (_, Page::Log(_)) => self.on_log(action),
+            (Action::Move(motion), Page::Reader { text, .. } | Page::Mutants { text: Some(Ok(text)), .. }) => {
+                text.step(motion);
+            }
+            (Action::Move(motion), Page::Timeline { timeline: Some(Ok(timeline)), cursor, .. }) => {
+                cursor.step(motion, timeline.rows.len());
+            }
+            (_, Page::Timeline { timeline: Some(Ok(timeline)), cursor, run }) => {
+                let runs = vec![run.clone()];
+                match timeline.rows.get(cursor.index).and_then(|row| place_of(row, action)) {
+                    Some((file, target)) => self.open_log(Excerpt { runs, file, action: None, target: Some(target) }),
+                    None => self.tell("This row has nothing in that column."),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn open_log(&mut self, excerpt: Excerpt) {
+        self.state.pages.push(Page::Log(Box::new(LogPage::new(excerpt.clone()))));
+        self.ask_for(Work::Index(excerpt));
+    }
+
+    fn log(&mut self) -> Option<&mut LogPage> {
+        if let Some(Page::Log(log)) = self.state.pages.last_mut() { Some(log) } else { None }
+    }
+
+    fn on_log(&mut self, action: Action) {
+        let Some(log) = self.log() else { return };
+        let needle = log.search.text().to_owned();
+        let motion = match (action, log.reading, log.record_mut()) {
+            (Action::Move(motion), false, _) => motion,
+            (Action::Next, ..) => Motion::Down,
+            (Action::Previous, ..) => Motion::Up,
+            (Action::Enter, ..) => return log.reading = log.count() > 0,
+            (Action::Left, ..) => return (log.reading, log.from_list) = (false, true),
+            (Action::Move(motion), _, Some(record)) => return record.text.step(motion),
+            (Action::NextMatch | Action::PreviousMatch, _, Some(record)) => {
+                return record.find_next(&needle, action == Action::NextMatch);
+            }
+            (Action::Copy, _, Some(record)) => {
+                let line = record.line.clone();
+                return self.copy(line);
+            }
+            _ => return,
+        };
+        log.cursor.step(motion, log.count());
+        self.read_selected();
+    }
+
+    pub(super) fn indexed(&mut self, index: Result<Index>) {
+        self.log().into_iter().zip([index]).for_each(|(log, index)| log.load(index));
+        self.read_selected();
+    }
+
+    pub(super) fn read_selected(&mut self) {
+        let Some(log) = self.log() else { return };
+        let Some((line, index)) = log.selected().zip(log.index()) else { return log.record = None };
+        let target = log.excerpt.target.as_ref().filter(|target| target.line == line.number);
+        let (run, field) = (Box::new(index.runs[line.run].clone()), target.and_then(|target| target.field.clone()));
+        let work = Work::Read { run, file: log.excerpt.file, line: line.number, field };
+        self.ask_for(work);
+    }
+
+    pub(super) fn read(&mut self, mut record: Result<Record>) {
+        if let Some(log) = self.log() {
+            record.iter_mut().for_each(|record| record.find_first(log.search.text()));
+            log.record = Some(record);
+        }
+    }
+}
+
+/// The line behind a column of the timeline. A call's result says more than its approval, so the last is taken.
+fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
+    let (file, line) = match action {
+        Action::OpenDid => (store::TRANSCRIPT, row.did_line?),
+        Action::OpenSent => (store::OTLP, row.sent.last()?.line),
+        _ => (store::LOG, row.logged.last()?.line),
+    };
+    let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);
+    let field = worst.map(|mark| mark.field.clone()).filter(|field| file == store::LOG && !field.is_empty());
+    Some((file, Target { line, field }))
+}

@@ -1,0 +1,71 @@
+//! The scenarios' pane.
+
+use std::path::PathBuf;
+
+use super::Update;
+use crate::problem::Result;
+use crate::scenario::Suite;
+use crate::tui::keys::{Action, Motion};
+use crate::tui::message::{Effect, Errand, Work};
+use crate::tui::state::{Item, Page, Pager};
+
+impl Update<'_> {
+    pub(super) fn on_picker(&mut self, action: Action) {
+        let state = &mut *self.state;
+        let length = state.picker.items().len();
+        let Some(item) = state.picker.selected() else { return };
+        let id = item.id().into_owned();
+        match action {
+            Action::Move(motion) => state.picker.cursor.step(motion, length),
+            Action::Mark if matches!(item, Item::Broken(_)) => self.tell("A broken file cannot run."),
+            Action::Mark => {
+                if !state.picker.marked.remove(&id) {
+                    state.picker.marked.insert(id);
+                }
+                state.picker.cursor.step(Motion::Down, length);
+            }
+            Action::Enter if !state.picker.marked.is_empty() => {
+                let marked = state.picker.marked.iter().cloned().collect();
+                self.run(marked);
+            }
+            Action::Enter if matches!(item, Item::Scenario(_)) => self.run(vec![id]),
+            Action::Enter | Action::Preview => {
+                let text = Pager::new(item.preview(&state.patient.places));
+                state.pages.push(Page::Reader { title: id, text });
+            }
+            Action::Edit => match item.path() {
+                Some(path) => self.effects.push(Effect::HandOver(Errand::Edit(path.to_owned()))),
+                None => self.ask_for(Work::CopyOut(id)),
+            },
+            Action::OpenLast => {
+                let last = state.history.recent(&id).next().map(|run| run.dir.clone());
+                match last {
+                    Some(dir) => self.visit(Work::Open(vec![dir])),
+                    None => self.tell(format!("{id} has not run yet.")),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn suite_loaded(&mut self, suite: Result<Suite>) {
+        let flaws = |suite: &Suite| suite.broken.clone();
+        let before = self.state.picker.suite().map(|suite| flaws(suite));
+        // The doctor has a check of the scenarios.
+        if before.is_some() && before != suite.as_ref().ok().map(flaws) {
+            self.ask_for(Work::Examine);
+        }
+        self.state.picker.load(suite);
+        self.ask_for(Work::WatchSuite);
+    }
+
+    pub(super) fn copied_out(&mut self, path: Result<PathBuf>) {
+        match path {
+            Ok(path) => {
+                self.tell(format!("{} now stands in for the shipped one.", self.state.patient.places.short(&path)));
+                self.effects.push(Effect::HandOver(Errand::Edit(path)));
+            }
+            Err(problem) => self.complain("It cannot be copied out", &problem),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What can be done with saved runs, from any screen that selects some.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::Update;
+use crate::judge::Judged;
+use crate::judge::mutate::Mutant;
+use crate::problem::Result;
+use crate::store::{self, history};
+use crate::text::count;
+use crate::tui::keys::Action;
+use crate::tui::look::{Role, Row};
+use crate::tui::message::{Request, Work};
+use crate::tui::state::{Board, Cursor, Excerpt, Job, Page, Pager, Pane, Screen, Stage, Visit};
+
+impl Update<'_> {
+    pub(super) fn on_selected_runs(&mut self, action: Action) {
+        let (runs, scenarios): (Vec<PathBuf>, BTreeSet<String>) = self.state.selected_runs().into_iter().unzip();
+        match (action, runs.as_slice()) {
+            (_, []) => self.tell("That needs a run that has ended."),
+            (Action::RunAgain, _) => self.run(scenarios.into_iter().collect()),
+            (Action::Replay, _) => self.request(Request::Replays(runs)),
+            (Action::Diff, _) => self.diff_with_previous(runs),
+            (Action::Log, _) => self.open_log(Excerpt { runs, file: store::LOG, action: None, target: None }),
+            (Action::Verify, _) => {
+                self.tell(format!("Judging {} again…", count(runs.len(), "run")));
+                self.ask_for(Work::Verify(runs));
+            }
+            (Action::Mutate, [run]) => {
+                self.state.pages.push(Page::Mutants { name: history::name_of(run), text: None });
+                self.ask_for(Work::Mutate(run.clone()));
+            }
+            (Action::Timeline, [run]) => {
+                self.state.pages.push(Page::Timeline { run: run.clone(), timeline: None, cursor: Cursor::default() });
+                self.ask_for(Work::Timeline(run.clone()));
+            }
+            _ => self.tell("That takes one run: move down to it."),
+        }
+    }
+
+    fn diff_with_previous(&mut self, after: Vec<PathBuf>) {
+        let all = self.state.history.all();
+        let names: BTreeSet<String> = after.iter().map(|run| history::name_of(run)).collect();
+        let previous = |run: &'_ history::Listed| match &run.replay_of {
+            Some(original) => all.iter().find(|other| other.name == *original).or_else(|| history::previous(all, run)),
+            None => history::previous(all, run),
+        };
+        let earlier = all.iter().filter(|run| names.contains(&run.name)).filter_map(previous);
+        let before: Vec<PathBuf> = earlier.filter(|run| !names.contains(&run.name)).map(|run| run.dir.clone()).collect();
+        if before.is_empty() {
+            self.tell("The history has no earlier run to compare with.");
+        } else {
+            self.compare([before, after]);
+        }
+    }
+
+    /// Shows saved runs on the Run screen, once `work` has read them.
+    pub(super) fn visit(&mut self, work: Work) {
+        let board = Board { loading: true, ..Board::default() };
+        self.state.visit = Some(Visit { board, from: self.state.screen });
+        self.state.focus = Pane::Verdict;
+        self.show(Screen::Run);
+        self.ask_for(work);
+    }
+
+    pub(super) fn opened(&mut self, jobs: Result<Vec<Job>>) {
+        if let Some(visit) = &mut self.state.visit {
+            let failed = |problem| Board { trouble: Some(problem), ..Board::default() };
+            visit.board = jobs.map_or_else(failed, Board::of_saved);
+        }
+    }
+
+    pub(super) fn verified(&mut self, runs: Result<Vec<Judged>>) {
+        let runs = match runs {
+            Ok(runs) => runs,
+            Err(problem) => return self.complain("It cannot be judged", &problem),
+        };
+        let state = &mut *self.state;
+        for board in [&mut state.live].into_iter().chain(state.visit.as_mut().map(|visit| &mut visit.board)) {
+            for job in &mut board.jobs {
+                if let Some(run) = runs.iter().find(|run| Some(&run.dir) == job.dir.as_ref()) {
+                    job.stage = Stage::Judged(Box::new(run.clone()));
+                }
+            }
+        }
+        let result = match runs.as_slice() {
+            [Judged { verdict, .. }] => {
+                let reason = verdict.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
+                Row::of(verdict.outcome, verdict.headline()).and(Role::Muted, reason)
+            }
+            _ => Board::of_saved(runs.into_iter().map(Job::saved).collect()).totals(),
+        };
+        state.toast = Some(Row::of(Role::Text, "Judged again: ").join(result));
+        self.ask_for(Work::ListHistory);
+    }
+
+    pub(super) fn mutated(&mut self, mutants: Result<Vec<Mutant>>) {
+        if let Some(Page::Mutants { text, .. }) = self.state.pages.last_mut() {
+            *text = Some(mutants.map(|mutants| Pager::new(mutant_rows(mutants))));
+        }
+    }
+}
+
+/// Those that were missed come first.
+fn mutant_rows(mut mutants: Vec<Mutant>) -> Vec<Row> {
+    mutants.sort_by_key(|mutant| mutant.caught);
+    let caught = mutants.iter().filter(|mutant| mutant.caught).count();
+    let role = if caught == mutants.len() { Role::Pass } else { Role::Fail };
+    let summary = Row::of(role, format!("{caught} of {} caught.", count(mutants.len(), "mutation")));
+    let row = |mutant: &Mutant| {
+        let word = if mutant.caught { Row::of(Role::Pass, "caught ") } else { Row::of(Role::Fail, "MISSED ") };
+        let by = mutant.caught_by.first().map(|check| format!(" → {check}")).unwrap_or_default();
+        let mode = Row::of(Role::Strong, &mutant.mode).fit(18);
+        word.join(mode).hang().and(Role::Text, &mutant.damage).and(Role::Accent, by)
+    };
+    let head = [summary.and(Role::Muted, " Each damaged a copy; the saved run is as it was."), Row::default()];
+    head.into_iter().chain(mutants.iter().map(row)).collect()
+}

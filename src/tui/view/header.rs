@@ -1,0 +1,47 @@
+//! The top line: what a run would use, and the screens.
+
+use ratatui::layout::Rect;
+
+use super::canvas::Canvas;
+use crate::sandbox::ProviderKind;
+use crate::store::meta::ModelKind;
+use crate::tui::keys::{self, Action, Scope};
+use crate::tui::look::{Role, Row};
+use crate::tui::state::{Screen, State};
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    let state = canvas.state;
+    let screens = [(Screen::Run, Action::ShowRun), (Screen::History, Action::ShowHistory), (Screen::Diff, Action::ShowDiff)];
+    let tab = |row: Row, (screen, action)| match keys::name(Scope::Anywhere, action) {
+        key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
+        key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
+    };
+    let tabs = screens.into_iter().fold(Row::default(), tab);
+    let room = usize::from(area.width).saturating_sub(tabs.width());
+    let name = || Row::of(Role::Strong, " beacon-sandbox").gap(2);
+    let forms = [
+        name().join(choices(state, true, " · ")),
+        Row::default().gap(1).join(choices(state, true, " · ")),
+        Row::default().gap(1).join(choices(state, true, "·")),
+    ];
+    let fitting = forms.into_iter().find(|form| form.width() < room);
+    canvas.row(area, fitting.unwrap_or_else(|| Row::default().gap(1).join(choices(state, false, " · ")).clip(room)));
+    canvas.row_at_right(area, tabs);
+}
+
+/// What costs money, or tests no Beacon, stands out.
+fn choices(state: &State, labelled: bool, dot: &str) -> Row {
+    let choices = &state.patient.choices;
+    let flagged = |flag: bool| if flag { Role::Warn } else { Role::Accent };
+    let label = |word| if labelled { word } else { "" };
+    let provider = state.setup.provider.or(choices.provider());
+    let beacon = state.setup.beacon.clone().or_else(|| choices.beacon.as_ref().map(ToString::to_string));
+    let versions: Vec<String> = choices.claude_versions().iter().map(ToString::to_string).collect();
+    Row::of(flagged(provider == Some(ProviderKind::Modal)), provider.map_or("auto".to_owned(), |kind| kind.to_string()))
+        .and(Role::Muted, dot)
+        .and(flagged(choices.model() == ModelKind::Live), choices.model())
+        .and(Role::Muted, format!("{dot}{}", label("beacon ")))
+        .join(Row::of(flagged(beacon.as_deref() == Some("reference")), beacon.as_deref().unwrap_or("…")).clip(24))
+        .and(Role::Muted, format!("{dot}{}", label("claude ")))
+        .and(Role::Accent, versions.join(","))
+}

@@ -1,0 +1,108 @@
+//! The saved runs, and the verdict of the selected one.
+
+use std::time::Duration;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::canvas::{Canvas, Chrome, List, columns, cut_top, hint};
+use super::{histogram, verdict};
+use crate::store::history::{Listed, name_of};
+use crate::text::{count, elapsed};
+use crate::tui::keys::{Action, Scope};
+use crate::tui::look::{Role, Row};
+use crate::tui::state::{Board, History, State, standing};
+
+/// From this width, the verdict stands beside the list.
+const WIDE: u16 = 150;
+/// Each column's title and width, and the width of the table from which it is shown.
+const COLUMNS: [(&str, usize, usize); 9] = [
+    ("STARTED", 15, 50),
+    ("OUTCOME", 14, 0),
+    ("SCENARIO", 0, 0),
+    ("BEACON", 11, 70),
+    ("TOOK", 7, 74),
+    ("CLAUDE", 9, 92),
+    ("MODEL", 10, 104),
+    ("BATCH", 7, 84),
+    ("PROVIDER", 9, 116),
+];
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    let history = &canvas.state.history;
+    let beside = if area.width >= WIDE && history.count() > 0 { (area.width * 3 / 8).min(80) } else { 0 };
+    let [table, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(beside)]).areas(area);
+    draw_table(canvas, table, history);
+    if beside > 0 {
+        draw_verdict(canvas, side, history.peek.as_deref().unwrap_or(&Board::default()));
+    }
+}
+
+fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
+    let (state, shown, all) = (canvas.state, history.count(), history.all().len());
+    let marks = if history.marks.is_empty() { String::new() } else { format!("{} · ", count(history.marks.len(), "mark")) };
+    let of = if shown < all { format!("{shown} of ") } else { String::new() };
+    let status = Row::of(Role::Accent, marks).and(Role::Muted, format!("{of}{}", count(all, "run")));
+    let outcome = history.outcome.map(|outcome| Row::of(outcome, outcome)).unwrap_or_default();
+    let note = Row::of(Role::Muted, history.selected().map_or("", |run| &run.name));
+    let chrome = Chrome::new("History", true).about(outcome).filtered(&history.filter).status(status).note(note);
+    let mut inside = canvas.pane(area, chrome);
+    let nothing = |text: String, hint| [Row::of(Role::Muted, text), Row::default(), hint];
+    match &history.trouble {
+        Some(problem) => return canvas.wrapped(inside, &Row::problem(problem)),
+        None if !history.loaded => return canvas.empty(inside, "Reading the saved runs…"),
+        None if all == 0 => {
+            let text = format!("No run is saved in {} yet.", state.patient.places.short(&state.patient.runs));
+            return canvas.wrapped(inside, &nothing(text, hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")));
+        }
+        None if shown == 0 => {
+            return canvas.wrapped(inside, &nothing("No run matches.".into(), hint(Scope::Anywhere, Action::Back, "shows all.")));
+        }
+        None => {}
+    }
+    let width = usize::from(inside.width);
+    canvas.row(cut_top(&mut inside, 1), line("", COLUMNS.map(|(title, ..)| Row::of(Role::Muted, title)), width));
+    canvas.list(inside, &List::new(&history.cursor, shown, true), |index| {
+        let row = |run: &Listed| {
+            let marked = history.marks.iter().any(|mark| mark.covers(run));
+            line(if marked { "●" } else { "" }, cells(state, run), width)
+        };
+        history.get(index).map(row).into_iter().collect()
+    });
+}
+
+fn line(mark: &str, cells: [Row; 9], width: usize) -> Row {
+    let shown = || COLUMNS.iter().map(|(_, columns, from)| (width >= *from).then_some(*columns));
+    let rest = width.saturating_sub(shown().flatten().sum::<usize>() + 1).min(40);
+    let cells = cells.into_iter().zip(shown()).filter_map(|(cell, columns)| Some((cell, columns?)));
+    cells.fold(Row::of(Role::Accent, mark).fit(1), |row, (cell, columns)| {
+        row.gap(1).join(cell.fit(if columns == 0 { rest } else { columns }.saturating_sub(1)))
+    })
+}
+
+fn cells(state: &State, run: &Listed) -> [Row; 9] {
+    let muted = |text: Option<String>| Row::of(Role::Muted, text.unwrap_or_default());
+    let (role, word) = standing(run);
+    let gaps = if run.known_gaps > 0 { format!(" {}", count(run.known_gaps, "gap")) } else { String::new() };
+    let kind = if run.replay_of.is_some() { " replay" } else { "" };
+    let tested = &run.tested;
+    [
+        Row::of(Role::Muted, run.started.to_zoned(state.zone.clone()).strftime("%m-%d %H:%M:%S")),
+        Row::of(role, word).and(Role::Gap, gaps),
+        Row::of(Role::Text, if run.scenario.is_empty() { &run.name } else { &run.scenario }).and(Role::Gap, kind),
+        Row::of(Role::Accent, tested.beacon.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()),
+        muted(run.duration_ms.map(Duration::from_millis).map(elapsed)),
+        muted(tested.claude_version.clone()),
+        muted(tested.model.map(|model| model.to_string())),
+        muted(run.batch.as_deref().and_then(|name| name.rsplit('-').next()).map(str::to_owned)),
+        muted(tested.provider.clone()),
+    ]
+}
+
+fn draw_verdict(canvas: &mut Canvas<'_>, area: Rect, board: &Board) {
+    let events = Constraint::Length(columns(board.bars().len().max(1) + 3).min(area.height / 2));
+    let [tree, bars] = Layout::vertical([Constraint::Fill(1), events]).areas(area);
+    let name = board.selected().and_then(|job| job.dir.as_deref()).map(name_of).unwrap_or_default();
+    let inside = canvas.pane(tree, Chrome::new("Verdict", false).about(Row::of(Role::Muted, name)));
+    verdict::draw_tree(canvas, inside, board, None);
+    histogram::draw(canvas, bars, board, false);
+}

@@ -1,0 +1,77 @@
+//! The verdict tree.
+
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, Chrome, List, hint};
+use crate::tui::keys::{Action, Scope};
+use crate::tui::look::{Role, Row};
+use crate::tui::state::{Board, Node, Pane, Step};
+
+/// The most lines that one node takes; copying it gives the rest.
+const TALLEST: usize = 8;
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    let (state, board, focused) = (canvas.state, canvas.state.board(), canvas.has_focus(Pane::Verdict));
+    let ended = board.jobs.iter().all(|job| job.has_ended());
+    let status = board.worst().filter(|_| ended).map(|worst| Row::of(worst, worst)).unwrap_or_default();
+    let untested = board.jobs.iter().filter_map(|job| job.judged()).any(|run| !run.verdict.beacon_tested);
+    let note = Row::of(Role::Warn, if untested { "Beacon was not tested" } else { "" });
+    let inside = canvas.pane(area, Chrome::new("Verdict", focused).status(status).note(note));
+    match &board.trouble {
+        Some(problem) => canvas.wrapped(inside, &Row::problem(problem)),
+        None if !board.is_empty() => draw_tree(canvas, inside, board, Some(focused)),
+        None if board.loading => canvas.empty(inside, "Reading…"),
+        None if state.is_busy() => canvas.empty(inside, "Expectations tick off here."),
+        None => canvas.wrapped(inside, &first_steps(state.focus, inside.height)),
+    }
+}
+
+fn first_steps(focus: Pane, height: u16) -> Vec<Row> {
+    let step = |scope, action, words| {
+        Row::of(Role::Key, crate::tui::keys::name(scope, action)).fit(6).hang().and(Role::Text, words)
+    };
+    let mut rows = vec![
+        if focus == Pane::Scenarios {
+            step(Scope::Scenarios, Action::Enter, "run the selected scenario")
+        } else {
+            step(Scope::Anywhere, Action::Back, "choose a scenario to run")
+        },
+        step(Scope::Run, Action::RunAll, "run them all"),
+        step(Scope::Anywhere, Action::Choose, "choose the Beacon to test"),
+        step(Scope::Anywhere, Action::ShowHistory, "look at earlier runs"),
+    ];
+    if height > 8 {
+        let pitch = "A run drives real Claude Code in a disposable guest, then holds Beacon's log against what the agent did.";
+        rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
+        rows.extend([Row::default(), hint(Scope::Anywhere, Action::Help, "lists every key.")]);
+    }
+    rows
+}
+
+/// With no `focused`, it is only to be read, and has no selection.
+pub fn draw_tree(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: Option<bool>) {
+    let nodes = board.nodes();
+    let selected = focused.map(|_| board.node_index(&nodes));
+    if let Some(selected) = selected {
+        // Whatever is under a node that has just been gone to should be in view with it.
+        let under = nodes.iter().skip(selected).take_while(|node| node.id.starts_with(&nodes[selected].id));
+        if under.count() > 1 && !board.pinned {
+            board.tree_cursor.top.set(selected);
+        }
+    }
+    let list = List { selected, ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true)) };
+    canvas.list(area, &list, |index| lines(&nodes[index], area.width.into()));
+}
+
+fn lines(node: &Node, width: usize) -> Vec<Row> {
+    let glyph = match node.unfolded {
+        Some(true) => "▾ ",
+        Some(false) => "▸ ",
+        None if matches!(node.id[..], [Step::Job(_)]) => "  ",
+        None => "",
+    };
+    let indent = Row::default().gap(2 * (node.id.len() - 1)).and(Role::Muted, glyph).hang();
+    let mut lines = indent.join(node.row.clone()).clip(TALLEST * width).wrap(width);
+    lines.truncate(TALLEST);
+    lines
+}
