@@ -13,7 +13,8 @@ const PAUSE_AFTER: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
 [ $code = 0 ] || { printf '\nPress Enter to go back. '; read -r line; }; exit $code"#;
 
 fn editor() -> String {
-    let chosen = ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|it| !it.trim().is_empty());
+    let chosen =
+        ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|it| !it.trim().is_empty());
     let installed = || ["editor", "nano", "vim"].into_iter().find(|name| crate::host::find_program(name).is_some());
     chosen.unwrap_or_else(|| installed().unwrap_or("vi").to_owned())
 }
@@ -33,7 +34,8 @@ impl Errand {
         match (status.context("cannot wait for it")?, self) {
             (status, _) if status.success() => Ok(()),
             (status, Self::Edit(_)) => {
-                Err(Problem::new(format!("`{}` ended with {status}", editor())).fix("set VISUAL or EDITOR to your editor"))
+                Err(Problem::new(format!("`{}` ended with {status}", editor()))
+                    .fix("set VISUAL or EDITOR to your editor"))
             }
             (status, Self::Shell(command)) => Err(Problem::new(format!("`{command}` ended with {status}"))),
         }

@@ -89,7 +89,10 @@ impl Signals {
 
     pub async fn next(&mut self) -> Signal {
         std::future::poll_fn(|context| {
-            let arrived = self.0.iter_mut().find_map(|(meaning, signal)| signal.poll_recv(context).is_ready().then_some(*meaning));
+            let arrived = self
+                .0
+                .iter_mut()
+                .find_map(|(meaning, signal)| signal.poll_recv(context).is_ready().then_some(*meaning));
             arrived.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
         })
         .await

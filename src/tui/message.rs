@@ -126,7 +126,12 @@ pub enum Work {
     Mutate(PathBuf),
     Delete(Vec<PathBuf>),
     Index(Excerpt),
-    Read { run: Box<SavedRun>, file: &'static str, line: usize, field: Option<String> },
+    Read {
+        run: Box<SavedRun>,
+        file: &'static str,
+        line: usize,
+        field: Option<String>,
+    },
     Timeline(PathBuf),
     /// Before and after.
     Diff([Vec<PathBuf>; 2]),

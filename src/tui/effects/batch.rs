@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use super::{Mailbox, suite};
 use crate::cache::blocking;
 use crate::doctor::Patient;
-use crate::judge::Skipped;
+use crate::judge::{Skipped, Verifier};
 use crate::problem::{Context, Problem, Result};
 use crate::runner::{Batch, Options, Recording, Rig, RunEvent, Running};
 use crate::scenario::{Entry, Suite};
@@ -58,7 +58,8 @@ pub fn plan(request: Request, patient: Patient, options: Options, mailbox: Mailb
 }
 
 async fn prepare(request: Request, patient: Patient, options: Options, mailbox: &Mailbox) -> Result<Batch> {
-    let (progress, Patient { choices, places, .. }) = (mailbox.progress(Message::Preparing), patient.clone());
+    let (progress, Patient { choices, places, suite: folder, .. }) =
+        (mailbox.progress(Message::Preparing), patient.clone());
     // As the files are now, should a change have gone unnoticed.
     let suite = blocking(move || suite::load(&patient)).await?;
     let gaps = suite.gaps.clone();
@@ -69,8 +70,9 @@ async fn prepare(request: Request, patient: Patient, options: Options, mailbox: 
             (Batch::of_scenarios(rig, &entries, &gaps, options).await?, skipped)
         }
         Request::Replays(dirs) => {
-            let load = move || sift(&dirs, |dir: &PathBuf| name_of(dir), |dir| Recording::load(dir, &suite).map(Arc::new));
-            let (recordings, skipped) = blocking(load).await?;
+            let verifier = Verifier::new(&places, folder.as_deref(), options.judge.clone())?;
+            let load = move |dir: &PathBuf| Recording::load(dir, &verifier).map(Arc::new);
+            let (recordings, skipped) = blocking(move || sift(&dirs, |dir| name_of(dir), load)).await?;
             let rig = Rig::for_replays(&choices, &places, &progress).await?;
             (Batch::of_recordings(rig, &recordings, &gaps, options)?, skipped)
         }
@@ -89,19 +91,29 @@ fn entry(suite: &Suite, id: &str) -> Result<Entry> {
 }
 
 /// Of several, one that cannot be loaded is skipped and does not stop the rest.
-fn sift<K, T>(keys: &[K], name: impl Fn(&K) -> String, load: impl Fn(&K) -> Result<T>) -> Result<(Vec<T>, Vec<Skipped>)> {
+fn sift<K, T>(
+    keys: &[K],
+    name: impl Fn(&K) -> String,
+    load: impl Fn(&K) -> Result<T>,
+) -> Result<(Vec<T>, Vec<Skipped>)> {
     let (mut loaded, mut skipped) = (Vec::new(), Vec::new());
     for key in keys {
         match load(key) {
             Ok(one) => loaded.push(one),
             Err(problem) if keys.len() == 1 => return Err(problem),
-            Err(Problem { what, fix }) => skipped.push(Skipped { scenario: name(key), reason: what, fix, strict: true }),
+            Err(Problem { what, fix }) => {
+                skipped.push(Skipped { scenario: name(key), reason: what, fix, strict: true })
+            }
         }
     }
     Ok((loaded, skipped))
 }
 
-async fn relay(Running { mut events, control }: Running, mut orders: mpsc::UnboundedReceiver<Order>, mailbox: &Mailbox) {
+async fn relay(
+    Running { mut events, control }: Running,
+    mut orders: mpsc::UnboundedReceiver<Order>,
+    mailbox: &Mailbox,
+) {
     let obey = async {
         while let Some(order) = orders.recv().await {
             match order {

@@ -27,8 +27,11 @@ pub fn load(patient: &Patient) -> Result<Suite> {
 pub fn copy_out(suite: &Suite, id: &str, places: &Places) -> Result<PathBuf> {
     let (text, folder) = (&suite.find(id)?.text, places.cwd.join("scenarios"));
     let path = folder.join(format!("{id}.yaml"));
-    let written = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
-    written.context(format!("cannot create {}", path.display())).advise("move that file, or start in a writable folder")?;
+    let written =
+        std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
+    written
+        .context(format!("cannot create {}", path.display()))
+        .advise("move that file, or start in a writable folder")?;
     Ok(path)
 }
 
@@ -54,12 +57,15 @@ async fn watch(folders: Vec<PathBuf>, cwd: PathBuf, mailbox: Mailbox) {
     let (sender, mut changes) = mpsc::channel(1);
     let (own, inside) = (cwd.join("scenarios"), folders.clone());
     let matters = move |path: &Path| {
-        let is_yaml = path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|yaml| ending.eq_ignore_ascii_case(yaml)));
+        let is_yaml =
+            path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|yaml| ending.eq_ignore_ascii_case(yaml)));
         path == own || (is_yaml && inside.iter().any(|folder| path.starts_with(folder)))
     };
     let handler = move |event: notify::Result<notify::Event>| {
         // Reading the files is an event too.
-        if event.is_ok_and(|event| !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))) {
+        if event.is_ok_and(|event| {
+            !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
+        }) {
             let _ = sender.try_send(());
         }
     };

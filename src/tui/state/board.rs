@@ -125,7 +125,8 @@ impl Board {
             (not_run, Role::Muted, "not run"),
             (self.jobs.iter().filter(|job| !job.has_ended()).count(), Role::Muted, "to go"),
         ];
-        let parts = counts.into_iter().filter(|(n, ..)| *n > 0).map(|(n, role, word)| Row::of(role, format!("{n} {word}")));
+        let parts =
+            counts.into_iter().filter(|(n, ..)| *n > 0).map(|(n, role, word)| Row::of(role, format!("{n} {word}")));
         parts.reduce(|row, part| row.and(Role::Muted, " · ").join(part)).unwrap_or_default()
     }
 }

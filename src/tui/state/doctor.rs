@@ -20,7 +20,8 @@ impl Doctor {
 
     /// The index of the first of the gravest problems.
     pub fn gravest(&self) -> Option<usize> {
-        let first = |status| self.checks.values().position(|check| check.as_ref().is_some_and(|it| it.status == status));
+        let first =
+            |status| self.checks.values().position(|check| check.as_ref().is_some_and(|it| it.status == status));
         first(Status::Fail).or_else(|| first(Status::Warn))
     }
 

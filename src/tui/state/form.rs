@@ -1,7 +1,5 @@
 //! The choices of a run, while the user changes them.
 
-
-
 use clap::ValueEnum;
 use crossterm::event::KeyCode;
 
@@ -81,10 +79,10 @@ impl Form {
     }
 
     pub fn turn(&mut self, forward: bool) {
-        match self.field_mut() {
-            Some(field) => field.press(Key::Named(if forward { KeyCode::Right } else { KeyCode::Left })),
-            None if self.at == Choice::Model => self.model = turned(ModelKind::value_variants(), self.model, forward),
-            None => self.provider = turned(&Self::providers(), self.provider, forward),
+        match (self.at, self.field_mut()) {
+            (_, Some(field)) => field.press(Key::Named(if forward { KeyCode::Right } else { KeyCode::Left })),
+            (Choice::Model, None) => self.model = turned(ModelKind::value_variants(), self.model, forward),
+            (_, None) => self.provider = turned(&Self::providers(), self.provider, forward),
         }
     }
 

@@ -52,7 +52,8 @@ impl Board {
                 bar.wanted = bar.wanted.max(wanted);
             }
         }
-        let mut bars: Vec<Bar> = bars.into_iter().map(|(action, bar)| Bar { action: action.to_owned(), ..bar }).collect();
+        let mut bars: Vec<Bar> =
+            bars.into_iter().map(|(action, bar)| Bar { action: action.to_owned(), ..bar }).collect();
         bars.sort_by_key(|bar| std::cmp::Reverse((bar.wanted, bar.sent > Some(bar.logged), bar.logged)));
         bars
     }

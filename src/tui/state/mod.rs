@@ -89,7 +89,10 @@ pub struct Setup {
 pub enum Batch {
     Idle,
     /// Also while the user is asked about its cost.
-    Preparing { since: Timestamp, output: Output },
+    Preparing {
+        since: Timestamp,
+        output: Output,
+    },
     Running,
     Cancelling,
 }

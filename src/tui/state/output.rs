@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::cursor::moved;
-use crate::tui::keys::Motion;
 use crate::progress::Update;
 use crate::text::clip;
+use crate::tui::keys::Motion;
 use crate::tui::look::{Role, Row};
 
 const KEPT: usize = 1000;

@@ -73,7 +73,9 @@ impl Board {
         };
         let run = |job: &usize| self.jobs.get(*job).and_then(Job::judged);
         let text = match node.id.as_slice() {
-            [Step::Batch] => Some(self.jobs.iter().filter_map(Job::judged).map(of_run).collect::<Vec<_>>().join("\n\n")),
+            [Step::Batch] => {
+                Some(self.jobs.iter().filter_map(Job::judged).map(of_run).collect::<Vec<_>>().join("\n\n"))
+            }
             [Step::Job(job)] => run(job).map(of_run),
             [Step::Job(job), Step::Finding(at), ..] => run(job)?.verdict.findings.get(*at).map(finding_text),
             [Step::Job(job), Step::Gap(at), ..] => run(job)?.verdict.known_gaps.get(*at).map(gap_text),
@@ -142,8 +144,11 @@ impl Tree<'_> {
             Stage::Lost(problem) => tree.text(&problem.to_string()),
             Stage::Running { phase, .. } => {
                 for (at, (of, step)) in job.steps.iter().enumerate() {
-                    let (role, glyph) =
-                        if at + 1 == job.steps.len() && of == phase { (Role::Accent, "●") } else { (Role::Muted, "·") };
+                    let (role, glyph) = if at + 1 == job.steps.len() && of == phase {
+                        (Role::Accent, "●")
+                    } else {
+                        (Role::Muted, "·")
+                    };
                     tree.leaf(ticked(role, glyph, step).and(Role::Muted, of));
                 }
                 job.tally.ticks.iter().for_each(|tick| tree.tick(tick));
@@ -168,7 +173,8 @@ impl Tree<'_> {
     fn verdict(&mut self, job: &Job, run: &Judged) {
         let verdict = &run.verdict;
         if !verdict.beacon_tested {
-            let advice = " The reference collector stood in. Start in a Beacon checkout, or choose one in the settings.";
+            let advice =
+                " The reference collector stood in. Start in a Beacon checkout, or choose one in the settings.";
             self.leaf(Row::of(Role::Warn, "Beacon was not tested.").and(Role::Muted, advice));
         }
         self.text(verdict.reason.as_deref().filter(|_| verdict.outcome != Outcome::Fail).unwrap_or_default());

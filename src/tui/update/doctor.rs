@@ -41,13 +41,16 @@ impl Update<'_> {
             body.push(Row::default());
             body.extend(Row::labelled(Row::of(Role::Accent, "fix").fit(6), Role::Strong, &fix.to_string()));
             body.push(Row::default());
-            let [settings, again] = [keys::name(Scope::Anywhere, Action::Choose), keys::name(Scope::Doctor, Action::Examine)];
+            let [settings, again] =
+                [keys::name(Scope::Anywhere, Action::Choose), keys::name(Scope::Doctor, Action::Examine)];
             body.push(match fix {
                 Fix::Automatic(_) => Row::of(Role::Text, "Do that now?"),
                 Fix::Interactive(_) => Row::of(Role::Text, "Run that now? It gets the terminal until it ends."),
                 Fix::Advice(_) => Row::of(
                     Role::Muted,
-                    format!("This one is yours to do. Then {again} on Doctor checks again; {settings} opens the settings."),
+                    format!(
+                        "This one is yours to do. Then {again} on Doctor checks again; {settings} opens the settings."
+                    ),
                 ),
             });
         }

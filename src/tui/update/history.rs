@@ -65,8 +65,10 @@ impl Update<'_> {
     fn offer_to_delete(&mut self, selected: &Listed) {
         let history = &self.state.history;
         let is_marked = |run: &&Listed| history.marks.iter().any(|mark| mark.covers(run));
-        let runs = if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
-        let mut body = vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
+        let runs =
+            if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
+        let mut body =
+            vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
         body.extend(runs.iter().take(NAMED).map(|run| Row::of(Role::Strong, &run.name)));
         body.extend((runs.len() > NAMED).then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))));
         self.ask(format!("Delete {}?", count(runs.len(), "run")), body, Intent::Delete(dirs(&runs)));

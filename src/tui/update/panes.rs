@@ -133,12 +133,19 @@ impl Update<'_> {
                 // On a finding's summary or reason, its first evidence is what the user is after.
                 let parent = &node.id[..node.id.len() - 1];
                 let siblings = nodes.iter().filter(|other| parent.len() > 1 && other.id.starts_with(parent));
-                let Some(evidence) = [node].into_iter().chain(siblings).find_map(|node| node.evidence.clone()) else { return };
+                let Some(evidence) = [node].into_iter().chain(siblings).find_map(|node| node.evidence.clone()) else {
+                    return;
+                };
                 let Some((name, line)) = evidence.place else { return };
                 // A verdict may come from someone else's archive, and must not name a file elsewhere.
                 let file = store::FILES.into_iter().find(|file| *file == name).unwrap_or(store::LOG);
                 let runs = board.selected().and_then(|job| job.dir.clone()).into_iter().collect();
-                self.open_log(Excerpt { runs, file, action: None, target: Some(Target { line, field: evidence.field }) });
+                self.open_log(Excerpt {
+                    runs,
+                    file,
+                    action: None,
+                    target: Some(Target { line, field: evidence.field }),
+                });
             }
             (Action::Copy, _) => board.node_text().into_iter().for_each(|text| self.copy(text)),
             _ => {}

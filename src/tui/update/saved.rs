@@ -47,7 +47,8 @@ impl Update<'_> {
             None => history::previous(all, run),
         };
         let earlier = all.iter().filter(|run| names.contains(&run.name)).filter_map(previous);
-        let before: Vec<PathBuf> = earlier.filter(|run| !names.contains(&run.name)).map(|run| run.dir.clone()).collect();
+        let before: Vec<PathBuf> =
+            earlier.filter(|run| !names.contains(&run.name)).map(|run| run.dir.clone()).collect();
         if before.is_empty() {
             self.tell("The history has no earlier run to compare with.");
         } else {

@@ -171,7 +171,10 @@ impl<'a> Canvas<'a> {
         self.row(edge, title);
         self.row_at_right(edge, status);
         if area.height > 1 {
-            self.row_at_right(Rect { y: area.bottom() - 1, height: 1, ..edge }, padded(note.clip(width.saturating_sub(2))));
+            self.row_at_right(
+                Rect { y: area.bottom() - 1, height: 1, ..edge },
+                padded(note.clip(width.saturating_sub(2))),
+            );
         }
         area.inner(Margin::new(2, 1))
     }

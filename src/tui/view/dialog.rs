@@ -46,7 +46,14 @@ pub fn draw(canvas: &mut Canvas<'_>, body: Rect, dialog: &Dialog) {
 fn draw_form(canvas: &mut Canvas<'_>, mut area: Rect, form: &Form) {
     for choice in Choice::ALL {
         let (line, here) = (cut_top(&mut area, 1), choice == form.at);
-        canvas.row(line, if here { Row::of(Role::Focus, format!("› {choice}")) } else { Row::of(Role::Muted, format!("  {choice}")) });
+        canvas.row(
+            line,
+            if here {
+                Row::of(Role::Focus, format!("› {choice}"))
+            } else {
+                Row::of(Role::Muted, format!("  {choice}"))
+            },
+        );
         let value = Rect { x: line.x + LABEL, width: line.width.saturating_sub(LABEL), ..line };
         match form.field(choice) {
             Some(field) if here => canvas.field(value, field),
@@ -58,18 +65,24 @@ fn draw_form(canvas: &mut Canvas<'_>, mut area: Rect, form: &Form) {
             }
             None => {
                 let name = |kind: Option<ProviderKind>| kind.map_or("auto".to_owned(), |kind| kind.to_string());
-                canvas.row(value, options(Form::providers().into_iter().map(|kind| (name(kind), kind == form.provider))));
+                canvas
+                    .row(value, options(Form::providers().into_iter().map(|kind| (name(kind), kind == form.provider))));
             }
         }
     }
     cut_top(&mut area, 1);
-    let help = form.complaint.as_ref().map_or_else(|| Row::of(Role::Muted, help(form)), |text| Row::of(Role::Fail, text));
+    let help =
+        form.complaint.as_ref().map_or_else(|| Row::of(Role::Muted, help(form)), |text| Row::of(Role::Fail, text));
     canvas.wrapped(area, &[help]);
 }
 
 fn options(values: impl Iterator<Item = (String, bool)>) -> Row {
     values.fold(Row::default(), |row, (name, chosen)| {
-        if chosen { row.and(Role::Strong, format!("● {name}  ")) } else { row.and(Role::Muted, format!("○ {name}  ")) }
+        if chosen {
+            row.and(Role::Strong, format!("● {name}  "))
+        } else {
+            row.and(Role::Muted, format!("○ {name}  "))
+        }
     })
 }
 

@@ -50,8 +50,13 @@ fn tally(of: impl Fn(Direction) -> usize) -> Row {
         (Direction::Improvement, Role::Pass, "improvement"),
         (Direction::Neutral, Role::Muted, "other change"),
     ];
-    let parts = kinds.into_iter().filter(|(kind, ..)| of(*kind) > 0).map(|(kind, role, noun)| Row::of(role, count(of(kind), noun)));
-    parts.reduce(|row, part| row.and(Role::Muted, " · ").join(part)).unwrap_or_else(|| Row::of(Role::Muted, "no change"))
+    let parts = kinds
+        .into_iter()
+        .filter(|(kind, ..)| of(*kind) > 0)
+        .map(|(kind, role, noun)| Row::of(role, count(of(kind), noun)));
+    parts
+        .reduce(|row, part| row.and(Role::Muted, " · ").join(part))
+        .unwrap_or_else(|| Row::of(Role::Muted, "no change"))
 }
 
 /// A label, then before and after on either side of a rule.
@@ -76,7 +81,8 @@ impl Table {
     }
 
     fn wrapped(self, label: &Row, sides: [Row; 2]) -> Vec<Row> {
-        let (label, [before, after]) = (label.wrap(self.label), sides.map(|side| side.clip(TALLEST * self.side).wrap(self.side)));
+        let (label, [before, after]) =
+            (label.wrap(self.label), sides.map(|side| side.clip(TALLEST * self.side).wrap(self.side)));
         let at = |lines: &[Row], index: usize| lines.get(index).cloned().unwrap_or_default();
         let line = |index| {
             let left = if before.len() > 1 { at(&before, index).fit(self.side) } else { at(&before, index) };
@@ -93,7 +99,8 @@ fn heading(table: Table, comparison: &Comparison, diff: &Diff) -> Vec<Row> {
     });
     let distinct = |of: fn(&Side) -> Option<&str>| {
         [|one: &RunDiff| one.before.clone(), |one: &RunDiff| one.after.clone()].map(|side| {
-            let values: BTreeSet<String> = diff.scenarios.iter().filter_map(|one| Some(of(&side(one))?.to_owned())).collect();
+            let values: BTreeSet<String> =
+                diff.scenarios.iter().filter_map(|one| Some(of(&side(one))?.to_owned())).collect();
             Row::of(Role::Accent, Vec::from_iter(values).join(", "))
         })
     };
@@ -112,7 +119,8 @@ fn heading(table: Table, comparison: &Comparison, diff: &Diff) -> Vec<Row> {
 
 fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
     let mut rows = Vec::new();
-    let (changed, same): (Vec<&RunDiff>, Vec<&RunDiff>) = diff.scenarios.iter().partition(|one| !one.changes.is_empty());
+    let (changed, same): (Vec<&RunDiff>, Vec<&RunDiff>) =
+        diff.scenarios.iter().partition(|one| !one.changes.is_empty());
     let in_full = unchanged || diff.scenarios.len() == 1;
     for one in changed.iter().chain(same.iter().filter(|_| in_full)) {
         let (name, summary) = (Row::of(Role::Strong, &one.scenario), tally(|direction| one.count(direction)));
@@ -129,7 +137,9 @@ fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
         rows.extend(same.iter().map(|one| table.line(Row::of(Role::Text, &one.scenario), outcomes(one))));
     }
     for (ids, words) in [(&diff.only_before, ["ran", "did not run"]), (&diff.only_after, ["did not run", "ran"])] {
-        rows.extend(ids.iter().map(|id| table.line(Row::of(Role::Text, id), words.map(|word| Row::of(Role::Muted, word)))));
+        rows.extend(
+            ids.iter().map(|id| table.line(Row::of(Role::Text, id), words.map(|word| Row::of(Role::Muted, word)))),
+        );
     }
     rows
 }
@@ -144,7 +154,8 @@ fn change_rows(table: Table, change: &Change) -> Vec<Row> {
         Direction::Improvement => (Role::Pass, "better"),
         Direction::Neutral => (Role::Text, "other"),
     };
-    let label = Row::of(role, word).fit(7).hang().and(Role::Muted, change.topic).gap(1).and(Role::Text, &change.subject);
+    let label =
+        Row::of(role, word).fit(7).hang().and(Role::Muted, change.topic).gap(1).and(Role::Text, &change.subject);
     table.wrapped(&label, [Row::of(Role::Text, &change.before), Row::of(role, &change.after)])
 }
 
@@ -159,7 +170,10 @@ fn paired_bars(table: Table, one: &RunDiff) -> Vec<Row> {
         let bar = |count| "■".repeat(length(count, most, room));
         let (bars, words) = if before == after { (Role::Sent, Role::Muted) } else { (Role::Logged, Role::Strong) };
         let left = Row::of(words, before).gap(usize::from(before > 0)).and(bars, bar(before));
-        table.line(Row::of(words, action), [left, Row::of(bars, bar(after)).gap(usize::from(after > 0)).and(words, after)])
+        table.line(
+            Row::of(words, action),
+            [left, Row::of(bars, bar(after)).gap(usize::from(after > 0)).and(words, after)],
+        )
     };
     pairs.into_iter().map(row).collect()
 }

@@ -35,7 +35,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         let list = List { selected: list.selected.filter(|_| focused), ..list };
         return canvas.list(inside, &list, |index| doctor.checks.iter().skip(index).take(1).map(row).collect());
     }
-    let with = |status| doctor.checks.iter().filter(move |(_, check)| check.as_ref().is_some_and(|it| it.status == status));
+    let with =
+        |status| doctor.checks.iter().filter(move |(_, check)| check.as_ref().is_some_and(|it| it.status == status));
     let waiting = doctor.checks.values().filter(|check| check.is_none()).count();
     let mut rest = Row::of(Role::Pass, "ok").fit(5).and(Role::Muted, count(doctor.with(Status::Ok), "check"));
     if waiting > 0 {

@@ -34,7 +34,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         Some(field) => {
             let hints = joined(&others, width / 2);
             canvas.row(area, Row::of(Role::Key, "/"));
-            canvas.field(Rect { x: area.x + 1, width: area.width.saturating_sub(columns(hints.width() + 2)), ..area }, field);
+            canvas.field(
+                Rect { x: area.x + 1, width: area.width.saturating_sub(columns(hints.width() + 2)), ..area },
+                field,
+            );
             canvas.row_at_right(area, hints);
         }
         None => {

@@ -11,7 +11,8 @@ use crate::tui::state::{Screen, State};
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let state = canvas.state;
-    let screens = [(Screen::Run, Action::ShowRun), (Screen::History, Action::ShowHistory), (Screen::Diff, Action::ShowDiff)];
+    let screens =
+        [(Screen::Run, Action::ShowRun), (Screen::History, Action::ShowHistory), (Screen::Diff, Action::ShowDiff)];
     let tab = |row: Row, (screen, action)| match keys::name(Scope::Anywhere, action) {
         key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
         key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),

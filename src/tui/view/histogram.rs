@@ -24,7 +24,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         [_] if board.jobs.len() == 1 => "",
         [Job { scenario, .. }] => scenario,
     };
-    let mut inside = canvas.pane(area, Chrome::new("Events", focused).status(status).note(Row::of(Role::Muted, subject)));
+    let mut inside =
+        canvas.pane(area, Chrome::new("Events", focused).status(status).note(Row::of(Role::Muted, subject)));
     if bars.is_empty() {
         let ended = board.selected().is_some_and(Job::has_ended);
         return canvas.empty(inside, if ended { "Nothing was logged." } else { "What Beacon logs is counted here." });

@@ -39,7 +39,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
     let (state, shown, all) = (canvas.state, history.count(), history.all().len());
-    let marks = if history.marks.is_empty() { String::new() } else { format!("{} · ", count(history.marks.len(), "mark")) };
+    let marks =
+        if history.marks.is_empty() { String::new() } else { format!("{} · ", count(history.marks.len(), "mark")) };
     let of = if shown < all { format!("{shown} of ") } else { String::new() };
     let status = Row::of(Role::Accent, marks).and(Role::Muted, format!("{of}{}", count(all, "run")));
     let outcome = history.outcome.map(|outcome| Row::of(outcome, outcome)).unwrap_or_default();
@@ -52,10 +53,14 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
         None if !history.loaded => return canvas.empty(inside, "Reading the saved runs…"),
         None if all == 0 => {
             let text = format!("No run is saved in {} yet.", state.patient.places.short(&state.patient.runs));
-            return canvas.wrapped(inside, &nothing(text, hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")));
+            return canvas
+                .wrapped(inside, &nothing(text, hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")));
         }
         None if shown == 0 => {
-            return canvas.wrapped(inside, &nothing("No run matches.".into(), hint(Scope::Anywhere, Action::Back, "shows all.")));
+            return canvas.wrapped(
+                inside,
+                &nothing("No run matches.".into(), hint(Scope::Anywhere, Action::Back, "shows all.")),
+            );
         }
         None => {}
     }
@@ -86,7 +91,7 @@ fn cells(state: &State, run: &Listed) -> [Row; 9] {
     let kind = if run.replay_of.is_some() { " replay" } else { "" };
     let tested = &run.tested;
     [
-        Row::of(Role::Muted, run.started.to_zoned(state.zone.clone()).strftime("%m-%d %H:%M:%S")),
+        Row::of(Role::Muted, state.zone.to_datetime(run.started).strftime("%m-%d %H:%M:%S")),
         Row::of(role, word).and(Role::Gap, gaps),
         Row::of(Role::Text, if run.scenario.is_empty() { &run.name } else { &run.scenario }).and(Role::Gap, kind),
         Row::of(Role::Accent, tested.beacon.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()),

@@ -43,7 +43,8 @@ pub fn run_screen(state: &State, area: Rect) -> Vec<(Slot, Rect)> {
     }
 
     let room = usize::from(right.height);
-    let share = |pane, focused: usize, otherwise: usize| room * if state.focus == pane { focused } else { otherwise } / 100;
+    let share =
+        |pane, focused: usize, otherwise: usize| room * if state.focus == pane { focused } else { otherwise } / 100;
     let least = 1 + BORDERS;
     let wide = area.width >= WIDE;
     let most = if wide { share(Pane::Progress, 50, 40) } else { share(Pane::Progress, 42, 23) };

@@ -49,7 +49,9 @@ fn draw_list(canvas: &mut Canvas<'_>, area: Rect, log: &LogPage) {
         let row = row.and(Role::Muted, format!("{:>digits$} {}", line.number, line.time)).gap(1);
         row.join(Row::of(Role::Accent, &line.action).fit(18)).gap(1).and(Role::Text, &line.summary)
     };
-    canvas.list(inside, &List::new(&log.cursor, log.count(), !log.reading), |at| log.get(at).map(row).into_iter().collect());
+    canvas.list(inside, &List::new(&log.cursor, log.count(), !log.reading), |at| {
+        log.get(at).map(row).into_iter().collect()
+    });
 }
 
 fn draw_event(canvas: &mut Canvas<'_>, area: Rect, log: &LogPage) {

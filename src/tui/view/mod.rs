@@ -55,7 +55,9 @@ fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
             Slot::Pane(Pane::Scenarios) => picker::draw(canvas, area),
             Slot::Preview => picker::draw_preview(canvas, area),
             Slot::Pane(Pane::Progress) => progress::draw(canvas, area),
-            Slot::Pane(Pane::Events) => histogram::draw(canvas, area, canvas.state.board(), canvas.has_focus(Pane::Events)),
+            Slot::Pane(Pane::Events) => {
+                histogram::draw(canvas, area, canvas.state.board(), canvas.has_focus(Pane::Events))
+            }
             Slot::Pane(Pane::Verdict) => verdict::draw(canvas, area),
         }
     }

@@ -21,7 +21,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let chrome = Chrome::new("Scenarios", focused).filtered(&picker.filter).status(status);
     let inside = canvas.pane(area, chrome.note(repeat.unwrap_or_default()));
     if canvas.awaited(inside, &picker.suite, "Reading them…").is_some() && items.is_empty() {
-        return canvas.wrapped(inside, &[Row::of(Role::Muted, "None matches."), hint(Scope::Field, Action::Back, "clears the filter")]);
+        return canvas.wrapped(
+            inside,
+            &[Row::of(Role::Muted, "None matches."), hint(Scope::Field, Action::Back, "clears the filter")],
+        );
     }
     let width = usize::from(inside.width);
     let longest = items.iter().map(|item| item.id().width()).max().unwrap_or(0);
@@ -29,7 +32,13 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let spinner = canvas.spinner();
     canvas.list(inside, &List::new(&picker.cursor, items.len(), focused), |index| {
         let (item, id) = (items[index], items[index].id());
-        let mark = if picker.marked.is_empty() { "" } else if picker.marked.contains(&*id) { "● " } else { "  " };
+        let mark = if picker.marked.is_empty() {
+            ""
+        } else if picker.marked.contains(&*id) {
+            "● "
+        } else {
+            "  "
+        };
         let name = Row::of(Role::Accent, mark).and(Role::Text, &id);
         vec![match item {
             Item::Broken(_) => {

@@ -29,8 +29,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let since = |start| elapsed(state.now.duration_since(start).unsigned_abs());
     if let (Batch::Preparing { since: start, output }, None) = (&state.batch, &state.visit) {
         let mut inside = canvas.pane(area, chrome.status(Row::of(Role::Muted, since(*start))));
-        let head = Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting the sandbox, Beacon and Claude ready");
-        canvas.row(cut_top(&mut inside, usize::from(inside.height > 2 || output.transfer.is_none())), head);
+        let head =
+            Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting the sandbox, Beacon and Claude ready");
+        let has_room = inside.height > 2 || output.transfer.is_none();
+        canvas.row(cut_top(&mut inside, has_room.into()), head);
         return canvas.rows(inside, tail(output, inside.width.into(), inside.height.into()));
     }
     let kind = match (&state.visit, &state.batch) {
@@ -53,7 +55,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         let height = usize::from(inside.height);
         let runs = cut_top(&mut inside, board.jobs.len().min(if height < 5 { height } else { (height / 2).max(2) }));
         let rule = Row::of(Role::Border, "─".repeat(inside.width.into()));
-        canvas.row(cut_top(&mut inside, usize::from(inside.height > 2)), rule);
+        let has_room = inside.height > 2;
+        canvas.row(cut_top(&mut inside, has_room.into()), rule);
         runs
     };
     draw_runs(canvas, runs, board, focused);
@@ -93,7 +96,8 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
     let width = usize::from(area.width);
     let longest = board.jobs.iter().map(|job| label(job).width()).max().unwrap_or(0);
     let name_width = longest.min(width.saturating_sub(24).max(width / 3)) + 1;
-    let list = List { reach: super::canvas::columns(name_width), ..List::new(&board.cursor, board.jobs.len(), focused) };
+    let list =
+        List { reach: super::canvas::columns(name_width), ..List::new(&board.cursor, board.jobs.len(), focused) };
     canvas.list(area, &list, |index| {
         let job = &board.jobs[index];
         let took = Row::of(Role::Muted, job.took(now).map(elapsed).unwrap_or_default());

@@ -18,7 +18,8 @@ const WORD: usize = 5;
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<Timeline>, cursor: &Cursor) {
     let status = timeline.iter().flatten().map(status).next().unwrap_or_default();
-    let mut inside = canvas.pane(area, Chrome::new("Timeline", true).about(Row::of(Role::Text, name_of(run))).status(status));
+    let mut inside =
+        canvas.pane(area, Chrome::new("Timeline", true).about(Row::of(Role::Text, name_of(run))).status(status));
     let Some(timeline) = canvas.awaited(inside, timeline, "Joining what was done, sent and logged…") else { return };
     let width = usize::from(inside.width);
     if let Some(note) = &timeline.note {
@@ -42,7 +43,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
         let stacks = [did(row, column), cells(&row.sent, column), cells(&row.logged, column)];
         let height = stacks.iter().map(Vec::len).max().unwrap_or(1);
         let word = |at| if at == 0 { word(row, timeline.note.is_none()) } else { Row::default() };
-        let lines = (0..height).map(|at| line(word(at), stacks.each_ref().map(|stack| stack.get(at).cloned().unwrap_or_default())));
+        let lines = (0..height)
+            .map(|at| line(word(at), stacks.each_ref().map(|stack| stack.get(at).cloned().unwrap_or_default())));
         lines.chain(faults(row)).collect()
     });
 }
@@ -54,7 +56,8 @@ fn status(timeline: &Timeline) -> Row {
         (with(|ruling| matches!(ruling, Ruling::Excused(_))), Role::Gap, "with a gap"),
     ];
     let found = counts.into_iter().filter(|(n, ..)| *n > 0);
-    let row = found.fold(Row::default(), |row, (n, role, word)| row.and(role, format!("{n} {word}")).and(Role::Muted, " · "));
+    let row =
+        found.fold(Row::default(), |row, (n, role, word)| row.and(role, format!("{n} {word}")).and(Role::Muted, " · "));
     row.and(Role::Muted, crate::text::count(timeline.rows.len(), "row"))
 }
 

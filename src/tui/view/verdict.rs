@@ -41,7 +41,8 @@ fn first_steps(focus: Pane, height: u16) -> Vec<Row> {
         step(Scope::Anywhere, Action::ShowHistory, "look at earlier runs"),
     ];
     if height > 8 {
-        let pitch = "A run drives real Claude Code in a disposable guest, then holds Beacon's log against what the agent did.";
+        let pitch =
+            "A run drives real Claude Code in a disposable guest, then holds Beacon's log against what the agent did.";
         rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
         rows.extend([Row::default(), hint(Scope::Anywhere, Action::Help, "lists every key.")]);
     }
