@@ -3,6 +3,7 @@
 //! BEACON_SANDBOX_TEST_BEACON names a built Beacon checkout, and BEACON_SANDBOX_TEST_GO_TOOL the Go tool's
 //! binary. What needs one of them is skipped without it.
 
+mod providers;
 mod runs;
 mod soak;
 #[allow(dead_code, unused_imports, unused_macros, reason = "shared with the tests, which use all of it")]
@@ -17,7 +18,7 @@ use support::{Skip, Tested};
 
 type Group = (&'static str, fn() -> Tested);
 
-const GROUPS: &[Group] = &[("runs", runs::measure)];
+const GROUPS: &[Group] = &[("runs", runs::measure), ("providers", providers::measure)];
 /// Too long to run unasked.
 const ON_REQUEST: &[Group] = &[("soak", soak::measure)];
 

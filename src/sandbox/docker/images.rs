@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
-use tokio::process::ChildStdin;
+use tokio::process::{Child, ChildStdin};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::engine::{Engine, complaint};
 use crate::problem::{Advise, Context, Result};
@@ -85,7 +86,7 @@ impl Images {
         let task = format!("cannot add {} to the image", layer.describe());
         let mut build = self.engine.command();
         build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg("-").stdin(Stdio::piped());
-        let mut child = build.spawn().context(&task)?;
+        let Build(child) = &mut Build(build.kill_on_drop(false).spawn().context(&task)?);
         // The log of a mere copy says nothing.
         let progress = if layer.installs() { progress } else { &Progress::silent() };
         let (sent, out, err) = tokio::join!(
@@ -97,6 +98,17 @@ impl Images {
             (true, sent) => sent.context(task),
             (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(task),
             (false, _) => Err(complaint(task, &[out, err].concat().join(" "))),
+        }
+    }
+}
+
+/// An abandoned build is interrupted, not killed, so that Podman removes its working container.
+struct Build(Child);
+
+impl Drop for Build {
+    fn drop(&mut self) {
+        if let Some(group) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+            let _ = kill_process_group(group, Signal::INT);
         }
     }
 }

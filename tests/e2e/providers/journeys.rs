@@ -14,7 +14,7 @@ use tokio::process::{Child, ChildStdout, Command};
 
 use super::rig::{Outcome, Rig, TARGETS, Target, as_ordinary_user};
 use super::stand_in::Fault;
-use super::{named, until};
+use super::{finish, named, until};
 use crate::support::{BINARY, real_beacon};
 
 /// Its one command lasts `$PAUSE` seconds, so that a fault can meet it.
@@ -42,15 +42,6 @@ pub fn trials() -> Vec<Trial> {
     ];
     let native = named![Target::Native; conformance_holds_for_an_ordinary_user()];
     TARGETS.into_iter().flat_map(on_each).chain(others).chain(modal).chain(native).collect()
-}
-
-/// The exit code, and both streams.
-async fn finish(command: &mut Command) -> Outcome<(i32, String)> {
-    let output = command.output().await?;
-    Ok((
-        output.status.code().unwrap_or(-1),
-        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
-    ))
 }
 
 /// `run --events` on the slow scenario.

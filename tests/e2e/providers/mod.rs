@@ -4,6 +4,7 @@ mod docker;
 mod journeys;
 mod modal;
 mod modal_images;
+mod modal_transport;
 mod official;
 mod rig;
 mod sigkill;
@@ -39,7 +40,7 @@ pub fn trials() -> Vec<Trial> {
         trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
     }
     let particular =
-        [docker::trials, modal::trials, modal_images::trials, official::trials, sigkill::trials, journeys::trials];
+        [docker::trials, modal::trials, modal_images::trials, modal_transport::trials, official::trials, sigkill::trials, journeys::trials];
     trials.extend(particular.into_iter().flat_map(|trials| trials()));
     trials
 }
@@ -69,6 +70,15 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> Outcome<bool>) -> Out
 
 async fn shell(guest: &Guest, user: User, script: &str) -> Outcome<String> {
     Ok(guest.require(script, &Command::shell(user, script)).await?.stdout_text())
+}
+
+/// The exit code, and both streams.
+async fn finish(command: &mut tokio::process::Command) -> Outcome<(i32, String)> {
+    let output = command.output().await?;
+    Ok((
+        output.status.code().unwrap_or(-1),
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+    ))
 }
 
 #[track_caller]

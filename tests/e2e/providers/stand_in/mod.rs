@@ -25,6 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::body::Body;
 use tonic::metadata::MetadataMap;
 use tonic::transport::server::{Server, TcpIncoming};
+use tonic::transport::{Identity, ServerTlsConfig};
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 
@@ -56,6 +57,8 @@ pub struct Ledger {
     pub damaged_uploads: usize,
     /// A new sandbox has no task until it has been asked for this often.
     pub queueing: usize,
+    /// In place of the stand-in's own.
+    pub router_url: Option<String>,
     faults: faults::Plan,
     /// Tokens of an earlier generation have expired.
     auth_generation: usize,
@@ -87,9 +90,9 @@ impl StandIn {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let places = Places { data: folder.path().into(), ..Places::discover().expect("a home") };
         let native = sandbox::open(ProviderKind::Native, None, &places).await.map_err(|problem| problem.what)?;
-        let ((grpc, direct), (delayed, front), (storage, storage_address)) = (bind().await, bind().await, bind().await);
+        let ((front, front_address), (storage, storage_address)) = (bind().await, bind().await);
         let stand_in = Arc::new(Self {
-            url: format!("http://{}", if latency.is_zero() { direct } else { front }),
+            url: format!("http://{front_address}"),
             storage_url: format!("http://{storage_address}"),
             native,
             folder,
@@ -97,17 +100,25 @@ impl StandIn {
             streams_cut: tokio::sync::Notify::new(),
             servers: Mutex::default(),
         });
-        let served = stand_in.clone();
-        let service = tower::service_fn(move |request| served.clone().route(request));
-        let grpc = Server::builder().serve_with_incoming(service, TcpIncoming::from(grpc).with_nodelay(Some(true)));
-        let storage = axum::serve(storage, storage::routes(stand_in.clone()));
-        let servers = [
-            tokio::spawn(async { drop(grpc.await) }),
-            tokio::spawn(async { drop(storage.await) }),
-            tokio::spawn(latency::serve(delayed, direct, latency)),
-        ];
-        *stand_in.servers.lock().expect("a lock") = servers.map(AbortOnDropHandle::new).into();
+        stand_in.host(axum::serve(storage, storage::routes(stand_in.clone())).into_future());
+        stand_in.host(latency::serve(front, stand_in.serve_grpc(None).await, latency));
         Ok(stand_in)
+    }
+
+    fn host(&self, server: impl Future + Send + 'static) {
+        let task = tokio::spawn(async { drop(server.await) });
+        self.servers.lock().expect("a lock").push(AbortOnDropHandle::new(task));
+    }
+
+    /// Both services on a new port; with an identity, over TLS.
+    pub async fn serve_grpc(self: &Arc<Self>, identity: Option<Identity>) -> SocketAddr {
+        let ((listener, address), served, mut server) = (bind().await, self.clone(), Server::builder());
+        if let Some(identity) = identity {
+            server = server.tls_config(ServerTlsConfig::new().identity(identity)).expect("a usable identity");
+        }
+        let service = tower::service_fn(move |request| served.clone().route(request));
+        self.host(server.serve_with_incoming(service, TcpIncoming::from(listener).with_nodelay(Some(true))));
+        address
     }
 
     /// The servers hold on to it until then.

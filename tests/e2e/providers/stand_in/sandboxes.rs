@@ -69,7 +69,8 @@ impl StandIn {
     }
 
     fn access(&self) -> CommandRouterAccess {
-        CommandRouterAccess { jwt: account::router_jwt(&self.ledger()), url: self.url.clone() }
+        let ledger = self.ledger();
+        CommandRouterAccess { jwt: account::router_jwt(&ledger), url: ledger.router_url.clone().unwrap_or(self.url.clone()) }
     }
 }
 
