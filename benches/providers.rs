@@ -22,7 +22,7 @@ fn compare(what: &str, home: &Home, flags: &[&str], warmed: impl FnOnce()) {
     let beacon = real_beacon().unwrap_or_else(|_| "reference".into());
     let s02 = |flags: &[&str]| {
         let run = [&["run", "--scenario", "s02", "--model", "scripted", "--beacon", &beacon], flags].concat();
-        timed(|| drop(home.run(&run).expect(0, &["PASS"])))
+        timed(|| _ = home.run(&run).expect(0, &["PASS"]))
     };
     s02(flags);
     warmed();

@@ -4,9 +4,9 @@
 use std::io::ErrorKind;
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin};
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::engine::{Engine, complaint};
 use crate::problem::{Advise, Context, Result};

@@ -82,7 +82,9 @@ impl Connection {
             match race.ok_or_else(|| Problem::new("Modal has no address"))?.await {
                 // Waiting does not make a stranger trustworthy.
                 Err(problem) if problem.what.contains("certificate") => {
-                    return Err(problem.fix("if a proxy inspects TLS here, set MODAL_EXTRA_CA_CERT_FILE to its certificate"));
+                    return Err(
+                        problem.fix("if a proxy inspects TLS here, set MODAL_EXTRA_CA_CERT_FILE to its certificate")
+                    );
                 }
                 Err(_) if began.elapsed() + pause < patience => tokio::time::sleep(pause).await,
                 result => return result.map_err(|problem| problem.fix("check your network and HTTPS_PROXY")),

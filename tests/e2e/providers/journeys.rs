@@ -130,10 +130,13 @@ async fn ctrl_c_leaves_no_guest(target: Target) -> Outcome {
 async fn outcomes(target: Target, beacon: &str) -> Outcome<BTreeMap<String, String>> {
     let rig = Rig::open(target).await?;
     rig.require(Needs::Systemd).await?;
+    let text = |value: &Value| value.as_str().expect("a text").to_owned();
     let describe = |run: &Value| {
         let findings = run["findings"].as_array().into_iter().flatten().filter(|finding| finding["severity"] != "info");
-        let checks: Vec<String> = findings.map(|finding| finding["check"].to_string()).collect();
-        (run["scenario"].to_string(), format!("{} {}", run["outcome"], checks.join(" ")))
+        // That warning depends on when the collector's flush timer fires, on any provider.
+        let checks =
+            findings.map(|finding| text(&finding["check"])).filter(|check| check != "invariant.timestamp_order");
+        (text(&run["scenario"]), [text(&run["outcome"])].into_iter().chain(checks).collect::<Vec<_>>().join(" "))
     };
     Ok(report(&mut rig.run(beacon)?).await?.iter().map(describe).collect())
 }
@@ -144,7 +147,9 @@ async fn the_whole_suite_agrees_with_native(target: Target) -> Outcome {
     let found = outcomes(target, &beacon).await?;
     let expected = NATIVE.get_or_try_init(|| outcomes(Target::Native, &beacon)).await?;
     assert!(expected.len() > 10 && expected.values().any(|outcome| outcome.contains("PASS")), "{expected:#?}");
-    assert!(&found == expected, "{target}: {found:#?}\nnative: {expected:#?}");
+    for scenario in expected.keys().chain(found.keys()) {
+        assert_eq!(found.get(scenario), expected.get(scenario), "{scenario} on {target}, then on native");
+    }
     Ok(())
 }
 

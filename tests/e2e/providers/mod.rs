@@ -39,8 +39,15 @@ pub fn trials() -> Vec<Trial> {
         trials.extend(CHECKS.iter().map(|check| trial(target, check.name, move || conforms(target, check))));
         trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
     }
-    let particular =
-        [docker::trials, modal::trials, modal_images::trials, modal_transport::trials, official::trials, sigkill::trials, journeys::trials];
+    let particular = [
+        docker::trials,
+        modal::trials,
+        modal_images::trials,
+        modal_transport::trials,
+        official::trials,
+        sigkill::trials,
+        journeys::trials,
+    ];
     trials.extend(particular.into_iter().flat_map(|trials| trials()));
     trials
 }

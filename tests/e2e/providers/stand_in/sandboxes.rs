@@ -70,7 +70,10 @@ impl StandIn {
 
     fn access(&self) -> CommandRouterAccess {
         let ledger = self.ledger();
-        CommandRouterAccess { jwt: account::router_jwt(&ledger), url: ledger.router_url.clone().unwrap_or(self.url.clone()) }
+        CommandRouterAccess {
+            jwt: account::router_jwt(&ledger),
+            url: ledger.router_url.clone().unwrap_or(self.url.clone()),
+        }
     }
 }
 
