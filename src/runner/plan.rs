@@ -145,6 +145,9 @@ impl Batch {
         // Installs take longest, so they go first and the rest fill in around them.
         round.sort_by_key(|job| job.entry.scenario.install.is_none());
         batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat).flatten().collect();
+        if batch.common.rig.model.kind() == ModelKind::Scripted {
+            batch.note_stand_in_scripts(entries);
+        }
         Ok(batch)
     }
 
@@ -191,21 +194,35 @@ impl Batch {
         rig.venue.provider.offers(install::needs(install)).await.err()
     }
 
-    fn script(&mut self, entry: &Entry) -> Result<Arc<[Step]>> {
-        if self.common.rig.model.kind() == ModelKind::Live {
-            return Ok(Arc::default());
-        }
-        let (steps, source) = match entry.script() {
-            ScriptChoice::Own(steps) => (steps, None),
-            ScriptChoice::Borrowed(steps) => (steps, Some("it borrows the shipped scenario's")),
-            ScriptChoice::FromPrompt(steps) => (steps, Some("the command in its prompt becomes one Bash call")),
-            ScriptChoice::Missing(lines) => {
-                return Err(Problem::new("it has no script for the scripted model")
-                    .fix(format!("use --model live, or add one:\n{lines}")));
+    fn script(&self, entry: &Entry) -> Result<Arc<[Step]>> {
+        match entry.script() {
+            _ if self.common.rig.model.kind() == ModelKind::Live => Ok(Arc::default()),
+            ScriptChoice::Own(steps) | ScriptChoice::Borrowed(steps) | ScriptChoice::FromPrompt(steps) => {
+                Ok(steps.into())
             }
-        };
-        self.notes.extend(source.map(|source| format!("{} has no script: {source}", entry.scenario.id)));
-        Ok(steps.into())
+            ScriptChoice::Missing(lines) => Err(Problem::new("it has no script for the scripted model")
+                .fix(format!("use --model live, or add one:\n{lines}"))),
+        }
+    }
+
+    /// Names the scenarios that will play a script which is not their own.
+    fn note_stand_in_scripts(&mut self, entries: &[Entry]) {
+        let (mut borrowed, mut derived) = (Vec::new(), Vec::new());
+        for entry in
+            entries.iter().filter(|entry| self.jobs.iter().any(|job| job.entry.scenario.id == entry.scenario.id))
+        {
+            match entry.script() {
+                ScriptChoice::Borrowed(_) => borrowed.push(entry.scenario.id.as_str()),
+                ScriptChoice::FromPrompt(_) => derived.push(entry.scenario.id.as_str()),
+                ScriptChoice::Own(_) | ScriptChoice::Missing(_) => {}
+            }
+        }
+        for (ids, instead) in [
+            (borrowed, "each borrows the shipped scenario's"),
+            (derived, "the command in the prompt becomes one Bash call"),
+        ] {
+            self.notes.extend((!ids.is_empty()).then(|| format!("no script, so {instead}: {}", ids.join(", "))));
+        }
     }
 
     pub fn rig(&self) -> &Rig {
