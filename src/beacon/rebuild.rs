@@ -19,7 +19,7 @@ use crate::text::{printable, shell_word};
 
 const LINES_KEPT: usize = 8;
 
-pub const COLLECTOR_ADVICE: &str = "build the collector as the checkout's collector-builder/README.md says; put that \
+pub const COLLECTOR_ADVICE: &str = "build the collector as the checkout's CONTRIBUTING.md says, into collector-builder/dist/beacon-otelcol/linux_ARCH/; put that \
     command in config.yaml as `collector_build_command`, and `doctor --fix` and `run --build` will run it";
 
 /// A shell command that builds a binary.

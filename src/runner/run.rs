@@ -14,7 +14,7 @@ use super::plan::{Common, Job, KEPT_FOR, Task};
 use crate::agent::live::Gateway;
 use crate::beacon::Fault;
 use crate::judge::{self, Judged};
-use crate::problem::{Problem, Result};
+use crate::problem::{Advise, Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{GuestSpec, Sandbox};
 use crate::scenario::Scenario;
@@ -78,7 +78,7 @@ impl Run {
             })
             .await
         };
-        Conclusion { judged: judged.await, spent }
+        Conclusion { judged: judged.await.advise("free some space, or give --out another folder"), spent }
     }
 
     pub fn phase(&self, phase: Phase, step: Option<&'static str>) {
