@@ -19,8 +19,9 @@ use crate::text::{printable, shell_word};
 
 const LINES_KEPT: usize = 8;
 
-pub const COLLECTOR_ADVICE: &str = "build the collector as the checkout's CONTRIBUTING.md says, into collector-builder/dist/beacon-otelcol/linux_ARCH/; put that \
-    command in config.yaml as `collector_build_command`, and `doctor --fix` and `run --build` will run it";
+pub const COLLECTOR_ADVICE: &str = "build the collector by the checkout's docs (CONTRIBUTING.md, and the commands in \
+    beacon-sandbox/AGENTS.md); with that command in config.yaml as `collector_build_command`, `doctor --fix` and \
+    `run --build` do it for you";
 
 /// A shell command that builds a binary.
 #[derive(Clone, Debug, PartialEq, Eq)]
