@@ -102,7 +102,7 @@ impl Images {
     }
 }
 
-/// An abandoned build is interrupted, not killed, so that Podman removes its working container.
+/// An abandoned build is interrupted, not killed, so that the client stops the step that it is running.
 struct Build(Child);
 
 impl Drop for Build {

@@ -257,7 +257,7 @@ impl Machine for Container {
         let said = self.client.lock().await.as_mut()?.last_words().await?;
         Some(match self.engine.probe().await {
             Ok(_) => format!("the container ended: {}", crate::text::excerpt(&said, 300)),
-            Err(problem) => problem.to_string(),
+            Err(problem) => problem.what,
         })
     }
 

@@ -115,7 +115,7 @@ impl Exec {
             )
         };
         let answer = tokio::time::timeout(Duration::from_secs(5), ask).await.ok().flatten();
-        answer.or_else(|| self.broken.get().map(Problem::to_string))
+        answer.or_else(|| self.broken.get().map(|problem| problem.what.clone()))
     }
 
     fn headers(&self) -> MetadataMap {

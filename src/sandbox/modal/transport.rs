@@ -13,12 +13,14 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use tonic::{Extensions, Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
-use super::proto::Rpc;
+use super::proto::{AuthTokenGet, Rpc};
 use super::settings::{Settings, is_loopback};
 use crate::problem::{Context, Problem, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
+/// Every call about a sandbox waits behind this one.
+const TOKEN_LIMIT: Duration = Duration::from_secs(5);
 const FALLBACK_AFTER: Duration = Duration::from_secs(3);
 const WINDOW: u32 = 64 << 20;
 const LARGEST_MESSAGE: usize = 100 << 20;
@@ -104,7 +106,8 @@ impl Connection {
         let call = async {
             self.ready().await?.unary(request, PathAndQuery::from_static(R::PATH), ProstCodec::default()).await
         };
-        tokio::time::timeout(CALL_LIMIT, call).await.map_err(|_| Status::deadline_exceeded("no answer in time"))?
+        let limit = if R::PATH == AuthTokenGet::PATH { TOKEN_LIMIT } else { CALL_LIMIT };
+        tokio::time::timeout(limit, call).await.map_err(|_| Status::deadline_exceeded("no answer in time"))?
     }
 
     pub async fn stream<R: Rpc>(

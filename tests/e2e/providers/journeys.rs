@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use beacon_sandbox::internals::sandbox::Needs;
 use beacon_sandbox::internals::sandbox::modal::proto::{GenericStatus, SandboxCreateV2};
+use beacon_sandbox::internals::scripted;
 use libtest_mimic::Trial;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
@@ -32,7 +33,7 @@ expect:
 "#;
 
 pub fn trials() -> Vec<Trial> {
-    let on_each = |target| named![target; a_kept_run_is_entered_and_stopped(target), ctrl_c_leaves_no_guest(target)];
+    let on_each = |target| named![target; a_kept_run_is_entered_and_stopped(target), ctrl_c_leaves_no_guest(target), a_live_model_is_reached_through_the_host(target)];
     let others = TARGETS[1..].iter().flat_map(|&target| named![target; the_whole_suite_agrees_with_native(target)]);
     let modal = named![Target::Modal;
         a_run_passes_through_a_storm(),
@@ -113,6 +114,18 @@ async fn a_kept_run_is_entered_and_stopped(target: Target) -> Outcome {
     let stopped = finish(rig.command("sandboxes")?.args(["stop", name])).await?;
     assert_eq!(verdict["outcome"], "PASS", "{}", verdict["reason"]);
     assert!(entered.0 == 3 && entered.1.contains("BEACON_SANDBOX_") && stopped.0 == 0, "{entered:?} {stopped:?}");
+    assert_gone(&rig, &verdict).await
+}
+
+async fn a_live_model_is_reached_through_the_host(target: Target) -> Outcome {
+    let (rig, _) = Rig::with_spec(target).await?;
+    let upstream = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let mut command = rig.command("run")?;
+    command.env("ANTHROPIC_BASE_URL", format!("http://{}", upstream.local_addr()?));
+    command.env("ANTHROPIC_API_KEY", "sk-ant-made-up").args(["--model", "live", "--scenario", "s01"]);
+    tokio::spawn(axum::serve(upstream, scripted::router(&[])).into_future());
+    let verdict = report(&mut command).await?.remove(0);
+    assert!(verdict["outcome"] == "PASS" && verdict["meta"]["model"] == "live", "{verdict}");
     assert_gone(&rig, &verdict).await
 }
 
