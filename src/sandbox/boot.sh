@@ -1,6 +1,7 @@
 #!/bin/sh
 # The life of a guest that was made from an image. The first argument names one of the functions
 # at the end. The host keeps a guest by writing a number of seconds to $kept.
+# shellcheck disable=SC2086 # lists of words are meant to split
 set -eu
 here=/opt/beacon-sandbox
 kept=$here/kept

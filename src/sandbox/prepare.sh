@@ -1,5 +1,6 @@
 #!/bin/sh
 # Turns a base image into a guest's. A base that has every program needs no network.
+# shellcheck disable=SC2086 # lists of words are meant to split
 set -eu
 
 missing=
