@@ -36,7 +36,9 @@ pub mod internals {
     pub use crate::agent::scripted;
     pub use crate::beacon::reference;
     pub use crate::event::otlp::Export;
+    pub use crate::judge::{Options, Outcome, Verifier};
     pub use crate::places::Places;
     pub use crate::problem::Problem;
     pub use crate::progress::Progress;
+    pub use crate::scenario::Scenario;
 }

@@ -167,18 +167,16 @@ impl<'a> Case<'a> {
                 }
             })?;
             invariants.report(findings);
-        } else {
-            findings
-                .fail("invariant.log_exists", format!("the run has no {}", store::LOG))
-                .why("Beacon wrote no log at all.");
         }
         leaks.report(&self.meta, findings);
         let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));
 
         let fired = detection::rules_fired(self.run);
-        if let Some(reason) = gate::check(self, &did, findings) {
+        if !has_log {
+            (verdict.outcome, verdict.reason) = (Outcome::Fail, Some(format!("there is no log: the run has no {}", store::LOG)));
+        } else if let Some(reason) = gate::check(self, &did, findings) {
             (verdict.outcome, verdict.reason) = (Outcome::Inconclusive, Some(reason));
-        } else if has_log {
+        } else {
             sentinel_write.report(findings);
             secrets.finish(&mut ledger, findings);
             self.report_expectations(&matchers, sent.is_some(), &mut ledger, findings);

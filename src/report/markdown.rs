@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, finding_text};
-use crate::judge::{GapSeen, Outcome, Severity, Verdict};
+use crate::judge::{GapSeen, Severity, Verdict};
 use crate::text::{one_line, printable};
 
 /// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
@@ -82,7 +82,7 @@ pub fn of_runs(report: &Report) -> String {
     for run in report.runs.iter().rev() {
         let verdict = &run.verdict;
         let grave = verdict.findings.iter().filter(|finding| finding.severity != Severity::Info).map(finding_text);
-        let reason = verdict.reason.clone().filter(|_| verdict.outcome != Outcome::Fail);
+        let reason = verdict.own_reason().map(str::to_owned);
         let lines: Vec<String> = reason.into_iter().chain(grave).collect();
         if !lines.is_empty() {
             parts.push(format!(

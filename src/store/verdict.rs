@@ -229,6 +229,11 @@ impl Verdict {
         self.findings.iter().filter(move |finding| finding.severity == severity)
     }
 
+    /// The reason, unless it only repeats a failing finding.
+    pub fn own_reason(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|_| self.with(Severity::Fail).next().is_none())
+    }
+
     /// What qualifies the outcome, such as ` (2 known gaps, 1 warning)`; empty if nothing does.
     pub fn caveats(&self) -> String {
         let counted = [

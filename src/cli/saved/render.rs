@@ -90,7 +90,7 @@ pub fn run(run: &Judged, detail: Detail) {
         paint(BOLD, &verdict.scenario),
         paint(DIM, format!("{took}{}", short(&run.dir)))
     ));
-    if let Some(reason) = verdict.reason.as_ref().filter(|_| verdict.outcome != Outcome::Fail) {
+    if let Some(reason) = verdict.own_reason() {
         printable(reason).lines().for_each(|line| print(format!("  {line}")));
     }
     let mut notes: Vec<String> = run.judged_by.iter().map(|source| format!("judged by {source}")).collect();

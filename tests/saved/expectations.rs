@@ -1,0 +1,63 @@
+//! The keys of an expectation, and how a miss explains itself.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn each_key_is_met_by_the_right_event_and_missed_without_it() {
+    let cases = [
+        ("contains: '{{canary}} | tee'", "contains: tool_use_id"),
+        (r"contains: ['&& true', '\u0026\u0026 true']", "contains: ['&& true', '| tee']"),
+        ("fields: [command.duration_ms, raw.attributes.event.sequence]", "fields: command.exit_code"),
+        ("equals: { tool.name: Bash, file.path: null }", "equals: { tool.name: bash }"),
+        ("equals: { raw.attributes.success: 'true' }", "equals: { raw.attributes.success: true }"),
+        ("matches: { command.command: '^echo .* {{sentinel}}$' }", "matches: { command.command: '^tee' }"),
+        ("matches: { command.duration_ms: '^[0-9]+$' }", "matches: { file.path: '.*' }"),
+        ("contains: 日本語, min_count: 2", "contains: 日本語, min_count: 3"),
+        ("contains: 日本語, max_count: 2", "contains: 日本語, max_count: 1"),
+        ("contains: rm -f, max_count: 0", "max_count: 0"),
+        ("after: prompt.submitted", "contains: '{{canary}}', after: file.read"),
+        ("only: live, contains: absent", "only: scripted, contains: absent"),
+        ("optional: yes, contains: absent", "optional: no, contains: absent"),
+    ];
+    let written = cases.iter().flat_map(|(met, missed)| [met, missed]).map(|keys| format!("{{ action: command.executed, why: x, {keys} }}"));
+    let desk = Desk::new();
+    let verdict = desk.run(MIXED, "run").expecting(&format!("[{}]", written.collect::<Vec<_>>().join(", "))).verify(&[]);
+    let missed: Vec<String> = (0..cases.len()).map(|case| format!("expect[{}].command.executed", case * 2 + 1)).collect();
+    assert_eq!(verdict.checks("fail"), missed);
+    assert!(verdict.checks("warn").is_empty());
+}
+
+#[test]
+fn a_miss_shows_the_nearest_event_and_where_the_value_went() {
+    let desk = Desk::new();
+    desk.run(PLAIN, "cut").each(action("command.executed"), |event| set_command(event, |_| "echo".into()));
+    let ran = desk.call(&["verify", "cut"]);
+    ran.exits(1).says("[command.command] is \"echo\" and lacks").says("only in raw.attributes.tool_input and raw.attributes.tool_parameters");
+
+    desk.run(PLAIN, "moved").each(action("command.executed"), |event| event["event"]["action"] = json!("tool.invoked"));
+    desk.call(&["verify", "moved"]).says("no command.executed event was logged").says("would match, but its action is tool.invoked");
+}
+
+#[test]
+fn one_action_reported_by_two_harnesses_counts_once() {
+    let desk = Desk::new();
+    for (harness, outcome) in [("claude_code", "PASS"), ("another", "FAIL")] {
+        let run = desk.run(PLAIN, harness);
+        run.remove("otlp.jsonl").expecting("[{ action: command.executed, min_count: 2, why: x }]").events(|events| {
+            let mut twin = events.iter().find(|event| is_result(event)).unwrap().clone();
+            twin["harness"]["name"] = json!(harness);
+            events.push(twin);
+        });
+        run.verify(&[]).is(outcome);
+    }
+}
+
+#[test]
+fn after_looks_within_one_session() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.remove("otlp.jsonl").each(action("prompt.submitted"), |event| event["session"]["id"] = json!("another"));
+    assert_eq!(run.verify(&[]).checks("fail"), ["expect[1].command.executed"]);
+}

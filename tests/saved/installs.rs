@@ -1,0 +1,85 @@
+//! Install probes and the hook channel.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn is_hook(event: &Value) -> bool {
+    event["harness"]["name"] == "claude_code" && event["raw"]["otel_signal"].is_null()
+}
+
+#[test]
+fn a_system_install_passes_with_its_gaps_and_no_warning() {
+    let desk = Desk::new();
+    let verdict = desk.run(INSTALL, "run").verify(&["--strict"]);
+    let gaps = ["hook-duplicates", "uninstall-leaves-files", "uninstall-leaves-hooks", "uninstall-leaves-settings"];
+    assert_eq!((verdict.gaps("known_gaps"), verdict.code), (gaps.to_vec(), 0));
+}
+
+#[test]
+fn each_probe_fails_on_a_bad_answer_and_warns_on_none() {
+    let rollback = |more| vec![("rollback_install_rc", "1"), ("rollback_collector_count", "1"), more];
+    let cases = [
+        (vec![("reinstall_restarted", "false")], "fail", "reinstall.restarted"),
+        (vec![("reinstall_restarted", "")], "warn", "reinstall.restarted"),
+        (vec![("unprivileged_uninstall_refused", "false")], "fail", "uninstall.unprivileged_refused"),
+        (vec![("unprivileged_uninstall_refused", "")], "warn", "uninstall.unprivileged_refused"),
+        (vec![("uninstall_ran", "")], "warn", "uninstall.probe_ran"),
+        (vec![("uninstall_rc", "1")], "fail", "uninstall.command_succeeded"),
+        (vec![("uninstall_service_gone", "false")], "fail", "uninstall.service_removed"),
+        (vec![("uninstall_service_gone", "")], "warn", "uninstall.service_removed"),
+        (vec![("uninstall_log_retained", "false")], "fail", "uninstall.data_retained"),
+        (vec![("uninstall_status_running", "true")], "fail", "uninstall.status_agrees"),
+        (vec![("uninstall_leftovers", "file: /etc/beacon/endpoint/config.json")], "fail", "uninstall.leftovers"),
+        (vec![("uninstall_leftovers", ""), ("uninstall_leftovers_checked", "")], "warn", "uninstall.leftovers"),
+        (vec![("rollback_install_rc", "0")], "fail", "rollback.install_failed"),
+        (vec![("rollback_error", "no stand-in")], "warn", "rollback.probe_ran"),
+        (rollback(("rollback_collector_count", "2")), "fail", "rollback.left_one_collector"),
+        (rollback(("rollback_standin_count", "1")), "fail", "rollback.left_one_collector"),
+        (rollback(("rollback_ready", "false")), "fail", "rollback.left_one_collector"),
+        (vec![("late_events", "3")], "warn", "install.flushed_in_time"),
+    ];
+    let desk = Desk::new();
+    for (changes, severity, check) in cases {
+        assert_eq!(desk.run(INSTALL, "run").meta(&changes).verify(&[]).checks(severity), [check], "{changes:?}");
+    }
+}
+
+#[test]
+fn neither_channel_can_stand_in_for_the_other() {
+    let desk = Desk::new();
+    let without_hooks = desk.run(INSTALL, "a").events(|events| events.retain(|event| !is_hook(event))).verify(&[]);
+    assert_eq!(without_hooks.fails("capture.hooks")["hop"], "did_to_logged");
+    assert!(without_hooks.gaps("fixed_gaps").is_empty());
+    desk.run(INSTALL, "b").events(|events| events.retain(is_hook)).verify(&[]).fails("capture.present");
+    desk.run(INSTALL, "c").events(|events| events.retain(is_hook)).write("otlp.jsonl", "").verify(&[]).fails("capture.sent");
+}
+
+#[test]
+fn hook_events_are_held_to_what_the_agent_did() {
+    let desk = Desk::new();
+    let executed = |event: &Value| is_hook(event) && action("command.executed")(event);
+    let verdict = desk.run(INSTALL, "a").each(executed, |event| set_command(event, |_| "echo".into())).verify(&[]);
+    assert_eq!(verdict.fails("capture.command")["hop"], "did_to_logged");
+    desk.run(INSTALL, "b").each(executed, |event| event["session"]["id"] = json!("another")).verify(&[]).fails("capture.session");
+    let run = desk.run(INSTALL, "c");
+    run.events(|events| events.push(events.iter().find(|event| executed(event)).unwrap().clone())).verify(&[]).fails("capture.once");
+}
+
+#[test]
+fn logging_each_action_once_fixes_the_duplicates() {
+    let desk = Desk::new();
+    let is_twin = |event: &Value| !is_hook(event) && (is_result(event) || action("prompt.submitted")(event));
+    let verdict = desk.run(INSTALL, "a").events(|events| events.retain(|event| !is_twin(event))).verify(&[]);
+    assert_eq!(verdict.is("PASS").gaps("fixed_gaps"), ["hook-duplicates"]);
+    desk.run(INSTALL, "b").events(|events| events.retain(|event| !is_result(event))).verify(&[]).fails("capture.present");
+}
+
+#[test]
+fn a_replay_is_not_asked_for_hooks_or_probes() {
+    let desk = Desk::new();
+    let run = desk.run(INSTALL, "run");
+    run.events(|events| events.retain(|event| !is_hook(event)));
+    let verdict = run.meta(&[("replay_of", "earlier"), ("uninstall_ran", ""), ("argv_check_ran", "")]).verify(&["--strict"]);
+    assert_eq!(verdict.is("PASS").code, 0);
+}
