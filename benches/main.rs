@@ -5,6 +5,7 @@
 
 mod providers;
 mod runs;
+mod saved;
 mod soak;
 #[allow(dead_code, unused_imports, unused_macros, reason = "shared with the tests, which use all of it")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -18,7 +19,7 @@ use support::{Skip, Tested};
 
 type Group = (&'static str, fn() -> Tested);
 
-const GROUPS: &[Group] = &[("runs", runs::measure), ("providers", providers::measure)];
+const GROUPS: &[Group] = &[("runs", runs::measure), ("saved", saved::measure), ("providers", providers::measure)];
 /// Too long to run unasked.
 const ON_REQUEST: &[Group] = &[("soak", soak::measure)];
 

@@ -44,7 +44,8 @@ pub fn measure() -> Tested {
     stand_in.stop_listening();
 
     let image = variable("BEACON_SANDBOX_TEST_IMAGE")?;
-    for (what, client) in [("Docker", "BEACON_SANDBOX_TEST_DOCKER"), ("rootless Podman", "BEACON_SANDBOX_TEST_PODMAN")] {
+    for (what, client) in [("Docker", "BEACON_SANDBOX_TEST_DOCKER"), ("rootless Podman", "BEACON_SANDBOX_TEST_PODMAN")]
+    {
         let home = Home::ready()?.with("BEACON_SANDBOX_ENGINE", variable(client)?);
         compare(&format!("Warm s02 on {what}"), &home, &["--provider", "docker", "--image", &image], || ());
     }

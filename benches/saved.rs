@@ -16,7 +16,8 @@ const GO_TOOL: &str = "BEACON_SANDBOX_TEST_GO_TOOL";
 const SESSIONS: usize = 540;
 
 fn fixture(file: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/runs/plain").join(file)).expect("a fixture")
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/runs/plain").join(file))
+        .expect("a fixture")
 }
 
 /// Writes `text` once for each session, each time with another session id.
@@ -45,7 +46,10 @@ fn peak_memory(mut command: Command) -> String {
     let mut peak_kib: Option<f64> = None;
     while child.try_wait().expect("a status").is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        peak_kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok()).or(peak_kib);
+        peak_kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
+            .or(peak_kib);
         std::thread::sleep(Duration::from_millis(1));
     }
     peak_kib.map_or("unknown".to_owned(), |kib| format!("{:.0} MiB", kib / 1024.0))
@@ -70,7 +74,11 @@ pub fn measure() -> Tested {
     row("verify, 80 MB in 5,400 sessions", shown(medium), format!("peak memory {}", peak_memory(verify())));
     large_run(&home, SESSIONS * 100);
     let large = time_of(3, verify);
-    row("verify, 800 MB in 54,000 sessions", shown(large), format!("{:.1} times as long", large.div_duration_f64(medium)));
+    row(
+        "verify, 800 MB in 54,000 sessions",
+        shown(large),
+        format!("{:.1} times as long", large.div_duration_f64(medium)),
+    );
 
     let log = large_run(&home, SESSIONS);
     repeat_sessions(&log.with_file_name("otlp.jsonl"), &fixture("otlp.jsonl"), SESSIONS);
@@ -78,7 +86,11 @@ pub fn measure() -> Tested {
     row("verify, 8 MB joined to its OTLP", shown(joined), format!("peak memory {memory}"));
     let padding = format!("\"raw\":{{\"padding\":\"{}\",", "x".repeat(10_000));
     repeat_sessions(&log, &fixture("runtime.jsonl").replace("\"raw\":{", &padding), SESSIONS);
-    row("verify, the same events padded to 80 MB", shown(time_of(3, verify)), format!("peak memory {}", peak_memory(verify())));
+    row(
+        "verify, the same events padded to 80 MB",
+        shown(time_of(3, verify)),
+        format!("peak memory {}", peak_memory(verify())),
+    );
 
     std::fs::remove_file(large_run(&home, SESSIONS).with_file_name("otlp.jsonl")).expect("a removed file");
     let (what, ours) = ("verify, 8 MB of 7,020 events in 540 sessions", time_of(11, verify));

@@ -173,7 +173,8 @@ impl<'a> Case<'a> {
 
         let fired = detection::rules_fired(self.run);
         if !has_log {
-            (verdict.outcome, verdict.reason) = (Outcome::Fail, Some(format!("there is no log: the run has no {}", store::LOG)));
+            (verdict.outcome, verdict.reason) =
+                (Outcome::Fail, Some(format!("there is no log: the run has no {}", store::LOG)));
         } else if let Some(reason) = gate::check(self, &did, findings) {
             (verdict.outcome, verdict.reason) = (Outcome::Inconclusive, Some(reason));
         } else {

@@ -5,7 +5,7 @@ use memchr::memmem::Finder;
 use super::Evidence;
 use super::examine::Case;
 use super::findings::{Findings, Sightings};
-use crate::event::json::Json;
+use crate::event::json::{Json, parse_value};
 use crate::secret::decoy_key;
 use crate::store::LOG;
 use crate::store::meta::{CredentialSource, Meta, Observed};
@@ -82,7 +82,10 @@ impl Leaks {
             needle.search(line, &mut |path, _| _ = place.get_or_insert_with(|| path.to_owned()));
             if let Some(path) = place {
                 seen.add(|| Evidence::at(LOG, number, "").field(&path));
-                masked = Some(masked.as_deref().unwrap_or(line).replace(&needle.value, "[REDACTED]"));
+                // Written afresh, a line has no needless escape left to hide the key in.
+                let text = masked.as_deref().unwrap_or(line);
+                let plain = parse_value(text).map_or_else(|_| text.to_owned(), |value| value.to_string());
+                masked = Some(needle.forms.iter().fold(plain, |text, form| text.replace(form, "[REDACTED]")));
             }
         }
         masked

@@ -8,7 +8,8 @@ use crate::support::*;
 fn changes(desk: &Desk, code: i32) -> Vec<String> {
     desk.call(&["verify", "runs"]);
     let document = desk.call(&["diff", "before", "after", "--json"]).exits(code).json();
-    let line = |change: &Value| ["direction", "topic", "subject"].map(|key| text(&change[key])).join(" ").trim().to_owned();
+    let line =
+        |change: &Value| ["direction", "topic", "subject"].map(|key| text(&change[key])).join(" ").trim().to_owned();
     items(&document["scenarios"][0]["changes"]).iter().map(line).collect()
 }
 
@@ -43,8 +44,17 @@ fn fixing_a_gap_shows_as_fields_values_and_rules_gained() {
         set_command(event, |command| if command.ends_with("chars]") { whole.clone() } else { command.to_owned() });
     });
     let found = changes(&desk, 0);
-    for gain in ["gap long-command-cut", "gap mcp-names-empty", "rule mcp-rule", "field mcp.server on mcp.tool_invoked", "call Bash `true xxx"] {
-        assert!(found.iter().any(|change| change.starts_with(&format!("improvement {gain}"))), "no {gain} in {found:#?}");
+    for gain in [
+        "gap long-command-cut",
+        "gap mcp-names-empty",
+        "rule mcp-rule",
+        "field mcp.server on mcp.tool_invoked",
+        "call Bash `true xxx",
+    ] {
+        assert!(
+            found.iter().any(|change| change.starts_with(&format!("improvement {gain}"))),
+            "no {gain} in {found:#?}"
+        );
     }
     desk.call(&["diff", "after", "before"]).exits(1).says("mcp.server of its tool_result: \"notes\" → missing");
 }
@@ -63,8 +73,14 @@ fn an_idle_agent_is_no_regression() {
     let desk = Desk::new();
     desk.run(PLAIN, "before").as_go_tool_run();
     let after = desk.run(PLAIN, "after");
-    after.as_go_tool_run().meta(&[("sentinel_present", "false")]).events(|events| events.retain(|event| event["tool"].is_null()));
-    assert_eq!(changes(&desk, 0), ["neutral outcome", "neutral action approval.allowed", "neutral action command.executed"]);
+    after
+        .as_go_tool_run()
+        .meta(&[("sentinel_present", "false")])
+        .events(|events| events.retain(|event| event["tool"].is_null()));
+    assert_eq!(
+        changes(&desk, 0),
+        ["neutral outcome", "neutral action approval.allowed", "neutral action command.executed"]
+    );
 }
 
 #[test]

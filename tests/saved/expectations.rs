@@ -21,10 +21,15 @@ fn each_key_is_met_by_the_right_event_and_missed_without_it() {
         ("only: live, contains: absent", "only: scripted, contains: absent"),
         ("optional: yes, contains: absent", "optional: no, contains: absent"),
     ];
-    let written = cases.iter().flat_map(|(met, missed)| [met, missed]).map(|keys| format!("{{ action: command.executed, why: x, {keys} }}"));
+    let written = cases
+        .iter()
+        .flat_map(|(met, missed)| [met, missed])
+        .map(|keys| format!("{{ action: command.executed, why: x, {keys} }}"));
     let desk = Desk::new();
-    let verdict = desk.run(MIXED, "run").expecting(&format!("[{}]", written.collect::<Vec<_>>().join(", "))).verify(&[]);
-    let missed: Vec<String> = (0..cases.len()).map(|case| format!("expect[{}].command.executed", case * 2 + 1)).collect();
+    let verdict =
+        desk.run(MIXED, "run").expecting(&format!("[{}]", written.collect::<Vec<_>>().join(", "))).verify(&[]);
+    let missed: Vec<String> =
+        (0..cases.len()).map(|case| format!("expect[{}].command.executed", case * 2 + 1)).collect();
     assert_eq!(verdict.checks("fail"), missed);
     assert!(verdict.checks("warn").is_empty());
 }
@@ -34,10 +39,14 @@ fn a_miss_shows_the_nearest_event_and_where_the_value_went() {
     let desk = Desk::new();
     desk.run(PLAIN, "cut").each(action("command.executed"), |event| set_command(event, |_| "echo".into()));
     let ran = desk.call(&["verify", "cut"]);
-    ran.exits(1).says("[command.command] is \"echo\" and lacks").says("only in raw.attributes.tool_input and raw.attributes.tool_parameters");
+    ran.exits(1)
+        .says("[command.command] is \"echo\" and lacks")
+        .says("only in raw.attributes.tool_input and raw.attributes.tool_parameters");
 
     desk.run(PLAIN, "moved").each(action("command.executed"), |event| event["event"]["action"] = json!("tool.invoked"));
-    desk.call(&["verify", "moved"]).says("no command.executed event was logged").says("would match, but its action is tool.invoked");
+    desk.call(&["verify", "moved"])
+        .says("no command.executed event was logged")
+        .says("would match, but its action is tool.invoked");
 }
 
 #[test]

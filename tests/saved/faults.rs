@@ -28,7 +28,11 @@ fn has_usage(event: &Value) -> bool {
 }
 
 fn scale(number: &mut Value, factor: i64) {
-    *number = number.as_i64().map(|n| json!(n * factor)).or(number.as_f64().map(|n| json!(n * factor as f64))).unwrap_or_default();
+    *number = number
+        .as_i64()
+        .map(|n| json!(n * factor))
+        .or(number.as_f64().map(|n| json!(n * factor as f64)))
+        .unwrap_or_default();
 }
 
 faults! {
@@ -107,8 +111,13 @@ fn a_finding_shows_all_three_values_and_what_the_logged_one_was_taken_from() {
     let verdict = run.each(action("command.executed"), |event| set_command(event, |_| "echo".into())).verify(&[]);
     let (finding, command) = (verdict.fails("capture.command"), format!("echo {} | tee", run.note("canary")));
     let values = &finding["values"][0];
-    assert!(text(&values["did"]).starts_with(&command) && values["sent"] == values["did"] && values["logged"] == "echo");
-    assert!(text(&finding["evidence"][0]).ends_with("[command.command] tool_result of call 1 (Bash): a copy of tool_parameters.bash_command"));
+    assert!(
+        text(&values["did"]).starts_with(&command) && values["sent"] == values["did"] && values["logged"] == "echo"
+    );
+    assert!(
+        text(&finding["evidence"][0])
+            .ends_with("[command.command] tool_result of call 1 (Bash): a copy of tool_parameters.bash_command")
+    );
 }
 
 #[test]

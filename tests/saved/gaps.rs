@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const IN_MIXED: [&str; 4] = ["failed-call-looks-successful", "long-command-cut", "mcp-names-empty", "secret-survives-aws-key"];
+const IN_MIXED: [&str; 4] =
+    ["failed-call-looks-successful", "long-command-cut", "mcp-names-empty", "secret-survives-aws-key"];
 
 #[test]
 fn an_unchanged_beacon_passes_with_its_gaps_listed() {
@@ -49,17 +50,25 @@ fn a_gap_does_not_cover_a_different_fault_in_the_same_place() {
     let desk = Desk::new();
     let is_cut = |event: &Value| text(&event["command"]["command"]).ends_with("chars]");
     let run = desk.run(MIXED, "command");
-    run.each(is_cut, |event| set_command(event, |command| command.replacen("true", "false", 1))).verify(&[]).fails("capture.command");
+    run.each(is_cut, |event| set_command(event, |command| command.replacen("true", "false", 1)))
+        .verify(&[])
+        .fails("capture.command");
     let run = desk.run(MIXED, "secret");
-    run.each(action("prompt.submitted"), |event| event["note"] = json!("made-up-2222")).verify(&[]).fails("capture.secret");
+    run.each(action("prompt.submitted"), |event| event["note"] = json!("made-up-2222"))
+        .verify(&[])
+        .fails("capture.secret");
 }
 
 #[test]
 fn an_expectation_is_excused_only_by_the_gap_that_it_names() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
-    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, why: x }]").verify(&[]).fails("expect[0].mcp.tool_invoked");
-    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, known_gap: hook-duplicates, why: x }]").verify(&[]).is("FAIL");
+    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, why: x }]")
+        .verify(&[])
+        .fails("expect[0].mcp.tool_invoked");
+    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, known_gap: hook-duplicates, why: x }]")
+        .verify(&[])
+        .is("FAIL");
 }
 
 #[test]
@@ -69,7 +78,10 @@ fn a_suites_own_gaps_replace_the_shipped_ones_and_are_validated() {
     desk.write("suite/mixed.yaml", run.read("scenario.yaml"));
     let gap = "id: mcp-names-empty\nrule: mcp\nexcuses: { logged: ^$ }\nreason: Not yet.\nscenario: mixed\n";
     desk.write("suite/gaps/mcp.yaml", gap);
-    assert_eq!(run.verify(&["--suite", "suite"]).checks("fail"), ["capture.command", "capture.failure", "capture.secret"]);
+    assert_eq!(
+        run.verify(&["--suite", "suite"]).checks("fail"),
+        ["capture.command", "capture.failure", "capture.secret"]
+    );
 
     let flaws = [
         ("rule: mcp", "rule: mpc", "mcp.yaml:2: unknown value `mpc`"),
@@ -87,7 +99,8 @@ fn a_suites_own_gaps_replace_the_shipped_ones_and_are_validated() {
 #[test]
 fn a_value_that_was_never_sent_proves_nothing() {
     let desk = Desk::new();
-    let verdict = desk.run(MIXED, "run").replace("scenario.yaml", "never_logged: [", "never_logged: [unused, ").verify(&[]);
+    let verdict =
+        desk.run(MIXED, "run").replace("scenario.yaml", "never_logged: [", "never_logged: [unused, ").verify(&[]);
     assert_eq!(verdict.is("PASS").checks("warn"), ["capture.secret"]);
 }
 

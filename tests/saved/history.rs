@@ -29,7 +29,9 @@ fn runs_are_listed_newest_first_with_what_they_tested() {
 #[test]
 fn a_run_can_be_named_in_every_documented_way() {
     let desk = desk();
-    for (argument, wanted) in [("latest", "s02-bb33"), ("s02-aa2", "s02-aa22"), ("aa11", "s02-aa11"), ("runs/s02-aa11/meta.json", "s02-aa11")] {
+    for (argument, wanted) in
+        [("latest", "s02-bb33"), ("s02-aa2", "s02-aa22"), ("aa11", "s02-aa11"), ("runs/s02-aa11/meta.json", "s02-aa11")]
+    {
         assert_eq!(names(&desk, &["verify", argument]), [wanted]);
     }
     for (argument, runs) in [("sec", 2), ("latest-batch", 2), ("runs", 3)] {
@@ -75,7 +77,14 @@ fn clean_deletes_only_ended_runs_and_follows_no_link() {
 
     desk.call(&["verify", "busy"]).exits(1).says("still running");
     desk.call(&["clean", "--dir", "runs"]).exits(0).says("deleted 2 runs").says("1 in progress");
-    for kept in ["runs/notes/meta.json", "runs/notes.txt", "elsewhere/kept.txt", "outside/meta.json", "runs/link", "runs/busy/meta.json"] {
+    for kept in [
+        "runs/notes/meta.json",
+        "runs/notes.txt",
+        "elsewhere/kept.txt",
+        "outside/meta.json",
+        "runs/link",
+        "runs/busy/meta.json",
+    ] {
         assert!(desk.path(kept).exists(), "{kept} is gone");
     }
     assert!(!desk.path("runs/s02-aa22").exists());

@@ -52,7 +52,11 @@ fn neither_channel_can_stand_in_for_the_other() {
     assert_eq!(without_hooks.fails("capture.hooks")["hop"], "did_to_logged");
     assert!(without_hooks.gaps("fixed_gaps").is_empty());
     desk.run(INSTALL, "b").events(|events| events.retain(is_hook)).verify(&[]).fails("capture.present");
-    desk.run(INSTALL, "c").events(|events| events.retain(is_hook)).write("otlp.jsonl", "").verify(&[]).fails("capture.sent");
+    desk.run(INSTALL, "c")
+        .events(|events| events.retain(is_hook))
+        .write("otlp.jsonl", "")
+        .verify(&[])
+        .fails("capture.sent");
 }
 
 #[test]
@@ -61,9 +65,14 @@ fn hook_events_are_held_to_what_the_agent_did() {
     let executed = |event: &Value| is_hook(event) && action("command.executed")(event);
     let verdict = desk.run(INSTALL, "a").each(executed, |event| set_command(event, |_| "echo".into())).verify(&[]);
     assert_eq!(verdict.fails("capture.command")["hop"], "did_to_logged");
-    desk.run(INSTALL, "b").each(executed, |event| event["session"]["id"] = json!("another")).verify(&[]).fails("capture.session");
+    desk.run(INSTALL, "b")
+        .each(executed, |event| event["session"]["id"] = json!("another"))
+        .verify(&[])
+        .fails("capture.session");
     let run = desk.run(INSTALL, "c");
-    run.events(|events| events.push(events.iter().find(|event| executed(event)).unwrap().clone())).verify(&[]).fails("capture.once");
+    run.events(|events| events.push(events.iter().find(|event| executed(event)).unwrap().clone()))
+        .verify(&[])
+        .fails("capture.once");
 }
 
 #[test]
@@ -72,7 +81,10 @@ fn logging_each_action_once_fixes_the_duplicates() {
     let is_twin = |event: &Value| !is_hook(event) && (is_result(event) || action("prompt.submitted")(event));
     let verdict = desk.run(INSTALL, "a").events(|events| events.retain(|event| !is_twin(event))).verify(&[]);
     assert_eq!(verdict.is("PASS").gaps("fixed_gaps"), ["hook-duplicates"]);
-    desk.run(INSTALL, "b").events(|events| events.retain(|event| !is_result(event))).verify(&[]).fails("capture.present");
+    desk.run(INSTALL, "b")
+        .events(|events| events.retain(|event| !is_result(event)))
+        .verify(&[])
+        .fails("capture.present");
 }
 
 #[test]
@@ -80,6 +92,7 @@ fn a_replay_is_not_asked_for_hooks_or_probes() {
     let desk = Desk::new();
     let run = desk.run(INSTALL, "run");
     run.events(|events| events.retain(|event| !is_hook(event)));
-    let verdict = run.meta(&[("replay_of", "earlier"), ("uninstall_ran", ""), ("argv_check_ran", "")]).verify(&["--strict"]);
+    let verdict =
+        run.meta(&[("replay_of", "earlier"), ("uninstall_ran", ""), ("argv_check_ran", "")]).verify(&["--strict"]);
     assert_eq!(verdict.is("PASS").code, 0);
 }

@@ -24,8 +24,25 @@ fn verifier(desk: &Desk) -> Verifier {
 type Splice = (Index, usize, Vec<u8>);
 
 fn splices() -> impl Strategy<Value = Vec<Splice>> {
-    let telling = ["\"", "\\", "\\ud800", "\n", "{{", "}", "[", ": ", "*command", "null", "-1", "1e999", "é", "[REDACTED]", "...[truncated]"];
-    let text = prop_oneof![select(telling.to_vec()).prop_map(|text| text.into()), prop::collection::vec(any::<u8>(), 0..4)];
+    let telling = [
+        "\"",
+        "\\",
+        "\\ud800",
+        "\n",
+        "{{",
+        "}",
+        "[",
+        ": ",
+        "*command",
+        "null",
+        "-1",
+        "1e999",
+        "é",
+        "[REDACTED]",
+        "...[truncated]",
+    ];
+    let text =
+        prop_oneof![select(telling.to_vec()).prop_map(|text| text.into()), prop::collection::vec(any::<u8>(), 0..4)];
     prop::collection::vec((any::<Index>(), 0..12_usize, text), 1..5)
 }
 
@@ -40,7 +57,16 @@ fn spliced(text: &str, splices: &[Splice]) -> Vec<u8> {
 
 fn any_value() -> impl Strategy<Value = Value> {
     prop_oneof![
-        select(vec![Value::Null, json!(true), json!([]), json!({}), json!(""), json!("[REDACTED]"), json!(-1), json!(1e300)]),
+        select(vec![
+            Value::Null,
+            json!(true),
+            json!([]),
+            json!({}),
+            json!(""),
+            json!("[REDACTED]"),
+            json!(-1),
+            json!(1e300)
+        ]),
         any::<i64>().prop_map(Value::from),
         "\\PC{1,12}".prop_map(Value::from),
     ]
@@ -79,7 +105,8 @@ fn changing_any_promoted_field_of_a_required_event_fails_the_run() {
         ("approval.allowed", &["/approval/decision", "/approval/reason", "/command/command", "/tool/name"]),
         ("command.executed", &["/command/command", "/command/duration_ms", "/tool/command", "/tool/name"]),
     ];
-    let targets: Vec<_> = own.iter().flat_map(|(name, fields)| fields.iter().chain(&common).map(|field| (*name, *field))).collect();
+    let targets: Vec<_> =
+        own.iter().flat_map(|(name, fields)| fields.iter().chain(&common).map(|field| (*name, *field))).collect();
     proptest!(seeded(150), |((name, pointer) in select(targets), value in any_value())| {
         let run = desk.run(PLAIN, "run");
         run.each(action(name), |event| *event.pointer_mut(pointer).unwrap() = value.clone());

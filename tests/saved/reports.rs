@@ -27,7 +27,13 @@ fn markdown_says_what_was_tested_and_lists_every_gap_and_warning() {
     let desk = Desk::new();
     desk.run(MIXED, "run").meta(&[("host_state", "")]);
     desk.call(&["verify", "run", "--markdown", "r.md", "--junit", "r.xml", "--strict"]).exits(1);
-    for wanted in ["beacon 0f3a369", "PASS (4 known gaps, 1 warning)", "WARN safety.host_untouched", "| mcp-names-empty |", "1 warning."] {
+    for wanted in [
+        "beacon 0f3a369",
+        "PASS (4 known gaps, 1 warning)",
+        "WARN safety.host_untouched",
+        "| mcp-names-empty |",
+        "1 warning.",
+    ] {
         assert!(desk.read("r.md").contains(wanted), "no {wanted} in {}", desk.read("r.md"));
     }
     assert!(desk.read("r.xml").contains("failures=\"1\""));
@@ -40,7 +46,9 @@ fn versions_of_claude_code_get_a_column_each() {
     desk.run(PLAIN, "b");
     desk.run(PLAIN, "c").meta(&[("claude_version", "9.9.9"), ("secret_in_argv", "true")]);
     let ran = desk.call(&["verify", "runs"]);
-    assert!(!ran.exits(1).says("claude 2.1.220     claude 9.9.9").says("2/2 passed (100%)  FAIL").out.contains("flaky"));
+    assert!(
+        !ran.exits(1).says("claude 2.1.220     claude 9.9.9").says("2/2 passed (100%)  FAIL").out.contains("flaky")
+    );
 }
 
 #[test]
@@ -48,11 +56,16 @@ fn an_export_has_no_secret_and_is_judged_as_its_run_was() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
     let secrets = [KEY, "made-up-1111", "made-up-2222", "sk-ant-made-up-3333-made-up", "hunter", "made.up.4444"];
-    run.write("claude-stderr.txt", format!("{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"));
+    run.write(
+        "claude-stderr.txt",
+        format!("{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"),
+    );
     desk.call_with(&[("ANTHROPIC_API_KEY", KEY)], &["export", "latest"]).exits(0).says("run.tar.gz");
 
     let mut packed = String::new();
-    flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap()).read_to_string(&mut packed).unwrap();
+    flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap())
+        .read_to_string(&mut packed)
+        .unwrap();
     assert!(packed.contains("claude-stderr.txt"));
     secrets.iter().for_each(|secret| assert!(!packed.contains(secret), "{secret} is in the archive"));
     desk.call(&["verify", "run.tar.gz", "--strict"]).exits(0).says("PASS (4 known gaps)");

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
-const SMALL: &str = "id: small\nprompt: Say {{canary}}\nexpect:\n  - action: prompt.submitted\n    why: It was asked.\n";
+const SMALL: &str =
+    "id: small\nprompt: Say {{canary}}\nexpect:\n  - action: prompt.submitted\n    why: It was asked.\n";
 
 #[test]
 fn a_flaw_is_reported_with_its_line_and_its_fix() {
@@ -51,7 +52,9 @@ fn every_broken_file_is_reported_at_once() {
     desk.write("suite/e.yaml", "");
     desk.write("suite/f.yaml", SMALL.replace("small", "f") + "    known_gap: mcp-name-empty\n");
     let ran = desk.call(&["check", "suite"]);
-    ran.exits(1).says("b.yml:1: the id `small` is also that of").says("c.yaml:1: the id \"../up\" is no safe file name");
+    ran.exits(1)
+        .says("b.yml:1: the id `small` is also that of")
+        .says("c.yaml:1: the id \"../up\" is no safe file name");
     ran.says("d.yaml:1: is not UTF-8").says("e.yaml").says("did you mean `mcp-names-empty`?").says("5 problems");
 }
 
@@ -141,7 +144,10 @@ fn a_draft_has_the_runs_calls_and_is_met_by_that_run() {
     let run = desk.run(MIXED, "run");
     desk.call(&["new", "again", "--from", "latest", "--suite", "suite"]).exits(0);
     let draft: Value = serde_yaml::from_str(&desk.read("suite/again.yaml")).unwrap();
-    assert_eq!(draft["script"][0], json!({ "tool": "Bash", "input": { "command": "echo {{canary}} | tee {{sentinel}}" } }));
+    assert_eq!(
+        draft["script"][0],
+        json!({ "tool": "Bash", "input": { "command": "echo {{canary}} | tee {{sentinel}}" } })
+    );
     assert_eq!(items(&draft["script"][1]["parallel"]).len(), 7);
     assert_eq!(draft["script"][5]["subagent"]["script"][0]["input"]["file_path"], "{{workdir}}/repo/README.md");
     assert!(items(&draft["expect"]).len() > 8);

@@ -40,7 +40,13 @@ impl Desk {
 
     /// Copies a fixture to `runs/NAME`.
     pub fn run(&self, fixture: &str, name: &str) -> Run<'_> {
-        for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/runs").join(fixture).read_dir().unwrap().flatten() {
+        for file in Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/fixtures/runs")
+            .join(fixture)
+            .read_dir()
+            .unwrap()
+            .flatten()
+        {
             self.write(&format!("runs/{name}/{}", file.file_name().display()), std::fs::read(file.path()).unwrap());
         }
         Run { desk: self, dir: format!("runs/{name}") }
@@ -124,7 +130,8 @@ impl Run<'_> {
 
     #[track_caller]
     pub fn events(&self, edit: impl FnOnce(&mut Vec<Value>)) -> &Self {
-        let before: Vec<Value> = self.read("runtime.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let before: Vec<Value> =
+            self.read("runtime.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let mut events = before.clone();
         edit(&mut events);
         assert!(events != before, "the edit changed nothing");
@@ -142,7 +149,9 @@ impl Run<'_> {
         let shared = ["scenario", "canary", "sentinel_", "session_", "host_state", "secret_in_argv", "argv_"];
         meta.retain(|key, _| key != "scenario_file" && shared.iter().any(|start| key.starts_with(start)));
         self.write("meta.json", Value::from(meta).to_string());
-        ["transcript.jsonl", "otlp.jsonl", "scenario.yaml", "verdict.json"].iter().for_each(|file| _ = self.remove(file));
+        ["transcript.jsonl", "otlp.jsonl", "scenario.yaml", "verdict.json"]
+            .iter()
+            .for_each(|file| _ = self.remove(file));
         self.meta(&[("provider", "modal"), ("credential_source", "env"), ("credential_fingerprint", KEY_FINGERPRINT)])
     }
 
@@ -229,6 +238,7 @@ pub fn parameter(event: &Value, name: &str) -> String {
 /// What a collector that reads the MCP names would log.
 pub fn name_mcp_calls(run: &Run<'_>) {
     run.each(action("mcp.tool_invoked"), |event| {
-        event["mcp"] = json!({ "server": parameter(event, "mcp_server_name"), "tool": parameter(event, "mcp_tool_name") });
+        event["mcp"] =
+            json!({ "server": parameter(event, "mcp_server_name"), "tool": parameter(event, "mcp_tool_name") });
     });
 }

@@ -33,7 +33,10 @@ fn what_the_runner_recorded_decides_the_outcome() {
     let desk = Desk::new();
     for (changes, outcome, reason) in cases {
         let verdict = desk.run(PLAIN, outcome).meta(changes).verify(&[]);
-        assert!(verdict.is(outcome).code == 1 && text(&verdict.json["reason"]).contains(reason), "{changes:?}: {verdict:?}");
+        assert!(
+            verdict.is(outcome).code == 1 && text(&verdict.json["reason"]).contains(reason),
+            "{changes:?}: {verdict:?}"
+        );
     }
 }
 
@@ -64,7 +67,10 @@ fn each_invariant_fails_on_a_line_that_breaks_it() {
     ];
     let desk = Desk::new();
     for (pointer, value, check) in cases {
-        desk.run(PLAIN, "run").each(is_result, |event| *event.pointer_mut(pointer).unwrap() = value.clone()).verify(&[]).fails(check);
+        desk.run(PLAIN, "run")
+            .each(is_result, |event| *event.pointer_mut(pointer).unwrap() = value.clone())
+            .verify(&[])
+            .fails(check);
     }
     desk.run(PLAIN, "run").remove("runtime.jsonl").verify(&[]).is("FAIL");
 }
@@ -136,12 +142,16 @@ fn a_go_tool_run_of_any_provider_verifies_against_the_shipped_scenario() {
 fn without_a_transcript_an_idle_agent_and_a_wrong_file_are_still_told_apart() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "idle");
-    run.as_go_tool_run().meta(&[("scenario", "s07-denied-tool")]).events(|events| events.retain(|event| event["tool"].is_null()));
+    run.as_go_tool_run()
+        .meta(&[("scenario", "s07-denied-tool")])
+        .events(|events| events.retain(|event| event["tool"].is_null()));
     run.verify(&[]).is("FAIL");
     run.write("claude-result.json", r#"{"num_turns":1}"#).verify(&[]).is("INCONCLUSIVE");
 
     let run = desk.run(PLAIN, "wrong");
-    run.as_go_tool_run().each(is_result, |event| (event["event"]["action"], event["file"]) = (json!("file.modified"), json!({ "path": "/other" })));
+    run.as_go_tool_run().each(is_result, |event| {
+        (event["event"]["action"], event["file"]) = (json!("file.modified"), json!({ "path": "/other" }))
+    });
     run.verify(&[]).fails("sentinel.write_logged");
 }
 
