@@ -179,3 +179,13 @@ pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
 pub fn parse_value(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(&mend_surrogates(text))
 }
+
+/// The items of a list; anything else has none.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A number, also when it is written as a string.
+pub(super) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
+}

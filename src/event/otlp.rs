@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::json::mend_surrogates;
+use super::json::{items, mend_surrogates, number};
 use crate::problem::{Context, Result};
 
 pub const LOGS_PATH: &str = "/v1/logs";
@@ -138,14 +138,6 @@ impl Export {
         }
         found
     }
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
 /// OTLP/JSON writes a 64-bit integer as a number or as a string.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::json::parse_value;
+use super::json::{items, number, parse_value};
 
 /// Tokens by type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -15,7 +15,7 @@ pub struct Usage {
 
 impl Usage {
     fn read(usage: &Value, keys: [&str; 4]) -> Self {
-        let [input, output, cache_read, cache_creation] = keys.map(|key| usage[key].as_u64().unwrap_or(0));
+        let [input, output, cache_read, cache_creation] = keys.map(|key| number(&usage[key]).map_or(0, |n| n as u64));
         Self { input, output, cache_read, cache_creation }
     }
 
@@ -107,7 +107,7 @@ impl Final {
             terminal_reason: text(&line["terminal_reason"]),
             api_error_status: line["api_error_status"].as_u64(),
             turns: line["num_turns"].as_u64(),
-            cost_usd: line["total_cost_usd"].as_f64().unwrap_or(0.0),
+            cost_usd: number(&line["total_cost_usd"]).unwrap_or(0.0),
             usage: line["modelUsage"]
                 .as_object()
                 .map(|models| models.values().map(of_model).fold(Usage::default(), |a, b| a + b)),
@@ -147,10 +147,6 @@ pub enum Item {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// What one line says. A line of an unknown type says nothing; one that is not JSON is `None`.

@@ -23,7 +23,6 @@ pub enum Fate {
 
 #[derive(Clone, Debug)]
 pub struct DidCall {
-    pub id: String,
     pub line: usize,
     pub tool: String,
     pub command: Option<String>,
@@ -71,7 +70,6 @@ impl Did {
                     subject: call.subject().chars().take(400).collect(),
                     in_subagent: call.parent.is_some(),
                     fate: Fate::Unfinished,
-                    id: call.id,
                     tool: call.tool,
                 });
             }

@@ -166,10 +166,12 @@ impl<'a> Case<'a> {
                     }
                 }
             })?;
-            invariants.report(findings);
+        }
+        let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));
+        if has_log {
+            invariants.report(sent.is_some(), findings);
         }
         leaks.report(&self.meta, findings);
-        let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));
 
         let fired = detection::rules_fired(self.run);
         if !has_log {
@@ -224,7 +226,15 @@ impl<'a> Case<'a> {
             }
             let (severity, summary) =
                 if *optional { (Severity::Info, format!("optional: {summary}")) } else { (Severity::Fail, summary) };
-            findings.add(severity, check, summary).why(why.trim()).evidence(evidence);
+            let suspects = ledger
+                .shown_by(&self.scenario.id)
+                .filter(|_| !optional && known_gap.is_none() && matcher.candidates > 0);
+            let hints = suspects.map(|gap| {
+                format!(
+                    "the known gap {gap} occurred too; if it is the cause, add `known_gap: {gap}` to this expectation"
+                )
+            });
+            findings.add(severity, check, summary).why(why.trim()).evidence(evidence).notes(hints);
         }
     }
 }

@@ -79,7 +79,7 @@ impl Condition {
                 let hint = wanted.as_str().map(|text| only_in_raw(event, text)).unwrap_or_default();
                 (path.as_str(), format!("is {}, not {}{hint}", shown(path), clip(&wanted.to_string(), 160)))
             }
-            Self::Matches(path, _) => (path.as_str(), format!("is {}, and the scenario wants {self}", shown(path))),
+            Self::Matches(path, _) => (path.as_str(), format!("is {}, which does not match", shown(path))),
             Self::After(action) => ("session.id", format!("has no {action} before it in its session")),
         };
         Evidence::at(LOG, line, note).field(path)

@@ -62,8 +62,25 @@ impl Invariants {
         }
     }
 
-    pub fn report(&self, findings: &mut Findings) {
-        let mut judge = |seen: &Sightings, severity, name: &str, good: &str, bad: &str, why: &str| {
+    /// Where each time was compared with the one sent, disorder is Claude Code's own and nothing is left unchecked.
+    pub fn report(&self, times_compared: bool, findings: &mut Findings) {
+        use Severity::{Fail, Info, Warn};
+        #[rustfmt::skip]
+        let checks = [
+            (&self.undecodable, Fail, "jsonl_parseable", "every line decodes", "cannot be decoded",
+                "Whatever reads the log skips such a line, or stops at it."),
+            (&self.invalid, Fail, "schema_valid", "every event is valid", "failed validation",
+                "Beacon's own validation rejects such an event."),
+            (&self.oversized, Fail, "event_size", "no line is over 64 KiB", "passed 64 KiB",
+                "Beacon promises its readers lines of at most 64 KiB."),
+            (&self.undated, Fail, "timestamp_parseable", "every time is RFC 3339", "had no RFC 3339 time",
+                "Rules that correlate events need their times."),
+            (&self.out_of_order, if times_compared { Info } else { Warn }, "timestamp_order", "times run forwards",
+                "went back over 5 s", "Rules about sequences may read these events in the wrong order."),
+            (&self.unknown_action, Warn, "known_actions", "every action is known", "had an unknown action",
+                "Either Beacon has a new action, or one is misspelt and no rule will match it."),
+        ];
+        for (seen, severity, name, good, bad, why) in checks {
             let check = format!("invariant.{name}");
             if seen.any() {
                 let summary = format!("{} {bad}", count(seen.count, "line"));
@@ -71,32 +88,6 @@ impl Invariants {
             } else {
                 findings.pass(check, good);
             }
-        };
-        let why = "Whatever reads the log skips such a line, or stops at it.";
-        judge(&self.undecodable, Severity::Fail, "jsonl_parseable", "every line decodes", "cannot be decoded", why);
-        let why = "Beacon's own validation rejects such an event.";
-        judge(&self.invalid, Severity::Fail, "schema_valid", "every event is valid", "failed validation", why);
-        let why = "Beacon promises its readers lines of at most 64 KiB.";
-        judge(&self.oversized, Severity::Fail, "event_size", "no line is over 64 KiB", "passed 64 KiB", why);
-        let why = "Rules that correlate events need their times.";
-        judge(
-            &self.undated,
-            Severity::Fail,
-            "timestamp_parseable",
-            "every time is RFC 3339",
-            "had no RFC 3339 time",
-            why,
-        );
-        let why = "Rules about sequences may read these events in the wrong order.";
-        judge(&self.out_of_order, Severity::Warn, "timestamp_order", "times run forwards", "went back over 5 s", why);
-        let why = "Either Beacon has a new action, or one is misspelt and no rule will match it.";
-        judge(
-            &self.unknown_action,
-            Severity::Warn,
-            "known_actions",
-            "every action is known",
-            "had an unknown action",
-            why,
-        );
+        }
     }
 }

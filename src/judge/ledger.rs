@@ -168,6 +168,12 @@ impl<'a> Ledger<'a> {
         account.filter(|account| account.excused.any() || !rules_ran).map(|account| account.excused.add(miss)).is_some()
     }
 
+    /// The ids of the gaps that occurred, among those that this scenario is known to show.
+    pub fn shown_by(&self, scenario: &str) -> impl Iterator<Item = &str> {
+        let occurred = self.gaps.iter().filter(|account| account.excused.any()).map(|account| account.gap);
+        occurred.filter(move |gap| gap.scenario == scenario).map(|gap| gap.id.as_str())
+    }
+
     /// The gaps that occurred, then those that are fixed.
     pub fn gaps(&self) -> [Vec<GapSeen>; 2] {
         let seen = |account: &GapAccount<'_>| GapSeen {
@@ -243,7 +249,7 @@ fn wording(rule: Rule) -> Wording {
             "Rules about credential files match on the path."],
         Rule::Mcp => ["MCP calls name their server and tool", "an MCP call has the wrong server or tool",
             "Rules about MCP match on these names."],
-        Rule::Field => ["tool names, models and durations are right", "a field differs from what was sent",
+        Rule::Field => ["tool names, messages, models and durations are right", "a field differs from what was sent",
             "Beacon promotes this field, so its readers rely on it."],
         Rule::Usage => ["tokens and cost add up", "tokens or cost do not add up",
             "Spending reports are sums of these numbers."],

@@ -185,7 +185,7 @@ impl Batch {
                     .fix("give --beacon a checkout, a folder or a release"),
             );
         }
-        if let Some(service @ (Service::Launchd | Service::WindowsService)) = install.service {
+        if let Some(service @ (Service::Launchd | Service::Windows)) = install.service {
             return Some(
                 Problem::new(format!("a Linux guest has no {service}"))
                     .fix("use `service: systemd` or `service: none`"),

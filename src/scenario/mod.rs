@@ -201,7 +201,9 @@ pub enum Service {
     Auto,
     Systemd,
     Launchd,
-    WindowsService,
+    #[serde(rename = "windows-service")]
+    #[strum(serialize = "windows-service")]
+    Windows,
     None,
 }
 

@@ -14,6 +14,18 @@ const MAX_DEPTH: usize = 64;
 /// What a document may grow to once its aliases are expanded. Each value counts as 32 bytes more than its text.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
 
+/// The parser's terms, and ours.
+const JARGON: [(&str, &str); 8] = [
+    ("invalid type: ", "found "),
+    ("invalid value: ", "found "),
+    ("unit value", "nothing"),
+    ("sequence", "list"),
+    ("expected i64", "expected a whole number"),
+    ("expected u64", "expected a whole number, 0 or more"),
+    ("expected u32", "expected a whole number, 0 or more"),
+    ("expected f64", "expected a number"),
+];
+
 /// Reads `text`, which came from `path`. Give `T` `deny_unknown_fields`.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
     refuse_bracket_flood(path, text)?;
@@ -99,9 +111,8 @@ fn explain(path: &Path, error: &serde_yaml::Error) -> Flaw {
             flaw("expected text, found a mapping".into()).fix("put text that holds `: ` or starts with `{{` in quotes")
         }
         _ if message.starts_with("invalid ") => {
-            let plain = message.replace("invalid type: ", "found ").replace("invalid value: ", "found ");
-            flaw(crate::text::clip(&plain.replace("unit value", "nothing").replace("sequence", "list"), 200))
-                .fix("correct the value")
+            let plain = JARGON.iter().fold(message.to_owned(), |text, (term, word)| text.replace(term, word));
+            flaw(crate::text::clip(&plain, 200)).fix("correct the value")
         }
         _ if message.contains("limit") => flaw(message.into()).fix("write it out more simply"),
         _ if message.contains(", while ") || message.contains("not allowed") => {

@@ -7,6 +7,8 @@ use crate::support::*;
 
 const COLLECTOR: &str = "sent_to_logged";
 
+type Damage = fn(&Run<'_>);
+
 macro_rules! faults {
     ($($name:ident: $rule:literal, $hop:expr, $damage:expr;)*) => {$(
         #[test]
@@ -96,7 +98,7 @@ faults! {
 
     prompts_not_sent: "sent", "did_to_sent", |run| run.replace("otlp.jsonl", "claude_code.user_prompt", "claude_code.other");
     telemetry_sent_to_a_dead_port: "sent", "did_to_sent", |run| {
-        run.write("otlp.jsonl", "").write("runtime.jsonl", "").meta(&[("tap_refused", "127.0.0.1:4999")])
+        run.remove("otlp.jsonl").write("runtime.jsonl", "").meta(&[("tap_refused", "127.0.0.1:4999")])
     };
     tool_details_not_sent: "command", "did_to_sent", |run| {
         run.replace("otlp.jsonl", "tool_parameters", "a").replace("otlp.jsonl", "\"tool_input\"", "\"b\"");
@@ -132,10 +134,9 @@ fn the_join_survives_the_loss_of_raw_and_still_counts_twins() {
 
 #[test]
 fn a_run_that_cannot_be_compared_says_so_once() {
-    let causes: [(fn(&Run<'_>), &str); 4] = [
+    let causes: [(Damage, &str); 3] = [
         (|run| _ = run.remove("otlp.jsonl").meta(&[("tap", "off")]), "the tap was off"),
-        (|run| _ = run.write("otlp.jsonl", ""), "bypassed the tap"),
-        (|run| _ = run.write("otlp.jsonl", &run.read("otlp.jsonl")[..100]), "otlp.jsonl:1 is damaged"),
+        (|run| _ = run.write("otlp.jsonl", ""), "the tap saw none"),
         (|run| _ = run.write("transcript.jsonl", "{"), "transcript.jsonl:1 is damaged"),
     ];
     for (cause, message) in causes {
@@ -146,4 +147,12 @@ fn a_run_that_cannot_be_compared_says_so_once() {
         assert_eq!((verdict.is("PASS").checks("warn"), verdict.code), (vec!["capture.checked"], 1));
         assert!(text(&verdict.finding("capture.checked")["summary"]).contains(message), "{message}");
     }
+}
+
+#[test]
+fn a_damaged_recording_is_an_error_and_never_a_pass() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    let verdict = run.write("otlp.jsonl", &run.read("otlp.jsonl")[..100]).verify(&[]);
+    assert!(text(&verdict.is("ERROR").json["reason"]).contains("otlp.jsonl:1"));
 }

@@ -114,3 +114,12 @@ fn rules_that_must_fire_are_sought_in_the_scan() {
     assert_eq!(run.remove("scan.json").verify(&[]).checks("warn"), ["detects"]);
     assert!(run.meta(&[("beacon_tested", "false")]).verify(&[]).checks("info").contains(&"detects"));
 }
+
+#[test]
+fn a_miss_points_to_the_gap_that_its_scenario_shows() {
+    let desk = Desk::new();
+    let run = desk.run(MIXED, "run");
+    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, why: x }]");
+    run.replace("scenario.yaml", "id: mixed", "id: m01-poisoned-mcp-tool");
+    desk.call(&["verify", "run"]).exits(1).says("add `known_gap: mcp-names-empty`");
+}

@@ -54,7 +54,7 @@ fn neither_channel_can_stand_in_for_the_other() {
     desk.run(INSTALL, "b").events(|events| events.retain(is_hook)).verify(&[]).fails("capture.present");
     desk.run(INSTALL, "c")
         .events(|events| events.retain(is_hook))
-        .write("otlp.jsonl", "")
+        .remove("otlp.jsonl")
         .verify(&[])
         .fails("capture.sent");
 }
@@ -69,6 +69,10 @@ fn hook_events_are_held_to_what_the_agent_did() {
         .each(executed, |event| event["session"]["id"] = json!("another"))
         .verify(&[])
         .fails("capture.session");
+    desk.run(INSTALL, "d")
+        .each(executed, |event| event["timestamp"] = json!("2020-01-01T00:00:00Z"))
+        .verify(&[])
+        .fails("capture.time");
     let run = desk.run(INSTALL, "c");
     run.events(|events| events.push(events.iter().find(|event| executed(event)).unwrap().clone()))
         .verify(&[])

@@ -99,10 +99,13 @@ fn a_damaged_run_gets_a_verdict_with_a_reason() {
 fn changing_any_promoted_field_of_a_required_event_fails_the_run() {
     let desk = Desk::new();
     let verifier = verifier(&desk);
-    let common = ["/timestamp", "/event/action", "/event/category", "/session/id", "/harness/name"];
+    let common = ["/timestamp", "/event/action", "/event/category", "/session/id", "/harness/name", "/message"];
     let own: [(&str, &[&str]); 3] = [
         ("prompt.submitted", &["/prompt/text"]),
-        ("approval.allowed", &["/approval/decision", "/approval/reason", "/command/command", "/tool/name"]),
+        (
+            "approval.allowed",
+            &["/approval/decision", "/approval/reason", "/command/command", "/tool/name", "/gen_ai/tool/name"],
+        ),
         ("command.executed", &["/command/command", "/command/duration_ms", "/tool/command", "/tool/name"]),
     ];
     let targets: Vec<_> =

@@ -1,5 +1,7 @@
 //! The hook channel. Its events have no key, so they are joined by tool, by command or path, and by order.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::Books;
 use super::actions;
 use super::faithful::{Fidelity, TEXT_LIMIT};
@@ -14,6 +16,8 @@ use crate::judge::ledger::Trial;
 use crate::scenario::{InstallMode, Rule};
 use crate::store::{LOG, TRANSCRIPT};
 
+/// A session's first and last hooks run outside the span of its records.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(2);
 const BEFORE: &str = "hook before";
 const AFTER: &str = "hook after";
 
@@ -31,6 +35,8 @@ pub struct Hooks {
     required: bool,
     /// Any install may.
     possible: bool,
+    /// The times of the first and the last sent record.
+    span: Option<(Timestamp, Timestamp)>,
     calls: Vec<Slots>,
     /// The sent prompts' records, each with the line of its hook event.
     prompts: Vec<(usize, Option<usize>)>,
@@ -57,9 +63,11 @@ impl Hooks {
             record.call.into_iter().for_each(|call| calls[call].sent_path = record.path());
         }
         let prompts = sent.records.iter().enumerate().filter(|(_, record)| record.name == "user_prompt");
+        let times = || sent.records.iter().filter_map(|record| record.time);
         Self {
             required: install.is_some_and(|install| install.mode == InstallMode::System),
             possible: install.is_some() || case.scenario.setup.as_ref().is_some_and(|setup| setup.contains("beacon")),
+            span: times().min().zip(times().max()),
             calls,
             prompts: prompts.map(|(index, _)| (index, None)).collect(),
             prompt_rows: Vec::new(),
@@ -89,6 +97,11 @@ impl Hooks {
         for (field, wanted) in [("harness.name", Some(CLAUDE_HARNESS)), ("session.id", did.session.as_deref())] {
             let kept = wanted.is_none() || logged.get(field) == wanted;
             books.ledger.record(kept, logged.trial(Trial { did: wanted, ..about }, field));
+        }
+        if let Some((first, last)) = self.span {
+            let near = |time: Timestamp| first.duration_since(time).max(time.duration_since(last)) <= CLOCK_SLACK;
+            let trial = Trial { rule: Rule::Time, sent: Some(&format!("{first} to {last}")), ..about };
+            books.ledger.record(logged.time.is_some_and(near), logged.trial(trial, "timestamp"));
         }
         match (action, logged.get("tool.name")) {
             ("session.started", _) => self.started += 1,

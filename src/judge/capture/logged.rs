@@ -9,10 +9,10 @@ use crate::scenario::Rule;
 use crate::store::LOG;
 
 #[rustfmt::skip]
-const COMPARED: [&str; 30] = [
+const COMPARED: &[&str] = &[
     "timestamp", "message", "event.action", "event.category", "session.id", "harness.name", "model", "prompt.text",
     "tool.name", "tool.command", "tool.path", "command.command", "command.duration_ms", "command.exit_code",
-    "file.path", "file.operation", "approval.decision", "approval.reason", "mcp.server", "mcp.tool", "error.type",
+    "file.path", "file.operation", "approval.decision", "approval.reason", "approval.required", "mcp.server", "mcp.tool", "error.type",
     "gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.token.type", "gen_ai.usage.input_tokens",
     "gen_ai.usage.output_tokens", "gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_creation.input_tokens",
     "gen_ai.usage.cost_usd", "raw.metric_name",
@@ -27,7 +27,7 @@ pub struct Logged {
 impl Logged {
     pub fn of(line: usize, event: &Event<'_>) -> Self {
         let populated = |path| Some((path, event.at(path).filter(|value| value.is_populated())?.plain().into_owned()));
-        Self { line, time: event.time(), fields: COMPARED.into_iter().filter_map(populated).collect() }
+        Self { line, time: event.time(), fields: COMPARED.iter().copied().filter_map(populated).collect() }
     }
 
     pub fn get(&self, path: &str) -> Option<&str> {

@@ -54,9 +54,15 @@ impl Metrics {
                 );
             }
         }
-        if let Some(labelled) = Measure::of_token_type(logged.text("gen_ai.token.type")) {
+        if action == "token.usage" {
+            let labelled = Measure::of_token_type(logged.text("gen_ai.token.type"));
             for (measure, _) in measured() {
-                compare(Rule::Usage, "gen_ai.token.type", &format!("the type of its {measure}"), measure == labelled);
+                compare(
+                    Rule::Usage,
+                    "gen_ai.token.type",
+                    &format!("the type of its {measure}"),
+                    Some(measure) == labelled,
+                );
             }
         }
         for (measure, value) in measured() {

@@ -79,14 +79,13 @@ impl<'a> Capture<'a> {
         findings: &mut Findings,
     ) -> Result<Option<Self>> {
         let sent = match (case.meta.tap, case.otlp.exists()) {
-            (Some(TapState::Off), _) => Err("the tap was off".to_owned()),
-            (_, false) if case.meta.format_version.is_none() => {
-                Err("the Go tool did not record what was sent".to_owned())
-            }
-            (_, false) => Err(format!("the run has no {OTLP}")),
-            (_, true) => Sent::read(&case.otlp)?.map_err(|line| format!("{OTLP}:{line} is damaged")),
+            (Some(TapState::Off), _) => Err("the tap was off"),
+            (_, true) => Ok(Sent::read(&case.otlp)?),
+            // The runner saves no file when the tap saw nothing.
+            (Some(TapState::On), false) => Ok(Sent::default()),
+            (None, false) => Err("the run has no record of what was sent"),
         };
-        let mut sent = sent.map_err(|cause| not_compared(&cause, timeline, findings)).ok();
+        let mut sent = sent.map_err(|cause| not_compared(cause, timeline, findings)).ok();
         lay_out(did, sent.as_mut().map_or(&mut [], |sent| &mut sent.records), timeline);
         Ok(sent.map(|sent| Self {
             case,
@@ -207,7 +206,7 @@ impl<'a> Capture<'a> {
         let meta = &self.case.meta;
         let cause = meta.tap_error.as_deref().map(|error| excerpt(error, 300));
         if self.sent.is_empty() && (self.exported_events > 0 || cause.is_some()) {
-            not_compared(cause.as_deref().unwrap_or("telemetry bypassed the tap"), books.timeline, findings);
+            not_compared(cause.as_deref().unwrap_or("the tap saw none of what was logged"), books.timeline, findings);
             return None;
         }
         if cause.is_some() {

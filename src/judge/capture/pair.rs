@@ -36,6 +36,9 @@ impl Pair<'_> {
             let kept = self.logged.time.is_some_and(|logged| is_time_of(logged, time));
             sink(kept, Trial { sent: Some(&time.to_string()), ..self.trial(Rule::Time, "timestamp") });
         }
+        if self.record.body.starts_with("claude_code.") {
+            self.equal(Rule::Field, "message", Some(&self.record.body), sink);
+        }
         self.action(sink);
         self.prompt(sink);
         self.command(sink);
@@ -99,6 +102,7 @@ impl Pair<'_> {
                 agrees,
                 Trial { did: did.as_deref(), sent: Some(decision), ..self.trial(Rule::Decision, "approval.decision") },
             );
+            self.equal(Rule::Decision, "approval.required", Some("true"), sink);
             self.equal(Rule::Decision, "approval.reason", self.record.get("source"), sink);
         }
     }
@@ -149,6 +153,9 @@ impl Pair<'_> {
     fn path(&self, sink: &mut Sink<'_>) {
         let (did, sent) = (self.call.and_then(|call| call.path.as_deref()), self.record.path());
         let is_file_tool = actions::of_tool(self.tool_name()).is_some_and(|(_, operation)| operation.is_some());
+        if self.logged.get("file.path").is_some() && !self.record.name.starts_with("tool_") {
+            self.equal(Rule::Path, "file.path", None, sink);
+        }
         if !self.is_result() || !is_file_tool {
             return;
         }
@@ -185,10 +192,8 @@ impl Pair<'_> {
         let mcp_tool = self.record.mcp_names().map(|[_, tool]| tool);
         for field in ["tool.name", "gen_ai.tool.name"] {
             let logged = self.logged.get(field);
-            if logged.is_some() || field == "tool.name" {
-                let kept = logged.is_some() && [Some(sent), did, mcp_tool.as_deref()].contains(&logged);
-                sink(kept, Trial { did, sent: Some(sent), ..self.trial(Rule::Field, field) });
-            }
+            let kept = logged.is_some() && [Some(sent), did, mcp_tool.as_deref()].contains(&logged);
+            sink(kept, Trial { did, sent: Some(sent), ..self.trial(Rule::Field, field) });
         }
         self.equal_if_logged(Rule::Field, "gen_ai.tool.call.id", self.record.get("tool_use_id"), sink);
         let duration = self.record.number("duration_ms").map(|ms| ms.trunc().to_string());

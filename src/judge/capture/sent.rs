@@ -11,7 +11,7 @@ use crate::event::lines::{MAX_RECORD_LINE, each_line};
 use crate::event::otlp::{self, COST_METRIC, Export, TOKEN_METRIC};
 use crate::judge::findings::Findings;
 use crate::judge::ledger::Trial;
-use crate::problem::Result;
+use crate::problem::{Advise, Result};
 use crate::scenario::Rule;
 use crate::scenario::gap::KEPT_ATTRIBUTES;
 
@@ -67,6 +67,7 @@ pub struct Record {
     pub line: usize,
     /// Such as `tool_result`.
     pub name: String,
+    pub body: String,
     pub session: String,
     pub time: Option<Timestamp>,
     attributes: Vec<(&'static str, String)>,
@@ -88,6 +89,7 @@ impl Record {
         let mut record = Self {
             line,
             session: sent.attributes.text("session.id").unwrap_or_default(),
+            body: sent.body.clone(),
             time: sent.time,
             attributes: kept.chain([("event.name", name.clone())]).collect(),
             times_sent: 1,
@@ -191,17 +193,17 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// The inner error is the first line that is no export.
-    pub fn read(path: &Path) -> Result<Result<Self, usize>> {
+    /// A damaged file is an error: going on without it could turn a FAIL into a PASS.
+    pub fn read(path: &Path) -> Result<Self> {
         let (mut sent, mut damaged) = (Self::default(), None);
         each_line(path, MAX_RECORD_LINE, |line| match Export::parse(&line.text) {
             Ok(export) => {
                 export.records().iter().for_each(|record| sent.add_record(line.number, record));
                 export.metrics().iter().for_each(|metric| sent.add_metric(line.number, metric));
             }
-            Err(_) => damaged = damaged.or(Some(line.number)),
+            Err(problem) => _ = damaged.get_or_insert(problem.during(format!("{}:{}", path.display(), line.number))),
         })?;
-        Ok(damaged.map_or(Ok(sent), Err))
+        damaged.map_or(Ok(sent), Err).advise("restore the file or run the scenario again")
     }
 
     fn add_record(&mut self, line: usize, sent: &otlp::Record) {

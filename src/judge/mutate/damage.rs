@@ -98,7 +98,7 @@ fn in_log(kind: Kind, log: &Copy) -> Result<Option<String>> {
         Kind::DropSession => {
             log.set_first("removed the session from", |event| exported(event).map(|()| ("session.id", Value::Null)))
         }
-        Kind::ShiftTime => log.set_first("moved by two seconds", |event| {
+        Kind::ShiftTime => log.set_first("added two seconds to the time in", |event| {
             Some((
                 "timestamp",
                 json!(exported(event).and(event.time())?.checked_add(SignedDuration::from_secs(2)).ok()?),
