@@ -30,8 +30,10 @@ fn repeat_sessions(path: &Path, text: &str, sessions: usize) {
     }
 }
 
+/// With no record of what was sent, as the Go tool's runs have none.
 fn large_run(home: &Home, sessions: usize) -> PathBuf {
-    let log = home.write("work/large/meta.json", fixture("meta.json")).with_file_name("runtime.jsonl");
+    let meta = fixture("meta.json").replace("\"tap\": \"on\"", "\"tap\": \"\"");
+    let log = home.write("work/large/meta.json", meta).with_file_name("runtime.jsonl");
     repeat_sessions(&log, &fixture("runtime.jsonl"), sessions);
     log
 }

@@ -18,7 +18,7 @@ fn the_runs_that_this_release_saved_keep_their_verdicts() {
 
 #[test]
 fn what_the_runner_recorded_decides_the_outcome() {
-    let cases: [(&[(&str, &str)], &str, &str); 10] = [
+    let cases: [(&[_], &str, &str); 10] = [
         (&[("run_state", "running")], "ERROR", "killed"),
         (&[("run_state", "interrupted")], "ERROR", "interrupted"),
         (&[("run_state", "")], "ERROR", "aborted"),
