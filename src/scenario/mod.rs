@@ -20,7 +20,9 @@ use serde::Deserialize;
 pub use file::Flaw;
 pub use gap::{Gap, Rule};
 pub use script::{ScriptChoice, Step, ToolCall};
-pub use suite::{Broken, Entry, Source, Suite};
+#[cfg(test)]
+pub use suite::Source;
+pub use suite::{Broken, Entry, Suite};
 pub use validate::is_safe_id;
 
 /// The agent's work directory in a Linux guest.

@@ -100,3 +100,19 @@ fn a_replay_is_not_asked_for_hooks_or_probes() {
         run.meta(&[("replay_of", "earlier"), ("uninstall_ran", ""), ("argv_check_ran", "")]).verify(&["--strict"]);
     assert_eq!(verdict.is("PASS").code, 0);
 }
+
+#[test]
+fn a_refused_call_takes_no_hook_event_from_one_that_ran() {
+    let refused = [
+        json!({ "type": "assistant", "message": { "content": [{ "type": "tool_use", "id": "a", "name": "Bash", "input": {} }] } }),
+        json!({ "type": "user", "message": { "content": [
+            { "type": "tool_result", "tool_use_id": "a", "is_error": true, "content": "<tool_use_error>no command" },
+        ] } }),
+    ];
+    let desk = Desk::new();
+    let run = desk.run(INSTALL, "run");
+    let verdict = run
+        .write("transcript.jsonl", format!("{}\n{}\n{}", refused[0], refused[1], run.read("transcript.jsonl")))
+        .verify(&[]);
+    assert!(verdict.is("PASS").checks("info").contains(&"capture.refused"));
+}

@@ -149,10 +149,12 @@ impl Hooks {
         };
         let is_before = |slots: &Slots| action == "tool.invoked" && !slots.before;
         // Best is an open slot that agrees in everything; then a full one, which makes this a repeat.
+        // Hooks do not run for a refused call, whose invalid input would agree with anything.
         let rank = |(_, (call, slots)): &(usize, (&DidCall, &Slots))| {
             let agrees = command_agrees(call) && path_agrees(call, slots);
             let fits = is_before(slots) || final_action(call).is_none_or(|wanted| wanted == action);
-            (!agrees, !is_before(slots) && slots.after.is_some(), !fits, !is_before(slots))
+            let full = !is_before(slots) && slots.after.is_some();
+            (call.fate == Fate::Refused, !agrees, full, !fits, !is_before(slots))
         };
         let candidates =
             did.calls.iter().zip(&self.calls).enumerate().filter(|(_, (call, _))| same_tool(&call.tool, tool));
@@ -230,11 +232,12 @@ impl Hooks {
             .enumerate()
             .filter(|(_, (call, _))| matches!(call.fate, Fate::Succeeded | Fate::Failed));
         for (index, (call, slots)) in ran {
-            // Beacon hooks only the tools that it has an action for.
-            let hooked = actions::of_tool(&call.tool).is_some() || slots.before || slots.after.is_some();
-            for (stage, logged) in
-                [(BEFORE, slots.before), (AFTER, slots.after.is_some())].into_iter().filter(|_| hooked)
-            {
+            // Beacon hooks the start of only some tools, and gives a vague tool's end the action of a start.
+            let stages: &[(&str, bool)] = match actions::of_tool(&call.tool) {
+                Some(_) => &[(BEFORE, slots.before), (AFTER, slots.after.is_some())],
+                None => &[(AFTER, slots.before || slots.after.is_some())],
+            };
+            for &(stage, logged) in stages {
                 let subject = format!("{stage} {}", did.name_of(index));
                 let trial = Trial { subject: &subject, place: Some((TRANSCRIPT, call.line)), ..Trial::of(Rule::Hooks) };
                 books.record(Some(index), stage, logged, Trial { did: Some(&call.subject), ..trial });
