@@ -121,7 +121,8 @@ pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Re
             let distinctive = |value: &&str| {
                 value.len() >= 8 && value.contains(char::is_alphabetic) && value.contains(char::is_numeric)
             };
-            secrets.extend(found.filter(distinctive).map(str::to_owned));
+            let without_full_stop = found.map(|value| value.trim_end_matches('.'));
+            secrets.extend(without_full_stop.filter(distinctive).map(str::to_owned));
         })?;
     }
     let escaped = |text: &String| {

@@ -60,6 +60,9 @@ fn an_export_has_no_secret_and_is_judged_as_its_run_was() {
         "claude-stderr.txt",
         format!("{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"),
     );
+    run.replace("runtime.jsonl", "Work through", "password=[REDACTED] Work through");
+    run.replace("otlp.jsonl", "Work through", "password=in-a-sentence-5555. Work through");
+    run.replace("scenario.yaml", "never_logged: [", "never_logged: [in-a-sentence-5555, ");
     desk.call_with(&[("ANTHROPIC_API_KEY", KEY)], &["export", "latest"]).exits(0).says("run.tar.gz");
 
     let mut packed = String::new();
