@@ -53,10 +53,12 @@ async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
 async fn only_a_changed_layer_is_built_again(target: Target) -> Outcome {
     let ((rig, spec), (progress, updates)) = (Rig::with_spec(target).await?, recorder());
     rig.subject.start(&spec).await?.destroy().await?;
-    let rebuilt = with_new_build(&spec, &rig)?;
-    for layers in [1, 0] {
-        let sandbox = Rig::open(target).await?.provider.start(&rebuilt, &progress).await?;
-        assert_eq!(shell(&sandbox.guest, User::Agent, "small-tool").await?, "rebuilt");
+    // Of one size and one date, so an engine that caches by those would run a stale build.
+    let (first, second) = (with_new_build(&spec, &rig)?, with_new_build(&spec, &rig)?);
+    for (rebuilt, layers) in [(&first, 1), (&second, 1), (&first, 0)] {
+        let sandbox = Rig::open(target).await?.provider.start(rebuilt, &progress).await?;
+        let digest = shell(&sandbox.guest, User::Agent, "sha256sum < /opt/beacon/bin/small-tool").await?;
+        assert!(digest.starts_with(&rebuilt.tools[1].sha256));
         sandbox.destroy().await?;
         let updates = updates();
         assert_eq!(["adding ", "adding small-tool"].map(|it| updates.matches(it).count()), [layers; 2], "{updates}");
