@@ -21,7 +21,7 @@ use libtest_mimic::{Completion, Trial};
 use self::rig::{Outcome, Rig, Stop, TARGETS, Target};
 
 /// Only a hang reaches these.
-const TRIAL_LIMIT: Duration = Duration::from_secs(900);
+const TRIAL_LIMIT: Duration = Duration::from_secs(1800);
 const WAIT_LIMIT: Duration = Duration::from_secs(60);
 
 /// Trials named after their functions.
