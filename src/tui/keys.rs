@@ -227,8 +227,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Run, &[BACK_TAB], A::Previous, "", "Go to the previous pane"),
         bind(Run, &[Char('h'), LEFT], A::Left, "", "Go to the scenarios"),
         bind(Run, &[Char('l'), RIGHT], A::Right, "", "Go to the verdict"),
-        bind(Run, &[Char('z')], A::Zoom, "", "Give the pane the whole screen, or take it back"),
-        bind(Run, &[Char('f')], A::Fix, "", "Fix the doctor's gravest problem"),
+        bind(Run, &[Char('z')], A::Zoom, "zoom", "Give the pane the whole screen, or take it back"),
+        bind(Run, &[Char('f')], A::Fix, "fix", "Fix the doctor's gravest problem"),
         bind(Run, &[Char('a')], A::RunAll, "", "Run all scenarios that the filter shows"),
         bind(Run, &[Char('F')], A::RunFailed, "run failed", "Run those that did not pass in the last batch"),
         bind(Run, &[Char('+'), Char('=')], A::RepeatMore, "", "Repeat each scenario once more"),
@@ -300,8 +300,8 @@ pub fn of_scope(scope: Scope) -> impl Iterator<Item = &'static Binding> {
     BINDINGS.iter().filter(move |binding| binding.scope == scope)
 }
 
-pub fn action_of(key: Key, scopes: &[Scope]) -> Option<Action> {
-    scopes.iter().copied().flat_map(of_scope).find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+pub fn binding_of(key: Key, scopes: &[Scope]) -> Option<&'static Binding> {
+    scopes.iter().copied().flat_map(of_scope).find(|binding| binding.keys.contains(&key))
 }
 
 /// The name of an action's key, for a sentence that mentions it.
@@ -325,7 +325,7 @@ mod tests {
     fn no_key_has_two_meanings_in_one_scope() {
         for binding in BINDINGS {
             for key in binding.keys {
-                assert_eq!(action_of(*key, &[binding.scope]), Some(binding.action), "{key} in {}", binding.scope);
+                assert_eq!(binding_of(*key, &[binding.scope]).unwrap().action, binding.action, "{key} in {}", binding.scope);
             }
         }
     }

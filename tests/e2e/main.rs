@@ -1,6 +1,7 @@
 //! Tests that start real guests.
 
 mod cli;
+mod dashboard;
 mod layers;
 mod providers;
 mod support;
@@ -16,6 +17,7 @@ fn main() -> ExitCode {
         return code;
     }
     let mut trials = cli::trials();
+    trials.extend(dashboard::trials());
     trials.extend(layers::trials());
     trials.extend(providers::trials());
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()

@@ -1,8 +1,10 @@
 //! The task that plans a batch, waits for the order to start it, and relays its events.
 
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -15,6 +17,7 @@ use crate::runner::{Batch, Options, Recording, Rig, RunEvent, Running};
 use crate::scenario::{Entry, Suite};
 use crate::store::history::name_of;
 use crate::tui::message::{Message, Order, Plan, Request};
+use crate::tui::state::Item;
 
 pub struct Handle {
     /// One is sent for each key at most. Closing it cancels the batch.
@@ -37,8 +40,10 @@ pub fn plan(request: Request, patient: Patient, options: Options, mailbox: Mailb
     let (sender, mut orders) = mpsc::unbounded_channel();
     let task = tokio::spawn(async move {
         let is_replay = matches!(request, Request::Replays(_));
+        let preparing = AssertUnwindSafe(prepare(request, patient, options, &mailbox)).catch_unwind();
         let prepared = tokio::select! {
-            batch = prepare(request, patient, options, &mailbox) => batch.map_err(Some),
+            // The panic hook reports a crash.
+            batch = preparing => batch.map_or(Err(None), |batch| batch.map_err(Some)),
             _ = orders.recv() => Err(None),
         };
         let batch = match prepared {
@@ -82,7 +87,7 @@ async fn prepare(request: Request, patient: Patient, options: Options, mailbox: 
 }
 
 fn entry(suite: &Suite, id: &str) -> Result<Entry> {
-    let broken = suite.broken.iter().find(|broken| crate::tui::state::Item::Broken(broken).id() == id);
+    let broken = suite.broken.iter().find(|broken| Item::Broken(broken).id() == id);
     match (suite.get(id), broken.and_then(|broken| broken.flaws.first())) {
         (Some(entry), _) => Ok(entry.clone()),
         (None, Some(flaw)) => Err(flaw.clone().into()),

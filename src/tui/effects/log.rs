@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::event::json::{Json, mend_surrogates, parse_value};
+use crate::event::json::{mend_surrogates, parse_value};
 use crate::event::lines::{Line, MAX_RECORD_LINE, each_line};
 use crate::event::log::Event;
 use crate::problem::{Problem, Result};
@@ -45,7 +45,8 @@ fn of_event(line: &Line<'_>) -> [Box<str>; 3] {
     let mut mended = None;
     match Event::parse(&line.text).or_else(|_| Event::parse(mended.insert(mend_surrogates(&line.text)))) {
         Ok(event) => {
-            let usage = event.at("gen_ai.usage").map(Json::plain);
+            let usage = event.at("gen_ai.usage").filter(|_| event.action().ends_with(".usage"));
+            let usage = usage.map(|usage| usage.plain().replace(['{', '}', '"'], "").replace(':', " "));
             let telling = TELLING.iter().map(|path| event.text(path)).find(|text| !text.is_empty());
             let summary = usage.as_deref().or(telling).unwrap_or_default();
             [event.text("timestamp").get(11..19).unwrap_or_default(), event.action(), summary].map(short)

@@ -132,6 +132,17 @@ impl Row {
         rows
     }
 
+    /// Wrapped into at most so many lines, of which the last ends in `…` if there was more.
+    pub fn lines_within(&self, width: usize, most: usize) -> Vec<Self> {
+        let mut lines = self.clone().clip(width * (most + 1)).wrap(width);
+        if lines.len() > most {
+            lines.truncate(most);
+            let last = lines.pop().map(|line| line.and(Role::Muted, "…").clip(width));
+            lines.extend(last);
+        }
+        lines
+    }
+
     /// With every match of `needle` in the role for marks. ASCII case is ignored.
     #[must_use]
     pub fn marking(&self, needle: &str) -> Self {
@@ -164,7 +175,7 @@ fn line_end(text: &str, width: usize) -> usize {
     let (mut used, mut space) = (0, None);
     for (at, grapheme) in text.grapheme_indices(true) {
         // A break far to the left would waste more than it tidies.
-        if grapheme == " " && used > width / 2 {
+        if grapheme == " " && used > width / 4 {
             space = Some(at);
         }
         used += grapheme.width();

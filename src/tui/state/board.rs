@@ -78,7 +78,7 @@ impl Board {
     /// Moves on to a running job, once the selected one is not.
     pub fn follow(&mut self) {
         if !self.pinned
-            && !self.selected().is_some_and(Job::is_running)
+            && (self.node.is_empty() || !self.selected().is_some_and(Job::is_running))
             && let Some(job) = self.jobs.iter().position(Job::is_running)
         {
             self.select(job);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cursor, Field, Job};
+use super::{Board, Cursor, Field, Job};
 use crate::judge::Outcome;
 use crate::problem::{Problem, Result};
 use crate::store::history::{self, Listed, Standing};
@@ -34,7 +34,7 @@ pub struct History {
     pub marks: Vec<Mark>,
     pub cursor: Cursor,
     /// The verdict of the run that the cursor last rested on.
-    pub peek: Option<Box<super::Board>>,
+    pub peek: Option<Box<Board>>,
     shown: Vec<usize>,
     by_scenario: HashMap<String, Vec<usize>>,
 }
@@ -104,7 +104,7 @@ impl History {
     }
 
     pub fn show_verdict(&mut self, job: Job) {
-        self.peek = Some(Box::new(super::Board::of_saved(vec![job])));
+        self.peek = Some(Box::new(Board::of_saved(vec![job])));
     }
 
     pub fn refilter(&mut self) {
@@ -114,7 +114,8 @@ impl History {
     }
 
     fn change(&mut self, change: impl FnOnce(&mut Vec<Listed>)) {
-        let selected = self.selected().map(|run| run.name.clone());
+        // At the top, the cursor stays with whatever is newest.
+        let selected = self.selected().map(|run| run.name.clone()).filter(|_| self.cursor.index > 0);
         change(&mut self.runs);
         self.by_scenario.values_mut().for_each(Vec::clear);
         for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.outcome().is_some()) {

@@ -250,8 +250,8 @@ impl State {
             (Screen::History, _) => self.history.selected(),
             (_, Pane::Scenarios) => self.picker.selected().and_then(|item| self.history.recent(&item.id()).next()),
             _ => {
-                let judged = self.board().chosen(self.focus == Pane::Verdict).iter().filter_map(Job::judged);
-                return judged.map(|run| (run.dir.clone(), run.verdict.scenario.clone())).collect();
+                let jobs = self.board().chosen(self.focus == Pane::Verdict).iter();
+                return jobs.filter_map(|job| Some((job.judged()?.dir.clone(), job.scenario.clone()))).collect();
             }
         };
         of_history.map(|run| (run.dir.clone(), run.scenario.clone())).into_iter().collect()

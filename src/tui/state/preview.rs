@@ -64,8 +64,9 @@ fn call(call: &ToolCall) -> Row {
 }
 
 fn expectation(one: &Expectation) -> Row {
+    let unsaid = |path: &&String| !one.equals.contains_key(*path) && !one.matches.contains_key(*path);
     let conditions = (one.contains.iter().map(|text| format!("{text:?}")))
-        .chain(one.fields.iter().cloned())
+        .chain(one.fields.iter().filter(unsaid).cloned())
         .chain(one.equals.iter().map(|(path, value)| format!("{path}={value}")))
         .chain(one.matches.iter().map(|(path, pattern)| format!("{path}~/{pattern}/")))
         .chain(one.after.iter().map(|action| format!("after {action}")))

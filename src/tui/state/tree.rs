@@ -3,6 +3,7 @@
 use super::{Board, Job, Stage};
 use crate::judge::{Evidence, Finding, GapSeen, Judged, Outcome, Passed, Severity, Skipped, Tick};
 use crate::report::finding_text;
+use crate::runner::Phase;
 use crate::text::{count, one_line};
 use crate::tui::look::{Role, Row};
 
@@ -43,7 +44,10 @@ impl Board {
     pub fn nodes(&self) -> Vec<Node> {
         let mut tree = Tree { board: self, nodes: Vec::new(), path: Vec::new(), leaves: 0 };
         if self.has_root() {
-            tree.nodes.push(Node { id: vec![Step::Batch], row: self.totals(), unfolded: None, evidence: None });
+            let name = self.name.as_ref().map_or_else(|| count(self.jobs.len(), "run"), |name| format!("batch {name}"));
+            let worst = self.worst().filter(|_| self.jobs.iter().all(Job::has_ended));
+            let row = worst.map(|worst| Row::of(worst, worst).gap(1)).unwrap_or_default().and(Role::Muted, name);
+            tree.nodes.push(Node { id: vec![Step::Batch], row, unfolded: None, evidence: None });
             self.notes.iter().for_each(|note| tree.leaf(Row::of(Role::Warn, "note ").hang().and(Role::Text, note)));
         }
         let label = self.labeller();
@@ -149,7 +153,7 @@ impl Tree<'_> {
                     } else {
                         (Role::Muted, "·")
                     };
-                    tree.leaf(ticked(role, glyph, step).and(Role::Muted, of));
+                    tree.leaf(ticked(role, glyph, step).and(Role::Muted, if *of == Phase::Probes { "probe" } else { "" }));
                 }
                 job.tally.ticks.iter().for_each(|tick| tree.tick(tick));
             }
@@ -178,7 +182,8 @@ impl Tree<'_> {
             self.leaf(Row::of(Role::Warn, "Beacon was not tested.").and(Role::Muted, advice));
         }
         self.text(verdict.reason.as_deref().filter(|_| verdict.outcome != Outcome::Fail).unwrap_or_default());
-        verdict.findings.iter().enumerate().for_each(|(index, finding)| self.finding(index, finding));
+        let findings = |notes| verdict.findings.iter().enumerate().filter(move |(_, one)| (one.severity == Severity::Info) == notes);
+        findings(false).for_each(|(index, finding)| self.finding(index, finding));
         for (index, gap) in verdict.known_gaps.iter().enumerate() {
             self.branch(Step::Gap(index), Row::of(Role::Gap, "GAP  ").and(Role::Text, &gap.id), false, |tree| {
                 tree.text(&one_line(&gap.reason));
@@ -191,7 +196,7 @@ impl Tree<'_> {
             });
         }
         if let Some(rules) = verdict.rules_fired.as_ref().filter(|rules| !rules.is_empty()) {
-            self.leaf(Row::of(Role::Muted, "rules fired ").hang().and(Role::Text, rules.join(", ")));
+            self.leaf(Row::of(Role::Muted, "  rules fired ").hang().and(Role::Text, rules.join(", ")));
         }
         let of_install = |passed: &&Passed| INSTALL_CHECKS.iter().any(|start| passed.check.starts_with(start));
         let (install, others): (Vec<&Passed>, Vec<&Passed>) = verdict.passed.iter().partition(of_install);
@@ -209,6 +214,7 @@ impl Tree<'_> {
             let row = Row::of(Role::Pass, "ok   ").and(Role::Text, format!("{} passed", count(others.len(), "check")));
             self.branch(Step::Passed, row, false, |tree| tree.passed(&others));
         }
+        findings(true).for_each(|(index, finding)| self.finding(index, finding));
         run.judged_by.iter().for_each(|source| self.leaf(Row::of(Role::Muted, format!("judged by {source}"))));
     }
 
@@ -217,8 +223,9 @@ impl Tree<'_> {
     }
 
     fn finding(&mut self, index: usize, finding: &Finding) {
+        let name = if finding.severity == Severity::Info { Role::Muted } else { Role::Text };
         let hop = finding.hop.map(|hop| format!("  {hop}")).unwrap_or_default();
-        let row = Row::of(finding.severity, finding.severity).gap(1).hang().and(Role::Text, &finding.check);
+        let row = Row::of(finding.severity, finding.severity).gap(1).hang().and(name, &finding.check);
         self.branch(Step::Finding(index), row.and(Role::Accent, hop), finding.severity != Severity::Info, |tree| {
             tree.leaf(Row::of(Role::Text, &finding.summary));
             if let Some(why) = &finding.why {

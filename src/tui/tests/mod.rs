@@ -1,1 +1,129 @@
-//! Tests.
+//! The dashboard with no terminal: messages in, effects and frames out.
+
+mod frames;
+mod samples;
+mod update;
+
+use std::time::Duration;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+
+use super::look::Theme;
+use super::message::{Effect, Message, Plan};
+use super::state::{Setup, State};
+use crate::doctor::Patient;
+use crate::places::Places;
+use crate::runner::{JobId, Options, RunEvent};
+use crate::sandbox::ProviderKind;
+
+struct Dashboard {
+    state: State,
+}
+
+impl Dashboard {
+    /// As on the first frame, when nothing has been read.
+    fn blank() -> Self {
+        let folder = |name: &str| std::path::Path::new("/home/me").join(name);
+        let (cwd, home, cache, config, data) = ("work", "", ".cache", ".config", ".data");
+        let [cwd, home, cache, config, data] = [cwd, home, cache, config, data].map(folder);
+        let places = Places { cwd, home, checkout: None, cache, config, data };
+        let patient = Patient { choices: Default::default(), places, suite: None, runs: folder("runs") };
+        let theme = Theme::shipped(Theme::DEFAULT).unwrap().unwrap();
+        let mut state = State::new(patient, Options::new(folder("runs")), theme);
+        state.now = samples::time(3600);
+        Self { state }
+    }
+
+    /// With the sample scenarios, checks and history.
+    fn ready() -> Self {
+        let mut dashboard = Self::blank();
+        dashboard.send(Message::Suite(Ok(samples::suite())));
+        dashboard.send(Message::Setup(Setup { provider: Some(ProviderKind::Native), beacon: Some("0f3a369+".into()) }));
+        dashboard.send(Message::Examining(samples::checks().iter().map(|check| check.name).collect()));
+        samples::checks().into_iter().for_each(|check| drop(dashboard.send(Message::Checked(check))));
+        dashboard.send(Message::Examined);
+        dashboard.send(Message::History(Ok(samples::history())));
+        dashboard
+    }
+
+    /// All the scenarios have been asked for, and the first two are in their sessions.
+    fn running() -> Self {
+        let mut dashboard = Self::ready();
+        dashboard.press("a");
+        dashboard.send(Message::Planned(Plan { name: "20260102-150405-9f3a".into(), ..Plan::default() }));
+        for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
+            dashboard.hear(RunEvent::Queued { job: JobId(index), scenario: scenario.into(), claude_version: None });
+        }
+        [1, 0].into_iter().flat_map(samples::session).for_each(|event| drop(dashboard.hear(event)));
+        dashboard.send(Message::Clock(dashboard.state.now + Duration::from_millis(1400)));
+        dashboard
+    }
+
+    /// The second has failed, and the others have passed.
+    fn ended() -> Self {
+        let mut dashboard = Self::running();
+        for index in 0..samples::SCENARIOS.len() {
+            dashboard.hear(RunEvent::Finished { job: JobId(index), run: Box::new(samples::judged(index)) });
+        }
+        dashboard.hear(RunEvent::Ended { problem: None });
+        dashboard
+    }
+
+    fn send(&mut self, message: Message) -> Vec<Effect> {
+        super::update::update(&mut self.state, message)
+    }
+
+    fn hear(&mut self, event: RunEvent) -> Vec<Effect> {
+        self.send(Message::Run(event))
+    }
+
+    /// Keys by name, apart by spaces. Gives the effects of all of them, as text.
+    fn press(&mut self, keys: &str) -> String {
+        let effects: Vec<Effect> = keys.split(' ').flat_map(|name| self.send(Message::Key(key(name)))).collect();
+        format!("{effects:?}")
+    }
+
+    fn frame(&self, width: u16, height: u16) -> Buffer {
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| super::view::view(&self.state, frame)).unwrap().buffer.clone()
+    }
+
+    fn screen(&self, width: u16, height: u16) -> String {
+        use unicode_width::UnicodeWidthStr;
+        let frame = self.frame(width, height);
+        let line = |y| {
+            let mut text = String::new();
+            (0..width).for_each(|x| text.push_str(if text.width() > x.into() { "" } else { frame[(x, y)].symbol() }));
+            text.trim_end().to_owned()
+        };
+        (0..height).map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        let screen = self.screen(120, 40);
+        assert!(screen.contains(text), "{text:?} is not on:\n{screen}");
+    }
+}
+
+fn key(name: &str) -> KeyEvent {
+    let letter = |name: &str| KeyCode::Char(name.chars().next().unwrap());
+    match name {
+        "enter" => KeyCode::Enter.into(),
+        "esc" => KeyCode::Esc.into(),
+        "tab" => KeyCode::Tab.into(),
+        "shift-tab" => KeyCode::BackTab.into(),
+        "space" => KeyCode::Char(' ').into(),
+        "↓" => KeyCode::Down.into(),
+        "↑" => KeyCode::Up.into(),
+        "→" => KeyCode::Right.into(),
+        "←" => KeyCode::Left.into(),
+        "pgup" => KeyCode::PageUp.into(),
+        "pgdn" => KeyCode::PageDown.into(),
+        "home" => KeyCode::Home.into(),
+        "end" => KeyCode::End.into(),
+        _ => name.strip_prefix("ctrl-").map_or(letter(name).into(), |rest| KeyEvent::new(letter(rest), KeyModifiers::CONTROL)),
+    }
+}

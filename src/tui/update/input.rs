@@ -11,7 +11,7 @@ impl Update<'_> {
     pub(super) fn key(&mut self, event: KeyEvent) {
         let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else { return };
         self.state.toast = None;
-        match keys::action_of(key, &self.state.scopes()) {
+        match keys::binding_of(key, &self.state.scopes()).map(|binding| binding.action) {
             Some(Action::Interrupt) => self.interrupt(),
             Some(Action::Suspend) => self.effects.push(Effect::Suspend),
             Some(Action::Repaint) => self.effects.push(Effect::Repaint),

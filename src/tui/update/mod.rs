@@ -13,7 +13,7 @@ mod saved;
 
 use super::look::{Role, Row};
 use super::message::{Effect, Message, Work};
-use super::state::{Batch, Dialog, Page, Screen, State};
+use super::state::{Batch, Dialog, Screen, State};
 use crate::problem::Problem;
 use crate::text::count;
 
@@ -106,11 +106,7 @@ impl Update<'_> {
             }
             Message::Indexed(index) => self.indexed(index),
             Message::Read(record) => self.read(record),
-            Message::Timeline(result) => {
-                if let Some(Page::Timeline { timeline, .. }) = state.pages.last_mut() {
-                    *timeline = Some(result);
-                }
-            }
+            Message::Timeline(timeline) => self.timeline_read(timeline),
             Message::Diff(diff) => {
                 if let Some(comparison) = &mut state.diff {
                     comparison.diff = Some(diff);

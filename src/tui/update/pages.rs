@@ -1,8 +1,10 @@
 //! Keys on the pages that cover a screen.
 
+use std::cmp::Reverse;
+
 use super::Update;
 use crate::judge::Ruling;
-use crate::judge::timeline::Row;
+use crate::judge::timeline::{Row, Timeline};
 use crate::problem::Result;
 use crate::store;
 use crate::tui::keys::{Action, Motion};
@@ -30,6 +32,15 @@ impl Update<'_> {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// The cursor starts on the first of the worst rows.
+    pub(super) fn timeline_read(&mut self, read: Result<Timeline>) {
+        if let Some(Page::Timeline { timeline, cursor, .. }) = self.state.pages.last_mut() {
+            let rows = read.iter().flat_map(|timeline| &timeline.rows).enumerate();
+            cursor.index = rows.min_by_key(|(_, row)| Reverse(row.ruling())).map_or(0, |(index, _)| index);
+            *timeline = Some(read);
         }
     }
 
@@ -66,7 +77,9 @@ impl Update<'_> {
     }
 
     pub(super) fn indexed(&mut self, index: Result<Index>) {
-        self.log().into_iter().zip([index]).for_each(|(log, index)| log.load(index));
+        if let Some(log) = self.log() {
+ log.load(index);
+}
         self.read_selected();
     }
 

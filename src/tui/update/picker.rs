@@ -49,10 +49,10 @@ impl Update<'_> {
     }
 
     pub(super) fn suite_loaded(&mut self, suite: Result<Suite>) {
-        let flaws = |suite: &Suite| suite.broken.clone();
-        let before = self.state.picker.suite().map(|suite| flaws(suite));
+        let gist = |suite: &Suite| (suite.entries.len(), suite.broken.clone());
+        let before = self.state.picker.suite().map(|suite| gist(suite));
         // The doctor has a check of the scenarios.
-        if before.is_some() && before != suite.as_ref().ok().map(flaws) {
+        if before.is_some() && before != suite.as_ref().ok().map(gist) {
             self.ask_for(Work::Examine);
         }
         self.state.picker.load(suite);

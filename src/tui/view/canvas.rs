@@ -164,7 +164,7 @@ impl<'a> Canvas<'a> {
         let edge = area.inner(Margin::new(1, 0));
         let width = usize::from(edge.width);
         // The title gives way to the status only down to half of the width.
-        let status = Some(padded(status)).filter(|status| status.width() + (title.width() + 3).min(width / 2) <= width);
+        let status = Some(padded(status)).filter(|status| status.width() + (title.width() + 2).min(width / 2) <= width);
         let status = status.unwrap_or_default();
         let title = padded(title.clip(width.saturating_sub(status.width() + 2)));
         self.clear(Rect { width: columns(title.width()).min(edge.width), height: edge.height.min(1), ..edge });

@@ -16,7 +16,7 @@ const LABEL: u16 = 11;
 
 pub fn draw(canvas: &mut Canvas<'_>, body: Rect, dialog: &Dialog) {
     canvas.fade(body);
-    let width = body.width.saturating_sub(if body.width >= 60 { 4 } else { 0 }).min(WIDEST);
+    let width = body.width.saturating_sub(if body.width >= 60 { 8 } else { 0 }).min(WIDEST);
     let text_height = dialog.body.height_at(width.saturating_sub(4).into());
     let height = match dialog.purpose {
         Purpose::Choose(_) => Choice::ALL.len() + 3,

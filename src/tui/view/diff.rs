@@ -82,7 +82,7 @@ impl Table {
 
     fn wrapped(self, label: &Row, sides: [Row; 2]) -> Vec<Row> {
         let (label, [before, after]) =
-            (label.wrap(self.label), sides.map(|side| side.clip(TALLEST * self.side).wrap(self.side)));
+            (label.wrap(self.label), sides.map(|side| side.lines_within(self.side, TALLEST)));
         let at = |lines: &[Row], index: usize| lines.get(index).cloned().unwrap_or_default();
         let line = |index| {
             let left = if before.len() > 1 { at(&before, index).fit(self.side) } else { at(&before, index) };

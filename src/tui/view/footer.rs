@@ -17,14 +17,14 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     }
     let in_force = |binding: &&Binding| {
         !binding.hint.is_empty()
-            && keys::action_of(binding.keys[0], &scopes) == Some(binding.action)
+            && keys::binding_of(binding.keys[0], &scopes).is_some_and(|winner| winner.scope == binding.scope)
             && is_useful(state, binding)
     };
     let mut hints: Vec<&Binding> = scopes.iter().copied().flat_map(keys::of_scope).filter(in_force).collect();
     // The way out, and the way to stop, must not be what is cut off.
     hints.sort_by_key(|binding| match (binding.scope, binding.action) {
         (_, Action::Enter | Action::Cancel) => 0,
-        (_, Action::CancelAll) | (Scope::Anywhere, Action::Back) => 1,
+        (_, Action::CancelAll | Action::Fix | Action::RunFailed) | (Scope::Anywhere, Action::Back) => 1,
         _ => 2,
     });
     let (pinned, others): (Vec<&Binding>, Vec<&Binding>) =
@@ -66,6 +66,7 @@ fn is_useful(state: &State, binding: &Binding) -> bool {
     let at_home = state.screen == Screen::Run && state.pages.is_empty() && state.visit.is_none() && !state.zoomed;
     match (binding.scope, binding.action) {
         (_, Action::Cancel | Action::CancelAll) => state.is_busy(),
+        (_, Action::Fix) => state.doctor.gravest().is_some(),
         (_, Action::RunFailed) => !state.is_busy() && !last_failures(state.history.all()).is_empty(),
         (Scope::Anywhere, Action::Back) => !at_home || state.field().is_some_and(|field| !field.is_empty()),
         (Scope::Selected, _) => {

@@ -20,13 +20,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let tabs = screens.into_iter().fold(Row::default(), tab);
     let room = usize::from(area.width).saturating_sub(tabs.width());
     let name = || Row::of(Role::Strong, " beacon-sandbox").gap(2);
-    let forms = [
-        name().join(choices(state, true, " · ")),
-        Row::default().gap(1).join(choices(state, true, " · ")),
-        Row::default().gap(1).join(choices(state, true, "·")),
-    ];
-    let fitting = forms.into_iter().find(|form| form.width() < room);
-    canvas.row(area, fitting.unwrap_or_else(|| Row::default().gap(1).join(choices(state, false, " · ")).clip(room)));
+    let forms = [(true, " · "), (false, "  ")].map(|(labelled, dot)| name().join(choices(state, labelled, dot)));
+    let fitting = forms.into_iter().find(|form| form.width() <= room);
+    canvas.row(area, fitting.unwrap_or_else(|| Row::default().gap(1).join(choices(state, false, "  ")).clip(room)));
     canvas.row_at_right(area, tabs);
 }
 

@@ -32,12 +32,14 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
     }
     let most = bars.iter().map(|bar| bar.logged.max(bar.sent.unwrap_or(0))).max().unwrap_or(0);
     let headed = by_action.is_some() && usize::from(inside.height) > bars.len().min(5);
-    let digits = most.to_string().len().max(if headed { 4 } else { 1 });
+    let digits = most.to_string().len();
     let width = usize::from(inside.width);
     let name_width = bars.iter().map(|bar| bar.action.width()).max().unwrap_or(0).clamp(6, (width / 2).max(6));
-    let count = |role, text: String| Row::of(role, format!(" {text:>digits$}"));
+    let count = |role, text: &str, title: &str| {
+        Row::of(role, format!(" {text:>0$}", if headed { digits.max(title.len()) } else { digits }))
+    };
     if headed {
-        let head = Row::default().gap(name_width).join(count(Role::Muted, "sent".into())).and(Role::Muted, "  logged");
+        let head = ["sent", "logged"].iter().fold(Row::default().gap(name_width), |row, title| row.join(count(Role::Muted, title, title)));
         canvas.row(cut_top(&mut inside, 1), head);
     }
     let selected = focused.then(|| board.bar_index(&bars));
@@ -48,10 +50,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         let name = if bar.action.is_empty() { "(none)" } else { &bar.action };
         let mut row = Row::of(if lost { Role::Fail } else { Role::Text }, name).fit(name_width);
         if by_action.is_some() {
-            row = row.join(count(Role::Muted, bar.sent.map_or("-".into(), |sent| sent.to_string())));
+            row = row.join(count(Role::Muted, &bar.sent.map_or("-".into(), |sent| sent.to_string()), "sent"));
             row = row.and(Role::Muted, if headed { "" } else { " →" });
         }
-        row = row.join(count(if lost { Role::Fail } else { Role::Strong }, bar.logged.to_string())).gap(1);
+        row = row.join(count(if lost { Role::Fail } else { Role::Strong }, &bar.logged.to_string(), "logged")).gap(1);
         let room = width.saturating_sub(row.width());
         vec![row.join(picture(bar, most, room))]
     });

@@ -47,7 +47,7 @@ pub fn run_screen(state: &State, area: Rect) -> Vec<(Slot, Rect)> {
         |pane, focused: usize, otherwise: usize| room * if state.focus == pane { focused } else { otherwise } / 100;
     let least = 1 + BORDERS;
     let wide = area.width >= WIDE;
-    let most = if wide { share(Pane::Progress, 50, 40) } else { share(Pane::Progress, 42, 23) };
+    let most = if wide { share(Pane::Progress, 45, 30) } else { share(Pane::Progress, 42, 23) };
     let wanted = progress::wanted_height(state, right.width) + BORDERS;
     slots.push((Slot::Pane(Pane::Progress), cut_top(&mut right, wanted.min(most).max(least))));
     if wide {

@@ -1,5 +1,7 @@
 //! The runs of a batch with their phases, and the session of the selected one.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use ratatui::layout::{Constraint, Layout, Rect};
 use unicode_width::UnicodeWidthStr;
 
@@ -12,13 +14,13 @@ use crate::tui::look::{Role, Row};
 use crate::tui::state::{Batch, Board, Job, Pane, Stage, State};
 
 /// From this width, the session stands beside the runs.
-const WIDE: u16 = 110;
+const WIDE: u16 = 90;
 
 pub fn wanted_height(state: &State, width: u16) -> usize {
     let jobs = state.board().jobs.len();
     match jobs {
+        _ if width >= WIDE => jobs.max(12),
         0 if !state.is_busy() => 1,
-        _ if width >= WIDE => jobs.max(10),
         _ => jobs + 8,
     }
 }
@@ -46,7 +48,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         return canvas.empty(inside, if board.loading { "Reading…" } else { "A run shows here as it happens." });
     };
     let runs = if area.width >= WIDE {
-        let [runs, session] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(3).areas(inside);
+        let [runs, session] = Layout::horizontal([Constraint::Length((inside.width * 9 / 16).min(88)), Constraint::Fill(1)]).spacing(3).areas(inside);
         let rule = Rect { x: runs.right() + 1, width: 1, ..runs };
         canvas.rows(rule, std::iter::repeat(Row::of(Role::Border, "│")));
         inside = session;
@@ -103,10 +105,12 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
         let took = Row::of(Role::Muted, job.took(now).map(elapsed).unwrap_or_default());
         let standing = match (&job.stage, job.judged()) {
             (Stage::Running { phase, phase_since, .. }, _) => {
-                let lasted = Row::of(Role::Muted, elapsed(now.duration_since(*phase_since).unsigned_abs()));
-                let row = phases(job, *phase, spinner).gap(1).and(Role::Accent, phase).gap(1);
+                let lasted = elapsed(now.duration_since(*phase_since).unsigned_abs());
                 let step = job.steps.last().filter(|(of, _)| of == phase).map_or("", |(_, step)| step);
-                if width >= name_width + 30 { row.join(lasted).gap(1).and(Role::Text, step) } else { row }
+                let dots = phases(job, *phase, spinner, None).gap(1).and(Role::Accent, phase);
+                let timed = dots.clone().gap(1).and(Role::Muted, &lasted);
+                let forms = [phases(job, *phase, spinner, Some(&lasted)), timed.clone().gap(1).and(Role::Text, step), timed];
+                forms.into_iter().find(|form| name_width + form.width() + 8 <= width).unwrap_or(dots)
             }
             (_, Some(run)) if width >= name_width + 30 => job.standing().and(Role::Muted, run.verdict.caveats()),
             _ => job.standing(),
@@ -116,11 +120,15 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
     });
 }
 
-fn phases(job: &Job, current: Phase, spinner: &str) -> Row {
-    job.phases.iter().fold(Row::default(), |row, phase| match phase.cmp(&current) {
-        std::cmp::Ordering::Less => row.and(Role::Pass, "●"),
-        std::cmp::Ordering::Equal => row.and(Role::Accent, spinner),
-        std::cmp::Ordering::Greater => row.and(Role::Muted, "○"),
+/// A dot for each phase; given the time that the current one has lasted, their names too.
+fn phases(job: &Job, current: Phase, spinner: &str, lasted: Option<&str>) -> Row {
+    job.phases.iter().fold(Row::default(), |row, phase| match (phase.cmp(&current), lasted) {
+        (Less, None) => row.and(Role::Pass, "●"),
+        (Equal, None) => row.and(Role::Accent, spinner),
+        (Greater, None) => row.and(Role::Muted, "○"),
+        (Less, Some(_)) => row.and(Role::Pass, "✓ ").and(Role::Muted, phase).gap(1),
+        (Equal, Some(lasted)) => row.and(Role::Accent, format!("{spinner} {phase} {lasted} ")),
+        (Greater, Some(_)) => row.and(Role::Muted, format!("○ {phase} ")),
     })
 }
 

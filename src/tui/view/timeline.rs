@@ -15,6 +15,8 @@ use crate::tui::state::{Awaited, Cursor};
 
 /// The width of the word for how a row fared.
 const WORD: usize = 5;
+/// The most lines that one value takes.
+const TALLEST: usize = 3;
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<Timeline>, cursor: &Cursor) {
     let status = timeline.iter().flatten().map(status).next().unwrap_or_default();
@@ -45,7 +47,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
         let word = |at| if at == 0 { word(row, timeline.note.is_none()) } else { Row::default() };
         let lines = (0..height)
             .map(|at| line(word(at), stacks.each_ref().map(|stack| stack.get(at).cloned().unwrap_or_default())));
-        lines.chain(faults(row)).collect()
+        lines.chain(faults(row).iter().flat_map(|fault| fault.lines_within(width, 2))).collect()
     });
 }
 
@@ -82,16 +84,20 @@ fn cells(cells: &[Cell], width: usize) -> Vec<Row> {
     if cells.is_empty() {
         return vec![Row::of(Role::Muted, "nothing")];
     }
-    let row = |cell: &Cell| Row::of(Role::Accent, &cell.label);
-    let Some((last, earlier)) = cells.split_last().filter(|_| width < 44) else {
-        return cells.iter().map(|cell| row(cell).fit(20).gap(1).and(Role::Text, one_line(&cell.detail))).collect();
+    let rows = |(at, cell): (usize, &Cell)| {
+        // An approval and its result mostly say the same.
+        let repeated = cells.get(at + 1).is_some_and(|next| next.detail == cell.detail);
+        beside_or_under(Row::of(Role::Accent, &cell.label), if repeated { "" } else { &cell.detail }, width)
     };
-    earlier.iter().map(row).chain(beside_or_under(row(last), &last.detail, width)).collect()
+    cells.iter().enumerate().flat_map(rows).collect()
 }
 
 fn beside_or_under(head: Row, text: &str, width: usize) -> Vec<Row> {
     let text = Row::of(Role::Text, one_line(text));
-    if head.width() + text.width() < width { vec![head.gap(1).join(text)] } else { vec![head, text] }
+    if text.width() == 0 || head.width() + text.width() < width {
+        return vec![if text.width() == 0 { head } else { head.gap(1).join(text) }];
+    }
+    [head].into_iter().chain(text.lines_within(width, TALLEST)).collect()
 }
 
 /// Under a row, each way in which it went wrong.
@@ -106,7 +112,7 @@ fn faults(row: &timeline::Row) -> Vec<Row> {
         };
         let value = mark.logged.as_deref().map(|value| format!(" is {:?}", one_line(value))).unwrap_or_default();
         let place = format!(" {} {}{value}", mark.stage, mark.field);
-        Some(Row::default().gap(WORD).join(head).and(Role::Muted, place))
+        Some(Row::default().gap(WORD).hang().join(head).and(Role::Muted, place))
     };
     wrong.filter_map(line).take(4).collect()
 }

@@ -12,10 +12,19 @@ const TALLEST: usize = 8;
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (state, board, focused) = (canvas.state, canvas.state.board(), canvas.has_focus(Pane::Verdict));
-    let ended = board.jobs.iter().all(|job| job.has_ended());
-    let status = board.worst().filter(|_| ended).map(|worst| Row::of(worst, worst)).unwrap_or_default();
-    let untested = board.jobs.iter().filter_map(|job| job.judged()).any(|run| !run.verdict.beacon_tested);
-    let note = Row::of(Role::Warn, if untested { "Beacon was not tested" } else { "" });
+    let mut runs = board.jobs.iter().filter_map(|job| job.judged());
+    let status = match board.jobs.as_slice() {
+        [job] if job.has_ended() => job.standing(),
+        [_] => Row::default(),
+        _ => board.totals(),
+    };
+    let note = if runs.any(|run| !run.verdict.beacon_tested) {
+        Row::of(Role::Warn, "Beacon was not tested")
+    } else if focused && area.height < 16 && !state.zoomed && !board.is_empty() {
+        hint(Scope::Run, Action::Zoom, "zoom")
+    } else {
+        Row::default()
+    };
     let inside = canvas.pane(area, Chrome::new("Verdict", focused).status(status).note(note));
     match &board.trouble {
         Some(problem) => canvas.wrapped(inside, &Row::problem(problem)),
@@ -72,7 +81,5 @@ fn lines(node: &Node, width: usize) -> Vec<Row> {
         None => "",
     };
     let indent = Row::default().gap(2 * (node.id.len() - 1)).and(Role::Muted, glyph).hang();
-    let mut lines = indent.join(node.row.clone()).clip(TALLEST * width).wrap(width);
-    lines.truncate(TALLEST);
-    lines
+    indent.join(node.row.clone()).lines_within(width, TALLEST)
 }

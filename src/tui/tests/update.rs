@@ -1,0 +1,242 @@
+//! What keys and news do to the state, and what they ask for.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::{Dashboard, samples};
+use crate::judge::Outcome;
+use crate::problem::Problem;
+use crate::progress::Update;
+use crate::runner::{Activity, JobId, RunEvent, Totals};
+use crate::sandbox::ProviderKind;
+use crate::store::meta::ModelKind;
+use crate::tui::message::{Effect, Exit, Message, Plan};
+use crate::tui::state::{Pane, Screen, Step};
+
+#[track_caller]
+fn asks(effects: &str, wanted: &str) {
+    assert!(effects.contains(wanted), "{wanted} is not in {effects}");
+}
+
+fn paid_plan() -> Message {
+    Message::Planned(Plan { runs: 3, ceiling: Some(3.001), ..Plan::default() })
+}
+
+#[test]
+fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
+    asks(&Dashboard::ready().press("j enter"), r#"Scenarios(["s02-bash"])"#);
+    asks(&Dashboard::ready().press("space j space enter"), r#"Scenarios(["s01-hello", "s03-wide"])"#);
+    asks(&Dashboard::ready().press("/ W I D enter a"), r#"Scenarios(["s03-wide"])"#);
+    asks(&Dashboard::ready().press("F"), r#"Scenarios(["s02-bash"])"#);
+    assert_eq!(Dashboard::running().press("a"), "[]");
+}
+
+#[test]
+fn typed_and_pasted_letters_are_never_commands() {
+    let mut dashboard = Dashboard::ready();
+    assert!(dashboard.send(Message::Paste("q\na".into())).is_empty());
+    assert_eq!(dashboard.press("/ q a"), "[]");
+    assert!(dashboard.send(Message::Paste("q\r\x1b[31m".into())).is_empty());
+    assert_eq!(dashboard.state.picker.filter.text(), "qaq");
+    dashboard.shows("None matches.");
+    dashboard.press("esc");
+    assert_eq!(dashboard.state.picker.items().len(), 3);
+}
+
+#[test]
+fn releasing_a_key_does_nothing() {
+    let release = KeyEvent::new_with_kind(KeyCode::Char('q'), KeyModifiers::NONE, KeyEventKind::Release);
+    assert!(Dashboard::ready().send(Message::Key(release)).is_empty());
+}
+
+#[test]
+fn money_is_spent_only_on_a_y_that_follows_the_amount() {
+    let mut dashboard = Dashboard::ended();
+    dashboard.press("a h /");
+    assert!(dashboard.send(paid_plan()).is_empty());
+    assert_eq!(dashboard.press("y enter enter"), "[]", "a y typed into the filter, and Enter twice");
+    dashboard.shows("3 runs can cost at most $3.01.");
+    assert_eq!(dashboard.press("esc"), "[Work(Order(CancelAll))]");
+    dashboard.send(Message::Abandoned(None));
+    assert_eq!(dashboard.state.live.jobs.len(), 3, "the last batch is still shown");
+
+    dashboard.press("esc a");
+    dashboard.send(paid_plan());
+    assert_eq!(dashboard.press("y"), "[Work(Order(Start))]");
+}
+
+#[test]
+fn a_plan_that_arrives_after_cancelling_is_not_started() {
+    let mut dashboard = Dashboard::ready();
+    asks(&dashboard.press("enter x"), "CancelAll");
+    assert!(dashboard.send(Message::Planned(Plan::default())).is_empty());
+}
+
+#[test]
+fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
+    let mut dashboard = Dashboard::running();
+    assert_eq!(dashboard.press("q esc"), "[]");
+    assert_eq!(dashboard.press("q y"), "[Work(Order(CancelAll))]");
+    let effects = dashboard.hear(RunEvent::Ended { problem: None });
+    assert!(matches!(effects[..], [Effect::Exit(Exit { code: 0, forced: false })]));
+}
+
+#[test]
+fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
+    for keys in ["?", "s", "h /", "q", "2 D", "f y"] {
+        let mut dashboard = Dashboard::running();
+        dashboard.press(keys);
+        assert_eq!(dashboard.press("ctrl-c"), "[Work(Order(CancelAll))]", "after {keys}");
+        asks(&dashboard.press("ctrl-c"), "code: 130, forced: true");
+    }
+}
+
+#[test]
+fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
+    let mut dashboard = Dashboard::running();
+    let effects = [(); 2].map(|()| dashboard.send(Message::Terminate(Exit::HUNG_UP)));
+    assert!(!effects.iter().flatten().any(|effect| matches!(effect, Effect::Exit(_))));
+}
+
+#[test]
+fn one_run_can_be_cancelled_alone() {
+    assert_eq!(Dashboard::running().press("G x"), "[Work(Order(Cancel(JobId(2))))]");
+}
+
+#[test]
+fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose() {
+    let mut dashboard = Dashboard::running();
+    dashboard.press("g K tab j");
+    let chosen = dashboard.state.live.action.clone();
+    let flood = |dashboard: &mut Dashboard, calls| {
+        let (job, activity) = (JobId(0), Activity::Said { text: format!("line {calls}") });
+        dashboard.hear(RunEvent::Agent { job, activity, totals: Totals { turns: 1, calls, ..Totals::default() } });
+        dashboard.hear(RunEvent::Logged { job, tally: samples::tally(calls) });
+    };
+    (1..=500).for_each(|calls| flood(&mut dashboard, calls));
+    dashboard.shows("echo 日本語 | tee out");
+    (501..=10_000).for_each(|calls| flood(&mut dashboard, calls));
+    dashboard.shows("10001 logged");
+    dashboard.shows("10000 calls");
+    assert!(dashboard.state.live.jobs[0].session.rows.len() <= 1000);
+    assert_eq!((dashboard.state.live.action, dashboard.state.live.cursor.index), (chosen, 0));
+}
+
+#[test]
+fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
+    let mut dashboard = Dashboard::ended();
+    assert_eq!((dashboard.state.focus, &dashboard.state.live.node), (Pane::Verdict, &vec![Step::Job(1)]));
+    assert!(!dashboard.state.is_animated());
+    let effects = dashboard.press("j j j j enter");
+    asks(&effects, r#"runs: ["/runs/s02-bash-now"], file: "runtime.jsonl""#);
+    asks(&effects, r#"line: 12, field: Some("command.command")"#);
+    asks(&dashboard.press("esc y"), "Copy(\"FAIL capture.command: a logged command");
+}
+
+#[test]
+fn keys_on_the_batch_act_on_all_its_runs() {
+    let mut dashboard = Dashboard::ended();
+    assert_eq!(dashboard.press("v"), r#"[Work(Verify(["/runs/s02-bash-now"]))]"#);
+    asks(&dashboard.press("g R"), r#"Replays(["/runs/s01-hello-now", "/runs/s02-bash-now", "/runs/s03-wide-now"])"#);
+}
+
+#[test]
+fn a_new_verdict_replaces_the_one_shown() {
+    let (mut dashboard, mut run) = (Dashboard::ended(), samples::judged(0));
+    run.verdict.outcome = Outcome::Fail;
+    dashboard.send(Message::Verified(Ok(vec![run])));
+    dashboard.shows("2 failed · 1 passed");
+}
+
+#[test]
+fn the_histogram_counts_a_run_or_the_batch_and_lists_an_action() {
+    let mut dashboard = Dashboard::ended();
+    dashboard.shows("7 sent · 6 logged");
+    dashboard.press("shift-tab b");
+    dashboard.shows("21 sent · 20 logged");
+    asks(&dashboard.press("j enter"), r#"action: Some("token.usage")"#);
+}
+
+#[test]
+fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
+    let mut dashboard = Dashboard::ready();
+    assert_eq!(dashboard.press("f esc f"), "[]");
+    dashboard.shows("build the guest's image");
+    assert_eq!(dashboard.press("enter"), "[Work(Repair(BuildImage))]");
+    dashboard.send(Message::Repairing(Update::Line { text: "step 1 of 3".into() }));
+    dashboard.shows("step 1 of 3");
+    asks(&format!("{:?}", dashboard.send(Message::Repaired(Err(Problem::new("no space left"))))), "Examine");
+    dashboard.shows("no space left");
+    dashboard.shows("step 1 of 3");
+    assert_eq!(dashboard.press("esc shift-tab j f y"), r#"[HandOver(Shell("sign in"))]"#);
+}
+
+#[test]
+fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
+    let mut dashboard = Dashboard::ready();
+    assert_eq!(dashboard.press("e"), r#"[Work(CopyOut("s01-hello"))]"#);
+    dashboard.send(Message::Suite(Ok(samples::suite_with_broken_file())));
+    dashboard.shows("scenarios/s01-hello.yaml:3: unknown key `promt`");
+    assert_eq!(dashboard.press("enter esc e"), r#"[HandOver(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#);
+}
+
+#[test]
+fn the_history_filters_by_scenario_outcome_and_build() {
+    let shown = |keys| {
+        let mut dashboard = Dashboard::ready();
+        dashboard.press(keys);
+        let history = &dashboard.state.history;
+        (0..history.count()).map(|index| history.get(index).unwrap().name.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(shown("2 / s 0 2 space p a s s"), ["s02-bash-old"]);
+    assert_eq!(shown("2 / v 1 . 2"), ["s02-bash-old", "s01-hello-old"]);
+    assert_eq!(shown("2 o"), ["s02-bash-new"]);
+}
+
+#[test]
+fn a_new_run_leaves_the_selection_where_it_was() {
+    let mut dashboard = Dashboard::ready();
+    dashboard.press("2 j");
+    dashboard.send(Message::Listed(Box::new(samples::listed("s03-wide", "newer", 50, Outcome::Pass))));
+    asks(&dashboard.press("enter"), r#"Open(["/runs/s01-hello-new"])"#);
+    dashboard.press("esc");
+    assert_eq!(dashboard.state.screen, Screen::History);
+}
+
+#[test]
+fn a_diff_puts_the_older_side_first() {
+    asks(&Dashboard::ready().press("2 d"), r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#);
+    asks(&Dashboard::ready().press("2 space j d"), r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#);
+    let batches = r#"[["/runs/s01-hello-old", "/runs/s02-bash-old"], ["/runs/s01-hello-new", "/runs/s02-bash-new"]]"#;
+    asks(&Dashboard::ready().press("2 B G d"), batches);
+    assert!(!Dashboard::ready().press("2 G d").contains("Diff"));
+}
+
+#[test]
+fn deleting_takes_a_y() {
+    let mut dashboard = Dashboard::ready();
+    assert!(!dashboard.press("2 B D enter esc").contains("Delete"));
+    assert_eq!(dashboard.press("D y"), r#"[Work(Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"]))]"#);
+}
+
+#[test]
+fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
+    let mut dashboard = Dashboard::ended();
+    dashboard.press("t");
+    dashboard.send(Message::Timeline(Ok(samples::timeline())));
+    asks(&dashboard.press("enter"), r#"line: 12, field: Some("command.command")"#);
+    asks(&dashboard.press("esc S"), r#"file: "otlp.jsonl", action: None, target: Some(Target { line: 2,"#);
+    asks(&dashboard.press("esc D"), r#"file: "transcript.jsonl", action: None, target: Some(Target { line: 3,"#);
+}
+
+#[test]
+fn settings_change_the_choices_only_when_all_are_right() {
+    let mut dashboard = Dashboard::ready();
+    assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab q enter"), "[]");
+    dashboard.shows("\"2.1.220q\" is not a version");
+    assert_eq!(dashboard.state.patient.choices, Default::default());
+    assert_eq!(dashboard.press("ctrl-h tab 0 enter"), "[Work(Examine)]");
+    let choices = &dashboard.state.patient.choices;
+    assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
+    assert_eq!(dashboard.state.options.repeat, 10);
+    dashboard.shows("docker · live · beacon latest");
+}
