@@ -1,0 +1,9 @@
+//! The dashboard, through the real binary in a pseudo-terminal.
+
+mod journeys;
+mod pty;
+mod terminal;
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    journeys::trials().into_iter().chain(terminal::trials()).collect()
+}
