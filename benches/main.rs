@@ -3,7 +3,11 @@
 //! BEACON_SANDBOX_TEST_BEACON names a built Beacon checkout, and BEACON_SANDBOX_TEST_GO_TOOL the Go tool's
 //! binary. What needs one of them is skipped without it.
 
+mod dashboard;
 mod providers;
+#[allow(dead_code, reason = "shared with the tests, which use all of it")]
+#[path = "../tests/e2e/dashboard/pty.rs"]
+mod pty;
 mod runs;
 mod saved;
 mod soak;
@@ -19,7 +23,12 @@ use support::{Skip, Tested};
 
 type Group = (&'static str, fn() -> Tested);
 
-const GROUPS: &[Group] = &[("runs", runs::measure), ("saved", saved::measure), ("providers", providers::measure)];
+const GROUPS: &[Group] = &[
+    ("runs", runs::measure),
+    ("saved", saved::measure),
+    ("providers", providers::measure),
+    ("dashboard", dashboard::measure),
+];
 /// Too long to run unasked.
 const ON_REQUEST: &[Group] = &[("soak", soak::measure)];
 

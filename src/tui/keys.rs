@@ -220,7 +220,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Selected, &[Char('r')], A::RunAgain, "again", "Run its scenario again"),
         bind(Selected, &[Char('R')], A::Replay, "replay", "Replay what was sent through the chosen Beacon"),
         bind(Selected, &[Char('v')], A::Verify, "verify", "Judge it again"),
-        bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies of it, to prove that the checks can fail"),
+        bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies, to prove that the checks can fail"),
         bind(Selected, &[Char('L')], A::Log, "log", "List its whole log"),
 
         bind(Run, &[TAB], A::Next, "pane", "Go to the next pane"),
@@ -325,7 +325,12 @@ mod tests {
     fn no_key_has_two_meanings_in_one_scope() {
         for binding in BINDINGS {
             for key in binding.keys {
-                assert_eq!(binding_of(*key, &[binding.scope]).unwrap().action, binding.action, "{key} in {}", binding.scope);
+                assert_eq!(
+                    binding_of(*key, &[binding.scope]).unwrap().action,
+                    binding.action,
+                    "{key} in {}",
+                    binding.scope
+                );
             }
         }
     }

@@ -17,7 +17,7 @@ use crate::runner::{Batch, Options, Recording, Rig, RunEvent, Running};
 use crate::scenario::{Entry, Suite};
 use crate::store::history::name_of;
 use crate::tui::message::{Message, Order, Plan, Request};
-use crate::tui::state::Item;
+use crate::tui::state::{Item, Setup};
 
 pub struct Handle {
     /// One is sent for each key at most. Closing it cancels the batch.
@@ -50,6 +50,9 @@ pub fn plan(request: Request, patient: Patient, options: Options, mailbox: Mailb
             Ok(batch) => batch,
             Err(problem) => return mailbox.send(Message::Abandoned(problem)).await,
         };
+        // The checkout may have changed since the header was filled in.
+        let beacon = Some(name_of(batch.rig().build.to_string().as_ref()));
+        mailbox.send(Message::Setup(Setup { provider: Some(batch.rig().venue.kind), beacon })).await;
         let (name, rig) = (batch.name().to_owned(), batch.rig().to_string());
         let (notes, skipped) = (batch.notes.clone(), batch.skipped.clone());
         let plan = Plan { name, rig, is_replay, runs: batch.runs(), ceiling: batch.ceiling(), notes, skipped };

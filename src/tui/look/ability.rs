@@ -65,7 +65,7 @@ impl Ability {
 /// For each glyph that the panes use.
 fn stand_in(glyph: &str) -> Option<char> {
     Some(match glyph {
-        "╭" | "╮" | "╰" | "╯" | "✓" | "▸" => '+',
+        "╭" | "╮" | "╰" | "╯" | "┼" | "✓" | "▸" => '+',
         "─" | "▾" => '-',
         "│" => '|',
         "━" | "█" | "┃" | "■" => '#',

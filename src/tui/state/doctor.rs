@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Cursor;
-use crate::doctor::{Check, CheckName, Status};
+use crate::doctor::{Check, CheckName, Fix, Repair, Status};
 
 #[derive(Default)]
 pub struct Doctor {
@@ -23,6 +23,12 @@ impl Doctor {
         let first =
             |status| self.checks.values().position(|check| check.as_ref().is_some_and(|it| it.status == status));
         first(Status::Fail).or_else(|| first(Status::Warn))
+    }
+
+    /// Whether it has found something missing that getting ready for a batch fetches.
+    pub fn awaits_download(&self) -> bool {
+        let mut fixes = self.checks.values().flatten().filter_map(|check| check.fix.as_ref());
+        fixes.any(|fix| matches!(fix, Fix::Automatic(Repair::DownloadClaude(..) | Repair::DownloadRelease(..))))
     }
 
     pub fn with(&self, status: Status) -> usize {

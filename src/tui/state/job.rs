@@ -71,7 +71,9 @@ impl Job {
                 self.session.transfer = None;
                 if let Some(step) = step {
                     self.steps.push((next, step));
-                    self.session.push(entry(Role::Gap, if next == Phase::Probes { "probe" } else { "beacon" }).and(Role::Text, step));
+                    self.session.push(
+                        entry(Role::Gap, if next == Phase::Probes { "probe" } else { "beacon" }).and(Role::Text, step),
+                    );
                 }
             }
             RunEvent::Provider { update, .. } => self.session.take(update),

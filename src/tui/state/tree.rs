@@ -45,7 +45,10 @@ impl Board {
         let mut tree = Tree { board: self, nodes: Vec::new(), path: Vec::new(), leaves: 0 };
         if self.has_root() {
             let name = self.name.as_ref().map_or_else(|| count(self.jobs.len(), "run"), |name| format!("batch {name}"));
-            let worst = self.worst().filter(|_| self.jobs.iter().all(Job::has_ended));
+            // A batch that was cut short has not passed.
+            let worst = self
+                .worst()
+                .filter(|worst| *worst != Outcome::Pass || self.jobs.iter().all(|job| job.outcome().is_some()));
             let row = worst.map(|worst| Row::of(worst, worst).gap(1)).unwrap_or_default().and(Role::Muted, name);
             tree.nodes.push(Node { id: vec![Step::Batch], row, unfolded: None, evidence: None });
             self.notes.iter().for_each(|note| tree.leaf(Row::of(Role::Warn, "note ").hang().and(Role::Text, note)));
@@ -153,7 +156,9 @@ impl Tree<'_> {
                     } else {
                         (Role::Muted, "·")
                     };
-                    tree.leaf(ticked(role, glyph, step).and(Role::Muted, if *of == Phase::Probes { "probe" } else { "" }));
+                    tree.leaf(
+                        ticked(role, glyph, step).and(Role::Muted, if *of == Phase::Probes { "probe" } else { "" }),
+                    );
                 }
                 job.tally.ticks.iter().for_each(|tick| tree.tick(tick));
             }
@@ -182,7 +187,9 @@ impl Tree<'_> {
             self.leaf(Row::of(Role::Warn, "Beacon was not tested.").and(Role::Muted, advice));
         }
         self.text(verdict.reason.as_deref().filter(|_| verdict.outcome != Outcome::Fail).unwrap_or_default());
-        let findings = |notes| verdict.findings.iter().enumerate().filter(move |(_, one)| (one.severity == Severity::Info) == notes);
+        let findings = |notes| {
+            verdict.findings.iter().enumerate().filter(move |(_, one)| (one.severity == Severity::Info) == notes)
+        };
         findings(false).for_each(|(index, finding)| self.finding(index, finding));
         for (index, gap) in verdict.known_gaps.iter().enumerate() {
             self.branch(Step::Gap(index), Row::of(Role::Gap, "GAP  ").and(Role::Text, &gap.id), false, |tree| {

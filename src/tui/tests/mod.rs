@@ -124,6 +124,8 @@ fn key(name: &str) -> KeyEvent {
         "pgdn" => KeyCode::PageDown.into(),
         "home" => KeyCode::Home.into(),
         "end" => KeyCode::End.into(),
-        _ => name.strip_prefix("ctrl-").map_or(letter(name).into(), |rest| KeyEvent::new(letter(rest), KeyModifiers::CONTROL)),
+        _ => name
+            .strip_prefix("ctrl-")
+            .map_or(letter(name).into(), |rest| KeyEvent::new(letter(rest), KeyModifiers::CONTROL)),
     }
 }

@@ -125,9 +125,12 @@ pub fn judged(index: usize) -> Judged {
         let mut cut = Finding::new(Severity::Fail, "capture.command", "a logged command is not the one that ran");
         cut.why("Rules match on it.").evidence([Evidence::at("runtime.jsonl", 12, "call 1").field("command.command")]);
         let [did, sent, logged] = ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
-        (cut.hop, cut.values) = (Some(Hop::SentToLogged), vec![Comparison { subject: String::new(), did, sent, logged }]);
-        verdict.findings = vec![cut, Finding::new(Severity::Fail, "expect[1].file.read", "no file.read event was logged")];
-        verdict.known_gaps = vec![GapSeen { id: "long-command-cut".into(), reason: "It is cut.".into(), evidence: Vec::new() }];
+        (cut.hop, cut.values) =
+            (Some(Hop::SentToLogged), vec![Comparison { subject: String::new(), did, sent, logged }]);
+        verdict.findings =
+            vec![cut, Finding::new(Severity::Fail, "expect[1].file.read", "no file.read event was logged")];
+        verdict.known_gaps =
+            vec![GapSeen { id: "long-command-cut".into(), reason: "It is cut.".into(), evidence: Vec::new() }];
         verdict.action_histogram.remove("file.read");
         verdict.outcome = Outcome::Fail;
     }
@@ -138,7 +141,12 @@ pub fn judged(index: usize) -> Judged {
 pub fn diff() -> Diff {
     let side = |index, beacon| {
         let Judged { dir, verdict, .. } = judged(index);
-        Side { dir: dir.display().to_string(), outcome: verdict.outcome, tested: tested(beacon), actions: verdict.action_histogram }
+        Side {
+            dir: dir.display().to_string(),
+            outcome: verdict.outcome,
+            tested: tested(beacon),
+            actions: verdict.action_histogram,
+        }
     };
     let change = |direction, topic, [subject, before, after]: [&str; 3]| Change {
         direction,
@@ -148,11 +156,24 @@ pub fn diff() -> Diff {
         after: after.into(),
     };
     let changes = vec![
-        change(Direction::Regression, Topic::Call, ["1 (Bash) command.command", "echo 日本語 | tee /home/agent/work/out", "echo 日本"]),
+        change(
+            Direction::Regression,
+            Topic::Call,
+            ["1 (Bash) command.command", "echo 日本語 | tee /home/agent/work/out", "echo 日本"],
+        ),
         change(Direction::Improvement, Topic::Rule, ["curl-pipe-to-shell", "silent", "fired"]),
     ];
-    let pair = |index: usize, changes| RunDiff { scenario: SCENARIOS[index].into(), before: side(0, "v1.2.2"), after: side(index, "0f3a369"), changes };
-    Diff { scenarios: vec![pair(1, changes), pair(0, Vec::new())], only_after: [SCENARIOS[2].to_owned()].into(), ..Diff::default() }
+    let pair = |index: usize, changes| RunDiff {
+        scenario: SCENARIOS[index].into(),
+        before: side(0, "v1.2.2"),
+        after: side(index, "0f3a369"),
+        changes,
+    };
+    Diff {
+        scenarios: vec![pair(1, changes), pair(0, Vec::new())],
+        only_after: [SCENARIOS[2].to_owned()].into(),
+        ..Diff::default()
+    }
 }
 
 pub fn timeline() -> Timeline {

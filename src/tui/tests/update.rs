@@ -175,7 +175,8 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     let mut dashboard = Dashboard::ready();
     assert_eq!(dashboard.press("e"), r#"[Work(CopyOut("s01-hello"))]"#);
     dashboard.send(Message::Suite(Ok(samples::suite_with_broken_file())));
-    dashboard.shows("scenarios/s01-hello.yaml:3: unknown key `promt`");
+    dashboard.shows("scenarios/s01-hello.yaml:3:");
+    dashboard.shows("did you mean `prompt`?");
     assert_eq!(dashboard.press("enter esc e"), r#"[HandOver(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#);
 }
 
@@ -215,7 +216,7 @@ fn a_diff_puts_the_older_side_first() {
 fn deleting_takes_a_y() {
     let mut dashboard = Dashboard::ready();
     assert!(!dashboard.press("2 B D enter esc").contains("Delete"));
-    assert_eq!(dashboard.press("D y"), r#"[Work(Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"]))]"#);
+    asks(&dashboard.press("D y"), r#"Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#);
 }
 
 #[test]

@@ -49,6 +49,9 @@ impl Update<'_> {
         self.state.live = Board { name: Some(name), notes, skipped, is_replay, started, ..Board::default() };
         self.state.batch = Batch::Running;
         self.ask_for(Work::Order(Order::Start));
+        if self.state.doctor.awaits_download() {
+            self.ask_for(Work::Examine);
+        }
     }
 
     pub(super) fn abandoned(&mut self, problem: Option<Problem>) {

@@ -78,8 +78,8 @@ impl Update<'_> {
 
     pub(super) fn indexed(&mut self, index: Result<Index>) {
         if let Some(log) = self.log() {
- log.load(index);
-}
+            log.load(index);
+        }
         self.read_selected();
     }
 

@@ -64,7 +64,7 @@ pub struct List<'a> {
     pub selected: Option<usize>,
     pub length: usize,
     pub focused: bool,
-    /// How many columns of the selected item are in reverse video.
+    /// How many columns of the selected item's first line are in reverse video.
     pub reach: u16,
 }
 
@@ -196,7 +196,8 @@ impl<'a> Canvas<'a> {
         };
         let top = list.selected.map(|selected| selected.min(last)).map_or(0, |selected| {
             // Some of what follows the selection stays in view.
-            let ahead = first_for((selected + (height / 4).min(3)).min(last)).min(selected);
+            let more = if item(selected).len() > 1 { 0 } else { (height / 6).min(3) };
+            let ahead = first_for((selected + more).min(last)).min(selected);
             list.cursor.top.get().min(first_for(last)).clamp(ahead, selected)
         });
         let (mut rest, mut shown) = (area, 0);
@@ -222,7 +223,7 @@ impl<'a> Canvas<'a> {
         self.rows(Rect { x: place.x.saturating_sub(1), width: 1, ..place }, std::iter::repeat(marker));
         if list.focused {
             let style = self.state.theme.style(Role::Text).patch(self.state.theme.style(Role::Selection));
-            for position in (Rect { width: place.width.min(list.reach), ..place }).positions() {
+            for position in (Rect { width: place.width.min(list.reach), height: 1, ..place }).positions() {
                 let cell = &mut self.buffer[position];
                 (cell.fg, cell.bg, cell.modifier) = Default::default();
                 cell.set_style(style);

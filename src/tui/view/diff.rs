@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Rect};
 
 use super::bars::length;
-use super::canvas::{Canvas, Chrome, cut_top, hint};
+use super::canvas::{Canvas, Chrome, columns, cut_top, hint};
 use crate::judge::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::store::history::name_of;
 use crate::text::count;
@@ -32,7 +32,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let status = comparison.diff.iter().flatten().map(|diff| tally(|direction| diff.count(direction))).next();
     let mut inside = canvas.pane(area, Chrome::new("Diff", true).status(status.unwrap_or_default()));
     let Some(diff) = canvas.awaited(inside, &comparison.diff, "Comparing…") else { return };
-    let table = Table::new(inside.width.into());
+    let (table, whole) = (Table::new(inside.width.into()), inside);
+    inside = inside.centered_horizontally(Constraint::Length(columns(table.width)));
     if inside.height >= 10 {
         let heading = heading(table, comparison, diff);
         canvas.rows(cut_top(&mut inside, heading.len()), heading);
@@ -41,7 +42,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (height, length) = (usize::from(inside.height), rows.len());
     let top = comparison.scroll.top(height, length);
     canvas.rows(inside, rows.into_iter().skip(top));
-    canvas.scrollbar(inside, top, height, length);
+    canvas.scrollbar(whole, top, height, length);
 }
 
 fn tally(of: impl Fn(Direction) -> usize) -> Row {
@@ -69,7 +70,9 @@ struct Table {
 
 impl Table {
     fn new(width: usize) -> Self {
-        let label = (width * 3 / 8).min(56);
+        // Any wider, and the eye loses the way from a label to its values.
+        let width = width.min(148);
+        let label = (width * 3 / 8).min(48);
         Self { width, label, side: (width - label).saturating_sub(4) / 2 }
     }
 
@@ -123,6 +126,7 @@ fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
         diff.scenarios.iter().partition(|one| !one.changes.is_empty());
     let in_full = unchanged || diff.scenarios.len() == 1;
     for one in changed.iter().chain(same.iter().filter(|_| in_full)) {
+        rows.extend((!rows.is_empty()).then(Row::default));
         let (name, summary) = (Row::of(Role::Strong, &one.scenario), tally(|direction| one.count(direction)));
         let rule = "─".repeat(table.width.saturating_sub(name.width() + summary.width() + 2));
         rows.push(name.gap(1).and(Role::Border, rule).gap(1).join(summary));
@@ -132,6 +136,7 @@ fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
         rows.extend(paired_bars(table, one));
     }
     if !in_full && !same.is_empty() {
+        rows.extend((!rows.is_empty()).then(Row::default));
         let title = Row::of(Role::Strong, "unchanged").gap(1);
         rows.push(title.and(Role::Border, "─".repeat(table.width.saturating_sub(10))));
         rows.extend(same.iter().map(|one| table.line(Row::of(Role::Text, &one.scenario), outcomes(one))));

@@ -66,8 +66,10 @@ fn is_useful(state: &State, binding: &Binding) -> bool {
     let at_home = state.screen == Screen::Run && state.pages.is_empty() && state.visit.is_none() && !state.zoomed;
     match (binding.scope, binding.action) {
         (_, Action::Cancel | Action::CancelAll) => state.is_busy(),
-        (_, Action::Fix) => state.doctor.gravest().is_some(),
-        (_, Action::RunFailed) => !state.is_busy() && !last_failures(state.history.all()).is_empty(),
+        (_, Action::Fix) => state.focus == Pane::Scenarios && state.doctor.gravest().is_some(),
+        (_, Action::RunFailed) => {
+            state.focus == Pane::Scenarios && !state.is_busy() && !last_failures(state.history.all()).is_empty()
+        }
         (Scope::Anywhere, Action::Back) => !at_home || state.field().is_some_and(|field| !field.is_empty()),
         (Scope::Selected, _) => {
             (state.screen == Screen::History || state.focus != Pane::Scenarios) && !state.selected_runs().is_empty()

@@ -39,7 +39,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         Row::of(role, format!(" {text:>0$}", if headed { digits.max(title.len()) } else { digits }))
     };
     if headed {
-        let head = ["sent", "logged"].iter().fold(Row::default().gap(name_width), |row, title| row.join(count(Role::Muted, title, title)));
+        let head = ["sent", "logged"]
+            .iter()
+            .fold(Row::default().gap(name_width), |row, title| row.join(count(Role::Muted, title, title)));
         canvas.row(cut_top(&mut inside, 1), head);
     }
     let selected = focused.then(|| board.bar_index(&bars));

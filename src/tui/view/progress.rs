@@ -31,8 +31,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let since = |start| elapsed(state.now.duration_since(start).unsigned_abs());
     if let (Batch::Preparing { since: start, output }, None) = (&state.batch, &state.visit) {
         let mut inside = canvas.pane(area, chrome.status(Row::of(Role::Muted, since(*start))));
-        let head =
-            Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting the sandbox, Beacon and Claude ready");
+        let head = Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting Beacon and Claude Code ready");
         let has_room = inside.height > 2 || output.transfer.is_none();
         canvas.row(cut_top(&mut inside, has_room.into()), head);
         return canvas.rows(inside, tail(output, inside.width.into(), inside.height.into()));
@@ -48,7 +47,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         return canvas.empty(inside, if board.loading { "Reading…" } else { "A run shows here as it happens." });
     };
     let runs = if area.width >= WIDE {
-        let [runs, session] = Layout::horizontal([Constraint::Length((inside.width * 9 / 16).min(88)), Constraint::Fill(1)]).spacing(3).areas(inside);
+        let [runs, session] =
+            Layout::horizontal([Constraint::Length((inside.width * 9 / 16).min(88)), Constraint::Fill(1)])
+                .spacing(3)
+                .areas(inside);
         let rule = Rect { x: runs.right() + 1, width: 1, ..runs };
         canvas.rows(rule, std::iter::repeat(Row::of(Role::Border, "│")));
         inside = session;
@@ -57,7 +59,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         let height = usize::from(inside.height);
         let runs = cut_top(&mut inside, board.jobs.len().min(if height < 5 { height } else { (height / 2).max(2) }));
         let rule = Row::of(Role::Border, "─".repeat(inside.width.into()));
-        let has_room = inside.height > 2;
+        let has_room = inside.height > 3;
         canvas.row(cut_top(&mut inside, has_room.into()), rule);
         runs
     };
@@ -109,7 +111,8 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
                 let step = job.steps.last().filter(|(of, _)| of == phase).map_or("", |(_, step)| step);
                 let dots = phases(job, *phase, spinner, None).gap(1).and(Role::Accent, phase);
                 let timed = dots.clone().gap(1).and(Role::Muted, &lasted);
-                let forms = [phases(job, *phase, spinner, Some(&lasted)), timed.clone().gap(1).and(Role::Text, step), timed];
+                let forms =
+                    [phases(job, *phase, spinner, Some(&lasted)), timed.clone().gap(1).and(Role::Text, step), timed];
                 forms.into_iter().find(|form| name_width + form.width() + 8 <= width).unwrap_or(dots)
             }
             (_, Some(run)) if width >= name_width + 30 => job.standing().and(Role::Muted, run.verdict.caveats()),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, columns, cut_top};
+use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::judge::timeline::{self, Cell, Timeline};
 use crate::judge::{Fate, Ruling};
 use crate::store::history::name_of;
@@ -39,15 +39,17 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
     let titles = [("Did", " the agent"), ("Sent", " by Claude Code"), ("Logged", " by Beacon")];
     let head = titles.map(|(title, by)| Row::of(Role::Strong, title).and(Role::Muted, by));
     canvas.row(cut_top(&mut inside, 1), line(Row::default(), head));
-    let list = List { reach: columns(WORD + column), ..List::new(cursor, timeline.rows.len(), true) };
-    canvas.list(inside, &list, |index| {
+    let rule = |columns| "─".repeat(columns);
+    let rule = Row::of(Role::Border, [rule(WORD + column), rule(column), rule(column)].join("─┼─"));
+    canvas.list(inside, &List::new(cursor, timeline.rows.len(), true), |index| {
         let row = &timeline.rows[index];
-        let stacks = [did(row, column), cells(&row.sent, column), cells(&row.logged, column)];
+        let faults = faults(row).into_iter().flat_map(|fault| fault.lines_within(column, TALLEST));
+        let logged = cells(&row.logged, column).into_iter().chain(faults).collect();
+        let stacks = [did(row, column), cells(&row.sent, column), logged];
         let height = stacks.iter().map(Vec::len).max().unwrap_or(1);
         let word = |at| if at == 0 { word(row, timeline.note.is_none()) } else { Row::default() };
-        let lines = (0..height)
-            .map(|at| line(word(at), stacks.each_ref().map(|stack| stack.get(at).cloned().unwrap_or_default())));
-        lines.chain(faults(row).iter().flat_map(|fault| fault.lines_within(width, 2))).collect()
+        let cells = |at| stacks.each_ref().map(|stack: &Vec<Row>| stack.get(at).cloned().unwrap_or_default());
+        (0..height).map(|at| line(word(at), cells(at))).chain([rule.clone()]).collect()
     });
 }
 
@@ -100,7 +102,7 @@ fn beside_or_under(head: Row, text: &str, width: usize) -> Vec<Row> {
     [head].into_iter().chain(text.lines_within(width, TALLEST)).collect()
 }
 
-/// Under a row, each way in which it went wrong.
+/// Each way in which a row went wrong.
 fn faults(row: &timeline::Row) -> Vec<Row> {
     let mut seen = BTreeSet::new();
     let wrong = row.marks.iter().filter(|mark| seen.insert((&mark.ruling, &mark.field)));
@@ -110,9 +112,7 @@ fn faults(row: &timeline::Row) -> Vec<Row> {
             Ruling::Excused(gap) => Row::of(Role::Gap, format!("known gap {gap}")),
             Ruling::Broken(rule) => Row::of(Role::Fail, format!("breaks the rule `{rule}`")),
         };
-        let value = mark.logged.as_deref().map(|value| format!(" is {:?}", one_line(value))).unwrap_or_default();
-        let place = format!(" {} {}{value}", mark.stage, mark.field);
-        Some(Row::default().gap(WORD).hang().join(head).and(Role::Muted, place))
+        Some(head.and(Role::Muted, if mark.field.is_empty() { String::new() } else { format!(" in {}", mark.field) }))
     };
     wrong.filter_map(line).take(4).collect()
 }

@@ -60,9 +60,10 @@ fn a_failure_leads_to_its_log_line_and_to_a_diff() -> Tested {
     terminal.press("jjjj\r").see("› runtime.jsonl:").see("\"command\": \"echo one\"");
     let (rows, columns) = terminal.screen().size();
     let cells = (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column)));
-    let marked = cells.filter_map(|(row, column)| terminal.screen().cell(row, column).filter(|cell| row > 0 && cell.inverse()));
+    let marked =
+        cells.filter_map(|(row, column)| terminal.screen().cell(row, column).filter(|cell| row > 0 && cell.inverse()));
     assert_eq!(marked.map(vt100::Cell::contents).collect::<String>(), "\"echo one\"");
-    terminal.press("/HARNESS\r").see("in 1 line");
+    terminal.press("/HARNESS\r").see("n next match").see("/HARNESS").see("in 1 line");
     terminal.press(ESC).until("no search", |screen| !screen.contents().contains("/HARNESS"));
     escape(&mut terminal, "› Verdict").press("y").see("Copied");
     let output = String::from_utf8_lossy(&terminal.output).into_owned();
@@ -105,7 +106,7 @@ fn an_exported_run_opens_and_a_missing_one_says_so() -> Tested {
     let (_, verdict) = home.verdict("s02", &[])?;
     home.run(&["export", &verdict.dir().to_string_lossy(), "--output", "run.tar.gz"]).expect(0, &[]);
     std::fs::remove_dir_all(verdict.dir()).expect("the run goes");
-    let mut terminal = Terminal::dashboard(&home, &["--open", "run.tar.gz"], 100, 30);
+    let mut terminal = Terminal::dashboard(&home, &["--open", "run.tar.gz"], 140, 40);
     terminal.see("▾ PASS s02-bash-command").see("Progress saved").see("Bash");
     terminal.press("t").see("ok   Bash").press("j\r").see("\"action\": \"command.executed\"");
     Terminal::dashboard(&home, &["--open", "nothing"], 100, 30).see("`nothing` is no file");
@@ -114,7 +115,8 @@ fn an_exported_run_opens_and_a_missing_one_says_so() -> Tested {
 
 fn a_paid_run_asks_first_and_no_means_no() -> Tested {
     let api = Server::answering(|_, _| StatusCode::UNAUTHORIZED.into_response());
-    let home = Home::ready()?.with("ANTHROPIC_API_KEY", "sk-ant-made-up-for-a-test").with("ANTHROPIC_BASE_URL", &api.url);
+    let home =
+        Home::ready()?.with("ANTHROPIC_API_KEY", "sk-ant-made-up-for-a-test").with("ANTHROPIC_BASE_URL", &api.url);
     home.scenario("paid", "budget_usd: 0.25");
     let mut terminal = Terminal::dashboard(&home, &["--model", "live", "--suite", "scenarios", "--out", "out"], 80, 24);
     terminal.see("▌paid").press("+\r").see("2 runs can cost at most $0.50.").press("\rn").see("Nothing was run.");
@@ -138,7 +140,8 @@ fn an_edit_gets_every_key_and_files_reload_when_saved() -> Tested {
 
     for words in ["First words", "Second words"] {
         let text = format!("id: s01-hello\nprompt: {words}\nexpect: [{{ action: a.b, why: It must. }}]\n");
-        std::fs::rename(home.write("work/scenarios/.saving", text), home.path("work/scenarios/s01-hello.yaml")).expect("a rename");
+        std::fs::rename(home.write("work/scenarios/.saving", text), home.path("work/scenarios/s01-hello.yaml"))
+            .expect("a rename");
         terminal.see(words);
     }
     Ok(())

@@ -15,9 +15,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 
 struct Master {
- pty: Box<dyn MasterPty + Send>,
- keys: Box<dyn Write + Send>,
- output: Receiver<Vec<u8>>,
+    pty: Box<dyn MasterPty + Send>,
+    keys: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
 }
 
 pub struct Terminal {
@@ -28,11 +28,13 @@ pub struct Terminal {
     /// Every byte that the program has written.
     pub output: Vec<u8>,
     modes_before: String,
-    pub started: Instant,
 }
 
 fn size(columns: u16, rows: u16) -> (PtySize, [NonZeroU16; 2]) {
-    (PtySize { rows, cols: columns, ..PtySize::default() }, [rows, columns].map(|n| NonZeroU16::new(n).expect("a size")))
+    (
+        PtySize { rows, cols: columns, ..PtySize::default() },
+        [rows, columns].map(|n| NonZeroU16::new(n).expect("a size")),
+    )
 }
 
 fn modes(pty: &dyn MasterPty) -> String {
@@ -61,10 +63,10 @@ impl Terminal {
             {}
         });
         let master = Master { keys: pair.master.take_writer().expect("a writer"), pty: pair.master, output };
-        let (modes_before, started) = (modes(master.pty.as_ref()), Instant::now());
+        let modes_before = modes(master.pty.as_ref());
         let child = pair.slave.spawn_command(command).expect("the program starts");
         let parser = vt100::Parser::new(rows, columns, 0);
-        Self { master: Some(master), child, parser, output: Vec::new(), modes_before, started }
+        Self { master: Some(master), child, parser, output: Vec::new(), modes_before }
     }
 
     fn master(&mut self) -> &mut Master {

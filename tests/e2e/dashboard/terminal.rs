@@ -7,6 +7,9 @@ use rustix::process::Signal;
 use super::pty::Terminal;
 use crate::support::{BINARY, Home, Skip, Tested, named_trials};
 
+/// What the user does, and the exit code that follows.
+type Way = (fn(&mut Terminal) -> &mut Terminal, u32);
+
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         quitting_and_signals_restore_the_terminal,
@@ -20,7 +23,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 }
 
 fn quitting_and_signals_restore_the_terminal() -> Tested {
-    let ways: [(fn(&mut Terminal) -> &mut Terminal, u32); 4] = [
+    let ways: [Way; 4] = [
         (|terminal| terminal.press("q"), 0),
         (|terminal| terminal.press("?\x03"), 0),
         (|terminal| terminal.signal(Signal::TERM), 143),
@@ -55,7 +58,7 @@ fn was_interrupted(home: &Home) {
 }
 
 fn each_way_out_of_a_run_saves_it_as_interrupted() -> Tested {
-    let ways: [(fn(&mut Terminal) -> &mut Terminal, u32); 5] = [
+    let ways: [Way; 5] = [
         (|terminal| terminal.press("x").see("the run was interrupted").press("q"), 0),
         (|terminal| terminal.press("q").see("Quit during a batch?").press("y"), 0),
         (|terminal| terminal.press("\x03"), 130),
@@ -88,8 +91,8 @@ fn a_panic_restores_the_terminal_and_removes_the_guest() -> Tested {
 
 fn suspending_gives_the_shell_its_terminal() -> Tested {
     let home = Home::new();
-    let job = r#"set -m; "$0"; for round in 1 2 3; do echo "stopped $round"; read -r line; fg > /dev/null; done"#;
-    let mut terminal = Terminal::start(&home, &["bash", "-c", job, BINARY], 80, 24);
+    let job = [1, 2, 3].map(|round| format!("echo stopped {round}; read -r line; fg > /dev/null")).join("; ");
+    let mut terminal = Terminal::start(&home, &["bash", "-c", &format!("set -m; \"$0\"; {job}"), BINARY], 80, 24);
     for round in 1..=3 {
         terminal.see("› Scenarios").press("\x1a").see(&format!("stopped {round}")).is_as_before().press("\r");
     }
@@ -112,7 +115,9 @@ fn pasting_resizing_and_repainting_change_nothing() -> Tested {
     let home = Home::new();
     let mut terminal = Terminal::dashboard(&home, &[], 100, 30);
     terminal.see("▌s01-hello").press("\x1b[200~q\rj\x1b[201~j?").see("╭ Keys");
-    terminal.resize(30, 8).until("a small dialog", |screen| screen.contents().lines().nth(1).is_some_and(|line| line.starts_with("╭ Keys")));
+    terminal.resize(30, 8).until("a small dialog", |screen| {
+        screen.contents().lines().nth(1).is_some_and(|line| line.starts_with("╭ Keys"))
+    });
     terminal.press("\r").see("▌s02-bash").resize(140, 40).see("Verdict").see("▌s02-bash");
     terminal.output.clear();
     terminal.press("\x0c").see("▌s02-bash");
