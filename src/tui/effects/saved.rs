@@ -11,6 +11,7 @@ use crate::runner::Activity;
 use crate::store::history::{Listed, Standing, name_of};
 use crate::store::{self, SavedRun};
 use crate::text::excerpt;
+use crate::tui::keys::{self, Action, Scope};
 use crate::tui::message::Message;
 use crate::tui::state::{Job, Stage};
 
@@ -23,7 +24,10 @@ pub fn verdict(dir: &Path) -> Job {
         (Err(_), Some(run)) if run.standing == Standing::InProgress => {
             Job { scenario: run.scenario, dir: Some(run.dir), stage: Stage::Elsewhere, ..Job::default() }
         }
-        (Err(problem), run) => {
+        (Err(mut problem), run) => {
+            if run.as_ref().is_some_and(|run| run.standing == Standing::Unjudged) {
+                problem = problem.fix(format!("press {} to judge it", keys::name(Scope::Selected, Action::Verify)));
+            }
             let scenario = run.map(|run| run.scenario).filter(|id| !id.is_empty());
             Job::saved(Judged::failed(dir, &scenario.unwrap_or_else(|| name_of(dir)), &problem))
         }

@@ -30,7 +30,7 @@ impl Record {
             Ok(value) => layout.value(0, "", Row::default(), &value, ""),
             Err(error) => {
                 layout.rows.push(Row::of(Role::Fail, format!("This line is not JSON: {error}")));
-                layout.rows.push(Row::of(Role::Text, clip(&line, MOST_BYTES).escape_debug()));
+                layout.rows.push(Row::of(Role::Text, clip(&line, MOST_BYTES)));
             }
         }
         if layout.left == 0 {
