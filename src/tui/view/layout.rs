@@ -9,7 +9,7 @@ use crate::tui::state::{Pane, State};
 /// Below this, only the focused pane is shown.
 const SMALLEST: (u16, u16) = (70, 16);
 /// From this width, Events stands beside Verdict.
-const WIDE: u16 = 130;
+const WIDE: u16 = 140;
 const BORDERS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub fn run_screen(state: &State, area: Rect) -> Vec<(Slot, Rect)> {
     let wanted = progress::wanted_height(state, right.width) + BORDERS;
     slots.push((Slot::Pane(Pane::Progress), cut_top(&mut right, wanted.min(most).max(least))));
     if wide {
-        let events_width = Constraint::Length(columns(usize::from(right.width) * 2 / 5).clamp(40, 64));
+        let events_width = Constraint::Length(columns(usize::from(right.width) * 2 / 5).clamp(46, 64));
         let [events, verdict] = Layout::horizontal([events_width, Constraint::Fill(1)]).areas(right);
         slots.extend([(Slot::Pane(Pane::Events), events), (Slot::Pane(Pane::Verdict), verdict)]);
     } else {

@@ -47,10 +47,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         return canvas.empty(inside, if board.loading { "Reading…" } else { "A run shows here as it happens." });
     };
     let runs = if area.width >= WIDE {
-        let [runs, session] =
-            Layout::horizontal([Constraint::Length((inside.width * 9 / 16).min(88)), Constraint::Fill(1)])
-                .spacing(3)
-                .areas(inside);
+        let [runs, session] = Layout::horizontal([Constraint::Length((inside.width / 2).min(88)), Constraint::Fill(1)])
+            .spacing(3)
+            .areas(inside);
         let rule = Rect { x: runs.right() + 1, width: 1, ..runs };
         canvas.rows(rule, std::iter::repeat(Row::of(Role::Border, "│")));
         inside = session;
