@@ -142,6 +142,7 @@ impl Run {
                 return Err(problem.into());
             }
         };
+        evidence.meta.shutdown_ms = session.lingered.and_then(|time| time.as_millis().try_into().ok());
         evidence.meta.note("ci_exec_rc", session.output.code);
         evidence
             .files

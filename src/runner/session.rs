@@ -1,7 +1,7 @@
 //! One Claude Code session in a guest, with everything that watches it.
 
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -36,6 +36,8 @@ pub(super) struct Session {
     pub started: bool,
     /// How many events the tapped exports should become.
     pub sent: Option<u64>,
+    /// How long the command went on after the last of them.
+    pub lingered: Option<Duration>,
 }
 
 impl Session {
@@ -103,10 +105,11 @@ impl Run {
         let process = guest.spawn(&model.connect(command, &decoy).cwd(self.session_folder())).await?;
         let (ended, mut agent) = (CancellationToken::new(), AgentWatcher::new(self));
         let (give_up, inputs) = (agent.give_up.clone(), [transcript.input(), command_lines.input()]);
-        let recorded = Mutex::new((&mut evidence.otlp, 0));
+        let recorded = Mutex::new((&mut evidence.otlp, 0, None));
         let record = |export: crate::event::otlp::Export| {
-            let (lines, events) = &mut *recorded.lock().unwrap_or_else(PoisonError::into_inner);
+            let (lines, events, latest) = &mut *recorded.lock().unwrap_or_else(PoisonError::into_inner);
             lines.extend(serde_json::to_vec(&export).unwrap_or_default().into_iter().chain([b'\n']));
+            *latest = Some(Instant::now());
             *events += export.expected_events() as u64;
             self.outlet.offer(RunEvent::Sent { job: self.id, events: *events });
         };
@@ -121,7 +124,8 @@ impl Run {
             watchers::search_command_lines(command_lines, &keys),
             async { Some(tap::record(tap?, &ended, record).await) },
         );
-        let sent = recorded.into_inner().unwrap_or_else(PoisonError::into_inner).1;
+        let (_, sent, latest) = recorded.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let lingered = latest.map(|latest| latest.elapsed());
         let meta = &mut evidence.meta;
         if let Some(report) = tapped {
             (meta.tap_error, meta.tap_refused) = (report.error, report.refused.into_iter().collect());
@@ -142,7 +146,7 @@ impl Run {
             (Some(stderr), None) => self.record_ending(result, &String::from_utf8_lossy(stderr), meta)?,
             (None, None) => {}
         }
-        Ok(Session { output, started: stderr.is_some(), sent: tapping.then_some(sent) })
+        Ok(Session { output, started: stderr.is_some(), sent: tapping.then_some(sent), lingered })
     }
 
     /// Also says whether it passed its timeout.

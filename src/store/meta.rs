@@ -209,6 +209,8 @@ meta! {
     tap_refused: Vec<String>,
     /// Events that an installed collector wrote only once it was forced to flush.
     late_events: Option<u64>,
+    /// From Claude Code's last export to the end of `beacon ci exec`.
+    shutdown_ms: Option<u64>,
     /// Why `beacon scan` left no `scan.json`.
     scan_error: Option<String>,
 

@@ -156,3 +156,13 @@ fn a_damaged_recording_is_an_error_and_never_a_pass() {
     let verdict = run.write("otlp.jsonl", &run.read("otlp.jsonl")[..100]).verify(&[]);
     assert!(text(&verdict.is("ERROR").json["reason"]).contains("otlp.jsonl:1"));
 }
+
+#[test]
+fn a_loss_after_a_slow_shutdown_still_fails_and_names_the_likely_cause() {
+    let home = Home::new();
+    let run = home.run("plain", "run");
+    run.meta(&[("shutdown_ms", "5400")]);
+    assert!(!run.verify(&[]).is("PASS").checks("info").contains(&"beacon.shutdown"));
+    run.events(|events| events.retain(|event| !is_result(event)));
+    assert!(run.verify(&[]).is("FAIL").checks("info").contains(&"beacon.shutdown"));
+}
