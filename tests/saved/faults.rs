@@ -159,8 +159,8 @@ fn a_damaged_recording_is_an_error_and_never_a_pass() {
 
 #[test]
 fn a_loss_after_a_slow_shutdown_still_fails_and_names_the_likely_cause() {
-    let home = Home::new();
-    let run = home.run("plain", "run");
+    let desk = Desk::new();
+    let run = desk.run("plain", "run");
     run.meta(&[("shutdown_ms", "5400")]);
     assert!(!run.verify(&[]).is("PASS").checks("info").contains(&"beacon.shutdown"));
     run.events(|events| events.retain(|event| !is_result(event)));
