@@ -17,7 +17,7 @@ mod scenario;
 mod session;
 mod watchers;
 
-pub use batch::{Control, Running};
+pub use batch::Running;
 pub use events::{Activity, JobId, Phase, RunEvent, Totals};
 pub use plan::{Batch, Options};
 pub use replay::Recording;
