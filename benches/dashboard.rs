@@ -53,7 +53,7 @@ fn start_and_rest(home: &Home) {
     row("dashboard: first frame, with 10,000 saved runs", shown(median((0..11).map(first_frame))), "target 50 ms");
 
     let (began, mut terminal) = (Instant::now(), open(home, &[]));
-    terminal.see("✓ PASS");
+    terminal.see("✓✓✓");
     row("dashboard: those runs read and shown", shown(began.elapsed()), "");
     terminal.press("2").see("10000 runs");
     terminal.press("/").see("enter keep");
@@ -120,7 +120,7 @@ fn flood(home: &Home, run: &Verdict) {
         std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).expect("an executable");
     }
     let mut terminal = open(home, &["--beacon", "flood"]);
-    terminal.see("✓ PASS").see("ready ╮").press("j\r").see("■");
+    terminal.see("✓✓✓").see("ready ╮").press("j\r").see("■");
     let (began, all) = (Instant::now(), FLOOD_SECONDS * FLOOD_RATE);
     let samples = latencies(&mut terminal, [("\t", "› Events"), ("\x1b[Z", "› Progress")], &format!(" {all} logged"));
     let counted = format!("all {all} written in {FLOOD_SECONDS} s");
@@ -134,7 +134,7 @@ fn huge_log(home: &Home, run: &Verdict) {
     let copies = HUGE_LOG.div_ceil(log.len());
     std::fs::write(run.dir().join("runtime.jsonl"), log.repeat(copies)).expect("a huge log");
     let mut terminal = open(home, &["--open", &run.dir().to_string_lossy()]);
-    terminal.see("✓ PASS").see("ready ╮").see("▾ PASS");
+    terminal.see("✓✓✓").see("ready ╮").see("▾ PASS");
     let (began, lines) = (Instant::now(), copies * log.lines().count());
     terminal.press("L").see("› runtime.jsonl");
     let samples = latencies(&mut terminal, [("/", "enter keep"), ("\r", "? help")], &format!("{lines} lines"));
