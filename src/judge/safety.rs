@@ -1,7 +1,7 @@
 //! Whether the run left the host alone, kept the key to itself, and tested the build it should have.
 
 use super::findings::Findings;
-use crate::store::meta::{HostState, Meta, Observed};
+use crate::store::meta::{CredentialSource, HostState, Meta, Observed};
 use crate::text::{excerpt, printable};
 
 pub fn check(meta: &Meta, findings: &mut Findings) {
@@ -54,6 +54,9 @@ fn command_lines(meta: &Meta, findings: &mut Findings) {
                 .notes(meta.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300)));
         }
         (Observed::No, Observed::Yes) => findings.pass(CHECK, "the API key was in no command line"),
+        _ if meta.credential_source == Some(CredentialSource::ProviderSecret) => {
+            findings.warn(CHECK, "command lines were not searched for the key, which only the provider knows");
+        }
         _ => {
             findings.warn(CHECK, "no scan of command lines saw the agent running");
         }

@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
 use super::rig::{Outcome, Rig, TARGETS, Target, as_ordinary_user};
-use super::stand_in::Fault;
+use super::stand_in::{Fault, SECRET};
 use super::{finish, named, until};
 use crate::support::{BINARY, real_beacon};
 
@@ -40,6 +40,7 @@ pub fn trials() -> Vec<Trial> {
         a_sandbox_killed_mid_run_is_an_error(),
         ctrl_c_during_creation_leaves_no_sandbox(),
         a_wrong_token_and_a_missing_secret_name_their_fix(),
+        a_secret_pays_for_a_session_and_cannot_be_searched_for(),
     ];
     let native = named![Target::Native; conformance_holds_for_an_ordinary_user()];
     TARGETS.into_iter().flat_map(on_each).chain(others).chain(modal).chain(native).collect()
@@ -127,6 +128,23 @@ async fn a_live_model_is_reached_through_the_host(target: Target) -> Outcome {
     let verdict = report(&mut command).await?.remove(0);
     assert!(verdict["outcome"] == "PASS" && verdict["meta"]["model"] == "live", "{verdict}");
     assert_gone(&rig, &verdict).await
+}
+
+async fn a_secret_pays_for_a_session_and_cannot_be_searched_for() -> Outcome {
+    let (rig, _) = Rig::with_spec(Target::Modal).await?;
+    let file = rig.folder.path().join("direct.yaml");
+    let with_an_api_that_accepts = async |key: &str| -> Outcome<Value> {
+        std::fs::write(&file, include_str!("direct.yaml").replace("$ACCEPTED", key))?;
+        Ok(report(rig.command("run")?.args(["--modal-secret", SECRET.0, "--suite"]).arg(&file)).await?.remove(0))
+    };
+    let paid = with_an_api_that_accepts(SECRET.1).await?;
+    let warnings = paid["findings"].as_array().into_iter().flatten().filter(|finding| finding["severity"] == "warn");
+    let warned: Vec<&Value> = warnings.map(|finding| &finding["check"]).collect();
+    assert!(paid["outcome"] == "PASS" && paid["meta"]["cost_usd"].is_string(), "{paid:#}");
+    assert_eq!(warned, ["safety.secret_not_in_argv", "invariant.no_secret_leak"]);
+    let refused = with_an_api_that_accepts("another").await?;
+    assert!(refused["outcome"] == "ERROR" && refused.to_string().contains("rejected the key"), "{refused:#}");
+    assert_gone(&rig, &refused).await
 }
 
 async fn ctrl_c_leaves_no_guest(target: Target) -> Outcome {
