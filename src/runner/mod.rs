@@ -9,6 +9,7 @@ mod evidence;
 mod hostguard;
 mod leaks;
 mod model;
+mod narrator;
 mod plan;
 mod replay;
 mod rig;
@@ -19,6 +20,7 @@ mod watchers;
 
 pub use batch::Running;
 pub use events::{Activity, JobId, Phase, RunEvent, Totals};
+pub use narrator::Narrator;
 pub use plan::{Batch, Options};
 pub use replay::Recording;
 pub use rig::Rig;

@@ -6,8 +6,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::events::{Activity, JobId, Outlet, RunEvent, Totals};
+use super::events::{JobId, Outlet, RunEvent};
 use super::leaks::KeyFinder;
+use super::narrator::Narrator;
 use super::run::Run;
 use crate::agent::live::lasting_refusal;
 use crate::beacon::log::came_by_otlp;
@@ -19,7 +20,6 @@ use crate::store::meta::{Meta, ModelKind};
 use crate::text::excerpt;
 
 const LARGEST_TRANSCRIPT: usize = 512 << 20;
-const SHOWN: usize = 240;
 
 /// Where the whole lines of `bytes` end.
 fn whole_lines(bytes: &[u8]) -> usize {
@@ -28,8 +28,7 @@ fn whole_lines(bytes: &[u8]) -> usize {
 
 pub(super) struct AgentWatcher<'a> {
     run: &'a Run,
-    totals: Totals,
-    last_turn: String,
+    narrator: Narrator,
     /// The last `result` line, and what it says.
     pub result: Option<(String, Final)>,
     /// Set with `give_up`, when waiting for the session's end would be pointless.
@@ -39,14 +38,7 @@ pub(super) struct AgentWatcher<'a> {
 
 impl<'a> AgentWatcher<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self {
-            run,
-            totals: Totals::default(),
-            last_turn: String::new(),
-            result: None,
-            refusal: None,
-            give_up: CancellationToken::new(),
-        }
+        Self { run, narrator: Narrator::default(), result: None, refusal: None, give_up: CancellationToken::new() }
     }
 
     pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
@@ -73,44 +65,25 @@ impl<'a> AgentWatcher<'a> {
 
     fn line(&mut self, line: &str) {
         let run = self.run;
-        let shown = |text: &str| excerpt(&run.key.mask_text(text), SHOWN);
         for item in transcript::parse(line).unwrap_or_default() {
-            self.totals.cost_usd = run.gateway.as_ref().map(|gateway| gateway.spent()).or(self.totals.cost_usd);
-            let activity = match item {
-                Item::Init { .. } => continue,
-                Item::Turn { message_id, usage } => {
-                    if std::mem::replace(&mut self.last_turn, message_id) != self.last_turn {
-                        self.totals.turns += 1;
-                        self.totals.tokens = self.totals.tokens.saturating_add(usage.total());
-                    }
-                    continue;
-                }
-                Item::Text { text, .. } => Activity::Said { text: shown(&text) },
-                Item::Call(call) => {
-                    self.totals.calls += 1;
-                    Activity::Called {
-                        tool: shown(&call.tool),
-                        subject: shown(&call.subject()),
-                        by_subagent: call.parent.is_some(),
-                    }
-                }
-                Item::Result(result) => Activity::Returned { failed: result.is_error, text: shown(&result.text) },
-                Item::Retry { attempt, status } => {
-                    if let Some(problem) =
-                        status.and_then(|status| lasting_refusal(status.try_into().ok()?, "as Claude Code reports"))
-                    {
-                        self.refuse(problem);
-                    }
-                    Activity::Retried { attempt, status }
+            let activity = self.narrator.tell(&item, |text| run.key.mask_text(text));
+            let cost = &mut self.narrator.totals.cost_usd;
+            *cost = run.gateway.as_ref().map(|gateway| gateway.spent()).or(*cost);
+            match item {
+                Item::Retry { status: Some(status), .. } => {
+                    let refusal =
+                        status.try_into().ok().and_then(|status| lasting_refusal(status, "as Claude Code reports"));
+                    refusal.into_iter().for_each(|problem| self.refuse(problem));
                 }
                 Item::Final(result) => {
-                    self.totals.tokens = result.usage.map_or(self.totals.tokens, |usage| usage.total());
-                    self.totals.cost_usd = (run.common.rig.model.kind() == ModelKind::Live).then_some(result.cost_usd);
+                    *cost = (run.common.rig.model.kind() == ModelKind::Live).then_some(result.cost_usd);
                     self.result = Some((line.to_owned(), result));
-                    Activity::Ended
                 }
-            };
-            run.outlet.offer(RunEvent::Agent { job: run.id, activity, totals: self.totals });
+                _ => {}
+            }
+            if let Some(activity) = activity {
+                run.outlet.offer(RunEvent::Agent { job: run.id, activity, totals: self.narrator.totals });
+            }
         }
     }
 }

@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::event::lines::{MAX_RECORD_LINE, each_line};
-use crate::event::transcript::{self, Item};
+use crate::event::transcript;
 use crate::judge::{self, Judged};
-use crate::runner::Activity;
+use crate::runner::{Narrator, Totals};
 use crate::store::history::{Listed, Standing, name_of};
 use crate::store::{self, SavedRun};
-use crate::text::excerpt;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::message::Message;
 use crate::tui::state::{Job, Stage};
-
-const SHOWN: usize = 240;
 
 /// A run that cannot be read is shown as an ERROR that says why.
 pub fn verdict(dir: &Path) -> Job {
@@ -41,28 +38,12 @@ pub fn open(dirs: &[PathBuf]) -> Vec<Job> {
 /// The Go tool keeps no transcript, so its runs have no session to show.
 fn with_session(mut job: Job, dir: &Path) -> Job {
     let Ok(run) = SavedRun::open(dir) else { return job };
-    let mut take = |item| {
-        let activity = match item {
-            Item::Text { text, .. } => Activity::Said { text: excerpt(&text, SHOWN) },
-            Item::Call(call) => {
-                job.totals.calls += 1;
-                let (subject, by_subagent) = (excerpt(&call.subject(), SHOWN), call.parent.is_some());
-                Activity::Called { tool: call.tool, subject, by_subagent }
-            }
-            Item::Result(result) => Activity::Returned { failed: result.is_error, text: excerpt(&result.text, SHOWN) },
-            Item::Retry { attempt, status } => Activity::Retried { attempt, status },
-            Item::Final(result) => {
-                job.totals.turns = result.turns.unwrap_or_default();
-                job.totals.tokens = result.usage.unwrap_or_default().total();
-                Activity::Ended
-            }
-            Item::Init { .. } | Item::Turn { .. } => return,
-        };
-        job.note(&activity);
-    };
+    let mut narrator = Narrator::default();
     let _ = each_line(&run.file(store::TRANSCRIPT), MAX_RECORD_LINE, |line| {
-        transcript::parse(&line.text).into_iter().flatten().for_each(&mut take);
+        let items = transcript::parse(&line.text).unwrap_or_default();
+        items.iter().filter_map(|item| narrator.tell(item, str::to_owned)).for_each(|activity| job.note(&activity));
     });
+    job.totals = Totals { cost_usd: job.totals.cost_usd, ..narrator.totals };
     job
 }
 
