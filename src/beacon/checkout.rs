@@ -40,7 +40,7 @@ impl Checkout {
     /// What git prints, if it is installed and succeeds.
     pub fn git(&self, arguments: &[&str]) -> Option<String> {
         let mut git = std::process::Command::new("git");
-        git.arg("--no-optional-locks").arg("-C").arg(&self.root).args(arguments).stdin(Stdio::null());
+        git.arg("-C").arg(&self.root).args(arguments).stdin(Stdio::null());
         // A hook that runs us sets these for its own repository.
         git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
         let output = self.root.join(".git").exists().then(|| git.output().ok())??;

@@ -53,6 +53,24 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
     read().context(format!("cannot read {}", path.display()))
 }
 
+/// [`each_line`], a block of lines at a time, so that several cores can share them.
+pub fn each_block(path: &Path, limit: usize, mut visit: impl FnMut(&[Line<'static>])) -> Result<()> {
+    const BLOCK_BYTES: usize = 1 << 19;
+    const BLOCK_LINES: usize = 1024;
+    let (mut block, mut bytes) = (Vec::new(), 0);
+    each_line(path, limit, |Line { number, text, length, too_long }| {
+        bytes += text.len();
+        block.push(Line { number, text: text.into_owned().into(), length, too_long });
+        if bytes >= BLOCK_BYTES || block.len() >= BLOCK_LINES {
+            visit(&block);
+            block.clear();
+            bytes = 0;
+        }
+    })?;
+    visit(&block);
+    Ok(())
+}
+
 /// Turns UTF-16 into UTF-8 as it is read.
 struct FromUtf16<R> {
     file: R,

@@ -1,7 +1,7 @@
 //! One line of Beacon's log.
 
-use std::cell::OnceCell;
 use std::fmt;
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -19,7 +19,7 @@ pub struct Event<'a> {
     pub fields: Json<'a>,
     /// More than half of a line, and seldom needed, so it is parsed on demand.
     raw_text: Option<&'a str>,
-    raw: OnceCell<Json<'a>>,
+    raw: OnceLock<Json<'a>>,
 }
 
 /// The way by which an event reached the log.
@@ -43,7 +43,7 @@ impl<'a> Event<'a> {
             return Err("raw should be an object".to_owned());
         }
         schema::check_types(&fields)?;
-        Ok(Self { line, fields, raw_text, raw: OnceCell::new() })
+        Ok(Self { line, fields, raw_text, raw: OnceLock::new() })
     }
 
     pub fn raw(&self) -> &Json<'a> {
