@@ -20,7 +20,13 @@ pub enum Json<'a> {
 impl<'a> Json<'a> {
     /// Of a repeated key, the last value.
     pub fn member(&self, key: &str) -> Option<&Self> {
-        self.members().iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+        // The first byte settles most comparisons without a call.
+        let first = key.as_bytes().first();
+        self.members()
+            .iter()
+            .rev()
+            .find(|(name, _)| name.as_bytes().first() == first && name == key)
+            .map(|(_, value)| value)
     }
 
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {

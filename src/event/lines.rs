@@ -55,7 +55,7 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
 
 /// [`each_line`], a block of lines at a time, so that several cores can share them.
 pub fn each_block(path: &Path, limit: usize, mut visit: impl FnMut(&[Line<'static>])) -> Result<()> {
-    const BLOCK_BYTES: usize = 1 << 19;
+    const BLOCK_BYTES: usize = 1 << 18;
     const BLOCK_LINES: usize = 1024;
     let (mut block, mut bytes) = (Vec::new(), 0);
     each_line(path, limit, |Line { number, text, length, too_long }| {

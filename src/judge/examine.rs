@@ -162,14 +162,18 @@ impl<'a> Case<'a> {
                 let events = || parsed.iter().filter_map(|(number, event)| Some((*number, event.as_ref().ok()?)));
                 // Each check sees the events in order; the checks do not depend on one another.
                 rayon::in_place_scope(|scope| {
-                    scope.spawn(|_| events().for_each(|(_, event)| survey.event(event)));
+                    scope.spawn(|_| {
+                        for (number, event) in events() {
+                            survey.event(event);
+                            matchers.iter_mut().for_each(|matcher| matcher.feed(number, event));
+                        }
+                    });
                     for (number, event) in &parsed {
                         match event {
                             Err(complaint) => invariants.undecodable(*number, complaint),
                             Ok(event) => {
                                 invariants.event(*number, event);
                                 sentinel_write.event(*number, event);
-                                matchers.iter_mut().for_each(|matcher| matcher.feed(*number, event));
                                 capture.iter_mut().for_each(|capture| capture.event(*number, event, &mut books));
                             }
                         }

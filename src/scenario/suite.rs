@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 
@@ -259,9 +260,21 @@ fn shipped_files(folder: &'static Dir<'static>) -> impl Iterator<Item = (&'stati
 }
 
 pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
-    shipped_files(&SHIPPED).map(|(path, text)| {
-        Ok(Entry { scenario: Scenario::parse(path, text)?, source: Source::Shipped, text: text.to_owned() })
-    })
+    static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> = LazyLock::new(|| {
+        let parse = |(path, text): (&Path, &str)| {
+            Ok(Entry { scenario: Scenario::parse(path, text)?, source: Source::Shipped, text: text.to_owned() })
+        };
+        // A plain thread: a rayon worker that waited here could take up a task that needs this value.
+        let files = Vec::from_iter(shipped_files(&SHIPPED));
+        let (first, second) = files.split_at(files.len() / 2);
+        std::thread::scope(|scope| {
+            let other = scope.spawn(|| Vec::from_iter(second.iter().copied().map(parse)));
+            let mut entries = Vec::from_iter(first.iter().copied().map(parse));
+            entries.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            entries
+        })
+    });
+    PARSED.iter().cloned()
 }
 
 /// The id of a file that may not even be YAML.
