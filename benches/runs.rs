@@ -80,7 +80,7 @@ pub fn measure() -> Tested {
     let runtime = tokio::runtime::Runtime::new().expect("a runtime");
     // In turns, so that both see the same machine.
     let pair = |_| (time(&run(&["s02"])), runtime.block_on(bare_ci_exec(Path::new(&beacon))).expect("the floor"));
-    let (ours, floor): (Vec<_>, Vec<_>) = (0..15).map(pair).unzip();
+    let (ours, floor): (Vec<_>, Vec<_>) = (0..21).map(pair).unzip();
     let (ours, floor) = (median(ours), median(floor));
     row(
         "`run` s02, with the tap and `beacon scan`",

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::agent::claude::ClaudeVersion;
 use crate::agent::credential::Credential;
 use crate::beacon::build::{BeaconChoice, Origin};
+use crate::cache;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
@@ -36,14 +37,35 @@ pub struct Venue {
     pub instead_of_native: Option<Problem>,
 }
 
+/// What decides whether this process may make namespaces.
+fn circumstances() -> Vec<String> {
+    let read = |name: &str| std::fs::read_to_string(format!("/proc/{name}")).unwrap_or_default();
+    let files = [
+        "sys/kernel/random/boot_id",
+        "sys/kernel/apparmor_restrict_unprivileged_userns",
+        "sys/kernel/unprivileged_userns_clone",
+        "sys/user/max_user_namespaces",
+        "self/attr/current",
+    ];
+    let namespaces =
+        ["user", "mnt"].map(|kind| format!("{:?}", std::fs::read_link(format!("/proc/self/ns/{kind}")).ok()));
+    let status = read("self/status");
+    let powers = status.lines().filter(|line| ["Uid", "Cap", "Seccomp"].iter().any(|key| line.starts_with(key)));
+    files.map(read).into_iter().chain(namespaces).chain(powers.map(str::to_owned)).collect()
+}
+
 impl Venue {
     pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Self> {
         let provider = sandbox::open(kind, image, places).await?;
         provider.offers(Needs::Agent).await?;
         let venue = Self { kind, provider, instead_of_native: None };
         if kind == ProviderKind::Native {
-            // Only trying tells whether namespaces are allowed.
-            venue.empty_guest(&Progress::silent()).await?.destroy().await?;
+            // Only trying tells whether namespaces are allowed. A yes holds until the circumstances change.
+            let (note, now) = (places.cache.join("namespaces.json"), circumstances());
+            if cache::recall::<Vec<String>>(&note).as_ref() != Some(&now) {
+                venue.empty_guest(&Progress::silent()).await?.destroy().await?;
+                let _ = cache::remember(&note, &now);
+            }
         }
         Ok(venue)
     }

@@ -120,7 +120,9 @@ fn check(shape: &Shape, value: &Json<'_>) -> Result<(), String> {
         (Texts, Json::List(items)) if items.iter().all(is_text) => return Ok(()),
         (Object(texts, others), Json::Object(members)) => {
             for (key, member) in members {
-                if let Some((_, shape)) = others.iter().find(|(name, _)| name == key) {
+                if let Some((_, shape)) =
+                    others.iter().find(|(name, _)| name.as_bytes().first() == key.as_bytes().first() && name == key)
+                {
                     check(shape, member).map_err(|complaint| format!(".{key}{complaint}"))?;
                 } else if !is_text(member) && texts.contains(&key.as_ref()) {
                     return Err(format!(".{key} should be a string"));
