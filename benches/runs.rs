@@ -48,12 +48,16 @@ async fn bare_ci_exec(beacon: &Path) -> Result<Duration, Problem> {
     let words = "beacon ci exec --harness claude --log-path /tmp/runtime.jsonl --require-telemetry=false -- \
         claude -p Go --output-format stream-json --verbose --dangerously-skip-permissions";
     let command = Command::new(User::Agent, words.split(' '))
-        .cwd("/home/agent")
+        .cwd("/home/agent/work")
         .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:24801")
         .env("ANTHROPIC_API_KEY", "made-up")
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
         .env("ENABLE_TOOL_SEARCH", "false")
         .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+    // The same work directory as a run has, since Claude Code looks around it when it starts.
+    let workspace = "git init -q ~/work/repo && cd ~/work/repo && echo Sample > README.md && git add . && \
+        git -c user.name=agent -c user.email=agent@sandbox.invalid commit -qm README";
+    sandbox.guest.require("its work directory", &Command::shell(User::Agent, workspace)).await?;
     let began = Instant::now();
     sandbox.guest.require("the bare session", &command).await?;
     let took = began.elapsed();
