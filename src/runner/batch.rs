@@ -161,7 +161,7 @@ impl Dispatcher {
         match conclusion.judged {
             Ok(judged) => {
                 let retry = job.retries_left.checked_sub(1).filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
-                let retry_of = judged.dir.file_name().map(|name| name.to_string_lossy().into_owned());
+                let retry_of = Some(judged.name());
                 self.outlet.announce(RunEvent::Finished { job: id, run: Box::new(judged) });
                 if let Some(retries_left) = retry {
                     self.enqueue(Job { retries_left, retry_of, ..job });

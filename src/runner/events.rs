@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use crate::judge::{Judged, Skipped, Tally};
 use crate::problem::Problem;
 use crate::progress::Update;
+use crate::report::RunDocument;
 use crate::sandbox::ProviderKind;
 
 /// How many events may wait before news of progress is dropped.
@@ -126,13 +127,7 @@ pub enum RunEvent {
 
 /// As in the `runs` of `--json`: the directory, and the keys of `verdict.json`.
 fn as_in_report<S: serde::Serializer>(run: &Judged, serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Shown<'a> {
-        dir: std::borrow::Cow<'a, str>,
-        #[serde(flatten)]
-        verdict: &'a crate::judge::Verdict,
-    }
-    Shown { dir: run.dir.to_string_lossy(), verdict: &run.verdict }.serialize(serializer)
+    RunDocument::of(run).serialize(serializer)
 }
 
 /// Sends without ever waiting for the reader.

@@ -122,7 +122,7 @@ impl Run {
 
         let before = Snapshot::take(home).await;
         let mut sandbox = None;
-        let name = directory.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = store::history::name_of(directory.path());
         let ended = cancel.run_until_cancelled(self.drive(name, &mut sandbox, &mut evidence)).await;
         let meta = &mut evidence.meta;
         meta.run_state = Some(if ended.is_some() { RunState::Finished } else { RunState::Interrupted });

@@ -8,6 +8,7 @@ mod settle;
 pub use probes::Probe;
 use serde::Deserialize;
 
+use self::host::Inspection;
 use super::{Fault, GUEST_BIN};
 use crate::problem::Result;
 use crate::sandbox::{AGENT_HOME, Command, Guest, Needs, Output, User};
@@ -97,6 +98,10 @@ impl<'a> Installation<'a> {
 
     fn owner(&self) -> User {
         if self.plan.mode == InstallMode::System { User::Root } else { User::Agent }
+    }
+
+    async fn inspect(&self) -> Result<Inspection> {
+        Inspection::take(self.guest, self.owner()).await
     }
 
     fn endpoint(&self, user: User, words: &[&str]) -> Command {

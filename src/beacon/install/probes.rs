@@ -1,7 +1,7 @@
 //! What happens on a second install, a failed one, and an uninstall. A probe writes only what it
 //! saw; whatever it leaves unset, the judge reports as not observed.
 
-use super::host::{Inspection, STAND_IN_FOLDER};
+use super::host::STAND_IN_FOLDER;
 use super::{Installation, leftovers};
 use crate::beacon::GRPC_PORT;
 use crate::problem::{Problem, Result};
@@ -60,10 +60,6 @@ impl Installation<'_> {
             (Probe::UnprivilegedUninstall, Err(problem)) => meta.unprivileged_uninstall_output = Some(problem.what),
             (Probe::Uninstall, Err(problem)) => meta.note("uninstall_exec_error", problem.what),
         }
-    }
-
-    async fn inspect(&self) -> Result<Inspection> {
-        Inspection::take(self.guest, self.owner()).await
     }
 
     /// The idle collector's memory, threads and open files, for people to read.

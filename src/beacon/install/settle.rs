@@ -6,7 +6,6 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Installation;
-use super::host::Inspection;
 use crate::beacon::log;
 use crate::problem::Result;
 use crate::sandbox::Command;
@@ -43,7 +42,7 @@ impl Installation<'_> {
 
     /// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
     async fn flush(&self) -> Result<bool> {
-        let before = Inspection::take(self.guest, self.owner()).await?;
+        let before = self.inspect().await?;
         let collectors = before.collectors();
         if collectors.is_empty() {
             return Ok(false);
@@ -53,7 +52,7 @@ impl Installation<'_> {
             .await?;
         let reopened = async {
             loop {
-                let now = Inspection::take(self.guest, self.owner()).await?;
+                let now = self.inspect().await?;
                 if now.collectors().is_empty()
                     || now.grpc_socket().is_some_and(|socket| Some(socket) != before.grpc_socket())
                 {
