@@ -12,7 +12,7 @@ export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 # Serves the host on stdin and stdout for $1 seconds at most. A shell reaps orphans while it waits.
 serve() {
     timeout -s KILL "$1" $relay || :
-    if [ -s $kept ]; then sleep "$(cat $kept)" > /dev/null; fi
+    if [ -s $kept ]; then sleep "$(cat $kept)" > /dev/null || :; fi
 }
 
 own_cgroups() {
@@ -27,9 +27,15 @@ container() {
 
 container_with_systemd() {
     exec 3<&0
-    # SIGRTMIN+13 halts systemd, which would first wait for whatever ignores SIGTERM.
-    (serve "$1"; kill -9 -1 2> /dev/null || :; kill -47 1) <&3 3<&- &
+    (serve "$1"; halt_systemd) <&3 3<&- &
     exec $systemd < /dev/null > /dev/null 2>&1 3<&-
+}
+
+halt_systemd() {
+    # It would first wait for whatever ignores SIGTERM.
+    kill -9 -1 2> /dev/null || :
+    # SIGRTMIN+13, which is lost on a systemd that is still starting.
+    while kill -47 1; do sleep 0.2 || :; done
 }
 
 # Docker mounts cgroups read-only. The right to mount them again is given up before anything else runs.

@@ -117,29 +117,52 @@ impl Docker {
         run
     }
 
-    /// Each with its container's name.
-    async fn containers(&self) -> Result<Vec<(String, Listing)>> {
+    /// A kept container has no client to remove it, and Podman's own clean-up gets one try, which can
+    /// fail. So one that has ended is removed here, and is listed only if that fails too.
+    async fn containers(&self) -> Result<Vec<Found>> {
         let label = match self.engine.brand {
             Brand::Docker => format!(".Label {LABEL:?}"),
             Brand::Podman => format!("index .Labels {LABEL:?}"),
         };
-        let listing =
-            ["ps", "--all", &format!("--filter=label={LABEL}"), &format!("--format={{{{.Names}}}} {{{{{label}}}}}")];
-        Ok(self.engine.call("cannot list containers", listing).await?.lines().filter_map(parse_container).collect())
+        let format = format!("--format={{{{.Names}}}}|{{{{.Status}}}}|{{{{{label}}}}}");
+        let listing = ["ps", "--all", &format!("--filter=label={LABEL}"), &format];
+        let mut left = Vec::new();
+        for found in self.engine.call("cannot list containers", listing).await?.lines().filter_map(Found::parse) {
+            let is_spent = found.listing.expires.is_some() && !found.is_up;
+            if !is_spent || remove(&self.engine, &found.container).await.is_err() {
+                left.push(found);
+            }
+        }
+        Ok(left)
     }
 
     async fn container(&self, id: &str) -> Result<String> {
-        let found = self.containers().await?.into_iter().find(|(_, listing)| listing.id == id);
-        found.map(|(container, _)| container).ok_or_else(|| no_such_guest(id))
+        let found = self.containers().await?.into_iter().find(|found| found.listing.id == id);
+        found.map(|found| found.container).ok_or_else(|| no_such_guest(id))
     }
 }
 
-fn parse_container(line: &str) -> Option<(String, Listing)> {
-    let (container, name) = line.split_once(' ').unwrap_or((line, ""));
-    let rest = container.strip_prefix(NAME_PREFIX)?;
-    let (id, until) = rest.split_once(UNTIL).unwrap_or((rest, ""));
-    let expires = until.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
-    Some((container.into(), Listing { provider: ProviderKind::Docker, id: id.into(), name: name.into(), expires }))
+/// One of our containers, as the engine lists it.
+struct Found {
+    container: String,
+    is_up: bool,
+    listing: Listing,
+}
+
+impl Found {
+    fn parse(line: &str) -> Option<Self> {
+        let (container, rest) = line.split_once('|')?;
+        let (status, name) = rest.split_once('|')?;
+        let rest = container.strip_prefix(NAME_PREFIX)?;
+        let (id, until) = rest.split_once(UNTIL).unwrap_or((rest, ""));
+        let expires = until.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
+        Some(Self {
+            container: container.into(),
+            // Older Podmans have no field with the bare state.
+            is_up: ["up", "paused"].iter().any(|word| status.to_lowercase().starts_with(word)),
+            listing: Listing { provider: ProviderKind::Docker, id: id.into(), name: name.into(), expires },
+        })
+    }
 }
 
 /// Returns once it is gone. The engine may be removing it too, which makes `rm` fail or return early.
@@ -199,7 +222,7 @@ impl Provider for Docker {
     }
 
     async fn list(&self) -> Result<Vec<Listing>> {
-        Ok(self.containers().await?.into_iter().map(|(_, listing)| listing).collect())
+        Ok(self.containers().await?.into_iter().map(|found| found.listing).collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {

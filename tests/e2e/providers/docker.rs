@@ -7,7 +7,7 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use super::rig::{Outcome, Rig, Target};
-use super::{assert_names, named, recorder, shell, with_new_build};
+use super::{assert_names, named, recorder, script_tool, shell, until, with_new_build};
 
 const SYS_ADMIN: u64 = 1 << 21;
 
@@ -17,6 +17,8 @@ pub fn trials() -> Vec<Trial> {
             a_container_has_no_mount_and_no_privilege(target),
             only_a_changed_layer_is_built_again(target),
             a_killed_container_says_so(target),
+            a_kept_container_that_ended_and_was_left_is_removed(target),
+            a_systemd_that_misses_the_order_to_halt_is_told_again(target),
         ]
     };
     let without_an_engine = named![Target::Docker; an_engine_out_of_reach_names_its_fix()];
@@ -76,6 +78,33 @@ async fn a_killed_container_says_so(target: Target) -> Outcome {
     sandbox.destroy().await?;
     assert!(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
     Ok(())
+}
+
+async fn a_kept_container_that_ended_and_was_left_is_removed(target: Target) -> Outcome {
+    let (rig, spec) = Rig::with_spec(target).await?;
+    let id = format!("beacon-sandbox-{}", spec.name);
+    let (name, label) = (format!("--name={id}"), format!("--label=beacon-sandbox={}", spec.name));
+    // Without `--rm`, as if the engine had failed to honour it.
+    engine(target, &["run", "--network=none", &name, &label, &target.engine()?.1, "true"]).await?;
+    engine(target, &["rename", &id, &format!("{id}-until-1")]).await?;
+    assert!(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
+    assert_eq!(engine(target, &["ps", "--all", "--quiet", &format!("--filter=name={id}")]).await?, "");
+    Ok(())
+}
+
+async fn a_systemd_that_misses_the_order_to_halt_is_told_again(target: Target) -> Outcome {
+    const DEAF_AT_FIRST: &str = "#!/usr/bin/python3
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [47])
+signal.sigwait([47])
+signal.sigwait([47])
+";
+    let (rig, mut spec) = Rig::with_spec(target).await?;
+    rig.require(Needs::Systemd).await?;
+    spec.tools.push(script_tool(&rig, "/usr/lib/systemd/systemd", DEAF_AT_FIRST)?);
+    let spec = GuestSpec { needs: Needs::Systemd, keepable: true, ..spec };
+    rig.subject.start(&spec).await?.keep(jiff::Timestamp::now()).await?;
+    until("it has ended", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name))).await
 }
 
 async fn an_engine_out_of_reach_names_its_fix() -> Outcome {

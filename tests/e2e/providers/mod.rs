@@ -10,11 +10,12 @@ mod rig;
 mod sigkill;
 mod stand_in;
 
+use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use beacon_sandbox::internals::sandbox::conformance::{CHECKS, Check, Finding};
-use beacon_sandbox::internals::sandbox::{Command, Guest, GuestSpec, Needs, User};
+use beacon_sandbox::internals::sandbox::{Command, Guest, GuestSpec, Needs, Tool, User};
 use beacon_sandbox::internals::{Problem, Progress};
 use libtest_mimic::{Completion, Trial};
 
@@ -102,15 +103,20 @@ fn recorder() -> (Progress, impl Fn() -> String) {
     (progress, move || std::mem::take(&mut *updates.lock().expect("a lock")))
 }
 
+fn script_tool(rig: &Rig, guest_path: &str, script: &str) -> Outcome<Tool> {
+    use sha2::Digest;
+    let sha256 = hex::encode(sha2::Sha256::digest(script));
+    let host_path = rig.folder.path().join(&sha256);
+    std::fs::write(&host_path, script)?;
+    std::fs::set_permissions(&host_path, std::fs::Permissions::from_mode(0o755))?;
+    Ok(Tool { host_path, guest_path: guest_path.into(), sha256 })
+}
+
 /// As if the last tool had been rebuilt.
 fn with_new_build(spec: &GuestSpec, rig: &Rig) -> Outcome<GuestSpec> {
-    use sha2::Digest;
     let (mut spec, script) = (spec.clone(), format!("#!/bin/sh\necho rebuilt # {}\n", uuid::Uuid::new_v4()));
     let tool = spec.tools.last_mut().expect("a tool");
-    let permissions = tool.host_path.metadata()?.permissions();
-    tool.sha256 = hex::encode(sha2::Sha256::digest(&script));
-    tool.host_path = rig.folder.path().join(&tool.sha256);
-    std::fs::write(&tool.host_path, script).and_then(|()| std::fs::set_permissions(&tool.host_path, permissions))?;
+    *tool = script_tool(rig, &tool.guest_path, &script)?;
     Ok(spec)
 }
 
@@ -130,8 +136,8 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
         rig.require(needs).await?;
         let spec = GuestSpec { keepable: true, ..rig.subject.spec(needs) };
         rig.subject.start(&spec).await?.keep(jiff::Timestamp::now() + Duration::from_secs(1)).await?;
-        until("it has expired", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name)))
-            .await?;
+        let gone = async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
+        until(&format!("the {needs:?} guest has expired"), gone).await?;
     }
     Ok(())
 }
