@@ -13,17 +13,13 @@ use serde_json::{Value, json};
 
 use crate::scenario::{Step, ToolCall};
 
-/// One answer of the model. Without calls it ends the conversation.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Turn {
-    text: Vec<String>,
-    calls: Vec<(String, Value)>,
-}
-
-impl Turn {
-    fn saying(text: &str) -> Self {
-        Self { text: vec![text.to_owned()], calls: Vec::new() }
-    }
+/// One answer of the model.
+#[derive(Clone)]
+enum Turn {
+    /// It ends the conversation.
+    Say(String),
+    /// Each tool's name and input.
+    Call(Vec<(String, Value)>),
 }
 
 struct Subagent {
@@ -38,32 +34,24 @@ struct Play {
     cast: Mutex<HashMap<String, usize>>,
 }
 
-/// A `say` before a call joins that call's turn, since alone it would end the session.
 fn turns(steps: &[Step], subagents: &mut Vec<Subagent>) -> Vec<Turn> {
     let call = |call: &ToolCall| {
         let input = if call.input.is_null() { json!({}) } else { call.input.clone() };
         (call.tool.clone(), input)
     };
-    let (mut played, mut next) = (Vec::new(), Turn::default());
-    for step in steps {
-        match step {
-            Step::Say(text) => next.text.push(text.clone()),
-            Step::Tool(one) => next.calls.push(call(one)),
-            Step::Parallel(calls) => next.calls.extend(calls.iter().map(call)),
-            Step::Subagent { prompt, description, script } => {
-                let turns = turns(script, subagents);
-                subagents.push(Subagent { prompt: prompt.trim().to_owned(), turns });
-                let description = description.as_deref().unwrap_or("Scripted subagent");
-                let input = json!({"description": description, "prompt": prompt, "run_in_background": false});
-                next.calls.push(("Agent".into(), input));
-            }
+    let turn = |step: &Step| match step {
+        Step::Say(text) => Turn::Say(text.clone()),
+        Step::Tool(one) => Turn::Call(vec![call(one)]),
+        Step::Parallel(calls) => Turn::Call(calls.iter().map(call).collect()),
+        Step::Subagent { prompt, description, script } => {
+            let turns = turns(script, subagents);
+            subagents.push(Subagent { prompt: prompt.trim().to_owned(), turns });
+            let description = description.as_deref().unwrap_or("Scripted subagent");
+            let input = json!({"description": description, "prompt": prompt, "run_in_background": false});
+            Turn::Call(vec![("Agent".into(), input)])
         }
-        if !next.calls.is_empty() {
-            played.push(std::mem::take(&mut next));
-        }
-    }
-    played.extend((!next.text.is_empty()).then_some(next));
-    played
+    };
+    steps.iter().map(turn).collect()
 }
 
 #[derive(Deserialize)]
@@ -106,14 +94,14 @@ impl Play {
     /// The count of earlier answers is the position in the script, which a retry does not move.
     fn turn(&self, agent: Option<&str>, request: &Request) -> (usize, Turn) {
         if !request.output_config["format"].is_null() {
-            return (0, Turn::saying(r#"{"title":"Scripted session"}"#));
+            return (0, Turn::Say(r#"{"title":"Scripted session"}"#.into()));
         }
         let position = request.messages.iter().filter(|message| message.role == "assistant").count();
         let turns = match agent {
             Some(id) => self.subagent(id, request).map(|subagent| &subagent.turns),
             None => Some(&self.main),
         };
-        (position, turns.and_then(|turns| turns.get(position)).cloned().unwrap_or_else(|| Turn::saying("Done.")))
+        (position, turns.and_then(|turns| turns.get(position)).cloned().unwrap_or_else(|| Turn::Say("Done.".into())))
     }
 }
 
@@ -122,17 +110,16 @@ fn new_id(prefix: &str) -> String {
 }
 
 fn message(model: &str, position: usize, turn: Turn) -> Value {
-    let stop_reason = if turn.calls.is_empty() { "end_turn" } else { "tool_use" };
-    let text = turn.text.into_iter().map(|text| json!({"type": "text", "text": text}));
-    let calls = turn
-        .calls
-        .into_iter()
-        .map(|(name, input)| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input}));
+    let call = |(name, input)| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input});
+    let (content, stop_reason) = match turn {
+        Turn::Say(text) => (vec![json!({"type": "text", "text": text})], "end_turn"),
+        Turn::Call(calls) => (calls.into_iter().map(call).collect(), "tool_use"),
+    };
     // Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
     let vary = position % 13;
     json!({
         "id": new_id("msg"), "type": "message", "role": "assistant", "model": model,
-        "content": text.chain(calls).collect::<Vec<_>>(),
+        "content": content,
         "stop_reason": stop_reason, "stop_sequence": null,
         "usage": {
             "input_tokens": 211 + vary, "output_tokens": 37 + vary,
