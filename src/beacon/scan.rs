@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{GUEST_BIN, SCRATCH};
+use super::{Fault, GUEST_BIN, SCRATCH};
 use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{Command, Guest, Output, Process, User};
 
 const LIMIT: Duration = Duration::from_secs(60);
+/// The exit code that tells our own failure to unpack the rules from one of Beacon's.
+const NOT_UNPACKED: i32 = 125;
 
 pub fn pack(rules: &Path) -> Result<Bytes> {
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
@@ -30,7 +32,7 @@ impl Scan {
         let script = match rules {
             Some(rules) => {
                 guest.put(&format!("{SCRATCH}/rules.tar.gz"), rules, 0o644, User::Agent).await?;
-                format!("tar -xzf rules.tar.gz && {scan} --rules rules")
+                format!("tar -xzf rules.tar.gz || exit {NOT_UNPACKED}; {scan} --rules rules")
             }
             None => scan,
         };
@@ -38,14 +40,17 @@ impl Scan {
     }
 
     /// The JSON that it prints for this log.
-    pub async fn finish(mut self, log: &[u8]) -> Result<Vec<u8>> {
+    pub async fn finish(mut self, log: &[u8]) -> Result<Vec<u8>, Fault> {
         let (input, mut output) = (self.0.stdin(), Output::default());
         let send = async { input.write(log).await.and(input.finish().await) };
         let scanned = tokio::time::timeout(LIMIT, async { tokio::try_join!(send, self.0.gather(&mut output)) }).await;
         scanned.map_err(|_| Problem::new("`beacon scan` did not end within a minute"))??;
-        if !output.succeeded() || serde_json::from_slice::<serde::de::IgnoredAny>(&output.stdout).is_err() {
-            return Err(Problem::new(format!("`beacon scan` ended with exit {}: {}", output.code, output.summary())));
+        let said = output.summary();
+        match output.code {
+            0 if serde_json::from_slice::<serde::de::IgnoredAny>(&output.stdout).is_ok() => Ok(output.stdout),
+            0 => Err(Fault::Beacon(format!("`beacon scan --json` printed no JSON: {said}"))),
+            NOT_UNPACKED => Err(Problem::new(format!("cannot unpack the rules in the guest: {said}")).into()),
+            code => Err(Fault::Beacon(format!("`beacon scan` ended with exit {code}: {said}"))),
         }
-        Ok(output.stdout)
     }
 }

@@ -41,7 +41,7 @@ pub fn check(case: &Case<'_>, fired: &Result<Option<Vec<String>>>, findings: &mu
                 }
             }
         }
-        _ if wanted.is_empty() => {}
+        _ if wanted.is_empty() && case.meta.scan_error.is_none() => {}
         _ if case.meta.beacon_tested == Observed::No => {
             findings.info(
                 "detects",
@@ -50,9 +50,18 @@ pub fn check(case: &Case<'_>, fired: &Result<Option<Vec<String>>>, findings: &mu
         }
         unscanned => {
             let cause = unscanned.as_ref().err().map(|problem| &problem.what).or(case.meta.scan_error.as_ref());
-            findings
-                .warn("detects", format!("the log was not scanned, so nothing looked for {}", wanted.join(", ")))
-                .notes(cause.map(|cause| excerpt(cause, 300)));
+            let finding = match (wanted.join(", "), case.meta.scan_failed) {
+                (rules, _) if rules.is_empty() => {
+                    findings.warn("detects", "the log was not scanned, so the rules that it fires are unknown")
+                }
+                (rules, Observed::Yes) => findings
+                    .fail("detects", format!("`beacon scan` failed, so it did not report {rules}"))
+                    .why("A Beacon whose scan fails, or whose rules do not load, detects nothing."),
+                (rules, _) => {
+                    findings.warn("detects", format!("the log was not scanned, so nothing looked for {rules}"))
+                }
+            };
+            finding.notes(cause.map(|cause| excerpt(cause, 300)));
         }
     }
 }

@@ -12,16 +12,16 @@ use super::findings::Findings;
 use super::gate::{self, SentinelWrite};
 use super::invariants::Invariants;
 use super::leak::Leaks;
-use super::ledger::{self, Ledger};
+use super::ledger::Ledger;
 use super::live::check_name;
 use super::survey::Survey;
 use super::timeline::Timeline;
-use super::{Evidence, Options, Outcome, Severity, Verdict, detection, install, safety};
+use super::{Evidence, Options, Outcome, Severity, Verdict, ci_exec, detection, install, safety};
 use crate::event::json::mend_surrogates;
 use crate::event::lines::{MAX_LOG_LINE, each_block};
 use crate::event::log::Event;
 use crate::problem::{Problem, Result};
-use crate::scenario::{Expectation, Gap, Only, Rule, Scenario};
+use crate::scenario::{Expectation, Gap, Only, Scenario};
 use crate::store::fingerprint::Fingerprint;
 use crate::store::meta::{Meta, ModelKind, Observed, RunState};
 use crate::store::{self, SavedRun};
@@ -204,7 +204,7 @@ impl<'a> Case<'a> {
             install::check(self.scenario.install.as_ref(), &self.meta, &mut ledger, findings);
         }
         ledger.report(self.meta.claude_version.as_deref(), findings);
-        explain_loss(&self.meta, findings);
+        ci_exec::check(&self.meta, findings);
         [verdict.known_gaps, verdict.fixed_gaps] = ledger.gaps();
         verdict.rules_fired = fired.ok().flatten();
         verdict.sent_histogram = sent.unwrap_or_default();
@@ -252,17 +252,6 @@ impl<'a> Case<'a> {
             });
             findings.add(severity, check, summary).why(why.trim()).evidence(evidence).notes(hints);
         }
-    }
-}
-
-/// The loss is real, and still a FAIL; this says where to look for it.
-fn explain_loss(meta: &Meta, findings: &mut Findings) {
-    const KILLED_AFTER_MS: u64 = 5000;
-    let lost = findings.found.iter().any(|finding| finding.check == ledger::check_name(Rule::Present));
-    if let Some(ms) = meta.shutdown_ms.filter(|ms| lost && *ms >= KILLED_AFTER_MS) {
-        findings
-            .info("beacon.shutdown", format!("`beacon ci exec` ended {:.1} s after the last export", ms as f64 / 1e3))
-            .why("It kills a collector that needs over 5 s to flush. On a busy machine, try again with --jobs 1.");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The judge: a saved run and its scenario in, a verdict out. It reads nothing but the run's files.
 
 mod capture;
+mod ci_exec;
 mod collapse;
 mod detection;
 mod did;

@@ -143,10 +143,11 @@ impl Run {
             }
         };
         evidence.meta.shutdown_ms = session.lingered.and_then(|time| time.as_millis().try_into().ok());
-        evidence.meta.note("ci_exec_rc", session.output.code);
-        evidence
-            .files
-            .extend((!session.output.succeeded()).then(|| (store::CI_EXEC_OUTPUT, session.output.text().into_bytes())));
+        evidence.meta.ci_exec_rc = Some(session.output.code);
+        if !session.output.succeeded() {
+            evidence.meta.ci_exec_error = Some(session.output.summary());
+            evidence.files.push((store::CI_EXEC_OUTPUT, session.output.text().into_bytes()));
+        }
         self.keep_log(log, scan, evidence).await;
         if session.started { Ok(()) } else { Err(Fault::Beacon(ci::never_started(&session.output))) }
     }
@@ -185,7 +186,10 @@ impl Run {
         LogWatcher::recount(self, &log);
         match scan.finish(&log).await {
             Ok(findings) => evidence.files.push((store::SCAN, findings)),
-            Err(problem) => evidence.meta.scan_error = Some(problem.what),
+            Err(Fault::Ours(problem)) => evidence.meta.scan_error = Some(problem.what),
+            Err(Fault::Beacon(failure)) => {
+                (evidence.meta.scan_error, evidence.meta.scan_failed) = (Some(failure), true.into());
+            }
         }
         evidence.files.push((store::LOG, log));
     }

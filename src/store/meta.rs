@@ -211,8 +211,13 @@ meta! {
     late_events: Option<u64>,
     /// From Claude Code's last export to the end of `beacon ci exec`.
     shutdown_ms: Option<u64>,
+    ci_exec_rc: Option<i32>,
+    /// What `beacon ci exec` printed, if it failed.
+    ci_exec_error: Option<String>,
     /// Why `beacon scan` left no `scan.json`.
     scan_error: Option<String>,
+    /// `Yes` if that was Beacon's doing and not the guest's.
+    scan_failed: Observed,
 
     credential_source: Option<CredentialSource>,
     credential_secret_name: Option<String>,

@@ -7,6 +7,8 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_shipped_suite_passes_on_the_reference_with_no_warning_and_no_gap,
         a_collector_that_loses_commands_fails_only_the_scenario_with_one,
         a_collector_that_never_starts_is_a_fail,
+        a_beacon_that_crashes_after_a_good_session_is_a_fail,
+        a_scan_that_crashes_fails_only_the_scenario_that_needs_it,
         rotated_logs_are_collected_in_order,
         an_idle_agent_is_inconclusive_and_fails_a_scripted_run,
         scenarios_without_a_script_borrow_derive_or_skip,
@@ -53,6 +55,24 @@ fn a_collector_that_never_starts_is_a_fail() -> Tested {
     let (code, verdict) = home.verdict("s02", &["--beacon", &home.fake_beacon("never-starts")])?;
     assert_eq!(code, 1);
     verdict.is("FAIL", "did not become ready");
+    Ok(())
+}
+
+fn a_beacon_that_crashes_after_a_good_session_is_a_fail() -> Tested {
+    let home = Home::ready()?;
+    let (_, verdict) = home.verdict("s02", &["--beacon", &home.fake_beacon("crashes-at-the-end")])?;
+    assert_eq!(verdict.is("FAIL", "panic: close of closed channel").checks("fail"), ["beacon.exit_code"]);
+    Ok(())
+}
+
+fn a_scan_that_crashes_fails_only_the_scenario_that_needs_it() -> Tested {
+    let home = Home::ready()?;
+    home.scenario("detecting", "script: []\ndetects: a-rule");
+    home.scenario("plain", "script: []");
+    let ran = home.run(&["run", "--json", "--suite", "scenarios", "--beacon", &home.fake_beacon("scan-crashes")]);
+    let verdicts = ran.expect(1, &[]).verdicts();
+    verdicts[0].is("PASS", "cannot compile a rule").has("warn", "detects");
+    verdicts[1].is("FAIL", "cannot compile a rule").has("fail", "detects");
     Ok(())
 }
 

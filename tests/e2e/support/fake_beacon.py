@@ -79,7 +79,7 @@ def ci_exec():
         lines = log.read_text().splitlines(True)
         for name, part in [(".2", lines[:3]), (".1", lines[3:6]), ("", lines[6:])]:
             pathlib.Path(f"{log}{name}").write_text("".join(part))
-    sys.exit(code)
+    sys.exit("panic: close of closed channel" if FAULT == "crashes-at-the-end" else code)
 
 
 def failed_install():
@@ -136,6 +136,8 @@ def status():
 
 
 if args[0] == "scan":
+    if FAULT == "scan-crashes":
+        sys.exit("cannot compile a rule")
     pathlib.Path(value_of("--log-path")).read_bytes()
     print("[]")
 else:
