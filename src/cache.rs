@@ -80,8 +80,23 @@ pub fn draft_executable(content: &mut impl Read, destination: &Path) -> Result<(
     Ok((draft, hex::encode(digest.finalize())))
 }
 
-pub fn publish(draft: NamedTempFile, destination: &Path) -> Result<()> {
+fn publish(draft: NamedTempFile, destination: &Path) -> Result<()> {
     draft.persist(destination).map(drop).context(format!("cannot write {}", destination.display()))
+}
+
+/// Takes out of a `.tar.gz` each file to which `destination` gives a place.
+pub fn unpack_executables(archive: &File, destination: impl Fn(&Path) -> Option<PathBuf>) -> Result<Vec<Cached>> {
+    let (mut archive, mut unpacked) = (tar::Archive::new(flate2::read::GzDecoder::new(archive)), Vec::new());
+    for entry in archive.entries().context("cannot unpack it")? {
+        let mut entry = entry.context("cannot unpack it")?;
+        let path = entry.path().ok().filter(|_| entry.header().entry_type().is_file());
+        if let Some(path) = path.and_then(|path| destination(&path)) {
+            let (draft, sha256) = draft_executable(&mut entry, &path)?;
+            publish(draft, &path)?;
+            unpacked.push(Cached { path, sha256 });
+        }
+    }
+    Ok(unpacked)
 }
 
 /// Changes whenever the file does: no program can set `ctime`.

@@ -7,7 +7,7 @@ use base64::Engine;
 use serde::{Deserialize, Serialize};
 
 use super::npmrc::NpmSettings;
-use crate::cache;
+use crate::cache::{self, Cached};
 use crate::net;
 use crate::places::Places;
 use crate::problem::{Advise, Context, Problem, Result};
@@ -160,14 +160,9 @@ impl ClaudeVersion {
 }
 
 fn unpack(archive: &std::fs::File, binary: &Path) -> Result<Receipt> {
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
-    for entry in archive.entries().context("cannot unpack it")? {
-        let mut entry = entry.context("cannot unpack it")?;
-        if entry.path_bytes().as_ref() == b"package/claude" {
-            let (draft, sha256) = cache::draft_executable(&mut entry, binary)?;
-            cache::publish(draft, binary)?;
-            return Ok(Receipt { sha256, size: entry.size() });
-        }
-    }
-    Err(Problem::new("its package holds no `claude` program").fix(format!("use --claude-version {PINNED}")))
+    let place = |name: &Path| (name == Path::new("package/claude")).then(|| binary.to_owned());
+    let Some(Cached { path, sha256 }) = cache::unpack_executables(archive, place)?.pop() else {
+        return Err(Problem::new("its package holds no `claude` program").fix(format!("use --claude-version {PINNED}")));
+    };
+    Ok(Receipt { sha256, size: path.metadata().context(format!("cannot read {}", path.display()))?.len() })
 }

@@ -183,15 +183,9 @@ impl Listing {
 }
 
 fn unpack(archive: &std::fs::File, folder: &Path) -> Result<()> {
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
-    for entry in archive.entries().context("cannot unpack it")? {
-        let mut entry = entry.context("cannot unpack it")?;
-        let name = entry.path().ok().and_then(|path| Some(path.file_name()?.to_owned())).unwrap_or_default();
-        if entry.header().entry_type().is_file() && Part::BOTH.iter().any(|part| name == part.file_name()) {
-            let destination = folder.join(name);
-            cache::publish(cache::draft_executable(&mut entry, &destination)?.0, &destination)?;
-        }
-    }
+    cache::unpack_executables(archive, |path| {
+        Part::BOTH.iter().find(|part| path.ends_with(part.file_name())).map(|part| folder.join(part.file_name()))
+    })?;
     match Part::BOTH.iter().find(|part| !folder.join(part.file_name()).is_file()) {
         Some(part) => Err(Problem::new(format!("its archive holds no {part}")).fix("use another release")),
         None => Ok(()),

@@ -43,16 +43,9 @@ impl Rig {
     /// With no Claude Code and no model.
     pub async fn for_replays(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         let origin = choices.origin(places)?;
-        // The user's own binaries are most likely for this machine, so they are read while the provider is tried.
-        let own = origin.binary(Part::Cli, Arch::HOST).is_some();
-        let early = async { if own { Build::resolve(&origin, Arch::HOST, places, progress).await.ok() } else { None } };
-        let (early, venue) = tokio::join!(early, choices.venue(places));
-        let venue = venue?;
+        let venue = choices.venue(places).await?;
         let arch = origin.arch(&venue.provider.arches());
-        let build = match early.filter(|_| arch == Arch::HOST) {
-            Some(build) => build,
-            None => Build::resolve(&origin, arch, places, progress).await?,
-        };
+        let build = Build::resolve(&origin, arch, places, progress).await?;
         Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, claudes: Vec::new() })
     }
 
