@@ -53,7 +53,7 @@ impl NpmSettings {
     }
 
     fn add_weaker(&mut self, file: &str, lookup: &impl Fn(&str) -> Option<String>) {
-        let lines = file.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = file.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
         // Backwards, because a file's last line wins.
         for (key, value) in
             lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|line| line.split_once('=')).rev()
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn the_scope_beats_the_registry_and_the_nearer_file_wins() {
-        let near = "\u{feff}; registry=http://no.test\r\nregistry = \"http://near.test/npm\" ; ours\r\n";
+        let near = "\u{feff}; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
         assert_eq!(settings(&[near, "registry=http://far.test"]).registry().unwrap().as_str(), "http://near.test/npm/");
         assert_eq!(
             settings(&[near, "@anthropic-ai:registry=http://scope.test/"]).registry().unwrap().as_str(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{Fault, GUEST_BIN, SCRATCH};
+use crate::event::scan::Hits;
 use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{Command, Guest, Output, Process, User};
 
@@ -47,8 +48,8 @@ impl Scan {
         scanned.map_err(|_| Problem::new("`beacon scan` did not end within a minute"))??;
         let said = output.summary();
         match output.code {
-            0 if serde_json::from_slice::<serde::de::IgnoredAny>(&output.stdout).is_ok() => Ok(output.stdout),
-            0 => Err(Fault::Beacon(format!("`beacon scan --json` printed no JSON: {said}"))),
+            0 if serde_json::from_slice::<Hits>(&output.stdout).is_ok() => Ok(output.stdout),
+            0 => Err(Fault::Beacon(format!("`beacon scan --json` printed no list of findings: {said}"))),
             NOT_UNPACKED => Err(Problem::new(format!("cannot unpack the rules in the guest: {said}")).into()),
             code => Err(Fault::Beacon(format!("`beacon scan` ended with exit {code}: {said}"))),
         }

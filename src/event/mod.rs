@@ -4,5 +4,6 @@ pub mod json;
 pub mod lines;
 pub mod log;
 pub mod otlp;
+pub mod scan;
 pub mod schema;
 pub mod transcript;

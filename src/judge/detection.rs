@@ -1,33 +1,22 @@
 //! Which threat rules fired on the log, and whether those that had to did.
 
-use std::collections::BTreeSet;
-
-use serde::Deserialize;
-
 use super::examine::Case;
 use super::findings::Findings;
-use crate::problem::Result;
+use crate::event::scan::Hits;
+use crate::problem::{Advise, Result};
 use crate::store::meta::Observed;
 use crate::store::{SCAN, SavedRun};
 use crate::text::excerpt;
 
-/// The ids in `scan.json`, if there is one.
+/// The ids in `scan.json`, if there is one. A damaged file is an error: going on could turn a FAIL into a PASS.
 pub fn rules_fired(run: &SavedRun) -> Result<Option<Vec<String>>> {
-    #[derive(Deserialize)]
-    struct Hit {
-        rule_id: String,
-    }
-
-    // Go prints an empty list as `null`.
-    let hits = run.read::<Option<Vec<Hit>>>(SCAN)?;
-    Ok(hits
-        .map(|hits| hits.into_iter().flatten().map(|hit| hit.rule_id).collect::<BTreeSet<_>>().into_iter().collect()))
+    Ok(run.read(SCAN).advise("restore the file or run the scenario again")?.map(Hits::rule_ids))
 }
 
-pub fn check(case: &Case<'_>, fired: &Result<Option<Vec<String>>>, findings: &mut Findings) {
+pub fn check(case: &Case<'_>, fired: Option<&[String]>, findings: &mut Findings) {
     let wanted = &case.scenario.detects;
     match fired {
-        Ok(Some(fired)) => {
+        Some(fired) => {
             for rule in wanted {
                 let check = format!("detects.{rule}");
                 if fired.contains(rule) {
@@ -41,15 +30,14 @@ pub fn check(case: &Case<'_>, fired: &Result<Option<Vec<String>>>, findings: &mu
                 }
             }
         }
-        _ if wanted.is_empty() && case.meta.scan_error.is_none() => {}
-        _ if case.meta.beacon_tested == Observed::No => {
+        None if wanted.is_empty() && case.meta.scan_error.is_none() => {}
+        None if case.meta.beacon_tested == Observed::No => {
             findings.info(
                 "detects",
                 format!("the reference collector has no `beacon scan`, so nothing looked for {}", wanted.join(", ")),
             );
         }
-        unscanned => {
-            let cause = unscanned.as_ref().err().map(|problem| &problem.what).or(case.meta.scan_error.as_ref());
+        None => {
             let finding = match (wanted.join(", "), case.meta.scan_failed) {
                 (rules, _) if rules.is_empty() => {
                     findings.warn("detects", "the log was not scanned, so the rules that it fires are unknown")
@@ -61,7 +49,7 @@ pub fn check(case: &Case<'_>, fired: &Result<Option<Vec<String>>>, findings: &mu
                     findings.warn("detects", format!("the log was not scanned, so nothing looked for {rules}"))
                 }
             };
-            finding.notes(cause.map(|cause| excerpt(cause, 300)));
+            finding.notes(case.meta.scan_error.as_deref().map(|cause| excerpt(cause, 300)));
         }
     }
 }

@@ -188,7 +188,7 @@ impl<'a> Case<'a> {
         }
         leaks.report(&self.meta, findings);
 
-        let fired = detection::rules_fired(self.run);
+        let fired = detection::rules_fired(self.run)?;
         if !has_log {
             (verdict.outcome, verdict.reason) =
                 (Outcome::Fail, Some(format!("there is no log: the run has no {}", store::LOG)));
@@ -198,7 +198,7 @@ impl<'a> Case<'a> {
             sentinel_write.report(findings);
             secrets.finish(&mut ledger, findings);
             self.report_expectations(&matchers, sent.is_some(), &mut ledger, findings);
-            detection::check(self, &fired, findings);
+            detection::check(self, fired.as_deref(), findings);
         }
         if self.meta.replay_of.is_none() {
             install::check(self.scenario.install.as_ref(), &self.meta, &mut ledger, findings);
@@ -206,7 +206,7 @@ impl<'a> Case<'a> {
         ledger.report(self.meta.claude_version.as_deref(), findings);
         ci_exec::check(&self.meta, findings);
         [verdict.known_gaps, verdict.fixed_gaps] = ledger.gaps();
-        verdict.rules_fired = fired.ok().flatten();
+        verdict.rules_fired = fired;
         verdict.sent_histogram = sent.unwrap_or_default();
         timeline.close();
         Ok(timeline)

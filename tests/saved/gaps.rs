@@ -111,6 +111,7 @@ fn rules_that_must_fire_are_sought_in_the_scan() {
     run.replace("scenario.yaml", "\nexpect:", "\ndetects: a-rule\nexpect:");
     run.write("scan.json", r#"[{"rule_id":"a-rule"}]"#).verify(&[]).is("PASS");
     run.write("scan.json", "null").verify(&[]).fails("detects.a-rule");
+    run.write("scan.json", "[{").verify(&[]).is("ERROR");
     assert_eq!(run.remove("scan.json").verify(&[]).checks("warn"), ["detects"]);
     assert!(run.meta(&[("beacon_tested", "false")]).verify(&[]).checks("info").contains(&"detects"));
 }

@@ -1,0 +1,21 @@
+//! What `beacon scan --json` prints.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Hit {
+    rule_id: String,
+}
+
+/// Go prints an empty list as `null`.
+#[derive(Deserialize)]
+pub struct Hits(Option<Vec<Hit>>);
+
+impl Hits {
+    /// Sorted, and each once.
+    pub fn rule_ids(self) -> Vec<String> {
+        self.0.into_iter().flatten().map(|hit| hit.rule_id).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
