@@ -81,18 +81,6 @@ fn time_left(jwt: &str) -> Option<Duration> {
     Some(Duration::from_secs_f64(left.clamp(0.0, 86_400.0)))
 }
 
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(digits, rest)| Some((u8::from_str_radix(digits, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
-            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
 impl Client {
     pub fn new(settings: Settings) -> Self {
         Self {
@@ -194,7 +182,7 @@ impl Client {
             let result = connection.unary::<R>(request.clone(), sign(headers.clone()).await?).await;
             let trailers = result.as_ref().map_or_else(Status::metadata, tonic::Response::metadata);
             for warning in trailers.get_all("x-modal-warning").iter().filter_map(|value| value.to_str().ok()) {
-                self.notice(&percent_decoded(warning));
+                self.notice(&percent_encoding::percent_decode_str(warning).decode_utf8_lossy());
             }
             match result {
                 Ok(response) => return Ok(response.into_inner()),
