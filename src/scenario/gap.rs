@@ -52,7 +52,7 @@ pub enum Fact {
 }
 
 /// The attributes of a sent record that the judge keeps, and so those that a gap can test.
-pub const KEPT_ATTRIBUTES: [&str; 15] = [
+pub const KEPT_ATTRIBUTES: [&str; 16] = [
     "tool_name",
     "tool_use_id",
     "tool_input",
@@ -68,6 +68,7 @@ pub const KEPT_ATTRIBUTES: [&str; 15] = [
     "cache_read_tokens",
     "cache_creation_tokens",
     "cost_usd",
+    "hook_event",
 ];
 
 const FACTS: [(&str, Fact); 5] = [

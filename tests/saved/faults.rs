@@ -95,6 +95,16 @@ faults! {
         event["mcp"] = json!({ "server": "save", "tool": "notes" });
     });
     usage_loses_its_model: "usage", COLLECTOR, |run| run.each(action("token.usage"), |event| event["model"] = Value::Null);
+    metric_renamed: "field", COLLECTOR, |run| run.each(action("cost.usage"), |event| event["message"] = json!("cost"));
+    tool_event_in_another_category: "action", COLLECTOR, |run| run.each(action("tool.invoked"), |event| {
+        event["event"]["category"] = json!("session");
+    });
+    command_logged_as_a_prompt_too: "prompt", COLLECTOR, |run| run.each(action("command.executed"), |event| {
+        event["prompt"] = json!({ "text": event["command"]["command"] });
+    });
+    command_given_a_path: "path", COLLECTOR, |run| run.each(action("command.executed"), |event| {
+        event["file"] = json!({ "path": "/etc/passwd" });
+    });
 
     prompts_not_sent: "sent", "did_to_sent", |run| run.replace("otlp.jsonl", "claude_code.user_prompt", "claude_code.other");
     telemetry_sent_to_a_dead_port: "sent", "did_to_sent", |run| {

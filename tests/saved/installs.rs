@@ -80,6 +80,60 @@ fn hook_events_are_held_to_what_the_agent_did() {
 }
 
 #[test]
+fn hook_events_without_a_call_are_counted_against_the_hooks_that_ran() {
+    let desk = Desk::new();
+    for name in ["session.started", "tool.completed", "session.ended"] {
+        let lose = |events: &mut Vec<Value>| events.retain(|event| !action(name)(event));
+        desk.run(INSTALL, &format!("lost-{name}")).events(lose).verify(&[]).fails("capture.hooks");
+        let repeat = |events: &mut Vec<Value>| events.extend(events.iter().find(|event| action(name)(event)).cloned());
+        desk.run(INSTALL, &format!("twice-{name}")).events(repeat).verify(&[]).fails("capture.once");
+    }
+    let invent = |event: &mut Value| event["event"]["action"] = json!("subagent.stopped");
+    desk.run(INSTALL, "invented").each(action("tool.completed"), invent).verify(&[]).fails("capture.invented");
+}
+
+#[test]
+fn a_hook_event_needs_its_category_and_both_copies_of_its_command() {
+    let desk = Desk::new();
+    let executed = |event: &Value| is_hook(event) && action("command.executed")(event);
+    for (object, key, check) in [("event", "category", "capture.action"), ("tool", "command", "capture.command")] {
+        let verdict = desk.run(INSTALL, key).each(executed, |event| event[object][key] = json!("file")).verify(&[]);
+        assert_eq!(verdict.fails(check)["hop"], "did_to_logged");
+    }
+}
+
+#[test]
+fn a_hook_event_needs_its_file_operation_and_its_mcp_names() {
+    let calls = [
+        (
+            "Read",
+            json!({ "file_path": "/a" }),
+            "file",
+            json!({ "path": "/a", "operation": "read" }),
+            "operation",
+            "action",
+        ),
+        ("mcp__notes__save", json!({}), "mcp", json!({ "server": "notes", "tool": "save" }), "server", "mcp"),
+    ];
+    let desk = Desk::new();
+    for (tool, input, object, fields, key, rule) in calls {
+        // A call that never ended, which needs no more than the hook before it.
+        let call = json!({ "type": "tool_use", "id": "a", "name": tool, "input": input });
+        let said = json!({ "type": "assistant", "message": { "content": [call] } });
+        let run = desk.run(INSTALL, rule);
+        run.write("transcript.jsonl", format!("{said}\n{}", run.read("transcript.jsonl"))).events(|events| {
+            let mut event = events.iter().find(|event| action("tool.invoked")(event)).unwrap().clone();
+            event["tool"] = json!({ "name": tool, "path": input["file_path"] });
+            (event["command"], event[object]) = (Value::Null, fields);
+            events.push(event);
+        });
+        run.verify(&[]).is("PASS");
+        let damaged = run.each(|event| event["tool"]["name"] == tool, |event| event[object][key] = json!("create"));
+        damaged.verify(&[]).fails(&format!("capture.{rule}"));
+    }
+}
+
+#[test]
 fn logging_each_action_once_fixes_the_duplicates() {
     let desk = Desk::new();
     let is_twin = |event: &Value| !is_hook(event) && (is_result(event) || action("prompt.submitted")(event));

@@ -75,7 +75,7 @@ pub fn allows(record: &Record, action: &str) -> bool {
 pub fn category(action: &str) -> Option<&str> {
     match action.split_once('.')? {
         ("token" | "cost" | "metric", _) => Some("metric"),
-        (family @ ("prompt" | "approval" | "command" | "file" | "mcp" | "session"), _) => Some(family),
+        (family @ ("prompt" | "approval" | "command" | "file" | "mcp" | "session" | "tool"), _) => Some(family),
         _ => None,
     }
 }

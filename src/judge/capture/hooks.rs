@@ -4,9 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Books;
 use super::actions;
-use super::faithful::{Fidelity, TEXT_LIMIT};
+use super::faithful::{Fidelity, PATH_LIMIT, TEXT_LIMIT};
 use super::logged::Logged;
-use super::sent::{Record, Sent};
+use super::milestones::Milestones;
+use super::sent::{Record, Sent, split_mcp_name};
 use crate::event::log::CLAUDE_HARNESS;
 use crate::event::schema::is_tool_action;
 use crate::judge::Hop;
@@ -42,8 +43,7 @@ pub struct Hooks {
     prompts: Vec<(usize, Option<usize>)>,
     prompt_rows: Vec<usize>,
     prompt_events: usize,
-    started: usize,
-    ended: usize,
+    milestones: Milestones,
 }
 
 /// What a hook should log once the call is over, where that is certain.
@@ -72,8 +72,7 @@ impl Hooks {
             prompts: prompts.map(|(index, _)| (index, None)).collect(),
             prompt_rows: Vec::new(),
             prompt_events: 0,
-            started: 0,
-            ended: 0,
+            milestones: Milestones::default(),
         }
     }
 
@@ -103,9 +102,11 @@ impl Hooks {
             let trial = Trial { rule: Rule::Time, sent: Some(&format!("{first} to {last}")), ..about };
             books.ledger.record(logged.time.is_some_and(near), logged.trial(trial, "timestamp"));
         }
+        if let Some(category) = actions::category(action) {
+            let trial = Trial { rule: Rule::Action, did: Some(category), ..about };
+            books.ledger.record(logged.text("event.category") == category, logged.trial(trial, "event.category"));
+        }
         match (action, logged.get("tool.name")) {
-            ("session.started", _) => self.started += 1,
-            ("session.ended", _) => self.ended += 1,
             ("prompt.submitted", None) => self.prompt(logged, sent, fidelity, books),
             // A permission request comes beside a call's own two events.
             _ if action.starts_with("approval.") => {}
@@ -113,7 +114,7 @@ impl Hooks {
             ("command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked", None) => {
                 logged.invented(books.ledger)
             }
-            _ => {}
+            _ => self.milestones.event(logged),
         }
     }
 
@@ -183,6 +184,20 @@ impl Hooks {
         };
         compare(Rule::Command, "command.command", call.command.as_deref(), has_command);
         compare(Rule::Path, "file.path", call.path.as_deref(), has_path);
+        for (rule, field, twin, did, limit) in [
+            (Rule::Command, "tool.command", "command.command", &call.command, TEXT_LIMIT),
+            (Rule::Path, "tool.path", "file.path", &call.path, PATH_LIMIT),
+        ] {
+            // One fault in both twins is reported once.
+            if let Some(did) = did.as_deref().filter(|_| logged.get(field) != logged.get(twin)) {
+                compare(rule, field, Some(did), fidelity.is_copy(did, logged.text(field), limit));
+            }
+        }
+        let operation = actions::of_tool(tool).and_then(|(_, operation)| operation);
+        compare(Rule::Action, "file.operation", operation, logged.get("file.operation") == operation);
+        for (field, name) in ["mcp.server", "mcp.tool"].into_iter().zip(split_mcp_name(tool).into_iter().flatten()) {
+            compare(Rule::Mcp, field, Some(&name), logged.text(field) == name);
+        }
         if before {
             self.calls[index].before = true;
         } else {
@@ -201,7 +216,7 @@ impl Hooks {
         }
     }
 
-    pub fn finish(&self, did: &Did, sent: &Sent, copies: &[usize], books: &mut Books<'_, '_>) {
+    pub fn finish(&self, did: &Did, sent: &Sent, copies: &[usize], tap_is_whole: bool, books: &mut Books<'_, '_>) {
         for (index, record) in sent.records.iter().enumerate().filter(|(_, record)| self.has_twin_of(record)) {
             let of_prompt = || self.prompts.iter().find(|(at, _)| *at == index)?.1;
             let line = record.call.and_then(|call| self.calls[call].after).map(|(line, _)| line).or_else(of_prompt);
@@ -215,16 +230,13 @@ impl Hooks {
             };
             books.record(record.row, AFTER, copies[index] == 0, Trial { logged: Some(&logged), ..trial });
         }
-        if !self.required || !did.is_whole() {
+        let required = self.required && did.is_whole();
+        self.milestones.finish(sent, required, tap_is_whole, books.ledger);
+        if !required {
             return;
         }
-        for (subject, events) in
-            [("session.started", self.started), ("prompt.submitted", self.prompt_events), ("session.ended", self.ended)]
-        {
-            books
-                .ledger
-                .record(events > 0, Trial { subject, did: Some("a session with a prompt"), ..Trial::of(Rule::Hooks) });
-        }
+        let trial = Trial { subject: "prompt.submitted", did: Some("a prompt"), ..Trial::of(Rule::Hooks) };
+        books.ledger.record(self.prompt_events > 0, trial);
         let ran = did
             .calls
             .iter()

@@ -38,6 +38,7 @@ impl Metrics {
         let action = metric_action(name);
         compare(Rule::Action, "event.action", action, logged.action() == action);
         compare(Rule::Action, "event.category", "metric", logged.get("event.category") == actions::category(action));
+        compare(Rule::Field, "message", name, logged.text("message") == name);
         compare(Rule::Session, "harness.name", CLAUDE_HARNESS, logged.text("harness.name") == CLAUDE_HARNESS);
 
         let measured = || Measure::iter().filter_map(|measure| Some((measure, logged.number(measure.names().1)?)));

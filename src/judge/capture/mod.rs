@@ -5,6 +5,7 @@ mod faithful;
 mod hooks;
 mod logged;
 mod metrics;
+mod milestones;
 mod pair;
 mod secrets;
 mod sent;
@@ -227,7 +228,7 @@ impl<'a> Capture<'a> {
             } else if self.tap_is_whole() {
                 telemetry::check(meta, self.did, &self.sent, books, findings);
             }
-            self.hooks.finish(self.did, &self.sent, &self.copies, books);
+            self.hooks.finish(self.did, &self.sent, &self.copies, self.tap_is_whole(), books);
         }
         if !self.sent.is_empty() {
             books.ledger.record(true, Trial::of(Rule::Invented));

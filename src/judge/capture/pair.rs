@@ -59,6 +59,10 @@ impl Pair<'_> {
         self.record.get("tool_name").unwrap_or_default()
     }
 
+    fn is_shell(&self) -> bool {
+        actions::of_tool(self.tool_name()).is_some_and(|(action, _)| action == "command.executed")
+    }
+
     fn trial<'t>(&'t self, rule: Rule, field: &'t str) -> Trial<'t> {
         self.logged.trial(self.record.trial(rule), field)
     }
@@ -112,7 +116,9 @@ impl Pair<'_> {
     }
 
     fn prompt(&self, sink: &mut Sink<'_>) {
-        if let Some(prompt) = self.record.get("prompt").filter(|_| self.record.name == "user_prompt") {
+        if self.record.get("prompt").is_none() && self.record.name != "user_prompt" {
+            self.equal(Rule::Prompt, "prompt.text", None, sink);
+        } else if let Some(prompt) = self.record.get("prompt").filter(|_| self.record.name == "user_prompt") {
             sink(
                 self.is_copy(prompt, "prompt.text", TEXT_LIMIT),
                 Trial { sent: Some(prompt), ..self.trial(Rule::Prompt, "prompt.text") },
@@ -124,10 +130,9 @@ impl Pair<'_> {
         let forms = self.record.commands();
         let did = self.call.and_then(|call| call.command.as_deref());
         let fullest = forms.first().map(|(_, command)| command.as_str());
-        let is_shell = actions::of_tool(self.tool_name()).is_some_and(|(action, _)| action == "command.executed");
         for field in ["command.command", "tool.command"] {
             let logged = self.logged.get(field);
-            if !is_shell && logged.is_none() {
+            if !self.is_shell() && logged.is_none() {
                 continue;
             }
             let original = did.or(fullest);
@@ -153,7 +158,7 @@ impl Pair<'_> {
     fn path(&self, sink: &mut Sink<'_>) {
         let (did, sent) = (self.call.and_then(|call| call.path.as_deref()), self.record.path());
         let is_file_tool = actions::of_tool(self.tool_name()).is_some_and(|(_, operation)| operation.is_some());
-        if self.logged.get("file.path").is_some() && !self.record.name.starts_with("tool_") {
+        if self.is_shell() || !self.record.name.starts_with("tool_") {
             self.equal(Rule::Path, "file.path", None, sink);
         }
         if !self.is_result() || !is_file_tool {
