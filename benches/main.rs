@@ -49,6 +49,12 @@ fn median(samples: impl IntoIterator<Item = Duration>) -> Duration {
     samples[samples.len() / 2]
 }
 
+/// The medians of two measurements, taken in turns so that both see the same machine.
+fn in_turns(rounds: usize, one: impl Fn() -> Duration, other: impl Fn() -> Duration) -> (Duration, Duration) {
+    let (ones, others): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (one(), other())).unzip();
+    (median(ones), median(others))
+}
+
 /// `12.3 ms`, `1.65 s`.
 fn shown(time: Duration) -> String {
     let seconds = time.as_secs_f64();

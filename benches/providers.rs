@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use self::stand_in::StandIn;
 use crate::support::{Home, Skip, Tested, real_beacon};
-use crate::{median, row, shown, timed};
+use crate::{in_turns, row, shown, timed};
 
 const ROUNDS: usize = 7;
 const LATENCY: Duration = Duration::from_millis(50);
@@ -26,8 +26,7 @@ fn compare(what: &str, home: &Home, flags: &[&str], warmed: impl FnOnce()) {
     };
     s02(flags);
     warmed();
-    let (theirs, native): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (s02(flags), s02(&["--provider", "native"]))).unzip();
-    let (theirs, native) = (median(theirs), median(native));
+    let (theirs, native) = in_turns(ROUNDS, || s02(flags), || s02(&["--provider", "native"]));
     row(what, shown(theirs), format!("native {}, so {} more", shown(native), shown(theirs.saturating_sub(native))));
 }
 

@@ -8,7 +8,7 @@ use beacon_sandbox::internals::{Places, Problem, Progress, scripted};
 use serde_json::json;
 
 use crate::support::{Home, Tested, real_beacon, shared_cache};
-use crate::{median, row, shown, timed};
+use crate::{in_turns, median, row, shown, timed};
 
 const FIRST_SEVEN: [&str; 7] = ["s01", "s02", "s03", "s04", "s05", "s06", "s07"];
 
@@ -82,10 +82,8 @@ pub fn measure() -> Tested {
     row("`doctor` on a checkout", of(11, &["doctor", "--beacon", &beacon]), "");
 
     let runtime = tokio::runtime::Runtime::new().expect("a runtime");
-    // In turns, so that both see the same machine.
-    let pair = |_| (time(&run(&["s02"])), runtime.block_on(bare_ci_exec(Path::new(&beacon))).expect("the floor"));
-    let (ours, floor): (Vec<_>, Vec<_>) = (0..21).map(pair).unzip();
-    let (ours, floor) = (median(ours), median(floor));
+    let bare = || runtime.block_on(bare_ci_exec(Path::new(&beacon))).expect("the floor");
+    let (ours, floor) = in_turns(21, || time(&run(&["s02"])), bare);
     row(
         "`run` s02, with the tap and `beacon scan`",
         shown(ours),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::support::{Home, Ran, Skip, Tested};
-use crate::{median, row, shown, timed};
+use crate::{in_turns, median, row, shown, timed};
 
 const GO_TOOL: &str = "BEACON_SANDBOX_TEST_GO_TOOL";
 /// A session of s02 is 13 events, so this many make 8 MB.
@@ -28,6 +28,8 @@ fn repeat_sessions(path: &Path, text: &str, sessions: usize) {
     for session in 0..sessions {
         file.write_all(text.replace(id, &format!("{session:036}")).as_bytes()).expect("room on the disk");
     }
+    // Or the kernel would write it out during the measurement.
+    file.into_inner().expect("room on the disk").sync_all().expect("a written file");
 }
 
 /// With no record of what was sent, as the Go tool's runs have none.
@@ -71,11 +73,13 @@ pub fn measure() -> Tested {
     let verify = || home.command(&["verify", "large"]);
     long_history(&home);
 
+    let other = Home::new();
     large_run(&home, SESSIONS * 10);
-    let medium = time_of(3, verify);
+    large_run(&other, SESSIONS * 100);
+    // Ten of the smaller make a sample, so that both last long enough to meet the same noise.
+    let ten = || timed(|| (0..10).for_each(|_| _ = time_of(1, verify))) / 10;
+    let (medium, large) = in_turns(7, ten, || time_of(1, || other.command(&["verify", "large"])));
     row("verify, 80 MB in 5,400 sessions", shown(medium), format!("peak memory {}", peak_memory(verify())));
-    large_run(&home, SESSIONS * 100);
-    let large = time_of(3, verify);
     row(
         "verify, 800 MB in 54,000 sessions",
         shown(large),
@@ -95,19 +99,20 @@ pub fn measure() -> Tested {
     );
 
     std::fs::remove_file(large_run(&home, SESSIONS).with_file_name("otlp.jsonl")).expect("a removed file");
-    let (what, ours) = ("verify, 8 MB of 7,020 events in 540 sessions", time_of(11, verify));
+    let (what, ours) = ("verify, 8 MB of 7,020 events in 540 sessions", || time_of(11, verify));
     let Some(go_tool) = std::env::var_os(GO_TOOL) else {
-        row(what, shown(ours), "");
+        row(what, shown(ours()), "");
         return Err(Skip(format!("{GO_TOOL} is not set")));
     };
     // The Go tool works only inside a checkout, and takes its scenarios from there.
     home.write("work/cli/beacon/go.mod", "");
     home.write("work/beacon-sandbox/scenarios/s02.yaml", fixture("scenario.yaml"));
-    let theirs = time_of(5, || {
+    let go_verify = || {
         let mut command = Command::new(&go_tool);
         command.args(["verify", "large"]).current_dir(home.path("work")).env_clear();
         command
-    });
+    };
+    let (ours, theirs) = in_turns(11, ours, || time_of(1, go_verify));
     row(what, shown(ours), format!("Go tool {}, {:.0} times as long", shown(theirs), theirs.div_duration_f64(ours)));
     Ok(())
 }
