@@ -20,13 +20,10 @@ pub enum Json<'a> {
 impl<'a> Json<'a> {
     /// Of a repeated key, the last value.
     pub fn member(&self, key: &str) -> Option<&Self> {
-        // The first byte settles most comparisons without a call.
-        let first = key.as_bytes().first();
-        self.members()
-            .iter()
-            .rev()
-            .find(|(name, _)| name.as_bytes().first() == first && name == key)
-            .map(|(_, value)| value)
+        // The length and the first byte settle most comparisons without a call.
+        let (length, first) = (key.len(), key.as_bytes().first());
+        let is_key = |name: &str| name.len() == length && name.as_bytes().first() == first && name == key;
+        self.members().iter().rev().find(|(name, _)| is_key(name)).map(|(_, value)| value)
     }
 
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {

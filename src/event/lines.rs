@@ -53,32 +53,6 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
     read().context(format!("cannot read {}", path.display()))
 }
 
-/// [`each_line`], a block of lines at a time, so that several cores can share them.
-pub fn each_block(path: &Path, limit: usize, mut visit: impl FnMut(&[Line<'static>])) -> Result<()> {
-    const BLOCK_BYTES: usize = 1 << 18;
-    const BLOCK_LINES: usize = 1024;
-    let (sender, blocks) = std::sync::mpsc::sync_channel(1);
-    let read = move || {
-        let (mut block, mut bytes) = (Vec::new(), 0);
-        each_line(path, limit, |Line { number, text, length, too_long }| {
-            bytes += text.len();
-            block.push(Line { number, text: text.into_owned().into(), length, too_long });
-            if bytes >= BLOCK_BYTES || block.len() >= BLOCK_LINES {
-                let _ = sender.send(std::mem::take(&mut block));
-                bytes = 0;
-            }
-        })?;
-        let _ = sender.send(block);
-        Ok(())
-    };
-    // The next block is read while this one is visited.
-    std::thread::scope(|scope| {
-        let reader = scope.spawn(read);
-        blocks.into_iter().for_each(|block| visit(&block));
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
 /// Turns UTF-16 into UTF-8 as it is read.
 struct FromUtf16<R> {
     file: R,

@@ -1,5 +1,6 @@
 //! One line of Beacon's log.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -17,6 +18,8 @@ pub struct Event<'a> {
     pub line: &'a str,
     /// Everything but `raw`.
     pub fields: Json<'a>,
+    /// Every check asks for it.
+    action: Cow<'a, str>,
     /// More than half of a line, and seldom needed, so it is parsed on demand.
     raw_text: Option<&'a str>,
     raw: OnceLock<Json<'a>>,
@@ -43,7 +46,8 @@ impl<'a> Event<'a> {
             return Err("raw should be an object".to_owned());
         }
         schema::check_types(&fields)?;
-        Ok(Self { line, fields, raw_text, raw: OnceLock::new() })
+        let action = if let Some(Json::Text(action)) = fields.at("event.action") { action.clone() } else { "".into() };
+        Ok(Self { line, fields, action, raw_text, raw: OnceLock::new() })
     }
 
     pub fn raw(&self) -> &Json<'a> {
@@ -69,7 +73,7 @@ impl<'a> Event<'a> {
     }
 
     pub fn action(&self) -> &str {
-        self.text("event.action")
+        &self.action
     }
 
     pub fn session(&self) -> &str {
@@ -118,7 +122,7 @@ impl<'de> Visitor<'de> for TopLevel {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let (mut members, mut raw) = (Vec::with_capacity(20), None);
+        let (mut members, mut raw) = (Vec::with_capacity(18), None);
         while let Some(Key(key)) = entries.next_key()? {
             if key == "raw" {
                 raw = Some(entries.next_value::<&RawValue>()?.get());

@@ -4,6 +4,7 @@ pub mod json;
 pub mod lines;
 pub mod log;
 pub mod otlp;
+pub mod reader;
 pub mod scan;
 pub mod schema;
 pub mod transcript;

@@ -1,9 +1,6 @@
 //! One pass over a run's files, through every check.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
-
-use rayon::prelude::*;
 
 use super::capture::{Books, Capture, Secrets};
 use super::did::Did;
@@ -17,9 +14,8 @@ use super::live::check_name;
 use super::survey::Survey;
 use super::timeline::Timeline;
 use super::{Evidence, Options, Outcome, Severity, Verdict, ci_exec, detection, install, safety};
-use crate::event::json::mend_surrogates;
-use crate::event::lines::{MAX_LOG_LINE, each_block};
 use crate::event::log::Event;
+use crate::event::reader::{Parsed, each_event};
 use crate::problem::{Problem, Result};
 use crate::scenario::{Expectation, Gap, Only, Scenario};
 use crate::store::fingerprint::Fingerprint;
@@ -148,38 +144,28 @@ impl<'a> Case<'a> {
 
         let has_log = self.log.exists();
         if has_log {
-            each_block(&self.log, MAX_LOG_LINE, |lines| {
-                survey.lines += lines.len() as u64;
-                lines.iter().for_each(|line| invariants.line(line));
-                let mut texts = Vec::with_capacity(lines.len());
-                for line in lines.iter().filter(|line| !line.too_long) {
-                    let text = leaks.line(line.number, &line.text).map_or(Cow::Borrowed(&*line.text), Cow::Owned);
-                    secrets.line(line.number, &text, books.ledger);
-                    let mended = Some(mend_surrogates(&text)).filter(|mended| matches!(mended, Cow::Owned(_)));
-                    texts.push((line.number, mended.map(|mended| mended.into_owned()).map_or(text, Cow::Owned)));
+            each_event(&self.log, |line, parsed| {
+                survey.lines += 1;
+                invariants.line(line);
+                if line.too_long {
+                    return;
                 }
-                let parsed: Vec<_> = texts.par_iter().map(|(number, text)| (*number, Event::parse(text))).collect();
-                let events = || parsed.iter().filter_map(|(number, event)| Some((*number, event.as_ref().ok()?)));
-                // Each check sees the events in order; the checks do not depend on one another.
-                rayon::in_place_scope(|scope| {
-                    scope.spawn(|_| {
-                        for (number, event) in events() {
-                            survey.event(event);
-                            matchers.iter_mut().for_each(|matcher| matcher.feed(number, event));
-                        }
-                    });
-                    for (number, event) in &parsed {
-                        match event {
-                            Err(complaint) => invariants.undecodable(*number, complaint),
-                            Ok(event) => {
-                                invariants.event(*number, event);
-                                sentinel_write.event(*number, event);
-                                capture.iter_mut().for_each(|capture| capture.event(*number, event, &mut books));
-                            }
-                        }
+                let (number, masked) = (line.number, leaks.line(line.number, &line.text));
+                secrets.line(number, masked.as_deref().unwrap_or(&line.text), books.ledger);
+                let mut check = |parsed: &Parsed<'_>| match parsed {
+                    Err(complaint) => invariants.undecodable(number, complaint),
+                    Ok(event) => {
+                        survey.event(event);
+                        matchers.iter_mut().for_each(|matcher| matcher.feed(number, event));
+                        invariants.event(number, event);
+                        sentinel_write.event(number, event);
+                        capture.iter_mut().for_each(|capture| capture.event(number, event, &mut books));
                     }
-                });
-                parsed.into_par_iter().for_each(drop);
+                };
+                match &masked {
+                    Some(masked) => check(&Event::parse(masked)),
+                    None => check(parsed),
+                }
             })?;
         }
         let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));

@@ -1,7 +1,9 @@
 //! Counting what is in a log.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use crate::event::json::Json;
 use crate::event::log::Event;
 use crate::store::fingerprint::TRACKED_FIELDS;
 
@@ -26,8 +28,13 @@ impl Survey {
     pub fn event(&mut self, event: &Event<'_>) {
         bump(&mut self.actions, event.action());
         bump(&mut self.harnesses, event.harness());
-        for (count, path) in self.tracked.iter_mut().zip(TRACKED_FIELDS) {
-            *count += u64::from(event.has(path));
+        // Split once, since most events lack most of these from the first key on.
+        static SPLIT: LazyLock<[(&str, &str); TRACKED_FIELDS.len()]> =
+            LazyLock::new(|| TRACKED_FIELDS.map(|path| path.split_once('.').unwrap_or((path, ""))));
+        for (count, (key, rest)) in self.tracked.iter_mut().zip(*SPLIT) {
+            let found =
+                event.fields.member(key).and_then(|value| if rest.is_empty() { Some(value) } else { value.at(rest) });
+            *count += u64::from(found.is_some_and(Json::is_populated));
         }
     }
 

@@ -259,20 +259,15 @@ fn shipped_files(folder: &'static Dir<'static>) -> impl Iterator<Item = (&'stati
     folder.files().filter(|file| is_yaml(file.path())).filter_map(|file| Some((file.path(), file.contents_utf8()?)))
 }
 
+/// Read without the checks that a user's file gets, which every command would pay for. A test runs those.
 pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
     static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> = LazyLock::new(|| {
         let parse = |(path, text): (&Path, &str)| {
-            Ok(Entry { scenario: Scenario::parse(path, text)?, source: Source::Shipped, text: text.to_owned() })
+            let scenario =
+                serde_yaml::from_str(text).map_err(|error| vec![Flaw::new(path, None, error.to_string())])?;
+            Ok(Entry { scenario, source: Source::Shipped, text: text.to_owned() })
         };
-        // A plain thread: a rayon worker that waited here could take up a task that needs this value.
-        let files = Vec::from_iter(shipped_files(&SHIPPED));
-        let (first, second) = files.split_at(files.len() / 2);
-        std::thread::scope(|scope| {
-            let other = scope.spawn(|| Vec::from_iter(second.iter().copied().map(parse)));
-            let mut entries = Vec::from_iter(first.iter().copied().map(parse));
-            entries.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            entries
-        })
+        shipped_files(&SHIPPED).map(parse).collect()
     });
     PARSED.iter().cloned()
 }
@@ -282,4 +277,16 @@ fn id_in(path: &Path) -> Option<String> {
     let text = read_text(path).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix("id:"))?.split_whitespace().next()?;
     Some(value.trim_matches(['"', '\'']).to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shipped_scenarios_pass_every_check_and_read_the_same_with_them() {
+        let checked = shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
+        let unchecked = shipped_entries().map(|entry| entry.unwrap().scenario);
+        assert_eq!(Vec::from_iter(checked), Vec::from_iter(unchecked));
+    }
 }
