@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::effects::{BACKLOG, Workers};
-use super::input::{Keys, Signal, Signals};
+use super::input::{Keys, Signal, Signals, stop_until_resumed};
 use super::message::{Effect, Errand, Exit, Message};
 use super::state::State;
 use super::terminal::Terminal;
@@ -34,6 +34,8 @@ pub struct Driver<'a> {
     /// When the next frame is due. `None` means that nothing will change by itself.
     due: Option<Instant>,
     exit: Option<Exit>,
+    /// The next SIGCONT ends a stop of our own, after which we already have the terminal again.
+    stopped_ourselves: bool,
 }
 
 async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
@@ -48,7 +50,18 @@ impl<'a> Driver<'a> {
         let (signals, mut terminal) = (Signals::listen()?, Terminal::new()?);
         terminal.take()?;
         let (keys, drawn) = (Some(Keys::start()), Instant::now());
-        Ok(Self { state, workers, terminal, signals, keys, errand: None, drawn, due: None, exit: None })
+        Ok(Self {
+            state,
+            workers,
+            terminal,
+            signals,
+            keys,
+            errand: None,
+            drawn,
+            due: None,
+            exit: None,
+            stopped_ourselves: false,
+        })
     }
 
     pub async fn run(mut self, mut messages: mpsc::Receiver<Message>, open: Option<String>) -> Exit {
@@ -101,6 +114,7 @@ impl<'a> Driver<'a> {
     async fn on_signal(&mut self, signal: Signal) {
         match (signal, &self.errand) {
             (Signal::Interrupt(_) | Signal::Continue, Some(_)) => {}
+            (Signal::Continue, None) if self.stopped_ourselves => self.stopped_ourselves = false,
             (Signal::Continue, None) => {
                 // After a stop that we did not ask for, the shell has had the terminal.
                 self.terminal.release();
@@ -134,8 +148,8 @@ impl<'a> Driver<'a> {
                 Effect::Repaint => self.take_back().await,
                 Effect::Suspend => {
                     self.give_away().await;
-                    // The whole job, as the key would have done; this returns after `fg`.
-                    let _ = rustix::process::kill_current_process_group(Posix::TSTP);
+                    self.stopped_ourselves = true;
+                    stop_until_resumed();
                     self.take_back().await;
                 }
                 Effect::HandOver(errand) => {

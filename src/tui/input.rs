@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use crossterm::event::{Event, EventStream};
 use futures_util::StreamExt;
+use nix::sys::signal::Signal::{SIGCONT, SIGTSTP};
+use nix::sys::signal::{SigSet, kill, raise};
+use nix::unistd::{getpgid, getpgrp, getpid, getppid};
 use rustix::event::{PollFd, PollFlags};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -65,6 +68,17 @@ pub fn notice_hangup(Mailbox(sender): Mailbox) {
     });
 }
 
+/// Stops us and the wrappers that a shell waits for, as Ctrl-Z would. Not the whole group: a child
+/// stopped before its `exec` holds the thread that spawns it, and the shell would never see us stop.
+pub fn stop_until_resumed() {
+    let (leader, parent, stop) = (getpgrp(), getppid(), SigSet::from(SIGTSTP));
+    let wrappers = [parent, leader].into_iter().filter(|pid| *pid != getpid() && getpgid(Some(*pid)) == Ok(leader));
+    // Ours is raised first and held back, so that an `fg` which comes before it cancels it.
+    let _ = stop.thread_block().and_then(|()| raise(SIGTSTP));
+    wrappers.for_each(|pid| _ = kill(pid, SIGTSTP));
+    let _ = stop.thread_unblock();
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// One that the keyboard sends while another program has the terminal.
@@ -82,7 +96,7 @@ impl Signals {
             (Signal::Interrupt(130), SignalKind::interrupt()),
             (Signal::Interrupt(131), SignalKind::quit()),
             (Signal::Terminate(143), SignalKind::terminate()),
-            (Signal::Continue, SignalKind::from_raw(rustix::process::Signal::CONT.as_raw())),
+            (Signal::Continue, SignalKind::from_raw(SIGCONT as i32)),
         ];
         meanings.into_iter().map(|(meaning, kind)| Ok((meaning, signal(kind)?))).collect::<io::Result<_>>().map(Self)
     }

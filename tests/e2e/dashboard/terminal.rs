@@ -92,12 +92,15 @@ fn a_panic_restores_the_terminal_and_removes_the_guest() -> Tested {
 fn suspending_gives_the_shell_its_terminal() -> Tested {
     let home = Home::new();
     let job = [1, 2, 3].map(|round| format!("echo stopped {round}; read -r line; fg > /dev/null")).join("; ");
-    let mut terminal = Terminal::start(&home, &["bash", "-c", &format!("set -m; \"$0\"; {job}"), BINARY], 80, 24);
-    for round in 1..=3 {
-        terminal.see("› Scenarios").press("\x1a").see(&format!("stopped {round}")).is_as_before().press("\r");
+    // By itself, then under two wrappers that wait for it.
+    for start in [r#""$0""#, r#"sh -c 'sh -c "\"\$0\"; exit" "$0"; exit' "$0""#] {
+        let mut terminal = Terminal::start(&home, &["bash", "-c", &format!("set -m; {start}; {job}"), BINARY], 80, 24);
+        for round in 1..=3 {
+            terminal.see("› Scenarios").press("\x1a").see(&format!("stopped {round}")).is_as_before().press("\r");
+        }
+        assert_eq!(terminal.see("› Scenarios").press("2").see("› History").press("q").exit_code(), 0);
+        terminal.is_as_before();
     }
-    assert_eq!(terminal.see("› Scenarios").press("2").see("› History").press("q").exit_code(), 0);
-    terminal.is_as_before();
     Ok(())
 }
 
