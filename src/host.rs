@@ -1,10 +1,15 @@
 //! Small things asked of this machine.
 
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::problem::{Context, Result};
+
+pub fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
 
 /// The executable that PATH gives for a name.
 pub fn find_program(name: &str) -> Option<PathBuf> {

@@ -46,12 +46,12 @@ impl Scan {
         let send = async { input.write(log).await.and(input.finish().await) };
         let scanned = tokio::time::timeout(LIMIT, async { tokio::try_join!(send, self.0.gather(&mut output)) }).await;
         scanned.map_err(|_| Problem::new("`beacon scan` did not end within a minute"))??;
-        let said = output.summary();
+        let said = || output.summary();
         match output.code {
             0 if serde_json::from_slice::<Hits>(&output.stdout).is_ok() => Ok(output.stdout),
-            0 => Err(Fault::Beacon(format!("`beacon scan --json` printed no list of findings: {said}"))),
-            NOT_UNPACKED => Err(Problem::new(format!("cannot unpack the rules in the guest: {said}")).into()),
-            code => Err(Fault::Beacon(format!("`beacon scan` ended with exit {code}: {said}"))),
+            0 => Err(Fault::Beacon(format!("`beacon scan --json` printed no list of findings: {}", said()))),
+            NOT_UNPACKED => Err(Problem::new(format!("cannot unpack the rules in the guest: {}", said())).into()),
+            code => Err(Fault::Beacon(format!("`beacon scan` ended with exit {code}: {}", said()))),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! One line of Beacon's log.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt;
-use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -22,7 +22,7 @@ pub struct Event<'a> {
     action: Cow<'a, str>,
     /// More than half of a line, and seldom needed, so it is parsed on demand.
     raw_text: Option<&'a str>,
-    raw: OnceLock<Json<'a>>,
+    raw: OnceCell<Json<'a>>,
 }
 
 /// The way by which an event reached the log.
@@ -47,7 +47,7 @@ impl<'a> Event<'a> {
         }
         schema::check_types(&fields)?;
         let action = if let Some(Json::Text(action)) = fields.at("event.action") { action.clone() } else { "".into() };
-        Ok(Self { line, fields, action, raw_text, raw: OnceLock::new() })
+        Ok(Self { line, fields, action, raw_text, raw: OnceCell::new() })
     }
 
     pub fn raw(&self) -> &Json<'a> {

@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use super::json::mend_surrogates;
 use super::lines::{Line, MAX_LOG_LINE, each_line};
 use super::log::Event;
+use crate::host::cores;
 use crate::problem::Result;
 
 const BLOCK_BYTES: usize = 1 << 17;
@@ -56,14 +57,13 @@ impl Block {
 
 /// Visits each line that is not blank, in order, though not always on the same thread.
 pub fn each_event<V: FnMut(&Line<'_>, &Parsed<'_>) + Send>(path: &Path, visit: V) -> Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let start_worker = |_| {
             let (inbox, blocks) = sync_channel::<(Block, Receiver<V>, Sender<V>)>(1);
             scope.spawn(|| blocks.into_iter().for_each(|(block, visitor, next)| block.visit(&visitor, &next)));
             inbox
         };
-        let workers: Vec<_> = (0..cores.min(MOST_WORKERS)).map(start_worker).collect();
+        let workers: Vec<_> = (0..cores().get().min(MOST_WORKERS)).map(start_worker).collect();
         let (first, mut visitor) = channel();
         let _ = first.send(visit);
         let mut turns = workers.iter().cycle();

@@ -10,8 +10,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::events::{JobId, Outlet, RunEvent};
-use super::plan::{Batch, Common, Job, cores, skip};
+use super::plan::{Batch, Common, Job, skip};
 use super::run::{Conclusion, Run};
+use crate::host::cores;
 use crate::judge::Outcome;
 use crate::problem::{Context, Problem};
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::replay::Recording;
 use super::rig::{Claude, Rig};
 use crate::beacon::install;
+use crate::host::cores;
 use crate::judge::{self, Skipped};
 use crate::problem::{Advise, Problem, Result};
 use crate::sandbox::Needs;
@@ -246,10 +247,6 @@ impl Batch {
         Some(self.jobs.iter().map(most).sum::<f64>().min(common.options.max_cost.unwrap_or(f64::MAX)))
             .filter(|usd| *usd > 0.0)
     }
-}
-
-pub(super) fn cores() -> NonZeroUsize {
-    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 pub(super) fn skip(entry: &Entry, Problem { what, fix }: Problem) -> Skipped {

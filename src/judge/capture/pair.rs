@@ -116,13 +116,13 @@ impl Pair<'_> {
     }
 
     fn prompt(&self, sink: &mut Sink<'_>) {
-        if self.record.get("prompt").is_none() && self.record.name != "user_prompt" {
-            self.equal(Rule::Prompt, "prompt.text", None, sink);
-        } else if let Some(prompt) = self.record.get("prompt").filter(|_| self.record.name == "user_prompt") {
-            sink(
+        match (self.record.name == "user_prompt", self.record.get("prompt")) {
+            (true, Some(prompt)) => sink(
                 self.is_copy(prompt, "prompt.text", TEXT_LIMIT),
                 Trial { sent: Some(prompt), ..self.trial(Rule::Prompt, "prompt.text") },
-            );
+            ),
+            (false, None) => self.equal(Rule::Prompt, "prompt.text", None, sink),
+            _ => {}
         }
     }
 

@@ -76,7 +76,7 @@ async fn a_killed_container_says_so(target: Target) -> Outcome {
     let cause = sandbox.machine.cause_of_death().await.unwrap_or_default();
     assert!(cause.contains("the container ended") && cause.contains("137"), "{cause}");
     sandbox.destroy().await?;
-    assert!(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
+    assert!(rig.is_gone(&spec).await?);
     Ok(())
 }
 
@@ -87,7 +87,7 @@ async fn a_kept_container_that_ended_and_was_left_is_removed(target: Target) -> 
     // Without `--rm`, as if the engine had failed to honour it.
     engine(target, &["run", "--network=none", &name, &label, &target.engine()?.1, "true"]).await?;
     engine(target, &["rename", &id, &format!("{id}-until-1")]).await?;
-    assert!(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
+    assert!(rig.is_gone(&spec).await?);
     assert_eq!(engine(target, &["ps", "--all", "--quiet", &format!("--filter=name={id}")]).await?, "");
     Ok(())
 }
@@ -104,7 +104,7 @@ signal.sigwait([47])
     spec.tools.push(script_tool(&rig, "/usr/lib/systemd/systemd", DEAF_AT_FIRST)?);
     let spec = GuestSpec { needs: Needs::Systemd, keepable: true, ..spec };
     rig.subject.start(&spec).await?.keep(jiff::Timestamp::now()).await?;
-    until("it has ended", async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name))).await
+    until("it has ended", async || rig.is_gone(&spec).await).await
 }
 
 async fn an_engine_out_of_reach_names_its_fix() -> Outcome {

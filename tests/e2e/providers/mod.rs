@@ -136,7 +136,7 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
         rig.require(needs).await?;
         let spec = GuestSpec { keepable: true, ..rig.subject.spec(needs) };
         rig.subject.start(&spec).await?.keep(jiff::Timestamp::now() + Duration::from_secs(1)).await?;
-        let gone = async || Ok(rig.provider.list().await?.iter().all(|guest| guest.name != spec.name));
+        let gone = async || rig.is_gone(&spec).await;
         until(&format!("the {needs:?} guest has expired"), gone).await?;
     }
     Ok(())

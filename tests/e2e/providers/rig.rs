@@ -140,6 +140,10 @@ impl Rig {
         provider.offers(needs).await.map_err(|problem| Stop::Skipped(problem.what))
     }
 
+    pub async fn is_gone(&self, spec: &GuestSpec) -> Outcome<bool> {
+        Ok(self.provider.list().await?.iter().all(|guest| guest.name != spec.name))
+    }
+
     /// The binary, with a home of its own and this provider.
     pub fn command(&self, subcommand: &str) -> Outcome<Command> {
         Home::ready()?;
