@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::identity::is_run;
 use super::meta::{Meta, ModelKind, Observed, RunState};
 use super::saved_run::{read_json, read_meta};
 use super::verdict::Outcome;
@@ -91,8 +92,11 @@ impl Listed {
         }
 
         let mut known_gaps = 0;
-        let (meta, standing) = match read_meta(dir) {
-            Err(_) if !looks_like_run(dir) => return None,
+        let meta = read_meta(dir);
+        if !is_run(dir, meta.as_ref().ok()) {
+            return None;
+        }
+        let (meta, standing) = match meta {
             Err(problem) => (Meta::default(), Standing::Damaged(problem)),
             Ok(meta) if meta.run_state == Some(RunState::Running) => {
                 let alive = super::new_run::in_progress(dir);
@@ -130,11 +134,6 @@ pub fn name_of(path: &Path) -> String {
     let name =
         path.file_name().map(ToOwned::to_owned).or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
     name.unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// For a directory whose `meta.json` says nothing. Another program's `meta.json` alone is not enough.
-fn looks_like_run(dir: &Path) -> bool {
-    [META, LOG, VERDICT, FINGERPRINT].iter().filter(|name| dir.join(name).is_file()).count() >= 2
 }
 
 /// The runs directly in a folder, newest first. Links are not followed; a missing folder has none.
@@ -181,26 +180,27 @@ pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
 /// `latest`, `latest-batch`, or the start of the name of a run or a batch in `runs_dir`.
 pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     let dirs = |runs: Vec<&Listed>| runs.into_iter().map(|run| run.dir.clone()).collect();
-    let is_run = |dir: &Path| dir.join(META).exists() || dir.join(LOG).exists();
+    let has_run_files = |dir: &Path| dir.join(META).exists() || dir.join(LOG).exists();
     if argument.is_file() {
         let of_run = super::FILES.iter().any(|name| argument.ends_with(name));
         let around = argument.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         return Ok(vec![if of_run { around } else { argument }.to_owned()]);
     }
-    if is_run(argument) {
+    if has_run_files(argument) {
         return Ok(vec![argument.to_owned()]);
     }
     if argument.is_dir() {
         // A damaged run is named too, so that it is reported rather than passed over.
         let inside = argument.read_dir().context(format!("cannot list {}", argument.display()))?;
-        let mut found: Vec<PathBuf> = inside.flatten().map(|item| item.path()).filter(|dir| is_run(dir)).collect();
+        let mut found: Vec<PathBuf> =
+            inside.flatten().map(|item| item.path()).filter(|dir| has_run_files(dir)).collect();
         found.sort();
         let none =
             || Problem::new(format!("{} holds no run: there is no {META} in it or its folders", argument.display()));
         return if found.is_empty() { Err(none().fix("see `beacon-sandbox runs`")) } else { Ok(found) };
     }
     let word = argument.to_string_lossy();
-    if !word.is_empty() && is_run(&runs_dir.join(argument)) {
+    if !word.is_empty() && has_run_files(&runs_dir.join(argument)) {
         return Ok(vec![runs_dir.join(argument)]);
     }
     let history = list(runs_dir)?;

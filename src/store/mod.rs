@@ -5,6 +5,7 @@ pub mod clean;
 pub mod export;
 pub mod fingerprint;
 pub mod history;
+mod identity;
 pub mod meta;
 mod new_run;
 mod saved_run;

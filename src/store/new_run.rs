@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use super::identity::CANARY_PREFIX;
 use super::meta::Meta;
 use super::{META, json_file};
 use crate::host::write_atomically;
@@ -33,7 +34,7 @@ impl NewRun {
                 let lock = File::open(&path)?;
                 // Some network file systems have no locks, and a run there is still worth having.
                 let _ = lock.lock();
-                return Ok(Self { path, canary: format!("BEACON_SANDBOX_{digits}"), _lock: lock });
+                return Ok(Self { path, canary: format!("{CANARY_PREFIX}{digits}"), _lock: lock });
             }
         };
         create()

@@ -89,3 +89,31 @@ fn clean_deletes_only_ended_runs_and_follows_no_link() {
     }
     assert!(!desk.path("runs/s02-aa22").exists());
 }
+
+#[test]
+fn clean_leaves_and_names_whatever_is_not_surely_a_run() {
+    let desk = desk();
+    let foreign = [
+        ("exp1/meta.json", r#"{"scenario":"highway","seed":7}"#),
+        ("exp1/weights.bin", "mine"),
+        ("city-0123abcd/meta.json", r#"{"scenario":"city","canary":"v2","format_version":1,"run_state":"finished"}"#),
+        ("torn/meta.json", "{"),
+        ("torn/verdict.json", r#"{"outcome":"PASS"}"#),
+        ("torn/runtime.jsonl", "{}"),
+        ("s02-aa11/notes.md", "mine"),
+    ];
+    foreign.iter().for_each(|(path, content)| desk.write(&format!("runs/{path}"), content));
+    desk.write("runs/s01-hello-0123abcd/meta.json", r#"{"scenario":"s01-hello","host_state":"host state unchanged"}"#);
+    desk.run(PLAIN, "s02-bash-command-0123abcd").write("meta.json", "{");
+
+    assert_eq!(names(&desk, &["runs"]).len(), 5);
+    let ran = desk.call(&["clean"]);
+    ran.exits(0).says("deleted 5 runs");
+    for left in ["exp1", "city-0123abcd", "torn", "s02-aa11/notes.md"] {
+        ran.says(&format!("left runs/{left}:"));
+    }
+    for (path, content) in foreign {
+        assert_eq!(desk.read(&format!("runs/{path}")), content);
+    }
+    assert_eq!(desk.path("runs").read_dir().unwrap().count(), 4);
+}

@@ -48,12 +48,17 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = history::list(folder)?;
     let keep = Retention { newest: args.keep.unwrap_or(0), younger_than: args.older_than };
     let surplus = clean::surplus(&runs, keep, Timestamp::now());
+    let mut foreign = clean::other_folders(folder, &runs);
     let gone = if args.dry_run {
         surplus.iter().for_each(|run| print(paint(PLAIN, setting.places.short(&run.dir))));
         surplus.len()
     } else {
-        surplus.iter().filter(|run| clean::delete(&run.dir).inspect_err(complain).is_ok()).count()
+        let deleted = surplus.iter().filter_map(|run| clean::delete(&run.dir).inspect_err(complain).ok());
+        deleted.map(|left_inside| foreign.extend(left_inside)).count()
     };
+    for path in &foreign {
+        print(paint(PLAIN, format!("left {}: it is not surely part of a run", setting.places.short(path))));
+    }
     let running = runs.iter().filter(|run| run.standing == Standing::InProgress).count();
     print(format!(
         "{} {} in {}, leaving {}{}",

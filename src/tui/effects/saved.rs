@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use crate::event::lines::{MAX_RECORD_LINE, each_line};
 use crate::event::transcript;
 use crate::judge::{self, Judged};
+use crate::problem::Problem;
 use crate::runner::{Narrator, Totals};
 use crate::store::history::{Listed, Standing, name_of};
 use crate::store::{self, SavedRun};
@@ -48,6 +49,17 @@ fn with_session(mut job: Job, dir: &Path) -> Job {
 }
 
 pub fn delete(dirs: &[PathBuf]) -> Message {
-    let problems: Vec<_> = dirs.iter().filter_map(|dir| store::clean::delete(dir).err()).collect();
-    Message::Deleted(dirs.len() - problems.len(), problems.into_iter().next())
+    let (mut deleted, mut left) = (0, Vec::new());
+    for dir in dirs {
+        match store::clean::delete(dir) {
+            Ok(foreign) => {
+                deleted += 1;
+                left.extend(
+                    foreign.iter().map(|path| format!("{} is no file of a run, so it was left", path.display())),
+                );
+            }
+            Err(problem) => left.push(problem.to_string()),
+        }
+    }
+    Message::Deleted(deleted, (!left.is_empty()).then(|| Problem::new(left.join("\n"))))
 }
