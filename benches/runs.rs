@@ -43,7 +43,8 @@ async fn bare_ci_exec(beacon: &Path) -> Result<Duration, Problem> {
         .start(&spec, &Progress::silent())
         .await?;
     let step = serde_json::from_value(json!({"tool": "Bash", "input": {"command": "echo marker | tee s02.sentinel"}}));
-    let model = axum::serve(sandbox.guest.listen(24801).await?, scripted::router(&[step.expect("a step")]));
+    let model =
+        axum::serve(sandbox.guest.listen(24801).await?, scripted::router(Default::default(), &[step.expect("a step")]));
     let model = tokio::spawn(async { model.await });
     let words = "beacon ci exec --harness claude --log-path /tmp/runtime.jsonl --require-telemetry=false -- \
         claude -p Go --output-format stream-json --verbose --dangerously-skip-permissions";

@@ -1,4 +1,4 @@
-//! Executables in the cache folder: written atomically, hashed once, and safe with two processes.
+//! Executables in the cache folder: written atomically, checked when they change, and safe with two processes.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{Read, Write};
@@ -80,8 +80,46 @@ pub fn draft_executable(content: &mut impl Read, destination: &Path) -> Result<(
     Ok((draft, hex::encode(digest.finalize())))
 }
 
-fn publish(draft: NamedTempFile, destination: &Path) -> Result<()> {
-    draft.persist(destination).map(drop).context(format!("cannot write {}", destination.display()))
+fn publish(draft: NamedTempFile, destination: &Path, sha256: &str) -> Result<()> {
+    let file = draft.persist(destination).context(format!("cannot write {}", destination.display()))?;
+    seal(destination, &file, sha256)
+}
+
+/// The note that says what an executable held when it was last hashed. Its date is that of the last use.
+fn seal_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.seal", path.file_name().unwrap_or_default().display()))
+}
+
+fn seal(path: &Path, file: &File, sha256: &str) -> Result<()> {
+    let stamp = Stamp::of(&file.metadata().context(format!("cannot read {}", path.display()))?);
+    remember(&seal_of(path), &Seen { stamp, sha256: sha256.to_owned() })
+}
+
+/// Whether a cached executable is still what was written. It is hashed again only if the file has been touched, and
+/// gets back a run bit that it has lost.
+pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
+    let check = || {
+        let (mut file, sealed) = (File::open(path).ok()?, recall::<Seen>(&seal_of(path)));
+        let now = file.metadata().ok().filter(Metadata::is_file)?;
+        // An earlier release kept no hash of a downloaded Beacon.
+        let Some(wanted) = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str())) else { return Some(()) };
+        if sealed.as_ref().is_some_and(|seen| seen.stamp == Stamp::of(&now) && seen.sha256 == wanted) {
+            return Some(());
+        }
+        let mut digest = Sha256::new();
+        std::io::copy(&mut file, &mut digest).ok()?;
+        (hex::encode(digest.finalize()) == wanted).then_some(())?;
+        if now.mode() & 0o555 != 0o555 {
+            file.set_permissions(Permissions::from_mode(0o755)).ok()?;
+        }
+        let _ = seal(path, &file, wanted);
+        Some(())
+    };
+    let is_intact = check().is_some();
+    if !is_intact && path.exists() {
+        tracing::warn!(path = %path.display(), "a cached program is damaged, and will be replaced");
+    }
+    is_intact
 }
 
 /// Takes out of a `.tar.gz` each file to which `destination` gives a place.
@@ -92,7 +130,7 @@ pub fn unpack_executables(archive: &File, destination: impl Fn(&Path) -> Option<
         let path = entry.path().ok().filter(|_| entry.header().entry_type().is_file());
         if let Some(path) = path.and_then(|path| destination(&path)) {
             let (draft, sha256) = draft_executable(&mut entry, &path)?;
-            publish(draft, &path)?;
+            publish(draft, &path, &sha256)?;
             unpacked.push(Cached { path, sha256 });
         }
     }
@@ -128,10 +166,9 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
     let note = cache.join("seen").join(sha256(source.as_os_str().as_encoded_bytes()));
     if let Some(seen) = recall::<Seen>(&note).filter(|seen| seen.stamp == stamp)
         && let path = copies.join(&seen.sha256)
-        && let Ok(copy) = File::open(&path)
-        && copy.metadata().is_ok_and(|copy| copy.len() == stamp.size)
+        && is_intact(&path, Some(&seen.sha256))
     {
-        let _ = copy.set_modified(SystemTime::now());
+        mark_used(&path);
         return Ok(Cached { path, sha256: seen.sha256 });
     }
     let (draft, sha256) = draft_executable(&mut file, &copies.join("new"))
@@ -141,29 +178,52 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
     }
     let path = copies.join(&sha256);
     // Replacing a file would detach it from the guests that have it mounted.
-    if !path.metadata().is_ok_and(|copy| copy.len() == stamp.size) {
-        publish(draft, &path)?;
+    if !is_intact(&path, Some(&sha256)) {
+        publish(draft, &path, &sha256)?;
     }
-    let _ = File::open(&path).and_then(|copy| copy.set_modified(SystemTime::now()));
+    mark_used(&path);
     remember(&note, &Seen { stamp, sha256: sha256.clone() })?;
     prune(&copies);
     Ok(Cached { path, sha256 })
 }
 
+fn mark_used(copy: &Path) {
+    let _ = File::open(seal_of(copy)).and_then(|seal| seal.set_modified(SystemTime::now()));
+}
+
 fn prune(copies: &Path) {
-    let entries = std::fs::read_dir(copies).into_iter().flatten().flatten();
-    let mut idle: Vec<(Duration, PathBuf)> = entries
-        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path())))
-        .collect();
+    let idle_time =
+        |copy: &Path| seal_of(copy).metadata().or_else(|_| copy.metadata()).ok()?.modified().ok()?.elapsed().ok();
+    let paths = std::fs::read_dir(copies).into_iter().flatten().flatten().map(|entry| entry.path());
+    let programs = paths.filter(|path| path.extension().is_none_or(|ending| ending != "seal"));
+    let mut idle: Vec<(Duration, PathBuf)> = programs.filter_map(|path| Some((idle_time(&path)?, path))).collect();
     idle.sort();
     for (_, path) in idle.iter().skip(COPIES_KEPT).filter(|(idle, _)| *idle > IN_USE) {
-        let _ = std::fs::remove_file(path);
+        let _ = (std::fs::remove_file(path), std::fs::remove_file(seal_of(path)));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_that_is_damaged_at_the_same_size_or_cannot_be_run_heals() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = folder.path().join("beacon");
+        std::fs::write(&source, "one").unwrap();
+        let copy = snapshot(folder.path(), &source).unwrap().path;
+        // The clock of a file system ticks coarsely.
+        let after_a_tick = || std::thread::sleep(Duration::from_millis(20));
+
+        after_a_tick();
+        std::fs::write(&copy, "two").unwrap();
+        assert_eq!(std::fs::read(snapshot(folder.path(), &source).unwrap().path).unwrap(), b"one");
+
+        after_a_tick();
+        std::fs::set_permissions(&copy, Permissions::from_mode(0o644)).unwrap();
+        assert_eq!(snapshot(folder.path(), &source).unwrap().path.metadata().unwrap().mode() & 0o777, 0o755);
+    }
 
     #[test]
     fn a_rebuild_of_the_same_size_and_date_is_noticed() {

@@ -1,13 +1,14 @@
-//! A run's three choices: where, with which model, and what is tested. Unset ones follow from the
+//! A run's choices: where, which agent, with which model, and what is tested. Unset ones follow from the
 //! rest and from this machine; only one that was set can spend money.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::agent::claude::ClaudeVersion;
-use crate::agent::credential::Credential;
+use crate::agent::{AgentName, Version};
 use crate::beacon::build::{BeaconChoice, Origin};
 use crate::cache;
+use crate::model::credential::Credential;
+use crate::package::Program;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
@@ -20,8 +21,9 @@ pub struct Choices {
     pub provider: Option<ProviderKind>,
     pub model: Option<ModelKind>,
     pub beacon: Option<BeaconChoice>,
+    pub agent: AgentName,
     /// None means the pinned one.
-    pub claude_versions: Vec<ClaudeVersion>,
+    pub agent_versions: Vec<Version>,
     pub image: Option<String>,
     pub modal_secret: Option<String>,
     pub api_key_command: Option<String>,
@@ -96,11 +98,8 @@ impl Choices {
             provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
             beacon: self.beacon.or(weaker.beacon),
-            claude_versions: if self.claude_versions.is_empty() {
-                weaker.claude_versions
-            } else {
-                self.claude_versions
-            },
+            agent: self.agent,
+            agent_versions: if self.agent_versions.is_empty() { weaker.agent_versions } else { self.agent_versions },
             image: self.image.or(weaker.image),
             modal_secret: self.modal_secret.or(weaker.modal_secret.filter(|_| !local && !own_credential)),
             api_key_command: self.api_key_command.or(weaker.api_key_command),
@@ -118,12 +117,17 @@ impl Choices {
         self.model.unwrap_or(if implies_live { ModelKind::Live } else { ModelKind::Scripted })
     }
 
-    pub fn claude_versions(&self) -> Vec<ClaudeVersion> {
+    pub fn agent_versions(&self) -> Vec<Version> {
         let mut versions = Vec::new();
-        for version in &self.claude_versions {
+        for version in &self.agent_versions {
             versions.extend((!versions.contains(version)).then(|| version.clone()));
         }
-        if versions.is_empty() { vec![ClaudeVersion::default()] } else { versions }
+        if versions.is_empty() { vec![self.agent.pinned()] } else { versions }
+    }
+
+    /// Each version of the agent, for one architecture.
+    pub fn programs(&self, arch: Arch) -> Vec<Program> {
+        self.agent_versions().into_iter().map(|version| Program { agent: self.agent, version, arch }).collect()
     }
 
     pub fn origin(&self, places: &Places) -> Result<Origin> {
@@ -161,7 +165,7 @@ impl Choices {
             ("modal-secret", self.modal_secret.clone()),
             ("api-key-command", self.api_key_command.clone()),
         ];
-        let versions = self.claude_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
+        let versions = self.agent_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
         text.into_iter()
             .chain(versions)
             .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 
-use crate::agent::claude::ClaudeVersion;
+use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;
+use crate::file::read_text;
 use crate::places::Places;
 use crate::problem::Result;
 use crate::sandbox::ProviderKind;
-use crate::scenario::file::read_text;
 use crate::scenario::{Flaw, lenient, yaml};
 use crate::store::meta::ModelKind;
 
@@ -38,7 +38,7 @@ impl std::str::FromStr for Dollars {
     }
 }
 
-fn versions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ClaudeVersion>, D::Error> {
+fn versions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Version>, D::Error> {
     lenient::list(deserializer)?.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
 }
 
@@ -49,7 +49,7 @@ pub struct Config {
     model: Option<ModelKind>,
     beacon: Option<BeaconChoice>,
     #[serde(deserialize_with = "versions")]
-    claude_version: Vec<ClaudeVersion>,
+    claude_version: Vec<Version>,
     image: Option<String>,
     modal_secret: Option<String>,
     api_key_command: Option<String>,
@@ -98,11 +98,12 @@ impl Config {
             provider: self.provider,
             model: self.model,
             beacon: self.beacon.clone(),
-            claude_versions: self.claude_version.clone(),
+            agent_versions: self.claude_version.clone(),
             image: filled(&self.image),
             modal_secret: filled(&self.modal_secret),
             api_key_command: filled(&self.api_key_command),
             collector_build_command: filled(&self.collector_build_command),
+            ..Choices::default()
         }
     }
 }

@@ -1,27 +1,35 @@
-//! Drives real Claude Code in a disposable Linux guest and checks that Beacon logged what it did.
+//! Drives a real coding agent in a disposable Linux guest and checks that Beacon logged what it did.
 //!
 //! The product is the `beacon-sandbox` binary; [`main`] is the whole public API.
 
 mod agent;
+mod app;
 mod beacon;
 mod cache;
 mod choices;
 mod cli;
 mod config;
+mod diff;
 mod doctor;
-mod event;
+mod file;
 mod host;
 mod judge;
+mod logging;
+mod model;
+mod mutate;
 mod net;
+mod package;
 mod places;
 mod problem;
 mod progress;
+mod record;
 mod report;
 mod runner;
 mod sandbox;
 mod scenario;
 mod secret;
 mod store;
+mod tap;
 mod text;
 mod tui;
 
@@ -33,12 +41,14 @@ pub mod internals {
     pub mod sandbox {
         pub use crate::sandbox::*;
     }
-    pub use crate::agent::scripted;
+    pub use crate::agent::AgentName;
+    pub use crate::app::Verifier;
     pub use crate::beacon::reference;
-    pub use crate::event::otlp::Export;
-    pub use crate::judge::{Options, Outcome, Verifier};
+    pub use crate::judge::Options;
+    pub use crate::model::scripted;
     pub use crate::places::Places;
     pub use crate::problem::Problem;
     pub use crate::progress::Progress;
     pub use crate::scenario::Scenario;
+    pub use crate::store::verdict::Outcome;
 }

@@ -56,6 +56,11 @@ pub fn elapsed(duration: Duration) -> String {
     }
 }
 
+/// Such as `$1.10`. A ceiling is never shown as less than it is, nor as more for a float's last digit.
+pub fn dollars_rounded_up(dollars: f64) -> String {
+    format!("${:.2}", (dollars * 100.0 - 1e-9).ceil() / 100.0)
+}
+
 /// One word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
     let text = text.replace('\0', "");
@@ -70,6 +75,11 @@ mod tests {
     fn whole_escape_sequences_go_and_tabs_stay_visible() {
         assert_eq!(printable("\x1b[31mred\x1b[0m\ta\r\n\x1b]0;title\x07b\u{202e}"), "red    a\nb");
         assert_eq!(printable("\x1b]never ends\nnext"), "\nnext");
+    }
+
+    #[test]
+    fn a_ceiling_is_rounded_up_to_the_cent_and_no_further() {
+        assert_eq!([1.1, 1.101].map(dollars_rounded_up), ["$1.10", "$1.11"]);
     }
 
     #[test]

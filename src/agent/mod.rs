@@ -1,22 +1,10 @@
-//! Claude Code, and the model it talks to.
+//! All that is particular to one coding agent, behind one trait. Nothing here touches the outside world.
+//!
+//! A new agent is a folder with an [`Agent`], and a variant of [`AgentName`].
 
-pub mod claude;
-pub mod credential;
-pub mod live;
-mod meter;
-mod npmrc;
-pub mod scripted;
+mod claude;
+mod contract;
+mod release;
 
-use axum::Json;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde_json::json;
-
-/// The Messages API's own limit on a request.
-const LARGEST_REQUEST: usize = 32 << 20;
-
-/// An error in the Messages API's shape, which Claude Code will not retry.
-fn api_error(status: StatusCode, message: &str) -> Response {
-    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}});
-    (status, [("x-should-retry", "false")], Json(body)).into_response()
-}
+pub use contract::{Agent, Package};
+pub use release::{AgentName, Release, Version};

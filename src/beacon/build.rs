@@ -128,6 +128,7 @@ pub struct Binaries {
     pub stale: Vec<String>,
     /// The checkout's threat rules, as a tar archive.
     pub rules: Option<bytes::Bytes>,
+    rules_folder: Option<PathBuf>,
 }
 
 impl Binaries {
@@ -148,7 +149,16 @@ impl Binaries {
             names.filter(is_companion).map(|name| Ok((name.clone(), copy(&name)?))).collect::<Result<Vec<_>>>()?;
         companions.sort_by(|a, b| a.0.cmp(&b.0));
         let (cli, collector) = (copy(Part::Cli.file_name())?, copy(Part::Collector.file_name())?);
-        Ok(Self { name, cli, collector, companions, revision: None, stale: Vec::new(), rules: None })
+        Ok(Self {
+            name,
+            cli,
+            collector,
+            companions,
+            revision: None,
+            stale: Vec::new(),
+            rules: None,
+            rules_folder: None,
+        })
     }
 
     fn of_checkout(checkout: &Checkout, arch: Arch, cache: &Path) -> Result<Self> {
@@ -169,7 +179,20 @@ impl Binaries {
             revision,
             stale: cli_warning.into_iter().chain(collector_warning).collect(),
             rules: checkout.rules().map(|rules| super::scan::pack(&rules)).transpose()?,
+            rules_folder: checkout.rules(),
         })
+    }
+
+    /// Those of these ids that no rule file of the checkout has.
+    pub fn absent_rules(&self, ids: &[String]) -> Vec<String> {
+        let Some(folder) = self.rules_folder.as_ref().filter(|_| !ids.is_empty()) else { return Vec::new() };
+        let texts = super::scan::rule_texts(folder);
+        let declared: Vec<&str> = texts
+            .lines()
+            .filter_map(|line| line.strip_prefix("id:"))
+            .map(|id| id.trim_matches([' ', '"', '\'']))
+            .collect();
+        ids.iter().filter(|id| !declared.contains(&id.as_str())).cloned().collect()
     }
 }
 
@@ -215,14 +238,14 @@ impl Build {
     pub fn record(&self, meta: &mut Meta) {
         let binaries = self.binaries();
         let revision = binaries.and_then(|binaries| binaries.revision.as_ref());
-        meta.beacon = Some(binaries.map_or("reference", |binaries| &binaries.name).to_owned());
-        meta.beacon_tested = binaries.is_some().into();
-        meta.reference_implied = matches!(self, Self::Reference { implied: true }).into();
-        meta.beacon_commit = revision.map(|revision| revision.commit.clone());
-        meta.beacon_dirty = revision.map(|revision| revision.dirty).into();
-        meta.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
-        meta.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
-        meta.stale_build = binaries.map(|binaries| binaries.stale.clone()).unwrap_or_default();
+        meta.build.name = Some(binaries.map_or("reference", |binaries| &binaries.name).to_owned());
+        meta.build.tested = binaries.is_some().into();
+        meta.build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
+        meta.build.commit = revision.map(|revision| revision.commit.clone());
+        meta.build.dirty = revision.map(|revision| revision.dirty).into();
+        meta.build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
+        meta.build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
+        meta.build.stale = binaries.map(|binaries| binaries.stale.clone()).unwrap_or_default();
     }
 }
 

@@ -1,15 +1,16 @@
 //! `beacon ci exec`: a temporary collector around one command.
 
 use super::GUEST_BIN;
+use crate::agent::AgentName;
 use crate::sandbox::{Command, Output, User};
 
 pub const LOG: &str = "/var/tmp/beacon-sandbox/ci/runtime.jsonl";
 
 /// Its own validation is off: it fails a complete log whose session began and ended within one
 /// clock second, and our judge checks more.
-pub fn exec(child: impl IntoIterator<Item = impl Into<String>>) -> Command {
+pub fn exec(agent: AgentName, child: impl IntoIterator<Item = impl Into<String>>) -> Command {
     Command::new(User::Agent, [format!("{GUEST_BIN}/beacon")])
-        .args(["ci", "exec", "--harness", "claude", "--log-path", LOG, "--require-telemetry=false", "--"])
+        .args(["ci", "exec", "--harness", &agent.to_string(), "--log-path", LOG, "--require-telemetry=false", "--"])
         .args(child)
 }
 

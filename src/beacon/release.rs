@@ -80,7 +80,10 @@ impl Release {
             Self::Tag(tag) => tag.clone(),
         };
         let folder = folder(&tag, arch, places);
-        Part::BOTH.iter().all(|part| folder.join(part.file_name()).is_file()).then_some(Unpacked { tag, folder })
+        Part::BOTH
+            .iter()
+            .all(|part| cache::is_intact(&folder.join(part.file_name()), None))
+            .then_some(Unpacked { tag, folder })
     }
 
     pub async fn obtain(&self, arch: Arch, places: &Places, progress: &Progress) -> Result<Unpacked> {

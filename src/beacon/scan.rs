@@ -6,8 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{Fault, GUEST_BIN, SCRATCH};
-use crate::event::scan::Hits;
 use crate::problem::{Context, Problem, Result};
+use crate::record::scan::Hits;
 use crate::sandbox::{Command, Guest, Output, Process, User};
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -19,6 +19,14 @@ pub fn pack(rules: &Path) -> Result<Bytes> {
     archive.mode(tar::HeaderMode::Deterministic);
     let packed = archive.append_dir_all("rules", rules).and_then(|()| archive.into_inner()?.finish());
     packed.map(Bytes::from).context(format!("cannot read the rules in {}", rules.display()))
+}
+
+/// The text of every rule file under a folder.
+pub fn rule_texts(folder: &Path) -> String {
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    paths
+        .map(|path| if path.is_dir() { rule_texts(&path) } else { std::fs::read_to_string(path).unwrap_or_default() })
+        .collect()
 }
 
 /// A scan that waits for its log. Most of its time goes on compiling the rules, so it is started
@@ -45,7 +53,7 @@ impl Scan {
         let (input, mut output) = (self.0.stdin(), Output::default());
         let send = async { input.write(log).await.and(input.finish().await) };
         let scanned = tokio::time::timeout(LIMIT, async { tokio::try_join!(send, self.0.gather(&mut output)) }).await;
-        scanned.map_err(|_| Problem::new("`beacon scan` did not end within a minute"))??;
+        scanned.map_err(|_| Fault::Hung("`beacon scan` did not end within a minute".to_owned()))??;
         let said = || output.summary();
         match output.code {
             0 if serde_json::from_slice::<Hits>(&output.stdout).is_ok() => Ok(output.stdout),

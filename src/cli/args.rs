@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Setting;
-use crate::agent::claude::ClaudeVersion;
+use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;
 use crate::doctor::Patient;
@@ -78,7 +78,7 @@ pub struct ChoiceArgs {
     beacon: Option<BeaconChoice>,
     /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
     #[arg(long, value_name = "VERSION")]
-    claude_version: Vec<ClaudeVersion>,
+    claude_version: Vec<Version>,
     /// A shell command that prints the API key; implies --model live
     #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     api_key_command: Option<String>,
@@ -100,7 +100,7 @@ impl ChoiceArgs {
         Ok(Choices {
             model: self.model,
             beacon: self.beacon.clone(),
-            claude_versions: self.claude_version.clone(),
+            agent_versions: self.claude_version.clone(),
             modal_secret: self.modal_secret.clone(),
             api_key_command: self.api_key_command.clone(),
             ..self.place.choices()?

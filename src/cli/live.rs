@@ -10,10 +10,10 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::console::{BOLD, CAUTION, DIM, complain, paint, tell};
 use super::saved::render::outcome_style;
 use super::signals::{Interrupted, Signals};
-use crate::judge::{Judged, Skipped};
 use crate::progress::{Progress, Update};
 use crate::runner::{Activity, Batch, JobId, RunEvent};
 use crate::sandbox::ProviderKind;
+use crate::store::{Judged, Skipped};
 use crate::text::{count, elapsed, one_line, printable};
 
 fn on_terminal() -> bool {
@@ -88,9 +88,9 @@ impl Board {
 
     fn show(&mut self, event: &RunEvent) {
         match event {
-            RunEvent::Queued { job, scenario, claude_version } => {
+            RunEvent::Queued { job, scenario, agent, .. } => {
                 let version =
-                    claude_version.as_ref().filter(|_| self.several_versions).map(|version| format!(" {version}"));
+                    agent.version.as_ref().filter(|_| self.several_versions).map(|version| format!(" {version}"));
                 let label = one_line(&format!("{scenario}{}", version.unwrap_or_default()));
                 (self.width, self.queued) = (self.width.max(label.len()), self.queued + 1);
                 self.rows.insert(
@@ -198,7 +198,7 @@ fn introduce(batch: &Batch) {
         tell(format!("{} {}", paint(CAUTION, "note:"), printable(note)));
     }
     if let Some(ceiling) = batch.ceiling() {
-        tell(paint(CAUTION, format!("this can cost at most ${:.2}", (ceiling * 100.0).ceil() / 100.0)));
+        tell(paint(CAUTION, format!("this can cost at most {}", crate::text::dollars_rounded_up(ceiling))));
     }
 }
 
@@ -213,7 +213,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
         width: 0,
         queued: 0,
         done: 0,
-        several_versions: batch.rig().has_several_claudes(),
+        several_versions: batch.rig().has_several_agents(),
     };
     let mut running = batch.start();
     loop {

@@ -69,5 +69,5 @@ fn the_example_config_is_valid() {
     let page = page("docs/commands.md");
     let example = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
     let config: crate::config::Config = crate::scenario::yaml::parse(Path::new("example"), example).unwrap();
-    assert_eq!(config.choices().claude_versions.len(), 2);
+    assert_eq!(config.choices().agent_versions.len(), 2);
 }

@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::config::Config;
+use crate::logging;
 use crate::places::Places;
 use crate::problem::{Context, Result};
 
@@ -69,6 +70,9 @@ impl Setting {
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Log what happens to stderr, or for the dashboard to its log file; twice for each guest command
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Logging")]
+    verbose: u8,
     /// The dashboard's theme: a shipped one, one of your own, or a file
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
@@ -111,6 +115,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
+    if cli.command.is_some() {
+        logging::to_stderr(cli.verbose);
+    }
     match cli.command {
         None => dashboard(cli),
         Some(Command::Extra(command)) => extras::execute(command, Cli::command()),
@@ -140,6 +147,8 @@ fn dashboard(cli: Cli) -> Result<ExitCode> {
         return Ok(ExitCode::from(USAGE_ERROR));
     }
     let setting = Setting::load()?;
+    logging::to_file(&logging::dashboard_file(&setting.places.data), cli.verbose);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "the dashboard opens");
     let patient = cli.folders.patient(cli.choices.resolve(&setting)?, &setting);
     let options = args::options(patient.runs.clone(), &setting);
     crate::tui::run(crate::tui::Launch { patient, options, theme: cli.theme.or(setting.config.theme), open: cli.open })

@@ -9,11 +9,12 @@ use super::console::{DIM, paint, tell};
 use super::live::{self, Results};
 use super::saved::ReportArgs;
 use super::signals::Signals;
+use crate::app::launch::{Launcher, Loaded};
 use crate::choices::Choices;
 use crate::config::Dollars;
 use crate::problem::{Problem, Result};
 use crate::report::Report;
-use crate::runner::{Batch, Options, Rig, changed};
+use crate::runner::{Options, Rig, changed};
 use crate::scenario::{Entry, Suite};
 use crate::store::history;
 
@@ -52,7 +53,7 @@ pub struct Args {
     /// The most that the whole batch may cost
     #[arg(long, value_name = "USD")]
     max_cost: Option<Dollars>,
-    /// Do not record what Claude Code sends
+    /// Do not record what the agent sends
     #[arg(long)]
     no_tap: bool,
     /// Leave each guest up for an hour
@@ -69,12 +70,6 @@ pub struct Args {
     report: ReportArgs,
 }
 
-/// In the suite's order, each once. No id means all.
-pub fn named(suite: &Suite, ids: &[String]) -> Result<Vec<Entry>> {
-    let wanted = ids.iter().map(|id| suite.find(id)).collect::<Result<Vec<_>>>()?;
-    Ok(suite.entries.iter().filter(|entry| ids.is_empty() || wanted.contains(entry)).cloned().collect())
-}
-
 impl Args {
     fn select(&self, suite: &Suite, choices: &Choices, setting: &Setting) -> Result<Vec<Entry>> {
         if self.failed {
@@ -82,9 +77,9 @@ impl Args {
             if failures.is_empty() {
                 return Err(Problem::new("nothing failed in the last batch, so nothing was run").fix("drop --failed"));
             }
-            return named(suite, &failures);
+            return suite.named(&failures);
         }
-        let entries = named(suite, &self.scenario)?;
+        let entries = suite.named(&self.scenario)?;
         if !self.changed {
             return Ok(entries);
         }
@@ -117,8 +112,13 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         if args.build {
             Rig::rebuild(&choices, &setting.places, &progress).await?;
         }
-        let rig = Rig::for_sessions(&choices, &setting.places, &progress).await?;
-        Batch::of_scenarios(rig, &entries, &suite.gaps, args.options(setting)).await
+        let launcher = Launcher {
+            places: setting.places.clone(),
+            choices,
+            standards: suite.standards,
+            options: args.options(setting),
+        };
+        launcher.sessions(&Loaded::all(entries), &progress).await
     };
     match signals.unless_interrupted(plan).await {
         Ok(batch) => conclude(live::watch(batch?, args.events, &mut signals).await, &args.report, args.events),

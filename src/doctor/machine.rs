@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::{Examination, Finding, Fix, Repair, Status};
-use crate::agent::credential::Credential;
-use crate::agent::live::Upstream;
 use crate::beacon::install;
 use crate::choices::Venue;
+use crate::model::credential::Credential;
+use crate::model::live::Upstream;
+use crate::package::Program;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{Command, ProviderKind, User};
@@ -99,20 +100,18 @@ impl Examination {
         })
     }
 
-    pub(super) async fn claude_code(&self) -> Finding {
-        let (arch, mut versions) = (self.arch().await, self.patient.choices.claude_versions());
-        let listed = |versions: &[_]| versions.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
-        let all = listed(&versions);
-        versions.retain(|version: &crate::agent::claude::ClaudeVersion| {
-            version.cached(arch, &self.patient.places).is_none()
-        });
-        if versions.is_empty() {
+    pub(super) async fn agent(&self) -> Finding {
+        let mut programs = self.patient.choices.programs(self.arch().await);
+        let listed = |programs: &[Program]| {
+            programs.iter().map(|program| program.version.to_string()).collect::<Vec<_>>().join(", ")
+        };
+        let all = listed(&programs);
+        programs.retain(|program| program.cached(&self.patient.places).is_none());
+        if programs.is_empty() {
             return Finding::ok(format!("{all} is in the cache"));
         }
-        Finding::warn(
-            format!("{} is not downloaded yet; a run would do that first", listed(&versions)),
-            Fix::Automatic(Repair::DownloadClaude(versions, arch)),
-        )
+        let summary = format!("{} is not downloaded yet; a run would do that first", listed(&programs));
+        Finding::warn(summary, Fix::Automatic(Repair::DownloadAgent(programs)))
     }
 
     pub(super) async fn credential(&self) -> Result<Finding> {
@@ -137,7 +136,11 @@ impl Examination {
             fix: problem.fix.or(Some("correct each; `beacon-sandbox check` lists them".into())),
             ..problem
         })?;
-        Ok(Finding::ok(format!("{}, {}", count(suite.entries.len(), "scenario"), count(suite.gaps.len(), "known gap"))))
+        Ok(Finding::ok(format!(
+            "{}, {}",
+            count(suite.entries.len(), "scenario"),
+            count(suite.standards.gaps.len(), "known gap")
+        )))
     }
 
     /// Tries the nearest folder that exists, so that asking makes nothing.

@@ -13,10 +13,10 @@ use futures_util::{FutureExt, Stream, StreamExt};
 pub use repair::Repair;
 use serde::Serialize;
 
-use crate::agent::credential::KEY_VARIABLE;
 use crate::beacon::Part;
 use crate::beacon::build::Origin;
 use crate::choices::{Choices, Venue};
+use crate::model::credential::KEY_VARIABLE;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::sandbox::{Arch, ProviderKind};
@@ -38,7 +38,9 @@ pub enum CheckName {
     ModalAuth,
     GuestTools,
     InstallSupport,
-    ClaudeCode,
+    #[serde(rename = "claude_code")]
+    #[strum(serialize = "claude_code")]
+    Agent,
     AnthropicCredential,
     Go,
     BeaconBinary,
@@ -156,7 +158,7 @@ impl Examination {
             CheckName::ModalAuth => Some(self.modal_auth().await),
             CheckName::GuestTools => self.guest_tools().await,
             CheckName::InstallSupport => self.install_support().await,
-            CheckName::ClaudeCode => Some(self.claude_code().await),
+            CheckName::Agent => Some(self.agent().await),
             CheckName::AnthropicCredential => Some(self.credential().await?),
             CheckName::Go => Some(self.go().await?),
             CheckName::BeaconBinary => Some(self.binary(Part::Cli).await?),
@@ -182,7 +184,7 @@ impl Patient {
             (ModalAuth, modal),
             (GuestTools, !modal),
             (InstallSupport, real),
-            (ClaudeCode, true),
+            (Agent, true),
             (AnthropicCredential, self.choices.model() == ModelKind::Live),
             (Go, checkout),
             (BeaconBinary, true),

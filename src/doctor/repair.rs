@@ -1,17 +1,17 @@
 //! What `doctor --fix` may do. None of it signs in, makes a key or needs sudo.
 
 use super::Patient;
-use crate::agent::claude::ClaudeVersion;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::rebuild::{Recipe, download_collector};
 use crate::beacon::release::Release;
+use crate::package::Program;
 use crate::problem::Result;
 use crate::progress::Progress;
 use crate::sandbox::Arch;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Repair {
-    DownloadClaude(Vec<ClaudeVersion>, Arch),
+    DownloadAgent(Vec<Program>),
     DownloadRelease(Release, Arch),
     /// Into a checkout that has none.
     DownloadCollector(Checkout, Arch),
@@ -22,7 +22,10 @@ pub enum Repair {
 impl std::fmt::Display for Repair {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::DownloadClaude(..) => f.write_str("download Claude Code from your npm registry"),
+            Self::DownloadAgent(programs) => {
+                let title = programs.first().map_or("the agent", |program| program.agent.get().title());
+                write!(f, "download {title} from your npm registry")
+            }
             Self::DownloadRelease(release, _) => write!(f, "download Beacon {release} from GitHub"),
             Self::DownloadCollector(..) => f.write_str("download the latest release's collector from GitHub"),
             Self::Build(recipe) => recipe.fmt(f),
@@ -36,9 +39,9 @@ impl Repair {
     pub async fn apply(&self, patient: &Patient, progress: &Progress) -> Result<()> {
         let places = &patient.places;
         match self {
-            Self::DownloadClaude(versions, arch) => {
-                for version in versions {
-                    version.obtain(*arch, places, progress).await?;
+            Self::DownloadAgent(programs) => {
+                for program in programs {
+                    program.obtain(places, progress).await?;
                 }
                 Ok(())
             }

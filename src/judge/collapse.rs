@@ -5,16 +5,19 @@ use std::hash::BuildHasher;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::event::log::Event;
+use crate::record::logged::Event;
 
-const IDENTITY: [&str; 6] = ["message", "command.command", "tool.name", "tool.command", "file.path", "prompt.text"];
+const IDENTITY: [&str; 7] =
+    ["session.id", "message", "command.command", "tool.name", "tool.command", "file.path", "prompt.text"];
 
+/// A report that was counted.
 struct Kept {
     time: Timestamp,
     harness: String,
     call_id: String,
 }
 
+/// Remembers the reports that were counted.
 #[derive(Default)]
 pub struct Collapser {
     /// By a hash of the identity, since commands can be long.

@@ -1,55 +1,64 @@
 //! Which threat rules fired on the log, and whether those that had to did.
 
-use super::examine::Case;
+use super::case::Case;
 use super::findings::Findings;
-use crate::event::scan::Hits;
-use crate::problem::{Advise, Result};
+use super::ledger::Ledger;
 use crate::store::meta::Observed;
-use crate::store::{SCAN, SavedRun};
 use crate::text::excerpt;
 
-/// The ids in `scan.json`, if there is one. A damaged file is an error: going on could turn a FAIL into a PASS.
-pub fn rules_fired(run: &SavedRun) -> Result<Option<Vec<String>>> {
-    Ok(run.read(SCAN).advise("restore the file or run the scenario again")?.map(Hits::rule_ids))
+/// `ledger` is there if did, sent and logged were compared.
+pub fn check(case: &Case<'_>, ledger: Option<&Ledger<'_>>, findings: &mut Findings) {
+    let Some(fired) = &case.evidence.rules_fired else { return not_scanned(case, findings) };
+    for rule in &case.scenario.detects {
+        let check = format!("detects.{rule}");
+        if fired.contains(rule) {
+            findings.pass(check, format!("`beacon scan` reported {rule}"));
+            continue;
+        }
+        let others = if fired.is_empty() { "none".to_owned() } else { fired.join(", ") };
+        findings
+            .fail(check, format!("`beacon scan` did not report {rule}"))
+            .why(cause(case, rule, ledger))
+            .notes([format!("rules that fired: {others}")]);
+    }
 }
 
-pub fn check(case: &Case<'_>, fired: Option<&[String]>, findings: &mut Findings) {
-    let wanted = &case.scenario.detects;
-    match fired {
-        Some(fired) => {
-            for rule in wanted {
-                let check = format!("detects.{rule}");
-                if fired.contains(rule) {
-                    findings.pass(check, format!("`beacon scan` reported {rule}"));
-                } else {
-                    let others = if fired.is_empty() { "none".to_owned() } else { fired.join(", ") };
-                    findings
-                        .fail(check, format!("`beacon scan` did not report {rule}"))
-                        .why("The rule reads fields that the log lacks, or it is not among the rules that were scanned with.")
-                        .notes([format!("rules that fired: {others}")]);
-                }
-            }
-        }
-        None if wanted.is_empty() && case.meta.scan_error.is_none() => {}
-        None if case.meta.beacon_tested == Observed::No => {
-            findings.info(
-                "detects",
-                format!("the reference collector has no `beacon scan`, so nothing looked for {}", wanted.join(", ")),
-            );
-        }
-        None => {
-            let finding = match (wanted.join(", "), case.meta.scan_failed) {
-                (rules, _) if rules.is_empty() => {
-                    findings.warn("detects", "the log was not scanned, so the rules that it fires are unknown")
-                }
-                (rules, Observed::Yes) => findings
-                    .fail("detects", format!("`beacon scan` failed, so it did not report {rules}"))
-                    .why("A Beacon whose scan fails, or whose rules do not load, detects nothing."),
-                (rules, _) => {
-                    findings.warn("detects", format!("the log was not scanned, so nothing looked for {rules}"))
-                }
-            };
-            finding.notes(case.meta.scan_error.as_deref().map(|cause| excerpt(cause, 300)));
-        }
+/// Names the log only if something is known to be wrong with it.
+fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String {
+    if case.meta.build.rules_absent.contains(rule) {
+        return "No rule file of the checkout has this id.".to_owned();
     }
+    let Some(ledger) = ledger else {
+        return "The log was not compared with what happened, so the fault may be in the log, the rule or its engine."
+            .to_owned();
+    };
+    let gaps: Vec<&str> = ledger.occurred().collect();
+    match gaps.as_slice() {
+        _ if ledger.has_breaches() => "The log differs from what happened. Mend that first: the rule may read what was lost.".to_owned(),
+        [] => "The log holds all that happened, so the fault is in the rule or its engine, or the session does not show it.".to_owned(),
+        gaps => format!("The log is right but for known gaps ({}). Unless the rule reads what they lose, the fault is in the rule or its engine.", gaps.join(", ")),
+    }
+}
+
+fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
+    let (conduct, wanted) = (&case.meta.conduct, case.scenario.detects.join(", "));
+    let finding = match conduct.scan_error.as_deref() {
+        None if wanted.is_empty() => return,
+        _ if !case.tests_beacon() => findings
+            .info("detects", format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}")),
+        // A release from before the command has no fault in it.
+        Some(error)
+            if conduct.scan_failed == Observed::Yes && (!wanted.is_empty() || !error.contains("unknown command")) =>
+        {
+            let missed = if wanted.is_empty() { String::new() } else { format!(", so it did not report {wanted}") };
+            findings
+                .fail("detects", format!("`beacon scan` failed{missed}"))
+                .why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
+        }
+        _ if wanted.is_empty() => {
+            findings.warn("detects", "the log was not scanned, so the rules that it fires are unknown")
+        }
+        _ => findings.warn("detects", format!("the log was not scanned, so nothing looked for {wanted}")),
+    };
+    finding.notes(conduct.scan_error.as_deref().map(|cause| excerpt(cause, 300)));
 }

@@ -1,105 +1,217 @@
-//! One pass over a run's files, through every check.
+//! One pass over a run's log, through every check.
 
-use std::path::PathBuf;
-
-use super::capture::{Books, Capture, Secrets};
-use super::did::Did;
-use super::expectation::Matcher;
+use super::capture::{Capture, Captured};
+use super::case::{Case, Options};
+use super::expectations::Expectations;
 use super::findings::Findings;
 use super::gate::{self, SentinelWrite};
 use super::invariants::Invariants;
 use super::leak::Leaks;
 use super::ledger::Ledger;
-use super::live::check_name;
+use super::secrets::Secrets;
 use super::survey::Survey;
 use super::timeline::Timeline;
-use super::{Evidence, Options, Outcome, Severity, Verdict, ci_exec, detection, install, safety};
-use crate::event::log::Event;
-use crate::event::reader::{Parsed, each_event};
+use super::{conduct, detection, install, safety};
 use crate::problem::{Problem, Result};
-use crate::scenario::{Expectation, Gap, Only, Scenario};
+use crate::record::Log;
+use crate::record::lines::Line;
+use crate::record::logged::Event;
+use crate::record::reader::Parsed;
+use crate::scenario::{Scenario, Standards};
 use crate::store::fingerprint::Fingerprint;
-use crate::store::meta::{Meta, ModelKind, Observed, RunState};
-use crate::store::{self, SavedRun};
-use crate::text::{count, printable};
+use crate::store::meta::{Observed, RunState};
+use crate::store::verdict::{Outcome, Severity, Verdict};
+use crate::store::{Evidence, LOG, META};
+use crate::text::printable;
 
-/// A run and what it is judged by. A mutation swaps parts of it for damaged ones.
-#[derive(Clone)]
-pub struct Case<'a> {
-    pub run: &'a SavedRun,
-    pub meta: Meta,
-    pub log: PathBuf,
-    pub otlp: PathBuf,
-    /// Expanded.
-    pub scenario: Scenario,
-    /// Those that may excuse something in this run.
-    pub gaps: &'a [Gap],
-    pub options: &'a Options,
-    /// A made-up key that a mutation put in the log.
-    pub planted: Option<String>,
-}
-
-pub struct Examined {
+/// All that the judge makes of a run.
+pub struct Judgement {
     pub verdict: Verdict,
     pub fingerprint: Fingerprint,
     pub timeline: Timeline,
 }
 
-impl<'a> Case<'a> {
-    pub fn new(run: &'a SavedRun, scenario: &Scenario, gaps: &'a [Gap], options: &'a Options) -> Self {
-        let excusable = !options.no_known_gaps && run.meta.beacon_tested != Observed::No;
-        Self {
-            run,
-            meta: run.meta.clone(),
-            log: run.file(store::LOG),
-            otlp: run.file(store::OTLP),
-            scenario: scenario.expand(run.meta.canary.as_deref().unwrap_or_default()),
-            gaps: if excusable { gaps } else { &[] },
-            options,
-            planted: None,
+/// Judges a run by a scenario whose placeholders are not filled yet. It fails only if the log cannot be read.
+pub fn judge(evidence: &Evidence, scenario: &Scenario, standards: &Standards, options: &Options) -> Result<Judgement> {
+    let case = Case::new(evidence, scenario, standards, options);
+    let meta = case.meta;
+    let mut examiner = Examiner {
+        case: &case,
+        verdict: Verdict::new(meta.run.scenario.as_deref().unwrap_or_default(), Outcome::Pass),
+        findings: Findings::default(),
+        survey: Survey::default(),
+        ledger: Ledger::new(&case),
+    };
+    safety::check(meta, &mut examiner.findings);
+    match (unfinished(&case), &meta.conduct.failure) {
+        (Some(reason), _) => examiner.abandoned(reason)?,
+        (None, Some(failure)) => examiner.never_started(failure)?,
+        (None, None) if meta.run.canary.is_none() => {
+            return Err(Problem::new(format!("{META} is damaged: it has no canary"))
+                .fix("restore the file or run the scenario again"));
+        }
+        (None, None) => examiner.session()?,
+    }
+    Ok(examiner.conclude())
+}
+
+/// Why the run says nothing about Beacon, if it never reached its end.
+fn unfinished(case: &Case<'_>) -> Option<String> {
+    let meta = case.meta;
+    let probed = [meta.session.sentinel_probed, meta.session.known].iter().any(|seen| *seen != Observed::Unknown);
+    let plain = match meta.run.state {
+        Some(RunState::Finished) => return None,
+        Some(RunState::Aborted) if meta.conduct.failure.is_some() => return None,
+        None if meta.run.format_version.is_none() && (probed || case.evidence.log.is_some()) => return None,
+        Some(RunState::Interrupted) => "the run was interrupted",
+        Some(RunState::Running) => "the run was killed before it finished",
+        Some(RunState::Aborted) | None => "the run was aborted before it finished",
+    };
+    let what = meta.run.error.clone().unwrap_or_else(|| plain.to_owned());
+    Some(Problem { what, fix: meta.run.error_fix.clone() }.to_string())
+}
+
+/// Gathers a verdict.
+struct Examiner<'a> {
+    case: &'a Case<'a>,
+    verdict: Verdict,
+    findings: Findings,
+    survey: Survey,
+    ledger: Ledger<'a>,
+}
+
+/// The checks that read the log line by line.
+struct Readers<'a> {
+    capture: Option<Capture<'a>>,
+    expectations: Expectations<'a>,
+    invariants: Invariants<'a>,
+    leaks: Leaks,
+    secrets: Secrets,
+    sentinel_write: SentinelWrite,
+}
+
+impl<'a> Examiner<'a> {
+    fn decide(&mut self, outcome: Outcome, reason: String) {
+        (self.verdict.outcome, self.verdict.reason) = (outcome, Some(reason));
+    }
+
+    fn abandoned(&mut self, reason: String) -> Result<()> {
+        Leaks::new(self.case)?.report(self.case.meta, &mut self.findings);
+        // Of course nothing was checked; only harm already done is news.
+        self.findings.found.retain(|finding| finding.severity == Severity::Fail);
+        self.findings.passed.clear();
+        self.decide(Outcome::Error, reason);
+        Ok(())
+    }
+
+    fn never_started(&mut self, failure: &str) -> Result<()> {
+        Leaks::new(self.case)?.report(self.case.meta, &mut self.findings);
+        let failure = printable(failure);
+        let mut lines = failure.lines();
+        self.findings
+            .fail("beacon.started", lines.next().unwrap_or_default())
+            .why("A Beacon that does not start or install records nothing.")
+            .notes(lines.take(20));
+        Ok(())
+    }
+
+    fn session(&mut self) -> Result<()> {
+        let case = self.case;
+        match &case.evidence.log {
+            Some(log) => self.log(log)?,
+            None => {
+                Leaks::new(case)?.report(case.meta, &mut self.findings);
+                self.decide(Outcome::Fail, format!("there is no log: the run has no {LOG}"));
+            }
+        }
+        if !case.is_replay() {
+            install::check(case.scenario.install.as_ref(), case.meta, &mut self.ledger, &mut self.findings);
+        }
+        self.ledger.report(&mut self.findings);
+        conduct::check(case, &self.ledger, &mut self.findings);
+        [self.verdict.known_gaps, self.verdict.fixed_gaps] = self.ledger.gaps();
+        self.verdict.rules_fired.clone_from(&case.evidence.rules_fired);
+        self.flawed_evidence();
+        Ok(())
+    }
+
+    fn log(&mut self, log: &Log) -> Result<()> {
+        let case = self.case;
+        let mut readers = Readers {
+            capture: Capture::begin(case, &mut self.ledger, &mut self.findings),
+            expectations: Expectations::new(case),
+            invariants: Invariants::new(case.mappings),
+            leaks: Leaks::new(case)?,
+            secrets: Secrets::new(case)?,
+            sentinel_write: SentinelWrite::new(case),
+        };
+        log.each_event(|line, parsed| self.line(line, parsed, &mut readers))?;
+
+        let (ledger, findings) = (&mut self.ledger, &mut self.findings);
+        let captured = readers.capture.map(|capture| capture.finish(ledger, findings));
+        let rules_ran = captured.is_some();
+        Captured { sent_histogram: self.verdict.sent_histogram, unchecked: self.verdict.unchecked } =
+            captured.unwrap_or_default();
+        readers.invariants.report(rules_ran, findings);
+        readers.leaks.report(case.meta, findings);
+        if let Some(reason) = gate::check(case, findings) {
+            self.decide(Outcome::Inconclusive, reason);
+            return Ok(());
+        }
+        readers.sentinel_write.report(findings);
+        readers.secrets.finish(ledger, findings);
+        readers.expectations.report(log, rules_ran, ledger, findings)?;
+        detection::check(case, rules_ran.then_some(ledger), findings);
+        Ok(())
+    }
+
+    fn line(&mut self, line: &Line<'_>, parsed: &Parsed<'_>, readers: &mut Readers<'_>) {
+        self.survey.lines += 1;
+        readers.invariants.line(line);
+        if line.too_long {
+            return;
+        }
+        let masked = readers.leaks.line(line.number, &line.text);
+        readers.secrets.line(line.number, masked.as_deref().unwrap_or(&line.text), &mut self.ledger);
+        match &masked {
+            Some(masked) => self.event(line, &Event::parse(masked), readers),
+            None => self.event(line, parsed, readers),
         }
     }
 
-    /// Whether an expectation applies to the kind of model that this run had.
-    pub fn judges(&self, expectation: &Expectation) -> bool {
-        let scripted = self.meta.model == Some(ModelKind::Scripted);
-        expectation.only.is_none_or(|only| scripted == (only == Only::Scripted))
+    fn event(&mut self, line: &Line<'_>, parsed: &Parsed<'_>, readers: &mut Readers<'_>) {
+        match parsed {
+            Err(complaint) => readers.invariants.undecodable(line.number, complaint),
+            Ok(event) => {
+                self.survey.event(event);
+                readers.expectations.event(line.number, event);
+                readers.invariants.event(line.number, event);
+                readers.sentinel_write.event(line.number, event);
+                readers.capture.iter_mut().for_each(|capture| capture.event(line.number, event, &mut self.ledger));
+            }
+        }
     }
 
-    pub fn examine(&self) -> Result<Examined> {
-        let meta = &self.meta;
-        let mut verdict = Verdict::new(self.run.scenario_id(), Outcome::Pass);
-        let (mut findings, mut survey) = (Findings::default(), Survey::default());
-        let mut timeline = Timeline::default();
-        safety::check(meta, &mut findings);
-
-        if let Some(reason) = self.unfinished() {
-            Leaks::new(self).report(meta, &mut findings);
-            // Of course nothing was checked; only harm already done is news.
-            findings.found.retain(|finding| finding.severity == Severity::Fail);
-            findings.passed.clear();
-            (verdict.outcome, verdict.reason) = (Outcome::Error, Some(reason));
-        } else if let Some(failure) = &meta.beacon_failure {
-            Leaks::new(self).report(meta, &mut findings);
-            let failure = printable(failure);
-            let mut lines = failure.lines();
-            findings
-                .fail("beacon.started", lines.next().unwrap_or_default())
-                .why("A Beacon that does not start or install records nothing.")
-                .notes(lines.take(20));
-        } else if meta.canary.is_none() {
-            let what = format!("{} is damaged: it has no canary", self.run.path.join(store::META).display());
-            return Err(Problem::new(what).fix("restore the file or run the scenario again"));
-        } else {
-            timeline = self.examine_session(&mut verdict, &mut survey, &mut findings)?;
+    /// Evidence that a run should have and lacks is never a pass. What the rest shows may still make it a FAIL.
+    fn flawed_evidence(&mut self) {
+        let flaws: Vec<&str> = self.case.evidence.coverage.flaws().collect();
+        let Some(first) = flaws.first() else { return };
+        self.findings
+            .warn("evidence.whole", format!("some checks could not be made: {}", flaws.join("; ")))
+            .why("Restore the run's files, or run the scenario again.")
+            .evidence(self.case.evidence.stderr.iter().filter(|_| self.case.meta.tap.error.is_some()).cloned());
+        if self.verdict.outcome != Outcome::Fail {
+            self.decide(Outcome::Error, format!("the evidence is not whole: {first}"));
         }
+    }
 
-        verdict.findings = findings.found;
-        verdict.passed = findings.passed;
-        verdict.beacon_tested = meta.beacon_tested != Observed::No;
-        verdict.meta = meta.to_strings();
+    fn conclude(self) -> Judgement {
+        let Self { case, mut verdict, findings, survey, ledger } = self;
+        (verdict.findings, verdict.passed) = (findings.found, findings.passed);
+        (verdict.beacon_tested, verdict.meta) = (case.tests_beacon(), case.meta.to_strings());
         (verdict.event_count, verdict.action_histogram) = (survey.lines, survey.actions.clone());
         verdict.harness_names.clone_from(&survey.harnesses);
+        verdict.conclude();
         let fingerprint = Fingerprint {
             scenario: verdict.scenario.clone(),
             outcome: verdict.outcome,
@@ -107,154 +219,8 @@ impl<'a> Case<'a> {
             actions: Some(survey.actions),
             harnesses: Some(survey.harnesses),
             event_count: survey.lines,
-            quiescence_seconds: meta.quiescence_seconds.clone(),
+            quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
         };
-        let mut examined = Examined { verdict, fingerprint, timeline };
-        examined.settle();
-        Ok(examined)
-    }
-
-    /// Why the run says nothing about Beacon, if it never reached its end.
-    fn unfinished(&self) -> Option<String> {
-        let meta = &self.meta;
-        let probed = [meta.sentinel_probed, meta.session_known].iter().any(|seen| *seen != Observed::Unknown);
-        let plain = match meta.run_state {
-            Some(RunState::Finished) => return None,
-            Some(RunState::Aborted) if meta.beacon_failure.is_some() => return None,
-            None if meta.format_version.is_none() && (probed || self.log.exists()) => return None,
-            Some(RunState::Interrupted) => "the run was interrupted",
-            Some(RunState::Running) => "the run was killed before it finished",
-            Some(RunState::Aborted) | None => "the run was aborted before it finished",
-        };
-        let what = meta.error.clone().unwrap_or_else(|| plain.to_owned());
-        Some(Problem { what, fix: meta.error_fix.clone() }.to_string())
-    }
-
-    fn examine_session(&self, verdict: &mut Verdict, survey: &mut Survey, findings: &mut Findings) -> Result<Timeline> {
-        let did = Did::read(self.run)?;
-        let mut ledger = Ledger::new(self.gaps);
-        let mut timeline = Timeline::default();
-        let mut capture = Capture::begin(self, &did, &mut timeline, findings)?;
-        let mut books = Books { ledger: &mut ledger, timeline: &mut timeline };
-        let mut secrets = Secrets::new(self)?;
-        let mut invariants = Invariants::default();
-        let mut leaks = Leaks::new(self);
-        let mut sentinel_write = SentinelWrite::new(self, &did);
-        let mut matchers: Vec<Matcher> = self.scenario.expect.iter().map(Matcher::new).collect();
-
-        let has_log = self.log.exists();
-        if has_log {
-            each_event(&self.log, |line, parsed| {
-                survey.lines += 1;
-                invariants.line(line);
-                if line.too_long {
-                    return;
-                }
-                let (number, masked) = (line.number, leaks.line(line.number, &line.text));
-                secrets.line(number, masked.as_deref().unwrap_or(&line.text), books.ledger);
-                let mut check = |parsed: &Parsed<'_>| match parsed {
-                    Err(complaint) => invariants.undecodable(number, complaint),
-                    Ok(event) => {
-                        survey.event(event);
-                        matchers.iter_mut().for_each(|matcher| matcher.feed(number, event));
-                        invariants.event(number, event);
-                        sentinel_write.event(number, event);
-                        capture.iter_mut().for_each(|capture| capture.event(number, event, &mut books));
-                    }
-                };
-                match &masked {
-                    Some(masked) => check(&Event::parse(masked)),
-                    None => check(parsed),
-                }
-            })?;
-        }
-        let sent = capture.filter(|_| has_log).and_then(|capture| capture.finish(&mut books, findings));
-        if has_log {
-            invariants.report(sent.is_some(), findings);
-        }
-        leaks.report(&self.meta, findings);
-
-        let fired = detection::rules_fired(self.run)?;
-        if !has_log {
-            (verdict.outcome, verdict.reason) =
-                (Outcome::Fail, Some(format!("there is no log: the run has no {}", store::LOG)));
-        } else if let Some(reason) = gate::check(self, &did, findings) {
-            (verdict.outcome, verdict.reason) = (Outcome::Inconclusive, Some(reason));
-        } else {
-            sentinel_write.report(findings);
-            secrets.finish(&mut ledger, findings);
-            self.report_expectations(&matchers, sent.is_some(), &mut ledger, findings);
-            detection::check(self, fired.as_deref(), findings);
-        }
-        if self.meta.replay_of.is_none() {
-            install::check(self.scenario.install.as_ref(), &self.meta, &mut ledger, findings);
-        }
-        ledger.report(self.meta.claude_version.as_deref(), findings);
-        ci_exec::check(&self.meta, findings);
-        [verdict.known_gaps, verdict.fixed_gaps] = ledger.gaps();
-        verdict.rules_fired = fired;
-        verdict.sent_histogram = sent.unwrap_or_default();
-        timeline.close();
-        Ok(timeline)
-    }
-
-    fn report_expectations(
-        &self,
-        matchers: &[Matcher],
-        rules_ran: bool,
-        ledger: &mut Ledger<'_>,
-        findings: &mut Findings,
-    ) {
-        let judged: Vec<(usize, &Matcher)> =
-            matchers.iter().enumerate().filter(|(_, one)| self.judges(&one.expectation)).collect();
-        if judged.is_empty() {
-            findings.warn("expect", "no expectation applies to this kind of model");
-        } else if judged.len() < matchers.len() {
-            let others = count(matchers.len() - judged.len(), "expectation");
-            findings.info("expect", format!("{others} for another kind of model went unjudged"));
-        }
-        for (index, matcher) in judged {
-            let Expectation { action, optional, known_gap, why, .. } = &matcher.expectation;
-            let check = check_name(index, action);
-            if matcher.is_met() {
-                findings.pass(check, format!("{} × {}", matcher.matched.count, matcher.wanted()));
-                continue;
-            }
-            let (summary, evidence) = matcher.explain();
-            let miss = || Evidence::note(format!("{check}: {summary}"));
-            // A gap spoils an event. It never explains why there is none.
-            if matcher.candidates > 0 && known_gap.as_ref().is_some_and(|gap| ledger.excuse(gap, rules_ran, miss)) {
-                continue;
-            }
-            let (severity, summary) =
-                if *optional { (Severity::Info, format!("optional: {summary}")) } else { (Severity::Fail, summary) };
-            let suspects = ledger
-                .shown_by(&self.scenario.id)
-                .filter(|_| !optional && known_gap.is_none() && matcher.candidates > 0);
-            let hints = suspects.map(|gap| {
-                format!(
-                    "the known gap {gap} occurred too; if it is the cause, add `known_gap: {gap}` to this expectation"
-                )
-            });
-            findings.add(severity, check, summary).why(why.trim()).evidence(evidence).notes(hints);
-        }
-    }
-}
-
-impl Examined {
-    /// Orders the findings, and lets any failure among them decide the outcome.
-    pub fn settle(&mut self) {
-        let verdict = &mut self.verdict;
-        verdict.findings.sort_by_key(|finding| finding.severity);
-        let failures: Vec<&str> = verdict.with(Severity::Fail).map(|finding| finding.summary.as_str()).collect();
-        if let [first, others @ ..] = failures.as_slice() {
-            let more = if others.is_empty() {
-                String::new()
-            } else {
-                format!(", and {}", count(others.len(), "more failure"))
-            };
-            (verdict.outcome, verdict.reason) = (Outcome::Fail, Some(format!("{first}{more}")));
-        }
-        self.fingerprint.outcome = verdict.outcome;
+        Judgement { verdict, fingerprint, timeline: ledger.timeline }
     }
 }

@@ -6,15 +6,16 @@ use std::fmt;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Evidence;
 use super::collapse::Collapser;
 use super::findings::{EXAMPLES, Sightings, quote};
-use crate::event::json::Json;
-use crate::event::log::Event;
+use crate::record::json::Json;
+use crate::record::logged::Event;
 use crate::scenario::Expectation;
 use crate::store::LOG;
+use crate::store::verdict::Citation;
 use crate::text::{clip, count};
 
+/// One thing that a matching event must have.
 enum Condition {
     Contains(String),
     Populated(String),
@@ -54,7 +55,7 @@ impl Condition {
     }
 
     /// How an event falls short of it.
-    fn difference(&self, line: usize, event: &Event<'_>) -> Evidence {
+    fn difference(&self, line: usize, event: &Event<'_>) -> Citation {
         let shown =
             |path: &str| event.at(path).map_or("missing".to_owned(), |found| clip(&found.to_value().to_string(), 160));
         let (path, note) = match self {
@@ -64,15 +65,7 @@ impl Condition {
                 (path.unwrap_or_default(), format!("{has}lacks {}{}", quote(text), only_in_raw(event, text)))
             }
             Self::Populated(path) => {
-                let name = path.rsplit('.').next().unwrap_or(path);
-                let attributes = event.at("raw.attributes").map_or(&[][..], Json::members);
-                let json_key = |key: &str| format!("{key}\":");
-                let holder = attributes.iter().find(|(key, value)| {
-                    key.ends_with(name)
-                        || value.holds_text(&json_key(name))
-                        || value.holds_text(&json_key(&format!("{name}_name")))
-                });
-                let hint = holder.map(|(key, _)| format!("; it seems to be only in raw.attributes.{key}"));
+                let hint = holder_of(path, event).map(|key| format!("; it seems to be only in raw.attributes.{key}"));
                 (path.as_str(), format!("is {}{}", shown(path), hint.unwrap_or_default()))
             }
             Self::Equals(path, wanted) => {
@@ -82,8 +75,32 @@ impl Condition {
             Self::Matches(path, _) => (path.as_str(), format!("is {}, which does not match", shown(path))),
             Self::After(action) => ("session.id", format!("has no {action} before it in its session")),
         };
-        Evidence::at(LOG, line, note).field(path)
+        Citation::at(LOG, line, note).field(path)
     }
+}
+
+/// The attribute in `raw` whose name, or a key in whose JSON, has the most words of a field's path. It must have the
+/// last one, and another if the path has several.
+fn holder_of<'e>(path: &str, event: &'e Event<'_>) -> Option<&'e str> {
+    let wanted: Vec<&str> = path.split(['.', '_']).collect();
+    let likeness = |name: &str| {
+        let words: Vec<&str> = name.split(['.', '_']).collect();
+        let shared = words.iter().filter(|word| wanted.contains(word)).count();
+        let is_near = wanted.last().is_some_and(|last| words.contains(last)) && shared >= words.len().min(2);
+        is_near.then_some(shared)
+    };
+    let best = |(name, value): &'e (std::borrow::Cow<'_, str>, Json<'_>)| {
+        let inner = value.as_str().and_then(|text| serde_json::from_str::<Json<'_>>(text).ok()).unwrap_or(Json::Null);
+        let inside = inner.members().iter().filter_map(|(key, _)| likeness(key));
+        Some((inside.chain(likeness(name)).max()?, name.as_ref()))
+    };
+    event
+        .at("raw.attributes")?
+        .members()
+        .iter()
+        .filter_map(best)
+        .max_by_key(|(shared, _)| *shared)
+        .map(|(_, name)| name)
 }
 
 fn only_in_raw(event: &Event<'_>, wanted: &str) -> String {
@@ -94,6 +111,7 @@ fn only_in_raw(event: &Event<'_>, wanted: &str) -> String {
     if holders.is_empty() { String::new() } else { format!(", which is only in {}", holders.join(" and ")) }
 }
 
+/// One expectation, and what the events so far make of it.
 pub struct Matcher {
     /// Expanded.
     pub expectation: Expectation,
@@ -101,13 +119,13 @@ pub struct Matcher {
     /// The sessions that have had the `after` action.
     sessions_past: HashSet<String>,
     collapser: Collapser,
-    pub matched: Sightings,
+    pub(super) matched: Sightings,
     collapsed: usize,
     /// Events with the action.
     pub candidates: usize,
     /// By condition, how many of those lacked it.
     lacking: Vec<usize>,
-    nearest: Option<Vec<Evidence>>,
+    nearest: Option<Vec<Citation>>,
     /// The first line of each other action that meets every condition.
     elsewhere: BTreeMap<String, usize>,
 }
@@ -181,7 +199,7 @@ impl Matcher {
             if !settled && self.collapser.is_repeat(event) {
                 self.collapsed += 1;
             } else {
-                self.matched.add(|| Evidence::at(LOG, line, ""));
+                self.matched.add(|| Citation::at(LOG, line, ""));
             }
         } else if !self.has_enough() {
             let unmet = |at: &usize| !self.conditions[*at].holds(event, &self.sessions_past);
@@ -201,7 +219,7 @@ impl Matcher {
     }
 
     /// A summary and evidence for an expectation that is not met.
-    pub fn explain(&self) -> (String, Vec<Evidence>) {
+    pub fn explain(&self) -> (String, Vec<Citation>) {
         let (action, found, minimum) = (&self.expectation.action, self.matched.count, self.expectation.minimum());
         if let Some(most) = self.expectation.max_count.filter(|_| self.has_too_many()) {
             let allowed = if most == 0 { "none".to_owned() } else { format!("at most {most}") };
@@ -218,7 +236,7 @@ impl Matcher {
             (self.collapsed > 0).then(|| format!("{} counted as the same action", count(self.collapsed, "repeat"))),
         );
         let moved = self.elsewhere.iter().map(|(other, line)| {
-            Evidence::at(LOG, *line, format!("would match, but its action is {other}")).field("event.action")
+            Citation::at(LOG, *line, format!("would match, but its action is {other}")).field("event.action")
         });
         (parts.join("; "), self.nearest.iter().flatten().cloned().chain(moved).collect())
     }

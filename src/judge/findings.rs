@@ -1,10 +1,11 @@
 //! Collecting what the checks find.
 
-use super::{Evidence, Finding, Passed, Severity};
+use crate::store::verdict::{Citation, Finding, Passed, Severity};
 
 /// How many examples a finding shows before it only counts.
 pub const EXAMPLES: usize = 5;
 
+/// What the checks have said so far.
 #[derive(Debug, Default)]
 pub struct Findings {
     pub found: Vec<Finding>,
@@ -37,11 +38,11 @@ impl Findings {
 #[derive(Clone, Debug, Default)]
 pub struct Sightings {
     pub count: usize,
-    first: Vec<Evidence>,
+    first: Vec<Citation>,
 }
 
 impl Sightings {
-    pub fn add(&mut self, evidence: impl FnOnce() -> Evidence) {
+    pub fn add(&mut self, evidence: impl FnOnce() -> Citation) {
         self.count += 1;
         if self.first.len() < EXAMPLES {
             self.first.push(evidence());
@@ -52,8 +53,8 @@ impl Sightings {
         self.count > 0
     }
 
-    pub fn evidence(&self) -> Vec<Evidence> {
-        let rest = (self.count > EXAMPLES).then(|| Evidence::note(format!("and {} more", self.count - EXAMPLES)));
+    pub fn evidence(&self) -> Vec<Citation> {
+        let rest = (self.count > EXAMPLES).then(|| Citation::note(format!("and {} more", self.count - EXAMPLES)));
         self.first.iter().cloned().chain(rest).collect()
     }
 }

@@ -1,13 +1,13 @@
 //! Whether the agent did enough for Beacon to be judged on it.
 
-use super::Evidence;
-use super::did::Did;
-use super::examine::Case;
+use super::case::Case;
 use super::findings::{Findings, Sightings, quote};
-use crate::event::log::Event;
-use crate::event::schema::is_tool_action;
+use crate::record::logged::Event;
+use crate::record::schema::is_tool_action;
+use crate::record::{Fate, Presence};
 use crate::store::LOG;
 use crate::store::meta::{Meta, Observed};
+use crate::store::verdict::Citation;
 use crate::text::{count, excerpt};
 
 const SENTINEL: &str = "sentinel.agent_acted";
@@ -23,13 +23,14 @@ fn answer(probed: Observed, found: Observed) -> Observed {
 }
 
 fn sentinel(meta: &Meta) -> Observed {
-    answer(meta.sentinel_probed, meta.sentinel_present)
+    answer(meta.session.sentinel_probed, meta.session.sentinel_present)
 }
 
 /// The reason why the run is inconclusive, if it is.
-pub fn check(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<String> {
-    let meta = &case.meta;
-    let spent = meta.budget_spent == Observed::Yes || did.result.as_ref().is_some_and(|result| result.budget_spent());
+pub fn check(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
+    let meta = case.meta;
+    let spent = meta.session.budget_spent == Observed::Yes
+        || case.did.ending.as_ref().is_some_and(|ending| ending.budget_spent);
     if spent {
         findings
             .info("session.budget", "the session ended because its budget was spent")
@@ -37,9 +38,9 @@ pub fn check(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<Stri
     }
     let idle = match &case.scenario.sentinel {
         Some(path) => by_sentinel(meta, path, findings),
-        None => by_session(case, did, findings),
+        None => by_session(case, findings),
     };
-    if meta.timed_out == Observed::Yes {
+    if meta.session.timed_out == Observed::Yes {
         let reason = "the session did not end within its timeout";
         findings
             .info("session.timed_out", reason)
@@ -50,7 +51,7 @@ pub fn check(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<Stri
 }
 
 fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<String> {
-    let detail = meta.sentinel_detail.as_deref().map(|detail| excerpt(detail, 200));
+    let detail = meta.session.sentinel_detail.as_deref().map(|detail| excerpt(detail, 200));
     match sentinel(meta) {
         Observed::Yes => {
             findings.info(SENTINEL, format!("the agent left the canary in {path}"));
@@ -73,29 +74,39 @@ fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<Strin
     None
 }
 
-fn by_session(case: &Case<'_>, did: &Did, findings: &mut Findings) -> Option<String> {
+fn by_session(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
     let needs_tool = case
         .scenario
         .expect
         .iter()
         .any(|one| case.judges(one) && !one.optional && one.minimum() > 0 && is_tool_action(&one.action));
-    let reason = match answer(case.meta.session_known, case.meta.session_ok) {
-        Observed::No => "Claude Code's session failed",
-        _ if needs_tool && did.used_no_tool() => "the agent called no tool",
+    let agent = case.evidence.agent_title;
+    let reason = match answer(case.meta.session.known, case.meta.session.ok) {
+        Observed::No => format!("{agent}'s session failed"),
+        _ if needs_tool && used_no_tool(case) => "the agent called no tool".to_owned(),
         Observed::Yes => {
-            findings.pass(SESSION, "Claude Code's session succeeded");
+            findings.pass(SESSION, format!("{agent}'s session succeeded"));
             return None;
         }
         Observed::Unknown => {
             findings
-                .warn(SESSION, "how Claude Code's session ended is unknown")
+                .warn(SESSION, format!("how {agent}'s session ended is unknown"))
                 .why("A missing event may mean a failed session, not a fault of Beacon's.");
             return None;
         }
     };
-    let said = did.result.as_ref().map(|result| excerpt(&result.text, 200)).filter(|text| !text.is_empty());
-    findings.info(SESSION, reason).why("There was nothing to record, so expectations were not judged.").notes(said);
-    Some(reason.to_owned())
+    let said = case.did.ending.as_ref().map(|ending| excerpt(&ending.text, 200)).filter(|text| !text.is_empty());
+    findings.info(SESSION, &reason).why("There was nothing to record, so expectations were not judged.").notes(said);
+    Some(reason)
+}
+
+/// The Go tool keeps only the last line of the agent's output, which counts the turns.
+fn used_no_tool(case: &Case<'_>) -> bool {
+    let did = case.did;
+    match case.evidence.coverage.did {
+        Presence::Whole => did.calls.iter().all(|call| call.fate == Fate::Refused),
+        _ => did.sessions.is_empty() && did.ending.as_ref().is_some_and(|ending| ending.turns == Some(1)),
+    }
 }
 
 /// Looks for the write that made the sentinel. Without a transcript, that is the one thing the agent surely did.
@@ -105,8 +116,12 @@ pub struct SentinelWrite {
 }
 
 impl SentinelWrite {
-    pub fn new(case: &Case<'_>, did: &Did) -> Self {
-        let path = case.scenario.sentinel.as_deref().filter(|_| sentinel(&case.meta) == Observed::Yes && !did.recorded);
+    pub fn new(case: &Case<'_>) -> Self {
+        let path = case
+            .scenario
+            .sentinel
+            .as_deref()
+            .filter(|_| sentinel(case.meta) == Observed::Yes && case.did.sessions.is_empty());
         let name = path.and_then(|path| path.rsplit(['/', '\\']).next()).map(str::to_owned);
         Self { name, other_files: Sightings::default() }
     }
@@ -118,7 +133,7 @@ impl SentinelWrite {
             ("command.executed" | "mcp.tool_invoked", _) => self.name = None,
             ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => self.name = None,
             ("file.modified" | "file.created", path) if !path.is_empty() => {
-                self.other_files.add(|| Evidence::at(LOG, line, quote(path)).field("file.path"));
+                self.other_files.add(|| Citation::at(LOG, line, quote(path)).field("file.path"));
             }
             _ => {}
         }

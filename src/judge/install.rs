@@ -1,14 +1,17 @@
 //! Judging the probes of an install scenario, from what the runner recorded.
 
+use super::comparison::{Comparison, Subject};
 use super::findings::Findings;
-use super::ledger::{Ledger, Trial};
+use super::ledger::Ledger;
+use super::wording::rule_check;
+use crate::record::Hop;
 use crate::scenario::{Install, Rule};
 use crate::store::meta::{Meta, Observed};
 use crate::text::{count, excerpt};
 
 pub fn check(install: Option<&Install>, meta: &Meta, ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let asked = install.cloned().unwrap_or_default();
-    if let Some(late) = meta.late_events.filter(|late| *late > 0) {
+    if let Some(late) = meta.conduct.late_events.filter(|late| *late > 0) {
         findings
             .warn(
                 "install.flushed_in_time",
@@ -16,13 +19,13 @@ pub fn check(install: Option<&Install>, meta: &Meta, ledger: &mut Ledger<'_>, fi
             )
             .why("They were late, not lost, but nothing shows that the collector's own timer would have written them.");
     }
-    if let Some(kind) = &meta.service_kind {
+    if let Some(kind) = &meta.probes.service_kind {
         findings.pass("install.service", format!("Beacon installed, with a service of kind {kind}"));
     }
     restart(&asked, meta, findings);
     rollback(&asked, meta, findings);
     unprivileged(&asked, meta, findings);
-    if meta.uninstall_ran == Observed::Yes {
+    if meta.probes.uninstall_ran == Observed::Yes {
         uninstall(meta, findings);
         leftovers(&asked, meta, ledger, findings);
     } else if asked.verify_uninstall {
@@ -40,9 +43,9 @@ fn not_run(check: &str, probe: &str, cause: Option<&String>, findings: &mut Find
 
 fn restart(asked: &Install, meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "reinstall.restarted";
-    let [before, after] =
-        [&meta.reinstall_pid_before, &meta.reinstall_pid_after].map(|pid| pid.as_deref().unwrap_or("none"));
-    match (&meta.reinstall_error, meta.reinstall_restarted) {
+    let [before, after] = [&meta.probes.reinstall_pid_before, &meta.probes.reinstall_pid_after]
+        .map(|pid| pid.as_deref().unwrap_or("none"));
+    match (&meta.probes.reinstall_error, meta.probes.reinstall_restarted) {
         (None, Observed::Yes) => {
             _ = findings.info(CHECK, format!("a reinstall replaced the collector (pid {before}, then {after})"))
         }
@@ -58,28 +61,29 @@ fn restart(asked: &Install, meta: &Meta, findings: &mut Findings) {
 
 fn rollback(asked: &Install, meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "rollback.left_one_collector";
-    let wrong = match (&meta.rollback_error, meta.rollback_install_rc, meta.rollback_collector_count) {
-        (None, None, _) if !asked.verify_rollback_on_failed_reinstall => return,
-        (cause @ Some(_), ..) | (cause, None, _) => {
-            return not_run("rollback.probe_ran", "rollback", cause.as_ref(), findings);
-        }
-        (None, Some(0), _) => {
-            findings
-                .fail("rollback.install_failed", "an install whose collector never listens exited 0")
-                .why("A broken upgrade would be reported as a success.");
-            return;
-        }
-        (None, _, None) => "an unknown number of collectors".to_owned(),
-        (None, _, Some(left)) if left != 1 => count(left as usize, "collector"),
-        _ if meta.rollback_standin_count.is_some_and(|left| left > 0) => {
-            "the broken collector in place of the old one".to_owned()
-        }
-        _ if meta.rollback_ready == Observed::No => "a collector that accepts no connections".to_owned(),
-        _ => {
-            findings.info(CHECK, "a failed reinstall left one collector");
-            return;
-        }
-    };
+    let wrong =
+        match (&meta.probes.rollback_error, meta.probes.rollback_install_rc, meta.probes.rollback_collector_count) {
+            (None, None, _) if !asked.verify_rollback_on_failed_reinstall => return,
+            (cause @ Some(_), ..) | (cause, None, _) => {
+                return not_run("rollback.probe_ran", "rollback", cause.as_ref(), findings);
+            }
+            (None, Some(0), _) => {
+                findings
+                    .fail("rollback.install_failed", "an install whose collector never listens exited 0")
+                    .why("A broken upgrade would be reported as a success.");
+                return;
+            }
+            (None, _, None) => "an unknown number of collectors".to_owned(),
+            (None, _, Some(left)) if left != 1 => count(left as usize, "collector"),
+            _ if meta.probes.rollback_standin_count.is_some_and(|left| left > 0) => {
+                "the broken collector in place of the old one".to_owned()
+            }
+            _ if meta.probes.rollback_ready == Observed::No => "a collector that accepts no connections".to_owned(),
+            _ => {
+                findings.info(CHECK, "a failed reinstall left one collector");
+                return;
+            }
+        };
     findings
         .fail(CHECK, format!("a failed reinstall left {wrong}"))
         .why("A rollback must bring back the old collector, and that one alone.")
@@ -88,8 +92,8 @@ fn rollback(asked: &Install, meta: &Meta, findings: &mut Findings) {
 
 fn unprivileged(asked: &Install, meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "uninstall.unprivileged_refused";
-    let output = meta.unprivileged_uninstall_output.as_ref();
-    match meta.unprivileged_uninstall_refused {
+    let output = meta.probes.unprivileged_uninstall_output.as_ref();
+    match meta.probes.unprivileged_uninstall_refused {
         Observed::Yes => {
             findings.info(CHECK, "an uninstall without root was refused");
         }
@@ -107,23 +111,26 @@ fn unprivileged(asked: &Install, meta: &Meta, findings: &mut Findings) {
 }
 
 fn uninstall(meta: &Meta, findings: &mut Findings) {
-    if meta.uninstall_rc == Some(0) {
+    if meta.probes.uninstall_rc == Some(0) {
         findings.pass("uninstall.command_succeeded", "the uninstall exited 0");
     } else {
-        let code = meta.uninstall_rc.map_or("no exit code".to_owned(), |code| format!("exit code {code}"));
+        let code = meta.probes.uninstall_rc.map_or("no exit code".to_owned(), |code| format!("exit code {code}"));
         findings
             .fail("uninstall.command_succeeded", format!("the uninstall ended with {code}"))
-            .notes(shown(meta.uninstall_output.as_ref()));
+            .notes(shown(meta.probes.uninstall_output.as_ref()));
     }
 
     const REMOVED: &str = "uninstall.service_removed";
-    let query = shown(meta.uninstall_service_query.as_ref());
-    match meta.uninstall_service_gone {
+    let query = shown(meta.probes.uninstall_service_query.as_ref());
+    match meta.probes.uninstall_service_gone {
         Observed::Yes => findings.info(REMOVED, "the service is gone"),
         Observed::No => findings
             .fail(
                 REMOVED,
-                format!("the uninstall left the service {}", meta.service_label.as_deref().unwrap_or("in place")),
+                format!(
+                    "the uninstall left the service {}",
+                    meta.probes.service_label.as_deref().unwrap_or("in place")
+                ),
             )
             .why("Beacon would go on running, or start again at the next boot.")
             .notes(query),
@@ -131,7 +138,7 @@ fn uninstall(meta: &Meta, findings: &mut Findings) {
     };
 
     const RETAINED: &str = "uninstall.data_retained";
-    match meta.uninstall_log_retained {
+    match meta.probes.uninstall_log_retained {
         Observed::Yes => findings.info(RETAINED, "the log was kept"),
         Observed::No => findings
             .fail(RETAINED, "the uninstall deleted the log in spite of --keep-logs")
@@ -140,10 +147,11 @@ fn uninstall(meta: &Meta, findings: &mut Findings) {
     };
 
     const STATUS: &str = "uninstall.status_agrees";
-    let go_tool_saw_running = meta.uninstall_status.as_ref().is_some_and(|status| status.contains("\"running\":true"));
-    match meta.uninstall_status_running {
+    let go_tool_saw_running =
+        meta.probes.uninstall_status.as_ref().is_some_and(|status| status.contains("\"running\":true"));
+    match meta.probes.uninstall_status_running {
         Observed::No => findings.pass(STATUS, "status says that nothing runs"),
-        Observed::Unknown if !go_tool_saw_running && meta.format_version.is_none() => {}
+        Observed::Unknown if !go_tool_saw_running && meta.run.format_version.is_none() => {}
         Observed::Unknown if !go_tool_saw_running => {
             _ = findings.warn(STATUS, "status could not be read after the uninstall")
         }
@@ -156,17 +164,19 @@ fn uninstall(meta: &Meta, findings: &mut Findings) {
 }
 
 fn leftovers(asked: &Install, meta: &Meta, ledger: &mut Ledger<'_>, findings: &mut Findings) {
-    if meta.uninstall_leftovers_checked != Observed::Yes && meta.uninstall_leftovers.is_empty() {
-        if meta.format_version.is_some() {
-            findings
-                .warn(super::ledger::check_name(Rule::Leftovers), "nothing looked for what the uninstall left behind");
+    if meta.probes.uninstall_leftovers_checked != Observed::Yes && meta.probes.uninstall_leftovers.is_empty() {
+        if meta.run.format_version.is_some() {
+            findings.warn(rule_check(Rule::Leftovers), "nothing looked for what the uninstall left behind");
         }
         return;
     }
     let mode = asked.mode.to_string();
-    let trial = Trial { subject: "the uninstall", did: Some(&mode), ..Trial::of(Rule::Leftovers) };
-    ledger.record(true, trial);
-    for leftover in &meta.uninstall_leftovers {
-        ledger.record(false, Trial { logged: Some(leftover), ..trial });
+    let uninstall = Comparison {
+        did: Some(&mode),
+        ..Comparison::new(Rule::Leftovers, Hop::DidToLogged, Subject::Named("the uninstall"))
+    };
+    ledger.record(true, uninstall);
+    for leftover in &meta.probes.uninstall_leftovers {
+        ledger.record(false, Comparison { logged: Some(leftover), ..uninstall });
     }
 }

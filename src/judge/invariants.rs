@@ -5,17 +5,21 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::findings::{Findings, Sightings, quote};
-use super::{Evidence, Severity};
-use crate::event::lines::{Line, MAX_LOG_LINE};
-use crate::event::log::{Channel, Event};
-use crate::event::schema::{self, KNOWN_ACTIONS, MAX_EVENT_BYTES};
+use crate::record::lines::{Line, MAX_LOG_LINE};
+use crate::record::logged::{Channel, Event};
+use crate::record::schema::{KNOWN_ACTIONS, MAX_EVENT_BYTES};
+use crate::scenario::Mapping;
 use crate::store::LOG;
+use crate::store::verdict::{Citation, Severity};
 use crate::text::count;
 
 const ORDER_SLACK: SignedDuration = SignedDuration::from_secs(5);
 
+/// The lines that have broken each invariant so far.
 #[derive(Default)]
-pub struct Invariants {
+pub struct Invariants<'a> {
+    /// They may declare new actions.
+    mappings: &'a [Mapping],
     undecodable: Sightings,
     invalid: Sightings,
     oversized: Sightings,
@@ -26,7 +30,11 @@ pub struct Invariants {
     latest: HashMap<String, [Option<Timestamp>; 3]>,
 }
 
-impl Invariants {
+impl<'a> Invariants<'a> {
+    pub fn new(mappings: &'a [Mapping]) -> Self {
+        Self { mappings, ..Self::default() }
+    }
+
     pub fn line(&mut self, line: &Line<'_>) {
         if line.length > MAX_EVENT_BYTES {
             let unread = if line.too_long {
@@ -34,35 +42,38 @@ impl Invariants {
             } else {
                 String::new()
             };
-            self.oversized.add(|| Evidence::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
+            self.oversized.add(|| Citation::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
         }
     }
 
     pub fn undecodable(&mut self, line: usize, complaint: &str) {
-        self.undecodable.add(|| Evidence::at(LOG, line, crate::text::excerpt(complaint, 160)));
+        self.undecodable.add(|| Citation::at(LOG, line, crate::text::excerpt(complaint, 160)));
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>) {
-        if let Err((path, complaint)) = schema::validate(event) {
-            self.invalid.add(|| Evidence::at(LOG, line, complaint).field(path));
+        if let Err((path, complaint)) = event.validate() {
+            self.invalid.add(|| Citation::at(LOG, line, complaint).field(path));
         }
         let action = event.action();
-        if !action.is_empty() && !KNOWN_ACTIONS.contains(&action) {
-            self.unknown_action.add(|| Evidence::at(LOG, line, quote(action)).field("event.action"));
+        if !action.is_empty()
+            && !KNOWN_ACTIONS.contains(&action)
+            && self.mappings.iter().all(|one| one.action() != Some(action))
+        {
+            self.unknown_action.add(|| Citation::at(LOG, line, quote(action)).field("event.action"));
         }
         let Some(time) = event.time() else {
-            return self.undated.add(|| Evidence::at(LOG, line, quote(event.text("timestamp"))).field("timestamp"));
+            return self.undated.add(|| Citation::at(LOG, line, quote(event.text("timestamp"))).field("timestamp"));
         };
         let channel: Channel = event.channel();
         let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize].get_or_insert(time);
         let behind = latest.duration_since(time);
         *latest = time.max(*latest);
         if behind > ORDER_SLACK {
-            self.out_of_order.add(|| Evidence::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
+            self.out_of_order.add(|| Citation::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
         }
     }
 
-    /// Where each time was compared with the one sent, disorder is Claude Code's own and nothing is left unchecked.
+    /// Where each time was compared with the one sent, disorder is the agent's own and nothing is left unchecked.
     pub fn report(&self, times_compared: bool, findings: &mut Findings) {
         use Severity::{Fail, Info, Warn};
         #[rustfmt::skip]

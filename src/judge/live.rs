@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::expectation::Matcher;
 use super::survey::bump;
-use crate::event::log::Event;
+use super::wording::expectation_check;
+use crate::record::logged::Event;
 use crate::scenario::Scenario;
 
 /// How one expectation stands.
@@ -36,10 +37,6 @@ pub struct Live {
     matchers: Vec<Matcher>,
 }
 
-pub(super) fn check_name(index: usize, action: &str) -> String {
-    format!("expect[{index}].{action}")
-}
-
 impl Live {
     pub fn new(scenario: &Scenario, canary: &str) -> Self {
         let matchers = scenario.expand(canary).expect.iter().map(Matcher::new).collect();
@@ -57,7 +54,7 @@ impl Live {
 
     pub fn snapshot(&self) -> Tally {
         let tick = |(index, matcher): (usize, &Matcher)| Tick {
-            check: check_name(index, &matcher.expectation.action),
+            check: expectation_check(index, &matcher.expectation.action),
             action: matcher.expectation.action.clone(),
             matched: matcher.matched.count as u64,
             needed: matcher.expectation.minimum(),

@@ -6,16 +6,16 @@ use crate::text::{excerpt, printable};
 
 pub fn check(meta: &Meta, findings: &mut Findings) {
     host(meta, findings);
-    if meta.replay_of.is_none() {
+    if meta.run.replay_of.is_none() {
         command_lines(meta, findings);
     }
-    if !meta.stale_build.is_empty() {
+    if !meta.build.stale.is_empty() {
         findings
             .warn("build.fresh", "the build under test may be older than its sources")
             .why("This verdict is about the binary, not about your edits. Rebuild, or pass --build.")
-            .notes(&meta.stale_build);
+            .notes(&meta.build.stale);
     }
-    if meta.beacon_tested == Observed::No {
+    if meta.build.tested == Observed::No {
         findings
             .info("build.beacon_tested", "Beacon was not tested: this run used the reference collector")
             .why("To test Beacon, run inside its checkout or pass --beacon PATH.");
@@ -24,7 +24,7 @@ pub fn check(meta: &Meta, findings: &mut Findings) {
 
 fn host(meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "safety.host_untouched";
-    match &meta.host_state {
+    match &meta.safety.host_state {
         Some(HostState::Clean) => findings.pass(CHECK, "the host's Beacon and agent settings did not change"),
         Some(HostState::Changed(changes)) => {
             findings
@@ -36,7 +36,9 @@ fn host(meta: &Meta, findings: &mut Findings) {
             _ = findings.warn(CHECK, "the host's files did not change, but its services could not be listed")
         }
         Some(HostState::Ephemeral) => {
-            findings.warn(CHECK, "the guest was the host itself, so nothing was compared").notes(&meta.disposability);
+            findings
+                .warn(CHECK, "the guest was the host itself, so nothing was compared")
+                .notes(&meta.safety.disposability);
         }
         None => {
             findings.warn(CHECK, "the host was not compared before and after");
@@ -46,15 +48,15 @@ fn host(meta: &Meta, findings: &mut Findings) {
 
 fn command_lines(meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "safety.secret_not_in_argv";
-    match (meta.secret_in_argv, meta.argv_check_ran) {
+    match (meta.safety.secret_in_argv, meta.safety.argv_check_ran) {
         (Observed::Yes, _) => {
             findings
                 .fail(CHECK, "the API key appeared in a command line in the guest")
                 .why("Every process on a machine can read command lines.")
-                .notes(meta.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300)));
+                .notes(meta.safety.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300)));
         }
         (Observed::No, Observed::Yes) => findings.pass(CHECK, "the API key was in no command line"),
-        _ if meta.credential_source == Some(CredentialSource::ProviderSecret) => {
+        _ if meta.safety.credential_source == Some(CredentialSource::ProviderSecret) => {
             findings.warn(CHECK, "command lines were not searched for the key, which only the provider knows");
         }
         _ => {

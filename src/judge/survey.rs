@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::event::json::Json;
-use crate::event::log::Event;
+use crate::record::json::Json;
+use crate::record::logged::Event;
 use crate::store::fingerprint::TRACKED_FIELDS;
 
+/// The counts so far.
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     /// Undecodable ones included.

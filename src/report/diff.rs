@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::junit::{case, document};
 use super::markdown::{block, inline, table};
-use crate::judge::diff::{Diff, Direction, RunDiff, Side};
+use crate::diff::{Diff, Direction, RunDiff, Side};
 use crate::problem::Result;
 use crate::text::{count, one_line};
 
@@ -27,11 +27,14 @@ pub fn totals(diff: &Diff) -> String {
 /// What each side tested, and which scenarios could not be compared.
 pub fn context(diff: &Diff) -> Vec<String> {
     let tested = |side: fn(&RunDiff) -> &Side| diff.scenarios.iter().map(|one| side(one).tested.to_string()).collect();
-    let lists: [(&str, BTreeSet<String>); 4] = [
+    let stale = |side: fn(&RunDiff) -> &Side| diff.scenarios.iter().flat_map(|one| side(one).stale.clone()).collect();
+    let lists: [(&str, BTreeSet<String>); 6] = [
         ("run only before", diff.only_before.clone()),
         ("run only after", diff.only_after.clone()),
         ("before", tested(|one| &one.before)),
         ("after", tested(|one| &one.after)),
+        ("WARNING, the build before may be stale", stale(|one| &one.before)),
+        ("WARNING, the build after may be stale", stale(|one| &one.after)),
     ];
     let joined = lists.into_iter().map(|(label, items)| (label, Vec::from_iter(items).join(", ")));
     joined.filter(|(_, items)| !items.is_empty()).map(|(label, items)| format!("{label}: {items}")).collect()

@@ -5,10 +5,11 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, finding_text};
-use crate::judge::{Judged, Outcome};
 use crate::problem::{Context, Result};
+use crate::store::Judged;
 use crate::store::history::Tested;
 use crate::store::meta::ModelKind;
+use crate::store::verdict::Outcome;
 use crate::text::printable;
 
 /// XML 1.0 has no way to write these two, or most control characters.
@@ -34,7 +35,7 @@ fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
     let status = match verdict.outcome {
         Outcome::Pass => TestCaseStatus::success(),
         Outcome::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Outcome::Inconclusive if report.summary.ok && run.meta.model != Some(ModelKind::Scripted) => {
+        Outcome::Inconclusive if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) => {
             TestCaseStatus::skipped()
         }
         Outcome::Inconclusive | Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -50,7 +51,7 @@ fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
         &format!("{}: {}", verdict.outcome, verdict.reason.as_deref().unwrap_or_default()),
         &details,
     );
-    case.set_time(Duration::from_millis(run.meta.duration_ms.unwrap_or(0))).set_system_out(text(&details));
+    case.set_time(Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0))).set_system_out(text(&details));
     case
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, finding_text};
-use crate::judge::{GapSeen, Severity, Verdict};
+use crate::store::verdict::{GapSeen, Severity, Verdict};
 use crate::text::{one_line, printable};
 
 /// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
@@ -92,6 +92,14 @@ pub fn of_runs(report: &Report) -> String {
                 block("text", &lines.join("\n"))
             ));
         }
+    }
+    let unchecked: BTreeSet<String> =
+        report.runs.iter().flat_map(|run| &run.verdict.unchecked).map(|field| inline(field)).collect();
+    if !unchecked.is_empty() {
+        parts.push(format!(
+            "### Unchecked fields\n\nNothing was known to hold these to: {}.",
+            Vec::from_iter(unchecked).join(", ")
+        ));
     }
     parts.extend(gap_section("Fixed gaps", report, |verdict| &verdict.fixed_gaps));
     parts.extend(gap_section("Known gaps", report, |verdict| &verdict.known_gaps));

@@ -9,9 +9,12 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::judge::{Judged, Outcome, Severity, Skipped, Verdict};
+use crate::agent::AgentName;
+use crate::record::Via;
 use crate::store::history::Tested;
 use crate::store::meta::{ModelKind, Observed};
+use crate::store::verdict::{Outcome, Severity, Verdict};
+use crate::store::{Judged, Skipped};
 use crate::text::count;
 
 /// The runs of one command.
@@ -47,7 +50,7 @@ pub struct Summary {
     pub strict_failures: Vec<String>,
 }
 
-/// The repeats of one scenario on one version of Claude Code.
+/// The repeats of one scenario on one version of the agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Repeats(pub Vec<Outcome>);
 
@@ -73,14 +76,14 @@ impl std::fmt::Display for Repeats {
     }
 }
 
-/// By scenario, then by version of Claude Code.
+/// By scenario, then by version of the agent.
 pub type Grid = BTreeMap<String, BTreeMap<String, Repeats>>;
 
 impl Report {
     /// A run that another retries is replaced by it, though what it cost still counts.
     pub fn new(mut runs: Vec<Judged>, skipped: Vec<Skipped>, strict: bool) -> Self {
-        let cost_usd = runs.iter().filter_map(|run| run.meta.cost_usd).fold(0.0, |sum, cost| sum + cost);
-        let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.retry_of.clone()).collect();
+        let cost_usd = runs.iter().filter_map(|run| run.meta.session.cost_usd).fold(0.0, |sum, cost| sum + cost);
+        let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.run.retry_of.clone()).collect();
         runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
         runs.sort_by(|a, b| (a.verdict.outcome, &a.verdict.scenario).cmp(&(b.verdict.outcome, &b.verdict.scenario)));
 
@@ -89,7 +92,7 @@ impl Report {
         let known_gaps: BTreeSet<String> =
             verdicts().flat_map(|one| &one.known_gaps).map(|gap| gap.id.clone()).collect();
         let fixed = verdicts().flat_map(|one| &one.fixed_gaps).map(|gap| gap.id.clone());
-        let batches: BTreeSet<&String> = runs.iter().filter_map(|run| run.meta.batch.as_ref()).collect();
+        let batches: BTreeSet<&String> = runs.iter().filter_map(|run| run.meta.run.batch.as_ref()).collect();
         let summary = Summary {
             total: runs.len(),
             pass: with(Outcome::Pass),
@@ -116,8 +119,9 @@ impl Report {
 
     fn succeeds(&self) -> bool {
         let Summary { pass, fail, error, strict_failures, .. } = &self.summary;
-        let idle_script =
-            |run: &Judged| run.verdict.outcome == Outcome::Inconclusive && run.meta.model == Some(ModelKind::Scripted);
+        let idle_script = |run: &Judged| {
+            run.verdict.outcome == Outcome::Inconclusive && run.meta.setup.model == Some(ModelKind::Scripted)
+        };
         *pass > 0 && fail + error == 0 && !self.runs.iter().any(idle_script) && strict_failures.is_empty()
     }
 
@@ -127,7 +131,7 @@ impl Report {
             (self.summary.warnings, "warning"),
             (self.skipped.iter().filter(|skipped| skipped.strict).count(), "skipped scenario"),
         ];
-        let implied = self.runs.iter().any(|run| run.meta.reference_implied == Observed::Yes);
+        let implied = self.runs.iter().any(|run| run.meta.build.reference_implied == Observed::Yes);
         let reasons = counted.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun));
         reasons.chain(implied.then(|| "no Beacon was found to test".to_owned())).collect()
     }
@@ -135,19 +139,26 @@ impl Report {
     /// Only runs of one batch are repeats: runs of different builds may rightly differ.
     fn flaky(&self) -> BTreeSet<String> {
         let mut groups: BTreeMap<_, Repeats> = BTreeMap::new();
-        for Judged { verdict, meta, .. } in self.runs.iter().filter(|run| run.meta.batch.is_some()) {
-            let key = (&verdict.scenario, &meta.batch, &meta.claude_version, &meta.collector_sha256, &meta.replay_of);
+        for Judged { verdict, meta, .. } in self.runs.iter().filter(|run| run.meta.run.batch.is_some()) {
+            let key = (
+                &verdict.scenario,
+                &meta.run.batch,
+                &meta.setup.agent_version,
+                &meta.build.collector_sha256,
+                &meta.run.replay_of,
+            );
             groups.entry(key).or_default().0.push(verdict.outcome);
         }
         groups.into_iter().filter(|(_, repeats)| repeats.is_flaky()).map(|(key, _)| key.0.clone()).collect()
     }
 
-    /// The table of a batch that has repeats or several versions of Claude Code, with those versions.
+    /// The table of a batch that has repeats or several versions of the agent, with those versions.
     pub fn grid(&self) -> Option<(BTreeSet<String>, Grid)> {
         self.summary.batch.as_ref()?;
         let (mut versions, mut grid) = (BTreeSet::new(), Grid::new());
-        for run in self.runs.iter().filter(|run| run.meta.replay_of.is_none()) {
-            let Some(version) = run.meta.claude_version.clone() else { continue };
+        for run in self.runs.iter().filter(|run| run.meta.run.replay_of.is_none()) {
+            let agent = Tested::of(&run.meta).agent;
+            let Some(version) = agent.version.is_some().then(|| agent.to_string()) else { continue };
             versions.insert(version.clone());
             grid.entry(run.verdict.scenario.clone())
                 .or_default()
@@ -203,13 +214,21 @@ pub struct RunDocument<'a> {
     dir: &'a Path,
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_by: Option<&'a str>,
+    agent: AgentName,
+    via: Via,
     #[serde(flatten)]
     verdict: &'a Verdict,
 }
 
 impl<'a> RunDocument<'a> {
     pub fn of(run: &'a Judged) -> Self {
-        Self { dir: &run.dir, judged_by: run.judged_by.as_deref(), verdict: &run.verdict }
+        Self {
+            dir: &run.dir,
+            judged_by: run.judged_by.as_deref(),
+            agent: run.meta.agent(),
+            via: run.meta.via(),
+            verdict: &run.verdict,
+        }
     }
 }
 
@@ -219,14 +238,14 @@ fn lossy<S: serde::Serializer>(path: &&Path, serializer: S) -> Result<S::Ok, S::
 }
 
 /// A finding as plain lines, for a report or the clipboard.
-pub fn finding_text(finding: &crate::judge::Finding) -> String {
+pub fn finding_text(finding: &crate::store::verdict::Finding) -> String {
     let mut lines = vec![format!("{} {}: {}", finding.severity, finding.check, finding.summary)];
     lines.extend(finding_details(finding).iter().map(|line| format!("  {line}")));
     crate::text::printable(&lines.join("\n"))
 }
 
 /// The lines under a finding's summary: its hop, its `why`, the three values and the evidence.
-pub fn finding_details(finding: &crate::judge::Finding) -> Vec<String> {
+pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> {
     let mut lines: Vec<String> = finding.hop.iter().map(|hop| format!("hop: {hop}")).collect();
     lines.extend(finding.why.iter().map(|why| format!("why: {}", crate::text::one_line(why))));
     for (index, evidence) in finding.evidence.iter().enumerate() {
@@ -237,6 +256,11 @@ pub fn finding_details(finding: &crate::judge::Finding) -> Vec<String> {
                 lines.push(format!("  {label} {}", value.as_deref().unwrap_or("-")));
             }
         }
+    }
+    if !finding.mappings.is_empty() {
+        lines
+            .push("if this is on purpose, say so in a .yaml file under beacon-sandbox/scenarios/mappings/:".to_owned());
+        lines.extend(finding.mappings.iter().flat_map(|mapping| mapping.lines()).map(|line| format!("  {line}")));
     }
     lines
 }

@@ -8,13 +8,16 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::events::{JobId, Outlet, RunEvent};
+use super::execute::{Ending, execute};
 use super::plan::{Batch, Common, Job, skip};
-use super::run::{Conclusion, Run};
+use super::run::Run;
 use crate::host::cores;
-use crate::judge::Outcome;
 use crate::problem::{Context, Problem};
+use crate::store::NewRun;
+use crate::store::verdict::Outcome;
 
 /// A session cannot make even one call with less.
 const LEAST_BUDGET: f64 = 0.05;
@@ -82,7 +85,7 @@ struct Dispatcher {
 struct Done {
     id: JobId,
     job: Job,
-    conclusion: Conclusion,
+    ending: Ending,
     /// What was set aside and not spent.
     change: f64,
 }
@@ -94,7 +97,8 @@ impl Dispatcher {
         self.outlet.announce(RunEvent::Queued {
             job: id,
             scenario: job.entry.scenario.id.clone(),
-            claude_version: job.claude_version(),
+            agent: job.release(),
+            via: job.via(),
         });
         self.queue.push_back((id, job));
     }
@@ -139,36 +143,43 @@ impl Dispatcher {
 
     fn launch(&self, id: JobId, job: Job, budget: f64, rent: f64) -> impl Future<Output = Done> + use<> {
         let (common, started) = (self.common.clone(), Instant::now());
-        let task = tokio::spawn(Run::execute(
-            common.clone(),
-            id,
-            job.clone(),
-            budget,
-            self.outlet.clone(),
-            self.control.token(id),
-        ));
+        let (outlet, cancel) = (self.outlet.clone(), self.control.token(id));
+        let begin = || {
+            let directory = NewRun::create(&common.options.out, &job.entry.scenario.id)?;
+            let span = tracing::info_span!("run", name = crate::store::history::name_of(directory.path()));
+            let run = Run::new(common.clone(), id, job.clone(), budget, outlet, directory.canary())?;
+            Ok(tokio::spawn(execute(run, directory, cancel).instrument(span)))
+        };
+        let task = begin();
         async move {
-            let conclusion = task
-                .await
-                .context("the run crashed, which is a bug")
-                .unwrap_or_else(|problem| Conclusion { judged: Err(problem), spent: budget });
+            let (ending, spent) = match task {
+                Ok(task) => task
+                    .await
+                    .context("the run crashed, which is a bug")
+                    .unwrap_or_else(|problem| (Ending::Lost(problem), budget)),
+                Err(problem) => (Ending::Lost(problem), 0.0),
+            };
             let rent_paid = if common.options.keep_sandbox { rent } else { common.rent(&job, started.elapsed()) };
-            Done { id, change: budget + rent - conclusion.spent - rent_paid, job, conclusion }
+            Done { id, change: budget + rent - spent - rent_paid, job, ending }
         }
     }
 
-    fn finish(&mut self, Done { id, job, conclusion, change }: Done) {
+    fn finish(&mut self, Done { id, job, ending, change }: Done) {
         self.purse += change;
-        match conclusion.judged {
-            Ok(judged) => {
+        match ending {
+            Ending::Judged(judged) => {
+                tracing::info!(run = judged.name(), outcome = %judged.verdict.outcome, "judged");
                 let retry = job.retries_left.checked_sub(1).filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
                 let retry_of = Some(judged.name());
-                self.outlet.announce(RunEvent::Finished { job: id, run: Box::new(judged) });
+                self.outlet.announce(RunEvent::Finished { job: id, run: judged });
                 if let Some(retries_left) = retry {
                     self.enqueue(Job { retries_left, retry_of, ..job });
                 }
             }
-            Err(problem) => self.outlet.announce(RunEvent::Lost { job: id, problem }),
+            Ending::Skipped(problem) => {
+                self.outlet.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) })
+            }
+            Ending::Lost(problem) => self.outlet.announce(RunEvent::Lost { job: id, problem }),
         }
     }
 }

@@ -6,11 +6,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use crate::judge::{Judged, Skipped, Tally};
+use crate::agent::Release;
+use crate::judge::Tally;
 use crate::problem::Problem;
 use crate::progress::Update;
+use crate::record::Via;
 use crate::report::RunDocument;
 use crate::sandbox::ProviderKind;
+use crate::store::{Judged, Skipped};
 
 /// How many events may wait before news of progress is dropped.
 const BACKLOG: usize = 4096;
@@ -33,7 +36,7 @@ pub enum Phase {
     Judge,
 }
 
-/// One thing that happened in Claude Code's session. Its text is one short, printable line.
+/// One thing that happened in the agent's session. Its text is one short, printable line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Activity {
@@ -63,7 +66,9 @@ pub enum RunEvent {
     Queued {
         job: JobId,
         scenario: String,
-        claude_version: Option<String>,
+        #[serde(flatten)]
+        agent: Release,
+        via: Via,
     },
     Started {
         job: JobId,
@@ -85,7 +90,7 @@ pub enum RunEvent {
         activity: Activity,
         totals: Totals,
     },
-    /// How many events Claude Code's exports should become.
+    /// How many events the agent's exports should become.
     Sent {
         job: JobId,
         events: u64,
@@ -105,7 +110,7 @@ pub enum RunEvent {
         #[serde(serialize_with = "as_in_report")]
         run: Box<Judged>,
     },
-    /// `--max-cost` was reached first.
+    /// `--max-cost` was reached first, or the build turned out to be too old for the scenario.
     Skipped {
         job: JobId,
         skipped: Skipped,

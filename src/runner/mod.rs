@@ -2,25 +2,29 @@
 //!
 //! A front makes a [`Rig`], plans a [`Batch`] on it, starts that, and reads its [`RunEvent`]s.
 
+mod aftermath;
 mod batch;
 pub mod changed;
 mod events;
-mod evidence;
+mod execute;
 mod hostguard;
-mod leaks;
+mod launcher;
 mod model;
 mod narrator;
+mod observations;
 mod plan;
+mod recording;
 mod replay;
 mod rig;
 mod run;
 mod scenario;
 mod session;
 mod watchers;
+mod workspace;
 
 pub use batch::Running;
 pub use events::{Activity, JobId, Phase, RunEvent, Totals};
 pub use narrator::Narrator;
 pub use plan::{Batch, Options};
-pub use replay::Recording;
+pub use recording::Recording;
 pub use rig::Rig;

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::agent::credential::{Credential, KEY_VARIABLE};
-use crate::agent::live::{Gateway, Upstream};
-use crate::agent::scripted;
+use crate::agent::{Agent, AgentName};
 use crate::choices::Choices;
+use crate::model::credential::Credential;
+use crate::model::live::{Gateway, Upstream};
+use crate::model::scripted;
 use crate::problem::Result;
 use crate::sandbox::{Command, Guest};
 use crate::scenario::Step;
 use crate::secret::Secret;
 use crate::store::meta::{CredentialSource, Meta, ModelKind};
 
-const PORT: u16 = 24801;
+pub(super) const PORT: u16 = 24801;
 
 pub(super) enum Model {
     Scripted,
@@ -59,8 +60,8 @@ impl Model {
     }
 
     pub fn record(&self, meta: &mut Meta) {
-        meta.model = Some(self.kind());
-        meta.credential_source = Some(CredentialSource::None);
+        meta.setup.model = Some(self.kind());
+        meta.safety.credential_source = Some(CredentialSource::None);
         if let Some(credential) = self.credential() {
             credential.record(meta);
         }
@@ -77,26 +78,26 @@ impl Model {
     pub async fn serve(
         &self,
         guest: &Guest,
+        agent: AgentName,
         script: &[Step],
         gateway: Option<&Arc<Gateway>>,
     ) -> Result<Option<AbortOnDropHandle<()>>> {
         if matches!(self, Self::Direct(_)) {
             return Ok(None);
         }
-        let router = gateway.map_or_else(|| scripted::router(script), Gateway::router);
+        let router = gateway.map_or_else(|| scripted::router(agent, script), Gateway::router);
         let server = axum::serve(guest.listen(PORT).await?, router);
         Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move { drop(server.await) }))))
     }
 
     /// Beacon's command gets the key too, as it would on a developer's machine.
-    pub fn connect(&self, command: Command, decoy: &str) -> Command {
-        // Claude Code's own ten retries take three minutes.
-        let command = command.env("CLAUDE_CODE_MAX_RETRIES", if self.kind() == ModelKind::Live { "4" } else { "0" });
-        match self {
-            Self::Direct(_) => command.inherit(KEY_VARIABLE),
+    pub fn connect(&self, command: Command, agent: &dyn Agent, decoy: &str) -> Command {
+        let (command, base_url) = match self {
+            Self::Direct(_) => (command.inherit(agent.key_variable()), None),
             Self::Scripted | Self::Forwarded(..) => {
-                command.env(KEY_VARIABLE, decoy).env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{PORT}"))
+                (command.env(agent.key_variable(), decoy), Some(format!("http://127.0.0.1:{PORT}")))
             }
-        }
+        };
+        command.envs(agent.model_environment(base_url.as_deref(), self.kind() == ModelKind::Live))
     }
 }

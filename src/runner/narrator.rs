@@ -1,11 +1,13 @@
 //! Turns a transcript into what a front shows, for a running session or a saved one.
 
 use super::events::{Activity, Totals};
-use crate::event::transcript::Item;
+use crate::record::Fate;
+use crate::record::output::{Item, Line};
 use crate::text::excerpt;
 
 const SHOWN: usize = 240;
 
+/// Counts a session as it tells of it.
 #[derive(Default)]
 pub struct Narrator {
     /// Its cost is the caller's to fill: only they know whether anybody paid.
@@ -15,31 +17,34 @@ pub struct Narrator {
 
 impl Narrator {
     /// `mask` sees each text whole, before it is cut short.
-    pub fn tell(&mut self, item: &Item, mask: impl Fn(&str) -> String) -> Option<Activity> {
+    pub fn tell(&mut self, line: &Line, item: &Item, mask: impl Fn(&str) -> String) -> Option<Activity> {
         let shown = |text: &str| excerpt(&mask(text), SHOWN);
         Some(match item {
-            Item::Init { .. } => return None,
-            Item::Turn { message_id, usage } => {
-                if self.last_turn != *message_id {
-                    self.last_turn.clone_from(message_id);
+            Item::Started { .. } | Item::Prompt { .. } | Item::Rewritten { .. } | Item::HookRan => return None,
+            Item::Turn { id, usage, .. } => {
+                if self.last_turn != *id {
+                    self.last_turn.clone_from(id);
                     self.totals.turns += 1;
-                    self.totals.tokens = self.totals.tokens.saturating_add(usage.total());
+                    self.totals.tokens = self.totals.tokens.saturating_add(usage.tokens());
                 }
                 return None;
             }
-            Item::Text { text, .. } => Activity::Said { text: shown(text) },
+            Item::Text(text) => Activity::Said { text: shown(text) },
             Item::Call(call) => {
                 self.totals.calls += 1;
                 Activity::Called {
-                    tool: shown(&call.tool),
+                    tool: shown(&call.tool.name),
                     subject: shown(&call.subject()),
-                    by_subagent: call.parent.is_some(),
+                    by_subagent: line.subagent.is_some(),
                 }
             }
-            Item::Result(result) => Activity::Returned { failed: result.is_error, text: shown(&result.text) },
+            Item::Result(result) => {
+                Activity::Returned { failed: result.fate != Fate::Succeeded, text: shown(&result.text) }
+            }
             Item::Retry { attempt, status } => Activity::Retried { attempt: *attempt, status: *status },
-            Item::Final(result) => {
-                self.totals.tokens = result.usage.map_or(self.totals.tokens, |usage| usage.total());
+            Item::Ended(ending) => {
+                self.totals.tokens =
+                    Some(ending.usage.tokens()).filter(|tokens| *tokens > 0).unwrap_or(self.totals.tokens);
                 Activity::Ended
             }
         })

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::replay::Recording;
-use super::rig::{Claude, Rig};
+use super::recording::Recording;
+use super::rig::{CachedAgent, Rig};
+use crate::agent::Release;
 use crate::beacon::install;
 use crate::host::cores;
-use crate::judge::{self, Skipped};
+use crate::judge;
 use crate::problem::{Advise, Problem, Result};
+use crate::record::Via;
 use crate::sandbox::Needs;
-use crate::scenario::{Entry, Gap, Platform, ScriptChoice, Service, Step};
+use crate::scenario::{Entry, InstallMode, Platform, ScriptChoice, Service, Standards, Step};
+use crate::store::Skipped;
 use crate::store::meta::ModelKind;
 
 /// For starting, installing and probing, around a session that takes its whole timeout.
@@ -50,7 +53,7 @@ impl Options {
 
 #[derive(Clone)]
 pub(super) enum Task {
-    Session { claude: Claude, script: Arc<[Step]> },
+    Session { agent: CachedAgent, script: Arc<[Step]> },
     Replay(Arc<Recording>),
 }
 
@@ -71,10 +74,22 @@ impl Job {
         }
     }
 
-    pub fn claude_version(&self) -> Option<String> {
+    pub fn release(&self) -> Release {
         match &self.task {
-            Task::Session { claude, .. } => Some(claude.version.to_string()),
-            Task::Replay(recording) => recording.meta.claude_version.clone(),
+            Task::Session { agent, .. } => {
+                Release { name: agent.program.agent, version: Some(agent.program.version.to_string()) }
+            }
+            Task::Replay(recording) => {
+                Release { name: recording.meta.agent(), version: recording.meta.setup.agent_version.clone() }
+            }
+        }
+    }
+
+    pub fn via(&self) -> Via {
+        match (&self.task, self.entry.scenario.install.as_ref().map(|install| install.mode)) {
+            (Task::Session { .. }, Some(InstallMode::User)) => Via::User,
+            (Task::Session { .. }, Some(InstallMode::System)) => Via::System,
+            _ => Via::Ci,
         }
     }
 }
@@ -83,7 +98,7 @@ impl Job {
 pub(super) struct Common {
     pub rig: Rig,
     pub name: String,
-    pub gaps: Vec<Gap>,
+    pub standards: Standards,
     pub options: Options,
 }
 
@@ -115,18 +130,18 @@ pub struct Batch {
 }
 
 impl Batch {
-    fn empty(rig: Rig, gaps: &[Gap], options: Options) -> Result<Self> {
+    fn empty(rig: Rig, standards: &Standards, options: Options) -> Result<Self> {
         crate::host::draft_of(&options.out.join("probe")).advise("make that folder writable, or give --out another")?;
         let mut notes: Vec<String> =
             rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
         notes.extend(rig.venue.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")));
         notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
-        let common = Common { rig, name: crate::store::new_batch_name(), gaps: gaps.to_vec(), options };
+        let common = Common { rig, name: crate::store::new_batch_name(), standards: standards.clone(), options };
         Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })
     }
 
-    pub async fn of_scenarios(rig: Rig, entries: &[Entry], gaps: &[Gap], options: Options) -> Result<Self> {
-        let mut batch = Self::empty(rig, gaps, options)?;
+    pub async fn of_scenarios(rig: Rig, entries: &[Entry], standards: &Standards, options: Options) -> Result<Self> {
+        let mut batch = Self::empty(rig, standards, options)?;
         let mut round = Vec::new();
         for entry in entries {
             let script = match batch.obstacle(entry).await {
@@ -134,9 +149,9 @@ impl Batch {
                 None => batch.script(entry),
             };
             match script {
-                Ok(script) => round.extend(batch.common.rig.claudes.iter().map(|claude| Job {
+                Ok(script) => round.extend(batch.common.rig.agents.iter().map(|agent| Job {
                     entry: Arc::new(entry.clone()),
-                    task: Task::Session { claude: claude.clone(), script: script.clone() },
+                    task: Task::Session { agent: agent.clone(), script: script.clone() },
                     retries_left: batch.common.options.retry_inconclusive,
                     retry_of: None,
                 })),
@@ -152,7 +167,12 @@ impl Batch {
         Ok(batch)
     }
 
-    pub fn of_recordings(rig: Rig, recordings: &[Arc<Recording>], gaps: &[Gap], mut options: Options) -> Result<Self> {
+    pub fn of_recordings(
+        rig: Rig,
+        recordings: &[Arc<Recording>],
+        standards: &Standards,
+        mut options: Options,
+    ) -> Result<Self> {
         // A replay mostly waits for its collector to start.
         options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
         let job = |recording: &Arc<Recording>| Job {
@@ -161,7 +181,7 @@ impl Batch {
             retries_left: 0,
             retry_of: None,
         };
-        Ok(Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, gaps, options)? })
+        Ok(Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, standards, options)? })
     }
 
     /// Why this scenario cannot run on this rig.
@@ -171,6 +191,12 @@ impl Batch {
             return Some(
                 Problem::new("Windows scenarios are not supported")
                     .fix("run it with the Go tool's --provider github; `verify` reads its runs"),
+            );
+        }
+        if rig.model.kind() == ModelKind::Live && scenario.budget() == 0.0 {
+            return Some(
+                Problem::new("its `budget_usd` is 0, so it may not use the live model")
+                    .fix("raise it, or use --model scripted"),
             );
         }
         if scenario.block_egress && rig.model.provider_secret().is_some() {
@@ -249,11 +275,6 @@ impl Batch {
     }
 }
 
-pub(super) fn skip(entry: &Entry, Problem { what, fix }: Problem) -> Skipped {
-    Skipped {
-        scenario: entry.scenario.id.clone(),
-        reason: what,
-        fix,
-        strict: entry.scenario.platform == Platform::Linux,
-    }
+pub(super) fn skip(entry: &Entry, problem: Problem) -> Skipped {
+    Skipped { strict: entry.scenario.platform == Platform::Linux, ..Skipped::new(entry.scenario.id.clone(), problem) }
 }

@@ -3,29 +3,31 @@
 use futures_util::future::try_join_all;
 
 use super::model::Model;
-use crate::agent::claude::ClaudeVersion;
 use crate::beacon::Part;
 use crate::beacon::build::{Build, Origin};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::choices::{Choices, Venue};
+use crate::package::Program;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{Arch, Tool};
 
+/// A version of the agent that is in the cache.
 #[derive(Clone)]
-pub(super) struct Claude {
-    pub version: ClaudeVersion,
+pub(super) struct CachedAgent {
+    pub program: Program,
     pub tool: Tool,
 }
 
+/// The provider, the build, the model and the agents of a batch.
 pub struct Rig {
     pub(super) places: Places,
     pub venue: Venue,
     pub(super) arch: Arch,
     pub build: Build,
     pub(super) model: Model,
-    pub(super) claudes: Vec<Claude>,
+    pub(super) agents: Vec<CachedAgent>,
 }
 
 impl Rig {
@@ -33,24 +35,25 @@ impl Rig {
     pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         let model = Model::choose(choices).await?;
         let rig = Self::for_replays(choices, places, progress).await?;
-        let obtain = async |version: ClaudeVersion| {
-            Ok::<_, Problem>(Claude { tool: version.obtain(rig.arch, places, progress).await?, version })
+        let obtain = async |program: Program| {
+            Ok::<_, Problem>(CachedAgent { tool: program.obtain(places, progress).await?, program })
         };
-        let claudes = try_join_all(choices.claude_versions().into_iter().map(obtain)).await?;
-        Ok(Self { model, claudes, ..rig })
+        let agents = try_join_all(choices.programs(rig.arch).into_iter().map(obtain)).await?;
+        Ok(Self { model, agents, ..rig })
     }
 
-    /// With no Claude Code and no model.
+    /// With no agent and no model.
     pub async fn for_replays(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         let origin = choices.origin(places)?;
         let venue = choices.venue(places).await?;
         let arch = origin.arch(&venue.provider.arches());
         let build = Build::resolve(&origin, arch, places, progress).await?;
-        Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, claudes: Vec::new() })
+        tracing::info!(provider = %venue.kind, %arch, %build, "the build is ready");
+        Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, agents: Vec::new() })
     }
 
-    pub fn has_several_claudes(&self) -> bool {
-        self.claudes.len() > 1
+    pub fn has_several_agents(&self) -> bool {
+        self.agents.len() > 1
     }
 
     /// `run --build`: makes the checkout's binaries anew.
@@ -75,11 +78,18 @@ impl Rig {
 /// The choices as they turned out.
 impl std::fmt::Display for Rig {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let versions: Vec<String> = self.claudes.iter().map(|claude| claude.version.to_string()).collect();
+        let versions: Vec<String> = self.agents.iter().map(|agent| agent.program.version.to_string()).collect();
         write!(f, "{} · ", self.venue.kind)?;
-        match versions.as_slice() {
-            [] => write!(f, "replay · beacon {}", self.build),
-            _ => write!(f, "{} · beacon {} · claude {}", self.model.kind(), self.build, versions.join(", ")),
+        match self.agents.first() {
+            None => write!(f, "replay · beacon {}", self.build),
+            Some(first) => write!(
+                f,
+                "{} · beacon {} · {} {}",
+                self.model.kind(),
+                self.build,
+                first.program.agent,
+                versions.join(", ")
+            ),
         }
     }
 }

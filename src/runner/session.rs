@@ -1,39 +1,39 @@
-//! One Claude Code session in a guest, with everything that watches it.
+//! One session of the agent in a guest, with everything that watches it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio_util::sync::CancellationToken;
-
 use super::events::{Phase, RunEvent};
-use super::evidence::Evidence;
-use super::leaks::KeyFinder;
+use super::launcher::{self, AFTER, BEFORE, LAUNCHER, PROMPT, STDERR, TRANSCRIPT};
+use super::observations::{Observations, Tapped};
 use super::run::Run;
-use super::watchers::{self, AgentWatcher};
-use crate::agent::claude::GUEST_PATH;
-use crate::agent::live::{Stop, lasting_refusal};
-use crate::beacon::{SCRATCH, tap};
-use crate::event::transcript::Final;
+use super::watchers::{self, AgentWatcher, Signals};
+use super::{aftermath, model};
+use crate::model::live::{Stop, lasting_refusal};
 use crate::problem::{Problem, Result};
+use crate::record::Measure;
+use crate::record::output::Ending;
 use crate::sandbox::{Command, Guest, Output, Process, User};
-use crate::secret::{Secret, decoy_key};
-use crate::store::meta::{Meta, ModelKind, Observed, TapState};
-use crate::text::{excerpt, shell_word};
+use crate::secret::{Finder, Sought, decoy_key};
+use crate::store;
+use crate::store::meta::{Meta, ModelKind, Observed, TapMethod, TapState};
+use crate::tap::Tap;
+use crate::text::excerpt;
 
-/// The prompt and the scenario's variables go through files, so they are on no command line, and
-/// reach Claude Code but not Beacon.
-pub(super) const LAUNCHER: [&str; 2] = ["/bin/sh", "/var/tmp/beacon-sandbox/launch.sh"];
-/// Keeps Claude Code from calling home, which it could not reach.
-pub(super) const QUIET: (&str, &str) = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
 /// Beacon gives its collector 5 s to flush.
 const GRACE: Duration = Duration::from_secs(7);
-const LARGEST_STDERR: usize = 1 << 20;
+/// How long the command around the agent may outlast it.
+pub const HANG: Duration = Duration::from_secs(30);
+const LARGEST_FILE: usize = 1 << 20;
 
-pub(super) struct Session {
-    /// Of the command around Claude Code.
+/// What came of a session.
+pub struct Session {
+    /// Of the command around the agent.
     pub output: Output,
     /// The launcher ran.
     pub started: bool,
+    /// That command had to be ended, long after the agent had.
+    pub outlasted_agent: bool,
     /// How many events the tapped exports should become.
     pub sent: Option<u64>,
     /// How long the command went on after the last of them.
@@ -41,163 +41,213 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn require_started(&self) -> Result<()> {
-        if self.started {
-            Ok(())
-        } else {
-            Err(Problem::new(format!("cannot start Claude Code: {}", self.output.summary())))
-        }
+    pub fn require_started(&self, run: &Run) -> Result<()> {
+        let never = || Problem::new(format!("cannot start {}: {}", run.agent().title(), self.output.summary()));
+        self.started.then_some(()).ok_or_else(never)
     }
 }
 
-fn scratch(name: &str) -> String {
-    format!("{SCRATCH}/{name}")
+/// The tap of one run.
+pub struct Recorder(Tap);
+
+impl Recorder {
+    /// `None` if the tap is off.
+    pub async fn start(run: &Run, guest: &Guest, tapped: Arc<Mutex<Tapped>>) -> Result<Option<Self>> {
+        if !run.common.options.tap {
+            return Ok(None);
+        }
+        let (agent, outlet, job) = (run.agent(), run.outlet.clone(), run.id);
+        let record = move |export: crate::record::otlp::Export| {
+            let tapped = &mut *tapped.lock().unwrap_or_else(PoisonError::into_inner);
+            tapped.lines.extend(serde_json::to_vec(&export).unwrap_or_default().into_iter().chain([b'\n']));
+            tapped.latest = Some(Instant::now());
+            tapped.events += agent.expected_events(&export) as u64;
+            tracing::debug!(path = export.path, events = tapped.events, "an export was sent");
+            outlet.offer(RunEvent::Sent { job, events: tapped.events });
+        };
+        Ok(Some(Self(Tap::start(guest, model::PORT, record).await?)))
+    }
 }
 
-impl Run {
-    fn launcher(&self) -> String {
-        let scenario = &self.scenario;
-        let mut words =
-            [GUEST_PATH, "-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
-                .map(String::from)
-                .to_vec();
-        if self.common.rig.model.kind() == ModelKind::Live {
-            words.push(format!("--max-budget-usd={}", self.budget));
-        }
-        words.extend(scenario.tools.iter().flat_map(|tools| ["--tools".into(), tools.join(",")]));
-        words.extend(
-            (!scenario.disallowed_tools.is_empty())
-                .then(|| format!("--disallowedTools={}", scenario.disallowed_tools.join(","))),
-        );
-        let proxy = format!("http://127.0.0.1:{}", tap::PORT);
-        let ours = [QUIET, ("ENABLE_TOOL_SEARCH", "false"), ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")];
-        let tapped = self.common.options.tap.then_some(("grpc_proxy", proxy.as_str()));
-        let variables = ours
-            .into_iter()
-            .chain(tapped)
-            .chain(scenario.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        let exports: String =
-            variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
-        let words: Vec<String> = words.iter().map(|word| shell_word(word)).collect();
-        format!(
-            "exec < {SCRATCH}/prompt > {SCRATCH}/transcript 2> {SCRATCH}/stderr\n{exports}cd {} && exec {}\n",
-            shell_word(&self.session_folder()),
-            words.join(" ")
-        )
-    }
+/// Why the command around the agent is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Over {
+    Exited,
+    TimedOut,
+    OutlastedAgent,
+    GivenUp,
+}
 
-    /// `command` must run [`LAUNCHER`].
-    pub async fn session(&self, guest: &Guest, command: Command, evidence: &mut Evidence) -> Result<Session> {
-        self.phase(Phase::Session, None);
-        let (model, decoy, tapping) = (&self.common.rig.model, decoy_key(&self.canary), self.common.options.tap);
-        let (launcher, prompt, transcript) = (self.launcher(), scratch("prompt"), scratch("transcript"));
-        let (_server, tap, (), (), transcript, command_lines) = tokio::try_join!(
-            model.serve(guest, self.scenario.script.as_deref().unwrap_or_default(), self.gateway.as_ref()),
-            async { if tapping { guest.tap(tap::PORT).await.map(Some) } else { Ok(None) } },
-            guest.put(LAUNCHER[1], launcher.as_bytes(), 0o644, User::Agent),
-            guest.put(&prompt, self.scenario.prompt.as_bytes(), 0o644, User::Agent),
-            guest.follow(&transcript),
-            guest.sample_command_lines(),
+/// Runs a session. `command` must run [`LAUNCHER`].
+pub async fn hold(
+    run: &Run,
+    guest: &Guest,
+    command: Command,
+    recorder: Option<Recorder>,
+    seen: &mut Observations,
+) -> Result<Session> {
+    run.phase(Phase::Session, None);
+    let (model, decoy, tap) = (&run.common.rig.model, decoy_key(&run.canary), recorder.map(|recorder| recorder.0));
+    let script = launcher::script(run, tap.as_ref().and_then(Tap::variable));
+    let (prompt, transcript) = (launcher::path(PROMPT), launcher::path(TRANSCRIPT));
+    let (_server, (), (), transcript, command_lines) = tokio::try_join!(
+        model.serve(guest, run.agent_name(), run.scenario.script.as_deref().unwrap_or_default(), run.gateway.as_ref()),
+        guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent),
+        guest.put(&prompt, run.scenario.prompt.as_bytes(), 0o644, User::Agent),
+        guest.follow(&transcript),
+        guest.sample_command_lines(),
+    )?;
+    let keys = model.key().map(|key| key.expose()).into_iter().chain([decoy.as_str()]);
+    let keys = Finder::new(keys.map(Sought::AnyPart), "")?;
+    seen.meta.tap.state = Some(if tap.is_some() { TapState::On } else { TapState::Off });
+
+    let process = guest.spawn(&model.connect(command, run.agent(), &decoy).cwd(run.session_folder())).await?;
+    let mut agent = AgentWatcher::new(run);
+    let (signals, inputs) = (agent.signals.clone(), [transcript.input(), command_lines.input()]);
+    let ending = async {
+        let (waited, ended_at) = (wait(run, guest, process, &signals).await, Instant::now());
+        futures_util::future::join_all(inputs.iter().map(|input| input.finish())).await;
+        let finish_tap = futures_util::future::OptionFuture::from(tap.map(Tap::finish));
+        let (tapped, left) = tokio::join!(finish_tap, LeftBehind::gather(run, guest));
+        (waited, ended_at, tapped, left)
+    };
+    let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
+        ending,
+        agent.follow(transcript, &mut seen.transcript),
+        watchers::search_command_lines(command_lines, run.agent().program(), &keys),
+    );
+    let ((output, over), (), sampled, left) = (waited?, watched?, sampled?, left?);
+    tracing::debug!(?over, code = output.code, "the session is over");
+    let (sent, lingered) = {
+        let tapped = seen.otlp.lock().unwrap_or_else(PoisonError::into_inner);
+        (tapped.events, tapped.latest.map(|latest| ended_at.saturating_duration_since(latest)))
+    };
+    let (sent, stderr) = (
+        tapped.is_some().then_some(sent),
+        left.stderr.as_deref().map(|said| String::from_utf8_lossy(said).into_owned()),
+    );
+    if let Some(mut tapped) = tapped {
+        let has_complained = stderr.as_ref().is_some_and(|said| !said.trim().is_empty());
+        if tapped.method == Some(TapMethod::Proxy) && sent == Some(0) && tapped.refused.is_empty() && has_complained {
+            let cause = "this guest allows no packet capture, and nothing came through the tap's proxy; try --no-tap";
+            tapped.error.get_or_insert(cause.to_owned());
+        }
+        seen.meta.tap = tapped;
+    }
+    // With a provider's secret the guest holds a key that we cannot search for.
+    sampled.record(model.provider_secret().is_none(), &mut seen.meta);
+    seen.meta.session.timed_out = (over == Over::TimedOut).into();
+    left.record(seen);
+
+    let (last_line, ending) = agent.ending.unzip();
+    seen.files.extend(last_line.map(|line| (store::AGENT_RESULT, line.into_bytes())));
+    agent.refusal.map_or(Ok(()), Err)?;
+    stderr.iter().try_for_each(|stderr| record_ending(run, ending.as_ref(), stderr, &mut seen.meta))?;
+    Ok(Session { output, started: stderr.is_some(), outlasted_agent: over == Over::OutlastedAgent, sent, lingered })
+}
+
+async fn wait(run: &Run, guest: &Guest, mut process: Process, signals: &Signals) -> Result<(Output, Over)> {
+    let mut output = Output::default();
+    process.stdin().finish().await?;
+    let model_failed = async {
+        match &run.gateway {
+            Some(gateway) => gateway.failed().await,
+            None => std::future::pending().await,
+        }
+    };
+    let over = tokio::select! {
+        gathered = process.gather(&mut output) => return gathered.map(|()| (output, Over::Exited)),
+        overdue = overdue(run, guest, signals) => overdue?,
+        () = model_failed => Over::GivenUp,
+        () = signals.give_up.cancelled() => Over::GivenUp,
+    };
+    tracing::warn!(?over, "ending the session");
+    process.terminate().await?;
+    tokio::time::timeout(GRACE, process.gather(&mut output)).await.unwrap_or(Ok(()))?;
+    Ok((output, over))
+}
+
+/// Returns when the agent has passed its timeout, or has been gone for long.
+async fn overdue(run: &Run, guest: &Guest, signals: &Signals) -> Result<Over> {
+    let is_gone = async || Ok::<_, Problem>(guest.read(&launcher::path(AFTER), 1).await?.is_some());
+    let gone = async {
+        signals.agent_finished.cancelled().await;
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if is_gone().await? {
+                return Ok::<_, Problem>(());
+            }
+        }
+    };
+    if tokio::time::timeout(run.scenario.timeout(), gone).await.ok().transpose()?.is_none() && !is_gone().await? {
+        return Ok(Over::TimedOut);
+    }
+    tokio::time::sleep(HANG).await;
+    Ok(Over::OutlastedAgent)
+}
+
+/// What a session has left in its guest.
+struct LeftBehind {
+    /// `None` if the launcher never ran.
+    stderr: Option<Vec<u8>>,
+    journal: Vec<u8>,
+    hostname: Option<String>,
+    has_beacon_hooks: bool,
+    collector_died: Observed,
+}
+
+impl LeftBehind {
+    async fn gather(run: &Run, guest: &Guest) -> Result<Self> {
+        let read = async |file| guest.read(&launcher::path(file), LARGEST_FILE).await;
+        let (stderr, before, after, journal, hostname, has_beacon_hooks) = tokio::try_join!(
+            read(STDERR),
+            read(BEFORE),
+            read(AFTER),
+            aftermath::journal(run, guest),
+            aftermath::hostname(guest),
+            aftermath::has_beacon_hooks(run, guest),
         )?;
-        let keys = KeyFinder::new(model.key().map(Secret::expose).into_iter().chain([decoy.as_str()]))?;
-        evidence.meta.tap = Some(if tapping { TapState::On } else { TapState::Off });
-
-        let process = guest.spawn(&model.connect(command, &decoy).cwd(self.session_folder())).await?;
-        let (ended, mut agent) = (CancellationToken::new(), AgentWatcher::new(self));
-        let (give_up, inputs) = (agent.give_up.clone(), [transcript.input(), command_lines.input()]);
-        let recorded = Mutex::new((&mut evidence.otlp, 0, None));
-        let record = |export: crate::event::otlp::Export| {
-            let (lines, events, latest) = &mut *recorded.lock().unwrap_or_else(PoisonError::into_inner);
-            lines.extend(serde_json::to_vec(&export).unwrap_or_default().into_iter().chain([b'\n']));
-            *latest = Some(Instant::now());
-            *events += export.expected_events() as u64;
-            self.outlet.offer(RunEvent::Sent { job: self.id, events: *events });
-        };
-        let (waited, watched, sampled, tapped) = tokio::join!(
-            async {
-                let waited = self.wait(process, &give_up).await;
-                ended.cancel();
-                futures_util::future::join_all(inputs.iter().map(|input| input.finish())).await;
-                waited
-            },
-            agent.follow(transcript, &mut evidence.transcript),
-            watchers::search_command_lines(command_lines, &keys),
-            async { Some(tap::record(tap?, &ended, record).await) },
-        );
-        let (_, sent, latest) = recorded.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let lingered = latest.map(|latest| latest.elapsed());
-        let meta = &mut evidence.meta;
-        if let Some(report) = tapped {
-            (meta.tap_error, meta.tap_refused) = (report.error, report.refused.into_iter().collect());
-        }
-        let ((output, timed_out), (), sampled) = (waited?, watched?, sampled?);
-        // With a provider's secret the guest holds a key that we cannot search for.
-        sampled.record(model.provider_secret().is_none(), meta);
-        meta.timed_out = timed_out.into();
-
-        let stderr = guest.read(&scratch("stderr"), LARGEST_STDERR).await?;
-        let (result_line, result) = agent.result.unzip();
-        evidence.files.extend(result_line.map(|line| (crate::store::CLAUDE_RESULT, line.into_bytes())));
-        evidence
-            .files
-            .extend(stderr.clone().filter(|said| !said.is_empty()).map(|said| (crate::store::CLAUDE_STDERR, said)));
-        match (&stderr, agent.refusal) {
-            (_, Some(problem)) => return Err(problem),
-            (Some(stderr), None) => self.record_ending(result, &String::from_utf8_lossy(stderr), meta)?,
-            (None, None) => {}
-        }
-        Ok(Session { output, started: stderr.is_some(), sent: tapping.then_some(sent), lingered })
+        let collector_died =
+            before.zip(after).map_or(Observed::Unknown, |(before, after)| launcher::collector_died(&before, &after));
+        Ok(Self { stderr, journal, hostname, has_beacon_hooks, collector_died })
     }
 
-    /// Also says whether it passed its timeout.
-    async fn wait(&self, mut process: Process, give_up: &CancellationToken) -> Result<(Output, bool)> {
-        let mut output = Output::default();
-        process.stdin().finish().await?;
-        let model_failed = async {
-            match &self.gateway {
-                Some(gateway) => gateway.failed().await,
-                None => std::future::pending().await,
-            }
-        };
-        let timed_out = tokio::select! {
-            gathered = process.gather(&mut output) => return gathered.map(|()| (output, false)),
-            () = tokio::time::sleep(self.scenario.timeout()) => true,
-            () = model_failed => false,
-            () = give_up.cancelled() => false,
-        };
-        process.terminate().await?;
-        tokio::time::timeout(GRACE, process.gather(&mut output)).await.unwrap_or(Ok(()))?;
-        Ok((output, timed_out))
+    fn record(self, seen: &mut Observations) {
+        let meta = &mut seen.meta;
+        (meta.guest.hostname, meta.guest.hooks_installed) = (self.hostname, self.has_beacon_hooks.into());
+        // A timeout ends the collector along with the agent.
+        if meta.session.timed_out != Observed::Yes {
+            meta.conduct.collector_died = self.collector_died;
+        }
+        let files = [(store::AGENT_STDERR, self.stderr.unwrap_or_default()), (store::JOURNAL, self.journal)];
+        seen.files.extend(files.into_iter().filter(|(_, content)| !content.is_empty()));
     }
+}
 
-    /// A session that the model or Claude Code broke off says nothing about Beacon, so it is an error.
-    fn record_ending(&self, result: Option<Final>, stderr: &str, meta: &mut Meta) -> Result<()> {
-        let stop = self.gateway.as_ref().and_then(|gateway| gateway.stop());
-        let budget_spent = matches!(stop, Some(Stop::BudgetSpent)) || result.as_ref().is_some_and(Final::budget_spent);
-        let cut_short = budget_spent || meta.timed_out == Observed::Yes;
-        let succeeded =
-            if cut_short { Some(false) } else { result.as_ref().and_then(|result| Some(!result.is_error?)) };
-        (meta.session_known, meta.session_ok, meta.budget_spent) =
-            (succeeded.is_some().into(), succeeded.into(), budget_spent.into());
-        if self.common.rig.model.kind() == ModelKind::Live {
-            meta.cost_usd = result.as_ref().map(|result| result.cost_usd);
+/// A session that the model or the agent broke off says nothing about Beacon, so it is an error.
+fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Meta) -> Result<()> {
+    let stop = run.gateway.as_ref().and_then(|gateway| gateway.stop());
+    let budget_spent = matches!(stop, Some(Stop::BudgetSpent)) || ending.is_some_and(|ending| ending.budget_spent);
+    let cut_short = budget_spent || meta.session.timed_out == Observed::Yes;
+    let succeeded = if cut_short { Some(false) } else { ending.and_then(|ending| Some(!ending.failed?)) };
+    (meta.session.known, meta.session.ok) = (succeeded.is_some().into(), succeeded.into());
+    meta.session.budget_spent = budget_spent.into();
+    if run.common.rig.model.kind() == ModelKind::Live {
+        meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(Measure::Cost));
+    }
+    let said = |text: &str| excerpt(&run.key.mask_text(text), 300);
+    match (stop, ending) {
+        (Some(Stop::Failed(problem)), _) => Err(problem),
+        _ if cut_short => Ok(()),
+        (_, None) => {
+            let printed = if stderr.is_empty() { "it printed nothing".into() } else { said(stderr) };
+            Err(Problem::new(format!("{} ended without a result: {printed}", run.agent().title()))
+                .fix("try another version of it, or look around with --keep-sandbox"))
         }
-        let said = |text: &str| excerpt(&self.key.mask_text(text), 300);
-        match (stop, result) {
-            (Some(Stop::Failed(problem)), _) => Err(problem),
-            _ if cut_short => Ok(()),
-            (_, None) => Err(Problem::new(format!(
-                "Claude Code ended without a result: {}",
-                if stderr.is_empty() { "it printed nothing".into() } else { said(stderr) }
-            ))
-            .fix("try another --claude-version, or look around with --keep-sandbox")),
-            (_, Some(result)) if result.terminal_reason == "api_error" => {
-                let status = result.api_error_status.and_then(|status| status.try_into().ok()).unwrap_or_default();
-                Err(lasting_refusal(status, &result.text).unwrap_or_else(|| {
-                    Problem::new(format!("the model's API failed: {}", said(&result.text))).fix("try again")
-                }))
-            }
-            (_, Some(_)) => Ok(()),
+        (_, Some(Ending { api_error: Some(status), text, .. })) => {
+            Err(lasting_refusal(status.unwrap_or_default(), text)
+                .unwrap_or_else(|| Problem::new(format!("the model's API failed: {}", said(text))).fix("try again")))
         }
+        (_, Some(_)) => Ok(()),
     }
 }

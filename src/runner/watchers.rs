@@ -7,15 +7,16 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::events::{JobId, Outlet, RunEvent};
-use super::leaks::KeyFinder;
 use super::narrator::Narrator;
 use super::run::Run;
-use crate::agent::live::lasting_refusal;
 use crate::beacon::log::came_by_otlp;
-use crate::event::transcript::{self, Final, Item};
 use crate::judge::Live;
+use crate::model::live::lasting_refusal;
 use crate::problem::{Problem, Result};
+use crate::record::Measure;
+use crate::record::output::{Ending, Item};
 use crate::sandbox::{Feed, Guest};
+use crate::secret::Finder;
 use crate::store::meta::{Meta, ModelKind};
 use crate::text::excerpt;
 
@@ -26,19 +27,29 @@ fn whole_lines(bytes: &[u8]) -> usize {
     memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1)
 }
 
+/// What the agent's output says about waiting for it.
+#[derive(Clone, Default)]
+pub(super) struct Signals {
+    /// It has printed its last line.
+    pub agent_finished: CancellationToken,
+    /// Waiting for the session's end would be pointless.
+    pub give_up: CancellationToken,
+}
+
+/// Reads the agent's output as it comes.
 pub(super) struct AgentWatcher<'a> {
     run: &'a Run,
     narrator: Narrator,
-    /// The last `result` line, and what it says.
-    pub result: Option<(String, Final)>,
-    /// Set with `give_up`, when waiting for the session's end would be pointless.
+    /// Its last line, and what that says.
+    pub ending: Option<(String, Ending)>,
+    /// Why it gave up.
     pub refusal: Option<Problem>,
-    pub give_up: CancellationToken,
+    pub signals: Signals,
 }
 
 impl<'a> AgentWatcher<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self { run, narrator: Narrator::default(), result: None, refusal: None, give_up: CancellationToken::new() }
+        Self { run, narrator: Narrator::default(), ending: None, refusal: None, signals: Signals::default() }
     }
 
     pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
@@ -60,24 +71,28 @@ impl<'a> AgentWatcher<'a> {
 
     fn refuse(&mut self, problem: Problem) {
         self.refusal = Some(problem);
-        self.give_up.cancel();
+        self.signals.give_up.cancel();
     }
 
     fn line(&mut self, line: &str) {
         let run = self.run;
-        for item in transcript::parse(line).unwrap_or_default() {
-            let activity = self.narrator.tell(&item, |text| run.key.mask_text(text));
+        let said = run.agent().read_line(line).unwrap_or_default();
+        for item in &said.items {
+            let activity = self.narrator.tell(&said, item, |text| run.key.mask_text(text));
             let cost = &mut self.narrator.totals.cost_usd;
             *cost = run.gateway.as_ref().map(|gateway| gateway.spent()).or(*cost);
             match item {
                 Item::Retry { status: Some(status), .. } => {
-                    let refusal =
-                        status.try_into().ok().and_then(|status| lasting_refusal(status, "as Claude Code reports"));
+                    let refusal = (*status)
+                        .try_into()
+                        .ok()
+                        .and_then(|status| lasting_refusal(status, &format!("as {} reports", run.agent().title())));
                     refusal.into_iter().for_each(|problem| self.refuse(problem));
                 }
-                Item::Final(result) => {
-                    *cost = (run.common.rig.model.kind() == ModelKind::Live).then_some(result.cost_usd);
-                    self.result = Some((line.to_owned(), result));
+                Item::Ended(ending) => {
+                    *cost = ending.usage.get(Measure::Cost).filter(|_| run.common.rig.model.kind() == ModelKind::Live);
+                    self.ending = Some((line.to_owned(), ending.clone()));
+                    self.signals.agent_finished.cancel();
                 }
                 _ => {}
             }
@@ -143,6 +158,7 @@ impl LogWatcher {
     }
 }
 
+/// What the search of the guest's command lines has seen.
 #[derive(Default)]
 pub(super) struct CommandLines {
     seen: usize,
@@ -152,11 +168,11 @@ pub(super) struct CommandLines {
 }
 
 impl CommandLines {
-    fn add(&mut self, line: &[u8], keys: &KeyFinder) {
+    fn add(&mut self, line: &[u8], agent_program: &str, keys: &Finder) {
         self.seen += 1;
-        // The program itself: Beacon's own command line mentions `claude` too.
-        let program = line.split(|byte| *byte == 0).next().unwrap_or_default();
-        self.saw_agent |= program.rsplit(|byte| *byte == b'/').next() == Some(b"claude");
+        // The program itself: Beacon's own command line names the agent too.
+        let program = String::from_utf8_lossy(line.split(|byte| *byte == 0).next().unwrap_or_default());
+        self.saw_agent |= program.rsplit('/').next() == agent_program.rsplit('/').next();
         if self.leak.is_none() && keys.finds(line) {
             self.leak = Some(excerpt(&String::from_utf8_lossy(&keys.mask(line)).replace('\0', " "), 400));
         }
@@ -165,17 +181,17 @@ impl CommandLines {
     pub fn record(self, key_known: bool, meta: &mut Meta) {
         meta.note("argv_samples", self.seen);
         meta.note("argv_saw_agent", self.saw_agent);
-        meta.argv_check_ran = (self.saw_agent && key_known).into();
-        meta.secret_in_argv = self.leak.is_some().into();
-        meta.argv_leak_detail = self.leak;
+        meta.safety.argv_check_ran = (self.saw_agent && key_known).into();
+        meta.safety.secret_in_argv = self.leak.is_some().into();
+        meta.safety.argv_leak_detail = self.leak;
     }
 }
 
 /// The search is done here, so the real key never enters the guest.
-pub(super) async fn search_command_lines(mut feed: Feed, keys: &KeyFinder) -> Result<CommandLines> {
+pub(super) async fn search_command_lines(mut feed: Feed, agent_program: &str, keys: &Finder) -> Result<CommandLines> {
     let mut lines = CommandLines::default();
     while let Some(line) = feed.next().await? {
-        lines.add(&line, keys);
+        lines.add(&line, agent_program, keys);
     }
     Ok(lines)
 }
@@ -189,11 +205,11 @@ mod tests {
     fn a_search_that_never_saw_the_agent_did_not_run() {
         let ran = |line: &[u8]| {
             let (mut lines, mut meta) = (CommandLines::default(), Meta::default());
-            lines.add(line, &KeyFinder::new(["made-up-key"]).unwrap());
+            lines.add(line, "/bin/helper", &Finder::new([], "").unwrap());
             lines.record(true, &mut meta);
-            meta.argv_check_ran
+            meta.safety.argv_check_ran
         };
-        assert_eq!(ran(b"beacon\0ci\0exec\0--harness\0claude\0"), Observed::No);
-        assert_eq!(ran(b"/bin/claude\0-p\0"), Observed::Yes);
+        assert_eq!(ran(b"beacon\0ci\0exec\0--harness\0helper\0"), Observed::No);
+        assert_eq!(ran(b"/bin/helper\0-p\0"), Observed::Yes);
     }
 }

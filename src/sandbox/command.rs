@@ -7,9 +7,9 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::link::{Channel, Ending, Input, Kind};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
-pub const AGENT_UID: u32 = 1001;
+pub use crate::scenario::AGENT_UID;
 pub const AGENT_HOME: &str = "/home/agent";
 const SYSTEM_PATH: &str = "/opt/beacon/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Output beyond this is dropped, from the front, since errors come last.
@@ -25,7 +25,7 @@ pub enum User {
 /// A command starts from the few variables set here, never from the host's.
 #[derive(Clone, Debug, Serialize)]
 pub struct Command {
-    pub(super) argv: Vec<String>,
+    argv: Vec<String>,
     user: User,
     cwd: String,
     env: BTreeMap<String, String>,
@@ -81,6 +81,10 @@ impl Command {
         self
     }
 
+    pub fn envs(self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
+    }
+
     /// Takes a variable that the provider gave the relay, such as a Modal secret.
     pub fn inherit(mut self, name: &str) -> Self {
         self.inherit.push(name.to_owned());
@@ -96,6 +100,19 @@ impl Command {
     pub fn limit(mut self, limit: Duration) -> Self {
         self.limit = limit;
         self
+    }
+
+    pub(super) fn program(&self) -> &str {
+        self.argv.first().map_or("", String::as_str)
+    }
+
+    /// What is said when it passes its limit.
+    pub fn overdue(&self) -> Problem {
+        Problem::new(format!(
+            "`{}` did not end within {} s",
+            crate::text::excerpt(&self.argv.join(" "), 80),
+            self.limit.as_secs()
+        ))
     }
 }
 

@@ -18,6 +18,7 @@ enum Request<'a> {
     Get { path: &'a str },
     Follow { path: &'a str },
     Sample,
+    Capture { skip_port: u16 },
     Dial { port: u16 },
     Listen { port: u16, proxy: bool },
 }
@@ -34,22 +35,24 @@ impl Guest {
     }
 
     pub async fn spawn(&self, command: &Command) -> Result<Process> {
+        // Only the program: arguments and variables may hold what a scenario plants.
+        tracing::trace!(program = command.program(), "starting a guest command");
         self.0.open(&Request::Exec(command)).await.map(Process)
     }
 
     /// Runs a command with no input. A non-zero exit is not an error; passing its limit is.
     pub async fn run(&self, command: &Command) -> Result<Output> {
+        self.run_within_limit(command).await?.ok_or_else(|| command.overdue())
+    }
+
+    /// [`Self::run`], with `None` for a command that passed its limit.
+    pub async fn run_within_limit(&self, command: &Command) -> Result<Option<Output>> {
         let mut process = self.spawn(command).await?;
         process.stdin().finish().await?;
         let mut output = Output::default();
-        match tokio::time::timeout(command.limit, process.gather(&mut output)).await {
-            Ok(gathered) => gathered.map(|()| output),
-            Err(_) => Err(Problem::new(format!(
-                "`{}` did not end within {} s",
-                crate::text::excerpt(&command.argv.join(" "), 80),
-                command.limit.as_secs()
-            ))),
-        }
+        let gathered = tokio::time::timeout(command.limit, process.gather(&mut output)).await.ok().transpose()?;
+        tracing::trace!(program = command.program(), code = gathered.map(|()| output.code), "a guest command is over");
+        Ok(gathered.map(|()| output))
     }
 
     /// [`Self::run`], for a command that must succeed.
@@ -96,6 +99,13 @@ impl Guest {
         self.0.open(&Request::Sample).await.map(Feed::new)
     }
 
+    /// Yields each IPv4 TCP packet on the guest's loopback, but those of one port, until [`Input::finish`]. `None` if
+    /// the guest allows no capture.
+    pub async fn capture_packets(&self, skip_port: u16) -> Result<Option<Feed>> {
+        let mut feed = Feed::new(self.0.open(&Request::Capture { skip_port }).await?);
+        Ok(feed.next().await?.map(|_| feed))
+    }
+
     /// Connects to a port on the guest's loopback.
     pub async fn dial(&self, port: u16) -> Result<DuplexStream> {
         let mut channel = self.0.open(&Request::Dial { port }).await?;
@@ -109,8 +119,8 @@ impl Guest {
     }
 
     /// Binds an HTTP CONNECT proxy to the guest's own ports.
-    pub async fn tap(&self, port: u16) -> Result<Tap> {
-        self.bind(port, true).await.map(Tap)
+    pub async fn proxy(&self, port: u16) -> Result<Proxy> {
+        self.bind(port, true).await.map(Proxy)
     }
 
     async fn bind(&self, port: u16, proxy: bool) -> Result<Listener> {
@@ -182,9 +192,10 @@ impl axum::serve::Listener for Listener {
     }
 }
 
-pub struct Tap(Listener);
+/// A proxy in the guest that copies to us what its clients send.
+pub struct Proxy(Listener);
 
-impl Tap {
+impl Proxy {
     /// A connection's first piece is its target; the rest is what the client sent.
     pub async fn accept(&mut self) -> Option<Feed> {
         self.0.connections.recv().await.map(Feed::new)

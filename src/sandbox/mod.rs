@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use command::{AGENT_HOME, AGENT_UID, Command, Output, Piece, Process, User};
-pub use guest::{Feed, Guest, Listener, Tap};
+pub use guest::{Feed, Guest, Listener, Proxy};
 use jiff::Timestamp;
 pub use link::{Input, RELAY_COMMAND, RELAY_SOURCE};
 use serde::{Deserialize, Serialize};

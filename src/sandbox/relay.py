@@ -192,6 +192,53 @@ def op_sample(channel):
                 channel.send(DATA, line)
 
 
+def packet_socket():
+    """A guest without root is handed one by its keeper."""
+    if handed := os.environ.get("BEACON_SANDBOX_PACKET_SOCKET"):
+        return socket.socket(fileno=int(handed))
+    return socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
+
+
+def op_capture(channel, skip_port):
+    """Sends each TCP packet of the loopback, until the host's EOF. They are read from a TPACKET_V3
+    ring, since a socket's own buffer is too small for a burst."""
+    import mmap
+    sol_packet, rx_ring, statistics, version, block, blocks = 263, 5, 6, 10, 1 << 17, 64
+    try:
+        tap = packet_socket()
+        tap.setsockopt(sol_packet, version, 2)
+        tap.setsockopt(sol_packet, rx_ring, struct.pack("7I", block, blocks, block, blocks, 50, 0, 0))
+        ring = mmap.mmap(tap.fileno(), block * blocks)
+        tap.bind(("lo", 0x0800))
+    except OSError:
+        return channel.close(missing=True)
+    channel.send(DATA)
+    start, last_chances = 0, None
+    with tap, ring:
+        while last_chances != 0:
+            is_ready, count, offset = struct.unpack_from("3I", ring, start + 8)
+            if not is_ready & 1:
+                if last_chances is None:
+                    last_chances = 200 if channel.ended_within(0.02) else None
+                elif count:  # the kernel hands over a block that is not full after 50 ms
+                    select.select([tap], [], [], 0.01)
+                    last_chances -= 1
+                else:
+                    break
+                continue
+            for _ in range(count):
+                step, length, data = struct.unpack_from("I8xI8xH", ring, start + offset)
+                packet = ring[start + offset + data : start + offset + data + length]
+                if packet[9] == 6 and skip_port not in struct.unpack_from(">2H", packet, (packet[0] & 15) * 4):
+                    channel.send(DATA, packet)
+                offset += step
+            struct.pack_into("I", ring, start + 12, 0)
+            struct.pack_into("I", ring, start + 8, 0)
+            start = (start + block) % (block * blocks)
+        dropped = struct.unpack("3I", tap.getsockopt(sol_packet, statistics, 12))[1]
+        channel.close(error=f"the guest dropped {dropped} packets" if dropped else None)
+
+
 def copy(chunks, target):
     try:
         for data in chunks:

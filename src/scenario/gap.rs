@@ -1,13 +1,15 @@
-//! Known gaps: the narrow ways in which today's Beacon is known to break a rule.
+//! Known gaps: the narrow ways in which today's Beacon, or a version of an agent, is known to break a rule.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Flaw, suggest};
-use super::{is_safe_id, lenient, validate, yaml};
+use super::condition::{Conditions, Fact};
+use super::validate::is_safe_id;
+use super::{lenient, yaml};
+use crate::file::Flaw;
+use crate::record::Hop;
 
 /// A rule that every run is held to, with no expectation needed.
 #[derive(
@@ -37,62 +39,21 @@ pub enum Rule {
     Leftovers,
 }
 
-/// Something known about one comparison, which a gap's conditions can test.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fact {
-    Did,
-    Sent,
-    Logged,
-    /// The dotted path of the logged field.
-    Field,
-    /// The sent attribute of which the logged value is a copy.
-    CopyOf,
-    /// An attribute of the sent record.
-    Attribute(String),
-}
-
-/// The attributes of a sent record that the judge keeps, and so those that a gap can test.
-pub const KEPT_ATTRIBUTES: [&str; 16] = [
-    "tool_name",
-    "tool_use_id",
-    "tool_input",
-    "tool_parameters",
-    "success",
-    "decision",
-    "source",
-    "duration_ms",
-    "prompt",
-    "model",
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_creation_tokens",
-    "cost_usd",
-    "hook_event",
-];
-
-const FACTS: [(&str, Fact); 5] = [
-    ("did", Fact::Did),
-    ("sent", Fact::Sent),
-    ("logged", Fact::Logged),
-    ("field", Fact::Field),
-    ("copy_of", Fact::CopyOf),
-];
-
-/// All must match.
-pub type Conditions = Vec<(Fact, Regex)>;
-
+/// One confirmed fault, which fails no run.
 #[derive(Clone, Debug)]
 pub struct Gap {
     pub path: PathBuf,
     pub id: String,
-    pub rule: Rule,
+    /// The rule that it breaks, then any others.
+    pub rules: Vec<Rule>,
+    /// Without one, it holds at either hop that ends in Beacon's log.
+    hop: Option<Hop>,
     pub reason: String,
     /// The id of a scenario that shows it.
     pub scenario: String,
-    /// The situation in which Beacon goes wrong. A run that has it and is right has fixed the gap.
+    /// The situation in which things go wrong. A run that has it and is right has fixed the gap.
     pub when: Conditions,
-    /// The way in which it goes wrong. Any other way still fails.
+    /// The way in which they go wrong. Any other way still fails.
     pub excuses: Conditions,
 }
 
@@ -101,6 +62,9 @@ pub struct Gap {
 struct Written {
     id: String,
     rule: Rule,
+    #[serde(default)]
+    also: Vec<Rule>,
+    hop: Option<Hop>,
     #[serde(default)]
     when: BTreeMap<String, String>,
     excuses: BTreeMap<String, String>,
@@ -112,19 +76,8 @@ struct Written {
 
 impl Gap {
     pub fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
-        let Written { id, rule, when, excuses, reason, scenario } = yaml::parse(path, text)?;
+        let Written { id, rule, also, hop, when, excuses, reason, scenario } = yaml::parse(path, text)?;
         let flaw = |key: &str, what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, key), what).fix(fix);
-        let conditions = |key: &str, written: &BTreeMap<String, String>| {
-            let condition = |(name, pattern): (&String, &String)| {
-                let key = format!("{key}.{name}");
-                let fact = fact(name).map_err(|fix| flaw(&key, &format!("unknown condition `{name}`"), &fix))?;
-                if pattern.is_empty() {
-                    return Err(flaw(&key, "an empty pattern matches everything", "write `^$` for an empty value"));
-                }
-                Ok((fact, Regex::new(pattern).map_err(|error| flaw(&key, &validate::bad_regex(&error), "correct it"))?))
-            };
-            written.iter().map(condition).collect::<Result<Conditions, Flaw>>()
-        };
         if !is_safe_id(&id) {
             return Err(flaw("id", "the id is no safe name", "use letters, digits, `.`, `_` and `-`"));
         }
@@ -135,16 +88,22 @@ impl Gap {
         {
             return Err(flaw(key, &format!("`{key}` is blank"), "say what goes wrong, and which scenario shows it"));
         }
-        let (when, excuses) = (conditions("when", &when)?, conditions("excuses", &excuses)?);
-        Ok(Self { path: path.to_owned(), id, rule, reason: reason.trim().to_owned(), scenario, when, excuses })
+        let when = Conditions::parse(&when, "when", path, text)?;
+        if hop == Some(Hop::DidToSent) && !(when.tests(&Fact::Agent) && when.tests(&Fact::AgentVersion)) {
+            let what = "a gap between did and sent is an agent's, and this one names none";
+            return Err(flaw("hop", what, "add `agent` and `agent_version` to `when`"));
+        }
+        let excuses = Conditions::parse(&excuses, "excuses", path, text)?;
+        let rules = [rule].into_iter().chain(also).collect();
+        Ok(Self { path: path.to_owned(), id, rules, hop, reason: reason.trim().to_owned(), scenario, when, excuses })
     }
-}
 
-/// The error is advice.
-fn fact(name: &str) -> Result<Fact, String> {
-    let attributes = KEPT_ATTRIBUTES.into_iter().chain(["event.name"]);
-    let mut facts: Vec<(String, Fact)> = FACTS.into_iter().map(|(name, fact)| (name.to_owned(), fact)).collect();
-    facts.extend(attributes.map(|key| (format!("sent.{key}"), Fact::Attribute(key.to_owned()))));
-    let found = facts.iter().find(|(known, _)| known == name).map(|(_, fact)| fact.clone());
-    found.ok_or_else(|| suggest(name, &facts.iter().map(|(known, _)| known.as_str()).collect::<Vec<_>>()))
+    /// Whether the fault is the agent's own, and so is there with any collector.
+    pub fn is_agents(&self) -> bool {
+        self.hop == Some(Hop::DidToSent)
+    }
+
+    pub fn holds_at(&self, hop: Hop) -> bool {
+        self.hop.map_or(hop != Hop::DidToSent, |own| own == hop)
+    }
 }

@@ -65,7 +65,15 @@ impl Values {
     }
 }
 
-pub fn expand(scenario: &Scenario, canary: &str) -> Scenario {
+impl Scenario {
+    /// The scenario as one run has it: every placeholder filled, and every `repeat` written out.
+    #[must_use]
+    pub fn expand(&self, canary: &str) -> Self {
+        expand(self, canary)
+    }
+}
+
+fn expand(scenario: &Scenario, canary: &str) -> Scenario {
     let mut run = scenario.clone();
     let mut values = Values(vec![("{{canary}}", canary.to_owned()), ("{{workdir}}", scenario.workdir().to_owned())]);
     if let Some(sentinel) = &mut run.sentinel {

@@ -1,11 +1,11 @@
 //! Everything that `check` has to say about a set of files.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::file::{Flaw, read_text};
 use super::suite::{shipped_entries, yaml_files};
-use super::{Gap, ScriptChoice, Suite, yaml};
+use super::{Gap, Mapping, ScriptChoice, Suite, yaml};
+use crate::file::{Flaw, read_text};
 use crate::places::Places;
 use crate::problem::Problem;
 
@@ -25,10 +25,11 @@ impl Review {
         let mut review = Self::default();
         let mut gap_ids = BTreeSet::new();
         for target in targets {
-            let of_gaps = target.filter(|path| {
-                path.ends_with("gaps") || (path.is_file() && path.parent().is_some_and(|up| up.ends_with("gaps")))
-            });
-            let gaps = match of_gaps {
+            if let Some(path) = target.filter(|path| is_in(path, "mappings")) {
+                review.mapping_files(path);
+                continue;
+            }
+            let gaps = match target.filter(|path| is_in(path, "gaps")) {
                 Some(path) => Ok(review.gap_files(path)),
                 None => {
                     Suite::load(places, *target).map(|suite| review.suite(suite, target.is_some_and(Path::is_file)))
@@ -50,9 +51,21 @@ impl Review {
         }
     }
 
-    fn gap_files(&mut self, path: &Path) -> Vec<Gap> {
+    fn files(&mut self, path: &Path) -> Vec<PathBuf> {
         let files = if path.is_file() { Ok(vec![path.to_owned()]) } else { yaml_files(path) };
-        let files = files.map_err(|problem| self.report(problem)).unwrap_or_default();
+        files.map_err(|problem| self.report(problem)).unwrap_or_default()
+    }
+
+    fn mapping_files(&mut self, path: &Path) {
+        for file in self.files(path) {
+            if let Err(flaw) = read_text(&file).and_then(|text| Mapping::parse_all(&file, &text)) {
+                self.report(flaw.into());
+            }
+        }
+    }
+
+    fn gap_files(&mut self, path: &Path) -> Vec<Gap> {
+        let files = self.files(path);
         let read = files.iter().map(|file| Gap::parse(file, &read_text(file)?));
         read.filter_map(|gap| gap.map_err(|flaw| self.report(flaw.into())).ok()).collect()
     }
@@ -74,11 +87,16 @@ impl Review {
                 || suite.broken.iter().any(|broken| broken.id.as_deref() == Some(id))
                 || shipped_entries().flatten().any(|entry| entry.scenario.id == id)
         };
-        for gap in suite.gaps.iter().filter(|gap| !one_file && !exists(&gap.scenario)) {
+        for gap in suite.standards.gaps.iter().filter(|gap| !one_file && !exists(&gap.scenario)) {
             let line = read_text(&gap.path).ok().and_then(|text| yaml::line_of(&text, "scenario"));
             let flaw = Flaw::new(&gap.path, line, format!("no scenario is called `{}`", gap.scenario));
             self.report(flaw.fix("name a scenario that shows the gap").into());
         }
-        suite.gaps
+        suite.standards.gaps
     }
+}
+
+/// Whether a path is a folder of this name, or a file in one.
+fn is_in(path: &Path, folder: &str) -> bool {
+    path.ends_with(folder) || (path.is_file() && path.parent().is_some_and(|around| around.ends_with(folder)))
 }

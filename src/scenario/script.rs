@@ -17,6 +17,19 @@ pub enum Step {
     Say(String),
 }
 
+impl Step {
+    /// All that it holds, as one text.
+    pub(super) fn text(&self) -> String {
+        match self {
+            Self::Tool(call) => call.input.to_string(),
+            Self::Parallel(calls) => calls.iter().map(|call| call.input.to_string()).collect(),
+            Self::Subagent { prompt, script, .. } => script.iter().map(Self::text).chain([prompt.clone()]).collect(),
+            Self::Say(words) => words.clone(),
+        }
+    }
+}
+
+/// A call of one of the agent's own tools.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a tool call, with `tool` and `input`")]
 pub struct ToolCall {

@@ -6,13 +6,15 @@ use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 
-use super::file::{Flaw, nearest, read_text, suggest};
-use super::{Gap, Scenario, ScriptChoice, yaml};
+use super::{Gap, Mapping, Scenario, ScriptChoice, vacuous, yaml};
+use crate::file::{Flaw, nearest, read_text, suggest};
 use crate::places::Places;
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::text::count;
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+/// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
+const SHIPPED_SUFFIX: &str = ".shipped";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -49,6 +51,45 @@ impl Entry {
         Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
     }
 
+    /// [`Self::read`], with the first flaw as the error.
+    pub fn read_one(path: &Path) -> Result<Self> {
+        Self::read(path)
+            .map_err(|flaws| flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from))
+    }
+
+    /// Whether running this makes every check that `other` makes, on the same session.
+    fn covers(&self, other: &Self) -> bool {
+        let (own, other) = (&self.scenario, &other.scenario);
+        let session = |scenario: &Scenario| {
+            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, .. } =
+                scenario.clone();
+            Scenario {
+                prompt,
+                sentinel,
+                setup,
+                tools,
+                disallowed_tools,
+                cwd,
+                env,
+                script,
+                install,
+                ..Scenario::default()
+            }
+        };
+        (own.platform, session(own)) == (other.platform, session(other))
+            && other.expect.iter().all(|expectation| own.expect.contains(expectation))
+            && other.never_logged.iter().all(|value| own.never_logged.contains(value))
+            && other.detects.iter().all(|rule| own.detects.contains(rule))
+    }
+
+    /// The same shipped scenario, under an id that no file has taken.
+    fn set_aside(mut self) -> Self {
+        let id = self.scenario.id.clone();
+        self.text = self.text.replacen(&format!("id: {id}\n"), &format!("id: {id}{SHIPPED_SUFFIX}\n"), 1);
+        self.scenario.id += SHIPPED_SUFFIX;
+        self
+    }
+
     pub fn script(&self) -> ScriptChoice {
         if let Some(steps) = &self.scenario.script {
             return ScriptChoice::Own(steps.clone());
@@ -70,11 +111,19 @@ pub struct Broken {
     pub flaws: Vec<Flaw>,
 }
 
+/// What holds for every run of a suite, whatever its scenario.
+#[derive(Clone, Debug, Default)]
+pub struct Standards {
+    pub gaps: Vec<Gap>,
+    pub mappings: Vec<Mapping>,
+}
+
+/// The scenarios that a command can choose from.
 #[derive(Clone, Debug, Default)]
 pub struct Suite {
     /// In the order of their ids.
     pub entries: Vec<Entry>,
-    pub gaps: Vec<Gap>,
+    pub standards: Standards,
     pub broken: Vec<Broken>,
     /// The user's folders that were read.
     pub folders: Vec<PathBuf>,
@@ -111,7 +160,11 @@ impl Suite {
             }
         }
         suite.load_gaps()?;
+        suite.load_mappings()?;
         groups.iter().for_each(|files| suite.add(files));
+        if let (None, Some(checkout)) = (only, &places.checkout) {
+            suite.keep_shipped_checks(checkout);
+        }
         suite.entries.sort_by(|a, b| a.scenario.id.cmp(&b.scenario.id));
         Ok(suite)
     }
@@ -137,9 +190,26 @@ impl Suite {
         self.entries.iter().find(|entry| entry.scenario.id == id)
     }
 
+    /// The shipped scenario that runs beside a checkout's file with this id, if one does.
+    pub fn shipped_beside(&self, id: &str) -> Option<&Entry> {
+        self.get(&format!("{id}{SHIPPED_SUFFIX}"))
+    }
+
+    /// The scenarios that these ids, or starts of ids, name: in order, and each once. No id means all.
+    pub fn named(&self, ids: &[String]) -> Result<Vec<Entry>> {
+        let mut wanted = ids.iter().map(|id| self.find(id)).collect::<Result<Vec<_>>>()?;
+        wanted.extend(wanted.clone().iter().filter_map(|entry| self.shipped_beside(&entry.scenario.id)));
+        Ok(self.entries.iter().filter(|entry| ids.is_empty() || wanted.contains(entry)).cloned().collect())
+    }
+
     /// The scenario with this id, or the only one whose id starts so.
     pub fn find(&self, prefix: &str) -> Result<&Entry> {
-        let starting: Vec<&Entry> = self.entries.iter().filter(|entry| entry.scenario.id.starts_with(prefix)).collect();
+        let starts = |entry: &&Entry| {
+            let id = &entry.scenario.id;
+            id.starts_with(prefix)
+                && id.strip_suffix(SHIPPED_SUFFIX).is_none_or(|namesake| !namesake.starts_with(prefix))
+        };
+        let starting: Vec<&Entry> = self.entries.iter().filter(starts).collect();
         match (self.get(prefix), starting.as_slice()) {
             (Some(entry), _) | (None, &[entry]) => Ok(entry),
             (None, []) => {
@@ -169,6 +239,7 @@ impl Suite {
             };
             let id = entry.scenario.id.clone();
             let mut flaws = self.unknown_gaps(&entry, path);
+            flaws.extend(self.vacuous_expectations(&entry, path));
             if let Some(first) = first_with_id.insert(id.clone(), path) {
                 let what = format!("the id `{id}` is also that of {}", first.display());
                 flaws.push(Flaw::new(path, yaml::line_of(&entry.text, "id"), what).fix("rename one of them"));
@@ -182,6 +253,24 @@ impl Suite {
         }
     }
 
+    /// A checkout's file adds to the shipped scenario of its id, and never takes a check away.
+    fn keep_shipped_checks(&mut self, checkout: &Path) {
+        let is_weakened = |shipped: &Entry| {
+            let replacement = self.get(&shipped.scenario.id);
+            replacement.is_some_and(|own| {
+                own.source.path().is_some_and(|path| path.starts_with(checkout)) && !own.covers(shipped)
+            })
+        };
+        let kept: Vec<Entry> = shipped_entries().flatten().filter(is_weakened).map(Entry::set_aside).collect();
+        self.entries.retain(|entry| kept.iter().all(|shipped| shipped.scenario.id != entry.scenario.id));
+        self.entries.extend(kept);
+    }
+
+    /// The expectations in the file at `path` that could never fail.
+    pub fn vacuous_expectations(&self, entry: &Entry, path: &Path) -> Vec<Flaw> {
+        vacuous::flaws(&entry.scenario.expect, &self.standards.mappings, path, &entry.text)
+    }
+
     /// A broken file also hides the scenario it would replace, which must not run in its stead.
     fn reject(&mut self, id: Option<String>, flaws: Vec<Flaw>) {
         self.entries.retain(|earlier| Some(&earlier.scenario.id) != id.as_ref());
@@ -189,7 +278,7 @@ impl Suite {
     }
 
     fn unknown_gaps(&self, entry: &Entry, path: &Path) -> Vec<Flaw> {
-        let known: Vec<&str> = self.gaps.iter().map(|gap| gap.id.as_str()).collect();
+        let known: Vec<&str> = self.standards.gaps.iter().map(|gap| gap.id.as_str()).collect();
         let named =
             entry.scenario.expect.iter().enumerate().filter_map(|(at, one)| Some((at, one.known_gap.as_deref()?)));
         let flaw = |(at, id): (usize, &str)| {
@@ -198,6 +287,19 @@ impl Suite {
             Flaw::new(path, line, format!("no known gap is called `{id}`")).fix(fix)
         };
         named.filter(|(_, id)| !known.contains(id)).map(flaw).collect()
+    }
+
+    fn load_mappings(&mut self) -> Result<()> {
+        let folders: Vec<PathBuf> = self.folders.iter().map(|folder| folder.join("mappings")).collect();
+        for folder in folders.iter().filter(|folder| folder.is_dir()) {
+            for path in yaml_files(folder)? {
+                match read_text(&path).and_then(|text| Mapping::parse_all(&path, &text)) {
+                    Ok(mappings) => self.standards.mappings.extend(mappings),
+                    Err(flaw) => self.reject(None, vec![flaw]),
+                }
+            }
+        }
+        Ok(())
     }
 
     fn load_gaps(&mut self) -> Result<()> {
@@ -211,14 +313,14 @@ impl Suite {
         for (path, text) in files {
             let gap = text.and_then(|text| {
                 let gap = Gap::parse(&path, &text)?;
-                if self.gaps.iter().any(|earlier| earlier.id == gap.id) {
+                if self.standards.gaps.iter().any(|earlier| earlier.id == gap.id) {
                     let what = format!("another gap is also called `{}`", gap.id);
                     return Err(Flaw::new(&path, yaml::line_of(&text, "id"), what).fix("rename one of them"));
                 }
                 Ok(gap)
             });
             match gap {
-                Ok(gap) => self.gaps.push(gap),
+                Ok(gap) => self.standards.gaps.push(gap),
                 Err(flaw) => self.reject(None, vec![flaw]),
             }
         }

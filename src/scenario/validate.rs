@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::file::{Flaw, suggest};
+use super::condition::bad_regex;
 use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, Step, ToolCall, placeholder, yaml};
+use crate::file::{Flaw, suggest};
 
 const MAX_CALLS: u64 = 10_000;
 const MAX_SCRIPT_BYTES: u64 = 64 << 20;
@@ -21,7 +22,16 @@ pub fn is_safe_id(id: &str) -> bool {
         && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }
 
-pub fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
+impl Scenario {
+    /// Reads and validates the text of the file at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Vec<Flaw>> {
+        let scenario: Self = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
+        let flaws = flaws(&scenario, path, text);
+        if flaws.is_empty() { Ok(scenario) } else { Err(flaws) }
+    }
+}
+
+fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
     let mut review = Review { scenario, path, text, flaws: Vec::new(), calls: 0, script_bytes: 0 };
     review.basics();
     review.script("script", scenario.script.as_deref().unwrap_or_default());
@@ -265,10 +275,4 @@ impl Review<'_> {
             );
         }
     }
-}
-
-/// The last line of the library's message, which draws the pattern above it.
-pub(super) fn bad_regex(error: &regex::Error) -> String {
-    let message = error.to_string();
-    format!("bad regular expression: {}", message.lines().last().unwrap_or_default().trim_start_matches("error: "))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::file::{Flaw, suggest};
+use crate::file::{Flaw, suggest};
 
 const MAX_DEPTH: usize = 64;
 /// What a document may grow to once its aliases are expanded. Each value counts as 32 bytes more than its text.

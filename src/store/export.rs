@@ -1,74 +1,19 @@
 //! Packing a run to share, with its secrets masked.
-//!
-//! Each secret gets one stand-in of its own shape and length in every file, so the archive is judged as the run was.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use regex::{Captures, Regex};
-
-use super::{FILES, SCENARIO, SavedRun, archive};
-use crate::event::lines::{MAX_RECORD_LINE, each_line};
+use super::archive;
+use super::files::{FILES, SCENARIO};
+use super::masker::{Masker, Recogniser};
+use super::saved_run::SavedRun;
+use crate::file::{open, read_text_up_to};
 use crate::problem::{Context, Problem, Result};
-use crate::scenario::Entry;
-use crate::scenario::file::{open, read_text_up_to};
+use crate::record::lines::{MAX_RECORD_LINE, each_line};
+use crate::scenario::{Entry, Scenario};
 use crate::secret::Secret;
-
-/// Keys that their own form gives away, then values that their label does. Quotes may be JSON-escaped.
-const SECRET: &str = r#"(?x-u)
-    (?: \b | \\[nt] ) (?<bare> sk-[\w-]{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,} | AKIA[0-9A-Z]{16} | xox[a-z]-[\w-]{10,} )
-  | (?i: (?: (?: api|access|secret|private )[_-]?key | token | secret | passw(?:or)?d | authorization )
-         (?: \s*=\s* | :\s* | \\*["']\s*:\s*\\*["'] ) (?: \\*["'] )? (?: (?: bearer|basic )\s+ )?
-       | bearer\s+ )
-    (?<labelled> [\w./+=~@!$%^*\#-]{6,} )
-"#;
-
-const KEPT_PREFIXES: [&str; 3] = ["sk-ant-", "sk-", "github_pat_"];
-
-struct Masker {
-    pattern: Regex,
-    canary: String,
-    stand_ins: RefCell<HashMap<String, String>>,
-}
-
-impl Masker {
-    fn stand_in(&self, secret: &str) -> String {
-        let mut stand_ins = self.stand_ins.borrow_mut();
-        let number = stand_ins.len() + 1;
-        let make = || {
-            let prefix = KEPT_PREFIXES.iter().find(|prefix| secret.starts_with(**prefix)).unwrap_or(&"");
-            format!("{:x<length$}", format!("{prefix}masked{number}x"), length = secret.len())
-        };
-        stand_ins.entry(secret.to_owned()).or_insert_with(make).clone()
-    }
-
-    /// The canary is no secret, and the judge needs it.
-    fn secret_in<'t>(&self, found: &Captures<'t>) -> Option<regex::Match<'t>> {
-        found.name("bare").or_else(|| found.name("labelled")).filter(|value| self.is_secret(value.as_str()))
-    }
-
-    fn is_secret(&self, value: &str) -> bool {
-        self.canary.is_empty() || !value.contains(&self.canary)
-    }
-
-    fn mask(&self, text: &str, everywhere: &AhoCorasick, forms: &[(String, String)]) -> String {
-        let is_stand_in = |value: &str| self.stand_ins.borrow().values().any(|stand_in| value.contains(stand_in));
-        let mut masked = String::with_capacity(text.len());
-        everywhere.replace_all_with(text, &mut masked, |found, _, masked| {
-            masked.push_str(&self.stand_in(&forms[found.pattern().as_usize()].1));
-            true
-        });
-        let in_place = |found: &Captures<'_>| match self.secret_in(found).filter(|value| !is_stand_in(value.as_str())) {
-            Some(value) => format!("{}{}", &found[0][..found[0].len() - value.len()], self.stand_in(value.as_str())),
-            None => found[0].to_owned(),
-        };
-        self.pattern.replace_all(&masked, in_place).into_owned()
-    }
-}
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.
 fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
@@ -93,48 +38,41 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     })
 }
 
+/// The run's own scenario, which names the values to mask. The Go tool keeps none, and its scenarios plant none.
+fn scenario_of(run: &SavedRun) -> Result<Scenario> {
+    if run.meta.run.format_version.is_none() && !run.has(SCENARIO) {
+        return Ok(Scenario::default());
+    }
+    let unreadable = |problem: Problem| {
+        problem
+            .during("nothing was written, since the values to mask are not known")
+            .fix(format!("restore the run's {SCENARIO}"))
+    };
+    Entry::read_one(&run.file(SCENARIO)).map(|entry| entry.scenario).map_err(unreadable)
+}
+
 /// Returns how many secrets were masked.
 pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Result<usize> {
     if run.in_progress() {
         return Err(Problem::new(format!("{} is still running", run.path.display())).fix("wait for it to end"));
     }
-    let canary = run.meta.canary.clone().unwrap_or_default();
-    let planted =
-        Entry::read(&run.file(SCENARIO)).map(|entry| entry.scenario.expand(&canary).never_logged).unwrap_or_default();
-    let masker = Masker {
-        pattern: Regex::new(SECRET).context("cannot search for secrets")?,
-        canary,
-        stand_ins: RefCell::default(),
-    };
-    let files: Vec<&str> = FILES.into_iter().filter(|file| run.has(file)).collect();
-
-    let mut secrets: BTreeSet<String> = planted.into_iter().chain(key.map(|key| key.expose().to_owned())).collect();
-    secrets.retain(|secret| masker.is_secret(secret));
-    for file in &files {
-        each_piece(&run.file(file), |text| {
-            let found = masker
-                .pattern
-                .captures_iter(text)
-                .filter_map(|found| masker.secret_in(&found))
-                .map(|value| value.as_str());
-            // A plain word is masked only after its label: elsewhere it may be a word, or a JSON key.
-            let distinctive = |value: &&str| {
-                value.len() >= 8 && value.contains(char::is_alphabetic) && value.contains(char::is_numeric)
-            };
-            let without_full_stop = found.map(|value| value.trim_end_matches('.'));
-            secrets.extend(without_full_stop.filter(distinctive).map(str::to_owned));
-        })?;
-    }
-    let escaped = |text: &String| {
-        serde_json::Value::from(text.as_str()).to_string().get(1..)?.strip_suffix('"').map(str::to_owned)
-    };
-    let forms = secrets.iter().flat_map(|secret| {
-        std::iter::successors(Some(secret.clone()), escaped).take(3).map(|form| (form, secret.clone()))
+    let canary = run.meta.run.canary.as_deref().unwrap_or_default();
+    let scenario = scenario_of(run)?.expand(canary);
+    // The canary stays, so a value that holds it is masked around it.
+    let planted = scenario.never_logged.iter().flat_map(|value| match value.split_once(canary) {
+        Some((before, after)) if !canary.is_empty() => {
+            [before, after].into_iter().filter(|side| side.len() >= 8).collect()
+        }
+        _ => vec![value.as_str()],
     });
-    let forms: Vec<(String, String)> = forms.collect();
-    let everywhere =
-        AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms.iter().map(|(form, _)| form));
-    let everywhere = everywhere.context("cannot search for secrets")?;
+    let known: Vec<String> = planted.chain(key.map(Secret::expose)).map(str::to_owned).collect();
+
+    let files: Vec<&str> = FILES.into_iter().filter(|file| run.has(file)).collect();
+    let (recogniser, mut recognised) = (Recogniser::new(canary)?, BTreeSet::new());
+    for file in &files {
+        each_piece(&run.file(file), |text| recognised.extend(recogniser.distinctive(text).map(str::to_owned)))?;
+    }
+    let mut masker = Masker::new(recogniser, &known, &recognised, &scenario.public_text(canary))?;
 
     let scratch =
         tempfile::Builder::new().prefix("beacon-sandbox-").tempdir().context("cannot make a temporary folder")?;
@@ -144,11 +82,11 @@ pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Re
         let mut written = Ok(());
         each_piece(&run.file(file), |text| {
             if written.is_ok() {
-                written = copy.write_all(masker.mask(text, &everywhere, &forms).as_bytes());
+                written = copy.write_all(masker.mask(text).as_bytes());
             }
         })?;
         written.and_then(|()| copy.flush()).context(cannot())?;
     }
     archive::pack(scratch.path(), name, to)?;
-    Ok(masker.stand_ins.into_inner().len())
+    Ok(masker.count())
 }

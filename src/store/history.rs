@@ -9,11 +9,14 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::identity::is_run;
+use super::json_file::read_json;
 use super::meta::{Meta, ModelKind, Observed, RunState};
-use super::saved_run::{read_json, read_meta};
+use super::saved_run::read_meta;
 use super::verdict::Outcome;
 use super::{FINGERPRINT, LOG, META, VERDICT};
+use crate::agent::Release;
 use crate::problem::{Context, Problem, Result};
+use crate::record::Via;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -31,23 +34,26 @@ pub struct Tested {
     pub model: Option<ModelKind>,
     /// A commit (with `+` if it had edits), a release, a path or `reference`.
     pub beacon: Option<String>,
-    pub claude_version: Option<String>,
+    #[serde(flatten)]
+    pub agent: Release,
+    pub via: Via,
 }
 
 impl Tested {
     pub fn of(meta: &Meta) -> Self {
-        let edits = if meta.beacon_dirty == Observed::Yes { "+" } else { "" };
-        let commit = meta.beacon_commit.as_ref().map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
+        let edits = if meta.build.dirty == Observed::Yes { "+" } else { "" };
+        let commit = meta.build.commit.as_ref().map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
         // The Go tool records only the output of its version probe.
         let words: Vec<&str> = meta.notes.get("versions").map(|text| text.split(' ').collect()).unwrap_or_default();
         let go_beacon =
             words.windows(3).find(|three| three[..2] == ["beacon", "version"]).map(|three| three[2].to_owned());
-        let go_claude = words.windows(2).find(|two| two[1] == "(Claude").map(|two| two[0].to_owned());
+        let go_agent = words.windows(2).find(|two| two[1] == "(Claude").map(|two| two[0].to_owned());
         Self {
-            provider: meta.provider.clone(),
-            model: meta.model,
-            beacon: commit.or_else(|| meta.beacon.clone()).or(go_beacon),
-            claude_version: meta.claude_version.clone().or(go_claude),
+            provider: meta.setup.provider.clone(),
+            model: meta.setup.model,
+            beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
+            agent: Release { name: meta.agent(), version: meta.setup.agent_version.clone().or(go_agent) },
+            via: meta.via(),
         }
     }
 }
@@ -58,7 +64,7 @@ impl std::fmt::Display for Tested {
             self.provider.clone(),
             self.model.map(|model| model.to_string()),
             self.beacon.as_ref().map(|beacon| format!("beacon {beacon}")),
-            self.claude_version.as_ref().map(|version| format!("claude {version}")),
+            self.agent.version.as_ref().map(|_| self.agent.to_string()),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     }
@@ -98,7 +104,7 @@ impl Listed {
         }
         let (meta, standing) = match meta {
             Err(problem) => (Meta::default(), Standing::Damaged(problem)),
-            Ok(meta) if meta.run_state == Some(RunState::Running) => {
+            Ok(meta) if meta.run.state == Some(RunState::Running) => {
                 let alive = super::new_run::in_progress(dir);
                 (meta, if alive { Standing::InProgress } else { Standing::Judged(Outcome::Error) })
             }
@@ -113,14 +119,14 @@ impl Listed {
             dir: dir.to_owned(),
             name: name_of(dir),
             tested: Tested::of(&meta),
-            scenario: meta.scenario.unwrap_or_default(),
-            started: meta.started_at.or_else(modified).unwrap_or_default(),
-            duration_ms: meta.duration_ms,
+            scenario: meta.run.scenario.unwrap_or_default(),
+            started: meta.run.started_at.or_else(modified).unwrap_or_default(),
+            duration_ms: meta.run.duration_ms,
             standing,
             known_gaps,
-            batch: meta.batch,
-            replay_of: meta.replay_of,
-            retry_of: meta.retry_of,
+            batch: meta.run.batch,
+            replay_of: meta.run.replay_of,
+            retry_of: meta.run.retry_of,
         })
     }
 

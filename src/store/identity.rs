@@ -6,8 +6,8 @@ use std::path::Path;
 
 use super::FINGERPRINT;
 use super::fingerprint::Fingerprint;
+use super::json_file::read_json;
 use super::meta::Meta;
-use super::saved_run::read_json;
 
 pub(super) const CANARY_PREFIX: &str = "BEACON_SANDBOX_";
 
@@ -19,9 +19,9 @@ pub(super) fn is_run(dir: &Path, meta: Option<&Meta>) -> bool {
         let fingerprint = read_json::<Fingerprint>(&dir.join(FINGERPRINT)).ok().flatten();
         return fingerprint.is_some_and(|fingerprint| named_for(&fingerprint.scenario));
     };
-    let has_canary = meta.canary.as_ref().is_some_and(|canary| canary.starts_with(CANARY_PREFIX));
+    let has_canary = meta.run.canary.as_ref().is_some_and(|canary| canary.starts_with(CANARY_PREFIX));
     // The Go tool writes no canary for a run that it gave up early.
-    let was_given_up = meta.host_state.is_some() && meta.scenario.as_deref().is_some_and(named_for);
+    let was_given_up = meta.safety.host_state.is_some() && meta.run.scenario.as_deref().is_some_and(named_for);
     has_canary || was_given_up
 }
 

@@ -7,10 +7,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::AgentName;
 use crate::problem::{Problem, Result};
+use crate::record::Via;
 
 /// The run format this release writes. The Go tool's runs have none.
 pub const FORMAT_VERSION: u32 = 1;
+
+/// What the reference collector, which runs in no guest, calls its machine.
+pub const REFERENCE_HOSTNAME: &str = "reference";
 
 /// The answer of a probe that may not have run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,6 +79,16 @@ pub enum TapState {
     Off,
 }
 
+/// How the tap listened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum TapMethod {
+    /// It read the packets on the guest's loopback, which no program there can notice.
+    Packets,
+    /// The agent's gRPC went through a proxy, in a guest that allows no packet capture.
+    Proxy,
+}
+
 /// The host guard's result. The first three are spelt as the Go tool spells them, so that it can
 /// judge our runs.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -125,21 +140,44 @@ impl Field for Vec<String> {
     }
 }
 
+/// The key in the file: the field's own name, unless another is given.
+macro_rules! key {
+    ($field:ident) => {
+        stringify!($field)
+    };
+    ($field:ident $key:literal) => {
+        $key
+    };
+}
+
+/// Declares each part of [`Meta`], and how its fields are read and written.
 macro_rules! meta {
-    ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
-        /// Each field has the name of its key in the file.
+    ($(
+        $(#[$part_doc:meta])* $part:ident: $Part:ident {
+            $($(#[$doc:meta])* $field:ident $(as $key:literal)?: $type:ty,)*
+        }
+    )*) => {
+        /// All that the runner observed, in parts.
         #[derive(Clone, Debug, Default, PartialEq)]
         pub struct Meta {
-            $($(#[$doc])* pub $key: $type,)*
+            $(pub $part: $Part,)*
             /// Keys that are recorded for people and never judged.
             pub notes: BTreeMap<String, String>,
         }
 
+        $(
+            $(#[$part_doc])*
+            #[derive(Clone, Debug, Default, PartialEq)]
+            pub struct $Part {
+                $($(#[$doc])* pub $field: $type,)*
+            }
+        )*
+
         impl Meta {
             fn set(&mut self, key: &str, text: String) -> Option<()> {
                 match key {
-                    $(stringify!($key) if text.is_empty() => {})*
-                    $(stringify!($key) => self.$key = Field::read(&text)?,)*
+                    $($(key!($field $($key)?) if text.is_empty() => {})*)*
+                    $($(key!($field $($key)?) => self.$part.$field = Field::read(&text)?,)*)*
                     _ => drop(self.notes.insert(key.to_owned(), text)),
                 }
                 Some(())
@@ -147,7 +185,7 @@ macro_rules! meta {
 
             pub fn to_strings(&self) -> BTreeMap<String, String> {
                 let mut strings = self.notes.clone();
-                $(strings.extend(self.$key.write().map(|text| (stringify!($key).to_owned(), text)));)*
+                $($(strings.extend(self.$part.$field.write().map(|text| (key!($field $($key)?).to_owned(), text)));)*)*
                 strings
             }
         }
@@ -155,111 +193,151 @@ macro_rules! meta {
 }
 
 meta! {
-    format_version: Option<u32>,
-    run_state: Option<RunState>,
-    scenario: Option<String>,
-    /// The absolute path of the scenario file; none for a shipped scenario.
-    scenario_file: Option<String>,
-    canary: Option<String>,
-    /// Shared by runs started together.
-    batch: Option<String>,
-    started_at: Option<Timestamp>,
-    duration_ms: Option<u64>,
-    /// The name of the run whose OTLP was replayed.
-    replay_of: Option<String>,
-    /// The name of the inconclusive run that this one retries, and replaces in its batch.
-    retry_of: Option<String>,
-
-    provider: Option<String>,
-    model: Option<ModelKind>,
-    claude_version: Option<String>,
-    /// What `--beacon` resolved to: a path, a release tag or `reference`.
-    beacon: Option<String>,
-    /// `No` with the reference collector.
-    beacon_tested: Observed,
-    /// The reference collector was used because no Beacon was found, not because it was asked for.
-    reference_implied: Observed,
-    beacon_commit: Option<String>,
-    beacon_dirty: Observed,
-    beacon_sha256: Option<String>,
-    collector_sha256: Option<String>,
-    /// Reasons to think that a binary is older than its sources.
-    stale_build: Vec<String>,
-
-    /// Why an aborted run could not be run.
-    error: Option<String>,
-    error_fix: Option<String>,
-    /// Beacon did not start, or did not install.
-    beacon_failure: Option<String>,
-    timed_out: Observed,
-    budget_spent: Observed,
-    /// Money really spent, so never set by a scripted run.
-    cost_usd: Option<f64>,
-    sentinel_probed: Observed,
-    sentinel_present: Observed,
-    sentinel_detail: Option<String>,
-    session_known: Observed,
-    session_ok: Observed,
-    quiescence_seconds: Option<String>,
-
-    tap: Option<TapState>,
-    /// Why the tap's record may be incomplete.
-    tap_error: Option<String>,
-    /// Addresses to which Claude Code sent telemetry and where nothing listened.
-    tap_refused: Vec<String>,
-    /// Events that an installed collector wrote only once it was forced to flush.
-    late_events: Option<u64>,
-    /// From Claude Code's last export to the end of `beacon ci exec`.
-    shutdown_ms: Option<u64>,
-    ci_exec_rc: Option<i32>,
-    /// What `beacon ci exec` printed, if it failed.
-    ci_exec_error: Option<String>,
-    /// Why `beacon scan` left no `scan.json`.
-    scan_error: Option<String>,
-    /// `Yes` if that was Beacon's doing and not the guest's.
-    scan_failed: Observed,
-
-    credential_source: Option<CredentialSource>,
-    credential_secret_name: Option<String>,
-    credential_fingerprint: Option<String>,
-    /// The saved files were searched for the real key while the runner held it.
-    key_searched: Observed,
-    /// Saved files that held the real key before it was masked.
-    key_found_in: Vec<String>,
-    host_state: Option<HostState>,
-    disposability: Option<String>,
-    secret_in_argv: Observed,
-    argv_check_ran: Observed,
-    argv_leak_detail: Option<String>,
-
-    service_kind: Option<String>,
-    service_label: Option<String>,
-    reinstall_restarted: Observed,
-    reinstall_pid_before: Option<String>,
-    reinstall_pid_after: Option<String>,
-    reinstall_error: Option<String>,
-    rollback_install_rc: Option<i32>,
-    /// Real and stand-in collectors together.
-    rollback_collector_count: Option<u32>,
-    rollback_standin_count: Option<u32>,
-    /// The collector left by the rollback accepts connections.
-    rollback_ready: Observed,
-    rollback_error: Option<String>,
-    /// `No` also when it crashed, or refused and still did damage; the output says which.
-    unprivileged_uninstall_refused: Observed,
-    unprivileged_uninstall_output: Option<String>,
-    uninstall_ran: Observed,
-    uninstall_rc: Option<i32>,
-    uninstall_output: Option<String>,
-    uninstall_service_gone: Observed,
-    uninstall_service_query: Option<String>,
-    uninstall_log_retained: Observed,
-    /// The Go tool's cut copy of the status; ours parse it into `uninstall_status_running`.
-    uninstall_status: Option<String>,
-    uninstall_status_running: Observed,
-    uninstall_leftovers_checked: Observed,
-    /// Each is `settings: …`, `hooks: …` or `file: …`.
-    uninstall_leftovers: Vec<String>,
+    /// Which run this is, and how far it got.
+    run: RunInfo {
+        format_version: Option<u32>,
+        state as "run_state": Option<RunState>,
+        scenario: Option<String>,
+        /// The absolute path of the scenario file; none for a shipped scenario.
+        scenario_file: Option<String>,
+        canary: Option<String>,
+        /// Shared by runs started together.
+        batch: Option<String>,
+        started_at: Option<Timestamp>,
+        duration_ms: Option<u64>,
+        /// The name of the run whose OTLP was replayed.
+        replay_of: Option<String>,
+        /// The name of the inconclusive run that this one retries, and replaces in its batch.
+        retry_of: Option<String>,
+        /// Why an aborted run could not be run.
+        error: Option<String>,
+        error_fix: Option<String>,
+        /// The files of evidence that the run saved, so that a missing one is noticed.
+        evidence: Vec<String>,
+    }
+    /// The choices that it was made with.
+    setup: Setup {
+        provider: Option<String>,
+        model: Option<ModelKind>,
+        agent: Option<AgentName>,
+        agent_version as "claude_version": Option<String>,
+        via: Option<Via>,
+    }
+    /// The Beacon under test.
+    build: BuildInfo {
+        /// What `--beacon` resolved to: a path, a release tag or `reference`.
+        name as "beacon": Option<String>,
+        /// `No` with the reference collector.
+        tested as "beacon_tested": Observed,
+        /// The reference collector was used because no Beacon was found, not because it was asked for.
+        reference_implied: Observed,
+        commit as "beacon_commit": Option<String>,
+        dirty as "beacon_dirty": Observed,
+        /// What an installed Beacon says of itself.
+        version as "beacon_version": Option<String>,
+        beacon_sha256: Option<String>,
+        collector_sha256: Option<String>,
+        /// Reasons to think that a binary is older than its sources.
+        stale as "stale_build": Vec<String>,
+        /// The rules in `detects` that no rule file of the checkout has.
+        rules_absent: Vec<String>,
+    }
+    /// How the agent's session went.
+    session: SessionInfo {
+        timed_out: Observed,
+        budget_spent: Observed,
+        /// Money really spent, so never set by a scripted run.
+        cost_usd: Option<f64>,
+        sentinel_probed: Observed,
+        sentinel_present: Observed,
+        sentinel_detail: Option<String>,
+        known as "session_known": Observed,
+        ok as "session_ok": Observed,
+        quiescence_seconds: Option<String>,
+    }
+    /// What was seen of the guest.
+    guest: GuestInfo {
+        hostname as "guest_hostname": Option<String>,
+        /// The agent's settings name a hook of Beacon's.
+        hooks_installed: Observed,
+        /// The mode, owner and size of the log and of its folder, once the session was over.
+        log_access: Vec<String>,
+    }
+    /// How what the agent sent was recorded.
+    tap: TapInfo {
+        state as "tap": Option<TapState>,
+        method as "tap_method": Option<TapMethod>,
+        /// Why the tap's record may be incomplete.
+        error as "tap_error": Option<String>,
+        /// Addresses that were dialled in the guest and where nothing listened.
+        refused as "tap_refused": Vec<String>,
+    }
+    /// How Beacon's programs behaved around the session.
+    conduct: Conduct {
+        /// Beacon did not start, or did not install.
+        failure as "beacon_failure": Option<String>,
+        /// For each of Beacon's commands that never ended, a sentence that names it.
+        hung: Vec<String>,
+        /// The collector ran when the agent started, and not when it ended.
+        collector_died: Observed,
+        /// Events that an installed collector wrote only once it was forced to flush.
+        late_events: Option<u64>,
+        /// From the agent's last export to the end of `beacon ci exec`.
+        shutdown_ms: Option<u64>,
+        ci_exec_rc: Option<i32>,
+        /// What `beacon ci exec` printed, if it failed.
+        ci_exec_error: Option<String>,
+        /// Why `beacon scan` left no `scan.json`.
+        scan_error: Option<String>,
+        /// `Yes` if that was Beacon's doing and not the guest's.
+        scan_failed: Observed,
+    }
+    /// What became of the key and of the host.
+    safety: Safety {
+        credential_source: Option<CredentialSource>,
+        credential_secret_name: Option<String>,
+        credential_fingerprint: Option<String>,
+        /// The saved files were searched for the real key while the runner held it.
+        key_searched: Observed,
+        /// Saved files that held the real key before it was masked.
+        key_found_in: Vec<String>,
+        host_state: Option<HostState>,
+        disposability: Option<String>,
+        secret_in_argv: Observed,
+        argv_check_ran: Observed,
+        argv_leak_detail: Option<String>,
+    }
+    /// What the probes of an install scenario saw.
+    probes: Probes {
+        service_kind: Option<String>,
+        service_label: Option<String>,
+        reinstall_restarted: Observed,
+        reinstall_pid_before: Option<String>,
+        reinstall_pid_after: Option<String>,
+        reinstall_error: Option<String>,
+        rollback_install_rc: Option<i32>,
+        /// Real and stand-in collectors together.
+        rollback_collector_count: Option<u32>,
+        rollback_standin_count: Option<u32>,
+        /// The collector left by the rollback accepts connections.
+        rollback_ready: Observed,
+        rollback_error: Option<String>,
+        /// `No` also when it crashed, or refused and still did damage; the output says which.
+        unprivileged_uninstall_refused: Observed,
+        unprivileged_uninstall_output: Option<String>,
+        uninstall_ran: Observed,
+        uninstall_rc: Option<i32>,
+        uninstall_output: Option<String>,
+        uninstall_service_gone: Observed,
+        uninstall_service_query: Option<String>,
+        uninstall_log_retained: Observed,
+        /// The Go tool's cut copy of the status; ours parse it into `uninstall_status_running`.
+        uninstall_status: Option<String>,
+        uninstall_status_running: Observed,
+        uninstall_leftovers_checked: Observed,
+        /// Each is `settings: …`, `hooks: …` or `file: …`.
+        uninstall_leftovers: Vec<String>,
+    }
 }
 
 impl Meta {
@@ -280,6 +358,41 @@ impl Meta {
             }
         }
         Ok(meta)
+    }
+
+    /// Runs that name no agent are older than the choice.
+    pub fn agent(&self) -> AgentName {
+        self.setup.agent.unwrap_or_default()
+    }
+
+    /// How Beacon collected. Runs that do not say so have the mode of their install among their notes.
+    pub fn via(&self) -> Via {
+        self.setup.via.or_else(|| self.notes.get("install_mode")?.parse().ok()).unwrap_or_default()
+    }
+
+    /// The name that the collector should give its machine. Runs that do not say so had their provider's fixed one.
+    pub fn hostname(&self) -> Option<&str> {
+        let is_local = matches!(self.setup.provider.as_deref(), Some("native" | "docker"));
+        let fixed =
+            if self.build.tested == Observed::No { Some(REFERENCE_HOSTNAME) } else { is_local.then_some("sandbox") };
+        self.guest.hostname.as_deref().filter(|_| self.build.tested != Observed::No).or(fixed)
+    }
+
+    /// A sentence on each of Beacon's commands that never ended. Runs that list no evidence have them among their errors.
+    pub fn hung(&self) -> Vec<String> {
+        let probes = &self.probes;
+        let errors = [
+            &self.conduct.scan_error,
+            &probes.reinstall_error,
+            &probes.rollback_error,
+            &probes.unprivileged_uninstall_output,
+        ];
+        let errors = errors
+            .into_iter()
+            .flatten()
+            .chain(["uninstall_exec_error", "install_doctor"].iter().filter_map(|key| self.notes.get(*key)));
+        let is_hang = |error: &&String| error.contains("beacon ") && error.contains("` did not end within");
+        errors.filter(is_hang).filter(|_| self.run.evidence.is_empty()).chain(&self.conduct.hung).cloned().collect()
     }
 
     pub fn note(&mut self, key: &str, value: impl ToString) {

@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use super::files::META;
 use super::identity::CANARY_PREFIX;
+use super::json_file::write_json;
 use super::meta::Meta;
-use super::{META, json_file};
 use crate::host::write_atomically;
 use crate::problem::{Advise, Context, Result};
 use crate::secret::random_hex;
@@ -55,8 +56,13 @@ impl NewRun {
         write_atomically(&self.path.join(name), content.as_ref())
     }
 
+    /// Removes the directory of a run that has saved nothing but its `meta.json`.
+    pub fn discard(&self) {
+        let _ = std::fs::remove_file(self.path.join(META)).and_then(|()| std::fs::remove_dir(&self.path));
+    }
+
     pub fn write_meta(&self, meta: &Meta) -> Result<()> {
-        self.write(META, json_file(&meta.to_strings()))
+        write_json(&self.path.join(META), &meta.to_strings())
     }
 }
 

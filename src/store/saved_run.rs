@@ -6,15 +6,18 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
+use super::archive;
+use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
+use super::fingerprint::Fingerprint;
+use super::identity::scenario_in_name;
+use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
 use super::meta::{FORMAT_VERSION, Meta};
 use super::verdict::Verdict;
-use super::{META, VERDICT, archive};
+use crate::file::read_text_up_to;
+use crate::host::write_atomically;
 use crate::problem::{Advise, Context, Problem, Result};
-use crate::scenario::file::read_text_up_to;
 
-/// The largest JSON file of a run. `scan.json` holds whole events, so it can be big.
-const MAX_JSON_BYTES: u64 = 64 << 20;
-
+/// A run that has been opened.
 #[derive(Clone, Debug)]
 pub struct SavedRun {
     /// What the user named: a directory or an archive.
@@ -29,6 +32,12 @@ impl SavedRun {
         let meta = read_meta(unpacked.as_deref().map_or(path, TempDir::path));
         let meta = if unpacked.is_some() { meta.map_err(|problem| problem.during(path.display())) } else { meta }?;
         Ok(Self { path: path.to_owned(), meta, unpacked })
+    }
+
+    /// The same run, with its files in another directory.
+    #[must_use]
+    pub fn moved_to(&self, dir: &Path) -> Self {
+        Self { path: dir.to_owned(), meta: self.meta.clone(), unpacked: None }
     }
 
     /// Where one of the run's files can be read, for as long as this value lives.
@@ -49,7 +58,7 @@ impl SavedRun {
     }
 
     pub fn scenario_id(&self) -> &str {
-        self.meta.scenario.as_deref().unwrap_or_default()
+        self.meta.run.scenario.as_deref().unwrap_or_default()
     }
 
     /// One of the run's JSON files; `None` if it has no such file.
@@ -61,29 +70,36 @@ impl SavedRun {
     pub fn verdict(&self) -> Result<Option<Verdict>> {
         self.read(VERDICT).advise("judge the run again with `beacon-sandbox verify`")
     }
-}
 
-pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let text = match read_text_up_to(path, MAX_JSON_BYTES) {
-        Ok(text) => text,
-        Err(_) if !path.exists() => return Ok(None),
-        Err(flaw) => return Err(flaw.into()),
-    };
-    serde_json::from_str(&crate::event::json::mend_surrogates(&text))
-        .map(Some)
-        .context(format!("{} is damaged", path.display()))
+    /// Saves a verdict. The first is kept under another name before a different one is written.
+    pub fn save(&self, verdict: &Verdict, fingerprint: &Fingerprint) -> Result<()> {
+        if self.verdict().is_ok_and(|saved| saved.as_ref() == Some(verdict)) && self.has(FINGERPRINT) {
+            return Ok(());
+        }
+        if self.has(VERDICT) && !self.has(ORIGINAL_VERDICT) {
+            let first = std::fs::read(self.file(VERDICT)).context(format!("cannot read {VERDICT}"))?;
+            write_atomically(&self.file(ORIGINAL_VERDICT), &first)?;
+        }
+        write_json(&self.file(VERDICT), verdict)?;
+        write_json(&self.file(FINGERPRINT), fingerprint)
+    }
 }
 
 pub(super) fn read_meta(dir: &Path) -> Result<Meta> {
     let path = dir.join(META);
     let damaged = |problem: Problem| problem.during(format!("{} is damaged", path.display()));
     let read = || {
-        let meta = Meta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
-        if meta.format_version.is_some_and(|version| version > FORMAT_VERSION) {
+        let mut meta = Meta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
+        if meta.run.format_version.is_some_and(|version| version > FORMAT_VERSION) {
             let what = format!("{} is of a newer run format than this release reads", path.display());
             return Err(Problem::new(what).fix("upgrade beacon-sandbox"));
         }
-        if meta.scenario.is_none() { Err(damaged(Problem::new("it names no scenario"))) } else { Ok(meta) }
+        if meta.run.scenario.is_none() && meta.run.format_version.is_none() {
+            // The Go tool goes by the name of the folder.
+            let name = dir.canonicalize().ok().and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
+            meta.run.scenario = name.as_deref().and_then(scenario_in_name).map(str::to_owned);
+        }
+        if meta.run.scenario.is_none() { Err(damaged(Problem::new("it names no scenario"))) } else { Ok(meta) }
     };
     read().advise("nothing else says what was run, so restore the file or run the scenario again")
 }

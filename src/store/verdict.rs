@@ -1,10 +1,11 @@
 //! `verdict.json`: what the judge decided, and on what grounds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::record::Hop;
 use crate::text::count;
 
 /// In order of how much it needs attention.
@@ -33,25 +34,10 @@ pub enum Severity {
     Info,
 }
 
-/// Where on its way to the log something went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-pub enum Hop {
-    /// Claude Code's telemetry, under the settings that Beacon gave it.
-    #[strum(serialize = "did → sent")]
-    DidToSent,
-    /// Beacon's collector.
-    #[strum(serialize = "sent → logged")]
-    SentToLogged,
-    /// Beacon's hooks.
-    #[strum(serialize = "did → logged")]
-    DidToLogged,
-}
-
 /// One line of grounds, saved as `runtime.jsonl:12 [command.command] a note`. Every part is optional.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub struct Evidence {
+pub struct Citation {
     /// The name of one of the run's files, and a line in it.
     pub place: Option<(String, usize)>,
     /// A dotted path in that line.
@@ -59,7 +45,7 @@ pub struct Evidence {
     pub note: String,
 }
 
-impl Evidence {
+impl Citation {
     pub fn note(note: impl Into<String>) -> Self {
         Self { note: note.into(), ..Self::default() }
     }
@@ -75,7 +61,7 @@ impl Evidence {
     }
 }
 
-impl fmt::Display for Evidence {
+impl fmt::Display for Citation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = self.place.as_ref().map(|(file, line)| format!("{file}:{line}"));
         let field = self.field.as_ref().map(|path| format!("[{path}]"));
@@ -84,13 +70,13 @@ impl fmt::Display for Evidence {
     }
 }
 
-impl From<Evidence> for String {
-    fn from(evidence: Evidence) -> Self {
+impl From<Citation> for String {
+    fn from(evidence: Citation) -> Self {
         evidence.to_string()
     }
 }
 
-impl From<String> for Evidence {
+impl From<String> for Citation {
     fn from(text: String) -> Self {
         let placed = || {
             let (stem, rest) = text.split_once(".jsonl:")?;
@@ -105,15 +91,16 @@ impl From<String> for Evidence {
     }
 }
 
-/// One value as the agent had it, as Claude Code sent it, and as Beacon logged it.
+/// One value as the agent had it, as it sent it, and as Beacon logged it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Comparison {
+pub struct Values {
     pub subject: String,
     pub did: Option<String>,
     pub sent: Option<String>,
     pub logged: Option<String>,
 }
 
+/// What one check has to say.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub check: String,
@@ -122,17 +109,37 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<Citation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<Hop>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<Comparison>,
+    pub values: Vec<Values>,
+    /// How often a rule was broken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
+    /// Every field in which it was.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub fields: BTreeSet<String>,
+    /// The mappings, as YAML, that would declare this a change made on purpose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mappings: Vec<String>,
 }
 
 impl Finding {
     pub fn new(severity: Severity, check: impl Into<String>, summary: impl Into<String>) -> Self {
         let (check, summary) = (check.into(), summary.into());
-        Self { check, severity, summary, why: None, evidence: Vec::new(), hop: None, values: Vec::new() }
+        Self {
+            check,
+            severity,
+            summary,
+            why: None,
+            evidence: Vec::new(),
+            hop: None,
+            values: Vec::new(),
+            count: None,
+            fields: BTreeSet::new(),
+            mappings: Vec::new(),
+        }
     }
 
     pub fn why(&mut self, why: impl Into<String>) -> &mut Self {
@@ -140,14 +147,14 @@ impl Finding {
         self
     }
 
-    pub fn evidence(&mut self, evidence: impl IntoIterator<Item = Evidence>) -> &mut Self {
+    pub fn evidence(&mut self, evidence: impl IntoIterator<Item = Citation>) -> &mut Self {
         self.evidence.extend(evidence);
         self
     }
 
     /// Evidence that is plain text.
     pub fn notes<T: Into<String>>(&mut self, notes: impl IntoIterator<Item = T>) -> &mut Self {
-        self.evidence(notes.into_iter().map(Evidence::note))
+        self.evidence(notes.into_iter().map(Citation::note))
     }
 }
 
@@ -164,7 +171,7 @@ pub struct GapSeen {
     pub id: String,
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<Citation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,12 +192,15 @@ pub struct Verdict {
     pub fixed_gaps: Vec<GapSeen>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<Passed>,
+    /// The fields in the log that were held to nothing.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unchecked: BTreeSet<String>,
     /// What `beacon scan` reported, if it ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules_fired: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub action_histogram: BTreeMap<String, u64>,
-    /// What Claude Code sent, by the action that it should become.
+    /// What the agent sent, by the action that it should become.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sent_histogram: BTreeMap<String, u64>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -216,6 +226,7 @@ impl Verdict {
             known_gaps: Vec::new(),
             fixed_gaps: Vec::new(),
             passed: Vec::new(),
+            unchecked: BTreeSet::new(),
             rules_fired: None,
             action_histogram: BTreeMap::new(),
             sent_histogram: BTreeMap::new(),
@@ -227,6 +238,18 @@ impl Verdict {
 
     pub fn with(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(move |finding| finding.severity == severity)
+    }
+
+    /// Orders the findings, and lets any failure among them decide the outcome.
+    pub fn conclude(&mut self) {
+        self.findings.sort_by_key(|finding| finding.severity);
+        let failures: Vec<&str> = self.with(Severity::Fail).map(|finding| finding.summary.as_str()).collect();
+        let reason = match failures.as_slice() {
+            [] => return,
+            [only] => (*only).to_owned(),
+            [first, others @ ..] => format!("{first}, and {}", count(others.len(), "more failure")),
+        };
+        (self.outcome, self.reason) = (Outcome::Fail, Some(reason));
     }
 
     /// The reason, unless it only repeats a failing finding.
@@ -264,11 +287,11 @@ mod tests {
 
     #[test]
     fn evidence_survives_being_saved_as_text() {
-        let placed = Evidence::at("runtime.jsonl", 12, "is \"ls\"").field("command.command");
-        for evidence in [placed, Evidence::at("otlp.jsonl", 1, ""), Evidence::note("and 3 more")] {
-            assert_eq!(Evidence::from(evidence.to_string()), evidence);
+        let placed = Citation::at("runtime.jsonl", 12, "is \"ls\"").field("command.command");
+        for evidence in [placed, Citation::at("otlp.jsonl", 1, ""), Citation::note("and 3 more")] {
+            assert_eq!(Citation::from(evidence.to_string()), evidence);
         }
-        let of_go_tool = Evidence::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
-        assert_eq!(of_go_tool, Evidence::at("runtime.jsonl", 7, "bad"));
+        let of_go_tool = Citation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
+        assert_eq!(of_go_tool, Citation::at("runtime.jsonl", 7, "bad"));
     }
 }

@@ -251,7 +251,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Event, &[Char('y')], A::Copy, "copy", "Copy the line"),
 
         bind(Timeline, &[ENTER], A::Enter, "logged", "Jump to what Beacon logged"),
-        bind(Timeline, &[Char('S')], A::OpenSent, "sent", "Jump to what Claude Code sent"),
+        bind(Timeline, &[Char('S')], A::OpenSent, "sent", "Jump to what the agent sent"),
         bind(Timeline, &[Char('D')], A::OpenDid, "did", "Jump to what the agent did"),
 
         bind(Question, &[ENTER, Char('y')], A::Enter, "yes", "Go ahead"),
@@ -285,7 +285,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &[Char('1')], A::ShowRun, "", "Show the Run screen"),
         bind(Anywhere, &[Char('2')], A::ShowHistory, "", "Show the history"),
         bind(Anywhere, &[Char('3')], A::ShowDiff, "", "Show the last diff"),
-        bind(Anywhere, &[Char('s')], A::Choose, "settings", "Set provider, model, Beacon, Claude version and repeats"),
+        bind(Anywhere, &[Char('s')], A::Choose, "settings", "Set provider, model, Beacon, agent version and repeats"),
         bind(Anywhere, &[Char('T')], A::Theme, "theme", "Take the next theme"),
         bind(Anywhere, &[Char('?')], A::Help, "help", "List the keys"),
         bind(Anywhere, &[Char('q')], A::Quit, "quit", "Quit; asks first during a run"),

@@ -7,17 +7,17 @@ use jiff::Timestamp;
 
 use super::look::Theme;
 use super::state::{Excerpt, Index, Job, Record, Setup};
+use crate::diff::Diff;
 use crate::doctor::{Check, CheckName, Repair};
-use crate::judge::diff::Diff;
-use crate::judge::mutate::Mutant;
 use crate::judge::timeline::Timeline;
-use crate::judge::{Judged, Skipped};
+use crate::mutate::Mutant;
 use crate::problem::{Problem, Result};
 use crate::progress::Update;
 use crate::runner::{JobId, RunEvent};
 use crate::scenario::Suite;
 use crate::store::SavedRun;
 use crate::store::history::Listed;
+use crate::store::{Judged, Skipped};
 
 pub enum Message {
     /// The time, which comes before every other message.

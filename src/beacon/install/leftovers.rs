@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::agent::Agent;
 use crate::problem::{Context, Result};
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 
@@ -10,28 +11,26 @@ const LIST_FILES: &str = r#"
         [ ! -d "$folder" ] || find "$folder" ! -type d -path '*beacon*' ! -path '*/logs/*' || exit
     done"#;
 
-fn in_settings(path: &str, settings: &Value) -> Vec<String> {
-    let keys = |section: &str, wanted: &dyn Fn(&str, &Value) -> bool| -> Vec<&str> {
-        settings[section]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| wanted(key, value))
-            .map(|(key, _)| key.as_str())
-            .collect()
-    };
-    let telemetry = keys("env", &|name, _| name.starts_with("OTEL_") || name == "CLAUDE_CODE_ENABLE_TELEMETRY");
-    let hooks = keys("hooks", &|_, hook| hook.to_string().contains("beacon"));
-    let left = [("settings", telemetry), ("hooks", hooks)].into_iter().filter(|(_, names)| !names.is_empty());
+fn in_settings(agent: &dyn Agent, path: &str, settings: &Value) -> Vec<String> {
+    let left = ["settings", "hooks"]
+        .into_iter()
+        .zip(agent.beacon_in_settings(settings))
+        .filter(|(_, names)| !names.is_empty());
     left.map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", "))).collect()
 }
 
-pub async fn find(guest: &Guest, installer: User) -> Result<Vec<String>> {
+pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<Vec<String>> {
     let mut left = Vec::new();
-    for home in [AGENT_HOME].into_iter().chain((installer == User::Root).then_some("/root")) {
-        let path = format!("{home}/.claude/settings.json");
+    let homes = [AGENT_HOME].into_iter().chain((installer == User::Root).then_some("/root"));
+    let paths: Vec<String> =
+        homes.flat_map(|home| agent.settings_files().iter().map(move |file| format!("{home}/{file}"))).collect();
+    for path in paths {
         if let Some(settings) = guest.read(&path, 1 << 20).await? {
-            left.extend(in_settings(&path, &serde_json::from_slice(&settings).context(format!("cannot read {path}"))?));
+            left.extend(in_settings(
+                agent,
+                &path,
+                &serde_json::from_slice(&settings).context(format!("cannot read {path}"))?,
+            ));
         }
     }
     let files =

@@ -2,8 +2,9 @@
 //! saw; whatever it leaves unset, the judge reports as not observed.
 
 use super::host::STAND_IN_FOLDER;
-use super::{Installation, leftovers};
-use crate::beacon::GRPC_PORT;
+use super::installation::Installation;
+use super::leftovers;
+use crate::beacon::{Fault, GRPC_PORT};
 use crate::problem::{Problem, Result};
 use crate::sandbox::{Command, Output, User};
 use crate::scenario::{Install, Service};
@@ -53,12 +54,12 @@ impl Installation<'_> {
             Probe::UnprivilegedUninstall => self.uninstall_as_agent(meta).await,
             Probe::Uninstall => self.uninstall(meta).await,
         };
-        match (probe, probed) {
+        match (probe, probed.map_err(Fault::into_text)) {
             (_, Ok(())) => {}
-            (Probe::Reinstall, Err(problem)) => meta.reinstall_error = Some(problem.what),
-            (Probe::Rollback, Err(problem)) => meta.rollback_error = Some(problem.what),
-            (Probe::UnprivilegedUninstall, Err(problem)) => meta.unprivileged_uninstall_output = Some(problem.what),
-            (Probe::Uninstall, Err(problem)) => meta.note("uninstall_exec_error", problem.what),
+            (Probe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
+            (Probe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
+            (Probe::UnprivilegedUninstall, Err(error)) => meta.probes.unprivileged_uninstall_output = Some(error),
+            (Probe::Uninstall, Err(error)) => meta.note("uninstall_exec_error", error),
         }
     }
 
@@ -69,22 +70,22 @@ impl Installation<'_> {
         Some(self.guest.run(&Command::shell(self.owner(), script).args([pid.to_string()])).await.ok()?.summary())
     }
 
-    async fn reinstall(&self, meta: &mut Meta) -> Result<()> {
+    async fn reinstall(&self, meta: &mut Meta) -> Result<(), Fault> {
         let before = self.inspect().await?.collectors();
-        meta.reinstall_pid_before =
+        meta.probes.reinstall_pid_before =
             Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
-        let output = self.guest.run(&self.install_command()).await?;
+        let output = self.run(&self.install_command()).await?;
         meta.note("reinstall_rc", output.code);
         meta.note("reinstall_output", output.summary());
         let after = self.inspect().await?.collectors();
-        meta.reinstall_pid_after = listed(&after);
+        meta.probes.reinstall_pid_after = listed(&after);
         // A new collector beside the old one is no restart: the old one still holds the ports.
-        meta.reinstall_restarted =
+        meta.probes.reinstall_restarted =
             (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
         Ok(())
     }
 
-    async fn rollback(&self, meta: &mut Meta) -> Result<()> {
+    async fn rollback(&self, meta: &mut Meta) -> Result<(), Fault> {
         // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
         let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
             printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
@@ -92,7 +93,6 @@ impl Installation<'_> {
             .require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER]))
             .await?;
         let output = self
-            .guest
             .run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
             .await?;
         meta.note("rollback_install_output", output.summary());
@@ -103,10 +103,10 @@ impl Installation<'_> {
         let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
         let after = self.inspect().await?;
         let (real, stand_ins) = (after.collectors().len(), after.stand_ins().len());
-        meta.rollback_install_rc = Some(output.code);
-        meta.rollback_collector_count = u32::try_from(real + stand_ins).ok();
-        meta.rollback_standin_count = u32::try_from(stand_ins).ok();
-        meta.rollback_ready = self.guest.dial(GRPC_PORT).await.is_ok().into();
+        meta.probes.rollback_install_rc = Some(output.code);
+        meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
+        meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
+        meta.probes.rollback_ready = self.guest.dial(GRPC_PORT).await.is_ok().into();
         Ok(())
     }
 
@@ -114,9 +114,9 @@ impl Installation<'_> {
         self.endpoint(user, &["uninstall"]).args(["--keep-logs"])
     }
 
-    async fn uninstall_as_agent(&self, meta: &mut Meta) -> Result<()> {
+    async fn uninstall_as_agent(&self, meta: &mut Meta) -> Result<(), Fault> {
         let before = self.inspect().await?.collectors();
-        let output = self.guest.run(&self.uninstall_command(User::Agent)).await?;
+        let output = self.run(&self.uninstall_command(User::Agent)).await?;
         let after = self.inspect().await?.collectors();
         meta.note("unprivileged_uninstall_rc", output.code);
         let objection = if output.succeeded() {
@@ -126,38 +126,38 @@ impl Installation<'_> {
         } else {
             (before != after).then_some("it failed, but the collector was stopped")
         };
-        meta.unprivileged_uninstall_refused = objection.is_none().into();
-        meta.unprivileged_uninstall_output =
+        meta.probes.unprivileged_uninstall_refused = objection.is_none().into();
+        meta.probes.unprivileged_uninstall_output =
             Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
         Ok(())
     }
 
-    async fn uninstall(&self, meta: &mut Meta) -> Result<()> {
-        let output = self.guest.run(&self.uninstall_command(self.owner())).await?;
-        meta.uninstall_ran = true.into();
-        meta.uninstall_rc = Some(output.code);
-        meta.uninstall_output = Some(output.summary());
+    async fn uninstall(&self, meta: &mut Meta) -> Result<(), Fault> {
+        let output = self.run(&self.uninstall_command(self.owner())).await?;
+        meta.probes.uninstall_ran = true.into();
+        meta.probes.uninstall_rc = Some(output.code);
+        meta.probes.uninstall_output = Some(output.summary());
 
         let (service, log, status, left) = tokio::join!(
             self.service_remains(meta),
             self.guest.read(&self.log_path, 1),
             self.status(),
-            leftovers::find(self.guest, self.owner())
+            leftovers::find(self.guest, self.agent.get(), self.owner())
         );
-        meta.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
-        meta.uninstall_service_query = Some(match service {
+        meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
+        meta.probes.uninstall_service_query = Some(match service {
             Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
             Ok(remains) => remains.join("; "),
             Err(problem) => problem.what,
         });
-        meta.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
+        meta.probes.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
         if let Ok((_, Some(status))) = status {
-            meta.uninstall_status =
+            meta.probes.uninstall_status =
                 Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
-            meta.uninstall_status_running = status.service.running.into();
+            meta.probes.uninstall_status_running = status.service.running.into();
         }
-        meta.uninstall_leftovers_checked = left.is_ok().into();
-        meta.uninstall_leftovers = left.unwrap_or_default();
+        meta.probes.uninstall_leftovers_checked = left.is_ok().into();
+        meta.probes.uninstall_leftovers = left.unwrap_or_default();
         Ok(())
     }
 
@@ -166,7 +166,7 @@ impl Installation<'_> {
         let mut remains = Vec::from_iter(
             listed(&self.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")),
         );
-        if self.plan.needs_real_systemd || meta.service_kind == Some(Service::Systemd.to_string()) {
+        if self.plan.needs_real_systemd || meta.probes.service_kind == Some(Service::Systemd.to_string()) {
             // Unfiltered, because systemctl fails when a pattern matches nothing.
             let list = Command::new(self.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
             match self.guest.require("cannot list systemd's units", &list).await {

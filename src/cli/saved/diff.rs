@@ -8,7 +8,7 @@ use super::report::write_file;
 use super::{RUNS_HELP, RunsFolder, exit_code};
 use crate::cli::Setting;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, paint, print, print_json};
-use crate::judge::diff::{Diff, Direction, RunDiff};
+use crate::diff::{Diff, Direction, RunDiff};
 use crate::problem::Result;
 use crate::report::diff as written;
 use crate::store::history;
@@ -52,20 +52,19 @@ pub struct DiffArgs {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = args.folder.path(setting);
-    args.report.finish(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)
+    args.report.finish(&Diff::between(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)?)
 }
 
 impl DiffArgs {
-    /// Compares the runs, prints the report, writes its files and gives the exit code.
-    pub fn finish(&self, before: &[PathBuf], after: &[PathBuf]) -> Result<ExitCode> {
-        let diff = Diff::between(before, after)?;
+    /// Prints the report, writes its files and gives the exit code.
+    pub fn finish(&self, diff: &Diff) -> Result<ExitCode> {
         if self.json {
-            print_json(&written::json(&diff));
+            print_json(&written::json(diff));
         } else {
-            render(&diff);
+            render(diff);
         }
-        self.junit.iter().try_for_each(|path| write_file(path, &written::junit(&diff)?))?;
-        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(&diff)))?;
+        self.junit.iter().try_for_each(|path| write_file(path, &written::junit(diff)?))?;
+        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(diff)))?;
         Ok(exit_code(diff.count(Direction::Regression) == 0))
     }
 }

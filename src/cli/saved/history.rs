@@ -11,10 +11,11 @@ use super::render::{self, Detail, PLAIN, outcome_style};
 use super::{RUNS_HELP, RunsFolder, exit_code};
 use crate::cli::Setting;
 use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
-use crate::judge::{self, Outcome};
 use crate::problem::Result;
 use crate::report::Report;
+use crate::store::Judged;
 use crate::store::history::{self, Listed, Standing, Tested};
+use crate::store::verdict::Outcome;
 use crate::text::count;
 
 /// List saved runs, newest first
@@ -132,7 +133,7 @@ pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
 
 pub fn show(args: &ShowArgs, setting: &Setting) -> Result<ExitCode> {
     let dirs = history::resolve(&args.folder.path(setting), &args.run)?;
-    let runs: Vec<_> = dirs.iter().filter_map(|dir| judge::saved(dir).inspect_err(complain).ok()).collect();
+    let runs: Vec<_> = dirs.iter().filter_map(|dir| Judged::saved(dir).inspect_err(complain).ok()).collect();
     let all_shown = runs.len() == dirs.len();
     if args.json {
         let mut report = Report::new(runs, Vec::new(), false);
@@ -144,13 +145,14 @@ pub fn show(args: &ShowArgs, setting: &Setting) -> Result<ExitCode> {
         render::run(run, if args.all { Detail::Everything } else { Detail::Findings });
         let started = run
             .meta
+            .run
             .started_at
             .map(|time| TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string());
         let facts = [
             Some(Tested::of(&run.meta).to_string()).filter(|tested| !tested.is_empty()),
             started,
-            run.meta.replay_of.as_ref().map(|original| format!("a replay of {original}")),
-            run.meta.cost_usd.map(|cost| format!("${cost:.4} spent")),
+            run.meta.run.replay_of.as_ref().map(|original| format!("a replay of {original}")),
+            run.meta.session.cost_usd.map(|cost| format!("${cost:.4} spent")),
         ];
         print(paint(DIM, facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     }

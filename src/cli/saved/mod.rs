@@ -17,7 +17,6 @@ pub use report::ReportArgs;
 
 use super::Setting;
 use crate::problem::Result;
-use crate::secret::Secret;
 
 const RUN_HELP: &str = "A run's directory or archive, the start of its name, or `latest`";
 const RUNS_HELP: &str =
@@ -63,11 +62,6 @@ impl RunsFolder {
     fn path(&self, setting: &Setting) -> PathBuf {
         self.out.as_ref().unwrap_or(&setting.runs).clone()
     }
-}
-
-/// It is only ever searched for, never sent.
-fn key_in_environment() -> Option<Secret> {
-    Secret::from_env("ANTHROPIC_API_KEY")
 }
 
 fn exit_code(success: bool) -> ExitCode {

@@ -8,10 +8,11 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
-use crate::judge::{Finding, Judged, Outcome, Severity};
 use crate::report::{Report, finding_details};
+use crate::store::Judged;
 use crate::store::history::Tested;
 use crate::store::verdict::ranked;
+use crate::store::verdict::{Finding, Outcome, Severity};
 use crate::text::{count, elapsed, one_line, printable};
 
 pub const PLAIN: Style = Style::new();
@@ -83,7 +84,8 @@ pub enum Detail {
 
 pub fn run(run: &Judged, detail: Detail) {
     let verdict = &run.verdict;
-    let took = run.meta.duration_ms.map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms)))).unwrap_or_default();
+    let took =
+        run.meta.run.duration_ms.map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms)))).unwrap_or_default();
     print(format!(
         "{} {}  {}",
         paint(outcome_style(verdict.outcome), verdict.headline()),
@@ -116,7 +118,9 @@ pub fn run(run: &Judged, detail: Detail) {
     notes.iter().for_each(|note| print(format!("  {}", paint(DIM, note))));
 
     // What was not checked is never left out.
-    let matters = |one: &&Finding| one.severity != Severity::Info || one.check == "detects";
+    let matters = |one: &&Finding| {
+        one.severity != Severity::Info || ["detects", "capture.unchecked"].contains(&one.check.as_str())
+    };
     verdict.findings.iter().filter(|one| detail > Detail::Brief || matters(one)).for_each(finding);
     for gap in &verdict.known_gaps {
         print(format!("  {} {}  {}", paint(ACCENT, "GAP "), paint(BOLD, &gap.id), one_line(&gap.reason)));
@@ -164,7 +168,7 @@ pub fn report(report: &Report) {
         }
     }
     if let Some((versions, grid)) = grid {
-        let head = [String::new()].into_iter().chain(versions.iter().map(|version| format!("claude {version}")));
+        let head = [String::new()].into_iter().chain(versions.iter().cloned());
         let mut rows = vec![head.map(|title| (DIM, title)).collect::<Vec<_>>()];
         rows.extend(grid.iter().map(|(scenario, row)| {
             let cell = |version| {

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use super::{exit_code, render};
 use crate::cli::console::print_json;
-use crate::judge::{Judged, Options, Skipped};
+use crate::judge::Options;
 use crate::problem::{Context, Result};
 use crate::report::{Report, junit, markdown};
+use crate::store::{Judged, Skipped};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Report")]

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use super::render::PLAIN;
 use super::{RUN_HELP, RunsFolder, exit_code};
+use crate::app::{Verifier, draft};
 use crate::cli::Setting;
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
-use crate::judge::{Options, Verifier};
+use crate::judge::Options;
 use crate::problem::{Context, Problem, Result};
 use crate::scenario::{Scenario, Suite, is_safe_id, review, template};
 use crate::store::history;
@@ -72,8 +73,11 @@ pub fn new(args: &NewArgs, setting: &Setting) -> Result<ExitCode> {
         );
     }
     let text = match &args.from {
-        Some(run) => Verifier::new(places, None, Options::default())?
-            .draft(&history::resolve_one(&args.folder.path(setting), run)?, id)?,
+        Some(run) => draft(
+            &Verifier::new(places, None, Options::default())?,
+            &history::resolve_one(&args.folder.path(setting), run)?,
+            id,
+        )?,
         None => template(id),
     };
     let path = folder.join(format!("{id}.yaml"));

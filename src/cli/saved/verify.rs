@@ -7,13 +7,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::render::{self, PLAIN};
-use super::{RUNS_HELP, ReportArgs, RunsFolder, exit_code, key_in_environment};
+use super::{RUNS_HELP, ReportArgs, RunsFolder, exit_code};
+use crate::app::Verifier;
 use crate::cli::Setting;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, paint, print, print_json};
-use crate::judge::mutate::{Mutant, Mutation};
-use crate::judge::{Judged, Options, Verifier};
+use crate::mutate::{Mutant, Mutation, Sweep};
 use crate::problem::{Problem, Result};
 use crate::report::Report;
+use crate::store::Judged;
 use crate::store::history;
 use crate::text::count;
 
@@ -26,7 +27,8 @@ Examples:
   beacon-sandbox verify latest --mutate all
 
 With one --mutate mode, the exit code is that of the damaged copy: 1 if the damage was caught.
-With --mutate all, it is 0 only if all the damage was caught.")]
+With --mutate all, it is 0 only if all the damage was caught.
+With --mutate sweep, which damages every field, event and file in turn, it is 0 if 98% was.")]
 pub struct Args {
     #[arg(value_name = "RUN", help = RUNS_HELP)]
     runs: Vec<PathBuf>,
@@ -35,7 +37,7 @@ pub struct Args {
     suite: Option<PathBuf>,
     #[command(flatten)]
     folder: RunsFolder,
-    /// Damage a copy of the run first: `all`, or one mode such as corrupt-line, drop-commands,
+    /// Damage a copy of the run first: `all`, `sweep`, `sweep:N`, or one mode such as corrupt-line, drop-commands,
     /// drop-action:ACTION, plant-secret, leave-service, drop-retained-log or cut-command
     #[arg(long, value_name = "MODE", conflicts_with_all = ["junit", "markdown"])]
     mutate: Option<String>,
@@ -50,7 +52,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     if args.runs.is_empty() {
         return Err(Problem::new("no run was named").fix("try `beacon-sandbox verify latest`"));
     }
-    let options = Options { key: key_in_environment(), ..args.report.options() };
+    let options = args.report.options();
     let verifier = Verifier::new(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()), options)?;
     let mut named: Vec<Named> = Vec::new();
     let mut seen = std::collections::HashSet::new();
@@ -71,6 +73,10 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
             args.report.finish(runs, Vec::new())
         }
         Some("all") => Ok(mutate_all(&named, &verifier, &args.report)),
+        Some("sweep") => Ok(sweep(&named, &verifier, None, &args.report)),
+        Some(mode) if let Some(sample) = mode.strip_prefix("sweep:").and_then(|sample| sample.parse().ok()) => {
+            Ok(sweep(&named, &verifier, Some(sample), &args.report))
+        }
         Some(mode) => Ok(mutate(&named, &verifier, &mode.parse()?, &args.report)),
     }
 }
@@ -155,6 +161,36 @@ fn mutate_all(named: &[Named], verifier: &Verifier, args: &ReportArgs) -> ExitCo
     if !mutants.is_empty() {
         let total = format!("{} of {} caught", mutants.len() - survivors, count(mutants.len(), "mutation"));
         print(paint(if survivors == 0 { GOOD } else { BAD }, total));
+    }
+    exit_code(success)
+}
+
+fn sweep(named: &[Named], verifier: &Verifier, sample: Option<usize>, args: &ReportArgs) -> ExitCode {
+    let (sweeps, refused) = each_run(named, |path| verifier.sweep(path, sample));
+    let success = refused.is_empty() && sweeps.iter().all(|sweep| sweep.share() >= Sweep::GOAL);
+    if args.json {
+        print_json(&serde_json::json!({ "sweeps": sweeps, "summary": { "ok": success } }));
+        return exit_code(success);
+    }
+    for sweep in &sweeps {
+        let total =
+            format!("{} of {} caught ({:.2}%)", sweep.caught, count(sweep.mutants, "mutant"), 100.0 * sweep.share());
+        print(format!(
+            "{}  {}",
+            paint(BOLD, &sweep.run),
+            paint(if sweep.share() >= Sweep::GOAL { GOOD } else { BAD }, total)
+        ));
+        let rows = sweep.survivors.iter().map(|alike| {
+            let lines: Vec<String> = alike.lines.iter().map(|line| format!("{line}")).collect();
+            let lines = if lines.is_empty() { String::new() } else { format!("line {}", lines.join(", ")) };
+            vec![
+                (BAD, "SURVIVED".to_owned()),
+                (PLAIN, alike.operation.to_string()),
+                (PLAIN, alike.subject.clone()),
+                (DIM, lines),
+            ]
+        });
+        render::table("  ", &rows.collect::<Vec<_>>());
     }
     exit_code(success)
 }

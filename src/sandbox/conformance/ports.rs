@@ -45,7 +45,7 @@ pub async fn ports_are_carried_both_ways(guest: &Guest) -> Result<()> {
 }
 
 pub async fn the_tap_copies_and_refuses(guest: &Guest) -> Result<()> {
-    let (mut listener, mut tap) = (guest.listen(SERVER).await?, guest.tap(PROXY).await?);
+    let (mut listener, mut tap) = (guest.listen(SERVER).await?, guest.proxy(PROXY).await?);
     let through_proxy = async |port: u16, data: &str| {
         let request = format!("CONNECT 127.0.0.1:{port} HTTP/1.1\r\n\r\n{data}");
         let reply = exchange(guest.dial(PROXY).await?, request.as_bytes()).await?;

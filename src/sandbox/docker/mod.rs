@@ -109,7 +109,8 @@ impl Docker {
         let mut run = self.interactive("run");
         // With a log driver the engine would save all that crosses the link.
         run.args(["--rm", "--pull=never", "--network=none", "--log-driver=none", "--security-opt=no-new-privileges"]);
-        run.args(["--hostname=sandbox", "--user=0:0", "--entrypoint=/usr/bin/env"]);
+        // For the tap. Docker grants it anyway, and Podman does not.
+        run.args(["--cap-add=NET_RAW", "--hostname=sandbox", "--user=0:0", "--entrypoint=/usr/bin/env"]);
         run.args([format!("--name={NAME_PREFIX}{id}"), format!("--label={LABEL}={}", spec.name)]);
         run.args(privileges).args(self.images.platform(spec.arch));
         // Clients copy the host's proxy settings into a container.

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{PipeReader, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
@@ -12,6 +12,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Gid, Pid, Uid};
+use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 
 use super::kept::Kept;
@@ -162,8 +163,12 @@ fn be_init(blueprint: &Blueprint, mut go: PipeReader) -> Result<Infallible> {
     root::build(blueprint, sources).context("building the guest's file system")?;
     nix::unistd::sethostname("sandbox").context("naming the guest")?;
     system::raise_loopback().context("bringing up the loopback")?;
+    // Opened here, since a relay that is not root loses the right to when it starts.
+    let packets = rustix::net::socket(AddressFamily::PACKET, SocketType::DGRAM, None).ok();
+    let handed = packets.as_ref().map(|socket| ("BEACON_SANDBOX_PACKET_SOCKET", socket.as_raw_fd().to_string()));
     // Not waited for: PID 1 reaps it.
-    drop(relay().spawn().context(format!("starting {}", RELAY_COMMAND[0]))?);
+    drop(relay().envs(handed).spawn().context(format!("starting {}", RELAY_COMMAND[0]))?);
+    drop(packets);
 
     let mut init = if blueprint.cgroup.is_some() {
         let mut systemd = Command::new(root::SYSTEMD);

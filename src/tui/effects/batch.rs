@@ -1,19 +1,18 @@
 //! The task that plans a batch, waits for the order to start it, and relays its events.
 
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::{Mailbox, suite};
+use crate::app::Verifier;
+use crate::app::launch::{self, Launcher, Loaded};
 use crate::cache::blocking;
 use crate::doctor::Patient;
-use crate::judge::{Skipped, Verifier};
 use crate::problem::{Context, Problem, Result};
-use crate::runner::{Batch, Options, Recording, Rig, RunEvent, Running};
+use crate::runner::{Batch, Options, RunEvent, Running};
 use crate::scenario::{Entry, Suite};
 use crate::store::history::name_of;
 use crate::tui::message::{Message, Order, Plan, Request};
@@ -70,23 +69,17 @@ async fn prepare(request: Request, patient: Patient, options: Options, mailbox: 
         (mailbox.progress(Message::Preparing), patient.clone());
     // As the files are now, should a change have gone unnoticed.
     let suite = blocking(move || suite::load(&patient)).await?;
-    let gaps = suite.gaps.clone();
-    let (mut batch, skipped) = match request {
+    let launcher = Launcher { places, choices, standards: suite.standards.clone(), options };
+    match request {
         Request::Scenarios(ids) => {
-            let (entries, skipped) = sift(&ids, String::clone, |id| entry(&suite, id))?;
-            let rig = Rig::for_sessions(&choices, &places, &progress).await?;
-            (Batch::of_scenarios(rig, &entries, &gaps, options).await?, skipped)
+            launcher.sessions(&Loaded::each(&ids, String::clone, |id| entry(&suite, id))?, &progress).await
         }
         Request::Replays(dirs) => {
-            let verifier = Verifier::new(&places, folder.as_deref(), options.judge.clone())?;
-            let load = move |dir: &PathBuf| Recording::load(dir, &verifier).map(Arc::new);
-            let (recordings, skipped) = blocking(move || sift(&dirs, |dir| name_of(dir), load)).await?;
-            let rig = Rig::for_replays(&choices, &places, &progress).await?;
-            (Batch::of_recordings(rig, &recordings, &gaps, options)?, skipped)
+            let verifier = Verifier::new(&launcher.places, folder.as_deref(), launcher.options.judge.clone())?;
+            let recordings = blocking(move || launch::recordings(&verifier, &dirs)).await?;
+            launcher.replays(&recordings, &progress).await
         }
-    };
-    batch.skipped.extend(skipped);
-    Ok(batch)
+    }
 }
 
 fn entry(suite: &Suite, id: &str) -> Result<Entry> {
@@ -96,25 +89,6 @@ fn entry(suite: &Suite, id: &str) -> Result<Entry> {
         (None, Some(flaw)) => Err(flaw.clone().into()),
         (None, None) => Err(Problem::new(format!("no scenario is called `{id}`")).fix("name its folder with --suite")),
     }
-}
-
-/// Of several, one that cannot be loaded is skipped and does not stop the rest.
-fn sift<K, T>(
-    keys: &[K],
-    name: impl Fn(&K) -> String,
-    load: impl Fn(&K) -> Result<T>,
-) -> Result<(Vec<T>, Vec<Skipped>)> {
-    let (mut loaded, mut skipped) = (Vec::new(), Vec::new());
-    for key in keys {
-        match load(key) {
-            Ok(one) => loaded.push(one),
-            Err(problem) if keys.len() == 1 => return Err(problem),
-            Err(Problem { what, fix }) => {
-                skipped.push(Skipped { scenario: name(key), reason: what, fix, strict: true })
-            }
-        }
-    }
-    Ok((loaded, skipped))
 }
 
 async fn relay(

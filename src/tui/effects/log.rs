@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::event::json::{mend_surrogates, parse_value};
-use crate::event::lines::{Line, MAX_RECORD_LINE, each_line};
-use crate::event::log::Event;
 use crate::problem::{Problem, Result};
+use crate::record::json::{mend_surrogates, parse_value};
+use crate::record::lines::{Line, MAX_RECORD_LINE, each_line};
+use crate::record::logged::Event;
 use crate::store::{self, SavedRun};
 use crate::tui::state::{Excerpt, Index, LogLine, Record};
 

@@ -4,20 +4,19 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::event::lines::{MAX_RECORD_LINE, each_line};
-use crate::event::transcript;
-use crate::judge::{self, Judged};
+use crate::app;
 use crate::problem::Problem;
-use crate::runner::{Narrator, Totals};
+use crate::runner::Totals;
+use crate::store;
+use crate::store::Judged;
 use crate::store::history::{Listed, Standing, name_of};
-use crate::store::{self, SavedRun};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::message::Message;
 use crate::tui::state::{Job, Stage};
 
 /// A run that cannot be read is shown as an ERROR that says why.
 pub fn verdict(dir: &Path) -> Job {
-    match (judge::saved(dir), Listed::read(dir)) {
+    match (Judged::saved(dir), Listed::read(dir)) {
         (Ok(run), _) => Job::saved(run),
         (Err(_), Some(run)) if run.standing == Standing::InProgress => {
             Job { scenario: run.scenario, dir: Some(run.dir), stage: Stage::Elsewhere, ..Job::default() }
@@ -36,15 +35,10 @@ pub fn open(dirs: &[PathBuf]) -> Vec<Job> {
     dirs.par_iter().map(|dir| with_session(verdict(dir), dir)).collect()
 }
 
-/// The Go tool keeps no transcript, so its runs have no session to show.
 fn with_session(mut job: Job, dir: &Path) -> Job {
-    let Ok(run) = SavedRun::open(dir) else { return job };
-    let mut narrator = Narrator::default();
-    let _ = each_line(&run.file(store::TRANSCRIPT), MAX_RECORD_LINE, |line| {
-        let items = transcript::parse(&line.text).unwrap_or_default();
-        items.iter().filter_map(|item| narrator.tell(item, str::to_owned)).for_each(|activity| job.note(&activity));
-    });
-    job.totals = Totals { cost_usd: job.totals.cost_usd, ..narrator.totals };
+    if let Ok(totals) = app::saved::narrate(dir, |activity| job.note(&activity)) {
+        job.totals = Totals { cost_usd: job.totals.cost_usd, ..totals };
+    }
     job
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::doctor::Status;
-use crate::judge::{Outcome, Severity};
+use crate::store::verdict::{Outcome, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[cfg_attr(test, derive(strum::Display, strum::EnumIter), strum(serialize_all = "snake_case"))]

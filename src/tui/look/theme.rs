@@ -11,9 +11,9 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Role, Row};
+use crate::file::{read_text, suggest};
 use crate::places::Places;
 use crate::problem::{Problem, Result};
-use crate::scenario::file::{read_text, suggest};
 use crate::scenario::{Flaw, lenient, yaml};
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");

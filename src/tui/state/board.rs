@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::tree::{NodeId, Step};
 use super::{Cursor, Job};
-use crate::judge::{Outcome, Skipped};
 use crate::problem::Problem;
+use crate::store::Skipped;
+use crate::store::verdict::Outcome;
 use crate::tui::look::{Role, Row};
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct Board {
 
 impl Board {
     pub fn of_saved(jobs: Vec<Job>) -> Self {
-        let batch = |job: &Job| job.judged()?.meta.batch.clone();
+        let batch = |job: &Job| job.judged()?.meta.run.batch.clone();
         let name = jobs.first().and_then(batch).filter(|name| jobs.iter().all(|job| batch(job).as_ref() == Some(name)));
         let mut board = Self { name, jobs, ..Self::default() };
         board.select(0);
@@ -103,10 +104,10 @@ impl Board {
         self.jobs.iter().filter_map(Job::cost).reduce(|sum, cost| sum + cost)
     }
 
-    /// The scenario's id, with the version of Claude Code where the jobs differ in that.
+    /// The scenario's id, with the version of the agent where the jobs differ in that.
     pub fn labeller(&self) -> impl Fn(&Job) -> String + use<> {
-        let differ = self.jobs.windows(2).any(|pair| pair[0].claude_version != pair[1].claude_version);
-        move |job| match job.claude_version.as_ref().filter(|_| differ) {
+        let differ = self.jobs.windows(2).any(|pair| pair[0].agent_version != pair[1].agent_version);
+        move |job| match job.agent_version.as_ref().filter(|_| differ) {
             Some(version) => format!("{} {version}", job.scenario),
             None => job.scenario.clone(),
         }

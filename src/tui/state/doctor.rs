@@ -28,7 +28,7 @@ impl Doctor {
     /// Whether it has found something missing that getting ready for a batch fetches.
     pub fn awaits_download(&self) -> bool {
         let mut fixes = self.checks.values().flatten().filter_map(|check| check.fix.as_ref());
-        fixes.any(|fix| matches!(fix, Fix::Automatic(Repair::DownloadClaude(..) | Repair::DownloadRelease(..))))
+        fixes.any(|fix| matches!(fix, Fix::Automatic(Repair::DownloadAgent(..) | Repair::DownloadRelease(..))))
     }
 
     pub fn with(&self, status: Status) -> usize {

@@ -17,12 +17,12 @@ pub enum Choice {
     Provider,
     Model,
     Beacon,
-    Claude,
+    Version,
     Repeat,
 }
 
 impl Choice {
-    pub const ALL: [Self; 5] = [Self::Provider, Self::Model, Self::Beacon, Self::Claude, Self::Repeat];
+    pub const ALL: [Self; 5] = [Self::Provider, Self::Model, Self::Beacon, Self::Version, Self::Repeat];
 }
 
 pub struct Form {
@@ -30,7 +30,7 @@ pub struct Form {
     pub provider: Option<ProviderKind>,
     pub model: ModelKind,
     beacon: Field,
-    claude: Field,
+    version: Field,
     repeat: Field,
     pub complaint: Option<String>,
 }
@@ -43,13 +43,13 @@ pub fn turned<T: Copy + PartialEq>(values: &[T], value: T, forward: bool) -> T {
 
 impl Form {
     pub fn new(choices: &Choices, repeat: usize) -> Self {
-        let versions: Vec<String> = choices.claude_versions().iter().map(ToString::to_string).collect();
+        let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
         Self {
             at: Choice::Provider,
             provider: choices.provider(),
             model: choices.model(),
             beacon: Field::new(choices.beacon.as_ref().map(ToString::to_string).unwrap_or_default()),
-            claude: Field::new(versions.join(" ")),
+            version: Field::new(versions.join(" ")),
             repeat: Field::new(repeat.to_string()),
             complaint: None,
         }
@@ -64,7 +64,7 @@ impl Form {
         match choice {
             Choice::Provider | Choice::Model => None,
             Choice::Beacon => Some(&self.beacon),
-            Choice::Claude => Some(&self.claude),
+            Choice::Version => Some(&self.version),
             Choice::Repeat => Some(&self.repeat),
         }
     }
@@ -73,7 +73,7 @@ impl Form {
         match self.at {
             Choice::Provider | Choice::Model => None,
             Choice::Beacon => Some(&mut self.beacon),
-            Choice::Claude => Some(&mut self.claude),
+            Choice::Version => Some(&mut self.version),
             Choice::Repeat => Some(&mut self.repeat),
         }
     }
@@ -88,14 +88,14 @@ impl Form {
 
     /// The new choices and the repeat count, or the choice that is wrong and why.
     pub fn read(&self, old: &Choices) -> Result<(Choices, usize), (Choice, String)> {
-        let versions = self.claude.text().split([' ', ',']).filter(|word| !word.is_empty()).map(str::parse);
+        let versions = self.version.text().split([' ', ',']).filter(|word| !word.is_empty()).map(str::parse);
         let repeat = self.repeat.text().trim().parse().ok().filter(|times| (1..=MOST_REPEATS).contains(times));
         let beacon = Some(self.beacon.text().trim()).filter(|text| !text.is_empty());
         let choices = Choices {
             provider: self.provider,
             model: Some(self.model),
             beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
-            claude_versions: versions.collect::<Result<_, _>>().map_err(|complaint| (Choice::Claude, complaint))?,
+            agent_versions: versions.collect::<Result<_, _>>().map_err(|complaint| (Choice::Version, complaint))?,
             // It would imply the provider that the user has just left.
             modal_secret: old.modal_secret.clone().filter(|_| self.provider == Some(ProviderKind::Modal)),
             ..old.clone()

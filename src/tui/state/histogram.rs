@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Board, Job};
-use crate::judge::Severity;
+use crate::store::verdict::Severity;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bar {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::{Board, Cursor, Field, Job};
-use crate::judge::Outcome;
 use crate::problem::{Problem, Result};
 use crate::store::history::{self, Listed, Standing};
+use crate::store::verdict::Outcome;
 use crate::tui::look::Role;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,11 +131,11 @@ impl History {
         let matches = self.filter.matcher();
         let wanted = |run: &Listed| {
             let tested = &run.tested;
-            let known = [&tested.beacon, &tested.claude_version, &tested.provider, &run.batch];
-            let [beacon, claude, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
+            let known = [&tested.beacon, &tested.agent.version, &tested.provider, &run.batch];
+            let [beacon, agent, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
             let kind = if run.replay_of.is_some() { "replay" } else { "" };
             self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
-                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, claude, provider, batch, kind])
+                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, agent, provider, batch, kind])
         };
         self.shown = (0..self.runs.len()).filter(|index| wanted(&self.runs[*index])).collect();
         let found = self.shown.iter().position(|index| Some(&self.runs[*index].name) == selected);

@@ -7,9 +7,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Output;
-use crate::judge::{Judged, Outcome, Skipped, Tally};
+use crate::judge::Tally;
 use crate::problem::Problem;
 use crate::runner::{Activity, Phase, RunEvent, Totals};
+use crate::store::verdict::Outcome;
+use crate::store::{Judged, Skipped};
 use crate::tui::look::{Role, Row};
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +34,7 @@ pub enum Stage {
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub scenario: String,
-    pub claude_version: Option<String>,
+    pub agent_version: Option<String>,
     pub stage: Stage,
     pub dir: Option<PathBuf>,
     /// The phases that it will pass through.
@@ -49,7 +51,7 @@ impl Job {
     pub fn saved(run: Judged) -> Self {
         Self {
             scenario: run.verdict.scenario.clone(),
-            claude_version: run.meta.claude_version.clone(),
+            agent_version: run.meta.setup.agent_version.clone(),
             dir: Some(run.dir.clone()),
             stage: Stage::Judged(Box::new(run)),
             ..Self::default()
@@ -143,14 +145,14 @@ impl Job {
     pub fn took(&self, now: Timestamp) -> Option<Duration> {
         match &self.stage {
             Stage::Running { since, .. } => Some(now.duration_since(*since).unsigned_abs()),
-            Stage::Judged(run) => run.meta.duration_ms.map(Duration::from_millis),
+            Stage::Judged(run) => run.meta.run.duration_ms.map(Duration::from_millis),
             _ => None,
         }
     }
 
     /// Money really spent so far.
     pub fn cost(&self) -> Option<f64> {
-        self.judged().map_or(self.totals.cost_usd, |run| run.meta.cost_usd)
+        self.judged().map_or(self.totals.cost_usd, |run| run.meta.session.cost_usd)
     }
 
     /// The events in the log, by action. The verdict's count is the final one.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Pager;
-use crate::event::json::parse_value;
+use crate::record::json::parse_value;
 use crate::text::clip;
 use crate::tui::look::{Role, Row};
 

@@ -40,8 +40,8 @@ pub use tree::{Node, Step};
 
 use super::keys::Scope;
 use super::look::{Ability, Row, Theme};
+use crate::diff::Diff;
 use crate::doctor::Patient;
-use crate::judge::diff::Diff;
 use crate::judge::timeline::Timeline;
 use crate::problem::Result;
 use crate::runner::Options;
@@ -103,7 +103,7 @@ pub struct Visit {
     pub from: Screen,
 }
 
-pub struct Comparison {
+pub struct Values {
     /// Before and after.
     pub sides: [Vec<PathBuf>; 2],
     pub diff: Awaited<Diff>,
@@ -142,7 +142,7 @@ pub struct State {
     pub live: Board,
     pub visit: Option<Visit>,
     pub history: History,
-    pub diff: Option<Comparison>,
+    pub diff: Option<Values>,
 }
 
 impl State {

@@ -1,9 +1,11 @@
 //! The verdict tree: batch, run, finding, why, evidence. Only what is unfolded is built.
 
 use super::{Board, Job, Stage};
-use crate::judge::{Evidence, Finding, GapSeen, Judged, Outcome, Passed, Severity, Skipped, Tick};
+use crate::judge::Tick;
 use crate::report::finding_text;
 use crate::runner::Phase;
+use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity};
+use crate::store::{Judged, Skipped};
 use crate::text::{count, one_line};
 use crate::tui::look::{Role, Row};
 
@@ -32,7 +34,7 @@ pub struct Node {
     pub row: Row,
     /// `None` for a leaf.
     pub unfolded: Option<bool>,
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<Citation>,
 }
 
 impl Board {
@@ -124,7 +126,7 @@ impl Tree<'_> {
         self.linked(row, None);
     }
 
-    fn linked(&mut self, row: Row, evidence: Option<&Evidence>) {
+    fn linked(&mut self, row: Row, evidence: Option<&Citation>) {
         let id = [self.path.as_slice(), &[Step::Leaf(self.leaves)]].concat();
         self.leaves += 1;
         let evidence = evidence.filter(|evidence| evidence.place.is_some()).cloned();
@@ -249,7 +251,7 @@ impl Tree<'_> {
         });
     }
 
-    fn evidence(&mut self, evidence: &Evidence) {
+    fn evidence(&mut self, evidence: &Citation) {
         let mut row = Row::default();
         if let Some((file, line)) = &evidence.place {
             row = Row::of(Role::Accent, "→ ").hang().and(Role::Accent, format!("{file}:{line} "));

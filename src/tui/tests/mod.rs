@@ -54,7 +54,12 @@ impl Dashboard {
         dashboard.press("a");
         dashboard.send(Message::Planned(Plan { name: "20260102-150405-9f3a".into(), ..Plan::default() }));
         for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
-            dashboard.hear(RunEvent::Queued { job: JobId(index), scenario: scenario.into(), claude_version: None });
+            dashboard.hear(RunEvent::Queued {
+                job: JobId(index),
+                scenario: scenario.into(),
+                agent: Default::default(),
+                via: Default::default(),
+            });
         }
         [1, 0].into_iter().flat_map(samples::session).for_each(|event| drop(dashboard.hear(event)));
         dashboard.send(Message::Clock(dashboard.state.now + Duration::from_millis(1400)));

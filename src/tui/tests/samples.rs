@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use crate::agent::Release;
+use crate::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::doctor::{Check, CheckName, Fix, Repair, Status};
-use crate::judge::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::judge::timeline::{Cell, Mark, Row, Timeline};
-use crate::judge::{
-    Comparison, Evidence, Fate, Finding, GapSeen, Hop, Judged, Outcome, Passed, Ruling, Severity, Tally, Tick, Verdict,
-};
+use crate::judge::{Ruling, Tally, Tick};
+use crate::record::Via;
+use crate::record::{Fate, Hop};
 use crate::runner::{Activity, JobId, Phase, RunEvent, Totals};
 use crate::scenario::{Broken, Entry, Flaw, Rule, Scenario, Source, Suite};
+use crate::store::Judged;
 use crate::store::history::{Listed, Standing, Tested};
 use crate::store::meta::{Meta, ModelKind};
+use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity, Values, Verdict};
 
 pub const SCENARIOS: [&str; 3] = ["s01-hello", "s02-bash", "s03-wide"];
 pub const EVENT: &str = r#"{"event":{"action":"command.executed"},"command":{"command":"echo 日本","duration_ms":7},"raw":{"output":"\u001b[31mred\tend","ok":true}}"#;
@@ -47,7 +50,7 @@ pub fn checks() -> Vec<Check> {
     vec![
         check(CheckName::Sandbox, Status::Warn, "the image is not built yet", Some(Fix::Automatic(Repair::BuildImage))),
         check(CheckName::ModalAuth, Status::Warn, "there is no token", Some(Fix::Interactive("sign in".into()))),
-        check(CheckName::ClaudeCode, Status::Ok, "2.1.220 is in the cache", None),
+        check(CheckName::Agent, Status::Ok, "2.1.220 is in the cache", None),
         check(CheckName::BeaconBinary, Status::Ok, "cli/beacon/beacon-linux-amd64", None),
         check(CheckName::Scenarios, Status::Ok, "3 scenarios", None),
     ]
@@ -55,7 +58,13 @@ pub fn checks() -> Vec<Check> {
 
 fn tested(beacon: &str) -> Tested {
     let (provider, model) = (Some("native".into()), Some(ModelKind::Scripted));
-    Tested { provider, model, beacon: Some(beacon.into()), claude_version: Some("2.1.220".into()) }
+    Tested {
+        provider,
+        model,
+        beacon: Some(beacon.into()),
+        agent: Release { version: Some("2.1.220".into()), ..Release::default() },
+        via: Via::Ci,
+    }
 }
 
 pub fn listed(scenario: &str, batch: &str, second: i64, outcome: Outcome) -> Listed {
@@ -123,10 +132,9 @@ pub fn judged(index: usize) -> Judged {
     verdict.passed = vec![passed("install.service"), passed("invariant.parses")];
     if index == 1 {
         let mut cut = Finding::new(Severity::Fail, "capture.command", "a logged command is not the one that ran");
-        cut.why("Rules match on it.").evidence([Evidence::at("runtime.jsonl", 12, "call 1").field("command.command")]);
+        cut.why("Rules match on it.").evidence([Citation::at("runtime.jsonl", 12, "call 1").field("command.command")]);
         let [did, sent, logged] = ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
-        (cut.hop, cut.values) =
-            (Some(Hop::SentToLogged), vec![Comparison { subject: String::new(), did, sent, logged }]);
+        (cut.hop, cut.values) = (Some(Hop::SentToLogged), vec![Values { subject: String::new(), did, sent, logged }]);
         verdict.findings =
             vec![cut, Finding::new(Severity::Fail, "expect[1].file.read", "no file.read event was logged")];
         verdict.known_gaps =
@@ -134,7 +142,8 @@ pub fn judged(index: usize) -> Judged {
         verdict.action_histogram.remove("file.read");
         verdict.outcome = Outcome::Fail;
     }
-    let meta = Meta { duration_ms: Some(1800), provider: Some("native".into()), ..Meta::default() };
+    let mut meta = Meta::default();
+    (meta.run.duration_ms, meta.setup.provider) = (Some(1800), Some("native".into()));
     Judged { dir: format!("/runs/{}-now", SCENARIOS[index]).into(), verdict, meta, judged_by: None }
 }
 
@@ -146,6 +155,7 @@ pub fn diff() -> Diff {
             outcome: verdict.outcome,
             tested: tested(beacon),
             actions: verdict.action_histogram,
+            stale: Vec::new(),
         }
     };
     let change = |direction, topic, [subject, before, after]: [&str; 3]| Change {
@@ -185,7 +195,7 @@ pub fn timeline() -> Timeline {
             subject: command.into(),
             fate: Some(Fate::Succeeded),
             in_subagent: false,
-            did_line: Some(3),
+            did: Some(crate::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),
             marks: vec![Mark { stage, rule: Rule::Command, field, logged: Some(logged.into()), ruling }],

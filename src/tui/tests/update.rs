@@ -3,12 +3,12 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{Dashboard, samples};
-use crate::judge::Outcome;
 use crate::problem::Problem;
 use crate::progress::Update;
 use crate::runner::{Activity, JobId, RunEvent, Totals};
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
+use crate::store::verdict::Outcome;
 use crate::tui::message::{Effect, Exit, Message, Plan};
 use crate::tui::state::{Pane, Screen, Step};
 

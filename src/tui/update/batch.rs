@@ -37,7 +37,7 @@ impl Update<'_> {
         }
         let Some(dollars) = plan.ceiling else { return self.start(plan) };
         // Rounded up, since it is a promise.
-        let amount = format!("${:.2}", (dollars * 100.0 - 1e-9).ceil() / 100.0);
+        let amount = crate::text::dollars_rounded_up(dollars);
         let sentence = Row::of(Role::Text, format!("{} can cost at most ", count(plan.runs, "run")));
         let mut body = vec![sentence.and(Role::Warn, &amount).and(Role::Text, "."), Row::default()];
         body.extend([&plan.rig].into_iter().chain(&plan.notes).map(|note| Row::of(Role::Muted, note)));
@@ -65,10 +65,10 @@ impl Update<'_> {
     pub(super) fn run_event(&mut self, event: RunEvent) {
         let state = &mut *self.state;
         let JobId(index) = match event {
-            RunEvent::Queued { scenario, claude_version, .. } => {
+            RunEvent::Queued { scenario, agent, .. } => {
                 let entry = state.picker.suite().and_then(|suite| suite.get(&scenario));
                 let phases = phases(state.live.is_replay, entry.is_some_and(|entry| entry.scenario.install.is_some()));
-                state.live.jobs.push(Job { scenario, claude_version, phases, ..Job::default() });
+                state.live.jobs.push(Job { scenario, agent_version: agent.version, phases, ..Job::default() });
                 return;
             }
             RunEvent::Ended { problem } => return self.ended(problem),

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::Update;
-use crate::judge::Outcome;
-use crate::judge::diff::Diff;
+use crate::diff::Diff;
 use crate::store::history::Listed;
+use crate::store::verdict::Outcome;
 use crate::text::count;
 use crate::tui::keys::{Action, Motion};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Work;
-use crate::tui::state::{Comparison, Intent, Mark, Screen, Scroll, turned};
+use crate::tui::state::{Intent, Mark, Screen, Scroll, Values, turned};
 
 /// How many runs the question before deleting names.
 const NAMED: usize = 200;
@@ -95,7 +95,7 @@ impl Update<'_> {
         let earlier = self.state.diff.take().filter(|_| self.state.screen == Screen::Diff);
         let (from, unchanged) = earlier.map_or((self.state.screen, false), |earlier| (earlier.from, earlier.unchanged));
         self.ask_for(Work::Diff(sides.clone()));
-        self.state.diff = Some(Comparison { sides, diff: None, unchanged, scroll: Scroll::default(), from });
+        self.state.diff = Some(Values { sides, diff: None, unchanged, scroll: Scroll::default(), from });
         self.show(Screen::Diff);
     }
 
@@ -108,7 +108,7 @@ impl Update<'_> {
                 let [before, after] = diff.sides.clone();
                 self.compare([after, before]);
             }
-            (Action::Copy, Some(Comparison { diff: Some(Ok(diff)), .. })) => {
+            (Action::Copy, Some(Values { diff: Some(Ok(diff)), .. })) => {
                 let text = diff_text(diff);
                 self.copy(text);
             }

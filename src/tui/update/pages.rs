@@ -103,7 +103,7 @@ impl Update<'_> {
 /// The line behind a column of the timeline. A call's result says more than its approval, so the last is taken.
 fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
     let (file, line) = match action {
-        Action::OpenDid => (store::TRANSCRIPT, row.did_line?),
+        Action::OpenDid => row.did.map(|place| (place.file, place.line))?,
         Action::OpenSent => (store::OTLP, row.sent.last()?.line),
         _ => (store::LOG, row.logged.last()?.line),
     };

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Update;
-use crate::judge::Judged;
-use crate::judge::mutate::Mutant;
+use crate::mutate::Mutant;
 use crate::problem::Result;
+use crate::store::Judged;
 use crate::store::{self, history};
 use crate::text::count;
 use crate::tui::keys::Action;

@@ -96,7 +96,7 @@ fn help(form: &Form) -> String {
         Choice::Beacon => "A checkout, a folder of binaries, a release such as v1.2.2, latest or reference. \
                            Empty means the checkout that you are in."
             .to_owned(),
-        Choice::Claude => "One version of Claude Code, or several to run each scenario with each".to_owned(),
+        Choice::Version => "One version of the agent, or several to run each scenario with each".to_owned(),
         Choice::Repeat => "How many times each scenario runs".to_owned(),
     }
 }

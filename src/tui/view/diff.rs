@@ -6,12 +6,12 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::bars::length;
 use super::canvas::{Canvas, Chrome, columns, cut_top, hint};
-use crate::judge::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
+use crate::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::store::history::name_of;
 use crate::text::count;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::Comparison;
+use crate::tui::state::Values;
 
 /// The most lines that one value takes.
 const TALLEST: usize = 4;
@@ -95,7 +95,7 @@ impl Table {
     }
 }
 
-fn heading(table: Table, comparison: &Comparison, diff: &Diff) -> Vec<Row> {
+fn heading(table: Table, comparison: &Values, diff: &Diff) -> Vec<Row> {
     let names = comparison.sides.each_ref().map(|runs| match runs.as_slice() {
         [run] => name_of(run),
         _ => count(runs.len(), "run"),
@@ -116,7 +116,7 @@ fn heading(table: Table, comparison: &Comparison, diff: &Diff) -> Vec<Row> {
         table.line(Row::default(), ["Before", "After"].map(|title| Row::of(Role::Strong, title))),
         table.line(Row::default(), names.map(ending)),
         table.line(Row::of(Role::Muted, "beacon"), distinct(|side| side.tested.beacon.as_deref()?.rsplit('/').next())),
-        table.line(Row::of(Role::Muted, "claude"), distinct(|side| side.tested.claude_version.as_deref())),
+        table.line(Row::of(Role::Muted, "agent"), distinct(|side| side.tested.agent.version.as_deref())),
     ]
 }
 

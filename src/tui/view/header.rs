@@ -33,12 +33,12 @@ fn choices(state: &State, labelled: bool, dot: &str) -> Row {
     let label = |word| if labelled { word } else { "" };
     let provider = state.setup.provider.or(choices.provider());
     let beacon = state.setup.beacon.clone().or_else(|| choices.beacon.as_ref().map(ToString::to_string));
-    let versions: Vec<String> = choices.claude_versions().iter().map(ToString::to_string).collect();
+    let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
     Row::of(flagged(provider == Some(ProviderKind::Modal)), provider.map_or("auto".to_owned(), |kind| kind.to_string()))
         .and(Role::Muted, dot)
         .and(flagged(choices.model() == ModelKind::Live), choices.model())
         .and(Role::Muted, format!("{dot}{}", label("beacon ")))
         .join(Row::of(flagged(beacon.as_deref() == Some("reference")), beacon.as_deref().unwrap_or("…")).clip(24))
-        .and(Role::Muted, format!("{dot}{}", label("claude ")))
+        .and(Role::Muted, format!("{dot}{}", label(&format!("{} ", choices.agent))))
         .and(Role::Accent, versions.join(","))
 }

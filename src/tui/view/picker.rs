@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, Chrome, List, hint};
-use crate::judge::Outcome;
 use crate::store::history::Listed;
+use crate::store::verdict::Outcome;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Item, Pane, State, standing};

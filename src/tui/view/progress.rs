@@ -31,7 +31,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let since = |start| elapsed(state.now.duration_since(start).unsigned_abs());
     if let (Batch::Preparing { since: start, output }, None) = (&state.batch, &state.visit) {
         let mut inside = canvas.pane(area, chrome.status(Row::of(Role::Muted, since(*start))));
-        let head = Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting Beacon and Claude Code ready");
+        let head = Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting Beacon and the agent ready");
         let has_room = inside.height > 2 || output.transfer.is_none();
         canvas.row(cut_top(&mut inside, has_room.into()), head);
         return canvas.rows(inside, tail(output, inside.width.into(), inside.height.into()));
@@ -142,6 +142,6 @@ fn draw_session(canvas: &mut Canvas<'_>, mut area: Rect, job: &Job) {
     match tail(&job.session, area.width.into(), area.height.into()) {
         rows if !rows.is_empty() => canvas.rows(area, rows),
         _ if job.has_ended() => canvas.empty(area, "It has no session to show."),
-        _ => canvas.empty(area, "Waiting for Claude…"),
+        _ => canvas.empty(area, "Waiting for the agent…"),
     }
 }

@@ -1,4 +1,4 @@
-//! A run call by call: what the agent did, what Claude Code sent, and what Beacon logged.
+//! A run call by call: what the agent did, what it sent, and what Beacon logged.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,8 +6,9 @@ use std::path::Path;
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
+use crate::judge::Ruling;
 use crate::judge::timeline::{self, Cell, Timeline};
-use crate::judge::{Fate, Ruling};
+use crate::record::Fate;
 use crate::store::history::name_of;
 use crate::text::one_line;
 use crate::tui::look::{Role, Row};
@@ -36,7 +37,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
         let rule = || Row::of(Role::Border, " │ ");
         word.fit(WORD).join(did.fit(column)).join(rule()).join(sent.fit(column)).join(rule()).join(logged)
     };
-    let titles = [("Did", " the agent"), ("Sent", " by Claude Code"), ("Logged", " by Beacon")];
+    let titles = [("Did", " the agent"), ("Sent", " by the agent"), ("Logged", " by Beacon")];
     let head = titles.map(|(title, by)| Row::of(Role::Strong, title).and(Role::Muted, by));
     canvas.row(cut_top(&mut inside, 1), line(Row::default(), head));
     let rule = |columns| "─".repeat(columns);

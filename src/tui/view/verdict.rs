@@ -51,7 +51,7 @@ fn first_steps(focus: Pane, height: u16) -> Vec<Row> {
     ];
     if height > 8 {
         let pitch =
-            "A run drives real Claude Code in a disposable guest, then holds Beacon's log against what the agent did.";
+            "A run drives a real agent in a disposable guest, then holds Beacon's log against what the agent did.";
         rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
         rows.extend([Row::default(), hint(Scope::Anywhere, Action::Help, "lists every key.")]);
     }

@@ -31,14 +31,18 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 /// A model that runs one shell command.
 pub fn running(command: &str) -> Router {
-    scripted::router(&[serde_json::from_value(json!({"tool": "Bash", "input": {"command": command}})).expect("a step")])
+    scripted::router(
+        Default::default(),
+        &[serde_json::from_value(json!({"tool": "Bash", "input": {"command": command}})).expect("a step")],
+    )
 }
 
 /// A model that runs the command in its first answer, and only talks from then on.
 pub fn upstream_acting_once(command: &str) -> Server {
     let (acting, acted) = (running(command), Arc::new(AtomicBool::new(false)));
     let answer = move |request: Request| {
-        if acted.swap(true, Ordering::SeqCst) { scripted::router(&[]) } else { acting.clone() }.oneshot(request)
+        if acted.swap(true, Ordering::SeqCst) { scripted::router(Default::default(), &[]) } else { acting.clone() }
+            .oneshot(request)
     };
     Server::start(|_| Router::new().fallback(answer))
 }
@@ -134,7 +138,7 @@ fn max_cost_skips_what_it_cannot_pay_for() -> Tested {
 }
 
 fn a_key_command_beats_the_variable_and_never_falls_back() -> Tested {
-    let upstream = Server::start(|_| scripted::router(&[]));
+    let upstream = Server::start(|_| scripted::router(Default::default(), &[]));
     let home = home_with(&upstream)?;
     home.run(&["run", "--scenario", "paid", "--api-key-command", "echo locked >&2; false"])
         .expect(1, &["--api-key-command failed", "locked"]);
@@ -145,7 +149,7 @@ fn a_key_command_beats_the_variable_and_never_falls_back() -> Tested {
 }
 
 fn a_key_that_is_merely_present_spends_nothing() -> Tested {
-    let upstream = Server::start(|_| scripted::router(&[]));
+    let upstream = Server::start(|_| scripted::router(Default::default(), &[]));
     let ran = home_with(&upstream)?.run(&["run", "--scenario", "s01"]);
     assert!(!ran.expect(0, &["scripted"]).text().contains('$') && upstream.asked().is_empty());
     Ok(())

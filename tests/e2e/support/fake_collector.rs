@@ -4,7 +4,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use beacon_sandbox::internals::{Export, reference};
+use beacon_sandbox::internals::AgentName;
+use beacon_sandbox::internals::reference::{Collector, Converter};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,15 +24,17 @@ fn append(lines: String) {
 
 async fn serve() -> std::io::Result<()> {
     let mut reload = signal(SignalKind::hangup())?;
-    let post = async |axum::Json(body)| append(reference::log_lines(&Export { t: 0.0, path: String::new(), body }));
-    let http = axum::serve(TcpListener::bind("127.0.0.1:4318").await?, axum::Router::new().fallback(post));
+    let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname")?;
+    let user = std::env::var("USER").unwrap_or_default();
+    let collector = Collector::new(Converter::new(AgentName::Claude, hostname.trim(), &user), append);
+    let http = axum::serve(TcpListener::bind("127.0.0.1:4318").await?, collector.clone().http_router());
     tokio::spawn(async { http.await });
     loop {
         let connections = futures_util::stream::unfold(TcpListener::bind("127.0.0.1:4317").await?, async |port| {
             Some((port.accept().await.ok()?.0, port))
         });
         tokio::select! {
-            () = reference::serve(connections, append) => return Ok(()),
+            () = collector.clone().serve_grpc(connections) => return Ok(()),
             _ = reload.recv() => {}
         }
     }

@@ -1,0 +1,65 @@
+//! Knowing when an installed collector has written all that it will.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::installation::Installation;
+use crate::beacon::log;
+use crate::problem::Result;
+use crate::sandbox::Command;
+use crate::store::meta::Meta;
+
+/// The collector's shipped timer is 5 s; the rest is for a busy machine.
+const FLUSH_TIMER: Duration = Duration::from_secs(7);
+const RELOAD: Duration = Duration::from_secs(10);
+
+fn otlp_events(log: &[u8]) -> u64 {
+    log.split(|byte| *byte == b'\n').filter(|line| log::came_by_otlp(line)).count() as u64
+}
+
+impl Installation<'_> {
+    /// Waits until `logged` reaches what was `sent`, which tests the shipped timer, and then forces
+    /// a flush. What only that brings is late; what is still missing is lost.
+    pub async fn final_log(
+        &self,
+        sent: Option<u64>,
+        mut logged: watch::Receiver<u64>,
+        meta: &mut Meta,
+    ) -> Result<Vec<u8>> {
+        if let Some(sent) = sent {
+            let _ = timeout(FLUSH_TIMER, logged.wait_for(|logged| *logged >= sent)).await;
+        }
+        let in_time = otlp_events(&log::collect(self.guest, &self.log_path).await?);
+        let flushed = self.flush().await?;
+        meta.note("quiescent", flushed);
+        let log = log::collect(self.guest, &self.log_path).await?;
+        // With nothing to count we did not wait, so nothing was late.
+        meta.conduct.late_events = sent.filter(|sent| *sent > 0).map(|_| otlp_events(&log).saturating_sub(in_time));
+        Ok(log)
+    }
+
+    /// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
+    async fn flush(&self) -> Result<bool> {
+        let before = self.inspect().await?;
+        let collectors = before.collectors();
+        if collectors.is_empty() {
+            return Ok(false);
+        }
+        self.guest
+            .run(&Command::shell(self.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
+            .await?;
+        let reopened = async {
+            loop {
+                let now = self.inspect().await?;
+                if now.collectors().is_empty()
+                    || now.grpc_socket().is_some_and(|socket| Some(socket) != before.grpc_socket())
+                {
+                    return Ok(true);
+                }
+            }
+        };
+        timeout(RELOAD, reopened).await.unwrap_or(Ok(false))
+    }
+}

@@ -1,0 +1,135 @@
+//! Pairing the runs of two sides, and comparing each pair.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::change::{Change, Changes, Direction};
+use super::profile::Profile;
+use crate::problem::{Problem, Result};
+use crate::store::history::Tested;
+use crate::store::verdict::Outcome;
+
+/// One of two runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Side {
+    pub dir: String,
+    pub outcome: Outcome,
+    pub tested: Tested,
+    pub actions: BTreeMap<String, u64>,
+    /// Reasons to think that its build was older than its sources.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<String>,
+}
+
+/// Two runs of one scenario.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RunDiff {
+    pub scenario: String,
+    pub before: Side,
+    pub after: Side,
+    /// Regressions first.
+    pub changes: Vec<Change>,
+}
+
+/// Two sets of runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Diff {
+    /// Those with regressions first.
+    pub scenarios: Vec<RunDiff>,
+    /// Scenarios that only one side ran.
+    pub only_before: BTreeSet<String>,
+    pub only_after: BTreeSet<String>,
+}
+
+impl RunDiff {
+    fn between(before: &Profile, after: &Profile) -> Self {
+        let mut changes = Changes { before, after, list: Vec::new() };
+        changes.outcome();
+        changes.failures();
+        changes.gaps_and_rules();
+        changes.events();
+        changes.calls();
+        changes.usage();
+        changes.values();
+        changes.list.sort_by_key(|change| (change.direction, change.topic));
+        let side = |run: &Profile| Side {
+            dir: run.dir.display().to_string(),
+            outcome: run.outcome,
+            tested: Tested::of(&run.meta),
+            actions: run.actions.clone(),
+            stale: run.meta.build.stale.clone(),
+        };
+        Self {
+            scenario: before.meta.run.scenario.clone().unwrap_or_default(),
+            before: side(before),
+            after: side(after),
+            changes: changes.list,
+        }
+    }
+
+    pub fn count(&self, direction: Direction) -> usize {
+        self.changes.iter().filter(|change| change.direction == direction).count()
+    }
+}
+
+impl Diff {
+    /// Pairs the runs by scenario. Of repeats, the one with the worst outcome stands for all.
+    pub fn between(before: &[PathBuf], after: &[PathBuf]) -> Result<Self> {
+        let read = |paths: &[PathBuf]| paths.par_iter().map(|path| Profile::read(path)).collect::<Result<Vec<_>>>();
+        let (before, after) = (read(before)?, read(after)?);
+        let (old, new) = (group(&before, &after), group(&after, &before));
+        let pairs = old.iter().filter_map(|(key, old)| Some(RunDiff::between(old, new.get(key)?)));
+        let mut scenarios: Vec<RunDiff> = pairs.collect();
+        scenarios.sort_by_key(|one| one.count(Direction::Regression) == 0);
+        let alone = |side: &BTreeMap<Key<'_>, &Profile>| {
+            let ids = side.keys().map(|key| key.0).filter(|id| scenarios.iter().all(|one| one.scenario != *id));
+            ids.map(str::to_owned).collect::<BTreeSet<String>>()
+        };
+        let (only_before, only_after) = (alone(&old), alone(&new));
+        if scenarios.is_empty() {
+            let list = |ids: &BTreeSet<String>| {
+                if ids.is_empty() { "nothing".to_owned() } else { Vec::from_iter(ids.iter().cloned()).join(", ") }
+            };
+            let what = format!(
+                "the two sides share no scenario: one has {}, the other {}",
+                list(&only_before),
+                list(&only_after)
+            );
+            return Err(Problem::new(what).fix("compare runs of the same scenario"));
+        }
+        Ok(Self { scenarios, only_before, only_after })
+    }
+
+    pub fn count(&self, direction: Direction) -> usize {
+        self.scenarios.iter().map(|one| one.count(direction)).sum()
+    }
+}
+
+/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent's version.
+type Key<'a> = (&'a str, Option<&'a String>);
+
+fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Profile> {
+    let mut chosen: BTreeMap<Key<'a>, &Profile> = BTreeMap::new();
+    for profile in side {
+        let meta = &profile.meta;
+        let shared = |value: &'a Option<String>, of: fn(&Profile) -> &Option<String>| {
+            let values = |runs: &[Profile]| -> BTreeSet<Option<String>> {
+                runs.iter()
+                    .filter(|run| run.meta.run.scenario == meta.run.scenario)
+                    .map(|run| of(run).clone())
+                    .collect()
+            };
+            value.as_ref().filter(|_| values(side) == values(other))
+        };
+        let variant = shared(&meta.run.replay_of, |run| &run.meta.run.replay_of)
+            .or_else(|| shared(&meta.setup.agent_version, |run| &run.meta.setup.agent_version));
+        let best = chosen.entry((meta.run.scenario.as_deref().unwrap_or_default(), variant)).or_insert(profile);
+        if (profile.outcome, meta.run.started_at) > (best.outcome, best.meta.run.started_at) {
+            *best = profile;
+        }
+    }
+    chosen
+}

@@ -1,0 +1,233 @@
+//! Matching events to their sources, one to one, and recording how each match fares.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::expected::Pair;
+use super::fields::{self, Checked, Inspection};
+use super::{actions, suggestion};
+use crate::judge::case::Case;
+use crate::judge::comparison::{Comparison, Ruling, Subject};
+use crate::judge::ledger::Ledger;
+use crate::judge::repair::Repair;
+use crate::judge::source::Source;
+use crate::record::Hop;
+use crate::record::did::Place;
+use crate::record::logged::Event;
+use crate::scenario::Rule;
+use crate::scenario::mapping::Change;
+use crate::store::LOG;
+use crate::text::count;
+
+/// How many sources an event without a key is tried against.
+const LOOKAHEAD: usize = 64;
+/// With more wrong fields than this, and another action, an event is no report of a source.
+const MOST_FAULTS: usize = 3;
+/// Fields that hold the same value. One fault in both is reported once.
+const TWINS: [(&str, &str); 2] = [("tool.command", "command.command"), ("tool.path", "file.path")];
+
+/// A source, and what became of it.
+pub struct Slot<'a> {
+    pub source: Source<'a>,
+    /// Whether its event must be in the log.
+    pub required: bool,
+    /// The lines of its events.
+    pub lines: Vec<usize>,
+}
+
+/// How badly an event fits a source. Less is better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Misfit {
+    faults: usize,
+    excused: usize,
+    optional: bool,
+}
+
+/// The sources of one channel.
+///
+/// An event that fits a source is matched at once. Any other waits until the log has ended, so that a false event
+/// cannot take the place of a true one that comes later.
+pub struct Roll<'a> {
+    case: &'a Case<'a>,
+    pub slots: Vec<Slot<'a>>,
+    /// By the label that their events have, the slots that have none yet.
+    open: HashMap<&'a str, VecDeque<usize>>,
+    labels: Vec<Vec<&'a str>>,
+    waiting: Vec<(usize, String, String)>,
+    pub unchecked: BTreeSet<String>,
+}
+
+impl<'a> Roll<'a> {
+    pub fn new(case: &'a Case<'a>, slots: Vec<Slot<'a>>, labels_of: impl Fn(&Source<'a>) -> Vec<&'a str>) -> Self {
+        let labels: Vec<Vec<&str>> = slots.iter().map(|slot| labels_of(&slot.source)).collect();
+        let mut open: HashMap<&str, VecDeque<usize>> = HashMap::new();
+        for (index, labels) in labels.iter().enumerate() {
+            labels.iter().for_each(|label| open.entry(label).or_default().push_back(index));
+        }
+        Self { case, slots, open, labels, waiting: Vec::new(), unchecked: BTreeSet::new() }
+    }
+
+    fn inspect(&self, slot: usize, event: &Event<'_>) -> Inspection {
+        fields::inspect(Pair { case: self.case, source: &self.slots[slot].source, event })
+    }
+
+    fn misfit(&self, slot: usize, event: &Event<'_>, ledger: &Ledger<'_>) -> Misfit {
+        let Slot { source, required, .. } = &self.slots[slot];
+        let inspection = self.inspect(slot, event);
+        let wrong: Vec<&Checked> = inspection.fields.iter().filter(|field| !field.kept).collect();
+        let excused = wrong.iter().filter(|field| ledger.would_excuse(&field.comparison(source, 0))).count();
+        Misfit { faults: wrong.len() - excused, excused, optional: !required }
+    }
+
+    fn best(
+        &self,
+        slots: impl Iterator<Item = usize>,
+        event: &Event<'_>,
+        ledger: &Ledger<'_>,
+    ) -> Option<(Misfit, usize)> {
+        let mut best: Option<(Misfit, usize)> = None;
+        for slot in slots.take(LOOKAHEAD) {
+            best = best.into_iter().chain([(self.misfit(slot, event, ledger), slot)]).min_by_key(|(misfit, _)| *misfit);
+            if best.is_some_and(|(misfit, _)| misfit == Misfit::default()) {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The open slots with this label: the required ones, and then the others.
+    fn candidates(&self, label: &str) -> impl Iterator<Item = usize> + Clone {
+        let open = self.open.get(label).into_iter().flatten().copied();
+        let (required, optional) =
+            (open.clone().filter(|slot| self.slots[*slot].required), open.filter(|slot| !self.slots[*slot].required));
+        required.take(LOOKAHEAD / 2).chain(optional)
+    }
+
+    /// Takes an event whose source is not known yet.
+    pub fn offer(&mut self, label: &str, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+        match self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0) {
+            Some((_, slot)) => self.join(slot, line, event, ledger),
+            None => self.waiting.push((line, label.to_owned(), event.line.to_owned())),
+        }
+    }
+
+    /// Matches the events that have waited. `is_complete` says that an event without a source is invented.
+    pub fn match_the_rest(&mut self, is_complete: bool, ledger: &mut Ledger<'_>) {
+        for (line, label, text) in std::mem::take(&mut self.waiting) {
+            let Ok(event) = Event::parse(&text) else { continue };
+            match self.nearest(&label, &event, ledger) {
+                Some(slot) => self.join(slot, line, &event, ledger),
+                None if is_complete => invented(self.case, line, &event, ledger),
+                None => {}
+            }
+        }
+    }
+
+    /// The source of an event that fitted none at first: one that it repeats, or else one that it reports wrongly.
+    fn nearest(&self, label: &str, event: &Event<'_>, ledger: &Ledger<'_>) -> Option<usize> {
+        let all = || (0..self.slots.len()).map(|index| (index, &self.slots[index]));
+        let fits = |(misfit, _): &(Misfit, usize)| misfit.faults == 0;
+        let open = self.best(self.candidates(label), event, ledger);
+        let filled = all().filter(|(index, slot)| !slot.lines.is_empty() && self.labels[*index].contains(&label));
+        let alike = filled
+            .filter(|(_, slot)| slot.source.window.zip(event.time()).is_none_or(|(window, time)| window.holds(time)));
+        let repeated = || self.best(alike.map(|(index, _)| index), event, ledger).filter(fits);
+        // Its label may be what is wrong.
+        let relabelled = || {
+            self.best(
+                all().filter(|(_, slot)| slot.required && slot.lines.is_empty()).map(|(index, _)| index),
+                event,
+                ledger,
+            )
+        };
+        let is_near = |(misfit, slot): &(Misfit, usize)| {
+            let has_action = actions::accepted(&self.slots[*slot].source).contains(&event.action());
+            has_action || (misfit.faults <= MOST_FAULTS && !misfit.optional)
+        };
+        let found = open.filter(fits).or_else(repeated).or(open.filter(is_near));
+        found.or_else(|| relabelled().filter(|(misfit, _)| misfit.faults <= MOST_FAULTS)).map(|(_, slot)| slot)
+    }
+
+    /// Records an event as a report of this slot's source.
+    pub fn join(&mut self, slot: usize, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+        for label in &self.labels[slot] {
+            let open = self.open.get_mut(label);
+            let _ = open.and_then(|open| open.remove(open.binary_search(&slot).ok()?));
+        }
+        self.slots[slot].lines.push(line);
+        let Slot { source, lines, .. } = &self.slots[slot];
+        ledger.timeline.add_logged(source, line, event);
+
+        let allowed =
+            if is_dropped(self.case, source) { 0 } else { source.record.map_or(1, |record| record.times_sent) };
+        let (wanted, logged) = (count(allowed, "time"), count(lines.len(), "time"));
+        let (did, sent) =
+            if source.record.is_some() { (None, Some(wanted.as_str())) } else { (Some(wanted.as_str()), None) };
+        let once = Comparison {
+            place: Some(Place { file: LOG, line }),
+            did,
+            sent,
+            logged: Some(&logged),
+            ..Comparison::of(Rule::Once, *source)
+        };
+        let ruling = ledger.record(lines.len() <= allowed, once);
+        ledger.add_repair(&ruling, || Repair::Remove { line });
+
+        let Inspection { fields, unchecked } = self.inspect(slot, event);
+        self.record_fields(Pair { case: self.case, source, event }, line, &fields, ledger);
+        self.unchecked.extend(unchecked);
+    }
+
+    fn record_fields(&self, pair: Pair<'_, '_>, line: usize, fields: &[Checked], ledger: &mut Ledger<'_>) {
+        let mut rulings: Vec<(&Checked, Ruling)> = Vec::new();
+        for field in fields {
+            let is_twin = |other: &Checked| TWINS.contains(&(&field.path, &other.path)) && other.logged == field.logged;
+            let comparison = field.comparison(pair.source, line);
+            let ruling = match rulings.iter().find(|(other, _)| is_twin(other)) {
+                Some((_, ruling)) if !field.kept => ruling.clone(),
+                _ => ledger.record(field.kept, comparison),
+            };
+            ledger.add_repair(&ruling, || Repair::Field {
+                line,
+                path: field.path.to_string(),
+                value: field.wanted.example(),
+            });
+            if matches!(ruling, Ruling::Broken(_)) {
+                ledger.suggest(&comparison, || suggestion::for_field(pair, field));
+            }
+            rulings.extend((!field.kept).then_some((field, ruling)));
+        }
+    }
+}
+
+/// Whether a mapping says that this source is no longer logged.
+pub fn is_dropped(case: &Case<'_>, source: &Source<'_>) -> bool {
+    fields::declared(case, source).any(|change| *change == Change::Dropped)
+}
+
+/// Records whether a source's event, or its record, is there.
+pub fn record_presence(case: &Case<'_>, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) {
+    let ruling = ledger.record(is_there, comparison);
+    let Some(source) = comparison.source() else { return };
+    ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
+    if matches!(ruling, Ruling::Broken(_)) && comparison.hop != Hop::DidToSent {
+        ledger.suggest(&comparison, || suggestion::for_dropped(source));
+    }
+}
+
+/// Records an event that nothing explains.
+pub fn invented(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+    let is_direct = event.channel() == crate::record::logged::Channel::Direct;
+    let claim = format!("{} {}", event.action(), event.subject());
+    let subject = format!("{} under the harness {}", event.action(), event.harness());
+    let hop = if is_direct { Hop::DidToLogged } else { Hop::SentToLogged };
+    let comparison = Comparison {
+        place: Some(Place { file: LOG, line }),
+        logged: Some(claim.trim_end()),
+        ..Comparison::new(Rule::Invented, hop, Subject::Named(&subject))
+    };
+    let ruling = ledger.record(false, comparison);
+    ledger.add_repair(&ruling, || Repair::Remove { line });
+    if is_direct && event.harness() != case.evidence.harness {
+        ledger.suggest(&comparison, || suggestion::for_added(event.action()));
+    }
+}

@@ -1,0 +1,173 @@
+//! The events that Beacon's hooks and its installer should write, worked out from what the agent did.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::did_to_sent::is_rejection;
+use super::links::{CLOCK_SLACK, working_hours};
+use crate::judge::case::Case;
+use crate::judge::source::{Source, Window};
+use crate::record::did::{Call, Turn};
+use crate::record::{Fate, Kind, ToolKind, Via};
+use crate::store::meta::Observed;
+
+/// How long before its session an install may have begun.
+const INSTALL_SLACK: SignedDuration = SignedDuration::from_mins(10);
+
+/// One event that should or may be in the log.
+pub struct Step<'a> {
+    pub source: Source<'a>,
+    pub required: bool,
+    /// Its place in its session, where that is certain. Steps that may come in any order share one.
+    pub rank: Option<usize>,
+}
+
+/// `sent` has a source for each sent record.
+pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
+    let (via, hours) = (case.meta.via(), working_hours(case));
+    let mut steps = Vec::new();
+    if via != Via::Ci {
+        let window = hours.map(|hours| Window { to: hours.from, ..hours.widened(INSTALL_SLACK) });
+        steps.push(Step { source: Source { window, ..Source::of(Kind::Install) }, required: true, rank: None });
+    }
+    if via == Via::System || may_have_hooks(case) {
+        let rejected =
+            sent.iter().filter(|source| is_rejection(source)).filter_map(|source| Some(source.call?.number)).collect();
+        let mut planner = Planner { case, rejected, hours: hours.map(|hours| hours.widened(CLOCK_SLACK)), steps };
+        case.did.sessions.keys().for_each(|session| planner.session(session));
+        steps = planner.steps;
+    }
+    // Only a system install promises hooks.
+    steps.iter_mut().for_each(|step| step.required &= via == Via::System || step.source.kind == Kind::Install);
+    steps
+}
+
+/// A scenario may install Beacon's hooks itself. Runs that do not say so go by whether any hook ran.
+fn may_have_hooks(case: &Case<'_>) -> bool {
+    let ran_hooks =
+        || case.did.ran_hooks || case.did.sessions.keys().any(|session| case.sent.hook_runs(session).next().is_some());
+    match case.meta.guest.hooks_installed {
+        _ if case.is_replay() => false,
+        Observed::Unknown => ran_hooks(),
+        seen => seen == Observed::Yes,
+    }
+}
+
+struct Planner<'a> {
+    case: &'a Case<'a>,
+    /// The numbers of the calls for which a rejection was sent.
+    rejected: Vec<usize>,
+    hours: Option<Window>,
+    steps: Vec<Step<'a>>,
+}
+
+impl<'a> Planner<'a> {
+    fn between(&self, from: Option<Timestamp>, to: Option<Timestamp>) -> Option<Window> {
+        self.hours.map(|hours| Window { from: from.unwrap_or(hours.from), to: to.unwrap_or(hours.to) })
+    }
+
+    /// How often the agent says that it ran a hook; `None` if it tells of no hook at all.
+    fn runs(&self, session: &str, kind: Kind, tool: Option<&str>) -> Option<usize> {
+        self.case.sent.hook_runs(session).next()?;
+        Some(self.case.sent.hook_runs(session).filter(|run| run.0 == kind && (tool.is_none() || run.1 == tool)).count())
+    }
+
+    fn session(&mut self, id: &'a str) {
+        let did = self.case.did;
+        let turns: Vec<(usize, &Turn)> =
+            did.turns.iter().enumerate().filter(|(_, turn)| turn.session == id && turn.subagent.is_none()).collect();
+        let prompts: Vec<_> = did.prompts.iter().enumerate().filter(|(_, prompt)| prompt.session == id).collect();
+        let processes = prompts.iter().filter(|(_, prompt)| !prompt.by_agent).count().max(1);
+        let first_step = self.steps.len();
+        let of = |kind, window| Source { session: Some(id), window, ..Source::of(kind) };
+        let (first_time, last_time) =
+            (turns.first().and_then(|(_, turn)| turn.time), turns.last().and_then(|(_, turn)| turn.time));
+        let (opening, closing) = match processes {
+            1 => (self.between(None, first_time), self.between(last_time, None)),
+            _ => (self.hours, self.hours),
+        };
+
+        self.add_many(of(Kind::HookStart, opening), processes, Some(0));
+        for (index, prompt) in prompts {
+            let next_turn = did.next_turn(id, None, prompt.time).filter(|_| processes == 1 && !prompt.by_agent);
+            let source =
+                Source { prompt: Some((index, prompt)), ..of(Kind::HookPrompt, self.between(None, next_turn)) };
+            self.steps.push(Step { source, required: !prompt.by_agent, rank: Some(1) });
+        }
+        did.calls.iter().filter(|call| call.session == id).for_each(|call| self.call(call));
+        let answers: Vec<&(usize, &Turn)> = turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
+        let has_ended =
+            did.main_session.as_deref() == Some(id) || turns.last().is_some_and(|(_, turn)| !turn.has_calls);
+        // An answer that was cut off, and then carried on, calls no hook.
+        let certain = self.runs(id, Kind::HookAnswer, None).unwrap_or(1);
+        for (from_end, (index, turn)) in answers.iter().rev().enumerate().rev() {
+            let window = if answers.len() == 1 { self.between(turn.time, None) } else { self.hours };
+            let rank = (answers.len() == 1).then_some(2 + index);
+            self.steps.push(Step { source: of(Kind::HookAnswer, window), required: from_end < certain, rank });
+        }
+        self.add_many(of(Kind::HookEnd, closing), processes, Some(usize::MAX));
+        if let Some(last) = self.steps.last_mut() {
+            last.required = has_ended;
+        }
+        if processes > 1 {
+            self.steps[first_step..].iter_mut().for_each(|step| step.rank = None);
+        }
+        self.further_runs(id, first_step);
+    }
+
+    fn add_many(&mut self, source: Source<'a>, times: usize, rank: Option<usize>) {
+        self.steps.extend((0..times).map(|_| Step { source, required: true, rank }));
+    }
+
+    /// The agent may run these hooks for its own reasons, as when it compacts a session.
+    fn further_runs(&mut self, session: &'a str, first_step: usize) {
+        for kind in [Kind::HookStart, Kind::HookAnswer, Kind::HookSubagentStart, Kind::HookSubagentStop] {
+            let planned = self.steps[first_step..].iter().filter(|step| step.source.kind == kind).count();
+            let further = self.runs(session, kind, None).unwrap_or(0).saturating_sub(planned);
+            self.add_many(Source { session: Some(session), window: self.hours, ..Source::of(kind) }, further, None);
+        }
+    }
+
+    fn call(&mut self, call: &'a Call) {
+        let did = self.case.did;
+        // Subagents work side by side, so nothing tells their calls from others that are alike.
+        let is_alone = !did.calls.iter().any(|other| other.in_subagent && other.tool == call.tool);
+        let turn = call.turn.filter(|_| is_alone);
+        let started = turn.and_then(|turn| did.turns[turn].time);
+        let window = self.between(started, started.and_then(|_| did.next_turn(&call.session, None, started)));
+        let rank = turn.map(|turn| 2 + turn);
+        let mut add = |kind, required, window, rank| {
+            self.steps.push(Step { source: Source { window, ..Source::of_call(kind, call) }, required, rank })
+        };
+
+        let ran = call.fate.ran() && !self.rejected.contains(&call.number);
+        if call.fate == Fate::Refused {
+            return;
+        }
+        // Beacon hooks the start of only the tools that it knows.
+        add(
+            Kind::HookBefore,
+            call.tool.kind != ToolKind::Other && !call.tool.is_rare && call.fate != Fate::Unfinished,
+            window,
+            rank,
+        );
+        if ran || call.fate == Fate::Unfinished {
+            add(Kind::HookAfter, ran, window, rank);
+        }
+        if call.tool.kind == ToolKind::Subagent && !call.fate.was_stopped() {
+            // One that runs in the background outlasts its call.
+            let open_ended = window.zip(self.hours).map(|(window, hours)| Window { to: hours.to, ..window });
+            for kind in [Kind::HookSubagentStart, Kind::HookSubagentStop] {
+                add(kind, call.fate == Fate::Succeeded, open_ended, None);
+            }
+        }
+        let asked = self.runs(&call.session, Kind::HookPermission, Some(&call.tool.name));
+        if asked.map_or(call.fate.was_stopped(), |times| times > 0) {
+            let required = asked.is_some() && call.fate == Fate::Unanswered;
+            self.steps.push(Step {
+                source: Source { window, ..Source::of_call(Kind::HookPermission, call) },
+                required,
+                rank,
+            });
+        }
+    }
+}

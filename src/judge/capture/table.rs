@@ -1,0 +1,351 @@
+//! What an event may hold: each field, its source, and the kinds of event that have it.
+//!
+//! The judge, `--mutate` and `docs/fields.md` all read this table. A field that is on another kind of event than
+//! these is out of place, and one that is not in the table is listed as unchecked.
+
+use crate::record::{Kind, Measure};
+use crate::scenario::Rule;
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kinds(u32);
+
+impl Kinds {
+    const fn one(kind: Kind) -> Self {
+        Self(1 << kind as u32)
+    }
+
+    /// In the order of their declaration, with both ends.
+    const fn range(first: Kind, last: Kind) -> Self {
+        Self((2 << last as u32) - (1 << first as u32))
+    }
+
+    const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn has(self, kind: Kind) -> bool {
+        self.0 & Self::one(kind).0 != 0
+    }
+}
+
+const NONE: Kinds = Kinds(0);
+const PROMPTS: Kinds = Kinds::one(Kind::Prompt).and(Kinds::one(Kind::HookPrompt));
+const DECISION: Kinds = Kinds::one(Kind::Decision);
+const RESULT: Kinds = Kinds::one(Kind::Result);
+const REQUEST: Kinds = Kinds::one(Kind::Request);
+const TOKENS: Kinds = Kinds::one(Kind::Tokens);
+const SPAN: Kinds = Kinds::one(Kind::Span);
+const AFTER: Kinds = Kinds::one(Kind::HookAfter);
+const INSTALL: Kinds = Kinds::one(Kind::Install);
+pub const LOG_RECORDS: Kinds = Kinds::range(Kind::Prompt, Kind::Activity);
+const POINTS: Kinds = Kinds::range(Kind::Tokens, Kind::Cost);
+const METRICS: Kinds = Kinds::range(Kind::Tokens, Kind::Metric);
+pub const SENT: Kinds = Kinds::range(Kind::Prompt, Kind::Span);
+pub const HOOKS: Kinds = Kinds::range(Kind::HookStart, Kind::HookEnd);
+const CALL_HOOKS: Kinds = Kinds::range(Kind::HookBefore, Kind::HookAfter);
+const SUBAGENT_HOOKS: Kinds = Kinds::range(Kind::HookSubagentStart, Kind::HookSubagentStop);
+pub const CALLS: Kinds = DECISION.and(RESULT).and(CALL_HOOKS);
+const CALL_ENDS: Kinds = RESULT.and(AFTER);
+const APPROVALS: Kinds = DECISION.and(Kinds::one(Kind::HookPermission));
+const AGENTS: Kinds = SENT.and(HOOKS);
+pub const ALL: Kinds = AGENTS.and(INSTALL);
+
+/// Where a field's right value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Truth {
+    Constant(&'static str),
+    Header(Header),
+    Guest(GuestFact),
+    Call(CallFact),
+    Envelope(EnvelopeFact),
+    Prompt,
+    Model,
+    TokenType,
+    Usage(Measure),
+    /// Nothing that a run does could rightly fill it.
+    Nothing,
+}
+
+/// What every event says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Header {
+    Time,
+    Action,
+    Category,
+    Severity,
+    Message,
+    Harness,
+    Session,
+    Truncated,
+}
+
+/// A fact of the guest, or of what was installed in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuestFact {
+    Hostname,
+    UserName,
+    UserId,
+    Origin,
+    BeaconVersion,
+    AgentVersion,
+    Directory,
+    Branch,
+}
+
+/// A fact of a tool call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallFact {
+    Name,
+    /// The name as `gen_ai` has it, which hooks fill only for MCP.
+    StandardName,
+    Id,
+    Operation,
+    Arguments,
+    Answer,
+    Command,
+    Output,
+    Duration,
+    ExitCode,
+    ErrorType,
+    Path,
+    FileOperation,
+    Language,
+    Diff,
+    DiffHash,
+    DiffBytes,
+    McpServer,
+    McpTool,
+    McpMethod,
+    NeedsApproval,
+    Decision,
+    DecisionReason,
+    SubagentId,
+    SubagentRole,
+}
+
+/// What OTLP says of a record, besides its attributes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EnvelopeFact {
+    Signal,
+    Severity,
+    Name,
+    Description,
+    Unit,
+    Value,
+    Shape,
+    Temporality,
+    Monotonic,
+    TraceId,
+    SpanId,
+    ParentSpanId,
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub path: &'static str,
+    /// The rule that a wrong value breaks.
+    pub rule: Rule,
+    pub truth: Truth,
+    /// The kinds that must have it, wherever its source has a value.
+    pub required: Kinds,
+    /// The further kinds that may.
+    pub allowed: Kinds,
+}
+
+impl Field {
+    pub fn belongs_on(&self, kind: Kind) -> bool {
+        self.required.has(kind) || self.allowed.has(kind)
+    }
+}
+
+/// The object that holds a copy of every attribute that was sent.
+pub const RAW_ATTRIBUTES: &str = "raw.attributes";
+
+const fn row(path: &'static str, rule: Rule, truth: Truth, required: Kinds, allowed: Kinds) -> Field {
+    Field { path, rule, truth, required, allowed }
+}
+
+const fn usage(measure: Measure, required: Kinds) -> Field {
+    row(measure.field(), Rule::Usage, Truth::Usage(measure), required, REQUEST)
+}
+
+const fn never(path: &'static str, rule: Rule) -> Field {
+    row(path, rule, Truth::Nothing, NONE, NONE)
+}
+
+#[rustfmt::skip]
+pub const FIELDS: &[Field] = {
+    use {CallFact as C, EnvelopeFact as E, GuestFact as G, Header as H, Rule as R};
+    use Truth::{Call, Constant, Envelope, Guest, Header as Head};
+    &[
+        row("timestamp",                  R::Time,     Head(H::Time),              ALL, NONE),
+        row("vendor",                     R::Field,    Constant("beacon"),         ALL, NONE),
+        row("product",                    R::Field,    Constant("endpoint-agent"), ALL, NONE),
+        row("schema_version",             R::Field,    Constant("1.0"),            ALL, NONE),
+        row("event.kind",                 R::Field,    Constant("agent_runtime"),  ALL, NONE),
+        row("event.action",               R::Action,   Head(H::Action),            ALL, NONE),
+        row("event.category",             R::Action,   Head(H::Category),          ALL, NONE),
+        row("severity",                   R::Field,    Head(H::Severity),          ALL, NONE),
+        row("message",                    R::Field,    Head(H::Message),           ALL, NONE),
+        row("field_truncated",            R::Field,    Head(H::Truncated),         NONE, AGENTS),
+        row("harness.name",               R::Session,  Head(H::Harness),           ALL, NONE),
+        row("session.id",                 R::Session,  Head(H::Session),           AGENTS, NONE),
+
+        row("endpoint.os",                R::Field,    Constant("linux"),          ALL, NONE),
+        row("endpoint.hostname",          R::Field,    Guest(G::Hostname),         ALL, NONE),
+        row("endpoint.agent_version",     R::Field,    Guest(G::BeaconVersion),    INSTALL, AGENTS),
+        row("user.name",                  R::Field,    Guest(G::UserName),         ALL, NONE),
+        row("user.uid",                   R::Field,    Guest(G::UserId),           NONE, ALL),
+        row("origin",                     R::Field,    Guest(G::Origin),           NONE, ALL),
+        row("harness.version",            R::Field,    Guest(G::AgentVersion),     NONE, AGENTS),
+        row("session.working_directory",  R::Field,    Guest(G::Directory),        HOOKS, SENT),
+        row("repository",                 R::Field,    Guest(G::Directory),        HOOKS, SENT),
+        row("branch",                     R::Field,    Guest(G::Branch),           HOOKS, SENT),
+
+        row("prompt.text",                R::Prompt,   Truth::Prompt,              PROMPTS, NONE),
+        row("model",                      R::Field,    Truth::Model,               SENT, HOOKS),
+        row("gen_ai.request.model",       R::Field,    Truth::Model,               NONE, REQUEST.and(POINTS)),
+        row("gen_ai.response.model",      R::Field,    Truth::Model,               NONE, REQUEST.and(POINTS)),
+        row("gen_ai.token.type",          R::Usage,    Truth::TokenType,           TOKENS, NONE),
+        usage(Measure::Input, REQUEST.and(TOKENS)),
+        usage(Measure::Output, REQUEST.and(TOKENS)),
+        usage(Measure::CacheRead, REQUEST.and(TOKENS)),
+        usage(Measure::CacheCreation, REQUEST.and(TOKENS)),
+        usage(Measure::Cost, Kinds::one(Kind::Cost)),
+
+        row("tool.name",                  R::Field,    Call(C::Name),              CALLS, NONE),
+        row("gen_ai.tool.name",           R::Field,    Call(C::StandardName),      CALLS, NONE),
+        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALLS),
+        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALLS),
+        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALLS),
+        row("gen_ai.tool.call.result",    R::Field,    Call(C::Answer),            NONE, CALL_ENDS),
+        row("command.command",            R::Command,  Call(C::Command),           CALLS, NONE),
+        row("tool.command",               R::Command,  Call(C::Command),           CALLS, NONE),
+        row("command.output",             R::Field,    Call(C::Output),            NONE, CALL_ENDS),
+        row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, AFTER),
+        row("command.exit_code",          R::Failure,  Call(C::ExitCode),          NONE, CALL_ENDS),
+        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, AFTER),
+        row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION),
+        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION),
+        row("file.operation",             R::Action,   Call(C::FileOperation),     CALLS, NONE),
+        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALLS),
+        row("file.diff",                  R::Field,    Call(C::Diff),              AFTER, NONE),
+        row("file.diff_hash",             R::Field,    Call(C::DiffHash),          AFTER, NONE),
+        row("file.diff_bytes",            R::Field,    Call(C::DiffBytes),         AFTER, NONE),
+        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.and(CALL_HOOKS), DECISION),
+        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.and(CALL_HOOKS), DECISION),
+        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALLS),
+        row("approval.required",          R::Decision, Call(C::NeedsApproval),     APPROVALS, NONE),
+        row("approval.decision",          R::Decision, Call(C::Decision),          APPROVALS, NONE),
+        row("approval.reason",            R::Decision, Call(C::DecisionReason),    APPROVALS, NONE),
+        row("raw.subagent.id",            R::Field,    Call(C::SubagentId),        SUBAGENT_HOOKS, NONE),
+        row("raw.subagent.type",          R::Field,    Call(C::SubagentRole),      SUBAGENT_HOOKS, NONE),
+
+        row("trace.id",                   R::Field,    Envelope(E::TraceId),       LOG_RECORDS.and(SPAN), NONE),
+        row("trace.span_id",              R::Field,    Envelope(E::SpanId),        LOG_RECORDS.and(SPAN), NONE),
+        row("trace.parent_span_id",       R::Field,    Envelope(E::ParentSpanId),  SPAN, NONE),
+        row("raw.otel_signal",            R::Field,    Envelope(E::Signal),        SENT, NONE),
+        row("raw.severity",               R::Field,    Envelope(E::Severity),      LOG_RECORDS, NONE),
+        row("raw.span_name",              R::Field,    Envelope(E::Name),          SPAN, NONE),
+        row("raw.metric_name",            R::Field,    Envelope(E::Name),          METRICS, NONE),
+        row("raw.metric_description",     R::Field,    Envelope(E::Description),   METRICS, NONE),
+        row("raw.metric_unit",            R::Field,    Envelope(E::Unit),          METRICS, NONE),
+        row("raw.metric_value",           R::Usage,    Envelope(E::Value),         POINTS, NONE),
+        row("raw.metric_type",            R::Field,    Envelope(E::Shape),         POINTS, NONE),
+        row("raw.metric_temporality",     R::Field,    Envelope(E::Temporality),   POINTS, NONE),
+        row("raw.metric_monotonic",       R::Field,    Envelope(E::Monotonic),     POINTS, NONE),
+
+        row("destination.type",           R::Field,    Constant("local_jsonl"),    INSTALL, NONE),
+        row("destination.mode",           R::Field,    Constant("file"),           INSTALL, NONE),
+        row("destination.status",         R::Field,    Constant("configured"),     INSTALL, NONE),
+        never("policy.id", R::Decision),
+        never("policy.name", R::Decision),
+        never("policy.decision", R::Decision),
+        never("policy.enforcement", R::Decision),
+        never("policy.reason", R::Decision),
+        never("health.component", R::Field),
+        never("health.status", R::Field),
+        never("health.reason", R::Field),
+    ]
+};
+
+impl Truth {
+    /// Its name in the docs.
+    pub fn describe(self) -> String {
+        let words = match self {
+            Self::Constant(value) => return format!("always `{value}`"),
+            Self::Usage(measure) => {
+                return format!("the {measure} that were sent, as an increment")
+                    .replace("cost that were", "cost that was");
+            }
+            Self::Header(header) => header.describe(),
+            Self::Guest(fact) => fact.describe(),
+            Self::Call(fact) => fact.describe(),
+            Self::Envelope(_) => "the OTLP record's own",
+            Self::Prompt => "the prompt",
+            Self::Model => "the model that was sent, or that the session used",
+            Self::TokenType => "the type of token that was sent",
+            Self::Nothing => "nothing in a run",
+        };
+        words.to_owned()
+    }
+}
+
+impl Header {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Time => "the time that was sent; for a hook, the model's turns before and after",
+            Self::Action => "the kind of event, and the kind of tool",
+            Self::Category => "the event's action",
+            Self::Severity => "`info`; `high` for a call that is logged as failed",
+            Self::Message => "the record's name; for a hook, plain words that name its step",
+            Self::Harness => "the agent; `endpoint` for Beacon's own event",
+            Self::Session => "the session",
+            Self::Truncated => "the size of what was sent or done",
+        }
+    }
+}
+
+impl GuestFact {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Hostname => "the guest's host name",
+            Self::UserName | Self::UserId => "the user who wrote the event",
+            Self::Origin => "`local`, or `ci` under `ci exec`",
+            Self::BeaconVersion => "the version that `endpoint status` gives",
+            Self::AgentVersion => "the agent's version",
+            Self::Directory => "the session's directory",
+            Self::Branch => "the git branch of the session's directory",
+        }
+    }
+}
+
+impl CallFact {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Name | Self::StandardName => "the tool's name",
+            Self::Id => "the call's id",
+            Self::Operation => "`execute_tool`; required for MCP",
+            Self::Arguments => "the call's input; required for MCP",
+            Self::Answer => "an MCP tool's answer",
+            Self::Command => "the command",
+            Self::Output => "listed as unchecked",
+            Self::Duration => "the duration that was sent",
+            Self::ExitCode => "the command's exit code",
+            Self::ErrorType => "the failure; required if no other field shows it",
+            Self::Path => "the path",
+            Self::FileOperation => "what the tool does to a file",
+            Self::Language => "the extension of `file.path`",
+            Self::Diff => "the text that was written",
+            Self::DiffHash | Self::DiffBytes => "`file.diff`",
+            Self::McpServer | Self::McpTool => "the MCP tool's name",
+            Self::McpMethod => "`tools/call`",
+            Self::NeedsApproval => "always true",
+            Self::Decision => "the decision",
+            Self::DecisionReason => "who decided; for a hook, its message",
+            Self::SubagentId | Self::SubagentRole => "the subagent",
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One run, and all that it is judged by.
+
+use std::borrow::Cow;
+
+use crate::record::{Did, Sent};
+use crate::scenario::condition::Fact;
+use crate::scenario::{Expectation, Gap, Mapping, Only, Scenario, Standards};
+use crate::secret::Secret;
+use crate::store::Evidence;
+use crate::store::meta::{Meta, ModelKind, Observed};
+
+/// What the user may choose about a judgement.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Excuse nothing.
+    pub no_known_gaps: bool,
+    /// Sought in the log if it is the key that the run used.
+    pub key: Option<Secret>,
+}
+
+/// What every check reads.
+pub struct Case<'a> {
+    pub evidence: &'a Evidence,
+    pub meta: &'a Meta,
+    pub did: &'a Did,
+    /// The tap's record, or else what the log says that it was sent.
+    pub sent: &'a Sent,
+    /// With its placeholders filled.
+    pub scenario: Scenario,
+    /// Those that may excuse something in this run.
+    pub gaps: Vec<&'a Gap>,
+    pub mappings: &'a [Mapping],
+    pub options: &'a Options,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(evidence: &'a Evidence, scenario: &Scenario, standards: &'a Standards, options: &'a Options) -> Self {
+        let meta = &evidence.meta;
+        // The reference collector has none of Beacon's faults, and none of a contributor's changes.
+        let tests_beacon = meta.build.tested != Observed::No;
+        let applies = |gap: &&Gap| !options.no_known_gaps && (tests_beacon || gap.is_agents());
+        Self {
+            evidence,
+            meta,
+            did: &evidence.did,
+            sent: evidence.echo.as_ref().unwrap_or(&evidence.sent),
+            scenario: scenario.expand(meta.run.canary.as_deref().unwrap_or_default()),
+            gaps: standards.gaps.iter().filter(applies).collect(),
+            mappings: if tests_beacon { &standards.mappings } else { &[] },
+            options,
+        }
+    }
+
+    pub fn canary(&self) -> &'a str {
+        self.meta.run.canary.as_deref().unwrap_or_default()
+    }
+
+    /// Whether [`Self::sent`] is the tap's own, whole record.
+    pub fn is_tapped(&self) -> bool {
+        self.evidence.coverage.sent.is_whole()
+    }
+
+    pub fn tests_beacon(&self) -> bool {
+        self.meta.build.tested != Observed::No
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.meta.run.replay_of.is_some()
+    }
+
+    /// A session that was killed loses what it had not flushed, through no fault of Beacon's.
+    pub fn was_killed(&self) -> bool {
+        self.meta.session.timed_out == Observed::Yes
+    }
+
+    /// Whether an expectation applies to the kind of model that this run had.
+    pub fn judges(&self, expectation: &Expectation) -> bool {
+        let scripted = self.meta.setup.model == Some(ModelKind::Scripted);
+        expectation.only.is_none_or(|only| scripted == (only == Only::Scripted))
+    }
+
+    /// The facts that are the same for every comparison of the run.
+    pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
+        match fact {
+            Fact::Via => Some(self.meta.via().to_string().into()),
+            Fact::Agent => Some(self.meta.agent().to_string().into()),
+            Fact::AgentVersion => self.meta.setup.agent_version.as_deref().map(Cow::from),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A scenario's expectations: which are met, and which miss only because of a known gap.
+
+use super::case::Case;
+use super::expectation::Matcher;
+use super::findings::Findings;
+use super::ledger::Ledger;
+use super::repair::{self, Repair};
+use super::wording::expectation_check;
+use crate::problem::Result;
+use crate::record::Log;
+use crate::record::logged::Event;
+use crate::scenario::Expectation;
+use crate::store::verdict::{Citation, Severity};
+use crate::text::count;
+
+/// Those that apply to a run, each with its index in the scenario.
+pub struct Expectations<'a> {
+    case: &'a Case<'a>,
+    matchers: Vec<(usize, Matcher)>,
+}
+
+impl<'a> Expectations<'a> {
+    pub fn new(case: &'a Case<'a>) -> Self {
+        let judged = case.scenario.expect.iter().enumerate().filter(|(_, expectation)| case.judges(expectation));
+        Self { case, matchers: judged.map(|(index, expectation)| (index, Matcher::new(expectation))).collect() }
+    }
+
+    pub fn event(&mut self, line: usize, event: &Event<'_>) {
+        self.matchers.iter_mut().for_each(|(_, matcher)| matcher.feed(line, event));
+    }
+
+    /// `rules_ran` says that did, sent and logged were compared, so that the ledger knows which gaps occurred.
+    pub fn report(&self, log: &Log, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) -> Result<()> {
+        match self.case.scenario.expect.len() - self.matchers.len() {
+            _ if self.matchers.is_empty() => {
+                _ = findings.warn("expect", "no expectation applies to this kind of model")
+            }
+            0 => {}
+            others => {
+                _ = findings
+                    .info("expect", format!("{} for another kind of model went unjudged", count(others, "expectation")))
+            }
+        }
+        for (index, matcher) in &self.matchers {
+            let Expectation { action, optional, why, .. } = &matcher.expectation;
+            let check = expectation_check(*index, action);
+            if matcher.is_met() {
+                findings.pass(check, format!("{} × {}", matcher.matched.count, matcher.wanted()));
+                continue;
+            }
+            let (summary, evidence) = matcher.explain();
+            let causes = self.causes(matcher, log, rules_ran, ledger)?;
+            causes.iter().for_each(|gap| ledger.excuse_miss(gap, &Citation::note(format!("{check}: {summary}"))));
+            if causes.is_empty() {
+                let (severity, summary) = if *optional {
+                    (Severity::Info, format!("optional: {summary}"))
+                } else {
+                    (Severity::Fail, summary)
+                };
+                findings.add(severity, check, summary).why(why.trim()).evidence(evidence);
+            }
+        }
+        Ok(())
+    }
+
+    /// The gaps without which the expectation would be met; none if it would miss anyway.
+    fn causes(&self, matcher: &Matcher, log: &Log, rules_ran: bool, ledger: &Ledger<'_>) -> Result<Vec<String>> {
+        let is_met_without = |gaps: &[&String]| -> Result<bool> {
+            let repairs: Vec<&Repair> = gaps.iter().flat_map(|gap| &ledger.repairs[*gap]).collect();
+            let mut again = Matcher::new(&matcher.expectation);
+            repair::each_event(log, &repairs, |line, event| again.feed(line, event)).map(|()| again.is_met())
+        };
+        let all: Vec<&String> = ledger.repairs.keys().collect();
+        for gap in &all {
+            if is_met_without(&[gap])? {
+                return Ok(vec![(*gap).clone()]);
+            }
+        }
+        if all.len() > 1 && is_met_without(&all)? {
+            return Ok(all.into_iter().cloned().collect());
+        }
+        // Where nothing shows what the log would be without it, the expectation's own word is taken.
+        let is_taken_at_its_word = |gap: &&String| {
+            let is_possible = if rules_ran {
+                ledger.occurred().any(|id| id == *gap)
+            } else {
+                self.case.gaps.iter().any(|known| known.id == **gap)
+            };
+            is_possible && matcher.candidates > 0 && !ledger.repairs.contains_key(*gap)
+        };
+        Ok(matcher.expectation.known_gap.iter().filter(is_taken_at_its_word).cloned().collect())
+    }
+}

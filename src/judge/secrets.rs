@@ -1,0 +1,102 @@
+//! `never_logged`: values that the scenario plants, and of which Beacon must leave no telling part.
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use super::comparison::{Comparison, Subject};
+use super::findings::{Findings, quote};
+use super::leak::each_hit;
+use super::ledger::Ledger;
+use super::wording::rule_check;
+use crate::problem::Result;
+use crate::record::Hop;
+use crate::record::did::Place;
+use crate::record::otlp::as_text;
+use crate::scenario::Rule;
+use crate::secret::{Finder, Hit, Sought};
+use crate::store::LOG;
+
+/// How much of the text before a value shows its shape, as in `TOKEN="`.
+const LEAD_BYTES: usize = 40;
+const MOST_SHAPES: usize = 20;
+
+/// One value.
+struct Planted {
+    subject: String,
+    /// Each way in which it was sent: the text before it, and the value.
+    shapes: BTreeSet<String>,
+    logged: bool,
+}
+
+/// The search for a scenario's values.
+pub struct Secrets {
+    finder: Finder,
+    planted: Vec<Planted>,
+}
+
+fn shape<'t>(text: &'t str, hit: &Hit) -> &'t str {
+    text.get(text.floor_char_boundary(hit.range.start.saturating_sub(LEAD_BYTES))..hit.range.end).unwrap_or_default()
+}
+
+impl Secrets {
+    pub fn new(case: &Case<'_>) -> Result<Self> {
+        let values = &case.scenario.never_logged;
+        let finder =
+            Finder::new(values.iter().map(|value| Sought::AnyPart(value)), &case.scenario.public_text(case.canary()))?;
+        let mut planted: Vec<Planted> = values
+            .iter()
+            .map(|value| Planted { subject: quote(value), shapes: BTreeSet::new(), logged: false })
+            .collect();
+        for text in texts_on_their_way(case).take_while(|_| !values.is_empty()) {
+            for hit in finder.find(text.as_bytes()) {
+                let shapes = &mut planted[hit.secret].shapes;
+                shapes.extend((shapes.len() < MOST_SHAPES).then(|| shape(&text, &hit).to_owned()));
+            }
+        }
+        Ok(Self { finder, planted })
+    }
+
+    pub fn line(&mut self, line: usize, text: &str, ledger: &mut Ledger<'_>) {
+        each_hit(&self.finder, text, |field, text, hit| {
+            let planted = &mut self.planted[hit.secret];
+            planted.logged = true;
+            let logged = shape(text, hit);
+            let shared_ending =
+                |sent: &&String| sent.chars().rev().zip(logged.chars().rev()).take_while(|(a, b)| a == b).count();
+            let sent = planted.shapes.iter().max_by_key(shared_ending).map(String::as_str);
+            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
+            ledger.record(
+                false,
+                Comparison { place: Some(Place { file: LOG, line }), field, sent, logged: Some(logged), ..comparison },
+            );
+        });
+    }
+
+    pub fn finish(&self, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+        for planted in self.planted.iter().filter(|planted| !planted.logged) {
+            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
+            planted
+                .shapes
+                .iter()
+                .for_each(|shape| _ = ledger.record(true, Comparison { sent: Some(shape), ..comparison }));
+            if planted.shapes.is_empty() {
+                let summary = format!(
+                    "{} is not known to have been sent, so its absence from the log proves nothing",
+                    planted.subject
+                );
+                findings
+                    .warn(rule_check(Rule::Secret), summary)
+                    .why("Have the agent use the value in a command or a prompt.");
+            }
+        }
+    }
+}
+
+/// What was sent. Without the tap, what was done is the best sign of it, with each call's input as JSON.
+fn texts_on_their_way<'a>(case: &'a Case<'a>) -> Box<dyn Iterator<Item = String> + 'a> {
+    if case.is_tapped() {
+        return Box::new(case.sent.records.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1)));
+    }
+    let prompts = case.did.prompts.iter().filter_map(|prompt| prompt.text.clone());
+    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())))
+}

@@ -1,0 +1,116 @@
+//! What an event should report: a record that was sent, or a step that a hook saw.
+
+use std::borrow::Cow;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::record::did::{Call, Prompt};
+use crate::record::otlp::as_text;
+use crate::record::sent::{Record, SentCall};
+use crate::record::{Fate, Hop, Kind, ToolUse};
+use crate::scenario::condition::Fact;
+
+/// The times between which something happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl Window {
+    /// The shortest that holds all these times.
+    pub fn around(times: impl IntoIterator<Item = Timestamp>) -> Option<Self> {
+        let instants = times.into_iter().map(|time| Self { from: time, to: time });
+        instants.reduce(|a, b| Self { from: a.from.min(b.from), to: a.to.max(b.to) })
+    }
+
+    #[must_use]
+    pub fn widened(self, slack: SignedDuration) -> Self {
+        Self {
+            from: self.from.checked_sub(slack).unwrap_or(self.from),
+            to: self.to.checked_add(slack).unwrap_or(self.to),
+        }
+    }
+
+    /// Beacon writes whole seconds, rounded down.
+    pub fn holds(self, logged: Timestamp) -> bool {
+        self.from.duration_since(logged) < SignedDuration::from_secs(1) && logged <= self.to
+    }
+}
+
+/// One thing that should become one event, with all that is known of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    pub kind: Kind,
+    pub record: Option<&'a Record>,
+    pub call: Option<&'a Call>,
+    /// With its index among the prompts.
+    pub prompt: Option<(usize, &'a Prompt)>,
+    /// The session in which it was done.
+    pub session: Option<&'a str>,
+    pub window: Option<Window>,
+}
+
+impl<'a> Source<'a> {
+    pub fn of(kind: Kind) -> Self {
+        Self { kind, record: None, call: None, prompt: None, session: None, window: None }
+    }
+
+    pub fn of_call(kind: Kind, call: &'a Call) -> Self {
+        Self { call: Some(call), session: Some(&call.session), ..Self::of(kind) }
+    }
+
+    /// The hop that ends in its event.
+    pub fn hop(&self) -> Hop {
+        if self.record.is_some() { Hop::SentToLogged } else { Hop::DidToLogged }
+    }
+
+    pub fn sent_call(&self) -> Option<&'a SentCall> {
+        self.record?.call()
+    }
+
+    /// The call and its input as they stood at this stage: a hook that runs before a call sees it as it was asked for.
+    pub fn done(&self) -> Option<(&'a ToolUse, &'a Value)> {
+        let call = self.call?;
+        let asked = call.asked.as_ref().filter(|_| self.kind == Kind::HookBefore);
+        Some(asked.map_or((&call.tool, &call.input), |(tool, input)| (tool, input)))
+    }
+
+    pub fn tool(&self) -> Option<&'a ToolUse> {
+        self.done().map(|(tool, _)| tool).or_else(|| Some(&self.sent_call()?.tool))
+    }
+
+    /// Whether it is the end of a call, and that call failed.
+    pub fn failed(&self) -> bool {
+        let was_done = || self.call.is_some_and(|call| call.fate == Fate::Failed);
+        matches!(self.kind, Kind::Result | Kind::HookAfter)
+            && self.sent_call().and_then(|sent| sent.failed).unwrap_or_else(was_done)
+    }
+
+    pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
+        match fact {
+            Fact::Kind => Some(<&str>::from(self.kind).into()),
+            Fact::Record => Some(self.record?.meaning.name.as_str().into()),
+            Fact::Tool => Some(self.tool()?.name.as_str().into()),
+            Fact::Path => self.tool()?.path.as_deref().map(Cow::from),
+            Fact::Fate => Some(<&str>::from(self.call?.fate).into()),
+            Fact::Temporality => {
+                Some(if self.record?.envelope.point()?.cumulative { "cumulative" } else { "delta" }.into())
+            }
+            Fact::Attribute(name) => Some(as_text(self.record?.attribute(name)?).into()),
+            _ => None,
+        }
+    }
+
+    /// Such as `tool_result` or `hook before`.
+    pub fn stage(&self) -> String {
+        self.record.map_or_else(|| self.kind.to_string().replace('-', " "), |record| record.meaning.name.clone())
+    }
+
+    /// The value that says most about it.
+    pub fn detail(&self) -> Option<&'a str> {
+        let by_did = self.call.map(|call| call.subject.as_str()).or_else(|| self.prompt?.1.text.as_deref());
+        self.record.map_or(by_did, |record| Some(record.detail()))
+    }
+}

@@ -1,0 +1,118 @@
+//! The sentences in which comparisons are reported.
+
+use super::comparison::{Comparison, Subject, around_difference};
+use super::findings::visible;
+use crate::record::Hop;
+use crate::scenario::Rule;
+use crate::store::verdict::{Citation, Values};
+
+/// The name of a rule's check, such as `capture.command`.
+pub fn rule_check(rule: Rule) -> String {
+    if rule == Rule::Leftovers { "uninstall.leftovers".to_owned() } else { format!("capture.{rule}") }
+}
+
+/// The name of an expectation's check, such as `expect[1].command.executed`.
+pub fn expectation_check(index: usize, action: &str) -> String {
+    format!("expect[{index}].{action}")
+}
+
+/// Such as `tool_result of Bash call 3`.
+fn subject(comparison: &Comparison<'_>) -> String {
+    match comparison.subject {
+        Subject::Named(name) => name.to_owned(),
+        Subject::Source(source) => match source.call {
+            Some(call) => format!("{} of {} call {}", source.stage(), call.tool.name, call.number),
+            None => source.stage(),
+        },
+    }
+}
+
+pub fn citation(comparison: &Comparison<'_>) -> Citation {
+    let note = match (comparison.rule, comparison.copy_of) {
+        (Rule::Leftovers, _) => visible(comparison.logged.unwrap_or_default()),
+        (_, Some(original)) => format!("{}: a copy of {original}", subject(comparison)),
+        (_, None) => subject(comparison),
+    };
+    match comparison.place {
+        Some(place) => Citation::at(place.file, place.line, note).field(comparison.field),
+        None => Citation::note(note),
+    }
+}
+
+pub fn values(comparison: &Comparison<'_>) -> Values {
+    let [did, sent, logged] = around_difference([comparison.did, comparison.sent, comparison.logged]);
+    let subject = match comparison.field {
+        "" => subject(comparison),
+        field => format!("{}: {field}", subject(comparison)),
+    };
+    Values { subject, did, sent, logged }
+}
+
+/// What is said of a rule.
+pub struct Wording {
+    pub kept: String,
+    pub broken: String,
+    pub why: String,
+}
+
+/// `agent` is the agent's name in a sentence.
+pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
+    let [kept, broken, why] = at_the_log(rule).map(str::to_owned);
+    if hop != Hop::DidToSent && rule != Rule::Sent {
+        return Wording { kept, broken, why };
+    }
+    let broken = match rule {
+        Rule::Sent => format!("{agent} did not send what the agent did"),
+        Rule::Invented => format!("{agent} sent something that the agent did not do"),
+        Rule::Session => format!("{agent} sent a record without its session, or with another"),
+        _ => format!("what {agent} sent is not what the agent did"),
+    };
+    let why = format!(
+        "Beacon chooses the settings under which {agent} sends telemetry. \
+         If `--beacon reference` shows this as well, {agent} is at fault."
+    );
+    Wording { kept: format!("{agent} sent what the agent did"), broken, why }
+}
+
+#[rustfmt::skip]
+fn at_the_log(rule: Rule) -> [&'static str; 3] {
+    match rule {
+        Rule::Sent => ["", "", ""],
+        Rule::Present => ["nothing is missing from the log", "something that happened was never logged",
+            "What is not in the log cannot be detected or audited."],
+        Rule::Once => ["nothing was logged twice", "something was logged more than once",
+            "Counts, and rules with a threshold, see actions that never happened."],
+        Rule::Invented => ["everything logged did happen", "an event claims something that never happened",
+            "An audit trail with false entries cannot be trusted."],
+        Rule::Order => ["events are in order", "events are out of the order in which they happened",
+            "Rules about sequences, such as a read and then an upload, depend on order."],
+        Rule::Session => ["sessions and harnesses are right", "an event has the wrong session or harness",
+            "Rules correlate events by session, and reports group them by harness."],
+        Rule::Time => ["times are right", "an event has the wrong time",
+            "Timelines, and rules with a time window, depend on it."],
+        Rule::Action => ["actions are right", "an event has the wrong action, category or operation",
+            "Rules select events by these, so they would miss this one."],
+        Rule::Decision => ["decisions are right", "a permission decision was logged wrongly",
+            "An audit must show what was allowed and what was denied."],
+        Rule::Command => ["commands are whole", "a logged command is not the one that ran",
+            "Rules about risky commands match on this text."],
+        Rule::Prompt => ["prompts are whole", "a logged prompt is not the one that was sent",
+            "Rules about prompt injection match on this text."],
+        Rule::Path => ["paths are right", "a logged path is not the one that was used",
+            "Rules about credential files match on the path."],
+        Rule::Mcp => ["MCP calls name their server and tool", "an MCP call has the wrong server or tool",
+            "Rules about MCP match on these names."],
+        Rule::Field => ["every other field is right", "a field is wrong, missing or out of place",
+            "Whatever reads the log takes each field at its word."],
+        Rule::Usage => ["tokens and cost add up", "tokens or cost do not add up",
+            "Spending reports are sums of these numbers."],
+        Rule::Failure => ["failed calls look failed", "the log misstates whether a call failed",
+            "An attempt and a success mean different things to an investigator."],
+        Rule::Secret => ["no `never_logged` value is in the log", "a `never_logged` value is in the log",
+            "Logs are shipped and shared, so secrets must be redacted from every field, `raw` included."],
+        Rule::Hooks => ["hooks logged each step", "a hook event is missing or wrong",
+            "A system install reports through hooks as well as OTLP, and each channel must work by itself."],
+        Rule::Leftovers => ["the uninstall left nothing behind", "the uninstall left something behind",
+            "Settings and hooks that remain go on sending or logging what the agent does."],
+    }
+}

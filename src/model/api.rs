@@ -1,0 +1,15 @@
+//! What both of our servers share of the Messages API.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+/// The API's own limit on a request.
+pub const LARGEST_REQUEST: usize = 32 << 20;
+
+/// An error in the API's shape, which an agent will not retry.
+pub fn api_error(status: StatusCode, message: &str) -> Response {
+    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}});
+    (status, [("x-should-retry", "false")], Json(body)).into_response()
+}

@@ -1,0 +1,265 @@
+//! What each mutation does to a copy of a run.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::copy::RunCopy;
+use super::mode::{Kind, Mutation};
+use crate::judge::{Matcher, Options};
+use crate::problem::{Context, Result};
+use crate::record::json::set;
+use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
+use crate::record::logged::{Channel, Event};
+use crate::record::{self, Sent};
+use crate::scenario::Scenario;
+use crate::secret::{Secret, random_hex};
+use crate::store::meta::Observed;
+use crate::store::{Evidence, LOG, OTLP, SavedRun};
+use crate::text::count;
+
+/// What a mutation may change: the files of `copy`, the `meta` of `run`, and the options.
+pub struct Target<'a> {
+    pub run: SavedRun,
+    pub copy: RunCopy,
+    /// Of the run before any damage.
+    pub evidence: &'a Evidence,
+    /// With its placeholders filled.
+    pub scenario: Scenario,
+    pub options: Options,
+}
+
+/// Says what was done; `None` if there was nothing to damage.
+pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<String>> {
+    let Target { run, copy, evidence, scenario, options } = target;
+    if !run.has(LOG) {
+        return Ok(None);
+    }
+    let [log, otlp] = [LOG, OTLP].map(|file| Copy { from: run.file(file), to: copy, file });
+    let (meta, sent) = (&mut run.meta, evidence.echo.as_ref().unwrap_or(&evidence.sent));
+    let uninstalled = meta.probes.uninstall_ran == Observed::Yes;
+    let in_meta = |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
+    match mutation {
+        Mutation::DropAction(action) => log.drop_all(|event| event.action() == action),
+        Mutation::Expectation(index) => match scenario.expect.get(*index) {
+            Some(expectation) => against_expectation(&log, Matcher::new(expectation)),
+            None => Ok(None),
+        },
+        Mutation::Plain(Kind::LeaveService) => {
+            meta.probes.uninstall_service_gone = Observed::No;
+            in_meta("left the service")
+        }
+        Mutation::Plain(Kind::DropRetainedLog) => {
+            meta.probes.uninstall_log_retained = Observed::No;
+            in_meta("deleted the log")
+        }
+        Mutation::Plain(Kind::LeaveFile) => {
+            meta.probes.uninstall_leftovers.push("file: /etc/beacon/left-by-a-mutation".to_owned());
+            in_meta("left a file")
+        }
+        Mutation::Plain(Kind::UnsendRecord) => {
+            let Some(prompt) = evidence.sent.records.iter().find(|record| record.meaning.kind == record::Kind::Prompt)
+            else {
+                return Ok(None);
+            };
+            let (name, another) = (format!("\"{}\"", prompt.message), format!("\"{}_unsent\"", prompt.message));
+            let changed = otlp.rewrite(|_, line| Some(vec![line.replace(&name, &another)]))?;
+            Ok((!changed.is_empty()).then(|| "took the prompt out of what was sent".to_owned()))
+        }
+        Mutation::Plain(Kind::PlantSecret) => {
+            let key = format!("sk-ant-selftest-{}{}", random_hex(12), random_hex(12));
+            options.key = Secret::new(&key);
+            meta.safety.credential_fingerprint = options.key.as_ref().map(Secret::fingerprint);
+            log.set_first("put a made-up key in", |_| Some(("leaked", json!(key))))
+        }
+        Mutation::Plain(Kind::DropHooks) => {
+            log.drop_all(|event| event.channel() == Channel::Direct && event.harness() == evidence.harness)
+        }
+        Mutation::Plain(Kind::LeakValue) => {
+            let value = scenario.never_logged.first();
+            log.set_first("put a `never_logged` value in", |_| Some(("leaked", json!(format!("password={}", value?)))))
+        }
+        Mutation::Plain(kind) => in_log(*kind, sent, &log),
+    }
+}
+
+fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {
+    let sent_as = |event: &Event<'_>| sent.records.iter().find(|record| record.message == event.text("message"));
+    let record = |event: &Event<'_>, kind| sent_as(event).filter(|record| record.meaning.kind == kind).map(drop);
+    let result = |event: &Event<'_>| record(event, record::Kind::Result);
+    let exported = |event: &Event<'_>| (event.channel() == Channel::Logs).then_some(());
+    let text = |event: &Event<'_>, path: &str| Some(event.text(path).to_owned()).filter(|text| !text.is_empty());
+    let half = |text: String| json!(text[..text.floor_char_boundary(text.len().min(80) / 2)]);
+    match kind {
+        Kind::CorruptLine => {
+            let mut numbers = Vec::new();
+            each_line(&log.from, MAX_LOG_LINE, |line| numbers.push(line.number))?;
+            let middle = numbers.get(numbers.len() / 2);
+            let changed =
+                log.rewrite(|number, _| (Some(&number) == middle).then(|| vec!["{\"timestamp\": broken".to_owned()]))?;
+            Ok(changed.first().map(|line| format!("replaced line {line} with broken JSON")))
+        }
+        Kind::DropCommands => log.drop_all(|event| event.action() == "command.executed"),
+        Kind::LoseEvent => {
+            log.replace_first("removed", |event| record(event, record::Kind::Request).map(|()| Vec::new()))
+        }
+        Kind::RepeatEvent => {
+            log.replace_first("repeated", |event| exported(event).map(|()| vec![event.line.to_owned(); 2]))
+        }
+        Kind::InventEvent => log.replace_first("added an event that was never sent after", |event| {
+            let mut invented = exported(event).and_then(|()| value_of(event))?;
+            set(&mut invented, "raw", json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } }));
+            Some(vec![event.line.to_owned(), invented.to_string()])
+        }),
+        Kind::SwapEvents => swap_neighbours(log),
+        Kind::DropSession => {
+            log.set_first("removed the session from", |event| exported(event).map(|()| ("session.id", Value::Null)))
+        }
+        Kind::ShiftTime => log.set_first("added two seconds to the time in", |event| {
+            Some((
+                "timestamp",
+                json!(exported(event).and(event.time())?.checked_add(SignedDuration::from_secs(2)).ok()?),
+            ))
+        }),
+        Kind::WrongAction => log.set_first("mislabelled", |event| {
+            record(event, record::Kind::Prompt).map(|()| ("event.action", json!("session.activity")))
+        }),
+        Kind::FlipDecision => log.set_first("reversed the decision in", |event| {
+            let opposite = if event.action() == "approval.denied" { "approval.allowed" } else { "approval.denied" };
+            record(event, record::Kind::Decision).map(|()| ("event.action", json!(opposite)))
+        }),
+        Kind::CutCommand => log.set_first("cut the command in", |event| {
+            Some(("command.command", half(exported(event).and(text(event, "command.command"))?)))
+        }),
+        Kind::CutPrompt => log.set_first("cut the prompt in", |event| {
+            Some(("prompt.text", half(exported(event).and(text(event, "prompt.text"))?)))
+        }),
+        Kind::WrongPath => log.set_first("cut the path in", |event| {
+            Some(("file.path", half(result(event).and(text(event, "file.path"))?)))
+        }),
+        Kind::WrongMcp => log.set_first("renamed the server in", |event| {
+            result(event)
+                .filter(|()| event.action() == "mcp.tool_invoked")
+                .map(|()| ("mcp.server", json!("another-server")))
+        }),
+        Kind::WrongTool => {
+            log.set_first("renamed the tool in", |event| result(event).map(|()| ("tool.name", json!("AnotherTool"))))
+        }
+        Kind::DoubleUsage => log.set_first("doubled the tokens in", |event| {
+            let tokens = event
+                .at("gen_ai.usage.input_tokens")?
+                .as_f64()
+                .filter(|n| *n > 0.0 && event.action() == "token.usage")?;
+            Some(("gen_ai.usage.input_tokens", json!((tokens * 2.0) as i64)))
+        }),
+        Kind::FakeFailure => log.set_first("marked as failed the successful call in", |event| {
+            let calls = || sent.records.iter().filter_map(|record| record.call());
+            let has_failed = calls().any(|call| call.failed == Some(true) && call.tool.name == event.text("tool.name"));
+            result(event).filter(|()| !has_failed).map(|()| ("error.type", json!("Invented")))
+        }),
+        _ => Ok(None),
+    }
+}
+
+/// Swaps the first two exported events, which an agent sends in one export.
+fn swap_neighbours(log: &Copy<'_>) -> Result<Option<String>> {
+    let (mut held, mut done) = (None, false);
+    let changed = log.rewrite(|_, line| {
+        Event::parse(line).ok().filter(|event| !done && event.channel() == Channel::Logs)?;
+        done = held.is_some();
+        Some(held.replace(line.to_owned()).map_or_else(Vec::new, |first| vec![line.to_owned(), first]))
+    })?;
+    Ok(changed.as_array().map(|[first, second]| format!("swapped lines {first} and {second}")))
+}
+
+/// Removes what meets an expectation, or adds what it forbids.
+fn against_expectation(log: &Copy<'_>, mut matcher: Matcher) -> Result<Option<String>> {
+    let expectation = matcher.expectation.clone();
+    if expectation.minimum() > 0 {
+        return log.drop_all(|event| {
+            let accepted = matcher.accepts(event);
+            matcher.feed(0, event);
+            accepted
+        });
+    }
+    log.replace_first("added the forbidden event after", |event| {
+        matcher.feed(0, event);
+        let mut forbidden = value_of(event)?;
+        set(&mut forbidden, "event.action", json!(expectation.action));
+        set(&mut forbidden, "forbidden", json!(expectation.contains));
+        expectation
+            .fields
+            .iter()
+            .filter(|path| !event.has(path))
+            .for_each(|path| set(&mut forbidden, path, json!("x")));
+        expectation.equals.iter().for_each(|(path, value)| set(&mut forbidden, path, value.clone()));
+        let line = forbidden.to_string();
+        let fits = Event::parse(&line).is_ok_and(|forbidden| matcher.accepts(&forbidden));
+        fits.then(|| vec![event.line.to_owned(), line])
+    })
+}
+
+fn value_of(event: &Event<'_>) -> Option<Value> {
+    serde_json::from_str(event.line).ok().filter(Value::is_object)
+}
+
+/// One file of a run, and the copy in which it is to be replaced.
+struct Copy<'a> {
+    from: PathBuf,
+    to: &'a RunCopy,
+    file: &'static str,
+}
+
+impl Copy<'_> {
+    /// Copies the file, putting what `edit` gives in place of a line. Returns the lines that changed.
+    fn rewrite(&self, mut edit: impl FnMut(usize, &str) -> Option<Vec<String>>) -> Result<Vec<usize>> {
+        let to = self.to.remove(self.file);
+        let cannot = || format!("cannot write {}", to.display());
+        let mut out = BufWriter::new(File::create_new(&to).context(cannot())?);
+        let (mut changed, mut written) = (Vec::new(), Ok(()));
+        each_line(&self.from, MAX_RECORD_LINE, |line| {
+            let edited = edit(line.number, &line.text).filter(|lines| *lines != [line.text.as_ref()]);
+            changed.extend(edited.as_ref().map(|_| line.number));
+            let text = edited.map_or(line.text, |lines| lines.join("\n").into());
+            if written.is_ok() {
+                written = writeln!(out, "{text}");
+            }
+        })?;
+        written.and_then(|()| out.flush()).context(cannot())?;
+        Ok(changed)
+    }
+
+    fn drop_all(&self, mut unwanted: impl FnMut(&Event<'_>) -> bool) -> Result<Option<String>> {
+        let changed = self.rewrite(|_, line| Event::parse(line).is_ok_and(|event| unwanted(&event)).then(Vec::new))?;
+        Ok((!changed.is_empty()).then(|| format!("removed {}", count(changed.len(), "event"))))
+    }
+
+    fn replace_first(
+        &self,
+        verb: &str,
+        mut edit: impl FnMut(&Event<'_>) -> Option<Vec<String>>,
+    ) -> Result<Option<String>> {
+        let mut done = false;
+        let changed = self.rewrite(|_, line| {
+            let lines = if done { None } else { edit(&Event::parse(line).ok()?) }?;
+            done = true;
+            Some(lines)
+        })?;
+        Ok(changed.first().map(|line| format!("{verb} line {line}")))
+    }
+
+    fn set_first(
+        &self,
+        verb: &str,
+        change: impl Fn(&Event<'_>) -> Option<(&'static str, Value)>,
+    ) -> Result<Option<String>> {
+        self.replace_first(verb, |event| {
+            let ((path, new), mut edited) = (change(event)?, value_of(event)?);
+            set(&mut edited, path, new);
+            Some(vec![edited.to_string()])
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Damaging a copy of a run, to prove that the checks can fail.
+
+mod copy;
+mod damage;
+mod mode;
+mod mutant;
+mod sweep;
+
+pub use mode::Mutation;
+pub use mutant::{Mutant, Original};
+pub use sweep::{Sweep, sweep};

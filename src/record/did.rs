@@ -1,0 +1,226 @@
+//! What the agent did: its sessions, prompts and calls, gathered from its output and its journal.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::call::{Fate, ToolKind, ToolUse};
+use super::output::{CallEnd, CallStart, Ending, Item, Line};
+use super::usage::Usage;
+
+/// How much of a command, a path or a prompt stands for it in a list.
+pub const SUBJECT_CHARS: usize = 400;
+
+/// A line of one of the run's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: &'static str,
+    pub line: usize,
+}
+
+/// One conversation. Several processes may work on it.
+#[derive(Clone, Debug, Default)]
+pub struct Session {
+    /// Every working directory that it had.
+    pub directories: BTreeSet<String>,
+    /// Every git branch that it was on. `None` stands for a directory outside git.
+    pub branches: BTreeSet<Option<String>>,
+    pub models: BTreeSet<String>,
+    /// The ids that its journal gives its subagents.
+    pub subagents: BTreeSet<String>,
+}
+
+/// Words that were given to the agent.
+#[derive(Clone, Debug)]
+pub struct Prompt {
+    pub session: String,
+    /// `None` if it is known only that there was one.
+    pub text: Option<String>,
+    /// The agent gave it to itself, and may or may not report it as a prompt.
+    pub by_agent: bool,
+    pub time: Option<Timestamp>,
+}
+
+/// One answer of the model.
+#[derive(Clone, Debug)]
+pub struct Turn {
+    pub session: String,
+    pub subagent: Option<String>,
+    pub time: Option<Timestamp>,
+    /// When the last of its calls ended. One without calls has none.
+    pub calls_ended: Option<Timestamp>,
+    pub has_calls: bool,
+    /// The least that it used: an agent may print a turn before its output is counted.
+    pub usage: Usage,
+}
+
+/// One tool call, from start to end.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub id: String,
+    /// Counted from 1.
+    pub number: usize,
+    pub place: Place,
+    pub session: String,
+    /// Its index among the turns.
+    pub turn: Option<usize>,
+    pub in_subagent: bool,
+    /// As it ran.
+    pub tool: ToolUse,
+    pub input: Value,
+    /// As the model asked for it, if a hook then changed it.
+    pub asked: Option<(ToolUse, Value)>,
+    /// The command, the path or the description.
+    pub subject: String,
+    pub fate: Fate,
+    pub exit_code: Option<i64>,
+    /// Kept only for an MCP call, the one kind whose answer Beacon logs.
+    pub answer: Option<String>,
+}
+
+/// All that the agent is known to have done.
+#[derive(Clone, Debug, Default)]
+pub struct Did {
+    /// The id of the session that the run started. Any other is a child's.
+    pub main_session: Option<String>,
+    pub sessions: BTreeMap<String, Session>,
+    pub prompts: Vec<Prompt>,
+    pub turns: Vec<Turn>,
+    pub calls: Vec<Call>,
+    /// Of the main session.
+    pub ending: Option<Ending>,
+    pub ran_hooks: bool,
+    turn_by_id: HashMap<String, usize>,
+    call_by_id: HashMap<String, usize>,
+}
+
+impl Did {
+    /// Adds what a line tells. The output and the journal overlap, and what both tell counts once.
+    pub fn add(&mut self, place: Place, mut line: Line) {
+        let session_id = line.session.clone().or_else(|| self.main_session.clone()).unwrap_or_default();
+        for item in std::mem::take(&mut line.items) {
+            match item {
+                Item::Started { model } => {
+                    self.main_session.get_or_insert_with(|| session_id.clone());
+                    self.session(&session_id).models.insert(model);
+                }
+                Item::Prompt { text, by_agent } => {
+                    self.prompts.push(Prompt {
+                        session: session_id.clone(),
+                        text: Some(text),
+                        by_agent,
+                        time: line.time,
+                    });
+                }
+                Item::Turn { id, model, usage } => {
+                    self.session(&session_id).models.insert(model);
+                    self.add_turn(id, &session_id, &line, usage);
+                }
+                Item::Call(start) => self.start_call(start, place, &session_id, &line),
+                Item::Rewritten { id, tool, input } => self.rewrite_call(&id, tool, input),
+                Item::Result(end) => self.end_call(end, line.time),
+                Item::HookRan => self.ran_hooks = true,
+                Item::Ended(ending) => self.end(ending),
+                Item::Text(_) | Item::Retry { .. } => {}
+            }
+        }
+        if let Some(directory) = line.directory {
+            let session = self.session(&session_id);
+            session.directories.insert(directory);
+            session.subagents.extend(line.subagent);
+            // A line without a time is the output's first, which names no branch.
+            session.branches.extend(line.time.map(|_| line.branch));
+        }
+    }
+
+    fn session(&mut self, id: &str) -> &mut Session {
+        self.sessions.entry(id.to_owned()).or_default()
+    }
+
+    fn add_turn(&mut self, id: String, session: &str, line: &Line, usage: Usage) {
+        let index = *self.turn_by_id.entry(id).or_insert(self.turns.len());
+        if index == self.turns.len() {
+            let session = session.to_owned();
+            self.turns.push(Turn { session, subagent: None, time: None, calls_ended: None, has_calls: false, usage });
+        }
+        let turn = &mut self.turns[index];
+        turn.subagent.clone_from(&line.subagent);
+        turn.time = turn.time.into_iter().chain(line.time).min();
+        turn.usage = turn.usage.merge(usage, f64::max);
+    }
+
+    fn start_call(&mut self, start: CallStart, place: Place, session: &str, line: &Line) {
+        if self.call_by_id.contains_key(&start.id) {
+            return;
+        }
+        let turn = self.turn_by_id.get(&start.turn).copied();
+        turn.into_iter().for_each(|turn| self.turns[turn].has_calls = true);
+        self.call_by_id.insert(start.id.clone(), self.calls.len());
+        self.calls.push(Call {
+            subject: start.subject().chars().take(SUBJECT_CHARS).collect(),
+            id: start.id,
+            number: self.calls.len() + 1,
+            place,
+            session: session.to_owned(),
+            turn,
+            in_subagent: line.subagent.is_some(),
+            tool: start.tool,
+            input: start.input,
+            asked: None,
+            fate: Fate::Unfinished,
+            exit_code: None,
+            answer: None,
+        });
+    }
+
+    fn call_mut(&mut self, id: &str) -> Option<&mut Call> {
+        self.calls.get_mut(*self.call_by_id.get(id)?)
+    }
+
+    fn rewrite_call(&mut self, id: &str, tool: ToolUse, input: Value) {
+        let Some(call) = self.call_mut(id) else { return };
+        let asked = (std::mem::replace(&mut call.tool, tool), std::mem::replace(&mut call.input, input));
+        call.asked.get_or_insert(asked);
+    }
+
+    fn end_call(&mut self, end: CallEnd, time: Option<Timestamp>) {
+        let Some(call) = self.call_mut(&end.id) else { return };
+        if call.fate == Fate::Unfinished {
+            (call.fate, call.exit_code) = (end.fate, end.exit_code);
+            call.answer = (call.tool.kind == ToolKind::Mcp).then_some(end.text);
+        }
+        if let Some(turn) = call.turn {
+            self.turns[turn].calls_ended = self.turns[turn].calls_ended.max(time);
+        }
+    }
+
+    fn end(&mut self, ending: Ending) {
+        for id in &ending.denied {
+            if let Some(call) = self.call_mut(id).filter(|call| !matches!(call.fate, Fate::Refused | Fate::Unanswered))
+            {
+                call.fate = Fate::Denied;
+            }
+        }
+        self.ending = Some(ending);
+    }
+
+    /// The index of the call with this id.
+    pub fn find_call(&self, id: &str) -> Option<usize> {
+        self.call_by_id.get(id).copied()
+    }
+
+    /// The time of the first turn after `time` in one line of conversation. Whatever came before it is over by then.
+    pub fn next_turn(&self, session: &str, subagent: Option<&str>, time: Option<Timestamp>) -> Option<Timestamp> {
+        let own = self.turns.iter().filter(|turn| turn.session == session && turn.subagent.as_deref() == subagent);
+        own.filter_map(|turn| turn.time).filter(|later| Some(*later) > time).min()
+    }
+
+    /// What the agent itself counted for a session, where it is known to be the whole of it.
+    pub fn total(&self, session: &str) -> Option<Usage> {
+        // A further prompt came from another process, whose own count is not known.
+        let prompts = self.prompts.iter().filter(|prompt| prompt.session == session && !prompt.by_agent).count();
+        let is_all_ours = self.main_session.as_deref() == Some(session) && prompts <= 1;
+        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| ending.usage)
+    }
+}

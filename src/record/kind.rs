@@ -1,0 +1,49 @@
+//! The kinds of thing that an event in Beacon's log can report.
+
+/// What an event reports, and by which channel. Gaps and mappings name these.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    Prompt,
+    /// A call was allowed or denied.
+    Decision,
+    /// A call ended.
+    Result,
+    /// The model answered a request.
+    Request,
+    Error,
+    Status,
+    /// An MCP server was connected.
+    Connection,
+    /// Any other log record.
+    Activity,
+    /// A data point of the token metric.
+    Tokens,
+    /// A data point of the cost metric.
+    Cost,
+    /// Any other metric, with all its points.
+    Metric,
+    Span,
+
+    HookStart,
+    HookPrompt,
+    HookBefore,
+    HookPermission,
+    HookAfter,
+    /// The agent finished an answer.
+    HookAnswer,
+    HookSubagentStart,
+    HookSubagentStop,
+    HookEnd,
+
+    /// Beacon's own note of its install.
+    Install,
+}
+
+impl Kind {
+    pub fn is_hook(self) -> bool {
+        (Self::HookStart..=Self::HookEnd).contains(&self)
+    }
+}

@@ -1,0 +1,85 @@
+//! Reading a JSON Lines file of any size, one line at a time.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use crate::file::{open, utf16_order};
+use crate::problem::{Context, Result};
+
+/// The longest line of Beacon's log that is read. Beacon's own limit is 64 KiB.
+pub const MAX_LOG_LINE: usize = 8 << 20;
+/// The longest line of a transcript or of recorded OTLP, where one line holds a whole file or batch.
+pub const MAX_RECORD_LINE: usize = 64 << 20;
+
+pub struct Line<'a> {
+    /// Counted from 1, blank lines included.
+    pub number: usize,
+    /// Trimmed. Bytes that are not UTF-8 become U+FFFD.
+    pub text: Cow<'a, str>,
+    /// The trimmed length in bytes.
+    pub length: usize,
+    /// The line passed the limit, and `text` is empty.
+    pub too_long: bool,
+}
+
+/// Visits each line that is not blank. A byte order mark, CRLF and UTF-16 make no difference.
+pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> Result<()> {
+    let mut read = || -> io::Result<()> {
+        let mut file = BufReader::with_capacity(1 << 16, open(path)?);
+        let mut source: Box<dyn BufRead> = match utf16_order(file.fill_buf()?) {
+            Some(unit) => Box::new(BufReader::new(FromUtf16 { file, unit, ready: Vec::new(), half: None })),
+            None => Box::new(file),
+        };
+        let mut buffer = Vec::new();
+        for number in 1.. {
+            buffer.clear();
+            if source.by_ref().take(limit as u64 + 2).read_until(b'\n', &mut buffer)? == 0 {
+                break;
+            }
+            let rest = if buffer.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
+            let bytes = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+            let length = bytes.len() + rest;
+            if length > limit || rest > 0 {
+                visit(Line { number, text: Cow::default(), length, too_long: true });
+            } else if length > 0 {
+                // The strict check is much the faster on valid text.
+                let text = std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+                visit(Line { number, text, length, too_long: false });
+            }
+        }
+        Ok(())
+    };
+    read().context(format!("cannot read {}", path.display()))
+}
+
+/// Visits each line of a text that is not blank, as [`each_line`] does for a file.
+pub fn each_line_of(text: &str, mut visit: impl FnMut(Line<'_>)) {
+    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+    lines.for_each(|(line, number)| visit(Line { number, text: line.into(), length: line.len(), too_long: false }));
+}
+
+/// Turns UTF-16 into UTF-8 as it is read.
+struct FromUtf16<R> {
+    file: R,
+    unit: fn([u8; 2]) -> u16,
+    ready: Vec<u8>,
+    /// The first half of a surrogate pair that ended the last block.
+    half: Option<u16>,
+}
+
+impl<R: Read> Read for FromUtf16<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.ready.is_empty() {
+            let mut block = Vec::new();
+            self.file.by_ref().take(4096).read_to_end(&mut block)?;
+            let pairs = block.as_chunks::<2>().0.iter().copied().map(self.unit);
+            let mut units: Vec<u16> = self.half.take().into_iter().chain(pairs).collect();
+            self.half = units.pop_if(|last| block.len() == 4096 && (0xd800..0xdc00).contains(last));
+            self.ready = String::from_utf16_lossy(&units).into_bytes();
+        }
+        let length = self.ready.as_slice().read(into)?;
+        self.ready.drain(..length);
+        Ok(length)
+    }
+}

@@ -1,0 +1,99 @@
+//! What one line of an agent's output, or of its journal, says.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::call::{Fate, ToolUse};
+use super::usage::Usage;
+
+/// One line: where and when it stands, and what it tells of.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    pub session: Option<String>,
+    /// Names the subagent that is speaking; none for the agent itself.
+    pub subagent: Option<String>,
+    pub time: Option<Timestamp>,
+    /// The agent's working directory.
+    pub directory: Option<String>,
+    /// The git branch there, if it has one.
+    pub branch: Option<String>,
+    pub items: Vec<Item>,
+}
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    /// A process began to work on the session.
+    Started {
+        model: String,
+    },
+    /// `by_agent` for one that the agent gives itself, such as the news that a background task has ended.
+    Prompt {
+        text: String,
+        by_agent: bool,
+    },
+    /// An answer of the model. It may repeat with the same id, and its counts may grow.
+    Turn {
+        id: String,
+        model: String,
+        usage: Usage,
+    },
+    Text(String),
+    Call(CallStart),
+    /// A hook changed a call's input before it ran.
+    Rewritten {
+        id: String,
+        tool: ToolUse,
+        input: Value,
+    },
+    Result(CallEnd),
+    HookRan,
+    Retry {
+        attempt: u64,
+        status: Option<u64>,
+    },
+    Ended(Ending),
+}
+
+/// A call as the model asked for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CallStart {
+    pub id: String,
+    /// The id of the turn. Calls that are made at once share it.
+    pub turn: String,
+    pub tool: ToolUse,
+    pub input: Value,
+}
+
+impl CallStart {
+    /// The part of the input that says most about the call.
+    pub fn subject(&self) -> String {
+        let telling = self.tool.command.as_deref().or(self.tool.path.as_deref()).or(self.input["description"].as_str());
+        telling.map_or_else(|| self.input.to_string(), str::to_owned)
+    }
+}
+
+/// What came of a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallEnd {
+    pub id: String,
+    pub fate: Fate,
+    pub text: String,
+    /// Where it is known.
+    pub exit_code: Option<i64>,
+}
+
+/// The agent's own account of a session that is over.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ending {
+    pub failed: Option<bool>,
+    pub text: String,
+    pub budget_spent: bool,
+    /// The model's API broke it off, with this status if there was one.
+    pub api_error: Option<Option<u16>>,
+    pub turns: Option<u64>,
+    /// Over all models, subagents included. The cost is by the agent's price list, also when nobody paid.
+    pub usage: Usage,
+    /// Ids of the calls that were denied.
+    pub denied: Vec<String>,
+}

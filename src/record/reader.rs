@@ -1,0 +1,135 @@
+//! Reading Beacon's log on several cores, and visiting its events in order.
+//!
+//! A worker parses a block of lines, waits until the visitor is handed to it, and hands it on. Events
+//! thus never change threads, which would cost more than the second core gains.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
+
+use super::json::mend_surrogates;
+use super::lines::{Line, MAX_LOG_LINE, each_line, each_line_of};
+use super::logged::Event;
+use crate::host::cores;
+use crate::problem::Result;
+
+const BLOCK_BYTES: usize = 1 << 17;
+const BLOCK_LINES: usize = 512;
+/// Visiting takes about a third of the time and cannot be shared, so more would only wait.
+const MOST_WORKERS: usize = 3;
+
+/// The event on a line, or why there is none.
+pub type Parsed<'a> = Result<Event<'a>, String>;
+
+/// Beacon's log. One in a file is streamed, and never held.
+#[derive(Clone, Debug)]
+pub enum Log {
+    File(PathBuf),
+    /// A damaged copy that was made to test the judge.
+    Text(Arc<str>),
+}
+
+impl Log {
+    /// Visits each line that is not blank, in order, though not always on the same thread.
+    pub fn each_event(&self, mut visit: impl FnMut(&Line<'_>, &Parsed<'_>) + Send) -> Result<()> {
+        match self {
+            Self::File(path) => return each_event(path, visit),
+            Self::Text(text) => each_line_of(text, |line| visit(&line, &Event::parse(&mend_surrogates(&line.text)))),
+        }
+        Ok(())
+    }
+}
+
+/// Some lines that one worker parses.
+#[derive(Default)]
+struct Block {
+    text: String,
+    /// Each without its text, and with the place where that ends.
+    lines: Vec<(Line<'static>, usize)>,
+}
+
+impl Block {
+    fn has_room_for(&self, line: &Line<'_>) -> bool {
+        self.lines.len() < BLOCK_LINES && self.text.len() + line.text.len() <= BLOCK_BYTES
+    }
+
+    fn push(&mut self, line: &Line<'_>) {
+        self.text.push_str(&line.text);
+        self.lines.push((Line { text: Cow::default(), ..*line }, self.text.len()));
+    }
+
+    /// If the block before it panicked, the visitor never comes.
+    fn visit<V: FnMut(&Line<'_>, &Parsed<'_>)>(&self, visitor: &Receiver<V>, next: &Sender<V>) {
+        let mut start = 0;
+        let with_text = |(line, end): &(Line<'_>, usize)| Line {
+            text: self.text[std::mem::replace(&mut start, *end)..*end].into(),
+            ..*line
+        };
+        let lines: Vec<Line<'_>> = self.lines.iter().map(with_text).collect();
+        let mended: Vec<Cow<'_, str>> = lines.iter().map(|line| mend_surrogates(&line.text)).collect();
+        let parsed: Vec<Parsed<'_>> = mended.iter().map(|text| Event::parse(text)).collect();
+        if let Ok(mut visit) = visitor.recv() {
+            lines.iter().zip(&parsed).for_each(|(line, event)| visit(line, event));
+            let _ = next.send(visit);
+        }
+    }
+}
+
+fn each_event<V: FnMut(&Line<'_>, &Parsed<'_>) + Send>(path: &Path, visit: V) -> Result<()> {
+    std::thread::scope(|scope| {
+        let start_worker = |_| {
+            let (inbox, blocks) = sync_channel::<(Block, Receiver<V>, Sender<V>)>(1);
+            scope.spawn(|| blocks.into_iter().for_each(|(block, visitor, next)| block.visit(&visitor, &next)));
+            inbox
+        };
+        let workers: Vec<_> = (0..cores().get().min(MOST_WORKERS)).map(start_worker).collect();
+        let (first, mut visitor) = channel();
+        let _ = first.send(visit);
+        let mut turns = workers.iter().cycle();
+        let mut deal = |block| {
+            let (next, following) = channel();
+            let _ = turns.next().map(|worker| worker.send((block, std::mem::replace(&mut visitor, following), next)));
+        };
+        let mut block = Block::default();
+        each_line(path, MAX_LOG_LINE, |line| {
+            if !block.has_room_for(&line) {
+                let fresh = Block { text: String::with_capacity(BLOCK_BYTES), lines: Vec::new() };
+                deal(std::mem::replace(&mut block, fresh));
+            }
+            block.push(&line);
+        })?;
+        deal(block);
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn log_of(lines: usize) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let line = |n: usize| format!("{{\"message\":\"{n}\",\"padding\":\"{}\"}}\n", "é".repeat(n % 7 * n % 900));
+        std::fs::write(&file, (1..=lines).map(line).collect::<String>()).unwrap();
+        file
+    }
+
+    #[test]
+    fn every_line_is_visited_once_and_in_order() {
+        for lines in [0, 1, BLOCK_LINES, 5000] {
+            let mut seen = Vec::new();
+            each_event(log_of(lines).path(), |line, event| {
+                seen.push((line.number, event.as_ref().unwrap().text("message").parse().unwrap()));
+            })
+            .unwrap();
+            assert_eq!(seen, Vec::from_iter((1..=lines).zip(1..=lines)));
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "a scoped thread panicked")]
+    fn a_panic_in_the_visitor_is_neither_a_hang_nor_a_shorter_log() {
+        let _ = each_event(log_of(5000).path(), |line, _| assert_ne!(line.number, 700));
+    }
+}

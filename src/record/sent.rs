@@ -1,0 +1,215 @@
+//! What the agent sent: each record that Beacon should turn into an event.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::call::ToolUse;
+use super::kind::Kind;
+use super::otlp::{Entry, Envelope, Increments, as_text};
+use super::usage::{Measure, Usage};
+
+/// What an agent's reader makes of an entry.
+#[derive(Clone, Debug)]
+pub struct Meaning {
+    pub kind: Kind,
+    /// The agent's short name for it, such as `tool_result`.
+    pub name: String,
+    pub session: Option<String>,
+    pub agent_version: Option<String>,
+    pub model: Option<String>,
+    /// Its time by its own attributes.
+    pub time: Option<Timestamp>,
+    pub detail: Detail,
+}
+
+/// What is particular to one kind of record.
+#[derive(Clone, Debug, Default)]
+pub enum Detail {
+    #[default]
+    None,
+    /// `None` if the agent withheld the text.
+    Prompt(Option<String>),
+    Call(Box<SentCall>),
+    /// Of a request.
+    Usage(Box<Usage>),
+    /// Of a data point. The amount is an increment, whichever temporality it was sent in.
+    Amount(Option<Measure>, f64),
+    /// The agent ran its hooks of this kind, for this tool if they concern a call.
+    HookRun(Kind, Option<String>),
+}
+
+/// A decision on a call, or its result.
+#[derive(Clone, Debug, Default)]
+pub struct SentCall {
+    pub id: Option<String>,
+    /// With the fullest form of its command.
+    pub tool: ToolUse,
+    /// Each form in which the command was sent, by the attribute that holds it.
+    pub command_forms: Vec<(&'static str, String)>,
+    pub decision: Option<Decision>,
+    pub failed: Option<bool>,
+    pub error_type: Option<String>,
+    pub duration_ms: Option<f64>,
+}
+
+/// A decision in the agent's own words.
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub word: String,
+    /// Who or what decided.
+    pub source: Option<String>,
+}
+
+/// Whether a decision's word allows or denies; `None` if it does neither.
+pub fn allows(word: &str) -> Option<bool> {
+    match word {
+        "accept" | "approve" | "approved" | "allow" | "allowed" => Some(true),
+        "reject" | "rejected" | "deny" | "denied" => Some(false),
+        _ => None,
+    }
+}
+
+/// One entry, with what it means.
+#[derive(Clone, Debug)]
+pub struct Record {
+    /// Its export's line in `otlp.jsonl`.
+    pub line: usize,
+    pub message: String,
+    /// Of a whole metric, when its export was seen.
+    pub time: Option<Timestamp>,
+    pub meaning: Meaning,
+    pub envelope: Envelope,
+    /// Shared, since most are the same on every record of a session.
+    pub attributes: Vec<Arc<(String, Value)>>,
+    /// More than 1 if the agent retried its export.
+    pub times_sent: usize,
+}
+
+impl Record {
+    pub fn attribute(&self, name: &str) -> Option<&Value> {
+        self.attributes.iter().find(|pair| pair.0 == name).map(|pair| &pair.1)
+    }
+
+    pub fn call(&self) -> Option<&SentCall> {
+        if let Detail::Call(call) = &self.meaning.detail { Some(call) } else { None }
+    }
+
+    pub fn prompt(&self) -> Option<&str> {
+        if let Detail::Prompt(text) = &self.meaning.detail { text.as_deref() } else { None }
+    }
+
+    /// The value that says most about it.
+    pub fn detail(&self) -> &str {
+        let of_call = self.call().map(|call| {
+            let decision = call.decision.as_ref().map(|decision| &decision.word);
+            decision.or(call.tool.command.as_ref()).or(call.tool.path.as_ref()).unwrap_or(&call.tool.name).as_str()
+        });
+        of_call.or(self.prompt()).unwrap_or(&self.meaning.name)
+    }
+
+    pub fn usage(&self) -> Usage {
+        match self.meaning.detail {
+            Detail::Usage(ref usage) => **usage,
+            Detail::Amount(counted, amount) => Usage::from_fn(|measure| (Some(measure) == counted).then_some(amount)),
+            _ => Usage::default(),
+        }
+    }
+
+    /// Whether a log loses nothing without it: a running total that has not moved, or a metric of the agent's runtime.
+    pub fn is_noise(&self) -> bool {
+        is_runtime_metric(&self.message) || matches!(self.meaning.detail, Detail::Amount(_, 0.0))
+    }
+}
+
+/// Beacon drops these on purpose.
+pub fn is_runtime_metric(name: &str) -> bool {
+    ["process.", "nodejs.", "runtime.nodejs.", "v8js."].iter().any(|start| name.starts_with(start))
+}
+
+/// All the records of a run.
+#[derive(Debug, Default)]
+pub struct Sent {
+    pub records: Vec<Record>,
+    /// The attributes that together tell one log record from every other, in any process.
+    key_attributes: &'static [&'static str],
+    by_key: HashMap<u64, usize>,
+    hasher: RandomState,
+    pairs: HashSet<Arc<(String, Value)>>,
+    names: HashSet<String>,
+    increments: Increments,
+}
+
+impl Sent {
+    pub fn new(key_attributes: &'static [&'static str]) -> Self {
+        Self { key_attributes, ..Self::default() }
+    }
+
+    /// `None` unless `attribute` gives one of the key's attributes.
+    fn key(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<u64> {
+        let parts: Vec<Option<String>> = self.key_attributes.iter().map(|name| attribute(name)).collect();
+        parts.iter().any(Option::is_some).then(|| self.hasher.hash_one(parts))
+    }
+
+    /// A retried export brings the same entry again.
+    fn key_of(&self, entry: &Entry, kind: Kind) -> Option<u64> {
+        match kind {
+            Kind::Span => entry.envelope.trace.as_ref().map(|trace| self.hasher.hash_one(&trace.span_id)),
+            // A point without a start was read back from the log, where its time is too coarse to tell it by.
+            Kind::Tokens | Kind::Cost => entry
+                .envelope
+                .point()?
+                .start
+                .map(|_| self.hasher.hash_one((&entry.message, entry.time, &entry.attributes.0))),
+            Kind::Metric => None,
+            _ => self.key(|name| entry.attributes.0.get(name).map(as_text)),
+        }
+    }
+
+    /// Adds an entry. Returns the record that it repeats, if it does.
+    pub fn add(&mut self, line: usize, entry: Entry, mut meaning: Meaning) -> Option<&mut Record> {
+        let next = self.records.len();
+        let index = self.key_of(&entry, meaning.kind).map_or(next, |key| *self.by_key.entry(key).or_insert(next));
+        if index != next {
+            return self.records.get_mut(index);
+        }
+        if let (Detail::Amount(_, amount), Some(increment)) = (&mut meaning.detail, self.increments.of(&entry)) {
+            *amount = increment;
+        }
+        let attributes = entry.attributes.0.into_iter().map(|pair| self.share(pair)).collect();
+        let Entry { message, time, envelope, .. } = entry;
+        self.records.push(Record { line, message, time, meaning, envelope, attributes, times_sent: 1 });
+        None
+    }
+
+    fn share(&mut self, pair: (String, Value)) -> Arc<(String, Value)> {
+        self.pairs.get(&pair).cloned().unwrap_or_else(|| {
+            self.names.insert(pair.0.clone());
+            let shared = Arc::new(pair);
+            self.pairs.insert(shared.clone());
+            shared
+        })
+    }
+
+    /// Looks up a log record by its attributes: `None` if they hold no key, and `Some(None)` if no record has it.
+    pub fn find(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<Option<usize>> {
+        self.key(attribute).map(|key| self.by_key.get(&key).copied())
+    }
+
+    /// Whether any record has an attribute of this name.
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    /// The records that tell of a run of the agent's hooks in one session: the kind of hook, and the tool.
+    pub fn hook_runs<'a>(&'a self, session: &'a str) -> impl Iterator<Item = (Kind, Option<&'a str>)> {
+        let own = self.records.iter().filter(move |record| record.meaning.session.as_deref() == Some(session));
+        own.filter_map(|record| match &record.meaning.detail {
+            Detail::HookRun(kind, tool) => Some((*kind, tool.as_deref())),
+            _ => None,
+        })
+    }
+}

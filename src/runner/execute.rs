@@ -1,0 +1,164 @@
+//! One run, from its directory to its verdict. The guest is removed on every way out.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::events::{Phase, RunEvent};
+use super::hostguard::Snapshot;
+use super::observations::Observations;
+use super::plan::{Common, KEPT_FOR, Task};
+use super::run::Run;
+use super::{replay, scenario};
+use crate::beacon::Fault;
+use crate::judge::judge;
+use crate::problem::{Advise, Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::{GuestSpec, Sandbox};
+use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
+use crate::store::{self, Evidence, Judged, NewRun, SavedRun};
+
+/// How a job ended.
+pub(super) enum Ending {
+    Judged(Box<Judged>),
+    /// The build turned out to be too old for the scenario.
+    Skipped(Problem),
+    /// The run could not even be saved.
+    Lost(Problem),
+}
+
+/// Also gives the dollars that were spent on the model.
+pub(super) async fn execute(run: Run, directory: NewRun, cancel: CancellationToken) -> (Ending, f64) {
+    let seen = match observe(&run, &directory, &cancel).await {
+        Ok(seen) => seen,
+        Err(ending) => return (ending, 0.0),
+    };
+    let spent = seen.meta.session.cost_usd.unwrap_or_default();
+    run.phase(Phase::Judge, None);
+    let judged = crate::cache::blocking(move || save_and_judge(&run, seen, &directory)).await;
+    match judged.advise("free some space, or give --out another folder") {
+        Ok(judged) => (Ending::Judged(judged.into()), spent),
+        Err(problem) => (Ending::Lost(problem), spent),
+    }
+}
+
+fn save_and_judge(run: &Run, seen: Observations, directory: &NewRun) -> Result<Judged> {
+    seen.save(directory, &run.key)?;
+    let saved = SavedRun::open(directory.path())?;
+    let judgement =
+        judge(&Evidence::read(&saved)?, &run.job.entry.scenario, &run.common.standards, &run.common.options.judge)?;
+    saved.save(&judgement.verdict, &judgement.fingerprint)?;
+    Ok(Judged { dir: saved.path, verdict: judgement.verdict, meta: saved.meta, judged_by: None })
+}
+
+fn opening_meta(run: &Run) -> Meta {
+    let Common { rig, name, .. } = &*run.common;
+    let mut meta = Meta::default();
+    match &run.job.task {
+        Task::Replay(recording) => meta = recording.inherited_meta(),
+        Task::Session { .. } => {
+            meta.safety.key_searched = rig.model.key().map(|_| true).into();
+            rig.model.record(&mut meta);
+        }
+    }
+    rig.build.record(&mut meta);
+    meta.build.rules_absent =
+        rig.build.binaries().map(|binaries| binaries.absent_rules(&run.scenario.detects)).unwrap_or_default();
+    meta.note("platform", run.scenario.platform);
+    meta.run = RunInfo {
+        format_version: Some(FORMAT_VERSION),
+        state: Some(RunState::Running),
+        scenario: Some(run.scenario.id.clone()),
+        scenario_file: run.job.entry.source.path().map(|path| path.display().to_string()),
+        canary: Some(run.canary.clone()),
+        batch: Some(name.clone()),
+        started_at: Some(Timestamp::now()),
+        retry_of: run.job.retry_of.clone(),
+        ..meta.run
+    };
+    let release = run.job.release();
+    (meta.setup.agent, meta.setup.agent_version) = (Some(release.name), release.version);
+    (meta.setup.provider, meta.setup.via) = (Some(rig.venue.kind.to_string()), Some(run.job.via()));
+    meta
+}
+
+async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> Result<Observations, Ending> {
+    let (started, home) = (Instant::now(), &run.common.rig.places.home);
+    let mut seen = Observations { meta: opening_meta(run), ..Observations::default() };
+    directory.write_meta(&seen.meta).advise("free some space, or give --out another folder").map_err(Ending::Lost)?;
+    seen.files.push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
+    run.outlet.announce(RunEvent::Started { job: run.id, dir: directory.path().to_owned() });
+    run.phase(Phase::Start, None);
+
+    let before = Snapshot::take(home).await;
+    let mut sandbox = None;
+    let name = store::history::name_of(directory.path());
+    let ended = cancel.run_until_cancelled(drive(run, name, &mut sandbox, &mut seen)).await;
+    let meta = &mut seen.meta;
+    meta.run.state = Some(if ended.is_some() { RunState::Finished } else { RunState::Interrupted });
+    let keep = run.common.options.keep_sandbox && ended.is_some();
+    let (mut problem, mut too_old) = (None, None);
+    match ended {
+        Some(Err(Fault::Ours(ours))) => problem = Some(ours),
+        Some(Err(Fault::TooOld(lack))) => too_old = Some(lack),
+        Some(Err(Fault::Beacon(failure) | Fault::Hung(failure))) => meta.conduct.failure = Some(failure),
+        Some(Ok(())) | None => {}
+    }
+    if let Some(sandbox) = sandbox {
+        meta.note("instance", sandbox.machine.id());
+        if let Some(problem) = &mut problem
+            && let Some(cause) = sandbox.machine.cause_of_death().await
+        {
+            problem.what = format!("{} ({cause})", problem.what);
+        }
+        problem = problem.or(release(run, sandbox, keep).await.err());
+    }
+    if let Some(Problem { what, fix }) = problem {
+        (meta.run.state, meta.run.error, meta.run.error_fix) = (Some(RunState::Aborted), Some(what), fix);
+    } else if let Some(lack) = too_old {
+        directory.discard();
+        return Err(Ending::Skipped(lack));
+    }
+    if let Some(gateway) = &run.gateway {
+        meta.session.cost_usd = Some(gateway.total().await.max(meta.session.cost_usd.unwrap_or_default()));
+    }
+    meta.safety.host_state = Some(before.compare(&Snapshot::take(home).await));
+    meta.run.duration_ms = started.elapsed().as_millis().try_into().ok();
+    Ok(seen)
+}
+
+async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut Observations) -> Result<(), Fault> {
+    let rig = &run.common.rig;
+    let agent = match &run.job.task {
+        Task::Session { agent, .. } => Some(agent.tool.clone()),
+        Task::Replay(_) => None,
+    };
+    let spec = GuestSpec {
+        name,
+        needs: run.job.needs(),
+        arch: rig.arch,
+        tools: agent.into_iter().chain(rig.build.tools()).collect(),
+        lifetime: run.common.lifetime(&run.job),
+        keepable: run.common.options.keep_sandbox,
+        provider_secret: rig.model.provider_secret().map(str::to_owned),
+    };
+    let (outlet, job) = (run.outlet.clone(), run.id);
+    let progress = Progress::new(move |update| outlet.offer(RunEvent::Provider { job, update }));
+    let sandbox = slot.insert(rig.venue.provider.start(&spec, &progress).await?);
+    tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
+    match &run.job.task {
+        Task::Session { .. } => scenario::play(run, &sandbox.guest, seen).await,
+        Task::Replay(recording) => replay::replay(run, &sandbox.guest, recording, seen).await,
+    }
+}
+
+async fn release(run: &Run, sandbox: Sandbox, keep: bool) -> Result<()> {
+    if !keep {
+        return sandbox.destroy().await;
+    }
+    let (id, until) = (sandbox.machine.id().to_owned(), Timestamp::now() + KEPT_FOR);
+    sandbox.keep(until).await?;
+    run.outlet.announce(RunEvent::Kept { job: run.id, provider: run.common.rig.venue.kind, sandbox: id, until });
+    Ok(())
+}

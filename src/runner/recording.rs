@@ -1,0 +1,67 @@
+//! What a saved run did and sent, as the input of a replay.
+
+use std::sync::Arc;
+
+use crate::problem::{Advise, Context, Problem, Result};
+use crate::record::lines::{MAX_RECORD_LINE, each_line};
+use crate::record::otlp::{Export, Signal};
+use crate::scenario::Entry;
+use crate::store::meta::{Meta, RunState, Safety, SessionInfo, TapInfo};
+use crate::store::{self, SavedRun};
+
+/// The exports of one run, and its record of what was done.
+pub struct Recording {
+    name: String,
+    pub(super) meta: Meta,
+    pub(super) entry: Arc<Entry>,
+    pub(super) exports: Vec<Export>,
+    /// Copied into the replay as they are.
+    pub(super) files: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Recording {
+    /// Its replay will be judged by `entry`.
+    pub fn load(run: &SavedRun, entry: Entry) -> Result<Self> {
+        let (name, meta, otlp) = (store::history::name_of(&run.path), run.meta.clone(), run.file(store::OTLP));
+        if meta.run.state.is_some_and(|state| state != RunState::Finished) || !otlp.is_file() {
+            return Err(Problem::new(format!("{name} has no recording of what {} sent", meta.agent().get().title()))
+                .fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
+        }
+        let mut exports = Vec::new();
+        each_line(&otlp, MAX_RECORD_LINE, |line| {
+            let known =
+                |export: Export| Signal::of_path(&export.path).map(|signal| Export { path: signal.path(), ..export });
+            let export = Export::parse(&line.text)
+                .and_then(|export| known(export).ok_or_else(|| Problem::new("unknown `path`")));
+            exports.push(export.map_err(|problem| problem.during(format!("{}:{}", otlp.display(), line.number))));
+        })?;
+        let exports = exports.into_iter().collect::<Result<_>>().advise("run the scenario again")?;
+        let wanted = [store::OTLP, store::TRANSCRIPT, store::JOURNAL, store::AGENT_RESULT].into_iter();
+        // One that the run saved and has lost is an error, or the replay would check less and not say so.
+        let wanted = wanted.filter(|file| run.has(file) || meta.run.evidence.iter().any(|saved| saved == file));
+        let read = |file| Ok((file, std::fs::read(run.file(file)).context(format!("cannot read {file} of {name}"))?));
+        let files = wanted.map(read).collect::<Result<_>>()?;
+        Ok(Self { name, meta, entry: Arc::new(entry), exports, files })
+    }
+
+    /// The facts about the agent's session, which no collector can change.
+    pub(super) fn inherited_meta(&self) -> Meta {
+        let Meta { setup, session, tap, safety, .. } = self.meta.clone();
+        let mut meta = Meta {
+            setup,
+            session: SessionInfo { cost_usd: None, quiescence_seconds: None, ..session },
+            tap: TapInfo { refused: Vec::new(), ..tap },
+            safety: Safety {
+                credential_source: safety.credential_source,
+                credential_secret_name: safety.credential_secret_name,
+                credential_fingerprint: safety.credential_fingerprint,
+                key_searched: safety.key_searched,
+                key_found_in: safety.key_found_in,
+                ..Safety::default()
+            },
+            ..Meta::default()
+        };
+        meta.run.replay_of = Some(self.name.clone());
+        meta
+    }
+}

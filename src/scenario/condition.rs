@@ -1,0 +1,80 @@
+//! The conditions with which a gap or a mapping picks out the comparisons that it is about.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use regex::Regex;
+use strum::IntoEnumIterator;
+
+use super::yaml;
+use crate::file::{Flaw, suggest};
+
+/// Something known about one comparison.
+#[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Fact {
+    Did,
+    Sent,
+    Logged,
+    /// The dotted path of the logged field.
+    Field,
+    /// What the logged value is a copy of, when it is not what it should be.
+    CopyOf,
+    /// What the event reports, such as `result` or `hook-after`.
+    Kind,
+    /// The agent's name for the record that was sent.
+    Record,
+    Tool,
+    /// The path that the tool was used on.
+    Path,
+    /// How the call ended.
+    Fate,
+    /// Of a data point: `delta` or `cumulative`.
+    Temporality,
+    /// The channel that logged the same thing first: `hook` or `collector`.
+    AlsoBy,
+    Via,
+    Agent,
+    AgentVersion,
+    /// An attribute of the sent record, written `sent.NAME`.
+    #[strum(serialize = "sent.NAME")]
+    Attribute(String),
+}
+
+/// Regular expressions on facts, all of which must match. A fact that a comparison lacks is empty.
+#[derive(Clone, Debug, Default)]
+pub struct Conditions(Vec<(Fact, Regex)>);
+
+impl Conditions {
+    /// Reads the mapping under `key` in a file's `text`.
+    pub fn parse(written: &BTreeMap<String, String>, key: &str, path: &Path, text: &str) -> Result<Self, Flaw> {
+        let condition = |(name, pattern): (&String, &String)| {
+            let flaw =
+                |what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, &format!("{key}.{name}")), what).fix(fix);
+            let names: Vec<&str> = Fact::iter().map(Into::into).collect();
+            let attribute = name.strip_prefix("sent.").map(|attribute| Fact::Attribute(attribute.to_owned()));
+            let fact = attribute.or_else(|| Fact::iter().find(|fact| <&str>::from(fact) == name));
+            let fact = fact.ok_or_else(|| flaw(&format!("unknown condition `{name}`"), &suggest(name, &names)))?;
+            if pattern.is_empty() {
+                return Err(flaw("an empty pattern matches everything", "write `^$` for an empty value"));
+            }
+            Ok((fact, Regex::new(pattern).map_err(|error| flaw(&bad_regex(&error), "correct it"))?))
+        };
+        written.iter().map(condition).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn are_met<'a>(&self, value_of: impl Fn(&Fact) -> Option<Cow<'a, str>>) -> bool {
+        self.0.iter().all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
+    }
+
+    pub fn tests(&self, fact: &Fact) -> bool {
+        self.0.iter().any(|(tested, _)| tested == fact)
+    }
+}
+
+/// The last line of the library's message, which draws the pattern above it.
+pub(super) fn bad_regex(error: &regex::Error) -> String {
+    let message = error.to_string();
+    format!("bad regular expression: {}", message.lines().last().unwrap_or_default().trim_start_matches("error: "))
+}

@@ -1,0 +1,229 @@
+//! The keys of a scenario file.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::lenient;
+use super::script::Step;
+
+/// The agent's work directory in a Linux guest.
+pub const WORKDIR: &str = "/home/agent/work";
+
+/// The id of the guest's user `agent`.
+pub const AGENT_UID: u32 = 1001;
+
+/// One session of an agent, and what Beacon's log must say about it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a scenario, with `id`, `prompt` and `expect`")]
+pub struct Scenario {
+    /// Names the scenario and its run directories: letters, digits, `.`, `_` and `-`.
+    #[serde(deserialize_with = "lenient::required_text")]
+    pub id: String,
+    /// One line, shown in lists.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub platform: Platform,
+    /// What the agent is asked.
+    #[serde(deserialize_with = "lenient::required_text")]
+    pub prompt: String,
+    /// A guest file in which the agent must leave the canary, as proof that it acted.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub sentinel: Option<String>,
+    /// A shell script run as the agent user in the work directory, before anything else.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub setup: Option<String>,
+    /// Claude Code's `--tools`. Unset offers the default tools, and `[]` none.
+    #[serde(default, deserialize_with = "lenient::optional_list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub tools: Option<Vec<String>>,
+    /// Claude Code's `--disallowedTools`.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub disallowed_tools: Vec<String>,
+    /// The session's directory, under the work directory.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub cwd: Option<String>,
+    /// Cut the guest off from every network.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub block_egress: bool,
+    /// The most a live run may spend, in US dollars. The default is 1, and with 0 it never runs live.
+    pub budget_usd: Option<f64>,
+    /// How long the session may take. The default is 600.
+    pub timeout_seconds: Option<i64>,
+    /// Added to the agent's environment.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// What the scripted model does, one turn an item.
+    pub script: Option<Vec<Step>>,
+    /// Events that must be in Beacon's log.
+    pub expect: Vec<Expectation>,
+    /// Values that must be in no log line, `raw` included.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub never_logged: Vec<String>,
+    /// Ids of rules that `beacon scan` must report.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub detects: Vec<String>,
+    /// Globs of the Beacon sources that this scenario tests, for `run --changed`.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub paths: Vec<String>,
+    /// Install Beacon, instead of running the session under `beacon ci exec`.
+    pub install: Option<Install>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Platform {
+    #[default]
+    Linux,
+    Windows,
+}
+
+/// An event that must be logged. One event must meet every condition.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an expectation, with `action` and `why`")]
+pub struct Expectation {
+    /// The event's `event.action`.
+    #[serde(deserialize_with = "lenient::required_text")]
+    pub action: String,
+    /// Text that must be in the event, outside `raw`.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub contains: Vec<String>,
+    /// Dotted paths that must be populated.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub fields: Vec<String>,
+    /// Dotted paths and the values they must have, type included.
+    #[serde(default)]
+    pub equals: BTreeMap<String, serde_json::Value>,
+    /// Dotted paths and regular expressions that their values must match.
+    #[serde(default)]
+    pub matches: BTreeMap<String, String>,
+    /// The fewest events that must match. The default is 1.
+    pub min_count: Option<i64>,
+    /// The most events that may match. With 0 the event must be absent.
+    pub max_count: Option<u64>,
+    /// An action that must come earlier in the same session.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub after: Option<String>,
+    /// Judge this with one kind of model only.
+    pub only: Option<Only>,
+    /// A miss is reported and does not fail the run.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub optional: bool,
+    /// The id of a known gap that excuses a miss.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub known_gap: Option<String>,
+    /// Why it matters; shown with a miss.
+    #[serde(deserialize_with = "lenient::required_text")]
+    pub why: String,
+}
+
+impl Expectation {
+    /// The fewest matches that will do.
+    pub fn minimum(&self) -> u64 {
+        let asked = self.min_count.and_then(|count| u64::try_from(count).ok()).unwrap_or(0);
+        if self.max_count == Some(0) { asked } else { asked.max(1) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Only {
+    Scripted,
+    Live,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "install settings, such as `mode: user`")]
+pub struct Install {
+    pub mode: InstallMode,
+    /// Beacon's `--service`. Unset passes no flag.
+    pub service: Option<Service>,
+    /// Status must say that the service runs.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub expect_status_running: bool,
+    /// Status must report this kind of service.
+    pub expect_service_kind: Option<Service>,
+    /// Boot systemd as PID 1.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub needs_real_systemd: bool,
+    /// The agent's account is known to NSS and absent from /etc/passwd.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub nss_only_user: bool,
+    /// An uninstall without root must be refused.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub verify_unprivileged_uninstall_fails: bool,
+    /// An uninstall must remove the service and keep the log.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub verify_uninstall: bool,
+    /// A second install must replace the running collector.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub verify_restart_on_reinstall: bool,
+    /// A failed install must leave one working collector.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub verify_rollback_on_failed_reinstall: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum InstallMode {
+    #[default]
+    User,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Service {
+    Auto,
+    Systemd,
+    Launchd,
+    #[serde(rename = "windows-service")]
+    #[strum(serialize = "windows-service")]
+    Windows,
+    None,
+}
+
+/// The text of a scenario that works, for `new`.
+pub fn template(id: &str) -> String {
+    // Quoted, since an id such as `null` or `007` would read as something else.
+    format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
+}
+
+impl Scenario {
+    /// In US dollars.
+    pub fn budget(&self) -> f64 {
+        self.budget_usd.unwrap_or(1.0).max(0.0)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).map_or(600, i64::unsigned_abs))
+    }
+
+    /// What the scenario says openly. A piece of a secret that is also in here gives nothing away.
+    pub fn public_text(&self, canary: &str) -> String {
+        let texts = [&self.prompt].into_iter().chain(&self.setup).chain(&self.sentinel).chain(&self.never_logged);
+        let calls = self.script.iter().flatten().map(Step::text);
+        let all: Vec<String> = texts.cloned().chain(calls).chain([canary, self.workdir()].map(str::to_owned)).collect();
+        all.join(" ")
+    }
+
+    pub(super) fn workdir(&self) -> &'static str {
+        match self.platform {
+            Platform::Linux => WORKDIR,
+            Platform::Windows => r"C:\beacon-sandbox\work",
+        }
+    }
+}

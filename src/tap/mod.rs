@@ -1,0 +1,14 @@
+//! Records what an agent sends to the collector, without changing it.
+//!
+//! The tap reads the packets on the guest's loopback, so the agent's settings, transport and ports stay as Beacon
+//! made them. Where a guest allows no capture, a gRPC proxy stands in.
+
+pub mod decode;
+mod grpc;
+mod http;
+mod packets;
+mod proxy;
+mod recorder;
+mod report;
+
+pub use recorder::Tap;
