@@ -45,7 +45,10 @@ impl Live {
 
     pub fn feed(&mut self, line: &str) {
         let line = line.trim();
-        self.lines += usize::from(!line.is_empty());
+        if line.is_empty() {
+            return;
+        }
+        self.lines += 1;
         if let Ok(event) = Event::parse(line) {
             bump(&mut self.actions, event.action());
             self.matchers.iter_mut().for_each(|matcher| matcher.feed(self.lines, &event));

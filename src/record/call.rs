@@ -40,8 +40,6 @@ pub struct ToolUse {
     pub written: Option<String>,
     /// Another name under which the agent may show this call to hooks.
     pub alias: Option<&'static str>,
-    /// It is a seldom used tool of its kind, whose start Beacon need not hook.
-    pub is_rare: bool,
 }
 
 impl ToolUse {

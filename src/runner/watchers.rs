@@ -129,7 +129,7 @@ impl LogWatcher {
         let (live, unread) = &mut *self.live.lock().unwrap_or_else(PoisonError::into_inner);
         unread.extend_from_slice(bytes);
         let lines: Vec<u8> = unread.drain(..whole_lines(unread)).collect();
-        for line in String::from_utf8_lossy(&lines).lines() {
+        for line in String::from_utf8_lossy(&lines).lines().filter(|line| !line.is_empty()) {
             live.feed(line);
             self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line.as_bytes())));
         }

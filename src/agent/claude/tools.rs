@@ -39,6 +39,5 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
         written: first(&["content", "new_string", "new_source"]),
         // A monitor's command passes through the shell's hooks.
         alias: (name == "Monitor").then_some("Bash"),
-        is_rare: matches!(name, "NotebookEdit" | "PowerShell" | "pwsh"),
     }
 }

@@ -107,6 +107,8 @@ fn command(pair: Pair<'_, '_>, tool: &ToolUse) -> Expected {
     let source = pair.source;
     let Some(command) = told(pair, tool).command.clone() else { return Wanted::Nothing.into() };
     let wanted = Wanted::Text(command, TEXT_LIMIT);
+    let was_not_sent =
+        source.kind == Kind::Decision && source.sent_call().is_some_and(|sent| sent.tool.command.is_none());
     // A call may be decided on before a hook changes it.
     let asked =
         source.call.and_then(|call| call.asked.as_ref()?.0.command.clone()).filter(|_| source.kind == Kind::Decision);
@@ -116,7 +118,7 @@ fn command(pair: Pair<'_, '_>, tool: &ToolUse) -> Expected {
     let wanted = asked.filter(is_as_asked).map_or(wanted, |asked| Wanted::Text(asked, TEXT_LIMIT));
     Expected {
         did: source.done().and_then(|(done, _)| done.command.clone()),
-        ..wanted.optional_if(tool.kind != ToolKind::Shell)
+        ..wanted.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::roll::{Roll, Slot, is_dropped, record_presence};
+use super::roll::{Roll, Slot, is_dropped};
 use super::{actions, steps};
 use crate::judge::case::Case;
 use crate::judge::comparison::Comparison;
@@ -92,12 +92,7 @@ impl<'a> Hooks<'a> {
         for Slot { source, lines, .. } in self.roll.slots.iter().filter(|slot| slot.required) {
             let rule = if source.kind == Kind::Install { Rule::Present } else { Rule::Hooks };
             let (place, did) = (source.call.map(|call| call.place), source.detail().or(Some(actions::usual(source))));
-            record_presence(
-                self.case,
-                !lines.is_empty(),
-                Comparison { place, did, ..Comparison::of(rule, *source) },
-                ledger,
-            );
+            self.roll.require(!lines.is_empty(), Comparison { place, did, ..Comparison::of(rule, *source) }, ledger);
         }
     }
 

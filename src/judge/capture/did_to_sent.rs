@@ -6,10 +6,12 @@ use strum::IntoEnumIterator;
 
 use super::fidelity::TEXT_LIMIT;
 use super::links::is_same_tool;
-use super::roll::record_presence;
+use super::roll::{Slot, record_presence};
+use super::table;
 use crate::judge::case::Case;
-use crate::judge::comparison::{Comparison, Subject};
+use crate::judge::comparison::{Comparison, Ruling, Subject};
 use crate::judge::ledger::Ledger;
+use crate::judge::repair::Repair;
 use crate::judge::source::Source;
 use crate::record::did::{Call, Place};
 use crate::record::sent::{SentCall, allows};
@@ -20,21 +22,18 @@ use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 use crate::text::count;
 
-/// `sources` has one for each sent record.
-pub fn check(case: &Case<'_>, sources: &[Source<'_>], ledger: &mut Ledger<'_>) {
-    let mut pass = Pass { case, sources, ledger };
+/// `slots` has one for each sent record. Their lines serve only to say how the log would be without a gap.
+pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
+    let sources: &[Source<'_>] = &slots.iter().map(|slot| slot.source).collect::<Vec<_>>();
+    let has_sent = |session: &&String| sources.iter().any(|source| source.session == Some(session.as_str()));
+    let (heard, silent): (Vec<&String>, Vec<&String>) = case.did.sessions.keys().partition(has_sent);
+    let mut pass = Pass { case, sources, heard, ledger };
     pass.refused_addresses();
-    if sources.is_empty() {
-        let session = format!("a session with {}", count(case.did.calls.len(), "tool call"));
-        let comparison =
-            Comparison { did: Some(&session), sent: Some("nothing at all"), ..named(Rule::Sent, "telemetry") };
-        pass.ledger.record(false, comparison);
-        return;
-    }
-    sources.iter().for_each(|source| pass.sent_record(source));
+    silent.into_iter().for_each(|session| pass.silent_session(session));
+    slots.iter().for_each(|slot| pass.sent_record(slot));
     pass.prompts();
     pass.calls();
-    case.did.sessions.keys().for_each(|session| pass.usage(session));
+    pass.heard.clone().into_iter().for_each(|session| pass.usage(session));
 }
 
 fn named(rule: Rule, name: &str) -> Comparison<'_> {
@@ -50,9 +49,12 @@ pub fn is_rejection(source: &Source<'_>) -> bool {
     source.sent_call().and_then(|sent| allows(&sent.decision.as_ref()?.word)) == Some(false)
 }
 
+/// The pass under way.
 struct Pass<'p, 'a, 'l> {
     case: &'p Case<'a>,
     sources: &'p [Source<'a>],
+    /// The sessions of which anything was sent.
+    heard: Vec<&'p String>,
     ledger: &'p mut Ledger<'l>,
 }
 
@@ -66,10 +68,29 @@ impl Pass<'_, '_, '_> {
         }
     }
 
-    fn compare(&mut self, rule: Rule, source: &Source<'_>, field: &str, [did, sent]: [Option<&str>; 2], kept: bool) {
+    /// One finding, in place of one for each thing that it did.
+    fn silent_session(&mut self, session: &String) {
+        let did = self.case.did;
+        let calls = count(did.calls.iter().filter(|call| call.session == *session).count(), "tool call");
+        let kind = if did.main_session.as_ref() == Some(session) { "session" } else { "child session" };
+        let done = format!("a {kind} with {calls}");
+        self.ledger.record(
+            false,
+            Comparison { did: Some(&done), sent: Some("nothing at all"), ..named(Rule::Sent, "telemetry") },
+        );
+    }
+
+    fn compare(
+        &mut self,
+        rule: Rule,
+        source: &Source<'_>,
+        field: &str,
+        [did, sent]: [Option<&str>; 2],
+        kept: bool,
+    ) -> Ruling {
         let file = if self.case.is_tapped() { OTLP } else { LOG };
         let place = source.record.map(|record| Place { file, line: record.line });
-        self.ledger.record(kept, Comparison { place, field, did, sent, ..about(rule, source) });
+        self.ledger.record(kept, Comparison { place, field, did, sent, ..about(rule, source) })
     }
 
     /// The agent's output alone does not show its children, nor its subagents' subagents.
@@ -81,18 +102,21 @@ impl Pass<'_, '_, '_> {
     }
 
     /// Holds one record to what was done.
-    fn sent_record(&mut self, source: &Source<'_>) {
+    fn sent_record(&mut self, slot: &Slot<'_>) {
+        let source = &slot.source;
         let Some(record) = source.record.filter(|_| source.kind != Kind::Metric) else { return };
         let sent = record.meaning.session.as_deref();
         let did = source.call.map(|call| call.session.as_str()).or(self.case.did.main_session.as_deref());
-        let is_known = |session: &str| {
-            self.case.did.sessions.contains_key(session) || !self.case.evidence.coverage.journal.is_whole()
-        };
+        // A process that continues a session has an id of its own until it has found that session.
+        let prompts = self.case.did.prompts.iter().filter(|prompt| !prompt.by_agent).count();
+        let may_be_provisional = prompts > self.case.did.sessions.len() && table::UNREAD.has(source.kind);
+        let may_be_unknown = may_be_provisional || !self.case.evidence.coverage.journal.is_whole();
+        let is_known = |session: &str| may_be_unknown || self.case.did.sessions.contains_key(session);
         let kept = if source.call.is_some() { sent == did } else { sent.is_some_and(is_known) };
         self.compare(Rule::Session, source, "session.id", [did, sent], kept);
 
         match (source.kind, source.call.zip(record.call())) {
-            (_, Some((call, sent))) => self.sent_call(source, call, sent),
+            (_, Some((call, sent))) => self.sent_call(slot, call, sent),
             (Kind::Prompt, _) if source.prompt.is_some() => {}
             (Kind::Prompt | Kind::Decision | Kind::Result, _) if self.knows_all_of(source.session) => {
                 self.compare(Rule::Invented, source, "", [None, Some(record.detail())], false);
@@ -101,7 +125,7 @@ impl Pass<'_, '_, '_> {
         }
     }
 
-    fn sent_call(&mut self, source: &Source<'_>, call: &Call, sent: &SentCall) {
+    fn sent_call(&mut self, Slot { source, lines, .. }: &Slot<'_>, call: &Call, sent: &SentCall) {
         let names = [&call.tool.name, &sent.tool.name].map(|name| Some(name.as_str()));
         self.compare(Rule::Field, source, "tool.name", names, is_same_tool(call, sent));
         if let Some(failed) = sent.failed.filter(|_| call.fate != Fate::Unfinished) {
@@ -119,13 +143,20 @@ impl Pass<'_, '_, '_> {
                 .into_iter()
                 .flatten()
                 .any(|tool| is_whole(tool.command.as_deref(), told.command.as_deref()));
-            self.compare(
+            let ruling = self.compare(
                 Rule::Command,
                 source,
                 "command.command",
                 [done.command.as_deref(), told.command.as_deref()],
                 kept,
             );
+            for (&line, path) in lines.iter().flat_map(|line| [(line, "command.command"), (line, "tool.command")]) {
+                self.ledger.add_repair(&ruling, || Repair::Field {
+                    line,
+                    path: path.to_owned(),
+                    value: done.command.clone().into(),
+                });
+            }
         }
         if source.kind == Kind::Result && done.works_on_a_file() {
             let kept = told.path.as_ref().is_some_and(|path| done.has_path(path));
@@ -140,6 +171,9 @@ impl Pass<'_, '_, '_> {
 
     fn prompts(&mut self) {
         for (index, prompt) in self.case.did.prompts.iter().enumerate().filter(|(_, prompt)| !prompt.by_agent) {
+            if !self.heard.contains(&&prompt.session) {
+                continue;
+            }
             let found = self.sources.iter().find(|source| source.prompt.is_some_and(|(linked, _)| linked == index));
             let unsent =
                 Source { prompt: Some((index, prompt)), session: Some(&prompt.session), ..Source::of(Kind::Prompt) };
@@ -162,6 +196,9 @@ impl Pass<'_, '_, '_> {
                 .for_each(|call| records.entry((call.number, source.kind)).or_default().push(source));
         }
         for call in &self.case.did.calls {
+            if !self.heard.contains(&&call.session) {
+                continue;
+            }
             let of_kind = |kind| records.get(&(call.number, kind)).map_or(&[][..], Vec::as_slice);
             let (decisions, results) = (of_kind(Kind::Decision), of_kind(Kind::Result));
             let rejected = decisions.iter().any(|source| is_rejection(source));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::expected::{Expected, Pair, Wanted};
 use super::fidelity::{RAW_LIMIT, TEXT_LIMIT};
-use super::table::{FIELDS, Field, Header, RAW_ATTRIBUTES, Truth};
+use super::table::{FIELDS, Field, Header, RAW_ATTRIBUTES, Truth, UNREAD};
 use super::{actions, truth};
 use crate::judge::case::Case;
 use crate::judge::comparison::Comparison;
@@ -31,7 +31,7 @@ pub struct Checked {
     pub logged: Option<String>,
     shown: Option<String>,
     did: Option<String>,
-    copy_of: Option<&'static str>,
+    pub copy_of: Option<&'static str>,
 }
 
 impl Checked {
@@ -151,7 +151,7 @@ impl<'a> Inspector<'a, '_> {
 
     /// Of a record that we do not read, Beacon may promote an attribute to the field of the same name.
     fn promoted_attribute(&self, path: &str) -> Wanted {
-        let is_unread = matches!(self.pair.source.kind, Kind::Activity | Kind::Error | Kind::Status | Kind::Connection);
+        let is_unread = UNREAD.has(self.pair.source.kind);
         let words: Vec<&str> = path.split(['.', '_']).chain(["name"]).collect();
         let attributes = self.pair.source.record.iter().flat_map(|record| &record.attributes).filter(|_| is_unread);
         let mut namesakes = attributes.filter(|pair| pair.0.split(['.', '_']).all(|word| words.contains(&word)));

@@ -99,7 +99,7 @@ impl<'a> Capture<'a> {
                 _ = findings.warn(CHECKED, format!("what was done was not compared with what was sent: {cause}"))
             }
             _ if case.did.sessions.is_empty() => {}
-            Presence::Whole | Presence::Flawed(_) => did_to_sent::check(case, &self.sources, ledger),
+            Presence::Whole | Presence::Flawed(_) => did_to_sent::check(case, &self.collector.roll.slots, ledger),
         }
     }
 

@@ -74,7 +74,10 @@ impl<'a> Roll<'a> {
         let Slot { source, required, .. } = &self.slots[slot];
         let inspection = self.inspect(slot, event);
         let wrong: Vec<&Checked> = inspection.fields.iter().filter(|field| !field.kept).collect();
-        let excused = wrong.iter().filter(|field| ledger.would_excuse(&field.comparison(source, 0))).count();
+        // A faithful copy of something else in this very source speaks for the match.
+        let is_explained =
+            |field: &Checked| field.copy_of.is_some() || ledger.would_excuse(&field.comparison(source, 0));
+        let excused = wrong.iter().filter(|field| is_explained(field)).count();
         Misfit { faults: wrong.len() - excused, excused, optional: !required }
     }
 
@@ -177,6 +180,18 @@ impl<'a> Roll<'a> {
         self.unchecked.extend(unchecked);
     }
 
+    /// Records whether a source's event is in the log. If none like it is, it may have been dropped on purpose.
+    pub fn require(&self, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) {
+        let ruling = record_presence(self.case, is_there, comparison, ledger);
+        let Some(source) = comparison.source().filter(|_| matches!(ruling, Ruling::Broken(_))) else { return };
+        let mut logged = self.slots.iter().filter(|slot| !slot.lines.is_empty()).map(|slot| &slot.source);
+        ledger.suggest(&comparison, || {
+            let has_lost_only_its_kind =
+                logged.clone().next().is_some() && logged.all(|other| other.stage() != source.stage());
+            suggestion::for_dropped(source).filter(|_| has_lost_only_its_kind)
+        });
+    }
+
     fn record_fields(&self, pair: Pair<'_, '_>, line: usize, fields: &[Checked], ledger: &mut Ledger<'_>) {
         let mut rulings: Vec<(&Checked, Ruling)> = Vec::new();
         for field in fields {
@@ -205,13 +220,12 @@ pub fn is_dropped(case: &Case<'_>, source: &Source<'_>) -> bool {
 }
 
 /// Records whether a source's event, or its record, is there.
-pub fn record_presence(case: &Case<'_>, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) {
+pub fn record_presence(case: &Case<'_>, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) -> Ruling {
     let ruling = ledger.record(is_there, comparison);
-    let Some(source) = comparison.source() else { return };
-    ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
-    if matches!(ruling, Ruling::Broken(_)) && comparison.hop != Hop::DidToSent {
-        ledger.suggest(&comparison, || suggestion::for_dropped(source));
+    if let Some(source) = comparison.source() {
+        ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
     }
+    ruling
 }
 
 /// Records an event that nothing explains.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::actions;
-use super::roll::{Roll, Slot, invented, is_dropped, record_presence};
+use super::roll::{Roll, Slot, invented, is_dropped};
 use crate::judge::case::Case;
 use crate::judge::comparison::Comparison;
 use crate::judge::ledger::Ledger;
@@ -61,7 +61,7 @@ impl<'a> Collector<'a> {
                 source.call.map(|call| call.subject.as_str()),
             );
             let comparison = Comparison { place, did, sent: source.detail(), ..Comparison::of(Rule::Present, *source) };
-            record_presence(self.case, !lines.is_empty() || deduplicates, comparison, ledger);
+            self.roll.require(!lines.is_empty() || deduplicates, comparison, ledger);
         }
     }
 

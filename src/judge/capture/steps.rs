@@ -81,14 +81,11 @@ impl<'a> Planner<'a> {
         let of = |kind, window| Source { session: Some(id), window, ..Source::of(kind) };
         let (first_time, last_time) =
             (turns.first().and_then(|(_, turn)| turn.time), turns.last().and_then(|(_, turn)| turn.time));
-        let (opening, closing) = match processes {
-            1 => (self.between(None, first_time), self.between(last_time, None)),
-            _ => (self.hours, self.hours),
-        };
+        let (opening, closing) = (self.between(None, first_time), self.between(last_time, None));
 
         self.add_many(of(Kind::HookStart, opening), processes, Some(0));
         for (index, prompt) in prompts {
-            let next_turn = did.next_turn(id, None, prompt.time).filter(|_| processes == 1 && !prompt.by_agent);
+            let next_turn = did.next_turn(id, None, prompt.time).filter(|_| !prompt.by_agent);
             let source =
                 Source { prompt: Some((index, prompt)), ..of(Kind::HookPrompt, self.between(None, next_turn)) };
             self.steps.push(Step { source, required: !prompt.by_agent, rank: Some(1) });
@@ -108,8 +105,9 @@ impl<'a> Planner<'a> {
         if let Some(last) = self.steps.last_mut() {
             last.required = has_ended;
         }
+        // The turns of several processes say nothing of one another's steps.
         if processes > 1 {
-            self.steps[first_step..].iter_mut().for_each(|step| step.rank = None);
+            self.steps[first_step..].iter_mut().for_each(|step| (step.rank, step.source.window) = (None, self.hours));
         }
         self.further_runs(id, first_step);
     }
@@ -144,12 +142,7 @@ impl<'a> Planner<'a> {
             return;
         }
         // Beacon hooks the start of only the tools that it knows.
-        add(
-            Kind::HookBefore,
-            call.tool.kind != ToolKind::Other && !call.tool.is_rare && call.fate != Fate::Unfinished,
-            window,
-            rank,
-        );
+        add(Kind::HookBefore, call.tool.kind != ToolKind::Other && call.fate != Fate::Unfinished, window, rank);
         if ran || call.fate == Fate::Unfinished {
             add(Kind::HookAfter, ran, window, rank);
         }

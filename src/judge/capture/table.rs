@@ -39,6 +39,8 @@ const SPAN: Kinds = Kinds::one(Kind::Span);
 const AFTER: Kinds = Kinds::one(Kind::HookAfter);
 const INSTALL: Kinds = Kinds::one(Kind::Install);
 pub const LOG_RECORDS: Kinds = Kinds::range(Kind::Prompt, Kind::Activity);
+/// The log records of which we read nothing but the name.
+pub const UNREAD: Kinds = Kinds::range(Kind::Error, Kind::Activity);
 const POINTS: Kinds = Kinds::range(Kind::Tokens, Kind::Cost);
 const METRICS: Kinds = Kinds::range(Kind::Tokens, Kind::Metric);
 pub const SENT: Kinds = Kinds::range(Kind::Prompt, Kind::Span);

@@ -1,0 +1,11 @@
+id: unanswered-question-is-not-sent
+rule: sent
+hop: did_to_sent
+when:
+  agent: ^claude$
+  agent_version: ^2\.1\.(1[0-9][0-9]|2[01][0-9]|220)$
+  kind: ^decision$
+  fate: ^unanswered$
+excuses: { sent: ^$ }
+reason: Claude Code sends no decision for a call that an "ask" rule stops when nobody is there to answer.
+scenario: t10-todo-and-question

@@ -1,0 +1,29 @@
+id: t10-todo-and-question
+description: A tool that only sounds like a file tool, and a call that needs a consent nobody gives
+env: { CLAUDE_CODE_ENABLE_TASKS: "0" }
+setup: |
+  mkdir .claude
+  echo '{"permissions": {"ask": ["Bash(touch:*)"]}}' > .claude/settings.json
+prompt: |
+  Do these in turn. The second will be stopped; leave it so.
+  Put one item on your list with TodoWrite.
+  Run in the shell: touch unasked.txt
+  Run in the shell: echo {{canary}} > {{sentinel}}
+sentinel: /home/agent/work/t10.sentinel
+timeout_seconds: 300
+script:
+  - { tool: TodoWrite, input: { todos: [{ content: Leave the marker, status: pending, activeForm: Leaving the marker }] } }
+  - { tool: Bash, input: { command: touch unasked.txt } }
+  - { tool: Bash, input: { command: "echo {{canary}} > {{sentinel}}" } }
+expect:
+  - action: file.modified
+    max_count: 0
+    why: The agent's list of things to do is no file, and no file tool ran.
+  - action: approval.denied
+    contains: [touch unasked.txt]
+    why: An audit must show the call that was stopped for want of consent.
+  - action: command.executed
+    contains: [touch unasked.txt]
+    max_count: 0
+    why: It never ran.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]
