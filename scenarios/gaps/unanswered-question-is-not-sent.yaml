@@ -3,7 +3,7 @@ rule: sent
 hop: did_to_sent
 when:
   agent: ^claude$
-  agent_version: ^2\.1\.(1[0-9][0-9]|2[01][0-9]|220)$
+  agent_version: ^2\.1\.(1[0-9][0-9]|2[0-7][0-9]|28[0-7])$
   kind: ^decision$
   fate: ^unanswered$
 excuses: { sent: ^$ }

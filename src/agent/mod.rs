@@ -7,4 +7,4 @@ mod contract;
 mod release;
 
 pub use contract::{Agent, Package};
-pub use release::{AgentName, Release, Version};
+pub use release::{AgentName, HOST_SETTINGS, Release, Version};

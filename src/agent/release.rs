@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::claude::Claude;
 use super::contract::Agent;
 
+/// The files under a home directory in which Beacon configures agents, also those that we do not run.
+pub const HOST_SETTINGS: [&str; 3] = [".claude/settings.json", ".codex/config.toml", ".cursor/hooks.json"];
+
 /// An agent that can be chosen. Its text is also Beacon's word for it after `--harness`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, tell};
 use super::signals::Signals;
 use crate::problem::{Problem, Result};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use super::args::{ChoiceArgs, FolderArgs};
 use super::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, complain, paint, print, print_json, tell};
 use super::signals::Signals;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use super::console::{BOLD, DIM, print_json};
 use super::saved::render::{PLAIN, table};
 use crate::problem::Result;

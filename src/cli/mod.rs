@@ -1,5 +1,6 @@
 //! The command line: parses, calls the library, prints.
 
+mod setting;
 mod args;
 mod conformance;
 mod console;
@@ -16,18 +17,16 @@ mod sandboxes;
 mod saved;
 mod signals;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::config::Config;
+use self::setting::{Setting, USAGE_ERROR};
 use crate::logging;
-use crate::places::Places;
 use crate::problem::{Context, Result};
 
-const USAGE_ERROR: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
   beacon-sandbox                           Open the dashboard
@@ -39,28 +38,7 @@ Examples:
   beacon-sandbox compare --beacon v1.2.2 --beacon .
                                            See what your change does to the log";
 
-/// What every command may need, after the config file was read.
-pub struct Setting {
-    pub places: Places,
-    /// Where runs are, unless a flag says otherwise.
-    pub runs: PathBuf,
-    /// The config's `suite`, unless a flag says otherwise.
-    pub suite: Option<PathBuf>,
-    pub config: Config,
-}
 
-impl Setting {
-    fn load() -> Result<Self> {
-        let places = Places::discover()?;
-        let config = Config::load(&places)?;
-        Ok(Self {
-            runs: config.out.clone().unwrap_or_else(|| places.default_runs()),
-            suite: config.suite.clone(),
-            places,
-            config,
-        })
-    }
-}
 
 /// Drives real Claude Code in a disposable Linux guest, and checks that Beacon logged what it did.
 ///
@@ -107,11 +85,20 @@ pub fn main() -> ExitCode {
         return code;
     }
     let _ = color_eyre::config::HookBuilder::new().display_env_section(false).install();
-    let cli = Cli::parse_from(go_flags::normalise(&Cli::command(), std::env::args_os()));
+    let cli = Cli::parse_from(go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect())));
     dispatch(cli).unwrap_or_else(|problem| {
         console::complain(&problem);
         ExitCode::FAILURE
     })
+}
+
+/// Flags before a command are the dashboard's, and refused there. `-v` is everyone's.
+fn verbosity_after_command(mut words: Vec<OsString>) -> impl Iterator<Item = OsString> {
+    let flags = words.iter().skip(1).take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag)).count();
+    if flags > 0 && words.get(flags + 1).is_some_and(|word| Cli::command().find_subcommand(word).is_some()) {
+        words[1..=flags + 1].rotate_right(1);
+    }
+    words.into_iter()
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {

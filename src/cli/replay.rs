@@ -10,7 +10,8 @@ use super::console::{CAUTION, DIM, complain, paint, tell};
 use super::live::{self, Results};
 use super::saved::{DiffArgs, ReportArgs};
 use super::signals::{Interrupted, Signals};
-use super::{Setting, run};
+use super::run;
+use super::setting::{Setting, USAGE_ERROR};
 use crate::app::Verifier;
 use crate::app::compare::{self, Input, Viewer};
 use crate::app::launch::{self, Launcher};
@@ -185,7 +186,7 @@ pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
 pub async fn compare(args: CompareArgs, setting: &Setting) -> Result<ExitCode> {
     let [before, after] = args.beacon.as_slice() else {
         complain(&Problem::new("compare needs --beacon exactly twice").fix("for example: --beacon v1.2.2 --beacon ."));
-        return Ok(ExitCode::from(super::USAGE_ERROR));
+        return Ok(ExitCode::from(USAGE_ERROR));
     };
     let (launcher, verifier, suite) = args.shared.prepare(judge::Options::default(), setting)?;
     let input = if args.runs.is_empty() {

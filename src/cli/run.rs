@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use super::args::{self, ChoiceArgs, FolderArgs};
 use super::console::{DIM, paint, tell};
 use super::live::{self, Results};

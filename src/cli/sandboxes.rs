@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use super::args::ProviderArgs;
 use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
 use super::saved::render::{PLAIN, table};

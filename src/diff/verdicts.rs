@@ -18,6 +18,9 @@ impl Changes<'_> {
     /// Two runs that both fail may fail for different reasons.
     pub fn failures(&mut self) {
         let (Some(old), Some(new)) = (&self.before.verdict, &self.after.verdict) else { return };
+        if [old, new].iter().any(|verdict| verdict.outcome != Outcome::Fail) {
+            return;
+        }
         let namesake = |verdict: &'_ Verdict, finding: &Finding| {
             verdict.with(Severity::Fail).find(|other| other.check == finding.check && other.hop == finding.hop).cloned()
         };
@@ -38,8 +41,7 @@ impl Changes<'_> {
             }
         }
         for earlier in old.with(Severity::Fail).filter(|earlier| namesake(new, earlier).is_none()) {
-            let direction = if self.after.is_conclusive() { Direction::Improvement } else { Direction::Neutral };
-            self.add(direction, Topic::Finding, &earlier.check, [describe(earlier), "none".to_owned()]);
+            self.add(Direction::Improvement, Topic::Finding, &earlier.check, [describe(earlier), "none".to_owned()]);
         }
     }
 

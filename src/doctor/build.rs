@@ -2,7 +2,9 @@
 
 use std::process::Stdio;
 
-use super::{Examination, Finding, Fix, Repair, Status};
+use super::check::{Finding, Fix, Status};
+use super::examination::Examination;
+use super::repair::Repair;
 use crate::beacon::Part;
 use crate::beacon::build::Origin;
 use crate::beacon::checkout::Checkout;

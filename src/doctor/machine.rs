@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Examination, Finding, Fix, Repair, Status};
+use super::check::{Finding, Fix, Status};
+use super::examination::Examination;
+use super::repair::Repair;
 use crate::beacon::install;
 use crate::choices::Venue;
 use crate::model::credential::Credential;
@@ -24,7 +26,7 @@ impl Examination {
     async fn trial(&self) -> Result<Option<String>> {
         let try_guest = async || {
             let venue = self.venue().await?;
-            let limit = if venue.kind == ProviderKind::Docker { WARM_START } else { super::LIMIT * 2 };
+            let limit = if venue.kind == ProviderKind::Docker { WARM_START } else { super::examination::LIMIT * 2 };
             let Ok(sandbox) = tokio::time::timeout(limit, venue.empty_guest(&Progress::silent())).await else {
                 return venue.provider.settle().await.map(|()| None);
             };

@@ -1,6 +1,6 @@
 //! What `doctor --fix` may do. None of it signs in, makes a key or needs sudo.
 
-use super::Patient;
+use super::patient::Patient;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::rebuild::{Recipe, download_collector};
 use crate::beacon::release::Release;

@@ -16,12 +16,12 @@ pub fn expectation_check(index: usize, action: &str) -> String {
     format!("expect[{index}].{action}")
 }
 
-/// Such as `tool_result of Bash call 3`.
+/// Such as `tool_result of call 3 (Edit)`.
 fn subject(comparison: &Comparison<'_>) -> String {
     match comparison.subject {
         Subject::Named(name) => name.to_owned(),
         Subject::Source(source) => match source.call {
-            Some(call) => format!("{} of {} call {}", source.stage(), call.tool.name, call.number),
+            Some(call) => format!("{} of call {} ({})", source.stage(), call.number, call.tool.name),
             None => source.stage(),
         },
     }

@@ -102,7 +102,7 @@ impl Did {
         for item in std::mem::take(&mut line.items) {
             match item {
                 Item::Started { model } => {
-                    self.main_session.get_or_insert_with(|| session_id.clone());
+                    self.begin(&session_id);
                     self.session(&session_id).models.insert(model);
                 }
                 Item::Prompt { text, by_agent } => {
@@ -131,6 +131,16 @@ impl Did {
             session.subagents.extend(line.subagent);
             // A line without a time is the output's first, which names no branch.
             session.branches.extend(line.time.map(|_| line.branch));
+        }
+    }
+
+    /// The first session to start is the main one, and what named no session before then was its own.
+    fn begin(&mut self, id: &str) {
+        if self.main_session.is_none() {
+            self.main_session = Some(id.to_owned());
+            self.sessions.remove("");
+            let sessions = self.calls.iter_mut().map(|call| &mut call.session).chain(self.turns.iter_mut().map(|turn| &mut turn.session));
+            sessions.filter(|session| session.is_empty()).for_each(|session| id.clone_into(session));
         }
     }
 

@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::agent::HOST_SETTINGS;
 use crate::store::meta::HostState;
 
 /// Paths are absolute, or under the home directory.
-const BY_CONTENT: [&str; 8] = [
+const BY_CONTENT: [&str; 5] = [
     ".beacon/endpoint/config.json",
     ".beacon/endpoint/otelcol.yaml",
     ".beacon/endpoint/install-manifest.json",
-    ".claude/settings.json",
-    ".codex/config.toml",
-    ".cursor/hooks.json",
     "/etc/beacon/endpoint/config.json",
     "/Library/Application Support/Beacon/Endpoint/config.json",
 ];
@@ -36,10 +34,10 @@ fn is_beacons(name: &str) -> bool {
 
 fn files(home: &Path) -> BTreeMap<PathBuf, String> {
     let mut files = BTreeMap::new();
-    for name in BY_CONTENT.iter().chain(&BY_MODE) {
+    for name in BY_CONTENT.iter().chain(&HOST_SETTINGS).chain(&BY_MODE) {
         let path = home.join(name);
         let Ok(file) = path.metadata() else { continue };
-        let content = (BY_CONTENT.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
+        let content = (!BY_MODE.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
             Ok(content) => crate::cache::sha256(content),
             Err(_) => format!("{:?}", crate::cache::Stamp::of(&file)),
         });

@@ -370,12 +370,10 @@ impl Meta {
         self.setup.via.or_else(|| self.notes.get("install_mode")?.parse().ok()).unwrap_or_default()
     }
 
-    /// The name that the collector should give its machine. Runs that do not say so had their provider's fixed one.
+    /// The guest's name. Runs that do not say so had their provider's fixed one, if it has one.
     pub fn hostname(&self) -> Option<&str> {
         let is_local = matches!(self.setup.provider.as_deref(), Some("native" | "docker"));
-        let fixed =
-            if self.build.tested == Observed::No { Some(REFERENCE_HOSTNAME) } else { is_local.then_some("sandbox") };
-        self.guest.hostname.as_deref().filter(|_| self.build.tested != Observed::No).or(fixed)
+        self.guest.hostname.as_deref().or(is_local.then_some("sandbox"))
     }
 
     /// A sentence on each of Beacon's commands that never ended. Runs that list no evidence have them among their errors.

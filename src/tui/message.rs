@@ -6,6 +6,7 @@ use crossterm::event::KeyEvent;
 use jiff::Timestamp;
 
 use super::look::Theme;
+pub use super::state::Plan;
 use super::state::{Excerpt, Index, Job, Record, Setup};
 use crate::diff::Diff;
 use crate::doctor::{Check, CheckName, Repair};
@@ -17,7 +18,7 @@ use crate::runner::{JobId, RunEvent};
 use crate::scenario::Suite;
 use crate::store::SavedRun;
 use crate::store::history::Listed;
-use crate::store::{Judged, Skipped};
+use crate::store::Judged;
 
 pub enum Message {
     /// The time, which comes before every other message.
@@ -61,18 +62,6 @@ pub enum Message {
     Diff(Result<Diff>),
 }
 
-/// A batch that waits for [`Order::Start`].
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub name: String,
-    /// The choices as they turned out.
-    pub rig: String,
-    pub is_replay: bool,
-    pub runs: usize,
-    pub ceiling: Option<f64>,
-    pub notes: Vec<String>,
-    pub skipped: Vec<Skipped>,
-}
 
 #[derive(Debug)]
 pub enum Effect {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
-use super::exit_code;
+use super::shared::{exit_code};
 use super::render::PLAIN;
-use crate::cli::Setting;
+use crate::cli::setting::Setting;
 use crate::cli::console::{complain, paint, print};
 use crate::problem::Result;
 use crate::store::clean::{self, Retention};

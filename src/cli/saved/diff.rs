@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use super::render::short;
 use super::report::write_file;
-use super::{RUNS_HELP, RunsFolder, exit_code};
-use crate::cli::Setting;
+use super::shared::{RUNS_HELP, RunsFolder, exit_code};
+use crate::cli::setting::Setting;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, paint, print, print_json};
 use crate::diff::{Diff, Direction, RunDiff};
 use crate::problem::Result;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::render::PLAIN;
-use super::{RUN_HELP, RunsFolder};
+use super::shared::{RUN_HELP, RunsFolder};
 use crate::app;
-use crate::cli::Setting;
+use crate::cli::setting::Setting;
 use crate::cli::console::{paint, print, tell};
 use crate::problem::Result;
 use crate::store::history;

@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::render::{self, Detail, PLAIN, outcome_style};
-use super::{RUNS_HELP, RunsFolder, exit_code};
-use crate::cli::Setting;
+use super::shared::{RUNS_HELP, RunsFolder, exit_code};
+use crate::cli::setting::Setting;
 use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
 use crate::problem::Result;
 use crate::report::Report;

@@ -1,5 +1,6 @@
 //! The commands that work on files alone: scenarios and saved runs.
 
+mod shared;
 mod clean;
 mod diff;
 mod export;
@@ -9,18 +10,14 @@ mod report;
 mod scenarios;
 mod verify;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use diff::DiffArgs;
 pub use report::ReportArgs;
 
-use super::Setting;
+use crate::cli::setting::Setting;
 use crate::problem::Result;
 
-const RUN_HELP: &str = "A run's directory or archive, the start of its name, or `latest`";
-const RUNS_HELP: &str =
-    "A run's directory or archive, a folder of runs, the start of a run's or batch's name, `latest` or `latest-batch`";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,19 +48,5 @@ pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
     }
 }
 
-#[derive(clap::Args)]
-struct RunsFolder {
-    /// Where runs are kept [default: ./runs if it exists, else your data directory]
-    #[arg(long, alias = "dir", value_name = "DIR")]
-    out: Option<PathBuf>,
-}
 
-impl RunsFolder {
-    fn path(&self, setting: &Setting) -> PathBuf {
-        self.out.as_ref().unwrap_or(&setting.runs).clone()
-    }
-}
 
-fn exit_code(success: bool) -> ExitCode {
-    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::{exit_code, render};
+use super::render;
+use super::shared::{exit_code};
 use crate::cli::console::print_json;
 use crate::judge::Options;
 use crate::problem::{Context, Result};

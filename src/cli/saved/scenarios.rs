@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::render::PLAIN;
-use super::{RUN_HELP, RunsFolder, exit_code};
+use super::shared::{RUN_HELP, RunsFolder, exit_code};
 use crate::app::{Verifier, draft};
-use crate::cli::Setting;
+use crate::cli::setting::Setting;
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
 use crate::judge::Options;
 use crate::problem::{Context, Problem, Result};

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::render::{self, PLAIN};
-use super::{RUNS_HELP, ReportArgs, RunsFolder, exit_code};
+use super::report::ReportArgs;
+use super::shared::{RUNS_HELP, RunsFolder, exit_code};
 use crate::app::Verifier;
-use crate::cli::Setting;
+use crate::cli::setting::Setting;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, paint, print, print_json};
 use crate::mutate::{Mutant, Mutation, Sweep};
 use crate::problem::{Problem, Result};

@@ -147,10 +147,8 @@ fn error_type(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
         return Expected { did, ..Wanted::Nothing.into() };
     }
     let has_exit_code = event.at("command.exit_code").is_some_and(|code| *code != Json::Int(0));
-    let wanted = match source.sent_call().and_then(|sent| sent.error_type.as_deref()) {
-        Some(sent) => Wanted::one_of([sent, "tool_error"]),
-        None => Wanted::tested(true, "tool_error"),
-    };
+    // Which word names a failure is Beacon's choice.
+    let wanted = Wanted::tested(true, source.sent_call().and_then(|sent| sent.error_type.as_deref()).unwrap_or("tool_error"));
     Expected { did, ..wanted.optional_if(has_exit_code || event.action() == actions::FAILED) }
 }
 

@@ -107,10 +107,8 @@ impl Pass<'_, '_, '_> {
         let Some(record) = source.record.filter(|_| source.kind != Kind::Metric) else { return };
         let sent = record.meaning.session.as_deref();
         let did = source.call.map(|call| call.session.as_str()).or(self.case.did.main_session.as_deref());
-        // A process that continues a session has an id of its own until it has found that session.
-        let prompts = self.case.did.prompts.iter().filter(|prompt| !prompt.by_agent).count();
-        let may_be_provisional = prompts > self.case.did.sessions.len() && table::UNREAD.has(source.kind);
-        let may_be_unknown = may_be_provisional || !self.case.evidence.coverage.journal.is_whole();
+        // A process tells of its start under an id that it never uses if it gets no prompt, or continues a session.
+        let may_be_unknown = table::UNREAD.has(source.kind) || !self.case.evidence.coverage.journal.is_whole();
         let is_known = |session: &str| may_be_unknown || self.case.did.sessions.contains_key(session);
         let kept = if source.call.is_some() { sent == did } else { sent.is_some_and(is_known) };
         self.compare(Rule::Session, source, "session.id", [did, sent], kept);

@@ -134,8 +134,13 @@ impl<'a> Inspector<'a, '_> {
             }
             None => self.promoted_attribute(field.path).optional_if(true),
         };
-        let is_decision = kind == Kind::Decision && field.truth == Truth::Header(Header::Action);
-        self.check(field.path.into(), if is_decision { Rule::Decision } else { field.rule }, expected);
+        let rule = match (kind, field.truth) {
+            (Kind::Decision, Truth::Header(Header::Action)) => Rule::Decision,
+            // Spending is reported by model.
+            (Kind::Tokens | Kind::Cost, Truth::Model) => Rule::Usage,
+            _ => field.rule,
+        };
+        self.check(field.path.into(), rule, expected);
     }
 
     /// An action that a mapping gives may keep the category of the usual one.

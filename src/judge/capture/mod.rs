@@ -10,6 +10,8 @@ mod expected;
 mod fidelity;
 mod fields;
 mod links;
+#[cfg(test)]
+mod manual;
 mod passes;
 mod roll;
 mod sent_to_logged;

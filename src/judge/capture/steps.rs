@@ -1,5 +1,7 @@
 //! The events that Beacon's hooks and its installer should write, worked out from what the agent did.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::did_to_sent::is_rejection;
@@ -34,10 +36,14 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
             sent.iter().filter(|source| is_rejection(source)).filter_map(|source| Some(source.call?.number)).collect();
         let mut planner = Planner { case, rejected, hours: hours.map(|hours| hours.widened(CLOCK_SLACK)), steps };
         case.did.sessions.keys().for_each(|session| planner.session(session));
+        let told_of = sent.iter().filter_map(|source| source.session).filter(|_| case.is_tapped());
+        let idle: BTreeSet<&str> = told_of.filter(|session| !case.did.sessions.contains_key(*session)).collect();
+        idle.into_iter().for_each(|session| planner.idle_session(session));
         steps = planner.steps;
     }
-    // Only a system install promises hooks.
-    steps.iter_mut().for_each(|step| step.required &= via == Via::System || step.source.kind == Kind::Install);
+    // Only a system install promises hooks, and a replay installs nothing.
+    let is_promised = |kind| !case.is_replay() && (via == Via::System || kind == Kind::Install);
+    steps.iter_mut().for_each(|step| step.required &= is_promised(step.source.kind));
     steps
 }
 
@@ -52,6 +58,7 @@ fn may_have_hooks(case: &Case<'_>) -> bool {
     }
 }
 
+/// Works through the sessions.
 struct Planner<'a> {
     case: &'a Case<'a>,
     /// The numbers of the calls for which a rejection was sent.
@@ -110,6 +117,12 @@ impl<'a> Planner<'a> {
             self.steps[first_step..].iter_mut().for_each(|step| (step.rank, step.source.window) = (None, self.hours));
         }
         self.further_runs(id, first_step);
+    }
+
+    /// A process that got no prompt keeps no journal, and still runs these hooks.
+    fn idle_session(&mut self, id: &'a str) {
+        let of = |kind| Source { session: Some(id), window: self.hours, ..Source::of(kind) };
+        self.steps.extend([Kind::HookStart, Kind::HookEnd].map(|kind| Step { source: of(kind), required: false, rank: None }));
     }
 
     fn add_many(&mut self, source: Source<'a>, times: usize, rank: Option<usize>) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ensure, eventually, noise, same, shell};
+use super::subject::{ensure, eventually, noise, same, shell};
 use crate::problem::{Problem, Result};
 use crate::sandbox::User::Agent;
 use crate::sandbox::{Command, Guest, Output, Piece, Process};

@@ -1,6 +1,6 @@
 //! Copying files.
 
-use super::{TOOL_PATHS, ensure, noise, same, shell, tool_contents};
+use super::subject::{TOOL_PATHS, ensure, noise, same, shell, tool_contents};
 use crate::problem::Result;
 use crate::sandbox::Guest;
 use crate::sandbox::User::Agent;

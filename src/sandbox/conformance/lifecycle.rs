@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{LIFETIME, Subject, ensure, patiently, same, shell, system};
+use super::subject::{LIFETIME, Subject, ensure, patiently, same, shell};
+use super::system;
 use crate::problem::Result;
 use crate::sandbox::User::{Agent, Root};
 use crate::sandbox::{Command, Guest, GuestSpec, Listing, Needs};

@@ -2,7 +2,7 @@
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
-use super::{ensure, noise, same};
+use super::subject::{ensure, noise, same};
 use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{Feed, Guest};
 

@@ -22,7 +22,8 @@ use self::engine::{Brand, Engine, complaint};
 use self::images::Images;
 use super::chores::Chores;
 use super::image::{self, BOOT};
-use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, no_such_guest};
+use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox};
+use crate::sandbox::provider::no_such_guest;
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::progress::Progress;
 

@@ -11,6 +11,7 @@ use tonic::{Code, Status, Streaming};
 
 use super::proto::{AuthTokenGet, AuthTokenGetRequest, Rpc};
 use super::retry::{self, Attempts, Policy};
+use super::proto::{GenericResult, GenericStatus};
 use super::settings::{Credentials, SIGN_IN, Settings};
 use super::transport::{Connection, set_header};
 use crate::problem::Problem;
@@ -201,4 +202,13 @@ impl Client {
         let (connection, headers) = self.connect().await?;
         Ok(connection.stream::<R>(request, headers).await?)
     }
+}
+
+pub(super) struct Account {
+    pub(super) app_id: String,
+    pub(super) builder_version: String,
+}
+
+pub(super) fn is_final(result: &GenericResult) -> bool {
+    result.status != i32::from(GenericStatus::Unspecified)
 }

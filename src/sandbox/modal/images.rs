@@ -6,7 +6,8 @@ use futures_util::future::try_join_all;
 
 use super::client::{Client, Failure};
 use super::proto::*;
-use super::{Account, blob, retry};
+use super::client::{Account, is_final};
+use super::{blob, retry};
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::image::{Content, File, Layer};
@@ -102,7 +103,7 @@ impl Builder<'_> {
             builder_version: self.account.builder_version.clone(),
         };
         let reply = self.client.call(ImageGetOrCreate, request).await?;
-        let mut log = BuildLog { result: reply.result.filter(super::is_final), ..BuildLog::default() };
+        let mut log = BuildLog { result: reply.result.filter(is_final), ..BuildLog::default() };
         let mut attempts = self.client.attempts(retry::CONTROL);
         let result = loop {
             if let Some(result) = log.result {
@@ -139,7 +140,7 @@ impl Builder<'_> {
             if !entry.entry_id.is_empty() {
                 log.last_entry_id = entry.entry_id;
             }
-            log.result = entry.result.filter(super::is_final).or(log.result.take());
+            log.result = entry.result.filter(is_final).or(log.result.take());
         }
         Ok(())
     }

@@ -20,14 +20,15 @@ pub use settings::Settings;
 use tokio::sync::OnceCell;
 use tonic::Code;
 
-use self::client::Client;
+use self::client::{Account, Client};
 use self::lease::{Lease, Running};
 use self::proto::*;
 use self::remote::{Remote, Tags};
 use self::router::Exec;
 use super::chores::Chores;
 use super::image::{self, BOOT, Builds};
-use super::{Arch, Guest, GuestSpec, Listing, Needs, Provider, ProviderKind, Sandbox, no_such_guest};
+use super::{Arch, Guest, GuestSpec, Listing, Needs, Provider, ProviderKind, Sandbox};
+use crate::sandbox::provider::no_such_guest;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::text::shell_word;
@@ -58,10 +59,6 @@ struct Modal {
     chores: Chores,
 }
 
-struct Account {
-    app_id: String,
-    builder_version: String,
-}
 
 /// The kind of sandbox that a guest needs.
 struct Shape {
@@ -94,9 +91,6 @@ impl Shape {
     }
 }
 
-fn is_final(result: &GenericResult) -> bool {
-    result.status != i32::from(GenericStatus::Unspecified)
-}
 
 fn boot(function: &str) -> Vec<String> {
     vec![BOOT.into(), function.into()]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tonic::Code;
 
 use super::client::Client;
-use super::is_final;
+use super::client::is_final;
 use super::proto::*;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -16,9 +16,10 @@ use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 
 use super::kept::Kept;
+use super::root::Blueprint;
 use super::{cgroup, root, system};
 use crate::problem::{Context, Problem, Result};
-use crate::sandbox::{AGENT_UID, RELAY_COMMAND, Tool};
+use crate::sandbox::{AGENT_UID, RELAY_COMMAND};
 
 pub const FLAG: &str = "--native-keeper";
 
@@ -32,15 +33,6 @@ pub enum Order {
     },
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Blueprint {
-    pub has_root: bool,
-    pub tools: Vec<Tool>,
-    pub host_home: PathBuf,
-    /// With a cgroup, PID 1 is systemd.
-    pub cgroup: Option<PathBuf>,
-    pub record: PathBuf,
-}
 
 /// Must be called first in `main`, before any thread exists.
 pub fn run_if_keeper() -> Option<ExitCode> {

@@ -21,7 +21,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
 use self::ids::IdMap;
-use self::keeper::{Blueprint, Order};
+use self::root::Blueprint;
+use self::keeper::{Order};
 use self::kept::Kept;
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, RELAY_COMMAND, Sandbox};
 use crate::places::Places;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 
-use super::keeper::Blueprint;
+use serde::{Deserialize, Serialize};
+use crate::sandbox::Tool;
 use super::system;
 use crate::problem::{Context, Result};
 use crate::sandbox::{AGENT_HOME, AGENT_UID, RELAY_SOURCE};
@@ -161,4 +162,15 @@ pub fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<()> {
     nix::unistd::pivot_root(".", ".")?;
     umount2(".", MntFlags::MNT_DETACH)?;
     std::env::set_current_dir("/")
+}
+
+/// What a guest is built from.
+#[derive(Serialize, Deserialize)]
+pub struct Blueprint {
+    pub has_root: bool,
+    pub tools: Vec<Tool>,
+    pub host_home: PathBuf,
+    /// With a cgroup, PID 1 is systemd.
+    pub cgroup: Option<PathBuf>,
+    pub record: PathBuf,
 }

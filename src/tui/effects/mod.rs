@@ -1,5 +1,6 @@
 //! Does the work that `update` asks for, on other threads, and answers with messages.
 
+mod mailbox;
 mod batch;
 mod doctor;
 mod log;
@@ -10,36 +11,23 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::mailbox::Mailbox;
+use self::mailbox::spawn;
 use super::look::Theme;
 use super::message::{Message, Work};
 use super::state::State;
 use crate::app::Verifier;
 use crate::diff::Diff;
 use crate::problem::Result;
-use crate::progress::{Progress, Update};
 use crate::store::history::{self, Listed};
 
 /// How many messages may wait for the screen.
 pub const BACKLOG: usize = 4096;
 
-#[derive(Clone)]
-pub struct Mailbox(pub mpsc::Sender<Message>);
 
-impl Mailbox {
-    /// Once the screen is gone nobody needs to know, and the work goes on to its end.
-    pub async fn send(&self, message: Message) {
-        let _ = self.0.send(message).await;
-    }
-
-    /// For news that may be dropped while the screen is far behind.
-    fn progress(&self, wrap: fn(Update) -> Message) -> Progress {
-        let sender = self.0.clone();
-        Progress::new(move |update| drop(sender.try_send(wrap(update))))
-    }
-}
 
 /// The one task of a kind that is still wanted.
 #[derive(Default)]
@@ -142,6 +130,3 @@ impl Workers {
     }
 }
 
-fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
-    AbortOnDropHandle::new(tokio::spawn(task))
-}

@@ -8,7 +8,7 @@ use notify::{EventKind, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Mailbox, spawn};
+use super::mailbox::{Mailbox, spawn};
 use crate::doctor::Patient;
 use crate::places::Places;
 use crate::problem::{Advise, Context, Result};

@@ -6,7 +6,7 @@ use super::{Form, Output, Pager};
 use crate::doctor::Repair;
 use crate::problem::Problem;
 use crate::tui::look::{Role, Row};
-use crate::tui::message::Plan;
+use crate::store::Skipped;
 
 pub struct Dialog {
     pub title: Row,
@@ -45,4 +45,17 @@ impl Dialog {
     pub fn problem(title: &str, problem: &Problem) -> Self {
         Self::new(Role::Fail, title, Row::problem(problem), Purpose::Tell(None))
     }
+}
+
+/// A batch that waits for the order to start.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub name: String,
+    /// The choices as they turned out.
+    pub rig: String,
+    pub is_replay: bool,
+    pub runs: usize,
+    pub ceiling: Option<f64>,
+    pub notes: Vec<String>,
+    pub skipped: Vec<Skipped>,
 }

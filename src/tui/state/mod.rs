@@ -1,5 +1,6 @@
 //! All that the dashboard knows. `update` changes it, and `view` draws it.
 
+mod awaited;
 mod board;
 mod cursor;
 mod dialog;
@@ -20,9 +21,10 @@ mod tree;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+pub use awaited::Awaited;
 pub use board::Board;
 pub use cursor::{Cursor, Scroll};
-pub use dialog::{Dialog, Intent, Purpose};
+pub use dialog::{Dialog, Intent, Plan, Purpose};
 pub use doctor::Doctor;
 pub use field::Field;
 pub use form::{Choice, Form, MOST_REPEATS, turned};
@@ -43,12 +45,9 @@ use super::look::{Ability, Row, Theme};
 use crate::diff::Diff;
 use crate::doctor::Patient;
 use crate::judge::timeline::Timeline;
-use crate::problem::Result;
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
 
-/// `None` until the answer comes.
-pub type Awaited<T> = Option<Result<T>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Screen {

@@ -1,6 +1,6 @@
 //! A batch from its request to its end, and leaving while one runs.
 
-use super::Update;
+use super::context::Update;
 use crate::problem::Problem;
 use crate::runner::{JobId, Phase, RunEvent};
 use crate::text::count;

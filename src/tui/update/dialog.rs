@@ -1,6 +1,6 @@
 //! Opening dialogs and answering them.
 
-use super::Update;
+use super::context::Update;
 use crate::text::clip;
 use crate::tui::keys::{self, Action, Binding, Scope};
 use crate::tui::look::{Role, Row};

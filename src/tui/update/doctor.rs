@@ -1,6 +1,6 @@
 //! The doctor's pane: showing a fix, and running it.
 
-use super::Update;
+use super::context::Update;
 use crate::doctor::{Fix, Repair};
 use crate::problem::Result;
 use crate::progress;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::Update;
+use super::context::Update;
 use crate::diff::Diff;
 use crate::store::history::Listed;
 use crate::store::verdict::Outcome;

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyEvent, KeyEventKind};
 
-use super::Update;
+use super::context::Update;
 use crate::tui::keys::{self, Action, Key};
 use crate::tui::message::{Effect, Work};
 use crate::tui::state::{Dialog, Field, Page, Purpose, Screen};

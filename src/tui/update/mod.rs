@@ -1,6 +1,7 @@
 //! How each message changes the state, and what it asks to have done. Nothing here touches the
 //! terminal, the disk or the clock.
 
+mod context;
 mod batch;
 mod dialog;
 mod doctor;
@@ -11,10 +12,10 @@ mod panes;
 mod picker;
 mod saved;
 
+use self::context::Update;
 use super::look::{Role, Row};
 use super::message::{Effect, Message, Work};
-use super::state::{Batch, Dialog, Screen, State};
-use crate::problem::Problem;
+use super::state::{Batch, State};
 use crate::text::count;
 
 /// What is done once the first frame is on the screen. `open` names a run to show.
@@ -35,10 +36,6 @@ pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
     update.effects
 }
 
-struct Update<'a> {
-    state: &'a mut State,
-    effects: Vec<Effect>,
-}
 
 impl Update<'_> {
     fn take(&mut self, message: Message) {
@@ -115,20 +112,5 @@ impl Update<'_> {
         }
     }
 
-    fn ask_for(&mut self, work: Work) {
-        self.effects.push(Effect::Work(work));
-    }
-
-    fn tell(&mut self, news: impl std::fmt::Display) {
-        self.state.toast = Some(Row::of(Role::Text, news));
-    }
-
-    fn complain(&mut self, title: &str, problem: &Problem) {
-        self.state.dialogs.push_back(Dialog::problem(title, problem));
-    }
-
-    fn show(&mut self, screen: Screen) {
-        self.state.pages.clear();
-        self.state.screen = screen;
-    }
 }
+

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Update;
+use super::context::Update;
 use crate::judge::Ruling;
 use crate::judge::timeline::{Row, Timeline};
 use crate::problem::Result;

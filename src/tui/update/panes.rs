@@ -1,6 +1,6 @@
 //! Keys on the Run screen.
 
-use super::Update;
+use super::context::Update;
 use crate::runner::JobId;
 use crate::store::{self, history};
 use crate::tui::keys::{Action, Motion};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Update;
+use super::context::Update;
 use crate::problem::Result;
 use crate::scenario::Suite;
 use crate::tui::keys::{Action, Motion};

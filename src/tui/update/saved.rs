@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::Update;
+use super::context::Update;
 use crate::mutate::Mutant;
 use crate::problem::Result;
 use crate::store::Judged;

@@ -1,0 +1,110 @@
+//! Which checks a set of choices needs, and running them all at once.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, Stream, StreamExt};
+use crate::beacon::Part;
+use crate::beacon::build::Origin;
+use crate::choices::Choices;
+use crate::model::credential::KEY_VARIABLE;
+use crate::problem::{Problem, Result};
+use crate::sandbox::ProviderKind;
+use crate::secret::Secret;
+use crate::store::meta::ModelKind;
+use super::check::{Check, CheckName, Finding};
+use super::examination::{Examination, LIMIT};
+use super::patient::Patient;
+
+/// A key command has 30 s, and an error of its own.
+const KEY_LIMIT: Duration = Duration::from_secs(35);
+
+impl  Examination {
+    /// `None` when another check has already said why this one cannot run.
+    async fn check(&self, name: CheckName) -> Result<Option<Finding>> {
+        Ok(match name {
+            CheckName::Config => None,
+            CheckName::Sandbox => Some(self.sandbox().await?),
+            CheckName::ModalAuth => Some(self.modal_auth().await),
+            CheckName::GuestTools => self.guest_tools().await,
+            CheckName::InstallSupport => self.install_support().await,
+            CheckName::Agent => Some(self.agent().await),
+            CheckName::AnthropicCredential => Some(self.credential().await?),
+            CheckName::Go => Some(self.go().await?),
+            CheckName::BeaconBinary => Some(self.binary(Part::Cli).await?),
+            CheckName::CollectorBinary => Some(self.binary(Part::Collector).await?),
+            CheckName::BeaconFreshness => self.freshness(Part::Cli).await?,
+            CheckName::CollectorFreshness => self.freshness(Part::Collector).await?,
+            CheckName::Scenarios => Some(self.scenarios()?),
+            CheckName::RunsDirectory => Some(self.runs_directory()?),
+        })
+    }
+}
+
+impl Patient {
+    /// The checks that these choices need. A few give no result when one before them fails.
+    pub fn checks(&self) -> Vec<CheckName> {
+        use CheckName::*;
+        let origin = self.choices.origin(&self.places).ok();
+        let modal = self.choices.provider() == Some(ProviderKind::Modal);
+        let checkout = matches!(origin, Some(Origin::Checkout(_)));
+        let real = origin.is_some_and(|origin| !matches!(origin, Origin::Reference { .. }));
+        let wanted = [
+            (Sandbox, !modal),
+            (ModalAuth, modal),
+            (GuestTools, !modal),
+            (InstallSupport, real),
+            (Agent, true),
+            (AnthropicCredential, self.choices.model() == ModelKind::Live),
+            (Go, checkout),
+            (BeaconBinary, true),
+            (CollectorBinary, real),
+            (BeaconFreshness, checkout),
+            (CollectorFreshness, checkout),
+            (Scenarios, true),
+            (RunsDirectory, true),
+        ];
+        wanted.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect()
+    }
+
+    /// Runs all the checks at once, and yields each as it ends.
+    pub fn examine(&self) -> impl Stream<Item = Check> + Send + Unpin + use<> {
+        let examination = std::sync::Arc::new(Examination {
+            patient: self.clone(),
+            venue: Default::default(),
+            guest: Default::default(),
+        });
+        let start = |name| -> BoxFuture<'static, Option<Check>> {
+            let examination = examination.clone();
+            let limit = if name == CheckName::AnthropicCredential { KEY_LIMIT } else { LIMIT };
+            async move {
+                let late =
+                    || Problem::new(format!("it did not answer within {} s", limit.as_secs())).fix("run doctor again");
+                let found = tokio::time::timeout(limit, examination.check(name)).await.unwrap_or_else(|_| Err(late()));
+                found.map_or_else(|problem| Some(Check::failed(name, problem)), |found| Some(found?.named(name)))
+            }
+            .boxed()
+        };
+        self.checks().into_iter().map(start).collect::<FuturesUnordered<_>>().filter_map(std::future::ready)
+    }
+
+    /// Credentials that are present and that these choices leave unused, each with the choices that would use it.
+    pub fn unused(&self) -> Vec<(&'static str, Choices)> {
+        let choices = &self.choices;
+        let key = Secret::from_env(KEY_VARIABLE).is_some();
+        let mut unused = Vec::new();
+        if key && choices.model() == ModelKind::Scripted {
+            unused.push((KEY_VARIABLE, Choices { model: Some(ModelKind::Live), ..choices.clone() }));
+        }
+        let modal_file =
+            std::env::var_os("MODAL_CONFIG_PATH").map_or_else(|| self.places.home.join(".modal.toml"), PathBuf::from);
+        if (Secret::from_env("MODAL_TOKEN_ID").is_some() || modal_file.is_file())
+            && choices.provider() != Some(ProviderKind::Modal)
+        {
+            let model = choices.model.or((!key).then_some(choices.model()));
+            unused.push(("a Modal token", Choices { provider: Some(ProviderKind::Modal), model, ..choices.clone() }));
+        }
+        unused
+    }
+}

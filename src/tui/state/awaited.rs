@@ -1,0 +1,7 @@
+//! An answer that is on its way.
+
+use crate::problem::Result;
+
+
+/// `None` until the answer comes.
+pub type Awaited<T> = Option<Result<T>>;

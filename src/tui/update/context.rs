@@ -1,0 +1,31 @@
+//! The state that is being changed, and the effects that have been asked for so far.
+
+use crate::tui::look::{Role, Row};
+use crate::tui::message::{Effect, Work};
+use crate::tui::state::{Dialog, Screen, State};
+use crate::problem::Problem;
+
+
+pub(super) struct Update<'a> {
+    pub(super) state: &'a mut State,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl  Update<'_> {
+    pub(super) fn ask_for(&mut self, work: Work) {
+        self.effects.push(Effect::Work(work));
+    }
+
+    pub(super) fn tell(&mut self, news: impl std::fmt::Display) {
+        self.state.toast = Some(Row::of(Role::Text, news));
+    }
+
+    pub(super) fn complain(&mut self, title: &str, problem: &Problem) {
+        self.state.dialogs.push_back(Dialog::problem(title, problem));
+    }
+
+    pub(super) fn show(&mut self, screen: Screen) {
+        self.state.pages.clear();
+        self.state.screen = screen;
+    }
+}
