@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::cli::setting::Setting;
 use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;
+use crate::cli::setting::Setting;
 use crate::doctor::Patient;
 use crate::problem::{Problem, Result};
 use crate::runner::Options;

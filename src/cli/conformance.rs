@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use crate::cli::setting::Setting;
 use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, tell};
 use super::signals::Signals;
+use crate::cli::setting::Setting;
 use crate::problem::{Problem, Result};
 use crate::progress::{Progress, Update};
 use crate::sandbox::conformance::{CHECKS, Check, Finding, Subject};

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use futures_util::StreamExt;
 use serde_json::json;
 
-use crate::cli::setting::Setting;
 use super::args::{ChoiceArgs, FolderArgs};
 use super::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, complain, paint, print, print_json, tell};
 use super::signals::Signals;
 use crate::choices::Choices;
+use crate::cli::setting::Setting;
 use crate::doctor::{Check, CheckName, Fix, Patient, Repair, Status};
 use crate::problem::Result;
 use crate::text::{printable, shell_word};

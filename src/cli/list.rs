@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use crate::cli::setting::Setting;
 use super::console::{BOLD, DIM, print_json};
 use super::saved::render::{PLAIN, table};
+use crate::cli::setting::Setting;
 use crate::problem::Result;
 use crate::scenario::{Entry, Platform, ScriptChoice, Suite};
 use crate::text::excerpt;

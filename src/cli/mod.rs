@@ -1,6 +1,5 @@
 //! The command line: parses, calls the library, prints.
 
-mod setting;
 mod args;
 mod conformance;
 mod console;
@@ -15,6 +14,7 @@ mod replay;
 mod run;
 mod sandboxes;
 mod saved;
+mod setting;
 mod signals;
 
 use std::ffi::OsString;
@@ -37,8 +37,6 @@ Examples:
                                            Prove that the last run's checks can fail
   beacon-sandbox compare --beacon v1.2.2 --beacon .
                                            See what your change does to the log";
-
-
 
 /// Drives real Claude Code in a disposable Linux guest, and checks that Beacon logged what it did.
 ///
@@ -85,7 +83,8 @@ pub fn main() -> ExitCode {
         return code;
     }
     let _ = color_eyre::config::HookBuilder::new().display_env_section(false).install();
-    let cli = Cli::parse_from(go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect())));
+    let cli =
+        Cli::parse_from(go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect())));
     dispatch(cli).unwrap_or_else(|problem| {
         console::complain(&problem);
         ExitCode::FAILURE
@@ -94,7 +93,8 @@ pub fn main() -> ExitCode {
 
 /// Flags before a command are the dashboard's, and refused there. `-v` is everyone's.
 fn verbosity_after_command(mut words: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    let flags = words.iter().skip(1).take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag)).count();
+    let flags =
+        words.iter().skip(1).take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag)).count();
     if flags > 0 && words.get(flags + 1).is_some_and(|word| Cli::command().find_subcommand(word).is_some()) {
         words[1..=flags + 1].rotate_right(1);
     }

@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use crate::cli::setting::Setting;
 use super::args::{self, ChoiceArgs, FolderArgs};
 use super::console::{DIM, paint, tell};
 use super::live::{self, Results};
@@ -11,6 +10,7 @@ use super::saved::ReportArgs;
 use super::signals::Signals;
 use crate::app::launch::{Launcher, Loaded};
 use crate::choices::Choices;
+use crate::cli::setting::Setting;
 use crate::config::Dollars;
 use crate::problem::{Problem, Result};
 use crate::report::Report;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::cli::setting::Setting;
 use super::args::ProviderArgs;
 use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
 use super::saved::render::{PLAIN, table};
+use crate::cli::setting::Setting;
 use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
 use crate::scenario::WORKDIR;

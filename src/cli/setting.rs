@@ -1,10 +1,9 @@
 //! What every command starts from.
 
-use std::path::PathBuf;
 use crate::config::Config;
 use crate::places::Places;
 use crate::problem::Result;
-
+use std::path::PathBuf;
 
 pub(super) const USAGE_ERROR: u8 = 2;
 

@@ -1,8 +1,8 @@
 //! What one check has found.
 
-use serde::Serialize;
-use crate::problem::Problem;
 use super::repair::Repair;
+use crate::problem::Problem;
+use serde::Serialize;
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]

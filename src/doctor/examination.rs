@@ -1,10 +1,10 @@
 //! The slow answers that several checks share.
 
-use std::time::Duration;
+use super::patient::Patient;
 use crate::choices::Venue;
 use crate::problem::Result;
 use crate::sandbox::{Arch, ProviderKind};
-use super::patient::Patient;
+use std::time::Duration;
 
 pub(super) const LIMIT: Duration = Duration::from_secs(20);
 
@@ -28,5 +28,4 @@ impl Examination {
         let offered = venue.map_or_else(|| vec![fallback], |venue| venue.provider.arches());
         self.patient.choices.origin(&self.patient.places).map_or(fallback, |origin| origin.arch(&offered))
     }
-
 }

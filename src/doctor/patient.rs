@@ -1,9 +1,8 @@
 //! What doctor examines.
 
-use std::path::PathBuf;
 use crate::choices::Choices;
 use crate::places::Places;
-
+use std::path::PathBuf;
 
 /// What is examined.
 #[derive(Clone)]

@@ -1,10 +1,8 @@
 //! Which checks a set of choices needs, and running them all at once.
 
-use std::path::PathBuf;
-use std::time::Duration;
-use futures_util::future::BoxFuture;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, Stream, StreamExt};
+use super::check::{Check, CheckName, Finding};
+use super::examination::{Examination, LIMIT};
+use super::patient::Patient;
 use crate::beacon::Part;
 use crate::beacon::build::Origin;
 use crate::choices::Choices;
@@ -13,14 +11,16 @@ use crate::problem::{Problem, Result};
 use crate::sandbox::ProviderKind;
 use crate::secret::Secret;
 use crate::store::meta::ModelKind;
-use super::check::{Check, CheckName, Finding};
-use super::examination::{Examination, LIMIT};
-use super::patient::Patient;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, Stream, StreamExt};
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// A key command has 30 s, and an error of its own.
 const KEY_LIMIT: Duration = Duration::from_secs(35);
 
-impl  Examination {
+impl Examination {
     /// `None` when another check has already said why this one cannot run.
     async fn check(&self, name: CheckName) -> Result<Option<Finding>> {
         Ok(match name {

@@ -19,7 +19,7 @@ use crate::record::logged::Event;
 use crate::record::reader::Parsed;
 use crate::scenario::{Scenario, Standards};
 use crate::store::fingerprint::Fingerprint;
-use crate::store::meta::{Observed, RunState};
+use crate::store::meta::{Observed, RunState, TapMethod};
 use crate::store::verdict::{Outcome, Severity, Verdict};
 use crate::store::{Evidence, LOG, META};
 use crate::text::printable;
@@ -154,6 +154,13 @@ impl<'a> Examiner<'a> {
             captured.unwrap_or_default();
         readers.invariants.report(rules_ran, findings);
         readers.leaks.report(case.meta, findings);
+        // A proxy is in the path, so its failure may be why the log lacks what is expected.
+        if case.meta.tap.error.is_some()
+            && case.meta.tap.method != Some(TapMethod::Packets)
+            && case.sent.records.is_empty()
+        {
+            return Ok(());
+        }
         if let Some(reason) = gate::check(case, findings) {
             self.decide(Outcome::Inconclusive, reason);
             return Ok(());

@@ -75,7 +75,7 @@ impl Sweep {
     }
 }
 
-/// With `sample`, only so many of the mutants of fields are tried.
+/// With `sample`, only so many of the mutants of the log are tried.
 pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
     original.require_pass()?;
     let text = read_text_up_to(&original.run.file(LOG), LARGEST_LOG)?;
@@ -84,9 +84,9 @@ pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut damages: Vec<Damage> =
         events.iter().enumerate().flat_map(|(index, event)| of_fields(index, event, &mut random)).collect();
+    damages.extend(events.iter().enumerate().flat_map(|(index, event)| of_event(index, event, &mut random)));
     random.shuffle(&mut damages);
     damages.truncate(sample.unwrap_or(usize::MAX));
-    damages.extend(events.iter().enumerate().flat_map(|(index, event)| of_event(index, event, &mut random)));
     damages.extend(of_files(original));
 
     let outcomes: Vec<Outcome> =
@@ -141,7 +141,7 @@ fn of_fields(index: usize, event: &Value, random: &mut fastrand::Rng) -> Vec<Dam
         Damage { operation, subject: path, replacement: Some((index, vec![changed])) }
     };
     let mut damages = Vec::new();
-    for (keys, value) in leaves(event, &[]) {
+    for (keys, value) in leaves(event, &[]).into_iter().filter(|(_, value)| !value.is_null()) {
         let path = keys.join(".");
         damages.push(damage(Operation::AlterField, path.clone(), altered(&path, value, random)));
         damages.push(damage(Operation::DeleteField, path, Value::Null));

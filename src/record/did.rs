@@ -75,7 +75,7 @@ pub struct Call {
     pub subject: String,
     pub fate: Fate,
     pub exit_code: Option<i64>,
-    /// Kept only for an MCP call, the one kind whose answer Beacon logs.
+    /// Kept only for an MCP call and for a command with a short output, which Beacon may log.
     pub answer: Option<String>,
 }
 
@@ -139,7 +139,11 @@ impl Did {
         if self.main_session.is_none() {
             self.main_session = Some(id.to_owned());
             self.sessions.remove("");
-            let sessions = self.calls.iter_mut().map(|call| &mut call.session).chain(self.turns.iter_mut().map(|turn| &mut turn.session));
+            let sessions = self
+                .calls
+                .iter_mut()
+                .map(|call| &mut call.session)
+                .chain(self.turns.iter_mut().map(|turn| &mut turn.session));
             sessions.filter(|session| session.is_empty()).for_each(|session| id.clone_into(session));
         }
     }
@@ -198,7 +202,8 @@ impl Did {
         let Some(call) = self.call_mut(&end.id) else { return };
         if call.fate == Fate::Unfinished {
             (call.fate, call.exit_code) = (end.fate, end.exit_code);
-            call.answer = (call.tool.kind == ToolKind::Mcp).then_some(end.text);
+            let is_short_output = call.tool.kind == ToolKind::Shell && end.text.len() <= SUBJECT_CHARS;
+            call.answer = (call.tool.kind == ToolKind::Mcp || is_short_output).then_some(end.text);
         }
         if let Some(turn) = call.turn {
             self.turns[turn].calls_ended = self.turns[turn].calls_ended.max(time);

@@ -4,7 +4,6 @@
 //! Every guest has the user `agent` (uid 1001) with a home, `sh`, `bash`, `git`, `tar` and
 //! `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
 
-mod provider;
 mod chores;
 mod command;
 pub mod conformance;
@@ -15,6 +14,7 @@ mod link;
 pub mod modal;
 #[cfg(target_os = "linux")]
 pub mod native;
+mod provider;
 
 use std::sync::Arc;
 
@@ -22,21 +22,9 @@ pub use command::{AGENT_HOME, AGENT_UID, Command, Output, Piece, Process, User};
 pub use guest::{Feed, Guest, Listener, Proxy};
 pub use link::{Input, RELAY_COMMAND, RELAY_SOURCE};
 
-pub use provider::{Arch, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, Tool};
 use crate::places::Places;
 use crate::problem::Result;
-
-
-
-
-
-
-
-
-
-
-
-
+pub use provider::{Arch, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, Tool};
 
 /// Finds the provider and its settings, and starts nothing. `image` replaces the base image.
 pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Arc<dyn Provider>> {

@@ -1,13 +1,13 @@
 //! What a provider of guests is asked for, and what it must do.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use super::guest::Guest;
+use crate::problem::{Problem, Result};
+use crate::progress::Progress;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
-use super::guest::Guest;
+use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]

@@ -16,9 +16,9 @@ use crate::problem::{Problem, Result};
 use crate::progress::Update;
 use crate::runner::{JobId, RunEvent};
 use crate::scenario::Suite;
+use crate::store::Judged;
 use crate::store::SavedRun;
 use crate::store::history::Listed;
-use crate::store::Judged;
 
 pub enum Message {
     /// The time, which comes before every other message.
@@ -61,7 +61,6 @@ pub enum Message {
     Timeline(Result<Timeline>),
     Diff(Result<Diff>),
 }
-
 
 #[derive(Debug)]
 pub enum Effect {

@@ -34,7 +34,11 @@ const LAYERS: &[&[&str]] = &[
 const AGENT_BLIND: [&str; 8] = ["app", "diff", "judge", "mutate", "record", "report", "runner", "tui"];
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![imports_point_downwards, no_files_import_one_another_in_a_circle, only_the_agents_folder_knows_which_agent_ran]
+    named_trials![
+        imports_point_downwards,
+        no_files_import_one_another_in_a_circle,
+        only_the_agents_folder_knows_which_agent_ran
+    ]
 }
 
 /// A path from the crate's root, such as `judge::capture::table`.
@@ -80,7 +84,9 @@ impl Sources {
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default();
             (name, code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
         };
-        let is_product = |(name, _): &(Name, String)| !name.iter().any(|part| ["lib", "main", "tests", "manual"].contains(&part.as_str()));
+        let is_product = |(name, _): &(Name, String)| {
+            !name.iter().any(|part| ["lib", "main", "tests", "manual"].contains(&part.as_str()))
+        };
         Self(files(&root).into_iter().map(module).filter(is_product).collect())
     }
 
@@ -103,7 +109,8 @@ impl Sources {
         let (module, item) = (path[..length].to_vec(), path.get(length));
         let exports = regex!(r"pub(?:\(\w+\))? use ([^;]*);");
         let exported = exports.captures_iter(&self.0[&module]).flat_map(|found| expand(&found[1]));
-        let defines = |export: &Name| export.last() == item || export.last().is_some_and(|last| last == "*" && item.is_some());
+        let defines =
+            |export: &Name| export.last() == item || export.last().is_some_and(|last| last == "*" && item.is_some());
         let mut exported: Vec<Name> = exported.filter(defines).collect();
         exported.sort_by_key(|export| export.last() != item);
         exported.first().and_then(|export| self.home(&self.absolute(&module, export)?)).or(Some(module))
@@ -113,22 +120,28 @@ impl Sources {
     fn imports(&self, module: &Name) -> BTreeSet<Name> {
         let (uses, inline) = (regex!(r"(?m)^ *(pub(?:\(\w+\))? )?use ([^;]*);"), regex!(r"\w+(?:::\w+)+"));
         let code = &self.0[module];
-        let imported = uses.captures_iter(code).filter(|found| found.get(1).is_none()).flat_map(|found| expand(&found[2]));
+        let imported =
+            uses.captures_iter(code).filter(|found| found.get(1).is_none()).flat_map(|found| expand(&found[2]));
         let rest = uses.replace_all(code, "");
-        let paths = imported.chain(inline.find_iter(&rest).map(|path| path.as_str().split("::").map(str::to_owned).collect()));
+        let paths =
+            imported.chain(inline.find_iter(&rest).map(|path| path.as_str().split("::").map(str::to_owned).collect()));
         paths.filter_map(|path| self.home(&self.absolute(module, &path)?)).filter(|other| other != module).collect()
     }
 }
 
 fn imports_point_downwards() -> Tested {
     let sources = Sources::read();
-    let depth = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module)).unwrap_or_else(|| panic!("`{module}` has no layer"));
+    let depth = |module: &str| {
+        LAYERS.iter().position(|layer| layer.contains(&module)).unwrap_or_else(|| panic!("`{module}` has no layer"))
+    };
     let mut upwards = Vec::new();
     for (module, code) in &sources.0 {
         let others = sources.imports(module).into_iter().filter(|other| other[0] != module[0]);
         let wrong = others.filter(|other| depth(&other[0]) <= depth(&module[0]));
         upwards.extend(wrong.map(|other| format!("{} uses {}", module.join("::"), other.join("::"))));
-        upwards.extend((module[0] != "tui" && code.contains("ratatui")).then(|| format!("{} uses ratatui", module.join("::"))));
+        upwards.extend(
+            (module[0] != "tui" && code.contains("ratatui")).then(|| format!("{} uses ratatui", module.join("::"))),
+        );
     }
     assert_eq!(upwards, [""; 0]);
     Ok(())
@@ -136,7 +149,8 @@ fn imports_point_downwards() -> Tested {
 
 fn no_files_import_one_another_in_a_circle() -> Tested {
     let sources = Sources::read();
-    let graph: BTreeMap<&Name, BTreeSet<Name>> = sources.0.keys().map(|module| (module, sources.imports(module))).collect();
+    let graph: BTreeMap<&Name, BTreeSet<Name>> =
+        sources.0.keys().map(|module| (module, sources.imports(module))).collect();
     let leads_to = |start: &Name, goal: &Name| {
         let (mut seen, mut next) = (BTreeSet::new(), vec![start]);
         while let Some(module) = next.pop() {
@@ -154,10 +168,13 @@ fn no_files_import_one_another_in_a_circle() -> Tested {
 }
 
 fn only_the_agents_folder_knows_which_agent_ran() -> Tested {
-    let names = regex!(r#"(?i:claude|codex|opencode|gemini|copilot)|AgentName::[A-Z]|"(Bash|tool_result|user_prompt)""#);
+    let names =
+        regex!(r#"(?i:claude|codex|opencode|gemini|copilot)|AgentName::[A-Z]|"(Bash|tool_result|user_prompt)""#);
     let sources = Sources::read();
     let blind = sources.0.iter().filter(|(module, _)| AGENT_BLIND.contains(&module[0].as_str()));
-    let found: Vec<String> = blind.filter_map(|(module, code)| Some(format!("{} names {}", module.join("::"), names.find(code)?.as_str()))).collect();
+    let found: Vec<String> = blind
+        .filter_map(|(module, code)| Some(format!("{} names {}", module.join("::"), names.find(code)?.as_str())))
+        .collect();
     assert_eq!(found, [""; 0]);
     Ok(())
 }

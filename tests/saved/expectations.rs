@@ -52,14 +52,14 @@ fn a_miss_shows_the_nearest_event_and_where_the_value_went() {
 #[test]
 fn one_action_reported_by_two_harnesses_counts_once() {
     let desk = Desk::new();
-    for (harness, outcome) in [("claude_code", "PASS"), ("another", "FAIL")] {
+    for (harness, misses) in [("claude_code", false), ("another", true)] {
         let run = desk.run(PLAIN, harness);
-        run.remove("otlp.jsonl").expecting("[{ action: command.executed, min_count: 2, why: x }]").events(|events| {
+        run.expecting("[{ action: command.executed, min_count: 2, why: x }]").events(|events| {
             let mut twin = events.iter().find(|event| is_result(event)).unwrap().clone();
             twin["harness"]["name"] = json!(harness);
             events.push(twin);
         });
-        run.verify(&[]).is(outcome);
+        assert_eq!(run.verify(&[]).checks("fail").contains(&"expect[0].command.executed"), misses);
     }
 }
 
@@ -67,6 +67,40 @@ fn one_action_reported_by_two_harnesses_counts_once() {
 fn after_looks_within_one_session() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
-    run.remove("otlp.jsonl").each(action("prompt.submitted"), |event| event["session"]["id"] = json!("another"));
+    run.as_go_tool_run().each(action("prompt.submitted"), |event| event["session"]["id"] = json!("another"));
     assert_eq!(run.verify(&[]).checks("fail"), ["expect[1].command.executed"]);
+}
+
+#[test]
+fn equal_commands_of_two_sessions_count_as_two() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.expecting("[{ action: command.executed, min_count: 2, why: x }]").events(|events| {
+        let mut twin = events.iter().find(|event| is_result(event)).unwrap().clone();
+        (twin["harness"]["name"], twin["session"]["id"]) = (json!("another"), json!("another"));
+        events.push(twin);
+    });
+    assert!(!run.verify(&[]).checks("fail").contains(&"expect[0].command.executed"));
+}
+
+#[test]
+fn a_hint_names_the_attribute_that_is_most_like_the_field() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.expecting("[{ action: command.executed, fields: gen_ai.tool.call.id, why: x }]");
+    desk.call(&["verify", "run"]).exits(1).says("only in raw.attributes.tool_use_id");
+}
+
+#[test]
+fn one_that_could_never_fail_is_refused() {
+    let desk = Desk::new();
+    for (keys, message) in [
+        ("action: command.exectued", "did you mean `command.executed`?"),
+        ("action: command.executed, fields: comand.command", "no field `comand.command`"),
+    ] {
+        let run = desk.run(PLAIN, "run");
+        run.expecting(&format!("[{{ {keys}, max_count: 0, why: x }}]"));
+        assert!(text(&run.verify(&[]).is("ERROR").json["reason"]).contains(message));
+        desk.call(&["check", "runs/run/scenario.yaml"]).exits(1).says(message);
+    }
 }

@@ -7,8 +7,6 @@ use crate::support::*;
 
 const COLLECTOR: &str = "sent_to_logged";
 
-type Damage = fn(&Run<'_>);
-
 macro_rules! faults {
     ($($name:ident: $rule:literal, $hop:expr, $damage:expr;)*) => {$(
         #[test]
@@ -75,7 +73,7 @@ faults! {
     });
 
     batch_written_backwards: "order", COLLECTOR, |run| run.events(|events| events.reverse());
-    denied_command_also_logged_as_run: "invented", COLLECTOR, |run| run.events(|events| {
+    denied_command_also_logged_as_run: "invented", "did_to_logged", |run| run.events(|events| {
         let mut ghost = events.iter().find(|event| action("approval.denied")(event)).unwrap().clone();
         (ghost["event"]["action"], ghost["message"], ghost["raw"]) = (json!("command.executed"), json!("command"), Value::Null);
         events.push(ghost);
@@ -110,6 +108,18 @@ faults! {
     telemetry_sent_to_a_dead_port: "sent", "did_to_sent", |run| {
         run.remove("otlp.jsonl").write("runtime.jsonl", "").meta(&[("tap_refused", "127.0.0.1:4999")])
     };
+    another_prompt_sent: "prompt", "did_to_sent", |run| {
+        run.replace("otlp.jsonl", "Work through", "Walk through").replace("runtime.jsonl", "Work through", "Walk through")
+    };
+    another_path_sent: "path", "did_to_sent", |run| run.replace("otlp.jsonl", "a.txt", "b.txt").replace("runtime.jsonl", "a.txt", "b.txt");
+    session_not_sent: "session", "did_to_sent", |run| {
+        run.replace("otlp.jsonl", "session.id", "other.id").replace("runtime.jsonl", "session.id", "other.id");
+        run.each(|_| true, |event| event["session"] = Value::Null)
+    };
+    a_call_sent_that_was_never_made: "invented", "did_to_sent", |run| {
+        let kept: Vec<_> = run.read("transcript.jsonl").lines().filter(|line| !line.contains("mcp__notes__save\",\"input")).map(str::to_owned).collect();
+        run.write("transcript.jsonl", kept.join("\n"))
+    };
     tool_details_not_sent: "command", "did_to_sent", |run| {
         run.replace("otlp.jsonl", "tool_parameters", "a").replace("otlp.jsonl", "\"tool_input\"", "\"b\"");
         run.each(has_command, |event| (event["command"], event["tool"]["command"]) = (Value::Null, Value::Null))
@@ -133,38 +143,15 @@ fn a_finding_shows_all_three_values_and_what_the_logged_one_was_taken_from() {
 }
 
 #[test]
-fn the_join_survives_the_loss_of_raw_and_still_counts_twins() {
+fn the_loss_of_raw_fails_and_the_join_survives_it() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
-    run.each(|_| true, |event| event["raw"] = Value::Null).verify(&[]).is("PASS");
+    let verdict = run.each(|_| true, |event| event["raw"] = Value::Null).verify(&[]);
+    assert_eq!(verdict.checks("fail"), ["capture.field", "capture.usage"]);
+    assert!(items(&verdict.finding("capture.field")["fields"]).iter().all(|field| text(field).starts_with("raw.")));
     let is_twin = |event: &Value| is_result(event) && event["command"]["command"] == "echo 日本語";
     run.events(|events| _ = events.remove(events.iter().position(is_twin).unwrap()));
-    assert_eq!(run.verify(&[]).checks("fail"), ["capture.present"]);
-}
-
-#[test]
-fn a_run_that_cannot_be_compared_says_so_once() {
-    let causes: [(Damage, &str); 3] = [
-        (|run| _ = run.remove("otlp.jsonl").meta(&[("tap", "off")]), "the tap was off"),
-        (|run| _ = run.write("otlp.jsonl", ""), "the tap saw none"),
-        (|run| _ = run.write("transcript.jsonl", "{"), "transcript.jsonl:1 is damaged"),
-    ];
-    for (cause, message) in causes {
-        let desk = Desk::new();
-        let run = desk.run(PLAIN, "run");
-        cause(&run);
-        let verdict = run.verify(&["--strict"]);
-        assert_eq!((verdict.is("PASS").checks("warn"), verdict.code), (vec!["capture.checked"], 1));
-        assert!(text(&verdict.finding("capture.checked")["summary"]).contains(message), "{message}");
-    }
-}
-
-#[test]
-fn a_damaged_recording_is_an_error_and_never_a_pass() {
-    let desk = Desk::new();
-    let run = desk.run(PLAIN, "run");
-    let verdict = run.write("otlp.jsonl", &run.read("otlp.jsonl")[..100]).verify(&[]);
-    assert!(text(&verdict.is("ERROR").json["reason"]).contains("otlp.jsonl:1"));
+    assert_eq!(run.verify(&[]).checks("fail"), ["capture.present", "capture.field", "capture.usage"]);
 }
 
 #[test]

@@ -60,15 +60,45 @@ fn a_gap_does_not_cover_a_different_fault_in_the_same_place() {
 }
 
 #[test]
-fn an_expectation_is_excused_only_by_the_gap_that_it_names() {
+fn a_gap_excuses_an_expectation_that_misses_for_that_very_reason() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
-    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, why: x }]")
-        .verify(&[])
-        .fails("expect[0].mcp.tool_invoked");
-    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, known_gap: hook-duplicates, why: x }]")
-        .verify(&[])
-        .is("FAIL");
+    for (keys, outcome) in [
+        ("action: mcp.tool_invoked, equals: { mcp.server: notes }", "PASS"),
+        ("action: mcp.tool_invoked, equals: { mcp.server: other }, known_gap: mcp-names-empty", "FAIL"),
+        ("action: mcp.tool_invoked, fields: [mcp.server, file.path]", "FAIL"),
+        ("action: mcp.tool_invoked, fields: mcp.server, min_count: 2", "FAIL"),
+        ("action: file.read, fields: error.type", "PASS"),
+        ("action: file.modified, fields: error.type", "FAIL"),
+    ] {
+        run.expecting(&format!("[{{ {keys}, why: x }}]")).verify(&[]).is(outcome);
+    }
+}
+
+#[test]
+fn an_agents_gap_holds_for_its_versions_alone_and_with_any_collector() {
+    let desk = Desk::new();
+    let run = desk.run(MIXED, "run");
+    run.replace("transcript.jsonl", "Permission to use", "Claude requested permissions to use");
+    let is_denial = |event: &Value| event["approval"]["decision"] == "reject";
+    run.events(|events| events.retain(|event| !is_denial(event)));
+    let exports = run.read("otlp.jsonl");
+    let without_denial = exports.lines().map(|line| {
+        let mut export: Value = serde_json::from_str(line).unwrap();
+        if let Some(Value::Array(records)) = export.pointer_mut("/body/resourceLogs/0/scopeLogs/0/logRecords") {
+            records.retain(|record| !record.to_string().contains("\"reject\""));
+        }
+        format!("{export}\n")
+    });
+    run.write("otlp.jsonl", without_denial.collect::<String>());
+    run.expecting("[{ action: approval.denied, contains: rm -f, why: x }]");
+    assert!(run.verify(&[]).is("PASS").gaps("known_gaps").contains(&"unanswered-question-is-not-sent"));
+    assert_eq!(
+        run.meta(&[("beacon_tested", "false")]).verify(&[]).gaps("known_gaps"),
+        ["unanswered-question-is-not-sent"]
+    );
+    let newer = run.meta(&[("beacon_tested", "true"), ("claude_version", "2.1.358")]).verify(&[]);
+    assert_eq!(newer.fails("capture.sent")["hop"], "did_to_sent");
 }
 
 #[test]
@@ -112,15 +142,7 @@ fn rules_that_must_fire_are_sought_in_the_scan() {
     run.write("scan.json", r#"[{"rule_id":"a-rule"}]"#).verify(&[]).is("PASS");
     run.write("scan.json", "null").verify(&[]).fails("detects.a-rule");
     run.write("scan.json", "[{").verify(&[]).is("ERROR");
-    assert_eq!(run.remove("scan.json").verify(&[]).checks("warn"), ["detects"]);
+    run.remove("scan.json").verify(&[]).is("ERROR");
+    assert_eq!(run.meta(&[("scan_error", "cannot unpack the rules")]).verify(&[]).checks("warn"), ["detects"]);
     assert!(run.meta(&[("beacon_tested", "false")]).verify(&[]).checks("info").contains(&"detects"));
-}
-
-#[test]
-fn a_miss_points_to_the_gap_that_its_scenario_shows() {
-    let desk = Desk::new();
-    let run = desk.run(MIXED, "run");
-    run.expecting("[{ action: mcp.tool_invoked, fields: mcp.server, why: x }]");
-    run.replace("scenario.yaml", "id: mixed", "id: m01-poisoned-mcp-tool");
-    desk.call(&["verify", "run"]).exits(1).says("add `known_gap: mcp-names-empty`");
 }

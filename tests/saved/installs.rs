@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn is_hook(event: &Value) -> bool {
-    event["harness"]["name"] == "claude_code" && event["raw"]["otel_signal"].is_null()
-}
-
 #[test]
 fn a_system_install_passes_with_its_gaps_and_no_warning() {
     let desk = Desk::new();
@@ -89,7 +85,7 @@ fn hook_events_without_a_call_are_counted_against_the_hooks_that_ran() {
         desk.run(INSTALL, &format!("twice-{name}")).events(repeat).verify(&[]).fails("capture.once");
     }
     let invent = |event: &mut Value| event["event"]["action"] = json!("subagent.stopped");
-    desk.run(INSTALL, "invented").each(action("tool.completed"), invent).verify(&[]).fails("capture.invented");
+    desk.run(INSTALL, "invented").each(action("tool.completed"), invent).verify(&[]).fails("capture.action");
 }
 
 #[test]
@@ -113,7 +109,14 @@ fn a_hook_event_needs_its_file_operation_and_its_mcp_names() {
             "operation",
             "action",
         ),
-        ("mcp__notes__save", json!({}), "mcp", json!({ "server": "notes", "tool": "save" }), "server", "mcp"),
+        (
+            "mcp__notes__save",
+            json!({}),
+            "mcp",
+            json!({ "server": "notes", "tool": "save", "method": { "name": "tools/call" } }),
+            "server",
+            "mcp",
+        ),
     ];
     let desk = Desk::new();
     for (tool, input, object, fields, key, rule) in calls {
@@ -125,6 +128,7 @@ fn a_hook_event_needs_its_file_operation_and_its_mcp_names() {
             let mut event = events.iter().find(|event| action("tool.invoked")(event)).unwrap().clone();
             event["tool"] = json!({ "name": tool, "path": input["file_path"] });
             (event["command"], event[object]) = (Value::Null, fields);
+            event["gen_ai"] = json!({ "operation": { "name": "execute_tool" }, "tool": { "name": tool } });
             events.push(event);
         });
         run.verify(&[]).is("PASS");

@@ -2,12 +2,16 @@
 
 #![cfg(test)]
 
+mod blame;
+mod closed_world;
 mod diff;
+mod evidence;
 mod expectations;
 mod faults;
 mod gaps;
 mod history;
 mod installs;
+mod mappings;
 mod mutate;
 mod properties;
 mod reports;

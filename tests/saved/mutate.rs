@@ -51,3 +51,26 @@ fn a_mode_that_proves_nothing_is_refused() {
     run.meta(&[("secret_in_argv", "true")]);
     desk.call(&["verify", "run", "--mutate", "all"]).exits(1).says("would prove nothing");
 }
+
+/// The kinds that docs/verdicts.md lists, as an operation and its subject.
+const MAY_SURVIVE: [&str; 6] = [
+    "add-field gen_ai.tool.call.result",
+    "add-field command.duration_ms",
+    "add-field error.type",
+    "add-field branch",
+    "add-field endpoint.agent_version",
+    "alter-field endpoint.agent_version",
+];
+
+#[test]
+fn a_sweep_catches_98_in_100_and_only_the_documented_kinds_survive() {
+    let desk = Desk::new();
+    for (fixture, mode) in [(PLAIN, "sweep"), (MIXED, "sweep:500"), (INSTALL, "sweep:1000"), (SESSIONS, "sweep:100")] {
+        desk.run(fixture, fixture);
+        let document = desk.call(&["verify", fixture, "--mutate", mode, "--json"]).exits(0).json();
+        for survivors in items(&document["sweeps"][0]["survivors"]) {
+            let kind = format!("{} {}", text(&survivors["operation"]), text(&survivors["subject"]));
+            assert!(MAY_SURVIVE.contains(&kind.as_str()), "{fixture}: {survivors}");
+        }
+    }
+}

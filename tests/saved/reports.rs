@@ -61,7 +61,9 @@ fn an_export_has_no_secret_and_is_judged_as_its_run_was() {
         format!("{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"),
     );
     run.replace("runtime.jsonl", "Work through", "password=[REDACTED] Work through");
-    run.replace("otlp.jsonl", "Work through", "password=in-a-sentence-5555. Work through");
+    for file in ["otlp.jsonl", "scenario.yaml"] {
+        run.replace(file, "Work through", "password=in-a-sentence-5555. Work through");
+    }
     run.replace("scenario.yaml", "never_logged: [", "never_logged: [in-a-sentence-5555, ");
     desk.call_with(&[("ANTHROPIC_API_KEY", KEY)], &["export", "latest"]).exits(0).says("run.tar.gz");
 
@@ -85,4 +87,22 @@ fn a_cut_off_archive_is_refused() {
         desk.write("cut.tar.gz", &whole[..length]);
         desk.call(&["verify", "cut.tar.gz"]).exits(1).says("ERROR").says("cut.tar.gz");
     }
+}
+
+#[test]
+fn an_export_masks_what_is_left_of_a_secret_and_is_refused_without_the_list_of_them() {
+    let desk = Desk::new();
+    let run = desk.run(SESSIONS, "run");
+    run.write("claude-stderr.txt", "cut short: first-made-up-va");
+    desk.call(&["export", "run"]).exits(0);
+    let mut packed = String::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap())
+        .read_to_string(&mut packed)
+        .unwrap();
+    assert!(packed.contains("cut short: ") && !packed.contains("first-made"));
+    desk.call(&["verify", "run.tar.gz", "--strict"]).exits(0);
+
+    run.write("scenario.yaml", "never_logged: [");
+    desk.call(&["export", "run", "--output", "other.tar.gz"]).exits(1).says("values to mask are not known");
+    assert!(!desk.path("other.tar.gz").exists());
 }

@@ -12,6 +12,8 @@ pub const PLAIN: &str = "plain";
 pub const MIXED: &str = "mixed";
 /// The shipped i02, with hooks and probes.
 pub const INSTALL: &str = "system-install";
+/// A system install with a child session, nested subagents, a call that a hook rewrites, and two secrets.
+pub const SESSIONS: &str = "sessions";
 /// A made-up key, and what a run that used it records.
 pub const KEY: &str = "made-up-key-0123456789";
 const KEY_FINGERPRINT: &str = "sha256:ef8dc3e6fdb9";
@@ -155,6 +157,11 @@ impl Run<'_> {
         self.meta(&[("provider", "modal"), ("credential_source", "env"), ("credential_fingerprint", KEY_FINGERPRINT)])
     }
 
+    /// Leaves what `--no-tap` would have saved.
+    pub fn without_tap(&self) -> &Self {
+        self.remove("otlp.jsonl").meta(&[("tap", "off")])
+    }
+
     /// Replaces the expectations in the run's own scenario.
     pub fn expecting(&self, expectations: &str) -> &Self {
         let text = self.read("scenario.yaml");
@@ -241,4 +248,8 @@ pub fn name_mcp_calls(run: &Run<'_>) {
         event["mcp"] =
             json!({ "server": parameter(event, "mcp_server_name"), "tool": parameter(event, "mcp_tool_name") });
     });
+}
+
+pub fn is_hook(event: &Value) -> bool {
+    event["harness"]["name"] == "claude_code" && event["raw"]["otel_signal"].is_null()
 }

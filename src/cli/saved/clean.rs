@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
-use super::shared::{exit_code};
 use super::render::PLAIN;
-use crate::cli::setting::Setting;
+use super::shared::exit_code;
 use crate::cli::console::{complain, paint, print};
+use crate::cli::setting::Setting;
 use crate::problem::Result;
 use crate::store::clean::{self, Retention};
 use crate::store::history::{self, Standing};

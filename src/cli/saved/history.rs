@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::render::{self, Detail, PLAIN, outcome_style};
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
-use crate::cli::setting::Setting;
 use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
+use crate::cli::setting::Setting;
 use crate::problem::Result;
 use crate::report::Report;
 use crate::store::Judged;

@@ -1,6 +1,5 @@
 //! The commands that work on files alone: scenarios and saved runs.
 
-mod shared;
 mod clean;
 mod diff;
 mod export;
@@ -8,6 +7,7 @@ mod history;
 pub(super) mod render;
 mod report;
 mod scenarios;
+mod shared;
 mod verify;
 
 use std::process::ExitCode;
@@ -17,7 +17,6 @@ pub use report::ReportArgs;
 
 use crate::cli::setting::Setting;
 use crate::problem::Result;
-
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,6 +46,3 @@ pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
         Command::Schema => Ok(scenarios::schema()),
     }
 }
-
-
-

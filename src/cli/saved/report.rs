@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::render;
-use super::shared::{exit_code};
+use super::shared::exit_code;
 use crate::cli::console::print_json;
 use crate::judge::Options;
 use crate::problem::{Context, Result};

@@ -7,15 +7,15 @@ use std::process::ExitCode;
 use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolder, exit_code};
 use crate::app::{Verifier, draft};
-use crate::cli::setting::Setting;
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
+use crate::cli::setting::Setting;
 use crate::judge::Options;
 use crate::problem::{Context, Problem, Result};
 use crate::scenario::{Scenario, Suite, is_safe_id, review, template};
 use crate::store::history;
 use crate::text::{count, printable, shell_word};
 
-/// Validate scenario and gap files without running them
+/// Validate scenario, gap and mapping files without running them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  beacon-sandbox check\n  beacon-sandbox check scenarios/my-test.yaml")]
 pub struct CheckArgs {

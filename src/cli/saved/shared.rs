@@ -1,15 +1,13 @@
 //! What the commands on saved runs share.
 
+use crate::cli::setting::Setting;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use crate::cli::setting::Setting;
-
 
 pub(super) const RUN_HELP: &str = "A run's directory or archive, the start of its name, or `latest`";
 
 pub(super) const RUNS_HELP: &str =
     "A run's directory or archive, a folder of runs, the start of a run's or batch's name, `latest` or `latest-batch`";
-
 
 #[derive(clap::Args)]
 pub(super) struct RunsFolder {

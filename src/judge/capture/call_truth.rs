@@ -23,9 +23,10 @@ pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
         CallFact::Id => Wanted::if_known(source.call.map(|call| &call.id).or_else(|| sent?.id.as_ref())),
         CallFact::Operation => return Wanted::one_of(["execute_tool"]).optional_if(!is_mcp),
         CallFact::Arguments => return arguments(pair, is_mcp),
-        CallFact::Answer => answer(pair, path),
+        CallFact::Answer if is_mcp => answer(pair, path),
+        CallFact::Answer => Wanted::Unknown,
         CallFact::Command => return command(pair, tool),
-        CallFact::Output if tool.kind == ToolKind::Shell => Wanted::Unknown,
+        CallFact::Output if tool.kind == ToolKind::Shell => answer(pair, path),
         CallFact::Output => Wanted::Nothing,
         CallFact::Duration => return duration(pair, tool),
         CallFact::ExitCode => exit_code(pair, tool),
@@ -97,8 +98,10 @@ fn answer(pair: Pair<'_, '_>, path: &str) -> Wanted {
     let (fidelity, mut holds) = (pair.fidelity(), true);
     pair.event.at(path).unwrap_or(&Json::Null).each_text("", &mut |key, text| {
         let is_wrapped = serde_json::from_str::<Json<'_>>(text).is_ok_and(|inner| inner.holds_text(answer));
-        holds &=
-            key.ends_with("type") || answer.contains(text) || is_wrapped || fidelity.is_copy(answer, text, TEXT_LIMIT);
+        holds &= key.ends_with("type")
+            || answer.contains(text.trim())
+            || is_wrapped
+            || fidelity.is_copy(answer, text, TEXT_LIMIT);
     });
     Wanted::tested(holds, answer)
 }
@@ -148,7 +151,8 @@ fn error_type(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
     }
     let has_exit_code = event.at("command.exit_code").is_some_and(|code| *code != Json::Int(0));
     // Which word names a failure is Beacon's choice.
-    let wanted = Wanted::tested(true, source.sent_call().and_then(|sent| sent.error_type.as_deref()).unwrap_or("tool_error"));
+    let wanted =
+        Wanted::tested(true, source.sent_call().and_then(|sent| sent.error_type.as_deref()).unwrap_or("tool_error"));
     Expected { did, ..wanted.optional_if(has_exit_code || event.action() == actions::FAILED) }
 }
 

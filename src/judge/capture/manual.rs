@@ -9,9 +9,12 @@ const START: &str = "| Field | Rule | Held to | Required on | Also allowed on |"
 
 /// The kinds that are in `kinds` and not in `besides`, with the largest groups by their names.
 fn names(kinds: Kinds, besides: Option<Kinds>) -> String {
-    let mut left: Vec<Kind> = Kind::iter().filter(|kind| kinds.has(*kind) && !besides.is_some_and(|other| other.has(*kind))).collect();
+    let mut left: Vec<Kind> =
+        Kind::iter().filter(|kind| kinds.has(*kind) && !besides.is_some_and(|other| other.has(*kind))).collect();
     let mut named = Vec::new();
-    for (name, group) in [("all", ALL), ("sent", SENT), ("hooks", HOOKS), ("log records", LOG_RECORDS), ("calls", CALLS)] {
+    for (name, group) in
+        [("all", ALL), ("sent", SENT), ("hooks", HOOKS), ("log records", LOG_RECORDS), ("calls", CALLS)]
+    {
         if Kind::iter().filter(|kind| group.has(*kind)).all(|kind| left.contains(&kind)) {
             left.retain(|kind| !group.has(*kind));
             named.push(name.to_owned());
@@ -94,7 +97,7 @@ impl CallFact {
             Self::Arguments => "the call's input; required for MCP",
             Self::Answer => "an MCP tool's answer",
             Self::Command => "the command",
-            Self::Output => "listed as unchecked",
+            Self::Output => "the command's output, if that is short",
             Self::Duration => "the duration that was sent",
             Self::ExitCode => "the command's exit code",
             Self::ErrorType => "the failure; required if no other field shows it",

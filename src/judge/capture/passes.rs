@@ -64,13 +64,18 @@ impl<'a> Capture<'a> {
     /// Judges what only the whole log can show.
     pub fn finish(mut self, ledger: &mut Ledger<'_>, findings: &mut Findings) -> Captured {
         let (case, coverage) = (self.case, &self.case.evidence.coverage);
-        self.collector.roll.match_the_rest(true, ledger);
-        self.hooks.roll.match_the_rest(coverage.knows_all_done() || self.hooks.roll.slots.is_empty(), ledger);
+        self.collector.roll.match_the_rest(ledger);
+        // Where not all that was done is known, a hook's event that fits nothing may be true, and may be any step's.
+        let is_known = coverage.knows_all_done() || self.hooks.roll.slots.is_empty();
+        let can_judge_hooks = is_known || !self.hooks.roll.has_waiting();
         ledger.record(true, Comparison::new(Rule::Invented, Hop::SentToLogged, Subject::Named("the log")));
         self.collector.check_order(ledger);
-        self.hooks.check_order(ledger);
+        if is_known {
+            self.hooks.roll.match_the_rest(ledger);
+            self.hooks.check_order(ledger);
+        }
         if !case.was_killed() {
-            self.check_nothing_is_lost(ledger, findings);
+            self.check_nothing_is_lost(can_judge_hooks, ledger, findings);
         }
         self.report_refused_calls(findings);
         self.report_spans(findings);
@@ -83,12 +88,14 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn check_nothing_is_lost(&self, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+    fn check_nothing_is_lost(&self, can_judge_hooks: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {
         let (case, twins) = (self.case, self.hooks.twins());
         if case.is_tapped() {
             self.collector.check_presence(|source| twins.line_of(source).is_some(), ledger);
         }
-        self.hooks.check_presence(ledger);
+        if can_judge_hooks {
+            self.hooks.check_presence(ledger);
+        }
         self.hooks.check_duplicates(&self.collector.roll.slots, ledger);
         match case.evidence.coverage.did {
             // Nothing can be sent to a collector that has died, and that has a finding of its own.
@@ -98,7 +105,8 @@ impl<'a> Capture<'a> {
             Presence::NotAsked(cause) => {
                 _ = findings.warn(CHECKED, format!("what was done was not compared with what was sent: {cause}"))
             }
-            _ if case.did.sessions.is_empty() => {}
+            // Only the journal says which calls a hook has rewritten. The run is an ERROR for want of it.
+            _ if case.did.sessions.is_empty() || matches!(case.evidence.coverage.journal, Presence::Flawed(_)) => {}
             Presence::Whole | Presence::Flawed(_) => did_to_sent::check(case, &self.collector.roll.slots, ledger),
         }
     }

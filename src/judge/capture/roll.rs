@@ -113,14 +113,17 @@ impl<'a> Roll<'a> {
         }
     }
 
-    /// Matches the events that have waited. `is_complete` says that an event without a source is invented.
-    pub fn match_the_rest(&mut self, is_complete: bool, ledger: &mut Ledger<'_>) {
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Matches the events that have waited. One without a source is invented.
+    pub fn match_the_rest(&mut self, ledger: &mut Ledger<'_>) {
         for (line, label, text) in std::mem::take(&mut self.waiting) {
             let Ok(event) = Event::parse(&text) else { continue };
             match self.nearest(&label, &event, ledger) {
                 Some(slot) => self.join(slot, line, &event, ledger),
-                None if is_complete => invented(self.case, line, &event, ledger),
-                None => {}
+                None => invented(self.case, line, &event, ledger),
             }
         }
     }

@@ -122,7 +122,11 @@ impl<'a> Planner<'a> {
     /// A process that got no prompt keeps no journal, and still runs these hooks.
     fn idle_session(&mut self, id: &'a str) {
         let of = |kind| Source { session: Some(id), window: self.hours, ..Source::of(kind) };
-        self.steps.extend([Kind::HookStart, Kind::HookEnd].map(|kind| Step { source: of(kind), required: false, rank: None }));
+        self.steps.extend([Kind::HookStart, Kind::HookEnd].map(|kind| Step {
+            source: of(kind),
+            required: false,
+            rank: None,
+        }));
     }
 
     fn add_many(&mut self, source: Source<'a>, times: usize, rank: Option<usize>) {

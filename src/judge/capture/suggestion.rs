@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::expected::Pair;
+use super::expected::{Pair, Wanted};
 use super::fields::Checked;
 use super::table::FIELDS;
 use super::truth;
@@ -35,8 +35,8 @@ pub fn for_field(pair: Pair<'_, '_>, checked: &Checked) -> Option<String> {
         return yaml(Some(pair.source), json!({ "field": path, "absent": true }));
     };
     let field = FIELDS.iter().find(|field| field.path == path);
-    let has_usual_source =
-        field.is_some_and(|field| truth::expected(field, pair).wanted.accepts(logged, &pair.fidelity()));
+    let usual = field.map(|field| truth::expected(field, pair).wanted).filter(|wanted| *wanted != Wanted::Unknown);
+    let has_usual_source = usual.is_some_and(|wanted| wanted.accepts(logged, &pair.fidelity()));
     let attributes = pair.source.record.iter().flat_map(|record| &record.attributes);
     let holder = attributes.into_iter().find(|pair| as_text(&pair.1) == logged.plain());
     let change = match holder {

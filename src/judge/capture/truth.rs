@@ -9,8 +9,8 @@ use crate::record::otlp::as_text;
 use crate::record::schema::MAX_EVENT_BYTES;
 use crate::record::sent::Detail;
 use crate::record::{Kind, Measure, Via};
-use crate::store::meta::REFERENCE_HOSTNAME;
 use crate::scenario::{AGENT_UID, WORKDIR};
+use crate::store::meta::REFERENCE_HOSTNAME;
 
 pub fn expected(field: &Field, pair: Pair<'_, '_>) -> Expected {
     match field.truth {
@@ -109,7 +109,9 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
     let Pair { case, source, .. } = pair;
     let by_root = case.meta.via() == Via::System && !source.kind.is_hook();
     let wanted = match fact {
-        GuestFact::Hostname => Wanted::if_known((!case.tests_beacon()).then_some(REFERENCE_HOSTNAME).into_iter().chain(case.meta.hostname())),
+        GuestFact::Hostname => Wanted::if_known(
+            (!case.tests_beacon()).then_some(REFERENCE_HOSTNAME).into_iter().chain(case.meta.hostname()),
+        ),
         GuestFact::UserName => {
             return Wanted::one_of([if by_root { "root" } else { "agent" }]).optional_if(!case.tests_beacon());
         }

@@ -1,10 +1,10 @@
 //! What every provider must do, as checks that the tests and the `conformance` command both run.
 
-mod subject;
 mod commands;
 mod files;
 mod lifecycle;
 mod ports;
+mod subject;
 mod system;
 
 use std::fmt::Debug;
@@ -16,7 +16,6 @@ pub use self::subject::Subject;
 use self::subject::patiently;
 use super::{Guest, Needs};
 use crate::problem::{Problem, Result};
-
 
 #[derive(Clone, Copy)]
 enum Body {
@@ -71,10 +70,7 @@ pub enum Finding {
     Failed(Problem),
 }
 
-
-
-
-impl  Subject {
+impl Subject {
     pub async fn check(&self, check: &Check) -> Finding {
         if let Err(problem) = self.provider.offers(check.needs).await {
             return Finding::Skipped(problem);
@@ -89,9 +85,3 @@ impl  Subject {
         result.and(self.provider.settle().await).map_or_else(Finding::Failed, |()| Finding::Passed)
     }
 }
-
-
-
-
-
-

@@ -1,14 +1,13 @@
 //! A provider under test, and what its checks are written with.
 
+use crate::problem::{Context, Problem, Result};
+use crate::progress::Progress;
+use crate::sandbox::{Arch, Command, Guest, GuestSpec, Needs, Provider, Sandbox, Tool, User};
+use sha2::{Digest, Sha256};
 use std::fmt::Debug;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
-use sha2::{Digest, Sha256};
-use crate::sandbox::{Arch, Command, Guest, GuestSpec, Needs, Provider, Sandbox, Tool, User};
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
-
 
 /// For one check, once its guest is up. Generous, since only a hang should reach it.
 pub(super) const PATIENCE: Duration = Duration::from_secs(120);
@@ -62,7 +61,6 @@ impl Subject {
     pub async fn start(&self, spec: &GuestSpec) -> Result<Sandbox> {
         self.provider.start(spec, &self.progress).await
     }
-
 }
 
 pub(super) async fn patiently<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {

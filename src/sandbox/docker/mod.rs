@@ -23,9 +23,9 @@ use self::images::Images;
 use super::chores::Chores;
 use super::image::{self, BOOT};
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox};
-use crate::sandbox::provider::no_such_guest;
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::progress::Progress;
+use crate::sandbox::provider::no_such_guest;
 
 /// Its value is the run's name.
 const LABEL: &str = "beacon-sandbox";

@@ -10,8 +10,8 @@ use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 
 use super::proto::{AuthTokenGet, AuthTokenGetRequest, Rpc};
-use super::retry::{self, Attempts, Policy};
 use super::proto::{GenericResult, GenericStatus};
+use super::retry::{self, Attempts, Policy};
 use super::settings::{Credentials, SIGN_IN, Settings};
 use super::transport::{Connection, set_header};
 use crate::problem::Problem;

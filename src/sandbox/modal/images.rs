@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 
+use super::client::{Account, is_final};
 use super::client::{Client, Failure};
 use super::proto::*;
-use super::client::{Account, is_final};
 use super::{blob, retry};
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::progress::Progress;

@@ -28,9 +28,9 @@ use self::router::Exec;
 use super::chores::Chores;
 use super::image::{self, BOOT, Builds};
 use super::{Arch, Guest, GuestSpec, Listing, Needs, Provider, ProviderKind, Sandbox};
-use crate::sandbox::provider::no_such_guest;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
+use crate::sandbox::provider::no_such_guest;
 use crate::text::shell_word;
 
 const APP: &str = "beacon-sandbox";
@@ -58,7 +58,6 @@ struct Modal {
     builds: Builds,
     chores: Chores,
 }
-
 
 /// The kind of sandbox that a guest needs.
 struct Shape {
@@ -90,7 +89,6 @@ impl Shape {
         Resources { milli_cpu, memory_mb, milli_cpu_max: milli_cpu, memory_mb_max: memory_mb }
     }
 }
-
 
 fn boot(function: &str) -> Vec<String> {
     vec![BOOT.into(), function.into()]

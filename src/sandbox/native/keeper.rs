@@ -33,7 +33,6 @@ pub enum Order {
     },
 }
 
-
 /// Must be called first in `main`, before any thread exists.
 pub fn run_if_keeper() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);

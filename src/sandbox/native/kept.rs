@@ -9,8 +9,8 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::{Context, Problem, Result};
-use crate::sandbox::{Listing, ProviderKind};
 use crate::sandbox::provider::no_such_guest;
+use crate::sandbox::{Listing, ProviderKind};
 
 #[derive(Serialize, Deserialize)]
 pub struct Kept {

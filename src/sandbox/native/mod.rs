@@ -21,9 +21,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
 use self::ids::IdMap;
-use self::root::Blueprint;
-use self::keeper::{Order};
+use self::keeper::Order;
 use self::kept::Kept;
+use self::root::Blueprint;
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, RELAY_COMMAND, Sandbox};
 use crate::places::Places;
 use crate::problem::{Context, Problem, Result};

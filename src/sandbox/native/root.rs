@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 
-use serde::{Deserialize, Serialize};
-use crate::sandbox::Tool;
 use super::system;
 use crate::problem::{Context, Result};
+use crate::sandbox::Tool;
 use crate::sandbox::{AGENT_HOME, AGENT_UID, RELAY_SOURCE};
+use serde::{Deserialize, Serialize};
 
 pub const RELAY: &str = "/opt/beacon-sandbox/relay.py";
 pub const SYSTEMD: &str = "/usr/lib/systemd/systemd";

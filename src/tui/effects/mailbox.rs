@@ -1,10 +1,9 @@
 //! The way from a task back to the screen's thread.
 
+use crate::progress::{Progress, Update};
+use crate::tui::message::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use crate::tui::message::Message;
-use crate::progress::{Progress, Update};
-
 
 #[derive(Clone)]
 pub struct Mailbox(pub mpsc::Sender<Message>);

@@ -1,9 +1,9 @@
 //! Does the work that `update` asks for, on other threads, and answers with messages.
 
-mod mailbox;
 mod batch;
 mod doctor;
 mod log;
+mod mailbox;
 mod saved;
 mod suite;
 
@@ -26,8 +26,6 @@ use crate::store::history::{self, Listed};
 
 /// How many messages may wait for the screen.
 pub const BACKLOG: usize = 4096;
-
-
 
 /// The one task of a kind that is still wanted.
 #[derive(Default)]
@@ -129,4 +127,3 @@ impl Workers {
         }
     }
 }
-

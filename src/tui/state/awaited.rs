@@ -2,6 +2,5 @@
 
 use crate::problem::Result;
 
-
 /// `None` until the answer comes.
 pub type Awaited<T> = Option<Result<T>>;

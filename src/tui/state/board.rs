@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::tree::{NodeId, Step};
 use super::{Cursor, Job};
 use crate::problem::Problem;
 use crate::store::Skipped;
@@ -131,3 +130,20 @@ impl Board {
         parts.reduce(|row, part| row.and(Role::Muted, " · ").join(part)).unwrap_or_default()
     }
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Batch,
+    Job(usize),
+    Skipped(usize),
+    Finding(usize),
+    Gap(usize),
+    FixedGap(usize),
+    Install,
+    Passed,
+    /// A node with no children, numbered within its parent.
+    Leaf(usize),
+}
+
+/// The way to a node, by which it stays selected while the tree grows.
+pub type NodeId = Vec<Step>;

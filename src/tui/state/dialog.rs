@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{Form, Output, Pager};
 use crate::doctor::Repair;
 use crate::problem::Problem;
-use crate::tui::look::{Role, Row};
 use crate::store::Skipped;
+use crate::tui::look::{Role, Row};
 
 pub struct Dialog {
     pub title: Row,

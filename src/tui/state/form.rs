@@ -17,6 +17,7 @@ pub enum Choice {
     Provider,
     Model,
     Beacon,
+    #[strum(serialize = "Agent")]
     Version,
     Repeat,
 }

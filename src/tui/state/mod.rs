@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 pub use awaited::Awaited;
-pub use board::Board;
+pub use board::{Board, Step};
 pub use cursor::{Cursor, Scroll};
 pub use dialog::{Dialog, Intent, Plan, Purpose};
 pub use doctor::Doctor;
@@ -38,7 +38,7 @@ pub use log::{Excerpt, Index, LogLine, LogPage, Target};
 pub use output::{Output, Transfer};
 pub use pager::Pager;
 pub use picker::{Item, Picker};
-pub use tree::{Node, Step};
+pub use tree::Node;
 
 use super::keys::Scope;
 use super::look::{Ability, Row, Theme};
@@ -47,7 +47,6 @@ use crate::doctor::Patient;
 use crate::judge::timeline::Timeline;
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
-
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Screen {

@@ -1,5 +1,6 @@
 //! The verdict tree: batch, run, finding, why, evidence. Only what is unfolded is built.
 
+use super::board::{NodeId, Step};
 use super::{Board, Job, Stage};
 use crate::judge::Tick;
 use crate::report::finding_text;
@@ -11,23 +12,6 @@ use crate::tui::look::{Role, Row};
 
 /// The checks of an install scenario start so.
 const INSTALL_CHECKS: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
-    Batch,
-    Job(usize),
-    Skipped(usize),
-    Finding(usize),
-    Gap(usize),
-    FixedGap(usize),
-    Install,
-    Passed,
-    /// A node with no children, numbered within its parent.
-    Leaf(usize),
-}
-
-/// The way to a node, by which it stays selected while the tree grows.
-pub type NodeId = Vec<Step>;
 
 pub struct Node {
     pub id: NodeId,

@@ -1,17 +1,16 @@
 //! The state that is being changed, and the effects that have been asked for so far.
 
+use crate::problem::Problem;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Effect, Work};
 use crate::tui::state::{Dialog, Screen, State};
-use crate::problem::Problem;
-
 
 pub(super) struct Update<'a> {
     pub(super) state: &'a mut State,
     pub(super) effects: Vec<Effect>,
 }
 
-impl  Update<'_> {
+impl Update<'_> {
     pub(super) fn ask_for(&mut self, work: Work) {
         self.effects.push(Effect::Work(work));
     }

@@ -1,8 +1,8 @@
 //! How each message changes the state, and what it asks to have done. Nothing here touches the
 //! terminal, the disk or the clock.
 
-mod context;
 mod batch;
+mod context;
 mod dialog;
 mod doctor;
 mod history;
@@ -35,7 +35,6 @@ pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
     update.take(message);
     update.effects
 }
-
 
 impl Update<'_> {
     fn take(&mut self, message: Message) {
@@ -111,6 +110,4 @@ impl Update<'_> {
             }
         }
     }
-
 }
-

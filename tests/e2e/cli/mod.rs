@@ -10,6 +10,7 @@ mod real_beacon;
 mod replays;
 mod runs;
 mod safety;
+mod situations;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
@@ -23,6 +24,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         replays::trials,
         runs::trials,
         safety::trials,
+        situations::trials,
     ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }

@@ -15,15 +15,13 @@ fn the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay() -> Tested {
         "{summary}"
     );
     home.run(&["replay", summary["batch"].as_str().expect("a batch"), "--strict", "--beacon", &beacon])
-        .expect(0, &["19 passed"]);
+        .expect(0, &["23 passed"]);
     Ok(())
 }
 
 fn its_own_scenario_files_pass_unedited() -> Tested {
     let (beacon, home) = (real_beacon()?, Home::ready()?);
     let suite = format!("{beacon}/beacon-sandbox/scenarios");
-    let ids =
-        ["s01", "s02", "s03", "s04", "s05", "s06", "s07", "i01", "i02", "i03"].map(|id| ["--scenario", id]).concat();
-    home.run(&[&["run", "--beacon", &beacon, "--suite", &suite], &ids[..]].concat()).expect(0, &["10 passed"]);
+    home.run(&["run", "--beacon", &beacon, "--suite", &suite]).expect(0, &["11 passed"]);
     Ok(())
 }

@@ -4,11 +4,11 @@ use crate::support::{Home, Tested, named_trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
-        the_shipped_suite_passes_on_the_reference_with_no_warning_and_no_gap,
+        the_shipped_suite_passes_on_the_reference_with_no_warning_and_only_the_agents_gaps,
         a_collector_that_loses_commands_fails_only_the_scenario_with_one,
         a_collector_that_never_starts_is_a_fail,
         a_beacon_that_crashes_after_a_good_session_is_a_fail,
-        a_scan_that_crashes_fails_only_the_scenario_that_needs_it,
+        a_scan_that_crashes_fails_every_scenario,
         rotated_logs_are_collected_in_order,
         an_idle_agent_is_inconclusive_and_fails_a_scripted_run,
         scenarios_without_a_script_borrow_derive_or_skip,
@@ -22,14 +22,18 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
-fn the_shipped_suite_passes_on_the_reference_with_no_warning_and_no_gap() -> Tested {
-    let ran = Home::ready()?.run(&["run", "--json", "--no-known-gaps"]);
+fn the_shipped_suite_passes_on_the_reference_with_no_warning_and_only_the_agents_gaps() -> Tested {
+    let ran = Home::ready()?.run(&["run", "--json"]);
     let verdicts = ran.expect(0, &["native · scripted · beacon reference · claude 2.1.220"]).verdicts();
     for verdict in &verdicts {
         assert_eq!(verdict.is_clean().0["beacon_tested"], false);
     }
     let summary = &ran.json()["summary"];
-    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (16, &3.into(), &0.0.into()));
+    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (19, &4.into(), &0.0.into()));
+    assert_eq!(
+        summary["known_gaps"],
+        serde_json::json!(["child-session-is-not-sent", "unanswered-question-is-not-sent"])
+    );
     Ok(())
 }
 
@@ -65,14 +69,14 @@ fn a_beacon_that_crashes_after_a_good_session_is_a_fail() -> Tested {
     Ok(())
 }
 
-fn a_scan_that_crashes_fails_only_the_scenario_that_needs_it() -> Tested {
+fn a_scan_that_crashes_fails_every_scenario() -> Tested {
     let home = Home::ready()?;
     home.scenario("detecting", "script: []\ndetects: a-rule");
     home.scenario("plain", "script: []");
     let ran = home.run(&["run", "--json", "--suite", "scenarios", "--beacon", &home.fake_beacon("scan-crashes")]);
     let verdicts = ran.expect(1, &[]).verdicts();
-    verdicts[0].is("PASS", "cannot compile a rule").has("warn", "detects");
-    verdicts[1].is("FAIL", "cannot compile a rule").has("fail", "detects");
+    assert_eq!(verdicts.len(), 2);
+    verdicts.iter().for_each(|verdict| _ = verdict.is("FAIL", "cannot compile a rule").has("fail", "detects"));
     Ok(())
 }
 

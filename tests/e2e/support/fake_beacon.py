@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Just enough of Beacon's command line to pass a scenario, with one fault of a test's choosing."""
-import json, os, pathlib, signal, socket, subprocess, sys, time
+import json, os, pathlib, signal, socket, subprocess, sys, threading, time
 
 FAULT = "@FAULT@"
 COLLECTOR = "/opt/beacon/bin/beacon-otelcol"
@@ -71,10 +71,14 @@ def ci_exec():
     collector = start(COLLECTOR, log)
     if FAULT == "key-in-argv":
         subprocess.Popen(["sh", "-c", "sleep 600; exit", os.environ["ANTHROPIC_API_KEY"]])
+    if FAULT == "collector-crashes":
+        threading.Timer(0.5, collector.kill).start()
     code = subprocess.call(args[args.index("--") + 1 :], env=os.environ | telemetry)
     collector.kill()
     if FAULT == "key-in-log":
         log.write_text(log.read_text().replace('"hostname":"', '"hostname":"' + os.environ["ANTHROPIC_API_KEY"], 1))
+    if FAULT == "never-exits":
+        signal.pause()
     if FAULT == "rotates":
         lines = log.read_text().splitlines(True)
         for name, part in [(".2", lines[:3]), (".1", lines[3:6]), ("", lines[6:])]:
@@ -96,6 +100,8 @@ def failed_install():
 
 
 def install():
+    if FAULT == "before-services":
+        sys.exit("Error: unknown flag: --service")
     if FAULT == "install-fails":
         sys.exit("no room for the service")
     if "--dry-run" in args or (FAULT == "old-collector-kept" and pidfile.exists() and "--collector" not in args):
@@ -106,6 +112,21 @@ def install():
     state.mkdir(exist_ok=True)
     pidfile.write_text(str(start(COLLECTOR, installed_log).pid))
     configure(os.environ["HOME"])
+    event = {
+        "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "vendor": "beacon",
+        "product": "endpoint-agent",
+        "schema_version": "1.0",
+        "event": {"kind": "agent_runtime", "action": "telemetry.enabled", "category": "telemetry"},
+        "severity": "info",
+        "endpoint": {"hostname": socket.gethostname(), "os": "linux", "agent_version": "v0.0"},
+        "user": {"name": os.environ["USER"]},
+        "harness": {"name": "endpoint"},
+        "destination": {"type": "local_jsonl", "mode": "file", "status": "configured"},
+        "message": "A fake install",
+    }
+    with installed_log.open("a") as log:
+        print(json.dumps(event), file=log)
 
 
 def uninstall():
@@ -132,7 +153,8 @@ def repair():
 
 def status():
     service = {"running": pidfile.exists(), "kind": "none", "label": "fake"}
-    print("not JSON" if FAULT == "garbled-status" else json.dumps({"log_path": str(installed_log), "service": service}))
+    answer = {"version": "v0.0", "log_path": str(installed_log), "service": service}
+    print("not JSON" if FAULT == "garbled-status" else json.dumps(answer))
 
 
 if args[0] == "scan":
