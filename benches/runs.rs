@@ -96,6 +96,6 @@ pub fn measure() -> Tested {
     for id in ["i01", "i02", "i03"] {
         row(&format!("`run` {id}"), of(3, &run(&[id])), "");
     }
-    row("`run`, all 19 scenarios", of(1, &run(&[])), "");
+    row("`run`, the whole suite", of(1, &run(&[])), "");
     Ok(())
 }

@@ -48,7 +48,8 @@ fn no_install_means_no_event_of_beacons_own_whatever_the_setup_says() {
 #[test]
 fn a_field_is_held_to_its_source_the_guest_or_its_event() {
     let is_answer = |event: &Value| event["message"] == "claude_code.assistant_response";
-    let cases: [(&dyn Fn(&Value) -> bool, &str, Value, &str); 7] = [
+    type Chooses<'a> = &'a dyn Fn(&Value) -> bool;
+    let cases: [(Chooses, &str, Value, &str); 7] = [
         (&|_| true, "severity", json!("critical"), "capture.field"),
         (&|_| true, "user", json!({ "name": "root" }), "capture.field"),
         (&|_| true, "endpoint", json!({ "hostname": "other", "os": "linux" }), "capture.field"),
