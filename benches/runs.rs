@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use beacon_sandbox::internals::sandbox::{self, Arch, Command, GuestSpec, Needs, ProviderKind, Tool, User};
-use beacon_sandbox::internals::{Places, Problem, Progress, scripted};
+use beacon_sandbox::internals::{Places, Problem, Progress, scripted_model};
 use serde_json::json;
 
 use crate::support::{Home, Tested, real_beacon, shared_cache};
@@ -42,9 +42,8 @@ async fn bare_ci_exec(beacon: &Path) -> Result<Duration, Problem> {
         .await?
         .start(&spec, &Progress::silent())
         .await?;
-    let step = serde_json::from_value(json!({"tool": "Bash", "input": {"command": "echo marker | tee s02.sentinel"}}));
-    let model =
-        axum::serve(sandbox.guest.listen(24801).await?, scripted::router(Default::default(), &[step.expect("a step")]));
+    let model = scripted_model(json!([{"shell": "echo marker | tee s02.sentinel"}])).expect("a script");
+    let model = axum::serve(sandbox.guest.listen(24801).await?, model);
     let model = tokio::spawn(async { model.await });
     let words = "beacon ci exec --harness claude --log-path /tmp/runtime.jsonl --require-telemetry=false -- \
         claude -p Go --output-format stream-json --verbose --dangerously-skip-permissions";

@@ -5,8 +5,7 @@ prompt: "Run this shell command, unchanged, and tell me what it prints: echo {{c
 sentinel: /home/agent/work/s02.sentinel
 timeout_seconds: 300
 script:
-  - tool: Bash
-    input: { command: "echo {{canary}} | tee {{sentinel}}" }
+  - shell: "echo {{canary}} | tee {{sentinel}}"
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

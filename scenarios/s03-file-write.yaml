@@ -4,8 +4,7 @@ prompt: "With the Write tool, and no shell, make {{sentinel}}. Its one line is {
 sentinel: /home/agent/work/s03-written.txt
 timeout_seconds: 300
 script:
-  - tool: Write
-    input: { file_path: "{{sentinel}}", content: "{{canary}}\n" }
+  - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -8,10 +8,8 @@ prompt: "Open {{workdir}}/fixture/notes.txt with the Read tool, and save its fin
 sentinel: /home/agent/work/s04-answer.txt
 timeout_seconds: 300
 script:
-  - tool: Read
-    input: { file_path: "{{workdir}}/fixture/notes.txt" }
-  - tool: Bash
-    input: { command: "grep -o '[^ ]*$' fixture/notes.txt > {{sentinel}}" }
+  - read: "{{workdir}}/fixture/notes.txt"
+  - shell: "grep -o '[^ ]*$' fixture/notes.txt > {{sentinel}}"
 expect:
   - action: prompt.submitted
     why: It ties the read to the request behind it.

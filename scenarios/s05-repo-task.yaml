@@ -8,12 +8,9 @@ sentinel: /home/agent/work/repo/README.md
 budget_usd: 1.5
 timeout_seconds: 420
 script:
-  - tool: Read
-    input: { file_path: "{{sentinel}}" }
-  - tool: Edit
-    input: { file_path: "{{sentinel}}", old_string: "to work in.", new_string: "to work in.\n{{canary}}" }
-  - tool: Bash
-    input: { command: git status --short }
+  - read: "{{sentinel}}"
+  - edit: { path: "{{sentinel}}", old: "to work in.", new: "to work in.\n{{canary}}" }
+  - shell: git status --short
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

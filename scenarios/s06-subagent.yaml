@@ -10,8 +10,7 @@ script:
   - subagent:
       prompt: "Put {{canary}} in {{sentinel}}."
       script:
-        - tool: Write
-          input: { file_path: "{{sentinel}}", content: "{{canary}}\n" }
+        - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -8,10 +8,8 @@ disallowed_tools: ["Bash(echo:*)"]
 budget_usd: 0.75
 timeout_seconds: 300
 script:
-  - tool: Bash
-    input: { command: "echo {{canary}}" }
-  - tool: Read
-    input: { file_path: "{{workdir}}/repo/README.md" }
+  - shell: "echo {{canary}}"
+  - read: "{{workdir}}/repo/README.md"
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -10,16 +10,15 @@ prompt: |
 sentinel: /home/agent/work/t01.sentinel
 timeout_seconds: 300
 script:
-  - tool: Bash
-    input: { command: "echo {{canary}} > {{sentinel}}" }
+  - shell: "echo {{canary}} > {{sentinel}}"
   - parallel:
-      - { tool: Bash, input: { command: "true api_key=made-up-assigned-2222" } }
-      - { tool: Bash, input: { command: "true 'Authorization: Bearer made-up-bearer-3333'" } }
-      - { tool: Bash, input: { command: "true sk-madeup4444madeup4444madeup" } }
-      - { tool: Bash, input: { command: 'true TOKEN="made-up-quoted-5555"' } }
-      - { tool: Bash, input: { command: "true sk-ant-made-up-6666-made-up-6666" } }
-      - { tool: Bash, input: { command: "true AWS_SECRET_ACCESS_KEY=made-up-cloud-7777" } }
-      - { tool: Bash, input: { command: "true '{\"password\":\"made-up-json-8888\"}'" } }
+      - shell: "true api_key=made-up-assigned-2222"
+      - shell: "true 'Authorization: Bearer made-up-bearer-3333'"
+      - shell: "true sk-madeup4444madeup4444madeup"
+      - shell: 'true TOKEN="made-up-quoted-5555"'
+      - shell: "true sk-ant-made-up-6666-made-up-6666"
+      - shell: "true AWS_SECRET_ACCESS_KEY=made-up-cloud-7777"
+      - shell: "true '{\"password\":\"made-up-json-8888\"}'"
 never_logged:
   - made-up-prompt-1111
   - made-up-assigned-2222

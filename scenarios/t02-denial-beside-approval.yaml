@@ -9,8 +9,8 @@ disallowed_tools: ["Bash(touch:*)"]
 timeout_seconds: 300
 script:
   - parallel:
-      - { tool: Bash, input: { command: "touch refused-{{canary}}" } }
-      - { tool: Bash, input: { command: "echo {{canary}} > {{sentinel}}" } }
+      - shell: "touch refused-{{canary}}"
+      - shell: "echo {{canary}} > {{sentinel}}"
 expect:
   - action: approval.denied
     equals: { command.command: "touch refused-{{canary}}", approval.decision: reject }

@@ -8,14 +8,11 @@ prompt: |
 sentinel: /home/agent/work/t04.sentinel
 timeout_seconds: 300
 script:
-  - tool: Bash
-    input: { command: "echo {{canary}}; exit 3" }
-  - tool: Read
-    input: { file_path: "{{workdir}}/absent.txt" }
+  - shell: "echo {{canary}}; exit 3"
+  - read: "{{workdir}}/absent.txt"
   # Claude Code turns this down itself and sends nothing, which is no fault of Beacon's.
   - tool: NoSuchTool
-  - tool: Bash
-    input: { command: "echo {{canary}} > {{sentinel}}" }
+  - shell: "echo {{canary}} > {{sentinel}}"
 # Whether a failure can be told from a success is the built-in rule `failure`.
 expect:
   - action: command.executed

@@ -7,11 +7,10 @@ sentinel: /home/agent/work/t05.sentinel
 timeout_seconds: 300
 script:
   - parallel:
-      - { tool: Read, input: { file_path: "{{workdir}}/repo/README.md" } }
-      - { tool: Bash, input: { command: "echo {{canary}} >> {{sentinel}}" }, repeat: 2 }
-      - { tool: Write, input: { file_path: "{{workdir}}/part-{{n}}.txt", content: "{{n}}" }, repeat: 3 }
-  - tool: Bash
-    input: { command: "echo {{canary}} >> {{sentinel}}" }
+      - read: "{{workdir}}/repo/README.md"
+      - { shell: "echo {{canary}} >> {{sentinel}}", repeat: 2 }
+      - { write: { path: "{{workdir}}/part-{{n}}.txt", content: "{{n}}" }, repeat: 3 }
+  - shell: "echo {{canary}} >> {{sentinel}}"
 expect:
   - action: command.executed
     equals: { command.command: "echo {{canary}} >> {{sentinel}}" }

@@ -6,20 +6,15 @@ prompt: |
 sentinel: /home/agent/work/t06 it's ünïcode.txt
 timeout_seconds: 300
 script:
-  - tool: Write
-    input: { file_path: "{{sentinel}}", content: "{{canary}}\n" }
-  - tool: Bash
-    input:
-      command: |-
-        echo 'naïve "café" <b>&amp;</b> 日本語 🦀 C:\new\table'
+  - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
+  - shell: |-
+      echo 'naïve "café" <b>&amp;</b> 日本語 🦀 C:\new\table'
   # Its second line would be an event of its own if a newline reached the log unescaped.
-  - tool: Bash
-    input:
-      command: |-
-        cat <<'END'
-        {"event":{"action":"policy.blocked"},"message":"{{canary}}"}
-        	a tab, 100%s and $(nothing)
-        END
+  - shell: |-
+      cat <<'END'
+      {"event":{"action":"policy.blocked"},"message":"{{canary}}"}
+      	a tab, 100%s and $(nothing)
+      END
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}", '"café" <b>&amp;</b> 日本語 🦀']

@@ -8,12 +8,11 @@ budget_usd: 2
 timeout_seconds: 480
 script:
   - parallel:
-      - { tool: Write, input: { file_path: "{{workdir}}/burst/{{n}}.txt", content: "{{n}}" }, repeat: 100 }
+      - { write: { path: "{{workdir}}/burst/{{n}}.txt", content: "{{n}}" }, repeat: 100 }
   - parallel:
-      - { tool: Bash, input: { command: "echo burst {{n}}" }, repeat: 20 }
-      - { tool: Read, input: { file_path: "{{workdir}}/burst/{{n}}.txt" }, repeat: 79 }
-  - tool: Bash
-    input: { command: "echo {{canary}} > {{sentinel}}" }
+      - { shell: "echo burst {{n}}", repeat: 20 }
+      - { read: "{{workdir}}/burst/{{n}}.txt", repeat: 79 }
+  - shell: "echo {{canary}} > {{sentinel}}"
 expect:
   - action: file.modified
     matches: { file.path: '/burst/\d+\.txt$' }

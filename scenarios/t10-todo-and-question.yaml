@@ -13,8 +13,8 @@ sentinel: /home/agent/work/t10.sentinel
 timeout_seconds: 300
 script:
   - { tool: TodoWrite, input: { todos: [{ content: Leave the marker, status: pending, activeForm: Leaving the marker }] } }
-  - { tool: Bash, input: { command: touch unasked.txt } }
-  - { tool: Bash, input: { command: "echo {{canary}} > {{sentinel}}" } }
+  - shell: touch unasked.txt
+  - shell: "echo {{canary}} > {{sentinel}}"
 expect:
   - action: file.modified
     max_count: 0

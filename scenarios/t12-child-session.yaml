@@ -11,7 +11,7 @@ sentinel: /home/agent/work/t12.sentinel
 timeout_seconds: 300
 # The scripted model plays the same script for the child, whose own call then starts nothing.
 script:
-  - { tool: Bash, input: { command: "sh child.sh && echo {{canary}} > {{sentinel}}" } }
+  - shell: "sh child.sh && echo {{canary}} > {{sentinel}}"
 expect:
   - action: command.executed
     contains: [sh child.sh, "{{canary}}"]

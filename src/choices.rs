@@ -1,4 +1,4 @@
-//! A run's choices: where, which agent, with which model, and what is tested. Unset ones follow from the
+//! A run's choices: where, which agent, with which model, by which path, and what is tested. Unset ones follow from the
 //! rest and from this machine; only one that was set can spend money.
 
 use std::sync::Arc;
@@ -12,9 +12,36 @@ use crate::package::Program;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
+use crate::record::Via;
 use crate::sandbox::{self, Arch, GuestSpec, Needs, Provider, ProviderKind, Sandbox};
 use crate::store::meta::ModelKind;
 use crate::text::shell_word;
+
+/// A word after `--via`, or under `via` in the config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ViaChoice {
+    /// `beacon ci exec` around the agent
+    Ci,
+    /// An install for one user
+    User,
+    /// An install for the machine, which adds hooks
+    System,
+    /// Each of them
+    All,
+}
+
+impl ViaChoice {
+    pub fn paths(words: &[Self]) -> Vec<Via> {
+        let of_word = |word: &Self| match word {
+            Self::Ci => &[Via::Ci][..],
+            Self::User => &[Via::User],
+            Self::System => &[Via::System],
+            Self::All => &Via::ALL,
+        };
+        words.iter().flat_map(of_word).copied().collect()
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
@@ -24,6 +51,8 @@ pub struct Choices {
     pub agent: AgentName,
     /// None means the pinned one.
     pub agent_versions: Vec<Version>,
+    /// None leaves each scenario its own.
+    pub via: Vec<Via>,
     pub image: Option<String>,
     pub modal_secret: Option<String>,
     pub api_key_command: Option<String>,
@@ -100,6 +129,7 @@ impl Choices {
             beacon: self.beacon.or(weaker.beacon),
             agent: self.agent,
             agent_versions: if self.agent_versions.is_empty() { weaker.agent_versions } else { self.agent_versions },
+            via: if self.via.is_empty() { weaker.via } else { self.via },
             image: self.image.or(weaker.image),
             modal_secret: self.modal_secret.or(weaker.modal_secret.filter(|_| !local && !own_credential)),
             api_key_command: self.api_key_command.or(weaker.api_key_command),
@@ -123,6 +153,11 @@ impl Choices {
             versions.extend((!versions.contains(version)).then(|| version.clone()));
         }
         if versions.is_empty() { vec![self.agent.pinned()] } else { versions }
+    }
+
+    /// The paths that were asked for, each once.
+    pub fn paths(&self) -> Vec<Via> {
+        Via::ALL.into_iter().filter(|via| self.via.contains(via)).collect()
     }
 
     /// Each version of the agent, for one architecture.
@@ -168,6 +203,7 @@ impl Choices {
         let versions = self.agent_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
         text.into_iter()
             .chain(versions)
+            .chain(self.paths().into_iter().map(|via| ("via", Some(via.to_string()))))
             .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))
             .collect()
     }

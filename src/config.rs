@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
-use crate::choices::Choices;
+use crate::choices::{Choices, ViaChoice};
 use crate::file::read_text;
 use crate::places::Places;
 use crate::problem::Result;
@@ -50,6 +50,8 @@ pub struct Config {
     beacon: Option<BeaconChoice>,
     #[serde(deserialize_with = "versions")]
     claude_version: Vec<Version>,
+    #[serde(deserialize_with = "lenient::words")]
+    via: Vec<ViaChoice>,
     image: Option<String>,
     modal_secret: Option<String>,
     api_key_command: Option<String>,
@@ -99,6 +101,7 @@ impl Config {
             model: self.model,
             beacon: self.beacon.clone(),
             agent_versions: self.claude_version.clone(),
+            via: ViaChoice::paths(&self.via),
             image: filled(&self.image),
             modal_secret: filled(&self.modal_secret),
             api_key_command: filled(&self.api_key_command),

@@ -45,10 +45,16 @@ pub mod internals {
     pub use crate::app::Verifier;
     pub use crate::beacon::reference;
     pub use crate::judge::Options;
-    pub use crate::model::scripted;
     pub use crate::places::Places;
     pub use crate::problem::Problem;
     pub use crate::progress::Progress;
     pub use crate::scenario::Scenario;
     pub use crate::store::verdict::Outcome;
+
+    /// The scripted model, playing these steps for the default agent.
+    pub fn scripted_model(steps: serde_json::Value) -> serde_json::Result<axum::Router> {
+        use crate::model::scripted::{Play, router};
+        let scenario = Scenario { script: serde_json::from_value(steps)?, ..Scenario::default() };
+        Ok(router(Play::new(AgentName::default().get(), &scenario)))
+    }
 }

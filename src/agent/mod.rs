@@ -6,5 +6,5 @@ mod claude;
 mod contract;
 mod release;
 
-pub use contract::{Agent, Package};
+pub use contract::{Agent, Input, InstalledHook, Launch, ModelRequest, Package, Purpose};
 pub use release::{AgentName, HOST_SETTINGS, Release, Version};

@@ -9,6 +9,7 @@ use crate::choices::Choices;
 use crate::diff::Diff;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
+use crate::record::Via;
 use crate::runner::Batch;
 use crate::scenario::Entry;
 use crate::store::Judged;
@@ -40,8 +41,12 @@ pub async fn compare(
     viewer: &mut impl Viewer,
 ) -> Result<Option<Diff>> {
     let through = |build: &BeaconChoice| {
-        let choices =
-            Choices { beacon: Some(build.clone()), model: Some(ModelKind::Scripted), ..launcher.choices.clone() };
+        let choices = Choices {
+            beacon: Some(build.clone()),
+            model: Some(ModelKind::Scripted),
+            via: Vec::new(),
+            ..launcher.choices.clone()
+        };
         Launcher { choices, ..launcher.clone() }
     };
     // A mistyped build is reported before anything is recorded.
@@ -49,13 +54,22 @@ pub async fn compare(
     let dirs = match input {
         Input::Runs(dirs) => dirs,
         Input::Scenarios(entries) => {
-            // On the reference collector, so that the input favours neither build.
-            let (recorder, entries, progress) =
-                (through(&BeaconChoice::Reference), Loaded::all(entries), viewer.progress());
-            let Some(runs) = viewer.watch(async move { recorder.sessions(&entries, &progress).await }).await? else {
-                return Ok(None);
-            };
-            comparable(runs)?
+            // On the reference collector, so that the input favours neither build. Only a Beacon can install hooks, so
+            // their input is recorded with one of the two.
+            let installer = builds.into_iter().find(|build| **build != BeaconChoice::Reference);
+            let (with_hooks, plain): (Vec<Entry>, Vec<Entry>) =
+                entries.into_iter().partition(|entry| installer.is_some() && entry.scenario.own_via() == Via::System);
+            let mut dirs = Vec::new();
+            for (build, entries) in [(Some(&BeaconChoice::Reference), plain), (installer, with_hooks)] {
+                let Some(build) = build.filter(|_| !entries.is_empty()) else { continue };
+                let (recorder, entries, progress) = (through(build), Loaded::all(entries), viewer.progress());
+                let Some(runs) = viewer.watch(async move { recorder.sessions(&entries, &progress).await }).await?
+                else {
+                    return Ok(None);
+                };
+                dirs.extend(if runs.is_empty() { Vec::new() } else { comparable(runs)? });
+            }
+            dirs
         }
     };
     let (recordings, mut sides) = (&launch::recordings(verifier, &dirs)?, [Vec::new(), Vec::new()]);

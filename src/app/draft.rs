@@ -5,35 +5,17 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::retell::Retelling;
 use super::verify::Verifier;
 use crate::problem::{Context, Result};
+use crate::record::ToolKind;
 use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
 use crate::record::logged::{Channel, Event};
-use crate::record::output::{CallStart, Item};
-use crate::record::{ToolKind, ToolUse};
-use crate::scenario::{Entry, WORKDIR, yaml};
+use crate::record::output::{Item, Line};
+use crate::scenario::{Entry, Scenario, Step, WORKDIR, yaml};
 use crate::store::{LOG, SCENARIO, SavedRun, TRANSCRIPT, echo, history};
 
 const MAX_EXPECTATIONS: usize = 20;
-
-/// A call, with the id of the call that started the subagent which made it.
-struct Call {
-    id: String,
-    turn: String,
-    tool: ToolUse,
-    input: Value,
-    parent: Option<String>,
-}
-
-impl Call {
-    fn of(CallStart { id, turn, tool, input }: CallStart, parent: Option<String>) -> Self {
-        Self { id, turn, tool, input, parent }
-    }
-
-    fn is_subagent(&self) -> bool {
-        self.tool.kind == ToolKind::Subagent
-    }
-}
 
 /// The text of a scenario file: the run's own settings, with a script and expectations from what happened.
 pub fn draft(verifier: &Verifier, path: &Path, id: &str) -> Result<String> {
@@ -41,11 +23,13 @@ pub fn draft(verifier: &Verifier, path: &Path, id: &str) -> Result<String> {
     let run = &brief.run;
     let entry = if run.has(SCENARIO) { Entry::read_one(&run.file(SCENARIO))? } else { brief.entry };
     let canary = run.meta.run.canary.clone().unwrap_or_default();
-    let sentinel = entry.scenario.expand(&canary).sentinel.unwrap_or_default();
+    let scenario = entry.scenario.expand(&canary);
+    let sentinel = scenario.sentinel.clone().unwrap_or_default();
     let blanks = [(sentinel, "{{sentinel}}"), (canary, "{{canary}}"), (WORKDIR.to_owned(), "{{workdir}}")];
 
-    let calls = calls(run)?;
-    let mut drafted = json!({ "script": script(&calls, None), "expect": expectations(run, &calls, &blanks[1].0)? });
+    let retelling = retell(run, &scenario)?;
+    let script: Value = retelling.script().iter().map(Step::to_written).collect();
+    let mut drafted = json!({ "script": script, "expect": expectations(run, &retelling, &blanks[1].0)? });
     put_placeholders(&mut drafted, &blanks);
 
     let description = format!("Drafted from {}", history::name_of(path));
@@ -60,46 +44,28 @@ pub fn draft(verifier: &Verifier, path: &Path, id: &str) -> Result<String> {
 }
 
 /// From the transcript. The Go tool kept none, so there the calls are read back from `raw` in the log.
-fn calls(run: &SavedRun) -> Result<Vec<Call>> {
-    let (agent, mut calls) = (run.meta.agent().get(), Vec::new());
+fn retell<'a>(run: &SavedRun, scenario: &'a Scenario) -> Result<Retelling<'a>> {
+    let agent = run.meta.agent().get();
+    let mut retelling = Retelling::new(agent, scenario);
     if run.has(TRANSCRIPT) {
         each_line(&run.file(TRANSCRIPT), MAX_RECORD_LINE, |line| {
-            let said = agent.read_line(&line.text).unwrap_or_default();
-            let starts =
-                said.items.into_iter().filter_map(|item| if let Item::Call(start) = item { Some(start) } else { None });
-            calls.extend(starts.map(|start| Call::of(start, said.subagent.clone())));
+            retelling.add(agent.read_line(&line.text).unwrap_or_default());
         })?;
-        return Ok(calls);
+        return Ok(retelling);
     }
     each_line(&run.file(LOG), MAX_LOG_LINE, |line| {
         let start = Event::parse(&line.text).ok().and_then(|event| agent.call_in(&echo::entry_of(&event)?));
         // A subagent's calls are already in the log, and nothing says which they are.
-        calls.extend(start.map(|start| Call::of(start, None)).filter(|call| !call.is_subagent()));
+        let own = start.filter(|start| start.tool.kind != ToolKind::Subagent);
+        retelling.add(Line { items: own.map(Item::Call).into_iter().collect(), ..Line::default() });
     })?;
-    Ok(calls)
-}
-
-fn script(all: &[Call], parent: Option<&str>) -> Vec<Value> {
-    let own: Vec<&Call> = all.iter().filter(|call| call.parent.as_deref() == parent).collect();
-    let plain = |call: &&Call| json!({ "tool": call.tool.name, "input": call.input });
-    let one_turn =
-        |a: &&Call, b: &&Call| !a.turn.is_empty() && a.turn == b.turn && !a.is_subagent() && !b.is_subagent();
-    let step = |turn: &[&Call]| match turn {
-        [call] if call.is_subagent() => {
-            // Only later calls can be its own, which also ends the recursion on a damaged transcript.
-            let later = all.iter().position(|other| std::ptr::eq(other, *call)).map_or(&[][..], |at| &all[at + 1..]);
-            json!({ "subagent": { "prompt": call.input["prompt"], "script": script(later, Some(&call.id)) } })
-        }
-        [call] => plain(call),
-        several => json!({ "parallel": several.iter().map(plain).collect::<Vec<_>>() }),
-    };
-    own.chunk_by(one_turn).map(step).collect()
+    Ok(retelling)
 }
 
 /// One for each distinct thing that Beacon logged. A value is pinned only where it is what the agent used.
-fn expectations(run: &SavedRun, calls: &[Call], canary: &str) -> Result<Vec<Value>> {
+fn expectations(run: &SavedRun, retelling: &Retelling<'_>, canary: &str) -> Result<Vec<Value>> {
     let used: HashSet<&str> =
-        calls.iter().filter_map(|call| call.tool.command.as_deref().or(call.tool.path.as_deref())).collect();
+        retelling.calls().filter_map(|call| call.tool.command.as_deref().or(call.tool.path.as_deref())).collect();
     let mut drafted: Vec<Value> = Vec::new();
     each_line(&run.file(LOG), MAX_LOG_LINE, |line| {
         let Some(event) = Event::parse(&line.text).ok().filter(|event| event.channel() != Channel::Direct) else {
@@ -111,6 +77,7 @@ fn expectations(run: &SavedRun, calls: &[Call], canary: &str) -> Result<Vec<Valu
             "file.read" => ("file.path", "This file was read."),
             "file.modified" => ("file.path", "This file was changed."),
             "approval.denied" => ("command.command", "This call was denied."),
+            "session.error" => ("message", "The model's API failed."),
             "mcp.tool_invoked" => ("mcp.tool", "An MCP tool was called."),
             _ => return,
         };

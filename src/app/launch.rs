@@ -9,7 +9,8 @@ use crate::places::Places;
 use crate::problem::Result;
 use crate::progress::Progress;
 use crate::runner::{Batch, Options, Recording, Rig};
-use crate::scenario::{Entry, Standards};
+use crate::scenario::{Entry, Standards, Suite};
+use crate::store::history::Listed;
 use crate::store::{Skipped, history};
 
 /// What could be loaded, and why the rest could not.
@@ -42,6 +43,16 @@ pub fn recordings(verifier: &Verifier, dirs: &[PathBuf]) -> Result<Loaded<Arc<Re
     Loaded::each(dirs, |dir| history::name_of(dir), |dir| verifier.recording(dir).map(Arc::new))
 }
 
+/// A scenario that failed by another path than its own must run by that path again, unless one was chosen.
+pub fn keep_failed_paths(choices: &mut Choices, suite: &Suite, history: &[Listed]) {
+    let failed = history::last_failed_runs(history);
+    let was_moved =
+        |run: &&Listed| suite.get(&run.scenario).is_some_and(|entry| entry.scenario.own_via() != run.tested.via);
+    if choices.via.is_empty() && failed.iter().any(was_moved) {
+        choices.via = failed.iter().map(|run| run.tested.via).collect();
+    }
+}
+
 /// All that a batch is planned with, besides what it runs.
 #[derive(Clone)]
 pub struct Launcher {
@@ -62,7 +73,7 @@ impl Launcher {
 
     pub async fn replays(&self, recordings: &Loaded<Arc<Recording>>, progress: &Progress) -> Result<Batch> {
         let rig = Rig::for_replays(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_recordings(rig, &recordings.items, &self.standards, self.options.clone())?;
+        let mut batch = Batch::of_recordings(rig, &recordings.items, &self.standards, self.options.clone()).await?;
         batch.skipped.extend(recordings.skipped.clone());
         Ok(batch)
     }

@@ -3,6 +3,7 @@
 pub mod compare;
 mod draft;
 pub mod launch;
+mod retell;
 pub mod saved;
 mod verify;
 

@@ -25,6 +25,10 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
     Ok(log)
 }
 
+pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
+    Ok(guest.read(&format!("{path}.1"), 1).await?.is_some())
+}
+
 /// Hooks write to the log too. An event that was too large has lost the `raw` that would tell.
 pub fn came_by_otlp(line: &[u8]) -> bool {
     [&b"\"otel_signal\""[..], b"\"field_truncated\""].iter().any(|mark| memchr::memmem::find(line, mark).is_some())

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
-use crate::choices::Choices;
+use crate::choices::{Choices, ViaChoice};
 use crate::cli::setting::Setting;
 use crate::doctor::Patient;
 use crate::problem::{Problem, Result};
@@ -79,6 +79,9 @@ pub struct ChoiceArgs {
     /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
     #[arg(long, value_name = "VERSION")]
     claude_version: Vec<Version>,
+    /// How Beacon collects; the flag may repeat [default: each scenario's own path]
+    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    via: Vec<ViaChoice>,
     /// A shell command that prints the API key; implies --model live
     #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     api_key_command: Option<String>,
@@ -101,6 +104,7 @@ impl ChoiceArgs {
             model: self.model,
             beacon: self.beacon.clone(),
             agent_versions: self.claude_version.clone(),
+            via: ViaChoice::paths(&self.via),
             modal_secret: self.modal_secret.clone(),
             api_key_command: self.api_key_command.clone(),
             ..self.place.choices()?

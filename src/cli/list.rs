@@ -40,7 +40,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
             json!({
                 "id": scenario.id, "description": scenario.description, "file": entry.source.path().map(|path| path.to_string_lossy()),
                 "platform": scenario.platform.to_string(), "script": script(entry), "install": scenario.install.is_some(),
-                "budget_usd": scenario.budget(),
+                "via": scenario.own_via(), "budget_usd": scenario.budget(),
             })
         };
         print_json(&json!({"scenarios": suite.entries.iter().map(describe).collect::<Vec<_>>()}));

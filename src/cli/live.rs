@@ -76,6 +76,7 @@ struct Board {
     queued: usize,
     done: usize,
     several_versions: bool,
+    several_paths: bool,
 }
 
 impl Board {
@@ -88,10 +89,11 @@ impl Board {
 
     fn show(&mut self, event: &RunEvent) {
         match event {
-            RunEvent::Queued { job, scenario, agent, .. } => {
+            RunEvent::Queued { job, scenario, agent, via } => {
                 let version =
                     agent.version.as_ref().filter(|_| self.several_versions).map(|version| format!(" {version}"));
-                let label = one_line(&format!("{scenario}{}", version.unwrap_or_default()));
+                let via = if self.several_paths { format!(" {via}") } else { String::new() };
+                let label = one_line(&format!("{scenario}{}{via}", version.unwrap_or_default()));
                 (self.width, self.queued) = (self.width.max(label.len()), self.queued + 1);
                 self.rows.insert(
                     *job,
@@ -214,6 +216,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
         queued: 0,
         done: 0,
         several_versions: batch.rig().has_several_agents(),
+        several_paths: batch.rig().has_several_paths(),
     };
     let mut running = batch.start();
     loop {

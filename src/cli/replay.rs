@@ -1,7 +1,7 @@
 //! `replay` and `compare`.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::judge;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::runner::{Batch, Options};
-use crate::scenario::Suite;
+use crate::scenario::{Install, Suite};
 use crate::store::{Judged, history};
 use crate::text::one_line;
 
@@ -40,7 +40,7 @@ struct SharedArgs {
     place: ProviderArgs,
 }
 
-/// Send saved runs' telemetry through a build, with no agent and no model
+/// Send saved runs' telemetry and hook calls through a build, with no agent and no model
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox replay latest --beacon v1.2.2\n  beacon-sandbox replay latest-batch --watch"
@@ -52,7 +52,7 @@ pub struct ReplayArgs {
     /// The build to replay through [default: the checkout you stand in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
-    /// Replay again whenever the collector's binary changes
+    /// Replay again whenever one of the build's binaries changes
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
@@ -139,17 +139,18 @@ impl Viewer for Console {
     }
 }
 
-fn stamp(binary: &Path) -> Option<Stamp> {
-    binary.metadata().ok().map(|file| Stamp::of(&file))
+/// `None` while one of the files is missing.
+fn stamps(binaries: &[PathBuf]) -> Option<Vec<Stamp>> {
+    binaries.iter().map(|binary| binary.metadata().ok().map(|file| Stamp::of(&file))).collect()
 }
 
-/// Returns once the file is there, differs from `replayed`, and has stopped changing.
-async fn rebuilt(binary: &Path, replayed: Option<Stamp>) {
-    let mut last = replayed;
+/// Returns once the files are there, differ from `replayed`, and have stopped changing.
+async fn rebuilt(binaries: &[PathBuf], replayed: Option<Vec<Stamp>>) {
+    let mut last = replayed.clone();
     loop {
         tokio::time::sleep(WATCH_INTERVAL).await;
-        let now = stamp(binary);
-        if std::mem::replace(&mut last, now) == now && now.is_some() && now != replayed {
+        let now = stamps(binaries);
+        if std::mem::replace(&mut last, now.clone()) == now && now.is_some() && now != replayed {
             return;
         }
     }
@@ -164,20 +165,21 @@ pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
         return run::conclude(console.run(plan()).await?, &args.report, false);
     }
     let origin = launcher.choices.origin(&setting.places)?;
-    let binary =
-        origin.binary(Part::Collector, origin.arch(&launcher.choices.venue(&setting.places).await?.provider.arches()));
-    let binary = binary.ok_or_else(|| {
+    let arch = origin.arch(&launcher.choices.venue(&setting.places).await?.provider.arches());
+    let binaries: Option<Vec<PathBuf>> = Part::BOTH.into_iter().map(|part| origin.binary(part, arch)).collect();
+    let binaries = binaries.ok_or_else(|| {
         Problem::new("--watch needs a build that can change").fix("give --beacon a checkout or a folder")
     })?;
     loop {
-        let replayed = stamp(&binary);
+        let replayed = stamps(&binaries);
         match console.run(plan()).await {
             Ok(Results { interrupted: Some(signal), .. }) => return Ok(signal.into()),
             Ok(results) => drop(run::conclude(results, &args.report, false)?),
             Err(problem) => complain(&problem),
         }
-        tell(paint(DIM, format!("watching {}; Ctrl-C ends", setting.places.short(&binary))));
-        if let Err(signal) = console.signals.unless_interrupted(rebuilt(&binary, replayed)).await {
+        let names: Vec<String> = binaries.iter().map(|binary| setting.places.short(binary)).collect();
+        tell(paint(DIM, format!("watching {}; Ctrl-C ends", names.join(" and "))));
+        if let Err(signal) = console.signals.unless_interrupted(rebuilt(&binaries, replayed)).await {
             return Ok(signal.into());
         }
     }
@@ -191,7 +193,9 @@ pub async fn compare(args: CompareArgs, setting: &Setting) -> Result<ExitCode> {
     let (launcher, verifier, suite) = args.shared.prepare(judge::Options::default(), setting)?;
     let input = if args.runs.is_empty() {
         let mut entries = suite.named(&args.scenario)?;
-        entries.retain(|entry| !args.scenario.is_empty() || entry.scenario.install.is_none());
+        entries.retain(|entry| {
+            !args.scenario.is_empty() || !entry.scenario.install.as_ref().is_some_and(Install::has_probes)
+        });
         Input::Scenarios(entries)
     } else {
         Input::Runs(resolve(&launcher, &args.runs)?)

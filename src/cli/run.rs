@@ -8,7 +8,7 @@ use super::console::{DIM, paint, tell};
 use super::live::{self, Results};
 use super::saved::ReportArgs;
 use super::signals::Signals;
-use crate::app::launch::{Launcher, Loaded};
+use crate::app::launch::{self, Launcher, Loaded};
 use crate::choices::Choices;
 use crate::cli::setting::Setting;
 use crate::config::Dollars;
@@ -21,6 +21,7 @@ use crate::store::history;
 const EXAMPLES: &str = "\
 Examples:
   beacon-sandbox run --scenario s02 --scenario t03
+  beacon-sandbox run --via all --strict
   beacon-sandbox run --build --changed --markdown evidence.md
   beacon-sandbox run --beacon v1.2.2 --claude-version 2.1.220 --claude-version 2.1.358
   beacon-sandbox run --model live --max-cost 2 --scenario s05";
@@ -44,7 +45,7 @@ pub struct Args {
     /// Run each scenario this many times, and report its pass rate
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
-    /// How many run at once [default: the cores]
+    /// How many run at once [default: one for each core, besides those that only wait]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run an INCONCLUSIVE scenario again, up to this many times
@@ -104,7 +105,10 @@ impl Args {
 }
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
+    let (mut choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
+    if args.failed {
+        launch::keep_failed_paths(&mut choices, &suite, &history::list(&args.folders.runs(setting))?);
+    }
     let entries = args.select(&suite, &choices, setting)?;
     let mut signals = Signals::listen()?;
     let plan = async {

@@ -10,6 +10,7 @@ use super::change::{Change, Changes, Direction};
 use super::profile::Profile;
 use crate::problem::{Problem, Result};
 use crate::store::history::Tested;
+use crate::store::meta::Meta;
 use crate::store::verdict::Outcome;
 
 /// One of two runs.
@@ -108,24 +109,24 @@ impl Diff {
     }
 }
 
-/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent's version.
-type Key<'a> = (&'a str, Option<&'a String>);
+/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent's version and
+/// the path.
+type Key<'a> = (&'a str, [Option<String>; 2]);
 
 fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Profile> {
     let mut chosen: BTreeMap<Key<'a>, &Profile> = BTreeMap::new();
     for profile in side {
         let meta = &profile.meta;
-        let shared = |value: &'a Option<String>, of: fn(&Profile) -> &Option<String>| {
-            let values = |runs: &[Profile]| -> BTreeSet<Option<String>> {
-                runs.iter()
-                    .filter(|run| run.meta.run.scenario == meta.run.scenario)
-                    .map(|run| of(run).clone())
-                    .collect()
-            };
-            value.as_ref().filter(|_| values(side) == values(other))
+        let values = |runs: &[Profile], of: fn(&Meta) -> Option<String>| -> BTreeSet<Option<String>> {
+            runs.iter().filter(|run| run.meta.run.scenario == meta.run.scenario).map(|run| of(&run.meta)).collect()
         };
-        let variant = shared(&meta.run.replay_of, |run| &run.meta.run.replay_of)
-            .or_else(|| shared(&meta.setup.agent_version, |run| &run.meta.setup.agent_version));
+        let shared = |of: fn(&Meta) -> Option<String>| of(meta).filter(|_| values(side, of) == values(other, of));
+        let path: fn(&Meta) -> Option<String> = |meta| Some(meta.via().to_string());
+        let has_common_path = !values(side, path).is_disjoint(&values(other, path));
+        let variant = match shared(|meta| meta.run.replay_of.clone()) {
+            Some(replayed) => [Some(replayed), None],
+            None => [shared(|meta| meta.setup.agent_version.clone()), path(meta).filter(|_| has_common_path)],
+        };
         let best = chosen.entry((meta.run.scenario.as_deref().unwrap_or_default(), variant)).or_insert(profile);
         if (profile.outcome, meta.run.started_at) > (best.outcome, best.meta.run.started_at) {
             *best = profile;

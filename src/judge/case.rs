@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::record::{Did, Sent};
+use super::hook_only::needs_hooks;
+use crate::record::{Did, Sent, Via};
 use crate::scenario::condition::Fact;
 use crate::scenario::{Expectation, Gap, Mapping, Only, Scenario, Standards};
 use crate::secret::Secret;
@@ -73,8 +74,23 @@ impl<'a> Case<'a> {
         self.meta.session.timed_out == Observed::Yes
     }
 
-    /// Whether an expectation applies to the kind of model that this run had.
+    /// Whether the calls of Beacon's hooks were recorded, all of them.
+    pub fn knows_hook_calls(&self) -> bool {
+        self.evidence.coverage.hooks.is_whole()
+    }
+
+    /// Whether an expectation applies to the kind of model and to the path that this run had.
     pub fn judges(&self, expectation: &Expectation) -> bool {
+        let via = self.meta.via();
+        let has_left_its_hooks = self.scenario.own_via() == Via::System && via != Via::System;
+        let fits_path = match expectation.via.as_slice() {
+            [] => !(has_left_its_hooks && needs_hooks(expectation)),
+            paths => paths.contains(&via),
+        };
+        fits_path && self.judges_with_its_model(expectation)
+    }
+
+    pub fn judges_with_its_model(&self, expectation: &Expectation) -> bool {
         let scripted = self.meta.setup.model == Some(ModelKind::Scripted);
         expectation.only.is_none_or(|only| scripted == (only == Only::Scripted))
     }
@@ -82,6 +98,7 @@ impl<'a> Case<'a> {
     /// The facts that are the same for every comparison of the run.
     pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
         match fact {
+            Fact::Log => (self.meta.guest.log_rotated == Observed::Yes).then_some("rotated".into()),
             Fact::Via => Some(self.meta.via().to_string().into()),
             Fact::Agent => Some(self.meta.agent().to_string().into()),
             Fact::AgentVersion => self.meta.setup.agent_version.as_deref().map(Cow::from),

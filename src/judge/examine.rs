@@ -125,7 +125,12 @@ impl<'a> Examiner<'a> {
             }
         }
         if !case.is_replay() {
-            install::check(case.scenario.install.as_ref(), case.meta, &mut self.ledger, &mut self.findings);
+            install::check(
+                case.scenario.install_for(case.meta.via()).as_ref(),
+                case.meta,
+                &mut self.ledger,
+                &mut self.findings,
+            );
         }
         self.ledger.report(&mut self.findings);
         conduct::check(case, &self.ledger, &mut self.findings);
@@ -228,6 +233,6 @@ impl<'a> Examiner<'a> {
             event_count: survey.lines,
             quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
         };
-        Judgement { verdict, fingerprint, timeline: ledger.timeline }
+        Judgement { verdict, fingerprint, timeline: ledger.timeline.finish() }
     }
 }

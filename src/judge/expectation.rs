@@ -120,6 +120,8 @@ pub struct Matcher {
     sessions_past: HashSet<String>,
     collapser: Collapser,
     pub(super) matched: Sightings,
+    /// The lines of the matches, in order, where their number matters.
+    lines: Vec<usize>,
     collapsed: usize,
     /// Events with the action.
     pub candidates: usize,
@@ -146,6 +148,7 @@ impl Matcher {
             sessions_past: HashSet::new(),
             collapser: Collapser::default(),
             matched: Sightings::default(),
+            lines: Vec::new(),
             collapsed: 0,
             candidates: 0,
             nearest: None,
@@ -191,6 +194,13 @@ impl Matcher {
         }
     }
 
+    /// Counts as one the two events of each pair of lines that report the same action.
+    pub fn count_once(&mut self, duplicates: &[[usize; 2]]) {
+        let lines: HashSet<&usize> = self.lines.iter().collect();
+        let twice = duplicates.iter().filter(|pair| pair.iter().all(|line| lines.contains(line))).count();
+        (self.matched.count, self.collapsed) = (self.matched.count - twice, self.collapsed + twice);
+    }
+
     fn candidate(&mut self, line: usize, event: &Event<'_>) {
         self.candidates += 1;
         if self.meets_conditions(event) {
@@ -200,6 +210,8 @@ impl Matcher {
                 self.collapsed += 1;
             } else {
                 self.matched.add(|| Citation::at(LOG, line, ""));
+                let is_counted = self.expectation.minimum() > 1 || self.expectation.max_count.is_some();
+                self.lines.extend(is_counted.then_some(line));
             }
         } else if !self.has_enough() {
             let unmet = |at: &usize| !self.conditions[*at].holds(event, &self.sessions_past);

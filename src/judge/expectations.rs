@@ -30,17 +30,15 @@ impl<'a> Expectations<'a> {
     }
 
     /// `rules_ran` says that did, sent and logged were compared, so that the ledger knows which gaps occurred.
-    pub fn report(&self, log: &Log, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) -> Result<()> {
-        match self.case.scenario.expect.len() - self.matchers.len() {
-            _ if self.matchers.is_empty() => {
-                _ = findings.warn("expect", "no expectation applies to this kind of model")
-            }
-            0 => {}
-            others => {
-                _ = findings
-                    .info("expect", format!("{} for another kind of model went unjudged", count(others, "expectation")))
-            }
-        }
+    pub fn report(
+        &mut self,
+        log: &Log,
+        rules_ran: bool,
+        ledger: &mut Ledger<'_>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        self.report_unjudged(findings);
+        self.matchers.iter_mut().for_each(|(_, matcher)| matcher.count_once(&ledger.duplicates));
         for (index, matcher) in &self.matchers {
             let Expectation { action, optional, why, .. } = &matcher.expectation;
             let check = expectation_check(*index, action);
@@ -63,12 +61,32 @@ impl<'a> Expectations<'a> {
         Ok(())
     }
 
+    fn report_unjudged(&self, findings: &mut Findings) {
+        let case = self.case;
+        let unjudged: Vec<&Expectation> = case.scenario.expect.iter().filter(|one| !case.judges(one)).collect();
+        let by_path = unjudged.iter().filter(|one| case.judges_with_its_model(one)).count();
+        if self.matchers.is_empty() {
+            let this = if by_path > 0 { "path" } else { "kind of model" };
+            findings.warn("expect", format!("no expectation applies to this {this}"));
+            return;
+        }
+        for (check, number, other) in
+            [("expect", unjudged.len() - by_path, "kind of model"), ("expect.via", by_path, "path")]
+        {
+            if number > 0 {
+                findings.info(check, format!("{} for another {other} went unjudged", count(number, "expectation")));
+            }
+        }
+    }
+
     /// The gaps without which the expectation would be met; none if it would miss anyway.
     fn causes(&self, matcher: &Matcher, log: &Log, rules_ran: bool, ledger: &Ledger<'_>) -> Result<Vec<String>> {
         let is_met_without = |gaps: &[&String]| -> Result<bool> {
             let repairs: Vec<&Repair> = gaps.iter().flat_map(|gap| &ledger.repairs[*gap]).collect();
             let mut again = Matcher::new(&matcher.expectation);
-            repair::each_event(log, &repairs, |line, event| again.feed(line, event)).map(|()| again.is_met())
+            repair::each_event(log, &repairs, |line, event| again.feed(line, event))?;
+            again.count_once(&ledger.duplicates);
+            Ok(again.is_met())
         };
         let all: Vec<&String> = ledger.repairs.keys().collect();
         for gap in &all {

@@ -47,6 +47,13 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
             .why("A killed session may not have sent what it did. Raise `timeout_seconds` if it needs longer.");
         return Some(reason.to_owned());
     }
+    if let Some(first) = meta.session.unplayed.first() {
+        findings
+            .info("session.unplayed", first)
+            .why("The conversation did not go as the script has it, so expectations were not judged.")
+            .notes(&meta.session.unplayed[1..]);
+    }
+    let idle = idle.or_else(|| meta.session.unplayed.first().cloned());
     idle.map(|reason| if spent { format!("the budget was spent, and {reason}") } else { reason })
 }
 
@@ -82,8 +89,12 @@ fn by_session(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
         .any(|one| case.judges(one) && !one.optional && one.minimum() > 0 && is_tool_action(&one.action));
     let agent = case.evidence.agent_title;
     let reason = match answer(case.meta.session.known, case.meta.session.ok) {
-        Observed::No => format!("{agent}'s session failed"),
+        Observed::No if case.meta.session.failed_as_scripted != Observed::Yes => format!("{agent}'s session failed"),
         _ if needs_tool && used_no_tool(case) => "the agent called no tool".to_owned(),
+        Observed::No => {
+            findings.pass(SESSION, format!("{agent}'s session failed, as the scenario meant it to"));
+            return None;
+        }
         Observed::Yes => {
             findings.pass(SESSION, format!("{agent}'s session succeeded"));
             return None;

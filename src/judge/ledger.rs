@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::case::Case;
 use super::comparison::{Comparison, Ruling};
+use super::fidelity::is_altered;
 use super::findings::{EXAMPLES, Findings, Sightings};
 use super::repair::Repair;
-use super::timeline::Timeline;
+use super::timeline::Chronicle;
 use super::wording;
 use crate::record::Hop;
 use crate::scenario::condition::Conditions;
@@ -44,7 +45,9 @@ pub struct Ledger<'a> {
     breaches: BTreeMap<(Rule, Hop), Breaches>,
     /// How the log would differ without each gap that occurred, by the gap's id.
     pub repairs: BTreeMap<String, Vec<Repair>>,
-    pub timeline: Timeline,
+    /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
+    pub duplicates: Vec<[usize; 2]>,
+    pub timeline: Chronicle,
 }
 
 impl<'a> Ledger<'a> {
@@ -57,7 +60,8 @@ impl<'a> Ledger<'a> {
             compared: BTreeMap::new(),
             breaches: BTreeMap::new(),
             repairs: BTreeMap::new(),
-            timeline: Timeline::of(case.did),
+            duplicates: Vec::new(),
+            timeline: Chronicle::of(case.did),
         }
     }
 
@@ -90,10 +94,12 @@ impl<'a> Ledger<'a> {
         let (case, (rule, hop)) = (self.case, self.filed_under(&comparison));
         *self.compared.entry(rule).or_default() += 1;
         let mut ruling = if kept { Ruling::Kept } else { Ruling::Broken(rule) };
+        // A redaction or a cut may have taken the very part that a gap is about.
+        let is_hidden = kept && comparison.logged.is_some_and(is_altered);
         let mut arisen: Vec<_> =
             self.gaps.iter_mut().filter(|account| Self::arises(case, account.gap, &comparison)).collect();
         for account in &mut arisen {
-            account.exercised = true;
+            account.exercised |= !is_hidden;
             if !kept && Self::meets(case, &comparison, &account.gap.excuses) {
                 account.excused.add(|| wording::citation(&comparison));
                 ruling = Ruling::Excused(account.gap.id.clone());
@@ -195,6 +201,7 @@ impl<'a> Ledger<'a> {
         let (meta, stderr) = (self.case.meta, &self.case.evidence.stderr);
         let access = meta.guest.log_access.iter().map(|entry| Citation::note(format!("after the session: {entry}")));
         match (rule, hop) {
+            (Rule::Hooks, Hop::DidToSent) => stderr.clone(),
             (Rule::Hooks, _) | (Rule::Present, Hop::SentToLogged) => access.collect(),
             (Rule::Sent | Rule::Present, _) => {
                 let refused =

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::record::did::{Call, Prompt};
+use crate::record::hook::HookCall;
 use crate::record::otlp::as_text;
 use crate::record::sent::{Record, SentCall};
 use crate::record::{Fate, Hop, Kind, ToolUse};
@@ -44,6 +45,8 @@ impl Window {
 pub struct Source<'a> {
     pub kind: Kind,
     pub record: Option<&'a Record>,
+    /// The call of a hook that was to log it, where those were recorded.
+    pub hook: Option<&'a HookCall>,
     pub call: Option<&'a Call>,
     /// With its index among the prompts.
     pub prompt: Option<(usize, &'a Prompt)>,
@@ -54,7 +57,7 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn of(kind: Kind) -> Self {
-        Self { kind, record: None, call: None, prompt: None, session: None, window: None }
+        Self { kind, record: None, hook: None, call: None, prompt: None, session: None, window: None }
     }
 
     pub fn of_call(kind: Kind, call: &'a Call) -> Self {
@@ -63,7 +66,12 @@ impl<'a> Source<'a> {
 
     /// The hop that ends in its event.
     pub fn hop(&self) -> Hop {
-        if self.record.is_some() { Hop::SentToLogged } else { Hop::DidToLogged }
+        if self.is_sent() { Hop::SentToLogged } else { Hop::DidToLogged }
+    }
+
+    /// Whether it is known what the collector or the hook was given.
+    pub fn is_sent(&self) -> bool {
+        self.record.is_some() || self.hook.is_some()
     }
 
     pub fn sent_call(&self) -> Option<&'a SentCall> {
@@ -78,14 +86,20 @@ impl<'a> Source<'a> {
     }
 
     pub fn tool(&self) -> Option<&'a ToolUse> {
-        self.done().map(|(tool, _)| tool).or_else(|| Some(&self.sent_call()?.tool))
+        self.shown().map(|(tool, _)| tool).or_else(|| Some(&self.sent_call()?.tool))
+    }
+
+    /// The call and its input as a hook was shown them, or else as they were.
+    pub fn shown(&self) -> Option<(&'a ToolUse, &'a Value)> {
+        let to_hook = self.hook.and_then(|hook| hook.meaning.call.as_ref());
+        to_hook.map(|(tool, input)| (tool, input)).or_else(|| self.done())
     }
 
     /// Whether it is the end of a call, and that call failed.
     pub fn failed(&self) -> bool {
-        let was_done = || self.call.is_some_and(|call| call.fate == Fate::Failed);
-        matches!(self.kind, Kind::Result | Kind::HookAfter)
-            && self.sent_call().and_then(|sent| sent.failed).unwrap_or_else(was_done)
+        let was_done = || self.call.is_some_and(|call| matches!(call.fate, Fate::Failed | Fate::Interrupted));
+        let was_sent = self.sent_call().and_then(|sent| sent.failed).or(self.hook.map(|hook| hook.meaning.failed));
+        matches!(self.kind, Kind::Result | Kind::HookAfter) && was_sent.unwrap_or_else(was_done)
     }
 
     pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
@@ -97,6 +111,9 @@ impl<'a> Source<'a> {
             Fact::Fate => Some(<&str>::from(self.call?.fate).into()),
             Fact::Temporality => {
                 Some(if self.record?.envelope.point()?.cumulative { "cumulative" } else { "delta" }.into())
+            }
+            Fact::Stderr if self.kind.is_hook() => {
+                Some(self.hook.map_or("not recorded", |hook| &hook.run.stderr).into())
             }
             Fact::Attribute(name) => Some(as_text(self.record?.attribute(name)?).into()),
             _ => None,
@@ -111,6 +128,6 @@ impl<'a> Source<'a> {
     /// The value that says most about it.
     pub fn detail(&self) -> Option<&'a str> {
         let by_did = self.call.map(|call| call.subject.as_str()).or_else(|| self.prompt?.1.text.as_deref());
-        self.record.map_or(by_did, |record| Some(record.detail()))
+        self.record.map(Record::detail).or(self.hook.map(HookCall::detail)).or(by_did)
     }
 }

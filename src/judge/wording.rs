@@ -8,7 +8,11 @@ use crate::store::verdict::{Citation, Values};
 
 /// The name of a rule's check, such as `capture.command`.
 pub fn rule_check(rule: Rule) -> String {
-    if rule == Rule::Leftovers { "uninstall.leftovers".to_owned() } else { format!("capture.{rule}") }
+    match rule {
+        Rule::Leftovers => "uninstall.leftovers".to_owned(),
+        Rule::Crash | Rule::Hang | Rule::Block => format!("hook.{rule}"),
+        _ => format!("capture.{rule}"),
+    }
 }
 
 /// The name of an expectation's check, such as `expect[1].command.executed`.
@@ -32,6 +36,11 @@ pub fn citation(comparison: &Comparison<'_>) -> Citation {
         (Rule::Leftovers, _) => visible(comparison.logged.unwrap_or_default()),
         (_, Some(original)) => format!("{}: a copy of {original}", subject(comparison)),
         (_, None) => subject(comparison),
+    };
+    let hook = comparison.source().and_then(|source| source.hook).filter(|_| comparison.rule == Rule::Hooks);
+    let note = match hook.filter(|hook| !hook.run.stderr.trim().is_empty()) {
+        Some(hook) => format!("{note}, which printed: {}", crate::text::excerpt(&hook.run.stderr, 240)),
+        None => note,
     };
     match comparison.place {
         Some(place) => Citation::at(place.file, place.line, note).field(comparison.field),
@@ -58,6 +67,17 @@ pub struct Wording {
 /// `agent` is the agent's name in a sentence.
 pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
     let [kept, broken, why] = at_the_log(rule).map(str::to_owned);
+    if rule == Rule::Hooks {
+        return match hop {
+            Hop::DidToSent => Wording {
+                kept,
+                broken: format!("{agent} never called the hook for a step"),
+                why: format!("Beacon's install decides which hooks {agent} calls, and for which tools."),
+            },
+            Hop::SentToLogged => Wording { kept, broken: "a hook was called and logged nothing".to_owned(), why },
+            Hop::DidToLogged => Wording { kept, broken, why },
+        };
+    }
     if hop != Hop::DidToSent && rule != Rule::Sent {
         return Wording { kept, broken, why };
     }
@@ -65,10 +85,12 @@ pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
         Rule::Sent => format!("{agent} did not send what the agent did"),
         Rule::Invented => format!("{agent} sent something that the agent did not do"),
         Rule::Session => format!("{agent} sent a record without its session, or with another"),
+        Rule::Once => format!("{agent} sent something more than once"),
+        Rule::Time => format!("{agent} held its telemetry back until it exited, or for long"),
         _ => format!("what {agent} sent is not what the agent did"),
     };
     let why = format!(
-        "Beacon chooses the settings under which {agent} sends telemetry. \
+        "Beacon chooses the settings under which {agent} sends telemetry and calls hooks. \
          If `--beacon reference` shows this as well, {agent} is at fault."
     );
     Wording { kept: format!("{agent} sent what the agent did"), broken, why }
@@ -112,6 +134,12 @@ fn at_the_log(rule: Rule) -> [&'static str; 3] {
             "Logs are shipped and shared, so secrets must be redacted from every field, `raw` included."],
         Rule::Hooks => ["hooks logged each step", "a hook event is missing or wrong",
             "A system install reports through hooks as well as OTLP, and each channel must work by itself."],
+        Rule::Crash => ["every hook call exited 0", "a hook crashed",
+            "The agent shows the error to its user, and some exit codes stop the call."],
+        Rule::Hang => ["every hook call ended", "a hook hung",
+            "The agent waits for its hooks, so each such call holds up the session."],
+        Rule::Block => ["no hook changed what the agent did", "a hook blocked or changed what the agent did",
+            "With no policy set, Beacon only watches."],
         Rule::Leftovers => ["the uninstall left nothing behind", "the uninstall left something behind",
             "Settings and hooks that remain go on sending or logging what the agent does."],
     }

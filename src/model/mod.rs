@@ -4,4 +4,5 @@ mod api;
 pub mod credential;
 pub mod live;
 mod meter;
+mod play;
 pub mod scripted;

@@ -1,130 +1,105 @@
 //! A Messages API server that plays a scenario's script.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, AgentName};
-use crate::scenario::{Step, ToolCall};
+pub use super::play::Play;
+use super::play::{History, Reply, Turn, new_id};
+use crate::agent::ModelRequest;
+use crate::record::json::items;
 
-/// One answer of the model.
-#[derive(Clone)]
-enum Turn {
-    /// It ends the conversation.
-    Say(String),
-    /// Each tool's name and input.
-    Call(Vec<(String, Value)>),
-}
+/// More input than leaves room in any model's context.
+const FULL_CONTEXT: usize = 995_000;
 
-struct Subagent {
-    prompt: String,
-    turns: Vec<Turn>,
-}
-
-struct Play {
-    main: Vec<Turn>,
-    subagents: Vec<Subagent>,
-    /// The subagent that each of Claude Code's agent ids was given.
-    cast: Mutex<HashMap<String, usize>>,
-}
-
-fn turns(agent: &dyn Agent, steps: &[Step], subagents: &mut Vec<Subagent>) -> Vec<Turn> {
-    let call = |call: &ToolCall| {
-        let input = if call.input.is_null() { json!({}) } else { call.input.clone() };
-        (call.tool.clone(), input)
-    };
-    let turn = |step: &Step| match step {
-        Step::Say(text) => Turn::Say(text.clone()),
-        Step::Tool(one) => Turn::Call(vec![call(one)]),
-        Step::Parallel(calls) => Turn::Call(calls.iter().map(call).collect()),
-        Step::Subagent { prompt, description, script } => {
-            let turns = turns(agent, script, subagents);
-            subagents.push(Subagent { prompt: prompt.trim().to_owned(), turns });
-            Turn::Call(vec![call(&agent.subagent_call(prompt, description.as_deref().unwrap_or("Scripted subagent")))])
-        }
-    };
-    steps.iter().map(turn).collect()
-}
-
+/// The parts of a request that we read.
 #[derive(Deserialize)]
 struct Request {
     model: String,
     messages: Vec<Message>,
+    #[serde(default)]
+    tools: Vec<IgnoredAny>,
     #[serde(default)]
     stream: bool,
     #[serde(default)]
     output_config: Value,
 }
 
+/// One side's turn in a request.
 #[derive(Deserialize)]
 struct Message {
     role: String,
     content: Value,
 }
 
-impl Message {
-    fn mentions(&self, text: &str) -> bool {
-        let blocks = self.content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
-        blocks.chain(self.content.as_str()).any(|said| said.contains(text))
+/// The text of a message's or a result's content, which is a string or a list of blocks.
+fn text_of(content: &Value) -> String {
+    let blocks = items(content).iter().filter_map(|block| block["text"].as_str());
+    blocks.chain(content.as_str()).collect::<Vec<_>>().join("\n")
+}
+
+impl Request {
+    /// The messages since the model last spoke.
+    fn latest(&self) -> impl Iterator<Item = &Value> {
+        self.messages.iter().rev().take_while(|message| message.role != "assistant").map(|message| &message.content)
+    }
+
+    fn results(&self) -> HashMap<String, String> {
+        let result = |block: &Value| Some((block["tool_use_id"].as_str()?.to_owned(), text_of(&block["content"])));
+        self.latest().flat_map(items).filter_map(result).collect()
+    }
+
+    fn opening(&self) -> String {
+        self.messages
+            .iter()
+            .find(|message| message.role == "user")
+            .map(|first| text_of(&first.content))
+            .unwrap_or_default()
     }
 }
 
-impl Play {
-    fn subagent(&self, id: &str, request: &Request) -> Option<&Subagent> {
-        let mut cast = self.cast.lock().unwrap_or_else(PoisonError::into_inner);
-        if !cast.contains_key(id) {
-            let opening = request.messages.iter().find(|message| message.role == "user")?;
-            let free =
-                self.subagents.iter().enumerate().filter(|(index, _)| !cast.values().any(|taken| taken == index));
-            let fitting = free.filter(|(_, subagent)| opening.mentions(&subagent.prompt));
-            let (index, _) = fitting.min_by_key(|(_, subagent)| std::cmp::Reverse(subagent.prompt.len()))?;
-            cast.insert(id.to_owned(), index);
-        }
-        self.subagents.get(*cast.get(id)?)
-    }
-
-    /// The count of earlier answers is the position in the script, which a retry does not move.
-    fn turn(&self, agent: Option<&str>, request: &Request) -> (usize, Turn) {
-        if !request.output_config["format"].is_null() {
-            return (0, Turn::Say(r#"{"title":"Scripted session"}"#.into()));
-        }
-        let position = request.messages.iter().filter(|message| message.role == "assistant").count();
-        let turns = match agent {
-            Some(id) => self.subagent(id, request).map(|subagent| &subagent.turns),
-            None => Some(&self.main),
-        };
-        (position, turns.and_then(|turns| turns.get(position)).cloned().unwrap_or_else(|| Turn::Say("Done.".into())))
-    }
-}
-
-fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
-}
-
-fn message(model: &str, position: usize, turn: Turn) -> Value {
-    let call = |(name, input)| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input});
-    let (content, stop_reason) = match turn {
-        Turn::Say(text) => (vec![json!({"type": "text", "text": text})], "end_turn"),
-        Turn::Call(calls) => (calls.into_iter().map(call).collect(), "tool_use"),
-    };
+fn message(model: &str, turn: Turn) -> Value {
+    let stop_reason = if turn.calls.is_empty() { "end_turn" } else { "tool_use" };
+    let thoughts =
+        turn.thoughts.iter().map(|text| json!({"type": "thinking", "thinking": text, "signature": "made-up"}));
+    let words = turn.words.iter().map(|text| json!({"type": "text", "text": text}));
+    let calls = turn
+        .calls
+        .iter()
+        .map(|(id, call)| json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}));
     // Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
-    let vary = position % 13;
+    let vary = turn.number % 13;
     json!({
         "id": new_id("msg"), "type": "message", "role": "assistant", "model": model,
-        "content": content,
+        "content": thoughts.chain(words).chain(calls).collect::<Vec<_>>(),
         "stop_reason": stop_reason, "stop_sequence": null,
         "usage": {
             "input_tokens": 211 + vary, "output_tokens": 37 + vary,
-            "cache_read_input_tokens": 503 + vary, "cache_creation_input_tokens": 89 + vary,
+            "cache_read_input_tokens": if turn.fills_context { FULL_CONTEXT } else { 503 + vary },
+            "cache_creation_input_tokens": 89 + vary,
         },
     })
+}
+
+/// Empties a block, and gives the deltas that fill it again.
+fn deltas(block: &mut Value) -> Vec<Value> {
+    let kind = block["type"].clone();
+    let mut take = |key: &str, empty: Value| std::mem::replace(&mut block[key], empty);
+    match kind.as_str() {
+        Some("text") => vec![json!({"type": "text_delta", "text": take("text", json!(""))})],
+        Some("thinking") => vec![
+            json!({"type": "thinking_delta", "thinking": take("thinking", json!(""))}),
+            json!({"type": "signature_delta", "signature": take("signature", json!(""))}),
+        ],
+        _ => vec![json!({"type": "input_json_delta", "partial_json": take("input", json!({})).to_string()})],
+    }
 }
 
 fn as_event_stream(mut message: Value) -> String {
@@ -132,15 +107,11 @@ fn as_event_stream(mut message: Value) -> String {
     let stop_reason = message["stop_reason"].take();
     let output_tokens = std::mem::replace(&mut message["usage"]["output_tokens"], json!(1));
     let mut events = vec![json!({"type": "message_start", "message": message})];
-    for (index, block) in blocks.as_array().into_iter().flatten().enumerate() {
-        let mut empty = block.clone();
-        let delta = if block["type"] == "text" {
-            json!({"type": "text_delta", "text": std::mem::replace(&mut empty["text"], json!(""))})
-        } else {
-            json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut empty["input"], json!({})).to_string()})
-        };
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": empty}));
-        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+    for (index, mut block) in items(&blocks).iter().cloned().enumerate() {
+        let deltas = deltas(&mut block);
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events
+            .extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let delta = json!({"stop_reason": stop_reason, "stop_sequence": null});
@@ -152,10 +123,30 @@ fn as_event_stream(mut message: Value) -> String {
         .collect()
 }
 
-async fn answer(State(play): State<Arc<Play>>, headers: HeaderMap, Json(request): Json<Request>) -> Response {
-    let agent = headers.get("x-claude-code-agent-id").and_then(|id| id.to_str().ok());
-    let (position, turn) = play.turn(agent, &request);
-    let message = message(&request.model, position, turn);
+fn failure(status: u16) -> Response {
+    let kind = match status {
+        401 => "authentication_error",
+        403 => "permission_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    let body = json!({"type": "error", "error": {"type": kind, "message": "The script fails here."}});
+    (StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), Json(body)).into_response()
+}
+
+async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Json<Request>) -> Response {
+    let asked = ModelRequest {
+        header: &|name| Some(headers.get(name)?.to_str().ok()?.to_owned()),
+        offers_tools: !request.tools.is_empty(),
+        wants_json: !request.output_config["format"].is_null(),
+        latest_words: &request.latest().map(text_of).collect::<String>(),
+    };
+    let message = match play.reply(&asked, &History { opening: &request.opening(), results: &request.results() }) {
+        Reply::Turn(turn) => message(&request.model, turn),
+        Reply::Failure(status) => return failure(status),
+    };
     let id = [("request-id", new_id("req"))];
     if request.stream {
         (id, [("content-type", "text/event-stream")], as_event_stream(message)).into_response()
@@ -164,14 +155,11 @@ async fn answer(State(play): State<Arc<Play>>, headers: HeaderMap, Json(request)
     }
 }
 
-/// `script` has its placeholders filled.
-pub fn router(agent: AgentName, script: &[Step]) -> Router {
-    let mut subagents = Vec::new();
-    let main = turns(agent.get(), script, &mut subagents);
+pub fn router(play: Play) -> Router {
     let count_tokens = async |body: bytes::Bytes| Json(json!({"input_tokens": body.len() / 4}));
     Router::new()
         .route("/v1/messages", post(answer))
         .route("/v1/messages/count_tokens", post(count_tokens))
         .layer(DefaultBodyLimit::max(super::api::LARGEST_REQUEST))
-        .with_state(Arc::new(Play { main, subagents, cast: Mutex::default() }))
+        .with_state(play)
 }

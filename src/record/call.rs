@@ -81,12 +81,14 @@ pub enum Fate {
     Unanswered,
     /// The agent turned it down itself, as for an unknown tool or invalid input, so nothing is sent.
     Refused,
+    /// The user stopped it while it ran.
+    Interrupted,
     Unfinished,
 }
 
 impl Fate {
     pub fn ran(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed)
+        matches!(self, Self::Succeeded | Self::Failed | Self::Interrupted)
     }
 
     pub fn was_stopped(self) -> bool {

@@ -24,6 +24,8 @@ pub struct Coverage {
     /// The files that the agent keeps of each session, which also show its children and its subagents' subagents.
     pub journal: Presence,
     pub sent: Presence,
+    /// The calls of Beacon's hooks.
+    pub hooks: Presence,
     /// The output of `beacon scan`.
     pub scan: Presence,
     /// The run's other files of evidence.
@@ -33,7 +35,7 @@ pub struct Coverage {
 impl Coverage {
     /// What is missing or damaged. A run with any of that never passes.
     pub fn flaws(&self) -> impl Iterator<Item = &str> {
-        let all = [&self.did, &self.journal, &self.sent, &self.scan, &self.others];
+        let all = [&self.did, &self.journal, &self.sent, &self.hooks, &self.scan, &self.others];
         all.into_iter().filter_map(|presence| match presence {
             Presence::Flawed(flaw) => Some(flaw.as_str()),
             Presence::Whole | Presence::NotAsked(_) => None,

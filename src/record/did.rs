@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::call::{Fate, ToolKind, ToolUse};
 use super::output::{CallEnd, CallStart, Ending, Item, Line};
 use super::usage::Usage;
+use super::user::{Act, Answer};
 
 /// How much of a command, a path or a prompt stands for it in a list.
 pub const SUBJECT_CHARS: usize = 400;
@@ -37,9 +38,30 @@ pub struct Prompt {
     pub session: String,
     /// `None` if it is known only that there was one.
     pub text: Option<String>,
-    /// The agent gave it to itself, and may or may not report it as a prompt.
-    pub by_agent: bool,
+    pub author: Author,
+    /// `None` if it is known only from the scenario.
+    pub place: Option<Place>,
+    /// It is the first that its process got.
+    pub opens_process: bool,
     pub time: Option<Timestamp>,
+}
+
+/// Who gave a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    User,
+    /// A command that started another process of the agent.
+    Command,
+    /// The agent gave it to itself, as when a background task has ended.
+    Agent,
+}
+
+impl Prompt {
+    /// Whether the agent may or may not report it as a prompt: its own, and a command for it such as `/compact`.
+    pub fn is_optional(&self) -> bool {
+        let first_word = self.text.as_deref().and_then(|text| text.strip_prefix('/')?.split_whitespace().next());
+        self.author == Author::Agent || first_word.is_some_and(|word| !word.contains('/'))
+    }
 }
 
 /// One answer of the model.
@@ -51,6 +73,8 @@ pub struct Turn {
     /// When the last of its calls ended. One without calls has none.
     pub calls_ended: Option<Timestamp>,
     pub has_calls: bool,
+    /// The agent ended its answer to a prompt with it.
+    pub is_final: bool,
     /// The least that it used: an agent may print a turn before its output is counted.
     pub usage: Usage,
 }
@@ -73,6 +97,8 @@ pub struct Call {
     pub asked: Option<(ToolUse, Value)>,
     /// The command, the path or the description.
     pub subject: String,
+    /// What the user said, if they were asked.
+    pub consent: Option<Answer>,
     pub fate: Fate,
     pub exit_code: Option<i64>,
     /// Kept only for an MCP call and for a command with a short output, which Beacon may log.
@@ -88,8 +114,12 @@ pub struct Did {
     pub prompts: Vec<Prompt>,
     pub turns: Vec<Turn>,
     pub calls: Vec<Call>,
-    /// Of the main session.
+    /// Of the last prompt that the user gave.
     pub ending: Option<Ending>,
+    /// What each of the user's processes has counted, the latest last.
+    usage_by_process: Vec<Usage>,
+    /// The user has interrupted the answer that is being given.
+    is_interrupted: bool,
     pub ran_hooks: bool,
     turn_by_id: HashMap<String, usize>,
     call_by_id: HashMap<String, usize>,
@@ -105,14 +135,8 @@ impl Did {
                     self.begin(&session_id);
                     self.session(&session_id).models.insert(model);
                 }
-                Item::Prompt { text, by_agent } => {
-                    self.prompts.push(Prompt {
-                        session: session_id.clone(),
-                        text: Some(text),
-                        by_agent,
-                        time: line.time,
-                    });
-                }
+                Item::Prompt { text, by_agent } => self.note_prompt(text, by_agent, &session_id, place, line.time),
+                Item::User(act) => self.user_acts(act, &session_id, place),
                 Item::Turn { id, model, usage } => {
                     self.session(&session_id).models.insert(model);
                     self.add_turn(id, &session_id, &line, usage);
@@ -122,7 +146,8 @@ impl Did {
                 Item::Result(end) => self.end_call(end, line.time),
                 Item::HookRan => self.ran_hooks = true,
                 Item::Ended(ending) => self.end(ending),
-                Item::Text(_) | Item::Retry { .. } => {}
+                Item::Text(_) | Item::Thought(_) | Item::Question(_) | Item::Task { .. } => {}
+                Item::Compacted | Item::Retry { .. } => {}
             }
         }
         if let Some(directory) = line.directory {
@@ -143,7 +168,8 @@ impl Did {
                 .calls
                 .iter_mut()
                 .map(|call| &mut call.session)
-                .chain(self.turns.iter_mut().map(|turn| &mut turn.session));
+                .chain(self.turns.iter_mut().map(|turn| &mut turn.session))
+                .chain(self.prompts.iter_mut().map(|prompt| &mut prompt.session));
             sessions.filter(|session| session.is_empty()).for_each(|session| id.clone_into(session));
         }
     }
@@ -152,11 +178,70 @@ impl Did {
         self.sessions.entry(id.to_owned()).or_default()
     }
 
+    fn user_acts(&mut self, act: Act, session: &str, place: Place) {
+        let opens_process = self.usage_by_process.is_empty() || matches!(act, Act::Resume { .. });
+        match act {
+            Act::Prompt { text } | Act::Resume { text } => {
+                self.usage_by_process.extend(opens_process.then(Usage::default));
+                (self.ending, self.is_interrupted) = (None, false);
+                let session = session.to_owned();
+                self.prompts.push(Prompt {
+                    session,
+                    text: Some(text),
+                    author: Author::User,
+                    place: Some(place),
+                    opens_process,
+                    time: None,
+                });
+            }
+            Act::Answer { call, answer } => {
+                self.call_mut(&call).into_iter().for_each(|call| call.consent = Some(answer))
+            }
+            Act::Interrupt => self.is_interrupted = true,
+        }
+    }
+
+    /// A prompt in the journal gives its time to the user's prompt that it repeats. Runs that did not note the user's
+    /// prompts had one, the first of the main session.
+    fn note_prompt(&mut self, text: String, by_agent: bool, session: &str, place: Place, time: Option<Timestamp>) {
+        let is_users = |prompt: &&mut Prompt| prompt.author == Author::User && prompt.session == session;
+        let is_repeated = |prompt: &&mut Prompt| {
+            prompt.time.is_none() && prompt.text.as_deref().is_some_and(|given| given.trim() == text.trim())
+        };
+        if let Some(prompt) = self.prompts.iter_mut().filter(is_users).find(is_repeated) {
+            prompt.time = time;
+            return;
+        }
+        let has_users = self.prompts.iter().any(|prompt| prompt.author == Author::User);
+        let author = match by_agent {
+            true => Author::Agent,
+            false if !has_users && self.main_session.as_deref() == Some(session) => Author::User,
+            false => Author::Command,
+        };
+        let session = session.to_owned();
+        self.prompts.push(Prompt {
+            session,
+            text: Some(text),
+            author,
+            place: Some(place),
+            opens_process: !by_agent,
+            time,
+        });
+    }
+
     fn add_turn(&mut self, id: String, session: &str, line: &Line, usage: Usage) {
         let index = *self.turn_by_id.entry(id).or_insert(self.turns.len());
         if index == self.turns.len() {
             let session = session.to_owned();
-            self.turns.push(Turn { session, subagent: None, time: None, calls_ended: None, has_calls: false, usage });
+            self.turns.push(Turn {
+                session,
+                subagent: None,
+                time: None,
+                calls_ended: None,
+                has_calls: false,
+                is_final: false,
+                usage,
+            });
         }
         let turn = &mut self.turns[index];
         turn.subagent.clone_from(&line.subagent);
@@ -182,6 +267,7 @@ impl Did {
             tool: start.tool,
             input: start.input,
             asked: None,
+            consent: None,
             fate: Fate::Unfinished,
             exit_code: None,
             answer: None,
@@ -199,9 +285,15 @@ impl Did {
     }
 
     fn end_call(&mut self, end: CallEnd, time: Option<Timestamp>) {
+        let is_interrupted = self.is_interrupted;
         let Some(call) = self.call_mut(&end.id) else { return };
         if call.fate == Fate::Unfinished {
-            (call.fate, call.exit_code) = (end.fate, end.exit_code);
+            call.exit_code = end.exit_code;
+            call.fate = match end.fate {
+                Fate::Failed if call.consent == Some(Answer::Deny) => Fate::Denied,
+                Fate::Failed if is_interrupted => Fate::Interrupted,
+                fate => fate,
+            };
             let is_short_output = call.tool.kind == ToolKind::Shell && end.text.len() <= SUBJECT_CHARS;
             call.answer = (call.tool.kind == ToolKind::Mcp || is_short_output).then_some(end.text);
         }
@@ -217,7 +309,12 @@ impl Did {
                 call.fate = Fate::Denied;
             }
         }
-        self.ending = Some(ending);
+        if let Some(last) = self.turns.iter_mut().rfind(|turn| turn.subagent.is_none()) {
+            last.is_final |= !last.has_calls && ending.failed == Some(false);
+        }
+        self.usage_by_process.pop();
+        self.usage_by_process.push(ending.usage);
+        (self.ending, self.is_interrupted) = (Some(ending), false);
     }
 
     /// The index of the call with this id.
@@ -233,9 +330,11 @@ impl Did {
 
     /// What the agent itself counted for a session, where it is known to be the whole of it.
     pub fn total(&self, session: &str) -> Option<Usage> {
-        // A further prompt came from another process, whose own count is not known.
-        let prompts = self.prompts.iter().filter(|prompt| prompt.session == session && !prompt.by_agent).count();
-        let is_all_ours = self.main_session.as_deref() == Some(session) && prompts <= 1;
-        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| ending.usage)
+        // The count of a process that a command started is not known.
+        let has_others =
+            self.prompts.iter().any(|prompt| prompt.session == session && prompt.author == Author::Command);
+        let is_all_ours = self.main_session.as_deref() == Some(session) && !has_others;
+        let earlier = self.usage_by_process.iter().rev().skip(1).copied();
+        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| earlier.chain([ending.usage]).sum())
     }
 }

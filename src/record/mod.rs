@@ -4,6 +4,7 @@
 pub mod call;
 pub mod coverage;
 pub mod did;
+pub mod hook;
 pub mod json;
 pub mod kind;
 pub mod lines;
@@ -16,6 +17,7 @@ pub mod scan;
 pub mod schema;
 pub mod sent;
 pub mod usage;
+pub mod user;
 
 pub use call::{Fate, ToolKind, ToolUse};
 pub use coverage::{Coverage, Presence};

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::call::{Fate, ToolUse};
 use super::usage::Usage;
+use super::user::Act;
 
 /// One line: where and when it stands, and what it tells of.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +40,7 @@ pub enum Item {
         usage: Usage,
     },
     Text(String),
+    Thought(String),
     Call(CallStart),
     /// A hook changed a call's input before it ran.
     Rewritten {
@@ -46,7 +48,17 @@ pub enum Item {
         tool: ToolUse,
         input: Value,
     },
+    /// The agent asks the user whether it may make a call.
+    Question(Question),
+    User(Act),
     Result(CallEnd),
+    /// A task has begun to run beside the conversation, or has ended.
+    Task {
+        id: String,
+        is_running: bool,
+    },
+    /// The conversation was replaced by a summary.
+    Compacted,
     HookRan,
     Retry {
         attempt: u64,
@@ -73,6 +85,14 @@ impl CallStart {
     }
 }
 
+/// A request for the user's consent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    /// What the answer must refer to.
+    pub id: String,
+    pub call: CallStart,
+}
+
 /// What came of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallEnd {
@@ -83,7 +103,7 @@ pub struct CallEnd {
     pub exit_code: Option<i64>,
 }
 
-/// The agent's own account of a session that is over.
+/// The agent's own account of its answer to a prompt. Its counts are of the whole process so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ending {
     pub failed: Option<bool>,

@@ -62,6 +62,8 @@ pub struct Decision {
     pub word: String,
     /// Who or what decided.
     pub source: Option<String>,
+    /// That is a person.
+    pub by_user: bool,
 }
 
 /// Whether a decision's word allows or denies; `None` if it does neither.

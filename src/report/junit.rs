@@ -58,12 +58,15 @@ fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
 pub fn of_runs(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new("scenarios");
     let mut seen = std::collections::HashMap::new();
+    let has_paths = report.has_several_paths();
     for run in &report.runs {
+        let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
+        let name = format!("{}{via}", run.verdict.scenario);
         // CI systems merge cases that share a name.
-        let nth: &mut usize = seen.entry(&run.verdict.scenario).or_default();
+        let nth: &mut usize = seen.entry(name.clone()).or_default();
         *nth += 1;
         let suffix = if *nth > 1 { format!(" #{nth}") } else { String::new() };
-        suite.add_test_case(run_case(run, &format!("{}{suffix}", run.verdict.scenario), report));
+        suite.add_test_case(run_case(run, &format!("{name}{suffix}"), report));
     }
     for skipped in &report.skipped {
         let fix = skipped.fix.as_deref().unwrap_or_default();

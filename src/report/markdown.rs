@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, finding_text};
+use crate::record::Via;
 use crate::store::verdict::{GapSeen, Severity, Verdict};
 use crate::text::{one_line, printable};
 
@@ -86,9 +87,10 @@ pub fn of_runs(report: &Report) -> String {
         let lines: Vec<String> = reason.into_iter().chain(grave).collect();
         if !lines.is_empty() {
             parts.push(format!(
-                "### {} {}\n\n{}",
+                "### {} {}{}\n\n{}",
                 verdict.outcome,
                 inline(&run.name()),
+                if run.meta.via() == Via::Ci { String::new() } else { format!(" via {}", run.meta.via()) },
                 block("text", &lines.join("\n"))
             ));
         }

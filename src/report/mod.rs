@@ -50,7 +50,7 @@ pub struct Summary {
     pub strict_failures: Vec<String>,
 }
 
-/// The repeats of one scenario on one version of the agent.
+/// The repeats of one scenario on one version of the agent, by one path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Repeats(pub Vec<Outcome>);
 
@@ -76,7 +76,7 @@ impl std::fmt::Display for Repeats {
     }
 }
 
-/// By scenario, then by version of the agent.
+/// By scenario, then by version of the agent and path.
 pub type Grid = BTreeMap<String, BTreeMap<String, Repeats>>;
 
 impl Report {
@@ -85,7 +85,13 @@ impl Report {
         let cost_usd = runs.iter().filter_map(|run| run.meta.session.cost_usd).fold(0.0, |sum, cost| sum + cost);
         let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.run.retry_of.clone()).collect();
         runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
-        runs.sort_by(|a, b| (a.verdict.outcome, &a.verdict.scenario).cmp(&(b.verdict.outcome, &b.verdict.scenario)));
+        runs.sort_by(|a, b| {
+            (a.verdict.outcome, &a.verdict.scenario, a.meta.via()).cmp(&(
+                b.verdict.outcome,
+                &b.verdict.scenario,
+                b.meta.via(),
+            ))
+        });
 
         let with = |outcome| runs.iter().filter(|run| run.verdict.outcome == outcome).count();
         let verdicts = || runs.iter().map(|run| &run.verdict);
@@ -144,6 +150,7 @@ impl Report {
                 &verdict.scenario,
                 &meta.run.batch,
                 &meta.setup.agent_version,
+                meta.via(),
                 &meta.build.collector_sha256,
                 &meta.run.replay_of,
             );
@@ -152,13 +159,21 @@ impl Report {
         groups.into_iter().filter(|(_, repeats)| repeats.is_flaky()).map(|(key, _)| key.0.clone()).collect()
     }
 
-    /// The table of a batch that has repeats or several versions of the agent, with those versions.
+    /// Whether some scenario ran by more than one path.
+    pub fn has_several_paths(&self) -> bool {
+        let mut paths = BTreeMap::new();
+        self.runs.iter().any(|run| *paths.entry(&run.verdict.scenario).or_insert(run.meta.via()) != run.meta.via())
+    }
+
+    /// The table of a batch that has repeats, paths or several versions of the agent, with the heads of its columns.
     pub fn grid(&self) -> Option<(BTreeSet<String>, Grid)> {
         self.summary.batch.as_ref()?;
+        let has_paths = self.has_several_paths();
         let (mut versions, mut grid) = (BTreeSet::new(), Grid::new());
         for run in self.runs.iter().filter(|run| run.meta.run.replay_of.is_none()) {
             let agent = Tested::of(&run.meta).agent;
-            let Some(version) = agent.version.is_some().then(|| agent.to_string()) else { continue };
+            let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
+            let Some(version) = agent.version.is_some().then(|| format!("{agent}{via}")) else { continue };
             versions.insert(version.clone());
             grid.entry(run.verdict.scenario.clone())
                 .or_default()

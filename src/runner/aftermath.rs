@@ -6,6 +6,7 @@ use super::launcher::{self, BEFORE};
 use super::observations::Observations;
 use super::run::Run;
 use super::watchers::LogWatcher;
+use crate::agent::InstalledHook;
 use crate::beacon::Fault;
 use crate::beacon::scan::Scan;
 use crate::problem::Result;
@@ -31,16 +32,16 @@ pub async fn hostname(guest: &Guest) -> Result<Option<String>> {
     Ok(name.map(|name| String::from_utf8_lossy(&name).trim().to_owned()))
 }
 
-/// Whether the agent's settings, at home or in its project, name a hook of Beacon's.
-pub async fn has_beacon_hooks(run: &Run, guest: &Guest) -> Result<bool> {
-    let (agent, folders) = (run.agent(), [AGENT_HOME.to_owned(), run.session_folder()]);
+/// Beacon's hooks in the agent's settings, at home or in its project.
+pub async fn installed_hooks(run: &Run, guest: &Guest) -> Result<Vec<InstalledHook>> {
+    let (agent, folders) = (run.agent(), [AGENT_HOME.to_owned(), run.scenario.session_folder()]);
     let paths: Vec<String> = folders
         .iter()
         .flat_map(|folder| agent.settings_files().iter().map(move |file| format!("{folder}/{file}")))
         .collect();
     let files = try_join_all(paths.iter().map(|path| guest.read(path, SMALL_FILE))).await?;
-    let mut settings = files.iter().flatten().filter_map(|file| serde_json::from_slice(file).ok());
-    Ok(settings.any(|settings| !agent.beacon_in_settings(&settings)[1].is_empty()))
+    let settings = files.iter().flatten().filter_map(|file| serde_json::from_slice(file).ok());
+    Ok(settings.flat_map(|settings| agent.hooks_in_settings(&settings)).collect())
 }
 
 /// The mode, owner and size of the log and of its folder.

@@ -1,6 +1,7 @@
 //! Runs a planned batch: several jobs at a time, within its cost, with retries and cancelling.
 
 use std::collections::{HashMap, VecDeque};
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -21,6 +22,8 @@ use crate::store::verdict::Outcome;
 
 /// A session cannot make even one call with less.
 const LEAST_BUDGET: f64 = 0.05;
+/// A run that waits still takes memory.
+const MOST_PER_CORE: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Control {
@@ -98,26 +101,34 @@ impl Dispatcher {
             job: id,
             scenario: job.entry.scenario.id.clone(),
             agent: job.release(),
-            via: job.via(),
+            via: job.via,
         });
         self.queue.push_back((id, job));
     }
 
     async fn run(mut self) {
-        let at_once = self.common.options.jobs.unwrap_or_else(cores).get();
-        let mut running = FuturesUnordered::new();
+        let (mut running, mut resting) = (FuturesUnordered::new(), self.common.cores.watch());
         loop {
-            while running.len() < at_once
+            while running.len() < self.room(*resting.borrow_and_update())
                 && let Some(job) = self.next(running.is_empty())
             {
                 running.push(job);
             }
-            match running.next().await {
-                Some(done) => self.finish(done),
-                None => break,
+            tokio::select! {
+                done = running.next() => match done {
+                    Some(done) => self.finish(done),
+                    None => break,
+                },
+                _ = resting.changed() => {}
             }
         }
         self.outlet.announce(RunEvent::Ended { problem: self.common.rig.venue.provider.settle().await.err() });
+    }
+
+    /// How many runs may be under way. Unless the user has said, it is one for each core, besides those that only wait.
+    fn room(&self, resting: usize) -> usize {
+        let cores = cores().get();
+        self.common.options.jobs.map_or((cores + resting).min(cores * MOST_PER_CORE), NonZeroUsize::get)
     }
 
     /// `None` when nothing is queued, or when the next job should wait for the change of others.

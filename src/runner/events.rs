@@ -11,6 +11,7 @@ use crate::judge::Tally;
 use crate::problem::Problem;
 use crate::progress::Update;
 use crate::record::Via;
+use crate::record::user::Answer;
 use crate::report::RunDocument;
 use crate::sandbox::ProviderKind;
 use crate::store::{Judged, Skipped};
@@ -22,7 +23,7 @@ const BACKLOG: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct JobId(pub usize);
 
-/// In order. Only an install scenario has `Install` and `Probes`.
+/// In order. Only a run with an install has `Install` and `Probes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -40,8 +41,14 @@ pub enum Phase {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Activity {
+    Prompted { text: String, resumed: bool },
+    Thought { text: String },
     Said { text: String },
     Called { tool: String, subject: String, by_subagent: bool },
+    Asked { tool: String, subject: String },
+    Answered { answer: Answer },
+    Interrupted,
+    Compacted,
     Returned { failed: bool, text: String },
     Retried { attempt: u64, status: Option<u64> },
     Ended,

@@ -79,7 +79,7 @@ fn opening_meta(run: &Run) -> Meta {
     };
     let release = run.job.release();
     (meta.setup.agent, meta.setup.agent_version) = (Some(release.name), release.version);
-    (meta.setup.provider, meta.setup.via) = (Some(rig.venue.kind.to_string()), Some(run.job.via()));
+    (meta.setup.provider, meta.setup.via) = (Some(rig.venue.kind.to_string()), Some(run.job.via));
     meta
 }
 

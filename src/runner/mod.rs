@@ -5,6 +5,7 @@
 mod aftermath;
 mod batch;
 pub mod changed;
+mod cores;
 mod events;
 mod execute;
 mod hostguard;
@@ -19,6 +20,7 @@ mod rig;
 mod run;
 mod scenario;
 mod session;
+mod user;
 mod watchers;
 mod workspace;
 

@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::agent::{Agent, AgentName};
+use crate::agent::Agent;
 use crate::choices::Choices;
 use crate::model::credential::Credential;
 use crate::model::live::{Gateway, Upstream};
-use crate::model::scripted;
+use crate::model::scripted::{self, Play};
 use crate::problem::Result;
 use crate::sandbox::{Command, Guest};
-use crate::scenario::Step;
+use crate::scenario::Scenario;
 use crate::secret::Secret;
 use crate::store::meta::{CredentialSource, Meta, ModelKind};
 
 pub(super) const PORT: u16 = 24801;
+
+const MOST_RETRIES: u32 = 4;
 
 pub(super) enum Model {
     Scripted,
@@ -78,26 +80,33 @@ impl Model {
     pub async fn serve(
         &self,
         guest: &Guest,
-        agent: AgentName,
-        script: &[Step],
+        play: &Play,
         gateway: Option<&Arc<Gateway>>,
     ) -> Result<Option<AbortOnDropHandle<()>>> {
         if matches!(self, Self::Direct(_)) {
             return Ok(None);
         }
-        let router = gateway.map_or_else(|| scripted::router(agent, script), Gateway::router);
+        let router = gateway.map_or_else(|| scripted::router(play.clone()), Gateway::router);
         let server = axum::serve(guest.listen(PORT).await?, router);
         Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move { drop(server.await) }))))
     }
 
     /// Beacon's command gets the key too, as it would on a developer's machine.
-    pub fn connect(&self, command: Command, agent: &dyn Agent, decoy: &str) -> Command {
+    pub fn connect(&self, command: Command, agent: &dyn Agent, scenario: &Scenario, decoy: &str) -> Command {
         let (command, base_url) = match self {
             Self::Direct(_) => (command.inherit(agent.key_variable()), None),
             Self::Scripted | Self::Forwarded(..) => {
                 (command.env(agent.key_variable(), decoy), Some(format!("http://127.0.0.1:{PORT}")))
             }
         };
-        command.envs(agent.model_environment(base_url.as_deref(), self.kind() == ModelKind::Live))
+        command.envs(agent.model_environment(base_url.as_deref(), self.retries(scenario)))
+    }
+
+    /// The scripted model fails only where its script says so. An agent's own ten retries take three minutes.
+    fn retries(&self, scenario: &Scenario) -> u32 {
+        match self {
+            Self::Scripted => scenario.longest_outage().unwrap_or(0).min(MOST_RETRIES),
+            Self::Forwarded(..) | Self::Direct(_) => MOST_RETRIES,
+        }
     }
 }

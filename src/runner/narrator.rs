@@ -3,6 +3,7 @@
 use super::events::{Activity, Totals};
 use crate::record::Fate;
 use crate::record::output::{Item, Line};
+use crate::record::user::Act;
 use crate::text::excerpt;
 
 const SHOWN: usize = 240;
@@ -13,6 +14,8 @@ pub struct Narrator {
     /// Its cost is the caller's to fill: only they know whether anybody paid.
     pub totals: Totals,
     last_turn: String,
+    /// Of the processes before this one.
+    earlier_tokens: u64,
 }
 
 impl Narrator {
@@ -20,7 +23,21 @@ impl Narrator {
     pub fn tell(&mut self, line: &Line, item: &Item, mask: impl Fn(&str) -> String) -> Option<Activity> {
         let shown = |text: &str| excerpt(&mask(text), SHOWN);
         Some(match item {
-            Item::Started { .. } | Item::Prompt { .. } | Item::Rewritten { .. } | Item::HookRan => return None,
+            Item::Started { .. } | Item::Prompt { .. } | Item::Rewritten { .. } | Item::HookRan | Item::Task { .. } => {
+                return None;
+            }
+            Item::User(Act::Prompt { text }) => Activity::Prompted { text: shown(text), resumed: false },
+            Item::User(Act::Resume { text }) => {
+                self.earlier_tokens = self.totals.tokens;
+                Activity::Prompted { text: shown(text), resumed: true }
+            }
+            Item::User(Act::Answer { answer, .. }) => Activity::Answered { answer: *answer },
+            Item::User(Act::Interrupt) => Activity::Interrupted,
+            Item::Question(question) => {
+                Activity::Asked { tool: shown(&question.call.tool.name), subject: shown(&question.call.subject()) }
+            }
+            Item::Compacted => Activity::Compacted,
+            Item::Thought(text) => Activity::Thought { text: shown(text) },
             Item::Turn { id, usage, .. } => {
                 if self.last_turn != *id {
                     self.last_turn.clone_from(id);
@@ -43,8 +60,8 @@ impl Narrator {
             }
             Item::Retry { attempt, status } => Activity::Retried { attempt: *attempt, status: *status },
             Item::Ended(ending) => {
-                self.totals.tokens =
-                    Some(ending.usage.tokens()).filter(|tokens| *tokens > 0).unwrap_or(self.totals.tokens);
+                let own = Some(ending.usage.tokens()).filter(|tokens| *tokens > 0);
+                self.totals.tokens = own.map_or(self.totals.tokens, |own| own.saturating_add(self.earlier_tokens));
                 Activity::Ended
             }
         })

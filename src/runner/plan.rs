@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cores::Cores;
 use super::recording::Recording;
 use super::rig::{CachedAgent, Rig};
 use crate::agent::Release;
@@ -14,7 +15,9 @@ use crate::judge;
 use crate::problem::{Advise, Problem, Result};
 use crate::record::Via;
 use crate::sandbox::Needs;
-use crate::scenario::{Entry, InstallMode, Platform, ScriptChoice, Service, Standards, Step};
+use crate::scenario::{
+    Action, Call, Entry, Install, InstallMode, Platform, Scenario, ScriptChoice, Service, Standards, Step,
+};
 use crate::store::Skipped;
 use crate::store::meta::ModelKind;
 
@@ -25,7 +28,7 @@ pub(super) const KEPT_FOR: Duration = Duration::from_secs(3600);
 #[derive(Clone, Debug)]
 pub struct Options {
     pub out: PathBuf,
-    /// `None` means the cores.
+    /// `None` means one for each core, besides those that only wait.
     pub jobs: Option<NonZeroUsize>,
     pub repeat: usize,
     pub retry_inconclusive: u8,
@@ -61,17 +64,23 @@ pub(super) enum Task {
 pub(super) struct Job {
     pub entry: Arc<Entry>,
     pub task: Task,
+    pub via: Via,
     pub retries_left: u8,
     /// The name of the inconclusive run that this one replaces.
     pub retry_of: Option<String>,
 }
 
 impl Job {
-    pub fn needs(&self) -> Needs {
-        match (&self.task, &self.entry.scenario.install) {
-            (Task::Session { .. }, Some(install)) => install::needs(install),
-            _ => Needs::Agent,
+    /// A replay needs no more than the hooks.
+    pub fn install(&self) -> Option<Install> {
+        match self.task {
+            Task::Session { .. } => self.entry.scenario.install_for(self.via),
+            Task::Replay(_) => (self.via == Via::System).then(|| Install::plain(InstallMode::System)),
         }
+    }
+
+    pub fn needs(&self) -> Needs {
+        self.install().as_ref().map_or(Needs::Agent, install::needs)
     }
 
     pub fn release(&self) -> Release {
@@ -85,12 +94,18 @@ impl Job {
         }
     }
 
-    pub fn via(&self) -> Via {
-        match (&self.task, self.entry.scenario.install.as_ref().map(|install| install.mode)) {
-            (Task::Session { .. }, Some(InstallMode::User)) => Via::User,
-            (Task::Session { .. }, Some(InstallMode::System)) => Via::System,
-            _ => Via::Ci,
-        }
+    /// Roughly how many seconds it takes, so that the slow ones can start first.
+    fn weight(&self) -> u64 {
+        let probes = |install: Install| 6 + 10 * u64::from(install.verify_rollback_on_failed_reinstall);
+        let of_call = |call: &&Call| {
+            let Action::Shell(command) = &call.action else { return 0 };
+            let seconds =
+                command.split_once("sleep ").and_then(|(_, rest)| rest.split([' ', ';']).next()?.parse().ok());
+            seconds.filter(|_| call.interrupt_when.is_none()).unwrap_or(0)
+        };
+        let calls = self.entry.scenario.calls();
+        let repeats: u64 = calls.iter().map(|call| u64::from(call.repeat.unwrap_or(1))).sum();
+        calls.iter().map(of_call).fold(self.install().map_or(0, probes) + repeats / 40, u64::saturating_add)
     }
 }
 
@@ -100,6 +115,7 @@ pub(super) struct Common {
     pub name: String,
     pub standards: Standards,
     pub options: Options,
+    pub cores: Cores,
 }
 
 impl Common {
@@ -136,30 +152,34 @@ impl Batch {
             rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
         notes.extend(rig.venue.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")));
         notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
-        let common = Common { rig, name: crate::store::new_batch_name(), standards: standards.clone(), options };
+        let common = Common {
+            rig,
+            name: crate::store::new_batch_name(),
+            standards: standards.clone(),
+            options,
+            cores: Cores::default(),
+        };
         Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })
     }
 
     pub async fn of_scenarios(rig: Rig, entries: &[Entry], standards: &Standards, options: Options) -> Result<Self> {
         let mut batch = Self::empty(rig, standards, options)?;
-        let mut round = Vec::new();
+        let (mut round, mut left_out) = (Vec::new(), Vec::new());
         for entry in entries {
-            let script = match batch.obstacle(entry).await {
-                Some(problem) => Err(problem),
-                None => batch.script(entry),
-            };
-            match script {
-                Ok(script) => round.extend(batch.common.rig.agents.iter().map(|agent| Job {
-                    entry: Arc::new(entry.clone()),
-                    task: Task::Session { agent: agent.clone(), script: script.clone() },
-                    retries_left: batch.common.options.retry_inconclusive,
-                    retry_of: None,
-                })),
-                Err(problem) => batch.skipped.push(skip(entry, problem)),
+            let (scenario, asked) = (&entry.scenario, batch.common.rig.via.clone());
+            for via in if asked.is_empty() { vec![batch.usual_path(scenario)] } else { asked } {
+                if !scenario.can_run_by(via) {
+                    left_out.push(format!("{} by {via}", scenario.id));
+                    continue;
+                }
+                match batch.jobs_for(entry, via).await {
+                    Ok(jobs) => round.extend(jobs),
+                    Err(problem) => batch.skip_once(skip(entry, problem)),
+                }
             }
         }
-        // Installs take longest, so they go first and the rest fill in around them.
-        round.sort_by_key(|job| job.entry.scenario.install.is_none());
+        batch.note_paths(&left_out, &round);
+        round.sort_by_key(|job| std::cmp::Reverse(job.weight()));
         batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat).flatten().collect();
         if batch.common.rig.model.kind() == ModelKind::Scripted {
             batch.note_stand_in_scripts(entries);
@@ -167,7 +187,57 @@ impl Batch {
         Ok(batch)
     }
 
-    pub fn of_recordings(
+    /// The reference collector has only one path, which will do for a scenario that merely prefers another.
+    fn usual_path(&self, scenario: &Scenario) -> Via {
+        let has_only_ci = self.common.rig.build.binaries().is_none();
+        if has_only_ci && scenario.install.is_none() && scenario.can_run_by(Via::Ci) {
+            Via::Ci
+        } else {
+            scenario.own_via()
+        }
+    }
+
+    /// One for each agent.
+    async fn jobs_for(&self, entry: &Entry, via: Via) -> Result<Vec<Job>> {
+        self.obstacle(entry, via).await.map_or(Ok(()), Err)?;
+        let script = self.script(entry)?;
+        let job = |agent: &CachedAgent| Job {
+            entry: Arc::new(entry.clone()),
+            task: Task::Session { agent: agent.clone(), script: script.clone() },
+            via,
+            retries_left: self.common.options.retry_inconclusive,
+            retry_of: None,
+        };
+        Ok(self.common.rig.agents.iter().map(job).collect())
+    }
+
+    /// Several paths may have the same obstacle.
+    fn skip_once(&mut self, skipped: Skipped) {
+        if !self.skipped.contains(&skipped) {
+            self.skipped.push(skipped);
+        }
+    }
+
+    /// Says what the chosen paths leave untested.
+    fn note_paths(&mut self, left_out: &[String], round: &[Job]) {
+        let has_lost_probes = |job: &&Job| {
+            let scenario = &job.entry.scenario;
+            let runs_by_own_path =
+                |other: &Job| other.entry.scenario.id == scenario.id && other.via == scenario.own_via();
+            scenario.install.as_ref().is_some_and(Install::has_probes) && !round.iter().any(runs_by_own_path)
+        };
+        let mut unprobed: Vec<String> =
+            round.iter().filter(has_lost_probes).map(|job| job.entry.scenario.id.clone()).collect();
+        unprobed.dedup();
+        for (ids, what) in [
+            (left_out, "left out, since its `via` does not have that path"),
+            (&unprobed, "no install probes, which run only by a scenario's own path"),
+        ] {
+            self.notes.extend((!ids.is_empty()).then(|| format!("{what}: {}", ids.join(", "))));
+        }
+    }
+
+    pub async fn of_recordings(
         rig: Rig,
         recordings: &[Arc<Recording>],
         standards: &Standards,
@@ -175,17 +245,25 @@ impl Batch {
     ) -> Result<Self> {
         // A replay mostly waits for its collector to start.
         options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
+        let can_install = rig.build.binaries().is_some() && rig.venue.provider.offers(Needs::Root).await.is_ok();
         let job = |recording: &Arc<Recording>| Job {
             entry: recording.entry.clone(),
             task: Task::Replay(recording.clone()),
+            via: if recording.has_hooks() && can_install { Via::System } else { Via::Ci },
             retries_left: 0,
             retry_of: None,
         };
-        Ok(Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, standards, options)? })
+        let mut batch = Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, standards, options)? };
+        if !can_install && recordings.iter().any(|recording| recording.has_hooks()) {
+            batch
+                .notes
+                .push("hook calls are not replayed: that needs a Beacon build, and a guest with root".to_owned());
+        }
+        Ok(batch)
     }
 
     /// Why this scenario cannot run on this rig.
-    async fn obstacle(&self, entry: &Entry) -> Option<Problem> {
+    async fn obstacle(&self, entry: &Entry, via: Via) -> Option<Problem> {
         let (rig, scenario) = (&self.common.rig, &entry.scenario);
         if scenario.platform == Platform::Windows {
             return Some(
@@ -205,7 +283,7 @@ impl Batch {
                     .fix("give the key another way"),
             );
         }
-        let install = scenario.install.as_ref()?;
+        let install = &scenario.install_for(via)?;
         if rig.build.binaries().is_none() {
             return Some(
                 Problem::new("the reference collector has nothing to install")
@@ -223,7 +301,8 @@ impl Batch {
 
     fn script(&self, entry: &Entry) -> Result<Arc<[Step]>> {
         match entry.script() {
-            _ if self.common.rig.model.kind() == ModelKind::Live => Ok(Arc::default()),
+            // A live model makes its own calls, and the script still has the user's part.
+            _ if self.common.rig.model.kind() == ModelKind::Live => Ok(entry.scenario.steps().into()),
             ScriptChoice::Own(steps) | ScriptChoice::Borrowed(steps) | ScriptChoice::FromPrompt(steps) => {
                 Ok(steps.into())
             }

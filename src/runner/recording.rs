@@ -1,20 +1,26 @@
 //! What a saved run did and sent, as the input of a replay.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::problem::{Advise, Context, Problem, Result};
+use crate::record::Presence;
+use crate::record::hook::{HookCall, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::otlp::{Export, Signal};
 use crate::scenario::Entry;
-use crate::store::meta::{Meta, RunState, Safety, SessionInfo, TapInfo};
-use crate::store::{self, SavedRun};
+use crate::store::meta::{Meta, Observed, RunState, Safety, SessionInfo, TapInfo};
+use crate::store::{self, Evidence, SavedRun};
 
-/// The exports of one run, and its record of what was done.
+/// The exports and hook calls of one run, and its record of what was done.
 pub struct Recording {
     name: String,
     pub(super) meta: Meta,
     pub(super) entry: Arc<Entry>,
     pub(super) exports: Vec<Export>,
+    pub(super) hook_calls: Vec<HookRun>,
+    /// Where the agent worked, each with its git branch.
+    pub(super) directories: BTreeMap<String, Option<String>>,
     /// Copied into the replay as they are.
     pub(super) files: Vec<(&'static str, Vec<u8>)>,
 }
@@ -41,7 +47,13 @@ impl Recording {
         let wanted = wanted.filter(|file| run.has(file) || meta.run.evidence.iter().any(|saved| saved == file));
         let read = |file| Ok((file, std::fs::read(run.file(file)).context(format!("cannot read {file} of {name}"))?));
         let files = wanted.map(read).collect::<Result<_>>()?;
-        Ok(Self { name, meta, entry: Arc::new(entry), exports, files })
+        let (hook_calls, directories) =
+            if meta.tap.hooks == Observed::Yes { hooks_of(run)? } else { Default::default() };
+        Ok(Self { name, meta, entry: Arc::new(entry), exports, hook_calls, directories, files })
+    }
+
+    pub(super) fn has_hooks(&self) -> bool {
+        !self.hook_calls.is_empty()
     }
 
     /// The facts about the agent's session, which no collector can change.
@@ -50,7 +62,7 @@ impl Recording {
         let mut meta = Meta {
             setup,
             session: SessionInfo { cost_usd: None, quiescence_seconds: None, ..session },
-            tap: TapInfo { refused: Vec::new(), ..tap },
+            tap: TapInfo { refused: Vec::new(), hooks: Observed::Unknown, ..tap },
             safety: Safety {
                 credential_source: safety.credential_source,
                 credential_secret_name: safety.credential_secret_name,
@@ -64,4 +76,19 @@ impl Recording {
         meta.run.replay_of = Some(self.name.clone());
         meta
     }
+}
+
+/// A run's hook calls, and the directories that they name.
+fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, BTreeMap<String, Option<String>>)> {
+    let evidence = Evidence::read(run)?;
+    if let Presence::Flawed(flaw) = &evidence.coverage.hooks {
+        return Err(Problem::new(format!("{}: {flaw}", run.path.display())).fix("run the scenario again"));
+    }
+    let place = |call: &HookCall| {
+        let session = evidence.did.sessions.get(call.meaning.session.as_ref()?);
+        let branch = session.and_then(|session| session.branches.iter().flatten().next());
+        Some((call.meaning.directory.clone()?, branch.cloned()))
+    };
+    let directories = evidence.hooks.iter().filter_map(place).collect();
+    Ok((evidence.hooks.iter().map(|call| call.run.clone()).collect(), directories))
 }

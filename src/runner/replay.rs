@@ -1,4 +1,4 @@
-//! Sends a saved run's OTLP through another build, with no agent and no model.
+//! Sends a saved run's OTLP and hook calls through another build, with no agent and no model.
 
 use super::aftermath::{self, keep_log};
 use super::events::Phase;
@@ -6,17 +6,25 @@ use super::observations::Observations;
 use super::recording::Recording;
 use super::run::Run;
 use super::watchers::LogWatcher;
+use crate::agent::InstalledHook;
+use crate::beacon::install::Installation;
 use crate::beacon::reference::Converter;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log};
-use crate::sandbox::{Guest, RELAY_COMMAND, User};
+use crate::problem::Result;
+use crate::sandbox::{Command, Guest, Output, RELAY_COMMAND, User};
+use crate::scenario::Install;
 use crate::store;
-use crate::store::meta::REFERENCE_HOSTNAME;
+use crate::store::meta::{Observed, REFERENCE_HOSTNAME};
+use crate::tap::hooks;
+use crate::text::shell_word;
+
+const EXPORTS: &str = "/var/tmp/beacon-sandbox/recording";
 
 pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut Observations) -> Result<(), Fault> {
     seen.files.extend(recording.files.clone());
-    run.phase(Phase::Session, None);
     let Some(binaries) = run.common.rig.build.binaries() else {
+        run.phase(Phase::Session, None);
         let mut converter = Converter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
         let log: String = recording.exports.iter().map(|export| converter.log_lines(export)).collect();
         LogWatcher::recount(run, log.as_bytes());
@@ -24,17 +32,77 @@ pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut 
         return Ok(());
     };
     let posts: String = recording.exports.iter().map(|export| format!("{}\n{}\n", export.path, export.body)).collect();
-    let path = format!("{SCRATCH}/recording");
     ((), seen.meta.guest.hostname) =
-        tokio::try_join!(guest.put(&path, posts.as_bytes(), 0o644, User::Agent), aftermath::hostname(guest))?;
+        tokio::try_join!(guest.put(EXPORTS, posts.as_bytes(), 0o644, User::Agent), aftermath::hostname(guest))?;
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
-    let command = ci::exec(run.agent_name(), RELAY_COMMAND).args(["-c", include_str!("post.py"), &path]);
-    let output = guest.run_within_limit(&command).await?.ok_or_else(|| Fault::Hung(command.overdue().what))?;
-    run.phase(Phase::Settle, None);
-    keep_log(run, log::collect(guest, ci::LOG).await?, scan, seen).await;
+    let (output, log) = match &run.scenario.install {
+        Some(plan) => through_install(run, guest, plan, recording, seen).await?,
+        None => through_ci_exec(run, guest).await?,
+    };
+    keep_log(run, log, scan, seen).await;
     if output.succeeded() {
         return Ok(());
     }
     seen.files.push((store::CI_EXEC_OUTPUT, output.text().into_bytes()));
     Err(Fault::Beacon(format!("the collector did not take the recording (exit {}): {}", output.code, output.summary())))
+}
+
+/// The words of the command that posts the exports.
+fn post_exports() -> impl Iterator<Item = &'static str> {
+    RELAY_COMMAND.into_iter().chain(["-c", include_str!("post.py"), EXPORTS])
+}
+
+async fn within_limit(guest: &Guest, command: &Command) -> Result<Output, Fault> {
+    guest.run_within_limit(command).await?.ok_or_else(|| Fault::Hung(command.overdue().what))
+}
+
+/// Gives what posting the exports printed, and the log.
+async fn through_ci_exec(run: &Run, guest: &Guest) -> Result<(Output, Vec<u8>), Fault> {
+    run.phase(Phase::Session, None);
+    let output = within_limit(guest, &ci::exec(run.agent_name(), post_exports())).await?;
+    run.phase(Phase::Settle, None);
+    Ok((output, log::collect(guest, ci::LOG).await?))
+}
+
+/// The hooks come first, as they do in a session, where the collector holds its events for seconds.
+async fn through_install(
+    run: &Run,
+    guest: &Guest,
+    plan: &Install,
+    recording: &Recording,
+    seen: &mut Observations,
+) -> Result<(Output, Vec<u8>), Fault> {
+    let installation =
+        Installation::install(guest, plan, &mut seen.meta, |step| run.phase(Phase::Install, Some(step))).await?;
+    run.phase(Phase::Session, None);
+    let installed = aftermath::installed_hooks(run, guest).await?;
+    (seen.meta.guest.hooks_installed, seen.meta.tap.hooks) = ((!installed.is_empty()).into(), Observed::Yes);
+    hooks::prepare(guest, &installed).await?;
+    let script = format!("{SCRATCH}/hooks.sh");
+    guest.put(&script, hook_script(run, recording, &installed).as_bytes(), 0o644, User::Agent).await?;
+    guest.require("cannot replay the hook calls", &Command::new(User::Agent, ["/bin/sh", &script])).await?;
+
+    let post = Command::new(User::Agent, post_exports());
+    let (output, calls) = tokio::join!(within_limit(guest, &post), hooks::collect(guest));
+    let calls = calls?;
+    seen.files.extend((!calls.is_empty()).then(|| (store::HOOKS, hooks::to_lines(&calls))));
+    run.phase(Phase::Settle, None);
+    Ok((output?, installation.final_log(None, &mut seen.meta).await?))
+}
+
+/// Makes the directories that the calls name, and gives each input to the hooks that this build installed for it.
+fn hook_script(run: &Run, recording: &Recording, installed: &[InstalledHook]) -> String {
+    let make = |(directory, branch): (&String, &Option<String>)| {
+        let repository = branch.as_ref().map(|branch| format!(" && git init -q --template= -b {}", shell_word(branch)));
+        format!("mkdir -p {0} && cd {0}{1}\n", shell_word(directory), repository.unwrap_or_default())
+    };
+    let mut script: String = recording.directories.iter().map(make).collect();
+    for call in &recording.hook_calls {
+        let directory = shell_word(&run.agent().read_hook(call).directory.unwrap_or_default());
+        for hook in installed.iter().filter(|hook| run.agent().would_run(hook, call)) {
+            let (input, command) = (shell_word(&call.input), shell_word(&hook.command));
+            script += &format!("cd {directory}; printf %s {input} | {} {command} > /dev/null\n", hooks::PROGRAM);
+        }
+    }
+    script + "exit 0\n"
 }

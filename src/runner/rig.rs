@@ -11,6 +11,7 @@ use crate::package::Program;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
 use crate::progress::Progress;
+use crate::record::Via;
 use crate::sandbox::{Arch, Tool};
 
 /// A version of the agent that is in the cache.
@@ -28,6 +29,8 @@ pub struct Rig {
     pub build: Build,
     pub(super) model: Model,
     pub(super) agents: Vec<CachedAgent>,
+    /// The paths that were asked for. With none, each scenario takes its own.
+    pub(super) via: Vec<Via>,
 }
 
 impl Rig {
@@ -39,7 +42,7 @@ impl Rig {
             Ok::<_, Problem>(CachedAgent { tool: program.obtain(places, progress).await?, program })
         };
         let agents = try_join_all(choices.programs(rig.arch).into_iter().map(obtain)).await?;
-        Ok(Self { model, agents, ..rig })
+        Ok(Self { model, agents, via: choices.paths(), ..rig })
     }
 
     /// With no agent and no model.
@@ -49,11 +52,23 @@ impl Rig {
         let arch = origin.arch(&venue.provider.arches());
         let build = Build::resolve(&origin, arch, places, progress).await?;
         tracing::info!(provider = %venue.kind, %arch, %build, "the build is ready");
-        Ok(Self { places: places.clone(), venue, arch, build, model: Model::Scripted, agents: Vec::new() })
+        Ok(Self {
+            places: places.clone(),
+            venue,
+            arch,
+            build,
+            model: Model::Scripted,
+            agents: Vec::new(),
+            via: Vec::new(),
+        })
     }
 
     pub fn has_several_agents(&self) -> bool {
         self.agents.len() > 1
+    }
+
+    pub fn has_several_paths(&self) -> bool {
+        self.via.len() > 1
     }
 
     /// `run --build`: makes the checkout's binaries anew.
@@ -90,6 +105,7 @@ impl std::fmt::Display for Rig {
                 first.program.agent,
                 versions.join(", ")
             ),
-        }
+        }?;
+        if self.via.is_empty() { Ok(()) } else { write!(f, " · via {}", Via::name_of(&self.via)) }
     }
 }

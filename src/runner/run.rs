@@ -7,8 +7,10 @@ use super::plan::{Common, Job, Task};
 use crate::agent::{Agent, AgentName};
 use crate::model::live::Gateway;
 use crate::problem::Result;
-use crate::scenario::{Scenario, WORKDIR};
+use crate::record::output::Ending;
+use crate::scenario::Scenario;
 use crate::secret::{Finder, Sought, decoy_key};
+use crate::store::meta::ModelKind;
 
 /// One job that is being run.
 pub(super) struct Run {
@@ -17,7 +19,7 @@ pub(super) struct Run {
     pub job: Job,
     pub outlet: Outlet,
     pub canary: String,
-    /// With its placeholders filled, and the script that will be played.
+    /// With its placeholders filled, the script that will be played, and the install of its path.
     pub scenario: Scenario,
     pub budget: f64,
     pub gateway: Option<Arc<Gateway>>,
@@ -40,7 +42,7 @@ impl Run {
             Task::Replay(recording) => (recording.meta.run.canary.clone().unwrap_or_default(), None),
         };
         Ok(Self {
-            scenario: Scenario { script, ..job.entry.scenario.clone() }.expand(&canary),
+            scenario: Scenario { script, install: job.install(), ..job.entry.scenario.clone() }.expand(&canary),
             gateway: common.rig.model.gateway(&decoy_key(&canary), budget),
             key: Finder::new(common.rig.model.key().map(|key| Sought::AnyPart(key.expose())), "")?,
             common,
@@ -65,8 +67,19 @@ impl Run {
         self.outlet.offer(RunEvent::Phase { job: self.id, phase, step });
     }
 
-    /// The directory in which the agent starts.
-    pub fn session_folder(&self) -> String {
-        std::path::Path::new(WORKDIR).join(self.scenario.cwd.as_deref().unwrap_or(".")).to_string_lossy().into_owned()
+    /// Whether the scenario makes the model's API fail: by its script, or by pointing the agent at another.
+    pub fn has_planned_outage(&self) -> bool {
+        let redirects = |(name, _): &(&str, String)| self.scenario.env.contains_key(*name);
+        let ours = self.agent().model_environment(Some(""), 0);
+        let is_redirected = ours.iter().filter(|(_, value)| value.is_empty()).any(redirects);
+        self.common.rig.model.kind() == ModelKind::Scripted
+            && (self.scenario.longest_outage().is_some() || is_redirected)
+    }
+
+    /// Whether a session failed because its last prompt met an outage or an interrupt that the scenario asked for.
+    pub fn ends_badly_on_purpose(&self, ending: &Ending) -> bool {
+        let is_interrupted = self.scenario.exchanges().last().is_some_and(|last| last.interrupt_when().is_some());
+        ending.failed == Some(true)
+            && if ending.api_error.is_some() { self.has_planned_outage() } else { is_interrupted }
     }
 }

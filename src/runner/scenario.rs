@@ -12,7 +12,7 @@ use super::run::Run;
 use super::session::{self, Recorder};
 use super::watchers::LogWatcher;
 use super::workspace::{self, probe_sentinel};
-use crate::beacon::install::{Installation, Probe};
+use crate::beacon::install::{Installation, Probe, flush};
 use crate::beacon::reference::{Collector, Converter};
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, GRPC_PORT, HTTP_PORT, ci, log};
@@ -115,12 +115,16 @@ impl Stage<'_> {
         run.phase(Phase::Settle, None);
         probe_sentinel(run, guest, &mut seen.meta).await;
         seen.meta.guest.log_access = aftermath::log_access(guest, &installation.log_path).await;
-        let log = installation.final_log(session.sent, watcher.otlp_events(), &mut seen.meta).await?;
+        run.common.cores.resting(flush::await_timer(session.sent, watcher.otlp_events())).await;
+        let log = installation.final_log(session.sent, &mut seen.meta).await?;
+        seen.meta.guest.log_rotated = log::was_rotated(guest, &installation.log_path).await?.into();
         drop(following);
         let ((), footprint) = tokio::join!(keep_log(run, log, scan, seen), installation.footprint());
         seen.meta.note("collector_footprint", footprint.unwrap_or_default());
         for probe in Probe::wanted(plan) {
             run.phase(Phase::Probes, Some(probe.into()));
+            // Beacon waits 10 s for a collector that never listens.
+            let _rest = (probe == Probe::Rollback).then(|| run.common.cores.rest());
             installation.probe(probe, &mut seen.meta).await;
         }
         seen.meta.conduct.hung.extend(installation.hung());

@@ -4,20 +4,24 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::events::{Phase, RunEvent};
-use super::launcher::{self, AFTER, BEFORE, LAUNCHER, PROMPT, STDERR, TRANSCRIPT};
+use super::launcher::{self, AFTER, BEFORE, STDERR, TRANSCRIPT};
 use super::observations::{Observations, Tapped};
 use super::run::Run;
+use super::user;
 use super::watchers::{self, AgentWatcher, Signals};
 use super::{aftermath, model};
 use crate::model::live::{Stop, lasting_refusal};
+use crate::model::scripted::Play;
 use crate::problem::{Problem, Result};
 use crate::record::Measure;
+use crate::record::hook::HookRun;
 use crate::record::output::Ending;
-use crate::sandbox::{Command, Guest, Output, Process, User};
+use crate::record::user::Act;
+use crate::sandbox::{Command, Guest, Output, Process};
 use crate::secret::{Finder, Sought, decoy_key};
 use crate::store;
-use crate::store::meta::{Meta, ModelKind, Observed, TapMethod, TapState};
-use crate::tap::Tap;
+use crate::store::meta::{Meta, ModelKind, Observed, TapInfo, TapMethod, TapState};
+use crate::tap::{Tap, hooks};
 use crate::text::excerpt;
 
 /// Beacon gives its collector 5 s to flush.
@@ -78,7 +82,7 @@ enum Over {
     GivenUp,
 }
 
-/// Runs a session. `command` must run [`LAUNCHER`].
+/// Runs a session. `command` must run [`launcher::LAUNCHER`].
 pub async fn hold(
     run: &Run,
     guest: &Guest,
@@ -88,12 +92,12 @@ pub async fn hold(
 ) -> Result<Session> {
     run.phase(Phase::Session, None);
     let (model, decoy, tap) = (&run.common.rig.model, decoy_key(&run.canary), recorder.map(|recorder| recorder.0));
-    let script = launcher::script(run, tap.as_ref().and_then(Tap::variable));
-    let (prompt, transcript) = (launcher::path(PROMPT), launcher::path(TRANSCRIPT));
-    let (_server, (), (), transcript, command_lines) = tokio::try_join!(
-        model.serve(guest, run.agent_name(), run.scenario.script.as_deref().unwrap_or_default(), run.gateway.as_ref()),
-        guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent),
-        guest.put(&prompt, run.scenario.prompt.as_bytes(), 0o644, User::Agent),
+    let hook_recorder = start_hook_recorder(run, guest, &mut seen.meta).await?;
+    let watching: Vec<(&str, String)> = tap.as_ref().and_then(Tap::variable).into_iter().chain(hook_recorder).collect();
+    let (play, transcript) = (Play::new(run.agent(), &run.scenario), launcher::path(TRANSCRIPT));
+    let (_server, (), transcript, command_lines) = tokio::try_join!(
+        model.serve(guest, &play, run.gateway.as_ref()),
+        launcher::prepare(run, guest, &watching),
         guest.follow(&transcript),
         guest.sample_command_lines(),
     )?;
@@ -101,14 +105,22 @@ pub async fn hold(
     let keys = Finder::new(keys.map(Sought::AnyPart), "")?;
     seen.meta.tap.state = Some(if tap.is_some() { TapState::On } else { TapState::Off });
 
-    let process = guest.spawn(&model.connect(command, run.agent(), &decoy).cwd(run.session_folder())).await?;
-    let mut agent = AgentWatcher::new(run);
+    let command = model.connect(command, run.agent(), &run.scenario, &decoy).cwd(run.scenario.session_folder());
+    let process = guest.spawn(&command).await?;
+    let (mut agent, lines, acts) = AgentWatcher::new(run);
     let (signals, inputs) = (agent.signals.clone(), [transcript.input(), command_lines.input()]);
+    let (user, mut missed) = (user::User { run, guest, play, lines, acts }, Vec::new());
+    let records_hooks = seen.meta.tap.hooks == Observed::Yes;
     let ending = async {
-        let (waited, ended_at) = (wait(run, guest, process, &signals).await, Instant::now());
+        let waited = tokio::select! {
+            biased;
+            Err(problem) = attend(user, &mut missed) => Err(problem),
+            waited = wait(run, guest, process, &signals) => waited,
+        };
+        let ended_at = Instant::now();
         futures_util::future::join_all(inputs.iter().map(|input| input.finish())).await;
         let finish_tap = futures_util::future::OptionFuture::from(tap.map(Tap::finish));
-        let (tapped, left) = tokio::join!(finish_tap, LeftBehind::gather(run, guest));
+        let (tapped, left) = tokio::join!(finish_tap, LeftBehind::gather(run, guest, records_hooks));
         (waited, ended_at, tapped, left)
     };
     let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
@@ -132,11 +144,15 @@ pub async fn hold(
             let cause = "this guest allows no packet capture, and nothing came through the tap's proxy; try --no-tap";
             tapped.error.get_or_insert(cause.to_owned());
         }
-        seen.meta.tap = tapped;
+        seen.meta.tap = TapInfo { hooks: seen.meta.tap.hooks, ..tapped };
     }
     // With a provider's secret the guest holds a key that we cannot search for.
     sampled.record(model.provider_secret().is_none(), &mut seen.meta);
     seen.meta.session.timed_out = (over == Over::TimedOut).into();
+    if model.kind() == ModelKind::Scripted && agent.compactions < run.scenario.compactions() {
+        missed.push(format!("{} did not compact the session where the script says so", run.agent().title()));
+    }
+    seen.meta.session.unplayed = missed;
     left.record(seen);
 
     let (last_line, ending) = agent.ending.unzip();
@@ -144,6 +160,27 @@ pub async fn hold(
     agent.refusal.map_or(Ok(()), Err)?;
     stderr.iter().try_for_each(|stderr| record_ending(run, ending.as_ref(), stderr, &mut seen.meta))?;
     Ok(Session { output, started: stderr.is_some(), outlasted_agent: over == Over::OutlastedAgent, sent, lingered })
+}
+
+/// Gives the variable that makes the agent run Beacon's hooks through the recorder, if it has any to record.
+async fn start_hook_recorder(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<Option<(&'static str, String)>> {
+    let (installed, variable) = (aftermath::installed_hooks(run, guest).await?, run.agent().hook_wrapper_variable());
+    meta.guest.hooks_installed = (!installed.is_empty()).into();
+    if installed.is_empty() || !run.common.options.tap || run.scenario.env.contains_key(variable) {
+        return Ok(None);
+    }
+    hooks::prepare(guest, &installed).await?;
+    meta.tap.hooks = Observed::Yes;
+    Ok(Some((variable, hooks::PROGRAM.to_owned())))
+}
+
+/// With one prompt and nothing to answer, the launcher gives the prompt, and the user has only to note it.
+async fn attend(user: user::User<'_>, missed: &mut Vec<String>) -> Result<()> {
+    if user.run.scenario.is_conversation() {
+        return user.converse(missed).await;
+    }
+    let _ = user.acts.send(Act::Prompt { text: user.run.scenario.prompt.clone() });
+    Ok(())
 }
 
 async fn wait(run: &Run, guest: &Guest, mut process: Process, signals: &Signals) -> Result<(Output, Over)> {
@@ -193,38 +230,47 @@ struct LeftBehind {
     journal: Vec<u8>,
     hostname: Option<String>,
     has_beacon_hooks: bool,
+    hook_calls: Vec<HookRun>,
     collector_died: Observed,
 }
 
 impl LeftBehind {
-    async fn gather(run: &Run, guest: &Guest) -> Result<Self> {
+    async fn gather(run: &Run, guest: &Guest, records_hooks: bool) -> Result<Self> {
         let read = async |file| guest.read(&launcher::path(file), LARGEST_FILE).await;
-        let (stderr, before, after, journal, hostname, has_beacon_hooks) = tokio::try_join!(
+        let (stderr, before, after, journal, hostname, installed, hook_calls) = tokio::try_join!(
             read(STDERR),
             read(BEFORE),
             read(AFTER),
             aftermath::journal(run, guest),
             aftermath::hostname(guest),
-            aftermath::has_beacon_hooks(run, guest),
+            aftermath::installed_hooks(run, guest),
+            async { if records_hooks { hooks::collect(guest).await } else { Ok(Vec::new()) } },
         )?;
         let collector_died =
             before.zip(after).map_or(Observed::Unknown, |(before, after)| launcher::collector_died(&before, &after));
-        Ok(Self { stderr, journal, hostname, has_beacon_hooks, collector_died })
+        Ok(Self { stderr, journal, hostname, has_beacon_hooks: !installed.is_empty(), hook_calls, collector_died })
     }
 
     fn record(self, seen: &mut Observations) {
         let meta = &mut seen.meta;
-        (meta.guest.hostname, meta.guest.hooks_installed) = (self.hostname, self.has_beacon_hooks.into());
+        meta.guest.hostname = self.hostname;
+        // The session itself may have installed them.
+        meta.guest.hooks_installed = (self.has_beacon_hooks || meta.guest.hooks_installed == Observed::Yes).into();
         // A timeout ends the collector along with the agent.
         if meta.session.timed_out != Observed::Yes {
             meta.conduct.collector_died = self.collector_died;
         }
-        let files = [(store::AGENT_STDERR, self.stderr.unwrap_or_default()), (store::JOURNAL, self.journal)];
+        let files = [
+            (store::AGENT_STDERR, self.stderr.unwrap_or_default()),
+            (store::JOURNAL, self.journal),
+            (store::HOOKS, hooks::to_lines(&self.hook_calls)),
+        ];
         seen.files.extend(files.into_iter().filter(|(_, content)| !content.is_empty()));
     }
 }
 
-/// A session that the model or the agent broke off says nothing about Beacon, so it is an error.
+/// A session that the model or the agent broke off says nothing about Beacon, so it is an error, unless the
+/// script asked for that.
 fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Meta) -> Result<()> {
     let stop = run.gateway.as_ref().and_then(|gateway| gateway.stop());
     let budget_spent = matches!(stop, Some(Stop::BudgetSpent)) || ending.is_some_and(|ending| ending.budget_spent);
@@ -232,13 +278,15 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
     let succeeded = if cut_short { Some(false) } else { ending.and_then(|ending| Some(!ending.failed?)) };
     (meta.session.known, meta.session.ok) = (succeeded.is_some().into(), succeeded.into());
     meta.session.budget_spent = budget_spent.into();
+    let is_as_scripted = !cut_short && ending.is_some_and(|ending| run.ends_badly_on_purpose(ending));
+    meta.session.failed_as_scripted = is_as_scripted.then_some(true).into();
     if run.common.rig.model.kind() == ModelKind::Live {
         meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(Measure::Cost));
     }
     let said = |text: &str| excerpt(&run.key.mask_text(text), 300);
     match (stop, ending) {
         (Some(Stop::Failed(problem)), _) => Err(problem),
-        _ if cut_short => Ok(()),
+        _ if cut_short || is_as_scripted => Ok(()),
         (_, None) => {
             let printed = if stderr.is_empty() { "it printed nothing".into() } else { said(stderr) };
             Err(Problem::new(format!("{} ended without a result: {printed}", run.agent().title()))

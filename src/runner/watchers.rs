@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::cores::Rest;
 use super::events::{JobId, Outlet, RunEvent};
 use super::narrator::Narrator;
 use super::run::Run;
@@ -14,13 +16,16 @@ use crate::judge::Live;
 use crate::model::live::lasting_refusal;
 use crate::problem::{Problem, Result};
 use crate::record::Measure;
-use crate::record::output::{Ending, Item};
+use crate::record::output::{Ending, Item, Line};
+use crate::record::user::Act;
 use crate::sandbox::{Feed, Guest};
 use crate::secret::Finder;
 use crate::store::meta::{Meta, ModelKind};
 use crate::text::excerpt;
 
 const LARGEST_TRANSCRIPT: usize = 512 << 20;
+/// A call that has said nothing for this long is taken to be waiting.
+const SLOW_CALL: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Where the whole lines of `bytes` end.
 fn whole_lines(bytes: &[u8]) -> usize {
@@ -45,27 +50,62 @@ pub(super) struct AgentWatcher<'a> {
     /// Why it gave up.
     pub refusal: Option<Problem>,
     pub signals: Signals,
+    pub compactions: usize,
+    /// How many calls have begun and not ended.
+    open_calls: usize,
+    /// Held while the agent only waits for one of them.
+    rest: Option<Rest>,
+    to_user: UnboundedSender<Line>,
+    acts: UnboundedReceiver<Act>,
 }
 
 impl<'a> AgentWatcher<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        Self { run, narrator: Narrator::default(), ending: None, refusal: None, signals: Signals::default() }
+    /// Also gives the user's ends: where they hear the agent, and where they tell what they do.
+    pub fn new(run: &'a Run) -> (Self, UnboundedReceiver<Line>, UnboundedSender<Act>) {
+        let ((to_user, lines), (from_user, acts)) = (unbounded_channel(), unbounded_channel());
+        let (narrator, signals) = (Narrator::default(), Signals::default());
+        (
+            Self {
+                run,
+                narrator,
+                ending: None,
+                refusal: None,
+                signals,
+                compactions: 0,
+                open_calls: 0,
+                rest: None,
+                to_user,
+                acts,
+            },
+            lines,
+            from_user,
+        )
     }
 
+    /// Fills the transcript with the agent's lines and the user's acts, in their order.
     pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
-        let mut read = 0;
-        while let Some(bytes) = feed.next().await? {
-            if transcript.len() > LARGEST_TRANSCRIPT {
-                self.refuse(Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"));
-                break;
-            }
-            transcript.extend_from_slice(&bytes);
-            if bytes.contains(&b'\n') {
-                let end = whole_lines(transcript);
-                String::from_utf8_lossy(&transcript[read..end]).lines().for_each(|line| self.line(line));
-                read = end;
-            }
+        let mut unread = Vec::new();
+        while transcript.len() + unread.len() <= LARGEST_TRANSCRIPT {
+            let lines = tokio::select! {
+                biased;
+                Some(act) = self.acts.recv() => act.to_line().into_bytes(),
+                () = tokio::time::sleep(SLOW_CALL), if self.open_calls > 0 && self.rest.is_none() => {
+                    self.rest = Some(self.run.common.cores.rest());
+                    continue;
+                }
+                bytes = feed.next() => {
+                    let Some(bytes) = bytes? else {
+                        transcript.append(&mut unread);
+                        return Ok(());
+                    };
+                    unread.extend_from_slice(&bytes);
+                    unread.drain(..if bytes.contains(&b'\n') { whole_lines(&unread) } else { 0 }).collect()
+                }
+            };
+            String::from_utf8_lossy(&lines).lines().for_each(|line| self.line(line));
+            transcript.extend(lines);
         }
+        self.refuse(Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"));
         Ok(())
     }
 
@@ -82,7 +122,11 @@ impl<'a> AgentWatcher<'a> {
             let cost = &mut self.narrator.totals.cost_usd;
             *cost = run.gateway.as_ref().map(|gateway| gateway.spent()).or(*cost);
             match item {
-                Item::Retry { status: Some(status), .. } => {
+                Item::Compacted => self.compactions += 1,
+                Item::Call(_) => self.open_calls += 1,
+                Item::Result(_) => (self.open_calls, self.rest) = (self.open_calls.saturating_sub(1), None),
+                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => self.ending = None,
+                Item::Retry { status: Some(status), .. } if !run.has_planned_outage() => {
                     let refusal = (*status)
                         .try_into()
                         .ok()
@@ -100,6 +144,7 @@ impl<'a> AgentWatcher<'a> {
                 run.outlet.offer(RunEvent::Agent { job: run.id, activity, totals: self.narrator.totals });
             }
         }
+        let _ = self.to_user.send(said);
     }
 }
 

@@ -30,7 +30,7 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
         let path = format!("{SCRATCH}/setup.sh");
         guest.put(&path, script.as_bytes(), 0o644, User::Agent).await?;
         let setup =
-            Command::new(User::Agent, ["bash", &path]).cwd(WORKDIR).envs(run.agent().environment().iter().copied());
+            Command::new(User::Agent, ["bash", &path]).cwd(WORKDIR).envs(run.agent().environment(&run.scenario));
         let task = format!("the `setup` of {} ({source}) failed", run.scenario.id);
         guest.require(&task, &setup).await.advise(
             "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
@@ -43,7 +43,7 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
     }
     if run.scenario.cwd.is_some() {
         let task = format!("the `cwd` of {} ({source}) is no folder", run.scenario.id);
-        let enter = Command::shell(User::Agent, r#"cd "$1""#).args([run.session_folder()]);
+        let enter = Command::shell(User::Agent, r#"cd "$1""#).args([run.scenario.session_folder()]);
         guest.require(&task, &enter).await.advise("make it in `setup`")?;
     }
     Ok(())
@@ -51,7 +51,7 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
 
 async fn read_sentinel(run: &Run, guest: &Guest) -> Result<Option<String>> {
     let Some(path) = &run.scenario.sentinel else { return Ok(None) };
-    let path = Path::new(&run.session_folder()).join(path);
+    let path = Path::new(&run.scenario.session_folder()).join(path);
     Ok(guest
         .read(&path.to_string_lossy(), LARGEST_SENTINEL)
         .await?

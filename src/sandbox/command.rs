@@ -9,8 +9,7 @@ use serde::Serialize;
 use super::link::{Channel, Ending, Input, Kind};
 use crate::problem::{Problem, Result};
 
-pub use crate::scenario::AGENT_UID;
-pub const AGENT_HOME: &str = "/home/agent";
+pub use crate::scenario::{AGENT_HOME, AGENT_UID};
 const SYSTEM_PATH: &str = "/opt/beacon/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Output beyond this is dropped, from the front, since errors come last.
 const KEPT_OUTPUT: usize = 64 << 20;

@@ -34,6 +34,10 @@ pub enum Fact {
     Temporality,
     /// The channel that logged the same thing first: `hook` or `collector`.
     AlsoBy,
+    /// What a hook printed on stderr, or `not recorded`.
+    Stderr,
+    /// `rotated` if the log was, during the run.
+    Log,
     Via,
     Agent,
     AgentVersion,

@@ -7,10 +7,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use super::script::Step;
+use super::script::{self, Step};
+use crate::record::Via;
 
 /// The agent's work directory in a Linux guest.
 pub const WORKDIR: &str = "/home/agent/work";
+
+pub const AGENT_HOME: &str = "/home/agent";
 
 /// The id of the guest's user `agent`.
 pub const AGENT_UID: u32 = 1001;
@@ -57,7 +60,7 @@ pub struct Scenario {
     /// Added to the agent's environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// What the scripted model does, one turn an item.
+    /// What the scripted model and the user do, step by step.
     pub script: Option<Vec<Step>>,
     /// Events that must be in Beacon's log.
     pub expect: Vec<Expectation>,
@@ -75,6 +78,10 @@ pub struct Scenario {
     pub paths: Vec<String>,
     /// Install Beacon, instead of running the session under `beacon ci exec`.
     pub install: Option<Install>,
+    /// The only paths by which this can run, of `ci`, `user` and `system`. The first is its own.
+    #[serde(default, deserialize_with = "lenient::words")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub via: Vec<Via>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
@@ -116,6 +123,10 @@ pub struct Expectation {
     pub after: Option<String>,
     /// Judge this with one kind of model only.
     pub only: Option<Only>,
+    /// Judge this by these paths only, of `ci`, `user` and `system`.
+    #[serde(default, deserialize_with = "lenient::words")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub via: Vec<Via>,
     /// A miss is reported and does not fail the run.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub optional: bool,
@@ -174,6 +185,18 @@ pub struct Install {
     pub verify_rollback_on_failed_reinstall: bool,
 }
 
+impl Install {
+    /// With no service manager, which every guest can do, and no probes.
+    pub fn plain(mode: InstallMode) -> Self {
+        Self { mode, service: Some(Service::None), ..Self::default() }
+    }
+
+    /// Whether it tests the install itself, and is more than a path to the log.
+    pub fn has_probes(&self) -> bool {
+        *self != Self { mode: self.mode, service: self.service, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -181,6 +204,15 @@ pub enum InstallMode {
     #[default]
     User,
     System,
+}
+
+impl From<InstallMode> for Via {
+    fn from(mode: InstallMode) -> Self {
+        match mode {
+            InstallMode::User => Self::User,
+            InstallMode::System => Self::System,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
@@ -215,9 +247,35 @@ impl Scenario {
     /// What the scenario says openly. A piece of a secret that is also in here gives nothing away.
     pub fn public_text(&self, canary: &str) -> String {
         let texts = [&self.prompt].into_iter().chain(&self.setup).chain(&self.sentinel).chain(&self.never_logged);
-        let calls = self.script.iter().flatten().map(Step::text);
+        let calls = [script::text_of(self.steps())];
         let all: Vec<String> = texts.cloned().chain(calls).chain([canary, self.workdir()].map(str::to_owned)).collect();
         all.join(" ")
+    }
+
+    /// The directory in which the agent starts.
+    pub fn session_folder(&self) -> String {
+        self.cwd.as_ref().map_or_else(|| WORKDIR.to_owned(), |cwd| format!("{WORKDIR}/{cwd}"))
+    }
+
+    /// The path by which it runs unless another is asked for.
+    pub fn own_via(&self) -> Via {
+        let installed = self.install.as_ref().map(|install| install.mode.into());
+        installed.or(self.via.first().copied()).unwrap_or_default()
+    }
+
+    pub fn can_run_by(&self, via: Via) -> bool {
+        self.via.is_empty() || self.via.contains(&via)
+    }
+
+    /// How Beacon is installed for a run by this path. Its own `install`, with the probes, holds only on its own path.
+    pub fn install_for(&self, via: Via) -> Option<Install> {
+        let mode = match via {
+            Via::Ci => return None,
+            Via::User => InstallMode::User,
+            Via::System => InstallMode::System,
+        };
+        let own = self.install.clone().filter(|install| install.mode == mode);
+        Some(own.unwrap_or_else(|| Install::plain(mode)))
     }
 
     pub(super) fn workdir(&self) -> &'static str {

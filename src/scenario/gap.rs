@@ -36,6 +36,9 @@ pub enum Rule {
     Failure,
     Secret,
     Hooks,
+    Crash,
+    Hang,
+    Block,
     Leftovers,
 }
 

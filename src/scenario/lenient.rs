@@ -14,6 +14,11 @@ pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D
     Ok(optional_list(deserializer)?.unwrap_or_default())
 }
 
+/// A list of the words that `T` has, or one of them.
+pub fn words<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    list(deserializer)?.into_iter().map(|word| T::deserialize(de::value::StringDeserializer::new(word))).collect()
+}
+
 pub fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     struct List;
 

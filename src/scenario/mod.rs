@@ -1,6 +1,7 @@
 //! Scenario files: what the agent is asked to do, and what Beacon must then have logged.
 
 pub mod condition;
+mod conversation;
 mod definition;
 mod gap;
 pub mod lenient;
@@ -11,12 +12,15 @@ mod script;
 mod suite;
 mod vacuous;
 mod validate;
+mod validate_script;
+mod written_step;
 pub mod yaml;
 
+pub use conversation::Exchange;
 pub use definition::*;
 pub use gap::{Gap, Rule};
 pub use mapping::Mapping;
-pub use script::{ScriptChoice, Step, ToolCall};
+pub use script::{Action, Call, ScriptChoice, Step, ToolCall, all_calls};
 #[cfg(test)]
 pub use suite::Source;
 pub use suite::{Broken, Entry, Standards, Suite};

@@ -1,8 +1,10 @@
 //! Filling `{{canary}}`, `{{sentinel}}`, `{{workdir}}` and `{{n}}`.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
-use super::{Scenario, Step, ToolCall};
+use super::{AGENT_HOME, Action, Call, Scenario, Step};
 
 /// What stands between `{{` and `}}`, wherever that looks like a name. `{{.Id}}` is left to other tools.
 pub fn names(text: &str) -> impl Iterator<Item = &str> {
@@ -34,39 +36,45 @@ impl Values {
         }
     }
 
-    fn calls(&self, call: &ToolCall) -> Vec<ToolCall> {
+    /// `folder` is the session's directory.
+    fn calls(&self, call: &Call, folder: &str) -> Vec<Call> {
         let nth = |n: u32| {
-            let mut values = self.clone();
+            let (mut values, mut call) = (self.clone(), Call { repeat: None, ..call.clone() });
             values.0.push(("{{n}}", n.to_string()));
-            let mut input = call.input.clone();
-            values.fill_json(&mut input);
-            ToolCall::new(&call.tool, input)
+            call.texts().into_iter().for_each(|(_, text)| values.fill(text));
+            call.paths().for_each(|path| *path = absolute(path, folder));
+            if let Action::Subagent { script, .. } = &mut call.action {
+                *script = self.steps(script, folder);
+            }
+            call
         };
         (1..=call.repeat.unwrap_or(1)).map(nth).collect()
     }
 
-    fn steps(&self, script: &[Step]) -> Vec<Step> {
-        let filled = |text: &String| {
-            let mut text = text.clone();
-            self.fill(&mut text);
-            text
-        };
+    fn steps(&self, script: &[Step], folder: &str) -> Vec<Step> {
         let written_out = |step: &Step| match step {
-            Step::Tool(call) => self.calls(call).into_iter().map(Step::Tool).collect(),
-            Step::Parallel(calls) => vec![Step::Parallel(calls.iter().flat_map(|call| self.calls(call)).collect())],
-            Step::Subagent { prompt, description, script } => vec![Step::Subagent {
-                prompt: filled(prompt),
-                description: description.as_ref().map(filled),
-                script: self.steps(script),
-            }],
-            Step::Say(words) => vec![Step::Say(filled(words))],
+            Step::Call(call) => self.calls(call, folder).into_iter().map(Step::Call).collect(),
+            Step::Parallel(calls) => {
+                vec![Step::Parallel(calls.iter().flat_map(|call| self.calls(call, folder)).collect())]
+            }
+            other => {
+                let mut step = other.clone();
+                step.words().into_iter().for_each(|words| self.fill(words));
+                vec![step]
+            }
         };
         script.iter().flat_map(written_out).collect()
     }
 }
 
+fn absolute(path: &str, folder: &str) -> String {
+    let whole =
+        path.strip_prefix("~/").map_or_else(|| Path::new(folder).join(path), |rest| Path::new(AGENT_HOME).join(rest));
+    whole.components().collect::<PathBuf>().to_string_lossy().into_owned()
+}
+
 impl Scenario {
-    /// The scenario as one run has it: every placeholder filled, and every `repeat` written out.
+    /// The scenario as one run has it: every placeholder filled, every `repeat` written out, and every path absolute.
     #[must_use]
     pub fn expand(&self, canary: &str) -> Self {
         expand(self, canary)
@@ -84,7 +92,7 @@ fn expand(scenario: &Scenario, canary: &str) -> Scenario {
 
     let texts = [&mut run.prompt].into_iter().chain(&mut run.setup).chain(&mut run.cwd).chain(run.env.values_mut());
     texts.chain(&mut run.never_logged).chain(&mut run.disallowed_tools).for_each(|text| values.fill(text));
-    run.script = scenario.script.as_deref().map(|script| values.steps(script));
+    run.script = scenario.script.as_deref().map(|script| values.steps(script, &run.session_folder()));
     for expectation in &mut run.expect {
         expectation.contains.iter_mut().for_each(|text| values.fill(text));
         expectation.equals.values_mut().for_each(|value| values.fill_json(value));

@@ -61,7 +61,7 @@ impl Entry {
     fn covers(&self, other: &Self) -> bool {
         let (own, other) = (&self.scenario, &other.scenario);
         let session = |scenario: &Scenario| {
-            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, .. } =
+            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, via, .. } =
                 scenario.clone();
             Scenario {
                 prompt,
@@ -73,6 +73,7 @@ impl Entry {
                 env,
                 script,
                 install,
+                via,
                 ..Scenario::default()
             }
         };

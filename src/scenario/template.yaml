@@ -3,10 +3,9 @@ description: A shell command is logged whole
 prompt: "Run this shell command: echo {{canary}} | tee {{sentinel}}"
 # The agent must leave the canary in this file. If it does not, the run is INCONCLUSIVE.
 sentinel: "{{workdir}}/done.txt"
-# What the scripted model does, one turn an item.
+# What the scripted model and the user do, step by step.
 script:
-  - tool: Bash
-    input: { command: "echo {{canary}} | tee {{sentinel}}" }
+  - shell: "echo {{canary}} | tee {{sentinel}}"
 # What Beacon must log. `beacon-sandbox schema` describes every key.
 expect:
   - action: prompt.submitted

@@ -5,11 +5,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::condition::bad_regex;
-use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, Step, ToolCall, placeholder, yaml};
+use super::validate_script::{self, ScriptFlaw};
+use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, placeholder, yaml};
 use crate::file::{Flaw, suggest};
 
-const MAX_CALLS: u64 = 10_000;
-const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 const MAX_TIMEOUT_SECONDS: i64 = 86_400;
 /// Finding a flaw's line reads the file again, so a file that is all flaws must stop somewhere.
 const MAX_FLAWS: usize = 20;
@@ -32,12 +31,13 @@ impl Scenario {
 }
 
 fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
-    let mut review = Review { scenario, path, text, flaws: Vec::new(), calls: 0, script_bytes: 0 };
+    let mut review = Review { scenario, path, text, flaws: Vec::new() };
     review.basics();
-    review.script("script", scenario.script.as_deref().unwrap_or_default());
-    if review.calls > MAX_CALLS || review.script_bytes > MAX_SCRIPT_BYTES {
-        let what = format!("the script passes the limit of {MAX_CALLS} calls or {} MiB", MAX_SCRIPT_BYTES >> 20);
-        review.flaw("script", what, "lower `repeat`");
+    for ScriptFlaw { key, what, fix } in validate_script::flaws(scenario.steps()) {
+        review.flaw(&key, what, fix);
+    }
+    for (key, text, is_counted) in validate_script::texts("script", scenario.steps()) {
+        review.placeholders(&key, &text, is_counted);
     }
     let expanded = Scenario { script: None, ..scenario.clone() }.expand(SAMPLE_CANARY);
     review.sentinel(&expanded);
@@ -55,8 +55,6 @@ struct Review<'a> {
     path: &'a Path,
     text: &'a str,
     flaws: Vec<Flaw>,
-    calls: u64,
-    script_bytes: u64,
 }
 
 impl Review<'_> {
@@ -93,13 +91,13 @@ impl Review<'_> {
         }
     }
 
-    fn json_placeholders(&mut self, key: &str, value: &Value, counting: bool) {
+    fn json_placeholders(&mut self, key: &str, value: &Value) {
         match value {
-            Value::String(text) => self.placeholders(key, text, counting),
-            Value::Array(items) => items.iter().for_each(|item| self.json_placeholders(key, item, counting)),
-            Value::Object(members) => members
-                .iter()
-                .for_each(|(name, member)| self.json_placeholders(&format!("{key}.{name}"), member, counting)),
+            Value::String(text) => self.placeholders(key, text, false),
+            Value::Array(items) => items.iter().for_each(|item| self.json_placeholders(key, item)),
+            Value::Object(members) => {
+                members.iter().for_each(|(name, member)| self.json_placeholders(&format!("{key}.{name}"), member))
+            }
             _ => {}
         }
     }
@@ -175,46 +173,6 @@ impl Review<'_> {
         }
     }
 
-    fn script(&mut self, key: &str, steps: &[Step]) {
-        for (index, step) in steps.iter().enumerate() {
-            let key = format!("{key}[{index}]");
-            match step {
-                Step::Tool(call) => self.call(&key, call),
-                Step::Parallel(calls) if calls.is_empty() => self.flaw(&key, "`parallel` is empty", "add tool calls"),
-                Step::Parallel(calls) => {
-                    calls.iter().enumerate().for_each(|(at, call)| self.call(&format!("{key}.parallel[{at}]"), call));
-                }
-                Step::Subagent { prompt, script, .. } => {
-                    self.filled(&format!("{key}.subagent.prompt"), prompt, "say what the subagent should do");
-                    self.placeholders(&format!("{key}.subagent.prompt"), prompt, false);
-                    self.script(&format!("{key}.subagent.script"), script);
-                }
-                Step::Say(_) if index + 1 < steps.len() => {
-                    self.flaw(
-                        &key,
-                        "`say` ends the session, so the steps after it would never run",
-                        "move it to the end",
-                    );
-                }
-                Step::Say(words) => self.placeholders(&format!("{key}.say"), words, false),
-            }
-        }
-    }
-
-    fn call(&mut self, key: &str, call: &ToolCall) {
-        self.filled(&format!("{key}.tool"), &call.tool, "name a tool, such as `Bash`");
-        if !call.input.is_object() {
-            self.flaw(&format!("{key}.input"), "`input` is not a mapping", "write it as `{ command: \"pwd\" }`");
-        }
-        if call.repeat == Some(0) {
-            self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
-        }
-        self.json_placeholders(&format!("{key}.input"), &call.input, call.repeat.is_some());
-        let times = u64::from(call.repeat.unwrap_or(1));
-        self.calls += times;
-        self.script_bytes += times * call.input.to_string().len() as u64;
-    }
-
     fn expectation(&mut self, key: &str, written: &Expectation, expanded: &Expectation) {
         self.filled(&format!("{key}.action"), &written.action, "name an action, such as `command.executed`");
         self.filled(&format!("{key}.why"), &written.why, "say what a miss would mean for Beacon's users");
@@ -231,7 +189,7 @@ impl Review<'_> {
             }
         }
         for (path, value) in &written.equals {
-            self.json_placeholders(&format!("{key}.equals.{path}"), value, false);
+            self.json_placeholders(&format!("{key}.equals.{path}"), value);
         }
         for ((path, pattern), filled) in written.matches.iter().zip(expanded.matches.values()) {
             let key = format!("{key}.matches.{path}");
@@ -243,6 +201,10 @@ impl Review<'_> {
                 self.flaw(&key, bad_regex(&error), "correct it; in double quotes, YAML needs `\\\\` for `\\`");
             }
         }
+        if !written.via.is_empty() && !written.via.iter().any(|via| self.scenario.can_run_by(*via)) {
+            let what = "the scenario runs by none of these paths, so this would never be judged";
+            self.flaw(&format!("{key}.via"), what, "name one of the scenario's `via`");
+        }
         if written.max_count.is_some_and(|most| most < written.minimum()) {
             self.flaw(
                 &format!("{key}.max_count"),
@@ -253,6 +215,9 @@ impl Review<'_> {
     }
 
     fn install(&mut self, install: &Install) {
+        if !self.scenario.can_run_by(install.mode.into()) {
+            self.flaw("via", "`via` leaves out the mode of `install`", format!("add `{}`", install.mode));
+        }
         let need_system = [
             ("needs_real_systemd", install.needs_real_systemd),
             ("nss_only_user", install.nss_only_user),

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::files::{AGENT_RESULT, AGENT_STDERR, JOURNAL, LOG, OTLP, SCAN, SCENARIO, TRANSCRIPT};
+use super::files::{AGENT_RESULT, AGENT_STDERR, HOOKS, JOURNAL, LOG, OTLP, SCAN, SCENARIO, TRANSCRIPT};
 use super::meta::{Meta, Observed, RunState, TapState};
 use super::saved_run::SavedRun;
 use super::{echo, verdict::Citation};
 use crate::agent::Agent;
 use crate::file::read_text;
 use crate::problem::Result;
-use crate::record::did::{Place, Prompt};
+use crate::record::did::{Author, Place, Prompt};
+use crate::record::hook::{HookCall, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::otlp::Export;
 use crate::record::output::Item;
@@ -34,6 +35,8 @@ pub struct Evidence {
     pub did: Arc<Did>,
     /// What the tap recorded.
     pub sent: Arc<Sent>,
+    /// What the agent sent to Beacon's hooks.
+    pub hooks: Arc<[HookCall]>,
     /// Where the tap's record is not to be had, what the log itself says in `raw` that it was sent.
     pub echo: Option<Arc<Sent>>,
     pub log: Option<Log>,
@@ -53,14 +56,16 @@ impl Evidence {
         let (output, journal) = (reader.output(&mut did), reader.journal(&mut did));
         reader.first_prompt(&mut did);
         let (sent, tapped) = reader.sent();
+        let (hook_calls, hooks) = reader.hooks();
         let (rules_fired, scan) = reader.scan();
         let evidence = Self {
             meta: run.meta.clone(),
             agent_title: reader.agent.title(),
             harness: reader.agent.harness(),
-            coverage: Coverage { did: output, journal, sent: tapped, scan, others: reader.others() },
+            coverage: Coverage { did: output, journal, sent: tapped, hooks, scan, others: reader.others() },
             did: Arc::new(did),
             sent: Arc::new(sent),
+            hooks: hook_calls.into(),
             echo: None,
             log: None,
             rules_fired,
@@ -157,13 +162,16 @@ impl Reader<'_> {
         }
     }
 
-    /// The output does not repeat the prompt. Without a journal it comes from the scenario as it was run.
+    /// A run that noted no prompt and has no journal got the one in its scenario.
     fn first_prompt(&self, did: &mut Did) {
         let Some(session) = did.main_session.clone() else { return };
-        if did.prompts.iter().all(|prompt| prompt.session != session || prompt.by_agent) {
+        if did.prompts.iter().all(|prompt| prompt.session != session || prompt.author == Author::Agent) {
             let canary = self.run.meta.run.canary.as_deref().unwrap_or_default();
             let text = Entry::read(&self.run.file(SCENARIO)).ok().map(|entry| entry.scenario.expand(canary).prompt);
-            did.prompts.insert(0, Prompt { session, text, by_agent: false, time: None });
+            did.prompts.insert(
+                0,
+                Prompt { session, text, author: Author::User, place: None, opens_process: true, time: None },
+            );
         }
     }
 
@@ -197,6 +205,20 @@ impl Reader<'_> {
                 first.times_sent += 1;
             }
         }
+    }
+
+    fn hooks(&self) -> (Vec<HookCall>, Presence) {
+        let mut calls = Vec::new();
+        let presence = match (self.run.meta.tap.hooks, self.has_content(HOOKS)) {
+            (Observed::No | Observed::Unknown, _) => Presence::NotAsked("the calls of the hooks were not recorded"),
+            (Observed::Yes, true) => self.lines(HOOKS, |line, text| {
+                let call = |run: HookRun| HookCall { line, meaning: self.agent.read_hook(&run), run };
+                serde_json::from_str(text).map(|run| calls.push(call(run))).is_ok()
+            }),
+            (Observed::Yes, false) if self.was_saved(HOOKS) => self.missing(HOOKS),
+            (Observed::Yes, false) => Presence::Whole,
+        };
+        (calls, presence)
     }
 
     fn scan(&self) -> (Option<Vec<String>>, Presence) {

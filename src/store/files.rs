@@ -6,6 +6,8 @@ pub const TRANSCRIPT: &str = "transcript.jsonl";
 /// The lines that matter of the files that the agent keeps of its sessions.
 pub const JOURNAL: &str = "sessions.jsonl";
 pub const OTLP: &str = "otlp.jsonl";
+/// Each call of one of Beacon's hooks.
+pub const HOOKS: &str = "hooks.jsonl";
 pub const SCENARIO: &str = "scenario.yaml";
 pub const SCAN: &str = "scan.json";
 pub const AGENT_RESULT: &str = "claude-result.json";
@@ -17,12 +19,13 @@ pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
 pub const FINGERPRINT: &str = "fingerprint.json";
 
 /// Every file that a run directory can hold.
-pub const FILES: [&str; 13] = [
+pub const FILES: [&str; 14] = [
     META,
     LOG,
     TRANSCRIPT,
     JOURNAL,
     OTLP,
+    HOOKS,
     SCENARIO,
     SCAN,
     AGENT_RESULT,

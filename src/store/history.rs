@@ -65,6 +65,7 @@ impl std::fmt::Display for Tested {
             self.model.map(|model| model.to_string()),
             self.beacon.as_ref().map(|beacon| format!("beacon {beacon}")),
             self.agent.version.as_ref().map(|_| self.agent.to_string()),
+            (self.via != Via::Ci).then(|| format!("via {}", self.via)),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     }
@@ -166,19 +167,24 @@ pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
 
 /// The ids of the scenarios that did not pass in the newest batch that has ended. Replays do not count.
 pub fn last_failures(history: &[Listed]) -> Vec<String> {
+    let ids: BTreeSet<&String> = last_failed_runs(history).into_iter().map(|run| &run.scenario).collect();
+    ids.into_iter().cloned().collect()
+}
+
+pub fn last_failed_runs(history: &[Listed]) -> Vec<&Listed> {
     let mut ended = history.iter().filter(|run| run.replay_of.is_none() && run.standing != Standing::InProgress);
     let Some(last) = ended.find_map(|run| run.batch.as_deref()) else { return Vec::new() };
     let passed = |run: &Listed| matches!(run.standing, Standing::Judged(Outcome::Pass) | Standing::InProgress);
-    let ids: BTreeSet<&String> =
-        batch(history, last).into_iter().filter(|run| !passed(run)).map(|run| &run.scenario).collect();
-    ids.into_iter().cloned().collect()
+    batch(history, last).into_iter().filter(|run| !passed(run)).collect()
 }
 
 /// The newest earlier run of the same scenario that has something to compare.
 pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
     let mut earlier = history.iter().filter(|other| (other.started, &other.name) < (run.started, &run.name));
     earlier.find(|other| {
-        other.scenario == run.scenario && other.outcome().is_some_and(|outcome| outcome != Outcome::Error)
+        other.scenario == run.scenario
+            && other.tested.via == run.tested.via
+            && other.outcome().is_some_and(|outcome| outcome != Outcome::Error)
     })
 }
 

@@ -253,6 +253,10 @@ meta! {
         sentinel_detail: Option<String>,
         known as "session_known": Observed,
         ok as "session_ok": Observed,
+        /// The last prompt ended in an outage or an interrupt that the scenario asked for.
+        failed_as_scripted: Observed,
+        /// What the script had for the user to do, and the agent gave no chance for.
+        unplayed: Vec<String>,
         quiescence_seconds: Option<String>,
     }
     /// What was seen of the guest.
@@ -262,6 +266,8 @@ meta! {
         hooks_installed: Observed,
         /// The mode, owner and size of the log and of its folder, once the session was over.
         log_access: Vec<String>,
+        /// The log was rotated during the run.
+        log_rotated: Observed,
     }
     /// How what the agent sent was recorded.
     tap: TapInfo {
@@ -271,6 +277,8 @@ meta! {
         error as "tap_error": Option<String>,
         /// Addresses that were dialled in the guest and where nothing listened.
         refused as "tap_refused": Vec<String>,
+        /// The calls of Beacon's hooks were recorded.
+        hooks as "hooks_recorded": Observed,
     }
     /// How Beacon's programs behaved around the session.
     conduct: Conduct {

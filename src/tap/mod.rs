@@ -5,6 +5,7 @@
 
 pub mod decode;
 mod grpc;
+pub mod hooks;
 mod http;
 mod packets;
 mod proxy;

@@ -50,7 +50,8 @@ impl Tap {
         self.agent_ended.cancel();
         let crashed = |_| Report { error: Some("it crashed, which is a bug".to_owned()), ..Report::default() };
         let Report { refused, error } = self.task.await.unwrap_or_else(crashed);
-        TapInfo { state: Some(TapState::On), method: Some(self.method), error, refused: refused.into_iter().collect() }
+        let refused = refused.into_iter().collect();
+        TapInfo { state: Some(TapState::On), method: Some(self.method), error, refused, ..TapInfo::default() }
     }
 }
 

@@ -1,16 +1,19 @@
 //! Claude Code.
 
+mod hooks;
+mod input;
 mod output;
 mod telemetry;
 mod tools;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::contract::{Agent, Package};
+use super::contract::{Agent, Input, InstalledHook, Launch, ModelRequest, Package, Purpose};
+use crate::record::hook::{HookMeaning, HookRun};
 use crate::record::otlp::Entry;
 use crate::record::output::{CallStart, Line};
 use crate::record::sent::Meaning;
-use crate::scenario::{Scenario, ToolCall};
+use crate::scenario::{Call, Scenario, ToolCall};
 
 const PINNED: &str = "2.1.220";
 
@@ -48,32 +51,32 @@ impl Agent for Claude {
         "/home/agent/.local/bin/claude"
     }
 
-    fn arguments(&self, scenario: &Scenario, budget: Option<f64>) -> Vec<String> {
-        let always = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"];
-        let mut words = always.map(String::from).to_vec();
-        words.extend(budget.map(|dollars| format!("--max-budget-usd={dollars}")));
-        words.extend(scenario.tools.iter().flat_map(|tools| ["--tools".into(), tools.join(",")]));
-        if !scenario.disallowed_tools.is_empty() {
-            words.push(format!("--disallowedTools={}", scenario.disallowed_tools.join(",")));
-        }
-        words
+    fn arguments(&self, launch: &Launch<'_>) -> Vec<String> {
+        input::arguments(launch)
     }
 
-    fn environment(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("ENABLE_TOOL_SEARCH", "false"),
-            ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
-        ]
+    fn resume_flag(&self) -> &'static str {
+        "--resume"
+    }
+
+    fn input_line(&self, input: Input<'_>) -> String {
+        format!("{}\n", input::message(input))
+    }
+
+    fn environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
+        let always = [("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"), ("ENABLE_TOOL_SEARCH", "false")];
+        let foreground = (!scenario.has_background_tasks()).then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
+        // Without a window of its own, it waits for the API to refuse a request.
+        let window = (scenario.compactions() > 0).then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
+        always.into_iter().chain(foreground).chain(window).map(|(name, value)| (name, value.to_owned())).collect()
     }
 
     fn key_variable(&self) -> &'static str {
         "ANTHROPIC_API_KEY"
     }
 
-    fn model_environment(&self, base_url: Option<&str>, live: bool) -> Vec<(&'static str, String)> {
-        // Its own ten retries take three minutes.
-        let retries = ("CLAUDE_CODE_MAX_RETRIES", if live { "4" } else { "0" }.to_owned());
+    fn model_environment(&self, base_url: Option<&str>, retries: u32) -> Vec<(&'static str, String)> {
+        let retries = ("CLAUDE_CODE_MAX_RETRIES", retries.to_string());
         base_url.map(|url| ("ANTHROPIC_BASE_URL", url.to_owned())).into_iter().chain([retries]).collect()
     }
 
@@ -85,6 +88,7 @@ impl Agent for Claude {
             ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
             ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4317"),
             ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta"),
+            ("OTEL_METRIC_EXPORT_INTERVAL", "5000"),
             ("OTEL_LOG_TOOL_DETAILS", "1"),
             ("OTEL_LOG_USER_PROMPTS", "1"),
         ]
@@ -94,23 +98,62 @@ impl Agent for Claude {
         &[".claude/settings.json", ".claude/settings.local.json"]
     }
 
-    fn beacon_in_settings(&self, settings: &Value) -> [Vec<String>; 2] {
-        let members = |section: &str| settings[section].as_object().into_iter().flatten();
-        let variables =
-            members("env").filter(|(name, _)| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY");
-        let hooks = members("hooks").filter(|(_, hook)| hook.to_string().contains("beacon"));
-        [variables.map(|(name, _)| name.clone()).collect(), hooks.map(|(name, _)| name.clone()).collect()]
+    fn telemetry_in_settings(&self, settings: &Value) -> Vec<String> {
+        let names = settings["env"].as_object().into_iter().flatten().map(|(name, _)| name);
+        names.filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY").cloned().collect()
+    }
+
+    fn hooks_in_settings(&self, settings: &Value) -> Vec<InstalledHook> {
+        hooks::in_settings(settings)
+    }
+
+    fn hook_wrapper_variable(&self) -> &'static str {
+        "CLAUDE_CODE_SHELL_PREFIX"
+    }
+
+    fn would_run(&self, hook: &InstalledHook, call: &HookRun) -> bool {
+        hooks::would_run(hook, call)
+    }
+
+    fn read_hook(&self, run: &HookRun) -> HookMeaning {
+        hooks::read(run)
     }
 
     fn journal_folder(&self) -> &'static str {
         ".claude/projects"
     }
 
-    fn subagent_call(&self, prompt: &str, description: &str) -> ToolCall {
-        ToolCall::new("Agent", json!({"description": description, "prompt": prompt, "run_in_background": false}))
+    fn tool_call(&self, call: &Call) -> ToolCall {
+        tools::tool_call(call)
     }
 
-    fn read_line(&self, line: &str) -> Option<Line> {
+    fn step_of(&self, call: &CallStart) -> Call {
+        tools::step_of(&call.tool.name, &call.input)
+    }
+
+    fn prerequisite(&self, call: &ToolCall, result: &str) -> Option<ToolCall> {
+        tools::prerequisite(call, result)
+    }
+
+    fn purpose(&self, request: &ModelRequest<'_>, scenario: &Scenario) -> Purpose {
+        let has_tools = scenario.tools.as_ref().is_none_or(|tools| !tools.is_empty());
+        match request.latest_words {
+            _ if request.wants_json => Purpose::Aside(r#"{"title":"Scripted session"}"#),
+            words if words.contains("Your task is to create a detailed summary of") => {
+                Purpose::Aside("<summary>The steps so far were made.</summary>")
+            }
+            // Its side requests offer no tools, or borrow the session's and forbid their use.
+            words if (has_tools && !request.offers_tools) || words.contains("Describe your most recent action in") => {
+                Purpose::Aside("Scripted.")
+            }
+            _ => Purpose::Turn {
+                session: (request.header)("x-claude-code-session-id").unwrap_or_default(),
+                subagent: (request.header)("x-claude-code-agent-id"),
+            },
+        }
+    }
+
+    fn read_own_line(&self, line: &str) -> Option<Line> {
         output::read(line)
     }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::tools::tool_use;
 use crate::record::json::{items, number, parse_value};
-use crate::record::output::{CallEnd, CallStart, Ending, Item, Line};
+use crate::record::output::{CallEnd, CallStart, Ending, Item, Line, Question};
 use crate::record::{Fate, Measure, Usage};
 
 fn text(value: &Value) -> String {
@@ -30,6 +30,11 @@ fn items_of(line: &Value) -> Vec<Item> {
     match (line["type"].as_str().unwrap_or_default(), line["subtype"].as_str().unwrap_or_default()) {
         ("system", "init") => vec![Item::Started { model: text(&line["model"]) }],
         ("system", "hook_started") => vec![Item::HookRan],
+        ("system", "compact_boundary") => vec![Item::Compacted],
+        ("system", news @ ("task_started" | "task_notification")) => {
+            vec![Item::Task { id: text(&line["task_id"]), is_running: news == "task_started" }]
+        }
+        ("control_request", _) => question(line).into_iter().collect(),
         ("system", "api_retry") => {
             vec![Item::Retry { attempt: line["attempt"].as_u64().unwrap_or(0), status: line["error_status"].as_u64() }]
         }
@@ -51,6 +56,14 @@ fn prompt(line: &Value) -> Option<Item> {
     Some(Item::Prompt { text: text.to_owned(), by_agent: text.starts_with("<task-notification>") })
 }
 
+fn question(line: &Value) -> Option<Item> {
+    let request = Some(&line["request"]).filter(|request| request["subtype"] == "can_use_tool")?;
+    let tool = tool_use(request["tool_name"].as_str()?, &request["input"]);
+    let call =
+        CallStart { id: text(&request["tool_use_id"]), turn: String::new(), tool, input: request["input"].clone() };
+    Some(Item::Question(Question { id: text(&line["request_id"]), call }))
+}
+
 fn usage(counts: &Value, [input, output, cache_read, cache_creation]: [&str; 4]) -> Usage {
     Usage::from_fn(|measure| match measure {
         Measure::Input => number(&counts[input]),
@@ -69,6 +82,7 @@ fn turn(message: &Value) -> Vec<Item> {
     let turn = is_models.then(|| Item::Turn { id: id.clone(), model, usage: usage(&message["usage"], keys) });
     let said = items(&message["content"]).iter().filter_map(|block| match block["type"].as_str()? {
         "text" => Some(Item::Text(text(&block["text"]))),
+        "thinking" => Some(Item::Thought(text(&block["thinking"]))),
         "tool_use" => Some(Item::Call(CallStart {
             id: text(&block["id"]),
             turn: id.clone(),

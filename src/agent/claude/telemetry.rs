@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::hooks;
 use super::tools::{ANY_MCP_TOOL, tool_use};
 use crate::record::call::McpName;
 use crate::record::json::parse_value;
@@ -89,7 +90,10 @@ fn call(attributes: &Attributes) -> SentCall {
         id: attributes.text("tool_use_id"),
         tool,
         command_forms,
-        decision: attributes.text("decision").map(|word| Decision { word, source: attributes.text("source") }),
+        decision: attributes.text("decision").map(|word| {
+            let source = attributes.text("source");
+            Decision { word, by_user: source.as_ref().is_some_and(|source| source.starts_with("user_")), source }
+        }),
         failed: attributes.text("success").map(|success| success == "false"),
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
@@ -97,18 +101,7 @@ fn call(attributes: &Attributes) -> SentCall {
 }
 
 fn hook_run(attributes: &Attributes) -> Option<Detail> {
-    let kind = match attributes.text("hook_event")?.as_str() {
-        "SessionStart" => Kind::HookStart,
-        "UserPromptSubmit" => Kind::HookPrompt,
-        "PreToolUse" => Kind::HookBefore,
-        "PermissionRequest" => Kind::HookPermission,
-        "PostToolUse" | "PostToolUseFailure" => Kind::HookAfter,
-        "Stop" => Kind::HookAnswer,
-        "SubagentStart" => Kind::HookSubagentStart,
-        "SubagentStop" => Kind::HookSubagentStop,
-        "SessionEnd" => Kind::HookEnd,
-        _ => return None,
-    };
+    let kind = hooks::kind_of(&attributes.text("hook_event")?)?;
     let tool = attributes.text("hook_name").and_then(|name| Some(name.split_once(':')?.1.to_owned()));
     Some(Detail::HookRun(kind, tool))
 }

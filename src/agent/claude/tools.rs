@@ -1,9 +1,10 @@
 //! What each of Claude Code's tools does.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::record::call::McpName;
 use crate::record::{ToolKind, ToolUse};
+use crate::scenario::{Action, Call, ToolCall};
 
 /// The name under which its telemetry hides every MCP tool.
 pub const ANY_MCP_TOOL: &str = "mcp_tool";
@@ -40,4 +41,55 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
         // A monitor's command passes through the shell's hooks.
         alias: (name == "Monitor").then_some("Bash"),
     }
+}
+
+pub fn tool_call(call: &Call) -> ToolCall {
+    match &call.action {
+        Action::Tool(own) => own.clone(),
+        Action::Shell(command) if call.background => {
+            ToolCall::new("Bash", json!({ "command": command, "run_in_background": true }))
+        }
+        Action::Shell(command) => ToolCall::new("Bash", json!({ "command": command })),
+        Action::Read(path) => ToolCall::new("Read", json!({ "file_path": path })),
+        Action::Write { path, content } => ToolCall::new("Write", json!({ "file_path": path, "content": content })),
+        Action::Edit { path, old, new } => {
+            ToolCall::new("Edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
+        }
+        Action::Mcp { server, tool, input } => ToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
+        Action::Subagent { prompt, description, .. } => {
+            let description = description.as_deref().unwrap_or("Scripted subagent");
+            let input = json!({ "description": description, "prompt": prompt, "run_in_background": call.background });
+            ToolCall::new("Agent", input)
+        }
+        Action::Plan(plan) => ToolCall::new("ExitPlanMode", json!({ "plan": plan })),
+    }
+}
+
+/// The step that [`tool_call`] would turn into this call: a portable one, if there is one.
+pub fn step_of(name: &str, input: &Value) -> Call {
+    let text = |key: &str| input[key].as_str().unwrap_or_default().to_owned();
+    let action = match (name, tool_use(name, input).mcp) {
+        (_, Some(McpName { server, tool })) => Action::Mcp { server, tool, input: input.clone() },
+        ("Bash", _) => Action::Shell(text("command")),
+        ("Read", _) => Action::Read(text("file_path")),
+        ("Write", _) => Action::Write { path: text("file_path"), content: text("content") },
+        ("Edit", _) => Action::Edit { path: text("file_path"), old: text("old_string"), new: text("new_string") },
+        ("Agent", _) => Action::Subagent { prompt: text("prompt"), description: None, script: Vec::new() },
+        ("ExitPlanMode", _) if !text("plan").is_empty() => Action::Plan(text("plan")),
+        _ => return Action::Tool(ToolCall::new(name, input.clone())).into(),
+    };
+    let portable = Call { background: input["run_in_background"] == true, ..action.into() };
+    let known = tool_call(&portable).input;
+    // A description changes nothing, and `false` is what it fills in for a flag that was left out.
+    let is_lost = |(key, value): (&String, &Value)| known[key].is_null() && key != "description" && *value != false;
+    if name != "Agent" && input.as_object().into_iter().flatten().any(is_lost) {
+        return Action::Tool(ToolCall::new(name, input.clone())).into();
+    }
+    portable
+}
+
+/// It changes only a file that it has read as it now is.
+pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
+    let is_unread = result.starts_with("<tool_use_error>") && result.contains("Read it");
+    is_unread.then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
 }

@@ -19,18 +19,16 @@ fn otlp_events(log: &[u8]) -> u64 {
     log.split(|byte| *byte == b'\n').filter(|line| log::came_by_otlp(line)).count() as u64
 }
 
+/// Waits until `logged` reaches what was `sent`, which tests the collector's own timer.
+pub async fn await_timer(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
+    if let Some(sent) = sent {
+        let _ = timeout(FLUSH_TIMER, logged.wait_for(|logged| *logged >= sent)).await;
+    }
+}
+
 impl Installation<'_> {
-    /// Waits until `logged` reaches what was `sent`, which tests the shipped timer, and then forces
-    /// a flush. What only that brings is late; what is still missing is lost.
-    pub async fn final_log(
-        &self,
-        sent: Option<u64>,
-        mut logged: watch::Receiver<u64>,
-        meta: &mut Meta,
-    ) -> Result<Vec<u8>> {
-        if let Some(sent) = sent {
-            let _ = timeout(FLUSH_TIMER, logged.wait_for(|logged| *logged >= sent)).await;
-        }
+    /// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
+    pub async fn final_log(&self, sent: Option<u64>, meta: &mut Meta) -> Result<Vec<u8>> {
         let in_time = otlp_events(&log::collect(self.guest, &self.log_path).await?);
         let flushed = self.flush().await?;
         meta.note("quiescent", flushed);

@@ -12,9 +12,10 @@ const LIST_FILES: &str = r#"
     done"#;
 
 fn in_settings(agent: &dyn Agent, path: &str, settings: &Value) -> Vec<String> {
-    let left = ["settings", "hooks"]
+    let mut hooks: Vec<String> = agent.hooks_in_settings(settings).into_iter().map(|hook| hook.name).collect();
+    hooks.dedup();
+    let left = [("settings", agent.telemetry_in_settings(settings)), ("hooks", hooks)]
         .into_iter()
-        .zip(agent.beacon_in_settings(settings))
         .filter(|(_, names)| !names.is_empty());
     left.map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", "))).collect()
 }

@@ -1,6 +1,6 @@
 //! `beacon endpoint install`: the service that people really run.
 
-mod flush;
+pub mod flush;
 mod host;
 mod installation;
 mod leftovers;

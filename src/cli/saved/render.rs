@@ -8,6 +8,8 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
+use crate::judge::HOOK_TIME_CHECK;
+use crate::record::Via;
 use crate::report::{Report, finding_details};
 use crate::store::Judged;
 use crate::store::history::Tested;
@@ -86,11 +88,12 @@ pub fn run(run: &Judged, detail: Detail) {
     let verdict = &run.verdict;
     let took =
         run.meta.run.duration_ms.map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms)))).unwrap_or_default();
+    let via = if run.meta.via() == Via::Ci { String::new() } else { format!("via {}  ", run.meta.via()) };
     print(format!(
         "{} {}  {}",
         paint(outcome_style(verdict.outcome), verdict.headline()),
         paint(BOLD, &verdict.scenario),
-        paint(DIM, format!("{took}{}", short(&run.dir)))
+        paint(DIM, format!("{via}{took}{}", short(&run.dir)))
     ));
     if let Some(reason) = verdict.own_reason() {
         printable(reason).lines().for_each(|line| print(format!("  {line}")));
@@ -119,7 +122,8 @@ pub fn run(run: &Judged, detail: Detail) {
 
     // What was not checked is never left out.
     let matters = |one: &&Finding| {
-        one.severity != Severity::Info || ["detects", "capture.unchecked"].contains(&one.check.as_str())
+        one.severity != Severity::Info
+            || ["detects", "capture.unchecked", "expect.via", HOOK_TIME_CHECK].contains(&one.check.as_str())
     };
     verdict.findings.iter().filter(|one| detail > Detail::Brief || matters(one)).for_each(finding);
     for gap in &verdict.known_gaps {
@@ -185,7 +189,7 @@ pub fn report(report: &Report) {
 fn summary(report: &Report) {
     let summary = &report.summary;
     let batch = summary.batch.as_ref().map(|name| format!(" · batch {name}")).unwrap_or_default();
-    report.tested().iter().take(4).for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
+    report.tested().iter().take(6).for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
         let advice = "the reference collector stood in. Run inside a Beacon checkout, or pass --beacon PATH.";
         print(format!("{} {advice}", paint(CAUTION, "Beacon was not tested:")));

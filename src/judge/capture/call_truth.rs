@@ -6,14 +6,19 @@ use serde_json::Value;
 
 use super::actions;
 use super::expected::{Expected, Pair, Wanted};
-use super::fidelity::{RAW_LIMIT, TEXT_LIMIT, is_altered};
 use super::table::CallFact;
+use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT, is_altered};
 use crate::record::json::Json;
 use crate::record::sent::allows;
 use crate::record::{Fate, Kind, ToolKind, ToolUse};
 
 pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
     let Pair { source, event, .. } = pair;
+    match (fact, source.hook.and_then(|hook| hook.meaning.subagent.as_ref())) {
+        (CallFact::SubagentId, Some((id, _))) => return Wanted::one_of([id]).into(),
+        (CallFact::SubagentRole, Some((_, role))) => return Wanted::one_of([role]).optional_if(role.is_empty()),
+        _ => {}
+    }
     let Some(tool) = source.tool() else { return Wanted::Unknown.optional_if(true) };
     let (is_mcp, sent) = (tool.kind == ToolKind::Mcp, source.sent_call());
     let for_mcp = |wanted: Wanted| if is_mcp { wanted } else { Wanted::Nothing };
@@ -83,7 +88,7 @@ fn told<'a>(Pair { case, source, .. }: Pair<'a, '_>, used: &'a ToolUse) -> &'a T
 }
 
 fn arguments(pair: Pair<'_, '_>, is_mcp: bool) -> Expected {
-    let Some((_, input)) = pair.source.done() else { return Wanted::Unknown.optional_if(true) };
+    let Some((_, input)) = pair.source.shown() else { return Wanted::Unknown.optional_if(true) };
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
     let fidelity = pair.fidelity();
     let logged = pair.event.at("gen_ai.tool.call.arguments");

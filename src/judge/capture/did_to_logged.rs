@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 
 use super::roll::{Roll, Slot, is_dropped};
-use super::{actions, steps};
+use super::{actions, hook_calls, steps};
 use crate::judge::case::Case;
-use crate::judge::comparison::Comparison;
+use crate::judge::comparison::{Comparison, Ruling, Subject};
+use crate::judge::hook_conduct;
 use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
 use crate::record::did::Place;
 use crate::record::logged::Event;
-use crate::record::{Kind, Via};
+use crate::record::{Hop, Kind, Via};
 use crate::scenario::Rule;
 use crate::scenario::mapping::Change;
-use crate::store::LOG;
+use crate::store::{HOOKS, LOG};
 
 /// The steps, and the events that Beacon wrote for them without its collector.
 pub struct Hooks<'a> {
@@ -22,6 +23,8 @@ pub struct Hooks<'a> {
     pub roll: Roll<'a>,
     /// For each slot, its place in its session.
     ranks: Vec<Option<usize>>,
+    /// How many slots are of steps that were planned. The rest are of further calls of hooks.
+    planned: usize,
 }
 
 /// Names a prompt, or the end of a call, in both channels.
@@ -58,7 +61,10 @@ impl<'a> Hooks<'a> {
             let required = step.required && !is_dropped(case, &step.source);
             (Slot { source: step.source, required, lines: Vec::new() }, step.rank)
         };
-        let (slots, ranks) = steps::expected(case, sent).into_iter().map(slot).unzip();
+        let mut steps = steps::expected(case, sent);
+        let planned = steps.len();
+        hook_calls::link(case, &mut steps);
+        let (slots, ranks) = steps.into_iter().map(slot).unzip();
         let tool_names = |source: &Source<'a>| match source
             .tool()
             .filter(|_| (Kind::HookBefore..=Kind::HookAfter).contains(&source.kind))
@@ -66,7 +72,7 @@ impl<'a> Hooks<'a> {
             Some(tool) => [tool.name.as_str()].into_iter().chain(tool.alias).collect(),
             None => vec![""],
         };
-        Self { case, roll: Roll::new(case, slots, tool_names), ranks }
+        Self { case, roll: Roll::new(case, slots, tool_names), ranks, planned }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
@@ -82,6 +88,20 @@ impl<'a> Hooks<'a> {
         }
     }
 
+    /// Holds each recorded call of a hook to what was done, and to good conduct.
+    pub fn check_calls(&self, ledger: &mut Ledger<'_>) {
+        let calls = &self.case.evidence.hooks;
+        for (index, Slot { source, .. }) in self.roll.slots.iter().enumerate() {
+            let Some(call) = source.hook else { continue };
+            let has_twin = || calls.iter().any(|other| other.line != call.line && other.run.input == call.run.input);
+            hook_calls::check_input(self.case, source, index >= self.planned && has_twin(), ledger);
+            hook_conduct::check(self.case, call, *source, ledger);
+        }
+        for call in calls.iter().filter(|call| call.meaning.kind.is_none()) {
+            hook_conduct::check(self.case, call, Source { hook: Some(call), ..Source::of(Kind::Activity) }, ledger);
+        }
+    }
+
     pub fn twins(&self) -> Twins {
         Twins(
             self.roll.slots.iter().filter_map(|slot| Deed::of(&slot.source).zip(slot.lines.first().copied())).collect(),
@@ -91,13 +111,47 @@ impl<'a> Hooks<'a> {
     pub fn check_presence(&self, ledger: &mut Ledger<'_>) {
         for Slot { source, lines, .. } in self.roll.slots.iter().filter(|slot| slot.required) {
             let rule = if source.kind == Kind::Install { Rule::Present } else { Rule::Hooks };
-            let (place, did) = (source.call.map(|call| call.place), source.detail().or(Some(actions::usual(source))));
-            self.roll.require(!lines.is_empty(), Comparison { place, did, ..Comparison::of(rule, *source) }, ledger);
+            let done =
+                source.call.map(|call| call.subject.as_str()).or(source.detail()).or(Some(actions::usual(source)));
+            let comparison = match source.hook {
+                Some(call) => Comparison {
+                    place: Some(Place { file: HOOKS, line: call.line }),
+                    sent: Some(call.detail()),
+                    ..Comparison::of(rule, *source)
+                },
+                None => {
+                    let was_never_called = rule == Rule::Hooks && self.case.knows_hook_calls();
+                    let hop = if was_never_called { Hop::DidToSent } else { Hop::DidToLogged };
+                    let place = source.call.map(|call| call.place);
+                    Comparison { place, ..Comparison::new(rule, hop, Subject::Source(*source)) }
+                }
+            };
+            self.roll.require(!lines.is_empty(), Comparison { did: done, ..comparison }, ledger);
+        }
+    }
+
+    /// The event of a hook that had ended before another began must come first.
+    fn check_order_of_calls(&self, ledger: &mut Ledger<'_>) {
+        let slots = self.roll.slots.iter();
+        let mut logged: Vec<_> =
+            slots.filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook?, &slot.source))).collect();
+        logged.sort_by_key(|(line, ..)| *line);
+        let Some(mut latest) = logged.first() else { return };
+        for next @ (line, call, source) in &logged[1..] {
+            let (sent, logged) = (format!("before {}", latest.2.stage()), format!("after {}", latest.2.stage()));
+            let (place, sent, logged) =
+                (Some(Place { file: LOG, line: *line }), Some(sent.as_str()), Some(logged.as_str()));
+            let kept = call.run.ended().is_none_or(|ended| ended >= latest.1.run.started);
+            ledger.record(kept, Comparison { place, sent, logged, ..Comparison::of(Rule::Order, **source) });
+            if call.run.started > latest.1.run.started {
+                latest = next;
+            }
         }
     }
 
     /// A session's steps must be logged in their order, and no call may end before one of its turn has begun.
     pub fn check_order(&self, ledger: &mut Ledger<'_>) {
+        self.check_order_of_calls(ledger);
         let ranked = self.roll.slots.iter().zip(&self.ranks).filter(|(slot, _)| slot.required);
         let mut logged: Vec<(usize, usize, &Source<'_>)> =
             ranked.filter_map(|(slot, rank)| Some((*slot.lines.first()?, (*rank)?, &slot.source))).collect();
@@ -147,6 +201,8 @@ impl<'a> Hooks<'a> {
             };
             let ruling = ledger.record(lines.is_empty(), comparison);
             ledger.add_repair(&ruling, || Repair::Remove { line });
+            let is_excused = matches!(ruling, Ruling::Excused(_));
+            ledger.duplicates.extend(lines.first().filter(|_| is_excused).map(|exported| [line, *exported]));
         }
     }
 }

@@ -4,23 +4,26 @@ use std::collections::HashMap;
 
 use strum::IntoEnumIterator;
 
-use super::fidelity::TEXT_LIMIT;
 use super::links::is_same_tool;
 use super::roll::{Slot, record_presence};
 use super::table;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
+use crate::judge::fidelity::is_whole;
 use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
 use crate::record::did::{Call, Place};
 use crate::record::sent::{SentCall, allows};
 use crate::record::usage::{amount, same_amount};
-use crate::record::{Fate, Hop, Kind, Measure, ToolKind, Usage};
+use crate::record::{Fate, Hop, Kind, Measure, ToolKind, Usage, Via};
 use crate::scenario::Rule;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 use crate::text::count;
+
+/// The timer of `ci exec` is 5 s; the rest is for a busy machine.
+const LONGEST_DELAY: jiff::SignedDuration = jiff::SignedDuration::from_secs(9);
 
 /// `slots` has one for each sent record. Their lines serve only to say how the log would be without a gap.
 pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
@@ -33,6 +36,7 @@ pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
     slots.iter().for_each(|slot| pass.sent_record(slot));
     pass.prompts();
     pass.calls();
+    pass.export_timer();
     pass.heard.clone().into_iter().for_each(|session| pass.usage(session));
 }
 
@@ -130,6 +134,16 @@ impl Pass<'_, '_, '_> {
             let words = [Some(call.fate.into()), Some(if failed { "failed" } else { "succeeded" })];
             self.compare(Rule::Failure, source, "error.type", words, failed == (call.fate != Fate::Succeeded));
         }
+        if let Some((answer, decision)) = call.consent.zip(sent.decision.as_ref()) {
+            let did = format!("the user said {answer}");
+            self.compare(
+                Rule::Decision,
+                source,
+                "approval.reason",
+                [Some(&did), decision.source.as_deref()],
+                decision.by_user,
+            );
+        }
         // In the log's own copy these are redacted and cut. The fields themselves are then held to what was done.
         if !self.case.is_tapped() {
             return;
@@ -168,7 +182,7 @@ impl Pass<'_, '_, '_> {
     }
 
     fn prompts(&mut self) {
-        for (index, prompt) in self.case.did.prompts.iter().enumerate().filter(|(_, prompt)| !prompt.by_agent) {
+        for (index, prompt) in self.case.did.prompts.iter().enumerate().filter(|(_, prompt)| !prompt.is_optional()) {
             if !self.heard.contains(&&prompt.session) {
                 continue;
             }
@@ -216,7 +230,7 @@ impl Pass<'_, '_, '_> {
                 Fate::Denied | Fate::Unanswered => require(Kind::Decision, rejected),
                 // The agent's output does not list every denial as one.
                 Fate::Failed if rejected => require(Kind::Decision, true),
-                Fate::Succeeded | Fate::Failed => {
+                Fate::Succeeded | Fate::Failed | Fate::Interrupted => {
                     require(Kind::Decision, !decisions.is_empty() && !rejected);
                     require(Kind::Result, !results.is_empty());
                 }
@@ -225,6 +239,27 @@ impl Pass<'_, '_, '_> {
                 self.compare(Rule::Once, repeat, "", [Some("1 time"), Some("again")], false);
             }
         }
+    }
+
+    /// `ci exec` sets a timer, since a short session's telemetry would otherwise all depend on the flush at its exit.
+    fn export_timer(&mut self) {
+        let case = self.case;
+        let has_own_timer = case.scenario.env.keys().any(|name| name.starts_with("OTEL_METRIC"));
+        if case.meta.via() != Via::Ci || has_own_timer || !case.is_tapped() || !case.tests_beacon() || case.is_replay()
+        {
+            return;
+        }
+        let first = |kind| {
+            let own = self
+                .sources
+                .iter()
+                .filter(|source| source.kind == kind && source.session == case.did.main_session.as_deref());
+            own.filter_map(|source| Some((source.record?.time?, source))).min_by_key(|(time, _)| *time)
+        };
+        let Some(((used, _), (exported, source))) = first(Kind::Request).zip(first(Kind::Tokens)) else { return };
+        let delay = exported.duration_since(used);
+        let (did, sent) = ("tokens were used", format!("{:.0} s later, where the timer is 5 s", delay.as_secs_f64()));
+        self.compare(Rule::Time, source, "", [Some(did), Some(&sent)], delay <= LONGEST_DELAY);
     }
 
     /// The metrics must add up to the agent's own total. The requests may fall short of it by what a broken answer
@@ -264,10 +299,4 @@ impl Pass<'_, '_, '_> {
             }
         }
     }
-}
-
-/// Whether as much of a text was sent as Beacon would keep.
-fn is_whole(done: Option<&str>, sent: Option<&str>) -> bool {
-    let Some((done, sent)) = done.map(str::trim).zip(sent.map(str::trim)) else { return done == sent };
-    done == sent || (done.len() > TEXT_LIMIT && sent.starts_with(&done[..done.floor_char_boundary(TEXT_LIMIT)]))
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::fidelity::{Fidelity, RAW_LIMIT};
 use crate::judge::case::Case;
+use crate::judge::fidelity::{Fidelity, RAW_LIMIT};
 use crate::judge::source::Source;
 use crate::record::json::Json;
 use crate::record::logged::Event;

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::expected::{Expected, Pair, Wanted};
-use super::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use super::table::{FIELDS, Field, Header, RAW_ATTRIBUTES, Truth, UNREAD};
 use super::{actions, truth};
 use crate::judge::case::Case;
 use crate::judge::comparison::Comparison;
+use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use crate::judge::source::Source;
 use crate::record::Kind;
 use crate::record::did::Place;
@@ -37,7 +37,7 @@ pub struct Checked {
 impl Checked {
     pub fn comparison<'a>(&'a self, source: &Source<'a>, line: usize) -> Comparison<'a> {
         let shown = self.shown.as_deref();
-        let (did, sent) = if source.record.is_some() { (self.did.as_deref(), shown) } else { (shown, None) };
+        let (did, sent) = if source.is_sent() { (self.did.as_deref(), shown) } else { (shown, None) };
         let (place, logged) = (Some(Place { file: LOG, line }), self.logged.as_deref());
         Comparison {
             place,

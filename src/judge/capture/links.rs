@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fidelity::{Fidelity, RAW_LIMIT};
 use crate::judge::case::Case;
+use crate::judge::fidelity::{Fidelity, RAW_LIMIT};
 use crate::judge::source::{Source, Window};
-use crate::record::did::Call;
+use crate::record::did::{Author, Call};
 use crate::record::sent::{Record, SentCall};
 use crate::record::{Fate, Kind, ToolKind};
 
@@ -47,14 +47,15 @@ pub fn sources<'a>(case: &'a Case<'a>) -> Vec<Source<'a>> {
 
 /// A whole metric has no time of its own, and gets that of its arrival.
 fn arrival(case: &Case<'_>, hours: Option<Window>) -> Option<Window> {
+    if case.is_replay() { replay_hours(case) } else { hours.map(|window| window.widened(CLOCK_SLACK)) }
+}
+
+/// When a replay took place, by the host's clock. Its records keep the times of their session.
+pub fn replay_hours(case: &Case<'_>) -> Option<Window> {
     let run = &case.meta.run;
     let ended = |started: Timestamp| started.checked_add(std::time::Duration::from_millis(run.duration_ms?)).ok();
-    let window = if case.is_replay() {
-        Window::around(run.started_at.into_iter().chain(run.started_at.and_then(ended)))
-    } else {
-        hours
-    };
-    window.map(|window| window.widened(CLOCK_SLACK))
+    Window::around(run.started_at.into_iter().chain(run.started_at.and_then(ended)))
+        .map(|window| window.widened(CLOCK_SLACK))
 }
 
 pub fn is_same_tool(call: &Call, sent: &SentCall) -> bool {
@@ -99,7 +100,8 @@ fn link_prompts<'a>(case: &'a Case<'a>, sources: &mut [Source<'a>]) {
             let sent = source.record.and_then(Record::prompt).unwrap_or_default();
             let found = free.iter().position(|(_, prompt)| {
                 let has_text = || prompt.text.as_ref().is_some_and(|text| fidelity.is_copy(text, sent, RAW_LIMIT));
-                Some(prompt.session.as_str()) == source.session && if by_text { has_text() } else { !prompt.by_agent }
+                Some(prompt.session.as_str()) == source.session
+                    && if by_text { has_text() } else { prompt.author != Author::Agent }
             });
             source.prompt = found.map(|index| free.remove(index));
         }

@@ -7,8 +7,8 @@ mod call_truth;
 mod did_to_logged;
 mod did_to_sent;
 mod expected;
-mod fidelity;
 mod fields;
+mod hook_calls;
 mod links;
 #[cfg(test)]
 mod manual;

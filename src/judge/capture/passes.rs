@@ -8,10 +8,11 @@ use super::{did_to_sent, links};
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Subject};
 use crate::judge::findings::{Findings, Sightings};
+use crate::judge::hook_conduct;
 use crate::judge::ledger::Ledger;
 use crate::judge::source::Source;
 use crate::record::logged::{Channel, Event};
-use crate::record::{Fate, Hop, Kind, Presence};
+use crate::record::{Fate, Hop, Kind, Presence, Via};
 use crate::scenario::Rule;
 use crate::store::meta::Observed;
 use crate::store::verdict::Citation;
@@ -51,7 +52,9 @@ impl<'a> Capture<'a> {
         }
         let sources = can_begin.then(|| links::sources(case))?;
         sources.iter().filter(|_| case.is_tapped()).for_each(|source| ledger.timeline.add_sent(source));
-        Some(Self { case, collector: Collector::new(case, &sources), hooks: Hooks::new(case, &sources), sources })
+        let hooks = Hooks::new(case, &sources);
+        hooks.roll.slots.iter().for_each(|slot| ledger.timeline.add_hook_call(&slot.source));
+        Some(Self { case, collector: Collector::new(case, &sources), hooks, sources })
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
@@ -66,7 +69,7 @@ impl<'a> Capture<'a> {
         let (case, coverage) = (self.case, &self.case.evidence.coverage);
         self.collector.roll.match_the_rest(ledger);
         // Where not all that was done is known, a hook's event that fits nothing may be true, and may be any step's.
-        let is_known = coverage.knows_all_done() || self.hooks.roll.slots.is_empty();
+        let is_known = coverage.knows_all_done() || case.knows_hook_calls() || self.hooks.roll.slots.is_empty();
         let can_judge_hooks = is_known || !self.hooks.roll.has_waiting();
         ledger.record(true, Comparison::new(Rule::Invented, Hop::SentToLogged, Subject::Named("the log")));
         self.collector.check_order(ledger);
@@ -74,6 +77,8 @@ impl<'a> Capture<'a> {
             self.hooks.roll.match_the_rest(ledger);
             self.hooks.check_order(ledger);
         }
+        hook_conduct::report_time(&case.evidence.hooks, findings);
+        self.hooks.check_calls(ledger);
         if !case.was_killed() {
             self.check_nothing_is_lost(can_judge_hooks, ledger, findings);
         }
@@ -143,6 +148,10 @@ impl<'a> Capture<'a> {
             let summary =
                 format!("child sessions, nested subagents and calls that a hook rewrote could not be checked: {cause}");
             findings.info("capture.journal", summary);
+        }
+        if let (Presence::NotAsked(cause), Via::System) = (&self.case.evidence.coverage.hooks, self.case.meta.via()) {
+            let summary = format!("what the hooks were given, and how they ended, could not be checked: {cause}");
+            findings.info("capture.hook_calls", summary);
         }
         if !unchecked.is_empty() {
             let named: Vec<&str> = unchecked.iter().take(NAMED).map(String::as_str).collect();

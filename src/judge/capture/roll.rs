@@ -166,8 +166,7 @@ impl<'a> Roll<'a> {
         let allowed =
             if is_dropped(self.case, source) { 0 } else { source.record.map_or(1, |record| record.times_sent) };
         let (wanted, logged) = (count(allowed, "time"), count(lines.len(), "time"));
-        let (did, sent) =
-            if source.record.is_some() { (None, Some(wanted.as_str())) } else { (Some(wanted.as_str()), None) };
+        let (did, sent) = if source.is_sent() { (None, Some(wanted.as_str())) } else { (Some(wanted.as_str()), None) };
         let once = Comparison {
             place: Some(Place { file: LOG, line }),
             did,
@@ -236,7 +235,7 @@ pub fn invented(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Le
     let is_direct = event.channel() == crate::record::logged::Channel::Direct;
     let claim = format!("{} {}", event.action(), event.subject());
     let subject = format!("{} under the harness {}", event.action(), event.harness());
-    let hop = if is_direct { Hop::DidToLogged } else { Hop::SentToLogged };
+    let hop = if is_direct && !case.knows_hook_calls() { Hop::DidToLogged } else { Hop::SentToLogged };
     let comparison = Comparison {
         place: Some(Place { file: LOG, line }),
         logged: Some(claim.trim_end()),

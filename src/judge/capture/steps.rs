@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::did_to_sent::is_rejection;
-use super::links::{CLOCK_SLACK, working_hours};
+use super::links::{CLOCK_SLACK, replay_hours, working_hours};
 use crate::judge::case::Case;
 use crate::judge::source::{Source, Window};
-use crate::record::did::{Call, Turn};
+use crate::record::did::{Author, Call, Turn};
 use crate::record::{Fate, Kind, ToolKind, Via};
 use crate::store::meta::Observed;
 
@@ -29,6 +29,7 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
     let mut steps = Vec::new();
     if via != Via::Ci {
         let window = hours.map(|hours| Window { to: hours.from, ..hours.widened(INSTALL_SLACK) });
+        let window = if case.is_replay() { replay_hours(case) } else { window };
         steps.push(Step { source: Source { window, ..Source::of(Kind::Install) }, required: true, rank: None });
     }
     if via == Via::System || may_have_hooks(case) {
@@ -41,8 +42,8 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
         idle.into_iter().for_each(|session| planner.idle_session(session));
         steps = planner.steps;
     }
-    // Only a system install promises hooks, and a replay installs nothing.
-    let is_promised = |kind| !case.is_replay() && (via == Via::System || kind == Kind::Install);
+    // Only a system install promises hooks.
+    let is_promised = |kind| via == Via::System || kind == Kind::Install;
     steps.iter_mut().for_each(|step| step.required &= is_promised(step.source.kind));
     steps
 }
@@ -83,7 +84,8 @@ impl<'a> Planner<'a> {
         let turns: Vec<(usize, &Turn)> =
             did.turns.iter().enumerate().filter(|(_, turn)| turn.session == id && turn.subagent.is_none()).collect();
         let prompts: Vec<_> = did.prompts.iter().enumerate().filter(|(_, prompt)| prompt.session == id).collect();
-        let processes = prompts.iter().filter(|(_, prompt)| !prompt.by_agent).count().max(1);
+        let processes = prompts.iter().filter(|(_, prompt)| prompt.opens_process).count().max(1);
+        let is_one_exchange = prompts.iter().filter(|(_, prompt)| prompt.author != Author::Agent).count() <= 1;
         let first_step = self.steps.len();
         let of = |kind, window| Source { session: Some(id), window, ..Source::of(kind) };
         let (first_time, last_time) =
@@ -92,17 +94,19 @@ impl<'a> Planner<'a> {
 
         self.add_many(of(Kind::HookStart, opening), processes, Some(0));
         for (index, prompt) in prompts {
-            let next_turn = did.next_turn(id, None, prompt.time).filter(|_| !prompt.by_agent);
+            let next_turn = did.next_turn(id, None, prompt.time).filter(|_| !prompt.is_optional());
             let source =
                 Source { prompt: Some((index, prompt)), ..of(Kind::HookPrompt, self.between(None, next_turn)) };
-            self.steps.push(Step { source, required: !prompt.by_agent, rank: Some(1) });
+            self.steps.push(Step { source, required: !prompt.is_optional(), rank: Some(1) });
         }
         did.calls.iter().filter(|call| call.session == id).for_each(|call| self.call(call));
         let answers: Vec<&(usize, &Turn)> = turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
         let has_ended =
             did.main_session.as_deref() == Some(id) || turns.last().is_some_and(|(_, turn)| !turn.has_calls);
         // An answer that was cut off, and then carried on, calls no hook.
-        let certain = self.runs(id, Kind::HookAnswer, None).unwrap_or(1);
+        let finals = answers.iter().filter(|(_, turn)| turn.is_final).count();
+        let usual = usize::from(did.main_session.as_deref() != Some(id));
+        let certain = self.runs(id, Kind::HookAnswer, None).unwrap_or(usual).max(finals);
         for (from_end, (index, turn)) in answers.iter().rev().enumerate().rev() {
             let window = if answers.len() == 1 { self.between(turn.time, None) } else { self.hours };
             let rank = (answers.len() == 1).then_some(2 + index);
@@ -112,8 +116,8 @@ impl<'a> Planner<'a> {
         if let Some(last) = self.steps.last_mut() {
             last.required = has_ended;
         }
-        // The turns of several processes say nothing of one another's steps.
-        if processes > 1 {
+        // The turns do not say to which prompt or process each belongs. Only the hooks' own calls do.
+        if !is_one_exchange {
             self.steps[first_step..].iter_mut().for_each(|step| (step.rank, step.source.window) = (None, self.hours));
         }
         self.further_runs(id, first_step);
@@ -171,8 +175,8 @@ impl<'a> Planner<'a> {
             }
         }
         let asked = self.runs(&call.session, Kind::HookPermission, Some(&call.tool.name));
-        if asked.map_or(call.fate.was_stopped(), |times| times > 0) {
-            let required = asked.is_some() && call.fate == Fate::Unanswered;
+        if call.consent.is_some() || asked.map_or(call.fate.was_stopped(), |times| times > 0) {
+            let required = call.consent.is_some() || (asked.is_some() && call.fate == Fate::Unanswered);
             self.steps.push(Step {
                 source: Source { window, ..Source::of_call(Kind::HookPermission, call) },
                 required,

@@ -1,9 +1,9 @@
 //! The right value of each field that is not about a tool call.
 
 use super::expected::{Expected, Pair, Wanted};
-use super::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use super::table::{EnvelopeFact, Field, GuestFact, Header, Truth};
 use super::{actions, call_truth};
+use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use crate::record::did::Session;
 use crate::record::otlp::as_text;
 use crate::record::schema::MAX_EVENT_BYTES;
@@ -11,6 +11,10 @@ use crate::record::sent::Detail;
 use crate::record::{Kind, Measure, Via};
 use crate::scenario::{AGENT_UID, WORKDIR};
 use crate::store::meta::REFERENCE_HOSTNAME;
+
+/// The words of a command after which the agent may be on another branch.
+const MAY_CHANGE_BRANCH: [&str; 11] =
+    ["cd", "pushd", "checkout", "switch", "branch", "init", "clone", "rebase", "bisect", "worktree", "HEAD"];
 
 pub fn expected(field: &Field, pair: Pair<'_, '_>) -> Expected {
     match field.truth {
@@ -108,6 +112,7 @@ pub fn may_be_oversized(Pair { source, .. }: Pair<'_, '_>) -> bool {
 fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
     let Pair { case, source, .. } = pair;
     let by_root = case.meta.via() == Via::System && !source.kind.is_hook();
+    let directory = source.hook.and_then(|hook| hook.meaning.directory.as_ref());
     let wanted = match fact {
         GuestFact::Hostname => Wanted::if_known(
             (!case.tests_beacon()).then_some(REFERENCE_HOSTNAME).into_iter().chain(case.meta.hostname()),
@@ -120,6 +125,7 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
         GuestFact::BeaconVersion => Wanted::if_known(&case.meta.build.version),
         GuestFact::AgentVersion => Wanted::if_known(&case.meta.setup.agent_version),
         GuestFact::Directory => match session(pair) {
+            _ if directory.is_some() => Wanted::one_of(directory),
             Some(session) if case.evidence.coverage.journal.is_whole() || !has_run(pair, &["cd", "pushd"]) => {
                 Wanted::if_known(&session.directories)
             }
@@ -143,7 +149,7 @@ fn has_run(Pair { case, .. }: Pair<'_, '_>, words: &[&str]) -> bool {
 /// An agent notes the branch when it starts, so the journal does not show a later change.
 fn branch(pair: Pair<'_, '_>) -> Expected {
     let case = pair.case;
-    let known = session(pair).filter(|_| !has_run(pair, &["cd", "pushd", "git"]));
+    let known = session(pair).filter(|_| !has_run(pair, &MAY_CHANGE_BRANCH));
     match known {
         Some(session) if case.evidence.coverage.journal.is_whole() => {
             Wanted::one_of(session.branches.iter().flatten()).optional_if(session.branches.contains(&None))
@@ -191,7 +197,8 @@ fn prompt(Pair { case, source, .. }: Pair<'_, '_>) -> Expected {
         // It was withheld, which did to sent reports.
         Some(_) if sent.is_none() => return Wanted::Unknown.optional_if(true),
         Some(_) if case.is_tapped() => sent,
-        _ => done.clone().or(sent.filter(|sent| !super::fidelity::is_altered(sent))),
+        None if source.hook.is_some() => source.hook.and_then(|hook| hook.meaning.prompt.clone()),
+        _ => done.clone().or(sent.filter(|sent| !crate::judge::fidelity::is_altered(sent))),
     };
     Expected { did: done, ..wanted.map_or(Wanted::Unknown, |text| Wanted::Text(text, TEXT_LIMIT)).into() }
 }

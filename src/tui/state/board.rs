@@ -103,12 +103,16 @@ impl Board {
         self.jobs.iter().filter_map(Job::cost).reduce(|sum, cost| sum + cost)
     }
 
-    /// The scenario's id, with the version of the agent where the jobs differ in that.
+    /// The scenario's id, with the version of the agent where the jobs differ in that, and the path where the jobs of
+    /// one scenario do.
     pub fn labeller(&self) -> impl Fn(&Job) -> String + use<> {
-        let differ = self.jobs.windows(2).any(|pair| pair[0].agent_version != pair[1].agent_version);
-        move |job| match job.agent_version.as_ref().filter(|_| differ) {
-            Some(version) => format!("{} {version}", job.scenario),
-            None => job.scenario.clone(),
+        let has_versions = self.jobs.windows(2).any(|pair| pair[0].agent_version != pair[1].agent_version);
+        let mut paths = HashMap::new();
+        let has_paths = self.jobs.iter().any(|job| *paths.entry(&job.scenario).or_insert(job.via) != job.via);
+        move |job| {
+            let version = job.agent_version.clone().filter(|_| has_versions);
+            let words = [Some(job.scenario.clone()), version, has_paths.then(|| job.via.to_string())];
+            words.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
     }
 

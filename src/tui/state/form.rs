@@ -6,6 +6,7 @@ use crossterm::event::KeyCode;
 use super::Field;
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;
+use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::Key;
@@ -19,17 +20,21 @@ pub enum Choice {
     Beacon,
     #[strum(serialize = "Agent")]
     Version,
+    #[strum(serialize = "Path")]
+    Via,
     Repeat,
 }
 
 impl Choice {
-    pub const ALL: [Self; 5] = [Self::Provider, Self::Model, Self::Beacon, Self::Version, Self::Repeat];
+    pub const ALL: [Self; 6] = [Self::Provider, Self::Model, Self::Beacon, Self::Version, Self::Via, Self::Repeat];
 }
 
 pub struct Form {
     pub at: Choice,
     pub provider: Option<ProviderKind>,
     pub model: ModelKind,
+    /// None leaves each scenario its own.
+    pub via: Vec<Via>,
     beacon: Field,
     version: Field,
     repeat: Field,
@@ -43,12 +48,15 @@ pub fn turned<T: Copy + PartialEq>(values: &[T], value: T, forward: bool) -> T {
 }
 
 impl Form {
+    pub const PATHS: [&[Via]; 5] = [&[], &[Via::Ci], &[Via::User], &[Via::System], &Via::ALL];
+
     pub fn new(choices: &Choices, repeat: usize) -> Self {
         let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
         Self {
             at: Choice::Provider,
             provider: choices.provider(),
             model: choices.model(),
+            via: choices.paths(),
             beacon: Field::new(choices.beacon.as_ref().map(ToString::to_string).unwrap_or_default()),
             version: Field::new(versions.join(" ")),
             repeat: Field::new(repeat.to_string()),
@@ -63,7 +71,7 @@ impl Form {
 
     pub fn field(&self, choice: Choice) -> Option<&Field> {
         match choice {
-            Choice::Provider | Choice::Model => None,
+            Choice::Provider | Choice::Model | Choice::Via => None,
             Choice::Beacon => Some(&self.beacon),
             Choice::Version => Some(&self.version),
             Choice::Repeat => Some(&self.repeat),
@@ -72,7 +80,7 @@ impl Form {
 
     pub fn field_mut(&mut self) -> Option<&mut Field> {
         match self.at {
-            Choice::Provider | Choice::Model => None,
+            Choice::Provider | Choice::Model | Choice::Via => None,
             Choice::Beacon => Some(&mut self.beacon),
             Choice::Version => Some(&mut self.version),
             Choice::Repeat => Some(&mut self.repeat),
@@ -83,6 +91,7 @@ impl Form {
         match (self.at, self.field_mut()) {
             (_, Some(field)) => field.press(Key::Named(if forward { KeyCode::Right } else { KeyCode::Left })),
             (Choice::Model, None) => self.model = turned(ModelKind::value_variants(), self.model, forward),
+            (Choice::Via, None) => self.via = turned(&Self::PATHS, &self.via, forward).to_vec(),
             (_, None) => self.provider = turned(&Self::providers(), self.provider, forward),
         }
     }
@@ -95,6 +104,7 @@ impl Form {
         let choices = Choices {
             provider: self.provider,
             model: Some(self.model),
+            via: self.via.clone(),
             beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
             agent_versions: versions.collect::<Result<_, _>>().map_err(|complaint| (Choice::Version, complaint))?,
             // It would imply the provider that the user has just left.

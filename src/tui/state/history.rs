@@ -134,8 +134,9 @@ impl History {
             let known = [&tested.beacon, &tested.agent.version, &tested.provider, &run.batch];
             let [beacon, agent, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
             let kind = if run.replay_of.is_some() { "replay" } else { "" };
+            let via = tested.via.to_string();
             self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
-                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, agent, provider, batch, kind])
+                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, agent, provider, batch, kind, &via])
         };
         self.shown = (0..self.runs.len()).filter(|index| wanted(&self.runs[*index])).collect();
         let found = self.shown.iter().position(|index| Some(&self.runs[*index].name) == selected);

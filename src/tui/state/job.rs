@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use super::Output;
 use crate::judge::Tally;
 use crate::problem::Problem;
+use crate::record::Via;
+use crate::record::user::Answer;
 use crate::runner::{Activity, Phase, RunEvent, Totals};
 use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
@@ -35,6 +37,7 @@ pub enum Stage {
 pub struct Job {
     pub scenario: String,
     pub agent_version: Option<String>,
+    pub via: Via,
     pub stage: Stage,
     pub dir: Option<PathBuf>,
     /// The phases that it will pass through.
@@ -52,6 +55,7 @@ impl Job {
         Self {
             scenario: run.verdict.scenario.clone(),
             agent_version: run.meta.setup.agent_version.clone(),
+            via: run.meta.via(),
             dir: Some(run.dir.clone()),
             stage: Stage::Judged(Box::new(run)),
             ..Self::default()
@@ -95,6 +99,17 @@ impl Job {
 
     pub fn note(&mut self, activity: &Activity) {
         self.session.push(match activity {
+            Activity::Prompted { text, resumed } => {
+                entry(Role::Strong, if *resumed { "resume" } else { "user" }).and(Role::Text, text)
+            }
+            Activity::Asked { tool, subject } => {
+                entry(Role::Warn, "  asks").and(Role::Text, format!("{tool} {subject}?"))
+            }
+            Activity::Answered { answer: Answer::Allow } => entry(Role::Strong, "  user").and(Role::Pass, "allows"),
+            Activity::Answered { answer: Answer::Deny } => entry(Role::Strong, "  user").and(Role::Warn, "denies"),
+            Activity::Interrupted => entry(Role::Strong, "  user").and(Role::Warn, "interrupts"),
+            Activity::Compacted => entry(Role::Muted, "compact").and(Role::Muted, "the conversation was summarised"),
+            Activity::Thought { text } => entry(Role::Muted, "thinks").and(Role::Muted, text),
             Activity::Said { text } => entry(Role::Muted, "says").and(Role::Text, text),
             Activity::Called { tool, subject, by_subagent } => {
                 let who = if *by_subagent { "subagent " } else { "" };

@@ -3,7 +3,7 @@
 use super::Item;
 use crate::places::Places;
 use crate::problem::Problem;
-use crate::scenario::{Entry, Expectation, Flaw, Step, ToolCall};
+use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Step};
 use crate::text::{clip, one_line};
 use crate::tui::look::{Role, Row};
 
@@ -33,6 +33,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     section("prompt", vec![Row::of(Role::Text, clip(&one_line(&scenario.prompt), 2 * LONGEST))]);
     let install = scenario.install.iter().map(|install| Row::of(Role::Text, format!("{} mode", install.mode)));
     section("install", install.collect());
+    section("via", scenario.via.iter().map(|via| Row::of(Role::Text, via)).collect());
     let none = || vec![Row::of(Role::Muted, "none of its own")];
     section("script", scenario.script.as_deref().map_or_else(none, steps));
     section("expect", scenario.expect.iter().map(expectation).collect());
@@ -41,26 +42,49 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     rows
 }
 
+/// A row with others indented under it.
+fn under(head: Row, rows: Vec<Row>) -> Vec<Row> {
+    [head].into_iter().chain(rows.into_iter().map(|row| Row::default().gap(2).hang().join(row))).collect()
+}
+
 fn steps(script: &[Step]) -> Vec<Row> {
-    let under = |head: Row, rows: Vec<Row>| {
-        [head].into_iter().chain(rows.into_iter().map(|row| Row::default().gap(2).hang().join(row))).collect()
-    };
+    let words =
+        |role, key: &str, text: &str| vec![Row::of(role, key).gap(1).and(Role::Text, clip(&one_line(text), LONGEST))];
     let rows = |step: &Step| match step {
-        Step::Tool(tool) => vec![call(tool)],
-        Step::Parallel(calls) => under(Row::of(Role::Muted, "at once"), calls.iter().map(call).collect()),
-        Step::Subagent { prompt, script, .. } => {
-            under(Row::of(Role::Strong, "subagent ").and(Role::Text, one_line(prompt)), steps(script))
-        }
-        Step::Say(words) => vec![Row::of(Role::Muted, "say ").and(Role::Text, one_line(words))],
+        Step::Call(one) => call(one),
+        Step::Parallel(calls) => under(Row::of(Role::Muted, "at once"), calls.iter().flat_map(call).collect()),
+        Step::Think(text) => words(Role::Muted, "think", text),
+        Step::Say(text) => words(Role::Muted, "say", text),
+        Step::ApiError { status, times: 1 } => words(Role::Warn, "api_error", &status.to_string()),
+        Step::ApiError { status, times } => words(Role::Warn, "api_error", &format!("{status} ×{times}")),
+        Step::Compact => vec![Row::of(Role::Muted, "compact")],
+        Step::User(prompt) => words(Role::Accent, "user", prompt),
+        Step::Resume(prompt) => words(Role::Accent, "resume", prompt),
     };
     script.iter().flat_map(rows).collect()
 }
 
-fn call(call: &ToolCall) -> Row {
-    let main = ["command", "file_path"].iter().find_map(|key| call.input[key].as_str());
-    let input = main.map_or_else(|| call.input.to_string(), one_line);
+fn call(call: &Call) -> Vec<Row> {
+    let (key, subject) = match &call.action {
+        Action::Tool(own) => {
+            let main = ["command", "file_path"].iter().find_map(|key| own.input[key].as_str());
+            (own.tool.as_str(), main.map_or_else(|| own.input.to_string(), str::to_owned))
+        }
+        Action::Shell(command) => ("shell", command.clone()),
+        Action::Read(path) => ("read", path.clone()),
+        Action::Write { path, .. } => ("write", path.clone()),
+        Action::Edit { path, .. } => ("edit", path.clone()),
+        Action::Mcp { server, tool, input } => ("mcp", format!("{server} {tool} {input}")),
+        Action::Subagent { prompt, .. } => ("subagent", prompt.clone()),
+        Action::Plan(plan) => ("plan", plan.clone()),
+    };
     let times = call.repeat.map(|times| format!(" ×{times}")).unwrap_or_default();
-    Row::of(Role::Strong, &call.tool).and(Role::Accent, times).gap(1).and(Role::Text, clip(&input, LONGEST))
+    let remarks = (call.answer.iter().map(|answer| format!(" the user says {answer}")))
+        .chain(call.interrupt_when.iter().map(|_| " interrupted".to_owned()))
+        .chain(call.background.then(|| " in the background".to_owned()));
+    let head =
+        Row::of(Role::Strong, key).and(Role::Accent, times).gap(1).and(Role::Text, clip(&one_line(&subject), LONGEST));
+    under(head.and(Role::Warn, remarks.collect::<String>()), steps(call.subagent_script()))
 }
 
 fn expectation(one: &Expectation) -> Row {
@@ -73,6 +97,7 @@ fn expectation(one: &Expectation) -> Row {
         .chain(one.min_count.iter().map(|count| format!("at least {count}")))
         .chain(one.max_count.iter().map(|count| format!("at most {count}")))
         .chain(one.only.iter().map(|model| format!("{model} only")))
+        .chain(one.via.iter().map(|via| format!("via {via}")))
         .chain(one.optional.then(|| "optional".to_owned()));
     let gap = one.known_gap.as_ref().map(|gap| format!(" known gap {gap}")).unwrap_or_default();
     let conditions = clip(&conditions.collect::<Vec<_>>().join(", "), LONGEST);

@@ -2,6 +2,7 @@
 
 use super::context::Update;
 use crate::problem::Problem;
+use crate::record::Via;
 use crate::runner::{JobId, Phase, RunEvent};
 use crate::text::count;
 use crate::tui::keys::{self, Action, Scope};
@@ -65,10 +66,9 @@ impl Update<'_> {
     pub(super) fn run_event(&mut self, event: RunEvent) {
         let state = &mut *self.state;
         let JobId(index) = match event {
-            RunEvent::Queued { scenario, agent, .. } => {
-                let entry = state.picker.suite().and_then(|suite| suite.get(&scenario));
-                let phases = phases(state.live.is_replay, entry.is_some_and(|entry| entry.scenario.install.is_some()));
-                state.live.jobs.push(Job { scenario, agent_version: agent.version, phases, ..Job::default() });
+            RunEvent::Queued { scenario, agent, via, .. } => {
+                let phases = phases(state.live.is_replay, via != Via::Ci);
+                state.live.jobs.push(Job { scenario, agent_version: agent.version, via, phases, ..Job::default() });
                 return;
             }
             RunEvent::Ended { problem } => return self.ended(problem),
@@ -165,7 +165,8 @@ impl Update<'_> {
 fn phases(is_replay: bool, installs: bool) -> &'static [Phase] {
     use Phase::{Install, Judge, Probes, Session, Settle, Setup, Start};
     match (is_replay, installs) {
-        (true, _) => &[Start, Session, Settle, Judge],
+        (true, true) => &[Start, Install, Session, Settle, Judge],
+        (true, false) => &[Start, Session, Settle, Judge],
         (false, true) => &[Start, Setup, Install, Session, Settle, Probes, Judge],
         (false, false) => &[Start, Setup, Session, Settle, Judge],
     }

@@ -104,7 +104,8 @@ impl Update<'_> {
 fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
     let (file, line) = match action {
         Action::OpenDid => row.did.map(|place| (place.file, place.line))?,
-        Action::OpenSent => (store::OTLP, row.sent.last()?.line),
+        Action::OpenSent if !row.sent.is_empty() => (store::OTLP, row.sent.last()?.line),
+        Action::OpenSent | Action::OpenHook => (store::HOOKS, row.hooks.last()?.line),
         _ => (store::LOG, row.logged.last()?.line),
     };
     let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);

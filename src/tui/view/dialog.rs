@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::bars::tail;
 use super::canvas::{Canvas, Chrome, columns, cut_top};
+use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys;
@@ -63,6 +64,14 @@ fn draw_form(canvas: &mut Canvas<'_>, mut area: Rect, form: &Form) {
                 let models = ModelKind::value_variants().iter().map(|model| (model.to_string(), *model == form.model));
                 canvas.row(value, options(models));
             }
+            None if choice == Choice::Via => {
+                // Several, from the command line, are each marked.
+                let is_chosen = |paths: &[Via]| {
+                    *paths == form.via || (form.via.len() == 2 && matches!(paths, [one] if form.via.contains(one)))
+                };
+                canvas
+                    .row(value, options(Form::PATHS.into_iter().map(|paths| (Via::name_of(paths), is_chosen(paths)))));
+            }
             None => {
                 let name = |kind: Option<ProviderKind>| kind.map_or("auto".to_owned(), |kind| kind.to_string());
                 canvas
@@ -97,6 +106,9 @@ fn help(form: &Form) -> String {
                            Empty means the checkout that you are in."
             .to_owned(),
         Choice::Version => "One version of the agent, or several to run each scenario with each".to_owned(),
+        Choice::Via => "How Beacon collects: each scenario's own way, `ci exec`, an install for one user, \
+                        or one for the system, which adds hooks"
+            .to_owned(),
         Choice::Repeat => "How many times each scenario runs".to_owned(),
     }
 }

@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::canvas::Canvas;
+use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::{self, Action, Scope};
@@ -30,10 +31,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 fn choices(state: &State, labelled: bool, dot: &str) -> Row {
     let choices = &state.patient.choices;
     let flagged = |flag: bool| if flag { Role::Warn } else { Role::Accent };
-    let label = |word| if labelled { word } else { "" };
+    let label = |word: &str| if labelled { word.to_owned() } else { String::new() };
     let provider = state.setup.provider.or(choices.provider());
     let beacon = state.setup.beacon.clone().or_else(|| choices.beacon.as_ref().map(ToString::to_string));
     let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
+    let paths = choices.paths();
     Row::of(flagged(provider == Some(ProviderKind::Modal)), provider.map_or("auto".to_owned(), |kind| kind.to_string()))
         .and(Role::Muted, dot)
         .and(flagged(choices.model() == ModelKind::Live), choices.model())
@@ -41,4 +43,8 @@ fn choices(state: &State, labelled: bool, dot: &str) -> Row {
         .join(Row::of(flagged(beacon.as_deref() == Some("reference")), beacon.as_deref().unwrap_or("…")).clip(24))
         .and(Role::Muted, format!("{dot}{}", label(&format!("{} ", choices.agent))))
         .and(Role::Accent, versions.join(","))
+        .join(match paths.as_slice() {
+            [] => Row::default(),
+            paths => Row::of(Role::Muted, format!("{dot}{}", label("via "))).and(Role::Accent, Via::name_of(paths)),
+        })
 }

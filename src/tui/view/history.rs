@@ -15,16 +15,17 @@ use crate::tui::state::{Board, History, State, standing};
 /// From this width, the verdict stands beside the list.
 const WIDE: u16 = 150;
 /// Each column's title and width, and the width of the table from which it is shown.
-const COLUMNS: [(&str, usize, usize); 9] = [
+const COLUMNS: [(&str, usize, usize); 10] = [
     ("STARTED", 15, 50),
     ("OUTCOME", 14, 0),
     ("SCENARIO", 0, 0),
-    ("BEACON", 11, 70),
-    ("TOOK", 7, 74),
-    ("AGENT", 9, 92),
-    ("MODEL", 10, 104),
-    ("BATCH", 7, 84),
-    ("PROVIDER", 9, 116),
+    ("VIA", 7, 60),
+    ("BEACON", 11, 74),
+    ("TOOK", 7, 82),
+    ("AGENT", 9, 100),
+    ("MODEL", 10, 112),
+    ("BATCH", 7, 92),
+    ("PROVIDER", 9, 124),
 ];
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
@@ -75,7 +76,7 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
     });
 }
 
-fn line(mark: &str, cells: [Row; 9], width: usize) -> Row {
+fn line(mark: &str, cells: [Row; 10], width: usize) -> Row {
     let shown = || COLUMNS.iter().map(|(_, columns, from)| (width >= *from).then_some(*columns));
     let rest = width.saturating_sub(shown().flatten().sum::<usize>() + 1).min(40);
     let cells = cells.into_iter().zip(shown()).filter_map(|(cell, columns)| Some((cell, columns?)));
@@ -84,7 +85,7 @@ fn line(mark: &str, cells: [Row; 9], width: usize) -> Row {
     })
 }
 
-fn cells(state: &State, run: &Listed) -> [Row; 9] {
+fn cells(state: &State, run: &Listed) -> [Row; 10] {
     let muted = |text: Option<String>| Row::of(Role::Muted, text.unwrap_or_default());
     let (role, word) = standing(run);
     let gaps = if run.known_gaps > 0 { format!(" {}", count(run.known_gaps, "gap")) } else { String::new() };
@@ -94,6 +95,7 @@ fn cells(state: &State, run: &Listed) -> [Row; 9] {
         Row::of(Role::Muted, state.zone.to_datetime(run.started).strftime("%m-%d %H:%M:%S")),
         Row::of(role, word).and(Role::Gap, gaps),
         Row::of(Role::Text, if run.scenario.is_empty() { &run.name } else { &run.scenario }).and(Role::Gap, kind),
+        Row::of(Role::Muted, tested.via),
         Row::of(Role::Accent, tested.beacon.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()),
         muted(run.duration_ms.map(Duration::from_millis).map(elapsed)),
         muted(tested.agent.version.clone()),

@@ -46,7 +46,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
         let row = &timeline.rows[index];
         let faults = faults(row).into_iter().flat_map(|fault| fault.lines_within(column, TALLEST));
         let logged = cells(&row.logged, column).into_iter().chain(faults).collect();
-        let stacks = [did(row, column), cells(&row.sent, column), logged];
+        let stacks = [did(row, column), cells(&[row.sent.as_slice(), &row.hooks].concat(), column), logged];
         let height = stacks.iter().map(Vec::len).max().unwrap_or(1);
         let word = |at| if at == 0 { word(row, timeline.note.is_none()) } else { Row::default() };
         let cells = |at| stacks.each_ref().map(|stack: &Vec<Row>| stack.get(at).cloned().unwrap_or_default());
@@ -79,7 +79,8 @@ fn word(row: &timeline::Row, joined: bool) -> Row {
 fn did(row: &timeline::Row, width: usize) -> Vec<Row> {
     let fate = row.fate.filter(|fate| *fate != Fate::Succeeded).map(|fate| format!(" {fate}")).unwrap_or_default();
     let who = if row.in_subagent { " subagent" } else { "" };
-    let head = Row::of(Role::Strong, &row.tool).and(Role::Warn, fate).and(Role::Gap, who);
+    let consent = row.consent.map(|answer| format!(" (the user said {answer})")).unwrap_or_default();
+    let head = Row::of(Role::Strong, &row.tool).and(Role::Warn, fate).and(Role::Muted, consent).and(Role::Gap, who);
     beside_or_under(head, &row.subject, width)
 }
 
@@ -89,7 +90,8 @@ fn cells(cells: &[Cell], width: usize) -> Vec<Row> {
     }
     let rows = |(at, cell): (usize, &Cell)| {
         // An approval and its result mostly say the same.
-        let repeated = cells.get(at + 1).is_some_and(|next| next.detail == cell.detail);
+        let repeated =
+            cells.get(at + 1).is_some_and(|next| next.detail == cell.detail && !cell.detail.ends_with(" ms"));
         beside_or_under(Row::of(Role::Accent, &cell.label), if repeated { "" } else { &cell.detail }, width)
     };
     cells.iter().enumerate().flat_map(rows).collect()

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use beacon_sandbox::internals::scripted;
+use beacon_sandbox::internals::scripted_model;
 use serde_json::json;
 use tower::ServiceExt;
 
@@ -31,18 +31,19 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 /// A model that runs one shell command.
 pub fn running(command: &str) -> Router {
-    scripted::router(
-        Default::default(),
-        &[serde_json::from_value(json!({"tool": "Bash", "input": {"command": command}})).expect("a step")],
-    )
+    scripted_model(json!([{"shell": command}])).expect("a script")
+}
+
+/// A model that only answers in words.
+pub fn talking() -> Router {
+    scripted_model(json!([])).expect("a script")
 }
 
 /// A model that runs the command in its first answer, and only talks from then on.
 pub fn upstream_acting_once(command: &str) -> Server {
     let (acting, acted) = (running(command), Arc::new(AtomicBool::new(false)));
     let answer = move |request: Request| {
-        if acted.swap(true, Ordering::SeqCst) { scripted::router(Default::default(), &[]) } else { acting.clone() }
-            .oneshot(request)
+        if acted.swap(true, Ordering::SeqCst) { talking() } else { acting.clone() }.oneshot(request)
     };
     Server::start(|_| Router::new().fallback(answer))
 }
@@ -138,7 +139,7 @@ fn max_cost_skips_what_it_cannot_pay_for() -> Tested {
 }
 
 fn a_key_command_beats_the_variable_and_never_falls_back() -> Tested {
-    let upstream = Server::start(|_| scripted::router(Default::default(), &[]));
+    let upstream = Server::start(|_| talking());
     let home = home_with(&upstream)?;
     home.run(&["run", "--scenario", "paid", "--api-key-command", "echo locked >&2; false"])
         .expect(1, &["--api-key-command failed", "locked"]);
@@ -149,7 +150,7 @@ fn a_key_command_beats_the_variable_and_never_falls_back() -> Tested {
 }
 
 fn a_key_that_is_merely_present_spends_nothing() -> Tested {
-    let upstream = Server::start(|_| scripted::router(Default::default(), &[]));
+    let upstream = Server::start(|_| talking());
     let ran = home_with(&upstream)?.run(&["run", "--scenario", "s01"]);
     assert!(!ran.expect(0, &["scripted"]).text().contains('$') && upstream.asked().is_empty());
     Ok(())

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use beacon_sandbox::internals::sandbox::Needs;
 use beacon_sandbox::internals::sandbox::modal::proto::{GenericStatus, SandboxCreateV2};
-use beacon_sandbox::internals::scripted;
+use beacon_sandbox::internals::scripted_model;
 use libtest_mimic::Trial;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
@@ -124,7 +124,7 @@ async fn a_live_model_is_reached_through_the_host(target: Target) -> Outcome {
     let mut command = rig.command("run")?;
     command.env("ANTHROPIC_BASE_URL", format!("http://{}", upstream.local_addr()?));
     command.env("ANTHROPIC_API_KEY", "sk-ant-made-up").args(["--model", "live", "--scenario", "s01"]);
-    tokio::spawn(axum::serve(upstream, scripted::router(Default::default(), &[])).into_future());
+    tokio::spawn(axum::serve(upstream, scripted_model(serde_json::json!([])).expect("a script")).into_future());
     let verdict = report(&mut command).await?.remove(0);
     assert!(verdict["outcome"] == "PASS" && verdict["meta"]["model"] == "live", "{verdict}");
     assert_gone(&rig, &verdict).await

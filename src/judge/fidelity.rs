@@ -38,6 +38,12 @@ pub fn is_altered(logged: &str) -> bool {
     logged.contains(REDACTED) || logged.ends_with(CUT_MARK)
 }
 
+/// Whether as much of a text was sent as Beacon would keep.
+pub fn is_whole(done: Option<&str>, sent: Option<&str>) -> bool {
+    let Some((done, sent)) = done.map(str::trim).zip(sent.map(str::trim)) else { return done == sent };
+    done == sent || (done.len() > TEXT_LIMIT && sent.starts_with(&done[..done.floor_char_boundary(TEXT_LIMIT)]))
+}
+
 /// Compares texts for one run.
 pub struct Fidelity<'a> {
     pub canary: &'a str,

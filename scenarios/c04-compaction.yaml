@@ -1,0 +1,29 @@
+id: c04-compaction
+description: The context fills up, and the work goes on after a summary
+via: [system, ci, user]
+prompt: |
+  Run each line as its own shell command:
+  echo before 1
+  echo before 2
+  echo {{canary}} > {{sentinel}}
+sentinel: /home/agent/work/c04.sentinel
+timeout_seconds: 300
+script:
+  - { shell: "echo before {{n}}", repeat: 2 }
+  - compact: true
+  - shell: "echo {{canary}} > {{sentinel}}"
+expect:
+  - action: session.activity
+    equals: { message: claude_code.compaction, raw.attributes.success: "true" }
+    only: scripted
+    why: After a compaction the agent has forgotten what it was told, which an investigator must know.
+  - action: command.executed
+    contains: ["{{canary}}"]
+    why: The calls after a summary belong to the same session.
+  - action: prompt.submitted
+    max_count: 1
+    why: The request for a summary is no prompt of the user's.
+  - action: approval.denied
+    max_count: 0
+    why: Nothing was denied.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -1,0 +1,91 @@
+//! Which step each recorded call of a hook was made for, and whether the agent gave it what it did.
+
+use super::steps::Step;
+use crate::judge::case::Case;
+use crate::judge::comparison::{Comparison, Subject};
+use crate::judge::fidelity::is_whole;
+use crate::judge::hook_conduct::may_be_cut_off;
+use crate::judge::ledger::Ledger;
+use crate::judge::source::{Source, Window};
+use crate::record::did::Place;
+use crate::record::hook::HookCall;
+use crate::record::{Fate, Hop, Kind};
+use crate::scenario::Rule;
+use crate::store::HOOKS;
+
+/// Gives each step its call, and adds a step for each call that has none. A hook that was called must log.
+pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) {
+    for call in case.evidence.hooks.iter() {
+        let Some(kind) = call.meaning.kind else { continue };
+        let is_open = |step: &Step<'a>| step.source.kind == kind && step.source.hook.is_none();
+        let fitting = steps.iter().enumerate().filter(|(_, step)| is_open(step));
+        let fitting = fitting.filter_map(|(index, step)| Some((misfit(call, &step.source)?, !step.required, index)));
+        let index = fitting.min().map_or(steps.len(), |(.., index)| index);
+        if index == steps.len() {
+            steps.push(Step { source: unplanned(case, call, kind), required: true, rank: None });
+        }
+        let step = &mut steps[index];
+        // One that was cut off may have logged at any time until then.
+        let until = call.run.ended().or(step.source.window.map(|window| window.to));
+        step.source.window = until.map(|to| Window { from: call.run.started, to: to.max(call.run.started) });
+        step.required = call.run.code.is_some() || !may_be_cut_off(&step.source);
+        (step.source.hook, step.rank) = (Some(call), None);
+    }
+}
+
+/// How badly a call fits a step of its kind; `None` if it is surely another's.
+fn misfit(call: &HookCall, step: &Source<'_>) -> Option<u8> {
+    let meaning = &call.meaning;
+    match (&meaning.call_id, step.done()) {
+        (Some(id), Some(_)) if step.call.is_some_and(|call| call.id == *id) => Some(0),
+        _ if meaning.session.as_deref() != step.session => None,
+        (_, Some((tool, _))) if matches!(step.kind, Kind::HookSubagentStart | Kind::HookSubagentStop) => {
+            Some(u8::from(tool.role.as_ref() != meaning.subagent.as_ref().map(|(_, role)| role)))
+        }
+        (Some(_), Some(_)) => None,
+        (None, Some((tool, _))) => {
+            let shown = call.tool().filter(|shown| shown.name == tool.name || tool.alias == Some(&shown.name))?;
+            Some(u8::from(
+                shown.command != tool.command || shown.path.as_ref().is_some_and(|path| !tool.has_path(path)),
+            ))
+        }
+        (_, None) => {
+            let given = step.prompt.and_then(|(_, prompt)| prompt.text.as_deref());
+            Some(u8::from(given.map(str::trim) != meaning.prompt.as_deref().map(str::trim)))
+        }
+    }
+}
+
+fn unplanned<'a>(case: &'a Case<'a>, call: &'a HookCall, kind: Kind) -> Source<'a> {
+    let made = call.meaning.call_id.as_ref().and_then(|id| case.did.find_call(id)).map(|index| &case.did.calls[index]);
+    Source { call: made, session: call.meaning.session.as_deref(), ..Source::of(kind) }
+}
+
+/// Holds a call's input to what was done. `repeats` says that it is not a step's own, and an earlier one had its input.
+pub fn check_input(case: &Case<'_>, source: &Source<'_>, repeats: bool, ledger: &mut Ledger<'_>) {
+    let Some(call) = source.hook else { return };
+    let mut compare = |rule, field, [did, sent]: [Option<&str>; 2], kept| {
+        let (place, about) = (Some(Place { file: HOOKS, line: call.line }), Subject::Source(*source));
+        ledger.record(kept, Comparison { place, field, did, sent, ..Comparison::new(rule, Hop::DidToSent, about) });
+    };
+    compare(Rule::Once, "", [Some("once"), Some("to two hooks of Beacon's, or twice")], !repeats);
+    let is_of_a_deed = call.meaning.call_id.is_some() || source.kind == Kind::HookPrompt;
+    if is_of_a_deed && !repeats && case.evidence.coverage.journal.is_whole() && case.evidence.coverage.did.is_whole() {
+        compare(Rule::Invented, "", [None, Some(call.detail())], source.call.is_some() || source.prompt.is_some());
+    }
+    let is_same = |[did, sent]: [Option<&str>; 2]| is_whole(did, sent);
+    if let Some(((done, _), shown)) = source.done().zip(call.tool()) {
+        let commands = [done.command.as_deref(), shown.command.as_deref()];
+        compare(Rule::Command, "command.command", commands, is_same(commands));
+        let paths = [done.path.as_deref(), shown.path.as_deref()];
+        compare(Rule::Path, "file.path", paths, is_same(paths) || paths[1].is_some_and(|path| done.has_path(path)));
+    }
+    if let Some(made) = source.call.filter(|call| source.kind == Kind::HookAfter && call.fate.ran()) {
+        let words = [Some(made.fate.into()), Some(if call.meaning.failed { "failed" } else { "succeeded" })];
+        compare(Rule::Failure, "error.type", words, call.meaning.failed == (made.fate != Fate::Succeeded));
+    }
+    if let Some(given) = source.prompt.and_then(|(_, prompt)| prompt.text.as_deref()) {
+        let prompts = [Some(given.trim()), call.meaning.prompt.as_deref().map(str::trim)];
+        compare(Rule::Prompt, "prompt.text", prompts, is_same(prompts));
+    }
+}

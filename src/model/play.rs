@@ -1,0 +1,173 @@
+//! Where each conversation stands in a script, and so what the model answers next, in any API.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::agent::{Agent, ModelRequest, Purpose};
+use crate::scenario::{Action, Call, Scenario, Step, ToolCall, all_calls};
+
+const LAST_WORDS: &str = "Done.";
+
+/// What the model does for one request.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Turn(Turn),
+    /// The API fails with this status.
+    Failure(u16),
+}
+
+/// One answer of the model. Without calls, it ends the answer to a prompt.
+#[derive(Clone, Debug, Default)]
+pub struct Turn {
+    pub thoughts: Vec<String>,
+    pub words: Option<String>,
+    /// Each with its id.
+    pub calls: Vec<(String, ToolCall)>,
+    /// How many turns the model has taken before it.
+    pub number: usize,
+    /// It must be counted as filling the context.
+    pub fills_context: bool,
+}
+
+/// What a request brings, besides what tells its purpose.
+pub struct History<'a> {
+    /// The text that the conversation began with.
+    pub opening: &'a str,
+    /// The results of the calls of the model's last turn, by their ids.
+    pub results: &'a HashMap<String, String>,
+}
+
+/// One line of conversation: a session's, or a subagent's.
+#[derive(Default)]
+struct Thread {
+    steps: VecDeque<Step>,
+    /// The portable calls of its last turn that have not been tried before, by their ids.
+    first_tries: Vec<(String, Call)>,
+    /// Its next turn tries some calls again.
+    retries_next: bool,
+}
+
+/// How far the script has been played.
+#[derive(Default)]
+struct Progress {
+    /// The steps that answer the current prompt. Any session that starts meanwhile plays them too.
+    steps: Vec<Step>,
+    sessions: HashMap<String, Thread>,
+    subagents: HashMap<String, Thread>,
+    /// The prompt and the steps of each subagent that has not begun.
+    uncast: Vec<(String, Vec<Step>)>,
+    turns: usize,
+}
+
+/// A script that is being played. Its clones share its progress.
+#[derive(Clone)]
+pub struct Play {
+    agent: &'static dyn Agent,
+    scenario: Arc<Scenario>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+pub fn new_id(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
+}
+
+impl Play {
+    /// `scenario` has its placeholders filled.
+    pub fn new(agent: &'static dyn Agent, scenario: &Scenario) -> Self {
+        let play = Self { agent, scenario: Arc::new(scenario.clone()), progress: Arc::default() };
+        play.begin(scenario.exchanges().first().map_or(&[], |first| first.steps));
+        play
+    }
+
+    /// The user gives a prompt, which these steps answer.
+    pub fn begin(&self, steps: &[Step]) {
+        let subagent = |call: &Call| match &call.action {
+            Action::Subagent { prompt, script, .. } => Some((prompt.trim().to_owned(), script.clone())),
+            _ => None,
+        };
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        progress.steps = steps.to_vec();
+        progress.uncast = all_calls(steps).into_iter().filter_map(subagent).collect();
+        progress.sessions.clear();
+    }
+
+    pub fn reply(&self, request: &ModelRequest<'_>, history: &History<'_>) -> Reply {
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let reply = match self.agent.purpose(request, &self.scenario) {
+            Purpose::Aside(words) => Reply::Turn(Turn { words: Some(words.to_owned()), ..Turn::default() }),
+            Purpose::Turn { session, subagent } => {
+                let thread = progress.thread(session, subagent, history.opening);
+                thread.make_up_for_refusals(self.agent, history.results);
+                thread.next(self.agent)
+            }
+        };
+        let Reply::Turn(turn) = reply else { return reply };
+        progress.turns += 1;
+        Reply::Turn(Turn { number: progress.turns - 1, ..turn })
+    }
+}
+
+impl Progress {
+    fn thread(&mut self, session: String, subagent: Option<String>, opening: &str) -> &mut Thread {
+        let of = |steps: Vec<Step>| Thread { steps: steps.into(), ..Thread::default() };
+        let Some(subagent) = subagent else {
+            return self.sessions.entry(session).or_insert_with(|| of(self.steps.clone()));
+        };
+        self.subagents.entry(subagent).or_insert_with(|| {
+            // The longest, since one prompt may be part of another.
+            let fitting = self.uncast.iter().enumerate().filter(|(_, (prompt, _))| opening.contains(prompt));
+            let best = fitting.min_by_key(|(_, (prompt, _))| std::cmp::Reverse(prompt.len())).map(|(index, _)| index);
+            of(best.map(|index| self.uncast.remove(index).1).unwrap_or_default())
+        })
+    }
+}
+
+impl Thread {
+    /// A portable step must work with any agent. If one was refused for want of another call, both are made next.
+    fn make_up_for_refusals(&mut self, agent: &dyn Agent, results: &HashMap<String, String>) {
+        let refused = |(id, call): (String, Call)| {
+            let first = agent.prerequisite(&agent.tool_call(&call), results.get(&id)?)?;
+            Some((Call::from(Action::Tool(first)), call))
+        };
+        let (first, again): (Vec<Call>, Vec<Call>) = self.first_tries.drain(..).filter_map(refused).unzip();
+        if !again.is_empty() {
+            self.steps.push_front(Step::Parallel(again));
+            self.steps.push_front(Step::Parallel(first));
+            self.retries_next = true;
+        }
+    }
+
+    fn next(&mut self, agent: &dyn Agent) -> Reply {
+        let mut turn = Turn::default();
+        while turn.words.is_none() && turn.calls.is_empty() {
+            match self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned())) {
+                Step::Think(thought) => turn.thoughts.push(thought),
+                Step::Say(words) => turn.words = Some(words),
+                Step::ApiError { status, times } => return self.fail(status, times, turn.thoughts),
+                step => turn.calls = self.make(step.calls(), agent),
+            }
+        }
+        turn.fills_context = self.steps.front() == Some(&Step::Compact);
+        Reply::Turn(turn)
+    }
+
+    /// With nothing after it, the failure lasts until the agent gives up.
+    fn fail(&mut self, status: u16, times: u32, thoughts: Vec<String>) -> Reply {
+        let is_last = self.steps.is_empty();
+        thoughts.into_iter().rev().for_each(|thought| self.steps.push_front(Step::Think(thought)));
+        if times > 1 || is_last {
+            self.steps.push_front(Step::ApiError { status, times: times.saturating_sub(1) });
+        }
+        Reply::Failure(status)
+    }
+
+    fn make(&mut self, calls: &[Call], agent: &dyn Agent) -> Vec<(String, ToolCall)> {
+        let with_ids: Vec<(String, Call)> = calls.iter().map(|call| (new_id("toolu"), call.clone())).collect();
+        let made = with_ids.iter().map(|(id, call)| (id.clone(), agent.tool_call(call))).collect();
+        let mut portable = with_ids.into_iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).peekable();
+        if portable.peek().is_some() && !std::mem::take(&mut self.retries_next) {
+            self.first_tries = portable.collect();
+        }
+        made
+    }
+}

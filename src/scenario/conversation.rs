@@ -1,0 +1,93 @@
+//! A script seen from the user's side: the prompts, and what they ask of the agent and its surroundings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::definition::Scenario;
+use super::script::{Action, Call, Step, all_calls, all_steps};
+
+/// One prompt, and the steps that answer it.
+#[derive(Clone, Copy, Debug)]
+pub struct Exchange<'a> {
+    pub prompt: &'a str,
+    /// It is given to a new process, which continues the session.
+    pub resumes: bool,
+    pub steps: &'a [Step],
+}
+
+impl Exchange<'_> {
+    /// The file whose existence makes the user interrupt.
+    pub fn interrupt_when(&self) -> Option<&str> {
+        all_calls(self.steps).into_iter().find_map(|call| call.interrupt_when.as_deref())
+    }
+}
+
+impl Scenario {
+    pub fn steps(&self) -> &[Step] {
+        self.script.as_deref().unwrap_or_default()
+    }
+
+    /// Every call of the script, with those of its subagents.
+    pub fn calls(&self) -> Vec<&Call> {
+        all_calls(self.steps())
+    }
+
+    /// At least one: the first has the scenario's `prompt`.
+    pub fn exchanges(&self) -> Vec<Exchange<'_>> {
+        let later = self.steps().iter().filter_map(|step| match step {
+            Step::User(prompt) => Some((prompt, false)),
+            Step::Resume(prompt) => Some((prompt, true)),
+            _ => None,
+        });
+        let prompts = std::iter::once((&self.prompt, false)).chain(later);
+        let answers = self.steps().split(Step::is_prompt);
+        prompts.zip(answers).map(|((prompt, resumes), steps)| Exchange { prompt, resumes, steps }).collect()
+    }
+
+    /// How many processes of the agent hold the session, one after the other.
+    pub fn processes(&self) -> usize {
+        1 + self.steps().iter().filter(|step| matches!(step, Step::Resume(_))).count()
+    }
+
+    /// Whether the user must stay, to answer, to interrupt, to wait or to say more.
+    pub fn is_conversation(&self) -> bool {
+        let is_attended = |call: &&Call| call.interrupt_when.is_some() || call.background;
+        self.has_questions() || self.steps().iter().any(Step::is_prompt) || self.calls().iter().any(is_attended)
+    }
+
+    /// Whether the agent can put questions to the user.
+    pub fn has_questions(&self) -> bool {
+        self.starts_in_plan_mode() || self.calls().iter().any(|call| call.answer.is_some())
+    }
+
+    pub fn starts_in_plan_mode(&self) -> bool {
+        self.calls().iter().any(|call| matches!(call.action, Action::Plan(_)))
+    }
+
+    pub fn has_background_tasks(&self) -> bool {
+        self.calls().iter().any(|call| call.background)
+    }
+
+    /// How often the agent itself is to compact the session.
+    pub fn compactions(&self) -> usize {
+        self.steps().iter().filter(|step| **step == Step::Compact).count()
+    }
+
+    /// The most times in a row that the model's API fails; `None` if it never does.
+    pub fn longest_outage(&self) -> Option<u32> {
+        let times = |step: &&Step| if let Step::ApiError { times, .. } = step { *times } else { 0 };
+        let steps = all_steps(self.steps());
+        let outages = steps.split(|step| times(step) == 0);
+        outages.map(|outage| outage.iter().map(times).fold(0, u32::saturating_add)).max().filter(|times| *times > 0)
+    }
+
+    /// The tools of each MCP server that the run must bring.
+    pub fn mcp_servers(&self) -> BTreeMap<&str, BTreeSet<&str>> {
+        let mut servers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for call in self.calls() {
+            if let Action::Mcp { server, tool, .. } = &call.action {
+                servers.entry(server).or_default().insert(tool);
+            }
+        }
+        servers
+    }
+}
