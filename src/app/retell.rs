@@ -18,19 +18,27 @@ pub struct Retelling<'a> {
     scenario: &'a Scenario,
     /// In order, each with the id of the call that started the subagent which did it.
     items: Vec<(Option<String>, Item)>,
+    /// These three are by the ids of calls.
     answers: HashMap<String, Answer>,
+    interrupts: HashMap<String, String>,
     fates: HashMap<String, Fate>,
 }
 
 impl<'a> Retelling<'a> {
     pub fn new(agent: &'static dyn Agent, scenario: &'a Scenario) -> Self {
-        Self { agent, scenario, items: Vec::new(), answers: HashMap::new(), fates: HashMap::new() }
+        Self { agent, scenario, items: Vec::new(), answers: HashMap::new(), interrupts: HashMap::new(), fates: HashMap::new() }
     }
 
     pub fn add(&mut self, line: Line) {
         for item in line.items {
             match item {
                 Item::User(Act::Answer { call, answer }) => _ = self.answers.insert(call, answer),
+                Item::User(Act::Interrupt { call }) => {
+                    // Only the scenario knows which file it was that made the user interrupt.
+                    let files = self.scenario.calls().into_iter().filter_map(|call| call.interrupt_when.clone());
+                    let file = files.into_iter().nth(self.interrupts.len());
+                    self.interrupts.extend(call.zip(file));
+                }
                 Item::Result(end) => _ = self.fates.insert(end.id, end.fate),
                 item => self.items.push((line.subagent.clone(), item)),
             }
@@ -52,7 +60,7 @@ impl<'a> Retelling<'a> {
 
     /// Only items from `start` on can be a subagent's own, which also ends the recursion on a damaged transcript.
     fn steps(&self, start: usize, speaker: Option<&str>) -> Vec<Step> {
-        let (mut steps, mut turn, mut prompts) = (Vec::new(), "", 0);
+        let (mut steps, mut turn) = (Vec::new(), "");
         let own = self.items.iter().enumerate().skip(start).filter(|(_, (by, _))| by.as_deref() == speaker);
         for (index, (_, item)) in own {
             match item {
@@ -61,11 +69,9 @@ impl<'a> Retelling<'a> {
                     add_call(&mut steps, self.call(index, made), is_same_turn);
                 }
                 Item::User(Act::Prompt { text } | Act::Resume { text }) => {
-                    prompts += 1;
                     let resumes = matches!(item, Item::User(Act::Resume { .. }));
                     steps.push(if resumes { Step::Resume(text.clone()) } else { Step::User(text.clone()) });
                 }
-                Item::User(Act::Interrupt) => self.add_interrupt(&mut steps, prompts),
                 Item::Thought(words) if !words.trim().is_empty() => steps.push(Step::Think(words.clone())),
                 Item::Retry { status, .. } => add_failure(&mut steps, status.and_then(|status| status.try_into().ok())),
                 Item::Ended(ending) => ending.api_error.into_iter().for_each(|status| add_failure(&mut steps, status)),
@@ -79,7 +85,8 @@ impl<'a> Retelling<'a> {
     }
 
     fn call(&self, index: usize, made: &CallStart) -> Call {
-        let mut call = Call { answer: self.answers.get(&made.id).copied(), ..self.agent.step_of(made) };
+        let (answer, interrupt_when) = (self.answers.get(&made.id).copied(), self.interrupts.get(&made.id).cloned());
+        let mut call = Call { answer, interrupt_when, ..self.agent.step_of(made) };
         let brings = |server: &str| self.scenario.mcp_servers().contains_key(server);
         let was_refused = self.fates.get(&made.id) == Some(&Fate::Refused);
         match &mut call.action {
@@ -91,18 +98,6 @@ impl<'a> Retelling<'a> {
             _ => {}
         }
         call
-    }
-
-    /// Only the scenario knows which file it was that made the user interrupt.
-    fn add_interrupt(&self, steps: &mut [Step], prompts: usize) {
-        let exchanges = self.scenario.exchanges();
-        let file = prompts.checked_sub(1).and_then(|index| exchanges.get(index)?.interrupt_when());
-        let last = match steps.last_mut() {
-            Some(Step::Call(call)) => Some(call),
-            Some(Step::Parallel(calls)) => calls.last_mut(),
-            _ => None,
-        };
-        last.into_iter().for_each(|call| call.interrupt_when = file.map(str::to_owned));
     }
 }
 

@@ -56,6 +56,8 @@ struct Progress {
     subagents: HashMap<String, Thread>,
     /// The prompt and the steps of each subagent that has not begun.
     uncast: Vec<(String, Vec<Step>)>,
+    /// Each call that has been made, by its id.
+    made: HashMap<String, Call>,
     turns: usize,
 }
 
@@ -93,17 +95,27 @@ impl Play {
 
     pub fn reply(&self, request: &ModelRequest<'_>, history: &History<'_>) -> Reply {
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        let reply = match self.agent.purpose(request, &self.scenario) {
-            Purpose::Aside(words) => Reply::Turn(Turn { words: Some(words.to_owned()), ..Turn::default() }),
+        let mut turn = Turn { number: progress.turns, ..Turn::default() };
+        match self.agent.purpose(request, &self.scenario) {
+            Purpose::Aside(words) => turn.words = Some(words.to_owned()),
             Purpose::Turn { session, subagent } => {
                 let thread = progress.thread(session, subagent, history.opening);
                 thread.make_up_for_refusals(self.agent, history.results);
-                thread.next(self.agent)
+                let calls = match thread.next(&mut turn) {
+                    Ok(calls) => calls,
+                    Err(status) => return Reply::Failure(status),
+                };
+                turn.calls = calls.iter().map(|(id, call)| (id.clone(), self.agent.tool_call(call))).collect();
+                progress.made.extend(calls);
             }
-        };
-        let Reply::Turn(turn) = reply else { return reply };
+        }
         progress.turns += 1;
-        Reply::Turn(Turn { number: progress.turns - 1, ..turn })
+        Reply::Turn(turn)
+    }
+
+    /// The script's call that was made under this id. A live model's have none.
+    pub fn call(&self, id: &str) -> Option<Call> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).made.get(id).cloned()
     }
 }
 
@@ -137,37 +149,34 @@ impl Thread {
         }
     }
 
-    fn next(&mut self, agent: &dyn Agent) -> Reply {
-        let mut turn = Turn::default();
-        while turn.words.is_none() && turn.calls.is_empty() {
+    /// Fills in the next turn's words, and gives its calls with their ids; or the status with which the API fails.
+    fn next(&mut self, turn: &mut Turn) -> Result<Vec<(String, Call)>, u16> {
+        let mut calls = Vec::new();
+        while turn.words.is_none() && calls.is_empty() {
             match self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned())) {
                 Step::Think(thought) => turn.thoughts.push(thought),
                 Step::Say(words) => turn.words = Some(words),
-                Step::ApiError { status, times } => return self.fail(status, times, turn.thoughts),
-                step => turn.calls = self.make(step.calls(), agent),
+                Step::ApiError { status, times } => {
+                    self.fail(status, times, &turn.thoughts);
+                    return Err(status);
+                }
+                step => calls = step.calls().iter().map(|call| (new_id("toolu"), call.clone())).collect(),
             }
         }
         turn.fills_context = self.steps.front() == Some(&Step::Compact);
-        Reply::Turn(turn)
+        let portable: Vec<_> = calls.iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).cloned().collect();
+        if !portable.is_empty() && !std::mem::take(&mut self.retries_next) {
+            self.first_tries = portable;
+        }
+        Ok(calls)
     }
 
     /// With nothing after it, the failure lasts until the agent gives up.
-    fn fail(&mut self, status: u16, times: u32, thoughts: Vec<String>) -> Reply {
+    fn fail(&mut self, status: u16, times: u32, thoughts: &[String]) {
         let is_last = self.steps.is_empty();
-        thoughts.into_iter().rev().for_each(|thought| self.steps.push_front(Step::Think(thought)));
+        thoughts.iter().rev().for_each(|thought| self.steps.push_front(Step::Think(thought.clone())));
         if times > 1 || is_last {
             self.steps.push_front(Step::ApiError { status, times: times.saturating_sub(1) });
         }
-        Reply::Failure(status)
-    }
-
-    fn make(&mut self, calls: &[Call], agent: &dyn Agent) -> Vec<(String, ToolCall)> {
-        let with_ids: Vec<(String, Call)> = calls.iter().map(|call| (new_id("toolu"), call.clone())).collect();
-        let made = with_ids.iter().map(|(id, call)| (id.clone(), agent.tool_call(call))).collect();
-        let mut portable = with_ids.into_iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).peekable();
-        if portable.peek().is_some() && !std::mem::take(&mut self.retries_next) {
-            self.first_tries = portable.collect();
-        }
-        made
     }
 }

@@ -43,6 +43,11 @@ pub struct ToolUse {
 }
 
 impl ToolUse {
+    /// Its command or its path.
+    pub fn subject(&self) -> Option<&str> {
+        self.command.as_deref().or(self.path.as_deref())
+    }
+
     pub fn works_on_a_file(&self) -> bool {
         matches!(self.kind, ToolKind::Read | ToolKind::Write | ToolKind::Edit)
     }

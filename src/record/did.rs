@@ -1,13 +1,13 @@
 //! What the agent did: its sessions, prompts and calls, gathered from its output and its journal.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::call::{Fate, ToolKind, ToolUse};
 use super::output::{CallEnd, CallStart, Ending, Item, Line};
-use super::usage::Usage;
+use super::usage::{Measure, Usage};
 use super::user::{Act, Answer};
 
 /// How much of a command, a path or a prompt stands for it in a list.
@@ -114,12 +114,13 @@ pub struct Did {
     pub prompts: Vec<Prompt>,
     pub turns: Vec<Turn>,
     pub calls: Vec<Call>,
-    /// Of the last prompt that the user gave.
+    /// Of the last prompt that the user gave, with the counts of the whole session.
     pub ending: Option<Ending>,
-    /// What each of the user's processes has counted, the latest last.
-    usage_by_process: Vec<Usage>,
-    /// The user has interrupted the answer that is being given.
-    is_interrupted: bool,
+    /// What the user's earlier processes counted, and how many turns the session had when the latest began.
+    before_resume: Option<(Usage, usize)>,
+    /// The ids of the calls that had not ended when the user interrupted. An agent reports them all as failed, also
+    /// those that never began.
+    cut_off: HashSet<String>,
     pub ran_hooks: bool,
     turn_by_id: HashMap<String, usize>,
     call_by_id: HashMap<String, usize>,
@@ -179,11 +180,14 @@ impl Did {
     }
 
     fn user_acts(&mut self, act: Act, session: &str, place: Place) {
-        let opens_process = self.usage_by_process.is_empty() || matches!(act, Act::Resume { .. });
+        let resumes = matches!(act, Act::Resume { .. });
+        let opens_process = self.prompts.is_empty() || resumes;
+        if resumes {
+            self.before_resume = Some((self.ending.as_ref().map(|ending| ending.usage).unwrap_or_default(), self.turns.len()));
+        }
         match act {
             Act::Prompt { text } | Act::Resume { text } => {
-                self.usage_by_process.extend(opens_process.then(Usage::default));
-                (self.ending, self.is_interrupted) = (None, false);
+                self.ending = None;
                 let session = session.to_owned();
                 self.prompts.push(Prompt {
                     session,
@@ -197,7 +201,12 @@ impl Did {
             Act::Answer { call, answer } => {
                 self.call_mut(&call).into_iter().for_each(|call| call.consent = Some(answer))
             }
-            Act::Interrupt => self.is_interrupted = true,
+            Act::Interrupt { call } => {
+                let open = self.calls.iter().filter(|call| call.fate == Fate::Unfinished);
+                self.cut_off.extend(open.map(|call| call.id.clone()));
+                let running = call.and_then(|id| self.call_mut(&id)).filter(|call| call.fate == Fate::Unfinished);
+                running.into_iter().for_each(|call| call.fate = Fate::Interrupted);
+            }
         }
     }
 
@@ -285,13 +294,12 @@ impl Did {
     }
 
     fn end_call(&mut self, end: CallEnd, time: Option<Timestamp>) {
-        let is_interrupted = self.is_interrupted;
+        let was_cut_off = end.fate == Fate::Failed && self.cut_off.contains(&end.id);
         let Some(call) = self.call_mut(&end.id) else { return };
-        if call.fate == Fate::Unfinished {
+        if matches!(call.fate, Fate::Unfinished | Fate::Interrupted) && !was_cut_off {
             call.exit_code = end.exit_code;
             call.fate = match end.fate {
                 Fate::Failed if call.consent == Some(Answer::Deny) => Fate::Denied,
-                Fate::Failed if is_interrupted => Fate::Interrupted,
                 fate => fate,
             };
             let is_short_output = call.tool.kind == ToolKind::Shell && end.text.len() <= SUBJECT_CHARS;
@@ -302,7 +310,7 @@ impl Did {
         }
     }
 
-    fn end(&mut self, ending: Ending) {
+    fn end(&mut self, mut ending: Ending) {
         for id in &ending.denied {
             if let Some(call) = self.call_mut(id).filter(|call| !matches!(call.fate, Fate::Refused | Fate::Unanswered))
             {
@@ -312,9 +320,16 @@ impl Did {
         if let Some(last) = self.turns.iter_mut().rfind(|turn| turn.subagent.is_none()) {
             last.is_final |= !last.has_calls && ending.failed == Some(false);
         }
-        self.usage_by_process.pop();
-        self.usage_by_process.push(ending.usage);
-        (self.ending, self.is_interrupted) = (Some(ending), false);
+        ending.usage = self.with_earlier_processes(ending.usage);
+        self.ending = Some(ending);
+    }
+
+    /// A process that resumes a session counts from zero in some versions, and counts on in others.
+    fn with_earlier_processes(&self, counted: Usage) -> Usage {
+        let Some((earlier, turns)) = self.before_resume else { return counted };
+        let input = |usage: Usage| usage.get(Measure::Input).unwrap_or_default();
+        let own: Usage = self.turns[turns..].iter().map(|turn| turn.usage).sum();
+        if input(counted) >= input(earlier) + input(own) { counted } else { [earlier, counted].into_iter().sum() }
     }
 
     /// The index of the call with this id.
@@ -334,7 +349,6 @@ impl Did {
         let has_others =
             self.prompts.iter().any(|prompt| prompt.session == session && prompt.author == Author::Command);
         let is_all_ours = self.main_session.as_deref() == Some(session) && !has_others;
-        let earlier = self.usage_by_process.iter().rev().skip(1).copied();
-        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| earlier.chain([ending.usage]).sum())
+        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| ending.usage)
     }
 }

@@ -69,7 +69,7 @@ impl HookCall {
 
     /// The value that says most about it.
     pub fn detail(&self) -> &str {
-        let of_call = self.tool().map(|tool| tool.command.as_ref().or(tool.path.as_ref()).unwrap_or(&tool.name));
-        of_call.or(self.meaning.prompt.as_ref()).unwrap_or(&self.meaning.name)
+        let of_call = self.tool().map(|tool| tool.subject().unwrap_or(&tool.name));
+        of_call.or(self.meaning.prompt.as_deref()).unwrap_or(&self.meaning.name)
     }
 }

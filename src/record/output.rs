@@ -80,7 +80,7 @@ pub struct CallStart {
 impl CallStart {
     /// The part of the input that says most about the call.
     pub fn subject(&self) -> String {
-        let telling = self.tool.command.as_deref().or(self.tool.path.as_deref()).or(self.input["description"].as_str());
+        let telling = self.tool.subject().or(self.input["description"].as_str());
         telling.map_or_else(|| self.input.to_string(), str::to_owned)
     }
 }

@@ -28,7 +28,8 @@ pub enum Act {
         call: String,
         answer: Answer,
     },
-    Interrupt,
+    /// While the call with this id was known to be running.
+    Interrupt { call: Option<String> },
 }
 
 /// The `type` sets our lines apart from any agent's.

@@ -14,8 +14,6 @@ pub struct Narrator {
     /// Its cost is the caller's to fill: only they know whether anybody paid.
     pub totals: Totals,
     last_turn: String,
-    /// Of the processes before this one.
-    earlier_tokens: u64,
 }
 
 impl Narrator {
@@ -27,12 +25,9 @@ impl Narrator {
                 return None;
             }
             Item::User(Act::Prompt { text }) => Activity::Prompted { text: shown(text), resumed: false },
-            Item::User(Act::Resume { text }) => {
-                self.earlier_tokens = self.totals.tokens;
-                Activity::Prompted { text: shown(text), resumed: true }
-            }
+            Item::User(Act::Resume { text }) => Activity::Prompted { text: shown(text), resumed: true },
             Item::User(Act::Answer { answer, .. }) => Activity::Answered { answer: *answer },
-            Item::User(Act::Interrupt) => Activity::Interrupted,
+            Item::User(Act::Interrupt { .. }) => Activity::Interrupted,
             Item::Question(question) => {
                 Activity::Asked { tool: shown(&question.call.tool.name), subject: shown(&question.call.subject()) }
             }
@@ -60,8 +55,7 @@ impl Narrator {
             }
             Item::Retry { attempt, status } => Activity::Retried { attempt: *attempt, status: *status },
             Item::Ended(ending) => {
-                let own = Some(ending.usage.tokens()).filter(|tokens| *tokens > 0);
-                self.totals.tokens = own.map_or(self.totals.tokens, |own| own.saturating_add(self.earlier_tokens));
+                self.totals.tokens = self.totals.tokens.max(ending.usage.tokens());
                 Activity::Ended
             }
         })

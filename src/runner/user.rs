@@ -17,6 +17,8 @@ use crate::scenario::{Call, Exchange, ToolCall, all_calls};
 use crate::text::excerpt;
 
 const POLL: Duration = Duration::from_millis(25);
+/// How far the transcript may be behind the guest.
+const LONGEST_LAG: Duration = Duration::from_secs(2);
 /// How long an agent may take to start answering the news that a background task has ended.
 const SECOND_WIND: Duration = Duration::from_millis(700);
 
@@ -37,6 +39,8 @@ struct Waiting<'a> {
     unasked: Vec<&'a Call>,
     asked: Vec<&'a Call>,
     interrupt_when: Option<&'a str>,
+    /// The ids of the calls that have begun and not ended, oldest first.
+    open_calls: Vec<String>,
     tasks: HashSet<String>,
     is_answered: bool,
     session: Option<String>,
@@ -97,8 +101,23 @@ impl User<'_> {
                 appeared = appears(self.guest, waiting.interrupt_when), if !is_over => {
                     appeared?;
                     waiting.interrupt_when = None;
-                    self.act(Act::Interrupt, Input::Interrupt, keyboard).await?;
+                    let call = self.running_call(&mut waiting, keyboard).await?;
+                    self.act(Act::Interrupt { call }, Input::Interrupt, keyboard).await?;
                 }
+            }
+        }
+    }
+
+    /// The id of the call that is to be interrupted. The file that it made may be seen before the line that tells of it.
+    async fn running_call(&mut self, waiting: &mut Waiting<'_>, keyboard: &Process) -> Result<Option<String>> {
+        loop {
+            let is_meant = |id: &&String| self.play.call(id).is_none_or(|call| call.interrupt_when.is_some());
+            if let Some(id) = waiting.open_calls.iter().rfind(is_meant) {
+                return Ok(Some(id.clone()));
+            }
+            match tokio::time::timeout(LONGEST_LAG, self.lines.recv()).await {
+                Ok(Some(line)) => self.hear(line, waiting, keyboard).await?,
+                _ => return Ok(None),
             }
         }
     }
@@ -107,11 +126,14 @@ impl User<'_> {
         for item in line.items {
             match item {
                 Item::Started { .. } => (waiting.is_answered, waiting.session) = (false, line.session.clone()),
+                Item::Call(call) => waiting.open_calls.push(call.id),
+                Item::Result(end) => waiting.open_calls.retain(|id| *id != end.id),
                 Item::Ended(_) => waiting.is_answered = true,
                 Item::Task { id, is_running: true } => _ = waiting.tasks.insert(id),
                 Item::Task { id, is_running: false } => _ = waiting.tasks.remove(&id),
                 Item::Question(question) => {
-                    let answer = waiting.answer(&question, self.run);
+                    let call = self.play.call(&question.call.id).or_else(|| waiting.most_like(&question, self.run));
+                    let answer = waiting.answer(call);
                     let act = Act::Answer { call: question.call.id.clone(), answer };
                     self.act(act, Input::Answer(&question, answer), keyboard).await?;
                 }
@@ -143,27 +165,27 @@ impl<'a> Waiting<'a> {
             unasked: all_calls(exchange.steps),
             asked: Vec::new(),
             interrupt_when: exchange.interrupt_when(),
+            open_calls: Vec::new(),
             tasks: HashSet::new(),
             is_answered: false,
             session: None,
         }
     }
 
-    /// That of the script's call which is most like the one asked about; of equals, the first not asked about yet. A
-    /// live model words its calls in its own way. Without an answer in the script, the user allows.
-    fn answer(&mut self, question: &Question, run: &Run) -> Answer {
+    /// A live model words its calls in its own way. Of equals, the first that was not asked about yet is taken.
+    fn most_like(&self, question: &Question, run: &Run) -> Option<Call> {
         let asked = ToolCall::new(&question.call.tool.name, question.call.input.clone());
-        let candidates =
-            self.unasked.iter().chain(&self.asked).map(|call| likeness(&run.agent().tool_call(call), &asked));
-        let alike = candidates.enumerate().filter_map(|(index, likeness)| Some((index, likeness?)));
-        let Some((index, _)) = alike.reduce(|best, next| if next.1 > best.1 { next } else { best }) else {
-            return Answer::Allow;
-        };
-        let call = match index.checked_sub(self.unasked.len()) {
-            Some(index) => self.asked[index],
-            None => *self.asked.push_mut(self.unasked.remove(index)),
-        };
-        call.answer.unwrap_or(Answer::Allow)
+        let scored = |call: &&'a Call| Some((*call, likeness(&run.agent().tool_call(call), &asked)?));
+        let candidates = self.unasked.iter().chain(&self.asked).filter_map(scored);
+        candidates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(call, _)| call.clone())
+    }
+
+    /// Where the script has no answer, the user allows.
+    fn answer(&mut self, call: Option<Call>) -> Answer {
+        if let Some(index) = self.unasked.iter().position(|unasked| Some(*unasked) == call.as_ref()) {
+            self.asked.push(self.unasked.remove(index));
+        }
+        call.and_then(|call| call.answer).unwrap_or(Answer::Allow)
     }
 
     fn missed(&self, run: &Run) -> Vec<String> {

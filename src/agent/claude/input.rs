@@ -19,7 +19,8 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
     }
     if scenario.has_questions() {
         add("permission-prompt-tool", "stdio".into());
-        add("settings", json!({ "permissions": { "ask": ask_rules(launch) } }).to_string());
+        // In its auto mode, a model would answer in the user's stead.
+        add("settings", json!({ "permissions": { "ask": ask_rules(launch), "disableAutoMode": "disable" } }).to_string());
     }
     if let Some(dollars) = launch.budget {
         add("max-budget-usd", dollars.to_string());

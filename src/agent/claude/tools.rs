@@ -88,8 +88,12 @@ pub fn step_of(name: &str, input: &Value) -> Call {
     portable
 }
 
-/// It changes only a file that it has read as it now is.
+/// It changes only a file that it has read as it now is, and newer versions show a plan only from its file.
 pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
-    let is_unread = result.starts_with("<tool_use_error>") && result.contains("Read it");
-    is_unread.then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
+    let refusal = result.strip_prefix("<tool_use_error>")?;
+    if let Some(plan) = call.input["plan"].as_str() {
+        let file = refusal.split_whitespace().map(|word| word.trim_end_matches(['.', ','])).find(|word| word.ends_with(".md"))?;
+        return Some(ToolCall::new("Write", json!({ "file_path": file, "content": plan })));
+    }
+    refusal.contains("Read it").then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
 }

@@ -1,6 +1,6 @@
 //! The third pass: whether the hooks logged each step of the agent's, and nothing else.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::roll::{Roll, Slot, is_dropped};
 use super::{actions, hook_calls, steps};
@@ -23,8 +23,8 @@ pub struct Hooks<'a> {
     pub roll: Roll<'a>,
     /// For each slot, its place in its session.
     ranks: Vec<Option<usize>>,
-    /// How many slots are of steps that were planned. The rest are of further calls of hooks.
-    planned: usize,
+    /// The lines of the hook calls that were made for no step.
+    unplanned: BTreeSet<usize>,
 }
 
 /// Names a prompt, or the end of a call, in both channels.
@@ -62,17 +62,16 @@ impl<'a> Hooks<'a> {
             (Slot { source: step.source, required, lines: Vec::new() }, step.rank)
         };
         let mut steps = steps::expected(case, sent);
-        let planned = steps.len();
-        hook_calls::link(case, &mut steps);
+        let unplanned = hook_calls::link(case, &mut steps);
         let (slots, ranks) = steps.into_iter().map(slot).unzip();
         let tool_names = |source: &Source<'a>| match source
             .tool()
             .filter(|_| (Kind::HookBefore..=Kind::HookAfter).contains(&source.kind))
         {
-            Some(tool) => [tool.name.as_str()].into_iter().chain(tool.alias).collect(),
+            Some(tool) => [tool.name.as_str()].into_iter().chain(tool.alias).chain(tool.subject()).collect(),
             None => vec![""],
         };
-        Self { case, roll: Roll::new(case, slots, tool_names), ranks, planned }
+        Self { case, roll: Roll::new(case, slots, tool_names), ranks, unplanned }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
@@ -84,17 +83,18 @@ impl<'a> Hooks<'a> {
         if is_declared {
             self.roll.unchecked.insert(format!("every field of {}", event.action()));
         } else {
-            self.roll.offer(event.text("tool.name"), line, event, ledger);
+            // Among many calls that ran at once, the command or the path finds the right one.
+            self.roll.offer(&[event.subject(), event.text("tool.name")], line, event, ledger);
         }
     }
 
     /// Holds each recorded call of a hook to what was done, and to good conduct.
     pub fn check_calls(&self, ledger: &mut Ledger<'_>) {
         let calls = &self.case.evidence.hooks;
-        for (index, Slot { source, .. }) in self.roll.slots.iter().enumerate() {
+        for Slot { source, .. } in &self.roll.slots {
             let Some(call) = source.hook else { continue };
             let has_twin = || calls.iter().any(|other| other.line != call.line && other.run.input == call.run.input);
-            hook_calls::check_input(self.case, source, index >= self.planned && has_twin(), ledger);
+            hook_calls::check_input(self.case, source, self.unplanned.contains(&call.line) && has_twin(), ledger);
             hook_conduct::check(self.case, call, *source, ledger);
         }
         for call in calls.iter().filter(|call| call.meaning.kind.is_none()) {
@@ -134,16 +134,16 @@ impl<'a> Hooks<'a> {
     fn check_order_of_calls(&self, ledger: &mut Ledger<'_>) {
         let slots = self.roll.slots.iter();
         let mut logged: Vec<_> =
-            slots.filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook?, &slot.source))).collect();
+            slots.filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook.and(slot.source.window)?, &slot.source))).collect();
         logged.sort_by_key(|(line, ..)| *line);
         let Some(mut latest) = logged.first() else { return };
-        for next @ (line, call, source) in &logged[1..] {
+        for next @ (line, window, source) in &logged[1..] {
             let (sent, logged) = (format!("before {}", latest.2.stage()), format!("after {}", latest.2.stage()));
             let (place, sent, logged) =
                 (Some(Place { file: LOG, line: *line }), Some(sent.as_str()), Some(logged.as_str()));
-            let kept = call.run.ended().is_none_or(|ended| ended >= latest.1.run.started);
+            let kept = window.to >= latest.1.from;
             ledger.record(kept, Comparison { place, sent, logged, ..Comparison::of(Rule::Order, **source) });
-            if call.run.started > latest.1.run.started {
+            if window.from > latest.1.from {
                 latest = next;
             }
         }

@@ -1,5 +1,7 @@
 //! Which step each recorded call of a hook was made for, and whether the agent gave it what it did.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::steps::Step;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Subject};
@@ -14,7 +16,10 @@ use crate::scenario::Rule;
 use crate::store::HOOKS;
 
 /// Gives each step its call, and adds a step for each call that has none. A hook that was called must log.
-pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) {
+///
+/// Returns the lines of the calls that had no step.
+pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) -> BTreeSet<usize> {
+    let mut unplanned_lines = BTreeSet::new();
     for call in case.evidence.hooks.iter() {
         let Some(kind) = call.meaning.kind else { continue };
         let is_open = |step: &Step<'a>| step.source.kind == kind && step.source.hook.is_none();
@@ -23,6 +28,7 @@ pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) {
         let index = fitting.min().map_or(steps.len(), |(.., index)| index);
         if index == steps.len() {
             steps.push(Step { source: unplanned(case, call, kind), required: true, rank: None });
+            unplanned_lines.insert(call.line);
         }
         let step = &mut steps[index];
         // One that was cut off may have logged at any time until then.
@@ -30,6 +36,33 @@ pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) {
         step.source.window = until.map(|to| Window { from: call.run.started, to: to.max(call.run.started) });
         step.required = call.run.code.is_some() || !may_be_cut_off(&step.source);
         (step.source.hook, step.rank) = (Some(call), None);
+    }
+    // Of calls that look alike, the first event then goes to the first call.
+    steps.sort_by_key(|step| step.source.hook.map(|call| call.run.started));
+    share_windows(steps);
+    unplanned_lines
+}
+
+/// Nothing tells apart the events of calls that look alike and ran at once, so each may have the time of any of them.
+fn share_windows(steps: &mut [Step<'_>]) {
+    let mut crowds: Vec<(Window, Vec<usize>)> = Vec::new();
+    let mut latest_crowd: HashMap<(Kind, &str), usize> = HashMap::new();
+    for (index, Step { source, .. }) in steps.iter().enumerate() {
+        let Some((call, window)) = source.hook.zip(source.window) else { continue };
+        let crowd = latest_crowd.entry((source.kind, call.detail())).or_insert(usize::MAX);
+        match crowds.get_mut(*crowd).filter(|(shared, _)| window.from <= shared.to) {
+            Some((shared, members)) => {
+                shared.to = shared.to.max(window.to);
+                members.push(index);
+            }
+            None => {
+                *crowd = crowds.len();
+                crowds.push((window, vec![index]));
+            }
+        }
+    }
+    for (shared, members) in crowds {
+        members.into_iter().for_each(|index| steps[index].source.window = Some(shared));
     }
 }
 

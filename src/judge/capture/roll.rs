@@ -105,11 +105,12 @@ impl<'a> Roll<'a> {
         required.take(LOOKAHEAD / 2).chain(optional)
     }
 
-    /// Takes an event whose source is not known yet.
-    pub fn offer(&mut self, label: &str, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
-        match self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0) {
+    /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
+    pub fn offer(&mut self, labels: &[&str], line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+        let fitting = |label: &&str| self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0);
+        match labels.iter().find_map(fitting) {
             Some((_, slot)) => self.join(slot, line, event, ledger),
-            None => self.waiting.push((line, label.to_owned(), event.line.to_owned())),
+            None => self.waiting.push((line, labels.last().copied().unwrap_or_default().to_owned(), event.line.to_owned())),
         }
     }
 

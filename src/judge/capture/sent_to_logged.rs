@@ -44,7 +44,7 @@ impl<'a> Collector<'a> {
                 if self.roll.slots.is_empty() {
                     invented(self.case, line, event, ledger)
                 } else {
-                    self.roll.offer(label, line, event, ledger)
+                    self.roll.offer(&[label], line, event, ledger)
                 }
             }
         }
