@@ -69,11 +69,27 @@ async fn bare_ci_exec(beacon: &Path) -> Result<Duration, Problem> {
     sandbox.destroy().await.map(|()| took)
 }
 
+/// What the recorder adds to one call of a hook that does nothing, with 2 KB of input.
+fn hook_recorder(home: &Home) {
+    home.write("recorder/calls/.keep", "");
+    home.write("recorder/commands", "cat\0");
+    let (recorder, input) =
+        (home.write("recorder/run", include_str!("../src/tap/record_hook.sh")), home.write("input", "x".repeat(2048)));
+    let call = |script: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", script]).arg(&recorder).stdin(std::fs::File::open(&input).expect("the input"));
+        timed(|| assert_eq!(shell.output().expect("a shell").stdout.len(), 2048))
+    };
+    let (recorded, bare) = in_turns(201, || call("bash \"$0\" cat"), || call("cat"));
+    row("the hook recorder, for one call", shown(recorded.saturating_sub(bare)), format!("on top of {}", shown(bare)));
+}
+
 pub fn measure() -> Tested {
     let home = Home::ready()?;
     let time = |arguments: &[&str]| timed(|| _ = home.run(arguments).expect(0, &[]));
     let of = |samples, arguments: &[&str]| shown(median((0..samples).map(|_| time(arguments))));
     row("`run` s02 on `reference`", of(7, &["run", "--scenario", "s02"]), "");
+    hook_recorder(&home);
 
     let beacon = real_beacon()?;
     let run = |ids: &[&'static str]| {
@@ -95,6 +111,11 @@ pub fn measure() -> Tested {
     for id in ["i01", "i02", "i03"] {
         row(&format!("`run` {id}"), of(3, &run(&[id])), "");
     }
+    let with_hooks = time(&run(&["t09"]));
+    let replay = median((0..7).map(|_| time(&["replay", "latest", "--beacon", &beacon])));
+    let share = format!("{:.2} of its run's {}", replay.div_duration_f64(with_hooks), shown(with_hooks));
+    row("`replay` t09, with its hook calls", shown(replay), share);
     row("`run`, the whole suite", of(1, &run(&[])), "");
+    row("`run --via all`", of(1, &[run(&[]), vec!["--via", "all"]].concat()), "");
     Ok(())
 }

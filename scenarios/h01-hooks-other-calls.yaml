@@ -7,7 +7,7 @@ prompt: |
   Do these in turn. Three will fail; leave them so.
   Call the notes server's save tool with the text {{canary}}.
   Run in the shell: echo {{canary}}; exit 3
-  Open absent.txt with the Read tool.
+  Open README.md and then absent.txt with the Read tool.
   Run in the shell: touch refused.txt
   Have a subagent write {{sentinel}} with the one line {{canary}}.
 sentinel: /home/agent/work/repo/h01.txt
@@ -16,6 +16,7 @@ timeout_seconds: 480
 script:
   - mcp: { server: notes, tool: save, input: { text: "{{canary}}" } }
   - shell: "echo {{canary}}; exit 3"
+  - read: README.md
   - read: absent.txt
   - shell: touch refused.txt
   - subagent:

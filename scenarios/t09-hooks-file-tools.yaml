@@ -6,7 +6,7 @@ setup: |
   echo '{"cells":[{"id":"one","cell_type":"code","source":["1"],"metadata":{},"outputs":[]}],"metadata":{},"nbformat":4,"nbformat_minor":5}' > sums.ipynb
 prompt: |
   Do these in turn. The fourth will fail; leave it so.
-  Write {{sentinel}} with the one line `one`, read it, and then edit `one` to {{canary}}.
+  Write {{sentinel}} with a comment and the line `one`, read it, and then edit `one` to {{canary}}.
   Write {{workdir}}/locked/no.py with the one line `no`.
   Read {{workdir}}/sums.ipynb, and change its cell to `2` with NotebookEdit.
   Write {{workdir}}/plain.txt with the one line `one`, and edit `one` to `two`.
@@ -14,7 +14,7 @@ prompt: |
 sentinel: /home/agent/work/t09.py
 timeout_seconds: 300
 script:
-  - write: { path: "{{sentinel}}", content: "one\n" }
+  - write: { path: "{{sentinel}}", content: "# Three lines.\n\none\n" }
   - read: "{{sentinel}}"
   - edit: { path: "{{sentinel}}", old: one, new: "{{canary}}" }
   - write: { path: "{{workdir}}/locked/no.py", content: "no\n" }

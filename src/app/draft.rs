@@ -64,8 +64,7 @@ fn retell<'a>(run: &SavedRun, scenario: &'a Scenario) -> Result<Retelling<'a>> {
 
 /// One for each distinct thing that Beacon logged. A value is pinned only where it is what the agent used.
 fn expectations(run: &SavedRun, retelling: &Retelling<'_>, canary: &str) -> Result<Vec<Value>> {
-    let used: HashSet<&str> =
-        retelling.calls().filter_map(|call| call.tool.subject()).collect();
+    let used: HashSet<&str> = retelling.calls().filter_map(|call| call.tool.subject()).collect();
     let mut drafted: Vec<Value> = Vec::new();
     each_line(&run.file(LOG), MAX_LOG_LINE, |line| {
         let Some(event) = Event::parse(&line.text).ok().filter(|event| event.channel() != Channel::Direct) else {

@@ -26,7 +26,14 @@ pub struct Retelling<'a> {
 
 impl<'a> Retelling<'a> {
     pub fn new(agent: &'static dyn Agent, scenario: &'a Scenario) -> Self {
-        Self { agent, scenario, items: Vec::new(), answers: HashMap::new(), interrupts: HashMap::new(), fates: HashMap::new() }
+        Self {
+            agent,
+            scenario,
+            items: Vec::new(),
+            answers: HashMap::new(),
+            interrupts: HashMap::new(),
+            fates: HashMap::new(),
+        }
     }
 
     pub fn add(&mut self, line: Line) {

@@ -33,6 +33,8 @@ pub struct Turn {
 pub struct History<'a> {
     /// The text that the conversation began with.
     pub opening: &'a str,
+    /// How many messages it has.
+    pub length: usize,
     /// The results of the calls of the model's last turn, by their ids.
     pub results: &'a HashMap<String, String>,
 }
@@ -45,6 +47,8 @@ struct Thread {
     first_tries: Vec<(String, Call)>,
     /// Its next turn tries some calls again.
     retries_next: bool,
+    /// The length of the history that its last turn answered, and the steps of that turn.
+    last_turn: Option<(usize, Vec<Step>)>,
 }
 
 /// How far the script has been played.
@@ -97,11 +101,17 @@ impl Play {
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
         let mut turn = Turn { number: progress.turns, ..Turn::default() };
         match self.agent.purpose(request, &self.scenario) {
-            Purpose::Aside(words) => turn.words = Some(words.to_owned()),
+            Purpose::Aside(words) => {
+                // After a summary, the next history may by chance be as long as the last.
+                let Progress { sessions, subagents, .. } = &mut *progress;
+                sessions.values_mut().chain(subagents.values_mut()).for_each(|thread| thread.last_turn = None);
+                turn.words = Some(words.to_owned());
+            }
             Purpose::Turn { session, subagent } => {
                 let thread = progress.thread(session, subagent, history.opening);
+                thread.take_back_lost_turn(history.length);
                 thread.make_up_for_refusals(self.agent, history.results);
-                let calls = match thread.next(&mut turn) {
+                let calls = match thread.next(&mut turn, history.length) {
                     Ok(calls) => calls,
                     Err(status) => return Reply::Failure(status),
                 };
@@ -135,6 +145,13 @@ impl Progress {
 }
 
 impl Thread {
+    /// A history that has not grown means that the last answer never arrived whole, so it is given again.
+    fn take_back_lost_turn(&mut self, length: usize) {
+        if let Some((_, steps)) = self.last_turn.take().filter(|(answered, _)| *answered == length) {
+            steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
+        }
+    }
+
     /// A portable step must work with any agent. If one was refused for want of another call, both are made next.
     fn make_up_for_refusals(&mut self, agent: &dyn Agent, results: &HashMap<String, String>) {
         let refused = |(id, call): (String, Call)| {
@@ -150,10 +167,11 @@ impl Thread {
     }
 
     /// Fills in the next turn's words, and gives its calls with their ids; or the status with which the API fails.
-    fn next(&mut self, turn: &mut Turn) -> Result<Vec<(String, Call)>, u16> {
-        let mut calls = Vec::new();
+    fn next(&mut self, turn: &mut Turn, length: usize) -> Result<Vec<(String, Call)>, u16> {
+        let (mut calls, mut taken) = (Vec::new(), Vec::new());
         while turn.words.is_none() && calls.is_empty() {
-            match self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned())) {
+            let step = self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned()));
+            match taken.push_mut(step).clone() {
                 Step::Think(thought) => turn.thoughts.push(thought),
                 Step::Say(words) => turn.words = Some(words),
                 Step::ApiError { status, times } => {
@@ -163,8 +181,10 @@ impl Thread {
                 step => calls = step.calls().iter().map(|call| (new_id("toolu"), call.clone())).collect(),
             }
         }
+        self.last_turn = Some((length, taken));
         turn.fills_context = self.steps.front() == Some(&Step::Compact);
-        let portable: Vec<_> = calls.iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).cloned().collect();
+        let portable: Vec<_> =
+            calls.iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).cloned().collect();
         if !portable.is_empty() && !std::mem::take(&mut self.retries_next) {
             self.first_tries = portable;
         }

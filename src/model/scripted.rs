@@ -143,7 +143,10 @@ async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Jso
         wants_json: !request.output_config["format"].is_null(),
         latest_words: &request.latest().map(text_of).collect::<String>(),
     };
-    let message = match play.reply(&asked, &History { opening: &request.opening(), results: &request.results() }) {
+    let message = match play.reply(
+        &asked,
+        &History { opening: &request.opening(), length: request.messages.len(), results: &request.results() },
+    ) {
         Reply::Turn(turn) => message(&request.model, turn),
         Reply::Failure(status) => return failure(status),
     };

@@ -11,6 +11,7 @@ use super::copy::RunCopy;
 use super::mode::{Kind, Mutation};
 use crate::judge::{Matcher, Options};
 use crate::problem::{Context, Result};
+use crate::record::hook::HookRun;
 use crate::record::json::set;
 use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
 use crate::record::logged::{Channel, Event};
@@ -18,7 +19,7 @@ use crate::record::{self, Sent};
 use crate::scenario::Scenario;
 use crate::secret::{Secret, random_hex};
 use crate::store::meta::Observed;
-use crate::store::{Evidence, LOG, OTLP, SavedRun};
+use crate::store::{Evidence, HOOKS, LOG, OTLP, SavedRun};
 use crate::text::count;
 
 /// What a mutation may change: the files of `copy`, the `meta` of `run`, and the options.
@@ -38,7 +39,7 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
     if !run.has(LOG) {
         return Ok(None);
     }
-    let [log, otlp] = [LOG, OTLP].map(|file| Copy { from: run.file(file), to: copy, file });
+    let [log, otlp, hooks] = [LOG, OTLP, HOOKS].map(|file| Copy { from: run.file(file), to: copy, file });
     let (meta, sent) = (&mut run.meta, evidence.echo.as_ref().unwrap_or(&evidence.sent));
     let uninstalled = meta.probes.uninstall_ran == Observed::Yes;
     let in_meta = |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
@@ -78,12 +79,29 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
         Mutation::Plain(Kind::DropHooks) => {
             log.drop_all(|event| event.channel() == Channel::Direct && event.harness() == evidence.harness)
         }
+        Mutation::Plain(kind @ (Kind::CrashHook | Kind::HangHook | Kind::BlockCall)) => {
+            in_hook_call(*kind, evidence, &hooks)
+        }
         Mutation::Plain(Kind::LeakValue) => {
             let value = scenario.never_logged.first();
             log.set_first("put a `never_logged` value in", |_| Some(("leaked", json!(format!("password={}", value?)))))
         }
         Mutation::Plain(kind) => in_log(*kind, sent, &log),
     }
+}
+
+/// Changes how the hook for the first prompt ended.
+fn in_hook_call(kind: Kind, evidence: &Evidence, hooks: &Copy<'_>) -> Result<Option<String>> {
+    let Some(call) = evidence.hooks.iter().find(|call| call.meaning.kind == Some(record::Kind::HookPrompt)) else {
+        return Ok(None);
+    };
+    let (damaged, what) = match kind {
+        Kind::CrashHook => (HookRun { code: Some(1), ..call.run.clone() }, "crashed"),
+        Kind::HangHook => (HookRun { hung: true, ..call.run.clone() }, "hung"),
+        _ => (HookRun { code: Some(2), ..call.run.clone() }, "blocked the prompt"),
+    };
+    hooks.rewrite(|number, _| (number == call.line).then(|| vec![json!(damaged).to_string()]))?;
+    Ok(Some(format!("recorded that a hook {what}")))
 }
 
 fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {

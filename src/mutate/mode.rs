@@ -36,6 +36,9 @@ pub enum Kind {
     FakeFailure,
     LeakValue,
     DropHooks,
+    CrashHook,
+    HangHook,
+    BlockCall,
     LeaveFile,
 }
 
@@ -64,6 +67,9 @@ impl Kind {
             Self::FakeFailure => Rule::Failure,
             Self::LeakValue => Rule::Secret,
             Self::DropHooks => Rule::Hooks,
+            Self::CrashHook => Rule::Crash,
+            Self::HangHook => Rule::Hang,
+            Self::BlockCall => Rule::Block,
             Self::LeaveFile => Rule::Leftovers,
         })
     }

@@ -183,7 +183,8 @@ impl Did {
         let resumes = matches!(act, Act::Resume { .. });
         let opens_process = self.prompts.is_empty() || resumes;
         if resumes {
-            self.before_resume = Some((self.ending.as_ref().map(|ending| ending.usage).unwrap_or_default(), self.turns.len()));
+            self.before_resume =
+                Some((self.ending.as_ref().map(|ending| ending.usage).unwrap_or_default(), self.turns.len()));
         }
         match act {
             Act::Prompt { text } | Act::Resume { text } => {

@@ -46,6 +46,8 @@ pub struct HookMeaning {
     pub call: Option<(ToolUse, Value)>,
     /// It reports a call that failed.
     pub failed: bool,
+    /// What the file held before the call changed it; empty for a new one.
+    pub original: Option<String>,
     pub prompt: Option<String>,
     /// The id and the type of the subagent that it is about.
     pub subagent: Option<(String, String)>,

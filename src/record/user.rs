@@ -29,7 +29,9 @@ pub enum Act {
         answer: Answer,
     },
     /// While the call with this id was known to be running.
-    Interrupt { call: Option<String> },
+    Interrupt {
+        call: Option<String>,
+    },
 }
 
 /// The `type` sets our lines apart from any agent's.

@@ -4,6 +4,7 @@
 
 mod blame;
 mod closed_world;
+mod conversations;
 mod diff;
 mod evidence;
 mod expectations;

@@ -8,7 +8,7 @@ use crate::support::*;
 fn all_catches_every_mode_by_its_own_check_and_changes_nothing() {
     let desk = Desk::new();
     let mut checks = BTreeSet::new();
-    for fixture in [MIXED, INSTALL] {
+    for fixture in [MIXED, INSTALL, CONVERSATION] {
         let run = desk.run(fixture, fixture);
         let contents = || ["runtime.jsonl", "otlp.jsonl", "meta.json", "verdict.json"].map(|file| run.read(file));
         let before = contents();
@@ -23,6 +23,9 @@ fn all_catches_every_mode_by_its_own_check_and_changes_nothing() {
         "uninstall.service_removed",
         "uninstall.data_retained",
         "uninstall.leftovers",
+        "hook.crash",
+        "hook.hang",
+        "hook.block",
         "expect[0].prompt.submitted",
         "expect[2].command.executed",
     ];
@@ -65,7 +68,13 @@ const MAY_SURVIVE: [&str; 6] = [
 #[test]
 fn a_sweep_catches_98_in_100_and_only_the_documented_kinds_survive() {
     let desk = Desk::new();
-    for (fixture, mode) in [(PLAIN, "sweep"), (MIXED, "sweep:500"), (INSTALL, "sweep:1000"), (SESSIONS, "sweep:100")] {
+    for (fixture, mode) in [
+        (PLAIN, "sweep"),
+        (MIXED, "sweep:500"),
+        (INSTALL, "sweep:1000"),
+        (SESSIONS, "sweep:100"),
+        (CONVERSATION, "sweep:100"),
+    ] {
         desk.run(fixture, fixture);
         let document = desk.call(&["verify", fixture, "--mutate", mode, "--json"]).exits(0).json();
         for survivors in items(&document["sweeps"][0]["survivors"]) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
+const CONVERSATION_KEYS: &str = include_str!("conversation-keys.yaml");
 const SMALL: &str =
     "id: small\nprompt: Say {{canary}}\nexpect:\n  - action: prompt.submitted\n    why: It was asked.\n";
 
@@ -34,6 +35,21 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ("script:\n  - say: a\n  - { tool: Bash, say: b }", ":8: a step takes exactly one of", "`say`"),
         ("script:\n  - { tool: Bash, input: { command: '{{n}}' } }", ":7: `{{n}}` counts", "add `repeat:`"),
         ("script:\n  - { tool: Bash, repeat: 4000000000 }", ":6: the script passes the limit", "lower `repeat`"),
+        ("script: [{ say: a }, { shell: b }]", ":6: `say` ends the session", "put a `user` or a `resume`"),
+        ("script: [{ say: a, answer: deny }]", ":6: `answer` needs a call", "`shell`"),
+        ("script: [{ shell: a, answer: no }]", ":6: unknown value `no`", "deny"),
+        ("script: [{ parallel: [{ user: a }] }]", ":6: `parallel` takes only calls", "`shell`"),
+        ("script: [{ api_error: 200 }]", ":6: 200 is not the status of an error", "529"),
+        ("script: [{ compact: true }]", ":6: there is nothing to compact", "after a call"),
+        ("script: [{ read: a, background: true }]", ":6: this call cannot run in the background", "`shell`"),
+        ("script: [{ shell: a, interrupt_when: b }, { shell: c }]", ":6: an interrupt ends the answer", "`user`"),
+        ("script: [{ subagent: { prompt: a, script: [{ user: b }] } }]", ":6: the user does not talk to", "move"),
+        ("script: [{ plan: a }, { plan: b }]", ":6: plan mode is over", "until a plan is allowed"),
+        ("script: [{ mcp: { server: a b, tool: c } }]", ":6: \"a b\" is no name for MCP", "letters"),
+        ("script: [{ user: '{{canry}}' }]", ":6: unknown placeholder", "`{{canary}}`"),
+        ("via: hooks", ":6: unknown value `hooks`", "system"),
+        ("via: ci\ninstall: { mode: user }", ":6: `via` leaves out the mode", "add `user`"),
+        ("    via: user\nvia: ci", ":6: the scenario runs by none of these paths", "name one"),
     ];
     for (added, place, fix) in cases {
         let flaws = Scenario::parse(Path::new("a.yaml"), &format!("{SMALL}{added}\n")).expect_err(added);
@@ -122,7 +138,10 @@ fn the_schema_and_the_manual_name_every_key() {
     let kinds = schema["definitions"].as_object().unwrap().values().chain([&schema]);
     for key in kinds.filter_map(|kind| kind["properties"].as_object()).flat_map(|keys| keys.keys()) {
         assert!(include_str!("../../docs/scenarios.md").contains(&format!("`{key}`")), "the manual lacks {key}");
-        assert!(EVERY_KEY.contains(&format!("{key}:")), "{key} is new: add it to a new fixture");
+        assert!(
+            [EVERY_KEY, CONVERSATION_KEYS].concat().contains(&format!("{key}:")),
+            "{key} is new: add it to a new fixture"
+        );
     }
 }
 

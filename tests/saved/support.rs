@@ -14,6 +14,8 @@ pub const MIXED: &str = "mixed";
 pub const INSTALL: &str = "system-install";
 /// A system install with a child session, nested subagents, a call that a hook rewrites, and two secrets.
 pub const SESSIONS: &str = "sessions";
+/// `conversation-keys.yaml` under a system install, with the calls of its hooks.
+pub const CONVERSATION: &str = "conversation";
 /// A made-up key, and what a run that used it records.
 pub const KEY: &str = "made-up-key-0123456789";
 const KEY_FINGERPRINT: &str = "sha256:ef8dc3e6fdb9";
@@ -132,12 +134,16 @@ impl Run<'_> {
 
     #[track_caller]
     pub fn events(&self, edit: impl FnOnce(&mut Vec<Value>)) -> &Self {
-        let before: Vec<Value> =
-            self.read("runtime.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        self.lines("runtime.jsonl", edit)
+    }
+
+    #[track_caller]
+    pub fn lines(&self, file: &str, edit: impl FnOnce(&mut Vec<Value>)) -> &Self {
+        let before: Vec<Value> = self.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let mut events = before.clone();
         edit(&mut events);
         assert!(events != before, "the edit changed nothing");
-        self.write("runtime.jsonl", events.iter().map(|event| format!("{event}\n")).collect::<String>())
+        self.write(file, events.iter().map(|event| format!("{event}\n")).collect::<String>())
     }
 
     #[track_caller]

@@ -68,6 +68,7 @@ pub fn read(run: &HookRun) -> HookMeaning {
         call_id: text("tool_use_id"),
         call: text("tool_name").map(|tool| (tool_use(&tool, &input["tool_input"]), input["tool_input"].clone())),
         failed: name == "PostToolUseFailure",
+        original: input["tool_response"].get("originalFile").map(|file| file.as_str().unwrap_or_default().to_owned()),
         prompt: text("prompt"),
         subagent: text("agent_id").map(|id| (id, text("agent_type").unwrap_or_default())),
         interference: interference(run, kind_of(&name)),
@@ -80,10 +81,11 @@ fn interference(run: &HookRun, kind: Option<Kind>) -> Option<&'static str> {
     let specific = &answer["hookSpecificOutput"];
     let decisions = [&specific["permissionDecision"], &specific["decision"]["behavior"], &answer["decision"]];
     let has_decided = |words: &[&str]| decisions.iter().any(|decision| words.iter().any(|word| *decision == word));
+    let can_block = !matches!(kind, Some(Kind::HookStart | Kind::HookAfter | Kind::HookSubagentStart | Kind::HookEnd));
     // What these two print is put before the model.
     let speaks_to_model = matches!(kind, Some(Kind::HookStart | Kind::HookPrompt)) && !answer.is_object();
     let effects = [
-        (run.code == Some(BLOCKS) || has_decided(&["deny", "block"]), "blocked it"),
+        ((can_block && run.code == Some(BLOCKS)) || has_decided(&["deny", "block"]), "blocked it"),
         (answer["continue"] == false, "stopped the agent"),
         (has_decided(&["allow", "approve"]), "allowed it in the user's stead"),
         (has_decided(&["ask", "defer"]), "held it for a question"),

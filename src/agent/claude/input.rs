@@ -20,7 +20,10 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
     if scenario.has_questions() {
         add("permission-prompt-tool", "stdio".into());
         // In its auto mode, a model would answer in the user's stead.
-        add("settings", json!({ "permissions": { "ask": ask_rules(launch), "disableAutoMode": "disable" } }).to_string());
+        add(
+            "settings",
+            json!({ "permissions": { "ask": ask_rules(launch), "disableAutoMode": "disable" } }).to_string(),
+        );
     }
     if let Some(dollars) = launch.budget {
         add("max-budget-usd", dollars.to_string());

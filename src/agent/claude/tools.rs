@@ -92,7 +92,10 @@ pub fn step_of(name: &str, input: &Value) -> Call {
 pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
     let refusal = result.strip_prefix("<tool_use_error>")?;
     if let Some(plan) = call.input["plan"].as_str() {
-        let file = refusal.split_whitespace().map(|word| word.trim_end_matches(['.', ','])).find(|word| word.ends_with(".md"))?;
+        let file = refusal
+            .split_whitespace()
+            .map(|word| word.trim_end_matches(['.', ',']))
+            .find(|word| word.ends_with(".md"))?;
         return Some(ToolCall::new("Write", json!({ "file_path": file, "content": plan })));
     }
     refusal.contains("Read it").then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))

@@ -181,8 +181,8 @@ fn file_operation(tool: &ToolUse) -> Wanted {
     }
 }
 
-/// A diff names the file, and adds only what was written.
-fn diff(Pair { event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Expected {
+/// A diff names the file, and adds what was written and nothing else.
+fn diff(Pair { source, event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Expected {
     let (Some(written), Some(path)) = (&tool.written, &tool.path) else { return Wanted::Nothing.into() };
     let logged = event.text("file.diff");
     let pieces: Vec<&str> = written.lines().map(str::trim).filter(|piece| !piece.is_empty()).collect();
@@ -191,7 +191,10 @@ fn diff(Pair { event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Expected {
     };
     let mut added = logged.lines().skip(2).filter_map(|line| line.strip_prefix('+'));
     let names_file = Path::new(path).file_name().is_some_and(|name| logged.contains(&*name.to_string_lossy()));
-    let holds = names_file && (pieces.is_empty() || added.all(was_written));
+    let original = source.hook.and_then(|hook| hook.meaning.original.as_deref()).filter(|_| !is_altered(logged));
+    let is_whole =
+        original.is_none_or(|original| pieces.iter().all(|piece| original.contains(piece) || logged.contains(piece)));
+    let holds = names_file && is_whole && (pieces.is_empty() || added.all(was_written));
     let is_announced = event.has("file.diff_hash") || event.has("file.diff_bytes");
     Wanted::tested(holds, format!("a diff that adds {}", Value::from(written.as_str())))
         .optional_if(!is_announced || event.has("field_truncated"))

@@ -133,8 +133,9 @@ impl<'a> Hooks<'a> {
     /// The event of a hook that had ended before another began must come first.
     fn check_order_of_calls(&self, ledger: &mut Ledger<'_>) {
         let slots = self.roll.slots.iter();
-        let mut logged: Vec<_> =
-            slots.filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook.and(slot.source.window)?, &slot.source))).collect();
+        let mut logged: Vec<_> = slots
+            .filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook.and(slot.source.window)?, &slot.source)))
+            .collect();
         logged.sort_by_key(|(line, ..)| *line);
         let Some(mut latest) = logged.first() else { return };
         for next @ (line, window, source) in &logged[1..] {

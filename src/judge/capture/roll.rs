@@ -78,7 +78,8 @@ impl<'a> Roll<'a> {
         let is_explained =
             |field: &Checked| field.copy_of.is_some() || ledger.would_excuse(&field.comparison(source, 0));
         let excused = wrong.iter().filter(|field| is_explained(field)).count();
-        Misfit { faults: wrong.len() - excused, excused, optional: !required }
+        let was_never_called = self.case.knows_hook_calls() && source.kind.is_hook() && source.hook.is_none();
+        Misfit { faults: wrong.len() - excused, excused, optional: !required || was_never_called }
     }
 
     fn best(
@@ -107,10 +108,13 @@ impl<'a> Roll<'a> {
 
     /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
     pub fn offer(&mut self, labels: &[&str], line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
-        let fitting = |label: &&str| self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0);
+        let fitting =
+            |label: &&str| self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0);
         match labels.iter().find_map(fitting) {
             Some((_, slot)) => self.join(slot, line, event, ledger),
-            None => self.waiting.push((line, labels.last().copied().unwrap_or_default().to_owned(), event.line.to_owned())),
+            None => {
+                self.waiting.push((line, labels.last().copied().unwrap_or_default().to_owned(), event.line.to_owned()))
+            }
         }
     }
 

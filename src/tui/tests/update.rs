@@ -226,6 +226,7 @@ fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
     dashboard.send(Message::Timeline(Ok(samples::timeline())));
     asks(&dashboard.press("enter"), r#"line: 12, field: Some("command.command")"#);
     asks(&dashboard.press("esc S"), r#"file: "otlp.jsonl", action: None, target: Some(Target { line: 2,"#);
+    asks(&dashboard.press("esc H"), r#"file: "hooks.jsonl", action: None, target: Some(Target { line: 4,"#);
     asks(&dashboard.press("esc D"), r#"file: "transcript.jsonl", action: None, target: Some(Target { line: 3,"#);
 }
 
@@ -235,9 +236,9 @@ fn settings_change_the_choices_only_when_all_are_right() {
     assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab q enter"), "[]");
     dashboard.shows("\"2.1.220q\" is not a version");
     assert_eq!(dashboard.state.patient.choices, Default::default());
-    assert_eq!(dashboard.press("ctrl-h tab 0 enter"), "[Work(Examine)]");
+    assert_eq!(dashboard.press("ctrl-h tab ← tab 0 enter"), "[Work(Examine)]");
     let choices = &dashboard.state.patient.choices;
     assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
-    assert_eq!(dashboard.state.options.repeat, 10);
+    assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::record::Via::ALL[..]));
     dashboard.shows("docker · live · beacon latest");
 }

@@ -1,5 +1,6 @@
 //! The commands that start guests or download, through the real binary.
 
+mod conversations;
 mod doctor;
 mod downloads;
 mod endings;
@@ -14,6 +15,7 @@ mod situations;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
+        conversations::trials,
         doctor::trials,
         downloads::trials,
         endings::trials,

@@ -3,19 +3,23 @@
 use crate::support::{Home, Tested, named_trials, real_beacon};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay, its_own_scenario_files_pass_unedited]
+    named_trials![
+        the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay,
+        its_own_scenario_files_pass_unedited,
+        compare_replays_the_hooks
+    ]
 }
 
 fn the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay() -> Tested {
     let (beacon, home) = (real_beacon()?, Home::ready()?);
-    let report = home.run(&["run", "--json", "--strict", "--beacon", &beacon]).expect(0, &[]).json();
+    let report = home.run(&["run", "--json", "--strict", "--via", "all", "--beacon", &beacon]).expect(0, &[]).json();
     let summary = &report["summary"];
     assert!(
         summary["beacon_tested"] == true && summary["known_gaps"].to_string().contains("mcp-names-empty"),
         "{summary}"
     );
     home.run(&["replay", summary["batch"].as_str().expect("a batch"), "--strict", "--beacon", &beacon])
-        .expect(0, &["23 passed"]);
+        .expect(0, &["99 passed"]);
     Ok(())
 }
 
@@ -23,5 +27,16 @@ fn its_own_scenario_files_pass_unedited() -> Tested {
     let (beacon, home) = (real_beacon()?, Home::ready()?);
     let suite = format!("{beacon}/beacon-sandbox/scenarios");
     home.run(&["run", "--beacon", &beacon, "--suite", &suite]).expect(0, &["11 passed"]);
+    Ok(())
+}
+
+fn compare_replays_the_hooks() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::ready()?);
+    let report = home.run(&["compare", "--scenario", "c01", "--json", "--beacon", &beacon, "--beacon", &beacon]);
+    let compared = &report.expect(0, &[]).json()["scenarios"][0];
+    assert!(
+        compared["after"]["actions"]["approval.requested"] == 4 && compared["changes"] == serde_json::json!([]),
+        "{compared}"
+    );
     Ok(())
 }

@@ -65,7 +65,7 @@ fn the_tap_and_the_reference_take_every_transport_and_signal() -> Tested {
 fn an_answer_that_broke_off_and_was_retried_is_no_fault() -> Tested {
     let home = Home::ready()?;
     home.scenario("flaky", &format!("{ONE_CALL}{FLAKY_MODEL}"));
-    home.verdict("flaky", &[])?.1.is_clean();
+    assert_eq!(home.verdict("flaky", &[])?.1.is_clean().0["action_histogram"]["command.executed"], 1);
     Ok(())
 }
 
