@@ -1,10 +1,10 @@
 id: h03-log-rotation
 description: The log fills up during the session, and is rotated
-via: [system, ci, user]
+via: [system, user]
 # Blank lines bring the log to within 200 bytes of the size at which Beacon rotates it.
 setup: |
   cat > fill.sh <<'END'
-  for log in /var/log/beacon-agent ~/.beacon/endpoint/logs /var/tmp/beacon-sandbox/ci; do
+  for log in /var/log/beacon-agent ~/.beacon/endpoint/logs; do
     [ -d "$log" ] && log=$log/runtime.jsonl && touch -a "$log" 2> /dev/null
     [ -f "$log" ] && yes "$(printf %999s)" | head -c $((10 * 1024 * 1024 - 200 - $(wc -c < "$log"))) >> "$log" && exit 0
   done

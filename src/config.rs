@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::agent::Version;
 use crate::beacon::build::BeaconChoice;
@@ -38,19 +38,15 @@ impl std::str::FromStr for Dollars {
     }
 }
 
-fn versions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Version>, D::Error> {
-    lenient::list(deserializer)?.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "settings, such as `jobs: 4`")]
 pub struct Config {
     provider: Option<ProviderKind>,
     model: Option<ModelKind>,
     beacon: Option<BeaconChoice>,
-    #[serde(deserialize_with = "versions")]
+    #[serde(deserialize_with = "lenient::list")]
     claude_version: Vec<Version>,
-    #[serde(deserialize_with = "lenient::words")]
+    #[serde(deserialize_with = "lenient::list")]
     via: Vec<ViaChoice>,
     image: Option<String>,
     modal_secret: Option<String>,

@@ -83,10 +83,10 @@ impl Examination {
             suite.entries.iter().map(|entry| &entry.scenario).filter(|scenario| scenario.platform == Platform::Linux);
         let (mut runnable, mut skipped, mut first) = (0, Vec::new(), None);
         for (id, plan) in scenarios
-            .filter_map(|scenario| Some((scenario.id.as_str(), scenario.install.as_ref()?)))
+            .filter_map(|scenario| Some((scenario.id.as_str(), scenario.install_for(scenario.own_via())?)))
             .collect::<Vec<_>>()
         {
-            match venue.provider.offers(install::needs(plan)).await {
+            match venue.provider.offers(install::needs(&plan)).await {
                 Ok(()) => runnable += 1,
                 Err(problem) => {
                     skipped.push(id);

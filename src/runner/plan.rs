@@ -325,7 +325,7 @@ impl Batch {
         }
         for (ids, instead) in [
             (borrowed, "each borrows the shipped scenario's"),
-            (derived, "the command in the prompt becomes one Bash call"),
+            (derived, "the command in the prompt becomes one `shell` step"),
         ] {
             self.notes.extend((!ids.is_empty()).then(|| format!("no script, so {instead}: {}", ids.join(", "))));
         }

@@ -12,6 +12,9 @@ use crate::scenario::Entry;
 use crate::store::meta::{Meta, Observed, RunState, Safety, SessionInfo, TapInfo};
 use crate::store::{self, Evidence, SavedRun};
 
+/// Where the agent worked, each with its git branch.
+type Directories = BTreeMap<String, Option<String>>;
+
 /// The exports and hook calls of one run, and its record of what was done.
 pub struct Recording {
     name: String,
@@ -19,8 +22,7 @@ pub struct Recording {
     pub(super) entry: Arc<Entry>,
     pub(super) exports: Vec<Export>,
     pub(super) hook_calls: Vec<HookRun>,
-    /// Where the agent worked, each with its git branch.
-    pub(super) directories: BTreeMap<String, Option<String>>,
+    pub(super) directories: Directories,
     /// Copied into the replay as they are.
     pub(super) files: Vec<(&'static str, Vec<u8>)>,
 }
@@ -79,7 +81,7 @@ impl Recording {
 }
 
 /// A run's hook calls, and the directories that they name.
-fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, BTreeMap<String, Option<String>>)> {
+fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, Directories)> {
     let evidence = Evidence::read(run)?;
     if let Presence::Flawed(flaw) = &evidence.coverage.hooks {
         return Err(Problem::new(format!("{}: {flaw}", run.path.display())).fix("run the scenario again"));

@@ -79,7 +79,7 @@ pub struct Scenario {
     /// Install Beacon, instead of running the session under `beacon ci exec`.
     pub install: Option<Install>,
     /// The only paths by which this can run, of `ci`, `user` and `system`. The first is its own.
-    #[serde(default, deserialize_with = "lenient::words")]
+    #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<Via>,
 }
@@ -124,7 +124,7 @@ pub struct Expectation {
     /// Judge this with one kind of model only.
     pub only: Option<Only>,
     /// Judge this by these paths only, of `ci`, `user` and `system`.
-    #[serde(default, deserialize_with = "lenient::words")]
+    #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<Via>,
     /// A miss is reported and does not fail the run.

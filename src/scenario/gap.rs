@@ -106,7 +106,8 @@ impl Gap {
         self.hop == Some(Hop::DidToSent)
     }
 
+    /// The whole way includes the agent's part of it.
     pub fn holds_at(&self, hop: Hop) -> bool {
-        self.hop.map_or(hop != Hop::DidToSent, |own| own == hop)
+        self.hop.map_or(hop != Hop::DidToSent, |own| own == hop || (self.is_agents() && hop == Hop::DidToLogged))
     }
 }

@@ -1,6 +1,7 @@
 //! Ways of writing a YAML value that mean one thing only, for `deserialize_with`.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
@@ -9,21 +10,20 @@ pub fn list_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({ "type": ["array", "string"], "items": { "type": ["string", "number"] } })
 }
 
-/// A list of strings, or one string.
-pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// A list of strings or of an enum's words, or one of them.
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     Ok(optional_list(deserializer)?.unwrap_or_default())
 }
 
-/// A list of the words that `T` has, or one of them.
-pub fn words<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    list(deserializer)?.into_iter().map(|word| T::deserialize(de::value::StringDeserializer::new(word))).collect()
-}
+pub fn optional_list<'de, D, T>(deserializer: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct List<T>(PhantomData<T>);
 
-pub fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    struct List;
-
-    impl<'de> Visitor<'de> for List {
-        type Value = Option<Vec<String>>;
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Option<Vec<T>>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("a string or a list of strings")
@@ -34,7 +34,7 @@ pub fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-            Ok(Some(vec![text.to_owned()]))
+            Ok(Some(vec![T::deserialize(de::value::StrDeserializer::new(text))?]))
         }
 
         fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
@@ -43,14 +43,14 @@ pub fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 
         fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
             let mut list = Vec::new();
-            while let Some(item) = items.next_element::<Option<String>>()? {
+            while let Some(item) = items.next_element::<Option<T>>()? {
                 list.push(item.ok_or_else(|| de::Error::custom("a list item is empty"))?);
             }
             Ok(Some(list))
         }
     }
 
-    deserializer.deserialize_any(List)
+    deserializer.deserialize_any(List(PhantomData))
 }
 
 /// A boolean, also in YAML 1.1's words.

@@ -150,12 +150,12 @@ fn logging_each_action_once_fixes_the_duplicates() {
 }
 
 #[test]
-fn a_replay_is_not_asked_for_hooks_or_probes() {
+fn a_replay_through_the_collector_alone_is_not_asked_for_hooks_or_probes() {
     let desk = Desk::new();
     let run = desk.run(INSTALL, "run");
-    run.events(|events| events.retain(|event| !is_hook(event)));
-    let verdict =
-        run.meta(&[("replay_of", "earlier"), ("uninstall_ran", ""), ("argv_check_ran", "")]).verify(&["--strict"]);
+    run.events(|events| events.retain(|event| event["raw"]["otel_signal"].is_string()));
+    let unset = ["install_mode", "uninstall_ran", "argv_check_ran"].map(|key| (key, ""));
+    let verdict = run.meta(&unset).meta(&[("replay_of", "earlier")]).verify(&["--strict"]);
     assert_eq!(verdict.is("PASS").code, 0);
 }
 

@@ -163,10 +163,7 @@ fn a_draft_has_the_runs_calls_and_is_met_by_that_run() {
     let run = desk.run(MIXED, "run");
     desk.call(&["new", "again", "--from", "latest", "--suite", "suite"]).exits(0);
     let draft: Value = serde_yaml::from_str(&desk.read("suite/again.yaml")).unwrap();
-    assert_eq!(
-        draft["script"][0],
-        json!({ "tool": "Bash", "input": { "command": "echo {{canary}} | tee {{sentinel}}" } })
-    );
+    assert_eq!(draft["script"][0], json!({ "shell": "echo {{canary}} | tee {{sentinel}}" }));
     assert_eq!(items(&draft["script"][1]["parallel"]).len(), 7);
     assert_eq!(draft["script"][5]["subagent"]["script"][0]["input"]["file_path"], "{{workdir}}/repo/README.md");
     assert!(items(&draft["expect"]).len() > 8);

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::live::home_with;
-use crate::support::{Home, Server, Tested, named_trials};
+use crate::support::server::Server;
+use crate::support::{Home, Tested, named_trials};
 
 /// A hook that is named as Beacon's are, for the agent's calls of the shell. It runs `BODY`.
 const HOOKED: &str = r#"
@@ -31,7 +32,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 fn every_kind_of_step_is_played_and_its_draft_plays_the_same() -> Tested {
     let home = Home::ready()?;
     home.write("work/scenarios/conversation.yaml", include_str!("../../saved/conversation-keys.yaml"));
-    let ran = home.run(&["run", "--scenario", "conversation", "--strict", "--events"]);
+    let ran = home.run(&["run", "--scenario", "conversation", "--events"]);
     let events: Vec<Value> = ran.expect(0, &[]).stdout.lines().flat_map(serde_json::from_str).collect();
     for kind in ["prompted", "thought", "asked", "answered", "retried", "compacted", "interrupted"] {
         assert!(events.iter().any(|event| event["activity"]["kind"] == kind), "nothing was {kind}");

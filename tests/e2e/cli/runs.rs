@@ -29,7 +29,7 @@ fn the_shipped_suite_passes_on_the_reference_with_no_warning_and_only_the_agents
         assert_eq!(verdict.is_clean().0["beacon_tested"], false);
     }
     let summary = &ran.json()["summary"];
-    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (19, &4.into(), &0.0.into()));
+    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (29, &4.into(), &0.0.into()));
     assert_eq!(
         summary["known_gaps"],
         serde_json::json!(["child-session-is-not-sent", "unanswered-question-is-not-sent"])
@@ -107,7 +107,7 @@ fn scenarios_without_a_script_borrow_derive_or_skip() -> Tested {
     );
     home.write("work/scenarios/derived.yml", derived);
     home.run(&["run", "--suite", "scenarios"])
-        .expect(0, &["borrows the shipped", "one Bash call", "- tool: Bash", "2 passed, 1 skipped"]);
+        .expect(0, &["borrows the shipped", "one `shell` step", "- shell: ", "2 passed, 1 skipped"]);
     Ok(())
 }
 
@@ -154,7 +154,7 @@ fn bad_input_names_the_thing_and_the_fix() -> Tested {
 fn mixed_repeats_are_flaky_and_failed_runs_them_again() -> Tested {
     let home = Home::ready()?;
     // The second run gets a model that does nothing.
-    let upstream = super::live::upstream_acting_once("cp /var/tmp/beacon-sandbox/prompt /tmp/proof");
+    let upstream = super::live::upstream_acting_once("grep -rh BEACON_SANDBOX_ ~/.claude/projects > /tmp/proof");
     let home = home.with("ANTHROPIC_BASE_URL", &upstream.url).with("ANTHROPIC_API_KEY", "made-up-key-for-repeats");
     home.scenario("coin", "sentinel: /tmp/proof\nscript: []");
     home.run(&["run", "--model", "live", "--scenario", "coin", "--repeat", "2", "--jobs", "1"])
