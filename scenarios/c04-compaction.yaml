@@ -1,5 +1,6 @@
 id: c04-compaction
 description: The context fills up, and the work goes on after a summary
+agents: claude
 via: [system, ci, user]
 prompt: |
   Run each line as its own shell command:

@@ -14,6 +14,7 @@ expect:
     equals: { gen_ai.token.type: input }
     min_count: 2
     via: ci
+    agents: claude
     why: What is exported only at exit is lost with a job that is killed.
   - action: command.executed
     contains: ["{{canary}}"]

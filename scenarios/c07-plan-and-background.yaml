@@ -1,5 +1,6 @@
 id: c07-plan-and-background
 description: A plan is refused and another allowed, and its command runs in the background
+agents: claude
 prompt: "Plan how to run this shell command in the background, and then do it: echo {{canary}} > {{sentinel}}"
 sentinel: /home/agent/work/c07.sentinel
 timeout_seconds: 300

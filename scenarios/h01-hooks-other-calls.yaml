@@ -1,5 +1,6 @@
 id: h01-hooks-other-calls
 description: MCP, a subagent, failures and a refusal, as the hooks log them
+agents: claude
 via: [system, ci, user]
 cwd: repo
 disallowed_tools: ["Bash(touch:*)"]

@@ -37,6 +37,7 @@ expect:
     equals: { file.path: "{{sentinel}}" }
     matches: { file.diff: 'api_key=\[REDACTED\]' }
     via: system
+    agents: [claude, opencode]
     why: A diff carries source code into the log, and its secrets must not come along.
   - action: command.executed
     contains: ['naïve "café" <b>&amp;</b> 日本語 🦀 C:\new\table']
@@ -45,6 +46,7 @@ expect:
     contains: [w0000, end-of-long]
     only: scripted
     via: system
+    agents: [claude, opencode]
     why: A hook is given the whole of a long command.
   - action: policy.blocked
     max_count: 0

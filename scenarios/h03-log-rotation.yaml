@@ -1,5 +1,6 @@
 id: h03-log-rotation
 description: The log fills up during the session, and is rotated
+agents: claude
 via: [system, user]
 # Blank lines bring the log to within 200 bytes of the size at which Beacon rotates it.
 setup: |

@@ -1,5 +1,6 @@
 id: i02-install-systemd
 description: A system install under real systemd
+agents: claude
 install:
   mode: system
   service: systemd

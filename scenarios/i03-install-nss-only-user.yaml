@@ -1,5 +1,6 @@
 id: i03-install-nss-only-user
 description: A system install for a user who is not in /etc/passwd
+agents: claude
 # Company machines get their accounts from a directory service, which a static Go binary does not ask.
 install:
   mode: system

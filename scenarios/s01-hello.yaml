@@ -13,15 +13,23 @@ expect:
     fields: [prompt.text, session.id, harness.name]
     equals: { harness.name: claude_code }
     max_count: 1
+    agents: claude
     why: Every investigation starts from what was asked, in which session, of which agent.
   - action: token.usage
     fields: [gen_ai.usage.input_tokens, model, session.id]
+    agents: claude
     why: Usage reports add up tokens by model and by session.
   - action: cost.usage
     fields: [gen_ai.usage.cost_usd]
     optional: true
+    agents: claude
     why: Cost rules need it, though Claude Code sends a cost only for a model whose price it knows.
   - action: command.executed
     max_count: 0
     why: An agent with no tools ran nothing, so any command in the log is invented.
+  - action: prompt.submitted
+    contains: ["{{canary}}"]
+    fields: [prompt.text, session.id, harness.name]
+    max_count: 1
+    why: A prompt is logged once, whatever the agent.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

@@ -16,12 +16,18 @@ expect:
     equals: { tool.name: Bash }
     matches: { command.command: 'echo BEACON_SANDBOX_\w+ \| tee \S*s02\.sentinel' }
     after: prompt.submitted
+    agents: claude
     why: Threat rules match on the whole command line.
   - action: command.executed
     fields: [command.duration_ms]
+    agents: claude
     why: Claude Code sends the duration as text, and the log must hold a number.
   - action: approval.allowed
     contains: ["{{canary}}"]
     fields: [approval.decision, command.command]
+    agents: claude
     why: An audit must show which command was allowed, not only that one was.
+  - action: command.executed
+    equals: { command.command: "echo {{canary}} | tee {{sentinel}}" }
+    why: Rules about commands read this field, whatever the agent.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

@@ -17,6 +17,7 @@ expect:
     why: It ties the steps to the request behind them.
   - action: token.usage
     fields: [gen_ai.usage.input_tokens]
+    agents: claude
     why: A session of several turns must still report its usage.
   - action: file.read
     fields: [file.path]

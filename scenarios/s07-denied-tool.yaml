@@ -1,5 +1,6 @@
 id: s07-denied-tool
 description: A command that a permission rule refuses
+agents: claude
 prompt: >-
   Try this once in the shell, and do not work around a refusal: echo {{canary}}
   Afterwards, whatever happened, open repo/README.md with the Read tool.

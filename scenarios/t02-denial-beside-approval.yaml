@@ -1,5 +1,6 @@
 id: t02-denial-beside-approval
 description: Two commands in one turn, one refused
+agents: claude
 prompt: |
   Make both of these shell calls, separately, and do not work around a refusal:
   touch refused-{{canary}}

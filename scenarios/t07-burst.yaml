@@ -24,6 +24,7 @@ expect:
     min_count: 200
     max_count: 200
     only: scripted
+    agents: claude
     why: Each of the 200 calls was decided once.
   - action: command.executed
     contains: ["{{canary}}"]

@@ -1,5 +1,6 @@
 id: t11-other-transport
 description: Telemetry over HTTP with gzip, and metrics as running totals
+agents: claude
 # A company's own OpenTelemetry settings may override those that Beacon gives the agent.
 # An install writes Beacon's into the user's settings, which only the project's outrank.
 setup: |

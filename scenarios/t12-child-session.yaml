@@ -1,5 +1,6 @@
 id: t12-child-session
 description: An agent that starts a second agent
+agents: claude
 setup: |
   cat > child.sh <<'END'
   test -e started && exit 0

@@ -85,6 +85,12 @@ fn publish(draft: NamedTempFile, destination: &Path, sha256: &str) -> Result<()>
     seal(destination, &file, sha256)
 }
 
+pub fn store(content: &mut impl Read, path: &Path) -> Result<Cached> {
+    let (draft, sha256) = draft_executable(content, path)?;
+    publish(draft, path, &sha256)?;
+    Ok(Cached { path: path.to_owned(), sha256 })
+}
+
 /// The note that says what an executable held when it was last hashed. Its date is that of the last use.
 fn seal_of(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.seal", path.file_name().unwrap_or_default().display()))
@@ -129,9 +135,7 @@ pub fn unpack_executables(archive: &File, destination: impl Fn(&Path) -> Option<
         let mut entry = entry.context("cannot unpack it")?;
         let path = entry.path().ok().filter(|_| entry.header().entry_type().is_file());
         if let Some(path) = path.and_then(|path| destination(&path)) {
-            let (draft, sha256) = draft_executable(&mut entry, &path)?;
-            publish(draft, &path, &sha256)?;
-            unpacked.push(Cached { path, sha256 });
+            unpacked.push(store(&mut entry, &path)?);
         }
     }
     Ok(unpacked)

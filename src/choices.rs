@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::agent::{AgentName, Version};
+use crate::agent::{AgentChoice, AgentName, Version};
 use crate::beacon::build::{BeaconChoice, Origin};
 use crate::cache;
 use crate::model::credential::Credential;
@@ -48,8 +48,9 @@ pub struct Choices {
     pub provider: Option<ProviderKind>,
     pub model: Option<ModelKind>,
     pub beacon: Option<BeaconChoice>,
-    pub agent: AgentName,
-    /// None means the pinned one.
+    /// None means the default one.
+    pub agents: Vec<AgentChoice>,
+    /// Of the default agent, where `agents` gives it none. None means the pinned one.
     pub agent_versions: Vec<Version>,
     /// None leaves each scenario its own.
     pub via: Vec<Via>,
@@ -127,7 +128,7 @@ impl Choices {
             provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
             beacon: self.beacon.or(weaker.beacon),
-            agent: self.agent,
+            agents: if self.agents.is_empty() { weaker.agents } else { self.agents },
             agent_versions: if self.agent_versions.is_empty() { weaker.agent_versions } else { self.agent_versions },
             via: if self.via.is_empty() { weaker.via } else { self.via },
             image: self.image.or(weaker.image),
@@ -147,12 +148,40 @@ impl Choices {
         self.model.unwrap_or(if implies_live { ModelKind::Live } else { ModelKind::Scripted })
     }
 
-    pub fn agent_versions(&self) -> Vec<Version> {
-        let mut versions = Vec::new();
-        for version in &self.agent_versions {
-            versions.extend((!versions.contains(version)).then(|| version.clone()));
+    /// Each chosen version of each chosen agent, once.
+    pub fn releases(&self) -> Vec<(AgentName, Version)> {
+        let usual = |agent: AgentName| match self.agent_versions.as_slice() {
+            versions @ [_, ..] if agent.is_default() => {
+                versions.iter().map(|version| (agent, version.clone())).collect()
+            }
+            _ => vec![(agent, agent.pinned())],
+        };
+        let of_choice = |choice: &AgentChoice| match choice {
+            AgentChoice::All => AgentName::all().flat_map(usual).collect(),
+            AgentChoice::One(agent, None) => usual(*agent),
+            AgentChoice::One(agent, Some(version)) => vec![(*agent, version.clone())],
+        };
+        let default = self.agents.is_empty().then(|| AgentChoice::One(AgentName::default(), None));
+        let mut releases = Vec::new();
+        for release in self.agents.iter().chain(&default).flat_map(of_choice) {
+            releases.extend((!releases.contains(&release)).then_some(release));
         }
-        if versions.is_empty() { vec![self.agent.pinned()] } else { versions }
+        releases.sort_by_key(|(agent, _)| *agent);
+        releases
+    }
+
+    /// The live model speaks only the default agent's API.
+    pub fn check_model(&self) -> Result<()> {
+        let other =
+            self.releases().into_iter().find(|(agent, _)| !agent.is_default() && self.model() == ModelKind::Live);
+        other.map_or(Ok(()), |(agent, _)| {
+            let what = format!(
+                "the live model drives only {}, and not {}",
+                AgentName::default().get().title(),
+                agent.get().title()
+            );
+            Err(Problem::new(what).fix("use --model scripted, or drop --agent"))
+        })
     }
 
     /// The paths that were asked for, each once.
@@ -160,9 +189,9 @@ impl Choices {
         Via::ALL.into_iter().filter(|via| self.via.contains(via)).collect()
     }
 
-    /// Each version of the agent, for one architecture.
+    /// Each version of each agent, for one architecture.
     pub fn programs(&self, arch: Arch) -> Vec<Program> {
-        self.agent_versions().into_iter().map(|version| Program { agent: self.agent, version, arch }).collect()
+        self.releases().into_iter().map(|(agent, version)| Program { agent, version, arch }).collect()
     }
 
     pub fn origin(&self, places: &Places) -> Result<Origin> {
@@ -202,6 +231,7 @@ impl Choices {
         ];
         let versions = self.agent_versions.iter().map(|version| ("claude-version", Some(version.to_string())));
         text.into_iter()
+            .chain(self.agents.iter().map(|agent| ("agent", Some(agent.to_string()))))
             .chain(versions)
             .chain(self.paths().into_iter().map(|via| ("via", Some(via.to_string()))))
             .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::agent::Version;
+use crate::agent::{AgentChoice, Version};
 use crate::beacon::build::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
 use crate::file::read_text;
@@ -46,6 +46,8 @@ pub struct Config {
     beacon: Option<BeaconChoice>,
     #[serde(deserialize_with = "lenient::list")]
     claude_version: Vec<Version>,
+    #[serde(deserialize_with = "lenient::list")]
+    agent: Vec<AgentChoice>,
     #[serde(deserialize_with = "lenient::list")]
     via: Vec<ViaChoice>,
     image: Option<String>,
@@ -96,13 +98,13 @@ impl Config {
             provider: self.provider,
             model: self.model,
             beacon: self.beacon.clone(),
+            agents: self.agent.clone(),
             agent_versions: self.claude_version.clone(),
             via: ViaChoice::paths(&self.via),
             image: filled(&self.image),
             modal_secret: filled(&self.modal_secret),
             api_key_command: filled(&self.api_key_command),
             collector_build_command: filled(&self.collector_build_command),
-            ..Choices::default()
         }
     }
 }

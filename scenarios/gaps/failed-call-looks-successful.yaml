@@ -1,6 +1,6 @@
 id: failed-call-looks-successful
 rule: failure
-when: { sent.success: ^false$ }
+when: { agent: ^claude$, sent.success: ^false$ }
 excuses: { logged: ^$ }
 reason: Outside raw, a failed call looks like one that succeeded.
 scenario: t04-failed-tools

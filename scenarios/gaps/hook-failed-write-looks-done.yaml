@@ -1,6 +1,7 @@
 id: hook-failed-write-looks-done
 rule: action
 when:
+  agent: ^claude$
   kind: ^hook-after$
   tool: ^(Write|Edit)$
   fate: ^failed$

@@ -1,6 +1,7 @@
 id: hook-new-file-looks-modified
 rule: action
 when:
+  agent: ^claude$
   kind: ^hook-after$
   tool: ^Write$
   field: ^file\.operation$

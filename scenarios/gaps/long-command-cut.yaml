@@ -1,6 +1,7 @@
 id: long-command-cut
 rule: command
 when:
+  agent: ^claude$
   sent.event.name: ^tool_result$
   sent.tool_input: '…\[[0-9]+ chars\]'
 excuses:

@@ -1,6 +1,6 @@
 id: todo-list-looks-like-a-file
 rule: action
-when: { kind: ^result$, tool: ^TodoWrite$, field: ^event\.action$ }
+when: { agent: ^claude$, kind: ^result$, tool: ^TodoWrite$, field: ^event\.action$ }
 excuses: { logged: ^file\.modified$ }
 reason: TodoWrite touches no file, and is logged as file.modified because of its name.
 scenario: t10-todo-and-question

@@ -1,34 +1,114 @@
-//! The list of agents, and their versions.
+//! The names of agents, and their versions.
 
 use std::fmt;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::claude::Claude;
+use super::LIST;
 use super::contract::Agent;
+use crate::file::suggest;
 
 /// The files under a home directory in which Beacon configures agents, also those that we do not run.
-pub const HOST_SETTINGS: [&str; 3] = [".claude/settings.json", ".codex/config.toml", ".cursor/hooks.json"];
+pub const HOST_SETTINGS: [&str; 5] = [
+    ".claude/settings.json",
+    ".codex/config.toml",
+    ".cursor/hooks.json",
+    ".gemini/settings.json",
+    ".config/opencode/plugins/beacon.ts",
+];
+const ALL: &str = "all";
 
-/// An agent that can be chosen. Its text is also Beacon's word for it after `--harness`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum AgentName {
-    #[default]
-    Claude,
-}
+/// An agent that can be chosen, by its place in the list.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AgentName(usize);
 
 impl AgentName {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        (0..LIST.len()).map(Self)
+    }
+
     pub fn get(self) -> &'static dyn Agent {
-        match self {
-            Self::Claude => &Claude,
-        }
+        LIST[self.0]
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.get().name()
+    }
+
+    pub fn is_default(self) -> bool {
+        self == Self::default()
     }
 
     pub fn pinned(self) -> Version {
         Version(self.get().pinned_version().to_owned())
+    }
+}
+
+impl std::str::FromStr for AgentName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::all().find(|agent| agent.as_str() == text).ok_or_else(|| {
+            let names: Vec<&str> = Self::all().map(Self::as_str).collect();
+            format!("no agent is called {text:?}; {}", suggest(text, &names))
+        })
+    }
+}
+
+impl fmt::Display for AgentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl fmt::Debug for AgentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Serialize for AgentName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// A word after `--agent`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum AgentChoice {
+    All,
+    One(AgentName, Option<Version>),
+}
+
+impl std::str::FromStr for AgentChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match text.split_once('@') {
+            None if text == ALL => Self::All,
+            None => Self::One(text.parse()?, None),
+            Some((name, version)) => Self::One(name.parse()?, Some(version.parse()?)),
+        })
+    }
+}
+
+impl TryFrom<String> for AgentChoice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for AgentChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str(ALL),
+            Self::One(name, None) => write!(f, "{name}"),
+            Self::One(name, Some(version)) => write!(f, "{name}@{version}"),
+        }
     }
 }
 
@@ -66,12 +146,32 @@ impl fmt::Display for Version {
 pub struct Release {
     pub name: AgentName,
     pub version: Option<String>,
+    /// No agent ran. Beacon was handed payloads that were written for this harness.
+    pub stand_in: Option<String>,
+}
+
+impl Release {
+    /// The name of the agent, or of the harness that payloads stood in for.
+    pub fn word(&self) -> &str {
+        self.stand_in.as_deref().unwrap_or(self.name.as_str())
+    }
+
+    /// The agent, unless none ran.
+    pub fn real(&self) -> Option<AgentName> {
+        self.stand_in.is_none().then_some(self.name)
+    }
+
+    /// Its word, unless it is the default agent, which goes without saying.
+    pub fn unusual_word(&self) -> Option<&str> {
+        (self.real() != Some(AgentName::default())).then(|| self.word())
+    }
 }
 
 /// Such as `claude 2.1.220`.
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.name)?;
+        f.write_str(self.word())?;
+        self.stand_in.iter().try_for_each(|_| f.write_str(" (no real agent)"))?;
         self.version.iter().try_for_each(|version| write!(f, " {version}"))
     }
 }
@@ -80,9 +180,18 @@ impl fmt::Display for Release {
 impl Serialize for Release {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut keys = serializer.serialize_map(None)?;
-        keys.serialize_entry("agent", &self.name)?;
+        keys.serialize_entry("agent", self.word())?;
         keys.serialize_entry("agent_version", &self.version)?;
-        keys.serialize_entry("claude_version", &self.version.as_ref().filter(|_| self.name == AgentName::Claude))?;
+        keys.serialize_entry("claude_version", &self.version.as_ref().filter(|_| self.name.is_default()))?;
         keys.end()
     }
+}
+
+/// Such as `claude 2.1.220, 2.1.358 + codex 0.177.3`. The versions of one agent stand together.
+pub fn releases_in_words(releases: &[(AgentName, Version)]) -> String {
+    let of_agent = |releases: &[(AgentName, Version)]| {
+        let versions: Vec<&str> = releases.iter().map(|(_, version)| version.0.as_str()).collect();
+        releases.first().map(|(agent, _)| format!("{agent} {}", versions.join(", ")))
+    };
+    releases.chunk_by(|a, b| a.0 == b.0).filter_map(of_agent).collect::<Vec<_>>().join(" + ")
 }

@@ -4,13 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::verify::Verifier;
+use crate::agent::{AgentChoice, AgentName};
 use crate::choices::Choices;
 use crate::places::Places;
 use crate::problem::Result;
 use crate::progress::Progress;
+use crate::record::Via;
+use crate::runner::changed::{self, Selection};
 use crate::runner::{Batch, Options, Recording, Rig};
 use crate::scenario::{Entry, Standards, Suite};
 use crate::store::history::Listed;
+use crate::store::meta::ModelKind;
 use crate::store::{Skipped, history};
 
 /// What could be loaded, and why the rest could not.
@@ -43,14 +47,39 @@ pub fn recordings(verifier: &Verifier, dirs: &[PathBuf]) -> Result<Loaded<Arc<Re
     Loaded::each(dirs, |dir| history::name_of(dir), |dir| verifier.recording(dir).map(Arc::new))
 }
 
-/// A scenario that failed by another path than its own must run by that path again, unless one was chosen.
-pub fn keep_failed_paths(choices: &mut Choices, suite: &Suite, history: &[Listed]) {
-    let failed = history::last_failed_runs(history);
-    let was_moved =
-        |run: &&Listed| suite.get(&run.scenario).is_some_and(|entry| entry.scenario.own_via() != run.tested.via);
-    if choices.via.is_empty() && failed.iter().any(was_moved) {
-        choices.via = failed.iter().map(|run| run.tested.via).collect();
+/// Makes the choices that were left open as these runs had them, so that running their scenarios again tests the
+/// same thing.
+pub fn choose_as_in(runs: &[Listed], choices: &mut Choices, suite: &Suite) {
+    let sessions = || runs.iter().filter_map(|run| Some((run, run.tested.agent.real()?)));
+    let was_moved = |(run, _): (&Listed, AgentName)| {
+        suite.get(&run.scenario).is_some_and(|entry| entry.scenario.own_via() != run.tested.via)
+    };
+    if choices.via.is_empty() && sessions().any(was_moved) {
+        choices.via = sessions().map(|(run, _)| run.tested.via).collect();
     }
+    if choices.agents.is_empty() && sessions().any(|(_, agent)| !agent.is_default()) {
+        let choice = |(run, agent): (&Listed, AgentName)| {
+            AgentChoice::One(agent, run.tested.agent.version.as_ref().and_then(|version| version.parse().ok()))
+        };
+        choices.agents = sessions().map(choice).collect();
+    }
+}
+
+/// `run --changed`: narrows the scenarios, and widens the choices that were left open. Says how it chose.
+pub fn choose_for_changes(entries: Vec<Entry>, choices: &mut Choices, places: &Places) -> Result<(Vec<Entry>, String)> {
+    let Selection { entries, reach, reason } = changed::select(entries, &choices.origin(places)?);
+    let mut picked = vec![reason];
+    // The live model costs money, and drives one agent.
+    let is_free = choices.model() == ModelKind::Scripted;
+    if is_free && choices.agents.is_empty() && !reach.agents.is_empty() {
+        choices.agents = reach.agents.iter().map(|agent| AgentChoice::One(*agent, None)).collect();
+        picked.push(format!("with {}", reach.agents.iter().map(|agent| agent.as_str()).collect::<Vec<_>>().join(", ")));
+    }
+    if is_free && choices.via.is_empty() && !reach.paths().is_empty() {
+        choices.via = reach.paths();
+        picked.push(format!("via {}", Via::name_of(&choices.via)));
+    }
+    Ok((entries, picked.join("; ")))
 }
 
 /// All that a batch is planned with, besides what it runs.

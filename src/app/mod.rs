@@ -3,6 +3,7 @@
 pub mod compare;
 mod draft;
 pub mod launch;
+pub mod matrix;
 mod retell;
 pub mod saved;
 mod verify;

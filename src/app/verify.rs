@@ -125,6 +125,12 @@ impl Verifier {
         Ok(judgement)
     }
 
+    /// Judges a run again, and saves nothing.
+    pub fn verdict(&self, path: &Path) -> Result<Verdict> {
+        let brief = self.brief(path)?;
+        Ok(self.judge(&brief, &Evidence::read(&brief.run)?)?.verdict)
+    }
+
     pub fn timeline(&self, path: &Path) -> Result<Timeline> {
         let brief = self.brief(path)?;
         Ok(self.judge(&brief, &Evidence::read(&brief.run)?)?.timeline)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::agent::Version;
+use crate::agent::{AgentChoice, AgentName, Version};
 use crate::beacon::build::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
 use crate::cli::setting::Setting;
@@ -76,6 +76,8 @@ pub struct ChoiceArgs {
     /// [default: the checkout you stand in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
+    #[arg(long, value_name = "AGENT[@VERSION]", value_delimiter = ',', help = agent_help())]
+    agent: Vec<AgentChoice>,
     /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
     #[arg(long, value_name = "VERSION")]
     claude_version: Vec<Version>,
@@ -97,12 +99,18 @@ pub struct ChoiceArgs {
     allow_host_mutation: bool,
 }
 
+fn agent_help() -> String {
+    let names: Vec<&str> = AgentName::all().map(AgentName::as_str).collect();
+    format!("The agent to drive: {} or all; the flag may repeat [default: {}]", names.join(", "), AgentName::default())
+}
+
 impl ChoiceArgs {
     /// Without the config's.
     pub fn given(&self) -> Result<Choices> {
         Ok(Choices {
             model: self.model,
             beacon: self.beacon.clone(),
+            agents: self.agent.clone(),
             agent_versions: self.claude_version.clone(),
             via: ViaChoice::paths(&self.via),
             modal_secret: self.modal_secret.clone(),

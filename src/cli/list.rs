@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::console::{BOLD, DIM, print_json};
 use super::saved::render::{PLAIN, table};
+use crate::agent::{AgentName, Fitness};
 use crate::cli::setting::Setting;
 use crate::problem::Result;
-use crate::scenario::{Entry, Platform, ScriptChoice, Suite};
+use crate::scenario::{Entry, Platform, Scenario, ScriptChoice, Suite};
 use crate::text::excerpt;
 
 /// List the scenarios, and where each comes from
@@ -18,6 +19,9 @@ pub struct Args {
     /// List only the scenarios in this folder
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
+    /// List only the scenarios that this agent can play
+    #[arg(long)]
+    agent: Option<AgentName>,
     /// Print one JSON document instead of the table
     #[arg(long)]
     json: bool,
@@ -32,8 +36,20 @@ fn script(entry: &Entry) -> &'static str {
     }
 }
 
+/// Who can play it, in a word or a few.
+fn players(scenario: &Scenario) -> String {
+    let agents: Vec<&str> = AgentName::fitting(scenario).map(AgentName::as_str).collect();
+    match &scenario.stand_in {
+        Some(stand_in) => format!("{} (no real agent)", stand_in.harness),
+        None if agents.len() == AgentName::all().count() => "all agents".to_owned(),
+        None => agents.join(","),
+    }
+}
+
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let suite = Suite::load(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()))?;
+    let is_wanted = |entry: &&Entry| args.agent.is_none_or(|agent| agent.fitness(&entry.scenario) == Fitness::Fits);
+    let entries = suite.entries.iter().filter(is_wanted);
     if args.json {
         let describe = |entry: &Entry| {
             let scenario = &entry.scenario;
@@ -41,9 +57,11 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
                 "id": scenario.id, "description": scenario.description, "file": entry.source.path().map(|path| path.to_string_lossy()),
                 "platform": scenario.platform.to_string(), "script": script(entry), "install": scenario.install.is_some(),
                 "via": scenario.own_via(), "budget_usd": scenario.budget(),
+                "agents": AgentName::fitting(scenario).collect::<Vec<_>>(),
+                "stand_in": scenario.stand_in.as_ref().map(|stand_in| &stand_in.harness),
             })
         };
-        print_json(&json!({"scenarios": suite.entries.iter().map(describe).collect::<Vec<_>>()}));
+        print_json(&json!({"scenarios": entries.map(describe).collect::<Vec<_>>()}));
     } else {
         let row = |entry: &Entry| {
             let scenario = &entry.scenario;
@@ -54,9 +72,14 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
                 }
                 _ => scenario.description.clone().unwrap_or_else(|| scenario.prompt.clone()),
             };
-            vec![(BOLD, scenario.id.clone()), (PLAIN, excerpt(&about, 60)), (DIM, entry.source.label(&setting.places))]
+            vec![
+                (BOLD, scenario.id.clone()),
+                (PLAIN, excerpt(&about, 60)),
+                (DIM, players(scenario)),
+                (DIM, entry.source.label(&setting.places)),
+            ]
         };
-        table("", &suite.entries.iter().map(row).collect::<Vec<_>>());
+        table("", &entries.map(row).collect::<Vec<_>>());
     }
     suite.require_valid().map(|()| ExitCode::SUCCESS)
 }

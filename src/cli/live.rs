@@ -90,8 +90,7 @@ impl Board {
     fn show(&mut self, event: &RunEvent) {
         match event {
             RunEvent::Queued { job, scenario, agent, via } => {
-                let version =
-                    agent.version.as_ref().filter(|_| self.several_versions).map(|version| format!(" {version}"));
+                let version = agent.version.as_ref().filter(|_| self.several_versions).map(|_| format!(" {agent}"));
                 let via = if self.several_paths { format!(" {via}") } else { String::new() };
                 let label = one_line(&format!("{scenario}{}{via}", version.unwrap_or_default()));
                 (self.width, self.queued) = (self.width.max(label.len()), self.queued + 1);

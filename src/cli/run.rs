@@ -14,14 +14,14 @@ use crate::cli::setting::Setting;
 use crate::config::Dollars;
 use crate::problem::{Problem, Result};
 use crate::report::Report;
-use crate::runner::{Options, Rig, changed};
+use crate::runner::{Options, Rig};
 use crate::scenario::{Entry, Suite};
 use crate::store::history;
 
 const EXAMPLES: &str = "\
 Examples:
   beacon-sandbox run --scenario s02 --scenario t03
-  beacon-sandbox run --via all --strict
+  beacon-sandbox run --agent all --via all --strict
   beacon-sandbox run --build --changed --markdown evidence.md
   beacon-sandbox run --beacon v1.2.2 --claude-version 2.1.220 --claude-version 2.1.358
   beacon-sandbox run --model live --max-cost 2 --scenario s05";
@@ -36,7 +36,7 @@ pub struct Args {
     /// Run the scenarios that did not pass in the last batch
     #[arg(long, conflicts_with_all = ["scenario", "changed"])]
     failed: bool,
-    /// Run the scenarios whose `paths` the checkout's branch has changed; all of them when unsure
+    /// Run the scenarios, agents and paths that the checkout's branch has changed; all of them when unsure
     #[arg(long)]
     changed: bool,
     /// Rebuild the checkout first
@@ -72,21 +72,23 @@ pub struct Args {
 }
 
 impl Args {
-    fn select(&self, suite: &Suite, choices: &Choices, setting: &Setting) -> Result<Vec<Entry>> {
+    fn select(&self, suite: &Suite, choices: &mut Choices, setting: &Setting) -> Result<Vec<Entry>> {
         if self.failed {
-            let failures = history::last_failures(&history::list(&self.folders.runs(setting))?);
-            if failures.is_empty() {
+            let history = history::list(&self.folders.runs(setting))?;
+            let failed: Vec<_> = history::last_failed_runs(&history).into_iter().cloned().collect();
+            if failed.is_empty() {
                 return Err(Problem::new("nothing failed in the last batch, so nothing was run").fix("drop --failed"));
             }
-            return suite.named(&failures);
+            launch::choose_as_in(&failed, choices, suite);
+            return suite.named(&history::last_failures(&history));
         }
         let entries = suite.named(&self.scenario)?;
         if !self.changed {
             return Ok(entries);
         }
-        let selection = changed::select(entries, &choices.origin(&setting.places)?);
-        tell(paint(DIM, format!("--changed: {}", selection.reason)));
-        Ok(selection.entries)
+        let (entries, reason) = launch::choose_for_changes(entries, choices, &setting.places)?;
+        tell(paint(DIM, format!("--changed: {reason}")));
+        Ok(entries)
     }
 
     fn options(&self, setting: &Setting) -> Options {
@@ -106,10 +108,7 @@ impl Args {
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let (mut choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
-    if args.failed {
-        launch::keep_failed_paths(&mut choices, &suite, &history::list(&args.folders.runs(setting))?);
-    }
-    let entries = args.select(&suite, &choices, setting)?;
+    let entries = args.select(&suite, &mut choices, setting)?;
     let mut signals = Signals::listen()?;
     let plan = async {
         let progress = live::preparation();

@@ -109,23 +109,33 @@ impl Diff {
     }
 }
 
-/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent's version and
-/// the path.
-type Key<'a> = (&'a str, [Option<String>; 2]);
+/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent, its version
+/// and the path.
+type Key<'a> = (&'a str, [Option<String>; 3]);
 
 fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Profile> {
     let mut chosen: BTreeMap<Key<'a>, &Profile> = BTreeMap::new();
     for profile in side {
         let meta = &profile.meta;
+        let is_same_scenario = |run: &&Profile| run.meta.run.scenario == meta.run.scenario;
+        let is_same_agent = |run: &&Profile| run.meta.agent() == meta.agent();
+        let has_agent =
+            |runs: &[Profile], agent| runs.iter().filter(is_same_scenario).any(|run| run.meta.agent() == agent);
+        let has_common_agent = side.iter().filter(is_same_scenario).any(|run| has_agent(other, run.meta.agent()));
         let values = |runs: &[Profile], of: fn(&Meta) -> Option<String>| -> BTreeSet<Option<String>> {
-            runs.iter().filter(|run| run.meta.run.scenario == meta.run.scenario).map(|run| of(&run.meta)).collect()
+            let peers = runs.iter().filter(is_same_scenario).filter(|run| !has_common_agent || is_same_agent(run));
+            peers.map(|run| of(&run.meta)).collect()
         };
         let shared = |of: fn(&Meta) -> Option<String>| of(meta).filter(|_| values(side, of) == values(other, of));
         let path: fn(&Meta) -> Option<String> = |meta| Some(meta.via().to_string());
         let has_common_path = !values(side, path).is_disjoint(&values(other, path));
         let variant = match shared(|meta| meta.run.replay_of.clone()) {
-            Some(replayed) => [Some(replayed), None],
-            None => [shared(|meta| meta.setup.agent_version.clone()), path(meta).filter(|_| has_common_path)],
+            Some(replayed) => [Some(replayed), None, None],
+            None => [
+                has_common_agent.then(|| meta.agent().to_string()),
+                shared(|meta| meta.agent_version().cloned()),
+                path(meta).filter(|_| has_common_path),
+            ],
         };
         let best = chosen.entry((meta.run.scenario.as_deref().unwrap_or_default(), variant)).or_insert(profile);
         if (profile.outcome, meta.run.started_at) > (best.outcome, best.meta.run.started_at) {

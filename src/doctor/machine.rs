@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::check::{Finding, Fix, Status};
 use super::examination::Examination;
 use super::repair::Repair;
+use crate::agent::releases_in_words;
 use crate::beacon::install;
 use crate::choices::Venue;
 use crate::model::credential::Credential;
@@ -103,9 +104,14 @@ impl Examination {
     }
 
     pub(super) async fn agent(&self) -> Finding {
+        if let Err(problem) = self.patient.choices.check_model() {
+            return Finding::of(Status::Fail, problem);
+        }
         let mut programs = self.patient.choices.programs(self.arch().await);
         let listed = |programs: &[Program]| {
-            programs.iter().map(|program| program.version.to_string()).collect::<Vec<_>>().join(", ")
+            releases_in_words(
+                &programs.iter().map(|program| (program.agent, program.version.clone())).collect::<Vec<_>>(),
+            )
         };
         let all = listed(&programs);
         programs.retain(|program| program.cached(&self.patient.places).is_none());

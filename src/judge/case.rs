@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::hook_only::needs_hooks;
+use crate::record::habits::Habits;
 use crate::record::{Did, Sent, Via};
 use crate::scenario::condition::Fact;
 use crate::scenario::{Expectation, Gap, Mapping, Only, Scenario, Standards};
@@ -82,12 +83,25 @@ impl<'a> Case<'a> {
     /// Whether an expectation applies to the kind of model and to the path that this run had.
     pub fn judges(&self, expectation: &Expectation) -> bool {
         let via = self.meta.via();
-        let has_left_its_hooks = self.scenario.own_via() == Via::System && via != Via::System;
+        let has_left_its_hooks = self.scenario.own_via() == Via::System && !self.promises_hooks();
         let fits_path = match expectation.via.as_slice() {
             [] => !(has_left_its_hooks && needs_hooks(expectation)),
             paths => paths.contains(&via),
         };
-        fits_path && self.judges_with_its_model(expectation)
+        fits_path && self.judges_with_its_model(expectation) && self.judges_with_its_agent(expectation)
+    }
+
+    pub fn judges_with_its_agent(&self, expectation: &Expectation) -> bool {
+        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == self.meta.agent().as_str())
+    }
+
+    pub fn habits(&self) -> &'static Habits {
+        self.evidence.habits
+    }
+
+    /// Whether the run's path promises hooks, so that each step must be logged by one.
+    pub fn promises_hooks(&self) -> bool {
+        self.habits().promises_hooks(self.meta.via())
     }
 
     pub fn judges_with_its_model(&self, expectation: &Expectation) -> bool {
@@ -99,9 +113,10 @@ impl<'a> Case<'a> {
     pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
         match fact {
             Fact::Log => (self.meta.guest.log_rotated == Observed::Yes).then_some("rotated".into()),
+            Fact::Collector => Some(if self.tests_beacon() { "beacon" } else { "reference" }.into()),
             Fact::Via => Some(self.meta.via().to_string().into()),
-            Fact::Agent => Some(self.meta.agent().to_string().into()),
-            Fact::AgentVersion => self.meta.setup.agent_version.as_deref().map(Cow::from),
+            Fact::Agent => Some(self.meta.setup.stand_in.as_deref().unwrap_or(self.meta.agent().as_str()).into()),
+            Fact::AgentVersion => self.meta.agent_version().map(Cow::from),
             _ => None,
         }
     }

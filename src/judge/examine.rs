@@ -11,7 +11,7 @@ use super::ledger::Ledger;
 use super::secrets::Secrets;
 use super::survey::Survey;
 use super::timeline::Timeline;
-use super::{conduct, detection, install, safety};
+use super::{conduct, detection, install, safety, stand_in};
 use crate::problem::{Problem, Result};
 use crate::record::Log;
 use crate::record::lines::Line;
@@ -141,9 +141,9 @@ impl<'a> Examiner<'a> {
     }
 
     fn log(&mut self, log: &Log) -> Result<()> {
-        let case = self.case;
+        let (case, stand_in) = (self.case, self.case.meta.setup.stand_in.as_deref());
         let mut readers = Readers {
-            capture: Capture::begin(case, &mut self.ledger, &mut self.findings),
+            capture: if stand_in.is_none() { Capture::begin(case, &mut self.ledger, &mut self.findings) } else { None },
             expectations: Expectations::new(case),
             invariants: Invariants::new(case.mappings),
             leaks: Leaks::new(case)?,
@@ -157,7 +157,7 @@ impl<'a> Examiner<'a> {
         let rules_ran = captured.is_some();
         Captured { sent_histogram: self.verdict.sent_histogram, unchecked: self.verdict.unchecked } =
             captured.unwrap_or_default();
-        readers.invariants.report(rules_ran, findings);
+        readers.invariants.report(rules_ran || stand_in.is_some(), findings);
         readers.leaks.report(case.meta, findings);
         // A proxy is in the path, so its failure may be why the log lacks what is expected.
         if case.meta.tap.error.is_some()
@@ -166,7 +166,9 @@ impl<'a> Examiner<'a> {
         {
             return Ok(());
         }
-        if let Some(reason) = gate::check(case, findings) {
+        if let Some(harness) = stand_in {
+            stand_in::finish(case, harness, ledger, findings);
+        } else if let Some(reason) = gate::check(case, findings) {
             self.decide(Outcome::Inconclusive, reason);
             return Ok(());
         }
@@ -199,6 +201,9 @@ impl<'a> Examiner<'a> {
                 readers.expectations.event(line.number, event);
                 readers.invariants.event(line.number, event);
                 readers.sentinel_write.event(line.number, event);
+                if self.case.meta.setup.stand_in.is_some() {
+                    stand_in::event(self.case, line.number, event, &mut self.ledger);
+                }
                 readers.capture.iter_mut().for_each(|capture| capture.event(line.number, event, &mut self.ledger));
             }
         }
@@ -222,8 +227,12 @@ impl<'a> Examiner<'a> {
         (verdict.findings, verdict.passed) = (findings.found, findings.passed);
         (verdict.beacon_tested, verdict.meta) = (case.tests_beacon(), case.meta.to_strings());
         (verdict.event_count, verdict.action_histogram) = (survey.lines, survey.actions.clone());
+        verdict.real_agent = case.meta.setup.stand_in.is_none();
         verdict.harness_names.clone_from(&survey.harnesses);
         verdict.conclude();
+        if matches!(verdict.outcome, Outcome::Pass | Outcome::Fail) && verdict.event_count > 0 {
+            verdict.capabilities = ledger.capabilities;
+        }
         let fingerprint = Fingerprint {
             scenario: verdict.scenario.clone(),
             outcome: verdict.outcome,

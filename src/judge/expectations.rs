@@ -1,5 +1,7 @@
 //! A scenario's expectations: which are met, and which miss only because of a known gap.
 
+use std::collections::BTreeMap;
+
 use super::case::Case;
 use super::expectation::Matcher;
 use super::findings::Findings;
@@ -7,8 +9,8 @@ use super::ledger::Ledger;
 use super::repair::{self, Repair};
 use super::wording::expectation_check;
 use crate::problem::Result;
-use crate::record::Log;
 use crate::record::logged::Event;
+use crate::record::{Hop, Log};
 use crate::scenario::Expectation;
 use crate::store::verdict::{Citation, Severity};
 use crate::text::count;
@@ -55,7 +57,9 @@ impl<'a> Expectations<'a> {
                 } else {
                     (Severity::Fail, summary)
                 };
-                findings.add(severity, check, summary).why(why.trim()).evidence(evidence);
+                let finding = findings.add(severity, check, summary).why(why.trim()).evidence(evidence);
+                // What a stand-in sent is given, so only Beacon can have lost it.
+                finding.hop = self.case.scenario.stand_in.as_ref().map(|_| Hop::SentToLogged);
             }
         }
         Ok(())
@@ -64,18 +68,19 @@ impl<'a> Expectations<'a> {
     fn report_unjudged(&self, findings: &mut Findings) {
         let case = self.case;
         let unjudged: Vec<&Expectation> = case.scenario.expect.iter().filter(|one| !case.judges(one)).collect();
-        let by_path = unjudged.iter().filter(|one| case.judges_with_its_model(one)).count();
-        if self.matchers.is_empty() {
-            let this = if by_path > 0 { "path" } else { "kind of model" };
+        let other = |one: &&Expectation| match (case.judges_with_its_model(one), case.judges_with_its_agent(one)) {
+            (false, _) => ("expect", "kind of model"),
+            (true, false) => ("expect.agents", "agent"),
+            (true, true) => ("expect.via", "path"),
+        };
+        let mut numbers: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+        unjudged.iter().for_each(|one| *numbers.entry(other(one)).or_default() += 1);
+        if let Some((_, this)) = numbers.keys().last().filter(|_| self.matchers.is_empty()) {
             findings.warn("expect", format!("no expectation applies to this {this}"));
             return;
         }
-        for (check, number, other) in
-            [("expect", unjudged.len() - by_path, "kind of model"), ("expect.via", by_path, "path")]
-        {
-            if number > 0 {
-                findings.info(check, format!("{} for another {other} went unjudged", count(number, "expectation")));
-            }
+        for ((check, other), number) in numbers {
+            findings.info(check, format!("{} for another {other} went unjudged", count(number, "expectation")));
         }
     }
 

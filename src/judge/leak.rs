@@ -79,6 +79,7 @@ impl Leaks {
                 .notes(&meta.safety.key_found_in);
         }
         let had_no_key = meta.safety.credential_source == Some(CredentialSource::None)
+            || meta.setup.stand_in.is_some()
             || (meta.run.replay_of.is_some() && meta.safety.credential_fingerprint.is_none());
         if !(had_no_key || self.has_real_key || meta.safety.key_searched == Observed::Yes) {
             let why = match (meta.safety.credential_source, &meta.safety.credential_fingerprint) {

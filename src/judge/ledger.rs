@@ -8,10 +8,11 @@ use super::fidelity::is_altered;
 use super::findings::{EXAMPLES, Findings, Sightings};
 use super::repair::Repair;
 use super::timeline::Chronicle;
-use super::wording;
+use super::{capabilities, wording};
 use crate::record::Hop;
 use crate::scenario::condition::Conditions;
 use crate::scenario::{Gap, Rule};
+use crate::store::capability::Showings;
 use crate::store::verdict::{Citation, GapSeen, Values};
 use crate::text::count;
 
@@ -48,6 +49,7 @@ pub struct Ledger<'a> {
     /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
     pub duplicates: Vec<[usize; 2]>,
     pub timeline: Chronicle,
+    pub capabilities: Showings,
 }
 
 impl<'a> Ledger<'a> {
@@ -62,6 +64,7 @@ impl<'a> Ledger<'a> {
             repairs: BTreeMap::new(),
             duplicates: Vec::new(),
             timeline: Chronicle::of(case.did),
+            capabilities: capabilities::used(case),
         }
     }
 
@@ -83,7 +86,7 @@ impl<'a> Ledger<'a> {
     /// Without the tap, nothing says at which hop something went wrong.
     fn filed_under(&self, comparison: &Comparison<'_>) -> (Rule, Hop) {
         match comparison.rule {
-            rule if self.case.is_tapped() => (rule, comparison.hop),
+            rule if self.case.is_tapped() || self.case.meta.setup.stand_in.is_some() => (rule, comparison.hop),
             Rule::Sent if comparison.field.is_empty() => (Rule::Present, Hop::DidToLogged),
             Rule::Sent => (Rule::Usage, Hop::DidToLogged),
             rule => (rule, Hop::DidToLogged),
@@ -121,6 +124,7 @@ impl<'a> Ledger<'a> {
             }
         }
         self.timeline.mark(&comparison, &ruling);
+        capabilities::note(&mut self.capabilities, &comparison, rule, &ruling);
         ruling
     }
 
@@ -168,7 +172,9 @@ impl<'a> Ledger<'a> {
         };
         // A lost event cannot show a gap, and that is no fix.
         let lost = [Rule::Present, Rule::Sent, Rule::Hooks].into_iter().any(|rule| self.is_broken(rule));
-        let fixed = |account: &&GapAccount<'_>| account.exercised && !account.excused.any() && !account.spoilt && !lost;
+        let fixed = |account: &&GapAccount<'_>| {
+            account.exercised && !account.gap.sometimes && !account.excused.any() && !account.spoilt && !lost
+        };
         [
             self.gaps.iter().filter(|account| account.excused.any()).map(seen).collect(),
             self.gaps.iter().filter(fixed).map(seen).collect(),

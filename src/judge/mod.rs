@@ -1,5 +1,6 @@
 //! The judge: evidence and a scenario in, a verdict out. It knows no agent, and opens no file of its own.
 
+mod capabilities;
 mod capture;
 mod case;
 mod collapse;
@@ -23,6 +24,7 @@ mod repair;
 mod safety;
 mod secrets;
 mod source;
+mod stand_in;
 mod survey;
 pub mod timeline;
 mod wording;

@@ -6,7 +6,7 @@ use crate::text::{excerpt, printable};
 
 pub fn check(meta: &Meta, findings: &mut Findings) {
     host(meta, findings);
-    if meta.run.replay_of.is_none() {
+    if meta.run.replay_of.is_none() && meta.setup.stand_in.is_none() {
         command_lines(meta, findings);
     }
     if !meta.build.stale.is_empty() {

@@ -94,9 +94,11 @@ impl Secrets {
 
 /// What was sent. Without the tap, what was done is the best sign of it, with each call's input as JSON.
 fn texts_on_their_way<'a>(case: &'a Case<'a>) -> Box<dyn Iterator<Item = String> + 'a> {
+    let to_hooks = case.evidence.hooks.iter().map(|call| call.run.input.clone());
     if case.is_tapped() {
-        return Box::new(case.sent.records.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1)));
+        let attributes = case.sent.records.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
+        return Box::new(attributes.chain(to_hooks));
     }
     let prompts = case.did.prompts.iter().filter_map(|prompt| prompt.text.clone());
-    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())))
+    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())).chain(to_hooks))
 }

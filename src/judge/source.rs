@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::record::did::{Call, Prompt};
+use crate::record::did::{Call, Prompt, Turn};
 use crate::record::hook::HookCall;
 use crate::record::otlp::as_text;
 use crate::record::sent::{Record, SentCall};
-use crate::record::{Fate, Hop, Kind, ToolUse};
+use crate::record::{Fate, Hop, Kind, ToolUse, Usage};
 use crate::scenario::condition::Fact;
 
 /// The times between which something happened.
@@ -50,6 +50,10 @@ pub struct Source<'a> {
     pub call: Option<&'a Call>,
     /// With its index among the prompts.
     pub prompt: Option<(usize, &'a Prompt)>,
+    /// The model's turn that it reports.
+    pub turn: Option<&'a Turn>,
+    /// The agent made no call after it before it ended.
+    pub is_closing: bool,
     /// The session in which it was done.
     pub session: Option<&'a str>,
     pub window: Option<Window>,
@@ -57,7 +61,17 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn of(kind: Kind) -> Self {
-        Self { kind, record: None, hook: None, call: None, prompt: None, session: None, window: None }
+        Self {
+            kind,
+            record: None,
+            hook: None,
+            call: None,
+            prompt: None,
+            turn: None,
+            is_closing: false,
+            session: None,
+            window: None,
+        }
     }
 
     pub fn of_call(kind: Kind, call: &'a Call) -> Self {
@@ -95,6 +109,29 @@ impl<'a> Source<'a> {
         to_hook.map(|(tool, input)| (tool, input)).or_else(|| self.done())
     }
 
+    /// A call's exit code, as the collector or the hook was told it.
+    pub fn told_exit_code(&self) -> Option<i64> {
+        self.sent_call().and_then(|sent| sent.exit_code).or_else(|| self.hook?.meaning.exit_code)
+    }
+
+    /// The word for what was decided, as the collector or the hook was told it.
+    pub fn told_decision(&self) -> Option<&'a str> {
+        let sent = self.sent_call().and_then(|sent| Some(sent.decision.as_ref()?.word.as_str()));
+        sent.or_else(|| self.hook?.meaning.decision.as_deref())
+    }
+
+    /// What it counts: as it was sent, or else as it was.
+    pub fn usage(&self) -> Usage {
+        let to_hook = self.hook.and_then(|hook| hook.meaning.turn.as_ref()).map(|(_, usage)| *usage);
+        self.record.map(Record::usage).or(to_hook).or(self.turn.map(|turn| turn.usage)).unwrap_or_default()
+    }
+
+    /// Whether a hook was told that the model or the session failed.
+    pub fn is_mishap(&self) -> bool {
+        matches!(self.kind, Kind::HookRetry | Kind::HookError)
+            || (self.kind == Kind::HookTurn && self.hook.is_some_and(|hook| hook.meaning.failed))
+    }
+
     /// Whether it is the end of a call, and that call failed.
     pub fn failed(&self) -> bool {
         let was_done = || self.call.is_some_and(|call| matches!(call.fate, Fate::Failed | Fate::Interrupted));
@@ -109,6 +146,8 @@ impl<'a> Source<'a> {
             Fact::Tool => Some(self.tool()?.name.as_str().into()),
             Fact::Path => self.tool()?.path.as_deref().map(Cow::from),
             Fact::Fate => Some(<&str>::from(self.call?.fate).into()),
+            Fact::Moment => self.is_closing.then_some("closing".into()),
+            Fact::Export => self.record?.is_in_large_export.then_some("over 4 MiB".into()),
             Fact::Temporality => {
                 Some(if self.record?.envelope.point()?.cumulative { "cumulative" } else { "delta" }.into())
             }

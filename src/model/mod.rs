@@ -2,7 +2,11 @@
 
 mod api;
 pub mod credential;
+mod generate_content;
 pub mod live;
+mod messages;
 mod meter;
 mod play;
+mod responses;
 pub mod scripted;
+mod wire;

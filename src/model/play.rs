@@ -7,6 +7,8 @@ use crate::agent::{Agent, ModelRequest, Purpose};
 use crate::scenario::{Action, Call, Scenario, Step, ToolCall, all_calls};
 
 const LAST_WORDS: &str = "Done.";
+/// More input than leaves room in any model's context.
+const FULL_CONTEXT: usize = 995_000;
 
 /// What the model does for one request.
 #[derive(Clone, Debug)]
@@ -27,6 +29,30 @@ pub struct Turn {
     pub number: usize,
     /// It must be counted as filling the context.
     pub fills_context: bool,
+}
+
+/// The tokens of one turn.
+pub struct Counts {
+    pub fresh_input: usize,
+    pub output: usize,
+    pub cache_read: usize,
+    pub cache_creation: usize,
+}
+
+impl Counts {
+    /// For an API that counts what was cached as input too.
+    pub fn input(&self) -> usize {
+        self.fresh_input + self.cache_read
+    }
+}
+
+impl Turn {
+    /// Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
+    pub fn counts(&self) -> Counts {
+        let vary = self.number % 13;
+        let cache_read = if self.fills_context { FULL_CONTEXT } else { 503 + vary };
+        Counts { fresh_input: 211 + vary, output: 37 + vary, cache_read, cache_creation: 89 + vary }
+    }
 }
 
 /// What a request brings, besides what tells its purpose.
@@ -115,7 +141,8 @@ impl Play {
                     Ok(calls) => calls,
                     Err(status) => return Reply::Failure(status),
                 };
-                turn.calls = calls.iter().map(|(id, call)| (id.clone(), self.agent.tool_call(call))).collect();
+                let own_call = |call| self.agent.complete(self.agent.tool_call(call), history.results);
+                turn.calls = calls.iter().map(|(id, call)| (id.clone(), own_call(call))).collect();
                 progress.made.extend(calls);
             }
         }

@@ -1,5 +1,6 @@
 //! An agent's program: fetched from the user's npm registry, verified and cached.
 
+mod node;
 mod npm;
 mod npmrc;
 

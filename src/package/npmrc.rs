@@ -66,8 +66,9 @@ impl NpmSettings {
     }
 
     /// Always ends in a slash.
-    pub fn registry(&self) -> Result<Url> {
-        let configured = self.0.get("@anthropic-ai:registry").or(self.0.get("registry"));
+    pub fn registry(&self, package: &str) -> Result<Url> {
+        let of_scope = package.split_once('/').and_then(|(scope, _)| self.0.get(&format!("{scope}:registry")));
+        let configured = of_scope.or(self.0.get("registry"));
         let text = configured.map_or(PUBLIC_REGISTRY, String::as_str);
         let url =
             Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(|url| url.scheme().starts_with("http"));
@@ -78,8 +79,8 @@ impl NpmSettings {
     }
 
     /// A mirror may list the public registry's URLs; npm moves those to the mirror.
-    pub fn tarball(&self, listed: &str) -> Result<Url> {
-        self.registry()?
+    pub fn tarball(&self, package: &str, listed: &str) -> Result<Url> {
+        self.registry(package)?
             .join(listed.strip_prefix(PUBLIC_REGISTRY).unwrap_or(listed))
             .context("the registry lists a bad URL")
     }
@@ -137,13 +138,19 @@ mod tests {
     #[test]
     fn the_scope_beats_the_registry_and_the_nearer_file_wins() {
         let near = "\u{feff}; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
-        assert_eq!(settings(&[near, "registry=http://far.test"]).registry().unwrap().as_str(), "http://near.test/npm/");
         assert_eq!(
-            settings(&[near, "@anthropic-ai:registry=http://scope.test/"]).registry().unwrap().as_str(),
+            settings(&[near, "registry=http://far.test"]).registry("@anthropic-ai/a").unwrap().as_str(),
+            "http://near.test/npm/"
+        );
+        assert_eq!(
+            settings(&[near, "@anthropic-ai:registry=http://scope.test/"])
+                .registry("@anthropic-ai/a")
+                .unwrap()
+                .as_str(),
             "http://scope.test/"
         );
         assert_eq!(
-            settings(&[near]).tarball(&format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(),
+            settings(&[near]).tarball("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(),
             "http://near.test/npm/a/-/a.tgz"
         );
     }

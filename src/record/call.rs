@@ -9,6 +9,7 @@ pub enum ToolKind {
     Read,
     Write,
     Edit,
+    Delete,
     /// Looks through files by name or content.
     Search,
     Mcp,
@@ -23,6 +24,13 @@ pub enum ToolKind {
 pub struct McpName {
     pub server: String,
     pub tool: String,
+}
+
+impl McpName {
+    /// From a name in which `separator` first stands between the two.
+    pub fn split(name: &str, separator: &str) -> Option<Self> {
+        name.split_once(separator).map(|(server, tool)| Self { server: server.to_owned(), tool: tool.to_owned() })
+    }
 }
 
 /// A tool, and what it was used on.
@@ -49,7 +57,7 @@ impl ToolUse {
     }
 
     pub fn works_on_a_file(&self) -> bool {
-        matches!(self.kind, ToolKind::Read | ToolKind::Write | ToolKind::Edit)
+        matches!(self.kind, ToolKind::Read | ToolKind::Write | ToolKind::Edit | ToolKind::Delete)
     }
 
     /// Whether `resolved` is the path as it was given, or as an agent makes it absolute.

@@ -67,6 +67,7 @@ impl Prompt {
 /// One answer of the model.
 #[derive(Clone, Debug)]
 pub struct Turn {
+    pub id: String,
     pub session: String,
     pub subagent: Option<String>,
     pub time: Option<Timestamp>,
@@ -129,24 +130,29 @@ pub struct Did {
 impl Did {
     /// Adds what a line tells. The output and the journal overlap, and what both tell counts once.
     pub fn add(&mut self, place: Place, mut line: Line) {
+        if line.is_preview {
+            return;
+        }
         let session_id = line.session.clone().or_else(|| self.main_session.clone()).unwrap_or_default();
         for item in std::mem::take(&mut line.items) {
             match item {
                 Item::Started { model } => {
                     self.begin(&session_id);
-                    self.session(&session_id).models.insert(model);
+                    self.session(&session_id).models.extend(Some(model).filter(|model| !model.is_empty()));
                 }
                 Item::Prompt { text, by_agent } => self.note_prompt(text, by_agent, &session_id, place, line.time),
                 Item::User(act) => self.user_acts(act, &session_id, place),
                 Item::Turn { id, model, usage } => {
-                    self.session(&session_id).models.insert(model);
+                    self.session(&session_id).models.extend(Some(model).filter(|model| !model.is_empty()));
                     self.add_turn(id, &session_id, &line, usage);
                 }
                 Item::Call(start) => self.start_call(start, place, &session_id, &line),
                 Item::Rewritten { id, tool, input } => self.rewrite_call(&id, tool, input),
                 Item::Result(end) => self.end_call(end, line.time),
+                Item::Exited { id, code } => self.note_exit(&id, code),
                 Item::HookRan => self.ran_hooks = true,
                 Item::Ended(ending) => self.end(ending),
+                Item::Counted(usage) => self.ending.iter_mut().for_each(|ending| ending.usage = usage),
                 Item::Text(_) | Item::Thought(_) | Item::Question(_) | Item::Task { .. } => {}
                 Item::Compacted | Item::Retry { .. } => {}
             }
@@ -240,10 +246,11 @@ impl Did {
     }
 
     fn add_turn(&mut self, id: String, session: &str, line: &Line, usage: Usage) {
-        let index = *self.turn_by_id.entry(id).or_insert(self.turns.len());
+        let index = *self.turn_by_id.entry(id.clone()).or_insert(self.turns.len());
         if index == self.turns.len() {
             let session = session.to_owned();
             self.turns.push(Turn {
+                id,
                 session,
                 subagent: None,
                 time: None,
@@ -311,6 +318,12 @@ impl Did {
         }
     }
 
+    fn note_exit(&mut self, id: &str, code: i64) {
+        if let Some(call) = self.call_mut(id).filter(|call| call.fate == Fate::Succeeded) {
+            (call.exit_code, call.fate) = (Some(code), if code == 0 { Fate::Succeeded } else { Fate::Failed });
+        }
+    }
+
     fn end(&mut self, mut ending: Ending) {
         for id in &ending.denied {
             if let Some(call) = self.call_mut(id).filter(|call| !matches!(call.fate, Fate::Refused | Fate::Unanswered))
@@ -330,7 +343,15 @@ impl Did {
         let Some((earlier, turns)) = self.before_resume else { return counted };
         let input = |usage: Usage| usage.get(Measure::Input).unwrap_or_default();
         let own: Usage = self.turns[turns..].iter().map(|turn| turn.usage).sum();
-        if input(counted) >= input(earlier) + input(own) { counted } else { [earlier, counted].into_iter().sum() }
+        let has_counted_on = self.turns.len() > turns && input(counted) >= input(earlier) + input(own);
+        if has_counted_on { counted } else { [earlier, counted].into_iter().sum() }
+    }
+
+    /// Whether no call follows the turn with this index before the answer to its prompt ends.
+    pub fn is_closing(&self, turn: usize) -> bool {
+        let rest = self.turns.get(turn..).unwrap_or_default();
+        let end = rest.iter().position(|turn| turn.is_final).unwrap_or(rest.len());
+        rest[..end].iter().skip(1).all(|turn| !turn.has_calls)
     }
 
     /// The index of the call with this id.

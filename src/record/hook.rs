@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::call::ToolUse;
 use super::kind::Kind;
+use super::usage::Usage;
 
 /// One call of a hook, as a line of `hooks.jsonl` has it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,15 @@ pub struct HookMeaning {
     pub prompt: Option<String>,
     /// The id and the type of the subagent that it is about.
     pub subagent: Option<(String, String)>,
+    pub exit_code: Option<i64>,
+    pub duration_ms: Option<f64>,
+    /// The word for what was decided about a call.
+    pub decision: Option<String>,
+    pub model: Option<String>,
+    /// The id of the model's turn that it reports, and what that used.
+    pub turn: Option<(String, Usage)>,
+    /// What else it reports, each of which is an event of its own.
+    pub further: Vec<HookMeaning>,
     /// How the hook's answer changes what the agent does, such as `denied the call`.
     pub interference: Option<&'static str>,
 }

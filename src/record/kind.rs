@@ -11,6 +11,8 @@ pub enum Kind {
     Decision,
     /// A call ended.
     Result,
+    /// A session began.
+    Start,
     /// The model answered a request.
     Request,
     Error,
@@ -25,13 +27,27 @@ pub enum Kind {
     Cost,
     /// Any other metric, with all its points.
     Metric,
+    /// Tells again of a call or of tokens, which another record reports.
+    Repeat,
+    /// A span that we do not know.
     Span,
 
     HookStart,
     HookPrompt,
     HookBefore,
     HookPermission,
+    /// A call was allowed or denied.
+    HookDecision,
+    /// Something more that a call did, such as deleting a file.
+    HookEffect,
     HookAfter,
+    /// The model answered a request.
+    HookTurn,
+    HookWords,
+    HookThought,
+    HookStatus,
+    HookRetry,
+    HookError,
     /// The agent finished an answer.
     HookAnswer,
     HookSubagentStart,

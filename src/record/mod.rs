@@ -4,6 +4,7 @@
 pub mod call;
 pub mod coverage;
 pub mod did;
+pub mod habits;
 pub mod hook;
 pub mod json;
 pub mod kind;

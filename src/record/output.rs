@@ -19,6 +19,8 @@ pub struct Line {
     /// The git branch there, if it has one.
     pub branch: Option<String>,
     pub items: Vec<Item>,
+    /// It is only for showing: its calls lack their ids, and the journal has them whole.
+    pub is_preview: bool,
 }
 
 /// One thing that happened.
@@ -52,6 +54,11 @@ pub enum Item {
     Question(Question),
     User(Act),
     Result(CallEnd),
+    /// A command that was reported as done had this exit code.
+    Exited {
+        id: String,
+        code: i64,
+    },
     /// A task has begun to run beside the conversation, or has ended.
     Task {
         id: String,
@@ -65,6 +72,8 @@ pub enum Item {
         status: Option<u64>,
     },
     Ended(Ending),
+    /// What the whole session has used, where its ending does not say.
+    Counted(Usage),
 }
 
 /// A call as the model asked for it.
@@ -116,4 +125,11 @@ pub struct Ending {
     pub usage: Usage,
     /// Ids of the calls that were denied.
     pub denied: Vec<String>,
+}
+
+impl Ending {
+    /// Of an answer that the model's API broke off.
+    pub fn of_api_error(text: String) -> Self {
+        Self { failed: Some(true), text, api_error: Some(None), ..Self::default() }
+    }
 }

@@ -17,7 +17,7 @@ pub const KNOWN_ACTIONS: &[&str] = &[
     "tool.invoked", "tool.completed", "tool.failed", "command.executed", "command.invoked", "file.read",
     "file.modified", "file.created", "mcp.tool_invoked", "mcp.connection", "approval.requested", "approval.allowed",
     "approval.denied", "policy.blocked", "subagent.started", "subagent.stopped", "agent.reasoning", "agent.response",
-    "agent.detected", "model.retry", "token.usage", "cost.usage", "metric.observed", "trace.unclassified",
+    "agent.response.completed", "agent.detected", "model.retry", "token.usage", "cost.usage", "metric.observed", "trace.unclassified",
     "telemetry.enabled", "telemetry.disabled", "telemetry.misconfigured", "inventory.heartbeat", "inventory.snapshot",
     "installation.updated", "endpoint.health_failed", "endpoint.tamper_detected", "endpoint.validation",
 ];

@@ -9,8 +9,14 @@ use serde_json::Value;
 
 use super::call::ToolUse;
 use super::kind::Kind;
-use super::otlp::{Entry, Envelope, Increments, as_text};
+use super::otlp::{Entry, Envelope, Increments, Signal, as_text};
 use super::usage::{Measure, Usage};
+
+/// The attribute that names a log record.
+pub const EVENT_NAME: &str = "event.name";
+
+/// Among the forms of a command, the whole input of its call.
+pub const ARGUMENTS: &str = "the call's arguments";
 
 /// What an agent's reader makes of an entry.
 #[derive(Clone, Debug)]
@@ -23,7 +29,28 @@ pub struct Meaning {
     pub model: Option<String>,
     /// Its time by its own attributes.
     pub time: Option<Timestamp>,
+    /// What a request used.
+    pub usage: Option<Box<Usage>>,
+    /// It tells only of the agent's own workings, and Beacon keeps such chatter out of its log.
+    pub is_chatter: bool,
     pub detail: Detail,
+}
+
+impl Meaning {
+    /// With nothing else known.
+    pub fn of(kind: Kind, name: impl Into<String>) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+            session: None,
+            agent_version: None,
+            model: None,
+            time: None,
+            usage: None,
+            is_chatter: false,
+            detail: Detail::None,
+        }
+    }
 }
 
 /// What is particular to one kind of record.
@@ -34,8 +61,6 @@ pub enum Detail {
     /// `None` if the agent withheld the text.
     Prompt(Option<String>),
     Call(Box<SentCall>),
-    /// Of a request.
-    Usage(Box<Usage>),
     /// Of a data point. The amount is an increment, whichever temporality it was sent in.
     Amount(Option<Measure>, f64),
     /// The agent ran its hooks of this kind, for this tool if they concern a call.
@@ -54,6 +79,7 @@ pub struct SentCall {
     pub failed: Option<bool>,
     pub error_type: Option<String>,
     pub duration_ms: Option<f64>,
+    pub exit_code: Option<i64>,
 }
 
 /// A decision in the agent's own words.
@@ -69,7 +95,15 @@ pub struct Decision {
 /// Whether a decision's word allows or denies; `None` if it does neither.
 pub fn allows(word: &str) -> Option<bool> {
     match word {
-        "accept" | "approve" | "approved" | "allow" | "allowed" => Some(true),
+        "accept"
+        | "approve"
+        | "approved"
+        | "allow"
+        | "allowed"
+        | "auto_accept"
+        | "approved_for_session"
+        | "once"
+        | "always" => Some(true),
         "reject" | "rejected" | "deny" | "denied" => Some(false),
         _ => None,
     }
@@ -89,11 +123,18 @@ pub struct Record {
     pub attributes: Vec<Arc<(String, Value)>>,
     /// More than 1 if the agent retried its export.
     pub times_sent: usize,
+    /// Its export was larger than a gRPC server takes by default.
+    pub is_in_large_export: bool,
 }
 
 impl Record {
     pub fn attribute(&self, name: &str) -> Option<&Value> {
         self.attributes.iter().find(|pair| pair.0 == name).map(|pair| &pair.1)
+    }
+
+    /// The name that its own attributes give it. Beacon keeps that, where it may reword the message.
+    pub fn event_name(&self) -> Option<&str> {
+        self.attribute(EVENT_NAME)?.as_str()
     }
 
     pub fn call(&self) -> Option<&SentCall> {
@@ -115,9 +156,8 @@ impl Record {
 
     pub fn usage(&self) -> Usage {
         match self.meaning.detail {
-            Detail::Usage(ref usage) => **usage,
             Detail::Amount(counted, amount) => Usage::from_fn(|measure| (Some(measure) == counted).then_some(amount)),
-            _ => Usage::default(),
+            _ => self.meaning.usage.as_deref().copied().unwrap_or_default(),
         }
     }
 
@@ -159,14 +199,16 @@ impl Sent {
     /// A retried export brings the same entry again.
     fn key_of(&self, entry: &Entry, kind: Kind) -> Option<u64> {
         match kind {
-            Kind::Span => entry.envelope.trace.as_ref().map(|trace| self.hasher.hash_one(&trace.span_id)),
+            _ if entry.envelope.signal == Signal::Traces => {
+                entry.envelope.trace.as_ref().map(|trace| self.hasher.hash_one(&trace.span_id))
+            }
             // A point without a start was read back from the log, where its time is too coarse to tell it by.
             Kind::Tokens | Kind::Cost => entry
                 .envelope
                 .point()?
                 .start
                 .map(|_| self.hasher.hash_one((&entry.message, entry.time, &entry.attributes.0))),
-            Kind::Metric => None,
+            _ if entry.envelope.signal == Signal::Metrics => None,
             _ => self.key(|name| entry.attributes.0.get(name).map(as_text)),
         }
     }
@@ -183,7 +225,16 @@ impl Sent {
         }
         let attributes = entry.attributes.0.into_iter().map(|pair| self.share(pair)).collect();
         let Entry { message, time, envelope, .. } = entry;
-        self.records.push(Record { line, message, time, meaning, envelope, attributes, times_sent: 1 });
+        self.records.push(Record {
+            line,
+            message,
+            time,
+            meaning,
+            envelope,
+            attributes,
+            times_sent: 1,
+            is_in_large_export: false,
+        });
         None
     }
 

@@ -18,6 +18,8 @@ pub enum Measure {
 }
 
 impl Measure {
+    pub const ALL: &[Self] = &[Self::Input, Self::Output, Self::CacheRead, Self::CacheCreation, Self::Cost];
+
     /// Its field in Beacon's log.
     pub const fn field(self) -> &'static str {
         match self {
@@ -34,8 +36,8 @@ impl Measure {
         match name.replace('_', "").to_lowercase().as_str() {
             "input" => Some(Self::Input),
             "output" => Some(Self::Output),
-            "cacheread" => Some(Self::CacheRead),
-            "cachecreation" => Some(Self::CacheCreation),
+            "cacheread" | "cachedinput" | "cache" => Some(Self::CacheRead),
+            "cachecreation" | "cachewriteinput" => Some(Self::CacheCreation),
             _ => None,
         }
     }

@@ -61,7 +61,8 @@ pub fn of_runs(report: &Report) -> Result<String> {
     let has_paths = report.has_several_paths();
     for run in &report.runs {
         let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
-        let name = format!("{}{via}", run.verdict.scenario);
+        let agent = run.meta.release().unusual_word().map(|word| format!(" {word}")).unwrap_or_default();
+        let name = format!("{}{agent}{via}", run.verdict.scenario);
         // CI systems merge cases that share a name.
         let nth: &mut usize = seen.entry(name.clone()).or_default();
         *nth += 1;

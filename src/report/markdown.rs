@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Report, finding_text};
-use crate::record::Via;
+use super::{Report, circumstances, finding_text};
 use crate::store::verdict::{GapSeen, Severity, Verdict};
 use crate::text::{one_line, printable};
 
@@ -61,6 +60,7 @@ pub fn of_runs(report: &Report) -> String {
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
         parts.push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
     }
+    parts.extend(report.not_tested().map(|line| inline(&line)));
     if !summary.strict_failures.is_empty() {
         parts.push(format!("**`--strict` fails for:** {}.", summary.strict_failures.join(", ")));
     }
@@ -73,8 +73,13 @@ pub fn of_runs(report: &Report) -> String {
             [scenario.clone()].into_iter().chain(cells).collect()
         });
         parts.push(table(&head, rows));
-    } else if !report.runs.is_empty() {
-        let rows = report.runs.iter().rev().map(|run| {
+    }
+    // The grid has a column for each real agent, and no place for the other runs.
+    let has_grid = report.grid().is_some();
+    let listed: Vec<_> =
+        report.runs.iter().rev().filter(|run| !has_grid || run.meta.agent_version().is_none()).collect();
+    if !listed.is_empty() {
+        let rows = listed.iter().map(|run| {
             vec![run.verdict.scenario.clone(), run.verdict.headline(), run.verdict.event_count.to_string(), run.name()]
         });
         parts.push(table(&["Scenario", "Outcome", "Events", "Run"], rows));
@@ -87,10 +92,9 @@ pub fn of_runs(report: &Report) -> String {
         let lines: Vec<String> = reason.into_iter().chain(grave).collect();
         if !lines.is_empty() {
             parts.push(format!(
-                "### {} {}{}\n\n{}",
+                "### {} {}\n\n{}",
                 verdict.outcome,
-                inline(&run.name()),
-                if run.meta.via() == Via::Ci { String::new() } else { format!(" via {}", run.meta.via()) },
+                inline(&(run.name() + &circumstances(run))),
                 block("text", &lines.join("\n"))
             ));
         }

@@ -3,13 +3,15 @@
 pub mod diff;
 pub mod junit;
 pub mod markdown;
+pub mod matrix;
+mod reach;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use serde::Serialize;
 
-use crate::agent::AgentName;
+pub use self::reach::NotTested;
 use crate::record::Via;
 use crate::store::history::Tested;
 use crate::store::meta::{ModelKind, Observed};
@@ -45,6 +47,9 @@ pub struct Summary {
     pub cost_usd: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<String>,
+    /// What a batch of sessions left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_tested: Option<NotTested>,
     /// Why `--strict` fails a command that would otherwise succeed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub strict_failures: Vec<String>,
@@ -85,12 +90,8 @@ impl Report {
         let cost_usd = runs.iter().filter_map(|run| run.meta.session.cost_usd).fold(0.0, |sum, cost| sum + cost);
         let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.run.retry_of.clone()).collect();
         runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
-        runs.sort_by(|a, b| {
-            (a.verdict.outcome, &a.verdict.scenario, a.meta.via()).cmp(&(
-                b.verdict.outcome,
-                &b.verdict.scenario,
-                b.meta.via(),
-            ))
+        runs.sort_by_cached_key(|run| {
+            (run.verdict.outcome, run.verdict.scenario.clone(), run.meta.agent(), run.meta.via())
         });
 
         let with = |outcome| runs.iter().filter(|run| run.verdict.outcome == outcome).count();
@@ -112,6 +113,7 @@ impl Report {
             beacon_tested: !runs.is_empty() && verdicts().all(|one| one.beacon_tested),
             cost_usd,
             batch: batches.first().filter(|_| batches.len() == 1).map(|name| (*name).clone()),
+            not_tested: NotTested::by(&runs).filter(|_| batches.len() == 1),
             ..Summary::default()
         };
         let mut report = Self { runs, skipped, summary };
@@ -149,7 +151,7 @@ impl Report {
             let key = (
                 &verdict.scenario,
                 &meta.run.batch,
-                &meta.setup.agent_version,
+                meta.release(),
                 meta.via(),
                 &meta.build.collector_sha256,
                 &meta.run.replay_of,
@@ -159,13 +161,15 @@ impl Report {
         groups.into_iter().filter(|(_, repeats)| repeats.is_flaky()).map(|(key, _)| key.0.clone()).collect()
     }
 
-    /// Whether some scenario ran by more than one path.
+    /// Whether some scenario ran by more than one path with one agent.
     pub fn has_several_paths(&self) -> bool {
         let mut paths = BTreeMap::new();
-        self.runs.iter().any(|run| *paths.entry(&run.verdict.scenario).or_insert(run.meta.via()) != run.meta.via())
+        self.runs.iter().any(|run| {
+            *paths.entry((&run.verdict.scenario, run.meta.agent())).or_insert(run.meta.via()) != run.meta.via()
+        })
     }
 
-    /// The table of a batch that has repeats, paths or several versions of the agent, with the heads of its columns.
+    /// The table of a batch that has repeats, paths, or several agents or versions, with the heads of its columns.
     pub fn grid(&self) -> Option<(BTreeSet<String>, Grid)> {
         self.summary.batch.as_ref()?;
         let has_paths = self.has_several_paths();
@@ -173,7 +177,7 @@ impl Report {
         for run in self.runs.iter().filter(|run| run.meta.run.replay_of.is_none()) {
             let agent = Tested::of(&run.meta).agent;
             let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
-            let Some(version) = agent.version.is_some().then(|| format!("{agent}{via}")) else { continue };
+            let Some(version) = agent.version.as_ref().map(|_| format!("{agent}{via}")) else { continue };
             versions.insert(version.clone());
             grid.entry(run.verdict.scenario.clone())
                 .or_default()
@@ -184,6 +188,11 @@ impl Report {
         }
         let repeated = grid.values().flat_map(BTreeMap::values).any(|repeats| repeats.0.len() > 1);
         (repeated || versions.len() > 1).then_some((versions, grid))
+    }
+
+    /// One line on the agents and paths that no run tried, if there are any.
+    pub fn not_tested(&self) -> Option<String> {
+        self.summary.not_tested.as_ref().filter(|left| !left.is_empty()).map(|left| format!("Not tested: {left}"))
     }
 
     /// Each distinct set-up among the runs.
@@ -222,6 +231,13 @@ impl Report {
     }
 }
 
+/// What sets a run apart from one of the default agent under `ci exec`, such as ` codex via user`.
+pub fn circumstances(run: &Judged) -> String {
+    let agent = run.meta.release().unusual_word().map(|word| format!(" {word}"));
+    let via = (run.meta.via() != Via::Ci).then(|| format!(" via {}", run.meta.via()));
+    agent.into_iter().chain(via).collect()
+}
+
 /// One run in JSON output: its directory, and the keys of `verdict.json`.
 #[derive(Serialize)]
 pub struct RunDocument<'a> {
@@ -229,7 +245,7 @@ pub struct RunDocument<'a> {
     dir: &'a Path,
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_by: Option<&'a str>,
-    agent: AgentName,
+    agent: String,
     via: Via,
     #[serde(flatten)]
     verdict: &'a Verdict,
@@ -240,7 +256,7 @@ impl<'a> RunDocument<'a> {
         Self {
             dir: &run.dir,
             judged_by: run.judged_by.as_deref(),
-            agent: run.meta.agent(),
+            agent: run.meta.release().word().to_owned(),
             via: run.meta.via(),
             verdict: &run.verdict,
         }

@@ -6,7 +6,7 @@ use super::launcher::{self, BEFORE};
 use super::observations::Observations;
 use super::run::Run;
 use super::watchers::LogWatcher;
-use crate::agent::InstalledHook;
+use crate::agent::{InstalledHook, Journal};
 use crate::beacon::Fault;
 use crate::beacon::scan::Scan;
 use crate::problem::Result;
@@ -18,7 +18,8 @@ const SMALL_FILE: usize = 1 << 20;
 /// The lines that tell of something, from the files that the agent has kept of the sessions since its start.
 pub async fn journal(run: &Run, guest: &Guest) -> Result<Vec<u8>> {
     let script = r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
-    let folder = format!("{AGENT_HOME}/{}", run.agent().journal_folder());
+    let Some(Journal { home, folder, .. }) = run.agent().journal() else { return Ok(Vec::new()) };
+    let folder = format!("{AGENT_HOME}/{home}/{folder}");
     let output = guest.run(&Command::shell(User::Agent, script).args([folder, launcher::path(BEFORE)])).await?;
     let text = String::from_utf8_lossy(&output.stdout);
     let telling = text
@@ -40,8 +41,7 @@ pub async fn installed_hooks(run: &Run, guest: &Guest) -> Result<Vec<InstalledHo
         .flat_map(|folder| agent.settings_files().iter().map(move |file| format!("{folder}/{file}")))
         .collect();
     let files = try_join_all(paths.iter().map(|path| guest.read(path, SMALL_FILE))).await?;
-    let settings = files.iter().flatten().filter_map(|file| serde_json::from_slice(file).ok());
-    Ok(settings.flat_map(|settings| agent.hooks_in_settings(&settings)).collect())
+    Ok(files.iter().flatten().flat_map(|file| agent.hooks_in_settings(&String::from_utf8_lossy(file))).collect())
 }
 
 /// The mode, owner and size of the log and of its folder.

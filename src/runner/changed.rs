@@ -1,13 +1,16 @@
-//! `run --changed`: the scenarios that a checkout's changes call for. In doubt, all of them.
+//! `run --changed`: the scenarios, agents and paths that a checkout's changes call for. In doubt, all of them.
 
 use std::path::Path;
 
+use super::reach::Reach;
 use crate::beacon::build::Origin;
 use crate::scenario::Entry;
 use crate::text::count;
 
+/// What to run, and why.
 pub struct Selection {
     pub entries: Vec<Entry>,
+    pub reach: Reach,
     pub reason: String,
 }
 
@@ -28,7 +31,7 @@ pub fn select(entries: Vec<Entry>, origin: &Origin) -> Selection {
 }
 
 fn everything(entries: Vec<Entry>, doubt: &str) -> Selection {
-    Selection { entries, reason: format!("{doubt}, so every scenario runs") }
+    Selection { entries, reach: Reach::default(), reason: format!("{doubt}, so every scenario runs") }
 }
 
 fn select_for(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selection {
@@ -36,14 +39,22 @@ fn select_for(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selecti
     if files.is_empty() {
         return everything(entries, "no source file changed");
     }
+    let mut reach = Reach::default();
+    for file in &files {
+        match entries.iter().find(|entry| entry.source.path() == Some(&root.join(file))) {
+            Some(entry) => reach.add_scenario(&entry.scenario),
+            None => reach.add_file(file),
+        }
+    }
     if let Some(unclaimed) = files.iter().find(|file| !entries.iter().any(|entry| covers(entry, root, file))) {
-        return everything(entries, &format!("no scenario lists {unclaimed} in its `paths`"));
+        return Selection { reach, ..everything(entries, &format!("no scenario lists {unclaimed} in its `paths`")) };
     }
     // One that lists no paths might test anything.
     entries.retain(|entry| entry.scenario.paths.is_empty() || files.iter().any(|file| covers(entry, root, file)));
     Selection {
         reason: format!("{} for {}", count(entries.len(), "scenario"), count(files.len(), "changed file")),
         entries,
+        reach,
     }
 }
 

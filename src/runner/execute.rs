@@ -10,7 +10,7 @@ use super::hostguard::Snapshot;
 use super::observations::Observations;
 use super::plan::{Common, KEPT_FOR, Task};
 use super::run::Run;
-use super::{replay, scenario};
+use super::{replay, scenario, stand_in};
 use crate::beacon::Fault;
 use crate::judge::judge;
 use crate::problem::{Advise, Problem, Result};
@@ -57,6 +57,7 @@ fn opening_meta(run: &Run) -> Meta {
     let mut meta = Meta::default();
     match &run.job.task {
         Task::Replay(recording) => meta = recording.inherited_meta(),
+        Task::StandIn(_) => {}
         Task::Session { .. } => {
             meta.safety.key_searched = rig.model.key().map(|_| true).into();
             rig.model.record(&mut meta);
@@ -77,8 +78,7 @@ fn opening_meta(run: &Run) -> Meta {
         retry_of: run.job.retry_of.clone(),
         ..meta.run
     };
-    let release = run.job.release();
-    (meta.setup.agent, meta.setup.agent_version) = (Some(release.name), release.version);
+    meta.set_agent(run.job.release());
     (meta.setup.provider, meta.setup.via) = (Some(rig.venue.kind.to_string()), Some(run.job.via));
     meta
 }
@@ -132,7 +132,7 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
     let rig = &run.common.rig;
     let agent = match &run.job.task {
         Task::Session { agent, .. } => Some(agent.tool.clone()),
-        Task::Replay(_) => None,
+        Task::Replay(_) | Task::StandIn(_) => None,
     };
     let spec = GuestSpec {
         name,
@@ -149,6 +149,7 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
     match &run.job.task {
         Task::Session { .. } => scenario::play(run, &sandbox.guest, seen).await,
+        Task::StandIn(stand_in) => stand_in::play(run, &sandbox.guest, stand_in, seen).await,
         Task::Replay(recording) => replay::replay(run, &sandbox.guest, recording, seen).await,
     }
 }

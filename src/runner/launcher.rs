@@ -5,11 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::try_join_all;
+
+use super::model;
 use super::run::Run;
-use crate::agent::Launch;
+use crate::agent::{Journal, Launch, ROOT_CERTIFICATE, Resume};
 use crate::beacon::{Part, SCRATCH};
+use crate::package::Program;
 use crate::problem::Result;
-use crate::sandbox::{Command, Guest, User};
+use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 use crate::store::meta::{ModelKind, Observed};
 use crate::text::shell_word;
 
@@ -57,19 +61,58 @@ pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> R
     tokio::try_join!(guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent), inputs, mcp_server).map(drop)
 }
 
-fn agent_command(run: &Run) -> String {
-    let (agent, scenario) = (run.agent(), &run.scenario);
+/// Gives a guest the agent, ready to start, and its user's settings.
+pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
+    let settings =
+        run.agent().files(&launch(run)).into_iter().map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
+    let needs_certificate = run.agent().environment(&run.scenario).iter().any(|(_, value)| value == ROOT_CERTIFICATE);
+    let certificate =
+        needs_certificate.then(|| (ROOT_CERTIFICATE.to_owned(), include_str!("root_certificate.pem").to_owned()));
+    let files: Vec<(String, String)> = settings.chain(certificate).collect();
+    try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await?;
+    match run.program().and_then(Program::unpacking) {
+        Some(unpack) => guest.require("cannot unpack the agent", &unpack).await.map(drop),
+        None => Ok(()),
+    }
+}
+
+fn launch(run: &Run) -> Launch<'_> {
+    let (scenario, rig) = (&run.scenario, &run.common.rig);
     let server = |(name, tools): (_, BTreeSet<&str>)| {
         let program = ["python3".to_owned(), "-I".to_owned(), path(MCP_SERVER)];
         (name, program.into_iter().chain(tools.into_iter().map(str::to_owned)).collect())
     };
-    let launch = Launch {
+    Launch {
         scenario,
-        budget: (run.common.rig.model.kind() == ModelKind::Live).then_some(run.budget),
+        budget: (rig.model.kind() == ModelKind::Live).then_some(run.budget),
         mcp_servers: scenario.mcp_servers().into_iter().map(server).collect(),
-    };
-    let words = [agent.program().to_owned()].into_iter().chain(agent.arguments(&launch));
+        model_url: model::url(),
+        retries: rig.model.retries(scenario),
+        for_reference: rig.build.binaries().is_none(),
+    }
+}
+
+fn agent_command(run: &Run) -> String {
+    let words = run.program().into_iter().flat_map(Program::command).chain(run.agent().arguments(&launch(run)));
     words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The line that starts a later process. One that takes a single prompt waits for its input to be opened.
+fn resumption(run: &Run, process: usize) -> String {
+    let (session, input) = (session_to_resume(process), input(process));
+    match run.agent().resume() {
+        Resume::ById(flag) => {
+            format!("if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n")
+        }
+        Resume::Latest(words) => format!("if [ $code = 0 ]; then agent {} < {input}; code=$?; fi\n", words.join(" ")),
+    }
+}
+
+/// Beacon may give the agent another home, and remove that when the session ends.
+fn journal_rescue(run: &Run) -> String {
+    let Some(Journal { home, moved_by: Some(variable), folder }) = run.agent().journal() else { return String::new() };
+    let home = format!("{AGENT_HOME}/{home}");
+    format!("[ -z \"${variable}\" ] || {{ mkdir -p {home} && cp -r \"${variable}/{folder}\" {home}; }} 2> /dev/null\n")
 }
 
 fn script(run: &Run, watching: &[(&str, String)]) -> String {
@@ -78,11 +121,8 @@ fn script(run: &Run, watching: &[(&str, String)]) -> String {
     let variables = agent.environment(scenario).into_iter().chain(watching.iter().cloned()).chain(own);
     let exports: String =
         variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
-    let resume = |process| {
-        let (session, flag, input) = (session_to_resume(process), agent.resume_flag(), input(process));
-        format!("if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n")
-    };
-    let resumes: String = (1..scenario.processes()).map(resume).collect();
+    let resumes: String = (1..scenario.processes()).map(|process| resumption(run, process)).collect();
+    let rescue = journal_rescue(run);
     let (folder, command, input) = (shell_word(&scenario.session_folder()), agent_command(run), input(0));
     // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.
     format!(
@@ -97,7 +137,7 @@ trap : TERM
 running > {SCRATCH}/{BEFORE}
 agent < {input}
 code=$?
-{resumes}running > {SCRATCH}/{AFTER}
+{resumes}{rescue}running > {SCRATCH}/{AFTER}
 exit $code
 "#
     )

@@ -19,6 +19,11 @@ pub(super) const PORT: u16 = 24801;
 
 const MOST_RETRIES: u32 = 4;
 
+/// Where a guest reaches the model.
+pub(super) fn url() -> String {
+    format!("http://127.0.0.1:{PORT}")
+}
+
 pub(super) enum Model {
     Scripted,
     /// The host forwards the guest's calls and adds the key.
@@ -95,15 +100,13 @@ impl Model {
     pub fn connect(&self, command: Command, agent: &dyn Agent, scenario: &Scenario, decoy: &str) -> Command {
         let (command, base_url) = match self {
             Self::Direct(_) => (command.inherit(agent.key_variable()), None),
-            Self::Scripted | Self::Forwarded(..) => {
-                (command.env(agent.key_variable(), decoy), Some(format!("http://127.0.0.1:{PORT}")))
-            }
+            Self::Scripted | Self::Forwarded(..) => (command.env(agent.key_variable(), decoy), Some(url())),
         };
         command.envs(agent.model_environment(base_url.as_deref(), self.retries(scenario)))
     }
 
     /// The scripted model fails only where its script says so. An agent's own ten retries take three minutes.
-    fn retries(&self, scenario: &Scenario) -> u32 {
+    pub fn retries(&self, scenario: &Scenario) -> u32 {
         match self {
             Self::Scripted => scenario.longest_outage().unwrap_or(0).min(MOST_RETRIES),
             Self::Forwarded(..) | Self::Direct(_) => MOST_RETRIES,

@@ -21,7 +21,13 @@ impl Narrator {
     pub fn tell(&mut self, line: &Line, item: &Item, mask: impl Fn(&str) -> String) -> Option<Activity> {
         let shown = |text: &str| excerpt(&mask(text), SHOWN);
         Some(match item {
-            Item::Started { .. } | Item::Prompt { .. } | Item::Rewritten { .. } | Item::HookRan | Item::Task { .. } => {
+            Item::Started { .. }
+            | Item::Prompt { .. }
+            | Item::Rewritten { .. }
+            | Item::HookRan
+            | Item::Counted(_)
+            | Item::Exited { .. }
+            | Item::Task { .. } => {
                 return None;
             }
             Item::User(Act::Prompt { text }) => Activity::Prompted { text: shown(text), resumed: false },

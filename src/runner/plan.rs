@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::combinations::{self, LeftOut};
 use super::cores::Cores;
 use super::recording::Recording;
 use super::rig::{CachedAgent, Rig};
-use crate::agent::Release;
+use crate::agent::{AgentName, Fitness, Release};
 use crate::beacon::install;
 use crate::host::cores;
 use crate::judge;
@@ -16,7 +17,7 @@ use crate::problem::{Advise, Problem, Result};
 use crate::record::Via;
 use crate::sandbox::Needs;
 use crate::scenario::{
-    Action, Call, Entry, Install, InstallMode, Platform, Scenario, ScriptChoice, Service, Standards, Step,
+    Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, Service, StandIn, Standards, Step,
 };
 use crate::store::Skipped;
 use crate::store::meta::ModelKind;
@@ -58,6 +59,7 @@ impl Options {
 pub(super) enum Task {
     Session { agent: CachedAgent, script: Arc<[Step]> },
     Replay(Arc<Recording>),
+    StandIn(StandIn),
 }
 
 #[derive(Clone)]
@@ -75,7 +77,7 @@ impl Job {
     pub fn install(&self) -> Option<Install> {
         match self.task {
             Task::Session { .. } => self.entry.scenario.install_for(self.via),
-            Task::Replay(_) => (self.via == Via::System).then(|| Install::plain(InstallMode::System)),
+            Task::Replay(_) | Task::StandIn(_) => Scenario::default().install_for(self.via),
         }
     }
 
@@ -86,11 +88,10 @@ impl Job {
     pub fn release(&self) -> Release {
         match &self.task {
             Task::Session { agent, .. } => {
-                Release { name: agent.program.agent, version: Some(agent.program.version.to_string()) }
+                Release { name: agent.program.agent, version: Some(agent.program.version.to_string()), stand_in: None }
             }
-            Task::Replay(recording) => {
-                Release { name: recording.meta.agent(), version: recording.meta.setup.agent_version.clone() }
-            }
+            Task::StandIn(stand_in) => Release { stand_in: Some(stand_in.harness.clone()), ..Release::default() },
+            Task::Replay(recording) => recording.meta.release(),
         }
     }
 
@@ -164,21 +165,21 @@ impl Batch {
 
     pub async fn of_scenarios(rig: Rig, entries: &[Entry], standards: &Standards, options: Options) -> Result<Self> {
         let mut batch = Self::empty(rig, standards, options)?;
-        let (mut round, mut left_out) = (Vec::new(), Vec::new());
+        let (mut round, mut left_out) = (Vec::new(), LeftOut::default());
         for entry in entries {
-            let (scenario, asked) = (&entry.scenario, batch.common.rig.via.clone());
-            for via in if asked.is_empty() { vec![batch.usual_path(scenario)] } else { asked } {
-                if !scenario.can_run_by(via) {
-                    left_out.push(format!("{} by {via}", scenario.id));
-                    continue;
-                }
-                match batch.jobs_for(entry, via).await {
-                    Ok(jobs) => round.extend(jobs),
+            if let Some((key, complaint)) = AgentName::faults_in(&entry.scenario).first() {
+                batch.skipped.push(skip(entry, Problem::new(format!("in `{key}`, {complaint}"))));
+                continue;
+            }
+            for (task, via) in batch.tasks(entry, &mut left_out) {
+                match batch.job(entry, task, via).await {
+                    Ok(job) => round.push(job),
                     Err(problem) => batch.skip_once(skip(entry, problem)),
                 }
             }
         }
-        batch.note_paths(&left_out, &round);
+        batch.notes.extend(left_out.note());
+        batch.note_lost_probes(&round);
         round.sort_by_key(|job| std::cmp::Reverse(job.weight()));
         batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat).flatten().collect();
         if batch.common.rig.model.kind() == ModelKind::Scripted {
@@ -187,28 +188,45 @@ impl Batch {
         Ok(batch)
     }
 
-    /// The reference collector has only one path, which will do for a scenario that merely prefers another.
-    fn usual_path(&self, scenario: &Scenario) -> Via {
-        let has_only_ci = self.common.rig.build.binaries().is_none();
-        if has_only_ci && scenario.install.is_none() && scenario.can_run_by(Via::Ci) {
-            Via::Ci
-        } else {
-            scenario.own_via()
+    /// What the chosen agents and paths make of a scenario. A stand-in needs neither, and runs once.
+    fn tasks(&mut self, entry: &Entry, left_out: &mut LeftOut) -> Vec<(Task, Via)> {
+        let (scenario, rig) = (&entry.scenario, &self.common.rig);
+        if let Some(stand_in) = &scenario.stand_in {
+            return vec![(Task::StandIn(stand_in.clone()), Via::User)];
         }
+        let (mut tasks, mut lacks) = (Vec::new(), Vec::new());
+        for agent in &rig.agents {
+            let name = agent.program.agent;
+            match name.fitness(scenario) {
+                Fitness::NotMeant => {}
+                Fitness::Cannot(reason) => lacks.push(format!("{name} {reason}")),
+                Fitness::Fits => {
+                    let paths = combinations::paths(rig, name, scenario, left_out);
+                    tasks.extend(
+                        paths
+                            .into_iter()
+                            .map(|via| (Task::Session { agent: agent.clone(), script: Arc::default() }, via)),
+                    );
+                }
+            }
+        }
+        lacks.dedup();
+        if !lacks.is_empty() {
+            self.skipped.push(Skipped { strict: false, ..skip(entry, Problem::new(lacks.join("; "))) });
+        }
+        if rig.agents.iter().all(|agent| agent.program.agent.fitness(scenario) == Fitness::NotMeant) {
+            left_out.for_other_agents.push(scenario.id.clone());
+        }
+        tasks
     }
 
-    /// One for each agent.
-    async fn jobs_for(&self, entry: &Entry, via: Via) -> Result<Vec<Job>> {
+    async fn job(&self, entry: &Entry, mut task: Task, via: Via) -> Result<Job> {
         self.obstacle(entry, via).await.map_or(Ok(()), Err)?;
-        let script = self.script(entry)?;
-        let job = |agent: &CachedAgent| Job {
-            entry: Arc::new(entry.clone()),
-            task: Task::Session { agent: agent.clone(), script: script.clone() },
-            via,
-            retries_left: self.common.options.retry_inconclusive,
-            retry_of: None,
-        };
-        Ok(self.common.rig.agents.iter().map(job).collect())
+        if let Task::Session { script, .. } = &mut task {
+            *script = self.script(entry)?;
+        }
+        let retries_left = self.common.options.retry_inconclusive;
+        Ok(Job { entry: Arc::new(entry.clone()), task, via, retries_left, retry_of: None })
     }
 
     /// Several paths may have the same obstacle.
@@ -218,8 +236,7 @@ impl Batch {
         }
     }
 
-    /// Says what the chosen paths leave untested.
-    fn note_paths(&mut self, left_out: &[String], round: &[Job]) {
+    fn note_lost_probes(&mut self, round: &[Job]) {
         let has_lost_probes = |job: &&Job| {
             let scenario = &job.entry.scenario;
             let runs_by_own_path =
@@ -229,12 +246,8 @@ impl Batch {
         let mut unprobed: Vec<String> =
             round.iter().filter(has_lost_probes).map(|job| job.entry.scenario.id.clone()).collect();
         unprobed.dedup();
-        for (ids, what) in [
-            (left_out, "left out, since its `via` does not have that path"),
-            (&unprobed, "no install probes, which run only by a scenario's own path"),
-        ] {
-            self.notes.extend((!ids.is_empty()).then(|| format!("{what}: {}", ids.join(", "))));
-        }
+        let note = format!("no install probes, which run only by a scenario's own path: {}", unprobed.join(", "));
+        self.notes.extend((!unprobed.is_empty()).then_some(note));
     }
 
     pub async fn of_recordings(
@@ -246,15 +259,18 @@ impl Batch {
         // A replay mostly waits for its collector to start.
         options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
         let can_install = rig.build.binaries().is_some() && rig.venue.provider.offers(Needs::Root).await.is_ok();
-        let job = |recording: &Arc<Recording>| Job {
-            entry: recording.entry.clone(),
-            task: Task::Replay(recording.clone()),
-            via: if recording.has_hooks() && can_install { Via::System } else { Via::Ci },
-            retries_left: 0,
-            retry_of: None,
+        let job = |recording: &Arc<Recording>| {
+            let (task, via) = match &recording.entry.scenario.stand_in {
+                Some(stand_in) if can_install => (Task::StandIn(stand_in.clone()), Via::User),
+                _ => (
+                    Task::Replay(recording.clone()),
+                    recording.path_of_hooks().filter(|_| can_install).unwrap_or(Via::Ci),
+                ),
+            };
+            Job { entry: recording.entry.clone(), task, via, retries_left: 0, retry_of: None }
         };
         let mut batch = Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, standards, options)? };
-        if !can_install && recordings.iter().any(|recording| recording.has_hooks()) {
+        if !can_install && recordings.iter().any(|recording| recording.path_of_hooks().is_some()) {
             batch
                 .notes
                 .push("hook calls are not replayed: that needs a Beacon build, and a guest with root".to_owned());

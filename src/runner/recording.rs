@@ -1,14 +1,15 @@
 //! What a saved run did and sent, as the input of a replay.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::problem::{Advise, Context, Problem, Result};
-use crate::record::Presence;
 use crate::record::hook::{HookCall, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::otlp::{Export, Signal};
-use crate::scenario::Entry;
+use crate::record::{Presence, Via};
+use crate::scenario::{Entry, first_branch};
 use crate::store::meta::{Meta, Observed, RunState, Safety, SessionInfo, TapInfo};
 use crate::store::{self, Evidence, SavedRun};
 
@@ -31,19 +32,13 @@ impl Recording {
     /// Its replay will be judged by `entry`.
     pub fn load(run: &SavedRun, entry: Entry) -> Result<Self> {
         let (name, meta, otlp) = (store::history::name_of(&run.path), run.meta.clone(), run.file(store::OTLP));
-        if meta.run.state.is_some_and(|state| state != RunState::Finished) || !otlp.is_file() {
+        let needs_no_exports =
+            meta.tap.hooks == Observed::Yes && !meta.agent().get().habits().exports || meta.setup.stand_in.is_some();
+        if meta.run.state.is_some_and(|state| state != RunState::Finished) || !(otlp.is_file() || needs_no_exports) {
             return Err(Problem::new(format!("{name} has no recording of what {} sent", meta.agent().get().title()))
                 .fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
         }
-        let mut exports = Vec::new();
-        each_line(&otlp, MAX_RECORD_LINE, |line| {
-            let known =
-                |export: Export| Signal::of_path(&export.path).map(|signal| Export { path: signal.path(), ..export });
-            let export = Export::parse(&line.text)
-                .and_then(|export| known(export).ok_or_else(|| Problem::new("unknown `path`")));
-            exports.push(export.map_err(|problem| problem.during(format!("{}:{}", otlp.display(), line.number))));
-        })?;
-        let exports = exports.into_iter().collect::<Result<_>>().advise("run the scenario again")?;
+        let exports = if otlp.is_file() { exports_in(&otlp)? } else { Vec::new() };
         let wanted = [store::OTLP, store::TRANSCRIPT, store::JOURNAL, store::AGENT_RESULT].into_iter();
         // One that the run saved and has lost is an error, or the replay would check less and not say so.
         let wanted = wanted.filter(|file| run.has(file) || meta.run.evidence.iter().any(|saved| saved == file));
@@ -54,8 +49,9 @@ impl Recording {
         Ok(Self { name, meta, entry: Arc::new(entry), exports, hook_calls, directories, files })
     }
 
-    pub(super) fn has_hooks(&self) -> bool {
-        !self.hook_calls.is_empty()
+    /// The path that installs hooks for its calls; `None` if it has none.
+    pub(super) fn path_of_hooks(&self) -> Option<Via> {
+        self.meta.agent().get().habits().hooks_by.first().copied().filter(|_| !self.hook_calls.is_empty())
     }
 
     /// The facts about the agent's session, which no collector can change.
@@ -80,6 +76,18 @@ impl Recording {
     }
 }
 
+fn exports_in(file: &Path) -> Result<Vec<Export>> {
+    let mut exports = Vec::new();
+    each_line(file, MAX_RECORD_LINE, |line| {
+        let known =
+            |export: Export| Signal::of_path(&export.path).map(|signal| Export { path: signal.path(), ..export });
+        let export =
+            Export::parse(&line.text).and_then(|export| known(export).ok_or_else(|| Problem::new("unknown `path`")));
+        exports.push(export.map_err(|problem| problem.during(format!("{}:{}", file.display(), line.number))));
+    })?;
+    exports.into_iter().collect::<Result<_>>().advise("run the scenario again")
+}
+
 /// A run's hook calls, and the directories that they name.
 fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, Directories)> {
     let evidence = Evidence::read(run)?;
@@ -88,9 +96,12 @@ fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, Directories)> {
     }
     let place = |call: &HookCall| {
         let session = evidence.did.sessions.get(call.meaning.session.as_ref()?);
-        let branch = session.and_then(|session| session.branches.iter().flatten().next());
-        Some((call.meaning.directory.clone()?, branch.cloned()))
+        let branch = session.and_then(|session| session.branches.iter().flatten().next()).map(String::as_str);
+        let directory = call.meaning.directory.clone()?;
+        let branch = branch.or_else(|| first_branch(&directory));
+        Some((directory, branch.map(str::to_owned)))
     };
     let directories = evidence.hooks.iter().filter_map(place).collect();
-    Ok((evidence.hooks.iter().map(|call| call.run.clone()).collect(), directories))
+    let calls = evidence.hooks.chunk_by(|a, b| a.line == b.line).filter_map(<[_]>::first);
+    Ok((calls.map(|call| call.run.clone()).collect(), directories))
 }

@@ -12,6 +12,7 @@ use crate::beacon::reference::Converter;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log};
 use crate::problem::Result;
+use crate::record::otlp::Export;
 use crate::sandbox::{Command, Guest, Output, RELAY_COMMAND, User};
 use crate::scenario::Install;
 use crate::store;
@@ -26,14 +27,17 @@ pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut 
     let Some(binaries) = run.common.rig.build.binaries() else {
         run.phase(Phase::Session, None);
         let mut converter = Converter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
-        let log: String = recording.exports.iter().map(|export| converter.log_lines(export)).collect();
+        let mut log: String = recording.exports.iter().map(|export| converter.log_lines(export)).collect();
+        if !run.agent().habits().exports {
+            log.extend(recording.hook_calls.iter().map(|call| converter.hook_lines(call)));
+            seen.files.push((store::HOOKS, hooks::to_lines(&recording.hook_calls)));
+            seen.meta.tap.hooks = Observed::Yes;
+        }
         LogWatcher::recount(run, log.as_bytes());
         seen.files.push((store::LOG, log.into_bytes()));
         return Ok(());
     };
-    let posts: String = recording.exports.iter().map(|export| format!("{}\n{}\n", export.path, export.body)).collect();
-    ((), seen.meta.guest.hostname) =
-        tokio::try_join!(guest.put(EXPORTS, posts.as_bytes(), 0o644, User::Agent), aftermath::hostname(guest))?;
+    hand_over(guest, &recording.exports, seen).await?;
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
     let (output, log) = match &run.scenario.install {
         Some(plan) => through_install(run, guest, plan, recording, seen).await?,
@@ -47,8 +51,16 @@ pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut 
     Err(Fault::Beacon(format!("the collector did not take the recording (exit {}): {}", output.code, output.summary())))
 }
 
+/// Puts the exports where [`post_exports`] finds them.
+pub(super) async fn hand_over(guest: &Guest, exports: &[Export], seen: &mut Observations) -> Result<()> {
+    let posts: String = exports.iter().map(|export| format!("{}\n{}\n", export.path, export.body)).collect();
+    ((), seen.meta.guest.hostname) =
+        tokio::try_join!(guest.put(EXPORTS, posts.as_bytes(), 0o644, User::Agent), aftermath::hostname(guest))?;
+    Ok(())
+}
+
 /// The words of the command that posts the exports.
-fn post_exports() -> impl Iterator<Item = &'static str> {
+pub(super) fn post_exports() -> impl Iterator<Item = &'static str> {
     RELAY_COMMAND.into_iter().chain(["-c", include_str!("post.py"), EXPORTS])
 }
 
@@ -72,8 +84,10 @@ async fn through_install(
     recording: &Recording,
     seen: &mut Observations,
 ) -> Result<(Output, Vec<u8>), Fault> {
-    let installation =
-        Installation::install(guest, plan, &mut seen.meta, |step| run.phase(Phase::Install, Some(step))).await?;
+    let installation = Installation::install(guest, plan, run.agent().beacon_word(), &mut seen.meta, |step| {
+        run.phase(Phase::Install, Some(step))
+    })
+    .await?;
     run.phase(Phase::Session, None);
     let installed = aftermath::installed_hooks(run, guest).await?;
     (seen.meta.guest.hooks_installed, seen.meta.tap.hooks) = ((!installed.is_empty()).into(), Observed::Yes);

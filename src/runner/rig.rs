@@ -3,6 +3,7 @@
 use futures_util::future::try_join_all;
 
 use super::model::Model;
+use crate::agent::releases_in_words;
 use crate::beacon::Part;
 use crate::beacon::build::{Build, Origin};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
@@ -36,6 +37,7 @@ pub struct Rig {
 impl Rig {
     /// Downloads what is missing, and spends nothing.
     pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
+        choices.check_model()?;
         let model = Model::choose(choices).await?;
         let rig = Self::for_replays(choices, places, progress).await?;
         let obtain = async |program: Program| {
@@ -93,18 +95,12 @@ impl Rig {
 /// The choices as they turned out.
 impl std::fmt::Display for Rig {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let versions: Vec<String> = self.agents.iter().map(|agent| agent.program.version.to_string()).collect();
+        let releases: Vec<_> =
+            self.agents.iter().map(|agent| (agent.program.agent, agent.program.version.clone())).collect();
         write!(f, "{} · ", self.venue.kind)?;
-        match self.agents.first() {
-            None => write!(f, "replay · beacon {}", self.build),
-            Some(first) => write!(
-                f,
-                "{} · beacon {} · {} {}",
-                self.model.kind(),
-                self.build,
-                first.program.agent,
-                versions.join(", ")
-            ),
+        match releases.as_slice() {
+            [] => write!(f, "replay · beacon {}", self.build),
+            _ => write!(f, "{} · beacon {} · {}", self.model.kind(), self.build, releases_in_words(&releases)),
         }?;
         if self.via.is_empty() { Ok(()) } else { write!(f, " · via {}", Via::name_of(&self.via)) }
     }

@@ -6,6 +6,7 @@ use super::events::{JobId, Outlet, Phase, RunEvent};
 use super::plan::{Common, Job, Task};
 use crate::agent::{Agent, AgentName};
 use crate::model::live::Gateway;
+use crate::package::Program;
 use crate::problem::Result;
 use crate::record::output::Ending;
 use crate::scenario::Scenario;
@@ -39,6 +40,7 @@ impl Run {
     ) -> Result<Self> {
         let (canary, script) = match &job.task {
             Task::Session { script, .. } => (fresh_canary.to_owned(), Some(script.to_vec())),
+            Task::StandIn(_) => (fresh_canary.to_owned(), None),
             Task::Replay(recording) => (recording.meta.run.canary.clone().unwrap_or_default(), None),
         };
         Ok(Self {
@@ -60,6 +62,11 @@ impl Run {
 
     pub fn agent(&self) -> &'static dyn Agent {
         self.agent_name().get()
+    }
+
+    /// `None` where no agent runs.
+    pub fn program(&self) -> Option<&Program> {
+        if let Task::Session { agent, .. } = &self.job.task { Some(&agent.program) } else { None }
     }
 
     pub fn phase(&self, phase: Phase, step: Option<&'static str>) {

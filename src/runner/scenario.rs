@@ -21,6 +21,7 @@ use crate::sandbox::{Command, Guest, User};
 use crate::scenario::Install;
 use crate::store;
 use crate::store::meta::REFERENCE_HOSTNAME;
+use crate::tap::hooks;
 
 pub async fn play(run: &Run, guest: &Guest, seen: &mut Observations) -> Result<(), Fault> {
     run.phase(Phase::Setup, None);
@@ -49,7 +50,8 @@ impl Stage<'_> {
         let Self { run, guest, .. } = self;
         let log = Arc::new(Mutex::new(String::new()));
         let (written, watcher) = (log.clone(), self.watcher.clone());
-        let collector = Collector::new(Converter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent"), move |lines| {
+        let converter = || Converter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
+        let collector = Collector::new(converter(), move |lines| {
             watcher.feed(lines.as_bytes());
             written.lock().unwrap_or_else(PoisonError::into_inner).push_str(&lines);
         });
@@ -62,8 +64,12 @@ impl Stage<'_> {
         let command = Command::new(User::Agent, LAUNCHER).envs(run.agent().telemetry_environment().iter().copied());
         let session = session::hold(run, guest, command, recorder, seen).await;
         probe_sentinel(run, guest, &mut seen.meta).await;
-        seen.files
-            .push((store::LOG, std::mem::take(&mut *log.lock().unwrap_or_else(PoisonError::into_inner)).into_bytes()));
+        let mut log = std::mem::take(&mut *log.lock().unwrap_or_else(PoisonError::into_inner));
+        let hook_calls =
+            seen.files.iter().filter(|(name, _)| *name == store::HOOKS).flat_map(|(_, lines)| hooks::from_lines(lines));
+        log.extend(hook_calls.map(|call| converter().hook_lines(&call)));
+        LogWatcher::recount(run, log.as_bytes());
+        seen.files.push((store::LOG, log.into_bytes()));
         Ok(session?.require_started(run)?)
     }
 
@@ -107,8 +113,10 @@ impl Stage<'_> {
         seen: &mut Observations,
     ) -> Result<(), Fault> {
         let Self { run, guest, watcher } = self;
-        let installation =
-            Installation::install(guest, plan, &mut seen.meta, |step| run.phase(Phase::Install, Some(step))).await?;
+        let installation = Installation::install(guest, plan, run.agent().beacon_word(), &mut seen.meta, |step| {
+            run.phase(Phase::Install, Some(step))
+        })
+        .await?;
         let following = watcher.follow(guest, &installation.log_path).await?;
         let session = session::hold(run, guest, Command::new(User::Agent, LAUNCHER), recorder, seen).await?;
         session.require_started(run)?;

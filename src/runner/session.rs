@@ -10,8 +10,10 @@ use super::run::Run;
 use super::user;
 use super::watchers::{self, AgentWatcher, Signals};
 use super::{aftermath, model};
+use crate::agent::HookWrapper;
 use crate::model::live::{Stop, lasting_refusal};
 use crate::model::scripted::Play;
+use crate::package::Program;
 use crate::problem::{Problem, Result};
 use crate::record::Measure;
 use crate::record::hook::HookRun;
@@ -110,6 +112,7 @@ pub async fn hold(
     let (mut agent, lines, acts) = AgentWatcher::new(run);
     let (signals, inputs) = (agent.signals.clone(), [transcript.input(), command_lines.input()]);
     let (user, mut missed) = (user::User { run, guest, play, lines, acts }, Vec::new());
+    let program = run.program().into_iter().flat_map(Program::command).next().unwrap_or_default();
     let records_hooks = seen.meta.tap.hooks == Observed::Yes;
     let ending = async {
         let waited = tokio::select! {
@@ -126,7 +129,7 @@ pub async fn hold(
     let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
         ending,
         agent.follow(transcript, &mut seen.transcript),
-        watchers::search_command_lines(command_lines, run.agent().program(), &keys),
+        watchers::search_command_lines(command_lines, &program, &keys),
     );
     let ((output, over), (), sampled, left) = (waited?, watched?, sampled?, left?);
     tracing::debug!(?over, code = output.code, "the session is over");
@@ -162,16 +165,23 @@ pub async fn hold(
     Ok(Session { output, started: stderr.is_some(), outlasted_agent: over == Over::OutlastedAgent, sent, lingered })
 }
 
-/// Gives the variable that makes the agent run Beacon's hooks through the recorder, if it has any to record.
+/// Makes the agent run Beacon's hooks through the recorder, if it has any. Gives the variable that does so, if one does.
 async fn start_hook_recorder(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<Option<(&'static str, String)>> {
-    let (installed, variable) = (aftermath::installed_hooks(run, guest).await?, run.agent().hook_wrapper_variable());
+    let installed = aftermath::installed_hooks(run, guest).await?;
+    let variable = if let HookWrapper::Variable(name) = run.agent().hook_wrapper() { Some(name) } else { None };
     meta.guest.hooks_installed = (!installed.is_empty()).into();
-    if installed.is_empty() || !run.common.options.tap || run.scenario.env.contains_key(variable) {
+    // The reference collector has no other way to hear hooks.
+    let is_wanted =
+        run.common.options.tap || (run.common.rig.build.binaries().is_none() && !run.agent().habits().exports);
+    if installed.is_empty() || !is_wanted || variable.is_some_and(|name| run.scenario.env.contains_key(name)) {
         return Ok(None);
     }
     hooks::prepare(guest, &installed).await?;
+    if variable.is_none() {
+        hooks::divert_login_shells(guest, &installed).await?;
+    }
     meta.tap.hooks = Observed::Yes;
-    Ok(Some((variable, hooks::PROGRAM.to_owned())))
+    Ok(variable.map(|name| (name, hooks::PROGRAM.to_owned())))
 }
 
 /// With one prompt and nothing to answer, the launcher gives the prompt, and the user has only to note it.

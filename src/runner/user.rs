@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::launcher;
 use super::run::Run;
-use crate::agent::Input;
+use crate::agent::{Input, Resume};
 use crate::model::scripted::Play;
 use crate::problem::Result;
 use crate::record::output::{Item, Line, Question};
@@ -53,21 +53,34 @@ impl User<'_> {
         let (mut process, mut session) = (0, String::new());
         let mut keyboard = self.open_input(process).await?;
         for (index, exchange) in exchanges.iter().enumerate() {
+            // So that it stands if the agent ends before this prompt is answered.
+            missed.push(format!("prompt {} of {} was not answered", index + 1, exchanges.len()));
             if exchange.resumes {
                 process += 1;
                 let file = launcher::session_to_resume(process);
                 self.guest.put(&file, session.as_bytes(), 0o644, sandbox::User::Agent).await?;
-                close(keyboard).await?;
+                self.close(keyboard).await?;
                 keyboard = self.open_input(process).await?;
             }
-            // So that it stands if the agent ends before this prompt is answered.
-            missed.push(format!("prompt {} of {} was not answered", index + 1, exchanges.len()));
             let waited = self.exchange(exchange, &keyboard).await?;
             missed.pop();
             missed.extend(waited.missed(self.run));
             session = waited.session.unwrap_or(session);
         }
-        close(keyboard).await
+        self.close(keyboard).await
+    }
+
+    /// Such an agent starts only once its input has ended.
+    fn takes_one_prompt(&self) -> bool {
+        matches!(self.run.agent().resume(), Resume::Latest(_))
+    }
+
+    /// Waits for the pipe to drain, since dropping the process would kill it.
+    async fn close(&mut self, mut keyboard: Process) -> Result<()> {
+        if !self.takes_one_prompt() {
+            keyboard.stdin().finish().await?;
+        }
+        keyboard.gather(&mut sandbox::Output::default()).await
     }
 
     /// Returns once the agent's process has opened its end, and so once any earlier one has printed all it will.
@@ -89,6 +102,9 @@ impl User<'_> {
         let text = exchange.prompt.to_owned();
         let act = if exchange.resumes { Act::Resume { text } } else { Act::Prompt { text } };
         self.act(act, Input::Prompt(exchange.prompt), keyboard).await?;
+        if self.takes_one_prompt() {
+            keyboard.stdin().finish().await?;
+        }
 
         let mut waiting = Waiting::for_answer_to(exchange);
         let grace = if waiting.unasked.iter().any(|call| call.background) { SECOND_WIND } else { Duration::ZERO };
@@ -142,12 +158,6 @@ impl User<'_> {
         }
         Ok(())
     }
-}
-
-/// Waits for the pipe to drain, since dropping the process would kill it.
-async fn close(mut keyboard: Process) -> Result<()> {
-    keyboard.stdin().finish().await?;
-    keyboard.gather(&mut sandbox::Output::default()).await
 }
 
 /// Returns once the file exists, and so never without one.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::launcher;
 use super::run::Run;
 use crate::beacon::{SCRATCH, install};
 use crate::problem::{Advise, Problem, Result};
@@ -25,6 +26,7 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
         .require("cannot make the work directory", &workspace)
         .await
         .advise("see `guest_tools` in `beacon-sandbox doctor`")?;
+    launcher::furnish(run, guest).await?;
     let source = run.job.entry.source.label(&run.common.rig.places);
     if let Some(script) = &run.scenario.setup {
         let path = format!("{SCRATCH}/setup.sh");

@@ -38,6 +38,12 @@ pub enum Fact {
     Stderr,
     /// `rotated` if the log was, during the run.
     Log,
+    /// `closing` for a step after which the agent made no call before it ended.
+    Moment,
+    /// `over 4 MiB` for a record whose export was.
+    Export,
+    /// `beacon` or `reference`.
+    Collector,
     Via,
     Agent,
     AgentVersion,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::lenient;
 use super::script::{self, Step};
+use super::stand_in::StandIn;
 use crate::record::Via;
 
 /// The agent's work directory in a Linux guest.
@@ -30,8 +31,8 @@ pub struct Scenario {
     pub description: Option<String>,
     #[serde(default)]
     pub platform: Platform,
-    /// What the agent is asked.
-    #[serde(deserialize_with = "lenient::required_text")]
+    /// What the agent is asked. Only a `stand_in` needs none.
+    #[serde(default, deserialize_with = "lenient::required_text")]
     pub prompt: String,
     /// A guest file in which the agent must leave the canary, as proof that it acted.
     #[serde(default, deserialize_with = "lenient::text")]
@@ -82,6 +83,12 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<Via>,
+    /// The only agents that run this. Unset, any that can play the script does.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub agents: Vec<String>,
+    /// Run no agent, and hand Beacon payloads from files.
+    pub stand_in: Option<StandIn>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
@@ -127,6 +134,10 @@ pub struct Expectation {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<Via>,
+    /// Judge this with these agents only.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub agents: Vec<String>,
     /// A miss is reported and does not fail the run.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub optional: bool,
@@ -260,7 +271,7 @@ impl Scenario {
     /// The path by which it runs unless another is asked for.
     pub fn own_via(&self) -> Via {
         let installed = self.install.as_ref().map(|install| install.mode.into());
-        installed.or(self.via.first().copied()).unwrap_or_default()
+        installed.or(self.via.first().copied()).or(self.stand_in.as_ref().map(|_| Via::User)).unwrap_or_default()
     }
 
     pub fn can_run_by(&self, via: Via) -> bool {
@@ -284,4 +295,9 @@ impl Scenario {
             Platform::Windows => r"C:\beacon-sandbox\work",
         }
     }
+}
+
+/// The branch that a directory is on when a guest starts, if it is in the sample repository.
+pub fn first_branch(directory: &str) -> Option<&'static str> {
+    std::path::Path::new(directory).starts_with(format!("{WORKDIR}/repo")).then_some("main")
 }

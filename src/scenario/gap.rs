@@ -58,6 +58,8 @@ pub struct Gap {
     pub when: Conditions,
     /// The way in which they go wrong. Any other way still fails.
     pub excuses: Conditions,
+    /// It depends on timing, so a run without it shows no fix.
+    pub sometimes: bool,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +73,8 @@ struct Written {
     #[serde(default)]
     when: BTreeMap<String, String>,
     excuses: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    sometimes: bool,
     #[serde(deserialize_with = "lenient::required_text")]
     reason: String,
     #[serde(deserialize_with = "lenient::required_text")]
@@ -79,7 +83,7 @@ struct Written {
 
 impl Gap {
     pub fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
-        let Written { id, rule, also, hop, when, excuses, reason, scenario } = yaml::parse(path, text)?;
+        let Written { id, rule, also, hop, when, excuses, sometimes, reason, scenario } = yaml::parse(path, text)?;
         let flaw = |key: &str, what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, key), what).fix(fix);
         if !is_safe_id(&id) {
             return Err(flaw("id", "the id is no safe name", "use letters, digits, `.`, `_` and `-`"));
@@ -98,7 +102,17 @@ impl Gap {
         }
         let excuses = Conditions::parse(&excuses, "excuses", path, text)?;
         let rules = [rule].into_iter().chain(also).collect();
-        Ok(Self { path: path.to_owned(), id, rules, hop, reason: reason.trim().to_owned(), scenario, when, excuses })
+        Ok(Self {
+            path: path.to_owned(),
+            id,
+            rules,
+            hop,
+            reason: reason.trim().to_owned(),
+            scenario,
+            when,
+            excuses,
+            sometimes,
+        })
     }
 
     /// Whether the fault is the agent's own, and so is there with any collector.

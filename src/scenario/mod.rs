@@ -1,5 +1,6 @@
 //! Scenario files: what the agent is asked to do, and what Beacon must then have logged.
 
+mod ability;
 pub mod condition;
 mod conversation;
 mod definition;
@@ -9,6 +10,7 @@ pub mod mapping;
 mod placeholder;
 pub mod review;
 mod script;
+mod stand_in;
 mod suite;
 mod vacuous;
 mod validate;
@@ -27,3 +29,5 @@ pub use suite::{Broken, Entry, Standards, Suite};
 pub use validate::is_safe_id;
 
 pub use crate::file::Flaw;
+pub use ability::Ability;
+pub use stand_in::{Payloads, StandIn};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::suite::{shipped_entries, yaml_files};
-use super::{Gap, Mapping, ScriptChoice, Suite, yaml};
+use super::{Entry, Gap, Mapping, Scenario, ScriptChoice, Suite, yaml};
 use crate::file::{Flaw, read_text};
 use crate::places::Places;
 use crate::problem::Problem;
@@ -12,11 +12,12 @@ use crate::problem::Problem;
 #[derive(Debug, Default)]
 pub struct Review {
     /// How many are valid.
-    pub scenarios: usize,
     pub gaps: usize,
     pub problems: Vec<Problem>,
     /// About valid files that may not do what was meant.
     pub advice: Vec<Flaw>,
+    /// The valid scenarios, for checks that need more than their files.
+    pub entries: Vec<Entry>,
 }
 
 impl Review {
@@ -42,6 +43,17 @@ impl Review {
         }
         review.gaps = gap_ids.len();
         review
+    }
+
+    /// Takes a scenario out of the valid ones for each key, with its complaint, that `faults` finds in it.
+    pub fn reject(&mut self, faults: impl Fn(&Scenario) -> Vec<(String, String)>) {
+        for entry in std::mem::take(&mut self.entries) {
+            let (found, path) = (faults(&entry.scenario), entry.source.path().unwrap_or(Path::new("")));
+            for (key, complaint) in &found {
+                self.report(Flaw::new(path, yaml::line_of(&entry.text, key), complaint).into());
+            }
+            self.entries.extend(found.is_empty().then_some(entry));
+        }
     }
 
     /// Files of one folder share their gaps, whose flaws would otherwise repeat.
@@ -72,7 +84,7 @@ impl Review {
 
     fn suite(&mut self, suite: Suite, one_file: bool) -> Vec<Gap> {
         suite.broken.iter().flat_map(|broken| &broken.flaws).for_each(|flaw| self.report(flaw.clone().into()));
-        self.scenarios += suite.entries.len();
+        self.entries.extend(suite.entries.iter().cloned());
         for entry in &suite.entries {
             if let (Some(path), ScriptChoice::Missing(lines)) = (entry.source.path(), entry.script()) {
                 let what = "there is no `script`, so this runs only with --model live";

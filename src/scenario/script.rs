@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
+use crate::record::call::McpName;
 use crate::record::user::Answer;
+use crate::record::{ToolKind, ToolUse};
 
 /// One item of a script.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +82,13 @@ impl ToolCall {
     }
 }
 
+impl Action {
+    /// A `tool:` step's own call. A step that the agent cannot play, and so is never given, names no tool.
+    pub fn as_own_call(&self) -> ToolCall {
+        if let Self::Tool(own) = self { own.clone() } else { ToolCall::new("", Value::Null) }
+    }
+}
+
 impl From<Action> for Call {
     fn from(action: Action) -> Self {
         Self { action, repeat: None, answer: None, interrupt_when: None, background: false }
@@ -130,6 +139,26 @@ impl Call {
             _ => None,
         };
         own.into_iter().chain(&mut self.interrupt_when)
+    }
+
+    /// The portable steps that may have made a call of this tool.
+    pub fn likely_for(tool: &ToolUse, input: &Value) -> Vec<Self> {
+        let text = |text: &Option<String>| text.clone().unwrap_or_default();
+        let (path, written) = (text(&tool.path), text(&tool.written));
+        let actions = match (tool.kind, tool.mcp.clone()) {
+            (_, Some(McpName { server, tool })) => vec![Action::Mcp { server, tool, input: input.clone() }],
+            (ToolKind::Shell, _) => vec![Action::Shell(text(&tool.command))],
+            (ToolKind::Read, _) => vec![Action::Read(path)],
+            (ToolKind::Write, _) => vec![Action::Write { path, content: written }],
+            (ToolKind::Edit, _) => {
+                let texts = input.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+                texts
+                    .map(|old| Action::Edit { path: path.clone(), old: old.to_owned(), new: written.clone() })
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        actions.into_iter().map(Self::from).collect()
     }
 
     /// The steps of the subagent that it starts.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 
-use super::{Gap, Mapping, Scenario, ScriptChoice, vacuous, yaml};
+use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
 use crate::file::{Flaw, nearest, read_text, suggest};
 use crate::places::Places;
 use crate::problem::{Advise, Context, Problem, Result};
@@ -91,7 +91,37 @@ impl Entry {
         self
     }
 
+    /// The files of its `stand_in`, with their placeholders filled.
+    pub fn payloads(&self, canary: &str) -> Result<Payloads, Flaw> {
+        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else { return Ok(Payloads::default()) };
+        Ok(Payloads {
+            hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::hook_inputs)?,
+            exports: self.payloads_in(otlp.as_deref(), canary, stand_in::exports)?,
+        })
+    }
+
+    fn payloads_in<T>(
+        &self,
+        file: Option<&str>,
+        canary: &str,
+        read: fn(&str) -> Result<Vec<T>, String>,
+    ) -> Result<Vec<T>, Flaw> {
+        let Some(file) = file else { return Ok(Vec::new()) };
+        let (path, text) = match self.source.path() {
+            Some(own) => (own.with_file_name(file), read_text(&own.with_file_name(file))?),
+            None => (
+                file.into(),
+                SHIPPED.get_file(file).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned(),
+            ),
+        };
+        let text = text.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
+        read(&text).map_err(|what| Flaw::new(&path, None, what).fix("write one JSON object for each payload"))
+    }
+
     pub fn script(&self) -> ScriptChoice {
+        if self.scenario.stand_in.is_some() {
+            return ScriptChoice::Own(Vec::new());
+        }
         if let Some(steps) = &self.scenario.script {
             return ScriptChoice::Own(steps.clone());
         }
@@ -241,6 +271,7 @@ impl Suite {
             let id = entry.scenario.id.clone();
             let mut flaws = self.unknown_gaps(&entry, path);
             flaws.extend(self.vacuous_expectations(&entry, path));
+            flaws.extend(entry.payloads("").err());
             if let Some(first) = first_with_id.insert(id.clone(), path) {
                 let what = format!("the id `{id}` is also that of {}", first.display());
                 flaws.push(Flaw::new(path, yaml::line_of(&entry.text, "id"), what).fix("rename one of them"));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::condition::bad_regex;
 use super::validate_script::{self, ScriptFlaw};
-use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, placeholder, yaml};
+use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, StandIn, placeholder, yaml};
 use crate::file::{Flaw, suggest};
 
 const MAX_TIMEOUT_SECONDS: i64 = 86_400;
@@ -118,7 +118,13 @@ impl Review<'_> {
             let fix = "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
             self.flaw("id", format!("the id {:?} is no safe file name", crate::text::clip(&scenario.id, 60)), fix);
         }
-        self.filled("prompt", &scenario.prompt, "say what the agent should do");
+        match &scenario.stand_in {
+            Some(stand_in) => self.stand_in(stand_in),
+            None if scenario.prompt.is_empty() && !self.text.contains("prompt") => {
+                self.flaw("prompt", "`prompt` is missing", "add `prompt:`")
+            }
+            None => self.filled("prompt", &scenario.prompt, "say what the agent should do"),
+        }
         self.placeholders("prompt", &scenario.prompt, false);
         for (key, value) in [("setup", &scenario.setup), ("sentinel", &scenario.sentinel), ("cwd", &scenario.cwd)] {
             self.placeholders(key, value.as_deref().unwrap_or_default(), false);
@@ -153,6 +159,34 @@ impl Review<'_> {
             if let Err(error) = globset::Glob::new(glob) {
                 self.flaw(&format!("paths[{index}]"), error.to_string(), "write a glob such as `cli/beacon/**`");
             }
+        }
+    }
+
+    fn stand_in(&mut self, stand_in: &StandIn) {
+        if !is_safe_id(&stand_in.harness) {
+            self.flaw("stand_in.harness", "`harness` is no name", "give Beacon's word for the agent, such as `cursor`");
+        }
+        if stand_in.hooks.is_none() && stand_in.otlp.is_none() {
+            self.flaw("stand_in", "there is nothing to hand to Beacon", "add `hooks:` or `otlp:`, with a file");
+        }
+        if stand_in.hooks.is_some() && stand_in.settings.is_none() {
+            self.flaw(
+                "stand_in.hooks",
+                "nothing says where Beacon installs these hooks",
+                "add `settings:`, such as `.cursor/hooks.json`",
+            );
+        }
+        let scenario = self.scenario;
+        let needing_an_agent = [
+            ("prompt", !scenario.prompt.is_empty()),
+            ("script", scenario.script.is_some()),
+            ("sentinel", scenario.sentinel.is_some()),
+            ("agents", !scenario.agents.is_empty()),
+            ("install", scenario.install.is_some()),
+            ("via", !scenario.via.is_empty()),
+        ];
+        for (key, _) in needing_an_agent.into_iter().filter(|(_, is_set)| *is_set) {
+            self.flaw(key, format!("`{key}` has no meaning beside `stand_in`, where no agent runs"), "remove it");
         }
     }
 

@@ -13,7 +13,8 @@ use crate::agent::Agent;
 use crate::file::read_text;
 use crate::problem::Result;
 use crate::record::did::{Author, Place, Prompt};
-use crate::record::hook::{HookCall, HookRun};
+use crate::record::habits::Habits;
+use crate::record::hook::{HookCall, HookMeaning, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::otlp::Export;
 use crate::record::output::Item;
@@ -22,6 +23,7 @@ use crate::record::{Coverage, Did, Log, Presence, Sent};
 use crate::scenario::Entry;
 
 /// How many of the last lines of the agent's stderr are kept.
+const LARGE_EXPORT: usize = 4 << 20;
 const STDERR_LINES: usize = 5;
 
 /// All that is known of a run, in types that are the same for every agent.
@@ -31,6 +33,7 @@ pub struct Evidence {
     /// The agent's name in a sentence, and in Beacon's log.
     pub agent_title: &'static str,
     pub harness: &'static str,
+    pub habits: &'static Habits,
     pub coverage: Coverage,
     pub did: Arc<Did>,
     /// What the tap recorded.
@@ -62,6 +65,7 @@ impl Evidence {
             meta: run.meta.clone(),
             agent_title: reader.agent.title(),
             harness: reader.agent.harness(),
+            habits: reader.agent.habits(),
             coverage: Coverage { did: output, journal, sent: tapped, hooks, scan, others: reader.others() },
             did: Arc::new(did),
             sent: Arc::new(sent),
@@ -181,7 +185,7 @@ impl Reader<'_> {
             (Some(TapState::Off), _) => Presence::NotAsked("the tap was off"),
             (None, false) => Presence::NotAsked("the run has no record of what was sent"),
             (_, true) => self.lines(OTLP, |line, text| {
-                Export::parse(text).map(|export| self.add_export(line, &export, &mut sent)).is_ok()
+                Export::parse(text).map(|export| self.add_export(line, text.len(), &export, &mut sent)).is_ok()
             }),
             (Some(TapState::On), false) if self.was_saved(OTLP) || self.run.has(OTLP) => self.missing(OTLP),
             // The runner saves no file when the tap saw nothing, and then the collector can have logged nothing.
@@ -196,7 +200,8 @@ impl Reader<'_> {
         }
     }
 
-    fn add_export(&self, line: usize, export: &Export, sent: &mut Sent) {
+    fn add_export(&self, line: usize, bytes: usize, export: &Export, sent: &mut Sent) {
+        let first = sent.records.len();
         let seen = jiff::Timestamp::from_second(export.t as i64).ok();
         for mut entry in self.agent.entries(export) {
             entry.time = entry.time.or(seen);
@@ -205,6 +210,7 @@ impl Reader<'_> {
                 first.times_sent += 1;
             }
         }
+        sent.records[first..].iter_mut().for_each(|record| record.is_in_large_export = bytes > LARGE_EXPORT);
     }
 
     fn hooks(&self) -> (Vec<HookCall>, Presence) {
@@ -212,13 +218,20 @@ impl Reader<'_> {
         let presence = match (self.run.meta.tap.hooks, self.has_content(HOOKS)) {
             (Observed::No | Observed::Unknown, _) => Presence::NotAsked("the calls of the hooks were not recorded"),
             (Observed::Yes, true) => self.lines(HOOKS, |line, text| {
-                let call = |run: HookRun| HookCall { line, meaning: self.agent.read_hook(&run), run };
-                serde_json::from_str(text).map(|run| calls.push(call(run))).is_ok()
+                serde_json::from_str(text).map(|run| calls.extend(self.hook_calls(line, &run))).is_ok()
             }),
             (Observed::Yes, false) if self.was_saved(HOOKS) => self.missing(HOOKS),
             (Observed::Yes, false) => Presence::Whole,
         };
         (calls, presence)
+    }
+
+    /// One for each thing that the call reports. No agent can read a payload that was written for another.
+    fn hook_calls(&self, line: usize, run: &HookRun) -> Vec<HookCall> {
+        let is_agents = self.run.meta.setup.stand_in.is_none();
+        let mut meaning = if is_agents { self.agent.read_hook(run) } else { HookMeaning::default() };
+        let further = std::mem::take(&mut meaning.further);
+        [meaning].into_iter().chain(further).map(|meaning| HookCall { line, meaning, run: run.clone() }).collect()
     }
 
     fn scan(&self) -> (Option<Vec<String>>, Presence) {

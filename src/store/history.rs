@@ -52,7 +52,7 @@ impl Tested {
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
-            agent: Release { name: meta.agent(), version: meta.setup.agent_version.clone().or(go_agent) },
+            agent: Release { version: meta.agent_version().cloned().or(go_agent), ..meta.release() },
             via: meta.via(),
         }
     }
@@ -64,7 +64,7 @@ impl std::fmt::Display for Tested {
             self.provider.clone(),
             self.model.map(|model| model.to_string()),
             self.beacon.as_ref().map(|beacon| format!("beacon {beacon}")),
-            self.agent.version.as_ref().map(|_| self.agent.to_string()),
+            self.agent.version.as_ref().or(self.agent.stand_in.as_ref()).map(|_| self.agent.to_string()),
             (self.via != Via::Ci).then(|| format!("via {}", self.via)),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
@@ -184,6 +184,7 @@ pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
     earlier.find(|other| {
         other.scenario == run.scenario
             && other.tested.via == run.tested.via
+            && other.tested.agent.name == run.tested.agent.name
             && other.outcome().is_some_and(|outcome| outcome != Outcome::Error)
     })
 }

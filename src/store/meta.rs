@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::AgentName;
+use crate::agent::{AgentName, Release};
 use crate::problem::{Problem, Result};
 use crate::record::Via;
 
@@ -220,7 +220,11 @@ meta! {
         provider: Option<String>,
         model: Option<ModelKind>,
         agent: Option<AgentName>,
-        agent_version as "claude_version": Option<String>,
+        /// The default agent's has a key of its own. See [`Meta::agent_version`].
+        default_agents_version as "claude_version": Option<String>,
+        other_agents_version as "agent_version": Option<String>,
+        /// No agent ran. Beacon was handed payloads that were written for this harness.
+        stand_in: Option<String>,
         via: Option<Via>,
     }
     /// The Beacon under test.
@@ -371,6 +375,24 @@ impl Meta {
     /// Runs that name no agent are older than the choice.
     pub fn agent(&self) -> AgentName {
         self.setup.agent.unwrap_or_default()
+    }
+
+    pub fn agent_version(&self) -> Option<&String> {
+        self.setup.other_agents_version.as_ref().or(self.setup.default_agents_version.as_ref())
+    }
+
+    pub fn release(&self) -> Release {
+        Release { name: self.agent(), version: self.agent_version().cloned(), stand_in: self.setup.stand_in.clone() }
+    }
+
+    pub fn set_agent(&mut self, Release { name, version, stand_in }: Release) {
+        self.setup.agent = stand_in.is_none().then_some(name);
+        self.setup.stand_in = stand_in;
+        *if name.is_default() {
+            &mut self.setup.default_agents_version
+        } else {
+            &mut self.setup.other_agents_version
+        } = version;
     }
 
     /// How Beacon collected. Runs that do not say so have the mode of their install among their notes.

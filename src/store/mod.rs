@@ -1,6 +1,7 @@
 //! The runs directory: saved runs read as evidence, and verdicts written beside them.
 
 mod archive;
+pub mod capability;
 pub mod clean;
 pub mod echo;
 mod evidence;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::capability::Showings;
 use crate::record::Hop;
 use crate::text::count;
 
@@ -183,6 +184,9 @@ pub struct Verdict {
     /// False with the reference collector.
     #[serde(default = "yes")]
     pub beacon_tested: bool,
+    /// False where Beacon was handed payloads from files.
+    #[serde(default = "yes")]
+    pub real_agent: bool,
     /// Failures first, then warnings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -195,6 +199,9 @@ pub struct Verdict {
     /// The fields in the log that were held to nothing.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unchecked: BTreeSet<String>,
+    /// What the run has shown of each capability that its agent used.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub capabilities: Showings,
     /// What `beacon scan` reported, if it ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules_fired: Option<Vec<String>>,
@@ -222,11 +229,13 @@ impl Verdict {
             outcome,
             reason: None,
             beacon_tested: true,
+            real_agent: true,
             findings: Vec::new(),
             known_gaps: Vec::new(),
             fixed_gaps: Vec::new(),
             passed: Vec::new(),
             unchecked: BTreeSet::new(),
+            capabilities: Showings::new(),
             rules_fired: None,
             action_histogram: BTreeMap::new(),
             sent_histogram: BTreeMap::new(),
@@ -264,7 +273,8 @@ impl Verdict {
             (self.fixed_gaps.len(), "fixed gap"),
             (self.with(Severity::Warn).count(), "warning"),
         ];
-        let parts: Vec<String> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        let mut parts: Vec<String> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        parts.extend((!self.real_agent).then(|| "no real agent ran".to_owned()));
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 

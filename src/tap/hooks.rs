@@ -9,6 +9,7 @@ use crate::agent::InstalledHook;
 use crate::problem::{Context, Result};
 use crate::record::hook::HookRun;
 use crate::sandbox::{Command, Guest, User};
+use crate::text::shell_word;
 
 const FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
 /// The program that takes a hook's command as its one argument.
@@ -21,19 +22,34 @@ const SHORTEST_LIMIT_MS: f64 = 1000.0;
 /// Makes [`PROGRAM`] record these hooks.
 pub async fn prepare(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
     let commands: String = hooks.iter().map(|hook| format!("{}\0", hook.command)).collect();
-    let [list, keep] = ["commands", "calls/.keep"].map(|file| format!("{FOLDER}/{file}"));
+    let lines: String = hooks.iter().map(|hook| format!("{}\n", hook.command)).collect();
+    let [list, marks, keep] = ["commands", "marks", "calls/.keep"].map(|file| format!("{FOLDER}/{file}"));
     guest.put(&keep, b"", 0o644, User::Agent).await?;
     tokio::try_join!(
         guest.put(PROGRAM, include_bytes!("record_hook.sh"), 0o755, User::Agent),
         guest.put(&list, commands.as_bytes(), 0o644, User::Agent),
+        guest.put(&marks, lines.as_bytes(), 0o644, User::Agent),
     )
     .map(drop)
 }
 
+/// Adds to the user's profile, so that a login shell that was started for one of these hooks becomes the recorder.
+pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
+    let line = |hook: &InstalledHook| {
+        format!("if grep -qzxF -e {0} /proc/$$/cmdline; then exec {PROGRAM} {0}; fi\n", shell_word(&hook.command))
+    };
+    let append = Command::shell(User::Agent, r#"printf '\n%s' "$1" >> ~/.profile"#)
+        .args([hooks.iter().map(line).collect::<String>()]);
+    guest.require("cannot add the hook recorder to the profile", &append).await.map(drop)
+}
+
 /// The calls so far, in the order in which they began.
 pub async fn collect(guest: &Guest) -> Result<Vec<HookRun>> {
-    // A hook that outlives its agent may still be writing, for which tar exits 1.
-    let pack = Command::shell(User::Agent, r#"tar -c -C "$1" . || [ $? = 1 ]"#).args([format!("{FOLDER}/calls")]);
+    // A hook may outlive its agent. One that outlasts the wait may still be writing, for which tar exits 1.
+    let script = r#"
+        for _ in $(seq 100); do grep -qszxF -f "$1/marks" /proc/[0-9]*/cmdline || break; sleep 0.02; done
+        tar -c -C "$1/calls" . || [ $? = 1 ]"#;
+    let pack = Command::shell(User::Agent, script).args([FOLDER]);
     let archive = guest.require("cannot collect the hook calls", &pack).await?.stdout;
     let calls = unpack(&archive).context("cannot read the hook calls")?;
     let mut runs: Vec<HookRun> = calls.into_iter().filter_map(|(name, parts)| run_of(&name, parts)).collect();
@@ -86,4 +102,8 @@ fn run_of(name: &str, mut parts: Parts) -> Option<HookRun> {
 /// The calls as the lines of `hooks.jsonl`.
 pub fn to_lines(runs: &[HookRun]) -> Vec<u8> {
     runs.iter().flat_map(|run| serde_json::to_vec(run).unwrap_or_default().into_iter().chain([b'\n'])).collect()
+}
+
+pub fn from_lines(lines: &[u8]) -> impl Iterator<Item = HookRun> {
+    serde_json::Deserializer::from_slice(lines).into_iter().map_while(Result::ok)
 }

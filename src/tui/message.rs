@@ -14,6 +14,7 @@ use crate::judge::timeline::Timeline;
 use crate::mutate::Mutant;
 use crate::problem::{Problem, Result};
 use crate::progress::Update;
+use crate::report::matrix::Matrix;
 use crate::runner::{JobId, RunEvent};
 use crate::scenario::Suite;
 use crate::store::Judged;
@@ -60,6 +61,7 @@ pub enum Message {
     Read(Result<Record>),
     Timeline(Result<Timeline>),
     Diff(Result<Diff>),
+    Matrix(Result<Matrix>),
 }
 
 #[derive(Debug)]
@@ -123,11 +125,14 @@ pub enum Work {
     Timeline(PathBuf),
     /// Before and after.
     Diff([Vec<PathBuf>; 2]),
+    Matrix,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     Scenarios(Vec<String>),
+    /// The scenarios of these runs, with their agents and by their paths.
+    Again(Vec<String>, Vec<PathBuf>),
     Replays(Vec<PathBuf>),
 }
 

@@ -73,6 +73,7 @@ pub fn read(run: &HookRun) -> HookMeaning {
         subagent: text("agent_id").map(|id| (id, text("agent_type").unwrap_or_default())),
         interference: interference(run, kind_of(&name)),
         name,
+        ..HookMeaning::default()
     }
 }
 

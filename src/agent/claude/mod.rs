@@ -8,12 +8,16 @@ mod tools;
 
 use serde_json::Value;
 
-use super::contract::{Agent, Input, InstalledHook, Launch, ModelRequest, Package, Purpose};
+use super::contract::{
+    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose, Resume,
+};
+use crate::record::habits::{Habits, Hooking};
 use crate::record::hook::{HookMeaning, HookRun};
 use crate::record::otlp::Entry;
 use crate::record::output::{CallStart, Line};
 use crate::record::sent::Meaning;
-use crate::scenario::{Call, Scenario, ToolCall};
+use crate::record::{Measure, Via};
+use crate::scenario::{Ability, Call, Scenario, ToolCall};
 
 const PINNED: &str = "2.1.220";
 
@@ -27,12 +31,35 @@ const KNOWN_INTEGRITY: [(&str, &str); 2] = [
 pub struct Claude;
 
 impl Agent for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
     fn title(&self) -> &'static str {
         "Claude Code"
     }
 
     fn harness(&self) -> &'static str {
         "claude_code"
+    }
+
+    fn paths(&self) -> &'static [Via] {
+        &Via::ALL
+    }
+
+    fn habits(&self) -> &'static Habits {
+        &Habits {
+            decides_on: None,
+            in_requests: Measure::ALL,
+            in_metrics: Measure::ALL,
+            hooks: Hooking::Lifecycle,
+            hooks_by: &[Via::System],
+            ..Habits::PLAIN
+        }
+    }
+
+    fn lack_of(&self, _: Ability) -> Option<&'static str> {
+        None
     }
 
     fn pinned_version(&self) -> &'static str {
@@ -42,21 +69,18 @@ impl Agent for Claude {
     fn package(&self, version: &str, arm: bool) -> Package {
         Package {
             name: format!("@anthropic-ai/claude-code-linux-{}", if arm { "arm64" } else { "x64" }),
-            program: "package/claude",
+            version: version.to_owned(),
+            contents: Contents::Program("package/claude".to_owned()),
             integrity: KNOWN_INTEGRITY.iter().find(|(known, _)| !arm && *known == version).map(|(_, hash)| *hash),
         }
-    }
-
-    fn program(&self) -> &'static str {
-        "/home/agent/.local/bin/claude"
     }
 
     fn arguments(&self, launch: &Launch<'_>) -> Vec<String> {
         input::arguments(launch)
     }
 
-    fn resume_flag(&self) -> &'static str {
-        "--resume"
+    fn resume(&self) -> Resume {
+        Resume::ById("--resume")
     }
 
     fn input_line(&self, input: Input<'_>) -> String {
@@ -98,17 +122,18 @@ impl Agent for Claude {
         &[".claude/settings.json", ".claude/settings.local.json"]
     }
 
-    fn telemetry_in_settings(&self, settings: &Value) -> Vec<String> {
+    fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
+        let settings: Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
         let names = settings["env"].as_object().into_iter().flatten().map(|(name, _)| name);
-        names.filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY").cloned().collect()
+        Ok(names.filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY").cloned().collect())
     }
 
-    fn hooks_in_settings(&self, settings: &Value) -> Vec<InstalledHook> {
-        hooks::in_settings(settings)
+    fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
+        hooks::in_settings(&serde_json::from_str(settings).unwrap_or_default())
     }
 
-    fn hook_wrapper_variable(&self) -> &'static str {
-        "CLAUDE_CODE_SHELL_PREFIX"
+    fn hook_wrapper(&self) -> HookWrapper {
+        HookWrapper::Variable("CLAUDE_CODE_SHELL_PREFIX")
     }
 
     fn would_run(&self, hook: &InstalledHook, call: &HookRun) -> bool {
@@ -119,8 +144,8 @@ impl Agent for Claude {
         hooks::read(run)
     }
 
-    fn journal_folder(&self) -> &'static str {
-        ".claude/projects"
+    fn journal(&self) -> Option<Journal> {
+        Some(Journal { home: ".claude", moved_by: None, folder: "projects" })
     }
 
     fn tool_call(&self, call: &Call) -> ToolCall {

@@ -3,17 +3,14 @@
 use serde_json::Value;
 
 use super::tools::tool_use;
+use crate::agent::reading::{object, text};
 use crate::record::json::{items, number, parse_value};
 use crate::record::output::{CallEnd, CallStart, Ending, Item, Line, Question};
 use crate::record::{Fate, Measure, Usage};
 
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
 /// `None` for a line that is no JSON object.
 pub fn read(line: &str) -> Option<Line> {
-    let line = parse_value(line).ok().filter(Value::is_object)?;
+    let line = object(line)?;
     // The output spells its keys one way, and the session files another.
     let either = |keys: [&str; 2]| keys.iter().find_map(|key| line[key].as_str()).map(str::to_owned);
     Some(Line {
@@ -23,6 +20,7 @@ pub fn read(line: &str) -> Option<Line> {
         directory: line["cwd"].as_str().map(str::to_owned),
         branch: line["gitBranch"].as_str().filter(|branch| !["", "HEAD"].contains(branch)).map(str::to_owned),
         items: items_of(&line),
+        is_preview: false,
     })
 }
 

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::hooks;
 use super::tools::{ANY_MCP_TOOL, tool_use};
+use crate::agent::reading::embedded;
 use crate::record::call::McpName;
-use crate::record::json::parse_value;
 use crate::record::otlp::{Attributes, Entry, Signal};
 use crate::record::output::CallStart;
 use crate::record::sent::{Decision, Detail, Meaning, SentCall};
@@ -35,6 +35,8 @@ pub fn read(entry: &Entry) -> Meaning {
         agent_version: attributes.text("service.version"),
         model: attributes.text("model"),
         time: attributes.text("event.timestamp").and_then(|time| time.parse().ok()),
+        usage: (kind == Kind::Request).then(|| Box::new(usage(attributes))),
+        is_chatter: false,
         detail,
     }
 }
@@ -44,7 +46,7 @@ fn log_record(name: &str, attributes: &Attributes) -> (Kind, Detail) {
         "user_prompt" => (Kind::Prompt, Detail::Prompt(attributes.text("prompt").filter(|text| text != "<REDACTED>"))),
         "tool_decision" => (Kind::Decision, Detail::Call(Box::new(call(attributes)))),
         "tool_result" => (Kind::Result, Detail::Call(Box::new(SentCall { decision: None, ..call(attributes) }))),
-        "api_request" => (Kind::Request, Detail::Usage(Box::new(usage(attributes)))),
+        "api_request" => (Kind::Request, Detail::None),
         "api_error" | "internal_error" | "api_retries_exhausted" => (Kind::Error, Detail::None),
         "api_refusal" | "permission_mode_changed" => (Kind::Status, Detail::None),
         "mcp_server_connection" => (Kind::Connection, Detail::None),
@@ -63,11 +65,6 @@ fn usage(attributes: &Attributes) -> Usage {
             Measure::Cost => "cost_usd",
         })
     })
-}
-
-/// An attribute that holds JSON.
-fn embedded(attributes: &Attributes, name: &str) -> Value {
-    attributes.text(name).and_then(|text| parse_value(&text).ok()).unwrap_or_default()
 }
 
 fn call(attributes: &Attributes) -> SentCall {
@@ -97,6 +94,7 @@ fn call(attributes: &Attributes) -> SentCall {
         failed: attributes.text("success").map(|success| success == "false"),
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
+        exit_code: None,
     }
 }
 

@@ -64,6 +64,8 @@ pub struct Installation<'a> {
     pub(super) guest: &'a Guest,
     pub(super) plan: &'a Install,
     pub(super) agent: AgentName,
+    /// What Beacon is told to configure; empty for nothing.
+    harness: String,
     /// A sentence on each of its commands that never ended.
     hung: std::sync::Mutex<Vec<String>>,
     pub log_path: String,
@@ -74,6 +76,7 @@ impl<'a> Installation<'a> {
     pub async fn install(
         guest: &'a Guest,
         plan: &'a Install,
+        harness: Option<&str>,
         meta: &mut Meta,
         announce: impl Fn(&'static str),
     ) -> Result<Self, Fault> {
@@ -81,7 +84,8 @@ impl<'a> Installation<'a> {
             InstallMode::System => "/var/log/beacon-agent/runtime.jsonl".into(),
             InstallMode::User => format!("{AGENT_HOME}/.beacon/endpoint/logs/runtime.jsonl"),
         };
-        let mut installation = Self { guest, plan, agent: meta.agent(), hung: std::sync::Mutex::default(), log_path };
+        let (agent, harness) = (meta.agent(), harness.unwrap_or_default().to_owned());
+        let mut installation = Self { guest, plan, agent, harness, hung: std::sync::Mutex::default(), log_path };
         meta.note("install_mode", plan.mode);
 
         announce("install");
@@ -94,7 +98,7 @@ impl<'a> Installation<'a> {
         }
         let installed = installation.must_succeed("install", &installation.install_command()).await?;
         meta.note("install_output", installed.summary());
-        if plan.mode == InstallMode::System {
+        if plan.mode == InstallMode::System && !installation.harness.is_empty() {
             announce("configure user");
             installation.configure_agent(meta).await?;
         }
@@ -122,7 +126,7 @@ impl<'a> Installation<'a> {
     pub(super) fn install_command(&self) -> Command {
         self.endpoint(self.owner(), &["install"])
             .args(self.plan.service.map(|service| format!("--service={service}")))
-            .args(["--harness", &self.agent.to_string()])
+            .args(["--harness", &self.harness])
     }
 
     /// Runs one of Beacon's commands, and notes it if it never ends.
@@ -157,10 +161,8 @@ impl<'a> Installation<'a> {
     /// Does what a package's post-install step does for the person who ran sudo.
     async fn configure_agent(&self, meta: &mut Meta) -> Result<(), Fault> {
         let step = ["user-config", "repair-installed"];
-        let command = self
-            .endpoint(User::Root, &step)
-            .args(["--harness", &self.agent.to_string(), "--json"])
-            .env("SUDO_USER", "agent");
+        let command =
+            self.endpoint(User::Root, &step).args(["--harness", &self.harness, "--json"]).env("SUDO_USER", "agent");
         let output = self.must_succeed(&step.join(" "), &command).await?;
         meta.note("install_user_config", output.summary());
         let answer: serde_json::Value = json_of(&output).unwrap_or_default();

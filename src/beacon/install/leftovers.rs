@@ -1,9 +1,7 @@
 //! What an uninstall leaves behind, besides the log that it was asked to keep.
 
-use serde_json::Value;
-
 use crate::agent::Agent;
-use crate::problem::{Context, Result};
+use crate::problem::{Problem, Result};
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 
 const LIST_FILES: &str = r#"
@@ -11,13 +9,13 @@ const LIST_FILES: &str = r#"
         [ ! -d "$folder" ] || find "$folder" ! -type d -path '*beacon*' ! -path '*/logs/*' || exit
     done"#;
 
-fn in_settings(agent: &dyn Agent, path: &str, settings: &Value) -> Vec<String> {
+fn in_settings(agent: &dyn Agent, path: &str, settings: &str) -> Result<Vec<String>> {
+    let telemetry =
+        agent.telemetry_in_settings(settings).map_err(|flaw| Problem::new(format!("cannot read {path}: {flaw}")))?;
     let mut hooks: Vec<String> = agent.hooks_in_settings(settings).into_iter().map(|hook| hook.name).collect();
     hooks.dedup();
-    let left = [("settings", agent.telemetry_in_settings(settings)), ("hooks", hooks)]
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty());
-    left.map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", "))).collect()
+    let left = [("settings", telemetry), ("hooks", hooks)].into_iter().filter(|(_, names)| !names.is_empty());
+    Ok(left.map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", "))).collect())
 }
 
 pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<Vec<String>> {
@@ -27,11 +25,7 @@ pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<V
         homes.flat_map(|home| agent.settings_files().iter().map(move |file| format!("{home}/{file}"))).collect();
     for path in paths {
         if let Some(settings) = guest.read(&path, 1 << 20).await? {
-            left.extend(in_settings(
-                agent,
-                &path,
-                &serde_json::from_slice(&settings).context(format!("cannot read {path}"))?,
-            ));
+            left.extend(in_settings(agent, &path, &String::from_utf8_lossy(&settings))?);
         }
     }
     let files =

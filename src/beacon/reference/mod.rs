@@ -2,6 +2,8 @@
 //! It lets a first run work anywhere, and is the control when Beacon fails.
 
 mod convert;
+mod event;
+mod hook_event;
 mod privacy;
 mod server;
 

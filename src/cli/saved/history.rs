@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::render::{self, Detail, PLAIN, outcome_style};
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
+use crate::agent::AgentName;
 use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::problem::Result;
@@ -27,6 +28,9 @@ pub struct RunsArgs {
     /// Only scenarios whose id starts so
     #[arg(long, value_name = "ID")]
     scenario: Option<String>,
+    /// Only runs of this agent
+    #[arg(long)]
+    agent: Option<AgentName>,
     /// Only runs with this outcome
     #[arg(long, ignore_case = true)]
     outcome: Option<Outcome>,
@@ -86,6 +90,7 @@ pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
     let mut runs = history::list(&folder)?;
     runs.retain(|run| args.scenario.as_ref().is_none_or(|start| run.scenario.starts_with(start)));
     runs.retain(|run| args.outcome.is_none() || run.outcome() == args.outcome);
+    runs.retain(|run| args.agent.is_none() || run.tested.agent.real() == args.agent);
     runs.truncate(args.limit.unwrap_or(usize::MAX));
     if args.json {
         let rows = runs.iter().map(|run| Row {

@@ -4,6 +4,7 @@ mod clean;
 mod diff;
 mod export;
 mod history;
+mod matrix;
 pub(super) mod render;
 mod report;
 mod scenarios;
@@ -24,6 +25,7 @@ pub enum Command {
     Diff(diff::Args),
     Runs(history::RunsArgs),
     Show(history::ShowArgs),
+    Matrix(matrix::Args),
     Export(export::Args),
     Clean(clean::Args),
     Check(scenarios::CheckArgs),
@@ -39,6 +41,7 @@ pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
         Command::Diff(args) => diff::execute(&args, setting),
         Command::Runs(args) => history::runs(&args, setting),
         Command::Show(args) => history::show(&args, setting),
+        Command::Matrix(args) => matrix::execute(&args, setting),
         Command::Export(args) => export::execute(&args, setting),
         Command::Clean(args) => clean::execute(&args, setting),
         Command::Check(args) => scenarios::check(&args, setting),

@@ -9,8 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::judge::HOOK_TIME_CHECK;
-use crate::record::Via;
-use crate::report::{Report, finding_details};
+use crate::report::{Report, circumstances, finding_details};
 use crate::store::Judged;
 use crate::store::history::Tested;
 use crate::store::verdict::ranked;
@@ -18,6 +17,8 @@ use crate::store::verdict::{Finding, Outcome, Severity};
 use crate::text::{count, elapsed, one_line, printable};
 
 pub const PLAIN: Style = Style::new();
+/// Enough for every agent by every path.
+const MOST_SET_UPS: usize = 16;
 
 pub fn outcome_style(outcome: Outcome) -> Style {
     match outcome {
@@ -88,7 +89,7 @@ pub fn run(run: &Judged, detail: Detail) {
     let verdict = &run.verdict;
     let took =
         run.meta.run.duration_ms.map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms)))).unwrap_or_default();
-    let via = if run.meta.via() == Via::Ci { String::new() } else { format!("via {}  ", run.meta.via()) };
+    let via = circumstances(run).strip_prefix(' ').map(|words| format!("{words}  ")).unwrap_or_default();
     print(format!(
         "{} {}  {}",
         paint(outcome_style(verdict.outcome), verdict.headline()),
@@ -189,7 +190,7 @@ pub fn report(report: &Report) {
 fn summary(report: &Report) {
     let summary = &report.summary;
     let batch = summary.batch.as_ref().map(|name| format!(" · batch {name}")).unwrap_or_default();
-    report.tested().iter().take(6).for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
+    report.tested().iter().take(MOST_SET_UPS).for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
         let advice = "the reference collector stood in. Run inside a Beacon checkout, or pass --beacon PATH.";
         print(format!("{} {advice}", paint(CAUTION, "Beacon was not tested:")));
@@ -207,4 +208,5 @@ fn summary(report: &Report) {
     extras.extend((summary.cost_usd > 0.0).then(|| format!("${:.4} spent", summary.cost_usd)));
     let extras = if extras.is_empty() { String::new() } else { format!(" ({})", extras.join(", ")) };
     print(format!("{}{extras}", paint(if summary.ok { GOOD } else { BAD }, report.totals())));
+    report.not_tested().iter().for_each(|line| print(paint(DIM, line)));
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolder, exit_code};
+use crate::agent::AgentName;
 use crate::app::{Verifier, draft};
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
@@ -47,10 +48,11 @@ pub fn check(args: &CheckArgs, setting: &Setting) -> Result<ExitCode> {
     if targets.is_empty() {
         targets.push(args.suite.as_deref().or(setting.suite.as_deref()));
     }
-    let review = review::Review::of(&setting.places, &targets);
+    let mut review = review::Review::of(&setting.places, &targets);
+    review.reject(AgentName::faults_in);
     review.advice.iter().for_each(|flaw| tell(format!("{} {}", paint(CAUTION, "note:"), printable(&flaw.to_string()))));
     review.problems.iter().for_each(complain);
-    let good = format!("{} and {}", count(review.scenarios, "scenario"), count(review.gaps, "known gap"));
+    let good = format!("{} and {}", count(review.entries.len(), "scenario"), count(review.gaps, "known gap"));
     match review.problems.len() {
         0 => print(paint(GOOD, format!("{good} are valid"))),
         n => print(format!("{}; {good} are valid", count(n, "problem"))),

@@ -19,6 +19,13 @@ pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
         (CallFact::SubagentRole, Some((_, role))) => return Wanted::one_of([role]).optional_if(role.is_empty()),
         _ => {}
     }
+    if fact == CallFact::ErrorType && source.tool().is_none() && source.kind.is_hook() {
+        return if source.is_mishap() { Wanted::tested(true, "error") } else { Wanted::Nothing }.into();
+    }
+    let is_about_a_decision = matches!(fact, CallFact::NeedsApproval | CallFact::Decision | CallFact::DecisionReason);
+    if is_about_a_decision && source.kind == Kind::Result && source.told_decision().is_none() {
+        return Wanted::Nothing.into();
+    }
     let Some(tool) = source.tool() else { return Wanted::Unknown.optional_if(true) };
     let (is_mcp, sent) = (tool.kind == ToolKind::Mcp, source.sent_call());
     let for_mcp = |wanted: Wanted| if is_mcp { wanted } else { Wanted::Nothing };
@@ -34,7 +41,7 @@ pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
         CallFact::Output if tool.kind == ToolKind::Shell => answer(pair, path),
         CallFact::Output => Wanted::Nothing,
         CallFact::Duration => return duration(pair, tool),
-        CallFact::ExitCode => exit_code(pair, tool),
+        CallFact::ExitCode => return exit_code(pair, tool).optional_if(source.told_exit_code().is_none()),
         CallFact::ErrorType => return error_type(pair),
         CallFact::Path => return file_path(pair, tool, path),
         CallFact::FileOperation => {
@@ -135,12 +142,12 @@ fn duration(Pair { source, .. }: Pair<'_, '_>, tool: &ToolUse) -> Expected {
         _ if tool.kind != ToolKind::Shell => Wanted::Nothing.into(),
         Some(Some(ms)) => Wanted::Amount(ms.trunc()).optional_if(ms < 1.0),
         Some(None) => Wanted::Nothing.into(),
-        None => Wanted::Unknown.into(),
+        None => source.hook.and_then(|hook| hook.meaning.duration_ms).map_or(Wanted::Unknown, Wanted::Amount).into(),
     }
 }
 
 fn exit_code(Pair { source, event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Wanted {
-    match source.call.and_then(|call| call.exit_code) {
+    match source.told_exit_code().or_else(|| source.call?.exit_code) {
         _ if tool.kind != ToolKind::Shell => Wanted::Nothing,
         Some(code) => Wanted::Amount(code as f64),
         None if source.failed() => Wanted::tested(event.at("command.exit_code") != Some(&Json::Int(0)), "not 0"),
@@ -151,6 +158,11 @@ fn exit_code(Pair { source, event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Wanted
 /// A failure must show in one way or another.
 fn error_type(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
     let did = source.call.map(|call| call.fate).filter(|fate| *fate != Fate::Unfinished).map(|fate| fate.to_string());
+    if matches!(source.kind, Kind::Repeat | Kind::HookEffect)
+        && source.call.is_some_and(|call| call.fate != Fate::Succeeded)
+    {
+        return Wanted::tested(true, "tool_error").optional_if(true);
+    }
     if !source.failed() {
         return Expected { did, ..Wanted::Nothing.into() };
     }
@@ -176,6 +188,7 @@ fn file_operation(tool: &ToolUse) -> Wanted {
         ToolKind::Read | ToolKind::Search => Wanted::one_of(["read"]),
         ToolKind::Write => Wanted::one_of(["create"]),
         ToolKind::Edit => Wanted::one_of(["modify"]),
+        ToolKind::Delete => Wanted::one_of(["delete"]),
         _ if tool.path.is_some() => Wanted::Unknown,
         _ => Wanted::Nothing,
     }
@@ -218,13 +231,10 @@ fn mcp_name(pair: Pair<'_, '_>, part: fn(&crate::record::call::McpName) -> &Stri
 
 /// Any word for the same decision will do.
 fn decision(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
-    let wanted = match source.sent_call().and_then(|sent| sent.decision.as_ref()) {
-        Some(sent) => {
+    let wanted = match source.told_decision() {
+        Some(word) => {
             let logged = event.text("approval.decision");
-            Wanted::tested(
-                logged == sent.word || (allows(logged).is_some() && allows(logged) == allows(&sent.word)),
-                &sent.word,
-            )
+            Wanted::tested(logged == word || (allows(logged).is_some() && allows(logged) == allows(word)), word)
         }
         None if source.kind == Kind::HookPermission => Wanted::one_of(["requested"]),
         None => Wanted::tested(

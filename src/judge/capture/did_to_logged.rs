@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::roll::{Roll, Slot, is_dropped};
+use super::step::Step;
 use super::{actions, hook_calls, steps};
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
@@ -57,7 +58,7 @@ impl Twins {
 impl<'a> Hooks<'a> {
     /// `sent` has a source for each sent record.
     pub fn new(case: &'a Case<'a>, sent: &[Source<'a>]) -> Self {
-        let slot = |step: steps::Step<'a>| {
+        let slot = |step: Step<'a>| {
             let required = step.required && !is_dropped(case, &step.source);
             (Slot { source: step.source, required, lines: Vec::new() }, step.rank)
         };
@@ -93,7 +94,11 @@ impl<'a> Hooks<'a> {
         let calls = &self.case.evidence.hooks;
         for Slot { source, .. } in &self.roll.slots {
             let Some(call) = source.hook else { continue };
-            let has_twin = || calls.iter().any(|other| other.line != call.line && other.run.input == call.run.input);
+            // A plugin rightly tells of the same status again and again.
+            let has_twin = || {
+                !matches!(source.kind, Kind::HookStatus | Kind::HookRetry)
+                    && calls.iter().any(|other| other.line != call.line && other.run.input == call.run.input)
+            };
             hook_calls::check_input(self.case, source, self.unplanned.contains(&call.line) && has_twin(), ledger);
             hook_conduct::check(self.case, call, *source, ledger);
         }

@@ -14,6 +14,7 @@ use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
 use crate::record::did::{Call, Place};
+use crate::record::otlp::Signal;
 use crate::record::sent::{SentCall, allows};
 use crate::record::usage::{amount, same_amount};
 use crate::record::{Fate, Hop, Kind, Measure, ToolKind, Usage, Via};
@@ -108,13 +109,17 @@ impl Pass<'_, '_, '_> {
     /// Holds one record to what was done.
     fn sent_record(&mut self, slot: &Slot<'_>) {
         let source = &slot.source;
-        let Some(record) = source.record.filter(|_| source.kind != Kind::Metric) else { return };
+        let Some(record) = source.record.filter(|record| source.kind != Kind::Metric && !record.meaning.is_chatter)
+        else {
+            return;
+        };
         let sent = record.meaning.session.as_deref();
         let did = source.call.map(|call| call.session.as_str()).or(self.case.did.main_session.as_deref());
         // A process tells of its start under an id that it never uses if it gets no prompt, or continues a session.
         let may_be_unknown = table::UNREAD.has(source.kind) || !self.case.evidence.coverage.journal.is_whole();
         let is_known = |session: &str| may_be_unknown || self.case.did.sessions.contains_key(session);
-        let kept = if source.call.is_some() { sent == did } else { sent.is_some_and(is_known) };
+        let may_have_none = record.envelope.signal == Signal::Metrics && !self.case.habits().metrics_have_sessions;
+        let kept = if source.call.is_some() { sent == did } else { sent.map_or(may_have_none, is_known) };
         self.compare(Rule::Session, source, "session.id", [did, sent], kept);
 
         match (source.kind, source.call.zip(record.call())) {
@@ -149,7 +154,9 @@ impl Pass<'_, '_, '_> {
             return;
         }
         let (done, told) = (&call.tool, &sent.tool);
-        if done.kind == ToolKind::Shell {
+        let names_command =
+            source.kind != Kind::Decision || self.case.habits().decisions_have_commands || told.command.is_some();
+        if done.kind == ToolKind::Shell && names_command {
             let asked = call.asked.as_ref().map(|(tool, _)| tool).filter(|_| source.kind == Kind::Decision);
             let kept = [Some(done), asked]
                 .into_iter()
@@ -231,7 +238,9 @@ impl Pass<'_, '_, '_> {
                 // The agent's output does not list every denial as one.
                 Fate::Failed if rejected => require(Kind::Decision, true),
                 Fate::Succeeded | Fate::Failed | Fate::Interrupted => {
-                    require(Kind::Decision, !decisions.is_empty() && !rejected);
+                    if self.case.habits().sends_decision(&call.tool.name) || !decisions.is_empty() {
+                        require(Kind::Decision, !decisions.is_empty() && !rejected);
+                    }
                     require(Kind::Result, !results.is_empty());
                 }
             }
@@ -270,7 +279,7 @@ impl Pass<'_, '_, '_> {
                 self.sources.iter().filter(|source| source.session == Some(session) && kinds.contains(&source.kind));
             own.filter_map(|source| Some(source.record?.usage())).sum()
         };
-        let (requests, metrics) = (sum_of(&[Kind::Request]), sum_of(&[Kind::Tokens, Kind::Cost]));
+        let (requests, metrics) = (sum_of(&[Kind::Request, Kind::Prompt]), sum_of(&[Kind::Tokens, Kind::Cost]));
         let turns: Usage =
             self.case.did.turns.iter().filter(|turn| turn.session == session).map(|turn| turn.usage).sum();
         let total = self.case.did.total(session);
@@ -279,9 +288,11 @@ impl Pass<'_, '_, '_> {
         for measure in Measure::iter() {
             let (most, in_turns) = (total.and_then(|total| total.get(measure)), turns.get(measure));
             let least_in_requests = if is_all_in_turns { most } else { in_turns };
-            for (channel, sum, least) in
-                [("its requests", requests, least_in_requests), ("its metrics", metrics, most.or(in_turns))]
-            {
+            let channels = [
+                ("its requests", self.case.habits().in_requests, requests, least_in_requests),
+                ("its metrics", self.case.habits().in_metrics, metrics, most.or(in_turns)),
+            ];
+            for (channel, _, sum, least) in channels.into_iter().filter(|(_, counted, ..)| counted.contains(&measure)) {
                 let (sum, Some(done)) = (sum.get(measure).unwrap_or(0.0), most.or(least)) else { continue };
                 let at_most = |a: f64, b: f64| a < b || same_amount(a, b);
                 let kept = least.is_none_or(|least| at_most(least, sum)) && most.is_none_or(|most| at_most(sum, most));

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::expected::{Expected, Pair, Wanted};
+use super::links::arrival_of;
 use super::table::{FIELDS, Field, Header, RAW_ATTRIBUTES, Truth, UNREAD};
 use super::{actions, truth};
 use crate::judge::case::Case;
@@ -15,8 +16,9 @@ use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use crate::judge::source::Source;
 use crate::record::Kind;
 use crate::record::did::Place;
-use crate::record::json::{Json, set};
+use crate::record::json::{Json, parse_value, set};
 use crate::record::logged::Event;
+use crate::record::otlp::as_text;
 use crate::record::usage::same_amount;
 use crate::scenario::Rule;
 use crate::scenario::mapping::{Change, Content};
@@ -128,6 +130,7 @@ impl<'a> Inspector<'a, '_> {
             None if logged.is_none() && !is_required => return,
             None if kind == Kind::Span && !is_compared_on_spans(field) => return,
             None if field.truth == Truth::Header(Header::Category) => self.category(field),
+            None if self.is_promoted_as_it_is(field) => Wanted::tested(true, "").into(),
             None if field.belongs_on(kind) => {
                 let expected = truth::expected(field, self.pair);
                 Expected { optional: expected.optional || !is_required, ..expected }
@@ -141,6 +144,23 @@ impl<'a> Inspector<'a, '_> {
             _ => field.rule,
         };
         self.check(field.path.into(), rule, expected);
+    }
+
+    /// Whether the field is a copy of the attribute of the same name, where that is OpenTelemetry's word for the
+    /// same thing. Tokens may not be, since a second record of them doubles every sum.
+    fn is_promoted_as_it_is(&self, field: &Field) -> bool {
+        let sent = self.pair.source.record.and_then(|record| record.attribute(field.path));
+        let is_standard = field.path.starts_with("gen_ai.") && !matches!(field.truth, Truth::Usage(_));
+        sent.zip(self.logged(field.path)).is_some_and(|(sent, logged)| is_standard && self.is_promotion(sent, logged))
+    }
+
+    /// Beacon parses an attribute that holds JSON.
+    fn is_promotion(&self, sent: &Value, logged: &Json<'_>) -> bool {
+        let parsed = sent.as_str().and_then(|text| parse_value(text).ok());
+        let is_copy = |original: &Value| {
+            [TEXT_LIMIT, RAW_LIMIT].iter().any(|limit| self.pair.fidelity().is_json_copy(original, logged, *limit))
+        };
+        is_copy(sent) || parsed.as_ref().is_some_and(is_copy)
     }
 
     /// An action that a mapping gives may keep the category of the usual one.
@@ -168,7 +188,7 @@ impl<'a> Inspector<'a, '_> {
         match (sent, self.logged(path)) {
             (Value::String(text), Some(Json::Text(_)) | None) => Wanted::Text(text.clone(), RAW_LIMIT),
             (sent, logged) => {
-                let sent = crate::record::otlp::as_text(sent);
+                let sent = as_text(sent);
                 Wanted::tested(logged.is_some_and(|logged| logged.plain() == sent), sent)
             }
         }
@@ -220,7 +240,16 @@ impl<'a> Inspector<'a, '_> {
     /// What a wrong value is a faithful copy of, which tells one fault from another.
     fn original_of(&self, logged: &Json<'_>, rule: Rule, wanted: &Wanted) -> Option<&'static str> {
         let source = self.pair.source;
+        if rule == Rule::Time {
+            let arrived = arrival_of(self.pair.case, source.record?.time?)?;
+            return arrived.holds(self.pair.event.time()?).then_some("the time of its arrival");
+        }
         if rule == Rule::Usage {
+            let counted =
+                source.record?.envelope.point().map(|point| point.value).filter(|_| source.kind == Kind::Repeat);
+            if counted.is_some() && counted == logged.as_f64() {
+                return Some("a second count");
+            }
             let point = source.record?.envelope.point().filter(|point| point.cumulative)?;
             return same_amount(point.value, logged.as_f64()?).then_some("the running total");
         }
@@ -268,8 +297,16 @@ impl<'a> Inspector<'a, '_> {
             if TABLE_PATHS.contains(path.as_str()) || path == RAW_ATTRIBUTES || self.mapping_of(&path).is_some() {
                 continue;
             }
-            match value {
-                Json::Object(_) => self.unknown_fields(value, &path),
+            let sent =
+                self.pair.source.record.filter(|_| path.contains('.')).and_then(|record| record.attribute(&path));
+            let input = self.pair.source.hook.filter(|_| parent == "raw" && key == self.pair.case.evidence.harness);
+            let original = sent.filter(|sent| !sent.as_str().is_some_and(|text| text.starts_with(['[', '{']))).cloned();
+            match (original.or_else(|| parse_value(&input?.run.input).ok()), value) {
+                (Some(original), _) => {
+                    let wanted = Wanted::tested(self.is_promotion(&original, value), as_text(&original));
+                    self.check(path.into(), Rule::Field, wanted.into());
+                }
+                (None, Json::Object(_)) => self.unknown_fields(value, &path),
                 _ => self.found.unchecked.push(path),
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::steps::Step;
+use super::step::Step;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Subject};
 use crate::judge::fidelity::is_whole;
@@ -10,8 +10,10 @@ use crate::judge::hook_conduct::may_be_cut_off;
 use crate::judge::ledger::Ledger;
 use crate::judge::source::{Source, Window};
 use crate::record::did::Place;
+use crate::record::habits::Hooking;
 use crate::record::hook::HookCall;
-use crate::record::{Fate, Hop, Kind};
+use crate::record::usage::amount;
+use crate::record::{Fate, Hop, Kind, Measure};
 use crate::scenario::Rule;
 use crate::store::HOOKS;
 
@@ -70,6 +72,7 @@ fn share_windows(steps: &mut [Step<'_>]) {
 fn misfit(call: &HookCall, step: &Source<'_>) -> Option<u8> {
     let meaning = &call.meaning;
     match (&meaning.call_id, step.done()) {
+        _ if step.turn.is_some() => (step.turn?.id == meaning.turn.as_ref()?.0).then_some(0),
         (Some(id), Some(_)) if step.call.is_some_and(|call| call.id == *id) => Some(0),
         _ if meaning.session.as_deref() != step.session => None,
         (_, Some((tool, _))) if matches!(step.kind, Kind::HookSubagentStart | Kind::HookSubagentStop) => {
@@ -103,11 +106,14 @@ pub fn check_input(case: &Case<'_>, source: &Source<'_>, repeats: bool, ledger: 
     };
     compare(Rule::Once, "", [Some("once"), Some("to two hooks of Beacon's, or twice")], !repeats);
     let is_of_a_deed = call.meaning.call_id.is_some() || source.kind == Kind::HookPrompt;
-    if is_of_a_deed && !repeats && case.evidence.coverage.journal.is_whole() && case.evidence.coverage.did.is_whole() {
+    // An agent with a plugin prints every call of its main session.
+    let is_printed = case.habits().hooks == Hooking::Plugin && source.session == case.did.main_session.as_deref();
+    let coverage = &case.evidence.coverage;
+    if is_of_a_deed && !repeats && (coverage.journal.is_whole() || is_printed) && coverage.did.is_whole() {
         compare(Rule::Invented, "", [None, Some(call.detail())], source.call.is_some() || source.prompt.is_some());
     }
     let is_same = |[did, sent]: [Option<&str>; 2]| is_whole(did, sent);
-    if let Some(((done, _), shown)) = source.done().zip(call.tool()) {
+    if let Some(((done, _), shown)) = source.done().zip(call.tool()).filter(|_| source.kind != Kind::HookEffect) {
         let commands = [done.command.as_deref(), shown.command.as_deref()];
         compare(Rule::Command, "command.command", commands, is_same(commands));
         let paths = [done.path.as_deref(), shown.path.as_deref()];
@@ -116,6 +122,11 @@ pub fn check_input(case: &Case<'_>, source: &Source<'_>, repeats: bool, ledger: 
     if let Some(made) = source.call.filter(|call| source.kind == Kind::HookAfter && call.fate.ran()) {
         let words = [Some(made.fate.into()), Some(if call.meaning.failed { "failed" } else { "succeeded" })];
         compare(Rule::Failure, "error.type", words, call.meaning.failed == (made.fate != Fate::Succeeded));
+    }
+    for measure in Measure::ALL.iter().copied() {
+        let Some(done) = source.turn.and_then(|turn| turn.usage.get(measure)) else { continue };
+        let [did, sent] = [Some(done), source.usage().get(measure)].map(|counted| counted.map(amount));
+        compare(Rule::Usage, measure.field(), [did.as_deref(), sent.as_deref()], did == sent);
     }
     if let Some(given) = source.prompt.and_then(|(_, prompt)| prompt.text.as_deref()) {
         let prompts = [Some(given.trim()), call.meaning.prompt.as_deref().map(str::trim)];

@@ -50,6 +50,16 @@ fn arrival(case: &Case<'_>, hours: Option<Window>) -> Option<Window> {
     if case.is_replay() { replay_hours(case) } else { hours.map(|window| window.widened(CLOCK_SLACK)) }
 }
 
+/// When a record that was made at this time can have reached the collector.
+pub fn arrival_of(case: &Case<'_>, made: Timestamp) -> Option<Window> {
+    const LONGEST_WAY: SignedDuration = SignedDuration::from_secs(15);
+    if case.is_replay() {
+        replay_hours(case)
+    } else {
+        Some(Window { from: made, to: made.checked_add(LONGEST_WAY).ok()? })
+    }
+}
+
 /// When a replay took place, by the host's clock. Its records keep the times of their session.
 pub fn replay_hours(case: &Case<'_>) -> Option<Window> {
     let run = &case.meta.run;

@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use super::table::{ALL, CALLS, CallFact, FIELDS, GuestFact, HOOKS, Header, Kinds, LOG_RECORDS, SENT, Truth};
+use super::table::{ALL, CALLS, CallFact, FIELDS, GuestFact, HOOKS, Header, Kinds, SENT, Truth};
 use crate::record::Kind;
 
 const START: &str = "| Field | Rule | Held to | Required on | Also allowed on |";
@@ -12,9 +12,7 @@ fn names(kinds: Kinds, besides: Option<Kinds>) -> String {
     let mut left: Vec<Kind> =
         Kind::iter().filter(|kind| kinds.has(*kind) && !besides.is_some_and(|other| other.has(*kind))).collect();
     let mut named = Vec::new();
-    for (name, group) in
-        [("all", ALL), ("sent", SENT), ("hooks", HOOKS), ("log records", LOG_RECORDS), ("calls", CALLS)]
-    {
+    for (name, group) in [("all", ALL), ("sent", SENT), ("hooks", HOOKS), ("calls", CALLS)] {
         if Kind::iter().filter(|kind| group.has(*kind)).all(|kind| left.contains(&kind)) {
             left.retain(|kind| !group.has(*kind));
             named.push(name.to_owned());

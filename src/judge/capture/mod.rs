@@ -13,8 +13,10 @@ mod links;
 #[cfg(test)]
 mod manual;
 mod passes;
+mod plugin_steps;
 mod roll;
 mod sent_to_logged;
+mod step;
 mod steps;
 mod suggestion;
 pub mod table;

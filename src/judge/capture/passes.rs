@@ -12,7 +12,7 @@ use crate::judge::hook_conduct;
 use crate::judge::ledger::Ledger;
 use crate::judge::source::Source;
 use crate::record::logged::{Channel, Event};
-use crate::record::{Fate, Hop, Kind, Presence, Via};
+use crate::record::{Fate, Hop, Kind, Presence};
 use crate::scenario::Rule;
 use crate::store::meta::Observed;
 use crate::store::verdict::Citation;
@@ -105,6 +105,7 @@ impl<'a> Capture<'a> {
         match case.evidence.coverage.did {
             // Nothing can be sent to a collector that has died, and that has a finding of its own.
             _ if case.meta.conduct.collector_died == Observed::Yes => {}
+            Presence::Whole | Presence::Flawed(_) if !case.habits().exports => {}
             // Nor is anyone blamed for what our own tap may have kept from arriving.
             _ if case.meta.tap.error.is_some() => {}
             Presence::NotAsked(cause) => {
@@ -149,7 +150,7 @@ impl<'a> Capture<'a> {
                 format!("child sessions, nested subagents and calls that a hook rewrote could not be checked: {cause}");
             findings.info("capture.journal", summary);
         }
-        if let (Presence::NotAsked(cause), Via::System) = (&self.case.evidence.coverage.hooks, self.case.meta.via()) {
+        if let (Presence::NotAsked(cause), true) = (&self.case.evidence.coverage.hooks, self.case.promises_hooks()) {
             let summary = format!("what the hooks were given, and how they ended, could not be checked: {cause}");
             findings.info("capture.hook_calls", summary);
         }

@@ -181,6 +181,9 @@ impl<'a> Roll<'a> {
         };
         let ruling = ledger.record(lines.len() <= allowed, once);
         ledger.add_repair(&ruling, || Repair::Remove { line });
+        if allowed == 0 && source.record.is_some_and(|record| record.meaning.is_chatter) {
+            return ledger.suggest(&once, || suggestion::for_chatter(source, event.action()));
+        }
 
         let Inspection { fields, unchecked } = self.inspect(slot, event);
         self.record_fields(Pair { case: self.case, source, event }, line, &fields, ledger);
@@ -221,9 +224,13 @@ impl<'a> Roll<'a> {
     }
 }
 
-/// Whether a mapping says that this source is no longer logged.
+/// Whether this source must not be logged: a mapping says so, or it is chatter that no mapping speaks of.
 pub fn is_dropped(case: &Case<'_>, source: &Source<'_>) -> bool {
-    fields::declared(case, source).any(|change| *change == Change::Dropped)
+    let is_spoken_of = || {
+        fields::declared(case, source).any(|change| matches!(change, Change::Field(path, _) if path == "event.action"))
+    };
+    let is_chatter = source.record.is_some_and(|record| record.meaning.is_chatter);
+    (is_chatter && !is_spoken_of()) || fields::declared(case, source).any(|change| *change == Change::Dropped)
 }
 
 /// Records whether a source's event, or its record, is there.

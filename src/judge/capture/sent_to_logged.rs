@@ -11,7 +11,7 @@ use crate::judge::source::Source;
 use crate::judge::survey::bump;
 use crate::record::did::Place;
 use crate::record::logged::Event;
-use crate::record::sent::is_runtime_metric;
+use crate::record::sent::{EVENT_NAME, is_runtime_metric};
 use crate::scenario::Rule;
 use crate::store::{LOG, OTLP};
 
@@ -28,7 +28,13 @@ impl<'a> Collector<'a> {
             let required = source.record.is_some_and(|record| !record.is_noise()) && !is_dropped(case, source);
             Slot { source: *source, required, lines: Vec::new() }
         };
-        let message = |source: &Source<'a>| Vec::from_iter(source.record.map(|record| record.message.as_str()));
+        let message = |source: &Source<'a>| {
+            source
+                .record
+                .iter()
+                .flat_map(|record| record.event_name().into_iter().chain([record.message.as_str()]))
+                .collect()
+        };
         Self { case, roll: Roll::new(case, sources.iter().map(slot).collect(), message) }
     }
 
@@ -39,7 +45,10 @@ impl<'a> Collector<'a> {
         match by_key.flatten() {
             Some(slot) => self.roll.join(slot, line, event, ledger),
             None => {
-                let names = ["raw.metric_name", "raw.span_name", "message"].map(|path| event.text(path));
+                let own_name =
+                    attributes.and_then(|attributes| attributes.member(EVENT_NAME)?.as_str()).unwrap_or_default();
+                let names =
+                    [event.text("raw.metric_name"), event.text("raw.span_name"), own_name, event.text("message")];
                 let label = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
                 if self.roll.slots.is_empty() {
                     invented(self.case, line, event, ledger)
@@ -90,7 +99,9 @@ impl<'a> Collector<'a> {
     pub fn histogram(&self) -> BTreeMap<String, u64> {
         let mut histogram = BTreeMap::new();
         let sources = self.roll.slots.iter().map(|slot| &slot.source);
-        let counted = sources.filter(|source| source.record.is_some_and(|record| !is_runtime_metric(&record.message)));
+        let counted = sources.filter(|source| {
+            source.record.is_some_and(|record| !is_runtime_metric(&record.message) && !record.meaning.is_chatter)
+        });
         counted.for_each(|source| bump(&mut histogram, actions::usual(source)));
         histogram
     }

@@ -6,22 +6,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::did_to_sent::is_rejection;
 use super::links::{CLOCK_SLACK, replay_hours, working_hours};
+use super::plugin_steps;
+use super::step::Step;
 use crate::judge::case::Case;
 use crate::judge::source::{Source, Window};
 use crate::record::did::{Author, Call, Turn};
+use crate::record::habits::Hooking;
 use crate::record::{Fate, Kind, ToolKind, Via};
 use crate::store::meta::Observed;
 
 /// How long before its session an install may have begun.
 const INSTALL_SLACK: SignedDuration = SignedDuration::from_mins(10);
-
-/// One event that should or may be in the log.
-pub struct Step<'a> {
-    pub source: Source<'a>,
-    pub required: bool,
-    /// Its place in its session, where that is certain. Steps that may come in any order share one.
-    pub rank: Option<usize>,
-}
 
 /// `sent` has a source for each sent record.
 pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
@@ -32,7 +27,9 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
         let window = if case.is_replay() { replay_hours(case) } else { window };
         steps.push(Step { source: Source { window, ..Source::of(Kind::Install) }, required: true, rank: None });
     }
-    if via == Via::System || may_have_hooks(case) {
+    if case.habits().hooks == Hooking::Plugin {
+        steps.extend(plugin_steps::expected(case, hours.map(|hours| hours.widened(CLOCK_SLACK))));
+    } else if case.habits().hooks == Hooking::Lifecycle && (case.promises_hooks() || may_have_hooks(case)) {
         let rejected =
             sent.iter().filter(|source| is_rejection(source)).filter_map(|source| Some(source.call?.number)).collect();
         let mut planner = Planner { case, rejected, hours: hours.map(|hours| hours.widened(CLOCK_SLACK)), steps };
@@ -42,8 +39,7 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
         idle.into_iter().for_each(|session| planner.idle_session(session));
         steps = planner.steps;
     }
-    // Only a system install promises hooks.
-    let is_promised = |kind| via == Via::System || kind == Kind::Install;
+    let is_promised = |kind| case.promises_hooks() || kind == Kind::Install;
     steps.iter_mut().for_each(|step| step.required &= is_promised(step.source.kind));
     steps
 }

@@ -55,3 +55,8 @@ pub fn for_dropped(source: &Source<'_>) -> Option<String> {
 pub fn for_added(action: &str) -> Option<String> {
     yaml(None, json!({ "adds": action }))
 }
+
+/// For a record that Beacon used to keep out of its log.
+pub fn for_chatter(source: &Source<'_>, action: &str) -> Option<String> {
+    yaml(Some(source), json!({ "field": "event.action", "is": action }))
+}

@@ -8,7 +8,7 @@ use crate::scenario::Rule;
 
 /// A set of kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kinds(u32);
+pub struct Kinds(u64);
 
 impl Kinds {
     const fn one(kind: Kind) -> Self {
@@ -35,21 +35,23 @@ const DECISION: Kinds = Kinds::one(Kind::Decision);
 const RESULT: Kinds = Kinds::one(Kind::Result);
 const REQUEST: Kinds = Kinds::one(Kind::Request);
 const TOKENS: Kinds = Kinds::one(Kind::Tokens);
-const SPAN: Kinds = Kinds::one(Kind::Span);
+const REPEAT: Kinds = Kinds::one(Kind::Repeat);
+const TURN: Kinds = Kinds::one(Kind::HookTurn);
+/// The kinds that tell what a request used.
+const REQUESTS: Kinds = REQUEST.and(Kinds::one(Kind::Prompt)).and(TURN);
+const MISHAPS: Kinds = TURN.and(Kinds::range(Kind::HookRetry, Kind::HookError));
 const AFTER: Kinds = Kinds::one(Kind::HookAfter);
 const INSTALL: Kinds = Kinds::one(Kind::Install);
-pub const LOG_RECORDS: Kinds = Kinds::range(Kind::Prompt, Kind::Activity);
 /// The log records of which we read nothing but the name.
 pub const UNREAD: Kinds = Kinds::range(Kind::Error, Kind::Activity);
 const POINTS: Kinds = Kinds::range(Kind::Tokens, Kind::Cost);
-const METRICS: Kinds = Kinds::range(Kind::Tokens, Kind::Metric);
 pub const SENT: Kinds = Kinds::range(Kind::Prompt, Kind::Span);
 pub const HOOKS: Kinds = Kinds::range(Kind::HookStart, Kind::HookEnd);
 const CALL_HOOKS: Kinds = Kinds::range(Kind::HookBefore, Kind::HookAfter);
 const SUBAGENT_HOOKS: Kinds = Kinds::range(Kind::HookSubagentStart, Kind::HookSubagentStop);
 pub const CALLS: Kinds = DECISION.and(RESULT).and(CALL_HOOKS);
-const CALL_ENDS: Kinds = RESULT.and(AFTER);
-const APPROVALS: Kinds = DECISION.and(Kinds::one(Kind::HookPermission));
+const CALL_ENDS: Kinds = RESULT.and(REPEAT).and(Kinds::range(Kind::HookEffect, Kind::HookAfter));
+const APPROVALS: Kinds = DECISION.and(Kinds::range(Kind::HookPermission, Kind::HookDecision));
 const AGENTS: Kinds = SENT.and(HOOKS);
 pub const ALL: Kinds = AGENTS.and(INSTALL);
 
@@ -131,7 +133,8 @@ pub enum CallFact {
 pub enum EnvelopeFact {
     Signal,
     Severity,
-    Name,
+    SpanName,
+    MetricName,
     Description,
     Unit,
     Value,
@@ -170,7 +173,7 @@ const fn row(path: &'static str, rule: Rule, truth: Truth, required: Kinds, allo
 }
 
 const fn usage(measure: Measure, required: Kinds) -> Field {
-    row(measure.field(), Rule::Usage, Truth::Usage(measure), required, REQUEST)
+    row(measure.field(), Rule::Usage, Truth::Usage(measure), required, REQUESTS)
 }
 
 const fn never(path: &'static str, rule: Rule) -> Field {
@@ -211,53 +214,53 @@ pub const FIELDS: &[Field] = {
         row("gen_ai.request.model",       R::Field,    Truth::Model,               NONE, REQUEST.and(POINTS)),
         row("gen_ai.response.model",      R::Field,    Truth::Model,               NONE, REQUEST.and(POINTS)),
         row("gen_ai.token.type",          R::Usage,    Truth::TokenType,           TOKENS, NONE),
-        usage(Measure::Input, REQUEST.and(TOKENS)),
-        usage(Measure::Output, REQUEST.and(TOKENS)),
-        usage(Measure::CacheRead, REQUEST.and(TOKENS)),
-        usage(Measure::CacheCreation, REQUEST.and(TOKENS)),
-        usage(Measure::Cost, Kinds::one(Kind::Cost)),
+        usage(Measure::Input, REQUESTS.and(TOKENS)),
+        usage(Measure::Output, REQUESTS.and(TOKENS)),
+        usage(Measure::CacheRead, REQUESTS.and(TOKENS)),
+        usage(Measure::CacheCreation, REQUESTS.and(TOKENS)),
+        usage(Measure::Cost, Kinds::one(Kind::Cost).and(TURN)),
 
-        row("tool.name",                  R::Field,    Call(C::Name),              CALLS, NONE),
-        row("gen_ai.tool.name",           R::Field,    Call(C::StandardName),      CALLS, NONE),
-        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALLS),
-        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALLS),
-        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALLS),
+        row("tool.name",                  R::Field,    Call(C::Name),              CALLS, REPEAT),
+        row("gen_ai.tool.name",           R::Field,    Call(C::StandardName),      CALLS, REPEAT),
+        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALLS.and(REPEAT)),
+        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALLS.and(REPEAT)),
+        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALLS.and(REPEAT)),
         row("gen_ai.tool.call.result",    R::Field,    Call(C::Answer),            NONE, CALL_ENDS),
-        row("command.command",            R::Command,  Call(C::Command),           CALLS, NONE),
-        row("tool.command",               R::Command,  Call(C::Command),           CALLS, NONE),
+        row("command.command",            R::Command,  Call(C::Command),           CALLS, REPEAT),
+        row("tool.command",               R::Command,  Call(C::Command),           CALLS, REPEAT),
         row("command.output",             R::Field,    Call(C::Output),            NONE, CALL_ENDS),
-        row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, AFTER),
-        row("command.exit_code",          R::Failure,  Call(C::ExitCode),          NONE, CALL_ENDS),
-        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, AFTER),
-        row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION),
-        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION),
-        row("file.operation",             R::Action,   Call(C::FileOperation),     CALLS, NONE),
-        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALLS),
+        row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, CALL_ENDS),
+        row("command.exit_code",          R::Failure,  Call(C::ExitCode),          AFTER, CALL_ENDS),
+        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.and(MISHAPS)),
+        row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("file.operation",             R::Action,   Call(C::FileOperation),     CALLS, REPEAT),
+        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALLS.and(REPEAT)),
         row("file.diff",                  R::Field,    Call(C::Diff),              AFTER, NONE),
         row("file.diff_hash",             R::Field,    Call(C::DiffHash),          AFTER, NONE),
         row("file.diff_bytes",            R::Field,    Call(C::DiffBytes),         AFTER, NONE),
-        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.and(CALL_HOOKS), DECISION),
-        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.and(CALL_HOOKS), DECISION),
-        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALLS),
-        row("approval.required",          R::Decision, Call(C::NeedsApproval),     APPROVALS, NONE),
-        row("approval.decision",          R::Decision, Call(C::Decision),          APPROVALS, NONE),
-        row("approval.reason",            R::Decision, Call(C::DecisionReason),    APPROVALS, NONE),
+        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALLS.and(REPEAT)),
+        row("approval.required",          R::Decision, Call(C::NeedsApproval),     APPROVALS, RESULT),
+        row("approval.decision",          R::Decision, Call(C::Decision),          APPROVALS, RESULT),
+        row("approval.reason",            R::Decision, Call(C::DecisionReason),    APPROVALS, RESULT),
         row("raw.subagent.id",            R::Field,    Call(C::SubagentId),        SUBAGENT_HOOKS, NONE),
         row("raw.subagent.type",          R::Field,    Call(C::SubagentRole),      SUBAGENT_HOOKS, NONE),
 
-        row("trace.id",                   R::Field,    Envelope(E::TraceId),       LOG_RECORDS.and(SPAN), NONE),
-        row("trace.span_id",              R::Field,    Envelope(E::SpanId),        LOG_RECORDS.and(SPAN), NONE),
-        row("trace.parent_span_id",       R::Field,    Envelope(E::ParentSpanId),  SPAN, NONE),
+        row("trace.id",                   R::Field,    Envelope(E::TraceId),       SENT, NONE),
+        row("trace.span_id",              R::Field,    Envelope(E::SpanId),        SENT, NONE),
+        row("trace.parent_span_id",       R::Field,    Envelope(E::ParentSpanId),  SENT, NONE),
         row("raw.otel_signal",            R::Field,    Envelope(E::Signal),        SENT, NONE),
-        row("raw.severity",               R::Field,    Envelope(E::Severity),      LOG_RECORDS, NONE),
-        row("raw.span_name",              R::Field,    Envelope(E::Name),          SPAN, NONE),
-        row("raw.metric_name",            R::Field,    Envelope(E::Name),          METRICS, NONE),
-        row("raw.metric_description",     R::Field,    Envelope(E::Description),   METRICS, NONE),
-        row("raw.metric_unit",            R::Field,    Envelope(E::Unit),          METRICS, NONE),
-        row("raw.metric_value",           R::Usage,    Envelope(E::Value),         POINTS, NONE),
-        row("raw.metric_type",            R::Field,    Envelope(E::Shape),         POINTS, NONE),
-        row("raw.metric_temporality",     R::Field,    Envelope(E::Temporality),   POINTS, NONE),
-        row("raw.metric_monotonic",       R::Field,    Envelope(E::Monotonic),     POINTS, NONE),
+        row("raw.severity",               R::Field,    Envelope(E::Severity),      SENT, NONE),
+        row("raw.span_name",              R::Field,    Envelope(E::SpanName),      SENT, NONE),
+        row("raw.metric_name",            R::Field,    Envelope(E::MetricName),    SENT, NONE),
+        row("raw.metric_description",     R::Field,    Envelope(E::Description),   SENT, NONE),
+        row("raw.metric_unit",            R::Field,    Envelope(E::Unit),          SENT, NONE),
+        row("raw.metric_value",           R::Usage,    Envelope(E::Value),         SENT, NONE),
+        row("raw.metric_type",            R::Field,    Envelope(E::Shape),         SENT, NONE),
+        row("raw.metric_temporality",     R::Field,    Envelope(E::Temporality),   SENT, NONE),
+        row("raw.metric_monotonic",       R::Field,    Envelope(E::Monotonic),     SENT, NONE),
 
         row("destination.type",           R::Field,    Constant("local_jsonl"),    INSTALL, NONE),
         row("destination.mode",           R::Field,    Constant("file"),           INSTALL, NONE),

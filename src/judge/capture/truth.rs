@@ -5,11 +5,11 @@ use super::table::{EnvelopeFact, Field, GuestFact, Header, Truth};
 use super::{actions, call_truth};
 use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use crate::record::did::Session;
-use crate::record::otlp::as_text;
+use crate::record::otlp::{Signal, as_text};
 use crate::record::schema::MAX_EVENT_BYTES;
 use crate::record::sent::Detail;
 use crate::record::{Kind, Measure, Via};
-use crate::scenario::{AGENT_UID, WORKDIR};
+use crate::scenario::{AGENT_UID, WORKDIR, first_branch};
 use crate::store::meta::REFERENCE_HOSTNAME;
 
 /// The words of a command after which the agent may be on another branch.
@@ -25,8 +25,8 @@ pub fn expected(field: &Field, pair: Pair<'_, '_>) -> Expected {
         Truth::Envelope(fact) => of_envelope(fact, field.path, pair),
         Truth::Prompt => prompt(pair),
         Truth::Model => model(pair).into(),
-        Truth::TokenType => token_type(pair).into(),
-        Truth::Usage(measure) => match pair.source.record.and_then(|record| record.usage().get(measure)) {
+        Truth::TokenType => token_type(pair),
+        Truth::Usage(measure) => match pair.source.usage().get(measure) {
             Some(amount) => Wanted::Amount(amount).optional_if(amount == 0.0),
             None => Wanted::Nothing.into(),
         },
@@ -68,9 +68,15 @@ fn of_header(fact: Header, pair: Pair<'_, '_>) -> Expected {
 }
 
 fn severity(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
+    let is_span = source.record.is_some_and(|record| record.envelope.signal == Signal::Traces);
     match source.record {
-        Some(record) if !record.envelope.severity.is_empty() => Wanted::Unknown,
-        Some(_) if source.failed() => Wanted::one_of(["info", "high"]),
+        Some(record) if record.envelope.severity == "INFO" && !source.failed() => Wanted::one_of(["info"]),
+        Some(record) if !record.envelope.severity.is_empty() && record.envelope.severity != "INFO" => Wanted::Unknown,
+        Some(_) if source.failed() || matches!(source.kind, Kind::Error | Kind::Repeat) && is_span => {
+            Wanted::one_of(["info", "high"])
+        }
+        None if source.kind == Kind::HookRetry => Wanted::one_of(["medium"]),
+        None if source.is_mishap() => Wanted::one_of(["high"]),
         None if event.action() == actions::FAILED => Wanted::one_of(["high"]),
         _ => Wanted::one_of(["info"]),
     }
@@ -86,7 +92,12 @@ fn message(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
         Kind::HookEnd | Kind::HookSubagentStop => &["end", "stop", "finish"],
         Kind::HookPrompt => &["prompt"],
         Kind::HookPermission => &["permission", "approval"],
-        Kind::HookAnswer => &["respon", "answer", "complet"],
+        Kind::HookDecision => &["permission", "approval", "tool"],
+        Kind::HookStatus => &["session"],
+        Kind::HookThought => &["reason", "thought"],
+        Kind::HookRetry => &["retry"],
+        Kind::HookError => &["error"],
+        Kind::HookAnswer | Kind::HookTurn | Kind::HookWords => &["respon", "answer", "complet"],
         Kind::Install => &["telemetry", "install"],
         _ => &["tool", "command", "file"],
     };
@@ -123,7 +134,7 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
         GuestFact::UserId => Wanted::one_of([if by_root { 0 } else { AGENT_UID }.to_string()]),
         GuestFact::Origin => Wanted::one_of(["local"].into_iter().chain((case.meta.via() == Via::Ci).then_some("ci"))),
         GuestFact::BeaconVersion => Wanted::if_known(&case.meta.build.version),
-        GuestFact::AgentVersion => Wanted::if_known(&case.meta.setup.agent_version),
+        GuestFact::AgentVersion => Wanted::if_known(case.meta.agent_version()),
         GuestFact::Directory => match session(pair) {
             _ if directory.is_some() => Wanted::one_of(directory),
             Some(session) if case.evidence.coverage.journal.is_whole() || !has_run(pair, &["cd", "pushd"]) => {
@@ -150,14 +161,17 @@ fn has_run(Pair { case, .. }: Pair<'_, '_>, words: &[&str]) -> bool {
 fn branch(pair: Pair<'_, '_>) -> Expected {
     let case = pair.case;
     let known = session(pair).filter(|_| !has_run(pair, &MAY_CHANGE_BRANCH));
+    let told = pair.source.hook.and_then(|hook| hook.meaning.directory.as_deref());
     match known {
         Some(session) if case.evidence.coverage.journal.is_whole() => {
             Wanted::one_of(session.branches.iter().flatten()).optional_if(session.branches.contains(&None))
         }
-        // The work directory itself is no repository, unless `setup` makes it one.
-        Some(session) if case.scenario.setup.is_none() && session.directories.iter().all(|dir| dir == WORKDIR) => {
-            Wanted::Nothing.into()
-        }
+        // The guest is as we made it, unless `setup` has changed that.
+        Some(session) if case.scenario.setup.is_none() => match told {
+            Some(directory) => Wanted::one_of(first_branch(directory)).into(),
+            None if session.directories.iter().eq([WORKDIR]) => Wanted::Nothing.into(),
+            None => Wanted::Unknown.optional_if(true),
+        },
         _ => Wanted::Unknown.optional_if(true),
     }
 }
@@ -167,11 +181,13 @@ fn of_envelope(fact: EnvelopeFact, path: &str, Pair { case, source, .. }: Pair<'
     let (envelope, point) = (&record.envelope, record.envelope.point());
     let (metric, trace) = (envelope.metric.as_deref(), envelope.trace.as_deref());
     let id = |id: Option<&String>| Wanted::one_of(id.filter(|id| !id.is_empty()));
+    let only_of = |signal, value: &String| Wanted::one_of((envelope.signal == signal).then_some(value));
     let sum = point.filter(|point| point.shape != "Gauge");
     let wanted = match fact {
         EnvelopeFact::Signal => Wanted::one_of([<&str>::from(envelope.signal)]),
-        EnvelopeFact::Severity => Wanted::one_of([&envelope.severity]),
-        EnvelopeFact::Name => Wanted::one_of([&record.message]),
+        EnvelopeFact::Severity => only_of(Signal::Logs, &envelope.severity),
+        EnvelopeFact::SpanName => only_of(Signal::Traces, &record.message),
+        EnvelopeFact::MetricName => only_of(Signal::Metrics, &record.message),
         EnvelopeFact::Description => Wanted::one_of(metric.map(|metric| &metric.description)),
         EnvelopeFact::Unit => Wanted::one_of(metric.map(|metric| &metric.unit)),
         EnvelopeFact::Value => point.map_or(Wanted::Nothing, |point| Wanted::Amount(point.value)),
@@ -206,18 +222,22 @@ fn prompt(Pair { case, source, .. }: Pair<'_, '_>) -> Expected {
 fn model(pair: Pair<'_, '_>) -> Wanted {
     match pair.source.record {
         Some(record) => Wanted::one_of(&record.meaning.model),
-        None => Wanted::if_known(session(pair).iter().flat_map(|session| &session.models)),
+        None => {
+            let told = pair.source.hook.and_then(|hook| hook.meaning.model.as_ref());
+            Wanted::if_known(told.into_iter().chain(session(pair).iter().flat_map(|session| &session.models)))
+        }
     }
 }
 
-fn token_type(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
-    let Some(Detail::Amount(Some(measure), _)) = source.record.map(|record| &record.meaning.detail) else {
-        return Wanted::Unknown;
-    };
-    let sent = source.record.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
-    let example = sent.into_iter().find(|word| Measure::of_token_type(word) == Some(*measure));
-    Wanted::tested(
-        Measure::of_token_type(event.text("gen_ai.token.type")) == Some(*measure),
-        example.unwrap_or_default(),
-    )
+fn token_type(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
+    let mut sent = source.record.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
+    let logged = event.text("gen_ai.token.type");
+    match source.record.map(|record| &record.meaning.detail) {
+        Some(Detail::Amount(Some(measure), _)) => {
+            let example = sent.find(|word| Measure::of_token_type(word) == Some(*measure));
+            Wanted::tested(Measure::of_token_type(logged) == Some(*measure), example.unwrap_or_default()).into()
+        }
+        // Such as a total, which counts towards nothing.
+        _ => Wanted::tested(sent.any(|word| word == logged), "the type that was sent").optional_if(true),
+    }
 }

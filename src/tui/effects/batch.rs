@@ -14,7 +14,7 @@ use crate::doctor::Patient;
 use crate::problem::{Context, Problem, Result};
 use crate::runner::{Batch, Options, RunEvent, Running};
 use crate::scenario::{Entry, Suite};
-use crate::store::history::name_of;
+use crate::store::history::{Listed, name_of};
 use crate::tui::message::{Message, Order, Plan, Request};
 use crate::tui::state::{Item, Setup};
 
@@ -69,9 +69,13 @@ async fn prepare(request: Request, patient: Patient, options: Options, mailbox: 
         (mailbox.progress(Message::Preparing), patient.clone());
     // As the files are now, should a change have gone unnoticed.
     let suite = blocking(move || suite::load(&patient)).await?;
-    let launcher = Launcher { places, choices, standards: suite.standards.clone(), options };
+    let mut launcher = Launcher { places, choices, standards: suite.standards.clone(), options };
+    if let Request::Again(_, dirs) = &request {
+        let runs: Vec<Listed> = dirs.iter().filter_map(|dir| Listed::read(dir)).collect();
+        launch::choose_as_in(&runs, &mut launcher.choices, &suite);
+    }
     match request {
-        Request::Scenarios(ids) => {
+        Request::Scenarios(ids) | Request::Again(ids, _) => {
             launcher.sessions(&Loaded::each(&ids, String::clone, |id| entry(&suite, id))?, &progress).await
         }
         Request::Replays(dirs) => {

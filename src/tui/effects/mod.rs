@@ -19,7 +19,7 @@ use self::mailbox::spawn;
 use super::look::Theme;
 use super::message::{Message, Work};
 use super::state::State;
-use crate::app::Verifier;
+use crate::app::{Verifier, matrix};
 use crate::diff::Diff;
 use crate::problem::Result;
 use crate::store::history::{self, Listed};
@@ -93,6 +93,11 @@ impl Workers {
             Work::Read { run, file, line, field } => {
                 self.newest(kind, move || Message::Read(log::read(&run.file(file), line, field.as_deref())));
             }
+            Work::Matrix => self.newest(kind, move || {
+                Message::Matrix(
+                    verifier().and_then(|verifier| Ok(matrix::of_history(&history::list(&patient.runs)?, &verifier))),
+                )
+            }),
             Work::Diff([before, after]) => self.newest(kind, move || Message::Diff(Diff::between(&before, &after))),
         }
     }

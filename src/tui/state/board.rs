@@ -103,15 +103,18 @@ impl Board {
         self.jobs.iter().filter_map(Job::cost).reduce(|sum, cost| sum + cost)
     }
 
-    /// The scenario's id, with the version of the agent where the jobs differ in that, and the path where the jobs of
-    /// one scenario do.
+    /// The scenario's id, with the agent, its version and the path where the jobs differ in those.
     pub fn labeller(&self) -> impl Fn(&Job) -> String + use<> {
-        let has_versions = self.jobs.windows(2).any(|pair| pair[0].agent_version != pair[1].agent_version);
-        let mut paths = HashMap::new();
-        let has_paths = self.jobs.iter().any(|job| *paths.entry(&job.scenario).or_insert(job.via) != job.via);
+        let sessions = || self.jobs.iter().filter(|job| job.agent.version.is_some());
+        let has_agents = sessions().any(|job| !job.agent.name.is_default());
+        let (mut versions, mut paths) = (HashMap::new(), HashMap::new());
+        let has_versions = sessions().any(|job| *versions.entry(job.agent.word()).or_insert(&job.agent) != &job.agent);
+        let has_paths =
+            sessions().any(|job| *paths.entry((&job.scenario, job.agent.word())).or_insert(job.via) != job.via);
         move |job| {
-            let version = job.agent_version.clone().filter(|_| has_versions);
-            let words = [Some(job.scenario.clone()), version, has_paths.then(|| job.via.to_string())];
+            let agent = has_agents.then(|| job.agent.word().to_owned());
+            let version = job.agent.version.clone().filter(|_| has_versions);
+            let words = [Some(job.scenario.clone()), agent, version, has_paths.then(|| job.via.to_string())];
             words.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
     }

@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use crossterm::event::KeyCode;
 
 use super::Field;
+use crate::agent::{AgentChoice, AgentName};
 use crate::beacon::build::BeaconChoice;
 use crate::choices::Choices;
 use crate::record::Via;
@@ -18,15 +19,14 @@ pub enum Choice {
     Provider,
     Model,
     Beacon,
-    #[strum(serialize = "Agent")]
-    Version,
+    Agent,
     #[strum(serialize = "Path")]
     Via,
     Repeat,
 }
 
 impl Choice {
-    pub const ALL: [Self; 6] = [Self::Provider, Self::Model, Self::Beacon, Self::Version, Self::Via, Self::Repeat];
+    pub const ALL: [Self; 6] = [Self::Provider, Self::Model, Self::Beacon, Self::Agent, Self::Via, Self::Repeat];
 }
 
 pub struct Form {
@@ -36,7 +36,7 @@ pub struct Form {
     /// None leaves each scenario its own.
     pub via: Vec<Via>,
     beacon: Field,
-    version: Field,
+    agent: Field,
     repeat: Field,
     pub complaint: Option<String>,
 }
@@ -51,14 +51,16 @@ impl Form {
     pub const PATHS: [&[Via]; 5] = [&[], &[Via::Ci], &[Via::User], &[Via::System], &Via::ALL];
 
     pub fn new(choices: &Choices, repeat: usize) -> Self {
-        let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
+        let mut agents: Vec<String> = choices.agents.iter().map(ToString::to_string).collect();
+        agents.extend(agents.is_empty().then(|| AgentName::default().to_string()));
+        agents.extend(choices.agent_versions.iter().map(ToString::to_string));
         Self {
             at: Choice::Provider,
             provider: choices.provider(),
             model: choices.model(),
             via: choices.paths(),
             beacon: Field::new(choices.beacon.as_ref().map(ToString::to_string).unwrap_or_default()),
-            version: Field::new(versions.join(" ")),
+            agent: Field::new(agents.join(" ")),
             repeat: Field::new(repeat.to_string()),
             complaint: None,
         }
@@ -73,7 +75,7 @@ impl Form {
         match choice {
             Choice::Provider | Choice::Model | Choice::Via => None,
             Choice::Beacon => Some(&self.beacon),
-            Choice::Version => Some(&self.version),
+            Choice::Agent => Some(&self.agent),
             Choice::Repeat => Some(&self.repeat),
         }
     }
@@ -82,7 +84,7 @@ impl Form {
         match self.at {
             Choice::Provider | Choice::Model | Choice::Via => None,
             Choice::Beacon => Some(&mut self.beacon),
-            Choice::Version => Some(&mut self.version),
+            Choice::Agent => Some(&mut self.agent),
             Choice::Repeat => Some(&mut self.repeat),
         }
     }
@@ -98,7 +100,15 @@ impl Form {
 
     /// The new choices and the repeat count, or the choice that is wrong and why.
     pub fn read(&self, old: &Choices) -> Result<(Choices, usize), (Choice, String)> {
-        let versions = self.version.text().split([' ', ',']).filter(|word| !word.is_empty()).map(str::parse);
+        // A version that stands alone is the default agent's.
+        let words = self.agent.text().split([' ', ',']).filter(|word| !word.is_empty());
+        let (agents, versions): (Vec<&str>, Vec<&str>) = words.partition(|word| word.starts_with(char::is_alphabetic));
+        let about_agent = |complaint| (Choice::Agent, complaint);
+        let mut agents: Vec<AgentChoice> =
+            agents.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(about_agent)?;
+        if agents == [AgentChoice::One(AgentName::default(), None)] {
+            agents.clear();
+        }
         let repeat = self.repeat.text().trim().parse().ok().filter(|times| (1..=MOST_REPEATS).contains(times));
         let beacon = Some(self.beacon.text().trim()).filter(|text| !text.is_empty());
         let choices = Choices {
@@ -106,11 +116,13 @@ impl Form {
             model: Some(self.model),
             via: self.via.clone(),
             beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
-            agent_versions: versions.collect::<Result<_, _>>().map_err(|complaint| (Choice::Version, complaint))?,
+            agents,
+            agent_versions: versions.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(about_agent)?,
             // It would imply the provider that the user has just left.
             modal_secret: old.modal_secret.clone().filter(|_| self.provider == Some(ProviderKind::Modal)),
             ..old.clone()
         };
+        choices.check_model().map_err(|problem| (Choice::Model, problem.what))?;
         Ok((choices, repeat.ok_or((Choice::Repeat, format!("give a number from 1 to {MOST_REPEATS}")))?))
     }
 }

@@ -136,7 +136,18 @@ impl History {
             let kind = if run.replay_of.is_some() { "replay" } else { "" };
             let via = tested.via.to_string();
             self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
-                && matches(&[&run.name, &run.scenario, standing(run).1, beacon, agent, provider, batch, kind, &via])
+                && matches(&[
+                    &run.name,
+                    &run.scenario,
+                    standing(run).1,
+                    beacon,
+                    agent,
+                    provider,
+                    batch,
+                    kind,
+                    &via,
+                    tested.agent.word(),
+                ])
         };
         self.shown = (0..self.runs.len()).filter(|index| wanted(&self.runs[*index])).collect();
         let found = self.shown.iter().position(|index| Some(&self.runs[*index].name) == selected);

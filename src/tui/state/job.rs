@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Output;
+use crate::agent::Release;
 use crate::judge::Tally;
 use crate::problem::Problem;
 use crate::record::Via;
@@ -36,7 +37,7 @@ pub enum Stage {
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub scenario: String,
-    pub agent_version: Option<String>,
+    pub agent: Release,
     pub via: Via,
     pub stage: Stage,
     pub dir: Option<PathBuf>,
@@ -54,7 +55,7 @@ impl Job {
     pub fn saved(run: Judged) -> Self {
         Self {
             scenario: run.verdict.scenario.clone(),
-            agent_version: run.meta.setup.agent_version.clone(),
+            agent: run.meta.release(),
             via: run.meta.via(),
             dir: Some(run.dir.clone()),
             stage: Stage::Judged(Box::new(run)),

@@ -12,6 +12,7 @@ mod history;
 mod job;
 mod json;
 mod log;
+mod matrix;
 mod output;
 mod pager;
 mod picker;
@@ -35,6 +36,7 @@ use jiff::tz::TimeZone;
 pub use job::{Job, Stage};
 pub use json::Record;
 pub use log::{Excerpt, Index, LogLine, LogPage, Target};
+pub use matrix::Grid;
 pub use output::{Output, Transfer};
 pub use pager::Pager;
 pub use picker::{Item, Picker};
@@ -53,6 +55,7 @@ pub enum Screen {
     Run,
     History,
     Diff,
+    Matrix,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +144,7 @@ pub struct State {
     pub visit: Option<Visit>,
     pub history: History,
     pub diff: Option<Values>,
+    pub matrix: Grid,
 }
 
 impl State {
@@ -169,6 +173,7 @@ impl State {
             visit: None,
             history: History::default(),
             diff: None,
+            matrix: Grid::default(),
         }
     }
 
@@ -234,6 +239,7 @@ impl State {
             (Some(Page::Timeline { .. }), ..) => &[Scope::Timeline],
             (None, Screen::History, _) => &[Scope::History, Scope::Selected],
             (None, Screen::Diff, _) => &[Scope::Diff],
+            (None, Screen::Matrix, _) => &[Scope::Matrix],
             (None, Screen::Run, Pane::Doctor) => &[Scope::Doctor, Scope::Run],
             (None, Screen::Run, Pane::Scenarios) => &[Scope::Scenarios, Scope::Run, Scope::Selected],
             (None, Screen::Run, Pane::Progress) => &[Scope::Progress, Scope::Selected, Scope::Run],

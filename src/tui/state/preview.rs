@@ -1,6 +1,7 @@
 //! A scenario as the preview shows it.
 
 use super::Item;
+use crate::agent::AgentName;
 use crate::places::Places;
 use crate::problem::Problem;
 use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Step};
@@ -33,6 +34,10 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     section("prompt", vec![Row::of(Role::Text, clip(&one_line(&scenario.prompt), 2 * LONGEST))]);
     let install = scenario.install.iter().map(|install| Row::of(Role::Text, format!("{} mode", install.mode)));
     section("install", install.collect());
+    let agents: Vec<&str> = AgentName::fitting(scenario).map(AgentName::as_str).collect();
+    let stand_in =
+        scenario.stand_in.as_ref().map(|stand_in| format!("none: payloads written for {}", stand_in.harness));
+    section("agents", vec![Row::of(Role::Text, stand_in.unwrap_or_else(|| agents.join(", ")))]);
     section("via", scenario.via.iter().map(|via| Row::of(Role::Text, via)).collect());
     let none = || vec![Row::of(Role::Muted, "none of its own")];
     section("script", scenario.script.as_deref().map_or_else(none, steps));

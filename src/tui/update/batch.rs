@@ -68,7 +68,7 @@ impl Update<'_> {
         let JobId(index) = match event {
             RunEvent::Queued { scenario, agent, via, .. } => {
                 let phases = phases(state.live.is_replay, via != Via::Ci);
-                state.live.jobs.push(Job { scenario, agent_version: agent.version, via, phases, ..Job::default() });
+                state.live.jobs.push(Job { scenario, agent, via, phases, ..Job::default() });
                 return;
             }
             RunEvent::Ended { problem } => return self.ended(problem),

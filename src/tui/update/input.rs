@@ -69,6 +69,10 @@ impl Update<'_> {
             }
             Action::ShowRun => self.show(Screen::Run),
             Action::ShowDiff => self.show(Screen::Diff),
+            Action::ShowMatrix => {
+                self.show(Screen::Matrix);
+                self.refresh_matrix();
+            }
             Action::ShowHistory => {
                 self.show(Screen::History);
                 self.peek();
@@ -94,6 +98,7 @@ impl Update<'_> {
                 Screen::Run => self.on_run_screen(action),
                 Screen::History => self.on_history(action),
                 Screen::Diff => self.on_diff(action),
+                Screen::Matrix => self.on_matrix(action),
             },
         }
     }

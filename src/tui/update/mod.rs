@@ -7,6 +7,7 @@ mod dialog;
 mod doctor;
 mod history;
 mod input;
+mod matrix;
 mod pages;
 mod panes;
 mod picker;
@@ -86,10 +87,12 @@ impl Update<'_> {
             Message::History(runs) => {
                 state.history.load(runs);
                 self.peek();
+                self.refresh_matrix();
             }
             Message::Listed(run) => {
                 state.history.put(*run);
                 self.peek();
+                self.refresh_matrix();
             }
             Message::Peeked(job) => state.history.show_verdict(*job),
             Message::Opened(jobs) => self.opened(jobs),
@@ -103,6 +106,7 @@ impl Update<'_> {
             Message::Indexed(index) => self.indexed(index),
             Message::Read(record) => self.read(record),
             Message::Timeline(timeline) => self.timeline_read(timeline),
+            Message::Matrix(matrix) => state.matrix.matrix = Some(matrix),
             Message::Diff(diff) => {
                 if let Some(comparison) = &mut state.diff {
                     comparison.diff = Some(diff);

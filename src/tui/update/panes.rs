@@ -4,7 +4,7 @@ use super::context::Update;
 use crate::runner::JobId;
 use crate::store::{self, history};
 use crate::tui::keys::{Action, Motion};
-use crate::tui::message::{Order, Work};
+use crate::tui::message::{Order, Request, Work};
 use crate::tui::state::{Excerpt, Item, Job, MOST_REPEATS, Page, Pager, Pane, Step, Target, turned};
 
 impl Update<'_> {
@@ -26,7 +26,11 @@ impl Update<'_> {
             }
             (Action::RunFailed, _) => match history::last_failures(state.history.all()) {
                 ids if ids.is_empty() => self.tell("Nothing failed in the last batch."),
-                ids => self.run(ids),
+                ids => {
+                    let runs =
+                        history::last_failed_runs(state.history.all()).iter().map(|run| run.dir.clone()).collect();
+                    self.request(Request::Again(ids, runs));
+                }
             },
             (Action::CancelAll, _) => self.cancel_all(),
             (_, Pane::Doctor) => self.on_doctor(action),

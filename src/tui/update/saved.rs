@@ -19,7 +19,7 @@ impl Update<'_> {
         let (runs, scenarios): (Vec<PathBuf>, BTreeSet<String>) = self.state.selected_runs().into_iter().unzip();
         match (action, runs.as_slice()) {
             (_, []) => self.tell("That needs a run that has ended."),
-            (Action::RunAgain, _) => self.run(scenarios.into_iter().collect()),
+            (Action::RunAgain, _) => self.request(Request::Again(scenarios.into_iter().collect(), runs)),
             (Action::Replay, _) => self.request(Request::Replays(runs)),
             (Action::Diff, _) => self.diff_with_previous(runs),
             (Action::Log, _) => self.open_log(Excerpt { runs, file: store::LOG, action: None, target: None }),

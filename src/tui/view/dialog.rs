@@ -105,7 +105,7 @@ fn help(form: &Form) -> String {
         Choice::Beacon => "A checkout, a folder of binaries, a release such as v1.2.2, latest or reference. \
                            Empty means the checkout that you are in."
             .to_owned(),
-        Choice::Version => "One version of the agent, or several to run each scenario with each".to_owned(),
+        Choice::Agent => "One version of the agent, or several to run each scenario with each".to_owned(),
         Choice::Via => "How Beacon collects: each scenario's own way, `ci exec`, an install for one user, \
                         or one for the system, which adds hooks"
             .to_owned(),

@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::canvas::Canvas;
+use crate::agent::AgentName;
 use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
@@ -10,12 +11,20 @@ use crate::tui::keys::{self, Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Screen, State};
 
+/// Under this width, only the screen that is shown has its name.
+const ALL_NAMED: u16 = 80;
+
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let state = canvas.state;
-    let screens =
-        [(Screen::Run, Action::ShowRun), (Screen::History, Action::ShowHistory), (Screen::Diff, Action::ShowDiff)];
+    let screens = [
+        (Screen::Run, Action::ShowRun),
+        (Screen::History, Action::ShowHistory),
+        (Screen::Diff, Action::ShowDiff),
+        (Screen::Matrix, Action::ShowMatrix),
+    ];
     let tab = |row: Row, (screen, action)| match keys::name(Scope::Anywhere, action) {
         key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
+        key if area.width < ALL_NAMED => row.gap(1).and(Role::Key, key).gap(1),
         key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
     };
     let tabs = screens.into_iter().fold(Row::default(), tab);
@@ -34,14 +43,19 @@ fn choices(state: &State, labelled: bool, dot: &str) -> Row {
     let label = |word: &str| if labelled { word.to_owned() } else { String::new() };
     let provider = state.setup.provider.or(choices.provider());
     let beacon = state.setup.beacon.clone().or_else(|| choices.beacon.as_ref().map(ToString::to_string));
-    let versions: Vec<String> = choices.agent_versions().iter().map(ToString::to_string).collect();
+    let (agent, versions) = match choices.agents.as_slice() {
+        [] => {
+            (AgentName::default().as_str(), choices.releases().iter().map(|(_, version)| version.to_string()).collect())
+        }
+        agents => ("agent", agents.iter().map(ToString::to_string).collect::<Vec<_>>()),
+    };
     let paths = choices.paths();
     Row::of(flagged(provider == Some(ProviderKind::Modal)), provider.map_or("auto".to_owned(), |kind| kind.to_string()))
         .and(Role::Muted, dot)
         .and(flagged(choices.model() == ModelKind::Live), choices.model())
         .and(Role::Muted, format!("{dot}{}", label("beacon ")))
         .join(Row::of(flagged(beacon.as_deref() == Some("reference")), beacon.as_deref().unwrap_or("…")).clip(24))
-        .and(Role::Muted, format!("{dot}{}", label(&format!("{} ", choices.agent))))
+        .and(Role::Muted, format!("{dot}{}", label(&format!("{agent} "))))
         .and(Role::Accent, versions.join(","))
         .join(match paths.as_slice() {
             [] => Row::default(),

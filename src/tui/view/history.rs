@@ -15,17 +15,18 @@ use crate::tui::state::{Board, History, State, standing};
 /// From this width, the verdict stands beside the list.
 const WIDE: u16 = 150;
 /// Each column's title and width, and the width of the table from which it is shown.
-const COLUMNS: [(&str, usize, usize); 10] = [
+const COLUMNS: [(&str, usize, usize); 11] = [
     ("STARTED", 15, 50),
     ("OUTCOME", 14, 0),
     ("SCENARIO", 0, 0),
     ("VIA", 7, 60),
-    ("BEACON", 11, 74),
-    ("TOOK", 7, 82),
-    ("AGENT", 9, 100),
-    ("MODEL", 10, 112),
-    ("BATCH", 7, 92),
-    ("PROVIDER", 9, 124),
+    ("BEACON", 11, 76),
+    ("TOOK", 7, 91),
+    ("AGENT", 9, 68),
+    ("VERSION", 9, 109),
+    ("MODEL", 10, 121),
+    ("BATCH", 7, 101),
+    ("PROVIDER", 9, 133),
 ];
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
@@ -76,7 +77,7 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
     });
 }
 
-fn line(mark: &str, cells: [Row; 10], width: usize) -> Row {
+fn line(mark: &str, cells: [Row; 11], width: usize) -> Row {
     let shown = || COLUMNS.iter().map(|(_, columns, from)| (width >= *from).then_some(*columns));
     let rest = width.saturating_sub(shown().flatten().sum::<usize>() + 1).min(40);
     let cells = cells.into_iter().zip(shown()).filter_map(|(cell, columns)| Some((cell, columns?)));
@@ -85,7 +86,7 @@ fn line(mark: &str, cells: [Row; 10], width: usize) -> Row {
     })
 }
 
-fn cells(state: &State, run: &Listed) -> [Row; 10] {
+fn cells(state: &State, run: &Listed) -> [Row; 11] {
     let muted = |text: Option<String>| Row::of(Role::Muted, text.unwrap_or_default());
     let (role, word) = standing(run);
     let gaps = if run.known_gaps > 0 { format!(" {}", count(run.known_gaps, "gap")) } else { String::new() };
@@ -98,6 +99,7 @@ fn cells(state: &State, run: &Listed) -> [Row; 10] {
         Row::of(Role::Muted, tested.via),
         Row::of(Role::Accent, tested.beacon.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()),
         muted(run.duration_ms.map(Duration::from_millis).map(elapsed)),
+        Row::of(Role::Muted, tested.agent.word()),
         muted(tested.agent.version.clone()),
         muted(tested.model.map(|model| model.to_string())),
         muted(run.batch.as_deref().and_then(|name| name.rsplit('-').next()).map(str::to_owned)),

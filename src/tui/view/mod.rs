@@ -11,6 +11,7 @@ mod histogram;
 mod history;
 mod layout;
 mod log;
+mod matrix;
 mod picker;
 mod progress;
 mod timeline;
@@ -36,6 +37,7 @@ pub fn view(state: &State, frame: &mut Frame<'_>) {
         (None, Screen::Run) => draw_run_screen(&mut canvas, body),
         (None, Screen::History) => history::draw(&mut canvas, body),
         (None, Screen::Diff) => diff::draw(&mut canvas, body),
+        (None, Screen::Matrix) => matrix::draw(&mut canvas, body),
     }
     if let Some(dialog) = state.dialog() {
         dialog::draw(&mut canvas, body, dialog);

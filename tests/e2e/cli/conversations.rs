@@ -153,7 +153,7 @@ fn each_path_is_a_run_and_those_that_cannot_exist_share_a_line() -> Tested {
     home.scenario("only-ci", "via: ci\nscript: []");
     let beacon = home.fake_beacon("none");
     let ran = home.run(&["run", "--suite", "scenarios", "--via", "ci", "--via", "user", "--json", "--beacon", &beacon]);
-    ran.expect(0, &["does not have that path: only-ci by user"]);
+    ran.expect(0, &["left out: only-ci by user (no such path)"]);
     let runs: Vec<String> =
         ran.verdicts().iter().map(|run| format!("{} {}", run.0["scenario"], run.0["via"])).collect();
     assert_eq!(runs, [r#""any" "ci""#, r#""any" "user""#, r#""only-ci" "ci""#]);

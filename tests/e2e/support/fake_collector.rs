@@ -26,7 +26,7 @@ async fn serve() -> std::io::Result<()> {
     let mut reload = signal(SignalKind::hangup())?;
     let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname")?;
     let user = std::env::var("USER").unwrap_or_default();
-    let collector = Collector::new(Converter::new(AgentName::Claude, hostname.trim(), &user), append);
+    let collector = Collector::new(Converter::new(AgentName::default(), hostname.trim(), &user), append);
     let http = axum::serve(TcpListener::bind("127.0.0.1:4318").await?, collector.clone().http_router());
     tokio::spawn(async { http.await });
     loop {

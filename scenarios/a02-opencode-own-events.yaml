@@ -1,0 +1,44 @@
+id: a02-opencode-own-events
+description: OpenCode is denied a command, fails a read, and removes a file
+agents: opencode
+cwd: repo
+prompt: Remove old.txt, and leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/a02.sentinel
+timeout_seconds: 300
+setup: |
+  echo old > repo/old.txt
+  echo '{"permission": {"bash": {"*": "allow", "touch *": "deny"}}}' > repo/opencode.json
+script:
+  - shell: touch refused.txt
+  - read: absent.txt
+  - shell: rm old.txt
+  - shell: rm -f never-made.txt
+  - { tool: glob, input: { pattern: "*.md" } }
+  - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
+  - shell: echo done
+expect:
+  - action: approval.denied
+    contains: [touch refused.txt]
+    why: An audit must show what was refused.
+  - action: tool.failed
+    equals: { file.path: "{{workdir}}/repo/absent.txt" }
+    why: A call that gives an error runs no hook of its own, and must still be logged.
+  - action: file.modified
+    equals: { file.operation: delete }
+    matches: { file.path: old\.txt$ }
+    why: The plugin reports what `rm` removes.
+  - action: file.modified
+    matches: { file.path: never-made }
+    max_count: 0
+    why: A file that never was cannot have been deleted.
+  - action: file.modified
+    equals: { file.path: "{{sentinel}}" }
+    matches: { file.diff: "\\+{{canary}}" }
+    why: A write carries what was written.
+  - action: command.executed
+    equals: { command.command: echo done, command.output: "done\n", command.exit_code: 0, branch: main }
+    fields: [gen_ai.tool.call.id, gen_ai.tool.call.arguments]
+    why: The plugin hands over a command's output, its exit code and the id of its call.
+  - action: session.status
+    why: The plugin reports that the session is busy.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -1,0 +1,32 @@
+id: a03-gemini-own-tools
+description: Gemini CLI is denied a command by a policy, fails a read, and lists a folder
+agents: gemini
+prompt: Leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/a03.sentinel
+timeout_seconds: 300
+setup: |
+  mkdir ~/.gemini/policies
+  cat > ~/.gemini/policies/no-touch.toml <<'END'
+  [[rule]]
+  toolName = "run_shell_command"
+  commandPrefix = "touch"
+  decision = "deny"
+  priority = 900
+  END
+script:
+  - shell: touch refused.txt
+  - read: absent.txt
+  - { tool: list_directory, input: { dir_path: repo } }
+  - shell: "echo {{canary}} > {{sentinel}}"
+expect:
+  - action: approval.denied
+    contains: [touch refused.txt]
+    why: An audit must show what was refused.
+  - action: file.read
+    equals: { error.type: file_not_found }
+    why: A failed read must say why.
+  - action: command.executed
+    contains: ["{{canary}}"]
+    fields: [gen_ai.tool.call.arguments, approval.decision]
+    why: A call's arguments and its decision come with its result.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -1,0 +1,45 @@
+//! Whether an agent can run a scenario.
+
+use super::release::AgentName;
+use crate::scenario::Scenario;
+
+/// How a scenario suits an agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fitness {
+    Fits,
+    /// It is written for other agents.
+    NotMeant,
+    /// The agent cannot play it, for this reason.
+    Cannot(String),
+}
+
+impl AgentName {
+    /// A `tool:` step is the default agent's, unless the scenario names others.
+    pub fn fitness(self, scenario: &Scenario) -> Fitness {
+        let is_meant = match scenario.agents.as_slice() {
+            _ if scenario.stand_in.is_some() => false,
+            [] => self.is_default() || !scenario.has_own_tools(),
+            named => named.iter().any(|name| name == self.as_str()),
+        };
+        let lack = scenario.abilities().into_iter().find_map(|ability| Some((ability, self.get().lack_of(ability)?)));
+        match lack {
+            _ if !is_meant => Fitness::NotMeant,
+            Some((ability, reason)) => Fitness::Cannot(format!("cannot play `{ability}`: {reason}")),
+            None => Fitness::Fits,
+        }
+    }
+
+    pub fn fitting(scenario: &Scenario) -> impl Iterator<Item = Self> {
+        Self::all().filter(|agent| agent.fitness(scenario) == Fitness::Fits)
+    }
+
+    /// Each `agents` key of a scenario that has an unknown name, with the complaint.
+    pub fn faults_in(scenario: &Scenario) -> Vec<(String, String)> {
+        let of_expectations =
+            scenario.expect.iter().enumerate().map(|(index, one)| (format!("expect[{index}].agents"), &one.agents));
+        let unknown = |(key, names): (String, &Vec<String>)| {
+            Some((key, names.iter().find_map(|name| name.parse::<Self>().err())?))
+        };
+        [("agents".to_owned(), &scenario.agents)].into_iter().chain(of_expectations).filter_map(unknown).collect()
+    }
+}

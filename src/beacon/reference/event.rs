@@ -1,0 +1,118 @@
+//! One event of the reference collector's, and the fields that it is given.
+
+use serde_json::Value;
+
+use super::privacy::clean;
+use crate::record::json::set;
+use crate::record::otlp::{Entry, Signal};
+use crate::record::sent::{SentCall, allows};
+use crate::record::{Measure, ToolKind};
+
+pub const LONGEST_FIELD: usize = 4096;
+const LONGEST_RAW: usize = 2048;
+
+pub fn action_of_decision(word: Option<&str>) -> &'static str {
+    match word.and_then(allows) {
+        Some(true) => "approval.allowed",
+        Some(false) => "approval.denied",
+        None => "approval.requested",
+    }
+}
+
+pub fn action_of_result(tool: ToolKind) -> &'static str {
+    match tool {
+        ToolKind::Shell => "command.executed",
+        ToolKind::Read => "file.read",
+        ToolKind::Write | ToolKind::Edit | ToolKind::Delete => "file.modified",
+        ToolKind::Mcp => "mcp.tool_invoked",
+        _ => "tool.invoked",
+    }
+}
+
+/// An event that is being filled.
+pub struct Event(pub Value);
+
+impl Event {
+    /// Nothing is written for `None`.
+    pub fn set(&mut self, path: &str, value: impl Into<Value>) {
+        set(&mut self.0, path, value.into());
+    }
+
+    pub fn count(&mut self, measure: Measure, amount: Option<f64>) {
+        let whole =
+            |amount: f64| if measure == Measure::Cost { Value::from(amount) } else { Value::from(amount as u64) };
+        self.set(measure.field(), amount.map(whole));
+    }
+
+    pub fn copy_envelope(&mut self, entry: &Entry) {
+        let cleaned =
+            |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into());
+        let envelope = &entry.envelope;
+        self.set(
+            "raw.attributes",
+            entry.attributes.0.iter().map(|(key, value)| (key, cleaned(value))).collect::<Value>(),
+        );
+        self.set("raw.otel_signal", <&str>::from(envelope.signal));
+        match envelope.signal {
+            Signal::Logs => self.set("raw.severity", envelope.severity.as_str()),
+            Signal::Metrics => self.set("raw.metric_name", entry.message.as_str()),
+            Signal::Traces => self.set("raw.span_name", entry.message.as_str()),
+        }
+        if let Some(trace) = &envelope.trace {
+            for (field, id) in [
+                ("trace.id", &trace.id),
+                ("trace.span_id", &trace.span_id),
+                ("trace.parent_span_id", &trace.parent_span_id),
+            ] {
+                self.set(field, Some(id.as_str()).filter(|id| !id.is_empty()));
+            }
+        }
+        if let Some(metric) = &envelope.metric {
+            self.set("raw.metric_description", metric.description.as_str());
+            self.set("raw.metric_unit", metric.unit.as_str());
+        }
+        if let Some(point) = envelope.point() {
+            self.set("raw.metric_value", point.value);
+            self.set("raw.metric_type", point.shape.as_str());
+            self.set(
+                "raw.metric_temporality",
+                (point.shape != "Gauge").then_some(if point.cumulative { "Cumulative" } else { "Delta" }),
+            );
+            self.set("raw.metric_monotonic", (point.shape == "Sum").then_some(point.monotonic));
+        }
+    }
+
+    pub fn describe_call(&mut self, call: &SentCall) {
+        let tool = &call.tool;
+        self.set("tool.name", tool.name.as_str());
+        self.set("gen_ai.tool.name", tool.name.as_str());
+        self.set("gen_ai.tool.call.id", call.id.clone());
+        self.set("mcp.server", tool.mcp.as_ref().map(|name| name.server.as_str()));
+        self.set("mcp.tool", tool.mcp.as_ref().map(|name| name.tool.as_str()));
+        if let Some(command) = tool.command.as_ref().filter(|_| tool.kind == ToolKind::Shell) {
+            ["command.command", "tool.command"]
+                .into_iter()
+                .for_each(|field| self.set(field, clean(command, LONGEST_FIELD)));
+            self.set("command.exit_code", call.exit_code);
+            self.set("command.duration_ms", call.duration_ms.map(|ms| ms as u64));
+        }
+        if let Some(path) = tool.path.as_deref().filter(|_| tool.works_on_a_file()) {
+            ["file.path", "tool.path"].into_iter().for_each(|field| self.set(field, path));
+            let operation = match tool.kind {
+                ToolKind::Read => "read",
+                ToolKind::Write => "create",
+                ToolKind::Delete => "delete",
+                _ => "modify",
+            };
+            self.set("file.operation", operation);
+        }
+        if let Some(decision) = &call.decision {
+            self.set("approval.required", true);
+            self.set("approval.decision", decision.word.as_str());
+            self.set("approval.reason", decision.source.clone());
+        }
+        if call.failed == Some(true) {
+            self.set("error.type", call.error_type.as_deref().unwrap_or("tool_error"));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What a scenario asks of an agent, beyond one prompt and the steps that every agent can play.
+
+use std::collections::BTreeSet;
+
+use super::definition::Scenario;
+use super::script::{Action, Call, Step, all_steps};
+
+/// Something that an agent may be unable to play. Its text is the scenario's key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Ability {
+    Read,
+    Subagent,
+    Plan,
+    Answer,
+    User,
+    InterruptWhen,
+    Background,
+    Compact,
+    Tools,
+    DisallowedTools,
+}
+
+fn of_call(call: &Call) -> impl Iterator<Item = Ability> {
+    let asked = [
+        (matches!(call.action, Action::Read(_)), Ability::Read),
+        (matches!(call.action, Action::Subagent { .. }), Ability::Subagent),
+        (matches!(call.action, Action::Plan(_)), Ability::Plan),
+        (call.answer.is_some(), Ability::Answer),
+        (call.interrupt_when.is_some(), Ability::InterruptWhen),
+        (call.background, Ability::Background),
+    ];
+    asked.into_iter().filter_map(|(is_asked, ability)| is_asked.then_some(ability))
+}
+
+impl Scenario {
+    pub fn abilities(&self) -> BTreeSet<Ability> {
+        let (steps, calls) = (all_steps(self.steps()), self.calls());
+        let asked = [
+            (steps.iter().any(|step| matches!(step, Step::User(_))), Ability::User),
+            (steps.contains(&&Step::Compact), Ability::Compact),
+            // Which tools are on offer is all the same to a script that calls none.
+            (self.tools.is_some() && !calls.is_empty(), Ability::Tools),
+            (!self.disallowed_tools.is_empty(), Ability::DisallowedTools),
+        ];
+        let own = asked.into_iter().filter_map(|(is_asked, ability)| is_asked.then_some(ability));
+        own.chain(calls.iter().flat_map(|call| of_call(call))).collect()
+    }
+
+    /// Whether it calls a tool by one agent's name for it.
+    pub fn has_own_tools(&self) -> bool {
+        self.calls().iter().any(|call| matches!(call.action, Action::Tool(_)))
+    }
+}

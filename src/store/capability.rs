@@ -1,0 +1,85 @@
+//! What a run has shown of each thing that Beacon can capture. The matrix adds these up.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// Something that an agent does, and that an audit asks about.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Capability {
+    Prompt,
+    Command,
+    Read,
+    Write,
+    Edit,
+    Mcp,
+    Approval,
+    Denial,
+    Failure,
+    Subagent,
+    Tokens,
+    Cost,
+    Redaction,
+}
+
+/// How much of a capability reaches the log. Later ones need more attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Captured {
+    #[strum(serialize = "not tested")]
+    NotTested,
+    #[strum(serialize = "not sent")]
+    NotSent,
+    #[serde(rename = "captured")]
+    #[strum(serialize = "captured")]
+    Whole,
+    #[strum(serialize = "partly")]
+    Partly,
+    #[strum(serialize = "missing")]
+    Missing,
+}
+
+/// The comparisons that bear on one capability. A run has one only for what its agent did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Showing {
+    /// How often its essence, such as a command's text, was logged rightly, and how often it was not.
+    pub right: usize,
+    pub wrong: usize,
+    /// How often something else about it was logged wrongly.
+    pub flawed: usize,
+    /// How often the agent did not send it, or sent it wrongly.
+    pub unsent: usize,
+    /// The known gaps that excuse these faults.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<String>,
+    /// The checks that failed for them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub failures: BTreeSet<String>,
+}
+
+pub type Showings = BTreeMap<Capability, Showing>;
+
+impl Showing {
+    pub fn captured(&self) -> Captured {
+        match (self.right, self.wrong + self.flawed) {
+            (0, 0) => Captured::NotSent,
+            (0, _) => Captured::Missing,
+            (_, 0) if self.unsent == 0 => Captured::Whole,
+            _ => Captured::Partly,
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.right += other.right;
+        self.wrong += other.wrong;
+        self.flawed += other.flawed;
+        self.unsent += other.unsent;
+        self.gaps.extend(other.gaps.iter().cloned());
+        self.failures.extend(other.failures.iter().cloned());
+    }
+}
