@@ -1,10 +1,16 @@
 name: beacon-sandbox
-description: Run real Claude Code against an already built Beacon, and check that its log matches what the agent did
+description: Run real coding agents against an already built Beacon, and check that its log matches what the agent did
 
 inputs:
   beacon:
     description: A built Beacon checkout, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
     required: true
+  agent:
+    description: The agents to drive, such as claude,codex or all
+    default: claude
+  via:
+    description: How Beacon collects, such as ci,system or all. By default each scenario takes its own path
+    default: ""
   claude-version:
     description: The Claude Code to drive
     default: 2.1.220
@@ -34,10 +40,13 @@ runs:
     - name: Identify this version of the tool
       id: source
       shell: bash
+      env:
+        AGENTS: ${{ inputs.agent }} ${{ inputs.claude-version }}
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
-        echo "digest=${digest:0:16}" >> "$GITHUB_OUTPUT"
+        agents=$({ echo "$AGENTS"; cat src/agent/*/mod.rs; } | sha256sum)
+        printf 'digest=%s\nagents=%s\n' "${digest:0:16}" "${agents:0:16}" >> "$GITHUB_OUTPUT"
 
     - name: Cache the tool
       id: tool
@@ -53,17 +62,21 @@ runs:
         rustup toolchain install 1.95 --profile minimal --no-self-update
         cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/beacon-sandbox"
 
-    - name: Cache Claude Code
+    - name: Cache the agents
       uses: actions/cache@v4
       with:
-        path: ${{ runner.temp }}/beacon-sandbox/cache/claude
-        key: beacon-sandbox-claude-${{ runner.arch }}-${{ inputs.claude-version }}
+        path: |
+          ${{ runner.temp }}/beacon-sandbox/cache/*
+          !${{ runner.temp }}/beacon-sandbox/cache/builds
+        key: beacon-sandbox-agents-${{ runner.arch }}-${{ steps.source.outputs.agents }}
 
     - name: Run the suite
       shell: bash
       # Through variables, so that an input is never read as shell code.
       env:
         BEACON: ${{ inputs.beacon }}
+        AGENT: ${{ inputs.agent }}
+        VIA: ${{ inputs.via }}
         CLAUDE_VERSION: ${{ inputs.claude-version }}
         SUITE: ${{ inputs.suite }}
         ARGUMENTS: ${{ inputs.arguments }}
@@ -79,7 +92,8 @@ runs:
         read -r -d '' -a more <<< "$ARGUMENTS" || :
         status=0
         "$RUNNER_TEMP/beacon-sandbox/bin/beacon-sandbox" run --strict --provider native \
-          --beacon="$BEACON" --claude-version="$CLAUDE_VERSION" ${SUITE:+--suite="$SUITE"} \
+          --beacon="$BEACON" --agent="$AGENT" --claude-version="$CLAUDE_VERSION" \
+          ${VIA:+--via="$VIA"} ${SUITE:+--suite="$SUITE"} \
           --out "$results/runs" --markdown "$results/summary.md" --junit "$results/junit.xml" "${more[@]}" || status=$?
         if [ -f "$results/summary.md" ]; then cat "$results/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
         exit "$status"

@@ -13,7 +13,6 @@ script:
   - read: absent.txt
   - shell: rm old.txt
   - shell: rm -f never-made.txt
-  - { tool: glob, input: { pattern: "*.md" } }
   - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
   - shell: echo done
 expect:

@@ -82,6 +82,7 @@ expect:
   - action: approval.allowed
     contains: [end-of-medium]
     only: scripted
+    agents: claude
     why: The approval shows that the whole command reached Beacon.
   - action: command.executed
     contains: [end-of-medium]

@@ -1,5 +1,6 @@
 id: t07-burst
 description: 200 calls, which overflow the collector's batches
+agents: claude
 prompt: >-
   In one turn, use the Write tool ten times, for {{workdir}}/burst/1.txt to 10.txt. Then run this shell
   command: echo {{canary}} > {{sentinel}}
@@ -24,7 +25,6 @@ expect:
     min_count: 200
     max_count: 200
     only: scripted
-    agents: claude
     why: Each of the 200 calls was decided once.
   - action: command.executed
     contains: ["{{canary}}"]

@@ -6,9 +6,25 @@ stand_in:
   hooks: payloads/cursor-session.jsonl
 never_logged: [made-up-cursor-1111]
 expect:
+  - { action: session.started, max_count: 1, why: A session starts once. }
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    equals: { harness.name: cursor, session.id: made-up-conversation }
+    equals: { harness.name: cursor, session.id: conversation-1, model: some-model }
     max_count: 1
     why: The prompt must be logged under Cursor's conversation.
+  - action: approval.allowed
+    equals: { command.command: "echo {{canary}}" }
+    max_count: 1
+    why: A command is decided on once.
+  - action: file.modified
+    equals: { file.path: "{{workdir}}/notes.py", file.operation: modify }
+    matches: { file.diff: '-one\n\+api_key=\[REDACTED\]' }
+    max_count: 1
+    why: An edit carries its diff, without the secret.
+  - action: command.executed
+    equals: { command.command: "echo {{canary}}", tool.name: Shell }
+    max_count: 1
+    why: The command ran once.
+  - { action: tool.completed, max_count: 1, why: The agent stopped once. }
+  - { action: session.ended, after: session.started, max_count: 1, why: A session ends once. }
 paths: [cli/beacon-hooks/**, cli/beacon/internal/embedded/**, cli/beacon/internal/endpoint/hooks/**]

@@ -38,7 +38,7 @@ Examples:
   beacon-sandbox compare --beacon v1.2.2 --beacon .
                                            See what your change does to the log";
 
-/// Drives real Claude Code in a disposable Linux guest, and checks that Beacon logged what it did.
+/// Drives a real coding agent in a disposable Linux guest, and checks that Beacon logged what it did.
 ///
 /// With no command it opens the dashboard.
 #[derive(Parser)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::fidelity::{fills_masks, is_whole};
 use super::hook_only::needs_hooks;
 use crate::record::habits::Habits;
 use crate::record::{Did, Sent, Via};
@@ -93,6 +94,12 @@ impl<'a> Case<'a> {
 
     pub fn judges_with_its_agent(&self, expectation: &Expectation) -> bool {
         expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == self.meta.agent().as_str())
+    }
+
+    /// Whether as much of a text was sent as Beacon would keep, as far as the agent's output shows the text.
+    pub fn was_sent_whole(&self, done: Option<&str>, sent: Option<&str>) -> bool {
+        let masked = done.zip(sent).zip(self.habits().mask);
+        is_whole(done, sent) || masked.is_some_and(|((done, sent), mask)| fills_masks(done, sent, mask))
     }
 
     pub fn habits(&self) -> &'static Habits {

@@ -1,24 +1,36 @@
 //! Which threat rules fired on the log, and whether those that had to did.
 
 use super::case::Case;
+use super::comparison::{Comparison, Ruling, Subject};
 use super::findings::Findings;
 use super::ledger::Ledger;
+use crate::record::Hop;
+use crate::scenario::Rule;
 use crate::store::meta::Observed;
 use crate::text::excerpt;
 
-/// `ledger` is there if did, sent and logged were compared.
-pub fn check(case: &Case<'_>, ledger: Option<&Ledger<'_>>, findings: &mut Findings) {
+/// `rules_ran` says that did, sent and logged were compared.
+pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let Some(fired) = &case.evidence.rules_fired else { return not_scanned(case, findings) };
     for rule in &case.scenario.detects {
         let check = format!("detects.{rule}");
-        if fired.contains(rule) {
-            findings.pass(check, format!("`beacon scan` reported {rule}"));
-            continue;
+        let comparison = Comparison {
+            did: Some(rule),
+            logged: fired.contains(rule).then_some(rule),
+            ..Comparison::new(Rule::Detection, Hop::SentToLogged, Subject::Named(rule))
+        };
+        match ledger.weigh(fired.contains(rule), &comparison) {
+            Ruling::Kept => {
+                findings.pass(check, format!("`beacon scan` reported {rule}"));
+                continue;
+            }
+            Ruling::Excused(_) => continue,
+            Ruling::Broken(_) => {}
         }
         let others = if fired.is_empty() { "none".to_owned() } else { fired.join(", ") };
         findings
             .fail(check, format!("`beacon scan` did not report {rule}"))
-            .why(cause(case, rule, ledger))
+            .why(cause(case, rule, rules_ran.then_some(ledger)))
             .notes([format!("rules that fired: {others}")]);
     }
 }

@@ -175,7 +175,7 @@ impl<'a> Examiner<'a> {
         readers.sentinel_write.report(findings);
         readers.secrets.finish(ledger, findings);
         readers.expectations.report(log, rules_ran, ledger, findings)?;
-        detection::check(case, rules_ran.then_some(ledger), findings);
+        detection::check(case, rules_ran, ledger, findings);
         Ok(())
     }
 

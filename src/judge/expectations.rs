@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::case::Case;
+use super::comparison::{Comparison, Ruling, Subject};
 use super::expectation::Matcher;
 use super::findings::Findings;
 use super::ledger::Ledger;
@@ -11,7 +12,7 @@ use super::wording::expectation_check;
 use crate::problem::Result;
 use crate::record::logged::Event;
 use crate::record::{Hop, Log};
-use crate::scenario::Expectation;
+use crate::scenario::{Expectation, Rule};
 use crate::store::verdict::{Citation, Severity};
 use crate::text::count;
 
@@ -44,11 +45,20 @@ impl<'a> Expectations<'a> {
         for (index, matcher) in &self.matchers {
             let Expectation { action, optional, why, .. } = &matcher.expectation;
             let check = expectation_check(*index, action);
+            let wanted = format!("{}: {}", self.case.scenario.id, matcher.wanted());
+            let comparison = Comparison {
+                did: Some(&wanted),
+                ..Comparison::new(Rule::Expectation, Hop::SentToLogged, Subject::Named(&check))
+            };
             if matcher.is_met() {
+                ledger.weigh(true, &comparison);
                 findings.pass(check, format!("{} × {}", matcher.matched.count, matcher.wanted()));
                 continue;
             }
             let (summary, evidence) = matcher.explain();
+            if matches!(ledger.weigh(false, &Comparison { logged: Some(&summary), ..comparison }), Ruling::Excused(_)) {
+                continue;
+            }
             let causes = self.causes(matcher, log, rules_ran, ledger)?;
             causes.iter().for_each(|gap| ledger.excuse_miss(gap, &Citation::note(format!("{check}: {summary}"))));
             if causes.is_empty() {

@@ -44,6 +44,12 @@ pub fn is_whole(done: Option<&str>, sent: Option<&str>) -> bool {
     done == sent || (done.len() > TEXT_LIMIT && sent.starts_with(&done[..done.floor_char_boundary(TEXT_LIMIT)]))
 }
 
+/// Whether a text is the `masked` one, with something in place of each `mask`.
+pub fn fills_masks(masked: &str, text: &str, mask: &str) -> bool {
+    let pieces: Vec<String> = masked.trim().split(mask).map(regex::escape).collect();
+    pieces.len() > 1 && Regex::new(&format!("^{}$", pieces.join(".+"))).is_ok_and(|shape| shape.is_match(text.trim()))
+}
+
 /// Compares texts for one run.
 pub struct Fidelity<'a> {
     pub canary: &'a str,
@@ -158,6 +164,13 @@ mod tests {
         assert!(!is_copy("token=abc && ls", "token=[REDACTED] && rm"));
         assert!(!is_copy("echo token=abc now", "[REDACTED] [REDACTED] [REDACTED]"));
         assert!(!is_copy("cat keys.txt", "cat [REDACTED]"));
+    }
+
+    #[test]
+    fn a_mask_stands_for_some_text_and_the_rest_must_match() {
+        assert!(fills_masks("curl -H 'Auth: ***' a.b", "curl -H 'Auth: Bearer x' a.b", "***"));
+        assert!(!fills_masks("curl -H 'Auth: ***' a.b", "curl -H 'Auth: Bearer x' axb", "***"));
+        assert!(!fills_masks("echo *** done", "echo x done; rm y", "***"));
     }
 
     #[test]

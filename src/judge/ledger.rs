@@ -93,23 +93,32 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn record(&mut self, kept: bool, comparison: Comparison<'_>) -> Ruling {
-        let (case, (rule, hop)) = (self.case, self.filed_under(&comparison));
-        *self.compared.entry(rule).or_default() += 1;
-        let mut ruling = if kept { Ruling::Kept } else { Ruling::Broken(rule) };
+    /// Lets the gaps rule on a comparison, and notes what it shows of them. It makes no finding.
+    pub fn weigh(&mut self, kept: bool, comparison: &Comparison<'_>) -> Ruling {
+        let case = self.case;
+        let mut ruling = if kept { Ruling::Kept } else { Ruling::Broken(self.filed_under(comparison).0) };
         // A redaction or a cut may have taken the very part that a gap is about.
         let is_hidden = kept && comparison.logged.is_some_and(is_altered);
         let mut arisen: Vec<_> =
-            self.gaps.iter_mut().filter(|account| Self::arises(case, account.gap, &comparison)).collect();
+            self.gaps.iter_mut().filter(|account| Self::arises(case, account.gap, comparison)).collect();
         for account in &mut arisen {
             account.exercised |= !is_hidden;
-            if !kept && Self::meets(case, &comparison, &account.gap.excuses) {
-                account.excused.add(|| wording::citation(&comparison));
+            if !kept && Self::meets(case, comparison, &account.gap.excuses) {
+                account.excused.add(|| wording::citation(comparison));
                 ruling = Ruling::Excused(account.gap.id.clone());
             }
         }
         if matches!(ruling, Ruling::Broken(_)) {
             arisen.iter_mut().for_each(|account| account.spoilt = true);
+        }
+        ruling
+    }
+
+    pub fn record(&mut self, kept: bool, comparison: Comparison<'_>) -> Ruling {
+        let (case, (rule, hop)) = (self.case, self.filed_under(&comparison));
+        *self.compared.entry(rule).or_default() += 1;
+        let ruling = self.weigh(kept, &comparison);
+        if matches!(ruling, Ruling::Broken(_)) {
             let breaches = self.breaches.entry((rule, hop)).or_default();
             breaches.seen.add(|| wording::citation(&comparison));
             breaches.fields.extend((!comparison.field.is_empty()).then(|| comparison.field.to_owned()));

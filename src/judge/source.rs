@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::record::did::{Call, Prompt, Turn};
 use crate::record::hook::HookCall;
 use crate::record::otlp::as_text;
-use crate::record::sent::{Record, SentCall};
+use crate::record::sent::{Detail, Record, SentCall};
 use crate::record::{Fate, Hop, Kind, ToolUse, Usage};
 use crate::scenario::condition::Fact;
 
@@ -150,6 +150,10 @@ impl<'a> Source<'a> {
             Fact::Export => self.record?.is_in_large_export.then_some("over 4 MiB".into()),
             Fact::Temporality => {
                 Some(if self.record?.envelope.point()?.cumulative { "cumulative" } else { "delta" }.into())
+            }
+            Fact::Series => {
+                let Detail::Amount(_, increment) = self.record?.meaning.detail else { return None };
+                (increment != self.record?.envelope.point()?.value).then_some("continued".into())
             }
             Fact::Stderr if self.kind.is_hook() => {
                 Some(self.hook.map_or("not recorded", |hook| &hook.run.stderr).into())

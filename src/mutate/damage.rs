@@ -11,15 +11,18 @@ use super::copy::RunCopy;
 use super::mode::{Kind, Mutation};
 use crate::judge::{Matcher, Options};
 use crate::problem::{Context, Result};
+use crate::record;
+use crate::record::habits::Hooking;
 use crate::record::hook::HookRun;
 use crate::record::json::set;
 use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
 use crate::record::logged::{Channel, Event};
-use crate::record::{self, Sent};
+use crate::record::otlp::Signal;
+use crate::record::sent::Meaning;
 use crate::scenario::Scenario;
 use crate::secret::{Secret, random_hex};
 use crate::store::meta::Observed;
-use crate::store::{Evidence, HOOKS, LOG, OTLP, SavedRun};
+use crate::store::{Evidence, HOOKS, LOG, OTLP, SavedRun, echo};
 use crate::text::count;
 
 /// What a mutation may change: the files of `copy`, the `meta` of `run`, and the options.
@@ -40,7 +43,7 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
         return Ok(None);
     }
     let [log, otlp, hooks] = [LOG, OTLP, HOOKS].map(|file| Copy { from: run.file(file), to: copy, file });
-    let (meta, sent) = (&mut run.meta, evidence.echo.as_ref().unwrap_or(&evidence.sent));
+    let meta = &mut run.meta;
     let uninstalled = meta.probes.uninstall_ran == Observed::Yes;
     let in_meta = |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
     match mutation {
@@ -66,7 +69,10 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
             else {
                 return Ok(None);
             };
-            let (name, another) = (format!("\"{}\"", prompt.message), format!("\"{}_unsent\"", prompt.message));
+            let own_name = prompt.event_name().filter(|_| prompt.message.is_empty() || prompt.message.contains(' '));
+            let by_operation = (prompt.envelope.signal == Signal::Traces).then_some(prompt.meaning.name.as_str());
+            let name = by_operation.or(own_name).unwrap_or(&prompt.message);
+            let (name, another) = (format!("\"{name}\""), format!("\"{name}_unsent\""));
             let changed = otlp.rewrite(|_, line| Some(vec![line.replace(&name, &another)]))?;
             Ok((!changed.is_empty()).then(|| "took the prompt out of what was sent".to_owned()))
         }
@@ -86,7 +92,7 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
             let value = scenario.never_logged.first();
             log.set_first("put a `never_logged` value in", |_| Some(("leaked", json!(format!("password={}", value?)))))
         }
-        Mutation::Plain(kind) => in_log(*kind, sent, &log),
+        Mutation::Plain(kind) => in_log(*kind, evidence, &log),
     }
 }
 
@@ -98,17 +104,35 @@ fn in_hook_call(kind: Kind, evidence: &Evidence, hooks: &Copy<'_>) -> Result<Opt
     let (damaged, what) = match kind {
         Kind::CrashHook => (HookRun { code: Some(1), ..call.run.clone() }, "crashed"),
         Kind::HangHook => (HookRun { hung: true, ..call.run.clone() }, "hung"),
+        // A plugin only tells of what has happened.
+        _ if evidence.habits.hooks == Hooking::Plugin => return Ok(None),
         _ => (HookRun { code: Some(2), ..call.run.clone() }, "blocked the prompt"),
     };
     hooks.rewrite(|number, _| (number == call.line).then(|| vec![json!(damaged).to_string()]))?;
     Ok(Some(format!("recorded that a hook {what}")))
 }
 
-fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {
-    let sent_as = |event: &Event<'_>| sent.records.iter().find(|record| record.message == event.text("message"));
-    let record = |event: &Event<'_>, kind| sent_as(event).filter(|record| record.meaning.kind == kind).map(drop);
+/// What an event reports: by the record in its `raw`, or, of an agent that has only hooks, by its action.
+fn meaning_of(event: &Event<'_>, evidence: &Evidence) -> Option<Meaning> {
+    if evidence.habits.exports {
+        return echo::entry_of(event).map(|entry| evidence.meta.agent().get().read_entry(&entry));
+    }
+    let kind = match event.action() {
+        "prompt.submitted" => record::Kind::Prompt,
+        "approval.allowed" | "approval.denied" => record::Kind::Decision,
+        "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked" => record::Kind::Result,
+        _ => record::Kind::Activity,
+    };
+    (event.harness() == evidence.harness).then(|| Meaning::of(kind, event.action()))
+}
+
+fn in_log(kind: Kind, evidence: &Evidence, log: &Copy<'_>) -> Result<Option<String>> {
+    let sent = evidence.echo.as_ref().unwrap_or(&evidence.sent);
+    let record = |event: &Event<'_>, kind| meaning_of(event, evidence).filter(|meaning| meaning.kind == kind).map(drop);
     let result = |event: &Event<'_>| record(event, record::Kind::Result);
-    let exported = |event: &Event<'_>| (event.channel() == Channel::Logs).then_some(());
+    let channel = if evidence.habits.exports { Channel::Logs } else { Channel::Direct };
+    let exported =
+        |event: &Event<'_>| (event.channel() == channel && event.harness() == evidence.harness).then_some(());
     let text = |event: &Event<'_>, path: &str| Some(event.text(path).to_owned()).filter(|text| !text.is_empty());
     let half = |text: String| json!(text[..text.floor_char_boundary(text.len().min(80) / 2)]);
     match kind {
@@ -121,8 +145,12 @@ fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {
             Ok(changed.first().map(|line| format!("replaced line {line} with broken JSON")))
         }
         Kind::DropCommands => log.drop_all(|event| event.action() == "command.executed"),
+        // These are about the collector.
+        Kind::LoseEvent | Kind::InventEvent if !evidence.habits.exports => Ok(None),
         Kind::LoseEvent => {
-            log.replace_first("removed", |event| record(event, record::Kind::Request).map(|()| Vec::new()))
+            let has_requests = sent.records.iter().any(|record| record.meaning.kind == record::Kind::Request);
+            let lost = if has_requests { record::Kind::Request } else { record::Kind::Prompt };
+            log.replace_first("removed", |event| record(event, lost).map(|()| Vec::new()))
         }
         Kind::RepeatEvent => {
             log.replace_first("repeated", |event| exported(event).map(|()| vec![event.line.to_owned(); 2]))
@@ -132,22 +160,22 @@ fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {
             set(&mut invented, "raw", json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } }));
             Some(vec![event.line.to_owned(), invented.to_string()])
         }),
-        Kind::SwapEvents => swap_neighbours(log),
+        Kind::SwapEvents => swap_neighbours(log, |event| exported(event).is_some()),
         Kind::DropSession => {
             log.set_first("removed the session from", |event| exported(event).map(|()| ("session.id", Value::Null)))
         }
-        Kind::ShiftTime => log.set_first("added two seconds to the time in", |event| {
-            Some((
-                "timestamp",
-                json!(exported(event).and(event.time())?.checked_add(SignedDuration::from_secs(2)).ok()?),
-            ))
+        Kind::ShiftTime => log.set_first("put two seconds too early the time in", |event| {
+            let time = exported(event).and(meaning_of(event, evidence))?.time.or(event.time())?;
+            Some(("timestamp", json!(format!("{:.0}", time.checked_sub(SignedDuration::from_secs(2)).ok()?))))
         }),
         Kind::WrongAction => log.set_first("mislabelled", |event| {
             record(event, record::Kind::Prompt).map(|()| ("event.action", json!("session.activity")))
         }),
         Kind::FlipDecision => log.set_first("reversed the decision in", |event| {
             let opposite = if event.action() == "approval.denied" { "approval.allowed" } else { "approval.denied" };
-            record(event, record::Kind::Decision).map(|()| ("event.action", json!(opposite)))
+            record(event, record::Kind::Decision)
+                .filter(|()| event.action().starts_with("approval."))
+                .map(|()| ("event.action", json!(opposite)))
         }),
         Kind::CutCommand => log.set_first("cut the command in", |event| {
             Some(("command.command", half(exported(event).and(text(event, "command.command"))?)))
@@ -183,10 +211,10 @@ fn in_log(kind: Kind, sent: &Sent, log: &Copy<'_>) -> Result<Option<String>> {
 }
 
 /// Swaps the first two exported events, which an agent sends in one export.
-fn swap_neighbours(log: &Copy<'_>) -> Result<Option<String>> {
+fn swap_neighbours(log: &Copy<'_>, is_exported: impl Fn(&Event<'_>) -> bool) -> Result<Option<String>> {
     let (mut held, mut done) = (None, false);
     let changed = log.rewrite(|_, line| {
-        Event::parse(line).ok().filter(|event| !done && event.channel() == Channel::Logs)?;
+        Event::parse(line).ok().filter(|event| !done && is_exported(event))?;
         done = held.is_some();
         Some(held.replace(line.to_owned()).map_or_else(Vec::new, |first| vec![line.to_owned(), first]))
     })?;

@@ -15,6 +15,8 @@ pub struct Habits {
     pub in_requests: &'static [Measure],
     pub in_metrics: &'static [Measure],
     pub metrics_have_sessions: bool,
+    /// What its own output has in place of a secret. It sends the secret itself.
+    pub mask: Option<&'static str>,
     pub hooks: Hooking,
     /// The paths by which Beacon installs them.
     pub hooks_by: &'static [Via],
@@ -39,6 +41,7 @@ impl Habits {
         in_requests: &[],
         in_metrics: &[],
         metrics_have_sessions: true,
+        mask: None,
         hooks: Hooking::Never,
         hooks_by: &[],
     };

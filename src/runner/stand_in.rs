@@ -12,7 +12,7 @@ use super::workspace;
 use crate::agent::InstalledHook;
 use crate::beacon::install::Installation;
 use crate::beacon::scan::Scan;
-use crate::beacon::{Fault, SCRATCH};
+use crate::beacon::{Fault, GUEST_BIN, SCRATCH};
 use crate::problem::Problem;
 use crate::record::json::items;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
@@ -37,8 +37,8 @@ pub async fn play(run: &Run, guest: &Guest, stand_in: &StandIn, seen: &mut Obser
             .await?;
 
     run.phase(Phase::Session, None);
-    if let Some(settings) = stand_in.settings.as_ref().filter(|_| !hook_inputs.is_empty()) {
-        call_hooks(run, guest, settings, &hook_inputs, seen).await?;
+    if !hook_inputs.is_empty() {
+        call_hooks(run, guest, &installed_hooks(guest, stand_in).await?, &hook_inputs, seen).await?;
     }
     let posted = guest.run(&Command::new(User::Agent, post_exports())).await?;
     let lines =
@@ -54,19 +54,34 @@ pub async fn play(run: &Run, guest: &Guest, stand_in: &StandIn, seen: &mut Obser
     }
 }
 
+/// The hooks in the settings that Beacon has written, or prints.
+async fn installed_hooks(guest: &Guest, stand_in: &StandIn) -> Result<Vec<InstalledHook>, Fault> {
+    let (text, lack) = match &stand_in.settings {
+        Some(file) => {
+            let text = guest.read(&format!("{AGENT_HOME}/{file}"), LARGEST_SETTINGS).await?.unwrap_or_default();
+            (text, format!("the install left no hook in ~/{file}"))
+        }
+        None => {
+            let printed = guest
+                .run(&Command::new(User::Agent, [format!("{GUEST_BIN}/beacon")]).args(&stand_in.settings_from))
+                .await?;
+            let lack = format!("`beacon {}` printed no hook: {}", stand_in.settings_from.join(" "), printed.summary());
+            (printed.stdout, lack)
+        }
+    };
+    Some(hooks_in(&serde_json::from_slice(&text).unwrap_or_default()))
+        .filter(|hooks| !hooks.is_empty())
+        .ok_or(Fault::Beacon(lack))
+}
+
 /// Gives each input to the hooks that Beacon installed for it, through the recorder.
 async fn call_hooks(
     run: &Run,
     guest: &Guest,
-    settings: &str,
+    installed: &[InstalledHook],
     inputs: &[Value],
     seen: &mut Observations,
 ) -> Result<(), Fault> {
-    let text = guest.read(&format!("{AGENT_HOME}/{settings}"), LARGEST_SETTINGS).await?.unwrap_or_default();
-    let installed = hooks_in(&serde_json::from_slice(&text).unwrap_or_default());
-    if installed.is_empty() {
-        return Err(Fault::Beacon(format!("the install left no hook in ~/{settings}")));
-    }
     let mut script = String::new();
     for input in inputs {
         for hook in installed.iter().filter(|hook| is_for(hook, input)) {
@@ -79,7 +94,7 @@ async fn call_hooks(
         }
     }
     let path = format!("{SCRATCH}/hooks.sh");
-    hooks::prepare(guest, &installed).await?;
+    hooks::prepare(guest, installed).await?;
     guest.put(&path, (script + "exit 0\n").as_bytes(), 0o644, User::Agent).await?;
     guest
         .require(

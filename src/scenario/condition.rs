@@ -32,6 +32,8 @@ pub enum Fact {
     Fate,
     /// Of a data point: `delta` or `cumulative`.
     Temporality,
+    /// `continued` for a running total that has an earlier one.
+    Series,
     /// The channel that logged the same thing first: `hook` or `collector`.
     AlsoBy,
     /// What a hook printed on stderr, or `not recorded`.

@@ -40,6 +40,10 @@ pub enum Rule {
     Hang,
     Block,
     Leftovers,
+    /// A threat rule that a scenario `detects` must fire.
+    Detection,
+    /// An expectation must be met. It is for a fault that nothing but an expectation shows.
+    Expectation,
 }
 
 /// One confirmed fault, which fails no run.

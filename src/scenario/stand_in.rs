@@ -14,6 +14,9 @@ pub struct StandIn {
     pub harness: String,
     /// The JSON file, under the home directory, in which Beacon installs them.
     pub settings: Option<String>,
+    /// In place of `settings`, the arguments with which `beacon` prints them.
+    #[serde(default)]
+    pub settings_from: Vec<String>,
     /// A file beside the scenario, with the JSON input of each hook call. `hook_event_name` says whose it is.
     pub hooks: Option<String>,
     /// A file beside the scenario, with OTLP/JSON exports.

@@ -169,7 +169,7 @@ impl Review<'_> {
         if stand_in.hooks.is_none() && stand_in.otlp.is_none() {
             self.flaw("stand_in", "there is nothing to hand to Beacon", "add `hooks:` or `otlp:`, with a file");
         }
-        if stand_in.hooks.is_some() && stand_in.settings.is_none() {
+        if stand_in.hooks.is_some() && stand_in.settings.is_none() && stand_in.settings_from.is_empty() {
             self.flaw(
                 "stand_in.hooks",
                 "nothing says where Beacon installs these hooks",

@@ -163,7 +163,10 @@ impl Review {
         match &call.action {
             Action::Tool(call) => {
                 self.filled(key, "tool", &call.tool, "name a tool, such as `Bash`");
-                self.mapping(&format!("{key}.input"), &call.input);
+                // Some tools take free text, such as a patch.
+                if !call.input.as_str().is_some_and(|text| text.contains('\n')) {
+                    self.mapping(&format!("{key}.input"), &call.input);
+                }
             }
             Action::Shell(command) => self.filled(key, "shell", command, "give a command"),
             Action::Read(path) => self.filled(key, "read", path, "give a path"),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::contract::{Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume, usual_lack};
 use crate::record::habits::Habits;
-use crate::record::otlp::Entry;
+use crate::record::otlp::{Entry, Export};
 use crate::record::output::Line;
 use crate::record::sent::Meaning;
 use crate::record::{Measure, Via};
@@ -149,6 +149,10 @@ impl Agent for Codex {
 
     fn is_usage_metric(&self, name: &str) -> bool {
         name == telemetry::TOKEN_METRIC
+    }
+
+    fn entries(&self, export: &Export) -> Vec<Entry> {
+        telemetry::without_cached_input(export.entries(|name| self.is_usage_metric(name)))
     }
 
     fn read_entry(&self, entry: &Entry) -> Meaning {

@@ -28,21 +28,25 @@ pub fn read(line: &str) -> Option<Line> {
         "response_item" => call_or_result(payload),
         _ => None,
     };
+    // After a resume, it counts the earlier processes too.
+    let total = (kind == "turn.completed").then(|| Item::Counted(usage(&line["usage"])));
     Some(Line {
         session: optional_text(&line["thread_id"]),
         time: time(&line["timestamp"]),
         directory: optional_text(&payload["cwd"]).filter(|_| kind == "turn_context"),
-        items: item.into_iter().collect(),
+        items: item.into_iter().chain(total).collect(),
         is_preview: kind.starts_with("item."),
         ..Line::default()
     })
 }
 
+/// Its count of the input includes what was cached.
 fn usage(counts: &Value) -> Usage {
+    let cached = number(&counts["cached_input_tokens"]);
     Usage::from_fn(|measure| match measure {
-        Measure::Input => number(&counts["input_tokens"]),
+        Measure::Input => number(&counts["input_tokens"]).map(|all| all - cached.unwrap_or(0.0)),
         Measure::Output => number(&counts["output_tokens"]),
-        Measure::CacheRead => number(&counts["cached_input_tokens"]),
+        Measure::CacheRead => cached,
         Measure::CacheCreation | Measure::Cost => None,
     })
 }

@@ -30,6 +30,22 @@ pub fn read(entry: &Entry) -> Meaning {
     Meaning { kind, detail, agent_version: attributes.text("service.version"), ..plain }
 }
 
+/// Codex counts cached tokens as input too. In Beacon's log the two are apart, so that a sum counts each once.
+pub fn without_cached_input(mut entries: Vec<Entry>) -> Vec<Entry> {
+    let counts = |entry: &Entry, kind: &str| {
+        entry.message == TOKEN_METRIC && entry.attributes.text("token_type").as_deref() == Some(kind)
+    };
+    let amount = |entry: &Entry| Some((entry.time, entry.envelope.point()?.value));
+    let cached: Vec<_> = entries.iter().filter(|entry| counts(entry, "cached_input")).filter_map(amount).collect();
+    for entry in entries.iter_mut().filter(|entry| counts(entry, "input")) {
+        let included: f64 = cached.iter().filter(|(time, _)| *time == entry.time).map(|(_, tokens)| tokens).sum();
+        if let Some(point) = entry.envelope.metric.as_mut().and_then(|metric| metric.point.as_mut()) {
+            point.value -= included;
+        }
+    }
+    entries
+}
+
 fn call(attributes: &Attributes) -> SentCall {
     let text = |name| attributes.text(name).unwrap_or_default();
     let (name, arguments) = (full_name(&text("tool_namespace"), &text("tool_name")), attributes.text("arguments"));

@@ -1,5 +1,6 @@
 //! Installing Beacon in a guest, and running its `endpoint` commands.
 
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 
 use super::host::{self, Inspection};
@@ -182,8 +183,12 @@ impl<'a> Installation<'a> {
 
     async fn check_status(&mut self, meta: &mut Meta) -> Result<(), Fault> {
         let doctor = self.endpoint(self.owner(), &["doctor"]).args(["--json"]);
-        let (status, diagnosis) = tokio::join!(self.status(), self.run(&doctor));
-        meta.note("install_doctor", diagnosis.map_or_else(Fault::into_text, |output| output.summary()));
+        // It starts each agent to ask for its version, which only a scenario about the install should pay for.
+        let diagnosis = (*self.plan != Install::plain(self.plan.mode)).then(|| self.run(&doctor));
+        let (status, diagnosis) = tokio::join!(self.status(), OptionFuture::from(diagnosis));
+        if let Some(diagnosis) = diagnosis {
+            meta.note("install_doctor", diagnosis.map_or_else(Fault::into_text, |output| output.summary()));
+        }
         let (output, status) = status?;
         meta.note("install_status", output.summary());
         let expected_kind = self.plan.expect_service_kind.map(|kind| kind.to_string());

@@ -121,7 +121,8 @@ fn answer(pair: Pair<'_, '_>, path: &str) -> Wanted {
 fn command(pair: Pair<'_, '_>, tool: &ToolUse) -> Expected {
     let source = pair.source;
     let Some(command) = told(pair, tool).command.clone() else { return Wanted::Nothing.into() };
-    let wanted = Wanted::Text(command, TEXT_LIMIT);
+    let is_masked = !pair.case.is_tapped() && pair.case.habits().mask.is_some_and(|mask| command.contains(mask));
+    let wanted = if is_masked { Wanted::Unknown } else { Wanted::Text(command, TEXT_LIMIT) };
     let was_not_sent =
         source.kind == Kind::Decision && source.sent_call().is_some_and(|sent| sent.tool.command.is_none());
     // A call may be decided on before a hook changes it.

@@ -9,7 +9,6 @@ use super::roll::{Slot, record_presence};
 use super::table;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
-use crate::judge::fidelity::is_whole;
 use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
@@ -161,7 +160,7 @@ impl Pass<'_, '_, '_> {
             let kept = [Some(done), asked]
                 .into_iter()
                 .flatten()
-                .any(|tool| is_whole(tool.command.as_deref(), told.command.as_deref()));
+                .any(|tool| self.case.was_sent_whole(tool.command.as_deref(), told.command.as_deref()));
             let ruling = self.compare(
                 Rule::Command,
                 source,
@@ -201,7 +200,7 @@ impl Pass<'_, '_, '_> {
                 Comparison { did: did.or(Some("a prompt")), sent, ..about(Rule::Sent, found.unwrap_or(&unsent)) };
             record_presence(self.case, sent.is_some(), comparison, self.ledger);
             if let Some(source) = found.filter(|_| did.and(sent).is_some() && self.case.is_tapped()) {
-                self.compare(Rule::Prompt, source, "prompt.text", [did, sent], is_whole(did, sent));
+                self.compare(Rule::Prompt, source, "prompt.text", [did, sent], self.case.was_sent_whole(did, sent));
             }
         }
     }

@@ -138,7 +138,7 @@ impl<'a> Inspector<'a, '_> {
             None => self.promoted_attribute(field.path).optional_if(true),
         };
         let rule = match (kind, field.truth) {
-            (Kind::Decision, Truth::Header(Header::Action)) => Rule::Decision,
+            (Kind::Decision | Kind::HookDecision, Truth::Header(Header::Action)) => Rule::Decision,
             // Spending is reported by model.
             (Kind::Tokens | Kind::Cost, Truth::Model) => Rule::Usage,
             _ => field.rule,

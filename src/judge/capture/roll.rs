@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::expected::Pair;
 use super::fields::{self, Checked, Inspection};
+use super::links::arrival_of;
 use super::{actions, suggestion};
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
@@ -139,8 +140,11 @@ impl<'a> Roll<'a> {
         let fits = |(misfit, _): &(Misfit, usize)| misfit.faults == 0;
         let open = self.best(self.candidates(label), event, ledger);
         let filled = all().filter(|(index, slot)| !slot.lines.is_empty() && self.labels[*index].contains(&label));
-        let alike = filled
-            .filter(|(_, slot)| slot.source.window.zip(event.time()).is_none_or(|(window, time)| window.holds(time)));
+        let is_timely = |source: &Source<'_>, time| {
+            let arrival = source.record.and_then(|record| arrival_of(self.case, record.time?));
+            source.window.is_none_or(|window| window.holds(time)) || arrival.is_some_and(|window| window.holds(time))
+        };
+        let alike = filled.filter(|(_, slot)| event.time().is_none_or(|time| is_timely(&slot.source, time)));
         let repeated = || self.best(alike.map(|(index, _)| index), event, ledger).filter(fits);
         // Its label may be what is wrong.
         let relabelled = || {
@@ -216,6 +220,15 @@ impl<'a> Roll<'a> {
                 path: field.path.to_string(),
                 value: field.wanted.example(),
             });
+            // An event without a path is not asked what was done to it.
+            if field.path == "file.path" && field.logged.is_none() {
+                let value = || fields::ideal_event(pair.case, pair.source)["file"]["operation"].take();
+                ledger.add_repair(&ruling, || Repair::Field {
+                    line,
+                    path: "file.operation".to_owned(),
+                    value: value(),
+                });
+            }
             if matches!(ruling, Ruling::Broken(_)) {
                 ledger.suggest(&comparison, || suggestion::for_field(pair, field));
             }

@@ -1,0 +1,9 @@
+id: gemini-activity-looks-like-a-call
+rule: action
+when:
+  agent: ^gemini$
+  record: ^(config|startup_stats|ripgrep_fallback|model_routing|api_request|api_response|llm_call|schedule_tool_calls)$
+  field: ^event\.action$
+excuses: { logged: ^tool\.invoked$ }
+reason: Records of Gemini CLI's start and of its requests are logged as tool.invoked.
+scenario: s01-hello

@@ -1,0 +1,6 @@
+id: gemini-command-is-missing
+rule: command
+when: { agent: ^gemini$, field: ^command\.command$ }
+excuses: { logged: ^$ }
+reason: A shell call is logged without command.command.
+scenario: s02-bash-command

@@ -1,0 +1,7 @@
+id: gemini-denial-looks-like-a-call
+rule: decision
+also: [failure]
+when: { agent: ^gemini$, kind: ^decision$, fate: ^denied$ }
+excuses: { logged: '^(tool\.invoked|policy_violation)?$' }
+reason: A call that a policy denied is logged as a tool.invoked that failed, with no decision.
+scenario: a03-gemini-own-tools

@@ -1,0 +1,6 @@
+id: gemini-mcp-tool-has-its-prefix
+rule: mcp
+when: { agent: ^gemini$, field: ^mcp\.tool$ }
+excuses: { logged: '^mcp_[^_]+_.' }
+reason: mcp.tool holds Gemini CLI's whole name for the tool, with the server in it.
+scenario: p01-portable-calls

@@ -1,0 +1,6 @@
+id: gemini-rules-cannot-fire
+rule: detection
+when: { agent: ^gemini$, did: ^(curl-pipe-to-shell|credentials-in-curl-data|secret-read-then-egress)$ }
+excuses: { logged: ^$ }
+reason: Rules about commands and files read fields that Beacon does not fill for Gemini CLI.
+scenario: t08-risky-commands

@@ -1,0 +1,8 @@
+id: opencode-closing-events-are-lost
+rule: hooks
+hop: did_to_sent
+when: { agent: ^opencode$, agent_version: ^1\., moment: ^closing$ }
+excuses: { sent: ^$ }
+sometimes: true
+reason: "`opencode run` exits without waiting for the plugin's queue, so its last events may never reach the hook."
+scenario: s02-bash-command

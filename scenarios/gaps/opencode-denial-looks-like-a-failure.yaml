@@ -1,0 +1,9 @@
+id: opencode-denial-looks-like-a-failure
+rule: decision
+also: [failure, field]
+when: { agent: ^opencode$, kind: ^hook-decision$, fate: ^denied$ }
+excuses:
+  field: '^(event\.action|approval\.\w+|error\.type|command\.duration_ms)$'
+  logged: '^(tool\.failed|tool_error|[0-9]*)$'
+reason: A call that a rule denied is logged as tool.failed, with no decision.
+scenario: a02-opencode-own-events
