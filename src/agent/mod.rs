@@ -4,6 +4,7 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 mod opencode;
 
@@ -20,4 +21,4 @@ pub use fitness::Fitness;
 pub use release::{AgentChoice, AgentName, HOST_SETTINGS, Release, Version, releases_in_words};
 
 /// The first is the default.
-const LIST: &[&dyn Agent] = &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini];
+const LIST: &[&dyn Agent] = &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &copilot::Copilot];

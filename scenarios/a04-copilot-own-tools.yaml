@@ -1,0 +1,19 @@
+id: a04-copilot-own-tools
+description: Copilot CLI fails a read, and searches for files
+agents: copilot
+prompt: Leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/a04.sentinel
+timeout_seconds: 300
+script:
+  - read: absent.txt
+  - { tool: glob, input: { pattern: "**/*.md" } }
+  - shell: "echo {{canary}} > {{sentinel}}"
+expect:
+  - action: file.read
+    fields: [error.type]
+    why: A failed read must look failed.
+  - action: command.executed
+    contains: ["{{canary}}"]
+    fields: [gen_ai.tool.call.id, gen_ai.tool.call.arguments, gen_ai.tool.call.result]
+    why: A span has the id, the arguments and the result of its call.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]
