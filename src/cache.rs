@@ -14,9 +14,9 @@ use tempfile::NamedTempFile;
 use crate::host::{draft_of, write_atomically};
 use crate::problem::{Advise, Context, Problem, Result};
 
-const COPIES_KEPT: usize = 12;
-/// A copy used this recently may belong to a batch that is still running.
-const IN_USE: Duration = Duration::from_secs(6 * 3600);
+/// Beyond so many copies, those go that have been idle for so long. One used more recently may belong to a batch that
+/// is still running.
+const KEPT: [(usize, Duration); 2] = [(12, Duration::from_hours(6)), (30, Duration::from_mins(30))];
 
 /// An executable that nothing changes while we use it.
 #[derive(Clone, Debug)]
@@ -191,6 +191,13 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
     Ok(Cached { path, sha256 })
 }
 
+/// The copy that [`snapshot`] once made of this content, if it is still there.
+pub fn copy_with_hash(cache: &Path, sha256: &str) -> Option<Cached> {
+    let path = Some(cache.join("builds").join(sha256)).filter(|path| is_intact(path, Some(sha256)))?;
+    mark_used(&path);
+    Some(Cached { path, sha256: sha256.to_owned() })
+}
+
 fn mark_used(copy: &Path) {
     let _ = File::open(seal_of(copy)).and_then(|seal| seal.set_modified(SystemTime::now()));
 }
@@ -202,7 +209,8 @@ fn prune(copies: &Path) {
     let programs = paths.filter(|path| path.extension().is_none_or(|ending| ending != "seal"));
     let mut idle: Vec<(Duration, PathBuf)> = programs.filter_map(|path| Some((idle_time(&path)?, path))).collect();
     idle.sort();
-    for (_, path) in idle.iter().skip(COPIES_KEPT).filter(|(idle, _)| *idle > IN_USE) {
+    let surplus = KEPT.iter().flat_map(|(copies, time)| idle.iter().skip(*copies).filter(move |(idle, _)| idle > time));
+    for (_, path) in surplus {
         let _ = (std::fs::remove_file(path), std::fs::remove_file(seal_of(path)));
     }
 }

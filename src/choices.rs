@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{AgentChoice, AgentName, Version};
-use crate::beacon::build::{BeaconChoice, Origin};
+use crate::beacon::apart::Apart;
+use crate::beacon::checkout::Checkout;
+use crate::beacon::origin::{BeaconChoice, Origin};
 use crate::cache;
 use crate::model::credential::Credential;
 use crate::package::Program;
@@ -43,8 +45,23 @@ impl ViaChoice {
     }
 }
 
+/// Which binaries stand for a checkout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Making {
+    /// The user's own.
+    #[default]
+    Own,
+    /// Ones that we build apart from those.
+    Apart,
+    /// The same, with counters.
+    WithCoverage,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
+    pub making: Making,
+    /// Outside a checkout, the one whose git refs are meant.
+    pub repository: Option<BeaconChoice>,
     pub provider: Option<ProviderKind>,
     pub model: Option<ModelKind>,
     pub beacon: Option<BeaconChoice>,
@@ -127,6 +144,8 @@ impl Choices {
         Ok(Self {
             provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
+            making: self.making,
+            repository: self.repository.or(weaker.beacon.clone()),
             beacon: self.beacon.or(weaker.beacon),
             agents: if self.agents.is_empty() { weaker.agents } else { self.agents },
             agent_versions: if self.agent_versions.is_empty() { weaker.agent_versions } else { self.agent_versions },
@@ -184,6 +203,15 @@ impl Choices {
         })
     }
 
+    /// For a command that runs an unknown number of batches.
+    pub fn require_free(&self, command: &str) -> Result<()> {
+        if self.model() == ModelKind::Live || self.provider() == Some(ProviderKind::Modal) {
+            let what = format!("{command} runs again and again, so it may not spend money");
+            return Err(Problem::new(what).fix("use --model scripted, on this machine"));
+        }
+        Ok(())
+    }
+
     /// The paths that were asked for, each once.
     pub fn paths(&self) -> Vec<Via> {
         Via::ALL.into_iter().filter(|via| self.via.contains(via)).collect()
@@ -195,7 +223,28 @@ impl Choices {
     }
 
     pub fn origin(&self, places: &Places) -> Result<Origin> {
-        Origin::find(self.beacon.as_ref(), places)
+        let apart = match (Origin::find(self.beacon.as_ref(), self.checkout(places), places)?, self.making) {
+            (Origin::Apart(apart), _) => apart,
+            (origin, Making::Own) => return Ok(origin),
+            (Origin::Checkout(checkout), _) => {
+                Apart { checkout, commit: None, with_coverage: false, collector_command: None }
+            }
+            _ => {
+                return Err(Problem::new("--coverage needs Beacon's sources")
+                    .fix("run this inside a checkout, or name one with --beacon"));
+            }
+        };
+        let (with_coverage, collector_command) =
+            (self.making == Making::WithCoverage, self.collector_build_command.clone());
+        Ok(Origin::Apart(Apart { with_coverage, collector_command, ..apart }))
+    }
+
+    /// The checkout that git refs belong to.
+    pub fn checkout(&self, places: &Places) -> Option<Checkout> {
+        let checkout = |choice| {
+            if let Ok(Origin::Checkout(checkout)) = Origin::find(choice, None, places) { Some(checkout) } else { None }
+        };
+        [self.beacon.as_ref(), None, self.repository.as_ref()].into_iter().find_map(checkout)
     }
 
     pub async fn credential(&self) -> Result<Credential> {

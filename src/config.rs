@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::agent::{AgentChoice, Version};
-use crate::beacon::build::BeaconChoice;
+use crate::beacon::origin::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
 use crate::file::read_text;
 use crate::places::Places;
@@ -105,6 +105,7 @@ impl Config {
             modal_secret: filled(&self.modal_secret),
             api_key_command: filled(&self.api_key_command),
             collector_build_command: filled(&self.collector_build_command),
+            ..Choices::default()
         }
     }
 }

@@ -9,6 +9,7 @@ mod cache;
 mod choices;
 mod cli;
 mod config;
+mod coverage;
 mod diff;
 mod doctor;
 mod file;

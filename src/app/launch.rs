@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use super::verify::Verifier;
 use crate::agent::{AgentChoice, AgentName};
+use crate::beacon::Part;
+use crate::beacon::counters::Gauges;
+use crate::beacon::origin::{BeaconChoice, Origin};
+use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::choices::Choices;
 use crate::places::Places;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::progress::Progress;
-use crate::record::Via;
-use crate::runner::changed::{self, Selection};
 use crate::runner::{Batch, Options, Recording, Rig};
+use crate::sandbox::Arch;
 use crate::scenario::{Entry, Standards, Suite};
 use crate::store::history::Listed;
-use crate::store::meta::ModelKind;
-use crate::store::{Skipped, history};
+use crate::store::{Judged, Skipped, history};
 
 /// What could be loaded, and why the rest could not.
 pub struct Loaded<T> {
@@ -65,21 +67,25 @@ pub fn choose_as_in(runs: &[Listed], choices: &mut Choices, suite: &Suite) {
     }
 }
 
-/// `run --changed`: narrows the scenarios, and widens the choices that were left open. Says how it chose.
-pub fn choose_for_changes(entries: Vec<Entry>, choices: &mut Choices, places: &Places) -> Result<(Vec<Entry>, String)> {
-    let Selection { entries, reach, reason } = changed::select(entries, &choices.origin(places)?);
-    let mut picked = vec![reason];
-    // The live model costs money, and drives one agent.
-    let is_free = choices.model() == ModelKind::Scripted;
-    if is_free && choices.agents.is_empty() && !reach.agents.is_empty() {
-        choices.agents = reach.agents.iter().map(|agent| AgentChoice::One(*agent, None)).collect();
-        picked.push(format!("with {}", reach.agents.iter().map(|agent| agent.as_str()).collect::<Vec<_>>().join(", ")));
-    }
-    if is_free && choices.via.is_empty() && !reach.paths().is_empty() {
-        choices.via = reach.paths();
-        picked.push(format!("via {}", Via::name_of(&choices.via)));
-    }
-    Ok((entries, picked.join("; ")))
+/// How a batch ended.
+#[derive(Default)]
+pub struct Ended {
+    pub runs: Vec<Judged>,
+    pub skipped: Vec<Skipped>,
+    /// With coverage, what its build counts.
+    pub gauges: Option<Arc<Gauges>>,
+}
+
+/// A front's way of showing a batch while it runs.
+pub trait Viewer {
+    /// Where the preparation of a batch is shown.
+    fn progress(&self) -> Progress;
+
+    /// `None` if the user stopped the work, which is then dropped.
+    async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T>;
+
+    /// Plans a batch and runs it. `None` if the user stopped it.
+    async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Ended>>;
 }
 
 /// All that a batch is planned with, besides what it runs.
@@ -92,6 +98,36 @@ pub struct Launcher {
 }
 
 impl Launcher {
+    /// The same, for another build.
+    #[must_use]
+    pub fn with_build(&self, build: BeaconChoice) -> Self {
+        Self { choices: Choices { beacon: Some(build), ..self.choices.clone() }, ..self.clone() }
+    }
+
+    pub async fn arch(&self) -> Result<Arch> {
+        Ok(self.choices.origin(&self.places)?.arch(&self.choices.venue(&self.places).await?.provider.arches()))
+    }
+
+    /// `--build`: makes these of the checkout's own binaries anew. What is built apart needs no such step.
+    pub async fn rebuild(&self, parts: &[Part], progress: &Progress) -> Result<()> {
+        let checkout = match self.choices.origin(&self.places)? {
+            Origin::Checkout(checkout) => checkout,
+            Origin::Apart(_) => return Ok(()),
+            _ => {
+                return Err(Problem::new("--build needs a Beacon checkout")
+                    .fix("run this inside one, or name one with --beacon"));
+            }
+        };
+        let arch = self.arch().await?;
+        for part in parts {
+            match Recipe::of(&checkout, *part, arch, self.choices.collector_build_command.as_deref()) {
+                Some(recipe) => recipe.run(progress).await?,
+                None => progress.line(format!("{part} was not rebuilt: {COLLECTOR_ADVICE}")),
+            }
+        }
+        Ok(())
+    }
+
     /// Downloads what is missing, and spends nothing.
     pub async fn sessions(&self, entries: &Loaded<Entry>, progress: &Progress) -> Result<Batch> {
         let rig = Rig::for_sessions(&self.choices, &self.places, progress).await?;

@@ -35,7 +35,8 @@ pub fn of_history(history: &[Listed], verifier: &Verifier) -> Matrix {
     let is_session = |run: &&Listed| run.replay_of.is_none() && run.tested.agent.real().is_some();
     let sessions = history.iter().filter(is_session);
     let last = sessions.clone().find(|run| Judged::saved(&run.dir).is_ok_and(|run| shows_capture(&run)));
-    let of_build = sessions.filter(|run| last.is_some_and(|last| last.tested.beacon == run.tested.beacon));
+    let of_build =
+        sessions.filter(|run| last.is_some_and(|last| last.tested.beacon_build() == run.tested.beacon_build()));
     of_runs(&of_build.map(|run| run.dir.clone()).collect::<Vec<_>>(), verifier)
 }
 

@@ -1,12 +1,19 @@
 //! Each thing that a user can ask for, once, for both the command line and the dashboard.
 
+pub mod bisect;
+pub mod changed;
 pub mod compare;
 mod draft;
+pub mod exercise;
+pub mod gaps;
 pub mod launch;
 pub mod matrix;
+mod reached;
 mod retell;
 pub mod saved;
+pub mod select;
 mod verify;
+pub mod watch;
 
 pub use draft::draft;
 pub use verify::Verifier;

@@ -6,21 +6,27 @@ use crate::model::credential::KEY_VARIABLE;
 use crate::problem::{Problem, Result};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::runner::{Activity, Narrator, Totals};
+use crate::scenario::is_safe_id;
 use crate::secret::Secret;
 use crate::store::{self, SavedRun, history};
 
-/// Packs a run to share. Gives the archive, and how many secrets were masked in it.
-pub fn export(path: &Path, archive: Option<&Path>) -> Result<(PathBuf, usize)> {
-    let run = SavedRun::open(path)?;
-    let name = history::name_of(path);
-    let name = name.trim_end_matches(".tar.gz");
+/// Packs runs to share. Gives the archive, and how many secrets were masked in it.
+pub fn export(paths: &[PathBuf], archive: Option<&Path>) -> Result<(PathBuf, usize)> {
+    let open =
+        |path: &PathBuf| Ok((history::name_of(path).trim_end_matches(".tar.gz").to_owned(), SavedRun::open(path)?));
+    let runs: Vec<(String, SavedRun)> = paths.iter().map(open).collect::<Result<_>>()?;
+    let batch = runs.first().and_then(|(_, run)| run.meta.run.batch.as_deref()).filter(|name| is_safe_id(name));
+    let name = match runs.as_slice() {
+        [(name, _)] => name,
+        _ => batch.filter(|_| runs.iter().all(|(_, run)| run.meta.run.batch.as_deref() == batch)).unwrap_or("runs"),
+    };
     let archive = archive.map_or_else(|| format!("{name}.tar.gz").into(), Path::to_owned);
     if archive.symlink_metadata().is_ok() {
         return Err(
             Problem::new(format!("{} exists", archive.display())).fix("remove it, or name another file with --output")
         );
     }
-    let masked = store::export::export(&run, name, &archive, Secret::from_env(KEY_VARIABLE).as_ref())?;
+    let masked = store::export::export(&runs, &archive, Secret::from_env(KEY_VARIABLE).as_ref())?;
     Ok((archive, masked))
 }
 

@@ -126,14 +126,17 @@ impl Verifier {
     }
 
     /// Judges a run again, and saves nothing.
-    pub fn verdict(&self, path: &Path) -> Result<Verdict> {
+    pub fn judgement(&self, path: &Path) -> Result<Judgement> {
         let brief = self.brief(path)?;
-        Ok(self.judge(&brief, &Evidence::read(&brief.run)?)?.verdict)
+        self.judge(&brief, &Evidence::read(&brief.run)?)
+    }
+
+    pub fn verdict(&self, path: &Path) -> Result<Verdict> {
+        Ok(self.judgement(path)?.verdict)
     }
 
     pub fn timeline(&self, path: &Path) -> Result<Timeline> {
-        let brief = self.brief(path)?;
-        Ok(self.judge(&brief, &Evidence::read(&brief.run)?)?.timeline)
+        Ok(self.judgement(path)?.timeline)
     }
 
     /// Its replay is judged by the scenario that `verify` would use.

@@ -1,113 +1,19 @@
-//! What `--beacon` names, resolved to the files that a guest gets.
+//! A build that is ready to test: the files that a guest gets.
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
-use super::checkout::{Checkout, Revision};
+use super::apart::{Apart, Made};
+use super::checkout::{Checkout, Revision, short};
 use super::freshness::Subject;
-use super::rebuild::{COLLECTOR_ADVICE, Recipe};
-use super::release::Release;
+use super::origin::Origin;
 use super::{GUEST_BIN, Part, executable};
 use crate::cache::{self, Cached};
-use crate::places::{Places, is_checkout};
-use crate::problem::{Advise, Problem, Result};
+use crate::places::Places;
+use crate::problem::{Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{Arch, Tool};
+use crate::store::history::Tested;
 use crate::store::meta::Meta;
-
-/// A value of `--beacon`. A folder named like one of the words is given as `./latest`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "String")]
-pub enum BeaconChoice {
-    Reference,
-    Release(Release),
-    Path(PathBuf),
-}
-
-impl From<String> for BeaconChoice {
-    fn from(text: String) -> Self {
-        match Release::parse(&text) {
-            Some(release) => Self::Release(release),
-            None if text == "reference" => Self::Reference,
-            None => Self::Path(text.into()),
-        }
-    }
-}
-
-impl std::fmt::Display for BeaconChoice {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Reference => f.write_str("reference"),
-            Self::Release(release) => release.fmt(f),
-            Self::Path(path) => path.display().fmt(f),
-        }
-    }
-}
-
-/// Where a build comes from.
-#[derive(Clone, Debug)]
-pub enum Origin {
-    /// `implied` when nobody asked for it.
-    Reference {
-        implied: bool,
-    },
-    Release(Release),
-    Checkout(Checkout),
-    Folder(PathBuf),
-}
-
-impl Origin {
-    pub fn find(choice: Option<&BeaconChoice>, places: &Places) -> Result<Self> {
-        let path = match choice {
-            None => {
-                return Ok(places
-                    .checkout
-                    .clone()
-                    .map_or(Self::Reference { implied: true }, |root| Self::Checkout(Checkout { root })));
-            }
-            Some(BeaconChoice::Reference) => return Ok(Self::Reference { implied: false }),
-            Some(BeaconChoice::Release(release)) => return Ok(Self::Release(release.clone())),
-            Some(BeaconChoice::Path(path)) => path,
-        };
-        let Some(folder) =
-            places.resolve(path).canonicalize().ok().filter(|folder| folder.is_dir() && path != Path::new(""))
-        else {
-            return Err(Problem::new(format!("--beacon: there is no folder {:?}", path.display().to_string())).fix(
-                "give a Beacon checkout, a folder with `beacon` and `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
-            ));
-        };
-        Ok(if is_checkout(&folder) { Self::Checkout(Checkout { root: folder }) } else { Self::Folder(folder) })
-    }
-
-    /// Where a binary of the user's own is, or should be.
-    pub fn binary(&self, part: Part, arch: Arch) -> Option<PathBuf> {
-        match self {
-            Self::Checkout(checkout) => Some(checkout.binary(part, arch)),
-            Self::Folder(folder) => Some(folder.join(part.file_name())),
-            Self::Reference { .. } | Self::Release(_) => None,
-        }
-    }
-
-    pub fn require(&self, part: Part, arch: Arch) -> Result<()> {
-        let advice = match self {
-            Self::Checkout(checkout) => match Recipe::of(checkout, part, arch, None) {
-                Some(recipe) => format!("run `beacon-sandbox doctor --fix`, or: {recipe}"),
-                None => format!(
-                    "`beacon-sandbox doctor --fix` downloads a missing one; to test your own, {COLLECTOR_ADVICE}"
-                ),
-            },
-            _ => format!("put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"),
-        };
-        self.binary(part, arch).map_or(Ok(()), |path| executable::require(&path, arch).advise(advice))
-    }
-
-    /// The first of a provider's architectures for which both binaries are there.
-    pub fn arch(&self, offered: &[Arch]) -> Arch {
-        let built = |arch: &&Arch| Part::BOTH.iter().all(|part| self.require(*part, **arch).is_ok());
-        offered.iter().find(built).or(offered.first()).copied().unwrap_or(Arch::HOST)
-    }
-}
 
 /// A build that is ready to test.
 #[derive(Clone, Debug)]
@@ -129,6 +35,10 @@ pub struct Binaries {
     /// The checkout's threat rules, as a tar archive.
     pub rules: Option<bytes::Bytes>,
     rules_folder: Option<PathBuf>,
+    /// It counts the statements that run.
+    pub with_coverage: bool,
+    /// Then, the hook program that `beacon` holds.
+    pub hooks: Option<Cached>,
 }
 
 impl Binaries {
@@ -149,15 +59,37 @@ impl Binaries {
             names.filter(is_companion).map(|name| Ok((name.clone(), copy(&name)?))).collect::<Result<Vec<_>>>()?;
         companions.sort_by(|a, b| a.0.cmp(&b.0));
         let (cli, collector) = (copy(Part::Cli.file_name())?, copy(Part::Collector.file_name())?);
+        Ok(Self { companions, ..Self::plain(name, cli, collector, None)? })
+    }
+
+    fn plain(name: String, cli: Cached, collector: Cached, rules_folder: Option<PathBuf>) -> Result<Self> {
         Ok(Self {
             name,
             cli,
             collector,
-            companions,
+            companions: Vec::new(),
             revision: None,
             stale: Vec::new(),
-            rules: None,
-            rules_folder: None,
+            rules: rules_folder.as_deref().map(super::scan::pack).transpose()?,
+            rules_folder,
+            with_coverage: false,
+            hooks: None,
+        })
+    }
+
+    fn made_apart(apart: &Apart, Made { cli, collector, hooks, rules, warnings }: Made) -> Result<Self> {
+        let (name, revision) = match &apart.commit {
+            Some(commit) => {
+                (format!("git:{}", commit.name), Some(Revision { commit: short(&commit.id).to_owned(), dirty: false }))
+            }
+            None => (apart.checkout.root.display().to_string(), apart.checkout.revision()),
+        };
+        Ok(Self {
+            revision,
+            stale: warnings,
+            with_coverage: apart.with_coverage,
+            hooks,
+            ..Self::plain(name, cli, collector, rules)?
         })
     }
 
@@ -172,14 +104,9 @@ impl Binaries {
             rayon::join(|| checkout.revision(), || (examine(Part::Cli), examine(Part::Collector)));
         let ((cli, cli_warning), (collector, collector_warning)) = (cli?, collector?);
         Ok(Self {
-            name: checkout.root.display().to_string(),
-            cli,
-            collector,
-            companions: Vec::new(),
             revision,
             stale: cli_warning.into_iter().chain(collector_warning).collect(),
-            rules: checkout.rules().map(|rules| super::scan::pack(&rules)).transpose()?,
-            rules_folder: checkout.rules(),
+            ..Self::plain(checkout.root.display().to_string(), cli, collector, checkout.rules())?
         })
     }
 
@@ -206,6 +133,10 @@ impl Build {
                 return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache))
                     .await
                     .map(|binaries| Self::Beacon(binaries.into()));
+            }
+            Origin::Apart(apart) => {
+                let made = apart.make(arch, &cache, progress).await?;
+                return Binaries::made_apart(&apart, made).map(|binaries| Self::Beacon(binaries.into()));
             }
             Origin::Folder(folder) => (folder.display().to_string(), folder),
             Origin::Release(release) => {
@@ -245,19 +176,17 @@ impl Build {
         meta.build.dirty = revision.map(|revision| revision.dirty).into();
         meta.build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
         meta.build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
+        meta.build.rules_sha256 = binaries.and_then(|binaries| binaries.rules.as_ref()).map(cache::sha256);
+        meta.build.coverage = binaries.and_then(|binaries| binaries.with_coverage.then_some(true)).into();
         meta.build.stale = binaries.map(|binaries| binaries.stale.clone()).unwrap_or_default();
     }
 }
 
-/// `reference`, `v1.2.2`, `0f3a369+` for a checkout with edits, or a folder.
+/// As the runs that test it name it.
 impl std::fmt::Display for Build {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.binaries() {
-            None => f.write_str("reference"),
-            Some(Binaries { revision: Some(Revision { commit, dirty }), .. }) => {
-                write!(f, "{commit}{}", if *dirty { "+" } else { "" })
-            }
-            Some(binaries) => f.write_str(&binaries.name),
-        }
+        let mut meta = Meta::default();
+        self.record(&mut meta);
+        f.write_str(&Tested::of(&meta).beacon_build().unwrap_or_default())
     }
 }

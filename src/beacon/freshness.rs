@@ -13,6 +13,7 @@ use super::Part;
 use super::checkout::Checkout;
 use super::release::Provenance;
 use crate::cache::{self, Cached, Stamp};
+use crate::sandbox::Arch;
 
 const FILES_NAMED: usize = 3;
 
@@ -48,7 +49,7 @@ struct Source {
 type Sources = BTreeMap<String, Source>;
 
 /// Go code for Linux, its module files, and the kinds of file that it embeds.
-fn is_source(part: Part, path: &str) -> bool {
+pub fn is_source(part: Part, path: &str) -> bool {
     let embedded = ["html", "css", "js", "ts", "json", "tmpl", "toml", "conf", "sh", "py", "svg", "png", "txt", "xml"];
     let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
     Checkout::source_folders(part).iter().any(|folder| Path::new(path).starts_with(folder))
@@ -92,6 +93,27 @@ fn sources(root: &Path, part: Part, known: Option<&Sources>) -> std::io::Result<
         }
     }
     Ok(found)
+}
+
+/// Changes with the content of any of a part's sources.
+pub fn digest(checkout: &Checkout, part: Part) -> std::io::Result<String> {
+    let lines =
+        sources(&checkout.root, part, None)?.into_iter().map(|(path, source)| format!("{path} {}\n", source.sha256));
+    Ok(cache::sha256(lines.collect::<String>()))
+}
+
+/// The folders of a part's Go packages.
+pub fn packages(checkout: &Checkout, part: Part) -> Vec<String> {
+    let files =
+        sources(&checkout.root, part, None).unwrap_or_default().into_keys().filter(|path| path.ends_with(".go"));
+    files.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned())).collect()
+}
+
+/// Whether a checkout's own binary is there, and was built from the sources beside it.
+pub fn is_fresh(checkout: &Checkout, part: Part, arch: Arch, cache: &Path) -> bool {
+    let path = checkout.binary(part, arch);
+    cache::snapshot(cache, &path)
+        .is_ok_and(|copy| Subject { checkout, part, path, copy: &copy }.freshness(cache) == Freshness::Fresh)
 }
 
 fn named(files: &[impl AsRef<str>]) -> String {
@@ -182,7 +204,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::sandbox::Arch;
 
     const WRITER: &str = "collector-builder/exporter/writer.go";
     const SHARED: &str = "pkg/asymptoteobserve/privacy.go";

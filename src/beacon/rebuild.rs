@@ -28,6 +28,8 @@ pub const COLLECTOR_ADVICE: &str = "build the collector by the checkout's docs (
 pub struct Recipe {
     folder: PathBuf,
     script: String,
+    /// Added to the user's own.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl std::fmt::Display for Recipe {
@@ -39,10 +41,11 @@ impl std::fmt::Display for Recipe {
 impl Recipe {
     /// There is none for the collector unless the user has set one.
     pub fn of(checkout: &Checkout, part: Part, arch: Arch, collector_command: Option<&str>) -> Option<Self> {
-        Some(match part {
-            Part::Cli => Self { folder: checkout.root.join("cli/beacon"), script: format!("make build-linux-{arch}") },
-            Part::Collector => Self { folder: checkout.root.clone(), script: collector_command?.to_owned() },
-        })
+        let (folder, script) = match part {
+            Part::Cli => (checkout.root.join("cli/beacon"), format!("make build-linux-{arch}")),
+            Part::Collector => (checkout.root.clone(), collector_command?.to_owned()),
+        };
+        Some(Self { folder, script, variables: Vec::new() })
     }
 
     pub async fn run(&self, progress: &Progress) -> Result<()> {
@@ -52,6 +55,7 @@ impl Recipe {
             .arg("-c")
             .arg(format!("exec 2>&1\n{}", self.script))
             .current_dir(&self.folder)
+            .envs(self.variables.clone())
             .stdin(Stdio::null())
             .stdout(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;

@@ -1,10 +1,12 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::agent::{AgentChoice, AgentName, Version};
-use crate::beacon::build::BeaconChoice;
+use crate::app::select::{Filter, Picked, Query};
+use crate::beacon::origin::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
+use crate::cli::console::note;
 use crate::cli::setting::Setting;
 use crate::doctor::Patient;
 use crate::problem::{Problem, Result};
@@ -72,7 +74,7 @@ pub struct ChoiceArgs {
     /// Who decides the agent's steps [default: scripted]
     #[arg(long)]
     model: Option<ModelKind>,
-    /// A checkout, a folder with both binaries, a release (v1.2.2, latest) or `reference`
+    /// A checkout, a git ref of it, a folder with both binaries, a release (v1.2.2, latest) or `reference`
     /// [default: the checkout you stand in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
@@ -125,6 +127,27 @@ impl ChoiceArgs {
 }
 
 #[derive(Clone, clap::Args)]
+pub struct SelectionArgs {
+    /// Only this scenario: an id, a unique start of one, or a glob such as 's0*'; the flag may repeat [default: all]
+    #[arg(long, value_name = "ID")]
+    pub scenario: Vec<String>,
+    /// Only scenarios with this WORD in their id or description, or for agent:NAME, via:PATH or path:SOURCE_FILE;
+    /// every --filter must match
+    #[arg(long)]
+    pub filter: Vec<Filter>,
+}
+
+impl SelectionArgs {
+    pub fn query(&self) -> Query {
+        Query { ids: self.scenario.clone(), filters: self.filter.clone() }
+    }
+
+    pub fn pick(&self, suite: &Suite, setting: &Setting) -> Result<Picked> {
+        self.query().pick(suite, &setting.places).inspect(|picked| picked.notes.iter().for_each(|text| note(text)))
+    }
+}
+
+#[derive(Clone, clap::Args)]
 pub struct FolderArgs {
     /// Use only the scenarios in this folder
     #[arg(long, value_name = "DIR")]
@@ -139,10 +162,14 @@ impl FolderArgs {
         self.out.clone().unwrap_or_else(|| setting.runs.clone())
     }
 
-    /// With no broken file.
+    pub fn named_suite<'a>(&'a self, setting: &'a Setting) -> Option<&'a Path> {
+        self.suite.as_deref().or(setting.suite.as_deref())
+    }
+
+    /// With no broken gap or mapping.
     pub fn suite(&self, setting: &Setting) -> Result<Suite> {
-        let suite = Suite::load(&setting.places, self.suite.as_deref().or(setting.suite.as_deref()))?;
-        suite.require_valid().map(|()| suite)
+        let suite = Suite::load(&setting.places, self.named_suite(setting))?;
+        suite.require_standards().map(|()| suite)
     }
 
     pub fn patient(&self, choices: Choices, setting: &Setting) -> Patient {

@@ -40,3 +40,8 @@ pub fn print_json(document: &impl serde::Serialize) {
 pub fn complain(problem: &Problem) {
     tell(format!("{} {}", paint(BAD, "error:"), printable(&problem.to_string())));
 }
+
+/// Something that the user should know, on stderr.
+pub fn note(text: &str) {
+    tell(format!("{} {}", paint(CAUTION, "note:"), printable(text)));
+}

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
+use super::args::SelectionArgs;
 use super::console::{BOLD, DIM, print_json};
 use super::saved::render::{PLAIN, table};
 use crate::agent::{AgentName, Fitness};
@@ -22,6 +23,8 @@ pub struct Args {
     /// List only the scenarios that this agent can play
     #[arg(long)]
     agent: Option<AgentName>,
+    #[command(flatten)]
+    selection: SelectionArgs,
     /// Print one JSON document instead of the table
     #[arg(long)]
     json: bool,
@@ -49,7 +52,8 @@ fn players(scenario: &Scenario) -> String {
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let suite = Suite::load(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()))?;
     let is_wanted = |entry: &&Entry| args.agent.is_none_or(|agent| agent.fitness(&entry.scenario) == Fitness::Fits);
-    let entries = suite.entries.iter().filter(is_wanted);
+    let picked = args.selection.pick(&suite, setting)?;
+    let entries = picked.entries.iter().filter(is_wanted);
     if args.json {
         let describe = |entry: &Entry| {
             let scenario = &entry.scenario;

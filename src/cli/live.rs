@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::console::{BOLD, CAUTION, DIM, complain, paint, tell};
+use super::console::{BOLD, CAUTION, DIM, complain, note, paint, tell};
 use super::saved::render::outcome_style;
 use super::signals::{Interrupted, Signals};
+use crate::app::launch::Ended;
 use crate::progress::{Progress, Update};
 use crate::runner::{Activity, Batch, JobId, RunEvent};
 use crate::sandbox::ProviderKind;
-use crate::store::{Judged, Skipped};
+use crate::store::Judged;
 use crate::text::{count, elapsed, one_line, printable};
 
 fn on_terminal() -> bool {
@@ -54,8 +55,7 @@ pub fn preparation() -> Progress {
 
 #[derive(Default)]
 pub struct Results {
-    pub runs: Vec<Judged>,
-    pub skipped: Vec<Skipped>,
+    pub ended: Ended,
     pub interrupted: Option<Interrupted>,
     /// A guest may be left, which fails the command.
     pub unsettled: bool,
@@ -195,9 +195,7 @@ fn introduce(batch: &Batch) {
         paint(BOLD, batch.rig()),
         paint(DIM, format!("{}, batch {}", count(batch.runs(), "run"), batch.name()))
     ));
-    for note in &batch.notes {
-        tell(format!("{} {}", paint(CAUTION, "note:"), printable(note)));
-    }
+    batch.notes.iter().for_each(|text| note(text));
     if let Some(ceiling) = batch.ceiling() {
         tell(paint(CAUTION, format!("this can cost at most {}", crate::text::dollars_rounded_up(ceiling))));
     }
@@ -206,7 +204,8 @@ fn introduce(batch: &Batch) {
 /// Runs a batch to its end. The first signal cancels it; a second gives up on tidying.
 pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> Results {
     introduce(&batch);
-    let mut results = Results { skipped: batch.skipped.clone(), ..Results::default() };
+    let mut results = Results::default();
+    (results.ended.skipped, results.ended.gauges) = (batch.skipped.clone(), batch.rig().gauges.clone());
     let screen = (on_terminal() && !as_json_lines).then(MultiProgress::new);
     let mut board = Board {
         screen,
@@ -235,12 +234,12 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
         }
         if let RunEvent::Lost { job, problem } = &event {
             let scenario = board.rows.get(job).map_or("", |row| &row.scenario);
-            results.runs.push(Judged::failed(std::path::Path::new(""), scenario, problem));
+            results.ended.runs.push(Judged::failed(std::path::Path::new(""), scenario, problem));
         }
         board.show(&event);
         match event {
-            RunEvent::Finished { run, .. } => results.runs.push(*run),
-            RunEvent::Skipped { skipped, .. } => results.skipped.push(skipped),
+            RunEvent::Finished { run, .. } => results.ended.runs.push(*run),
+            RunEvent::Skipped { skipped, .. } => results.ended.skipped.push(skipped),
             RunEvent::Ended { problem } => {
                 return Results { unsettled: problem.inspect(complain).is_some(), ..results };
             }

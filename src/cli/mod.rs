@@ -1,6 +1,8 @@
 //! The command line: parses, calls the library, prints.
 
 mod args;
+mod bisect;
+mod compare;
 mod conformance;
 mod console;
 mod doctor;
@@ -16,6 +18,8 @@ mod sandboxes;
 mod saved;
 mod setting;
 mod signals;
+mod viewer;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -35,8 +39,8 @@ Examples:
   beacon-sandbox run --scenario s02        Run one scenario
   beacon-sandbox verify latest --mutate all
                                            Prove that the last run's checks can fail
-  beacon-sandbox compare --beacon v1.2.2 --beacon .
-                                           See what your change does to the log";
+  beacon-sandbox run --watch               Build and check again on every save
+  beacon-sandbox compare                   See what your change does to the log";
 
 /// Drives a real coding agent in a disposable Linux guest, and checks that Beacon logged what it did.
 ///
@@ -67,7 +71,8 @@ enum Command {
     Doctor(doctor::Args),
     List(list::Args),
     Replay(replay::ReplayArgs),
-    Compare(replay::CompareArgs),
+    Compare(compare::Args),
+    Bisect(bisect::Args),
     #[command(flatten)]
     Saved(saved::Command),
     Sandboxes(sandboxes::Args),
@@ -113,7 +118,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Run(args)) => on_runtime(run::execute(args, &Setting::load()?)),
         Some(Command::List(args)) => list::execute(&args, &Setting::load()?),
         Some(Command::Replay(args)) => on_runtime(replay::replay(args, &Setting::load()?)),
-        Some(Command::Compare(args)) => on_runtime(replay::compare(args, &Setting::load()?)),
+        Some(Command::Compare(args)) => on_runtime(compare::execute(args, &Setting::load()?)),
+        Some(Command::Bisect(args)) => on_runtime(bisect::execute(args, &Setting::load()?)),
         Some(Command::Saved(command)) => saved::execute(command, &Setting::load()?),
         Some(Command::Conformance(args)) => on_runtime(conformance::execute(args, &Setting::load()?)),
         Some(Command::Sandboxes(args)) => on_runtime(sandboxes::execute(args, &Setting::load()?)),

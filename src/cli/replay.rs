@@ -1,4 +1,4 @@
-//! `replay` and `compare`.
+//! `replay`, and the flags that `compare` shares with it.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -6,31 +6,31 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::args::{self, FolderArgs, ProviderArgs};
-use super::console::{CAUTION, DIM, complain, paint, tell};
+use super::console::{DIM, complain, paint, tell};
 use super::live::{self, Results};
 use super::run;
-use super::saved::{DiffArgs, ReportArgs};
-use super::setting::{Setting, USAGE_ERROR};
-use super::signals::{Interrupted, Signals};
+use super::saved::ReportArgs;
+use super::setting::Setting;
+use super::viewer::Console;
 use crate::app::Verifier;
-use crate::app::compare::{self, Input, Viewer};
-use crate::app::launch::{self, Launcher};
+use crate::app::launch::{self, Launcher, Viewer};
 use crate::beacon::Part;
-use crate::beacon::build::BeaconChoice;
+use crate::beacon::origin::BeaconChoice;
 use crate::cache::Stamp;
 use crate::judge;
 use crate::problem::{Problem, Result};
-use crate::progress::Progress;
-use crate::runner::{Batch, Options};
-use crate::scenario::{Install, Suite};
-use crate::store::{Judged, history};
-use crate::text::one_line;
+use crate::runner::Options;
+use crate::scenario::Suite;
+use crate::store::history;
 
 /// Polled, because a build may replace the folders above the binary too.
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-struct SharedArgs {
+pub struct SharedArgs {
+    /// Rebuild the checkout first
+    #[arg(long)]
+    pub build: bool,
     /// How many replay at once [default: twice the cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -61,29 +61,8 @@ pub struct ReplayArgs {
     report: ReportArgs,
 }
 
-/// Give two builds identical input, and show how their logs differ
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  beacon-sandbox compare --beacon v1.2.2 --beacon .\n  beacon-sandbox compare --beacon ../old --beacon . --scenario m01 --markdown evidence.md"
-)]
-pub struct CompareArgs {
-    /// Saved runs to use as the input [default: record the scenarios now]
-    #[arg(value_name = "RUN")]
-    runs: Vec<PathBuf>,
-    /// Give it twice: the build before, then the build after
-    #[arg(long, value_name = "BUILD", required = true)]
-    beacon: Vec<BeaconChoice>,
-    /// Record only this scenario; the flag may repeat
-    #[arg(long, value_name = "ID", conflicts_with = "runs")]
-    scenario: Vec<String>,
-    #[command(flatten)]
-    shared: SharedArgs,
-    #[command(flatten)]
-    diff: DiffArgs,
-}
-
 impl SharedArgs {
-    fn prepare(&self, judge: judge::Options, setting: &Setting) -> Result<(Launcher, Verifier, Suite)> {
+    pub fn prepare(&self, judge: judge::Options, setting: &Setting) -> Result<(Launcher, Verifier, Suite)> {
         let (usual, suite) = (args::options(self.folders.runs(setting), setting), self.folders.suite(setting)?);
         let verifier =
             Verifier::new(&setting.places, self.folders.suite.as_deref().or(setting.suite.as_deref()), judge.clone())?;
@@ -97,46 +76,8 @@ impl SharedArgs {
     }
 }
 
-fn resolve(launcher: &Launcher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn resolve(launcher: &Launcher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(runs.iter().map(|run| history::resolve(&launcher.options.out, run)).collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// Shows batches on the console, until a signal comes.
-struct Console {
-    signals: Signals,
-    interrupted: Option<Interrupted>,
-}
-
-impl Console {
-    fn new() -> Result<Self> {
-        Ok(Self { signals: Signals::listen()?, interrupted: None })
-    }
-
-    async fn run(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Results> {
-        Ok(match self.signals.unless_interrupted(plan).await {
-            Ok(batch) => live::watch(batch?, false, &mut self.signals).await,
-            Err(signal) => Results { interrupted: Some(signal), ..Results::default() },
-        })
-    }
-}
-
-impl Viewer for Console {
-    fn progress(&self) -> Progress {
-        live::preparation()
-    }
-
-    async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Vec<Judged>>> {
-        let Results { runs, skipped, interrupted, unsettled } = self.run(plan).await?;
-        for skipped in skipped {
-            tell(format!(
-                "{} {}",
-                paint(CAUTION, "skipped:"),
-                one_line(&format!("{}: {}", skipped.scenario, skipped.reason))
-            ));
-        }
-        self.interrupted = interrupted;
-        Ok(interrupted.is_none().then(|| if unsettled { Vec::new() } else { runs }))
-    }
 }
 
 /// `None` while one of the files is missing.
@@ -158,51 +99,39 @@ async fn rebuilt(binaries: &[PathBuf], replayed: Option<Vec<Stamp>>) {
 
 pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
     let (mut launcher, verifier, _) = args.shared.prepare(args.report.options(), setting)?;
+    launcher.choices.repository.clone_from(&launcher.choices.beacon);
     launcher.choices.beacon = args.beacon.clone().or(launcher.choices.beacon);
     let (recordings, mut console) = (launch::recordings(&verifier, &resolve(&launcher, &args.runs)?)?, Console::new()?);
-    let plan = async || launcher.replays(&recordings, &live::preparation()).await;
-    if !args.watch {
-        return run::conclude(console.run(plan()).await?, &args.report, false);
+    if args.shared.build
+        && console.unless_stopped(launcher.rebuild(&Part::BOTH, &live::preparation())).await.transpose()?.is_none()
+    {
+        return Ok(console.exit_code());
     }
-    let origin = launcher.choices.origin(&setting.places)?;
-    let arch = origin.arch(&launcher.choices.venue(&setting.places).await?.provider.arches());
+    let plan = async || launcher.replays(&recordings, &live::preparation()).await;
+    let conclude = |mut results: Results| {
+        let report =
+            args.report.report(std::mem::take(&mut results.ended.runs), std::mem::take(&mut results.ended.skipped));
+        args.report.finish(&report).map(|code| run::exit_code(&results, code))
+    };
+    if !args.watch {
+        return console.run(plan(), false).await?.map_or(Ok(console.exit_code()), conclude);
+    }
+    let (origin, arch) = (launcher.choices.origin(&setting.places)?, launcher.arch().await?);
     let binaries: Option<Vec<PathBuf>> = Part::BOTH.into_iter().map(|part| origin.binary(part, arch)).collect();
     let binaries = binaries.ok_or_else(|| {
         Problem::new("--watch needs a build that can change").fix("give --beacon a checkout or a folder")
     })?;
     loop {
         let replayed = stamps(&binaries);
-        match console.run(plan()).await {
-            Ok(Results { interrupted: Some(signal), .. }) => return Ok(signal.into()),
-            Ok(results) => drop(run::conclude(results, &args.report, false)?),
+        match console.run(plan(), false).await {
+            Ok(None | Some(Results { interrupted: Some(_), .. })) => return Ok(console.exit_code()),
+            Ok(Some(results)) => drop(conclude(results)?),
             Err(problem) => complain(&problem),
         }
         let names: Vec<String> = binaries.iter().map(|binary| setting.places.short(binary)).collect();
         tell(paint(DIM, format!("watching {}; Ctrl-C ends", names.join(" and "))));
-        if let Err(signal) = console.signals.unless_interrupted(rebuilt(&binaries, replayed)).await {
-            return Ok(signal.into());
+        if console.unless_stopped(rebuilt(&binaries, replayed)).await.is_none() {
+            return Ok(console.exit_code());
         }
-    }
-}
-
-pub async fn compare(args: CompareArgs, setting: &Setting) -> Result<ExitCode> {
-    let [before, after] = args.beacon.as_slice() else {
-        complain(&Problem::new("compare needs --beacon exactly twice").fix("for example: --beacon v1.2.2 --beacon ."));
-        return Ok(ExitCode::from(USAGE_ERROR));
-    };
-    let (launcher, verifier, suite) = args.shared.prepare(judge::Options::default(), setting)?;
-    let input = if args.runs.is_empty() {
-        let mut entries = suite.named(&args.scenario)?;
-        entries.retain(|entry| {
-            !args.scenario.is_empty() || !entry.scenario.install.as_ref().is_some_and(Install::has_probes)
-        });
-        Input::Scenarios(entries)
-    } else {
-        Input::Runs(resolve(&launcher, &args.runs)?)
-    };
-    let mut console = Console::new()?;
-    match compare::compare(&launcher, &verifier, [before, after], input, &mut console).await? {
-        Some(diff) => args.diff.finish(&diff),
-        None => Ok(console.interrupted.map_or(ExitCode::FAILURE, ExitCode::from)),
     }
 }

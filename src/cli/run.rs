@@ -1,21 +1,28 @@
 //! `run`.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::args::{self, ChoiceArgs, FolderArgs};
-use super::console::{DIM, paint, tell};
+use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
+use super::console::{DIM, note, paint, tell};
 use super::live::{self, Results};
-use super::saved::ReportArgs;
-use super::signals::Signals;
+use super::saved::{ReportArgs, write_file};
+use super::viewer::Console;
+use super::watch::Rounds;
+use crate::app::changed;
+use crate::app::exercise::Change;
 use crate::app::launch::{self, Launcher, Loaded};
-use crate::choices::Choices;
+use crate::app::select::{Picked, Query};
+use crate::app::watch::Watch;
+use crate::beacon::Part;
+use crate::cache;
+use crate::choices::Making;
 use crate::cli::setting::Setting;
 use crate::config::Dollars;
-use crate::problem::{Problem, Result};
-use crate::report::Report;
-use crate::runner::{Options, Rig};
-use crate::scenario::{Entry, Suite};
+use crate::problem::{Context, Problem, Result};
+use crate::runner::Options;
+use crate::scenario::Suite;
 use crate::store::history;
 
 const EXAMPLES: &str = "\
@@ -23,18 +30,19 @@ Examples:
   beacon-sandbox run --scenario s02 --scenario t03
   beacon-sandbox run --agent all --via all --strict
   beacon-sandbox run --build --changed --markdown evidence.md
+  beacon-sandbox run --coverage --fail-on-unexercised
+  beacon-sandbox run --watch --filter mcp
   beacon-sandbox run --beacon v1.2.2 --claude-version 2.1.220 --claude-version 2.1.358
   beacon-sandbox run --model live --max-cost 2 --scenario s05";
 
 /// Run scenarios, and judge what Beacon logged
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("measure").multiple(true))]
 pub struct Args {
-    /// Run this scenario; a unique prefix will do, and the flag may repeat [default: all]
-    #[arg(long, value_name = "ID")]
-    scenario: Vec<String>,
+    #[command(flatten)]
+    selection: SelectionArgs,
     /// Run the scenarios that did not pass in the last batch
-    #[arg(long, conflicts_with_all = ["scenario", "changed"])]
+    #[arg(long, conflicts_with_all = ["scenario", "filter", "changed"])]
     failed: bool,
     /// Run the scenarios, agents and paths that the checkout's branch has changed; all of them when unsure
     #[arg(long)]
@@ -42,6 +50,18 @@ pub struct Args {
     /// Rebuild the checkout first
     #[arg(long)]
     build: bool,
+    /// Build and check again on every save
+    #[arg(long, conflicts_with_all = ["failed", "events", "keep_sandbox", "measure"])]
+    watch: bool,
+    /// Build apart with Go's coverage on, and report which statements and changed lines ran
+    #[arg(long, group = "measure")]
+    coverage: bool,
+    /// With coverage, also exit 1 if a changed line is not known to have run
+    #[arg(long, group = "measure")]
+    fail_on_unexercised: bool,
+    /// With coverage, also write it as LCOV
+    #[arg(long, value_name = "FILE", group = "measure")]
+    lcov: Option<PathBuf>,
     /// Run each scenario this many times, and report its pass rate
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
@@ -72,23 +92,24 @@ pub struct Args {
 }
 
 impl Args {
-    fn select(&self, suite: &Suite, choices: &mut Choices, setting: &Setting) -> Result<Vec<Entry>> {
+    fn select(&self, suite: &Suite, launcher: &mut Launcher, setting: &Setting) -> Result<Picked> {
         if self.failed {
             let history = history::list(&self.folders.runs(setting))?;
             let failed: Vec<_> = history::last_failed_runs(&history).into_iter().cloned().collect();
             if failed.is_empty() {
                 return Err(Problem::new("nothing failed in the last batch, so nothing was run").fix("drop --failed"));
             }
-            launch::choose_as_in(&failed, choices, suite);
-            return suite.named(&history::last_failures(&history));
+            launch::choose_as_in(&failed, &mut launcher.choices, suite);
+            let picked = Query::of_ids(history::last_failures(&history)).pick(suite, &setting.places);
+            return picked.inspect(|picked| picked.notes.iter().for_each(|text| note(text)));
         }
-        let entries = suite.named(&self.scenario)?;
+        let picked = self.selection.pick(suite, setting)?;
         if !self.changed {
-            return Ok(entries);
+            return Ok(picked);
         }
-        let (entries, reason) = launch::choose_for_changes(entries, choices, &setting.places)?;
+        let (entries, reason) = changed::choose(picked.entries, launcher)?;
         tell(paint(DIM, format!("--changed: {reason}")));
-        Ok(entries)
+        Ok(Picked { entries, ..picked })
     }
 
     fn options(&self, setting: &Setting) -> Options {
@@ -108,34 +129,49 @@ impl Args {
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let (mut choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
-    let entries = args.select(&suite, &mut choices, setting)?;
-    let mut signals = Signals::listen()?;
+    if args.coverage || args.fail_on_unexercised || args.lcov.is_some() {
+        choices.making = Making::WithCoverage;
+    }
+    let (standards, options) = (suite.standards.clone(), args.options(setting));
+    let mut launcher = Launcher { places: setting.places.clone(), choices, standards, options };
+    if args.watch {
+        return watch(&args, launcher, setting).await;
+    }
+    let picked = args.select(&suite, &mut launcher, setting)?;
+    // Git is asked while the batch starts.
+    let reader = launcher.clone();
+    let change = tokio::spawn(cache::blocking(move || Change::of(&reader, None)));
+    let (mut console, entries) = (Console::new()?, Loaded::all(picked.entries));
     let plan = async {
         let progress = live::preparation();
         if args.build {
-            Rig::rebuild(&choices, &setting.places, &progress).await?;
+            launcher.rebuild(&Part::BOTH, &progress).await?;
         }
-        let launcher = Launcher {
-            places: setting.places.clone(),
-            choices,
-            standards: suite.standards,
-            options: args.options(setting),
-        };
-        launcher.sessions(&Loaded::all(entries), &progress).await
+        launcher.sessions(&entries, &progress).await
     };
-    match signals.unless_interrupted(plan).await {
-        Ok(batch) => conclude(live::watch(batch?, args.events, &mut signals).await, &args.report, args.events),
-        Err(signal) => Ok(signal.into()),
+    let Some(mut results) = console.run(plan, args.events).await? else { return Ok(console.exit_code()) };
+
+    let change = change.await.context("a background task failed")??;
+    let (exercise, measurement) = change.exercise(&entries.items, &results.ended, &setting.places);
+    let ended = std::mem::take(&mut results.ended);
+    let mut report = args.report.report([ended.runs, picked.broken].concat(), ended.skipped);
+    report.summary.exercise = exercise;
+    if args.fail_on_unexercised {
+        report.require_exercised();
     }
+    let code = if args.events { args.report.write_files(&report) } else { args.report.finish(&report) }?;
+    args.lcov.iter().zip(measurement).try_for_each(|(path, measurement)| write_file(path, &measurement.lcov()))?;
+    Ok(exit_code(&results, code))
 }
 
-/// Reports a batch and gives its exit code. One that was cut short never exits 0.
-pub fn conclude(results: Results, report: &ReportArgs, quiet: bool) -> Result<ExitCode> {
-    let Results { runs, skipped, interrupted, unsettled } = results;
-    let code = if quiet {
-        report.write_files(&Report::new(runs, skipped, report.strict))
-    } else {
-        report.finish(runs, skipped)
-    }?;
-    Ok(interrupted.map_or(if unsettled { ExitCode::FAILURE } else { code }, ExitCode::from))
+async fn watch(args: &Args, launcher: Launcher, setting: &Setting) -> Result<ExitCode> {
+    let mut watch = Watch::new(launcher, args.folders.named_suite(setting), args.selection.query())?;
+    watch.starts_with_changes = args.changed;
+    let mut rounds = Rounds { console: Console::new()?, report: &args.report };
+    watch.run(&mut rounds).await.map(|()| rounds.console.exit_code())
+}
+
+/// A batch that was cut short never exits 0, whatever its report says.
+pub fn exit_code(results: &Results, of_report: ExitCode) -> ExitCode {
+    results.interrupted.map_or(if results.unsettled { ExitCode::FAILURE } else { of_report }, ExitCode::from)
 }

@@ -11,7 +11,7 @@ use super::profile::Profile;
 use crate::problem::{Problem, Result};
 use crate::store::history::Tested;
 use crate::store::meta::Meta;
-use crate::store::verdict::Outcome;
+use crate::store::verdict::{Outcome, Severity, Verdict};
 
 /// One of two runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -23,6 +23,9 @@ pub struct Side {
     /// Reasons to think that its build was older than its sources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale: Vec<String>,
+    /// Its other warnings, and its failures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<String>,
 }
 
 /// Two runs of one scenario.
@@ -45,7 +48,24 @@ pub struct Diff {
     pub only_after: BTreeSet<String>,
 }
 
+/// A stale build has a list of its own.
+fn grave_findings(verdict: &Verdict) -> Vec<String> {
+    let grave =
+        verdict.findings.iter().filter(|finding| finding.severity != Severity::Info && finding.check != "build.fresh");
+    let lines = grave.map(|finding| format!("{} {}: {}", finding.severity, finding.check, finding.summary));
+    verdict.own_reason().map(|reason| format!("{}: {reason}", verdict.outcome)).into_iter().chain(lines).collect()
+}
+
 impl RunDiff {
+    /// The scenario, and the agent unless that is the usual one.
+    pub fn title(&self) -> String {
+        self.after
+            .tested
+            .agent
+            .unusual_word()
+            .map_or_else(|| self.scenario.clone(), |agent| format!("{} {agent}", self.scenario))
+    }
+
     fn between(before: &Profile, after: &Profile) -> Self {
         let mut changes = Changes { before, after, list: Vec::new() };
         changes.outcome();
@@ -62,6 +82,7 @@ impl RunDiff {
             tested: Tested::of(&run.meta),
             actions: run.actions.clone(),
             stale: run.meta.build.stale.clone(),
+            findings: run.verdict.iter().flat_map(grave_findings).collect(),
         };
         Self {
             scenario: before.meta.run.scenario.clone().unwrap_or_default(),

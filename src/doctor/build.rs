@@ -6,9 +6,9 @@ use super::check::{Finding, Fix, Status};
 use super::examination::Examination;
 use super::repair::Repair;
 use crate::beacon::Part;
-use crate::beacon::build::Origin;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::freshness::{Freshness, Subject};
+use crate::beacon::origin::Origin;
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::release::Provenance;
 use crate::cache;
@@ -64,6 +64,7 @@ impl Examination {
                     Fix::Automatic(Repair::DownloadRelease(release.clone(), arch)),
                 ),
             },
+            (Origin::Apart(apart), _) => Finding::ok(format!("a run builds {} apart, once", apart.title())),
             (_, Ok(())) => Finding::ok(places.short(&path)),
             (Origin::Checkout(checkout), Err(problem)) => {
                 let absent = !path.metadata().is_ok_and(|file| file.len() > 0);

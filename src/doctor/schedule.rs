@@ -4,7 +4,7 @@ use super::check::{Check, CheckName, Finding};
 use super::examination::{Examination, LIMIT};
 use super::patient::Patient;
 use crate::beacon::Part;
-use crate::beacon::build::Origin;
+use crate::beacon::origin::Origin;
 use crate::choices::Choices;
 use crate::model::credential::KEY_VARIABLE;
 use crate::problem::{Problem, Result};

@@ -9,8 +9,10 @@ use super::invariants::Invariants;
 use super::leak::Leaks;
 use super::ledger::Ledger;
 use super::secrets::Secrets;
+use super::sketch::Sketch;
 use super::survey::Survey;
 use super::timeline::Timeline;
+use super::wording::rule_check;
 use super::{conduct, detection, install, safety, stand_in};
 use crate::problem::{Problem, Result};
 use crate::record::Log;
@@ -29,6 +31,8 @@ pub struct Judgement {
     pub verdict: Verdict,
     pub fingerprint: Fingerprint,
     pub timeline: Timeline,
+    /// One for each finding of a broken rule, with its check.
+    pub sketches: Vec<(String, Sketch)>,
 }
 
 /// Judges a run by a scenario whose placeholders are not filled yet. It fails only if the log cannot be read.
@@ -242,6 +246,7 @@ impl<'a> Examiner<'a> {
             event_count: survey.lines,
             quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
         };
-        Judgement { verdict, fingerprint, timeline: ledger.timeline.finish() }
+        let sketches = ledger.sketches.into_iter().map(|((rule, _), sketch)| (rule_check(rule), sketch)).collect();
+        Judgement { verdict, fingerprint, timeline: ledger.timeline.finish(), sketches }
     }
 }

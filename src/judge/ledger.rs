@@ -7,6 +7,7 @@ use super::comparison::{Comparison, Ruling};
 use super::fidelity::is_altered;
 use super::findings::{EXAMPLES, Findings, Sightings};
 use super::repair::Repair;
+use super::sketch::Sketch;
 use super::timeline::Chronicle;
 use super::{capabilities, wording};
 use crate::record::Hop;
@@ -48,6 +49,8 @@ pub struct Ledger<'a> {
     pub repairs: BTreeMap<String, Vec<Repair>>,
     /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
     pub duplicates: Vec<[usize; 2]>,
+    /// For each rule and hop that was broken.
+    pub sketches: BTreeMap<(Rule, Hop), Sketch>,
     pub timeline: Chronicle,
     pub capabilities: Showings,
 }
@@ -63,6 +66,7 @@ impl<'a> Ledger<'a> {
             breaches: BTreeMap::new(),
             repairs: BTreeMap::new(),
             duplicates: Vec::new(),
+            sketches: BTreeMap::new(),
             timeline: Chronicle::of(case.did),
             capabilities: capabilities::used(case),
         }
@@ -119,6 +123,7 @@ impl<'a> Ledger<'a> {
         *self.compared.entry(rule).or_default() += 1;
         let ruling = self.weigh(kept, &comparison);
         if matches!(ruling, Ruling::Broken(_)) {
+            self.sketches.entry((rule, hop)).or_insert_with(|| Sketch::of(&comparison)).add(case, &comparison);
             let breaches = self.breaches.entry((rule, hop)).or_default();
             breaches.seen.add(|| wording::citation(&comparison));
             breaches.fields.extend((!comparison.field.is_empty()).then(|| comparison.field.to_owned()));

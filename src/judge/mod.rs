@@ -23,6 +23,7 @@ mod live;
 mod repair;
 mod safety;
 mod secrets;
+pub mod sketch;
 mod source;
 mod stand_in;
 mod survey;

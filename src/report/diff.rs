@@ -1,14 +1,18 @@
 //! A diff as JSON, JUnit XML and Markdown.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quick_junit::{NonSuccessKind, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
+use super::escape::{block, inline, table};
+use super::exercise::{self, Exercise};
 use super::junit::{case, document};
-use super::markdown::{block, inline, table};
-use crate::diff::{Diff, Direction, RunDiff, Side};
+use crate::agent::Release;
+use crate::diff::{Diff, Direction, RunDiff, Side, Topic};
 use crate::problem::Result;
+use crate::record::Via;
+use crate::store::history::Tested;
 use crate::text::{count, one_line};
 
 /// Keeps a summary within what a pull request comment can hold.
@@ -26,13 +30,22 @@ pub fn totals(diff: &Diff) -> String {
 
 /// What each side tested, and which scenarios could not be compared.
 pub fn context(diff: &Diff) -> Vec<String> {
-    let tested = |side: fn(&RunDiff) -> &Side| diff.scenarios.iter().map(|one| side(one).tested.to_string()).collect();
+    let tested = |side: fn(&RunDiff) -> &Side| {
+        diff.scenarios
+            .iter()
+            .map(|one| Tested { via: Via::Ci, agent: Release::default(), ..side(one).tested.clone() }.to_string())
+            .collect()
+    };
+    let sides = diff.scenarios.iter().flat_map(|one| [&one.before.tested, &one.after.tested]);
+    let played = sides
+        .map(|Tested { agent, via, .. }| Tested { agent: agent.clone(), via: *via, ..Tested::default() }.to_string());
     let stale = |side: fn(&RunDiff) -> &Side| diff.scenarios.iter().flat_map(|one| side(one).stale.clone()).collect();
-    let lists: [(&str, BTreeSet<String>); 6] = [
+    let lists: [(&str, BTreeSet<String>); 7] = [
         ("run only before", diff.only_before.clone()),
         ("run only after", diff.only_after.clone()),
         ("before", tested(|one| &one.before)),
         ("after", tested(|one| &one.after)),
+        ("with", played.filter(|words| !words.is_empty()).collect()),
         ("WARNING, the build before may be stale", stale(|one| &one.before)),
         ("WARNING, the build after may be stale", stale(|one| &one.after)),
     ];
@@ -40,9 +53,54 @@ pub fn context(diff: &Diff) -> Vec<String> {
     joined.filter(|(_, items)| !items.is_empty()).map(|(label, items)| format!("{label}: {items}")).collect()
 }
 
-pub fn json(diff: &Diff) -> impl Serialize {
+/// What `compare` knows besides the diff.
+#[derive(Clone, Debug, Default)]
+pub struct Circumstances {
+    /// Sentences on what was built, skipped or not tested.
+    pub notes: Vec<String>,
+    pub exercise: Exercise,
+}
+
+/// Each failure and warning of either side, with the scenarios that have it.
+pub fn findings(diff: &Diff) -> Vec<String> {
+    let mut scenarios: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
+    for one in &diff.scenarios {
+        for finding in one.before.findings.iter().chain(&one.after.findings).collect::<BTreeSet<_>>() {
+            let side = match [&one.before, &one.after].map(|side| side.findings.contains(finding)) {
+                [true, true] => "before and after",
+                [true, false] => "before",
+                [false, _] => "after",
+            };
+            scenarios.entry((finding, side)).or_default().push(one.title());
+        }
+    }
+    scenarios
+        .into_iter()
+        .map(|((finding, side), titles)| format!("{finding} ({side}: {})", titles.join(", ")))
+        .collect()
+}
+
+/// One line on the threat rules that began to fire, and those that stopped.
+fn rules(diff: &Diff) -> String {
+    let ids = |now: &str| {
+        let changes = diff
+            .scenarios
+            .iter()
+            .flat_map(|one| &one.changes)
+            .filter(|change| change.topic == Topic::Rule && change.after == now);
+        let ids: BTreeSet<&str> = changes.map(|change| change.subject.as_str()).collect();
+        if ids.is_empty() { "none".to_owned() } else { Vec::from_iter(ids).join(", ") }
+    };
+    format!("threat rules gained: {}; lost: {}", ids("fired"), ids("silent"))
+}
+
+pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
     #[derive(Serialize)]
-    struct Summary {
+    struct Summary<'a> {
+        #[serde(flatten)]
+        exercise: &'a Exercise,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        notes: &'a [String],
         ok: bool,
         regressions: usize,
         improvements: usize,
@@ -52,11 +110,21 @@ pub fn json(diff: &Diff) -> impl Serialize {
     struct Document<'a> {
         #[serde(flatten)]
         diff: &'a Diff,
-        summary: Summary,
+        summary: Summary<'a>,
     }
     let [regressions, improvements, neutral] =
         [Direction::Regression, Direction::Improvement, Direction::Neutral].map(|direction| diff.count(direction));
-    Document { diff, summary: Summary { ok: regressions == 0, regressions, improvements, neutral } }
+    serde_json::json!(Document {
+        diff,
+        summary: Summary {
+            exercise: &around.exercise,
+            notes: &around.notes,
+            ok: regressions == 0,
+            regressions,
+            improvements,
+            neutral,
+        },
+    })
 }
 
 pub fn junit(diff: &Diff) -> Result<String> {
@@ -69,7 +137,7 @@ pub fn junit(diff: &Diff) -> Result<String> {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
         };
         let lines: Vec<String> = one.changes.iter().map(|change| format!("{}: {change}", change.direction)).collect();
-        suite.add_test_case(case(&one.scenario, status, &count(regressions, "regression"), &lines.join("\n")));
+        suite.add_test_case(case(&one.title(), status, &count(regressions, "regression"), &lines.join("\n")));
     }
     for scenario in diff.only_before.union(&diff.only_after) {
         suite.add_test_case(case(scenario, TestCaseStatus::skipped(), "only one side ran it", ""));
@@ -77,17 +145,22 @@ pub fn junit(diff: &Diff) -> Result<String> {
     document(suite)
 }
 
-pub fn markdown(diff: &Diff) -> String {
-    let notes: Vec<String> = context(diff).iter().map(|note| format!("- {}", inline(note))).collect();
+pub fn markdown(diff: &Diff, around: &Circumstances) -> String {
+    let notes: Vec<String> = [context(diff), vec![rules(diff)], around.notes.clone()]
+        .concat()
+        .iter()
+        .map(|note| format!("- {}", inline(note)))
+        .collect();
     let rows = diff.scenarios.iter().map(|one| {
         let counts = [Direction::Regression, Direction::Improvement].map(|direction| one.count(direction).to_string());
-        [one.scenario.clone(), one.before.outcome.to_string(), one.after.outcome.to_string()]
-            .into_iter()
-            .chain(counts)
-            .collect()
+        [one.title(), one.before.outcome.to_string(), one.after.outcome.to_string()].into_iter().chain(counts).collect()
     });
     let head = ["Scenario", "Before", "After", "Regressions", "Improvements"];
-    let mut parts = vec![format!("## beacon-sandbox diff: {}", totals(diff)), notes.join("\n"), table(&head, rows)];
+    let mut parts = vec![format!("## beacon-sandbox diff: {}", totals(diff)), notes.join("\n")];
+    let findings = findings(diff);
+    parts.extend((!findings.is_empty()).then(|| format!("### Failures and warnings\n\n{}", exercise::list(findings))));
+    parts.extend(around.exercise.markdown());
+    parts.push(format!("### Scenarios\n\n{}", table(&head, rows)));
     for one in diff.scenarios.iter().filter(|one| !one.changes.is_empty()) {
         let sign = |direction| match direction {
             Direction::Regression => '-',
@@ -101,7 +174,7 @@ pub fn markdown(diff: &Diff) -> String {
             (one.changes.len() > MARKDOWN_CHANGES)
                 .then(|| format!("  and {} more", one.changes.len() - MARKDOWN_CHANGES)),
         );
-        parts.push(format!("### {}\n\n{}", inline(&one.scenario), block("diff", &lines.join("\n"))));
+        parts.push(format!("### {}\n\n{}", inline(&one.title()), block("diff", &lines.join("\n"))));
     }
     parts.join("\n\n") + "\n"
 }

@@ -2,42 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::escape::{block, inline, table};
 use super::{Report, circumstances, finding_text};
+use crate::store::Skipped;
 use crate::store::verdict::{GapSeen, Severity, Verdict};
-use crate::text::{one_line, printable};
-
-/// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
-pub(super) fn inline(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in one_line(text).chars() {
-        match c {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => escaped.extend(['\\', c]),
-            // GitHub makes links of these even when they are escaped.
-            '@' | '#' => escaped.extend([c, '\u{200b}']),
-            '/' if escaped.ends_with(':') => escaped.push_str("\u{200b}/"),
-            _ => escaped.push(c),
-        }
-    }
-    escaped
-}
-
-/// A code block whose fence is longer than any run of backticks inside.
-pub(super) fn block(language: &str, text: &str) -> String {
-    let text = printable(text);
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat((longest + 1).max(3));
-    format!("{fence}{language}\n{text}\n{fence}")
-}
-
-pub(super) fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line =
-        |cells: Vec<String>| format!("| {} |", cells.iter().map(|cell| inline(cell)).collect::<Vec<_>>().join(" | "));
-    let top = [line(head.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(head.len()))];
-    top.into_iter().chain(rows.into_iter().map(line)).collect::<Vec<_>>().join("\n")
-}
 
 fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) -> Option<String> {
     let mut gaps: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
@@ -64,7 +32,10 @@ pub fn of_runs(report: &Report) -> String {
     if !summary.strict_failures.is_empty() {
         parts.push(format!("**`--strict` fails for:** {}.", summary.strict_failures.join(", ")));
     }
+    parts.extend(summary.unmet.iter().map(|demand| format!("**{}**", inline(demand))));
     parts.extend((summary.cost_usd > 0.0).then(|| format!("Cost: {:.4} USD", summary.cost_usd)));
+
+    parts.extend(summary.exercise.markdown());
 
     if let Some((versions, grid)) = report.grid() {
         let head: Vec<&str> = ["Scenario"].into_iter().chain(versions.iter().map(String::as_str)).collect();
@@ -110,11 +81,16 @@ pub fn of_runs(report: &Report) -> String {
     parts.extend(gap_section("Fixed gaps", report, |verdict| &verdict.fixed_gaps));
     parts.extend(gap_section("Known gaps", report, |verdict| &verdict.known_gaps));
     if !report.skipped.is_empty() {
-        let rows = report
-            .skipped
-            .iter()
-            .map(|one| vec![one.scenario.clone(), one.reason.clone(), one.fix.clone().unwrap_or_default()]);
+        let rows = Skipped::merged(&report.skipped)
+            .into_iter()
+            .map(|one| vec![one.scenario, one.reason, one.fix.unwrap_or_default()]);
         parts.push(format!("### Skipped\n\n{}", table(&["Scenario", "Reason", "Fix"], rows)));
     }
     parts.join("\n\n") + "\n"
+}
+
+/// `report` has the runs that fail at the commit.
+pub fn of_bisection(commit: &str, doubt: Option<&str>, report: &Report) -> String {
+    let doubt = doubt.map(|doubt| format!("{}\n\n", inline(doubt))).unwrap_or_default();
+    format!("## The first bad commit is {}\n\n{doubt}#{}", inline(commit), of_runs(report))
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::markdown::{inline, table};
+use super::escape::{inline, table};
 use crate::agent::AgentName;
 use crate::record::Via;
 use crate::store::Judged;

@@ -1,6 +1,8 @@
 //! What a set of verdicts adds up to, and that written for machines and pull requests.
 
 pub mod diff;
+mod escape;
+mod exercise;
 pub mod junit;
 pub mod markdown;
 pub mod matrix;
@@ -11,6 +13,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+pub use self::exercise::Exercise;
 pub use self::reach::NotTested;
 use crate::record::Via;
 use crate::store::history::Tested;
@@ -53,6 +56,11 @@ pub struct Summary {
     /// Why `--strict` fails a command that would otherwise succeed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub strict_failures: Vec<String>,
+    /// A sentence for each other flag that fails it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unmet: Vec<String>,
+    #[serde(flatten)]
+    pub exercise: Exercise,
 }
 
 /// The repeats of one scenario on one version of the agent, by one path.
@@ -123,6 +131,29 @@ impl Report {
         }
         report.summary.ok = report.succeeds();
         report
+    }
+
+    /// Fails the command if a listed gap no longer occurs.
+    pub fn require_no_fixed_gap(&mut self) {
+        let fixed = Vec::from_iter(self.summary.fixed_gaps.iter().cloned()).join(", ");
+        self.require(fixed.is_empty(), format!("--fail-on-fixed-gaps fails for: {fixed}"));
+    }
+
+    /// Fails the command unless every changed statement is known to have run.
+    pub fn require_exercised(&mut self) {
+        let (holds, state) = self
+            .summary
+            .exercise
+            .coverage
+            .as_ref()
+            .map(|ran| (ran.is_all_exercised(), ran.headline()))
+            .unwrap_or_default();
+        self.require(holds, format!("--fail-on-unexercised fails: {state}"));
+    }
+
+    fn require(&mut self, holds: bool, complaint: String) {
+        self.summary.ok &= holds;
+        self.summary.unmet.extend((!holds).then_some(complaint));
     }
 
     fn succeeds(&self) -> bool {

@@ -22,7 +22,7 @@ pub struct NotTested {
 
 impl NotTested {
     /// `None` for runs that are no sessions, such as replays.
-    pub(super) fn by(runs: &[Judged]) -> Option<Self> {
+    pub fn by(runs: &[Judged]) -> Option<Self> {
         let sessions = runs.iter().filter(|run| run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some());
         let ran: BTreeSet<(AgentName, Via, &str)> = sessions
             .clone()

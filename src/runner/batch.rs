@@ -59,7 +59,7 @@ pub struct Running {
 impl Batch {
     pub fn start(self) -> Running {
         let (outlet, events) = Outlet::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
-        let control = Control::default();
+        let control = Control { all: self.common.options.cancel.child_token(), ..Control::default() };
         let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
         let mut dispatcher = Dispatcher {
             common: Arc::new(self.common),

@@ -1,10 +1,9 @@
-//! `run --changed`: the scenarios, agents and paths that a checkout's changes call for. In doubt, all of them.
+//! The scenarios, agents and paths that some changed files call for, going by their names. In doubt, all of them.
 
 use std::path::Path;
 
 use super::reach::Reach;
-use crate::beacon::build::Origin;
-use crate::scenario::Entry;
+use crate::scenario::{Entry, known_gaps};
 use crate::text::count;
 
 /// What to run, and why.
@@ -14,43 +13,53 @@ pub struct Selection {
     pub reason: String,
 }
 
+fn is_file_of(entry: &Entry, root: &Path, file: &str) -> bool {
+    let Some(own) = entry.source.path() else { return false };
+    let payloads = entry.scenario.stand_in.iter().flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp));
+    payloads.map(|name| own.with_file_name(name)).chain([own.to_owned()]).any(|path| path == root.join(file))
+}
+
 fn covers(entry: &Entry, root: &Path, file: &str) -> bool {
-    let matches =
-        |pattern: &String| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(file));
-    entry.scenario.paths.iter().any(matches) || entry.source.path() == Some(&root.join(file))
+    entry.scenario.claims(file) || is_file_of(entry, root, file)
 }
 
-pub fn select(entries: Vec<Entry>, origin: &Origin) -> Selection {
-    match origin {
-        Origin::Checkout(checkout) => match checkout.changed_on_branch() {
-            Some(files) => select_for(entries, &checkout.root, &files),
-            None => everything(entries, "git cannot tell what this branch changed"),
-        },
-        _ => everything(entries, "there is no checkout to compare"),
-    }
+/// The files that none of these scenarios says that it tests. Gaps and mappings bear on them all.
+pub fn unclaimed(entries: &[Entry], root: &Path, files: &[String]) -> Vec<String> {
+    let is_standard =
+        |file: &str| [known_gaps::FOLDER, "mappings"].iter().any(|name| file.contains(&format!("scenarios/{name}/")));
+    files
+        .iter()
+        .filter(|file| !is_standard(file) && !entries.iter().any(|entry| covers(entry, root, file)))
+        .cloned()
+        .collect()
 }
 
-fn everything(entries: Vec<Entry>, doubt: &str) -> Selection {
+pub fn everything(entries: Vec<Entry>, doubt: &str) -> Selection {
     Selection { entries, reach: Reach::default(), reason: format!("{doubt}, so every scenario runs") }
 }
 
-fn select_for(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selection {
-    let files: Vec<&String> = files.iter().filter(|file| !file.ends_with(".md") && !file.ends_with(".mdx")).collect();
+/// The `files` are relative to `root`, or absolute.
+pub fn select(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selection {
     if files.is_empty() {
         return everything(entries, "no source file changed");
     }
-    let mut reach = Reach::default();
-    for file in &files {
-        match entries.iter().find(|entry| entry.source.path() == Some(&root.join(file))) {
+    let (mut reach, mut has_source) = (Reach::default(), false);
+    for file in files {
+        match entries.iter().find(|entry| is_file_of(entry, root, file)) {
             Some(entry) => reach.add_scenario(&entry.scenario),
-            None => reach.add_file(file),
+            None => {
+                reach.add_file(file);
+                has_source = true;
+            }
         }
     }
     if let Some(unclaimed) = files.iter().find(|file| !entries.iter().any(|entry| covers(entry, root, file))) {
         return Selection { reach, ..everything(entries, &format!("no scenario lists {unclaimed} in its `paths`")) };
     }
     // One that lists no paths might test anything.
-    entries.retain(|entry| entry.scenario.paths.is_empty() || files.iter().any(|file| covers(entry, root, file)));
+    entries.retain(|entry| {
+        (has_source && entry.scenario.paths.is_empty()) || files.iter().any(|file| covers(entry, root, file))
+    });
     Selection {
         reason: format!("{} for {}", count(entries.len(), "scenario"), count(files.len(), "changed file")),
         entries,
@@ -75,16 +84,12 @@ mod tests {
         };
         let entries = [("a", &["rules/**"][..]), ("b", &["cli/**"]), ("c", &[])].map(entry).to_vec();
         let files: Vec<String> = files.iter().map(|&file| file.into()).collect();
-        select_for(entries, Path::new("/beacon"), &files)
-            .entries
-            .iter()
-            .map(|entry| entry.scenario.id.as_str())
-            .collect()
+        select(entries, Path::new("/beacon"), &files).entries.iter().map(|entry| entry.scenario.id.as_str()).collect()
     }
 
     #[test]
     fn a_file_that_no_scenario_lists_runs_everything() {
-        assert_eq!(picked(&["rules/one/new.yaml", "README.md"]), "ac");
+        assert_eq!(picked(&["rules/one/new.yaml"]), "ac");
         assert_eq!(picked(&["rules/one/new.yaml", "go.work"]), "abc");
         assert_eq!(picked(&[]), "abc");
     }

@@ -10,8 +10,8 @@ use super::hostguard::Snapshot;
 use super::observations::Observations;
 use super::plan::{Common, KEPT_FOR, Task};
 use super::run::Run;
-use super::{replay, scenario, stand_in};
-use crate::beacon::Fault;
+use super::{counting, replay, scenario, stand_in};
+use crate::beacon::{Fault, counters};
 use crate::judge::judge;
 use crate::problem::{Advise, Problem, Result};
 use crate::progress::Progress;
@@ -147,11 +147,18 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
     let progress = Progress::new(move |update| outlet.offer(RunEvent::Provider { job, update }));
     let sandbox = slot.insert(rig.venue.provider.start(&spec, &progress).await?);
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
-    match &run.job.task {
+    if rig.gauges.is_some() {
+        counters::switch_on(&mut sandbox.guest, spec.needs).await?;
+    }
+    let played = match &run.job.task {
         Task::Session { .. } => scenario::play(run, &sandbox.guest, seen).await,
         Task::StandIn(stand_in) => stand_in::play(run, &sandbox.guest, stand_in, seen).await,
         Task::Replay(recording) => replay::replay(run, &sandbox.guest, recording, seen).await,
+    };
+    if let Some(gauges) = &rig.gauges {
+        counting::save(gauges, &sandbox.guest, spec.needs, seen).await;
     }
+    played
 }
 
 async fn release(run: &Run, sandbox: Sandbox, keep: bool) -> Result<()> {

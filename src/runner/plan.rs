@@ -1,9 +1,12 @@
 //! Decides what a batch will run, what it must skip, and the most that it can cost.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
 
 use super::combinations::{self, LeftOut};
 use super::cores::Cores;
@@ -38,7 +41,14 @@ pub struct Options {
     pub tap: bool,
     pub keep_sandbox: bool,
     pub judge: judge::Options,
+    /// The sessions that are not wanted, though the choices make them.
+    pub spared: BTreeSet<Combination>,
+    /// Cancels every batch that has these options.
+    pub cancel: CancellationToken,
 }
+
+/// A scenario's id, an agent and a path.
+pub type Combination = (String, AgentName, Via);
 
 impl Options {
     pub fn new(out: PathBuf) -> Self {
@@ -51,6 +61,8 @@ impl Options {
             tap: true,
             keep_sandbox: false,
             judge: judge::Options::default(),
+            spared: BTreeSet::new(),
+            cancel: CancellationToken::new(),
         }
     }
 }
@@ -192,7 +204,9 @@ impl Batch {
     fn tasks(&mut self, entry: &Entry, left_out: &mut LeftOut) -> Vec<(Task, Via)> {
         let (scenario, rig) = (&entry.scenario, &self.common.rig);
         if let Some(stand_in) = &scenario.stand_in {
-            return vec![(Task::StandIn(stand_in.clone()), Via::User)];
+            let is_spared =
+                self.common.options.spared.contains(&(scenario.id.clone(), AgentName::default(), Via::User));
+            return Vec::from_iter((!is_spared).then(|| (Task::StandIn(stand_in.clone()), Via::User)));
         }
         let (mut tasks, mut lacks) = (Vec::new(), Vec::new());
         for agent in &rig.agents {
@@ -201,7 +215,8 @@ impl Batch {
                 Fitness::NotMeant => {}
                 Fitness::Cannot(reason) => lacks.push(format!("{name} {reason}")),
                 Fitness::Fits => {
-                    let paths = combinations::paths(rig, name, scenario, left_out);
+                    let mut paths = combinations::paths(rig, name, scenario, left_out);
+                    paths.retain(|via| !self.common.options.spared.contains(&(scenario.id.clone(), name, *via)));
                     tasks.extend(
                         paths
                             .into_iter()

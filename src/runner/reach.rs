@@ -80,6 +80,13 @@ impl Reach {
         self.needs_own_paths = true;
     }
 
+    /// Adds an agent, and the path by which it was seen to reach a change. `None` stands for a scenario's own.
+    pub fn add_run(&mut self, agent: AgentName, via: Option<Via>) {
+        self.agents.insert(agent);
+        self.needs_own_paths |= via.is_none();
+        self.paths.extend(via);
+    }
+
     /// None leaves each scenario its own.
     pub fn paths(&self) -> Vec<Via> {
         match self.needs_own_paths {

@@ -49,6 +49,10 @@ impl Recording {
         Ok(Self { name, meta, entry: Arc::new(entry), exports, hook_calls, directories, files })
     }
 
+    pub fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
     /// The path that installs hooks for its calls; `None` if it has none.
     pub(super) fn path_of_hooks(&self) -> Option<Via> {
         self.meta.agent().get().habits().hooks_by.first().copied().filter(|_| !self.hook_calls.is_empty())

@@ -2,12 +2,14 @@
 
 use futures_util::future::try_join_all;
 
+use std::sync::Arc;
+
+use super::counting;
 use super::model::Model;
 use crate::agent::releases_in_words;
-use crate::beacon::Part;
-use crate::beacon::build::{Build, Origin};
-use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
-use crate::choices::{Choices, Venue};
+use crate::beacon::build::Build;
+use crate::beacon::counters::Gauges;
+use crate::choices::{Choices, Making, Venue};
 use crate::package::Program;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
@@ -28,6 +30,8 @@ pub struct Rig {
     pub venue: Venue,
     pub(super) arch: Arch,
     pub build: Build,
+    /// With coverage, what the build counts.
+    pub gauges: Option<Arc<Gauges>>,
     pub(super) model: Model,
     pub(super) agents: Vec<CachedAgent>,
     /// The paths that were asked for. With none, each scenario takes its own.
@@ -54,7 +58,13 @@ impl Rig {
         let arch = origin.arch(&venue.provider.arches());
         let build = Build::resolve(&origin, arch, places, progress).await?;
         tracing::info!(provider = %venue.kind, %arch, %build, "the build is ready");
+        let module = origin.sources().and_then(|(checkout, _)| checkout.module());
+        let gauges = match module.filter(|_| choices.making == Making::WithCoverage) {
+            Some(module) => Some(Arc::new(counting::survey(&venue, &build, arch, module, progress).await?)),
+            None => None,
+        };
         Ok(Self {
+            gauges,
             places: places.clone(),
             venue,
             arch,
@@ -71,24 +81,6 @@ impl Rig {
 
     pub fn has_several_paths(&self) -> bool {
         self.via.len() > 1
-    }
-
-    /// `run --build`: makes the checkout's binaries anew.
-    pub async fn rebuild(choices: &Choices, places: &Places, progress: &Progress) -> Result<()> {
-        let origin = choices.origin(places)?;
-        let Origin::Checkout(checkout) = &origin else {
-            return Err(
-                Problem::new("--build needs a Beacon checkout").fix("run this inside one, or name one with --beacon")
-            );
-        };
-        let arch = origin.arch(&choices.venue(places).await?.provider.arches());
-        for part in Part::BOTH {
-            match Recipe::of(checkout, part, arch, choices.collector_build_command.as_deref()) {
-                Some(recipe) => recipe.run(progress).await?,
-                None => progress.line(format!("{part} was not rebuilt: {COLLECTOR_ADVICE}")),
-            }
-        }
-        Ok(())
     }
 }
 

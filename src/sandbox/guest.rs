@@ -23,7 +23,12 @@ enum Request<'a> {
     Listen { port: u16, proxy: bool },
 }
 
-pub struct Guest(Link);
+/// A running guest.
+pub struct Guest {
+    link: Link,
+    /// Every command gets these.
+    variables: Vec<(&'static str, &'static str)>,
+}
 
 impl Guest {
     /// Takes the stdout and stdin of a running `relay.py`.
@@ -31,13 +36,18 @@ impl Guest {
         from_guest: impl AsyncRead + Send + Unpin + 'static,
         to_guest: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Self> {
-        Link::connect(from_guest, to_guest).await.map(Self)
+        Link::connect(from_guest, to_guest).await.map(|link| Self { link, variables: Vec::new() })
+    }
+
+    /// Gives a variable to every later command.
+    pub fn export(&mut self, name: &'static str, value: &'static str) {
+        self.variables.push((name, value));
     }
 
     pub async fn spawn(&self, command: &Command) -> Result<Process> {
         // Only the program: arguments and variables may hold what a scenario plants.
         tracing::trace!(program = command.program(), "starting a guest command");
-        self.0.open(&Request::Exec(command)).await.map(Process)
+        self.link.open(&Request::Exec(&command.clone().envs(self.variables.iter().copied()))).await.map(Process)
     }
 
     /// Runs a command with no input. A non-zero exit is not an error; passing its limit is.
@@ -66,7 +76,7 @@ impl Guest {
 
     /// Writes a file, making the folders above it.
     pub async fn put(&self, path: &str, content: &[u8], mode: u32, user: User) -> Result<()> {
-        let mut feed = Feed::new(self.0.open(&Request::Put { path, mode, user }).await?);
+        let mut feed = Feed::new(self.link.open(&Request::Put { path, mode, user }).await?);
         feed.input().write(content).await?;
         feed.input().finish().await?;
         feed.next().await.map(drop).map_err(|problem| problem.during(format!("cannot write {path} in the guest")))
@@ -74,7 +84,7 @@ impl Guest {
 
     /// Streams a regular file. [`Feed::missing`] tells an absent one from an empty one.
     pub async fn get(&self, path: &str) -> Result<Feed> {
-        self.0.open(&Request::Get { path }).await.map(Feed::new)
+        self.link.open(&Request::Get { path }).await.map(Feed::new)
     }
 
     /// About the first `limit` bytes of a regular file, or `None` if there is none.
@@ -91,24 +101,24 @@ impl Guest {
 
     /// Streams a file as it appears and grows. After [`Input::finish`] it sends the rest and ends.
     pub async fn follow(&self, path: &str) -> Result<Feed> {
-        self.0.open(&Request::Follow { path }).await.map(Feed::new)
+        self.link.open(&Request::Follow { path }).await.map(Feed::new)
     }
 
     /// Yields each distinct command line in the guest, NUL-separated, until [`Input::finish`].
     pub async fn sample_command_lines(&self) -> Result<Feed> {
-        self.0.open(&Request::Sample).await.map(Feed::new)
+        self.link.open(&Request::Sample).await.map(Feed::new)
     }
 
     /// Yields each IPv4 TCP packet on the guest's loopback, but those of one port, until [`Input::finish`]. `None` if
     /// the guest allows no capture.
     pub async fn capture_packets(&self, skip_port: u16) -> Result<Option<Feed>> {
-        let mut feed = Feed::new(self.0.open(&Request::Capture { skip_port }).await?);
+        let mut feed = Feed::new(self.link.open(&Request::Capture { skip_port }).await?);
         Ok(feed.next().await?.map(|_| feed))
     }
 
     /// Connects to a port on the guest's loopback.
     pub async fn dial(&self, port: u16) -> Result<DuplexStream> {
-        let mut channel = self.0.open(&Request::Dial { port }).await?;
+        let mut channel = self.link.open(&Request::Dial { port }).await?;
         channel.ready().await.map_err(|problem| problem.during(format!("cannot connect to guest port {port}")))?;
         Ok(channel.into_stream())
     }
@@ -124,7 +134,7 @@ impl Guest {
     }
 
     async fn bind(&self, port: u16, proxy: bool) -> Result<Listener> {
-        let (mut control, connections) = self.0.listen(&Request::Listen { port, proxy }).await?;
+        let (mut control, connections) = self.link.listen(&Request::Listen { port, proxy }).await?;
         control.ready().await.map_err(|problem| problem.during(format!("cannot listen on guest port {port}")))?;
         Ok(Listener { _control: control, connections })
     }

@@ -246,6 +246,13 @@ pub fn template(id: &str) -> String {
 }
 
 impl Scenario {
+    /// Whether its `paths` list this file of Beacon's.
+    pub fn claims(&self, file: &str) -> bool {
+        self.paths
+            .iter()
+            .any(|pattern| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(file)))
+    }
+
     /// In US dollars.
     pub fn budget(&self) -> f64 {
         self.budget_usd.unwrap_or(1.0).max(0.0)

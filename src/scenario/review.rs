@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::suite::{shipped_entries, yaml_files};
+use super::files::yaml_files;
+use super::suite::shipped_entries;
 use super::{Entry, Gap, Mapping, Scenario, ScriptChoice, Suite, yaml};
 use crate::file::{Flaw, read_text};
 use crate::places::Places;
@@ -85,6 +86,8 @@ impl Review {
     fn suite(&mut self, suite: Suite, one_file: bool) -> Vec<Gap> {
         suite.broken.iter().flat_map(|broken| &broken.flaws).for_each(|flaw| self.report(flaw.clone().into()));
         self.entries.extend(suite.entries.iter().cloned());
+        let unread = |folder: &PathBuf| Flaw::new(folder, None, "a subfolder is not read").fix("name it with --suite");
+        self.advice.extend(suite.unread.iter().map(unread));
         for entry in &suite.entries {
             if let (Some(path), ScriptChoice::Missing(lines)) = (entry.source.path(), entry.script()) {
                 let what = "there is no `script`, so this runs only with --model live";

@@ -1,18 +1,17 @@
 //! A set of scenarios and known gaps, gathered from the shipped files and the user's folders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use include_dir::{Dir, include_dir};
-
+use super::files::{SHIPPED, shipped_files, unread_folders, yaml_files};
+use super::known_gaps::KnownGaps;
 use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
 use crate::file::{Flaw, nearest, read_text, suggest};
 use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
+use crate::problem::{Problem, Result};
 use crate::text::count;
 
-static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 /// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
 const SHIPPED_SUFFIX: &str = ".shipped";
 
@@ -137,15 +136,32 @@ impl Entry {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Broken {
     pub path: PathBuf,
-    /// The scenario's id, where the file still shows one.
+    /// The scenario's id, or else the file's name. A gap or a mapping has none, and every run needs those.
     pub id: Option<String>,
     pub flaws: Vec<Flaw>,
+}
+
+impl Broken {
+    /// Fails with every flaw of these files.
+    pub fn require_none<'a>(files: impl IntoIterator<Item = &'a Self>) -> Result<()> {
+        let files = Vec::from_iter(files);
+        match files.iter().flat_map(|broken| &broken.flaws).collect::<Vec<_>>().as_slice() {
+            [] => Ok(()),
+            [flaw] => Err((*flaw).clone().into()),
+            flaws => {
+                let list: String = flaws.iter().map(|flaw| format!("\n{flaw}")).collect();
+                Err(Problem::new(format!("{} in {}{list}", count(flaws.len(), "problem"), count(files.len(), "file"))))
+            }
+        }
+    }
 }
 
 /// What holds for every run of a suite, whatever its scenario.
 #[derive(Clone, Debug, Default)]
 pub struct Standards {
     pub gaps: Vec<Gap>,
+    /// The ids of the gaps that the user has dropped, since they are fixed.
+    pub fixed: BTreeSet<String>,
     pub mappings: Vec<Mapping>,
 }
 
@@ -158,6 +174,8 @@ pub struct Suite {
     pub broken: Vec<Broken>,
     /// The user's folders that were read.
     pub folders: Vec<PathBuf>,
+    /// Their subfolders with YAML files, which were not.
+    pub unread: Vec<PathBuf>,
 }
 
 impl Suite {
@@ -173,8 +191,11 @@ impl Suite {
             Some(folder) => {
                 let files = yaml_files(&folder)?;
                 if files.is_empty() {
-                    let what = format!("{} holds no .yaml file", folder.display());
-                    return Err(Problem::new(what).fix("write one with `beacon-sandbox new ID`"));
+                    let fix = match unread_folders(&folder).first() {
+                        Some(inside) => format!("subfolders are not read, so name one, such as {}", inside.display()),
+                        None => "write one with `beacon-sandbox new ID`".to_owned(),
+                    };
+                    return Err(Problem::new(format!("{} holds no .yaml file", folder.display())).fix(fix));
                 }
                 groups.push(files);
                 suite.folders.push(folder);
@@ -190,6 +211,9 @@ impl Suite {
                 groups = suite.folders.iter().map(|folder| yaml_files(folder)).collect::<Result<_>>()?;
             }
         }
+        if only.is_none_or(|path| !places.resolve(path).is_file()) {
+            suite.unread = suite.folders.iter().flat_map(|folder| unread_folders(folder)).collect();
+        }
         suite.load_gaps()?;
         suite.load_mappings()?;
         groups.iter().for_each(|files| suite.add(files));
@@ -202,19 +226,12 @@ impl Suite {
 
     /// Fails with every flaw of every broken file.
     pub fn require_valid(&self) -> Result<()> {
-        let flaws: Vec<&Flaw> = self.broken.iter().flat_map(|broken| &broken.flaws).collect();
-        match flaws.as_slice() {
-            [] => Ok(()),
-            [flaw] => Err((*flaw).clone().into()),
-            _ => {
-                let list: String = flaws.iter().map(|flaw| format!("\n{flaw}")).collect();
-                Err(Problem::new(format!(
-                    "{} in {}{list}",
-                    count(flaws.len(), "problem"),
-                    count(self.broken.len(), "file")
-                )))
-            }
-        }
+        Broken::require_none(&self.broken)
+    }
+
+    /// Fails if a gap or a mapping is broken.
+    pub fn require_standards(&self) -> Result<()> {
+        Broken::require_none(self.broken.iter().filter(|broken| broken.id.is_none()))
     }
 
     pub fn get(&self, id: &str) -> Option<&Entry> {
@@ -264,7 +281,8 @@ impl Suite {
             let entry = match Entry::read(path) {
                 Ok(entry) => entry,
                 Err(flaws) => {
-                    self.reject(id_in(path), flaws);
+                    let stem = || path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
+                    self.reject(id_in(path).or_else(stem), flaws);
                     continue;
                 }
             };
@@ -318,7 +336,7 @@ impl Suite {
             let fix = if known.is_empty() { "remove `known_gap`".to_owned() } else { suggest(id, &known) };
             Flaw::new(path, line, format!("no known gap is called `{id}`")).fix(fix)
         };
-        named.filter(|(_, id)| !known.contains(id)).map(flaw).collect()
+        named.filter(|(_, id)| !known.contains(id) && !self.standards.fixed.contains(*id)).map(flaw).collect()
     }
 
     fn load_mappings(&mut self) -> Result<()> {
@@ -335,27 +353,9 @@ impl Suite {
     }
 
     fn load_gaps(&mut self) -> Result<()> {
-        let own = self.folders.iter().rev().map(|folder| folder.join("gaps")).find(|folder| folder.is_dir());
-        let files: Vec<(PathBuf, Result<String, Flaw>)> = match own {
-            Some(folder) => yaml_files(&folder)?.into_iter().map(|path| (path.clone(), read_text(&path))).collect(),
-            None => (SHIPPED.get_dir("gaps").into_iter().flat_map(shipped_files))
-                .map(|(path, text)| (path.to_owned(), Ok(text.to_owned())))
-                .collect(),
-        };
-        for (path, text) in files {
-            let gap = text.and_then(|text| {
-                let gap = Gap::parse(&path, &text)?;
-                if self.standards.gaps.iter().any(|earlier| earlier.id == gap.id) {
-                    let what = format!("another gap is also called `{}`", gap.id);
-                    return Err(Flaw::new(&path, yaml::line_of(&text, "id"), what).fix("rename one of them"));
-                }
-                Ok(gap)
-            });
-            match gap {
-                Ok(gap) => self.standards.gaps.push(gap),
-                Err(flaw) => self.reject(None, vec![flaw]),
-            }
-        }
+        let KnownGaps { gaps, fixed, flaws } = KnownGaps::load(&self.folders)?;
+        (self.standards.gaps, self.standards.fixed) = (gaps, fixed);
+        flaws.into_iter().for_each(|flaw| self.reject(None, vec![flaw]));
         Ok(())
     }
 }
@@ -367,30 +367,6 @@ fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
     found.ok_or_else(|| {
         Problem::new(format!("{} does not exist", path.display())).fix("name a folder of scenario files")
     })
-}
-
-fn is_yaml(path: &Path) -> bool {
-    // An editor's lock file, and the resource fork that macOS leaves in archives.
-    let litter = path
-        .file_name()
-        .is_some_and(|name| [b".#", b"._"].iter().any(|start| name.as_encoded_bytes().starts_with(*start)));
-    !litter
-        && path
-            .extension()
-            .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
-}
-
-pub(super) fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing = folder.read_dir().and_then(|items| items.map(|item| Ok(item?.path())).collect());
-    let mut files: Vec<PathBuf> =
-        listing.context(format!("cannot list {}", folder.display())).advise("check its permissions")?;
-    files.retain(|path| is_yaml(path) && !path.is_dir());
-    files.sort();
-    Ok(files)
-}
-
-fn shipped_files(folder: &'static Dir<'static>) -> impl Iterator<Item = (&'static Path, &'static str)> {
-    folder.files().filter(|file| is_yaml(file.path())).filter_map(|file| Some((file.path(), file.contents_utf8()?)))
 }
 
 /// Read without the checks that a user's file gets, which every command would pay for. A test runs those.

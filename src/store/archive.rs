@@ -1,28 +1,31 @@
-//! A run as one `.tar.gz` file.
+//! Runs as one `.tar.gz` file. Among several, a run is named as if the archive were a folder.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
 
-use super::FILES;
+use super::{FILES, META};
 use crate::host::draft_of;
 use crate::problem::{Advise, Context, Result};
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
-/// Packs the run files in `dir` under a folder called `name`.
-pub fn pack(dir: &Path, name: &str, archive: &Path) -> Result<()> {
+/// Packs the run files in these folders of `dir`.
+pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
     let draft = draft_of(&std::path::absolute(archive).context(archive.display())?)?;
     let write = || -> io::Result<()> {
         let mut builder = tar::Builder::new(GzEncoder::new(draft, Compression::default()));
         builder.mode(tar::HeaderMode::Deterministic);
-        for file in FILES.iter().filter(|file| dir.join(file).is_file()) {
-            builder.append_path_with_name(dir.join(file), Path::new(name).join(file))?;
+        let files = names.iter().flat_map(|name| FILES.map(|file| Path::new(name).join(file)));
+        for file in files.filter(|file| dir.join(file).is_file()) {
+            builder.append_path_with_name(dir.join(&file), file)?;
         }
         builder.into_inner()?.finish()?.persist(archive)?;
         Ok(())
@@ -30,12 +33,42 @@ pub fn pack(dir: &Path, name: &str, archive: &Path) -> Result<()> {
     write().context(format!("cannot write {}", archive.display()))
 }
 
+fn reader(archive: &Path) -> io::Result<tar::Archive<impl Read>> {
+    Ok(tar::Archive::new(GzDecoder::new(BufReader::new(File::open(archive)?)).take(MAX_UNPACKED_BYTES)))
+}
+
+/// The name of the folder that an entry is in.
+fn run_of(entry: &Path) -> Option<&OsStr> {
+    entry.parent()?.file_name()
+}
+
+/// The runs of an archive that has several. Any other file stands for itself.
+pub(super) fn runs_in(archive: &Path) -> Vec<PathBuf> {
+    let list = || -> io::Result<BTreeSet<PathBuf>> {
+        let paths: Vec<PathBuf> =
+            reader(archive)?.entries()?.map(|entry| Ok(entry?.path()?.into_owned())).collect::<io::Result<_>>()?;
+        Ok(paths
+            .iter()
+            .filter(|path| path.ends_with(META))
+            .filter_map(|path| Some(archive.join(run_of(path)?)))
+            .collect())
+    };
+    list().ok().filter(|runs| runs.len() > 1).map_or_else(|| vec![archive.to_owned()], Vec::from_iter)
+}
+
+/// `None` for a path that is neither an archive nor a run in one.
+pub(super) fn open(path: &Path) -> Result<Option<TempDir>> {
+    match path.parent().filter(|around| around.is_file()) {
+        Some(archive) => unpack(archive, path.file_name()).map(Some),
+        None => path.is_file().then(|| unpack(path, None)).transpose(),
+    }
+}
+
 /// Takes out only regular files with the names of a run's, so no entry can reach outside the folder.
-pub(super) fn unpack(archive: &Path) -> Result<TempDir> {
+fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<TempDir> {
     let read = || -> io::Result<TempDir> {
         let folder = tempfile::Builder::new().prefix("beacon-sandbox-").tempdir()?;
-        let mut reader =
-            tar::Archive::new(GzDecoder::new(BufReader::new(File::open(archive)?)).take(MAX_UNPACKED_BYTES));
+        let mut reader = reader(archive)?;
         let mut total = 0_u64;
         for entry in reader.entries()? {
             let mut entry = entry?;
@@ -44,8 +77,8 @@ pub(super) fn unpack(archive: &Path) -> Result<TempDir> {
                 return Err(io::Error::other(format!("it unpacks to over {} GiB", MAX_UNPACKED_BYTES >> 30)));
             }
             let path = entry.path()?.into_owned();
-            if let Some(name) = FILES.iter().find(|name| path.ends_with(name) && entry.header().entry_type().is_file())
-            {
+            let is_wanted = entry.header().entry_type().is_file() && only.is_none_or(|run| run_of(&path) == Some(run));
+            if let Some(name) = FILES.iter().find(|name| is_wanted && path.ends_with(name)) {
                 let mut file = File::create_new(folder.path().join(name)).map_err(|error| match error.kind() {
                     io::ErrorKind::AlreadyExists => io::Error::other("it holds more than one run"),
                     _ => error,

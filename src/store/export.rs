@@ -51,8 +51,17 @@ fn scenario_of(run: &SavedRun) -> Result<Scenario> {
     Entry::read_one(&run.file(SCENARIO)).map(|entry| entry.scenario).map_err(unreadable)
 }
 
-/// Returns how many secrets were masked.
-pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Result<usize> {
+/// Packs runs, each under its name. Returns how many secrets were masked.
+pub fn export(runs: &[(String, SavedRun)], to: &Path, key: Option<&Secret>) -> Result<usize> {
+    let scratch =
+        tempfile::Builder::new().prefix("beacon-sandbox-").tempdir().context("cannot make a temporary folder")?;
+    let masked =
+        runs.iter().map(|(name, run)| masked_copy(run, &scratch.path().join(name), key)).sum::<Result<usize>>()?;
+    let names: Vec<String> = runs.iter().map(|(name, _)| name.clone()).collect();
+    archive::pack(scratch.path(), &names, to).map(|()| masked)
+}
+
+fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<usize> {
     if run.in_progress() {
         return Err(Problem::new(format!("{} is still running", run.path.display())).fix("wait for it to end"));
     }
@@ -74,11 +83,10 @@ pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Re
     }
     let mut masker = Masker::new(recogniser, &known, &recognised, &scenario.public_text(canary))?;
 
-    let scratch =
-        tempfile::Builder::new().prefix("beacon-sandbox-").tempdir().context("cannot make a temporary folder")?;
+    std::fs::create_dir(folder).context(format!("cannot make a masked copy of {}", run.path.display()))?;
     for file in &files {
         let cannot = || format!("cannot write a masked copy of {file}");
-        let mut copy = BufWriter::new(File::create(scratch.path().join(file)).context(cannot())?);
+        let mut copy = BufWriter::new(File::create(folder.join(file)).context(cannot())?);
         let mut written = Ok(());
         each_piece(&run.file(file), |text| {
             if written.is_ok() {
@@ -87,6 +95,5 @@ pub fn export(run: &SavedRun, name: &str, to: &Path, key: Option<&Secret>) -> Re
         })?;
         written.and_then(|()| copy.flush()).context(cannot())?;
     }
-    archive::pack(scratch.path(), name, to)?;
     Ok(masker.count())
 }

@@ -13,13 +13,16 @@ pub const SCAN: &str = "scan.json";
 pub const AGENT_RESULT: &str = "claude-result.json";
 pub const CI_EXEC_OUTPUT: &str = "ci-exec-output.txt";
 pub const AGENT_STDERR: &str = "claude-stderr.txt";
+/// The blocks of Go statements that ran.
+pub const COUNTERS: &str = "coverage.out";
 pub const VERDICT: &str = "verdict.json";
 /// The first verdict, kept once `verify` has reached another.
 pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
 pub const FINGERPRINT: &str = "fingerprint.json";
 
 /// Every file that a run directory can hold.
-pub const FILES: [&str; 14] = [
+pub const FILES: [&str; 15] = [
+    COUNTERS,
     META,
     LOG,
     TRANSCRIPT,

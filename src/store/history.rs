@@ -34,6 +34,8 @@ pub struct Tested {
     pub model: Option<ModelKind>,
     /// A commit (with `+` if it had edits), a release, a path or `reference`.
     pub beacon: Option<String>,
+    /// Six hex digits that differ with the binaries and the rules, where the above may not.
+    pub build: Option<String>,
     #[serde(flatten)]
     pub agent: Release,
     pub via: Via,
@@ -48,13 +50,22 @@ impl Tested {
         let go_beacon =
             words.windows(3).find(|three| three[..2] == ["beacon", "version"]).map(|three| three[2].to_owned());
         let go_agent = words.windows(2).find(|two| two[1] == "(Claude").map(|two| two[0].to_owned());
+        let contents = [&meta.build.beacon_sha256, &meta.build.collector_sha256, &meta.build.rules_sha256];
+        let contents: String = contents.into_iter().flatten().map(String::as_str).collect();
         Self {
+            build: (!contents.is_empty()).then(|| crate::cache::sha256(contents).chars().take(6).collect()),
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
             agent: Release { version: meta.agent_version().cloned().or(go_agent), ..meta.release() },
             via: meta.via(),
         }
+    }
+
+    /// Such as `0f3a369+ (5c21fe)`.
+    pub fn beacon_build(&self) -> Option<String> {
+        let mark = self.build.as_ref().map(|build| format!(" ({build})")).unwrap_or_default();
+        self.beacon.as_ref().map(|beacon| format!("{beacon}{mark}"))
     }
 }
 
@@ -63,7 +74,7 @@ impl std::fmt::Display for Tested {
         let parts = [
             self.provider.clone(),
             self.model.map(|model| model.to_string()),
-            self.beacon.as_ref().map(|beacon| format!("beacon {beacon}")),
+            self.beacon_build().map(|beacon| format!("beacon {beacon}")),
             self.agent.version.as_ref().or(self.agent.stand_in.as_ref()).map(|_| self.agent.to_string()),
             (self.via != Via::Ci).then(|| format!("via {}", self.via)),
         ];
@@ -197,9 +208,9 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     if argument.is_file() {
         let of_run = super::FILES.iter().any(|name| argument.ends_with(name));
         let around = argument.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        return Ok(vec![if of_run { around } else { argument }.to_owned()]);
+        return Ok(if of_run { vec![around.to_owned()] } else { super::archive::runs_in(argument) });
     }
-    if has_run_files(argument) {
+    if has_run_files(argument) || argument.parent().is_some_and(Path::is_file) {
         return Ok(vec![argument.to_owned()]);
     }
     if argument.is_dir() {

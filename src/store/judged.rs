@@ -59,4 +59,16 @@ impl Skipped {
     pub fn new(scenario: String, Problem { what, fix }: Problem) -> Self {
         Self { scenario, reason: what, fix, strict: true }
     }
+
+    /// One for each reason, with the names of all its scenarios.
+    pub fn merged(all: &[Self]) -> Vec<Self> {
+        let mut merged: Vec<Self> = Vec::new();
+        for one in all {
+            match merged.iter_mut().find(|other| (&other.reason, &other.fix) == (&one.reason, &one.fix)) {
+                Some(other) => other.scenario += &format!(", {}", one.scenario),
+                None => merged.push(one.clone()),
+            }
+        }
+        merged
+    }
 }

@@ -241,6 +241,11 @@ meta! {
         version as "beacon_version": Option<String>,
         beacon_sha256: Option<String>,
         collector_sha256: Option<String>,
+        rules_sha256: Option<String>,
+        /// It was built to count the statements that run.
+        coverage: Observed,
+        /// Each is a program whose counters were lost, a colon, and why.
+        counters_missing: Vec<String>,
         /// Reasons to think that a binary is older than its sources.
         stale as "stale_build": Vec<String>,
         /// The rules in `detects` that no rule file of the checkout has.

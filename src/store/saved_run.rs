@@ -28,7 +28,7 @@ pub struct SavedRun {
 
 impl SavedRun {
     pub fn open(path: &Path) -> Result<Self> {
-        let unpacked = path.is_file().then(|| archive::unpack(path).map(Arc::new)).transpose()?;
+        let unpacked = archive::open(path)?.map(Arc::new);
         let meta = read_meta(unpacked.as_deref().map_or(path, TempDir::path));
         let meta = if unpacked.is_some() { meta.map_err(|problem| problem.during(path.display())) } else { meta }?;
         Ok(Self { path: path.to_owned(), meta, unpacked })

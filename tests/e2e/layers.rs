@@ -20,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["tap"],
     &["sandbox", "report"],
     &["diff", "mutate"],
-    &["judge"],
+    &["judge", "coverage"],
     &["store"],
     &["agent"],
     &["scenario"],

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::exercise;
 use super::render::short;
 use super::report::write_file;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
-use crate::cli::console::{BAD, BOLD, DIM, GOOD, paint, print, print_json};
+use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use crate::cli::setting::Setting;
 use crate::diff::{Diff, Direction, RunDiff};
 use crate::problem::Result;
-use crate::report::diff as written;
+use crate::report::diff::{self as written, Circumstances};
 use crate::store::history;
 use crate::text::one_line;
 
@@ -52,29 +53,29 @@ pub struct DiffArgs {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = args.folder.path(setting);
-    args.report.finish(&Diff::between(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)?)
+    let diff = Diff::between(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)?;
+    args.report.finish(&diff, &Circumstances::default())
 }
 
 impl DiffArgs {
     /// Prints the report, writes its files and gives the exit code.
-    pub fn finish(&self, diff: &Diff) -> Result<ExitCode> {
+    pub fn finish(&self, diff: &Diff, around: &Circumstances) -> Result<ExitCode> {
         if self.json {
-            print_json(&written::json(diff));
+            print_json(&written::json(diff, around));
         } else {
-            render(diff);
+            render(diff, around);
         }
         self.junit.iter().try_for_each(|path| write_file(path, &written::junit(diff)?))?;
-        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(diff)))?;
+        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(diff, around)))?;
         Ok(exit_code(diff.count(Direction::Regression) == 0))
     }
 }
 
-fn render(diff: &Diff) {
-    let (same, changed): (Vec<&RunDiff>, Vec<&RunDiff>) = diff.scenarios.iter().partition(|one| one.changes.is_empty());
-    // Regressions go last, where the eye lands.
-    for one in changed.into_iter().rev() {
+/// Each scenario that has any. Regressions go last, where the eye lands.
+pub fn show_changes(diff: &Diff) {
+    for one in diff.scenarios.iter().filter(|one| !one.changes.is_empty()).rev() {
         let dirs = [&one.before, &one.after].map(|side| short(side.dir.as_ref()));
-        print(format!("{}  {}", paint(BOLD, &one.scenario), paint(DIM, dirs.join(" → "))));
+        print(format!("{}  {}", paint(BOLD, one.title()), paint(DIM, dirs.join(" → "))));
         for (direction, style) in
             [(Direction::Regression, BAD), (Direction::Improvement, GOOD), (Direction::Neutral, DIM)]
         {
@@ -87,8 +88,19 @@ fn render(diff: &Diff) {
         }
         print("");
     }
-    let unchanged: Vec<&str> = same.iter().map(|one| one.scenario.as_str()).collect();
+}
+
+fn render(diff: &Diff, around: &Circumstances) {
+    show_changes(diff);
+    let unchanged: Vec<String> =
+        diff.scenarios.iter().filter(|one| one.changes.is_empty()).map(RunDiff::title).collect();
     let notes = (!unchanged.is_empty()).then(|| format!("unchanged: {}", unchanged.join(", ")));
-    notes.into_iter().chain(written::context(diff)).for_each(|note| print(paint(DIM, note)));
+    notes
+        .into_iter()
+        .chain(written::context(diff))
+        .chain(around.notes.clone())
+        .for_each(|note| print(paint(DIM, note)));
+    written::findings(diff).iter().for_each(|finding| print(paint(CAUTION, one_line(finding))));
+    exercise::show(&around.exercise);
     print(paint(if diff.count(Direction::Regression) == 0 { GOOD } else { BAD }, written::totals(diff)));
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::render::PLAIN;
-use super::shared::{RUN_HELP, RunsFolder};
+use super::shared::{RUNS_HELP, RunsFolder};
 use crate::app;
 use crate::cli::console::{paint, print, tell};
 use crate::cli::setting::Setting;
@@ -12,15 +12,15 @@ use crate::problem::Result;
 use crate::store::history;
 use crate::text::count;
 
-/// Pack a run into one archive to share, with its secrets masked
+/// Pack a run or a batch into one archive to share, with its secrets masked
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  beacon-sandbox export latest --output bug.tar.gz\n  beacon-sandbox verify bug.tar.gz"
 )]
 pub struct Args {
-    #[arg(help = RUN_HELP)]
+    #[arg(help = RUNS_HELP)]
     run: PathBuf,
-    /// The file to write [default: the run's name and .tar.gz]
+    /// The file to write [default: the run's or the batch's name and .tar.gz]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let (archive, masked) =
-        app::saved::export(&history::resolve_one(&args.folder.path(setting), &args.run)?, args.output.as_deref())?;
+        app::saved::export(&history::resolve(&args.folder.path(setting), &args.run)?, args.output.as_deref())?;
     tell(format!(
         "masked {}; prompts, commands and their output remain, so look before you share",
         count(masked, "secret")

@@ -2,7 +2,9 @@
 
 mod clean;
 mod diff;
+mod exercise;
 mod export;
+mod gaps;
 mod history;
 mod matrix;
 pub(super) mod render;
@@ -13,8 +15,8 @@ mod verify;
 
 use std::process::ExitCode;
 
-pub use diff::DiffArgs;
-pub use report::ReportArgs;
+pub use diff::{DiffArgs, show_changes};
+pub use report::{ReportArgs, write_file};
 
 use crate::cli::setting::Setting;
 use crate::problem::Result;
@@ -26,6 +28,7 @@ pub enum Command {
     Runs(history::RunsArgs),
     Show(history::ShowArgs),
     Matrix(matrix::Args),
+    Gaps(gaps::Args),
     Export(export::Args),
     Clean(clean::Args),
     Check(scenarios::CheckArgs),
@@ -42,6 +45,7 @@ pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
         Command::Runs(args) => history::runs(&args, setting),
         Command::Show(args) => history::show(&args, setting),
         Command::Matrix(args) => matrix::execute(&args, setting),
+        Command::Gaps(args) => gaps::execute(&args, setting),
         Command::Export(args) => export::execute(&args, setting),
         Command::Clean(args) => clean::execute(&args, setting),
         Command::Check(args) => scenarios::check(&args, setting),

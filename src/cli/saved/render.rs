@@ -7,13 +7,14 @@ use std::time::Duration;
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
+use super::exercise;
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::judge::HOOK_TIME_CHECK;
 use crate::report::{Report, circumstances, finding_details};
-use crate::store::Judged;
 use crate::store::history::Tested;
 use crate::store::verdict::ranked;
 use crate::store::verdict::{Finding, Outcome, Severity};
+use crate::store::{Judged, Skipped};
 use crate::text::{count, elapsed, one_line, printable};
 
 pub const PLAIN: Style = Style::new();
@@ -135,7 +136,7 @@ pub fn run(run: &Judged, detail: Detail) {
     }
     for gap in &verdict.fixed_gaps {
         print(format!(
-            "  {} {}  this known gap did not occur, so its file can go",
+            "  {} {}  this known gap did not occur, so it can be dropped (`gaps --drop-fixed`)",
             paint(GOOD, "FIXED"),
             paint(BOLD, &gap.id)
         ));
@@ -151,7 +152,7 @@ pub fn run(run: &Judged, detail: Detail) {
 }
 
 pub fn report(report: &Report) {
-    for skipped in &report.skipped {
+    for skipped in &Skipped::merged(&report.skipped) {
         print(format!(
             "{} {}  {}",
             paint(CAUTION, "SKIPPED"),
@@ -195,6 +196,8 @@ fn summary(report: &Report) {
         let advice = "the reference collector stood in. Run inside a Beacon checkout, or pass --beacon PATH.";
         print(format!("{} {advice}", paint(CAUTION, "Beacon was not tested:")));
     }
+    exercise::show(&summary.exercise);
+    summary.unmet.iter().for_each(|demand| print(paint(BAD, demand)));
     if !summary.strict_failures.is_empty() {
         print(format!("{} {}", paint(BAD, "--strict fails for:"), summary.strict_failures.join(", ")));
     }

@@ -23,6 +23,9 @@ pub struct ReportArgs {
     /// Let known gaps fail like any other fault
     #[arg(long)]
     pub no_known_gaps: bool,
+    /// Also exit 1 if a known gap no longer occurs
+    #[arg(long)]
+    pub fail_on_fixed_gaps: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -36,15 +39,22 @@ impl ReportArgs {
         Options { no_known_gaps: self.no_known_gaps, key: None }
     }
 
+    pub fn report(&self, runs: Vec<Judged>, skipped: Vec<Skipped>) -> Report {
+        let mut report = Report::new(runs, skipped, self.strict);
+        if self.fail_on_fixed_gaps {
+            report.require_no_fixed_gap();
+        }
+        report
+    }
+
     /// Prints the report, writes its files and gives the exit code.
-    pub fn finish(&self, runs: Vec<Judged>, skipped: Vec<Skipped>) -> Result<ExitCode> {
-        let report = Report::new(runs, skipped, self.strict);
+    pub fn finish(&self, report: &Report) -> Result<ExitCode> {
         if self.json {
             print_json(&report.json());
         } else {
-            render::report(&report);
+            render::report(report);
         }
-        self.write_files(&report)
+        self.write_files(report)
     }
 
     /// Writes the report's files and gives the exit code, printing nothing.
@@ -57,7 +67,7 @@ impl ReportArgs {
 }
 
 /// Writes in place, since the path may be `/dev/stdout` or a file that a CI system is holding.
-pub(super) fn write_file(path: &Path, content: &str) -> Result<()> {
+pub fn write_file(path: &Path, content: &str) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder.and_then(|()| std::fs::write(path, content)).context(format!("cannot write {}", path.display()))
 }

@@ -71,7 +71,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
             };
             let runs =
                 if let [one] = named.as_slice() { vec![verify(one)] } else { named.par_iter().map(verify).collect() };
-            args.report.finish(runs, Vec::new())
+            args.report.finish(&args.report.report(runs, Vec::new()))
         }
         Some("all") => Ok(mutate_all(&named, &verifier, &args.report)),
         Some("sweep") => Ok(sweep(&named, &verifier, None, &args.report)),

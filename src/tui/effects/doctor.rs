@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 
 use super::Mailbox;
-use crate::beacon::build::Origin;
+use crate::beacon::origin::Origin;
 use crate::cache::blocking;
 use crate::doctor::{Patient, Repair};
 use crate::store::history::name_of;
@@ -36,6 +36,7 @@ async fn setup(Patient { choices, places, .. }: &Patient) -> Setup {
             let revision = blocking(move || Ok(checkout.revision())).await.ok().flatten();
             Some(revision.map_or(name, |revision| revision.commit + if revision.dirty { "+" } else { "" }))
         }
+        Ok(Origin::Apart(apart)) => Some(apart.title()),
         Err(_) => None,
     };
     Setup { provider, beacon }

@@ -5,7 +5,7 @@ use crossterm::event::KeyCode;
 
 use super::Field;
 use crate::agent::{AgentChoice, AgentName};
-use crate::beacon::build::BeaconChoice;
+use crate::beacon::origin::BeaconChoice;
 use crate::choices::Choices;
 use crate::record::Via;
 use crate::sandbox::ProviderKind;

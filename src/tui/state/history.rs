@@ -131,8 +131,8 @@ impl History {
         let matches = self.filter.matcher();
         let wanted = |run: &Listed| {
             let tested = &run.tested;
-            let known = [&tested.beacon, &tested.agent.version, &tested.provider, &run.batch];
-            let [beacon, agent, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
+            let known = [&tested.beacon, &tested.build, &tested.agent.version, &tested.provider, &run.batch];
+            let [beacon, build, agent, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
             let kind = if run.replay_of.is_some() { "replay" } else { "" };
             let via = tested.via.to_string();
             self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
@@ -141,6 +141,7 @@ impl History {
                     &run.scenario,
                     standing(run).1,
                     beacon,
+                    build,
                     agent,
                     provider,
                     batch,

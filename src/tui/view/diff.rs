@@ -100,10 +100,9 @@ fn heading(table: Table, comparison: &Values, diff: &Diff) -> Vec<Row> {
         [run] => name_of(run),
         _ => count(runs.len(), "run"),
     });
-    let distinct = |of: fn(&Side) -> Option<&str>| {
+    let distinct = |of: fn(&Side) -> Option<String>| {
         [|one: &RunDiff| one.before.clone(), |one: &RunDiff| one.after.clone()].map(|side| {
-            let values: BTreeSet<String> =
-                diff.scenarios.iter().filter_map(|one| Some(of(&side(one))?.to_owned())).collect();
+            let values: BTreeSet<String> = diff.scenarios.iter().filter_map(|one| of(&side(one))).collect();
             Row::of(Role::Accent, Vec::from_iter(values).join(", "))
         })
     };
@@ -115,8 +114,11 @@ fn heading(table: Table, comparison: &Values, diff: &Diff) -> Vec<Row> {
     vec![
         table.line(Row::default(), ["Before", "After"].map(|title| Row::of(Role::Strong, title))),
         table.line(Row::default(), names.map(ending)),
-        table.line(Row::of(Role::Muted, "beacon"), distinct(|side| side.tested.beacon.as_deref()?.rsplit('/').next())),
-        table.line(Row::of(Role::Muted, "agent"), distinct(|side| side.tested.agent.version.as_deref())),
+        table.line(
+            Row::of(Role::Muted, "beacon"),
+            distinct(|side| side.tested.beacon_build()?.rsplit('/').next().map(str::to_owned)),
+        ),
+        table.line(Row::of(Role::Muted, "agent"), distinct(|side| side.tested.agent.version.clone())),
     ]
 }
 

@@ -97,7 +97,10 @@ fn cells(state: &State, run: &Listed) -> [Row; 11] {
         Row::of(role, word).and(Role::Gap, gaps),
         Row::of(Role::Text, if run.scenario.is_empty() { &run.name } else { &run.scenario }).and(Role::Gap, kind),
         Row::of(Role::Muted, tested.via),
-        Row::of(Role::Accent, tested.beacon.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()),
+        Row::of(
+            Role::Accent,
+            tested.beacon_build().as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default(),
+        ),
         muted(run.duration_ms.map(Duration::from_millis).map(elapsed)),
         Row::of(Role::Muted, tested.agent.word()),
         muted(tested.agent.version.clone()),

@@ -1,0 +1,49 @@
+id: x04-vscode-copilot
+description: Copilot in VS Code, whose few telling records come among much noise
+stand_in:
+  harness: vscode
+  otlp: payloads/vscode-copilot.json
+expect:
+  - action: prompt.submitted
+    max_count: 1
+    why: A request to the model is no second prompt.
+  - action: prompt.submitted
+    equals:
+      prompt.text: "Test {{canary}}"
+      harness.name: "vscode_copilot"
+      session.id: "window-1"
+    max_count: 1
+    why: The user's request is in the span of the agent's turn.
+  - action: tool.invoked
+    max_count: 1
+    why: Noise would be logged under this action, and must be dropped.
+  - action: tool.invoked
+    equals:
+      tool.name: "readFile"
+    max_count: 1
+    why: A call is logged with its tool.
+  - action: tool.failed
+    equals:
+      tool.name: "runTests"
+      error.type: "timeout"
+    max_count: 1
+    why: A call that failed must look failed.
+  - action: file.modified
+    equals:
+      message: "copilot_chat.edit.feedback"
+    max_count: 1
+    why: An edit that the user accepts changes a file.
+  - action: session.activity
+    equals:
+      message: "copilot_chat.cloud.session.invoke"
+    max_count: 1
+    why: Handing work to the cloud must leave a trace.
+  - action: approval.requested
+    equals:
+      message: "execute_hook PreToolUse"
+    max_count: 1
+    why: A hook may decide on a call.
+  - action: metric.observed
+    max_count: 0
+    why: Its metrics are noise.
+paths: [collector-builder/**, pkg/asymptoteobserve/**]

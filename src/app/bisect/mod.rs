@@ -1,0 +1,6 @@
+//! Finding the first commit at which scenarios fail.
+
+mod range;
+mod search;
+
+pub use search::{Bisection, Culprit};
