@@ -14,11 +14,12 @@ pub enum Fitness {
 }
 
 impl AgentName {
-    /// A `tool:` step is the default agent's, unless the scenario names others.
+    /// Unless a scenario names others, it is the default agent's if it has a `tool:` step, or no script, as the Go
+    /// tool's have none.
     pub fn fitness(self, scenario: &Scenario) -> Fitness {
         let is_meant = match scenario.agents.as_slice() {
             _ if scenario.stand_in.is_some() => false,
-            [] => self.is_default() || !scenario.has_own_tools(),
+            [] => self.is_default() || (scenario.script.is_some() && !scenario.has_own_tools()),
             named => named.iter().any(|name| name == self.as_str()),
         };
         let lack = scenario.abilities().into_iter().find_map(|ability| Some((ability, self.get().lack_of(ability)?)));

@@ -34,8 +34,12 @@ impl Change {
         let origin = launcher.choices.origin(&launcher.places)?;
         let Some((checkout, tip)) = origin.sources() else { return Ok(Self::default()) };
         let files = base.map_or_else(|| origin.changes(), |base| Changes::since(checkout, base, tip));
-        let lines =
-            files.iter().filter(|_| launcher.choices.making == Making::WithCoverage).flat_map(Changes::lines).collect();
+        let lines = files
+            .iter()
+            .filter(|_| launcher.choices.making == Making::WithCoverage)
+            .flat_map(Changes::lines)
+            .filter(|file| !file.path.starts_with("beacon-sandbox/"))
+            .collect();
         Ok(Self { checkout: Some(checkout.clone()), files, lines, is_work_tree: tip.is_none() })
     }
 

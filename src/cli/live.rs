@@ -15,6 +15,7 @@ use crate::progress::{Progress, Update};
 use crate::runner::{Activity, Batch, JobId, RunEvent};
 use crate::sandbox::ProviderKind;
 use crate::store::Judged;
+use crate::store::meta::RunState;
 use crate::text::{count, elapsed, one_line, printable};
 
 fn on_terminal() -> bool {
@@ -125,6 +126,9 @@ impl Board {
                     "kept for {minutes} min; for a shell: {}",
                     paint(BOLD, format!("beacon-sandbox sandboxes enter {sandbox}{flag}"))
                 ));
+            }
+            RunEvent::Finished { job, run } if run.meta.run.state == Some(RunState::Interrupted) => {
+                self.end(*job, "interrupted")
             }
             RunEvent::Finished { job, run } => {
                 self.end(*job, &paint(outcome_style(run.verdict.outcome), run.verdict.outcome))

@@ -28,11 +28,12 @@ static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
-/// Durations and counters differ too, and the amounts of a metric by when it was exported.
+/// Durations, counters and Beacon's own version differ too, and the amounts of a metric by when it was exported.
 fn is_noise(path: &str, event: &Event<'_>) -> bool {
     let is_amount = path == "raw.metric_value" || path.starts_with("gen_ai.usage.");
     path.ends_with("_ms")
         || path.ends_with("sequence")
+        || path == "endpoint.agent_version"
         || (is_amount && event.channel() == crate::record::logged::Channel::Metrics)
 }
 

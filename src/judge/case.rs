@@ -41,7 +41,10 @@ impl<'a> Case<'a> {
         let meta = &evidence.meta;
         // The reference collector has none of Beacon's faults, and none of a contributor's changes.
         let tests_beacon = meta.build.tested != Observed::No;
-        let applies = |gap: &&Gap| !options.no_known_gaps && (tests_beacon || gap.is_agents());
+        let release = meta.release();
+        let applies = |gap: &&Gap| {
+            !options.no_known_gaps && (tests_beacon || gap.is_agents()) && gap.when.allow(&Fact::Agent, release.word())
+        };
         Self {
             evidence,
             meta,

@@ -33,7 +33,9 @@ pub fn context(diff: &Diff) -> Vec<String> {
     let tested = |side: fn(&RunDiff) -> &Side| {
         diff.scenarios
             .iter()
-            .map(|one| Tested { via: Via::Ci, agent: Release::default(), ..side(one).tested.clone() }.to_string())
+            .map(|one| {
+                Tested { model: None, via: Via::Ci, agent: Release::default(), ..side(one).tested.clone() }.to_string()
+            })
             .collect()
     };
     let sides = diff.scenarios.iter().flat_map(|one| [&one.before.tested, &one.after.tested]);

@@ -192,14 +192,14 @@ def op_sample(channel):
                 channel.send(DATA, line)
 
 
-def packet_socket():
+def packet_socket() -> socket.socket:
     """A guest without root is handed one by its keeper."""
     if handed := os.environ.get("BEACON_SANDBOX_PACKET_SOCKET"):
         return socket.socket(fileno=int(handed))
     return socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
 
 
-def op_capture(channel, skip_port):
+def op_capture(channel: Channel, skip_port: int) -> None:
     """Sends each TCP packet of the loopback, until the host's EOF. They are read from a TPACKET_V3
     ring, since a socket's own buffer is too small for a burst."""
     import mmap

@@ -3,12 +3,16 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use regex::Regex;
 use strum::IntoEnumIterator;
 
 use super::yaml;
 use crate::file::{Flaw, suggest};
+
+/// Stands for the path of a shipped file, whose patterns a test has compiled.
+pub(super) const SHIPPED: &str = "shipped";
 
 /// Something known about one comparison.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
@@ -56,7 +60,28 @@ pub enum Fact {
 
 /// Regular expressions on facts, all of which must match. A fact that a comparison lacks is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Conditions(Vec<(Fact, Regex)>);
+pub struct Conditions(Vec<(Fact, Arc<Pattern>)>);
+
+/// A regular expression that is compiled when it is first needed. Most gaps are another agent's, and never are.
+#[derive(Debug)]
+struct Pattern {
+    text: String,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+impl Pattern {
+    fn regex(&self) -> Result<&Regex, &regex::Error> {
+        self.compiled.get_or_init(|| Regex::new(&self.text)).as_ref()
+    }
+
+    fn is_match(&self, value: &str) -> bool {
+        let word = self.text.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+        match word.filter(|word| word.chars().all(char::is_alphanumeric)) {
+            Some(word) => word == value,
+            None => self.regex().is_ok_and(|regex| regex.is_match(value)),
+        }
+    }
+}
 
 impl Conditions {
     /// Reads the mapping under `key` in a file's `text`.
@@ -71,13 +96,22 @@ impl Conditions {
             if pattern.is_empty() {
                 return Err(flaw("an empty pattern matches everything", "write `^$` for an empty value"));
             }
-            Ok((fact, Regex::new(pattern).map_err(|error| flaw(&bad_regex(&error), "correct it"))?))
+            let pattern = Pattern { text: pattern.clone(), compiled: OnceLock::new() };
+            if path != Path::new(SHIPPED) {
+                pattern.regex().map_err(|error| flaw(&bad_regex(error), "correct it"))?;
+            }
+            Ok((fact, Arc::new(pattern)))
         };
         written.iter().map(condition).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn are_met<'a>(&self, value_of: impl Fn(&Fact) -> Option<Cow<'a, str>>) -> bool {
         self.0.iter().all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
+    }
+
+    /// Whether this value of one fact leaves them a chance.
+    pub fn allow(&self, fact: &Fact, value: &str) -> bool {
+        self.0.iter().all(|(tested, pattern)| tested != fact || pattern.is_match(value))
     }
 
     pub fn tests(&self, fact: &Fact) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::files::{SHIPPED, shipped_files, yaml_files};
-use super::{Gap, yaml};
+use super::{Gap, condition, yaml};
 use crate::file::{Flaw, read_text};
 use crate::problem::Result;
 
@@ -24,7 +24,7 @@ pub(super) struct KnownGaps {
 /// Each shipped gap, with the text of its file.
 pub fn shipped() -> impl Iterator<Item = (Gap, &'static str)> {
     let files = SHIPPED.get_dir(FOLDER).into_iter().flat_map(shipped_files);
-    files.filter_map(|(path, text)| Some((Gap::parse(path, text).ok()?, text)))
+    files.filter_map(|(_, text)| Some((Gap::parse(Path::new(condition::SHIPPED), text).ok()?, text)))
 }
 
 impl KnownGaps {

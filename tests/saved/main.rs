@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod agents;
 mod blame;
 mod closed_world;
 mod conversations;
@@ -10,6 +11,7 @@ mod evidence;
 mod expectations;
 mod faults;
 mod gaps;
+mod gaps_command;
 mod history;
 mod installs;
 mod mappings;
@@ -17,5 +19,6 @@ mod mutate;
 mod properties;
 mod reports;
 mod scenario_files;
+mod selection;
 mod support;
 mod verify;

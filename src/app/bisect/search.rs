@@ -18,7 +18,7 @@ use crate::runner::{Combination, Recording, Rig};
 use crate::scenario::Entry;
 use crate::store::Judged;
 use crate::store::verdict::{Outcome, Severity};
-use crate::text::{count, one_line};
+use crate::text::{count, excerpt, one_line};
 
 /// How many of the runs that fail are made at each commit.
 const MOST_WITNESSES: usize = 3;
@@ -176,7 +176,7 @@ impl<'a> Bisection<'a> {
             passing.iter().filter(|run| run.verdict.outcome != Outcome::Pass).map(combination).collect();
         let reason = passing.iter().find_map(|run| run.verdict.reason.clone()).unwrap_or_default();
         passing.retain(|run| !unsound.contains(&combination(run)));
-        passing.sort_by_key(|run| (run.meta.via(), run.meta.run.duration_ms));
+        passing.sort_by_key(|run| (run.meta.via(), run.verdict.scenario.clone(), run.meta.agent()));
         // Runs that fail for other reasons may lead to other commits.
         let fails_as = |run: &Judged| -> BTreeSet<String> {
             failing.iter().filter(|other| combination(other) == combination(run)).flat_map(failures).collect()
@@ -213,9 +213,7 @@ impl<'a> Bisection<'a> {
         let (launcher, progress) = (self.at(commit), viewer.progress());
         match viewer.unless_stopped(Rig::for_replays(&launcher.choices, &launcher.places, &progress)).await {
             None => Ok(None),
-            Some(Err(problem)) => {
-                Ok(Some((Mark::Skipped(problem.what.lines().next().unwrap_or_default().to_owned()), Vec::new())))
-            }
+            Some(Err(problem)) => Ok(Some((Mark::Skipped(excerpt(&problem.what, 100)), Vec::new()))),
             Some(Ok(_)) => Ok(self.play(commit, viewer).await?.map(|runs| (self.mark(&runs), runs))),
         }
     }

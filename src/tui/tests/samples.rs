@@ -62,6 +62,7 @@ fn tested(beacon: &str) -> Tested {
         provider,
         model,
         beacon: Some(beacon.into()),
+        build: None,
         agent: Release { version: Some("2.1.220".into()), ..Release::default() },
         via: Via::Ci,
     }
@@ -156,6 +157,7 @@ pub fn diff() -> Diff {
             tested: tested(beacon),
             actions: verdict.action_histogram,
             stale: Vec::new(),
+            findings: Vec::new(),
         }
     };
     let change = |direction, topic, [subject, before, after]: [&str; 3]| Change {

@@ -1,5 +1,7 @@
 //! The commands that start guests or download, through the real binary.
 
+mod agents;
+mod changes;
 mod conversations;
 mod doctor;
 mod downloads;
@@ -15,6 +17,8 @@ mod situations;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
+        agents::trials,
+        changes::trials,
         conversations::trials,
         doctor::trials,
         downloads::trials,

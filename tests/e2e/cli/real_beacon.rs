@@ -6,7 +6,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay,
         its_own_scenario_files_pass_unedited,
-        compare_replays_the_hooks
+        compare_replays_the_hooks,
+        each_agent_passes_by_each_path_with_its_gaps,
+        coverage_has_the_counters_of_all_three_programs,
     ]
 }
 
@@ -19,7 +21,7 @@ fn the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay() -> Tested {
         "{summary}"
     );
     home.run(&["replay", summary["batch"].as_str().expect("a batch"), "--strict", "--beacon", &beacon])
-        .expect(0, &["99 passed"]);
+        .expect(0, &[&format!("{} passed", summary["pass"])]);
     Ok(())
 }
 
@@ -38,5 +40,25 @@ fn compare_replays_the_hooks() -> Tested {
         compared["after"]["actions"]["approval.requested"] == 4 && compared["changes"] == serde_json::json!([]),
         "{compared}"
     );
+    Ok(())
+}
+
+fn each_agent_passes_by_each_path_with_its_gaps() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::with_all_agents()?);
+    let choices = ["--agent", "all", "--via", "all", "--scenario", "p01"];
+    let ran = home.run(&[&["run", "--strict", "--fail-on-fixed-gaps", "--beacon", &beacon], &choices[..]].concat());
+    ran.expect(0, &["12 passed"]);
+    home.run(&["replay", "latest-batch", "--strict", "--beacon", &beacon]).expect(0, &["12 passed"]);
+    Ok(())
+}
+
+fn coverage_has_the_counters_of_all_three_programs() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::ready()?.able_to_build()?);
+    let ran = home.run(&["run", "--coverage", "--json", "--beacon", &beacon, "--scenario", "s02", "--via", "system"]);
+    let coverage = &ran.expect(0, &[]).json()["summary"]["coverage"];
+    for package in ["cli/beacon/cmd", "cli/beacon-hooks/cmd", "collector-builder/exporter/beaconjsonexporter"] {
+        let share = &coverage["packages"][format!("github.com/asymptote-labs/agent-beacon/{package}")];
+        assert!(share.as_f64() > Some(5.0) && coverage["missing"][0].is_null(), "{package}: {coverage}");
+    }
     Ok(())
 }

@@ -16,6 +16,11 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
 /// Names a built Beacon checkout.
 const REAL_BEACON: &str = "BEACON_SANDBOX_TEST_BEACON";
 
+/// A `collector_build_command` for that checkout.
+const COLLECTOR_COMMAND: &str = "BEACON_SANDBOX_TEST_COLLECTOR_COMMAND";
+/// Lets the tests download every agent.
+const ALL_AGENTS: &str = "BEACON_SANDBOX_TEST_AGENTS";
+
 /// A prerequisite is missing.
 pub struct Skip(pub String);
 
@@ -61,18 +66,31 @@ impl Home {
     /// On a machine where a guest starts and Claude Code is in the cache. CI must be one.
     pub fn ready() -> Result<Self, Skip> {
         static LACKING: OnceLock<Option<String>> = OnceLock::new();
-        let lacking = LACKING.get_or_init(|| {
-            let home = Self::new();
-            let mut doctor = home.command(&["doctor", "--fix", "--provider", "native"]);
-            let network = |name: &str| {
-                ["SSL_CERT_", "NODE_EXTRA_CA", "NPM_CONFIG_REGISTRY"]
-                    .iter()
-                    .any(|start| name.to_uppercase().starts_with(start))
-            };
-            doctor.envs(std::env::vars().filter(|(name, _)| network(name) || name.to_uppercase().ends_with("_PROXY")));
-            doctor.envs(std::env::home_dir().map(|real| ("NPM_CONFIG_USERCONFIG", real.join(".npmrc"))));
-            Some(Ran::of(&mut doctor)).filter(|ran| ran.code != 0).map(|ran| ran.text())
-        });
+        Self::unless_lacking(LACKING.get_or_init(|| Self::fetch(&[])))
+    }
+
+    /// With every other agent in the cache too, which is 900 MB more.
+    pub fn with_all_agents() -> Result<Self, Skip> {
+        static LACKING: OnceLock<Option<String>> = OnceLock::new();
+        std::env::var_os(ALL_AGENTS).ok_or_else(|| Skip(format!("{ALL_AGENTS} is not set")))?;
+        Self::unless_lacking(LACKING.get_or_init(|| Self::fetch(&["--agent", "all"])))
+    }
+
+    /// Runs `doctor --fix` with this machine's way to its registries. Gives its report if it is not ready.
+    fn fetch(flags: &[&str]) -> Option<String> {
+        let home = Self::new();
+        let mut doctor = home.command(&[&["doctor", "--fix", "--provider", "native"], flags].concat());
+        let network = |name: &str| {
+            ["SSL_CERT_", "NODE_EXTRA_CA", "NPM_CONFIG_REGISTRY", "CONDA_CHANNEL_ALIAS"]
+                .iter()
+                .any(|start| name.to_uppercase().starts_with(start))
+        };
+        doctor.envs(std::env::vars().filter(|(name, _)| network(name) || name.to_uppercase().ends_with("_PROXY")));
+        doctor.envs(std::env::home_dir().map(|real| ("NPM_CONFIG_USERCONFIG", real.join(".npmrc"))));
+        Some(Ran::of(&mut doctor)).filter(|ran| ran.code != 0).map(|ran| ran.text())
+    }
+
+    fn unless_lacking(lacking: &Option<String>) -> Result<Self, Skip> {
         match lacking {
             None => Ok(Self::new()),
             Some(report) if std::env::var_os("CI").is_some() => panic!("{report}"),
@@ -83,6 +101,15 @@ impl Home {
     pub fn with(mut self, name: &str, value: impl AsRef<str>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// With the user's command for the real collector, and Go's own settings and caches.
+    pub fn able_to_build(self) -> Result<Self, Skip> {
+        let command = std::env::var(COLLECTOR_COMMAND).map_err(|_| Skip(format!("{COLLECTOR_COMMAND} is not set")))?;
+        self.write(".config/beacon-sandbox/config.yaml", format!("collector_build_command: {}", Value::from(command)));
+        let settings = ["GOCACHE", "GOMODCACHE", "GOPROXY", "GOFLAGS", "GONOSUMDB", "GOSUMDB"];
+        let values = Ran::of(Command::new("go").arg("env").args(settings)).stdout;
+        Ok(settings.into_iter().zip(values.lines()).fold(self, |home, (name, value)| home.with(name, value)))
     }
 
     pub fn with_empty_cache(self) -> Self {
