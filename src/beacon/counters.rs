@@ -77,7 +77,7 @@ impl Gauges {
         for program in Program::ALL {
             let (folder, path) = (format!("{FOLDER}/{program}"), format!("{GUEST_BIN}/{program}"));
             let start = Command::shell(User::Agent, r#"mkdir -p "$1" && "$2" --help"#).args([&folder, &path]);
-            guest.run(&start.env(VARIABLE, &folder)).await?;
+            guest.run_within_limit(&start.env(VARIABLE, &folder).limit(Duration::from_secs(20))).await?;
             let (copy, names) = fetch(guest, User::Agent, &folder, "").await?;
             let Some(hash) = names.iter().find_map(|name| name.strip_prefix(BLOCKS)) else { continue };
             let description =

@@ -52,6 +52,8 @@ pub struct HookMeaning {
     pub prompt: Option<String>,
     /// The id and the type of the subagent that it is about.
     pub subagent: Option<(String, String)>,
+    /// What the call answered.
+    pub answer: Option<String>,
     pub exit_code: Option<i64>,
     pub duration_ms: Option<f64>,
     /// The word for what was decided about a call.

@@ -1,48 +1,16 @@
-//! Coverage in a batch: learning what its build counts, and saving each run's counters.
-
-use std::time::Duration;
+//! Saving a run's coverage counters.
 
 use super::launcher::{self, BEFORE};
 use super::observations::Observations;
-use crate::beacon::build::Build;
+use crate::beacon::Part;
 use crate::beacon::counters::{Gauges, Reading};
-use crate::beacon::{GUEST_BIN, Part};
-use crate::choices::Venue;
 use crate::coverage::Program;
-use crate::problem::Result;
-use crate::progress::Progress;
-use crate::sandbox::{Arch, Guest, GuestSpec, Needs, Tool};
+use crate::sandbox::{Guest, Needs};
 use crate::store::{self, meta::Observed};
 use crate::tap::hooks;
 use crate::text::one_line;
 
 const LARGEST_PROCESS_LIST: usize = 1 << 20;
-
-pub(super) async fn survey(
-    venue: &Venue,
-    build: &Build,
-    arch: Arch,
-    module: String,
-    progress: &Progress,
-) -> Result<Gauges> {
-    let hooks = build.binaries().and_then(|binaries| binaries.hooks.clone()).map(|copy| Tool {
-        host_path: copy.path,
-        guest_path: format!("{GUEST_BIN}/{}", Program::Hooks),
-        sha256: copy.sha256,
-    });
-    let spec = GuestSpec {
-        name: "survey".into(),
-        needs: Needs::Agent,
-        arch,
-        tools: build.tools().into_iter().chain(hooks).collect(),
-        lifetime: Duration::from_secs(300),
-        keepable: false,
-        provider_secret: None,
-    };
-    let sandbox = venue.provider.start(&spec, progress).await?;
-    let gauges = Gauges::survey(&sandbox.guest, module).await;
-    sandbox.destroy().await.and(gauges)
-}
 
 /// Saves the blocks that ran, and notes each program that ran and left too few counters.
 pub(super) async fn save(gauges: &Gauges, guest: &Guest, needs: Needs, seen: &mut Observations) {

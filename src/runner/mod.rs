@@ -24,6 +24,7 @@ mod run;
 mod scenario;
 mod session;
 mod stand_in;
+mod survey;
 mod user;
 mod watchers;
 mod workspace;

@@ -4,8 +4,8 @@ use futures_util::future::try_join_all;
 
 use std::sync::Arc;
 
-use super::counting;
 use super::model::Model;
+use super::survey::survey;
 use crate::agent::releases_in_words;
 use crate::beacon::build::Build;
 use crate::beacon::counters::Gauges;
@@ -60,7 +60,7 @@ impl Rig {
         tracing::info!(provider = %venue.kind, %arch, %build, "the build is ready");
         let module = origin.sources().and_then(|(checkout, _)| checkout.module());
         let gauges = match module.filter(|_| choices.making == Making::WithCoverage) {
-            Some(module) => Some(Arc::new(counting::survey(&venue, &build, arch, module, progress).await?)),
+            Some(module) => Some(Arc::new(survey(&venue, &build, arch, module, progress).await?)),
             None => None,
         };
         Ok(Self {

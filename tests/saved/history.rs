@@ -21,7 +21,7 @@ fn runs_are_listed_newest_first_with_what_they_tested() {
     let desk = desk();
     assert_eq!(names(&desk, &["runs"]), ["s02-bb33", "s02-aa22", "s02-aa11"]);
     assert_eq!(names(&desk, &["runs", "--limit", "1", "--outcome", "pass"]), ["s02-bb33"]);
-    desk.call(&["runs"]).says("native · scripted · beacon 0f3a369 · claude 2.1.220");
+    desk.call(&["runs"]).says("native · scripted · beacon 0f3a369 (b18060) · claude 2.1.220");
     desk.run(PLAIN, "killed").meta(&[("run_state", "running")]);
     assert_eq!(names(&desk, &["runs", "--outcome", "error"]), ["killed"]);
 }

@@ -154,6 +154,8 @@ fn a_replay_through_the_collector_alone_is_not_asked_for_hooks_or_probes() {
     let desk = Desk::new();
     let run = desk.run(INSTALL, "run");
     run.events(|events| events.retain(|event| event["raw"]["otel_signal"].is_string()));
+    // A replay's collector runs as the agent's user.
+    run.events(|events| events.iter_mut().for_each(|event| event["user"] = json!({ "name": "agent" })));
     let unset = ["install_mode", "uninstall_ran", "argv_check_ran"].map(|key| (key, ""));
     let verdict = run.meta(&unset).meta(&[("replay_of", "earlier")]).verify(&["--strict"]);
     assert_eq!(verdict.is("PASS").code, 0);

@@ -40,7 +40,7 @@ fn one_mode_exits_1_when_caught_and_0_when_it_survives() {
     desk.run(PLAIN, "run").as_go_tool_run();
     desk.call(&["verify", "--mutate", "drop-commands", "run"]).exits(1).says("The damage was caught by expect[1]");
     desk.call(&["verify", "run", "-mutate", "drop-action:cost.usage"]).exits(0).says("NOT caught");
-    desk.call(&["verify", "run", "--mutate", "all"]).exits(0).says("7 of 7 mutations caught");
+    desk.call(&["verify", "run", "--mutate", "all"]).exits(0).says("8 of 8 mutations caught");
 }
 
 #[test]

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
+const AGENT_KEYS: &str = include_str!("agent-keys.yaml");
+const STAND_IN_KEYS: &str = include_str!("stand-in-keys.yaml");
 const CONVERSATION_KEYS: &str = include_str!("conversation-keys.yaml");
 const SMALL: &str =
     "id: small\nprompt: Say {{canary}}\nexpect:\n  - action: prompt.submitted\n    why: It was asked.\n";
@@ -134,12 +136,12 @@ fn the_shipped_files_and_the_manuals_examples_are_valid() {
 #[test]
 fn the_schema_and_the_manual_name_every_key() {
     let schema = Desk::new().call(&["schema"]).exits(0).json();
-    assert_eq!(schema["required"], json!(["id", "prompt", "expect"]));
+    assert_eq!(schema["required"], json!(["id", "expect"]));
     let kinds = schema["definitions"].as_object().unwrap().values().chain([&schema]);
     for key in kinds.filter_map(|kind| kind["properties"].as_object()).flat_map(|keys| keys.keys()) {
         assert!(include_str!("../../docs/scenarios.md").contains(&format!("`{key}`")), "the manual lacks {key}");
         assert!(
-            [EVERY_KEY, CONVERSATION_KEYS].concat().contains(&format!("{key}:")),
+            [EVERY_KEY, CONVERSATION_KEYS, AGENT_KEYS, STAND_IN_KEYS].concat().contains(&format!("{key}:")),
             "{key} is new: add it to a new fixture"
         );
     }
@@ -165,11 +167,21 @@ fn a_draft_has_the_runs_calls_and_is_met_by_that_run() {
     let draft: Value = serde_yaml::from_str(&desk.read("suite/again.yaml")).unwrap();
     assert_eq!(draft["script"][0], json!({ "shell": "echo {{canary}} | tee {{sentinel}}" }));
     assert_eq!(items(&draft["script"][1]["parallel"]).len(), 7);
-    assert_eq!(draft["script"][5]["subagent"]["script"][0]["input"]["file_path"], "{{workdir}}/repo/README.md");
+    assert_eq!(draft["script"][5]["subagent"]["script"][0]["read"], "{{workdir}}/repo/README.md");
     assert!(items(&draft["expect"]).len() > 8);
     run.meta(&[("scenario", "again")]).verify(&["--suite", "suite"]).is("PASS");
 
     desk.run(PLAIN, "old").as_go_tool_run();
     desk.call(&["new", "from-go", "--from", "old"]).exits(0);
     assert!(desk.read("scenarios/from-go.yaml").contains("command: echo {{canary}} | tee {{sentinel}}"));
+}
+
+#[test]
+fn a_stand_in_is_read_with_the_files_beside_it() {
+    let desk = Desk::new();
+    desk.write("a.yaml", STAND_IN_KEYS);
+    desk.write("exports.json", r#"{"resourceLogs": []}"#);
+    desk.call(&["check", "a.yaml"]).exits(1).says("calls.jsonl");
+    desk.write("calls.jsonl", r#"{"hook_event_name": "sessionStart"}"#);
+    desk.call(&["check", "a.yaml"]).exits(0);
 }

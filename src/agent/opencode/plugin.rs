@@ -68,7 +68,8 @@ fn of_call(input: &Value, base: HookMeaning) -> HookMeaning {
 fn of_result(input: &Value, base: HookMeaning) -> HookMeaning {
     let exit_code = input["tool_response"]["metadata"]["exit"].as_i64();
     let (failed, duration_ms) = (exit_code.is_some_and(|code| code != 0), input["duration_ms"].as_f64());
-    let result = HookMeaning { exit_code, failed, duration_ms, ..of_call(input, base) };
+    let answer = optional_text(&input["tool_response"]["output"]);
+    let result = HookMeaning { answer, exit_code, failed, duration_ms, ..of_call(input, base) };
     let deletion = |mutation: &Value| {
         let (tool, input) = result.call.clone()?;
         let tool = ToolUse { kind: ToolKind::Delete, path: optional_text(&mutation["path"]), ..tool };

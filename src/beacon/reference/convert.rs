@@ -13,6 +13,9 @@ use crate::record::otlp::{Entry, Export, Increments, Signal, as_text};
 use crate::record::sent::{Detail, Meaning, is_runtime_metric};
 use crate::record::{Kind, Measure};
 
+/// The field and the attribute have one name.
+const RESULT: &str = "gen_ai.tool.call.result";
+
 /// Turns the exports of one run into log lines.
 pub struct Converter {
     agent: &'static dyn Agent,
@@ -40,9 +43,13 @@ impl Converter {
 
     /// The same for one call of a hook, of an agent that has no other way to tell what it does.
     pub fn hook_lines(&self, call: &HookRun) -> String {
-        let meaning = Some(self.agent.read_hook(call)).filter(|_| !self.agent.habits().exports);
-        let event = meaning.and_then(|meaning| hook_event::fill(self.blank(call.started, ""), &meaning));
-        event.map(|event| format!("{}\n", event.0)).unwrap_or_default()
+        if self.agent.habits().exports {
+            return String::new();
+        }
+        let meaning = self.agent.read_hook(call);
+        let told = std::iter::once(&meaning).chain(&meaning.further);
+        let events = told.filter_map(|meaning| hook_event::fill(self.blank(call.started, ""), meaning));
+        events.map(|event| format!("{}\n", event.0)).collect()
     }
 
     fn blank(&self, time: Timestamp, message: &str) -> Event {
@@ -67,7 +74,10 @@ impl Converter {
         match &meaning.detail {
             Detail::Prompt(text) => event.set("prompt.text", text.as_ref().map(|text| clean(text, LONGEST_FIELD))),
             Detail::Call(_) if meaning.kind == Kind::Repeat => {}
-            Detail::Call(call) => event.describe_call(call),
+            Detail::Call(call) => {
+                event.describe_call(call);
+                event.set(RESULT, entry.attributes.text(RESULT).map(|result| clean(&result, LONGEST_FIELD)));
+            }
             Detail::Amount(Some(measure), _) => {
                 event.count(*measure, self.increments.of(entry));
                 let mut words = entry.attributes.0.values().map(as_text);

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::privacy::clean;
 use crate::record::json::set;
 use crate::record::otlp::{Entry, Signal};
-use crate::record::sent::{SentCall, allows};
+use crate::record::sent::{ARGUMENTS, SentCall, allows};
 use crate::record::{Measure, ToolKind};
 
 pub const LONGEST_FIELD: usize = 4096;
@@ -26,6 +26,16 @@ pub fn action_of_result(tool: ToolKind) -> &'static str {
         ToolKind::Write | ToolKind::Edit | ToolKind::Delete => "file.modified",
         ToolKind::Mcp => "mcp.tool_invoked",
         _ => "tool.invoked",
+    }
+}
+
+/// With every text in it redacted and cut.
+pub fn cleaned(value: &Value) -> Value {
+    match value {
+        Value::String(text) => clean(text, LONGEST_FIELD).into(),
+        Value::Array(items) => items.iter().map(cleaned).collect(),
+        Value::Object(members) => members.iter().map(|(key, member)| (key, cleaned(member))).collect(),
+        other => other.clone(),
     }
 }
 
@@ -89,6 +99,9 @@ impl Event {
         self.set("gen_ai.tool.call.id", call.id.clone());
         self.set("mcp.server", tool.mcp.as_ref().map(|name| name.server.as_str()));
         self.set("mcp.tool", tool.mcp.as_ref().map(|name| name.tool.as_str()));
+        let arguments = call.command_forms.iter().find(|(attribute, _)| *attribute == ARGUMENTS);
+        let arguments = arguments.and_then(|(_, json)| serde_json::from_str(json).ok());
+        self.set("gen_ai.tool.call.arguments", arguments.as_ref().map(cleaned));
         if let Some(command) = tool.command.as_ref().filter(|_| tool.kind == ToolKind::Shell) {
             ["command.command", "tool.command"]
                 .into_iter()

@@ -3,11 +3,12 @@
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result};
+use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result, cleaned};
 use super::privacy::clean;
+use crate::cache::sha256;
 use crate::record::hook::HookMeaning;
 use crate::record::sent::{Decision, SentCall};
-use crate::record::{Kind, Measure, ToolUse};
+use crate::record::{Kind, Measure, ToolKind, ToolUse};
 use crate::scenario::first_branch;
 
 /// `None` for a call that the reference collector's own plugins never make.
@@ -62,18 +63,24 @@ fn describe_call(event: &mut Event, tool: &ToolUse, input: &Value, meaning: &Hoo
     });
     let file_name = tool.path.as_deref().filter(|_| tool.works_on_a_file()).and_then(|path| path.rsplit('/').next());
     event.set("file.language", file_name.and_then(|name| name.rsplit_once('.')).map(|(_, ending)| ending));
+    event.set("gen_ai.tool.call.arguments", cleaned(input));
+    if meaning.kind == Some(Kind::HookAfter) && !meaning.failed {
+        let output = meaning.answer.as_deref().filter(|_| tool.kind == ToolKind::Shell);
+        event.set("command.output", output.map(|output| clean(output, LONGEST_FIELD)));
+        let diff = diff_of(tool);
+        event.set("file.diff_hash", diff.as_ref().map(sha256));
+        event.set("file.diff_bytes", diff.as_ref().map(String::len));
+        event.set("file.diff", diff.map(|diff| clean(&diff, LONGEST_FIELD)));
+    }
     if tool.mcp.is_some() {
         event.set("gen_ai.operation.name", "execute_tool");
-        event.set("gen_ai.tool.call.arguments", cleaned(input));
         event.set("mcp.method.name", "tools/call");
     }
 }
 
-fn cleaned(value: &Value) -> Value {
-    match value {
-        Value::String(text) => clean(text, LONGEST_FIELD).into(),
-        Value::Array(items) => items.iter().map(cleaned).collect(),
-        Value::Object(members) => members.iter().map(|(key, member)| (key, cleaned(member))).collect(),
-        other => other.clone(),
-    }
+/// Only the lines that a call adds.
+fn diff_of(tool: &ToolUse) -> Option<String> {
+    let (path, written) = (tool.path.as_ref()?, tool.written.as_ref()?);
+    let added: String = written.lines().map(|line| format!("+{line}\n")).collect();
+    Some(format!("--- {path}\n+++ {path}\n{added}"))
 }

@@ -19,7 +19,7 @@ use crate::store::history;
 
 /// Show what Beacon captures of each agent, as saved runs prove it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  beacon-sandbox run --agent all --via all; beacon-sandbox matrix\n  \
+#[command(after_help = "Examples:\n  beacon-sandbox run --agent all --via all\n  beacon-sandbox matrix\n  \
                         beacon-sandbox matrix latest-batch --markdown matrix.md")]
 pub struct Args {
     #[arg(value_name = "RUN", help = format!("{RUNS_HELP} [default: all saved runs of the build that was tested last]"))]

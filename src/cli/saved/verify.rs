@@ -59,7 +59,8 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let mut seen = std::collections::HashSet::new();
     for argument in &args.runs {
         match history::resolve(&args.folder.path(setting), argument) {
-            Ok(runs) => named.extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().ok())).map(Ok)),
+            Ok(runs) => named
+                .extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().unwrap_or(run.clone()))).map(Ok)),
             Err(problem) if args.runs.len() == 1 && !args.report.json => return Err(problem),
             Err(problem) => named.push(Err((argument.clone(), problem))),
         }

@@ -26,7 +26,7 @@ fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
     asks(&Dashboard::ready().press("j enter"), r#"Scenarios(["s02-bash"])"#);
     asks(&Dashboard::ready().press("space j space enter"), r#"Scenarios(["s01-hello", "s03-wide"])"#);
     asks(&Dashboard::ready().press("/ W I D enter a"), r#"Scenarios(["s03-wide"])"#);
-    asks(&Dashboard::ready().press("F"), r#"Scenarios(["s02-bash"])"#);
+    asks(&Dashboard::ready().press("F"), r#"Again(["s02-bash"]"#);
     assert_eq!(Dashboard::running().press("a"), "[]");
 }
 
@@ -233,10 +233,10 @@ fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
 #[test]
 fn settings_change_the_choices_only_when_all_are_right() {
     let mut dashboard = Dashboard::ready();
-    assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab q enter"), "[]");
-    dashboard.shows("\"2.1.220q\" is not a version");
+    assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab @ q enter"), "[]");
+    dashboard.shows("\"q\" is not a version");
     assert_eq!(dashboard.state.patient.choices, Default::default());
-    assert_eq!(dashboard.press("ctrl-h tab ← tab 0 enter"), "[Work(Examine)]");
+    assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine)]");
     let choices = &dashboard.state.patient.choices;
     assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
     assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::record::Via::ALL[..]));

@@ -42,6 +42,9 @@ async fn serve() -> std::io::Result<()> {
 
 pub fn run_if_collector() -> Option<ExitCode> {
     std::env::args().next().filter(|name| name.ends_with("/beacon-otelcol"))?;
+    if std::env::args().any(|argument| argument == "--help") {
+        return Some(ExitCode::SUCCESS);
+    }
     tokio::runtime::Runtime::new().and_then(|runtime| runtime.block_on(serve())).expect("a collector");
     Some(ExitCode::SUCCESS)
 }
