@@ -3,7 +3,9 @@
 //! BEACON_SANDBOX_TEST_BEACON names a built Beacon checkout, and BEACON_SANDBOX_TEST_GO_TOOL the Go tool's
 //! binary. What needs one of them is skipped without it.
 
+mod agents;
 mod dashboard;
+mod floor;
 mod providers;
 #[allow(dead_code, reason = "shared with the tests, which use all of it")]
 #[path = "../tests/e2e/dashboard/pty.rs"]
@@ -14,6 +16,7 @@ mod soak;
 #[allow(dead_code, unused_imports, unused_macros, reason = "shared with the tests, which use all of it")]
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -25,12 +28,14 @@ type Group = (&'static str, fn() -> Tested);
 
 const GROUPS: &[Group] = &[
     ("runs", runs::measure),
+    ("agents", agents::measure),
+    ("watch", watch::measure),
     ("saved", saved::measure),
     ("providers", providers::measure),
     ("dashboard", dashboard::measure),
 ];
 /// Too long to run unasked.
-const ON_REQUEST: &[Group] = &[("soak", soak::measure)];
+const ON_REQUEST: &[Group] = &[("everything", agents::measure_all), ("soak", soak::measure)];
 
 /// Prints a row: what was measured, our figure, and what it stands beside.
 fn row(what: &str, ours: impl std::fmt::Display, beside: impl std::fmt::Display) {

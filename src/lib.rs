@@ -42,20 +42,22 @@ pub mod internals {
     pub mod sandbox {
         pub use crate::sandbox::*;
     }
-    pub use crate::agent::AgentName;
+    pub use crate::agent::{AgentName, Launch, ROOT_CERTIFICATE};
     pub use crate::app::Verifier;
     pub use crate::beacon::reference;
     pub use crate::judge::Options;
+    pub use crate::package::Program;
     pub use crate::places::Places;
     pub use crate::problem::Problem;
     pub use crate::progress::Progress;
+    pub use crate::record::Via;
     pub use crate::scenario::Scenario;
     pub use crate::store::verdict::Outcome;
 
-    /// The scripted model, playing these steps for the default agent.
-    pub fn scripted_model(steps: serde_json::Value) -> serde_json::Result<axum::Router> {
+    /// The scripted model, playing these steps for an agent.
+    pub fn scripted_model(agent: AgentName, steps: serde_json::Value) -> serde_json::Result<axum::Router> {
         use crate::model::scripted::{Play, router};
         let scenario = Scenario { script: serde_json::from_value(steps)?, ..Scenario::default() };
-        Ok(router(Play::new(AgentName::default().get(), &scenario)))
+        Ok(router(Play::new(agent.get(), &scenario)))
     }
 }

@@ -115,7 +115,8 @@ fn an_interrupt_that_never_comes_is_inconclusive() -> Tested {
 
 fn a_live_models_user_still_answers_and_resumes() -> Tested {
     let reworded = json!([{"shell": "rm -f ./precious.txt"}, {"shell": "echo fine"}]);
-    let upstream = Server::start(|_| beacon_sandbox::internals::scripted_model(reworded).expect("a script"));
+    let upstream =
+        Server::start(|_| beacon_sandbox::internals::scripted_model(Default::default(), reworded).expect("a script"));
     let home = home_with(&upstream)?;
     home.scenario(
         "live",

@@ -31,12 +31,12 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 /// A model that runs one shell command.
 pub fn running(command: &str) -> Router {
-    scripted_model(json!([{"shell": command}])).expect("a script")
+    scripted_model(Default::default(), json!([{"shell": command}])).expect("a script")
 }
 
 /// A model that only answers in words.
 pub fn talking() -> Router {
-    scripted_model(json!([])).expect("a script")
+    scripted_model(Default::default(), json!([])).expect("a script")
 }
 
 /// A model that runs the command in its first answer, and only talks from then on.

@@ -124,7 +124,10 @@ async fn a_live_model_is_reached_through_the_host(target: Target) -> Outcome {
     let mut command = rig.command("run")?;
     command.env("ANTHROPIC_BASE_URL", format!("http://{}", upstream.local_addr()?));
     command.env("ANTHROPIC_API_KEY", "sk-ant-made-up").args(["--model", "live", "--scenario", "s01"]);
-    tokio::spawn(axum::serve(upstream, scripted_model(serde_json::json!([])).expect("a script")).into_future());
+    tokio::spawn(
+        axum::serve(upstream, scripted_model(Default::default(), serde_json::json!([])).expect("a script"))
+            .into_future(),
+    );
     let verdict = report(&mut command).await?.remove(0);
     assert!(verdict["outcome"] == "PASS" && verdict["meta"]["model"] == "live", "{verdict}");
     assert_gone(&rig, &verdict).await

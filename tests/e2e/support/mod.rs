@@ -17,7 +17,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
 const REAL_BEACON: &str = "BEACON_SANDBOX_TEST_BEACON";
 
 /// A `collector_build_command` for that checkout.
-const COLLECTOR_COMMAND: &str = "BEACON_SANDBOX_TEST_COLLECTOR_COMMAND";
+pub const COLLECTOR_COMMAND: &str = "BEACON_SANDBOX_TEST_COLLECTOR_COMMAND";
 /// Lets the tests download every agent.
 const ALL_AGENTS: &str = "BEACON_SANDBOX_TEST_AGENTS";
 
