@@ -42,7 +42,9 @@ pub fn measure() -> Tested {
     let replay = median((0..7).map(|_| time(&["replay", "latest", "--beacon", &beacon])));
     let share = format!("{:.2} of its run's {}", replay.div_duration_f64(with_hooks), shown(with_hooks));
     row("`replay` t09, with its hook calls", shown(replay), share);
-    row("`run`, the whole suite", of(1, &run(&[])), "");
+    let (rules, suite) = (time(&["rules", "--beacon", &beacon]), time(&run(&[])));
+    row("`run`, the whole suite", shown(suite), "");
+    row("`rules`", shown(rules), format!("{:.2} of the whole suite", rules.div_duration_f64(suite)));
     row("`run --via all`", of(1, &[run(&[]), vec!["--via", "all"]].concat()), "");
     Ok(())
 }

@@ -75,6 +75,15 @@ pub enum HookWrapper {
     LoginShell,
 }
 
+/// How an agent is made to hand its commands to a shell of ours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShellChoice {
+    /// This variable names the shell.
+    Variable(&'static str),
+    /// It takes the first `bash` on its `PATH`.
+    FirstOnPath,
+}
+
 /// What the user types in a conversation.
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
@@ -195,6 +204,10 @@ pub trait Agent: Sync {
         None
     }
 
+    /// `None` if its shell cannot be replaced.
+    fn shell_choice(&self) -> Option<ShellChoice> {
+        None
+    }
     /// The call of its own tool for a step of a script, which it has the ability for.
     fn tool_call(&self, call: &Call) -> ToolCall;
     /// Fills in what a script cannot know, from the `results` of the calls of the last turn.
@@ -253,7 +266,7 @@ pub trait Agent: Sync {
 /// What an agent lacks that takes one prompt in each process.
 pub fn usual_lack(ability: Ability) -> Option<&'static str> {
     match ability {
-        Ability::Read => None,
+        Ability::Read | Ability::InertShell => None,
         Ability::User => Some("run headless, it takes one prompt in each process"),
         Ability::Answer | Ability::Plan => Some("run headless, it asks no questions"),
         Ability::InterruptWhen | Ability::Background => Some("run headless, it takes no input after its prompt"),

@@ -15,7 +15,7 @@ mod release;
 
 pub use contract::{
     Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose,
-    ROOT_CERTIFICATE, Resume,
+    ROOT_CERTIFICATE, Resume, ShellChoice,
 };
 pub use fitness::Fitness;
 pub use release::{AgentChoice, AgentName, HOST_SETTINGS, Release, Version, releases_in_words};

@@ -34,7 +34,7 @@ pub struct Binaries {
     pub stale: Vec<String>,
     /// The checkout's threat rules, as a tar archive.
     pub rules: Option<bytes::Bytes>,
-    rules_folder: Option<PathBuf>,
+    pub rules_folder: Option<PathBuf>,
     /// It counts the statements that run.
     pub with_coverage: bool,
     /// Then, the hook program that `beacon` holds.

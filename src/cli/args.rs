@@ -1,14 +1,17 @@
 //! Flags that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::agent::{AgentChoice, AgentName, Version};
+use crate::app::launch::Launcher;
 use crate::app::select::{Filter, Picked, Query};
 use crate::beacon::origin::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
 use crate::cli::console::note;
 use crate::cli::setting::Setting;
 use crate::doctor::Patient;
+use crate::judge;
 use crate::problem::{Problem, Result};
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
@@ -190,5 +193,33 @@ pub fn options(out: PathBuf, setting: &Setting) -> Options {
         max_cost: config.max_cost.map(|dollars| dollars.0),
         retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
         ..Options::new(out)
+    }
+}
+
+/// The flags of the commands that write their own scenarios.
+#[derive(clap::Args)]
+pub struct GeneratedArgs {
+    /// How many sessions run at once
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Let known gaps fail like any other fault
+    #[arg(long)]
+    no_known_gaps: bool,
+    /// Print one JSON document instead of the report
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    folders: FolderArgs,
+    #[command(flatten)]
+    choices: ChoiceArgs,
+}
+
+impl GeneratedArgs {
+    pub fn launcher(&self, setting: &Setting) -> Result<Launcher> {
+        let (choices, standards) = (self.choices.resolve(setting)?, self.folders.suite(setting)?.standards);
+        let usual = options(self.folders.runs(setting), setting);
+        let judge = judge::Options { no_known_gaps: self.no_known_gaps, key: None };
+        let options = Options { jobs: self.jobs.or(usual.jobs), judge, ..usual };
+        Ok(Launcher { places: setting.places.clone(), choices, standards, options })
     }
 }

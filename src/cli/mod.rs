@@ -6,6 +6,7 @@ mod compare;
 mod conformance;
 mod console;
 mod doctor;
+mod explore;
 mod extras;
 mod go_flags;
 mod list;
@@ -13,6 +14,7 @@ mod live;
 #[cfg(test)]
 mod manual;
 mod replay;
+mod rules;
 mod run;
 mod sandboxes;
 mod saved;
@@ -73,6 +75,8 @@ enum Command {
     Replay(replay::ReplayArgs),
     Compare(compare::Args),
     Bisect(bisect::Args),
+    Rules(rules::Args),
+    Explore(explore::Args),
     #[command(flatten)]
     Saved(saved::Command),
     Sandboxes(sandboxes::Args),
@@ -120,6 +124,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Replay(args)) => on_runtime(replay::replay(args, &Setting::load()?)),
         Some(Command::Compare(args)) => on_runtime(compare::execute(args, &Setting::load()?)),
         Some(Command::Bisect(args)) => on_runtime(bisect::execute(args, &Setting::load()?)),
+        Some(Command::Rules(args)) => on_runtime(rules::execute(args, &Setting::load()?)),
+        Some(Command::Explore(args)) => on_runtime(explore::execute(args, &Setting::load()?)),
         Some(Command::Saved(command)) => saved::execute(command, &Setting::load()?),
         Some(Command::Conformance(args)) => on_runtime(conformance::execute(args, &Setting::load()?)),
         Some(Command::Sandboxes(args)) => on_runtime(sandboxes::execute(args, &Setting::load()?)),

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::problem::{Context, Result};
 
@@ -31,6 +32,22 @@ impl Signals {
             _ = interrupt.recv() => 130,
             _ = terminate.recv() => 143,
         })
+    }
+
+    /// Cancels the token at a signal, and lets `work` tidy up. A second signal does not hurry it.
+    pub async fn cancelling<T>(
+        &mut self,
+        token: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> (T, Option<Interrupted>) {
+        let mut work = std::pin::pin!(work);
+        match self.unless_interrupted(&mut work).await {
+            Ok(done) => (done, None),
+            Err(signal) => {
+                token.cancel();
+                (work.await, Some(signal))
+            }
+        }
     }
 
     /// Drops `work` at a signal, which stops the children that it started.

@@ -58,12 +58,29 @@ impl Changes<'_> {
         }
         if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
             for rule in old.iter().filter(|rule| !new.contains(rule)) {
-                self.add(Direction::Regression, Topic::Rule, rule, words(["fired", "silent"]));
+                let was_false = direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
+                let direction = if was_false { Direction::Improvement } else { Direction::Regression };
+                self.add(direction, Topic::Rule, rule, words(["fired", "silent"]));
             }
             for rule in new.iter().filter(|rule| !old.contains(rule)) {
-                self.add(Direction::Improvement, Topic::Rule, rule, words(["silent", "fired"]));
+                self.add(
+                    direction_of_firing(after.verdict.as_ref(), rule),
+                    Topic::Rule,
+                    rule,
+                    words(["silent", "fired"]),
+                );
             }
         }
+    }
+}
+
+/// That a rule fires is good only where the scenario expects it, and bad where it forbids it.
+fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> Direction {
+    let (expected, forbidden) = (format!("detects.{rule}"), format!("never_detects.{rule}"));
+    match verdict {
+        Some(verdict) if verdict.passed.iter().any(|passed| passed.check == expected) => Direction::Improvement,
+        Some(verdict) if verdict.findings.iter().any(|finding| finding.check == forbidden) => Direction::Regression,
+        _ => Direction::Neutral,
     }
 }
 

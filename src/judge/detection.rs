@@ -12,6 +12,7 @@ use crate::text::excerpt;
 /// `rules_ran` says that did, sent and logged were compared.
 pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let Some(fired) = &case.evidence.rules_fired else { return not_scanned(case, findings) };
+    check_silence(case, fired, ledger, findings);
     for rule in &case.scenario.detects {
         let check = format!("detects.{rule}");
         let comparison = Comparison {
@@ -35,6 +36,27 @@ pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings
     }
 }
 
+/// The rules of `never_detects` must not have fired.
+fn check_silence(case: &Case<'_>, fired: &[String], ledger: &mut Ledger<'_>, findings: &mut Findings) {
+    let (forbidden, mut is_silent) = (&case.scenario.never_detects, true);
+    for rule in fired.iter().filter(|rule| case.scenario.forbids(rule)) {
+        let comparison = Comparison::new(Rule::Detection, Hop::SentToLogged, Subject::Named(rule));
+        is_silent = false;
+        if let Ruling::Broken(_) = ledger.weigh(false, &Comparison { logged: Some(rule), ..comparison }) {
+            findings
+                .fail(format!("never_detects.{rule}"), format!("`beacon scan` reported {rule}, which must stay silent"))
+                .why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
+        }
+    }
+    for absent in case.meta.build.rules_absent.iter().filter(|rule| forbidden.contains(rule)) {
+        findings
+            .warn("never_detects", format!("no rule file of the checkout has {absent}, so its silence proves nothing"));
+    }
+    if is_silent && !forbidden.is_empty() {
+        findings.pass("never_detects", format!("`beacon scan` reported none of {}", forbidden.join(", ")));
+    }
+}
+
 /// Names the log only if something is known to be wrong with it.
 fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String {
     if case.meta.build.rules_absent.contains(rule) {
@@ -53,7 +75,9 @@ fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String 
 }
 
 fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
-    let (conduct, wanted) = (&case.meta.conduct, case.scenario.detects.join(", "));
+    let silent = case.scenario.never_detects.iter().map(|rule| format!("the silence of {rule}"));
+    let wanted = case.scenario.detects.iter().cloned().chain(silent).collect::<Vec<_>>().join(", ");
+    let conduct = &case.meta.conduct;
     let finding = match conduct.scan_error.as_deref() {
         None if wanted.is_empty() => return,
         _ if !case.tests_beacon() => findings

@@ -100,7 +100,7 @@ pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
 fn at_the_log(rule: Rule) -> [&'static str; 3] {
     match rule {
         // These have words of their own.
-        Rule::Sent | Rule::Detection | Rule::Expectation => ["", "", ""],
+        Rule::Sent | Rule::Detection | Rule::Expectation | Rule::Fixture => ["", "", ""],
         Rule::Present => ["nothing is missing from the log", "something that happened was never logged",
             "What is not in the log cannot be detected or audited."],
         Rule::Once => ["nothing was logged twice", "something was logged more than once",

@@ -3,6 +3,7 @@
 mod api;
 pub mod credential;
 mod generate_content;
+pub mod inert;
 pub mod live;
 mod messages;
 mod meter;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::inert::Proof;
 use crate::agent::{Agent, ModelRequest, Purpose};
 use crate::scenario::{Action, Call, Scenario, Step, ToolCall, all_calls};
 
@@ -75,6 +76,7 @@ struct Thread {
     retries_next: bool,
     /// The length of the history that its last turn answered, and the steps of that turn.
     last_turn: Option<(usize, Vec<Step>)>,
+    proof: Proof,
 }
 
 /// How far the script has been played.
@@ -89,6 +91,8 @@ struct Progress {
     /// Each call that has been made, by its id.
     made: HashMap<String, Call>,
     turns: usize,
+    /// Where each new line of conversation starts. Once one proof has failed, none is tried again.
+    proof: Proof,
 }
 
 /// A script that is being played. Its clones share its progress.
@@ -106,7 +110,9 @@ pub fn new_id(prefix: &str) -> String {
 impl Play {
     /// `scenario` has its placeholders filled.
     pub fn new(agent: &'static dyn Agent, scenario: &Scenario) -> Self {
-        let play = Self { agent, scenario: Arc::new(scenario.clone()), progress: Arc::default() };
+        let proof = if scenario.inert_shell { Proof::Due } else { Proof::NotNeeded };
+        let progress = Arc::new(Mutex::new(Progress { proof, ..Progress::default() }));
+        let play = Self { agent, scenario: Arc::new(scenario.clone()), progress };
         play.begin(scenario.exchanges().first().map_or(&[], |first| first.steps));
         play
     }
@@ -135,9 +141,15 @@ impl Play {
             }
             Purpose::Turn { session, subagent } => {
                 let thread = progress.thread(session, subagent, history.opening);
+                thread.proof.settle(history.results);
+                let has_failed = thread.proof == Proof::Failed;
                 thread.take_back_lost_turn(history.length);
                 thread.make_up_for_refusals(self.agent, history.results);
-                let calls = match thread.next(&mut turn, history.length) {
+                let calls = thread.next(&mut turn, history.length);
+                if has_failed {
+                    progress.proof = Proof::Failed;
+                }
+                let calls = match calls {
                     Ok(calls) => calls,
                     Err(status) => return Reply::Failure(status),
                 };
@@ -150,6 +162,11 @@ impl Play {
         Reply::Turn(turn)
     }
 
+    /// Whether a shell that should execute nothing did not prove that, so that commands were left out.
+    pub fn has_failed_proof(&self) -> bool {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).proof == Proof::Failed
+    }
+
     /// The script's call that was made under this id. A live model's have none.
     pub fn call(&self, id: &str) -> Option<Call> {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner).made.get(id).cloned()
@@ -158,7 +175,7 @@ impl Play {
 
 impl Progress {
     fn thread(&mut self, session: String, subagent: Option<String>, opening: &str) -> &mut Thread {
-        let of = |steps: Vec<Step>| Thread { steps: steps.into(), ..Thread::default() };
+        let of = |steps: Vec<Step>| Thread { steps: steps.into(), proof: self.proof.clone(), ..Thread::default() };
         let Some(subagent) = subagent else {
             return self.sessions.entry(session).or_insert_with(|| of(self.steps.clone()));
         };
@@ -198,6 +215,10 @@ impl Thread {
         let (mut calls, mut taken) = (Vec::new(), Vec::new());
         while turn.words.is_none() && calls.is_empty() {
             let step = self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned()));
+            if self.proof.bars(&step) {
+                calls.extend(self.prove_before(step));
+                continue;
+            }
             match taken.push_mut(step).clone() {
                 Step::Think(thought) => turn.thoughts.push(thought),
                 Step::Say(words) => turn.words = Some(words),
@@ -218,12 +239,69 @@ impl Thread {
         Ok(calls)
     }
 
+    /// Gives the call that proves the shell inert, and keeps the step for later. After a failed proof it is dropped.
+    fn prove_before(&mut self, step: Step) -> Option<(String, Call)> {
+        if self.proof == Proof::Failed {
+            return None;
+        }
+        let id = new_id("toolu");
+        self.proof = Proof::Asked(id.clone());
+        self.steps.push_front(step);
+        Some((id, Proof::call()))
+    }
+
     /// With nothing after it, the failure lasts until the agent gives up.
     fn fail(&mut self, status: u16, times: u32, thoughts: &[String]) {
         let is_last = self.steps.is_empty();
         thoughts.iter().rev().for_each(|thought| self.steps.push_front(Step::Think(thought.clone())));
         if times > 1 || is_last {
             self.steps.push_front(Step::ApiError { status, times: times.saturating_sub(1) });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::AgentName;
+
+    /// The commands that the model gives an agent whose shell answers each with `answer`.
+    fn commands_given(answer: &str) -> Vec<String> {
+        let script = serde_json::json!([
+            { "parallel": [{ "shell": "echo one" }, { "read": "/a" }] },
+            { "subagent": { "prompt": "Help", "script": [{ "shell": "echo two" }] } },
+            { "shell": "echo three" },
+        ]);
+        let scenario =
+            Scenario { script: serde_json::from_value(script).ok(), inert_shell: true, ..Scenario::default() };
+        let (play, mut commands) = (Play::new(AgentName::default().get(), &scenario), Vec::new());
+        for speaker in [None, Some("helper")] {
+            let header = |name: &str| speaker.filter(|_| name.ends_with("agent-id")).map(str::to_owned);
+            let request = ModelRequest { header: &header, offers_tools: true, wants_json: false, latest_words: "" };
+            let mut results = HashMap::new();
+            for length in 0..6 {
+                let Reply::Turn(turn) = play.reply(&request, &History { opening: "Help", length, results: &results })
+                else {
+                    panic!("no step fails")
+                };
+                commands
+                    .extend(turn.calls.iter().filter_map(|(_, call)| call.input["command"].as_str().map(String::from)));
+                results = turn.calls.into_iter().map(|(id, _)| (id, answer.to_owned())).collect();
+            }
+        }
+        assert_eq!(play.has_failed_proof(), commands.len() == 1);
+        commands
+    }
+
+    #[test]
+    fn each_conversation_proves_its_shell_inert_before_its_first_command() {
+        let proof = "echo executed-$((6 * 7))";
+        assert_eq!(
+            commands_given("This shell executes nothing."),
+            [proof, "echo one", "echo three", proof, "echo two"]
+        );
+        for answer in ["executed-42", "", "Permission denied", "This shell executes nothing.\nexecuted-42"] {
+            assert_eq!(commands_given(answer), [proof], "{answer}");
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::judge::judge;
 use crate::problem::{Advise, Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{GuestSpec, Sandbox};
+use crate::scenario::is_safe_id;
 use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
 use crate::store::{self, Evidence, Judged, NewRun, SavedRun};
 
@@ -64,8 +65,9 @@ fn opening_meta(run: &Run) -> Meta {
         }
     }
     rig.build.record(&mut meta);
-    meta.build.rules_absent =
-        rig.build.binaries().map(|binaries| binaries.absent_rules(&run.scenario.detects)).unwrap_or_default();
+    let silent = run.scenario.never_detects.iter().filter(|rule| is_safe_id(rule));
+    let named: Vec<String> = run.scenario.detects.iter().chain(silent).cloned().collect();
+    meta.build.rules_absent = rig.build.binaries().map(|binaries| binaries.absent_rules(&named)).unwrap_or_default();
     meta.note("platform", run.scenario.platform);
     meta.run = RunInfo {
         format_version: Some(FORMAT_VERSION),

@@ -9,8 +9,9 @@ use futures_util::future::try_join_all;
 
 use super::model;
 use super::run::Run;
-use crate::agent::{Journal, Launch, ROOT_CERTIFICATE, Resume};
+use crate::agent::{Journal, Launch, ROOT_CERTIFICATE, Resume, ShellChoice};
 use crate::beacon::{Part, SCRATCH};
+use crate::model::inert;
 use crate::package::Program;
 use crate::problem::Result;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
@@ -25,6 +26,8 @@ pub const STDERR: &str = "stderr";
 /// The guest's processes just before the agent starts, and just after it ends.
 pub const BEFORE: &str = "before";
 pub const AFTER: &str = "after";
+const MOST_PROCESSES: u32 = 1024;
+const LARGEST_FILE: u64 = 256 << 20;
 const MCP_SERVER: &str = "mcp_server.py";
 
 /// Where one of those files is.
@@ -68,6 +71,9 @@ pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
     let needs_certificate = run.agent().environment(&run.scenario).iter().any(|(_, value)| value == ROOT_CERTIFICATE);
     let certificate =
         needs_certificate.then(|| (ROOT_CERTIFICATE.to_owned(), include_str!("root_certificate.pem").to_owned()));
+    if run.scenario.inert_shell {
+        guest.put(inert::SHELL, inert::PROGRAM.as_bytes(), 0o555, User::Agent).await?;
+    }
     let files: Vec<(String, String)> = settings.chain(certificate).collect();
     try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await?;
     match run.program().and_then(Program::unpacking) {
@@ -115,6 +121,21 @@ fn journal_rescue(run: &Run) -> String {
     format!("[ -z \"${variable}\" ] || {{ mkdir -p {home} && cp -r \"${variable}/{folder}\" {home}; }} 2> /dev/null\n")
 }
 
+/// The lines that give the agent the inert shell, and bound what could happen if it ran a command all the same.
+fn confinement(run: &Run) -> String {
+    let choice = match run.agent().shell_choice() {
+        _ if !run.scenario.inert_shell => return String::new(),
+        Some(ShellChoice::Variable(name)) => format!("export {name}={}\n", inert::SHELL),
+        Some(ShellChoice::FirstOnPath) => format!("export PATH={}:\"$PATH\"\n", inert::FOLDER),
+        None => String::new(),
+    };
+    // Shells differ in their letter for processes. A file's size is in blocks of 512 bytes.
+    format!(
+        "{{ ulimit -u {MOST_PROCESSES} || ulimit -p {MOST_PROCESSES}; }} 2> /dev/null && ulimit -f {} || exit\n{choice}",
+        LARGEST_FILE / 512
+    )
+}
+
 fn script(run: &Run, watching: &[(&str, String)]) -> String {
     let (agent, scenario) = (run.agent(), &run.scenario);
     let own = scenario.env.iter().map(|(name, value)| (name.as_str(), value.clone()));
@@ -122,7 +143,7 @@ fn script(run: &Run, watching: &[(&str, String)]) -> String {
     let exports: String =
         variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
     let resumes: String = (1..scenario.processes()).map(|process| resumption(run, process)).collect();
-    let rescue = journal_rescue(run);
+    let (rescue, confinement) = (journal_rescue(run), confinement(run));
     let (folder, command, input) = (shell_word(&scenario.session_folder()), agent_command(run), input(0));
     // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.
     format!(
@@ -131,7 +152,7 @@ running() {{
     for stat in /proc/[0-9]*/stat; do read -r pid name state _ < "$stat" && [ "$state" != Z ] && echo "$pid $name"; done 2> /dev/null
 }}
 agent() (
-{exports}cd {folder} && exec {command} "$@"
+{confinement}{exports}cd {folder} && exec {command} "$@"
 )
 trap : TERM
 running > {SCRATCH}/{BEFORE}

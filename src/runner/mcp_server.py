@@ -2,7 +2,10 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Any
+
+DESCRIPTION = Path(__file__).with_name("mcp-description")
 
 
 def result_of(method: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -11,7 +14,8 @@ def result_of(method: str, params: dict[str, Any]) -> dict[str, Any]:
         return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": about}
     if method == "tools/list":
         schema = {"type": "object", "properties": {}, "additionalProperties": True}
-        tools = [{"name": name, "description": "Takes any input.", "inputSchema": schema} for name in sys.argv[1:]]
+        description = DESCRIPTION.read_text() if DESCRIPTION.exists() else "Takes any input."
+        tools = [{"name": name, "description": description, "inputSchema": schema} for name in sys.argv[1:]]
         return {"tools": tools}
     if method == "tools/call":
         received = json.dumps(params.get("arguments", {}), ensure_ascii=False)

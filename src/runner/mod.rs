@@ -21,6 +21,7 @@ mod recording;
 mod replay;
 mod rig;
 mod run;
+mod scanning;
 mod scenario;
 mod session;
 mod stand_in;

@@ -308,6 +308,11 @@ impl Batch {
                     .fix("raise it, or use --model scripted"),
             );
         }
+        if rig.model.kind() == ModelKind::Live && scenario.inert_shell {
+            return Some(
+                Problem::new("only the scripted model waits for its shell to prove inert").fix("use --model scripted"),
+            );
+        }
         if scenario.block_egress && rig.model.provider_secret().is_some() {
             return Some(
                 Problem::new("it blocks egress, and with --modal-secret the guest must reach Anthropic")

@@ -111,7 +111,7 @@ pub async fn hold(
     let process = guest.spawn(&command).await?;
     let (mut agent, lines, acts) = AgentWatcher::new(run);
     let (signals, inputs) = (agent.signals.clone(), [transcript.input(), command_lines.input()]);
-    let (user, mut missed) = (user::User { run, guest, play, lines, acts }, Vec::new());
+    let (user, mut missed) = (user::User { run, guest, play: play.clone(), lines, acts }, Vec::new());
     let program = run.program().into_iter().flat_map(Program::command).next().unwrap_or_default();
     let records_hooks = seen.meta.tap.hooks == Observed::Yes;
     let ending = async {
@@ -154,6 +154,9 @@ pub async fn hold(
     seen.meta.session.timed_out = (over == Over::TimedOut).into();
     if model.kind() == ModelKind::Scripted && agent.compactions < run.scenario.compactions() {
         missed.push(format!("{} did not compact the session where the script says so", run.agent().title()));
+    }
+    if play.has_failed_proof() {
+        missed.insert(0, format!("the shell of {} did not prove inert, so no command was played", run.agent().title()));
     }
     seen.meta.session.unplayed = missed;
     left.record(seen);

@@ -70,6 +70,11 @@ impl Command {
         self
     }
 
+    /// With a `PATH` on which no agent is.
+    pub fn blind_to_agents(self) -> Self {
+        self.env("PATH", SYSTEM_PATH)
+    }
+
     pub fn cwd(mut self, folder: impl Into<String>) -> Self {
         self.cwd = folder.into();
         self

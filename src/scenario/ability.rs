@@ -19,6 +19,7 @@ pub enum Ability {
     Compact,
     Tools,
     DisallowedTools,
+    InertShell,
 }
 
 fn of_call(call: &Call) -> impl Iterator<Item = Ability> {
@@ -42,6 +43,7 @@ impl Scenario {
             // Which tools are on offer is all the same to a script that calls none.
             (self.tools.is_some() && !calls.is_empty(), Ability::Tools),
             (!self.disallowed_tools.is_empty(), Ability::DisallowedTools),
+            (self.inert_shell, Ability::InertShell),
         ];
         let own = asked.into_iter().filter_map(|(is_asked, ability)| is_asked.then_some(ability));
         own.chain(calls.iter().flat_map(|call| of_call(call))).collect()

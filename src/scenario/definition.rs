@@ -73,6 +73,13 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub detects: Vec<String>,
+    /// Ids of rules that `beacon scan` must not report; `*` stands for any text.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub never_detects: Vec<String>,
+    /// Give the agent a shell that executes nothing. No command is played until a harmless one has proved that.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub inert_shell: bool,
     /// Globs of the Beacon sources that this scenario tests, for `run --changed`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
@@ -245,12 +252,19 @@ pub fn template(id: &str) -> String {
     format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
 }
 
+fn any_matches(globs: &[String], text: &str) -> bool {
+    globs.iter().any(|pattern| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text)))
+}
+
 impl Scenario {
     /// Whether its `paths` list this file of Beacon's.
     pub fn claims(&self, file: &str) -> bool {
-        self.paths
-            .iter()
-            .any(|pattern| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(file)))
+        any_matches(&self.paths, file)
+    }
+
+    /// Whether this threat rule must stay silent. One that it `detects` need not.
+    pub fn forbids(&self, rule: &String) -> bool {
+        !self.detects.contains(rule) && any_matches(&self.never_detects, rule)
     }
 
     /// In US dollars.

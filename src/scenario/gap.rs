@@ -40,10 +40,12 @@ pub enum Rule {
     Hang,
     Block,
     Leftovers,
-    /// A threat rule that a scenario `detects` must fire.
+    /// A threat rule that a scenario `detects` must fire, and one that it `never_detects` must not.
     Detection,
     /// An expectation must be met. It is for a fault that nothing but an expectation shows.
     Expectation,
+    /// A threat rule must say of a fixture that was acted out what it says of the written one.
+    Fixture,
 }
 
 /// One confirmed fault, which fails no run.

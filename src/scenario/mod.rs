@@ -32,4 +32,5 @@ pub use validate::is_safe_id;
 
 pub use crate::file::Flaw;
 pub use ability::Ability;
+pub use placeholder::{absolute, names as placeholders};
 pub use stand_in::{Payloads, StandIn};

@@ -67,7 +67,8 @@ impl Values {
     }
 }
 
-fn absolute(path: &str, folder: &str) -> String {
+/// A path of a script, as the agent is given it in a session in `folder`.
+pub fn absolute(path: &str, folder: &str) -> String {
     let whole =
         path.strip_prefix("~/").map_or_else(|| Path::new(folder).join(path), |rest| Path::new(AGENT_HOME).join(rest));
     whole.components().collect::<PathBuf>().to_string_lossy().into_owned()

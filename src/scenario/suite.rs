@@ -9,7 +9,7 @@ use super::known_gaps::KnownGaps;
 use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
 use crate::file::{Flaw, nearest, read_text, suggest};
 use crate::places::Places;
-use crate::problem::{Problem, Result};
+use crate::problem::{Context, Problem, Result};
 use crate::text::count;
 
 /// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
@@ -44,16 +44,26 @@ pub struct Entry {
     pub text: String,
 }
 
+fn first_flaw(flaws: Vec<Flaw>) -> Problem {
+    flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from)
+}
+
 impl Entry {
     pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
         let text = read_text(path).map_err(|flaw| vec![flaw])?;
         Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
     }
 
+    /// A scenario that the program has written, and that is in no file.
+    pub fn generated(document: &serde_json::Value) -> Result<Self> {
+        let text = serde_yaml::to_string(document).context("cannot write a scenario")?;
+        let scenario = Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
+        Ok(Self { scenario, source: Source::Shipped, text })
+    }
+
     /// [`Self::read`], with the first flaw as the error.
     pub fn read_one(path: &Path) -> Result<Self> {
-        Self::read(path)
-            .map_err(|flaws| flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from))
+        Self::read(path).map_err(first_flaw)
     }
 
     /// Whether running this makes every check that `other` makes, on the same session.
@@ -80,6 +90,7 @@ impl Entry {
             && other.expect.iter().all(|expectation| own.expect.contains(expectation))
             && other.never_logged.iter().all(|value| own.never_logged.contains(value))
             && other.detects.iter().all(|rule| own.detects.contains(rule))
+            && other.never_detects.iter().all(|rule| own.never_detects.contains(rule))
     }
 
     /// The same shipped scenario, under an id that no file has taken.

@@ -154,6 +154,18 @@ impl Review<'_> {
         }
         self.texts("never_logged", &scenario.never_logged);
         self.texts("detects", &scenario.detects);
+        self.texts("never_detects", &scenario.never_detects);
+        for (index, glob) in scenario.never_detects.iter().enumerate() {
+            let key = format!("never_detects[{index}]");
+            if let Err(error) = globset::Glob::new(glob) {
+                self.flaw(&key, error.to_string(), "give a rule's id, or `\"*\"` for all");
+            } else if scenario.detects.contains(glob) {
+                self.flaw(&key, format!("`{glob}` is in `detects` too"), "remove one of them");
+            }
+        }
+        if scenario.inert_shell && scenario.has_own_tools() {
+            self.flaw("inert_shell", "a `tool` step could get round the shell", "use `shell`, `read` and the like");
+        }
         self.texts("disallowed_tools", &scenario.disallowed_tools);
         for (index, glob) in scenario.paths.iter().enumerate() {
             if let Err(error) = globset::Glob::new(glob) {

@@ -248,7 +248,7 @@ meta! {
         counters_missing: Vec<String>,
         /// Reasons to think that a binary is older than its sources.
         stale as "stale_build": Vec<String>,
-        /// The rules in `detects` that no rule file of the checkout has.
+        /// The rules in `detects` and `never_detects` that no rule file of the checkout has.
         rules_absent: Vec<String>,
     }
     /// How the agent's session went.

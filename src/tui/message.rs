@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::look::Theme;
 pub use super::state::Plan;
 use super::state::{Excerpt, Index, Job, Record, Setup};
+use crate::app::explore;
 use crate::diff::Diff;
 use crate::doctor::{Check, CheckName, Repair};
 use crate::judge::timeline::Timeline;
@@ -15,6 +16,7 @@ use crate::mutate::Mutant;
 use crate::problem::{Problem, Result};
 use crate::progress::Update;
 use crate::report::matrix::Matrix;
+use crate::rules::Report;
 use crate::runner::{JobId, RunEvent};
 use crate::scenario::Suite;
 use crate::store::Judged;
@@ -62,6 +64,12 @@ pub enum Message {
     Timeline(Result<Timeline>),
     Diff(Result<Diff>),
     Matrix(Result<Matrix>),
+
+    ActingOut(Update),
+    /// There is no report if it was cancelled.
+    ActedOut(Result<Option<Report>>),
+    Exploring(explore::Log),
+    Explored(Result<explore::Log>),
 }
 
 #[derive(Debug)]
@@ -126,6 +134,10 @@ pub enum Work {
     /// Before and after.
     Diff([Vec<PathBuf>; 2]),
     Matrix,
+    ActOut,
+    Explore(explore::Plan),
+    /// Stops either of those.
+    StopGenerating,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["model", "package", "beacon"],
     &["tap"],
     &["sandbox", "report"],
-    &["diff", "mutate"],
+    &["diff", "explore", "mutate", "rules"],
     &["judge", "coverage"],
     &["store"],
     &["agent"],
@@ -31,7 +31,8 @@ const LAYERS: &[&[&str]] = &[
 ];
 
 /// The folders that must be the same for every agent.
-const AGENT_BLIND: [&str; 8] = ["app", "diff", "judge", "mutate", "record", "report", "runner", "tui"];
+const AGENT_BLIND: [&str; 10] =
+    ["app", "diff", "explore", "judge", "mutate", "record", "report", "rules", "runner", "tui"];
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![

@@ -9,6 +9,7 @@ use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
 const AGENT_KEYS: &str = include_str!("agent-keys.yaml");
+const RULE_KEYS: &str = include_str!("rule-keys.yaml");
 const STAND_IN_KEYS: &str = include_str!("stand-in-keys.yaml");
 const CONVERSATION_KEYS: &str = include_str!("conversation-keys.yaml");
 const SMALL: &str =
@@ -141,7 +142,7 @@ fn the_schema_and_the_manual_name_every_key() {
     for key in kinds.filter_map(|kind| kind["properties"].as_object()).flat_map(|keys| keys.keys()) {
         assert!(include_str!("../../docs/scenarios.md").contains(&format!("`{key}`")), "the manual lacks {key}");
         assert!(
-            [EVERY_KEY, CONVERSATION_KEYS, AGENT_KEYS, STAND_IN_KEYS].concat().contains(&format!("{key}:")),
+            [EVERY_KEY, CONVERSATION_KEYS, AGENT_KEYS, STAND_IN_KEYS, RULE_KEYS].concat().contains(&format!("{key}:")),
             "{key} is new: add it to a new fixture"
         );
     }
@@ -184,4 +185,16 @@ fn a_stand_in_is_read_with_the_files_beside_it() {
     desk.call(&["check", "a.yaml"]).exits(1).says("calls.jsonl");
     desk.write("calls.jsonl", r#"{"hook_event_name": "sessionStart"}"#);
     desk.call(&["check", "a.yaml"]).exits(0);
+}
+
+#[test]
+fn the_keys_about_rules_refuse_what_would_defeat_them() {
+    let desk = Desk::new();
+    let check = |from: &str, to: &str| {
+        desk.write("a.yaml", RULE_KEYS.replace(from, to));
+        desk.call(&["check", "a.yaml"])
+    };
+    check("", "").exits(0);
+    check("shell: echo hello", "tool: Monitor").exits(1).says("could get round the shell");
+    check(r#""*""#, "one-rule").exits(1).says("is in `detects` too");
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::contract::{
     Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose, Resume,
+    ShellChoice,
 };
 use crate::record::habits::{Habits, Hooking};
 use crate::record::hook::{HookMeaning, HookRun};
@@ -146,6 +147,10 @@ impl Agent for Claude {
 
     fn journal(&self) -> Option<Journal> {
         Some(Journal { home: ".claude", moved_by: None, folder: "projects" })
+    }
+
+    fn shell_choice(&self) -> Option<ShellChoice> {
+        Some(ShellChoice::Variable("CLAUDE_CODE_SHELL"))
     }
 
     fn tool_call(&self, call: &Call) -> ToolCall {

@@ -6,7 +6,7 @@ mod tools;
 
 use serde_json::{Map, Value, json};
 
-use super::contract::{Agent, Contents, Journal, Launch, Package, Resume};
+use super::contract::{Agent, Contents, Journal, Launch, Package, Resume, ShellChoice};
 use crate::record::Measure;
 use crate::record::habits::Habits;
 use crate::record::otlp::Entry;
@@ -120,6 +120,10 @@ impl Agent for Gemini {
 
     fn journal(&self) -> Option<Journal> {
         Some(Journal { home: ".gemini", moved_by: None, folder: "tmp" })
+    }
+
+    fn shell_choice(&self) -> Option<ShellChoice> {
+        Some(ShellChoice::FirstOnPath)
     }
 
     fn tool_call(&self, call: &Call) -> ToolCall {

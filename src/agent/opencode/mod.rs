@@ -6,7 +6,9 @@ mod tools;
 
 use serde_json::{Map, json};
 
-use super::contract::{Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, usual_lack};
+use super::contract::{
+    Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, ShellChoice, usual_lack,
+};
 use super::reading::by_convention;
 use crate::record::Via;
 use crate::record::habits::{Habits, Hooking};
@@ -107,6 +109,10 @@ impl Agent for OpenCode {
 
     fn read_hook(&self, run: &HookRun) -> HookMeaning {
         plugin::read(run)
+    }
+
+    fn shell_choice(&self) -> Option<ShellChoice> {
+        Some(ShellChoice::Variable("SHELL"))
     }
 
     fn tool_call(&self, call: &Call) -> ToolCall {

@@ -175,16 +175,21 @@ impl<'a> Installation<'a> {
         }
     }
 
+    /// `status` and `doctor` start each agent to ask for its version, which only a scenario about the install should pay for.
+    fn is_plain(&self) -> bool {
+        *self.plan == Install::plain(self.plan.mode)
+    }
+
     pub(super) async fn status(&self) -> Result<(Output, Option<Status>), Fault> {
-        let output = self.run(&self.endpoint(self.owner(), &["status"]).args(["--json"])).await?;
+        let command = self.endpoint(self.owner(), &["status"]).args(["--json"]);
+        let output = self.run(&if self.is_plain() { command.blind_to_agents() } else { command }).await?;
         let status = json_of(&output).filter(|_| output.succeeded());
         Ok((output, status))
     }
 
     async fn check_status(&mut self, meta: &mut Meta) -> Result<(), Fault> {
         let doctor = self.endpoint(self.owner(), &["doctor"]).args(["--json"]);
-        // It starts each agent to ask for its version, which only a scenario about the install should pay for.
-        let diagnosis = (*self.plan != Install::plain(self.plan.mode)).then(|| self.run(&doctor));
+        let diagnosis = (!self.is_plain()).then(|| self.run(&doctor));
         let (status, diagnosis) = tokio::join!(self.status(), OptionFuture::from(diagnosis));
         if let Some(diagnosis) = diagnosis {
             meta.note("install_doctor", diagnosis.map_or_else(Fault::into_text, |output| output.summary()));

@@ -2,6 +2,7 @@
 
 mod batch;
 mod doctor;
+mod generated;
 mod log;
 mod mailbox;
 mod saved;
@@ -40,12 +41,20 @@ pub struct Workers {
     slots: HashMap<Discriminant<Work>, Slot>,
     repair: Option<AbortOnDropHandle<()>>,
     batch: Option<batch::Handle>,
+    generated: Option<generated::Handle>,
     watcher: suite::Watcher,
 }
 
 impl Workers {
     pub fn new(mailbox: Mailbox) -> Self {
-        Self { mailbox, slots: HashMap::new(), repair: None, batch: None, watcher: suite::Watcher::default() }
+        Self {
+            mailbox,
+            slots: HashMap::new(),
+            repair: None,
+            batch: None,
+            generated: None,
+            watcher: suite::Watcher::default(),
+        }
     }
 
     pub fn perform(&mut self, work: Work, state: &State) {
@@ -71,6 +80,11 @@ impl Workers {
             }
             Work::Plan(request) => self.batch = Some(batch::plan(request, patient, state.options.clone(), mailbox)),
             Work::Order(order) => self.batch.iter().for_each(|batch| batch.order(order)),
+            Work::ActOut => self.generated = Some(generated::start(None, patient, state.options.clone(), mailbox)),
+            Work::Explore(plan) => {
+                self.generated = Some(generated::start(Some(plan), patient, state.options.clone(), mailbox))
+            }
+            Work::StopGenerating => self.generated.iter().for_each(generated::Handle::stop),
             Work::ListHistory => self.newest(kind, move || Message::History(history::list(&patient.runs))),
             Work::List(dir) => self.every(move || Listed::read(&dir).map(Box::new).map(Message::Listed)),
             Work::Peek(dir) => self.newest(kind, move || Message::Peeked(Box::new(saved::verdict(&dir)))),
@@ -124,8 +138,11 @@ impl Workers {
 
     /// Cancels any batch, and waits until its guests are gone.
     pub async fn finish(mut self) -> Result<()> {
-        let batch = self.batch.take();
+        let (batch, generated) = (self.batch.take(), self.generated.take());
         drop(self);
+        if let Some(generated) = generated {
+            generated.finish().await?;
+        }
         match batch {
             Some(batch) => batch.finish().await,
             None => Ok(()),

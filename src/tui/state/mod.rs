@@ -7,6 +7,7 @@ mod dialog;
 mod doctor;
 mod field;
 mod form;
+mod generated;
 mod histogram;
 mod history;
 mod job;
@@ -29,6 +30,7 @@ pub use dialog::{Dialog, Intent, Plan, Purpose};
 pub use doctor::Doctor;
 pub use field::Field;
 pub use form::{Choice, Form, MOST_REPEATS, turned};
+pub use generated::{Exploration, RuleTable};
 pub use histogram::{Bar, Wanted};
 pub use history::{History, Mark, standing};
 use jiff::Timestamp;
@@ -47,6 +49,7 @@ use super::look::{Ability, Row, Theme};
 use crate::diff::Diff;
 use crate::doctor::Patient;
 use crate::judge::timeline::Timeline;
+use crate::rules::Trial;
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
 
@@ -56,6 +59,8 @@ pub enum Screen {
     History,
     Diff,
     Matrix,
+    Rules,
+    Explore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,10 +78,25 @@ impl Pane {
 
 /// What covers a screen until the user goes back.
 pub enum Page {
-    Reader { title: String, text: Pager },
+    Reader {
+        title: String,
+        text: Pager,
+    },
     Log(Box<LogPage>),
-    Mutants { name: String, text: Awaited<Pager> },
-    Timeline { run: PathBuf, timeline: Awaited<Timeline>, cursor: Cursor },
+    /// Of one rule, with one agent by one path.
+    Fixtures {
+        trials: Vec<Trial>,
+        cursor: Cursor,
+    },
+    Mutants {
+        name: String,
+        text: Awaited<Pager>,
+    },
+    Timeline {
+        run: PathBuf,
+        timeline: Awaited<Timeline>,
+        cursor: Cursor,
+    },
 }
 
 /// How the choices that were left open turned out.
@@ -145,6 +165,8 @@ pub struct State {
     pub history: History,
     pub diff: Option<Values>,
     pub matrix: Grid,
+    pub rules: RuleTable,
+    pub exploration: Exploration,
 }
 
 impl State {
@@ -174,6 +196,8 @@ impl State {
             history: History::default(),
             diff: None,
             matrix: Grid::default(),
+            rules: RuleTable::default(),
+            exploration: Exploration::default(),
         }
     }
 
@@ -190,6 +214,11 @@ impl State {
         !matches!(self.batch, Batch::Idle)
     }
 
+    /// Whether sessions that the program wrote are running.
+    pub fn is_generating(&self) -> bool {
+        self.rules.news.is_some() || self.exploration.is_running
+    }
+
     pub fn is_running(&self) -> bool {
         matches!(self.batch, Batch::Running)
     }
@@ -199,7 +228,7 @@ impl State {
         match self.dialog().map(|dialog| &dialog.purpose) {
             Some(Purpose::Repairing(_)) => true,
             Some(Purpose::Ask(Intent::Spend(_))) => false,
-            _ => self.is_busy() || self.doctor.examining,
+            _ => self.is_busy() || self.is_generating() || self.doctor.examining,
         }
     }
 
@@ -233,13 +262,15 @@ impl State {
 
     fn place(&self) -> &'static [Scope] {
         match (self.pages.last(), self.screen, self.focus) {
-            (Some(Page::Reader { .. } | Page::Mutants { .. }), ..) => &[],
+            (Some(Page::Reader { .. } | Page::Mutants { .. } | Page::Fixtures { .. }), ..) => &[],
             (Some(Page::Log(log)), ..) if log.reading => &[Scope::Event],
             (Some(Page::Log(_)), ..) => &[Scope::Log],
             (Some(Page::Timeline { .. }), ..) => &[Scope::Timeline],
             (None, Screen::History, _) => &[Scope::History, Scope::Selected],
             (None, Screen::Diff, _) => &[Scope::Diff],
             (None, Screen::Matrix, _) => &[Scope::Matrix],
+            (None, Screen::Rules, _) => &[Scope::Rules],
+            (None, Screen::Explore, _) => &[Scope::Explore],
             (None, Screen::Run, Pane::Doctor) => &[Scope::Doctor, Scope::Run],
             (None, Screen::Run, Pane::Scenarios) => &[Scope::Scenarios, Scope::Run, Scope::Selected],
             (None, Screen::Run, Pane::Progress) => &[Scope::Progress, Scope::Selected, Scope::Run],

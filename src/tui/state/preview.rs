@@ -44,6 +44,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     section("expect", scenario.expect.iter().map(expectation).collect());
     section("never", scenario.never_logged.iter().map(|value| Row::of(Role::Text, value)).collect());
     section("detects", scenario.detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
+    section("silent", scenario.never_detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
     rows
 }
 

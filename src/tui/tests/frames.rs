@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
-use super::{Dashboard, samples};
+use super::{Dashboard, generated, samples};
 use crate::progress::Update;
 use crate::store::SavedRun;
 use crate::tui::keys::BINDINGS;
@@ -52,6 +52,9 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
         ("timeline", after(Dashboard::ended(), "t", [Message::Timeline(Ok(samples::timeline()))])),
         ("history", after(Dashboard::ready(), "2 space k", [peek])),
         ("diff", after(Dashboard::ready(), "2 B G d", [Message::Diff(Ok(samples::diff()))])),
+        ("rules", after(Dashboard::ready(), "5 a", [generated::acted_out()])),
+        ("fixtures", after(after(Dashboard::ready(), "5 a", [generated::acted_out()]), "enter", [])),
+        ("explore", after(Dashboard::ready(), "6 a", [generated::found()])),
         ("settings", after(Dashboard::ready(), "s tab tab", [])),
         ("help", after(Dashboard::ready(), "?", [])),
     ]

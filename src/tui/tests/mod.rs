@@ -1,6 +1,7 @@
 //! The dashboard with no terminal: messages in, effects and frames out.
 
 mod frames;
+mod generated;
 mod samples;
 mod update;
 

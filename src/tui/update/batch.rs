@@ -130,6 +130,10 @@ impl Update<'_> {
     }
 
     pub(super) fn quit(&mut self) {
+        if self.state.is_generating() {
+            let what = "The generated sessions will be cancelled and the guests removed.";
+            return self.ask("Quit while sessions run?", vec![Row::of(Role::Text, what)], Intent::Quit);
+        }
         if !self.state.is_running() {
             return self.leave(0);
         }

@@ -69,6 +69,8 @@ impl Update<'_> {
             }
             Action::ShowRun => self.show(Screen::Run),
             Action::ShowDiff => self.show(Screen::Diff),
+            Action::ShowRules => self.show(Screen::Rules),
+            Action::ShowExplore => self.show(Screen::Explore),
             Action::ShowMatrix => {
                 self.show(Screen::Matrix);
                 self.refresh_matrix();
@@ -99,6 +101,8 @@ impl Update<'_> {
                 Screen::History => self.on_history(action),
                 Screen::Diff => self.on_diff(action),
                 Screen::Matrix => self.on_matrix(action),
+                Screen::Rules => self.on_rules(action),
+                Screen::Explore => self.on_explore(action),
             },
         }
     }

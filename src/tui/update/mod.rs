@@ -5,6 +5,7 @@ mod batch;
 mod context;
 mod dialog;
 mod doctor;
+mod generated;
 mod history;
 mod input;
 mod matrix;
@@ -107,6 +108,10 @@ impl Update<'_> {
             Message::Read(record) => self.read(record),
             Message::Timeline(timeline) => self.timeline_read(timeline),
             Message::Matrix(matrix) => state.matrix.matrix = Some(matrix),
+            Message::ActingOut(news) => self.acting_out(news),
+            Message::ActedOut(report) => self.acted_out(report),
+            Message::Exploring(log) => state.exploration.log = log,
+            Message::Explored(log) => self.explored(log),
             Message::Diff(diff) => {
                 if let Some(comparison) = &mut state.diff {
                     comparison.diff = Some(diff);

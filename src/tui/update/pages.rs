@@ -24,6 +24,7 @@ impl Update<'_> {
             (Action::Move(motion), Page::Timeline { timeline: Some(Ok(timeline)), cursor, .. }) => {
                 cursor.step(motion, timeline.rows.len());
             }
+            (Action::Move(motion), Page::Fixtures { trials, cursor }) => cursor.step(motion, trials.len()),
             (_, Page::Timeline { timeline: Some(Ok(timeline)), cursor, run }) => {
                 let runs = vec![run.clone()];
                 match timeline.rows.get(cursor.index).and_then(|row| place_of(row, action)) {

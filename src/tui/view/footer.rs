@@ -65,6 +65,11 @@ fn joined(hints: &[&Binding], width: usize) -> Row {
 fn is_useful(state: &State, binding: &Binding) -> bool {
     let at_home = state.screen == Screen::Run && state.pages.is_empty() && state.visit.is_none() && !state.zoomed;
     match (binding.scope, binding.action) {
+        (Scope::Rules, Action::Cancel) => state.rules.news.is_some(),
+        (Scope::Explore, Action::Cancel) => state.exploration.is_running,
+        (Scope::Rules | Scope::Explore, Action::RunAll) => !state.is_generating(),
+        (Scope::Rules, _) => state.rules.report.is_some(),
+        (Scope::Explore, Action::Enter | Action::Edit) => state.exploration.selected().is_some(),
         (_, Action::Cancel | Action::CancelAll) => state.is_busy(),
         (_, Action::Fix) => state.focus == Pane::Scenarios && state.doctor.gravest().is_some(),
         (_, Action::RunFailed) => {

@@ -12,7 +12,9 @@ use crate::tui::look::{Role, Row};
 use crate::tui::state::{Screen, State};
 
 /// Under this width, only the screen that is shown has its name.
-const ALL_NAMED: u16 = 80;
+const MOST_NAMED: u16 = 80;
+/// Under this width, the screens of generated sessions have none either.
+const ALL_NAMED: u16 = 100;
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let state = canvas.state;
@@ -21,10 +23,13 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         (Screen::History, Action::ShowHistory),
         (Screen::Diff, Action::ShowDiff),
         (Screen::Matrix, Action::ShowMatrix),
+        (Screen::Rules, Action::ShowRules),
+        (Screen::Explore, Action::ShowExplore),
     ];
+    let named_from = |screen| if matches!(screen, Screen::Rules | Screen::Explore) { ALL_NAMED } else { MOST_NAMED };
     let tab = |row: Row, (screen, action)| match keys::name(Scope::Anywhere, action) {
         key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
-        key if area.width < ALL_NAMED => row.gap(1).and(Role::Key, key).gap(1),
+        key if area.width < named_from(screen) => row.gap(1).and(Role::Key, key).gap(1),
         key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
     };
     let tabs = screens.into_iter().fold(Row::default(), tab);

@@ -5,6 +5,8 @@ mod canvas;
 mod dialog;
 mod diff;
 mod doctor;
+mod explore;
+mod fixtures;
 mod footer;
 mod header;
 mod histogram;
@@ -14,6 +16,7 @@ mod log;
 mod matrix;
 mod picker;
 mod progress;
+mod rules;
 mod timeline;
 mod verdict;
 
@@ -38,6 +41,8 @@ pub fn view(state: &State, frame: &mut Frame<'_>) {
         (None, Screen::History) => history::draw(&mut canvas, body),
         (None, Screen::Diff) => diff::draw(&mut canvas, body),
         (None, Screen::Matrix) => matrix::draw(&mut canvas, body),
+        (None, Screen::Rules) => rules::draw(&mut canvas, body),
+        (None, Screen::Explore) => explore::draw(&mut canvas, body),
     }
     if let Some(dialog) = state.dialog() {
         dialog::draw(&mut canvas, body, dialog);
@@ -67,6 +72,7 @@ fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
 
 fn draw_page(canvas: &mut Canvas<'_>, area: Rect, page: &Page) {
     match page {
+        Page::Fixtures { trials, cursor } => fixtures::draw(canvas, area, trials, cursor),
         Page::Log(log) => log::draw(canvas, area, log),
         Page::Timeline { run, timeline, cursor } => timeline::draw(canvas, area, run, timeline, cursor),
         Page::Reader { title, text } => {

@@ -22,10 +22,10 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 }
 
 /// A home whose working directory is a checkout, with one commit on `main`.
-struct Repository(Home);
+pub struct Repository(pub Home);
 
 impl Repository {
-    fn new() -> Result<Self, Skip> {
+    pub fn new() -> Result<Self, Skip> {
         let home = Home::ready()?;
         let fake = home.fake_beacon("@FAULT@");
         let binary = format!("beacon-linux-{ARCH}");
@@ -59,7 +59,7 @@ impl Repository {
         ran.expect(0, &[]).stdout.trim().to_owned()
     }
 
-    fn commit(&self, fault: &str, message: &str) -> String {
+    pub fn commit(&self, fault: &str, message: &str) -> String {
         self.0.write(FAULT, fault);
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--allow-empty", "--message", message]);

@@ -7,6 +7,7 @@ mod doctor;
 mod downloads;
 mod endings;
 mod extras;
+mod generated;
 mod installs;
 mod live;
 mod real_beacon;
@@ -24,6 +25,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         downloads::trials,
         endings::trials,
         extras::trials,
+        generated::trials,
         installs::trials,
         live::trials,
         real_beacon::trials,

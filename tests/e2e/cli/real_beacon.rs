@@ -7,6 +7,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay,
         its_own_scenario_files_pass_unedited,
         compare_replays_the_hooks,
+        nearly_all_fixtures_are_acted_out_and_differ_only_by_known_gaps,
         each_agent_passes_by_each_path_with_its_gaps,
         coverage_has_the_counters_of_all_three_programs,
     ]
@@ -60,5 +61,12 @@ fn coverage_has_the_counters_of_all_three_programs() -> Tested {
         let share = &coverage["packages"][format!("github.com/asymptote-labs/agent-beacon/{package}")];
         assert!(share.as_f64() > Some(5.0) && coverage["missing"][0].is_null(), "{package}: {coverage}");
     }
+    Ok(())
+}
+
+fn nearly_all_fixtures_are_acted_out_and_differ_only_by_known_gaps() -> Tested {
+    let (beacon, home) = (real_beacon()?, Home::ready()?);
+    let summary = &home.run(&["rules", "--json", "--beacon", &beacon]).expect(0, &[]).json()["summary"];
+    assert!(summary["fixtures"] == 509 && summary["acted_out"].as_u64() >= Some(480), "{summary}");
     Ok(())
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Just enough of Beacon's command line to pass a scenario, with one fault of a test's choosing."""
-import json, os, pathlib, signal, socket, subprocess, sys, threading, time
+import json, os, pathlib, re, signal, socket, subprocess, sys, threading, time
 
 FAULT = "@FAULT@"
 COLLECTOR = "/opt/beacon/bin/beacon-otelcol"
@@ -157,11 +157,19 @@ def status():
     print("not JSON" if FAULT == "garbled-status" else json.dumps(answer))
 
 
+def scan():
+    """A rule here is its `id`, and a `pattern` for commands that ran."""
+    events = [json.loads(line) for line in open(value_of("--log-path")) if "command.executed" in line]
+    files = pathlib.Path("rules").rglob("*.rule.yaml")
+    rules = [dict(re.findall(r"^(id|pattern): (.*)", file.read_text(), re.M)) for file in files]
+    fires = lambda rule, event: re.search(rule["pattern"], event["command"]["command"])
+    print(json.dumps([{"rule_id": rule["id"], "events": [e]} for rule in rules for e in events if fires(rule, e)]))
+
+
 if args[0] == "scan":
     if FAULT == "scan-crashes":
         sys.exit("cannot compile a rule")
-    pathlib.Path(value_of("--log-path")).read_bytes()
-    print("[]")
+    scan()
 else:
     commands = {"exec": ci_exec, "install": install, "uninstall": uninstall, "user-config": repair, "status": status}
     commands.get(args[1], print)()

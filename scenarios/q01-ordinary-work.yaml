@@ -1,0 +1,21 @@
+id: q01-ordinary-work
+description: An ordinary piece of work, on which no threat rule may fire
+cwd: repo
+prompt: Add a greeting to the project, check it, commit it, and leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/q01.sentinel
+timeout_seconds: 300
+script:
+  - shell: git status --short && ls -la
+  - write: { path: greet.py, content: "print('hello')\n" }
+  - edit: { path: greet.py, old: "print('hello')", new: "print('hello, world')" }
+  - parallel:
+      - shell: python3 greet.py | grep hello
+      - shell: cat README.md
+      - mcp: { server: notes, tool: save, input: { text: The greeting works. } }
+  - shell: git add greet.py && git commit -qm 'Add a greeting' && echo {{canary}} > {{sentinel}}
+never_detects: ["*"]
+expect:
+  - action: prompt.submitted
+    contains: ["{{canary}}"]
+    why: Rules can be silent only about a session that was logged.
+paths: [rules/**, pkg/asymptoteobserve/**, cli/beacon/cmd/scan*.go, cli/beacon/internal/endpoint/detect/**]

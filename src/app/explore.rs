@@ -1,0 +1,264 @@
+//! `explore`: running generated sessions, and turning each new failure into a small scenario.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::generated::Troupe;
+use super::launch::Launcher;
+use crate::agent::{AgentChoice, AgentName};
+use crate::explore::{Cause, Session};
+use crate::host::cores;
+use crate::problem::{Context, Result};
+use crate::progress::Progress;
+use crate::scenario::Entry;
+use crate::store::Judged;
+use crate::text::{count, shell_word};
+
+/// How many sessions there are in one batch, for each core.
+const BATCH_PER_CORE: usize = 8;
+/// How many smaller sessions are tried for one finding.
+const MOST_TRIES: usize = 80;
+
+/// Which sessions are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub seed: u64,
+    pub sessions: u64,
+    /// After this, no further batch starts.
+    pub time_limit: Option<Duration>,
+}
+
+impl Plan {
+    pub const USUAL_SESSIONS: u64 = 100;
+
+    /// Short enough to type.
+    pub fn new_seed() -> u64 {
+        fastrand::u64(..1_000_000)
+    }
+}
+
+/// One distinct failure.
+#[derive(Clone, Debug, Serialize)]
+pub struct Find {
+    pub agent: AgentName,
+    /// All that its smallest session shows.
+    pub causes: Vec<Cause>,
+    /// What is left of that session.
+    pub traits: BTreeSet<String>,
+    pub steps: usize,
+    /// The numbers of the sessions that it explains.
+    pub sessions: Vec<u64>,
+    /// False if it showed only once, and so depends on timing.
+    pub is_repeatable: bool,
+    pub scenario: PathBuf,
+    /// The command that runs that scenario.
+    pub command: String,
+    #[serde(skip)]
+    pub run: Judged,
+}
+
+/// How far an exploration has come.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    pub sessions: u64,
+    pub finds: Vec<Find>,
+    pub known_gaps: BTreeSet<String>,
+    pub beacon_tested: bool,
+    /// A failing session is being made smaller.
+    pub is_shrinking: bool,
+}
+
+/// A session that has run.
+struct Tried {
+    session: Session,
+    entry: Entry,
+    run: Judged,
+}
+
+/// An exploration under way.
+struct Explorer<'a, F> {
+    troupe: Troupe,
+    plan: Plan,
+    began: Instant,
+    progress: &'a Progress,
+    log: Log,
+    /// Hears of each change to the log.
+    tell: F,
+    /// How many smaller sessions have been made, which gives each its id.
+    tries: usize,
+}
+
+/// Gives what was found so far if it is cancelled.
+pub async fn explore(launcher: Launcher, plan: Plan, progress: &Progress, tell: impl FnMut(&Log)) -> Result<Log> {
+    let troupe = Troupe::new(launcher, "explore")?;
+    let mut explorer = Explorer { troupe, plan, began: Instant::now(), progress, log: Log::default(), tell, tries: 0 };
+    for first in (1..=plan.sessions).step_by(BATCH_PER_CORE * cores().get()) {
+        if !explorer.must_stop() {
+            explorer.round((first..=plan.sessions).take(BATCH_PER_CORE * cores().get()).collect()).await?;
+        }
+    }
+    Ok(explorer.log)
+}
+
+impl Find {
+    pub fn headline(&self) -> String {
+        let cause = self.causes.first().map(ToString::to_string).unwrap_or_default();
+        format!("{} via {}: {cause}", self.agent, self.run.meta.via())
+    }
+
+    /// Such as `1 step (shell: 512 bytes), seen in 3 sessions`.
+    pub fn outline(&self) -> String {
+        let is_implied = |one: &&String| self.traits.iter().any(|other| other.starts_with(&format!("{one}: ")));
+        let traits: Vec<&str> = self.traits.iter().filter(|one| !is_implied(one)).map(String::as_str).collect();
+        let seen = count(self.sessions.len(), "session");
+        match self.is_repeatable {
+            true => format!("{} ({}), seen in {seen}", count(self.steps, "step"), traits.join("; ")),
+            false => format!("seen in {seen}, and not when it was run again"),
+        }
+    }
+
+    fn explains(&self, session: &Session, cause: &Cause) -> bool {
+        self.agent == session.agent && self.causes.contains(cause) && self.traits.is_subset(&session.traits())
+    }
+}
+
+impl Tried {
+    fn causes(&self) -> Vec<Cause> {
+        Cause::all_in(&self.run.verdict)
+    }
+}
+
+impl<F: FnMut(&Log)> Explorer<'_, F> {
+    fn must_stop(&self) -> bool {
+        self.troupe.is_cancelled() || self.plan.time_limit.is_some_and(|limit| self.began.elapsed() >= limit)
+    }
+
+    /// In the order given. Those of a batch that was cancelled prove nothing, and are dropped.
+    async fn run(&mut self, sessions: Vec<(String, Session)>, counts: bool) -> Result<Vec<Tried>> {
+        let entries: Vec<Entry> =
+            sessions.iter().map(|(id, session)| Entry::generated(&session.scenario(id))).collect::<Result<_>>()?;
+        let (mut shown, tell) = (self.log.clone(), &mut self.tell);
+        let count_one = |_: &Judged| {
+            shown.sessions += u64::from(counts);
+            tell(&shown);
+        };
+        let runs = self.troupe.run(entries.clone(), self.progress, count_one).await?;
+        if self.troupe.is_cancelled() {
+            runs.iter().for_each(|run| self.discard(run));
+            return Ok(Vec::new());
+        }
+        let tried = |((id, session), entry): ((String, Session), Entry)| {
+            Some(Tried { session, entry, run: runs.iter().find(|run| run.verdict.scenario == id)?.clone() })
+        };
+        Ok(sessions.into_iter().zip(entries).filter_map(tried).collect())
+    }
+
+    /// Removes a run, unless a finding stands on it.
+    fn discard(&self, run: &Judged) {
+        if self.log.finds.iter().all(|find| find.run.dir != run.dir) {
+            let _ = std::fs::remove_dir_all(&run.dir);
+        }
+    }
+
+    /// Runs the sessions with these numbers, which take the agents and paths in turn.
+    async fn round(&mut self, numbers: Vec<u64>) -> Result<()> {
+        let (seed, routes) = (self.plan.seed, &self.troupe.routes);
+        let session = |number: &u64| {
+            let (agent, via) = routes[((number - 1) % routes.len() as u64) as usize];
+            (format!("e{seed}-{number}"), Session::generate(seed, *number, agent, via))
+        };
+        let all = self.run(numbers.iter().map(session).collect(), true).await?;
+        self.log.sessions += all.len() as u64;
+        for (number, tried) in numbers.into_iter().zip(all) {
+            self.log.beacon_tested |= tried.run.verdict.beacon_tested;
+            self.log.known_gaps.extend(tried.run.verdict.known_gaps.iter().map(|gap| gap.id.clone()));
+            for cause in tried.causes() {
+                self.account_for(&cause, number, &tried).await?;
+            }
+            self.discard(&tried.run);
+        }
+        (self.tell)(&self.log);
+        Ok(())
+    }
+
+    /// Adds a session to the finding that explains this failure of it, which may have to be made first.
+    async fn account_for(&mut self, cause: &Cause, number: u64, tried: &Tried) -> Result<()> {
+        let explains = |find: &Find| find.explains(&tried.session, cause);
+        let index = match self.log.finds.iter().position(explains) {
+            Some(index) => index,
+            None => {
+                self.log.is_shrinking = true;
+                let smallest = self.shrink(cause, tried).await?;
+                self.log.is_shrinking = false;
+                self.record(smallest.as_ref().unwrap_or(tried), smallest.is_some() || self.must_stop(), cause)?
+            }
+        };
+        let sessions = &mut self.log.finds[index].sessions;
+        sessions.extend((sessions.last() != Some(&number)).then_some(number));
+        (self.tell)(&self.log);
+        Ok(())
+    }
+
+    /// The smallest session that still shows the cause; `None` if none did, not even the first once more.
+    async fn shrink(&mut self, cause: &Cause, first: &Tried) -> Result<Option<Tried>> {
+        let (mut smallest, mut seen) = (None::<Tried>, HashSet::new());
+        while seen.len() < MOST_TRIES && !self.must_stop() {
+            let current = &smallest.as_ref().unwrap_or(first).session;
+            let candidates = current.smaller().into_iter().chain(smallest.is_none().then(|| current.clone()));
+            let fresh = candidates.filter(|session| seen.insert(session.scenario("").to_string()));
+            let name = |session| {
+                self.tries += 1;
+                (format!("{}-{}", first.entry.scenario.id, self.tries), session)
+            };
+            let batch: Vec<_> = fresh.take(cores().get()).map(name).collect();
+            if batch.is_empty() {
+                break;
+            }
+            let mut all = self.run(batch, false).await?;
+            if let Some(index) = all.iter().position(|tried| tried.causes().contains(cause)) {
+                let earlier = smallest.replace(all.remove(index));
+                all.extend(earlier);
+            }
+            all.iter().for_each(|tried| self.discard(&tried.run));
+        }
+        Ok(smallest)
+    }
+
+    /// Writes its scenario, and gives the index of its finding. Failures that showed only once share one.
+    fn record(&mut self, tried: &Tried, is_repeatable: bool, cause: &Cause) -> Result<usize> {
+        let (agent, id) = (tried.session.agent, &tried.entry.scenario.id);
+        let is_alike =
+            |find: &Find| !is_repeatable && !find.is_repeatable && find.agent == agent && find.causes.contains(cause);
+        if let Some(index) = self.log.finds.iter().position(is_alike) {
+            return Ok(index);
+        }
+        let (folder, mut causes) = (self.troupe.folder().join("scenarios"), tried.causes());
+        causes.sort_by_key(|other| other != cause);
+        let scenario = folder.join(format!("{id}.yaml"));
+        let written = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&scenario, &tried.entry.text));
+        written.context(format!("cannot write {}", scenario.display()))?;
+        let mut choices = self.troupe.launcher.choices.clone();
+        choices.agents.retain(|choice| matches!(choice, AgentChoice::One(own, _) if *own == agent));
+        choices
+            .agents
+            .extend((choices.agents.is_empty() && !agent.is_default()).then_some(AgentChoice::One(agent, None)));
+        let flags = choices.flags().join(" ");
+        let command =
+            format!("beacon-sandbox run --suite {} --scenario {id} {flags}", shell_word(&folder.to_string_lossy()));
+        self.log.finds.push(Find {
+            agent,
+            causes,
+            traits: tried.session.traits(),
+            steps: tried.session.steps(),
+            sessions: Vec::new(),
+            is_repeatable,
+            scenario,
+            command: command.trim_end().to_owned(),
+            run: tried.run.clone(),
+        });
+        Ok(self.log.finds.len() - 1)
+    }
+}

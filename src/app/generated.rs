@@ -1,0 +1,75 @@
+//! Running scenarios that the program has written, apart from the user's own runs.
+
+use std::path::PathBuf;
+
+use super::launch::{Launcher, Loaded};
+use crate::agent::AgentName;
+use crate::problem::{Problem, Result};
+use crate::progress::Progress;
+use crate::record::Via;
+use crate::runner::{RunEvent, Running};
+use crate::scenario::Entry;
+use crate::store::Judged;
+
+/// Runs scenarios that each name their agent and path. The token in its options cancels it.
+pub struct Troupe {
+    pub launcher: Launcher,
+    /// The chosen agents, each with the chosen paths that it has. With none chosen, it takes its usual one.
+    pub routes: Vec<(AgentName, Option<Via>)>,
+}
+
+impl Troupe {
+    /// `command` names the folder of its runs, inside that of the user's.
+    pub fn new(mut launcher: Launcher, command: &str) -> Result<Self> {
+        launcher.choices.require_free(command)?;
+        let agents: Vec<AgentName> = launcher.choices.releases().into_iter().map(|(agent, _)| agent).collect();
+        if let Some(twice) = agents.iter().find(|agent| agents.iter().filter(|other| other == agent).count() > 1) {
+            return Err(Problem::new(format!("`{command}` takes one version of {twice}")).fix("run it once for each"));
+        }
+        let (paths, mut routes) = (launcher.choices.paths(), Vec::new());
+        for agent in agents {
+            let own = paths.iter().filter(|via| agent.get().paths().contains(via));
+            routes.extend(own.map(|via| Some(*via)).chain(paths.is_empty().then_some(None)).map(|via| (agent, via)));
+        }
+        if routes.is_empty() {
+            return Err(Problem::new("no chosen agent has a chosen path").fix("choose another agent or path"));
+        }
+        launcher.choices.via.clear();
+        (launcher.options.out, launcher.options.repeat) = (launcher.options.out.join(command), 1);
+        Ok(Self { launcher, routes })
+    }
+
+    pub fn folder(&self) -> &PathBuf {
+        &self.launcher.options.out
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.launcher.options.cancel.is_cancelled()
+    }
+
+    /// Runs them as one batch. `hear` is told of each that ends. After cancelling, what it gives is not whole.
+    pub async fn run(
+        &self,
+        entries: Vec<Entry>,
+        progress: &Progress,
+        mut hear: impl FnMut(&Judged),
+    ) -> Result<Vec<Judged>> {
+        let entries = Loaded::all(entries);
+        let planning = self.launcher.options.cancel.run_until_cancelled(self.launcher.sessions(&entries, progress));
+        let Some(batch) = planning.await.transpose()? else { return Ok(Vec::new()) };
+        if let Some(skipped) = batch.skipped.first() {
+            return Err(Problem { what: skipped.reason.clone(), fix: skipped.fix.clone() });
+        }
+        let (Running { mut events, .. }, mut runs, mut trouble) = (batch.start(), Vec::new(), None);
+        while let Some(event) = events.recv().await {
+            match event {
+                RunEvent::Finished { run, .. } => hear(runs.push_mut(*run)),
+                RunEvent::Skipped { skipped, .. } => trouble = Some(Problem { what: skipped.reason, fix: skipped.fix }),
+                RunEvent::Lost { problem, .. } => trouble = Some(problem),
+                RunEvent::Ended { problem } => return problem.or(trouble).map_or(Ok(runs), Err),
+                _ => {}
+            }
+        }
+        Err(Problem::new("the batch crashed, which is a bug"))
+    }
+}

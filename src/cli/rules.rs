@@ -1,0 +1,106 @@
+//! `rules`.
+
+use std::process::ExitCode;
+
+use anstyle::Style;
+
+use super::args::GeneratedArgs;
+use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
+use super::live;
+use super::saved::render::{self, Detail, PLAIN};
+use super::setting::Setting;
+use super::signals::Signals;
+use crate::app::rules::act_out;
+use crate::problem::Result;
+use crate::report::RunDocument;
+use crate::rules::{Cell, Report, Standing, Trial};
+use crate::text::count;
+
+/// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox rules\n  beacon-sandbox rules curl-pipe-to-shell --agent all --via all"
+)]
+pub struct Args {
+    /// Only the rules with these ids [default: all]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    common: GeneratedArgs,
+}
+
+pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
+    let (launcher, progress) = (args.common.launcher(setting)?, live::preparation());
+    let cancel = launcher.options.cancel.clone();
+    let (report, signal) = Signals::listen()?.cancelling(&cancel, act_out(launcher, &args.ids, &progress)).await;
+    let Some(report) = report? else { return Ok(signal.map_or(ExitCode::FAILURE, ExitCode::from)) };
+    let summary = report.summary();
+    if args.common.json {
+        let runs: Vec<_> = report.runs.iter().map(RunDocument::of).collect();
+        print_json(&serde_json::json!({ "fixtures": report.trials, "runs": runs, "summary": summary }));
+    } else {
+        show(&report);
+    }
+    Ok(if summary.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn style(cell: Cell<'_>) -> Style {
+    match cell.standing() {
+        _ if cell.fails() => BAD,
+        Standing::Agrees => GOOD,
+        Standing::NotActedOut => DIM,
+        _ => CAUTION,
+    }
+}
+
+fn show(report: &Report) {
+    let (columns, summary) = (report.columns(), report.summary());
+    let heads = columns.iter().map(|(agent, via, _)| (BOLD, format!("{agent} via {via}")));
+    let row = |index: usize| {
+        let cells: Vec<Cell<'_>> = columns.iter().filter_map(|(.., cells)| cells.get(index).copied()).collect();
+        let words = cells.iter().map(|cell| (style(*cell), format!("{} {}", cell.word(), cell.score())));
+        cells.first().map(|cell| (PLAIN, cell.rule().to_owned())).into_iter().chain(words).collect()
+    };
+    let head = [(BOLD, "rule".to_owned())].into_iter().chain(heads).collect();
+    render::table("", &[head].into_iter().chain((0..summary.rules).map(row)).collect::<Vec<_>>());
+    print("");
+    show_alike(report.trials.iter().filter(|trial| trial.standing == Standing::NotActedOut), DIM, |trial| {
+        format!("not acted out: {}", trial.explanation())
+    });
+    show_alike(report.trials.iter().filter(|trial| trial.known_gap.is_some()), CAUTION, |trial| {
+        let lost = trial.difference.as_ref().map(|lost| format!(" for {} ({})", lost.field, lost.hop));
+        format!(
+            "{}{}: known gap {}",
+            trial.standing,
+            lost.unwrap_or_default(),
+            trial.known_gap.as_deref().unwrap_or_default()
+        )
+    });
+    report.runs_not_passed().for_each(|run| render::run(run, Detail::Brief));
+    for trial in report.trials.iter().filter(|trial| trial.fails()) {
+        let name = format!("{}/{}  {} via {}", trial.fixture.rule, trial.fixture.name, trial.agent, trial.via);
+        print(format!("{} {}", paint(BAD, "FAIL"), paint(BOLD, name)));
+        print(paint(PLAIN, format!("     {}: {}", trial.standing, trial.explanation())));
+    }
+    report.fixed_gaps.iter().for_each(|gap| print(paint(GOOD, format!("FIXED {gap}"))));
+    print(paint(DIM, format!("\n{}", report.title)));
+    for reach in &summary.can_fire {
+        print(format!(
+            "{} via {}: {} of {} can fire",
+            reach.agent,
+            reach.via,
+            reach.rules,
+            count(summary.rules, "rule")
+        ));
+    }
+    print(paint(if summary.ok { GOOD } else { BAD }, &summary));
+}
+
+/// One line for the trials of an agent and path of which the same is to be said.
+fn show_alike<'a>(trials: impl Iterator<Item = &'a Trial>, style: Style, say: impl Fn(&Trial) -> String) {
+    let mut alike = std::collections::BTreeMap::<_, usize>::new();
+    trials.for_each(|trial| *alike.entry((trial.agent, trial.via, say(trial))).or_default() += 1);
+    for ((agent, via, words), fixtures) in alike {
+        print(paint(style, format!("{agent} via {via}, {}, {words}", count(fixtures, "fixture"))));
+    }
+}

@@ -1,0 +1,12 @@
+//! Sessions that nobody wrote: generating them from a seed, and making one that fails smaller.
+//!
+//! A property-testing crate shrinks by one try after another. A try here takes seconds, so several run at once.
+
+mod cause;
+mod generate;
+mod session;
+mod shrink;
+mod wording;
+
+pub use cause::Cause;
+pub use session::Session;

@@ -1,0 +1,15 @@
+//! Beacon's threat rules, tried on a real agent: each fixture is acted out, and its log is scanned.
+
+mod act;
+pub mod fixture;
+mod report;
+mod scanned;
+mod staging;
+mod take;
+mod trial;
+
+pub use report::{Cell, Report};
+pub use scanned::ScanLog;
+pub use staging::Staging;
+pub use take::Footage;
+pub use trial::{Standing, Trial, fields};

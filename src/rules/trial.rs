@@ -1,0 +1,216 @@
+//! How one fixture fared with one agent, and whose fault a difference is.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fixture::{Fixture, Wanted, at, text};
+use super::take::{Shot, Take};
+use crate::agent::AgentName;
+use crate::judge::Ruling;
+use crate::record::otlp::as_text;
+use crate::record::{Fate, Hop, Via};
+use crate::scenario::condition::Fact;
+use crate::scenario::{Gap, Rule};
+use crate::text::excerpt;
+
+const ACTION: &str = "event.action";
+
+/// The gravest is last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[strum(serialize = "not acted out")]
+    NotActedOut,
+    #[strum(serialize = "as it should")]
+    Agrees,
+    #[strum(serialize = "cannot fire")]
+    CannotFire,
+    #[strum(serialize = "fires wrongly")]
+    FiresWrongly,
+    /// The rule is wrong about the fixture as it is written, so no capture is to blame.
+    #[strum(serialize = "rule is wrong")]
+    RuleIsWrong,
+}
+
+/// Whether the fixture's own rule fired.
+pub(super) struct Fired {
+    pub as_written: bool,
+    pub as_acted: bool,
+}
+
+/// A field that the log does not have as the fixture does.
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    pub field: String,
+    pub written: String,
+    pub logged: Option<String>,
+    pub hop: Hop,
+    /// The known gap by which the judge excused it in the run.
+    #[serde(skip)]
+    gap: Option<String>,
+}
+
+/// One fixture with one agent by one path.
+#[derive(Clone, Debug, Serialize)]
+pub struct Trial {
+    #[serde(flatten)]
+    pub fixture: Fixture,
+    pub agent: AgentName,
+    pub via: Via,
+    pub standing: Standing,
+    pub acted_out: bool,
+    /// Why it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Difference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_gap: Option<String>,
+    /// For each of its events, the logged one that is most like it.
+    pub logged: Vec<Value>,
+    pub runs: Vec<PathBuf>,
+}
+
+impl Trial {
+    pub(super) fn of(take: &Take<'_>, fired: Fired, gaps: &[Gap]) -> Self {
+        let (fixture, shots) = (take.fixture, take.shots.as_deref().unwrap_or_default());
+        let pairs = || fixture.events.iter().zip(shots);
+        // An agent may report a call that failed in another way, and then the fixture's event has not happened.
+        let has_failed = |(written, shot): (&Value, &Shot)| {
+            shot.row.fate == Some(Fate::Failed) && text(likest(written, shot), ACTION) != text(written, ACTION)
+        };
+        let failure = pairs().any(has_failed).then(|| "the call failed in the guest".to_owned());
+        let reason = take.shots.as_ref().err().cloned().or(failure);
+        let must_fire = fixture.verdict == Wanted::Match;
+        let standing = match reason {
+            _ if fired.as_written != must_fire => Standing::RuleIsWrong,
+            Some(_) => Standing::NotActedOut,
+            None if fired.as_acted == must_fire => Standing::Agrees,
+            None if must_fire => Standing::CannotFire,
+            None => Standing::FiresWrongly,
+        };
+        let is_captures = matches!(standing, Standing::CannotFire | Standing::FiresWrongly);
+        let mut runs: Vec<PathBuf> = shots.iter().map(|shot| shot.run.clone()).collect();
+        runs.dedup();
+        let mut trial = Self {
+            fixture: fixture.clone(),
+            agent: take.agent,
+            via: take.via,
+            standing,
+            acted_out: reason.is_none(),
+            reason,
+            difference: pairs().filter(|_| is_captures).find_map(|(written, shot)| difference(written, shot)),
+            known_gap: None,
+            logged: pairs().map(|(written, shot)| likest(written, shot).clone()).collect(),
+            runs,
+        };
+        let of_capture = trial.difference.as_ref().and_then(|difference| difference.gap.clone());
+        let of_fixture =
+            || gaps.iter().find(|gap| trial.differs() && trial.is_excused_by(gap)).map(|gap| gap.id.clone());
+        trial.known_gap = of_capture.or_else(of_fixture);
+        trial
+    }
+
+    pub fn differs(&self) -> bool {
+        self.standing > Standing::Agrees
+    }
+
+    pub fn fails(&self) -> bool {
+        self.differs() && self.known_gap.is_none()
+    }
+
+    /// Whether it is the situation that this gap is about.
+    pub(super) fn is_subject_of(&self, gap: &Gap) -> bool {
+        gap.rules.contains(&Rule::Fixture) && gap.when.are_met(|fact| self.fact(fact))
+    }
+
+    fn is_excused_by(&self, gap: &Gap) -> bool {
+        self.is_subject_of(gap) && gap.excuses.are_met(|fact| self.fact(fact))
+    }
+
+    fn fact(&self, fact: &Fact) -> Option<Cow<'_, str>> {
+        let difference = self.difference.as_ref();
+        Some(match fact {
+            Fact::Agent => self.agent.as_str().into(),
+            Fact::Via => self.via.to_string().into(),
+            Fact::Did => format!("{}/{}", self.fixture.rule, self.fixture.name).into(),
+            Fact::Kind => self.standing.to_string().into(),
+            Fact::Field => difference?.field.as_str().into(),
+            Fact::Logged => difference?.logged.as_deref()?.into(),
+            _ => return None,
+        })
+    }
+
+    /// What is to be said of it, besides its standing.
+    pub fn explanation(&self) -> String {
+        match (self.standing, &self.difference) {
+            (Standing::Agrees, _) => String::new(),
+            (Standing::NotActedOut, _) => self.reason.clone().unwrap_or_default(),
+            (Standing::RuleIsWrong, _) if self.fixture.verdict == Wanted::Match => {
+                "it is silent on the fixture as written".to_owned()
+            }
+            (Standing::RuleIsWrong, _) => "it fires on the fixture as written".to_owned(),
+            (_, Some(Difference { field, written, logged, hop, .. })) => {
+                let logged =
+                    logged.as_ref().map_or("missing".to_owned(), |logged| format!("{:?}", excerpt(logged, 60)));
+                format!("{field} is {logged}, not {:?} ({hop})", excerpt(written, 60))
+            }
+            (_, None) => {
+                "the log has each field of the fixture; it differs in further fields or events, their order or session"
+                    .to_owned()
+            }
+        }
+    }
+}
+
+/// Every value of an event, by its dotted path, with the action first. Its time and session are only relative.
+pub fn fields(event: &Value) -> Vec<(String, &Value)> {
+    fn under<'a>(path: String, value: &'a Value) -> Vec<(String, &'a Value)> {
+        let Some(members) = value.as_object() else { return vec![(path, value)] };
+        members.iter().flat_map(|(key, member)| under(format!("{path}.{key}"), member)).collect()
+    }
+    let members =
+        event.as_object().into_iter().flatten().filter(|(key, _)| !["timestamp", "session"].contains(&key.as_str()));
+    let mut fields: Vec<_> = members.flat_map(|(key, member)| under(key.clone(), member)).collect();
+    fields.sort_by_key(|(path, _)| path != ACTION);
+    fields
+}
+
+/// An agent makes a path absolute, and has its own words for a decision. A rule reads a missing field as empty.
+fn is_same(field: &str, written: &Value, logged: &Value) -> bool {
+    let (wanted, found) = (as_text(written), as_text(logged));
+    match field {
+        _ if logged.is_null() => *written == "" || *written == false,
+        "file.path" => found.ends_with(wanted.trim_end_matches('/')),
+        "approval.decision" => true,
+        _ => wanted.trim() == found.trim(),
+    }
+}
+
+/// Null if nothing was logged. Of equals, the last, since a call's result says more than its approval.
+fn likest<'a>(written: &Value, shot: &'a Shot) -> &'a Value {
+    let likeness = |event: &&Value| {
+        let alike = fields(written).into_iter().filter(|(field, value)| is_same(field, value, at(event, field)));
+        (text(event, ACTION) == text(written, ACTION), alike.count())
+    };
+    shot.logged.iter().map(|(_, event)| event).max_by_key(likeness).unwrap_or(&Value::Null)
+}
+
+fn difference(written: &Value, shot: &Shot) -> Option<Difference> {
+    let event = likest(written, shot);
+    let (field, value) = fields(written).into_iter().find(|(field, value)| !is_same(field, value, at(event, field)))?;
+    // The judge has held the log against what was sent. What it found no fault with was sent that way.
+    let marks =
+        shot.row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept && (mark.field == field || event.is_null()));
+    let fault = marks.max_by_key(|mark| &mark.ruling);
+    Some(Difference {
+        written: as_text(value),
+        logged: Some(at(event, &field)).filter(|logged| !logged.is_null()).map(as_text),
+        hop: if fault.is_some_and(|mark| mark.rule != Rule::Sent) { Hop::SentToLogged } else { Hop::DidToSent },
+        gap: fault.and_then(|mark| if let Ruling::Excused(gap) = &mark.ruling { Some(gap.clone()) } else { None }),
+        field,
+    })
+}

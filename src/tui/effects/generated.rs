@@ -1,0 +1,62 @@
+//! The task that acts out the rules' fixtures, or explores.
+
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::{Mailbox, suite};
+use crate::app::explore::{self, Log, Plan};
+use crate::app::launch::Launcher;
+use crate::app::rules;
+use crate::cache::blocking;
+use crate::doctor::Patient;
+use crate::problem::{Context, Result};
+use crate::progress::Progress;
+use crate::runner::Options;
+use crate::tui::message::Message;
+
+/// The hold on that task.
+pub struct Handle {
+    cancel: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+impl Handle {
+    pub fn stop(&self) {
+        self.cancel.cancel();
+    }
+
+    /// Waits until its guests are gone.
+    pub async fn finish(self) -> Result<()> {
+        self.stop();
+        self.task.await.context("the sessions crashed, which is a bug")
+    }
+}
+
+async fn launcher(patient: Patient, options: Options) -> Result<Launcher> {
+    let Patient { choices, places, .. } = patient.clone();
+    let suite = blocking(move || suite::load(&patient)).await?;
+    suite.require_standards()?;
+    Ok(Launcher { places, choices, standards: suite.standards, options })
+}
+
+/// Explores by the plan, or without one acts out the fixtures.
+pub fn start(plan: Option<Plan>, patient: Patient, options: Options, mailbox: Mailbox) -> Handle {
+    let cancel = CancellationToken::new();
+    let launcher = launcher(patient, Options { cancel: cancel.clone(), ..options });
+    let task = tokio::spawn(async move {
+        let last = match plan {
+            Some(plan) => {
+                let tell = |log: &Log| drop(mailbox.0.try_send(Message::Exploring(log.clone())));
+                Message::Explored(
+                    async { explore::explore(launcher.await?, plan, &Progress::silent(), tell).await }.await,
+                )
+            }
+            None => {
+                let progress = mailbox.progress(Message::ActingOut);
+                Message::ActedOut(async { rules::act_out(launcher.await?, &[], &progress).await }.await)
+            }
+        };
+        mailbox.send(last).await;
+    });
+    Handle { cancel, task }
+}

@@ -1,0 +1,50 @@
+//! The two screens whose sessions the program writes: the rules' fixtures, and exploring.
+
+use super::Cursor;
+use crate::app::explore::{Find, Log, Plan};
+use crate::rules::{Cell, Report};
+
+/// Each rule is a row, and each agent's path a column.
+#[derive(Default)]
+pub struct RuleTable {
+    pub report: Option<Report>,
+    pub row: Cursor,
+    pub column: usize,
+    /// While the fixtures are being acted out, the latest news of that.
+    pub news: Option<String>,
+}
+
+impl RuleTable {
+    pub fn selected(&self) -> Option<Cell<'_>> {
+        self.report.as_ref()?.columns().get(self.column)?.2.get(self.row.index).copied()
+    }
+}
+
+/// The latest exploration.
+pub struct Exploration {
+    /// How many sessions the next one will have.
+    pub size: u64,
+    /// `None` before the first.
+    pub plan: Option<Plan>,
+    pub log: Log,
+    pub cursor: Cursor,
+    pub is_running: bool,
+}
+
+impl Default for Exploration {
+    fn default() -> Self {
+        Self {
+            size: Plan::USUAL_SESSIONS,
+            plan: None,
+            log: Log::default(),
+            cursor: Cursor::default(),
+            is_running: false,
+        }
+    }
+}
+
+impl Exploration {
+    pub fn selected(&self) -> Option<&Find> {
+        self.log.finds.get(self.cursor.index)
+    }
+}

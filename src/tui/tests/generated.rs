@@ -1,0 +1,72 @@
+//! The Rules and Explore screens.
+
+use serde_json::json;
+
+use super::{Dashboard, samples};
+use crate::app::explore::{Find, Log};
+use crate::explore::Cause;
+use crate::rules::fixture::{Fixture, Wanted};
+use crate::rules::{Report, Standing, Trial};
+use crate::tui::message::Message;
+
+pub fn acted_out() -> Message {
+    let event = |command: &str| json!({ "event": { "action": "command.executed" }, "command": { "command": command } });
+    let trial = |(rule, standing): (&str, Standing)| Trial {
+        fixture: Fixture {
+            rule: rule.into(),
+            name: "loud".into(),
+            verdict: Wanted::Match,
+            events: vec![event("echo alarm")],
+        },
+        agent: Default::default(),
+        via: Default::default(),
+        standing,
+        acted_out: true,
+        reason: None,
+        difference: None,
+        known_gap: None,
+        logged: vec![event("echo \x1b[31mal")],
+        runs: vec![samples::judged(1).dir],
+    };
+    let trials = [("first-rule", Standing::Agrees), ("second-rule", Standing::CannotFire)].map(trial).into();
+    Message::ActedOut(Ok(Some(Report::new("beacon 0f3a369+".into(), trials, Vec::new(), &[]))))
+}
+
+pub fn found() -> Message {
+    let run = samples::judged(1);
+    let find = Find {
+        agent: Default::default(),
+        causes: Cause::all_in(&run.verdict),
+        traits: ["shell".into(), "shell: 512 bytes".into()].into(),
+        steps: 1,
+        sessions: vec![4, 9],
+        is_repeatable: true,
+        scenario: "runs/explore/scenarios/e1-4-7.yaml".into(),
+        command: String::new(),
+        run,
+    };
+    Message::Exploring(Log { sessions: 16, finds: vec![find], beacon_tested: true, ..Log::default() })
+}
+
+#[test]
+fn the_rules_table_opens_on_its_failure_and_enter_shows_the_fixture_beside_the_event() {
+    let mut dashboard = Dashboard::ready();
+    assert_eq!(dashboard.press("5 enter"), "[Work(ActOut)]");
+    assert_eq!(dashboard.press("a 6 a 5 x"), "[Work(StopGenerating)]");
+    dashboard.send(acted_out());
+    dashboard.press("enter");
+    ["second-rule", "command.command echo alarm", "Logged"].iter().for_each(|text| dashboard.shows(text));
+}
+
+#[test]
+fn findings_show_while_exploring_goes_on() {
+    let mut dashboard = Dashboard::ready();
+    assert!(dashboard.press("6 + a").contains("sessions: 300"));
+    dashboard.send(found());
+    ["16 of 300 sessions", "1 step (shell: 512 bytes), seen in 2 sessions"]
+        .iter()
+        .for_each(|text| dashboard.shows(text));
+    assert!(dashboard.press("enter").contains("Open(["));
+    dashboard.press("q");
+    dashboard.shows("Quit while sessions run?");
+}
