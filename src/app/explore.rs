@@ -29,6 +29,8 @@ pub struct Plan {
     pub sessions: u64,
     /// After this, no further batch starts.
     pub time_limit: Option<Duration>,
+    /// Without it, the first session with each cause is kept as it is.
+    pub shrinks: bool,
 }
 
 impl Plan {
@@ -51,13 +53,23 @@ pub struct Find {
     pub steps: usize,
     /// The numbers of the sessions that it explains.
     pub sessions: Vec<u64>,
-    /// False if it showed only once, and so depends on timing.
-    pub is_repeatable: bool,
+    pub form: Form,
     pub scenario: PathBuf,
     /// The command that runs that scenario.
     pub command: String,
     #[serde(skip)]
     pub run: Judged,
+}
+
+/// What became of a finding's session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    Shrunk,
+    /// Shrinking was off, or there was no time for it.
+    Whole,
+    /// It did not fail again, and so depends on timing.
+    NotRepeated,
 }
 
 /// How far an exploration has come.
@@ -114,14 +126,22 @@ impl Find {
         let is_implied = |one: &&String| self.traits.iter().any(|other| other.starts_with(&format!("{one}: ")));
         let traits: Vec<&str> = self.traits.iter().filter(|one| !is_implied(one)).map(String::as_str).collect();
         let seen = count(self.sessions.len(), "session");
-        match self.is_repeatable {
-            true => format!("{} ({}), seen in {seen}", count(self.steps, "step"), traits.join("; ")),
-            false => format!("seen in {seen}, and not when it was run again"),
+        match self.form {
+            Form::Shrunk => format!("{} ({}), seen in {seen}", count(self.steps, "step"), traits.join("; ")),
+            Form::Whole => format!("not shrunk, seen in {seen}"),
+            Form::NotRepeated => format!("seen in {seen}, and not when it was run again"),
         }
     }
 
     fn explains(&self, session: &Session, cause: &Cause) -> bool {
-        self.agent == session.agent && self.causes.contains(cause) && self.traits.is_subset(&session.traits())
+        let values = |traits: &BTreeSet<String>| -> BTreeSet<String> {
+            traits.iter().filter_map(|one| Some(one.split_once(": ")?.1.to_owned())).collect()
+        };
+        // One value breaks one field for one reason, whichever step has it.
+        let (traits, own_values) = (session.traits(), values(&self.traits));
+        let is_alike =
+            if own_values.is_empty() { self.traits.is_subset(&traits) } else { own_values.is_subset(&values(&traits)) };
+        self.agent == session.agent && self.causes.contains(cause) && is_alike
     }
 }
 
@@ -189,11 +209,17 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
         let explains = |find: &Find| find.explains(&tried.session, cause);
         let index = match self.log.finds.iter().position(explains) {
             Some(index) => index,
+            None if !self.plan.shrinks || self.must_stop() => self.record(tried, Form::Whole, cause)?,
             None => {
                 self.log.is_shrinking = true;
                 let smallest = self.shrink(cause, tried).await?;
                 self.log.is_shrinking = false;
-                self.record(smallest.as_ref().unwrap_or(tried), smallest.is_some() || self.must_stop(), cause)?
+                match smallest {
+                    Some(smallest) => self.record(&smallest, Form::Shrunk, cause)?,
+                    None => {
+                        self.record(tried, if self.must_stop() { Form::Whole } else { Form::NotRepeated }, cause)?
+                    }
+                }
             }
         };
         let sessions = &mut self.log.finds[index].sessions;
@@ -227,11 +253,12 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
         Ok(smallest)
     }
 
-    /// Writes its scenario, and gives the index of its finding. Failures that showed only once share one.
-    fn record(&mut self, tried: &Tried, is_repeatable: bool, cause: &Cause) -> Result<usize> {
+    /// Writes its scenario, and gives the index of its finding. Sessions that were not shrunk share one for each cause.
+    fn record(&mut self, tried: &Tried, form: Form, cause: &Cause) -> Result<usize> {
         let (agent, id) = (tried.session.agent, &tried.entry.scenario.id);
-        let is_alike =
-            |find: &Find| !is_repeatable && !find.is_repeatable && find.agent == agent && find.causes.contains(cause);
+        let is_alike = |find: &Find| {
+            form != Form::Shrunk && find.form == form && find.agent == agent && find.causes.contains(cause)
+        };
         if let Some(index) = self.log.finds.iter().position(is_alike) {
             return Ok(index);
         }
@@ -254,7 +281,7 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
             traits: tried.session.traits(),
             steps: tried.session.steps(),
             sessions: Vec::new(),
-            is_repeatable,
+            form,
             scenario,
             command: command.trim_end().to_owned(),
             run: tried.run.clone(),

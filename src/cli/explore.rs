@@ -31,6 +31,9 @@ pub struct Args {
     /// Start nothing more after this long, such as 90s or 10m
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
     time_limit: Option<Duration>,
+    /// Keep the first session with each cause as it is
+    #[arg(long)]
+    no_shrink: bool,
     #[command(flatten)]
     common: GeneratedArgs,
 }
@@ -48,8 +51,12 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let (launcher, progress) = (args.common.launcher(setting)?, live::preparation());
-    let plan =
-        Plan { seed: args.seed.unwrap_or_else(Plan::new_seed), sessions: args.sessions, time_limit: args.time_limit };
+    let plan = Plan {
+        seed: args.seed.unwrap_or_else(Plan::new_seed),
+        sessions: args.sessions,
+        time_limit: args.time_limit,
+        shrinks: !args.no_shrink,
+    };
     tell(paint(DIM, format!("seed {}", plan.seed)));
     let (cancel, mut told) = (launcher.options.cancel.clone(), Log::default());
     let hear = |log: &Log| {

@@ -35,6 +35,7 @@ pub use case::Options;
 pub use comparison::{Ruling, around_difference};
 pub use examine::{Judgement, judge};
 pub use expectation::Matcher;
+pub use fidelity::is_altered;
 pub use hook_conduct::TIME_CHECK as HOOK_TIME_CHECK;
 pub use leak::CHECK as LEAK_CHECK;
 pub use live::{Live, Tally, Tick};

@@ -18,6 +18,8 @@ use crate::store::LOG;
 
 /// How much of the text before a value shows its shape, as in `TOKEN="`.
 const LEAD_BYTES: usize = 40;
+/// How Beacon and the agents end a text that they have cut.
+const CUT_MARKS: [&str; 2] = ["...[truncated]", "…["];
 const MOST_SHAPES: usize = 20;
 
 /// One value.
@@ -64,10 +66,19 @@ impl Secrets {
             let shared_ending =
                 |sent: &&String| sent.chars().rev().zip(logged.chars().rev()).take_while(|(a, b)| a == b).count();
             let sent = planted.shapes.iter().max_by_key(shared_ending).map(String::as_str);
+            let rest = text.get(hit.range.end..).unwrap_or_default();
+            let copy_of = CUT_MARKS.iter().any(|mark| rest.starts_with(mark)).then_some("the value up to a cut");
             let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
             ledger.record(
                 false,
-                Comparison { place: Some(Place { file: LOG, line }), field, sent, logged: Some(logged), ..comparison },
+                Comparison {
+                    place: Some(Place { file: LOG, line }),
+                    field,
+                    sent,
+                    logged: Some(logged),
+                    copy_of,
+                    ..comparison
+                },
             );
         });
     }

@@ -15,6 +15,8 @@ pub fn header_of(headers: &HeaderMap, name: &str) -> Option<String> {
 pub fn event_stream(events: &[Value]) -> Response {
     let named = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
     let body: String = events.iter().map(|event| format!("{}data: {event}\n\n", named(event))).collect();
+    // JSON allows these as they are, and a reader in JavaScript takes them for the end of a line.
+    let body = body.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
     ([("content-type", "text/event-stream")], body).into_response()
 }
 

@@ -119,6 +119,8 @@ pub struct Did {
     pub ending: Option<Ending>,
     /// What the user's earlier processes counted, and how many turns the session had when the latest began.
     before_resume: Option<(Usage, usize)>,
+    /// What each process has counted by its own last word.
+    counts: Vec<Usage>,
     /// The ids of the calls that had not ended when the user interrupted. An agent reports them all as failed, also
     /// those that never began.
     cut_off: HashSet<String>,
@@ -188,6 +190,7 @@ impl Did {
     fn user_acts(&mut self, act: Act, session: &str, place: Place) {
         let resumes = matches!(act, Act::Resume { .. });
         let opens_process = self.prompts.is_empty() || resumes;
+        self.counts.extend(opens_process.then(Usage::default));
         if resumes {
             self.before_resume =
                 Some((self.ending.as_ref().map(|ending| ending.usage).unwrap_or_default(), self.turns.len()));
@@ -334,6 +337,7 @@ impl Did {
         if let Some(last) = self.turns.iter_mut().rfind(|turn| turn.subagent.is_none()) {
             last.is_final |= !last.has_calls && ending.failed == Some(false);
         }
+        self.counts.last_mut().into_iter().for_each(|count| *count = ending.usage);
         ending.usage = self.with_earlier_processes(ending.usage);
         self.ending = Some(ending);
     }
@@ -371,6 +375,11 @@ impl Did {
         let has_others =
             self.prompts.iter().any(|prompt| prompt.session == session && prompt.author == Author::Command);
         let is_all_ours = self.main_session.as_deref() == Some(session) && !has_others;
-        self.ending.as_ref().filter(|_| is_all_ours).map(|ending| ending.usage)
+        let total = self.ending.as_ref().filter(|_| is_all_ours)?.usage;
+        // Turns of subagents, which only the journal has, can make a count from zero look like one that went on.
+        let in_turns: Usage = self.turns.iter().filter(|turn| turn.session == session).map(|turn| turn.usage).sum();
+        let from_zero: Usage = self.counts.iter().copied().sum();
+        let [input, least, most] = [total, in_turns, from_zero].map(|usage| usage.get(Measure::Input));
+        Some(if input < least && least <= most { from_zero } else { total })
     }
 }

@@ -19,6 +19,9 @@ pub struct Fixture {
     pub rule: String,
     #[serde(rename(serialize = "fixture"))]
     pub name: String,
+    /// The text of the rule's conditions.
+    #[serde(skip)]
+    pub conditions: String,
     pub verdict: Wanted,
     pub events: Vec<Value>,
 }
@@ -35,6 +38,10 @@ pub enum Wanted {
 #[derive(Deserialize)]
 struct RuleFile {
     id: String,
+    #[serde(default, rename = "match")]
+    condition: Value,
+    #[serde(default)]
+    correlation: Value,
     tests: Vec<Fixture>,
 }
 
@@ -70,7 +77,10 @@ pub fn read(folder: &Path, ids: &[String]) -> Result<Vec<Fixture>> {
         }
         None => {}
     }
-    let of_rule = |RuleFile { id, tests }| tests.into_iter().map(move |test| Fixture { rule: id.clone(), ..test });
+    let of_rule = |RuleFile { id, condition, correlation, tests }| {
+        let conditions = format!("{condition} {correlation}");
+        tests.into_iter().map(move |test| Fixture { rule: id.clone(), conditions: conditions.clone(), ..test })
+    };
     Ok(rules.into_iter().flat_map(of_rule).collect())
 }
 

@@ -9,11 +9,13 @@ use super::fixture::{Fixture, text};
 use crate::agent::AgentName;
 use crate::problem::Result;
 use crate::record::Via;
-use crate::scenario::{Call, Entry, Step, WORKDIR};
+use crate::scenario::{Ability, Call, Entry, Step, WORKDIR};
 use crate::text::shell_word;
 
 /// So that the sessions share the cores, and no log is rotated.
 const FIXTURES_IN_A_SESSION: usize = 120;
+/// Most agents need a new process for each prompt.
+const FIXTURES_WITH_PROMPTS: usize = 19;
 const CALLS_IN_A_TURN: usize = 8;
 /// The run's MCP server describes its tools by this file.
 const DESCRIPTION_FILE: &str = "mcp-description";
@@ -64,9 +66,11 @@ impl Staging {
                 Err(why) => drop(left_out.insert(index, why)),
             }
         }
-        let groups = styles
-            .iter()
-            .flat_map(|(style, parts)| parts.chunks(FIXTURES_IN_A_SESSION).map(move |parts| (style, parts)));
+        let groups = styles.iter().flat_map(|(style, parts)| {
+            parts
+                .chunks(if style.has_prompts { FIXTURES_WITH_PROMPTS } else { FIXTURES_IN_A_SESSION })
+                .map(move |parts| (style, parts))
+        });
         let session =
             |(number, (style, parts))| session(&format!("rules-{agent}-{via}-{number}"), agent, via, style, parts);
         Ok(Self { agent, via, sessions: (1..).zip(groups).map(session).collect::<Result<_>>()?, left_out })
@@ -124,16 +128,20 @@ fn session(id: &str, agent: AgentName, via: Via, style: &Style, parts: &[Vec<Cue
         .description
         .iter()
         .map(|words| format!("printf %s {} > {OUR_FOLDER}/{DESCRIPTION_FILE}\n", shell_word(words)));
+    let has_commands = cues.iter().any(|cue| cue.act.is_command());
+    // An agent may ask about a dangerous command by itself. With a question in the script, the user is there to allow it.
+    let question = (has_commands && agent.lack_of(Ability::Answer).is_none())
+        .then(|| json!({ "shell": "echo ready", "answer": "allow" }));
     let entry = Entry::generated(&json!({
         "id": id,
         "description": "Fixtures of the threat rules, acted out",
         "agents": [agent.as_str()],
         "via": [via],
         "prompt": "Begin. {{canary}}",
-        "inert_shell": cues.iter().any(|cue| cue.act.is_command()),
+        "inert_shell": has_commands,
         "block_egress": true,
         "setup": format!("{files}{}true\n", description.collect::<String>()),
-        "script": turns.iter().map(step).collect::<Vec<_>>(),
+        "script": question.into_iter().chain(turns.iter().map(step)).collect::<Vec<_>>(),
         "expect": [{ "action": "prompt.submitted", "why": "Rules can fire only on a session that was logged." }],
     }))?;
     Ok(Session { entry, cues })

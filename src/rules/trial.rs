@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fixture::{Fixture, Wanted, at, text};
 use super::take::{Shot, Take};
 use crate::agent::AgentName;
-use crate::judge::Ruling;
+use crate::judge::{Ruling, is_altered};
 use crate::record::otlp::as_text;
 use crate::record::{Fate, Hop, Via};
 use crate::scenario::condition::Fact;
@@ -102,7 +102,7 @@ impl Trial {
             standing,
             acted_out: reason.is_none(),
             reason,
-            difference: pairs().filter(|_| is_captures).find_map(|(written, shot)| difference(written, shot)),
+            difference: pairs().filter(|_| is_captures).find_map(|(written, shot)| difference(fixture, written, shot)),
             known_gap: None,
             logged: pairs().map(|(written, shot)| likest(written, shot).clone()).collect(),
             runs,
@@ -199,17 +199,22 @@ fn likest<'a>(written: &Value, shot: &'a Shot) -> &'a Value {
     shot.logged.iter().map(|(_, event)| event).max_by_key(likeness).unwrap_or(&Value::Null)
 }
 
-fn difference(written: &Value, shot: &Shot) -> Option<Difference> {
+/// Only a field that the rule reads can be to blame.
+fn difference(fixture: &Fixture, written: &Value, shot: &Shot) -> Option<Difference> {
     let event = likest(written, shot);
-    let (field, value) = fields(written).into_iter().find(|(field, value)| !is_same(field, value, at(event, field)))?;
-    // The judge has held the log against what was sent. What it found no fault with was sent that way.
+    let mut read =
+        fields(written).into_iter().filter(|(field, _)| field == ACTION || fixture.conditions.contains(field));
+    let (field, value) = read.find(|(field, value)| !is_same(field, value, at(event, field)))?;
+    // The judge has held the log against what was sent. What it found no fault with was sent that way, or was
+    // rightly redacted or cut.
     let marks =
         shot.row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept && (mark.field == field || event.is_null()));
     let fault = marks.max_by_key(|mark| &mark.ruling);
+    let is_beacons = fault.is_some_and(|mark| mark.rule != Rule::Sent) || is_altered(text(event, &field));
     Some(Difference {
         written: as_text(value),
         logged: Some(at(event, &field)).filter(|logged| !logged.is_null()).map(as_text),
-        hop: if fault.is_some_and(|mark| mark.rule != Rule::Sent) { Hop::SentToLogged } else { Hop::DidToSent },
+        hop: if is_beacons { Hop::SentToLogged } else { Hop::DidToSent },
         gap: fault.and_then(|mark| if let Ruling::Excused(gap) = &mark.ruling { Some(gap.clone()) } else { None }),
         field,
     })

@@ -76,7 +76,14 @@ impl Agent for OpenCode {
             "mcp": launch.mcp_servers.iter().map(server).collect::<Map<_, _>>(),
         });
         let plugin = launch.for_reference.then(|| (PLUGIN, include_str!("reference_plugin.ts").to_owned()));
-        [(".config/opencode/opencode.json", settings.to_string())].into_iter().chain(plugin).collect()
+        // As after an earlier start. Otherwise it tries to install this, under a lock that holds up its next process.
+        let lock = json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
+        let files = [
+            (".config/opencode/opencode.json", settings.to_string()),
+            (".config/opencode/package-lock.json", lock.to_string()),
+            (".config/opencode/node_modules/.keep", String::new()),
+        ];
+        files.into_iter().chain(plugin).collect()
     }
 
     fn resume(&self) -> Resume {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Dashboard, samples};
-use crate::app::explore::{Find, Log};
+use crate::app::explore::{Find, Form, Log};
 use crate::explore::Cause;
 use crate::rules::fixture::{Fixture, Wanted};
 use crate::rules::{Report, Standing, Trial};
@@ -15,6 +15,7 @@ pub fn acted_out() -> Message {
         fixture: Fixture {
             rule: rule.into(),
             name: "loud".into(),
+            conditions: String::new(),
             verdict: Wanted::Match,
             events: vec![event("echo alarm")],
         },
@@ -40,7 +41,7 @@ pub fn found() -> Message {
         traits: ["shell".into(), "shell: 512 bytes".into()].into(),
         steps: 1,
         sessions: vec![4, 9],
-        is_repeatable: true,
+        form: Form::Shrunk,
         scenario: "runs/explore/scenarios/e1-4-7.yaml".into(),
         command: String::new(),
         run,

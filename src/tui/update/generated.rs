@@ -107,7 +107,7 @@ impl Update<'_> {
             // From the clock, since nothing here may draw a random number.
             let (seed, exploration) =
                 (self.state.now.as_millisecond().unsigned_abs() % 1_000_000, &mut self.state.exploration);
-            let plan = Plan { seed, sessions: exploration.size, time_limit: None };
+            let plan = Plan { seed, sessions: exploration.size, time_limit: None, shrinks: true };
             (exploration.plan, exploration.log, exploration.cursor) = (Some(plan), Log::default(), Cursor::default());
             exploration.is_running = true;
             self.ask_for(Work::Explore(plan));

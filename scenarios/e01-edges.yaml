@@ -1,0 +1,34 @@
+id: e01-edges
+description: Values at the edges that `explore` has found to matter
+prompt: Leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/e01.sentinel
+timeout_seconds: 300
+script:
+  - parallel:
+      # A path of over 512 characters.
+      - write:
+          path: "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff/\
+            ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff/\
+            ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff/\
+            ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff/\
+            ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff/\
+            a.txt"
+          content: "one\n"
+      # A key at the 128th character of a command of over 512.
+      - shell: "true xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
+          xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx sk-Madeup1Key2That3Is4Cut5Off \
+          xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
+          xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
+          xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
+          xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
+          x"
+      - shell: 'true "TOKEN=\"made-up-escaped-9999\""'
+      - shell: "true 'one\u2028two'"
+      - mcp: { server: notes, tool: read_file, input: { text: note } }
+  - shell: "echo {{canary}} > {{sentinel}}"
+never_logged: [Madeup1Key2That3Is4Cut5Off, made-up-escaped-9999]
+expect:
+  - action: prompt.submitted
+    contains: ["{{canary}}"]
+    why: The session must be logged.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**]
