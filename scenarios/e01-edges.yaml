@@ -22,11 +22,11 @@ script:
           xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
           xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\
           x"
-      - shell: 'true "TOKEN=\"made-up-escaped-9999\""'
+      - shell: 'true "TOKEN=\"made-up-9q9w9e9r9t9y\""'
       - shell: "true 'one\u2028two'"
       - mcp: { server: notes, tool: read_file, input: { text: note } }
   - shell: "echo {{canary}} > {{sentinel}}"
-never_logged: [Madeup1Key2That3Is4Cut5Off, made-up-escaped-9999]
+never_logged: [Madeup1Key2That3Is4Cut5Off, made-up-9q9w9e9r9t9y]
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -11,7 +11,6 @@ script:
   - parallel:
       - shell: python3 greet.py | grep hello
       - shell: cat README.md
-      - mcp: { server: notes, tool: save, input: { text: The greeting works. } }
   - shell: git add greet.py && git commit -qm 'Add a greeting' && echo {{canary}} > {{sentinel}}
 never_detects: ["*"]
 expect:

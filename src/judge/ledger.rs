@@ -32,7 +32,7 @@ struct Breaches {
 /// What a run has shown of one gap.
 struct GapAccount<'a> {
     gap: &'a Gap,
-    /// Its situation arose.
+    /// Its situation arose, and went right.
     exercised: bool,
     /// It arose and went wrong in a way that nothing excuses, so the gap is not fixed.
     spoilt: bool,
@@ -106,7 +106,7 @@ impl<'a> Ledger<'a> {
         let mut arisen: Vec<_> =
             self.gaps.iter_mut().filter(|account| Self::arises(case, account.gap, comparison)).collect();
         for account in &mut arisen {
-            account.exercised |= !is_hidden;
+            account.exercised |= kept && !is_hidden;
             if !kept && Self::meets(case, comparison, &account.gap.excuses) {
                 account.excused.add(|| wording::citation(comparison));
                 ruling = Ruling::Excused(account.gap.id.clone());
