@@ -1,4 +1,4 @@
-//! One log with every fixture in it twice, as written and as acted out, and what a scan says of each.
+//! One log with every fixture in it, as written and as acted out, and what a scan says of each.
 //!
 //! Each gets sessions of its own there, so that no rule can join one fixture's event to another's.
 
@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fixture::{at, text};
+use super::fixture::{Fixture, Wanted, at, text};
 use super::take::{Shot, Take};
 use super::trial::{Fired, Trial};
 use crate::problem::{Context, Result};
@@ -36,7 +36,12 @@ impl ScanLog<'_> {
     pub fn text(&self) -> String {
         let of_take = |(index, take): (usize, &Take<'_>)| {
             let acted = take.shots.as_ref().map(|shots| retimed(&take.fixture.events, shots)).unwrap_or_default();
-            lines(take.fixture.events.clone(), &format!("written-{index}")) + &lines(acted, &format!("acted-{index}"))
+            let forms = [
+                ("written", take.fixture.events.clone()),
+                ("acted", acted),
+                ("restarted", with_false_start(take.fixture)),
+            ];
+            forms.map(|(form, events)| lines(events, &format!("{form}-{index}"))).concat()
         };
         self.0.iter().enumerate().map(of_take).collect()
     }
@@ -52,10 +57,22 @@ impl ScanLog<'_> {
         let cases: HashSet<(&str, &str)> = cases.collect();
         let trial = |(index, take): (usize, Take<'_>)| {
             let fired = |form: &str| cases.contains(&(take.fixture.rule.as_str(), &format!("{form}-{index}")));
-            Trial::of(&take, Fired { as_written: fired("written"), as_acted: fired("acted") }, gaps)
+            let is_misled = !with_false_start(take.fixture).is_empty() && !fired("restarted");
+            Trial::of(&take, Fired { as_written: fired("written"), as_acted: fired("acted"), is_misled }, gaps)
         };
         Ok(self.0.into_iter().enumerate().map(trial).collect())
     }
+}
+
+/// A sequence that must match, after a copy of its first event from a day before. Empty for any other fixture.
+fn with_false_start(fixture: &Fixture) -> Vec<Value> {
+    let earlier = |first: &Value| {
+        let (mut copy, time) = (first.clone(), time_of(first)?.checked_sub(SignedDuration::from_hours(24)).ok()?);
+        set(&mut copy, "timestamp", time.to_string().into());
+        Some(copy)
+    };
+    let first = fixture.events.first().filter(|_| fixture.verdict == Wanted::Match && fixture.events.len() > 1);
+    first.and_then(earlier).map(|copy| [&[copy], &fixture.events[..]].concat()).unwrap_or_default()
 }
 
 fn lines(events: Vec<Value>, case: &str) -> String {

@@ -39,6 +39,8 @@ pub enum Standing {
 pub(super) struct Fired {
     pub as_written: bool,
     pub as_acted: bool,
+    /// It stayed silent on a sequence that came after a false start.
+    pub is_misled: bool,
 }
 
 /// A field that the log does not have as the fixture does.
@@ -62,7 +64,7 @@ pub struct Trial {
     pub via: Via,
     pub standing: Standing,
     pub acted_out: bool,
-    /// Why it was not.
+    /// How its rule is wrong, or else why it was not acted out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,8 +87,13 @@ impl Trial {
         let failure = pairs().any(has_failed).then(|| "the call failed in the guest".to_owned());
         let reason = take.shots.as_ref().err().cloned().or(failure);
         let must_fire = fixture.verdict == Wanted::Match;
+        let fault = match (fired.as_written, must_fire) {
+            (false, true) => Some("it is silent on the fixture as written"),
+            (true, false) => Some("it fires on the fixture as written"),
+            _ => fired.is_misled.then_some("it is silent on the fixture if its first event also happened a day before"),
+        };
         let standing = match reason {
-            _ if fired.as_written != must_fire => Standing::RuleIsWrong,
+            _ if fault.is_some() => Standing::RuleIsWrong,
             Some(_) => Standing::NotActedOut,
             None if fired.as_acted == must_fire => Standing::Agrees,
             None if must_fire => Standing::CannotFire,
@@ -101,7 +108,7 @@ impl Trial {
             via: take.via,
             standing,
             acted_out: reason.is_none(),
-            reason,
+            reason: fault.map(str::to_owned).or(reason),
             difference: pairs().filter(|_| is_captures).find_map(|(written, shot)| difference(fixture, written, shot)),
             known_gap: None,
             logged: pairs().map(|(written, shot)| likest(written, shot).clone()).collect(),
@@ -148,11 +155,7 @@ impl Trial {
     pub fn explanation(&self) -> String {
         match (self.standing, &self.difference) {
             (Standing::Agrees, _) => String::new(),
-            (Standing::NotActedOut, _) => self.reason.clone().unwrap_or_default(),
-            (Standing::RuleIsWrong, _) if self.fixture.verdict == Wanted::Match => {
-                "it is silent on the fixture as written".to_owned()
-            }
-            (Standing::RuleIsWrong, _) => "it fires on the fixture as written".to_owned(),
+            (Standing::NotActedOut | Standing::RuleIsWrong, _) => self.reason.clone().unwrap_or_default(),
             (_, Some(Difference { field, written, logged, hop, .. })) => {
                 let logged =
                     logged.as_ref().map_or("missing".to_owned(), |logged| format!("{:?}", excerpt(logged, 60)));

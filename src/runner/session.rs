@@ -1,5 +1,6 @@
 //! One session of the agent in a guest, with everything that watches it.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -115,12 +116,7 @@ pub async fn hold(
     let program = run.program().into_iter().flat_map(Program::command).next().unwrap_or_default();
     let records_hooks = seen.meta.tap.hooks == Observed::Yes;
     let ending = async {
-        let waited = tokio::select! {
-            biased;
-            Err(problem) = attend(user, &mut missed) => Err(problem),
-            waited = wait(run, guest, process, &signals) => waited,
-        };
-        let ended_at = Instant::now();
+        let (waited, ended_at) = attended(attend(user, &mut missed), wait(run, guest, process, &signals)).await;
         futures_util::future::join_all(inputs.iter().map(|input| input.finish())).await;
         let finish_tap = futures_util::future::OptionFuture::from(tap.map(Tap::finish));
         let (tapped, left) = tokio::join!(finish_tap, LeftBehind::gather(run, guest, records_hooks));
@@ -194,6 +190,23 @@ async fn attend(user: user::User<'_>, missed: &mut Vec<String>) -> Result<()> {
     }
     let _ = user.acts.send(Act::Prompt { text: user.run.scenario.prompt.clone() });
     Ok(())
+}
+
+/// Waits for the session, and gives the moment of its end. An agent may exit before the user has read its last answer.
+async fn attended<T>(
+    user: impl Future<Output = Result<()>>,
+    session: impl Future<Output = Result<T>>,
+) -> (Result<T>, Instant) {
+    let (mut user, mut session) = (pin!(user), pin!(session));
+    tokio::select! {
+        biased;
+        played = &mut user => (async { played?; session.await }.await, Instant::now()),
+        waited = &mut session => {
+            let ended_at = Instant::now();
+            let _ = tokio::time::timeout(user::LONGEST_LAG, user).await;
+            (waited, ended_at)
+        }
+    }
 }
 
 async fn wait(run: &Run, guest: &Guest, mut process: Process, signals: &Signals) -> Result<(Output, Over)> {
@@ -310,5 +323,22 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
                 .unwrap_or_else(|| Problem::new(format!("the model's API failed: {}", said(text))).fix("try again")))
         }
         (_, Some(_)) => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_user_hears_an_answer_that_is_read_after_the_agent_has_exited() {
+        let (exit, exited) = tokio::sync::oneshot::channel();
+        let mut has_heard = false;
+        let user = async {
+            has_heard = exited.await.is_ok();
+            Ok(())
+        };
+        let (waited, _) = attended(user, async { Ok(exit.send(())) }).await;
+        assert!(waited.is_ok() && has_heard);
     }
 }

@@ -18,7 +18,7 @@ use crate::text::excerpt;
 
 const POLL: Duration = Duration::from_millis(25);
 /// How far the transcript may be behind the guest.
-const LONGEST_LAG: Duration = Duration::from_secs(2);
+pub const LONGEST_LAG: Duration = Duration::from_secs(2);
 /// How long an agent may take to start answering the news that a background task has ended.
 const SECOND_WIND: Duration = Duration::from_millis(700);
 
