@@ -11,34 +11,37 @@ use crate::tui::keys::{self, Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Screen, State};
 
-/// Under this width, only the screen that is shown has its name.
-const MOST_NAMED: u16 = 80;
-/// Under this width, the screens of generated sessions have none either.
-const ALL_NAMED: u16 = 100;
+const SCREENS: [(Screen, Action); 6] = [
+    (Screen::Run, Action::ShowRun),
+    (Screen::History, Action::ShowHistory),
+    (Screen::Diff, Action::ShowDiff),
+    (Screen::Matrix, Action::ShowMatrix),
+    (Screen::Rules, Action::ShowRules),
+    (Screen::Explore, Action::ShowExplore),
+];
 
+/// The choices matter more than the names of the screens, so those go first when room is short.
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let state = canvas.state;
-    let screens = [
-        (Screen::Run, Action::ShowRun),
-        (Screen::History, Action::ShowHistory),
-        (Screen::Diff, Action::ShowDiff),
-        (Screen::Matrix, Action::ShowMatrix),
-        (Screen::Rules, Action::ShowRules),
-        (Screen::Explore, Action::ShowExplore),
-    ];
-    let named_from = |screen| if matches!(screen, Screen::Rules | Screen::Explore) { ALL_NAMED } else { MOST_NAMED };
-    let tab = |row: Row, (screen, action)| match keys::name(Scope::Anywhere, action) {
+    let (state, width) = (canvas.state, usize::from(area.width));
+    let labelled = Row::of(Role::Strong, " beacon-sandbox").gap(2).join(choices(state, true, " · "));
+    let bare = Row::default().gap(1).join(choices(state, false, "  "));
+    let forms = [(&labelled, SCREENS.len()), (&labelled, 4), (&bare, SCREENS.len()), (&bare, 4)];
+    let mut forms = forms.into_iter().map(|(choices, named)| (choices.clone(), tabs(state, named)));
+    let (choices, tabs) = forms
+        .find(|(choices, tabs)| choices.width() + tabs.width() <= width)
+        .unwrap_or_else(|| (bare.clone(), tabs(state, 0)));
+    canvas.row(area, choices.clip(width.saturating_sub(tabs.width())));
+    canvas.row_at_right(area, tabs);
+}
+
+/// The screen that is shown has its name, and so have the first `named`.
+fn tabs(state: &State, named: usize) -> Row {
+    let tab = |row: Row, (index, (screen, action))| match keys::name(Scope::Anywhere, action) {
         key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
-        key if area.width < named_from(screen) => row.gap(1).and(Role::Key, key).gap(1),
+        key if index >= named => row.gap(1).and(Role::Key, key),
         key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
     };
-    let tabs = screens.into_iter().fold(Row::default(), tab);
-    let room = usize::from(area.width).saturating_sub(tabs.width());
-    let name = || Row::of(Role::Strong, " beacon-sandbox").gap(2);
-    let forms = [(true, " · "), (false, "  ")].map(|(labelled, dot)| name().join(choices(state, labelled, dot)));
-    let fitting = forms.into_iter().find(|form| form.width() <= room);
-    canvas.row(area, fitting.unwrap_or_else(|| Row::default().gap(1).join(choices(state, false, "  ")).clip(room)));
-    canvas.row_at_right(area, tabs);
+    SCREENS.into_iter().enumerate().fold(Row::default(), tab).gap(1)
 }
 
 /// What costs money, or tests no Beacon, stands out.
