@@ -126,6 +126,7 @@ impl<'a> Comparison<'a> {
         let needs_install = |entry: &Entry| {
             entry.scenario.own_via() == Via::System
                 || entry.scenario.stand_in.is_some()
+                || entry.scenario.needs_beacon()
                 || !entry.scenario.can_run_by(Via::Ci)
         };
         let (with_hooks, plain): (Vec<Entry>, Vec<Entry>) =

@@ -3,8 +3,6 @@
 /// The guest's folder for our own files, away from the agent's work. systemd may mount over /tmp.
 pub const SCRATCH: &str = "/var/tmp/beacon-sandbox";
 pub const GUEST_BIN: &str = "/opt/beacon/bin";
-pub const GRPC_PORT: u16 = 4317;
-pub const HTTP_PORT: u16 = 4318;
 
 /// One of the two programs of a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]

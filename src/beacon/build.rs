@@ -156,11 +156,15 @@ impl Build {
     }
 
     pub fn tools(&self) -> Vec<Tool> {
+        self.tools_in(GUEST_BIN)
+    }
+
+    pub fn tools_in(&self, folder: &str) -> Vec<Tool> {
         let Some(binaries) = self.binaries() else { return Vec::new() };
         let main = [(Part::Cli.file_name(), &binaries.cli), (Part::Collector.file_name(), &binaries.collector)];
         let tool = |(name, copy): (&str, &Cached)| Tool {
             host_path: copy.path.clone(),
-            guest_path: format!("{GUEST_BIN}/{name}"),
+            guest_path: format!("{folder}/{name}"),
             sha256: copy.sha256.clone(),
         };
         binaries.companions.iter().map(|(name, copy)| (name.as_str(), copy)).chain(main).map(tool).collect()

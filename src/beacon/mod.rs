@@ -5,9 +5,12 @@ pub mod build;
 pub mod changes;
 pub mod checkout;
 pub mod ci;
+pub mod console;
 pub mod counters;
 mod executable;
+pub mod forwarding;
 pub mod freshness;
+mod inspection;
 pub mod install;
 pub mod log;
 pub mod origin;
@@ -15,7 +18,8 @@ pub mod rebuild;
 pub mod reference;
 pub mod release;
 pub mod scan;
+pub mod written;
 
 mod basics;
 
-pub use basics::{Fault, GRPC_PORT, GUEST_BIN, HTTP_PORT, Part, SCRATCH};
+pub use basics::{Fault, GUEST_BIN, Part, SCRATCH};

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::fidelity::{fills_masks, is_whole};
 use super::hook_only::needs_hooks;
+use crate::record::forwarded::Destination;
 use crate::record::habits::Habits;
 use crate::record::{Did, Sent, Via};
 use crate::scenario::condition::Fact;
-use crate::scenario::{Expectation, Gap, Mapping, Only, Scenario, Standards};
+use crate::scenario::{Expectation, Gap, Install, Mapping, Only, Scenario, Standards};
 use crate::secret::Secret;
 use crate::store::Evidence;
 use crate::store::meta::{Meta, ModelKind, Observed};
@@ -77,6 +78,18 @@ impl<'a> Case<'a> {
     /// A session that was killed loses what it had not flushed, through no fault of Beacon's.
     pub fn was_killed(&self) -> bool {
         self.meta.session.timed_out == Observed::Yes
+    }
+
+    /// Those that Beacon was told to forward to in this run, in a fixed order.
+    pub fn destinations(&self) -> Vec<Destination> {
+        let was_served = |destination: &Destination| self.meta.tap.destinations.contains(&destination.to_string());
+        [Destination::Splunk, Destination::Falcon].into_iter().filter(was_served).collect()
+    }
+
+    /// How Beacon was installed. A replay makes a plain install, whatever its scenario says.
+    pub fn install(&self) -> Option<Install> {
+        let scenario = if self.is_replay() { &Scenario::default() } else { &self.scenario };
+        scenario.install_for(self.meta.via())
     }
 
     /// Whether the calls of Beacon's hooks were recorded, all of them.

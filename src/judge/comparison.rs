@@ -30,6 +30,7 @@ pub struct Comparison<'a> {
     pub did: Option<&'a str>,
     pub sent: Option<&'a str>,
     pub logged: Option<&'a str>,
+    pub forwarded: Option<&'a str>,
     /// What a wrong logged value is a copy of.
     pub copy_of: Option<&'a str>,
     /// The other channel that logged the same thing.
@@ -57,6 +58,7 @@ impl<'a> Comparison<'a> {
             did: None,
             sent: None,
             logged: None,
+            forwarded: None,
             copy_of: None,
             also_by: None,
         }
@@ -76,6 +78,14 @@ impl<'a> Comparison<'a> {
             Fact::Did => self.did,
             Fact::Sent => self.sent,
             Fact::Logged => self.logged,
+            Fact::Forwarded => self.forwarded,
+            Fact::Subject => {
+                if let Subject::Named(name) = self.subject {
+                    Some(name)
+                } else {
+                    None
+                }
+            }
             Fact::Field => Some(self.field),
             Fact::CopyOf => self.copy_of,
             Fact::AlsoBy => self.also_by,

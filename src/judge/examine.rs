@@ -4,6 +4,7 @@ use super::capture::{Capture, Captured};
 use super::case::{Case, Options};
 use super::expectations::Expectations;
 use super::findings::Findings;
+use super::forward::Forwarded;
 use super::gate::{self, SentinelWrite};
 use super::invariants::Invariants;
 use super::leak::Leaks;
@@ -13,7 +14,7 @@ use super::sketch::Sketch;
 use super::survey::Survey;
 use super::timeline::Timeline;
 use super::wording::rule_check;
-use super::{conduct, detection, install, safety, stand_in};
+use super::{commands, conduct, detection, install, safety, stand_in};
 use crate::problem::{Problem, Result};
 use crate::record::Log;
 use crate::record::lines::Line;
@@ -88,6 +89,7 @@ struct Examiner<'a> {
 struct Readers<'a> {
     capture: Option<Capture<'a>>,
     expectations: Expectations<'a>,
+    forwarded: Option<Forwarded<'a>>,
     invariants: Invariants<'a>,
     leaks: Leaks,
     secrets: Secrets,
@@ -129,13 +131,9 @@ impl<'a> Examiner<'a> {
             }
         }
         if !case.is_replay() {
-            install::check(
-                case.scenario.install_for(case.meta.via()).as_ref(),
-                case.meta,
-                &mut self.ledger,
-                &mut self.findings,
-            );
+            install::check(case.install().as_ref(), case.meta, &mut self.ledger, &mut self.findings);
         }
+        commands::check(case, &mut self.ledger, &mut self.findings);
         self.ledger.report(&mut self.findings);
         conduct::check(case, &self.ledger, &mut self.findings);
         [self.verdict.known_gaps, self.verdict.fixed_gaps] = self.ledger.gaps();
@@ -149,6 +147,7 @@ impl<'a> Examiner<'a> {
         let mut readers = Readers {
             capture: if stand_in.is_none() { Capture::begin(case, &mut self.ledger, &mut self.findings) } else { None },
             expectations: Expectations::new(case),
+            forwarded: Forwarded::begin(case, &mut self.findings)?,
             invariants: Invariants::new(case.mappings),
             leaks: Leaks::new(case)?,
             secrets: Secrets::new(case)?,
@@ -176,8 +175,9 @@ impl<'a> Examiner<'a> {
             self.decide(Outcome::Inconclusive, reason);
             return Ok(());
         }
+        readers.forwarded.into_iter().for_each(|forwarded| forwarded.finish(ledger, findings));
         readers.sentinel_write.report(findings);
-        readers.secrets.finish(ledger, findings);
+        readers.secrets.finish(case, ledger, findings);
         readers.expectations.report(log, rules_ran, ledger, findings)?;
         detection::check(case, rules_ran, ledger, findings);
         Ok(())
@@ -203,6 +203,7 @@ impl<'a> Examiner<'a> {
             Ok(event) => {
                 self.survey.event(event);
                 readers.expectations.event(line.number, event);
+                readers.forwarded.iter_mut().for_each(|forwarded| forwarded.event(line.number, event));
                 readers.invariants.event(line.number, event);
                 readers.sentinel_write.event(line.number, event);
                 if self.case.meta.setup.stand_in.is_some() {

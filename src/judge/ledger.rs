@@ -90,6 +90,7 @@ impl<'a> Ledger<'a> {
     /// Without the tap, nothing says at which hop something went wrong.
     fn filed_under(&self, comparison: &Comparison<'_>) -> (Rule, Hop) {
         match comparison.rule {
+            rule if rule.has_no_hop() || comparison.hop == Hop::LoggedToForwarded => (rule, comparison.hop),
             rule if self.case.is_tapped() || self.case.meta.setup.stand_in.is_some() => (rule, comparison.hop),
             Rule::Sent if comparison.field.is_empty() => (Rule::Present, Hop::DidToLogged),
             Rule::Sent => (Rule::Usage, Hop::DidToLogged),
@@ -173,6 +174,10 @@ impl<'a> Ledger<'a> {
         self.breaches.keys().any(|(broken, _)| *broken == rule)
     }
 
+    pub fn times_broken(&self, rule: Rule) -> usize {
+        self.breaches.iter().filter(|((broken, _), _)| *broken == rule).map(|(_, breaches)| breaches.seen.count).sum()
+    }
+
     pub fn has_breaches(&self) -> bool {
         !self.breaches.is_empty()
     }
@@ -202,7 +207,7 @@ impl<'a> Ledger<'a> {
             let summary = format!("{} ({})", words.broken, count(breaches.seen.count, "time"));
             let finding = findings.fail(wording::rule_check(rule), summary);
             finding.why(words.why).evidence(breaches.seen.evidence()).evidence(self.circumstances(rule, hop));
-            finding.hop = (rule != Rule::Leftovers).then_some(hop);
+            finding.hop = (!rule.has_no_hop()).then_some(hop);
             finding.count = Some(breaches.seen.count);
             finding.values.clone_from(&breaches.values);
             finding.fields.clone_from(&breaches.fields);

@@ -7,6 +7,7 @@ use super::comparison::{Comparison, Subject};
 use super::findings::{Findings, quote};
 use super::leak::each_hit;
 use super::ledger::Ledger;
+use super::said;
 use super::wording::rule_check;
 use crate::problem::Result;
 use crate::record::Hop;
@@ -59,6 +60,11 @@ impl Secrets {
     }
 
     pub fn line(&mut self, line: usize, text: &str, ledger: &mut Ledger<'_>) {
+        self.search(Place { file: LOG, line }, None, text, ledger);
+    }
+
+    /// `holder` names the output or the file that the line is from, if it is not the log.
+    fn search(&mut self, place: Place, holder: Option<&str>, text: &str, ledger: &mut Ledger<'_>) {
         each_hit(&self.finder, text, |field, text, hit| {
             let planted = &mut self.planted[hit.secret];
             planted.logged = true;
@@ -68,22 +74,28 @@ impl Secrets {
             let sent = planted.shapes.iter().max_by_key(shared_ending).map(String::as_str);
             let rest = text.get(hit.range.end..).unwrap_or_default();
             let copy_of = CUT_MARKS.iter().any(|mark| rest.starts_with(mark)).then_some("the value up to a cut");
-            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
+            let subject = holder.map_or(planted.subject.clone(), |holder| format!("{} in {holder}", planted.subject));
+            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&subject));
             ledger.record(
                 false,
-                Comparison {
-                    place: Some(Place { file: LOG, line }),
-                    field,
-                    sent,
-                    logged: Some(logged),
-                    copy_of,
-                    ..comparison
-                },
+                Comparison { place: Some(place), field, sent, logged: Some(logged), copy_of, ..comparison },
             );
         });
     }
 
-    pub fn finish(&self, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+    fn search_outputs_and_files(&mut self, case: &Case<'_>, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+        for said in said::all(case) {
+            said.text.lines().for_each(|line| self.search(said.place, Some(&said.name), line, ledger));
+            if said.file.is_some_and(|file| file.is_cut) {
+                findings.warn(rule_check(Rule::Secret), format!("only the start of {} was searched", said.name));
+            }
+        }
+    }
+
+    pub fn finish(mut self, case: &Case<'_>, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+        if !self.planted.is_empty() {
+            self.search_outputs_and_files(case, ledger, findings);
+        }
         for planted in self.planted.iter().filter(|planted| !planted.logged) {
             let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
             planted

@@ -31,7 +31,9 @@ impl Sketch {
     pub(super) fn add(&mut self, case: &Case<'_>, comparison: &Comparison<'_>) {
         let is_agents = self.hop == Hop::DidToSent;
         let situation = [Fact::Agent, Fact::Kind, Fact::Record, Fact::Tool, Fact::Field];
-        let when = situation.into_iter().chain([Fact::AgentVersion, Fact::Via].into_iter().filter(|_| is_agents));
+        let is_told_by_subject = self.rule.has_no_hop() || self.hop == Hop::LoggedToForwarded;
+        let situation = situation.into_iter().chain(is_told_by_subject.then_some(Fact::Subject));
+        let when = situation.chain([Fact::AgentVersion, Fact::Via].into_iter().filter(|_| is_agents));
         let excuses = if is_agents { vec![Fact::Sent] } else { vec![Fact::CopyOf, Fact::Logged] };
         for (values, facts) in [(&mut self.when, when.collect()), (&mut self.excuses, excuses)] {
             for fact in facts {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::comparison::{Comparison, Ruling};
 use super::source::Source;
 use crate::record::did::{Place, SUBJECT_CHARS};
+use crate::record::forwarded::Destination;
 use crate::record::hook::HookCall;
 use crate::record::logged::Event;
 use crate::record::user::Answer;
@@ -40,6 +41,8 @@ pub struct Row {
     pub hooks: Vec<Cell>,
     /// Their lines are in `runtime.jsonl`.
     pub logged: Vec<Cell>,
+    /// One for each destination that got an event of it. Their lines are in `forwarded.jsonl`.
+    pub forwarded: Vec<Cell>,
     pub marks: Vec<Mark>,
 }
 
@@ -165,6 +168,30 @@ impl Chronicle {
         let label = format!("{}{}", if source.kind.is_hook() { "hook " } else { "" }, event.action());
         let at = row.logged.partition_point(|cell| cell.line < line);
         row.logged.insert(at, Cell { label, detail: shortened(event.subject()), line });
+    }
+
+    fn row_of_logged(&mut self, line: usize) -> Option<&mut Row> {
+        self.rows.iter_mut().find(|row| row.logged.iter().any(|cell| cell.line == line))
+    }
+
+    /// Notes the request that took a line of the log to a destination.
+    pub(super) fn add_forwarded(&mut self, logged: usize, destination: Destination, request: usize) {
+        let Some(row) = self.row_of_logged(logged) else { return };
+        let label = format!("→ {destination}");
+        row.forwarded.retain(|cell| cell.label != label);
+        row.forwarded.push(Cell { label, detail: String::new(), line: request });
+    }
+
+    pub(super) fn mark_forwarded(
+        &mut self,
+        logged: usize,
+        to: Destination,
+        comparison: &Comparison<'_>,
+        ruling: Ruling,
+    ) {
+        let (stage, rule, field) = (format!("forwarded to {to}"), comparison.rule, comparison.field.to_owned());
+        let mark = Mark { stage, rule, field, logged: comparison.forwarded.map(str::to_owned), ruling };
+        self.row_of_logged(logged).into_iter().for_each(|row| row.marks.push(mark.clone()));
     }
 
     /// A right value is kept only where two runs would have the same one.

@@ -11,6 +11,8 @@ pub fn rule_check(rule: Rule) -> String {
     match rule {
         Rule::Leftovers => "uninstall.leftovers".to_owned(),
         Rule::Crash | Rule::Hang | Rule::Block => format!("hook.{rule}"),
+        Rule::Step | Rule::Report | Rule::Install | Rule::Settings => format!("commands.{rule}"),
+        Rule::Events | Rule::Protocol | Rule::Exposure | Rule::Token => format!("forward.{rule}"),
         _ => format!("capture.{rule}"),
     }
 }
@@ -49,12 +51,13 @@ pub fn citation(comparison: &Comparison<'_>) -> Citation {
 }
 
 pub fn values(comparison: &Comparison<'_>) -> Values {
-    let [did, sent, logged] = around_difference([comparison.did, comparison.sent, comparison.logged]);
+    let Comparison { did, sent, logged, forwarded, .. } = *comparison;
+    let [did, sent, logged, forwarded] = around_difference([did, sent, logged, forwarded]);
     let subject = match comparison.field {
         "" => subject(comparison),
         field => format!("{}: {field}", subject(comparison)),
     };
-    Values { subject, did, sent, logged }
+    Values { subject, did, sent, logged, forwarded }
 }
 
 /// What is said of a rule.
@@ -75,7 +78,7 @@ pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
                 why: format!("Beacon's install decides which hooks {agent} calls, and for which tools."),
             },
             Hop::SentToLogged => Wording { kept, broken: "a hook was called and logged nothing".to_owned(), why },
-            Hop::DidToLogged => Wording { kept, broken, why },
+            Hop::DidToLogged | Hop::LoggedToForwarded => Wording { kept, broken, why },
         };
     }
     if hop != Hop::DidToSent && rule != Rule::Sent {
@@ -131,7 +134,7 @@ fn at_the_log(rule: Rule) -> [&'static str; 3] {
             "Spending reports are sums of these numbers."],
         Rule::Failure => ["failed calls look failed", "the log misstates whether a call failed",
             "An attempt and a success mean different things to an investigator."],
-        Rule::Secret => ["no `never_logged` value is in the log", "a `never_logged` value is in the log",
+        Rule::Secret => ["no `never_logged` value is in the log", "a `never_logged` value is in the log, or in an output or file of Beacon's",
             "Logs are shipped and shared, so secrets must be redacted from every field, `raw` included."],
         Rule::Hooks => ["hooks logged each step", "a hook event is missing or wrong",
             "A system install reports through hooks as well as OTLP, and each channel must work by itself."],
@@ -143,5 +146,21 @@ fn at_the_log(rule: Rule) -> [&'static str; 3] {
             "With no policy set, Beacon only watches."],
         Rule::Leftovers => ["the uninstall left nothing behind", "the uninstall left something behind",
             "Settings and hooks that remain go on sending or logging what the agent does."],
+        Rule::Step => ["Beacon's commands ended as they should", "a command of Beacon's did not end as it should",
+            "People and their scripts go by its exit code and its output."],
+        Rule::Report => ["Beacon's reports are true", "a report of Beacon's is not true",
+            "People trust `status`, `doctor` and `token-usage` in place of looking for themselves."],
+        Rule::Install => ["each install left what it should", "an install or a repair did not leave what it should",
+            "It must leave one collector of the new build that listens, or else fail and say so."],
+        Rule::Settings => ["the agent's settings stayed the user's", "Beacon lost or multiplied something in the agent's settings",
+            "The user's own entries must survive, and a second install must leave what the first did."],
+        Rule::Events => ["what was logged was forwarded", "an event was lost, repeated or altered on its way to a destination",
+            "A security team sees only what reaches its destination."],
+        Rule::Protocol => ["requests kept to each destination's protocol", "a request breaks its destination's protocol",
+            "The real service would refuse it, or file its events in the wrong place."],
+        Rule::Exposure => ["nothing that the log hides was forwarded", "a secret that the log hides was forwarded",
+            "Many more people can search a destination than can read the log."],
+        Rule::Token => ["each destination's token stayed private", "a destination's token is where others can read it",
+            "Whoever has it can write false events to the destination."],
     }
 }

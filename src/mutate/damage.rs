@@ -1,29 +1,26 @@
 //! What each mutation does to a copy of a run.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
-
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
+use super::beyond_the_log;
 use super::copy::RunCopy;
+use super::edit::{Copy, value_of};
 use super::mode::{Kind, Mutation};
 use crate::judge::{Matcher, Options};
-use crate::problem::{Context, Result};
+use crate::problem::Result;
 use crate::record;
 use crate::record::habits::Hooking;
 use crate::record::hook::HookRun;
 use crate::record::json::set;
-use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
+use crate::record::lines::{MAX_LOG_LINE, each_line};
 use crate::record::logged::{Channel, Event};
 use crate::record::otlp::Signal;
 use crate::record::sent::Meaning;
-use crate::scenario::Scenario;
+use crate::scenario::{Rule, Scenario};
 use crate::secret::{Secret, random_hex};
 use crate::store::meta::Observed;
-use crate::store::{Evidence, HOOKS, LOG, OTLP, SavedRun, echo};
-use crate::text::count;
+use crate::store::{COMMANDS, Evidence, FORWARDED, HOOKS, LOG, OTLP, SavedRun, echo};
 
 /// What a mutation may change: the files of `copy`, the `meta` of `run`, and the options.
 pub struct Target<'a> {
@@ -42,7 +39,8 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
     if !run.has(LOG) {
         return Ok(None);
     }
-    let [log, otlp, hooks] = [LOG, OTLP, HOOKS].map(|file| Copy { from: run.file(file), to: copy, file });
+    let [log, otlp, hooks, commands, forwarded] =
+        [LOG, OTLP, HOOKS, COMMANDS, FORWARDED].map(|file| Copy { from: run.file(file), to: copy, file });
     let meta = &mut run.meta;
     let uninstalled = meta.probes.uninstall_ran == Observed::Yes;
     let in_meta = |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
@@ -92,6 +90,16 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
             let value = scenario.never_logged.first();
             log.set_first("put a `never_logged` value in", |_| Some(("leaked", json!(format!("password={}", value?)))))
         }
+        Mutation::Plain(kind) if kind.rule().is_some_and(Rule::has_no_hop) && *kind != Kind::WrongToken => {
+            beyond_the_log::in_commands(*kind, evidence, &commands)
+        }
+        Mutation::Plain(
+            kind @ (Kind::LoseForwarded
+            | Kind::RepeatForwarded
+            | Kind::AlterForwarded
+            | Kind::WrongToken
+            | Kind::ForwardSecret),
+        ) => beyond_the_log::in_forwarded(*kind, evidence, scenario, &forwarded),
         Mutation::Plain(kind) => in_log(*kind, evidence, &log),
     }
 }
@@ -246,66 +254,4 @@ fn against_expectation(log: &Copy<'_>, mut matcher: Matcher) -> Result<Option<St
         let fits = Event::parse(&line).is_ok_and(|forbidden| matcher.accepts(&forbidden));
         fits.then(|| vec![event.line.to_owned(), line])
     })
-}
-
-fn value_of(event: &Event<'_>) -> Option<Value> {
-    serde_json::from_str(event.line).ok().filter(Value::is_object)
-}
-
-/// One file of a run, and the copy in which it is to be replaced.
-struct Copy<'a> {
-    from: PathBuf,
-    to: &'a RunCopy,
-    file: &'static str,
-}
-
-impl Copy<'_> {
-    /// Copies the file, putting what `edit` gives in place of a line. Returns the lines that changed.
-    fn rewrite(&self, mut edit: impl FnMut(usize, &str) -> Option<Vec<String>>) -> Result<Vec<usize>> {
-        let to = self.to.remove(self.file);
-        let cannot = || format!("cannot write {}", to.display());
-        let mut out = BufWriter::new(File::create_new(&to).context(cannot())?);
-        let (mut changed, mut written) = (Vec::new(), Ok(()));
-        each_line(&self.from, MAX_RECORD_LINE, |line| {
-            let edited = edit(line.number, &line.text).filter(|lines| *lines != [line.text.as_ref()]);
-            changed.extend(edited.as_ref().map(|_| line.number));
-            let text = edited.map_or(line.text, |lines| lines.join("\n").into());
-            if written.is_ok() {
-                written = writeln!(out, "{text}");
-            }
-        })?;
-        written.and_then(|()| out.flush()).context(cannot())?;
-        Ok(changed)
-    }
-
-    fn drop_all(&self, mut unwanted: impl FnMut(&Event<'_>) -> bool) -> Result<Option<String>> {
-        let changed = self.rewrite(|_, line| Event::parse(line).is_ok_and(|event| unwanted(&event)).then(Vec::new))?;
-        Ok((!changed.is_empty()).then(|| format!("removed {}", count(changed.len(), "event"))))
-    }
-
-    fn replace_first(
-        &self,
-        verb: &str,
-        mut edit: impl FnMut(&Event<'_>) -> Option<Vec<String>>,
-    ) -> Result<Option<String>> {
-        let mut done = false;
-        let changed = self.rewrite(|_, line| {
-            let lines = if done { None } else { edit(&Event::parse(line).ok()?) }?;
-            done = true;
-            Some(lines)
-        })?;
-        Ok(changed.first().map(|line| format!("{verb} line {line}")))
-    }
-
-    fn set_first(
-        &self,
-        verb: &str,
-        change: impl Fn(&Event<'_>) -> Option<(&'static str, Value)>,
-    ) -> Result<Option<String>> {
-        self.replace_first(verb, |event| {
-            let ((path, new), mut edited) = (change(event)?, value_of(event)?);
-            set(&mut edited, path, new);
-            Some(vec![edited.to_string()])
-        })
-    }
 }

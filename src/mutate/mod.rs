@@ -1,7 +1,9 @@
 //! Damaging a copy of a run, to prove that the checks can fail.
 
+mod beyond_the_log;
 mod copy;
 mod damage;
+mod edit;
 mod mode;
 mod mutant;
 mod sweep;

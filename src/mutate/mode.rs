@@ -40,6 +40,16 @@ pub enum Kind {
     HangHook,
     BlockCall,
     LeaveFile,
+    CrashCommand,
+    FalseReport,
+    SecondCollector,
+    LoseSettings,
+    LoseForwarded,
+    RepeatForwarded,
+    AlterForwarded,
+    WrongToken,
+    ForwardSecret,
+    PrintToken,
 }
 
 impl Kind {
@@ -71,6 +81,14 @@ impl Kind {
             Self::HangHook => Rule::Hang,
             Self::BlockCall => Rule::Block,
             Self::LeaveFile => Rule::Leftovers,
+            Self::CrashCommand => Rule::Step,
+            Self::FalseReport => Rule::Report,
+            Self::SecondCollector => Rule::Install,
+            Self::LoseSettings => Rule::Settings,
+            Self::LoseForwarded | Self::RepeatForwarded | Self::AlterForwarded => Rule::Events,
+            Self::WrongToken => Rule::Protocol,
+            Self::ForwardSecret => Rule::Exposure,
+            Self::PrintToken => Rule::Token,
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::record::json::{parse_value, set};
 use crate::record::logged::Event;
 use crate::record::schema::{KNOWN_ACTIONS, parse_time};
 use crate::store::verdict::Outcome;
-use crate::store::{HOOKS, JOURNAL, LOG, OTLP, SCAN, TRANSCRIPT};
+use crate::store::{COMMANDS, FORWARDED, HOOKS, JOURNAL, LOG, OTLP, SCAN, TRANSCRIPT, WRITTEN};
 
 /// The same run always gets the same mutants.
 const SEED: u64 = 13;
@@ -209,7 +209,9 @@ fn of_event(index: usize, event: &Value, random: &mut fastrand::Rng) -> [Damage;
 }
 
 fn of_files(original: &Original<'_>) -> Vec<Damage> {
-    let files = [LOG, TRANSCRIPT, JOURNAL, OTLP, HOOKS, SCAN].into_iter().filter(|file| original.run.has(file));
+    let files = [LOG, TRANSCRIPT, JOURNAL, OTLP, HOOKS, SCAN, COMMANDS, WRITTEN, FORWARDED]
+        .into_iter()
+        .filter(|file| original.run.has(file));
     let both = |file: &str| {
         [Operation::RemoveFile, Operation::EmptyFile].map(|operation| Damage {
             operation,

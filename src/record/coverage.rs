@@ -28,6 +28,11 @@ pub struct Coverage {
     pub hooks: Presence,
     /// The output of `beacon scan`.
     pub scan: Presence,
+    /// What Beacon's commands printed, and the files that it wrote.
+    pub commands: Presence,
+    pub files: Presence,
+    /// The requests that the destinations got.
+    pub forwarded: Presence,
     /// The run's other files of evidence.
     pub others: Presence,
 }
@@ -35,10 +40,12 @@ pub struct Coverage {
 impl Coverage {
     /// What is missing or damaged. A run with any of that never passes.
     pub fn flaws(&self) -> impl Iterator<Item = &str> {
-        let all = [&self.did, &self.journal, &self.sent, &self.hooks, &self.scan, &self.others];
-        all.into_iter().filter_map(|presence| match presence {
-            Presence::Flawed(flaw) => Some(flaw.as_str()),
-            Presence::Whole | Presence::NotAsked(_) => None,
+        let Self { did, journal, sent, hooks, scan, commands, files, forwarded, others } = self;
+        [did, journal, sent, hooks, scan, commands, files, forwarded, others].into_iter().filter_map(|presence| {
+            match presence {
+                Presence::Flawed(flaw) => Some(flaw.as_str()),
+                Presence::Whole | Presence::NotAsked(_) => None,
+            }
         })
     }
 

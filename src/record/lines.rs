@@ -59,6 +59,12 @@ pub fn each_line_of(text: &str, mut visit: impl FnMut(Line<'_>)) {
     lines.for_each(|(line, number)| visit(Line { number, text: line.into(), length: line.len(), too_long: false }));
 }
 
+/// Records as JSON Lines.
+pub fn to_lines<T: serde::Serialize>(records: &[T]) -> Vec<u8> {
+    let line = |record| serde_json::to_vec(record).unwrap_or_default().into_iter().chain([b'\n']);
+    records.iter().flat_map(line).collect()
+}
+
 /// Turns UTF-16 into UTF-8 as it is read.
 struct FromUtf16<R> {
     file: R,

@@ -1,9 +1,11 @@
-//! The three records of a run, in types that are the same for every agent: what it did, what it sent, and what
-//! Beacon logged.
+//! The records of a run, in types that are the same for every agent: what it did and sent, and what Beacon logged,
+//! forwarded and said.
 
 pub mod call;
+pub mod commands;
 pub mod coverage;
 pub mod did;
+pub mod forwarded;
 pub mod habits;
 pub mod hook;
 pub mod json;

@@ -56,4 +56,7 @@ pub enum Hop {
     /// The whole way, when what was sent is not known.
     #[strum(serialize = "did → logged")]
     DidToLogged,
+    /// Beacon's exporter for a destination.
+    #[strum(serialize = "logged → forwarded")]
+    LoggedToForwarded,
 }

@@ -314,9 +314,9 @@ pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> 
         lines.push(evidence.to_string());
         // Each comparison belongs to the evidence at its index. Two show the pattern.
         if let Some(values) = finding.values.get(index).filter(|_| index < 2) {
-            for (label, value) in [("did   ", &values.did), ("sent  ", &values.sent), ("logged", &values.logged)] {
-                lines.push(format!("  {label} {}", value.as_deref().unwrap_or("-")));
-            }
+            let labelled = finding.labelled(values);
+            let width = labelled.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+            lines.extend(labelled.iter().map(|(label, value)| format!("  {label:width$} {value}")));
         }
     }
     if !finding.mappings.is_empty() {

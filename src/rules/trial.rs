@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::fixture::{Fixture, Wanted, at, text};
 use super::take::{Shot, Take};
 use crate::agent::AgentName;
+use crate::judge::timeline::Mark;
 use crate::judge::{Ruling, is_altered};
 use crate::record::otlp::as_text;
 use crate::record::{Fate, Hop, Via};
@@ -171,7 +172,7 @@ impl Trial {
 
 /// Every value of an event, by its dotted path, with the action first. Its time and session are only relative.
 pub fn fields(event: &Value) -> Vec<(String, &Value)> {
-    fn under<'a>(path: String, value: &'a Value) -> Vec<(String, &'a Value)> {
+    fn under(path: String, value: &Value) -> Vec<(String, &Value)> {
         let Some(members) = value.as_object() else { return vec![(path, value)] };
         members.iter().flat_map(|(key, member)| under(format!("{path}.{key}"), member)).collect()
     }
@@ -210,8 +211,10 @@ fn difference(fixture: &Fixture, written: &Value, shot: &Shot) -> Option<Differe
     let (field, value) = read.find(|(field, value)| !is_same(field, value, at(event, field)))?;
     // The judge has held the log against what was sent. What it found no fault with was sent that way, or was
     // rightly redacted or cut.
-    let marks =
-        shot.row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept && (mark.field == field || event.is_null()));
+    // Where the action differs, the right event may be lost, and another of the same call be all that is left.
+    let bears_on_it =
+        |mark: &&Mark| mark.field == field || event.is_null() || (field == ACTION && mark.field.is_empty());
+    let marks = shot.row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).filter(bears_on_it);
     let fault = marks.max_by_key(|mark| &mark.ruling);
     let is_beacons = fault.is_some_and(|mark| mark.rule != Rule::Sent) || is_altered(text(event, &field));
     Some(Difference {

@@ -5,6 +5,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::attendant::Attendant;
 use super::events::{Phase, RunEvent};
 use super::hostguard::Snapshot;
 use super::observations::Observations;
@@ -16,7 +17,7 @@ use crate::judge::judge;
 use crate::problem::{Advise, Problem, Result};
 use crate::progress::Progress;
 use crate::sandbox::{GuestSpec, Sandbox};
-use crate::scenario::is_safe_id;
+use crate::scenario::{EARLIER_BIN, is_safe_id};
 use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
 use crate::store::{self, Evidence, Judged, NewRun, SavedRun};
 
@@ -65,6 +66,7 @@ fn opening_meta(run: &Run) -> Meta {
         }
     }
     rig.build.record(&mut meta);
+    meta.build.upgraded_from = run.job.earlier_build.as_ref().map(ToString::to_string);
     let silent = run.scenario.never_detects.iter().filter(|rule| is_safe_id(rule));
     let named: Vec<String> = run.scenario.detects.iter().chain(silent).cloned().collect();
     meta.build.rules_absent = rig.build.binaries().map(|binaries| binaries.absent_rules(&named)).unwrap_or_default();
@@ -136,11 +138,12 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
         Task::Session { agent, .. } => Some(agent.tool.clone()),
         Task::Replay(_) | Task::StandIn(_) => None,
     };
+    let earlier = run.job.earlier_build.iter().flat_map(|build| build.tools_in(EARLIER_BIN));
     let spec = GuestSpec {
         name,
         needs: run.job.needs(),
         arch: rig.arch,
-        tools: agent.into_iter().chain(rig.build.tools()).collect(),
+        tools: agent.into_iter().chain(rig.build.tools()).chain(earlier).collect(),
         lifetime: run.common.lifetime(&run.job),
         keepable: run.common.options.keep_sandbox,
         provider_secret: rig.model.provider_secret().map(str::to_owned),
@@ -152,11 +155,13 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
     if rig.gauges.is_some() {
         counters::switch_on(&mut sandbox.guest, spec.needs).await?;
     }
+    let attendant = Attendant::start(run, &sandbox.guest).await?;
     let played = match &run.job.task {
-        Task::Session { .. } => scenario::play(run, &sandbox.guest, seen).await,
-        Task::StandIn(stand_in) => stand_in::play(run, &sandbox.guest, stand_in, seen).await,
-        Task::Replay(recording) => replay::replay(run, &sandbox.guest, recording, seen).await,
+        Task::Session { .. } => scenario::play(run, &attendant, seen).await,
+        Task::StandIn(stand_in) => stand_in::play(run, &attendant, stand_in, seen).await,
+        Task::Replay(recording) => replay::replay(run, &attendant, recording, seen).await,
     };
+    attendant.finish(seen);
     if let Some(gauges) = &rig.gauges {
         counting::save(gauges, &sandbox.guest, spec.needs, seen).await;
     }

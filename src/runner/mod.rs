@@ -3,6 +3,7 @@
 //! A front makes a [`Rig`], plans a [`Batch`] on it, starts that, and reads its [`RunEvent`]s.
 
 mod aftermath;
+mod attendant;
 mod batch;
 pub mod changed;
 mod combinations;
@@ -15,6 +16,7 @@ mod launcher;
 mod model;
 mod narrator;
 mod observations;
+mod operations;
 mod plan;
 mod reach;
 mod recording;

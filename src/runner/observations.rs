@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::problem::{Context, Result};
+use crate::record::lines::to_lines;
 use crate::secret::Finder;
 use crate::store::NewRun;
 use crate::store::meta::{Meta, RunState};
@@ -29,6 +30,11 @@ pub(super) struct Observations {
 }
 
 impl Observations {
+    /// With no record there is no file.
+    pub fn add_records<T: serde::Serialize>(&mut self, file: &'static str, records: &[T]) {
+        self.files.extend((!records.is_empty()).then(|| (file, to_lines(records))));
+    }
+
     /// `meta.json` comes last: until then the run reads as unfinished.
     pub fn save(mut self, run: &NewRun, key: &Finder) -> Result<()> {
         use crate::store::{META, OTLP, TRANSCRIPT};

@@ -13,6 +13,7 @@ use super::cores::Cores;
 use super::recording::Recording;
 use super::rig::{CachedAgent, Rig};
 use crate::agent::{AgentName, Fitness, Release};
+use crate::beacon::build::Build;
 use crate::beacon::install;
 use crate::host::cores;
 use crate::judge;
@@ -20,7 +21,7 @@ use crate::problem::{Advise, Problem, Result};
 use crate::record::Via;
 use crate::sandbox::Needs;
 use crate::scenario::{
-    Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, Service, StandIn, Standards, Step,
+    Account, Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, Service, StandIn, Standards, Step,
 };
 use crate::store::Skipped;
 use crate::store::meta::ModelKind;
@@ -82,6 +83,8 @@ pub(super) struct Job {
     pub retries_left: u8,
     /// The name of the inconclusive run that this one replaces.
     pub retry_of: Option<String>,
+    /// The build that its install upgrades from.
+    pub earlier_build: Option<Arc<Build>>,
 }
 
 impl Job {
@@ -94,7 +97,7 @@ impl Job {
     }
 
     pub fn needs(&self) -> Needs {
-        self.install().as_ref().map_or(Needs::Agent, install::needs)
+        needs(&self.entry.scenario, self.install().as_ref())
     }
 
     pub fn release(&self) -> Release {
@@ -118,8 +121,15 @@ impl Job {
         };
         let calls = self.entry.scenario.calls();
         let repeats: u64 = calls.iter().map(|call| u64::from(call.repeat.unwrap_or(1))).sum();
-        calls.iter().map(of_call).fold(self.install().map_or(0, probes) + repeats / 40, u64::saturating_add)
+        let scenario = &self.entry.scenario;
+        let around = 6 * u64::from(scenario.forward_outage) + scenario.operations().count() as u64 / 2;
+        calls.iter().map(of_call).fold(self.install().map_or(0, probes) + around + repeats / 40, u64::saturating_add)
     }
+}
+
+fn needs(scenario: &Scenario, install: Option<&Install>) -> Needs {
+    let has_step_as_root = scenario.operations().any(|(_, step)| step.account == Account::Root);
+    install.map_or(Needs::Agent, install::needs).max(if has_step_as_root { Needs::Root } else { Needs::Agent })
 }
 
 /// What its runs share.
@@ -241,7 +251,11 @@ impl Batch {
             *script = self.script(entry)?;
         }
         let retries_left = self.common.options.retry_inconclusive;
-        Ok(Job { entry: Arc::new(entry.clone()), task, via, retries_left, retry_of: None })
+        let earlier_build = match entry.scenario.install_for(via).and_then(|install| install.upgrade_from) {
+            Some(name) => Some(Arc::new(self.common.rig.earlier_build(name).await?)),
+            None => None,
+        };
+        Ok(Job { entry: Arc::new(entry.clone()), task, via, retries_left, retry_of: None, earlier_build })
     }
 
     /// Several paths may have the same obstacle.
@@ -277,14 +291,16 @@ impl Batch {
         let job = |recording: &Arc<Recording>| {
             let (task, via) = match &recording.entry.scenario.stand_in {
                 Some(stand_in) if can_install => (Task::StandIn(stand_in.clone()), Via::User),
-                _ => (
-                    Task::Replay(recording.clone()),
-                    recording.path_of_hooks().filter(|_| can_install).unwrap_or(Via::Ci),
-                ),
+                _ => {
+                    let forwards = !recording.entry.scenario.forward.is_empty() && rig.build.binaries().is_some();
+                    let path = recording.path_of_hooks().filter(|_| can_install).or(forwards.then_some(Via::User));
+                    (Task::Replay(recording.clone()), path.unwrap_or(Via::Ci))
+                }
             };
-            Job { entry: recording.entry.clone(), task, via, retries_left: 0, retry_of: None }
+            Job { entry: recording.entry.clone(), task, via, retries_left: 0, retry_of: None, earlier_build: None }
         };
-        let mut batch = Self { jobs: recordings.iter().map(job).collect(), ..Self::empty(rig, standards, options)? };
+        let jobs = recordings.iter().map(job).collect();
+        let mut batch = Self { jobs, ..Self::empty(rig, standards, options)? };
         if !can_install && recordings.iter().any(|recording| recording.path_of_hooks().is_some()) {
             batch
                 .notes
@@ -319,20 +335,22 @@ impl Batch {
                     .fix("give the key another way"),
             );
         }
-        let install = &scenario.install_for(via)?;
+        let install = scenario.install_for(via);
         if rig.build.binaries().is_none() {
-            return Some(
-                Problem::new("the reference collector has nothing to install")
-                    .fix("give --beacon a checkout, a folder or a release"),
-            );
+            let lack = if install.is_some() { "nothing to install" } else { "no `ci` session and no forwarder" };
+            return (install.is_some() || scenario.needs_beacon()).then(|| {
+                Problem::new(format!("the reference collector has {lack}"))
+                    .fix("give --beacon a checkout, a folder or a release")
+            });
         }
-        if let Some(service @ (Service::Launchd | Service::Windows)) = install.service {
+        if let Some(service @ (Service::Launchd | Service::Windows)) = install.as_ref().and_then(|plan| plan.service) {
             return Some(
                 Problem::new(format!("a Linux guest has no {service}"))
                     .fix("use `service: systemd` or `service: none`"),
             );
         }
-        rig.venue.provider.offers(install::needs(install)).await.err()
+        let needs = needs(scenario, install.as_ref());
+        if needs == Needs::Agent { None } else { rig.venue.provider.offers(needs).await.err() }
     }
 
     fn script(&self, entry: &Entry) -> Result<Arc<[Step]>> {

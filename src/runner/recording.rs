@@ -64,7 +64,7 @@ impl Recording {
         let mut meta = Meta {
             setup,
             session: SessionInfo { cost_usd: None, quiescence_seconds: None, ..session },
-            tap: TapInfo { refused: Vec::new(), hooks: Observed::Unknown, ..tap },
+            tap: TapInfo { refused: Vec::new(), hooks: Observed::Unknown, destinations: Vec::new(), ..tap },
             safety: Safety {
                 credential_source: safety.credential_source,
                 credential_secret_name: safety.credential_secret_name,

@@ -1,17 +1,19 @@
 //! Sends a saved run's OTLP and hook calls through another build, with no agent and no model.
 
 use super::aftermath::{self, keep_log};
+use super::attendant::Attendant;
 use super::events::Phase;
 use super::observations::Observations;
 use super::recording::Recording;
 use super::run::Run;
 use super::watchers::LogWatcher;
 use crate::agent::InstalledHook;
-use crate::beacon::install::Installation;
+use crate::beacon::forwarding::Forwarding;
 use crate::beacon::reference::Converter;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log};
 use crate::problem::Result;
+use crate::record::lines::to_lines;
 use crate::record::otlp::Export;
 use crate::sandbox::{Command, Guest, Output, RELAY_COMMAND, User};
 use crate::scenario::Install;
@@ -22,7 +24,13 @@ use crate::text::shell_word;
 
 const EXPORTS: &str = "/var/tmp/beacon-sandbox/recording";
 
-pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut Observations) -> Result<(), Fault> {
+pub async fn replay(
+    run: &Run,
+    attendant: &Attendant<'_>,
+    recording: &Recording,
+    seen: &mut Observations,
+) -> Result<(), Fault> {
+    let guest = attendant.console.guest;
     seen.files.extend(recording.files.clone());
     let Some(binaries) = run.common.rig.build.binaries() else {
         run.phase(Phase::Session, None);
@@ -30,7 +38,7 @@ pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut 
         let mut log: String = recording.exports.iter().map(|export| converter.log_lines(export)).collect();
         if !run.agent().habits().exports {
             log.extend(recording.hook_calls.iter().map(|call| converter.hook_lines(call)));
-            seen.files.push((store::HOOKS, hooks::to_lines(&recording.hook_calls)));
+            seen.files.push((store::HOOKS, to_lines(&recording.hook_calls)));
             seen.meta.tap.hooks = Observed::Yes;
         }
         LogWatcher::recount(run, log.as_bytes());
@@ -40,9 +48,10 @@ pub async fn replay(run: &Run, guest: &Guest, recording: &Recording, seen: &mut 
     hand_over(guest, &recording.exports, seen).await?;
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
     let (output, log) = match &run.scenario.install {
-        Some(plan) => through_install(run, guest, plan, recording, seen).await?,
+        Some(plan) => through_install(run, attendant, plan, recording, seen).await?,
         None => through_ci_exec(run, guest).await?,
     };
+    attendant.keep_forwarded(seen);
     keep_log(run, log, scan, seen).await;
     if output.succeeded() {
         return Ok(());
@@ -71,7 +80,7 @@ async fn within_limit(guest: &Guest, command: &Command) -> Result<Output, Fault>
 /// Gives what posting the exports printed, and the log.
 async fn through_ci_exec(run: &Run, guest: &Guest) -> Result<(Output, Vec<u8>), Fault> {
     run.phase(Phase::Session, None);
-    let output = within_limit(guest, &ci::exec(run.agent_name(), post_exports())).await?;
+    let output = within_limit(guest, &ci::exec(run.agent_name(), &Forwarding::default(), post_exports())).await?;
     run.phase(Phase::Settle, None);
     Ok((output, log::collect(guest, ci::LOG).await?))
 }
@@ -79,18 +88,17 @@ async fn through_ci_exec(run: &Run, guest: &Guest) -> Result<(Output, Vec<u8>), 
 /// The hooks come first, as they do in a session, where the collector holds its events for seconds.
 async fn through_install(
     run: &Run,
-    guest: &Guest,
+    attendant: &Attendant<'_>,
     plan: &Install,
     recording: &Recording,
     seen: &mut Observations,
 ) -> Result<(Output, Vec<u8>), Fault> {
-    let installation = Installation::install(guest, plan, run.agent().beacon_word(), &mut seen.meta, |step| {
-        run.phase(Phase::Install, Some(step))
-    })
-    .await?;
+    let installation = attendant.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
+    let guest = attendant.console.guest;
     run.phase(Phase::Session, None);
     let installed = aftermath::installed_hooks(run, guest).await?;
-    (seen.meta.guest.hooks_installed, seen.meta.tap.hooks) = ((!installed.is_empty()).into(), Observed::Yes);
+    seen.meta.guest.hooks_installed = (!installed.is_empty()).into();
+    seen.meta.tap.hooks = (!recording.hook_calls.is_empty()).then_some(true).into();
     hooks::prepare(guest, &installed).await?;
     let script = format!("{SCRATCH}/hooks.sh");
     guest.put(&script, hook_script(run, recording, &installed).as_bytes(), 0o644, User::Agent).await?;
@@ -99,7 +107,7 @@ async fn through_install(
     let post = Command::new(User::Agent, post_exports());
     let (output, calls) = tokio::join!(within_limit(guest, &post), hooks::collect(guest));
     let calls = calls?;
-    seen.files.extend((!calls.is_empty()).then(|| (store::HOOKS, hooks::to_lines(&calls))));
+    seen.add_records(store::HOOKS, &calls);
     run.phase(Phase::Settle, None);
     Ok((output?, installation.final_log(None, &mut seen.meta).await?))
 }

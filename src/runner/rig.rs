@@ -30,6 +30,8 @@ pub struct Rig {
     pub venue: Venue,
     pub(super) arch: Arch,
     pub build: Build,
+    choices: Choices,
+    progress: Progress,
     /// With coverage, what the build counts.
     pub gauges: Option<Arc<Gauges>>,
     pub(super) model: Model,
@@ -69,10 +71,29 @@ impl Rig {
             venue,
             arch,
             build,
+            choices: choices.clone(),
+            progress: progress.clone(),
             model: Model::Scripted,
             agents: Vec::new(),
             via: Vec::new(),
         })
+    }
+
+    /// The build that a scenario's `upgrade_from` names.
+    pub(super) async fn earlier_build(&self, name: String) -> Result<Build> {
+        if name == "self" {
+            return Ok(self.build.clone());
+        }
+        let repository = self.choices.beacon.clone().or(self.choices.repository.clone());
+        let choices = Choices { beacon: Some(name.into()), repository, making: Making::Own, ..self.choices.clone() };
+        let found =
+            async { Build::resolve(&choices.origin(&self.places)?, self.arch, &self.places, &self.progress).await };
+        match found.await.map_err(|problem| problem.during("in `upgrade_from`"))? {
+            Build::Reference { .. } => {
+                Err(Problem::new("`upgrade_from` names no Beacon").fix("give a build, or `self`"))
+            }
+            build => Ok(build),
+        }
     }
 
     pub fn has_several_agents(&self) -> bool {

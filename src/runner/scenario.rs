@@ -5,36 +5,39 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::aftermath::{self, keep_log};
+use super::attendant::Attendant;
 use super::events::Phase;
 use super::launcher::LAUNCHER;
 use super::observations::Observations;
+use super::operations::Operator;
 use super::run::Run;
 use super::session::{self, Recorder};
 use super::watchers::LogWatcher;
 use super::workspace::{self, probe_sentinel};
-use crate::beacon::install::{Installation, Probe, flush};
+use crate::beacon::install::{Probe, flush};
 use crate::beacon::reference::{Collector, Converter};
 use crate::beacon::scan::Scan;
-use crate::beacon::{Fault, GRPC_PORT, HTTP_PORT, ci, log};
+use crate::beacon::{Fault, ci, console, log};
 use crate::problem::Result;
 use crate::sandbox::{Command, Guest, User};
-use crate::scenario::Install;
+use crate::scenario::{Install, USUAL_PORTS};
 use crate::store;
 use crate::store::meta::REFERENCE_HOSTNAME;
 use crate::tap::hooks;
 
-pub async fn play(run: &Run, guest: &Guest, seen: &mut Observations) -> Result<(), Fault> {
+pub async fn play(run: &Run, attendant: &Attendant<'_>, seen: &mut Observations) -> Result<(), Fault> {
+    let guest = attendant.console.guest;
     run.phase(Phase::Setup, None);
     let (recorder, ()) = tokio::try_join!(
         Recorder::start(run, guest, seen.otlp.clone()),
         workspace::set_up(run, guest, &mut seen.meta)
     )?;
-    let stage = Stage { run, guest, watcher: LogWatcher::new(run) };
+    let stage = Stage { run, guest, attendant, watcher: LogWatcher::new(run) };
     let Some(binaries) = run.common.rig.build.binaries() else { return stage.with_reference(recorder, seen).await };
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
     match &run.scenario.install {
         Some(plan) => stage.with_install(plan, recorder, scan, seen).await,
-        None => stage.with_ci_exec(recorder, scan, seen).await,
+        None => stage.with_ci(recorder, scan, seen).await,
     }
 }
 
@@ -42,6 +45,7 @@ pub async fn play(run: &Run, guest: &Guest, seen: &mut Observations) -> Result<(
 struct Stage<'a> {
     run: &'a Run,
     guest: &'a Guest,
+    attendant: &'a Attendant<'a>,
     watcher: LogWatcher,
 }
 
@@ -55,7 +59,7 @@ impl Stage<'_> {
             watcher.feed(lines.as_bytes());
             written.lock().unwrap_or_else(PoisonError::into_inner).push_str(&lines);
         });
-        let (grpc, http) = tokio::try_join!(guest.listen(GRPC_PORT), guest.listen(HTTP_PORT))?;
+        let (grpc, http) = tokio::try_join!(guest.listen(USUAL_PORTS.grpc), guest.listen(USUAL_PORTS.http))?;
         let connections = futures_util::stream::unfold(grpc, async |mut port| Some((port.accept().await?, port)));
         let http = axum::serve(http, collector.clone().http_router());
         let _servers =
@@ -73,10 +77,50 @@ impl Stage<'_> {
         Ok(session?.require_started(run)?)
     }
 
-    async fn with_ci_exec(&self, recorder: Option<Recorder>, scan: Scan, seen: &mut Observations) -> Result<(), Fault> {
-        let Self { run, guest, .. } = self;
-        let following = self.watcher.follow(guest, ci::LOG).await?;
-        let session = session::hold(run, guest, ci::exec(run.agent_name(), LAUNCHER), recorder, seen).await;
+    async fn with_ci(&self, recorder: Option<Recorder>, scan: Scan, seen: &mut Observations) -> Result<(), Fault> {
+        let Self { run, attendant, .. } = self;
+        let operator = Operator { run, console: &attendant.console, installation: None, log: ci::LOG };
+        operator.before().await?;
+        match run.scenario.ci_session {
+            true => self.between_start_and_finish(recorder, scan, seen).await?,
+            false => self.under_ci_exec(recorder, scan, seen).await?,
+        }
+        attendant.keep_forwarded(seen);
+        operator.after().await?;
+        Ok(attendant.keep_files(ci::LOG, seen).await?)
+    }
+
+    async fn between_start_and_finish(
+        &self,
+        recorder: Option<Recorder>,
+        scan: Scan,
+        seen: &mut Observations,
+    ) -> Result<(), Fault> {
+        let Self { run, guest, attendant: Attendant { console, forwarding, .. }, watcher } = self;
+        let exports = ci::start(console, forwarding).await?;
+        let following = watcher.follow(guest, ci::LOG).await?;
+        let command = Command::new(User::Agent, LAUNCHER).envs(&exports);
+        session::hold(run, guest, command, recorder, seen).await?.require_started(run)?;
+        run.phase(Phase::Settle, None);
+        match console.run(&ci::finish(run.agent_name(), forwarding, &exports)).await {
+            Ok(_) | Err(Fault::Hung(_)) => drop(following),
+            Err(fault) => return Err(fault),
+        }
+        probe_sentinel(run, guest, &mut seen.meta).await;
+        keep_log(run, log::collect(guest, ci::LOG).await?, scan, seen).await;
+        Ok(())
+    }
+
+    async fn under_ci_exec(
+        &self,
+        recorder: Option<Recorder>,
+        scan: Scan,
+        seen: &mut Observations,
+    ) -> Result<(), Fault> {
+        let Self { run, guest, attendant, watcher } = self;
+        let following = watcher.follow(guest, ci::LOG).await?;
+        let command = ci::exec(run.agent_name(), &attendant.forwarding, LAUNCHER);
+        let session = session::hold(run, guest, command.clone(), recorder, seen).await;
         drop(following);
         // `ci exec` flushes its collector before it returns, so the log is final.
         run.phase(Phase::Settle, None);
@@ -88,6 +132,10 @@ impl Stage<'_> {
                 return Err(problem.into());
             }
         };
+        attendant.console.note(&command, &session.output);
+        if !session.started {
+            console::require_known(&command, &session.output)?;
+        }
         let conduct = &mut seen.meta.conduct;
         if session.outlasted_agent {
             conduct
@@ -112,30 +160,36 @@ impl Stage<'_> {
         scan: Scan,
         seen: &mut Observations,
     ) -> Result<(), Fault> {
-        let Self { run, guest, watcher } = self;
-        let installation = Installation::install(guest, plan, run.agent().beacon_word(), &mut seen.meta, |step| {
-            run.phase(Phase::Install, Some(step))
-        })
-        .await?;
+        let Self { run, guest, attendant, watcher } = self;
+        let installation = attendant.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
+        let (console, log) = (&attendant.console, &installation.log_path);
+        let operator = Operator { run, console, installation: Some(&installation), log };
+        operator.before().await?;
         let following = watcher.follow(guest, &installation.log_path).await?;
         let session = session::hold(run, guest, Command::new(User::Agent, LAUNCHER), recorder, seen).await?;
         session.require_started(run)?;
         run.phase(Phase::Settle, None);
         probe_sentinel(run, guest, &mut seen.meta).await;
         seen.meta.guest.log_access = aftermath::log_access(guest, &installation.log_path).await;
-        run.common.cores.resting(flush::await_timer(session.sent, watcher.otlp_events())).await;
+        let settled = async {
+            flush::await_timer(session.sent, watcher.otlp_events()).await;
+            attendant.await_retries().await;
+        };
+        run.common.cores.resting(settled).await;
         let log = installation.final_log(session.sent, &mut seen.meta).await?;
+        attendant.keep_forwarded(seen);
         seen.meta.guest.log_rotated = log::was_rotated(guest, &installation.log_path).await?.into();
         drop(following);
         let ((), footprint) = tokio::join!(keep_log(run, log, scan, seen), installation.footprint());
         seen.meta.note("collector_footprint", footprint.unwrap_or_default());
+        operator.after().await?;
+        attendant.keep_files(&installation.log_path, seen).await?;
         for probe in Probe::wanted(plan) {
             run.phase(Phase::Probes, Some(probe.into()));
             // Beacon waits 10 s for a collector that never listens.
             let _rest = (probe == Probe::Rollback).then(|| run.common.cores.rest());
             installation.probe(probe, &mut seen.meta).await;
         }
-        seen.meta.conduct.hung.extend(installation.hung());
         // Probes that saw nothing because the guest died must not read as mere warnings.
         guest.require("the guest did not outlast the probes", &Command::new(User::Agent, ["true"])).await?;
         Ok(())

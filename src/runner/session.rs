@@ -18,6 +18,7 @@ use crate::package::Program;
 use crate::problem::{Problem, Result};
 use crate::record::Measure;
 use crate::record::hook::HookRun;
+use crate::record::lines::to_lines;
 use crate::record::output::Ending;
 use crate::record::user::Act;
 use crate::sandbox::{Command, Guest, Output, Process};
@@ -106,6 +107,8 @@ pub async fn hold(
     )?;
     let keys = model.key().map(|key| key.expose()).into_iter().chain([decoy.as_str()]);
     let keys = Finder::new(keys.map(Sought::AnyPart), "")?;
+    let tokens: Vec<String> = run.scenario.forward.iter().map(|destination| destination.token(&run.canary)).collect();
+    let tokens = Finder::new(tokens.iter().map(|token| Sought::AnyPart(token)), "")?;
     seen.meta.tap.state = Some(if tap.is_some() { TapState::On } else { TapState::Off });
 
     let command = model.connect(command, run.agent(), &run.scenario, &decoy).cwd(run.scenario.session_folder());
@@ -125,7 +128,7 @@ pub async fn hold(
     let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
         ending,
         agent.follow(transcript, &mut seen.transcript),
-        watchers::search_command_lines(command_lines, &program, &keys),
+        watchers::search_command_lines(command_lines, &program, &keys, &tokens),
     );
     let ((output, over), (), sampled, left) = (waited?, watched?, sampled?, left?);
     tracing::debug!(?over, code = output.code, "the session is over");
@@ -289,7 +292,7 @@ impl LeftBehind {
         let files = [
             (store::AGENT_STDERR, self.stderr.unwrap_or_default()),
             (store::JOURNAL, self.journal),
-            (store::HOOKS, hooks::to_lines(&self.hook_calls)),
+            (store::HOOKS, to_lines(&self.hook_calls)),
         ];
         seen.files.extend(files.into_iter().filter(|(_, content)| !content.is_empty()));
     }

@@ -4,17 +4,18 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::aftermath::keep_log;
+use super::attendant::Attendant;
 use super::events::Phase;
 use super::observations::Observations;
 use super::replay::{hand_over, post_exports};
 use super::run::Run;
 use super::workspace;
 use crate::agent::InstalledHook;
-use crate::beacon::install::Installation;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, GUEST_BIN, SCRATCH};
 use crate::problem::Problem;
 use crate::record::json::items;
+use crate::record::lines::to_lines;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 use crate::scenario::{Install, InstallMode, Payloads, StandIn};
 use crate::store;
@@ -24,7 +25,13 @@ use crate::text::shell_word;
 
 const LARGEST_SETTINGS: usize = 1 << 20;
 
-pub async fn play(run: &Run, guest: &Guest, stand_in: &StandIn, seen: &mut Observations) -> Result<(), Fault> {
+pub async fn play(
+    run: &Run,
+    attendant: &Attendant<'_>,
+    stand_in: &StandIn,
+    seen: &mut Observations,
+) -> Result<(), Fault> {
+    let guest = attendant.console.guest;
     let Payloads { hook_inputs, exports } = run.job.entry.payloads(&run.canary).map_err(Problem::from)?;
     run.phase(Phase::Setup, None);
     workspace::set_up(run, guest, &mut seen.meta).await?;
@@ -32,21 +39,18 @@ pub async fn play(run: &Run, guest: &Guest, stand_in: &StandIn, seen: &mut Obser
     let rules = run.common.rig.build.binaries().and_then(|binaries| binaries.rules.as_ref());
     let (scan, plan) = (Scan::start(guest, rules).await?, Install::plain(InstallMode::User));
     let harness = stand_in.hooks.as_ref().map(|_| stand_in.harness.as_str());
-    let installation =
-        Installation::install(guest, &plan, harness, &mut seen.meta, |step| run.phase(Phase::Install, Some(step)))
-            .await?;
+    let installation = attendant.install(&plan, harness, &mut seen.meta).await?;
 
     run.phase(Phase::Session, None);
     if !hook_inputs.is_empty() {
         call_hooks(run, guest, &installed_hooks(guest, stand_in).await?, &hook_inputs, seen).await?;
     }
     let posted = guest.run(&Command::new(User::Agent, post_exports())).await?;
-    let lines =
-        exports.iter().flat_map(|export| serde_json::to_vec(export).unwrap_or_default().into_iter().chain([b'\n']));
-    seen.files.extend((!exports.is_empty()).then(|| (store::OTLP, lines.collect())));
+    seen.add_records(store::OTLP, &exports);
 
     run.phase(Phase::Settle, None);
     keep_log(run, installation.final_log(None, &mut seen.meta).await?, scan, seen).await;
+    attendant.keep_files(&installation.log_path, seen).await?;
     if posted.succeeded() {
         Ok(())
     } else {
@@ -102,7 +106,7 @@ async fn call_hooks(
             &Command::new(User::Agent, ["/bin/sh", &path]).cwd(run.scenario.session_folder()),
         )
         .await?;
-    seen.files.push((store::HOOKS, hooks::to_lines(&hooks::collect(guest).await?)));
+    seen.files.push((store::HOOKS, to_lines(&hooks::collect(guest).await?)));
     seen.meta.tap.hooks = Observed::Yes;
     Ok(())
 }

@@ -210,16 +210,21 @@ pub(super) struct CommandLines {
     saw_agent: bool,
     /// The first one that held a key, masked.
     leak: Option<String>,
+    /// The same for a destination's token.
+    token_leak: Option<String>,
 }
 
 impl CommandLines {
-    fn add(&mut self, line: &[u8], agent_program: &str, keys: &Finder) {
+    fn add(&mut self, line: &[u8], agent_program: &str, keys: &Finder, tokens: &Finder) {
         self.seen += 1;
         // The program itself: Beacon's own command line names the agent too.
         let program = String::from_utf8_lossy(line.split(|byte| *byte == 0).next().unwrap_or_default());
         self.saw_agent |= program.rsplit('/').next() == agent_program.rsplit('/').next();
-        if self.leak.is_none() && keys.finds(line) {
-            self.leak = Some(excerpt(&String::from_utf8_lossy(&keys.mask(line)).replace('\0', " "), 400));
+        for (leak, secrets) in [(&mut self.leak, keys), (&mut self.token_leak, tokens)] {
+            if leak.is_none() && secrets.finds(line) {
+                let masked = tokens.mask(&keys.mask(line)).to_vec();
+                *leak = Some(excerpt(&String::from_utf8_lossy(&masked).replace('\0', " "), 400));
+            }
         }
     }
 
@@ -228,15 +233,20 @@ impl CommandLines {
         meta.note("argv_saw_agent", self.saw_agent);
         meta.safety.argv_check_ran = (self.saw_agent && key_known).into();
         meta.safety.secret_in_argv = self.leak.is_some().into();
-        meta.safety.argv_leak_detail = self.leak;
+        (meta.safety.argv_leak_detail, meta.safety.token_in_argv) = (self.leak, self.token_leak);
     }
 }
 
 /// The search is done here, so the real key never enters the guest.
-pub(super) async fn search_command_lines(mut feed: Feed, agent_program: &str, keys: &Finder) -> Result<CommandLines> {
+pub(super) async fn search_command_lines(
+    mut feed: Feed,
+    agent_program: &str,
+    keys: &Finder,
+    tokens: &Finder,
+) -> Result<CommandLines> {
     let mut lines = CommandLines::default();
     while let Some(line) = feed.next().await? {
-        lines.add(&line, agent_program, keys);
+        lines.add(&line, agent_program, keys, tokens);
     }
     Ok(lines)
 }
@@ -250,7 +260,8 @@ mod tests {
     fn a_search_that_never_saw_the_agent_did_not_run() {
         let ran = |line: &[u8]| {
             let (mut lines, mut meta) = (CommandLines::default(), Meta::default());
-            lines.add(line, "/bin/helper", &Finder::new([], "").unwrap());
+            let nothing = Finder::new([], "").unwrap();
+            lines.add(line, "/bin/helper", &nothing, &nothing);
             lines.record(true, &mut meta);
             meta.safety.argv_check_ran
         };

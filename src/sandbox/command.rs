@@ -75,6 +75,27 @@ impl Command {
         self.env("PATH", SYSTEM_PATH)
     }
 
+    pub fn first_on_path(self, folder: &str) -> Self {
+        let path = format!("{folder}:{}", self.env.get("PATH").map_or("", String::as_str));
+        self.env("PATH", path)
+    }
+
+    /// `umask` is in octal.
+    pub fn under_umask(mut self, umask: &str) -> Self {
+        let shell = ["/bin/sh", "-c", r#"umask "$0" && exec "$@""#, umask];
+        self.argv.splice(..0, shell.map(str::to_owned));
+        self
+    }
+
+    /// Without the program.
+    pub fn arguments(&self) -> &[String] {
+        self.argv.get(1..).unwrap_or_default()
+    }
+
+    pub fn user(&self) -> User {
+        self.user
+    }
+
     pub fn cwd(mut self, folder: impl Into<String>) -> Self {
         self.cwd = folder.into();
         self

@@ -21,6 +21,9 @@ pub enum Fact {
     Did,
     Sent,
     Logged,
+    Forwarded,
+    /// What a comparison that is of no prompt or call is about, as its finding names it.
+    Subject,
     /// The dotted path of the logged field.
     Field,
     /// What the logged value is a copy of, when it is not what it should be.

@@ -6,10 +6,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::install::{Install, InstallMode};
 use super::lenient;
+use super::operation::Operation;
 use super::script::{self, Step};
 use super::stand_in::StandIn;
 use crate::record::Via;
+use crate::record::forwarded::Destination;
 
 /// The agent's work directory in a Linux guest.
 pub const WORKDIR: &str = "/home/agent/work";
@@ -65,7 +68,7 @@ pub struct Scenario {
     pub script: Option<Vec<Step>>,
     /// Events that must be in Beacon's log.
     pub expect: Vec<Expectation>,
-    /// Values that must be in no log line, `raw` included.
+    /// Values that must be in nothing that Beacon logs, prints, writes or forwards.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_logged: Vec<String>,
@@ -86,6 +89,22 @@ pub struct Scenario {
     pub paths: Vec<String>,
     /// Install Beacon, instead of running the session under `beacon ci exec`.
     pub install: Option<Install>,
+    /// Steps before the session, after any install.
+    #[serde(default)]
+    pub before: Vec<Operation>,
+    /// Steps once the log is final.
+    #[serde(default)]
+    pub after: Vec<Operation>,
+    /// Have Beacon forward to these, of `splunk` and `falcon`.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub forward: Vec<Destination>,
+    /// Each destination refuses this many requests at first.
+    #[serde(default)]
+    pub forward_outage: u8,
+    /// Run the session between `beacon ci start` and `beacon ci finish`.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub ci_session: bool,
     /// The only paths by which this can run, of `ci`, `user` and `system`. The first is its own.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
@@ -172,80 +191,6 @@ pub enum Only {
     Live,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "install settings, such as `mode: user`")]
-pub struct Install {
-    pub mode: InstallMode,
-    /// Beacon's `--service`. Unset passes no flag.
-    pub service: Option<Service>,
-    /// Status must say that the service runs.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub expect_status_running: bool,
-    /// Status must report this kind of service.
-    pub expect_service_kind: Option<Service>,
-    /// Boot systemd as PID 1.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub needs_real_systemd: bool,
-    /// The agent's account is known to NSS and absent from /etc/passwd.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub nss_only_user: bool,
-    /// An uninstall without root must be refused.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub verify_unprivileged_uninstall_fails: bool,
-    /// An uninstall must remove the service and keep the log.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub verify_uninstall: bool,
-    /// A second install must replace the running collector.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub verify_restart_on_reinstall: bool,
-    /// A failed install must leave one working collector.
-    #[serde(deserialize_with = "lenient::flag")]
-    pub verify_rollback_on_failed_reinstall: bool,
-}
-
-impl Install {
-    /// With no service manager, which every guest can do, and no probes.
-    pub fn plain(mode: InstallMode) -> Self {
-        Self { mode, service: Some(Service::None), ..Self::default() }
-    }
-
-    /// Whether it tests the install itself, and is more than a path to the log.
-    pub fn has_probes(&self) -> bool {
-        *self != Self { mode: self.mode, service: self.service, ..Self::default() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum InstallMode {
-    #[default]
-    User,
-    System,
-}
-
-impl From<InstallMode> for Via {
-    fn from(mode: InstallMode) -> Self {
-        match mode {
-            InstallMode::User => Self::User,
-            InstallMode::System => Self::System,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Service {
-    Auto,
-    Systemd,
-    Launchd,
-    #[serde(rename = "windows-service")]
-    #[strum(serialize = "windows-service")]
-    Windows,
-    None,
-}
-
 /// The text of a scenario that works, for `new`.
 pub fn template(id: &str) -> String {
     // Quoted, since an id such as `null` or `007` would read as something else.
@@ -292,11 +237,18 @@ impl Scenario {
     /// The path by which it runs unless another is asked for.
     pub fn own_via(&self) -> Via {
         let installed = self.install.as_ref().map(|install| install.mode.into());
-        installed.or(self.via.first().copied()).or(self.stand_in.as_ref().map(|_| Via::User)).unwrap_or_default()
+        let needs_an_install = self.stand_in.is_some() || !self.can_run_by(Via::Ci);
+        installed.or(self.via.first().copied()).unwrap_or(if needs_an_install { Via::User } else { Via::Ci })
     }
 
     pub fn can_run_by(&self, via: Via) -> bool {
-        self.via.is_empty() || self.via.contains(&via)
+        let is_possible = match &self.install {
+            Some(install) if self.handles_its_install() => via == install.mode.into(),
+            // `ci` takes one destination, and does not outlive its session to try again.
+            _ if via == Via::Ci => self.forward.len() < 2 && self.forward_outage == 0,
+            _ => !self.ci_session,
+        };
+        is_possible && (self.via.is_empty() || self.via.contains(&via))
     }
 
     /// How Beacon is installed for a run by this path. Its own `install`, with the probes, holds only on its own path.

@@ -40,12 +40,37 @@ pub enum Rule {
     Hang,
     Block,
     Leftovers,
+    /// A command ends as its step says, and never crashes.
+    Step,
+    /// `status`, `doctor` and `token-usage` say what is so.
+    Report,
+    /// An install or a repair leaves one working collector, or fails and says so.
+    Install,
+    /// The user's own settings survive, and a second install adds nothing.
+    Settings,
+    /// What was logged arrives once, unaltered, and nothing else does.
+    Events,
+    Protocol,
+    /// What the log hides is not forwarded.
+    Exposure,
+    /// A destination's token stays in Beacon's private settings.
+    Token,
     /// A threat rule that a scenario `detects` must fire, and one that it `never_detects` must not.
     Detection,
     /// An expectation must be met. It is for a fault that nothing but an expectation shows.
     Expectation,
     /// A threat rule must say of a fixture that was acted out what it says of the written one.
     Fixture,
+}
+
+impl Rule {
+    /// Whether it holds what Beacon did to what was wanted, and not one record to another.
+    pub fn has_no_hop(self) -> bool {
+        matches!(
+            self,
+            Self::Leftovers | Self::Step | Self::Report | Self::Install | Self::Settings | Self::Token | Self::Protocol
+        )
+    }
 }
 
 /// One confirmed fault, which fails no run.

@@ -99,5 +99,15 @@ fn expand(scenario: &Scenario, canary: &str) -> Scenario {
         expectation.equals.values_mut().for_each(|value| values.fill_json(value));
         expectation.matches.values_mut().for_each(|pattern| for_regex.fill(pattern));
     }
+    for step in run.before.iter_mut().chain(&mut run.after) {
+        let texts = step.beacon.iter_mut().chain(step.env.values_mut()).chain(&mut step.contains);
+        texts.chain(&mut step.lacks).chain(&mut step.creates).for_each(|text| values.fill(text));
+        step.equals.values_mut().for_each(|value| values.fill_json(value));
+        step.matches.values_mut().for_each(|pattern| for_regex.fill(pattern));
+    }
+    if let Some(install) = &mut run.install {
+        let paths = install.log_path.iter_mut().chain(&mut install.folder);
+        paths.chain(install.settings.values_mut()).chain(&mut install.args).for_each(|text| values.fill(text));
+    }
     run
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::Rule;
 use super::files::yaml_files;
 use super::suite::shipped_entries;
 use super::{Entry, Gap, Mapping, Scenario, ScriptChoice, Suite, yaml};
@@ -102,7 +103,9 @@ impl Review {
                 || suite.broken.iter().any(|broken| broken.id.as_deref() == Some(id))
                 || shipped_entries().flatten().any(|entry| entry.scenario.id == id)
         };
-        for gap in suite.standards.gaps.iter().filter(|gap| !one_file && !exists(&gap.scenario)) {
+        // The command `rules` shows a gap of a fixture, and no scenario does.
+        let needs_a_scenario = |gap: &&Gap| !one_file && !gap.rules.contains(&Rule::Fixture);
+        for gap in suite.standards.gaps.iter().filter(needs_a_scenario).filter(|gap| !exists(&gap.scenario)) {
             let line = read_text(&gap.path).ok().and_then(|text| yaml::line_of(&text, "scenario"));
             let flaw = Flaw::new(&gap.path, line, format!("no scenario is called `{}`", gap.scenario));
             self.report(flaw.fix("name a scenario that shows the gap").into());

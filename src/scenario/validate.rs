@@ -2,16 +2,12 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::condition::bad_regex;
+use super::flaws::Review;
 use super::validate_script::{self, ScriptFlaw};
-use super::{Expectation, Install, InstallMode, Platform, Scenario, Service, StandIn, placeholder, yaml};
-use crate::file::{Flaw, suggest};
+use super::{Expectation, Platform, Scenario, StandIn, validate_beacon, yaml};
+use crate::file::Flaw;
 
 const MAX_TIMEOUT_SECONDS: i64 = 86_400;
-/// Finding a flaw's line reads the file again, so a file that is all flaws must stop somewhere.
-const MAX_FLAWS: usize = 20;
 const SAMPLE_CANARY: &str = "BEACON_SANDBOX_000000000000";
 
 /// Whether an id can name a directory on any system, and be given on a command line.
@@ -44,74 +40,11 @@ fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
     for (index, (written, expanded)) in scenario.expect.iter().zip(&expanded.expect).enumerate() {
         review.expectation(&format!("expect[{index}]"), written, expanded);
     }
-    if let Some(install) = &scenario.install {
-        review.install(install);
-    }
+    validate_beacon::check(&mut review, &expanded);
     review.flaws
 }
 
-struct Review<'a> {
-    scenario: &'a Scenario,
-    path: &'a Path,
-    text: &'a str,
-    flaws: Vec<Flaw>,
-}
-
 impl Review<'_> {
-    fn flaw(&mut self, key: &str, what: impl Into<String>, fix: impl Into<String>) {
-        if self.flaws.len() < MAX_FLAWS {
-            self.flaws.push(Flaw::new(self.path, yaml::line_of(self.text, key), what).fix(fix));
-        }
-    }
-
-    fn filled(&mut self, key: &str, value: &str, fix: &str) {
-        if value.trim().is_empty() {
-            self.flaw(key, format!("`{key}` is blank"), fix);
-        }
-    }
-
-    fn placeholders(&mut self, key: &str, value: &str, counting: bool) {
-        if value.contains('\0') && !key.starts_with("script") {
-            self.flaw(key, format!("`{key}` holds a NUL character"), "remove it");
-        }
-        for name in placeholder::names(value) {
-            match name {
-                "canary" | "workdir" => {}
-                "n" if counting => {}
-                "n" => self.flaw(key, "`{{n}}` counts the calls of a `repeat`", "add `repeat:` to the tool call"),
-                "sentinel" if key == "sentinel" => self.flaw(key, "`sentinel` refers to itself", "give a path"),
-                "sentinel" if self.scenario.sentinel.is_some() => {}
-                "sentinel" => self.flaw(key, "`{{sentinel}}` is used and no sentinel is set", "add `sentinel:`"),
-                _ => {
-                    let fix =
-                        suggest(&format!("{{{{{}}}}}", name.trim()), &["{{canary}}", "{{sentinel}}", "{{workdir}}"]);
-                    self.flaw(key, format!("unknown placeholder `{{{{{name}}}}}`"), fix);
-                }
-            }
-        }
-    }
-
-    fn json_placeholders(&mut self, key: &str, value: &Value) {
-        match value {
-            Value::String(text) => self.placeholders(key, text, false),
-            Value::Array(items) => items.iter().for_each(|item| self.json_placeholders(key, item)),
-            Value::Object(members) => {
-                members.iter().for_each(|(name, member)| self.json_placeholders(&format!("{key}.{name}"), member))
-            }
-            _ => {}
-        }
-    }
-
-    fn texts(&mut self, key: &str, values: &[String]) {
-        for (index, value) in values.iter().enumerate() {
-            let key = format!("{key}[{index}]");
-            if value.is_empty() {
-                self.flaw(&key, format!("`{key}` is empty"), "give it a value or remove it");
-            }
-            self.placeholders(&key, value, false);
-        }
-    }
-
     fn basics(&mut self) {
         let scenario = self.scenario;
         if !is_safe_id(&scenario.id) {
@@ -142,13 +75,7 @@ impl Review<'_> {
                 format!("give at most {MAX_TIMEOUT_SECONDS}"),
             );
         }
-        for (name, value) in &scenario.env {
-            let key = format!("env.{name}");
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                self.flaw(&key, format!("{name:?} is no variable name"), "use letters, digits and `_`");
-            }
-            self.placeholders(&key, value, false);
-        }
+        scenario.env.iter().for_each(|(name, value)| self.variable(&format!("env.{name}"), name, value));
         if scenario.expect.is_empty() {
             self.flaw("expect", "`expect` is empty", "add an expectation, with `action` and `why`");
         }
@@ -196,6 +123,10 @@ impl Review<'_> {
             ("agents", !scenario.agents.is_empty()),
             ("install", scenario.install.is_some()),
             ("via", !scenario.via.is_empty()),
+            ("before", !scenario.before.is_empty()),
+            ("after", !scenario.after.is_empty()),
+            ("forward", !scenario.forward.is_empty()),
+            ("ci_session", scenario.ci_session),
         ];
         for (key, _) in needing_an_agent.into_iter().filter(|(_, is_set)| *is_set) {
             self.flaw(key, format!("`{key}` has no meaning beside `stand_in`, where no agent runs"), "remove it");
@@ -223,30 +154,7 @@ impl Review<'_> {
         self.filled(&format!("{key}.action"), &written.action, "name an action, such as `command.executed`");
         self.filled(&format!("{key}.why"), &written.why, "say what a miss would mean for Beacon's users");
         self.texts(&format!("{key}.contains"), &written.contains);
-        let paths = written.fields.iter().map(|path| ("fields", path));
-        let paths = paths.chain(written.equals.keys().map(|path| ("equals", path)));
-        for (list, path) in paths.chain(written.matches.keys().map(|path| ("matches", path))) {
-            if path.split('.').any(|part| part.trim().is_empty()) {
-                self.flaw(
-                    &format!("{key}.{list}"),
-                    format!("{path:?} is no dotted path"),
-                    "write it as `command.command`",
-                );
-            }
-        }
-        for (path, value) in &written.equals {
-            self.json_placeholders(&format!("{key}.equals.{path}"), value);
-        }
-        for ((path, pattern), filled) in written.matches.iter().zip(expanded.matches.values()) {
-            let key = format!("{key}.matches.{path}");
-            let before = self.flaws.len();
-            self.placeholders(&key, pattern, false);
-            if self.flaws.len() == before
-                && let Err(error) = regex::Regex::new(filled)
-            {
-                self.flaw(&key, bad_regex(&error), "correct it; in double quotes, YAML needs `\\\\` for `\\`");
-            }
-        }
+        self.conditions(key, &written.fields, &written.equals, [&written.matches, &expanded.matches]);
         if !written.via.is_empty() && !written.via.iter().any(|via| self.scenario.can_run_by(*via)) {
             let what = "the scenario runs by none of these paths, so this would never be judged";
             self.flaw(&format!("{key}.via"), what, "name one of the scenario's `via`");
@@ -256,33 +164,6 @@ impl Review<'_> {
                 &format!("{key}.max_count"),
                 "`max_count` is below `min_count`",
                 "raise it, or lower `min_count`",
-            );
-        }
-    }
-
-    fn install(&mut self, install: &Install) {
-        if !self.scenario.can_run_by(install.mode.into()) {
-            self.flaw("via", "`via` leaves out the mode of `install`", format!("add `{}`", install.mode));
-        }
-        let need_system = [
-            ("needs_real_systemd", install.needs_real_systemd),
-            ("nss_only_user", install.nss_only_user),
-            ("verify_unprivileged_uninstall_fails", install.verify_unprivileged_uninstall_fails),
-        ];
-        for (name, _) in need_system.iter().filter(|(_, set)| *set && install.mode != InstallMode::System) {
-            self.flaw(&format!("install.{name}"), format!("`{name}` needs a system install"), "add `mode: system`");
-        }
-        if install.needs_real_systemd && install.service == Some(Service::None) {
-            self.flaw("install.service", "`service: none` would leave systemd unused", "use `service: systemd`");
-        }
-        if install.needs_real_systemd && self.scenario.platform == Platform::Windows {
-            self.flaw("install.needs_real_systemd", "Windows has no systemd", "remove `needs_real_systemd`");
-        }
-        if install.expect_service_kind == Some(Service::Auto) {
-            self.flaw(
-                "install.expect_service_kind",
-                "status never reports the kind `auto`",
-                "name the kind you expect",
             );
         }
     }

@@ -37,6 +37,11 @@ pub fn decoy_key(canary: &str) -> String {
     format!("sk-ant-sandbox-decoy-{}", hex::encode(&Sha256::digest(format!("decoy:{canary}"))[..16]))
 }
 
+/// A token for a service that the run itself serves.
+pub fn made_up_token(service: &str, canary: &str) -> String {
+    hex::encode(&Sha256::digest(format!("{service}:{canary}"))[..16])
+}
+
 /// Random lower-case hex, for canaries and names. At most 12 digits.
 pub fn random_hex(digits: usize) -> String {
     // A version 4 UUID's first fixed digit is its 13th.

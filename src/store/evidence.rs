@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::files::{AGENT_RESULT, AGENT_STDERR, HOOKS, JOURNAL, LOG, OTLP, SCAN, SCENARIO, TRANSCRIPT};
+use super::files::{
+    AGENT_RESULT, AGENT_STDERR, COMMANDS, FORWARDED, HOOKS, JOURNAL, LOG, OTLP, SCAN, SCENARIO, TRANSCRIPT, WRITTEN,
+};
 use super::meta::{Meta, Observed, RunState, TapState};
 use super::saved_run::SavedRun;
 use super::{echo, verdict::Citation};
 use crate::agent::Agent;
 use crate::file::read_text;
 use crate::problem::Result;
+use crate::record::commands::{CommandRun, WrittenFile};
 use crate::record::did::{Author, Place, Prompt};
+use crate::record::forwarded::Request;
 use crate::record::habits::Habits;
 use crate::record::hook::{HookCall, HookMeaning, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
@@ -22,9 +26,12 @@ use crate::record::scan::Hits;
 use crate::record::{Coverage, Did, Log, Presence, Sent};
 use crate::scenario::Entry;
 
-/// How many of the last lines of the agent's stderr are kept.
 const LARGE_EXPORT: usize = 4 << 20;
+/// How many of the last lines of the agent's stderr are kept.
 const STDERR_LINES: usize = 5;
+
+/// The records of one file, each with its place.
+pub type Placed<T> = Arc<[(Place, T)]>;
 
 /// All that is known of a run, in types that are the same for every agent.
 #[derive(Clone)]
@@ -43,6 +50,9 @@ pub struct Evidence {
     /// Where the tap's record is not to be had, what the log itself says in `raw` that it was sent.
     pub echo: Option<Arc<Sent>>,
     pub log: Option<Log>,
+    pub commands: Placed<CommandRun>,
+    pub files: Placed<WrittenFile>,
+    pub forwarded: Placed<Request>,
     /// The ids that `beacon scan` reported.
     pub rules_fired: Option<Vec<String>>,
     /// The end of what the agent printed on stderr.
@@ -61,17 +71,32 @@ impl Evidence {
         let (sent, tapped) = reader.sent();
         let (hook_calls, hooks) = reader.hooks();
         let (rules_fired, scan) = reader.scan();
+        let ((command_runs, commands), (written, files)) = (reader.records(COMMANDS), reader.records(WRITTEN));
+        let (requests, forwarded) = reader.records(FORWARDED);
         let evidence = Self {
             meta: run.meta.clone(),
             agent_title: reader.agent.title(),
             harness: reader.agent.harness(),
             habits: reader.agent.habits(),
-            coverage: Coverage { did: output, journal, sent: tapped, hooks, scan, others: reader.others() },
+            coverage: Coverage {
+                did: output,
+                journal,
+                sent: tapped,
+                hooks,
+                scan,
+                commands,
+                files,
+                forwarded,
+                others: reader.others(),
+            },
             did: Arc::new(did),
             sent: Arc::new(sent),
             hooks: hook_calls.into(),
             echo: None,
             log: None,
+            commands: command_runs,
+            files: written,
+            forwarded: requests,
             rules_fired,
             stderr: reader.stderr(),
             is_masked: run.is_archive(),
@@ -232,6 +257,19 @@ impl Reader<'_> {
         let mut meaning = if is_agents { self.agent.read_hook(run) } else { HookMeaning::default() };
         let further = std::mem::take(&mut meaning.further);
         [meaning].into_iter().chain(further).map(|meaning| HookCall { line, meaning, run: run.clone() }).collect()
+    }
+
+    /// The runner saves such a file only when it has a record for it.
+    fn records<T: serde::de::DeserializeOwned>(&self, file: &'static str) -> (Placed<T>, Presence) {
+        let mut records = Vec::new();
+        let presence = match (self.has_content(file), self.was_saved(file)) {
+            (true, _) => self.lines(file, |line, text| {
+                serde_json::from_str(text).map(|record| records.push((Place { file, line }, record))).is_ok()
+            }),
+            (false, true) => self.missing(file),
+            (false, false) => Presence::NotAsked("the run saved none"),
+        };
+        (records.into(), presence)
     }
 
     fn scan(&self) -> (Option<Vec<String>>, Presence) {

@@ -8,6 +8,12 @@ pub const JOURNAL: &str = "sessions.jsonl";
 pub const OTLP: &str = "otlp.jsonl";
 /// Each call of one of Beacon's hooks.
 pub const HOOKS: &str = "hooks.jsonl";
+/// Each of Beacon's commands that the run started, with its output.
+pub const COMMANDS: &str = "commands.jsonl";
+/// The files that Beacon wrote besides its log, where the run searches them for secrets.
+pub const WRITTEN: &str = "files.jsonl";
+/// Each request that a destination got.
+pub const FORWARDED: &str = "forwarded.jsonl";
 pub const SCENARIO: &str = "scenario.yaml";
 pub const SCAN: &str = "scan.json";
 pub const AGENT_RESULT: &str = "claude-result.json";
@@ -21,7 +27,7 @@ pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
 pub const FINGERPRINT: &str = "fingerprint.json";
 
 /// Every file that a run directory can hold.
-pub const FILES: [&str; 15] = [
+pub const FILES: [&str; 18] = [
     COUNTERS,
     META,
     LOG,
@@ -29,6 +35,9 @@ pub const FILES: [&str; 15] = [
     JOURNAL,
     OTLP,
     HOOKS,
+    COMMANDS,
+    WRITTEN,
+    FORWARDED,
     SCENARIO,
     SCAN,
     AGENT_RESULT,

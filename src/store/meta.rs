@@ -239,6 +239,8 @@ meta! {
         dirty as "beacon_dirty": Observed,
         /// What an installed Beacon says of itself.
         version as "beacon_version": Option<String>,
+        /// The build that was installed first, and then upgraded.
+        upgraded_from: Option<String>,
         beacon_sha256: Option<String>,
         collector_sha256: Option<String>,
         rules_sha256: Option<String>,
@@ -275,6 +277,8 @@ meta! {
         hooks_installed: Observed,
         /// The mode, owner and size of the log and of its folder, once the session was over.
         log_access: Vec<String>,
+        /// The files that Beacon wrote were fetched, to be searched for secrets.
+        files_fetched: Observed,
         /// The log was rotated during the run.
         log_rotated: Observed,
     }
@@ -288,6 +292,8 @@ meta! {
         refused as "tap_refused": Vec<String>,
         /// The calls of Beacon's hooks were recorded.
         hooks as "hooks_recorded": Observed,
+        /// The destinations that the run served, and had Beacon forward to.
+        destinations: Vec<String>,
     }
     /// How Beacon's programs behaved around the session.
     conduct: Conduct {
@@ -323,6 +329,8 @@ meta! {
         secret_in_argv: Observed,
         argv_check_ran: Observed,
         argv_leak_detail: Option<String>,
+        /// The first command line of the session that held a destination's token, masked.
+        token_in_argv: Option<String>,
     }
     /// What the probes of an install scenario saw.
     probes: Probes {

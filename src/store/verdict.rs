@@ -99,6 +99,9 @@ pub struct Values {
     pub did: Option<String>,
     pub sent: Option<String>,
     pub logged: Option<String>,
+    /// As a destination got it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forwarded: Option<String>,
 }
 
 /// What one check has to say.
@@ -141,6 +144,17 @@ impl Finding {
             fields: BTreeSet::new(),
             mappings: Vec::new(),
         }
+    }
+
+    /// The values that this finding compares, each with its label. One without a hop holds Beacon to what was wanted.
+    pub fn labelled<'v>(&self, values: &'v Values) -> Vec<(&'static str, &'v str)> {
+        let Values { did, sent, logged, forwarded, .. } = values;
+        let labelled = match self.hop {
+            None => vec![("wanted", did), ("found", logged)],
+            Some(Hop::LoggedToForwarded) => vec![("logged", logged), ("forwarded", forwarded)],
+            Some(_) => vec![("did", did), ("sent", sent), ("logged", logged)],
+        };
+        labelled.into_iter().map(|(label, value)| (label, value.as_deref().unwrap_or("-"))).collect()
     }
 
     pub fn why(&mut self, why: impl Into<String>) -> &mut Self {

@@ -100,10 +100,6 @@ fn run_of(name: &str, mut parts: Parts) -> Option<HookRun> {
 }
 
 /// The calls as the lines of `hooks.jsonl`.
-pub fn to_lines(runs: &[HookRun]) -> Vec<u8> {
-    runs.iter().flat_map(|run| serde_json::to_vec(run).unwrap_or_default().into_iter().chain([b'\n'])).collect()
-}
-
 pub fn from_lines(lines: &[u8]) -> impl Iterator<Item = HookRun> {
     serde_json::Deserializer::from_slice(lines).into_iter().map_while(Result::ok)
 }

@@ -4,6 +4,7 @@
 //! made them. Where a guest allows no capture, a gRPC proxy stands in.
 
 pub mod decode;
+pub mod destinations;
 mod grpc;
 pub mod hooks;
 mod http;

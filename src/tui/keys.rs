@@ -106,6 +106,7 @@ pub enum Action {
     OpenDid,
     OpenSent,
     OpenHook,
+    OpenForwarded,
     Quit,
     Interrupt,
     Suspend,
@@ -279,6 +280,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Timeline, &[ENTER], A::Enter, "logged", "Jump to what Beacon logged"),
         bind(Timeline, &[Char('S')], A::OpenSent, "sent", "Jump to what the agent sent"),
         bind(Timeline, &[Char('H')], A::OpenHook, "hook", "Jump to what a hook was given"),
+        bind(Timeline, &[Char('F')], A::OpenForwarded, "forwarded", "Jump to what a destination got"),
         bind(Timeline, &[Char('D')], A::OpenDid, "did", "Jump to what the agent did"),
 
         bind(Question, &[ENTER, Char('y')], A::Enter, "yes", "Go ahead"),

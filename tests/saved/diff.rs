@@ -44,13 +44,10 @@ fn fixing_a_gap_shows_as_fields_values_and_rules_gained() {
         set_command(event, |command| if command.ends_with("chars]") { whole.clone() } else { command.to_owned() });
     });
     let found = changes(&desk, 0);
-    for gain in [
-        "gap long-command-cut",
-        "gap mcp-names-empty",
-        "rule mcp-rule",
-        "field mcp.server on mcp.tool_invoked",
-        "call Bash `true xxx",
-    ] {
+    assert!(found.contains(&"neutral rule mcp-rule".to_owned()), "no scenario expects it: {found:#?}");
+    for gain in
+        ["gap long-command-cut", "gap mcp-names-empty", "field mcp.server on mcp.tool_invoked", "call Bash `true xxx"]
+    {
         assert!(
             found.iter().any(|change| change.starts_with(&format!("improvement {gain}"))),
             "no {gain} in {found:#?}"

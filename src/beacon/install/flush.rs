@@ -41,7 +41,7 @@ impl Installation<'_> {
     /// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
     async fn flush(&self) -> Result<bool> {
         let before = self.inspect().await?;
-        let collectors = before.collectors();
+        let (collectors, port) = (before.collectors(), self.plan.ports().grpc);
         if collectors.is_empty() {
             return Ok(false);
         }
@@ -52,7 +52,7 @@ impl Installation<'_> {
             loop {
                 let now = self.inspect().await?;
                 if now.collectors().is_empty()
-                    || now.grpc_socket().is_some_and(|socket| Some(socket) != before.grpc_socket())
+                    || now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port))
                 {
                     return Ok(true);
                 }

@@ -1,14 +1,9 @@
-//! The machine that an install scenario asks for, and what can be seen of it.
+//! Making a guest the machine that an install scenario asks for.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-
-use crate::beacon::{GRPC_PORT, Part};
-use crate::problem::{Context, Result};
-use crate::sandbox::{Command, Guest, RELAY_COMMAND, User};
-
-pub const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";
+use crate::beacon::GUEST_BIN;
+use crate::problem::Result;
+use crate::sandbox::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
+use crate::scenario::Install;
 
 fn python(user: User, source: &str) -> Command {
     Command::new(user, RELAY_COMMAND).args(["-c", source])
@@ -35,41 +30,14 @@ pub async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
     guest.require(task, &Command::shell(User::Root, script)).await.map(drop)
 }
 
-#[derive(Deserialize)]
-struct Running {
-    pid: u32,
-    exe: String,
-}
-
-/// Processes are told by their executable, since a name or a command line can say anything.
-#[derive(Deserialize)]
-pub struct Inspection {
-    processes: Vec<Running>,
-    /// The inode of each listening TCP port's socket.
-    listeners: BTreeMap<u16, u64>,
-}
-
-impl Inspection {
-    pub async fn take(guest: &Guest, user: User) -> Result<Self> {
-        let output =
-            guest.require("cannot list the guest's processes", &python(user, include_str!("inspect.py"))).await?;
-        serde_json::from_slice(&output.stdout).context("cannot read the guest's process list")
+/// Gives the user the settings, and Beacon the folder, that the scenario describes.
+pub async fn furnish(guest: &Guest, install: &Install, owner: User) -> Result<()> {
+    for (path, text) in &install.settings {
+        guest.put(&format!("{AGENT_HOME}/{path}"), text.as_bytes(), 0o644, User::Agent).await?;
     }
-
-    fn pids(&self, wanted: impl Fn(&str) -> bool) -> Vec<u32> {
-        self.processes.iter().filter(|process| wanted(&process.exe)).map(|process| process.pid).collect()
+    if let Some(folder) = &install.folder {
+        let copy = Command::shell(owner, r#"mkdir -p "$2" && cp -L "$1"/* "$2""#).args([GUEST_BIN, folder]);
+        guest.require("cannot copy Beacon to the `folder` of `install`", &copy).await?;
     }
-
-    pub fn collectors(&self) -> Vec<u32> {
-        self.pids(|exe| exe.rsplit('/').next().is_some_and(|name| name.starts_with(Part::Collector.file_name())))
-    }
-
-    pub fn stand_ins(&self) -> Vec<u32> {
-        self.pids(|exe| exe.starts_with(STAND_IN_FOLDER))
-    }
-
-    /// Changes when the collector opens its port anew.
-    pub fn grpc_socket(&self) -> Option<u64> {
-        self.listeners.get(&GRPC_PORT).copied()
-    }
+    Ok(())
 }

@@ -1,15 +1,18 @@
 //! What happens on a second install, a failed one, and an uninstall. A probe writes only what it
 //! saw; whatever it leaves unset, the judge reports as not observed.
 
-use super::host::STAND_IN_FOLDER;
 use super::installation::Installation;
 use super::leftovers;
-use crate::beacon::{Fault, GRPC_PORT};
+use crate::beacon::Fault;
 use crate::problem::{Problem, Result};
-use crate::sandbox::{Command, Output, User};
+use crate::record::commands::{Moment, is_crash};
+use crate::sandbox::{Command, User};
 use crate::scenario::{Install, Service};
 use crate::store::meta::Meta;
 
+const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";
+
+/// Something that is tried on an install once its session is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Probe {
     #[strum(serialize = "reinstall")]
@@ -39,15 +42,9 @@ fn listed(pids: &[u32]) -> Option<String> {
     (!pids.is_empty()).then(|| pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
 }
 
-/// A signal, a program that could not be run, or the Go runtime's last words.
-fn crashed(output: &Output) -> bool {
-    let said = output.text();
-    !(0..126).contains(&output.code)
-        || said.lines().any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
-}
-
 impl Installation<'_> {
     pub async fn probe(&self, probe: Probe, meta: &mut Meta) {
+        self.console.enter(Moment::Probe);
         let probed = match probe {
             Probe::Reinstall => self.reinstall(meta).await,
             Probe::Rollback => self.rollback(meta).await,
@@ -74,7 +71,7 @@ impl Installation<'_> {
         let before = self.inspect().await?.collectors();
         meta.probes.reinstall_pid_before =
             Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
-        let output = self.run(&self.install_command()).await?;
+        let output = self.console.run(&self.install_command()).await?;
         meta.note("reinstall_rc", output.code);
         meta.note("reinstall_output", output.summary());
         let after = self.inspect().await?.collectors();
@@ -93,20 +90,22 @@ impl Installation<'_> {
             .require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER]))
             .await?;
         let output = self
+            .console
             .run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
             .await?;
         meta.note("rollback_install_output", output.summary());
         // The restored collector may need a moment to open its port.
+        let port = self.plan.ports().grpc;
         let opened = async {
-            while !self.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.grpc_socket().is_some()) {}
+            while !self.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.socket(port).is_some()) {}
         };
         let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
         let after = self.inspect().await?;
-        let (real, stand_ins) = (after.collectors().len(), after.stand_ins().len());
+        let (real, stand_ins) = (after.collectors().len(), after.running_from(STAND_IN_FOLDER));
         meta.probes.rollback_install_rc = Some(output.code);
         meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
         meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
-        meta.probes.rollback_ready = self.guest.dial(GRPC_PORT).await.is_ok().into();
+        meta.probes.rollback_ready = self.guest.dial(port).await.is_ok().into();
         Ok(())
     }
 
@@ -116,12 +115,12 @@ impl Installation<'_> {
 
     async fn uninstall_as_agent(&self, meta: &mut Meta) -> Result<(), Fault> {
         let before = self.inspect().await?.collectors();
-        let output = self.run(&self.uninstall_command(User::Agent)).await?;
+        let output = self.console.run(&self.uninstall_command(User::Agent)).await?;
         let after = self.inspect().await?.collectors();
         meta.note("unprivileged_uninstall_rc", output.code);
         let objection = if output.succeeded() {
             Some("it reported success")
-        } else if crashed(&output) {
+        } else if is_crash(output.code, &output.text()) {
             Some("it crashed, which is no refusal")
         } else {
             (before != after).then_some("it failed, but the collector was stopped")
@@ -133,7 +132,7 @@ impl Installation<'_> {
     }
 
     async fn uninstall(&self, meta: &mut Meta) -> Result<(), Fault> {
-        let output = self.run(&self.uninstall_command(self.owner())).await?;
+        let output = self.console.run(&self.uninstall_command(self.owner())).await?;
         meta.probes.uninstall_ran = true.into();
         meta.probes.uninstall_rc = Some(output.code);
         meta.probes.uninstall_output = Some(output.summary());
@@ -142,7 +141,7 @@ impl Installation<'_> {
             self.service_remains(meta),
             self.guest.read(&self.log_path, 1),
             self.status(),
-            leftovers::find(self.guest, self.agent.get(), self.owner())
+            leftovers::find(self.guest, self.console.agent.get(), self.owner())
         );
         meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
         meta.probes.uninstall_service_query = Some(match service {

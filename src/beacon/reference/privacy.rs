@@ -8,13 +8,13 @@ use regex::Regex;
 const SHORTEST_REPEAT: usize = 8;
 const CUT_MARK: &str = "...[truncated]";
 
-/// Group 1 stays, and the rest of a match goes. Quotes may be escaped, as inside a JSON string.
+/// Groups 1 and 2 stay, and the rest of a match goes. Quotes may be escaped, as inside a JSON string.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let shapes = [
         r#"(?i-u:((?:api[_-]?key|token|secret|password|authorization)[a-z_]*\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
         r"(?i-u:(bearer\s+)[a-z0-9._~+/=-]+)",
         r"()sk-[A-Za-z0-9_-]{20,}",
-        r"()\bsk-[A-Za-z0-9_-]{6,}…",
+        r"()\bsk-[A-Za-z0-9_-]{6,}(…)",
     ];
     shapes.iter().filter_map(|shape| Regex::new(shape).ok()).collect()
 });
@@ -31,7 +31,7 @@ pub fn clean(text: &str, limit: usize) -> String {
     let values: Vec<&str> =
         found.filter_map(|secret| secret.get_match().as_str().get(secret.get(1)?.len()..)).collect();
     let masked =
-        SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]").into_owned());
+        SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]${2}").into_owned());
     let text = values.into_iter().fold(masked, without_repeats);
     if text.len() <= limit {
         text
@@ -57,6 +57,7 @@ mod tests {
             assert_eq!(clean(&shape.replace('@', hidden), 99), shape.replace('@', "[REDACTED]"));
         }
         assert_eq!(clean(&format!("echo sk-ant-{hidden}"), 99), "echo [REDACTED]");
+        assert_eq!(clean("echo sk-Madeup1Key…[520 chars]", 99), "echo [REDACTED]…[520 chars]");
         assert_eq!(clean(&"é".repeat(20), 19), "éé...[truncated]");
     }
 }

@@ -82,6 +82,8 @@ impl GuestFact {
             Self::AgentVersion => "the agent's version",
             Self::Directory => "the session's directory",
             Self::Branch => "the git branch of the session's directory",
+            Self::Destinations => "`local_jsonl`, and each destination",
+            Self::DestinationModes => "`file`, and `hec` for each destination",
         }
     }
 }

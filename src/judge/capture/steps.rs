@@ -10,6 +10,7 @@ use super::plugin_steps;
 use super::step::Step;
 use crate::judge::case::Case;
 use crate::judge::source::{Source, Window};
+use crate::record::commands::{CommandRun, Verb};
 use crate::record::did::{Author, Call, Turn};
 use crate::record::habits::Hooking;
 use crate::record::{Fate, Kind, ToolKind, Via};
@@ -25,7 +26,8 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
     if via != Via::Ci {
         let window = hours.map(|hours| Window { to: hours.from, ..hours.widened(INSTALL_SLACK) });
         let window = if case.is_replay() { replay_hours(case) } else { window };
-        steps.push(Step { source: Source { window, ..Source::of(Kind::Install) }, required: true, rank: None });
+        let install = || Step { source: Source { window, ..Source::of(Kind::Install) }, required: true, rank: None };
+        steps.extend(std::iter::repeat_with(install).take(installs(case)));
     }
     if case.habits().hooks == Hooking::Plugin {
         steps.extend(plugin_steps::expected(case, hours.map(|hours| hours.widened(CLOCK_SLACK))));
@@ -42,6 +44,13 @@ pub fn expected<'a>(case: &'a Case<'a>, sent: &[Source<'a>]) -> Vec<Step<'a>> {
     let is_promised = |kind| case.promises_hooks() || kind == Kind::Install;
     steps.iter_mut().for_each(|step| step.required &= is_promised(step.source.kind));
     steps
+}
+
+/// How many installs and repairs succeeded before the session. A run that kept no record of them made one.
+fn installs(case: &Case<'_>) -> usize {
+    let runs = case.evidence.commands.iter().map(|(_, run)| run);
+    let is_one = |run: &&CommandRun| run.verb() == Some(Verb::Install) && run.code == Some(0);
+    runs.filter(|run| run.moment.is_before_session()).filter(is_one).count().max(1)
 }
 
 /// A scenario may install Beacon's hooks itself. Runs that do not say so go by whether any hook ran.

@@ -95,6 +95,8 @@ pub enum GuestFact {
     AgentVersion,
     Directory,
     Branch,
+    Destinations,
+    DestinationModes,
 }
 
 /// A fact of a tool call.
@@ -262,8 +264,8 @@ pub const FIELDS: &[Field] = {
         row("raw.metric_temporality",     R::Field,    Envelope(E::Temporality),   SENT, NONE),
         row("raw.metric_monotonic",       R::Field,    Envelope(E::Monotonic),     SENT, NONE),
 
-        row("destination.type",           R::Field,    Constant("local_jsonl"),    INSTALL, NONE),
-        row("destination.mode",           R::Field,    Constant("file"),           INSTALL, NONE),
+        row("destination.type",           R::Field,    Guest(G::Destinations),     INSTALL, NONE),
+        row("destination.mode",           R::Field,    Guest(G::DestinationModes), INSTALL, NONE),
         row("destination.status",         R::Field,    Constant("configured"),     INSTALL, NONE),
         never("policy.id", R::Decision),
         never("policy.name", R::Decision),

@@ -3,8 +3,10 @@
 use super::expected::{Expected, Pair, Wanted};
 use super::table::{EnvelopeFact, Field, GuestFact, Header, Truth};
 use super::{actions, call_truth};
+use crate::judge::case::Case;
 use crate::judge::fidelity::{RAW_LIMIT, TEXT_LIMIT};
 use crate::record::did::Session;
+use crate::record::forwarded::Destination;
 use crate::record::otlp::{Signal, as_text};
 use crate::record::schema::MAX_EVENT_BYTES;
 use crate::record::sent::Detail;
@@ -133,6 +135,12 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
         }
         GuestFact::UserId => Wanted::one_of([if by_root { 0 } else { AGENT_UID }.to_string()]),
         GuestFact::Origin => Wanted::one_of(["local"].into_iter().chain((case.meta.via() == Via::Ci).then_some("ci"))),
+        GuestFact::Destinations => destinations(case, "local_jsonl", |destination| format!("{destination}_hec")),
+        GuestFact::DestinationModes => destinations(case, "file", |_| "hec".to_owned()),
+        // One of the install events is the earlier build's.
+        GuestFact::BeaconVersion if source.kind == Kind::Install && case.meta.build.upgraded_from.is_some() => {
+            Wanted::Unknown
+        }
         GuestFact::BeaconVersion => Wanted::if_known(&case.meta.build.version),
         GuestFact::AgentVersion => Wanted::if_known(case.meta.agent_version()),
         GuestFact::Directory => match session(pair) {
@@ -145,6 +153,12 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
         GuestFact::Branch => return branch(pair),
     };
     wanted.into()
+}
+
+/// A list with a word for the log, and then one for each destination.
+fn destinations(case: &Case<'_>, of_log: &str, word: fn(Destination) -> String) -> Wanted {
+    let words: Vec<String> = [of_log.to_owned()].into_iter().chain(case.destinations().into_iter().map(word)).collect();
+    Wanted::one_of([words.join(",")])
 }
 
 fn session<'a>(Pair { case, source, .. }: Pair<'a, '_>) -> Option<&'a Session> {

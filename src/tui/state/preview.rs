@@ -4,7 +4,8 @@ use super::Item;
 use crate::agent::AgentName;
 use crate::places::Places;
 use crate::problem::Problem;
-use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Step};
+use crate::record::commands::Moment;
+use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, Step};
 use crate::text::{clip, one_line};
 use crate::tui::look::{Role, Row};
 
@@ -41,11 +42,23 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     section("via", scenario.via.iter().map(|via| Row::of(Role::Text, via)).collect());
     let none = || vec![Row::of(Role::Muted, "none of its own")];
     section("script", scenario.script.as_deref().map_or_else(none, steps));
+    section("forward", scenario.forward.iter().map(|to| Row::of(Role::Text, to)).collect());
+    section("beacon", scenario.operations().map(|(moment, step)| operation(moment, step)).collect());
     section("expect", scenario.expect.iter().map(expectation).collect());
     section("never", scenario.never_logged.iter().map(|value| Row::of(Role::Text, value)).collect());
     section("detects", scenario.detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
     section("silent", scenario.never_detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
     rows
+}
+
+fn operation(moment: Moment, step: &Operation) -> Row {
+    let what = step
+        .beacon
+        .clone()
+        .or(step.again.map(|part| format!("{part} again")))
+        .or(step.damage.map(|damage| damage.to_string()));
+    Row::of(Role::Muted, if moment.is_before_session() { "before " } else { "after " })
+        .and(Role::Text, what.unwrap_or_default())
 }
 
 /// A row with others indented under it.

@@ -227,9 +227,9 @@ impl Tree<'_> {
             for (at, evidence) in finding.evidence.iter().enumerate() {
                 tree.evidence(evidence);
                 let Some(values) = finding.values.get(at) else { continue };
-                for (label, value) in [("did", &values.did), ("sent", &values.sent), ("logged", &values.logged)] {
-                    let label = Row::of(Role::Muted, format!("  {label:<7}")).hang();
-                    tree.linked(label.and(Role::Text, value.as_deref().unwrap_or("-")), Some(evidence));
+                for (label, value) in finding.labelled(values) {
+                    let label = Row::of(Role::Muted, format!("  {label:<6} ")).hang();
+                    tree.linked(label.and(Role::Text, value), Some(evidence));
                 }
             }
         });

@@ -135,7 +135,8 @@ pub fn judged(index: usize) -> Judged {
         let mut cut = Finding::new(Severity::Fail, "capture.command", "a logged command is not the one that ran");
         cut.why("Rules match on it.").evidence([Citation::at("runtime.jsonl", 12, "call 1").field("command.command")]);
         let [did, sent, logged] = ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
-        (cut.hop, cut.values) = (Some(Hop::SentToLogged), vec![Values { subject: String::new(), did, sent, logged }]);
+        (cut.hop, cut.values) =
+            (Some(Hop::SentToLogged), vec![Values { subject: String::new(), did, sent, logged, forwarded: None }]);
         verdict.findings =
             vec![cut, Finding::new(Severity::Fail, "expect[1].file.read", "no file.read event was logged")];
         verdict.known_gaps =
@@ -193,6 +194,7 @@ pub fn timeline() -> Timeline {
         let cell = |label: &str, detail: &str, line| vec![Cell { label: label.into(), detail: detail.into(), line }];
         let (stage, field) = ("tool_result".into(), "command.command".into());
         Row {
+            forwarded: Vec::new(),
             tool: "Bash".into(),
             subject: command.into(),
             fate: Some(Fate::Succeeded),

@@ -107,6 +107,7 @@ fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
         Action::OpenDid => row.did.map(|place| (place.file, place.line))?,
         Action::OpenSent if !row.sent.is_empty() => (store::OTLP, row.sent.last()?.line),
         Action::OpenSent | Action::OpenHook => (store::HOOKS, row.hooks.last()?.line),
+        Action::OpenForwarded => (store::FORWARDED, row.forwarded.last()?.line),
         _ => (store::LOG, row.logged.last()?.line),
     };
     let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);

@@ -46,12 +46,9 @@ fn evidence(find: &Find) -> Vec<Row> {
     let finding = verdict.with(Severity::Fail).find(|finding| is_its(&finding.check));
     let summary = finding.map(|finding| &finding.summary).or(verdict.reason.as_ref());
     let mut rows = vec![Row::of(Role::Fail, summary.map_or("", String::as_str)), Row::of(Role::Muted, find.outline())];
-    if let Some(values) = finding.and_then(|finding| finding.values.first()) {
-        let labelled = [("did", &values.did), ("sent", &values.sent), ("logged", &values.logged)];
-        let row = |(label, value): (&str, &Option<String>)| {
-            Row::of(Role::Muted, label).fit(8).hang().and(Role::Text, value.as_deref().unwrap_or("-"))
-        };
-        rows.extend(labelled.map(row));
+    if let Some(labelled) = finding.and_then(|finding| Some(finding.labelled(finding.values.first()?))) {
+        let row = |(label, value)| Row::of(Role::Muted, format!("{label:<7} ")).hang().and(Role::Text, value);
+        rows.extend(labelled.into_iter().map(row));
     }
     rows.push(Row::of(Role::Muted, find.scenario.display()));
     rows

@@ -45,7 +45,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, run: &Path, timeline: &Awaited<
     canvas.list(inside, &List::new(cursor, timeline.rows.len(), true), |index| {
         let row = &timeline.rows[index];
         let faults = faults(row).into_iter().flat_map(|fault| fault.lines_within(column, TALLEST));
-        let logged = cells(&row.logged, column).into_iter().chain(faults).collect();
+        let forwarded = row.forwarded.iter().map(|cell| Row::of(Role::Muted, &cell.label));
+        let logged = cells(&row.logged, column).into_iter().chain(forwarded).chain(faults).collect();
         let stacks = [did(row, column), cells(&[row.sent.as_slice(), &row.hooks].concat(), column), logged];
         let height = stacks.iter().map(Vec::len).max().unwrap_or(1);
         let word = |at| if at == 0 { word(row, timeline.note.is_none()) } else { Row::default() };

@@ -2,6 +2,7 @@
 
 mod agents;
 mod changes;
+mod commands;
 mod conversations;
 mod doctor;
 mod downloads;
@@ -20,6 +21,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
         agents::trials,
         changes::trials,
+        commands::trials,
         conversations::trials,
         doctor::trials,
         downloads::trials,

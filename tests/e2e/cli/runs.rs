@@ -29,7 +29,7 @@ fn the_shipped_suite_passes_on_the_reference_with_no_warning_and_only_the_agents
         assert_eq!(verdict.is_clean().0["beacon_tested"], false);
     }
     let summary = &ran.json()["summary"];
-    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (33, &9.into(), &0.0.into()));
+    assert_eq!((verdicts.len(), &summary["skipped"], &summary["cost_usd"]), (35, &14.into(), &0.0.into()));
     assert_eq!(
         summary["known_gaps"],
         serde_json::json!(["child-session-is-not-sent", "long-path-is-cut", "unanswered-question-is-not-sent"])

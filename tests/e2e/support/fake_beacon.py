@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Just enough of Beacon's command line to pass a scenario, with one fault of a test's choosing."""
-import json, os, pathlib, re, signal, socket, subprocess, sys, threading, time
+import calendar, json, os, pathlib, re, signal, socket, subprocess, sys, threading, time, urllib.request
 
 FAULT = "@FAULT@"
 COLLECTOR = "/opt/beacon/bin/beacon-otelcol"
@@ -49,7 +49,8 @@ def start(program, log):
 def stop():
     if pidfile.exists():
         pid = int(pidfile.read_text())
-        os.kill(pid, signal.SIGKILL)
+        if os.path.exists(f"/proc/{pid}/exe"):
+            os.kill(pid, signal.SIGKILL)
         wait_until(lambda: not os.path.exists(f"/proc/{pid}/exe") and not listening())
         pidfile.unlink()
 
@@ -61,7 +62,34 @@ def settings_of(home):
 def configure(home):
     settings_of(home).parent.mkdir(exist_ok=True)
     os.chmod(settings_of(home).parent, 0o777)
-    settings_of(home).write_text(json.dumps({"env": telemetry}))
+    settings = {} if FAULT == "settings-replaced" else read_settings(home)
+    settings["env"] = settings.get("env", {}) | telemetry
+    if FAULT == "settings-grow":
+        settings.setdefault("added", []).append("once more")
+    settings_of(home).write_text(json.dumps(settings))
+
+
+def read_settings(home):
+    return json.loads(settings_of(home).read_text()) if settings_of(home).exists() else {}
+
+
+def forward(log):
+    """As to Falcon, which is sent Beacon's own events."""
+    url = next(word.partition("=")[2] for word in args if word.startswith("--forward-endpoint="))
+    token = os.environ["BEACON_CI_FALCON_HEC_TOKEN"]
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    if FAULT == "alters-forwarded":
+        events[0]["endpoint"]["hostname"] = "another"
+    if FAULT == "prints-token":
+        print("forwarding with", token)
+    events = {"loses-forwarded": events[1:], "repeats-forwarded": events + events[:1], "forwards-nothing": []}.get(FAULT, events)
+    seconds = lambda event: calendar.timegm(time.strptime(event["timestamp"][:19], "%Y-%m-%dT%H:%M:%S"))
+    body = "".join(json.dumps({"time": seconds(event), "event": event}) for event in events)
+    if FAULT == "forwards-secret":
+        body = body.replace("[REDACTED]", "made-up-value-0123")
+    scheme = "Splunk" if FAULT == "wrong-scheme" else "Bearer"
+    if events:
+        urllib.request.urlopen(urllib.request.Request(url, body.encode(), {"Authorization": f"{scheme} {token}"}))
 
 
 def ci_exec():
@@ -75,6 +103,8 @@ def ci_exec():
         threading.Timer(0.5, collector.kill).start()
     code = subprocess.call(args[args.index("--") + 1 :], env=os.environ | telemetry)
     collector.kill()
+    if "--forward=falcon" in args:
+        forward(log)
     if FAULT == "key-in-log":
         log.write_text(log.read_text().replace('"hostname":"', '"hostname":"' + os.environ["ANTHROPIC_API_KEY"], 1))
     if FAULT == "never-exits":
@@ -108,6 +138,8 @@ def install():
         return
     if "--collector" in args:
         failed_install()
+    if not pidfile.exists() and listening():
+        sys.exit(0 if FAULT == "port-ignored" else "the port is taken")
     stop()
     state.mkdir(exist_ok=True)
     pidfile.write_text(str(start(COLLECTOR, installed_log).pid))
@@ -152,9 +184,44 @@ def repair():
 
 
 def status():
-    service = {"running": pidfile.exists(), "kind": "none", "label": "fake"}
-    answer = {"version": "v0.0", "log_path": str(installed_log), "service": service}
+    is_up = pidfile.exists() if FAULT == "stale-status" else listening()
+    service = {"running": is_up and pidfile.exists(), "kind": "none", "label": "fake"}
+    collector = {"grpc_port": 4317, "http_port": 4318, "grpc_ready": is_up, "http_ready": is_up}
+    is_enabled = "OTEL_LOGS_EXPORTER" in read_settings(os.environ["HOME"]).get("env", {})
+    harnesses = [{"name": "claude_code", "telemetry_status": "enabled" if is_enabled else "missing"}]
+    answer = {"version": "v0.0", "log_path": str(installed_log), "service": service, "collector": collector, "harnesses": harnesses}
     print("not JSON" if FAULT == "garbled-status" else json.dumps(answer))
+
+
+def doctor():
+    if FAULT == "doctor-crashes":
+        sys.exit("panic: runtime error: index out of range")
+    is_well = listening() or FAULT == "blind-doctor"
+    print(json.dumps({"checks": [{"name": "collector", "status": "ok" if is_well else "fail"}]}))
+    sys.exit(0 if is_well else 1)
+
+
+def token_usage():
+    events = [json.loads(line) for line in open(value_of("--log-path")) if '.usage"' in line]
+    usages = [] if FAULT == "empty-report" else [event["gen_ai"]["usage"] for event in events if event["event"]["action"].endswith(".usage")]
+    total = lambda key, inside=None: sum((usage.get(inside, {}) if inside else usage).get(key, 0) for usage in usages)
+    totals = {key: total(key) for key in ["input_tokens", "output_tokens", "cost_usd"]}
+    totals |= {f"{kind}_input_tokens": total("input_tokens", kind) for kind in ["cache_read", "cache_creation"]}
+    print(json.dumps({"totals": totals, "by_model": [{"usage": totals}], "by_harness": [{"usage": totals}]}))
+
+
+def version():
+    """A command for steps. Its argument is a scenario's secret."""
+    if FAULT == "secret-in-output":
+        print(args[1])
+    if FAULT == "secret-in-file":
+        state.mkdir(exist_ok=True)
+        (state / "debug.log").write_text(args[1])
+    if FAULT == "command-hangs":
+        signal.pause()
+    if FAULT == "lacks-command":
+        sys.exit('Error: unknown command "version" for "beacon"')
+    print(json.dumps({"parts": [{"name": "cli"}, {"name": "other" if FAULT == "wrong-answer" else "hooks"}]}))
 
 
 def scan():
@@ -170,6 +237,8 @@ if args[0] == "scan":
     if FAULT == "scan-crashes":
         sys.exit("cannot compile a rule")
     scan()
+elif args[0] in ["token-usage", "version"]:
+    {"token-usage": token_usage, "version": version}[args[0]]()
 else:
-    commands = {"exec": ci_exec, "install": install, "uninstall": uninstall, "user-config": repair, "status": status}
+    commands = {"exec": ci_exec, "install": install, "repair": print if FAULT == "repair-does-nothing" else install, "doctor": doctor, "uninstall": uninstall, "user-config": repair, "status": status}
     commands.get(args[1], print)()

@@ -1,0 +1,6 @@
+id: falcon-gets-secrets
+rule: exposure
+when: { subject: '^falcon: ' }
+excuses: { logged: '\[REDACTED\]|^hidden$' }
+reason: Falcon is sent events before redaction, with the secrets that the log hides.
+scenario: f01-forwarding

@@ -1,0 +1,6 @@
+id: splunk-gets-secrets
+rule: exposure
+when: { subject: '^splunk: ' }
+excuses: { logged: '\[REDACTED\]|^hidden$' }
+reason: Splunk is sent the records as they came, with the secrets that the log hides.
+scenario: f01-forwarding

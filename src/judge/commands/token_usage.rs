@@ -1,0 +1,72 @@
+//! Whether `token-usage` reports what the agent used.
+
+use serde_json::Value;
+use strum::IntoEnumIterator;
+
+use super::ran::{Claim, Ran};
+use crate::judge::case::Case;
+use crate::judge::findings::Findings;
+use crate::judge::ledger::Ledger;
+use crate::judge::wording::rule_check;
+use crate::record::commands::{Moment, Verb};
+use crate::record::json::items;
+use crate::record::usage::{amount, same_amount};
+use crate::record::{Measure, Usage};
+use crate::scenario::Rule;
+
+/// With one of these, `token-usage` reports only a part.
+const FILTERS: [&str; 7] = ["--since", "--until", "--session", "--model", "--harness", "--repository", "--run-id"];
+
+pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings: &mut Findings) {
+    let is_of_whole_log = |ran: &&Ran<'_>| {
+        let run = ran.run;
+        let is_whole = run.has_flag("--json") && !FILTERS.iter().any(|flag| run.has_flag(flag));
+        run.verb() == Some(Verb::TokenUsage)
+            && is_whole
+            && run.code == Some(0)
+            && matches!(run.moment, Moment::After(_))
+    };
+    for ran in all.iter().filter(is_of_whole_log) {
+        let Some(report) = ran.report(ledger) else { continue };
+        let used: Option<Usage> = case.did.sessions.keys().map(|session| used_in(case, session)).sum();
+        let Some(used) = used.filter(|used| used.tokens() > 0) else {
+            findings.warn(
+                rule_check(Rule::Report),
+                format!("what the agent used is not known, so {} was not held to it", ran.run.name()),
+            );
+            continue;
+        };
+        for (measure, used) in Measure::iter().filter_map(|measure| Some((measure, used.get(measure)?))) {
+            let key = key_of(measure);
+            let mut sums = vec![(format!("totals.{key}"), report["totals"][key].as_f64().unwrap_or_default())];
+            for group in ["by_model", "by_harness"] {
+                let of_row = |row: &Value| row["usage"][key].as_f64().or(row[key].as_f64()).unwrap_or_default();
+                sums.push((format!("{group}.*.{key}"), items(&report[group]).iter().map(of_row).sum()));
+            }
+            // The groups are held to the totals, so that one fault is one finding.
+            let total = sums[0].1;
+            for (index, (field, sum)) in sums.iter().enumerate() {
+                let wanted = if index == 0 { used } else { total };
+                let claim = Claim { field, wanted: &amount(wanted), found: &amount(*sum) };
+                ran.hold(Rule::Report, same_amount(wanted, *sum), claim, ledger);
+            }
+        }
+    }
+}
+
+/// By the agent's own count, or else by its turns.
+fn used_in(case: &Case<'_>, session: &str) -> Option<Usage> {
+    let in_turns = || case.did.turns.iter().filter(|turn| turn.session == session).map(|turn| turn.usage).sum();
+    let counted = case.did.total(session)?;
+    Some(if counted.tokens() > 0 { counted } else { in_turns() })
+}
+
+fn key_of(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Input => "input_tokens",
+        Measure::Output => "output_tokens",
+        Measure::CacheRead => "cache_read_input_tokens",
+        Measure::CacheCreation => "cache_creation_input_tokens",
+        Measure::Cost => "cost_usd",
+    }
+}
