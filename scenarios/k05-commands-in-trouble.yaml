@@ -16,7 +16,7 @@ setup: |
   END
 script: []
 after:
-  - beacon: endpoint install --dry-run --json
+  - beacon: endpoint install --dry-run
     contains: claude
     why: With no flag, an install must configure Claude Code.
   - beacon: endpoint discover --json

@@ -1,5 +1,6 @@
 //! `config.yaml` in the user's config directory: their own defaults for the usual flags.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use crate::beacon::origin::BeaconChoice;
 use crate::choices::{Choices, ViaChoice};
 use crate::file::read_text;
 use crate::places::Places;
-use crate::problem::Result;
+use crate::problem::{Context, Result};
 use crate::sandbox::ProviderKind;
 use crate::scenario::{Flaw, lenient, yaml};
 use crate::store::meta::ModelKind;
@@ -38,6 +39,11 @@ impl std::str::FromStr for Dollars {
     }
 }
 
+/// One key, or a list of them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Keys(#[serde(deserialize_with = "lenient::list")] pub Vec<String>);
+
+/// The user's own defaults.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "settings, such as `jobs: 4`")]
 pub struct Config {
@@ -61,12 +67,38 @@ pub struct Config {
     pub max_cost: Option<Dollars>,
     pub retry_inconclusive: Option<u8>,
     pub theme: Option<String>,
+    /// The dashboard takes the mouse.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub mouse: bool,
+    /// Other keys for the dashboard's commands, by the commands' names.
+    pub keys: BTreeMap<String, Keys>,
 }
 
 impl Config {
+    /// Where the file is, or would be.
+    pub fn path(places: &Places) -> PathBuf {
+        let [usual, other] = ["config.yaml", "config.yml"].map(|name| places.config.join(name));
+        if usual.symlink_metadata().is_err() && other.symlink_metadata().is_ok() { other } else { usual }
+    }
+
+    /// Saves the command in a line of its own, and leaves the rest of the file as it is.
+    pub fn save_collector_command(command: &str, places: &Places) -> Result<()> {
+        const KEY: &str = "collector_build_command:";
+        let path = Self::path(places);
+        let earlier = if path.exists() { read_text(&path)? } else { String::new() };
+        let line = format!("{KEY} {}", serde_json::Value::from(command));
+        let lines = earlier.lines().filter(|other| !other.starts_with(KEY)).chain([line.as_str()]);
+        let text: String = lines.map(|line| format!("{line}\n")).collect();
+        Self::parse(&path, &text).map_err(|flaw| flaw.fix(format!("add this by hand: {line}")))?;
+        let written = std::fs::create_dir_all(&places.config).and_then(|()| std::fs::write(&path, text));
+        written.context(format!("cannot write {}", path.display()))
+    }
+
     pub fn load(places: &Places) -> Result<Self> {
-        let mut files = ["config.yaml", "config.yml"].iter().map(|name| places.config.join(name));
-        let Some(path) = files.find(|path| path.symlink_metadata().is_ok()) else { return Ok(Self::default()) };
+        let path = Self::path(places);
+        if path.symlink_metadata().is_err() {
+            return Ok(Self::default());
+        }
         let mut config = Self::parse(&path, &read_text(&path)?)?;
         for folder in
             [&mut config.suite, &mut config.out].into_iter().flatten().filter(|folder| folder.starts_with("~"))

@@ -16,7 +16,7 @@ use crate::record::Via;
 use crate::report::diff::Circumstances;
 use crate::report::{Exercise, NotTested};
 use crate::runner::{Recording, Rig};
-use crate::scenario::Entry;
+use crate::scenario::{Entry, Install};
 use crate::store::meta::ModelKind;
 use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
@@ -26,6 +26,14 @@ pub enum Input {
     Runs(Vec<PathBuf>),
     /// They are recorded first.
     Scenarios(Vec<Entry>),
+}
+
+impl Input {
+    /// Of a whole suite, all but the scenarios about an install, whose probes no replay has.
+    pub fn of_suite(mut entries: Vec<Entry>) -> Self {
+        entries.retain(|entry| !entry.scenario.install.as_ref().is_some_and(Install::has_probes));
+        Self::Scenarios(entries)
+    }
 }
 
 /// Two builds, and what is asked of them.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::verify::Verifier;
 use crate::agent::{AgentChoice, AgentName};
-use crate::beacon::Part;
 use crate::beacon::counters::Gauges;
 use crate::beacon::origin::{BeaconChoice, Origin};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
+use crate::beacon::{Part, freshness};
 use crate::choices::Choices;
 use crate::places::Places;
 use crate::problem::{Problem, Result};
@@ -126,6 +126,17 @@ impl Launcher {
             }
         }
         Ok(())
+    }
+
+    /// Builds each part of a checkout that is stale, or that one of these saved files goes into.
+    pub async fn refresh(&self, saved: &[String], progress: &Progress) -> Result<()> {
+        let Origin::Checkout(checkout) = self.choices.origin(&self.places)? else { return Ok(()) };
+        let arch = self.arch().await?;
+        let is_due = |part: &Part| {
+            saved.iter().any(|file| freshness::is_source(*part, file))
+                || !freshness::is_fresh(&checkout, *part, arch, &self.places.cache)
+        };
+        self.rebuild(&Part::BOTH.into_iter().filter(is_due).collect::<Vec<_>>(), progress).await
     }
 
     /// Downloads what is missing, and spends nothing.

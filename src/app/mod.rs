@@ -5,6 +5,7 @@ pub mod changed;
 pub mod compare;
 mod draft;
 pub mod exercise;
+pub mod expectation;
 pub mod explore;
 pub mod gaps;
 mod generated;
@@ -14,9 +15,9 @@ mod reached;
 mod retell;
 pub mod rules;
 pub mod saved;
+pub mod scenarios;
 pub mod select;
 mod verify;
 pub mod watch;
 
-pub use draft::draft;
 pub use verify::Verifier;

@@ -5,11 +5,14 @@ use std::path::Path;
 use globset::Glob;
 
 use crate::agent::{AgentName, Fitness};
+use crate::choices::Choices;
 use crate::places::Places;
 use crate::problem::{Context, Problem, Result};
 use crate::record::Via;
-use crate::scenario::{Broken, Entry, Scenario, Suite};
+use crate::runner::obstacle;
+use crate::scenario::{Broken, Entry, Scenario, ScriptChoice, Suite};
 use crate::store::Judged;
+use crate::store::meta::ModelKind;
 
 /// What the user has asked for. An empty one asks for all.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +51,43 @@ impl Picked {
         let reasons: Vec<&str> = self.broken.iter().filter_map(|run| run.verdict.reason.as_deref()).collect();
         if reasons.is_empty() { Ok(()) } else { Err(Problem::new(reasons.join("\n"))) }
     }
+}
+
+/// Why a scenario would be left out or skipped with these choices; `None` if some chosen agent and path will do.
+pub fn why_not(entry: &Entry, choices: &Choices, has_beacon: bool) -> Option<String> {
+    let scenario = &entry.scenario;
+    let fitnesses: Vec<Fitness> = choices.releases().into_iter().map(|(agent, _)| agent.fitness(scenario)).collect();
+    if scenario.stand_in.is_none() && !fitnesses.contains(&Fitness::Fits) {
+        let fitting: Vec<&str> = AgentName::fitting(scenario).map(AgentName::as_str).collect();
+        let lack =
+            fitnesses.into_iter().find_map(|one| if let Fitness::Cannot(lack) = one { Some(lack) } else { None });
+        return Some(
+            lack.map_or_else(|| format!("it is for {}", fitting.join(", ")), |lack| format!("the agent {lack}")),
+        );
+    }
+    if matches!(entry.script(), ScriptChoice::Missing(_))
+        && choices.model() == ModelKind::Scripted
+        && scenario.stand_in.is_none()
+    {
+        return Some("it has no script for the scripted model".to_owned());
+    }
+    // The reference collector has one path, and will do for a scenario that merely prefers another.
+    let prefers_another =
+        !has_beacon && scenario.install.is_none() && scenario.stand_in.is_none() && scenario.can_run_by(Via::Ci);
+    let mut paths = if choices.via.is_empty() {
+        vec![if prefers_another { Via::Ci } else { scenario.own_via() }]
+    } else {
+        choices.paths()
+    };
+    paths.retain(|via| scenario.can_run_by(*via));
+    let obstacles: Option<Vec<Problem>> =
+        paths.iter().map(|via| obstacle::find(scenario, *via, choices.model(), has_beacon)).collect();
+    Some(
+        obstacles?
+            .into_iter()
+            .next()
+            .map_or_else(|| "it has none of the chosen paths".to_owned(), |problem| problem.what),
+    )
 }
 
 impl std::str::FromStr for Filter {

@@ -1,7 +1,7 @@
 //! Making a checkout's binaries, by its own Makefile and the user's own command.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -10,6 +10,7 @@ use super::Part;
 use super::checkout::Checkout;
 use super::release::{Provenance, Release};
 use crate::cache;
+use crate::file::read_text;
 use crate::host::ProcessGroup;
 use crate::places::Places;
 use crate::problem::{Context, Problem, Result};
@@ -18,6 +19,7 @@ use crate::sandbox::Arch;
 use crate::text::{printable, shell_word};
 
 const LINES_KEPT: usize = 8;
+const GUIDES: [&str; 4] = ["beacon-sandbox/AGENTS.md", "CONTRIBUTING.md", "AGENTS.md", "collector-builder/README.md"];
 
 pub const COLLECTOR_ADVICE: &str = "build the collector by the checkout's docs (CONTRIBUTING.md, and the commands in \
     beacon-sandbox/AGENTS.md); with that command in config.yaml as `collector_build_command`, `doctor --fix` and \
@@ -48,6 +50,14 @@ impl Recipe {
         Some(Self { folder, script, variables: Vec::new() })
     }
 
+    /// A line in which Go names a file and a line. Its path is from wherever Go ran, so only its telling end is kept.
+    fn compile_error(&self, line: &str) -> Option<String> {
+        let (file, rest) = line.trim().split_once(".go:").filter(|(file, _)| !file.contains(' '))?;
+        rest.split_once(": ").filter(|(place, _)| place.chars().all(|c| c.is_ascii_digit() || c == ':'))?;
+        let file = Path::new(file).strip_prefix(&self.folder).ok().and_then(Path::to_str).unwrap_or(file);
+        Some(format!("{}.go:{rest}", file.trim_start_matches(['.', '/'])))
+    }
+
     pub async fn run(&self, progress: &Progress) -> Result<()> {
         progress.line(format!("$ {self}"));
         let mut shell = tokio::process::Command::new("sh");
@@ -59,12 +69,13 @@ impl Recipe {
             .stdin(Stdio::null())
             .stdout(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
-        let mut last = VecDeque::new();
+        let (mut last, mut errors) = (VecDeque::new(), Vec::new());
         if let Some(output) = child.stdout.take() {
             let mut lines = BufReader::new(output).split(b'\n');
             while let Ok(Some(line)) = lines.next_segment().await {
                 let line = printable(&String::from_utf8_lossy(&line));
                 progress.line(line.clone());
+                errors.extend(self.compile_error(&line).filter(|_| errors.len() < LINES_KEPT));
                 last.drain(..last.len().saturating_sub(LINES_KEPT - 1));
                 last.push_back(line);
             }
@@ -74,8 +85,40 @@ impl Recipe {
         if status.success() {
             return Ok(());
         }
+        if !errors.is_empty() {
+            return Err(Problem::new(format!("Beacon does not compile:\n{}", errors.join("\n"))).fix("correct that"));
+        }
         Err(Problem::new(format!("`{}` failed ({status}):\n    {}", self.script, Vec::from(last).join("\n    ")))
             .fix(format!("correct what it reports, until this works: {self}")))
+    }
+}
+
+/// Where a checkout says how its collector is built.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Instructions {
+    /// A file of the checkout, and a line in it.
+    pub place: Option<(&'static str, usize)>,
+    /// The commands there.
+    pub lines: Vec<String>,
+}
+
+impl Instructions {
+    /// The first block of code in the checkout's guides that runs the collector's builder.
+    pub fn find(checkout: &Checkout) -> Self {
+        let in_guide = |guide: &'static str| {
+            let text = read_text(&checkout.root.join(guide)).ok()?;
+            let block = text.split("```").skip(1).step_by(2).find(|block| block.contains("builder.yaml"))?;
+            let line = text[..text.find(block)?].lines().count() + 1;
+            let commands =
+                block.lines().skip(1).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+            Some(Self { place: Some((guide, line)), lines: commands.map(str::to_owned).collect() })
+        };
+        GUIDES.into_iter().find_map(in_guide).unwrap_or_default()
+    }
+
+    /// As one command.
+    pub fn command(&self) -> String {
+        self.lines.join(" && ").replace("\\ && ", "")
     }
 }
 
@@ -94,4 +137,17 @@ pub async fn download_collector(checkout: &Checkout, arch: Arch, places: &Places
         Provenance::record(&destination, &release.tag)
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_compile_error_is_reported_by_its_file_and_line() {
+        let script = "echo '# a/package'; echo '../exporter/writer.go:12:2: undefined: x'; seq 20; false".to_owned();
+        let problem =
+            Recipe { folder: "/".into(), script, variables: Vec::new() }.run(&Progress::silent()).await.unwrap_err();
+        assert_eq!(problem.what, "Beacon does not compile:\nexporter/writer.go:12:2: undefined: x");
+    }
 }

@@ -6,11 +6,13 @@ import re
 import sys
 
 LARGEST = 8 << 20
+# `beacon ci exec` can give the agent a home. Beacon writes the settings there, and the agent all the rest.
+AGENTS_OWN = re.compile(r"/ci/\w+-home/(?!config\.toml$)")
 
 log, *folders = sys.argv[1:]
 paths = {os.path.join(root, name) for folder in folders for root, _, names in os.walk(folder) for name in names}
 for path in sorted(filter(os.path.isfile, paths)):
-    if re.fullmatch(re.escape(log) + r"(\.\d+)?", path):
+    if re.fullmatch(re.escape(log) + r"(\.\d+)?", path) or AGENTS_OWN.search(path):
         continue
     with open(path, "rb") as file:
         if file.read(4) == b"\x7fELF":

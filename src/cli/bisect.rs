@@ -13,7 +13,6 @@ use super::viewer::Console;
 use crate::app::Verifier;
 use crate::app::bisect::{Bisection, Culprit};
 use crate::app::launch::Launcher;
-use crate::beacon::checkout::short;
 use crate::judge;
 use crate::problem::Result;
 use crate::report::{Report, markdown};
@@ -71,10 +70,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
 
 fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
     let report = Report::new(std::mem::take(&mut culprit.runs), Vec::new(), false);
-    let headline = format!("{} {}", short(&culprit.first_bad), culprit.subject);
-    let others: Vec<&str> = culprit.could_also_be.iter().map(|commit| short(commit)).collect();
-    let doubt =
-        (!others.is_empty()).then(|| format!("It could also be {}, which could not be tested.", others.join(" or ")));
+    let (headline, doubt) = (culprit.headline(), culprit.doubt());
     if args.json {
         let mut document = serde_json::json!(report.json());
         document["summary"] = serde_json::json!(culprit);

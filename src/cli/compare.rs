@@ -14,7 +14,6 @@ use crate::app::compare::{Comparison, Input};
 use crate::beacon::origin::BeaconChoice;
 use crate::judge;
 use crate::problem::{Problem, Result};
-use crate::scenario::Install;
 
 /// Give two builds identical input, and show how their logs differ
 #[derive(clap::Args)]
@@ -56,11 +55,13 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     };
     (comparison.rebuild, comparison.coverage) = (args.shared.build, !args.no_coverage);
     let input = if args.runs.is_empty() {
-        let mut picked = args.selection.pick(&suite, setting)?;
+        let picked = args.selection.pick(&suite, setting)?;
         picked.require_whole()?;
-        let is_named = !args.selection.scenario.is_empty();
-        picked.entries.retain(|entry| is_named || !entry.scenario.install.as_ref().is_some_and(Install::has_probes));
-        Input::Scenarios(picked.entries)
+        if args.selection.scenario.is_empty() {
+            Input::of_suite(picked.entries)
+        } else {
+            Input::Scenarios(picked.entries)
+        }
     } else {
         Input::Runs(resolve(&launcher, &args.runs)?)
     };

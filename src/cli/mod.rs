@@ -26,12 +26,14 @@ mod watch;
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
 use self::setting::{Setting, USAGE_ERROR};
-use crate::logging;
+use crate::places::Places;
 use crate::problem::{Context, Result};
+use crate::{logging, tui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -145,12 +147,23 @@ fn dashboard(cli: Cli) -> Result<ExitCode> {
         console::tell(Cli::command().render_help().ansi());
         return Ok(ExitCode::from(USAGE_ERROR));
     }
-    let setting = Setting::load()?;
-    logging::to_file(&logging::dashboard_file(&setting.places.data), cli.verbose);
+    logging::to_file(&logging::dashboard_file(&Places::discover()?.data), cli.verbose);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the dashboard opens");
-    let patient = cli.folders.patient(cli.choices.resolve(&setting)?, &setting);
-    let options = args::options(patient.runs.clone(), &setting);
-    crate::tui::run(crate::tui::Launch { patient, options, theme: cli.theme.or(setting.config.theme), open: cli.open })
+    let Cli { theme, open, folders, choices, .. } = cli;
+    let read_settings = move || {
+        let setting = Setting::load()?;
+        let patient = folders.patient(choices.resolve(&setting)?, &setting);
+        let options = args::options(patient.runs.clone(), &setting);
+        let config = setting.config;
+        Ok(tui::Launch {
+            patient,
+            options,
+            theme: theme.clone().or(config.theme),
+            mouse: config.mouse,
+            keys: config.keys,
+        })
+    };
+    tui::run(Arc::new(read_settings), open)
 }
 
 #[cfg(test)]

@@ -48,6 +48,19 @@ pub enum Fix {
     Advice(String),
 }
 
+impl Fix {
+    /// The command, of a fix that comes down to the user running one.
+    pub fn command(&self) -> Option<&str> {
+        match self {
+            Self::Interactive(command) => Some(command),
+            Self::Advice(advice) => {
+                advice.strip_prefix("run `")?.strip_suffix('`').filter(|command| !command.contains('`'))
+            }
+            Self::Automatic(_) => None,
+        }
+    }
+}
+
 impl std::fmt::Display for Fix {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -26,6 +26,9 @@ pub struct Tick {
 pub struct Tally {
     pub events: u64,
     pub actions: BTreeMap<String, u64>,
+    /// How many events have each second as their time.
+    #[serde(skip)]
+    pub by_second: BTreeMap<i64, u64>,
     /// One for each expectation, in the scenario's order.
     pub ticks: Vec<Tick>,
 }
@@ -34,13 +37,14 @@ pub struct Tally {
 pub struct Live {
     lines: usize,
     actions: BTreeMap<String, u64>,
+    by_second: BTreeMap<i64, u64>,
     matchers: Vec<Matcher>,
 }
 
 impl Live {
     pub fn new(scenario: &Scenario, canary: &str) -> Self {
         let matchers = scenario.expand(canary).expect.iter().map(Matcher::new).collect();
-        Self { lines: 0, actions: BTreeMap::new(), matchers }
+        Self { lines: 0, actions: BTreeMap::new(), by_second: BTreeMap::new(), matchers }
     }
 
     pub fn feed(&mut self, line: &str) {
@@ -51,6 +55,7 @@ impl Live {
         self.lines += 1;
         if let Ok(event) = Event::parse(line) {
             bump(&mut self.actions, event.action());
+            event.time().into_iter().for_each(|time| *self.by_second.entry(time.as_second()).or_default() += 1);
             self.matchers.iter_mut().for_each(|matcher| matcher.feed(self.lines, &event));
         }
     }
@@ -67,6 +72,7 @@ impl Live {
         Tally {
             events: self.lines as u64,
             actions: self.actions.clone(),
+            by_second: self.by_second.clone(),
             ticks: self.matchers.iter().enumerate().map(tick).collect(),
         }
     }

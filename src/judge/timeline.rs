@@ -53,6 +53,8 @@ pub struct Cell {
     pub label: String,
     pub detail: String,
     pub line: usize,
+    /// Of a sent record, its position among the entries of its export.
+    pub position: Option<usize>,
 }
 
 /// How one field of a row fared.
@@ -136,7 +138,7 @@ impl Chronicle {
         self.row_of_hook.insert(*line, index);
         let cells = &mut self.rows[index].hooks;
         let at = cells.partition_point(|cell| cell.line < *line);
-        cells.insert(at, Cell { label: format!("hook {}", meaning.name), detail, line: *line });
+        cells.insert(at, Cell { label: format!("hook {}", meaning.name), detail, line: *line, position: None });
     }
 
     /// Puts the rows in the order of the transcript, with what only the journal has after them. A hook's own row
@@ -159,7 +161,12 @@ impl Chronicle {
 
     pub(super) fn add_sent(&mut self, source: &Source<'_>) {
         if let Some((row, record)) = self.row(source).zip(source.record) {
-            row.sent.push(Cell { label: source.stage(), detail: shortened(record.detail()), line: record.line });
+            row.sent.push(Cell {
+                label: source.stage(),
+                detail: shortened(record.detail()),
+                line: record.line,
+                position: Some(record.position),
+            });
         }
     }
 
@@ -167,7 +174,7 @@ impl Chronicle {
         let Some(row) = self.row(source) else { return };
         let label = format!("{}{}", if source.kind.is_hook() { "hook " } else { "" }, event.action());
         let at = row.logged.partition_point(|cell| cell.line < line);
-        row.logged.insert(at, Cell { label, detail: shortened(event.subject()), line });
+        row.logged.insert(at, Cell { label, detail: shortened(event.subject()), line, position: None });
     }
 
     fn row_of_logged(&mut self, line: usize) -> Option<&mut Row> {
@@ -179,7 +186,7 @@ impl Chronicle {
         let Some(row) = self.row_of_logged(logged) else { return };
         let label = format!("→ {destination}");
         row.forwarded.retain(|cell| cell.label != label);
-        row.forwarded.push(Cell { label, detail: String::new(), line: request });
+        row.forwarded.push(Cell { label, detail: String::new(), line: request, position: None });
     }
 
     pub(super) fn mark_forwarded(

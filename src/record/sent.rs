@@ -125,6 +125,8 @@ pub struct Record {
     pub times_sent: usize,
     /// Its export was larger than a gRPC server takes by default.
     pub is_in_large_export: bool,
+    /// Among the entries of its export, counted from 0.
+    pub position: usize,
 }
 
 impl Record {
@@ -234,6 +236,7 @@ impl Sent {
             attributes,
             times_sent: 1,
             is_in_large_export: false,
+            position: 0,
         });
         None
     }

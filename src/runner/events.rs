@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use super::live_log::LiveLog;
 use crate::agent::Release;
 use crate::judge::Tally;
 use crate::problem::Problem;
@@ -105,6 +106,9 @@ pub enum RunEvent {
     Logged {
         job: JobId,
         tally: Tally,
+        /// `None` where only the count has changed.
+        #[serde(skip)]
+        log: Option<LiveLog>,
     },
     Kept {
         job: JobId,

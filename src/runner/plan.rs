@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::combinations::{self, LeftOut};
 use super::cores::Cores;
+use super::obstacle;
 use super::recording::Recording;
 use super::rig::{CachedAgent, Rig};
 use crate::agent::{AgentName, Fitness, Release};
@@ -21,7 +22,7 @@ use crate::problem::{Advise, Problem, Result};
 use crate::record::Via;
 use crate::sandbox::Needs;
 use crate::scenario::{
-    Account, Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, Service, StandIn, Standards, Step,
+    Account, Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, StandIn, Standards, Step,
 };
 use crate::store::Skipped;
 use crate::store::meta::ModelKind;
@@ -312,43 +313,15 @@ impl Batch {
     /// Why this scenario cannot run on this rig.
     async fn obstacle(&self, entry: &Entry, via: Via) -> Option<Problem> {
         let (rig, scenario) = (&self.common.rig, &entry.scenario);
-        if scenario.platform == Platform::Windows {
-            return Some(
-                Problem::new("Windows scenarios are not supported")
-                    .fix("run it with the Go tool's --provider github; `verify` reads its runs"),
-            );
-        }
-        if rig.model.kind() == ModelKind::Live && scenario.budget() == 0.0 {
-            return Some(
-                Problem::new("its `budget_usd` is 0, so it may not use the live model")
-                    .fix("raise it, or use --model scripted"),
-            );
-        }
-        if rig.model.kind() == ModelKind::Live && scenario.inert_shell {
-            return Some(
-                Problem::new("only the scripted model waits for its shell to prove inert").fix("use --model scripted"),
-            );
-        }
+        let (model, has_beacon) = (rig.model.kind(), rig.build.binaries().is_some());
         if scenario.block_egress && rig.model.provider_secret().is_some() {
-            return Some(
-                Problem::new("it blocks egress, and with --modal-secret the guest must reach Anthropic")
-                    .fix("give the key another way"),
-            );
+            let what = "it blocks egress, and with --modal-secret the guest must reach Anthropic";
+            return Some(Problem::new(what).fix("give the key another way"));
+        }
+        if let Some(problem) = obstacle::find(scenario, via, model, has_beacon) {
+            return Some(problem);
         }
         let install = scenario.install_for(via);
-        if rig.build.binaries().is_none() {
-            let lack = if install.is_some() { "nothing to install" } else { "no `ci` session and no forwarder" };
-            return (install.is_some() || scenario.needs_beacon()).then(|| {
-                Problem::new(format!("the reference collector has {lack}"))
-                    .fix("give --beacon a checkout, a folder or a release")
-            });
-        }
-        if let Some(service @ (Service::Launchd | Service::Windows)) = install.as_ref().and_then(|plan| plan.service) {
-            return Some(
-                Problem::new(format!("a Linux guest has no {service}"))
-                    .fix("use `service: systemd` or `service: none`"),
-            );
-        }
         let needs = needs(scenario, install.as_ref());
         if needs == Needs::Agent { None } else { rig.venue.provider.offers(needs).await.err() }
     }
@@ -391,6 +364,10 @@ impl Batch {
 
     pub fn name(&self) -> &str {
         &self.common.name
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.common.rig.agents.is_empty()
     }
 
     pub fn runs(&self) -> usize {

@@ -25,7 +25,7 @@ pub(super) struct Run {
     pub budget: f64,
     pub gateway: Option<Arc<Gateway>>,
     /// Finds the real key, where there is one.
-    pub key: Finder,
+    pub key: Arc<Finder>,
 }
 
 impl Run {
@@ -46,7 +46,7 @@ impl Run {
         Ok(Self {
             scenario: Scenario { script, install: job.install(), ..job.entry.scenario.clone() }.expand(&canary),
             gateway: common.rig.model.gateway(&decoy_key(&canary), budget),
-            key: Finder::new(common.rig.model.key().map(|key| Sought::AnyPart(key.expose())), "")?,
+            key: Finder::new(common.rig.model.key().map(|key| Sought::AnyPart(key.expose())), "")?.into(),
             common,
             id,
             job,

@@ -9,6 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::cores::Rest;
 use super::events::{JobId, Outlet, RunEvent};
+use super::live_log::LiveLog;
 use super::narrator::Narrator;
 use super::run::Run;
 use crate::beacon::log::came_by_otlp;
@@ -156,17 +157,22 @@ pub(super) struct LogWatcher {
     /// With the bytes of a line that is not whole yet.
     live: Arc<Mutex<(Live, Vec<u8>)>>,
     otlp_events: watch::Sender<u64>,
+    lines: LiveLog,
+    /// Finds the real key, which no front may be shown.
+    key: Arc<Finder>,
 }
 
 impl LogWatcher {
     pub fn new(run: &Run) -> Self {
         let live = Live::new(&run.job.entry.scenario, &run.canary);
-        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot() });
+        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
         Self {
             job: run.id,
             outlet: run.outlet.clone(),
             live: Arc::new(Mutex::new((live, Vec::new()))),
             otlp_events: watch::Sender::new(0),
+            lines: LiveLog::default(),
+            key: run.key.clone(),
         }
     }
 
@@ -176,16 +182,17 @@ impl LogWatcher {
         let lines: Vec<u8> = unread.drain(..whole_lines(unread)).collect();
         for line in String::from_utf8_lossy(&lines).lines().filter(|line| !line.is_empty()) {
             live.feed(line);
+            self.lines.push(|| self.key.mask_text(line));
             self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line.as_bytes())));
         }
-        self.outlet.offer(RunEvent::Logged { job: self.job, tally: live.snapshot() });
+        self.outlet.offer(RunEvent::Logged { job: self.job, tally: live.snapshot(), log: Some(self.lines.clone()) });
     }
 
     /// Counts the final log afresh, since following it may have stopped short of its end.
     pub fn recount(run: &Run, log: &[u8]) {
         let mut live = Live::new(&run.job.entry.scenario, &run.canary);
         String::from_utf8_lossy(log).lines().for_each(|line| live.feed(line));
-        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot() });
+        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
     }
 
     /// Until the handle is dropped.

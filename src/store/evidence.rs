@@ -228,11 +228,13 @@ impl Reader<'_> {
     fn add_export(&self, line: usize, bytes: usize, export: &Export, sent: &mut Sent) {
         let first = sent.records.len();
         let seen = jiff::Timestamp::from_second(export.t as i64).ok();
-        for mut entry in self.agent.entries(export) {
+        for (position, mut entry) in self.agent.entries(export).into_iter().enumerate() {
             entry.time = entry.time.or(seen);
             let meaning = self.agent.read_entry(&entry);
             if let Some(first) = sent.add(line, entry, meaning) {
                 first.times_sent += 1;
+            } else if let Some(record) = sent.records.last_mut() {
+                record.position = position;
             }
         }
         sent.records[first..].iter_mut().for_each(|record| record.is_in_large_export = bytes > LARGE_EXPORT);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crossterm::event::Event;
+use crossterm::event::{Event, MouseEventKind};
 use jiff::Timestamp;
 use rustix::process::{Pid, Signal as Posix};
 use tokio::process::Child;
@@ -105,6 +105,11 @@ impl<'a> Driver<'a> {
                 self.send(Message::Key(key)).await;
             }
             Some(Event::Paste(text)) => self.send(Message::Paste(text)).await,
+            // A bare move of the pointer changes nothing, and must not cost a frame.
+            Some(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) => {
+                return;
+            }
+            Some(Event::Mouse(mouse)) => self.send(Message::Mouse(mouse)).await,
             Some(_) => {}
             None => self.hang_up().await,
         }
@@ -191,7 +196,7 @@ impl<'a> Driver<'a> {
     async fn draw(&mut self) {
         update(self.state, Message::Clock(Timestamp::now()));
         let ours = self.keys.is_some();
-        let failed = ours && self.terminal.draw(|frame| view(self.state, frame)).is_err();
+        let failed = ours && self.terminal.draw(self.state.mouse, |frame| view(self.state, frame)).is_err();
         self.drawn = Instant::now();
         self.due = (ours && self.state.is_animated()).then(|| self.drawn + TICK);
         if failed {

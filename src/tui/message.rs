@@ -2,31 +2,39 @@
 
 use std::path::PathBuf;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
 use super::look::Theme;
+use super::settings::Settings;
 pub use super::state::Plan;
-use super::state::{Excerpt, Index, Job, Record, Setup};
+use super::state::{Excerpt, Index, Job, Record, Setup, Target, Task};
+use crate::app::bisect::Culprit;
 use crate::app::explore;
+use crate::app::gaps::Listing;
+use crate::coverage::Stretch;
 use crate::diff::Diff;
 use crate::doctor::{Check, CheckName, Repair};
 use crate::judge::timeline::Timeline;
 use crate::mutate::Mutant;
 use crate::problem::{Problem, Result};
 use crate::progress::Update;
+use crate::report::Exercise;
+use crate::report::diff::Circumstances;
 use crate::report::matrix::Matrix;
 use crate::rules::Report;
-use crate::runner::{JobId, RunEvent};
+use crate::runner::{JobId, LiveLog, RunEvent};
 use crate::scenario::Suite;
 use crate::store::Judged;
 use crate::store::SavedRun;
 use crate::store::history::Listed;
 
+/// A key, a signal, or the answer to some work.
 pub enum Message {
     /// The time, which comes before every other message.
     Clock(Timestamp),
     Key(KeyEvent),
+    Mouse(MouseEvent),
     Paste(String),
     /// A signal, or the terminal is gone. It carries the exit code.
     Terminate(u8),
@@ -42,14 +50,31 @@ pub enum Message {
     Repairing(Update),
     Repaired(Result<()>),
 
+    ConfigChanged,
+    Settings(Result<Box<Settings>>),
+    /// A source or a binary of the Beacon under test has changed.
+    BuildChanged,
+    /// Runs have been saved or deleted; `None` if they are too many to name.
+    RunsChanged(Option<Vec<PathBuf>>),
     SuiteChanged,
     Suite(Result<Suite>),
-    CopiedOut(Result<PathBuf>),
+    Wrote(Result<Written>),
+    Gaps(Result<Vec<Listing>>),
+    /// The ids of the gaps that the user's build has fixed.
+    Fixed(Result<Vec<String>>),
+
+    /// A request is being carried out; `None` for one that is a single batch.
+    Began(Option<Task>),
+    /// What the batch that has just ended amounts to.
+    Concluded(Box<Conclusion>),
+    Compared(Box<(Diff, Circumstances)>),
+    Bisected(Box<Culprit>),
+    /// A request, or a round of the watch, is over. There is no problem if it was cancelled.
+    Done(Option<Problem>),
+    WatchEnded(Option<Problem>),
 
     Preparing(Update),
     Planned(Plan),
-    /// No batch will start. There is no problem if it was cancelled.
-    Abandoned(Option<Problem>),
     Run(RunEvent),
 
     History(Result<Vec<Listed>>),
@@ -72,6 +97,25 @@ pub enum Message {
     Explored(Result<explore::Log>),
 }
 
+/// A file that was written for the user.
+pub struct Written {
+    pub news: String,
+    /// It is theirs to go on with, in their editor.
+    pub to_edit: Option<PathBuf>,
+}
+
+/// What is known of a batch beyond its runs' verdicts.
+#[derive(Default)]
+pub struct Conclusion {
+    pub notes: Vec<String>,
+    pub exercise: Exercise,
+    /// With coverage, the source of each stretch that is not known to have run.
+    pub sources: Vec<(Stretch, Vec<String>)>,
+    /// Since each scenario last ran.
+    pub changes: Option<Diff>,
+}
+
+/// What `update` asks to have done.
 #[derive(Debug)]
 pub enum Effect {
     Work(Work),
@@ -110,8 +154,11 @@ pub enum Work {
     StopRepair,
     LoadSuite,
     WatchSuite,
-    /// Writes the shipped scenario with this id to a file.
-    CopyOut(String),
+    WatchDisk,
+    ReadSettings,
+    Write(Writing),
+    Gaps,
+    FindFixed,
     Plan(Request),
     Order(Order),
     ListHistory,
@@ -124,12 +171,7 @@ pub enum Work {
     Mutate(PathBuf),
     Delete(Vec<PathBuf>),
     Index(Excerpt),
-    Read {
-        run: Box<SavedRun>,
-        file: &'static str,
-        line: usize,
-        field: Option<String>,
-    },
+    Read(Box<Reading>),
     Timeline(PathBuf),
     /// Before and after.
     Diff([Vec<PathBuf>; 2]),
@@ -140,16 +182,91 @@ pub enum Work {
     StopGenerating,
 }
 
+/// One line of a run's file, to be shown as JSON.
+#[derive(Debug)]
+pub struct Reading {
+    pub run: SavedRun,
+    pub file: &'static str,
+    pub live: Option<LiveLog>,
+    pub target: Target,
+}
+
+/// A file to write for the user.
+#[derive(Debug)]
+pub enum Writing {
+    /// A copy of the shipped scenario with this id.
+    CopyOut(String),
+    NewScenario {
+        id: String,
+        from: Option<PathBuf>,
+    },
+    Expectation {
+        run: Box<SavedRun>,
+        line: String,
+        why: String,
+    },
+    DropGaps(Vec<String>),
+    /// From a run's check, or else from its first failure.
+    DraftGap {
+        run: PathBuf,
+        check: Option<String>,
+    },
+    Markdown {
+        path: String,
+        text: String,
+    },
+    Export {
+        runs: Vec<PathBuf>,
+        path: String,
+    },
+    CollectorCommand(String),
+    /// Makes sure that the config's folder is there.
+    Config,
+}
+
+/// What to run. Where there are ids, they are of scenarios, and none means all.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
+    /// Builds what is stale, and then does this.
+    Build(Box<Request>),
+    Watch(Vec<String>),
+    Changed,
+    Coverage(Vec<String>),
+    /// Without a `base`, with the point where the branch left the main one.
+    Compare {
+        base: Option<String>,
+        ids: Vec<String>,
+    },
+    Bisect {
+        good: String,
+        bad: String,
+        ids: Vec<String>,
+    },
     Scenarios(Vec<String>),
     /// The scenarios of these runs, with their agents and by their paths.
     Again(Vec<String>, Vec<PathBuf>),
     Replays(Vec<PathBuf>),
 }
 
+impl Request {
+    /// `None` for a single batch.
+    pub fn task(&self) -> Option<Task> {
+        Some(match self {
+            Self::Build(_) => Task::Build,
+            Self::Watch(_) => Task::Round(1),
+            Self::Changed => Task::Changed,
+            Self::Coverage(_) => Task::Coverage,
+            Self::Compare { .. } => Task::Compare,
+            Self::Bisect { .. } => Task::Bisect,
+            Self::Scenarios(_) | Self::Again(..) | Self::Replays(_) => return None,
+        })
+    }
+}
+
+/// What the user says to the work that is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
+    StopWatching,
     Start,
     Cancel(JobId),
     CancelAll,

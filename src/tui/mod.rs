@@ -10,6 +10,7 @@ mod input;
 mod keys;
 mod look;
 mod message;
+mod settings;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -26,41 +27,32 @@ use futures_util::FutureExt;
 
 use self::driver::Driver;
 use self::effects::{BACKLOG, Mailbox, Workers};
-use self::look::{Ability, Theme};
+use self::look::Ability;
 use self::message::{Exit, Message};
+pub use self::settings::Launch;
+use self::settings::{ReadLaunch, Settings};
 use self::state::State;
 use crate::problem::{Context, Problem, Result};
 use crate::store::history::name_of;
 use crate::text::printable;
 
-pub struct Launch {
-    pub patient: crate::doctor::Patient,
-    pub options: crate::runner::Options,
-    pub theme: Option<String>,
-    /// A run to show first.
-    pub open: Option<String>,
-}
-
-pub fn run(launch: Launch) -> Result<ExitCode> {
-    let variable = |name: &str| std::env::var(name).ok();
-    let colourless = variable("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let theme = launch.theme.as_deref().unwrap_or(if colourless { Theme::NO_COLOUR } else { Theme::DEFAULT });
-    let theme = Theme::find(theme, &launch.patient.places)?;
-    let mut state = State::new(launch.patient, launch.options, theme);
-    (state.ability, state.zone) = (Ability::detect(variable), jiff::tz::TimeZone::system());
+/// `open` names a run to show first.
+pub fn run(launch: ReadLaunch, open: Option<String>) -> Result<ExitCode> {
+    let mut state = State::new(Settings::read(&launch)?);
+    (state.ability, state.zone) = (Ability::detect(|name| std::env::var(name).ok()), jiff::tz::TimeZone::system());
 
     let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
-    let exit = runtime.block_on(drive(&mut state, launch.open));
+    let exit = runtime.block_on(drive(&mut state, launch, open));
     // A read of a closed terminal, or of a huge log, must not hold up the exit.
     runtime.shutdown_timeout(Duration::from_millis(200));
     Ok(farewell(&state, exit?))
 }
 
-async fn drive(state: &mut State, open: Option<String>) -> Result<Exit> {
+async fn drive(state: &mut State, launch: ReadLaunch, open: Option<String>) -> Result<Exit> {
     let (sender, messages) = tokio::sync::mpsc::channel(BACKLOG);
     report_panics(Mailbox(sender.clone()));
     input::notice_hangup(Mailbox(sender.clone()));
-    let mut workers = Workers::new(Mailbox(sender));
+    let mut workers = Workers::new(Mailbox(sender), launch);
     let driver = Driver::new(state, &mut workers).context("cannot use this terminal")?;
     match AssertUnwindSafe(driver.run(messages, open)).catch_unwind().await {
         Ok(exit) if exit.forced => Ok(exit),

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
 use crossterm::style::{Attribute, SetAttribute};
 use crossterm::terminal::{
     BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
@@ -15,6 +15,7 @@ use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
+static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
 /// The terminal, for as long as the dashboard has it.
 pub struct Terminal {
@@ -41,7 +42,12 @@ impl Terminal {
         queue!(self.screen.backend_mut(), Clear(ClearType::All))
     }
 
-    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+    pub fn draw(&mut self, with_mouse: bool, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        match (HAS_MOUSE.swap(with_mouse, Ordering::SeqCst), with_mouse) {
+            (false, true) => queue!(self.screen.backend_mut(), EnableMouseCapture)?,
+            (true, false) => queue!(self.screen.backend_mut(), DisableMouseCapture)?,
+            _ => {}
+        }
         queue!(self.screen.backend_mut(), BeginSynchronizedUpdate)?;
         self.screen.draw(draw)?;
         execute!(self.screen.backend_mut(), EndSynchronizedUpdate)
@@ -66,6 +72,9 @@ impl Drop for Terminal {
 /// Does nothing unless we have the terminal, and tries every step even if the terminal is gone.
 pub fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
+        if HAS_MOUSE.swap(false, Ordering::SeqCst) {
+            let _ = execute!(io::stdout(), DisableMouseCapture);
+        }
         let modes = (EndSynchronizedUpdate, DisableBracketedPaste, SetAttribute(Attribute::Reset));
         let _ = execute!(io::stdout(), modes.0, modes.1, modes.2, LeaveAlternateScreen, cursor::Show);
         let _ = crossterm::terminal::disable_raw_mode();

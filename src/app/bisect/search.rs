@@ -51,6 +51,19 @@ pub struct Culprit {
     pub runs: Vec<Judged>,
 }
 
+impl Culprit {
+    /// Its commit and subject.
+    pub fn headline(&self) -> String {
+        format!("{} {}", short(&self.first_bad), self.subject)
+    }
+
+    /// A sentence, if an earlier commit could not be tested.
+    pub fn doubt(&self) -> Option<String> {
+        let others: Vec<&str> = self.could_also_be.iter().map(|commit| short(commit)).collect();
+        (!others.is_empty()).then(|| format!("It could also be {}, which could not be tested.", others.join(" or ")))
+    }
+}
+
 fn combination(run: &Judged) -> Combination {
     (run.verdict.scenario.clone(), run.meta.agent(), run.meta.via())
 }

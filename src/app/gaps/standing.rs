@@ -46,6 +46,13 @@ pub struct Listing {
     pub is_current: bool,
 }
 
+impl Listing {
+    /// Whether the user's own, fresh build has shown it fixed.
+    pub fn can_be_dropped(&self) -> bool {
+        self.state == State::Fixed && self.is_current
+    }
+}
+
 /// `history` has the newest run first.
 pub fn standings(standards: &Standards, history: &[Listed]) -> Vec<Listing> {
     let of_beacon = history.iter().filter(|run| run.tested.build.is_some()).take(RECENT_RUNS);

@@ -11,11 +11,8 @@ use crate::app::changed;
 use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
 use crate::app::select::Query;
 use crate::app::verify::Verifier;
-use crate::beacon::origin::Origin;
-use crate::beacon::{Part, freshness};
 use crate::diff::{Diff, Topic};
 use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::runner::{Batch, Combination};
 use crate::scenario::{Entry, Suite};
 use crate::store::meta::RunState;
@@ -51,7 +48,7 @@ pub enum News {
     Waiting,
 }
 
-/// A front that shows a watch.
+/// A front that shows a watch. While it waits for a save, it may do other work.
 pub trait Audience: Viewer {
     fn hear(&mut self, news: News);
 }
@@ -166,7 +163,7 @@ impl Watch {
             .for_each(|note| audience.hear(News::Chose(note)));
 
         let progress = audience.progress();
-        let build = cancel.run_until_cancelled(build(&launcher, &origin, &files, &progress));
+        let build = cancel.run_until_cancelled(launcher.refresh(&files, &progress));
         audience.unless_stopped(build).await.ok_or(Cut::Stopped)?.ok_or(Cut::Superseded)??;
 
         // An edited scenario may ask for another session than the one that was recorded.
@@ -242,15 +239,4 @@ impl Watch {
         changes.scenarios.iter_mut().for_each(|one| one.changes.retain(|change| is_news(change.topic)));
         changes
     }
-}
-
-/// Builds the parts of a checkout that these files go into, and any that is stale.
-async fn build(launcher: &Launcher, origin: &Origin, files: &[String], progress: &Progress) -> Result<()> {
-    let Origin::Checkout(checkout) = origin else { return Ok(()) };
-    let arch = launcher.arch().await?;
-    let is_due = |part: &Part| {
-        files.iter().any(|file| freshness::is_source(*part, file))
-            || !freshness::is_fresh(checkout, *part, arch, &launcher.places.cache)
-    };
-    launcher.rebuild(&Part::BOTH.into_iter().filter(is_due).collect::<Vec<_>>(), progress).await
 }

@@ -65,7 +65,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
         if !args.drop_fixed && args.drop.is_empty() {
             return Ok(list(args, &listings, &suite, setting));
         }
-        let fixed = listings.iter().filter(|gap| args.drop_fixed && gap.state == State::Fixed && gap.is_current);
+        let fixed = listings.iter().filter(|gap| args.drop_fixed && gap.can_be_dropped());
         let ids: Vec<String> = fixed.map(|gap| gap.id.clone()).chain(args.drop.clone()).collect();
         if ids.is_empty() {
             return Err(Problem::new("no run of your last build shows a fixed gap")

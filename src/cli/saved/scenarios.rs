@@ -1,18 +1,16 @@
 //! `check`, `new` and `schema`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolder, exit_code};
 use crate::agent::AgentName;
-use crate::app::{Verifier, draft};
+use crate::app::scenarios;
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::judge::Options;
-use crate::problem::{Context, Problem, Result};
-use crate::scenario::{Scenario, Suite, is_safe_id, review, template};
+use crate::problem::Result;
+use crate::scenario::{Entry, Scenario, review};
 use crate::store::history;
 use crate::text::{count, printable, shell_word};
 
@@ -62,34 +60,10 @@ pub fn check(args: &CheckArgs, setting: &Setting) -> Result<ExitCode> {
 
 pub fn new(args: &NewArgs, setting: &Setting) -> Result<ExitCode> {
     let (id, places) = (&args.id, &setting.places);
-    if !is_safe_id(id) {
-        return Err(Problem::new(format!("{id:?} is no safe file name")).fix("use letters, digits, `.`, `_` and `-`"));
-    }
-    let named = args.suite.as_ref().or(setting.suite.as_ref());
-    let folder =
-        named.cloned().or_else(|| places.scenario_folders().pop()).unwrap_or_else(|| places.cwd.join("scenarios"));
-    let siblings = Suite::load(places, Some(&folder)).unwrap_or_default();
-    if let Some(taken) = siblings.get(id) {
-        return Err(
-            Problem::new(format!("{} already has the id `{id}`", taken.source.label(places))).fix("choose another id")
-        );
-    }
-    let text = match &args.from {
-        Some(run) => draft(
-            &Verifier::new(places, None, Options::default())?,
-            &history::resolve_one(&args.folder.path(setting), run)?,
-            id,
-        )?,
-        None => template(id),
-    };
-    let path = folder.join(format!("{id}.yaml"));
-    let created = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create_new(&path));
-    created
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .context(format!("cannot create {}", path.display()))?;
-
+    let from = args.from.as_ref().map(|run| history::resolve_one(&args.folder.path(setting), run)).transpose()?;
+    let path = scenarios::create(id, from.as_deref(), args.suite.as_deref().or(setting.suite.as_deref()), places)?;
     print(format!("wrote {}", paint(PLAIN, places.short(&path))));
-    for flaw in Scenario::parse(&path, &text).err().unwrap_or_default() {
+    for flaw in Entry::read(&path).err().unwrap_or_default() {
         tell(format!("{} {}", paint(CAUTION, "edit it first:"), printable(&flaw.to_string())));
     }
     let suite = args.suite.as_ref().map(|folder| format!(" --suite {}", shell_word(&folder.to_string_lossy())));

@@ -26,11 +26,30 @@ pub struct Claim<'a> {
 
 impl Ran<'_> {
     pub fn hold(&self, rule: Rule, kept: bool, claim: Claim<'_>, ledger: &mut Ledger<'_>) {
+        self.hold_explained(rule, kept, claim, None, ledger);
+    }
+
+    /// [`Self::hold`], where it may be known what a wrong value is a copy of.
+    pub fn hold_explained(
+        &self,
+        rule: Rule,
+        kept: bool,
+        claim: Claim<'_>,
+        copy_of: Option<&str>,
+        ledger: &mut Ledger<'_>,
+    ) {
         let (name, Claim { field, wanted, found }) = (self.run.name(), claim);
         let comparison = Comparison::new(rule, Hop::DidToLogged, Subject::Named(&name));
         ledger.record(
             kept,
-            Comparison { place: Some(self.place), field, did: Some(wanted), logged: Some(found), ..comparison },
+            Comparison {
+                place: Some(self.place),
+                field,
+                did: Some(wanted),
+                logged: Some(found),
+                copy_of,
+                ..comparison
+            },
         );
     }
 

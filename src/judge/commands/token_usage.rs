@@ -43,12 +43,13 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
                 let of_row = |row: &Value| row["usage"][key].as_f64().or(row[key].as_f64()).unwrap_or_default();
                 sums.push((format!("{group}.*.{key}"), items(&report[group]).iter().map(of_row).sum()));
             }
-            // The groups are held to the totals, so that one fault is one finding.
             let total = sums[0].1;
             for (index, (field, sum)) in sums.iter().enumerate() {
-                let wanted = if index == 0 { used } else { total };
-                let claim = Claim { field, wanted: &amount(wanted), found: &amount(*sum) };
-                ran.hold(Rule::Report, same_amount(wanted, *sum), claim, ledger);
+                // A group that is wrong just as the total is makes no second finding.
+                let is_kept = same_amount(used, *sum) || (index > 0 && same_amount(total, *sum));
+                let copy_of = (!is_kept && same_amount(used * 2.0, *sum)).then_some("a second count");
+                let claim = Claim { field, wanted: &amount(used), found: &amount(*sum) };
+                ran.hold_explained(Rule::Report, is_kept, claim, copy_of, ledger);
             }
         }
     }

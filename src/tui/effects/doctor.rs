@@ -4,6 +4,7 @@ use futures_util::StreamExt;
 
 use super::Mailbox;
 use crate::beacon::origin::Origin;
+use crate::beacon::rebuild::Instructions;
 use crate::cache::blocking;
 use crate::doctor::{Patient, Repair};
 use crate::store::history::name_of;
@@ -39,7 +40,8 @@ async fn setup(Patient { choices, places, .. }: &Patient) -> Setup {
         Ok(Origin::Apart(apart)) => Some(apart.title()),
         Err(_) => None,
     };
-    Setup { provider, beacon }
+    let checkout = choices.checkout(places).filter(|_| choices.collector_build_command.is_none());
+    Setup { provider, beacon, collector_instructions: checkout.as_ref().map(Instructions::find) }
 }
 
 pub async fn repair(repair: Repair, patient: Patient, mailbox: Mailbox) {

@@ -1,13 +1,16 @@
 //! Listing the lines of a run's file without holding the file, and fetching one.
 
-use std::path::Path;
+use serde_json::{Value, json};
 
 use crate::problem::{Problem, Result};
 use crate::record::json::{mend_surrogates, parse_value};
-use crate::record::lines::{Line, MAX_RECORD_LINE, each_line};
+use crate::record::lines::{Line, MAX_RECORD_LINE, each_line, each_line_of};
 use crate::record::logged::Event;
+use crate::record::otlp::{Entry, Export};
+use crate::runner::LiveLog;
 use crate::store::{self, SavedRun};
-use crate::tui::state::{Excerpt, Index, LogLine, Record};
+use crate::tui::message::Reading;
+use crate::tui::state::{Excerpt, Index, LogLine, Record, Target};
 
 /// About 40 MiB of rows. The rest are counted.
 const MOST_LINES: usize = 200_000;
@@ -22,7 +25,7 @@ pub fn index(excerpt: &Excerpt) -> Result<Index> {
         if excerpt.runs.len() > 1 && !run.has(excerpt.file) {
             continue;
         }
-        each_line(&run.file(excerpt.file), MAX_RECORD_LINE, |line| {
+        each_line_in(&run, excerpt.file, excerpt.live.as_ref(), |line| {
             let [time, action, summary] = if excerpt.file == store::LOG { of_event(&line) } else { of_other(&line) };
             if excerpt.action.as_ref().is_none_or(|wanted| **wanted == *action) {
                 index.total += 1;
@@ -61,13 +64,49 @@ fn of_other(line: &Line<'_>) -> [Box<str>; 3] {
     ["", value["type"].as_str().or(value["path"].as_str()).unwrap_or_default(), &line.text].map(short)
 }
 
-pub fn read(file: &Path, number: usize, field: Option<&str>) -> Result<Record> {
+fn each_line_in(run: &SavedRun, file: &str, live: Option<&LiveLog>, visit: impl FnMut(Line<'_>)) -> Result<()> {
+    match live {
+        Some(live) => each_line_of(&live.lines().join("\n"), visit),
+        None => each_line(&run.file(file), MAX_RECORD_LINE, visit)?,
+    }
+    Ok(())
+}
+
+pub fn read(Reading { run, file, live, target }: &Reading) -> Result<Record> {
     let mut found = None;
-    each_line(file, MAX_RECORD_LINE, |line| {
-        if line.number == number && !line.too_long {
+    each_line_in(run, file, live.as_ref(), |line| {
+        if line.number == target.line && !line.too_long {
             found = Some(line.text.into_owned());
         }
     })?;
-    let gone = || Problem::new(format!("line {number} of {} is gone, or too long to read", file.display()));
-    Ok(Record::new(number, found.ok_or_else(gone)?, field))
+    let gone =
+        || Problem::new(format!("line {} of {} is gone, or too long to read", target.line, run.file(file).display()));
+    let line = found.ok_or_else(gone)?;
+    let shown = if *file == store::OTLP { sent_records(run, &line, target) } else { None };
+    let shown = shown
+        .map_or_else(|| parse_value(&line).map(|value| if *file == store::LOG { value } else { unpacked(value) }), Ok);
+    Ok(Record::new(line, shown, target))
+}
+
+/// The records of an export with plain attributes, in place of OTLP's envelopes. Only the target's, if it names one.
+fn sent_records(run: &SavedRun, line: &str, target: &Target) -> Option<Value> {
+    let entries = run.meta.agent().get().entries(&Export::parse(line).ok()?);
+    let plain = |entry: &Entry| json!({ "name": entry.message, "time": entry.time, "attributes": entry.attributes.0 });
+    match target.position {
+        Some(position) => entries.get(position).map(plain),
+        None => Some(entries.iter().map(plain).collect()),
+    }
+}
+
+/// Shows as JSON the members that hold JSON as text.
+fn unpacked(mut record: Value) -> Value {
+    for member in record.as_object_mut().into_iter().flat_map(|members| members.values_mut()) {
+        let Some(text) = member.as_str().filter(|text| text.starts_with('{')) else { continue };
+        match serde_json::Deserializer::from_str(text).into_iter().collect::<serde_json::Result<Vec<Value>>>() {
+            Ok(mut values) if values.len() == 1 => *member = values.remove(0),
+            Ok(values) => *member = values.into(),
+            Err(_) => {}
+        }
+    }
+    record
 }

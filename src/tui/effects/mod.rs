@@ -1,12 +1,15 @@
 //! Does the work that `update` asks for, on other threads, and answers with messages.
 
-mod batch;
+mod disk;
 mod doctor;
 mod generated;
 mod log;
 mod mailbox;
+mod presenter;
+mod requests;
 mod saved;
 mod suite;
+mod writing;
 
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
@@ -17,10 +20,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use self::mailbox::Mailbox;
 use self::mailbox::spawn;
+use self::presenter::{Command, Handle};
+use self::requests::Assignment;
 use super::look::Theme;
-use super::message::{Message, Work};
+use super::message::{Message, Request, Work};
+use super::settings::{ReadLaunch, Settings};
 use super::state::State;
-use crate::app::{Verifier, matrix};
+use crate::app::{Verifier, gaps, matrix};
 use crate::diff::Diff;
 use crate::problem::Result;
 use crate::store::history::{self, Listed};
@@ -36,18 +42,21 @@ struct Slot {
     turn: Arc<Mutex<()>>,
 }
 
+/// The tasks that are under way.
 pub struct Workers {
+    launch: ReadLaunch,
     mailbox: Mailbox,
     slots: HashMap<Discriminant<Work>, Slot>,
     repair: Option<AbortOnDropHandle<()>>,
-    batch: Option<batch::Handle>,
+    batch: Option<Handle>,
     generated: Option<generated::Handle>,
     watcher: suite::Watcher,
 }
 
 impl Workers {
-    pub fn new(mailbox: Mailbox) -> Self {
+    pub fn new(mailbox: Mailbox, launch: ReadLaunch) -> Self {
         Self {
+            launch,
             mailbox,
             slots: HashMap::new(),
             repair: None,
@@ -74,12 +83,28 @@ impl Workers {
             Work::StopRepair => self.repair = None,
             Work::LoadSuite => self.newest(kind, move || Message::Suite(suite::load(&patient))),
             Work::WatchSuite => self.watcher.watch(state, mailbox),
-            Work::CopyOut(id) => {
-                let suite = state.picker.suite().cloned().unwrap_or_default();
-                self.every(move || Some(Message::CopiedOut(suite::copy_out(&suite, &id, &patient.places))));
+            Work::WatchDisk => self.slots.entry(kind).or_default().task = Some(spawn(disk::watch(patient, mailbox))),
+            Work::ReadSettings => {
+                let launch = self.launch.clone();
+                self.newest(kind, move || Message::Settings(Settings::read(&launch).map(Box::new)));
             }
-            Work::Plan(request) => self.batch = Some(batch::plan(request, patient, state.options.clone(), mailbox)),
-            Work::Order(order) => self.batch.iter().for_each(|batch| batch.order(order)),
+            Work::Write(writing) => self.every(move || Some(Message::Wrote(writing::write(writing, &patient)))),
+            Work::Gaps => self.newest(kind, move || Message::Gaps(gap_listings(&patient))),
+            Work::FindFixed => self.newest(kind, move || {
+                let fixed = |all: Vec<gaps::Listing>| {
+                    all.into_iter().filter(|gap| gap.can_be_dropped()).map(|gap| gap.id).collect()
+                };
+                Message::Fixed(gap_listings(&patient).map(fixed))
+            }),
+            Work::Plan(request) => {
+                let is_beside_watch = state.watch.is_some() && !matches!(request, Request::Watch(_));
+                let assignment = Assignment { request, patient, options: state.options.clone() };
+                match self.batch.as_ref().filter(|_| is_beside_watch) {
+                    Some(watch) => watch.send(Command::Meanwhile(assignment.into())),
+                    None => self.batch = Some(Handle::start(assignment, mailbox)),
+                }
+            }
+            Work::Order(order) => self.batch.iter().for_each(|batch| batch.send(Command::Order(order))),
             Work::ActOut => self.generated = Some(generated::start(None, patient, state.options.clone(), mailbox)),
             Work::Explore(plan) => {
                 self.generated = Some(generated::start(Some(plan), patient, state.options.clone(), mailbox))
@@ -104,9 +129,7 @@ impl Workers {
             }
             Work::Delete(dirs) => self.every(move || Some(saved::delete(&dirs))),
             Work::Index(excerpt) => self.newest(kind, move || Message::Indexed(log::index(&excerpt))),
-            Work::Read { run, file, line, field } => {
-                self.newest(kind, move || Message::Read(log::read(&run.file(file), line, field.as_deref())));
-            }
+            Work::Read(reading) => self.newest(kind, move || Message::Read(log::read(&reading))),
             Work::Matrix => self.newest(kind, move || {
                 Message::Matrix(
                     verifier().and_then(|verifier| Ok(matrix::of_history(&history::list(&patient.runs)?, &verifier))),
@@ -148,4 +171,8 @@ impl Workers {
             None => Ok(()),
         }
     }
+}
+
+fn gap_listings(patient: &crate::doctor::Patient) -> Result<Vec<gaps::Listing>> {
+    Ok(gaps::standings(&suite::load(patient)?.standards, &history::list(&patient.runs)?))
 }

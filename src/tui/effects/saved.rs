@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use crate::app;
 use crate::problem::Problem;
+use crate::record::Log;
 use crate::runner::Totals;
 use crate::store;
 use crate::store::Judged;
 use crate::store::history::{Listed, Standing, name_of};
-use crate::tui::keys::{self, Action, Scope};
 use crate::tui::message::Message;
 use crate::tui::state::{Job, Stage};
 
@@ -23,7 +23,7 @@ pub fn verdict(dir: &Path) -> Job {
         }
         (Err(mut problem), run) => {
             if run.as_ref().is_some_and(|run| run.standing == Standing::Unjudged) {
-                problem = problem.fix(format!("press {} to judge it", keys::name(Scope::Selected, Action::Verify)));
+                problem = problem.fix("judge it again");
             }
             let scenario = run.map(|run| run.scenario).filter(|id| !id.is_empty());
             Job::saved(Judged::failed(dir, &scenario.unwrap_or_else(|| name_of(dir)), &problem))
@@ -39,6 +39,10 @@ fn with_session(mut job: Job, dir: &Path) -> Job {
     if let Ok(totals) = app::saved::narrate(dir, |activity| job.note(&activity)) {
         job.totals = Totals { cost_usd: job.totals.cost_usd, ..totals };
     }
+    let times = &mut job.tally.by_second;
+    let _ = Log::File(dir.join(store::LOG)).each_event(|_, event| {
+        event.iter().filter_map(|event| event.time()).for_each(|time| *times.entry(time.as_second()).or_default() += 1);
+    });
     job
 }
 

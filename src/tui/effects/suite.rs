@@ -1,6 +1,5 @@
 //! Reading the scenarios, and noticing when their files change.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,8 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::mailbox::{Mailbox, spawn};
 use crate::doctor::Patient;
-use crate::places::Places;
-use crate::problem::{Advise, Context, Result};
+use crate::problem::Result;
 use crate::scenario::Suite;
 use crate::tui::message::Message;
 use crate::tui::state::State;
@@ -21,18 +19,6 @@ const SETTLING: Duration = Duration::from_millis(60);
 
 pub fn load(patient: &Patient) -> Result<Suite> {
     Suite::load(&patient.places, patient.suite.as_deref())
-}
-
-/// Never overwrites a file.
-pub fn copy_out(suite: &Suite, id: &str, places: &Places) -> Result<PathBuf> {
-    let (text, folder) = (&suite.find(id)?.text, places.cwd.join("scenarios"));
-    let path = folder.join(format!("{id}.yaml"));
-    let written =
-        std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
-    written
-        .context(format!("cannot create {}", path.display()))
-        .advise("move that file, or start in a writable folder")?;
-    Ok(path)
 }
 
 /// Watches folders, not files, since editors save by replacing the file.
@@ -57,9 +43,10 @@ async fn watch(folders: Vec<PathBuf>, cwd: PathBuf, mailbox: Mailbox) {
     let (sender, mut changes) = mpsc::channel(1);
     let (own, inside) = (cwd.join("scenarios"), folders.clone());
     let matters = move |path: &Path| {
-        let is_yaml =
-            path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|yaml| ending.eq_ignore_ascii_case(yaml)));
-        path == own || (is_yaml && inside.iter().any(|folder| path.starts_with(folder)))
+        let is_yaml = path
+            .extension()
+            .is_some_and(|ending| ["yaml", "yml", "txt"].iter().any(|yaml| ending.eq_ignore_ascii_case(yaml)));
+        path == own || ((is_yaml || path.extension().is_none()) && inside.iter().any(|folder| path.starts_with(folder)))
     };
     let handler = move |event: notify::Result<notify::Event>| {
         // Reading the files is an event too.
@@ -71,11 +58,14 @@ async fn watch(folders: Vec<PathBuf>, cwd: PathBuf, mailbox: Mailbox) {
     };
     // Without a watcher, files are still read again after the editor and before each batch.
     let Ok(mut watcher) = notify::recommended_watcher(handler) else { return };
-    for folder in folders.iter().flat_map(|folder| [folder.clone(), folder.join("gaps")]).chain([cwd]) {
-        let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
-    }
+    let with_subfolders = |folder: &PathBuf| [folder.clone(), folder.join("gaps"), folder.join("mappings")];
+    let all: Vec<PathBuf> = folders.iter().flat_map(with_subfolders).chain([cwd]).collect();
+    let mut watch_all = || all.iter().for_each(|folder| _ = watcher.watch(folder, RecursiveMode::NonRecursive));
+    watch_all();
     while changes.recv().await.is_some() {
         tokio::time::sleep(SETTLING).await;
+        // A subfolder may be new.
+        watch_all();
         let _ = changes.try_recv();
         mailbox.send(Message::SuiteChanged).await;
     }

@@ -32,10 +32,10 @@ impl Row {
     }
 
     pub fn problem(problem: &Problem) -> Vec<Self> {
-        let mut rows = Self::lines(Role::Text, &problem.what);
+        let mut rows = Self::lines(Role::Text, &super::without_flags(&problem.what));
         if let Some(fix) = &problem.fix {
             rows.push(Self::default());
-            rows.extend(Self::labelled(Self::of(Role::Accent, "fix: "), Role::Text, fix));
+            rows.extend(Self::labelled(Self::of(Role::Accent, "fix: "), Role::Text, &super::without_flags(fix)));
         }
         rows
     }

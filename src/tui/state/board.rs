@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Cursor, Job};
 use crate::problem::Problem;
+use crate::report::Exercise;
 use crate::store::Skipped;
 use crate::store::verdict::Outcome;
 use crate::tui::look::{Role, Row};
@@ -23,6 +24,12 @@ pub struct Board {
     /// Its runs are still being read.
     pub loading: bool,
     pub trouble: Option<Problem>,
+    /// Why a round has no runs, as when Beacon does not compile.
+    pub failure: Option<Problem>,
+    /// Whether its runs have tested the user's change.
+    pub exercise: Exercise,
+    /// The events are counted by their time, not by their action.
+    pub over_time: bool,
 
     /// The selected job.
     pub cursor: Cursor,
@@ -85,10 +92,11 @@ impl Board {
         }
     }
 
-    /// Goes to the first of the worst runs; if all passed, to the batch.
+    /// Goes to the first of the worst runs. If all passed, to one that has changed, or else to the batch.
     pub fn select_gravest(&mut self) {
         let worst = self.worst().filter(|outcome| *outcome != Outcome::Pass);
-        match self.jobs.iter().position(|job| worst.is_some() && job.outcome() == worst) {
+        let has_news = || self.jobs.iter().position(|job| job.has_fixed_a_gap() || !job.changes.is_empty());
+        match self.jobs.iter().position(|job| worst.is_some() && job.outcome() == worst).or_else(has_news) {
             Some(job) => self.select(job),
             None if self.has_root() => self.node = vec![Step::Batch],
             None => {}
@@ -97,6 +105,11 @@ impl Board {
 
     pub fn worst(&self) -> Option<Outcome> {
         self.jobs.iter().filter_map(Job::outcome).max()
+    }
+
+    /// Whether the selected run, or the build, has something to explain.
+    pub fn has_bad_news(&self) -> bool {
+        self.failure.is_some() || self.selected().and_then(Job::outcome).is_some_and(|outcome| outcome != Outcome::Pass)
     }
 
     pub fn cost(&self) -> Option<f64> {
@@ -148,6 +161,9 @@ pub enum Step {
     FixedGap(usize),
     Install,
     Passed,
+    Why,
+    MoreEvidence,
+    Changes,
     /// A node with no children, numbered within its parent.
     Leaf(usize),
 }

@@ -49,6 +49,7 @@ impl Scroll {
 pub fn moved(from: usize, motion: Motion, page: usize, last: usize) -> usize {
     let page = page.saturating_sub(1).max(1);
     let to = match motion {
+        Motion::To(index) => index,
         Motion::Up => from.saturating_sub(1),
         Motion::Down => from + 1,
         Motion::PageUp => from.saturating_sub(page),

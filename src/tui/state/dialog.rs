@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Form, Output, Pager};
+use super::{Field, Form, Output, Pager, Palette};
 use crate::doctor::Repair;
 use crate::problem::Problem;
-use crate::store::Skipped;
+use crate::store::{SavedRun, Skipped};
 use crate::tui::look::{Role, Row};
+use crate::tui::message::Request;
 
 pub struct Dialog {
     pub title: Row,
@@ -20,6 +21,22 @@ pub enum Purpose {
     Ask(Intent),
     Repairing(Output),
     Choose(Box<Form>),
+    Prompt(Question, Field),
+    Palette(Box<Palette>),
+}
+
+/// What a typed answer is for.
+pub enum Question {
+    /// With the request that waits for it, if one does.
+    CollectorCommand(Option<Request>),
+    CompareWith,
+    BisectBetween,
+    /// With the run to draft it from, if it is a draft.
+    ScenarioId(Option<PathBuf>),
+    /// Why this line of a run's log is to be expected.
+    Why(Box<SavedRun>, String),
+    MarkdownFile(String),
+    ArchiveFile(Vec<PathBuf>),
 }
 
 /// What happens on a yes.
@@ -28,6 +45,7 @@ pub enum Intent {
     Shell(String),
     Spend(Plan),
     Delete(Vec<PathBuf>),
+    DropGaps(Vec<String>),
     Quit,
 }
 
@@ -53,6 +71,8 @@ pub struct Plan {
     pub name: String,
     /// The choices as they turned out.
     pub rig: String,
+    /// The build, as the header names it.
+    pub beacon: String,
     pub is_replay: bool,
     pub runs: usize,
     pub ceiling: Option<f64>,

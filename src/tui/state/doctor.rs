@@ -10,6 +10,8 @@ pub struct Doctor {
     /// `None` for one that is still running.
     pub checks: BTreeMap<CheckName, Option<Check>>,
     pub examining: bool,
+    /// The checks that have come in since it began.
+    pub answered: Vec<CheckName>,
     pub cursor: Cursor,
 }
 
@@ -18,11 +20,20 @@ impl Doctor {
         self.checks.values().nth(self.cursor.index)?.as_ref()
     }
 
+    /// The index of the first check that stops a run, or else of one that finds the build stale.
+    pub fn urgent(&self) -> Option<usize> {
+        let is_stale = |check: &Check| matches!(check.name, CheckName::BeaconFreshness | CheckName::CollectorFreshness);
+        self.first(|check| check.status == Status::Fail)
+            .or_else(|| self.first(|check| check.status == Status::Warn && is_stale(check)))
+    }
+
     /// The index of the first of the gravest problems.
     pub fn gravest(&self) -> Option<usize> {
-        let first =
-            |status| self.checks.values().position(|check| check.as_ref().is_some_and(|it| it.status == status));
-        first(Status::Fail).or_else(|| first(Status::Warn))
+        self.urgent().or_else(|| self.first(|check| check.status == Status::Warn))
+    }
+
+    fn first(&self, fits: impl Fn(&Check) -> bool) -> Option<usize> {
+        self.checks.values().position(|check| check.as_ref().is_some_and(&fits))
     }
 
     /// Whether it has found something missing that getting ready for a batch fetches.

@@ -1,6 +1,10 @@
 //! One line of text that the user types.
 
+use std::cmp::Reverse;
+
 use crossterm::event::KeyCode;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32Str};
 use tui_input::{Input, InputRequest};
 
 use crate::text::one_line;
@@ -51,6 +55,24 @@ impl Field {
     pub fn paste(&mut self, text: &str) {
         let text = one_line(&text.replace('\r', " "));
         text.chars().take(LONGEST_PASTE).for_each(|letter| self.press(Key::Char(letter)));
+    }
+
+    /// The indices of the texts that have each word of this. If none has, of those that have its letters in order, the
+    /// likest first.
+    pub fn find_in(&self, texts: &[String]) -> Vec<usize> {
+        let has_words = self.matcher();
+        let whole: Vec<usize> = (0..texts.len()).filter(|index| has_words(&[&texts[*index]])).collect();
+        if !whole.is_empty() {
+            return whole;
+        }
+        let pattern = Pattern::new(self.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let (mut matcher, mut letters) = (Matcher::default(), Vec::new());
+        let score = |index: usize| {
+            Some((Reverse(pattern.score(Utf32Str::new(&texts[index], &mut letters), &mut matcher)?), index))
+        };
+        let mut scored: Vec<_> = (0..texts.len()).filter_map(score).collect();
+        scored.sort();
+        scored.into_iter().map(|(_, index)| index).collect()
     }
 
     /// A test of whether each word of this is in one of some texts, in any case.

@@ -58,6 +58,19 @@ impl Board {
         bars
     }
 
+    /// At most this many equal stretches of time, each with its start in seconds from the first event, and its events.
+    pub fn over_time(&self, most: usize) -> Vec<(i64, u64)> {
+        let all = || self.counted().iter().flat_map(|job| &job.tally.by_second);
+        let Some((first, last)) = all().map(|(second, _)| *second).min().zip(all().map(|(second, _)| *second).max())
+        else {
+            return Vec::new();
+        };
+        let length = (last - first) / most.max(1) as i64 + 1;
+        let mut stretches: Vec<(i64, u64)> = (0..=(last - first) / length).map(|index| (index * length, 0)).collect();
+        all().for_each(|(second, events)| stretches[((second - first) / length) as usize].1 += events);
+        stretches
+    }
+
     pub fn bar_index(&self, bars: &[Bar]) -> usize {
         bars.iter().position(|bar| Some(&bar.action) == self.action.as_ref()).unwrap_or(0)
     }

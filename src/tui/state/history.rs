@@ -1,6 +1,6 @@
 //! The saved runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Board, Cursor, Field, Job};
 use crate::problem::{Problem, Result};
@@ -8,6 +8,10 @@ use crate::store::history::{self, Listed, Standing};
 use crate::store::verdict::Outcome;
 use crate::tui::look::Role;
 
+/// The batch and the disk both tell of a run, which is then among this many of the newest.
+const RECENT: usize = 64;
+
+/// What the user has marked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
     Run(String),
@@ -23,8 +27,22 @@ impl Mark {
     }
 }
 
+/// What a run's outcome means beside the others of its scenario, agent and path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remark {
+    /// In one batch it has both passed and failed. Between batches, the scenario or its gaps may have been edited.
+    Flaky,
+    /// The run before it, with another build, had this outcome.
+    Was(Outcome),
+}
+
+/// The list of saved runs, and the user's place in it.
 #[derive(Default)]
 pub struct History {
+    /// By the index of a run.
+    remarks: HashMap<usize, Remark>,
+    /// How many runs of each batch have each outcome.
+    batches: HashMap<String, BTreeMap<Outcome, usize>>,
     /// Newest first.
     runs: Vec<Listed>,
     pub loaded: bool,
@@ -65,6 +83,14 @@ impl History {
         self.runs.get(*self.shown.get(index)?)
     }
 
+    pub fn remark(&self, index: usize) -> Option<&Remark> {
+        self.remarks.get(self.shown.get(index)?)
+    }
+
+    pub fn outcomes_of(&self, batch: &str) -> Option<&BTreeMap<Outcome, usize>> {
+        self.batches.get(batch)
+    }
+
     pub fn selected(&self) -> Option<&Listed> {
         self.get(self.cursor.index)
     }
@@ -97,6 +123,9 @@ impl History {
 
     /// Adds a run, or replaces what was known of it.
     pub fn put(&mut self, run: Listed) {
+        if self.runs.iter().take(RECENT).any(|other| *other == run) {
+            return;
+        }
         self.change(|runs| {
             runs.retain(|other| other.name != run.name);
             runs.insert(runs.partition_point(|other| other.started > run.started), run);
@@ -124,7 +153,33 @@ impl History {
                 None => drop(self.by_scenario.insert(run.scenario.clone(), vec![index])),
             }
         }
+        self.survey();
         self.show(selected.as_ref());
+    }
+
+    /// Counts the batches, and finds the flaky runs and the changes of outcome.
+    fn survey(&mut self) {
+        self.remarks.clear();
+        self.batches.clear();
+        let (mut latest, mut of_builds) = (HashMap::new(), HashMap::<_, Vec<usize>>::new());
+        for (index, run) in self.runs.iter().enumerate().rev() {
+            let Some(outcome) = run.outcome() else { continue };
+            if let Some(batch) = &run.batch {
+                *self.batches.entry(batch.clone()).or_default().entry(outcome).or_default() += 1;
+            }
+            if run.replay_of.is_some() || !matches!(outcome, Outcome::Pass | Outcome::Fail) {
+                continue;
+            }
+            let (kind, build) =
+                ((&run.scenario, run.tested.agent.word(), run.tested.via), (&run.tested.beacon, &run.tested.build));
+            let before =
+                latest.insert(kind, (outcome, build)).filter(|before| before.0 != outcome && before.1 != build);
+            self.remarks.extend(before.map(|(was, _)| (index, Remark::Was(was))));
+            of_builds.entry((kind, build, &run.tested.agent.version, &run.batch)).or_default().push(index);
+        }
+        let outcome = |index: &usize| self.runs[*index].outcome();
+        let flaky = of_builds.into_values().filter(|runs| runs.iter().any(|other| outcome(other) != outcome(&runs[0])));
+        self.remarks.extend(flaky.flatten().map(|index| (index, Remark::Flaky)));
     }
 
     fn show(&mut self, selected: Option<&String>) {

@@ -8,11 +8,12 @@ use jiff::Timestamp;
 
 use super::Output;
 use crate::agent::Release;
+use crate::diff::{Change, Direction};
 use crate::judge::Tally;
 use crate::problem::Problem;
 use crate::record::Via;
 use crate::record::user::Answer;
-use crate::runner::{Activity, Phase, RunEvent, Totals};
+use crate::runner::{Activity, LiveLog, Phase, RunEvent, Totals};
 use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
 use crate::tui::look::{Role, Row};
@@ -49,6 +50,10 @@ pub struct Job {
     pub totals: Totals,
     pub sent: Option<u64>,
     pub tally: Tally,
+    /// Its log so far, until it has ended.
+    pub live: Option<LiveLog>,
+    /// In a round, what got better and worse since its scenario last ran.
+    pub changes: Vec<Change>,
 }
 
 impl Job {
@@ -89,8 +94,8 @@ impl Job {
                 self.note(&activity);
             }
             RunEvent::Sent { events, .. } => self.sent = Some(events),
-            RunEvent::Logged { tally, .. } => self.tally = tally,
-            RunEvent::Finished { run, .. } => self.stage = Stage::Judged(run),
+            RunEvent::Logged { tally, log, .. } => (self.tally, self.live) = (tally, log.or(self.live.take())),
+            RunEvent::Finished { run, .. } => (self.stage, self.live) = (Stage::Judged(run), None),
             RunEvent::Skipped { skipped, .. } => self.stage = Stage::Skipped(skipped),
             RunEvent::Cancelled { .. } => self.stage = Stage::Cancelled,
             RunEvent::Lost { problem, .. } => self.stage = Stage::Lost(problem),
@@ -130,12 +135,20 @@ impl Job {
         if let Stage::Judged(run) = &self.stage { Some(run) } else { None }
     }
 
+    pub fn skipped(&self) -> Option<&Skipped> {
+        if let Stage::Skipped(skipped) = &self.stage { Some(skipped) } else { None }
+    }
+
     pub fn outcome(&self) -> Option<Outcome> {
         match &self.stage {
             Stage::Judged(run) => Some(run.verdict.outcome),
             Stage::Lost(_) => Some(Outcome::Error),
             _ => None,
         }
+    }
+
+    pub fn has_fixed_a_gap(&self) -> bool {
+        self.judged().is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
     }
 
     pub fn is_running(&self) -> bool {
@@ -155,6 +168,15 @@ impl Job {
             Stage::Skipped(_) => Row::of(Role::Warn, "SKIPPED"),
             Stage::Cancelled => Row::of(Role::Muted, "cancelled"),
             Stage::Lost(_) => Row::of(Outcome::Error, Outcome::Error),
+        }
+    }
+
+    /// One word for how it has changed, if it has.
+    pub fn trend(&self) -> Row {
+        match self.changes.iter().map(|change| change.direction).min() {
+            Some(Direction::Regression) => Row::of(Role::Fail, " ↓ worse"),
+            Some(Direction::Improvement) => Row::of(Role::Pass, " ↑ better"),
+            Some(Direction::Neutral) | None => Row::default(),
         }
     }
 

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::Pager;
-use crate::record::json::parse_value;
+use super::{Pager, Target};
 use crate::text::clip;
 use crate::tui::look::{Role, Row};
 
@@ -23,10 +22,11 @@ pub struct Record {
 }
 
 impl Record {
-    /// Marks the field at a dotted path; if there is none, the nearest one above it.
-    pub fn new(number: usize, line: String, field: Option<&str>) -> Self {
+    /// Marks the target's field. If there is none, it goes to the target's text, or else to the nearest field above.
+    pub fn new(line: String, shown: serde_json::Result<Value>, target: &Target) -> Self {
+        let (number, field) = (target.line, target.field.as_deref());
         let mut layout = Layout { rows: Vec::new(), field: field.unwrap_or_default(), nearest: None, left: MOST_BYTES };
-        match parse_value(&line) {
+        match shown {
             Ok(value) => layout.value(0, "", Row::default(), &value, ""),
             Err(error) => {
                 layout.rows.push(Row::of(Role::Fail, format!("This line is not JSON: {error}")));
@@ -39,7 +39,9 @@ impl Record {
         let Layout { rows, nearest, .. } = layout;
         let absent = field.filter(|field| nearest.is_none_or(|(length, _)| length < field.len())).map(str::to_owned);
         let mut record = Self { number, line, text: Pager::new(rows), absent, at: None };
-        record.go_to(nearest.map(|(_, row)| row));
+        let by_text = target.text.as_ref().and_then(|text| record.matches(text).first().copied());
+        let by_text = by_text.filter(|_| field.is_none() || record.absent.is_some());
+        record.go_to(by_text.or(nearest.map(|(_, row)| row)));
         record
     }
 
@@ -123,7 +125,8 @@ mod tests {
     use super::*;
 
     fn marked(field: &str) -> (Option<String>, Option<String>) {
-        let record = Record::new(1, r#"{"tool":{"name":"Bash"},"raw":{"event.name":"x"}}"#.into(), Some(field));
+        let shown = serde_json::json!({ "tool": { "name": "Bash" }, "raw": { "event.name": "x" } });
+        let record = Record::new(String::new(), Ok(shown), &Target { field: Some(field.into()), ..Target::at(1) });
         (record.at.map(|row| record.text.rows()[row].plain().trim().to_owned()), record.absent)
     }
 

@@ -16,9 +16,12 @@ mod log;
 mod matrix;
 mod output;
 mod pager;
+mod palette;
 mod picker;
 mod preview;
+mod spot;
 mod tree;
+mod work;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -26,13 +29,13 @@ use std::path::PathBuf;
 pub use awaited::Awaited;
 pub use board::{Board, Step};
 pub use cursor::{Cursor, Scroll};
-pub use dialog::{Dialog, Intent, Plan, Purpose};
+pub use dialog::{Dialog, Intent, Plan, Purpose, Question};
 pub use doctor::Doctor;
 pub use field::Field;
 pub use form::{Choice, Form, MOST_REPEATS, turned};
 pub use generated::{Exploration, RuleTable};
 pub use histogram::{Bar, Wanted};
-pub use history::{History, Mark, standing};
+pub use history::{History, Mark, Remark, standing};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use job::{Job, Stage};
@@ -41,14 +44,22 @@ pub use log::{Excerpt, Index, LogLine, LogPage, Target};
 pub use matrix::Grid;
 pub use output::{Output, Transfer};
 pub use pager::Pager;
+pub use palette::Palette;
 pub use picker::{Item, Picker};
+pub use spot::{Spot, Spots};
 pub use tree::Node;
+pub use work::{Batch, Gaps, Task, Watch};
 
-use super::keys::Scope;
+use super::keys::{Keymap, Scope};
 use super::look::{Ability, Row, Theme};
+use super::message::Request;
+use super::settings::Settings;
+use crate::beacon::rebuild::Instructions;
+use crate::choices::Choices;
 use crate::diff::Diff;
 use crate::doctor::Patient;
 use crate::judge::timeline::Timeline;
+use crate::report::diff::Circumstances;
 use crate::rules::Trial;
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
@@ -61,6 +72,7 @@ pub enum Screen {
     Matrix,
     Rules,
     Explore,
+    Gaps,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,18 +116,8 @@ pub enum Page {
 pub struct Setup {
     pub provider: Option<ProviderKind>,
     pub beacon: Option<String>,
-}
-
-/// Where the one batch of the moment stands.
-pub enum Batch {
-    Idle,
-    /// Also while the user is asked about its cost.
-    Preparing {
-        since: Timestamp,
-        output: Output,
-    },
-    Running,
-    Cancelling,
+    /// There is a checkout, and no command that builds its collector.
+    pub collector_instructions: Option<Instructions>,
 }
 
 /// Saved runs, shown in place of the batch.
@@ -124,7 +126,10 @@ pub struct Visit {
     pub from: Screen,
 }
 
+/// The Diff screen.
 pub struct Values {
+    /// What a comparison of two builds knows besides.
+    pub around: Circumstances,
     /// Before and after.
     pub sides: [Vec<PathBuf>; 2],
     pub diff: Awaited<Diff>,
@@ -134,7 +139,32 @@ pub struct Values {
     pub from: Screen,
 }
 
+/// The settings that the user can also change in the dashboard.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Usual {
+    pub choices: Choices,
+    pub theme: String,
+    pub mouse: bool,
+}
+
+/// All of it.
 pub struct State {
+    /// What the flags and the config chose, before the user changed anything here.
+    pub usual: Usual,
+    pub keys: Keymap,
+    pub mouse: bool,
+    pub spots: Spots,
+    pub task: Option<Task>,
+    /// The request of the moment has started a batch.
+    pub has_started: bool,
+    pub watch: Option<Watch>,
+    /// The user would not name a command for the collector, and is not asked again.
+    pub has_declined_command: bool,
+    /// It is made once that command has been saved and read back.
+    pub waiting_request: Option<Request>,
+    /// The scenarios that last ran, for the key that builds and runs them again.
+    pub last_round: Option<Request>,
+    pub gaps: Gaps,
     pub patient: Patient,
     pub options: Options,
     pub theme: Theme,
@@ -170,8 +200,19 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(patient: Patient, options: Options, theme: Theme) -> Self {
+    pub fn new(Settings { patient, options, theme, mouse, keys }: Settings) -> Self {
         Self {
+            usual: Usual { choices: patient.choices.clone(), theme: theme.name.clone(), mouse },
+            keys,
+            mouse,
+            spots: Spots::default(),
+            task: None,
+            has_started: false,
+            watch: None,
+            has_declined_command: false,
+            waiting_request: None,
+            last_round: None,
+            gaps: Gaps::default(),
             patient,
             options,
             theme_tried: theme.name.clone(),
@@ -250,13 +291,15 @@ impl State {
     /// The scopes whose keys apply now, innermost first.
     pub fn scopes(&self) -> Vec<Scope> {
         match self.dialog().map(|dialog| &dialog.purpose) {
+            Some(Purpose::Prompt(..)) => vec![Scope::Prompt, Scope::Always],
+            Some(Purpose::Palette(_)) => vec![Scope::Palette, Scope::Always],
             Some(Purpose::Choose(_)) => vec![Scope::Choices, Scope::Always],
             Some(Purpose::Ask(intent)) if intent.is_grave() => vec![Scope::GraveQuestion, Scope::Moving, Scope::Always],
             Some(Purpose::Repairing(_)) => vec![Scope::Repair, Scope::Moving, Scope::Always],
             Some(Purpose::Ask(_)) => vec![Scope::Question, Scope::Moving, Scope::Always],
             Some(Purpose::Tell(_)) => vec![Scope::Message, Scope::Moving, Scope::Always],
             None if self.typing => vec![Scope::Field, Scope::Always],
-            None => [self.place(), &[Scope::Moving, Scope::Anywhere, Scope::Always]].concat(),
+            None => [self.place(), &[Scope::Moving, Scope::Work, Scope::Anywhere, Scope::Always]].concat(),
         }
     }
 
@@ -271,6 +314,7 @@ impl State {
             (None, Screen::Matrix, _) => &[Scope::Matrix],
             (None, Screen::Rules, _) => &[Scope::Rules],
             (None, Screen::Explore, _) => &[Scope::Explore],
+            (None, Screen::Gaps, _) => &[Scope::Gaps],
             (None, Screen::Run, Pane::Doctor) => &[Scope::Doctor, Scope::Run],
             (None, Screen::Run, Pane::Scenarios) => &[Scope::Scenarios, Scope::Run, Scope::Selected],
             (None, Screen::Run, Pane::Progress) => &[Scope::Progress, Scope::Selected, Scope::Run],
@@ -279,11 +323,42 @@ impl State {
         }
     }
 
+    /// Whether the selection is one of the board's runs. If not, it is a scenario that has none there.
+    pub fn is_on_board(&self) -> bool {
+        let is_picked = |job: &Job| self.picker.selected().is_some_and(|item| item.id() == job.scenario);
+        self.focus != Pane::Scenarios || self.board().selected().is_some_and(is_picked)
+    }
+
+    /// Whether a run on the board shows as fixed a gap that is still listed.
+    pub fn has_gap_to_drop(&self) -> bool {
+        let is_listed =
+            |id: &String| self.picker.suite().is_some_and(|suite| suite.standards.gaps.iter().any(|gap| gap.id == *id));
+        self.board()
+            .jobs
+            .iter()
+            .filter_map(Job::judged)
+            .flat_map(|run| &run.verdict.fixed_gaps)
+            .any(|gap| is_listed(&gap.id))
+    }
+
+    /// Keeps the scenarios and the runs on one selection: that of the pane which has the keys.
+    pub fn join_selections(&mut self) {
+        if self.focus != Pane::Scenarios {
+            let scenario = self.board().selected().map(|job| job.scenario.clone());
+            scenario.into_iter().for_each(|id| self.picker.go_to(&id));
+        } else if !self.is_on_board() {
+            let picked = self.picker.selected().map(|item| item.id().into_owned());
+            let board = self.board_mut();
+            let job = board.jobs.iter().position(|job| Some(&job.scenario) == picked.as_ref());
+            job.into_iter().for_each(|job| board.select(job));
+        }
+    }
+
     /// The saved runs that a key for the selected run acts on, each with its scenario.
     pub fn selected_runs(&self) -> Vec<(PathBuf, String)> {
-        let of_history = match (self.screen, self.focus) {
-            (Screen::History, _) => self.history.selected(),
-            (_, Pane::Scenarios) => self.picker.selected().and_then(|item| self.history.recent(&item.id()).next()),
+        let of_history = match self.screen {
+            Screen::History => self.history.selected(),
+            _ if !self.is_on_board() => self.picker.selected().and_then(|item| self.history.recent(&item.id()).next()),
             _ => {
                 let jobs = self.board().chosen(self.focus == Pane::Verdict).iter();
                 return jobs.filter_map(|job| Some((job.judged()?.dir.clone(), job.scenario.clone()))).collect();

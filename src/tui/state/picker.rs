@@ -6,8 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Awaited, Cursor, Field};
+use crate::agent::AgentName;
 use crate::problem::Result;
-use crate::scenario::{Broken, Entry, Suite};
+use crate::record::Via;
+use crate::scenario::{Broken, Entry, Install, Suite};
 
 /// Where the cursor starts: the quickest way to a first verdict.
 const FIRST: &str = "s01-hello";
@@ -20,6 +22,9 @@ pub struct Picker {
     pub cursor: Cursor,
     /// Indices into the suite's entries, followed by its broken files.
     shown: Vec<usize>,
+    /// All of those in the list's order, and the text by which each is found.
+    order: Vec<usize>,
+    texts: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +33,39 @@ pub enum Item<'a> {
     Broken(&'a Broken),
 }
 
+/// The headings of the list, in its order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Group {
+    #[strum(serialize = "Broken files")]
+    Broken,
+    #[strum(serialize = "Your own")]
+    Own,
+    Sessions,
+    Conversations,
+    Hooks,
+    Installs,
+    #[strum(serialize = "Commands and forwarding")]
+    Commands,
+    #[strum(serialize = "Other agents")]
+    OtherAgents,
+}
+
 impl<'a> Item<'a> {
+    pub fn group(self) -> Group {
+        let Self::Scenario(Entry { scenario, source, .. }) = self else { return Group::Broken };
+        let is_for_others =
+            !scenario.agents.is_empty() && !scenario.agents.iter().any(|name| name == AgentName::default().as_str());
+        let groups = [
+            (source.path().is_some(), Group::Own),
+            (scenario.stand_in.is_some() || is_for_others, Group::OtherAgents),
+            (scenario.needs_beacon() || scenario.operations().next().is_some(), Group::Commands),
+            (scenario.install.as_ref().is_some_and(Install::has_probes), Group::Installs),
+            (scenario.is_conversation(), Group::Conversations),
+            (scenario.own_via() == Via::System, Group::Hooks),
+        ];
+        groups.into_iter().find(|(fits, _)| *fits).map_or(Group::Sessions, |(_, group)| group)
+    }
+
     fn at(suite: &'a Suite, index: usize) -> Option<Self> {
         let broken = || suite.broken.get(index - suite.entries.len()).map(Self::Broken);
         suite.entries.get(index).map(Self::Scenario).or_else(broken)
@@ -79,6 +116,10 @@ impl Picker {
             self.marked.retain(|id| suite.get(id).is_some() || is_broken(id));
         }
         self.suite = Some(suite.map(Arc::new));
+        let mut all: Vec<_> = (0..).map_while(|index| Some((index, Item::at(self.suite()?, index)?))).collect();
+        all.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
+        (self.order, self.texts) =
+            all.into_iter().map(|(index, item)| (index, format!("{} {}", item.id(), item.description()))).unzip();
         self.show(&selected);
     }
 
@@ -88,13 +129,26 @@ impl Picker {
         self.show(&selected);
     }
 
+    /// Moves to a scenario, if the filter shows it.
+    pub fn go_to(&mut self, id: &str) {
+        if self.selected().is_none_or(|item| item.id() != id) {
+            let found = self.items().iter().position(|item| item.id() == id);
+            self.cursor.keep(found, self.shown.len());
+        }
+    }
+
+    /// The scenarios that the user has singled out: the marked ones, or else those of a filter. None means all.
+    pub fn singled_out(&self) -> Vec<String> {
+        match (self.marked.is_empty(), self.filter.is_empty()) {
+            (false, _) => self.marked.iter().cloned().collect(),
+            (true, false) => self.items().into_iter().map(|item| item.id().into_owned()).collect(),
+            (true, true) => Vec::new(),
+        }
+    }
+
     fn show(&mut self, selected: &str) {
-        let matches = self.filter.matcher();
-        let all = (0..).map_while(|index| Some((index, Item::at(self.suite()?, index)?)));
-        let mut items: Vec<_> = all.filter(|(_, item)| matches(&[&item.id(), item.description()])).collect();
-        items.sort_by_key(|(_, item)| item.id());
-        let found = items.iter().position(|(_, item)| item.id() == selected);
-        self.shown = items.into_iter().map(|(index, _)| index).collect();
-        self.cursor.keep(found, self.shown.len());
+        self.shown = self.filter.find_in(&self.texts).into_iter().map(|found| self.order[found]).collect();
+        self.cursor.keep(None, self.shown.len());
+        self.go_to(selected);
     }
 }

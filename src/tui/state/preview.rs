@@ -5,7 +5,7 @@ use crate::agent::AgentName;
 use crate::places::Places;
 use crate::problem::Problem;
 use crate::record::commands::Moment;
-use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, Step};
+use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, ScriptChoice, Step};
 use crate::text::{clip, one_line};
 use crate::tui::look::{Role, Row};
 
@@ -40,8 +40,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         scenario.stand_in.as_ref().map(|stand_in| format!("none: payloads written for {}", stand_in.harness));
     section("agents", vec![Row::of(Role::Text, stand_in.unwrap_or_else(|| agents.join(", ")))]);
     section("via", scenario.via.iter().map(|via| Row::of(Role::Text, via)).collect());
-    let none = || vec![Row::of(Role::Muted, "none of its own")];
-    section("script", scenario.script.as_deref().map_or_else(none, steps));
+    section("script", if scenario.stand_in.is_some() { Vec::new() } else { script(entry) });
     section("forward", scenario.forward.iter().map(|to| Row::of(Role::Text, to)).collect());
     section("beacon", scenario.operations().map(|(moment, step)| operation(moment, step)).collect());
     section("expect", scenario.expect.iter().map(expectation).collect());
@@ -49,6 +48,18 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     section("detects", scenario.detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
     section("silent", scenario.never_detects.iter().map(|rule| Row::of(Role::Text, rule)).collect());
     rows
+}
+
+/// The one that the scripted model will play.
+fn script(entry: &Entry) -> Vec<Row> {
+    let noted = |note: &str, script: &[Step]| [Row::of(Role::Warn, note)].into_iter().chain(steps(script)).collect();
+    match entry.script() {
+        ScriptChoice::Own(script) if script.is_empty() => vec![Row::of(Role::Muted, "no call")],
+        ScriptChoice::Own(script) => steps(&script),
+        ScriptChoice::Borrowed(script) => noted("borrowed from the shipped scenario:", &script),
+        ScriptChoice::FromPrompt(script) => noted("made from the prompt:", &script),
+        ScriptChoice::Missing(_) => noted("none, so only a live model can play it", &[]),
+    }
 }
 
 fn operation(moment: Moment, step: &Operation) -> Row {

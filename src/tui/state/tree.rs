@@ -2,29 +2,36 @@
 
 use super::board::{NodeId, Step};
 use super::{Board, Job, Stage};
+use crate::diff::Direction;
 use crate::judge::Tick;
-use crate::report::finding_text;
+use crate::report::{Exercise, finding_text};
 use crate::runner::Phase;
 use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity};
 use crate::store::{Judged, Skipped};
-use crate::text::{count, one_line};
-use crate::tui::look::{Role, Row};
+use crate::text::{clip, count, one_line};
+use crate::tui::look::{Role, Row, without_flags};
 
 /// The checks of an install scenario start so.
 const INSTALL_CHECKS: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
 
+/// How many changes of a run, or changed files, are listed.
+const MOST_CHANGES: usize = 8;
+
+/// One line of the tree, or a few where it wraps.
 pub struct Node {
     pub id: NodeId,
     pub row: Row,
     /// `None` for a leaf.
     pub unfolded: Option<bool>,
     pub evidence: Option<Citation>,
+    /// The value that its evidence is about.
+    pub value: Option<String>,
 }
 
 impl Board {
     /// One run needs no batch above it.
     pub(super) fn has_root(&self) -> bool {
-        self.jobs.len() + self.skipped.len() > 1 || !self.notes.is_empty()
+        self.jobs.len() + self.skipped.len() > 1 || !self.notes.is_empty() || self.exercise != Exercise::default()
     }
 
     pub fn nodes(&self) -> Vec<Node> {
@@ -36,8 +43,11 @@ impl Board {
                 .worst()
                 .filter(|worst| *worst != Outcome::Pass || self.jobs.iter().all(|job| job.outcome().is_some()));
             let row = worst.map(|worst| Row::of(worst, worst).gap(1)).unwrap_or_default().and(Role::Muted, name);
-            tree.nodes.push(Node { id: vec![Step::Batch], row, unfolded: None, evidence: None });
-            self.notes.iter().for_each(|note| tree.leaf(Row::of(Role::Warn, "note ").hang().and(Role::Text, note)));
+            tree.nodes.push(Node { id: vec![Step::Batch], row, unfolded: None, evidence: None, value: None });
+            self.exercise_notes()
+                .iter()
+                .chain(&self.notes)
+                .for_each(|note| tree.leaf(Row::of(Role::Warn, "note ").hang().and(Role::Text, without_flags(note))));
         }
         let label = self.labeller();
         self.jobs.iter().enumerate().for_each(|(index, job)| tree.job(index, job, &label(job)));
@@ -48,10 +58,21 @@ impl Board {
         tree.nodes
     }
 
+    fn exercise_notes(&self) -> Vec<String> {
+        let coverage = self.exercise.coverage.iter().map(|summary| format!("coverage: {}", summary.headline()));
+        let unclaimed = self.exercise.unclaimed.iter().map(|file| format!("no scenario here claims to test {file}"));
+        coverage.chain(unclaimed.take(MOST_CHANGES)).collect()
+    }
+
     /// Where the selected node is, or else its nearest ancestor.
     pub fn node_index(&self, nodes: &[Node]) -> usize {
         let find = |depth| nodes.iter().position(|node| node.id == self.node[..depth]);
         (1..=self.node.len()).rev().find_map(find).unwrap_or(0)
+    }
+
+    pub fn selected_finding(&self) -> Option<&Finding> {
+        let [Step::Job(job), Step::Finding(index), ..] = self.node[..] else { return None };
+        self.jobs.get(job)?.judged()?.verdict.findings.get(index)
     }
 
     /// The selected finding, run or batch as plain text.
@@ -97,7 +118,7 @@ impl Tree<'_> {
     fn branch(&mut self, step: Step, row: Row, by_default: bool, children: impl FnOnce(&mut Self)) {
         self.path.push(step);
         let unfolded = self.board.unfolded.get(&self.path).copied().unwrap_or(by_default);
-        self.nodes.push(Node { id: self.path.clone(), row, unfolded: Some(unfolded), evidence: None });
+        self.nodes.push(Node { id: self.path.clone(), row, unfolded: Some(unfolded), evidence: None, value: None });
         if unfolded {
             let outer = std::mem::take(&mut self.leaves);
             children(self);
@@ -107,14 +128,14 @@ impl Tree<'_> {
     }
 
     fn leaf(&mut self, row: Row) {
-        self.linked(row, None);
+        self.linked(row, None, None);
     }
 
-    fn linked(&mut self, row: Row, evidence: Option<&Citation>) {
+    fn linked(&mut self, row: Row, evidence: Option<&Citation>, value: Option<&str>) {
         let id = [self.path.as_slice(), &[Step::Leaf(self.leaves)]].concat();
         self.leaves += 1;
         let evidence = evidence.filter(|evidence| evidence.place.is_some()).cloned();
-        self.nodes.push(Node { id, row, unfolded: None, evidence });
+        self.nodes.push(Node { id, row, unfolded: None, evidence, value: value.map(str::to_owned) });
     }
 
     fn text(&mut self, text: &str) {
@@ -125,11 +146,21 @@ impl Tree<'_> {
         let caveats = job.judged().map(|run| run.verdict.caveats()).unwrap_or_default();
         let warned = job.judged().is_some_and(|run| run.verdict.with(Severity::Warn).next().is_some());
         let row = job.standing().gap(1).hang().and(Role::Strong, label);
-        let row = row.and(if warned { Role::Warn } else { Role::Gap }, caveats);
+        let row = row.and(if warned { Role::Warn } else { Role::Gap }, caveats).join(job.trend());
         let troubled = job.outcome().is_some_and(|outcome| outcome != Outcome::Pass);
-        let unfolded = troubled || job.is_running() || self.board.jobs.len() == 1;
+        let unfolded = troubled
+            || job.has_fixed_a_gap()
+            || !job.changes.is_empty()
+            || job.is_running()
+            || self.board.jobs.len() == 1;
         if matches!(job.stage, Stage::Queued | Stage::Elsewhere | Stage::Cancelled) {
-            return self.nodes.push(Node { id: vec![Step::Job(index)], row, unfolded: None, evidence: None });
+            return self.nodes.push(Node {
+                id: vec![Step::Job(index)],
+                row,
+                unfolded: None,
+                evidence: None,
+                value: None,
+            });
         }
         self.branch(Step::Job(index), row, unfolded, |tree| match &job.stage {
             Stage::Judged(run) => tree.verdict(job, run),
@@ -161,7 +192,11 @@ impl Tree<'_> {
 
     fn skipped(&mut self, skipped: &Skipped) {
         self.text(&skipped.reason);
-        let fix = Row::labelled(Row::of(Role::Accent, "fix "), Role::Text, skipped.fix.as_deref().unwrap_or_default());
+        let fix = Row::labelled(
+            Row::of(Role::Accent, "fix "),
+            Role::Text,
+            &without_flags(skipped.fix.as_deref().unwrap_or_default()),
+        );
         fix.into_iter().for_each(|row| self.leaf(row));
     }
 
@@ -177,15 +212,16 @@ impl Tree<'_> {
             verdict.findings.iter().enumerate().filter(move |(_, one)| (one.severity == Severity::Info) == notes)
         };
         findings(false).for_each(|(index, finding)| self.finding(index, finding));
+        for (index, gap) in verdict.fixed_gaps.iter().enumerate() {
+            self.branch(Step::FixedGap(index), Row::of(Role::Pass, "FIXED ").and(Role::Text, &gap.id), false, |tree| {
+                tree.text("This known gap did not occur. Once it is dropped, it fails if it comes back.");
+            });
+        }
+        self.changes(job);
         for (index, gap) in verdict.known_gaps.iter().enumerate() {
             self.branch(Step::Gap(index), Row::of(Role::Gap, "GAP  ").and(Role::Text, &gap.id), false, |tree| {
                 tree.text(&one_line(&gap.reason));
-                gap.evidence.iter().for_each(|evidence| tree.evidence(evidence));
-            });
-        }
-        for (index, gap) in verdict.fixed_gaps.iter().enumerate() {
-            self.branch(Step::FixedGap(index), Row::of(Role::Pass, "FIXED ").and(Role::Text, &gap.id), true, |tree| {
-                tree.text("This known gap did not occur, so its file can go.");
+                gap.evidence.iter().for_each(|evidence| tree.evidence(evidence, None));
             });
         }
         if let Some(rules) = verdict.rules_fired.as_ref().filter(|rules| !rules.is_empty()) {
@@ -195,7 +231,7 @@ impl Tree<'_> {
         let (install, others): (Vec<&Passed>, Vec<&Passed>) = verdict.passed.iter().partition(of_install);
         if !install.is_empty() || !job.steps.is_empty() {
             let row = Row::of(Role::Text, "install and probes").and(Role::Muted, format!(" {} passed", install.len()));
-            self.branch(Step::Install, row, true, |tree| {
+            self.branch(Step::Install, row, false, |tree| {
                 let steps: Vec<&str> = job.steps.iter().map(|(_, step)| *step).collect();
                 if !steps.is_empty() {
                     tree.leaf(Row::of(Role::Muted, "steps ").hang().and(Role::Muted, steps.join(" → ")));
@@ -211,6 +247,21 @@ impl Tree<'_> {
         run.judged_by.iter().for_each(|source| self.leaf(Row::of(Role::Muted, format!("judged by {source}"))));
     }
 
+    fn changes(&mut self, job: &Job) {
+        if job.changes.is_empty() {
+            return;
+        }
+        let row = Row::of(Role::Accent, "NEW  ")
+            .and(Role::Text, format!("{} since the last run", count(job.changes.len(), "change")));
+        self.branch(Step::Changes, row, true, |tree| {
+            for change in job.changes.iter().take(MOST_CHANGES) {
+                let (role, arrow) =
+                    if change.direction == Direction::Regression { (Role::Fail, "↓ ") } else { (Role::Pass, "↑ ") };
+                tree.leaf(Row::of(role, arrow).hang().and(Role::Text, clip(&change.to_string(), 160)));
+            }
+        });
+    }
+
     fn passed(&mut self, checks: &[&Passed]) {
         checks.iter().for_each(|one| self.leaf(ticked(Role::Pass, "✓", &one.check).and(Role::Muted, &one.summary)));
     }
@@ -221,21 +272,38 @@ impl Tree<'_> {
         let row = Row::of(finding.severity, finding.severity).gap(1).hang().and(name, &finding.check);
         self.branch(Step::Finding(index), row.and(Role::Accent, hop), finding.severity != Severity::Info, |tree| {
             tree.leaf(Row::of(Role::Text, &finding.summary));
+            tree.example(finding, 0);
             if let Some(why) = &finding.why {
-                tree.leaf(Row::of(Role::Muted, "why: ").hang().and(Role::Muted, one_line(why)));
+                tree.branch(
+                    Step::Why,
+                    Row::of(Role::Muted, "why: ").hang().and(Role::Muted, one_line(why)),
+                    false,
+                    |_| {},
+                );
             }
-            for (at, evidence) in finding.evidence.iter().enumerate() {
-                tree.evidence(evidence);
-                let Some(values) = finding.values.get(at) else { continue };
-                for (label, value) in finding.labelled(values) {
-                    let label = Row::of(Role::Muted, format!("  {label:<6} ")).hang();
-                    tree.linked(label.and(Role::Text, value), Some(evidence));
-                }
+            if finding.evidence.len() > 1 {
+                let row = Row::of(Role::Muted, "more evidence");
+                tree.branch(Step::MoreEvidence, row, false, |tree| {
+                    (1..finding.evidence.len()).for_each(|at| tree.example(finding, at))
+                });
             }
         });
     }
 
-    fn evidence(&mut self, evidence: &Citation) {
+    /// One piece of a finding's evidence, with the values that were compared.
+    fn example(&mut self, finding: &Finding, at: usize) {
+        let Some(evidence) = finding.evidence.get(at) else { return };
+        let values = finding.values.get(at);
+        let telling =
+            values.and_then(|values| values.sent.as_deref().or(values.forwarded.as_deref()).or(values.did.as_deref()));
+        self.evidence(evidence, telling);
+        for (label, value) in values.iter().flat_map(|values| finding.labelled(values)) {
+            let label = Row::of(Role::Muted, format!("  {label:<6} ")).hang();
+            self.linked(label.and(Role::Text, value), Some(evidence), telling);
+        }
+    }
+
+    fn evidence(&mut self, evidence: &Citation, value: Option<&str>) {
         let mut row = Row::default();
         if let Some((file, line)) = &evidence.place {
             row = Row::of(Role::Accent, "→ ").hang().and(Role::Accent, format!("{file}:{line} "));
@@ -243,6 +311,6 @@ impl Tree<'_> {
         if let Some(field) = &evidence.field {
             row = row.and(Role::Strong, field).gap(1);
         }
-        self.linked(row.and(Role::Text, &evidence.note), Some(evidence));
+        self.linked(row.and(Role::Text, &evidence.note), Some(evidence), value);
     }
 }

@@ -4,13 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
-use super::{Dashboard, generated, samples};
+use super::{Dashboard, generated, samples, work};
 use crate::progress::Update;
 use crate::store::SavedRun;
-use crate::tui::keys::BINDINGS;
+use crate::tui::keys::Keymap;
 use crate::tui::look::{Ability, Theme};
 use crate::tui::message::{Message, Plan};
-use crate::tui::state::{Index, Job, LogLine, Record};
+use crate::tui::state::{Index, Job, LogLine, Record, Target};
 
 fn after(mut dashboard: Dashboard, keys: &str, news: impl IntoIterator<Item = Message>) -> Dashboard {
     dashboard.press(keys);
@@ -31,7 +31,11 @@ fn log() -> [Message; 2] {
         summary: "echo 日本".into(),
     };
     let lines = [(11, "approval.allowed"), (12, "command.executed")].map(line).into();
-    let record = Record::new(12, samples::EVENT.into(), Some("command.command"));
+    let record = Record::new(
+        samples::EVENT.into(),
+        serde_json::from_str(samples::EVENT),
+        &Target { field: Some("command.command".into()), ..Target::at(12) },
+    );
     [Message::Indexed(Ok(Index { runs: vec![run], lines, total: 2 })), Message::Read(Ok(record))]
 }
 
@@ -57,6 +61,15 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
         ("explore", after(Dashboard::ready(), "6 a", [generated::found()])),
         ("settings", after(Dashboard::ready(), "s tab tab", [])),
         ("help", after(Dashboard::ready(), "?", [])),
+        ("palette", after(Dashboard::ended(), ": m a r k d", [])),
+        ("collector_command", work::asked_for_the_collectors_command()),
+        ("compile_error", work::after_a_compile_error()),
+        ("fixed_gap", work::with_a_fixed_gap()),
+        ("gaps", after(Dashboard::ready(), "7", [work::gaps()])),
+        ("coverage", work::with_coverage()),
+        ("over_time", after(Dashboard::running(), "tab o", [])),
+        ("doctor", after(Dashboard::ready(), "shift-tab", [])),
+        ("matrix", after(Dashboard::ready(), "4", [])),
     ]
 }
 
@@ -64,7 +77,7 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
 fn snapshots() {
     for (name, dashboard) in scenes() {
         let everywhere = ["running", "failed", "evidence", "history", "diff"].contains(&name);
-        for (width, height) in [(80, 24), (200, 50), (50, 12)].into_iter().take(if everywhere { 3 } else { 1 }) {
+        for (width, height) in [(80, 24), (160, 45), (50, 12)].into_iter().take(if everywhere { 3 } else { 2 }) {
             insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
                 insta::assert_snapshot!(format!("{name}_{width}x{height}"), dashboard.screen(width, height));
             });
@@ -138,16 +151,24 @@ fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
     }
 }
 
+fn all_keys() -> Vec<String> {
+    let keys = Keymap::default();
+    keys.scopes()
+        .into_iter()
+        .flat_map(|scope| keys.of_scope(scope))
+        .filter_map(|binding| binding.key_names().into_iter().next())
+        .collect()
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 5, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
     #[test]
     fn no_keys_at_any_size_can_crash_it_or_spend_without_a_y(
-        steps in prop::collection::vec((0..BINDINGS.len(), 0_u16..100, 0_u16..26), 25),
+        steps in prop::collection::vec((prop::sample::select(all_keys()), 0_u16..100, 0_u16..26), 25),
     ) {
         for (_, mut dashboard) in scenes() {
-            for (binding, width, height) in &steps {
-                let key = BINDINGS[*binding].keys[0].to_string();
-                prop_assert!(!dashboard.press(&key).contains("Order(Start)") || key == "y");
+            for (key, width, height) in &steps {
+                prop_assert!(!dashboard.press(key).contains("Order(Start)") || key == "y");
                 dashboard.frame(*width, *height);
             }
         }

@@ -4,6 +4,7 @@ mod frames;
 mod generated;
 mod samples;
 mod update;
+mod work;
 
 use std::time::Duration;
 
@@ -11,8 +12,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
+use super::keys::Keymap;
 use super::look::Theme;
 use super::message::{Effect, Message, Plan};
+use super::settings::Settings;
 use super::state::{Setup, State};
 use crate::doctor::Patient;
 use crate::places::Places;
@@ -32,7 +35,13 @@ impl Dashboard {
         let places = Places { cwd, home, checkout: None, cache, config, data };
         let patient = Patient { choices: Default::default(), places, suite: None, runs: folder("runs") };
         let theme = Theme::shipped(Theme::DEFAULT).unwrap().unwrap();
-        let mut state = State::new(patient, Options::new(folder("runs")), theme);
+        let mut state = State::new(Settings {
+            patient,
+            options: Options::new(folder("runs")),
+            theme,
+            mouse: false,
+            keys: Keymap::default(),
+        });
         state.now = samples::time(3600);
         Self { state }
     }
@@ -41,7 +50,11 @@ impl Dashboard {
     fn ready() -> Self {
         let mut dashboard = Self::blank();
         dashboard.send(Message::Suite(Ok(samples::suite())));
-        dashboard.send(Message::Setup(Setup { provider: Some(ProviderKind::Native), beacon: Some("0f3a369+".into()) }));
+        dashboard.send(Message::Setup(Setup {
+            provider: Some(ProviderKind::Native),
+            beacon: Some("0f3a369+".into()),
+            collector_instructions: None,
+        }));
         dashboard.send(Message::Examining(samples::checks().iter().map(|check| check.name).collect()));
         samples::checks().into_iter().for_each(|check| drop(dashboard.send(Message::Checked(check))));
         dashboard.send(Message::Examined);

@@ -108,7 +108,8 @@ pub fn tally(tokens: u64) -> Tally {
         optional: false,
     };
     let ticks = vec![tick("prompt.submitted", 1), tick("command.executed", 0)];
-    Tally { events: tokens + 1, actions: counts(&[("prompt.submitted", 1), ("token.usage", tokens)]), ticks }
+    let actions = counts(&[("prompt.submitted", 1), ("token.usage", tokens)]);
+    Tally { events: tokens + 1, actions, by_second: [(100, 1), (103, tokens)].into(), ticks }
 }
 
 pub fn session(index: usize) -> Vec<RunEvent> {
@@ -121,7 +122,7 @@ pub fn session(index: usize) -> Vec<RunEvent> {
         agent(Activity::Called { tool: "Bash".into(), subject: "echo 日本語 | tee out".into(), by_subagent: false }),
         agent(Activity::Returned { failed: false, text: "\x1b[31m日本語\x1b]0;title\x07\r\tdone".into() }),
         RunEvent::Sent { job, events: 6 },
-        RunEvent::Logged { job, tally: tally(4) },
+        RunEvent::Logged { job, tally: tally(4), log: None },
     ]
 }
 
@@ -191,7 +192,9 @@ pub fn diff() -> Diff {
 
 pub fn timeline() -> Timeline {
     let row = |command: &str, logged: &str, ruling| {
-        let cell = |label: &str, detail: &str, line| vec![Cell { label: label.into(), detail: detail.into(), line }];
+        let cell = |label: &str, detail: &str, line| {
+            vec![Cell { label: label.into(), detail: detail.into(), line, position: None }]
+        };
         let (stage, field) = ("tool_result".into(), "command.command".into());
         Row {
             forwarded: Vec::new(),
@@ -200,7 +203,7 @@ pub fn timeline() -> Timeline {
             fate: Some(Fate::Succeeded),
             consent: None,
             in_subagent: false,
-            hooks: vec![Cell { label: "hook PostToolUse".into(), detail: "12 ms".into(), line: 4 }],
+            hooks: vec![Cell { label: "hook PostToolUse".into(), detail: "12 ms".into(), line: 4, position: None }],
             did: Some(crate::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),

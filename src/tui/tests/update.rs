@@ -56,7 +56,7 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
     assert_eq!(dashboard.press("y enter enter"), "[]", "a y typed into the filter, and Enter twice");
     dashboard.shows("3 runs can cost at most $3.01.");
     assert_eq!(dashboard.press("esc"), "[Work(Order(CancelAll))]");
-    dashboard.send(Message::Abandoned(None));
+    dashboard.send(Message::Done(None));
     assert_eq!(dashboard.state.live.jobs.len(), 3, "the last batch is still shown");
 
     dashboard.press("esc a");
@@ -110,7 +110,7 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
     let flood = |dashboard: &mut Dashboard, calls| {
         let (job, activity) = (JobId(0), Activity::Said { text: format!("line {calls}") });
         dashboard.hear(RunEvent::Agent { job, activity, totals: Totals { turns: 1, calls, ..Totals::default() } });
-        dashboard.hear(RunEvent::Logged { job, tally: samples::tally(calls) });
+        dashboard.hear(RunEvent::Logged { job, tally: samples::tally(calls), log: None });
     };
     (1..=500).for_each(|calls| flood(&mut dashboard, calls));
     dashboard.shows("echo 日本語 | tee out");
@@ -173,7 +173,7 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
 #[test]
 fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     let mut dashboard = Dashboard::ready();
-    assert_eq!(dashboard.press("e"), r#"[Work(CopyOut("s01-hello"))]"#);
+    assert_eq!(dashboard.press("e"), r#"[Work(Write(CopyOut("s01-hello")))]"#);
     dashboard.send(Message::Suite(Ok(samples::suite_with_broken_file())));
     dashboard.shows("scenarios/s01-hello.yaml:3:");
     dashboard.shows("did you mean `prompt`?");
@@ -236,7 +236,7 @@ fn settings_change_the_choices_only_when_all_are_right() {
     assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab @ q enter"), "[]");
     dashboard.shows("\"q\" is not a version");
     assert_eq!(dashboard.state.patient.choices, Default::default());
-    assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine)]");
+    assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine), Work(WatchDisk)]");
     let choices = &dashboard.state.patient.choices;
     assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
     assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::record::Via::ALL[..]));

@@ -4,11 +4,11 @@ use super::context::Update;
 use crate::problem::Problem;
 use crate::record::Via;
 use crate::runner::{JobId, Phase, RunEvent};
-use crate::text::count;
-use crate::tui::keys::{self, Action, Scope};
+use crate::text::{count, one_line};
+use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Effect, Exit, Order, Plan, Request, Work};
-use crate::tui::state::{Batch, Board, Intent, Job, Output, Pane, Purpose, Screen};
+use crate::tui::state::{Batch, Board, Intent, Job, Output, Pane, Purpose, Screen, Task, Watch};
 
 /// The exit code that a shell gives for Ctrl-C.
 const INTERRUPTED: u8 = 130;
@@ -23,13 +23,32 @@ impl Update<'_> {
 
     pub(super) fn request(&mut self, request: Request) {
         if self.state.is_busy() {
-            let cancel = keys::name(Scope::Run, Action::CancelAll);
+            let cancel = self.state.keys.name(Scope::Run, Action::CancelAll);
             return self.tell(format!("A batch is running. Wait for it, or cancel it with {cancel}."));
+        }
+        if request.task().is_some()
+            && self.state.setup.collector_instructions.is_some()
+            && !self.state.has_declined_command
+        {
+            return self.ask_for_collector_command(Some(request));
+        }
+        match &request {
+            Request::Watch(ids) => self.state.watch = Some(Watch { ids: ids.clone(), is_outdated: false }),
+            Request::Build(then) => self.state.last_round = Some((**then).clone()),
+            Request::Scenarios(_) | Request::Again(..) => self.state.last_round = Some(request.clone()),
+            _ => {}
         }
         self.show(Screen::Run);
         (self.state.visit, self.state.focus) = (None, Pane::Progress);
-        self.state.batch = Batch::Preparing { since: self.state.now, output: Output::default() };
+        self.began(request.task());
         self.ask_for(Work::Plan(request));
+    }
+
+    pub(super) fn began(&mut self, task: Option<Task>) {
+        if !matches!(self.state.batch, Batch::Cancelling) {
+            (self.state.task, self.state.has_started) = (task, false);
+            self.state.batch = Batch::Preparing { since: self.state.now, output: Output::default() };
+        }
     }
 
     pub(super) fn planned(&mut self, plan: Plan) {
@@ -45,22 +64,40 @@ impl Update<'_> {
         self.ask(format!("Spend up to {amount}?"), body, Intent::Spend(plan));
     }
 
-    pub(super) fn start(&mut self, Plan { name, notes, skipped, is_replay, .. }: Plan) {
+    pub(super) fn start(&mut self, Plan { name, beacon, notes, skipped, is_replay, .. }: Plan) {
+        // The checkout may have changed since the header was filled in. A comparison has two builds.
+        if !matches!(self.state.task, Some(Task::Compare | Task::Bisect)) && !beacon.is_empty() {
+            self.state.setup.beacon = Some(beacon);
+        }
         let started = Some(self.state.now);
         self.state.live = Board { name: Some(name), notes, skipped, is_replay, started, ..Board::default() };
-        self.state.batch = Batch::Running;
+        (self.state.batch, self.state.has_started) = (Batch::Running, true);
         self.ask_for(Work::Order(Order::Start));
         if self.state.doctor.awaits_download() {
             self.ask_for(Work::Examine);
         }
     }
 
-    pub(super) fn abandoned(&mut self, problem: Option<Problem>) {
-        if self.state.focus == Pane::Progress && !self.state.typing {
-            self.state.focus = Pane::Scenarios;
+    /// A single batch that has run has said all by its last event.
+    pub(super) fn done(&mut self, problem: Option<Problem>) {
+        let state = &mut *self.state;
+        match (state.task, problem) {
+            (None, _) if state.has_started => {}
+            (Some(Task::Build | Task::Round(_) | Task::Changed), Some(problem)) if state.leaving.is_none() => {
+                state.live = Board { failure: Some(problem), ..Board::default() };
+                self.turn_to_verdict();
+                self.settle("", None);
+            }
+            (_, problem) => {
+                if !state.has_started {
+                    if state.focus == Pane::Progress && !state.typing {
+                        state.focus = Pane::Scenarios;
+                    }
+                    self.tell("Nothing was run.");
+                }
+                self.settle("That could not be done", problem);
+            }
         }
-        self.tell("Nothing was run.");
-        self.settle("The batch cannot start", problem);
     }
 
     pub(super) fn run_event(&mut self, event: RunEvent) {
@@ -86,11 +123,13 @@ impl Update<'_> {
         };
         let Some(job) = state.live.jobs.get_mut(index) else { return };
         let turning_point = matches!(event, RunEvent::Started { .. } | RunEvent::Finished { .. });
+        let grown = if let RunEvent::Logged { log, .. } = &event { log.clone() } else { None };
         job.take(event, state.now);
         if let Some(dir) = job.dir.as_ref().filter(|_| turning_point).cloned() {
             state.live.follow();
             self.ask_for(Work::List(dir));
         }
+        grown.into_iter().for_each(|log| self.live_log_grew(&log));
     }
 
     fn ended(&mut self, problem: Option<Problem>) {
@@ -98,19 +137,34 @@ impl Update<'_> {
         state.live.ended = Some(state.now);
         if !state.live.pinned {
             state.live.select_gravest();
-            if state.focus == Pane::Progress && state.visit.is_none() {
-                state.focus = Pane::Verdict;
+        }
+        if state.task.is_some() {
+            // Its next batch may follow, and `done` hears of any problem.
+            if state.is_running() {
+                state.batch = Batch::Preparing { since: state.now, output: Output::default() };
             }
+            return;
         }
-        if state.screen != Screen::Run || !state.pages.is_empty() || state.visit.is_some() {
-            state.toast = Some(Row::of(Role::Text, "The batch has ended: ").join(state.live.totals()));
-        }
+        self.turn_to_verdict();
         self.settle("Guests may be left", problem);
     }
 
-    fn settle(&mut self, title: &str, problem: Option<Problem>) {
+    /// Puts the focus on the news, or where the user is elsewhere, tells of it.
+    pub(super) fn turn_to_verdict(&mut self) {
         let state = &mut *self.state;
-        state.batch = Batch::Idle;
+        if !state.live.pinned && state.focus == Pane::Progress && state.visit.is_none() {
+            state.focus = Pane::Verdict;
+        }
+        if state.screen != Screen::Run || !state.pages.is_empty() || state.visit.is_some() || !state.is_on_board() {
+            let failure = state.live.failure.as_ref().map(|problem| Row::of(Role::Fail, one_line(&problem.what)));
+            state.toast =
+                Some(failure.unwrap_or_else(|| Row::of(Role::Text, "The batch has ended: ").join(state.live.totals())));
+        }
+    }
+
+    pub(super) fn settle(&mut self, title: &str, problem: Option<Problem>) {
+        let state = &mut *self.state;
+        (state.batch, state.task) = (Batch::Idle, None);
         state.dialogs.retain(|dialog| !matches!(dialog.purpose, Purpose::Ask(Intent::Spend(_))));
         match (state.leaving, problem) {
             (Some(code), problem) => {
@@ -120,6 +174,7 @@ impl Update<'_> {
             (None, Some(problem)) => self.complain(title, &problem),
             (None, None) => {}
         }
+        self.renew_watch();
     }
 
     pub(super) fn cancel_all(&mut self) {

@@ -23,6 +23,12 @@ impl Update<'_> {
         self.state.dialogs.push_back(Dialog::problem(title, problem));
     }
 
+    /// Takes the place of an earlier complaint with the same title.
+    pub(super) fn complain_once(&mut self, title: &str, problem: &Problem) {
+        self.state.dialogs.retain(|dialog| dialog.title.plain() != title);
+        self.complain(title, problem);
+    }
+
     pub(super) fn show(&mut self, screen: Screen) {
         self.state.pages.clear();
         self.state.screen = screen;

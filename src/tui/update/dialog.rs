@@ -2,10 +2,10 @@
 
 use super::context::Update;
 use crate::text::clip;
-use crate::tui::keys::{self, Action, Binding, Scope};
+use crate::tui::keys::{Action, Binding, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Effect, Errand, Order, Work};
-use crate::tui::state::{Choice, Dialog, Form, Intent, Purpose, Setup, turned};
+use crate::tui::message::{Effect, Errand, Order, Work, Writing};
+use crate::tui::state::{Choice, Dialog, Form, Intent, Palette, Purpose, turned};
 
 /// How much of a copied text is shown.
 const SHOWN_COPY: usize = 20_000;
@@ -20,6 +20,7 @@ impl Update<'_> {
         let Some(dialog) = self.state.dialogs.front_mut() else { return };
         match (action, &mut dialog.purpose) {
             (Action::Move(motion), Purpose::Repairing(output)) => output.step(motion),
+            (Action::Move(motion), Purpose::Palette(palette)) => palette.cursor.step(motion, palette.count()),
             (Action::Move(motion), _) => dialog.body.step(motion),
             (Action::Back, _) => self.dismiss(),
             (Action::Copy, Purpose::Tell(text)) => {
@@ -34,15 +35,19 @@ impl Update<'_> {
             (Action::Enter, Purpose::Choose(form)) => match form.read(&self.state.patient.choices) {
                 Ok((choices, repeat)) => {
                     self.state.dialogs.pop_front();
-                    (self.state.patient.choices, self.state.options.repeat) = (choices, repeat);
-                    self.state.setup = Setup::default();
-                    self.ask_for(Work::Examine);
+                    self.state.options.repeat = repeat;
+                    self.take_choices(choices);
                 }
                 Err((choice, complaint)) => (form.at, form.complaint) = (choice, Some(complaint)),
             },
-            (Action::Enter, Purpose::Ask(_)) => {
-                if let Some(Dialog { purpose: Purpose::Ask(intent), .. }) = self.state.dialogs.pop_front() {
-                    self.go_ahead(intent);
+            (Action::Enter, Purpose::Ask(_) | Purpose::Prompt(..) | Purpose::Palette(_)) => {
+                match self.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
+                    Some(Purpose::Ask(intent)) => self.go_ahead(intent),
+                    Some(Purpose::Prompt(question, field)) => self.answered(question, field.text()),
+                    Some(Purpose::Palette(palette)) => {
+                        palette.get(palette.cursor.index).into_iter().for_each(|(binding, _)| self.act(binding.action));
+                    }
+                    _ => {}
                 }
             }
             _ => {}
@@ -55,6 +60,7 @@ impl Update<'_> {
             Intent::Shell(command) => self.effects.push(Effect::HandOver(Errand::Shell(command))),
             Intent::Spend(plan) => self.start(plan),
             Intent::Delete(runs) => self.ask_for(Work::Delete(runs)),
+            Intent::DropGaps(ids) => self.ask_for(Work::Write(Writing::DropGaps(ids))),
             Intent::Quit => self.leave(0),
         }
     }
@@ -79,6 +85,16 @@ impl Update<'_> {
         self.state.dialogs.push_back(Dialog::new(Role::Focus, "Copied", body, Purpose::Tell(Some(text))));
     }
 
+    pub(super) fn open_palette(&mut self) {
+        let palette = Palette::new(&self.state.keys, &self.state.scopes());
+        self.state.dialogs.push_back(Dialog::new(
+            Role::Focus,
+            "Commands",
+            Vec::new(),
+            Purpose::Palette(palette.into()),
+        ));
+    }
+
     pub(super) fn choose(&mut self) {
         let form = Form::new(&self.state.patient.choices, self.state.options.repeat);
         self.state.dialogs.push_back(Dialog::new(Role::Focus, "Settings", Vec::new(), Purpose::Choose(Box::new(form))));
@@ -89,16 +105,20 @@ impl Update<'_> {
         let state = &*self.state;
         let here = state.scopes();
         let has_own_footer = |scope: &Scope| {
-            use Scope::{Choices, Field, GraveQuestion, Message, Question, Repair};
-            matches!(scope, Question | GraveQuestion | Message | Repair | Choices | Field)
+            use Scope::{Choices, Field, GraveQuestion, Message, Prompt, Question, Repair};
+            matches!(scope, Question | GraveQuestion | Message | Repair | Choices | Prompt | Scope::Palette | Field)
         };
-        let elsewhere = keys::scopes().into_iter().filter(|scope| !here.contains(scope) && !has_own_footer(scope));
+        let elsewhere = state.keys.scopes().into_iter().filter(|scope| !here.contains(scope) && !has_own_footer(scope));
         let line = |label: Row, text: &str| Row::default().gap(2).join(label.fit(13)).hang().and(Role::Text, text);
-        let binding = |binding: &Binding| line(Row::of(Role::Key, binding.key_names().join(" ")), binding.help);
+        let in_palette = Row::of(Role::Muted, format!("{} by name", state.keys.name(Scope::Anywhere, Action::Palette)));
+        let binding = |binding: &Binding| match binding.keys.as_slice() {
+            [] => line(in_palette.clone(), binding.help),
+            _ => line(Row::of(Role::Key, binding.key_names().join(" ")), binding.help),
+        };
         let mut body = Vec::new();
         for scope in here.iter().copied().chain(elsewhere) {
             body.push(Row::of(Role::Strong, scope));
-            body.extend(keys::of_scope(scope).map(binding));
+            body.extend(state.keys.of_scope(scope).map(binding));
             body.push(Row::default());
         }
         let places = &state.patient.places;

@@ -1,13 +1,14 @@
 //! The doctor's pane: showing a fix, and running it.
 
 use super::context::Update;
-use crate::doctor::{Fix, Repair};
+use crate::doctor::{CheckName, Fix, Repair};
 use crate::problem::Result;
 use crate::progress;
-use crate::tui::keys::{self, Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::message::{Errand, Work};
-use crate::tui::state::{Dialog, Intent, Output, Purpose};
+use crate::store::verdict::Outcome;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::look::{Role, Row, without_flags};
+use crate::tui::message::{Errand, Request, Work};
+use crate::tui::state::{Dialog, Intent, Output, Pane, Purpose};
 
 impl Update<'_> {
     pub(super) fn on_doctor(&mut self, action: Action) {
@@ -24,41 +25,62 @@ impl Update<'_> {
         }
     }
 
+    /// What stops a run or makes its verdict worthless comes first, then the news of the last batch, then warnings.
     pub(super) fn fix_gravest(&mut self) {
-        match self.state.doctor.gravest() {
+        let state = &mut *self.state;
+        let is_on_a_problem =
+            state.focus == Pane::Doctor && state.doctor.selected().is_some_and(|check| check.fix.is_some());
+        let urgent = if is_on_a_problem { Some(state.doctor.cursor.index) } else { state.doctor.urgent() };
+        if urgent.is_none() && state.has_gap_to_drop() {
+            return self.ask_for(Work::FindFixed);
+        }
+        if urgent.is_none() && state.board().worst().is_some_and(|worst| worst != Outcome::Pass) {
+            state.focus = Pane::Verdict;
+            state.board_mut().pinned = false;
+            return state.board_mut().select_gravest();
+        }
+        match urgent.or(state.doctor.gravest()) {
             Some(index) => {
-                self.state.doctor.cursor.index = index;
+                state.doctor.cursor.index = index;
                 self.offer_fix();
             }
-            None => self.tell("The doctor has found nothing to fix."),
+            None => self.tell("There is nothing to fix."),
         }
     }
 
     fn offer_fix(&mut self) {
         let Some(check) = self.state.doctor.selected().cloned() else { return };
-        let mut body = Row::labelled(Row::of(check.status, check.status).fit(6), Role::Text, &check.detail);
-        if let Some(fix) = &check.fix {
-            body.push(Row::default());
-            body.extend(Row::labelled(Row::of(Role::Accent, "fix").fit(6), Role::Strong, &fix.to_string()));
-            body.push(Row::default());
-            let [settings, again] =
-                [keys::name(Scope::Anywhere, Action::Choose), keys::name(Scope::Doctor, Action::Examine)];
-            body.push(match fix {
-                Fix::Automatic(_) => Row::of(Role::Text, "Do that now?"),
-                Fix::Interactive(_) => Row::of(Role::Text, "Run that now? It gets the terminal until it ends."),
-                Fix::Advice(_) => Row::of(
-                    Role::Muted,
-                    format!(
-                        "This one is yours to do. Then {again} on Doctor checks again; {settings} opens the settings."
-                    ),
-                ),
-            });
+        let is_collectors = matches!(check.name, CheckName::CollectorBinary | CheckName::CollectorFreshness);
+        if is_collectors
+            && matches!(check.fix, Some(Fix::Advice(_)))
+            && self.state.setup.collector_instructions.is_some()
+        {
+            return self
+                .ask_for_collector_command(self.state.last_round.clone().map(|last| Request::Build(last.into())));
         }
-        let purpose = match check.fix {
-            Some(Fix::Automatic(repair)) => Purpose::Ask(Intent::Repair(repair)),
-            Some(Fix::Interactive(command)) => Purpose::Ask(Intent::Shell(command)),
-            advice => Purpose::Tell(advice.as_ref().map(Fix::to_string)),
+        let mut body =
+            Row::labelled(Row::of(check.status, check.status).fit(6), Role::Text, &without_flags(&check.detail));
+        let settings = self.state.keys.name(Scope::Anywhere, Action::Choose);
+        let (question, purpose) = match (&check.fix, check.fix.as_ref().and_then(Fix::command)) {
+            (Some(Fix::Automatic(repair)), _) => {
+                ("Do that now?".to_owned(), Purpose::Ask(Intent::Repair(repair.clone())))
+            }
+            (_, Some(command)) => (
+                "Run that now? It gets the terminal until it ends.".to_owned(),
+                Purpose::Ask(Intent::Shell(command.to_owned())),
+            ),
+            (advice, None) => (
+                format!("This one is yours to do. After this box, {settings} opens the settings."),
+                Purpose::Tell(advice.as_ref().map(Fix::to_string)),
+            ),
         };
+        if let Some(fix) = &check.fix {
+            let words =
+                if let Fix::Advice(advice) = fix { without_flags(advice).into_owned() } else { fix.to_string() };
+            body.push(Row::default());
+            body.extend(Row::labelled(Row::of(Role::Accent, "fix").fit(6), Role::Strong, &words));
+            body.extend([Row::default(), Row::of(Role::Text, question)]);
+        }
         self.state.dialogs.push_back(Dialog::new(Role::Focus, check.name, body, purpose));
     }
 

@@ -95,7 +95,8 @@ impl Update<'_> {
         let earlier = self.state.diff.take().filter(|_| self.state.screen == Screen::Diff);
         let (from, unchanged) = earlier.map_or((self.state.screen, false), |earlier| (earlier.from, earlier.unchanged));
         self.ask_for(Work::Diff(sides.clone()));
-        self.state.diff = Some(Values { sides, diff: None, unchanged, scroll: Scroll::default(), from });
+        self.state.diff =
+            Some(Values { around: Default::default(), sides, diff: None, unchanged, scroll: Scroll::default(), from });
         self.show(Screen::Diff);
     }
 

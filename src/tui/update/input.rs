@@ -3,22 +3,29 @@
 use crossterm::event::{KeyEvent, KeyEventKind};
 
 use super::context::Update;
-use crate::tui::keys::{self, Action, Key};
-use crate::tui::message::{Effect, Work};
-use crate::tui::state::{Dialog, Field, Page, Purpose, Screen};
+use crate::tui::keys::{Action, Key};
+use crate::tui::message::{Effect, Work, Writing};
+use crate::tui::state::{Field, Page, Purpose, Screen};
 
 impl Update<'_> {
     pub(super) fn key(&mut self, event: KeyEvent) {
         let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else { return };
         self.state.toast = None;
-        match keys::binding_of(key, &self.state.scopes()).map(|binding| binding.action) {
-            Some(Action::Interrupt) => self.interrupt(),
-            Some(Action::Suspend) => self.effects.push(Effect::Suspend),
-            Some(Action::Repaint) => self.effects.push(Effect::Repaint),
-            Some(action) if self.state.dialog().is_some() => self.in_dialog(action),
-            Some(Action::Enter) if self.state.typing => self.state.typing = false,
-            Some(action) => self.act(action),
+        match self.state.keys.binding_of(key, &self.state.scopes()).map(|binding| binding.action) {
+            Some(action) => self.perform(action),
             None => self.edit(|field| field.press(key)),
+        }
+    }
+
+    /// Does what a key, a click or the palette asks for.
+    pub(super) fn perform(&mut self, action: Action) {
+        match action {
+            Action::Interrupt => self.interrupt(),
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Repaint => self.effects.push(Effect::Repaint),
+            _ if self.state.dialog().is_some() => self.in_dialog(action),
+            Action::Enter if self.state.typing => self.state.typing = false,
+            _ => self.act(action),
         }
     }
 
@@ -28,10 +35,15 @@ impl Update<'_> {
     }
 
     fn edit(&mut self, change: impl FnOnce(&mut Field)) {
-        if self.state.typing {
-            self.change_filter(change);
-        } else if let Some(Dialog { purpose: Purpose::Choose(form), .. }) = self.state.dialogs.front_mut() {
-            form.field_mut().map(change);
+        match self.state.dialogs.front_mut().map(|dialog| &mut dialog.purpose) {
+            _ if self.state.typing => self.change_filter(change),
+            Some(Purpose::Choose(form)) => drop(form.field_mut().map(change)),
+            Some(Purpose::Prompt(_, field)) => change(field),
+            Some(Purpose::Palette(palette)) => {
+                change(&mut palette.field);
+                palette.refilter();
+            }
+            _ => {}
         }
     }
 
@@ -60,7 +72,7 @@ impl Update<'_> {
         }
     }
 
-    fn act(&mut self, action: Action) {
+    pub(super) fn act(&mut self, action: Action) {
         match action {
             Action::Filter => self.state.typing = true,
             Action::Back if self.state.typing || self.state.field().is_some_and(|field| !field.is_empty()) => {
@@ -81,6 +93,30 @@ impl Update<'_> {
                 // Another process may have saved runs meanwhile.
                 self.ask_for(Work::ListHistory);
             }
+            Action::ShowGaps => {
+                self.show(Screen::Gaps);
+                self.refresh_gaps();
+            }
+            Action::Palette => self.open_palette(),
+            Action::Mouse => {
+                self.state.mouse = !self.state.mouse;
+                self.tell(if self.state.mouse {
+                    "The mouse is on. Hold shift to select text."
+                } else {
+                    "The mouse is off."
+                });
+            }
+            Action::EditConfig => self.ask_for(Work::Write(Writing::Config)),
+            Action::DropFixed => self.ask_for(Work::FindFixed),
+            Action::BuildAndRun
+            | Action::Watch
+            | Action::RunChanged
+            | Action::Coverage
+            | Action::Compare
+            | Action::Bisect
+            | Action::NewScenario
+            | Action::CopyMarkdown
+            | Action::SaveMarkdown => self.on_work(action),
             Action::Help => self.help(),
             Action::Choose => self.choose(),
             Action::Theme => self.ask_for(Work::NextTheme(self.state.theme_tried.clone())),
@@ -95,6 +131,9 @@ impl Update<'_> {
             | Action::RunAgain
             | Action::Timeline
             | Action::Log
+            | Action::Export
+            | Action::DraftScenario
+            | Action::DraftGap
             | Action::Diff => self.on_selected_runs(action),
             _ => match self.state.screen {
                 Screen::Run => self.on_run_screen(action),
@@ -103,6 +142,7 @@ impl Update<'_> {
                 Screen::Matrix => self.on_matrix(action),
                 Screen::Rules => self.on_rules(action),
                 Screen::Explore => self.on_explore(action),
+                Screen::Gaps => self.on_gaps(action),
             },
         }
     }

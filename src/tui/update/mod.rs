@@ -5,14 +5,18 @@ mod batch;
 mod context;
 mod dialog;
 mod doctor;
+mod gaps;
 mod generated;
 mod history;
 mod input;
 mod matrix;
+mod mouse;
 mod pages;
 mod panes;
 mod picker;
 mod saved;
+mod settings;
+mod work;
 
 use self::context::Update;
 use super::look::{Role, Row};
@@ -28,6 +32,7 @@ pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
         update.visit(Work::OpenNamed(name));
     }
     update.ask_for(Work::Examine);
+    update.ask_for(Work::WatchDisk);
     update.ask_for(Work::ListHistory);
     update.effects
 }
@@ -35,6 +40,7 @@ pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
 pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
     let mut update = Update { state, effects: Vec::new() };
     update.take(message);
+    update.state.join_selections();
     update.effects
 }
 
@@ -44,6 +50,7 @@ impl Update<'_> {
         match message {
             Message::Clock(now) => state.now = now,
             Message::Key(key) => self.key(key),
+            Message::Mouse(event) => self.mouse(event),
             Message::Paste(text) => self.paste(&text),
             Message::Terminate(code) => self.terminate(code),
             Message::CameBack(errand, result) => self.came_back(&errand, result),
@@ -62,19 +69,41 @@ impl Update<'_> {
             Message::Setup(setup) => state.setup = setup,
             Message::Examining(names) => {
                 state.doctor.examining = true;
-                state.doctor.change(|checks| *checks = names.into_iter().map(|name| (name, None)).collect());
+                // What was found last time stays until it is known anew, so that a save makes nothing flicker.
+                state.doctor.change(|checks| {
+                    *checks = names.into_iter().map(|name| (name, checks.remove(&name).flatten())).collect()
+                });
+                state.doctor.answered.clear();
             }
-            Message::Checked(check) => drop(state.doctor.checks.entry(check.name).and_modify(|it| *it = Some(check))),
+            Message::Checked(check) => {
+                state.doctor.answered.push(check.name);
+                state.doctor.checks.entry(check.name).and_modify(|known| *known = Some(check));
+            }
             Message::Examined => {
                 state.doctor.examining = false;
-                state.doctor.change(|checks| checks.retain(|_, check| check.is_some()));
+                let answered = std::mem::take(&mut state.doctor.answered);
+                state.doctor.change(|checks| checks.retain(|name, _| answered.contains(name)));
             }
             Message::Repairing(news) => self.repairing(news),
             Message::Repaired(result) => self.repaired(result),
 
+            Message::ConfigChanged => self.ask_for(Work::ReadSettings),
+            Message::Settings(settings) => self.settings_read(settings),
+            Message::BuildChanged => self.ask_for(Work::Examine),
+            Message::RunsChanged(None) => self.ask_for(Work::ListHistory),
+            Message::RunsChanged(Some(dirs)) => dirs.into_iter().for_each(|dir| self.ask_for(Work::List(dir))),
             Message::SuiteChanged => self.ask_for(Work::LoadSuite),
             Message::Suite(suite) => self.suite_loaded(suite),
-            Message::CopiedOut(path) => self.copied_out(path),
+            Message::Wrote(written) => self.wrote(written),
+            Message::Gaps(listings) => self.gaps_listed(listings),
+            Message::Fixed(ids) => self.offer_to_drop(ids),
+
+            Message::Began(task) => self.began(task),
+            Message::Concluded(conclusion) => self.concluded(*conclusion),
+            Message::Compared(compared) => self.compared(compared.0, compared.1),
+            Message::Bisected(culprit) => self.bisected(*culprit),
+            Message::Done(problem) => self.done(problem),
+            Message::WatchEnded(problem) => self.watch_ended(problem),
 
             Message::Preparing(news) => {
                 if let Batch::Preparing { output, .. } = &mut state.batch {
@@ -82,18 +111,19 @@ impl Update<'_> {
                 }
             }
             Message::Planned(plan) => self.planned(plan),
-            Message::Abandoned(problem) => self.abandoned(problem),
             Message::Run(event) => self.run_event(event),
 
             Message::History(runs) => {
                 state.history.load(runs);
                 self.peek();
                 self.refresh_matrix();
+                self.refresh_gaps();
             }
             Message::Listed(run) => {
                 state.history.put(*run);
                 self.peek();
                 self.refresh_matrix();
+                self.refresh_gaps();
             }
             Message::Peeked(job) => state.history.show_verdict(*job),
             Message::Opened(jobs) => self.opened(jobs),

@@ -6,10 +6,11 @@ use super::context::Update;
 use crate::judge::Ruling;
 use crate::judge::timeline::{Row, Timeline};
 use crate::problem::Result;
+use crate::runner::LiveLog;
 use crate::store;
 use crate::tui::keys::{Action, Motion};
-use crate::tui::message::Work;
-use crate::tui::state::{Excerpt, Index, LogPage, Page, Record, Target};
+use crate::tui::message::{Reading, Work};
+use crate::tui::state::{Excerpt, Index, LogPage, Page, Question, Record, Screen, Target};
 
 impl Update<'_> {
     pub(super) fn on_page(&mut self, action: Action) {
@@ -17,6 +18,7 @@ impl Update<'_> {
         match (action, page) {
             (Action::Back, Page::Log(log)) if log.reading && log.from_list => log.reading = false,
             (Action::Back, _) => drop(self.state.pages.pop()),
+            (Action::Expect, Page::Log(_)) => self.offer_expectation(),
             (_, Page::Log(_)) => self.on_log(action),
             (Action::Move(motion), Page::Reader { text, .. } | Page::Mutants { text: Some(Ok(text)), .. }) => {
                 text.step(motion);
@@ -28,7 +30,7 @@ impl Update<'_> {
             (_, Page::Timeline { timeline: Some(Ok(timeline)), cursor, run }) => {
                 let runs = vec![run.clone()];
                 match timeline.rows.get(cursor.index).and_then(|row| place_of(row, action)) {
-                    Some((file, target)) => self.open_log(Excerpt { runs, file, action: None, target: Some(target) }),
+                    Some((file, target)) => self.open_log(Excerpt { target: Some(target), ..Excerpt::of(runs, file) }),
                     None => self.tell("This row has nothing in that column."),
                 }
             }
@@ -48,6 +50,35 @@ impl Update<'_> {
     pub(super) fn open_log(&mut self, excerpt: Excerpt) {
         self.state.pages.push(Page::Log(Box::new(LogPage::new(excerpt.clone()))));
         self.ask_for(Work::Index(excerpt));
+    }
+
+    /// Whether the selected run is going on, and has logged something to list.
+    pub(super) fn open_live_log(&mut self, action: Option<String>) -> bool {
+        let job =
+            self.state.board().selected().filter(|_| self.state.screen == Screen::Run && self.state.is_on_board());
+        let Some((dir, live)) = job.and_then(|job| job.dir.clone().zip(job.live.clone())) else { return false };
+        self.open_log(Excerpt { action, live: Some(live), ..Excerpt::of(vec![dir], store::LOG) });
+        true
+    }
+
+    pub(super) fn live_log_grew(&mut self, grown: &LiveLog) {
+        if let Some(excerpt) =
+            self.log().map(|log| log.excerpt.clone()).filter(|excerpt| excerpt.live.as_ref() == Some(grown))
+        {
+            self.ask_for(Work::Index(excerpt));
+        }
+    }
+
+    fn offer_expectation(&mut self) {
+        let Some(log) = self.log().filter(|log| log.excerpt.file == store::LOG) else {
+            return self.tell("Only an event of Beacon's log can be expected.");
+        };
+        let run = log.selected().zip(log.index()).map(|(line, index)| Box::new(index.runs[line.run].clone()));
+        if let Some((run, line)) = run.zip(log.record_mut().map(|record| record.line.clone())) {
+            let help =
+                format!("An expectation for this event is added to {}. Say what a miss would mean.", run.scenario_id());
+            self.prompt("Why does it matter?", &[&help], Question::Why(run, line), "");
+        }
     }
 
     fn log(&mut self) -> Option<&mut LogPage> {
@@ -78,19 +109,22 @@ impl Update<'_> {
     }
 
     pub(super) fn indexed(&mut self, index: Result<Index>) {
-        if let Some(log) = self.log() {
-            log.load(index);
+        let Some(log) = self.log() else { return };
+        let was_reading = log.selected().map(|line| line.number);
+        log.load(index);
+        // A log that grows leaves the reader where they are.
+        if was_reading.is_none() || was_reading != log.selected().map(|line| line.number) {
+            self.read_selected();
         }
-        self.read_selected();
     }
 
     pub(super) fn read_selected(&mut self) {
         let Some(log) = self.log() else { return };
         let Some((line, index)) = log.selected().zip(log.index()) else { return log.record = None };
-        let target = log.excerpt.target.as_ref().filter(|target| target.line == line.number);
-        let (run, field) = (Box::new(index.runs[line.run].clone()), target.and_then(|target| target.field.clone()));
-        let work = Work::Read { run, file: log.excerpt.file, line: line.number, field };
-        self.ask_for(work);
+        let target = log.excerpt.target.clone().filter(|target| target.line == line.number);
+        let (run, Excerpt { file, live, .. }) = (index.runs[line.run].clone(), log.excerpt.clone());
+        let reading = Reading { run, file, live, target: target.unwrap_or(Target::at(line.number)) };
+        self.ask_for(Work::Read(reading.into()));
     }
 
     pub(super) fn read(&mut self, mut record: Result<Record>) {
@@ -112,5 +146,7 @@ fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
     };
     let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);
     let field = worst.map(|mark| mark.field.clone()).filter(|field| file == store::LOG && !field.is_empty());
-    Some((file, Target { line, field }))
+    let position = row.sent.last().and_then(|cell| cell.position).filter(|_| file == store::OTLP);
+    let target = Target { field, position, ..Target::at(line) };
+    Some((file, if file == store::LOG { target } else { target.showing(&row.subject) }))
 }

@@ -2,6 +2,7 @@
 
 use super::context::Update;
 use crate::runner::JobId;
+use crate::store::verdict::Citation;
 use crate::store::{self, history};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::message::{Order, Request, Work};
@@ -95,16 +96,18 @@ impl Update<'_> {
                 board.action = bars.get(board.bars_cursor.index).map(|bar| bar.action.clone());
                 board.pinned = true;
             }
+            Action::OverTime => board.over_time = !board.over_time,
             Action::WholeBatch => board.whole_batch = !board.whole_batch,
             Action::Enter => {
                 let Some(bar) = bars.get(board.bars_cursor.index) else { return };
                 let runs: Vec<_> = board.counted().iter().filter_map(Job::judged).map(|run| run.dir.clone()).collect();
                 // With none of this action, what was logged instead is the next thing to read.
                 let action = Some(bar.action.clone()).filter(|_| bar.logged > 0);
-                if runs.is_empty() {
-                    self.tell("The log can be read once the run has ended.");
-                } else {
-                    self.open_log(Excerpt { runs, file: store::LOG, action, target: None });
+                let action = action.filter(|_| !board.over_time);
+                if !runs.is_empty() {
+                    self.open_log(Excerpt { action, ..Excerpt::of(runs, store::LOG) });
+                } else if !self.open_live_log(action) {
+                    self.tell("Nothing has been logged yet.");
                 }
             }
             _ => {}
@@ -137,19 +140,20 @@ impl Update<'_> {
                 // On a finding's summary or reason, its first evidence is what the user is after.
                 let parent = &node.id[..node.id.len() - 1];
                 let siblings = nodes.iter().filter(|other| parent.len() > 1 && other.id.starts_with(parent));
-                let Some(evidence) = [node].into_iter().chain(siblings).find_map(|node| node.evidence.clone()) else {
+                let Some(cited) = [node].into_iter().chain(siblings).find(|node| node.evidence.is_some()) else {
                     return;
                 };
-                let Some((name, line)) = evidence.place else { return };
+                let Some(Citation { place: Some((name, line)), field, .. }) = cited.evidence.clone() else { return };
                 // A verdict may come from someone else's archive, and must not name a file elsewhere.
                 let file = store::FILES.into_iter().find(|file| *file == name).unwrap_or(store::LOG);
+                let target = Target { field, ..Target::at(line) };
+                let target = cited
+                    .value
+                    .iter()
+                    .filter(|_| file != store::LOG)
+                    .fold(target, |target, value| target.showing(value));
                 let runs = board.selected().and_then(|job| job.dir.clone()).into_iter().collect();
-                self.open_log(Excerpt {
-                    runs,
-                    file,
-                    action: None,
-                    target: Some(Target { line, field: evidence.field }),
-                });
+                self.open_log(Excerpt { target: Some(target), ..Excerpt::of(runs, file) });
             }
             (Action::Copy, _) => board.node_text().into_iter().for_each(|text| self.copy(text)),
             _ => {}

@@ -1,12 +1,10 @@
 //! The scenarios' pane.
 
-use std::path::PathBuf;
-
 use super::context::Update;
 use crate::problem::Result;
 use crate::scenario::Suite;
 use crate::tui::keys::{Action, Motion};
-use crate::tui::message::{Effect, Errand, Work};
+use crate::tui::message::{Effect, Errand, Work, Writing};
 use crate::tui::state::{Item, Page, Pager};
 
 impl Update<'_> {
@@ -35,7 +33,7 @@ impl Update<'_> {
             }
             Action::Edit => match item.path() {
                 Some(path) => self.effects.push(Effect::HandOver(Errand::Edit(path.to_owned()))),
-                None => self.ask_for(Work::CopyOut(id)),
+                None => self.ask_for(Work::Write(Writing::CopyOut(id))),
             },
             Action::OpenLast => {
                 let last = state.history.recent(&id).next().map(|run| run.dir.clone());
@@ -57,15 +55,6 @@ impl Update<'_> {
         }
         self.state.picker.load(suite);
         self.ask_for(Work::WatchSuite);
-    }
-
-    pub(super) fn copied_out(&mut self, path: Result<PathBuf>) {
-        match path {
-            Ok(path) => {
-                self.tell(format!("{} now stands in for the shipped one.", self.state.patient.places.short(&path)));
-                self.effects.push(Effect::HandOver(Errand::Edit(path)));
-            }
-            Err(problem) => self.complain("It cannot be copied out", &problem),
-        }
+        self.refresh_gaps();
     }
 }

@@ -11,18 +11,37 @@ use crate::store::{self, history};
 use crate::text::count;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Request, Work};
-use crate::tui::state::{Board, Cursor, Excerpt, Job, Page, Pager, Pane, Screen, Stage, Visit};
+use crate::tui::message::{Request, Work, Writing};
+use crate::tui::state::{Board, Cursor, Excerpt, Job, Page, Pager, Pane, Question, Screen, Stage, Visit};
 
 impl Update<'_> {
     pub(super) fn on_selected_runs(&mut self, action: Action) {
         let (runs, scenarios): (Vec<PathBuf>, BTreeSet<String>) = self.state.selected_runs().into_iter().unzip();
         match (action, runs.as_slice()) {
+            (Action::Log, []) if self.open_live_log(None) => {}
             (_, []) => self.tell("That needs a run that has ended."),
+            (Action::Export, _) => {
+                let name = if let [run] = runs.as_slice() { history::name_of(run) } else { "runs".to_owned() };
+                let help = ["Secrets are masked. Prompts, commands and their output remain, so look before you share."];
+                self.prompt("Export as", &help, Question::ArchiveFile(runs), &format!("{name}.tar.gz"));
+            }
+            (Action::DraftScenario, [run]) => {
+                let help = ["Its script and expectations will be what happened in this run."];
+                self.prompt("The new scenario's id", &help, Question::ScenarioId(Some(run.clone())), "");
+            }
+            (Action::DraftGap, [run]) => {
+                let check = self
+                    .state
+                    .board()
+                    .selected_finding()
+                    .filter(|_| self.state.screen == Screen::Run)
+                    .map(|finding| finding.check.clone());
+                self.ask_for(Work::Write(Writing::DraftGap { run: run.clone(), check }));
+            }
             (Action::RunAgain, _) => self.request(Request::Again(scenarios.into_iter().collect(), runs)),
             (Action::Replay, _) => self.request(Request::Replays(runs)),
             (Action::Diff, _) => self.diff_with_previous(runs),
-            (Action::Log, _) => self.open_log(Excerpt { runs, file: store::LOG, action: None, target: None }),
+            (Action::Log, _) => self.open_log(Excerpt::of(runs, store::LOG)),
             (Action::Verify, _) => {
                 self.tell(format!("Judging {} again…", count(runs.len(), "run")));
                 self.ask_for(Work::Verify(runs));

@@ -4,9 +4,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::widgets::{Block, BorderType, Widget};
 
-use crate::tui::keys::{self, Action, Scope};
+use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::{Awaited, Cursor, Field, Pager, Pane, Screen, State};
+use crate::tui::state::{Awaited, Cursor, Field, Pager, Pane, Screen, Spot, State};
 
 pub struct Canvas<'a> {
     pub state: &'a State,
@@ -66,17 +66,31 @@ pub struct List<'a> {
     pub focused: bool,
     /// How many columns of the selected item's first line are in reverse video.
     pub reach: u16,
+    /// It has a marker only while it has the keys, since another pane shows the same selection.
+    pub is_shared: bool,
+    /// Whether an item's first row is a heading above it.
+    pub is_headed: &'a dyn Fn(usize) -> bool,
 }
 
 impl<'a> List<'a> {
     pub fn new(cursor: &'a Cursor, length: usize, focused: bool) -> Self {
-        Self { cursor, selected: Some(cursor.index), length, focused, reach: u16::MAX }
+        Self {
+            cursor,
+            selected: Some(cursor.index),
+            length,
+            focused,
+            reach: u16::MAX,
+            is_shared: false,
+            is_headed: &|_| false,
+        }
     }
 }
 
-/// A key and what it does, as the footer shows it.
-pub fn hint(scope: Scope, action: Action, words: &str) -> Row {
-    Row::of(Role::Key, keys::name(scope, action)).gap(1).hang().and(Role::Muted, words)
+impl State {
+    /// A key and what it does, as the footer shows it.
+    pub(super) fn hint(&self, scope: Scope, action: Action, words: &str) -> Row {
+        Row::of(Role::Key, self.keys.name(scope, action)).gap(1).hang().and(Role::Muted, words)
+    }
 }
 
 pub fn columns(width: usize) -> u16 {
@@ -206,8 +220,11 @@ impl<'a> Canvas<'a> {
             let place = cut_top(&mut rest, rows.len());
             shown += usize::from(usize::from(place.height) == rows.len());
             self.rows(place, rows);
-            if list.selected == Some(index) {
-                self.select(place, list);
+            let (mut own, is_selected) = (place, list.selected == Some(index));
+            cut_top(&mut own, (list.is_headed)(index).into());
+            self.state.spots.add(own, Spot::Item { index, is_selected: is_selected && list.focused });
+            if is_selected && (list.focused || !list.is_shared) && !own.is_empty() {
+                self.select(own, list);
             }
             if rest.is_empty() {
                 break;

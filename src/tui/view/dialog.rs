@@ -4,13 +4,13 @@ use clap::ValueEnum;
 use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::bars::tail;
-use super::canvas::{Canvas, Chrome, columns, cut_top};
+use super::canvas::{Canvas, Chrome, List, columns, cut_top};
 use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
-use crate::tui::keys;
+use crate::tui::keys::{Binding, Key, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::{Choice, Dialog, Form, Purpose};
+use crate::tui::state::{Choice, Dialog, Field, Form, Palette, Purpose};
 
 const WIDEST: u16 = 84;
 const LABEL: u16 = 11;
@@ -22,11 +22,17 @@ pub fn draw(canvas: &mut Canvas<'_>, body: Rect, dialog: &Dialog) {
     let height = match dialog.purpose {
         Purpose::Choose(_) => Choice::ALL.len() + 3,
         Purpose::Repairing(_) => text_height + 13,
+        Purpose::Prompt(..) => text_height + 1 + usize::from(text_height > 0),
+        Purpose::Palette(_) => 16,
         Purpose::Tell(_) | Purpose::Ask(_) => text_height,
     };
     let area = body.centered(Constraint::Length(width), Constraint::Length(columns(height + 4)));
     canvas.clear(area);
-    let answers = keys::of_scope(canvas.state.scopes()[0]).filter(|binding| !binding.hint.is_empty());
+    let answers = canvas
+        .state
+        .keys
+        .of_scope(canvas.state.scopes()[0])
+        .filter(|binding| !binding.hint.is_empty() && !binding.keys.is_empty());
     let answers = answers.map(|binding| Row::of(Role::Key, binding.keys[0]).gap(1).and(Role::Text, binding.hint));
     let note = answers.reduce(|row, answer| row.gap(2).join(answer)).unwrap_or_default();
     let border = dialog.title.spans().next().map(|(role, _)| role);
@@ -35,6 +41,11 @@ pub fn draw(canvas: &mut Canvas<'_>, body: Rect, dialog: &Dialog) {
     let inside = canvas.pane(area, Chrome { title: dialog.title.clone(), border, status, note });
     let mut inside = inside.inner(Margin::new(0, u16::from(usize::from(inside.height) >= height + 2)));
     match &dialog.purpose {
+        Purpose::Prompt(_, field) => {
+            draw_field(canvas, &mut inside, field);
+            canvas.wrapped(inside, dialog.body.rows());
+        }
+        Purpose::Palette(palette) => draw_palette(canvas, inside, palette),
         Purpose::Choose(form) => draw_form(canvas, inside, form),
         Purpose::Repairing(output) => {
             canvas.wrapped(cut_top(&mut inside, text_height + 1), dialog.body.rows());
@@ -42,6 +53,30 @@ pub fn draw(canvas: &mut Canvas<'_>, body: Rect, dialog: &Dialog) {
         }
         Purpose::Tell(_) | Purpose::Ask(_) => canvas.pager(inside, &dialog.body),
     }
+}
+
+/// On the first line of the area, with a blank one under it.
+fn draw_field(canvas: &mut Canvas<'_>, area: &mut Rect, field: &Field) {
+    let line = Rect { height: area.height.min(1), ..*area };
+    canvas.row(line, Row::of(Role::Focus, "›"));
+    canvas.field(Rect { x: line.x + 2, width: line.width.saturating_sub(2), ..line }, field);
+    cut_top(area, 2);
+}
+
+fn draw_palette(canvas: &mut Canvas<'_>, mut area: Rect, palette: &Palette) {
+    draw_field(canvas, &mut area, &palette.field);
+    if palette.count() == 0 {
+        return canvas.empty(area, "No command matches.");
+    }
+    canvas.list(area, &List::new(&palette.cursor, palette.count(), true), |index| {
+        let row = |(binding, key): &(Binding, Option<Key>)| {
+            let key = Row::of(Role::Key, key.map(|key| key.to_string()).unwrap_or_default()).fit(6);
+            let is_general = matches!(binding.scope, Scope::Work | Scope::Anywhere);
+            let place = Row::of(Role::Muted, if is_general { String::new() } else { binding.scope.to_string() });
+            key.and(Role::Text, binding.help).spread(place, area.width.into())
+        };
+        palette.get(index).map(row).into_iter().collect()
+    });
 }
 
 fn draw_form(canvas: &mut Canvas<'_>, mut area: Rect, form: &Form) {

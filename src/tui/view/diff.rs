@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use ratatui::layout::{Constraint, Rect};
 
 use super::bars::length;
-use super::canvas::{Canvas, Chrome, columns, cut_top, hint};
+use super::canvas::{Canvas, Chrome, columns, cut_top};
 use crate::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::store::history::name_of;
 use crate::text::count;
-use crate::tui::keys::{self, Action, Scope};
-use crate::tui::look::{Role, Row};
+use crate::tui::keys::{Action, Scope};
+use crate::tui::look::{Role, Row, without_flags};
 use crate::tui::state::Values;
 
 /// The most lines that one value takes.
@@ -19,13 +19,18 @@ const TALLEST: usize = 4;
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let Some(comparison) = &canvas.state.diff else {
         let inside = canvas.pane(area, Chrome::new("Diff", true));
-        let [mark, batch] = [Action::Mark, Action::MarkBatch].map(|action| keys::name(Scope::History, action));
+        let [mark, batch] =
+            [Action::Mark, Action::MarkBatch].map(|action| canvas.state.keys.name(Scope::History, action));
         let marking = format!("shows the history. There, mark two runs with {mark}, or two batches with {batch}.");
         let steps = [
             Row::of(Role::Muted, "Nothing has been compared yet."),
             Row::default(),
-            hint(Scope::Anywhere, Action::ShowHistory, &marking),
-            hint(Scope::History, Action::Diff, "compares them; with no mark, it compares a run with the one before."),
+            canvas.state.hint(Scope::Anywhere, Action::ShowHistory, &marking),
+            canvas.state.hint(
+                Scope::History,
+                Action::Diff,
+                "compares them; with no mark, it compares a run with the one before.",
+            ),
         ];
         return canvas.wrapped(inside, &steps);
     };
@@ -38,7 +43,16 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         let heading = heading(table, comparison, diff);
         canvas.rows(cut_top(&mut inside, heading.len()), heading);
     }
-    let rows = body(table, diff, comparison.unchanged);
+    let (around, width) = (&comparison.around, usize::from(inside.width));
+    let coverage = around.exercise.coverage.iter().flat_map(|summary| {
+        [summary.headline()]
+            .into_iter()
+            .chain(summary.not_exercised.iter().map(|stretch| format!("not exercised: {stretch}")))
+    });
+    let notes = coverage.chain(around.notes.iter().cloned());
+    let notes =
+        notes.flat_map(|note| Row::of(Role::Warn, "note ").hang().and(Role::Muted, without_flags(&note)).wrap(width));
+    let rows: Vec<Row> = body(table, diff, comparison.unchanged).into_iter().chain(notes).collect();
     let (height, length) = (usize::from(inside.height), rows.len());
     let top = comparison.scroll.top(height, length);
     canvas.rows(inside, rows.into_iter().skip(top));

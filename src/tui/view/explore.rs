@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, cut_top, hint};
+use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::app::explore::Find;
 use crate::store::verdict::Severity;
 use crate::text::count;
@@ -18,7 +18,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let seed = Row::of(Role::Muted, exploration.plan.map(|plan| format!("seed {}", plan.seed)).unwrap_or_default());
     let mut inside = canvas.pane(area, Chrome::new("Explore", true).about(seed).note(Row::of(Role::Muted, next)));
     let Some(plan) = exploration.plan else {
-        let start = hint(Scope::Explore, Action::RunAll, "starts, with the agents and paths of the settings");
+        let start =
+            canvas.state.hint(Scope::Explore, Action::RunAll, "starts, with the agents and paths of the settings");
         return canvas.wrapped(inside, &[Row::of(Role::Muted, ABOUT), Row::default(), start]);
     };
     let spinner = if exploration.is_running { Row::of(Role::Accent, canvas.spinner()).gap(1) } else { Row::default() };

@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, columns};
 use crate::store::history::last_failures;
-use crate::tui::keys::{self, Action, Binding, Scope};
+use crate::tui::keys::{Action, Binding, Key, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Page, Pane, Screen, State};
 
@@ -13,22 +13,21 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (area, scopes) = (area.inner(Margin::new(1, 0)), state.scopes());
     if state.leaving.is_some() {
         let waiting = Row::of(Role::Warn, format!("{} Removing the guests…  ", canvas.spinner()));
-        return canvas.row(area, waiting.join(super::canvas::hint(Scope::Always, Action::Interrupt, "quit at once")));
+        return canvas.row(area, waiting.join(state.hint(Scope::Always, Action::Interrupt, "quit at once")));
     }
-    let in_force = |binding: &&Binding| {
-        !binding.hint.is_empty()
-            && keys::binding_of(binding.keys[0], &scopes).is_some_and(|winner| winner.scope == binding.scope)
-            && is_useful(state, binding)
-    };
-    let mut hints: Vec<&Binding> = scopes.iter().copied().flat_map(keys::of_scope).filter(in_force).collect();
+    let bindings = scopes.iter().flat_map(|scope| state.keys.of_scope(*scope));
+    let useful = bindings.filter(|binding| !binding.hint.is_empty() && is_useful(state, binding));
+    let mut hints: Vec<(Key, &Binding)> =
+        useful.filter_map(|binding| Some((state.keys.key_in_force(binding, &scopes)?, binding))).collect();
     // The way out, and the way to stop, must not be what is cut off.
-    hints.sort_by_key(|binding| match (binding.scope, binding.action) {
+    hints.sort_by_key(|(_, binding)| match (binding.scope, binding.action) {
         (_, Action::Enter | Action::Cancel) => 0,
-        (_, Action::CancelAll | Action::Fix | Action::RunFailed) | (Scope::Anywhere, Action::Back) => 1,
-        _ => 2,
+        (_, Action::CancelAll | Action::Fix | Action::CopyMarkdown) | (Scope::Anywhere, Action::Back) => 1,
+        (Scope::Work, _) | (_, Action::Timeline | Action::Filter) => 2,
+        _ => 3,
     });
-    let (pinned, others): (Vec<&Binding>, Vec<&Binding>) =
-        hints.into_iter().partition(|binding| matches!(binding.action, Action::Help | Action::Quit));
+    let (pinned, others): (Vec<_>, Vec<_>) =
+        hints.into_iter().partition(|(_, binding)| matches!(binding.action, Action::Palette | Action::Help));
     let width = usize::from(area.width);
     match state.field().filter(|_| state.typing) {
         Some(field) => {
@@ -49,11 +48,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 /// As many whole hints as fit.
-fn joined(hints: &[&Binding], width: usize) -> Row {
+fn joined(hints: &[(Key, &Binding)], width: usize) -> Row {
     let mut row = Row::default();
-    for binding in hints {
+    for (key, binding) in hints {
         let space = if row.width() == 0 { 0 } else { 2 };
-        let hint = Row::default().gap(space).and(Role::Key, binding.keys[0]).gap(1).and(Role::Muted, binding.hint);
+        let hint = Row::default().gap(space).and(Role::Key, key).gap(1).and(Role::Muted, binding.hint);
         if row.width() + hint.width() > width {
             break;
         }
@@ -65,13 +64,17 @@ fn joined(hints: &[&Binding], width: usize) -> Row {
 fn is_useful(state: &State, binding: &Binding) -> bool {
     let at_home = state.screen == Screen::Run && state.pages.is_empty() && state.visit.is_none() && !state.zoomed;
     match (binding.scope, binding.action) {
+        (_, Action::CopyMarkdown) => state.screen == Screen::Diff && state.diff.is_some(),
+        (Scope::Work, Action::BuildAndRun) => at_home && !state.is_busy() && state.watch.is_none(),
+        (Scope::Work, _) => at_home && (!state.is_busy() || state.watch.is_some()),
+        (Scope::Gaps, Action::DropFixed) => state.gaps.all().iter().any(|gap| gap.can_be_dropped()),
         (Scope::Rules, Action::Cancel) => state.rules.news.is_some(),
         (Scope::Explore, Action::Cancel) => state.exploration.is_running,
         (Scope::Rules | Scope::Explore, Action::RunAll) => !state.is_generating(),
         (Scope::Rules, _) => state.rules.report.is_some(),
         (Scope::Explore, Action::Enter | Action::Edit) => state.exploration.selected().is_some(),
         (_, Action::Cancel | Action::CancelAll) => state.is_busy(),
-        (_, Action::Fix) => state.focus == Pane::Scenarios && state.doctor.gravest().is_some(),
+        (_, Action::Fix) => state.has_gap_to_drop() || state.doctor.urgent().is_some(),
         (_, Action::RunFailed) => {
             state.focus == Pane::Scenarios && !state.is_busy() && !last_failures(state.history.all()).is_empty()
         }

@@ -2,46 +2,55 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::Canvas;
+use super::canvas::{Canvas, columns};
 use crate::agent::AgentName;
 use crate::record::Via;
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
-use crate::tui::keys::{self, Action, Scope};
+use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::{Screen, State};
+use crate::tui::state::{Screen, Spot, State};
 
-const SCREENS: [(Screen, Action); 6] = [
+const SCREENS: [(Screen, Action); 7] = [
     (Screen::Run, Action::ShowRun),
     (Screen::History, Action::ShowHistory),
     (Screen::Diff, Action::ShowDiff),
     (Screen::Matrix, Action::ShowMatrix),
     (Screen::Rules, Action::ShowRules),
     (Screen::Explore, Action::ShowExplore),
+    (Screen::Gaps, Action::ShowGaps),
 ];
 
 /// The choices matter more than the names of the screens, so those go first when room is short.
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (state, width) = (canvas.state, usize::from(area.width));
-    let labelled = Row::of(Role::Strong, " beacon-sandbox").gap(2).join(choices(state, true, " · "));
-    let bare = Row::default().gap(1).join(choices(state, false, "  "));
-    let forms = [(&labelled, SCREENS.len()), (&labelled, 4), (&bare, SCREENS.len()), (&bare, 4)];
+    let watch = Row::of(Role::Tab, if state.watch.is_some() { " watching " } else { "" });
+    let labelled = watch.clone().and(Role::Strong, " beacon-sandbox").gap(2).join(choices(state, true, " · "));
+    let bare = watch.gap(1).join(choices(state, false, "  "));
+    let width_of = |tabs: &[Row]| tabs.iter().map(Row::width).sum::<usize>() + 1;
+    let forms = [(&labelled, SCREENS.len()), (&labelled, 4), (&bare, SCREENS.len()), (&bare, 4), (&bare, 2)];
     let mut forms = forms.into_iter().map(|(choices, named)| (choices.clone(), tabs(state, named)));
     let (choices, tabs) = forms
-        .find(|(choices, tabs)| choices.width() + tabs.width() <= width)
+        .find(|(choices, tabs)| choices.width() + width_of(tabs) < width)
         .unwrap_or_else(|| (bare.clone(), tabs(state, 0)));
-    canvas.row(area, choices.clip(width.saturating_sub(tabs.width())));
-    canvas.row_at_right(area, tabs);
+    let mut x = area.right().saturating_sub(columns(width_of(&tabs)));
+    canvas.row(area, choices.clip(x.into()));
+    for (tab, (_, action)) in tabs.into_iter().zip(SCREENS) {
+        let place = Rect { x, width: columns(tab.width()), ..area }.intersection(area);
+        x = place.right();
+        state.spots.add(place, Spot::Command(action));
+        canvas.row(place, tab);
+    }
 }
 
 /// The screen that is shown has its name, and so have the first `named`.
-fn tabs(state: &State, named: usize) -> Row {
-    let tab = |row: Row, (index, (screen, action))| match keys::name(Scope::Anywhere, action) {
-        key if screen == state.screen => row.and(Role::Tab, format!(" {key} {screen} ")),
-        key if index >= named => row.gap(1).and(Role::Key, key),
-        key => row.gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
+fn tabs(state: &State, named: usize) -> Vec<Row> {
+    let tab = |(index, (screen, action))| match state.keys.name(Scope::Anywhere, action) {
+        key if screen == state.screen => Row::of(Role::Tab, format!(" {key} {screen} ")),
+        key if index >= named => Row::default().gap(1).and(Role::Key, key),
+        key => Row::default().gap(1).and(Role::Key, key).and(Role::Muted, format!(" {screen} ")),
     };
-    SCREENS.into_iter().enumerate().fold(Row::default(), tab).gap(1)
+    SCREENS.into_iter().enumerate().map(tab).collect()
 }
 
 /// What costs money, or tests no Beacon, stands out.

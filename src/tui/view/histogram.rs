@@ -30,6 +30,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         let ended = board.selected().is_some_and(Job::has_ended);
         return canvas.empty(inside, if ended { "Nothing was logged." } else { "What Beacon logs is counted here." });
     }
+    if board.over_time {
+        return draw_over_time(canvas, inside, board);
+    }
     let most = bars.iter().map(|bar| bar.logged.max(bar.sent.unwrap_or(0))).max().unwrap_or(0);
     let headed = by_action.is_some() && usize::from(inside.height) > bars.len().min(5);
     let digits = most.to_string().len();
@@ -59,6 +62,17 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         let room = width.saturating_sub(row.width());
         vec![row.join(picture(bar, most, room))]
     });
+}
+
+fn draw_over_time(canvas: &mut Canvas<'_>, area: Rect, board: &Board) {
+    let stretches = board.over_time(area.height.into());
+    let most = stretches.iter().map(|(_, events)| *events).max().unwrap_or(0);
+    let row = |(start, events): (i64, u64)| {
+        let row = Row::of(Role::Muted, format!("{start:>4} s")).and(Role::Strong, format!(" {events:>5} "));
+        let room = usize::from(area.width).saturating_sub(row.width());
+        row.and(Role::Logged, "■".repeat(length(events, most, room)))
+    };
+    canvas.rows(area, stretches.into_iter().map(row));
 }
 
 /// Solid for what was logged, and shaded for what was sent beyond that.

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, Chrome, List, columns, cut_top, hint};
+use super::canvas::{Canvas, Chrome, List, columns, cut_top};
 use super::{histogram, verdict};
 use crate::store::history::{Listed, name_of};
 use crate::text::{count, elapsed};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::{Board, History, State, standing};
+use crate::tui::state::{Board, History, Remark, State, standing};
 
 /// From this width, the verdict stands beside the list.
 const WIDE: u16 = 150;
@@ -55,26 +55,38 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
         None if !history.loaded => return canvas.empty(inside, "Reading the saved runs…"),
         None if all == 0 => {
             let text = format!("No run is saved in {} yet.", state.patient.places.short(&state.patient.runs));
-            return canvas
-                .wrapped(inside, &nothing(text, hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")));
+            return canvas.wrapped(
+                inside,
+                &nothing(text, canvas.state.hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")),
+            );
         }
         None if shown == 0 => {
             return canvas.wrapped(
                 inside,
-                &nothing("No run matches.".into(), hint(Scope::Anywhere, Action::Back, "shows all.")),
+                &nothing("No run matches.".into(), canvas.state.hint(Scope::Anywhere, Action::Back, "shows all.")),
             );
         }
         None => {}
     }
     let width = usize::from(inside.width);
     canvas.row(cut_top(&mut inside, 1), line("", COLUMNS.map(|(title, ..)| Row::of(Role::Muted, title)), width));
-    canvas.list(inside, &List::new(&history.cursor, shown, true), |index| {
-        let row = |run: &Listed| {
-            let marked = history.marks.iter().any(|mark| mark.covers(run));
-            line(if marked { "●" } else { "" }, cells(state, run), width)
-        };
-        history.get(index).map(row).into_iter().collect()
+    let batch_at = |index: usize| history.get(index).and_then(|run| run.batch.as_deref());
+    let is_headed = |index: usize| inside.height > 6 && (index == 0 || batch_at(index - 1) != batch_at(index));
+    canvas.list(inside, &List { is_headed: &is_headed, ..List::new(&history.cursor, shown, true) }, |index| {
+        let Some(run) = history.get(index) else { return Vec::new() };
+        let marked = history.marks.iter().any(|mark| mark.covers(run));
+        let row = line(if marked { "●" } else { "" }, cells(state, run, history.remark(index)), width);
+        is_headed(index).then(|| heading(history, run)).into_iter().chain([row]).collect()
     });
+}
+
+/// The batch, its build and its outcomes.
+fn heading(history: &History, run: &Listed) -> Row {
+    let Some(batch) = &run.batch else { return Row::of(Role::Strong, "No batch") };
+    let build = run.tested.beacon_build().map(|name| format!("  {}", name.rsplit('/').next().unwrap_or_default()));
+    let head = Row::of(Role::Strong, format!("Batch {batch}")).and(Role::Accent, build.unwrap_or_default());
+    let outcomes = history.outcomes_of(batch).into_iter().flatten().rev();
+    outcomes.fold(head, |row, (outcome, runs)| row.gap(2).and(*outcome, format!("{runs} {outcome}")))
 }
 
 fn line(mark: &str, cells: [Row; 11], width: usize) -> Row {
@@ -86,15 +98,20 @@ fn line(mark: &str, cells: [Row; 11], width: usize) -> Row {
     })
 }
 
-fn cells(state: &State, run: &Listed) -> [Row; 11] {
+fn cells(state: &State, run: &Listed, remark: Option<&Remark>) -> [Row; 11] {
     let muted = |text: Option<String>| Row::of(Role::Muted, text.unwrap_or_default());
     let (role, word) = standing(run);
-    let gaps = if run.known_gaps > 0 { format!(" {}", count(run.known_gaps, "gap")) } else { String::new() };
+    let beside = match remark {
+        Some(Remark::Flaky) => Row::of(Role::Warn, " flaky"),
+        Some(Remark::Was(outcome)) => Row::of(Role::Warn, format!(" was {outcome}")),
+        None if run.known_gaps > 0 => Row::of(Role::Gap, format!(" {}", count(run.known_gaps, "gap"))),
+        None => Row::default(),
+    };
     let kind = if run.replay_of.is_some() { " replay" } else { "" };
     let tested = &run.tested;
     [
         Row::of(Role::Muted, state.zone.to_datetime(run.started).strftime("%m-%d %H:%M:%S")),
-        Row::of(role, word).and(Role::Gap, gaps),
+        Row::of(role, word).join(beside),
         Row::of(Role::Text, if run.scenario.is_empty() { &run.name } else { &run.scenario }).and(Role::Gap, kind),
         Row::of(Role::Muted, tested.via),
         Row::of(

@@ -8,6 +8,7 @@ mod doctor;
 mod explore;
 mod fixtures;
 mod footer;
+mod gaps;
 mod header;
 mod histogram;
 mod history;
@@ -26,12 +27,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use self::canvas::{Canvas, Chrome};
 use self::layout::Slot;
 use super::look::{Role, Row};
-use super::state::{Page, Pane, Screen, State};
+use super::state::{Page, Pane, Screen, Spot, State};
 
 pub fn view(state: &State, frame: &mut Frame<'_>) {
     let area = frame.area();
     let mut canvas = Canvas::new(state, frame.buffer_mut());
     canvas.clear(area);
+    state.spots.clear();
     let bar = Constraint::Length(u16::from(area.height >= 5));
     let [header, body, footer] = Layout::vertical([bar, Constraint::Fill(1), bar]).areas(area);
     header::draw(&mut canvas, header);
@@ -43,8 +45,10 @@ pub fn view(state: &State, frame: &mut Frame<'_>) {
         (None, Screen::Matrix) => matrix::draw(&mut canvas, body),
         (None, Screen::Rules) => rules::draw(&mut canvas, body),
         (None, Screen::Explore) => explore::draw(&mut canvas, body),
+        (None, Screen::Gaps) => gaps::draw(&mut canvas, body),
     }
     if let Some(dialog) = state.dialog() {
+        state.spots.clear();
         dialog::draw(&mut canvas, body, dialog);
     }
     footer::draw(&mut canvas, footer);
@@ -57,6 +61,9 @@ pub fn view(state: &State, frame: &mut Frame<'_>) {
 
 fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
     for (slot, area) in layout::run_screen(canvas.state, body) {
+        if let Slot::Pane(pane) = slot {
+            canvas.state.spots.add(area, Spot::Pane(pane));
+        }
         match slot {
             Slot::Pane(Pane::Doctor) => doctor::draw(canvas, area),
             Slot::Pane(Pane::Scenarios) => picker::draw(canvas, area),

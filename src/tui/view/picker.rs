@@ -1,11 +1,17 @@
 //! The scenarios, and the preview of the selected one.
 
+use std::collections::BTreeMap;
+
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::canvas::{Canvas, Chrome, List, hint};
+use super::canvas::{Canvas, Chrome, List};
+use crate::app::select;
+use crate::record::Via;
+use crate::scenario::Entry;
 use crate::store::history::Listed;
 use crate::store::verdict::Outcome;
+use crate::text::one_line;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Item, Pane, State, standing};
@@ -23,31 +29,66 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     if canvas.awaited(inside, &picker.suite, "Reading them…").is_some() && items.is_empty() {
         return canvas.wrapped(
             inside,
-            &[Row::of(Role::Muted, "None matches."), hint(Scope::Field, Action::Back, "clears the filter")],
+            &[
+                Row::of(Role::Muted, "None matches."),
+                canvas.state.hint(Scope::Field, Action::Back, "clears the filter"),
+            ],
         );
     }
-    let width = usize::from(inside.width);
-    let longest = items.iter().map(|item| item.id().width()).max().unwrap_or(0);
-    let past = width.saturating_sub(longest + 8).clamp(3, 10);
-    let spinner = canvas.spinner();
-    canvas.list(inside, &List::new(&picker.cursor, items.len(), focused), |index| {
-        let (item, id) = (items[index], items[index].id());
-        let mark = if picker.marked.is_empty() {
-            ""
-        } else if picker.marked.contains(&*id) {
-            "● "
-        } else {
-            "  "
+    let (width, spinner) = (usize::from(inside.width), canvas.spinner());
+    let longest = items.iter().map(|item| item.id().width()).max().unwrap_or(0).min(width * 2 / 3);
+    let has_room_for_descriptions = width >= longest + 28;
+    let past = if has_room_for_descriptions { 4 } else { width.saturating_sub(longest + 8).clamp(3, 10) };
+    let is_headed =
+        |index: usize| inside.height > 6 && (index == 0 || items[index - 1].group() != items[index].group());
+    let list = List { is_shared: true, is_headed: &is_headed, ..List::new(&picker.cursor, items.len(), focused) };
+    canvas.list(inside, &list, |index| {
+        let (item, id, is_selected) = (items[index], items[index].id(), index == picker.cursor.index);
+        let mark = match picker.marked.contains(&*id) {
+            _ if picker.marked.is_empty() => "",
+            true => "● ",
+            false => "  ",
         };
-        let name = Row::of(Role::Accent, mark).and(Role::Text, &id);
-        vec![match item {
-            Item::Broken(_) => {
-                let name = Row::of(Role::Fail, "✗ ").and(Role::Text, &id).gap(1).and(Role::Muted, item.description());
-                name.spread(Row::of(Role::Fail, "broken"), width)
-            }
-            Item::Scenario(_) => name.spread(outcomes(state, &id, past, spinner), width),
-        }]
+        let cannot_run = matches!(item, Item::Scenario(entry) if why_not(state, entry).is_some());
+        let role = if is_selected {
+            Role::Accent
+        } else if cannot_run {
+            Role::Muted
+        } else {
+            Role::Text
+        };
+        let mut name = Row::of(Role::Accent, mark).and(role, &id);
+        if has_room_for_descriptions {
+            name = name.fit(longest + mark.width() + 1).and(Role::Muted, one_line(item.description()));
+        }
+        let end = match item {
+            Item::Broken(_) => Row::of(Role::Fail, "broken"),
+            Item::Scenario(_) if cannot_run => Row::of(Role::Muted, "n/a"),
+            Item::Scenario(_) => outcomes(state, &id, past, spinner),
+        };
+        let heading = is_headed(index).then(|| Row::of(Role::Strong, item.group()));
+        heading.into_iter().chain([name.spread(end, width)]).collect()
     });
+}
+
+fn why_not(state: &State, entry: &Entry) -> Option<String> {
+    select::why_not(entry, &state.patient.choices, state.setup.beacon.as_deref() != Some("reference"))
+}
+
+/// For each agent that has run a scenario, the last outcome by each path.
+fn outcomes_by_route(state: &State, id: &str) -> Vec<Row> {
+    let mut last: BTreeMap<&str, BTreeMap<Via, &Listed>> = BTreeMap::new();
+    for run in state.history.recent(id).filter(|run| run.replay_of.is_none()) {
+        last.entry(run.tested.agent.word()).or_default().entry(run.tested.via).or_insert(run);
+    }
+    let labels = ["last"].into_iter().chain(std::iter::repeat(""));
+    let row = |(label, (agent, paths)): (&str, (&str, BTreeMap<Via, &Listed>))| {
+        let head = Row::of(Role::Accent, label).fit(8).hang().join(Row::of(Role::Text, agent).fit(9));
+        paths
+            .into_iter()
+            .fold(head, |row, (via, run)| row.and(Role::Muted, via).gap(1).and(standing(run).0, standing(run).1).gap(2))
+    };
+    labels.zip(last).map(row).collect()
 }
 
 /// The runs before the last as a glyph each, oldest first, then the last as a word.
@@ -80,10 +121,19 @@ fn outcomes(state: &State, id: &str, past: usize, spinner: &str) -> Row {
 pub fn draw_preview(canvas: &mut Canvas<'_>, area: Rect) {
     let (places, item) = (&canvas.state.patient.places, canvas.state.picker.selected());
     let source = item.map(|item| item.path().map_or("shipped".to_owned(), |path| places.short(path)));
-    let rows = item.map(|item| item.preview(places)).unwrap_or_default();
+    let mut rows = item.map(|item| item.preview(places)).unwrap_or_default();
+    if let Some(Item::Scenario(entry)) = item {
+        let obstacle =
+            why_not(canvas.state, entry).map(|why| Row::of(Role::Warn, "not run ").hang().and(Role::Warn, why));
+        let after_description = usize::from(entry.scenario.description.is_some());
+        rows.splice(
+            after_description..after_description,
+            obstacle.into_iter().chain(outcomes_by_route(canvas.state, &entry.scenario.id)),
+        );
+    }
     let (width, height) = (area.width.saturating_sub(4).into(), area.height.saturating_sub(2).into());
     let cut = rows.iter().flat_map(|row| row.wrap(width)).nth(height).is_some() && canvas.has_focus(Pane::Scenarios);
-    let note = if cut { hint(Scope::Scenarios, Action::Preview, "more") } else { Row::default() };
+    let note = if cut { canvas.state.hint(Scope::Scenarios, Action::Preview, "more") } else { Row::default() };
     let chrome = Chrome::new("Preview", false).about(Row::of(Role::Muted, source.unwrap_or_default())).note(note);
     let inside = canvas.pane(area, chrome);
     canvas.wrapped(inside, &rows);

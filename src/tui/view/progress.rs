@@ -29,7 +29,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (state, board, focused) = (canvas.state, canvas.state.board(), canvas.has_focus(Pane::Progress));
     let chrome = Chrome::new("Progress", focused);
     let since = |start| elapsed(state.now.duration_since(start).unsigned_abs());
-    if let (Batch::Preparing { since: start, output }, None) = (&state.batch, &state.visit) {
+    let chrome = chrome.about(Row::of(Role::Accent, state.task.map(|task| task.to_string()).unwrap_or_default()));
+    // Between two batches of a task, the last one stays until there is something to read.
+    if let (Batch::Preparing { since: start, output }, None) = (&state.batch, &state.visit)
+        && !(state.has_started && output.rows.is_empty())
+    {
         let mut inside = canvas.pane(area, chrome.status(Row::of(Role::Muted, since(*start))));
         let head = Row::of(Role::Accent, canvas.spinner()).and(Role::Text, " Getting Beacon and the agent ready");
         let has_room = inside.height > 2 || output.transfer.is_none();
@@ -99,8 +103,11 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
     let width = usize::from(area.width);
     let longest = board.jobs.iter().map(|job| label(job).width()).max().unwrap_or(0);
     let name_width = longest.min(width.saturating_sub(24).max(width / 3)) + 1;
-    let list =
-        List { reach: super::canvas::columns(name_width), ..List::new(&board.cursor, board.jobs.len(), focused) };
+    let list = List {
+        reach: super::canvas::columns(name_width),
+        is_shared: true,
+        ..List::new(&board.cursor, board.jobs.len(), focused)
+    };
     canvas.list(area, &list, |index| {
         let job = &board.jobs[index];
         let took = Row::of(Role::Muted, job.took(now).map(elapsed).unwrap_or_default());
@@ -114,10 +121,13 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
                     [phases(job, *phase, spinner, Some(&lasted)), timed.clone().gap(1).and(Role::Text, step), timed];
                 forms.into_iter().find(|form| name_width + form.width() + 8 <= width).unwrap_or(dots)
             }
-            (_, Some(run)) if width >= name_width + 30 => job.standing().and(Role::Muted, run.verdict.caveats()),
-            _ => job.standing(),
+            (_, Some(run)) if width >= name_width + 30 => {
+                job.standing().join(job.trend()).and(Role::Muted, run.verdict.caveats())
+            }
+            _ => job.standing().join(job.trend()),
         };
-        let name = Row::of(if job.is_running() { Role::Strong } else { Role::Text }, label(job)).fit(name_width - 1);
+        let role = if index == board.cursor.index { Role::Accent } else { Role::Text };
+        let name = Row::of(role, label(job)).fit(name_width - 1);
         vec![name.gap(2).join(standing).spread(took, width)]
     });
 }

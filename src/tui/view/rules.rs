@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, cut_top, hint};
+use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::rules::{Cell, Report, Standing, Trial};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
@@ -28,17 +28,16 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         canvas.row(cut_top(&mut inside, 1), Row::of(Role::Accent, canvas.spinner()).gap(1).and(Role::Text, news));
     }
     let Some(report) = &table.report else {
-        let start = table
-            .news
-            .is_none()
-            .then(|| hint(Scope::Rules, Action::RunAll, "acts them out, with the agents and paths of the settings"));
+        let start = table.news.is_none().then(|| {
+            canvas.state.hint(Scope::Rules, Action::RunAll, "acts them out, with the agents and paths of the settings")
+        });
         return canvas.wrapped(inside, &[Row::of(Role::Muted, ABOUT), Row::default(), start.unwrap_or_default()]);
     };
     let height = inside.height.saturating_sub(DETAIL).max(2);
     draw_table(canvas, cut_top(&mut inside, height.into()), report);
     cut_top(&mut inside, 1);
     let failed = report.runs_not_passed().next().map(|run| {
-        Row::of(Role::Fail, format!("{} {}  ", run.verdict.outcome, run.verdict.scenario)).join(hint(
+        Row::of(Role::Fail, format!("{} {}  ", run.verdict.outcome, run.verdict.scenario)).join(canvas.state.hint(
             Scope::Rules,
             Action::OpenLast,
             "opens it",

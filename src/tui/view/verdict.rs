@@ -2,10 +2,10 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, hint};
+use super::canvas::{Canvas, Chrome, List};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::state::{Board, Node, Pane, Step};
+use crate::tui::state::{Board, Node, Pane, State, Step};
 
 /// The most lines that one node takes; copying it gives the rest.
 const TALLEST: usize = 8;
@@ -16,44 +16,47 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let status = match board.jobs.as_slice() {
         [job] if job.has_ended() => job.standing(),
         [_] => Row::default(),
+        [] if board.failure.is_some() => Row::of(Role::Fail, "nothing was run"),
         _ => board.totals(),
     };
     let note = if runs.any(|run| !run.verdict.beacon_tested) {
         Row::of(Role::Warn, "Beacon was not tested")
-    } else if focused && area.height < 16 && !state.zoomed && !board.is_empty() {
-        hint(Scope::Run, Action::Zoom, "zoom")
+    } else if state.has_gap_to_drop() {
+        state.hint(Scope::Run, Action::Fix, "drops the fixed gap")
+    } else if focused && area.height < 12 && !state.zoomed && !board.is_empty() {
+        canvas.state.hint(Scope::Run, Action::Zoom, "zoom")
     } else {
         Row::default()
     };
     let inside = canvas.pane(area, Chrome::new("Verdict", focused).status(status).note(note));
-    match &board.trouble {
+    match board.trouble.as_ref().or(board.failure.as_ref()) {
         Some(problem) => canvas.wrapped(inside, &Row::problem(problem)),
         None if !board.is_empty() => draw_tree(canvas, inside, board, Some(focused)),
         None if board.loading => canvas.empty(inside, "Reading…"),
         None if state.is_busy() => canvas.empty(inside, "Expectations tick off here."),
-        None => canvas.wrapped(inside, &first_steps(state.focus, inside.height)),
+        None => canvas.wrapped(inside, &first_steps(state, inside.height)),
     }
 }
 
-fn first_steps(focus: Pane, height: u16) -> Vec<Row> {
-    let step = |scope, action, words| {
-        Row::of(Role::Key, crate::tui::keys::name(scope, action)).fit(6).hang().and(Role::Text, words)
-    };
+fn first_steps(state: &State, height: u16) -> Vec<Row> {
+    let step =
+        |scope, action, words| Row::of(Role::Key, state.keys.name(scope, action)).fit(6).hang().and(Role::Text, words);
     let mut rows = vec![
-        if focus == Pane::Scenarios {
+        if state.focus == Pane::Scenarios {
             step(Scope::Scenarios, Action::Enter, "run the selected scenario")
         } else {
             step(Scope::Anywhere, Action::Back, "choose a scenario to run")
         },
-        step(Scope::Run, Action::RunAll, "run them all"),
-        step(Scope::Anywhere, Action::Choose, "choose the Beacon to test"),
-        step(Scope::Anywhere, Action::ShowHistory, "look at earlier runs"),
+        step(Scope::Work, Action::BuildAndRun, "build what is stale, and run it"),
+        step(Scope::Work, Action::Watch, "do that on every save"),
+        step(Scope::Anywhere, Action::Choose, "choose the Beacon and the agent"),
+        step(Scope::Anywhere, Action::Palette, "find any other command"),
     ];
     if height > 8 {
         let pitch =
             "A run drives a real agent in a disposable guest, then holds Beacon's log against what the agent did.";
         rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
-        rows.extend([Row::default(), hint(Scope::Anywhere, Action::Help, "lists every key.")]);
+        rows.extend([Row::default(), state.hint(Scope::Anywhere, Action::Help, "lists every key.")]);
     }
     rows
 }
@@ -69,7 +72,7 @@ pub fn draw_tree(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: Op
             board.tree_cursor.top.set(selected);
         }
     }
-    let list = List { selected, ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true)) };
+    let list = List { selected, is_shared: true, ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true)) };
     canvas.list(area, &list, |index| lines(&nodes[index], area.width.into()));
 }
 
@@ -81,5 +84,6 @@ fn lines(node: &Node, width: usize) -> Vec<Row> {
         None => "",
     };
     let indent = Row::default().gap(2 * (node.id.len() - 1)).and(Role::Muted, glyph).hang();
-    indent.join(node.row.clone()).lines_within(width, TALLEST)
+    let is_folded_reason = node.id.last() == Some(&Step::Why) && node.unfolded == Some(false);
+    indent.join(node.row.clone()).lines_within(width, if is_folded_reason { 1 } else { TALLEST })
 }

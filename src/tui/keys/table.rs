@@ -1,164 +1,16 @@
-//! The one table of keys. Dispatch, the footer, the help and the manual all read it.
+//! The one table of keys. Dispatch, the footer, the palette, the help and the manual all read it.
 
-use std::fmt;
+use crossterm::event::KeyCode;
+use heck::ToKebabCase;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use super::action::{Action, Motion, Scope};
+use super::key::Key;
 
-/// Where a key applies. Several scopes are in force at once, and the innermost wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Scope {
-    Doctor,
-    Scenarios,
-    Progress,
-    Events,
-    Verdict,
-    #[strum(serialize = "Run screen")]
-    Run,
-    #[strum(serialize = "Selected run")]
-    Selected,
-    History,
-    Diff,
-    Matrix,
-    Rules,
-    Explore,
-    Log,
-    Event,
-    Timeline,
-    Question,
-    /// Enter does not answer it, so that pressing Enter twice cannot.
-    #[strum(serialize = "Question about money or deleting")]
-    GraveQuestion,
-    Message,
-    #[strum(serialize = "A running fix")]
-    Repair,
-    #[strum(serialize = "Settings")]
-    Choices,
-    #[strum(serialize = "Filter or search")]
-    Field,
-    #[strum(serialize = "Lists and text")]
-    Moving,
-    Anywhere,
-    #[strum(serialize = "Even in dialogs")]
-    Always,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Motion {
-    Up,
-    Down,
-    PageUp,
-    PageDown,
-    First,
-    Last,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Move(Motion),
-    Left,
-    Right,
-    /// The main thing to do with what is selected.
-    Enter,
-    Back,
-    Mark,
-    Filter,
-    Copy,
-    Next,
-    Previous,
-    NextMatch,
-    PreviousMatch,
-    ShowRun,
-    ShowHistory,
-    ShowDiff,
-    ShowMatrix,
-    ShowRules,
-    ShowExplore,
-    Zoom,
-    Help,
-    Choose,
-    Theme,
-    Fix,
-    Examine,
-    RunAll,
-    RunFailed,
-    RunAgain,
-    RepeatMore,
-    RepeatLess,
-    Cancel,
-    CancelAll,
-    Edit,
-    Preview,
-    OpenLast,
-    SessionBack,
-    SessionForward,
-    WholeBatch,
-    MarkBatch,
-    Verify,
-    Mutate,
-    Replay,
-    Timeline,
-    Log,
-    Diff,
-    Swap,
-    Unchanged,
-    Outcomes,
-    Delete,
-    OpenDid,
-    OpenSent,
-    OpenHook,
-    OpenForwarded,
-    Quit,
-    Interrupt,
-    Suspend,
-    Repaint,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Char(char),
-    Ctrl(char),
-    Named(KeyCode),
-}
-
-impl Key {
-    /// `None` for a chord that we bind nothing to.
-    pub fn of(event: KeyEvent) -> Option<Self> {
-        match (event.code, event.modifiers - KeyModifiers::SHIFT) {
-            (KeyCode::Char(letter), KeyModifiers::CONTROL) => Some(Self::Ctrl(letter)),
-            (KeyCode::Char(letter), KeyModifiers::NONE) => Some(Self::Char(letter)),
-            (code, KeyModifiers::NONE) => Some(Self::Named(code)),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Char(' ') => f.write_str("space"),
-            Self::Char(letter) => letter.fmt(f),
-            Self::Ctrl(letter) => write!(f, "ctrl-{letter}"),
-            Self::Named(code) => f.write_str(match code {
-                KeyCode::Up => "↑",
-                KeyCode::Down => "↓",
-                KeyCode::Left => "←",
-                KeyCode::Right => "→",
-                KeyCode::PageUp => "pgup",
-                KeyCode::PageDown => "pgdn",
-                KeyCode::Home => "home",
-                KeyCode::End => "end",
-                KeyCode::Tab => "tab",
-                KeyCode::BackTab => "shift-tab",
-                KeyCode::Esc => "esc",
-                _ => "enter",
-            }),
-        }
-    }
-}
-
+/// One command in one scope. One without keys is found in the palette.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binding {
     pub scope: Scope,
-    pub keys: &'static [Key],
+    pub keys: Vec<Key>,
     pub action: Action,
     /// A word for the footer; empty for a key that only the help lists.
     pub hint: &'static str,
@@ -169,14 +21,21 @@ impl Binding {
     pub fn key_names(&self) -> Vec<String> {
         self.keys.iter().map(Key::to_string).collect()
     }
+
+    /// Its name in the config, such as `work.build-and-run`.
+    pub fn name(&self) -> String {
+        let action =
+            if let Action::Move(motion) = self.action { format!("{motion:?}") } else { format!("{:?}", self.action) };
+        [format!("{:?}", self.scope), action].map(|word| word.to_kebab_case()).join(".")
+    }
 }
 
-const fn bind(scope: Scope, keys: &'static [Key], action: Action, hint: &'static str, help: &'static str) -> Binding {
-    Binding { scope, keys, action, hint, help }
+fn bind(scope: Scope, keys: &[Key], action: Action, hint: &'static str, help: &'static str) -> Binding {
+    Binding { scope, keys: keys.to_vec(), action, hint, help }
 }
 
 #[rustfmt::skip]
-pub const BINDINGS: &[Binding] = {
+pub fn defaults() -> Vec<Binding> {
     use Action as A;
     use Key::{Char, Ctrl, Named};
     use Scope::*;
@@ -188,15 +47,15 @@ pub const BINDINGS: &[Binding] = {
     const DOWN: Key = Named(KeyCode::Down);
     const LEFT: Key = Named(KeyCode::Left);
     const RIGHT: Key = Named(KeyCode::Right);
-    &[
-        bind(Doctor, &[ENTER, Char('f')], A::Enter, "fix", "Show the check and its fix, and offer to run it"),
+    vec![
+        bind(Doctor, &[ENTER], A::Enter, "fix", "Show the check and its fix, and offer to run it"),
         bind(Doctor, &[Char('r')], A::Examine, "check again", "Run the checks again"),
         bind(Doctor, &[Char('y')], A::Copy, "copy", "Copy the fix"),
 
         bind(Scenarios, &[ENTER, Char('r')], A::Enter, "run", "Run the marked scenarios, or this one"),
         bind(Scenarios, &[Char('a')], A::RunAll, "all", "Run all that the filter shows"),
         bind(Scenarios, &[Char(' ')], A::Mark, "mark", "Mark or unmark"),
-        bind(Scenarios, &[Char('/')], A::Filter, "filter", "Filter by id or description"),
+        bind(Scenarios, &[Char('/')], A::Filter, "filter", "Find by id or description, also by scattered letters"),
         bind(Scenarios, &[Char('e')], A::Edit, "edit", "Edit it; a shipped one is copied to ./scenarios first"),
         bind(Scenarios, &[Char('p')], A::Preview, "preview", "Read the whole preview"),
         bind(Scenarios, &[Char('o')], A::OpenLast, "last run", "Open its last run"),
@@ -207,6 +66,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Progress, &[Char('J')], A::SessionForward, "", "Scroll it forward; at the end it follows again"),
 
         bind(Events, &[ENTER], A::Enter, "list", "List the events of this action"),
+        bind(Events, &[Char('o')], A::OverTime, "over time", "Count the events over time, or by action"),
         bind(Events, &[Char('b')], A::WholeBatch, "run/batch", "Count the selected run, or the whole batch"),
 
         bind(Verdict, &[ENTER], A::Enter, "open", "Fold, unfold, or jump to the evidence"),
@@ -229,14 +89,17 @@ pub const BINDINGS: &[Binding] = {
         bind(Selected, &[Char('R')], A::Replay, "replay", "Replay what was sent through the chosen Beacon"),
         bind(Selected, &[Char('v')], A::Verify, "verify", "Judge it again"),
         bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies, to prove that the checks can fail"),
-        bind(Selected, &[Char('L')], A::Log, "log", "List its whole log"),
+        bind(Selected, &[Char('L')], A::Log, "log", "List its whole log, also while it runs"),
+        bind(Selected, &[], A::Export, "", "Export it as an archive, with its secrets masked"),
+        bind(Selected, &[], A::DraftScenario, "", "Draft a scenario from it"),
+        bind(Selected, &[], A::DraftGap, "", "Draft a known gap from its failure"),
 
         bind(Run, &[TAB], A::Next, "pane", "Go to the next pane"),
         bind(Run, &[BACK_TAB], A::Previous, "", "Go to the previous pane"),
         bind(Run, &[Char('h'), LEFT], A::Left, "", "Go to the scenarios"),
         bind(Run, &[Char('l'), RIGHT], A::Right, "", "Go to the verdict"),
         bind(Run, &[Char('z')], A::Zoom, "zoom", "Give the pane the whole screen, or take it back"),
-        bind(Run, &[Char('f')], A::Fix, "fix", "Fix the doctor's gravest problem"),
+        bind(Run, &[Char('f')], A::Fix, "fix", "Go to the gravest problem, and offer its fix"),
         bind(Run, &[Char('a')], A::RunAll, "", "Run all scenarios that the filter shows"),
         bind(Run, &[Char('F')], A::RunFailed, "run failed", "Run those that did not pass in the last batch"),
         bind(Run, &[Char('+'), Char('=')], A::RepeatMore, "", "Repeat each scenario once more"),
@@ -266,6 +129,10 @@ pub const BINDINGS: &[Binding] = {
         bind(Explore, &[Char('+'), Char('=')], A::RepeatMore, "more", "Make more sessions next time"),
         bind(Explore, &[Char('-')], A::RepeatLess, "fewer", "Make fewer"),
 
+        bind(Gaps, &[ENTER, Char('r')], A::Enter, "run", "Run the scenario that shows the gap"),
+        bind(Gaps, &[Char('f')], A::DropFixed, "drop fixed", "Drop the gaps that your build has fixed"),
+        bind(Gaps, &[Char('D')], A::Delete, "drop", "Drop this gap, whatever the runs say"),
+
         bind(Log, &[ENTER, Char('l'), RIGHT], A::Enter, "read", "Read the event as JSON"),
         bind(Log, &[Char('/')], A::Filter, "filter", "Filter by action or summary"),
 
@@ -275,6 +142,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Event, &[Char(']')], A::Next, "next event", "Read the next event"),
         bind(Event, &[Char('[')], A::Previous, "", "Read the previous event"),
         bind(Event, &[Char('h'), LEFT], A::Left, "list", "Go to the list"),
+        bind(Event, &[Char('x')], A::Expect, "expect", "Add an expectation for this event to its scenario"),
         bind(Event, &[Char('y')], A::Copy, "copy", "Copy the line"),
 
         bind(Timeline, &[ENTER], A::Enter, "logged", "Jump to what Beacon logged"),
@@ -298,6 +166,14 @@ pub const BINDINGS: &[Binding] = {
         bind(Choices, &[LEFT], A::Left, "", "Take the previous value, or move in the text"),
         bind(Choices, &[ESC], A::Back, "cancel", "Change nothing"),
 
+        bind(Prompt, &[ENTER], A::Enter, "go on", "Use the text"),
+        bind(Prompt, &[ESC], A::Back, "cancel", "Change nothing"),
+
+        bind(Palette, &[ENTER], A::Enter, "do it", "Do the selected command"),
+        bind(Palette, &[ESC], A::Back, "close", "Close it"),
+        bind(Palette, &[UP, BACK_TAB], A::Move(Motion::Up), "", "Go up"),
+        bind(Palette, &[DOWN, TAB], A::Move(Motion::Down), "", "Go down"),
+
         bind(Field, &[ENTER], A::Enter, "keep", "Keep the text, and stop typing"),
         bind(Field, &[ESC], A::Back, "clear", "Clear it"),
         bind(Field, &[UP], A::Move(Motion::Up), "", "Go up in what it shows"),
@@ -310,6 +186,17 @@ pub const BINDINGS: &[Binding] = {
         bind(Moving, &[Char('g'), Named(KeyCode::Home)], A::Move(Motion::First), "", "Go to the start"),
         bind(Moving, &[Char('G'), Named(KeyCode::End)], A::Move(Motion::Last), "", "Go to the end"),
 
+        bind(Work, &[Char('B')], A::BuildAndRun, "build+run", "Build what is stale, and run"),
+        bind(Work, &[Char('w')], A::Watch, "watch", "Watch: build and run on every save, or stop that"),
+        bind(Work, &[], A::RunChanged, "", "Run what my branch has changed"),
+        bind(Work, &[Char('C')], A::Coverage, "", "Coverage: run, and show the changed lines that did not"),
+        bind(Work, &[Char('c')], A::Compare, "", "Compare the log with that of a git ref"),
+        bind(Work, &[], A::Bisect, "", "Bisect: find the commit that broke a scenario"),
+        bind(Work, &[Char('M')], A::CopyMarkdown, "markdown", "Copy the Markdown for a pull request"),
+        bind(Work, &[], A::SaveMarkdown, "", "Save the Markdown for a pull request to a file"),
+        bind(Work, &[], A::DropFixed, "", "Drop the known gaps that are fixed"),
+        bind(Work, &[], A::NewScenario, "", "Write a new scenario"),
+
         bind(Anywhere, &[ESC], A::Back, "back", "Go back, or clear the filter and then the marks"),
         bind(Anywhere, &[Char('1')], A::ShowRun, "", "Show the Run screen"),
         bind(Anywhere, &[Char('2')], A::ShowHistory, "", "Show the history"),
@@ -317,8 +204,12 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &[Char('4')], A::ShowMatrix, "", "Show what Beacon captures of each agent"),
         bind(Anywhere, &[Char('5')], A::ShowRules, "", "Show which threat rules can fire with each agent"),
         bind(Anywhere, &[Char('6')], A::ShowExplore, "", "Explore generated sessions"),
+        bind(Anywhere, &[Char('7')], A::ShowGaps, "", "Show the known gaps"),
+        bind(Anywhere, &[Char(':'), Ctrl('p')], A::Palette, "commands", "Find a command by its name"),
+        bind(Anywhere, &[], A::Mouse, "", "Turn the mouse on or off"),
+        bind(Anywhere, &[], A::EditConfig, "", "Edit the config file"),
         bind(Anywhere, &[Char('s')], A::Choose, "settings", "Set provider, model, Beacon, agents, path and repeats"),
-        bind(Anywhere, &[Char('T')], A::Theme, "theme", "Take the next theme"),
+        bind(Anywhere, &[Char('T')], A::Theme, "", "Take the next theme"),
         bind(Anywhere, &[Char('?')], A::Help, "help", "List the keys"),
         bind(Anywhere, &[Char('q')], A::Quit, "quit", "Quit; asks first during a run"),
 
@@ -326,63 +217,4 @@ pub const BINDINGS: &[Binding] = {
         bind(Always, &[Ctrl('z')], A::Suspend, "", "Suspend; a cloud guest keeps running and billing"),
         bind(Always, &[Ctrl('l')], A::Repaint, "", "Repaint"),
     ]
-};
-
-pub fn of_scope(scope: Scope) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |binding| binding.scope == scope)
-}
-
-pub fn binding_of(key: Key, scopes: &[Scope]) -> Option<&'static Binding> {
-    scopes.iter().copied().flat_map(of_scope).find(|binding| binding.keys.contains(&key))
-}
-
-/// The name of an action's key, for a sentence that mentions it.
-pub fn name(scope: Scope, action: Action) -> String {
-    let binding = of_scope(scope).find(|binding| binding.action == action);
-    binding.and_then(|binding| binding.keys.first()).map(Key::to_string).unwrap_or_default()
-}
-
-/// Every scope, in the table's order.
-pub fn scopes() -> Vec<Scope> {
-    let mut scopes: Vec<Scope> = BINDINGS.iter().map(|binding| binding.scope).collect();
-    scopes.dedup();
-    scopes
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_key_has_two_meanings_in_one_scope() {
-        for binding in BINDINGS {
-            for key in binding.keys {
-                assert_eq!(
-                    binding_of(*key, &[binding.scope]).unwrap().action,
-                    binding.action,
-                    "{key} in {}",
-                    binding.scope
-                );
-            }
-        }
-    }
-
-    #[test]
-    fn no_letter_is_a_command_while_typing() {
-        let bound = [Scope::Field, Scope::Choices, Scope::Always].into_iter().flat_map(of_scope);
-        assert!(bound.flat_map(|binding| binding.keys).all(|key| !matches!(key, Key::Char(_))));
-    }
-
-    #[test]
-    fn the_manual_has_this_table() {
-        let mut table = "| Where | Keys | What it does |\n|---|---|---|\n".to_owned();
-        for scope in scopes() {
-            for (index, binding) in of_scope(scope).enumerate() {
-                let place = if index == 0 { format!(" **{scope}**") } else { String::new() };
-                table += &format!("|{place} | `{}` | {} |\n", binding.key_names().join("` `"), binding.help);
-            }
-        }
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md")).unwrap();
-        assert!(format!("{manual}\n").contains(&format!("{table}\n")), "docs/dashboard.md should have:\n{table}");
-    }
 }

@@ -1,0 +1,65 @@
+//! Writes the files that the user asks for.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::suite;
+use crate::app::gaps::{self, Folder};
+use crate::app::{Verifier, expectation, saved, scenarios};
+use crate::config::Config;
+use crate::doctor::Patient;
+use crate::judge::Options;
+use crate::problem::{Advise, Context, Result};
+use crate::text::count;
+use crate::tui::message::{Writing, Written};
+
+pub fn write(writing: Writing, patient: &Patient) -> Result<Written> {
+    let (places, folder) = (&patient.places, patient.suite.as_deref());
+    let to_edit =
+        |path: PathBuf, words: &str| Written { news: format!("{} {words}", places.short(&path)), to_edit: Some(path) };
+    let told = |news: String| Written { news, to_edit: None };
+    Ok(match writing {
+        Writing::CopyOut(id) => {
+            to_edit(scenarios::own_file(&suite::load(patient)?, &id, places)?, "now stands in for the shipped one.")
+        }
+        Writing::NewScenario { id, from } => {
+            to_edit(scenarios::create(&id, from.as_deref(), folder, places)?, "is written.")
+        }
+        Writing::Expectation { run, line, why } => {
+            let path = expectation::add(&suite::load(patient)?, &run, &line, &why, places)?;
+            told(format!("Added the expectation to {}.", places.short(&path)))
+        }
+        Writing::DropGaps(ids) => {
+            let suite = suite::load(patient)?;
+            let gaps = Folder::of(&suite, places);
+            gaps.drop_gaps(&ids)?;
+            told(format!("Dropped {}. Commit {} with your fix.", count(ids.len(), "gap"), places.short(&gaps.path)))
+        }
+        Writing::DraftGap { run, check } => {
+            let (suite, verifier) = (suite::load(patient)?, Verifier::new(places, folder, Options::default())?);
+            to_edit(gaps::draft(&Folder::of(&suite, places), &verifier, &run, check.as_deref())?, "is a draft.")
+        }
+        Writing::Markdown { path, text } => {
+            let path = places.resolve(Path::new(&path));
+            let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+            written.context(format!("cannot create {}", path.display())).advise("name another file")?;
+            told(format!("Saved {}.", places.short(&path)))
+        }
+        Writing::Export { runs, path } => {
+            let (archive, masked) = saved::export(&runs, Some(&places.resolve(Path::new(&path))))?;
+            told(format!(
+                "Saved {} with {} masked. Prompts and commands remain.",
+                places.short(&archive),
+                count(masked, "secret")
+            ))
+        }
+        Writing::CollectorCommand(command) => {
+            Config::save_collector_command(&command, places)?;
+            told(format!("Saved the command in {}.", places.short(&Config::path(places))))
+        }
+        Writing::Config => {
+            std::fs::create_dir_all(&places.config).context(format!("cannot create {}", places.config.display()))?;
+            to_edit(Config::path(places), "holds as soon as it is saved.")
+        }
+    })
+}

@@ -1,0 +1,205 @@
+//! Building, watching, the palette, the mouse, and following the disk.
+
+use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+
+use super::{Dashboard, samples};
+use crate::app::gaps::{Listing, State};
+use crate::beacon::rebuild::Instructions;
+use crate::coverage::{Stretch, Summary};
+use crate::problem::Problem;
+use crate::report::Exercise;
+use crate::runner::{JobId, LiveLog, RunEvent};
+use crate::store::verdict::{GapSeen, Outcome};
+use crate::tui::keys::Keymap;
+use crate::tui::message::{Conclusion, Message, Plan};
+use crate::tui::settings::Settings;
+use crate::tui::state::{Pane, Screen, Task};
+
+pub fn asked_for_the_collectors_command() -> Dashboard {
+    let mut dashboard = Dashboard::ready();
+    let lines = vec!["cd collector-builder".to_owned(), "builder --config builder.yaml".to_owned()];
+    dashboard.state.setup.collector_instructions = Some(Instructions { place: Some(("AGENTS.md", 90)), lines });
+    assert_eq!(dashboard.press("w"), "[]");
+    dashboard
+}
+
+pub fn after_a_compile_error() -> Dashboard {
+    let mut dashboard = Dashboard::ready();
+    dashboard.press("w");
+    let problem =
+        Problem::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit").fix("correct that");
+    dashboard.send(Message::Done(Some(problem)));
+    dashboard
+}
+
+/// A round of one passing run, which ends in this conclusion.
+fn after_a_round(keys: &str, fixed_gaps: Vec<GapSeen>, conclusion: Conclusion) -> Dashboard {
+    let (mut dashboard, mut run, job) = (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
+    run.verdict.fixed_gaps = fixed_gaps;
+    dashboard.press(keys);
+    dashboard.send(Message::Planned(Plan::default()));
+    dashboard.hear(RunEvent::Queued {
+        job,
+        scenario: "s01-hello".into(),
+        agent: Default::default(),
+        via: Default::default(),
+    });
+    dashboard.hear(RunEvent::Started { job, dir: run.dir.clone() });
+    dashboard.hear(RunEvent::Finished { job, run });
+    dashboard.hear(RunEvent::Ended { problem: None });
+    dashboard.send(Message::Concluded(conclusion.into()));
+    dashboard.send(Message::Done(None));
+    dashboard
+}
+
+pub fn with_a_fixed_gap() -> Dashboard {
+    let mut changes = samples::diff();
+    changes.scenarios.truncate(1);
+    changes.scenarios[0].after.dir = samples::judged(0).dir.display().to_string();
+    changes.scenarios[0].changes.retain(|change| change.direction == crate::diff::Direction::Improvement);
+    let gap = GapSeen { id: "mcp-names-empty".into(), reason: String::new(), evidence: Vec::new() };
+    after_a_round("w", vec![gap], Conclusion { changes: Some(changes), ..Conclusion::default() })
+}
+
+pub fn with_coverage() -> Dashboard {
+    let stretch =
+        Stretch { file: "exporter/codex.go".into(), lines: Some([7, 8]), function: Some("name".into()), why: None };
+    let not_exercised = vec![stretch.clone()];
+    let summary = Summary {
+        base: Some("0f3a369".into()),
+        changed_lines: 3,
+        exercised_lines: 1,
+        not_exercised,
+        ..Summary::default()
+    };
+    let sources = vec![(stretch, vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()])];
+    let exercise = Exercise { coverage: Some(summary), ..Exercise::default() };
+    after_a_round("C", Vec::new(), Conclusion { exercise, sources, ..Conclusion::default() })
+}
+
+pub fn gaps() -> Message {
+    let gap = |(id, state): (&str, State)| Listing {
+        id: id.into(),
+        reason: Some("Something is logged without its name.".into()),
+        scenario: Some("s02-bash".into()),
+        file: None,
+        state,
+        run: None,
+        beacon: Some("0f3a369+".into()),
+        is_current: true,
+    };
+    Message::Gaps(Ok([("long-command-cut", State::Occurred), ("mcp-names-empty", State::Fixed)].map(gap).into()))
+}
+
+fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message {
+    let state = &dashboard.state;
+    let (mut patient, options, theme) = (state.patient.clone(), state.options.clone(), state.theme.clone());
+    patient.choices = state.usual.choices.clone();
+    let mut settings = Settings { patient, options, theme, mouse: false, keys: Keymap::default() };
+    change(&mut settings);
+    Message::Settings(Ok(settings.into()))
+}
+
+#[test]
+fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
+    let mut dashboard = asked_for_the_collectors_command();
+    assert!(dashboard.press("enter").contains("CollectorCommand(\"cd collector-builder && builder --config"));
+    let saved = config(&dashboard, |settings| settings.patient.choices.collector_build_command = Some("make".into()));
+    assert!(format!("{:?}", dashboard.send(saved)).contains("Plan(Watch([]))"));
+
+    let mut dashboard = asked_for_the_collectors_command();
+    assert_eq!(dashboard.press("ctrl-u enter"), "[Work(Plan(Watch([])))]");
+}
+
+#[test]
+fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
+    let mut dashboard = after_a_compile_error();
+    dashboard.shows("exporter/writer.go:12:2: undefined: limit");
+    assert!(dashboard.state.dialog().is_none() && !dashboard.state.is_animated());
+    dashboard.send(Message::Began(Some(Task::Round(2))));
+    dashboard.shows("Progress round 2");
+    with_a_fixed_gap().shows("↑ better");
+}
+
+#[test]
+fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
+    let mut dashboard = with_a_fixed_gap();
+    dashboard.state.patient.choices.via = vec![crate::record::Via::System];
+    let edited = config(&dashboard, |settings| settings.patient.choices.beacon = Some("v1.2.2".to_owned().into()));
+    assert!(format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"), "the watch starts anew");
+    dashboard.shows("v1.2.2");
+    dashboard.shows("system");
+}
+
+#[test]
+fn the_build_key_runs_the_last_batch_again_or_the_selected_scenario() {
+    assert!(Dashboard::ended().press("B").contains(r#"Build(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#));
+    assert!(Dashboard::ended().press("h h B").contains(r#"Build(Scenarios(["s02-bash"]))"#));
+}
+
+#[test]
+fn the_palette_finds_a_command_by_its_words_or_its_letters() {
+    assert!(Dashboard::ready().press(": c h a n g e d space b r a n c h enter").contains("Plan(Changed)"));
+    assert!(Dashboard::ready().press(": b i s c t enter enter").contains(r#"Bisect { good: "main", bad: "HEAD""#));
+    assert!(Dashboard::ended().press(": e x p o r t enter enter").contains("s02-bash-now.tar.gz"));
+}
+
+#[test]
+fn all_panes_have_one_selection() {
+    let mut dashboard = Dashboard::ended();
+    assert_eq!(dashboard.screen(160, 45).matches('▌').count(), 1);
+    assert_eq!(dashboard.state.picker.selected().unwrap().id(), "s02-bash");
+    assert!(dashboard.press("esc k t").contains(r#"Timeline("/runs/s01-hello-now")"#));
+    assert_eq!(dashboard.state.live.selected().unwrap().scenario, "s01-hello");
+}
+
+#[test]
+fn a_failure_shows_its_three_values_at_80_by_24() {
+    let screen = Dashboard::ended().screen(80, 24);
+    assert!(
+        ["a logged command", "did    echo", "sent   echo", "logged echo"].iter().all(|text| screen.contains(text)),
+        "{screen}"
+    );
+}
+
+#[test]
+fn half_a_batch_has_no_markdown() {
+    assert_eq!(Dashboard::running().press("M"), "[]");
+    assert!(Dashboard::ended().press("M").contains("capture.command"));
+}
+
+#[test]
+fn the_log_of_a_running_job_is_listed_again_as_it_grows() {
+    let (mut dashboard, log) = (Dashboard::running(), Some(LiveLog::default()));
+    let logged = || RunEvent::Logged { job: JobId(0), tally: samples::tally(1), log: log.clone() };
+    dashboard.hear(logged());
+    assert!(dashboard.press("g L").contains("live: Some"));
+    assert!(format!("{:?}", dashboard.hear(logged())).contains("Index"));
+}
+
+#[test]
+fn a_click_folds_a_node_and_changes_the_screen() {
+    let mut dashboard = Dashboard::ended();
+    let mut click = |text: &str| {
+        let screen = dashboard.screen(160, 45);
+        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text)).unwrap();
+        let column = unicode_width::UnicodeWidthStr::width(&line[..line.find(text).unwrap()]) as u16;
+        let kind = MouseEventKind::Down(MouseButton::Left);
+        dashboard.send(Message::Mouse(MouseEvent { kind, column, row: row as u16, modifiers: KeyModifiers::NONE }));
+        (dashboard.screen(160, 45), dashboard.state.screen, dashboard.state.focus)
+    };
+    assert!(!click("FAIL capture.command").0.contains("a logged command"));
+    assert_eq!(click("Events").2, Pane::Events);
+    assert_eq!(click("History").1, Screen::History);
+}
+
+#[test]
+fn the_history_shows_flaky_runs_and_the_build_at_which_an_outcome_changed() {
+    let mut dashboard = Dashboard::ready();
+    dashboard.press("2");
+    dashboard.shows("FAIL was PASS");
+    let mut again = samples::listed("s01-hello", "new", 40, Outcome::Fail);
+    again.name += "-again";
+    dashboard.send(Message::Listed(again.into()));
+    dashboard.shows("FAIL flaky");
+}

@@ -1,0 +1,64 @@
+//! Following the config file, and taking the user's own choices.
+
+use super::context::Update;
+use crate::choices::Choices;
+use crate::problem::Result;
+use crate::runner::Options;
+use crate::tui::message::Work;
+use crate::tui::settings::Settings;
+use crate::tui::state::{Setup, Usual};
+
+/// The new value, unless the user has chosen one of their own in the dashboard.
+fn follow<T: PartialEq + Clone>(current: &T, old: &T, new: &T) -> T {
+    if current == old { new } else { current }.clone()
+}
+
+impl Update<'_> {
+    pub(super) fn settings_read(&mut self, settings: Result<Box<Settings>>) {
+        let Settings { mut patient, options, theme, mouse, keys } = match settings {
+            Ok(settings) => *settings,
+            Err(problem) => return self.complain_once("The config is broken, so the last good one holds", &problem),
+        };
+        let state = &mut *self.state;
+        let usual = Usual { choices: patient.choices.clone(), theme: theme.name.clone(), mouse };
+        let old = std::mem::replace(&mut state.usual, usual);
+        let (now, was, new) = (&state.patient.choices, &old.choices, &patient.choices);
+        let choices = Choices {
+            provider: follow(&now.provider, &was.provider, &new.provider),
+            model: follow(&now.model, &was.model, &new.model),
+            beacon: follow(&now.beacon, &was.beacon, &new.beacon),
+            agents: follow(&now.agents, &was.agents, &new.agents),
+            agent_versions: follow(&now.agent_versions, &was.agent_versions, &new.agent_versions),
+            via: follow(&now.via, &was.via, &new.via),
+            ..new.clone()
+        };
+        (state.mouse, state.keys) = (follow(&state.mouse, &old.mouse, &mouse), keys);
+        if theme.name != old.theme {
+            (state.theme_tried, state.theme) = (theme.name.clone(), theme);
+        }
+        state.options = Options { repeat: state.options.repeat, ..options };
+        let has_moved = (&patient.runs, &patient.suite) != (&state.patient.runs, &state.patient.suite);
+        patient.choices = state.patient.choices.clone();
+        state.patient = patient;
+        if has_moved {
+            self.ask_for(Work::LoadSuite);
+            self.ask_for(Work::ListHistory);
+        }
+        if has_moved || choices != self.state.patient.choices {
+            self.take_choices(choices);
+        }
+        if let Some(request) =
+            self.state.waiting_request.take_if(|_| self.state.patient.choices.collector_build_command.is_some())
+        {
+            self.request(request);
+        }
+    }
+
+    pub(super) fn take_choices(&mut self, choices: Choices) {
+        (self.state.patient.choices, self.state.setup) = (choices, Setup::default());
+        self.ask_for(Work::Examine);
+        self.ask_for(Work::WatchDisk);
+        self.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);
+        self.renew_watch();
+    }
+}
