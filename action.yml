@@ -17,6 +17,9 @@ inputs:
   suite:
     description: A folder of scenarios to use instead of the shipped ones
     default: ""
+  token:
+    description: Lifts the rate limit when `beacon` is a release
+    default: ${{ github.token }}
   arguments:
     description: More flags for `beacon-sandbox run`, split at white space
     default: ""
@@ -46,14 +49,16 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
         agents=$({ echo "$AGENTS"; cat src/agent/*/mod.rs; } | sha256sum)
-        printf 'digest=%s\nagents=%s\n' "${digest:0:16}" "${agents:0:16}" >> "$GITHUB_OUTPUT"
+        # A binary needs the libraries of the system that built it.
+        system=$(. /etc/os-release && echo "$ID-$VERSION_ID-$RUNNER_ARCH")
+        printf 'digest=%s\nagents=%s\n' "$system-${digest:0:16}" "$system-${agents:0:16}" >> "$GITHUB_OUTPUT"
 
-    - name: Cache the tool
+    - name: Restore the tool
       id: tool
-      uses: actions/cache@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/beacon-sandbox/bin
-        key: beacon-sandbox-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+        key: beacon-sandbox-${{ steps.source.outputs.digest }}
 
     - name: Build the tool
       if: steps.tool.outputs.cache-hit != 'true'
@@ -62,13 +67,21 @@ runs:
         rustup toolchain install 1.95 --profile minimal --no-self-update
         cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/beacon-sandbox"
 
-    - name: Cache the agents
-      uses: actions/cache@v4
+    - name: Save the tool
+      if: steps.tool.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/beacon-sandbox/bin
+        key: ${{ steps.tool.outputs.cache-primary-key }}
+
+    - name: Restore the agents
+      id: agents
+      uses: actions/cache/restore@v5
       with:
         path: |
           ${{ runner.temp }}/beacon-sandbox/cache/*
           !${{ runner.temp }}/beacon-sandbox/cache/builds
-        key: beacon-sandbox-agents-${{ runner.arch }}-${{ steps.source.outputs.agents }}
+        key: beacon-sandbox-agents-${{ steps.source.outputs.agents }}
 
     - name: Run the suite
       shell: bash
@@ -80,6 +93,7 @@ runs:
         CLAUDE_VERSION: ${{ inputs.claude-version }}
         SUITE: ${{ inputs.suite }}
         ARGUMENTS: ${{ inputs.arguments }}
+        GITHUB_TOKEN: ${{ inputs.token }}
         BEACON_SANDBOX_CACHE: ${{ runner.temp }}/beacon-sandbox/cache
       run: |
         # systemd in a guest needs a cgroup that we own.
@@ -97,3 +111,12 @@ runs:
           --out "$results/runs" --markdown "$results/summary.md" --junit "$results/junit.xml" "${more[@]}" || status=$?
         if [ -f "$results/summary.md" ]; then cat "$results/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
         exit "$status"
+
+    - name: Save the agents, also after a failure
+      if: ${{ !cancelled() && steps.agents.outcome == 'success' && steps.agents.outputs.cache-hit != 'true' }}
+      uses: actions/cache/save@v5
+      with:
+        path: |
+          ${{ runner.temp }}/beacon-sandbox/cache/*
+          !${{ runner.temp }}/beacon-sandbox/cache/builds
+        key: ${{ steps.agents.outputs.cache-primary-key }}

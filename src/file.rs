@@ -49,7 +49,12 @@ pub fn open(path: &Path) -> std::io::Result<File> {
     if path.metadata()?.is_file() { File::open(path) } else { Err(std::io::Error::other("not a regular file")) }
 }
 
-/// The text of a UTF-8 or UTF-16 file, with no byte order mark and with `\n` for every line end.
+/// Reads bytes as UTF-8, or as UTF-16 after its byte order mark. Bytes that are not UTF-8 pass as they are.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// The text of a file, with `\n` for every line end.
 pub fn read_text(path: &Path) -> Result<String, Flaw> {
     read_text_up_to(path, MAX_FILE_BYTES)
 }
@@ -57,35 +62,17 @@ pub fn read_text(path: &Path) -> Result<String, Flaw> {
 pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, Flaw> {
     let mut bytes = Vec::with_capacity(8192);
     open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .and_then(|file| decoded(file).take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| Flaw::new(path, None, format!("cannot be read: {error}")))?;
     if bytes.len() as u64 > limit {
         return Err(Flaw::new(path, None, format!("is larger than the limit of {} MiB", limit >> 20)));
     }
-    let text = decode(bytes).map_err(|line| Flaw::new(path, line, "is not UTF-8 text").fix("save it as UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() })
-}
-
-/// How to read a UTF-16 code unit, if the start of a file shows that encoding.
-pub fn utf16_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
-    match start {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(u16::from_be_bytes),
-        _ => None,
-    }
-}
-
-/// The error is the line of the first bad byte, where known.
-fn decode(bytes: Vec<u8>) -> Result<String, Option<usize>> {
-    if let Some(unit) = utf16_order(&bytes) {
-        let (pairs, []) = bytes.as_chunks::<2>() else { return Err(None) };
-        return char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(|_| None);
-    }
-    String::from_utf8(bytes).map_err(|error| {
+    let text = String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        Some(1 + memchr::memchr_iter(b'\n', before).count())
-    })
+        let line = 1 + memchr::memchr_iter(b'\n', before).count();
+        Flaw::new(path, Some(line), "is not UTF-8 text").fix("save it as UTF-8")
+    })?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The candidate that a misspelt word most likely stands for.

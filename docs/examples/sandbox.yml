@@ -18,7 +18,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ inputs.artifact }}
           path: beacon-build
@@ -29,7 +29,7 @@ jobs:
           beacon: beacon-build
 
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: sandbox-results
           path: ${{ steps.sandbox.outputs.results }}

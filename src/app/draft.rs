@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::retell::Retelling;
 use super::verify::Verifier;
-use crate::problem::{Context, Result};
+use crate::problem::{Result};
 use crate::record::ToolKind;
 use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
 use crate::record::logged::{Channel, Event};
@@ -39,7 +39,7 @@ pub fn draft(verifier: &Verifier, path: &Path, id: &str) -> Result<String> {
         settings.into_iter().filter(|(key, _)| !["id", "description", "script", "expect"].contains(&key.as_str())),
     );
     document.extend(["script", "expect"].map(|key| (key.to_owned(), drafted[key].take())));
-    let text = serde_yaml::to_string(&document).context("cannot write the scenario")?;
+    let text = yaml::write(&document)?;
     Ok(format!("# A draft: keep the expectations that matter, and say in each `why` what depends on it.\n{text}"))
 }
 

@@ -55,7 +55,7 @@ fn with_expectation(path: &Path, text: &str, expectation: &Value) -> Result<Stri
     let (at, item) = match (start.get(1), start.get(2)) {
         (Some(bracket), _) => (bracket.end(), format!("{expectation}, ")),
         (_, Some(indent)) => {
-            let written = serde_yaml::to_string(&[expectation]).context("cannot write the expectation")?;
+            let written = crate::scenario::yaml::write(&vec![expectation])?;
             (indent.start(), written.lines().map(|line| format!("{}{line}\n", indent.as_str())).collect())
         }
         _ => return Err(by_hand()),

@@ -5,12 +5,11 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tempfile::TempDir;
-
 use super::{GUEST_BIN, Part};
 use crate::coverage::{Profile, Program};
 use crate::problem::{Advise, Context, Problem, Result};
 use crate::sandbox::{Command, Guest, Needs, User};
+use crate::scratch::Scratch;
 use crate::text::excerpt;
 
 const VARIABLE: &str = "GOCOVERDIR";
@@ -107,12 +106,12 @@ impl Gauges {
 }
 
 /// Copies the files of a guest's folder whose names start so, and lists them.
-async fn fetch(guest: &Guest, user: User, folder: &str, start: &str) -> Result<(TempDir, Vec<String>)> {
+async fn fetch(guest: &Guest, user: User, folder: &str, start: &str) -> Result<(Scratch, Vec<String>)> {
     let pack = Command::shell(user, r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#).args([folder, start]);
     let packed = guest.require("cannot fetch the counters", &pack).await?;
     let unpack = || -> std::io::Result<_> {
-        let copy = tempfile::Builder::new().prefix("beacon-sandbox-").tempdir()?;
-        tar::Archive::new(packed.stdout.as_slice()).unpack(&copy)?;
+        let copy = Scratch::new()?;
+        tar::Archive::new(packed.stdout.as_slice()).unpack(copy.path())?;
         let names =
             copy.path().read_dir()?.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
         Ok((copy, names))

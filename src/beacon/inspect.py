@@ -8,10 +8,22 @@ from pathlib import Path
 
 LISTENING = "0A"
 
+
+def program_of(pid: str) -> str:
+    """Under emulation a process's executable is the emulator, and its program is the first other file that it maps."""
+    executable = os.readlink(f"/proc/{pid}/exe")
+    if not os.path.basename(executable).startswith(("qemu-", "rosetta")):
+        return executable
+    rows = [row.split(maxsplit=5) for row in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines()]
+    mapped = [row[5] for row in rows if len(row) == 6 and row[5].startswith("/")]
+    programs = [path for path in mapped if path != executable and ".so" not in os.path.basename(path)]
+    return programs[0] if programs else executable
+
+
 processes = []
 for pid in filter(str.isdigit, os.listdir("/proc")):
     try:
-        processes.append({"pid": int(pid), "exe": os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")})
+        processes.append({"pid": int(pid), "exe": program_of(pid).removesuffix(" (deleted)")})
     except OSError:  # ended, a zombie, or another user's
         pass
 

@@ -168,8 +168,9 @@ impl Listing {
         let (checksums, _) =
             net::download::<sha2::Sha256>(response, "checksums.txt", &folder.join("checksums"), &Progress::silent())
                 .await?;
-        let checksums = std::io::read_to_string(checksums).context("cannot read checksums.txt")?;
-        let mut lines = checksums.lines().filter_map(|line| line.trim_start_matches('\u{feff}').split_once(' '));
+        let checksums =
+            std::io::read_to_string(crate::file::decoded(checksums)).context("cannot read checksums.txt")?;
+        let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
         let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);
         let (expected, _) = listed.ok_or_else(|| unusable(format!("line for {} in checksums.txt", archive.name)))?;
 

@@ -1,12 +1,14 @@
-//! Writing to the terminal or a pipe. Colour is dropped where it does not belong, and a closed
-//! pipe is not an error.
+//! Writing to the terminal or a pipe. Colour is dropped where it does not belong.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::sync::{LazyLock, OnceLock};
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
-use crate::problem::Problem;
+use crate::output::Stream;
+use crate::problem::{Problem, Result};
 use crate::text::printable;
 
 pub const BOLD: Style = Style::new().bold();
@@ -21,20 +23,45 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
 }
 
+/// Why some of the result could not be written.
+static LOSS: OnceLock<Problem> = OnceLock::new();
+
+/// Fails if some of the result was lost. A reader that has closed its pipe has had all that it wants.
+pub fn check_written() -> Result<()> {
+    LOSS.get().cloned().map_or(Ok(()), Err)
+}
+
+pub fn has_colour(stream: Stream) -> bool {
+    static CHOICES: LazyLock<[ColorChoice; 2]> =
+        LazyLock::new(|| [AutoStream::choice(&std::io::stdout()), AutoStream::choice(&std::io::stderr())]);
+    CHOICES[stream as usize] != ColorChoice::Never
+}
+
+fn line_for(stream: Stream, text: impl Display) -> String {
+    let line = format!("{text}\n");
+    if has_colour(stream) { line } else { anstream::adapter::strip_str(&line).to_string() }
+}
+
+/// A part of the result, on stdout, as it is.
+pub fn print_bytes(bytes: &[u8]) {
+    if let Some(error) = Stream::Stdout.write_all(bytes).err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+        let problem = Problem::from_error(&error).during("cannot write the output");
+        let _ = LOSS.set(problem.fix("free some space, or send it somewhere else"));
+    }
+}
+
 /// A line of the result, on stdout.
 pub fn print(line: impl Display) {
-    let _ = writeln!(anstream::stdout().lock(), "{line}");
+    print_bytes(line_for(Stream::Stdout, line).as_bytes());
 }
 
 /// A line of progress or advice, on stderr.
 pub fn tell(line: impl Display) {
-    let _ = writeln!(anstream::stderr().lock(), "{line}");
+    let _ = Stream::Stderr.write_all(line_for(Stream::Stderr, line).as_bytes());
 }
 
 pub fn print_json(document: &impl serde::Serialize) {
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(&mut out, document);
-    let _ = writeln!(out);
+    print_bytes((serde_json::to_string_pretty(document).unwrap_or_default() + "\n").as_bytes());
 }
 
 pub fn complain(problem: &Problem) {

@@ -1,10 +1,9 @@
 //! What the binary carries besides itself: the agent skill, shell completions and the man page.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::console::{BOLD, paint, print};
+use super::console::{BOLD, paint, print, print_bytes};
 use crate::places::Places;
 use crate::problem::{Context, Problem, Result};
 
@@ -54,7 +53,7 @@ pub fn execute(command: Command, mut cli: clap::Command) -> Result<ExitCode> {
                 .context(format!("cannot write in {}", dir.display()))?;
         }
     }
-    let _ = std::io::stdout().write_all(&out);
+    print_bytes(&out);
     Ok(ExitCode::SUCCESS)
 }
 

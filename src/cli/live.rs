@@ -1,16 +1,17 @@
 //! Progress while a command works: live lines on a terminal, plain ones in a pipe, or JSON lines.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::console::{BOLD, CAUTION, DIM, complain, note, paint, tell};
+use super::console::{BOLD, CAUTION, DIM, complain, has_colour, note, paint, print_bytes, tell};
 use super::saved::render::outcome_style;
 use super::signals::{Interrupted, Signals};
 use crate::app::launch::Ended;
+use crate::output::Stream;
 use crate::progress::{Progress, Update};
 use crate::runner::{Activity, Batch, JobId, RunEvent};
 use crate::sandbox::ProviderKind;
@@ -22,13 +23,19 @@ fn on_terminal() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
+/// Where bars are drawn.
+fn screen() -> MultiProgress {
+    let terminal = console::Term::read_write_pair(std::io::stdin(), Stream::Stderr);
+    MultiProgress::with_draw_target(ProgressDrawTarget::term(terminal, 15))
+}
+
 fn bar(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("━╸ ")
 }
 
 /// Shows downloads and builds. The bars go when the last clone is dropped.
 pub fn preparation() -> Progress {
-    let (screen, bars) = (MultiProgress::new(), Mutex::new(HashMap::new()));
+    let (screen, bars) = (screen(), Mutex::new(HashMap::new()));
     Progress::new(move |update| match update {
         Update::Line { text } => screen.suspend(|| tell(paint(DIM, text))),
         Update::Transfer { what, done, total } => {
@@ -186,11 +193,7 @@ impl Board {
 
 /// indicatif writes past the filter that drops colour.
 fn console_dim(text: &str) -> String {
-    if anstream::AutoStream::choice(&std::io::stderr()) == anstream::ColorChoice::Never {
-        text.to_owned()
-    } else {
-        paint(DIM, text)
-    }
+    if has_colour(Stream::Stderr) { paint(DIM, text) } else { text.to_owned() }
 }
 
 fn introduce(batch: &Batch) {
@@ -210,7 +213,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
     introduce(&batch);
     let mut results = Results::default();
     (results.ended.skipped, results.ended.gauges) = (batch.skipped.clone(), batch.rig().gauges.clone());
-    let screen = (on_terminal() && !as_json_lines).then(MultiProgress::new);
+    let screen = (on_terminal() && !as_json_lines).then(screen);
     let mut board = Board {
         screen,
         rows: BTreeMap::new(),
@@ -234,7 +237,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
             }
         };
         if as_json_lines {
-            let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&event).unwrap_or_default());
+            print_bytes(&crate::record::lines::to_lines(std::slice::from_ref(&event)));
         }
         if let RunEvent::Lost { job, problem } = &event {
             let scenario = board.rows.get(job).map_or("", |row| &row.scenario);

@@ -33,7 +33,8 @@ use clap::{CommandFactory, Parser};
 use self::setting::{Setting, USAGE_ERROR};
 use crate::places::Places;
 use crate::problem::{Context, Result};
-use crate::{logging, tui};
+use crate::text::printable;
+use crate::{logging, scratch, tui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -93,13 +94,29 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::sandbox::native::run_if_keeper() {
         return code;
     }
-    let _ = color_eyre::config::HookBuilder::new().display_env_section(false).install();
-    let cli =
-        Cli::parse_from(go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect())));
-    dispatch(cli).unwrap_or_else(|problem| {
+    let words = go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect()));
+    let ended = Cli::try_parse_from(&words).map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
+    let code = ended.and_then(|code| console::check_written().map(|()| code)).unwrap_or_else(|problem| {
         console::complain(&problem);
         ExitCode::FAILURE
-    })
+    });
+    scratch::sweep();
+    code
+}
+
+/// Prints the help, the version or a usage error.
+fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
+    // An error quotes the arguments, and their escapes cannot be told from its own colours.
+    let is_harmless = words.iter().map(|word| word.to_string_lossy()).all(|word| printable(&word) == word);
+    let styled = error.render().ansi().to_string();
+    let text = if is_harmless { styled } else { printable(&styled) };
+    if error.use_stderr() {
+        console::tell(text.trim_end());
+        ExitCode::from(USAGE_ERROR)
+    } else {
+        console::print(text.trim_end());
+        ExitCode::SUCCESS
+    }
 }
 
 /// Flags before a command are the dashboard's, and refused there. `-v` is everyone's.

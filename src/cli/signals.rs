@@ -21,6 +21,7 @@ pub struct Signals([Signal; 3]);
 
 impl Signals {
     pub fn listen() -> Result<Self> {
+        crate::output::yield_to_signals().context("cannot listen for signals")?;
         let listen = |kind| signal(kind).context("cannot listen for signals");
         Ok(Self([listen(SignalKind::hangup())?, listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
     }
@@ -53,8 +54,9 @@ impl Signals {
     /// Drops `work` at a signal, which stops the children that it started.
     pub async fn unless_interrupted<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         tokio::select! {
-            done = work => Ok(done),
+            biased;
             signal = self.next() => Err(signal),
+            done = work => Ok(done),
         }
     }
 }

@@ -95,9 +95,10 @@ impl Fidelity<'_> {
         // A cut in the middle of a character leaves replacement characters, and a redaction may swallow the mark.
         let marked = logged.strip_suffix(CUT_MARK).map(|kept| kept.trim_end_matches('\u{fffd}'));
         let Some(kept) = marked.or(logged.ends_with(REDACTED).then_some(logged)) else { return false };
-        let Some(&end) = self.reach(original, kept).last() else { return false };
+        let ends = [Some(kept.to_owned()), with_whole_mark(kept)].into_iter().flatten();
+        let Some(end) = ends.flat_map(|kept| self.reach(original, &kept)).max() else { return false };
         let loses_canary = limit == TEXT_LIMIT && !self.canary.is_empty() && original[end..].contains(self.canary);
-        (original.len() > limit || logged.contains(REDACTED))
+        (original.len() > limit || logged.contains(REDACTED) || with_whole_mark(kept).is_some())
             && end.max(kept.len()) + CUT_SLACK >= limit
             && !loses_canary
     }
@@ -139,6 +140,12 @@ impl Fidelity<'_> {
     }
 }
 
+/// A text that was redacted and then cut in the middle of the redaction's mark, as it was before the cut.
+fn with_whole_mark(kept: &str) -> Option<String> {
+    let (before, part) = kept.split_at(kept.rfind('[')?);
+    REDACTED.starts_with(part).then(|| format!("{before}{REDACTED}"))
+}
+
 /// Where a value ends that starts just after a quote.
 fn end_of_quoted(text: &str, start: usize) -> Option<usize> {
     let quote = text[..start].chars().next_back().filter(|c| "\"'`".contains(*c))?;
@@ -177,6 +184,9 @@ mod tests {
     fn only_text_past_the_limit_may_be_cut_and_only_there() {
         let long = "é".repeat(3000);
         assert!(is_copy(&long, &format!("{}\u{fffd}{CUT_MARK}", &long[..4080])));
+        let with_secret = format!("{} token=made-up-value {long}", &long[..4070]);
+        assert!(is_copy(&with_secret, &format!("{} token=[REDA{CUT_MARK}", &long[..4070])));
+        assert!(!is_copy(&long, &format!("{}[REDA{CUT_MARK}", &long[..4078])));
         assert!(!is_copy(&long, &format!("{}{CUT_MARK}", &long[..2000])));
         assert!(!is_copy(&long[..4090], &format!("{}{CUT_MARK}", &long[..4080])));
         assert!(!is_copy(&format!("{long}CANARY"), &format!("{}{CUT_MARK}", &long[..4080])));

@@ -36,6 +36,15 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
             .info("session.budget", "the session ended because its budget was spent")
             .why("Raise `budget_usd` to let it finish.");
     }
+    if let Some(model) = &meta.session.unpriced_model {
+        findings
+            .warn("session.cost", format!("the cost is estimated: the price of {} is not known", excerpt(model, 60)))
+            .why("The estimate is high, so that the budget ends the session early rather than late.");
+    }
+    if let Some(failure) = &meta.session.model_failure {
+        findings.info("session.model", failure).why("Another try may go well; see `--retry-inconclusive`.");
+        return Some(failure.clone());
+    }
     let idle = match &case.scenario.sentinel {
         Some(path) => by_sentinel(meta, path, findings),
         None => by_session(case, findings),

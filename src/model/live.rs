@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
@@ -17,7 +17,9 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::api::{LARGEST_REQUEST, api_error};
-use super::meter::{Meter, Prices};
+use super::meter::Meter;
+use super::prices::{Prices, Tariff};
+use super::refusal::lasting_refusal;
 use crate::problem::{Context, Problem, Result};
 use crate::secret::Secret;
 
@@ -25,6 +27,7 @@ const ANTHROPIC: &str = "https://api.anthropic.com";
 const MESSAGES: &str = "/v1/messages";
 /// With room for fewer output tokens than this, the budget counts as spent.
 const SHORTEST_ANSWER: u64 = 2048;
+const SHORTEST_SECRET: usize = 8;
 const FAILURES_IN_A_ROW: u32 = 3;
 
 /// The real API and the key for it.
@@ -33,6 +36,7 @@ pub struct Upstream {
     client: reqwest::Client,
     base: Url,
     key: Secret,
+    custom_headers: HeaderMap,
 }
 
 impl Upstream {
@@ -50,7 +54,12 @@ impl Upstream {
         // A redirect would carry the key to another host.
         let client =
             crate::net::client().read_timeout(Duration::from_secs(600)).redirect(reqwest::redirect::Policy::none());
-        Ok(Self { client: client.build().context("cannot set up HTTPS")?, base, key })
+        Ok(Self {
+            client: client.build().context("cannot set up HTTPS")?,
+            base,
+            key,
+            custom_headers: custom_headers()?,
+        })
     }
 
     async fn send(&self, uri: &Uri, headers: &HeaderMap, body: Bytes) -> Result<reqwest::Response> {
@@ -58,7 +67,21 @@ impl Upstream {
         url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), uri.path()));
         url.set_query(uri.query());
         let request = self.client.post(url).headers(passed_on(headers)).header("x-api-key", self.key.expose());
-        crate::net::send(request.body(body)).await
+        crate::net::send(request.headers(self.custom_headers.clone()).body(body)).await
+    }
+
+    /// An error may quote what we sent.
+    fn without_secrets(&self, answer: &str) -> String {
+        let values = self.custom_headers.values().filter_map(|value| value.to_str().ok());
+        let parts = values.flat_map(str::split_whitespace).filter(|part| part.len() >= SHORTEST_SECRET);
+        parts.fold(answer.replace(self.key.expose(), "[key]"), |answer, part| answer.replace(part, "[header]"))
+    }
+
+    /// The headers of an answer, but for the echo of a custom one.
+    fn headers_of(&self, answer: &reqwest::Response) -> HeaderMap {
+        let mut headers = passed_on(answer.headers());
+        self.custom_headers.keys().for_each(|name| drop(headers.remove(name)));
+        headers
     }
 }
 
@@ -76,20 +99,19 @@ fn passed_on(headers: &HeaderMap) -> HeaderMap {
         .collect()
 }
 
-/// A refusal that no retry will cure.
-pub fn lasting_refusal(status: u16, message: &str) -> Option<Problem> {
-    let said = crate::text::excerpt(message, 200);
-    match status {
-        401 | 403 => Some(
-            Problem::new(format!("the API rejected the key ({status}: {said})"))
-                .fix("give a valid key; `beacon-sandbox doctor --model live` shows which one is used"),
-        ),
-        400 | 402 if status == 402 || message.to_lowercase().contains("credit balance") => Some(
-            Problem::new(format!("the key's account has no credit ({said})"))
-                .fix("add credit to it, or use --model scripted"),
-        ),
-        _ => None,
-    }
+/// The user's `ANTHROPIC_CUSTOM_HEADERS`: a `Name: value` on each line. They may be secret, so no guest gets them.
+fn custom_headers() -> Result<HeaderMap> {
+    let header = |(index, line): (usize, &str)| {
+        let parsed = line.split_once(':').and_then(|(name, value)| {
+            let mut value = HeaderValue::from_str(value.trim()).ok()?;
+            value.set_sensitive(true);
+            Some((HeaderName::try_from(name.trim()).ok()?, value))
+        });
+        let flawed = || Problem::new(format!("line {} of ANTHROPIC_CUSTOM_HEADERS is no header", index + 1));
+        parsed.ok_or_else(|| flawed().fix("write each as `Name: value`"))
+    };
+    let written = std::env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+    written.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(header).collect()
 }
 
 /// Why the session must end.
@@ -103,6 +125,8 @@ pub enum Stop {
 struct Ledger {
     spent: f64,
     failures: u32,
+    /// A model that was paid for, and whose price we do not know.
+    unpriced: Option<String>,
 }
 
 pub struct Gateway {
@@ -149,6 +173,10 @@ impl Gateway {
         self.spent()
     }
 
+    pub fn unpriced_model(&self) -> Option<String> {
+        self.ledger().unpriced.clone()
+    }
+
     pub fn stop(&self) -> Option<Stop> {
         self.stop.borrow().clone()
     }
@@ -176,8 +204,8 @@ impl Gateway {
     }
 
     async fn refused(&self, answer: reqwest::Response) -> Response {
-        let (status, headers) = (answer.status(), passed_on(answer.headers()));
-        let body = answer.text().await.unwrap_or_default().replace(self.upstream.key.expose(), "[key]");
+        let (status, headers) = (answer.status(), self.upstream.headers_of(&answer));
+        let body = self.upstream.without_secrets(&answer.text().await.unwrap_or_default());
         let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
         match lasting_refusal(status.as_u16(), parsed["error"]["message"].as_str().unwrap_or(&body)) {
             Some(problem) => self.end(Stop::Failed(problem)),
@@ -224,8 +252,12 @@ async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderM
         let Ok(mut request @ Value::Object(_)) = serde_json::from_slice(&body) else {
             return api_error(StatusCode::BAD_REQUEST, "the request is not a JSON object");
         };
-        let (prices, asked) =
-            (Prices::of(request["model"].as_str().unwrap_or_default()), request["max_tokens"].clone());
+        let model = request["model"].as_str().unwrap_or_default();
+        let (tariff, asked) = (Tariff::of(model), request["max_tokens"].clone());
+        if tariff.is_estimate() {
+            gateway.ledger().unpriced = Some(model.to_owned());
+        }
+        let prices = tariff.prices(&request);
         if gateway.afford(&mut request, body.len(), prices).is_none() {
             return gateway.end(Stop::BudgetSpent);
         }
@@ -234,7 +266,7 @@ async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderM
         }
         charge = Some(Charge {
             gateway: gateway.clone(),
-            meter: Meter::new(prices),
+            meter: Meter::new(tariff),
             estimate: prices.to_send(body.len()),
             _turn: turn,
         });
@@ -250,7 +282,7 @@ async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderM
         Err(problem) => return gateway.unreachable(problem),
     };
     gateway.ledger().failures = 0;
-    let headers = passed_on(answer.headers());
+    let headers = gateway.upstream.headers_of(&answer);
     let metered = answer.bytes_stream().inspect(move |piece| {
         if let (Some(charge), Ok(piece)) = (&mut charge, piece) {
             charge.meter.feed(piece);

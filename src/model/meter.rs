@@ -2,33 +2,14 @@
 
 use serde_json::Value;
 
-/// Dollars a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Prices {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-}
+use super::prices::{Prices, Tariff};
 
-/// The first name that the model's contains decides.
-const PRICES: [(&str, Prices); 5] = [
-    ("haiku", Prices { input: 1.0, output: 5.0, cache_read: 0.1 }),
-    ("sonnet", Prices { input: 3.0, output: 15.0, cache_read: 0.3 }),
-    ("opus-5-6", Prices { input: 4.0, output: 20.0, cache_read: 0.2 }),
-    ("opus-5", Prices { input: 5.0, output: 25.0, cache_read: 0.5 }),
-    // High, so that a model we do not know stops early rather than late.
-    ("", Prices { input: 15.0, output: 75.0, cache_read: 1.5 }),
-];
 const CACHE_WRITE: f64 = 1.25;
 const HOUR_CACHE_WRITE: f64 = 2.0;
 const USD_PER_SEARCH: f64 = 0.01;
 const BYTES_PER_TOKEN: f64 = 3.0;
 
 impl Prices {
-    pub fn of(model: &str) -> Self {
-        PRICES.iter().find(|(name, _)| model.contains(name)).unwrap_or(&PRICES[4]).1
-    }
-
     /// The most that sending a request of this size is likely to cost.
     pub fn to_send(self, request_bytes: usize) -> f64 {
         request_bytes as f64 / BYTES_PER_TOKEN * self.input * CACHE_WRITE / 1e6
@@ -41,7 +22,7 @@ impl Prices {
 
 /// Reads one answer, streamed or whole, as it passes.
 pub struct Meter {
-    prices: Prices,
+    tariff: Tariff,
     unread: Vec<u8>,
     /// The latest value of each count; later events give totals.
     usage: serde_json::Map<String, Value>,
@@ -50,8 +31,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(prices: Prices) -> Self {
-        Self { prices, unread: Vec::new(), usage: serde_json::Map::new(), answer_bytes: 0, complete: false }
+    pub fn new(tariff: Tariff) -> Self {
+        Self { tariff, unread: Vec::new(), usage: serde_json::Map::new(), answer_bytes: 0, complete: false }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -84,7 +65,7 @@ impl Meter {
         let as_input = count("/input_tokens")
             + count("/cache_creation_input_tokens") * CACHE_WRITE
             + count("/cache_creation/ephemeral_1h_input_tokens") * (HOUR_CACHE_WRITE - CACHE_WRITE);
-        let Prices { input, output: per_output, cache_read } = self.prices;
+        let Prices { input, output: per_output, cache_read } = self.tariff.prices(&usage);
         let tokens = as_input * input + output * per_output + count("/cache_read_input_tokens") * cache_read;
         Some(tokens / 1e6 + count("/server_tool_use/web_search_requests") * USD_PER_SEARCH)
     }
@@ -95,7 +76,7 @@ mod tests {
     use super::*;
 
     fn cost(answer: &str, piece: usize) -> Option<f64> {
-        let mut meter = Meter::new(Prices::of("claude-opus-5"));
+        let mut meter = Meter::new(Tariff::of("claude-opus-5"));
         answer.as_bytes().chunks(piece).for_each(|piece| meter.feed(piece));
         meter.finish()
     }

@@ -8,6 +8,8 @@ pub mod live;
 mod messages;
 mod meter;
 mod play;
+mod prices;
+pub mod refusal;
 mod responses;
 pub mod scripted;
 mod wire;

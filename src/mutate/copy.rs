@@ -2,18 +2,17 @@
 
 use std::path::PathBuf;
 
-use tempfile::TempDir;
-
 use crate::problem::{Context, Result};
+use crate::scratch::Scratch;
 use crate::store::{Evidence, FILES, SavedRun};
 
 /// Each file is a link to the run's own until it is replaced, so the run itself never changes.
-pub struct RunCopy(TempDir);
+pub struct RunCopy(Scratch);
 
 impl RunCopy {
     pub fn of(run: &SavedRun) -> Result<Self> {
         let link_all = || {
-            let folder = tempfile::Builder::new().prefix("beacon-sandbox-").tempdir()?;
+            let folder = Scratch::new()?;
             for file in FILES.into_iter().filter(|file| run.has(file)) {
                 std::os::unix::fs::symlink(std::path::absolute(run.file(file))?, folder.path().join(file))?;
             }

@@ -1,8 +1,11 @@
 //! The user's npm settings, read as npm reads them, so that a mirror works without Node.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Url;
 
 use crate::places::Places;
@@ -11,6 +14,9 @@ use crate::problem::{Advise, Context, Problem, Result};
 /// npm's own default.
 const PUBLIC_REGISTRY: &str = "https://registry.npmjs.org/";
 
+const PREFIX: &str = "npm_config_";
+
+/// Every setting, by its key.
 #[derive(Default)]
 pub struct NpmSettings(BTreeMap<String, String>);
 
@@ -27,15 +33,19 @@ fn expand(text: &str, lookup: &impl Fn(&str) -> Option<String>) -> String {
     }
 }
 
+/// The setting that a variable such as `NPM_CONFIG_HTTPS_PROXY` stands for. One for a registry keeps its spelling.
+fn key_of_variable(name: &str) -> Option<String> {
+    let (_, key) = name.split_at_checked(PREFIX.len()).filter(|(prefix, _)| prefix.eq_ignore_ascii_case(PREFIX))?;
+    let is_verbatim = key.starts_with(['/', '_']);
+    Some(if is_verbatim { key.to_owned() } else { key.to_lowercase().replace('_', "-") })
+}
+
 impl NpmSettings {
     pub fn load(places: &Places) -> Self {
         let mut settings = Self::default();
-        for (name, value) in std::env::vars_os() {
-            if let Some(key) = name.to_string_lossy().to_lowercase().strip_prefix("npm_config_")
-                && !value.is_empty()
-            {
-                settings.0.insert(key.to_owned(), value.to_string_lossy().into_owned());
-            }
+        for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+            let key = key_of_variable(&name.to_string_lossy());
+            settings.0.extend(key.map(|key| (key, value.to_string_lossy().into_owned())));
         }
         let path = |key: &str| settings.0.get(key).map(PathBuf::from);
         let node_prefix =
@@ -46,14 +56,16 @@ impl NpmSettings {
             path("globalconfig").or_else(|| Some(path("prefix").or_else(node_prefix)?.join("etc/npmrc"))),
             Some("/etc/npmrc".into()),
         ];
-        for content in files.iter().flatten().filter_map(|file| std::fs::read(file).ok()) {
-            settings.add_weaker(&String::from_utf8_lossy(&content), &variable);
+        for content in files.iter().flatten().filter_map(|file| File::open(file).ok()) {
+            let mut bytes = Vec::new();
+            let _ = crate::file::decoded(content).read_to_end(&mut bytes);
+            settings.add_weaker(&String::from_utf8_lossy(&bytes), &variable);
         }
         settings
     }
 
     fn add_weaker(&mut self, file: &str, lookup: &impl Fn(&str) -> Option<String>) {
-        let lines = file.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+        let lines = file.split(['\r', '\n']).map(str::trim);
         // Backwards, because a file's last line wins.
         for (key, value) in
             lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|line| line.split_once('=')).rev()
@@ -100,10 +112,51 @@ impl NpmSettings {
             .map(|(_, value)| value.as_str())
     }
 
-    pub fn get(&self, client: &reqwest::Client, url: Url) -> reqwest::RequestBuilder {
-        let token = self.for_url(&url, ":_authToken").map(|token| format!("Bearer {token}"));
-        let login = self.for_url(&url, ":_auth").map(|login| format!("Basic {login}"));
-        token.or(login).into_iter().fold(client.get(url), |request, value| request.header("authorization", value))
+    /// The `authorization` header from one place's settings, in npm's order of preference.
+    fn login<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+        let with_password = || {
+            let password = BASE64_STANDARD.decode(setting("_password")?).ok()?;
+            Some(BASE64_STANDARD.encode([setting("username")?.as_bytes(), b":", &password].concat()))
+        };
+        let basic = || setting("_auth").map(str::to_owned).or_else(with_password).map(|login| format!("Basic {login}"));
+        setting("_authToken").map(|token| format!("Bearer {token}")).or_else(basic)
+    }
+
+    /// A URL on a registry's host that has no login of its own gets the registry's.
+    fn authorization(&self, url: &Url) -> Option<String> {
+        let own = |url: &Url| Self::login(|name| self.for_url(url, &format!(":{name}")));
+        let in_address = |registry: &Url| {
+            let login = format!("{}:{}", registry.username(), registry.password()?);
+            Some(format!(
+                "Basic {}",
+                BASE64_STANDARD.encode(percent_encoding::percent_decode_str(&login).collect::<Vec<_>>())
+            ))
+        };
+        let is_on_host = |registry: &Url| registry.origin() == url.origin();
+        let scoped =
+            self.0.keys().filter_map(|key| self.registry(&format!("{}/", key.strip_suffix(":registry")?)).ok());
+        let main = self.registry("").ok().filter(is_on_host);
+        let unscoped = || main.as_ref().and_then(|_| Self::login(|name| self.0.get(name).map(String::as_str)));
+        let mut registries = scoped.filter(is_on_host).chain(main.clone());
+        own(url)
+            .or_else(|| registries.find_map(|registry| own(&registry).or_else(|| in_address(&registry))))
+            .or_else(unscoped)
+    }
+
+    pub fn get(&self, client: &reqwest::Client, mut url: Url) -> reqwest::RequestBuilder {
+        let _ = (url.set_username(""), url.set_password(None));
+        self.authorization(&url)
+            .into_iter()
+            .fold(client.get(url), |request, value| request.header("authorization", value))
+    }
+
+    /// A registry that asks for a client's certificate gets it in the handshake.
+    fn identity(&self) -> Result<Option<reqwest::Identity>> {
+        let file = |setting: &str| self.0.iter().find(|(key, _)| key.starts_with("//") && key.ends_with(setting));
+        let Some(((_, certificate), (_, key))) = file(":certfile").zip(file(":keyfile")) else { return Ok(None) };
+        let read = |path: &String| std::fs::read(path).context(format!("cannot read {path}"));
+        let pem = [read(certificate)?, read(key)?].join(&b'\n');
+        reqwest::Identity::from_pem(&pem).context("cannot use the client certificate").map(Some)
     }
 
     pub fn client(&self) -> Result<reqwest::Client> {
@@ -114,6 +167,9 @@ impl NpmSettings {
                 .context(&task)
                 .and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).context(&task));
             client = client.tls_certs_merge(roots.advise("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?);
+        }
+        if let Some(identity) = self.identity().advise("correct `certfile` and `keyfile` in your .npmrc")? {
+            client = client.identity(identity);
         }
         if let Some(proxy) = self.0.get("https-proxy").or(self.0.get("proxy")).filter(|proxy| proxy.contains("://")) {
             let proxy = reqwest::Proxy::all(proxy).context("the proxy in your .npmrc is not a URL")?;
@@ -137,7 +193,7 @@ mod tests {
 
     #[test]
     fn the_scope_beats_the_registry_and_the_nearer_file_wins() {
-        let near = "\u{feff}; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
+        let near = "; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
         assert_eq!(
             settings(&[near, "registry=http://far.test"]).registry("@anthropic-ai/a").unwrap().as_str(),
             "http://near.test/npm/"
@@ -153,6 +209,27 @@ mod tests {
             settings(&[near]).tarball("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(),
             "http://near.test/npm/a/-/a.tgz"
         );
+    }
+
+    #[test]
+    fn every_form_of_login_reaches_the_registrys_host_and_no_other() {
+        let basic = "Basic bWU6cEBzcw==";
+        for (login, header) in [
+            ("//mirror.test/npm/:_authToken=t", "Bearer t"),
+            ("//mirror.test/npm/:_auth=bWU6cEBzcw==", basic),
+            ("//mirror.test/npm/:username=me\n//mirror.test/npm/:_password=cEBzcw==", basic),
+            ("_authToken=t", "Bearer t"),
+            ("_auth=bWU6cEBzcw==", basic),
+            ("registry=https://me:p%40ss@mirror.test/npm/", basic),
+        ] {
+            let settings = settings(&[login, "registry=https://mirror.test/npm/"]);
+            let sent_to = |url| settings.authorization(&Url::parse(url).unwrap());
+            assert_eq!(sent_to("https://mirror.test/npm/a").as_deref(), Some(header), "{login}");
+            assert_eq!(sent_to("https://mirror.test/files/a.tgz").as_deref(), Some(header), "{login}");
+            assert_eq!(sent_to("https://other.test/npm/a"), None, "{login}");
+        }
+        assert_eq!(key_of_variable("npm_config_//a.test/:_authToken").unwrap(), "//a.test/:_authToken");
+        assert_eq!(key_of_variable("NPM_CONFIG_HTTPS_PROXY").unwrap(), "https-proxy");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use crate::file::{open, utf16_order};
+use crate::file::{decoded, open};
 use crate::problem::{Context, Result};
 
 /// The longest line of Beacon's log that is read. Beacon's own limit is 64 KiB.
@@ -26,11 +26,7 @@ pub struct Line<'a> {
 /// Visits each line that is not blank. A byte order mark, CRLF and UTF-16 make no difference.
 pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> Result<()> {
     let mut read = || -> io::Result<()> {
-        let mut file = BufReader::with_capacity(1 << 16, open(path)?);
-        let mut source: Box<dyn BufRead> = match utf16_order(file.fill_buf()?) {
-            Some(unit) => Box::new(BufReader::new(FromUtf16 { file, unit, ready: Vec::new(), half: None })),
-            None => Box::new(file),
-        };
+        let mut source = BufReader::with_capacity(1 << 16, decoded(open(path)?));
         let mut buffer = Vec::new();
         for number in 1.. {
             buffer.clear();
@@ -38,7 +34,7 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
                 break;
             }
             let rest = if buffer.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
-            let bytes = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+            let bytes = buffer.trim_ascii();
             let length = bytes.len() + rest;
             if length > limit || rest > 0 {
                 visit(Line { number, text: Cow::default(), length, too_long: true });
@@ -63,29 +59,4 @@ pub fn each_line_of(text: &str, mut visit: impl FnMut(Line<'_>)) {
 pub fn to_lines<T: serde::Serialize>(records: &[T]) -> Vec<u8> {
     let line = |record| serde_json::to_vec(record).unwrap_or_default().into_iter().chain([b'\n']);
     records.iter().flat_map(line).collect()
-}
-
-/// Turns UTF-16 into UTF-8 as it is read.
-struct FromUtf16<R> {
-    file: R,
-    unit: fn([u8; 2]) -> u16,
-    ready: Vec<u8>,
-    /// The first half of a surrogate pair that ended the last block.
-    half: Option<u16>,
-}
-
-impl<R: Read> Read for FromUtf16<R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.ready.is_empty() {
-            let mut block = Vec::new();
-            self.file.by_ref().take(4096).read_to_end(&mut block)?;
-            let pairs = block.as_chunks::<2>().0.iter().copied().map(self.unit);
-            let mut units: Vec<u16> = self.half.take().into_iter().chain(pairs).collect();
-            self.half = units.pop_if(|last| block.len() == 4096 && (0xd800..0xdc00).contains(last));
-            self.ready = String::from_utf16_lossy(&units).into_bytes();
-        }
-        let length = self.ready.as_slice().read(into)?;
-        self.ready.drain(..length);
-        Ok(length)
-    }
 }

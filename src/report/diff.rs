@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quick_junit::{NonSuccessKind, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
 use super::escape::{block, inline, table};
 use super::exercise::{self, Exercise};
-use super::junit::{case, document};
+use super::junit::{Status, case, document};
 use crate::agent::Release;
 use crate::diff::{Diff, Direction, RunDiff, Side, Topic};
 use crate::problem::Result;
@@ -130,21 +129,17 @@ pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
 }
 
 pub fn junit(diff: &Diff) -> Result<String> {
-    let mut suite = TestSuite::new("diff");
+    let mut cases = Vec::new();
     for one in &diff.scenarios {
         let regressions = one.count(Direction::Regression);
-        let status = if regressions == 0 {
-            TestCaseStatus::success()
-        } else {
-            TestCaseStatus::non_success(NonSuccessKind::Failure)
-        };
+        let status = if regressions == 0 { Status::Passed } else { Status::Failure };
         let lines: Vec<String> = one.changes.iter().map(|change| format!("{}: {change}", change.direction)).collect();
-        suite.add_test_case(case(&one.title(), status, &count(regressions, "regression"), &lines.join("\n")));
+        cases.push(case(&one.title(), status, &count(regressions, "regression"), &lines.join("\n")));
     }
     for scenario in diff.only_before.union(&diff.only_after) {
-        suite.add_test_case(case(scenario, TestCaseStatus::skipped(), "only one side ran it", ""));
+        cases.push(case(scenario, Status::Skipped, "only one side ran it", ""));
     }
-    document(suite)
+    document("diff", &cases)
 }
 
 pub fn markdown(diff: &Diff, around: &Circumstances) -> String {

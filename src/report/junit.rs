@@ -1,8 +1,9 @@
-//! JUnit XML, for a CI system's test view.
+//! JUnit XML, for a CI system's test view. It keeps to what the strict schema of Jenkins's xUnit plugin allows.
 
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::{Report, finding_text};
 use crate::problem::{Context, Result};
@@ -17,46 +18,93 @@ fn text(any: &str) -> String {
     printable(any).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-pub(super) fn case(name: &str, mut status: TestCaseStatus, message: &str, details: &str) -> TestCase {
-    status.set_message(text(message)).set_description(text(details));
-    let mut case = TestCase::new(text(name), status);
-    case.set_classname("beacon-sandbox");
-    case
+/// How a case ended. All but `Passed` are the names of elements.
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Status {
+    Passed,
+    Failure,
+    Error,
+    Skipped,
 }
 
-pub(super) fn document(suite: TestSuite) -> Result<String> {
-    let mut report = quick_junit::Report::new("beacon-sandbox");
-    report.add_test_suite(suite);
-    report.to_string().context("cannot write JUnit XML")
+/// One row of the test view.
+pub(super) struct TestCase {
+    name: String,
+    status: Status,
+    message: String,
+    details: String,
+    time: Duration,
+}
+
+pub(super) fn case(name: &str, status: Status, message: &str, details: &str) -> TestCase {
+    TestCase { name: text(name), status, message: text(message), details: text(details), time: Duration::ZERO }
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.3}", time.as_secs_f64())
+}
+
+impl TestCase {
+    fn write(&self, xml: &mut Writer<Vec<u8>>) -> std::io::Result<()> {
+        let (time, details) = (seconds(self.time), BytesText::new(&self.details));
+        let attributes = [("name", self.name.as_str()), ("classname", "beacon-sandbox"), ("time", &time)];
+        let content = |xml: &mut Writer<Vec<u8>>| {
+            if self.status != Status::Passed {
+                let element = xml.create_element(<&str>::from(self.status));
+                element.with_attribute(("message", self.message.as_str())).write_text_content(details.clone())?;
+            }
+            xml.create_element("system-out").write_text_content(details).map(drop)
+        };
+        xml.create_element("testcase").with_attributes(attributes).write_inner_content(content).map(drop)
+    }
+}
+
+pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
+    let count = |status| cases.iter().filter(|case| case.status == status).count().to_string();
+    let totals = [
+        ("tests", cases.len().to_string()),
+        ("failures", count(Status::Failure)),
+        ("errors", count(Status::Error)),
+        ("time", seconds(cases.iter().map(|case| case.time).sum())),
+    ];
+    let named = |name| [("name", name)].into_iter().chain(totals.iter().map(|(key, value)| (*key, value.as_str())));
+    let write_suite = |xml: &mut Writer<Vec<u8>>| {
+        let element = xml.create_element("testsuite").with_attributes(named(suite));
+        let element = element.with_attribute(("skipped", count(Status::Skipped).as_str()));
+        element.write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml))).map(drop)
+    };
+    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 4);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None))).context("cannot write JUnit XML")?;
+    let suites = xml.create_element("testsuites").with_attributes(named("beacon-sandbox"));
+    suites.write_inner_content(write_suite).context("cannot write JUnit XML")?;
+    Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
 }
 
 fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
     let verdict = &run.verdict;
     let status = match verdict.outcome {
-        Outcome::Pass => TestCaseStatus::success(),
-        Outcome::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::Pass => Status::Passed,
+        Outcome::Fail => Status::Failure,
         Outcome::Inconclusive if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) => {
-            TestCaseStatus::skipped()
+            Status::Skipped
         }
-        Outcome::Inconclusive | Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Outcome::Inconclusive | Outcome::Error => Status::Error,
     };
     let mut lines = vec![verdict.headline(), Tested::of(&run.meta).to_string(), run.dir.display().to_string()];
     lines.extend(verdict.findings.iter().map(finding_text));
     lines.extend(verdict.known_gaps.iter().map(|gap| format!("known gap {}: {}", gap.id, gap.reason)));
     lines.extend(verdict.fixed_gaps.iter().map(|gap| format!("fixed gap {}", gap.id)));
     let details = lines.join("\n");
-    let mut case = case(
-        name,
-        status,
-        &format!("{}: {}", verdict.outcome, verdict.reason.as_deref().unwrap_or_default()),
-        &details,
-    );
-    case.set_time(Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0))).set_system_out(text(&details));
-    case
+    let message = format!("{}: {}", verdict.outcome, verdict.reason.as_deref().unwrap_or_default());
+    TestCase {
+        time: Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0)),
+        ..case(name, status, &message, &details)
+    }
 }
 
 pub fn of_runs(report: &Report) -> Result<String> {
-    let mut suite = TestSuite::new("scenarios");
+    let mut cases = Vec::new();
     let mut seen = std::collections::HashMap::new();
     let has_paths = report.has_several_paths();
     for run in &report.runs {
@@ -67,15 +115,15 @@ pub fn of_runs(report: &Report) -> Result<String> {
         let nth: &mut usize = seen.entry(name.clone()).or_default();
         *nth += 1;
         let suffix = if *nth > 1 { format!(" #{nth}") } else { String::new() };
-        suite.add_test_case(run_case(run, &format!("{name}{suffix}"), report));
+        cases.push(run_case(run, &format!("{name}{suffix}"), report));
     }
     for skipped in &report.skipped {
         let fix = skipped.fix.as_deref().unwrap_or_default();
-        suite.add_test_case(case(&skipped.scenario, TestCaseStatus::skipped(), &skipped.reason, fix));
+        cases.push(case(&skipped.scenario, Status::Skipped, &skipped.reason, fix));
     }
     let reasons = report.summary.strict_failures.join(", ");
     if !reasons.is_empty() {
-        suite.add_test_case(case("--strict", TestCaseStatus::non_success(NonSuccessKind::Failure), &reasons, ""));
+        cases.push(case("--strict", Status::Failure, &reasons, ""));
     }
-    document(suite)
+    document("scenarios", &cases)
 }

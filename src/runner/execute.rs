@@ -126,6 +126,7 @@ async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> R
     }
     if let Some(gateway) = &run.gateway {
         meta.session.cost_usd = Some(gateway.total().await.max(meta.session.cost_usd.unwrap_or_default()));
+        meta.session.unpriced_model = gateway.unpriced_model();
     }
     meta.safety.host_state = Some(before.compare(&Snapshot::take(home).await));
     meta.run.duration_ms = started.elapsed().as_millis().try_into().ok();

@@ -12,7 +12,8 @@ use super::user;
 use super::watchers::{self, AgentWatcher, Signals};
 use super::{aftermath, model};
 use crate::agent::HookWrapper;
-use crate::model::live::{Stop, lasting_refusal};
+use crate::model::live::Stop;
+use crate::model::refusal::{lasting_refusal, may_pass};
 use crate::model::scripted::Play;
 use crate::package::Program;
 use crate::problem::{Problem, Result};
@@ -298,8 +299,8 @@ impl LeftBehind {
     }
 }
 
-/// A session that the model or the agent broke off says nothing about Beacon, so it is an error, unless the
-/// script asked for that.
+/// A session that the model or the agent broke off says nothing about Beacon, unless the script asked for that. It is
+/// an error, or inconclusive if another try may go well.
 fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Meta) -> Result<()> {
     let stop = run.gateway.as_ref().and_then(|gateway| gateway.stop());
     let budget_spent = matches!(stop, Some(Stop::BudgetSpent)) || ending.is_some_and(|ending| ending.budget_spent);
@@ -309,7 +310,8 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
     meta.session.budget_spent = budget_spent.into();
     let is_as_scripted = !cut_short && ending.is_some_and(|ending| run.ends_badly_on_purpose(ending));
     meta.session.failed_as_scripted = is_as_scripted.then_some(true).into();
-    if run.common.rig.model.kind() == ModelKind::Live {
+    let is_live = run.common.rig.model.kind() == ModelKind::Live;
+    if is_live {
         meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(Measure::Cost));
     }
     let said = |text: &str| excerpt(&run.key.mask_text(text), 300);
@@ -322,8 +324,15 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
                 .fix("try another version of it, or look around with --keep-sandbox"))
         }
         (_, Some(Ending { api_error: Some(status), text, .. })) => {
-            Err(lasting_refusal(status.unwrap_or_default(), text)
-                .unwrap_or_else(|| Problem::new(format!("the model's API failed: {}", said(text))).fix("try again")))
+            let failure = format!("the model's API failed: {}", said(text));
+            match lasting_refusal(status.unwrap_or_default(), text) {
+                Some(problem) => Err(problem),
+                None if is_live && may_pass(*status) => {
+                    meta.session.model_failure = Some(failure);
+                    Ok(())
+                }
+                None => Err(Problem::new(failure).fix("see the run's transcript.jsonl")),
+            }
         }
         (_, Some(_)) => Ok(()),
     }

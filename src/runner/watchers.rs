@@ -14,7 +14,7 @@ use super::narrator::Narrator;
 use super::run::Run;
 use crate::beacon::log::came_by_otlp;
 use crate::judge::Live;
-use crate::model::live::lasting_refusal;
+use crate::model::refusal::lasting_refusal;
 use crate::problem::{Problem, Result};
 use crate::record::Measure;
 use crate::record::output::{Ending, Item, Line};

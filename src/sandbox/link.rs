@@ -22,6 +22,10 @@ const HEADER: usize = 9;
 const CHUNK: usize = 1 << 16;
 const LARGEST_FRAME: usize = 1 << 20;
 const QUEUE: usize = 256;
+/// The relay sends no more frames of one channel's data than this before we say that we have read some. So a channel
+/// that nobody reads holds up its own sender, and no other. `relay.py` has the same two numbers.
+const WINDOW: usize = 512;
+const FRAMES_PER_CREDIT: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
@@ -32,6 +36,8 @@ pub(super) enum Kind {
     Eof,
     Close,
     Signal,
+    /// The host has read [`FRAMES_PER_CREDIT`] more frames.
+    Credit,
 }
 
 #[derive(Debug)]
@@ -110,12 +116,13 @@ impl Wire {
     }
 
     fn channel(&self, number: u32) -> Channel {
-        let (sender, incoming) = mpsc::channel(QUEUE);
+        // The end of the data and the end of the channel need no credit.
+        let (sender, incoming) = mpsc::channel(WINDOW + 2);
         let mut routes = self.routes();
         if !routes.closed {
             routes.channels.insert(number, sender);
         }
-        Channel { input: Input { number, wire: self.clone() }, incoming }
+        Channel { input: Input { number, wire: self.clone() }, incoming, read: 0 }
     }
 
     async fn deliver(&self, frame: Frame) {
@@ -230,10 +237,12 @@ impl Input {
     }
 }
 
-/// Dropping it stops whatever the guest does for it. One that is not read stalls the others.
+/// Dropping it stops whatever the guest does for it.
 pub(super) struct Channel {
     pub input: Input,
     incoming: mpsc::Receiver<Frame>,
+    /// Frames read since the last credit.
+    read: usize,
 }
 
 impl Channel {
@@ -243,7 +252,14 @@ impl Channel {
     }
 
     pub async fn next(&mut self) -> Result<Frame> {
-        self.incoming.recv().await.ok_or_else(gone)
+        if self.read == FRAMES_PER_CREDIT {
+            // What has already arrived can be read even if the guest is gone.
+            let _ = self.input.send(Kind::Credit, Bytes::new()).await;
+            self.read = 0;
+        }
+        let frame = self.incoming.recv().await.ok_or_else(gone)?;
+        self.read += usize::from(matches!(frame.kind, Kind::Data | Kind::Stderr));
+        Ok(frame)
     }
 
     /// Waits for the guest's word that a port is bound or connected.

@@ -6,9 +6,10 @@ one of the `op_` functions below and its arguments; CLOSE carries its result. It
 import json, os, select, socket, stat, struct, subprocess, threading
 from _queue import Empty, SimpleQueue
 
-OPEN, DATA, STDERR, EOF, CLOSE, SIGNAL = range(6)
+OPEN, DATA, STDERR, EOF, CLOSE, SIGNAL, CREDIT = range(7)
 HEADER = struct.Struct(">IBI")
 CHUNK = 1 << 16
+WINDOW, FRAMES_PER_CREDIT = 512, 128
 AGENT = 1001
 wire, wire_lock = open(1, "wb"), threading.Lock()
 channels = {}
@@ -24,9 +25,14 @@ def spawn(function, *args):
 class Channel:
     def __init__(self, number):
         self.number, self.inbox = number, SimpleQueue()
+        self.room = threading.Semaphore(WINDOW)
         channels[number] = self
 
     def send(self, kind, payload=b""):
+        # Data waits for the host to read this channel, for as long as the channel is open.
+        while kind in (DATA, STDERR) and not self.room.acquire(timeout=0.2):
+            if self.number not in channels:
+                return
         with wire_lock:
             wire.write(HEADER.pack(self.number, kind, len(payload)) + payload)
             wire.flush()
@@ -344,7 +350,10 @@ def main():
             request = json.loads(payload)
             spawn(serve, Channel(number), globals()["op_" + request.pop("op")], request)
         elif channel := (channels.pop if kind == CLOSE else channels.get)(number, None):
-            channel.inbox.put((kind, payload))
+            if kind == CREDIT:
+                channel.room.release(FRAMES_PER_CREDIT)
+            else:
+                channel.inbox.put((kind, payload))
     os._exit(0)
 
 

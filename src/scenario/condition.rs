@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use regex::Regex;
 use strum::IntoEnumIterator;
 
+use super::patterns::PatternBudget;
 use super::yaml;
 use crate::file::{Flaw, suggest};
 
@@ -89,6 +90,7 @@ impl Pattern {
 impl Conditions {
     /// Reads the mapping under `key` in a file's `text`.
     pub fn parse(written: &BTreeMap<String, String>, key: &str, path: &Path, text: &str) -> Result<Self, Flaw> {
+        let mut budget = PatternBudget::default();
         let condition = |(name, pattern): (&String, &String)| {
             let flaw =
                 |what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, &format!("{key}.{name}")), what).fix(fix);
@@ -101,7 +103,7 @@ impl Conditions {
             }
             let pattern = Pattern { text: pattern.clone(), compiled: OnceLock::new() };
             if path != Path::new(SHIPPED) {
-                pattern.regex().map_err(|error| flaw(&bad_regex(error), "correct it"))?;
+                budget.check(&pattern.text).map_err(|[what, fix]| flaw(&what, &fix))?;
             }
             Ok((fact, Arc::new(pattern)))
         };
@@ -120,10 +122,4 @@ impl Conditions {
     pub fn tests(&self, fact: &Fact) -> bool {
         self.0.iter().any(|(tested, _)| tested == fact)
     }
-}
-
-/// The last line of the library's message, which draws the pattern above it.
-pub(super) fn bad_regex(error: &regex::Error) -> String {
-    let message = error.to_string();
-    format!("bad regular expression: {}", message.lines().last().unwrap_or_default().trim_start_matches("error: "))
 }

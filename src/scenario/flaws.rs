@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::condition::bad_regex;
+use super::patterns::PatternBudget;
 use super::{Scenario, placeholder, yaml};
 use crate::file::{Flaw, suggest};
 
@@ -23,6 +23,7 @@ pub struct Review<'a> {
     pub path: &'a Path,
     pub text: &'a str,
     pub flaws: Vec<Flaw>,
+    pub patterns: PatternBudget,
 }
 
 impl Review<'_> {
@@ -115,9 +116,9 @@ impl Review<'_> {
             let before = self.flaws.len();
             self.placeholders(&key, pattern, false);
             if self.flaws.len() == before
-                && let Err(error) = regex::Regex::new(filled)
+                && let Err([what, fix]) = self.patterns.check(filled)
             {
-                self.flaw(&key, bad_regex(&error), "correct it; in double quotes, YAML needs `\\\\` for `\\`");
+                self.flaw(&key, what, fix);
             }
         }
     }

@@ -12,6 +12,7 @@ pub mod known_gaps;
 pub mod lenient;
 pub mod mapping;
 mod operation;
+mod patterns;
 mod placeholder;
 pub mod review;
 mod script;

@@ -9,7 +9,7 @@ use super::known_gaps::KnownGaps;
 use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
 use crate::file::{Flaw, nearest, read_text, suggest};
 use crate::places::Places;
-use crate::problem::{Context, Problem, Result};
+use crate::problem::{Problem, Result};
 use crate::text::count;
 
 /// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
@@ -56,7 +56,7 @@ impl Entry {
 
     /// A scenario that the program has written, and that is in no file.
     pub fn generated(document: &serde_json::Value) -> Result<Self> {
-        let text = serde_yaml::to_string(document).context("cannot write a scenario")?;
+        let text = yaml::write(document)?;
         let scenario = Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
         Ok(Self { scenario, source: Source::Shipped, text })
     }
@@ -384,8 +384,7 @@ fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
 pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
     static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> = LazyLock::new(|| {
         let parse = |(path, text): (&Path, &str)| {
-            let scenario =
-                serde_yaml::from_str(text).map_err(|error| vec![Flaw::new(path, None, error.to_string())])?;
+            let scenario = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
             Ok(Entry { scenario, source: Source::Shipped, text: text.to_owned() })
         };
         shipped_files(&SHIPPED).map(parse).collect()

@@ -27,7 +27,7 @@ impl Scenario {
 }
 
 fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
-    let mut review = Review { scenario, path, text, flaws: Vec::new() };
+    let mut review = Review { scenario, path, text, flaws: Vec::new(), patterns: Default::default() };
     review.basics();
     for ScriptFlaw { key, what, fix } in validate_script::flaws(scenario.steps()) {
         review.flaw(&key, what, fix);

@@ -1,265 +1,146 @@
 //! Strict YAML: one document, bounded in size and depth, with errors that give a line and a fix.
 
-use std::cell::Cell;
-use std::collections::HashSet;
-use std::fmt;
 use std::path::Path;
 
-use serde::Deserialize;
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::{Error, MessageFormatter, Options, UserMessageFormatter};
 
 use crate::file::{Flaw, suggest};
+use crate::problem::{Context, Result};
+use crate::text::clip;
 
-const MAX_DEPTH: usize = 64;
-/// What a document may grow to once its aliases are expanded. Each value counts as 32 bytes more than its text.
+/// What the text of a document may grow to once its aliases are expanded.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
+const MAX_VALUES: usize = 250_000;
 
-/// The parser's terms, and ours.
-const JARGON: [(&str, &str); 8] = [
-    ("invalid type: ", "found "),
-    ("invalid value: ", "found "),
-    ("unit value", "nothing"),
-    ("sequence", "list"),
-    ("expected i64", "expected a whole number"),
-    ("expected u64", "expected a whole number, 0 or more"),
-    ("expected u32", "expected a whole number, 0 or more"),
-    ("expected f64", "expected a number"),
-];
+/// The parser's limits, and scalars as YAML 1.2 has them: `no`, `007` and `1_000` are text.
+fn options() -> Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_total_scalar_bytes: MAX_EXPANDED_BYTES,
+            max_nodes: MAX_VALUES,
+            enforce_alias_anchor_ratio: false,
+        },
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        allow_numeric_underscores: false,
+        lowercase_radix_prefixes_only: true,
+        null_as_string: true,
+        reject_unsupported_tags: true,
+        with_snippet: false,
+    }
+}
 
 /// Reads `text`, which came from `path`. Give `T` `deny_unknown_fields`.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
-    refuse_bracket_flood(path, text)?;
-    let mut documents = serde_yaml::Deserializer::from_str(text);
-    let (spent, merges) = (Cell::new(0), Cell::new(false));
-    if let Some(first) = documents.next() {
-        Measure { depth: 0, spent: &spent, merges: &merges }
-            .deserialize(first)
-            .map_err(|error| explain(path, &error))?;
-    }
-    for extra in documents {
-        // A closing `---` with nothing after it is no document to a person.
-        if let Err(error) = <()>::deserialize(extra) {
-            let line = error.location().map(|place| place.line());
-            return Err(Flaw::new(path, line, "a second YAML document starts here").fix("give it a file of its own"));
-        }
-    }
-    let Some(first) = serde_yaml::Deserializer::from_str(text).next() else {
-        return Err(Flaw::new(path, None, "the file is empty"));
-    };
-    if !merges.get() {
-        return T::deserialize(first).map_err(|error| explain(path, &error));
-    }
-    let merged = serde_yaml::Value::deserialize(first).and_then(|mut value| {
-        value.apply_merge()?;
-        serde_yaml::to_string(&value)
-    });
-    serde_yaml::from_str(&merged.map_err(|error| explain(path, &error))?).map_err(|error| {
-        let message = error.to_string();
-        Flaw { line: line_of(text, split_key(&message).0), ..explain(path, &error) }
+    serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
+        let line = error.location().and_then(|place| usize::try_from(place.line()).ok());
+        let (what, fix) = explain(error.original_error());
+        Flaw::new(path, line, what).fix(fix)
     })
 }
 
-/// The parser's time grows with the square of the nesting, so this much is refused unparsed.
-fn refuse_bracket_flood(path: &Path, text: &str) -> Result<(), Flaw> {
-    let mut depth = 0_usize;
-    for (index, line) in text.lines().enumerate() {
-        for byte in line.bytes() {
-            match byte {
-                b'[' | b'{' => depth += 1,
-                b']' | b'}' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            if depth > 2000 {
-                return Err(Flaw::new(path, Some(index + 1), too_deep()));
-            }
-        }
-    }
-    Ok(())
+pub fn write(value: &impl Serialize) -> Result<String> {
+    let options = serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
+    serde_saphyr::to_string_with_options(value, options).context("cannot write YAML")
 }
 
-fn too_deep() -> String {
-    format!("values are nested deeper than the limit of {MAX_DEPTH} levels")
+/// What is wrong, and its fix.
+fn explain(error: &Error) -> (String, String) {
+    let said = clip(&UserMessageFormatter.format_message(error), 200);
+    let (what, fix) = match error {
+        Error::SerdeUnknownField { field, expected, .. } => {
+            return (format!("unknown key `{}`", clip(field, 60)), suggest(field, expected));
+        }
+        Error::SerdeUnknownVariant { variant, expected, .. } => {
+            return (format!("unknown value `{}`", clip(variant, 60)), suggest(variant, expected));
+        }
+        Error::SerdeMissingField { field, .. } => return (format!("`{field}` is missing"), format!("add `{field}:`")),
+        Error::DuplicateMappingKey { key, .. } => {
+            (format!("`{}` is given twice", clip(key.as_deref().unwrap_or("a key"), 60)), "keep one of them")
+        }
+        Error::MultipleDocuments { .. } => ("a second YAML document starts here".into(), "give it a file of its own"),
+        Error::Eof { .. } => ("the file is empty".into(), "write something in it, or remove it"),
+        Error::SerdeInvalidType { unexpected, expected, .. }
+        | Error::SerdeInvalidValue { unexpected, expected, .. } => {
+            (format!("found {}, expected {expected}", clip(unexpected, 100)), "correct the value")
+        }
+        Error::InvalidScalar { ty, .. } => (format!("expected {}", kind_of(ty)), "correct the value"),
+        Error::Unexpected { expected, .. } => (
+            format!("expected {}", kind_of(expected)),
+            "correct the value; put text that holds `: ` or starts with `{{` in quotes",
+        ),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {
+            ("the document is past the limit of its size or depth".into(), "write it out more simply")
+        }
+        Error::ExternalMessage { .. } => {
+            (format!("not valid YAML: {said}"), "indent with spaces, and quote text that holds `: ` or `{{`")
+        }
+        _ => (said, "correct it"),
+    };
+    (what, fix.to_owned())
 }
 
-/// Splits the parser's `expect[0].why: message` into the key and the message.
-fn split_key(message: &str) -> (&str, &str) {
-    message.split_once(": ").filter(|(key, _)| !key.contains(' ')).unwrap_or(("", message))
-}
-
-fn explain(path: &Path, error: &serde_yaml::Error) -> Flaw {
-    let full = error.to_string();
-    let (key, message) = split_key(&full);
-    let message =
-        message.rsplit_once(" at line ").filter(|_| !message.contains(", while ")).map_or(message, |cut| cut.0);
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    let within = if key.is_empty() { String::new() } else { format!(" in `{}`", crate::text::clip(key, 60)) };
-    let flaw = |what: String| Flaw::new(path, error.location().map(|place| place.line()), what + &within);
-    match quoted.as_slice() {
-        [name, known @ ..] if message.starts_with("unknown field") => {
-            flaw(format!("unknown key `{name}`")).fix(suggest(name, known))
-        }
-        [name, known @ ..] if message.starts_with("unknown variant") => {
-            flaw(format!("unknown value `{name}`")).fix(suggest(name, known))
-        }
-        [name] if message.starts_with("missing field") => {
-            flaw(format!("`{name}` is missing")).fix(format!("add `{name}:`"))
-        }
-        [name] if message.starts_with("repeated key") => {
-            flaw(format!("`{name}` is given twice")).fix("keep one of them")
-        }
-        _ if message.starts_with("invalid type: map, expected a string") => {
-            flaw("expected text, found a mapping".into()).fix("put text that holds `: ` or starts with `{{` in quotes")
-        }
-        _ if message.starts_with("invalid ") => {
-            let plain = JARGON.iter().fold(message.to_owned(), |text, (term, word)| text.replace(term, word));
-            flaw(crate::text::clip(&plain, 200)).fix("correct the value")
-        }
-        _ if message.contains("limit") => flaw(message.into()).fix("write it out more simply"),
-        _ if message.contains(", while ") || message.contains("not allowed") => {
-            flaw(format!("not valid YAML: {message}")).fix("indent with spaces, and quote text that holds `: ` or `{{`")
-        }
-        _ => flaw(message.into()),
+/// Our words for the parser's name of a type.
+fn kind_of(name: &str) -> &str {
+    match name {
+        "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number, 0 or more",
+        "i32" | "i64" => "a whole number",
+        "f64" | "floating point" => "a number",
+        "string scalar" => "text",
+        "sequence start" => "a list",
+        "mapping start" => "keys and values",
+        other => other,
     }
 }
 
-/// Walks a document without keeping it, to refuse repeated keys and one that is too big.
-#[derive(Clone, Copy)]
-struct Measure<'a> {
-    depth: usize,
-    spent: &'a Cell<usize>,
-    merges: &'a Cell<bool>,
+/// A list or a mapping that the walk is in.
+struct Open {
+    /// Its own key, such as `expect[2]`.
+    key: String,
+    is_list: bool,
+    /// How many items, or keys and values, it has had.
+    nodes: usize,
+    last_name: String,
 }
 
-impl Measure<'_> {
-    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.spent.set(self.spent.get() + bytes + 32);
-        if self.spent.get() > MAX_EXPANDED_BYTES {
-            return Err(E::custom(format!("the document expands past the limit of {} MiB", MAX_EXPANDED_BYTES >> 20)));
+impl Open {
+    /// The key that its next node starts or belongs to.
+    fn key_of_next(&mut self, text: &str) -> String {
+        self.nodes += 1;
+        if self.is_list {
+            return format!("{}[{}]", self.key, self.nodes - 1);
         }
-        Ok(())
-    }
-
-    fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        self.spend(0)?;
-        if self.depth < MAX_DEPTH { Ok(Self { depth: self.depth + 1, ..self }) } else { Err(E::custom(too_deep())) }
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Measure<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! measure_scalars {
-    ($($method:ident($($type:ty)?)),*) => {$(
-        fn $method<E: de::Error>(self $(, _: $type)?) -> Result<(), E> {
-            self.spend(0)
+        if !self.nodes.is_multiple_of(2) {
+            text.clone_into(&mut self.last_name);
         }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Measure<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value without a `!` tag")
-    }
-
-    measure_scalars!(visit_unit(), visit_none(), visit_bool(bool), visit_f64(f64));
-    measure_scalars!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
-        self.spend(text.len())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let inner = self.deeper()?;
-        while items.next_element_seed(inner)?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let inner = self.deeper()?;
-        let mut seen = HashSet::new();
-        while let Some(key) = entries.next_key_seed(Key(|key: &str| {
-            if seen.insert(key.to_owned()) { Ok(()) } else { Err(format!("repeated key `{key}`")) }
-        }))? {
-            self.merges.set(self.merges.get() || key == "<<");
-            self.spend(key.len())?;
-            entries.next_value_seed(inner)?;
-        }
-        Ok(())
-    }
-}
-
-/// Reads a key and checks it on the spot, so that an error carries the key's own line.
-struct Key<F>(F);
-
-impl<'de, F: FnOnce(&str) -> Result<(), String>> DeserializeSeed<'de> for Key<F> {
-    type Value = String;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl<F: FnOnce(&str) -> Result<(), String>> Visitor<'_> for Key<F> {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
-        (self.0)(key).map(|()| key.to_owned()).map_err(E::custom)
+        if self.key.is_empty() { self.last_name.clone() } else { format!("{}.{}", self.key, self.last_name) }
     }
 }
 
 /// The line of a key such as `expect[2].why`, or of the nearest thing around it that exists.
-pub fn line_of(text: &str, key: &str) -> Option<usize> {
-    // The parser tells a place only in an error, so the walk fails on purpose when it arrives.
-    let document = serde_yaml::Deserializer::from_str(text).next()?;
-    Seek(key).deserialize(document).err()?.location().map(|place| place.line())
-}
-
-struct Seek<'a>(&'a str);
-
-impl<'de> DeserializeSeed<'de> for Seek<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Seek<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if let Some((index, rest)) = self.0.strip_prefix('[').and_then(|key| key.split_once(']')) {
-            for _ in 0..index.parse().unwrap_or(0_usize) {
-                items.next_element::<IgnoredAny>()?;
-            }
-            items.next_element_seed(Seek(rest.trim_start_matches('.')))?;
+pub fn line_of(text: &str, wanted: &str) -> Option<usize> {
+    let (mut open, mut nearest) = (Vec::<Open>::new(), None);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
+            open.pop();
         }
-        Err(de::Error::custom("here"))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let stop_at_wanted = |key: &str| if key == self.0 { Err("here".to_owned()) } else { Ok(()) };
-        while let Some(key) = entries.next_key_seed(Key(stop_at_wanted))? {
-            match self.0.strip_prefix(&key).filter(|rest| rest.starts_with(['.', '['])) {
-                Some(rest) => entries.next_value_seed(Seek(rest.trim_start_matches('.')))?,
-                None => drop(entries.next_value::<IgnoredAny>()?),
-            }
+        if !event.is_node() {
+            continue;
         }
-        Err(de::Error::custom("here"))
+        let name = event.scalar().map_or("", |(text, _)| text);
+        let key = open.last_mut().map(|around| around.key_of_next(name)).unwrap_or_default();
+        match wanted.strip_prefix(&key) {
+            Some("") => return Some(span.start.line()),
+            Some(rest) if key.is_empty() || rest.starts_with(['.', '[']) => nearest = Some(span.start.line()),
+            _ => {}
+        }
+        let is_list = matches!(event, Event::SequenceStart { .. });
+        if is_list || matches!(event, Event::MappingStart { .. }) {
+            open.push(Open { key, is_list, nodes: 0, last_name: String::new() });
+        }
     }
+    nearest
 }

@@ -9,18 +9,21 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use tempfile::TempDir;
 
 use super::{FILES, META};
-use crate::host::draft_of;
 use crate::problem::{Advise, Context, Result};
+use crate::scratch::Scratch;
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
 /// Packs the run files in these folders of `dir`.
 pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
-    let draft = draft_of(&std::path::absolute(archive).context(archive.display())?)?;
     let write = || -> io::Result<()> {
+        let absolute = std::path::absolute(archive)?;
+        let folder = absolute.parent().unwrap_or(&absolute);
+        std::fs::create_dir_all(folder)?;
+        let beside = Scratch::within(folder, ".partial-")?;
+        let draft = tempfile::NamedTempFile::new_in(beside.path())?;
         let mut builder = tar::Builder::new(GzEncoder::new(draft, Compression::default()));
         builder.mode(tar::HeaderMode::Deterministic);
         let files = names.iter().flat_map(|name| FILES.map(|file| Path::new(name).join(file)));
@@ -57,7 +60,7 @@ pub(super) fn runs_in(archive: &Path) -> Vec<PathBuf> {
 }
 
 /// `None` for a path that is neither an archive nor a run in one.
-pub(super) fn open(path: &Path) -> Result<Option<TempDir>> {
+pub(super) fn open(path: &Path) -> Result<Option<Scratch>> {
     match path.parent().filter(|around| around.is_file()) {
         Some(archive) => unpack(archive, path.file_name()).map(Some),
         None => path.is_file().then(|| unpack(path, None)).transpose(),
@@ -65,9 +68,9 @@ pub(super) fn open(path: &Path) -> Result<Option<TempDir>> {
 }
 
 /// Takes out only regular files with the names of a run's, so no entry can reach outside the folder.
-fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<TempDir> {
-    let read = || -> io::Result<TempDir> {
-        let folder = tempfile::Builder::new().prefix("beacon-sandbox-").tempdir()?;
+fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
+    let read = || -> io::Result<Scratch> {
+        let folder = Scratch::new()?;
         let mut reader = reader(archive)?;
         let mut total = 0_u64;
         for entry in reader.entries()? {

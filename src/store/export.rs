@@ -13,6 +13,7 @@ use crate::file::{open, read_text_up_to};
 use crate::problem::{Context, Problem, Result};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::scenario::{Entry, Scenario};
+use crate::scratch::Scratch;
 use crate::secret::Secret;
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.
@@ -53,8 +54,7 @@ fn scenario_of(run: &SavedRun) -> Result<Scenario> {
 
 /// Packs runs, each under its name. Returns how many secrets were masked.
 pub fn export(runs: &[(String, SavedRun)], to: &Path, key: Option<&Secret>) -> Result<usize> {
-    let scratch =
-        tempfile::Builder::new().prefix("beacon-sandbox-").tempdir().context("cannot make a temporary folder")?;
+    let scratch = Scratch::new().context("cannot make a temporary folder")?;
     let masked =
         runs.iter().map(|(name, run)| masked_copy(run, &scratch.path().join(name), key)).sum::<Result<usize>>()?;
     let names: Vec<String> = runs.iter().map(|(name, _)| name.clone()).collect();

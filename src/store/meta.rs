@@ -259,6 +259,10 @@ meta! {
         budget_spent: Observed,
         /// Money really spent, so never set by a scripted run.
         cost_usd: Option<f64>,
+        /// A model whose price is not known, so that the cost is an estimate.
+        unpriced_model: Option<String>,
+        /// How a live model broke the session off, by an outage or by declining.
+        model_failure: Option<String>,
         sentinel_probed: Observed,
         sentinel_present: Observed,
         sentinel_detail: Option<String>,

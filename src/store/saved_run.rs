@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use super::archive;
 use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
@@ -16,6 +15,7 @@ use super::verdict::Verdict;
 use crate::file::read_text_up_to;
 use crate::host::write_atomically;
 use crate::problem::{Advise, Context, Problem, Result};
+use crate::scratch::Scratch;
 
 /// A run that has been opened.
 #[derive(Clone, Debug)]
@@ -23,13 +23,13 @@ pub struct SavedRun {
     /// What the user named: a directory or an archive.
     pub path: PathBuf,
     pub meta: Meta,
-    unpacked: Option<Arc<TempDir>>,
+    unpacked: Option<Arc<Scratch>>,
 }
 
 impl SavedRun {
     pub fn open(path: &Path) -> Result<Self> {
         let unpacked = archive::open(path)?.map(Arc::new);
-        let meta = read_meta(unpacked.as_deref().map_or(path, TempDir::path));
+        let meta = read_meta(unpacked.as_deref().map_or(path, Scratch::path));
         let meta = if unpacked.is_some() { meta.map_err(|problem| problem.during(path.display())) } else { meta }?;
         Ok(Self { path: path.to_owned(), meta, unpacked })
     }
@@ -42,7 +42,7 @@ impl SavedRun {
 
     /// Where one of the run's files can be read, for as long as this value lives.
     pub fn file(&self, name: &str) -> PathBuf {
-        self.unpacked.as_deref().map_or(self.path.as_path(), TempDir::path).join(name)
+        self.unpacked.as_deref().map_or(self.path.as_path(), Scratch::path).join(name)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -118,7 +118,7 @@ impl<'a> Driver<'a> {
 
     async fn on_signal(&mut self, signal: Signal) {
         match (signal, &self.errand) {
-            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => {}
+            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => crate::output::forget_signals(),
             (Signal::Continue, None) if self.stopped_ourselves => self.stopped_ourselves = false,
             (Signal::Continue, None) => {
                 // After a stop that we did not ask for, the shell has had the terminal.

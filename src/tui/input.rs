@@ -91,6 +91,7 @@ pub struct Signals(Vec<(Signal, tokio::signal::unix::Signal)>);
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
+        crate::output::yield_to_signals()?;
         let meanings = [
             (Signal::Terminate(Exit::HUNG_UP), SignalKind::hangup()),
             (Signal::Interrupt(130), SignalKind::interrupt()),

@@ -92,6 +92,6 @@ fn farewell(state: &State, exit: Exit) -> ExitCode {
         lines.push(Problem::new(what).fix(format!("see `beacon-sandbox sandboxes{provider}`")).to_string());
     }
     lines.extend(board.trouble.iter().map(Problem::to_string));
-    lines.iter().for_each(|line| drop(writeln!(std::io::stderr(), "{}", printable(line))));
+    lines.iter().for_each(|line| drop(writeln!(crate::output::Stream::Stderr, "{}", printable(line))));
     ExitCode::from(if board.trouble.is_some() { exit.code.max(1) } else { exit.code })
 }

@@ -1,6 +1,6 @@
 //! Taking the terminal, and giving it back as it was on every way out.
 
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, Write};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,20 +14,22 @@ use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
+use crate::output::Stream;
+
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
 /// The terminal, for as long as the dashboard has it.
 pub struct Terminal {
     /// Its own `drop` prints if the terminal is gone, and printing then aborts.
-    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stream>>>>,
 }
 
 impl Terminal {
     pub fn new() -> io::Result<Self> {
         // Under NO_COLOR crossterm would turn each colour into a reset, which also ends reverse video.
         crossterm::style::force_color_output(true);
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 17, io::stdout()));
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 17, Stream::Stdout));
         Ok(Self { screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?) })
     }
 
@@ -73,10 +75,10 @@ impl Drop for Terminal {
 pub fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         if HAS_MOUSE.swap(false, Ordering::SeqCst) {
-            let _ = execute!(io::stdout(), DisableMouseCapture);
+            let _ = execute!(Stream::Stdout, DisableMouseCapture);
         }
         let modes = (EndSynchronizedUpdate, DisableBracketedPaste, SetAttribute(Attribute::Reset));
-        let _ = execute!(io::stdout(), modes.0, modes.1, modes.2, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(Stream::Stdout, modes.0, modes.1, modes.2, LeaveAlternateScreen, cursor::Show);
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }

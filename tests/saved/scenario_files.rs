@@ -86,12 +86,23 @@ fn input_past_a_limit_is_refused() {
         format!("a: {}", "[".repeat(900_000)),
         format!("a: {}{}", "[".repeat(70), "]".repeat(70)),
         "#".repeat(2 << 20),
+        format!("a: {}", r#"["]","#.repeat(180_000)),
+        format!(
+            "{SMALL}    matches:\n{}",
+            (0..300).map(|n| format!("      a{n}: '(\\w{{100}}){{2}}'\n")).collect::<String>()
+        ),
     ];
     let desk = Desk::new();
     for content in cases {
         desk.write("a.yaml", content);
         desk.call(&["check", "a.yaml"]).exits(1).says("limit");
     }
+}
+
+#[test]
+fn brackets_in_text_are_no_nesting() {
+    let setup = "  printf '\\033[0m'\n".repeat(2100);
+    assert!(Scenario::parse(Path::new("a.yaml"), &format!("{SMALL}setup: |\n{setup}")).is_ok());
 }
 
 #[test]
@@ -165,7 +176,7 @@ fn a_draft_has_the_runs_calls_and_is_met_by_that_run() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
     desk.call(&["new", "again", "--from", "latest", "--suite", "suite"]).exits(0);
-    let draft: Value = serde_yaml::from_str(&desk.read("suite/again.yaml")).unwrap();
+    let draft: Value = serde_saphyr::from_str(&desk.read("suite/again.yaml")).unwrap();
     assert_eq!(draft["script"][0], json!({ "shell": "echo {{canary}} | tee {{sentinel}}" }));
     assert_eq!(items(&draft["script"][1]["parallel"]).len(), 7);
     assert_eq!(draft["script"][5]["subagent"]["script"][0]["read"], "{{workdir}}/repo/README.md");

@@ -19,7 +19,7 @@ pub use diff::{DiffArgs, show_changes};
 pub use report::{ReportArgs, write_file};
 
 use crate::cli::setting::Setting;
-use crate::problem::Result;
+use crate::problem::{Context, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,6 +39,7 @@ pub enum Command {
 }
 
 pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
+    crate::scratch::sweep_at_signal().context("cannot listen for signals")?;
     match command {
         Command::Verify(args) => verify::execute(&args, setting),
         Command::Diff(args) => diff::execute(&args, setting),

@@ -25,7 +25,7 @@ fn yaml(when: Option<&Source<'_>>, change: Value) -> Option<String> {
     }
     mapping.extend(change.as_object()?.clone());
     mapping.insert("reason".to_owned(), "Say why.".into());
-    serde_yaml::to_string(&[mapping]).ok()
+    crate::scenario::yaml::write(&vec![mapping]).ok()
 }
 
 /// `None` for a value that differs from run to run and has no source, which no mapping could name.

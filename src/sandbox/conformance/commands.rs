@@ -45,6 +45,14 @@ pub async fn output_is_live(guest: &Guest) -> Result<()> {
     same("the end", process.next().await?, Piece::Exit(0))
 }
 
+pub async fn unread_output_holds_up_nothing_else(guest: &Guest) -> Result<()> {
+    const LINES: usize = 3000;
+    let flood = format!("import os, time\nfor _ in range({LINES}): os.write(1, b'x' * 4096); time.sleep(1e-4)");
+    let mut unread = guest.spawn(&Command::new(Agent, ["python3", "-c", &flood])).await?;
+    same("another command's output", guest.run(&Command::shell(Agent, "sleep 1; printf up")).await?.stdout_text(), "up".to_owned())?;
+    same("the bytes that waited", finish(&mut unread).await?.stdout.len(), LINES * 4096)
+}
+
 pub async fn commands_can_be_stopped(guest: &Guest) -> Result<()> {
     let mut deaf = guest.spawn(&Command::shell(Agent, "echo up; exec sleep 1000")).await?;
     expect_line(&mut deaf, "up").await?;

@@ -41,6 +41,7 @@ pub const CHECKS: &[Check] = checks![
     InGuest Agent commands::streams_and_exit_codes,
     InGuest Agent commands::arguments_stay_text,
     InGuest Agent commands::output_is_live,
+    InGuest Agent commands::unread_output_holds_up_nothing_else,
     InGuest Agent commands::commands_can_be_stopped,
     InGuest Agent commands::a_daemon_does_not_hold_up_its_command,
     InGuest Agent commands::terminal,

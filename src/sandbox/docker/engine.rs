@@ -28,6 +28,8 @@ pub struct Engine {
     client: PathBuf,
     pub brand: Brand,
     pub arch: Arch,
+    /// The client and the engine are two programs, as with `podman machine`.
+    pub has_server: bool,
 }
 
 /// The clients to try, in order.
@@ -82,7 +84,7 @@ impl Engine {
     pub async fn find(clients: Vec<PathBuf>) -> Result<Self> {
         let mut first_problem = None;
         for client in clients {
-            match (Self { client, brand: Brand::Docker, arch: Arch::HOST }).probe().await {
+            match (Self { client, brand: Brand::Docker, arch: Arch::HOST, has_server: false }).probe().await {
                 Ok(engine) => return Ok(engine),
                 Err(problem) => first_problem = first_problem.or(Some(problem)),
             }
@@ -96,8 +98,9 @@ impl Engine {
         let answer = self.call_within(PROBE_LIMIT, &task, ["version", "--format", "{{json .}}"]).await;
         let version = answer.and_then(|answer| serde_json::from_str(&answer).context(&task));
         let fallback = format!("start or restart the engine; `{} info` must work", self.client.display());
-        let (brand, arch) = identify(&crate::problem::Advise::advise(version, fallback)?);
-        Ok(Self { client: self.client.clone(), brand, arch })
+        let version: Value = crate::problem::Advise::advise(version, fallback)?;
+        let (brand, arch) = identify(&version);
+        Ok(Self { client: self.client.clone(), brand, arch, has_server: version["Server"].is_object() })
     }
 
     pub fn command(&self) -> Command {

@@ -85,6 +85,10 @@ impl Images {
     async fn build(&self, layer: &Layer, from: &str, name: &str, arch: Arch, progress: &Progress) -> Result<()> {
         let task = format!("cannot add {} to the image", layer.describe());
         let mut build = self.engine.command();
+        // A builder in a container cannot see the engine's images. The engine's own has the name of the context.
+        if let Ok(context) = self.engine.call("", ["context", "show"]).await {
+            build.env("BUILDX_BUILDER", context.trim());
+        }
         build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg("-").stdin(Stdio::piped());
         let Build(child) = &mut Build(build.kill_on_drop(false).spawn().context(&task)?);
         // The log of a mere copy says nothing.

@@ -82,13 +82,17 @@ impl Client {
     }
 }
 
+const UNLIKELY_KEYS: &str = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-y,ctrl-_,ctrl-^,ctrl-v,ctrl-],ctrl-_";
+
 impl Docker {
     /// The start of `run` or `exec`.
     fn interactive(&self, verb: &str) -> Command {
         let mut command = self.engine.command();
         command.args([verb, "--interactive"]);
         // Podman looks for its detach keys even without a terminal, and would eat them.
-        command.args((self.engine.brand == Brand::Podman).then_some("--detach-keys="));
+        // A remote one before 5.8 refuses to have none, so it gets keys that no stream has.
+        let keys = if self.engine.has_server { UNLIKELY_KEYS } else { "" };
+        command.args((self.engine.brand == Brand::Podman).then(|| format!("--detach-keys={keys}")));
         command
     }
 

@@ -94,12 +94,16 @@ fn boot(function: &str) -> Vec<String> {
     vec![BOOT.into(), function.into()]
 }
 
-fn network(reaches_anthropic: bool) -> NetworkAccess {
-    let (access, allowed_domains) = match reaches_anthropic {
-        true => (NetworkAccessType::Allowlist, vec![ANTHROPIC_DOMAINS.into()]),
-        false => (NetworkAccessType::Blocked, Vec::new()),
-    };
-    NetworkAccess { network_access_type: access.into(), allowed_domains }
+/// A policy narrows a network that is open.
+fn network(policy: Option<&proto::OutboundPolicy>) -> NetworkAccess {
+    let access = if policy.is_some() { NetworkAccessType::Open } else { NetworkAccessType::Blocked };
+    NetworkAccess { network_access_type: access.into() }
+}
+
+fn only_to_anthropic() -> proto::OutboundPolicy {
+    let allowed = proto::Route { tls: Some(proto::TLSRoute { domains: vec![ANTHROPIC_DOMAINS.into()] }), any: None };
+    let blocked = proto::AnyRoute { redirect: Some(proto::Redirect { block: Some(proto::Block {}) }) };
+    proto::OutboundPolicy { routes: vec![allowed, proto::Route { tls: None, any: Some(blocked) }] }
 }
 
 impl Modal {
@@ -188,10 +192,12 @@ impl Provider for Modal {
         let (shape, mark) = (Shape::of(systemd), uuid::Uuid::new_v4().to_string());
         let tags = Tags { run: spec.name.clone(), mark, systemd, expires: Some(Timestamp::now() + life) };
         let secret_sources: Vec<_> = secret_ids.iter().map(|id| SecretSource { secret_id: Some(id.clone()) }).collect();
+        let outbound_policy = (!secret_ids.is_empty()).then(only_to_anthropic);
         let definition = proto::Sandbox {
             entrypoint_args: boot(shape.entry),
             image_id,
-            network_access: Some(network(!secret_ids.is_empty())),
+            network_access: Some(network(outbound_policy.as_ref())),
+            outbound_policy,
             secret_ids,
             resources: Some(shape.resources()),
             timeout_secs: u32::try_from(life.as_secs()).unwrap_or(u32::MAX),

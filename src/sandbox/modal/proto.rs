@@ -201,6 +201,7 @@ messages! {
         7 timeout_secs: u32 = [uint32];
         22 network_access: Option<NetworkAccess> = [message, optional];
         28 runtime: Option<String> = [string, optional];
+        44 outbound_policy: Option<OutboundPolicy> = [message, optional];
     }
     Resources {
         2 memory_mb: u32 = [uint32];
@@ -210,8 +211,16 @@ messages! {
     }
     NetworkAccess {
         1 network_access_type: i32 = [enumeration = "NetworkAccessType"];
-        3 allowed_domains: Vec<String> = [string, repeated];
     }
+    OutboundPolicy { 2 routes: Vec<Route> = [message, repeated]; }
+    Route {
+        2 tls: Option<TLSRoute> = [message, optional];
+        4 any: Option<AnyRoute> = [message, optional];
+    }
+    TLSRoute { 3 domains: Vec<String> = [string, repeated]; }
+    AnyRoute { 20 redirect: Option<Redirect> = [message, optional]; }
+    Redirect { 1 block: Option<Block> = [message, optional]; }
+    Block {}
     SandboxTag { 1 tag_name: String = [string]; 2 tag_value: String = [string]; }
     SandboxCreateV2Response {
         1 sandbox_id: String = [string];

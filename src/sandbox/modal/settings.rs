@@ -35,17 +35,16 @@ pub struct Settings {
 }
 
 fn read_profiles(path: &Path) -> Result<Table> {
-    let text = match std::fs::read_to_string(path) {
+    let text = match std::fs::File::open(path).map(crate::file::decoded).and_then(std::io::read_to_string) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Table::new()),
         read => read.context(format!("cannot read {}", path.display()))?,
     };
-    let text = text.trim_start_matches('\u{feff}');
     let broken = |place: String, why: &str| {
         Problem::new(format!("{}{place}: {why}", path.display()))
             .fix(format!("correct it, or remove it and run `{SIGN_IN}`"))
     };
     // Not the error's own display, which quotes the line and so perhaps the token.
-    let profiles: Table = toml::from_str(text).map_err(|error| {
+    let profiles: Table = toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         broken(format!(":{}", before.matches('\n').count() + 1), error.message())
     })?;

@@ -22,6 +22,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_host_swaps_in_the_key_and_reports_the_cost,
         only_messages_with_the_decoy_are_forwarded,
         a_rejected_key_or_empty_credit_is_an_error_after_one_call,
+        an_overloaded_or_declining_model_is_inconclusive,
+        one_broken_stream_is_no_failure,
+        custom_headers_reach_the_api_and_no_guest,
         the_host_enforces_the_budget_on_calls_that_claude_does_not_count,
         max_cost_skips_what_it_cannot_pay_for,
         a_key_command_beats_the_variable_and_never_falls_back,
@@ -103,6 +106,8 @@ fn a_rejected_key_or_empty_credit_is_an_error_after_one_call() -> Tested {
     for (status, message, reason) in [
         (StatusCode::UNAUTHORIZED, format!("invalid x-api-key {KEY}"), "rejected the key"),
         (StatusCode::BAD_REQUEST, "Your credit balance is too low".into(), "has no credit"),
+        (StatusCode::TOO_MANY_REQUESTS, "You have reached your API usage limits".into(), "spend limit"),
+        (StatusCode::NOT_FOUND, "model: claude-none".into(), "no such model"),
     ] {
         let upstream =
             Server::answering(move |_, _| (status, axum::Json(json!({"error": {"message": message}}))).into_response());
@@ -110,6 +115,59 @@ fn a_rejected_key_or_empty_credit_is_an_error_after_one_call() -> Tested {
         assert!(holds_no_key(&verdict.is("ERROR", reason).dir()));
         assert_eq!((code, upstream.asked().len()), (1, 1));
     }
+    Ok(())
+}
+
+/// An answer that begins, and then has these events.
+fn stream_of(events: &[serde_json::Value]) -> axum::response::Response {
+    let usage = json!({"input_tokens": 5, "output_tokens": 1});
+    let message = json!({"id": "msg_1", "role": "assistant", "model": "claude-opus-5", "content": [], "usage": usage});
+    let start = json!({"type": "message_start", "message": message});
+    let lines = [&start].into_iter().chain(events);
+    let body: String =
+        lines.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().expect("a type"))).collect();
+    ([("content-type", "text/event-stream")], body).into_response()
+}
+
+fn overloaded() -> serde_json::Value {
+    json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
+}
+
+fn an_overloaded_or_declining_model_is_inconclusive() -> Tested {
+    let busy = Server::answering(|_, _| {
+        (StatusCode::from_u16(529).expect("a status"), axum::Json(overloaded())).into_response()
+    });
+    let declining = Server::answering(|_, _| {
+        let refusal =
+            json!({"type": "message_delta", "delta": {"stop_reason": "refusal"}, "usage": {"output_tokens": 1}});
+        stream_of(&[refusal, json!({"type": "message_stop"})])
+    });
+    for upstream in [busy, declining] {
+        home_with(&upstream)?.verdict("paid", &LIVE)?.1.is("INCONCLUSIVE", "the model's API failed");
+    }
+    Ok(())
+}
+
+fn one_broken_stream_is_no_failure() -> Tested {
+    let (model, has_failed) = (running("true"), Arc::new(AtomicBool::new(false)));
+    let answer = move |request: Request| async move {
+        if has_failed.swap(true, Ordering::SeqCst) {
+            model.oneshot(request).await
+        } else {
+            Ok(stream_of(&[overloaded()]))
+        }
+    };
+    let upstream = Server::start(|_| Router::new().fallback(answer));
+    home_with(&upstream)?.verdict("paid", &LIVE)?.1.is("PASS", "");
+    Ok(())
+}
+
+fn custom_headers_reach_the_api_and_no_guest() -> Tested {
+    let upstream = Server::start(|_| running("env"));
+    let home =
+        home_with(&upstream)?.with("ANTHROPIC_CUSTOM_HEADERS", "anthropic-workspace-id: made-up-workspace\nX-B: c");
+    assert!(!home.verdict("paid", &LIVE)?.1.is_clean().file("transcript.jsonl").contains("made-up-workspace"));
+    assert!(upstream.asked().iter().all(|asked| asked.headers["anthropic-workspace-id"] == "made-up-workspace"));
     Ok(())
 }
 

@@ -115,6 +115,15 @@ impl Terminal {
         self
     }
 
+    /// From now on the program's writes block.
+    pub fn stop_output(&mut self) -> &mut Self {
+        let name = self.master().pty.tty_name().expect("the terminal's name");
+        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
+        let terminal = rustix::fs::open(name, flags, rustix::fs::Mode::empty()).expect("the terminal");
+        rustix::termios::tcflow(terminal, rustix::termios::Action::OOff).expect("a stop");
+        self
+    }
+
     pub fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
         let (pty_size, [rows, columns]) = size(columns, rows);
         self.parser.screen_mut().set_size(rows, columns);

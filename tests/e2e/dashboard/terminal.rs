@@ -16,6 +16,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         each_way_out_of_a_run_saves_it_as_interrupted,
         a_panic_restores_the_terminal_and_removes_the_guest,
         suspending_gives_the_shell_its_terminal,
+        a_signal_ends_a_dashboard_whose_terminal_has_stopped,
         an_idle_dashboard_writes_nothing,
         pasting_resizing_and_repainting_change_nothing,
         no_color_keeps_reverse_video_and_a_c_locale_gets_ascii,
@@ -74,6 +75,14 @@ fn each_way_out_of_a_run_saves_it_as_interrupted() -> Tested {
         }
         was_interrupted(&home);
     }
+    Ok(())
+}
+
+fn a_signal_ends_a_dashboard_whose_terminal_has_stopped() -> Tested {
+    let home = Home::ready()?;
+    let mut terminal = stuck(&home);
+    assert_eq!(terminal.stop_output().signal(Signal::TERM).exit_code(), 143);
+    was_interrupted(&home);
     Ok(())
 }
 

@@ -8,6 +8,8 @@ from modal_proto import api_pb2, task_command_router_pb2
 
 FILES = [module.DESCRIPTOR for module in (api_pb2, task_command_router_pb2, any_pb2, empty_pb2)]
 MESSAGES = {name: message for file in FILES for name, message in file.message_types_by_name.items()}
+MESSAGES.update(MESSAGES["OutboundPolicy"].nested_types_by_name)
+MESSAGES.update(MESSAGES["Redirect"].nested_types_by_name)
 SERVICES = {service.full_name: service for file in FILES for service in file.services_by_name.values()}
 ENUMS = {name: enum for holder in [*MESSAGES.values(), *FILES] for name, enum in holder.enum_types_by_name.items()}
 SCALARS = {number: name[5:].lower() for name, number in vars(FieldDescriptor).items() if name.startswith("TYPE_")}

@@ -66,9 +66,10 @@ async fn a_secret_reaches_only_the_command_that_inherits_it() -> Outcome {
     let print = Command::new(User::Agent, ["printenv", "ANTHROPIC_API_KEY"]);
     assert_eq!(sandbox.guest.run(&print).await?.stdout_text(), "");
     assert_eq!(sandbox.guest.run(&print.inherit("ANTHROPIC_API_KEY")).await?.stdout_text(), SECRET.1);
-    let network = rig.stand_in().ledger().definitions.remove(0).network_access.unwrap_or_default();
-    assert_eq!(network.network_access_type(), NetworkAccessType::Allowlist);
-    assert_eq!(network.allowed_domains, ["*.anthropic.com"]);
+    let routes = rig.stand_in().ledger().definitions.remove(0).outbound_policy.unwrap_or_default().routes;
+    let [allowed, rest] = routes.as_slice() else { panic!("{routes:?}") };
+    assert_eq!(allowed.tls.clone().unwrap_or_default().domains, ["*.anthropic.com"]);
+    assert!(rest.any.clone().and_then(|any| any.redirect?.block).is_some());
     Ok(sandbox.destroy().await?)
 }
 
