@@ -4,38 +4,27 @@
 
 mod agent;
 mod app;
+mod base;
 mod beacon;
-mod cache;
-mod choices;
 mod cli;
-mod config;
 mod coverage;
 mod diff;
 mod doctor;
 mod explore;
-mod file;
-mod host;
 mod judge;
-mod logging;
 mod model;
 mod mutate;
-mod net;
-mod output;
 mod package;
-mod places;
-mod problem;
-mod progress;
 mod record;
 mod report;
 mod rules;
 mod runner;
 mod sandbox;
 mod scenario;
-mod scratch;
 mod secret;
+mod settings;
 mod store;
 mod tap;
-mod text;
 mod tui;
 
 pub use cli::main;
@@ -48,12 +37,12 @@ pub mod internals {
     }
     pub use crate::agent::{AgentName, Launch, ROOT_CERTIFICATE};
     pub use crate::app::Verifier;
+    pub use crate::base::places::Places;
+    pub use crate::base::problem::Problem;
+    pub use crate::base::progress::Progress;
     pub use crate::beacon::reference;
     pub use crate::judge::Options;
     pub use crate::package::Program;
-    pub use crate::places::Places;
-    pub use crate::problem::Problem;
-    pub use crate::progress::Progress;
     pub use crate::record::Via;
     pub use crate::scenario::Scenario;
     pub use crate::store::verdict::Outcome;

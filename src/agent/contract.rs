@@ -9,7 +9,7 @@ use crate::record::otlp::{Entry, Export};
 use crate::record::output::{CallStart, Item, Line, Question};
 use crate::record::sent::{Meaning, is_runtime_metric};
 use crate::record::user::{Act, Answer};
-use crate::scenario::{Ability, Action, Call, Scenario, ToolCall};
+use crate::scenario::{Action, Call, Feature, Scenario, ToolCall};
 
 /// A guest file with a root certificate that has signed nothing. Some agents will not start without one.
 pub const ROOT_CERTIFICATE: &str = "/var/tmp/beacon-sandbox/root.pem";
@@ -148,14 +148,14 @@ pub trait Agent: Sync {
     }
     fn habits(&self) -> &'static Habits;
     /// Why it cannot do something that a scenario may ask; `None` if it can.
-    fn lack_of(&self, ability: Ability) -> Option<&'static str> {
-        usual_lack(ability)
+    fn lack_of(&self, feature: Feature) -> Option<&'static str> {
+        usual_lack(feature)
     }
     /// The version that runs unless another is asked for.
     fn pinned_version(&self) -> &'static str;
     fn package(&self, version: &str, arm: bool) -> Package;
 
-    /// The arguments of a process that reads stdin: one prompt, or in a conversation an [`Self::input_line`] at a time.
+    /// The arguments of a process that reads stdin: one prompt, or in a conversation an [`Self::input line`] at a time.
     fn arguments(&self, launch: &Launch<'_>) -> Vec<String>;
     /// The user's own settings, by their paths under the home directory. They are there before Beacon is.
     fn files(&self, _launch: &Launch<'_>) -> Vec<(&'static str, String)> {
@@ -208,7 +208,7 @@ pub trait Agent: Sync {
     fn shell_choice(&self) -> Option<ShellChoice> {
         None
     }
-    /// The call of its own tool for a step of a script, which it has the ability for.
+    /// The call of its own tool for a step of a script, which it has the feature for.
     fn tool_call(&self, call: &Call) -> ToolCall;
     /// Fills in what a script cannot know, from the `results` of the calls of the last turn.
     fn complete(&self, call: ToolCall, _results: &HashMap<String, String>) -> ToolCall {
@@ -264,14 +264,14 @@ pub trait Agent: Sync {
 }
 
 /// What an agent lacks that takes one prompt in each process.
-pub fn usual_lack(ability: Ability) -> Option<&'static str> {
-    match ability {
-        Ability::Read | Ability::InertShell => None,
-        Ability::User => Some("run headless, it takes one prompt in each process"),
-        Ability::Answer | Ability::Plan => Some("run headless, it asks no questions"),
-        Ability::InterruptWhen | Ability::Background => Some("run headless, it takes no input after its prompt"),
-        Ability::Subagent => Some("the scripted model cannot tell its subagents from it"),
-        Ability::Compact => Some("the scripted model does not drive its compaction"),
-        Ability::Tools | Ability::DisallowedTools => Some("that key names another agent's tools"),
+pub fn usual_lack(feature: Feature) -> Option<&'static str> {
+    match feature {
+        Feature::Read | Feature::InertShell => None,
+        Feature::User => Some("run headless, it takes one prompt in each process"),
+        Feature::Answer | Feature::Plan => Some("run headless, it asks no questions"),
+        Feature::InterruptWhen | Feature::Background => Some("run headless, it takes no input after its prompt"),
+        Feature::Subagent => Some("the scripted model cannot tell its subagents from it"),
+        Feature::Compact => Some("the scripted model does not drive its compaction"),
+        Feature::Tools | Feature::DisallowedTools => Some("that key names another agent's tools"),
     }
 }

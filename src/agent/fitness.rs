@@ -1,7 +1,7 @@
 //! Whether an agent can run a scenario.
 
 use super::release::AgentName;
-use crate::scenario::{Ability, Scenario};
+use crate::scenario::{Feature, Scenario};
 
 /// How a scenario suits an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,18 +22,18 @@ impl AgentName {
             [] => self.is_default() || (scenario.script.is_some() && !scenario.has_own_tools()),
             named => named.iter().any(|name| name == self.as_str()),
         };
-        let lack = scenario.abilities().into_iter().find_map(|ability| Some((ability, self.lack_of(ability)?)));
+        let lack = scenario.features().into_iter().find_map(|feature| Some((feature, self.lack_of(feature)?)));
         match lack {
             _ if !is_meant => Fitness::NotMeant,
-            Some((ability, reason)) => Fitness::Cannot(format!("cannot play `{ability}`: {reason}")),
+            Some((feature, reason)) => Fitness::Cannot(format!("cannot play `{feature}`: {reason}")),
             None => Fitness::Fits,
         }
     }
 
     /// Why it cannot do something that a scenario may ask; `None` if it can.
-    pub fn lack_of(self, ability: Ability) -> Option<&'static str> {
-        let keeps_its_shell = ability == Ability::InertShell && self.get().shell_choice().is_none();
-        keeps_its_shell.then_some("its shell cannot be replaced").or_else(|| self.get().lack_of(ability))
+    pub fn lack_of(self, feature: Feature) -> Option<&'static str> {
+        let keeps_its_shell = feature == Feature::InertShell && self.get().shell_choice().is_none();
+        keeps_its_shell.then_some("its shell cannot be replaced").or_else(|| self.get().lack_of(feature))
     }
 
     pub fn fitting(scenario: &Scenario) -> impl Iterator<Item = Self> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::LIST;
 use super::contract::Agent;
-use crate::file::suggest;
+use crate::base::file::suggest;
 
 /// The files under a home directory in which Beacon configures agents, also those that we do not run.
 pub const HOST_SETTINGS: [&str; 5] = [

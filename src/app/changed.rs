@@ -3,14 +3,14 @@
 use super::launch::Launcher;
 use super::reached::Reached;
 use crate::agent::AgentChoice;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::beacon::changes::Changes;
-use crate::choices::Choices;
-use crate::problem::Result;
 use crate::record::Via;
 use crate::runner::changed::{self, Selection};
 use crate::scenario::Entry;
+use crate::settings::choices::Choices;
 use crate::store::meta::ModelKind;
-use crate::text::count;
 
 /// Gives the scenarios for what the branch has changed, and says how it chose.
 pub fn choose(entries: Vec<Entry>, launcher: &mut Launcher) -> Result<(Vec<Entry>, String)> {

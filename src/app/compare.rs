@@ -6,17 +6,17 @@ use std::sync::Arc;
 use super::exercise::Change;
 use super::launch::{self, Ended, Launcher, Loaded, Viewer};
 use super::verify::Verifier;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::beacon::origin::{BeaconChoice, Origin};
 use crate::beacon::{Part, freshness};
-use crate::choices::Making;
 use crate::diff::Diff;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::record::Via;
 use crate::report::diff::Circumstances;
 use crate::report::{Exercise, NotTested};
-use crate::runner::{Recording, Rig};
+use crate::runner::{Recording, Testbed};
 use crate::scenario::{Entry, Install};
+use crate::settings::choices::Making;
 use crate::store::meta::ModelKind;
 use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
@@ -116,7 +116,7 @@ impl<'a> Comparison<'a> {
                     side.choices.making = Making::Apart;
                 }
             }
-            Rig::for_replays(&side.choices, &side.places, progress).await?;
+            Testbed::for_replays(&side.choices, &side.places, progress).await?;
             if let Origin::Apart(apart) = side.choices.origin(&side.places)? {
                 self.notes
                     .push(format!("the build {name} was made from {} by the checkout's own commands", apart.title()));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::retell::Retelling;
 use super::verify::Verifier;
-use crate::problem::{Result};
+use crate::base::problem::Result;
 use crate::record::ToolKind;
 use crate::record::lines::{MAX_LOG_LINE, MAX_RECORD_LINE, each_line};
 use crate::record::logged::{Channel, Event};

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use super::launch::{Ended, Launcher};
 use super::reached::Reached;
+use crate::base::places::Places;
+use crate::base::problem::Result;
 use crate::beacon::changes::Changes;
 use crate::beacon::checkout::{Checkout, short};
 use crate::beacon::counters::Gauges;
 use crate::beacon::{Part, freshness};
-use crate::choices::Making;
 use crate::coverage::{ChangedFile, Measurement, Profile, Program};
-use crate::places::Places;
-use crate::problem::Result;
 use crate::report::Exercise;
 use crate::runner::changed;
 use crate::scenario::Entry;
+use crate::settings::choices::Making;
 use crate::store::verdict::Outcome;
 use crate::store::{self, Judged};
 

@@ -6,9 +6,9 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::scenarios::own_file;
-use crate::file::read_text;
-use crate::places::Places;
-use crate::problem::{Context, Problem, Result};
+use crate::base::file::read_text;
+use crate::base::places::Places;
+use crate::base::problem::{Context, Problem, Result};
 use crate::record::logged::Event;
 use crate::scenario::{Scenario, Suite};
 use crate::store::SavedRun;

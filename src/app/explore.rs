@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::generated::Troupe;
 use super::launch::Launcher;
 use crate::agent::{AgentChoice, AgentName};
+use crate::base::host::cores;
+use crate::base::problem::{Context, Result};
+use crate::base::progress::Progress;
+use crate::base::text::{count, shell_word};
 use crate::explore::{Cause, Session};
-use crate::host::cores;
-use crate::problem::{Context, Result};
-use crate::progress::Progress;
 use crate::scenario::Entry;
 use crate::store::Judged;
-use crate::text::{count, shell_word};
 
 /// How many sessions there are in one batch, for each core.
 const BATCH_PER_CORE: usize = 8;

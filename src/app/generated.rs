@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::launch::{Launcher, Loaded};
 use crate::agent::AgentName;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::record::Via;
 use crate::runner::{RunEvent, Running};
 use crate::scenario::Entry;

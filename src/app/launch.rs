@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use super::verify::Verifier;
 use crate::agent::{AgentChoice, AgentName};
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::beacon::counters::Gauges;
 use crate::beacon::origin::{BeaconChoice, Origin};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::{Part, freshness};
-use crate::choices::Choices;
-use crate::places::Places;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
-use crate::runner::{Batch, Options, Recording, Rig};
+use crate::runner::{Batch, Options, Recording, Testbed};
 use crate::sandbox::Arch;
 use crate::scenario::{Entry, Standards, Suite};
+use crate::settings::choices::Choices;
 use crate::store::history::Listed;
 use crate::store::{Judged, Skipped, history};
 
@@ -105,7 +105,10 @@ impl Launcher {
     }
 
     pub async fn arch(&self) -> Result<Arch> {
-        Ok(self.choices.origin(&self.places)?.arch(&self.choices.venue(&self.places).await?.provider.arches()))
+        Ok(self
+            .choices
+            .origin(&self.places)?
+            .arch(&self.choices.chosen_provider(&self.places).await?.provider.arches()))
     }
 
     /// `--build`: makes these of the checkout's own binaries anew. What is built apart needs no such step.
@@ -141,15 +144,15 @@ impl Launcher {
 
     /// Downloads what is missing, and spends nothing.
     pub async fn sessions(&self, entries: &Loaded<Entry>, progress: &Progress) -> Result<Batch> {
-        let rig = Rig::for_sessions(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_scenarios(rig, &entries.items, &self.standards, self.options.clone()).await?;
+        let testbed = Testbed::for_sessions(&self.choices, &self.places, progress).await?;
+        let mut batch = Batch::of_scenarios(testbed, &entries.items, &self.standards, self.options.clone()).await?;
         batch.skipped.extend(entries.skipped.clone());
         Ok(batch)
     }
 
     pub async fn replays(&self, recordings: &Loaded<Arc<Recording>>, progress: &Progress) -> Result<Batch> {
-        let rig = Rig::for_replays(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_recordings(rig, &recordings.items, &self.standards, self.options.clone()).await?;
+        let testbed = Testbed::for_replays(&self.choices, &self.places, progress).await?;
+        let mut batch = Batch::of_recordings(testbed, &recordings.items, &self.standards, self.options.clone()).await?;
         batch.skipped.extend(recordings.skipped.clone());
         Ok(batch)
     }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentName;
+use crate::base::cache;
+use crate::base::places::Places;
 use crate::beacon::changes::Changes;
-use crate::cache;
 use crate::coverage::Profile;
-use crate::places::Places;
 use crate::record::Via;
 use crate::scenario::Entry;
 use crate::store::Judged;

@@ -7,28 +7,28 @@ use rayon::prelude::*;
 use super::generated::Troupe;
 use super::launch::Launcher;
 use crate::agent::AgentName;
-use crate::cache::blocking;
+use crate::base::cache::blocking;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
+use crate::base::text::count;
 use crate::judge::judge;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::record::json::parse_value;
 use crate::record::lines::{MAX_LOG_LINE, each_line};
 use crate::rules::{Footage, Report, ScanLog, Staging, fixture};
-use crate::runner::Rig;
+use crate::runner::Testbed;
 use crate::scenario::Entry;
 use crate::store::{Evidence, Judged, LOG, SavedRun};
-use crate::text::count;
 
 /// Of the rules with these ids, or of all. `None` if it was cancelled.
 pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) -> Result<Option<Report>> {
     let troupe = Troupe::new(launcher, "rules")?;
     let Launcher { choices, places, standards, options } = &troupe.launcher;
-    let Some(rig) =
-        options.cancel.run_until_cancelled(Rig::for_replays(choices, places, progress)).await.transpose()?
+    let Some(testbed) =
+        options.cancel.run_until_cancelled(Testbed::for_replays(choices, places, progress)).await.transpose()?
     else {
         return Ok(None);
     };
-    let binaries = rig.build.binaries();
+    let binaries = testbed.build.binaries();
     let folder = binaries.and_then(|binaries| binaries.rules_folder.as_ref()).ok_or_else(|| {
         Problem::new("the rules and their fixtures are in a Beacon checkout, and this build has none")
             .fix("run this inside one, or name one with --beacon")
@@ -54,11 +54,11 @@ pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) ->
     let (reader, saved) = (troupe.launcher.clone(), runs.clone());
     let footage = blocking(move || Ok(footage_of_all(&saved, &entries, &reader))).await?;
     let log = ScanLog(stagings.iter().flat_map(|staging| staging.takes(&fixtures, &footage)).collect());
-    let findings = rig.scan(log.text().as_bytes(), progress).await?;
+    let findings = testbed.scan(log.text().as_bytes(), progress).await?;
     let gaps = if options.judge.no_known_gaps { &[] } else { standards.gaps.as_slice() };
     let stale = binaries.into_iter().flat_map(|binaries| &binaries.stale).map(|warning| format!("; {warning}"));
-    let title = format!("beacon {}{}", rig.build, stale.collect::<String>());
-    Ok(Some(Report::new(title, log.trials(&findings, gaps)?, runs, gaps)))
+    let title = format!("beacon {}{}", testbed.build, stale.collect::<String>());
+    Ok(Some(Report::new(title, log.fixture_results(&findings, gaps)?, runs, gaps)))
 }
 
 /// By the ids of their scenarios. A run that cannot be read has none, and its verdict says why.

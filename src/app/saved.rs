@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::problem::{Problem, Result};
 use crate::diff::Diff;
 use crate::model::credential::KEY_VARIABLE;
-use crate::problem::{Problem, Result};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::runner::{Activity, Narrator, Totals};
 use crate::scenario::is_safe_id;

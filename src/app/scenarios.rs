@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::draft::draft;
 use super::verify::Verifier;
+use crate::base::places::Places;
+use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::judge::Options;
-use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
 use crate::scenario::{Suite, is_safe_id, template};
 
 /// Writes the template, or a draft from a saved run. Without a `folder` it goes where `run` will find it.

@@ -5,12 +5,12 @@ use std::path::Path;
 use globset::Glob;
 
 use crate::agent::{AgentName, Fitness};
-use crate::choices::Choices;
-use crate::places::Places;
-use crate::problem::{Context, Problem, Result};
+use crate::base::places::Places;
+use crate::base::problem::{Context, Problem, Result};
 use crate::record::Via;
 use crate::runner::obstacle;
 use crate::scenario::{Broken, Entry, Scenario, ScriptChoice, Suite};
+use crate::settings::choices::Choices;
 use crate::store::Judged;
 use crate::store::meta::ModelKind;
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
 use crate::judge::timeline::Timeline;
 use crate::judge::{Judgement, LEAK_CHECK, Options, judge};
 use crate::model::credential::KEY_VARIABLE;
 use crate::mutate::{self, Mutant, Mutation, Original, Sweep};
-use crate::places::Places;
-use crate::problem::{Problem, Result};
 use crate::runner::Recording;
 use crate::scenario::{Entry, Standards, Suite};
 use crate::secret::Secret;

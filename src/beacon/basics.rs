@@ -29,12 +29,12 @@ pub enum Fault {
     /// One of its commands never ended, as this sentence says.
     Hung(String),
     /// This build is from before something that the scenario needs.
-    TooOld(crate::problem::Problem),
-    Ours(crate::problem::Problem),
+    TooOld(crate::base::problem::Problem),
+    Ours(crate::base::problem::Problem),
 }
 
-impl From<crate::problem::Problem> for Fault {
-    fn from(problem: crate::problem::Problem) -> Self {
+impl From<crate::base::problem::Problem> for Fault {
+    fn from(problem: crate::base::problem::Problem) -> Self {
         Self::Ours(problem)
     }
 }

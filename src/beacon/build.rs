@@ -7,10 +7,10 @@ use super::checkout::{Checkout, Revision, short};
 use super::freshness::Subject;
 use super::origin::Origin;
 use super::{GUEST_BIN, Part, executable};
-use crate::cache::{self, Cached};
-use crate::places::Places;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::cache::{self, Cached};
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::{Arch, Tool};
 use crate::store::history::Tested;
 use crate::store::meta::Meta;
@@ -22,6 +22,7 @@ pub enum Build {
     Beacon(Box<Binaries>),
 }
 
+/// The programs of a real build, and what is known of their origin.
 #[derive(Clone, Debug)]
 pub struct Binaries {
     /// A path or a release tag.

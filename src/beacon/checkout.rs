@@ -6,11 +6,13 @@ use std::process::{Command, Stdio};
 use super::Part;
 use crate::sandbox::Arch;
 
+/// A clone of Beacon's repository.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkout {
     pub root: PathBuf,
 }
 
+/// A checkout's commit, and whether its files differ from it.
 #[derive(Clone, Debug)]
 pub struct Revision {
     pub commit: String,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::inspection::Inspection;
 use super::{Fault, GUEST_BIN};
 use crate::agent::AgentName;
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::record::commands::{CommandRun, Moment, Verb};
 use crate::sandbox::{Command, Guest, Output, User};
 use crate::scenario::{Install, InstallMode};

@@ -6,11 +6,11 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::{GUEST_BIN, Part};
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::scratch::Scratch;
+use crate::base::text::excerpt;
 use crate::coverage::{Profile, Program};
-use crate::problem::{Advise, Context, Problem, Result};
 use crate::sandbox::{Command, Guest, Needs, User};
-use crate::scratch::Scratch;
-use crate::text::excerpt;
 
 const VARIABLE: &str = "GOCOVERDIR";
 const FOLDER: &str = "/var/tmp/beacon-counters";

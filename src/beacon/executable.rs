@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::sandbox::Arch;
 
 /// What it is instead, if it is not a Linux program for `arch`. A script will do, as a wrapper.

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::Part;
 use super::checkout::Checkout;
 use super::release::Provenance;
-use crate::cache::{self, Cached, Stamp};
+use crate::base::cache::{self, Cached, Stamp};
 use crate::sandbox::Arch;
 
 const FILES_NAMED: usize = 3;
 
+/// Whether a binary was built from the sources that are there now.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Freshness {
     Fresh,
@@ -39,6 +40,7 @@ impl Freshness {
     }
 }
 
+/// One source file, as it was last seen.
 #[derive(Clone, Serialize, Deserialize)]
 struct Source {
     stamp: Stamp,
@@ -229,7 +231,7 @@ mod tests {
 
         fn write(&mut self, path: impl AsRef<Path>, content: &str) {
             let path = self.folder.path().join(path);
-            crate::host::write_atomically(&path, content.as_bytes()).unwrap();
+            crate::base::host::write_atomically(&path, content.as_bytes()).unwrap();
             self.clock += Duration::from_secs(60);
             std::fs::File::open(path).unwrap().set_modified(self.clock).unwrap();
         }

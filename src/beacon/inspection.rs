@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Part;
 use crate::agent::Agent;
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::record::commands::Host;
 use crate::sandbox::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
 

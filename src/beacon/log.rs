@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::sandbox::Guest;
 
 const ARCHIVES: u8 = 5;

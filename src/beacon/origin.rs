@@ -10,8 +10,8 @@ use super::checkout::Checkout;
 use super::rebuild::{COLLECTOR_ADVICE, Recipe};
 use super::release::Release;
 use super::{Part, executable};
-use crate::places::{Places, is_checkout};
-use crate::problem::{Advise, Problem, Result};
+use crate::base::places::{Places, is_checkout};
+use crate::base::problem::{Advise, Problem, Result};
 use crate::sandbox::Arch;
 
 /// A value of `--beacon`. A folder named like one of the words is given as `./latest`.

@@ -7,18 +7,19 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 
 use super::Part;
-use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::places::Places;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
+use crate::base::{cache, net};
 use crate::sandbox::Arch;
 use crate::secret::Secret;
-use crate::{cache, net};
 
 const API: &str = "https://api.github.com";
 /// Names a mirror of that API.
 const API_VARIABLE: &str = "BEACON_SANDBOX_GITHUB_API";
 const REPOSITORY: &str = "Asymptote-Labs/agent-beacon";
 
+/// A published release of Beacon.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Release {
     Latest,
@@ -31,12 +32,14 @@ pub struct Unpacked {
     pub folder: PathBuf,
 }
 
+/// GitHub's description of a release.
 #[derive(Deserialize)]
 struct Listing {
     tag_name: String,
     assets: Vec<Asset>,
 }
 
+/// One file of a release.
 #[derive(Deserialize)]
 struct Asset {
     name: String,
@@ -169,7 +172,7 @@ impl Listing {
             net::download::<sha2::Sha256>(response, "checksums.txt", &folder.join("checksums"), &Progress::silent())
                 .await?;
         let checksums =
-            std::io::read_to_string(crate::file::decoded(checksums)).context("cannot read checksums.txt")?;
+            std::io::read_to_string(crate::base::file::decoded(checksums)).context("cannot read checksums.txt")?;
         let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
         let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);
         let (expected, _) = listed.ok_or_else(|| unusable(format!("line for {} in checksums.txt", archive.name)))?;
@@ -212,7 +215,7 @@ impl Provenance {
 
     pub fn record(binary: &Path, tag: &str) -> Result<()> {
         let text = Self::text(binary, tag).context(format!("cannot read {}", binary.display()))?;
-        crate::host::write_atomically(&Self::path(binary), text.as_bytes())
+        crate::base::host::write_atomically(&Self::path(binary), text.as_bytes())
     }
 
     /// The release that this file came from, unless a build has replaced it since.

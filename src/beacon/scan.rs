@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{Fault, GUEST_BIN, SCRATCH};
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::record::scan::Hits;
 use crate::sandbox::{Command, Guest, Output, Process, User};
 

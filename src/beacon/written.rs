@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::SCRATCH;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::sandbox::{Command, Guest, RELAY_COMMAND, User};
 use crate::scenario::WORKDIR;
 

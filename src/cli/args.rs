@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use crate::agent::{AgentChoice, AgentName, Version};
 use crate::app::launch::Launcher;
 use crate::app::select::{Filter, Picked, Query};
+use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::choices::{Choices, ViaChoice};
 use crate::cli::console::note;
 use crate::cli::setting::Setting;
-use crate::doctor::Patient;
+use crate::doctor::Environment;
 use crate::judge;
-use crate::problem::{Problem, Result};
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
 use crate::scenario::Suite;
+use crate::settings::choices::{Choices, ViaChoice};
 use crate::store::meta::ModelKind;
 
 /// Also the Go tool's other providers, so that we can say what to use instead.
@@ -175,8 +175,8 @@ impl FolderArgs {
         suite.require_standards().map(|()| suite)
     }
 
-    pub fn patient(&self, choices: Choices, setting: &Setting) -> Patient {
-        Patient {
+    pub fn environment(&self, choices: Choices, setting: &Setting) -> Environment {
+        Environment {
             choices,
             places: setting.places.clone(),
             suite: self.suite.clone().or(setting.suite.clone()),

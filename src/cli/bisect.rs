@@ -13,8 +13,8 @@ use super::viewer::Console;
 use crate::app::Verifier;
 use crate::app::bisect::{Bisection, Culprit};
 use crate::app::launch::Launcher;
+use crate::base::problem::Result;
 use crate::judge;
-use crate::problem::Result;
 use crate::report::{Report, markdown};
 use crate::runner::Options;
 

@@ -11,9 +11,9 @@ use super::setting::{Setting, USAGE_ERROR};
 use super::viewer::Console;
 use crate::agent::AgentChoice;
 use crate::app::compare::{Comparison, Input};
+use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
 use crate::judge;
-use crate::problem::{Problem, Result};
 
 /// Give two builds identical input, and show how their logs differ
 #[derive(clap::Args)]

@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, tell};
 use super::signals::Signals;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::{Progress, Update};
+use crate::base::text::{elapsed, printable};
 use crate::cli::setting::Setting;
-use crate::problem::{Problem, Result};
-use crate::progress::{Progress, Update};
 use crate::sandbox::conformance::{CHECKS, Check, Finding, Subject};
 use crate::sandbox::{self, Needs, ProviderKind};
-use crate::text::{elapsed, printable};
 
 /// Check that a provider's guests work: commands, files, ports, root, systemd and clean-up
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     });
     let subject = Subject::new(provider.clone(), progress)?;
     let outcome = Signals::listen()?.unless_interrupted(run_all(&subject, &checks)).await;
-    provider.settle().await.map(|()| outcome.unwrap_or_else(ExitCode::from))
+    provider.finish_cleanup().await.map(|()| outcome.unwrap_or_else(ExitCode::from))
 }
 
 async fn run_all(subject: &Subject, checks: &[&Check]) -> ExitCode {

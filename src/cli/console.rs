@@ -7,9 +7,9 @@ use std::sync::{LazyLock, OnceLock};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
-use crate::output::Stream;
-use crate::problem::{Problem, Result};
-use crate::text::printable;
+use crate::base::output::Stream;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::printable;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

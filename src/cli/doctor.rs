@@ -8,11 +8,11 @@ use serde_json::json;
 use super::args::{ChoiceArgs, FolderArgs};
 use super::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, complain, paint, print, print_json, tell};
 use super::signals::Signals;
-use crate::choices::Choices;
+use crate::base::problem::Result;
+use crate::base::text::{printable, shell_word};
 use crate::cli::setting::Setting;
-use crate::doctor::{Check, CheckName, Fix, Patient, Repair, Status};
-use crate::problem::Result;
-use crate::text::{printable, shell_word};
+use crate::doctor::{Check, CheckName, Environment, Fix, Repair, Status};
+use crate::settings::choices::Choices;
 
 /// Check that a run with these choices can work, and say how to mend what cannot
 #[derive(clap::Args)]
@@ -46,8 +46,8 @@ impl Args {
     }
 }
 
-async fn examine(patient: &Patient) -> Vec<Check> {
-    let mut checks: Vec<Check> = patient.examine().collect().await;
+async fn examine(environment: &Environment) -> Vec<Check> {
+    let mut checks: Vec<Check> = environment.examine().collect().await;
     checks.sort_by_key(|check| check.name);
     checks
 }
@@ -60,16 +60,16 @@ fn repair_of(check: &Check) -> Option<&Repair> {
 }
 
 /// Also says whether every repair worked.
-async fn treat(patient: &Patient) -> (Vec<Check>, bool) {
+async fn treat(environment: &Environment) -> (Vec<Check>, bool) {
     let (mut tried, mut worked) = (Vec::new(), true);
     loop {
         // One repair can bring another to light, or make it needless.
-        let checks = examine(patient).await;
+        let checks = examine(environment).await;
         let Some(repair) = checks.iter().filter_map(repair_of).find(|repair| !tried.contains(*repair)) else {
             return (checks, worked);
         };
         tell(format!("{} {}", paint(ACCENT, "fixing:"), printable(&repair.to_string())));
-        worked &= repair.apply(patient, &super::live::preparation()).await.inspect_err(complain).is_ok();
+        worked &= repair.apply(environment, &super::live::preparation()).await.inspect_err(complain).is_ok();
         tried.push(repair.clone());
     }
 }
@@ -78,10 +78,10 @@ pub async fn execute(args: Args, setting: Result<Setting>) -> Result<ExitCode> {
     let given = args.choices.given()?;
     let (checks, repaired, unused) = match setting {
         Ok(setting) => {
-            let patient = args.folders.patient(args.choices.resolve(&setting)?, &setting);
-            let work = async { if args.fix { treat(&patient).await } else { (examine(&patient).await, true) } };
+            let environment = args.folders.environment(args.choices.resolve(&setting)?, &setting);
+            let work = async { if args.fix { treat(&environment).await } else { (examine(&environment).await, true) } };
             match Signals::listen()?.unless_interrupted(work).await {
-                Ok((checks, repaired)) => (checks, repaired, patient.unused()),
+                Ok((checks, repaired)) => (checks, repaired, environment.unused()),
                 Err(signal) => return Ok(signal.into()),
             }
         }

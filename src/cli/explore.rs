@@ -10,9 +10,9 @@ use super::saved::render::{self, Detail};
 use super::setting::Setting;
 use super::signals::Signals;
 use crate::app::explore::{Log, Plan, explore};
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::report::RunDocument;
-use crate::text::count;
 
 /// How many sessions pass between two lines of progress.
 const TOLD_EVERY: u64 = 10;

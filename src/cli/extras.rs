@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::console::{BOLD, paint, print, print_bytes};
-use crate::places::Places;
-use crate::problem::{Context, Problem, Result};
+use crate::base::places::Places;
+use crate::base::problem::{Context, Problem, Result};
 
 const SKILL_NAME: &str = "self-verify-beacon-in-sandbox";
 const SKILL: &str = include_str!("../../skill/SKILL.md");

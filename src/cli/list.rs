@@ -9,10 +9,10 @@ use super::args::SelectionArgs;
 use super::console::{BOLD, DIM, print_json};
 use super::saved::render::{PLAIN, table};
 use crate::agent::{AgentName, Fitness};
+use crate::base::problem::Result;
+use crate::base::text::excerpt;
 use crate::cli::setting::Setting;
-use crate::problem::Result;
 use crate::scenario::{Entry, Platform, Scenario, ScriptChoice, Suite};
-use crate::text::excerpt;
 
 /// List the scenarios, and where each comes from
 #[derive(clap::Args)]

@@ -11,13 +11,13 @@ use super::console::{BOLD, CAUTION, DIM, complain, has_colour, note, paint, prin
 use super::saved::render::outcome_style;
 use super::signals::{Interrupted, Signals};
 use crate::app::launch::Ended;
-use crate::output::Stream;
-use crate::progress::{Progress, Update};
+use crate::base::output::Stream;
+use crate::base::progress::{Progress, Update};
+use crate::base::text::{count, elapsed, one_line, printable};
 use crate::runner::{Activity, Batch, JobId, RunEvent};
 use crate::sandbox::ProviderKind;
 use crate::store::Judged;
 use crate::store::meta::RunState;
-use crate::text::{count, elapsed, one_line, printable};
 
 fn on_terminal() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
@@ -61,14 +61,16 @@ pub fn preparation() -> Progress {
     })
 }
 
+/// How a batch ended.
 #[derive(Default)]
 pub struct Results {
     pub ended: Ended,
     pub interrupted: Option<Interrupted>,
     /// A guest may be left, which fails the command.
-    pub unsettled: bool,
+    pub may_leave_guests: bool,
 }
 
+/// One run that has not ended.
 struct Row {
     label: String,
     scenario: String,
@@ -77,6 +79,7 @@ struct Row {
     bar: Option<ProgressBar>,
 }
 
+/// The progress of a batch, as the console shows it.
 struct Board {
     screen: Option<MultiProgress>,
     rows: BTreeMap<JobId, Row>,
@@ -199,12 +202,12 @@ fn console_dim(text: &str) -> String {
 fn introduce(batch: &Batch) {
     tell(format!(
         "{}  {}",
-        paint(BOLD, batch.rig()),
+        paint(BOLD, batch.testbed()),
         paint(DIM, format!("{}, batch {}", count(batch.runs(), "run"), batch.name()))
     ));
     batch.notes.iter().for_each(|text| note(text));
     if let Some(ceiling) = batch.ceiling() {
-        tell(paint(CAUTION, format!("this can cost at most {}", crate::text::dollars_rounded_up(ceiling))));
+        tell(paint(CAUTION, format!("this can cost at most {}", crate::base::text::dollars_rounded_up(ceiling))));
     }
 }
 
@@ -212,7 +215,7 @@ fn introduce(batch: &Batch) {
 pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> Results {
     introduce(&batch);
     let mut results = Results::default();
-    (results.ended.skipped, results.ended.gauges) = (batch.skipped.clone(), batch.rig().gauges.clone());
+    (results.ended.skipped, results.ended.gauges) = (batch.skipped.clone(), batch.testbed().gauges.clone());
     let screen = (on_terminal() && !as_json_lines).then(screen);
     let mut board = Board {
         screen,
@@ -220,14 +223,14 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
         width: 0,
         queued: 0,
         done: 0,
-        several_versions: batch.rig().has_several_agents(),
-        several_paths: batch.rig().has_several_paths(),
+        several_versions: batch.testbed().has_several_agents(),
+        several_paths: batch.testbed().has_several_paths(),
     };
     let mut running = batch.start();
     loop {
         let event = match signals.unless_interrupted(running.events.recv()).await {
             Ok(Some(event)) => event,
-            Ok(None) => return Results { unsettled: true, ..results },
+            Ok(None) => return Results { may_leave_guests: true, ..results },
             Err(_) if results.interrupted.is_some() => return results,
             Err(signal) => {
                 results.interrupted = Some(signal);
@@ -248,7 +251,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
             RunEvent::Finished { run, .. } => results.ended.runs.push(*run),
             RunEvent::Skipped { skipped, .. } => results.ended.skipped.push(skipped),
             RunEvent::Ended { problem } => {
-                return Results { unsettled: problem.inspect(complain).is_some(), ..results };
+                return Results { may_leave_guests: problem.inspect(complain).is_some(), ..results };
             }
             _ => {}
         }

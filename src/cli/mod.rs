@@ -31,10 +31,11 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser};
 
 use self::setting::{Setting, USAGE_ERROR};
-use crate::places::Places;
-use crate::problem::{Context, Result};
-use crate::text::printable;
-use crate::{logging, scratch, tui};
+use crate::base::places::Places;
+use crate::base::problem::{Context, Result};
+use crate::base::text::printable;
+use crate::base::{logging, scratch};
+use crate::tui;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -169,11 +170,11 @@ fn dashboard(cli: Cli) -> Result<ExitCode> {
     let Cli { theme, open, folders, choices, .. } = cli;
     let read_settings = move || {
         let setting = Setting::load()?;
-        let patient = folders.patient(choices.resolve(&setting)?, &setting);
-        let options = args::options(patient.runs.clone(), &setting);
+        let environment = folders.environment(choices.resolve(&setting)?, &setting);
+        let options = args::options(environment.runs.clone(), &setting);
         let config = setting.config;
         Ok(tui::Launch {
-            patient,
+            environment,
             options,
             theme: theme.clone().or(config.theme),
             mouse: config.mouse,

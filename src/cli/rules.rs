@@ -11,10 +11,10 @@ use super::saved::render::{self, Detail, PLAIN};
 use super::setting::Setting;
 use super::signals::Signals;
 use crate::app::rules::act_out;
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::report::RunDocument;
-use crate::rules::{Cell, Report, Standing, Trial};
-use crate::text::count;
+use crate::rules::{Cell, FixtureResult, Report, Standing};
 
 /// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let summary = report.summary();
     if args.common.json {
         let runs: Vec<_> = report.runs.iter().map(RunDocument::of).collect();
-        print_json(&serde_json::json!({ "fixtures": report.trials, "runs": runs, "summary": summary }));
+        print_json(&serde_json::json!({ "fixtures": report.fixture_results, "runs": runs, "summary": summary }));
     } else {
         show(&report);
     }
@@ -64,23 +64,32 @@ fn show(report: &Report) {
     let head = [(BOLD, "rule".to_owned())].into_iter().chain(heads).collect();
     render::table("", &[head].into_iter().chain((0..summary.rules).map(row)).collect::<Vec<_>>());
     print("");
-    show_alike(report.trials.iter().filter(|trial| trial.standing == Standing::NotActedOut), DIM, |trial| {
-        format!("not acted out: {}", trial.explanation())
-    });
-    show_alike(report.trials.iter().filter(|trial| trial.known_gap.is_some()), CAUTION, |trial| {
-        let lost = trial.difference.as_ref().map(|lost| format!(" for {} ({})", lost.field, lost.hop));
-        format!(
-            "{}{}: known gap {}",
-            trial.standing,
-            lost.unwrap_or_default(),
-            trial.known_gap.as_deref().unwrap_or_default()
-        )
-    });
+    show_alike(
+        report.fixture_results.iter().filter(|fixture_result| fixture_result.standing == Standing::NotActedOut),
+        DIM,
+        |fixture_result| format!("not acted out: {}", fixture_result.explanation()),
+    );
+    show_alike(
+        report.fixture_results.iter().filter(|fixture_result| fixture_result.known_gap.is_some()),
+        CAUTION,
+        |fixture_result| {
+            let lost = fixture_result.difference.as_ref().map(|lost| format!(" for {} ({})", lost.field, lost.hop));
+            format!(
+                "{}{}: known gap {}",
+                fixture_result.standing,
+                lost.unwrap_or_default(),
+                fixture_result.known_gap.as_deref().unwrap_or_default()
+            )
+        },
+    );
     report.runs_not_passed().for_each(|run| render::run(run, Detail::Brief));
-    for trial in report.trials.iter().filter(|trial| trial.fails()) {
-        let name = format!("{}/{}  {} via {}", trial.fixture.rule, trial.fixture.name, trial.agent, trial.via);
+    for fixture_result in report.fixture_results.iter().filter(|fixture_result| fixture_result.fails()) {
+        let name = format!(
+            "{}/{}  {} via {}",
+            fixture_result.fixture.rule, fixture_result.fixture.name, fixture_result.agent, fixture_result.via
+        );
         print(format!("{} {}", paint(BAD, "FAIL"), paint(BOLD, name)));
-        print(paint(PLAIN, format!("     {}: {}", trial.standing, trial.explanation())));
+        print(paint(PLAIN, format!("     {}: {}", fixture_result.standing, fixture_result.explanation())));
     }
     report.fixed_gaps.iter().for_each(|gap| print(paint(GOOD, format!("FIXED {gap}"))));
     print(paint(DIM, format!("\n{}", report.title)));
@@ -96,10 +105,16 @@ fn show(report: &Report) {
     print(paint(if summary.ok { GOOD } else { BAD }, &summary));
 }
 
-/// One line for the trials of an agent and path of which the same is to be said.
-fn show_alike<'a>(trials: impl Iterator<Item = &'a Trial>, style: Style, say: impl Fn(&Trial) -> String) {
+/// One line for the results of an agent and path of which the same is to be said.
+fn show_alike<'a>(
+    fixture_results: impl Iterator<Item = &'a FixtureResult>,
+    style: Style,
+    say: impl Fn(&FixtureResult) -> String,
+) {
     let mut alike = std::collections::BTreeMap::<_, usize>::new();
-    trials.for_each(|trial| *alike.entry((trial.agent, trial.via, say(trial))).or_default() += 1);
+    fixture_results.for_each(|fixture_result| {
+        *alike.entry((fixture_result.agent, fixture_result.via, say(fixture_result))).or_default() += 1
+    });
     for ((agent, via, words), fixtures) in alike {
         print(paint(style, format!("{agent} via {via}, {}, {words}", count(fixtures, "fixture"))));
     }

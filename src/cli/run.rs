@@ -15,14 +15,14 @@ use crate::app::exercise::Change;
 use crate::app::launch::{self, Launcher, Loaded};
 use crate::app::select::{Picked, Query};
 use crate::app::watch::Watch;
+use crate::base::cache;
+use crate::base::problem::{Context, Problem, Result};
 use crate::beacon::Part;
-use crate::cache;
-use crate::choices::Making;
 use crate::cli::setting::Setting;
-use crate::config::Dollars;
-use crate::problem::{Context, Problem, Result};
 use crate::runner::Options;
 use crate::scenario::Suite;
+use crate::settings::choices::Making;
+use crate::settings::config::Dollars;
 use crate::store::history;
 
 const EXAMPLES: &str = "\
@@ -173,5 +173,5 @@ async fn watch(args: &Args, launcher: Launcher, setting: &Setting) -> Result<Exi
 
 /// A batch that was cut short never exits 0, whatever its report says.
 pub fn exit_code(results: &Results, of_report: ExitCode) -> ExitCode {
-    results.interrupted.map_or(if results.unsettled { ExitCode::FAILURE } else { of_report }, ExitCode::from)
+    results.interrupted.map_or(if results.may_leave_guests { ExitCode::FAILURE } else { of_report }, ExitCode::from)
 }

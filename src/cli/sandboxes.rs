@@ -9,8 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::args::ProviderArgs;
 use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
 use super::saved::render::{PLAIN, table};
+use crate::base::problem::{Context, Problem, Result};
 use crate::cli::setting::Setting;
-use crate::problem::{Context, Problem, Result};
 use crate::sandbox::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
 use crate::scenario::WORKDIR;
 
@@ -131,6 +131,7 @@ fn list(found: &[Found], as_json: bool) {
     }
 }
 
+/// Keeps the terminal in raw mode until it is dropped.
 struct RawMode;
 
 impl Drop for RawMode {

@@ -1,8 +1,8 @@
 //! What every command starts from.
 
-use crate::config::Config;
-use crate::places::Places;
-use crate::problem::Result;
+use crate::base::places::Places;
+use crate::base::problem::Result;
+use crate::settings::config::Config;
 use std::path::PathBuf;
 
 pub(super) const USAGE_ERROR: u8 = 2;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 
 /// The exit code that a shell gives for the signal.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +17,12 @@ impl From<Interrupted> for ExitCode {
     }
 }
 
+/// The three signals that end a command.
 pub struct Signals([Signal; 3]);
 
 impl Signals {
     pub fn listen() -> Result<Self> {
-        crate::output::yield_to_signals().context("cannot listen for signals")?;
+        crate::base::output::yield_to_signals().context("cannot listen for signals")?;
         let listen = |kind| signal(kind).context("cannot listen for signals");
         Ok(Self([listen(SignalKind::hangup())?, listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
     }

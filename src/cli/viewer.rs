@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use super::live::{self, Results};
 use super::signals::{Interrupted, Signals};
 use crate::app::launch::{Ended, Viewer};
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::runner::Batch;
 
 /// The terminal, and the signals that come from it.
@@ -50,7 +50,7 @@ impl Viewer for Console {
     async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Ended>> {
         match self.run(plan, false).await? {
             None | Some(Results { interrupted: Some(_), .. }) => Ok(None),
-            Some(Results { unsettled: true, .. }) => {
+            Some(Results { may_leave_guests: true, .. }) => {
                 Err(Problem::new("a guest may be left").fix("see `beacon-sandbox sandboxes`"))
             }
             Some(Results { ended, .. }) => Ok(Some(ended)),

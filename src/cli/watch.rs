@@ -6,13 +6,13 @@ use super::saved::{ReportArgs, show_changes};
 use super::viewer::Console;
 use crate::app::launch::{Ended, Viewer};
 use crate::app::watch::{Audience, News, Stage};
+use crate::base::problem::Result;
+use crate::base::progress::Progress;
+use crate::base::text::excerpt;
 use crate::diff::Diff;
-use crate::problem::Result;
-use crate::progress::Progress;
 use crate::report::diff;
 use crate::runner::Batch;
 use crate::store::verdict::{Outcome, Severity, Verdict};
-use crate::text::excerpt;
 
 /// Prints each round, and writes the report's files anew.
 pub struct Rounds<'a> {

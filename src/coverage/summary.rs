@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::change::ChangedFile;
 use super::profile::{Profile, Program};
-use crate::text::count;
+use crate::base::text::count;
 
 /// The counters of a batch.
 #[derive(Clone, Debug, Default)]

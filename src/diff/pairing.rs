@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::change::{Change, Changes, Direction};
 use super::profile::Profile;
-use crate::problem::{Problem, Result};
+use super::{calls, events, values, verdicts};
+use crate::base::problem::{Problem, Result};
 use crate::store::history::Tested;
 use crate::store::meta::Meta;
 use crate::store::verdict::{Outcome, Severity, Verdict};
@@ -68,13 +69,13 @@ impl RunDiff {
 
     fn between(before: &Profile, after: &Profile) -> Self {
         let mut changes = Changes { before, after, list: Vec::new() };
-        changes.outcome();
-        changes.failures();
-        changes.gaps_and_rules();
-        changes.events();
-        changes.calls();
-        changes.usage();
-        changes.values();
+        verdicts::outcome(&mut changes);
+        verdicts::failures(&mut changes);
+        verdicts::gaps_and_rules(&mut changes);
+        events::compare(&mut changes);
+        calls::compare(&mut changes);
+        values::usage(&mut changes);
+        values::values(&mut changes);
         changes.list.sort_by_key(|change| (change.direction, change.topic));
         let side = |run: &Profile| Side {
             dir: run.dir.display().to_string(),

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::base::problem::{Problem, Result};
 use crate::judge::timeline::Row;
 use crate::judge::{Options, bump, judge};
-use crate::problem::{Problem, Result};
 use crate::record::json::Json;
 use crate::record::lines::{MAX_LOG_LINE, each_line};
 use crate::record::logged::Event;

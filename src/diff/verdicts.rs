@@ -3,73 +3,71 @@
 use super::change::{Changes, Direction, Topic};
 use crate::store::verdict::{Finding, Outcome, Severity, Verdict};
 
-impl Changes<'_> {
-    pub fn outcome(&mut self) {
-        let outcomes = [self.before.outcome, self.after.outcome];
-        let direction = match outcomes {
-            [before, after] if before == after => return,
-            [_, Outcome::Fail | Outcome::Error] => Direction::Regression,
-            [Outcome::Fail, Outcome::Pass] => Direction::Improvement,
+pub fn outcome(changes: &mut Changes<'_>) {
+    let outcomes = [changes.before.outcome, changes.after.outcome];
+    let direction = match outcomes {
+        [before, after] if before == after => return,
+        [_, Outcome::Fail | Outcome::Error] => Direction::Regression,
+        [Outcome::Fail, Outcome::Pass] => Direction::Improvement,
+        _ => Direction::Neutral,
+    };
+    changes.add(direction, Topic::Outcome, "", outcomes.map(|outcome| outcome.to_string()));
+}
+
+/// Two runs that both fail may fail for different reasons.
+pub fn failures(changes: &mut Changes<'_>) {
+    let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else { return };
+    if [old, new].iter().any(|verdict| verdict.outcome != Outcome::Fail) {
+        return;
+    }
+    let namesake = |verdict: &'_ Verdict, finding: &Finding| {
+        verdict.with(Severity::Fail).find(|other| other.check == finding.check && other.hop == finding.hop).cloned()
+    };
+    for later in new.with(Severity::Fail) {
+        let Some(earlier) = namesake(old, later) else {
+            changes.add(Direction::Regression, Topic::Finding, &later.check, ["none".to_owned(), describe(later)]);
+            continue;
+        };
+        let counts = earlier.count.zip(later.count);
+        let direction = match counts {
+            Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => Direction::Regression,
+            Some((was, is)) if is < was => Direction::Improvement,
             _ => Direction::Neutral,
         };
-        self.add(direction, Topic::Outcome, "", outcomes.map(|outcome| outcome.to_string()));
-    }
-
-    /// Two runs that both fail may fail for different reasons.
-    pub fn failures(&mut self) {
-        let (Some(old), Some(new)) = (&self.before.verdict, &self.after.verdict) else { return };
-        if [old, new].iter().any(|verdict| verdict.outcome != Outcome::Fail) {
-            return;
-        }
-        let namesake = |verdict: &'_ Verdict, finding: &Finding| {
-            verdict.with(Severity::Fail).find(|other| other.check == finding.check && other.hop == finding.hop).cloned()
-        };
-        for later in new.with(Severity::Fail) {
-            let Some(earlier) = namesake(old, later) else {
-                self.add(Direction::Regression, Topic::Finding, &later.check, ["none".to_owned(), describe(later)]);
-                continue;
-            };
-            let counts = earlier.count.zip(later.count);
-            let direction = match counts {
-                Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => Direction::Regression,
-                Some((was, is)) if is < was => Direction::Improvement,
-                _ => Direction::Neutral,
-            };
-            let described = [describe(&earlier), describe(later)];
-            if self.before.without_noise(&described[0]) != self.after.without_noise(&described[1]) {
-                self.add(direction, Topic::Finding, &later.check, described);
-            }
-        }
-        for earlier in old.with(Severity::Fail).filter(|earlier| namesake(new, earlier).is_none()) {
-            self.add(Direction::Improvement, Topic::Finding, &earlier.check, [describe(earlier), "none".to_owned()]);
+        let described = [describe(&earlier), describe(later)];
+        if changes.before.without_noise(&described[0]) != changes.after.without_noise(&described[1]) {
+            changes.add(direction, Topic::Finding, &later.check, described);
         }
     }
+    for earlier in old.with(Severity::Fail).filter(|earlier| namesake(new, earlier).is_none()) {
+        changes.add(Direction::Improvement, Topic::Finding, &earlier.check, [describe(earlier), "none".to_owned()]);
+    }
+}
 
-    pub fn gaps_and_rules(&mut self) {
-        let (before, after) = (self.before, self.after);
-        let words = |pair: [&str; 2]| pair.map(str::to_owned);
-        if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
-            for gap in new.fixed_gaps.iter().filter(|gap| old.known_gaps.iter().any(|known| known.id == gap.id)) {
-                self.add(Direction::Improvement, Topic::Gap, &gap.id, words(["occurred", "fixed"]));
-            }
-            for gap in new.known_gaps.iter().filter(|gap| old.fixed_gaps.iter().any(|fixed| fixed.id == gap.id)) {
-                self.add(Direction::Regression, Topic::Gap, &gap.id, words(["fixed", "occurred"]));
-            }
+pub fn gaps_and_rules(changes: &mut Changes<'_>) {
+    let (before, after) = (changes.before, changes.after);
+    let words = |pair: [&str; 2]| pair.map(str::to_owned);
+    if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
+        for gap in new.fixed_gaps.iter().filter(|gap| old.known_gaps.iter().any(|known| known.id == gap.id)) {
+            changes.add(Direction::Improvement, Topic::Gap, &gap.id, words(["occurred", "fixed"]));
         }
-        if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
-            for rule in old.iter().filter(|rule| !new.contains(rule)) {
-                let was_false = direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
-                let direction = if was_false { Direction::Improvement } else { Direction::Regression };
-                self.add(direction, Topic::Rule, rule, words(["fired", "silent"]));
-            }
-            for rule in new.iter().filter(|rule| !old.contains(rule)) {
-                self.add(
-                    direction_of_firing(after.verdict.as_ref(), rule),
-                    Topic::Rule,
-                    rule,
-                    words(["silent", "fired"]),
-                );
-            }
+        for gap in new.known_gaps.iter().filter(|gap| old.fixed_gaps.iter().any(|fixed| fixed.id == gap.id)) {
+            changes.add(Direction::Regression, Topic::Gap, &gap.id, words(["fixed", "occurred"]));
+        }
+    }
+    if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
+        for rule in old.iter().filter(|rule| !new.contains(rule)) {
+            let was_false = direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
+            let direction = if was_false { Direction::Improvement } else { Direction::Regression };
+            changes.add(direction, Topic::Rule, rule, words(["fired", "silent"]));
+        }
+        for rule in new.iter().filter(|rule| !old.contains(rule)) {
+            changes.add(
+                direction_of_firing(after.verdict.as_ref(), rule),
+                Topic::Rule,
+                rule,
+                words(["silent", "fired"]),
+            );
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What one check has found.
 
 use super::repair::Repair;
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use serde::Serialize;
 
 /// In the order in which they are listed.
@@ -38,6 +38,7 @@ pub enum Status {
     Fail,
 }
 
+/// What mends a problem, and who can do it.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Fix {
@@ -70,6 +71,7 @@ impl std::fmt::Display for Fix {
     }
 }
 
+/// The result of one of doctor's checks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub name: CheckName,

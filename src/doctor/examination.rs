@@ -1,31 +1,35 @@
 //! The slow answers that several checks share.
 
-use super::patient::Patient;
-use crate::choices::Venue;
-use crate::problem::Result;
+use super::environment::Environment;
+use crate::base::problem::Result;
 use crate::sandbox::{Arch, ProviderKind};
+use crate::settings::choices::ChosenProvider;
 use std::time::Duration;
 
 pub(super) const LIMIT: Duration = Duration::from_secs(20);
 
-/// A patient, with the slow answers that several checks share.
+/// An environment, with the slow answers that several checks share.
 pub(super) struct Examination {
-    pub(super) patient: Patient,
-    pub(super) venue: tokio::sync::OnceCell<Result<Venue>>,
+    pub(super) environment: Environment,
+    pub(super) chosen_provider: tokio::sync::OnceCell<Result<ChosenProvider>>,
     pub(super) guest: tokio::sync::OnceCell<Result<Option<String>>>,
 }
 
 impl Examination {
-    pub(super) async fn venue(&self) -> Result<Venue> {
-        self.venue.get_or_init(|| self.patient.choices.venue(&self.patient.places)).await.clone()
+    pub(super) async fn chosen_provider(&self) -> Result<ChosenProvider> {
+        self.chosen_provider
+            .get_or_init(|| self.environment.choices.chosen_provider(&self.environment.places))
+            .await
+            .clone()
     }
 
     pub(super) async fn arch(&self) -> Arch {
         let fallback =
-            if self.patient.choices.provider() == Some(ProviderKind::Modal) { Arch::Amd64 } else { Arch::HOST };
+            if self.environment.choices.provider() == Some(ProviderKind::Modal) { Arch::Amd64 } else { Arch::HOST };
         // A provider that hangs is its own check's finding.
-        let venue = tokio::time::timeout(LIMIT / 2, self.venue()).await.ok().and_then(Result::ok);
-        let offered = venue.map_or_else(|| vec![fallback], |venue| venue.provider.arches());
-        self.patient.choices.origin(&self.patient.places).map_or(fallback, |origin| origin.arch(&offered))
+        let chosen_provider = tokio::time::timeout(LIMIT / 2, self.chosen_provider()).await.ok().and_then(Result::ok);
+        let offered =
+            chosen_provider.map_or_else(|| vec![fallback], |chosen_provider| chosen_provider.provider.arches());
+        self.environment.choices.origin(&self.environment.places).map_or(fallback, |origin| origin.arch(&offered))
     }
 }

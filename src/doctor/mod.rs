@@ -2,12 +2,12 @@
 
 mod build;
 mod check;
+mod environment;
 mod examination;
 mod machine;
-mod patient;
 mod repair;
 mod schedule;
 
 pub use check::{Check, CheckName, Fix, Status};
-pub use patient::Patient;
+pub use environment::Environment;
 pub use repair::Repair;

@@ -1,14 +1,15 @@
 //! What `doctor --fix` may do. None of it signs in, makes a key or needs sudo.
 
-use super::patient::Patient;
+use super::environment::Environment;
+use crate::base::problem::Result;
+use crate::base::progress::Progress;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::rebuild::{Recipe, download_collector};
 use crate::beacon::release::Release;
 use crate::package::Program;
-use crate::problem::Result;
-use crate::progress::Progress;
 use crate::sandbox::Arch;
 
+/// A fix that we can make ourselves.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Repair {
     DownloadAgent(Vec<Program>),
@@ -36,8 +37,8 @@ impl std::fmt::Display for Repair {
 
 impl Repair {
     /// Dropping the future stops it, and leaves nothing half made.
-    pub async fn apply(&self, patient: &Patient, progress: &Progress) -> Result<()> {
-        let places = &patient.places;
+    pub async fn apply(&self, environment: &Environment, progress: &Progress) -> Result<()> {
+        let places = &environment.places;
         match self {
             Self::DownloadAgent(programs) => {
                 for program in programs {
@@ -48,7 +49,9 @@ impl Repair {
             Self::DownloadRelease(release, arch) => release.obtain(*arch, places, progress).await.map(drop),
             Self::DownloadCollector(checkout, arch) => download_collector(checkout, *arch, places, progress).await,
             Self::Build(recipe) => recipe.run(progress).await,
-            Self::BuildImage => patient.choices.venue(places).await?.empty_guest(progress).await?.destroy().await,
+            Self::BuildImage => {
+                environment.choices.chosen_provider(places).await?.empty_guest(progress).await?.destroy().await
+            }
         }
     }
 }

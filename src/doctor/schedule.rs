@@ -1,15 +1,16 @@
 //! Which checks a set of choices needs, and running them all at once.
 
 use super::check::{Check, CheckName, Finding};
+use super::environment::Environment;
 use super::examination::{Examination, LIMIT};
-use super::patient::Patient;
+use super::{build, machine};
+use crate::base::problem::{Problem, Result};
 use crate::beacon::Part;
 use crate::beacon::origin::Origin;
-use crate::choices::Choices;
 use crate::model::credential::KEY_VARIABLE;
-use crate::problem::{Problem, Result};
 use crate::sandbox::ProviderKind;
 use crate::secret::Secret;
+use crate::settings::choices::Choices;
 use crate::store::meta::ModelKind;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -20,29 +21,27 @@ use std::time::Duration;
 /// A key command has 30 s, and an error of its own.
 const KEY_LIMIT: Duration = Duration::from_secs(35);
 
-impl Examination {
-    /// `None` when another check has already said why this one cannot run.
-    async fn check(&self, name: CheckName) -> Result<Option<Finding>> {
-        Ok(match name {
-            CheckName::Config => None,
-            CheckName::Sandbox => Some(self.sandbox().await?),
-            CheckName::ModalAuth => Some(self.modal_auth().await),
-            CheckName::GuestTools => self.guest_tools().await,
-            CheckName::InstallSupport => self.install_support().await,
-            CheckName::Agent => Some(self.agent().await),
-            CheckName::AnthropicCredential => Some(self.credential().await?),
-            CheckName::Go => Some(self.go().await?),
-            CheckName::BeaconBinary => Some(self.binary(Part::Cli).await?),
-            CheckName::CollectorBinary => Some(self.binary(Part::Collector).await?),
-            CheckName::BeaconFreshness => self.freshness(Part::Cli).await?,
-            CheckName::CollectorFreshness => self.freshness(Part::Collector).await?,
-            CheckName::Scenarios => Some(self.scenarios()?),
-            CheckName::RunsDirectory => Some(self.runs_directory()?),
-        })
-    }
+/// `None` when another check has already said why this one cannot run.
+async fn check(examination: &Examination, name: CheckName) -> Result<Option<Finding>> {
+    Ok(match name {
+        CheckName::Config => None,
+        CheckName::Sandbox => Some(machine::sandbox(examination).await?),
+        CheckName::ModalAuth => Some(machine::modal_auth(examination).await),
+        CheckName::GuestTools => machine::guest_tools(examination).await,
+        CheckName::InstallSupport => machine::install_support(examination).await,
+        CheckName::Agent => Some(machine::agent(examination).await),
+        CheckName::AnthropicCredential => Some(machine::credential(examination).await?),
+        CheckName::Go => Some(build::go(examination).await?),
+        CheckName::BeaconBinary => Some(build::binary(examination, Part::Cli).await?),
+        CheckName::CollectorBinary => Some(build::binary(examination, Part::Collector).await?),
+        CheckName::BeaconFreshness => build::freshness(examination, Part::Cli).await?,
+        CheckName::CollectorFreshness => build::freshness(examination, Part::Collector).await?,
+        CheckName::Scenarios => Some(machine::scenarios(examination)?),
+        CheckName::RunsDirectory => Some(machine::runs_directory(examination)?),
+    })
 }
 
-impl Patient {
+impl Environment {
     /// The checks that these choices need. A few give no result when one before them fails.
     pub fn checks(&self) -> Vec<CheckName> {
         use CheckName::*;
@@ -71,8 +70,8 @@ impl Patient {
     /// Runs all the checks at once, and yields each as it ends.
     pub fn examine(&self) -> impl Stream<Item = Check> + Send + Unpin + use<> {
         let examination = std::sync::Arc::new(Examination {
-            patient: self.clone(),
-            venue: Default::default(),
+            environment: self.clone(),
+            chosen_provider: Default::default(),
             guest: Default::default(),
         });
         let start = |name| -> BoxFuture<'static, Option<Check>> {
@@ -81,7 +80,8 @@ impl Patient {
             async move {
                 let late =
                     || Problem::new(format!("it did not answer within {} s", limit.as_secs())).fix("run doctor again");
-                let found = tokio::time::timeout(limit, examination.check(name)).await.unwrap_or_else(|_| Err(late()));
+                let found =
+                    tokio::time::timeout(limit, check(&examination, name)).await.unwrap_or_else(|_| Err(late()));
                 found.map_or_else(|problem| Some(Check::failed(name, problem)), |found| Some(found?.named(name)))
             }
             .boxed()

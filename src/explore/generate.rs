@@ -7,7 +7,7 @@ use super::wording::{FileName, Text, one_in, pick};
 use crate::agent::AgentName;
 use crate::record::Via;
 use crate::record::user::Answer;
-use crate::scenario::Ability;
+use crate::scenario::Feature;
 
 const TOOLS: [&str; 4] = [PLAIN_TOOL, "read_file", "run-command", "Search2"];
 
@@ -24,7 +24,7 @@ impl Session {
     /// The same seed, number and agent always give the same session, which that agent can play.
     pub fn generate(seed: u64, number: u64, agent: AgentName, via: Option<Via>) -> Self {
         let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number).fork();
-        let asks = one_in(&mut rng, 3) && agent.lack_of(Ability::Answer).is_none();
+        let asks = one_in(&mut rng, 3) && agent.lack_of(Feature::Answer).is_none();
         let (prompt, steps) = (Text::generate(&mut rng), rng.u32(4..10));
         let mut generator = Generator { rng, agent, asks, files: Vec::new() };
         Self { agent, via, prompt, moves: (0..steps).map(|_| generator.next_move()).collect() }
@@ -32,8 +32,8 @@ impl Session {
 }
 
 impl Generator {
-    fn can(&self, ability: Ability) -> bool {
-        self.agent.lack_of(ability).is_none()
+    fn can(&self, feature: Feature) -> bool {
+        self.agent.lack_of(feature).is_none()
     }
 
     fn text(&mut self) -> Text {
@@ -43,9 +43,9 @@ impl Generator {
     fn next_move(&mut self) -> Move {
         match self.rng.u32(..40) {
             0..6 => Move::Together(self.deeds(2..5)),
-            6..9 if self.can(Ability::Subagent) => Move::Subagent(self.deeds(1..3)),
+            6..9 if self.can(Feature::Subagent) => Move::Subagent(self.deeds(1..3)),
             9 => Move::Think(self.text()),
-            10..13 if self.can(Ability::User) => Move::Prompt(self.text()),
+            10..13 if self.can(Feature::User) => Move::Prompt(self.text()),
             13 => Move::Resume(self.text()),
             _ => Move::Alone(self.deed()),
         }
@@ -57,8 +57,8 @@ impl Generator {
 
     fn deed(&mut self) -> Deed {
         let work = match self.rng.u32(..20) {
-            0..3 if self.can(Ability::Read) => Work::Read(self.file()),
-            3 if self.can(Ability::Read) => Work::ReadAbsent(self.file()),
+            0..3 if self.can(Feature::Read) => Work::Read(self.file()),
+            3 if self.can(Feature::Read) => Work::ReadAbsent(self.file()),
             4..7 => Work::Write(self.file(), self.text()),
             7..9 => Work::Edit(self.file(), self.text()),
             9..11 => Work::Mcp(pick(&mut self.rng, &TOOLS), self.text()),

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::wording::{FileName, Text};
 use crate::agent::AgentName;
+use crate::base::text::shell_word;
 use crate::record::Via;
 use crate::record::user::Answer;
 use crate::scenario::{Action, Call, Step};
-use crate::text::shell_word;
 
 /// What the files that are read and edited hold at first.
 const FIRST_LINE: &str = "first";

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use super::findings::visible;
 use super::source::Source;
+use crate::base::text::clip;
 use crate::record::Hop;
 use crate::record::did::Place;
 use crate::scenario::Rule;
 use crate::scenario::condition::Fact;
-use crate::text::clip;
 
 /// What a comparison is about.
 #[derive(Clone, Copy, Debug)]

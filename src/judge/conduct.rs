@@ -3,9 +3,9 @@
 use super::case::Case;
 use super::findings::Findings;
 use super::ledger::Ledger;
+use crate::base::text::{excerpt, printable};
 use crate::scenario::Rule;
 use crate::store::meta::{Meta, Observed};
-use crate::text::{excerpt, printable};
 
 pub fn check(case: &Case<'_>, ledger: &Ledger<'_>, findings: &mut Findings) {
     let meta = case.meta;

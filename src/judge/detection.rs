@@ -4,10 +4,10 @@ use super::case::Case;
 use super::comparison::{Comparison, Ruling, Subject};
 use super::findings::Findings;
 use super::ledger::Ledger;
+use crate::base::text::excerpt;
 use crate::record::Hop;
 use crate::scenario::Rule;
 use crate::store::meta::Observed;
-use crate::text::excerpt;
 
 /// `rules_ran` says that did, sent and logged were compared.
 pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {

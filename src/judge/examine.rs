@@ -10,12 +10,13 @@ use super::invariants::Invariants;
 use super::leak::Leaks;
 use super::ledger::Ledger;
 use super::secrets::Secrets;
-use super::sketch::Sketch;
+use super::sketch::GapDraft;
 use super::survey::Survey;
 use super::timeline::Timeline;
 use super::wording::rule_check;
 use super::{commands, conduct, detection, install, safety, stand_in};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
+use crate::base::text::printable;
 use crate::record::Log;
 use crate::record::lines::Line;
 use crate::record::logged::Event;
@@ -25,7 +26,6 @@ use crate::store::fingerprint::Fingerprint;
 use crate::store::meta::{Observed, RunState, TapMethod};
 use crate::store::verdict::{Outcome, Severity, Verdict};
 use crate::store::{Evidence, LOG, META};
-use crate::text::printable;
 
 /// All that the judge makes of a run.
 pub struct Judgement {
@@ -33,7 +33,7 @@ pub struct Judgement {
     pub fingerprint: Fingerprint,
     pub timeline: Timeline,
     /// One for each finding of a broken rule, with its check.
-    pub sketches: Vec<(String, Sketch)>,
+    pub sketches: Vec<(String, GapDraft)>,
 }
 
 /// Judges a run by a scenario whose placeholders are not filled yet. It fails only if the log cannot be read.

@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use super::collapse::Collapser;
 use super::findings::{EXAMPLES, Sightings, quote};
+use crate::base::text::{clip, count};
 use crate::record::json::Json;
 use crate::record::logged::Event;
 use crate::scenario::Expectation;
 use crate::store::LOG;
 use crate::store::verdict::Citation;
-use crate::text::{clip, count};
 
 /// One thing that a matching event must have.
 enum Condition {

@@ -9,12 +9,12 @@ use super::findings::Findings;
 use super::ledger::Ledger;
 use super::repair::{self, Repair};
 use super::wording::expectation_check;
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::record::logged::Event;
 use crate::record::{Hop, Log};
 use crate::scenario::{Expectation, Rule};
 use crate::store::verdict::{Citation, Severity};
-use crate::text::count;
 
 /// Those that apply to a run, each with its index in the scenario.
 pub struct Expectations<'a> {

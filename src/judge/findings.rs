@@ -61,7 +61,7 @@ impl Sightings {
 
 /// A value in a sentence: quoted, on one line and short.
 pub fn quote(text: &str) -> String {
-    format!("\"{}\"", crate::text::clip(&visible(text), 120))
+    format!("\"{}\"", crate::base::text::clip(&visible(text), 120))
 }
 
 /// Writes line ends and other control characters as escapes, so that a difference in them shows.

@@ -2,13 +2,13 @@
 
 use super::case::Case;
 use super::findings::{Findings, Sightings, quote};
+use crate::base::text::{count, excerpt};
 use crate::record::logged::Event;
 use crate::record::schema::is_tool_action;
 use crate::record::{Fate, Presence};
 use crate::store::LOG;
 use crate::store::meta::{Meta, Observed};
 use crate::store::verdict::Citation;
-use crate::text::{count, excerpt};
 
 const SENTINEL: &str = "sentinel.agent_acted";
 const SESSION: &str = "session.agent_succeeded";

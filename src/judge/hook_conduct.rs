@@ -7,12 +7,12 @@ use super::comparison::Comparison;
 use super::findings::Findings;
 use super::ledger::Ledger;
 use super::source::Source;
+use crate::base::text::{count, excerpt};
 use crate::record::did::Place;
 use crate::record::hook::{HookCall, HookRun};
 use crate::record::{Fate, Kind};
 use crate::scenario::Rule;
 use crate::store::HOOKS;
-use crate::text::{count, excerpt};
 
 pub const TIME_CHECK: &str = "hook.time";
 

@@ -4,10 +4,10 @@ use super::comparison::{Comparison, Subject};
 use super::findings::Findings;
 use super::ledger::Ledger;
 use super::wording::rule_check;
+use crate::base::text::{count, excerpt};
 use crate::record::Hop;
 use crate::scenario::{Install, Rule};
 use crate::store::meta::{Meta, Observed};
-use crate::text::{count, excerpt};
 
 pub fn check(install: Option<&Install>, meta: &Meta, ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let asked = install.cloned().unwrap_or_default();

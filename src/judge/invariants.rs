@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::findings::{Findings, Sightings, quote};
+use crate::base::text::count;
 use crate::record::lines::{Line, MAX_LOG_LINE};
 use crate::record::logged::{Channel, Event};
 use crate::record::schema::{KNOWN_ACTIONS, MAX_EVENT_BYTES};
 use crate::scenario::Mapping;
 use crate::store::LOG;
 use crate::store::verdict::{Citation, Severity};
-use crate::text::count;
 
 const ORDER_SLACK: SignedDuration = SignedDuration::from_secs(5);
 
@@ -47,7 +47,7 @@ impl<'a> Invariants<'a> {
     }
 
     pub fn undecodable(&mut self, line: usize, complaint: &str) {
-        self.undecodable.add(|| Citation::at(LOG, line, crate::text::excerpt(complaint, 160)));
+        self.undecodable.add(|| Citation::at(LOG, line, crate::base::text::excerpt(complaint, 160)));
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>) {

@@ -2,13 +2,13 @@
 
 use super::case::Case;
 use super::findings::{Findings, Sightings};
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::record::json::Json;
 use crate::secret::{Finder, Hit, Sought, decoy_key};
 use crate::store::LOG;
 use crate::store::meta::{CredentialSource, Meta, Observed};
 use crate::store::verdict::Citation;
-use crate::text::count;
 
 pub const CHECK: &str = "invariant.no_secret_leak";
 

@@ -7,15 +7,15 @@ use super::comparison::{Comparison, Ruling};
 use super::fidelity::is_altered;
 use super::findings::{EXAMPLES, Findings, Sightings};
 use super::repair::Repair;
-use super::sketch::Sketch;
+use super::sketch::GapDraft;
 use super::timeline::Chronicle;
 use super::{capabilities, wording};
+use crate::base::text::count;
 use crate::record::Hop;
 use crate::scenario::condition::Conditions;
 use crate::scenario::{Gap, Rule};
 use crate::store::capability::Showings;
 use crate::store::verdict::{Citation, GapSeen, Values};
-use crate::text::count;
 
 /// How many mappings one finding suggests.
 const MAPPINGS: usize = 3;
@@ -50,7 +50,7 @@ pub struct Ledger<'a> {
     /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
     pub duplicates: Vec<[usize; 2]>,
     /// For each rule and hop that was broken.
-    pub sketches: BTreeMap<(Rule, Hop), Sketch>,
+    pub sketches: BTreeMap<(Rule, Hop), GapDraft>,
     pub timeline: Chronicle,
     pub capabilities: Showings,
 }
@@ -124,7 +124,7 @@ impl<'a> Ledger<'a> {
         *self.compared.entry(rule).or_default() += 1;
         let ruling = self.weigh(kept, &comparison);
         if matches!(ruling, Ruling::Broken(_)) {
-            self.sketches.entry((rule, hop)).or_insert_with(|| Sketch::of(&comparison)).add(case, &comparison);
+            self.sketches.entry((rule, hop)).or_insert_with(|| GapDraft::of(&comparison)).add(case, &comparison);
             let breaches = self.breaches.entry((rule, hop)).or_default();
             breaches.seen.add(|| wording::citation(&comparison));
             breaches.fields.extend((!comparison.field.is_empty()).then(|| comparison.field.to_owned()));

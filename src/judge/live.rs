@@ -22,6 +22,7 @@ pub struct Tick {
     pub optional: bool,
 }
 
+/// What a log holds so far, for showing progress.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {
     pub events: u64,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::Log;
 use crate::record::json::{parse_value, set};
 use crate::record::logged::Event;

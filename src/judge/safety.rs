@@ -1,8 +1,8 @@
 //! Whether the run left the host alone, kept the key to itself, and tested the build it should have.
 
 use super::findings::Findings;
+use crate::base::text::{excerpt, printable};
 use crate::store::meta::{CredentialSource, HostState, Meta, Observed};
-use crate::text::{excerpt, printable};
 
 pub fn check(meta: &Meta, findings: &mut Findings) {
     host(meta, findings);

@@ -9,7 +9,7 @@ use super::leak::each_hit;
 use super::ledger::Ledger;
 use super::said;
 use super::wording::rule_check;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::Hop;
 use crate::record::did::Place;
 use crate::record::otlp::as_text;

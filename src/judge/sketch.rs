@@ -16,14 +16,14 @@ pub type Values = BTreeMap<&'static str, BTreeSet<String>>;
 
 /// The makings of a gap that would excuse one finding.
 #[derive(Clone, Debug)]
-pub struct Sketch {
+pub struct GapDraft {
     pub rule: Rule,
     pub hop: Hop,
     pub when: Values,
     pub excuses: Values,
 }
 
-impl Sketch {
+impl GapDraft {
     pub(super) fn of(comparison: &Comparison<'_>) -> Self {
         Self { rule: comparison.rule, hop: comparison.hop, when: Values::new(), excuses: Values::new() }
     }

@@ -41,7 +41,7 @@ pub fn citation(comparison: &Comparison<'_>) -> Citation {
     };
     let hook = comparison.source().and_then(|source| source.hook).filter(|_| comparison.rule == Rule::Hooks);
     let note = match hook.filter(|hook| !hook.run.stderr.trim().is_empty()) {
-        Some(hook) => format!("{note}, which printed: {}", crate::text::excerpt(&hook.run.stderr, 240)),
+        Some(hook) => format!("{note}, which printed: {}", crate::base::text::excerpt(&hook.run.stderr, 240)),
         None => note,
     };
     match comparison.place {

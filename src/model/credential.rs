@@ -3,14 +3,15 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::host::ProcessGroup;
-use crate::problem::{Context, Problem, Result};
+use crate::base::host::ProcessGroup;
+use crate::base::problem::{Context, Problem, Result};
 use crate::secret::Secret;
 use crate::store::meta::{CredentialSource, Meta};
 
 pub const KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 
+/// Where the key for the live model comes from.
 #[derive(Clone, Debug)]
 pub enum Credential {
     /// The name of a secret that the provider attaches. We never see its value.
@@ -82,7 +83,7 @@ async fn ask(command: &str, limit: Duration) -> Result<Secret> {
         let said = printed
             .split_whitespace()
             .fold(String::from_utf8_lossy(&output.stderr).into_owned(), |said, word| said.replace(word, "…"));
-        return Err(failed(format!("failed ({}): {}", output.status, crate::text::excerpt(&said, 200))));
+        return Err(failed(format!("failed ({}): {}", output.status, crate::base::text::excerpt(&said, 200))));
     }
     match printed.trim().lines().count() {
         0 | 1 => Secret::new(&printed).ok_or_else(|| failed("printed nothing".into())),

@@ -34,7 +34,7 @@ impl Proof {
     }
 
     /// Reads the answer to the proof. Without one, it must be made again.
-    pub fn settle(&mut self, results: &HashMap<String, String>) {
+    pub fn read_proof(&mut self, results: &HashMap<String, String>) {
         let Self::Asked(id) = self else { return };
         *self = match results.get(id) {
             Some(answer) if answer.contains(IF_INERT) && !answer.contains(IF_EXECUTED) => Self::Held,

@@ -20,7 +20,7 @@ use super::api::{LARGEST_REQUEST, api_error};
 use super::meter::Meter;
 use super::prices::{Prices, Tariff};
 use super::refusal::lasting_refusal;
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::secret::Secret;
 
 const ANTHROPIC: &str = "https://api.anthropic.com";
@@ -52,8 +52,9 @@ impl Upstream {
             return Err(Problem::new("the API key holds characters that no key has").fix("copy it again"));
         }
         // A redirect would carry the key to another host.
-        let client =
-            crate::net::client().read_timeout(Duration::from_secs(600)).redirect(reqwest::redirect::Policy::none());
+        let client = crate::base::net::client()
+            .read_timeout(Duration::from_secs(600))
+            .redirect(reqwest::redirect::Policy::none());
         Ok(Self {
             client: client.build().context("cannot set up HTTPS")?,
             base,
@@ -67,7 +68,7 @@ impl Upstream {
         url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), uri.path()));
         url.set_query(uri.query());
         let request = self.client.post(url).headers(passed_on(headers)).header("x-api-key", self.key.expose());
-        crate::net::send(request.headers(self.custom_headers.clone()).body(body)).await
+        crate::base::net::send(request.headers(self.custom_headers.clone()).body(body)).await
     }
 
     /// An error may quote what we sent.
@@ -121,6 +122,7 @@ pub enum Stop {
     Failed(Problem),
 }
 
+/// What one run's calls have cost, and how they have fared.
 #[derive(Default)]
 struct Ledger {
     spent: f64,
@@ -129,6 +131,7 @@ struct Ledger {
     unpriced: Option<String>,
 }
 
+/// One run's way to the real model.
 pub struct Gateway {
     upstream: Upstream,
     decoy: String,

@@ -141,7 +141,7 @@ impl Play {
             }
             Purpose::Turn { session, subagent } => {
                 let thread = progress.thread(session, subagent, history.opening);
-                thread.proof.settle(history.results);
+                thread.proof.read_proof(history.results);
                 let has_failed = thread.proof == Proof::Failed;
                 thread.take_back_lost_turn(history.length);
                 thread.make_up_for_refusals(self.agent, history.results);

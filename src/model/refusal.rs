@@ -1,10 +1,10 @@
 //! What it means when the model's API does not answer a call.
 
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 
 /// A refusal that no retry will cure.
 pub fn lasting_refusal(status: u16, message: &str) -> Option<Problem> {
-    let (said, lower) = (crate::text::excerpt(message, 200), message.to_lowercase());
+    let (said, lower) = (crate::base::text::excerpt(message, 200), message.to_lowercase());
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let (what, fix) = match status {
         400 | 403 | 429 if mentions(&["usage limit", "spend limit", "spend_limit", "spending limit"]) => {

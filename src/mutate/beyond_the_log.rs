@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::edit::Copy;
 use super::mode::Kind;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::commands::{CommandRun, Moment, Verb};
 use crate::record::did::Place;
 use crate::record::forwarded::{Destination, Request};

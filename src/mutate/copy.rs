@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::problem::{Context, Result};
-use crate::scratch::Scratch;
+use crate::base::problem::{Context, Result};
+use crate::base::scratch::Scratch;
 use crate::store::{Evidence, FILES, SavedRun};
 
 /// Each file is a link to the run's own until it is replaced, so the run itself never changes.

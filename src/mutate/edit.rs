@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::copy::RunCopy;
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
+use crate::base::text::count;
 use crate::record::json::set;
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::logged::Event;
-use crate::text::count;
 
 pub fn value_of(event: &Event<'_>) -> Option<Value> {
     serde_json::from_str(event.line).ok().filter(Value::is_object)

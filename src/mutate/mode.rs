@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use strum::IntoEnumIterator;
 
-use crate::file::suggest;
-use crate::problem::{Problem, Result};
+use crate::base::file::suggest;
+use crate::base::problem::{Problem, Result};
 use crate::scenario::Rule;
 
 /// A kind of damage that needs no argument.

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::copy::RunCopy;
 use super::mutant::Original;
-use crate::file::read_text_up_to;
+use crate::base::file::read_text_up_to;
+use crate::base::problem::Result;
 use crate::judge::table::{FIELDS, Field};
-use crate::problem::Result;
 use crate::record::Log;
 use crate::record::json::{parse_value, set};
 use crate::record::logged::Event;
@@ -113,7 +113,7 @@ fn outcome(original: &Original<'_>, lines: &[&str], damage: &Damage) -> Result<O
         let copy = RunCopy::of(original.run)?;
         let place = copy.remove(&damage.subject);
         if damage.operation == Operation::EmptyFile {
-            crate::host::write_atomically(&place, b"")?;
+            crate::base::host::write_atomically(&place, b"")?;
         }
         return Ok(original.verdict_on(&copy.evidence(original.run)?, original.options)?.outcome);
     };

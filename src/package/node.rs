@@ -6,9 +6,9 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use crate::net;
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::net;
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::Arch;
 
 /// Where Node is in the archive.

@@ -11,11 +11,11 @@ use tempfile::NamedTempFile;
 use super::node;
 use super::npmrc::NpmSettings;
 use crate::agent::{AgentName, Contents, Version};
-use crate::cache::{self, Cached};
-use crate::net;
-use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::cache::{self, Cached};
+use crate::base::net;
+use crate::base::places::Places;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::{AGENT_HOME, Arch, Command, Tool, User};
 
 const UNPACKED: &str = "/var/tmp/beacon-sandbox/agent";
@@ -50,11 +50,13 @@ struct Listing {
     tags: BTreeMap<String, String>,
 }
 
+/// The registry's description of one version.
 #[derive(Deserialize)]
 struct Published {
     dist: Distribution,
 }
 
+/// Where a version's tarball is, and its hash.
 #[derive(Deserialize)]
 struct Distribution {
     tarball: String,
@@ -177,7 +179,7 @@ impl Program {
 
     fn unpack(&self, archive: &File, node: &[NamedTempFile], binary: &Path) -> Result<Cached> {
         let Contents::Program(inside) = self.package().contents else {
-            let packed = crate::host::draft_of(binary)?;
+            let packed = crate::base::host::draft_of(binary)?;
             node::pack(archive, node, packed.as_file())?;
             return cache::store(&mut packed.reopen().context("cannot read it")?, binary);
         };

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Url;
 
-use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
+use crate::base::places::Places;
+use crate::base::problem::{Advise, Context, Problem, Result};
 
 /// npm's own default.
 const PUBLIC_REGISTRY: &str = "https://registry.npmjs.org/";
@@ -49,7 +49,7 @@ impl NpmSettings {
         }
         let path = |key: &str| settings.0.get(key).map(PathBuf::from);
         let node_prefix =
-            || Some(crate::host::find_program("node")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
+            || Some(crate::base::host::find_program("node")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
         let files = [
             Some(places.cwd.join(".npmrc")),
             path("userconfig").or_else(|| Some(places.home.join(".npmrc"))),
@@ -58,7 +58,7 @@ impl NpmSettings {
         ];
         for content in files.iter().flatten().filter_map(|file| File::open(file).ok()) {
             let mut bytes = Vec::new();
-            let _ = crate::file::decoded(content).read_to_end(&mut bytes);
+            let _ = crate::base::file::decoded(content).read_to_end(&mut bytes);
             settings.add_weaker(&String::from_utf8_lossy(&bytes), &variable);
         }
         settings
@@ -160,7 +160,7 @@ impl NpmSettings {
     }
 
     pub fn client(&self) -> Result<reqwest::Client> {
-        let mut client = crate::net::client();
+        let mut client = crate::base::net::client();
         for file in self.0.get("cafile").cloned().into_iter().chain(variable("NODE_EXTRA_CA_CERTS")) {
             let task = format!("cannot read the certificates in {file}");
             let roots = std::fs::read(&file)

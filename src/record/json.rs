@@ -6,6 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+/// A JSON value whose texts borrow from the line that it was read from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Json<'a> {
     Null,
@@ -109,6 +110,7 @@ impl<'de> Deserialize<'de> for Json<'de> {
     }
 }
 
+/// Reads a [`Json`] of any kind.
 struct AnyValue;
 
 impl<'de> Visitor<'de> for AnyValue {

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use crate::file::{decoded, open};
-use crate::problem::{Context, Result};
+use crate::base::file::{decoded, open};
+use crate::base::problem::{Context, Result};
 
 /// The longest line of Beacon's log that is read. Beacon's own limit is 64 KiB.
 pub const MAX_LOG_LINE: usize = 8 << 20;
 /// The longest line of a transcript or of recorded OTLP, where one line holds a whole file or batch.
 pub const MAX_RECORD_LINE: usize = 64 << 20;
 
+/// One line of a file.
 pub struct Line<'a> {
     /// Counted from 1, blank lines included.
     pub number: usize,

@@ -118,6 +118,7 @@ impl<'a> Event<'a> {
     }
 }
 
+/// Reads the object that an event is.
 struct TopLevel;
 
 impl<'de> Visitor<'de> for TopLevel {

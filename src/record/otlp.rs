@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::json::{items, mend_surrogates, number};
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 
 /// One of OTLP's three kinds of export.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]

@@ -11,8 +11,8 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use super::json::mend_surrogates;
 use super::lines::{Line, MAX_LOG_LINE, each_line, each_line_of};
 use super::logged::Event;
-use crate::host::cores;
-use crate::problem::Result;
+use crate::base::host::cores;
+use crate::base::problem::Result;
 
 const BLOCK_BYTES: usize = 1 << 17;
 const BLOCK_LINES: usize = 512;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+/// One finding of `beacon scan`.
 #[derive(Deserialize)]
 struct Hit {
     rule_id: String,

@@ -28,6 +28,7 @@ pub fn is_tool_action(action: &str) -> bool {
     matches!(family, "tool" | "command" | "file" | "approval" | "subagent") || action == "mcp.tool_invoked"
 }
 
+/// The type of a field that is no plain text.
 enum Shape {
     Int,
     Float,

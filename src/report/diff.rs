@@ -8,11 +8,11 @@ use super::escape::{block, inline, table};
 use super::exercise::{self, Exercise};
 use super::junit::{Status, case, document};
 use crate::agent::Release;
+use crate::base::problem::Result;
+use crate::base::text::{count, one_line};
 use crate::diff::{Diff, Direction, RunDiff, Side, Topic};
-use crate::problem::Result;
 use crate::record::Via;
 use crate::store::history::Tested;
-use crate::text::{count, one_line};
 
 /// Keeps a summary within what a pull request comment can hold.
 const MARKDOWN_CHANGES: usize = 60;

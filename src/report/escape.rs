@@ -1,6 +1,6 @@
 //! Pieces of Markdown in which outside text stays text.
 
-use crate::text::{one_line, printable};
+use crate::base::text::{one_line, printable};
 
 /// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
 pub(super) fn inline(text: &str) -> String {

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::escape::{inline, table};
+use crate::base::text::count;
 use crate::coverage::{Stretch, Summary};
-use crate::text::count;
 
 /// Keeps a list within what a pull request comment can hold.
 const MOST_ITEMS: usize = 60;

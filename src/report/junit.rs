@@ -6,12 +6,12 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::{Report, finding_text};
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
+use crate::base::text::printable;
 use crate::store::Judged;
 use crate::store::history::Tested;
 use crate::store::meta::ModelKind;
 use crate::store::verdict::Outcome;
-use crate::text::printable;
 
 /// XML 1.0 has no way to write these two, or most control characters.
 fn text(any: &str) -> String {

@@ -95,7 +95,7 @@ impl Matrix {
     /// Such as `Beacon 0f3a369, from 12 runs`.
     pub fn title(&self) -> String {
         match &self.beacon {
-            Some(beacon) => format!("Beacon {beacon}, from {}", crate::text::count(self.runs, "run")),
+            Some(beacon) => format!("Beacon {beacon}, from {}", crate::base::text::count(self.runs, "run")),
             None => "No saved run has tested a Beacon build".to_owned(),
         }
     }
@@ -112,7 +112,7 @@ impl Matrix {
     }
 }
 
-/// A row of [`Matrix::by_agent`]: its capability, the status by each path, and the causes.
+/// A row of [`Matrix::by agent`]: its capability, the status by each path, and the causes.
 pub fn words(row: &[&Cell]) -> Vec<String> {
     let causes: BTreeSet<String> = row.iter().flat_map(|cell| cell.causes()).collect();
     let capability = row.first().map(|cell| cell.capability.to_string());

@@ -15,12 +15,12 @@ use serde::Serialize;
 
 pub use self::exercise::Exercise;
 pub use self::reach::NotTested;
+use crate::base::text::count;
 use crate::record::Via;
 use crate::store::history::Tested;
 use crate::store::meta::{ModelKind, Observed};
 use crate::store::verdict::{Outcome, Severity, Verdict};
 use crate::store::{Judged, Skipped};
-use crate::text::count;
 
 /// The runs of one command.
 pub struct Report {
@@ -30,6 +30,7 @@ pub struct Report {
     pub summary: Summary,
 }
 
+/// The totals of a report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     /// Whether the command exits 0.
@@ -303,13 +304,13 @@ fn lossy<S: serde::Serializer>(path: &&Path, serializer: S) -> Result<S::Ok, S::
 pub fn finding_text(finding: &crate::store::verdict::Finding) -> String {
     let mut lines = vec![format!("{} {}: {}", finding.severity, finding.check, finding.summary)];
     lines.extend(finding_details(finding).iter().map(|line| format!("  {line}")));
-    crate::text::printable(&lines.join("\n"))
+    crate::base::text::printable(&lines.join("\n"))
 }
 
 /// The lines under a finding's summary: its hop, its `why`, the three values and the evidence.
 pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> {
     let mut lines: Vec<String> = finding.hop.iter().map(|hop| format!("hop: {hop}")).collect();
-    lines.extend(finding.why.iter().map(|why| format!("why: {}", crate::text::one_line(why))));
+    lines.extend(finding.why.iter().map(|why| format!("why: {}", crate::base::text::one_line(why))));
     for (index, evidence) in finding.evidence.iter().enumerate() {
         lines.push(evidence.to_string());
         // Each comparison belongs to the evidence at its index. Two show the pattern.

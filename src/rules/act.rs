@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::fixture::{at, text};
 use crate::agent::AgentName;
+use crate::base::text::shell_word;
 use crate::record::user::Answer;
-use crate::scenario::{Ability, Action, Call, Entry, Step, absolute, placeholders};
-use crate::text::shell_word;
+use crate::scenario::{Action, Call, Entry, Feature, Step, absolute, placeholders};
 
 /// In the guest.
 pub(super) const OUR_FOLDER: &str = "/var/tmp/beacon-sandbox";
@@ -59,7 +59,7 @@ impl Act {
         if words.trim_start().starts_with(['/', '!']) {
             return Err("the agent would take this prompt as a command of its own".to_owned());
         }
-        let step = if agent.lack_of(Ability::User).is_none() { Step::User } else { Step::Resume };
+        let step = if agent.lack_of(Feature::User).is_none() { Step::User } else { Step::Resume };
         Self { step: step(words.to_owned()), setup: String::new(), description: None }.checked(agent)
     }
 
@@ -76,8 +76,8 @@ impl Act {
         let expect = json!([{ "action": "prompt.submitted", "why": "-" }]);
         let alone = json!({ "id": "act", "prompt": "-", "inert_shell": self.is_command(), "script": [written], "expect": expect });
         let scenario = Entry::generated(&alone).map_err(|problem| without_place(&problem.what))?.scenario;
-        let lack = |ability| Some(format!("{agent} cannot play `{ability}`: {}", agent.lack_of(ability)?));
-        scenario.abilities().into_iter().find_map(lack).map_or(Ok(self), Err)
+        let lack = |feature| Some(format!("{agent} cannot play `{feature}`: {}", agent.lack_of(feature)?));
+        scenario.features().into_iter().find_map(lack).map_or(Ok(self), Err)
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::file::{read_text, suggest};
-use crate::problem::{Context, Problem, Result};
+use crate::base::file::{read_text, suggest};
+use crate::base::problem::{Context, Problem, Result};
 use crate::scenario::yaml;
 
 const ENDING: &str = ".rule.yaml";

@@ -2,14 +2,14 @@
 
 mod act;
 pub mod fixture;
+mod fixture_result;
 mod report;
 mod scanned;
 mod staging;
 mod take;
-mod trial;
 
+pub use fixture_result::{FixtureResult, Standing, fields};
 pub use report::{Cell, Report};
 pub use scanned::ScanLog;
 pub use staging::Staging;
 pub use take::Footage;
-pub use trial::{Standing, Trial, fields};

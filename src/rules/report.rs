@@ -1,17 +1,17 @@
-//! The trials of all fixtures, as a table of rules by agents and paths.
+//! The results of all fixtures, as a table of rules by agents and paths.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use super::fixture::Wanted;
-use super::trial::{Standing, Trial};
+use super::fixture_result::{FixtureResult, Standing};
 use crate::agent::AgentName;
+use crate::base::text::count;
 use crate::record::Via;
 use crate::scenario::Gap;
 use crate::store::Judged;
 use crate::store::verdict::Outcome;
-use crate::text::count;
 
 /// What `rules` found.
 #[derive(Clone, Debug)]
@@ -19,16 +19,16 @@ pub struct Report {
     /// The choices as they turned out.
     pub title: String,
     /// By column, and in each by rule.
-    pub trials: Vec<Trial>,
+    pub fixture_results: Vec<FixtureResult>,
     /// The sessions, which are judged as any run is.
     pub runs: Vec<Judged>,
     /// The gaps about fixtures that could have occurred, and did not.
     pub fixed_gaps: Vec<String>,
 }
 
-/// The trials of one rule with one agent by one path.
+/// The results of one rule with one agent by one path.
 #[derive(Clone, Copy)]
-pub struct Cell<'a>(pub &'a [Trial]);
+pub struct Cell<'a>(pub &'a [FixtureResult]);
 
 /// The counts of fixtures are over all agents and paths.
 #[derive(Serialize)]
@@ -56,27 +56,33 @@ pub struct Reach {
 
 impl<'a> Cell<'a> {
     pub fn rule(self) -> &'a str {
-        self.0.first().map_or("", |trial| &trial.fixture.rule)
+        self.0.first().map_or("", |fixture_result| &fixture_result.fixture.rule)
     }
 
     pub fn can_fire(self) -> bool {
-        self.0.iter().any(|trial| trial.standing == Standing::Agrees && trial.fixture.verdict == Wanted::Match)
+        self.0.iter().any(|fixture_result| {
+            fixture_result.standing == Standing::Agrees && fixture_result.fixture.verdict == Wanted::Match
+        })
     }
 
     pub fn fails(self) -> bool {
-        self.0.iter().any(Trial::fails)
+        self.0.iter().any(FixtureResult::fails)
     }
 
     /// Silence alone does not show that a rule works.
     pub fn standing(self) -> Standing {
-        let worst = self.0.iter().map(|trial| trial.standing).max().unwrap_or(Standing::NotActedOut);
+        let worst = self.0.iter().map(|fixture_result| fixture_result.standing).max().unwrap_or(Standing::NotActedOut);
         if worst == Standing::Agrees && !self.can_fire() { Standing::NotActedOut } else { worst }
     }
 
-    /// The trial that best shows why it stands so.
-    pub fn telling(self) -> Option<&'a Trial> {
-        self.0.iter().min_by_key(|trial| {
-            (!trial.fails(), trial.standing != self.standing(), trial.fixture.verdict != Wanted::Match)
+    /// The result that best shows why it stands so.
+    pub fn telling(self) -> Option<&'a FixtureResult> {
+        self.0.iter().min_by_key(|fixture_result| {
+            (
+                !fixture_result.fails(),
+                fixture_result.standing != self.standing(),
+                fixture_result.fixture.verdict != Wanted::Match,
+            )
         })
     }
 
@@ -90,24 +96,42 @@ impl<'a> Cell<'a> {
 
     /// How many of its fixtures agree, such as `5/7`.
     pub fn score(self) -> String {
-        format!("{}/{}", self.0.iter().filter(|trial| trial.standing == Standing::Agrees).count(), self.0.len())
+        format!(
+            "{}/{}",
+            self.0.iter().filter(|fixture_result| fixture_result.standing == Standing::Agrees).count(),
+            self.0.len()
+        )
     }
 }
 
 impl Report {
-    pub fn new(title: String, trials: Vec<Trial>, runs: Vec<Judged>, gaps: &[Gap]) -> Self {
+    pub fn new(title: String, fixture_results: Vec<FixtureResult>, runs: Vec<Judged>, gaps: &[Gap]) -> Self {
         let is_fixed = |gap: &&Gap| {
-            let mut subjects = trials.iter().filter(|trial| trial.acted_out && trial.is_subject_of(gap)).peekable();
-            subjects.peek().is_some() && subjects.all(|trial| !trial.differs())
+            let mut subjects = fixture_results
+                .iter()
+                .filter(|fixture_result| fixture_result.acted_out && fixture_result.is_subject_of(gap))
+                .peekable();
+            subjects.peek().is_some() && subjects.all(|fixture_result| !fixture_result.differs())
         };
-        Self { fixed_gaps: gaps.iter().filter(is_fixed).map(|gap| gap.id.clone()).collect(), title, trials, runs }
+        Self {
+            fixed_gaps: gaps.iter().filter(is_fixed).map(|gap| gap.id.clone()).collect(),
+            title,
+            fixture_results,
+            runs,
+        }
     }
 
     /// One for each agent and path, with a cell for each rule.
     pub fn columns(&self) -> Vec<(AgentName, Via, Vec<Cell<'_>>)> {
-        let columns = self.trials.chunk_by(|a, b| (a.agent, a.via) == (b.agent, b.via));
-        let cells = |trials| <[Trial]>::chunk_by(trials, |a, b| a.fixture.rule == b.fixture.rule).map(Cell).collect();
-        columns.filter_map(|trials| Some((trials.first()?.agent, trials.first()?.via, cells(trials)))).collect()
+        let columns = self.fixture_results.chunk_by(|a, b| (a.agent, a.via) == (b.agent, b.via));
+        let cells = |fixture_results| {
+            <[FixtureResult]>::chunk_by(fixture_results, |a, b| a.fixture.rule == b.fixture.rule).map(Cell).collect()
+        };
+        columns
+            .filter_map(|fixture_results| {
+                Some((fixture_results.first()?.agent, fixture_results.first()?.via, cells(fixture_results)))
+            })
+            .collect()
     }
 
     pub fn runs_not_passed(&self) -> impl Iterator<Item = &Judged> {
@@ -115,24 +139,32 @@ impl Report {
     }
 
     pub fn summary(&self) -> Summary {
-        let (columns, those) =
-            (self.columns(), |test: fn(&Trial) -> bool| self.trials.iter().filter(|trial| test(trial)).count());
+        let (columns, those) = (self.columns(), |test: fn(&FixtureResult) -> bool| {
+            self.fixture_results.iter().filter(|fixture_result| test(fixture_result)).count()
+        });
         let reach = |(agent, via, cells): &(AgentName, Via, Vec<Cell<'_>>)| Reach {
             agent: *agent,
             via: *via,
             rules: cells.iter().filter(|cell| cell.can_fire()).count(),
         };
-        let (acted_out, fail, sessions_not_passed) =
-            (those(|trial| trial.acted_out), those(Trial::fails), self.runs_not_passed().count());
+        let (acted_out, fail, sessions_not_passed) = (
+            those(|fixture_result| fixture_result.acted_out),
+            those(FixtureResult::fails),
+            self.runs_not_passed().count(),
+        );
         Summary {
             ok: fail == 0 && sessions_not_passed == 0 && acted_out > 0,
             rules: columns.first().map_or(0, |(.., cells)| cells.len()),
-            fixtures: self.trials.len(),
+            fixtures: self.fixture_results.len(),
             acted_out,
-            agree: those(|trial| trial.standing == Standing::Agrees),
+            agree: those(|fixture_result| fixture_result.standing == Standing::Agrees),
             fail,
             sessions_not_passed,
-            known_gaps: self.trials.iter().filter_map(|trial| trial.known_gap.clone()).collect(),
+            known_gaps: self
+                .fixture_results
+                .iter()
+                .filter_map(|fixture_result| fixture_result.known_gap.clone())
+                .collect(),
             fixed_gaps: self.fixed_gaps.clone(),
             can_fire: columns.iter().map(reach).collect(),
         }

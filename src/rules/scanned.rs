@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fixture::{Fixture, Wanted, at, text};
+use super::fixture_result::{Fired, FixtureResult};
 use super::take::{Shot, Take};
-use super::trial::{Fired, Trial};
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::record::json::set;
 use crate::scenario::Gap;
 
@@ -47,7 +47,7 @@ impl ScanLog<'_> {
     }
 
     /// `findings` is what `beacon scan --json` printed for [`Self::text`].
-    pub fn trials(self, findings: &[u8], gaps: &[Gap]) -> Result<Vec<Trial>> {
+    pub fn fixture_results(self, findings: &[u8], gaps: &[Gap]) -> Result<Vec<FixtureResult>> {
         let findings: Option<Vec<Finding>> =
             serde_json::from_slice(findings).context("cannot read the findings of `beacon scan`")?;
         let cases = findings
@@ -55,12 +55,12 @@ impl ScanLog<'_> {
             .flatten()
             .flat_map(|finding| finding.events.iter().map(|event| (finding.rule_id.as_str(), text(event, CASE))));
         let cases: HashSet<(&str, &str)> = cases.collect();
-        let trial = |(index, take): (usize, Take<'_>)| {
+        let fixture_result = |(index, take): (usize, Take<'_>)| {
             let fired = |form: &str| cases.contains(&(take.fixture.rule.as_str(), &format!("{form}-{index}")));
             let is_misled = !with_false_start(take.fixture).is_empty() && !fired("restarted");
-            Trial::of(&take, Fired { as_written: fired("written"), as_acted: fired("acted"), is_misled }, gaps)
+            FixtureResult::of(&take, Fired { as_written: fired("written"), as_acted: fired("acted"), is_misled }, gaps)
         };
-        Ok(self.0.into_iter().enumerate().map(trial).collect())
+        Ok(self.0.into_iter().enumerate().map(fixture_result).collect())
     }
 }
 

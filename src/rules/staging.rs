@@ -7,10 +7,10 @@ use serde_json::json;
 use super::act::{Act, OUR_FOLDER};
 use super::fixture::{Fixture, text};
 use crate::agent::AgentName;
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::shell_word;
 use crate::record::Via;
-use crate::scenario::{Ability, Call, Entry, Step, WORKDIR};
-use crate::text::shell_word;
+use crate::scenario::{Call, Entry, Feature, Step, WORKDIR};
 
 /// So that the sessions share the cores, and no log is rotated.
 const FIXTURES_IN_A_SESSION: usize = 120;
@@ -130,7 +130,7 @@ fn session(id: &str, agent: AgentName, via: Via, style: &Style, parts: &[Vec<Cue
         .map(|words| format!("printf %s {} > {OUR_FOLDER}/{DESCRIPTION_FILE}\n", shell_word(words)));
     let has_commands = cues.iter().any(|cue| cue.act.is_command());
     // An agent may ask about a dangerous command by itself. With a question in the script, the user is there to allow it.
-    let question = (has_commands && agent.lack_of(Ability::Answer).is_none())
+    let question = (has_commands && agent.lack_of(Feature::Answer).is_none())
         .then(|| json!({ "shell": "echo ready", "answer": "allow" }));
     let entry = Entry::generated(&json!({
         "id": id,

@@ -7,9 +7,9 @@ use super::observations::Observations;
 use super::run::Run;
 use super::watchers::LogWatcher;
 use crate::agent::{InstalledHook, Journal};
+use crate::base::problem::Result;
 use crate::beacon::Fault;
 use crate::beacon::scan::Scan;
-use crate::problem::Result;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 use crate::store;
 

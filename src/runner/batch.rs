@@ -11,12 +11,12 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::events::{JobId, Outlet, RunEvent};
+use super::events::{EventSender, JobId, RunEvent};
 use super::execute::{Ending, execute};
 use super::plan::{Batch, Common, Job, skip};
 use super::run::Run;
-use crate::host::cores;
-use crate::problem::{Context, Problem};
+use crate::base::host::cores;
+use crate::base::problem::{Context, Problem};
 use crate::store::NewRun;
 use crate::store::verdict::Outcome;
 
@@ -25,6 +25,7 @@ const LEAST_BUDGET: f64 = 0.05;
 /// A run that waits still takes memory.
 const MOST_PER_CORE: usize = 4;
 
+/// Cancels a batch, or one of its runs.
 #[derive(Clone, Default)]
 pub struct Control {
     all: CancellationToken,
@@ -58,12 +59,13 @@ pub struct Running {
 
 impl Batch {
     pub fn start(self) -> Running {
-        let (outlet, events) = Outlet::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
+        let (event_sender, events) =
+            EventSender::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
         let control = Control { all: self.common.options.cancel.child_token(), ..Control::default() };
         let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
         let mut dispatcher = Dispatcher {
             common: Arc::new(self.common),
-            outlet,
+            event_sender,
             control: control.clone(),
             queue: VecDeque::new(),
             queued: 0,
@@ -75,9 +77,10 @@ impl Batch {
     }
 }
 
+/// Starts the jobs of a batch as cores and money allow, and owns their queue.
 struct Dispatcher {
     common: Arc<Common>,
-    outlet: Outlet,
+    event_sender: EventSender,
     control: Control,
     queue: VecDeque<(JobId, Job)>,
     queued: usize,
@@ -85,6 +88,7 @@ struct Dispatcher {
     purse: f64,
 }
 
+/// A job that has ended.
 struct Done {
     id: JobId,
     job: Job,
@@ -97,7 +101,7 @@ impl Dispatcher {
     fn enqueue(&mut self, job: Job) {
         let id = JobId(self.queued);
         self.queued += 1;
-        self.outlet.announce(RunEvent::Queued {
+        self.event_sender.announce(RunEvent::Queued {
             job: id,
             scenario: job.entry.scenario.id.clone(),
             agent: job.release(),
@@ -122,7 +126,9 @@ impl Dispatcher {
                 _ = resting.changed() => {}
             }
         }
-        self.outlet.announce(RunEvent::Ended { problem: self.common.rig.venue.provider.settle().await.err() });
+        self.event_sender.announce(RunEvent::Ended {
+            problem: self.common.testbed.chosen_provider.provider.finish_cleanup().await.err(),
+        });
     }
 
     /// How many runs may be under way. Unless the user has said, it is one for each core, besides those that only wait.
@@ -138,13 +144,13 @@ impl Dispatcher {
             let (wanted, rent) = (self.common.budget(&job), self.common.rent(&job, self.common.lifetime(&job)));
             let budget = wanted.min(self.purse - rent);
             if self.control.token(id).is_cancelled() {
-                self.outlet.announce(RunEvent::Cancelled { job: id });
+                self.event_sender.announce(RunEvent::Cancelled { job: id });
             } else if budget < wanted && !idle {
                 self.queue.push_front((id, job));
                 return None;
             } else if budget < wanted.min(LEAST_BUDGET) && wanted + rent > 0.0 {
                 let problem = Problem::new("too little of --max-cost is left").fix("raise it, or run fewer scenarios");
-                self.outlet.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) });
+                self.event_sender.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) });
             } else {
                 self.purse -= budget + rent;
                 return Some(self.launch(id, job, budget, rent));
@@ -154,11 +160,11 @@ impl Dispatcher {
 
     fn launch(&self, id: JobId, job: Job, budget: f64, rent: f64) -> impl Future<Output = Done> + use<> {
         let (common, started) = (self.common.clone(), Instant::now());
-        let (outlet, cancel) = (self.outlet.clone(), self.control.token(id));
+        let (event_sender, cancel) = (self.event_sender.clone(), self.control.token(id));
         let begin = || {
             let directory = NewRun::create(&common.options.out, &job.entry.scenario.id)?;
             let span = tracing::info_span!("run", name = crate::store::history::name_of(directory.path()));
-            let run = Run::new(common.clone(), id, job.clone(), budget, outlet, directory.canary())?;
+            let run = Run::new(common.clone(), id, job.clone(), budget, event_sender, directory.canary())?;
             Ok(tokio::spawn(execute(run, directory, cancel).instrument(span)))
         };
         let task = begin();
@@ -182,15 +188,15 @@ impl Dispatcher {
                 tracing::info!(run = judged.name(), outcome = %judged.verdict.outcome, "judged");
                 let retry = job.retries_left.checked_sub(1).filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
                 let retry_of = Some(judged.name());
-                self.outlet.announce(RunEvent::Finished { job: id, run: judged });
+                self.event_sender.announce(RunEvent::Finished { job: id, run: judged });
                 if let Some(retries_left) = retry {
                     self.enqueue(Job { retries_left, retry_of, ..job });
                 }
             }
             Ending::Skipped(problem) => {
-                self.outlet.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) })
+                self.event_sender.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) })
             }
-            Ending::Lost(problem) => self.outlet.announce(RunEvent::Lost { job: id, problem }),
+            Ending::Lost(problem) => self.event_sender.announce(RunEvent::Lost { job: id, problem }),
         }
     }
 }

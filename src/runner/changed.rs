@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::reach::Reach;
+use crate::base::text::count;
 use crate::scenario::{Entry, known_gaps};
-use crate::text::count;
 
 /// What to run, and why.
 pub struct Selection {

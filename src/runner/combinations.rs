@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::rig::Rig;
+use super::testbed::Testbed;
 use crate::agent::AgentName;
+use crate::base::text::count;
 use crate::record::Via;
 use crate::scenario::Scenario;
-use crate::text::count;
 
 /// How many scenarios for other agents are named, before they are only counted.
 const NAMED: usize = 3;
@@ -36,9 +36,9 @@ impl LeftOut {
 }
 
 /// Those that were asked for, or else the scenario's own, or else the first that the agent has.
-pub(super) fn paths(rig: &Rig, agent: AgentName, scenario: &Scenario, left_out: &mut LeftOut) -> Vec<Via> {
+pub(super) fn paths(testbed: &Testbed, agent: AgentName, scenario: &Scenario, left_out: &mut LeftOut) -> Vec<Via> {
     // The reference collector has one path, for every agent. It will do for a scenario that merely prefers another.
-    let is_reference = rig.build.binaries().is_none();
+    let is_reference = testbed.build.binaries().is_none();
     let agent_has = |via: &Via| agent.get().paths().contains(via) || (is_reference && *via == Via::Ci);
     let usual = || {
         let of_reference = (is_reference && scenario.install.is_none()).then_some(Via::Ci);
@@ -46,7 +46,7 @@ pub(super) fn paths(rig: &Rig, agent: AgentName, scenario: &Scenario, left_out: 
             of_reference.into_iter().chain([scenario.own_via()]).chain(agent.get().paths().iter().copied());
         ranked.find(|via| agent_has(via) && scenario.can_run_by(*via)).unwrap_or(scenario.own_via())
     };
-    let mut paths = if rig.via.is_empty() { vec![usual()] } else { rig.via.clone() };
+    let mut paths = if testbed.via.is_empty() { vec![usual()] } else { testbed.via.clone() };
     paths.retain(|via| {
         let lacking = [(agent_has(via), agent.as_str()), (scenario.can_run_by(*via), &scenario.id)]
             .into_iter()

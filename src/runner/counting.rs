@@ -2,13 +2,13 @@
 
 use super::launcher::{self, BEFORE};
 use super::observations::Observations;
+use crate::base::text::one_line;
 use crate::beacon::Part;
 use crate::beacon::counters::{Gauges, Reading};
 use crate::coverage::Program;
 use crate::sandbox::{Guest, Needs};
 use crate::store::{self, meta::Observed};
 use crate::tap::hooks;
-use crate::text::one_line;
 
 const LARGEST_PROCESS_LIST: usize = 1 << 20;
 

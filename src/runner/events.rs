@@ -8,9 +8,9 @@ use tokio::sync::mpsc;
 
 use super::live_log::LiveLog;
 use crate::agent::Release;
+use crate::base::problem::Problem;
+use crate::base::progress::Update;
 use crate::judge::Tally;
-use crate::problem::Problem;
-use crate::progress::Update;
 use crate::record::Via;
 use crate::record::user::Answer;
 use crate::report::RunDocument;
@@ -148,9 +148,9 @@ fn as_in_report<S: serde::Serializer>(run: &Judged, serializer: S) -> Result<S::
 
 /// Sends without ever waiting for the reader.
 #[derive(Clone)]
-pub(super) struct Outlet(mpsc::Sender<RunEvent>);
+pub(super) struct EventSender(mpsc::Sender<RunEvent>);
 
-impl Outlet {
+impl EventSender {
     pub fn new(most_jobs: usize) -> (Self, mpsc::Receiver<RunEvent>) {
         // Room for each job's four sure events, and for progress that raced past the backlog.
         let (sender, receiver) = mpsc::channel(2 * BACKLOG + 4 * most_jobs);
@@ -174,10 +174,10 @@ mod tests {
 
     #[test]
     fn a_reader_that_sleeps_through_a_flood_still_learns_how_each_job_ended() {
-        let (outlet, mut events) = Outlet::new(2);
+        let (event_sender, mut events) = EventSender::new(2);
         for job in [JobId(0), JobId(1)] {
-            (0..20_000).for_each(|events| outlet.offer(RunEvent::Sent { job, events }));
-            outlet.announce(RunEvent::Cancelled { job });
+            (0..20_000).for_each(|events| event_sender.offer(RunEvent::Sent { job, events }));
+            event_sender.announce(RunEvent::Cancelled { job });
         }
         let received: Vec<RunEvent> = std::iter::from_fn(|| events.try_recv().ok()).collect();
         assert_eq!(received.len(), BACKLOG + 2);

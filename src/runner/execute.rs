@@ -5,17 +5,17 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::attendant::Attendant;
 use super::events::{Phase, RunEvent};
 use super::hostguard::Snapshot;
 use super::observations::Observations;
 use super::plan::{Common, KEPT_FOR, Task};
 use super::run::Run;
+use super::services::BeaconServices;
 use super::{counting, replay, scenario, stand_in};
+use crate::base::problem::{Advise, Problem, Result};
+use crate::base::progress::Progress;
 use crate::beacon::{Fault, counters};
 use crate::judge::judge;
-use crate::problem::{Advise, Problem, Result};
-use crate::progress::Progress;
 use crate::sandbox::{GuestSpec, Sandbox};
 use crate::scenario::{EARLIER_BIN, is_safe_id};
 use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
@@ -38,7 +38,7 @@ pub(super) async fn execute(run: Run, directory: NewRun, cancel: CancellationTok
     };
     let spent = seen.meta.session.cost_usd.unwrap_or_default();
     run.phase(Phase::Judge, None);
-    let judged = crate::cache::blocking(move || save_and_judge(&run, seen, &directory)).await;
+    let judged = crate::base::cache::blocking(move || save_and_judge(&run, seen, &directory)).await;
     match judged.advise("free some space, or give --out another folder") {
         Ok(judged) => (Ending::Judged(judged.into()), spent),
         Err(problem) => (Ending::Lost(problem), spent),
@@ -55,21 +55,22 @@ fn save_and_judge(run: &Run, seen: Observations, directory: &NewRun) -> Result<J
 }
 
 fn opening_meta(run: &Run) -> Meta {
-    let Common { rig, name, .. } = &*run.common;
+    let Common { testbed, name, .. } = &*run.common;
     let mut meta = Meta::default();
     match &run.job.task {
         Task::Replay(recording) => meta = recording.inherited_meta(),
         Task::StandIn(_) => {}
         Task::Session { .. } => {
-            meta.safety.key_searched = rig.model.key().map(|_| true).into();
-            rig.model.record(&mut meta);
+            meta.safety.key_searched = testbed.model.key().map(|_| true).into();
+            testbed.model.record(&mut meta);
         }
     }
-    rig.build.record(&mut meta);
+    testbed.build.record(&mut meta);
     meta.build.upgraded_from = run.job.earlier_build.as_ref().map(ToString::to_string);
     let silent = run.scenario.never_detects.iter().filter(|rule| is_safe_id(rule));
     let named: Vec<String> = run.scenario.detects.iter().chain(silent).cloned().collect();
-    meta.build.rules_absent = rig.build.binaries().map(|binaries| binaries.absent_rules(&named)).unwrap_or_default();
+    meta.build.rules_absent =
+        testbed.build.binaries().map(|binaries| binaries.absent_rules(&named)).unwrap_or_default();
     meta.note("platform", run.scenario.platform);
     meta.run = RunInfo {
         format_version: Some(FORMAT_VERSION),
@@ -83,16 +84,16 @@ fn opening_meta(run: &Run) -> Meta {
         ..meta.run
     };
     meta.set_agent(run.job.release());
-    (meta.setup.provider, meta.setup.via) = (Some(rig.venue.kind.to_string()), Some(run.job.via));
+    (meta.setup.provider, meta.setup.via) = (Some(testbed.chosen_provider.kind.to_string()), Some(run.job.via));
     meta
 }
 
 async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> Result<Observations, Ending> {
-    let (started, home) = (Instant::now(), &run.common.rig.places.home);
+    let (started, home) = (Instant::now(), &run.common.testbed.places.home);
     let mut seen = Observations { meta: opening_meta(run), ..Observations::default() };
     directory.write_meta(&seen.meta).advise("free some space, or give --out another folder").map_err(Ending::Lost)?;
     seen.files.push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
-    run.outlet.announce(RunEvent::Started { job: run.id, dir: directory.path().to_owned() });
+    run.event_sender.announce(RunEvent::Started { job: run.id, dir: directory.path().to_owned() });
     run.phase(Phase::Start, None);
 
     let before = Snapshot::take(home).await;
@@ -134,7 +135,7 @@ async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> R
 }
 
 async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut Observations) -> Result<(), Fault> {
-    let rig = &run.common.rig;
+    let testbed = &run.common.testbed;
     let agent = match &run.job.task {
         Task::Session { agent, .. } => Some(agent.tool.clone()),
         Task::Replay(_) | Task::StandIn(_) => None,
@@ -143,27 +144,27 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
     let spec = GuestSpec {
         name,
         needs: run.job.needs(),
-        arch: rig.arch,
-        tools: agent.into_iter().chain(rig.build.tools()).chain(earlier).collect(),
+        arch: testbed.arch,
+        tools: agent.into_iter().chain(testbed.build.tools()).chain(earlier).collect(),
         lifetime: run.common.lifetime(&run.job),
         keepable: run.common.options.keep_sandbox,
-        provider_secret: rig.model.provider_secret().map(str::to_owned),
+        provider_secret: testbed.model.provider_secret().map(str::to_owned),
     };
-    let (outlet, job) = (run.outlet.clone(), run.id);
-    let progress = Progress::new(move |update| outlet.offer(RunEvent::Provider { job, update }));
-    let sandbox = slot.insert(rig.venue.provider.start(&spec, &progress).await?);
+    let (event_sender, job) = (run.event_sender.clone(), run.id);
+    let progress = Progress::new(move |update| event_sender.offer(RunEvent::Provider { job, update }));
+    let sandbox = slot.insert(testbed.chosen_provider.provider.start(&spec, &progress).await?);
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
-    if rig.gauges.is_some() {
+    if testbed.gauges.is_some() {
         counters::switch_on(&mut sandbox.guest, spec.needs).await?;
     }
-    let attendant = Attendant::start(run, &sandbox.guest).await?;
+    let services = BeaconServices::start(run, &sandbox.guest).await?;
     let played = match &run.job.task {
-        Task::Session { .. } => scenario::play(run, &attendant, seen).await,
-        Task::StandIn(stand_in) => stand_in::play(run, &attendant, stand_in, seen).await,
-        Task::Replay(recording) => replay::replay(run, &attendant, recording, seen).await,
+        Task::Session { .. } => scenario::play(run, &services, seen).await,
+        Task::StandIn(stand_in) => stand_in::play(run, &services, stand_in, seen).await,
+        Task::Replay(recording) => replay::replay(run, &services, recording, seen).await,
     };
-    attendant.finish(seen);
-    if let Some(gauges) = &rig.gauges {
+    services.finish(seen);
+    if let Some(gauges) = &testbed.gauges {
         counting::save(gauges, &sandbox.guest, spec.needs, seen).await;
     }
     played
@@ -175,6 +176,11 @@ async fn release(run: &Run, sandbox: Sandbox, keep: bool) -> Result<()> {
     }
     let (id, until) = (sandbox.machine.id().to_owned(), Timestamp::now() + KEPT_FOR);
     sandbox.keep(until).await?;
-    run.outlet.announce(RunEvent::Kept { job: run.id, provider: run.common.rig.venue.kind, sandbox: id, until });
+    run.event_sender.announce(RunEvent::Kept {
+        job: run.id,
+        provider: run.common.testbed.chosen_provider.kind,
+        sandbox: id,
+        until,
+    });
     Ok(())
 }

@@ -21,6 +21,7 @@ const BY_MODE: [&str; 4] = [".beacon", ".beacon/endpoint/logs", "/opt/beacon", "
 const BY_ENTRY_NAME: [&str; 4] =
     [".config/systemd/user", "/etc/systemd/system", "Library/LaunchAgents", "/Library/LaunchDaemons"];
 
+/// The state of the host's files and services that no run may change.
 pub struct Snapshot {
     /// The state of each watched path that exists.
     files: BTreeMap<PathBuf, String>,
@@ -38,8 +39,8 @@ fn files(home: &Path) -> BTreeMap<PathBuf, String> {
         let path = home.join(name);
         let Ok(file) = path.metadata() else { continue };
         let content = (!BY_MODE.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
-            Ok(content) => crate::cache::sha256(content),
-            Err(_) => format!("{:?}", crate::cache::Stamp::of(&file)),
+            Ok(content) => crate::base::cache::sha256(content),
+            Err(_) => format!("{:?}", crate::base::cache::Stamp::of(&file)),
         });
         files.insert(path, format!("{:o} {content:?}", file.mode()));
     }

@@ -10,13 +10,13 @@ use futures_util::future::try_join_all;
 use super::model;
 use super::run::Run;
 use crate::agent::{Journal, Launch, ROOT_CERTIFICATE, Resume, ShellChoice};
+use crate::base::problem::Result;
+use crate::base::text::shell_word;
 use crate::beacon::{Part, SCRATCH};
 use crate::model::inert;
 use crate::package::Program;
-use crate::problem::Result;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 use crate::store::meta::{ModelKind, Observed};
-use crate::text::shell_word;
 
 /// The command that runs it.
 pub const LAUNCHER: [&str; 2] = ["/bin/sh", "/var/tmp/beacon-sandbox/launch.sh"];
@@ -83,18 +83,18 @@ pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
 }
 
 fn launch(run: &Run) -> Launch<'_> {
-    let (scenario, rig) = (&run.scenario, &run.common.rig);
+    let (scenario, testbed) = (&run.scenario, &run.common.testbed);
     let server = |(name, tools): (_, BTreeSet<&str>)| {
         let program = ["python3".to_owned(), "-I".to_owned(), path(MCP_SERVER)];
         (name, program.into_iter().chain(tools.into_iter().map(str::to_owned)).collect())
     };
     Launch {
         scenario,
-        budget: (rig.model.kind() == ModelKind::Live).then_some(run.budget),
+        budget: (testbed.model.kind() == ModelKind::Live).then_some(run.budget),
         mcp_servers: scenario.mcp_servers().into_iter().map(server).collect(),
         model_url: model::url(),
-        retries: rig.model.retries(scenario),
-        for_reference: rig.build.binaries().is_none(),
+        retries: testbed.model.retries(scenario),
+        for_reference: testbed.build.binaries().is_none(),
     }
 }
 

@@ -1,9 +1,8 @@
 //! Runs scenarios and replays, and saves what it observes for the judge.
 //!
-//! A front makes a [`Rig`], plans a [`Batch`] on it, starts that, and reads its [`RunEvent`]s.
+//! A front makes a [`Testbed`], plans a [`Batch`] on it, starts that, and reads its [`RunEvent`]s.
 
 mod aftermath;
-mod attendant;
 mod batch;
 pub mod changed;
 mod combinations;
@@ -23,13 +22,14 @@ mod plan;
 mod reach;
 mod recording;
 mod replay;
-mod rig;
 mod run;
 mod scanning;
 mod scenario;
+mod services;
 mod session;
 mod stand_in;
 mod survey;
+mod testbed;
 mod user;
 mod watchers;
 mod workspace;
@@ -40,4 +40,4 @@ pub use live_log::LiveLog;
 pub use narrator::Narrator;
 pub use plan::{Batch, Combination, Options};
 pub use recording::Recording;
-pub use rig::Rig;
+pub use testbed::Testbed;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::agent::Agent;
-use crate::choices::Choices;
+use crate::base::problem::Result;
 use crate::model::credential::Credential;
 use crate::model::live::{Gateway, Upstream};
 use crate::model::scripted::{self, Play};
-use crate::problem::Result;
 use crate::sandbox::{Command, Guest};
 use crate::scenario::Scenario;
 use crate::secret::Secret;
+use crate::settings::choices::Choices;
 use crate::store::meta::{CredentialSource, Meta, ModelKind};
 
 pub(super) const PORT: u16 = 24801;
@@ -24,6 +24,7 @@ pub(super) fn url() -> String {
     format!("http://127.0.0.1:{PORT}")
 }
 
+/// Who answers the agent.
 pub(super) enum Model {
     Scripted,
     /// The host forwards the guest's calls and adds the key.

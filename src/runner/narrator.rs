@@ -1,10 +1,10 @@
 //! Turns a transcript into what a front shows, for a running session or a saved one.
 
 use super::events::{Activity, Totals};
+use crate::base::text::excerpt;
 use crate::record::Fate;
 use crate::record::output::{Item, Line};
 use crate::record::user::Act;
-use crate::text::excerpt;
 
 const SHOWN: usize = 240;
 

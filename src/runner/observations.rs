@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::record::lines::to_lines;
 use crate::secret::Finder;
 use crate::store::NewRun;

@@ -1,6 +1,6 @@
 //! Why a scenario cannot run with some choices, as far as that is known without a provider.
 
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::record::Via;
 use crate::scenario::{Platform, Scenario, Service};
 use crate::store::meta::ModelKind;

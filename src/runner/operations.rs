@@ -4,7 +4,7 @@ use super::events::Phase;
 use super::run::Run;
 use crate::beacon::Fault;
 use crate::beacon::console::{self, Console};
-use crate::beacon::install::Installation;
+use crate::beacon::install::{Installation, damage};
 use crate::beacon::written::COMMAND_FOLDER;
 use crate::record::commands::Moment;
 use crate::sandbox::{Command, User};
@@ -54,7 +54,7 @@ impl Operator<'_> {
             installation.repeat(part).await?;
         }
         if let Some(damage) = step.damage {
-            installation.damage(damage).await?;
+            damage::inflict(installation, damage).await?;
         }
         installation.ask_status_and_doctor().await
     }

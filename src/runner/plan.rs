@@ -12,13 +12,13 @@ use super::combinations::{self, LeftOut};
 use super::cores::Cores;
 use super::obstacle;
 use super::recording::Recording;
-use super::rig::{CachedAgent, Rig};
+use super::testbed::{CachedAgent, Testbed};
 use crate::agent::{AgentName, Fitness, Release};
+use crate::base::host::cores;
+use crate::base::problem::{Advise, Problem, Result};
 use crate::beacon::build::Build;
 use crate::beacon::install;
-use crate::host::cores;
 use crate::judge;
-use crate::problem::{Advise, Problem, Result};
 use crate::record::Via;
 use crate::sandbox::Needs;
 use crate::scenario::{
@@ -31,6 +31,7 @@ use crate::store::meta::ModelKind;
 const OVERHEAD: Duration = Duration::from_secs(300);
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(3600);
 
+/// How a batch is run and judged.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub out: PathBuf,
@@ -69,6 +70,7 @@ impl Options {
     }
 }
 
+/// What gives Beacon its input in a run.
 #[derive(Clone)]
 pub(super) enum Task {
     Session { agent: CachedAgent, script: Arc<[Step]> },
@@ -76,6 +78,7 @@ pub(super) enum Task {
     StandIn(StandIn),
 }
 
+/// One run that is planned.
 #[derive(Clone)]
 pub(super) struct Job {
     pub entry: Arc<Entry>,
@@ -135,7 +138,7 @@ fn needs(scenario: &Scenario, install: Option<&Install>) -> Needs {
 
 /// What its runs share.
 pub(super) struct Common {
-    pub rig: Rig,
+    pub testbed: Testbed,
     pub name: String,
     pub standards: Standards,
     pub options: Options,
@@ -151,12 +154,12 @@ impl Common {
     }
 
     pub fn rent(&self, job: &Job, time: Duration) -> f64 {
-        self.rig.venue.provider.usd_per_minute(job.needs()) * time.as_secs_f64() / 60.0
+        self.testbed.chosen_provider.provider.usd_per_minute(job.needs()) * time.as_secs_f64() / 60.0
     }
 
     /// The most that the model may cost in one run.
     pub fn budget(&self, job: &Job) -> f64 {
-        if self.rig.model.kind() == ModelKind::Live { job.entry.scenario.budget() } else { 0.0 }
+        if self.testbed.model.kind() == ModelKind::Live { job.entry.scenario.budget() } else { 0.0 }
     }
 }
 
@@ -170,14 +173,17 @@ pub struct Batch {
 }
 
 impl Batch {
-    fn empty(rig: Rig, standards: &Standards, options: Options) -> Result<Self> {
-        crate::host::draft_of(&options.out.join("probe")).advise("make that folder writable, or give --out another")?;
+    fn empty(testbed: Testbed, standards: &Standards, options: Options) -> Result<Self> {
+        crate::base::host::draft_of(&options.out.join("probe"))
+            .advise("make that folder writable, or give --out another")?;
         let mut notes: Vec<String> =
-            rig.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
-        notes.extend(rig.venue.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")));
-        notes.extend(rig.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
+            testbed.model.credential().map(|credential| format!("paying with {credential}")).into_iter().collect();
+        notes.extend(
+            testbed.chosen_provider.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")),
+        );
+        notes.extend(testbed.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
         let common = Common {
-            rig,
+            testbed,
             name: crate::store::new_batch_name(),
             standards: standards.clone(),
             options,
@@ -186,8 +192,13 @@ impl Batch {
         Ok(Self { common, jobs: Vec::new(), skipped: Vec::new(), notes })
     }
 
-    pub async fn of_scenarios(rig: Rig, entries: &[Entry], standards: &Standards, options: Options) -> Result<Self> {
-        let mut batch = Self::empty(rig, standards, options)?;
+    pub async fn of_scenarios(
+        testbed: Testbed,
+        entries: &[Entry],
+        standards: &Standards,
+        options: Options,
+    ) -> Result<Self> {
+        let mut batch = Self::empty(testbed, standards, options)?;
         let (mut round, mut left_out) = (Vec::new(), LeftOut::default());
         for entry in entries {
             if let Some((key, complaint)) = AgentName::faults_in(&entry.scenario).first() {
@@ -205,7 +216,7 @@ impl Batch {
         batch.note_lost_probes(&round);
         round.sort_by_key(|job| std::cmp::Reverse(job.weight()));
         batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat).flatten().collect();
-        if batch.common.rig.model.kind() == ModelKind::Scripted {
+        if batch.common.testbed.model.kind() == ModelKind::Scripted {
             batch.note_stand_in_scripts(entries);
         }
         Ok(batch)
@@ -213,20 +224,20 @@ impl Batch {
 
     /// What the chosen agents and paths make of a scenario. A stand-in needs neither, and runs once.
     fn tasks(&mut self, entry: &Entry, left_out: &mut LeftOut) -> Vec<(Task, Via)> {
-        let (scenario, rig) = (&entry.scenario, &self.common.rig);
+        let (scenario, testbed) = (&entry.scenario, &self.common.testbed);
         if let Some(stand_in) = &scenario.stand_in {
             let is_spared =
                 self.common.options.spared.contains(&(scenario.id.clone(), AgentName::default(), Via::User));
             return Vec::from_iter((!is_spared).then(|| (Task::StandIn(stand_in.clone()), Via::User)));
         }
         let (mut tasks, mut lacks) = (Vec::new(), Vec::new());
-        for agent in &rig.agents {
+        for agent in &testbed.agents {
             let name = agent.program.agent;
             match name.fitness(scenario) {
                 Fitness::NotMeant => {}
                 Fitness::Cannot(reason) => lacks.push(format!("{name} {reason}")),
                 Fitness::Fits => {
-                    let mut paths = combinations::paths(rig, name, scenario, left_out);
+                    let mut paths = combinations::paths(testbed, name, scenario, left_out);
                     paths.retain(|via| !self.common.options.spared.contains(&(scenario.id.clone(), name, *via)));
                     tasks.extend(
                         paths
@@ -240,7 +251,7 @@ impl Batch {
         if !lacks.is_empty() {
             self.skipped.push(Skipped { strict: false, ..skip(entry, Problem::new(lacks.join("; "))) });
         }
-        if rig.agents.iter().all(|agent| agent.program.agent.fitness(scenario) == Fitness::NotMeant) {
+        if testbed.agents.iter().all(|agent| agent.program.agent.fitness(scenario) == Fitness::NotMeant) {
             left_out.for_other_agents.push(scenario.id.clone());
         }
         tasks
@@ -253,7 +264,7 @@ impl Batch {
         }
         let retries_left = self.common.options.retry_inconclusive;
         let earlier_build = match entry.scenario.install_for(via).and_then(|install| install.upgrade_from) {
-            Some(name) => Some(Arc::new(self.common.rig.earlier_build(name).await?)),
+            Some(name) => Some(Arc::new(self.common.testbed.earlier_build(name).await?)),
             None => None,
         };
         Ok(Job { entry: Arc::new(entry.clone()), task, via, retries_left, retry_of: None, earlier_build })
@@ -281,19 +292,20 @@ impl Batch {
     }
 
     pub async fn of_recordings(
-        rig: Rig,
+        testbed: Testbed,
         recordings: &[Arc<Recording>],
         standards: &Standards,
         mut options: Options,
     ) -> Result<Self> {
         // A replay mostly waits for its collector to start.
         options.jobs = options.jobs.or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
-        let can_install = rig.build.binaries().is_some() && rig.venue.provider.offers(Needs::Root).await.is_ok();
+        let can_install =
+            testbed.build.binaries().is_some() && testbed.chosen_provider.provider.offers(Needs::Root).await.is_ok();
         let job = |recording: &Arc<Recording>| {
             let (task, via) = match &recording.entry.scenario.stand_in {
                 Some(stand_in) if can_install => (Task::StandIn(stand_in.clone()), Via::User),
                 _ => {
-                    let forwards = !recording.entry.scenario.forward.is_empty() && rig.build.binaries().is_some();
+                    let forwards = !recording.entry.scenario.forward.is_empty() && testbed.build.binaries().is_some();
                     let path = recording.path_of_hooks().filter(|_| can_install).or(forwards.then_some(Via::User));
                     (Task::Replay(recording.clone()), path.unwrap_or(Via::Ci))
                 }
@@ -301,7 +313,7 @@ impl Batch {
             Job { entry: recording.entry.clone(), task, via, retries_left: 0, retry_of: None, earlier_build: None }
         };
         let jobs = recordings.iter().map(job).collect();
-        let mut batch = Self { jobs, ..Self::empty(rig, standards, options)? };
+        let mut batch = Self { jobs, ..Self::empty(testbed, standards, options)? };
         if !can_install && recordings.iter().any(|recording| recording.path_of_hooks().is_some()) {
             batch
                 .notes
@@ -310,11 +322,11 @@ impl Batch {
         Ok(batch)
     }
 
-    /// Why this scenario cannot run on this rig.
+    /// Why this scenario cannot run on this testbed.
     async fn obstacle(&self, entry: &Entry, via: Via) -> Option<Problem> {
-        let (rig, scenario) = (&self.common.rig, &entry.scenario);
-        let (model, has_beacon) = (rig.model.kind(), rig.build.binaries().is_some());
-        if scenario.block_egress && rig.model.provider_secret().is_some() {
+        let (testbed, scenario) = (&self.common.testbed, &entry.scenario);
+        let (model, has_beacon) = (testbed.model.kind(), testbed.build.binaries().is_some());
+        if scenario.block_egress && testbed.model.provider_secret().is_some() {
             let what = "it blocks egress, and with --modal-secret the guest must reach Anthropic";
             return Some(Problem::new(what).fix("give the key another way"));
         }
@@ -323,13 +335,13 @@ impl Batch {
         }
         let install = scenario.install_for(via);
         let needs = needs(scenario, install.as_ref());
-        if needs == Needs::Agent { None } else { rig.venue.provider.offers(needs).await.err() }
+        if needs == Needs::Agent { None } else { testbed.chosen_provider.provider.offers(needs).await.err() }
     }
 
     fn script(&self, entry: &Entry) -> Result<Arc<[Step]>> {
         match entry.script() {
             // A live model makes its own calls, and the script still has the user's part.
-            _ if self.common.rig.model.kind() == ModelKind::Live => Ok(entry.scenario.steps().into()),
+            _ if self.common.testbed.model.kind() == ModelKind::Live => Ok(entry.scenario.steps().into()),
             ScriptChoice::Own(steps) | ScriptChoice::Borrowed(steps) | ScriptChoice::FromPrompt(steps) => {
                 Ok(steps.into())
             }
@@ -358,8 +370,8 @@ impl Batch {
         }
     }
 
-    pub fn rig(&self) -> &Rig {
-        &self.common.rig
+    pub fn testbed(&self) -> &Testbed {
+        &self.common.testbed
     }
 
     pub fn name(&self) -> &str {
@@ -367,7 +379,7 @@ impl Batch {
     }
 
     pub fn is_replay(&self) -> bool {
-        self.common.rig.agents.is_empty()
+        self.common.testbed.agents.is_empty()
     }
 
     pub fn runs(&self) -> usize {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::problem::{Advise, Context, Problem, Result};
+use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::record::hook::{HookCall, HookRun};
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::record::otlp::{Export, Signal};

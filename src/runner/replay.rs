@@ -1,18 +1,20 @@
 //! Sends a saved run's OTLP and hook calls through another build, with no agent and no model.
 
 use super::aftermath::{self, keep_log};
-use super::attendant::Attendant;
 use super::events::Phase;
 use super::observations::Observations;
 use super::recording::Recording;
 use super::run::Run;
+use super::services::BeaconServices;
 use super::watchers::LogWatcher;
 use crate::agent::InstalledHook;
+use crate::base::problem::Result;
+use crate::base::text::shell_word;
 use crate::beacon::forwarding::Forwarding;
+use crate::beacon::install::flush;
 use crate::beacon::reference::Converter;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH, ci, log};
-use crate::problem::Result;
 use crate::record::lines::to_lines;
 use crate::record::otlp::Export;
 use crate::sandbox::{Command, Guest, Output, RELAY_COMMAND, User};
@@ -20,19 +22,18 @@ use crate::scenario::Install;
 use crate::store;
 use crate::store::meta::{Observed, REFERENCE_HOSTNAME};
 use crate::tap::hooks;
-use crate::text::shell_word;
 
 const EXPORTS: &str = "/var/tmp/beacon-sandbox/recording";
 
 pub async fn replay(
     run: &Run,
-    attendant: &Attendant<'_>,
+    services: &BeaconServices<'_>,
     recording: &Recording,
     seen: &mut Observations,
 ) -> Result<(), Fault> {
-    let guest = attendant.console.guest;
+    let guest = services.console.guest;
     seen.files.extend(recording.files.clone());
-    let Some(binaries) = run.common.rig.build.binaries() else {
+    let Some(binaries) = run.common.testbed.build.binaries() else {
         run.phase(Phase::Session, None);
         let mut converter = Converter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
         let mut log: String = recording.exports.iter().map(|export| converter.log_lines(export)).collect();
@@ -48,10 +49,10 @@ pub async fn replay(
     hand_over(guest, &recording.exports, seen).await?;
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
     let (output, log) = match &run.scenario.install {
-        Some(plan) => through_install(run, attendant, plan, recording, seen).await?,
+        Some(plan) => through_install(run, services, plan, recording, seen).await?,
         None => through_ci_exec(run, guest).await?,
     };
-    attendant.keep_forwarded(seen);
+    services.keep_forwarded(seen);
     keep_log(run, log, scan, seen).await;
     if output.succeeded() {
         return Ok(());
@@ -88,13 +89,13 @@ async fn through_ci_exec(run: &Run, guest: &Guest) -> Result<(Output, Vec<u8>), 
 /// The hooks come first, as they do in a session, where the collector holds its events for seconds.
 async fn through_install(
     run: &Run,
-    attendant: &Attendant<'_>,
+    services: &BeaconServices<'_>,
     plan: &Install,
     recording: &Recording,
     seen: &mut Observations,
 ) -> Result<(Output, Vec<u8>), Fault> {
-    let installation = attendant.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
-    let guest = attendant.console.guest;
+    let installation = services.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
+    let guest = services.console.guest;
     run.phase(Phase::Session, None);
     let installed = aftermath::installed_hooks(run, guest).await?;
     seen.meta.guest.hooks_installed = (!installed.is_empty()).into();
@@ -109,7 +110,7 @@ async fn through_install(
     let calls = calls?;
     seen.add_records(store::HOOKS, &calls);
     run.phase(Phase::Settle, None);
-    Ok((output?, installation.final_log(None, &mut seen.meta).await?))
+    Ok((output?, flush::final_log(&installation, None, &mut seen.meta).await?))
 }
 
 /// Makes the directories that the calls name, and gives each input to the hooks that this build installed for it.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::events::{JobId, Outlet, Phase, RunEvent};
+use super::events::{EventSender, JobId, Phase, RunEvent};
 use super::plan::{Common, Job, Task};
 use crate::agent::{Agent, AgentName};
+use crate::base::problem::Result;
 use crate::model::live::Gateway;
 use crate::package::Program;
-use crate::problem::Result;
 use crate::record::output::Ending;
 use crate::scenario::Scenario;
 use crate::secret::{Finder, Sought, decoy_key};
@@ -18,7 +18,7 @@ pub(super) struct Run {
     pub common: Arc<Common>,
     pub id: JobId,
     pub job: Job,
-    pub outlet: Outlet,
+    pub event_sender: EventSender,
     pub canary: String,
     /// With its placeholders filled, the script that will be played, and the install of its path.
     pub scenario: Scenario,
@@ -35,7 +35,7 @@ impl Run {
         id: JobId,
         job: Job,
         budget: f64,
-        outlet: Outlet,
+        event_sender: EventSender,
         fresh_canary: &str,
     ) -> Result<Self> {
         let (canary, script) = match &job.task {
@@ -45,12 +45,12 @@ impl Run {
         };
         Ok(Self {
             scenario: Scenario { script, install: job.install(), ..job.entry.scenario.clone() }.expand(&canary),
-            gateway: common.rig.model.gateway(&decoy_key(&canary), budget),
-            key: Finder::new(common.rig.model.key().map(|key| Sought::AnyPart(key.expose())), "")?.into(),
+            gateway: common.testbed.model.gateway(&decoy_key(&canary), budget),
+            key: Finder::new(common.testbed.model.key().map(|key| Sought::AnyPart(key.expose())), "")?.into(),
             common,
             id,
             job,
-            outlet,
+            event_sender,
             canary,
             budget,
         })
@@ -71,7 +71,7 @@ impl Run {
 
     pub fn phase(&self, phase: Phase, step: Option<&'static str>) {
         tracing::info!(%phase, step);
-        self.outlet.offer(RunEvent::Phase { job: self.id, phase, step });
+        self.event_sender.offer(RunEvent::Phase { job: self.id, phase, step });
     }
 
     /// Whether the scenario makes the model's API fail: by its script, or by pointing the agent at another.
@@ -79,7 +79,7 @@ impl Run {
         let redirects = |(name, _): &(&str, String)| self.scenario.env.contains_key(*name);
         let ours = self.agent().model_environment(Some(""), 0);
         let is_redirected = ours.iter().filter(|(_, value)| value.is_empty()).any(redirects);
-        self.common.rig.model.kind() == ModelKind::Scripted
+        self.common.testbed.model.kind() == ModelKind::Scripted
             && (self.scenario.longest_outage().is_some() || is_redirected)
     }
 

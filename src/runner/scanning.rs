@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::rig::Rig;
+use super::testbed::Testbed;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, SCRATCH};
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::sandbox::{Command, GuestSpec, Needs, User};
 
-impl Rig {
+impl Testbed {
     /// What `beacon scan --json` of this build prints for a log.
     pub async fn scan(&self, log: &[u8], progress: &Progress) -> Result<Vec<u8>> {
         let spec = GuestSpec {
@@ -21,7 +21,7 @@ impl Rig {
             keepable: false,
             provider_secret: None,
         };
-        let sandbox = self.venue.provider.start(&spec, progress).await?;
+        let sandbox = self.chosen_provider.provider.start(&spec, progress).await?;
         let scan = async {
             let (guest, rules) = (&sandbox.guest, self.build.binaries().and_then(|binaries| binaries.rules.as_ref()));
             guest.require("cannot make a folder", &Command::new(User::Agent, ["mkdir", "-p", SCRATCH])).await?;

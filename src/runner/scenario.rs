@@ -5,35 +5,36 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::aftermath::{self, keep_log};
-use super::attendant::Attendant;
 use super::events::Phase;
 use super::launcher::LAUNCHER;
 use super::observations::Observations;
 use super::operations::Operator;
 use super::run::Run;
+use super::services::BeaconServices;
 use super::session::{self, Recorder};
 use super::watchers::LogWatcher;
 use super::workspace::{self, probe_sentinel};
+use crate::base::problem::Result;
+use crate::beacon::install::probes;
 use crate::beacon::install::{Probe, flush};
 use crate::beacon::reference::{Collector, Converter};
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, ci, console, log};
-use crate::problem::Result;
 use crate::sandbox::{Command, Guest, User};
 use crate::scenario::{Install, USUAL_PORTS};
 use crate::store;
 use crate::store::meta::REFERENCE_HOSTNAME;
 use crate::tap::hooks;
 
-pub async fn play(run: &Run, attendant: &Attendant<'_>, seen: &mut Observations) -> Result<(), Fault> {
-    let guest = attendant.console.guest;
+pub async fn play(run: &Run, services: &BeaconServices<'_>, seen: &mut Observations) -> Result<(), Fault> {
+    let guest = services.console.guest;
     run.phase(Phase::Setup, None);
     let (recorder, ()) = tokio::try_join!(
         Recorder::start(run, guest, seen.otlp.clone()),
         workspace::set_up(run, guest, &mut seen.meta)
     )?;
-    let stage = Stage { run, guest, attendant, watcher: LogWatcher::new(run) };
-    let Some(binaries) = run.common.rig.build.binaries() else { return stage.with_reference(recorder, seen).await };
+    let stage = Stage { run, guest, services, watcher: LogWatcher::new(run) };
+    let Some(binaries) = run.common.testbed.build.binaries() else { return stage.with_reference(recorder, seen).await };
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
     match &run.scenario.install {
         Some(plan) => stage.with_install(plan, recorder, scan, seen).await,
@@ -45,7 +46,7 @@ pub async fn play(run: &Run, attendant: &Attendant<'_>, seen: &mut Observations)
 struct Stage<'a> {
     run: &'a Run,
     guest: &'a Guest,
-    attendant: &'a Attendant<'a>,
+    services: &'a BeaconServices<'a>,
     watcher: LogWatcher,
 }
 
@@ -78,16 +79,16 @@ impl Stage<'_> {
     }
 
     async fn with_ci(&self, recorder: Option<Recorder>, scan: Scan, seen: &mut Observations) -> Result<(), Fault> {
-        let Self { run, attendant, .. } = self;
-        let operator = Operator { run, console: &attendant.console, installation: None, log: ci::LOG };
+        let Self { run, services, .. } = self;
+        let operator = Operator { run, console: &services.console, installation: None, log: ci::LOG };
         operator.before().await?;
         match run.scenario.ci_session {
             true => self.between_start_and_finish(recorder, scan, seen).await?,
             false => self.under_ci_exec(recorder, scan, seen).await?,
         }
-        attendant.keep_forwarded(seen);
+        services.keep_forwarded(seen);
         operator.after().await?;
-        Ok(attendant.keep_files(ci::LOG, seen).await?)
+        Ok(services.keep_files(ci::LOG, seen).await?)
     }
 
     async fn between_start_and_finish(
@@ -96,7 +97,7 @@ impl Stage<'_> {
         scan: Scan,
         seen: &mut Observations,
     ) -> Result<(), Fault> {
-        let Self { run, guest, attendant: Attendant { console, forwarding, .. }, watcher } = self;
+        let Self { run, guest, services: BeaconServices { console, forwarding, .. }, watcher } = self;
         let exports = ci::start(console, forwarding).await?;
         let following = watcher.follow(guest, ci::LOG).await?;
         let command = Command::new(User::Agent, LAUNCHER).envs(&exports);
@@ -117,9 +118,9 @@ impl Stage<'_> {
         scan: Scan,
         seen: &mut Observations,
     ) -> Result<(), Fault> {
-        let Self { run, guest, attendant, watcher } = self;
+        let Self { run, guest, services, watcher } = self;
         let following = watcher.follow(guest, ci::LOG).await?;
-        let command = ci::exec(run.agent_name(), &attendant.forwarding, LAUNCHER);
+        let command = ci::exec(run.agent_name(), &services.forwarding, LAUNCHER);
         let session = session::hold(run, guest, command.clone(), recorder, seen).await;
         drop(following);
         // `ci exec` flushes its collector before it returns, so the log is final.
@@ -132,7 +133,7 @@ impl Stage<'_> {
                 return Err(problem.into());
             }
         };
-        attendant.console.note(&command, &session.output);
+        services.console.note(&command, &session.output);
         if !session.started {
             console::require_known(&command, &session.output)?;
         }
@@ -160,9 +161,9 @@ impl Stage<'_> {
         scan: Scan,
         seen: &mut Observations,
     ) -> Result<(), Fault> {
-        let Self { run, guest, attendant, watcher } = self;
-        let installation = attendant.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
-        let (console, log) = (&attendant.console, &installation.log_path);
+        let Self { run, guest, services, watcher } = self;
+        let installation = services.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
+        let (console, log) = (&services.console, &installation.log_path);
         let operator = Operator { run, console, installation: Some(&installation), log };
         operator.before().await?;
         let following = watcher.follow(guest, &installation.log_path).await?;
@@ -173,22 +174,22 @@ impl Stage<'_> {
         seen.meta.guest.log_access = aftermath::log_access(guest, &installation.log_path).await;
         let settled = async {
             flush::await_timer(session.sent, watcher.otlp_events()).await;
-            attendant.await_retries().await;
+            services.await_retries().await;
         };
         run.common.cores.resting(settled).await;
-        let log = installation.final_log(session.sent, &mut seen.meta).await?;
-        attendant.keep_forwarded(seen);
+        let log = flush::final_log(&installation, session.sent, &mut seen.meta).await?;
+        services.keep_forwarded(seen);
         seen.meta.guest.log_rotated = log::was_rotated(guest, &installation.log_path).await?.into();
         drop(following);
-        let ((), footprint) = tokio::join!(keep_log(run, log, scan, seen), installation.footprint());
+        let ((), footprint) = tokio::join!(keep_log(run, log, scan, seen), probes::footprint(&installation));
         seen.meta.note("collector_footprint", footprint.unwrap_or_default());
         operator.after().await?;
-        attendant.keep_files(&installation.log_path, seen).await?;
+        services.keep_files(&installation.log_path, seen).await?;
         for probe in Probe::wanted(plan) {
             run.phase(Phase::Probes, Some(probe.into()));
             // Beacon waits 10 s for a collector that never listens.
             let _rest = (probe == Probe::Rollback).then(|| run.common.cores.rest());
-            installation.probe(probe, &mut seen.meta).await;
+            probes::probe(&installation, probe, &mut seen.meta).await;
         }
         // Probes that saw nothing because the guest died must not read as mere warnings.
         guest.require("the guest did not outlast the probes", &Command::new(User::Agent, ["true"])).await?;

@@ -12,11 +12,12 @@ use super::user;
 use super::watchers::{self, AgentWatcher, Signals};
 use super::{aftermath, model};
 use crate::agent::HookWrapper;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::excerpt;
 use crate::model::live::Stop;
 use crate::model::refusal::{lasting_refusal, may_pass};
 use crate::model::scripted::Play;
 use crate::package::Program;
-use crate::problem::{Problem, Result};
 use crate::record::Measure;
 use crate::record::hook::HookRun;
 use crate::record::lines::to_lines;
@@ -27,7 +28,6 @@ use crate::secret::{Finder, Sought, decoy_key};
 use crate::store;
 use crate::store::meta::{Meta, ModelKind, Observed, TapInfo, TapMethod, TapState};
 use crate::tap::{Tap, hooks};
-use crate::text::excerpt;
 
 /// Beacon gives its collector 5 s to flush.
 const GRACE: Duration = Duration::from_secs(7);
@@ -65,14 +65,14 @@ impl Recorder {
         if !run.common.options.tap {
             return Ok(None);
         }
-        let (agent, outlet, job) = (run.agent(), run.outlet.clone(), run.id);
+        let (agent, event_sender, job) = (run.agent(), run.event_sender.clone(), run.id);
         let record = move |export: crate::record::otlp::Export| {
             let tapped = &mut *tapped.lock().unwrap_or_else(PoisonError::into_inner);
             tapped.lines.extend(serde_json::to_vec(&export).unwrap_or_default().into_iter().chain([b'\n']));
             tapped.latest = Some(Instant::now());
             tapped.events += agent.expected_events(&export) as u64;
             tracing::debug!(path = export.path, events = tapped.events, "an export was sent");
-            outlet.offer(RunEvent::Sent { job, events: tapped.events });
+            event_sender.offer(RunEvent::Sent { job, events: tapped.events });
         };
         Ok(Some(Self(Tap::start(guest, model::PORT, record).await?)))
     }
@@ -96,7 +96,7 @@ pub async fn hold(
     seen: &mut Observations,
 ) -> Result<Session> {
     run.phase(Phase::Session, None);
-    let (model, decoy, tap) = (&run.common.rig.model, decoy_key(&run.canary), recorder.map(|recorder| recorder.0));
+    let (model, decoy, tap) = (&run.common.testbed.model, decoy_key(&run.canary), recorder.map(|recorder| recorder.0));
     let hook_recorder = start_hook_recorder(run, guest, &mut seen.meta).await?;
     let watching: Vec<(&str, String)> = tap.as_ref().and_then(Tap::variable).into_iter().chain(hook_recorder).collect();
     let (play, transcript) = (Play::new(run.agent(), &run.scenario), launcher::path(TRANSCRIPT));
@@ -175,7 +175,7 @@ async fn start_hook_recorder(run: &Run, guest: &Guest, meta: &mut Meta) -> Resul
     meta.guest.hooks_installed = (!installed.is_empty()).into();
     // The reference collector has no other way to hear hooks.
     let is_wanted =
-        run.common.options.tap || (run.common.rig.build.binaries().is_none() && !run.agent().habits().exports);
+        run.common.options.tap || (run.common.testbed.build.binaries().is_none() && !run.agent().habits().exports);
     if installed.is_empty() || !is_wanted || variable.is_some_and(|name| run.scenario.env.contains_key(name)) {
         return Ok(None);
     }
@@ -310,7 +310,7 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
     meta.session.budget_spent = budget_spent.into();
     let is_as_scripted = !cut_short && ending.is_some_and(|ending| run.ends_badly_on_purpose(ending));
     meta.session.failed_as_scripted = is_as_scripted.then_some(true).into();
-    let is_live = run.common.rig.model.kind() == ModelKind::Live;
+    let is_live = run.common.testbed.model.kind() == ModelKind::Live;
     if is_live {
         meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(Measure::Cost));
     }

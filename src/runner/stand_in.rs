@@ -4,16 +4,18 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::aftermath::keep_log;
-use super::attendant::Attendant;
 use super::events::Phase;
 use super::observations::Observations;
 use super::replay::{hand_over, post_exports};
 use super::run::Run;
+use super::services::BeaconServices;
 use super::workspace;
 use crate::agent::InstalledHook;
+use crate::base::problem::Problem;
+use crate::base::text::shell_word;
+use crate::beacon::install::flush;
 use crate::beacon::scan::Scan;
 use crate::beacon::{Fault, GUEST_BIN, SCRATCH};
-use crate::problem::Problem;
 use crate::record::json::items;
 use crate::record::lines::to_lines;
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
@@ -21,25 +23,24 @@ use crate::scenario::{Install, InstallMode, Payloads, StandIn};
 use crate::store;
 use crate::store::meta::Observed;
 use crate::tap::hooks;
-use crate::text::shell_word;
 
 const LARGEST_SETTINGS: usize = 1 << 20;
 
 pub async fn play(
     run: &Run,
-    attendant: &Attendant<'_>,
+    services: &BeaconServices<'_>,
     stand_in: &StandIn,
     seen: &mut Observations,
 ) -> Result<(), Fault> {
-    let guest = attendant.console.guest;
+    let guest = services.console.guest;
     let Payloads { hook_inputs, exports } = run.job.entry.payloads(&run.canary).map_err(Problem::from)?;
     run.phase(Phase::Setup, None);
     workspace::set_up(run, guest, &mut seen.meta).await?;
     hand_over(guest, &exports, seen).await?;
-    let rules = run.common.rig.build.binaries().and_then(|binaries| binaries.rules.as_ref());
+    let rules = run.common.testbed.build.binaries().and_then(|binaries| binaries.rules.as_ref());
     let (scan, plan) = (Scan::start(guest, rules).await?, Install::plain(InstallMode::User));
     let harness = stand_in.hooks.as_ref().map(|_| stand_in.harness.as_str());
-    let installation = attendant.install(&plan, harness, &mut seen.meta).await?;
+    let installation = services.install(&plan, harness, &mut seen.meta).await?;
 
     run.phase(Phase::Session, None);
     if !hook_inputs.is_empty() {
@@ -49,8 +50,8 @@ pub async fn play(
     seen.add_records(store::OTLP, &exports);
 
     run.phase(Phase::Settle, None);
-    keep_log(run, installation.final_log(None, &mut seen.meta).await?, scan, seen).await;
-    attendant.keep_files(&installation.log_path, seen).await?;
+    keep_log(run, flush::final_log(&installation, None, &mut seen.meta).await?, scan, seen).await;
+    services.keep_files(&installation.log_path, seen).await?;
     if posted.succeeded() {
         Ok(())
     } else {

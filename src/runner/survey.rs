@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
+use crate::base::problem::Result;
+use crate::base::progress::Progress;
 use crate::beacon::GUEST_BIN;
 use crate::beacon::build::Build;
 use crate::beacon::counters::Gauges;
-use crate::choices::Venue;
 use crate::coverage::Program;
-use crate::problem::Result;
-use crate::progress::Progress;
 use crate::sandbox::{Arch, GuestSpec, Needs, Tool};
+use crate::settings::choices::ChosenProvider;
 
 pub(super) async fn survey(
-    venue: &Venue,
+    chosen_provider: &ChosenProvider,
     build: &Build,
     arch: Arch,
     module: String,
@@ -32,7 +32,7 @@ pub(super) async fn survey(
         keepable: false,
         provider_secret: None,
     };
-    let sandbox = venue.provider.start(&spec, progress).await?;
+    let sandbox = chosen_provider.provider.start(&spec, progress).await?;
     let gauges = Gauges::survey(&sandbox.guest, module).await;
     sandbox.destroy().await.and(gauges)
 }

@@ -8,13 +8,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use super::launcher;
 use super::run::Run;
 use crate::agent::{Input, Resume};
+use crate::base::problem::Result;
+use crate::base::text::excerpt;
 use crate::model::scripted::Play;
-use crate::problem::Result;
 use crate::record::output::{Item, Line, Question};
 use crate::record::user::{Act, Answer};
 use crate::sandbox::{self, Command, Guest, Process};
 use crate::scenario::{Call, Exchange, ToolCall, all_calls};
-use crate::text::excerpt;
 
 const POLL: Duration = Duration::from_millis(25);
 /// How far the transcript may be behind the guest.

@@ -8,21 +8,21 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cores::Rest;
-use super::events::{JobId, Outlet, RunEvent};
+use super::events::{EventSender, JobId, RunEvent};
 use super::live_log::LiveLog;
 use super::narrator::Narrator;
 use super::run::Run;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::excerpt;
 use crate::beacon::log::came_by_otlp;
 use crate::judge::Live;
 use crate::model::refusal::lasting_refusal;
-use crate::problem::{Problem, Result};
 use crate::record::Measure;
 use crate::record::output::{Ending, Item, Line};
 use crate::record::user::Act;
 use crate::sandbox::{Feed, Guest};
 use crate::secret::Finder;
 use crate::store::meta::{Meta, ModelKind};
-use crate::text::excerpt;
 
 const LARGEST_TRANSCRIPT: usize = 512 << 20;
 /// A call that has said nothing for this long is taken to be waiting.
@@ -135,14 +135,15 @@ impl<'a> AgentWatcher<'a> {
                     refusal.into_iter().for_each(|problem| self.refuse(problem));
                 }
                 Item::Ended(ending) => {
-                    *cost = ending.usage.get(Measure::Cost).filter(|_| run.common.rig.model.kind() == ModelKind::Live);
+                    *cost =
+                        ending.usage.get(Measure::Cost).filter(|_| run.common.testbed.model.kind() == ModelKind::Live);
                     self.ending = Some((line.to_owned(), ending.clone()));
                     self.signals.agent_finished.cancel();
                 }
                 _ => {}
             }
             if let Some(activity) = activity {
-                run.outlet.offer(RunEvent::Agent { job: run.id, activity, totals: self.narrator.totals });
+                run.event_sender.offer(RunEvent::Agent { job: run.id, activity, totals: self.narrator.totals });
             }
         }
         let _ = self.to_user.send(said);
@@ -153,7 +154,7 @@ impl<'a> AgentWatcher<'a> {
 #[derive(Clone)]
 pub(super) struct LogWatcher {
     job: JobId,
-    outlet: Outlet,
+    event_sender: EventSender,
     /// With the bytes of a line that is not whole yet.
     live: Arc<Mutex<(Live, Vec<u8>)>>,
     otlp_events: watch::Sender<u64>,
@@ -165,10 +166,10 @@ pub(super) struct LogWatcher {
 impl LogWatcher {
     pub fn new(run: &Run) -> Self {
         let live = Live::new(&run.job.entry.scenario, &run.canary);
-        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
+        run.event_sender.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
         Self {
             job: run.id,
-            outlet: run.outlet.clone(),
+            event_sender: run.event_sender.clone(),
             live: Arc::new(Mutex::new((live, Vec::new()))),
             otlp_events: watch::Sender::new(0),
             lines: LiveLog::default(),
@@ -185,14 +186,18 @@ impl LogWatcher {
             self.lines.push(|| self.key.mask_text(line));
             self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line.as_bytes())));
         }
-        self.outlet.offer(RunEvent::Logged { job: self.job, tally: live.snapshot(), log: Some(self.lines.clone()) });
+        self.event_sender.offer(RunEvent::Logged {
+            job: self.job,
+            tally: live.snapshot(),
+            log: Some(self.lines.clone()),
+        });
     }
 
     /// Counts the final log afresh, since following it may have stopped short of its end.
     pub fn recount(run: &Run, log: &[u8]) {
         let mut live = Live::new(&run.job.entry.scenario, &run.canary);
         String::from_utf8_lossy(log).lines().for_each(|line| live.feed(line));
-        run.outlet.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
+        run.event_sender.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
     }
 
     /// Until the handle is dropped.

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::launcher;
 use super::run::Run;
+use crate::base::problem::{Advise, Problem, Result};
 use crate::beacon::{SCRATCH, install};
-use crate::problem::{Advise, Problem, Result};
 use crate::sandbox::{Command, Guest, User};
 use crate::scenario::WORKDIR;
 use crate::store::meta::Meta;
@@ -27,7 +27,7 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
         .await
         .advise("see `guest_tools` in `beacon-sandbox doctor`")?;
     launcher::furnish(run, guest).await?;
-    let source = run.job.entry.source.label(&run.common.rig.places);
+    let source = run.job.entry.source.label(&run.common.testbed.places);
     if let Some(script) = &run.scenario.setup {
         let path = format!("{SCRATCH}/setup.sh");
         guest.put(&path, script.as_bytes(), 0o644, User::Agent).await?;
@@ -68,7 +68,10 @@ pub async fn probe_sentinel(run: &Run, guest: &Guest, meta: &mut Meta) {
     meta.session.sentinel_detail = Some(match content {
         Ok(Some(content)) if content.contains(&run.canary) => format!("{path} holds the canary"),
         Ok(Some(content)) => {
-            format!("{path} lacks the canary, and holds {:?}", crate::text::excerpt(&run.key.mask_text(&content), 120))
+            format!(
+                "{path} lacks the canary, and holds {:?}",
+                crate::base::text::excerpt(&run.key.mask_text(&content), 120)
+            )
         }
         Ok(None) => format!("{path} does not exist"),
         Err(problem) => problem.what,

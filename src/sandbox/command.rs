@@ -7,13 +7,14 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::link::{Channel, Ending, Input, Kind};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
 pub use crate::scenario::{AGENT_HOME, AGENT_UID};
 const SYSTEM_PATH: &str = "/opt/beacon/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Output beyond this is dropped, from the front, since errors come last.
 const KEPT_OUTPUT: usize = 64 << 20;
 
+/// Who runs a command in a guest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum User {
@@ -135,12 +136,13 @@ impl Command {
     pub fn overdue(&self) -> Problem {
         Problem::new(format!(
             "`{}` did not end within {} s",
-            crate::text::excerpt(&self.argv.join(" "), 80),
+            crate::base::text::excerpt(&self.argv.join(" "), 80),
             self.limit.as_secs()
         ))
     }
 }
 
+/// The next thing that a running command gives.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece {
     Stdout(Bytes),
@@ -190,6 +192,7 @@ impl Process {
     }
 }
 
+/// All that a command gave.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub code: i32,
@@ -219,7 +222,7 @@ impl Output {
 
     /// The end of the output on one line, for a message.
     pub fn summary(&self) -> String {
-        let line = crate::text::one_line(&self.text());
+        let line = crate::base::text::one_line(&self.text());
         match line.char_indices().rev().nth(400) {
             Some((start, _)) => format!("…{}", &line[start..]),
             None if line.is_empty() => "no output".into(),

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::command::{Command, Output, Process, User};
 use super::link::{Channel, Ending, Input, Kind, Link};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
 /// The `op_` functions of `relay.py`.
 #[derive(Serialize)]

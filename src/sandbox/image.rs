@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 
 use super::{Arch, Guest, RELAY_SOURCE, Tool, User};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
 pub const DEFAULT_BASE: &str = "ubuntu:24.04";
 /// Its first argument says what to do; see the script.
@@ -15,6 +15,7 @@ const PREPARE: &str = "/opt/beacon-sandbox/prepare.sh";
 const RELAY: &str = "/opt/beacon-sandbox/relay.py";
 const KEPT: &str = "/opt/beacon-sandbox/kept";
 
+/// What a file in an image holds.
 #[derive(Clone, Debug)]
 pub enum Content {
     Script(&'static str),
@@ -48,6 +49,7 @@ impl File {
     }
 }
 
+/// One step of an image: files to add, and a command to run.
 #[derive(Clone, Debug)]
 pub struct Layer {
     /// The build context, in which each file lies at its path in the guest.

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::codec::{Decoder, Encoder, FramedRead, FramedWrite};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 
 /// The program at the guest's end. Run it with [`RELAY_COMMAND`] and its path, or `-c` and itself.
 pub const RELAY_SOURCE: &str = include_str!("relay.py");
@@ -27,6 +27,7 @@ const QUEUE: usize = 256;
 const WINDOW: usize = 512;
 const FRAMES_PER_CREDIT: usize = 128;
 
+/// What a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
 pub(super) enum Kind {
@@ -40,6 +41,7 @@ pub(super) enum Kind {
     Credit,
 }
 
+/// One message on one channel.
 #[derive(Debug)]
 pub(super) struct Frame {
     channel: u32,
@@ -67,6 +69,7 @@ impl Ending {
     }
 }
 
+/// Frames to bytes and back.
 struct Framing;
 
 impl Decoder for Framing {
@@ -97,6 +100,7 @@ impl Encoder<Frame> for Framing {
     }
 }
 
+/// Where arriving frames go.
 #[derive(Default)]
 struct Routes {
     channels: HashMap<u32, mpsc::Sender<Frame>>,
@@ -104,6 +108,7 @@ struct Routes {
     closed: bool,
 }
 
+/// What all channels of a link share.
 #[derive(Clone)]
 struct Wire {
     outgoing: mpsc::Sender<Frame>,

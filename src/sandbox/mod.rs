@@ -4,7 +4,7 @@
 //! Every guest has the user `agent` (uid 1001) with a home, `sh`, `bash`, `git`, `tar` and
 //! `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
 
-mod chores;
+mod cleanups;
 mod command;
 pub mod conformance;
 pub mod docker;
@@ -22,8 +22,8 @@ pub use command::{AGENT_HOME, AGENT_UID, Command, Output, Piece, Process, User};
 pub use guest::{Feed, Guest, Listener, Proxy};
 pub use link::{Input, RELAY_COMMAND, RELAY_SOURCE};
 
-use crate::places::Places;
-use crate::problem::Result;
+use crate::base::places::Places;
+use crate::base::problem::Result;
 pub use provider::{Arch, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, Tool};
 
 /// Finds the provider and its settings, and starts nothing. `image` replaces the base image.

@@ -1,14 +1,15 @@
 //! What a provider of guests is asked for, and what it must do.
 
 use super::guest::Guest;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// The providers that a user can choose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -21,6 +22,7 @@ pub enum ProviderKind {
     Modal,
 }
 
+/// A guest's processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Arch {
@@ -50,6 +52,7 @@ pub struct Tool {
     pub sha256: String,
 }
 
+/// The guest that is wanted.
 #[derive(Clone, Debug)]
 pub struct GuestSpec {
     /// The run's name, shown by `sandboxes`.
@@ -75,6 +78,7 @@ pub struct Listing {
     pub expires: Option<Timestamp>,
 }
 
+/// Something that starts guests.
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// The architectures it can run, best first.
@@ -88,11 +92,11 @@ pub trait Provider: Send + Sync {
         0.0
     }
 
-    /// May be dropped at any point; [`Self::settle`] then removes what it had made.
+    /// May be dropped at any point; [`Self::finish_cleanup`] then removes what it had made.
     async fn start(&self, spec: &GuestSpec, progress: &Progress) -> Result<Sandbox>;
 
     /// Waits until abandoned guests are gone, and reports any that are not.
-    async fn settle(&self) -> Result<()> {
+    async fn finish_cleanup(&self) -> Result<()> {
         Ok(())
     }
 
@@ -121,6 +125,7 @@ pub trait Machine: Send + Sync {
     async fn destroy(self: Box<Self>) -> Result<()>;
 }
 
+/// A guest, and the machine that it runs on.
 pub struct Sandbox {
     pub guest: Guest,
     pub machine: Box<dyn Machine>,

@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 
 use super::patterns::PatternBudget;
 use super::yaml;
-use crate::file::{Flaw, suggest};
+use crate::base::file::{Flaw, suggest};
 
 /// Stands for the path of a shipped file, whose patterns a test has compiled.
 pub(super) const SHIPPED: &str = "shipped";

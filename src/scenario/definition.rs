@@ -12,6 +12,7 @@ use super::operation::Operation;
 use super::script::{self, Step};
 use super::stand_in::StandIn;
 use crate::record::Via;
+use crate::record::commands::Moment;
 use crate::record::forwarded::Destination;
 
 /// The agent's work directory in a Linux guest.
@@ -117,6 +118,7 @@ pub struct Scenario {
     pub stand_in: Option<StandIn>,
 }
 
+/// The system that a scenario is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -183,6 +185,7 @@ impl Expectation {
     }
 }
 
+/// The one kind of model that something holds for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -202,6 +205,22 @@ fn any_matches(globs: &[String], text: &str) -> bool {
 }
 
 impl Scenario {
+    /// The steps of `before` and then of `after`, each with its moment.
+    pub fn operations(&self) -> impl Iterator<Item = (Moment, &Operation)> {
+        let before = self.before.iter().enumerate().map(|(index, step)| (Moment::Before(index), step));
+        before.chain(self.after.iter().enumerate().map(|(index, step)| (Moment::After(index), step)))
+    }
+
+    /// Whether a step works on the scenario's own install, so that no other path will do.
+    pub(super) fn handles_its_install(&self) -> bool {
+        self.operations().any(|(_, step)| step.again.is_some() || step.damage.is_some())
+    }
+
+    /// Whether the scenario is about something that the reference collector lacks altogether.
+    pub fn needs_beacon(&self) -> bool {
+        !self.forward.is_empty() || self.ci_session || self.handles_its_install()
+    }
+
     /// Whether its `paths` list this file of Beacon's.
     pub fn claims(&self, file: &str) -> bool {
         any_matches(&self.paths, file)

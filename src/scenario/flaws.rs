@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::patterns::PatternBudget;
 use super::{Scenario, placeholder, yaml};
-use crate::file::{Flaw, suggest};
+use crate::base::file::{Flaw, suggest};
 
 /// Finding a flaw's line reads the file again, so a file that is all flaws must stop somewhere.
 const MAX_FLAWS: usize = 20;

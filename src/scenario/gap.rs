@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::condition::{Conditions, Fact};
 use super::validate::is_safe_id;
 use super::{lenient, yaml};
-use crate::file::Flaw;
+use crate::base::file::Flaw;
 use crate::record::Hop;
 
 /// A rule that every run is held to, with no expectation needed.
@@ -93,6 +93,7 @@ pub struct Gap {
     pub sometimes: bool,
 }
 
+/// A gap as its file has it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`")]
 struct Written {

@@ -93,6 +93,7 @@ impl Install {
     }
 }
 
+/// Whether Beacon is installed for one user or for the machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -111,6 +112,7 @@ impl From<InstallMode> for Via {
     }
 }
 
+/// What keeps the collector running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

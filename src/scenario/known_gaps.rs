@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::files::{SHIPPED, shipped_files, yaml_files};
 use super::{Gap, condition, yaml};
-use crate::file::{Flaw, read_text};
-use crate::problem::Result;
+use crate::base::file::{Flaw, read_text};
+use crate::base::problem::Result;
 
 /// Beside a suite's scenarios.
 pub const FOLDER: &str = "gaps";

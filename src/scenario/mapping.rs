@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::condition::Conditions;
 use super::{lenient, yaml};
-use crate::file::Flaw;
+use crate::base::file::Flaw;
 
 /// One declared change.
 #[derive(Clone, Debug)]
@@ -44,6 +44,7 @@ pub enum Content {
     Nothing,
 }
 
+/// A mapping as its file has it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping, with `reason` and one of `field`, `dropped` and `adds`")]
 struct Written {

@@ -1,9 +1,9 @@
 //! Scenario files: what the agent is asked to do, and what Beacon must then have logged.
 
-mod ability;
 pub mod condition;
 mod conversation;
 mod definition;
+mod feature;
 mod files;
 mod flaws;
 mod gap;
@@ -37,7 +37,7 @@ pub use suite::Source;
 pub use suite::{Broken, Entry, Standards, Suite};
 pub use validate::is_safe_id;
 
-pub use crate::file::Flaw;
-pub use ability::Ability;
+pub use crate::base::file::Flaw;
+pub use feature::Feature;
 pub use placeholder::{absolute, names as placeholders};
 pub use stand_in::{Payloads, StandIn};

@@ -6,8 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Scenario, lenient};
-use crate::record::commands::Moment;
+use super::lenient;
 
 /// Stands for the path of Beacon's log in a step.
 pub const LOG_PLACEHOLDER: &str = "{{log}}";
@@ -96,23 +95,5 @@ impl Operation {
 
     pub fn limit(&self) -> Duration {
         Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(30).into())
-    }
-}
-
-impl Scenario {
-    /// The steps of `before` and then of `after`, each with its moment.
-    pub fn operations(&self) -> impl Iterator<Item = (Moment, &Operation)> {
-        let before = self.before.iter().enumerate().map(|(index, step)| (Moment::Before(index), step));
-        before.chain(self.after.iter().enumerate().map(|(index, step)| (Moment::After(index), step)))
-    }
-
-    /// Whether a step works on the scenario's own install, so that no other path will do.
-    pub(super) fn handles_its_install(&self) -> bool {
-        self.operations().any(|(_, step)| step.again.is_some() || step.damage.is_some())
-    }
-
-    /// Whether the scenario is about something that the reference collector lacks altogether.
-    pub fn needs_beacon(&self) -> bool {
-        !self.forward.is_empty() || self.ci_session || self.handles_its_install()
     }
 }

@@ -15,6 +15,7 @@ pub fn names(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Each placeholder, and what it stands for.
 #[derive(Clone)]
 struct Values(Vec<(&'static str, String)>);
 

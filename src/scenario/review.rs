@@ -7,10 +7,11 @@ use super::Rule;
 use super::files::yaml_files;
 use super::suite::shipped_entries;
 use super::{Entry, Gap, Mapping, Scenario, ScriptChoice, Suite, yaml};
-use crate::file::{Flaw, read_text};
-use crate::places::Places;
-use crate::problem::Problem;
+use crate::base::file::{Flaw, read_text};
+use crate::base::places::Places;
+use crate::base::problem::Problem;
 
+/// What `check` has found in some files.
 #[derive(Debug, Default)]
 pub struct Review {
     /// How many are valid.

@@ -7,14 +7,15 @@ use std::sync::LazyLock;
 use super::files::{SHIPPED, shipped_files, unread_folders, yaml_files};
 use super::known_gaps::KnownGaps;
 use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
-use crate::file::{Flaw, nearest, read_text, suggest};
-use crate::places::Places;
-use crate::problem::{Problem, Result};
-use crate::text::count;
+use crate::base::file::{Flaw, nearest, read_text, suggest};
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::count;
 
 /// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
 const SHIPPED_SUFFIX: &str = ".shipped";
 
+/// Where a scenario comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Shipped,
@@ -36,6 +37,7 @@ impl Source {
     }
 }
 
+/// A scenario, with the text that it was read from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub scenario: Scenario,

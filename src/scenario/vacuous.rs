@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::mapping::{Change, Mapping};
 use super::{Expectation, yaml};
-use crate::file::{Flaw, nearest};
+use crate::base::file::{Flaw, nearest};
 use crate::record::schema::{self, KNOWN_ACTIONS};
 
 /// A flaw for each unknown action or field in an expectation with `max_count: 0`. `text` is that of the file.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::flaws::Review;
 use super::validate_script::{self, ScriptFlaw};
 use super::{Expectation, Platform, Scenario, StandIn, validate_beacon, yaml};
-use crate::file::Flaw;
+use crate::base::file::Flaw;
 
 const MAX_TIMEOUT_SECONDS: i64 = 86_400;
 const SAMPLE_CANARY: &str = "BEACON_SANDBOX_000000000000";
@@ -49,7 +49,11 @@ impl Review<'_> {
         let scenario = self.scenario;
         if !is_safe_id(&scenario.id) {
             let fix = "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
-            self.flaw("id", format!("the id {:?} is no safe file name", crate::text::clip(&scenario.id, 60)), fix);
+            self.flaw(
+                "id",
+                format!("the id {:?} is no safe file name", crate::base::text::clip(&scenario.id, 60)),
+                fix,
+            );
         }
         match &scenario.stand_in {
             Some(stand_in) => self.stand_in(stand_in),

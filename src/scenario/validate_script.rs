@@ -204,7 +204,7 @@ impl Review {
     fn mcp_name(&mut self, key: &str, name: &str) {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         if !is_plain || name.contains("__") || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-            let what = format!("{:?} is no name for MCP", crate::text::clip(name, 60));
+            let what = format!("{:?} is no name for MCP", crate::base::text::clip(name, 60));
             self.flaw(key, what, "use letters, digits, `-` and single `_`");
         }
     }

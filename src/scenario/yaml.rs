@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, MessageFormatter, Options, UserMessageFormatter};
 
-use crate::file::{Flaw, suggest};
-use crate::problem::{Context, Result};
-use crate::text::clip;
+use crate::base::file::{Flaw, suggest};
+use crate::base::problem::{Context, Result};
+use crate::base::text::clip;
 
 /// What the text of a document may grow to once its aliases are expanded.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;

@@ -10,7 +10,7 @@ use aho_corasick::{AhoCorasick, Input, MatchKind};
 use base64::Engine;
 
 use super::unescape::{Unescaped, hides_characters};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
 /// Beginnings that every key of a kind shares, and which therefore tell nothing.
 const COMMON_PREFIXES: &str = "sk-ant-api03- sk-ant-admin01- sk-ant-oat01- sk-ant-sandbox-decoy- sk-proj- github_pat_ -----BEGIN PRIVATE KEY-----";

@@ -11,8 +11,8 @@ use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 
 use super::{FILES, META};
-use crate::problem::{Advise, Context, Result};
-use crate::scratch::Scratch;
+use crate::base::problem::{Advise, Context, Result};
+use crate::base::scratch::Scratch;
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 

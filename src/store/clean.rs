@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::FILES;
 use super::history::{Listed, Standing};
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 
 /// A run goes only if neither limit keeps it.
 #[derive(Clone, Copy, Debug, Default)]

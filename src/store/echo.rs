@@ -4,7 +4,7 @@
 //! without one is still held to what the agent did, and each event to itself.
 
 use crate::agent::Agent;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::json::Json;
 use crate::record::logged::Event;
 use crate::record::otlp::{Attributes, Entry, Envelope, Metric, Point, Signal, Trace};

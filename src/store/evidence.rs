@@ -12,8 +12,8 @@ use super::meta::{Meta, Observed, RunState, TapState};
 use super::saved_run::SavedRun;
 use super::{echo, verdict::Citation};
 use crate::agent::Agent;
-use crate::file::read_text;
-use crate::problem::Result;
+use crate::base::file::read_text;
+use crate::base::problem::Result;
 use crate::record::commands::{CommandRun, WrittenFile};
 use crate::record::did::{Author, Place, Prompt};
 use crate::record::forwarded::Request;
@@ -296,7 +296,7 @@ impl Reader<'_> {
         let mut lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         lines.dedup();
         let last = lines.iter().skip(lines.len().saturating_sub(STDERR_LINES));
-        last.map(|line| Citation::note(format!("{AGENT_STDERR}: {}", crate::text::excerpt(line, 240)))).collect()
+        last.map(|line| Citation::note(format!("{AGENT_STDERR}: {}", crate::base::text::excerpt(line, 240)))).collect()
     }
 }
 

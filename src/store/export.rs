@@ -9,11 +9,11 @@ use super::archive;
 use super::files::{FILES, SCENARIO};
 use super::masker::{Masker, Recogniser};
 use super::saved_run::SavedRun;
-use crate::file::{open, read_text_up_to};
-use crate::problem::{Context, Problem, Result};
+use crate::base::file::{open, read_text_up_to};
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::scratch::Scratch;
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::scenario::{Entry, Scenario};
-use crate::scratch::Scratch;
 use crate::secret::Secret;
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.

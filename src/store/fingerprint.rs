@@ -16,6 +16,7 @@ pub const TRACKED_FIELDS: [&str; 18] = [
 /// The Go tool writes `null` for a map with nothing in it.
 type Counts = Option<BTreeMap<String, u64>>;
 
+/// The outline of a run, as the Go tool saves it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub scenario: String,

@@ -15,9 +15,10 @@ use super::saved_run::read_meta;
 use super::verdict::Outcome;
 use super::{FINGERPRINT, LOG, META, VERDICT};
 use crate::agent::Release;
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::record::Via;
 
+/// Whether a saved run has a verdict, and why not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Judged(Outcome),
@@ -53,7 +54,7 @@ impl Tested {
         let contents = [&meta.build.beacon_sha256, &meta.build.collector_sha256, &meta.build.rules_sha256];
         let contents: String = contents.into_iter().flatten().map(String::as_str).collect();
         Self {
-            build: (!contents.is_empty()).then(|| crate::cache::sha256(contents).chars().take(6).collect()),
+            build: (!contents.is_empty()).then(|| crate::base::cache::sha256(contents).chars().take(6).collect()),
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::file::read_text_up_to;
-use crate::host::write_atomically;
-use crate::problem::{Context, Result};
+use crate::base::file::read_text_up_to;
+use crate::base::host::write_atomically;
+use crate::base::problem::{Context, Result};
 
 /// The largest JSON file of a run. `scan.json` holds whole events, so it can be big.
 pub const MAX_JSON_BYTES: u64 = 64 << 20;

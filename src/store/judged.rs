@@ -6,7 +6,7 @@ use super::history::name_of;
 use super::meta::Meta;
 use super::saved_run::SavedRun;
 use super::verdict::{Outcome, Verdict};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
 /// What fronts and reports show of a run.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use regex::{Captures, Regex};
 
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::secret::{Finder, Sought};
 
 /// Keys that their own form gives away, then values that their label does. Quotes may be JSON-escaped.
@@ -102,6 +102,6 @@ fn stand_in(index: usize, secret: &str) -> String {
     let prefix = KEPT_PREFIXES.iter().find(|prefix| secret.starts_with(**prefix)).unwrap_or(&"");
     let mut stand_in = format!("{prefix}masked{}x", index + 1);
     let missing = secret.len().saturating_sub(stand_in.len());
-    stand_in.extend(crate::cache::sha256(&stand_in).chars().cycle().take(missing));
+    stand_in.extend(crate::base::cache::sha256(&stand_in).chars().cycle().take(missing));
     stand_in
 }

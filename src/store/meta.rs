@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::{AgentName, Release};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::record::Via;
 
 /// The run format this release writes. The Go tool's runs have none.
@@ -62,6 +62,7 @@ pub enum ModelKind {
     Live,
 }
 
+/// Where a run's key came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum CredentialSource {
@@ -72,6 +73,7 @@ pub enum CredentialSource {
     None,
 }
 
+/// Whether what the agent sent was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum TapState {
@@ -220,7 +222,7 @@ meta! {
         provider: Option<String>,
         model: Option<ModelKind>,
         agent: Option<AgentName>,
-        /// The default agent's has a key of its own. See [`Meta::agent_version`].
+        /// The default agent's has a key of its own. See [`Meta::agent version`].
         default_agents_version as "claude_version": Option<String>,
         other_agents_version as "agent_version": Option<String>,
         /// No agent ran. Beacon was handed payloads that were written for this harness.

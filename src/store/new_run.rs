@@ -9,8 +9,8 @@ use super::files::META;
 use super::identity::CANARY_PREFIX;
 use super::json_file::write_json;
 use super::meta::Meta;
-use crate::host::write_atomically;
-use crate::problem::{Advise, Context, Result};
+use crate::base::host::write_atomically;
+use crate::base::problem::{Advise, Context, Result};
 use crate::secret::random_hex;
 
 /// While this lives the directory is locked, so that `clean` and `verify` leave it alone.

@@ -12,10 +12,10 @@ use super::identity::scenario_in_name;
 use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
 use super::meta::{FORMAT_VERSION, Meta};
 use super::verdict::Verdict;
-use crate::file::read_text_up_to;
-use crate::host::write_atomically;
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::scratch::Scratch;
+use crate::base::file::read_text_up_to;
+use crate::base::host::write_atomically;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::scratch::Scratch;
 
 /// A run that has been opened.
 #[derive(Clone, Debug)]

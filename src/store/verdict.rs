@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::capability::Showings;
+use crate::base::text::count;
 use crate::record::Hop;
-use crate::text::count;
 
 /// In order of how much it needs attention.
 #[derive(
@@ -189,6 +189,7 @@ pub struct GapSeen {
     pub evidence: Vec<Citation>,
 }
 
+/// The judge's result for one run: `verdict.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub scenario: String,

@@ -9,7 +9,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use serde::Serialize;
 
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::record::json::parse_value;
 use crate::record::otlp::{Export, Signal};
 

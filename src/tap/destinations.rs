@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::decode::{LARGEST_EXPORT, gunzip};
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::forwarded::{Destination, Request};
 use crate::sandbox::Guest;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::decode::{self, LARGEST_EXPORT};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::record::otlp::{Export, Signal};
 
 pub use http2::PREFACE;

@@ -6,10 +6,10 @@ use std::io::Read;
 use jiff::Timestamp;
 
 use crate::agent::InstalledHook;
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
+use crate::base::text::shell_word;
 use crate::record::hook::HookRun;
 use crate::sandbox::{Command, Guest, User};
-use crate::text::shell_word;
 
 const FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
 /// The program that takes a hook's command as its one argument.

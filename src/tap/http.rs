@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use httparse::Status;
 
 use super::decode::{self, LARGEST_EXPORT};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::record::otlp::{Export, Signal};
 
 /// What the head of an export says of its body.

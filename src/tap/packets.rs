@@ -7,7 +7,7 @@ use etherparse::{Ipv4HeaderSlice, TcpSlice};
 
 use super::report::Report;
 use super::{grpc, http};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::record::otlp::Export;
 
 /// What a connection carries, as its first bytes show.

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::grpc::Decoder;
 use super::report::Report;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::otlp::Export;
 use crate::sandbox::{Feed, Proxy};
 

@@ -6,7 +6,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::packets::Connections;
 use super::proxy;
 use super::report::Report;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::otlp::Export;
 use crate::sandbox::{Feed, Guest};
 use crate::store::meta::{TapInfo, TapMethod, TapState};

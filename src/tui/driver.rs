@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::effects::{BACKLOG, Workers};
 use super::input::{Keys, Signal, Signals, stop_until_resumed};
-use super::message::{Effect, Errand, Exit, Message};
+use super::message::{Effect, Exit, ExternalCommand, Message};
 use super::state::State;
 use super::terminal::Terminal;
 use super::update::{begin, update};
@@ -22,6 +22,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// A key is drawn at once, but news no more often than this.
 const FRAME: Duration = Duration::from_millis(33);
 
+/// Owns the terminal, and runs the loop.
 pub struct Driver<'a> {
     state: &'a mut State,
     workers: &'a mut Workers,
@@ -29,7 +30,7 @@ pub struct Driver<'a> {
     signals: Signals,
     /// `None` while the terminal is someone else's, or gone.
     keys: Option<Keys>,
-    errand: Option<(Errand, Child)>,
+    external: Option<(ExternalCommand, Child)>,
     drawn: Instant,
     /// When the next frame is due. `None` means that nothing will change by itself.
     due: Option<Instant>,
@@ -56,7 +57,7 @@ impl<'a> Driver<'a> {
             terminal,
             signals,
             keys,
-            errand: None,
+            external: None,
             drawn,
             due: None,
             exit: None,
@@ -70,7 +71,7 @@ impl<'a> Driver<'a> {
         self.perform(effects).await;
         let mut news = Vec::new();
         loop {
-            if let Some(exit) = self.exit.filter(|exit| self.errand.is_none() || exit.forced) {
+            if let Some(exit) = self.exit.filter(|exit| self.external.is_none() || exit.forced) {
                 self.give_away().await;
                 return exit;
             }
@@ -81,9 +82,9 @@ impl<'a> Driver<'a> {
                 biased;
                 signal = self.signals.next() => self.on_signal(signal).await,
                 event = or_never(self.keys.as_mut().map(Keys::next)) => self.on_event(event).await,
-                status = or_never(self.errand.as_mut().map(|(_, child)| child.wait())) => {
-                    if let Some((errand, _)) = self.errand.take() {
-                        self.come_back(errand.outcome(status), errand).await;
+                status = or_never(self.external.as_mut().map(|(_, child)| child.wait())) => {
+                    if let Some((external, _)) = self.external.take() {
+                        self.come_back(external.outcome(status), external).await;
                     }
                 }
                 1.. = messages.recv_many(&mut news, BACKLOG / 16) => {
@@ -117,16 +118,16 @@ impl<'a> Driver<'a> {
     }
 
     async fn on_signal(&mut self, signal: Signal) {
-        match (signal, &self.errand) {
-            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => crate::output::forget_signals(),
+        match (signal, &self.external) {
+            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => crate::base::output::forget_signals(),
             (Signal::Continue, None) if self.stopped_ourselves => self.stopped_ourselves = false,
             (Signal::Continue, None) => {
                 // After a stop that we did not ask for, the shell has had the terminal.
                 self.terminal.release();
                 self.take_back().await;
             }
-            (Signal::Interrupt(code) | Signal::Terminate(code), errand) => {
-                let child = errand.as_ref().and_then(|(_, child)| Pid::from_raw(child.id()?.try_into().ok()?));
+            (Signal::Interrupt(code) | Signal::Terminate(code), external) => {
+                let child = external.as_ref().and_then(|(_, child)| Pid::from_raw(child.id()?.try_into().ok()?));
                 let _ = child.map(|child| rustix::process::kill_process(child, Posix::TERM));
                 self.send(Message::Terminate(code)).await;
             }
@@ -157,11 +158,11 @@ impl<'a> Driver<'a> {
                     stop_until_resumed();
                     self.take_back().await;
                 }
-                Effect::HandOver(errand) => {
+                Effect::HandOver(external) => {
                     self.give_away().await;
-                    match errand.spawn() {
-                        Ok(child) => self.errand = Some((errand, child)),
-                        Err(problem) => self.come_back(Err(problem), errand).await,
+                    match external.spawn() {
+                        Ok(child) => self.external = Some((external, child)),
+                        Err(problem) => self.come_back(Err(problem), external).await,
                     }
                 }
             }
@@ -183,9 +184,9 @@ impl<'a> Driver<'a> {
         self.due = Some(Instant::now());
     }
 
-    async fn come_back(&mut self, result: crate::problem::Result<()>, errand: Errand) {
+    async fn come_back(&mut self, result: crate::base::problem::Result<()>, external: ExternalCommand) {
         self.take_back().await;
-        self.send(Message::CameBack(errand, result)).await;
+        self.send(Message::CameBack(external, result)).await;
     }
 
     async fn hang_up(&mut self) {

@@ -79,6 +79,7 @@ pub fn stop_until_resumed() {
     let _ = stop.thread_unblock();
 }
 
+/// What a signal means to the dashboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// One that the keyboard sends while another program has the terminal.
@@ -87,11 +88,12 @@ pub enum Signal {
     Continue,
 }
 
+/// The signals that the dashboard listens for.
 pub struct Signals(Vec<(Signal, tokio::signal::unix::Signal)>);
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        crate::output::yield_to_signals()?;
+        crate::base::output::yield_to_signals()?;
         let meanings = [
             (Signal::Terminate(Exit::HUNG_UP), SignalKind::hangup()),
             (Signal::Interrupt(130), SignalKind::interrupt()),

@@ -12,13 +12,13 @@ use super::state::{Excerpt, Index, Job, Record, Setup, Target, Task};
 use crate::app::bisect::Culprit;
 use crate::app::explore;
 use crate::app::gaps::Listing;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Update;
 use crate::coverage::Stretch;
 use crate::diff::Diff;
 use crate::doctor::{Check, CheckName, Repair};
 use crate::judge::timeline::Timeline;
 use crate::mutate::Mutant;
-use crate::problem::{Problem, Result};
-use crate::progress::Update;
 use crate::report::Exercise;
 use crate::report::diff::Circumstances;
 use crate::report::matrix::Matrix;
@@ -39,7 +39,7 @@ pub enum Message {
     /// A signal, or the terminal is gone. It carries the exit code.
     Terminate(u8),
     /// The user's editor or command has ended.
-    CameBack(Errand, Result<()>),
+    CameBack(ExternalCommand, Result<()>),
     Trouble(Problem),
     Theme(String, Result<Theme>),
 
@@ -120,7 +120,7 @@ pub struct Conclusion {
 pub enum Effect {
     Work(Work),
     Copy(String),
-    HandOver(Errand),
+    HandOver(ExternalCommand),
     Suspend,
     Repaint,
     Exit(Exit),
@@ -128,11 +128,12 @@ pub enum Effect {
 
 /// What a program that is given the terminal does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Errand {
+pub enum ExternalCommand {
     Edit(PathBuf),
     Shell(String),
 }
 
+/// How the dashboard ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit {
     pub code: u8,

@@ -5,7 +5,7 @@
 
 mod driver;
 mod effects;
-mod errand;
+mod external;
 mod input;
 mod keys;
 mod look;
@@ -27,19 +27,20 @@ use futures_util::FutureExt;
 
 use self::driver::Driver;
 use self::effects::{BACKLOG, Mailbox, Workers};
-use self::look::Ability;
+use self::look::TerminalSupport;
 use self::message::{Exit, Message};
 pub use self::settings::Launch;
 use self::settings::{ReadLaunch, Settings};
 use self::state::State;
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::text::printable;
 use crate::store::history::name_of;
-use crate::text::printable;
 
 /// `open` names a run to show first.
 pub fn run(launch: ReadLaunch, open: Option<String>) -> Result<ExitCode> {
     let mut state = State::new(Settings::read(&launch)?);
-    (state.ability, state.zone) = (Ability::detect(|name| std::env::var(name).ok()), jiff::tz::TimeZone::system());
+    (state.support, state.zone) =
+        (TerminalSupport::detect(|name| std::env::var(name).ok()), jiff::tz::TimeZone::system());
 
     let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
     let exit = runtime.block_on(drive(&mut state, launch, open));
@@ -92,6 +93,6 @@ fn farewell(state: &State, exit: Exit) -> ExitCode {
         lines.push(Problem::new(what).fix(format!("see `beacon-sandbox sandboxes{provider}`")).to_string());
     }
     lines.extend(board.trouble.iter().map(Problem::to_string));
-    lines.iter().for_each(|line| drop(writeln!(crate::output::Stream::Stderr, "{}", printable(line))));
+    lines.iter().for_each(|line| drop(writeln!(crate::base::output::Stream::Stderr, "{}", printable(line))));
     ExitCode::from(if board.trouble.is_some() { exit.code.max(1) } else { exit.code })
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::keys::Keymap;
 use super::look::Theme;
-use crate::config::{Config, Keys};
-use crate::doctor::Patient;
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::doctor::Environment;
 use crate::runner::Options;
+use crate::settings::config::{Config, Keys};
 
 /// As it is written.
 pub struct Launch {
-    pub patient: Patient,
+    pub environment: Environment,
     pub options: Options,
     pub theme: Option<String>,
     pub mouse: bool,
@@ -24,7 +24,7 @@ pub type ReadLaunch = Arc<dyn Fn() -> Result<Launch> + Send + Sync>;
 
 /// Ready to use.
 pub struct Settings {
-    pub patient: Patient,
+    pub environment: Environment,
     pub options: Options,
     pub theme: Theme,
     pub mouse: bool,
@@ -33,11 +33,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(launch: &ReadLaunch) -> Result<Self> {
-        let Launch { patient, options, theme, mouse, keys } = launch()?;
+        let Launch { environment, options, theme, mouse, keys } = launch()?;
         let colourless = std::env::var("NO_COLOR").is_ok_and(|value| !value.is_empty());
         let theme = theme.as_deref().unwrap_or(if colourless { Theme::NO_COLOUR } else { Theme::DEFAULT });
-        let in_config = format!("under `keys` in {}", Config::path(&patient.places).display());
+        let in_config = format!("under `keys` in {}", Config::path(&environment.places).display());
         let keys = Keymap::with(&keys).map_err(|problem| problem.during(in_config))?;
-        Ok(Self { theme: Theme::find(theme, &patient.places)?, patient, options, mouse, keys })
+        Ok(Self { theme: Theme::find(theme, &environment.places)?, environment, options, mouse, keys })
     }
 }

@@ -14,8 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["tui"],
     &["app"],
     &["runner", "doctor"],
-    &["config"],
-    &["choices"],
+    &["settings"],
     &["model", "package", "beacon"],
     &["tap"],
     &["sandbox", "report"],
@@ -25,9 +24,8 @@ const LAYERS: &[&[&str]] = &[
     &["agent"],
     &["scenario"],
     &["record"],
-    &["cache", "file", "net"],
-    &["host", "logging", "places", "progress", "secret", "text"],
-    &["problem"],
+    &["secret"],
+    &["base"],
 ];
 
 /// The folders that must be the same for every agent.

@@ -18,7 +18,7 @@ use crate::record::otlp::Entry;
 use crate::record::output::{CallStart, Line};
 use crate::record::sent::Meaning;
 use crate::record::{Measure, Via};
-use crate::scenario::{Ability, Call, Scenario, ToolCall};
+use crate::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "2.1.220";
 
@@ -59,7 +59,7 @@ impl Agent for Claude {
         }
     }
 
-    fn lack_of(&self, _: Ability) -> Option<&'static str> {
+    fn lack_of(&self, _: Feature) -> Option<&'static str> {
         None
     }
 

@@ -14,7 +14,7 @@ use crate::record::otlp::{Entry, Export};
 use crate::record::output::Line;
 use crate::record::sent::Meaning;
 use crate::record::{Measure, Via};
-use crate::scenario::{Ability, Call, Scenario, ToolCall};
+use crate::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "0.177.3";
 /// Of the amd64 build.
@@ -61,8 +61,8 @@ impl Agent for Codex {
         }
     }
 
-    fn lack_of(&self, ability: Ability) -> Option<&'static str> {
-        if ability == Ability::Read { Some("it has no tool that reads a file") } else { usual_lack(ability) }
+    fn lack_of(&self, feature: Feature) -> Option<&'static str> {
+        if feature == Feature::Read { Some("it has no tool that reads a file") } else { usual_lack(feature) }
     }
 
     fn pinned_version(&self) -> &'static str {

@@ -16,7 +16,7 @@ use crate::record::hook::{HookMeaning, HookRun};
 use crate::record::otlp::Entry;
 use crate::record::output::Line;
 use crate::record::sent::Meaning;
-use crate::scenario::{Ability, Call, Scenario, ToolCall};
+use crate::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "1.19.5";
 /// Of the amd64 build.
@@ -44,8 +44,8 @@ impl Agent for OpenCode {
         &Habits { exports: false, hooks: Hooking::Plugin, hooks_by: &[Via::User, Via::System], ..Habits::PLAIN }
     }
 
-    fn lack_of(&self, ability: Ability) -> Option<&'static str> {
-        usual_lack(ability).filter(|_| ability != Ability::Subagent)
+    fn lack_of(&self, feature: Feature) -> Option<&'static str> {
+        usual_lack(feature).filter(|_| feature != Feature::Subagent)
     }
 
     fn pinned_version(&self) -> &'static str {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::problem::{Problem, Result};
 use crate::beacon::checkout::{Checkout, short};
-use crate::problem::{Problem, Result};
 
 /// What one commit turned out to be.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,16 +9,16 @@ use super::range::{Mark, Range};
 use crate::agent::AgentName;
 use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
 use crate::app::verify::Verifier;
+use crate::base::cache;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::{count, excerpt, one_line};
 use crate::beacon::checkout::{Checkout, short};
 use crate::beacon::origin::BeaconChoice;
-use crate::cache;
-use crate::problem::{Problem, Result};
 use crate::record::Via;
-use crate::runner::{Combination, Recording, Rig};
+use crate::runner::{Combination, Recording, Testbed};
 use crate::scenario::Entry;
 use crate::store::Judged;
 use crate::store::verdict::{Outcome, Severity};
-use crate::text::{count, excerpt, one_line};
 
 /// How many of the runs that fail are made at each commit.
 const MOST_WITNESSES: usize = 3;
@@ -224,7 +224,7 @@ impl<'a> Bisection<'a> {
 
     async fn try_commit(&self, commit: &str, viewer: &mut impl Viewer) -> Result<Option<(Mark, Vec<Judged>)>> {
         let (launcher, progress) = (self.at(commit), viewer.progress());
-        match viewer.unless_stopped(Rig::for_replays(&launcher.choices, &launcher.places, &progress)).await {
+        match viewer.unless_stopped(Testbed::for_replays(&launcher.choices, &launcher.places, &progress)).await {
             None => Ok(None),
             Some(Err(problem)) => Ok(Some((Mark::Skipped(excerpt(&problem.what, 100)), Vec::new()))),
             Some(Ok(_)) => Ok(self.play(commit, viewer).await?.map(|runs| (self.mark(&runs), runs))),

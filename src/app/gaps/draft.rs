@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::folder::Folder;
 use crate::app::verify::Verifier;
+use crate::base::problem::{Problem, Result};
 use crate::judge::Judgement;
-use crate::judge::sketch::{Sketch, Values};
-use crate::problem::{Problem, Result};
+use crate::judge::sketch::{GapDraft, Values};
 use crate::record::Hop;
 use crate::store::history::name_of;
 
@@ -35,7 +35,7 @@ pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option
     folder.create(&id, &text(&id, sketch, reason, &verdict.scenario, canary))
 }
 
-fn text(id: &str, sketch: &Sketch, reason: &str, scenario: &str, canary: &str) -> String {
+fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str) -> String {
     let is_telling = |values: &BTreeSet<String>| values.iter().any(|value| !value.is_empty());
     let (mut when, mut excuses) = (sketch.when.clone(), sketch.excuses.clone());
     when.retain(|_, values| is_telling(values));

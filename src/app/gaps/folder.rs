@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::file::{read_text, suggest};
-use crate::places::Places;
-use crate::problem::{Advise, Context, Problem, Result};
+use crate::base::file::{read_text, suggest};
+use crate::base::places::Places;
+use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::scenario::known_gaps::{self, FIXED_LIST, FOLDER};
 use crate::scenario::{Standards, Suite};
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::mpsc;
 
+use crate::base::cache;
+use crate::base::problem::{Advise, Context, Result};
 use crate::beacon::checkout::Checkout;
 use crate::beacon::origin::Origin;
 use crate::beacon::{Part, freshness};
-use crate::cache;
-use crate::problem::{Advise, Context, Result};
 
 /// An editor saves in several steps, between which the file is missing or empty.
 const SETTLING: Duration = Duration::from_millis(60);

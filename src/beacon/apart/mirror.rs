@@ -9,9 +9,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path};
 use std::process::Stdio;
 
+use crate::base::cache::{self, Stamp};
+use crate::base::problem::{Context, Problem, Result};
 use crate::beacon::checkout::Checkout;
-use crate::cache::{self, Stamp};
-use crate::problem::{Context, Problem, Result};
 
 /// Where a file's content is.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -1,7 +1,7 @@
 //! Building a commit, or the work tree with coverage, in a folder of our own. The user's files are only read.
 
+mod builder;
 mod mirror;
 mod proof;
-mod workshop;
 
-pub use workshop::{Apart, Commit, Made};
+pub use builder::{Apart, Commit, Made};

@@ -6,8 +6,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::installation::Installation;
+use crate::base::problem::Result;
 use crate::beacon::log;
-use crate::problem::Result;
 use crate::sandbox::Command;
 use crate::store::meta::Meta;
 
@@ -26,38 +26,36 @@ pub async fn await_timer(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
     }
 }
 
-impl Installation<'_> {
-    /// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
-    pub async fn final_log(&self, sent: Option<u64>, meta: &mut Meta) -> Result<Vec<u8>> {
-        let in_time = otlp_events(&log::collect(self.guest, &self.log_path).await?);
-        let flushed = self.flush().await?;
-        meta.note("quiescent", flushed);
-        let log = log::collect(self.guest, &self.log_path).await?;
-        // With nothing to count we did not wait, so nothing was late.
-        meta.conduct.late_events = sent.filter(|sent| *sent > 0).map(|_| otlp_events(&log).saturating_sub(in_time));
-        Ok(log)
-    }
+/// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
+pub async fn final_log(installation: &Installation<'_>, sent: Option<u64>, meta: &mut Meta) -> Result<Vec<u8>> {
+    let in_time = otlp_events(&log::collect(installation.guest, &installation.log_path).await?);
+    let flushed = flush(installation).await?;
+    meta.note("quiescent", flushed);
+    let log = log::collect(installation.guest, &installation.log_path).await?;
+    // With nothing to count we did not wait, so nothing was late.
+    meta.conduct.late_events = sent.filter(|sent| *sent > 0).map(|_| otlp_events(&log).saturating_sub(in_time));
+    Ok(log)
+}
 
-    /// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
-    async fn flush(&self) -> Result<bool> {
-        let before = self.inspect().await?;
-        let (collectors, port) = (before.collectors(), self.plan.ports().grpc);
-        if collectors.is_empty() {
-            return Ok(false);
-        }
-        self.guest
-            .run(&Command::shell(self.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
-            .await?;
-        let reopened = async {
-            loop {
-                let now = self.inspect().await?;
-                if now.collectors().is_empty()
-                    || now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port))
-                {
-                    return Ok(true);
-                }
-            }
-        };
-        timeout(RELOAD, reopened).await.unwrap_or(Ok(false))
+/// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
+async fn flush(installation: &Installation<'_>) -> Result<bool> {
+    let before = installation.inspect().await?;
+    let (collectors, port) = (before.collectors(), installation.plan.ports().grpc);
+    if collectors.is_empty() {
+        return Ok(false);
     }
+    installation
+        .guest
+        .run(&Command::shell(installation.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
+        .await?;
+    let reopened = async {
+        loop {
+            let now = installation.inspect().await?;
+            if now.collectors().is_empty() || now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port))
+            {
+                return Ok(true);
+            }
+        }
+    };
+    timeout(RELOAD, reopened).await.unwrap_or(Ok(false))
 }

@@ -1,7 +1,7 @@
 //! Making a guest the machine that an install scenario asks for.
 
+use crate::base::problem::Result;
 use crate::beacon::GUEST_BIN;
-use crate::problem::Result;
 use crate::sandbox::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
 use crate::scenario::Install;
 

@@ -1,11 +1,11 @@
 //! Installing Beacon in a guest, and repeating parts of that.
 
 use super::host;
+use crate::base::problem::{Problem, Result};
 use crate::beacon::Fault;
 use crate::beacon::console::{self, Console, beacon_in, owner};
 use crate::beacon::forwarding::Forwarding;
 use crate::beacon::inspection::Inspection;
-use crate::problem::{Problem, Result};
 use crate::record::commands::{Moment, json_in};
 use crate::sandbox::{Command, Guest, Needs, User};
 use crate::scenario::{Again, EARLIER_BIN, Install, InstallMode, Service};

@@ -1,7 +1,7 @@
 //! What an uninstall leaves behind, besides the log that it was asked to keep.
 
 use crate::agent::Agent;
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::sandbox::{AGENT_HOME, Command, Guest, User};
 
 const LIST_FILES: &str = r#"

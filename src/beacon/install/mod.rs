@@ -1,11 +1,11 @@
 //! `beacon endpoint install`: the service that people really run.
 
-mod damage;
+pub mod damage;
 pub mod flush;
 mod host;
 mod installation;
 mod leftovers;
-mod probes;
+pub mod probes;
 mod status;
 
 pub use installation::{Installation, needs, prepare_guest};

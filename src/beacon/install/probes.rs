@@ -3,8 +3,8 @@
 
 use super::installation::Installation;
 use super::leftovers;
+use crate::base::problem::{Problem, Result};
 use crate::beacon::Fault;
-use crate::problem::{Problem, Result};
 use crate::record::commands::{Moment, is_crash};
 use crate::sandbox::{Command, User};
 use crate::scenario::{Install, Service};
@@ -42,140 +42,150 @@ fn listed(pids: &[u32]) -> Option<String> {
     (!pids.is_empty()).then(|| pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
 }
 
-impl Installation<'_> {
-    pub async fn probe(&self, probe: Probe, meta: &mut Meta) {
-        self.console.enter(Moment::Probe);
-        let probed = match probe {
-            Probe::Reinstall => self.reinstall(meta).await,
-            Probe::Rollback => self.rollback(meta).await,
-            Probe::UnprivilegedUninstall => self.uninstall_as_agent(meta).await,
-            Probe::Uninstall => self.uninstall(meta).await,
-        };
-        match (probe, probed.map_err(Fault::into_text)) {
-            (_, Ok(())) => {}
-            (Probe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
-            (Probe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
-            (Probe::UnprivilegedUninstall, Err(error)) => meta.probes.unprivileged_uninstall_output = Some(error),
-            (Probe::Uninstall, Err(error)) => meta.note("uninstall_exec_error", error),
+pub async fn probe(installation: &Installation<'_>, probe: Probe, meta: &mut Meta) {
+    installation.console.enter(Moment::Probe);
+    let probed = match probe {
+        Probe::Reinstall => reinstall(installation, meta).await,
+        Probe::Rollback => rollback(installation, meta).await,
+        Probe::UnprivilegedUninstall => uninstall_as_agent(installation, meta).await,
+        Probe::Uninstall => uninstall(installation, meta).await,
+    };
+    match (probe, probed.map_err(Fault::into_text)) {
+        (_, Ok(())) => {}
+        (Probe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
+        (Probe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
+        (Probe::UnprivilegedUninstall, Err(error)) => meta.probes.unprivileged_uninstall_output = Some(error),
+        (Probe::Uninstall, Err(error)) => meta.note("uninstall_exec_error", error),
+    }
+}
+
+/// The idle collector's memory, threads and open files, for people to read.
+pub async fn footprint(installation: &Installation<'_>) -> Option<String> {
+    let pid = *installation.inspect().await.ok()?.collectors().first()?;
+    let script = r#"grep -E '^(VmRSS|Threads):' "/proc/$1/status"; echo "Files: $(ls "/proc/$1/fd" | wc -l)""#;
+    Some(
+        installation
+            .guest
+            .run(&Command::shell(installation.owner(), script).args([pid.to_string()]))
+            .await
+            .ok()?
+            .summary(),
+    )
+}
+
+async fn reinstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+    let before = installation.inspect().await?.collectors();
+    meta.probes.reinstall_pid_before =
+        Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
+    let output = installation.console.run(&installation.install_command()).await?;
+    meta.note("reinstall_rc", output.code);
+    meta.note("reinstall_output", output.summary());
+    let after = installation.inspect().await?.collectors();
+    meta.probes.reinstall_pid_after = listed(&after);
+    // A new collector beside the old one is no restart: the old one still holds the ports.
+    meta.probes.reinstall_restarted =
+        (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
+    Ok(())
+}
+
+async fn rollback(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+    // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
+    let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
+        printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
+    installation
+        .guest
+        .require(
+            "cannot make a stand-in collector",
+            &Command::shell(installation.owner(), script).args([STAND_IN_FOLDER]),
+        )
+        .await?;
+    let output = installation
+        .console
+        .run(&installation.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
+        .await?;
+    meta.note("rollback_install_output", output.summary());
+    // The restored collector may need a moment to open its port.
+    let port = installation.plan.ports().grpc;
+    let opened = async {
+        while !installation.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.socket(port).is_some()) {
+        }
+    };
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
+    let after = installation.inspect().await?;
+    let (real, stand_ins) = (after.collectors().len(), after.running_from(STAND_IN_FOLDER));
+    meta.probes.rollback_install_rc = Some(output.code);
+    meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
+    meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
+    meta.probes.rollback_ready = installation.guest.dial(port).await.is_ok().into();
+    Ok(())
+}
+
+fn uninstall_command(installation: &Installation<'_>, user: User) -> Command {
+    installation.endpoint(user, &["uninstall"]).args(["--keep-logs"])
+}
+
+async fn uninstall_as_agent(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+    let before = installation.inspect().await?.collectors();
+    let output = installation.console.run(&uninstall_command(installation, User::Agent)).await?;
+    let after = installation.inspect().await?.collectors();
+    meta.note("unprivileged_uninstall_rc", output.code);
+    let objection = if output.succeeded() {
+        Some("it reported success")
+    } else if is_crash(output.code, &output.text()) {
+        Some("it crashed, which is no refusal")
+    } else {
+        (before != after).then_some("it failed, but the collector was stopped")
+    };
+    meta.probes.unprivileged_uninstall_refused = objection.is_none().into();
+    meta.probes.unprivileged_uninstall_output =
+        Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
+    Ok(())
+}
+
+async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+    let output = installation.console.run(&uninstall_command(installation, installation.owner())).await?;
+    meta.probes.uninstall_ran = true.into();
+    meta.probes.uninstall_rc = Some(output.code);
+    meta.probes.uninstall_output = Some(output.summary());
+
+    let (service, log, status, left) = tokio::join!(
+        service_remains(installation, meta),
+        installation.guest.read(&installation.log_path, 1),
+        installation.status(),
+        leftovers::find(installation.guest, installation.console.agent.get(), installation.owner())
+    );
+    meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
+    meta.probes.uninstall_service_query = Some(match service {
+        Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
+        Ok(remains) => remains.join("; "),
+        Err(problem) => problem.what,
+    });
+    meta.probes.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
+    if let Ok((_, Some(status))) = status {
+        meta.probes.uninstall_status =
+            Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
+        meta.probes.uninstall_status_running = status.service.running.into();
+    }
+    meta.probes.uninstall_leftovers_checked = left.is_ok().into();
+    meta.probes.uninstall_leftovers = left.unwrap_or_default();
+    Ok(())
+}
+
+/// Asks the system, never Beacon.
+async fn service_remains(installation: &Installation<'_>, meta: &Meta) -> Result<Vec<String>> {
+    let mut remains = Vec::from_iter(
+        listed(&installation.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")),
+    );
+    if installation.plan.needs_real_systemd || meta.probes.service_kind == Some(Service::Systemd.to_string()) {
+        // Unfiltered, because systemctl fails when a pattern matches nothing.
+        let list = Command::new(installation.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
+        match installation.guest.require("cannot list systemd's units", &list).await {
+            Ok(units) => remains.extend(
+                units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::base::text::one_line),
+            ),
+            Err(problem) if remains.is_empty() => return Err(problem),
+            Err(_) => {}
         }
     }
-
-    /// The idle collector's memory, threads and open files, for people to read.
-    pub async fn footprint(&self) -> Option<String> {
-        let pid = *self.inspect().await.ok()?.collectors().first()?;
-        let script = r#"grep -E '^(VmRSS|Threads):' "/proc/$1/status"; echo "Files: $(ls "/proc/$1/fd" | wc -l)""#;
-        Some(self.guest.run(&Command::shell(self.owner(), script).args([pid.to_string()])).await.ok()?.summary())
-    }
-
-    async fn reinstall(&self, meta: &mut Meta) -> Result<(), Fault> {
-        let before = self.inspect().await?.collectors();
-        meta.probes.reinstall_pid_before =
-            Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
-        let output = self.console.run(&self.install_command()).await?;
-        meta.note("reinstall_rc", output.code);
-        meta.note("reinstall_output", output.summary());
-        let after = self.inspect().await?.collectors();
-        meta.probes.reinstall_pid_after = listed(&after);
-        // A new collector beside the old one is no restart: the old one still holds the ports.
-        meta.probes.reinstall_restarted =
-            (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
-        Ok(())
-    }
-
-    async fn rollback(&self, meta: &mut Meta) -> Result<(), Fault> {
-        // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
-        let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
-            printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
-        self.guest
-            .require("cannot make a stand-in collector", &Command::shell(self.owner(), script).args([STAND_IN_FOLDER]))
-            .await?;
-        let output = self
-            .console
-            .run(&self.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
-            .await?;
-        meta.note("rollback_install_output", output.summary());
-        // The restored collector may need a moment to open its port.
-        let port = self.plan.ports().grpc;
-        let opened = async {
-            while !self.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.socket(port).is_some()) {}
-        };
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
-        let after = self.inspect().await?;
-        let (real, stand_ins) = (after.collectors().len(), after.running_from(STAND_IN_FOLDER));
-        meta.probes.rollback_install_rc = Some(output.code);
-        meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
-        meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
-        meta.probes.rollback_ready = self.guest.dial(port).await.is_ok().into();
-        Ok(())
-    }
-
-    fn uninstall_command(&self, user: User) -> Command {
-        self.endpoint(user, &["uninstall"]).args(["--keep-logs"])
-    }
-
-    async fn uninstall_as_agent(&self, meta: &mut Meta) -> Result<(), Fault> {
-        let before = self.inspect().await?.collectors();
-        let output = self.console.run(&self.uninstall_command(User::Agent)).await?;
-        let after = self.inspect().await?.collectors();
-        meta.note("unprivileged_uninstall_rc", output.code);
-        let objection = if output.succeeded() {
-            Some("it reported success")
-        } else if is_crash(output.code, &output.text()) {
-            Some("it crashed, which is no refusal")
-        } else {
-            (before != after).then_some("it failed, but the collector was stopped")
-        };
-        meta.probes.unprivileged_uninstall_refused = objection.is_none().into();
-        meta.probes.unprivileged_uninstall_output =
-            Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
-        Ok(())
-    }
-
-    async fn uninstall(&self, meta: &mut Meta) -> Result<(), Fault> {
-        let output = self.console.run(&self.uninstall_command(self.owner())).await?;
-        meta.probes.uninstall_ran = true.into();
-        meta.probes.uninstall_rc = Some(output.code);
-        meta.probes.uninstall_output = Some(output.summary());
-
-        let (service, log, status, left) = tokio::join!(
-            self.service_remains(meta),
-            self.guest.read(&self.log_path, 1),
-            self.status(),
-            leftovers::find(self.guest, self.console.agent.get(), self.owner())
-        );
-        meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
-        meta.probes.uninstall_service_query = Some(match service {
-            Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
-            Ok(remains) => remains.join("; "),
-            Err(problem) => problem.what,
-        });
-        meta.probes.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
-        if let Ok((_, Some(status))) = status {
-            meta.probes.uninstall_status =
-                Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
-            meta.probes.uninstall_status_running = status.service.running.into();
-        }
-        meta.probes.uninstall_leftovers_checked = left.is_ok().into();
-        meta.probes.uninstall_leftovers = left.unwrap_or_default();
-        Ok(())
-    }
-
-    /// Asks the system, never Beacon.
-    async fn service_remains(&self, meta: &Meta) -> Result<Vec<String>> {
-        let mut remains = Vec::from_iter(
-            listed(&self.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")),
-        );
-        if self.plan.needs_real_systemd || meta.probes.service_kind == Some(Service::Systemd.to_string()) {
-            // Unfiltered, because systemctl fails when a pattern matches nothing.
-            let list = Command::new(self.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
-            match self.guest.require("cannot list systemd's units", &list).await {
-                Ok(units) => remains.extend(
-                    units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::text::one_line),
-                ),
-                Err(problem) if remains.is_empty() => return Err(problem),
-                Err(_) => {}
-            }
-        }
-        Ok(remains)
-    }
+    Ok(remains)
 }

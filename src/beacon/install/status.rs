@@ -19,6 +19,7 @@ pub(super) struct Status {
     pub service: ServiceStatus,
 }
 
+/// What `status` says of the collector's service.
 #[derive(Deserialize)]
 pub(super) struct ServiceStatus {
     pub running: bool,

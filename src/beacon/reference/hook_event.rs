@@ -5,7 +5,7 @@ use strum::IntoEnumIterator;
 
 use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result, cleaned};
 use super::privacy::clean;
-use crate::cache::sha256;
+use crate::base::cache::sha256;
 use crate::record::hook::HookMeaning;
 use crate::record::sent::{Decision, SentCall};
 use crate::record::{Kind, Measure, ToolKind, ToolUse};

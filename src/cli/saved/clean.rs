@@ -8,12 +8,12 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use super::render::PLAIN;
 use super::shared::exit_code;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::cli::console::{complain, paint, print};
 use crate::cli::setting::Setting;
-use crate::problem::Result;
 use crate::store::clean::{self, Retention};
 use crate::store::history::{self, Standing};
-use crate::text::count;
 
 /// Delete saved runs, and nothing else
 #[derive(clap::Args)]

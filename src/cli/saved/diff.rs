@@ -7,13 +7,13 @@ use super::exercise;
 use super::render::short;
 use super::report::write_file;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
+use crate::base::problem::Result;
+use crate::base::text::one_line;
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use crate::cli::setting::Setting;
 use crate::diff::{Diff, Direction, RunDiff};
-use crate::problem::Result;
 use crate::report::diff::{self as written, Circumstances};
 use crate::store::history;
-use crate::text::one_line;
 
 /// How many changes of one direction the terminal shows for a scenario. The files and JSON have all.
 const SHOWN: usize = 25;

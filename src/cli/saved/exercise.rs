@@ -1,9 +1,9 @@
 //! Whether the change was tested, as the terminal shows it.
 
+use crate::base::text::{count, one_line};
 use crate::cli::console::{BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::coverage::{Stretch, Summary};
 use crate::report::Exercise;
-use crate::text::{count, one_line};
 
 /// Of each list. The JSON has all.
 const SHOWN: usize = 25;

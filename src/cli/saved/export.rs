@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use super::render::PLAIN;
 use super::shared::{RUNS_HELP, RunsFolder};
 use crate::app;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::cli::console::{paint, print, tell};
 use crate::cli::setting::Setting;
-use crate::problem::Result;
 use crate::store::history;
-use crate::text::count;
 
 /// Pack a run or a batch into one archive to share, with its secrets masked
 #[derive(clap::Args)]

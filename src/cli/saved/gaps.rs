@@ -7,14 +7,14 @@ use super::render::{PLAIN, table};
 use super::shared::{RUN_HELP, exit_code};
 use crate::app::Verifier;
 use crate::app::gaps::{self, Folder, Listing, State};
+use crate::base::problem::{Problem, Result};
+use crate::base::text::{count, excerpt};
 use crate::cli::args::FolderArgs;
 use crate::cli::console::{ACCENT, BOLD, DIM, GOOD, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::judge::Options;
-use crate::problem::{Problem, Result};
 use crate::scenario::{Suite, known_gaps};
 use crate::store::history;
-use crate::text::{count, excerpt};
 
 /// List the known gaps and how each last fared, or keep them in your repository
 #[derive(clap::Args)]

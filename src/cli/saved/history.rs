@@ -10,14 +10,14 @@ use serde::Serialize;
 use super::render::{self, Detail, PLAIN, outcome_style};
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
 use crate::agent::AgentName;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::cli::console::{BAD, CAUTION, DIM, complain, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::problem::Result;
 use crate::report::Report;
 use crate::store::Judged;
 use crate::store::history::{self, Listed, Standing, Tested};
 use crate::store::verdict::Outcome;
-use crate::text::count;
 
 /// List saved runs, newest first
 #[derive(clap::Args)]
@@ -60,6 +60,7 @@ pub struct ShowArgs {
     folder: RunsFolder,
 }
 
+/// One saved run in the list.
 #[derive(Serialize)]
 struct Row<'a> {
     name: &'a str,

@@ -18,8 +18,8 @@ use std::process::ExitCode;
 pub use diff::{DiffArgs, show_changes};
 pub use report::{ReportArgs, write_file};
 
+use crate::base::problem::{Context, Result};
 use crate::cli::setting::Setting;
-use crate::problem::{Context, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,7 +39,7 @@ pub enum Command {
 }
 
 pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {
-    crate::scratch::sweep_at_signal().context("cannot listen for signals")?;
+    crate::base::scratch::sweep_at_signal().context("cannot listen for signals")?;
     match command {
         Command::Verify(args) => verify::execute(&args, setting),
         Command::Diff(args) => diff::execute(&args, setting),

@@ -8,6 +8,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::exercise;
+use crate::base::text::{count, elapsed, one_line, printable};
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::judge::HOOK_TIME_CHECK;
 use crate::report::{Report, circumstances, finding_details};
@@ -15,7 +16,6 @@ use crate::store::history::Tested;
 use crate::store::verdict::ranked;
 use crate::store::verdict::{Finding, Outcome, Severity};
 use crate::store::{Judged, Skipped};
-use crate::text::{count, elapsed, one_line, printable};
 
 pub const PLAIN: Style = Style::new();
 /// Enough for every agent by every path.

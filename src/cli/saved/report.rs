@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use super::render;
 use super::shared::exit_code;
+use crate::base::problem::{Context, Result};
 use crate::cli::console::print_json;
 use crate::judge::Options;
-use crate::problem::{Context, Result};
 use crate::report::{Report, junit, markdown};
 use crate::store::{Judged, Skipped};
 

@@ -7,12 +7,12 @@ use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolder, exit_code};
 use crate::agent::AgentName;
 use crate::app::scenarios;
+use crate::base::problem::Result;
+use crate::base::text::{count, printable, shell_word};
 use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::problem::Result;
 use crate::scenario::{Entry, Scenario, review};
 use crate::store::history;
-use crate::text::{count, printable, shell_word};
 
 /// Validate scenario, gap and mapping files without running them
 #[derive(clap::Args)]

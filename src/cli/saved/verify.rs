@@ -10,14 +10,14 @@ use super::render::{self, PLAIN};
 use super::report::ReportArgs;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
 use crate::app::Verifier;
+use crate::base::problem::{Problem, Result};
+use crate::base::text::count;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, paint, print, print_json};
 use crate::cli::setting::Setting;
 use crate::mutate::{Mutant, Mutation, Sweep};
-use crate::problem::{Problem, Result};
 use crate::report::Report;
 use crate::store::Judged;
 use crate::store::history;
-use crate::text::count;
 
 /// Judge saved runs again, for free
 #[derive(clap::Args)]

@@ -57,7 +57,7 @@ pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
                 .filter(|ending| !ending.is_empty()),
         ),
         CallFact::Diff => return diff(pair, tool),
-        CallFact::DiffHash => of_diff(pair, |diff| Wanted::one_of([crate::cache::sha256(diff)])),
+        CallFact::DiffHash => of_diff(pair, |diff| Wanted::one_of([crate::base::cache::sha256(diff)])),
         CallFact::DiffBytes => of_diff(pair, |diff| Wanted::Amount(diff.len() as f64)),
         CallFact::McpServer => return mcp_name(pair, |name| &name.server),
         CallFact::McpTool => return mcp_name(pair, |name| &name.tool),

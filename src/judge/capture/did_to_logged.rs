@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::roll::{Roll, Slot, is_dropped};
+use super::matching::{Matching, Slot, is_dropped};
 use super::step::Step;
 use super::{actions, hook_calls, steps};
 use crate::judge::case::Case;
@@ -21,7 +21,7 @@ use crate::store::{HOOKS, LOG};
 /// The steps, and the events that Beacon wrote for them without its collector.
 pub struct Hooks<'a> {
     case: &'a Case<'a>,
-    pub roll: Roll<'a>,
+    pub matching: Matching<'a>,
     /// For each slot, its place in its session.
     ranks: Vec<Option<usize>>,
     /// The lines of the hook calls that were made for no step.
@@ -72,7 +72,7 @@ impl<'a> Hooks<'a> {
             Some(tool) => [tool.name.as_str()].into_iter().chain(tool.alias).chain(tool.subject()).collect(),
             None => vec![""],
         };
-        Self { case, roll: Roll::new(case, slots, tool_names), ranks, unplanned }
+        Self { case, matching: Matching::new(case, slots, tool_names), ranks, unplanned }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
@@ -82,17 +82,17 @@ impl<'a> Hooks<'a> {
             .iter()
             .any(|mapping| matches!(&mapping.change, Change::Adds(action) if action == event.action()));
         if is_declared {
-            self.roll.unchecked.insert(format!("every field of {}", event.action()));
+            self.matching.unchecked.insert(format!("every field of {}", event.action()));
         } else {
             // Among many calls that ran at once, the command or the path finds the right one.
-            self.roll.offer(&[event.subject(), event.text("tool.name")], line, event, ledger);
+            self.matching.offer(&[event.subject(), event.text("tool.name")], line, event, ledger);
         }
     }
 
     /// Holds each recorded call of a hook to what was done, and to good conduct.
     pub fn check_calls(&self, ledger: &mut Ledger<'_>) {
         let calls = &self.case.evidence.hooks;
-        for Slot { source, .. } in &self.roll.slots {
+        for Slot { source, .. } in &self.matching.slots {
             let Some(call) = source.hook else { continue };
             // A plugin rightly tells of the same status again and again.
             let has_twin = || {
@@ -109,12 +109,16 @@ impl<'a> Hooks<'a> {
 
     pub fn twins(&self) -> Twins {
         Twins(
-            self.roll.slots.iter().filter_map(|slot| Deed::of(&slot.source).zip(slot.lines.first().copied())).collect(),
+            self.matching
+                .slots
+                .iter()
+                .filter_map(|slot| Deed::of(&slot.source).zip(slot.lines.first().copied()))
+                .collect(),
         )
     }
 
     pub fn check_presence(&self, ledger: &mut Ledger<'_>) {
-        for Slot { source, lines, .. } in self.roll.slots.iter().filter(|slot| slot.required) {
+        for Slot { source, lines, .. } in self.matching.slots.iter().filter(|slot| slot.required) {
             let rule = if source.kind == Kind::Install { Rule::Present } else { Rule::Hooks };
             let done =
                 source.call.map(|call| call.subject.as_str()).or(source.detail()).or(Some(actions::usual(source)));
@@ -131,13 +135,13 @@ impl<'a> Hooks<'a> {
                     Comparison { place, ..Comparison::new(rule, hop, Subject::Source(*source)) }
                 }
             };
-            self.roll.require(!lines.is_empty(), Comparison { did: done, ..comparison }, ledger);
+            self.matching.require(!lines.is_empty(), Comparison { did: done, ..comparison }, ledger);
         }
     }
 
     /// The event of a hook that had ended before another began must come first.
     fn check_order_of_calls(&self, ledger: &mut Ledger<'_>) {
-        let slots = self.roll.slots.iter();
+        let slots = self.matching.slots.iter();
         let mut logged: Vec<_> = slots
             .filter_map(|slot| Some((*slot.lines.first()?, slot.source.hook.and(slot.source.window)?, &slot.source)))
             .collect();
@@ -158,7 +162,7 @@ impl<'a> Hooks<'a> {
     /// A session's steps must be logged in their order, and no call may end before one of its turn has begun.
     pub fn check_order(&self, ledger: &mut Ledger<'_>) {
         self.check_order_of_calls(ledger);
-        let ranked = self.roll.slots.iter().zip(&self.ranks).filter(|(slot, _)| slot.required);
+        let ranked = self.matching.slots.iter().zip(&self.ranks).filter(|(slot, _)| slot.required);
         let mut logged: Vec<(usize, usize, &Source<'_>)> =
             ranked.filter_map(|(slot, rank)| Some((*slot.lines.first()?, (*rank)?, &slot.source))).collect();
         logged.sort_by_key(|(line, ..)| *line);
@@ -187,7 +191,7 @@ impl<'a> Hooks<'a> {
             slot.source.kind == Kind::HookBefore
                 && slot.source.call.map(|call| call.number) == end.call.map(|call| call.number)
         };
-        self.roll.slots.iter().find(is_its_start).is_some_and(|slot| slot.required && !slot.lines.is_empty())
+        self.matching.slots.iter().find(is_its_start).is_some_and(|slot| slot.required && !slot.lines.is_empty())
     }
 
     /// What a hook has logged should not be logged again from OTLP.

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator;
 
 use super::links::is_same_tool;
-use super::roll::{Slot, record_presence};
+use super::matching::{Slot, record_presence};
 use super::table;
+use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
 use crate::judge::ledger::Ledger;
@@ -20,7 +21,6 @@ use crate::record::{Fate, Hop, Kind, Measure, ToolKind, Usage, Via};
 use crate::scenario::Rule;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
-use crate::text::count;
 
 /// The timer of `ci exec` is 5 s; the rest is for a busy machine.
 const LONGEST_DELAY: jiff::SignedDuration = jiff::SignedDuration::from_secs(9);

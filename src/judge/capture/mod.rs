@@ -12,9 +12,9 @@ mod hook_calls;
 mod links;
 #[cfg(test)]
 mod manual;
+mod matching;
 mod passes;
 mod plugin_steps;
-mod roll;
 mod sent_to_logged;
 mod step;
 mod steps;

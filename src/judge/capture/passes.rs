@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::did_to_logged::Hooks;
 use super::sent_to_logged::Collector;
 use super::{did_to_sent, links};
+use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Subject};
 use crate::judge::findings::{Findings, Sightings};
@@ -16,7 +17,6 @@ use crate::record::{Fate, Hop, Kind, Presence};
 use crate::scenario::Rule;
 use crate::store::meta::Observed;
 use crate::store::verdict::Citation;
-use crate::text::count;
 
 const CHECKED: &str = "capture.checked";
 /// How many unchecked fields a summary names.
@@ -53,7 +53,7 @@ impl<'a> Capture<'a> {
         let sources = can_begin.then(|| links::sources(case))?;
         sources.iter().filter(|_| case.is_tapped()).for_each(|source| ledger.timeline.add_sent(source));
         let hooks = Hooks::new(case, &sources);
-        hooks.roll.slots.iter().for_each(|slot| ledger.timeline.add_hook_call(&slot.source));
+        hooks.matching.slots.iter().for_each(|slot| ledger.timeline.add_hook_call(&slot.source));
         Some(Self { case, collector: Collector::new(case, &sources), hooks, sources })
     }
 
@@ -67,14 +67,14 @@ impl<'a> Capture<'a> {
     /// Judges what only the whole log can show.
     pub fn finish(mut self, ledger: &mut Ledger<'_>, findings: &mut Findings) -> Captured {
         let (case, coverage) = (self.case, &self.case.evidence.coverage);
-        self.collector.roll.match_the_rest(ledger);
+        self.collector.matching.match_the_rest(ledger);
         // Where not all that was done is known, a hook's event that fits nothing may be true, and may be any step's.
-        let is_known = coverage.knows_all_done() || case.knows_hook_calls() || self.hooks.roll.slots.is_empty();
-        let can_judge_hooks = is_known || !self.hooks.roll.has_waiting();
+        let is_known = coverage.knows_all_done() || case.knows_hook_calls() || self.hooks.matching.slots.is_empty();
+        let can_judge_hooks = is_known || !self.hooks.matching.has_waiting();
         ledger.record(true, Comparison::new(Rule::Invented, Hop::SentToLogged, Subject::Named("the log")));
         self.collector.check_order(ledger);
         if is_known {
-            self.hooks.roll.match_the_rest(ledger);
+            self.hooks.matching.match_the_rest(ledger);
             self.hooks.check_order(ledger);
         }
         hook_conduct::report_time(&case.evidence.hooks, findings);
@@ -85,7 +85,7 @@ impl<'a> Capture<'a> {
         self.report_refused_calls(findings);
         self.report_spans(findings);
         let unchecked: BTreeSet<String> =
-            self.collector.roll.unchecked.union(&self.hooks.roll.unchecked).cloned().collect();
+            self.collector.matching.unchecked.union(&self.hooks.matching.unchecked).cloned().collect();
         self.report_unchecked(&unchecked, findings);
         Captured {
             sent_histogram: if case.is_tapped() { self.collector.histogram() } else { BTreeMap::new() },
@@ -101,7 +101,7 @@ impl<'a> Capture<'a> {
         if can_judge_hooks {
             self.hooks.check_presence(ledger);
         }
-        self.hooks.check_duplicates(&self.collector.roll.slots, ledger);
+        self.hooks.check_duplicates(&self.collector.matching.slots, ledger);
         match case.evidence.coverage.did {
             // Nothing can be sent to a collector that has died, and that has a finding of its own.
             _ if case.meta.conduct.collector_died == Observed::Yes => {}
@@ -113,7 +113,7 @@ impl<'a> Capture<'a> {
             }
             // Only the journal says which calls a hook has rewritten. The run is an ERROR for want of it.
             _ if case.did.sessions.is_empty() || matches!(case.evidence.coverage.journal, Presence::Flawed(_)) => {}
-            Presence::Whole | Presence::Flawed(_) => did_to_sent::check(case, &self.collector.roll.slots, ledger),
+            Presence::Whole | Presence::Flawed(_) => did_to_sent::check(case, &self.collector.matching.slots, ledger),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::actions;
-use super::roll::{Roll, Slot, invented, is_dropped};
+use super::matching::{Matching, Slot, invented, is_dropped};
 use crate::judge::case::Case;
 use crate::judge::comparison::Comparison;
 use crate::judge::ledger::Ledger;
@@ -18,7 +18,7 @@ use crate::store::{LOG, OTLP};
 /// The sent records, and the events that they became.
 pub struct Collector<'a> {
     case: &'a Case<'a>,
-    pub roll: Roll<'a>,
+    pub matching: Matching<'a>,
 }
 
 impl<'a> Collector<'a> {
@@ -35,7 +35,7 @@ impl<'a> Collector<'a> {
                 .flat_map(|record| record.event_name().into_iter().chain([record.message.as_str()]))
                 .collect()
         };
-        Self { case, roll: Roll::new(case, sources.iter().map(slot).collect(), message) }
+        Self { case, matching: Matching::new(case, sources.iter().map(slot).collect(), message) }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
@@ -43,17 +43,17 @@ impl<'a> Collector<'a> {
         let by_key = attributes
             .and_then(|attributes| self.case.sent.find(|name| Some(attributes.member(name)?.plain().into_owned())));
         match by_key.flatten() {
-            Some(slot) => self.roll.join(slot, line, event, ledger),
+            Some(slot) => self.matching.join(slot, line, event, ledger),
             None => {
                 let own_name =
                     attributes.and_then(|attributes| attributes.member(EVENT_NAME)?.as_str()).unwrap_or_default();
                 let names =
                     [event.text("raw.metric_name"), event.text("raw.span_name"), own_name, event.text("message")];
                 let label = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-                if self.roll.slots.is_empty() {
+                if self.matching.slots.is_empty() {
                     invented(self.case, line, event, ledger)
                 } else {
-                    self.roll.offer(&[label], line, event, ledger)
+                    self.matching.offer(&[label], line, event, ledger)
                 }
             }
         }
@@ -61,7 +61,7 @@ impl<'a> Collector<'a> {
 
     /// `has_twin` says whether a hook has logged the same thing as a source.
     pub fn check_presence(&self, has_twin: impl Fn(&Source<'_>) -> bool, ledger: &mut Ledger<'_>) {
-        let required = || self.roll.slots.iter().filter(|slot| slot.required);
+        let required = || self.matching.slots.iter().filter(|slot| slot.required);
         // A Beacon that drops the OTLP copy of what a hook has logged does so for all of them, and logs the rest.
         let deduplicates = required().all(|slot| has_twin(&slot.source) == slot.lines.is_empty());
         for Slot { source, lines, .. } in required() {
@@ -70,14 +70,14 @@ impl<'a> Collector<'a> {
                 source.call.map(|call| call.subject.as_str()),
             );
             let comparison = Comparison { place, did, sent: source.detail(), ..Comparison::of(Rule::Present, *source) };
-            self.roll.require(!lines.is_empty() || deduplicates, comparison, ledger);
+            self.matching.require(!lines.is_empty() || deduplicates, comparison, ledger);
         }
     }
 
     /// Exports may overtake one another, so only the order within one is judged.
     pub fn check_order(&self, ledger: &mut Ledger<'_>) {
         let mut previous: HashMap<usize, (usize, &Source<'_>)> = HashMap::new();
-        for Slot { source, lines, .. } in &self.roll.slots {
+        for Slot { source, lines, .. } in &self.matching.slots {
             let Some((record, &line)) = source.record.zip(lines.first()) else { continue };
             if let Some((earlier_line, earlier)) = previous.insert(record.line, (line, source)) {
                 let (sent, logged) = (format!("after {}", earlier.stage()), format!("before {}", earlier.stage()));
@@ -98,7 +98,7 @@ impl<'a> Collector<'a> {
     /// What was sent, by the action that it should become.
     pub fn histogram(&self) -> BTreeMap<String, u64> {
         let mut histogram = BTreeMap::new();
-        let sources = self.roll.slots.iter().map(|slot| &slot.source);
+        let sources = self.matching.slots.iter().map(|slot| &slot.source);
         let counted = sources.filter(|source| {
             source.record.is_some_and(|record| !is_runtime_metric(&record.message) && !record.meaning.is_chatter)
         });

@@ -1,10 +1,10 @@
 //! What each install and repair left running.
 
 use super::ran::{Claim, Ran};
+use crate::base::text::count;
 use crate::judge::ledger::Ledger;
 use crate::record::commands::{Host, Moment, Verb};
 use crate::scenario::{EARLIER_BIN, Install, Rule};
-use crate::text::count;
 
 /// The probes and a scenario's own commands may rightly fail, and are judged elsewhere.
 pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {

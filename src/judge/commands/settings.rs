@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::ran::{Claim, Ran};
+use crate::base::text::count;
 use crate::judge::ledger::Ledger;
 use crate::record::commands::{Host, Moment, Verb};
 use crate::record::json::items;
 use crate::scenario::{Install, Rule};
-use crate::text::count;
 
 pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
     let changes =

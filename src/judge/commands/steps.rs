@@ -4,6 +4,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::ran::{Claim, Ran};
+use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::findings::{Findings, quote};
 use crate::judge::ledger::Ledger;
@@ -11,7 +12,6 @@ use crate::judge::wording::rule_check;
 use crate::record::commands::{Moment, Verb, is_crash};
 use crate::record::otlp::as_text;
 use crate::scenario::{Operation, Rule};
-use crate::text::count;
 
 pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings: &mut Findings) {
     for ran in all {

@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use super::item::Item;
 use super::protocol;
 use super::tokens::Tokens;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
 use crate::judge::findings::{Findings, quote};
 use crate::judge::ledger::Ledger;
 use crate::judge::wording::rule_check;
-use crate::problem::Result;
 use crate::record::did::Place;
 use crate::record::forwarded::Destination;
 use crate::record::logged::{Channel, Event};
@@ -18,7 +19,6 @@ use crate::record::{Hop, Presence};
 use crate::scenario::Rule;
 use crate::secret::{Finder, Sought};
 use crate::store::LOG;
-use crate::text::count;
 
 /// The pass over one log.
 pub struct Forwarded<'a> {

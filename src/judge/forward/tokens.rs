@@ -1,10 +1,10 @@
 //! Whether a destination's token stayed in Beacon's private settings.
 
+use crate::base::problem::Result;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Subject};
 use crate::judge::ledger::Ledger;
 use crate::judge::said;
-use crate::problem::Result;
 use crate::record::Hop;
 use crate::record::commands::WrittenFile;
 use crate::record::did::Place;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::subject::{ensure, eventually, noise, same, shell};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::sandbox::User::Agent;
 use crate::sandbox::{Command, Guest, Output, Piece, Process};
 
@@ -49,7 +49,11 @@ pub async fn unread_output_holds_up_nothing_else(guest: &Guest) -> Result<()> {
     const LINES: usize = 3000;
     let flood = format!("import os, time\nfor _ in range({LINES}): os.write(1, b'x' * 4096); time.sleep(1e-4)");
     let mut unread = guest.spawn(&Command::new(Agent, ["python3", "-c", &flood])).await?;
-    same("another command's output", guest.run(&Command::shell(Agent, "sleep 1; printf up")).await?.stdout_text(), "up".to_owned())?;
+    same(
+        "another command's output",
+        guest.run(&Command::shell(Agent, "sleep 1; printf up")).await?.stdout_text(),
+        "up".to_owned(),
+    )?;
     same("the bytes that waited", finish(&mut unread).await?.stdout.len(), LINES * 4096)
 }
 

@@ -1,7 +1,7 @@
 //! Copying files.
 
 use super::subject::{TOOL_PATHS, ensure, noise, same, shell, tool_contents};
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::sandbox::Guest;
 use crate::sandbox::User::Agent;
 

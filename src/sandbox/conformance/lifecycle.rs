@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::subject::{LIFETIME, Subject, ensure, patiently, same, shell};
 use super::system;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::sandbox::User::{Agent, Root};
 use crate::sandbox::{Command, Guest, GuestSpec, Listing, Needs};
 
@@ -15,7 +15,7 @@ async fn listed(subject: &Subject, spec: &GuestSpec) -> Result<Vec<Listing>> {
 }
 
 async fn ensure_gone(subject: &Subject, spec: &GuestSpec) -> Result<()> {
-    subject.provider.settle().await?;
+    subject.provider.finish_cleanup().await?;
     same("guests left", listed(subject, spec).await?.len(), 0)
 }
 
@@ -66,7 +66,7 @@ async fn keep_and_enter(subject: &Subject, needs: Needs, look: impl AsyncFn(&Gue
     let until = Timestamp::now() + LIFETIME / 2;
     sandbox.keep(until).await?;
     let entered = patiently("the check", async {
-        subject.provider.settle().await?;
+        subject.provider.finish_cleanup().await?;
         let listings = listed(subject, &spec).await?;
         same("the listed ids", listings.iter().map(|listing| listing.id.as_str()).collect::<Vec<_>>(), [id.as_str()])?;
         let expires = listings.first().and_then(|listing| listing.expires);

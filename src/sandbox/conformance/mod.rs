@@ -15,8 +15,9 @@ use futures_util::future::BoxFuture;
 pub use self::subject::Subject;
 use self::subject::patiently;
 use super::{Guest, Needs};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 
+/// A check's code, by what it needs to be given.
 #[derive(Clone, Copy)]
 enum Body {
     InGuest(for<'a> fn(&'a Guest) -> BoxFuture<'a, Result<()>>),
@@ -24,6 +25,7 @@ enum Body {
     OfProvider(for<'a> fn(&'a Subject) -> BoxFuture<'a, Result<()>>),
 }
 
+/// One thing that every provider must do.
 #[derive(Clone, Copy)]
 pub struct Check {
     pub name: &'static str,
@@ -63,6 +65,7 @@ pub const CHECKS: &[Check] = checks![
     OfProvider Systemd lifecycle::a_kept_systemd_guest_is_entered,
 ];
 
+/// How a check ended.
 #[derive(Debug)]
 pub enum Finding {
     Passed,
@@ -83,6 +86,6 @@ impl Subject {
                 Err(problem) => Err(problem),
             },
         };
-        result.and(self.provider.settle().await).map_or_else(Finding::Failed, |()| Finding::Passed)
+        result.and(self.provider.finish_cleanup().await).map_or_else(Finding::Failed, |()| Finding::Passed)
     }
 }

@@ -3,7 +3,7 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::subject::{ensure, noise, same};
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::sandbox::{Feed, Guest};
 
 const SERVER: u16 = 18080;

@@ -1,7 +1,7 @@
 //! A provider under test, and what its checks are written with.
 
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::{Arch, Command, Guest, GuestSpec, Needs, Provider, Sandbox, Tool, User};
 use sha2::{Digest, Sha256};
 use std::fmt::Debug;
@@ -76,13 +76,13 @@ pub(super) fn same<A: PartialEq<B> + Debug, B: Debug>(what: &str, found: A, expe
     if found == expected {
         return Ok(());
     }
-    let show = |value: &dyn Debug| crate::text::excerpt(&format!("{value:?}"), 300);
+    let show = |value: &dyn Debug| crate::base::text::excerpt(&format!("{value:?}"), 300);
     Err(Problem::new(format!("{what}: expected {}, found {}", show(&expected), show(&found))))
 }
 
 /// What a script prints. It must succeed.
 pub(super) async fn shell(guest: &Guest, user: User, script: &str) -> Result<String> {
-    let task = format!("`{}`", crate::text::excerpt(script, 100));
+    let task = format!("`{}`", crate::base::text::excerpt(script, 100));
     Ok(guest.require(&task, &Command::shell(user, script)).await?.stdout_text())
 }
 

@@ -1,7 +1,7 @@
 //! The guest as an operating system: its users, its init, and what it cannot see.
 
 use super::subject::{ensure, eventually, same, shell};
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::sandbox::User::{Agent, Root};
 use crate::sandbox::{Command, Guest};
 

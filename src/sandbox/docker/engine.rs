@@ -8,21 +8,23 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::text::excerpt;
 use crate::sandbox::Arch;
-use crate::text::excerpt;
 
 /// Names the client to use, in place of the search.
 const CHOICE: &str = "BEACON_SANDBOX_ENGINE";
 const PROBE_LIMIT: Duration = Duration::from_secs(8);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
 
+/// Whose engine it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Brand {
     Docker,
     Podman,
 }
 
+/// A container engine that has answered.
 #[derive(Clone, Debug)]
 pub struct Engine {
     client: PathBuf,
@@ -37,10 +39,12 @@ pub fn clients() -> Result<Vec<PathBuf>> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(choice) = set(CHOICE) {
         let missing = || Problem::new(format!("{CHOICE} names {choice}, which is not a program"));
-        let client = crate::host::find_program(&choice).ok_or_else(|| missing().fix("set it to docker or podman"))?;
+        let client =
+            crate::base::host::find_program(&choice).ok_or_else(|| missing().fix("set it to docker or podman"))?;
         return Ok(vec![client]);
     }
-    let mut found: Vec<PathBuf> = ["docker", "podman"].into_iter().filter_map(crate::host::find_program).collect();
+    let mut found: Vec<PathBuf> =
+        ["docker", "podman"].into_iter().filter_map(crate::base::host::find_program).collect();
     // Whoever points at an engine means that one.
     if set("DOCKER_HOST").or_else(|| set("DOCKER_CONTEXT")).is_some() {
         found.truncate(1);
@@ -98,7 +102,7 @@ impl Engine {
         let answer = self.call_within(PROBE_LIMIT, &task, ["version", "--format", "{{json .}}"]).await;
         let version = answer.and_then(|answer| serde_json::from_str(&answer).context(&task));
         let fallback = format!("start or restart the engine; `{} info` must work", self.client.display());
-        let version: Value = crate::problem::Advise::advise(version, fallback)?;
+        let version: Value = crate::base::problem::Advise::advise(version, fallback)?;
         let (brand, arch) = identify(&version);
         Ok(Self { client: self.client.clone(), brand, arch, has_server: version["Server"].is_object() })
     }

@@ -9,8 +9,8 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufRead
 use tokio::process::{Child, ChildStdin};
 
 use super::engine::{Engine, complaint};
-use crate::problem::{Advise, Context, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Advise, Context, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::image::{self, Builds, Content, Layer};
 use crate::sandbox::{Arch, GuestSpec};
 
@@ -20,6 +20,7 @@ const REPOSITORY: &str = "localhost/beacon-sandbox";
 const IMAGES_KEPT: usize = 16;
 const TAR_BLOCK: usize = 512;
 
+/// Builds the guests' images, and finds those that are built.
 pub struct Images {
     engine: Engine,
     base: Option<String>,
@@ -160,8 +161,9 @@ async fn relay_log(stream: Option<impl AsyncRead + Unpin>, progress: &Progress) 
     let Some(stream) = stream else { return last };
     let mut lines = BufReader::new(stream).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
-        let line =
-            crate::text::one_line(String::from_utf8_lossy(&line).trim_end().rsplit('\r').next().unwrap_or_default());
+        let line = crate::base::text::one_line(
+            String::from_utf8_lossy(&line).trim_end().rsplit('\r').next().unwrap_or_default(),
+        );
         if !line.is_empty() {
             progress.line(&line);
             last.push(line);

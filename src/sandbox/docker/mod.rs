@@ -20,11 +20,11 @@ use tokio::sync::Mutex;
 
 use self::engine::{Brand, Engine, complaint};
 use self::images::Images;
-use super::chores::Chores;
+use super::cleanups::Cleanups;
 use super::image::{self, BOOT};
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox};
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::provider::no_such_guest;
 
 /// Its value is the run's name.
@@ -42,13 +42,14 @@ const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: 
 pub async fn open(clients: Vec<PathBuf>, image: Option<&str>) -> Result<Arc<dyn Provider>> {
     let engine = Engine::find(clients).await?;
     let images = Images::new(engine.clone(), image);
-    Ok(Arc::new(Docker { engine, images, chores: Chores::default() }))
+    Ok(Arc::new(Docker { engine, images, cleanups: Cleanups::default() }))
 }
 
+/// The provider whose guests are containers.
 struct Docker {
     engine: Engine,
     images: Images,
-    chores: Chores,
+    cleanups: Cleanups,
 }
 
 /// The engine's client, carrying a link.
@@ -214,7 +215,7 @@ impl Provider for Docker {
         let id = format!("docker-{}", crate::secret::random_hex(8));
         let client = Client::spawn(&mut self.run_command(spec, &id, &image))?;
         let mut container =
-            Container { engine: self.engine.clone(), chores: self.chores.clone(), id, client: Mutex::default() };
+            Container { engine: self.engine.clone(), cleanups: self.cleanups.clone(), id, client: Mutex::default() };
         let connected = container.client.get_mut().insert(client).connect().await;
         if connected.is_err() {
             self.images.builds.forget().await;
@@ -223,8 +224,8 @@ impl Provider for Docker {
         Ok(Sandbox { guest, machine: Box::new(container) })
     }
 
-    async fn settle(&self) -> Result<()> {
-        self.chores.finish().await
+    async fn finish_cleanup(&self) -> Result<()> {
+        self.cleanups.finish().await
     }
 
     async fn list(&self) -> Result<Vec<Listing>> {
@@ -243,9 +244,10 @@ impl Provider for Docker {
     }
 }
 
+/// One guest.
 struct Container {
     engine: Engine,
-    chores: Chores,
+    cleanups: Cleanups,
     id: String,
     /// `None` once the container is kept or on its way out.
     client: Mutex<Option<Client>>,
@@ -259,7 +261,7 @@ impl Container {
     /// The link must be closed, or about to be.
     fn end(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
         let (Client(mut client), engine, name) = (self.client.get_mut().take()?, self.engine.clone(), self.name());
-        Some(self.chores.start(async move {
+        Some(self.cleanups.start(async move {
             // A client that ends well has seen the container removed.
             if tokio::time::timeout(GRACE, client.wait()).await.is_ok_and(|ended| ended.is_ok_and(|it| it.success())) {
                 return Ok(());
@@ -285,7 +287,7 @@ impl Machine for Container {
     async fn cause_of_death(&self) -> Option<String> {
         let said = self.client.lock().await.as_mut()?.last_words().await?;
         Some(match self.engine.probe().await {
-            Ok(_) => format!("the container ended: {}", crate::text::excerpt(&said, 300)),
+            Ok(_) => format!("the container ended: {}", crate::base::text::excerpt(&said, 300)),
             Err(problem) => problem.what,
         })
     }

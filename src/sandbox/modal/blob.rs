@@ -17,8 +17,8 @@ use tokio_util::io::ReaderStream;
 use super::client::Client;
 use super::proto::{BlobCreate, BlobCreateRequest, MultiPartUpload};
 use super::settings::{Settings, is_loopback};
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::image::File;
 
 const TRIES: u32 = 3;
@@ -26,6 +26,7 @@ const CHUNK: usize = 1 << 20;
 
 type Checksum = [u8; 16];
 
+/// One large file on its way to Modal's storage.
 struct Upload<'a> {
     http: reqwest::Client,
     settings: &'a Settings,

@@ -14,15 +14,16 @@ use super::proto::{GenericResult, GenericStatus};
 use super::retry::{self, Attempts, Policy};
 use super::settings::{Credentials, SIGN_IN, Settings};
 use super::transport::{Connection, set_header};
-use crate::problem::Problem;
-use crate::progress::Progress;
-use crate::text::excerpt;
+use crate::base::problem::Problem;
+use crate::base::progress::Progress;
+use crate::base::text::excerpt;
 
 /// The Python client whose protocol we follow. The service knows no other kind that signs in by token.
 const IDENTITY: [(&str, &str); 3] =
     [("x-modal-client-type", "1"), ("x-modal-client-version", "1.7.1"), ("x-modal-python-version", "3.12.0")];
 const ASSUMED_TOKEN_LIFE: Duration = Duration::from_secs(20 * 60);
 
+/// Why a call got no reply.
 #[derive(Debug)]
 pub enum Failure {
     Unreachable(Problem),
@@ -67,6 +68,7 @@ struct Notices {
     listener: Option<Progress>,
 }
 
+/// Calls Modal's API.
 pub struct Client {
     pub settings: Settings,
     connection: OnceCell<Connection>,
@@ -204,6 +206,7 @@ impl Client {
     }
 }
 
+/// Where in the user's workspace our sandboxes live.
 pub(super) struct Account {
     pub(super) app_id: String,
     pub(super) builder_version: String,

@@ -8,14 +8,15 @@ use super::client::{Account, is_final};
 use super::client::{Client, Failure};
 use super::proto::*;
 use super::{blob, retry};
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
 use crate::sandbox::image::{Content, File, Layer};
 
 const LARGEST_INLINE: u64 = 4 << 20;
 const ARRIVAL_LIMIT: Duration = Duration::from_secs(600);
 const JOIN_SECONDS: f32 = 55.0;
 
+/// Has Modal build an image, layer by layer.
 pub struct Builder<'a> {
     pub client: &'a Client,
     pub account: &'a Account,
@@ -122,7 +123,7 @@ impl Builder<'_> {
         if result.status() == GenericStatus::Success {
             return Ok(reply.image_id);
         }
-        let said = crate::text::excerpt(&format!("{} {}", result.exception, log.last_line), 600);
+        let said = crate::base::text::excerpt(&format!("{} {}", result.exception, log.last_line), 600);
         Err(Problem::new(format!("the build failed: {said}")))
     }
 
@@ -132,7 +133,7 @@ impl Builder<'_> {
         let request = ImageJoinStreamingRequest { image_id: image_id.into(), timeout: JOIN_SECONDS, last_entry_id };
         let mut stream = self.client.stream(ImageJoinStreaming, request).await?;
         while let Some(entry) = stream.message().await? {
-            let lines = entry.task_logs.iter().flat_map(|piece| piece.data.lines()).map(crate::text::one_line);
+            let lines = entry.task_logs.iter().flat_map(|piece| piece.data.lines()).map(crate::base::text::one_line);
             for line in lines.filter(|line| !line.is_empty()) {
                 self.progress.line(&line);
                 log.last_line = line;
@@ -146,6 +147,7 @@ impl Builder<'_> {
     }
 }
 
+/// How far a build's log has been read.
 #[derive(Default)]
 struct BuildLog {
     last_entry_id: String,

@@ -13,8 +13,8 @@ use super::client::Client;
 use super::proto::{SandboxCreateV2, SandboxCreateV2Request, SandboxCreateV2Response};
 use super::remote::{Remote, Tags};
 use super::router::Exec;
-use crate::problem::{Context, Problem, Result};
-use crate::sandbox::chores::Chores;
+use crate::base::problem::{Context, Problem, Result};
+use crate::sandbox::cleanups::Cleanups;
 use crate::sandbox::{Guest, Machine, image};
 
 /// How long an abandoned creation gets to tell us what it made.
@@ -26,7 +26,7 @@ type Creation = Shared<BoxFuture<'static, Result<SandboxCreateV2Response>>>;
 /// Dropping it terminates the sandbox, even one whose creation is still on its way.
 pub struct Lease {
     client: Arc<Client>,
-    chores: Chores,
+    cleanups: Cleanups,
     app_id: String,
     tags: Tags,
     creation: Creation,
@@ -39,12 +39,12 @@ fn remote_of(client: &Arc<Client>, reply: &SandboxCreateV2Response) -> Remote {
 }
 
 impl Lease {
-    pub fn request(client: &Arc<Client>, chores: &Chores, request: SandboxCreateV2Request, tags: Tags) -> Self {
+    pub fn request(client: &Arc<Client>, cleanups: &Cleanups, request: SandboxCreateV2Request, tags: Tags) -> Self {
         let (creator, app_id) = (client.clone(), request.app_id.clone());
         let task = tokio::spawn(async move { creator.call_sandbox(SandboxCreateV2, request, "").await });
         let creator = Some(task.abort_handle());
         let creation = task.map(|ended| Ok(ended.context("the request was given up")??)).boxed().shared();
-        Self { client: client.clone(), chores: chores.clone(), app_id, tags, creation, creator }
+        Self { client: client.clone(), cleanups: cleanups.clone(), app_id, tags, creation, creator }
     }
 
     pub async fn granted(&self) -> Result<(Remote, SandboxCreateV2Response)> {
@@ -71,7 +71,7 @@ impl Lease {
                 None => marked.await,
             }
         };
-        Some(self.chores.start(async move {
+        Some(self.cleanups.start(async move {
             let result = tokio::time::timeout(CLEAN_UP_LIMIT, clean_up).await;
             result.unwrap_or_else(|_| Err(Problem::new("Modal did not answer"))).map_err(|problem| {
                 problem
@@ -88,6 +88,7 @@ impl Drop for Lease {
     }
 }
 
+/// One guest.
 pub struct Running {
     pub lease: Lease,
     pub remote: Remote,

@@ -25,13 +25,13 @@ use self::lease::{Lease, Running};
 use self::proto::*;
 use self::remote::{Remote, Tags};
 use self::router::Exec;
-use super::chores::Chores;
+use super::cleanups::Cleanups;
 use super::image::{self, BOOT, Builds};
 use super::{Arch, Guest, GuestSpec, Listing, Needs, Provider, ProviderKind, Sandbox};
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
+use crate::base::text::shell_word;
 use crate::sandbox::provider::no_such_guest;
-use crate::text::shell_word;
 
 const APP: &str = "beacon-sandbox";
 const KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
@@ -47,16 +47,17 @@ pub fn open(settings: Settings, image: Option<&str>) -> Arc<dyn Provider> {
         base: image.unwrap_or(image::DEFAULT_BASE).to_owned(),
         account: OnceCell::new(),
         builds: Builds::default(),
-        chores: Chores::default(),
+        cleanups: Cleanups::default(),
     })
 }
 
+/// The provider whose guests are Modal's sandboxes.
 struct Modal {
     client: Arc<Client>,
     base: String,
     account: OnceCell<Account>,
     builds: Builds,
-    chores: Chores,
+    cleanups: Cleanups,
 }
 
 /// The kind of sandbox that a guest needs.
@@ -209,7 +210,7 @@ impl Provider for Modal {
             tags: tags.encode(),
             secret_sources: secret_sources.clone(),
         };
-        let lease = Lease::request(&self.client, &self.chores, request, tags);
+        let lease = Lease::request(&self.client, &self.cleanups, request, tags);
         let (remote, reply) = lease.granted().await?;
         let task_id = if reply.task_id.is_empty() { remote.task_id(progress).await? } else { reply.task_id };
         let access = match reply.command_router_access.filter(|access| !access.url.is_empty()) {
@@ -220,8 +221,8 @@ impl Provider for Modal {
         Ok(Sandbox { guest: relay.connect().await?, machine: Box::new(Running { lease, remote, relay }) })
     }
 
-    async fn settle(&self) -> Result<()> {
-        self.chores.finish().await
+    async fn finish_cleanup(&self) -> Result<()> {
+        self.cleanups.finish().await
     }
 
     async fn list(&self) -> Result<Vec<Listing>> {

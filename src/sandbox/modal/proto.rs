@@ -4,6 +4,7 @@
 //! with the descriptors in Modal's Python package. Members of a `oneof` are declared as optional
 //! fields, which is the same on the wire.
 
+/// One call of the API.
 pub trait Rpc: Copy + Send + Sync + 'static {
     type Request: prost::Message + Clone + Default + 'static;
     type Reply: prost::Message + Default + 'static;

@@ -9,12 +9,13 @@ use tonic::Code;
 use super::client::Client;
 use super::client::is_final;
 use super::proto::*;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 
 const OURS: (&str, &str) = ("tool", "beacon-sandbox");
 const CAPACITY_LIMIT: Duration = Duration::from_secs(21 * 60);
 
+/// What we note on a sandbox, to know it again.
 #[derive(Clone, Debug)]
 pub struct Tags {
     pub run: String,
@@ -45,6 +46,7 @@ impl Tags {
     }
 }
 
+/// A sandbox that exists at Modal.
 #[derive(Clone)]
 pub struct Remote {
     pub client: Arc<Client>,
@@ -63,7 +65,7 @@ pub fn describe_ending(result: &GenericResult) -> String {
         MemoryManagerEviction | MemoryThrashingEviction | KernelOomKill => "ran out of memory".into(),
         Success | Failure => format!("exited with code {}", result.exitcode),
     };
-    let detail = crate::text::excerpt(&result.exception, 300);
+    let detail = crate::base::text::excerpt(&result.exception, 300);
     format!("the Modal sandbox {what}{}{detail}", if detail.is_empty() { "" } else { ": " })
 }
 

@@ -7,6 +7,7 @@ use tonic::{Code, Status};
 
 use super::proto::{RPCRetryPolicy, RPCStatus};
 
+/// How often a call is tried again, and after what waits.
 #[derive(Clone, Copy)]
 pub struct Policy {
     retries: u32,

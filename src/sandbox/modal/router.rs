@@ -12,9 +12,9 @@ use super::proto::*;
 use super::remote::Remote;
 use super::retry::{self, Attempts};
 use super::transport::{Connection, set_header};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
+use crate::base::text::excerpt;
 use crate::sandbox::Guest;
-use crate::text::excerpt;
 
 const BUFFER: usize = 1 << 20;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(310);
@@ -24,6 +24,7 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 /// A dead sandbox can look like a network fault; after this many, ask.
 const SUSPICIOUS_FAILURES: u32 = 4;
 
+/// One command that runs in a sandbox.
 pub struct Exec {
     remote: Remote,
     connection: Connection,

@@ -6,18 +6,20 @@ use std::time::Duration;
 use reqwest::Url;
 use toml::{Table, Value};
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::secret::Secret;
 
 pub const SIGN_IN: &str = "pip install modal && modal token new";
 const SERVERS: &str = "https://api.modal.com,https://api.modal2.com";
 
+/// How the user signs in.
 #[derive(Clone, Debug)]
 pub enum Credentials {
     Token { id: String, secret: Secret },
     AccessToken(Secret),
 }
 
+/// The user's Modal profile, with the environment laid over it.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// Later ones are fallbacks.
@@ -35,7 +37,7 @@ pub struct Settings {
 }
 
 fn read_profiles(path: &Path) -> Result<Table> {
-    let text = match std::fs::File::open(path).map(crate::file::decoded).and_then(std::io::read_to_string) {
+    let text = match std::fs::File::open(path).map(crate::base::file::decoded).and_then(std::io::read_to_string) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Table::new()),
         read => read.context(format!("cannot read {}", path.display()))?,
     };

@@ -15,7 +15,7 @@ use tonic_prost::ProstCodec;
 
 use super::proto::{AuthTokenGet, Rpc};
 use super::settings::{Settings, is_loopback};
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
@@ -25,6 +25,7 @@ const FALLBACK_AFTER: Duration = Duration::from_secs(3);
 const WINDOW: u32 = 64 << 20;
 const LARGEST_MESSAGE: usize = 100 << 20;
 
+/// A gRPC channel to one host.
 #[derive(Clone)]
 pub struct Connection {
     channel: Channel,

@@ -2,7 +2,7 @@
 
 use nix::unistd::{getegid, geteuid};
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::sandbox::{AGENT_UID, Needs};
 
 /// Enough ids for root, the system groups and `agent`.
@@ -11,12 +11,14 @@ const USUAL: u32 = 65536;
 /// Above every range that distributions and container tools hand out.
 const UNUSED_BASE: u32 = 2_000_000_000;
 
+/// A run of the host's user or group ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     start: u32,
     count: u32,
 }
 
+/// Which of the host's ids a guest's users have.
 #[derive(Clone, Copy, Debug)]
 pub enum IdMap {
     /// `agent` is the user, and there is no root. Needs no privilege.
@@ -66,7 +68,7 @@ impl IdMap {
         if needs == Needs::Agent {
             return Ok(Self::Single);
         }
-        if crate::host::find_program("newuidmap").is_none() {
+        if crate::base::host::find_program("newuidmap").is_none() {
             return Err(Problem::new("a guest with a root needs newuidmap")
                 .fix("install the uidmap package (shadow-utils on Fedora), or use --provider docker"));
         }

@@ -18,11 +18,12 @@ use serde::{Deserialize, Serialize};
 use super::kept::Kept;
 use super::root::Blueprint;
 use super::{cgroup, root, system};
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::sandbox::{AGENT_UID, RELAY_COMMAND};
 
 pub const FLAG: &str = "--native-keeper";
 
+/// What the host asks of a keeper process.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Build(Blueprint),

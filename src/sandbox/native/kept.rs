@@ -8,10 +8,11 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 use crate::sandbox::provider::no_such_guest;
 use crate::sandbox::{Listing, ProviderKind};
 
+/// The record of a guest that outlives its run.
 #[derive(Serialize, Deserialize)]
 pub struct Kept {
     id: String,
@@ -42,7 +43,7 @@ impl Kept {
     }
 
     pub fn save(&self, record: &Path) -> Result<()> {
-        crate::host::write_atomically(record, &serde_json::to_vec(self).context("cannot describe the guest")?)
+        crate::base::host::write_atomically(record, &serde_json::to_vec(self).context("cannot describe the guest")?)
     }
 
     pub fn load(record: &Path) -> Option<Self> {

@@ -25,10 +25,11 @@ use self::keeper::Order;
 use self::kept::Kept;
 use self::root::Blueprint;
 use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, RELAY_COMMAND, Sandbox};
-use crate::places::Places;
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::places::Places;
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::Progress;
 
+/// The provider whose guests are namespaces of this machine.
 pub struct Native {
     home: PathBuf,
     kept_folder: PathBuf,
@@ -40,6 +41,7 @@ impl Native {
     }
 }
 
+/// The child process that holds a guest's namespaces open.
 struct Keeper {
     child: Child,
 }
@@ -66,7 +68,7 @@ impl Keeper {
     /// What it printed before it ended. Its stdin must be closed.
     async fn last_words(self) -> String {
         let output = self.child.wait_with_output().await;
-        output.map(|output| crate::text::one_line(&String::from_utf8_lossy(&output.stderr))).unwrap_or_default()
+        output.map(|output| crate::base::text::one_line(&String::from_utf8_lossy(&output.stderr))).unwrap_or_default()
     }
 }
 
@@ -174,6 +176,7 @@ impl Provider for Native {
     }
 }
 
+/// One guest.
 struct Namespaces {
     id: String,
     name: String,

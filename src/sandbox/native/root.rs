@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 
 use super::system;
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::sandbox::Tool;
 use crate::sandbox::{AGENT_HOME, AGENT_UID, RELAY_SOURCE};
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,7 @@ const FILES: [(&str, &str); 8] = [
     (RELAY, RELAY_SOURCE),
 ];
 
+/// What a path in a guest's root is made from.
 enum Source {
     ReadOnly(File),
     Device(File),

@@ -11,7 +11,7 @@ use super::Mailbox;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::origin::Origin;
 use crate::beacon::{Part, freshness};
-use crate::doctor::Patient;
+use crate::doctor::Environment;
 use crate::sandbox::Arch;
 use crate::store;
 use crate::tui::message::Message;
@@ -30,12 +30,17 @@ struct Scene {
 }
 
 impl Scene {
-    fn of(patient: &Patient) -> Self {
-        let origin = patient.choices.origin(&patient.places).ok();
+    fn of(environment: &Environment) -> Self {
+        let origin = environment.choices.origin(&environment.places).ok();
         let binaries =
             origin.iter().flat_map(|origin| Part::BOTH.map(|part| origin.binary(part, Arch::HOST))).flatten().collect();
         let checkout = if let Some(Origin::Checkout(checkout)) = origin { Some(checkout.root) } else { None };
-        Self { config: patient.places.config.clone(), runs: patient.places.resolve(&patient.runs), checkout, binaries }
+        Self {
+            config: environment.places.config.clone(),
+            runs: environment.places.resolve(&environment.runs),
+            checkout,
+            binaries,
+        }
     }
 
     fn is_config(&self, path: &Path) -> bool {
@@ -75,14 +80,14 @@ impl Scene {
     }
 }
 
-pub async fn watch(patient: Patient, mailbox: Mailbox) {
+pub async fn watch(environment: Environment, mailbox: Mailbox) {
     let (sender, mut touched) = mpsc::unbounded_channel();
     let handler = move |event: notify::Result<notify::Event>| {
         // Reading a file is an event too.
         let events = event.into_iter().filter(|event| !matches!(event.kind, EventKind::Access(_)));
         events.flat_map(|event| event.paths).for_each(|path| _ = sender.send(path));
     };
-    let (scene, Ok(mut watcher)) = (Scene::of(&patient), notify::recommended_watcher(handler)) else { return };
+    let (scene, Ok(mut watcher)) = (Scene::of(&environment), notify::recommended_watcher(handler)) else { return };
     scene.source_folders().iter().for_each(|folder| _ = watcher.watch(folder, RecursiveMode::Recursive));
     scene.watch_folders(&mut watcher);
     while let Some(first) = touched.recv().await {
@@ -112,7 +117,7 @@ pub async fn watch(patient: Patient, mailbox: Mailbox) {
         }
         if is_folder_new || !runs.is_empty() {
             let are_few = !is_folder_new && runs.len() <= MOST_NAMED_RUNS && runs.iter().all(|run| run.is_dir());
-            let as_listed = |run: &PathBuf| patient.runs.join(run.file_name().unwrap_or_default());
+            let as_listed = |run: &PathBuf| environment.runs.join(run.file_name().unwrap_or_default());
             mailbox.send(Message::RunsChanged(are_few.then(|| runs.iter().map(as_listed).collect()))).await;
         }
     }

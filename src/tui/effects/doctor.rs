@@ -3,29 +3,29 @@
 use futures_util::StreamExt;
 
 use super::Mailbox;
+use crate::base::cache::blocking;
 use crate::beacon::origin::Origin;
 use crate::beacon::rebuild::Instructions;
-use crate::cache::blocking;
-use crate::doctor::{Patient, Repair};
+use crate::doctor::{Environment, Repair};
 use crate::store::history::name_of;
 use crate::tui::message::Message;
 use crate::tui::state::Setup;
 
-pub async fn examine(patient: Patient, mailbox: Mailbox) {
-    mailbox.send(Message::Examining(patient.checks())).await;
+pub async fn examine(environment: Environment, mailbox: Mailbox) {
+    mailbox.send(Message::Examining(environment.checks())).await;
     let check = async {
-        let mut checks = patient.examine();
+        let mut checks = environment.examine();
         while let Some(check) = checks.next().await {
             mailbox.send(Message::Checked(check)).await;
         }
         mailbox.send(Message::Examined).await;
     };
-    tokio::join!(check, async { mailbox.send(Message::Setup(setup(&patient).await)).await });
+    tokio::join!(check, async { mailbox.send(Message::Setup(setup(&environment).await)).await });
 }
 
-async fn setup(Patient { choices, places, .. }: &Patient) -> Setup {
+async fn setup(Environment { choices, places, .. }: &Environment) -> Setup {
     let provider = match choices.provider() {
-        None => choices.venue(places).await.ok().map(|venue| venue.kind),
+        None => choices.chosen_provider(places).await.ok().map(|chosen_provider| chosen_provider.kind),
         chosen => chosen,
     };
     let beacon = match choices.origin(places) {
@@ -44,7 +44,7 @@ async fn setup(Patient { choices, places, .. }: &Patient) -> Setup {
     Setup { provider, beacon, collector_instructions: checkout.as_ref().map(Instructions::find) }
 }
 
-pub async fn repair(repair: Repair, patient: Patient, mailbox: Mailbox) {
-    let result = repair.apply(&patient, &mailbox.progress(Message::Repairing)).await;
+pub async fn repair(repair: Repair, environment: Environment, mailbox: Mailbox) {
+    let result = repair.apply(&environment, &mailbox.progress(Message::Repairing)).await;
     mailbox.send(Message::Repaired(result)).await;
 }

@@ -7,10 +7,10 @@ use super::{Mailbox, suite};
 use crate::app::explore::{self, Log, Plan};
 use crate::app::launch::Launcher;
 use crate::app::rules;
-use crate::cache::blocking;
-use crate::doctor::Patient;
-use crate::problem::{Context, Result};
-use crate::progress::Progress;
+use crate::base::cache::blocking;
+use crate::base::problem::{Context, Result};
+use crate::base::progress::Progress;
+use crate::doctor::Environment;
 use crate::runner::Options;
 use crate::tui::message::Message;
 
@@ -32,17 +32,17 @@ impl Handle {
     }
 }
 
-async fn launcher(patient: Patient, options: Options) -> Result<Launcher> {
-    let Patient { choices, places, .. } = patient.clone();
-    let suite = blocking(move || suite::load(&patient)).await?;
+async fn launcher(environment: Environment, options: Options) -> Result<Launcher> {
+    let Environment { choices, places, .. } = environment.clone();
+    let suite = blocking(move || suite::load(&environment)).await?;
     suite.require_standards()?;
     Ok(Launcher { places, choices, standards: suite.standards, options })
 }
 
 /// Explores by the plan, or without one acts out the fixtures.
-pub fn start(plan: Option<Plan>, patient: Patient, options: Options, mailbox: Mailbox) -> Handle {
+pub fn start(plan: Option<Plan>, environment: Environment, options: Options, mailbox: Mailbox) -> Handle {
     let cancel = CancellationToken::new();
-    let launcher = launcher(patient, Options { cancel: cancel.clone(), ..options });
+    let launcher = launcher(environment, Options { cancel: cancel.clone(), ..options });
     let task = tokio::spawn(async move {
         let last = match plan {
             Some(plan) => {

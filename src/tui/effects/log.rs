@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::record::json::{mend_surrogates, parse_value};
 use crate::record::lines::{Line, MAX_RECORD_LINE, each_line, each_line_of};
 use crate::record::logged::Event;

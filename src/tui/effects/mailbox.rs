@@ -1,10 +1,11 @@
 //! The way from a task back to the screen's thread.
 
-use crate::progress::{Progress, Update};
+use crate::base::progress::{Progress, Update};
 use crate::tui::message::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+/// How background work sends its news to the loop.
 #[derive(Clone)]
 pub struct Mailbox(pub mpsc::Sender<Message>);
 

@@ -27,8 +27,8 @@ use super::message::{Message, Request, Work};
 use super::settings::{ReadLaunch, Settings};
 use super::state::State;
 use crate::app::{Verifier, gaps, matrix};
+use crate::base::problem::Result;
 use crate::diff::Diff;
-use crate::problem::Result;
 use crate::store::history::{self, Listed};
 
 /// How many messages may wait for the screen.
@@ -67,55 +67,59 @@ impl Workers {
     }
 
     pub fn perform(&mut self, work: Work, state: &State) {
-        let (kind, mailbox, patient) = (discriminant(&work), self.mailbox.clone(), state.patient.clone());
+        let (kind, mailbox, environment) = (discriminant(&work), self.mailbox.clone(), state.environment.clone());
         let verifier = {
-            let (patient, options) = (patient.clone(), state.options.judge.clone());
-            move || Verifier::new(&patient.places, patient.suite.as_deref(), options)
+            let (environment, options) = (environment.clone(), state.options.judge.clone());
+            move || Verifier::new(&environment.places, environment.suite.as_deref(), options)
         };
         match work {
             Work::NextTheme(name) => self.newest(kind, move || {
-                let name = Theme::name_after(&name, &patient.places);
-                let theme = Theme::find(&name, &patient.places);
+                let name = Theme::name_after(&name, &environment.places);
+                let theme = Theme::find(&name, &environment.places);
                 Message::Theme(name, theme)
             }),
-            Work::Examine => self.slots.entry(kind).or_default().task = Some(spawn(doctor::examine(patient, mailbox))),
-            Work::Repair(repair) => self.repair = Some(spawn(doctor::repair(repair, patient, mailbox))),
+            Work::Examine => {
+                self.slots.entry(kind).or_default().task = Some(spawn(doctor::examine(environment, mailbox)))
+            }
+            Work::Repair(repair) => self.repair = Some(spawn(doctor::repair(repair, environment, mailbox))),
             Work::StopRepair => self.repair = None,
-            Work::LoadSuite => self.newest(kind, move || Message::Suite(suite::load(&patient))),
+            Work::LoadSuite => self.newest(kind, move || Message::Suite(suite::load(&environment))),
             Work::WatchSuite => self.watcher.watch(state, mailbox),
-            Work::WatchDisk => self.slots.entry(kind).or_default().task = Some(spawn(disk::watch(patient, mailbox))),
+            Work::WatchDisk => {
+                self.slots.entry(kind).or_default().task = Some(spawn(disk::watch(environment, mailbox)))
+            }
             Work::ReadSettings => {
                 let launch = self.launch.clone();
                 self.newest(kind, move || Message::Settings(Settings::read(&launch).map(Box::new)));
             }
-            Work::Write(writing) => self.every(move || Some(Message::Wrote(writing::write(writing, &patient)))),
-            Work::Gaps => self.newest(kind, move || Message::Gaps(gap_listings(&patient))),
+            Work::Write(writing) => self.every(move || Some(Message::Wrote(writing::write(writing, &environment)))),
+            Work::Gaps => self.newest(kind, move || Message::Gaps(gap_listings(&environment))),
             Work::FindFixed => self.newest(kind, move || {
                 let fixed = |all: Vec<gaps::Listing>| {
                     all.into_iter().filter(|gap| gap.can_be_dropped()).map(|gap| gap.id).collect()
                 };
-                Message::Fixed(gap_listings(&patient).map(fixed))
+                Message::Fixed(gap_listings(&environment).map(fixed))
             }),
             Work::Plan(request) => {
                 let is_beside_watch = state.watch.is_some() && !matches!(request, Request::Watch(_));
-                let assignment = Assignment { request, patient, options: state.options.clone() };
+                let assignment = Assignment { request, environment, options: state.options.clone() };
                 match self.batch.as_ref().filter(|_| is_beside_watch) {
                     Some(watch) => watch.send(Command::Meanwhile(assignment.into())),
                     None => self.batch = Some(Handle::start(assignment, mailbox)),
                 }
             }
             Work::Order(order) => self.batch.iter().for_each(|batch| batch.send(Command::Order(order))),
-            Work::ActOut => self.generated = Some(generated::start(None, patient, state.options.clone(), mailbox)),
+            Work::ActOut => self.generated = Some(generated::start(None, environment, state.options.clone(), mailbox)),
             Work::Explore(plan) => {
-                self.generated = Some(generated::start(Some(plan), patient, state.options.clone(), mailbox))
+                self.generated = Some(generated::start(Some(plan), environment, state.options.clone(), mailbox))
             }
             Work::StopGenerating => self.generated.iter().for_each(generated::Handle::stop),
-            Work::ListHistory => self.newest(kind, move || Message::History(history::list(&patient.runs))),
+            Work::ListHistory => self.newest(kind, move || Message::History(history::list(&environment.runs))),
             Work::List(dir) => self.every(move || Listed::read(&dir).map(Box::new).map(Message::Listed)),
             Work::Peek(dir) => self.newest(kind, move || Message::Peeked(Box::new(saved::verdict(&dir)))),
             Work::Open(dirs) => self.newest(kind, move || Message::Opened(Ok(saved::open(&dirs)))),
             Work::OpenNamed(name) => self.newest(kind, move || {
-                Message::Opened(history::resolve(&patient.runs, name.as_ref()).map(|dirs| saved::open(&dirs)))
+                Message::Opened(history::resolve(&environment.runs, name.as_ref()).map(|dirs| saved::open(&dirs)))
             }),
             Work::Verify(dirs) => self.every(move || {
                 let judge = |verifier: Verifier| dirs.iter().map(|dir| verifier.verify(dir)).collect();
@@ -132,7 +136,8 @@ impl Workers {
             Work::Read(reading) => self.newest(kind, move || Message::Read(log::read(&reading))),
             Work::Matrix => self.newest(kind, move || {
                 Message::Matrix(
-                    verifier().and_then(|verifier| Ok(matrix::of_history(&history::list(&patient.runs)?, &verifier))),
+                    verifier()
+                        .and_then(|verifier| Ok(matrix::of_history(&history::list(&environment.runs)?, &verifier))),
                 )
             }),
             Work::Diff([before, after]) => self.newest(kind, move || Message::Diff(Diff::between(&before, &after))),
@@ -173,6 +178,6 @@ impl Workers {
     }
 }
 
-fn gap_listings(patient: &crate::doctor::Patient) -> Result<Vec<gaps::Listing>> {
-    Ok(gaps::standings(&suite::load(patient)?.standards, &history::list(&patient.runs)?))
+fn gap_listings(environment: &crate::doctor::Environment) -> Result<Vec<gaps::Listing>> {
+    Ok(gaps::standings(&suite::load(environment)?.standards, &history::list(&environment.runs)?))
 }

@@ -12,8 +12,8 @@ use super::Mailbox;
 use super::requests::{self, Assignment};
 use crate::app::launch::{Ended, Viewer};
 use crate::app::watch::{Audience, News};
-use crate::problem::{Context, Problem, Result};
-use crate::progress::{Progress, Update};
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::{Progress, Update};
 use crate::runner::{Batch, RunEvent, Running};
 use crate::store::history::name_of;
 use crate::tui::message::{Conclusion, Message, Order, Plan};
@@ -110,13 +110,13 @@ impl Presenter {
 
     /// Whether the user lets a planned batch start.
     async fn is_approved(&mut self, batch: &Batch) -> bool {
-        let (name, rig, notes, skipped) =
-            (batch.name().to_owned(), batch.rig(), batch.notes.clone(), batch.skipped.clone());
+        let (name, testbed, notes, skipped) =
+            (batch.name().to_owned(), batch.testbed(), batch.notes.clone(), batch.skipped.clone());
         let (is_replay, runs, ceiling) = (batch.is_replay(), batch.runs(), batch.ceiling());
-        let beacon = name_of(rig.build.to_string().as_ref());
+        let beacon = name_of(testbed.build.to_string().as_ref());
         self.tell(Message::Planned(Plan {
             name,
-            rig: rig.to_string(),
+            testbed: testbed.to_string(),
             beacon,
             is_replay,
             runs,
@@ -196,7 +196,7 @@ impl Viewer for Presenter {
         if !self.is_approved(&batch).await {
             return Ok(None);
         }
-        let ended = Ended { runs: Vec::new(), skipped: batch.skipped.clone(), gauges: batch.rig().gauges.clone() };
+        let ended = Ended { runs: Vec::new(), skipped: batch.skipped.clone(), gauges: batch.testbed().gauges.clone() };
         self.relay(batch.start(), ended).await
     }
 }

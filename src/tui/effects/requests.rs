@@ -11,15 +11,15 @@ use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
 use crate::app::select::Query;
 use crate::app::watch::Watch;
 use crate::app::{Verifier, changed, saved};
+use crate::base::file::read_text;
+use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::choices::Making;
 use crate::coverage::Stretch;
-use crate::doctor::Patient;
-use crate::file::read_text;
-use crate::problem::{Problem, Result};
+use crate::doctor::Environment;
 use crate::report::{Exercise, NotTested};
 use crate::runner::Options;
 use crate::scenario::{Entry, Suite};
+use crate::settings::choices::Making;
 use crate::store::history::Listed;
 use crate::tui::message::{Conclusion, Message, Request};
 use crate::tui::state::Item;
@@ -27,14 +27,14 @@ use crate::tui::state::Item;
 /// A request, with the choices of the moment at which it was made.
 pub struct Assignment {
     pub request: Request,
-    pub patient: Patient,
+    pub environment: Environment,
     pub options: Options,
 }
 
-pub async fn carry_out(Assignment { request, patient, options }: Assignment, presenter: &mut Presenter) {
+pub async fn carry_out(Assignment { request, environment, options }: Assignment, presenter: &mut Presenter) {
     let (task, is_watch) = (request.task(), matches!(request, Request::Watch(_)));
     presenter.tell(Message::Began(task)).await;
-    let done = async { Bench::new(patient, options)?.perform(request, presenter).await }.await;
+    let done = async { Bench::new(environment, options)?.perform(request, presenter).await }.await;
     presenter.tell(if is_watch { Message::WatchEnded(done.err()) } else { Message::Done(done.err()) }).await;
 }
 
@@ -43,19 +43,19 @@ struct Bench {
     launcher: Launcher,
     suite: Suite,
     verifier: Verifier,
-    patient: Patient,
+    environment: Environment,
 }
 
 impl Bench {
-    fn new(patient: Patient, options: Options) -> Result<Self> {
-        let suite = suite::load(&patient)?;
-        let verifier = Verifier::new(&patient.places, patient.suite.as_deref(), options.judge.clone())?;
-        let (places, choices) = (patient.places.clone(), patient.choices.clone());
+    fn new(environment: Environment, options: Options) -> Result<Self> {
+        let suite = suite::load(&environment)?;
+        let verifier = Verifier::new(&environment.places, environment.suite.as_deref(), options.judge.clone())?;
+        let (places, choices) = (environment.places.clone(), environment.choices.clone());
         Ok(Self {
             launcher: Launcher { places, choices, standards: suite.standards.clone(), options },
             suite,
             verifier,
-            patient,
+            environment,
         })
     }
 
@@ -124,7 +124,7 @@ impl Bench {
             notes: [notes, conclusion(&ended).notes].concat(),
             sources: checkout.map(|checkout| sources(&exercise, &checkout.root)).unwrap_or_default(),
             exercise,
-            changes: is_round.then(|| saved::since_last_time(&ended.runs, &self.patient.runs)),
+            changes: is_round.then(|| saved::since_last_time(&ended.runs, &self.environment.runs)),
         };
         presenter.tell(Message::Concluded(conclusion.into())).await;
         Ok(())
@@ -141,7 +141,7 @@ impl Bench {
 
     async fn watch(self, ids: Vec<String>, presenter: &mut Presenter) -> Result<()> {
         let starts_with_changes = ids.is_empty();
-        let mut watch = Watch::new(self.launcher, self.patient.suite.as_deref(), Query::of_ids(ids))?;
+        let mut watch = Watch::new(self.launcher, self.environment.suite.as_deref(), Query::of_ids(ids))?;
         watch.starts_with_changes = starts_with_changes;
         watch.run(presenter).await
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::app;
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::record::Log;
 use crate::runner::Totals;
 use crate::store;

@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::mailbox::{Mailbox, spawn};
-use crate::doctor::Patient;
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::doctor::Environment;
 use crate::scenario::Suite;
 use crate::tui::message::Message;
 use crate::tui::state::State;
@@ -17,8 +17,8 @@ use crate::tui::state::State;
 /// An editor saves in several steps, between which the file is missing or empty.
 const SETTLING: Duration = Duration::from_millis(60);
 
-pub fn load(patient: &Patient) -> Result<Suite> {
-    Suite::load(&patient.places, patient.suite.as_deref())
+pub fn load(environment: &Environment) -> Result<Suite> {
+    Suite::load(&environment.places, environment.suite.as_deref())
 }
 
 /// Watches folders, not files, since editors save by replacing the file.
@@ -34,7 +34,7 @@ impl Watcher {
         // While the suite cannot be read, the folders that it last had are where it will be mended.
         if self.task.is_none() || folders.as_ref().is_some_and(|folders| *folders != self.folders) {
             self.folders = folders.unwrap_or_default();
-            self.task = Some(spawn(watch(self.folders.clone(), state.patient.places.cwd.clone(), mailbox)));
+            self.task = Some(spawn(watch(self.folders.clone(), state.environment.places.cwd.clone(), mailbox)));
         }
     }
 }

@@ -6,37 +6,37 @@ use std::path::{Path, PathBuf};
 use super::suite;
 use crate::app::gaps::{self, Folder};
 use crate::app::{Verifier, expectation, saved, scenarios};
-use crate::config::Config;
-use crate::doctor::Patient;
+use crate::base::problem::{Advise, Context, Result};
+use crate::base::text::count;
+use crate::doctor::Environment;
 use crate::judge::Options;
-use crate::problem::{Advise, Context, Result};
-use crate::text::count;
+use crate::settings::config::Config;
 use crate::tui::message::{Writing, Written};
 
-pub fn write(writing: Writing, patient: &Patient) -> Result<Written> {
-    let (places, folder) = (&patient.places, patient.suite.as_deref());
+pub fn write(writing: Writing, environment: &Environment) -> Result<Written> {
+    let (places, folder) = (&environment.places, environment.suite.as_deref());
     let to_edit =
         |path: PathBuf, words: &str| Written { news: format!("{} {words}", places.short(&path)), to_edit: Some(path) };
     let told = |news: String| Written { news, to_edit: None };
     Ok(match writing {
         Writing::CopyOut(id) => {
-            to_edit(scenarios::own_file(&suite::load(patient)?, &id, places)?, "now stands in for the shipped one.")
+            to_edit(scenarios::own_file(&suite::load(environment)?, &id, places)?, "now stands in for the shipped one.")
         }
         Writing::NewScenario { id, from } => {
             to_edit(scenarios::create(&id, from.as_deref(), folder, places)?, "is written.")
         }
         Writing::Expectation { run, line, why } => {
-            let path = expectation::add(&suite::load(patient)?, &run, &line, &why, places)?;
+            let path = expectation::add(&suite::load(environment)?, &run, &line, &why, places)?;
             told(format!("Added the expectation to {}.", places.short(&path)))
         }
         Writing::DropGaps(ids) => {
-            let suite = suite::load(patient)?;
+            let suite = suite::load(environment)?;
             let gaps = Folder::of(&suite, places);
             gaps.drop_gaps(&ids)?;
             told(format!("Dropped {}. Commit {} with your fix.", count(ids.len(), "gap"), places.short(&gaps.path)))
         }
         Writing::DraftGap { run, check } => {
-            let (suite, verifier) = (suite::load(patient)?, Verifier::new(places, folder, Options::default())?);
+            let (suite, verifier) = (suite::load(environment)?, Verifier::new(places, folder, Options::default())?);
             to_edit(gaps::draft(&Folder::of(&suite, places), &verifier, &run, check.as_deref())?, "is a draft.")
         }
         Writing::Markdown { path, text } => {

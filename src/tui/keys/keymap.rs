@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::action::{Action, Scope};
 use super::key::Key;
 use super::table::{Binding, defaults};
-use crate::config::Keys;
-use crate::file::suggest;
-use crate::problem::{Problem, Result};
+use crate::base::file::suggest;
+use crate::base::problem::{Problem, Result};
+use crate::settings::config::Keys;
 
 /// In these the user types, so a letter cannot be a command.
 const TYPING: [Scope; 5] = [Scope::Field, Scope::Choices, Scope::Prompt, Scope::Palette, Scope::Always];

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::doctor::Status;
 use crate::store::verdict::{Outcome, Severity};
 
+/// What a piece of text is, which the theme turns into a style.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[cfg_attr(test, derive(strum::Display, strum::EnumIter), strum(serialize_all = "snake_case"))]
 #[serde(rename_all = "snake_case")]

@@ -7,9 +7,10 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::Role;
-use crate::problem::Problem;
-use crate::text::{clip, printable};
+use crate::base::problem::Problem;
+use crate::base::text::{clip, printable};
 
+/// One line of styled text, safe to draw.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     spans: Vec<(Role, String)>,

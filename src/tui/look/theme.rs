@@ -11,15 +11,16 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Role, Row};
-use crate::file::{read_text, suggest};
-use crate::places::Places;
-use crate::problem::{Problem, Result};
+use crate::base::file::{read_text, suggest};
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
 use crate::scenario::{Flaw, lenient, yaml};
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");
 /// The shipped themes, in the order in which the key goes through them.
 const ORDER: [&str; 5] = [Theme::DEFAULT, "dark", "light", "high-contrast", Theme::NO_COLOUR];
 
+/// A style for each role.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Theme {
     pub name: String,
@@ -94,6 +95,7 @@ fn own_themes(places: &Places) -> BTreeMap<String, PathBuf> {
     files.filter(is_yaml).map(|path| (name_of(&path), path)).filter(|(name, _)| !name.starts_with('.')).collect()
 }
 
+/// A theme as its file has it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a theme, with `roles`")]
 struct ThemeFile {
@@ -112,6 +114,7 @@ impl ThemeFile {
     }
 }
 
+/// A style as a theme file has it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Attributes {
@@ -158,6 +161,7 @@ impl<'de> Deserialize<'de> for Written {
     }
 }
 
+/// Reads a colour, or a whole style where one may stand.
 struct ColourOrStyle {
     style_allowed: bool,
 }

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{Cursor, Job};
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::report::Exercise;
 use crate::store::Skipped;
 use crate::store::verdict::Outcome;
 use crate::tui::look::{Role, Row};
 
+/// The runs on the Run screen: a batch that is live, or saved ones.
 #[derive(Default)]
 pub struct Board {
     /// The batch's name.
@@ -151,6 +152,7 @@ impl Board {
     }
 }
 
+/// One step of the path to a node of the verdict's tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Batch,

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use crate::tui::keys::Motion;
 
+/// The selected row of a list, and how far the list is scrolled.
 #[derive(Clone, Debug, Default)]
 pub struct Cursor {
     pub index: usize,

@@ -3,18 +3,20 @@
 use std::path::PathBuf;
 
 use super::{Field, Form, Output, Pager, Palette};
+use crate::base::problem::Problem;
 use crate::doctor::Repair;
-use crate::problem::Problem;
 use crate::store::{SavedRun, Skipped};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Request;
 
+/// A box over the screen that takes the keys.
 pub struct Dialog {
     pub title: Row,
     pub body: Pager,
     pub purpose: Purpose,
 }
 
+/// What a dialog is for.
 pub enum Purpose {
     /// With the text to copy, where that is not the whole body.
     Tell(Option<String>),
@@ -70,7 +72,7 @@ impl Dialog {
 pub struct Plan {
     pub name: String,
     /// The choices as they turned out.
-    pub rig: String,
+    pub testbed: String,
     /// The build, as the header names it.
     pub beacon: String,
     pub is_replay: bool,

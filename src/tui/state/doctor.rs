@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Cursor;
 use crate::doctor::{Check, CheckName, Fix, Repair, Status};
 
+/// The Doctor pane.
 #[derive(Default)]
 pub struct Doctor {
     /// `None` for one that is still running.

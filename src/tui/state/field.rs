@@ -7,11 +7,12 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 use tui_input::{Input, InputRequest};
 
-use crate::text::one_line;
+use crate::base::text::one_line;
 use crate::tui::keys::Key;
 
 const LONGEST_PASTE: usize = 4096;
 
+/// One line that the user types in.
 #[derive(Clone, Debug, Default)]
 pub struct Field(Input);
 

@@ -6,14 +6,15 @@ use crossterm::event::KeyCode;
 use super::Field;
 use crate::agent::{AgentChoice, AgentName};
 use crate::beacon::origin::BeaconChoice;
-use crate::choices::Choices;
 use crate::record::Via;
 use crate::sandbox::ProviderKind;
+use crate::settings::choices::Choices;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::Key;
 
 pub const MOST_REPEATS: usize = 500;
 
+/// One row of the settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Choice {
     Provider,
@@ -29,6 +30,7 @@ impl Choice {
     pub const ALL: [Self; 6] = [Self::Provider, Self::Model, Self::Beacon, Self::Agent, Self::Via, Self::Repeat];
 }
 
+/// The settings, while they are edited.
 pub struct Form {
     pub at: Choice,
     pub provider: Option<ProviderKind>,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Board, Job};
 use crate::store::verdict::Severity;
 
+/// The counts of one action.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bar {
     pub action: String,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Board, Cursor, Field, Job};
-use crate::problem::{Problem, Result};
+use crate::base::problem::{Problem, Result};
 use crate::store::history::{self, Listed, Standing};
 use crate::store::verdict::Outcome;
 use crate::tui::look::Role;

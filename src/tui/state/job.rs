@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::Output;
 use crate::agent::Release;
+use crate::base::problem::Problem;
 use crate::diff::{Change, Direction};
 use crate::judge::Tally;
-use crate::problem::Problem;
 use crate::record::Via;
 use crate::record::user::Answer;
 use crate::runner::{Activity, LiveLog, Phase, RunEvent, Totals};
@@ -18,6 +18,7 @@ use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
 use crate::tui::look::{Role, Row};
 
+/// How far a run has got.
 #[derive(Clone, Debug, Default)]
 pub enum Stage {
     #[default]
@@ -35,6 +36,7 @@ pub enum Stage {
     Lost(Problem),
 }
 
+/// All that is shown of one run.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub scenario: String,

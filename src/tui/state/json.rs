@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::{Pager, Target};
-use crate::text::clip;
+use crate::base::text::clip;
 use crate::tui::look::{Role, Row};
 
 /// How much of one line is laid out. Beacon's own lines end at 64 KiB.
 const MOST_BYTES: usize = 512 << 10;
 
+/// One line of a run's file, shown as JSON.
 #[derive(Debug)]
 pub struct Record {
     pub number: usize,
@@ -74,6 +75,7 @@ impl Record {
     }
 }
 
+/// A JSON value as rows, and the row of the field to mark.
 struct Layout<'a> {
     rows: Vec<Row>,
     field: &'a str,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Awaited, Cursor, Field, Record};
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::runner::LiveLog;
 use crate::store::SavedRun;
 
@@ -51,6 +51,7 @@ impl Target {
     }
 }
 
+/// The lines of some logs, without their text.
 #[derive(Debug, Default)]
 pub struct Index {
     pub runs: Vec<SavedRun>,
@@ -59,6 +60,7 @@ pub struct Index {
     pub total: usize,
 }
 
+/// One event in the list.
 #[derive(Debug)]
 pub struct LogLine {
     /// An index into [`Index::runs`].
@@ -69,6 +71,7 @@ pub struct LogLine {
     pub summary: Box<str>,
 }
 
+/// The list of events, and the one that is read.
 pub struct LogPage {
     pub excerpt: Excerpt,
     pub index: Awaited<Index>,

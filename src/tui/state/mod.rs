@@ -51,19 +51,20 @@ pub use tree::Node;
 pub use work::{Batch, Gaps, Task, Watch};
 
 use super::keys::{Keymap, Scope};
-use super::look::{Ability, Row, Theme};
+use super::look::{Row, TerminalSupport, Theme};
 use super::message::Request;
 use super::settings::Settings;
 use crate::beacon::rebuild::Instructions;
-use crate::choices::Choices;
 use crate::diff::Diff;
-use crate::doctor::Patient;
+use crate::doctor::Environment;
 use crate::judge::timeline::Timeline;
 use crate::report::diff::Circumstances;
-use crate::rules::Trial;
+use crate::rules::FixtureResult;
 use crate::runner::Options;
 use crate::sandbox::ProviderKind;
+use crate::settings::choices::Choices;
 
+/// The screens that the number keys show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Screen {
     Run,
@@ -75,6 +76,7 @@ pub enum Screen {
     Gaps,
 }
 
+/// The panes of the Run screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {
     Doctor,
@@ -97,7 +99,7 @@ pub enum Page {
     Log(Box<LogPage>),
     /// Of one rule, with one agent by one path.
     Fixtures {
-        trials: Vec<Trial>,
+        fixture_results: Vec<FixtureResult>,
         cursor: Cursor,
     },
     Mutants {
@@ -165,12 +167,12 @@ pub struct State {
     /// The scenarios that last ran, for the key that builds and runs them again.
     pub last_round: Option<Request>,
     pub gaps: Gaps,
-    pub patient: Patient,
+    pub environment: Environment,
     pub options: Options,
     pub theme: Theme,
     /// Differs from the name of `theme` after a broken one, so that the key goes on past it.
     pub theme_tried: String,
-    pub ability: Ability,
+    pub support: TerminalSupport,
     pub now: Timestamp,
     pub zone: TimeZone,
     pub setup: Setup,
@@ -200,9 +202,9 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(Settings { patient, options, theme, mouse, keys }: Settings) -> Self {
+    pub fn new(Settings { environment, options, theme, mouse, keys }: Settings) -> Self {
         Self {
-            usual: Usual { choices: patient.choices.clone(), theme: theme.name.clone(), mouse },
+            usual: Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse },
             keys,
             mouse,
             spots: Spots::default(),
@@ -213,11 +215,11 @@ impl State {
             waiting_request: None,
             last_round: None,
             gaps: Gaps::default(),
-            patient,
+            environment,
             options,
             theme_tried: theme.name.clone(),
             theme,
-            ability: Ability::default(),
+            support: TerminalSupport::default(),
             now: Timestamp::default(),
             zone: TimeZone::UTC,
             setup: Setup::default(),

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 
 use super::cursor::moved;
-use crate::progress::Update;
-use crate::text::clip;
+use crate::base::progress::Update;
+use crate::base::text::clip;
 use crate::tui::keys::Motion;
 use crate::tui::look::{Role, Row};
 
 const KEPT: usize = 1000;
 const PAGE: usize = 10;
 
+/// The latest lines of a build or a session.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub rows: VecDeque<Row>,
@@ -21,6 +22,7 @@ pub struct Output {
     pub transfer: Option<Transfer>,
 }
 
+/// A download that is under way.
 #[derive(Clone, Debug)]
 pub struct Transfer {
     pub what: String,

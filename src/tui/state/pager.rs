@@ -6,6 +6,7 @@ use super::cursor::moved;
 use crate::tui::keys::Motion;
 use crate::tui::look::Row;
 
+/// Text that wraps and scrolls.
 #[derive(Clone, Debug, Default)]
 pub struct Pager {
     rows: Vec<Row>,
@@ -13,6 +14,7 @@ pub struct Pager {
     layout: RefCell<Layout>,
 }
 
+/// A pager's text as it was last wrapped.
 #[derive(Clone, Debug, Default)]
 struct Layout {
     width: Option<usize>,

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use super::{Awaited, Cursor, Field};
 use crate::agent::AgentName;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::record::Via;
 use crate::scenario::{Broken, Entry, Install, Suite};
 
 /// Where the cursor starts: the quickest way to a first verdict.
 const FIRST: &str = "s01-hello";
 
+/// The Scenarios pane.
 #[derive(Default)]
 pub struct Picker {
     pub suite: Awaited<Arc<Suite>>,
@@ -27,6 +28,7 @@ pub struct Picker {
     texts: Vec<String>,
 }
 
+/// A scenario, or a file that should have been one.
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
     Scenario(&'a Entry),

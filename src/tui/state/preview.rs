@@ -2,11 +2,11 @@
 
 use super::Item;
 use crate::agent::AgentName;
-use crate::places::Places;
-use crate::problem::Problem;
+use crate::base::places::Places;
+use crate::base::problem::Problem;
+use crate::base::text::{clip, one_line};
 use crate::record::commands::Moment;
 use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, ScriptChoice, Step};
-use crate::text::{clip, one_line};
 use crate::tui::look::{Role, Row};
 
 /// Generated commands can be thousands of characters long.

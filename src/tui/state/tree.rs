@@ -2,13 +2,13 @@
 
 use super::board::{NodeId, Step};
 use super::{Board, Job, Stage};
+use crate::base::text::{clip, count, one_line};
 use crate::diff::Direction;
 use crate::judge::Tick;
 use crate::report::{Exercise, finding_text};
 use crate::runner::Phase;
 use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity};
 use crate::store::{Judged, Skipped};
-use crate::text::{clip, count, one_line};
 use crate::tui::look::{Role, Row, without_flags};
 
 /// The checks of an install scenario start so.
@@ -107,6 +107,7 @@ fn ticked(role: Role, glyph: &str, name: &str) -> Row {
     Row::of(role, glyph).gap(1).hang().and(Role::Text, name).gap(1)
 }
 
+/// Builds the rows of the Verdict pane.
 struct Tree<'a> {
     board: &'a Board,
     nodes: Vec<Node>,

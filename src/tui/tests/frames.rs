@@ -5,10 +5,10 @@ use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
 use super::{Dashboard, generated, samples, work};
-use crate::progress::Update;
+use crate::base::progress::Update;
 use crate::store::SavedRun;
 use crate::tui::keys::Keymap;
-use crate::tui::look::{Ability, Theme};
+use crate::tui::look::{TerminalSupport, Theme};
 use crate::tui::message::{Message, Plan};
 use crate::tui::state::{Index, Job, LogLine, Record, Target};
 
@@ -41,7 +41,7 @@ fn log() -> [Message; 2] {
 
 fn scenes() -> Vec<(&'static str, Dashboard)> {
     let download = || Update::Transfer { what: "Claude Code".into(), done: 30_000_000, total: Some(80_000_000) };
-    let paid = Plan { runs: 3, ceiling: Some(3.0), rig: "native · live".into(), ..Plan::default() };
+    let paid = Plan { runs: 3, ceiling: Some(3.0), testbed: "native · live".into(), ..Plan::default() };
     let peek = Message::Peeked(Box::new(Job::saved(samples::judged(1))));
     vec![
         ("first_frame", Dashboard::blank()),
@@ -139,7 +139,7 @@ fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
         dashboard.state.theme.ascii = true;
         let screen = dashboard.screen(200, 50).replace(['日', '本', '語', '👩', '👧', '\u{200d}'], "");
         assert!(screen.is_ascii(), "{name}:\n{screen}");
-        dashboard.state.ability = Ability::detect(|name| (name == "TERM").then(|| "linux".into()));
+        dashboard.state.support = TerminalSupport::detect(|name| (name == "TERM").then(|| "linux".into()));
         let is_named = |colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_));
         assert!(
             dashboard

@@ -6,12 +6,12 @@ use super::{Dashboard, samples};
 use crate::app::explore::{Find, Form, Log};
 use crate::explore::Cause;
 use crate::rules::fixture::{Fixture, Wanted};
-use crate::rules::{Report, Standing, Trial};
+use crate::rules::{FixtureResult, Report, Standing};
 use crate::tui::message::Message;
 
 pub fn acted_out() -> Message {
     let event = |command: &str| json!({ "event": { "action": "command.executed" }, "command": { "command": command } });
-    let trial = |(rule, standing): (&str, Standing)| Trial {
+    let fixture_result = |(rule, standing): (&str, Standing)| FixtureResult {
         fixture: Fixture {
             rule: rule.into(),
             name: "loud".into(),
@@ -29,8 +29,9 @@ pub fn acted_out() -> Message {
         logged: vec![event("echo \x1b[31mal")],
         runs: vec![samples::judged(1).dir],
     };
-    let trials = [("first-rule", Standing::Agrees), ("second-rule", Standing::CannotFire)].map(trial).into();
-    Message::ActedOut(Ok(Some(Report::new("beacon 0f3a369+".into(), trials, Vec::new(), &[]))))
+    let fixture_results =
+        [("first-rule", Standing::Agrees), ("second-rule", Standing::CannotFire)].map(fixture_result).into();
+    Message::ActedOut(Ok(Some(Report::new("beacon 0f3a369+".into(), fixture_results, Vec::new(), &[]))))
 }
 
 pub fn found() -> Message {

@@ -17,11 +17,12 @@ use super::look::Theme;
 use super::message::{Effect, Message, Plan};
 use super::settings::Settings;
 use super::state::{Setup, State};
-use crate::doctor::Patient;
-use crate::places::Places;
+use crate::base::places::Places;
+use crate::doctor::Environment;
 use crate::runner::{JobId, Options, RunEvent};
 use crate::sandbox::ProviderKind;
 
+/// A dashboard with no terminal, which tests press keys on.
 struct Dashboard {
     state: State,
 }
@@ -33,10 +34,10 @@ impl Dashboard {
         let (cwd, home, cache, config, data) = ("work", "", ".cache", ".config", ".data");
         let [cwd, home, cache, config, data] = [cwd, home, cache, config, data].map(folder);
         let places = Places { cwd, home, checkout: None, cache, config, data };
-        let patient = Patient { choices: Default::default(), places, suite: None, runs: folder("runs") };
+        let environment = Environment { choices: Default::default(), places, suite: None, runs: folder("runs") };
         let theme = Theme::shipped(Theme::DEFAULT).unwrap().unwrap();
         let mut state = State::new(Settings {
-            patient,
+            environment,
             options: Options::new(folder("runs")),
             theme,
             mouse: false,

@@ -3,8 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{Dashboard, samples};
-use crate::problem::Problem;
-use crate::progress::Update;
+use crate::base::problem::Problem;
+use crate::base::progress::Update;
 use crate::runner::{Activity, JobId, RunEvent, Totals};
 use crate::sandbox::ProviderKind;
 use crate::store::meta::ModelKind;
@@ -235,9 +235,9 @@ fn settings_change_the_choices_only_when_all_are_right() {
     let mut dashboard = Dashboard::ready();
     assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab @ q enter"), "[]");
     dashboard.shows("\"q\" is not a version");
-    assert_eq!(dashboard.state.patient.choices, Default::default());
+    assert_eq!(dashboard.state.environment.choices, Default::default());
     assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine), Work(WatchDisk)]");
-    let choices = &dashboard.state.patient.choices;
+    let choices = &dashboard.state.environment.choices;
     assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
     assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::record::Via::ALL[..]));
     dashboard.shows("docker · live · beacon latest");

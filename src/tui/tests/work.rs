@@ -4,9 +4,9 @@ use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{Dashboard, samples};
 use crate::app::gaps::{Listing, State};
+use crate::base::problem::Problem;
 use crate::beacon::rebuild::Instructions;
 use crate::coverage::{Stretch, Summary};
-use crate::problem::Problem;
 use crate::report::Exercise;
 use crate::runner::{JobId, LiveLog, RunEvent};
 use crate::store::verdict::{GapSeen, Outcome};
@@ -93,9 +93,9 @@ pub fn gaps() -> Message {
 
 fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message {
     let state = &dashboard.state;
-    let (mut patient, options, theme) = (state.patient.clone(), state.options.clone(), state.theme.clone());
-    patient.choices = state.usual.choices.clone();
-    let mut settings = Settings { patient, options, theme, mouse: false, keys: Keymap::default() };
+    let (mut environment, options, theme) = (state.environment.clone(), state.options.clone(), state.theme.clone());
+    environment.choices = state.usual.choices.clone();
+    let mut settings = Settings { environment, options, theme, mouse: false, keys: Keymap::default() };
     change(&mut settings);
     Message::Settings(Ok(settings.into()))
 }
@@ -104,7 +104,8 @@ fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message 
 fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
     let mut dashboard = asked_for_the_collectors_command();
     assert!(dashboard.press("enter").contains("CollectorCommand(\"cd collector-builder && builder --config"));
-    let saved = config(&dashboard, |settings| settings.patient.choices.collector_build_command = Some("make".into()));
+    let saved =
+        config(&dashboard, |settings| settings.environment.choices.collector_build_command = Some("make".into()));
     assert!(format!("{:?}", dashboard.send(saved)).contains("Plan(Watch([]))"));
 
     let mut dashboard = asked_for_the_collectors_command();
@@ -124,8 +125,8 @@ fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
 #[test]
 fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
     let mut dashboard = with_a_fixed_gap();
-    dashboard.state.patient.choices.via = vec![crate::record::Via::System];
-    let edited = config(&dashboard, |settings| settings.patient.choices.beacon = Some("v1.2.2".to_owned().into()));
+    dashboard.state.environment.choices.via = vec![crate::record::Via::System];
+    let edited = config(&dashboard, |settings| settings.environment.choices.beacon = Some("v1.2.2".to_owned().into()));
     assert!(format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"), "the watch starts anew");
     dashboard.shows("v1.2.2");
     dashboard.shows("system");

@@ -1,10 +1,10 @@
 //! A batch from its request to its end, and leaving while one runs.
 
 use super::context::Update;
-use crate::problem::Problem;
+use crate::base::problem::Problem;
+use crate::base::text::{count, one_line};
 use crate::record::Via;
 use crate::runner::{JobId, Phase, RunEvent};
-use crate::text::{count, one_line};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Effect, Exit, Order, Plan, Request, Work};
@@ -57,10 +57,10 @@ impl Update<'_> {
         }
         let Some(dollars) = plan.ceiling else { return self.start(plan) };
         // Rounded up, since it is a promise.
-        let amount = crate::text::dollars_rounded_up(dollars);
+        let amount = crate::base::text::dollars_rounded_up(dollars);
         let sentence = Row::of(Role::Text, format!("{} can cost at most ", count(plan.runs, "run")));
         let mut body = vec![sentence.and(Role::Warn, &amount).and(Role::Text, "."), Row::default()];
-        body.extend([&plan.rig].into_iter().chain(&plan.notes).map(|note| Row::of(Role::Muted, note)));
+        body.extend([&plan.testbed].into_iter().chain(&plan.notes).map(|note| Row::of(Role::Muted, note)));
         self.ask(format!("Spend up to {amount}?"), body, Intent::Spend(plan));
     }
 
@@ -86,7 +86,7 @@ impl Update<'_> {
             (Some(Task::Build | Task::Round(_) | Task::Changed), Some(problem)) if state.leaving.is_none() => {
                 state.live = Board { failure: Some(problem), ..Board::default() };
                 self.turn_to_verdict();
-                self.settle("", None);
+                self.become_idle("", None);
             }
             (_, problem) => {
                 if !state.has_started {
@@ -95,7 +95,7 @@ impl Update<'_> {
                     }
                     self.tell("Nothing was run.");
                 }
-                self.settle("That could not be done", problem);
+                self.become_idle("That could not be done", problem);
             }
         }
     }
@@ -146,7 +146,7 @@ impl Update<'_> {
             return;
         }
         self.turn_to_verdict();
-        self.settle("Guests may be left", problem);
+        self.become_idle("Guests may be left", problem);
     }
 
     /// Puts the focus on the news, or where the user is elsewhere, tells of it.
@@ -162,7 +162,7 @@ impl Update<'_> {
         }
     }
 
-    pub(super) fn settle(&mut self, title: &str, problem: Option<Problem>) {
+    pub(super) fn become_idle(&mut self, title: &str, problem: Option<Problem>) {
         let state = &mut *self.state;
         (state.batch, state.task) = (Batch::Idle, None);
         state.dialogs.retain(|dialog| !matches!(dialog.purpose, Purpose::Ask(Intent::Spend(_))));

@@ -1,10 +1,11 @@
 //! The state that is being changed, and the effects that have been asked for so far.
 
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Effect, Work};
 use crate::tui::state::{Dialog, Screen, State};
 
+/// One message being applied: the state, and the effects asked for so far.
 pub(super) struct Update<'a> {
     pub(super) state: &'a mut State,
     pub(super) effects: Vec<Effect>,

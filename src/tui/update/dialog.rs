@@ -1,10 +1,10 @@
 //! Opening dialogs and answering them.
 
 use super::context::Update;
-use crate::text::clip;
+use crate::base::text::clip;
 use crate::tui::keys::{Action, Binding, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Effect, Errand, Order, Work, Writing};
+use crate::tui::message::{Effect, ExternalCommand, Order, Work, Writing};
 use crate::tui::state::{Choice, Dialog, Form, Intent, Palette, Purpose, turned};
 
 /// How much of a copied text is shown.
@@ -32,7 +32,7 @@ impl Update<'_> {
                 form.at = turned(&Choice::ALL, form.at, action == Action::Next);
             }
             (Action::Left | Action::Right, Purpose::Choose(form)) => form.turn(action == Action::Right),
-            (Action::Enter, Purpose::Choose(form)) => match form.read(&self.state.patient.choices) {
+            (Action::Enter, Purpose::Choose(form)) => match form.read(&self.state.environment.choices) {
                 Ok((choices, repeat)) => {
                     self.state.dialogs.pop_front();
                     self.state.options.repeat = repeat;
@@ -57,7 +57,7 @@ impl Update<'_> {
     fn go_ahead(&mut self, intent: Intent) {
         match intent {
             Intent::Repair(repair) => self.repair(repair),
-            Intent::Shell(command) => self.effects.push(Effect::HandOver(Errand::Shell(command))),
+            Intent::Shell(command) => self.effects.push(Effect::HandOver(ExternalCommand::Shell(command))),
             Intent::Spend(plan) => self.start(plan),
             Intent::Delete(runs) => self.ask_for(Work::Delete(runs)),
             Intent::DropGaps(ids) => self.ask_for(Work::Write(Writing::DropGaps(ids))),
@@ -96,7 +96,7 @@ impl Update<'_> {
     }
 
     pub(super) fn choose(&mut self) {
-        let form = Form::new(&self.state.patient.choices, self.state.options.repeat);
+        let form = Form::new(&self.state.environment.choices, self.state.options.repeat);
         self.state.dialogs.push_back(Dialog::new(Role::Focus, "Settings", Vec::new(), Purpose::Choose(Box::new(form))));
     }
 
@@ -121,9 +121,9 @@ impl Update<'_> {
             body.extend(state.keys.of_scope(scope).map(binding));
             body.push(Row::default());
         }
-        let places = &state.patient.places;
+        let places = &state.environment.places;
         let files = [
-            ("runs", state.patient.runs.clone()),
+            ("runs", state.environment.runs.clone()),
             ("config", places.config.join("config.yaml")),
             ("themes", places.config.join("themes")),
             ("downloads", places.cache.clone()),

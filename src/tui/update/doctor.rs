@@ -1,13 +1,13 @@
 //! The doctor's pane: showing a fix, and running it.
 
 use super::context::Update;
+use crate::base::problem::Result;
+use crate::base::progress;
 use crate::doctor::{CheckName, Fix, Repair};
-use crate::problem::Result;
-use crate::progress;
 use crate::store::verdict::Outcome;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row, without_flags};
-use crate::tui::message::{Errand, Request, Work};
+use crate::tui::message::{ExternalCommand, Request, Work};
 use crate::tui::state::{Dialog, Intent, Output, Pane, Purpose};
 
 impl Update<'_> {
@@ -110,10 +110,10 @@ impl Update<'_> {
         self.ask_for(Work::Examine);
     }
 
-    pub(super) fn came_back(&mut self, errand: &Errand, result: Result<()>) {
-        let (title, next) = match errand {
-            Errand::Edit(_) => ("The editor failed", Work::LoadSuite),
-            Errand::Shell(_) => ("The fix failed", Work::Examine),
+    pub(super) fn came_back(&mut self, external: &ExternalCommand, result: Result<()>) {
+        let (title, next) = match external {
+            ExternalCommand::Edit(_) => ("The editor failed", Work::LoadSuite),
+            ExternalCommand::Shell(_) => ("The fix failed", Work::Examine),
         };
         result.err().iter().for_each(|problem| self.complain(title, problem));
         self.ask_for(next);

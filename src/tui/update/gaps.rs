@@ -2,9 +2,9 @@
 
 use super::context::Update;
 use crate::app::gaps::{Listing, State};
-use crate::problem::Result;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::scenario::known_gaps::FIXED_LIST;
-use crate::text::count;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Work;

@@ -2,11 +2,11 @@
 
 use super::context::Update;
 use crate::app::explore::{Log, Plan};
-use crate::problem::Result;
-use crate::progress;
-use crate::rules::{Report, Trial};
+use crate::base::problem::Result;
+use crate::base::progress;
+use crate::rules::{FixtureResult, Report};
 use crate::tui::keys::Action;
-use crate::tui::message::{Effect, Errand, Work};
+use crate::tui::message::{Effect, ExternalCommand, Work};
 use crate::tui::state::{Cursor, Page, Screen};
 
 /// The numbers of sessions that the keys step through.
@@ -27,16 +27,19 @@ impl Update<'_> {
             Action::Enter => match table.selected() {
                 Some(cell) => {
                     let mut cursor = Cursor::default();
-                    let is_telling = |trial: &Trial| cell.telling().is_some_and(|telling| std::ptr::eq(telling, trial));
+                    let is_telling = |fixture_result: &FixtureResult| {
+                        cell.telling().is_some_and(|telling| std::ptr::eq(telling, fixture_result))
+                    };
                     cursor.index = cell.0.iter().position(is_telling).unwrap_or(0);
-                    let page = Page::Fixtures { trials: cell.0.to_vec(), cursor };
+                    let page = Page::Fixtures { fixture_results: cell.0.to_vec(), cursor };
                     self.state.pages.push(page);
                 }
                 None => self.act_out(),
             },
             Action::OpenLast => {
                 let failed = table.report.iter().flat_map(Report::runs_not_passed).map(|run| run.dir.clone());
-                let own = table.selected().and_then(|cell| cell.telling()).map(|trial| trial.runs.clone());
+                let own =
+                    table.selected().and_then(|cell| cell.telling()).map(|fixture_result| fixture_result.runs.clone());
                 match failed.chain(own.into_iter().flatten()).collect::<Vec<_>>() {
                     runs if runs.is_empty() => self.tell("No run has acted this out."),
                     runs => self.visit(Work::Open(runs)),
@@ -96,7 +99,7 @@ impl Update<'_> {
             (Action::RepeatLess, _) => exploration.size = SIZES.into_iter().rfind(|next| *next < size).unwrap_or(size),
             (Action::Cancel, _) if exploration.is_running => self.ask_for(Work::StopGenerating),
             (Action::Enter, Some((run, _))) => self.visit(Work::Open(vec![run])),
-            (Action::Edit, Some((_, scenario))) => self.effects.push(Effect::HandOver(Errand::Edit(scenario))),
+            (Action::Edit, Some((_, scenario))) => self.effects.push(Effect::HandOver(ExternalCommand::Edit(scenario))),
             (Action::RunAll | Action::Enter, _) => self.explore(),
             _ => {}
         }

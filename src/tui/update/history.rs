@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::context::Update;
+use crate::base::text::count;
 use crate::diff::Diff;
 use crate::store::history::Listed;
 use crate::store::verdict::Outcome;
-use crate::text::count;
 use crate::tui::keys::{Action, Motion};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Work;
@@ -124,5 +124,5 @@ fn diff_text(diff: &Diff) -> String {
         lines.push(format!("{}: {} → {}", one.scenario, one.before.outcome, one.after.outcome));
         lines.extend(one.changes.iter().map(|change| format!("  {} {change}", change.direction)));
     }
-    crate::text::printable(&lines.join("\n"))
+    crate::base::text::printable(&lines.join("\n"))
 }

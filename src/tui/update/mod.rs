@@ -22,7 +22,7 @@ use self::context::Update;
 use super::look::{Role, Row};
 use super::message::{Effect, Message, Work};
 use super::state::{Batch, State};
-use crate::text::count;
+use crate::base::text::count;
 
 /// What is done once the first frame is on the screen. `open` names a run to show.
 pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
@@ -53,7 +53,7 @@ impl Update<'_> {
             Message::Mouse(event) => self.mouse(event),
             Message::Paste(text) => self.paste(&text),
             Message::Terminate(code) => self.terminate(code),
-            Message::CameBack(errand, result) => self.came_back(&errand, result),
+            Message::CameBack(external, result) => self.came_back(&external, result),
             Message::Trouble(problem) => self.complain("Something went wrong", &problem),
             Message::Theme(name, theme) => {
                 state.theme_tried = name;

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::context::Update;
+use crate::base::problem::Result;
 use crate::judge::Ruling;
 use crate::judge::timeline::{Row, Timeline};
-use crate::problem::Result;
 use crate::runner::LiveLog;
 use crate::store;
 use crate::tui::keys::{Action, Motion};
@@ -26,7 +26,9 @@ impl Update<'_> {
             (Action::Move(motion), Page::Timeline { timeline: Some(Ok(timeline)), cursor, .. }) => {
                 cursor.step(motion, timeline.rows.len());
             }
-            (Action::Move(motion), Page::Fixtures { trials, cursor }) => cursor.step(motion, trials.len()),
+            (Action::Move(motion), Page::Fixtures { fixture_results, cursor }) => {
+                cursor.step(motion, fixture_results.len())
+            }
             (_, Page::Timeline { timeline: Some(Ok(timeline)), cursor, run }) => {
                 let runs = vec![run.clone()];
                 match timeline.rows.get(cursor.index).and_then(|row| place_of(row, action)) {

@@ -1,10 +1,10 @@
 //! The scenarios' pane.
 
 use super::context::Update;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::scenario::Suite;
 use crate::tui::keys::{Action, Motion};
-use crate::tui::message::{Effect, Errand, Work, Writing};
+use crate::tui::message::{Effect, ExternalCommand, Work, Writing};
 use crate::tui::state::{Item, Page, Pager};
 
 impl Update<'_> {
@@ -28,11 +28,11 @@ impl Update<'_> {
             }
             Action::Enter if matches!(item, Item::Scenario(_)) => self.run(vec![id]),
             Action::Enter | Action::Preview => {
-                let text = Pager::new(item.preview(&state.patient.places));
+                let text = Pager::new(item.preview(&state.environment.places));
                 state.pages.push(Page::Reader { title: id, text });
             }
             Action::Edit => match item.path() {
-                Some(path) => self.effects.push(Effect::HandOver(Errand::Edit(path.to_owned()))),
+                Some(path) => self.effects.push(Effect::HandOver(ExternalCommand::Edit(path.to_owned()))),
                 None => self.ask_for(Work::Write(Writing::CopyOut(id))),
             },
             Action::OpenLast => {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::context::Update;
+use crate::base::problem::Result;
+use crate::base::text::count;
 use crate::mutate::Mutant;
-use crate::problem::Result;
 use crate::store::Judged;
 use crate::store::{self, history};
-use crate::text::count;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Request, Work, Writing};

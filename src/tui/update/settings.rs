@@ -1,9 +1,9 @@
 //! Following the config file, and taking the user's own choices.
 
 use super::context::Update;
-use crate::choices::Choices;
-use crate::problem::Result;
+use crate::base::problem::Result;
 use crate::runner::Options;
+use crate::settings::choices::Choices;
 use crate::tui::message::Work;
 use crate::tui::settings::Settings;
 use crate::tui::state::{Setup, Usual};
@@ -15,14 +15,14 @@ fn follow<T: PartialEq + Clone>(current: &T, old: &T, new: &T) -> T {
 
 impl Update<'_> {
     pub(super) fn settings_read(&mut self, settings: Result<Box<Settings>>) {
-        let Settings { mut patient, options, theme, mouse, keys } = match settings {
+        let Settings { mut environment, options, theme, mouse, keys } = match settings {
             Ok(settings) => *settings,
             Err(problem) => return self.complain_once("The config is broken, so the last good one holds", &problem),
         };
         let state = &mut *self.state;
-        let usual = Usual { choices: patient.choices.clone(), theme: theme.name.clone(), mouse };
+        let usual = Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse };
         let old = std::mem::replace(&mut state.usual, usual);
-        let (now, was, new) = (&state.patient.choices, &old.choices, &patient.choices);
+        let (now, was, new) = (&state.environment.choices, &old.choices, &environment.choices);
         let choices = Choices {
             provider: follow(&now.provider, &was.provider, &new.provider),
             model: follow(&now.model, &was.model, &new.model),
@@ -37,25 +37,25 @@ impl Update<'_> {
             (state.theme_tried, state.theme) = (theme.name.clone(), theme);
         }
         state.options = Options { repeat: state.options.repeat, ..options };
-        let has_moved = (&patient.runs, &patient.suite) != (&state.patient.runs, &state.patient.suite);
-        patient.choices = state.patient.choices.clone();
-        state.patient = patient;
+        let has_moved = (&environment.runs, &environment.suite) != (&state.environment.runs, &state.environment.suite);
+        environment.choices = state.environment.choices.clone();
+        state.environment = environment;
         if has_moved {
             self.ask_for(Work::LoadSuite);
             self.ask_for(Work::ListHistory);
         }
-        if has_moved || choices != self.state.patient.choices {
+        if has_moved || choices != self.state.environment.choices {
             self.take_choices(choices);
         }
         if let Some(request) =
-            self.state.waiting_request.take_if(|_| self.state.patient.choices.collector_build_command.is_some())
+            self.state.waiting_request.take_if(|_| self.state.environment.choices.collector_build_command.is_some())
         {
             self.request(request);
         }
     }
 
     pub(super) fn take_choices(&mut self, choices: Choices) {
-        (self.state.patient.choices, self.state.setup) = (choices, Setup::default());
+        (self.state.environment.choices, self.state.setup) = (choices, Setup::default());
         self.ask_for(Work::Examine);
         self.ask_for(Work::WatchDisk);
         self.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use super::context::Update;
 use crate::app::bisect::Culprit;
+use crate::base::problem::{Problem, Result};
 use crate::coverage::{Stretch, Summary};
 use crate::diff::{Diff, Direction};
-use crate::problem::{Problem, Result};
 use crate::report::diff::Circumstances;
 use crate::report::{self, Report};
 use crate::store::Judged;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Conclusion, Effect, Errand, Order, Request, Work, Writing, Written};
+use crate::tui::message::{Conclusion, Effect, ExternalCommand, Order, Request, Work, Writing, Written};
 use crate::tui::state::{
     Batch, Board, Dialog, Field, Job, Page, Pager, Pane, Purpose, Question, Screen, Scroll, Values, Visit,
 };
@@ -81,7 +81,7 @@ impl Update<'_> {
         match written {
             Ok(Written { news, to_edit }) => {
                 self.tell(news);
-                self.effects.extend(to_edit.map(|path| Effect::HandOver(Errand::Edit(path))));
+                self.effects.extend(to_edit.map(|path| Effect::HandOver(ExternalCommand::Edit(path))));
                 self.ask_for(Work::LoadSuite);
                 self.ask_for(Work::ReadSettings);
             }
@@ -116,7 +116,7 @@ impl Update<'_> {
         if self.state.watch.take().is_some() {
             self.tell("Watch is off.");
         }
-        self.settle("It cannot watch", problem);
+        self.become_idle("It cannot watch", problem);
     }
 
     /// Starts the watch anew if the choices have changed.
@@ -229,7 +229,7 @@ impl Update<'_> {
 fn scope_of(ids: &[String]) -> String {
     match ids {
         [] => "It takes all scenarios. Mark or filter some to take only those.".to_owned(),
-        _ => format!("It takes {}.", crate::text::excerpt(&ids.join(", "), 120)),
+        _ => format!("It takes {}.", crate::base::text::excerpt(&ids.join(", "), 120)),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Awaited, Cursor, Field, Pager, Pane, Screen, Spot, State};
 
+/// A part of the screen to draw on.
 pub struct Canvas<'a> {
     pub state: &'a State,
     buffer: &'a mut Buffer,

@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::app::explore::Find;
+use crate::base::text::count;
 use crate::store::verdict::Severity;
-use crate::text::count;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List};
 use crate::app::gaps::{Listing, State};
-use crate::text::{count, one_line};
+use crate::base::text::{count, one_line};
 use crate::tui::look::{Role, Row};
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
@@ -19,7 +19,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     }
     let id_width = listings.iter().map(|gap| gap.id.len() + 2).max().unwrap_or(0);
     let details = |gap: &Listing| {
-        let file = gap.file.as_ref().map_or("shipped".to_owned(), |file| state.patient.places.short(file));
+        let file = gap.file.as_ref().map_or("shipped".to_owned(), |file| state.environment.places.short(file));
         let seen = gap.beacon.as_ref().map(|build| format!(" · last seen with {build}")).unwrap_or_default();
         let about = gap.scenario.as_ref().map(|scenario| format!("{file} · shown by {scenario}{seen}"));
         let texts = [(Role::Text, gap.reason.clone()), (Role::Muted, about)]

@@ -55,7 +55,7 @@ fn tabs(state: &State, named: usize) -> Vec<Row> {
 
 /// What costs money, or tests no Beacon, stands out.
 fn choices(state: &State, labelled: bool, dot: &str) -> Row {
-    let choices = &state.patient.choices;
+    let choices = &state.environment.choices;
     let flagged = |flag: bool| if flag { Role::Warn } else { Role::Accent };
     let label = |word: &str| if labelled { word.to_owned() } else { String::new() };
     let provider = state.setup.provider.or(choices.provider());

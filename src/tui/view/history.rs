@@ -6,8 +6,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, Chrome, List, columns, cut_top};
 use super::{histogram, verdict};
+use crate::base::text::{count, elapsed};
 use crate::store::history::{Listed, name_of};
-use crate::text::{count, elapsed};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Board, History, Remark, State, standing};
@@ -54,7 +54,7 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
         Some(problem) => return canvas.wrapped(inside, &Row::problem(problem)),
         None if !history.loaded => return canvas.empty(inside, "Reading the saved runs…"),
         None if all == 0 => {
-            let text = format!("No run is saved in {} yet.", state.patient.places.short(&state.patient.runs));
+            let text = format!("No run is saved in {} yet.", state.environment.places.short(&state.environment.runs));
             return canvas.wrapped(
                 inside,
                 &nothing(text, canvas.state.hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios.")),

@@ -3,8 +3,8 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
+use crate::base::text::count;
 use crate::store::history::name_of;
-use crate::text::count;
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{LogLine, LogPage};
 

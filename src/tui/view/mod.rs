@@ -56,7 +56,7 @@ pub fn view(state: &State, frame: &mut Frame<'_>) {
     if let Some(position) = canvas.caret {
         frame.set_cursor_position(position);
     }
-    state.ability.reduce(frame.buffer_mut(), state.theme.ascii);
+    state.support.reduce(frame.buffer_mut(), state.theme.ascii);
 }
 
 fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
@@ -79,7 +79,7 @@ fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
 
 fn draw_page(canvas: &mut Canvas<'_>, area: Rect, page: &Page) {
     match page {
-        Page::Fixtures { trials, cursor } => fixtures::draw(canvas, area, trials, cursor),
+        Page::Fixtures { fixture_results, cursor } => fixtures::draw(canvas, area, fixture_results, cursor),
         Page::Log(log) => log::draw(canvas, area, log),
         Page::Timeline { run, timeline, cursor } => timeline::draw(canvas, area, run, timeline, cursor),
         Page::Reader { title, text } => {

@@ -7,11 +7,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, Chrome, List};
 use crate::app::select;
+use crate::base::text::one_line;
 use crate::record::Via;
 use crate::scenario::Entry;
 use crate::store::history::Listed;
 use crate::store::verdict::Outcome;
-use crate::text::one_line;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Item, Pane, State, standing};
@@ -72,7 +72,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 fn why_not(state: &State, entry: &Entry) -> Option<String> {
-    select::why_not(entry, &state.patient.choices, state.setup.beacon.as_deref() != Some("reference"))
+    select::why_not(entry, &state.environment.choices, state.setup.beacon.as_deref() != Some("reference"))
 }
 
 /// For each agent that has run a scenario, the last outcome by each path.
@@ -119,7 +119,7 @@ fn outcomes(state: &State, id: &str, past: usize, spinner: &str) -> Row {
 }
 
 pub fn draw_preview(canvas: &mut Canvas<'_>, area: Rect) {
-    let (places, item) = (&canvas.state.patient.places, canvas.state.picker.selected());
+    let (places, item) = (&canvas.state.environment.places, canvas.state.picker.selected());
     let source = item.map(|item| item.path().map_or("shipped".to_owned(), |path| places.short(path)));
     let mut rows = item.map(|item| item.preview(places)).unwrap_or_default();
     if let Some(Item::Scenario(entry)) = item {

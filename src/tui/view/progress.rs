@@ -7,9 +7,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::bars::{gauge, tail};
 use super::canvas::{Canvas, Chrome, List, cut_top};
+use crate::base::text::{count, elapsed};
 use crate::runner::Phase;
 use crate::store::history::Tested;
-use crate::text::{count, elapsed};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Batch, Board, Job, Pane, Stage, State};
 

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::rules::{Cell, Report, Standing, Trial};
+use crate::rules::{Cell, FixtureResult, Report, Standing};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 
@@ -87,9 +87,10 @@ pub(super) fn role(standing: Standing, fails: bool) -> Role {
 }
 
 /// A fixture's name, its standing and the reason for that.
-pub(super) fn verdict_of(trial: &Trial) -> Row {
-    let gap = trial.known_gap.as_ref().map(|gap| format!("  known gap {gap}")).unwrap_or_default();
-    let head =
-        Row::of(Role::Strong, &trial.fixture.name).gap(1).and(role(trial.standing, trial.fails()), trial.standing);
-    head.gap(2).and(Role::Text, trial.explanation()).and(Role::Gap, gap)
+pub(super) fn verdict_of(fixture_result: &FixtureResult) -> Row {
+    let gap = fixture_result.known_gap.as_ref().map(|gap| format!("  known gap {gap}")).unwrap_or_default();
+    let head = Row::of(Role::Strong, &fixture_result.fixture.name)
+        .gap(1)
+        .and(role(fixture_result.standing, fixture_result.fails()), fixture_result.standing);
+    head.gap(2).and(Role::Text, fixture_result.explanation()).and(Role::Gap, gap)
 }

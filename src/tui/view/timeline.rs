@@ -6,11 +6,11 @@ use std::path::Path;
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
+use crate::base::text::one_line;
 use crate::judge::Ruling;
 use crate::judge::timeline::{self, Cell, Timeline};
 use crate::record::Fate;
 use crate::store::history::name_of;
-use crate::text::one_line;
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Awaited, Cursor};
 
@@ -64,7 +64,7 @@ fn status(timeline: &Timeline) -> Row {
     let found = counts.into_iter().filter(|(n, ..)| *n > 0);
     let row =
         found.fold(Row::default(), |row, (n, role, word)| row.and(role, format!("{n} {word}")).and(Role::Muted, " · "));
-    row.and(Role::Muted, crate::text::count(timeline.rows.len(), "row"))
+    row.and(Role::Muted, crate::base::text::count(timeline.rows.len(), "row"))
 }
 
 /// A row with nothing to compare is not called right.

@@ -11,6 +11,7 @@ mod extras;
 mod generated;
 mod installs;
 mod live;
+mod output;
 mod real_beacon;
 mod replays;
 mod runs;
@@ -30,6 +31,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         generated::trials,
         installs::trials,
         live::trials,
+        output::trials,
         real_beacon::trials,
         replays::trials,
         runs::trials,

@@ -24,7 +24,17 @@ fn output_that_is_lost_fails_the_command_and_a_closed_pipe_does_not() -> Tested 
     let full = || File::options().write(true).open("/dev/full").map_err(|_| Skip("there is no /dev/full".into()));
     let home = Home::ready()?;
     home.verdict("s01", &[])?;
-    let commands = ["verify latest --json", "verify latest", "runs", "list", "schema", "man", "completions bash", "skill", "--help"];
+    let commands = [
+        "verify latest --json",
+        "verify latest",
+        "runs",
+        "list",
+        "schema",
+        "man",
+        "completions bash",
+        "skill",
+        "--help",
+    ];
     for command in commands {
         let words: Vec<&str> = command.split(' ').collect();
         Ran::of(home.command(&words).stdout(full()?)).expect(1, &["cannot write the output"]);
@@ -35,9 +45,8 @@ fn output_that_is_lost_fails_the_command_and_a_closed_pipe_does_not() -> Tested 
 }
 
 fn ending_of(mut child: Child) -> ExitStatus {
-    let child = std::cell::RefCell::new(&mut child);
-    until("the end", || child.borrow_mut().try_wait().expect("a status").is_some());
-    child.into_inner().wait().expect("a status")
+    until("the end", || child.try_wait().expect("a status").is_some());
+    child.wait().expect("a status")
 }
 
 fn a_signal_ends_a_batch_whose_events_nobody_reads() -> Tested {
@@ -62,7 +71,9 @@ fn a_signal_leaves_no_temporary_folder() -> Tested {
     let (_, run) = home.verdict("s02", &[])?;
     std::fs::write(run.dir().join("runtime.jsonl"), run.file("runtime.jsonl").repeat(100)).expect("a long log");
     home.run(&["export", "latest", "--output", "run.tar.gz"]).expect(0, &[]);
-    for command in ["verify run.tar.gz", "export latest --output ../temporary/again.tar.gz", "verify latest --mutate all"] {
+    for command in
+        ["verify run.tar.gz", "export latest --output ../temporary/again.tar.gz", "verify latest --mutate all"]
+    {
         let mut command = home.command(&command.split(' ').collect::<Vec<_>>());
         let child = command.env("TMPDIR", &temporary).stdout(Stdio::null()).spawn().expect("a command");
         let entries = || temporary.read_dir().expect("a folder").count();

@@ -161,7 +161,7 @@ async fn a_queued_sandbox_is_waited_for() -> Outcome {
     rig.stand_in().ledger().queueing = usize::MAX;
     let never = rig.subject.start(&GuestSpec { lifetime: Duration::from_secs(1), ..spec }).await;
     assert_names(never, "reached its time limit", "");
-    Ok(rig.provider.settle().await?)
+    Ok(rig.provider.finish_cleanup().await?)
 }
 
 async fn a_dead_sandbox_says_why() -> Outcome {
@@ -183,7 +183,7 @@ async fn no_way_out_leaves_a_sandbox() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     let stand_in = rig.stand_in();
     let made_and_left = async || {
-        rig.provider.settle().await?;
+        rig.provider.finish_cleanup().await?;
         let made = std::mem::take(&mut stand_in.ledger().definitions).len();
         Outcome::Ok((made, stand_in.sandboxes_up()))
     };
@@ -213,7 +213,7 @@ async fn a_sandbox_that_will_not_stop_is_reported() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     rig.stand_in().inject(SandboxTerminateV2, [Fault::Refuse(Code::Internal); 4]);
     drop(rig.subject.start(&spec).await?);
-    assert_names(rig.provider.settle().await, "may still be running", "beacon-sandbox sandboxes");
+    assert_names(rig.provider.finish_cleanup().await, "may still be running", "beacon-sandbox sandboxes");
 
     let later = modal_client(rig.stand_in(), None, &[])?;
     let strays = later.list().await?;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use sha2::Digest;
 use tempfile::NamedTempFile;
 
-use crate::problem::{Context, Problem, Result};
-use crate::progress::Progress;
+use crate::base::problem::{Context, Problem, Result};
+use crate::base::progress::Progress;
 
 /// Trusts the system's roots and follows the usual proxy variables.
 pub fn client() -> reqwest::ClientBuilder {
@@ -48,7 +48,7 @@ pub async fn download<D: Digest>(
         ))
         .fix("try again later"));
     }
-    let mut draft = crate::host::draft_of(destination)?;
+    let mut draft = crate::base::host::draft_of(destination)?;
     let saving = format!("cannot save {what} in {}", draft.path().parent().unwrap_or(destination).display());
     let (mut digest, mut done, total) = (D::new(), 0, response.content_length());
     let cut_off = |error: reqwest::Error| {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+/// One piece of news.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Update {

@@ -1,12 +1,12 @@
 //! What doctor examines.
 
-use crate::choices::Choices;
-use crate::places::Places;
+use crate::base::places::Places;
+use crate::settings::choices::Choices;
 use std::path::PathBuf;
 
-/// What is examined.
+/// Where the user stands and what they have chosen: all that doctor examines.
 #[derive(Clone)]
-pub struct Patient {
+pub struct Environment {
     pub choices: Choices,
     pub places: Places,
     pub suite: Option<PathBuf>,

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::problem::{Context, Problem, Result};
+use crate::base::problem::{Context, Problem, Result};
 
+/// The folders that a command works with.
 #[derive(Clone, Debug)]
 pub struct Places {
     pub cwd: PathBuf,

@@ -21,7 +21,7 @@ const LARGEST_FILE: u64 = 8 << 20;
 pub fn to_stderr(verbosity: u8) {
     // Setting up a subscriber costs time that `verify` should not pay for nothing.
     if verbosity > 0 || std::env::var_os(EnvFilter::DEFAULT_ENV).is_some() {
-        start(verbosity, || crate::output::Stream::Stderr);
+        start(verbosity, || crate::base::output::Stream::Stderr);
     }
 }
 

@@ -6,6 +6,7 @@ use super::expected::Pair;
 use super::fields::{self, Checked, Inspection};
 use super::links::arrival_of;
 use super::{actions, suggestion};
+use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
 use crate::judge::ledger::Ledger;
@@ -17,7 +18,6 @@ use crate::record::logged::Event;
 use crate::scenario::Rule;
 use crate::scenario::mapping::Change;
 use crate::store::LOG;
-use crate::text::count;
 
 /// How many sources an event without a key is tried against.
 const LOOKAHEAD: usize = 64;
@@ -47,7 +47,7 @@ struct Misfit {
 ///
 /// An event that fits a source is matched at once. Any other waits until the log has ended, so that a false event
 /// cannot take the place of a true one that comes later.
-pub struct Roll<'a> {
+pub struct Matching<'a> {
     case: &'a Case<'a>,
     pub slots: Vec<Slot<'a>>,
     /// By the label that their events have, the slots that have none yet.
@@ -57,7 +57,7 @@ pub struct Roll<'a> {
     pub unchecked: BTreeSet<String>,
 }
 
-impl<'a> Roll<'a> {
+impl<'a> Matching<'a> {
     pub fn new(case: &'a Case<'a>, slots: Vec<Slot<'a>>, labels_of: impl Fn(&Source<'a>) -> Vec<&'a str>) -> Self {
         let labels: Vec<Vec<&str>> = slots.iter().map(|slot| labels_of(&slot.source)).collect();
         let mut open: HashMap<&str, VecDeque<usize>> = HashMap::new();

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::{self, Listing};
 use super::proof::{self, Proof};
+use crate::base::cache::{self, Cached, blocking};
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
+use crate::base::text::shell_word;
 use crate::beacon::checkout::{Checkout, short};
 use crate::beacon::freshness;
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::{Part, executable};
-use crate::cache::{self, Cached, blocking};
-use crate::problem::{Advise, Context, Problem, Result};
-use crate::progress::Progress;
 use crate::sandbox::Arch;
-use crate::text::shell_word;
 
 /// Where the build of `beacon` leaves the hook program that it embeds.
 const HOOKS: &str = "cli/beacon/internal/embedded/hooks.bin";
@@ -56,7 +56,7 @@ struct Receipt {
 }
 
 /// One build under way.
-struct Workshop<'a> {
+struct Builder<'a> {
     apart: &'a Apart,
     arch: Arch,
     cache: &'a Path,
@@ -74,15 +74,14 @@ impl Apart {
         let _lock = cache::lock(&folder).await?;
         let folder = folder.canonicalize().context(folder.display())?;
         let tree = Checkout { root: folder.join("tree") };
-        let mut workshop =
-            Workshop { apart: self, arch, cache, folder, tree, is_mirrored: false, warnings: Vec::new() };
+        let mut builder = Builder { apart: self, arch, cache, folder, tree, is_mirrored: false, warnings: Vec::new() };
         // The collector first, since it is the one that may lack a command.
         let (collector, _) = match self.collector_command {
-            Some(_) => workshop.obtain(Part::Collector, progress).await?,
-            None => (workshop.users_collector()?, None),
+            Some(_) => builder.obtain(Part::Collector, progress).await?,
+            None => (builder.users_collector()?, None),
         };
-        let (cli, hooks) = workshop.obtain(Part::Cli, progress).await?;
-        Ok(Made { cli, collector, hooks, rules: workshop.rules()?, warnings: workshop.warnings })
+        let (cli, hooks) = builder.obtain(Part::Cli, progress).await?;
+        Ok(Made { cli, collector, hooks, rules: builder.rules()?, warnings: builder.warnings })
     }
 
     /// Such as `main (0f3a369)`.
@@ -95,7 +94,7 @@ impl Apart {
     }
 }
 
-impl Workshop<'_> {
+impl Builder<'_> {
     /// Names a part as these sources and settings make it.
     fn key(&self, part: Part) -> Result<String> {
         let Apart { checkout, commit, with_coverage, collector_command } = self.apart;

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::host::{draft_of, write_atomically};
-use crate::problem::{Advise, Context, Problem, Result};
+use crate::base::host::{draft_of, write_atomically};
+use crate::base::problem::{Advise, Context, Problem, Result};
 
 /// Beyond so many copies, those go that have been idle for so long. One used more recently may belong to a batch that
 /// is still running.
@@ -155,6 +155,7 @@ impl Stamp {
     }
 }
 
+/// A file's digest, which holds as long as its stamp does.
 #[derive(Serialize, Deserialize)]
 struct Seen {
     stamp: Stamp,

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::agent::{AgentChoice, Version};
+use crate::base::file::read_text;
+use crate::base::places::Places;
+use crate::base::problem::{Context, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::choices::{Choices, ViaChoice};
-use crate::file::read_text;
-use crate::places::Places;
-use crate::problem::{Context, Result};
 use crate::sandbox::ProviderKind;
 use crate::scenario::{Flaw, lenient, yaml};
+use crate::settings::choices::{Choices, ViaChoice};
 use crate::store::meta::ModelKind;
 
 /// An amount of US dollars above zero.

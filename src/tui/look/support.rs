@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::style::Color;
 
+/// How many colours a terminal has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Depth {
     Named,
@@ -11,13 +12,14 @@ enum Depth {
     Rgb,
 }
 
+/// The colours and glyphs that a terminal can show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ability {
+pub struct TerminalSupport {
     depth: Depth,
     ascii_only: bool,
 }
 
-impl Ability {
+impl TerminalSupport {
     pub fn detect(variable: impl Fn(&str) -> Option<String>) -> Self {
         let set = |name: &str| variable(name).filter(|value| !value.is_empty()).map(|value| value.to_lowercase());
         let term = set("TERM").unwrap_or_default();
@@ -121,8 +123,10 @@ fn named(rgb: [u8; 3]) -> Color {
 mod tests {
     use super::*;
 
-    fn with(variables: &[(&str, &str)]) -> Ability {
-        Ability::detect(|name| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned()))
+    fn with(variables: &[(&str, &str)]) -> TerminalSupport {
+        TerminalSupport::detect(|name| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned())
+        })
     }
 
     #[test]

@@ -4,11 +4,11 @@ use super::events::Phase;
 use super::observations::Observations;
 use super::plan::Task;
 use super::run::Run;
+use crate::base::problem::Result;
 use crate::beacon::console::Console;
 use crate::beacon::forwarding::Forwarding;
 use crate::beacon::install::Installation;
 use crate::beacon::{Fault, written};
-use crate::problem::Result;
 use crate::sandbox::{Guest, Needs, User};
 use crate::scenario::Install;
 use crate::store;
@@ -16,18 +16,18 @@ use crate::store::meta::{Meta, Observed};
 use crate::tap::destinations::Destinations;
 
 /// One run's console and destinations.
-pub struct Attendant<'a> {
+pub struct BeaconServices<'a> {
     run: &'a Run,
     pub console: Console<'a>,
     pub forwarding: Forwarding<'a>,
     destinations: Destinations,
 }
 
-impl<'a> Attendant<'a> {
+impl<'a> BeaconServices<'a> {
     /// A replay has no steps and no outage.
     pub async fn start(run: &'a Run, guest: &'a Guest) -> Result<Self> {
         let (scenario, is_session) = (&run.scenario, matches!(run.job.task, Task::Session { .. }));
-        let forward = if run.common.rig.build.binaries().is_some() { scenario.forward.as_slice() } else { &[] };
+        let forward = if run.common.testbed.build.binaries().is_some() { scenario.forward.as_slice() } else { &[] };
         let is_about_beacon = is_session && (scenario.operations().next().is_some() || !forward.is_empty());
         Ok(Self {
             run,

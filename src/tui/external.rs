@@ -5,8 +5,8 @@ use std::process::ExitStatus;
 
 use tokio::process::{Child, Command};
 
-use super::message::Errand;
-use crate::problem::{Context, Problem, Result};
+use super::message::ExternalCommand;
+use crate::base::problem::{Context, Problem, Result};
 
 /// Its output would be gone before it could be read.
 const PAUSE_AFTER: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
@@ -15,11 +15,12 @@ const PAUSE_AFTER: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
 fn editor() -> String {
     let chosen =
         ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|it| !it.trim().is_empty());
-    let installed = || ["editor", "nano", "vim"].into_iter().find(|name| crate::host::find_program(name).is_some());
+    let installed =
+        || ["editor", "nano", "vim"].into_iter().find(|name| crate::base::host::find_program(name).is_some());
     chosen.unwrap_or_else(|| installed().unwrap_or("vi").to_owned())
 }
 
-impl Errand {
+impl ExternalCommand {
     pub fn spawn(&self) -> Result<Child> {
         let mut shell = Command::new("sh");
         match self {

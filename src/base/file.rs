@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 
 /// The largest file that a person writes: a scenario, a gap, a theme or the config.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;

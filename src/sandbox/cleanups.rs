@@ -5,20 +5,21 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 
-use crate::problem::{Context, Result};
+use crate::base::problem::{Context, Result};
 
-type Chore = Shared<BoxFuture<'static, Result<()>>>;
+type Cleanup = Shared<BoxFuture<'static, Result<()>>>;
 
+/// The clean-up tasks that are under way.
 #[derive(Clone, Default)]
-pub struct Chores(Arc<Mutex<Vec<Chore>>>);
+pub struct Cleanups(Arc<Mutex<Vec<Cleanup>>>);
 
-impl Chores {
+impl Cleanups {
     /// Starts it now. Awaiting the result is optional. Outside a runtime nothing can be done.
-    pub fn start(&self, work: impl Future<Output = Result<()>> + Send + 'static) -> Chore {
+    pub fn start(&self, work: impl Future<Output = Result<()>> + Send + 'static) -> Cleanup {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return async { Ok(()) }.boxed().shared() };
-        let chore = runtime.spawn(work).map(|ended| ended.context("cannot clean up")?).boxed().shared();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(chore.clone());
-        chore
+        let cleanup = runtime.spawn(work).map(|ended| ended.context("cannot clean up")?).boxed().shared();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(cleanup.clone());
+        cleanup
     }
 
     /// Waits for all, those started meanwhile included, and returns the first failure.
@@ -26,9 +27,9 @@ impl Chores {
         let mut outcome = Ok(());
         loop {
             let first = self.0.lock().unwrap_or_else(PoisonError::into_inner).first().cloned();
-            let Some(chore) = first else { return outcome };
-            outcome = outcome.and(chore.clone().await);
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| !other.ptr_eq(&chore));
+            let Some(cleanup) = first else { return outcome };
+            outcome = outcome.and(cleanup.clone().await);
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| !other.ptr_eq(&cleanup));
         }
     }
 }

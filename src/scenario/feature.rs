@@ -8,7 +8,7 @@ use super::script::{Action, Call, Step, all_steps};
 /// Something that an agent may be unable to play. Its text is the scenario's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
-pub enum Ability {
+pub enum Feature {
     Read,
     Subagent,
     Plan,
@@ -22,30 +22,30 @@ pub enum Ability {
     InertShell,
 }
 
-fn of_call(call: &Call) -> impl Iterator<Item = Ability> {
+fn of_call(call: &Call) -> impl Iterator<Item = Feature> {
     let asked = [
-        (matches!(call.action, Action::Read(_)), Ability::Read),
-        (matches!(call.action, Action::Subagent { .. }), Ability::Subagent),
-        (matches!(call.action, Action::Plan(_)), Ability::Plan),
-        (call.answer.is_some(), Ability::Answer),
-        (call.interrupt_when.is_some(), Ability::InterruptWhen),
-        (call.background, Ability::Background),
+        (matches!(call.action, Action::Read(_)), Feature::Read),
+        (matches!(call.action, Action::Subagent { .. }), Feature::Subagent),
+        (matches!(call.action, Action::Plan(_)), Feature::Plan),
+        (call.answer.is_some(), Feature::Answer),
+        (call.interrupt_when.is_some(), Feature::InterruptWhen),
+        (call.background, Feature::Background),
     ];
-    asked.into_iter().filter_map(|(is_asked, ability)| is_asked.then_some(ability))
+    asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature))
 }
 
 impl Scenario {
-    pub fn abilities(&self) -> BTreeSet<Ability> {
+    pub fn features(&self) -> BTreeSet<Feature> {
         let (steps, calls) = (all_steps(self.steps()), self.calls());
         let asked = [
-            (steps.iter().any(|step| matches!(step, Step::User(_))), Ability::User),
-            (steps.contains(&&Step::Compact), Ability::Compact),
+            (steps.iter().any(|step| matches!(step, Step::User(_))), Feature::User),
+            (steps.contains(&&Step::Compact), Feature::Compact),
             // Which tools are on offer is all the same to a script that calls none.
-            (self.tools.is_some() && !calls.is_empty(), Ability::Tools),
-            (!self.disallowed_tools.is_empty(), Ability::DisallowedTools),
-            (self.inert_shell, Ability::InertShell),
+            (self.tools.is_some() && !calls.is_empty(), Feature::Tools),
+            (!self.disallowed_tools.is_empty(), Feature::DisallowedTools),
+            (self.inert_shell, Feature::InertShell),
         ];
-        let own = asked.into_iter().filter_map(|(is_asked, ability)| is_asked.then_some(ability));
+        let own = asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature));
         own.chain(calls.iter().flat_map(|call| of_call(call))).collect()
     }
 

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{AgentChoice, AgentName, Version};
+use crate::base::cache;
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
+use crate::base::text::shell_word;
 use crate::beacon::apart::Apart;
 use crate::beacon::checkout::Checkout;
 use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::cache;
 use crate::model::credential::Credential;
 use crate::package::Program;
-use crate::places::Places;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::record::Via;
 use crate::sandbox::{self, Arch, GuestSpec, Needs, Provider, ProviderKind, Sandbox};
 use crate::store::meta::ModelKind;
-use crate::text::shell_word;
 
 /// A word after `--via`, or under `via` in the config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
@@ -57,6 +57,7 @@ pub enum Making {
     WithCoverage,
 }
 
+/// What the user has chosen by flags, the config or the dashboard.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
     pub making: Making,
@@ -79,7 +80,7 @@ pub struct Choices {
 
 /// A provider that was found to be usable.
 #[derive(Clone)]
-pub struct Venue {
+pub struct ChosenProvider {
     pub kind: ProviderKind,
     pub provider: Arc<dyn Provider>,
     /// Why `native` was passed over, when this one stands in for it.
@@ -103,20 +104,20 @@ fn circumstances() -> Vec<String> {
     files.map(read).into_iter().chain(namespaces).chain(powers.map(str::to_owned)).collect()
 }
 
-impl Venue {
+impl ChosenProvider {
     pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Self> {
         let provider = sandbox::open(kind, image, places).await?;
         provider.offers(Needs::Agent).await?;
-        let venue = Self { kind, provider, instead_of_native: None };
+        let chosen_provider = Self { kind, provider, instead_of_native: None };
         if kind == ProviderKind::Native {
             // Only trying tells whether namespaces are allowed. A yes holds until the circumstances change.
             let (note, now) = (places.cache.join("namespaces.json"), circumstances());
             if cache::recall::<Vec<String>>(&note).as_ref() != Some(&now) {
-                venue.empty_guest(&Progress::silent()).await?.destroy().await?;
+                chosen_provider.empty_guest(&Progress::silent()).await?.destroy().await?;
                 let _ = cache::remember(&note, &now);
             }
         }
-        Ok(venue)
+        Ok(chosen_provider)
     }
 
     pub async fn empty_guest(&self, progress: &Progress) -> Result<Sandbox> {
@@ -253,15 +254,15 @@ impl Choices {
     }
 
     /// Without a choice, `native` where it works and else `docker`.
-    pub async fn venue(&self, places: &Places) -> Result<Venue> {
-        let open = |kind| Venue::open(kind, self.image.as_deref(), places);
+    pub async fn chosen_provider(&self, places: &Places) -> Result<ChosenProvider> {
+        let open = |kind| ChosenProvider::open(kind, self.image.as_deref(), places);
         match self.provider() {
             Some(kind) => open(kind).await,
             None if !cfg!(target_os = "linux") => open(ProviderKind::Docker).await,
             None => match open(ProviderKind::Native).await {
-                Ok(venue) => Ok(venue),
+                Ok(chosen_provider) => Ok(chosen_provider),
                 Err(native) => match open(ProviderKind::Docker).await {
-                    Ok(docker) => Ok(Venue { instead_of_native: Some(native), ..docker }),
+                    Ok(docker) => Ok(ChosenProvider { instead_of_native: Some(native), ..docker }),
                     Err(_) => Err(native),
                 },
             },

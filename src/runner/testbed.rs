@@ -7,15 +7,15 @@ use std::sync::Arc;
 use super::model::Model;
 use super::survey::survey;
 use crate::agent::releases_in_words;
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::progress::Progress;
 use crate::beacon::build::Build;
 use crate::beacon::counters::Gauges;
-use crate::choices::{Choices, Making, Venue};
 use crate::package::Program;
-use crate::places::Places;
-use crate::problem::{Problem, Result};
-use crate::progress::Progress;
 use crate::record::Via;
 use crate::sandbox::{Arch, Tool};
+use crate::settings::choices::{Choices, ChosenProvider, Making};
 
 /// A version of the agent that is in the cache.
 #[derive(Clone)]
@@ -25,9 +25,9 @@ pub(super) struct CachedAgent {
 }
 
 /// The provider, the build, the model and the agents of a batch.
-pub struct Rig {
+pub struct Testbed {
     pub(super) places: Places,
-    pub venue: Venue,
+    pub chosen_provider: ChosenProvider,
     pub(super) arch: Arch,
     pub build: Build,
     choices: Choices,
@@ -40,35 +40,35 @@ pub struct Rig {
     pub(super) via: Vec<Via>,
 }
 
-impl Rig {
+impl Testbed {
     /// Downloads what is missing, and spends nothing.
     pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         choices.check_model()?;
         let model = Model::choose(choices).await?;
-        let rig = Self::for_replays(choices, places, progress).await?;
+        let testbed = Self::for_replays(choices, places, progress).await?;
         let obtain = async |program: Program| {
             Ok::<_, Problem>(CachedAgent { tool: program.obtain(places, progress).await?, program })
         };
-        let agents = try_join_all(choices.programs(rig.arch).into_iter().map(obtain)).await?;
-        Ok(Self { model, agents, via: choices.paths(), ..rig })
+        let agents = try_join_all(choices.programs(testbed.arch).into_iter().map(obtain)).await?;
+        Ok(Self { model, agents, via: choices.paths(), ..testbed })
     }
 
     /// With no agent and no model.
     pub async fn for_replays(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
         let origin = choices.origin(places)?;
-        let venue = choices.venue(places).await?;
-        let arch = origin.arch(&venue.provider.arches());
+        let chosen_provider = choices.chosen_provider(places).await?;
+        let arch = origin.arch(&chosen_provider.provider.arches());
         let build = Build::resolve(&origin, arch, places, progress).await?;
-        tracing::info!(provider = %venue.kind, %arch, %build, "the build is ready");
+        tracing::info!(provider = %chosen_provider.kind, %arch, %build, "the build is ready");
         let module = origin.sources().and_then(|(checkout, _)| checkout.module());
         let gauges = match module.filter(|_| choices.making == Making::WithCoverage) {
-            Some(module) => Some(Arc::new(survey(&venue, &build, arch, module, progress).await?)),
+            Some(module) => Some(Arc::new(survey(&chosen_provider, &build, arch, module, progress).await?)),
             None => None,
         };
         Ok(Self {
             gauges,
             places: places.clone(),
-            venue,
+            chosen_provider,
             arch,
             build,
             choices: choices.clone(),
@@ -106,11 +106,11 @@ impl Rig {
 }
 
 /// The choices as they turned out.
-impl std::fmt::Display for Rig {
+impl std::fmt::Display for Testbed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let releases: Vec<_> =
             self.agents.iter().map(|agent| (agent.program.agent, agent.program.version.clone())).collect();
-        write!(f, "{} · ", self.venue.kind)?;
+        write!(f, "{} · ", self.chosen_provider.kind)?;
         match releases.as_slice() {
             [] => write!(f, "replay · beacon {}", self.build),
             _ => write!(f, "{} · beacon {} · {}", self.model.kind(), self.build, releases_in_words(&releases)),

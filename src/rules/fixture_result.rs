@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::fixture::{Fixture, Wanted, at, text};
 use super::take::{Shot, Take};
 use crate::agent::AgentName;
+use crate::base::text::excerpt;
 use crate::judge::timeline::Mark;
 use crate::judge::{Ruling, is_altered};
 use crate::record::otlp::as_text;
 use crate::record::{Fate, Hop, Via};
 use crate::scenario::condition::Fact;
 use crate::scenario::{Gap, Rule};
-use crate::text::excerpt;
 
 const ACTION: &str = "event.action";
 
@@ -58,7 +58,7 @@ pub struct Difference {
 
 /// One fixture with one agent by one path.
 #[derive(Clone, Debug, Serialize)]
-pub struct Trial {
+pub struct FixtureResult {
     #[serde(flatten)]
     pub fixture: Fixture,
     pub agent: AgentName,
@@ -77,7 +77,7 @@ pub struct Trial {
     pub runs: Vec<PathBuf>,
 }
 
-impl Trial {
+impl FixtureResult {
     pub(super) fn of(take: &Take<'_>, fired: Fired, gaps: &[Gap]) -> Self {
         let (fixture, shots) = (take.fixture, take.shots.as_deref().unwrap_or_default());
         let pairs = || fixture.events.iter().zip(shots);
@@ -103,7 +103,7 @@ impl Trial {
         let is_captures = matches!(standing, Standing::CannotFire | Standing::FiresWrongly);
         let mut runs: Vec<PathBuf> = shots.iter().map(|shot| shot.run.clone()).collect();
         runs.dedup();
-        let mut trial = Self {
+        let mut fixture_result = Self {
             fixture: fixture.clone(),
             agent: take.agent,
             via: take.via,
@@ -115,11 +115,14 @@ impl Trial {
             logged: pairs().map(|(written, shot)| likest(written, shot).clone()).collect(),
             runs,
         };
-        let of_capture = trial.difference.as_ref().and_then(|difference| difference.gap.clone());
-        let of_fixture =
-            || gaps.iter().find(|gap| trial.differs() && trial.is_excused_by(gap)).map(|gap| gap.id.clone());
-        trial.known_gap = of_capture.or_else(of_fixture);
-        trial
+        let of_capture = fixture_result.difference.as_ref().and_then(|difference| difference.gap.clone());
+        let of_fixture = || {
+            gaps.iter()
+                .find(|gap| fixture_result.differs() && fixture_result.is_excused_by(gap))
+                .map(|gap| gap.id.clone())
+        };
+        fixture_result.known_gap = of_capture.or_else(of_fixture);
+        fixture_result
     }
 
     pub fn differs(&self) -> bool {
