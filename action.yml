@@ -48,10 +48,10 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
-        agents=$({ echo "$AGENTS"; cat src/agent/*/mod.rs; } | sha256sum)
+        wanted=$({ echo "$AGENTS"; cat src/agent/*/mod.rs; } | sha256sum)
         # A binary needs the libraries of the system that built it.
         system=$(. /etc/os-release && echo "$ID-$VERSION_ID-$RUNNER_ARCH")
-        printf 'digest=%s\nagents=%s\n' "$system-${digest:0:16}" "$system-${agents:0:16}" >> "$GITHUB_OUTPUT"
+        printf 'digest=%s\nagents=%s\n' "$system-${digest:0:16}" "$system-${wanted:0:16}" >> "$GITHUB_OUTPUT"
 
     - name: Restore the tool
       id: tool

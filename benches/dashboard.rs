@@ -8,6 +8,7 @@ use crate::support::{Home, Tested, Verdict};
 use crate::{median, row, shown, timed};
 
 const SAVED_RUNS: usize = 10_000;
+const SCENARIOS: usize = 500;
 const FLOOD_SECONDS: usize = 5;
 const FLOOD_RATE: usize = 10_000;
 const HUGE_LOG: usize = 80_000_000;
@@ -34,7 +35,12 @@ pub fn measure() -> Tested {
             home.write(&format!("work/runs/s02-bash-command-{index:08}/{file}"), run.file(file));
         }
     }
-    start_and_rest(&home);
+    for index in 0..SCENARIOS {
+        home.scenario(&format!("z{index:03}-generated"), "script: []");
+    }
+    start(&home);
+    idle(&home)?;
+    std::fs::remove_dir_all(home.path("work/scenarios")).expect("the scenarios go");
     flood(&home, &run);
     huge_log(&home, &run);
     Ok(())
@@ -44,24 +50,42 @@ fn open(home: &Home, arguments: &[&str]) -> Terminal {
     Terminal::dashboard(home, &[&["--out", "runs"], arguments].concat(), 200, 50)
 }
 
-fn start_and_rest(home: &Home) {
+fn start(home: &Home) {
     let first_frame = |_| {
         let (began, mut terminal) = (Instant::now(), open(home, &[]));
         terminal.see("Scenarios");
         began.elapsed()
     };
-    row("dashboard: first frame, with 10,000 saved runs", shown(median((0..11).map(first_frame))), "target 50 ms");
+    row(
+        "dashboard: first frame, with 10,000 saved runs and 500 scenarios",
+        shown(median((0..11).map(first_frame))),
+        "target 50 ms",
+    );
 
     let (began, mut terminal) = (Instant::now(), open(home, &[]));
     terminal.see("✓✓✓");
     row("dashboard: those runs read and shown", shown(began.elapsed()), "");
-    terminal.press("2").see("10000 runs");
+    terminal.press("/").see("enter keep");
+    let mut find = |key, then| time_of(&mut terminal, key, then);
+    let samples: Vec<Duration> =
+        (0..11).flat_map(|_| [find("g", "Scenarios /g"), find("\x7f", "Scenarios ─")]).collect();
+    row("dashboard: key to frame, filtering those scenarios", shown(median(samples)), "target 16 ms");
+    terminal.press("\r2").see("10000 runs");
     terminal.press("/").see("enter keep");
     let mut filter = |key, then| time_of(&mut terminal, key, then);
     let samples: Vec<Duration> =
         (0..11).flat_map(|_| [filter("p", "History /p"), filter("\x7f", "History ─")]).collect();
     row("dashboard: key to frame, filtering those runs", shown(median(samples)), "");
+}
 
+/// After the first round of a watch.
+fn idle(home: &Home) -> Tested {
+    let repository = crate::support::repository::Repository::new()?;
+    let runs = home.path("work/runs").to_string_lossy().into_owned();
+    let suite = home.path("work/scenarios");
+    std::os::unix::fs::symlink(suite, repository.0.path("work/scenarios")).expect("a link");
+    let mut terminal = Terminal::dashboard(&repository.0, &["--out", &runs], 200, 50);
+    terminal.see("✓✓✓").press("/z000\rw").see("1 passed ╮");
     while terminal.read(Duration::from_secs(2)) {}
     // The runtime's spare threads end after ten seconds.
     terminal.read(Duration::from_secs(10));
@@ -69,7 +93,12 @@ fn start_and_rest(home: &Home) {
     terminal.read(Duration::from_secs(5));
     let used =
         cpu_time(&terminal).zip(before).map_or("unknown".into(), |(after, before)| shown(after.saturating_sub(before)));
-    row("dashboard: CPU time in 5 s of idling", used, format!("{} bytes written", terminal.output.len() - written));
+    row(
+        "dashboard: CPU time in 5 s of idling, with watch on",
+        used,
+        format!("{} bytes written", terminal.output.len() - written),
+    );
+    Ok(())
 }
 
 /// Of all its threads, where the system tells.
@@ -120,7 +149,7 @@ fn flood(home: &Home, run: &Verdict) {
         std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).expect("an executable");
     }
     let mut terminal = open(home, &["--beacon", "flood"]);
-    terminal.see("✓✓✓").see("ready ╮").press("j\r").see("■");
+    terminal.see("✓✓✓").see("Doctor ready").press("j\r").see("■");
     let (began, all) = (Instant::now(), FLOOD_SECONDS * FLOOD_RATE);
     let samples = latencies(&mut terminal, [("\t", "› Events"), ("\x1b[Z", "› Progress")], &format!(" {all} logged"));
     let counted = format!("all {all} written in {FLOOD_SECONDS} s");
@@ -134,7 +163,7 @@ fn huge_log(home: &Home, run: &Verdict) {
     let copies = HUGE_LOG.div_ceil(log.len());
     std::fs::write(run.dir().join("runtime.jsonl"), log.repeat(copies)).expect("a huge log");
     let mut terminal = open(home, &["--open", &run.dir().to_string_lossy()]);
-    terminal.see("✓✓✓").see("ready ╮").see("▾ PASS");
+    terminal.see("✓✓✓").see("Doctor ready").see("▾ PASS");
     let (began, lines) = (Instant::now(), copies * log.lines().count());
     terminal.press("L").see("› runtime.jsonl");
     let samples = latencies(&mut terminal, [("/", "enter keep"), ("\r", "? help")], &format!("{lines} lines"));

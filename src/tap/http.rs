@@ -98,7 +98,13 @@ impl Decoder {
 mod tests {
     use std::cell::RefCell;
 
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
     use super::*;
+
+    const TWO: &str = "POST /v1/logs HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}\
+        POST /v1/traces HTTP/1.1\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n";
 
     fn paths(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
         let (mut decoder, paths) = (Decoder::default(), RefCell::new(Vec::new()));
@@ -110,12 +116,26 @@ mod tests {
 
     #[test]
     fn exports_are_read_however_they_are_split_and_other_requests_are_not() {
-        let two = "POST /v1/logs HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}\
-            POST /v1/traces HTTP/1.1\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n";
-        for piece in 1..two.len() {
-            assert_eq!(paths(two.as_bytes(), piece).unwrap(), ["/v1/logs", "/v1/traces"]);
+        for piece in 1..TWO.len() {
+            assert_eq!(paths(TWO.as_bytes(), piece).unwrap(), ["/v1/logs", "/v1/traces"]);
         }
-        assert!(paths(&two.as_bytes()[..two.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
+        assert!(paths(&TWO.as_bytes()[..TWO.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
         assert_eq!(paths(b"POST /v1/messages HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", 7).unwrap(), [""; 0]);
+    }
+
+proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn damage_never_panics_or_invents_an_export(
+            splices in prop::collection::vec((any::<Index>(), 0..4_usize, select(vec!["", "\r\n", "0", "ffffffffffffff", "99999999999999999", "-", ";", "\0"])), 1..4),
+            piece in 1..64_usize,
+        ) {
+            let mut bytes = TWO.as_bytes().to_vec();
+            for (place, length, text) in splices {
+                let start = place.index(bytes.len());
+                bytes.splice(start..bytes.len().min(start + length), text.bytes());
+            }
+            prop_assert!(paths(&bytes, piece).unwrap_or_default().len() <= 2);
+        }
     }
 }

@@ -36,13 +36,17 @@ use crate::base::problem::{Context, Problem, Result};
 use crate::base::text::printable;
 use crate::store::history::name_of;
 
+/// A watch or a bisect nests its batches on one thread, and needs the stack that the command line's main thread has.
+const STACK_BYTES: usize = 8 << 20;
+
 /// `open` names a run to show first.
 pub fn run(launch: ReadLaunch, open: Option<String>) -> Result<ExitCode> {
     let mut state = State::new(Settings::read(&launch)?);
     (state.support, state.zone) =
         (TerminalSupport::detect(|name| std::env::var(name).ok()), jiff::tz::TimeZone::system());
 
-    let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let runtime = runtime.context("cannot start")?;
     let exit = runtime.block_on(drive(&mut state, launch, open));
     // A read of a closed terminal, or of a huge log, must not hold up the exit.
     runtime.shutdown_timeout(Duration::from_millis(200));

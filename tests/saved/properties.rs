@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 use crate::scenario_files::EVERY_KEY;
 use crate::support::*;
 
+/// `BEACON_SANDBOX_TEST_FUZZ=100` tries a hundred times as many cases.
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    let factor: u32 = std::env::var("BEACON_SANDBOX_TEST_FUZZ").map_or(1, |factor| factor.parse().unwrap());
+    Config { cases: cases * factor, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
 fn verifier(desk: &Desk) -> Verifier {
@@ -86,11 +88,16 @@ fn a_damaged_scenario_is_read_or_refused_with_its_file_named() {
 fn a_damaged_run_gets_a_verdict_with_a_reason() {
     let desk = Desk::new();
     let verifier = verifier(&desk);
-    let files = ["runtime.jsonl", "otlp.jsonl", "transcript.jsonl", "meta.json", "verdict.json"];
-    proptest!(seeded(100), |(fixture in select(vec![PLAIN, INSTALL]), file in select(files.to_vec()), splices in splices())| {
+    let fixtures = vec![PLAIN, INSTALL, "conversation", "codex", "opencode"];
+    proptest!(seeded(100), |(fixture in select(fixtures), file in any::<Index>(), splices in splices())| {
         let run = desk.run(fixture, fixture);
+        let entries = desk.path(&run.dir).read_dir().unwrap();
+        let mut files: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        files.sort();
+        let file = file.get(&files);
         run.write(file, spliced(&run.read(file), &splices));
         let verdict = verifier.verify(&desk.path(&run.dir)).verdict;
+        std::fs::remove_dir_all(desk.path(&run.dir)).unwrap();
         prop_assert!(verdict.outcome == Outcome::Pass || verdict.reason.is_some());
     });
 }

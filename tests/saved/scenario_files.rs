@@ -100,6 +100,12 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
+fn the_scenarios_and_gaps_of_the_first_release_still_load() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/scenarios-0.1");
+    Desk::new().call(&["check", folder]).exits(0).says("19 scenarios");
+}
+
+#[test]
 fn brackets_in_text_are_no_nesting() {
     let setup = "  printf '\\033[0m'\n".repeat(2100);
     assert!(Scenario::parse(Path::new("a.yaml"), &format!("{SMALL}setup: |\n{setup}")).is_ok());

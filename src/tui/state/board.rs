@@ -83,10 +83,14 @@ impl Board {
         self.node = vec![Step::Job(job)];
     }
 
-    /// Moves on to a running job, once the selected one is not.
+    /// Moves on to a running job, once the selected one is not. From the first failure on, it stays with that.
     pub fn follow(&mut self) {
-        if !self.pinned
-            && (self.node.is_empty() || !self.selected().is_some_and(Job::is_running))
+        if self.pinned {
+            return;
+        }
+        if self.worst().is_some_and(|outcome| outcome != Outcome::Pass) {
+            self.select_gravest();
+        } else if (self.node.is_empty() || !self.selected().is_some_and(Job::is_running))
             && let Some(job) = self.jobs.iter().position(Job::is_running)
         {
             self.select(job);

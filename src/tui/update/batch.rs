@@ -69,6 +69,10 @@ impl Update<'_> {
         if !matches!(self.state.task, Some(Task::Compare | Task::Bisect)) && !beacon.is_empty() {
             self.state.setup.beacon = Some(beacon);
         }
+        // With watch on, no key comes to take it away.
+        if matches!(self.state.task, Some(Task::Round(_))) {
+            self.state.toast = None;
+        }
         let started = Some(self.state.now);
         self.state.live = Board { name: Some(name), notes, skipped, is_replay, started, ..Board::default() };
         (self.state.batch, self.state.has_started) = (Batch::Running, true);

@@ -188,10 +188,12 @@ impl Update<'_> {
             return Some(report::diff::markdown(diff, around));
         }
         let board = self.state.board();
-        // Half a batch must not read as a whole one.
+        // Half a batch must not read as a whole one, nor the last round as that of the present build.
         let runs: Vec<Judged> = board.jobs.iter().filter_map(Job::judged).cloned().collect();
-        let is_whole =
-            !runs.is_empty() && board.jobs.iter().all(|job| job.judged().is_some() || job.skipped().is_some());
+        let is_superseded = self.state.visit.is_none() && self.state.is_busy();
+        let is_whole = !is_superseded
+            && !runs.is_empty()
+            && board.jobs.iter().all(|job| job.judged().is_some() || job.skipped().is_some());
         let skipped = board.skipped.iter().chain(board.jobs.iter().filter_map(Job::skipped)).cloned().collect();
         let mut report = is_whole.then(|| Report::new(runs, skipped, false))?;
         report.summary.exercise = board.exercise.clone();

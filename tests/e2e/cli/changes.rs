@@ -1,14 +1,10 @@
 //! Git refs, `bisect`, `--watch` and what a change reaches, in a repository whose commands build the fake Beacon.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::endings::{send, until};
-use crate::support::{Home, Ran, Skip, Tested, named_trials};
-
-const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
-const CONFIG: &str = ".config/beacon-sandbox/config.yaml";
-/// Names the fault of the fake Beacon that the Makefile builds.
-const FAULT: &str = "work/cli/beacon/fault.txt";
+use crate::support::repository::{CONFIG, FAULT, Repository};
+use crate::support::{Tested, named_trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
@@ -19,58 +15,6 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_changed_file_that_no_scenario_claims_is_named,
         a_build_without_counters_is_missing_and_never_zero,
     ]
-}
-
-/// A home whose working directory is a checkout, with one commit on `main`.
-pub struct Repository(pub Home);
-
-impl Repository {
-    pub fn new() -> Result<Self, Skip> {
-        let home = Home::ready()?;
-        let fake = home.fake_beacon("@FAULT@");
-        let binary = format!("beacon-linux-{ARCH}");
-        let make = format!(
-            "test -s fault.txt && sed \"s/@FAULT@/$$(cat fault.txt)/\" {fake}/beacon > {binary} && chmod +x {binary}"
-        );
-        home.write("work/cli/beacon/Makefile", format!("build-linux-{ARCH}:\n\t{make}\n"));
-        home.write("work/cli/beacon/go.mod", "module example.invalid/beacon/cli/beacon\n");
-        home.write("work/collector-builder/exporter/one.go", "package exporter\n");
-        home.write("work/.gitignore", "dist/\nbeacon-linux-*\nbuild.sh\n");
-        // Like Go, it leaves the exporter's folder in the binary.
-        let script = format!(
-            "out=collector-builder/dist/beacon-otelcol/linux_{ARCH}; mkdir -p $out\n\
-             {{ cat {fake}/beacon-otelcol; printf '\\n=>\\t%s/collector-builder/exporter\\t' \"${{1:-$PWD}}\"; }} > $out/beacon-otelcol\n\
-             chmod +x $out/beacon-otelcol\n"
-        );
-        home.write("work/build.sh", script);
-        home.write(CONFIG, "collector_build_command: sh ./build.sh");
-        let repository = Self(home);
-        repository.git(&["init", "--quiet", "--initial-branch", "main"]);
-        repository.commit("none", "First");
-        repository.git(&["switch", "--quiet", "--create", "change"]);
-        Ok(repository)
-    }
-
-    fn git(&self, arguments: &[&str]) -> String {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid", "--no-optional-locks"])
-            .args(arguments);
-        let ran = Ran::of(git.current_dir(self.0.path("work")).env_clear().envs(self.0.variables()));
-        ran.expect(0, &[]).stdout.trim().to_owned()
-    }
-
-    pub fn commit(&self, fault: &str, message: &str) -> String {
-        self.0.write(FAULT, fault);
-        self.git(&["add", "--all"]);
-        self.git(&["commit", "--quiet", "--allow-empty", "--message", message]);
-        self.git(&["rev-parse", "HEAD"])
-    }
-
-    /// All of it that a build could have touched.
-    fn state(&self) -> (String, Vec<u8>) {
-        let index = std::fs::read(self.0.path("work/.git/index")).expect("an index");
-        (self.git(&["status", "--porcelain=v2", "--branch", "--ignored"]), index)
-    }
 }
 
 fn a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree() -> Tested {

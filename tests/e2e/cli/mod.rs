@@ -11,6 +11,7 @@ mod extras;
 mod generated;
 mod installs;
 mod live;
+mod manual;
 mod output;
 mod real_beacon;
 mod replays;
@@ -31,6 +32,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         generated::trials,
         installs::trials,
         live::trials,
+        manual::trials,
         output::trials,
         real_beacon::trials,
         replays::trials,

@@ -97,7 +97,7 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
     terminal.see("not ready").see("fail collector_binary").press("f").see("echo compiling").see("Do that now?");
     terminal.press("\r").see("compiling 42 files");
     home.write("work/go-on", "");
-    terminal.see("The fix is done.").see("─ ready ╮");
+    terminal.see("The fix is done.").see("Doctor ready");
     Ok(())
 }
 

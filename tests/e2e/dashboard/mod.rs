@@ -3,7 +3,8 @@
 mod journeys;
 mod pty;
 mod terminal;
+mod work;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    journeys::trials().into_iter().chain(terminal::trials()).collect()
+    journeys::trials().into_iter().chain(terminal::trials()).chain(work::trials()).collect()
 }

@@ -36,7 +36,7 @@ def wait_until(holds):
 
 def start(program, log):
     log.parent.mkdir(parents=True, exist_ok=True)
-    lost = ["command.executed"] if FAULT == "drops-commands" else []
+    lost = {"drops-commands": ["command.executed"], "drops-mcp-names": [".mcp"]}.get(FAULT, [])
     quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     child = subprocess.Popen([program, log, *lost], start_new_session=True, **quiet)
     if program == COLLECTOR:

@@ -1,5 +1,5 @@
 //! This test program, started under the name `beacon-otelcol`, is the fake Beacon's collector. Its
-//! arguments are the log's path and a text; lines with that text are lost.
+//! arguments are the log's path and a text; lines with that text are lost, or after a dot that field of each.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -9,11 +9,20 @@ use beacon_sandbox::internals::reference::{Collector, Converter};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+fn damaged(line: &str, lost: Option<&str>) -> Option<String> {
+    let Some(field) = lost.and_then(|lost| lost.strip_prefix('.')) else {
+        return (!lost.is_some_and(|lost| line.contains(lost))).then(|| line.to_owned());
+    };
+    let mut event: serde_json::Map<String, serde_json::Value> = serde_json::from_str(line).expect("an event");
+    event.shift_remove(field);
+    serde_json::to_string(&event).ok()
+}
+
 fn append(lines: String) {
     let mut arguments = std::env::args().skip(1);
     let (path, lost) = (arguments.next().expect("a log"), arguments.next());
     let kept: String =
-        lines.split_inclusive('\n').filter(|line| !lost.as_ref().is_some_and(|lost| line.contains(lost))).collect();
+        lines.lines().filter_map(|line| damaged(line, lost.as_deref())).map(|line| line + "\n").collect();
     std::fs::File::options()
         .create(true)
         .append(true)

@@ -1,6 +1,7 @@
 //! Runs the real binary as a user would, in a home of its own and with no key or token.
 
 pub mod fake_collector;
+pub mod repository;
 pub mod server;
 
 use std::os::unix::fs::PermissionsExt;

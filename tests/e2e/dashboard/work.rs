@@ -1,0 +1,62 @@
+//! Working on a change without leaving the dashboard, in a repository whose commands build the fake Beacon.
+
+use super::pty::Terminal;
+use crate::support::repository::{CONFIG, FAULT, Repository};
+use crate::support::{Tested, named_trials};
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    named_trials![
+        a_gap_is_fixed_and_dropped_on_a_small_screen,
+        a_gap_is_fixed_and_dropped_on_a_large_screen,
+        a_stale_build_and_another_terminals_run_show_without_a_key,
+    ]
+}
+
+fn a_gap_is_fixed_and_dropped_on_a_small_screen() -> Tested {
+    fix_a_gap(80, 24)
+}
+
+fn a_gap_is_fixed_and_dropped_on_a_large_screen() -> Tested {
+    fix_a_gap(160, 45)
+}
+
+fn fix_a_gap(columns: u16, rows: u16) -> Tested {
+    let home = Repository::new()?.0;
+    home.write(CONFIG, "");
+    home.write(FAULT, "drops-mcp-names");
+    let mut terminal = Terminal::dashboard(&home, &["--agent", "claude", "--via", "ci"], columns, rows);
+    terminal.see("not ready").press("/p01\r").see("▌p01").press("w").see("Which command builds the collector?");
+    terminal.press("\x15sh ./build.sh\r").see("1 passed ╮");
+    assert!(std::fs::read_to_string(home.path(CONFIG)).expect("a config").contains("sh ./build.sh"));
+
+    home.write(FAULT, "");
+    terminal.see("nothing was run");
+    home.write(FAULT, "none");
+    terminal
+        .see("FIXED mcp-names-empty")
+        .until("the round's end", is_idle)
+        .press("f")
+        .see("mcp-names-empty")
+        .see("known gap");
+    terminal.press("y").see("Dropped").until("a round", |screen| !is_idle(screen)).until("its end", is_idle);
+    terminal.press("M").see("Copied").see("beacon-sandbox passed").press("\r");
+
+    home.write(FAULT, "drops-mcp-names");
+    terminal.see("FAIL capture.mcp").see("logged");
+    Ok(())
+}
+
+fn is_idle(screen: &vt100::Screen) -> bool {
+    !screen.contents().contains("cancel all")
+}
+
+fn a_stale_build_and_another_terminals_run_show_without_a_key() -> Tested {
+    let home = Repository::new()?.0;
+    let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
+    terminal.see("not ready").press("B").see("PASS s01-hello").see("Doctor ready");
+    home.write("work/cli/beacon/new.go", "package main\n");
+    terminal.see("stale").press("2").see("1 run");
+    home.run(&["run", "--scenario", "s02", "--beacon", "reference"]).expect(0, &[]);
+    terminal.see("2 runs");
+    Ok(())
+}
