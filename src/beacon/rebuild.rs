@@ -116,9 +116,13 @@ impl Instructions {
         GUIDES.into_iter().find_map(in_guide).unwrap_or_default()
     }
 
-    /// As one command.
+    /// As one command, which also works in a fresh copy of the sources.
     pub fn command(&self) -> String {
-        self.lines.join(" && ").replace("\\ && ", "")
+        let with_its_folder = |line: &String| match line.strip_prefix("cp ").and_then(|words| words.rsplit_once('/')) {
+            Some((start, _)) => format!("mkdir -p {} && {line}", start.rsplit(' ').next().unwrap_or(start)),
+            None => line.clone(),
+        };
+        self.lines.iter().map(with_its_folder).collect::<Vec<_>>().join(" && ").replace("\\ && ", "")
     }
 }
 
@@ -142,6 +146,12 @@ pub async fn download_collector(checkout: &Checkout, arch: Arch, places: &Places
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_suggested_command_makes_the_folder_that_it_copies_into() {
+        let lines = ["make \\", "all", "cp out/a out/b/a"].map(str::to_owned).into();
+        assert_eq!(Instructions { place: None, lines }.command(), "make all && mkdir -p out/b && cp out/a out/b/a");
+    }
 
     #[tokio::test]
     async fn a_compile_error_is_reported_by_its_file_and_line() {

@@ -49,8 +49,10 @@ fn every_flag_of_the_first_release_is_still_there() {
     let (old, cli) = (page("tests/fixtures/commands-0.1.md"), Cli::command());
     let group = |name: &str| flags_in(old.lines().find(|line| line.starts_with(name)).unwrap());
     for row in old.lines().filter(|line| line.starts_with("| `") || line.starts_with("| (none)")) {
-        let command = if row.starts_with("| `") { cli.find_subcommand(row.split('`').nth(1).unwrap()).unwrap() } else { &cli };
-        let groups = [(", choices", "- Choices:"), (", report", "- Report:")].into_iter().filter(|(word, _)| row.contains(word));
+        let command =
+            if row.starts_with("| `") { cli.find_subcommand(row.split('`').nth(1).unwrap()).unwrap() } else { &cli };
+        let groups =
+            [(", choices", "- Choices:"), (", report", "- Report:")].into_iter().filter(|(word, _)| row.contains(word));
         let offered: BTreeSet<String> = groups.flat_map(|(_, name)| group(name)).chain(flags_in(row)).collect();
         let present: BTreeSet<String> = command.get_subcommands().chain([command]).flat_map(own_flags).collect();
         assert!(offered.is_subset(&present), "{row}");

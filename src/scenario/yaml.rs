@@ -35,11 +35,20 @@ fn options() -> Options {
 
 /// Reads `text`, which came from `path`. Give `T` `deny_unknown_fields`.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
-    serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
+    let parsed = serde_saphyr::from_str_with_options(text, options());
+    parsed.or_else(|error| only_document(text, &error).ok_or(error)).map_err(|error| {
         let line = error.location().and_then(|place| usize::try_from(place.line()).ok());
         let (what, fix) = explain(error.original_error());
         Flaw::new(path, line, what).fix(fix)
     })
+}
+
+/// A closing `---` with nothing after it is no document to a person.
+fn only_document<T: DeserializeOwned>(text: &str, error: &Error) -> Option<T> {
+    let all = matches!(error, Error::MultipleDocuments { .. })
+        .then(|| serde_saphyr::from_multiple_with_options(text, options()));
+    let [only]: [T; 1] = all?.ok()?.try_into().ok()?;
+    Some(only)
 }
 
 pub fn write(value: &impl Serialize) -> Result<String> {
@@ -143,4 +152,21 @@ pub fn line_of(text: &str, wanted: &str) -> Option<usize> {
         }
     }
     nearest
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn any_text_reads_back_as_it_was_written(text in "(no|~|null|007|1e3|---|: |[ \t\r\n#'\"\\\\{}*&!|>a-]|\u{2028}|\u{85}|\u{feff}|.){0,8}") {
+            let document = json!({ "key": text, "list": [text, { text.clone(): 1 }] });
+            prop_assert_eq!(parse::<Value>(Path::new("a"), &write(&document).unwrap()).unwrap(), document);
+        }
+    }
 }

@@ -123,7 +123,7 @@ mod tests {
         assert_eq!(paths(b"POST /v1/messages HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", 7).unwrap(), [""; 0]);
     }
 
-proptest! {
+    proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
         #[test]
         fn damage_never_panics_or_invents_an_export(

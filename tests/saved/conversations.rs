@@ -126,7 +126,7 @@ fn a_draft_has_the_users_part_and_portable_steps() {
         "- api_error: 500\n",
         "- compact: true\n",
         "    server: notes\n",
-        "  interrupt_when: '{{workdir}}/started'\n- user: Go on in the background.\n",
+        "  interrupt_when: \"{{workdir}}/started\"\n- user: Go on in the background.\n",
         "  background: true\n",
         "- resume: Finish.\n",
         "    old: one\n",

@@ -9,6 +9,7 @@ use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
 const AGENT_KEYS: &str = include_str!("agent-keys.yaml");
+const COMMAND_KEYS: &str = include_str!("command-keys.yaml");
 const RULE_KEYS: &str = include_str!("rule-keys.yaml");
 const STAND_IN_KEYS: &str = include_str!("stand-in-keys.yaml");
 const CONVERSATION_KEYS: &str = include_str!("conversation-keys.yaml");
@@ -26,7 +27,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ("    contains: ['']", ":6: `expect[0].contains[0]` is empty", "remove it"),
         ("    fields: [a..b]", ":6: \"a..b\" is no dotted path", "command.command"),
         ("    min_count: 3\n    max_count: 2", ":7: `max_count` is below", "raise it"),
-        ("    min_count: '3'", ":6: found string", "correct the value"),
+        ("    min_count: '3'", ":6: expected a whole number", "correct the value"),
         ("    why: Twice.", ":6: `why` is given twice", "keep one"),
         ("---\nid: other", ":7: a second YAML document", "file of its own"),
         ("\tcwd: x", ":6: not valid YAML", "indent with spaces"),
@@ -79,14 +80,15 @@ fn every_broken_file_is_reported_at_once() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
+    let input = |keys: String| format!("{SMALL}script:\n- tool: Bash\n  input:\n    {}", keys.replace('\n', "\n    "));
     let doubled = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect::<String>();
     let cases = [
-        format!("a0: &a0 [x]\n{doubled}"),
-        format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a,".repeat(100)),
-        format!("a: {}", "[".repeat(900_000)),
-        format!("a: {}{}", "[".repeat(70), "]".repeat(70)),
+        input(format!("a0: &a0 [x]\n{doubled}")),
+        input(format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a,".repeat(100))),
+        input(format!("a: {}", "[".repeat(900_000))),
+        input(format!("a: {}{}", "[".repeat(70), "]".repeat(70))),
         "#".repeat(2 << 20),
-        format!("a: {}", r#"["]","#.repeat(180_000)),
+        input(format!("a: {}", r#"["]","#.repeat(180_000))),
         format!(
             "{SMALL}    matches:\n{}",
             (0..300).map(|n| format!("      a{n}: '(\\w{{100}}){{2}}'\n")).collect::<String>()
@@ -103,6 +105,11 @@ fn input_past_a_limit_is_refused() {
 fn the_scenarios_and_gaps_of_the_first_release_still_load() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/scenarios-0.1");
     Desk::new().call(&["check", folder]).exits(0).says("19 scenarios");
+}
+
+#[test]
+fn the_keys_for_commands_and_hosts_load() {
+    Scenario::parse(Path::new("a.yaml"), COMMAND_KEYS).unwrap();
 }
 
 #[test]
@@ -159,7 +166,9 @@ fn the_schema_and_the_manual_name_every_key() {
     for key in kinds.filter_map(|kind| kind["properties"].as_object()).flat_map(|keys| keys.keys()) {
         assert!(include_str!("../../docs/scenarios.md").contains(&format!("`{key}`")), "the manual lacks {key}");
         assert!(
-            [EVERY_KEY, CONVERSATION_KEYS, AGENT_KEYS, STAND_IN_KEYS, RULE_KEYS].concat().contains(&format!("{key}:")),
+            [EVERY_KEY, CONVERSATION_KEYS, AGENT_KEYS, STAND_IN_KEYS, RULE_KEYS, COMMAND_KEYS]
+                .concat()
+                .contains(&format!("{key}:")),
             "{key} is new: add it to a new fixture"
         );
     }

@@ -100,6 +100,18 @@ impl History {
         self.by_scenario.get(scenario).into_iter().flatten().map(|index| &self.runs[*index])
     }
 
+    /// For each batch that has run a scenario, newest first, the run that went worst.
+    pub fn worst_by_batch(&self, scenario: &str) -> impl Iterator<Item = &Listed> + use<'_> {
+        let mut runs = self.recent(scenario).peekable();
+        std::iter::from_fn(move || {
+            let mut worst = runs.next()?;
+            while let Some(run) = runs.next_if(|run| run.batch.is_some() && run.batch == worst.batch) {
+                worst = if run.outcome() > worst.outcome() { run } else { worst };
+            }
+            Some(worst)
+        })
+    }
+
     pub fn marked(&self, mark: &Mark) -> Vec<&Listed> {
         match mark {
             Mark::Run(_) => self.runs.iter().filter(|run| mark.covers(run)).collect(),

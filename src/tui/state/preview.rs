@@ -39,7 +39,8 @@ fn scenario(entry: &Entry) -> Vec<Row> {
     let stand_in =
         scenario.stand_in.as_ref().map(|stand_in| format!("none: payloads written for {}", stand_in.harness));
     section("agents", vec![Row::of(Role::Text, stand_in.unwrap_or_else(|| agents.join(", ")))]);
-    section("via", scenario.via.iter().map(|via| Row::of(Role::Text, via)).collect());
+    let paths: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
+    section("via", Vec::from_iter((!paths.is_empty()).then(|| Row::of(Role::Text, paths.join(", ")))));
     section("script", if scenario.stand_in.is_some() { Vec::new() } else { script(entry) });
     section("forward", scenario.forward.iter().map(|to| Row::of(Role::Text, to)).collect());
     section("beacon", scenario.operations().map(|(moment, step)| operation(moment, step)).collect());

@@ -204,3 +204,13 @@ fn the_history_shows_flaky_runs_and_the_build_at_which_an_outcome_changed() {
     dashboard.send(Message::Listed(again.into()));
     dashboard.shows("FAIL flaky");
 }
+
+#[test]
+fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
+    use crate::store::verdict::Outcome::{Fail, Pass};
+    let mut dashboard = Dashboard::ready();
+    let runs = [(50, Pass), (40, Fail)].map(|(second, outcome)| samples::listed("s03-wide", "new", second, outcome));
+    dashboard.send(Message::History(Ok(runs.into())));
+    let screen = dashboard.screen(80, 24);
+    assert!(screen.lines().any(|line| line.contains("s03-wide") && line.contains("FAIL")), "{screen}");
+}

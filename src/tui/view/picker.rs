@@ -91,9 +91,9 @@ fn outcomes_by_route(state: &State, id: &str) -> Vec<Row> {
     labels.zip(last).map(row).collect()
 }
 
-/// The runs before the last as a glyph each, oldest first, then the last as a word.
+/// The batches before the last as a glyph each, oldest first, then the last as a word.
 fn outcomes(state: &State, id: &str, past: usize, spinner: &str) -> Row {
-    let mut recent = state.history.recent(id);
+    let mut recent = state.history.worst_by_batch(id);
     let jobs = || state.live.jobs.iter().filter(|job| job.scenario == id && state.is_busy());
     let last = if jobs().any(|job| job.is_running()) {
         Row::of(Role::Accent, format!("   {spinner}"))

@@ -127,7 +127,10 @@ fn draw_runs(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) 
             _ => job.standing().join(job.trend()),
         };
         let role = if index == board.cursor.index { Role::Accent } else { Role::Text };
-        let name = Row::of(role, label(job)).fit(name_width - 1);
+        // The agent and the path tell the rows apart, so it is the scenario's id that is cut.
+        let route = label(job).split_off(job.scenario.len());
+        let id = crate::base::text::clip(&job.scenario, (name_width - 1).saturating_sub(route.width()).max(4));
+        let name = Row::of(role, id + &route).fit(name_width - 1);
         vec![name.gap(2).join(standing).spread(took, width)]
     });
 }
