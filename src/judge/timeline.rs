@@ -65,6 +65,8 @@ pub struct Mark {
     pub rule: Rule,
     pub field: String,
     pub logged: Option<String>,
+    /// The line of the log that was compared.
+    pub line: Option<usize>,
     pub ruling: Ruling,
 }
 
@@ -197,7 +199,8 @@ impl Chronicle {
         ruling: Ruling,
     ) {
         let (stage, rule, field) = (format!("forwarded to {to}"), comparison.rule, comparison.field.to_owned());
-        let mark = Mark { stage, rule, field, logged: comparison.forwarded.map(str::to_owned), ruling };
+        let mark =
+            Mark { stage, rule, field, logged: comparison.forwarded.map(str::to_owned), line: Some(logged), ruling };
         self.row_of_logged(logged).into_iter().for_each(|row| row.marks.push(mark.clone()));
     }
 
@@ -215,6 +218,7 @@ impl Chronicle {
                 rule: comparison.rule,
                 field,
                 logged,
+                line: comparison.place.filter(|place| place.file == crate::store::LOG).map(|place| place.line),
                 ruling: ruling.clone(),
             });
         }

@@ -207,7 +207,14 @@ pub fn timeline() -> Timeline {
             did: Some(crate::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),
-            marks: vec![Mark { stage, rule: Rule::Command, field, logged: Some(logged.into()), ruling }],
+            marks: vec![Mark {
+                stage,
+                rule: Rule::Command,
+                field,
+                logged: Some(logged.into()),
+                line: Some(12),
+                ruling,
+            }],
         }
     };
     let rows = vec![

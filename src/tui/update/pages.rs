@@ -137,16 +137,17 @@ impl Update<'_> {
     }
 }
 
-/// The line behind a column of the timeline. A call's result says more than its approval, so the last is taken.
+/// The line behind a column of the timeline. In the log it is the event that is wrong. Otherwise it is the last, since a
+/// call's result says more than its approval.
 fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
+    let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);
     let (file, line) = match action {
         Action::OpenDid => row.did.map(|place| (place.file, place.line))?,
         Action::OpenSent if !row.sent.is_empty() => (store::OTLP, row.sent.last()?.line),
         Action::OpenSent | Action::OpenHook => (store::HOOKS, row.hooks.last()?.line),
         Action::OpenForwarded => (store::FORWARDED, row.forwarded.last()?.line),
-        _ => (store::LOG, row.logged.last()?.line),
+        _ => (store::LOG, worst.and_then(|mark| mark.line).or_else(|| Some(row.logged.last()?.line))?),
     };
-    let worst = row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).max_by_key(|mark| &mark.ruling);
     let field = worst.map(|mark| mark.field.clone()).filter(|field| file == store::LOG && !field.is_empty());
     let position = row.sent.last().and_then(|cell| cell.position).filter(|_| file == store::OTLP);
     let target = Target { field, position, ..Target::at(line) };

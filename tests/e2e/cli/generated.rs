@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::changes::Repository;
+use crate::support::repository::Repository;
 use crate::support::{Home, Tested, named_trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
