@@ -85,7 +85,7 @@ fn idle(home: &Home) -> Tested {
     let suite = home.path("work/scenarios");
     std::os::unix::fs::symlink(suite, repository.0.path("work/scenarios")).expect("a link");
     let mut terminal = Terminal::dashboard(&repository.0, &["--out", &runs], 200, 50);
-    terminal.see("✓✓✓").press("/z000\rw").see("1 passed ╮");
+    terminal.see("✓✓✓").press("/z000\rw").see("PASS ╮");
     while terminal.read(Duration::from_secs(2)) {}
     // The runtime's spare threads end after ten seconds.
     terminal.read(Duration::from_secs(10));

@@ -18,8 +18,6 @@ use crate::record::forwarded::Destination;
 /// The agent's work directory in a Linux guest.
 pub const WORKDIR: &str = "/home/agent/work";
 
-pub const AGENT_HOME: &str = "/home/agent";
-
 /// The id of the guest's user `agent`.
 pub const AGENT_UID: u32 = 1001;
 

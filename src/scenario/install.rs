@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AGENT_HOME, lenient};
+use super::lenient;
 use crate::record::Via;
 
 /// Where a collector listens unless it is told otherwise.
 pub const USUAL_PORTS: Ports = Ports { grpc: 4317, http: 4318 };
 
+pub const AGENT_HOME: &str = "/home/agent";
 /// The guest folder of the build that a scenario upgrades from.
 pub const EARLIER_BIN: &str = "/opt/beacon/earlier";
 

@@ -28,7 +28,7 @@ pub mod yaml;
 pub use conversation::Exchange;
 pub use definition::*;
 pub use gap::{Gap, Rule};
-pub use install::{EARLIER_BIN, Install, InstallMode, Service, USUAL_PORTS};
+pub use install::{AGENT_HOME, EARLIER_BIN, Install, InstallMode, Service, USUAL_PORTS};
 pub use mapping::Mapping;
 pub use operation::{Account, Again, Damage, LOG_PLACEHOLDER, Operation};
 pub use script::{Action, Call, ScriptChoice, Step, ToolCall, all_calls};

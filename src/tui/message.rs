@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::look::Theme;
 use super::settings::Settings;
-pub use super::state::Plan;
 use super::state::{Excerpt, Index, Job, Record, Setup, Target, Task};
+pub use super::state::{Plan, Request};
 use crate::app::bisect::Culprit;
 use crate::app::explore;
 use crate::app::gaps::Listing;
@@ -223,45 +223,6 @@ pub enum Writing {
     CollectorCommand(String),
     /// Makes sure that the config's folder is there.
     Config,
-}
-
-/// What to run. Where there are ids, they are of scenarios, and none means all.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
-    /// Builds what is stale, and then does this.
-    Build(Box<Request>),
-    Watch(Vec<String>),
-    Changed,
-    Coverage(Vec<String>),
-    /// Without a `base`, with the point where the branch left the main one.
-    Compare {
-        base: Option<String>,
-        ids: Vec<String>,
-    },
-    Bisect {
-        good: String,
-        bad: String,
-        ids: Vec<String>,
-    },
-    Scenarios(Vec<String>),
-    /// The scenarios of these runs, with their agents and by their paths.
-    Again(Vec<String>, Vec<PathBuf>),
-    Replays(Vec<PathBuf>),
-}
-
-impl Request {
-    /// `None` for a single batch.
-    pub fn task(&self) -> Option<Task> {
-        Some(match self {
-            Self::Build(_) => Task::Build,
-            Self::Watch(_) => Task::Round(1),
-            Self::Changed => Task::Changed,
-            Self::Coverage(_) => Task::Coverage,
-            Self::Compare { .. } => Task::Compare,
-            Self::Bisect { .. } => Task::Bisect,
-            Self::Scenarios(_) | Self::Again(..) | Self::Replays(_) => return None,
-        })
-    }
 }
 
 /// What the user says to the work that is under way.

@@ -20,8 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use self::mailbox::Mailbox;
 use self::mailbox::spawn;
-use self::presenter::{Command, Handle};
-use self::requests::Assignment;
+use self::presenter::{Assignment, Command, Handle};
 use super::look::Theme;
 use super::message::{Message, Request, Work};
 use super::settings::{ReadLaunch, Settings};
@@ -105,7 +104,7 @@ impl Workers {
                 let assignment = Assignment { request, environment, options: state.options.clone() };
                 match self.batch.as_ref().filter(|_| is_beside_watch) {
                     Some(watch) => watch.send(Command::Meanwhile(assignment.into())),
-                    None => self.batch = Some(Handle::start(assignment, mailbox)),
+                    None => self.batch = Some(Handle::start(assignment, mailbox, requests::carry_out)),
                 }
             }
             Work::Order(order) => self.batch.iter().for_each(|batch| batch.send(Command::Order(order))),

@@ -5,19 +5,42 @@ use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 
 use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::Mailbox;
-use super::requests::{self, Assignment};
 use crate::app::launch::{Ended, Viewer};
 use crate::app::watch::{Audience, News};
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::progress::{Progress, Update};
+use crate::doctor::Environment;
+use crate::report::NotTested;
+use crate::runner::Options;
 use crate::runner::{Batch, RunEvent, Running};
 use crate::store::history::name_of;
+use crate::tui::message::Request;
 use crate::tui::message::{Conclusion, Message, Order, Plan};
 use crate::tui::state::Task;
+
+/// A request, with the choices of the moment at which it was made.
+pub struct Assignment {
+    pub request: Request,
+    pub environment: Environment,
+    pub options: Options,
+}
+
+/// Does what an assignment asks. A watch calls it again for what is asked while it waits.
+pub type CarryOut = for<'a> fn(Assignment, &'a mut Presenter) -> LocalBoxFuture<'a, ()>;
+
+/// Says how far a batch reaches, and which of its files were too broken to run.
+pub fn conclusion(ended: &Ended) -> Conclusion {
+    let broken =
+        ended.runs.iter().filter(|run| run.meta.run.state.is_none()).filter_map(|run| run.verdict.reason.clone());
+    let not_tested =
+        NotTested::by(&ended.runs).filter(|left| !left.is_empty()).map(|left| format!("not tested: {left}"));
+    Conclusion { notes: broken.chain(not_tested).collect(), ..Conclusion::default() }
+}
 
 /// What the screen's thread sends.
 pub enum Command {
@@ -33,11 +56,12 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn start(assignment: Assignment, mailbox: Mailbox) -> Self {
+    pub fn start(assignment: Assignment, mailbox: Mailbox, carry_out: CarryOut) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
         let mut presenter = Presenter {
             commands,
             mailbox,
+            carry_out,
             unsent: Vec::new(),
             meanwhile: VecDeque::new(),
             is_waiting: false,
@@ -45,14 +69,14 @@ impl Handle {
             failure: None,
         };
         let runtime = tokio::runtime::Handle::current();
-        let work = async move {
+        let work = async move || {
             // The panic hook reports a crash.
-            if AssertUnwindSafe(requests::carry_out(assignment, &mut presenter)).catch_unwind().await.is_err() {
+            if AssertUnwindSafe(carry_out(assignment, &mut presenter)).catch_unwind().await.is_err() {
                 presenter.tell(Message::WatchEnded(None)).await;
             }
         };
         // A thread of its own, since `app` reads files and asks git between its batches.
-        Self { commands: sender, task: tokio::task::spawn_blocking(move || runtime.block_on(work)) }
+        Self { commands: sender, task: tokio::task::spawn_blocking(move || runtime.block_on(work())) }
     }
 
     pub fn send(&self, command: Command) {
@@ -70,6 +94,7 @@ impl Handle {
 pub struct Presenter {
     commands: mpsc::UnboundedReceiver<Command>,
     mailbox: Mailbox,
+    carry_out: CarryOut,
     /// News that was heard where nothing could be awaited.
     unsent: Vec<Message>,
     meanwhile: VecDeque<Assignment>,
@@ -179,7 +204,7 @@ impl Viewer for Presenter {
         while !self.is_over {
             if let Some(assignment) = self.meanwhile.pop_front_if(|_| self.is_waiting) {
                 self.is_waiting = false;
-                Box::pin(requests::carry_out(assignment, self)).await;
+                (self.carry_out)(assignment, self).await;
                 self.is_waiting = true;
                 continue;
             }
@@ -212,7 +237,7 @@ impl Audience for Presenter {
             }
             News::Chose(reason) => self.unsent.push(line(reason)),
             News::Results { ended, changes, .. } => {
-                let conclusion = Conclusion { changes: Some(changes), ..requests::conclusion(&ended) };
+                let conclusion = Conclusion { changes: Some(changes), ..conclusion(&ended) };
                 self.unsent.push(Message::Concluded(conclusion.into()));
             }
             News::Superseded => self.failure = None,

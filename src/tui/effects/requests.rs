@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use super::presenter::Presenter;
+use futures_util::future::LocalBoxFuture;
+
+use super::presenter::{Assignment, Presenter, conclusion};
 use super::suite;
 use crate::app::bisect::Bisection;
 use crate::app::compare::{Comparison, Input};
 use crate::app::exercise::Change;
-use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
+use crate::app::launch::{self, Launcher, Loaded, Viewer};
 use crate::app::select::Query;
 use crate::app::watch::Watch;
 use crate::app::{Verifier, changed, saved};
@@ -16,7 +18,7 @@ use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
 use crate::coverage::Stretch;
 use crate::doctor::Environment;
-use crate::report::{Exercise, NotTested};
+use crate::report::Exercise;
 use crate::runner::Options;
 use crate::scenario::{Entry, Suite};
 use crate::settings::choices::Making;
@@ -24,14 +26,11 @@ use crate::store::history::Listed;
 use crate::tui::message::{Conclusion, Message, Request};
 use crate::tui::state::Item;
 
-/// A request, with the choices of the moment at which it was made.
-pub struct Assignment {
-    pub request: Request,
-    pub environment: Environment,
-    pub options: Options,
+pub fn carry_out(assignment: Assignment, presenter: &mut Presenter) -> LocalBoxFuture<'_, ()> {
+    Box::pin(perform_and_report(assignment, presenter))
 }
 
-pub async fn carry_out(Assignment { request, environment, options }: Assignment, presenter: &mut Presenter) {
+async fn perform_and_report(Assignment { request, environment, options }: Assignment, presenter: &mut Presenter) {
     let (task, is_watch) = (request.task(), matches!(request, Request::Watch(_)));
     presenter.tell(Message::Began(task)).await;
     let done = async { Bench::new(environment, options)?.perform(request, presenter).await }.await;
@@ -166,15 +165,6 @@ impl Bench {
         }
         Ok(())
     }
-}
-
-/// Says how far a batch reaches, and which of its files were too broken to run.
-pub fn conclusion(ended: &Ended) -> Conclusion {
-    let broken =
-        ended.runs.iter().filter(|run| run.meta.run.state.is_none()).filter_map(|run| run.verdict.reason.clone());
-    let not_tested =
-        NotTested::by(&ended.runs).filter(|left| !left.is_empty()).map(|left| format!("not tested: {left}"));
-    Conclusion { notes: broken.chain(not_tested).collect(), ..Conclusion::default() }
 }
 
 fn sources(exercise: &Exercise, root: &Path) -> Vec<(Stretch, Vec<String>)> {

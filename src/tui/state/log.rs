@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Awaited, Cursor, Field, Record};
+use super::{Awaited, Cursor, Field, Record, Target};
 use crate::base::problem::Result;
 use crate::runner::LiveLog;
 use crate::store::SavedRun;
@@ -21,33 +21,6 @@ pub struct Excerpt {
 impl Excerpt {
     pub fn of(runs: Vec<PathBuf>, file: &'static str) -> Self {
         Self { runs, file, action: None, target: None, live: None }
-    }
-}
-
-/// A line to open at once, and a dotted path to mark in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
-    pub line: usize,
-    pub field: Option<String>,
-    /// Of a sent record, its position in the export on that line.
-    pub position: Option<usize>,
-    /// The start of the value that it is about, for a record whose fields have other names than the log's.
-    pub text: Option<String>,
-}
-
-impl Target {
-    pub fn at(line: usize) -> Self {
-        Self { line, field: None, position: None, text: None }
-    }
-
-    /// Takes the first stretch of a value that JSON writes as it is.
-    #[must_use]
-    pub fn showing(self, value: &str) -> Self {
-        let mut stretches = value.split(|c: char| c.is_control() || "\"\\…".contains(c));
-        Self {
-            text: stretches.find(|stretch| stretch.len() > 2).map(|stretch| stretch.chars().take(40).collect()),
-            ..self
-        }
     }
 }
 

@@ -69,18 +69,19 @@ fn a_signal_leaves_no_temporary_folder() -> Tested {
     let home = Home::ready()?;
     let temporary = home.write("temporary/.keep", "").with_file_name("");
     let (_, run) = home.verdict("s02", &[])?;
-    std::fs::write(run.dir().join("runtime.jsonl"), run.file("runtime.jsonl").repeat(100)).expect("a long log");
-    home.run(&["export", "latest", "--output", "run.tar.gz"]).expect(0, &[]);
-    for command in
-        ["verify run.tar.gz", "export latest --output ../temporary/again.tar.gz", "verify latest --mutate all"]
-    {
+    let interrupt = |command: &str| {
         let mut command = home.command(&command.split(' ').collect::<Vec<_>>());
         let child = command.env("TMPDIR", &temporary).stdout(Stdio::null()).spawn().expect("a command");
         let entries = || temporary.read_dir().expect("a folder").count();
         until("a temporary folder", || entries() > 1);
         send(&child, Signal::INT);
         assert_eq!((ending_of(child).signal(), entries()), (Some(Signal::INT.as_raw()), 1));
-    }
+    };
+    interrupt("verify latest --mutate sweep");
+    std::fs::write(run.dir().join("runtime.jsonl"), run.file("runtime.jsonl").repeat(300)).expect("a long log");
+    home.run(&["export", "latest", "--output", "run.tar.gz"]).expect(0, &[]);
+    interrupt("verify run.tar.gz");
+    interrupt("export latest --output ../temporary/again.tar.gz");
     Ok(())
 }
 

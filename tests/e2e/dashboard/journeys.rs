@@ -57,7 +57,7 @@ fn a_failure_leads_to_its_log_line_and_to_a_diff() -> Tested {
     let mut terminal = Terminal::dashboard(&home, &["--beacon", &good, "--suite", "scenarios"], 200, 50);
     terminal.see("▌a-call").press("a").see("1 failed · 1 passed ╮").see("why: It is stale.");
 
-    terminal.press("jjjj\r").see("› runtime.jsonl:").see("\"command\": \"echo one\"");
+    terminal.press("jjj\r").see("› runtime.jsonl:").see("\"command\": \"echo one\"");
     let (rows, columns) = terminal.screen().size();
     let cells = (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column)));
     let marked =
@@ -73,7 +73,7 @@ fn a_failure_leads_to_its_log_line_and_to_a_diff() -> Tested {
 
     // Enter closes the dialog; then the settings' third row takes the other Beacon.
     terminal.press(&format!("\rs\t\t\x15{bad}\r")).see("beacon drops-commands");
-    escape(&mut terminal, "› Scenarios").press("\r").see("▾ FAIL a-call").see("✗ missing");
+    escape(&mut terminal, "› Scenarios").press("k\r").see("▾ FAIL a-call").see("✗ missing");
     terminal.press("t").see("breaks the rule `present`");
     escape(&mut terminal, "› Verdict").press("d").see("PASS │ FAIL").see("worse  action command.executed");
     Ok(())
@@ -94,7 +94,7 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
     home.write(".config/beacon-sandbox/config.yaml", config);
 
     let mut terminal = Terminal::dashboard(&home, &[], 80, 24);
-    terminal.see("not ready").see("fail collector_binary").press("f").see("echo compiling").see("Do that now?");
+    terminal.see("not ready").see("fail collector binary").press("f").see("echo compiling").see("Do that now?");
     terminal.press("\r").see("compiling 42 files");
     home.write("work/go-on", "");
     terminal.see("The fix is done.").see("Doctor ready");

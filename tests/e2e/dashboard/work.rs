@@ -26,7 +26,7 @@ fn fix_a_gap(columns: u16, rows: u16) -> Tested {
     home.write(FAULT, "drops-mcp-names");
     let mut terminal = Terminal::dashboard(&home, &["--agent", "claude", "--via", "ci"], columns, rows);
     terminal.see("not ready").press("/p01\r").see("▌p01").press("w").see("Which command builds the collector?");
-    terminal.press("\x15sh ./build.sh\r").see("1 passed ╮");
+    terminal.press("\x15sh ./build.sh\r").see("GAP  mcp-names-empty").until("the round's end", is_idle);
     assert!(std::fs::read_to_string(home.path(CONFIG)).expect("a config").contains("sh ./build.sh"));
 
     home.write(FAULT, "");

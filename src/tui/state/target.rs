@@ -1,0 +1,28 @@
+//! Where in a file a jump lands.
+
+/// A line to open at once, and a dotted path to mark in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub line: usize,
+    pub field: Option<String>,
+    /// Of a sent record, its position in the export on that line.
+    pub position: Option<usize>,
+    /// The start of the value that it is about, for a record whose fields have other names than the log's.
+    pub text: Option<String>,
+}
+
+impl Target {
+    pub fn at(line: usize) -> Self {
+        Self { line, field: None, position: None, text: None }
+    }
+
+    /// Takes the first stretch of a value that JSON writes as it is.
+    #[must_use]
+    pub fn showing(self, value: &str) -> Self {
+        let mut stretches = value.split(|c: char| c.is_control() || "\"\\…".contains(c));
+        Self {
+            text: stretches.find(|stretch| stretch.len() > 2).map(|stretch| stretch.chars().take(40).collect()),
+            ..self
+        }
+    }
+}
