@@ -1,4 +1,4 @@
-//! 500 runs, four at a time: their outcomes, our memory, and what is left running.
+//! The whole suite twice, with every agent by every path: their outcomes, our memory, and what is left running.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -28,21 +28,30 @@ fn keepers(home: &Home) -> usize {
 }
 
 pub fn measure() -> Tested {
-    let (home, beacon) = (Home::ready()?, real_beacon()?);
-    let mut run = home.command(&["run", "--events", "--strict", "--jobs", "4", "--repeat", "100", "--beacon", &beacon]);
-    run.args(["s01", "s02", "s05", "s07", "t01"].iter().flat_map(|id| ["--scenario", id]));
+    let (home, beacon) = (Home::with_all_agents()?, real_beacon()?);
+    let mut run = home.command(&["run", "--events", "--strict", "--repeat", "2", "--beacon", &beacon]);
+    let temporary = home.write("temporary/.keep", "").with_file_name("");
+    run.args(["--agent", "all", "--via", "all"]).env("TMPDIR", &temporary);
     let mut run = run.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("a run");
     let (mut outcomes, mut memory) = (BTreeMap::<String, usize>::new(), Vec::new());
     for line in BufReader::new(run.stdout.take().expect("a pipe")).lines().map_while(Result::ok) {
         let event: Value = serde_json::from_str(&line).expect("an event");
         if let Some(outcome) = event["run"]["outcome"].as_str() {
+            if outcome != "PASS" {
+                row("soak: a run that did not pass", outcome, &event["run"]);
+            }
             *outcomes.entry(outcome.to_owned()).or_default() += 1;
             memory.extend(resident_mib(run.id()));
         }
     }
     let status = run.wait().expect("an exit");
     let outcomes: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-    row("soak: outcomes", outcomes.join(", "), format!("{status}, {} guests left", keepers(&home)));
+    let files = temporary.read_dir().expect("a folder").count() - 1;
+    row(
+        "soak: outcomes",
+        outcomes.join(", "),
+        format!("{status}, {} guests and {files} temporary files left", keepers(&home)),
+    );
     let at = |run: usize| memory.get(run).map_or_else(|| "unknown".into(), |mib| format!("{mib:.1} MiB"));
     row("soak: resident memory after 490 runs", at(489), format!("{} after 50, {} after 250", at(49), at(249)));
     Ok(())

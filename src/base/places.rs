@@ -45,11 +45,15 @@ impl Places {
 
     /// The folders whose scenarios join the shipped ones without `--suite`; a later one wins.
     pub fn scenario_folders(&self) -> Vec<PathBuf> {
-        let of_checkout = self.checkout.iter().map(|root| root.join("beacon-sandbox/scenarios"));
-        let mut folders: Vec<PathBuf> =
-            of_checkout.chain([self.cwd.join("scenarios")]).filter(|folder| folder.is_dir()).collect();
+        let mut folders: Vec<PathBuf> = self.possible_scenario_folders().filter(|folder| folder.is_dir()).collect();
         folders.dedup();
         folders
+    }
+
+    /// Those, and the ones that would count if they were there.
+    pub fn possible_scenario_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let of_checkout = self.checkout.iter().map(|root| root.join("beacon-sandbox/scenarios"));
+        of_checkout.chain([self.cwd.join("scenarios")])
     }
 
     /// The reverse of [`Self::short`], for paths that no shell has expanded.

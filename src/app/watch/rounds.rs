@@ -100,7 +100,8 @@ impl Watch {
     /// Returns when the user stops it.
     pub async fn run(mut self, audience: &mut impl Audience) -> Result<()> {
         let places = self.launcher.places.clone();
-        let folders = Suite::load(&places, self.suite.as_deref())?.folders;
+        let mut folders = Suite::load(&places, self.suite.as_deref())?.folders;
+        folders.extend(places.possible_scenario_folders().filter(|_| self.suite.is_none()));
         let mut saves = Saves::watch(&self.launcher.choices.origin(&places)?, &folders)?;
         // A file stays here until a round with it has run to its end.
         let mut unchecked: BTreeSet<PathBuf> = BTreeSet::new();

@@ -19,7 +19,11 @@ const RULES: &str = "rules";
 
 /// The watch over a build's sources and a suite's folders.
 pub struct Saves {
-    _watcher: RecommendedWatcher,
+    watcher: RecommendedWatcher,
+    /// The folders that are watched with all that is in them.
+    folders: BTreeSet<PathBuf>,
+    /// Suite folders that are not there yet.
+    awaited: Vec<PathBuf>,
     touched: mpsc::UnboundedReceiver<PathBuf>,
     /// Touched, and not yet reported.
     pending: BTreeSet<PathBuf>,
@@ -42,6 +46,7 @@ impl Saves {
             let is_data = suites.iter().any(|folder| path.starts_with(folder))
                 || inside.is_some_and(|file| Path::new(file).starts_with(RULES));
             (is_data && is_data_file(path))
+                || suites.iter().any(|folder| folder.starts_with(path))
                 || inside.is_some_and(|file| Part::BOTH.iter().any(|part| freshness::is_source(*part, file)))
                 || binaries
                     .as_ref()
@@ -63,7 +68,26 @@ impl Saves {
                 .context(format!("cannot watch {}", folder.display()))
                 .advise(advice)?;
         }
-        Ok(Self { _watcher: watcher, touched, pending: BTreeSet::new(), contents: HashMap::new() })
+        let awaited = suite_folders.iter().filter(|folder| !folders.contains(*folder)).cloned().collect();
+        let mut saves = Self { watcher, folders, awaited, touched, pending: BTreeSet::new(), contents: HashMap::new() };
+        saves.look_for_awaited();
+        Ok(saves)
+    }
+
+    /// Watches each awaited folder that has come, and for the others the nearest folder around them.
+    fn look_for_awaited(&mut self) {
+        for folder in std::mem::take(&mut self.awaited) {
+            let around = folder.ancestors().skip(1).find(|around| around.is_dir());
+            if let Some(around) = around.filter(|around| !self.folders.iter().any(|whole| around.starts_with(whole))) {
+                let _ = self.watcher.watch(around, RecursiveMode::NonRecursive);
+            }
+            if folder.is_dir() && self.watcher.watch(&folder, RecursiveMode::Recursive).is_ok() {
+                self.pending.extend(data_files_in(&folder));
+                self.folders.insert(folder);
+            } else {
+                self.awaited.push(folder);
+            }
+        }
     }
 
     /// Waits for the next files that are saved together. If it is dropped, none is lost.
@@ -71,6 +95,7 @@ impl Saves {
         loop {
             let wait = if self.pending.is_empty() { Duration::MAX } else { SETTLING };
             match tokio::time::timeout(wait, self.touched.recv()).await {
+                Ok(Some(path)) if path.is_dir() => self.look_for_awaited(),
                 Ok(Some(path)) => _ = self.pending.insert(path),
                 Ok(None) => std::future::pending().await,
                 Err(_) => {
@@ -86,6 +111,12 @@ impl Saves {
             }
         }
     }
+}
+
+/// Of a suite's folder, and of its folders for gaps and mappings.
+fn data_files_in(suite: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    entries(suite).flat_map(move |path| entries(&path).chain([path.clone()])).filter(|path| is_data_file(path))
 }
 
 fn is_data_file(path: &Path) -> bool {

@@ -169,6 +169,8 @@ pub struct State {
     pub waiting_request: Option<Request>,
     /// The scenarios that last ran, for the key that builds and runs them again.
     pub last_round: Option<Request>,
+    /// Until the first look at the checkout, it is not known whether a build needs a command asked for.
+    pub has_seen_checkout: bool,
     pub gaps: Gaps,
     pub environment: Environment,
     pub options: Options,
@@ -216,6 +218,7 @@ impl State {
             watch: None,
             has_declined_command: false,
             waiting_request: None,
+            has_seen_checkout: false,
             last_round: None,
             gaps: Gaps::default(),
             environment,

@@ -26,6 +26,10 @@ impl Update<'_> {
             let cancel = self.state.keys.name(Scope::Run, Action::CancelAll);
             return self.tell(format!("A batch is running. Wait for it, or cancel it with {cancel}."));
         }
+        if request.task().is_some() && !self.state.has_seen_checkout {
+            self.state.waiting_request = Some(request);
+            return;
+        }
         if request.task().is_some()
             && self.state.setup.collector_instructions.is_some()
             && !self.state.has_declined_command

@@ -66,7 +66,11 @@ impl Update<'_> {
                 }
             }
 
-            Message::Setup(setup) => state.setup = setup,
+            Message::Setup(setup) => {
+                let is_first = !std::mem::replace(&mut state.has_seen_checkout, true);
+                state.setup = setup;
+                state.waiting_request.take_if(|_| is_first).into_iter().for_each(|request| self.request(request));
+            }
             Message::Examining(names) => {
                 state.doctor.examining = true;
                 // What was found last time stays until it is known anew, so that a save makes nothing flicker.

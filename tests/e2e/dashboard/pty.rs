@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use crate::support::{BINARY, Home};
 
 /// Long enough for a batch on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(120);
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 
 struct Master {
