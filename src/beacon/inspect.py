@@ -9,9 +9,19 @@ from pathlib import Path
 LISTENING = "0A"
 
 
+def executable_of(pid: str) -> str:
+    """gVisor hides it even from the same user, unless they started the process. Then the command line must do."""
+    try:
+        return os.readlink(f"/proc/{pid}/exe")
+    except PermissionError:
+        if f"\nUid:\t{os.getuid()}\t" not in Path(f"/proc/{pid}/status").read_text(errors="replace"):
+            raise
+        return Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[0]
+
+
 def program_of(pid: str) -> str:
     """Under emulation a process's executable is the emulator, and its program is the first other file that it maps."""
-    executable = os.readlink(f"/proc/{pid}/exe")
+    executable = executable_of(pid)
     if not os.path.basename(executable).startswith(("qemu-", "rosetta")):
         return executable
     rows = [row.split(maxsplit=5) for row in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines()]
