@@ -214,3 +214,8 @@ fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
     let screen = dashboard.screen(80, 24);
     assert!(screen.lines().any(|line| line.contains("s03-wide") && line.contains("FAIL")), "{screen}");
 }
+
+#[test]
+fn a_filter_that_matches_nothing_watches_nothing() {
+    assert_eq!(Dashboard::ready().press("/ z z z enter w"), "[]");
+}

@@ -23,6 +23,11 @@ impl Update<'_> {
         match action {
             Action::BuildAndRun => self.build_and_run(),
             Action::Watch if self.state.watch.is_some() => self.stop_watching(),
+            Action::Watch | Action::Coverage | Action::Compare | Action::Bisect
+                if ids.is_empty() && !self.state.picker.filter.is_empty() =>
+            {
+                self.tell("The filter matches no scenario.")
+            }
             Action::Watch => self.request(Request::Watch(ids)),
             Action::RunChanged => self.request(Request::Changed),
             Action::Coverage => self.request(Request::Coverage(ids)),
