@@ -63,7 +63,7 @@ fn start(home: &Home) {
     );
 
     let (began, mut terminal) = (Instant::now(), open(home, &[]));
-    terminal.see("✓✓✓");
+    terminal.see("PASS");
     row("dashboard: those runs read and shown", shown(began.elapsed()), "");
     terminal.press("/").see("enter keep");
     let mut find = |key, then| time_of(&mut terminal, key, then);
@@ -85,7 +85,7 @@ fn idle(home: &Home) -> Tested {
     let suite = home.path("work/scenarios");
     std::os::unix::fs::symlink(suite, repository.0.path("work/scenarios")).expect("a link");
     let mut terminal = Terminal::dashboard(&repository.0, &["--out", &runs], 200, 50);
-    terminal.see("✓✓✓").press("/z000\rw").see("PASS ╮");
+    terminal.see("PASS").press("/z000\rw").see("PASS ╮");
     while terminal.read(Duration::from_secs(2)) {}
     // The runtime's spare threads end after ten seconds.
     terminal.read(Duration::from_secs(10));
@@ -149,7 +149,7 @@ fn flood(home: &Home, run: &Verdict) {
         std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).expect("an executable");
     }
     let mut terminal = open(home, &["--beacon", "flood"]);
-    terminal.see("✓✓✓").see("Doctor ready").press("j\r").see("■");
+    terminal.see("PASS").see("Doctor ready").press("j\r").see("■");
     let (began, all) = (Instant::now(), FLOOD_SECONDS * FLOOD_RATE);
     let samples = latencies(&mut terminal, [("\t", "› Events"), ("\x1b[Z", "› Progress")], &format!(" {all} logged"));
     let counted = format!("all {all} written in {FLOOD_SECONDS} s");
@@ -163,7 +163,7 @@ fn huge_log(home: &Home, run: &Verdict) {
     let copies = HUGE_LOG.div_ceil(log.len());
     std::fs::write(run.dir().join("runtime.jsonl"), log.repeat(copies)).expect("a huge log");
     let mut terminal = open(home, &["--open", &run.dir().to_string_lossy()]);
-    terminal.see("✓✓✓").see("Doctor ready").see("▾ PASS");
+    terminal.see("PASS").see("Doctor ready").see("▾ PASS");
     let (began, lines) = (Instant::now(), copies * log.lines().count());
     terminal.press("L").see("› runtime.jsonl");
     let samples = latencies(&mut terminal, [("/", "enter keep"), ("\r", "? help")], &format!("{lines} lines"));

@@ -155,7 +155,7 @@ pub trait Agent: Sync {
     fn pinned_version(&self) -> &'static str;
     fn package(&self, version: &str, arm: bool) -> Package;
 
-    /// The arguments of a process that reads stdin: one prompt, or in a conversation an [`Self::input line`] at a time.
+    /// The arguments of a process that reads stdin: one prompt, or in a conversation an [`Self::input_line`] at a time.
     fn arguments(&self, launch: &Launch<'_>) -> Vec<String>;
     /// The user's own settings, by their paths under the home directory. They are there before Beacon is.
     fn files(&self, _launch: &Launch<'_>) -> Vec<(&'static str, String)> {

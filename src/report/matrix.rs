@@ -112,7 +112,7 @@ impl Matrix {
     }
 }
 
-/// A row of [`Matrix::by agent`]: its capability, the status by each path, and the causes.
+/// A row of [`Matrix::by_agent`]: its capability, the status by each path, and the causes.
 pub fn words(row: &[&Cell]) -> Vec<String> {
     let causes: BTreeSet<String> = row.iter().flat_map(|cell| cell.causes()).collect();
     let capability = row.first().map(|cell| cell.capability.to_string());

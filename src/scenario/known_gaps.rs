@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::files::{SHIPPED, shipped_files, yaml_files};
 use super::{Gap, condition, yaml};
@@ -23,8 +24,11 @@ pub(super) struct KnownGaps {
 
 /// Each shipped gap, with the text of its file.
 pub fn shipped() -> impl Iterator<Item = (Gap, &'static str)> {
-    let files = SHIPPED.get_dir(FOLDER).into_iter().flat_map(shipped_files);
-    files.filter_map(|(_, text)| Some((Gap::parse(Path::new(condition::SHIPPED), text).ok()?, text)))
+    static PARSED: LazyLock<Vec<(Gap, &str)>> = LazyLock::new(|| {
+        let files = SHIPPED.get_dir(FOLDER).into_iter().flat_map(shipped_files);
+        files.filter_map(|(_, text)| Some((Gap::parse(Path::new(condition::SHIPPED), text).ok()?, text))).collect()
+    });
+    PARSED.iter().cloned()
 }
 
 impl KnownGaps {

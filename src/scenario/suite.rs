@@ -214,6 +214,8 @@ impl Suite {
                 suite.folders.push(folder);
             }
             None => {
+                // Parsing the shipped files is most of a short command's time, so the gaps are parsed meanwhile.
+                let _ = std::thread::Builder::new().spawn(super::known_gaps::shipped);
                 for entry in shipped_entries() {
                     match entry {
                         Ok(entry) => suite.entries.push(entry),

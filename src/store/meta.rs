@@ -222,7 +222,7 @@ meta! {
         provider: Option<String>,
         model: Option<ModelKind>,
         agent: Option<AgentName>,
-        /// The default agent's has a key of its own. See [`Meta::agent version`].
+        /// The default agent's has a key of its own. See [`Meta::agent_version`].
         default_agents_version as "claude_version": Option<String>,
         other_agents_version as "agent_version": Option<String>,
         /// No agent ran. Beacon was handed payloads that were written for this harness.

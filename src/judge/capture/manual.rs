@@ -1,4 +1,4 @@
-//! The test that keeps the table in `docs/fields.md` true. `UPDATE_DOCS=1 cargo test --lib fields page` rewrites it.
+//! The test that keeps the table in `docs/fields.md` true. `UPDATE_DOCS=1 cargo test --lib fields_page` rewrites it.
 
 use strum::IntoEnumIterator;
 
