@@ -38,6 +38,10 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
     let parsed = serde_saphyr::from_str_with_options(text, options());
     parsed.or_else(|error| only_document(text, &error).ok_or(error)).map_err(|error| {
         let line = error.location().and_then(|place| usize::try_from(place.line()).ok());
+        // A tab that starts a line is blamed on the value that it seems to continue.
+        let is_before_tab = |line: usize| text.lines().nth(line).is_some_and(|next| next.starts_with('\t'));
+        let line =
+            line.map(|line| line + usize::from(matches!(error, Error::ExternalMessage { .. }) && is_before_tab(line)));
         let (what, fix) = explain(error.original_error());
         Flaw::new(path, line, what).fix(fix)
     })
