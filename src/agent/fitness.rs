@@ -22,7 +22,7 @@ impl AgentName {
             [] => self.is_default() || (scenario.script.is_some() && !scenario.has_own_tools()),
             named => named.iter().any(|name| name == self.as_str()),
         };
-        let lack = scenario.features().into_iter().find_map(|feature| Some((feature, self.lack_of(feature)?)));
+        let lack = Feature::needed_by(scenario).into_iter().find_map(|feature| Some((feature, self.lack_of(feature)?)));
         match lack {
             _ if !is_meant => Fitness::NotMeant,
             Some((feature, reason)) => Fitness::Cannot(format!("cannot play `{feature}`: {reason}")),

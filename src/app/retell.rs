@@ -94,13 +94,13 @@ impl<'a> Retelling<'a> {
     fn call(&self, index: usize, made: &CallStart) -> Call {
         let (answer, interrupt_when) = (self.answers.get(&made.id).copied(), self.interrupts.get(&made.id).cloned());
         let mut call = Call { answer, interrupt_when, ..self.agent.step_of(made) };
-        let brings = |server: &str| self.scenario.mcp_servers().contains_key(server);
+        let brings = |server: &str| self.scenario.conversation().mcp_servers().contains_key(server);
         let was_refused = self.fates.get(&made.id) == Some(&Fate::Refused);
         match &mut call.action {
             Action::Subagent { script, .. } => *script = self.steps(index + 1, Some(&made.id)),
             // The scenario's own server must go on answering, and a portable step would make up for a refusal.
             Action::Mcp { server, .. } if !brings(server) => call.action = as_it_was(made),
-            Action::Plan(_) if !self.scenario.starts_in_plan_mode() => call.action = as_it_was(made),
+            Action::Plan(_) if !self.scenario.conversation().starts_in_plan_mode() => call.action = as_it_was(made),
             _ if was_refused && made.tool.kind != ToolKind::Other => call.action = as_it_was(made),
             _ => {}
         }

@@ -113,7 +113,7 @@ impl Play {
         let proof = if scenario.inert_shell { Proof::Due } else { Proof::NotNeeded };
         let progress = Arc::new(Mutex::new(Progress { proof, ..Progress::default() }));
         let play = Self { agent, scenario: Arc::new(scenario.clone()), progress };
-        play.begin(scenario.exchanges().first().map_or(&[], |first| first.steps));
+        play.begin(scenario.conversation().exchanges().first().map_or(&[], |first| first.steps));
         play
     }
 

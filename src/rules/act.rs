@@ -77,7 +77,7 @@ impl Act {
         let alone = json!({ "id": "act", "prompt": "-", "inert_shell": self.is_command(), "script": [written], "expect": expect });
         let scenario = Entry::generated(&alone).map_err(|problem| without_place(&problem.what))?.scenario;
         let lack = |feature| Some(format!("{agent} cannot play `{feature}`: {}", agent.lack_of(feature)?));
-        scenario.features().into_iter().find_map(lack).map_or(Ok(self), Err)
+        Feature::needed_by(&scenario).into_iter().find_map(lack).map_or(Ok(self), Err)
     }
 }
 

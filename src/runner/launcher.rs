@@ -49,14 +49,15 @@ pub fn session_to_resume(process: usize) -> String {
 pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> Result<()> {
     let (scenario, script) = (&run.scenario, script(run, watching));
     let inputs = async {
-        if !scenario.is_conversation() {
+        if !scenario.conversation().needs_the_user() {
             return guest.put(&input(0), scenario.prompt.as_bytes(), 0o644, User::Agent).await;
         }
-        let make_pipes = Command::new(User::Agent, ["mkfifo"]).args((0..scenario.processes()).map(input));
+        let make_pipes =
+            Command::new(User::Agent, ["mkfifo"]).args((0..scenario.conversation().processes()).map(input));
         guest.require("cannot make the agent's input", &make_pipes).await.map(drop)
     };
     let mcp_server = async {
-        if scenario.mcp_servers().is_empty() {
+        if scenario.conversation().mcp_servers().is_empty() {
             return Ok(());
         }
         guest.put(&path(MCP_SERVER), include_bytes!("mcp_server.py"), 0o644, User::Agent).await
@@ -91,7 +92,7 @@ fn launch(run: &Run) -> Launch<'_> {
     Launch {
         scenario,
         budget: (testbed.model.kind() == ModelKind::Live).then_some(run.budget),
-        mcp_servers: scenario.mcp_servers().into_iter().map(server).collect(),
+        mcp_servers: scenario.conversation().mcp_servers().into_iter().map(server).collect(),
         model_url: model::url(),
         retries: testbed.model.retries(scenario),
         for_reference: testbed.build.binaries().is_none(),
@@ -142,7 +143,7 @@ fn script(run: &Run, watching: &[(&str, String)]) -> String {
     let variables = agent.environment(scenario).into_iter().chain(watching.iter().cloned()).chain(own);
     let exports: String =
         variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
-    let resumes: String = (1..scenario.processes()).map(|process| resumption(run, process)).collect();
+    let resumes: String = (1..scenario.conversation().processes()).map(|process| resumption(run, process)).collect();
     let (rescue, confinement) = (journal_rescue(run), confinement(run));
     let (folder, command, input) = (shell_word(&scenario.session_folder()), agent_command(run), input(0));
     // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.

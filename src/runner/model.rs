@@ -109,7 +109,7 @@ impl Model {
     /// The scripted model fails only where its script says so. An agent's own ten retries take three minutes.
     pub fn retries(&self, scenario: &Scenario) -> u32 {
         match self {
-            Self::Scripted => scenario.longest_outage().unwrap_or(0).min(MOST_RETRIES),
+            Self::Scripted => scenario.conversation().longest_outage().unwrap_or(0).min(MOST_RETRIES),
             Self::Forwarded(..) | Self::Direct(_) => MOST_RETRIES,
         }
     }

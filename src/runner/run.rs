@@ -80,12 +80,13 @@ impl Run {
         let ours = self.agent().model_environment(Some(""), 0);
         let is_redirected = ours.iter().filter(|(_, value)| value.is_empty()).any(redirects);
         self.common.testbed.model.kind() == ModelKind::Scripted
-            && (self.scenario.longest_outage().is_some() || is_redirected)
+            && (self.scenario.conversation().longest_outage().is_some() || is_redirected)
     }
 
     /// Whether a session failed because its last prompt met an outage or an interrupt that the scenario asked for.
     pub fn ends_badly_on_purpose(&self, ending: &Ending) -> bool {
-        let is_interrupted = self.scenario.exchanges().last().is_some_and(|last| last.interrupt_when().is_some());
+        let is_interrupted =
+            self.scenario.conversation().exchanges().last().is_some_and(|last| last.interrupt_when().is_some());
         ending.failed == Some(true)
             && if ending.api_error.is_some() { self.has_planned_outage() } else { is_interrupted }
     }

@@ -152,7 +152,7 @@ pub async fn hold(
     // With a provider's secret the guest holds a key that we cannot search for.
     sampled.record(model.provider_secret().is_none(), &mut seen.meta);
     seen.meta.session.timed_out = (over == Over::TimedOut).into();
-    if model.kind() == ModelKind::Scripted && agent.compactions < run.scenario.compactions() {
+    if model.kind() == ModelKind::Scripted && agent.compactions < run.scenario.conversation().compactions() {
         missed.push(format!("{} did not compact the session where the script says so", run.agent().title()));
     }
     if play.has_failed_proof() {
@@ -189,7 +189,7 @@ async fn start_hook_recorder(run: &Run, guest: &Guest, meta: &mut Meta) -> Resul
 
 /// With one prompt and nothing to answer, the launcher gives the prompt, and the user has only to note it.
 async fn attend(user: user::User<'_>, missed: &mut Vec<String>) -> Result<()> {
-    if user.run.scenario.is_conversation() {
+    if user.run.scenario.conversation().needs_the_user() {
         return user.converse(missed).await;
     }
     let _ = user.acts.send(Act::Prompt { text: user.run.scenario.prompt.clone() });

@@ -49,7 +49,7 @@ struct Waiting<'a> {
 impl User<'_> {
     /// Plays the user's part to its end. What the script asked for and the agent gave no chance for goes in `missed`.
     pub async fn converse(mut self, missed: &mut Vec<String>) -> Result<()> {
-        let exchanges = self.run.scenario.exchanges();
+        let exchanges = self.run.scenario.conversation().exchanges();
         let (mut process, mut session) = (0, String::new());
         let mut keyboard = self.open_input(process).await?;
         for (index, exchange) in exchanges.iter().enumerate() {

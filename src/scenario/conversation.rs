@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::definition::Scenario;
 use super::script::{Action, Call, Step, all_calls, all_steps};
 
 /// One prompt, and the steps that answer it.
@@ -21,67 +20,69 @@ impl Exchange<'_> {
     }
 }
 
-impl Scenario {
-    pub fn steps(&self) -> &[Step] {
-        self.script.as_deref().unwrap_or_default()
-    }
+/// The first prompt of a scenario, and the script that follows it.
+#[derive(Clone, Copy, Debug)]
+pub struct Conversation<'a> {
+    pub(super) prompt: &'a str,
+    pub(super) steps: &'a [Step],
+}
 
-    /// Every call of the script, with those of its subagents.
-    pub fn calls(&self) -> Vec<&Call> {
-        all_calls(self.steps())
+impl<'a> Conversation<'a> {
+    fn calls(self) -> Vec<&'a Call> {
+        all_calls(self.steps)
     }
 
     /// At least one: the first has the scenario's `prompt`.
-    pub fn exchanges(&self) -> Vec<Exchange<'_>> {
-        let later = self.steps().iter().filter_map(|step| match step {
-            Step::User(prompt) => Some((prompt, false)),
-            Step::Resume(prompt) => Some((prompt, true)),
+    pub fn exchanges(self) -> Vec<Exchange<'a>> {
+        let later = self.steps.iter().filter_map(|step| match step {
+            Step::User(prompt) => Some((prompt.as_str(), false)),
+            Step::Resume(prompt) => Some((prompt.as_str(), true)),
             _ => None,
         });
-        let prompts = std::iter::once((&self.prompt, false)).chain(later);
-        let answers = self.steps().split(Step::is_prompt);
+        let prompts = std::iter::once((self.prompt, false)).chain(later);
+        let answers = self.steps.split(Step::is_prompt);
         prompts.zip(answers).map(|((prompt, resumes), steps)| Exchange { prompt, resumes, steps }).collect()
     }
 
     /// How many processes of the agent hold the session, one after the other.
-    pub fn processes(&self) -> usize {
-        1 + self.steps().iter().filter(|step| matches!(step, Step::Resume(_))).count()
+    pub fn processes(self) -> usize {
+        1 + self.steps.iter().filter(|step| matches!(step, Step::Resume(_))).count()
     }
 
     /// Whether the user must stay, to answer, to interrupt, to wait or to say more.
-    pub fn is_conversation(&self) -> bool {
+    pub fn needs_the_user(self) -> bool {
         let is_attended = |call: &&Call| call.interrupt_when.is_some() || call.background;
-        self.has_questions() || self.steps().iter().any(Step::is_prompt) || self.calls().iter().any(is_attended)
+        self.has_questions() || self.steps.iter().any(Step::is_prompt) || self.calls().iter().any(is_attended)
     }
 
     /// Whether the agent can put questions to the user.
-    pub fn has_questions(&self) -> bool {
+    pub fn has_questions(self) -> bool {
         self.starts_in_plan_mode() || self.calls().iter().any(|call| call.answer.is_some())
     }
 
-    pub fn starts_in_plan_mode(&self) -> bool {
+    pub fn starts_in_plan_mode(self) -> bool {
         self.calls().iter().any(|call| matches!(call.action, Action::Plan(_)))
     }
 
-    pub fn has_background_tasks(&self) -> bool {
+    pub fn has_background_tasks(self) -> bool {
         self.calls().iter().any(|call| call.background)
     }
 
     /// How often the agent itself is to compact the session.
-    pub fn compactions(&self) -> usize {
-        self.steps().iter().filter(|step| **step == Step::Compact).count()
+    pub fn compactions(self) -> usize {
+        self.steps.iter().filter(|step| **step == Step::Compact).count()
     }
 
     /// The most times in a row that the model's API fails; `None` if it never does.
-    pub fn longest_outage(&self) -> Option<u32> {
+    pub fn longest_outage(self) -> Option<u32> {
         let times = |step: &&Step| if let Step::ApiError { times, .. } = step { *times } else { 0 };
-        let steps = all_steps(self.steps());
+        let steps = all_steps(self.steps);
         let outages = steps.split(|step| times(step) == 0);
         outages.map(|outage| outage.iter().map(times).fold(0, u32::saturating_add)).max().filter(|times| *times > 0)
     }
 
     /// The tools of each MCP server that the run must bring.
-    pub fn mcp_servers(&self) -> BTreeMap<&str, BTreeSet<&str>> {
+    pub fn mcp_servers(self) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
         let mut servers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for call in self.calls() {
             if let Action::Mcp { server, tool, .. } = &call.action {

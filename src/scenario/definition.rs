@@ -6,10 +6,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::conversation::Conversation;
 use super::install::{Install, InstallMode};
 use super::lenient;
 use super::operation::Operation;
-use super::script::{self, Step};
+use super::script::{self, Action, Call, Step};
 use super::stand_in::StandIn;
 use crate::record::Via;
 use crate::record::commands::Moment;
@@ -203,6 +204,24 @@ fn any_matches(globs: &[String], text: &str) -> bool {
 }
 
 impl Scenario {
+    pub fn steps(&self) -> &[Step] {
+        self.script.as_deref().unwrap_or_default()
+    }
+
+    /// Every call of the script, with those of its subagents.
+    pub fn calls(&self) -> Vec<&Call> {
+        script::all_calls(self.steps())
+    }
+
+    /// Whether it calls a tool by one agent's name for it.
+    pub fn has_own_tools(&self) -> bool {
+        self.calls().iter().any(|call| matches!(call.action, Action::Tool(_)))
+    }
+
+    pub fn conversation(&self) -> Conversation<'_> {
+        Conversation { prompt: &self.prompt, steps: self.steps() }
+    }
+
     /// The steps of `before` and then of `after`, each with its moment.
     pub fn operations(&self) -> impl Iterator<Item = (Moment, &Operation)> {
         let before = self.before.iter().enumerate().map(|(index, step)| (Moment::Before(index), step));

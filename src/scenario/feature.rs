@@ -34,23 +34,18 @@ fn of_call(call: &Call) -> impl Iterator<Item = Feature> {
     asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature))
 }
 
-impl Scenario {
-    pub fn features(&self) -> BTreeSet<Feature> {
-        let (steps, calls) = (all_steps(self.steps()), self.calls());
+impl Feature {
+    pub fn needed_by(scenario: &Scenario) -> BTreeSet<Self> {
+        let (steps, calls) = (all_steps(scenario.steps()), scenario.calls());
         let asked = [
-            (steps.iter().any(|step| matches!(step, Step::User(_))), Feature::User),
-            (steps.contains(&&Step::Compact), Feature::Compact),
+            (steps.iter().any(|step| matches!(step, Step::User(_))), Self::User),
+            (steps.contains(&&Step::Compact), Self::Compact),
             // Which tools are on offer is all the same to a script that calls none.
-            (self.tools.is_some() && !calls.is_empty(), Feature::Tools),
-            (!self.disallowed_tools.is_empty(), Feature::DisallowedTools),
-            (self.inert_shell, Feature::InertShell),
+            (scenario.tools.is_some() && !calls.is_empty(), Self::Tools),
+            (!scenario.disallowed_tools.is_empty(), Self::DisallowedTools),
+            (scenario.inert_shell, Self::InertShell),
         ];
         let own = asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature));
         own.chain(calls.iter().flat_map(|call| of_call(call))).collect()
-    }
-
-    /// Whether it calls a tool by one agent's name for it.
-    pub fn has_own_tools(&self) -> bool {
-        self.calls().iter().any(|call| matches!(call.action, Action::Tool(_)))
     }
 }

@@ -18,7 +18,7 @@ fn is_command(key: &str) -> bool {
 }
 
 /// A scenario, its file, and the flaws found so far.
-pub struct Review<'a> {
+pub struct Validator<'a> {
     pub scenario: &'a Scenario,
     pub path: &'a Path,
     pub text: &'a str,
@@ -26,7 +26,7 @@ pub struct Review<'a> {
     pub patterns: PatternBudget,
 }
 
-impl Review<'_> {
+impl Validator<'_> {
     pub fn flaw(&mut self, key: &str, what: impl Into<String>, fix: impl Into<String>) {
         if self.flaws.len() < MAX_FLAWS {
             self.flaws.push(Flaw::new(self.path, yaml::line_of(self.text, key), what).fix(fix));

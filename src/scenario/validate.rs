@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::flaws::Review;
+use super::flaws::Validator;
 use super::validate_script::{self, ScriptFlaw};
 use super::{Expectation, Platform, Scenario, StandIn, validate_beacon, yaml};
 use crate::base::file::Flaw;
@@ -27,24 +27,24 @@ impl Scenario {
 }
 
 fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
-    let mut review = Review { scenario, path, text, flaws: Vec::new(), patterns: Default::default() };
-    review.basics();
+    let mut validator = Validator { scenario, path, text, flaws: Vec::new(), patterns: Default::default() };
+    validator.basics();
     for ScriptFlaw { key, what, fix } in validate_script::flaws(scenario.steps()) {
-        review.flaw(&key, what, fix);
+        validator.flaw(&key, what, fix);
     }
     for (key, text, is_counted) in validate_script::texts("script", scenario.steps()) {
-        review.placeholders(&key, &text, is_counted);
+        validator.placeholders(&key, &text, is_counted);
     }
     let expanded = Scenario { script: None, ..scenario.clone() }.expand(SAMPLE_CANARY);
-    review.sentinel(&expanded);
+    validator.sentinel(&expanded);
     for (index, (written, expanded)) in scenario.expect.iter().zip(&expanded.expect).enumerate() {
-        review.expectation(&format!("expect[{index}]"), written, expanded);
+        validator.expectation(&format!("expect[{index}]"), written, expanded);
     }
-    validate_beacon::check(&mut review, &expanded);
-    review.flaws
+    validate_beacon::check(&mut validator, &expanded);
+    validator.flaws
 }
 
-impl Review<'_> {
+impl Validator<'_> {
     fn basics(&mut self) {
         let scenario = self.scenario;
         if !is_safe_id(&scenario.id) {

@@ -14,14 +14,14 @@ pub struct ScriptFlaw {
 }
 
 pub fn flaws(script: &[Step]) -> Vec<ScriptFlaw> {
-    let mut review = Review::default();
-    review.steps("script", script, Speaker::Agent);
+    let mut validator = ScriptValidator::default();
+    validator.steps("script", script, Speaker::Agent);
     let (calls, bytes) = size(script);
     if calls > MAX_CALLS || bytes > MAX_SCRIPT_BYTES {
         let what = format!("the script passes the limit of {MAX_CALLS} calls or {} MiB", MAX_SCRIPT_BYTES >> 20);
-        review.flaw("script", what, "lower `repeat`");
+        validator.flaw("script", what, "lower `repeat`");
     }
-    review.0
+    validator.0
 }
 
 /// Each text that may hold placeholders, with its key, and whether `{{n}}` counts in it.
@@ -65,9 +65,9 @@ enum Speaker {
 
 /// The flaws so far.
 #[derive(Default)]
-struct Review(Vec<ScriptFlaw>);
+struct ScriptValidator(Vec<ScriptFlaw>);
 
-impl Review {
+impl ScriptValidator {
     fn flaw(&mut self, key: &str, what: impl Into<String>, fix: &'static str) {
         self.0.push(ScriptFlaw { key: key.to_owned(), what: what.into(), fix });
     }

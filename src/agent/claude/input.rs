@@ -14,10 +14,10 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
     let scenario = launch.scenario;
     let mut words = Vec::from(["-p", "--output-format", "stream-json", "--verbose"].map(String::from));
     let mut add = |flag: &str, value: String| words.push(format!("--{flag}={value}"));
-    if scenario.is_conversation() {
+    if scenario.conversation().needs_the_user() {
         add("input-format", "stream-json".into());
     }
-    if scenario.has_questions() {
+    if scenario.conversation().has_questions() {
         add("permission-prompt-tool", "stdio".into());
         // In its auto mode, a model would answer in the user's stead.
         add(
@@ -35,7 +35,11 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
         add("mcp-config", json!({ "mcpServers": mcp_servers(launch) }).to_string());
     }
     words.extend(scenario.tools.iter().flat_map(|tools| ["--tools".into(), tools.join(",")]));
-    let mode = if scenario.starts_in_plan_mode() { "--permission-mode=plan" } else { "--dangerously-skip-permissions" };
+    let mode = if scenario.conversation().starts_in_plan_mode() {
+        "--permission-mode=plan"
+    } else {
+        "--dangerously-skip-permissions"
+    };
     words.into_iter().chain([mode.to_owned()]).collect()
 }
 

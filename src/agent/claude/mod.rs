@@ -90,9 +90,11 @@ impl Agent for Claude {
 
     fn environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
         let always = [("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"), ("ENABLE_TOOL_SEARCH", "false")];
-        let foreground = (!scenario.has_background_tasks()).then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
+        let foreground =
+            (!scenario.conversation().has_background_tasks()).then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
         // Without a window of its own, it waits for the API to refuse a request.
-        let window = (scenario.compactions() > 0).then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
+        let window =
+            (scenario.conversation().compactions() > 0).then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
         always.into_iter().chain(foreground).chain(window).map(|(name, value)| (name, value.to_owned())).collect()
     }
 

@@ -62,7 +62,7 @@ impl<'a> Item<'a> {
             (scenario.stand_in.is_some() || is_for_others, Group::OtherAgents),
             (scenario.needs_beacon() || scenario.operations().next().is_some(), Group::Commands),
             (scenario.install.as_ref().is_some_and(Install::has_probes), Group::Installs),
-            (scenario.is_conversation(), Group::Conversations),
+            (scenario.conversation().needs_the_user(), Group::Conversations),
             (scenario.own_via() == Via::System, Group::Hooks),
         ];
         groups.into_iter().find(|(fits, _)| *fits).map_or(Group::Sessions, |(_, group)| group)
