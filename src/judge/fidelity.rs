@@ -38,6 +38,11 @@ pub fn is_altered(logged: &str) -> bool {
     logged.contains(REDACTED) || logged.ends_with(CUT_MARK)
 }
 
+/// The same for any text in a line of the log.
+pub fn has_alterations(line: &str) -> bool {
+    line.contains(REDACTED) || line.contains(CUT_MARK)
+}
+
 /// Whether as much of a text was sent as Beacon would keep.
 pub fn is_whole(done: Option<&str>, sent: Option<&str>) -> bool {
     let Some((done, sent)) = done.map(str::trim).zip(sent.map(str::trim)) else { return done == sent };

@@ -47,6 +47,25 @@ fn a_bent_command_is_blamed_on_whoever_bent_it() {
 }
 
 #[test]
+fn a_redacted_event_that_fits_two_calls_leaves_each_its_own() {
+    let desk = Desk::new();
+    desk.run(REDACTION, "whole").verify(&["--strict"]).is("PASS");
+    for command in ["true [REDACTED]", "true sk-ant-made-up-6666-made-up-6666"] {
+        let is_its_end = |event: &Value| {
+            is_hook(event) && action("command.executed")(event) && event["command"]["command"] == command
+        };
+        let lost = desk.run(REDACTION, "lost");
+        lost.events(|events| events.retain(|event| !is_its_end(event))).verify(&[]).fails("capture.hooks");
+        let repeated = desk.run(REDACTION, "repeated");
+        repeated.events(|events| {
+            let at = events.iter().position(is_its_end).unwrap();
+            events.insert(at, events[at].clone());
+        });
+        repeated.verify(&[]).fails("capture.once");
+    }
+}
+
+#[test]
 fn a_hook_that_is_installed_twice_is_no_excuse_for_two_events() {
     let desk = Desk::new();
     let run = desk.run(CONVERSATION, "run");

@@ -16,6 +16,8 @@ pub const INSTALL: &str = "system-install";
 pub const SESSIONS: &str = "sessions";
 /// `conversation-keys.yaml` under a system install, with the calls of its hooks.
 pub const CONVERSATION: &str = "conversation";
+/// The shipped t01 under a system install. A redacted event fits two of its parallel calls.
+pub const REDACTION: &str = "redaction";
 /// A made-up key, and what a run that used it records.
 pub const KEY: &str = "made-up-key-0123456789";
 const KEY_FINGERPRINT: &str = "sha256:ef8dc3e6fdb9";

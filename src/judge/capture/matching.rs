@@ -9,6 +9,7 @@ use super::{actions, suggestion};
 use crate::base::text::count;
 use crate::judge::case::Case;
 use crate::judge::comparison::{Comparison, Ruling, Subject};
+use crate::judge::fidelity;
 use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
@@ -43,17 +44,34 @@ struct Misfit {
     optional: bool,
 }
 
+/// An event that is kept until the log has ended.
+#[derive(Clone)]
+struct Held {
+    line: usize,
+    /// The widest of its labels.
+    label: String,
+    text: String,
+}
+
+/// The slot that an event with redacted or cut text has for now. Such an event may fit several.
+struct Reservation {
+    event: Held,
+    slot: usize,
+}
+
 /// The sources of one channel.
 ///
-/// An event that fits a source is matched at once. Any other waits until the log has ended, so that a false event
-/// cannot take the place of a true one that comes later.
+/// An event that fits a source is matched at once, or reserves it. Any other waits until the log has ended, so that a
+/// false event cannot take the place of a true one that comes later.
 pub struct Matching<'a> {
     case: &'a Case<'a>,
     pub slots: Vec<Slot<'a>>,
     /// By the label that their events have, the slots that have none yet.
     open: HashMap<&'a str, VecDeque<usize>>,
     labels: Vec<Vec<&'a str>>,
-    waiting: Vec<(usize, String, String)>,
+    waiting: Vec<Held>,
+    /// In the order of the log.
+    reservations: Vec<Reservation>,
     pub unchecked: BTreeSet<String>,
 }
 
@@ -64,7 +82,7 @@ impl<'a> Matching<'a> {
         for (index, labels) in labels.iter().enumerate() {
             labels.iter().for_each(|label| open.entry(label).or_default().push_back(index));
         }
-        Self { case, slots, open, labels, waiting: Vec::new(), unchecked: BTreeSet::new() }
+        Self { case, slots, open, labels, waiting: Vec::new(), reservations: Vec::new(), unchecked: BTreeSet::new() }
     }
 
     fn inspect(&self, slot: usize, event: &Event<'_>) -> Inspection {
@@ -109,12 +127,51 @@ impl<'a> Matching<'a> {
 
     /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
     pub fn offer(&mut self, labels: &[&str], line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
-        let fitting =
-            |label: &&str| self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0);
-        match labels.iter().find_map(fitting) {
-            Some((_, slot)) => self.join(slot, line, event, ledger),
-            None => {
-                self.waiting.push((line, labels.last().copied().unwrap_or_default().to_owned(), event.line.to_owned()))
+        let label = labels.last().copied().unwrap_or_default();
+        let held = || Held { line, label: label.to_owned(), text: event.line.to_owned() };
+        match labels.iter().find_map(|label| self.open_fit(label, event, ledger)) {
+            Some(slot) if fidelity::has_alterations(event.line) => {
+                self.close(slot);
+                self.reservations.push(Reservation { event: held(), slot });
+            }
+            Some(slot) => self.join(slot, line, event, ledger),
+            None => self.waiting.push(held()),
+        }
+    }
+
+    fn open_fit(&self, label: &str, event: &Event<'_>, ledger: &Ledger<'_>) -> Option<usize> {
+        self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0).map(|(_, slot)| slot)
+    }
+
+    /// Matches the events that have reserved a slot, once they have made room for those that fit no other.
+    pub fn confirm_reservations(&mut self, ledger: &mut Ledger<'_>) {
+        let mut matches = Vec::new();
+        for event in std::mem::take(&mut self.waiting) {
+            let next = self.reservations.partition_point(|other| other.event.line < event.line);
+            let neighbours = next.saturating_sub(LOOKAHEAD / 2)..self.reservations.len().min(next + LOOKAHEAD / 2);
+            match self.vacate_for(&event, &mut neighbours.collect(), ledger) {
+                Some(slot) => matches.push(Reservation { event, slot }),
+                None => self.waiting.push(event),
+            }
+        }
+        matches.append(&mut self.reservations);
+        matches.sort_by_key(|reservation| reservation.event.line);
+        for Reservation { event: Held { line, text, .. }, slot } in matches {
+            Event::parse(&text).iter().for_each(|event| self.join(slot, line, event, ledger));
+        }
+    }
+
+    /// Frees a reserved slot that this event fits, by moving its holder to another. Each `movable` one is asked once.
+    fn vacate_for(&mut self, held: &Held, movable: &mut Vec<usize>, ledger: &Ledger<'_>) -> Option<usize> {
+        let event = Event::parse(&held.text).ok()?;
+        loop {
+            let fits = |index: &usize| self.misfit(self.reservations[*index].slot, &event, ledger).faults == 0;
+            let index = movable.remove(movable.iter().position(fits)?);
+            let holder = self.reservations[index].event.clone();
+            let open = self.open_fit(&holder.label, &Event::parse(&holder.text).ok()?, ledger);
+            if let Some(other) = open.or_else(|| self.vacate_for(&holder, movable, ledger)) {
+                self.close(other);
+                return Some(std::mem::replace(&mut self.reservations[index].slot, other));
             }
         }
     }
@@ -125,7 +182,7 @@ impl<'a> Matching<'a> {
 
     /// Matches the events that have waited. One without a source is invented.
     pub fn match_the_rest(&mut self, ledger: &mut Ledger<'_>) {
-        for (line, label, text) in std::mem::take(&mut self.waiting) {
+        for Held { line, label, text } in std::mem::take(&mut self.waiting) {
             let Ok(event) = Event::parse(&text) else { continue };
             match self.nearest(&label, &event, ledger) {
                 Some(slot) => self.join(slot, line, &event, ledger),
@@ -162,12 +219,17 @@ impl<'a> Matching<'a> {
         found.or_else(|| relabelled().filter(|(misfit, _)| misfit.faults <= MOST_FAULTS)).map(|(_, slot)| slot)
     }
 
-    /// Records an event as a report of this slot's source.
-    pub fn join(&mut self, slot: usize, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+    /// Offers a slot to no further event.
+    fn close(&mut self, slot: usize) {
         for label in &self.labels[slot] {
             let open = self.open.get_mut(label);
             let _ = open.and_then(|open| open.remove(open.binary_search(&slot).ok()?));
         }
+    }
+
+    /// Records an event as a report of this slot's source.
+    pub fn join(&mut self, slot: usize, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+        self.close(slot);
         self.slots[slot].lines.push(line);
         let Slot { source, lines, .. } = &self.slots[slot];
         ledger.timeline.add_logged(source, line, event);

@@ -67,6 +67,8 @@ impl<'a> Capture<'a> {
     /// Judges what only the whole log can show.
     pub fn finish(mut self, ledger: &mut Ledger<'_>, findings: &mut Findings) -> Captured {
         let (case, coverage) = (self.case, &self.case.evidence.coverage);
+        self.collector.matching.confirm_reservations(ledger);
+        self.hooks.matching.confirm_reservations(ledger);
         self.collector.matching.match_the_rest(ledger);
         // Where not all that was done is known, a hook's event that fits nothing may be true, and may be any step's.
         let is_known = coverage.knows_all_done() || case.knows_hook_calls() || self.hooks.matching.slots.is_empty();
