@@ -25,8 +25,8 @@ use crate::secret::Finder;
 use crate::store::meta::{Meta, ModelKind};
 
 const LARGEST_TRANSCRIPT: usize = 512 << 20;
-/// A call that has said nothing for this long is taken to be waiting.
-const SLOW_CALL: std::time::Duration = std::time::Duration::from_secs(1);
+/// An agent that has said nothing for this long is taken to be waiting.
+const LONG_SILENCE: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Where the whole lines of `bytes` end.
 fn whole_lines(bytes: &[u8]) -> usize {
@@ -54,7 +54,7 @@ pub(super) struct AgentWatcher<'a> {
     pub compactions: usize,
     /// How many calls have begun and not ended.
     open_calls: usize,
-    /// Held while the agent only waits for one of them.
+    /// Held while the agent only waits.
     rest: Option<Rest>,
     to_user: UnboundedSender<Line>,
     acts: UnboundedReceiver<Act>,
@@ -90,7 +90,7 @@ impl<'a> AgentWatcher<'a> {
             let lines = tokio::select! {
                 biased;
                 Some(act) = self.acts.recv() => act.to_line().into_bytes(),
-                () = tokio::time::sleep(SLOW_CALL), if self.open_calls > 0 && self.rest.is_none() => {
+                () = tokio::time::sleep(LONG_SILENCE), if self.may_be_waiting() && self.rest.is_none() => {
                     self.rest = Some(self.run.common.cores.rest());
                     continue;
                 }
@@ -110,6 +110,11 @@ impl<'a> AgentWatcher<'a> {
         Ok(())
     }
 
+    /// For a call, or after its last line for its telemetry to be taken.
+    fn may_be_waiting(&self) -> bool {
+        self.open_calls > 0 || self.ending.is_some()
+    }
+
     fn refuse(&mut self, problem: Problem) {
         self.refusal = Some(problem);
         self.signals.give_up.cancel();
@@ -126,7 +131,7 @@ impl<'a> AgentWatcher<'a> {
                 Item::Compacted => self.compactions += 1,
                 Item::Call(_) => self.open_calls += 1,
                 Item::Result(_) => (self.open_calls, self.rest) = (self.open_calls.saturating_sub(1), None),
-                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => self.ending = None,
+                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => (self.ending, self.rest) = (None, None),
                 Item::Retry { status: Some(status), .. } if !run.has_planned_outage() => {
                     let refusal = (*status)
                         .try_into()
