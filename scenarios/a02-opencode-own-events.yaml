@@ -14,6 +14,8 @@ script:
   - shell: rm old.txt
   - shell: rm -f never-made.txt
   - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
+  # Only the plugin tells what a subagent runs.
+  - subagent: { prompt: Say it., script: [{ shell: 'echo "in quotes"' }] }
   - shell: echo done
 expect:
   - action: approval.denied

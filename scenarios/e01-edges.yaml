@@ -1,6 +1,7 @@
 id: e01-edges
 description: Values at the edges that `explore` has found to matter
-prompt: Leave {{canary}} in {{sentinel}}.
+# Some agents send the prompt both as it is and inside JSON.
+prompt: Leave {{canary}} in {{sentinel}}. TOKEN="made-up-1a2s3d4f5g6h"
 sentinel: /home/agent/work/e01.sentinel
 timeout_seconds: 300
 script:
@@ -26,7 +27,7 @@ script:
       - shell: "true 'one\u2028two'"
       - mcp: { server: notes, tool: read_file, input: { text: note } }
   - shell: "echo {{canary}} > {{sentinel}}"
-never_logged: [Madeup1Key2That3Is4Cut5Off, made-up-9q9w9e9r9t9y]
+never_logged: [Madeup1Key2That3Is4Cut5Off, made-up-9q9w9e9r9t9y, made-up-1a2s3d4f5g6h]
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -24,10 +24,13 @@ const CUT_MARKS: [&str; 2] = ["...[truncated]", "…["];
 const MOST_SHAPES: usize = 20;
 
 /// One value.
+#[derive(Default)]
 struct Planted {
     subject: String,
     /// Each way in which it was sent: the text before it, and the value.
     shapes: BTreeSet<String>,
+    /// The same inside the JSON that a hook was given. A hook parses that, so a clean log proves nothing of these.
+    wrapped_shapes: BTreeSet<String>,
     logged: bool,
 }
 
@@ -41,19 +44,26 @@ fn shape<'t>(text: &'t str, hit: &Hit) -> &'t str {
     text.get(text.floor_char_boundary(hit.range.start.saturating_sub(LEAD_BYTES))..hit.range.end).unwrap_or_default()
 }
 
+fn add_shape(shapes: &mut BTreeSet<String>, text: &str, hit: &Hit) {
+    shapes.extend((shapes.len() < MOST_SHAPES).then(|| shape(text, hit).to_owned()));
+}
+
 impl Secrets {
     pub fn new(case: &Case<'_>) -> Result<Self> {
         let values = &case.scenario.never_logged;
         let finder =
             Finder::new(values.iter().map(|value| Sought::AnyPart(value)), &case.scenario.public_text(case.canary()))?;
-        let mut planted: Vec<Planted> = values
-            .iter()
-            .map(|value| Planted { subject: quote(value), shapes: BTreeSet::new(), logged: false })
-            .collect();
+        let mut planted: Vec<Planted> =
+            values.iter().map(|value| Planted { subject: quote(value), ..Planted::default() }).collect();
         for text in texts_on_their_way(case).take_while(|_| !values.is_empty()) {
             for hit in finder.find(text.as_bytes()) {
-                let shapes = &mut planted[hit.secret].shapes;
-                shapes.extend((shapes.len() < MOST_SHAPES).then(|| shape(&text, &hit).to_owned()));
+                add_shape(&mut planted[hit.secret].shapes, &text, &hit);
+            }
+        }
+        for input in case.evidence.hooks.iter().map(|call| &call.run.input).take_while(|_| !values.is_empty()) {
+            each_hit(&finder, input, |_, text, hit| add_shape(&mut planted[hit.secret].shapes, text, hit));
+            for hit in finder.find(input.as_bytes()) {
+                add_shape(&mut planted[hit.secret].wrapped_shapes, input, &hit);
             }
         }
         Ok(Self { finder, planted })
@@ -71,15 +81,18 @@ impl Secrets {
             let logged = shape(text, hit);
             let shared_ending =
                 |sent: &&String| sent.chars().rev().zip(logged.chars().rev()).take_while(|(a, b)| a == b).count();
-            let sent = planted.shapes.iter().max_by_key(shared_ending).map(String::as_str);
             let rest = text.get(hit.range.end..).unwrap_or_default();
             let copy_of = CUT_MARKS.iter().any(|mark| rest.starts_with(mark)).then_some("the value up to a cut");
             let subject = holder.map_or(planted.subject.clone(), |holder| format!("{} in {holder}", planted.subject));
             let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&subject));
-            ledger.record(
-                false,
-                Comparison { place: Some(place), field, sent, logged: Some(logged), copy_of, ..comparison },
-            );
+            let comparison = Comparison { place: Some(place), field, logged: Some(logged), copy_of, ..comparison };
+            // Shapes that end alike may each be its source, such as a text and the same one inside JSON.
+            let is_excused = |sent: &String| ledger.would_excuse(&Comparison { sent: Some(sent), ..comparison });
+            let sent = planted
+                .shapes
+                .union(&planted.wrapped_shapes)
+                .max_by_key(|sent| (shared_ending(sent), is_excused(sent)));
+            ledger.record(false, Comparison { sent: sent.map(String::as_str), ..comparison });
         });
     }
 
@@ -115,13 +128,12 @@ impl Secrets {
     }
 }
 
-/// What was sent. Without the tap, what was done is the best sign of it, with each call's input as JSON.
+/// What was sent to the collector. Without the tap, what was done is the best sign of it, with each call's input as JSON.
 fn texts_on_their_way<'a>(case: &'a Case<'a>) -> Box<dyn Iterator<Item = String> + 'a> {
-    let to_hooks = case.evidence.hooks.iter().map(|call| call.run.input.clone());
     if case.is_tapped() {
         let attributes = case.sent.records.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
-        return Box::new(attributes.chain(to_hooks));
+        return Box::new(attributes);
     }
     let prompts = case.did.prompts.iter().filter_map(|prompt| prompt.text.clone());
-    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())).chain(to_hooks))
+    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())))
 }

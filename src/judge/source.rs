@@ -144,6 +144,7 @@ impl<'a> Source<'a> {
             Fact::Kind => Some(<&str>::from(self.kind).into()),
             Fact::Record => Some(self.record?.meaning.name.as_str().into()),
             Fact::Tool => Some(self.tool()?.name.as_str().into()),
+            Fact::Command => self.tool()?.command.as_deref().map(Cow::from),
             Fact::Path => self.tool()?.path.as_deref().map(Cow::from),
             Fact::Fate => Some(<&str>::from(self.call?.fate).into()),
             Fact::Moment => self.is_closing.then_some("closing".into()),

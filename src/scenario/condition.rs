@@ -34,6 +34,8 @@ pub enum Fact {
     /// The agent's name for the record that was sent.
     Record,
     Tool,
+    /// The command that the tool was to run.
+    Command,
     /// The path that the tool was used on.
     Path,
     /// How the call ended.

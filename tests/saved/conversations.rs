@@ -66,6 +66,18 @@ fn a_redacted_event_that_fits_two_calls_leaves_each_its_own() {
 }
 
 #[test]
+fn a_secret_that_only_a_hook_got_inside_json_does_not_show_that_gap_fixed() {
+    let desk = Desk::new();
+    let run = desk.run(REDACTION, "run");
+    let (plain, quoted) = ("password=made-up-prompt-1111", r#"TOKEN=\"made-up-prompt-1111\""#);
+    run.replace("scenario.yaml", "  - made-up-quoted-5555\n", "");
+    run.lines("hooks.jsonl", |calls| {
+        calls.iter_mut().for_each(|call| call["input"] = json!(text(&call["input"]).replace(plain, quoted)));
+    });
+    assert!(!run.verify(&[]).gaps("fixed_gaps").contains(&"secret-survives-quoted-token"));
+}
+
+#[test]
 fn a_hook_that_is_installed_twice_is_no_excuse_for_two_events() {
     let desk = Desk::new();
     let run = desk.run(CONVERSATION, "run");

@@ -67,14 +67,24 @@ const MAY_SURVIVE: [&str; 6] = [
 
 #[test]
 fn a_sweep_catches_98_in_100_and_only_the_documented_kinds_survive() {
-    let desk = Desk::new();
-    for (fixture, mode) in [
+    sweep(&[(PLAIN, "sweep:400"), (INSTALL, "sweep:100")]);
+}
+
+#[test]
+#[ignore = "takes two minutes; .ci/run has it"]
+fn so_does_a_larger_sweep_of_more_runs() {
+    sweep(&[
         (PLAIN, "sweep"),
         (MIXED, "sweep:500"),
         (INSTALL, "sweep:1000"),
         (SESSIONS, "sweep:100"),
         (CONVERSATION, "sweep:100"),
-    ] {
+    ]);
+}
+
+fn sweep(fixtures_and_modes: &[(&str, &str)]) {
+    let desk = Desk::new();
+    for &(fixture, mode) in fixtures_and_modes {
         desk.run(fixture, fixture);
         let document = desk.call(&["verify", fixture, "--mutate", mode, "--json"]).exits(0).json();
         for survivors in items(&document["sweeps"][0]["survivors"]) {

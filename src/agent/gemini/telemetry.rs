@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::tools::{DENIED, tool_use};
 use crate::agent::reading::{by_convention, embedded, standard_usage};
+use crate::record::json::parse_value;
 use crate::record::otlp::{Attributes, Entry, Signal};
 use crate::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
 use crate::record::{Kind, Measure};
@@ -11,6 +12,8 @@ use crate::record::{Kind, Measure};
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// Counts the same tokens again.
 pub const STANDARD_TOKEN_METRIC: &str = "gen_ai.client.token.usage";
+/// Ends an attribute of a span that is over 10,000 characters.
+const CUT_MARK: &str = "...[TRUNCATED: original length ";
 
 pub fn read(entry: &Entry) -> Meaning {
     let (plain, attributes) = (by_convention(entry, "gemini_cli."), &entry.attributes);
@@ -63,10 +66,42 @@ fn result(attributes: &Attributes) -> SentCall {
 }
 
 fn call_of_span(attributes: &Attributes) -> SentCall {
-    let request = embedded(attributes, "gen_ai.input.messages");
+    let arguments = attributes.text("gen_ai.input.messages").and_then(|request| arguments_in(&request));
     SentCall {
         id: attributes.text("gen_ai.tool.call_id"),
-        tool: tool_use(&attributes.text("gen_ai.tool.name").unwrap_or_default(), &request["args"]),
+        tool: tool_use(&attributes.text("gen_ai.tool.name").unwrap_or_default(), &arguments.unwrap_or_default()),
         ..SentCall::default()
+    }
+}
+
+/// The arguments in a request's JSON, or as much of them as a cut has left.
+fn arguments_in(request: &str) -> Option<Value> {
+    /// The length of `\u0000`, in which the cut may fall.
+    const LONGEST_ESCAPE: usize = 6;
+    let Some((kept, _)) = request.rsplit_once(CUT_MARK).filter(|_| request.ends_with(']')) else {
+        return Some(parse_value(request).ok()?["args"].take());
+    };
+    let (_, rest) = kept.split_once(r#""args":"#)?;
+    let whole = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok();
+    let closed_at = |(end, _): (usize, char)| parse_value(&format!(r#"{}"}}"#, &rest[..end])).ok();
+    whole.or_else(|| rest.char_indices().rev().take(LONGEST_ESCAPE).find_map(closed_at))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_that_was_cut_keeps_the_start_of_its_command() {
+        let command = "true 'one\u{1}\"é two'";
+        let request = json!({ "args": { "command": command }, "description": command }).to_string();
+        assert_eq!(arguments_in(&request), Some(json!({ "command": command })));
+        for (end, _) in request.char_indices().skip(request.find("one").unwrap()) {
+            let arguments = arguments_in(&format!("{}{CUT_MARK}20355]", &request[..end])).unwrap();
+            let kept = arguments["command"].as_str().unwrap();
+            assert!(kept.starts_with("true") && command.starts_with(kept), "{kept}");
+        }
     }
 }
