@@ -68,7 +68,7 @@ impl Fidelity<'_> {
         let (original, logged) = (original.trim(), logged.trim());
         original == logged
             || self.reach(original, logged).contains(&original.len())
-            || (original.len() + CUT_SLACK > limit && self.is_cut(original, logged, limit))
+            || (original.len().max(logged.len()) + CUT_SLACK > limit && self.is_cut(original, logged, limit))
     }
 
     /// The same for each text inside a JSON value.
@@ -97,9 +97,7 @@ impl Fidelity<'_> {
 
     /// Only text past the limit may be cut, and only there. The canary of a command or a prompt must survive.
     fn is_cut(&self, original: &str, logged: &str, limit: usize) -> bool {
-        // A cut in the middle of a character leaves replacement characters, and a redaction may swallow the mark.
-        let marked = logged.strip_suffix(CUT_MARK).map(|kept| kept.trim_end_matches('\u{fffd}'));
-        let Some(kept) = marked.or(logged.ends_with(REDACTED).then_some(logged)) else { return false };
+        let Some(kept) = before_cut(logged) else { return false };
         let ends = [Some(kept.to_owned()), with_whole_mark(kept)].into_iter().flatten();
         let Some(end) = ends.flat_map(|kept| self.reach(original, &kept)).max() else { return false };
         let loses_canary = limit == TEXT_LIMIT && !self.canary.is_empty() && original[end..].contains(self.canary);
@@ -143,6 +141,15 @@ impl Fidelity<'_> {
         ranges.extend(repeats.map(|(start, value)| start..start + value.len()));
         ranges
     }
+}
+
+/// What a cut has kept of a text; `None` if nothing shows a cut.
+fn before_cut(logged: &str) -> Option<&str> {
+    // A cut in the middle of a character leaves replacement characters.
+    let marked = logged.strip_suffix(CUT_MARK).map(|kept| kept.trim_end_matches('\u{fffd}'));
+    // A redaction may swallow the mark, or only its dots.
+    let swallowed = logged.strip_suffix(CUT_MARK.trim_start_matches('.')).unwrap_or(logged);
+    marked.or(swallowed.ends_with(REDACTED).then_some(swallowed))
 }
 
 /// A text that was redacted and then cut in the middle of the redaction's mark, as it was before the cut.
@@ -191,6 +198,11 @@ mod tests {
         assert!(is_copy(&long, &format!("{}\u{fffd}{CUT_MARK}", &long[..4080])));
         let with_secret = format!("{} token=made-up-value {long}", &long[..4070]);
         assert!(is_copy(&with_secret, &format!("{} token=[REDA{CUT_MARK}", &long[..4070])));
+        let with_bearer = format!("{} bearer made-up-value {long}", &long[..4070]);
+        assert!(is_copy(&with_bearer, &format!("{} [REDACTED][truncated]", &long[..4070])));
+        let (short, grown) = ("token=a ".repeat(4), "token=[REDACTED] ".repeat(4));
+        assert!(is_copy(&format!("{short}{}", &long[..4040]), &format!("{grown}{}{CUT_MARK}", &long[..4012])));
+        assert!(!is_copy(&long, &format!("{}[truncated]", &long[..4084])));
         assert!(!is_copy(&long, &format!("{}[REDA{CUT_MARK}", &long[..4078])));
         assert!(!is_copy(&long, &format!("{}{CUT_MARK}", &long[..2000])));
         assert!(!is_copy(&long[..4090], &format!("{}{CUT_MARK}", &long[..4080])));
