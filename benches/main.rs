@@ -71,6 +71,9 @@ fn main() -> ExitCode {
     if let Some(code) = beacon_sandbox::internals::sandbox::native::run_if_keeper() {
         return code;
     }
+    if let Some(code) = support::fake_collector::run_if_collector() {
+        return code;
+    }
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let asked = GROUPS.iter().chain(ON_REQUEST).filter(|(name, _)| named.iter().any(|word| word == name));
     row("Benchmark", "Ours", "Beside");

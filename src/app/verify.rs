@@ -18,6 +18,7 @@ use crate::store::{self, Evidence, Judged, SavedRun, history};
 #[derive(Clone, Debug)]
 pub struct Verifier {
     places: Places,
+    /// Without the shipped scenarios, of which a run needs only its own.
     suite: Suite,
     /// The user named the suite, so it comes before the file that a run remembers.
     named: bool,
@@ -48,7 +49,12 @@ impl Verifier {
     /// The key in the environment is only ever searched for, never sent.
     pub fn new(places: &Places, suite: Option<&Path>, options: Options) -> Result<Self> {
         let options = Options { key: options.key.or_else(|| Secret::from_env(KEY_VARIABLE)), ..options };
-        Ok(Self { places: places.clone(), suite: Suite::load(places, suite)?, named: suite.is_some(), options })
+        Ok(Self {
+            places: places.clone(),
+            suite: Suite::without_shipped(places, suite)?,
+            named: suite.is_some(),
+            options,
+        })
     }
 
     /// Opens a run and finds its scenario: the file as it is now, else the run's copy.
@@ -64,7 +70,8 @@ impl Verifier {
             .filter(|file| file.is_file())
             .map(|file| Suite::load(&self.places, Some(file)))
             .transpose()?;
-        let suite = own_suite.as_ref().unwrap_or(&self.suite);
+        let has_lost_its_file = remembered.is_some() && own_suite.is_none();
+        let suite = own_suite.unwrap_or_else(|| self.suite.clone().with_shipped(id, &self.places));
         // A broken file might be this scenario or a gap, and passing it over would judge by the wrong rules.
         let suspects = suite.broken.iter().filter(|broken| broken.id.as_ref().is_none_or(|other| other == id));
         if let Some(flaw) = suspects.flat_map(|broken| &broken.flaws).next() {
@@ -72,7 +79,7 @@ impl Verifier {
         }
 
         // A namesake of a file that is gone is another scenario, and an archive's values are masked.
-        let copy_is_closer = (remembered.is_some() && own_suite.is_none()) || (run.is_archive() && !self.named);
+        let copy_is_closer = has_lost_its_file || (run.is_archive() && !self.named);
         // A run of a shipped scenario is not judged by a weaker file that has since taken its id.
         let was_shipped = run.meta.run.format_version.is_some() && run.meta.run.scenario_file.is_none();
         let (entry, source) =
@@ -93,7 +100,7 @@ impl Verifier {
                     return Err(Problem::new(what).fix("name its folder with --suite"));
                 }
             };
-        Ok(Brief { entry, standards: suite.standards.clone(), source, run })
+        Ok(Brief { entry, standards: suite.standards, source, run })
     }
 
     /// Judges a run again and saves the result. A run that cannot be read is an ERROR, and is left as it is.

@@ -3,6 +3,7 @@
 pub mod condition;
 mod conversation;
 mod definition;
+mod entry;
 mod feature;
 mod files;
 mod flaws;
@@ -27,14 +28,15 @@ pub mod yaml;
 
 pub use conversation::Exchange;
 pub use definition::*;
+pub use entry::Entry;
+#[cfg(test)]
+pub use entry::Source;
 pub use gap::{Gap, Rule};
 pub use install::{AGENT_HOME, EARLIER_BIN, Install, InstallMode, Service, USUAL_PORTS};
 pub use mapping::Mapping;
 pub use operation::{Account, Again, Damage, LOG_PLACEHOLDER, Operation};
 pub use script::{Action, Call, ScriptChoice, Step, ToolCall, all_calls};
-#[cfg(test)]
-pub use suite::Source;
-pub use suite::{Broken, Entry, Standards, Suite};
+pub use suite::{Broken, Standards, Suite};
 pub use validate::is_safe_id;
 
 pub use crate::base::file::Flaw;

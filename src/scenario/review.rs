@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Rule;
+use super::entry::shipped_entries;
 use super::files::yaml_files;
-use super::suite::shipped_entries;
 use super::{Entry, Gap, Mapping, Scenario, ScriptChoice, Suite, yaml};
 use crate::base::file::{Flaw, read_text};
 use crate::base::places::Places;

@@ -2,148 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
+use super::entry::{Entry, SHIPPED_SUFFIX, parse_shipped, shipped_entries};
 use super::files::{SHIPPED, shipped_files, unread_folders, yaml_files};
 use super::known_gaps::KnownGaps;
-use super::{Gap, Mapping, Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, vacuous, yaml};
+use super::{Gap, Mapping, vacuous, yaml};
 use crate::base::file::{Flaw, nearest, read_text, suggest};
 use crate::base::places::Places;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::count;
-
-/// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
-const SHIPPED_SUFFIX: &str = ".shipped";
-
-/// Where a scenario comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
-    Shipped,
-    /// An absolute path.
-    File(PathBuf),
-}
-
-impl Source {
-    pub fn path(&self) -> Option<&Path> {
-        match self {
-            Self::Shipped => None,
-            Self::File(path) => Some(path),
-        }
-    }
-
-    /// `shipped`, or the path as people write it.
-    pub fn label(&self, places: &Places) -> String {
-        self.path().map_or_else(|| "shipped".to_owned(), |path| places.short(path))
-    }
-}
-
-/// A scenario, with the text that it was read from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub scenario: Scenario,
-    pub source: Source,
-    /// The file's text, as a run saves it.
-    pub text: String,
-}
-
-fn first_flaw(flaws: Vec<Flaw>) -> Problem {
-    flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from)
-}
-
-impl Entry {
-    pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
-        let text = read_text(path).map_err(|flaw| vec![flaw])?;
-        Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
-    }
-
-    /// A scenario that the program has written, and that is in no file.
-    pub fn generated(document: &serde_json::Value) -> Result<Self> {
-        let text = yaml::write(document)?;
-        let scenario = Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
-        Ok(Self { scenario, source: Source::Shipped, text })
-    }
-
-    /// [`Self::read`], with the first flaw as the error.
-    pub fn read_one(path: &Path) -> Result<Self> {
-        Self::read(path).map_err(first_flaw)
-    }
-
-    /// Whether running this makes every check that `other` makes, on the same session.
-    fn covers(&self, other: &Self) -> bool {
-        let (own, other) = (&self.scenario, &other.scenario);
-        let session = |scenario: &Scenario| {
-            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, via, .. } =
-                scenario.clone();
-            Scenario {
-                prompt,
-                sentinel,
-                setup,
-                tools,
-                disallowed_tools,
-                cwd,
-                env,
-                script,
-                install,
-                via,
-                ..Scenario::default()
-            }
-        };
-        (own.platform, session(own)) == (other.platform, session(other))
-            && other.expect.iter().all(|expectation| own.expect.contains(expectation))
-            && other.never_logged.iter().all(|value| own.never_logged.contains(value))
-            && other.detects.iter().all(|rule| own.detects.contains(rule))
-            && other.never_detects.iter().all(|rule| own.never_detects.contains(rule))
-    }
-
-    /// The same shipped scenario, under an id that no file has taken.
-    fn set_aside(mut self) -> Self {
-        let id = self.scenario.id.clone();
-        self.text = self.text.replacen(&format!("id: {id}\n"), &format!("id: {id}{SHIPPED_SUFFIX}\n"), 1);
-        self.scenario.id += SHIPPED_SUFFIX;
-        self
-    }
-
-    /// The files of its `stand_in`, with their placeholders filled.
-    pub fn payloads(&self, canary: &str) -> Result<Payloads, Flaw> {
-        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else { return Ok(Payloads::default()) };
-        Ok(Payloads {
-            hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::hook_inputs)?,
-            exports: self.payloads_in(otlp.as_deref(), canary, stand_in::exports)?,
-        })
-    }
-
-    fn payloads_in<T>(
-        &self,
-        file: Option<&str>,
-        canary: &str,
-        read: fn(&str) -> Result<Vec<T>, String>,
-    ) -> Result<Vec<T>, Flaw> {
-        let Some(file) = file else { return Ok(Vec::new()) };
-        let (path, text) = match self.source.path() {
-            Some(own) => (own.with_file_name(file), read_text(&own.with_file_name(file))?),
-            None => (
-                file.into(),
-                SHIPPED.get_file(file).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned(),
-            ),
-        };
-        let text = text.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
-        read(&text).map_err(|what| Flaw::new(&path, None, what).fix("write one JSON object for each payload"))
-    }
-
-    pub fn script(&self) -> ScriptChoice {
-        if self.scenario.stand_in.is_some() {
-            return ScriptChoice::Own(Vec::new());
-        }
-        if let Some(steps) = &self.scenario.script {
-            return ScriptChoice::Own(steps.clone());
-        }
-        let namesake = shipped_entries().flatten().find(|shipped| shipped.scenario.id == self.scenario.id);
-        match namesake.and_then(|shipped| shipped.scenario.script) {
-            Some(steps) => ScriptChoice::Borrowed(steps),
-            None => ScriptChoice::from_prompt(&self.scenario.prompt),
-        }
-    }
-}
 
 /// A file that could not be used.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -189,12 +56,25 @@ pub struct Suite {
     pub folders: Vec<PathBuf>,
     /// Their subfolders with YAML files, which were not.
     pub unread: Vec<PathBuf>,
+    /// The shipped scenarios belong to it.
+    pub is_default: bool,
 }
 
 impl Suite {
     /// With `only`, a folder or one file, nothing else is read. Broken files are kept in `broken`.
     pub fn load(places: &Places, only: Option<&Path>) -> Result<Self> {
-        let mut suite = Self::default();
+        // Parsing the shipped files is most of a short command's time, so the gaps are parsed meanwhile.
+        let _ = std::thread::Builder::new().spawn(super::known_gaps::shipped);
+        let shipped: Vec<_> = only.is_none().then(shipped_entries).into_iter().flatten().collect();
+        let mut suite = Self::without_shipped(places, only)?;
+        shipped.into_iter().for_each(|entry| suite.add_shipped(entry, places));
+        suite.entries.sort_by(|a, b| a.scenario.id.cmp(&b.scenario.id));
+        Ok(suite)
+    }
+
+    /// For one who needs few of the shipped scenarios, and adds them by [`Self::with_shipped`].
+    pub fn without_shipped(places: &Places, only: Option<&Path>) -> Result<Self> {
+        let mut suite = Self { is_default: only.is_none(), ..Self::default() };
         let mut groups = Vec::new();
         match only.map(|path| locate(places, path)).transpose()? {
             Some(file) if !file.is_dir() => {
@@ -214,14 +94,6 @@ impl Suite {
                 suite.folders.push(folder);
             }
             None => {
-                // Parsing the shipped files is most of a short command's time, so the gaps are parsed meanwhile.
-                let _ = std::thread::Builder::new().spawn(super::known_gaps::shipped);
-                for entry in shipped_entries() {
-                    match entry {
-                        Ok(entry) => suite.entries.push(entry),
-                        Err(flaws) => suite.reject(None, flaws),
-                    }
-                }
                 suite.folders = places.scenario_folders();
                 groups = suite.folders.iter().map(|folder| yaml_files(folder)).collect::<Result<_>>()?;
             }
@@ -232,11 +104,16 @@ impl Suite {
         suite.load_gaps()?;
         suite.load_mappings()?;
         groups.iter().for_each(|files| suite.add(files));
-        if let (None, Some(checkout)) = (only, &places.checkout) {
-            suite.keep_shipped_checks(checkout);
-        }
-        suite.entries.sort_by(|a, b| a.scenario.id.cmp(&b.scenario.id));
         Ok(suite)
+    }
+
+    /// Adds the shipped scenario with this id, as [`Self::load`] would.
+    #[must_use]
+    pub fn with_shipped(mut self, id: &str, places: &Places) -> Self {
+        let name = format!("{}.yaml", id.strip_suffix(SHIPPED_SUFFIX).unwrap_or(id));
+        let file = shipped_files(&SHIPPED).find(|(path, _)| self.is_default && *path == Path::new(&name));
+        file.into_iter().for_each(|file| self.add_shipped(parse_shipped(file), places));
+        self
     }
 
     /// Fails with every flaw of every broken file.
@@ -318,17 +195,25 @@ impl Suite {
         }
     }
 
-    /// A checkout's file adds to the shipped scenario of its id, and never takes a check away.
-    fn keep_shipped_checks(&mut self, checkout: &Path) {
-        let is_weakened = |shipped: &Entry| {
-            let replacement = self.get(&shipped.scenario.id);
-            replacement.is_some_and(|own| {
-                own.source.path().is_some_and(|path| path.starts_with(checkout)) && !own.covers(shipped)
-            })
+    /// A user's file replaces the shipped scenario of its id. A checkout's adds to it, and never takes a check away.
+    fn add_shipped(&mut self, shipped: Result<Entry, Vec<Flaw>>, places: &Places) {
+        let shipped = match shipped {
+            Ok(shipped) => shipped,
+            Err(flaws) => return self.reject(None, flaws),
         };
-        let kept: Vec<Entry> = shipped_entries().flatten().filter(is_weakened).map(Entry::set_aside).collect();
-        self.entries.retain(|entry| kept.iter().all(|shipped| shipped.scenario.id != entry.scenario.id));
-        self.entries.extend(kept);
+        let is_in_checkout = |own: &Entry| {
+            own.source.path().zip(places.checkout.as_ref()).is_some_and(|(path, root)| path.starts_with(root))
+        };
+        let is_hidden = self.broken.iter().any(|broken| broken.id.as_ref() == Some(&shipped.scenario.id));
+        match self.get(&shipped.scenario.id) {
+            None if !is_hidden => self.entries.push(shipped),
+            Some(own) if is_in_checkout(own) && !own.covers(&shipped) => {
+                let beside = shipped.set_aside();
+                self.entries.retain(|entry| entry.scenario.id != beside.scenario.id);
+                self.entries.push(beside);
+            }
+            _ => {}
+        }
     }
 
     /// The expectations in the file at `path` that could never fail.
@@ -384,33 +269,9 @@ fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
     })
 }
 
-/// Read without the checks that a user's file gets, which every command would pay for. A test runs those.
-pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
-    static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> = LazyLock::new(|| {
-        let parse = |(path, text): (&Path, &str)| {
-            let scenario = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
-            Ok(Entry { scenario, source: Source::Shipped, text: text.to_owned() })
-        };
-        shipped_files(&SHIPPED).map(parse).collect()
-    });
-    PARSED.iter().cloned()
-}
-
 /// The id of a file that may not even be YAML.
 fn id_in(path: &Path) -> Option<String> {
     let text = read_text(path).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix("id:"))?.split_whitespace().next()?;
     Some(value.trim_matches(['"', '\'']).to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shipped_scenarios_pass_every_check_and_read_the_same_with_them() {
-        let checked = shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
-        let unchecked = shipped_entries().map(|entry| entry.unwrap().scenario);
-        assert_eq!(Vec::from_iter(checked), Vec::from_iter(unchecked));
-    }
 }

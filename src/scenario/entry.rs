@@ -1,0 +1,174 @@
+//! One scenario of a suite, with its file and what lies beside that.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use super::files::{SHIPPED, shipped_files};
+use super::{Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, yaml};
+use crate::base::file::{Flaw, read_text};
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+
+/// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
+pub(super) const SHIPPED_SUFFIX: &str = ".shipped";
+
+/// Where a scenario comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Shipped,
+    /// An absolute path.
+    File(PathBuf),
+}
+
+impl Source {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Shipped => None,
+            Self::File(path) => Some(path),
+        }
+    }
+
+    /// `shipped`, or the path as people write it.
+    pub fn label(&self, places: &Places) -> String {
+        self.path().map_or_else(|| "shipped".to_owned(), |path| places.short(path))
+    }
+}
+
+/// A scenario, with the text that it was read from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub scenario: Scenario,
+    pub source: Source,
+    /// The file's text, as a run saves it.
+    pub text: String,
+}
+
+fn first_flaw(flaws: Vec<Flaw>) -> Problem {
+    flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from)
+}
+
+impl Entry {
+    pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
+        let text = read_text(path).map_err(|flaw| vec![flaw])?;
+        Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
+    }
+
+    /// A scenario that the program has written, and that is in no file.
+    pub fn generated(document: &serde_json::Value) -> Result<Self> {
+        let text = yaml::write(document)?;
+        let scenario = Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
+        Ok(Self { scenario, source: Source::Shipped, text })
+    }
+
+    /// [`Self::read`], with the first flaw as the error.
+    pub fn read_one(path: &Path) -> Result<Self> {
+        Self::read(path).map_err(first_flaw)
+    }
+
+    /// Whether running this makes every check that `other` makes, on the same session.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let (own, other) = (&self.scenario, &other.scenario);
+        let session = |scenario: &Scenario| {
+            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, via, .. } =
+                scenario.clone();
+            Scenario {
+                prompt,
+                sentinel,
+                setup,
+                tools,
+                disallowed_tools,
+                cwd,
+                env,
+                script,
+                install,
+                via,
+                ..Scenario::default()
+            }
+        };
+        (own.platform, session(own)) == (other.platform, session(other))
+            && other.expect.iter().all(|expectation| own.expect.contains(expectation))
+            && other.never_logged.iter().all(|value| own.never_logged.contains(value))
+            && other.detects.iter().all(|rule| own.detects.contains(rule))
+            && other.never_detects.iter().all(|rule| own.never_detects.contains(rule))
+    }
+
+    /// The same shipped scenario, under an id that no file has taken.
+    pub(super) fn set_aside(mut self) -> Self {
+        let id = self.scenario.id.clone();
+        self.text = self.text.replacen(&format!("id: {id}\n"), &format!("id: {id}{SHIPPED_SUFFIX}\n"), 1);
+        self.scenario.id += SHIPPED_SUFFIX;
+        self
+    }
+
+    /// The files of its `stand_in`, with their placeholders filled.
+    pub fn payloads(&self, canary: &str) -> Result<Payloads, Flaw> {
+        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else { return Ok(Payloads::default()) };
+        Ok(Payloads {
+            hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::hook_inputs)?,
+            exports: self.payloads_in(otlp.as_deref(), canary, stand_in::exports)?,
+        })
+    }
+
+    fn payloads_in<T>(
+        &self,
+        file: Option<&str>,
+        canary: &str,
+        read: fn(&str) -> Result<Vec<T>, String>,
+    ) -> Result<Vec<T>, Flaw> {
+        let Some(file) = file else { return Ok(Vec::new()) };
+        let (path, text) = match self.source.path() {
+            Some(own) => (own.with_file_name(file), read_text(&own.with_file_name(file))?),
+            None => (
+                file.into(),
+                SHIPPED.get_file(file).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned(),
+            ),
+        };
+        let text = text.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
+        read(&text).map_err(|what| Flaw::new(&path, None, what).fix("write one JSON object for each payload"))
+    }
+
+    pub fn script(&self) -> ScriptChoice {
+        if self.scenario.stand_in.is_some() {
+            return ScriptChoice::Own(Vec::new());
+        }
+        if let Some(steps) = &self.scenario.script {
+            return ScriptChoice::Own(steps.clone());
+        }
+        let namesake = shipped_entries().flatten().find(|shipped| shipped.scenario.id == self.scenario.id);
+        match namesake.and_then(|shipped| shipped.scenario.script) {
+            Some(steps) => ScriptChoice::Borrowed(steps),
+            None => ScriptChoice::from_prompt(&self.scenario.prompt),
+        }
+    }
+}
+
+pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
+    static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> =
+        LazyLock::new(|| shipped_files(&SHIPPED).map(parse_shipped).collect());
+    PARSED.iter().cloned()
+}
+
+/// Without the checks that a user's file gets, which every command would pay for. A test runs those.
+pub(super) fn parse_shipped((path, text): (&Path, &str)) -> Result<Entry, Vec<Flaw>> {
+    let scenario = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
+    Ok(Entry { scenario, source: Source::Shipped, text: text.to_owned() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shipped_scenarios_pass_every_check_and_read_the_same_with_them() {
+        let checked = shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
+        let unchecked = shipped_entries().map(|entry| entry.unwrap().scenario);
+        assert_eq!(Vec::from_iter(checked), Vec::from_iter(unchecked));
+    }
+
+    #[test]
+    fn each_shipped_scenario_is_named_as_its_file() {
+        for file in shipped_files(&SHIPPED) {
+            assert_eq!(Path::new(&format!("{}.yaml", parse_shipped(file).unwrap().scenario.id)), file.0);
+        }
+    }
+}
