@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::context::Update;
+use super::{dialog, saved};
 use crate::base::text::count;
 use crate::diff::Diff;
 use crate::store::history::Listed;
@@ -26,95 +27,91 @@ fn batch_of(run: &Listed) -> Mark {
     run.batch.clone().map_or_else(|| Mark::Run(run.name.clone()), Mark::Batch)
 }
 
-impl Update<'_> {
-    pub(super) fn on_history(&mut self, action: Action) {
-        let history = &mut self.state.history;
-        match (action, history.selected().cloned()) {
-            (Action::Back, _) if !history.marks.is_empty() => history.marks.clear(),
-            (Action::Back, _) if history.outcome.is_none() => self.show(Screen::Run),
-            (Action::Back | Action::Outcomes, _) => {
-                let outcomes = Outcome::value_variants().iter().rev().copied().map(Some);
-                let next = turned(&[None].into_iter().chain(outcomes).collect::<Vec<_>>(), history.outcome, true);
-                history.outcome = next.filter(|_| action == Action::Outcomes);
-                history.refilter();
-            }
-            (Action::Move(motion), _) => history.cursor.step(motion, history.count()),
-            (Action::Mark, Some(run)) => {
-                history.toggle(Mark::Run(run.name));
-                history.cursor.step(Motion::Down, history.count());
-            }
-            (Action::MarkBatch, Some(run)) => history.toggle(batch_of(&run)),
-            (Action::Enter, Some(run)) => self.visit(Work::Open(vec![run.dir])),
-            (Action::WholeBatch, Some(run)) => {
-                let runs = dirs(&history.marked(&batch_of(&run)));
-                self.visit(Work::Open(runs));
-            }
-            (Action::Delete, Some(run)) => self.offer_to_delete(&run),
-            _ => {}
+pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
+    let history = &mut update.state.history;
+    match (action, history.selected().cloned()) {
+        (Action::Back, _) if !history.marks.is_empty() => history.marks.clear(),
+        (Action::Back, _) if history.outcome.is_none() => update.show(Screen::Run),
+        (Action::Back | Action::Outcomes, _) => {
+            let outcomes = Outcome::value_variants().iter().rev().copied().map(Some);
+            let next = turned(&[None].into_iter().chain(outcomes).collect::<Vec<_>>(), history.outcome, true);
+            history.outcome = next.filter(|_| action == Action::Outcomes);
+            history.refilter();
         }
-        self.peek();
-    }
-
-    /// Asks for the verdict of the run under the cursor.
-    pub(super) fn peek(&mut self) {
-        if let Some(run) = self.state.history.selected().filter(|_| self.state.screen == Screen::History) {
-            self.ask_for(Work::Peek(run.dir.clone()));
+        (Action::Move(motion), _) => history.cursor.step(motion, history.count()),
+        (Action::Mark, Some(run)) => {
+            history.toggle(Mark::Run(run.name));
+            history.cursor.step(Motion::Down, history.count());
         }
-    }
-
-    fn offer_to_delete(&mut self, selected: &Listed) {
-        let history = &self.state.history;
-        let is_marked = |run: &&Listed| history.marks.iter().any(|mark| mark.covers(run));
-        let runs =
-            if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
-        let mut body =
-            vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
-        body.extend(runs.iter().take(NAMED).map(|run| Row::of(Role::Strong, &run.name)));
-        body.extend((runs.len() > NAMED).then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))));
-        self.ask(format!("Delete {}?", count(runs.len(), "run")), body, Intent::Delete(dirs(&runs)));
-    }
-
-    pub(super) fn diff_marked(&mut self) {
-        let history = &self.state.history;
-        let here = history.selected().map(|run| match history.marks.as_slice() {
-            [Mark::Batch(_)] => batch_of(run),
-            _ => Mark::Run(run.name.clone()),
-        });
-        let marks = match (history.marks.as_slice(), &here) {
-            ([one, other], _) => [one, other],
-            ([one], Some(here)) if one != here => [one, here],
-            ([_], _) => return self.tell("Move to the other run, or mark it too."),
-            _ => return self.tell("A diff takes two marks: two runs, or two batches."),
-        };
-        let mut sides = marks.map(|mark| history.marked(mark));
-        sides.sort_by_key(|runs| runs.iter().map(|run| run.started).min());
-        self.compare(sides.map(|runs| dirs(&runs)));
-    }
-
-    pub(super) fn compare(&mut self, sides: [Vec<PathBuf>; 2]) {
-        let earlier = self.state.diff.take().filter(|_| self.state.screen == Screen::Diff);
-        let (from, unchanged) = earlier.map_or((self.state.screen, false), |earlier| (earlier.from, earlier.unchanged));
-        self.ask_for(Work::Diff(sides.clone()));
-        self.state.diff =
-            Some(Values { around: Default::default(), sides, diff: None, unchanged, scroll: Scroll::default(), from });
-        self.show(Screen::Diff);
-    }
-
-    pub(super) fn on_diff(&mut self, action: Action) {
-        match (action, &mut self.state.diff) {
-            (Action::Back, diff) => self.state.screen = diff.as_ref().map_or(Screen::Run, |diff| diff.from),
-            (Action::Move(motion), Some(diff)) => diff.scroll.step(motion),
-            (Action::Unchanged, Some(diff)) => diff.unchanged = !diff.unchanged,
-            (Action::Swap, Some(diff)) => {
-                let [before, after] = diff.sides.clone();
-                self.compare([after, before]);
-            }
-            (Action::Copy, Some(Values { diff: Some(Ok(diff)), .. })) => {
-                let text = diff_text(diff);
-                self.copy(text);
-            }
-            _ => {}
+        (Action::MarkBatch, Some(run)) => history.toggle(batch_of(&run)),
+        (Action::Enter, Some(run)) => saved::visit(update, Work::Open(vec![run.dir])),
+        (Action::WholeBatch, Some(run)) => {
+            let runs = dirs(&history.marked(&batch_of(&run)));
+            saved::visit(update, Work::Open(runs));
         }
+        (Action::Delete, Some(run)) => offer_to_delete(update, &run),
+        _ => {}
+    }
+    peek(update);
+}
+
+/// Asks for the verdict of the run under the cursor.
+pub(super) fn peek(update: &mut Update<'_>) {
+    if let Some(run) = update.state.history.selected().filter(|_| update.state.screen == Screen::History) {
+        update.ask_for(Work::Peek(run.dir.clone()));
+    }
+}
+
+fn offer_to_delete(update: &mut Update<'_>, selected: &Listed) {
+    let history = &update.state.history;
+    let is_marked = |run: &&Listed| history.marks.iter().any(|mark| mark.covers(run));
+    let runs = if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
+    let mut body = vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
+    body.extend(runs.iter().take(NAMED).map(|run| Row::of(Role::Strong, &run.name)));
+    body.extend((runs.len() > NAMED).then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))));
+    dialog::ask(update, format!("Delete {}?", count(runs.len(), "run")), body, Intent::Delete(dirs(&runs)));
+}
+
+pub(super) fn diff_marked(update: &mut Update<'_>) {
+    let history = &update.state.history;
+    let here = history.selected().map(|run| match history.marks.as_slice() {
+        [Mark::Batch(_)] => batch_of(run),
+        _ => Mark::Run(run.name.clone()),
+    });
+    let marks = match (history.marks.as_slice(), &here) {
+        ([one, other], _) => [one, other],
+        ([one], Some(here)) if one != here => [one, here],
+        ([_], _) => return update.tell("Move to the other run, or mark it too."),
+        _ => return update.tell("A diff takes two marks: two runs, or two batches."),
+    };
+    let mut sides = marks.map(|mark| history.marked(mark));
+    sides.sort_by_key(|runs| runs.iter().map(|run| run.started).min());
+    compare(update, sides.map(|runs| dirs(&runs)));
+}
+
+pub(super) fn compare(update: &mut Update<'_>, sides: [Vec<PathBuf>; 2]) {
+    let earlier = update.state.diff.take().filter(|_| update.state.screen == Screen::Diff);
+    let (from, unchanged) = earlier.map_or((update.state.screen, false), |earlier| (earlier.from, earlier.unchanged));
+    update.ask_for(Work::Diff(sides.clone()));
+    update.state.diff =
+        Some(Values { around: Default::default(), sides, diff: None, unchanged, scroll: Scroll::default(), from });
+    update.show(Screen::Diff);
+}
+
+pub(super) fn on_diff(update: &mut Update<'_>, action: Action) {
+    match (action, &mut update.state.diff) {
+        (Action::Back, diff) => update.state.screen = diff.as_ref().map_or(Screen::Run, |diff| diff.from),
+        (Action::Move(motion), Some(diff)) => diff.scroll.step(motion),
+        (Action::Unchanged, Some(diff)) => diff.unchanged = !diff.unchanged,
+        (Action::Swap, Some(diff)) => {
+            let [before, after] = diff.sides.clone();
+            compare(update, [after, before]);
+        }
+        (Action::Copy, Some(Values { diff: Some(Ok(diff)), .. })) => {
+            let text = diff_text(diff);
+            dialog::copy(update, text);
+        }
+        _ => {}
     }
 }
 

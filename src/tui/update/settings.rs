@@ -1,6 +1,7 @@
 //! Following the config file, and taking the user's own choices.
 
 use super::context::Update;
+use super::{batch, work};
 use crate::base::problem::Result;
 use crate::runner::Options;
 use crate::settings::choices::Choices;
@@ -13,52 +14,50 @@ fn follow<T: PartialEq + Clone>(current: &T, old: &T, new: &T) -> T {
     if current == old { new } else { current }.clone()
 }
 
-impl Update<'_> {
-    pub(super) fn settings_read(&mut self, settings: Result<Box<Settings>>) {
-        let Settings { mut environment, options, theme, mouse, keys } = match settings {
-            Ok(settings) => *settings,
-            Err(problem) => return self.complain_once("The config is broken, so the last good one holds", &problem),
-        };
-        let state = &mut *self.state;
-        let usual = Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse };
-        let old = std::mem::replace(&mut state.usual, usual);
-        let (now, was, new) = (&state.environment.choices, &old.choices, &environment.choices);
-        let choices = Choices {
-            provider: follow(&now.provider, &was.provider, &new.provider),
-            model: follow(&now.model, &was.model, &new.model),
-            beacon: follow(&now.beacon, &was.beacon, &new.beacon),
-            agents: follow(&now.agents, &was.agents, &new.agents),
-            agent_versions: follow(&now.agent_versions, &was.agent_versions, &new.agent_versions),
-            via: follow(&now.via, &was.via, &new.via),
-            ..new.clone()
-        };
-        (state.mouse, state.keys) = (follow(&state.mouse, &old.mouse, &mouse), keys);
-        if theme.name != old.theme {
-            (state.theme_tried, state.theme) = (theme.name.clone(), theme);
-        }
-        state.options = Options { repeat: state.options.repeat, ..options };
-        let has_moved = (&environment.runs, &environment.suite) != (&state.environment.runs, &state.environment.suite);
-        environment.choices = state.environment.choices.clone();
-        state.environment = environment;
-        if has_moved {
-            self.ask_for(Work::LoadSuite);
-            self.ask_for(Work::ListHistory);
-        }
-        if has_moved || choices != self.state.environment.choices {
-            self.take_choices(choices);
-        }
-        if let Some(request) =
-            self.state.waiting_request.take_if(|_| self.state.environment.choices.collector_build_command.is_some())
-        {
-            self.request(request);
-        }
+pub(super) fn read(update: &mut Update<'_>, settings: Result<Box<Settings>>) {
+    let Settings { mut environment, options, theme, mouse, keys } = match settings {
+        Ok(settings) => *settings,
+        Err(problem) => return update.complain_once("The config is broken, so the last good one holds", &problem),
+    };
+    let state = &mut *update.state;
+    let usual = Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse };
+    let old = std::mem::replace(&mut state.usual, usual);
+    let (now, was, new) = (&state.environment.choices, &old.choices, &environment.choices);
+    let choices = Choices {
+        provider: follow(&now.provider, &was.provider, &new.provider),
+        model: follow(&now.model, &was.model, &new.model),
+        beacon: follow(&now.beacon, &was.beacon, &new.beacon),
+        agents: follow(&now.agents, &was.agents, &new.agents),
+        agent_versions: follow(&now.agent_versions, &was.agent_versions, &new.agent_versions),
+        via: follow(&now.via, &was.via, &new.via),
+        ..new.clone()
+    };
+    (state.mouse, state.keys) = (follow(&state.mouse, &old.mouse, &mouse), keys);
+    if theme.name != old.theme {
+        (state.theme_tried, state.theme) = (theme.name.clone(), theme);
     }
+    state.options = Options { repeat: state.options.repeat, ..options };
+    let has_moved = (&environment.runs, &environment.suite) != (&state.environment.runs, &state.environment.suite);
+    environment.choices = state.environment.choices.clone();
+    state.environment = environment;
+    if has_moved {
+        update.ask_for(Work::LoadSuite);
+        update.ask_for(Work::ListHistory);
+    }
+    if has_moved || choices != update.state.environment.choices {
+        take_choices(update, choices);
+    }
+    if let Some(request) =
+        update.state.waiting_request.take_if(|_| update.state.environment.choices.collector_build_command.is_some())
+    {
+        batch::request(update, request);
+    }
+}
 
-    pub(super) fn take_choices(&mut self, choices: Choices) {
-        (self.state.environment.choices, self.state.setup) = (choices, Setup::default());
-        self.ask_for(Work::Examine);
-        self.ask_for(Work::WatchDisk);
-        self.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);
-        self.renew_watch();
-    }
+pub(super) fn take_choices(update: &mut Update<'_>, choices: Choices) {
+    (update.state.environment.choices, update.state.setup) = (choices, Setup::default());
+    update.ask_for(Work::Examine);
+    update.ask_for(Work::WatchDisk);
+    update.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);
+    work::renew_watch(update);
 }
