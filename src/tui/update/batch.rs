@@ -1,7 +1,7 @@
 //! A batch from its request to its end, and leaving while one runs.
 
 use super::context::Update;
-use super::{dialog, pages, work};
+use super::{dialog, pages};
 use crate::base::problem::Problem;
 use crate::base::text::{count, one_line};
 use crate::record::Via;
@@ -34,7 +34,7 @@ pub(super) fn request(update: &mut Update<'_>, request: Request) {
         && update.state.setup.collector_instructions.is_some()
         && !update.state.has_declined_command
     {
-        return work::ask_for_collector_command(update, Some(request));
+        return dialog::ask_for_collector_command(update, Some(request));
     }
     match &request {
         Request::Watch(ids) => update.state.watch = Some(Watch { ids: ids.clone(), is_outdated: false }),
@@ -182,7 +182,7 @@ pub(super) fn become_idle(update: &mut Update<'_>, title: &str, problem: Option<
         (None, Some(problem)) => update.complain(title, &problem),
         (None, None) => {}
     }
-    work::renew_watch(update);
+    renew_watch(update);
 }
 
 pub(super) fn cancel_all(update: &mut Update<'_>) {
@@ -235,5 +235,16 @@ fn phases(is_replay: bool, installs: bool) -> &'static [Phase] {
         (true, false) => &[Start, Session, Settle, Judge],
         (false, true) => &[Start, Setup, Install, Session, Settle, Probes, Judge],
         (false, false) => &[Start, Setup, Session, Settle, Judge],
+    }
+}
+
+/// Starts the watch anew if the choices have changed.
+pub(super) fn renew_watch(update: &mut Update<'_>) {
+    let is_free = !update.state.is_busy() && update.state.leaving.is_none();
+    if let Some(watch) = update.state.watch.as_mut().filter(|watch| is_free && watch.is_outdated) {
+        watch.is_outdated = false;
+        let request = Request::Watch(watch.ids.clone());
+        began(update, request.task());
+        update.ask_for(Work::Plan(request));
     }
 }

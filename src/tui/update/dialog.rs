@@ -1,12 +1,11 @@
-//! Opening dialogs and answering them.
+//! Opening dialogs.
 
 use super::context::Update;
-use super::{batch, doctor, input, settings, work};
 use crate::base::text::clip;
 use crate::tui::keys::{Action, Binding, Scope};
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Effect, ExternalCommand, Order, Work, Writing};
-use crate::tui::state::{Choice, Dialog, Form, Intent, Palette, Purpose, turned};
+use crate::tui::message::{Effect, Request};
+use crate::tui::state::{Dialog, Field, Form, Intent, Palette, Purpose, Question};
 
 /// How much of a copied text is shown.
 const SHOWN_COPY: usize = 20_000;
@@ -14,69 +13,6 @@ const SHOWN_COPY: usize = 20_000;
 pub(super) fn ask(update: &mut Update<'_>, title: impl std::fmt::Display, body: Vec<Row>, intent: Intent) {
     let role = if intent.is_grave() { Role::Warn } else { Role::Focus };
     update.state.dialogs.push_back(Dialog::new(role, title, body, Purpose::Ask(intent)));
-}
-
-pub(super) fn in_dialog(update: &mut Update<'_>, action: Action) {
-    let Some(dialog) = update.state.dialogs.front_mut() else { return };
-    match (action, &mut dialog.purpose) {
-        (Action::Move(motion), Purpose::Repairing(output)) => output.step(motion),
-        (Action::Move(motion), Purpose::Palette(palette)) => palette.cursor.step(motion, palette.count()),
-        (Action::Move(motion), _) => dialog.body.step(motion),
-        (Action::Back, _) => dismiss(update),
-        (Action::Copy, Purpose::Tell(text)) => {
-            let text = text.clone().unwrap_or_else(|| dialog.body.text());
-            update.effects.push(Effect::Copy(text));
-            update.tell("Sent to your terminal's clipboard.");
-        }
-        (Action::Next | Action::Previous, Purpose::Choose(form)) => {
-            form.at = turned(&Choice::ALL, form.at, action == Action::Next);
-        }
-        (Action::Left | Action::Right, Purpose::Choose(form)) => form.turn(action == Action::Right),
-        (Action::Enter, Purpose::Choose(form)) => match form.read(&update.state.environment.choices) {
-            Ok((choices, repeat)) => {
-                update.state.dialogs.pop_front();
-                update.state.options.repeat = repeat;
-                settings::take_choices(update, choices);
-            }
-            Err((choice, complaint)) => (form.at, form.complaint) = (choice, Some(complaint)),
-        },
-        (Action::Enter, Purpose::Ask(_) | Purpose::Prompt(..) | Purpose::Palette(_)) => {
-            match update.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
-                Some(Purpose::Ask(intent)) => go_ahead(update, intent),
-                Some(Purpose::Prompt(question, field)) => work::answered(update, question, field.text()),
-                Some(Purpose::Palette(palette)) => {
-                    palette
-                        .get(palette.cursor.index)
-                        .into_iter()
-                        .for_each(|(binding, _)| input::act(update, binding.action));
-                }
-                _ => {}
-            }
-        }
-        _ => {}
-    }
-}
-
-fn go_ahead(update: &mut Update<'_>, intent: Intent) {
-    match intent {
-        Intent::Repair(repair) => doctor::repair(update, repair),
-        Intent::Shell(command) => update.effects.push(Effect::HandOver(ExternalCommand::Shell(command))),
-        Intent::Spend(plan) => batch::start(update, plan),
-        Intent::Delete(runs) => update.ask_for(Work::Delete(runs)),
-        Intent::DropGaps(ids) => update.ask_for(Work::Write(Writing::DropGaps(ids))),
-        Intent::Quit => batch::leave(update, 0),
-    }
-}
-
-pub(super) fn dismiss(update: &mut Update<'_>) {
-    match update.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
-        Some(Purpose::Ask(Intent::Spend(_))) => update.ask_for(Work::Order(Order::CancelAll)),
-        Some(Purpose::Repairing(_)) => {
-            update.ask_for(Work::StopRepair);
-            update.ask_for(Work::Examine);
-        }
-        _ => {}
-    }
 }
 
 /// No terminal says whether it took the text, so the text is shown as well.
@@ -129,4 +65,29 @@ pub(super) fn help(update: &mut Update<'_>) {
     body.push(Row::of(Role::Strong, "Files"));
     body.extend(files.map(|(label, path)| line(Row::of(Role::Muted, label), &places.short(&path))));
     update.state.dialogs.push_back(Dialog::new(Role::Focus, "Keys", body, Purpose::Tell(None)));
+}
+
+pub(super) fn prompt(update: &mut Update<'_>, title: &str, help: &[&str], question: Question, suggestion: &str) {
+    let body = help.iter().map(|text| Row::of(Role::Muted, text)).collect();
+    update.state.dialogs.push_back(Dialog::new(
+        Role::Focus,
+        title,
+        body,
+        Purpose::Prompt(question, Field::new(suggestion)),
+    ));
+}
+
+/// Asks once, showing what the checkout says. `request` goes on when that is settled.
+pub(super) fn ask_for_collector_command(update: &mut Update<'_>, request: Option<Request>) {
+    let instructions = update.state.setup.collector_instructions.clone().unwrap_or_default();
+    let mut body = vec![Row::of(Role::Text, "It runs in sh at the root of the checkout, and is saved in your config.")];
+    body.push(match instructions.place {
+        Some((file, line)) => Row::of(Role::Accent, format!("{file}:{line}")).and(Role::Muted, " gives these steps:"),
+        None => Row::of(Role::Muted, "The checkout's CONTRIBUTING.md should have the steps."),
+    });
+    body.extend(instructions.lines.iter().map(|line| Row::default().gap(2).hang().and(Role::Muted, line)));
+    let enter = update.state.keys.name(Scope::Prompt, Action::Enter);
+    body.push(Row::of(Role::Muted, format!("With no text, {enter} goes on with the collector as it is.")));
+    let purpose = Purpose::Prompt(Question::CollectorCommand(request), Field::new(instructions.command()));
+    update.state.dialogs.push_back(Dialog::new(Role::Focus, "Which command builds the collector?", body, purpose));
 }

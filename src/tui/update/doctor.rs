@@ -1,7 +1,7 @@
 //! The doctor's pane: showing a fix, and running it.
 
 use super::context::Update;
-use super::{dialog, work};
+use super::dialog;
 use crate::base::problem::Result;
 use crate::base::progress;
 use crate::doctor::{CheckName, Fix, Repair};
@@ -53,7 +53,7 @@ fn offer_fix(update: &mut Update<'_>) {
     let is_collectors = matches!(check.name, CheckName::CollectorBinary | CheckName::CollectorFreshness);
     if is_collectors && matches!(check.fix, Some(Fix::Advice(_))) && update.state.setup.collector_instructions.is_some()
     {
-        return work::ask_for_collector_command(
+        return dialog::ask_for_collector_command(
             update,
             update.state.last_round.clone().map(|last| Request::Build(last.into())),
         );

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyEvent, KeyEventKind};
 
 use super::context::Update;
-use super::{batch, dialog, gaps, generated, history, matrix, pages, panes, saved, work};
+use super::{answers, batch, dialog, diff, gaps, generated, history, matrix, pages, panes, saved, work};
 use crate::tui::keys::{Action, Key};
 use crate::tui::message::{Effect, Work, Writing};
 use crate::tui::state::{Field, Page, Purpose, Screen};
@@ -23,7 +23,9 @@ pub(super) fn perform(update: &mut Update<'_>, action: Action) {
         Action::Interrupt => batch::interrupt(update),
         Action::Suspend => update.effects.push(Effect::Suspend),
         Action::Repaint => update.effects.push(Effect::Repaint),
-        _ if update.state.dialog().is_some() => dialog::in_dialog(update, action),
+        _ if update.state.dialog().is_some() => {
+            answers::on_action(update, action).into_iter().for_each(|chosen| act(update, chosen))
+        }
         Action::Enter if update.state.typing => update.state.typing = false,
         _ => act(update, action),
     }
@@ -138,7 +140,7 @@ pub(super) fn act(update: &mut Update<'_>, action: Action) {
         _ => match update.state.screen {
             Screen::Run => panes::on_run_screen(update, action),
             Screen::History => history::on_action(update, action),
-            Screen::Diff => history::on_diff(update, action),
+            Screen::Diff => diff::on_action(update, action),
             Screen::Matrix => matrix::on_action(update, action),
             Screen::Rules => generated::on_rules(update, action),
             Screen::Explore => generated::on_explore(update, action),

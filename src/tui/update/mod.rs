@@ -1,9 +1,11 @@
 //! How each message changes the state, and what it asks to have done. Nothing here touches the
 //! terminal, the disk or the clock.
 
+mod answers;
 mod batch;
 mod context;
 mod dialog;
+mod diff;
 mod doctor;
 mod gaps;
 mod generated;

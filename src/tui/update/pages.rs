@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::context::Update;
-use super::{dialog, work};
+use super::dialog;
 use crate::base::problem::Result;
 use crate::judge::Ruling;
 use crate::judge::timeline::{Row, Timeline};
@@ -79,7 +79,7 @@ fn offer_expectation(update: &mut Update<'_>) {
     if let Some((run, line)) = run.zip(log.record_mut().map(|record| record.line.clone())) {
         let help =
             format!("An expectation for this event is added to {}. Say what a miss would mean.", run.scenario_id());
-        work::prompt(update, "Why does it matter?", &[&help], Question::Why(run, line), "");
+        dialog::prompt(update, "Why does it matter?", &[&help], Question::Why(run, line), "");
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::context::Update;
-use super::{batch, pages, work};
+use super::{batch, dialog, diff, pages};
 use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::mutate::Mutant;
@@ -23,11 +23,11 @@ pub(super) fn on_selected_runs(update: &mut Update<'_>, action: Action) {
         (Action::Export, _) => {
             let name = if let [run] = runs.as_slice() { history::name_of(run) } else { "runs".to_owned() };
             let help = ["Secrets are masked. Prompts, commands and their output remain, so look before you share."];
-            work::prompt(update, "Export as", &help, Question::ArchiveFile(runs), &format!("{name}.tar.gz"));
+            dialog::prompt(update, "Export as", &help, Question::ArchiveFile(runs), &format!("{name}.tar.gz"));
         }
         (Action::DraftScenario, [run]) => {
             let help = ["Its script and expectations will be what happened in this run."];
-            work::prompt(update, "The new scenario's id", &help, Question::ScenarioId(Some(run.clone())), "");
+            dialog::prompt(update, "The new scenario's id", &help, Question::ScenarioId(Some(run.clone())), "");
         }
         (Action::DraftGap, [run]) => {
             let check = update
@@ -70,7 +70,7 @@ fn diff_with_previous(update: &mut Update<'_>, after: Vec<PathBuf>) {
     if before.is_empty() {
         update.tell("The history has no earlier run to compare with.");
     } else {
-        super::history::compare(update, [before, after]);
+        diff::compare(update, [before, after]);
     }
 }
 

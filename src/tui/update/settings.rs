@@ -1,7 +1,7 @@
 //! Following the config file, and taking the user's own choices.
 
+use super::batch;
 use super::context::Update;
-use super::{batch, work};
 use crate::base::problem::Result;
 use crate::runner::Options;
 use crate::settings::choices::Choices;
@@ -59,5 +59,5 @@ pub(super) fn take_choices(update: &mut Update<'_>, choices: Choices) {
     update.ask_for(Work::Examine);
     update.ask_for(Work::WatchDisk);
     update.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);
-    work::renew_watch(update);
+    batch::renew_watch(update);
 }

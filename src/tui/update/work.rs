@@ -11,11 +11,11 @@ use crate::diff::{Diff, Direction};
 use crate::report::diff::Circumstances;
 use crate::report::{self, Report};
 use crate::store::Judged;
-use crate::tui::keys::{Action, Scope};
+use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::{Conclusion, Effect, ExternalCommand, Order, Request, Work, Writing, Written};
 use crate::tui::state::{
-    Batch, Board, Dialog, Field, Job, Page, Pager, Pane, Purpose, Question, Screen, Scroll, Values, Visit,
+    Batch, Board, Dialog, Job, Page, Pager, Pane, Purpose, Question, Screen, Scroll, Values, Visit,
 };
 
 pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
@@ -33,32 +33,28 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
         Action::Coverage => batch::request(update, Request::Coverage(ids)),
         Action::Compare => {
             let help = "A git ref, a release or a folder. Empty means the point where your branch left the main one.";
-            prompt(update, "Compare your work tree with", &[help, &scope_of(&ids)], Question::CompareWith, "");
+            dialog::prompt(update, "Compare your work tree with", &[help, &scope_of(&ids)], Question::CompareWith, "");
         }
         Action::Bisect => {
             let help = "A commit at which the scenarios pass, and a later one at which they fail. Your work tree stays as it is.";
-            prompt(update, "Bisect between", &[help, &scope_of(&ids)], Question::BisectBetween, "main HEAD");
+            dialog::prompt(update, "Bisect between", &[help, &scope_of(&ids)], Question::BisectBetween, "main HEAD");
         }
-        Action::NewScenario => {
-            prompt(update, "The new scenario's id", &["It also names the file."], Question::ScenarioId(None), "")
-        }
+        Action::NewScenario => dialog::prompt(
+            update,
+            "The new scenario's id",
+            &["It also names the file."],
+            Question::ScenarioId(None),
+            "",
+        ),
         Action::CopyMarkdown | Action::SaveMarkdown => match markdown(update) {
             Some(text) if action == Action::CopyMarkdown => dialog::copy(update, text),
-            Some(text) => prompt(update, "Save the Markdown as", &[], Question::MarkdownFile(text), "evidence.md"),
+            Some(text) => {
+                dialog::prompt(update, "Save the Markdown as", &[], Question::MarkdownFile(text), "evidence.md")
+            }
             None => update.tell("That needs a batch that has ended, or a diff."),
         },
         _ => {}
     }
-}
-
-pub(super) fn prompt(update: &mut Update<'_>, title: &str, help: &[&str], question: Question, suggestion: &str) {
-    let body = help.iter().map(|text| Row::of(Role::Muted, text)).collect();
-    update.state.dialogs.push_back(Dialog::new(
-        Role::Focus,
-        title,
-        body,
-        Purpose::Prompt(question, Field::new(suggestion)),
-    ));
 }
 
 pub(super) fn answered(update: &mut Update<'_>, question: Question, answer: &str) {
@@ -121,17 +117,6 @@ pub(super) fn watch_ended(update: &mut Update<'_>, problem: Option<Problem>) {
         update.tell("Watch is off.");
     }
     batch::become_idle(update, "It cannot watch", problem);
-}
-
-/// Starts the watch anew if the choices have changed.
-pub(super) fn renew_watch(update: &mut Update<'_>) {
-    let is_free = !update.state.is_busy() && update.state.leaving.is_none();
-    if let Some(watch) = update.state.watch.as_mut().filter(|watch| is_free && watch.is_outdated) {
-        watch.is_outdated = false;
-        let request = Request::Watch(watch.ids.clone());
-        batch::began(update, request.task());
-        update.ask_for(Work::Plan(request));
-    }
 }
 
 pub(super) fn concluded(update: &mut Update<'_>, Conclusion { notes, exercise, sources, changes }: Conclusion) {
@@ -197,21 +182,6 @@ fn markdown(update: &Update<'_>) -> Option<String> {
     let mut report = is_whole.then(|| Report::new(runs, skipped, false))?;
     report.summary.exercise = board.exercise.clone();
     Some(report::markdown::of_runs(&report))
-}
-
-/// Asks once, showing what the checkout says. `request` goes on when that is settled.
-pub(super) fn ask_for_collector_command(update: &mut Update<'_>, request: Option<Request>) {
-    let instructions = update.state.setup.collector_instructions.clone().unwrap_or_default();
-    let mut body = vec![Row::of(Role::Text, "It runs in sh at the root of the checkout, and is saved in your config.")];
-    body.push(match instructions.place {
-        Some((file, line)) => Row::of(Role::Accent, format!("{file}:{line}")).and(Role::Muted, " gives these steps:"),
-        None => Row::of(Role::Muted, "The checkout's CONTRIBUTING.md should have the steps."),
-    });
-    body.extend(instructions.lines.iter().map(|line| Row::default().gap(2).hang().and(Role::Muted, line)));
-    let enter = update.state.keys.name(Scope::Prompt, Action::Enter);
-    body.push(Row::of(Role::Muted, format!("With no text, {enter} goes on with the collector as it is.")));
-    let purpose = Purpose::Prompt(Question::CollectorCommand(request), Field::new(instructions.command()));
-    update.state.dialogs.push_back(Dialog::new(Role::Focus, "Which command builds the collector?", body, purpose));
 }
 
 fn take_collector_command(update: &mut Update<'_>, command: String, request: Option<Request>) {
