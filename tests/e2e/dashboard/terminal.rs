@@ -114,10 +114,10 @@ fn suspending_gives_the_shell_its_terminal() -> Tested {
 }
 
 fn an_idle_dashboard_writes_nothing() -> Tested {
-    let home = Home::new();
+    let home = Home::ready()?;
     home.scenario("watched", "");
     let mut terminal = Terminal::dashboard(&home, &[], 80, 24);
-    terminal.see("ready ╮").see("reference");
+    terminal.see("Doctor ready").see("reference");
     // The last news may still be on its way, but a timer would never let a second pass in silence.
     assert!((0..20).any(|_| !terminal.read(Duration::from_secs(1))));
     Ok(())
