@@ -117,7 +117,7 @@ impl Row {
         self.spans.iter().map(|(role, text)| (*role, text.as_str()))
     }
 
-    /// Breaks at spaces where it can, and between graphemes where it must.
+    /// Breaks at spaces where it can, else after a hyphen or a slash, and between graphemes where it must.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
         if self.width() <= width || width < 4 {
             return vec![self.clone()];
@@ -173,7 +173,7 @@ impl Row {
 
 /// How many bytes of a text go on a line. Never none.
 fn line_end(text: &str, width: usize) -> usize {
-    let (mut used, mut space) = (0, None);
+    let (mut used, mut space, mut joint) = (0, None, None);
     for (at, grapheme) in text.grapheme_indices(true) {
         // A break far to the left would waste more than it tidies.
         if grapheme == " " && used > width / 4 {
@@ -181,7 +181,10 @@ fn line_end(text: &str, width: usize) -> usize {
         }
         used += grapheme.width();
         if used > width && at > 0 {
-            return space.unwrap_or(at);
+            return space.or(joint).unwrap_or(at);
+        }
+        if matches!(grapheme, "-" | "/") && used > width / 2 {
+            joint = Some(at + 1);
         }
     }
     text.len()
@@ -203,6 +206,12 @@ mod tests {
     fn wrapping_breaks_at_spaces_and_hangs_under_the_label() {
         let rows = Row::of(Role::Muted, "why ").hang().and(Role::Text, "rules match on the command").wrap(16);
         assert_eq!(rows.iter().map(Row::plain).collect::<Vec<_>>(), ["why rules match", "    on the", "    command"]);
+    }
+
+    #[test]
+    fn an_id_that_is_longer_than_a_line_breaks_between_its_words() {
+        let rows = Row::of(Role::Text, "codex-time-is-the-arrival").wrap(21);
+        assert_eq!(rows.iter().map(Row::plain).collect::<Vec<_>>(), ["codex-time-is-the-", "arrival"]);
     }
 
     #[test]
