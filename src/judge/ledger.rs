@@ -11,7 +11,7 @@ use super::sketch::GapDraft;
 use super::timeline::Chronicle;
 use super::{capabilities, wording};
 use crate::base::text::count;
-use crate::record::Hop;
+use crate::record::{Hop, Usage};
 use crate::scenario::condition::Conditions;
 use crate::scenario::{Gap, Rule};
 use crate::store::capability::Showings;
@@ -49,6 +49,8 @@ pub struct Ledger<'a> {
     pub repairs: BTreeMap<String, Vec<Repair>>,
     /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
     pub duplicates: Vec<[usize; 2]>,
+    /// What each turn used whose event a known gap kept from the log, by the turn's id.
+    pub lost_turns: BTreeMap<String, Usage>,
     /// For each rule and hop that was broken.
     pub sketches: BTreeMap<(Rule, Hop), GapDraft>,
     pub timeline: Chronicle,
@@ -66,6 +68,7 @@ impl<'a> Ledger<'a> {
             breaches: BTreeMap::new(),
             repairs: BTreeMap::new(),
             duplicates: Vec::new(),
+            lost_turns: BTreeMap::new(),
             sketches: BTreeMap::new(),
             timeline: Chronicle::of(case.did),
             capabilities: capabilities::used(case),

@@ -41,6 +41,19 @@ fn cached_tokens_that_are_counted_as_input_too_fail() {
 }
 
 #[test]
+fn a_token_report_may_lack_the_turn_that_a_gap_lost_and_nothing_more() {
+    let desk = Desk::new();
+    let verdict = desk.run(LOST_TURN, "true").verify(&["--strict"]);
+    assert_eq!(verdict.is("PASS").gaps("known_gaps"), ["opencode-closing-events-are-lost"]);
+    desk.run(LOST_TURN, "unexcused").verify(&["--no-known-gaps"]).fails("commands.report");
+    for wrong in ["210", "423"] {
+        let tokens = |amount: &str| format!(r#"\"input_tokens\": {amount}"#);
+        let run = desk.run(LOST_TURN, wrong);
+        run.replace("commands.jsonl", &tokens("211"), &tokens(wrong)).verify(&[]).fails("commands.report");
+    }
+}
+
+#[test]
 fn the_keys_for_agents_are_valid_and_an_unknown_agent_is_named() {
     let (desk, text) = (Desk::new(), include_str!("agent-keys.yaml"));
     desk.write("scenarios/agents.yaml", text);

@@ -18,6 +18,8 @@ pub const SESSIONS: &str = "sessions";
 pub const CONVERSATION: &str = "conversation";
 /// The shipped t01 under a system install. A redacted event fits two of its parallel calls.
 pub const REDACTION: &str = "redaction";
+/// The shipped k04 with OpenCode, which exited before its plugin had handed over the last turn.
+pub const LOST_TURN: &str = "lost-turn";
 /// A made-up key, and what a run that used it records.
 pub const KEY: &str = "made-up-key-0123456789";
 const KEY_FINGERPRINT: &str = "sha256:ef8dc3e6fdb9";

@@ -13,9 +13,9 @@ use crate::judge::fidelity;
 use crate::judge::ledger::Ledger;
 use crate::judge::repair::Repair;
 use crate::judge::source::Source;
-use crate::record::Hop;
 use crate::record::did::Place;
 use crate::record::logged::Event;
+use crate::record::{Hop, Kind};
 use crate::scenario::Rule;
 use crate::scenario::mapping::Change;
 use crate::store::LOG;
@@ -313,6 +313,9 @@ pub fn record_presence(case: &Case<'_>, is_there: bool, comparison: Comparison<'
     let ruling = ledger.record(is_there, comparison);
     if let Some(source) = comparison.source() {
         ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
+        if let (Ruling::Excused(_), Kind::HookTurn, Some(turn)) = (&ruling, source.kind, source.turn) {
+            ledger.lost_turns.insert(turn.id.clone(), turn.usage);
+        }
     }
     ruling
 }

@@ -36,7 +36,10 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
             );
             continue;
         };
-        for (measure, used) in Measure::iter().filter_map(|measure| Some((measure, used.get(measure)?))) {
+        // The report is made from the log, so it cannot have what a known gap kept from there.
+        let lost: Usage = ledger.lost_turns.values().copied().sum();
+        let reportable = |measure| Some((measure, used.get(measure)? - lost.get(measure).unwrap_or_default()));
+        for (measure, used) in Measure::iter().filter_map(reportable) {
             let key = key_of(measure);
             let mut sums = vec![(format!("totals.{key}"), report["totals"][key].as_f64().unwrap_or_default())];
             for group in ["by_model", "by_harness"] {
