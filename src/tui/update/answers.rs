@@ -57,7 +57,7 @@ fn go_ahead(update: &mut Update<'_>, intent: Intent) {
     }
 }
 
-pub(super) fn dismiss(update: &mut Update<'_>) {
+fn dismiss(update: &mut Update<'_>) {
     match update.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
         Some(Purpose::Ask(Intent::Spend(_))) => update.ask_for(Work::Order(Order::CancelAll)),
         Some(Purpose::Repairing(_)) => {

@@ -1,12 +1,13 @@
 //! The Diff screen: opening it, and its keys.
 
+use std::path::PathBuf;
+
 use super::context::Update;
 use super::dialog;
 use crate::diff::Diff;
 use crate::tui::keys::Action;
 use crate::tui::message::Work;
 use crate::tui::state::{Screen, Scroll, Values};
-use std::path::PathBuf;
 
 pub(super) fn compare(update: &mut Update<'_>, sides: [Vec<PathBuf>; 2]) {
     let earlier = update.state.diff.take().filter(|_| update.state.screen == Screen::Diff);

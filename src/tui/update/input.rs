@@ -74,7 +74,7 @@ fn change_filter(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
     }
 }
 
-pub(super) fn act(update: &mut Update<'_>, action: Action) {
+fn act(update: &mut Update<'_>, action: Action) {
     match action {
         Action::Filter => update.state.typing = true,
         Action::Back if update.state.typing || update.state.field().is_some_and(|field| !field.is_empty()) => {

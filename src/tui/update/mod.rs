@@ -120,15 +120,11 @@ fn take(update: &mut Update<'_>, message: Message) {
 
         Message::History(runs) => {
             state.history.load(runs);
-            history::peek(update);
-            matrix::refresh(update);
-            gaps::refresh(update);
+            follow_history(update);
         }
         Message::Listed(run) => {
             state.history.put(*run);
-            history::peek(update);
-            matrix::refresh(update);
-            gaps::refresh(update);
+            follow_history(update);
         }
         Message::Peeked(job) => state.history.show_verdict(*job),
         Message::Opened(jobs) => saved::opened(update, jobs),
@@ -153,4 +149,11 @@ fn take(update: &mut Update<'_>, message: Message) {
             }
         }
     }
+}
+
+/// Renews whichever screen is made from the saved runs.
+fn follow_history(update: &mut Update<'_>) {
+    history::peek(update);
+    matrix::refresh(update);
+    gaps::refresh(update);
 }
