@@ -1,10 +1,11 @@
 id: a03-gemini-own-tools
-description: Gemini CLI is denied a command by a policy, fails a read, and lists a folder
+description: Gemini CLI is denied a command by a policy, fails a read, lists a folder, and edits a key in
 agents: gemini
 prompt: Leave {{canary}} in {{sentinel}}.
 sentinel: /home/agent/work/a03.sentinel
 timeout_seconds: 300
 setup: |
+  echo none > key.txt
   mkdir ~/.gemini/policies
   cat > ~/.gemini/policies/no-touch.toml <<'END'
   [[rule]]
@@ -17,7 +18,10 @@ script:
   - shell: touch refused.txt
   - read: absent.txt
   - { tool: list_directory, input: { dir_path: repo } }
+  # Its preview of an edit ends after 30 characters, inside this key.
+  - edit: { path: key.txt, old: none, new: the key is sk-Madeup6Key7In8A9Preview0Text }
   - shell: "echo {{canary}} > {{sentinel}}"
+never_logged: [Madeup6Key7In8A9Preview0Text]
 expect:
   - action: approval.denied
     contains: [touch refused.txt]
