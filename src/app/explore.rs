@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::generated::Troupe;
+use super::generated::{Troupe, left_out_note};
 use super::launch::Launcher;
 use crate::agent::{AgentChoice, AgentName};
 use crate::base::host::cores;
@@ -79,6 +79,8 @@ pub struct Log {
     pub finds: Vec<Find>,
     pub known_gaps: BTreeSet<String>,
     pub beacon_tested: bool,
+    /// The chosen agents that have none of the chosen paths.
+    pub left_out: Vec<AgentName>,
     /// A failing session is being made smaller.
     pub is_shrinking: bool,
 }
@@ -106,13 +108,20 @@ struct Explorer<'a, F> {
 /// Gives what was found so far if it is cancelled.
 pub async fn explore(launcher: Launcher, plan: Plan, progress: &Progress, tell: impl FnMut(&Log)) -> Result<Log> {
     let troupe = Troupe::new(launcher, "explore")?;
-    let mut explorer = Explorer { troupe, plan, began: Instant::now(), progress, log: Log::default(), tell, tries: 0 };
+    let log = Log { left_out: troupe.left_out.clone(), ..Log::default() };
+    let mut explorer = Explorer { troupe, plan, began: Instant::now(), progress, log, tell, tries: 0 };
     for first in (1..=plan.sessions).step_by(BATCH_PER_CORE * cores().get()) {
         if !explorer.must_stop() {
             explorer.round((first..=plan.sessions).take(BATCH_PER_CORE * cores().get()).collect()).await?;
         }
     }
     Ok(explorer.log)
+}
+
+impl Log {
+    pub fn left_out_note(&self) -> Option<String> {
+        left_out_note(&self.left_out)
+    }
 }
 
 impl Find {

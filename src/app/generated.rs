@@ -6,6 +6,7 @@ use super::launch::{Launcher, Loaded};
 use crate::agent::AgentName;
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
+use crate::beacon::origin::Origin;
 use crate::record::Via;
 use crate::runner::{RunEvent, Running};
 use crate::scenario::Entry;
@@ -16,6 +17,8 @@ pub struct Troupe {
     pub launcher: Launcher,
     /// The chosen agents, each with the chosen paths that it has. With none chosen, it takes its usual one.
     pub routes: Vec<(AgentName, Option<Via>)>,
+    /// The chosen agents that have none of the chosen paths.
+    pub left_out: Vec<AgentName>,
 }
 
 impl Troupe {
@@ -26,17 +29,20 @@ impl Troupe {
         if let Some(twice) = agents.iter().find(|agent| agents.iter().filter(|other| other == agent).count() > 1) {
             return Err(Problem::new(format!("`{command}` takes one version of {twice}")).fix("run it once for each"));
         }
-        let (paths, mut routes) = (launcher.choices.paths(), Vec::new());
+        let chosen = launcher.choices.paths();
+        let is_reference = matches!(launcher.choices.origin(&launcher.places)?, Origin::Reference { .. });
+        let (mut routes, mut left_out) = (Vec::new(), Vec::new());
         for agent in agents {
-            let own = paths.iter().filter(|via| agent.get().paths().contains(via));
-            routes.extend(own.map(|via| Some(*via)).chain(paths.is_empty().then_some(None)).map(|via| (agent, via)));
+            let paths = paths_of(agent, &chosen, is_reference);
+            left_out.extend(paths.is_empty().then_some(agent));
+            routes.extend(paths.into_iter().map(|via| (agent, via)));
         }
         if routes.is_empty() {
             return Err(Problem::new("no chosen agent has a chosen path").fix("choose another agent or path"));
         }
         launcher.choices.via.clear();
         (launcher.options.out, launcher.options.repeat) = (launcher.options.out.join(command), 1);
-        Ok(Self { launcher, routes })
+        Ok(Self { launcher, routes, left_out })
     }
 
     pub fn folder(&self) -> &PathBuf {
@@ -72,4 +78,22 @@ impl Troupe {
         }
         Err(Problem::new("the batch crashed, which is a bug"))
     }
+}
+
+/// Those of the chosen paths that the agent takes. `None` is its usual one.
+fn paths_of(agent: AgentName, chosen: &[Via], is_reference: bool) -> Vec<Option<Via>> {
+    if chosen.is_empty() {
+        return vec![None];
+    }
+    // The reference collector has one path, for every agent.
+    if is_reference && chosen.contains(&Via::Ci) {
+        return vec![Some(Via::Ci)];
+    }
+    chosen.iter().filter(|via| agent.get().paths().contains(via)).map(|via| Some(*via)).collect()
+}
+
+/// What to say of the agents that were left out, if there are any.
+pub fn left_out_note(agents: &[AgentName]) -> Option<String> {
+    let names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
+    (!names.is_empty()).then(|| format!("left out: {} (no such path)", names.join(", ")))
 }

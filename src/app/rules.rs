@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::generated::Troupe;
+use super::generated::{Troupe, left_out_note};
 use super::launch::Launcher;
 use crate::agent::AgentName;
 use crate::base::cache::blocking;
@@ -56,8 +56,9 @@ pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) ->
     let log = ScanLog(stagings.iter().flat_map(|staging| staging.takes(&fixtures, &footage)).collect());
     let findings = testbed.scan(log.text().as_bytes(), progress).await?;
     let gaps = if options.judge.no_known_gaps { &[] } else { standards.gaps.as_slice() };
-    let stale = binaries.into_iter().flat_map(|binaries| &binaries.stale).map(|warning| format!("; {warning}"));
-    let title = format!("beacon {}{}", testbed.build, stale.collect::<String>());
+    let stale = binaries.into_iter().flat_map(|binaries| &binaries.stale).map(ToString::to_string);
+    let notes: String = stale.chain(left_out_note(&troupe.left_out)).map(|note| format!("; {note}")).collect();
+    let title = format!("beacon {}{notes}", testbed.build);
     Ok(Some(Report::new(title, log.fixture_results(&findings, gaps)?, runs, gaps)))
 }
 

@@ -88,6 +88,7 @@ fn print_document(log: &Log, plan: Plan, is_ok: bool) {
         "findings": log.finds.len(),
         "known_gaps": log.known_gaps,
         "beacon_tested": log.beacon_tested,
+        "left_out": log.left_out,
     });
     print_json(&serde_json::json!({ "findings": log.finds, "runs": runs, "summary": summary }));
 }
@@ -97,6 +98,9 @@ fn show(log: &Log, plan: Plan, is_ok: bool) {
         print(format!("\n{}\n{}", paint(BOLD, find.headline()), paint(DIM, find.outline())));
         render::run(&find.run, Detail::Brief);
         print(paint(DIM, &find.command));
+    }
+    if let Some(note) = log.left_out_note() {
+        print(paint(DIM, note));
     }
     if !log.beacon_tested {
         print(paint(DIM, "Beacon was not tested: this used the reference collector"));

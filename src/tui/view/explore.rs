@@ -33,7 +33,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         .and(if log.finds.is_empty() { Role::Pass } else { Role::Fail }, count(log.finds.len(), "finding"))
         .gap(2)
         .and(Role::Muted, remark);
-    canvas.row(cut_top(&mut inside, 2), status);
+    canvas.row(cut_top(&mut inside, 1), status);
+    canvas.row(cut_top(&mut inside, 1), Row::of(Role::Muted, log.left_out_note().unwrap_or_default()));
     let listed = log.finds.len().min(usize::from(inside.height) / 3).max(1);
     let row = |index: usize| vec![Row::of(Role::Text, log.finds[index].headline())];
     canvas.list(cut_top(&mut inside, listed), &List::new(&exploration.cursor, log.finds.len(), true), row);

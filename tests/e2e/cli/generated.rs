@@ -13,6 +13,8 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         fixtures_tell_a_fault_of_capture_from_a_rules_own,
         a_rule_that_matches_every_command_fails_the_quiet_scenario,
         exploring_the_reference_finds_nothing_and_keeps_no_run,
+        the_reference_is_explored_by_its_one_path_with_every_agent,
+        an_agent_with_none_of_the_chosen_paths_is_named,
         a_finding_is_shrunk_to_a_scenario_that_fails,
     ]
 }
@@ -110,6 +112,26 @@ fn exploring_the_reference_finds_nothing_and_keeps_no_run() -> Tested {
         home.run(&["explore", "--seed", "1", "--sessions", "6", "--out", "out", "--json"]).expect(0, &[]).json();
     assert_eq!(["sessions", "findings"].map(|key| &report["summary"][key]), [6, 0]);
     assert_eq!(home.path("work/out/explore").read_dir().expect("a folder").count(), 0);
+    Ok(())
+}
+
+fn the_reference_is_explored_by_its_one_path_with_every_agent() -> Tested {
+    let home = Home::with_all_agents()?;
+    let explore = ["explore", "--seed", "1", "--sessions", "2", "--json", "--agent", "claude,copilot", "--via"];
+    let summary = &home.run(&[&explore[..], &["all"]].concat()).expect(0, &[]).json()["summary"];
+    assert_eq!((&summary["sessions"], &summary["left_out"]), (&json!(2), &json!([])));
+    home.run(&[&explore[..], &["user"]].concat()).expect(1, &["nothing to install"]);
+    Ok(())
+}
+
+fn an_agent_with_none_of_the_chosen_paths_is_named() -> Tested {
+    let repository = Repository::new()?;
+    write_rule(&repository.0, "alarm", "alarm", &[("match", command("echo alarm"))]);
+    repository.commit("none", "A rule");
+    for command in [&["explore", "--seed", "1", "--sessions", "1"][..], &["rules"]] {
+        let choices = ["--agent", "claude,gemini", "--via", "ci", "--beacon", "git:HEAD"];
+        repository.0.run(&[command, &choices].concat()).expect(0, &["left out: gemini (no such path)"]);
+    }
     Ok(())
 }
 
