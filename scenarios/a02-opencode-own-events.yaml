@@ -15,7 +15,14 @@ script:
   - shell: rm -f never-made.txt
   - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
   # Only the plugin tells what a subagent runs.
-  - subagent: { prompt: Say it., script: [{ shell: 'echo "in quotes"' }] }
+  - subagent:
+      prompt: Say it.
+      script:
+        - shell: echo "in quotes"
+        - mcp: { server: notes, tool: save, input: { text: said } }
+        - write: { path: said.txt, content: "said\n" }
+        - edit: { path: said.txt, old: said, new: told }
+        - read: absent.txt
   - shell: echo done
 expect:
   - action: approval.denied

@@ -109,6 +109,11 @@ impl<'a> Source<'a> {
         to_hook.map(|(tool, input)| (tool, input)).or_else(|| self.done())
     }
 
+    /// A call's id, as the collector or the hook was told it.
+    pub fn told_call_id(&self) -> Option<&'a String> {
+        self.sent_call().and_then(|sent| sent.id.as_ref()).or_else(|| self.hook?.meaning.call_id.as_ref())
+    }
+
     /// A call's exit code, as the collector or the hook was told it.
     pub fn told_exit_code(&self) -> Option<i64> {
         self.sent_call().and_then(|sent| sent.exit_code).or_else(|| self.hook?.meaning.exit_code)

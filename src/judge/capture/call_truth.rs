@@ -32,7 +32,7 @@ pub fn expected(fact: CallFact, path: &str, pair: Pair<'_, '_>) -> Expected {
     let wanted = match fact {
         CallFact::Name => name(pair, tool),
         CallFact::StandardName => return name(pair, tool).optional_if(source.kind.is_hook() && !is_mcp),
-        CallFact::Id => Wanted::if_known(source.call.map(|call| &call.id).or_else(|| sent?.id.as_ref())),
+        CallFact::Id => Wanted::if_known(source.call.map(|call| &call.id).or_else(|| source.told_call_id())),
         CallFact::Operation => return Wanted::one_of(["execute_tool"]).optional_if(!is_mcp),
         CallFact::Arguments => return arguments(pair, is_mcp),
         CallFact::Answer if is_mcp => answer(pair, path),
@@ -227,7 +227,9 @@ fn mcp_name(pair: Pair<'_, '_>, part: fn(&crate::record::call::McpName) -> &Stri
     let done = pair.source.done().and_then(|(tool, _)| tool.mcp.as_ref()).map(part);
     let sent = pair.source.sent_call().and_then(|sent| sent.tool.mcp.as_ref()).map(part);
     let was_withheld = pair.source.record.is_some() && pair.case.is_tapped() && sent.is_none();
-    Expected { did: done.cloned(), ..Wanted::one_of(sent.into_iter().chain(done)).optional_if(was_withheld) }
+    // Of some subagents' calls, only a hook tells.
+    let used = done.or_else(|| pair.source.shown()?.0.mcp.as_ref().map(part));
+    Expected { did: done.cloned(), ..Wanted::one_of(sent.into_iter().chain(used)).optional_if(was_withheld) }
 }
 
 /// Any word for the same decision will do.
