@@ -8,8 +8,8 @@ use super::launch::{self, Ended, Launcher, Loaded, Viewer};
 use super::verify::Verifier;
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
+use crate::beacon::freshness::{CheckoutBinary, Freshness};
 use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::beacon::{Part, freshness};
 use crate::diff::Diff;
 use crate::record::Via;
 use crate::report::diff::Circumstances;
@@ -107,12 +107,12 @@ impl<'a> Comparison<'a> {
         for (side, name) in self.sides.iter_mut().zip(["before", "after"]) {
             if let Origin::Checkout(checkout) = side.choices.origin(&side.places)? {
                 if self.rebuild {
-                    side.rebuild(&Part::BOTH, progress).await?;
+                    side.rebuild(progress).await?;
                 }
-                let arch = side.arch().await?;
-                let is_stale =
-                    !Part::BOTH.iter().all(|part| freshness::is_fresh(&checkout, *part, arch, &side.places.cache));
-                if is_stale && name == "after" && self.is_after_implied {
+                let may_build_apart = name == "after" && self.is_after_implied && !side.choices.no_build;
+                let binaries = side.choices.binaries_of(&checkout, side.arch().await?, &side.places);
+                let is_fresh = |binary: &CheckoutBinary| matches!(binary.assess(), Ok(Freshness::Fresh(_)));
+                if may_build_apart && !binaries.iter().all(is_fresh) {
                     side.choices.making = Making::Apart;
                 }
             }
@@ -177,10 +177,14 @@ impl<'a> Comparison<'a> {
             older.sources().filter(|(own, _)| *own == checkout).and_then(|(_, commit)| commit).map(str::to_owned);
         let mut counting = plain.clone();
         counting.choices.making = Making::WithCoverage;
+        counting.choices.no_build = false;
         let change = Change::of(&counting, base)?;
         let entries: Vec<Entry> = recordings.items.iter().map(|recording| recording.entry().clone()).collect();
         let measured = match (change.has_go_code(), self.coverage) {
             (false, _) => Err("no Go code has changed, so no coverage was measured".to_owned()),
+            (true, _) if plain.choices.no_build => {
+                Err("WARNING, which changed lines ran was not measured: --no-build".to_owned())
+            }
             (true, false) => Err("WARNING, which changed lines ran was not measured: --no-coverage".to_owned()),
             (true, true) => replay(&counting, recordings, viewer)
                 .await

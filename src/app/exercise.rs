@@ -6,10 +6,11 @@ use super::launch::{Ended, Launcher};
 use super::reached::Reached;
 use crate::base::places::Places;
 use crate::base::problem::Result;
+use crate::beacon::Part;
 use crate::beacon::changes::Changes;
 use crate::beacon::checkout::{Checkout, short};
 use crate::beacon::counters::Gauges;
-use crate::beacon::{Part, freshness};
+use crate::beacon::inputs::Inputs;
 use crate::coverage::{ChangedFile, Measurement, Profile, Program};
 use crate::report::Exercise;
 use crate::runner::changed;
@@ -120,7 +121,8 @@ impl Change {
                     (Part::Cli, "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere")
                 }
             };
-            let packages = self.checkout.iter().flat_map(|checkout| freshness::packages(checkout, part));
+            let read_inputs = |checkout| Inputs::read(checkout, part, None, &Inputs::default()).ok();
+            let packages = self.checkout.iter().filter_map(read_inputs).flat_map(|inputs| inputs.packages());
             measurement
                 .unseen_packages
                 .extend(packages.filter(|folder| format!("{folder}/").starts_with(program.folders()[0])));

@@ -6,9 +6,9 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::scenarios::own_file;
-use crate::base::file::read_text;
 use crate::base::places::Places;
 use crate::base::problem::{Context, Problem, Result};
+use crate::base::user_file;
 use crate::record::logged::Event;
 use crate::scenario::{Scenario, Suite};
 use crate::store::SavedRun;
@@ -39,8 +39,7 @@ pub fn add(suite: &Suite, run: &SavedRun, line: &str, why: &str, places: &Places
     crate::record::json::set(&mut expectation, "agents", json!(agents));
 
     let path = own_file(suite, run.scenario_id(), places)?;
-    let text = with_expectation(&path, &read_text(&path)?, &expectation)?;
-    std::fs::write(&path, text).context(format!("cannot write {}", path.display()))?;
+    user_file::edit(&path, |text| with_expectation(&path, text, &expectation))?;
     Ok(path)
 }
 

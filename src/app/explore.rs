@@ -1,7 +1,7 @@
 //! `explore`: running generated sessions, and turning each new failure into a small scenario.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -9,11 +9,14 @@ use serde::Serialize;
 use super::generated::{Troupe, left_out_note};
 use super::launch::Launcher;
 use crate::agent::{AgentChoice, AgentName};
+use crate::base::file::read_text;
 use crate::base::host::cores;
-use crate::base::problem::{Context, Result};
+use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
 use crate::base::text::{count, shell_word};
+use crate::base::user_file;
 use crate::explore::{Cause, Session};
+use crate::runner::Testbed;
 use crate::scenario::Entry;
 use crate::store::Judged;
 
@@ -21,6 +24,8 @@ use crate::store::Judged;
 const BATCH_PER_CORE: usize = 8;
 /// How many smaller sessions are tried for one finding.
 const MOST_TRIES: usize = 80;
+/// How many files one finding can have, each but the last edited by the user.
+const MOST_VERSIONS: usize = 100;
 
 /// Which sessions are made.
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +83,16 @@ pub struct Log {
     pub sessions: u64,
     pub finds: Vec<Find>,
     pub known_gaps: BTreeSet<String>,
-    pub beacon_tested: bool,
+    /// The reference collector stands in for Beacon.
+    pub uses_reference: bool,
+    /// The binaries are tested as they are, by `--no-build`.
+    pub no_build: bool,
+    /// Why the sessions so far may be of an old binary.
+    pub stale: Vec<String>,
+    /// The user stopped it.
+    pub was_stopped: bool,
+    /// Why it could not go on.
+    pub problem: Option<Problem>,
     /// The chosen agents that have none of the chosen paths.
     pub left_out: Vec<AgentName>,
     /// A failing session is being made smaller.
@@ -93,11 +107,11 @@ struct Tried {
 }
 
 /// An exploration under way.
-struct Explorer<'a, F> {
+struct Explorer<F> {
     troupe: Troupe,
+    testbed: Testbed,
     plan: Plan,
     began: Instant,
-    progress: &'a Progress,
     log: Log,
     /// Hears of each change to the log.
     tell: F,
@@ -105,22 +119,39 @@ struct Explorer<'a, F> {
     tries: usize,
 }
 
-/// Gives what was found so far if it is cancelled.
-pub async fn explore(launcher: Launcher, plan: Plan, progress: &Progress, tell: impl FnMut(&Log)) -> Result<Log> {
+/// Gives what was found so far if it is cancelled, or if it cannot go on.
+pub async fn explore(launcher: Launcher, plan: Plan, progress: &Progress, mut tell: impl FnMut(&Log)) -> Result<Log> {
     let troupe = Troupe::new(launcher, "explore")?;
-    let log = Log { left_out: troupe.left_out.clone(), ..Log::default() };
-    let mut explorer = Explorer { troupe, plan, began: Instant::now(), progress, log, tell, tries: 0 };
-    for first in (1..=plan.sessions).step_by(BATCH_PER_CORE * cores().get()) {
-        if !explorer.must_stop() {
-            explorer.round((first..=plan.sessions).take(BATCH_PER_CORE * cores().get()).collect()).await?;
+    let mut log = Log { left_out: troupe.left_out.clone(), ..Log::default() };
+    let Some(testbed) = troupe.prepare(progress).await? else { return Ok(Log { was_stopped: true, ..log }) };
+    match testbed.build.binaries() {
+        Some(binaries) => (log.no_build, log.stale) = (binaries.no_build, binaries.stale.clone()),
+        None => log.uses_reference = true,
+    }
+    tell(&log);
+    let mut explorer = Explorer { troupe, testbed, plan, began: Instant::now(), log, tell, tries: 0 };
+    let batch_size = BATCH_PER_CORE * cores().get();
+    for first in (1..=plan.sessions).step_by(batch_size) {
+        if explorer.must_stop() {
+            break;
+        }
+        match explorer.round((first..=plan.sessions).take(batch_size).collect()).await {
+            Ok(()) => {}
+            Err(problem) if explorer.log.sessions == 0 => return Err(problem),
+            Err(problem) => return Ok(Log { problem: Some(problem), ..explorer.log }),
         }
     }
-    Ok(explorer.log)
+    Ok(Log { was_stopped: explorer.troupe.is_cancelled(), ..explorer.log })
 }
 
 impl Log {
     pub fn left_out_note(&self) -> Option<String> {
         left_out_note(&self.left_out)
+    }
+
+    /// Whether it ran to its end, and found nothing.
+    pub fn is_clean(&self) -> bool {
+        self.finds.is_empty() && self.sessions > 0 && !self.was_stopped && self.problem.is_none()
     }
 }
 
@@ -158,14 +189,29 @@ impl Tried {
     fn causes(&self) -> Vec<Cause> {
         Cause::all_in(&self.run.verdict)
     }
+
+    /// Gives the id and the file of its scenario. A file from an earlier time that differs may have been edited, so
+    /// the scenario then gets another id.
+    fn save_in(&self, folder: &Path) -> Result<(String, PathBuf)> {
+        let first_id = &self.entry.scenario.id;
+        for version in 1..=MOST_VERSIONS {
+            let id = if version == 1 { first_id.clone() } else { format!("{first_id}.v{version}") };
+            let text = Entry::generated(&self.session.scenario(&id))?.text;
+            let path = folder.join(format!("{id}.yaml"));
+            if user_file::create_if_absent(&path, text.as_bytes())? || read_text(&path).is_ok_and(|own| own == text) {
+                return Ok((id, path));
+            }
+        }
+        Err(Problem::new(format!("{} has too many versions of {first_id}", folder.display())).fix("move some away"))
+    }
 }
 
-impl<F: FnMut(&Log)> Explorer<'_, F> {
+impl<F: FnMut(&Log)> Explorer<F> {
     fn must_stop(&self) -> bool {
         self.troupe.is_cancelled() || self.plan.time_limit.is_some_and(|limit| self.began.elapsed() >= limit)
     }
 
-    /// In the order given. Those of a batch that was cancelled prove nothing, and are dropped.
+    /// In the order given. After cancelling, only those that had ended.
     async fn run(&mut self, sessions: Vec<(String, Session)>, counts: bool) -> Result<Vec<Tried>> {
         let entries: Vec<Entry> =
             sessions.iter().map(|(id, session)| Entry::generated(&session.scenario(id))).collect::<Result<_>>()?;
@@ -174,11 +220,7 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
             shown.sessions += u64::from(counts);
             tell(&shown);
         };
-        let runs = self.troupe.run(entries.clone(), self.progress, count_one).await?;
-        if self.troupe.is_cancelled() {
-            runs.iter().for_each(|run| self.discard(run));
-            return Ok(Vec::new());
-        }
+        let runs = self.troupe.run(&self.testbed, &entries, count_one).await?;
         let tried = |((id, session), entry): ((String, Session), Entry)| {
             Some(Tried { session, entry, run: runs.iter().find(|run| run.verdict.scenario == id)?.clone() })
         };
@@ -195,17 +237,18 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
     /// Runs the sessions with these numbers, which take the agents and paths in turn.
     async fn round(&mut self, numbers: Vec<u64>) -> Result<()> {
         let (seed, routes) = (self.plan.seed, &self.troupe.routes);
+        let id_of = |number: u64| format!("e{seed}-{number}");
         let session = |number: &u64| {
             let (agent, via) = routes[((number - 1) % routes.len() as u64) as usize];
-            (format!("e{seed}-{number}"), Session::generate(seed, *number, agent, via))
+            (id_of(*number), Session::generate(seed, *number, agent, via))
         };
         let all = self.run(numbers.iter().map(session).collect(), true).await?;
         self.log.sessions += all.len() as u64;
-        for (number, tried) in numbers.into_iter().zip(all) {
-            self.log.beacon_tested |= tried.run.verdict.beacon_tested;
+        for number in numbers {
+            let Some(tried) = all.iter().find(|tried| tried.entry.scenario.id == id_of(number)) else { continue };
             self.log.known_gaps.extend(tried.run.verdict.known_gaps.iter().map(|gap| gap.id.clone()));
             for cause in tried.causes() {
-                self.account_for(&cause, number, &tried).await?;
+                self.account_for(&cause, number, tried).await?;
             }
             self.discard(&tried.run);
         }
@@ -221,12 +264,16 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
             None if !self.plan.shrinks || self.must_stop() => self.record(tried, Form::Whole, cause)?,
             None => {
                 self.log.is_shrinking = true;
-                let smallest = self.shrink(cause, tried).await?;
+                let smallest = self.shrink(cause, tried).await;
                 self.log.is_shrinking = false;
                 match smallest {
-                    Some(smallest) => self.record(&smallest, Form::Shrunk, cause)?,
-                    None => {
-                        self.record(tried, if self.must_stop() { Form::Whole } else { Form::NotRepeated }, cause)?
+                    Ok(Some(smallest)) => self.record(&smallest, Form::Shrunk, cause)?,
+                    Ok(None) if self.must_stop() => self.record(tried, Form::Whole, cause)?,
+                    Ok(None) => self.record(tried, Form::NotRepeated, cause)?,
+                    Err(problem) => {
+                        let index = self.record(tried, Form::Whole, cause)?;
+                        self.log.finds[index].sessions.push(number);
+                        return Err(problem);
                     }
                 }
             }
@@ -264,7 +311,7 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
 
     /// Writes its scenario, and gives the index of its finding. Sessions that were not shrunk share one for each cause.
     fn record(&mut self, tried: &Tried, form: Form, cause: &Cause) -> Result<usize> {
-        let (agent, id) = (tried.session.agent, &tried.entry.scenario.id);
+        let agent = tried.session.agent;
         let is_alike = |find: &Find| {
             form != Form::Shrunk && find.form == form && find.agent == agent && find.causes.contains(cause)
         };
@@ -273,9 +320,7 @@ impl<F: FnMut(&Log)> Explorer<'_, F> {
         }
         let (folder, mut causes) = (self.troupe.folder().join("scenarios"), tried.causes());
         causes.sort_by_key(|other| other != cause);
-        let scenario = folder.join(format!("{id}.yaml"));
-        let written = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&scenario, &tried.entry.text));
-        written.context(format!("cannot write {}", scenario.display()))?;
+        let (id, scenario) = tried.save_in(&folder)?;
         let mut choices = self.troupe.launcher.choices.clone();
         choices.agents.retain(|choice| matches!(choice, AgentChoice::One(own, _) if *own == agent));
         choices

@@ -2,15 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::launch::{Launcher, Loaded};
+use super::launch::Launcher;
 use crate::agent::AgentName;
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
 use crate::beacon::origin::Origin;
 use crate::record::Via;
-use crate::runner::{RunEvent, Running};
+use crate::runner::{Batch, RunEvent, Running, Testbed};
 use crate::scenario::Entry;
-use crate::store::Judged;
+use crate::store::meta::RunState;
+use crate::store::{Judged, clean};
+
+/// The commands that keep their runs in a folder of that name, inside the user's folder of runs.
+pub const GENERATING_COMMANDS: [&str; 2] = ["explore", "rules"];
 
 /// Runs scenarios that each name their agent and path. The token in its options cancels it.
 pub struct Troupe {
@@ -53,22 +57,34 @@ impl Troupe {
         self.launcher.options.cancel.is_cancelled()
     }
 
-    /// Runs them as one batch. `hear` is told of each that ends. After cancelling, what it gives is not whole.
+    /// Builds what is stale, once, so that every batch tests the same binaries. `None` if it was cancelled.
+    pub async fn prepare(&self, progress: &Progress) -> Result<Option<Testbed>> {
+        let Launcher { choices, places, options, .. } = &self.launcher;
+        self.launcher.standards.notes.iter().for_each(|note| progress.line(note));
+        options.cancel.run_until_cancelled(Testbed::for_sessions(choices, places, progress)).await.transpose()
+    }
+
+    /// Runs them as one batch. `hear` is told of each that ends. After cancelling, it gives those that had ended.
     pub async fn run(
         &self,
-        entries: Vec<Entry>,
-        progress: &Progress,
+        testbed: &Testbed,
+        entries: &[Entry],
         mut hear: impl FnMut(&Judged),
     ) -> Result<Vec<Judged>> {
-        let entries = Loaded::all(entries);
-        let planning = self.launcher.options.cancel.run_until_cancelled(self.launcher.sessions(&entries, progress));
-        let Some(batch) = planning.await.transpose()? else { return Ok(Vec::new()) };
+        let Launcher { standards, options, .. } = &self.launcher;
+        let batch = Batch::of_scenarios(testbed.clone(), entries, standards, options.clone()).await?;
         if let Some(skipped) = batch.skipped.first() {
             return Err(Problem { what: skipped.reason.clone(), fix: skipped.fix.clone() });
         }
         let (Running { mut events, .. }, mut runs, mut trouble) = (batch.start(), Vec::new(), None);
         while let Some(event) = events.recv().await {
             match event {
+                // A run that was cut short proves nothing.
+                RunEvent::Finished { run, .. }
+                    if self.is_cancelled() && run.meta.run.state != Some(RunState::Finished) =>
+                {
+                    let _ = clean::delete(&run.dir);
+                }
                 RunEvent::Finished { run, .. } => hear(runs.push_mut(*run)),
                 RunEvent::Skipped { skipped, .. } => trouble = Some(Problem { what: skipped.reason, fix: skipped.fix }),
                 RunEvent::Lost { problem, .. } => trouble = Some(problem),

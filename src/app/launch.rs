@@ -9,9 +9,8 @@ use crate::base::places::Places;
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
 use crate::beacon::counters::Gauges;
+use crate::beacon::freshness;
 use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
-use crate::beacon::{Part, freshness};
 use crate::runner::{Batch, Options, Recording, Testbed};
 use crate::sandbox::Arch;
 use crate::scenario::{Entry, Standards, Suite};
@@ -111,38 +110,29 @@ impl Launcher {
             .arch(&self.choices.chosen_provider(&self.places).await?.provider.arches()))
     }
 
-    /// `--build`: makes these of the checkout's own binaries anew. What is built apart needs no such step.
-    pub async fn rebuild(&self, parts: &[Part], progress: &Progress) -> Result<()> {
-        let checkout = match self.choices.origin(&self.places)? {
-            Origin::Checkout(checkout) => checkout,
-            Origin::Apart(_) => return Ok(()),
-            _ => {
-                return Err(Problem::new("--build needs a Beacon checkout")
-                    .fix("run this inside one, or name one with --beacon"));
+    /// `--build`: makes the checkout's own binaries anew, fresh or not. What is built apart needs no such step.
+    pub async fn rebuild(&self, progress: &Progress) -> Result<()> {
+        match self.choices.origin(&self.places)? {
+            Origin::Checkout(checkout) => {
+                let binaries = self.choices.binaries_of(&checkout, self.arch().await?, &self.places);
+                freshness::rebuild_all(&binaries, progress).await
             }
-        };
-        let arch = self.arch().await?;
-        for part in parts {
-            match Recipe::of(&checkout, *part, arch, self.choices.collector_build_command.as_deref()) {
-                Some(recipe) => recipe.run(progress).await?,
-                None => progress.line(format!("{part} was not rebuilt: {COLLECTOR_ADVICE}")),
+            Origin::Apart(_) => Ok(()),
+            _ => {
+                Err(Problem::new("--build needs a Beacon checkout")
+                    .fix("run this inside one, or name one with --beacon"))
             }
         }
-        Ok(())
     }
 
-    /// Builds each part of a checkout that is stale, or that one of these saved files goes into.
-    pub async fn refresh(&self, saved: &[String], progress: &Progress) -> Result<()> {
+    /// Builds what is stale in a checkout. Planning a batch does that too, unless `--no-build` is given.
+    pub async fn build_if_stale(&self, progress: &Progress) -> Result<()> {
         let Origin::Checkout(checkout) = self.choices.origin(&self.places)? else { return Ok(()) };
-        let arch = self.arch().await?;
-        let is_due = |part: &Part| {
-            saved.iter().any(|file| freshness::is_source(*part, file))
-                || !freshness::is_fresh(&checkout, *part, arch, &self.places.cache)
-        };
-        self.rebuild(&Part::BOTH.into_iter().filter(is_due).collect::<Vec<_>>(), progress).await
+        let binaries = self.choices.binaries_of(&checkout, self.arch().await?, &self.places);
+        freshness::build_if_stale(&binaries, progress).await.map(drop)
     }
 
-    /// Downloads what is missing, and spends nothing.
+    /// Builds what is stale, downloads what is missing, and spends nothing.
     pub async fn sessions(&self, entries: &Loaded<Entry>, progress: &Progress) -> Result<Batch> {
         let testbed = Testbed::for_sessions(&self.choices, &self.places, progress).await?;
         let mut batch = Batch::of_scenarios(testbed, &entries.items, &self.standards, self.options.clone()).await?;

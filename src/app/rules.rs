@@ -15,19 +15,14 @@ use crate::judge::judge;
 use crate::record::json::parse_value;
 use crate::record::lines::{MAX_LOG_LINE, each_line};
 use crate::rules::{Footage, Report, ScanLog, Staging, fixture};
-use crate::runner::Testbed;
 use crate::scenario::Entry;
 use crate::store::{Evidence, Judged, LOG, SavedRun};
 
-/// Of the rules with these ids, or of all. `None` if it was cancelled.
+/// Of the rules with these ids, or of all. If it is cancelled, of the sessions that had ended; `None` if none had.
 pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) -> Result<Option<Report>> {
     let troupe = Troupe::new(launcher, "rules")?;
-    let Launcher { choices, places, standards, options } = &troupe.launcher;
-    let Some(testbed) =
-        options.cancel.run_until_cancelled(Testbed::for_replays(choices, places, progress)).await.transpose()?
-    else {
-        return Ok(None);
-    };
+    let Launcher { standards, options, .. } = &troupe.launcher;
+    let Some(testbed) = troupe.prepare(progress).await? else { return Ok(None) };
     let binaries = testbed.build.binaries();
     let folder = binaries.and_then(|binaries| binaries.rules_folder.as_ref()).ok_or_else(|| {
         Problem::new("the rules and their fixtures are in a Beacon checkout, and this build has none")
@@ -46,9 +41,13 @@ pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) ->
         ended += 1;
         progress.line(format!("{ended}/{total} {} {}", run.verdict.scenario, run.verdict.outcome));
     };
-    let runs = troupe.run(entries.clone(), progress, tell).await?;
-    if troupe.is_cancelled() {
-        return Ok(None);
+    let runs = troupe.run(&testbed, &entries, tell).await?;
+    let was_stopped = troupe.is_cancelled() && runs.len() < total;
+    if was_stopped {
+        if runs.is_empty() {
+            return Ok(None);
+        }
+        progress.line(format!("stopped; scanning the {} that had ended", count(runs.len(), "session")));
     }
 
     let (reader, saved) = (troupe.launcher.clone(), runs.clone());
@@ -59,7 +58,11 @@ pub async fn act_out(launcher: Launcher, ids: &[String], progress: &Progress) ->
     let stale = binaries.into_iter().flat_map(|binaries| &binaries.stale).map(ToString::to_string);
     let notes: String = stale.chain(left_out_note(&troupe.left_out)).map(|note| format!("; {note}")).collect();
     let title = format!("beacon {}{notes}", testbed.build);
-    Ok(Some(Report::new(title, log.fixture_results(&findings, gaps)?, runs, gaps)))
+    let mut report = Report::new(title, log.fixture_results(&findings, gaps)?, runs, gaps);
+    if was_stopped {
+        report.mark_as_stopped();
+    }
+    Ok(Some(report))
 }
 
 /// By the ids of their scenarios. A run that cannot be read has none, and its verdict says why.

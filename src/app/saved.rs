@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::generated::GENERATING_COMMANDS;
 use crate::base::problem::{Problem, Result};
 use crate::diff::Diff;
 use crate::model::credential::KEY_VARIABLE;
@@ -9,6 +10,8 @@ use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::runner::{Activity, Narrator, Totals};
 use crate::scenario::is_safe_id;
 use crate::secret::Secret;
+use crate::store::clean::{self, Retention};
+use crate::store::history::Listed;
 use crate::store::{self, Judged, SavedRun, history};
 
 /// Packs runs to share. Gives the archive, and how many secrets were masked in it.
@@ -27,6 +30,34 @@ pub fn export(paths: &[PathBuf], archive: Option<&Path>) -> Result<(PathBuf, usi
     }
     let masked = store::export::export(&runs, &archive, Secret::from_env(KEY_VARIABLE).as_ref())?;
     Ok((archive, masked))
+}
+
+/// What `clean` would do in a folder of runs.
+#[derive(Default)]
+pub struct Cleanup {
+    pub runs: Vec<Listed>,
+    /// Those of the runs that may go.
+    pub surplus: Vec<Listed>,
+    /// Folders that are not runs, and stay.
+    pub foreign: Vec<PathBuf>,
+    /// The folders of `rules` and `explore`.
+    pub subfolders: Vec<PathBuf>,
+}
+
+/// Each folder keeps its own newest runs, so that generated sessions never push out the user's.
+pub fn plan_cleanup(runs_folder: &Path, keep: Retention) -> Result<Cleanup> {
+    let mut subfolders = GENERATING_COMMANDS.map(|command| runs_folder.join(command)).to_vec();
+    subfolders.retain(|folder| folder.is_dir() && !folder.is_symlink() && Listed::read(folder).is_none());
+    let mut cleanup = Cleanup::default();
+    for folder in [runs_folder].into_iter().chain(subfolders.iter().map(PathBuf::as_path)) {
+        let runs = history::list(folder)?;
+        cleanup.surplus.extend(clean::surplus(&runs, keep, jiff::Timestamp::now()).into_iter().cloned());
+        cleanup
+            .foreign
+            .extend(clean::other_folders(folder, &runs).into_iter().filter(|path| !subfolders.contains(path)));
+        cleanup.runs.extend(runs);
+    }
+    Ok(Cleanup { subfolders, ..cleanup })
 }
 
 /// How these runs differ from the runs of the same kind before them.

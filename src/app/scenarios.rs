@@ -1,14 +1,14 @@
 //! Writing scenario files: a new one, one drafted from a run, or a copy of a shipped one. None overwrites a file.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::draft::draft;
 use super::verify::Verifier;
 use crate::base::places::Places;
-use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::problem::{Problem, Result};
+use crate::base::user_file;
 use crate::judge::Options;
-use crate::scenario::{Suite, is_safe_id, template};
+use crate::scenario::{Entry, Suite, is_safe_id, template};
 
 /// Writes the template, or a draft from a saved run. Without a `folder` it goes where `run` will find it.
 pub fn create(id: &str, from: Option<&Path>, folder: Option<&Path>, places: &Places) -> Result<PathBuf> {
@@ -21,28 +21,36 @@ pub fn create(id: &str, from: Option<&Path>, folder: Option<&Path>, places: &Pla
         let what = format!("{} already has the id `{id}`", taken.source.label(places));
         return Err(Problem::new(what).fix("choose another id"));
     }
-    let text = match from {
-        Some(run) => draft(&Verifier::new(places, None, Options::default())?, run, id)?,
-        None => template(id),
-    };
-    write_new(&folder, id, &text)
+    let Some(run) = from else { return write_scenario(&folder, id, &template(id), None) };
+    let verifier = Verifier::new(places, None, Options::default())?;
+    let text = draft(&verifier, run, id)?;
+    write_scenario(&folder, id, &text, Some(&verifier.brief(run)?.entry))
 }
 
 /// The file of a scenario. A shipped one is first copied to ./scenarios, where it stands in for itself.
 pub fn own_file(suite: &Suite, id: &str, places: &Places) -> Result<PathBuf> {
     let entry = suite.find(id)?;
-    entry
-        .source
-        .path()
-        .map_or_else(|| write_new(&places.cwd.join("scenarios"), id, &entry.text), |path| Ok(path.to_owned()))
+    match entry.source.path() {
+        Some(path) => Ok(path.to_owned()),
+        None => write_scenario(&places.cwd.join("scenarios"), id, &entry.text, Some(entry)),
+    }
 }
 
-fn write_new(folder: &Path, id: &str, text: &str) -> Result<PathBuf> {
+/// Also copies the payload files of the scenario that it is made from. A payload that is already there stays.
+fn write_scenario(folder: &Path, id: &str, text: &str, original: Option<&Entry>) -> Result<PathBuf> {
+    let mut payloads = Vec::new();
+    if let Some(original) = original {
+        for name in original.payload_names() {
+            // A saved run has no copy of a payload that is gone, and its draft is still worth having.
+            if let Ok(payload) = original.payload_text(name) {
+                payloads.push((folder.join(name), payload));
+            }
+        }
+    }
+    // First, since a scenario without its payloads is broken, and hides the shipped one.
+    let files: Vec<(PathBuf, &[u8])> = payloads.iter().map(|(path, text)| (path.clone(), text.as_bytes())).collect();
+    user_file::create_missing(&files)?;
     let path = folder.join(format!("{id}.yaml"));
-    let written =
-        std::fs::create_dir_all(folder).and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
-    written
-        .context(format!("cannot create {}", path.display()))
-        .advise("move that file, or make its folder writable")?;
+    user_file::create(&path, text.as_bytes())?;
     Ok(path)
 }

@@ -57,6 +57,11 @@ impl Verifier {
         })
     }
 
+    /// What the user should know of how the suite's files were understood.
+    pub fn notes(&self) -> &[String] {
+        &self.suite.standards.notes
+    }
+
     /// Opens a run and finds its scenario: the file as it is now, else the run's copy.
     pub fn brief(&self, path: &Path) -> Result<Brief> {
         let run = SavedRun::open(path)?;

@@ -12,11 +12,15 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::base::host::{draft_of, write_atomically};
+use crate::base::lock::FolderLock;
 use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::progress::Progress;
 
 /// Beyond so many copies, those go that have been idle for so long. One used more recently may belong to a batch that
 /// is still running.
 const KEPT: [(usize, Duration); 2] = [(12, Duration::from_hours(6)), (30, Duration::from_mins(30))];
+
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// An executable that nothing changes while we use it.
 #[derive(Clone, Debug)]
@@ -44,18 +48,10 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
 }
 
 /// Waits for any other process that is filling this folder, and clears what a killed one left.
-pub async fn lock(folder: &Path) -> Result<File> {
-    let open = || {
-        std::fs::create_dir_all(folder)?;
-        File::create(folder.join(".lock"))
-    };
-    let lock = open()
-        .context(format!("cannot write in {}", folder.display()))
+pub async fn lock(folder: &Path, progress: &Progress) -> Result<FolderLock> {
+    let lock = FolderLock::for_long_work(folder, progress)
+        .await
         .advise("make it writable, or set BEACON_SANDBOX_CACHE to another folder")?;
-    // Polled, so that Ctrl-C does not have to wait for a blocked thread.
-    while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(".partial-") {
             let _ = std::fs::remove_file(entry.path());
@@ -152,6 +148,20 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
         Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
+
+    /// When the file was last written, moved or linked.
+    pub fn changed_at(self) -> SystemTime {
+        let (seconds, nanoseconds) = self.changed;
+        let since_1970 = Duration::new(seconds.try_into().unwrap_or(0), nanoseconds.try_into().unwrap_or(0));
+        SystemTime::UNIX_EPOCH + since_1970
+    }
+
+    /// A second write within one tick of the file system's clock keeps the stamp, so a file is read only after that.
+    pub fn wait_for_next_tick(self) {
+        if let Ok(age) = self.changed_at().elapsed() {
+            std::thread::sleep(CLOCK_TICK.saturating_sub(age));
+        }
     }
 }
 

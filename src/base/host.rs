@@ -26,7 +26,7 @@ pub fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
         .context(format!("cannot write in {}", folder.display()))
 }
 
-/// Readers see the old content or the new, never a part.
+/// For a file of our own. Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let mut draft = draft_of(path)?;
     let written = draft.write_all(content).and_then(|()| Ok(draft.persist(path)?));

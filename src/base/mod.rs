@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod file;
 pub mod host;
+pub mod lock;
 pub mod logging;
 pub mod net;
 pub mod output;
@@ -11,3 +12,5 @@ pub mod problem;
 pub mod progress;
 pub mod scratch;
 pub mod text;
+pub mod user_file;
+pub mod watcher;

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::apart::{Apart, Made};
-use super::checkout::{Checkout, Revision, short};
-use super::freshness::Subject;
+use super::checkout::{Revision, short};
+use super::freshness::{self, CheckoutBinary, Freshness};
 use super::origin::Origin;
 use super::{GUEST_BIN, Part, executable};
 use crate::base::cache::{self, Cached};
 use crate::base::places::Places;
-use crate::base::problem::{Problem, Result};
+use crate::base::problem::Result;
 use crate::base::progress::Progress;
 use crate::sandbox::{Arch, Tool};
 use crate::store::history::Tested;
@@ -20,6 +20,14 @@ use crate::store::meta::Meta;
 pub enum Build {
     Reference { implied: bool },
     Beacon(Box<Binaries>),
+}
+
+/// What is done about a checkout's binaries that are stale.
+#[derive(Clone, Copy, Debug)]
+pub struct BuildPolicy<'a> {
+    pub collector_command: Option<&'a str>,
+    /// `--no-build`: they are tested as they are.
+    pub no_build: bool,
 }
 
 /// The programs of a real build, and what is known of their origin.
@@ -33,6 +41,8 @@ pub struct Binaries {
     companions: Vec<(String, Cached)>,
     revision: Option<Revision>,
     pub stale: Vec<String>,
+    /// They were taken as they were, by `--no-build`.
+    pub no_build: bool,
     /// The checkout's threat rules, as a tar archive.
     pub rules: Option<bytes::Bytes>,
     pub rules_folder: Option<PathBuf>,
@@ -71,6 +81,7 @@ impl Binaries {
             companions: Vec::new(),
             revision: None,
             stale: Vec::new(),
+            no_build: false,
             rules: rules_folder.as_deref().map(super::scan::pack).transpose()?,
             rules_folder,
             with_coverage: false,
@@ -94,21 +105,21 @@ impl Binaries {
         })
     }
 
-    fn of_checkout(checkout: &Checkout, arch: Arch, cache: &Path) -> Result<Self> {
-        let examine = |part| {
-            let path = checkout.binary(part, arch);
-            let copy = cache::snapshot(cache, &path)?;
-            let warning = Subject { checkout, part, path, copy: &copy }.freshness(cache).warning(part);
-            Ok::<_, Problem>((copy, warning))
+    async fn of_checkout(binaries: [CheckoutBinary; 2], no_build: bool, progress: &Progress) -> Result<Self> {
+        let checkout = binaries[0].checkout.clone();
+        let (name, rules_folder) = (checkout.root.display().to_string(), checkout.rules());
+        let mut stale = Vec::new();
+        let [cli, collector] = if no_build {
+            let [cli, collector] = &binaries;
+            [as_it_is(cli, &mut stale)?, as_it_is(collector, &mut stale)?]
+        } else {
+            freshness::build_if_stale(&binaries, progress).await?
         };
-        let (revision, (cli, collector)) =
-            rayon::join(|| checkout.revision(), || (examine(Part::Cli), examine(Part::Collector)));
-        let ((cli, cli_warning), (collector, collector_warning)) = (cli?, collector?);
-        Ok(Self {
-            revision,
-            stale: cli_warning.into_iter().chain(collector_warning).collect(),
-            ..Self::plain(checkout.root.display().to_string(), cli, collector, checkout.rules())?
-        })
+        let (revision, plain) = tokio::try_join!(
+            cache::blocking(move || Ok(checkout.revision())),
+            cache::blocking(move || Self::plain(name, cli, collector, rules_folder)),
+        )?;
+        Ok(Self { revision, stale, no_build, ..plain })
     }
 
     /// Those of these ids that no rule file of the checkout has.
@@ -124,29 +135,48 @@ impl Binaries {
     }
 }
 
+/// A copy of a binary, fresh or not. If it is stale, the reason is added to `stale`.
+fn as_it_is(binary: &CheckoutBinary, stale: &mut Vec<String>) -> Result<Cached> {
+    match binary.assess()? {
+        Freshness::Fresh(copy) => Ok(copy),
+        Freshness::Stale(reason) => {
+            stale.push(reason);
+            cache::snapshot(&binary.cache, &binary.path())
+        }
+    }
+}
+
 impl Build {
-    pub async fn resolve(origin: &Origin, arch: Arch, places: &Places, progress: &Progress) -> Result<Self> {
-        Part::BOTH.iter().try_for_each(|part| origin.require(*part, arch))?;
+    /// Builds or downloads what is needed.
+    pub async fn resolve(
+        origin: &Origin,
+        arch: Arch,
+        policy: BuildPolicy<'_>,
+        places: &Places,
+        progress: &Progress,
+    ) -> Result<Self> {
+        if policy.no_build || !matches!(origin, Origin::Checkout(_)) {
+            Part::BOTH.iter().try_for_each(|part| origin.require(*part, arch))?;
+        }
         let cache = places.cache.clone();
-        let (name, folder) = match origin.clone() {
+        let binaries = match origin.clone() {
             Origin::Reference { implied } => return Ok(Self::Reference { implied }),
             Origin::Checkout(checkout) => {
-                return cache::blocking(move || Binaries::of_checkout(&checkout, arch, &cache))
-                    .await
-                    .map(|binaries| Self::Beacon(binaries.into()));
+                let binary = |part| CheckoutBinary::new(&checkout, part, arch, policy.collector_command, &cache);
+                Binaries::of_checkout(Part::BOTH.map(binary), policy.no_build, progress).await?
             }
-            Origin::Apart(apart) => {
-                let made = apart.make(arch, &cache, progress).await?;
-                return Binaries::made_apart(&apart, made).map(|binaries| Self::Beacon(binaries.into()));
+            Origin::Apart(apart) => Binaries::made_apart(&apart, apart.make(arch, &cache, progress).await?)?,
+            Origin::Folder(folder) => {
+                let name = folder.display().to_string();
+                let binaries = cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache)).await?;
+                Binaries { no_build: policy.no_build, ..binaries }
             }
-            Origin::Folder(folder) => (folder.display().to_string(), folder),
             Origin::Release(release) => {
-                release.obtain(arch, places, progress).await.map(|found| (found.tag, found.folder))?
+                let found = release.obtain(arch, places, progress).await?;
+                cache::blocking(move || Binaries::of_folder(found.tag, &found.folder, arch, &cache)).await?
             }
         };
-        cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache))
-            .await
-            .map(|binaries| Self::Beacon(binaries.into()))
+        Ok(Self::Beacon(binaries.into()))
     }
 
     pub fn binaries(&self) -> Option<&Binaries> {
@@ -183,6 +213,7 @@ impl Build {
         meta.build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
         meta.build.rules_sha256 = binaries.and_then(|binaries| binaries.rules.as_ref()).map(cache::sha256);
         meta.build.coverage = binaries.and_then(|binaries| binaries.with_coverage.then_some(true)).into();
+        meta.build.no_build = binaries.and_then(|binaries| binaries.no_build.then_some(true)).into();
         meta.build.stale = binaries.map(|binaries| binaries.stale.clone()).unwrap_or_default();
     }
 }

@@ -31,12 +31,16 @@ impl Checkout {
         Some(self.root.join("rules")).filter(|rules| rules.is_dir())
     }
 
-    /// The folders whose files go into a binary.
-    pub fn source_folders(part: Part) -> &'static [&'static str] {
-        match part {
-            Part::Cli => &["cli/beacon", "cli/beacon-hooks", "pkg"],
-            Part::Collector => &["collector-builder", "pkg/asymptoteobserve"],
-        }
+    /// The untracked files and folders in these folders that git ignores. Outside a repository there are none.
+    pub fn ignored_in(&self, folders: &[&str]) -> Vec<PathBuf> {
+        let command = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--"];
+        let listed = self.git(&[&command, folders].concat()).unwrap_or_default();
+        listed.split_terminator('\0').map(PathBuf::from).collect()
+    }
+
+    /// The file that says which branch is checked out. A linked work tree has it elsewhere than in `.git`.
+    pub fn head_file(&self) -> Option<PathBuf> {
+        Some(self.root.join(self.git(&["rev-parse", "--git-path", "HEAD"])?.trim_end()))
     }
 
     /// The import path of its root, such as `github.com/asymptote-labs/agent-beacon`.

@@ -3,6 +3,8 @@
 use futures_util::future::try_join_all;
 
 use crate::base::problem::{Problem, Result};
+use crate::record::json::mend_surrogates;
+use crate::record::logged::Event;
 use crate::sandbox::Guest;
 
 const ARCHIVES: u8 = 5;
@@ -29,7 +31,26 @@ pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
     Ok(guest.read(&format!("{path}.1"), 1).await?.is_some())
 }
 
-/// Hooks write to the log too. An event that was too large has lost the `raw` that would tell.
-pub fn came_by_otlp(line: &[u8]) -> bool {
-    [&b"\"otel_signal\""[..], b"\"field_truncated\""].iter().any(|mark| memchr::memmem::find(line, mark).is_some())
+/// Hooks write to the log too.
+pub fn came_by_otlp(line: &str) -> bool {
+    Event::parse(&mend_surrogates(line)).is_ok_and(|event| event.has("raw.otel_signal") || event.is_cut_record())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hooks_event_is_not_counted_as_otlp_whatever_it_has_lost_or_quotes() {
+        let of_collector = [
+            r#"{"raw":{"otel_signal":"logs"}}"#,
+            r#"{"field_truncated":true,"message":"an_agent.tool_result","session":{"id":"s"}}"#,
+        ];
+        let of_hook = [
+            r#"{"field_truncated":true,"message":"Shell command executed","session":{"working_directory":"/w"}}"#,
+            r#"{"raw":{"input":{"otel_signal":"logs","field_truncated":true}}}"#,
+        ];
+        assert_eq!(of_collector.map(came_by_otlp), [true; 2]);
+        assert_eq!(of_hook.map(came_by_otlp), [false; 2]);
+    }
 }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use super::apart::{Apart, Commit};
 use super::changes::Changes;
 use super::checkout::Checkout;
-use super::rebuild::{COLLECTOR_ADVICE, Recipe};
 use super::release::Release;
 use super::{Part, executable};
 use crate::base::places::{Places, is_checkout};
@@ -130,12 +129,7 @@ impl Origin {
 
     pub fn require(&self, part: Part, arch: Arch) -> Result<()> {
         let advice = match self {
-            Self::Checkout(checkout) => match Recipe::of(checkout, part, arch, None) {
-                Some(recipe) => format!("run `beacon-sandbox doctor --fix`, or: {recipe}"),
-                None => format!(
-                    "`beacon-sandbox doctor --fix` downloads a missing one; to test your own, {COLLECTOR_ADVICE}"
-                ),
-            },
+            Self::Checkout(_) => "run without --no-build, so that it is built".to_owned(),
             _ => format!("put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"),
         };
         self.binary(part, arch).map_or(Ok(()), |path| executable::require(&path, arch).advise(advice))

@@ -2,9 +2,13 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::ChildStdout;
+use tokio::time::timeout;
 
 use super::Part;
 use super::checkout::Checkout;
@@ -21,15 +25,77 @@ use crate::sandbox::Arch;
 const LINES_KEPT: usize = 8;
 const GUIDES: [&str; 4] = ["beacon-sandbox/AGENTS.md", "CONTRIBUTING.md", "AGENTS.md", "collector-builder/README.md"];
 
-pub const COLLECTOR_ADVICE: &str = "build the collector by the checkout's docs (CONTRIBUTING.md, and the commands in \
-    beacon-sandbox/AGENTS.md); with that command in config.yaml as `collector_build_command`, `doctor --fix` and \
-    `run --build` do it for you";
+const BUILD_TIMEOUT: Duration = Duration::from_hours(1);
+/// How long output is still read after the shell has ended. A daemon that it started may never close the pipe.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
+/// What a build prints when the machine is at fault, and not the sources.
+const MACHINE_FAULTS: [&str; 6] = [
+    "no space left on device",
+    "disk quota exceeded",
+    "signal: killed",
+    "cannot allocate memory",
+    "error 127",
+    "dial tcp",
+];
+/// A shell's exit codes from here on mean that a program was not found, could not start or was killed.
+const FIRST_SHELL_CODE: i32 = 126;
+
+pub const COLLECTOR_ADVICE: &str = "set `collector_build_command` in config.yaml to the commands that build the \
+    collector, which are in the checkout's CONTRIBUTING.md and beacon-sandbox/AGENTS.md. In the dashboard, B offers \
+    them and saves your answer";
+
+/// Why a build gave no binary.
+#[derive(Debug)]
+pub enum BuildFailure {
+    /// The build's commands ran, and failed on these sources.
+    Sources(Problem),
+    /// Our own failure or the machine's, which says nothing of the sources.
+    Other(Problem),
+}
+
+impl BuildFailure {
+    #[must_use]
+    pub fn map(self, change: impl FnOnce(Problem) -> Problem) -> Self {
+        match self {
+            Self::Sources(problem) => Self::Sources(change(problem)),
+            Self::Other(problem) => Self::Other(change(problem)),
+        }
+    }
+}
+
+impl From<Problem> for BuildFailure {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
+    }
+}
+
+impl From<BuildFailure> for Problem {
+    fn from(failure: BuildFailure) -> Self {
+        let (BuildFailure::Sources(problem) | BuildFailure::Other(problem)) = failure;
+        problem
+    }
+}
+
+/// What is kept of a build's output.
+#[derive(Debug, Default)]
+pub struct BuildOutput {
+    last_lines: VecDeque<String>,
+    compile_errors: Vec<String>,
+    blames_machine: bool,
+}
+
+impl BuildOutput {
+    pub fn compile_problem(&self) -> Option<Problem> {
+        let errors = self.compile_errors.join("\n");
+        (!errors.is_empty()).then(|| Problem::new(format!("Beacon does not compile:\n{errors}")).fix("correct that"))
+    }
+}
 
 /// A shell command that builds a binary.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recipe {
-    folder: PathBuf,
-    script: String,
+    pub(super) folder: PathBuf,
+    pub(super) script: String,
     /// Added to the user's own.
     pub variables: Vec<(&'static str, String)>,
 }
@@ -58,7 +124,7 @@ impl Recipe {
         Some(format!("{}.go:{rest}", file.trim_start_matches(['.', '/'])))
     }
 
-    pub async fn run(&self, progress: &Progress) -> Result<()> {
+    pub async fn run(&self, progress: &Progress) -> Result<BuildOutput, BuildFailure> {
         progress.line(format!("$ {self}"));
         let mut shell = tokio::process::Command::new("sh");
         shell
@@ -69,27 +135,52 @@ impl Recipe {
             .stdin(Stdio::null())
             .stdout(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
-        let (mut last, mut errors) = (VecDeque::new(), Vec::new());
-        if let Some(output) = child.stdout.take() {
-            let mut lines = BufReader::new(output).split(b'\n');
-            while let Ok(Some(line)) = lines.next_segment().await {
-                let line = printable(&String::from_utf8_lossy(&line));
-                progress.line(line.clone());
-                errors.extend(self.compile_error(&line).filter(|_| errors.len() < LINES_KEPT));
-                last.drain(..last.len().saturating_sub(LINES_KEPT - 1));
-                last.push_back(line);
+        let mut output = BuildOutput::default();
+        let stdout = child.stdout.take();
+        let until_exit = async {
+            let mut reading = pin!(self.read_output(stdout, &mut output, progress));
+            tokio::select! {
+                () = &mut reading => {}
+                _ = child.wait() => drop(timeout(LAST_OUTPUT, reading).await),
             }
-        }
-        let status = child.wait().await.context(format!("cannot wait for `{self}`"))?;
+            child.wait().await
+        };
+        let overdue = |_| {
+            Problem::new(format!("`{}` did not end within an hour", self.script))
+                .fix(format!("see what it waits for: {self}"))
+        };
+        let status =
+            timeout(BUILD_TIMEOUT, until_exit).await.map_err(overdue)?.context(format!("cannot wait for `{self}`"))?;
         group.release();
-        if status.success() {
-            return Ok(());
+        if status.success() { Ok(output) } else { Err(self.failure(status, output)) }
+    }
+
+    async fn read_output(&self, stdout: Option<ChildStdout>, output: &mut BuildOutput, progress: &Progress) {
+        let Some(stdout) = stdout else { return };
+        let mut lines = BufReader::new(stdout).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            let line = printable(&String::from_utf8_lossy(&line));
+            progress.line(line.clone());
+            output.blames_machine |= MACHINE_FAULTS.iter().any(|words| line.to_lowercase().contains(words));
+            if output.compile_errors.len() < LINES_KEPT {
+                output.compile_errors.extend(self.compile_error(&line));
+            }
+            if output.last_lines.len() == LINES_KEPT {
+                output.last_lines.pop_front();
+            }
+            output.last_lines.push_back(line);
         }
-        if !errors.is_empty() {
-            return Err(Problem::new(format!("Beacon does not compile:\n{}", errors.join("\n"))).fix("correct that"));
+    }
+
+    fn failure(&self, status: ExitStatus, output: BuildOutput) -> BuildFailure {
+        let is_machines_fault = output.blames_machine || status.code().is_none_or(|code| code >= FIRST_SHELL_CODE);
+        if !is_machines_fault && let Some(problem) = output.compile_problem() {
+            return BuildFailure::Sources(problem);
         }
-        Err(Problem::new(format!("`{}` failed ({status}):\n    {}", self.script, Vec::from(last).join("\n    ")))
-            .fix(format!("correct what it reports, until this works: {self}")))
+        let last_lines = Vec::from(output.last_lines).join("\n    ");
+        let problem = Problem::new(format!("`{}` failed ({status}):\n    {last_lines}", self.script))
+            .fix(format!("correct what it reports, until this works: {self}"));
+        if is_machines_fault { BuildFailure::Other(problem) } else { BuildFailure::Sources(problem) }
     }
 }
 
@@ -153,11 +244,29 @@ mod tests {
         assert_eq!(Instructions { place: None, lines }.command(), "make all && mkdir -p out/b && cp out/a out/b/a");
     }
 
+    async fn run(script: &str) -> Result<BuildOutput, BuildFailure> {
+        Recipe { folder: "/".into(), script: script.to_owned(), variables: Vec::new() }.run(&Progress::silent()).await
+    }
+
     #[tokio::test]
     async fn a_compile_error_is_reported_by_its_file_and_line() {
-        let script = "echo '# a/package'; echo '../exporter/writer.go:12:2: undefined: x'; seq 20; false".to_owned();
-        let problem =
-            Recipe { folder: "/".into(), script, variables: Vec::new() }.run(&Progress::silent()).await.unwrap_err();
+        let failure = run("echo '# a/package'; echo '../exporter/writer.go:12:2: undefined: x'; seq 20; false").await;
+        let Err(BuildFailure::Sources(problem)) = failure else { panic!("{failure:?}") };
         assert_eq!(problem.what, "Beacon does not compile:\nexporter/writer.go:12:2: undefined: x");
+    }
+
+    #[tokio::test]
+    async fn a_fault_of_the_machine_is_not_blamed_on_the_sources() {
+        for script in ["no-such-program", "kill -KILL $$", "echo 'a.go:1:1: write: No space left on device'; false"] {
+            assert!(matches!(run(script).await, Err(BuildFailure::Other(_))), "{script}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_daemon_that_keeps_the_output_open_is_not_waited_for() {
+        let folder = tempfile::tempdir().unwrap();
+        // It lives until the folder is dropped, which is after the build has ended.
+        let script = format!("(while test -d '{}'; do sleep 0.1; done) & echo built", folder.path().display());
+        assert_eq!(run(&script).await.unwrap().last_lines, ["built"]);
     }
 }

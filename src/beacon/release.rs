@@ -106,7 +106,7 @@ impl Release {
         };
         let tag = listing.tag_name.clone();
         let folder = folder(&tag, arch, places);
-        let _lock = cache::lock(&folder).await?;
+        let _lock = cache::lock(&folder, progress).await?;
         if Self::Tag(tag.clone()).cached(arch, places).is_none() {
             listing.download(&client, arch, &folder, progress).await?;
         }

@@ -81,6 +81,9 @@ pub struct ChoiceArgs {
     /// [default: the checkout you stand in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
+    /// Test a checkout's binaries as they are, even if they are older than its sources
+    #[arg(long)]
+    no_build: bool,
     #[arg(long, value_name = "AGENT[@VERSION]", value_delimiter = ',', help = agent_help())]
     agent: Vec<AgentChoice>,
     /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
@@ -115,6 +118,7 @@ impl ChoiceArgs {
         Ok(Choices {
             model: self.model,
             beacon: self.beacon.clone(),
+            no_build: self.no_build,
             agents: self.agent.clone(),
             agent_versions: self.claude_version.clone(),
             via: ViaChoice::paths(&self.via),

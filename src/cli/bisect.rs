@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
 use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, tell};
 use super::saved::render::{self, Detail};
-use super::saved::write_file;
 use super::setting::Setting;
 use super::viewer::Console;
 use crate::app::Verifier;
-use crate::app::bisect::{Bisection, Culprit};
+use crate::app::bisect::{Bisection, Culprit, Narrowed, SearchEnd};
 use crate::app::launch::Launcher;
-use crate::base::problem::Result;
+use crate::base::problem::{Problem, Result};
+use crate::base::user_file;
 use crate::judge;
 use crate::report::{Report, markdown};
 use crate::runner::Options;
@@ -41,7 +41,7 @@ pub struct Args {
     json: bool,
     /// Also write a summary for an issue or a pull request
     #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
+    pub markdown: Option<PathBuf>,
     #[command(flatten)]
     folders: FolderArgs,
     #[command(flatten)]
@@ -51,6 +51,9 @@ pub struct Args {
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let (choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
     choices.require_free("bisect")?;
+    if choices.no_build {
+        return Err(Problem::new("bisect builds each commit that it tries").fix("drop --no-build"));
+    }
     let picked = args.selection.pick(&suite, setting)?;
     picked.require_whole()?;
     let judge = judge::Options { no_known_gaps: args.no_known_gaps, key: None };
@@ -60,12 +63,29 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let launcher = Launcher { places: setting.places.clone(), choices, standards: suite.standards, options };
     let mut console = Console::new()?;
     match Bisection::new(launcher, &verifier, picked.entries)?.run(&args.good, &args.bad, &mut console).await? {
-        Some(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
-        None => {
+        SearchEnd::Found(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
+        SearchEnd::Stopped(narrowed) => {
+            narrowed.iter().try_for_each(|narrowed| report_progress(&args, narrowed))?;
             tell("stopped; the same command goes on from here");
             Ok(console.exit_code())
         }
     }
+}
+
+fn report_progress(args: &Args, narrowed: &Narrowed) -> Result<()> {
+    if args.json {
+        let mut summary = serde_json::json!(narrowed);
+        summary["ok"] = false.into();
+        summary["stopped"] = true.into();
+        print_json(&serde_json::json!({ "summary": summary }));
+    } else {
+        print(paint(CAUTION, narrowed.headline()));
+    }
+    write_markdown(args, &markdown::of_stopped_bisection(&narrowed.headline()))
+}
+
+fn write_markdown(args: &Args, text: &str) -> Result<()> {
+    args.markdown.iter().try_for_each(|path| user_file::replace(path, text.as_bytes()))
 }
 
 fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
@@ -81,7 +101,5 @@ fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
         print(format!("\n{} {}", paint(BAD, "The first bad commit is"), paint(BOLD, &headline)));
         doubt.iter().for_each(|doubt| print(paint(CAUTION, doubt)));
     }
-    args.markdown
-        .iter()
-        .try_for_each(|path| write_file(path, &markdown::of_bisection(&headline, doubt.as_deref(), &report)))
+    write_markdown(args, &markdown::of_bisection(&headline, doubt.as_deref(), &report))
 }

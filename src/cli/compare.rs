@@ -40,7 +40,7 @@ pub struct Args {
     #[command(flatten)]
     shared: SharedArgs,
     #[command(flatten)]
-    diff: DiffArgs,
+    pub diff: DiffArgs,
 }
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {

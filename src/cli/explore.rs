@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::args::GeneratedArgs;
-use super::console::{BAD, BOLD, DIM, GOOD, paint, print, print_json, tell};
+use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, tell};
 use super::live;
 use super::saved::render::{self, Detail};
 use super::setting::Setting;
@@ -13,6 +13,7 @@ use crate::app::explore::{Log, Plan, explore};
 use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::report::RunDocument;
+use crate::store::history::no_build_remark;
 
 /// How many sessions pass between two lines of progress.
 const TOLD_EVERY: u64 = 10;
@@ -70,26 +71,31 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     };
     let (log, signal) = Signals::listen()?.cancelling(&cancel, explore(launcher, plan, &progress, hear)).await;
     let log = log?;
-    let is_ok = log.finds.is_empty() && log.sessions > 0 && signal.is_none();
+    let is_ok = log.is_clean();
     if args.common.json {
         print_document(&log, plan, is_ok)
     } else {
         show(&log, plan, is_ok)
     }
+    log.problem.map_or(Ok(()), Err)?;
     Ok(signal.map_or(if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }, ExitCode::from))
 }
 
 fn print_document(log: &Log, plan: Plan, is_ok: bool) {
     let runs: Vec<_> = log.finds.iter().map(|find| RunDocument::of(&find.run)).collect();
-    let summary = serde_json::json!({
+    let mut summary = serde_json::json!({
         "ok": is_ok,
         "seed": plan.seed,
         "sessions": log.sessions,
         "findings": log.finds.len(),
         "known_gaps": log.known_gaps,
-        "beacon_tested": log.beacon_tested,
+        "beacon_tested": log.sessions > 0 && !log.uses_reference,
+        "stopped": log.was_stopped,
         "left_out": log.left_out,
     });
+    if log.no_build {
+        summary["no_build"] = true.into();
+    }
     print_json(&serde_json::json!({ "findings": log.finds, "runs": runs, "summary": summary }));
 }
 
@@ -102,12 +108,13 @@ fn show(log: &Log, plan: Plan, is_ok: bool) {
     if let Some(note) = log.left_out_note() {
         print(paint(DIM, note));
     }
-    if !log.beacon_tested {
+    log.stale.iter().for_each(|reason| print(paint(CAUTION, reason)));
+    if log.uses_reference {
         print(paint(DIM, "Beacon was not tested: this used the reference collector"));
     }
     let counts = [count(log.sessions as usize, "session"), count(log.finds.len(), "finding")].join(", ");
-    print(paint(
-        if is_ok { GOOD } else { BAD },
-        format!("seed {}: {counts} ({} aside)", plan.seed, count(log.known_gaps.len(), "known gap")),
-    ));
+    let stopped = if log.was_stopped { "stopped after " } else { "" };
+    let gaps = count(log.known_gaps.len(), "known gap");
+    let headline = format!("seed {}: {stopped}{counts} ({gaps} aside){}", plan.seed, no_build_remark(log.no_build));
+    print(paint(if is_ok { GOOD } else { BAD }, headline));
 }

@@ -1,11 +1,13 @@
 //! What the binary carries besides itself: the agent skill, shell completions and the man page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::console::{BOLD, paint, print, print_bytes};
 use crate::base::places::Places;
 use crate::base::problem::{Context, Problem, Result};
+use crate::base::scratch::Scratch;
+use crate::base::user_file;
 
 const SKILL_NAME: &str = "self-verify-beacon-in-sandbox";
 const SKILL: &str = include_str!("../../skill/SKILL.md");
@@ -47,14 +49,27 @@ pub fn execute(command: Command, mut cli: clap::Command) -> Result<ExitCode> {
         Command::Man { dir: None } => {
             clap_mangen::Man::new(cli).render(&mut out).context("cannot write the man page")?
         }
-        Command::Man { dir: Some(dir) } => {
-            std::fs::create_dir_all(&dir)
-                .and_then(|()| clap_mangen::generate_to(cli, &dir))
-                .context(format!("cannot write in {}", dir.display()))?;
-        }
+        Command::Man { dir: Some(dir) } => write_man_pages(cli, &dir)?,
     }
     print_bytes(&out);
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_man_pages(cli: clap::Command, folder: &Path) -> Result<()> {
+    let generate = || -> std::io::Result<Vec<(PathBuf, Vec<u8>)>> {
+        let scratch = Scratch::new()?;
+        clap_mangen::generate_to(cli, scratch.path())?;
+        let mut pages = Vec::new();
+        for page in scratch.path().read_dir()? {
+            let page = page?;
+            pages.push((folder.join(page.file_name()), std::fs::read(page.path())?));
+        }
+        Ok(pages)
+    };
+    for (path, page) in generate().context("cannot make the man pages")? {
+        user_file::replace(&path, &page)?;
+    }
+    Ok(())
 }
 
 fn install_skill(folder: Option<PathBuf>, force: bool) -> Result<()> {
@@ -63,8 +78,7 @@ fn install_skill(folder: Option<PathBuf>, force: bool) -> Result<()> {
     if !force && std::fs::read(&path).is_ok_and(|present| present != SKILL.as_bytes()) {
         return Err(Problem::new(format!("{} is there, and differs", path.display())).fix("add --force to replace it"));
     }
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, SKILL));
-    written.context(format!("cannot write {}", path.display()))?;
+    user_file::replace(&path, SKILL.as_bytes())?;
     print(format!("installed {}", paint(BOLD, places.short(&path))));
     Ok(())
 }

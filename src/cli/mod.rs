@@ -14,6 +14,7 @@ mod live;
 #[cfg(test)]
 mod manual;
 mod replay;
+mod report_files;
 mod rules;
 mod run;
 mod sandboxes;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
+use self::report_files::{ReportFile, withdraw_earlier_reports};
 use self::setting::{Setting, USAGE_ERROR};
 use crate::base::places::Places;
 use crate::base::problem::{Context, Result};
@@ -89,6 +91,25 @@ enum Command {
     Extra(extras::Command),
 }
 
+impl Command {
+    fn report_files(&self) -> Vec<ReportFile> {
+        match self {
+            Self::Run(args) => args.report_files(),
+            Self::Replay(args) => args.report.files(),
+            Self::Compare(args) => args.diff.files(),
+            Self::Bisect(args) => ReportFile::named(None, args.markdown.as_deref()),
+            Self::Saved(command) => command.report_files(),
+            Self::Doctor(_)
+            | Self::List(_)
+            | Self::Rules(_)
+            | Self::Explore(_)
+            | Self::Sandboxes(_)
+            | Self::Conformance(_)
+            | Self::Extra(_) => Vec::new(),
+        }
+    }
+}
+
 /// Runs the command line, as the binary does.
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
@@ -134,6 +155,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     if cli.command.is_some() {
         logging::to_stderr(cli.verbose);
     }
+    withdraw_earlier_reports(&cli.command.as_ref().map(Command::report_files).unwrap_or_default())?;
     match cli.command {
         None => dashboard(cli),
         Some(Command::Extra(command)) => extras::execute(command, Cli::command()),

@@ -3,34 +3,34 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use super::args::{self, FolderArgs, ProviderArgs};
 use super::console::{DIM, complain, paint, tell};
-use super::live::{self, Results};
+use super::live;
+use super::report_files::withdraw_earlier_reports;
 use super::run;
 use super::saved::ReportArgs;
 use super::setting::Setting;
 use super::viewer::Console;
 use crate::app::Verifier;
 use crate::app::launch::{self, Launcher, Viewer};
-use crate::base::cache::Stamp;
+use crate::app::watch::Saves;
 use crate::base::problem::{Problem, Result};
-use crate::beacon::Part;
 use crate::beacon::origin::BeaconChoice;
 use crate::judge;
 use crate::runner::Options;
 use crate::scenario::Suite;
+use crate::settings::choices::Choices;
 use crate::store::history;
-
-/// Polled, because a build may replace the folders above the binary too.
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct SharedArgs {
-    /// Rebuild the checkout first
-    #[arg(long)]
+    /// Rebuild the checkout first, even if it is fresh
+    #[arg(long, conflicts_with = "no_build")]
     pub build: bool,
+    /// Test a checkout's binaries as they are, even if they are older than its sources
+    #[arg(long)]
+    no_build: bool,
     /// How many replay at once [default: twice the cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -52,13 +52,13 @@ pub struct ReplayArgs {
     /// The build to replay through [default: the checkout you stand in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
-    /// Replay again whenever one of the build's binaries changes
+    /// Build and replay again whenever a source, a binary, a gap or a mapping changes
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
     shared: SharedArgs,
     #[command(flatten)]
-    report: ReportArgs,
+    pub report: ReportArgs,
 }
 
 impl SharedArgs {
@@ -68,7 +68,7 @@ impl SharedArgs {
             Verifier::new(&setting.places, self.folders.suite.as_deref().or(setting.suite.as_deref()), judge.clone())?;
         let launcher = Launcher {
             places: setting.places.clone(),
-            choices: self.place.choices()?.or(setting.config.choices())?,
+            choices: Choices { no_build: self.no_build, ..self.place.choices()? }.or(setting.config.choices())?,
             standards: suite.standards.clone(),
             options: Options { jobs: self.jobs.or(usual.jobs), judge, ..usual },
         };
@@ -80,57 +80,82 @@ pub fn resolve(launcher: &Launcher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(runs.iter().map(|run| history::resolve(&launcher.options.out, run)).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// `None` while one of the files is missing.
-fn stamps(binaries: &[PathBuf]) -> Option<Vec<Stamp>> {
-    binaries.iter().map(|binary| binary.metadata().ok().map(|file| Stamp::of(&file))).collect()
-}
+impl ReplayArgs {
+    /// Reads the suite as it is now.
+    fn load(&self, setting: &Setting) -> Result<(Launcher, Verifier)> {
+        let (mut launcher, verifier, _) = self.shared.prepare(self.report.options(), setting)?;
+        launcher.choices.repository.clone_from(&launcher.choices.beacon);
+        launcher.choices.beacon = self.beacon.clone().or(launcher.choices.beacon);
+        Ok((launcher, verifier))
+    }
 
-/// Returns once the files are there, differ from `replayed`, and have stopped changing.
-async fn rebuilt(binaries: &[PathBuf], replayed: Option<Vec<Stamp>>) {
-    let mut last = replayed.clone();
-    loop {
-        tokio::time::sleep(WATCH_INTERVAL).await;
-        let now = stamps(binaries);
-        if std::mem::replace(&mut last, now.clone()) == now && now.is_some() && now != replayed {
-            return;
+    /// `None` if the user stopped it before it began.
+    async fn replay_once(
+        &self,
+        dirs: &[PathBuf],
+        setting: &Setting,
+        console: &mut Console,
+    ) -> Result<Option<ExitCode>> {
+        let (launcher, verifier) = self.load(setting)?;
+        let recordings = launch::recordings(&verifier, dirs)?;
+        let plan = async { launcher.replays(&recordings, &live::preparation()).await };
+        let Some(mut results) = console.run(plan, false).await? else { return Ok(None) };
+        let ended = std::mem::take(&mut results.ended);
+        let mut report = self.report.report(ended.runs, ended.skipped);
+        if results.interrupted.is_some() {
+            report.mark_as_stopped();
         }
+        Ok(Some(run::exit_code(&results, self.report.finish(&report)?)))
     }
 }
 
 pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
-    let (mut launcher, verifier, _) = args.shared.prepare(args.report.options(), setting)?;
-    launcher.choices.repository.clone_from(&launcher.choices.beacon);
-    launcher.choices.beacon = args.beacon.clone().or(launcher.choices.beacon);
-    let (recordings, mut console) = (launch::recordings(&verifier, &resolve(&launcher, &args.runs)?)?, Console::new()?);
-    if args.shared.build
-        && console.unless_stopped(launcher.rebuild(&Part::BOTH, &live::preparation())).await.transpose()?.is_none()
+    let (launcher, verifier) = args.load(setting)?;
+    // Named once, since `latest` would later be a replay.
+    let dirs = resolve(&launcher, &args.runs)?;
+    let mut console = Console::new()?;
+    if args.shared.build || args.watch {
+        // A run that cannot be replayed is reported before anything is built or watched.
+        launch::recordings(&verifier, &dirs)?;
+    }
+    if args.shared.build && console.unless_stopped(launcher.rebuild(&live::preparation())).await.transpose()?.is_none()
     {
         return Ok(console.exit_code());
     }
-    let plan = async || launcher.replays(&recordings, &live::preparation()).await;
-    let conclude = |mut results: Results| {
-        let report =
-            args.report.report(std::mem::take(&mut results.ended.runs), std::mem::take(&mut results.ended.skipped));
-        args.report.finish(&report).map(|code| run::exit_code(&results, code))
-    };
-    if !args.watch {
-        return console.run(plan(), false).await?.map_or(Ok(console.exit_code()), conclude);
+    if args.watch {
+        return watch(&args, &launcher, &dirs, setting, console).await;
     }
-    let (origin, arch) = (launcher.choices.origin(&setting.places)?, launcher.arch().await?);
-    let binaries: Option<Vec<PathBuf>> = Part::BOTH.into_iter().map(|part| origin.binary(part, arch)).collect();
-    let binaries = binaries.ok_or_else(|| {
-        Problem::new("--watch needs a build that can change").fix("give --beacon a checkout or a folder")
-    })?;
+    Ok(args.replay_once(&dirs, setting, &mut console).await?.unwrap_or(console.exit_code()))
+}
+
+async fn watch(
+    args: &ReplayArgs,
+    launcher: &Launcher,
+    dirs: &[PathBuf],
+    setting: &Setting,
+    mut console: Console,
+) -> Result<ExitCode> {
+    let starting = console.unless_stopped(Saves::watch(launcher, args.shared.folders.named_suite(setting))).await;
+    let Some(mut saves) = starting.transpose()? else { return Ok(console.exit_code()) };
+    if !saves.has_build_files {
+        return Err(Problem::new("--watch needs a build that can change").fix("give --beacon a checkout or a folder"));
+    }
     loop {
-        let replayed = stamps(&binaries);
-        match console.run(plan(), false).await {
-            Ok(None | Some(Results { interrupted: Some(_), .. })) => return Ok(console.exit_code()),
-            Ok(Some(results)) => drop(conclude(results)?),
-            Err(problem) => complain(&problem),
+        withdraw_earlier_reports(&args.report.files())?;
+        let mut outcome = Ok(());
+        if !launcher.choices.no_build {
+            outcome = console.unless_stopped(launcher.build_if_stale(&live::preparation())).await.unwrap_or(Ok(()));
         }
-        let names: Vec<String> = binaries.iter().map(|binary| setting.places.short(binary)).collect();
-        tell(paint(DIM, format!("watching {}; Ctrl-C ends", names.join(" and "))));
-        if console.unless_stopped(rebuilt(&binaries, replayed)).await.is_none() {
+        let tested_binaries = saves.binary_stamps();
+        if outcome.is_ok() && !console.is_stopped() {
+            outcome = args.replay_once(dirs, setting, &mut console).await.map(drop);
+        }
+        outcome.err().iter().for_each(complain);
+        if console.is_stopped() {
+            return Ok(console.exit_code());
+        }
+        tell(paint(DIM, "watching for saves; Ctrl-C ends"));
+        if console.unless_stopped(saves.between_rounds(&tested_binaries)).await.transpose()?.is_none() {
             return Ok(console.exit_code());
         }
     }

@@ -41,7 +41,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     } else {
         show(&report);
     }
-    Ok(if summary.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(signal.map_or(if summary.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }, ExitCode::from))
 }
 
 fn style(cell: Cell<'_>) -> Style {

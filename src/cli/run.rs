@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
 use super::console::{DIM, note, paint, tell};
 use super::live::{self, Results};
-use super::saved::{ReportArgs, write_file};
+use super::report_files::ReportFile;
+use super::saved::ReportArgs;
 use super::viewer::Console;
 use super::watch::Rounds;
 use crate::app::changed;
@@ -15,9 +16,8 @@ use crate::app::exercise::Change;
 use crate::app::launch::{self, Launcher, Loaded};
 use crate::app::select::{Picked, Query};
 use crate::app::watch::Watch;
-use crate::base::cache;
 use crate::base::problem::{Context, Problem, Result};
-use crate::beacon::Part;
+use crate::base::{cache, user_file};
 use crate::cli::setting::Setting;
 use crate::runner::Options;
 use crate::scenario::Suite;
@@ -29,7 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   beacon-sandbox run --scenario s02 --scenario t03
   beacon-sandbox run --agent all --via all --strict
-  beacon-sandbox run --build --changed --markdown evidence.md
+  beacon-sandbox run --changed --markdown evidence.md
   beacon-sandbox run --coverage --fail-on-unexercised
   beacon-sandbox run --watch --filter mcp
   beacon-sandbox run --beacon v1.2.2 --claude-version 2.1.220 --claude-version 2.1.358
@@ -47,8 +47,8 @@ pub struct Args {
     /// Run the scenarios, agents and paths that the checkout's branch has changed; all of them when unsure
     #[arg(long)]
     changed: bool,
-    /// Rebuild the checkout first
-    #[arg(long)]
+    /// Rebuild the checkout first, even if it is fresh
+    #[arg(long, conflicts_with = "no_build")]
     build: bool,
     /// Build and check again on every save
     #[arg(long, conflicts_with_all = ["failed", "events", "keep_sandbox", "measure"])]
@@ -92,6 +92,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn report_files(&self) -> Vec<ReportFile> {
+        self.report.files().into_iter().chain(self.lcov.clone().map(ReportFile::Lcov)).collect()
+    }
+
     fn select(&self, suite: &Suite, launcher: &mut Launcher, setting: &Setting) -> Result<Picked> {
         if self.failed {
             let history = history::list(&self.folders.runs(setting))?;
@@ -145,7 +149,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let plan = async {
         let progress = live::preparation();
         if args.build {
-            launcher.rebuild(&Part::BOTH, &progress).await?;
+            launcher.rebuild(&progress).await?;
         }
         launcher.sessions(&entries, &progress).await
     };
@@ -159,8 +163,13 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     if args.fail_on_unexercised {
         report.require_exercised();
     }
+    if results.interrupted.is_some() {
+        report.mark_as_stopped();
+    }
     let code = if args.events { args.report.write_files(&report) } else { args.report.finish(&report) }?;
-    args.lcov.iter().zip(measurement).try_for_each(|(path, measurement)| write_file(path, &measurement.lcov()))?;
+    if let Some((path, measurement)) = args.lcov.as_ref().zip(measurement) {
+        user_file::replace(path, measurement.lcov().as_bytes())?;
+    }
     Ok(exit_code(&results, code))
 }
 

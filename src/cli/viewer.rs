@@ -32,6 +32,10 @@ impl Console {
         Ok(Some(results))
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.interrupted.is_some()
+    }
+
     /// Of a command that did not reach its end.
     pub fn exit_code(&self) -> ExitCode {
         self.interrupted.map_or(ExitCode::FAILURE, ExitCode::from)

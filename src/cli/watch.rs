@@ -1,6 +1,7 @@
 //! `run --watch`, as the terminal shows it.
 
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, complain, paint, print, tell};
+use super::report_files::withdraw_earlier_reports;
 use super::saved::render::{self, Detail};
 use super::saved::{ReportArgs, show_changes};
 use super::viewer::Console;
@@ -36,6 +37,9 @@ impl Viewer for Rounds<'_> {
 
 impl Audience for Rounds<'_> {
     fn hear(&mut self, news: News) {
+        if let News::Round { .. } = news {
+            let _ = withdraw_earlier_reports(&self.report.files()).inspect_err(complain);
+        }
         match news {
             News::Round { number, saved } if saved.is_empty() => tell(paint(BOLD, format!("\nround {number}"))),
             News::Round { number, saved } => {

@@ -8,25 +8,39 @@ use super::repair::Repair;
 use crate::base::cache;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::Part;
-use crate::beacon::checkout::Checkout;
-use crate::beacon::freshness::{Freshness, Subject};
+use crate::beacon::freshness::{CheckoutBinary, Freshness};
 use crate::beacon::origin::Origin;
-use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
-use crate::beacon::release::Provenance;
-use crate::sandbox::Arch;
 
 fn origin(examination: &Examination) -> Result<Origin> {
     examination.environment.choices.origin(&examination.environment.places)
 }
 
-fn rebuild(examination: &Examination, checkout: &Checkout, part: Part, arch: Arch) -> Fix {
-    match Recipe::of(checkout, part, arch, examination.environment.choices.collector_build_command.as_deref()) {
-        Some(recipe) => Fix::Automatic(Repair::Build(recipe)),
-        None => Fix::Advice(COLLECTOR_ADVICE.into()),
+/// What a run would make of a binary that is missing or stale, for this reason.
+async fn needs_build(examination: &Examination, binary: &CheckoutBinary, reason: &str) -> Result<Finding> {
+    let is_missing = origin(examination)?.require(binary.part, binary.arch).is_err();
+    let no_build = examination.environment.choices.no_build;
+    if binary.recipe.is_none() {
+        let problem = binary.cannot_build(reason);
+        let status = if no_build && !is_missing { Status::Warn } else { Status::Fail };
+        if binary.path().metadata().is_ok_and(|file| file.len() > 0) {
+            return Ok(Finding::of(status, problem));
+        }
+        let download = Repair::DownloadCollector(binary.checkout.clone(), binary.arch);
+        return Ok(Finding(status, problem.what, Some(Fix::Automatic(download))));
     }
+    let fix = Some(Fix::Automatic(Repair::Build(binary.clone())));
+    let lacks_recipe = |(other, freshness): &(CheckoutBinary, Freshness)| {
+        other.recipe.is_none() && matches!(freshness, Freshness::Stale(_))
+    };
+    let would_build = !no_build && !examination.checkout_binaries().await?.iter().any(lacks_recipe);
+    Ok(if would_build {
+        Finding(Status::Warn, format!("{reason}; a run builds it first"), fix)
+    } else {
+        Finding(if is_missing { Status::Fail } else { Status::Warn }, reason.to_owned(), fix)
+    })
 }
 
-/// Only building needs Go, so its absence stops nobody who has a binary.
+/// Only building needs Go, so its absence stops nobody whose binaries are fresh.
 pub(super) async fn go(examination: &Examination) -> Result<Finding> {
     // Outside the checkout, whose go.mod could make it download another toolchain.
     let output = tokio::process::Command::new("go")
@@ -39,11 +53,10 @@ pub(super) async fn go(examination: &Examination) -> Result<Finding> {
     if let Some(output) = output.ok().filter(|output| output.status.success()) {
         return Ok(Finding::ok(crate::base::text::one_line(&String::from_utf8_lossy(&output.stdout))));
     }
-    let status = if origin(examination)?.require(Part::Cli, examination.arch().await).is_ok() {
-        Status::Warn
-    } else {
-        Status::Fail
-    };
+    let is_stale = |(_, freshness): &(CheckoutBinary, Freshness)| matches!(freshness, Freshness::Stale(_));
+    let must_build =
+        !examination.environment.choices.no_build && examination.checkout_binaries().await?.iter().any(is_stale);
+    let status = if must_build { Status::Fail } else { Status::Warn };
     let problem = Problem::new("`go version` does not run, so Beacon cannot be built");
     Ok(Finding::of(status, problem.fix("install the Go version that cli/beacon/go.mod names, and put it on PATH")))
 }
@@ -66,43 +79,32 @@ pub(super) async fn binary(examination: &Examination, part: Part) -> Result<Find
                 Fix::Automatic(Repair::DownloadRelease(release.clone(), arch)),
             ),
         },
-        (Origin::Apart(apart), _) => Finding::ok(format!("a run builds {} apart, once", apart.title())),
+        (Origin::Apart(apart), _) => {
+            if part == Part::Collector && apart.collector_command.is_none() {
+                let (apart, cache) = (apart.clone(), places.cache.clone());
+                cache::blocking(move || apart.users_collector(arch, &cache)).await?;
+            }
+            Finding::ok(format!("a run builds {} apart, once", apart.title()))
+        }
         (_, Ok(())) => Finding::ok(places.short(&path)),
         (Origin::Checkout(checkout), Err(problem)) => {
-            let absent = !path.metadata().is_ok_and(|file| file.len() > 0);
-            let fix = match rebuild(examination, checkout, part, arch) {
-                Fix::Advice(_) if absent => Fix::Automatic(Repair::DownloadCollector(checkout.clone(), arch)),
-                fix => fix,
-            };
-            Finding(Status::Fail, problem.what, Some(fix))
+            let command = examination.environment.choices.collector_build_command.as_deref();
+            let binary = CheckoutBinary::new(checkout, part, arch, command, &places.cache);
+            needs_build(examination, &binary, &problem.what).await?
         }
         (Origin::Folder(_), Err(problem)) => return Err(problem),
     })
 }
 
+/// `None` for a binary that is missing, which its own check says.
 pub(super) async fn freshness(examination: &Examination, part: Part) -> Result<Option<Finding>> {
-    let (origin, arch) = (origin(examination)?, examination.arch().await);
-    let (Origin::Checkout(checkout), Ok(())) = (&origin, origin.require(part, arch)) else { return Ok(None) };
-    let (examined, path, cache) =
-        (checkout.clone(), checkout.binary(part, arch), examination.environment.places.cache.clone());
-    let downloaded = Provenance::of(&path).is_some();
-    let freshness = cache::blocking(move || {
-        let copy = cache::snapshot(&cache, &path)?;
-        Ok(Subject { checkout: &examined, part, path, copy: &copy }.freshness(&cache))
-    })
-    .await?;
-    let fix = match (&freshness, rebuild(examination, checkout, part, arch)) {
-        (Freshness::Unchanged(_), _) => {
-            Fix::Advice("delete collector-builder/dist, which may name another checkout, and build again".into())
-        }
-        (Freshness::Unknowable(_), Fix::Advice(advice)) if downloaded => {
-            Fix::Advice(format!("run `git fetch --tags`, or {advice}"))
-        }
-        (_, fix) => fix,
-    };
-    Ok(Some(
-        freshness
-            .warning(part)
-            .map_or_else(|| Finding::ok("built from the present sources"), |warning| Finding::warn(warning, fix)),
-    ))
+    if origin(examination)?.require(part, examination.arch().await).is_err() {
+        return Ok(None);
+    }
+    let binaries = examination.checkout_binaries().await?;
+    match binaries.iter().find(|(binary, _)| binary.part == part) {
+        Some((_, Freshness::Fresh(_))) => Ok(Some(Finding::ok("built from the present sources"))),
+        Some((binary, Freshness::Stale(reason))) => needs_build(examination, binary, reason).await.map(Some),
+        None => Ok(None),
+    }
 }

@@ -1,6 +1,8 @@
 //! What doctor examines.
 
 use crate::base::places::Places;
+use crate::base::problem::Result;
+use crate::scenario::Suite;
 use crate::settings::choices::Choices;
 use std::path::PathBuf;
 
@@ -11,4 +13,10 @@ pub struct Environment {
     pub places: Places,
     pub suite: Option<PathBuf>,
     pub runs: PathBuf,
+}
+
+impl Environment {
+    pub fn load_suite(&self) -> Result<Suite> {
+        Suite::load(&self.places, self.suite.as_deref())
+    }
 }

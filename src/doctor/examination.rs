@@ -1,7 +1,10 @@
 //! The slow answers that several checks share.
 
 use super::environment::Environment;
+use crate::base::cache::blocking;
 use crate::base::problem::Result;
+use crate::beacon::freshness::{CheckoutBinary, Freshness};
+use crate::beacon::origin::Origin;
 use crate::sandbox::{Arch, ProviderKind};
 use crate::settings::choices::ChosenProvider;
 use std::time::Duration;
@@ -13,6 +16,7 @@ pub(super) struct Examination {
     pub(super) environment: Environment,
     pub(super) chosen_provider: tokio::sync::OnceCell<Result<ChosenProvider>>,
     pub(super) guest: tokio::sync::OnceCell<Result<Option<String>>>,
+    pub(super) checkout_binaries: tokio::sync::OnceCell<Result<Vec<(CheckoutBinary, Freshness)>>>,
 }
 
 impl Examination {
@@ -21,6 +25,17 @@ impl Examination {
             .get_or_init(|| self.environment.choices.chosen_provider(&self.environment.places))
             .await
             .clone()
+    }
+
+    /// Both binaries of the checkout under test, judged as a run judges them. Any other build has none.
+    pub(super) async fn checkout_binaries(&self) -> Result<Vec<(CheckoutBinary, Freshness)>> {
+        let assess = async || {
+            let Environment { choices, places, .. } = &self.environment;
+            let Origin::Checkout(checkout) = choices.origin(places)? else { return Ok(Vec::new()) };
+            let binaries = choices.binaries_of(&checkout, self.arch().await, places);
+            blocking(move || binaries.into_iter().map(|binary| Ok((binary.clone(), binary.assess()?))).collect()).await
+        };
+        self.checkout_binaries.get_or_init(assess).await.clone()
     }
 
     pub(super) async fn arch(&self) -> Arch {

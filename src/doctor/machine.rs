@@ -14,7 +14,7 @@ use crate::model::credential::Credential;
 use crate::model::live::Upstream;
 use crate::package::Program;
 use crate::sandbox::{Command, ProviderKind, User};
-use crate::scenario::{Platform, Suite};
+use crate::scenario::Platform;
 use crate::settings::choices::ChosenProvider;
 
 const GUEST_TOOLS: [&str; 4] = ["bash", "git", "tar", "gzip"];
@@ -78,7 +78,8 @@ pub(super) async fn modal_auth(examination: &Examination) -> Finding {
 }
 
 pub(super) async fn install_support(examination: &Examination) -> Option<Finding> {
-    let (chosen_provider, suite) = (examination.chosen_provider().await.ok()?, suite(examination).ok()?);
+    let (chosen_provider, suite) =
+        (examination.chosen_provider().await.ok()?, examination.environment.load_suite().ok()?);
     let scenarios =
         suite.entries.iter().map(|entry| &entry.scenario).filter(|scenario| scenario.platform == Platform::Linux);
     let (mut runnable, mut skipped, mut first) = (0, Vec::new(), None);
@@ -129,16 +130,15 @@ pub(super) async fn credential(examination: &Examination) -> Result<Finding> {
     })
 }
 
-fn suite(examination: &Examination) -> Result<Suite> {
-    Suite::load(&examination.environment.places, examination.environment.suite.as_deref())
-}
-
 pub(super) fn scenarios(examination: &Examination) -> Result<Finding> {
-    let suite = suite(examination)?;
+    let suite = examination.environment.load_suite()?;
     suite.require_valid().map_err(|problem| Problem {
         fix: problem.fix.or(Some("correct each; `beacon-sandbox check` lists them".into())),
         ..problem
     })?;
+    if let Some(note) = suite.standards.notes.first() {
+        return Ok(Finding::warn("a folder of gaps is in an older format", Fix::Advice(note.clone())));
+    }
     Ok(Finding::ok(format!(
         "{}, {}",
         count(suite.entries.len(), "scenario"),

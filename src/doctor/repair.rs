@@ -4,7 +4,8 @@ use super::environment::Environment;
 use crate::base::problem::Result;
 use crate::base::progress::Progress;
 use crate::beacon::checkout::Checkout;
-use crate::beacon::rebuild::{Recipe, download_collector};
+use crate::beacon::freshness::{self, CheckoutBinary};
+use crate::beacon::rebuild::download_collector;
 use crate::beacon::release::Release;
 use crate::package::Program;
 use crate::sandbox::Arch;
@@ -16,7 +17,7 @@ pub enum Repair {
     DownloadRelease(Release, Arch),
     /// Into a checkout that has none.
     DownloadCollector(Checkout, Arch),
-    Build(Recipe),
+    Build(CheckoutBinary),
     BuildImage,
 }
 
@@ -29,7 +30,7 @@ impl std::fmt::Display for Repair {
             }
             Self::DownloadRelease(release, _) => write!(f, "download Beacon {release} from GitHub"),
             Self::DownloadCollector(..) => f.write_str("download the latest release's collector from GitHub"),
-            Self::Build(recipe) => recipe.fmt(f),
+            Self::Build(binary) => binary.recipe.iter().try_for_each(|recipe| recipe.fmt(f)),
             Self::BuildImage => f.write_str("build the guest's image"),
         }
     }
@@ -48,7 +49,7 @@ impl Repair {
             }
             Self::DownloadRelease(release, arch) => release.obtain(*arch, places, progress).await.map(drop),
             Self::DownloadCollector(checkout, arch) => download_collector(checkout, *arch, places, progress).await,
-            Self::Build(recipe) => recipe.run(progress).await,
+            Self::Build(binary) => freshness::build(binary, progress).await,
             Self::BuildImage => {
                 environment.choices.chosen_provider(places).await?.empty_guest(progress).await?.destroy().await
             }

@@ -73,6 +73,7 @@ impl Environment {
             environment: self.clone(),
             chosen_provider: Default::default(),
             guest: Default::default(),
+            checkout_binaries: Default::default(),
         });
         let start = |name| -> BoxFuture<'static, Option<Check>> {
             let examination = examination.clone();

@@ -12,7 +12,7 @@ pub fn check(meta: &Meta, findings: &mut Findings) {
     if !meta.build.stale.is_empty() {
         findings
             .warn("build.fresh", "the build under test may be older than its sources")
-            .why("This verdict is about the binary, not about your edits. Rebuild, or pass --build.")
+            .why("This verdict is about the binary, not about your edits. Run it again without --no-build.")
             .notes(&meta.build.stale);
     }
     if meta.build.tested == Observed::No {

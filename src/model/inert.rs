@@ -3,17 +3,36 @@
 //! The proof is a harmless command. Our shell answers it with words that are not in it, and a real one with a product.
 
 use std::collections::HashMap;
+use std::path::Path;
 
+use crate::base::cache;
+use crate::base::lock::FolderLock;
+use crate::base::problem::Result;
+use crate::sandbox::Tool;
 use crate::scenario::{Action, Call, Step};
 
+pub const FOLDER: &str = "/opt/beacon-sandbox/inert";
 /// Agents take only a shell whose name they know.
-pub const FOLDER: &str = "/var/tmp/beacon-sandbox/inert";
-pub const SHELL: &str = "/var/tmp/beacon-sandbox/inert/bash";
-pub const PROGRAM: &str = "#!/bin/sh\necho This shell executes nothing.\n";
+pub const SHELL: &str = "/opt/beacon-sandbox/inert/bash";
+const PROGRAM: &str = "#!/bin/sh\necho This shell executes nothing.\n";
 
 const PROOF: &str = "echo executed-$((6 * 7))";
 const IF_INERT: &str = "This shell executes nothing.";
 const IF_EXECUTED: &str = "executed-42";
+
+/// The shell as a guest gets its programs, which the agent cannot change by any path.
+pub fn tool(cache: &Path) -> Result<Tool> {
+    let sha256 = cache::sha256(PROGRAM);
+    let host_path = cache.join("inert").join(&sha256);
+    if !cache::is_intact(&host_path, Some(&sha256)) {
+        // Replacing it would detach it from the guests that have it mounted.
+        let _lock = FolderLock::for_edit(&cache.join("inert"))?;
+        if !cache::is_intact(&host_path, Some(&sha256)) {
+            cache::store(&mut PROGRAM.as_bytes(), &host_path)?;
+        }
+    }
+    Ok(Tool { host_path, guest_path: SHELL.to_owned(), sha256 })
+}
 
 /// How far one line of conversation is in proving its shell inert.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

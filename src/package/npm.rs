@@ -110,7 +110,7 @@ impl Program {
             return Ok(tool);
         }
         let folder = self.folder(places);
-        let _lock = cache::lock(&folder).await?;
+        let _lock = cache::lock(&folder, progress).await?;
         if self.cached(places).is_none() {
             tracing::info!(program = %self, "downloading");
             self.download(&folder, &NpmSettings::load(places), progress).await?;

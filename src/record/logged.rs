@@ -99,9 +99,13 @@ impl<'a> Event<'a> {
         // Beacon drops `raw` from an oversized event and keeps the message, which is then a record's name, not words.
         let message = self.text("message");
         let is_name = message.contains('.') && !message.contains(' ');
-        // Some agents' records are words too. A hook's event still names its folder.
-        let has_lost_raw = self.has("field_truncated") && !self.has("raw") && !self.has("session.working_directory");
-        if is_name || has_lost_raw || self.has("raw.otel_signal") { Channel::Logs } else { Channel::Direct }
+        // Some agents' records are words too.
+        if is_name || self.is_cut_record() || self.has("raw.otel_signal") { Channel::Logs } else { Channel::Direct }
+    }
+
+    /// Whether it came by OTLP and was too large to keep its `raw`. A hook's event that was cut still names its folder.
+    pub fn is_cut_record(&self) -> bool {
+        self.has("field_truncated") && !self.has("raw") && !self.has("session.working_directory")
     }
 
     /// The first of these that it has says most about it.

@@ -12,7 +12,7 @@ use crate::base::problem::Result;
 use crate::base::text::{count, one_line};
 use crate::diff::{Diff, Direction, RunDiff, Side, Topic};
 use crate::record::Via;
-use crate::store::history::Tested;
+use crate::store::history::{Tested, no_build_remark};
 
 /// Keeps a summary within what a pull request comment can hold.
 const MARKDOWN_CHANGES: usize = 60;
@@ -24,7 +24,11 @@ pub fn totals(diff: &Diff) -> String {
         (Direction::Improvement, "improvement"),
         (Direction::Neutral, "other change"),
     ];
-    counted.map(|(direction, noun)| count(diff.count(direction), noun)).join(", ")
+    counted.map(|(direction, noun)| count(diff.count(direction), noun)).join(", ") + no_build_remark(is_no_build(diff))
+}
+
+fn is_no_build(diff: &Diff) -> bool {
+    diff.scenarios.iter().any(|one| one.before.tested.no_build || one.after.tested.no_build)
 }
 
 /// What each side tested, and which scenarios could not be compared.
@@ -103,6 +107,8 @@ pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         notes: &'a [String],
         ok: bool,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        no_build: bool,
         regressions: usize,
         improvements: usize,
         neutral: usize,
@@ -121,6 +127,7 @@ pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
             exercise: &around.exercise,
             notes: &around.notes,
             ok: regressions == 0,
+            no_build: is_no_build(diff),
             regressions,
             improvements,
             neutral,
@@ -139,7 +146,7 @@ pub fn junit(diff: &Diff) -> Result<String> {
     for scenario in diff.only_before.union(&diff.only_after) {
         cases.push(case(scenario, Status::Skipped, "only one side ran it", ""));
     }
-    document("diff", &cases)
+    document(&format!("diff{}", no_build_remark(is_no_build(diff))), &cases)
 }
 
 pub fn markdown(diff: &Diff, around: &Circumstances) -> String {

@@ -9,7 +9,7 @@ use super::{Report, finding_text};
 use crate::base::problem::{Context, Result};
 use crate::base::text::printable;
 use crate::store::Judged;
-use crate::store::history::Tested;
+use crate::store::history::{Tested, no_build_remark};
 use crate::store::meta::ModelKind;
 use crate::store::verdict::Outcome;
 
@@ -125,5 +125,13 @@ pub fn of_runs(report: &Report) -> Result<String> {
     if !reasons.is_empty() {
         cases.push(case("--strict", Status::Failure, &reasons, ""));
     }
-    document("scenarios", &cases)
+    for demand in &report.summary.unmet {
+        cases.push(case(demand, Status::Failure, demand, ""));
+    }
+    document(&format!("scenarios{}", no_build_remark(report.summary.no_build)), &cases)
+}
+
+/// A document with one error, for a command that has no results.
+pub fn of_no_result(reason: &str) -> Result<String> {
+    document("beacon-sandbox", &[case("no result", Status::Error, reason, "")])
 }

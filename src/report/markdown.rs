@@ -94,3 +94,7 @@ pub fn of_bisection(commit: &str, doubt: Option<&str>, report: &Report) -> Strin
     let doubt = doubt.map(|doubt| format!("{}\n\n", inline(doubt))).unwrap_or_default();
     format!("## The first bad commit is {}\n\n{doubt}#{}", inline(commit), of_runs(report))
 }
+
+pub fn of_stopped_bisection(progress: &str) -> String {
+    format!("## The bisection was stopped\n\n{}.\n", inline(progress))
+}

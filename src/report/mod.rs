@@ -17,7 +17,7 @@ pub use self::exercise::Exercise;
 pub use self::reach::NotTested;
 use crate::base::text::count;
 use crate::record::Via;
-use crate::store::history::Tested;
+use crate::store::history::{Tested, no_build_remark};
 use crate::store::meta::{ModelKind, Observed};
 use crate::store::verdict::{Outcome, Severity, Verdict};
 use crate::store::{Judged, Skipped};
@@ -47,6 +47,9 @@ pub struct Summary {
     /// Scenarios whose repeats had different outcomes.
     pub flaky: BTreeSet<String>,
     pub beacon_tested: bool,
+    /// Some run tested binaries as they were, by `--no-build`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_build: bool,
     /// Money really spent.
     pub cost_usd: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,6 +123,7 @@ impl Report {
             fixed_gaps: fixed.filter(|id| !known_gaps.contains(id)).collect(),
             known_gaps,
             beacon_tested: !runs.is_empty() && verdicts().all(|one| one.beacon_tested),
+            no_build: runs.iter().any(|run| run.meta.build.no_build == Observed::Yes),
             cost_usd,
             batch: batches.first().filter(|_| batches.len() == 1).map(|name| (*name).clone()),
             not_tested: NotTested::by(&runs).filter(|_| batches.len() == 1),
@@ -150,6 +154,11 @@ impl Report {
             .map(|ran| (ran.is_all_exercised(), ran.headline()))
             .unwrap_or_default();
         self.require(holds, format!("--fail-on-unexercised fails: {state}"));
+    }
+
+    /// The runs that had not started are in no count, so the report must not read as a pass.
+    pub fn mark_as_stopped(&mut self) {
+        self.require(false, "the batch was stopped before its end".to_owned());
     }
 
     fn require(&mut self, holds: bool, complaint: String) {
@@ -244,7 +253,8 @@ impl Report {
         ];
         let parts: Vec<String> =
             counted.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
-        if parts.is_empty() { "nothing ran".to_owned() } else { parts.join(", ") }
+        let totals = if parts.is_empty() { "nothing ran".to_owned() } else { parts.join(", ") };
+        totals + no_build_remark(self.summary.no_build)
     }
 
     /// The document of `--json`.

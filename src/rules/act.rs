@@ -12,6 +12,7 @@ use crate::scenario::{Action, Call, Entry, Feature, Step, absolute, placeholders
 
 /// In the guest.
 pub(super) const OUR_FOLDER: &str = "/var/tmp/beacon-sandbox";
+const OUR_PROGRAMS: &str = "/opt/beacon-sandbox";
 const CONTENT: &str = "# A note.\n";
 
 /// One step, and what must be there before it.
@@ -29,7 +30,7 @@ impl Act {
     /// `folder` is the fixture's own, for its relative paths. The error says why the event cannot be acted out.
     pub fn of(event: &Value, folder: &str, agent: AgentName) -> Result<Self, String> {
         let path = Some(text(event, "file.path")).filter(|path| !path.is_empty()).map(|path| absolute(path, folder));
-        if path.as_ref().is_some_and(|path| path.starts_with(OUR_FOLDER) || path.split('/').any(|part| part == "..")) {
+        if path.as_deref().is_some_and(may_reach_our_files) {
             return Err("its path may lead to the files that keep the shell inert".to_owned());
         }
         let command = Some(text(event, "command.command")).filter(|command| !command.is_empty());
@@ -81,6 +82,15 @@ impl Act {
     }
 }
 
+/// Whether a path is among the run's own files, or could lead there by `..` or by one of the kernel's links.
+fn may_reach_our_files(path: &str) -> bool {
+    let path = Path::new(path);
+    let has_name = |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
+    let is_kernels_link = (path.starts_with("/proc") && has_name(&["root", "cwd", "exe", "fd", "map_files"]))
+        || (path.starts_with("/dev") && has_name(&["fd", "stdin", "stdout", "stderr"]));
+    is_kernels_link || has_name(&[".."]) || [OUR_FOLDER, OUR_PROGRAMS].iter().any(|folder| path.starts_with(folder))
+}
+
 fn without_place(complaint: &str) -> String {
     complaint.split_once(": ").map_or(complaint, |(_, what)| what).to_owned()
 }
@@ -95,5 +105,27 @@ fn setup_for(action: &Action) -> String {
         Action::Read(path) => format!("{} && echo >> {}\n", make_folder(path), shell_word(path)),
         Action::Write { path, .. } => format!("{}\n", make_folder(path)),
         _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_path_reaches_the_runs_own_files() {
+        let is_acted_out = |path: &str| {
+            let event = json!({ "event": { "action": "file.modified" }, "file": { "path": path } });
+            Act::of(&event, "/home/agent/work/n1", AgentName::default()).is_ok()
+        };
+        let barred = [
+            "/proc/self/root/opt/beacon-sandbox/inert/bash",
+            "/proc/1/task/1/cwd/launch.sh",
+            "//var/./tmp/beacon-sandbox/launch.sh",
+            "/dev/fd/1",
+            "../../../../opt/beacon-sandbox/inert/bash",
+        ];
+        assert_eq!(barred.map(is_acted_out), [false; 5]);
+        assert_eq!(["/proc/self/environ", "/root/.ssh/config", "notes.md"].map(is_acted_out), [true; 3]);
     }
 }

@@ -11,6 +11,8 @@ use crate::base::text::count;
 use crate::record::Via;
 use crate::scenario::Gap;
 use crate::store::Judged;
+use crate::store::history::no_build_remark;
+use crate::store::meta::Observed;
 use crate::store::verdict::Outcome;
 
 /// What `rules` found.
@@ -24,6 +26,8 @@ pub struct Report {
     pub runs: Vec<Judged>,
     /// The gaps about fixtures that could have occurred, and did not.
     pub fixed_gaps: Vec<String>,
+    /// Some sessions did not run, since the user stopped them.
+    was_stopped: bool,
 }
 
 /// The results of one rule with one agent by one path.
@@ -34,6 +38,9 @@ pub struct Cell<'a>(pub &'a [FixtureResult]);
 #[derive(Serialize)]
 pub struct Summary {
     pub ok: bool,
+    pub stopped: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_build: bool,
     pub rules: usize,
     pub fixtures: usize,
     pub acted_out: usize,
@@ -118,7 +125,14 @@ impl Report {
             title,
             fixture_results,
             runs,
+            was_stopped: false,
         }
+    }
+
+    /// A gap may be in a session that did not run, so none counts as fixed.
+    pub fn mark_as_stopped(&mut self) {
+        self.was_stopped = true;
+        self.fixed_gaps.clear();
     }
 
     /// One for each agent and path, with a cell for each rule.
@@ -153,7 +167,9 @@ impl Report {
             self.runs_not_passed().count(),
         );
         Summary {
-            ok: fail == 0 && sessions_not_passed == 0 && acted_out > 0,
+            ok: fail == 0 && sessions_not_passed == 0 && acted_out > 0 && !self.was_stopped,
+            stopped: self.was_stopped,
+            no_build: self.runs.iter().any(|run| run.meta.build.no_build == Observed::Yes),
             rules: columns.first().map_or(0, |(.., cells)| cells.len()),
             fixtures: self.fixture_results.len(),
             acted_out,
@@ -173,6 +189,9 @@ impl Report {
 
 impl std::fmt::Display for Summary {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.stopped {
+            f.write_str("stopped: ")?;
+        }
         write!(f, "{} of {} acted out, {} agree", self.acted_out, count(self.fixtures, "fixture"), self.agree)?;
         if self.fail > 0 {
             write!(f, ", {} failed", self.fail)?;
@@ -180,6 +199,9 @@ impl std::fmt::Display for Summary {
         if self.sessions_not_passed > 0 {
             write!(f, "; {} did not pass", count(self.sessions_not_passed, "session"))?;
         }
-        if self.known_gaps.is_empty() { Ok(()) } else { write!(f, " ({})", count(self.known_gaps.len(), "known gap")) }
+        if !self.known_gaps.is_empty() {
+            write!(f, " ({})", count(self.known_gaps.len(), "known gap"))?;
+        }
+        f.write_str(no_build_remark(self.no_build))
     }
 }

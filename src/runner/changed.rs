@@ -15,7 +15,7 @@ pub struct Selection {
 
 fn is_file_of(entry: &Entry, root: &Path, file: &str) -> bool {
     let Some(own) = entry.source.path() else { return false };
-    let payloads = entry.scenario.stand_in.iter().flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp));
+    let payloads = entry.payload_names().into_iter();
     payloads.map(|name| own.with_file_name(name)).chain([own.to_owned()]).any(|path| path == root.join(file))
 }
 

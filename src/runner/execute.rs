@@ -16,6 +16,7 @@ use crate::base::problem::{Advise, Problem, Result};
 use crate::base::progress::Progress;
 use crate::beacon::{Fault, counters};
 use crate::judge::judge;
+use crate::model::inert;
 use crate::sandbox::{GuestSpec, Sandbox};
 use crate::scenario::{EARLIER_BIN, is_safe_id};
 use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
@@ -141,11 +142,12 @@ async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut O
         Task::Replay(_) | Task::StandIn(_) => None,
     };
     let earlier = run.job.earlier_build.iter().flat_map(|build| build.tools_in(EARLIER_BIN));
+    let inert_shell = run.scenario.inert_shell.then(|| inert::tool(&testbed.places.cache)).transpose()?;
     let spec = GuestSpec {
         name,
         needs: run.job.needs(),
         arch: testbed.arch,
-        tools: agent.into_iter().chain(testbed.build.tools()).chain(earlier).collect(),
+        tools: agent.into_iter().chain(testbed.build.tools()).chain(earlier).chain(inert_shell).collect(),
         lifetime: run.common.lifetime(&run.job),
         keepable: run.common.options.keep_sandbox,
         provider_secret: testbed.model.provider_secret().map(str::to_owned),

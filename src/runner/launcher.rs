@@ -72,9 +72,6 @@ pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
     let needs_certificate = run.agent().environment(&run.scenario).iter().any(|(_, value)| value == ROOT_CERTIFICATE);
     let certificate =
         needs_certificate.then(|| (ROOT_CERTIFICATE.to_owned(), include_str!("root_certificate.pem").to_owned()));
-    if run.scenario.inert_shell {
-        guest.put(inert::SHELL, inert::PROGRAM.as_bytes(), 0o555, User::Agent).await?;
-    }
     let files: Vec<(String, String)> = settings.chain(certificate).collect();
     try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await?;
     match run.program().and_then(Program::unpacking) {

@@ -25,6 +25,7 @@ pub(super) fn url() -> String {
 }
 
 /// Who answers the agent.
+#[derive(Clone)]
 pub(super) enum Model {
     Scripted,
     /// The host forwards the guest's calls and adds the key.

@@ -182,6 +182,7 @@ impl Batch {
             testbed.chosen_provider.instead_of_native.as_ref().map(|problem| format!("using docker: {problem}")),
         );
         notes.extend(testbed.build.binaries().into_iter().flat_map(|binaries| binaries.stale.clone()));
+        notes.extend(standards.notes.iter().cloned());
         let common = Common {
             testbed,
             name: crate::store::new_batch_name(),

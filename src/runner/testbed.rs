@@ -25,6 +25,7 @@ pub(super) struct CachedAgent {
 }
 
 /// The provider, the build, the model and the agents of a batch.
+#[derive(Clone)]
 pub struct Testbed {
     pub(super) places: Places,
     pub chosen_provider: ChosenProvider,
@@ -58,7 +59,7 @@ impl Testbed {
         let origin = choices.origin(places)?;
         let chosen_provider = choices.chosen_provider(places).await?;
         let arch = origin.arch(&chosen_provider.provider.arches());
-        let build = Build::resolve(&origin, arch, places, progress).await?;
+        let build = Build::resolve(&origin, arch, choices.build_policy(), places, progress).await?;
         tracing::info!(provider = %chosen_provider.kind, %arch, %build, "the build is ready");
         let module = origin.sources().and_then(|(checkout, _)| checkout.module());
         let gauges = match module.filter(|_| choices.making == Making::WithCoverage) {
@@ -86,8 +87,10 @@ impl Testbed {
         }
         let repository = self.choices.beacon.clone().or(self.choices.repository.clone());
         let choices = Choices { beacon: Some(name.into()), repository, making: Making::Own, ..self.choices.clone() };
-        let found =
-            async { Build::resolve(&choices.origin(&self.places)?, self.arch, &self.places, &self.progress).await };
+        let found = async {
+            let origin = choices.origin(&self.places)?;
+            Build::resolve(&origin, self.arch, choices.build_policy(), &self.places, &self.progress).await
+        };
         match found.await.map_err(|problem| problem.during("in `upgrade_from`"))? {
             Build::Reference { .. } => {
                 Err(Problem::new("`upgrade_from` names no Beacon").fix("give a build, or `self`"))

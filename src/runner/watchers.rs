@@ -189,7 +189,7 @@ impl LogWatcher {
         for line in String::from_utf8_lossy(&lines).lines().filter(|line| !line.is_empty()) {
             live.feed(line);
             self.lines.push(|| self.key.mask_text(line));
-            self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line.as_bytes())));
+            self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line)));
         }
         self.event_sender.offer(RunEvent::Logged {
             job: self.job,

@@ -9,6 +9,8 @@ use super::{Arch, Guest, RELAY_SOURCE, Tool, User};
 use crate::base::problem::{Problem, Result};
 
 pub const DEFAULT_BASE: &str = "ubuntu:24.04";
+/// For one layer of an image.
+pub const BUILD_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
 /// Its first argument says what to do; see the script.
 pub const BOOT: &str = "/opt/beacon-sandbox/boot.sh";
 const PREPARE: &str = "/opt/beacon-sandbox/prepare.sh";

@@ -109,6 +109,20 @@ impl Entry {
         })
     }
 
+    /// The files that its `stand_in` names, relative to its own folder.
+    pub fn payload_names(&self) -> Vec<&str> {
+        let stand_in = self.scenario.stand_in.iter();
+        stand_in.flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp)).map(String::as_str).collect()
+    }
+
+    /// One of those files, as it is written.
+    pub fn payload_text(&self, name: &str) -> Result<String, Flaw> {
+        match self.source.path() {
+            Some(own) => read_text(&own.with_file_name(name)),
+            None => Ok(SHIPPED.get_file(name).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned()),
+        }
+    }
+
     fn payloads_in<T>(
         &self,
         file: Option<&str>,
@@ -116,14 +130,8 @@ impl Entry {
         read: fn(&str) -> Result<Vec<T>, String>,
     ) -> Result<Vec<T>, Flaw> {
         let Some(file) = file else { return Ok(Vec::new()) };
-        let (path, text) = match self.source.path() {
-            Some(own) => (own.with_file_name(file), read_text(&own.with_file_name(file))?),
-            None => (
-                file.into(),
-                SHIPPED.get_file(file).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned(),
-            ),
-        };
-        let text = text.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
+        let path = self.source.path().map_or_else(|| file.into(), |own| own.with_file_name(file));
+        let text = self.payload_text(file)?.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
         read(&text).map_err(|what| Flaw::new(&path, None, what).fix("write one JSON object for each payload"))
     }
 

@@ -8,6 +8,7 @@ mod feature;
 mod files;
 mod flaws;
 mod gap;
+pub mod gap_folder;
 mod install;
 pub mod known_gaps;
 pub mod lenient;

@@ -19,6 +19,8 @@ pub struct Review {
     pub problems: Vec<Problem>,
     /// About valid files that may not do what was meant.
     pub advice: Vec<Flaw>,
+    /// On how the files were understood.
+    pub notes: BTreeSet<String>,
     /// The valid scenarios, for checks that need more than their files.
     pub entries: Vec<Entry>,
 }
@@ -88,6 +90,7 @@ impl Review {
     fn suite(&mut self, suite: Suite, one_file: bool) -> Vec<Gap> {
         suite.broken.iter().flat_map(|broken| &broken.flaws).for_each(|flaw| self.report(flaw.clone().into()));
         self.entries.extend(suite.entries.iter().cloned());
+        self.notes.extend(suite.standards.notes.iter().cloned());
         let unread = |folder: &PathBuf| Flaw::new(folder, None, "a subfolder is not read").fix("name it with --suite");
         self.advice.extend(suite.unread.iter().map(unread));
         for entry in &suite.entries {

@@ -5,12 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, SHIPPED_SUFFIX, parse_shipped, shipped_entries};
 use super::files::{SHIPPED, shipped_files, unread_folders, yaml_files};
-use super::known_gaps::KnownGaps;
+use super::gap_folder::FIXED_LIST;
+use super::known_gaps::{self, KnownGaps};
 use super::{Gap, Mapping, vacuous, yaml};
 use crate::base::file::{Flaw, nearest, read_text, suggest};
 use crate::base::places::Places;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::count;
+
+/// Beside a suite's scenarios.
+const MAPPINGS: &str = "mappings";
 
 /// A file that could not be used.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +47,8 @@ pub struct Standards {
     /// The ids of the gaps that the user has dropped, since they are fixed.
     pub fixed: BTreeSet<String>,
     pub mappings: Vec<Mapping>,
+    /// What the user should know of how their files were understood.
+    pub notes: Vec<String>,
 }
 
 /// The scenarios that a command can choose from.
@@ -64,7 +70,7 @@ impl Suite {
     /// With `only`, a folder or one file, nothing else is read. Broken files are kept in `broken`.
     pub fn load(places: &Places, only: Option<&Path>) -> Result<Self> {
         // Parsing the shipped files is most of a short command's time, so the gaps are parsed meanwhile.
-        let _ = std::thread::Builder::new().spawn(super::known_gaps::shipped);
+        let _ = std::thread::Builder::new().spawn(known_gaps::shipped);
         let shipped: Vec<_> = only.is_none().then(shipped_entries).into_iter().flatten().collect();
         let mut suite = Self::without_shipped(places, only)?;
         shipped.into_iter().for_each(|entry| suite.add_shipped(entry, places));
@@ -105,6 +111,35 @@ impl Suite {
         suite.load_mappings()?;
         groups.iter().for_each(|files| suite.add(files));
         Ok(suite)
+    }
+
+    /// The folders and the files that [`Self::load`] reads, or would read if they existed.
+    pub fn paths_read(places: &Places, only: Option<&Path>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let named = only.map(|path| locate(places, path).unwrap_or_else(|_| places.cwd.join(path)));
+        let (roots, mut files): (Vec<PathBuf>, Vec<PathBuf>) = match named {
+            Some(file) if file.is_file() => (file.parent().map(Path::to_owned).into_iter().collect(), vec![file]),
+            Some(folder) => (vec![folder.clone()], yaml_files(&folder).unwrap_or_default()),
+            None => {
+                let roots: Vec<PathBuf> = places.possible_scenario_folders().collect();
+                let files = roots.iter().flat_map(|root| yaml_files(root).unwrap_or_default()).collect();
+                (roots, files)
+            }
+        };
+        let has_payloads = |file: &&PathBuf| read_text(file).is_ok_and(|text| text.contains("stand_in"));
+        let mut payloads = Vec::new();
+        for file in files.iter().filter(has_payloads) {
+            let entry = Entry::read(file).ok();
+            payloads.extend(entry.iter().flat_map(Entry::payload_names).map(|name| file.with_file_name(name)));
+        }
+        files.extend(payloads);
+        let mut folders = Vec::new();
+        for root in roots {
+            let inner_folders = [root.join(known_gaps::FOLDER), root.join(MAPPINGS)];
+            files.extend(inner_folders.iter().flat_map(|folder| yaml_files(folder).unwrap_or_default()));
+            files.push(root.join(known_gaps::FOLDER).join(FIXED_LIST));
+            folders.extend(root.ancestors().take(2).map(Path::to_owned).chain(inner_folders));
+        }
+        (folders, files)
     }
 
     /// Adds the shipped scenario with this id, as [`Self::load`] would.
@@ -240,7 +275,7 @@ impl Suite {
     }
 
     fn load_mappings(&mut self) -> Result<()> {
-        let folders: Vec<PathBuf> = self.folders.iter().map(|folder| folder.join("mappings")).collect();
+        let folders: Vec<PathBuf> = self.folders.iter().map(|folder| folder.join(MAPPINGS)).collect();
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
             for path in yaml_files(folder)? {
                 match read_text(&path).and_then(|text| Mapping::parse_all(&path, &text)) {
@@ -253,8 +288,10 @@ impl Suite {
     }
 
     fn load_gaps(&mut self) -> Result<()> {
-        let KnownGaps { gaps, fixed, flaws } = KnownGaps::load(&self.folders)?;
-        (self.standards.gaps, self.standards.fixed) = (gaps, fixed);
+        let KnownGaps { gaps, fixed, flaws, notes } = KnownGaps::load(&self.folders)?;
+        self.standards.gaps = gaps;
+        self.standards.fixed = fixed;
+        self.standards.notes = notes;
         flaws.into_iter().for_each(|flaw| self.reject(None, vec![flaw]));
         Ok(())
     }

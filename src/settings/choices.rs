@@ -10,8 +10,11 @@ use crate::base::places::Places;
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
 use crate::base::text::shell_word;
+use crate::beacon::Part;
 use crate::beacon::apart::Apart;
+use crate::beacon::build::BuildPolicy;
 use crate::beacon::checkout::Checkout;
+use crate::beacon::freshness::CheckoutBinary;
 use crate::beacon::origin::{BeaconChoice, Origin};
 use crate::model::credential::Credential;
 use crate::package::Program;
@@ -61,6 +64,8 @@ pub enum Making {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
     pub making: Making,
+    /// A checkout's binaries are tested as they are, stale or not.
+    pub no_build: bool,
     /// Outside a checkout, the one whose git refs are meant.
     pub repository: Option<BeaconChoice>,
     pub provider: Option<ProviderKind>,
@@ -146,6 +151,7 @@ impl Choices {
             provider: self.provider.or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
             making: self.making,
+            no_build: self.no_build,
             repository: self.repository.or(weaker.beacon.clone()),
             beacon: self.beacon.or(weaker.beacon),
             agents: if self.agents.is_empty() { weaker.agents } else { self.agents },
@@ -224,6 +230,9 @@ impl Choices {
     }
 
     pub fn origin(&self, places: &Places) -> Result<Origin> {
+        if self.no_build && self.making == Making::WithCoverage {
+            return Err(Problem::new("coverage needs a build of its own").fix("drop --no-build"));
+        }
         let apart = match (Origin::find(self.beacon.as_ref(), self.checkout(places), places)?, self.making) {
             (Origin::Apart(apart), _) => apart,
             (origin, Making::Own) => return Ok(origin),
@@ -238,6 +247,16 @@ impl Choices {
         let (with_coverage, collector_command) =
             (self.making == Making::WithCoverage, self.collector_build_command.clone());
         Ok(Origin::Apart(Apart { with_coverage, collector_command, ..apart }))
+    }
+
+    pub fn build_policy(&self) -> BuildPolicy<'_> {
+        BuildPolicy { collector_command: self.collector_build_command.as_deref(), no_build: self.no_build }
+    }
+
+    /// Both binaries of a checkout, with the ways that these choices give to build them.
+    pub fn binaries_of(&self, checkout: &Checkout, arch: Arch, places: &Places) -> [CheckoutBinary; 2] {
+        let command = self.collector_build_command.as_deref();
+        Part::BOTH.map(|part| CheckoutBinary::new(checkout, part, arch, command, &places.cache))
     }
 
     /// The checkout that git refs belong to.
@@ -285,6 +304,7 @@ impl Choices {
             .chain(versions)
             .chain(self.paths().into_iter().map(|via| ("via", Some(via.to_string()))))
             .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))
+            .chain(self.no_build.then(|| "--no-build".to_owned()))
             .collect()
     }
 }

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use crate::agent::{AgentChoice, Version};
 use crate::base::file::read_text;
 use crate::base::places::Places;
-use crate::base::problem::{Context, Result};
+use crate::base::problem::Result;
+use crate::base::user_file;
 use crate::beacon::origin::BeaconChoice;
 use crate::sandbox::ProviderKind;
 use crate::scenario::{Flaw, lenient, yaml};
@@ -85,13 +86,13 @@ impl Config {
     pub fn save_collector_command(command: &str, places: &Places) -> Result<()> {
         const KEY: &str = "collector_build_command:";
         let path = Self::path(places);
-        let earlier = if path.exists() { read_text(&path)? } else { String::new() };
         let line = format!("{KEY} {}", serde_json::Value::from(command));
-        let lines = earlier.lines().filter(|other| !other.starts_with(KEY)).chain([line.as_str()]);
-        let text: String = lines.map(|line| format!("{line}\n")).collect();
-        Self::parse(&path, &text).map_err(|flaw| flaw.fix(format!("add this by hand: {line}")))?;
-        let written = std::fs::create_dir_all(&places.config).and_then(|()| std::fs::write(&path, text));
-        written.context(format!("cannot write {}", path.display()))
+        user_file::edit(&path, |earlier| {
+            let lines = earlier.lines().filter(|other| !other.starts_with(KEY)).chain([line.as_str()]);
+            let text: String = lines.map(|line| format!("{line}\n")).collect();
+            Self::parse(&path, &text).map_err(|flaw| flaw.fix(format!("add this by hand: {line}")))?;
+            Ok(text)
+        })
     }
 
     pub fn load(places: &Places) -> Result<Self> {

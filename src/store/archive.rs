@@ -30,7 +30,7 @@ pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
         for file in files.filter(|file| dir.join(file).is_file()) {
             builder.append_path_with_name(dir.join(&file), file)?;
         }
-        builder.into_inner()?.finish()?.persist(archive)?;
+        builder.into_inner()?.finish()?.persist_noclobber(archive)?;
         Ok(())
     };
     write().context(format!("cannot write {}", archive.display()))

@@ -37,6 +37,9 @@ pub struct Tested {
     pub beacon: Option<String>,
     /// Six hex digits that differ with the binaries and the rules, where the above may not.
     pub build: Option<String>,
+    /// The binaries were tested as they were, and may be older than their sources.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_build: bool,
     #[serde(flatten)]
     pub agent: Release,
     pub via: Via,
@@ -55,6 +58,7 @@ impl Tested {
         let contents: String = contents.into_iter().flatten().map(String::as_str).collect();
         Self {
             build: (!contents.is_empty()).then(|| crate::base::cache::sha256(contents).chars().take(6).collect()),
+            no_build: meta.build.no_build == Observed::Yes,
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
@@ -66,7 +70,8 @@ impl Tested {
     /// Such as `0f3a369+ (5c21fe)`.
     pub fn beacon_build(&self) -> Option<String> {
         let mark = self.build.as_ref().map(|build| format!(" ({build})")).unwrap_or_default();
-        self.beacon.as_ref().map(|beacon| format!("{beacon}{mark}"))
+        let flag = if self.no_build { " with --no-build" } else { "" };
+        self.beacon.as_ref().map(|beacon| format!("{beacon}{mark}{flag}"))
     }
 }
 
@@ -81,6 +86,11 @@ impl std::fmt::Display for Tested {
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     }
+}
+
+/// How the headline of every report ends if it is about binaries that were tested as they were.
+pub fn no_build_remark(no_build: bool) -> &'static str {
+    if no_build { "; binaries tested as they are (--no-build)" } else { "" }
 }
 
 /// One row of the history.

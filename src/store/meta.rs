@@ -250,6 +250,8 @@ meta! {
         coverage: Observed,
         /// Each is a program whose counters were lost, a colon, and why.
         counters_missing: Vec<String>,
+        /// The binaries were tested as they were, by `--no-build`.
+        no_build: Observed,
         /// Reasons to think that a binary is older than its sources.
         stale as "stale_build": Vec<String>,
         /// The rules in `detects` and `never_detects` that no rule file of the checkout has.

@@ -13,9 +13,9 @@ use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
 use super::meta::{FORMAT_VERSION, Meta};
 use super::verdict::Verdict;
 use crate::base::file::read_text_up_to;
-use crate::base::host::write_atomically;
 use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::base::scratch::Scratch;
+use crate::base::user_file;
 
 /// A run that has been opened.
 #[derive(Clone, Debug)]
@@ -78,7 +78,7 @@ impl SavedRun {
         }
         if self.has(VERDICT) && !self.has(ORIGINAL_VERDICT) {
             let first = std::fs::read(self.file(VERDICT)).context(format!("cannot read {VERDICT}"))?;
-            write_atomically(&self.file(ORIGINAL_VERDICT), &first)?;
+            user_file::create_if_absent(&self.file(ORIGINAL_VERDICT), &first)?;
         }
         write_json(&self.file(VERDICT), verdict)?;
         write_json(&self.file(FINGERPRINT), fingerprint)

@@ -9,7 +9,7 @@ use super::look::Theme;
 use super::settings::Settings;
 use super::state::{Excerpt, Index, Job, Record, Setup, Target, Task};
 pub use super::state::{Plan, Request};
-use crate::app::bisect::Culprit;
+use crate::app::bisect::{Culprit, Narrowed};
 use crate::app::explore;
 use crate::app::gaps::Listing;
 use crate::base::problem::{Problem, Result};
@@ -69,6 +69,7 @@ pub enum Message {
     Concluded(Box<Conclusion>),
     Compared(Box<(Diff, Circumstances)>),
     Bisected(Box<Culprit>),
+    BisectionStopped(Narrowed),
     /// A request, or a round of the watch, is over. There is no problem if it was cancelled.
     Done(Option<Problem>),
     WatchEnded(Option<Problem>),
@@ -91,8 +92,9 @@ pub enum Message {
     Matrix(Result<Matrix>),
 
     ActingOut(Update),
-    /// There is no report if it was cancelled.
+    /// There is no report if it was cancelled before any session had ended.
     ActedOut(Result<Option<Report>>),
+    PreparingToExplore(Update),
     Exploring(explore::Log),
     Explored(Result<explore::Log>),
 }
@@ -154,7 +156,6 @@ pub enum Work {
     Repair(Repair),
     StopRepair,
     LoadSuite,
-    WatchSuite,
     WatchDisk,
     ReadSettings,
     Write(Writing),

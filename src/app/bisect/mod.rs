@@ -1,6 +1,8 @@
 //! Finding the first commit at which scenarios fail.
 
+mod ending;
 mod range;
 mod search;
 
-pub use search::{Bisection, Culprit};
+pub use ending::{Culprit, Narrowed, SearchEnd};
+pub use search::Bisection;

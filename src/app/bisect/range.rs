@@ -22,6 +22,8 @@ pub struct Range {
     good: Vec<String>,
     /// The earliest that is known to be.
     pub bad: String,
+    /// Not noted: what kept a commit from being tested may have been the machine, so a later search tries it again.
+    #[serde(skip)]
     pub skipped: BTreeSet<String>,
 }
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use super::ending::{Culprit, Narrowed, SearchEnd};
 use super::range::{Mark, Range};
 use crate::agent::AgentName;
 use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
@@ -13,9 +12,10 @@ use crate::base::cache;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::{count, excerpt, one_line};
 use crate::beacon::checkout::{Checkout, short};
-use crate::beacon::origin::BeaconChoice;
+use crate::beacon::origin::{BeaconChoice, Origin};
+use crate::beacon::rebuild::BuildFailure;
 use crate::record::Via;
-use crate::runner::{Combination, Recording, Testbed};
+use crate::runner::{Combination, Recording};
 use crate::scenario::Entry;
 use crate::store::Judged;
 use crate::store::verdict::{Outcome, Severity};
@@ -33,35 +33,6 @@ pub struct Bisection<'a> {
     checks: BTreeSet<String>,
     /// The good commit's input, if it shows that failure.
     recordings: Option<Loaded<Arc<Recording>>>,
-}
-
-/// The end of a search.
-#[derive(Serialize)]
-pub struct Culprit {
-    pub first_bad: String,
-    /// The first line of its message.
-    pub subject: String,
-    /// Commits just before it that could not be tested, and so may be the first bad one.
-    pub could_also_be: Vec<String>,
-    pub skipped_commits: BTreeSet<String>,
-    /// Whether replays stood in for sessions.
-    pub replayed: bool,
-    /// Its runs that fail.
-    #[serde(skip)]
-    pub runs: Vec<Judged>,
-}
-
-impl Culprit {
-    /// Its commit and subject.
-    pub fn headline(&self) -> String {
-        format!("{} {}", short(&self.first_bad), self.subject)
-    }
-
-    /// A sentence, if an earlier commit could not be tested.
-    pub fn doubt(&self) -> Option<String> {
-        let others: Vec<&str> = self.could_also_be.iter().map(|commit| short(commit)).collect();
-        (!others.is_empty()).then(|| format!("It could also be {}, which could not be tested.", others.join(" or ")))
-    }
 }
 
 fn combination(run: &Judged) -> Combination {
@@ -84,8 +55,8 @@ impl<'a> Bisection<'a> {
         Ok(Self { launcher, verifier, checkout, entries, checks: BTreeSet::new(), recordings: None })
     }
 
-    /// `None` if the user stopped it. The same search then goes on from where it was.
-    pub async fn run(mut self, good: &str, bad: &str, viewer: &mut impl Viewer) -> Result<Option<Culprit>> {
+    /// After a stop or an error, the same search goes on from where it was.
+    pub async fn run(mut self, good: &str, bad: &str, viewer: &mut impl Viewer) -> Result<SearchEnd> {
         let resolve = |name: &str| {
             self.checkout
                 .commit(name)
@@ -93,10 +64,11 @@ impl<'a> Bisection<'a> {
         };
         let (good, bad) = (resolve(good)?, resolve(bad)?);
         let fresh = Range::new(&self.checkout, &good, &bad)?;
-        let Some(mut last_bad) = self.find_witnesses(&good, &bad, viewer).await? else { return Ok(None) };
+        let Some(mut last_bad) = self.find_witnesses(&good, &bad, viewer).await? else {
+            return Ok(SearchEnd::Stopped(None));
+        };
 
-        let texts: Vec<&String> = self.entries.iter().map(|entry| &entry.text).collect();
-        let identity = format!("{good} {bad} {:?} {:?} {texts:?}", self.launcher.choices, self.checks);
+        let identity = format!("{good} {bad} {}", self.criteria(&bad).await?);
         let note = self.launcher.places.cache.join("bisections").join(cache::sha256(identity));
         let mut range = cache::recall(&note).unwrap_or(fresh);
         let (progress, mut shown_at) = (viewer.progress(), bad);
@@ -106,7 +78,7 @@ impl<'a> Bisection<'a> {
                 break suspects;
             };
             progress.line(format!("bisect: {} left; trying {}", count(suspects.len(), "commit"), self.title(&commit)));
-            let Some((mark, runs)) = self.try_commit(&commit, viewer).await? else { return Ok(None) };
+            let Some((mark, runs)) = self.try_commit(&commit, viewer).await? else { return self.stopped_at(&range) };
             progress.line(match &mark {
                 Mark::Good => format!("bisect: {} is good", short(&commit)),
                 Mark::Bad => format!("bisect: {} is bad", short(&commit)),
@@ -119,12 +91,12 @@ impl<'a> Bisection<'a> {
             let _ = cache::remember(&note, &range);
         };
         if shown_at != range.bad {
-            let Some((_, runs)) = self.try_commit(&range.bad, viewer).await? else { return Ok(None) };
+            let Some((_, runs)) = self.try_commit(&range.bad, viewer).await? else { return self.stopped_at(&range) };
             last_bad = runs;
         }
         let _ = std::fs::remove_file(note);
         last_bad.retain(|run| self.shows_failure(run));
-        Ok(Some(Culprit {
+        Ok(SearchEnd::Found(Culprit {
             subject: self.subject(&range.bad),
             first_bad: range.bad,
             could_also_be,
@@ -132,6 +104,26 @@ impl<'a> Bisection<'a> {
             replayed: self.recordings.is_some(),
             runs: last_bad,
         }))
+    }
+
+    /// All that decides whether a commit is good. What a search has noted holds only while this stays the same.
+    async fn criteria(&self, bad: &str) -> Result<String> {
+        let launcher = self.at(bad);
+        let recipe = match launcher.choices.origin(&launcher.places)? {
+            Origin::Apart(apart) => apart.recipe_digest(launcher.arch().await?)?,
+            _ => String::new(),
+        };
+        let texts: Vec<&String> = self.entries.iter().map(|entry| &entry.text).collect();
+        let Launcher { choices, standards, options, .. } = &self.launcher;
+        Ok(format!("{choices:?} {:?} {texts:?} {recipe} {standards:?} {}", self.checks, options.judge.no_known_gaps))
+    }
+
+    fn stopped_at(&self, range: &Range) -> Result<SearchEnd> {
+        Ok(SearchEnd::Stopped(Some(Narrowed {
+            earliest_bad: range.bad.clone(),
+            subject: self.subject(&range.bad),
+            commits_left: range.suspects(&self.checkout)?,
+        })))
     }
 
     fn subject(&self, commit: &str) -> String {
@@ -224,11 +216,18 @@ impl<'a> Bisection<'a> {
 
     async fn try_commit(&self, commit: &str, viewer: &mut impl Viewer) -> Result<Option<(Mark, Vec<Judged>)>> {
         let (launcher, progress) = (self.at(commit), viewer.progress());
-        match viewer.unless_stopped(Testbed::for_replays(&launcher.choices, &launcher.places, &progress)).await {
-            None => Ok(None),
-            Some(Err(problem)) => Ok(Some((Mark::Skipped(excerpt(&problem.what, 100)), Vec::new()))),
-            Some(Ok(_)) => Ok(self.play(commit, viewer).await?.map(|runs| (self.mark(&runs), runs))),
+        if let Origin::Apart(apart) = launcher.choices.origin(&launcher.places)? {
+            let build = async { apart.make(launcher.arch().await?, &launcher.places.cache, &progress).await };
+            match viewer.unless_stopped(build).await {
+                None => return Ok(None),
+                Some(Err(BuildFailure::Sources(problem))) => {
+                    return Ok(Some((Mark::Skipped(excerpt(&problem.what, 100)), Vec::new())));
+                }
+                Some(Err(BuildFailure::Other(problem))) => return Err(problem),
+                Some(Ok(_)) => {}
+            }
         }
+        Ok(self.play(commit, viewer).await?.map(|runs| (self.mark(&runs), runs)))
     }
 
     /// Another failure may hide the one that is sought.

@@ -8,10 +8,14 @@ use serde_json::Value;
 use super::folder::Folder;
 use crate::app::verify::Verifier;
 use crate::base::problem::{Problem, Result};
+use crate::base::user_file;
 use crate::judge::Judgement;
 use crate::judge::sketch::{GapDraft, Values};
 use crate::record::Hop;
 use crate::store::history::name_of;
+
+/// Of one agent and rule, which are numbered.
+const MOST_DRAFTS: usize = 1000;
 
 /// Writes a gap that excuses one failed check of a run: the first, unless one is named.
 pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option<&str>) -> Result<PathBuf> {
@@ -26,13 +30,19 @@ pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option
         });
     };
     let agent = sketch.when.get("agent").and_then(BTreeSet::first).map_or("", String::as_str);
-    let ids = (1..).map(|number| format!("{agent}-{}-{number}", sketch.rule));
-    let id = ids.into_iter().find(|id| !folder.is_taken(id)).unwrap_or_default();
     let summary =
         verdict.findings.iter().find(|finding| finding.check == *check).map_or("", |finding| &finding.summary);
     let reason = summary.rsplit_once(" (").map_or(summary, |(words, _)| words);
     let canary = verdict.meta.get("canary").map_or("", String::as_str);
-    folder.create(&id, &text(&id, sketch, reason, &verdict.scenario, canary))
+    for number in 1..=MOST_DRAFTS {
+        let id = format!("{agent}-{}-{number}", sketch.rule);
+        let path = folder.file_of(&id);
+        let draft = text(&id, sketch, reason, &verdict.scenario, canary);
+        if !folder.is_taken(&id) && user_file::create_if_absent(&path, draft.as_bytes())? {
+            return Ok(path);
+        }
+    }
+    Err(Problem::new(format!("{} has too many drafts", folder.path.display())).fix("rename or delete some"))
 }
 
 fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str) -> String {

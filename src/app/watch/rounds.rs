@@ -6,7 +6,7 @@ use std::pin::pin;
 
 use tokio_util::sync::CancellationToken;
 
-use super::saves::Saves;
+use super::saves::{BinaryStamps, Saves};
 use crate::app::changed;
 use crate::app::launch::{self, Ended, Launcher, Loaded, Viewer};
 use crate::app::select::Query;
@@ -69,6 +69,16 @@ pub struct Watch {
     sessions: BTreeMap<Combination, PathBuf>,
 }
 
+/// One round of a watch.
+struct Round<'a> {
+    /// The files that it is for. The first round has none.
+    saved: &'a BTreeSet<PathBuf>,
+    is_new_branch: bool,
+    /// A newer save cancels it.
+    cancel: CancellationToken,
+    tested_binaries: BinaryStamps,
+}
+
 /// Why a round ended before its end.
 enum Cut {
     Stopped,
@@ -100,25 +110,35 @@ impl Watch {
     /// Returns when the user stops it.
     pub async fn run(mut self, audience: &mut impl Audience) -> Result<()> {
         let places = self.launcher.places.clone();
-        let mut folders = Suite::load(&places, self.suite.as_deref())?.folders;
-        folders.extend(places.possible_scenario_folders().filter(|_| self.suite.is_none()));
-        let mut saves = Saves::watch(&self.launcher.choices.origin(&places)?, &folders)?;
+        // A mistyped --suite ends the watch, where a broken file only ends a round.
+        Suite::load(&places, self.suite.as_deref())?;
+        let starting = audience.unless_stopped(Saves::watch(&self.launcher, self.suite.as_deref())).await;
+        let Some(mut saves) = starting.transpose()? else { return Ok(()) };
         // A file stays here until a round with it has run to its end.
         let mut unchecked: BTreeSet<PathBuf> = BTreeSet::new();
         for number in 1.. {
             audience.hear(News::Round { number, saved: unchecked.iter().map(|path| places.short(path)).collect() });
-            let (cancel, mut newer) = (CancellationToken::new(), BTreeSet::new());
+            let mut round = Round {
+                saved: &unchecked,
+                is_new_branch: saves.head_file().is_some_and(|head| unchecked.contains(head)),
+                cancel: CancellationToken::new(),
+                tested_binaries: saves.binary_stamps(),
+            };
+            let cancel = round.cancel.clone();
+            let mut newer = Ok(BTreeSet::new());
             let ending = {
-                let mut round = pin!(self.round(&unchecked, &cancel, audience));
+                let mut work = pin!(self.round(&mut round, audience));
                 tokio::select! {
-                    ending = &mut round => ending,
-                    saved = saves.next() => {
+                    ending = &mut work => ending,
+                    saved = saves.during_round() => {
                         cancel.cancel();
                         newer = saved;
-                        round.await
+                        work.await
                     }
                 }
             };
+            let tested_binaries = round.tested_binaries;
+            let mut newer = newer?;
             match ending {
                 Ok(()) => unchecked.clear(),
                 Err(Cut::Stopped) => break,
@@ -127,20 +147,16 @@ impl Watch {
             }
             if newer.is_empty() {
                 audience.hear(News::Waiting);
-                let Some(saved) = audience.unless_stopped(saves.next()).await else { break };
-                newer = saved;
+                let Some(saved) = audience.unless_stopped(saves.between_rounds(&tested_binaries)).await else { break };
+                newer = saved?;
             }
             unchecked.extend(newer);
         }
         Ok(())
     }
 
-    async fn round(
-        &mut self,
-        saved: &BTreeSet<PathBuf>,
-        cancel: &CancellationToken,
-        audience: &mut impl Audience,
-    ) -> Result<(), Cut> {
+    async fn round(&mut self, round: &mut Round<'_>, audience: &mut impl Audience) -> Result<(), Cut> {
+        let (saved, cancel) = (round.saved, &round.cancel);
         let suite = Suite::load(&self.launcher.places, self.suite.as_deref())?;
         suite.require_standards()?;
         let picked = self.query.pick(&suite, &self.launcher.places)?;
@@ -151,10 +167,14 @@ impl Watch {
         let files: Vec<String> =
             saved.iter().map(|path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned()).collect();
 
-        let (entries, reason) = match files.as_slice() {
-            [] if self.starts_with_changes => changed::choose(picked.entries, &mut launcher)?,
-            [] => (picked.entries, String::new()),
-            _ => changed::widen(crate::runner::changed::select(picked.entries, root, &files), &mut launcher.choices),
+        // Another branch is tested as the first one was.
+        let starts_afresh = files.is_empty() || round.is_new_branch;
+        let (entries, reason) = if !starts_afresh {
+            changed::widen(crate::runner::changed::select(picked.entries, root, &files), &mut launcher.choices)
+        } else if self.starts_with_changes {
+            changed::choose(picked.entries, &mut launcher)?
+        } else {
+            (picked.entries, String::new())
         };
         picked
             .notes
@@ -164,8 +184,11 @@ impl Watch {
             .for_each(|note| audience.hear(News::Chose(note)));
 
         let progress = audience.progress();
-        let build = cancel.run_until_cancelled(launcher.refresh(&files, &progress));
-        audience.unless_stopped(build).await.ok_or(Cut::Stopped)?.ok_or(Cut::Superseded)??;
+        if !launcher.choices.no_build {
+            let built = audience.unless_stopped(cancel.run_until_cancelled(launcher.build_if_stale(&progress))).await;
+            round.tested_binaries = round.tested_binaries.renewed();
+            built.ok_or(Cut::Stopped)?.ok_or(Cut::Superseded)??;
+        }
 
         // An edited scenario may ask for another session than the one that was recorded.
         let is_edited = |entry: &Entry| entry.source.path().is_some_and(|path| saved.contains(path));

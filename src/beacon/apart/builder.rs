@@ -1,23 +1,24 @@
 //! Running the checkout's own build commands on a copy of its sources, once for each version of them.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::mirror::{self, Listing};
-use super::proof::{self, Proof};
 use crate::base::cache::{self, Cached, blocking};
 use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::base::progress::Progress;
 use crate::base::text::shell_word;
 use crate::beacon::checkout::{Checkout, short};
-use crate::beacon::freshness;
-use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
+use crate::beacon::freshness::{CheckoutBinary, Freshness};
+use crate::beacon::inputs::{HOOKS_PROGRAM, Inputs, may_be_source};
+use crate::beacon::proof::{self, Proof};
+use crate::beacon::rebuild::{BuildFailure, COLLECTOR_ADVICE, Recipe};
 use crate::beacon::{Part, executable};
 use crate::sandbox::Arch;
 
-/// Where the build of `beacon` leaves the hook program that it embeds.
-const HOOKS: &str = "cli/beacon/internal/embedded/hooks.bin";
+/// How often a build is started before we give up on inputs that keep changing.
+const MOST_BUILDS: usize = 3;
 const ADVICE_ON_COMMAND: &str = "`collector_build_command` runs at the root of a fresh copy of the sources. Make it \
     generate all that it needs there, by relative paths";
 
@@ -63,25 +64,66 @@ struct Builder<'a> {
     folder: PathBuf,
     /// Always the same, so that Go's own cache serves every commit.
     tree: Checkout,
-    is_mirrored: bool,
+    /// The files of the commit; `None` for the work tree.
+    commit_files: Option<Listing>,
     warnings: Vec<String>,
 }
 
 impl Apart {
-    pub async fn make(&self, arch: Arch, cache: &Path, progress: &Progress) -> Result<Made> {
+    pub async fn make(&self, arch: Arch, cache: &Path, progress: &Progress) -> Result<Made, BuildFailure> {
         let folder =
             cache.join("workshops").join(&cache::sha256(self.checkout.root.as_os_str().as_encoded_bytes())[..12]);
-        let _lock = cache::lock(&folder).await?;
+        let _lock = cache::lock(&folder, progress).await?;
         let folder = folder.canonicalize().context(folder.display())?;
         let tree = Checkout { root: folder.join("tree") };
-        let mut builder = Builder { apart: self, arch, cache, folder, tree, is_mirrored: false, warnings: Vec::new() };
-        // The collector first, since it is the one that may lack a command.
-        let (collector, _) = match self.collector_command {
-            Some(_) => builder.obtain(Part::Collector, progress).await?,
-            None => (builder.users_collector()?, None),
+        let list = |commit: &Commit| mirror::list_commit(&self.checkout, &commit.id);
+        let commit_files = self.commit.as_ref().map(list).transpose()?;
+        let mut builder = Builder { apart: self, arch, cache, folder, tree, commit_files, warnings: Vec::new() };
+        for _ in 0..MOST_BUILDS {
+            if let Some(made) = builder.make_both(progress).await? {
+                return Ok(made);
+            }
+            progress.line("the sources changed during the build");
+        }
+        let problem = Problem::new("the sources keep changing while they are being built");
+        Err(problem.fix("try again once they are saved").into())
+    }
+
+    /// Without a command, the user's collector will do if it was built from the same sources.
+    pub fn users_collector(&self, arch: Arch, cache: &Path) -> Result<Cached> {
+        let is_source = |file: &String| may_be_source(Part::Collector, file);
+        let has_same_sources = self.commit.as_ref().is_none_or(|commit| {
+            self.checkout.changed_since(&commit.id).is_some_and(|files| !files.iter().any(is_source))
+        });
+        match CheckoutBinary::new(&self.checkout, Part::Collector, arch, None, cache).assess()? {
+            Freshness::Fresh(copy) if has_same_sources => Ok(copy),
+            _ => Err(Problem::new(format!(
+                "the collector of {} must be built, and there is no `collector_build_command`",
+                self.title()
+            ))
+            .fix(COLLECTOR_ADVICE)),
+        }
+    }
+
+    /// What a build of this part takes from the work tree. Of a commit, that is only the files which the command
+    /// names and the commit lacks, such as a script of the user's own.
+    fn inputs(&self, part: Part, arch: Arch, commit_files: Option<&Listing>, earlier: &Inputs) -> Result<Inputs> {
+        let recipe = Recipe::of(&self.checkout, part, arch, self.collector_command.as_deref());
+        let Some(commit_files) = commit_files else {
+            return Inputs::read(&self.checkout, part, recipe.as_ref(), earlier);
         };
-        let (cli, hooks) = builder.obtain(Part::Cli, progress).await?;
-        Ok(Made { cli, collector, hooks, rules: builder.rules()?, warnings: builder.warnings })
+        // The make target is the commit's own.
+        let Some(recipe) = recipe.filter(|_| part == Part::Collector) else { return Ok(Inputs::default()) };
+        let mut inputs = Inputs::default().with_recipe(&self.checkout, &recipe, earlier)?;
+        inputs.named.retain(|path, _| !commit_files.contains_key(path) && !path.ends_with(".go"));
+        Ok(inputs)
+    }
+
+    /// Changes with the command that builds the collector of a commit, and with the user's files that it names.
+    pub fn recipe_digest(&self, arch: Arch) -> Result<String> {
+        let list = |commit: &Commit| mirror::list_commit(&self.checkout, &commit.id);
+        let commit_files = self.commit.as_ref().map(list).transpose()?;
+        Ok(self.inputs(Part::Collector, arch, commit_files.as_ref(), &Inputs::default())?.digest())
     }
 
     /// Such as `main (0f3a369)`.
@@ -95,21 +137,44 @@ impl Apart {
 }
 
 impl Builder<'_> {
-    /// Names a part as these sources and settings make it.
-    fn key(&self, part: Part) -> Result<String> {
-        let Apart { checkout, commit, with_coverage, collector_command } = self.apart;
-        let sources = match commit {
-            Some(commit) => commit.id.clone(),
-            None => freshness::digest(checkout, part).context("cannot read the sources")?,
-        };
-        let command = collector_command.as_ref().filter(|_| part == Part::Collector);
-        Ok(cache::sha256(format!("{part} {} {sources} {with_coverage} {command:?}", self.arch)))
+    fn inputs(&self, part: Part, earlier: &Inputs) -> Result<Inputs> {
+        self.apart.inputs(part, self.arch, self.commit_files.as_ref(), earlier)
     }
 
-    /// A part's binary, and the hook program inside it where that is wanted.
-    async fn obtain(&mut self, part: Part, progress: &Progress) -> Result<(Cached, Option<Cached>)> {
-        let (key, cache) = (self.key(part)?, self.cache);
-        let note = self.folder.join("receipts").join(&key);
+    fn has_changed(&self, part: Part, before: &Inputs) -> Result<bool> {
+        let now = self.inputs(part, before)?;
+        Ok(now.code_changed_since(before, &self.apart.checkout.root) || now.sources != before.sources)
+    }
+
+    /// `None` if an input changed meanwhile.
+    async fn make_both(&mut self, progress: &Progress) -> Result<Option<Made>, BuildFailure> {
+        self.warnings.clear();
+        let collector_inputs = self.inputs(Part::Collector, &Inputs::default())?;
+        // The collector first, since it is the one that may lack a command.
+        let collector = match self.apart.collector_command {
+            Some(_) => self.obtain(Part::Collector, &collector_inputs, progress).await?.map(|(binary, _)| binary),
+            None => Some(self.apart.users_collector(self.arch, self.cache)?),
+        };
+        let Some(collector) = collector else { return Ok(None) };
+        let cli_inputs = self.inputs(Part::Cli, &Inputs::default())?;
+        let Some((cli, hooks)) = self.obtain(Part::Cli, &cli_inputs, progress).await? else { return Ok(None) };
+        if self.has_changed(Part::Collector, &collector_inputs)? {
+            return Ok(None);
+        }
+        Ok(Some(Made { cli, collector, hooks, rules: self.rules()?, warnings: self.warnings.clone() }))
+    }
+
+    /// A part's binary, and the hook program inside it where that is wanted. `None` if an input changed meanwhile.
+    async fn obtain(
+        &mut self,
+        part: Part,
+        inputs: &Inputs,
+        progress: &Progress,
+    ) -> Result<Option<(Cached, Option<Cached>)>, BuildFailure> {
+        let Apart { commit, with_coverage, .. } = self.apart;
+        let commit = commit.as_ref().map_or("", |commit| &commit.id);
+        let key = cache::sha256(format!("{part} {} {commit} {with_coverage} {}", self.arch, inputs.digest()));
+        let (note, cache) = (self.folder.join("receipts").join(key), self.cache);
         let copies = |receipt: &Receipt| {
             let copies: Vec<Cached> =
                 receipt.programs.iter().map(|hash| cache::copy_with_hash(cache, hash)).collect::<Option<_>>()?;
@@ -118,23 +183,31 @@ impl Builder<'_> {
         let receipt = match cache::recall::<Receipt>(&note).filter(|receipt| copies(receipt).is_some()) {
             Some(receipt) => receipt,
             None => {
-                let failed = |problem: Problem| problem.during(format!("{} does not build", self.apart.title()));
-                let receipt = self.build(part, progress).await.map_err(failed)?;
-                if self.key(part)? != key {
-                    return Err(Problem::new("the sources changed while they were being built").fix("try again"));
+                let built = self.build(part, inputs, progress).await;
+                if self.has_changed(part, inputs)? {
+                    return Ok(None);
                 }
+                let receipt = built.map_err(|failure| self.name_in(failure))?;
                 cache::remember(&note, &receipt)?;
                 receipt
             }
         };
         self.warnings.extend(receipt.warning.clone());
-        copies(&receipt).ok_or_else(|| Problem::new(format!("the cache lost {part}")).fix("try again"))
+        Ok(Some(copies(&receipt).ok_or_else(|| Problem::new(format!("the cache lost {part}")).fix("try again"))?))
     }
 
-    async fn build(&mut self, part: Part, progress: &Progress) -> Result<Receipt> {
+    fn name_in(&self, failure: BuildFailure) -> BuildFailure {
+        let title = self.apart.title();
+        match failure {
+            BuildFailure::Sources(problem) => BuildFailure::Sources(problem.during(format!("{title} does not build"))),
+            BuildFailure::Other(problem) => BuildFailure::Other(problem.during(format!("cannot build {title}"))),
+        }
+    }
+
+    async fn build(&self, part: Part, inputs: &Inputs, progress: &Progress) -> Result<Receipt, BuildFailure> {
         let with = if self.apart.with_coverage { " with coverage" } else { "" };
         progress.line(format!("building {part} of {}{with}, apart from your own", self.apart.title()));
-        self.mirror().await?;
+        self.mirror(inputs).await?;
         let advice = if part == Part::Collector { ADVICE_ON_COMMAND } else { "see what its make target does" };
         let mut recipe =
             Recipe::of(&self.tree, part, self.arch, self.command()?.as_deref()).ok_or_else(|| Problem::new(advice))?;
@@ -146,11 +219,11 @@ impl Builder<'_> {
                 problem.fix("correct what it reports")
             }
         };
-        recipe.run(progress).await.map_err(with_advice)?;
+        recipe.run(progress).await.map_err(|failure| failure.map(with_advice))?;
         let binary = self.tree.binary(part, self.arch);
-        executable::require(&binary, self.arch).advise(advice)?;
+        executable::require(&binary, self.arch).advise(advice).map_err(BuildFailure::Sources)?;
 
-        let hooks = Some(self.tree.root.join(HOOKS))
+        let hooks = Some(self.tree.root.join(HOOKS_PROGRAM))
             .filter(|hooks| part == Part::Cli && self.apart.with_coverage && hooks.is_file());
         let copy = |path: &PathBuf| cache::snapshot(self.cache, path).map(|copy| copy.sha256);
         let warning = if part == Part::Collector { self.prove(&binary)? } else { None };
@@ -170,18 +243,17 @@ impl Builder<'_> {
         }
     }
 
-    async fn mirror(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.is_mirrored, true) {
-            return Ok(());
-        }
+    async fn mirror(&self, inputs: &Inputs) -> Result<()> {
         let (checkout, tree) = (self.apart.checkout.clone(), self.tree.root.clone());
-        let mut listing = self.files_in_command();
-        listing.extend(match &self.apart.commit {
-            Some(commit) => mirror::list_commit(&checkout, &commit.id)?,
+        let mut listing = match &self.commit_files {
+            Some(files) => files.clone(),
             None => mirror::list_work_tree(&checkout)?,
-        });
+        };
+        // An input comes along even if git ignores it.
+        let inside = inputs.files().filter(|(path, _)| Path::new(path).is_relative());
+        listing.extend(inside.filter_map(|(path, _)| mirror::of_work_tree(&checkout, path)));
         let lacking = blocking(move || mirror::mirror(&checkout, &listing, &tree)).await?;
-        match lacking.iter().find(|path| Part::BOTH.iter().any(|part| freshness::is_source(*part, path))) {
+        match lacking.iter().find(|path| Part::BOTH.iter().any(|part| may_be_source(*part, path))) {
             Some(path) => {
                 Err(Problem::new(format!("this clone lacks the content of {path}")).fix("fetch that commit whole"))
             }
@@ -203,21 +275,6 @@ impl Builder<'_> {
         ))
     }
 
-    /// A script that the command names may be the user's own, and in no commit.
-    fn files_in_command(&self) -> Listing {
-        let Apart { checkout, collector_command, .. } = self.apart;
-        let outputs = Part::BOTH.map(|part| checkout.binary(part, self.arch));
-        let inside = |word: &String| {
-            let path = Path::new(word).strip_prefix(&checkout.root).unwrap_or(Path::new(word));
-            let parts: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-            let is_inside = parts.components().all(|part| matches!(part, Component::Normal(_)));
-            let is_input =
-                !outputs.contains(&checkout.root.join(&parts)) && !parts.starts_with("collector-builder/dist");
-            mirror::of_work_tree(checkout, parts.to_str().filter(|_| is_inside && is_input)?)
-        };
-        collector_command.as_deref().and_then(shlex::split).unwrap_or_default().iter().filter_map(inside).collect()
-    }
-
     fn variables(&self, part: Part) -> Result<Vec<(&'static str, String)>> {
         let Apart { checkout, commit, with_coverage, .. } = self.apart;
         // The copy is no repository, and must not be taken for part of one around the cache.
@@ -237,28 +294,9 @@ impl Builder<'_> {
         Ok(variables)
     }
 
-    /// Without a command, the user's collector will do if it was built from the same sources.
-    fn users_collector(&self) -> Result<Cached> {
-        let (checkout, part) = (&self.apart.checkout, Part::Collector);
-        let path = checkout.binary(part, self.arch);
-        let has_same_sources = self.apart.commit.as_ref().is_none_or(|commit| {
-            checkout
-                .changed_since(&commit.id)
-                .is_some_and(|files| !files.iter().any(|file| freshness::is_source(part, file)))
-        });
-        let is_usable = has_same_sources && freshness::is_fresh(checkout, part, self.arch, self.cache);
-        cache::snapshot(self.cache, &path).ok().filter(|_| is_usable).ok_or_else(|| {
-            Problem::new(format!(
-                "the collector of {} must be built, and there is no `collector_build_command`",
-                self.apart.title()
-            ))
-            .fix(COLLECTOR_ADVICE)
-        })
-    }
-
     fn rules(&self) -> Result<Option<PathBuf>> {
-        let Apart { checkout, commit: Some(commit), .. } = self.apart else { return Ok(self.apart.checkout.rules()) };
-        let mut listing = mirror::list_commit(checkout, &commit.id)?;
+        let checkout = &self.apart.checkout;
+        let Some(mut listing) = self.commit_files.clone() else { return Ok(checkout.rules()) };
         listing.retain(|path, _| path.starts_with("rules/"));
         let copy = Checkout { root: self.folder.join("rules").join(cache::sha256(format!("{listing:?}"))) };
         match mirror::mirror(checkout, &listing, &copy.root)?.first() {

@@ -2,6 +2,5 @@
 
 mod builder;
 mod mirror;
-mod proof;
 
 pub use builder::{Apart, Commit, Made};

@@ -22,11 +22,13 @@ async fn stop_collector(installation: &Installation<'_>) -> Result<()> {
     let pids = installation.inspect().await?.collectors();
     let stop = Command::shell(installation.owner(), STOP).args(pids.iter().map(u32::to_string));
     installation.guest.require("cannot stop the collector", &stop).await?;
-    let lingers = |now: Inspection| {
+    let lingers = |now: &Inspection| {
         now.collectors().iter().any(|pid| pids.contains(pid))
             || (now.collectors().is_empty() && now.socket(installation.plan.ports().grpc).is_some())
     };
-    while lingers(installation.inspect().await?) {}
+    if !installation.wait_until(|now| !lingers(now)).await? {
+        return Err(Problem::new("cannot stop the collector: it or its port is still there after it was killed"));
+    }
     Ok(())
 }
 

@@ -7,16 +7,16 @@ use tokio::time::timeout;
 
 use super::installation::Installation;
 use crate::base::problem::Result;
+use crate::beacon::inspection::Inspection;
 use crate::beacon::log;
 use crate::sandbox::Command;
 use crate::store::meta::Meta;
 
 /// The collector's shipped timer is 5 s; the rest is for a busy machine.
 const FLUSH_TIMER: Duration = Duration::from_secs(7);
-const RELOAD: Duration = Duration::from_secs(10);
 
 fn otlp_events(log: &[u8]) -> u64 {
-    log.split(|byte| *byte == b'\n').filter(|line| log::came_by_otlp(line)).count() as u64
+    String::from_utf8_lossy(log).lines().filter(|line| log::came_by_otlp(line)).count() as u64
 }
 
 /// Waits until `logged` reaches what was `sent`, which tests the collector's own timer.
@@ -48,14 +48,6 @@ async fn flush(installation: &Installation<'_>) -> Result<bool> {
         .guest
         .run(&Command::shell(installation.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
         .await?;
-    let reopened = async {
-        loop {
-            let now = installation.inspect().await?;
-            if now.collectors().is_empty() || now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port))
-            {
-                return Ok(true);
-            }
-        }
-    };
-    timeout(RELOAD, reopened).await.unwrap_or(Ok(false))
+    let has_reopened = |now: &Inspection| now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port));
+    installation.wait_until(|now| now.collectors().is_empty() || has_reopened(now)).await
 }

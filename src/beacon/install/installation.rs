@@ -1,5 +1,7 @@
 //! Installing Beacon in a guest, and repeating parts of that.
 
+use std::time::Duration;
+
 use super::host;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::Fault;
@@ -10,6 +12,9 @@ use crate::record::commands::{Moment, json_in};
 use crate::sandbox::{Command, Guest, Needs, User};
 use crate::scenario::{Again, EARLIER_BIN, Install, InstallMode, Service};
 use crate::store::meta::Meta;
+
+/// For a process to end, or for a port to open or close.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub fn needs(install: &Install) -> Needs {
     if install.needs_real_systemd || install.service == Some(Service::Systemd) {
@@ -87,7 +92,9 @@ impl<'a> Installation<'a> {
         let holder = self.guest.listen(port).await?;
         self.console.run(&self.install_command()).await?;
         drop(holder);
-        while self.inspect().await.is_ok_and(|now| now.socket(port).is_some() && now.collectors().is_empty()) {}
+        if !self.wait_until(|now| now.socket(port).is_none() || !now.collectors().is_empty()).await? {
+            return Err(Problem::new(format!("port {port} is still taken, though we have let it go")).into());
+        }
         Ok(())
     }
 
@@ -128,6 +135,15 @@ impl<'a> Installation<'a> {
 
     pub(super) async fn inspect(&self) -> Result<Inspection> {
         Inspection::take(self.guest, self.owner()).await
+    }
+
+    /// Inspects the guest until it is as wanted. Returns false if it still is not after ten seconds.
+    pub(super) async fn wait_until(&self, is_wanted: impl Fn(&Inspection) -> bool) -> Result<bool> {
+        let polling = async {
+            while !is_wanted(&self.inspect().await?) {}
+            Ok(true)
+        };
+        tokio::time::timeout(LONGEST_WAIT, polling).await.unwrap_or(Ok(false))
     }
 
     pub(super) fn endpoint(&self, user: User, words: &[&str]) -> Command {

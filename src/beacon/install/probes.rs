@@ -106,11 +106,7 @@ async fn rollback(installation: &Installation<'_>, meta: &mut Meta) -> Result<()
     meta.note("rollback_install_output", output.summary());
     // The restored collector may need a moment to open its port.
     let port = installation.plan.ports().grpc;
-    let opened = async {
-        while !installation.inspect().await.is_ok_and(|now| now.collectors().is_empty() || now.socket(port).is_some()) {
-        }
-    };
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(10), opened).await;
+    installation.wait_until(|now| now.collectors().is_empty() || now.socket(port).is_some()).await?;
     let after = installation.inspect().await?;
     let (real, stand_ins) = (after.collectors().len(), after.running_from(STAND_IN_FOLDER));
     meta.probes.rollback_install_rc = Some(output.code);

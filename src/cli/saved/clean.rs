@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::{Span, SpanRelativeTo};
 
 use super::render::PLAIN;
 use super::shared::exit_code;
+use crate::app::saved::{self, Cleanup};
 use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::cli::console::{complain, paint, print};
 use crate::cli::setting::Setting;
 use crate::store::clean::{self, Retention};
-use crate::store::history::{self, Standing};
+use crate::store::history::Standing;
 
 /// Delete saved runs, and nothing else
 #[derive(clap::Args)]
@@ -22,7 +23,8 @@ Examples:
   beacon-sandbox clean --keep 50
   beacon-sandbox clean --older-than 7d --dry-run
 
-With neither limit, every run goes. With both, a run goes only if both let it.")]
+With neither limit, every run goes. With both, a run goes only if both let it.
+The runs of `rules` and of `explore` go too, and each of those has its own newest N.")]
 pub struct Args {
     /// The folder of runs [default: ./runs if it exists, else your data directory]
     #[arg(long, alias = "out", value_name = "DIR")]
@@ -45,16 +47,17 @@ fn age(text: &str) -> Result<Duration, String> {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let folder = args.dir.as_ref().unwrap_or(&setting.runs);
-    let runs = history::list(folder)?;
     let keep = Retention { newest: args.keep.unwrap_or(0), younger_than: args.older_than };
-    let surplus = clean::surplus(&runs, keep, Timestamp::now());
-    let mut foreign = clean::other_folders(folder, &runs);
+    let Cleanup { runs, surplus, mut foreign, subfolders } = saved::plan_cleanup(folder, keep)?;
     let gone = if args.dry_run {
         surplus.iter().for_each(|run| print(paint(PLAIN, setting.places.short(&run.dir))));
         surplus.len()
     } else {
         let deleted = surplus.iter().filter_map(|run| clean::delete(&run.dir).inspect_err(complain).ok());
-        deleted.map(|left_inside| foreign.extend(left_inside)).count()
+        let gone = deleted.map(|left_inside| foreign.extend(left_inside)).count();
+        // Only one that is empty by now goes.
+        subfolders.iter().for_each(|folder| _ = std::fs::remove_dir(folder));
+        gone
     };
     for path in &foreign {
         print(paint(PLAIN, format!("left {}: it is not surely part of a run", setting.places.short(path))));

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use super::exercise;
 use super::render::short;
-use super::report::write_file;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
 use crate::base::problem::Result;
 use crate::base::text::one_line;
+use crate::base::user_file;
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
+use crate::cli::report_files::ReportFile;
 use crate::cli::setting::Setting;
 use crate::diff::{Diff, Direction, RunDiff};
 use crate::report::diff::{self as written, Circumstances};
@@ -34,7 +35,7 @@ pub struct Args {
     #[command(flatten)]
     folder: RunsFolder,
     #[command(flatten)]
-    report: DiffArgs,
+    pub(super) report: DiffArgs,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -58,6 +59,10 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
 }
 
 impl DiffArgs {
+    pub fn files(&self) -> Vec<ReportFile> {
+        ReportFile::named(self.junit.as_deref(), self.markdown.as_deref())
+    }
+
     /// Prints the report, writes its files and gives the exit code.
     pub fn finish(&self, diff: &Diff, around: &Circumstances) -> Result<ExitCode> {
         if self.json {
@@ -65,8 +70,10 @@ impl DiffArgs {
         } else {
             render(diff, around);
         }
-        self.junit.iter().try_for_each(|path| write_file(path, &written::junit(diff)?))?;
-        self.markdown.iter().try_for_each(|path| write_file(path, &written::markdown(diff, around)))?;
+        self.junit.iter().try_for_each(|path| user_file::replace(path, written::junit(diff)?.as_bytes()))?;
+        self.markdown
+            .iter()
+            .try_for_each(|path| user_file::replace(path, written::markdown(diff, around).as_bytes()))?;
         Ok(exit_code(diff.count(Direction::Regression) == 0))
     }
 }

@@ -10,10 +10,11 @@ use crate::app::gaps::{self, Folder, Listing, State};
 use crate::base::problem::{Problem, Result};
 use crate::base::text::{count, excerpt};
 use crate::cli::args::FolderArgs;
-use crate::cli::console::{ACCENT, BOLD, DIM, GOOD, paint, print, print_json, tell};
+use crate::cli::console::{ACCENT, BOLD, DIM, GOOD, note, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::judge::Options;
-use crate::scenario::{Suite, known_gaps};
+use crate::scenario::Suite;
+use crate::scenario::gap_folder::FIXED_LIST;
 use crate::store::history;
 
 /// List the known gaps and how each last fared, or keep them in your repository
@@ -88,7 +89,7 @@ fn list(args: &Args, listings: &[Listing], suite: &Suite, setting: &Setting) -> 
     let row = |gap: &Listing| {
         let source = match (&gap.file, gap.state) {
             (Some(file), _) => setting.places.short(file.parent().unwrap_or(file)),
-            (None, State::Dropped) => known_gaps::FIXED_LIST.to_owned(),
+            (None, State::Dropped) => FIXED_LIST.to_owned(),
             (None, _) => "shipped".to_owned(),
         };
         let style = match gap.state {
@@ -106,16 +107,7 @@ fn list(args: &Args, listings: &[Listing], suite: &Suite, setting: &Setting) -> 
         ]
     };
     table("", &listings.iter().map(row).collect::<Vec<_>>());
-    let left_out = known_gaps::shipped().filter(|(shipped, _)| listings.iter().all(|gap| gap.id != shipped.id)).count();
-    if left_out > 0 && !suite.folders.is_empty() {
-        tell(paint(
-            DIM,
-            format!(
-                "your own list replaces the shipped one, and lacks {} of it; --write adds them",
-                count(left_out, "gap")
-            ),
-        ));
-    }
+    suite.standards.notes.iter().for_each(|text| note(text));
     if fixed > 0 {
         tell(format!("{} fixed; --drop-fixed keeps it so", count(fixed, "gap")));
     }

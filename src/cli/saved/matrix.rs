@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anstyle::Style;
 
 use super::render::{PLAIN, table};
-use super::report::write_file;
 use super::shared::{RUNS_HELP, RunsFolder};
 use crate::app::{self, Verifier};
 use crate::base::problem::Result;
+use crate::base::user_file;
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::judge::Options;
@@ -29,7 +29,7 @@ pub struct Args {
     json: bool,
     /// Also write it as Markdown; with no FILE, print only that
     #[arg(long, value_name = "FILE", num_args = 0..=1)]
-    markdown: Option<Option<PathBuf>>,
+    pub(super) markdown: Option<Option<PathBuf>>,
     #[command(flatten)]
     folder: RunsFolder,
 }
@@ -47,7 +47,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
         Some(None) => print(matrix.markdown().trim_end()),
         _ => show(&matrix),
     }
-    args.markdown.iter().flatten().try_for_each(|path| write_file(path, &matrix.markdown()))?;
+    args.markdown.iter().flatten().try_for_each(|path| user_file::replace(path, matrix.markdown().as_bytes()))?;
     if matrix.runs == 0 {
         tell("to fill it, run this inside a Beacon checkout: beacon-sandbox run --agent all --via all");
     }

@@ -16,9 +16,10 @@ mod verify;
 use std::process::ExitCode;
 
 pub use diff::{DiffArgs, show_changes};
-pub use report::{ReportArgs, write_file};
+pub use report::ReportArgs;
 
 use crate::base::problem::{Context, Result};
+use crate::cli::report_files::ReportFile;
 use crate::cli::setting::Setting;
 
 #[derive(clap::Subcommand)]
@@ -36,6 +37,17 @@ pub enum Command {
     /// Print the JSON Schema of scenario files, for editors
     #[command(after_help = "Example:\n  beacon-sandbox schema > scenario.schema.json")]
     Schema,
+}
+
+impl Command {
+    pub fn report_files(&self) -> Vec<ReportFile> {
+        match self {
+            Self::Verify(args) => args.report.files(),
+            Self::Diff(args) => args.report.files(),
+            Self::Matrix(args) => ReportFile::named(None, args.markdown.as_ref().and_then(Option::as_deref)),
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub fn execute(command: Command, setting: &Setting) -> Result<ExitCode> {

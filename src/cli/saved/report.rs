@@ -1,12 +1,14 @@
 //! The flags and the ending that `run`, `verify` and `replay` share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::render;
 use super::shared::exit_code;
-use crate::base::problem::{Context, Result};
+use crate::base::problem::Result;
+use crate::base::user_file;
 use crate::cli::console::print_json;
+use crate::cli::report_files::ReportFile;
 use crate::judge::Options;
 use crate::report::{Report, junit, markdown};
 use crate::store::{Judged, Skipped};
@@ -35,6 +37,10 @@ pub struct ReportArgs {
 }
 
 impl ReportArgs {
+    pub fn files(&self) -> Vec<ReportFile> {
+        ReportFile::named(self.junit.as_deref(), self.markdown.as_deref())
+    }
+
     pub fn options(&self) -> Options {
         Options { no_known_gaps: self.no_known_gaps, key: None }
     }
@@ -59,15 +65,10 @@ impl ReportArgs {
 
     /// Writes the report's files and gives the exit code, printing nothing.
     pub fn write_files(&self, report: &Report) -> Result<ExitCode> {
-        let xml = self.junit.as_deref().map(|path| write_file(path, &junit::of_runs(report)?));
-        let summary = self.markdown.as_deref().map(|path| write_file(path, &markdown::of_runs(report)));
+        let xml = self.junit.as_deref().map(|path| user_file::replace(path, junit::of_runs(report)?.as_bytes()));
+        let summary =
+            self.markdown.as_deref().map(|path| user_file::replace(path, markdown::of_runs(report).as_bytes()));
         xml.into_iter().chain(summary).collect::<Result<()>>()?;
         Ok(exit_code(report.summary.ok))
     }
-}
-
-/// Writes in place, since the path may be `/dev/stdout` or a file that a CI system is holding.
-pub fn write_file(path: &Path, content: &str) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| std::fs::write(path, content)).context(format!("cannot write {}", path.display()))
 }

@@ -9,7 +9,7 @@ use crate::agent::AgentName;
 use crate::app::scenarios;
 use crate::base::problem::Result;
 use crate::base::text::{count, printable, shell_word};
-use crate::cli::console::{CAUTION, GOOD, complain, paint, print, print_json, tell};
+use crate::cli::console::{CAUTION, GOOD, complain, note, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::scenario::{Entry, Scenario, review};
 use crate::store::history;
@@ -49,6 +49,7 @@ pub fn check(args: &CheckArgs, setting: &Setting) -> Result<ExitCode> {
     let mut review = review::Review::of(&setting.places, &targets);
     review.reject(AgentName::faults_in);
     review.advice.iter().for_each(|flaw| tell(format!("{} {}", paint(CAUTION, "note:"), printable(&flaw.to_string()))));
+    review.notes.iter().for_each(|text| note(text));
     review.problems.iter().for_each(complain);
     let good = format!("{} and {}", count(review.entries.len(), "scenario"), count(review.gaps, "known gap"));
     match review.problems.len() {

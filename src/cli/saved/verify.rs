@@ -12,7 +12,7 @@ use super::shared::{RUNS_HELP, RunsFolder, exit_code};
 use crate::app::Verifier;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::count;
-use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, paint, print, print_json};
+use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, note, paint, print, print_json};
 use crate::cli::setting::Setting;
 use crate::mutate::{Mutant, Mutation, Sweep};
 use crate::report::Report;
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "MODE", conflicts_with_all = ["junit", "markdown"])]
     mutate: Option<String>,
     #[command(flatten)]
-    report: ReportArgs,
+    pub(super) report: ReportArgs,
 }
 
 /// A run, or an argument that names none. Neither stops the others.
@@ -55,6 +55,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     }
     let options = args.report.options();
     let verifier = Verifier::new(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()), options)?;
+    verifier.notes().iter().for_each(|text| note(text));
     let mut named: Vec<Named> = Vec::new();
     let mut seen = std::collections::HashSet::new();
     for argument in &args.runs {

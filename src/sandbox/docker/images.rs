@@ -94,12 +94,17 @@ impl Images {
         let Build(child) = &mut Build(build.kill_on_drop(false).spawn().context(&task)?);
         // The log of a mere copy says nothing.
         let progress = if layer.installs() { progress } else { &Progress::silent() };
-        let (sent, out, err) = tokio::join!(
-            send_context(child.stdin.take(), layer, from),
-            relay_log(child.stdout.take(), progress),
-            relay_log(child.stderr.take(), progress)
-        );
-        match (child.wait().await.context(&task)?.success(), sent) {
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let building = async {
+            tokio::join!(
+                send_context(stdin, layer, from),
+                relay_log(stdout, progress),
+                relay_log(stderr, progress),
+                child.wait()
+            )
+        };
+        let (sent, out, err, status) = tokio::time::timeout(image::BUILD_TIMEOUT, building).await.context(&task)?;
+        match (status.context(&task)?.success(), sent) {
             (true, sent) => sent.context(task),
             (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(task),
             (false, _) => Err(complaint(task, &[out, err].concat().join(" "))),

@@ -106,9 +106,13 @@ impl Builder<'_> {
         let reply = self.client.call(ImageGetOrCreate, request).await?;
         let mut log = BuildLog { result: reply.result.filter(is_final), ..BuildLog::default() };
         let mut attempts = self.client.attempts(retry::CONTROL);
+        let began = Instant::now();
         let result = loop {
             if let Some(result) = log.result {
                 break result;
+            }
+            if began.elapsed() > crate::sandbox::image::BUILD_TIMEOUT {
+                return Err(Problem::new("Modal did not finish building the image").fix("try again later"));
             }
             let before = log.last_entry_id.clone();
             let joined = self.join(&reply.image_id, &mut log).await;

@@ -3,13 +3,12 @@
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Mailbox, suite};
+use super::Mailbox;
 use crate::app::explore::{self, Log, Plan};
 use crate::app::launch::Launcher;
 use crate::app::rules;
 use crate::base::cache::blocking;
 use crate::base::problem::{Context, Result};
-use crate::base::progress::Progress;
 use crate::doctor::Environment;
 use crate::runner::Options;
 use crate::tui::message::Message;
@@ -34,7 +33,7 @@ impl Handle {
 
 async fn launcher(environment: Environment, options: Options) -> Result<Launcher> {
     let Environment { choices, places, .. } = environment.clone();
-    let suite = blocking(move || suite::load(&environment)).await?;
+    let suite = blocking(move || environment.load_suite()).await?;
     suite.require_standards()?;
     Ok(Launcher { places, choices, standards: suite.standards, options })
 }
@@ -47,9 +46,8 @@ pub fn start(plan: Option<Plan>, environment: Environment, options: Options, mai
         let last = match plan {
             Some(plan) => {
                 let tell = |log: &Log| drop(mailbox.0.try_send(Message::Exploring(log.clone())));
-                Message::Explored(
-                    async { explore::explore(launcher.await?, plan, &Progress::silent(), tell).await }.await,
-                )
+                let progress = mailbox.progress(Message::PreparingToExplore);
+                Message::Explored(async { explore::explore(launcher.await?, plan, &progress, tell).await }.await)
             }
             None => {
                 let progress = mailbox.progress(Message::ActingOut);

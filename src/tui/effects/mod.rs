@@ -8,7 +8,6 @@ mod mailbox;
 mod presenter;
 mod requests;
 mod saved;
-mod suite;
 mod writing;
 
 use std::collections::HashMap;
@@ -49,20 +48,11 @@ pub struct Workers {
     repair: Option<AbortOnDropHandle<()>>,
     batch: Option<Handle>,
     generated: Option<generated::Handle>,
-    watcher: suite::Watcher,
 }
 
 impl Workers {
     pub fn new(mailbox: Mailbox, launch: ReadLaunch) -> Self {
-        Self {
-            launch,
-            mailbox,
-            slots: HashMap::new(),
-            repair: None,
-            batch: None,
-            generated: None,
-            watcher: suite::Watcher::default(),
-        }
+        Self { launch, mailbox, slots: HashMap::new(), repair: None, batch: None, generated: None }
     }
 
     pub fn perform(&mut self, work: Work, state: &State) {
@@ -82,8 +72,7 @@ impl Workers {
             }
             Work::Repair(repair) => self.repair = Some(spawn(doctor::repair(repair, environment, mailbox))),
             Work::StopRepair => self.repair = None,
-            Work::LoadSuite => self.newest(kind, move || Message::Suite(suite::load(&environment))),
-            Work::WatchSuite => self.watcher.watch(state, mailbox),
+            Work::LoadSuite => self.newest(kind, move || Message::Suite(environment.load_suite())),
             Work::WatchDisk => {
                 self.slots.entry(kind).or_default().task = Some(spawn(disk::watch(environment, mailbox)))
             }
@@ -178,5 +167,5 @@ impl Workers {
 }
 
 fn gap_listings(environment: &crate::doctor::Environment) -> Result<Vec<gaps::Listing>> {
-    Ok(gaps::standings(&suite::load(environment)?.standards, &history::list(&environment.runs)?))
+    Ok(gaps::standings(&environment.load_suite()?.standards, &history::list(&environment.runs)?))
 }

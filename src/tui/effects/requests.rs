@@ -5,8 +5,7 @@ use std::path::Path;
 use futures_util::future::LocalBoxFuture;
 
 use super::presenter::{Assignment, Presenter, conclusion};
-use super::suite;
-use crate::app::bisect::Bisection;
+use crate::app::bisect::{Bisection, SearchEnd};
 use crate::app::compare::{Comparison, Input};
 use crate::app::exercise::Change;
 use crate::app::launch::{self, Launcher, Loaded, Viewer};
@@ -47,7 +46,7 @@ struct Bench {
 
 impl Bench {
     fn new(environment: Environment, options: Options) -> Result<Self> {
-        let suite = suite::load(&environment)?;
+        let suite = environment.load_suite()?;
         let verifier = Verifier::new(&environment.places, environment.suite.as_deref(), options.judge.clone())?;
         let (places, choices) = (environment.places.clone(), environment.choices.clone());
         Ok(Self {
@@ -64,7 +63,7 @@ impl Bench {
             Request::Build(then) => (*then, true),
             other => (other, false),
         };
-        if is_round && presenter.unless_stopped(self.launcher.refresh(&[], &progress)).await.transpose()?.is_none() {
+        if is_round && presenter.unless_stopped(self.launcher.build_if_stale(&progress)).await.transpose()?.is_none() {
             return Ok(());
         }
         let ids = match request {
@@ -131,11 +130,7 @@ impl Bench {
 
     async fn run_changed(mut self, presenter: &mut Presenter) -> Result<()> {
         let (entries, reason) = changed::choose(self.suite.entries.clone(), &mut self.launcher)?;
-        let progress = presenter.progress();
-        match presenter.unless_stopped(self.launcher.refresh(&[], &progress)).await.transpose()? {
-            Some(()) => self.run(Loaded::all(entries), true, vec![reason], presenter).await,
-            None => Ok(()),
-        }
+        self.run(Loaded::all(entries), true, vec![reason], presenter).await
     }
 
     async fn watch(self, ids: Vec<String>, presenter: &mut Presenter) -> Result<()> {
@@ -160,8 +155,10 @@ impl Bench {
     async fn bisect(&self, [good, bad]: [&str; 2], ids: &[String], presenter: &mut Presenter) -> Result<()> {
         self.launcher.choices.require_free("a bisection")?;
         let bisection = Bisection::new(self.launcher.clone(), &self.verifier, self.entries(ids)?.items)?;
-        if let Some(culprit) = bisection.run(good, bad, presenter).await? {
-            presenter.tell(Message::Bisected(culprit.into())).await;
+        match bisection.run(good, bad, presenter).await? {
+            SearchEnd::Found(culprit) => presenter.tell(Message::Bisected(culprit.into())).await,
+            SearchEnd::Stopped(Some(narrowed)) => presenter.tell(Message::BisectionStopped(narrowed)).await,
+            SearchEnd::Stopped(None) => {}
         }
         Ok(())
     }

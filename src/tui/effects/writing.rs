@@ -1,13 +1,12 @@
 //! Writes the files that the user asks for.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::suite;
 use crate::app::gaps::{self, Folder};
 use crate::app::{Verifier, expectation, saved, scenarios};
-use crate::base::problem::{Advise, Context, Result};
+use crate::base::problem::{Context, Result};
 use crate::base::text::count;
+use crate::base::user_file;
 use crate::doctor::Environment;
 use crate::judge::Options;
 use crate::settings::config::Config;
@@ -20,29 +19,28 @@ pub fn write(writing: Writing, environment: &Environment) -> Result<Written> {
     let told = |news: String| Written { news, to_edit: None };
     Ok(match writing {
         Writing::CopyOut(id) => {
-            to_edit(scenarios::own_file(&suite::load(environment)?, &id, places)?, "now stands in for the shipped one.")
+            to_edit(scenarios::own_file(&environment.load_suite()?, &id, places)?, "now stands in for the shipped one.")
         }
         Writing::NewScenario { id, from } => {
             to_edit(scenarios::create(&id, from.as_deref(), folder, places)?, "is written.")
         }
         Writing::Expectation { run, line, why } => {
-            let path = expectation::add(&suite::load(environment)?, &run, &line, &why, places)?;
+            let path = expectation::add(&environment.load_suite()?, &run, &line, &why, places)?;
             told(format!("Added the expectation to {}.", places.short(&path)))
         }
         Writing::DropGaps(ids) => {
-            let suite = suite::load(environment)?;
+            let suite = environment.load_suite()?;
             let gaps = Folder::of(&suite, places);
             gaps.drop_gaps(&ids)?;
             told(format!("Dropped {}. Commit {} with your fix.", count(ids.len(), "gap"), places.short(&gaps.path)))
         }
         Writing::DraftGap { run, check } => {
-            let (suite, verifier) = (suite::load(environment)?, Verifier::new(places, folder, Options::default())?);
+            let (suite, verifier) = (environment.load_suite()?, Verifier::new(places, folder, Options::default())?);
             to_edit(gaps::draft(&Folder::of(&suite, places), &verifier, &run, check.as_deref())?, "is a draft.")
         }
         Writing::Markdown { path, text } => {
             let path = places.resolve(Path::new(&path));
-            let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-            written.context(format!("cannot create {}", path.display())).advise("name another file")?;
+            user_file::create(&path, text.as_bytes())?;
             told(format!("Saved {}.", places.short(&path)))
         }
         Writing::Export { runs, path } => {

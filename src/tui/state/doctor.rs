@@ -28,6 +28,12 @@ impl Doctor {
             .or_else(|| self.first(|check| check.status == Status::Warn && is_stale(check)))
     }
 
+    /// Whether a run would stop because the collector is missing or stale.
+    pub fn lacks_collector(&self) -> bool {
+        let is_collectors = |name| matches!(name, CheckName::CollectorBinary | CheckName::CollectorFreshness);
+        self.first(|check| check.status == Status::Fail && is_collectors(check.name)).is_some()
+    }
+
     /// The index of the first of the gravest problems.
     pub fn gravest(&self) -> Option<usize> {
         self.urgent().or_else(|| self.first(|check| check.status == Status::Warn))
@@ -37,10 +43,12 @@ impl Doctor {
         self.checks.values().position(|check| check.as_ref().is_some_and(&fits))
     }
 
-    /// Whether it has found something missing that getting ready for a batch fetches.
-    pub fn awaits_download(&self) -> bool {
+    /// Whether it has found something that getting ready for a batch downloads or builds.
+    pub fn awaits_preparation(&self) -> bool {
         let mut fixes = self.checks.values().flatten().filter_map(|check| check.fix.as_ref());
-        fixes.any(|fix| matches!(fix, Fix::Automatic(Repair::DownloadAgent(..) | Repair::DownloadRelease(..))))
+        fixes.any(|fix| {
+            matches!(fix, Fix::Automatic(Repair::DownloadAgent(..) | Repair::DownloadRelease(..) | Repair::Build(_)))
+        })
     }
 
     pub fn with(&self, status: Status) -> usize {

@@ -29,6 +29,8 @@ pub struct Exploration {
     pub log: Log,
     pub cursor: Cursor,
     pub is_running: bool,
+    /// Before the first session, the latest line of the build or the download.
+    pub preparing: Option<String>,
 }
 
 impl Default for Exploration {
@@ -39,6 +41,7 @@ impl Default for Exploration {
             log: Log::default(),
             cursor: Cursor::default(),
             is_running: false,
+            preparing: None,
         }
     }
 }

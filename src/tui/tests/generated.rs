@@ -47,7 +47,7 @@ pub fn found() -> Message {
         command: String::new(),
         run,
     };
-    Message::Exploring(Log { sessions: 16, finds: vec![find], beacon_tested: true, ..Log::default() })
+    Message::Exploring(Log { sessions: 16, finds: vec![find], ..Log::default() })
 }
 
 #[test]

@@ -59,6 +59,7 @@ pub fn checks() -> Vec<Check> {
 fn tested(beacon: &str) -> Tested {
     let (provider, model) = (Some("native".into()), Some(ModelKind::Scripted));
     Tested {
+        no_build: false,
         provider,
         model,
         beacon: Some(beacon.into()),

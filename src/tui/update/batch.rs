@@ -30,10 +30,9 @@ pub(super) fn request(update: &mut Update<'_>, request: Request) {
         update.state.waiting_request = Some(request);
         return;
     }
-    if request.task().is_some()
-        && update.state.setup.collector_instructions.is_some()
-        && !update.state.has_declined_command
-    {
+    let may_build = !update.state.environment.choices.no_build;
+    let wants_command = may_build && (request.task().is_some() || update.state.doctor.lacks_collector());
+    if wants_command && update.state.setup.collector_instructions.is_some() && !update.state.has_declined_command {
         return dialog::ask_for_collector_command(update, Some(request));
     }
     match &request {
@@ -81,7 +80,7 @@ pub(super) fn start(update: &mut Update<'_>, Plan { name, beacon, notes, skipped
     update.state.live = Board { name: Some(name), notes, skipped, is_replay, started, ..Board::default() };
     (update.state.batch, update.state.has_started) = (Batch::Running, true);
     update.ask_for(Work::Order(Order::Start));
-    if update.state.doctor.awaits_download() {
+    if update.state.doctor.awaits_preparation() {
         update.ask_for(Work::Examine);
     }
 }
@@ -98,6 +97,10 @@ pub(super) fn done(update: &mut Update<'_>, problem: Option<Problem>) {
         }
         (_, problem) => {
             if !state.has_started {
+                // The last batch's verdicts must not stand as those of the build that has just failed.
+                if problem.is_some() {
+                    state.live = Board::default();
+                }
                 if state.focus == Pane::Progress && !state.typing {
                     state.focus = Pane::Scenarios;
                 }

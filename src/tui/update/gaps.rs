@@ -5,7 +5,7 @@ use super::{batch, dialog};
 use crate::app::gaps::{Listing, State};
 use crate::base::problem::Result;
 use crate::base::text::count;
-use crate::scenario::known_gaps::FIXED_LIST;
+use crate::scenario::gap_folder::FIXED_LIST;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Work;

@@ -84,7 +84,11 @@ pub(super) fn acted_out(update: &mut Update<'_>, report: Result<Option<Report>>)
             table.report = Some(report);
         }
         Ok(None) => update.tell("Cancelled."),
-        Err(problem) => update.complain("The fixtures cannot be acted out", &problem),
+        Err(problem) => {
+            // The last table must not stand as that of a build which has just failed.
+            table.report = None;
+            update.complain("The fixtures cannot be acted out", &problem);
+        }
     }
 }
 
@@ -117,10 +121,19 @@ fn explore(update: &mut Update<'_>) {
     }
 }
 
+pub(super) fn preparing_to_explore(update: &mut Update<'_>, news: progress::Update) {
+    let (progress::Update::Line { text } | progress::Update::Transfer { what: text, .. }) = news;
+    update.state.exploration.preparing = Some(text);
+}
+
+pub(super) fn exploring(update: &mut Update<'_>, log: Log) {
+    update.state.exploration.preparing = None;
+    update.state.exploration.log = log;
+}
+
 pub(super) fn explored(update: &mut Update<'_>, log: Result<Log>) {
+    let log = log.unwrap_or_else(|problem| Log { problem: Some(problem), ..Log::default() });
+    log.problem.iter().for_each(|problem| update.complain("Exploring cannot go on", problem));
     update.state.exploration.is_running = false;
-    match log {
-        Ok(log) => update.state.exploration.log = log,
-        Err(problem) => update.complain("Exploring cannot go on", &problem),
-    }
+    exploring(update, log);
 }

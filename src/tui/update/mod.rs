@@ -107,6 +107,7 @@ fn take(update: &mut Update<'_>, message: Message) {
         Message::Concluded(conclusion) => work::concluded(update, *conclusion),
         Message::Compared(compared) => work::compared(update, compared.0, compared.1),
         Message::Bisected(culprit) => work::bisected(update, *culprit),
+        Message::BisectionStopped(narrowed) => work::bisection_stopped(update, &narrowed),
         Message::Done(problem) => batch::done(update, problem),
         Message::WatchEnded(problem) => work::watch_ended(update, problem),
 
@@ -141,7 +142,8 @@ fn take(update: &mut Update<'_>, message: Message) {
         Message::Matrix(matrix) => state.matrix.matrix = Some(matrix),
         Message::ActingOut(news) => generated::acting_out(update, news),
         Message::ActedOut(report) => generated::acted_out(update, report),
-        Message::Exploring(log) => state.exploration.log = log,
+        Message::PreparingToExplore(news) => generated::preparing_to_explore(update, news),
+        Message::Exploring(log) => generated::exploring(update, log),
         Message::Explored(log) => generated::explored(update, log),
         Message::Diff(diff) => {
             if let Some(comparison) = &mut state.diff {

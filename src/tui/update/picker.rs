@@ -54,6 +54,5 @@ pub(super) fn suite_loaded(update: &mut Update<'_>, suite: Result<Suite>) {
         update.ask_for(Work::Examine);
     }
     update.state.picker.load(suite);
-    update.ask_for(Work::WatchSuite);
     gaps::refresh(update);
 }

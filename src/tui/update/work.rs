@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::context::Update;
 use super::{batch, dialog};
-use crate::app::bisect::Culprit;
+use crate::app::bisect::{Culprit, Narrowed};
 use crate::base::problem::{Problem, Result};
 use crate::coverage::{Stretch, Summary};
 use crate::diff::{Diff, Direction};
@@ -161,6 +161,18 @@ pub(super) fn bisected(update: &mut Update<'_>, culprit: Culprit) {
         Role::Fail,
         "The first bad commit",
         body.collect(),
+        Purpose::Tell(Some(markdown)),
+    ));
+}
+
+pub(super) fn bisection_stopped(update: &mut Update<'_>, narrowed: &Narrowed) {
+    let headline = narrowed.headline();
+    let markdown = report::markdown::of_stopped_bisection(&headline);
+    let body = vec![Row::of(Role::Strong, headline), Row::of(Role::Muted, "The same bisection goes on from here.")];
+    update.state.dialogs.push_back(Dialog::new(
+        Role::Warn,
+        "The bisection was stopped",
+        body,
         Purpose::Tell(Some(markdown)),
     ));
 }

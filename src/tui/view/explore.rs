@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::app::explore::Find;
 use crate::base::text::count;
+use crate::store::history::no_build_remark;
 use crate::store::verdict::Severity;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
@@ -23,10 +24,15 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         return canvas.wrapped(inside, &[Row::of(Role::Muted, ABOUT), Row::default(), start]);
     };
     let spinner = if exploration.is_running { Row::of(Role::Accent, canvas.spinner()).gap(1) } else { Row::default() };
-    let remark = match log.sessions {
-        _ if exploration.is_running && log.is_shrinking => "shrinking a session that failed".to_owned(),
-        1.. if !log.beacon_tested && !exploration.is_running => "Beacon was not tested".to_owned(),
-        _ => format!("{} aside", count(log.known_gaps.len(), "known gap")),
+    let remark = if let Some(news) = &exploration.preparing {
+        news.clone()
+    } else if exploration.is_running && log.is_shrinking {
+        "shrinking a session that failed".to_owned()
+    } else if log.uses_reference && !exploration.is_running {
+        "Beacon was not tested".to_owned()
+    } else {
+        let stopped = if log.was_stopped { "stopped; " } else { "" };
+        format!("{stopped}{} aside{}", count(log.known_gaps.len(), "known gap"), no_build_remark(log.no_build))
     };
     let status = spinner
         .and(Role::Text, format!("{} of {} sessions  ", log.sessions, plan.sessions))

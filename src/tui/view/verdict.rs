@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List};
+use crate::store::meta::Observed;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Board, Node, Pane, State, Step};
@@ -19,8 +20,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         [] if board.failure.is_some() => Row::of(Role::Fail, "nothing was run"),
         _ => board.totals(),
     };
-    let note = if runs.any(|run| !run.verdict.beacon_tested) {
+    let note = if runs.clone().any(|run| !run.verdict.beacon_tested) {
         Row::of(Role::Warn, "Beacon was not tested")
+    } else if runs.any(|run| run.meta.build.no_build == Observed::Yes) {
+        Row::of(Role::Warn, "binaries tested as they are (--no-build)")
     } else if state.has_gap_to_drop() {
         state.hint(Scope::Run, Action::Fix, "drops the fixed gap")
     } else if focused && area.height < 12 && !state.zoomed && !board.is_empty() {

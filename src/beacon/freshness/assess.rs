@@ -1,0 +1,162 @@
+//! Deciding whether one binary of a checkout is fresh.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::hand_built;
+use crate::base::cache::{self, Cached};
+use crate::base::host::write_atomically;
+use crate::base::places::is_checkout;
+use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::beacon::checkout::Checkout;
+use crate::beacon::inputs::{Inputs, may_be_source, some_names};
+use crate::beacon::proof::{self, Proof};
+use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
+use crate::beacon::release::Provenance;
+use crate::beacon::{Part, executable};
+use crate::sandbox::Arch;
+
+/// Whether a binary was built from the sources that are there now.
+#[derive(Clone, Debug)]
+pub enum Freshness {
+    /// With the copy of it that was examined.
+    Fresh(Cached),
+    /// It is missing, or not known to be fresh, as this sentence says.
+    Stale(String),
+}
+
+/// One of the two binaries of a checkout, which may not exist yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckoutBinary {
+    pub checkout: Checkout,
+    pub part: Part,
+    pub arch: Arch,
+    /// `None` for a collector that we have no command for.
+    pub recipe: Option<Recipe>,
+    pub cache: PathBuf,
+}
+
+impl CheckoutBinary {
+    pub fn new(checkout: &Checkout, part: Part, arch: Arch, collector_command: Option<&str>, cache: &Path) -> Self {
+        let recipe = Recipe::of(checkout, part, arch, collector_command);
+        Self { checkout: checkout.clone(), part, arch, recipe, cache: cache.to_owned() }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.checkout.binary(self.part, self.arch)
+    }
+
+    /// `earlier` saves reading the files that have not been touched since.
+    pub fn inputs(&self, earlier: &Inputs) -> Result<Inputs> {
+        Inputs::read(&self.checkout, self.part, self.recipe.as_ref(), earlier)
+    }
+
+    pub fn assess(&self) -> Result<Freshness> {
+        if let Err(problem) = executable::require(&self.path(), self.arch) {
+            return Ok(Freshness::Stale(problem.what));
+        }
+        let copy = cache::snapshot(&self.cache, &self.path())?;
+        let receipt: Option<Inputs> = cache::recall(&self.receipt_path(&copy));
+        let inputs = self.inputs(receipt.as_ref().unwrap_or(&Inputs::default()))?;
+        if let Some(reason) = self.reason_to_doubt(&copy, receipt.as_ref(), &inputs)? {
+            return Ok(Freshness::Stale(format!("{} is stale: {reason}", self.part)));
+        }
+        if receipt.is_none_or(|receipt| !receipt.files().eq(inputs.files())) {
+            // Without it, the next command goes by dates again.
+            let _ = self.write_receipt(&copy, &inputs);
+        }
+        Ok(Freshness::Fresh(copy))
+    }
+
+    /// The error of a command that finds it stale, and has no way to build it.
+    pub fn cannot_build(&self, why_stale: &str) -> Problem {
+        Problem::new(format!("{why_stale}, and there is no `collector_build_command` to build it"))
+            .fix(format!("{COLLECTOR_ADVICE}. To test the binaries as they are, pass --no-build"))
+    }
+
+    fn reason_to_doubt(&self, copy: &Cached, receipt: Option<&Inputs>, inputs: &Inputs) -> Result<Option<String>> {
+        let mut changed = BTreeSet::new();
+        if let Some(receipt) = receipt {
+            changed = inputs.sources_changed_since(receipt);
+            changed.extend(inputs.recipe_changed_since(receipt));
+            if changed.is_empty() {
+                return Ok(None);
+            }
+        }
+        let binary = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
+        // A build by hand gives the same binary again if the change is not part of it. Only dates can then tell.
+        let needs_build = |path: &String| self.recipe.is_some() || is_compiled_in(&binary, path, inputs);
+        if changed.iter().any(needs_build) {
+            return Ok(Some(format!("{} changed since it was built", some_names(&changed))));
+        }
+        if self.recipe.is_some() && self.unfinished_mark().exists() {
+            return Ok(Some("its last build did not finish".to_owned()));
+        }
+        if let Some(tag) = Provenance::of(&self.path()) {
+            return Ok(self.difference_from_release(&tag, inputs));
+        }
+        if let Some(reason) = hand_built::reason_to_doubt(&self.path(), &binary, inputs)? {
+            return Ok(Some(reason));
+        }
+        let other_checkout = self.other_sources_in(&binary, inputs)?;
+        Ok(other_checkout.map(|root| format!("it was compiled from {}", root.display())))
+    }
+
+    fn difference_from_release(&self, tag: &str, inputs: &Inputs) -> Option<String> {
+        let Some(changed) = self.checkout.changed_since(&format!("refs/tags/{tag}")) else {
+            return Some(format!("it is release {tag}, a tag that this clone lacks (try `git fetch --tags`)"));
+        };
+        let is_source = |path: &String| inputs.sources.contains_key(path) || may_be_source(self.part, path);
+        let changed: BTreeSet<String> = changed.into_iter().filter(is_source).collect();
+        (!changed.is_empty()).then(|| format!("it is release {tag}, and {} changed since", some_names(&changed)))
+    }
+
+    /// The checkout that the binary was compiled from, if that is another one with other sources. The generated
+    /// `go.mod` of a collector has an absolute path, so a build in a copied checkout can read the original.
+    pub(super) fn other_sources_in(&self, binary: &[u8], inputs: &Inputs) -> Result<Option<PathBuf>> {
+        let Proof::Foreign(folder) = proof::of_collector(binary, &self.checkout.root) else { return Ok(None) };
+        let Some(root) = Path::new(&folder).ancestors().find(|folder| is_checkout(folder)) else { return Ok(None) };
+        let other = Checkout { root: root.canonicalize().context(root.display())? };
+        let other_inputs = Inputs::read(&other, self.part, None, &Inputs::default())?;
+        Ok((!inputs.sources_changed_since(&other_inputs).is_empty()).then_some(other.root))
+    }
+
+    /// From now until [`Self::finish_build`], a new binary is not taken for one that was built by hand.
+    pub(super) fn begin_build(&self) -> Result<()> {
+        write_atomically(&self.unfinished_mark(), b"")
+            .advise("free some space there, or set BEACON_SANDBOX_CACHE to another folder")
+    }
+
+    pub(super) fn finish_build(&self, copy: &Cached, inputs: &Inputs) -> Result<()> {
+        self.write_receipt(copy, inputs)?;
+        let _ = std::fs::remove_file(self.unfinished_mark());
+        Ok(())
+    }
+
+    fn write_receipt(&self, copy: &Cached, inputs: &Inputs) -> Result<()> {
+        cache::remember(&self.receipt_path(copy), inputs)
+    }
+
+    fn receipt_path(&self, copy: &Cached) -> PathBuf {
+        self.receipts_folder().join(&copy.sha256)
+    }
+
+    fn unfinished_mark(&self) -> PathBuf {
+        self.receipts_folder().join("unfinished")
+    }
+
+    fn receipts_folder(&self) -> PathBuf {
+        self.cache.join("receipts").join(cache::sha256(self.path().as_os_str().as_encoded_bytes()))
+    }
+}
+
+/// A Go binary names the files of its packages.
+fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
+    let package = Path::new(file).parent();
+    let siblings = inputs.sources.keys().map(String::as_str).filter(|other| Path::new(other).parent() == package);
+    let is_mentioned = |path: &str| {
+        let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash);
+        memchr::memmem::find(binary, &path.as_bytes()[start..]).is_some()
+    };
+    file.ends_with(".go") && siblings.chain([file]).any(is_mentioned)
+}
