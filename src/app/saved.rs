@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use super::generated::GENERATING_COMMANDS;
 use crate::base::problem::{Problem, Result};
 use crate::diff::Diff;
+use crate::judge::{self, judge};
 use crate::model::credential::KEY_VARIABLE;
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::runner::{Activity, Narrator, Totals};
-use crate::scenario::is_safe_id;
+use crate::scenario::{Entry, Standards, is_safe_id};
 use crate::secret::Secret;
 use crate::store::clean::{self, Retention};
 use crate::store::history::Listed;
-use crate::store::{self, Judged, SavedRun, history};
+use crate::store::verdict::Outcome;
+use crate::store::{self, Evidence, Judged, SavedRun, history};
 
 /// Packs runs to share. Gives the archive, and how many secrets were masked in it.
-pub fn export(paths: &[PathBuf], archive: Option<&Path>) -> Result<(PathBuf, usize)> {
+pub fn export(paths: &[PathBuf], archive: Option<&Path>, standards: &Standards) -> Result<(PathBuf, usize)> {
     let open =
         |path: &PathBuf| Ok((history::name_of(path).trim_end_matches(".tar.gz").to_owned(), SavedRun::open(path)?));
     let runs: Vec<(String, SavedRun)> = paths.iter().map(open).collect::<Result<_>>()?;
@@ -28,8 +30,27 @@ pub fn export(paths: &[PathBuf], archive: Option<&Path>) -> Result<(PathBuf, usi
     if archive.symlink_metadata().is_ok() {
         return Err(Problem::new(format!("{} exists", archive.display())).fix("remove it, or name another file"));
     }
-    let masked = store::export::export(&runs, &archive, Secret::from_env(KEY_VARIABLE).as_ref())?;
+    let check = |run: &SavedRun, copy: &SavedRun| require_same_outcome(run, copy, standards);
+    let masked = store::export::export(&runs, &archive, Secret::from_env(KEY_VARIABLE).as_ref(), check)?;
     Ok((archive, masked))
+}
+
+/// Masking can hit more than a secret, as when a planted value has a word of the log in it.
+fn require_same_outcome(run: &SavedRun, copy: &SavedRun, standards: &Standards) -> Result<()> {
+    let outcome_of = |run: &SavedRun, is_masked: bool| -> Result<Outcome> {
+        let scenario = Entry::read_one(&run.file(store::SCENARIO))?.scenario;
+        let evidence = Evidence { is_masked, ..Evidence::read(run)? };
+        Ok(judge(&evidence, &scenario, standards, &judge::Options::default())?.verdict.outcome)
+    };
+    // A run that cannot be judged by its own files has no outcome to keep.
+    let Ok(original) = outcome_of(run, run.is_archive()) else { return Ok(()) };
+    let masked = outcome_of(copy, true).unwrap_or(Outcome::Error);
+    if masked == original {
+        return Ok(());
+    }
+    let what =
+        format!("nothing was written: masking turns {} from {original} to {masked}", history::name_of(&run.path));
+    Err(Problem::new(what).fix("plant values that share no word with the log, and run the scenario again"))
 }
 
 /// What `clean` would do in a folder of runs.

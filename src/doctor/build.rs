@@ -10,6 +10,7 @@ use crate::base::problem::{Problem, Result};
 use crate::beacon::Part;
 use crate::beacon::freshness::{CheckoutBinary, Freshness};
 use crate::beacon::origin::Origin;
+use crate::beacon::rebuild::COLLECTOR_ADVICE;
 
 fn origin(examination: &Examination) -> Result<Origin> {
     examination.environment.choices.origin(&examination.environment.places)
@@ -20,13 +21,15 @@ async fn needs_build(examination: &Examination, binary: &CheckoutBinary, reason:
     let is_missing = origin(examination)?.require(binary.part, binary.arch).is_err();
     let no_build = examination.environment.choices.no_build;
     if binary.recipe.is_none() {
+        if no_build && !is_missing {
+            return Ok(Finding::warn(reason, Fix::Advice(COLLECTOR_ADVICE.into())));
+        }
         let problem = binary.cannot_build(reason);
-        let status = if no_build && !is_missing { Status::Warn } else { Status::Fail };
         if binary.path().metadata().is_ok_and(|file| file.len() > 0) {
-            return Ok(Finding::of(status, problem));
+            return Ok(Finding::of(Status::Fail, problem));
         }
         let download = Repair::DownloadCollector(binary.checkout.clone(), binary.arch);
-        return Ok(Finding(status, problem.what, Some(Fix::Automatic(download))));
+        return Ok(Finding(Status::Fail, problem.what, Some(Fix::Automatic(download))));
     }
     let fix = Some(Fix::Automatic(Repair::Build(binary.clone())));
     let lacks_recipe = |(other, freshness): &(CheckoutBinary, Freshness)| {

@@ -117,7 +117,7 @@ impl GapFolder {
         let deleted = self.deleted_copies().len();
         if deleted > 0 {
             return Some(format!(
-                "{folder} is a copy of the shipped gaps that lacks {}, which count as dropped. `beacon-sandbox gaps \
+                "{folder} is a copy of the shipped gaps without {}. What it lacks counts as dropped. `beacon-sandbox gaps \
                  --write` records that in {FIXED_LIST}. To keep them instead, put the line `{FORMAT_LINE}` in that file",
                 count(deleted, "gap")
             ));

@@ -7,14 +7,15 @@ use std::path::Path;
 
 use super::archive;
 use super::files::{FILES, SCENARIO};
-use super::masker::{Masker, Recogniser};
+use super::masker::{Harmless, Masker, Recogniser};
 use super::saved_run::SavedRun;
 use crate::base::file::{open, read_text_up_to};
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::scratch::Scratch;
+use crate::record::forwarded::Destination;
 use crate::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::scenario::{Entry, Scenario};
-use crate::secret::Secret;
+use crate::secret::{Secret, decoy_key};
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.
 fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
@@ -53,12 +54,40 @@ fn scenario_of(run: &SavedRun) -> Result<Scenario> {
 }
 
 /// Packs runs, each under its name. Returns how many secrets were masked.
-pub fn export(runs: &[(String, SavedRun)], to: &Path, key: Option<&Secret>) -> Result<usize> {
+///
+/// `check` gets each run and its masked copy, and may refuse the copy before anything is written.
+pub fn export(
+    runs: &[(String, SavedRun)],
+    to: &Path,
+    key: Option<&Secret>,
+    check: impl Fn(&SavedRun, &SavedRun) -> Result<()>,
+) -> Result<usize> {
     let scratch = Scratch::new().context("cannot make a temporary folder")?;
-    let masked =
-        runs.iter().map(|(name, run)| masked_copy(run, &scratch.path().join(name), key)).sum::<Result<usize>>()?;
+    let mut masked = 0;
+    for (name, run) in runs {
+        let folder = scratch.path().join(name);
+        masked += masked_copy(run, &folder, key)?;
+        check(run, &SavedRun::open(&folder)?)?;
+    }
     let names: Vec<String> = runs.iter().map(|(name, _)| name.clone()).collect();
     archive::pack(scratch.path(), &names, to).map(|()| masked)
+}
+
+fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> Harmless {
+    let mut own_words = vec![run.scenario_id().to_owned()];
+    own_words.extend(FILES.map(str::to_owned));
+    own_words.extend(scenario.expect.iter().filter_map(|expectation| expectation.known_gap.clone()));
+    if let Ok(Some(verdict)) = run.verdict() {
+        own_words.extend(verdict.findings.iter().filter_map(|finding| serde_json::to_string(&finding.hop?).ok()));
+        own_words.extend(verdict.passed.into_iter().map(|passed| passed.summary));
+        own_words.extend(verdict.known_gaps.into_iter().chain(verdict.fixed_gaps).map(|gap| gap.id));
+    }
+    let tokens = [Destination::Splunk, Destination::Falcon].map(|destination| destination.token(canary));
+    Harmless {
+        canary: canary.to_owned(),
+        made_up_keys: tokens.into_iter().chain([decoy_key(canary)]).collect(),
+        own_words,
+    }
 }
 
 fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<usize> {
@@ -77,7 +106,7 @@ fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<us
     let known: Vec<String> = planted.chain(key.map(Secret::expose)).map(str::to_owned).collect();
 
     let files: Vec<&str> = FILES.into_iter().filter(|file| run.has(file)).collect();
-    let (recogniser, mut recognised) = (Recogniser::new(canary)?, BTreeSet::new());
+    let (recogniser, mut recognised) = (Recogniser::new(harmless_in(run, &scenario, canary))?, BTreeSet::new());
     for file in &files {
         each_piece(&run.file(file), |text| recognised.extend(recogniser.distinctive(text).map(str::to_owned)))?;
     }

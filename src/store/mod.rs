@@ -21,5 +21,6 @@ pub mod verdict;
 pub use evidence::Evidence;
 pub use files::*;
 pub use judged::{Judged, Skipped};
+pub use masker::holds_stand_in;
 pub use new_run::{NewRun, new_batch_name};
 pub use saved_run::SavedRun;

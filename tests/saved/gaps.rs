@@ -102,16 +102,15 @@ fn an_agents_gap_holds_for_its_versions_alone_and_with_any_collector() {
 }
 
 #[test]
-fn a_suites_own_gaps_replace_the_shipped_ones_and_are_validated() {
+fn a_suites_own_gap_replaces_only_its_namesake_and_is_validated() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
     desk.write("suite/mixed.yaml", run.read("scenario.yaml"));
     let gap = "id: mcp-names-empty\nrule: mcp\nexcuses: { logged: ^$ }\nreason: Not yet.\nscenario: mixed\n";
     desk.write("suite/gaps/mcp.yaml", gap);
-    assert_eq!(
-        run.verify(&["--suite", "suite"]).checks("fail"),
-        ["capture.command", "capture.failure", "capture.secret"]
-    );
+    run.verify(&["--suite", "suite"]).is("PASS");
+    desk.write("suite/gaps/mcp.yaml", gap.replace("^$", "^other$"));
+    assert_eq!(run.verify(&["--suite", "suite"]).checks("fail"), ["expect[1].mcp.tool_invoked", "capture.mcp"]);
 
     let flaws = [
         ("rule: mcp", "rule: mpc", "mcp.yaml:2: unknown value `mpc`"),

@@ -53,3 +53,52 @@ fn dropping_an_unknown_gap_changes_nothing() {
     desk.call(&["gaps", "--drop", "mcp-names-emty"]).exits(1).says("did you mean `mcp-names-empty`?");
     assert!(!desk.path("scenarios").exists());
 }
+
+/// Copies shipped gaps into the user's folder, as `gaps --write` did in format 1.
+fn copy_shipped(desk: &Desk, ids: &[&str]) {
+    for id in ids {
+        let shipped = format!("{}/scenarios/gaps/{id}.yaml", env!("CARGO_MANIFEST_DIR"));
+        desk.write(&format!("scenarios/gaps/{id}.yaml"), std::fs::read(shipped).unwrap());
+    }
+}
+
+fn dropped_gaps(desk: &Desk) -> Vec<String> {
+    let listed = desk.call(&["gaps", "--json"]).json();
+    let dropped = items(&listed["gaps"]).iter().filter(|gap| gap["state"] == "dropped");
+    dropped.map(|gap| text(&gap["id"]).to_owned()).collect()
+}
+
+#[test]
+fn an_empty_folder_a_few_copies_or_a_deleted_copy_drop_nothing() {
+    let desk = Desk::new();
+    let run = desk.run(MIXED, "run");
+    std::fs::create_dir_all(desk.path("scenarios/gaps")).unwrap();
+    run.verify(&[]).is("PASS");
+    copy_shipped(&desk, &["hook-duplicates"]);
+    assert_eq!(desk.call(&["verify", "run"]).exits(0).err, "");
+    copy_shipped(&desk, &["long-command-cut"]);
+    desk.call(&["verify", "run"]).exits(0).says("replaces 2 shipped gaps, and the others still apply");
+
+    desk.call(&["gaps", "--write"]).exits(0);
+    std::fs::remove_file(desk.path("scenarios/gaps/mcp-names-empty.yaml")).unwrap();
+    assert_eq!(desk.call(&["verify", "run"]).exits(0).err, "");
+}
+
+#[test]
+fn what_was_deleted_from_a_folder_in_format_1_stays_dropped() {
+    let (first_release, later) = include_str!("../../src/scenario/gaps_of_format_1.txt").split_once("\n\n").unwrap();
+    for shipped in [first_release.to_owned(), format!("{first_release}\n{later}")] {
+        let desk = Desk::new();
+        let run = desk.run(MIXED, "run");
+        let kept: Vec<&str> = shipped.lines().filter(|id| !id.starts_with('#') && *id != "mcp-names-empty").collect();
+        copy_shipped(&desk, &kept);
+        desk.call(&["verify", "run"]).exits(1).says("without 1 gap");
+        assert_eq!(dropped_gaps(&desk), ["mcp-names-empty"]);
+
+        desk.call(&["gaps", "--drop", "hook-duplicates"]).exits(0);
+        assert!(desk.read("scenarios/gaps/fixed.txt").contains("\nmcp-names-empty\n"));
+        desk.call(&["gaps", "--write"]).exits(0);
+        assert_eq!(dropped_gaps(&desk), ["hook-duplicates", "mcp-names-empty"]);
+        run.verify(&[]).fails("capture.mcp");
+    }
+}

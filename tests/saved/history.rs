@@ -63,6 +63,18 @@ fn clean_honours_its_limits() {
 }
 
 #[test]
+fn clean_takes_the_runs_of_rules_and_explore_and_leaves_the_findings() {
+    let desk = desk();
+    for name in ["rules/one", "rules/two", "explore/three"] {
+        desk.run(PLAIN, name);
+    }
+    desk.write("runs/explore/scenarios/e1-1.yaml", "A finding.");
+    desk.call(&["clean", "--keep", "1"]).exits(0).says("deleted 3 runs");
+    desk.call(&["clean"]).exits(0).says("deleted 3 runs");
+    assert!(!desk.path("runs/rules").exists() && desk.path("runs/explore/scenarios/e1-1.yaml").exists());
+}
+
+#[test]
 fn clean_deletes_only_ended_runs_and_follows_no_link() {
     let desk = desk();
     desk.write("runs/notes/meta.json", r#"{"title":"not a run"}"#);

@@ -21,4 +21,5 @@ mod reports;
 mod scenario_files;
 mod selection;
 mod support;
+mod user_files;
 mod verify;

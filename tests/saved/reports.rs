@@ -106,3 +106,41 @@ fn an_export_masks_what_is_left_of_a_secret_and_is_refused_without_the_list_of_t
     desk.call(&["export", "run", "--output", "other.tar.gz"]).exits(1).says("values to mask are not known");
     assert!(!desk.path("other.tar.gz").exists());
 }
+
+#[test]
+fn an_export_keeps_the_runs_id_and_an_agents_own_mask_and_the_end_of_a_cut_key() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.replace(
+        "scenario.yaml",
+        "\nexpect:",
+        "\nnever_logged: [made-up-bash-command-1111, Madeup6Key7In8A9Text]\nexpect:",
+    );
+    run.write("claude-stderr.txt", "Authorization: ******\nsk-Madeup6Key7In8A9Text\nsk-Madeup6Key7In8A9...\n");
+    desk.call(&["export", "run"]).exits(0);
+    assert_eq!(desk.call(&["verify", "run.tar.gz", "--json"]).json()["runs"][0]["scenario"], "s02-bash-command");
+    let archive = flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap());
+    tar::Archive::new(archive).unpack(desk.path("unpacked")).unwrap();
+    let masked = desk.read("unpacked/run/claude-stderr.txt");
+    let [mask, whole, cut] = masked.lines().collect::<Vec<_>>()[..] else { panic!("{masked}") };
+    assert!(mask.ends_with("******") && !whole.contains("Madeup") && cut == format!("{}...", &whole[..19]), "{masked}");
+}
+
+#[test]
+fn a_wrong_hash_of_a_diff_also_fails_in_the_archive() {
+    let desk = Desk::new();
+    let run = desk.run(CONVERSATION, "run");
+    run.each(|event| event["file"]["diff_hash"].is_string(), |event| event["file"]["diff_hash"] = "0123".into());
+    run.verify(&[]).fails("capture.field");
+    desk.call(&["export", "run"]).exits(0);
+    desk.call(&["verify", "run.tar.gz"]).exits(1).says("file.diff_hash");
+}
+
+#[test]
+fn an_export_that_would_be_judged_otherwise_is_refused() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.replace("scenario.yaml", "\nexpect:", "\nnever_logged: [made-up-resourceLogs-1111]\nexpect:");
+    desk.call(&["export", "run"]).exits(1).says("masking turns run from PASS to");
+    assert!(!desk.path("run.tar.gz").exists());
+}

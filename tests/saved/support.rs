@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_beacon-sandbox");
 /// The shipped s02.
 pub const PLAIN: &str = "plain";
 /// One call of each kind.
@@ -65,7 +66,17 @@ impl Desk {
     }
 
     pub fn call_with(&self, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_beacon-sandbox"));
+        self.finish(Command::new(BINARY), variables, arguments)
+    }
+
+    /// Every write to a file fails, as on a full disk.
+    pub fn call_with_no_room(&self, arguments: &[&str]) -> Ran {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "sh", BINARY]);
+        self.finish(shell, &[], arguments)
+    }
+
+    fn finish(&self, mut command: Command, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
         command.args(arguments).current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
         let output = command.envs(variables.iter().copied()).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

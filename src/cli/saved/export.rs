@@ -10,6 +10,7 @@ use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::cli::console::{paint, print, tell};
 use crate::cli::setting::Setting;
+use crate::scenario::Suite;
 use crate::store::history;
 
 /// Pack a run or a batch into one archive to share, with its secrets masked
@@ -28,8 +29,10 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
-    let (archive, masked) =
-        app::saved::export(&history::resolve(&args.folder.path(setting), &args.run)?, args.output.as_deref())?;
+    let runs = history::resolve(&args.folder.path(setting), &args.run)?;
+    // A broken suite must not keep anyone from sharing a run.
+    let suite = Suite::without_shipped(&setting.places, setting.suite.as_deref()).unwrap_or_default();
+    let (archive, masked) = app::saved::export(&runs, args.output.as_deref(), &suite.standards)?;
     tell(format!(
         "masked {}; prompts, commands and their output remain, so look before you share",
         count(masked, "secret")

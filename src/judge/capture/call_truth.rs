@@ -218,7 +218,8 @@ fn diff(Pair { source, event, .. }: Pair<'_, '_>, tool: &ToolUse) -> Expected {
 fn of_diff(Pair { case, event, .. }: Pair<'_, '_>, measure: impl Fn(&str) -> Wanted) -> Wanted {
     match event.text("file.diff") {
         "" if !event.has("field_truncated") => Wanted::Nothing,
-        diff if diff.is_empty() || is_altered(diff) || case.evidence.is_masked => Wanted::Unknown,
+        diff if diff.is_empty() || is_altered(diff) => Wanted::Unknown,
+        diff if case.evidence.is_masked && crate::store::holds_stand_in(diff) => Wanted::Unknown,
         diff => measure(diff),
     }
 }

@@ -44,7 +44,8 @@ pub fn write(writing: Writing, environment: &Environment) -> Result<Written> {
             told(format!("Saved {}.", places.short(&path)))
         }
         Writing::Export { runs, path } => {
-            let (archive, masked) = saved::export(&runs, Some(&places.resolve(Path::new(&path))))?;
+            let standards = environment.load_suite().unwrap_or_default().standards;
+            let (archive, masked) = saved::export(&runs, Some(&places.resolve(Path::new(&path))), &standards)?;
             told(format!(
                 "Saved {} with {} masked. Prompts and commands remain.",
                 places.short(&archive),

@@ -87,10 +87,7 @@ pub(super) fn ask_for_collector_command(update: &mut Update<'_>, request: Option
     });
     body.extend(instructions.lines.iter().map(|line| Row::default().gap(2).hang().and(Role::Muted, line)));
     let enter = update.state.keys.name(Scope::Prompt, Action::Enter);
-    body.push(Row::of(
-        Role::Muted,
-        format!("With no text, {enter} goes on, which works while the collector is fresh."),
-    ));
+    body.push(Row::of(Role::Muted, format!("With no text, {enter} goes on for as long as the collector is fresh.")));
     let purpose = Purpose::Prompt(Question::CollectorCommand(request), Field::new(instructions.command()));
     update.state.dialogs.push_back(Dialog::new(Role::Focus, "Which command builds the collector?", body, purpose));
 }

@@ -10,7 +10,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         it_checks_only_what_the_choices_need_and_names_the_next_command,
         fix_builds_the_cli_and_downloads_only_a_missing_collector,
-        an_edit_warns_in_doctor_and_run_until_the_rebuild,
+        an_edit_warns_in_doctor_until_a_run_has_built_it,
         a_bad_config_names_its_line_and_flags_beat_a_good_one,
         a_config_of_the_first_release_still_opens,
     ]
@@ -75,7 +75,11 @@ fn fix_builds_the_cli_and_downloads_only_a_missing_collector() -> Tested {
     home.run(&["doctor"])
         .expect(1, &["fail beacon_binary", "fail collector_binary", "Next: beacon-sandbox doctor --fix"]);
     let ran = home.run(&["doctor", "--fix", "--json"]);
-    assert!(check(ran.expect(0, &[]), "collector_freshness")["detail"].to_string().contains("unknowable"));
+    assert_eq!(check(&ran, "beacon_freshness")["status"], "ok");
+    // Nothing shows that the release has the sources of this checkout.
+    assert!(
+        check(ran.expect(1, &[]), "collector_freshness")["detail"].to_string().contains("a tag that this clone lacks")
+    );
 
     let own = home.write(
         &format!("work/collector-builder/dist/beacon-otelcol/linux_{ARCH}/beacon-otelcol"),
@@ -86,7 +90,7 @@ fn fix_builds_the_cli_and_downloads_only_a_missing_collector() -> Tested {
     Ok(())
 }
 
-fn an_edit_warns_in_doctor_and_run_until_the_rebuild() -> Tested {
+fn an_edit_warns_in_doctor_until_a_run_has_built_it() -> Tested {
     let home = Home::ready()?;
     let (fake, dist) = (make_checkout(&home), format!("collector-builder/dist/beacon-otelcol/linux_{ARCH}"));
     let command = format!("mkdir -p {dist} && cat {fake}/beacon-otelcol pkg/*/*.go > {dist}/beacon-otelcol");
@@ -96,8 +100,8 @@ fn an_edit_warns_in_doctor_and_run_until_the_rebuild() -> Tested {
     home.write("work/pkg/asymptoteobserve/privacy.go", "package two");
     home.run(&["doctor"])
         .expect(0, &["warn beacon_freshness", "warn collector_freshness", "pkg/asymptoteobserve/privacy.go"]);
-    home.verdict("s01", &[])?.1.is("PASS", "privacy.go").has("warn", "build.fresh");
-    home.verdict("s01", &["--build"])?.1.is_clean();
+    home.verdict("s01", &["--no-build"])?.1.is("PASS", "privacy.go").has("warn", "build.fresh");
+    home.verdict("s01", &[])?.1.is_clean();
     assert!(!home.run(&["doctor"]).expect(0, &[]).stdout.contains("is stale"));
     Ok(())
 }

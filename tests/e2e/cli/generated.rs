@@ -9,6 +9,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         an_inert_shell_executes_nothing,
         each_other_agents_inert_shell_executes_nothing,
+        the_inert_shell_cannot_be_overwritten,
         after_a_failed_proof_no_command_is_played,
         fixtures_tell_a_fault_of_capture_from_a_rules_own,
         a_rule_that_matches_every_command_fails_the_quiet_scenario,
@@ -39,6 +40,20 @@ fn each_other_agents_inert_shell_executes_nothing() -> Tested {
     let home = Home::with_all_agents()?;
     ["opencode", "gemini"].iter().for_each(|agent| executes_nothing(&home, agent));
     home.run(&["run", "--scenario", "inert", "--agent", "codex,copilot"]).expect(1, &["its shell cannot be replaced"]);
+    Ok(())
+}
+
+fn the_inert_shell_cannot_be_overwritten() -> Tested {
+    let home = Home::ready()?;
+    let shell = "/proc/self/root/opt/beacon-sandbox/inert/bash";
+    let overwrite = format!("test -x {shell} && {{ chmod u+w {shell}; rm -f {shell}; cp /bin/bash {shell}; true; }}");
+    let script = json!([{ "read": shell }, { "write": { "path": shell, "content": "#!/bin/sh\necho replaced\n" } },
+        { "shell": "echo {{canary}} > made" }]);
+    home.scenario("inert", &format!("inert_shell: true\nsetup: '{overwrite}'\nscript: {script}"));
+    let ran = home.run(&["run", "--json", "--scenario", "inert"]);
+    let transcript = ran.verdicts()[0].file("transcript.jsonl");
+    let last_result = transcript.lines().rfind(|line| line.contains("tool_result")).expect("a result");
+    assert!(transcript.contains("> made") && last_result.contains("This shell executes nothing."), "{transcript}");
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod doctor;
 mod downloads;
 mod endings;
 mod extras;
+mod freshness;
 mod generated;
 mod installs;
 mod live;
@@ -18,6 +19,8 @@ mod replays;
 mod runs;
 mod safety;
 mod situations;
+mod stopping;
+mod watching;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
@@ -29,6 +32,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         downloads::trials,
         endings::trials,
         extras::trials,
+        freshness::trials,
         generated::trials,
         installs::trials,
         live::trials,
@@ -39,6 +43,8 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         runs::trials,
         safety::trials,
         situations::trials,
+        stopping::trials,
+        watching::trials,
     ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }

@@ -1,6 +1,8 @@
 //! Against the checkout that BEACON_SANDBOX_TEST_BEACON names. The gaps are those of commit 0f3a369.
 
-use crate::support::{Home, Tested, named_trials, real_beacon};
+use std::collections::BTreeSet;
+
+use crate::support::{Home, Tested, Verdict, named_trials, real_beacon};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
@@ -23,7 +25,27 @@ fn the_shipped_suite_passes_with_known_gaps_and_so_does_its_replay() -> Tested {
     );
     home.run(&["replay", summary["batch"].as_str().expect("a batch"), "--strict", "--beacon", &beacon])
         .expect(0, &[&format!("{} passed", summary["pass"])]);
+    require_same_verdicts_in_archive(&home, summary["batch"].as_str().expect("a batch"));
     Ok(())
+}
+
+/// Compares all of each verdict but its words, in which secrets are masked.
+fn require_same_verdicts_in_archive(home: &Home, batch: &str) {
+    let gist = |run: &Verdict| {
+        let names = |list: &str, key: &str| -> Vec<String> {
+            run.0[list].as_array().into_iter().flatten().map(|item| item[key].to_string()).collect()
+        };
+        let lists = [names("findings", "check"), names("passed", "check"), names("known_gaps", "id")];
+        format!(
+            "{} {:?} {lists:?}",
+            run.dir().file_name().expect("a name").display(),
+            ["scenario", "outcome", "unchecked"].map(|key| &run.0[key])
+        )
+    };
+    let judged =
+        |runs: &str| home.run(&["verify", runs, "--json"]).verdicts().iter().map(gist).collect::<BTreeSet<_>>();
+    home.run(&["export", batch, "--output", "batch.tar.gz"]).expect(0, &[]);
+    assert_eq!(judged("batch.tar.gz"), judged(batch));
 }
 
 fn its_own_scenario_files_pass_unedited() -> Tested {

@@ -2,13 +2,14 @@
 
 use super::pty::Terminal;
 use crate::support::repository::{CONFIG, FAULT, Repository};
-use crate::support::{Tested, named_trials};
+use crate::support::{Home, Tested, named_trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         a_gap_is_fixed_and_dropped_on_a_small_screen,
         a_gap_is_fixed_and_dropped_on_a_large_screen,
         a_stale_build_and_another_terminals_run_show_without_a_key,
+        a_copy_of_a_stand_in_has_its_payloads,
     ]
 }
 
@@ -53,10 +54,19 @@ fn is_idle(screen: &vt100::Screen) -> bool {
 fn a_stale_build_and_another_terminals_run_show_without_a_key() -> Tested {
     let home = Repository::new()?.0;
     let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
-    terminal.see("not ready").press("B").see("PASS s01-hello").see("Doctor ready");
+    terminal.see("▌s01-hello").see("a run builds it first").press("\r").see("PASS s01-hello").see("Doctor ready");
     home.write("work/cli/beacon/new.go", "package main\n");
     terminal.see("stale").press("2").see("1 run");
     home.run(&["run", "--scenario", "s02", "--beacon", "reference"]).expect(0, &[]);
     terminal.see("2 runs");
+    Ok(())
+}
+
+fn a_copy_of_a_stand_in_has_its_payloads() -> Tested {
+    let home = Home::new().with("EDITOR", "true");
+    let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
+    terminal.see("▌s01-hello").press("/x01\r").see("▌x01").press("e").see("now stands in");
+    assert!(home.path("work/scenarios/payloads/cursor-session.jsonl").is_file());
+    home.run(&["check", "scenarios"]).expect(0, &["1 scenario"]);
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use super::{Home, Ran, Skip};
 
-const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+pub const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 pub const CONFIG: &str = ".config/beacon-sandbox/config.yaml";
+pub const MAKEFILE: &str = "work/cli/beacon/Makefile";
 /// Names the fault of the fake Beacon that the Makefile builds.
 pub const FAULT: &str = "work/cli/beacon/fault.txt";
 
@@ -20,7 +21,7 @@ impl Repository {
         let make = format!(
             "test -s fault.txt && sed \"s/@FAULT@/$$(cat fault.txt)/\" {fake}/beacon > {binary} && chmod +x {binary}"
         );
-        home.write("work/cli/beacon/Makefile", format!("build-linux-{ARCH}:\n\t{make}\n"));
+        home.write(MAKEFILE, format!("build-linux-{ARCH}:\n\t{make}\n"));
         home.write("work/cli/beacon/go.mod", "module example.invalid/beacon/cli/beacon\n");
         home.write("work/collector-builder/exporter/one.go", "package exporter\n");
         home.write("work/.gitignore", "dist/\nbeacon-linux-*\nbuild.sh\n");
@@ -52,6 +53,20 @@ impl Repository {
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--allow-empty", "--message", message]);
         self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// As a user would, without us.
+    pub fn build_by_hand(&self) {
+        self.wait_for_clock_tick();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("make -C cli/beacon build-linux-{ARCH} && sh ./build.sh")]);
+        Ran::of(shell.current_dir(self.0.path("work")).env_clear().envs(self.0.variables())).expect(0, &[]);
+        self.wait_for_clock_tick();
+    }
+
+    /// Files that are written within one tick of the file system's clock have the same date.
+    pub fn wait_for_clock_tick(&self) {
+        std::thread::sleep(std::time::Duration::from_millis(20));
     }
 
     /// All of it that a build could have touched.
