@@ -3,7 +3,7 @@ description: Run real coding agents against an already built Beacon, and check t
 
 inputs:
   beacon:
-    description: A built Beacon checkout, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
+    description: A Beacon checkout that was built in this job, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
     required: true
   agent:
     description: The agents to drive, such as claude,codex or all

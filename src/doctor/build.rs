@@ -90,11 +90,7 @@ pub(super) async fn binary(examination: &Examination, part: Part) -> Result<Find
             Finding::ok(format!("a run builds {} apart, once", apart.title()))
         }
         (_, Ok(())) => Finding::ok(places.short(&path)),
-        (Origin::Checkout(checkout), Err(problem)) => {
-            let command = examination.environment.choices.collector_build_command.as_deref();
-            let binary = CheckoutBinary::new(checkout, part, arch, command, &places.cache);
-            needs_build(examination, &binary, &problem.what).await?
-        }
+        (Origin::Checkout(_), Err(problem)) => assessed(examination, part).await?.ok_or(problem)?,
         (Origin::Folder(_), Err(problem)) => return Err(problem),
     })
 }
@@ -104,6 +100,11 @@ pub(super) async fn freshness(examination: &Examination, part: Part) -> Result<O
     if origin(examination)?.require(part, examination.arch().await).is_err() {
         return Ok(None);
     }
+    assessed(examination, part).await
+}
+
+/// `None` unless the build is a checkout.
+async fn assessed(examination: &Examination, part: Part) -> Result<Option<Finding>> {
     let binaries = examination.checkout_binaries().await?;
     match binaries.iter().find(|(binary, _)| binary.part == part) {
         Some((_, Freshness::Fresh(_))) => Ok(Some(Finding::ok("built from the present sources"))),

@@ -53,7 +53,8 @@ impl CheckoutBinary {
 
     pub fn assess(&self) -> Result<Freshness> {
         if let Err(problem) = executable::require(&self.path(), self.arch) {
-            return Ok(Freshness::Stale(problem.what));
+            let root = format!("{}/", self.checkout.root.display());
+            return Ok(Freshness::Stale(problem.what.trim_start_matches(&root).to_owned()));
         }
         let copy = cache::snapshot(&self.cache, &self.path())?;
         let receipt: Option<Inputs> = cache::recall(&self.receipt_path(&copy));
@@ -83,10 +84,7 @@ impl CheckoutBinary {
                 return Ok(None);
             }
         }
-        let binary = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
-        // A build by hand gives the same binary again if the change is not part of it. Only dates can then tell.
-        let needs_build = |path: &String| self.recipe.is_some() || is_compiled_in(&binary, path, inputs);
-        if changed.iter().any(needs_build) {
+        if self.recipe.is_some() && !changed.is_empty() {
             return Ok(Some(format!("{} changed since it was built", some_names(&changed))));
         }
         if self.recipe.is_some() && self.unfinished_mark().exists() {
@@ -95,7 +93,8 @@ impl CheckoutBinary {
         if let Some(tag) = Provenance::of(&self.path()) {
             return Ok(self.difference_from_release(&tag, inputs));
         }
-        if let Some(reason) = hand_built::reason_to_doubt(&self.path(), &binary, inputs)? {
+        let binary = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
+        if let Some(reason) = hand_built::reason_to_doubt(&self.path(), &binary, inputs, &changed)? {
             return Ok(Some(reason));
         }
         let other_checkout = self.other_sources_in(&binary, inputs)?;
@@ -148,15 +147,4 @@ impl CheckoutBinary {
     fn receipts_folder(&self) -> PathBuf {
         self.cache.join("receipts").join(cache::sha256(self.path().as_os_str().as_encoded_bytes()))
     }
-}
-
-/// A Go binary names the files of its packages.
-fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
-    let package = Path::new(file).parent();
-    let siblings = inputs.sources.keys().map(String::as_str).filter(|other| Path::new(other).parent() == package);
-    let is_mentioned = |path: &str| {
-        let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash);
-        memchr::memmem::find(binary, &path.as_bytes()[start..]).is_some()
-    };
-    file.ends_with(".go") && siblings.chain([file]).any(is_mentioned)
 }

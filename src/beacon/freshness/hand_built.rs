@@ -11,6 +11,8 @@ use crate::base::cache::Stamp;
 use crate::base::problem::{Context, Result};
 use crate::beacon::inputs::{Inputs, OUTPUT_FOLDERS, some_names};
 
+/// Every Go binary has this.
+const GO_MARK: &[u8] = b"\xff Go buildinf:";
 /// The Makefile stamps the time at which it started into `beacon`, in whole seconds.
 const BUILD_DATE_FLAG: &[u8] = b"version.BuildDate=";
 const BUILD_DATE_LENGTH: usize = "2000-01-01T00:00:00Z".len();
@@ -30,8 +32,19 @@ struct BuildTimes {
 }
 
 /// Why the binary at `path`, with this content, may not be from these inputs.
-pub fn reason_to_doubt(path: &Path, binary: &[u8], inputs: &Inputs) -> Result<Option<String>> {
+///
+/// `changed` has the sources that differ from when the very same binary was last fresh.
+pub fn reason_to_doubt(
+    path: &Path,
+    binary: &[u8],
+    inputs: &Inputs,
+    changed: &BTreeSet<String>,
+) -> Result<Option<String>> {
     let times = BuildTimes::of(path, binary).context(format!("cannot read {}", path.display()))?;
+    // An edit to a comment gives the same binary again, but so does putting an old copy back.
+    if times.began.is_none() && changed.iter().any(|file| is_compiled_in(binary, file, inputs)) {
+        return Ok(Some(format!("it is the same binary as before {} changed", some_names(changed))));
+    }
     let limit = times.began.unwrap_or(times.written);
     let files = files_changed_since(inputs, limit);
     if !files.is_empty() {
@@ -61,6 +74,17 @@ pub fn reason_to_doubt(path: &Path, binary: &[u8], inputs: &Inputs) -> Result<Op
 
 fn files_changed_since(inputs: &Inputs, time: SystemTime) -> BTreeSet<String> {
     inputs.files().filter(|(_, file)| file.stamp.changed_at() >= time).map(|(path, _)| path.clone()).collect()
+}
+
+/// A Go binary names the files of its packages.
+fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
+    let package = Path::new(file).parent();
+    let siblings = inputs.sources.keys().map(String::as_str).filter(|other| Path::new(other).parent() == package);
+    let is_mentioned = |path: &str| {
+        let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash);
+        memchr::memmem::find(binary, &path.as_bytes()[start..]).is_some()
+    };
+    file.ends_with(".go") && memchr::memmem::find(binary, GO_MARK).is_some() && siblings.chain([file]).any(is_mentioned)
 }
 
 impl BuildTimes {

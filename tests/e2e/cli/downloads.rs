@@ -98,10 +98,7 @@ fn a_bad_download_of_claude_is_named_and_not_kept() -> Tested {
         let home = Home::ready()?.with_empty_cache().with("NPM_CONFIG_REGISTRY", format!("{}/npm", registry.url));
         home.run(&["run", "--claude-version", version]).expect(1, &[complaint, "fix:"]);
         let folder = home.path("cache/claude").read_dir().expect("a cache").flatten().next().expect("a folder").path();
-        assert_eq!(
-            folder.read_dir().expect("a folder").flatten().map(|file| file.file_name()).collect::<Vec<_>>(),
-            [".lock"]
-        );
+        assert_eq!(folder.read_dir().expect("a folder").count(), 0);
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_binary_from_a_build_that_was_killed_is_built_again,
         a_binary_built_by_hand_is_stale_after_any_change_to_its_sources,
         a_save_during_a_build_by_hand_is_noticed,
+        an_old_collector_that_is_copied_back_is_stale,
         an_edited_makefile_script_or_command_is_built_again,
         a_command_that_leaves_the_old_binary_is_not_believed,
         a_collector_from_another_checkouts_sources_is_refused,
@@ -210,6 +211,26 @@ fn a_save_during_a_build_by_hand_is_noticed() -> Tested {
     assert_eq!(freshness(home)[0], "warn");
     build_cli(jiff::Timestamp::now());
     assert_eq!(freshness(home)[0], "ok");
+    Ok(())
+}
+
+fn an_old_collector_that_is_copied_back_is_stale() -> Tested {
+    let repository = built_by_hand()?;
+    let home = &repository.0;
+    let output = "work/collector-builder/dist/beacon-otelcol";
+    // Joined here, or this program, which is also the toy's collector, would have Go's mark itself.
+    let like_go = &[&b"#!/bin/sh\n# \xff Go"[..], b"buildinf: /exporter/one.go\n"].join(&b' ');
+    let copy_into_place = || home.write(&format!("{output}/linux_{ARCH}/beacon-otelcol"), like_go);
+    copy_into_place();
+    assert_eq!(freshness(home)[1], "ok");
+    home.write(EXPORTER, "package exporter // An edit.\n");
+    repository.wait_for_clock_tick();
+    copy_into_place();
+    assert_eq!(freshness(home)[1], "fail");
+    // The builder has run, and the edit changes no code.
+    home.write(&format!("{output}/beacon-otelcol"), like_go);
+    copy_into_place();
+    assert_eq!(freshness(home)[1], "ok");
     Ok(())
 }
 

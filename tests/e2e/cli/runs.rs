@@ -138,7 +138,7 @@ fn bad_input_names_the_thing_and_the_fix() -> Tested {
         (["--beacon", "nowhere"], 1, ["nowhere", "a Beacon checkout"]),
         (["--beacon", "half"], 1, ["half/beacon-otelcol is missing", "fix:"]),
         (["--beacon", "mac"], 1, ["built for macOS", "fix:"]),
-        (["--beacon", "checkout"], 1, ["is missing", "make build-linux-"]),
+        (["--beacon", "checkout"], 1, ["is missing", "set `collector_build_command`"]),
         (["--provider", "github"], 1, ["not supported", "--provider native"]),
         (["--provider", "local"], 1, ["not supported", "--provider native"]),
         (["--model", "live"], 1, ["needs an Anthropic API key", "--model scripted"]),

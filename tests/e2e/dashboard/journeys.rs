@@ -94,10 +94,10 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
     home.write(".config/beacon-sandbox/config.yaml", config);
 
     let mut terminal = Terminal::dashboard(&home, &[], 80, 24);
-    terminal.see("not ready").see("fail collector binary").press("f").see("echo compiling").see("Do that now?");
+    terminal.see("Doctor ready · collector-builder/dist").press("f").see("echo compiling").see("Do that now?");
     terminal.press("\r").see("compiling 42 files");
     home.write("work/go-on", "");
-    terminal.see("The fix is done.").see("Doctor ready");
+    terminal.see("The fix is done.").until("no warning is left", |screen| !screen.contents().contains("f fix"));
     Ok(())
 }
 

@@ -54,7 +54,7 @@ fn is_idle(screen: &vt100::Screen) -> bool {
 fn a_stale_build_and_another_terminals_run_show_without_a_key() -> Tested {
     let home = Repository::new()?.0;
     let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
-    terminal.see("▌s01-hello").see("a run builds it first").press("\r").see("PASS s01-hello").see("Doctor ready");
+    terminal.see("▌s01-hello").see("is missing").press("\r").see("PASS s01-hello").see("Doctor ready");
     home.write("work/cli/beacon/new.go", "package main\n");
     terminal.see("stale").press("2").see("1 run");
     home.run(&["run", "--scenario", "s02", "--beacon", "reference"]).expect(0, &[]);
