@@ -34,6 +34,12 @@ impl BuildFiles {
         }
     }
 
+    /// The binaries that there is a recipe for.
+    pub fn buildable_binaries(&self) -> Vec<PathBuf> {
+        let with_recipes = self.binaries.iter().zip(&self.recipes).filter(|(_, recipe)| recipe.is_some());
+        with_recipes.map(|(binary, _)| binary.clone()).collect()
+    }
+
     /// Adds the binaries, and of a checkout their inputs, its rules and its branch.
     pub fn add_to(&mut self, list: &mut WatchList) {
         self.binaries.iter().for_each(|binary| list.add_stamp(binary));

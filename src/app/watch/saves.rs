@@ -8,7 +8,6 @@ use crate::app::launch::Launcher;
 use crate::base::cache::Stamp;
 use crate::base::problem::Result;
 use crate::base::watcher::{WatchList, Watcher};
-use crate::beacon::origin::Origin;
 
 /// The watch over a build's files and a suite's.
 pub struct Saves {
@@ -47,8 +46,7 @@ impl Saves {
         let Launcher { choices, places, .. } = launcher;
         let origin = choices.origin(places)?;
         let mut build = BuildFiles::new(&origin, launcher.arch().await?, choices.collector_build_command.as_deref());
-        let may_build = matches!(origin, Origin::Checkout(_)) && !choices.no_build;
-        let own_builds = if may_build { build.binaries.clone() } else { Vec::new() };
+        let own_builds = if choices.no_build { Vec::new() } else { build.buildable_binaries() };
         let (head_file, has_build_files) = (build.head_file.clone(), !build.binaries.is_empty());
         let (places, suite) = (places.clone(), suite.map(Path::to_owned));
         let watcher = Watcher::start(move || {

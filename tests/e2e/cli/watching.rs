@@ -1,6 +1,7 @@
 //! What starts a round of `run --watch` and of `replay --watch`.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::process::{Child, Stdio};
 
 use rustix::process::Signal;
@@ -54,6 +55,9 @@ impl Drop for Watching<'_> {
     fn drop(&mut self) {
         send(&self.process, Signal::INT);
         let _ = self.process.wait();
+        if std::thread::panicking() {
+            let _ = std::io::stderr().write_all(self.said().as_bytes());
+        }
     }
 }
 
