@@ -34,8 +34,11 @@ impl ReportFile {
         let Some(earlier) = file.filter(|file| file.metadata().is_ok_and(|file| file.len() > 0)) else { return Ok(()) };
         let Err(mut problem) = user_file::replace(path, notice.as_bytes()) else { return Ok(()) };
         // A full disk has no room for the notice, but a rename needs none.
-        let kept = earlier.with_added_extension("old");
-        if !kept.exists() && std::fs::rename(&earlier, &kept).is_ok() {
+        let endings = (1..).map(|number| if number == 1 { "old".to_owned() } else { format!("old{number}") });
+        let free_name = endings.map(|ending| earlier.with_added_extension(ending)).find(|name| !name.exists());
+        if let Some(kept) = free_name
+            && std::fs::rename(&earlier, &kept).is_ok()
+        {
             problem.what += &format!("; the earlier report is now {}", kept.display());
         }
         Err(problem)

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::hand_built;
+use super::hand_built::{self, HandBuilt};
 use crate::base::cache::{self, Cached};
 use crate::base::host::write_atomically;
 use crate::base::places::is_checkout;
 use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::beacon::checkout::Checkout;
-use crate::beacon::inputs::{Inputs, may_be_source, some_names};
+use crate::beacon::inputs::{HOOKS_PROGRAM, Inputs, may_be_source, some_names};
 use crate::beacon::proof::{self, Proof};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::release::Provenance;
@@ -94,7 +94,9 @@ impl CheckoutBinary {
             return Ok(self.difference_from_release(&tag, inputs));
         }
         let binary = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
-        if let Some(reason) = hand_built::reason_to_doubt(&self.path(), &binary, inputs, &changed)? {
+        let embedded_program = (self.part == Part::Cli).then(|| self.checkout.root.join(HOOKS_PROGRAM));
+        let built = HandBuilt { path: &self.path(), content: &binary, embedded_program };
+        if let Some(reason) = hand_built::reason_to_doubt(&built, inputs, &changed)? {
             return Ok(Some(reason));
         }
         let other_checkout = self.other_sources_in(&binary, inputs)?;

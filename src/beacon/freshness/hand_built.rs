@@ -4,7 +4,7 @@
 //! back. It must be from before the build began, since a save during the build may or may not be in the binary.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::base::cache::Stamp;
@@ -31,21 +31,28 @@ struct BuildTimes {
     moved_into_place: SystemTime,
 }
 
-/// Why the binary at `path`, with this content, may not be from these inputs.
+/// A binary that has no receipt for its present inputs.
+pub struct HandBuilt<'a> {
+    pub path: &'a Path,
+    pub content: &'a [u8],
+    /// A program that was built before it, and is embedded in it.
+    pub embedded_program: Option<PathBuf>,
+}
+
+/// Why the binary may not be from these inputs.
 ///
 /// `changed` has the sources that differ from when the very same binary was last fresh.
-pub fn reason_to_doubt(
-    path: &Path,
-    binary: &[u8],
-    inputs: &Inputs,
-    changed: &BTreeSet<String>,
-) -> Result<Option<String>> {
+pub fn reason_to_doubt(built: &HandBuilt<'_>, inputs: &Inputs, changed: &BTreeSet<String>) -> Result<Option<String>> {
+    let (path, binary) = (built.path, built.content);
     let times = BuildTimes::of(path, binary).context(format!("cannot read {}", path.display()))?;
     // An edit to a comment gives the same binary again, but so does putting an old copy back.
     if times.began.is_none() && changed.iter().any(|file| is_compiled_in(binary, file, inputs)) {
         return Ok(Some(format!("it is the same binary as before {} changed", some_names(changed))));
     }
-    let limit = times.began.unwrap_or(times.written);
+    let mut limit = times.began.unwrap_or(times.written);
+    if let Some(embedded) = built.embedded_program.as_ref().and_then(|path| path.metadata().ok()?.modified().ok()) {
+        limit = limit.min(embedded);
+    }
     let files = files_changed_since(inputs, limit);
     if !files.is_empty() {
         return Ok(Some(format!("{} changed since its build began", some_names(&files))));

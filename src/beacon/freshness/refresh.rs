@@ -27,7 +27,8 @@ pub async fn build_if_stale(binaries: &[CheckoutBinary; 2], progress: &Progress)
         require_recipes(binaries, &found)?;
         for (binary, freshness) in binaries.iter().zip(found) {
             if let Freshness::Stale(reason) = freshness {
-                progress.line(format!("building {}, because {reason}", binary.part));
+                progress.line(reason);
+                progress.line(format!("building {}", binary.part));
                 build_until_proven(binary, progress).await?;
             }
         }

@@ -105,7 +105,7 @@ fn no_build_tests_a_stale_binary_and_every_headline_says_so() -> Tested {
 fn what_is_stale_is_built_first_and_only_once() -> Tested {
     let home = Repository::new()?.0;
     home.run(&["doctor"]).expect(0, &["a run builds it first"]);
-    home.run(&RUN).expect(0, &["building beacon,", "building beacon-otelcol,"]);
+    home.run(&RUN).expect(0, &["building beacon\n", "building beacon-otelcol\n"]);
     // Neither a test, a document nor an edit that was undone is a change.
     home.write("work/collector-builder/exporter/one_test.go", "package exporter\n");
     home.write("work/collector-builder/README.md", "Words.\n");
@@ -115,7 +115,7 @@ fn what_is_stale_is_built_first_and_only_once() -> Tested {
     home.write(FAULT, "drops-commands");
     assert_eq!(freshness(&home), ["warn", "ok"]);
     let explored = home.run(&["explore", "--seed", "1", "--sessions", "3", "--no-shrink"]);
-    explored.expect(1, &["building beacon, because", "fault.txt", "capture.present"]);
+    explored.expect(1, &["fault.txt changed since it was built\nbuilding beacon\n", "capture.present"]);
     assert!(!explored.text().contains("building beacon-otelcol"));
     Ok(())
 }
@@ -211,6 +211,13 @@ fn a_save_during_a_build_by_hand_is_noticed() -> Tested {
     assert_eq!(freshness(home)[0], "warn");
     build_cli(jiff::Timestamp::now());
     assert_eq!(freshness(home)[0], "ok");
+
+    // Go alone embeds the hook program that an earlier build has left.
+    home.write("work/cli/beacon/internal/embedded/hooks.bin", "old");
+    home.write("work/cli/beacon-hooks/main.go", "package main\n");
+    repository.wait_for_clock_tick();
+    build_cli(jiff::Timestamp::now() + jiff::SignedDuration::from_mins(1));
+    assert_eq!(freshness(home)[0], "warn");
     Ok(())
 }
 
