@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::apart::{Apart, Made};
 use super::checkout::{Revision, short};
-use super::freshness::{self, CheckoutBinary, Freshness};
+use super::freshness::{self, CheckoutBinary, Freshness, Refreshed};
 use super::origin::Origin;
 use super::{GUEST_BIN, Part, executable};
 use crate::base::cache::{self, Cached};
@@ -107,18 +107,25 @@ impl Binaries {
 
     async fn of_checkout(binaries: [CheckoutBinary; 2], no_build: bool, progress: &Progress) -> Result<Self> {
         let checkout = binaries[0].checkout.clone();
-        let (name, rules_folder) = (checkout.root.display().to_string(), checkout.rules());
-        let mut stale = Vec::new();
-        let [cli, collector] = if no_build {
-            let [cli, collector] = &binaries;
-            [as_it_is(cli, &mut stale)?, as_it_is(collector, &mut stale)?]
-        } else {
-            freshness::build_if_stale(&binaries, progress).await?
+        let describe = || {
+            let checkout = checkout.clone();
+            cache::blocking(move || Ok(checkout.revision()))
         };
-        let (revision, plain) = tokio::try_join!(
-            cache::blocking(move || Ok(checkout.revision())),
-            cache::blocking(move || Self::plain(name, cli, collector, rules_folder)),
-        )?;
+        let mut stale = Vec::new();
+        let copy_binaries = async {
+            if !no_build {
+                return freshness::build_if_stale(&binaries, progress).await;
+            }
+            let [cli, collector] = &binaries;
+            Ok(Refreshed { copies: [as_it_is(cli, &mut stale)?, as_it_is(collector, &mut stale)?], has_built: false })
+        };
+        // Git is asked meanwhile, which saves time when there is nothing to build.
+        let (mut revision, Refreshed { copies: [cli, collector], has_built }) =
+            tokio::try_join!(describe(), copy_binaries)?;
+        if has_built {
+            revision = describe().await?;
+        }
+        let plain = Self::plain(checkout.root.display().to_string(), cli, collector, checkout.rules())?;
         Ok(Self { revision, stale, no_build, ..plain })
     }
 

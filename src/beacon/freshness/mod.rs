@@ -8,4 +8,4 @@ mod hand_built;
 mod refresh;
 
 pub use assess::{CheckoutBinary, Freshness};
-pub use refresh::{build, build_if_stale, rebuild_all};
+pub use refresh::{Refreshed, build, build_if_stale, rebuild_all};

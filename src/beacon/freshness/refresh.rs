@@ -15,14 +15,20 @@ use crate::beacon::rebuild::Recipe;
 /// How often a build is started before we give up on sources that keep changing.
 const MOST_BUILDS: usize = 3;
 
-/// Builds what is stale, and returns copies of the binaries. If one cannot be built, neither is.
-pub async fn build_if_stale(binaries: &[CheckoutBinary; 2], progress: &Progress) -> Result<[Cached; 2]> {
+/// Both binaries, known to be fresh.
+pub struct Refreshed {
+    pub copies: [Cached; 2],
+    pub has_built: bool,
+}
+
+/// Builds what is stale. If one cannot be built, neither is.
+pub async fn build_if_stale(binaries: &[CheckoutBinary; 2], progress: &Progress) -> Result<Refreshed> {
     let _lock = lock(&binaries[0], progress).await?;
     // One binary's sources can change while the other is built.
-    for _ in 0..=MOST_BUILDS {
+    for round in 0..=MOST_BUILDS {
         let found = assess_both(binaries).await?;
         if let [Freshness::Fresh(first), Freshness::Fresh(second)] = found {
-            return Ok([first, second]);
+            return Ok(Refreshed { copies: [first, second], has_built: round > 0 });
         }
         require_recipes(binaries, &found)?;
         for (binary, freshness) in binaries.iter().zip(found) {
