@@ -142,20 +142,25 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         return watch(&args, launcher, setting).await;
     }
     let picked = args.select(&suite, &mut launcher, setting)?;
-    // Git is asked while the batch starts.
-    let reader = launcher.clone();
-    let change = tokio::spawn(cache::blocking(move || Change::of(&reader, None)));
     let (mut console, entries) = (Console::new()?, Loaded::all(picked.entries));
+    let mut change = None;
     let plan = async {
         let progress = live::preparation();
         if args.build {
             launcher.rebuild(&progress).await?;
         }
-        launcher.sessions(&entries, &progress).await
+        let batch = launcher.sessions(&entries, &progress).await?;
+        // Git is asked once the sources are built, while the batch starts.
+        let reader = launcher.clone();
+        change = Some(tokio::spawn(cache::blocking(move || Change::of(&reader, None))));
+        Ok(batch)
     };
     let Some(mut results) = console.run(plan, args.events).await? else { return Ok(console.exit_code()) };
 
-    let change = change.await.context("a background task failed")??;
+    let change = match change {
+        Some(reading) => reading.await.context("a background task failed")??,
+        None => Change::default(),
+    };
     let (exercise, measurement) = change.exercise(&entries.items, &results.ended, &setting.places);
     let ended = std::mem::take(&mut results.ended);
     let mut report = args.report.report([ended.runs, picked.broken].concat(), ended.skipped);

@@ -65,7 +65,7 @@ pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> R
     tokio::try_join!(guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent), inputs, mcp_server).map(drop)
 }
 
-/// Gives a guest the agent, ready to start, and its user's settings.
+/// Gives a guest the settings of the agent's user.
 pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
     let settings =
         run.agent().files(&launch(run)).into_iter().map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
@@ -73,7 +73,11 @@ pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
     let certificate =
         needs_certificate.then(|| (ROOT_CERTIFICATE.to_owned(), include_str!("root_certificate.pem").to_owned()));
     let files: Vec<(String, String)> = settings.chain(certificate).collect();
-    try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await?;
+    try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await.map(drop)
+}
+
+/// For an agent that comes as an archive.
+pub async fn unpack_agent(run: &Run, guest: &Guest) -> Result<()> {
     match run.program().and_then(Program::unpacking) {
         Some(unpack) => guest.require("cannot unpack the agent", &unpack).await.map(drop),
         None => Ok(()),

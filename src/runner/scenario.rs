@@ -6,7 +6,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::aftermath::{self, keep_log};
 use super::events::Phase;
-use super::launcher::LAUNCHER;
+use super::launcher::{LAUNCHER, unpack_agent};
 use super::observations::Observations;
 use super::operations::Operator;
 use super::run::Run;
@@ -33,6 +33,10 @@ pub async fn play(run: &Run, services: &BeaconServices<'_>, seen: &mut Observati
         Recorder::start(run, guest, seen.otlp.clone()),
         workspace::set_up(run, guest, &mut seen.meta)
     )?;
+    // Where Beacon is installed, the agent is unpacked meanwhile.
+    if run.scenario.install.is_none() || run.common.testbed.build.binaries().is_none() {
+        unpack_agent(run, guest).await?;
+    }
     let stage = Stage { run, guest, services, watcher: LogWatcher::new(run) };
     let Some(binaries) = run.common.testbed.build.binaries() else { return stage.with_reference(recorder, seen).await };
     let scan = Scan::start(guest, binaries.rules.as_ref()).await?;
@@ -162,7 +166,10 @@ impl Stage<'_> {
         seen: &mut Observations,
     ) -> Result<(), Fault> {
         let Self { run, guest, services, watcher } = self;
-        let installation = services.install(plan, run.agent().beacon_word(), &mut seen.meta).await?;
+        let (installation, unpacked) =
+            tokio::join!(services.install(plan, run.agent().beacon_word(), &mut seen.meta), unpack_agent(run, guest));
+        unpacked?;
+        let installation = installation?;
         let (console, log) = (&services.console, &installation.log_path);
         let operator = Operator { run, console, installation: Some(&installation), log };
         operator.before().await?;

@@ -114,8 +114,14 @@ impl Bench {
         notes: Vec<String>,
         presenter: &mut Presenter,
     ) -> Result<()> {
-        let (change, progress) = (Change::of(&self.launcher, None)?, presenter.progress());
-        let Some(ended) = presenter.watch(self.launcher.sessions(&entries, &progress)).await? else { return Ok(()) };
+        let progress = presenter.progress();
+        let mut change = Change::default();
+        let plan = async {
+            let batch = self.launcher.sessions(&entries, &progress).await?;
+            change = Change::of(&self.launcher, None)?;
+            Ok(batch)
+        };
+        let Some(ended) = presenter.watch(plan).await? else { return Ok(()) };
         let (exercise, _) = change.exercise(&entries.items, &ended, &self.launcher.places);
         let checkout = self.launcher.choices.checkout(&self.launcher.places);
         let conclusion = Conclusion {
