@@ -80,7 +80,7 @@ impl GapFolder {
             Err(flaw) => return self.flaws.push(flaw),
         };
         for line in text.lines() {
-            self.has_format_line |= line.trim() == FORMAT_LINE;
+            self.has_format_line |= without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_LINE));
             let id = line.split('#').next().unwrap_or_default().trim();
             if !id.is_empty() {
                 self.listed.insert(id.to_owned());
@@ -139,6 +139,10 @@ impl GapFolder {
         let (first_release, later) = format_1_ids();
         first_release.into_iter().chain(later).filter(|id| self.has_file_of(id)).collect()
     }
+}
+
+fn without_spaces(text: &str) -> String {
+    text.split_whitespace().collect()
 }
 
 /// The gaps of the first release, and those that were added while format 1 lasted.

@@ -1,5 +1,6 @@
 //! Deciding whether one binary of a checkout is fresh.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,9 @@ use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::release::Provenance;
 use crate::beacon::{Part, executable};
 use crate::sandbox::Arch;
+
+/// For each binary of each checkout.
+const RECEIPTS_KEPT: usize = 50;
 
 /// Whether a binary was built from the sources that are there now.
 #[derive(Clone, Debug)]
@@ -135,7 +139,18 @@ impl CheckoutBinary {
     }
 
     fn write_receipt(&self, copy: &Cached, inputs: &Inputs) -> Result<()> {
-        cache::remember(&self.receipt_path(copy), inputs)
+        cache::remember(&self.receipt_path(copy), inputs)?;
+        self.remove_old_receipts();
+        Ok(())
+    }
+
+    fn remove_old_receipts(&self) {
+        let files = self.receipts_folder().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut receipts: Vec<PathBuf> = files.filter(|path| *path != self.unfinished_mark()).collect();
+        receipts.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
+        for old in receipts.iter().skip(RECEIPTS_KEPT) {
+            let _ = std::fs::remove_file(old);
+        }
     }
 
     fn receipt_path(&self, copy: &Cached) -> PathBuf {

@@ -13,7 +13,6 @@ use crate::cli::args::FolderArgs;
 use crate::cli::console::{ACCENT, BOLD, DIM, GOOD, note, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
 use crate::judge::Options;
-use crate::scenario::Suite;
 use crate::scenario::gap_folder::FIXED_LIST;
 use crate::store::history;
 
@@ -54,6 +53,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let (suite, runs) = (args.folders.suite(setting)?, args.folders.runs(setting));
     let folder = Folder::of(&suite, &setting.places);
     let place = paint(PLAIN, setting.places.short(&folder.path));
+    suite.standards.notes.iter().for_each(|text| note(text));
     if args.write {
         print(format!("wrote {} to {place}", count(folder.write_shipped()?.len(), "gap")));
     } else if let Some(run) = &args.draft {
@@ -64,7 +64,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     } else {
         let listings = gaps::standings(&suite.standards, &history::list(&runs)?);
         if !args.drop_fixed && args.drop.is_empty() {
-            return Ok(list(args, &listings, &suite, setting));
+            return Ok(list(args, &listings, setting));
         }
         let fixed = listings.iter().filter(|gap| args.drop_fixed && gap.can_be_dropped());
         let ids: Vec<String> = fixed.map(|gap| gap.id.clone()).chain(args.drop.clone()).collect();
@@ -79,7 +79,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(args: &Args, listings: &[Listing], suite: &Suite, setting: &Setting) -> ExitCode {
+fn list(args: &Args, listings: &[Listing], setting: &Setting) -> ExitCode {
     let fixed = listings.iter().filter(|gap| gap.state == State::Fixed).count();
     let code = exit_code(fixed == 0 || !args.fail_on_fixed_gaps);
     if args.json {
@@ -107,7 +107,6 @@ fn list(args: &Args, listings: &[Listing], suite: &Suite, setting: &Setting) -> 
         ]
     };
     table("", &listings.iter().map(row).collect::<Vec<_>>());
-    suite.standards.notes.iter().for_each(|text| note(text));
     if fixed > 0 {
         tell(format!("{} fixed; --drop-fixed keeps it so", count(fixed, "gap")));
     }
