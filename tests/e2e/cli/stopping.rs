@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::endings::{send, until};
 use crate::support::repository::{MAKEFILE, Repository};
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    slow(named_trials![
         an_endless_exploration_stops_with_its_findings,
         a_finding_that_the_user_has_edited_is_not_overwritten,
         stopped_rules_report_the_sessions_that_had_ended,
         a_bisection_keeps_its_progress_and_never_skips_for_a_fault_of_the_machine,
-    ]
+    ])
 }
 
 /// Sends SIGTERM once `is_due` says so of the progress so far, and gives the JSON report.

@@ -8,14 +8,14 @@ use rustix::process::Signal;
 
 use super::endings::{send, until};
 use crate::support::repository::{ARCH, CONFIG, FAULT, MAKEFILE, Repository};
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    slow(named_trials![
         fifty_switches_of_branch_are_each_built,
         a_moved_folder_the_first_dropped_gap_and_a_build_by_hand_each_start_a_round,
         a_replay_is_built_and_repeated_on_a_save,
-    ]
+    ])
 }
 
 /// A command that watches, with all that it says in one file.

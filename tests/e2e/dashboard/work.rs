@@ -2,15 +2,16 @@
 
 use super::pty::Terminal;
 use crate::support::repository::{CONFIG, FAULT, Repository};
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    let mut trials = named_trials![
         a_gap_is_fixed_and_dropped_on_a_small_screen,
-        a_gap_is_fixed_and_dropped_on_a_large_screen,
         a_stale_build_and_another_terminals_run_show_without_a_key,
         a_copy_of_a_stand_in_has_its_payloads,
-    ]
+    ];
+    trials.extend(slow(named_trials![a_gap_is_fixed_and_dropped_on_a_large_screen]));
+    trials
 }
 
 fn a_gap_is_fixed_and_dropped_on_a_small_screen() -> Tested {

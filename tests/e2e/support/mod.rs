@@ -33,6 +33,11 @@ pub fn trial(name: String, body: impl FnOnce() -> Tested + Send + 'static) -> Tr
     })
 }
 
+/// Leaves trials to `cargo test -- --ignored`, which `.ci/run` has, so that plain `cargo test` stays quick.
+pub fn slow(trials: Vec<Trial>) -> Vec<Trial> {
+    trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect()
+}
+
 /// Trials named after their functions.
 macro_rules! trials {
     ($($function:ident),* $(,)?) => {
