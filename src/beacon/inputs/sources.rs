@@ -93,6 +93,10 @@ impl<'a> SourceWalk<'a> {
             files: InputFiles::new(),
             folders: BTreeMap::new(),
         };
+        // Moving `pkg` into place changes no date inside it.
+        for (outer_folder, _) in folders.iter().filter_map(|folder| folder.rsplit_once('/')) {
+            walk.note_folder(&checkout.root.join(outer_folder));
+        }
         while let Some((path, reason)) = walk.pending.pop() {
             match walk.visit(&path, reason) {
                 // A dangling link, or something that a switch of branch is removing.
@@ -128,6 +132,19 @@ impl<'a> SourceWalk<'a> {
         Ok(())
     }
 
+    fn note_folder(&mut self, folder: &Path) {
+        if let Ok(metadata) = folder.metadata() {
+            let key = if folder == self.root { ".".to_owned() } else { key_of(self.root, folder) };
+            self.folders.insert(key, Stamp::of(&metadata));
+        }
+    }
+
+    fn note_folder_around(&mut self, missing: &Path) {
+        if let Some(folder) = missing.ancestors().find_map(|outer| outer.canonicalize().ok()) {
+            self.note_folder(&folder);
+        }
+    }
+
     fn add_file(&mut self, path: &Path, key: String) -> io::Result<()> {
         let file = InputFile::read(path, self.earlier.get(&key))?;
         let folder = path.parent().unwrap_or(self.root);
@@ -137,9 +154,11 @@ impl<'a> SourceWalk<'a> {
         if path.ends_with("go.mod") || path.ends_with("go.work") {
             let manifest = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
             for module in local_replacements(&manifest) {
-                // Last, so that a folder which is also reached by its usual path goes by that.
-                if let Ok(module) = folder.join(module).canonicalize() {
-                    self.pending.insert(0, (module, Reason::InModule));
+                match folder.join(module).canonicalize() {
+                    // Last, so that a folder which is also reached by its usual path goes by that.
+                    Ok(module) => self.pending.insert(0, (module, Reason::InModule)),
+                    // Only the folder around it shows when it went.
+                    Err(_) => self.note_folder_around(&folder.join(module)),
                 }
             }
         }

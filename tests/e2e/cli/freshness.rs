@@ -158,7 +158,7 @@ fn a_binary_from_a_build_that_was_killed_is_built_again() -> Tested {
 
 fn a_binary_built_by_hand_is_stale_after_any_change_to_its_sources() -> Tested {
     type Change = fn(&Repository);
-    let changes: [Change; 4] = [
+    let changes: [Change; 6] = [
         |repository| _ = repository.git(&["switch", "--quiet", "main"]),
         |repository| fs::rename(repository.0.path("older.go"), repository.0.path(EXPORTER)).expect("a move"),
         |repository| fs::remove_file(repository.0.path(EXPORTER)).expect("a removal"),
@@ -166,12 +166,21 @@ fn a_binary_built_by_hand_is_stale_after_any_change_to_its_sources() -> Tested {
             let added = repository.0.path("work/collector-builder/exporter/older");
             fs::rename(repository.0.path("older"), added).expect("a move");
         },
+        |repository| fs::remove_dir_all(repository.0.path("work/pkg")).expect("a removal"),
+        |repository| {
+            fs::remove_dir_all(repository.0.path("work/pkg")).expect("a removal");
+            fs::rename(repository.0.path("older"), repository.0.path("work/pkg")).expect("a move");
+        },
     ];
     for (number, change) in changes.into_iter().enumerate() {
         let repository = Repository::new()?;
         repository.0.write(CONFIG, "");
         repository.0.write("older.go", "package exporter // Older.\n");
-        repository.0.write("older/older.go", "package older\n");
+        repository.0.write("older/asymptoteobserve/shared.go", "package shared // Older.\n");
+        repository.0.write("work/pkg/asymptoteobserve/shared.go", "package shared\n");
+        repository.0.write("work/collector-builder/exporter/go.mod", "replace shared => ../../pkg/asymptoteobserve\n");
+        repository.commit("none", "Add a shared module");
+        repository.git(&["branch", "--force", "main"]);
         repository.0.write("work/collector-builder/exporter/added.go", "package exporter\n");
         repository.commit("none", "Add a file");
         repository.build_by_hand();
