@@ -43,7 +43,8 @@ impl BuildFiles {
     /// Adds the binaries, and of a checkout their inputs, its rules and its branch.
     pub fn add_to(&mut self, list: &mut WatchList) {
         self.binaries.iter().for_each(|binary| list.add_stamp(binary));
-        self.head_file.iter().for_each(|head| list.add_content(head));
+        // By its stamp, so that a switch to another branch and back is seen too.
+        self.head_file.iter().for_each(|head| list.add_stamp(head));
         let Some(checkout) = &self.checkout else { return };
         for ((part, recipe), inputs) in Part::BOTH.into_iter().zip(&self.recipes).zip(&mut self.inputs) {
             match Inputs::read(checkout, part, recipe.as_ref(), inputs) {

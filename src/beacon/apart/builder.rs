@@ -143,7 +143,10 @@ impl Builder<'_> {
 
     fn has_changed(&self, part: Part, before: &Inputs) -> Result<bool> {
         let now = self.inputs(part, before)?;
-        Ok(now.code_changed_since(before, &self.apart.checkout.root) || now.sources != before.sources)
+        // The build itself may write a file that its command names, such as a log.
+        let is_named_only = |path: &String| now.named.contains_key(path) && !now.sources.contains_key(path);
+        Ok(now.code_changed_since(before, &self.apart.checkout.root)
+            || !now.touched_since(before).iter().all(is_named_only))
     }
 
     /// `None` if an input changed meanwhile.

@@ -86,23 +86,34 @@ async fn build_until_proven(binary: &CheckoutBinary, progress: &Progress) -> Res
     let recipe = binary.recipe.as_ref().ok_or_else(|| binary.cannot_build("the collector must be built"))?;
     binary.begin_build()?;
     let mut before = binary.inputs(&Inputs::default())?;
-    let mut touched_last_time = BTreeSet::new();
+    let head_file = binary.checkout.head_file();
+    let head_stamp = || head_file.as_deref().and_then(stamp_of);
+    let mut touched = BTreeSet::new();
+    let mut rewritten_last_time = None;
     for _ in 0..MOST_BUILDS {
-        let copy = run_recipe(binary, recipe, progress).await?;
+        let head_before = head_stamp();
+        let built = run_recipe(binary, recipe, progress).await;
         let after = binary.inputs(&before)?;
-        let touched = after.touched_since(&before);
-        // What is touched by two builds in a row, and stays the same, is written by the build itself.
-        let is_builds_own =
-            touched.is_subset(&touched_last_time) && !after.code_changed_since(&before, &binary.checkout.root);
-        if is_builds_own {
+        touched = after.touched_since(&before);
+        // A switch to another branch and back leaves the same content, though the build may have read the other.
+        let was_switched = head_stamp() != head_before;
+        if was_switched {
+            touched.insert("the branch".to_owned());
+        }
+        // Files that two builds in a row have written with the same content are the build's own.
+        let is_only_rewritten = !was_switched && !after.code_changed_since(&before, &binary.checkout.root);
+        let rewritten = is_only_rewritten.then(|| touched.clone());
+        if touched.is_empty() || (is_only_rewritten && rewritten == rewritten_last_time) {
+            // A failure, too, says something of the present sources only if they stood still.
+            let copy = built?;
             require_own_sources(binary, &copy, &after)?;
             return binary.finish_build(&copy, &after);
         }
         progress.line(format!("{} changed during the build", some_names(&touched)));
-        touched_last_time = touched;
+        rewritten_last_time = rewritten;
         before = after;
     }
-    let what = format!("{} changed during each of {MOST_BUILDS} builds", some_names(&touched_last_time));
+    let what = format!("{} changed during each of {MOST_BUILDS} builds", some_names(&touched));
     Err(Problem::new(what).fix("try again once it is saved; if the build itself writes it, add it to .gitignore"))
 }
 

@@ -15,6 +15,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         no_build_tests_a_stale_binary_and_every_headline_says_so,
         what_is_stale_is_built_first_and_only_once,
         a_save_during_the_link_is_built_too,
+        a_build_may_rewrite_its_own_source_but_a_switch_and_back_proves_nothing,
         a_binary_from_a_build_that_was_killed_is_built_again,
         a_binary_built_by_hand_is_stale_after_any_change_to_its_sources,
         a_save_during_a_build_by_hand_is_noticed,
@@ -141,6 +142,15 @@ fn a_save_during_the_link_is_built_too() -> Tested {
     let said = String::from_utf8_lossy(&ended.stderr);
     assert!(ended.status.code() == Some(1) && said.contains("fault.txt changed during the build"), "{said}");
     home.run(&RUN).expect(1, &["`make build-linux"]);
+    Ok(())
+}
+
+fn a_build_may_rewrite_its_own_source_but_a_switch_and_back_proves_nothing() -> Tested {
+    let home = Repository::new()?.0;
+    append(&home, MAKEFILE, "\techo 'package main' > generated.go\n");
+    home.run(&["doctor", "--fix"]).expect(0, &["ok   beacon_freshness"]);
+    append(&home, MAKEFILE, "\tgit switch --quiet main && git switch --quiet change\n");
+    home.run(&["doctor", "--fix"]).expect(1, &["the branch changed during each of 3 builds"]);
     Ok(())
 }
 
