@@ -6,6 +6,7 @@ use super::fidelity::{fills_masks, is_whole};
 use super::hook_only::needs_hooks;
 use crate::record::forwarded::Destination;
 use crate::record::habits::Habits;
+use crate::record::schema::is_endpoint_action;
 use crate::record::{Did, Sent, Via};
 use crate::scenario::condition::Fact;
 use crate::scenario::{Expectation, Gap, Install, Mapping, Only, Scenario, Standards};
@@ -103,9 +104,18 @@ impl<'a> Case<'a> {
         let has_left_its_hooks = self.scenario.own_via() == Via::System && !self.promises_hooks();
         let fits_path = match expectation.via.as_slice() {
             [] => !(has_left_its_hooks && needs_hooks(expectation)),
-            paths => paths.contains(&via),
+            // What an agent sends depends on the path that set it up, so a replay's recording must fit too.
+            paths => paths.contains(&via) && self.meta.run.recorded_via.is_none_or(|path| paths.contains(&path)),
         };
-        fits_path && self.judges_with_its_model(expectation) && self.judges_with_its_agent(expectation)
+        fits_path
+            && self.judges_with_its_model(expectation)
+            && self.judges_with_its_agent(expectation)
+            && !self.is_left_out_of_replay(expectation)
+    }
+
+    /// A replay repeats the session, but not the scenario's own install or its commands.
+    pub fn is_left_out_of_replay(&self, expectation: &Expectation) -> bool {
+        self.is_replay() && is_endpoint_action(&expectation.action)
     }
 
     pub fn judges_with_its_agent(&self, expectation: &Expectation) -> bool {

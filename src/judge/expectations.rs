@@ -77,7 +77,21 @@ impl<'a> Expectations<'a> {
 
     fn report_unjudged(&self, findings: &mut Findings) {
         let case = self.case;
-        let unjudged: Vec<&Expectation> = case.scenario.expect.iter().filter(|one| !case.judges(one)).collect();
+        let (left_out, unjudged): (Vec<&Expectation>, Vec<&Expectation>) = case
+            .scenario
+            .expect
+            .iter()
+            .filter(|one| !case.judges(one))
+            .partition(|one| case.is_left_out_of_replay(one));
+        if !left_out.is_empty() {
+            let severity = if self.matchers.is_empty() { Severity::Warn } else { Severity::Info };
+            let number = count(left_out.len(), "expectation");
+            findings.add(
+                severity,
+                "expect.replay",
+                format!("a replay leaves out {number} about Beacon's own commands"),
+            );
+        }
         let other = |one: &&Expectation| match (case.judges_with_its_model(one), case.judges_with_its_agent(one)) {
             (false, _) => ("expect", "kind of model"),
             (true, false) => ("expect.agents", "agent"),

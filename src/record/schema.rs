@@ -28,6 +28,12 @@ pub fn is_tool_action(action: &str) -> bool {
     matches!(family, "tool" | "command" | "file" | "approval" | "subagent") || action == "mcp.tool_invoked"
 }
 
+/// Whether this action tells of Beacon's install or commands, and of nothing that an agent did.
+pub fn is_endpoint_action(action: &str) -> bool {
+    let family = action.split('.').next().unwrap_or_default();
+    matches!(family, "telemetry" | "inventory" | "installation" | "endpoint") || action == "agent.detected"
+}
+
 /// The type of a field that is no plain text.
 enum Shape {
     Int,

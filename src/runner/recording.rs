@@ -76,6 +76,7 @@ impl Recording {
             ..Meta::default()
         };
         meta.run.replay_of = Some(self.name.clone());
+        meta.run.recorded_via = Some(self.meta.run.recorded_via.unwrap_or(self.meta.via()));
         meta
     }
 }

@@ -209,6 +209,8 @@ meta! {
         duration_ms: Option<u64>,
         /// The name of the run whose OTLP was replayed.
         replay_of: Option<String>,
+        /// The path by which a replay's session was recorded. The replay's own may be another.
+        recorded_via: Option<Via>,
         /// The name of the inconclusive run that this one retries, and replaces in its batch.
         retry_of: Option<String>,
         /// Why an aborted run could not be run.

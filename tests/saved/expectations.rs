@@ -104,3 +104,25 @@ fn one_that_could_never_fail_is_refused() {
         desk.call(&["check", "runs/run/scenario.yaml"]).exits(1).says(message);
     }
 }
+
+#[test]
+fn a_replay_judges_one_for_a_path_only_if_its_session_was_recorded_by_that_path() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.expecting("[{ action: token.usage, min_count: 99, via: ci, why: x }, { action: prompt.submitted, why: x }]");
+    run.meta(&[("replay_of", "earlier"), ("recorded_via", "ci")]).verify(&[]).fails("expect[0].token.usage");
+    let verdict = run.meta(&[("recorded_via", "user")]).verify(&[]);
+    assert!(verdict.is("PASS").checks("info").contains(&"expect.via"));
+}
+
+#[test]
+fn a_replay_leaves_out_one_about_beacons_own_commands_and_says_so() {
+    let desk = Desk::new();
+    let run = desk.run(PLAIN, "run");
+    run.expecting("[{ action: telemetry.enabled, min_count: 3, why: x }, { action: prompt.submitted, why: x }]");
+    run.verify(&[]).fails("expect[0].telemetry.enabled");
+    let verdict = run.meta(&[("replay_of", "earlier")]).verify(&[]);
+    assert!(verdict.is("PASS").checks("info").contains(&"expect.replay"));
+    let verdict = run.expecting("[{ action: telemetry.enabled, why: x }]").verify(&[]);
+    assert!(verdict.checks("warn").contains(&"expect.replay"), "nothing is left to judge");
+}

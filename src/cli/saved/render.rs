@@ -125,7 +125,8 @@ pub fn run(run: &Judged, detail: Detail) {
     // What was not checked is never left out.
     let matters = |one: &&Finding| {
         one.severity != Severity::Info
-            || ["detects", "capture.unchecked", "expect.via", HOOK_TIME_CHECK].contains(&one.check.as_str())
+            || ["detects", "capture.unchecked", "expect.via", "expect.replay", HOOK_TIME_CHECK]
+                .contains(&one.check.as_str())
     };
     verdict.findings.iter().filter(|one| detail > Detail::Brief || matters(one)).for_each(finding);
     for gap in &verdict.known_gaps {

@@ -21,7 +21,8 @@ fn a_replay_judges_the_new_build_by_the_old_session() -> Tested {
     for build in ["reference".into(), home.fake_beacon("none")] {
         let replay = through(&build);
         assert_eq!(replay.is_clean().0["action_histogram"], original.0["action_histogram"]);
-        assert!(replay.file("meta.json").contains("replay_of"));
+        let meta = replay.file("meta.json");
+        assert!(meta.contains("replay_of") && meta.contains(r#""recorded_via": "ci""#), "{meta}");
     }
     through(&home.fake_beacon("drops-commands")).is("FAIL", "").has("fail", "command.executed");
     through(&home.fake_beacon("never-starts")).is("FAIL", "did not become ready");
