@@ -98,7 +98,7 @@ impl<'a> Case<'a> {
         self.evidence.coverage.hooks.is_whole()
     }
 
-    /// Whether an expectation applies to the kind of model and to the path that this run had.
+    /// Whether an expectation applies to this run's kind of model, agent and path, and is not left out of a replay.
     pub fn judges(&self, expectation: &Expectation) -> bool {
         let via = self.meta.via();
         let has_left_its_hooks = self.scenario.own_via() == Via::System && !self.promises_hooks();

@@ -40,6 +40,7 @@ impl<'a> Expectations<'a> {
         ledger: &mut Ledger<'_>,
         findings: &mut Findings,
     ) -> Result<()> {
+        self.report_left_out_of_replay(findings);
         self.report_unjudged(findings);
         self.matchers.iter_mut().for_each(|(_, matcher)| matcher.count_once(&ledger.duplicates));
         for (index, matcher) in &self.matchers {
@@ -75,23 +76,21 @@ impl<'a> Expectations<'a> {
         Ok(())
     }
 
+    fn report_left_out_of_replay(&self, findings: &mut Findings) {
+        let left_out = self.case.scenario.expect.iter().filter(|one| self.case.is_left_out_of_replay(one)).count();
+        if left_out == 0 {
+            return;
+        }
+        let severity = if self.matchers.is_empty() { Severity::Warn } else { Severity::Info };
+        let summary = format!("a replay leaves out {} about Beacon's own commands", count(left_out, "expectation"));
+        findings.add(severity, "expect.replay", summary);
+    }
+
+    /// Reports the expectations that are for another kind of model, agent or path.
     fn report_unjudged(&self, findings: &mut Findings) {
         let case = self.case;
-        let (left_out, unjudged): (Vec<&Expectation>, Vec<&Expectation>) = case
-            .scenario
-            .expect
-            .iter()
-            .filter(|one| !case.judges(one))
-            .partition(|one| case.is_left_out_of_replay(one));
-        if !left_out.is_empty() {
-            let severity = if self.matchers.is_empty() { Severity::Warn } else { Severity::Info };
-            let number = count(left_out.len(), "expectation");
-            findings.add(
-                severity,
-                "expect.replay",
-                format!("a replay leaves out {number} about Beacon's own commands"),
-            );
-        }
+        let is_for_another_run = |one: &&Expectation| !case.judges(one) && !case.is_left_out_of_replay(one);
+        let unjudged: Vec<&Expectation> = case.scenario.expect.iter().filter(is_for_another_run).collect();
         let other = |one: &&Expectation| match (case.judges_with_its_model(one), case.judges_with_its_agent(one)) {
             (false, _) => ("expect", "kind of model"),
             (true, false) => ("expect.agents", "agent"),

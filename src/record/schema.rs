@@ -22,16 +22,21 @@ pub const KNOWN_ACTIONS: &[&str] = &[
     "installation.updated", "endpoint.health_failed", "endpoint.tamper_detected", "endpoint.validation",
 ];
 
-/// Whether only a tool call can cause this action.
-pub fn is_tool_action(action: &str) -> bool {
-    let family = action.split('.').next().unwrap_or_default();
-    matches!(family, "tool" | "command" | "file" | "approval" | "subagent") || action == "mcp.tool_invoked"
+/// The part before the first dot: `file` for `file.read`.
+pub fn action_family(action: &str) -> &str {
+    action.split('.').next().unwrap_or_default()
 }
 
-/// Whether this action tells of Beacon's install or commands, and of nothing that an agent did.
+/// Whether only a tool call can cause this action.
+pub fn is_tool_action(action: &str) -> bool {
+    matches!(action_family(action), "tool" | "command" | "file" | "approval" | "subagent")
+        || action == "mcp.tool_invoked"
+}
+
+/// Whether Beacon logs this action for its own install or commands, rather than for an agent's activity.
 pub fn is_endpoint_action(action: &str) -> bool {
-    let family = action.split('.').next().unwrap_or_default();
-    matches!(family, "telemetry" | "inventory" | "installation" | "endpoint") || action == "agent.detected"
+    matches!(action_family(action), "telemetry" | "inventory" | "installation" | "endpoint")
+        || action == "agent.detected"
 }
 
 /// The type of a field that is no plain text.

@@ -14,7 +14,7 @@ use crate::store::meta::Meta;
 
 /// The collector's shipped timer is 5 s; the rest is for a busy machine.
 const FLUSH_TIMER: Duration = Duration::from_secs(7);
-/// However long the collector goes on writing.
+/// The limit on the whole wait, even if the collector is still writing.
 const LONGEST_BACKLOG: Duration = Duration::from_secs(60);
 
 fn otlp_events(log: &[u8]) -> u64 {

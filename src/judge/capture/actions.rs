@@ -1,6 +1,7 @@
 //! Which action an event should have. It follows from what happened, never from how Beacon would guess.
 
 use crate::judge::source::Source;
+use crate::record::schema::action_family;
 use crate::record::sent::allows;
 use crate::record::{Fate, Kind, ToolKind};
 
@@ -84,7 +85,7 @@ fn of_repeat(source: &Source<'_>) -> Vec<&'static str> {
 
 /// The category that goes with an action.
 pub fn category(action: &str) -> &str {
-    match action.split('.').next().unwrap_or_default() {
+    match action_family(action) {
         "token" | "cost" => "metric",
         "subagent" | "agent" | "model" => "session",
         family => family,
