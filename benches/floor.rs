@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use beacon_sandbox::internals::sandbox::{self, Arch, Command, Guest, GuestSpec, Needs, ProviderKind, Tool, User};
+use beacon_sandbox::internals::provider::{self, Arch, Command, Guest, GuestSpec, Needs, ProviderKind, Tool, User};
 use beacon_sandbox::internals::{
     AgentName, Launch, Places, Problem, Program, Progress, ROOT_CERTIFICATE, Scenario, Via, scripted_model,
 };
@@ -47,7 +47,7 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
         keepable: false,
         provider_secret: None,
     };
-    let sandbox = sandbox::open(ProviderKind::Native, None, &places).await?.start(&spec, &Progress::silent()).await?;
+    let sandbox = provider::open(ProviderKind::Native, None, &places).await?.start(&spec, &Progress::silent()).await?;
     let model = scripted_model(name, json!([{"shell": "echo marker | tee s02.sentinel"}])).expect("a script");
     let model = axum::serve(sandbox.guest.listen(MODEL_PORT).await?, model);
     let model = tokio::spawn(async { model.await });
@@ -72,7 +72,9 @@ async fn furnish(guest: &Guest, program: &Program) -> Result<Command, Problem> {
         for_reference: false,
     };
     guest.require("its work directory", &Command::shell(User::Agent, WORKSPACE)).await?;
-    guest.put(ROOT_CERTIFICATE, include_bytes!("../src/runner/root_certificate.pem"), 0o644, User::Agent).await?;
+    guest
+        .put(ROOT_CERTIFICATE, include_bytes!("../src/engine/runner/root_certificate.pem"), 0o644, User::Agent)
+        .await?;
     for (file, text) in agent.files(&launch) {
         guest.put(&format!("/home/agent/{file}"), text.as_bytes(), 0o644, User::Agent).await?;
     }

@@ -9,8 +9,10 @@ const FIRST_SEVEN: [&str; 7] = ["s01", "s02", "s03", "s04", "s05", "s06", "s07"]
 fn hook_recorder(home: &Home) {
     home.write("recorder/calls/.keep", "");
     home.write("recorder/commands", "cat\0");
-    let (recorder, input) =
-        (home.write("recorder/run", include_str!("../src/tap/record_hook.sh")), home.write("input", "x".repeat(2048)));
+    let (recorder, input) = (
+        home.write("recorder/run", include_str!("../src/guest/tap/record_hook.sh")),
+        home.write("input", "x".repeat(2048)),
+    );
     let call = |script: &str| {
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", script]).arg(&recorder).stdin(std::fs::File::open(&input).expect("the input"));

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::record::Via;
-use crate::record::habits::Habits;
-use crate::record::hook::{HookMeaning, HookRun};
-use crate::record::otlp::{Entry, Export};
-use crate::record::output::{CallStart, Item, Line, Question};
-use crate::record::sent::{Meaning, is_runtime_metric};
-use crate::record::user::{Act, Answer};
-use crate::scenario::{Action, Call, Feature, Scenario, ToolCall};
+use crate::format::record::Via;
+use crate::format::record::habits::Habits;
+use crate::format::record::hook::{HookMeaning, HookRun};
+use crate::format::record::otlp::{Entry, Export};
+use crate::format::record::output::{CallStart, Item, Line, Question};
+use crate::format::record::sent::{Meaning, is_runtime_metric};
+use crate::format::record::user::{Act, Answer};
+use crate::format::scenario::{Action, Call, Feature, Scenario, ToolCall};
 
 /// A guest file with a root certificate that has signed nothing. Some agents will not start without one.
 pub const ROOT_CERTIFICATE: &str = "/var/tmp/beacon-sandbox/root.pem";

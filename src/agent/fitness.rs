@@ -1,7 +1,7 @@
 //! Whether an agent can run a scenario.
 
 use super::release::AgentName;
-use crate::scenario::{Feature, Scenario};
+use crate::format::scenario::{Feature, Scenario};
 
 /// How a scenario suits an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::record::json::parse_value;
-use crate::record::otlp::{Attributes, Entry, Signal};
-use crate::record::sent::{EVENT_NAME, Meaning};
-use crate::record::{Kind, Measure, Usage};
+use crate::format::record::json::parse_value;
+use crate::format::record::otlp::{Attributes, Entry, Signal};
+use crate::format::record::sent::{EVENT_NAME, Meaning};
+use crate::format::record::{Kind, Measure, Usage};
 
 /// Empty for what is no text.
 pub fn text(value: &Value) -> String {

@@ -11,6 +11,7 @@ pub mod places;
 pub mod problem;
 pub mod progress;
 pub mod scratch;
+pub mod secret;
 pub mod text;
 pub mod user_file;
 pub mod watcher;

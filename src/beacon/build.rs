@@ -11,7 +11,7 @@ use crate::base::cache::{self, Cached};
 use crate::base::places::Places;
 use crate::base::problem::Result;
 use crate::base::progress::Progress;
-use crate::sandbox::{Arch, Tool};
+use crate::guest::provider::{Arch, Tool};
 use crate::store::history::Tested;
 use crate::store::meta::Meta;
 

@@ -1,7 +1,7 @@
 //! What a contributor has changed in a checkout.
 
 use super::checkout::Checkout;
-use crate::coverage::ChangedFile;
+use crate::format::coverage::ChangedFile;
 
 /// The files that differ between a base and the sources under test, documents and Beacon's own tests aside.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::Part;
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 /// A clone of Beacon's repository.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use super::console::Console;
 use super::forwarding::Forwarding;
 use super::{Fault, GUEST_BIN};
 use crate::agent::AgentName;
-use crate::record::Via;
-use crate::record::commands::json_in;
-use crate::sandbox::{Command, Output, User};
+use crate::format::record::Via;
+use crate::format::record::commands::json_in;
+use crate::guest::provider::{Command, Output, User};
 
 pub const FOLDER: &str = "/var/tmp/beacon-sandbox/ci";
 pub const LOG: &str = "/var/tmp/beacon-sandbox/ci/runtime.jsonl";

@@ -7,9 +7,9 @@ use super::inspection::Inspection;
 use super::{Fault, GUEST_BIN};
 use crate::agent::AgentName;
 use crate::base::problem::Problem;
-use crate::record::commands::{CommandRun, Moment, Verb};
-use crate::sandbox::{Command, Guest, Output, User};
-use crate::scenario::{Install, InstallMode};
+use crate::format::record::commands::{CommandRun, Moment, Verb};
+use crate::format::scenario::{Install, InstallMode};
+use crate::guest::provider::{Command, Guest, Output, User};
 
 const LIMIT: Duration = Duration::from_secs(90);
 

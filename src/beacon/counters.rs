@@ -9,8 +9,8 @@ use super::{GUEST_BIN, Part};
 use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::base::scratch::Scratch;
 use crate::base::text::excerpt;
-use crate::coverage::{Profile, Program};
-use crate::sandbox::{Command, Guest, Needs, User};
+use crate::format::coverage::{Profile, Program};
+use crate::guest::provider::{Command, Guest, Needs, User};
 
 const VARIABLE: &str = "GOCOVERDIR";
 const FOLDER: &str = "/var/tmp/beacon-counters";

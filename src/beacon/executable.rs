@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::base::problem::{Context, Problem, Result};
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 /// What it is instead, if it is not a Linux program for `arch`. A script will do, as a wrapper.
 fn mismatch(head: &[u8], arch: Arch) -> Option<&'static str> {

@@ -1,7 +1,7 @@
 //! How Beacon is told to forward to the destinations that a run serves.
 
-use crate::record::forwarded::{Destination, INDEX};
-use crate::sandbox::Command;
+use crate::format::record::forwarded::{Destination, INDEX};
+use crate::guest::provider::Command;
 
 /// The destinations of one run.
 #[derive(Clone, Copy, Default)]

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::Part;
 use crate::agent::Agent;
 use crate::base::problem::{Context, Result};
-use crate::record::commands::Host;
-use crate::sandbox::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
+use crate::format::record::commands::Host;
+use crate::guest::provider::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
 
 /// One process.
 #[derive(Deserialize)]

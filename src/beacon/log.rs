@@ -3,9 +3,9 @@
 use futures_util::future::try_join_all;
 
 use crate::base::problem::{Problem, Result};
-use crate::record::json::mend_surrogates;
-use crate::record::logged::Event;
-use crate::sandbox::Guest;
+use crate::format::record::json::mend_surrogates;
+use crate::format::record::logged::Event;
+use crate::guest::provider::Guest;
 
 const ARCHIVES: u8 = 5;
 /// Beacon rotates at 10 MiB.

@@ -11,7 +11,7 @@ use super::release::Release;
 use super::{Part, executable};
 use crate::base::places::{Places, is_checkout};
 use crate::base::problem::{Advise, Problem, Result};
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 /// A value of `--beacon`. A folder named like one of the words is given as `./latest`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

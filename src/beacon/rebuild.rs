@@ -20,7 +20,7 @@ use crate::base::places::Places;
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::progress::Progress;
 use crate::base::text::{printable, shell_word};
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 const LINES_KEPT: usize = 8;
 const GUIDES: [&str; 4] = ["beacon-sandbox/AGENTS.md", "CONTRIBUTING.md", "AGENTS.md", "collector-builder/README.md"];

@@ -10,9 +10,9 @@ use super::Part;
 use crate::base::places::Places;
 use crate::base::problem::{Advise, Context, Problem, Result};
 use crate::base::progress::Progress;
+use crate::base::secret::Secret;
 use crate::base::{cache, net};
-use crate::sandbox::Arch;
-use crate::secret::Secret;
+use crate::guest::provider::Arch;
 
 const API: &str = "https://api.github.com";
 /// Names a mirror of that API.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::{Fault, GUEST_BIN, SCRATCH};
 use crate::base::problem::{Context, Problem, Result};
-use crate::record::scan::Hits;
-use crate::sandbox::{Command, Guest, Output, Process, User};
+use crate::format::record::scan::Hits;
+use crate::guest::provider::{Command, Guest, Output, Process, User};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// The exit code that tells our own failure to unpack the rules from one of Beacon's.

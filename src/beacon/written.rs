@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::SCRATCH;
 use crate::base::problem::Result;
-use crate::sandbox::{Command, Guest, RELAY_COMMAND, User};
-use crate::scenario::WORKDIR;
+use crate::format::scenario::WORKDIR;
+use crate::guest::provider::{Command, Guest, RELAY_COMMAND, User};
 
 /// Where a scenario's own commands run, so that what they write is found.
 pub const COMMAND_FOLDER: &str = "/var/tmp/beacon-sandbox/commands";

@@ -4,18 +4,18 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::agent::{AgentChoice, AgentName, Version};
-use crate::app::launch::Launcher;
-use crate::app::select::{Filter, Picked, Query};
+use crate::analysis::judge;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
 use crate::cli::console::note;
 use crate::cli::setting::Setting;
-use crate::doctor::Environment;
-use crate::judge;
-use crate::runner::Options;
-use crate::sandbox::ProviderKind;
-use crate::scenario::Suite;
-use crate::settings::choices::{Choices, ViaChoice};
+use crate::engine::doctor::Environment;
+use crate::engine::jobs::launch::Launcher;
+use crate::engine::jobs::select::{Filter, Picked, Query};
+use crate::engine::runner::Options;
+use crate::engine::settings::choices::{Choices, ViaChoice};
+use crate::format::scenario::Suite;
+use crate::guest::provider::ProviderKind;
 use crate::store::meta::ModelKind;
 
 /// Also the Go tool's other providers, so that we can say what to use instead.

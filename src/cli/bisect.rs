@@ -9,14 +9,14 @@ use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, tell};
 use super::saved::render::{self, Detail};
 use super::setting::Setting;
 use super::viewer::Console;
-use crate::app::Verifier;
-use crate::app::bisect::{Bisection, Culprit, Narrowed, SearchEnd};
-use crate::app::launch::Launcher;
+use crate::analysis::judge;
+use crate::analysis::report::{Report, markdown};
 use crate::base::problem::{Problem, Result};
 use crate::base::user_file;
-use crate::judge;
-use crate::report::{Report, markdown};
-use crate::runner::Options;
+use crate::engine::jobs::Verifier;
+use crate::engine::jobs::bisect::{Bisection, Culprit, Narrowed, SearchEnd};
+use crate::engine::jobs::launch::Launcher;
+use crate::engine::runner::Options;
 
 /// Find the first commit at which scenarios fail. Your work tree stays as it is
 #[derive(clap::Args)]

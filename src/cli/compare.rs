@@ -10,10 +10,10 @@ use super::saved::DiffArgs;
 use super::setting::{Setting, USAGE_ERROR};
 use super::viewer::Console;
 use crate::agent::AgentChoice;
-use crate::app::compare::{Comparison, Input};
+use crate::analysis::judge;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::judge;
+use crate::engine::jobs::compare::{Comparison, Input};
 
 /// Give two builds identical input, and show how their logs differ
 #[derive(clap::Args)]

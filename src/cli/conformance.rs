@@ -9,8 +9,8 @@ use crate::base::problem::{Problem, Result};
 use crate::base::progress::{Progress, Update};
 use crate::base::text::{elapsed, printable};
 use crate::cli::setting::Setting;
-use crate::sandbox::conformance::{CHECKS, Check, Finding, Subject};
-use crate::sandbox::{self, Needs, ProviderKind};
+use crate::guest::provider::conformance::{CHECKS, Check, Finding, Subject};
+use crate::guest::provider::{self, Needs, ProviderKind};
 
 /// Check that a provider's guests work: commands, files, ports, root, systemd and clean-up
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     if checks.is_empty() {
         return Err(Problem::new(format!("no check's name contains {filter:?}")).fix("leave it out to run them all"));
     }
-    let provider = sandbox::open(args.provider, args.image.as_deref(), &setting.places).await?;
+    let provider = provider::open(args.provider, args.image.as_deref(), &setting.places).await?;
     provider.offers(Needs::Agent).await?;
     let price = provider.usd_per_minute(Needs::Systemd);
     if price > 0.0 {

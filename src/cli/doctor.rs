@@ -11,8 +11,8 @@ use super::signals::Signals;
 use crate::base::problem::Result;
 use crate::base::text::{printable, shell_word};
 use crate::cli::setting::Setting;
-use crate::doctor::{Check, CheckName, Environment, Fix, Repair, Status};
-use crate::settings::choices::Choices;
+use crate::engine::doctor::{Check, CheckName, Environment, Fix, Repair, Status};
+use crate::engine::settings::choices::Choices;
 
 /// Check that a run with these choices can work, and say how to mend what cannot
 #[derive(clap::Args)]

@@ -9,10 +9,10 @@ use super::live;
 use super::saved::render::{self, Detail};
 use super::setting::Setting;
 use super::signals::Signals;
-use crate::app::explore::{Log, Plan, explore};
+use crate::analysis::report::RunDocument;
 use crate::base::problem::Result;
 use crate::base::text::count;
-use crate::report::RunDocument;
+use crate::engine::jobs::explore::{Log, Plan, explore};
 use crate::store::history::no_build_remark;
 
 /// How many sessions pass between two lines of progress.

@@ -12,7 +12,7 @@ use crate::agent::{AgentName, Fitness};
 use crate::base::problem::Result;
 use crate::base::text::excerpt;
 use crate::cli::setting::Setting;
-use crate::scenario::{Entry, Platform, Scenario, ScriptChoice, Suite};
+use crate::format::scenario::{Entry, Platform, Scenario, ScriptChoice, Suite};
 
 /// List the scenarios, and where each comes from
 #[derive(clap::Args)]

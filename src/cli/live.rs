@@ -10,12 +10,12 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::console::{BOLD, CAUTION, DIM, complain, has_colour, note, paint, print_bytes, tell};
 use super::saved::render::outcome_style;
 use super::signals::{Interrupted, Signals};
-use crate::app::launch::Ended;
 use crate::base::output::Stream;
 use crate::base::progress::{Progress, Update};
 use crate::base::text::{count, elapsed, one_line, printable};
-use crate::runner::{Activity, Batch, JobId, RunEvent};
-use crate::sandbox::ProviderKind;
+use crate::engine::jobs::launch::Ended;
+use crate::engine::runner::{Activity, Batch, JobId, RunEvent};
+use crate::guest::provider::ProviderKind;
 use crate::store::Judged;
 use crate::store::meta::RunState;
 
@@ -240,7 +240,7 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
             }
         };
         if as_json_lines {
-            print_bytes(&crate::record::lines::to_lines(std::slice::from_ref(&event)));
+            print_bytes(&crate::format::record::lines::to_lines(std::slice::from_ref(&event)));
         }
         if let RunEvent::Lost { job, problem } = &event {
             let scenario = board.rows.get(job).map_or("", |row| &row.scenario);

@@ -83,6 +83,7 @@ fn every_example_in_the_manual_and_the_help_parses() {
 fn the_example_config_is_valid() {
     let page = page("docs/commands.md");
     let example = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
-    let config: crate::settings::config::Config = crate::scenario::yaml::parse(Path::new("example"), example).unwrap();
+    let config: crate::engine::settings::config::Config =
+        crate::format::scenario::yaml::parse(Path::new("example"), example).unwrap();
     assert_eq!(config.choices().agent_versions.len(), 2);
 }

@@ -113,7 +113,7 @@ impl Command {
 /// Runs the command line, as the binary does.
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    if let Some(code) = crate::sandbox::native::run_if_keeper() {
+    if let Some(code) = crate::guest::provider::native::run_if_keeper() {
         return code;
     }
     let words = go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect()));

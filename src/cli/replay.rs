@@ -12,15 +12,15 @@ use super::run;
 use super::saved::ReportArgs;
 use super::setting::Setting;
 use super::viewer::Console;
-use crate::app::Verifier;
-use crate::app::launch::{self, Launcher, Viewer};
-use crate::app::watch::Saves;
+use crate::analysis::judge;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::judge;
-use crate::runner::Options;
-use crate::scenario::Suite;
-use crate::settings::choices::Choices;
+use crate::engine::jobs::Verifier;
+use crate::engine::jobs::launch::{self, Launcher, Viewer};
+use crate::engine::jobs::watch::Saves;
+use crate::engine::runner::Options;
+use crate::engine::settings::choices::Choices;
+use crate::format::scenario::Suite;
 use crate::store::history;
 
 #[derive(clap::Args)]

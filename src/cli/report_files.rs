@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::analysis::report::junit;
 use crate::base::problem::{Context, Result};
 use crate::base::user_file;
-use crate::report::junit;
 
 const NO_RESULT: &str = "The last command that was to write this report is still running, or ended without a result.";
 

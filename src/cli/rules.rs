@@ -10,11 +10,11 @@ use super::live;
 use super::saved::render::{self, Detail, PLAIN};
 use super::setting::Setting;
 use super::signals::Signals;
-use crate::app::rules::act_out;
+use crate::analysis::report::RunDocument;
 use crate::base::problem::Result;
 use crate::base::text::count;
-use crate::report::RunDocument;
-use crate::rules::{Cell, FixtureResult, Report, Standing};
+use crate::engine::jobs::rules::act_out;
+use crate::engine::rules::{Cell, FixtureResult, Report, Standing};
 
 /// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
 #[derive(clap::Args)]

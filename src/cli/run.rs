@@ -11,18 +11,18 @@ use super::report_files::ReportFile;
 use super::saved::ReportArgs;
 use super::viewer::Console;
 use super::watch::Rounds;
-use crate::app::changed;
-use crate::app::exercise::Change;
-use crate::app::launch::{self, Launcher, Loaded};
-use crate::app::select::{Picked, Query};
-use crate::app::watch::Watch;
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::{cache, user_file};
 use crate::cli::setting::Setting;
-use crate::runner::Options;
-use crate::scenario::Suite;
-use crate::settings::choices::Making;
-use crate::settings::config::Dollars;
+use crate::engine::jobs::changed;
+use crate::engine::jobs::exercise::Change;
+use crate::engine::jobs::launch::{self, Launcher, Loaded};
+use crate::engine::jobs::select::{Picked, Query};
+use crate::engine::jobs::watch::Watch;
+use crate::engine::runner::Options;
+use crate::engine::settings::choices::Making;
+use crate::engine::settings::config::Dollars;
+use crate::format::scenario::Suite;
 use crate::store::history;
 
 const EXAMPLES: &str = "\

@@ -11,8 +11,8 @@ use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
 use super::saved::render::{PLAIN, table};
 use crate::base::problem::{Context, Problem, Result};
 use crate::cli::setting::Setting;
-use crate::sandbox::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
-use crate::scenario::WORKDIR;
+use crate::format::scenario::WORKDIR;
+use crate::guest::provider::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
 
 /// List, enter and stop the guests that are up
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ type Found = (Arc<dyn Provider>, Listing);
 async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<Found>> {
     let mut found = Vec::new();
     for kind in chosen.map_or_else(|| vec![ProviderKind::Native, ProviderKind::Docker], |kind| vec![kind]) {
-        match sandbox::open(kind, None, &setting.places).await {
+        match provider::open(kind, None, &setting.places).await {
             Ok(provider) => found.extend(provider.list().await?.into_iter().map(|listing| (provider.clone(), listing))),
             Err(problem) if chosen.is_some() => return Err(problem),
             // A provider that this machine lacks has no guests.

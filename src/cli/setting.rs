@@ -2,7 +2,7 @@
 
 use crate::base::places::Places;
 use crate::base::problem::Result;
-use crate::settings::config::Config;
+use crate::engine::settings::config::Config;
 use std::path::PathBuf;
 
 pub(super) const USAGE_ERROR: u8 = 2;

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use super::live::{self, Results};
 use super::signals::{Interrupted, Signals};
-use crate::app::launch::{Ended, Viewer};
 use crate::base::problem::{Problem, Result};
 use crate::base::progress::Progress;
-use crate::runner::Batch;
+use crate::engine::jobs::launch::{Ended, Viewer};
+use crate::engine::runner::Batch;
 
 /// The terminal, and the signals that come from it.
 pub struct Console {

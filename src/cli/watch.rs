@@ -5,14 +5,14 @@ use super::report_files::withdraw_earlier_reports;
 use super::saved::render::{self, Detail};
 use super::saved::{ReportArgs, show_changes};
 use super::viewer::Console;
-use crate::app::launch::{Ended, Viewer};
-use crate::app::watch::{Audience, News, Stage};
+use crate::analysis::diff::Diff;
+use crate::analysis::report::diff;
 use crate::base::problem::Result;
 use crate::base::progress::Progress;
 use crate::base::text::excerpt;
-use crate::diff::Diff;
-use crate::report::diff;
-use crate::runner::Batch;
+use crate::engine::jobs::launch::{Ended, Viewer};
+use crate::engine::jobs::watch::{Audience, News, Stage};
+use crate::engine::runner::Batch;
 use crate::store::verdict::{Outcome, Severity, Verdict};
 
 /// Prints each round, and writes the report's files anew.

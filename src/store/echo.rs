@@ -5,10 +5,10 @@
 
 use crate::agent::Agent;
 use crate::base::problem::Result;
-use crate::record::json::Json;
-use crate::record::logged::Event;
-use crate::record::otlp::{Attributes, Entry, Envelope, Metric, Point, Signal, Trace};
-use crate::record::{Log, Sent};
+use crate::format::record::json::Json;
+use crate::format::record::logged::Event;
+use crate::format::record::otlp::{Attributes, Entry, Envelope, Metric, Point, Signal, Trace};
+use crate::format::record::{Log, Sent};
 
 pub fn read(log: &Log, agent: &dyn Agent) -> Result<Sent> {
     let mut sent = Sent::new(agent.key_attributes());

@@ -14,17 +14,17 @@ use super::{echo, verdict::Citation};
 use crate::agent::Agent;
 use crate::base::file::read_text;
 use crate::base::problem::Result;
-use crate::record::commands::{CommandRun, WrittenFile};
-use crate::record::did::{Author, Place, Prompt};
-use crate::record::forwarded::Request;
-use crate::record::habits::Habits;
-use crate::record::hook::{HookCall, HookMeaning, HookRun};
-use crate::record::lines::{MAX_RECORD_LINE, each_line};
-use crate::record::otlp::Export;
-use crate::record::output::Item;
-use crate::record::scan::Hits;
-use crate::record::{Coverage, Did, Log, Presence, Sent};
-use crate::scenario::Entry;
+use crate::format::record::commands::{CommandRun, WrittenFile};
+use crate::format::record::did::{Author, Place, Prompt};
+use crate::format::record::forwarded::Request;
+use crate::format::record::habits::Habits;
+use crate::format::record::hook::{HookCall, HookMeaning, HookRun};
+use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
+use crate::format::record::otlp::Export;
+use crate::format::record::output::Item;
+use crate::format::record::scan::Hits;
+use crate::format::record::{Coverage, Did, Log, Presence, Sent};
+use crate::format::scenario::Entry;
 
 const LARGE_EXPORT: usize = 4 << 20;
 /// How many of the last lines of the agent's stderr are kept.
@@ -178,7 +178,7 @@ impl Reader<'_> {
     }
 
     /// The Go tool keeps only the last line of the agent's output.
-    fn saved_ending(&self) -> Option<crate::record::output::Ending> {
+    fn saved_ending(&self) -> Option<crate::format::record::output::Ending> {
         let line = self.agent.read_line(&self.run.read::<Value>(AGENT_RESULT).ok()??.to_string())?;
         line.items.into_iter().find_map(|item| if let Item::Ended(ending) = item { Some(ending) } else { None })
     }

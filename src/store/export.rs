@@ -12,10 +12,10 @@ use super::saved_run::SavedRun;
 use crate::base::file::{open, read_text_up_to};
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::scratch::Scratch;
-use crate::record::forwarded::Destination;
-use crate::record::lines::{MAX_RECORD_LINE, each_line};
-use crate::scenario::{Entry, Scenario};
-use crate::secret::{Secret, decoy_key};
+use crate::base::secret::{Secret, decoy_key};
+use crate::format::record::forwarded::Destination;
+use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
+use crate::format::scenario::{Entry, Scenario};
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.
 fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {

@@ -16,7 +16,7 @@ use super::verdict::Outcome;
 use super::{FINGERPRINT, LOG, META, VERDICT};
 use crate::agent::Release;
 use crate::base::problem::{Context, Problem, Result};
-use crate::record::Via;
+use crate::format::record::Via;
 
 /// Whether a saved run has a verdict, and why not.
 #[derive(Clone, Debug, PartialEq, Eq)]

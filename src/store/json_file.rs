@@ -18,7 +18,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Err(_) if !path.exists() => return Ok(None),
         Err(flaw) => return Err(flaw.into()),
     };
-    serde_json::from_str(&crate::record::json::mend_surrogates(&text))
+    serde_json::from_str(&crate::format::record::json::mend_surrogates(&text))
         .map(Some)
         .context(format!("{} is damaged", path.display()))
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use regex::{Captures, Match, Regex};
 
 use crate::base::problem::{Context, Result};
-use crate::secret::{Finder, Sought};
+use crate::base::secret::{Finder, Sought};
 
 /// Keys that their own form gives away, then values that their label does. Quotes may be JSON-escaped.
 const SECRET: &str = r#"(?x-u)
@@ -168,7 +168,7 @@ mod tests {
 
     #[test]
     fn a_destinations_own_token_stays_and_any_other_goes() {
-        let own = crate::secret::made_up_token("splunk", "CANARY");
+        let own = crate::base::secret::made_up_token("splunk", "CANARY");
         let harmless = Harmless { canary: "CANARY".into(), made_up_keys: vec![own.clone()], own_words: Vec::new() };
         let mut masker = Masker::new(Recogniser::new(harmless).unwrap(), &[], &BTreeSet::new(), "").unwrap();
         let header = |token: &str| format!(r#"{{"authorization":"Splunk {token}"}}"#);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::agent::{AgentName, Release};
 use crate::base::problem::{Problem, Result};
-use crate::record::Via;
+use crate::format::record::Via;
 
 /// The run format this release writes. The Go tool's runs have none.
 pub const FORMAT_VERSION: u32 = 1;

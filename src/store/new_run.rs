@@ -11,7 +11,7 @@ use super::json_file::write_json;
 use super::meta::Meta;
 use crate::base::host::write_atomically;
 use crate::base::problem::{Advise, Context, Result};
-use crate::secret::random_hex;
+use crate::base::secret::random_hex;
 
 /// While this lives the directory is locked, so that `clean` and `verify` leave it alone.
 #[derive(Debug)]

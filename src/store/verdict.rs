@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::capability::Showings;
 use crate::base::text::count;
-use crate::record::Hop;
+use crate::format::record::Hop;
 
 /// In order of how much it needs attention.
 #[derive(

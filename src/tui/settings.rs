@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::keys::Keymap;
 use super::look::Theme;
 use crate::base::problem::Result;
-use crate::doctor::Environment;
-use crate::runner::Options;
-use crate::settings::config::{Config, Keys};
+use crate::engine::doctor::Environment;
+use crate::engine::runner::Options;
+use crate::engine::settings::config::{Config, Keys};
 
 /// As it is written.
 pub struct Launch {

@@ -8,29 +8,22 @@ use regex::regex;
 
 use crate::support::{Tested, named_trials};
 
-/// From the top. A module may use those in later rows, and none in its own.
+/// From the top. A folder may use those in later rows, and none in its own.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["tui"],
-    &["app"],
-    &["runner", "doctor"],
-    &["settings"],
-    &["model", "package", "beacon"],
-    &["tap"],
-    &["sandbox", "report"],
-    &["diff", "explore", "mutate", "rules"],
-    &["judge", "coverage"],
+    &["engine"],
+    &["beacon"],
+    &["analysis", "guest"],
     &["store"],
     &["agent"],
-    &["scenario"],
-    &["record"],
-    &["secret"],
+    &["format"],
     &["base"],
 ];
 
 /// The folders that must be the same for every agent.
-const AGENT_BLIND: [&str; 10] =
-    ["app", "diff", "explore", "judge", "mutate", "record", "report", "rules", "runner", "tui"];
+const AGENT_BLIND: [&str; 7] =
+    ["analysis", "engine::explore", "engine::jobs", "engine::rules", "engine::runner", "format::record", "tui"];
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
@@ -170,7 +163,8 @@ fn only_the_agents_folder_knows_which_agent_ran() -> Tested {
     let names =
         regex!(r#"(?i:claude|codex|opencode|gemini|copilot)|AgentName::[A-Z]|"(Bash|tool_result|user_prompt)""#);
     let sources = Sources::read();
-    let blind = sources.0.iter().filter(|(module, _)| AGENT_BLIND.contains(&module[0].as_str()));
+    let blind =
+        sources.0.iter().filter(|(module, _)| AGENT_BLIND.iter().any(|folder| module.join("::").starts_with(folder)));
     let found: Vec<String> = blind
         .filter_map(|(module, code)| Some(format!("{} names {}", module.join("::"), names.find(code)?.as_str())))
         .collect();

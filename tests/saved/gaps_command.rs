@@ -86,7 +86,8 @@ fn an_empty_folder_a_few_copies_or_a_deleted_copy_drop_nothing() {
 
 #[test]
 fn what_was_deleted_from_a_folder_in_format_1_stays_dropped() {
-    let (first_release, later) = include_str!("../../src/scenario/gaps_of_format_1.txt").split_once("\n\n").unwrap();
+    let (first_release, later) =
+        include_str!("../../src/format/scenario/gaps_of_format_1.txt").split_once("\n\n").unwrap();
     for shipped in [first_release.to_owned(), format!("{first_release}\n{later}")] {
         let desk = Desk::new();
         let run = desk.run(MIXED, "run");

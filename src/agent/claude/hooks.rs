@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::tools::tool_use;
 use crate::agent::contract::InstalledHook;
-use crate::record::Kind;
-use crate::record::hook::{HookMeaning, HookRun};
-use crate::record::json::{items, parse_value};
+use crate::format::record::Kind;
+use crate::format::record::hook::{HookMeaning, HookRun};
+use crate::format::record::json::{items, parse_value};
 
 /// The exit code with which a hook stops what it was called for.
 const BLOCKS: i32 = 2;

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::tools::{tool_call, tool_use};
 use crate::agent::contract::{Input, Launch};
-use crate::record::ToolKind;
-use crate::record::user::Answer;
-use crate::scenario::{Action, Call};
+use crate::format::record::ToolKind;
+use crate::format::record::user::Answer;
+use crate::format::scenario::{Action, Call};
 
 pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
     let scenario = launch.scenario;

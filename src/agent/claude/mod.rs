@@ -12,13 +12,13 @@ use super::contract::{
     Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose, Resume,
     ShellChoice,
 };
-use crate::record::habits::{Habits, Hooking};
-use crate::record::hook::{HookMeaning, HookRun};
-use crate::record::otlp::Entry;
-use crate::record::output::{CallStart, Line};
-use crate::record::sent::Meaning;
-use crate::record::{Measure, Via};
-use crate::scenario::{Call, Feature, Scenario, ToolCall};
+use crate::format::record::habits::{Habits, Hooking};
+use crate::format::record::hook::{HookMeaning, HookRun};
+use crate::format::record::otlp::Entry;
+use crate::format::record::output::{CallStart, Line};
+use crate::format::record::sent::Meaning;
+use crate::format::record::{Measure, Via};
+use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "2.1.220";
 

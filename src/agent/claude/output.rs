@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::tools::tool_use;
 use crate::agent::reading::{object, text};
-use crate::record::json::{items, number, parse_value};
-use crate::record::output::{CallEnd, CallStart, Ending, Item, Line, Question};
-use crate::record::{Fate, Measure, Usage};
+use crate::format::record::json::{items, number, parse_value};
+use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line, Question};
+use crate::format::record::{Fate, Measure, Usage};
 
 /// `None` for a line that is no JSON object.
 pub fn read(line: &str) -> Option<Line> {

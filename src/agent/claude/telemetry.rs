@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::hooks;
 use super::tools::{ANY_MCP_TOOL, tool_use};
 use crate::agent::reading::embedded;
-use crate::record::call::McpName;
-use crate::record::otlp::{Attributes, Entry, Signal};
-use crate::record::output::CallStart;
-use crate::record::sent::{Decision, Detail, Meaning, SentCall};
-use crate::record::{Kind, Measure, Usage};
+use crate::format::record::call::McpName;
+use crate::format::record::otlp::{Attributes, Entry, Signal};
+use crate::format::record::output::CallStart;
+use crate::format::record::sent::{Decision, Detail, Meaning, SentCall};
+use crate::format::record::{Kind, Measure, Usage};
 
 pub const TOKEN_METRIC: &str = "claude_code.token.usage";
 pub const COST_METRIC: &str = "claude_code.cost.usage";

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::record::call::McpName;
-use crate::record::{ToolKind, ToolUse};
-use crate::scenario::{Action, Call, ToolCall};
+use crate::format::record::call::McpName;
+use crate::format::record::{ToolKind, ToolUse};
+use crate::format::scenario::{Action, Call, ToolCall};
 
 /// The name under which its telemetry hides every MCP tool.
 pub const ANY_MCP_TOOL: &str = "mcp_tool";

@@ -9,12 +9,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::contract::{Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume, usual_lack};
-use crate::record::habits::Habits;
-use crate::record::otlp::{Entry, Export};
-use crate::record::output::Line;
-use crate::record::sent::Meaning;
-use crate::record::{Measure, Via};
-use crate::scenario::{Call, Feature, Scenario, ToolCall};
+use crate::format::record::habits::Habits;
+use crate::format::record::otlp::{Entry, Export};
+use crate::format::record::output::Line;
+use crate::format::record::sent::Meaning;
+use crate::format::record::{Measure, Via};
+use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "0.177.3";
 /// Of the amd64 build.

@@ -2,9 +2,9 @@
 
 use super::tools::{self, full_name, input_of, tool_use};
 use crate::agent::reading::by_convention;
-use crate::record::otlp::{Attributes, Entry, Signal};
-use crate::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
-use crate::record::{Fate, Kind, Measure};
+use crate::format::record::otlp::{Attributes, Entry, Signal};
+use crate::format::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
+use crate::format::record::{Fate, Kind, Measure};
 
 pub const TOKEN_METRIC: &str = "codex.turn.token_usage";
 

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::agent::reading::optional_text;
-use crate::record::call::McpName;
-use crate::record::json::parse_value;
-use crate::record::{Fate, ToolKind, ToolUse};
-use crate::scenario::{Action, Call, ToolCall};
+use crate::format::record::call::McpName;
+use crate::format::record::json::parse_value;
+use crate::format::record::{Fate, ToolKind, ToolUse};
+use crate::format::scenario::{Action, Call, ToolCall};
 
 pub const SHELL: &str = "exec_command";
 pub const PATCH: &str = "apply_patch";

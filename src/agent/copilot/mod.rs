@@ -7,12 +7,12 @@ mod tools;
 use serde_json::{Map, json};
 
 use super::contract::{Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume};
-use crate::record::Measure;
-use crate::record::habits::Habits;
-use crate::record::otlp::Entry;
-use crate::record::output::Line;
-use crate::record::sent::Meaning;
-use crate::scenario::{Call, Scenario, ToolCall};
+use crate::format::record::Measure;
+use crate::format::record::habits::Habits;
+use crate::format::record::otlp::Entry;
+use crate::format::record::output::Line;
+use crate::format::record::sent::Meaning;
+use crate::format::scenario::{Call, Scenario, ToolCall};
 
 const PINNED: &str = "1.0.102";
 /// Of the amd64 build.

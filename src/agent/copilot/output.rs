@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::tools::tool_use;
 use crate::agent::reading::{object, optional_text, text, time};
-use crate::record::json::{items, number};
-use crate::record::output::{CallEnd, CallStart, Ending, Item, Line};
-use crate::record::{Fate, Measure, Usage};
+use crate::format::record::json::{items, number};
+use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line};
+use crate::format::record::{Fate, Measure, Usage};
 
 pub fn read(line: &str) -> Option<Line> {
     let line = object(line)?;

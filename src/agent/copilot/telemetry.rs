@@ -2,10 +2,10 @@
 
 use super::tools::tool_use;
 use crate::agent::reading::{by_convention, embedded, optional_text, standard_usage};
-use crate::record::Kind;
-use crate::record::json::items;
-use crate::record::otlp::{Attributes, Entry, Signal};
-use crate::record::sent::{ARGUMENTS, Detail, Meaning, SentCall};
+use crate::format::record::Kind;
+use crate::format::record::json::items;
+use crate::format::record::otlp::{Attributes, Entry, Signal};
+use crate::format::record::sent::{ARGUMENTS, Detail, Meaning, SentCall};
 
 const INPUT: &str = "gen_ai.tool.call.arguments";
 

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::agent::reading::optional_text;
-use crate::record::call::McpName;
-use crate::record::{ToolKind, ToolUse};
-use crate::scenario::{Action, Call, ToolCall};
+use crate::format::record::call::McpName;
+use crate::format::record::{ToolKind, ToolUse};
+use crate::format::scenario::{Action, Call, ToolCall};
 
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
     // None of its own tools has a hyphen.

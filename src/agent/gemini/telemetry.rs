@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::tools::{DENIED, tool_use};
 use crate::agent::reading::{by_convention, embedded, standard_usage};
-use crate::record::json::parse_value;
-use crate::record::otlp::{Attributes, Entry, Signal};
-use crate::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
-use crate::record::{Kind, Measure};
+use crate::format::record::json::parse_value;
+use crate::format::record::otlp::{Attributes, Entry, Signal};
+use crate::format::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
+use crate::format::record::{Kind, Measure};
 
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// Counts the same tokens again.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::agent::reading::optional_text;
-use crate::record::call::McpName;
-use crate::record::{ToolKind, ToolUse};
-use crate::scenario::{Action, Call, ToolCall};
+use crate::format::record::call::McpName;
+use crate::format::record::{ToolKind, ToolUse};
+use crate::format::scenario::{Action, Call, ToolCall};
 
 /// Its name for the error of a call that a policy forbids.
 pub const DENIED: &str = "policy_violation";

@@ -10,13 +10,13 @@ use super::contract::{
     Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, ShellChoice, usual_lack,
 };
 use super::reading::by_convention;
-use crate::record::Via;
-use crate::record::habits::{Habits, Hooking};
-use crate::record::hook::{HookMeaning, HookRun};
-use crate::record::otlp::Entry;
-use crate::record::output::Line;
-use crate::record::sent::Meaning;
-use crate::scenario::{Call, Feature, Scenario, ToolCall};
+use crate::format::record::Via;
+use crate::format::record::habits::{Habits, Hooking};
+use crate::format::record::hook::{HookMeaning, HookRun};
+use crate::format::record::otlp::Entry;
+use crate::format::record::output::Line;
+use crate::format::record::sent::Meaning;
+use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "1.19.5";
 /// Of the amd64 build.

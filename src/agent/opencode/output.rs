@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::tools::{fate, tool_use, usage};
 use crate::agent::reading::{object, optional_text, text, time};
-use crate::record::output::{CallEnd, CallStart, Ending, Item, Line};
+use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line};
 
 pub fn read(line: &str) -> Option<Line> {
     let line = object(line)?;

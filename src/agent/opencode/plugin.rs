@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::tools::{fate, tool_use, usage};
 use crate::agent::contract::InstalledHook;
 use crate::agent::reading::{optional_text, text};
-use crate::record::hook::{HookMeaning, HookRun};
-use crate::record::json::{items, parse_value};
-use crate::record::{Fate, Kind, ToolKind, ToolUse};
+use crate::format::record::hook::{HookMeaning, HookRun};
+use crate::format::record::json::{items, parse_value};
+use crate::format::record::{Fate, Kind, ToolKind, ToolUse};
 
 const SUBCOMMAND: &str = "opencode-event";
 

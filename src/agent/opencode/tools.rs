@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::agent::reading::{optional_text, text};
-use crate::record::call::McpName;
-use crate::record::json::number;
-use crate::record::{Fate, Measure, ToolKind, ToolUse, Usage};
-use crate::scenario::{Action, Call, ToolCall};
+use crate::format::record::call::McpName;
+use crate::format::record::json::number;
+use crate::format::record::{Fate, Measure, ToolKind, ToolUse, Usage};
+use crate::format::scenario::{Action, Call, ToolCall};
 
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
     // No other tool of its own has an underscore.

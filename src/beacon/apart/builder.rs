@@ -15,7 +15,7 @@ use crate::beacon::inputs::{HOOKS_PROGRAM, Inputs, may_be_source};
 use crate::beacon::proof::{self, Proof};
 use crate::beacon::rebuild::{BuildFailure, COLLECTOR_ADVICE, Recipe};
 use crate::beacon::{Part, executable};
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 /// How often a build is started before we give up on inputs that keep changing.
 const MOST_BUILDS: usize = 3;

@@ -15,7 +15,7 @@ use crate::beacon::proof::{self, Proof};
 use crate::beacon::rebuild::{COLLECTOR_ADVICE, Recipe};
 use crate::beacon::release::Provenance;
 use crate::beacon::{Part, executable};
-use crate::sandbox::Arch;
+use crate::guest::provider::Arch;
 
 /// For each binary of each checkout.
 const RECEIPTS_KEPT: usize = 50;

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::installation::Installation;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::inspection::Inspection;
-use crate::sandbox::{AGENT_HOME, Command, User};
-use crate::scenario::Damage;
+use crate::format::scenario::Damage;
+use crate::guest::provider::{AGENT_HOME, Command, User};
 
 /// systemd would start a killed collector again.
 const STOP: &str = r#"[ ! -d /run/systemd/system ] || systemctl stop '*beacon*'; kill -KILL "$@" 2> /dev/null; true"#;

@@ -9,7 +9,7 @@ use super::installation::Installation;
 use crate::base::problem::Result;
 use crate::beacon::inspection::Inspection;
 use crate::beacon::log;
-use crate::sandbox::Command;
+use crate::guest::provider::Command;
 use crate::store::meta::Meta;
 
 /// The collector's shipped timer is 5 s; the rest is for a busy machine.

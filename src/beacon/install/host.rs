@@ -2,8 +2,8 @@
 
 use crate::base::problem::Result;
 use crate::beacon::GUEST_BIN;
-use crate::sandbox::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
-use crate::scenario::Install;
+use crate::format::scenario::Install;
+use crate::guest::provider::{AGENT_HOME, Command, Guest, RELAY_COMMAND, User};
 
 fn python(user: User, source: &str) -> Command {
     Command::new(user, RELAY_COMMAND).args(["-c", source])

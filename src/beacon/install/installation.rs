@@ -8,9 +8,9 @@ use crate::beacon::Fault;
 use crate::beacon::console::{self, Console, beacon_in, owner};
 use crate::beacon::forwarding::Forwarding;
 use crate::beacon::inspection::Inspection;
-use crate::record::commands::{Moment, json_in};
-use crate::sandbox::{Command, Guest, Needs, User};
-use crate::scenario::{Again, EARLIER_BIN, Install, InstallMode, Service};
+use crate::format::record::commands::{Moment, json_in};
+use crate::format::scenario::{Again, EARLIER_BIN, Install, InstallMode, Service};
+use crate::guest::provider::{Command, Guest, Needs, User};
 use crate::store::meta::Meta;
 
 /// For a process to end, or for a port to open or close.

@@ -2,7 +2,7 @@
 
 use crate::agent::Agent;
 use crate::base::problem::{Problem, Result};
-use crate::sandbox::{AGENT_HOME, Command, Guest, User};
+use crate::guest::provider::{AGENT_HOME, Command, Guest, User};
 
 const LIST_FILES: &str = r#"
     for folder in /home/agent/.beacon /root/.beacon /etc/beacon /var/lib/beacon /etc/systemd/system /home/agent/.config/systemd; do

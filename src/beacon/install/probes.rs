@@ -5,9 +5,9 @@ use super::installation::Installation;
 use super::leftovers;
 use crate::base::problem::{Problem, Result};
 use crate::beacon::Fault;
-use crate::record::commands::{Moment, is_crash};
-use crate::sandbox::{Command, User};
-use crate::scenario::{Install, Service};
+use crate::format::record::commands::{Moment, is_crash};
+use crate::format::scenario::{Install, Service};
+use crate::guest::provider::{Command, User};
 use crate::store::meta::Meta;
 
 const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::installation::Installation;
 use crate::beacon::Fault;
-use crate::record::commands::json_in;
-use crate::sandbox::{Command, Output, User};
+use crate::format::record::commands::json_in;
+use crate::guest::provider::{Command, Output, User};
 use crate::store::meta::Meta;
 
 /// The part of `endpoint status --json` that we read.

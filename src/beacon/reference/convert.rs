@@ -8,10 +8,10 @@ use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result};
 use super::hook_event;
 use super::privacy::clean;
 use crate::agent::{Agent, AgentName};
-use crate::record::hook::HookRun;
-use crate::record::otlp::{Entry, Export, Increments, Signal, as_text};
-use crate::record::sent::{Detail, Meaning, is_runtime_metric};
-use crate::record::{Kind, Measure};
+use crate::format::record::hook::HookRun;
+use crate::format::record::otlp::{Entry, Export, Increments, Signal, as_text};
+use crate::format::record::sent::{Detail, Meaning, is_runtime_metric};
+use crate::format::record::{Kind, Measure};
 
 /// The field and the attribute have one name.
 const RESULT: &str = "gen_ai.tool.call.result";

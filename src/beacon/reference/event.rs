@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::privacy::clean;
-use crate::record::json::set;
-use crate::record::otlp::{Entry, Signal};
-use crate::record::sent::{ARGUMENTS, SentCall, allows};
-use crate::record::{Measure, ToolKind};
+use crate::format::record::json::set;
+use crate::format::record::otlp::{Entry, Signal};
+use crate::format::record::sent::{ARGUMENTS, SentCall, allows};
+use crate::format::record::{Measure, ToolKind};
 
 pub const LONGEST_FIELD: usize = 4096;
 const LONGEST_RAW: usize = 2048;

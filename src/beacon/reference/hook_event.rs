@@ -6,10 +6,10 @@ use strum::IntoEnumIterator;
 use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result, cleaned};
 use super::privacy::clean;
 use crate::base::cache::sha256;
-use crate::record::hook::HookMeaning;
-use crate::record::sent::{Decision, SentCall};
-use crate::record::{Kind, Measure, ToolKind, ToolUse};
-use crate::scenario::first_branch;
+use crate::format::record::hook::HookMeaning;
+use crate::format::record::sent::{Decision, SentCall};
+use crate::format::record::{Kind, Measure, ToolKind, ToolUse};
+use crate::format::scenario::first_branch;
 
 /// `None` for a call that the reference collector's own plugins never make.
 pub fn fill(mut event: Event, meaning: &HookMeaning) -> Option<Event> {

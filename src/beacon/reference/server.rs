@@ -20,8 +20,8 @@ use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status};
 
 use super::convert::Converter;
-use crate::record::otlp::{Export, Signal};
-use crate::tap::decode::{self, LARGEST_EXPORT};
+use crate::format::record::otlp::{Export, Signal};
+use crate::guest::tap::decode::{self, LARGEST_EXPORT};
 
 /// Both servers' way to one log.
 #[derive(Clone)]

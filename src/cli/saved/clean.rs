@@ -8,11 +8,11 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::render::PLAIN;
 use super::shared::exit_code;
-use crate::app::saved::{self, Cleanup};
 use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::cli::console::{complain, paint, print};
 use crate::cli::setting::Setting;
+use crate::engine::jobs::saved::{self, Cleanup};
 use crate::store::clean::{self, Retention};
 use crate::store::history::Standing;
 

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use super::exercise;
 use super::render::short;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
+use crate::analysis::diff::{Diff, Direction, RunDiff};
+use crate::analysis::report::diff::{self as written, Circumstances};
 use crate::base::problem::Result;
 use crate::base::text::one_line;
 use crate::base::user_file;
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use crate::cli::report_files::ReportFile;
 use crate::cli::setting::Setting;
-use crate::diff::{Diff, Direction, RunDiff};
-use crate::report::diff::{self as written, Circumstances};
 use crate::store::history;
 
 /// How many changes of one direction the terminal shows for a scenario. The files and JSON have all.

@@ -1,9 +1,9 @@
 //! Whether the change was tested, as the terminal shows it.
 
+use crate::analysis::report::Exercise;
 use crate::base::text::{count, one_line};
 use crate::cli::console::{BOLD, CAUTION, DIM, GOOD, paint, print};
-use crate::coverage::{Stretch, Summary};
-use crate::report::Exercise;
+use crate::format::coverage::{Stretch, Summary};
 
 /// Of each list. The JSON has all.
 const SHOWN: usize = 25;

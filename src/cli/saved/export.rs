@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use super::render::PLAIN;
 use super::shared::{RUNS_HELP, RunsFolder};
-use crate::app;
 use crate::base::problem::Result;
 use crate::base::text::count;
 use crate::cli::console::{paint, print, tell};
 use crate::cli::setting::Setting;
-use crate::scenario::Suite;
+use crate::engine::jobs;
+use crate::format::scenario::Suite;
 use crate::store::history;
 
 /// Pack a run or a batch into one archive to share, with its secrets masked
@@ -32,7 +32,7 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = history::resolve(&args.folder.path(setting), &args.run)?;
     // A broken suite must not keep anyone from sharing a run.
     let suite = Suite::without_shipped(&setting.places, setting.suite.as_deref()).unwrap_or_default();
-    let (archive, masked) = app::saved::export(&runs, args.output.as_deref(), &suite.standards)?;
+    let (archive, masked) = jobs::saved::export(&runs, args.output.as_deref(), &suite.standards)?;
     tell(format!(
         "masked {}; prompts, commands and their output remain, so look before you share",
         count(masked, "secret")

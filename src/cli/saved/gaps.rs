@@ -5,15 +5,15 @@ use std::process::ExitCode;
 
 use super::render::{PLAIN, table};
 use super::shared::{RUN_HELP, exit_code};
-use crate::app::Verifier;
-use crate::app::gaps::{self, Folder, Listing, State};
+use crate::analysis::judge::Options;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::{count, excerpt};
 use crate::cli::args::FolderArgs;
 use crate::cli::console::{ACCENT, BOLD, DIM, GOOD, note, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::judge::Options;
-use crate::scenario::gap_folder::FIXED_LIST;
+use crate::engine::jobs::Verifier;
+use crate::engine::jobs::gaps::{self, Folder, Listing, State};
+use crate::format::scenario::gap_folder::FIXED_LIST;
 use crate::store::history;
 
 /// List the known gaps and how each last fared, or keep them in your repository

@@ -7,13 +7,13 @@ use anstyle::Style;
 
 use super::render::{PLAIN, table};
 use super::shared::{RUNS_HELP, RunsFolder};
-use crate::app::{self, Verifier};
+use crate::analysis::judge::Options;
+use crate::analysis::report::matrix::{Cell, Matrix, words};
 use crate::base::problem::Result;
 use crate::base::user_file;
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::judge::Options;
-use crate::report::matrix::{Cell, Matrix, words};
+use crate::engine::jobs::{self, Verifier};
 use crate::store::capability::Captured;
 use crate::store::history;
 
@@ -39,8 +39,8 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let verifier = Verifier::new(&setting.places, setting.suite.as_deref(), Options::default())?;
     let named = args.runs.iter().map(|run| history::resolve(&folder, run)).collect::<Result<Vec<_>>>()?;
     let matrix = match named.as_slice() {
-        [] => app::matrix::of_history(&history::list(&folder)?, &verifier),
-        _ => app::matrix::of_runs(&named.concat(), &verifier),
+        [] => jobs::matrix::of_history(&history::list(&folder)?, &verifier),
+        _ => jobs::matrix::of_runs(&named.concat(), &verifier),
     };
     match &args.markdown {
         _ if args.json => print_json(&matrix),

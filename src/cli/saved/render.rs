@@ -8,10 +8,10 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::exercise;
+use crate::analysis::judge::HOOK_TIME_CHECK;
+use crate::analysis::report::{Report, circumstances, finding_details};
 use crate::base::text::{count, elapsed, one_line, printable};
 use crate::cli::console::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
-use crate::judge::HOOK_TIME_CHECK;
-use crate::report::{Report, circumstances, finding_details};
 use crate::store::history::Tested;
 use crate::store::verdict::ranked;
 use crate::store::verdict::{Finding, Outcome, Severity};

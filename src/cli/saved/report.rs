@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use super::render;
 use super::shared::exit_code;
+use crate::analysis::judge::Options;
+use crate::analysis::report::{Report, junit, markdown};
 use crate::base::problem::Result;
 use crate::base::user_file;
 use crate::cli::console::print_json;
 use crate::cli::report_files::ReportFile;
-use crate::judge::Options;
-use crate::report::{Report, junit, markdown};
 use crate::store::{Judged, Skipped};
 
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolder, exit_code};
 use crate::agent::AgentName;
-use crate::app::scenarios;
 use crate::base::problem::Result;
 use crate::base::text::{count, printable, shell_word};
 use crate::cli::console::{CAUTION, GOOD, complain, note, paint, print, print_json, tell};
 use crate::cli::setting::Setting;
-use crate::scenario::{Entry, Scenario, review};
+use crate::engine::jobs::scenarios;
+use crate::format::scenario::{Entry, Scenario, review};
 use crate::store::history;
 
 /// Validate scenario, gap and mapping files without running them

@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::render::{self, PLAIN};
 use super::report::ReportArgs;
 use super::shared::{RUNS_HELP, RunsFolder, exit_code};
-use crate::app::Verifier;
+use crate::analysis::mutate::{Mutant, Mutation, Sweep};
+use crate::analysis::report::Report;
 use crate::base::problem::{Problem, Result};
 use crate::base::text::count;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, complain, note, paint, print, print_json};
 use crate::cli::setting::Setting;
-use crate::mutate::{Mutant, Mutation, Sweep};
-use crate::report::Report;
+use crate::engine::jobs::Verifier;
 use crate::store::Judged;
 use crate::store::history;
 

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Mailbox;
-use crate::app::watch::{BuildFiles, add_suite_files};
 use crate::base::cache::blocking;
 use crate::base::problem::Result;
 use crate::base::watcher::{WatchList, Watcher};
-use crate::doctor::Environment;
-use crate::sandbox::Arch;
-use crate::settings::config::Config;
+use crate::engine::doctor::Environment;
+use crate::engine::jobs::watch::{BuildFiles, add_suite_files};
+use crate::engine::settings::config::Config;
+use crate::guest::provider::Arch;
 use crate::store;
 use crate::tui::message::Message;
 

@@ -6,7 +6,7 @@ use super::Mailbox;
 use crate::base::cache::blocking;
 use crate::beacon::origin::Origin;
 use crate::beacon::rebuild::Instructions;
-use crate::doctor::{Environment, Repair};
+use crate::engine::doctor::{Environment, Repair};
 use crate::store::history::name_of;
 use crate::tui::message::Message;
 use crate::tui::state::Setup;

@@ -4,13 +4,13 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Mailbox;
-use crate::app::explore::{self, Log, Plan};
-use crate::app::launch::Launcher;
-use crate::app::rules;
 use crate::base::cache::blocking;
 use crate::base::problem::{Context, Result};
-use crate::doctor::Environment;
-use crate::runner::Options;
+use crate::engine::doctor::Environment;
+use crate::engine::jobs::explore::{self, Log, Plan};
+use crate::engine::jobs::launch::Launcher;
+use crate::engine::jobs::rules;
+use crate::engine::runner::Options;
 use crate::tui::message::Message;
 
 /// The hold on that task.

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::base::problem::{Problem, Result};
-use crate::record::json::{mend_surrogates, parse_value};
-use crate::record::lines::{Line, MAX_RECORD_LINE, each_line, each_line_of};
-use crate::record::logged::Event;
-use crate::record::otlp::{Entry, Export};
-use crate::runner::LiveLog;
+use crate::engine::runner::LiveLog;
+use crate::format::record::json::{mend_surrogates, parse_value};
+use crate::format::record::lines::{Line, MAX_RECORD_LINE, each_line, each_line_of};
+use crate::format::record::logged::Event;
+use crate::format::record::otlp::{Entry, Export};
 use crate::store::{self, SavedRun};
 use crate::tui::message::Reading;
 use crate::tui::state::{Excerpt, Index, LogLine, Record, Target};

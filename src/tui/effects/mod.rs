@@ -24,9 +24,9 @@ use super::look::Theme;
 use super::message::{Message, Request, Work};
 use super::settings::{ReadLaunch, Settings};
 use super::state::State;
-use crate::app::{Verifier, gaps, matrix};
+use crate::analysis::diff::Diff;
 use crate::base::problem::Result;
-use crate::diff::Diff;
+use crate::engine::jobs::{Verifier, gaps, matrix};
 use crate::store::history::{self, Listed};
 
 /// How many messages may wait for the screen.
@@ -166,6 +166,6 @@ impl Workers {
     }
 }
 
-fn gap_listings(environment: &crate::doctor::Environment) -> Result<Vec<gaps::Listing>> {
+fn gap_listings(environment: &crate::engine::doctor::Environment) -> Result<Vec<gaps::Listing>> {
     Ok(gaps::standings(&environment.load_suite()?.standards, &history::list(&environment.runs)?))
 }

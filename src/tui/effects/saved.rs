@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::app;
 use crate::base::problem::Problem;
-use crate::record::Log;
-use crate::runner::Totals;
+use crate::engine::jobs;
+use crate::engine::runner::Totals;
+use crate::format::record::Log;
 use crate::store;
 use crate::store::Judged;
 use crate::store::history::{Listed, Standing, name_of};
@@ -36,7 +36,7 @@ pub fn open(dirs: &[PathBuf]) -> Vec<Job> {
 }
 
 fn with_session(mut job: Job, dir: &Path) -> Job {
-    if let Ok(totals) = app::saved::narrate(dir, |activity| job.note(&activity)) {
+    if let Ok(totals) = jobs::saved::narrate(dir, |activity| job.note(&activity)) {
         job.totals = Totals { cost_usd: job.totals.cost_usd, ..totals };
     }
     let times = &mut job.tally.by_second;

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::app::gaps::{self, Folder};
-use crate::app::{Verifier, expectation, saved, scenarios};
+use crate::analysis::judge::Options;
 use crate::base::problem::{Context, Result};
 use crate::base::text::count;
 use crate::base::user_file;
-use crate::doctor::Environment;
-use crate::judge::Options;
-use crate::settings::config::Config;
+use crate::engine::doctor::Environment;
+use crate::engine::jobs::gaps::{self, Folder};
+use crate::engine::jobs::{Verifier, expectation, saved, scenarios};
+use crate::engine::settings::config::Config;
 use crate::tui::message::{Writing, Written};
 
 pub fn write(writing: Writing, environment: &Environment) -> Result<Written> {

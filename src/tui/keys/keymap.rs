@@ -7,7 +7,7 @@ use super::key::Key;
 use super::table::{Binding, defaults};
 use crate::base::file::suggest;
 use crate::base::problem::{Problem, Result};
-use crate::settings::config::Keys;
+use crate::engine::settings::config::Keys;
 
 /// In these the user types, so a letter cannot be a command.
 const TYPING: [Scope; 5] = [Scope::Field, Scope::Choices, Scope::Prompt, Scope::Palette, Scope::Always];

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::doctor::Status;
+use crate::engine::doctor::Status;
 use crate::store::verdict::{Outcome, Severity};
 
 /// What a piece of text is, which the theme turns into a style.

@@ -14,7 +14,7 @@ use super::{Role, Row};
 use crate::base::file::{read_text, suggest};
 use crate::base::places::Places;
 use crate::base::problem::{Problem, Result};
-use crate::scenario::{Flaw, lenient, yaml};
+use crate::format::scenario::{Flaw, lenient, yaml};
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");
 /// The shipped themes, in the order in which the key goes through them.

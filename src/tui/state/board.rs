@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{Cursor, Job};
+use crate::analysis::report::Exercise;
 use crate::base::problem::Problem;
-use crate::report::Exercise;
 use crate::store::Skipped;
 use crate::store::verdict::Outcome;
 use crate::tui::look::{Role, Row};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Field, Form, Output, Pager, Palette};
 use crate::base::problem::Problem;
-use crate::doctor::Repair;
+use crate::engine::doctor::Repair;
 use crate::store::{SavedRun, Skipped};
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Request;

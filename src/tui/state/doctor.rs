@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Cursor;
-use crate::doctor::{Check, CheckName, Fix, Repair, Status};
+use crate::engine::doctor::{Check, CheckName, Fix, Repair, Status};
 
 /// The Doctor pane.
 #[derive(Default)]

@@ -6,9 +6,9 @@ use crossterm::event::KeyCode;
 use super::Field;
 use crate::agent::{AgentChoice, AgentName};
 use crate::beacon::origin::BeaconChoice;
-use crate::record::Via;
-use crate::sandbox::ProviderKind;
-use crate::settings::choices::Choices;
+use crate::engine::settings::choices::Choices;
+use crate::format::record::Via;
+use crate::guest::provider::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::Key;
 

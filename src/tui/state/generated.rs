@@ -1,8 +1,8 @@
 //! The two screens whose sessions the program writes: the rules' fixtures, and exploring.
 
 use super::Cursor;
-use crate::app::explore::{Find, Log, Plan};
-use crate::rules::{Cell, Report};
+use crate::engine::jobs::explore::{Find, Log, Plan};
+use crate::engine::rules::{Cell, Report};
 
 /// Each rule is a row, and each agent's path a column.
 #[derive(Default)]

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 
 use super::Output;
 use crate::agent::Release;
+use crate::analysis::diff::{Change, Direction};
+use crate::analysis::judge::Tally;
 use crate::base::problem::Problem;
-use crate::diff::{Change, Direction};
-use crate::judge::Tally;
-use crate::record::Via;
-use crate::record::user::Answer;
-use crate::runner::{Activity, LiveLog, Phase, RunEvent, Totals};
+use crate::engine::runner::{Activity, LiveLog, Phase, RunEvent, Totals};
+use crate::format::record::Via;
+use crate::format::record::user::Answer;
 use crate::store::verdict::Outcome;
 use crate::store::{Judged, Skipped};
 use crate::tui::look::{Role, Row};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Awaited, Cursor, Field, Record, Target};
 use crate::base::problem::Result;
-use crate::runner::LiveLog;
+use crate::engine::runner::LiveLog;
 use crate::store::SavedRun;
 
 /// Which lines of which runs.

@@ -1,7 +1,7 @@
 //! The matrix, and the cell that is selected in it.
 
 use super::{Awaited, Cursor};
-use crate::report::matrix::{Cell, Matrix};
+use crate::analysis::report::matrix::{Cell, Matrix};
 
 /// Each capability is a row, and each agent's path a column.
 #[derive(Default)]

@@ -57,15 +57,15 @@ pub use work::{Batch, Gaps, Task, Watch};
 use super::keys::{Keymap, Scope};
 use super::look::{Row, TerminalSupport, Theme};
 use super::settings::Settings;
+use crate::analysis::diff::Diff;
+use crate::analysis::judge::timeline::Timeline;
+use crate::analysis::report::diff::Circumstances;
 use crate::beacon::rebuild::Instructions;
-use crate::diff::Diff;
-use crate::doctor::Environment;
-use crate::judge::timeline::Timeline;
-use crate::report::diff::Circumstances;
-use crate::rules::FixtureResult;
-use crate::runner::Options;
-use crate::sandbox::ProviderKind;
-use crate::settings::choices::Choices;
+use crate::engine::doctor::Environment;
+use crate::engine::rules::FixtureResult;
+use crate::engine::runner::Options;
+use crate::engine::settings::choices::Choices;
+use crate::guest::provider::ProviderKind;
 
 /// The screens that the number keys show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]

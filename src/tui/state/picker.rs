@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::{Awaited, Cursor, Field};
 use crate::agent::AgentName;
 use crate::base::problem::Result;
-use crate::record::Via;
-use crate::scenario::{Broken, Entry, Install, Suite};
+use crate::format::record::Via;
+use crate::format::scenario::{Broken, Entry, Install, Suite};
 
 /// Where the cursor starts: the quickest way to a first verdict.
 const FIRST: &str = "s01-hello";

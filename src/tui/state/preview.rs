@@ -5,8 +5,8 @@ use crate::agent::AgentName;
 use crate::base::places::Places;
 use crate::base::problem::Problem;
 use crate::base::text::{clip, one_line};
-use crate::record::commands::Moment;
-use crate::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, ScriptChoice, Step};
+use crate::format::record::commands::Moment;
+use crate::format::scenario::{Action, Call, Entry, Expectation, Flaw, Operation, ScriptChoice, Step};
 use crate::tui::look::{Role, Row};
 
 /// Generated commands can be thousands of characters long.

@@ -2,11 +2,11 @@
 
 use super::board::{NodeId, Step};
 use super::{Board, Job, Stage};
+use crate::analysis::diff::Direction;
+use crate::analysis::judge::Tick;
+use crate::analysis::report::{Exercise, finding_text};
 use crate::base::text::{clip, count, one_line};
-use crate::diff::Direction;
-use crate::judge::Tick;
-use crate::report::{Exercise, finding_text};
-use crate::runner::Phase;
+use crate::engine::runner::Phase;
 use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity};
 use crate::store::{Judged, Skipped};
 use crate::tui::look::{Role, Row, without_flags};

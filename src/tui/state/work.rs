@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Awaited, Cursor, Output};
-use crate::app::gaps::Listing;
+use crate::engine::jobs::gaps::Listing;
 
 /// Where the one batch of the moment stands.
 pub enum Batch {

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{Dashboard, samples};
-use crate::app::explore::{Find, Form, Log};
-use crate::explore::Cause;
-use crate::rules::fixture::{Fixture, Wanted};
-use crate::rules::{FixtureResult, Report, Standing};
+use crate::engine::explore::Cause;
+use crate::engine::jobs::explore::{Find, Form, Log};
+use crate::engine::rules::fixture::{Fixture, Wanted};
+use crate::engine::rules::{FixtureResult, Report, Standing};
 use crate::tui::message::Message;
 
 pub fn acted_out() -> Message {

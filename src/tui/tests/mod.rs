@@ -18,9 +18,9 @@ use super::message::{Effect, Message, Plan};
 use super::settings::Settings;
 use super::state::{Setup, State};
 use crate::base::places::Places;
-use crate::doctor::Environment;
-use crate::runner::{JobId, Options, RunEvent};
-use crate::sandbox::ProviderKind;
+use crate::engine::doctor::Environment;
+use crate::engine::runner::{JobId, Options, RunEvent};
+use crate::guest::provider::ProviderKind;
 
 /// A dashboard with no terminal, which tests press keys on.
 struct Dashboard {

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::agent::Release;
-use crate::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
-use crate::doctor::{Check, CheckName, Fix, Repair, Status};
-use crate::judge::timeline::{Cell, Mark, Row, Timeline};
-use crate::judge::{Ruling, Tally, Tick};
-use crate::record::Via;
-use crate::record::{Fate, Hop};
-use crate::runner::{Activity, JobId, Phase, RunEvent, Totals};
-use crate::scenario::{Broken, Entry, Flaw, Rule, Scenario, Source, Suite};
+use crate::analysis::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
+use crate::analysis::judge::timeline::{Cell, Mark, Row, Timeline};
+use crate::analysis::judge::{Ruling, Tally, Tick};
+use crate::engine::doctor::{Check, CheckName, Fix, Repair, Status};
+use crate::engine::runner::{Activity, JobId, Phase, RunEvent, Totals};
+use crate::format::record::Via;
+use crate::format::record::{Fate, Hop};
+use crate::format::scenario::{Broken, Entry, Flaw, Rule, Scenario, Source, Suite};
 use crate::store::Judged;
 use crate::store::history::{Listed, Standing, Tested};
 use crate::store::meta::{Meta, ModelKind};
@@ -205,7 +205,7 @@ pub fn timeline() -> Timeline {
             consent: None,
             in_subagent: false,
             hooks: vec![Cell { label: "hook PostToolUse".into(), detail: "12 ms".into(), line: 4, position: None }],
-            did: Some(crate::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
+            did: Some(crate::format::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),
             marks: vec![Mark {

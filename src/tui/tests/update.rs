@@ -5,8 +5,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::{Dashboard, samples};
 use crate::base::problem::Problem;
 use crate::base::progress::Update;
-use crate::runner::{Activity, JobId, RunEvent, Totals};
-use crate::sandbox::ProviderKind;
+use crate::engine::runner::{Activity, JobId, RunEvent, Totals};
+use crate::guest::provider::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::store::verdict::Outcome;
 use crate::tui::message::{Effect, Exit, Message, Plan};
@@ -239,6 +239,6 @@ fn settings_change_the_choices_only_when_all_are_right() {
     assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine), Work(WatchDisk)]");
     let choices = &dashboard.state.environment.choices;
     assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
-    assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::record::Via::ALL[..]));
+    assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::format::record::Via::ALL[..]));
     dashboard.shows("docker · live · beacon latest");
 }

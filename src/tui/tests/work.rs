@@ -3,12 +3,12 @@
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{Dashboard, samples};
-use crate::app::gaps::{Listing, State};
+use crate::analysis::report::Exercise;
 use crate::base::problem::Problem;
 use crate::beacon::rebuild::Instructions;
-use crate::coverage::{Stretch, Summary};
-use crate::report::Exercise;
-use crate::runner::{JobId, LiveLog, RunEvent};
+use crate::engine::jobs::gaps::{Listing, State};
+use crate::engine::runner::{JobId, LiveLog, RunEvent};
+use crate::format::coverage::{Stretch, Summary};
 use crate::store::verdict::{GapSeen, Outcome};
 use crate::tui::keys::Keymap;
 use crate::tui::message::{Conclusion, Message, Plan};
@@ -56,7 +56,7 @@ pub fn with_a_fixed_gap() -> Dashboard {
     let mut changes = samples::diff();
     changes.scenarios.truncate(1);
     changes.scenarios[0].after.dir = samples::judged(0).dir.display().to_string();
-    changes.scenarios[0].changes.retain(|change| change.direction == crate::diff::Direction::Improvement);
+    changes.scenarios[0].changes.retain(|change| change.direction == crate::analysis::diff::Direction::Improvement);
     let gap = GapSeen { id: "mcp-names-empty".into(), reason: String::new(), evidence: Vec::new() };
     after_a_round("w", vec![gap], Conclusion { changes: Some(changes), ..Conclusion::default() })
 }
@@ -125,7 +125,7 @@ fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
 #[test]
 fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
     let mut dashboard = with_a_fixed_gap();
-    dashboard.state.environment.choices.via = vec![crate::record::Via::System];
+    dashboard.state.environment.choices.via = vec![crate::format::record::Via::System];
     let edited = config(&dashboard, |settings| settings.environment.choices.beacon = Some("v1.2.2".to_owned().into()));
     assert!(format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"), "the watch starts anew");
     dashboard.shows("v1.2.2");

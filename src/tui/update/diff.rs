@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::context::Update;
 use super::dialog;
-use crate::diff::Diff;
+use crate::analysis::diff::Diff;
 use crate::tui::keys::Action;
 use crate::tui::message::Work;
 use crate::tui::state::{Screen, Scroll, Values};

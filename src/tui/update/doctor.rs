@@ -4,7 +4,7 @@ use super::context::Update;
 use super::dialog;
 use crate::base::problem::Result;
 use crate::base::progress;
-use crate::doctor::{CheckName, Fix, Repair};
+use crate::engine::doctor::{CheckName, Fix, Repair};
 use crate::store::verdict::Outcome;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row, without_flags};

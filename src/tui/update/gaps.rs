@@ -2,10 +2,10 @@
 
 use super::context::Update;
 use super::{batch, dialog};
-use crate::app::gaps::{Listing, State};
 use crate::base::problem::Result;
 use crate::base::text::count;
-use crate::scenario::gap_folder::FIXED_LIST;
+use crate::engine::jobs::gaps::{Listing, State};
+use crate::format::scenario::gap_folder::FIXED_LIST;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
 use crate::tui::message::Work;

@@ -2,10 +2,10 @@
 
 use super::context::Update;
 use super::saved;
-use crate::app::explore::{Log, Plan};
 use crate::base::problem::Result;
 use crate::base::progress;
-use crate::rules::{FixtureResult, Report};
+use crate::engine::jobs::explore::{Log, Plan};
+use crate::engine::rules::{FixtureResult, Report};
 use crate::tui::keys::Action;
 use crate::tui::message::{Effect, ExternalCommand, Work};
 use crate::tui::state::{Cursor, Page, Screen};

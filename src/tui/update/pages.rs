@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use super::context::Update;
 use super::dialog;
+use crate::analysis::judge::Ruling;
+use crate::analysis::judge::timeline::{Row, Timeline};
 use crate::base::problem::Result;
-use crate::judge::Ruling;
-use crate::judge::timeline::{Row, Timeline};
-use crate::runner::LiveLog;
+use crate::engine::runner::LiveLog;
 use crate::store;
 use crate::tui::keys::{Action, Motion};
 use crate::tui::message::{Reading, Work};

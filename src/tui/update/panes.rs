@@ -2,7 +2,7 @@
 
 use super::context::Update;
 use super::{batch, dialog, doctor, pages, picker};
-use crate::runner::JobId;
+use crate::engine::runner::JobId;
 use crate::store::verdict::Citation;
 use crate::store::{self, history};
 use crate::tui::keys::{Action, Motion};

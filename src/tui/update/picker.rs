@@ -3,7 +3,7 @@
 use super::context::Update;
 use super::{batch, gaps, saved};
 use crate::base::problem::Result;
-use crate::scenario::Suite;
+use crate::format::scenario::Suite;
 use crate::tui::keys::{Action, Motion};
 use crate::tui::message::{Effect, ExternalCommand, Work, Writing};
 use crate::tui::state::{Item, Page, Pager};

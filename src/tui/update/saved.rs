@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::context::Update;
 use super::{batch, dialog, diff, pages};
+use crate::analysis::mutate::Mutant;
 use crate::base::problem::Result;
 use crate::base::text::count;
-use crate::mutate::Mutant;
 use crate::store::Judged;
 use crate::store::{self, history};
 use crate::tui::keys::Action;

@@ -3,8 +3,8 @@
 use super::batch;
 use super::context::Update;
 use crate::base::problem::Result;
-use crate::runner::Options;
-use crate::settings::choices::Choices;
+use crate::engine::runner::Options;
+use crate::engine::settings::choices::Choices;
 use crate::tui::message::Work;
 use crate::tui::settings::Settings;
 use crate::tui::state::{Setup, Usual};

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use super::context::Update;
 use super::{batch, dialog};
-use crate::app::bisect::{Culprit, Narrowed};
+use crate::analysis::diff::{Diff, Direction};
+use crate::analysis::report::diff::Circumstances;
+use crate::analysis::report::{self, Report};
 use crate::base::problem::{Problem, Result};
-use crate::coverage::{Stretch, Summary};
-use crate::diff::{Diff, Direction};
-use crate::report::diff::Circumstances;
-use crate::report::{self, Report};
+use crate::engine::jobs::bisect::{Culprit, Narrowed};
+use crate::format::coverage::{Stretch, Summary};
 use crate::store::Judged;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};

@@ -5,8 +5,8 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::bars::tail;
 use super::canvas::{Canvas, Chrome, List, columns, cut_top};
-use crate::record::Via;
-use crate::sandbox::ProviderKind;
+use crate::format::record::Via;
+use crate::guest::provider::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::{Binding, Key, Scope};
 use crate::tui::look::{Role, Row};

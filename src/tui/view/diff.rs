@@ -6,8 +6,8 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::bars::length;
 use super::canvas::{Canvas, Chrome, columns, cut_top};
+use crate::analysis::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::base::text::count;
-use crate::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
 use crate::store::history::name_of;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row, without_flags};

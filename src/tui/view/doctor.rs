@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Chrome, List};
 use crate::base::text::one_line;
-use crate::doctor::{Check, CheckName, Status};
+use crate::engine::doctor::{Check, CheckName, Status};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row, without_flags};
 use crate::tui::state::{Doctor, Pane, State};

@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::app::explore::Find;
 use crate::base::text::count;
+use crate::engine::jobs::explore::Find;
 use crate::store::history::no_build_remark;
 use crate::store::verdict::Severity;
 use crate::tui::keys::{Action, Scope};

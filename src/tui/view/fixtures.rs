@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::canvas::{Canvas, Chrome, List, columns, cut_top};
 use super::rules::{role, verdict_of};
-use crate::record::otlp::as_text;
-use crate::rules::fixture::Wanted;
-use crate::rules::{FixtureResult, fields};
+use crate::engine::rules::fixture::Wanted;
+use crate::engine::rules::{FixtureResult, fields};
+use crate::format::record::otlp::as_text;
 use crate::tui::look::{Role, Row};
 use crate::tui::state::Cursor;
 

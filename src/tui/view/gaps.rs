@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List};
-use crate::app::gaps::{Listing, State};
 use crate::base::text::{count, one_line};
+use crate::engine::jobs::gaps::{Listing, State};
 use crate::tui::look::{Role, Row};
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {

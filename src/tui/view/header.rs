@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, columns};
 use crate::agent::AgentName;
-use crate::record::Via;
-use crate::sandbox::ProviderKind;
+use crate::format::record::Via;
+use crate::guest::provider::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};

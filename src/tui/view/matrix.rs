@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use strum::VariantArray;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::report::matrix::{Cell, Matrix};
+use crate::analysis::report::matrix::{Cell, Matrix};
 use crate::store::capability::{Capability, Captured};
 use crate::store::history::name_of;
 use crate::tui::look::{Role, Row};

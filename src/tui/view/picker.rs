@@ -6,10 +6,10 @@ use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, Chrome, List};
-use crate::app::select;
 use crate::base::text::one_line;
-use crate::record::Via;
-use crate::scenario::Entry;
+use crate::engine::jobs::select;
+use crate::format::record::Via;
+use crate::format::scenario::Entry;
 use crate::store::history::Listed;
 use crate::store::verdict::Outcome;
 use crate::tui::keys::{Action, Scope};

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::bars::{gauge, tail};
 use super::canvas::{Canvas, Chrome, List, cut_top};
 use crate::base::text::{count, elapsed};
-use crate::runner::Phase;
+use crate::engine::runner::Phase;
 use crate::store::history::Tested;
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Batch, Board, Job, Pane, Stage, State};

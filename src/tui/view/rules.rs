@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::rules::{Cell, FixtureResult, Report, Standing};
+use crate::engine::rules::{Cell, FixtureResult, Report, Standing};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::look::{Role, Row};
 

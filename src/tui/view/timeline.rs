@@ -6,10 +6,10 @@ use std::path::Path;
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Chrome, List, cut_top};
+use crate::analysis::judge::Ruling;
+use crate::analysis::judge::timeline::{self, Cell, Timeline};
 use crate::base::text::one_line;
-use crate::judge::Ruling;
-use crate::judge::timeline::{self, Cell, Timeline};
-use crate::record::Fate;
+use crate::format::record::Fate;
 use crate::store::history::name_of;
 use crate::tui::look::{Role, Row};
 use crate::tui::state::{Awaited, Cursor};

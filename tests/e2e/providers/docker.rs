@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use beacon_sandbox::internals::sandbox::{GuestSpec, Needs, User, docker};
+use beacon_sandbox::internals::provider::{GuestSpec, Needs, User, docker};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 

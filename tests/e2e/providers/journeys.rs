@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
-use beacon_sandbox::internals::sandbox::Needs;
-use beacon_sandbox::internals::sandbox::modal::proto::{GenericStatus, SandboxCreateV2};
+use beacon_sandbox::internals::provider::Needs;
+use beacon_sandbox::internals::provider::modal::proto::{GenericStatus, SandboxCreateV2};
 use beacon_sandbox::internals::scripted_model;
 use libtest_mimic::Trial;
 use rustix::process::{Pid, Signal, kill_process_group};

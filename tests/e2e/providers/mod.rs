@@ -14,8 +14,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use beacon_sandbox::internals::sandbox::conformance::{CHECKS, Check, Finding};
-use beacon_sandbox::internals::sandbox::{Command, Guest, GuestSpec, Needs, Tool, User};
+use beacon_sandbox::internals::provider::conformance::{CHECKS, Check, Finding};
+use beacon_sandbox::internals::provider::{Command, Guest, GuestSpec, Needs, Tool, User};
 use beacon_sandbox::internals::{Problem, Progress};
 use libtest_mimic::{Completion, Trial};
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use beacon_sandbox::internals::Progress;
-use beacon_sandbox::internals::sandbox::conformance::{CHECKS, Finding};
-use beacon_sandbox::internals::sandbox::modal::proto::*;
-use beacon_sandbox::internals::sandbox::{Command, GuestSpec, Needs, User};
+use beacon_sandbox::internals::provider::conformance::{CHECKS, Finding};
+use beacon_sandbox::internals::provider::modal::proto::*;
+use beacon_sandbox::internals::provider::{Command, GuestSpec, Needs, User};
 use futures_util::future::try_join_all;
 use libtest_mimic::Trial;
 use tonic::Code;

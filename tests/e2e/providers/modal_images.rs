@@ -1,7 +1,7 @@
 //! Modal's images. The stand-in builds none, so the steps are checked as requests.
 
 use beacon_sandbox::internals::Progress;
-use beacon_sandbox::internals::sandbox::{GuestSpec, User};
+use beacon_sandbox::internals::provider::{GuestSpec, User};
 use libtest_mimic::Trial;
 
 use super::rig::{Outcome, Rig, Target, modal_client};

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use beacon_sandbox::internals::sandbox::modal::proto::{SandboxCreateV2, TaskExecStdinWrite, TaskExecStdioRead};
+use beacon_sandbox::internals::provider::modal::proto::{SandboxCreateV2, TaskExecStdinWrite, TaskExecStdioRead};
 use libtest_mimic::Trial;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
@@ -34,7 +34,7 @@ async fn mismatches(source: &str) -> Outcome<Option<String>> {
 }
 
 async fn declarations_match_the_official_descriptors() -> Outcome {
-    let source = include_str!("../../../src/sandbox/modal/proto.rs");
+    let source = include_str!("../../../src/guest/provider/modal/proto.rs");
     assert_eq!(mismatches(source).await?, None);
     for (right, wrong, named) in [
         ("7 timeout_secs", "6 timeout_secs", "Sandbox field 6"),

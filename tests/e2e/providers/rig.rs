@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use beacon_sandbox::internals::sandbox::conformance::Subject;
-use beacon_sandbox::internals::sandbox::modal::{self, Settings};
-use beacon_sandbox::internals::sandbox::{self, GuestSpec, Needs, Provider, ProviderKind, docker};
+use beacon_sandbox::internals::provider::conformance::Subject;
+use beacon_sandbox::internals::provider::modal::{self, Settings};
+use beacon_sandbox::internals::provider::{self, GuestSpec, Needs, Provider, ProviderKind, docker};
 use beacon_sandbox::internals::{Places, Problem, Progress};
 
 use tokio::process::Command;
@@ -118,7 +118,7 @@ impl Rig {
         let provider = match target {
             Target::Native => {
                 let places = Places { data: folder.path().join("beacon-sandbox"), ..Places::discover()? };
-                sandbox::open(ProviderKind::Native, None, &places)
+                provider::open(ProviderKind::Native, None, &places)
                     .await
                     .map_err(|problem| Stop::Skipped(problem.what))?
             }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use beacon_sandbox::internals::sandbox::{GuestSpec, Needs, User};
+use beacon_sandbox::internals::provider::{GuestSpec, Needs, User};
 use libtest_mimic::Trial;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;

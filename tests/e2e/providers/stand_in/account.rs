@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use base64::Engine;
-use beacon_sandbox::internals::sandbox::modal::proto::*;
+use beacon_sandbox::internals::provider::modal::proto::*;
 use tonic::metadata::MetadataMap;
 use tonic::{Response, Status};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use beacon_sandbox::internals::sandbox::modal::proto::*;
-use beacon_sandbox::internals::sandbox::{Input, Piece};
+use beacon_sandbox::internals::provider::modal::proto::*;
+use beacon_sandbox::internals::provider::{Input, Piece};
 use futures_util::StreamExt;
 use tokio::sync::{Mutex, watch};
 use tonic::Status;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use beacon_sandbox::internals::sandbox::modal::proto::*;
+use beacon_sandbox::internals::provider::modal::proto::*;
 use futures_util::StreamExt;
 use prost::Message;
 use tonic::{Code, Status};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use beacon_sandbox::internals::sandbox::Tool;
-use beacon_sandbox::internals::sandbox::modal::proto::*;
+use beacon_sandbox::internals::provider::Tool;
+use beacon_sandbox::internals::provider::modal::proto::*;
 use futures_util::StreamExt;
 use sha2::{Digest, Sha256};
 use tonic::Status;

@@ -15,8 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use beacon_sandbox::internals::Places;
-use beacon_sandbox::internals::sandbox::modal::proto::*;
-use beacon_sandbox::internals::sandbox::{self, Provider, ProviderKind};
+use beacon_sandbox::internals::provider::modal::proto::*;
+use beacon_sandbox::internals::provider::{self, Provider, ProviderKind};
 pub use faults::Fault;
 use futures_util::stream::BoxStream;
 use hyper::http;
@@ -89,7 +89,7 @@ impl StandIn {
     pub async fn start(latency: Duration) -> Result<Arc<Self>, String> {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let places = Places { data: folder.path().into(), ..Places::discover().expect("a home") };
-        let native = sandbox::open(ProviderKind::Native, None, &places).await.map_err(|problem| problem.what)?;
+        let native = provider::open(ProviderKind::Native, None, &places).await.map_err(|problem| problem.what)?;
         let ((front, front_address), (storage, storage_address)) = (bind().await, bind().await);
         let stand_in = Arc::new(Self {
             url: format!("http://{front_address}"),

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use beacon_sandbox::internals::Progress;
-use beacon_sandbox::internals::sandbox::modal::proto::*;
-use beacon_sandbox::internals::sandbox::{self, Arch, Command, GuestSpec, Needs, Output, Process, User};
+use beacon_sandbox::internals::provider::modal::proto::*;
+use beacon_sandbox::internals::provider::{self, Arch, Command, GuestSpec, Needs, Output, Process, User};
 use tokio::sync::{RwLock, watch};
 use tonic::Status;
 
@@ -24,7 +24,7 @@ pub struct Running {
     has_secret: bool,
     user: User,
     queued_for: AtomicUsize,
-    native: RwLock<Option<sandbox::Sandbox>>,
+    native: RwLock<Option<provider::Sandbox>>,
     result: watch::Sender<Option<GenericResult>>,
     pub execs: tokio::sync::Mutex<HashMap<String, Arc<Exec>>>,
 }

@@ -8,7 +8,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{post, put};
-use beacon_sandbox::internals::sandbox::modal::proto::*;
+use beacon_sandbox::internals::provider::modal::proto::*;
 use md5::{Digest, Md5};
 
 use super::{Reply, StandIn};

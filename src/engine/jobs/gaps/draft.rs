@@ -1,0 +1,80 @@
+//! Drafting a gap from a finding.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::folder::Folder;
+use crate::analysis::judge::Judgement;
+use crate::analysis::judge::sketch::{GapDraft, Values};
+use crate::base::problem::{Problem, Result};
+use crate::base::user_file;
+use crate::engine::jobs::verify::Verifier;
+use crate::format::record::Hop;
+use crate::store::history::name_of;
+
+/// Of one agent and rule, which are numbered.
+const MOST_DRAFTS: usize = 1000;
+
+/// Writes a gap that excuses one failed check of a run: the first, unless one is named.
+pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option<&str>) -> Result<PathBuf> {
+    let Judgement { verdict, sketches, .. } = verifier.judgement(run)?;
+    let Some((check, sketch)) = sketches.iter().find(|(name, _)| check.is_none_or(|check| check == name)) else {
+        let checks: Vec<&str> = sketches.iter().map(|(name, _)| name.as_str()).collect();
+        return Err(match checks.as_slice() {
+            [] => Problem::new(format!("{} breaks no capture rule", name_of(run)))
+                .fix("name a run with a `capture`, `hook` or `uninstall.leftovers` failure"),
+            _ => Problem::new(format!("{} has no such finding", name_of(run)))
+                .fix(format!("name one of {}", checks.join(", "))),
+        });
+    };
+    let agent = sketch.when.get("agent").and_then(BTreeSet::first).map_or("", String::as_str);
+    let summary =
+        verdict.findings.iter().find(|finding| finding.check == *check).map_or("", |finding| &finding.summary);
+    let reason = summary.rsplit_once(" (").map_or(summary, |(words, _)| words);
+    let canary = verdict.meta.get("canary").map_or("", String::as_str);
+    for number in 1..=MOST_DRAFTS {
+        let id = format!("{agent}-{}-{number}", sketch.rule);
+        let path = folder.file_of(&id);
+        let draft = text(&id, sketch, reason, &verdict.scenario, canary);
+        if !folder.is_taken(&id) && user_file::create_if_absent(&path, draft.as_bytes())? {
+            return Ok(path);
+        }
+    }
+    Err(Problem::new(format!("{} has too many drafts", folder.path.display())).fix("rename or delete some"))
+}
+
+fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str) -> String {
+    let is_telling = |values: &BTreeSet<String>| values.iter().any(|value| !value.is_empty());
+    let (mut when, mut excuses) = (sketch.when.clone(), sketch.excuses.clone());
+    when.retain(|_, values| is_telling(values));
+    // What a value is a copy of holds in every run, where the value itself may not.
+    let is_always_a_copy = excuses.get("copy_of").is_some_and(|copies| !copies.contains(""));
+    excuses.remove(if is_always_a_copy { "logged" } else { "copy_of" });
+    let conditions = |values: &Values| -> String {
+        values.iter().map(|(fact, values)| format!("\n  {fact}: {}", Value::from(pattern(values, canary)))).collect()
+    };
+    let hop = if sketch.hop == Hop::DidToSent { "hop: did_to_sent\n" } else { "" };
+    format!(
+        "# A draft. Keep it only for a fault that you have confirmed, and that was there before your change.\n\
+         id: {id}\nrule: {}\n{hop}when:{}\nexcuses:{}\nreason: {}\nscenario: {}\n",
+        sketch.rule,
+        conditions(&when),
+        conditions(&excuses),
+        Value::from(reason),
+        Value::from(scenario),
+    )
+}
+
+/// Matches these values and no other, with any run's canary.
+fn pattern(values: &BTreeSet<String>, canary: &str) -> String {
+    let escaped = |value: &String| match canary {
+        "" => regex::escape(value),
+        _ => regex::escape(value).replace(canary, r"BEACON_SANDBOX_\w+"),
+    };
+    match values.iter().map(escaped).collect::<Vec<_>>().as_slice() {
+        [only] => format!("^{only}$"),
+        several => format!("^({})$", several.join("|")),
+    }
+}

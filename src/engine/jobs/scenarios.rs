@@ -1,0 +1,56 @@
+//! Writing scenario files: a new one, one drafted from a run, or a copy of a shipped one. None overwrites a file.
+
+use std::path::{Path, PathBuf};
+
+use super::draft::draft;
+use super::verify::Verifier;
+use crate::analysis::judge::Options;
+use crate::base::places::Places;
+use crate::base::problem::{Problem, Result};
+use crate::base::user_file;
+use crate::format::scenario::{Entry, Suite, is_safe_id, template};
+
+/// Writes the template, or a draft from a saved run. Without a `folder` it goes where `run` will find it.
+pub fn create(id: &str, from: Option<&Path>, folder: Option<&Path>, places: &Places) -> Result<PathBuf> {
+    if !is_safe_id(id) {
+        return Err(Problem::new(format!("{id:?} is no safe file name")).fix("use letters, digits, `.`, `_` and `-`"));
+    }
+    let usual = || places.scenario_folders().pop().unwrap_or_else(|| places.cwd.join("scenarios"));
+    let folder = folder.map_or_else(usual, Path::to_owned);
+    if let Some(taken) = Suite::load(places, Some(&folder)).unwrap_or_default().get(id) {
+        let what = format!("{} already has the id `{id}`", taken.source.label(places));
+        return Err(Problem::new(what).fix("choose another id"));
+    }
+    let Some(run) = from else { return write_scenario(&folder, id, &template(id), None) };
+    let verifier = Verifier::new(places, None, Options::default())?;
+    let text = draft(&verifier, run, id)?;
+    write_scenario(&folder, id, &text, Some(&verifier.brief(run)?.entry))
+}
+
+/// The file of a scenario. A shipped one is first copied to ./scenarios, where it stands in for itself.
+pub fn own_file(suite: &Suite, id: &str, places: &Places) -> Result<PathBuf> {
+    let entry = suite.find(id)?;
+    match entry.source.path() {
+        Some(path) => Ok(path.to_owned()),
+        None => write_scenario(&places.cwd.join("scenarios"), id, &entry.text, Some(entry)),
+    }
+}
+
+/// Also copies the payload files of the scenario that it is made from. A payload that is already there stays.
+fn write_scenario(folder: &Path, id: &str, text: &str, original: Option<&Entry>) -> Result<PathBuf> {
+    let mut payloads = Vec::new();
+    if let Some(original) = original {
+        for name in original.payload_names() {
+            // A saved run has no copy of a payload that is gone, and its draft is still worth having.
+            if let Ok(payload) = original.payload_text(name) {
+                payloads.push((folder.join(name), payload));
+            }
+        }
+    }
+    // First, since a scenario without its payloads is broken, and hides the shipped one.
+    let files: Vec<(PathBuf, &[u8])> = payloads.iter().map(|(path, text)| (path.clone(), text.as_bytes())).collect();
+    user_file::create_missing(&files)?;
+    let path = folder.join(format!("{id}.yaml"));
+    user_file::create(&path, text.as_bytes())?;
+    Ok(path)
+}

@@ -1,0 +1,159 @@
+//! Known gaps: the narrow ways in which today's Beacon, or a version of an agent, is known to break a rule.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::condition::{Conditions, Fact};
+use super::validate::is_safe_id;
+use super::{lenient, yaml};
+use crate::base::file::Flaw;
+use crate::format::record::Hop;
+
+/// A rule that every run is held to, with no expectation needed.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumIter,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Rule {
+    Sent,
+    Present,
+    Once,
+    Invented,
+    Order,
+    Session,
+    Time,
+    Action,
+    Decision,
+    Command,
+    Prompt,
+    Path,
+    Mcp,
+    Field,
+    Usage,
+    Failure,
+    Secret,
+    Hooks,
+    Crash,
+    Hang,
+    Block,
+    Leftovers,
+    /// A command ends as its step says, and never crashes.
+    Step,
+    /// `status`, `doctor` and `token-usage` say what is so.
+    Report,
+    /// An install or a repair leaves one working collector, or fails and says so.
+    Install,
+    /// The user's own settings survive, and a second install adds nothing.
+    Settings,
+    /// What was logged arrives once, unaltered, and nothing else does.
+    Events,
+    Protocol,
+    /// What the log hides is not forwarded.
+    Exposure,
+    /// A destination's token stays in Beacon's private settings.
+    Token,
+    /// A threat rule that a scenario `detects` must fire, and one that it `never_detects` must not.
+    Detection,
+    /// An expectation must be met. It is for a fault that nothing but an expectation shows.
+    Expectation,
+    /// A threat rule must say of a fixture that was acted out what it says of the written one.
+    Fixture,
+}
+
+impl Rule {
+    /// Whether it holds what Beacon did to what was wanted, and not one record to another.
+    pub fn has_no_hop(self) -> bool {
+        matches!(
+            self,
+            Self::Leftovers | Self::Step | Self::Report | Self::Install | Self::Settings | Self::Token | Self::Protocol
+        )
+    }
+}
+
+/// One confirmed fault, which fails no run.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub path: PathBuf,
+    pub id: String,
+    /// The rule that it breaks, then any others.
+    pub rules: Vec<Rule>,
+    /// Without one, it holds at either hop that ends in Beacon's log.
+    hop: Option<Hop>,
+    pub reason: String,
+    /// The id of a scenario that shows it.
+    pub scenario: String,
+    /// The situation in which things go wrong. A run that has it and is right has fixed the gap.
+    pub when: Conditions,
+    /// The way in which they go wrong. Any other way still fails.
+    pub excuses: Conditions,
+    /// It depends on timing, so a run without it shows no fix.
+    pub sometimes: bool,
+}
+
+/// A gap as its file has it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`")]
+struct Written {
+    id: String,
+    rule: Rule,
+    #[serde(default)]
+    also: Vec<Rule>,
+    hop: Option<Hop>,
+    #[serde(default)]
+    when: BTreeMap<String, String>,
+    excuses: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    sometimes: bool,
+    #[serde(deserialize_with = "lenient::required_text")]
+    reason: String,
+    #[serde(deserialize_with = "lenient::required_text")]
+    scenario: String,
+}
+
+impl Gap {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
+        let Written { id, rule, also, hop, when, excuses, sometimes, reason, scenario } = yaml::parse(path, text)?;
+        let flaw = |key: &str, what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, key), what).fix(fix);
+        if !is_safe_id(&id) {
+            return Err(flaw("id", "the id is no safe name", "use letters, digits, `.`, `_` and `-`"));
+        }
+        if excuses.is_empty() {
+            return Err(flaw("excuses", "`excuses` is empty, which would excuse everything", "say what is logged"));
+        }
+        if let Some((key, _)) = [("reason", &reason), ("scenario", &scenario)].iter().find(|(_, text)| text.is_empty())
+        {
+            return Err(flaw(key, &format!("`{key}` is blank"), "say what goes wrong, and which scenario shows it"));
+        }
+        let when = Conditions::parse(&when, "when", path, text)?;
+        if hop == Some(Hop::DidToSent) && !(when.tests(&Fact::Agent) && when.tests(&Fact::AgentVersion)) {
+            let what = "a gap between did and sent is an agent's, and this one names none";
+            return Err(flaw("hop", what, "add `agent` and `agent_version` to `when`"));
+        }
+        let excuses = Conditions::parse(&excuses, "excuses", path, text)?;
+        let rules = [rule].into_iter().chain(also).collect();
+        Ok(Self {
+            path: path.to_owned(),
+            id,
+            rules,
+            hop,
+            reason: reason.trim().to_owned(),
+            scenario,
+            when,
+            excuses,
+            sometimes,
+        })
+    }
+
+    /// Whether the fault is the agent's own, and so is there with any collector.
+    pub fn is_agents(&self) -> bool {
+        self.hop == Some(Hop::DidToSent)
+    }
+
+    /// The whole way includes the agent's part of it.
+    pub fn holds_at(&self, hop: Hop) -> bool {
+        self.hop.map_or(hop != Hop::DidToSent, |own| own == hop || (self.is_agents() && hop == Hop::DidToLogged))
+    }
+}
