@@ -32,7 +32,10 @@ pub fn measure() -> Tested {
     let (_, run) = home.verdict("s02", &["--out", "runs"])?;
     for index in 1..SAVED_RUNS {
         for file in ["meta.json", "verdict.json"] {
-            home.write(&format!("work/runs/s02-bash-command-{index:08}/{file}"), run.file(file));
+            home.write(
+                &format!("work/runs/s02-bash-command-{index:08}/{file}"),
+                run.file(file),
+            );
         }
     }
     for index in 0..SCENARIOS {
@@ -64,18 +67,32 @@ fn start(home: &Home) {
 
     let (began, mut terminal) = (Instant::now(), open(home, &[]));
     terminal.see("PASS");
-    row("dashboard: those runs read and shown", shown(began.elapsed()), "");
+    row(
+        "dashboard: those runs read and shown",
+        shown(began.elapsed()),
+        "",
+    );
     terminal.press("/").see("enter keep");
     let mut find = |key, then| time_of(&mut terminal, key, then);
-    let samples: Vec<Duration> =
-        (0..11).flat_map(|_| [find("g", "Scenarios /g"), find("\x7f", "Scenarios ─")]).collect();
-    row("dashboard: key to frame, filtering those scenarios", shown(median(samples)), "target 16 ms");
+    let samples: Vec<Duration> = (0..11)
+        .flat_map(|_| [find("g", "Scenarios /g"), find("\x7f", "Scenarios ─")])
+        .collect();
+    row(
+        "dashboard: key to frame, filtering those scenarios",
+        shown(median(samples)),
+        "target 16 ms",
+    );
     terminal.press("\r2").see("10000 runs");
     terminal.press("/").see("enter keep");
     let mut filter = |key, then| time_of(&mut terminal, key, then);
-    let samples: Vec<Duration> =
-        (0..11).flat_map(|_| [filter("p", "History /p"), filter("\x7f", "History ─")]).collect();
-    row("dashboard: key to frame, filtering those runs", shown(median(samples)), "");
+    let samples: Vec<Duration> = (0..11)
+        .flat_map(|_| [filter("p", "History /p"), filter("\x7f", "History ─")])
+        .collect();
+    row(
+        "dashboard: key to frame, filtering those runs",
+        shown(median(samples)),
+        "",
+    );
 }
 
 /// After the first round of a watch.
@@ -91,8 +108,11 @@ fn idle(home: &Home) -> Tested {
     terminal.read(Duration::from_secs(10));
     let (before, written) = (cpu_time(&terminal), terminal.output.len());
     terminal.read(Duration::from_secs(5));
-    let used =
-        cpu_time(&terminal).zip(before).map_or("unknown".into(), |(after, before)| shown(after.saturating_sub(before)));
+    let used = cpu_time(&terminal)
+        .zip(before)
+        .map_or("unknown".into(), |(after, before)| {
+            shown(after.saturating_sub(before))
+        });
     row(
         "dashboard: CPU time in 5 s of idling, with watch on",
         used,
@@ -103,9 +123,14 @@ fn idle(home: &Home) -> Tested {
 
 /// Of all its threads, where the system tells.
 fn cpu_time(terminal: &Terminal) -> Option<Duration> {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.pid().as_raw_nonzero())).ok()?;
+    let threads =
+        std::fs::read_dir(format!("/proc/{}/task", terminal.pid().as_raw_nonzero())).ok()?;
     let time = |thread: std::fs::DirEntry| {
-        let nanoseconds = std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse();
+        let nanoseconds = std::fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse();
         nanoseconds.ok().map(Duration::from_nanos)
     };
     threads.flatten().map(time).sum()
@@ -121,7 +146,11 @@ fn time_of(terminal: &mut Terminal, key: &str, answer: &str) -> Duration {
 fn latencies(terminal: &mut Terminal, keys: [(&str, &str); 2], until: &str) -> Vec<Duration> {
     let (began, mut samples) = (Instant::now(), Vec::new());
     while samples.is_empty() || !terminal.screen().contents().contains(until) {
-        assert!(began.elapsed() < Duration::from_secs(120), "never saw {until}:\n{}", terminal.screen().contents());
+        assert!(
+            began.elapsed() < Duration::from_secs(120),
+            "never saw {until}:\n{}",
+            terminal.screen().contents()
+        );
         for (key, answer) in keys {
             samples.push(time_of(terminal, key, answer));
             std::thread::sleep(Duration::from_millis(20));
@@ -133,28 +162,56 @@ fn latencies(terminal: &mut Terminal, keys: [(&str, &str); 2], until: &str) -> V
 }
 
 fn spread(samples: &[Duration]) -> String {
-    let (p99, worst) = (samples[samples.len() * 99 / 100], samples[samples.len() - 1]);
-    format!("p99 {}, worst {}, of {} keys", shown(p99), shown(worst), samples.len())
+    let (p99, worst) = (
+        samples[samples.len() * 99 / 100],
+        samples[samples.len() - 1],
+    );
+    format!(
+        "p99 {}, worst {}, of {} keys",
+        shown(p99),
+        shown(worst),
+        samples.len()
+    )
 }
 
 fn flood(home: &Home, run: &Verdict) {
     let log = run.file("runtime.jsonl");
-    let event = log.lines().find(|line| line.contains("command.executed")).expect("an event");
+    let event = log
+        .lines()
+        .find(|line| line.contains("command.executed"))
+        .expect("an event");
     let script = FLOODING_BEACON
         .replace("@SECONDS@", &FLOOD_SECONDS.to_string())
         .replace("@RATE@", &FLOOD_RATE.to_string())
         .replace("@EVENT@", &serde_json::Value::from(event).to_string());
     for name in ["beacon", "beacon-otelcol"] {
         let program = home.write(&format!("work/flood/{name}"), &script);
-        std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).expect("an executable");
+        std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755))
+            .expect("an executable");
     }
     let mut terminal = open(home, &["--beacon", "flood"]);
-    terminal.see("PASS").see("Doctor ready").press("j\r").see("■");
+    terminal
+        .see("PASS")
+        .see("Doctor ready")
+        .press("j\r")
+        .see("■");
     let (began, all) = (Instant::now(), FLOOD_SECONDS * FLOOD_RATE);
-    let samples = latencies(&mut terminal, [("\t", "› Events"), ("\x1b[Z", "› Progress")], &format!(" {all} logged"));
+    let samples = latencies(
+        &mut terminal,
+        [("\t", "› Events"), ("\x1b[Z", "› Progress")],
+        &format!(" {all} logged"),
+    );
     let counted = format!("all {all} written in {FLOOD_SECONDS} s");
-    row("dashboard: key to frame, at 10,000 events a second", shown(median(samples.clone())), spread(&samples));
-    row("dashboard: time until those events are all counted", shown(began.elapsed()), counted);
+    row(
+        "dashboard: key to frame, at 10,000 events a second",
+        shown(median(samples.clone())),
+        spread(&samples),
+    );
+    row(
+        "dashboard: time until those events are all counted",
+        shown(began.elapsed()),
+        counted,
+    );
     terminal.press("\x03").exit_code();
 }
 
@@ -166,9 +223,21 @@ fn huge_log(home: &Home, run: &Verdict) {
     terminal.see("PASS").see("Doctor ready").see("▾ PASS");
     let (began, lines) = (Instant::now(), copies * log.lines().count());
     terminal.press("L").see("› runtime.jsonl");
-    let samples = latencies(&mut terminal, [("/", "enter keep"), ("\r", "? help")], &format!("{lines} lines"));
-    row("dashboard: an 80 MB log listed", shown(began.elapsed()), format!("{lines} events"));
-    row("dashboard: key to frame meanwhile", shown(median(samples.clone())), spread(&samples));
+    let samples = latencies(
+        &mut terminal,
+        [("/", "enter keep"), ("\r", "? help")],
+        &format!("{lines} lines"),
+    );
+    row(
+        "dashboard: an 80 MB log listed",
+        shown(began.elapsed()),
+        format!("{lines} events"),
+    );
+    row(
+        "dashboard: key to frame meanwhile",
+        shown(median(samples.clone())),
+        spread(&samples),
+    );
     let last = time_of(&mut terminal, "G", &format!("runtime.jsonl:{lines}"));
     row("dashboard: its last event shown as JSON", shown(last), "");
 }

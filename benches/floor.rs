@@ -3,9 +3,12 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use beacon_sandbox::internals::provider::{self, Arch, Command, Guest, GuestSpec, Needs, ProviderKind, Tool, User};
+use beacon_sandbox::internals::provider::{
+    self, Arch, Command, Guest, GuestSpec, Needs, ProviderKind, Tool, User,
+};
 use beacon_sandbox::internals::{
-    AgentName, Launch, Places, Problem, Program, Progress, ROOT_CERTIFICATE, Scenario, Via, scripted_model,
+    AgentName, Launch, Places, Problem, Program, Progress, ROOT_CERTIFICATE, Scenario, Via,
+    scripted_model,
 };
 use serde_json::json;
 
@@ -26,8 +29,18 @@ const BY_INSTALL: &str = r#"harness=$1; shift
 /// How long s02's session takes by the agent's usual path, until Beacon's log has its command. Starting, furnishing
 /// and ending its guest is not counted.
 pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem> {
-    let (program, arch) = (Program { agent: name, version: name.pinned(), arch: Arch::HOST }, Arch::HOST);
-    let places = Places { cache: shared_cache(), ..Places::discover()? };
+    let (program, arch) = (
+        Program {
+            agent: name,
+            version: name.pinned(),
+            arch: Arch::HOST,
+        },
+        Arch::HOST,
+    );
+    let places = Places {
+        cache: shared_cache(),
+        ..Places::discover()?
+    };
     let tool = |path: String, name: &str| Tool {
         host_path: beacon.join(path),
         guest_path: format!("/opt/beacon/bin/{name}"),
@@ -36,7 +49,10 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
     let tools = vec![
         program.cached(&places).expect("a cached agent"),
         tool(format!("cli/beacon/beacon-linux-{arch}"), "beacon"),
-        tool(format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol"), "beacon-otelcol"),
+        tool(
+            format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol"),
+            "beacon-otelcol",
+        ),
     ];
     let spec = GuestSpec {
         name: "floor".into(),
@@ -47,8 +63,12 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
         keepable: false,
         provider_secret: None,
     };
-    let sandbox = provider::open(ProviderKind::Native, None, &places).await?.start(&spec, &Progress::silent()).await?;
-    let model = scripted_model(name, json!([{"shell": "echo marker | tee s02.sentinel"}])).expect("a script");
+    let sandbox = provider::open(ProviderKind::Native, None, &places)
+        .await?
+        .start(&spec, &Progress::silent())
+        .await?;
+    let model = scripted_model(name, json!([{"shell": "echo marker | tee s02.sentinel"}]))
+        .expect("a script");
     let model = axum::serve(sandbox.guest.listen(MODEL_PORT).await?, model);
     let model = tokio::spawn(async { model.await });
     let session = furnish(&sandbox.guest, &program).await?;
@@ -62,7 +82,11 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
 
 /// Gives the command that holds the session.
 async fn furnish(guest: &Guest, program: &Program) -> Result<Command, Problem> {
-    let (agent, scenario, url) = (program.agent.get(), Scenario::default(), format!("http://127.0.0.1:{MODEL_PORT}"));
+    let (agent, scenario, url) = (
+        program.agent.get(),
+        Scenario::default(),
+        format!("http://127.0.0.1:{MODEL_PORT}"),
+    );
     let launch = Launch {
         scenario: &scenario,
         budget: None,
@@ -71,22 +95,46 @@ async fn furnish(guest: &Guest, program: &Program) -> Result<Command, Problem> {
         retries: 0,
         for_reference: false,
     };
-    guest.require("its work directory", &Command::shell(User::Agent, WORKSPACE)).await?;
     guest
-        .put(ROOT_CERTIFICATE, include_bytes!("../src/engine/runner/root_certificate.pem"), 0o644, User::Agent)
+        .require(
+            "its work directory",
+            &Command::shell(User::Agent, WORKSPACE),
+        )
+        .await?;
+    guest
+        .put(
+            ROOT_CERTIFICATE,
+            include_bytes!("../src/engine/runner/root_certificate.pem"),
+            0o644,
+            User::Agent,
+        )
         .await?;
     for (file, text) in agent.files(&launch) {
-        guest.put(&format!("/home/agent/{file}"), text.as_bytes(), 0o644, User::Agent).await?;
+        guest
+            .put(
+                &format!("/home/agent/{file}"),
+                text.as_bytes(),
+                0o644,
+                User::Agent,
+            )
+            .await?;
     }
     if let Some(unpack) = program.unpacking() {
         guest.require("unpacking", &unpack).await?;
     }
-    Ok(Command::shell(User::Agent, if agent.paths()[0] == Via::Ci { BY_CI } else { BY_INSTALL })
-        .args([agent.beacon_word().unwrap_or_default()])
-        .args(program.command())
-        .args(agent.arguments(&launch))
-        .cwd("/home/agent/work")
-        .env(agent.key_variable(), "made-up")
-        .envs(agent.environment(&scenario))
-        .envs(agent.model_environment(Some(&url), 0)))
+    Ok(Command::shell(
+        User::Agent,
+        if agent.paths()[0] == Via::Ci {
+            BY_CI
+        } else {
+            BY_INSTALL
+        },
+    )
+    .args([agent.beacon_word().unwrap_or_default()])
+    .args(program.command())
+    .args(agent.arguments(&launch))
+    .cwd("/home/agent/work")
+    .env(agent.key_variable(), "made-up")
+    .envs(agent.environment(&scenario))
+    .envs(agent.model_environment(Some(&url), 0)))
 }

@@ -13,7 +13,12 @@ mod pty;
 mod runs;
 mod saved;
 mod soak;
-#[allow(dead_code, unused_imports, unused_macros, reason = "shared with the tests, which use all of it")]
+#[allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "shared with the tests, which use all of it"
+)]
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
 mod watch;
@@ -39,7 +44,12 @@ const ON_REQUEST: &[Group] = &[("everything", agents::measure_all), ("soak", soa
 
 /// Prints a row: what was measured, our figure, and what it stands beside.
 fn row(what: &str, ours: impl std::fmt::Display, beside: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "| {what:58} | {:>14} | {:44} |", ours.to_string(), beside.to_string());
+    let _ = writeln!(
+        std::io::stdout(),
+        "| {what:58} | {:>14} | {:44} |",
+        ours.to_string(),
+        beside.to_string()
+    );
 }
 
 fn timed(work: impl FnOnce()) -> Duration {
@@ -55,7 +65,11 @@ fn median(samples: impl IntoIterator<Item = Duration>) -> Duration {
 }
 
 /// The medians of two measurements, taken in turns so that both see the same machine.
-fn in_turns(rounds: usize, one: impl Fn() -> Duration, other: impl Fn() -> Duration) -> (Duration, Duration) {
+fn in_turns(
+    rounds: usize,
+    one: impl Fn() -> Duration,
+    other: impl Fn() -> Duration,
+) -> (Duration, Duration) {
     let (ones, others): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (one(), other())).unzip();
     (median(ones), median(others))
 }
@@ -63,7 +77,11 @@ fn in_turns(rounds: usize, one: impl Fn() -> Duration, other: impl Fn() -> Durat
 /// `12.3 ms`, `1.65 s`.
 fn shown(time: Duration) -> String {
     let seconds = time.as_secs_f64();
-    if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.2} s") }
+    if seconds < 1.0 {
+        format!("{:.1} ms", seconds * 1e3)
+    } else {
+        format!("{seconds:.2} s")
+    }
 }
 
 fn main() -> ExitCode {
@@ -74,11 +92,21 @@ fn main() -> ExitCode {
     if let Some(code) = support::fake_collector::run_if_collector() {
         return code;
     }
-    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let asked = GROUPS.iter().chain(ON_REQUEST).filter(|(name, _)| named.iter().any(|word| word == name));
+    let named: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    let asked = GROUPS
+        .iter()
+        .chain(ON_REQUEST)
+        .filter(|(name, _)| named.iter().any(|word| word == name));
     row("Benchmark", "Ours", "Beside");
     row("---", "---:", "---");
-    for (name, measure) in if named.is_empty() { Vec::from_iter(GROUPS) } else { asked.collect() } {
+    for (name, measure) in if named.is_empty() {
+        Vec::from_iter(GROUPS)
+    } else {
+        asked.collect()
+    } {
         if let Err(Skip(why)) = measure() {
             row(&format!("the rest of `{name}`"), "skipped", why);
         }

@@ -11,8 +11,13 @@ use crate::support::{Home, Tested, real_beacon};
 
 fn resident_mib(pid: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kib: f64 =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?.parse().ok()?;
+    let kib: f64 = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()?;
     Some(kib / 1024.0)
 }
 
@@ -22,19 +27,30 @@ fn keepers(home: &Home) -> usize {
     let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     processes
         .filter(|process| {
-            std::fs::read_to_string(process.path().join("cmdline")).is_ok_and(|line| line.contains(&home))
+            std::fs::read_to_string(process.path().join("cmdline"))
+                .is_ok_and(|line| line.contains(&home))
         })
         .count()
 }
 
 pub fn measure() -> Tested {
     let (home, beacon) = (Home::with_all_agents()?, real_beacon()?);
-    let mut run = home.command(&["run", "--events", "--strict", "--repeat", "2", "--beacon", &beacon]);
+    let mut run = home.command(&[
+        "run", "--events", "--strict", "--repeat", "2", "--beacon", &beacon,
+    ]);
     let temporary = home.write("temporary/.keep", "").with_file_name("");
-    run.args(["--agent", "all", "--via", "all"]).env("TMPDIR", &temporary);
-    let mut run = run.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("a run");
+    run.args(["--agent", "all", "--via", "all"])
+        .env("TMPDIR", &temporary);
+    let mut run = run
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("a run");
     let (mut outcomes, mut memory) = (BTreeMap::<String, usize>::new(), Vec::new());
-    for line in BufReader::new(run.stdout.take().expect("a pipe")).lines().map_while(Result::ok) {
+    for line in BufReader::new(run.stdout.take().expect("a pipe"))
+        .lines()
+        .map_while(Result::ok)
+    {
         let event: Value = serde_json::from_str(&line).expect("an event");
         if let Some(outcome) = event["run"]["outcome"].as_str() {
             if outcome != "PASS" {
@@ -45,14 +61,28 @@ pub fn measure() -> Tested {
         }
     }
     let status = run.wait().expect("an exit");
-    let outcomes: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    let outcomes: Vec<String> = outcomes
+        .iter()
+        .map(|(outcome, count)| format!("{count} {outcome}"))
+        .collect();
     let files = temporary.read_dir().expect("a folder").count() - 1;
     row(
         "soak: outcomes",
         outcomes.join(", "),
-        format!("{status}, {} guests and {files} temporary files left", keepers(&home)),
+        format!(
+            "{status}, {} guests and {files} temporary files left",
+            keepers(&home)
+        ),
     );
-    let at = |run: usize| memory.get(run).map_or_else(|| "unknown".into(), |mib| format!("{mib:.1} MiB"));
-    row("soak: resident memory after 490 runs", at(489), format!("{} after 50, {} after 250", at(49), at(249)));
+    let at = |run: usize| {
+        memory
+            .get(run)
+            .map_or_else(|| "unknown".into(), |mib| format!("{mib:.1} MiB"))
+    };
+    row(
+        "soak: resident memory after 490 runs",
+        at(489),
+        format!("{} after 50, {} after 250", at(49), at(249)),
+    );
     Ok(())
 }

@@ -11,7 +11,11 @@ const EXPORTER: &str = "collector-builder/exporter/beaconjsonexporter/exporter.g
 const RULE: &str = "rules/context-exfiltration/archive-then-upload.rule.yaml";
 
 fn append(file: &Path, line: &str) {
-    std::fs::File::options().append(true).open(file).and_then(|mut file| writeln!(file, "{line}")).expect("a save");
+    std::fs::File::options()
+        .append(true)
+        .open(file)
+        .and_then(|mut file| writeln!(file, "{line}"))
+        .expect("a save");
 }
 
 pub fn measure() -> Tested {
@@ -21,7 +25,12 @@ pub fn measure() -> Tested {
     let build = |round: usize| {
         append(&copy.join(EXPORTER), &format!("// {round}"));
         let mut shell = Command::new("sh");
-        shell.arg("-c").args(std::env::var(COLLECTOR_COMMAND)).current_dir(&copy).env_clear().envs(home.variables());
+        shell
+            .arg("-c")
+            .args(std::env::var(COLLECTOR_COMMAND))
+            .current_dir(&copy)
+            .env_clear()
+            .envs(home.variables());
         timed(|| _ = Ran::of(&mut shell).expect(0, &[]))
     };
     build(0);
@@ -29,11 +38,19 @@ pub fn measure() -> Tested {
 
     let mut command = home.command(&["run", "--watch", "--scenario", "t08"]);
     let (output, both) = std::io::pipe().expect("a pipe");
-    command.current_dir(&copy).stdout(Stdio::from(both.try_clone().expect("a pipe"))).stderr(both);
+    command
+        .current_dir(&copy)
+        .stdout(Stdio::from(both.try_clone().expect("a pipe")))
+        .stderr(both);
     let mut watcher = command.spawn().expect("a process");
     drop(command);
     let mut lines = BufReader::new(output).lines().map_while(Result::ok);
-    let mut until = |words: &str| assert!(lines.any(|line| line.contains(words)), "it ended before `{words}`");
+    let mut until = |words: &str| {
+        assert!(
+            lines.any(|line| line.contains(words)),
+            "it ended before `{words}`"
+        )
+    };
     until("watching for saves");
     let mut round = |file: &str, line: String| {
         append(&copy.join(file), &line);
@@ -49,9 +66,14 @@ pub fn measure() -> Tested {
     );
     row(
         "`run --watch`, from saving a rule",
-        shown(median((0..5).map(|number| round(RULE, format!("# {number}"))))),
+        shown(median(
+            (0..5).map(|number| round(RULE, format!("# {number}"))),
+        )),
         "",
     );
-    watcher.kill().and_then(|()| watcher.wait()).expect("an end");
+    watcher
+        .kill()
+        .and_then(|()| watcher.wait())
+        .expect("an end");
     Ok(())
 }

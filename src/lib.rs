@@ -34,9 +34,15 @@ pub mod internals {
     pub use crate::store::verdict::Outcome;
 
     /// The scripted model, playing these steps for an agent.
-    pub fn scripted_model(agent: AgentName, steps: serde_json::Value) -> serde_json::Result<axum::Router> {
+    pub fn scripted_model(
+        agent: AgentName,
+        steps: serde_json::Value,
+    ) -> serde_json::Result<axum::Router> {
         use crate::guest::model::scripted::{Play, router};
-        let scenario = Scenario { script: serde_json::from_value(steps)?, ..Scenario::default() };
+        let scenario = Scenario {
+            script: serde_json::from_value(steps)?,
+            ..Scenario::default()
+        };
         Ok(router(Play::new(agent.get(), &scenario)))
     }
 }

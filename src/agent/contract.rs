@@ -105,7 +105,11 @@ pub struct ModelRequest<'a> {
 impl ModelRequest<'_> {
     /// A request that offers no tools is for no turn.
     pub fn aside(&self) -> Option<Purpose> {
-        (!self.offers_tools).then_some(Purpose::Aside(if self.wants_json { "{}" } else { "Scripted." }))
+        (!self.offers_tools).then_some(Purpose::Aside(if self.wants_json {
+            "{}"
+        } else {
+            "Scripted."
+        }))
     }
 }
 
@@ -113,7 +117,10 @@ impl ModelRequest<'_> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// For the next turn of a session, or of one of its subagents.
-    Turn { session: String, subagent: Option<String> },
+    Turn {
+        session: String,
+        subagent: Option<String>,
+    },
     /// For something of its own, such as a title or a summary, which these words will do for.
     Aside(&'static str),
 }
@@ -163,7 +170,11 @@ pub trait Agent: Sync {
     }
     fn resume(&self) -> Resume;
     fn input_line(&self, input: Input<'_>) -> String {
-        if let Input::Prompt(text) = input { text.to_owned() } else { String::new() }
+        if let Input::Prompt(text) = input {
+            text.to_owned()
+        } else {
+            String::new()
+        }
     }
     /// Variables that keep it from calling home, and make it repeatable.
     fn environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)>;
@@ -171,7 +182,11 @@ pub trait Agent: Sync {
     fn key_variable(&self) -> &'static str;
     /// Variables that point it at a model: at `base_url`, or else at its maker's. It tries a failed request again
     /// `retries` times.
-    fn model_environment(&self, _base_url: Option<&str>, _retries: u32) -> Vec<(&'static str, String)> {
+    fn model_environment(
+        &self,
+        _base_url: Option<&str>,
+        _retries: u32,
+    ) -> Vec<(&'static str, String)> {
         Vec::new()
     }
     /// Variables that make it send to the reference collector. With a real build, Beacon sets its own.
@@ -218,14 +233,20 @@ pub trait Agent: Sync {
     fn step_of(&self, call: &CallStart) -> Call {
         let own = ToolCall::new(&call.tool.name, call.input.clone());
         let makes_it = |portable: &Call| self.tool_call(portable) == own;
-        Call::likely_for(&call.tool, &call.input).into_iter().find(makes_it).unwrap_or_else(|| Action::Tool(own).into())
+        Call::likely_for(&call.tool, &call.input)
+            .into_iter()
+            .find(makes_it)
+            .unwrap_or_else(|| Action::Tool(own).into())
     }
     /// The call that must come first, if the `result` of this one says that it lacked it.
     fn prerequisite(&self, _call: &ToolCall, _result: &str) -> Option<ToolCall> {
         None
     }
     fn purpose(&self, request: &ModelRequest<'_>, _scenario: &Scenario) -> Purpose {
-        request.aside().unwrap_or(Purpose::Turn { session: String::new(), subagent: None })
+        request.aside().unwrap_or(Purpose::Turn {
+            session: String::new(),
+            subagent: None,
+        })
     }
 
     /// Reads a line that it printed, or kept in its journal. One of an unknown type has no items, and a damaged one
@@ -247,7 +268,10 @@ pub trait Agent: Sync {
 
     /// Reads a line of a transcript, which also has the user's acts.
     fn read_line(&self, line: &str) -> Option<Line> {
-        let users = Act::of_line(line).map(|act| Line { items: vec![Item::User(act)], ..Line::default() });
+        let users = Act::of_line(line).map(|act| Line {
+            items: vec![Item::User(act)],
+            ..Line::default()
+        });
         users.or_else(|| self.read_own_line(line))
     }
 
@@ -258,7 +282,9 @@ pub trait Agent: Sync {
 
     /// How many events Beacon should log for an export.
     fn expected_events(&self, export: &Export) -> usize {
-        let is_logged = |entry: &&Entry| !is_runtime_metric(&entry.message) && !self.read_entry(entry).is_chatter;
+        let is_logged = |entry: &&Entry| {
+            !is_runtime_metric(&entry.message) && !self.read_entry(entry).is_chatter
+        };
         self.entries(export).iter().filter(is_logged).count()
     }
 }
@@ -269,7 +295,9 @@ pub fn usual_lack(feature: Feature) -> Option<&'static str> {
         Feature::Read | Feature::InertShell => None,
         Feature::User => Some("run headless, it takes one prompt in each process"),
         Feature::Answer | Feature::Plan => Some("run headless, it asks no questions"),
-        Feature::InterruptWhen | Feature::Background => Some("run headless, it takes no input after its prompt"),
+        Feature::InterruptWhen | Feature::Background => {
+            Some("run headless, it takes no input after its prompt")
+        }
         Feature::Subagent => Some("the scripted model cannot tell its subagents from it"),
         Feature::Compact => Some("the scripted model does not drive its compaction"),
         Feature::Tools | Feature::DisallowedTools => Some("that key names another agent's tools"),

@@ -14,11 +14,17 @@ mod reading;
 mod release;
 
 pub use contract::{
-    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose,
-    ROOT_CERTIFICATE, Resume, ShellChoice,
+    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package,
+    Purpose, ROOT_CERTIFICATE, Resume, ShellChoice,
 };
 pub use fitness::Fitness;
 pub use release::{AgentChoice, AgentName, HOST_SETTINGS, Release, Version, releases_in_words};
 
 /// The first is the default.
-const LIST: &[&dyn Agent] = &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &copilot::Copilot];
+const LIST: &[&dyn Agent] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &opencode::OpenCode,
+    &gemini::Gemini,
+    &copilot::Copilot,
+];

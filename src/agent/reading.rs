@@ -14,11 +14,17 @@ pub fn text(value: &Value) -> String {
 }
 
 pub fn optional_text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }
 
 pub fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str().map_or_else(|| Timestamp::from_millisecond(value.as_i64()?).ok(), |time| time.parse().ok())
+    value.as_str().map_or_else(
+        || Timestamp::from_millisecond(value.as_i64()?).ok(),
+        |time| time.parse().ok(),
+    )
 }
 
 /// `None` for a line that is no JSON object.
@@ -28,14 +34,21 @@ pub fn object(line: &str) -> Option<Value> {
 
 /// An attribute that holds JSON.
 pub fn embedded(attributes: &Attributes, name: &str) -> Value {
-    attributes.text(name).and_then(|text| parse_value(&text).ok()).unwrap_or_default()
+    attributes
+        .text(name)
+        .and_then(|text| parse_value(&text).ok())
+        .unwrap_or_default()
 }
 
 /// An entry as far as OpenTelemetry's conventions tell: a metric, or some activity. `prefix` is cut from its name.
 pub fn by_convention(entry: &Entry, prefix: &str) -> Meaning {
     let first = |names: &[&str]| names.iter().find_map(|name| entry.attributes.text(name));
     let name = first(&[EVENT_NAME]).unwrap_or_else(|| entry.message.clone());
-    let kind = if entry.envelope.signal == Signal::Metrics { Kind::Metric } else { Kind::Activity };
+    let kind = if entry.envelope.signal == Signal::Metrics {
+        Kind::Metric
+    } else {
+        Kind::Activity
+    };
     Meaning {
         session: first(&["session.id", "conversation.id", "gen_ai.conversation.id"]),
         model: first(&["model", "gen_ai.request.model", "gen_ai.response.model"]),

@@ -49,16 +49,20 @@ impl std::str::FromStr for AgentName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Self::all().find(|agent| agent.as_str() == text).ok_or_else(|| {
-            let names: Vec<&str> = Self::all().map(Self::as_str).collect();
-            format!("no agent is called {text:?}; {}", suggest(text, &names))
-        })
+        Self::all()
+            .find(|agent| agent.as_str() == text)
+            .ok_or_else(|| {
+                let names: Vec<&str> = Self::all().map(Self::as_str).collect();
+                format!("no agent is called {text:?}; {}", suggest(text, &names))
+            })
     }
 }
 
 impl<'de> Deserialize<'de> for AgentName {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -127,9 +131,13 @@ impl std::str::FromStr for Version {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let valid = text.split('.').all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
+        let valid = text
+            .split('.')
+            .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
         let example = AgentName::default().pinned();
-        valid.then(|| Self(text.into())).ok_or_else(|| format!("{text:?} is not a version such as {example}"))
+        valid
+            .then(|| Self(text.into()))
+            .ok_or_else(|| format!("{text:?} is not a version such as {example}"))
     }
 }
 
@@ -177,8 +185,12 @@ impl Release {
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.word())?;
-        self.stand_in.iter().try_for_each(|_| f.write_str(" (no real agent)"))?;
-        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+        self.stand_in
+            .iter()
+            .try_for_each(|_| f.write_str(" (no real agent)"))?;
+        self.version
+            .iter()
+            .try_for_each(|version| write!(f, " {version}"))
     }
 }
 
@@ -188,7 +200,10 @@ impl Serialize for Release {
         let mut keys = serializer.serialize_map(None)?;
         keys.serialize_entry("agent", self.word())?;
         keys.serialize_entry("agent_version", &self.version)?;
-        keys.serialize_entry("claude_version", &self.version.as_ref().filter(|_| self.name.is_default()))?;
+        keys.serialize_entry(
+            "claude_version",
+            &self.version.as_ref().filter(|_| self.name.is_default()),
+        )?;
         keys.end()
     }
 }
@@ -196,8 +211,17 @@ impl Serialize for Release {
 /// Such as `claude 2.1.220, 2.1.358 + codex 0.177.3`. The versions of one agent stand together.
 pub fn releases_in_words(releases: &[(AgentName, Version)]) -> String {
     let of_agent = |releases: &[(AgentName, Version)]| {
-        let versions: Vec<&str> = releases.iter().map(|(_, version)| version.0.as_str()).collect();
-        releases.first().map(|(agent, _)| format!("{agent} {}", versions.join(", ")))
+        let versions: Vec<&str> = releases
+            .iter()
+            .map(|(_, version)| version.0.as_str())
+            .collect();
+        releases
+            .first()
+            .map(|(agent, _)| format!("{agent} {}", versions.join(", ")))
     };
-    releases.chunk_by(|a, b| a.0 == b.0).filter_map(of_agent).collect::<Vec<_>>().join(" + ")
+    releases
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter_map(of_agent)
+        .collect::<Vec<_>>()
+        .join(" + ")
 }

@@ -39,12 +39,19 @@ pub fn recall<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 pub fn remember(path: &Path, note: &impl Serialize) -> Result<()> {
-    write_atomically(path, &serde_json::to_vec(note).context("cannot encode a note")?)
+    write_atomically(
+        path,
+        &serde_json::to_vec(note).context("cannot encode a note")?,
+    )
 }
 
 /// Runs file work off the async threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.context("a background task failed")?
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .context("a background task failed")?
 }
 
 /// Waits for any other process that is filling this folder, and clears what a killed one left.
@@ -61,7 +68,10 @@ pub async fn lock(folder: &Path, progress: &Progress) -> Result<FolderLock> {
 }
 
 /// Copies `content` to an executable draft beside `destination`, and gives its SHA-256.
-pub fn draft_executable(content: &mut impl Read, destination: &Path) -> Result<(NamedTempFile, String)> {
+pub fn draft_executable(
+    content: &mut impl Read,
+    destination: &Path,
+) -> Result<(NamedTempFile, String)> {
     let mut draft = draft_of(destination)?;
     let mut digest = Sha256::new();
     let mut copy = || {
@@ -70,31 +80,51 @@ pub fn draft_executable(content: &mut impl Read, destination: &Path) -> Result<(
             digest.update(&buffer[..length]);
             draft.write_all(&buffer[..length])?;
         }
-        draft.as_file().set_permissions(Permissions::from_mode(0o755))
+        draft
+            .as_file()
+            .set_permissions(Permissions::from_mode(0o755))
     };
     copy().context(format!("cannot write {}", destination.display()))?;
     Ok((draft, hex::encode(digest.finalize())))
 }
 
 fn publish(draft: NamedTempFile, destination: &Path, sha256: &str) -> Result<()> {
-    let file = draft.persist(destination).context(format!("cannot write {}", destination.display()))?;
+    let file = draft
+        .persist(destination)
+        .context(format!("cannot write {}", destination.display()))?;
     seal(destination, &file, sha256)
 }
 
 pub fn store(content: &mut impl Read, path: &Path) -> Result<Cached> {
     let (draft, sha256) = draft_executable(content, path)?;
     publish(draft, path, &sha256)?;
-    Ok(Cached { path: path.to_owned(), sha256 })
+    Ok(Cached {
+        path: path.to_owned(),
+        sha256,
+    })
 }
 
 /// The note that says what an executable held when it was last hashed. Its date is that of the last use.
 fn seal_of(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".{}.seal", path.file_name().unwrap_or_default().display()))
+    path.with_file_name(format!(
+        ".{}.seal",
+        path.file_name().unwrap_or_default().display()
+    ))
 }
 
 fn seal(path: &Path, file: &File, sha256: &str) -> Result<()> {
-    let stamp = Stamp::of(&file.metadata().context(format!("cannot read {}", path.display()))?);
-    remember(&seal_of(path), &Seen { stamp, sha256: sha256.to_owned() })
+    let stamp = Stamp::of(
+        &file
+            .metadata()
+            .context(format!("cannot read {}", path.display()))?,
+    );
+    remember(
+        &seal_of(path),
+        &Seen {
+            stamp,
+            sha256: sha256.to_owned(),
+        },
+    )
 }
 
 /// Whether a cached executable is still what was written. It is hashed again only if the file has been touched, and
@@ -104,8 +134,13 @@ pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
         let (mut file, sealed) = (File::open(path).ok()?, recall::<Seen>(&seal_of(path)));
         let now = file.metadata().ok().filter(Metadata::is_file)?;
         // An earlier release kept no hash of a downloaded Beacon.
-        let Some(wanted) = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str())) else { return Some(()) };
-        if sealed.as_ref().is_some_and(|seen| seen.stamp == Stamp::of(&now) && seen.sha256 == wanted) {
+        let Some(wanted) = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str())) else {
+            return Some(());
+        };
+        if sealed
+            .as_ref()
+            .is_some_and(|seen| seen.stamp == Stamp::of(&now) && seen.sha256 == wanted)
+        {
             return Some(());
         }
         let mut digest = Sha256::new();
@@ -125,11 +160,20 @@ pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
 }
 
 /// Takes out of a `.tar.gz` each file to which `destination` gives a place.
-pub fn unpack_executables(archive: &File, destination: impl Fn(&Path) -> Option<PathBuf>) -> Result<Vec<Cached>> {
-    let (mut archive, mut unpacked) = (tar::Archive::new(flate2::read::GzDecoder::new(archive)), Vec::new());
+pub fn unpack_executables(
+    archive: &File,
+    destination: impl Fn(&Path) -> Option<PathBuf>,
+) -> Result<Vec<Cached>> {
+    let (mut archive, mut unpacked) = (
+        tar::Archive::new(flate2::read::GzDecoder::new(archive)),
+        Vec::new(),
+    );
     for entry in archive.entries().context("cannot unpack it")? {
         let mut entry = entry.context("cannot unpack it")?;
-        let path = entry.path().ok().filter(|_| entry.header().entry_type().is_file());
+        let path = entry
+            .path()
+            .ok()
+            .filter(|_| entry.header().entry_type().is_file());
         if let Some(path) = path.and_then(|path| destination(&path)) {
             unpacked.push(store(&mut entry, &path)?);
         }
@@ -147,13 +191,20 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
-        Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 
     /// When the file was last written, moved or linked.
     pub fn changed_at(self) -> SystemTime {
         let (seconds, nanoseconds) = self.changed;
-        let since_1970 = Duration::new(seconds.try_into().unwrap_or(0), nanoseconds.try_into().unwrap_or(0));
+        let since_1970 = Duration::new(
+            seconds.try_into().unwrap_or(0),
+            nanoseconds.try_into().unwrap_or(0),
+        );
         SystemTime::UNIX_EPOCH + since_1970
     }
 
@@ -178,18 +229,26 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
     let mut file = File::open(source).context(&reading)?;
     let stamp = Stamp::of(&file.metadata().context(&reading)?);
     let copies = cache.join("builds");
-    let note = cache.join("seen").join(sha256(source.as_os_str().as_encoded_bytes()));
+    let note = cache
+        .join("seen")
+        .join(sha256(source.as_os_str().as_encoded_bytes()));
     if let Some(seen) = recall::<Seen>(&note).filter(|seen| seen.stamp == stamp)
         && let path = copies.join(&seen.sha256)
         && is_intact(&path, Some(&seen.sha256))
     {
         mark_used(&path);
-        return Ok(Cached { path, sha256: seen.sha256 });
+        return Ok(Cached {
+            path,
+            sha256: seen.sha256,
+        });
     }
     let (draft, sha256) = draft_executable(&mut file, &copies.join("new"))
         .advise("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
     if Stamp::of(&file.metadata().context(&reading)?) != stamp {
-        return Err(Problem::new(format!("{} changed while it was read", source.display())).fix("let its build finish"));
+        return Err(
+            Problem::new(format!("{} changed while it was read", source.display()))
+                .fix("let its build finish"),
+        );
     }
     let path = copies.join(&sha256);
     // Replacing a file would detach it from the guests that have it mounted.
@@ -197,16 +256,26 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
         publish(draft, &path, &sha256)?;
     }
     mark_used(&path);
-    remember(&note, &Seen { stamp, sha256: sha256.clone() })?;
+    remember(
+        &note,
+        &Seen {
+            stamp,
+            sha256: sha256.clone(),
+        },
+    )?;
     prune(&copies);
     Ok(Cached { path, sha256 })
 }
 
 /// The copy that [`snapshot`] once made of this content, if it is still there.
 pub fn copy_with_hash(cache: &Path, sha256: &str) -> Option<Cached> {
-    let path = Some(cache.join("builds").join(sha256)).filter(|path| is_intact(path, Some(sha256)))?;
+    let path =
+        Some(cache.join("builds").join(sha256)).filter(|path| is_intact(path, Some(sha256)))?;
     mark_used(&path);
-    Some(Cached { path, sha256: sha256.to_owned() })
+    Some(Cached {
+        path,
+        sha256: sha256.to_owned(),
+    })
 }
 
 fn mark_used(copy: &Path) {
@@ -214,15 +283,36 @@ fn mark_used(copy: &Path) {
 }
 
 fn prune(copies: &Path) {
-    let idle_time =
-        |copy: &Path| seal_of(copy).metadata().or_else(|_| copy.metadata()).ok()?.modified().ok()?.elapsed().ok();
-    let paths = std::fs::read_dir(copies).into_iter().flatten().flatten().map(|entry| entry.path());
+    let idle_time = |copy: &Path| {
+        seal_of(copy)
+            .metadata()
+            .or_else(|_| copy.metadata())
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .ok()
+    };
+    let paths = std::fs::read_dir(copies)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let programs = paths.filter(|path| path.extension().is_none_or(|ending| ending != "seal"));
-    let mut idle: Vec<(Duration, PathBuf)> = programs.filter_map(|path| Some((idle_time(&path)?, path))).collect();
+    let mut idle: Vec<(Duration, PathBuf)> = programs
+        .filter_map(|path| Some((idle_time(&path)?, path)))
+        .collect();
     idle.sort();
-    let surplus = KEPT.iter().flat_map(|(copies, time)| idle.iter().skip(*copies).filter(move |(idle, _)| idle > time));
+    let surplus = KEPT.iter().flat_map(|(copies, time)| {
+        idle.iter()
+            .skip(*copies)
+            .filter(move |(idle, _)| idle > time)
+    });
     for (_, path) in surplus {
-        let _ = (std::fs::remove_file(path), std::fs::remove_file(seal_of(path)));
+        let _ = (
+            std::fs::remove_file(path),
+            std::fs::remove_file(seal_of(path)),
+        );
     }
 }
 
@@ -241,11 +331,23 @@ mod tests {
 
         after_a_tick();
         std::fs::write(&copy, "two").unwrap();
-        assert_eq!(std::fs::read(snapshot(folder.path(), &source).unwrap().path).unwrap(), b"one");
+        assert_eq!(
+            std::fs::read(snapshot(folder.path(), &source).unwrap().path).unwrap(),
+            b"one"
+        );
 
         after_a_tick();
         std::fs::set_permissions(&copy, Permissions::from_mode(0o644)).unwrap();
-        assert_eq!(snapshot(folder.path(), &source).unwrap().path.metadata().unwrap().mode() & 0o777, 0o755);
+        assert_eq!(
+            snapshot(folder.path(), &source)
+                .unwrap()
+                .path
+                .metadata()
+                .unwrap()
+                .mode()
+                & 0o777,
+            0o755
+        );
     }
 
     #[test]
@@ -261,7 +363,10 @@ mod tests {
         File::open(&rebuilt).unwrap().set_modified(date).unwrap();
         std::fs::rename(rebuilt, &source).unwrap();
 
-        assert_eq!(snapshot(folder.path(), &source).unwrap().sha256, sha256("two"));
+        assert_eq!(
+            snapshot(folder.path(), &source).unwrap().sha256,
+            sha256("two")
+        );
         assert_eq!(std::fs::read(first.path).unwrap(), b"one");
     }
 }

@@ -21,7 +21,12 @@ pub struct Flaw {
 
 impl Flaw {
     pub fn new(path: &Path, line: Option<usize>, what: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), line, what: what.into(), fix: None }
+        Self {
+            path: path.to_owned(),
+            line,
+            what: what.into(),
+            fix: None,
+        }
     }
 
     #[must_use]
@@ -34,7 +39,10 @@ impl Flaw {
 impl From<Flaw> for Problem {
     fn from(flaw: Flaw) -> Self {
         let line = flaw.line.map(|line| format!(":{line}")).unwrap_or_default();
-        Self { what: format!("{}{line}: {}", flaw.path.display(), flaw.what), fix: flaw.fix }
+        Self {
+            what: format!("{}{line}: {}", flaw.path.display(), flaw.what),
+            fix: flaw.fix,
+        }
     }
 }
 
@@ -46,12 +54,19 @@ impl fmt::Display for Flaw {
 
 /// Opens a regular file. Opening a named pipe would wait for ever.
 pub fn open(path: &Path) -> std::io::Result<File> {
-    if path.metadata()?.is_file() { File::open(path) } else { Err(std::io::Error::other("not a regular file")) }
+    if path.metadata()?.is_file() {
+        File::open(path)
+    } else {
+        Err(std::io::Error::other("not a regular file"))
+    }
 }
 
 /// Reads bytes as UTF-8, or as UTF-16 after its byte order mark. Bytes that are not UTF-8 pass as they are.
 pub fn decoded(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 /// The text of a file, with `\n` for every line end.
@@ -65,7 +80,11 @@ pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, Flaw> {
         .and_then(|file| decoded(file).take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| Flaw::new(path, None, format!("cannot be read: {error}")))?;
     if bytes.len() as u64 > limit {
-        return Err(Flaw::new(path, None, format!("is larger than the limit of {} MiB", limit >> 20)));
+        return Err(Flaw::new(
+            path,
+            None,
+            format!("is larger than the limit of {} MiB", limit >> 20),
+        ));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -77,9 +96,18 @@ pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, Flaw> {
 
 /// The candidate that a misspelt word most likely stands for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(100).flat_map(char::to_lowercase).collect();
-    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.82).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let word: String = word
+        .chars()
+        .take(100)
+        .flat_map(char::to_lowercase)
+        .collect();
+    let scored = candidates
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    scored
+        .filter(|(score, _)| *score > 0.82)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }
 
 /// "did you mean …?" where a candidate is close, else all of them.

@@ -13,33 +13,49 @@ pub fn cores() -> NonZeroUsize {
 
 /// The executable that PATH gives for a name.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let executable =
-        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(executable)
+    let executable = |path: &PathBuf| {
+        path.metadata()
+            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(executable)
 }
 
 /// A file in the folder of `path`, which is made if need be, to be renamed to it when complete.
 pub fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".partial-").tempfile_in(folder))
+        .and_then(|()| {
+            tempfile::Builder::new()
+                .prefix(".partial-")
+                .tempfile_in(folder)
+        })
         .context(format!("cannot write in {}", folder.display()))
 }
 
 /// For a file of our own. Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let mut draft = draft_of(path)?;
-    let written = draft.write_all(content).and_then(|()| Ok(draft.persist(path)?));
-    written.map(drop).context(format!("cannot write {}", path.display()))
+    let written = draft
+        .write_all(content)
+        .and_then(|()| Ok(draft.persist(path)?));
+    written
+        .map(drop)
+        .context(format!("cannot write {}", path.display()))
 }
 
 /// Kills a child and all that it started, when dropped.
 pub struct ProcessGroup(Option<rustix::process::Pid>);
 
 impl ProcessGroup {
-    pub fn spawn(command: &mut tokio::process::Command) -> std::io::Result<(tokio::process::Child, Self)> {
+    pub fn spawn(
+        command: &mut tokio::process::Command,
+    ) -> std::io::Result<(tokio::process::Child, Self)> {
         let child = command.process_group(0).spawn()?;
-        let leader = child.id().and_then(|pid| rustix::process::Pid::from_raw(pid.try_into().ok()?));
+        let leader = child
+            .id()
+            .and_then(|pid| rustix::process::Pid::from_raw(pid.try_into().ok()?));
         Ok((child, Self(leader)))
     }
 

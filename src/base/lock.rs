@@ -42,7 +42,10 @@ impl FolderLock {
                 return Err(gave_up(folder));
             }
             if began.elapsed() > QUIET_WAIT && !has_told {
-                progress.line(format!("waiting for another beacon-sandbox, which is working in {}", folder.display()));
+                progress.line(format!(
+                    "waiting for another beacon-sandbox, which is working in {}",
+                    folder.display()
+                ));
                 has_told = true;
             }
             tokio::time::sleep(LONG_WORK_POLL).await;
@@ -52,7 +55,9 @@ impl FolderLock {
 
     fn open(folder: &Path) -> Result<Self> {
         let opened = std::fs::create_dir_all(folder).and_then(|()| File::open(folder));
-        opened.map(Self).context(format!("cannot write in {}", folder.display()))
+        opened
+            .map(Self)
+            .context(format!("cannot write in {}", folder.display()))
     }
 
     /// Takes the lock if it is free. Some network file systems have no locks, and work there goes on without one.
@@ -69,6 +74,9 @@ impl Drop for FolderLock {
 }
 
 fn gave_up(folder: &Path) -> Problem {
-    Problem::new(format!("another process has kept {} locked for too long", folder.display()))
-        .fix("let the other beacon-sandbox finish, or stop it")
+    Problem::new(format!(
+        "another process has kept {} locked for too long",
+        folder.display()
+    ))
+    .fix("let the other beacon-sandbox finish, or stop it")
 }

@@ -36,7 +36,13 @@ pub fn to_file(path: &Path, verbosity: u8) {
         let _ = std::fs::remove_file(path);
     }
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    if let Ok(file) = folder.and_then(|()| File::options().create(true).append(true).mode(0o600).open(path)) {
+    if let Ok(file) = folder.and_then(|()| {
+        File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)
+    }) {
         start(verbosity.max(1), Mutex::new(file));
     }
 }
@@ -47,7 +53,9 @@ fn start(verbosity: u8, writer: impl for<'w> MakeWriter<'w> + Send + Sync + 'sta
         1 => LevelFilter::DEBUG,
         _ => LevelFilter::TRACE,
     };
-    let asked = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+    let asked = EnvFilter::builder()
+        .with_default_directive(level.into())
+        .from_env_lossy();
     let ours = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
     let _ = tracing_subscriber::registry()
         .with(asked)

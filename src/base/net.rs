@@ -26,7 +26,10 @@ pub fn shown(url: &reqwest::Url) -> String {
 /// Fails only when no answer came; the status is the caller's to read.
 pub async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
     request.send().await.map_err(|error| {
-        let target = error.url().map(shown).unwrap_or_else(|| "the server".into());
+        let target = error
+            .url()
+            .map(shown)
+            .unwrap_or_else(|| "the server".into());
         Problem::from_error(&error.without_url())
             .during(format!("cannot reach {target}"))
             .fix("check your connection, and HTTPS_PROXY if you need a proxy")
@@ -49,7 +52,10 @@ pub async fn download<D: Digest>(
         .fix("try again later"));
     }
     let mut draft = crate::base::host::draft_of(destination)?;
-    let saving = format!("cannot save {what} in {}", draft.path().parent().unwrap_or(destination).display());
+    let saving = format!(
+        "cannot save {what} in {}",
+        draft.path().parent().unwrap_or(destination).display()
+    );
     let (mut digest, mut done, total) = (D::new(), 0, response.content_length());
     let cut_off = |error: reqwest::Error| {
         Problem::from_error(&error.without_url())

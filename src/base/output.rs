@@ -29,7 +29,10 @@ pub enum Stream {
 /// Who makes a stream's writes.
 enum Writer {
     Direct,
-    Thread { pending: Sender<Vec<u8>>, written: Receiver<io::Result<()>> },
+    Thread {
+        pending: Sender<Vec<u8>>,
+        written: Receiver<io::Result<()>>,
+    },
     Abandoned,
 }
 
@@ -49,14 +52,19 @@ pub fn forget_signals() {
 
 impl Stream {
     fn writer(self) -> MutexGuard<'static, Writer> {
-        WRITERS[self as usize].lock().unwrap_or_else(PoisonError::into_inner)
+        WRITERS[self as usize]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn hand_to_thread(self, descriptor: BorrowedFd<'_>) -> io::Result<()> {
         let mut file = File::from(descriptor.try_clone_to_owned()?);
         let ((pending, queue), (report, written)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
-        std::thread::Builder::new()
-            .spawn(move || queue.iter().try_for_each(|bytes| report.send(file.write_all(&bytes))))?;
+        std::thread::Builder::new().spawn(move || {
+            queue
+                .iter()
+                .try_for_each(|bytes| report.send(file.write_all(&bytes)))
+        })?;
         *self.writer() = Writer::Thread { pending, written };
         Ok(())
     }
@@ -77,11 +85,16 @@ impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut writer = self.writer();
         let outcome = match (&*writer, *self) {
-            (Writer::Direct, Self::Stdout) => Some(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())),
+            (Writer::Direct, Self::Stdout) => Some(
+                io::stdout()
+                    .write_all(bytes)
+                    .and_then(|()| io::stdout().flush()),
+            ),
             (Writer::Direct, Self::Stderr) => Some(io::stderr().write_all(bytes)),
-            (Writer::Thread { pending, written }, _) => {
-                pending.send(bytes.to_vec()).ok().and_then(|()| outcome(written))
-            }
+            (Writer::Thread { pending, written }, _) => pending
+                .send(bytes.to_vec())
+                .ok()
+                .and_then(|()| outcome(written)),
             (Writer::Abandoned, _) => None,
         };
         if outcome.is_none() {

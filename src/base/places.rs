@@ -27,10 +27,14 @@ impl Places {
             .ok_or_else(|| Problem::new("cannot find your home directory").fix("set HOME"))?;
         let ours = |base: &Path| base.join("beacon-sandbox");
         Ok(Self {
-            checkout: cwd.ancestors().find(|folder| is_checkout(folder)).map(Path::to_owned),
+            checkout: cwd
+                .ancestors()
+                .find(|folder| is_checkout(folder))
+                .map(Path::to_owned),
             cwd,
             home: user.home_dir().to_owned(),
-            cache: std::env::var_os("BEACON_SANDBOX_CACHE").map_or_else(|| ours(user.cache_dir()), PathBuf::from),
+            cache: std::env::var_os("BEACON_SANDBOX_CACHE")
+                .map_or_else(|| ours(user.cache_dir()), PathBuf::from),
             config: ours(user.config_dir()),
             data: ours(user.data_dir()),
         })
@@ -39,26 +43,40 @@ impl Places {
     /// Where runs go without `--out`.
     pub fn default_runs(&self) -> PathBuf {
         let beside = self.cwd.join("runs");
-        let in_go_tool_folder = self.checkout.as_ref().is_some_and(|root| root.join("beacon-sandbox") == self.cwd);
-        if beside.is_dir() || in_go_tool_folder { beside } else { self.data.join("runs") }
+        let in_go_tool_folder = self
+            .checkout
+            .as_ref()
+            .is_some_and(|root| root.join("beacon-sandbox") == self.cwd);
+        if beside.is_dir() || in_go_tool_folder {
+            beside
+        } else {
+            self.data.join("runs")
+        }
     }
 
     /// The folders whose scenarios join the shipped ones without `--suite`; a later one wins.
     pub fn scenario_folders(&self) -> Vec<PathBuf> {
-        let mut folders: Vec<PathBuf> = self.possible_scenario_folders().filter(|folder| folder.is_dir()).collect();
+        let mut folders: Vec<PathBuf> = self
+            .possible_scenario_folders()
+            .filter(|folder| folder.is_dir())
+            .collect();
         folders.dedup();
         folders
     }
 
     /// Those, and the ones that would count if they were there.
     pub fn possible_scenario_folders(&self) -> impl Iterator<Item = PathBuf> {
-        let of_checkout = self.checkout.iter().map(|root| root.join("beacon-sandbox/scenarios"));
+        let of_checkout = self
+            .checkout
+            .iter()
+            .map(|root| root.join("beacon-sandbox/scenarios"));
         of_checkout.chain([self.cwd.join("scenarios")])
     }
 
     /// The reverse of [`Self::short`], for paths that no shell has expanded.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| self.cwd.join(path), |inside| self.home.join(inside))
+        path.strip_prefix("~")
+            .map_or_else(|_| self.cwd.join(path), |inside| self.home.join(inside))
     }
 
     /// A path as people write it: relative to the working directory, or starting with `~`.

@@ -13,7 +13,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(what: impl Into<String>) -> Self {
-        Self { what: what.into(), fix: None }
+        Self {
+            what: what.into(),
+            fix: None,
+        }
     }
 
     #[must_use]
@@ -72,6 +75,12 @@ pub trait Advise<T> {
 
 impl<T> Advise<T> for Result<T> {
     fn advise(self, fix: impl Into<String>) -> Result<T> {
-        self.map_err(|problem| if problem.fix.is_some() { problem } else { problem.fix(fix) })
+        self.map_err(|problem| {
+            if problem.fix.is_some() {
+                problem
+            } else {
+                problem.fix(fix)
+            }
+        })
     }
 }

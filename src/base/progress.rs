@@ -9,9 +9,7 @@ use serde::Serialize;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Update {
     /// A line of a build's output, or a note.
-    Line {
-        text: String,
-    },
+    Line { text: String },
     Transfer {
         what: String,
         done: u64,
@@ -37,6 +35,10 @@ impl Progress {
     }
 
     pub fn transfer(&self, what: &str, done: u64, total: Option<u64>) {
-        (self.0)(Update::Transfer { what: what.to_owned(), done, total });
+        (self.0)(Update::Transfer {
+            what: what.to_owned(),
+            done,
+            total,
+        });
     }
 }

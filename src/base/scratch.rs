@@ -27,7 +27,10 @@ impl Scratch {
     /// For what is then renamed into `folder`.
     pub fn within(folder: &Path, prefix: &str) -> io::Result<Self> {
         let mut in_use = in_use();
-        let path = tempfile::Builder::new().prefix(prefix).tempdir_in(folder)?.keep();
+        let path = tempfile::Builder::new()
+            .prefix(prefix)
+            .tempdir_in(folder)?
+            .keep();
         in_use.push(path.clone());
         Ok(Self(path))
     }

@@ -8,20 +8,27 @@ use unicode_width::UnicodeWidthStr;
 /// Removes escape sequences, control characters and direction overrides. Newlines stay, and tabs
 /// become spaces.
 pub fn printable(text: &str) -> String {
-    let hostile =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let hostile = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(hostile) {
         return text.to_owned();
     }
     // Line by line, so that an unterminated sequence cannot swallow the rest.
-    let lines: Vec<String> =
-        text.split('\n').map(|line| strip_ansi_escapes::strip_str(line.replace('\t', "    "))).collect();
+    let lines: Vec<String> = text
+        .split('\n')
+        .map(|line| strip_ansi_escapes::strip_str(line.replace('\t', "    ")))
+        .collect();
     lines.join("\n").replace(hostile, "")
 }
 
 /// [`printable`], with every run of white space folded to one space.
 pub fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Cuts to a display width, between graphemes, ending in `…` if anything was cut.
@@ -64,7 +71,9 @@ pub fn dollars_rounded_up(dollars: f64) -> String {
 /// One word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
     let text = text.replace('\0', "");
-    shlex::try_quote(&text).map(String::from).unwrap_or_default()
+    shlex::try_quote(&text)
+        .map(String::from)
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -73,7 +82,10 @@ mod tests {
 
     #[test]
     fn whole_escape_sequences_go_and_tabs_stay_visible() {
-        assert_eq!(printable("\x1b[31mred\x1b[0m\ta\r\n\x1b]0;title\x07b\u{202e}"), "red    a\nb");
+        assert_eq!(
+            printable("\x1b[31mred\x1b[0m\ta\r\n\x1b]0;title\x07b\u{202e}"),
+            "red    a\nb"
+        );
         assert_eq!(printable("\x1b]never ends\nnext"), "\nnext");
     }
 

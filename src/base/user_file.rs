@@ -23,7 +23,9 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         Some(target) => replace_regular(&target, content),
         None => File::options().append(true).open(path)?.write_all(content),
     };
-    write().context(format!("cannot write {}", path.display())).advise(WRITE_ADVICE)
+    write()
+        .context(format!("cannot write {}", path.display()))
+        .advise(WRITE_ADVICE)
 }
 
 /// Creates a file, and fails if the name is taken.
@@ -31,7 +33,8 @@ pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     if create_if_absent(path, content)? {
         return Ok(());
     }
-    Err(Problem::new(format!("{} exists", path.display())).fix("move that file, or choose another name"))
+    Err(Problem::new(format!("{} exists", path.display()))
+        .fix("move that file, or choose another name"))
 }
 
 /// Creates a file. Returns false, having written nothing, if the name is taken.
@@ -45,7 +48,9 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
     let mut drafts = Vec::new();
     for (path, content) in files {
         if path.symlink_metadata().is_err() {
-            let draft = write_draft(path, content, None).context(cannot_create(path)).advise(WRITE_ADVICE)?;
+            let draft = write_draft(path, content, None)
+                .context(cannot_create(path))
+                .advise(WRITE_ADVICE)?;
             drafts.push((path, draft.into_temp_path()));
         }
     }
@@ -54,7 +59,11 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
         match draft.persist_noclobber(path) {
             Ok(()) => created.push(path.clone()),
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {}
-            Err(failure) => return Err(failure.error).context(cannot_create(path)).advise(WRITE_ADVICE),
+            Err(failure) => {
+                return Err(failure.error)
+                    .context(cannot_create(path))
+                    .advise(WRITE_ADVICE);
+            }
         }
     }
     Ok(created)
@@ -65,14 +74,25 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<
     let target = regular_file(path).context(format!("cannot write {}", path.display()))?;
     let _lock = FolderLock::for_edit(folder_of(target.as_deref().unwrap_or(path)))?;
     let original = std::fs::read(path).ok();
-    let earlier = if path.exists() { read_text(path)? } else { String::new() };
+    let earlier = if path.exists() {
+        read_text(path)?
+    } else {
+        String::new()
+    };
     let mut text = change(&earlier)?;
-    if original.as_ref().is_some_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n")) {
+    if original
+        .as_ref()
+        .is_some_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"))
+    {
         text = text.replace('\n', "\r\n");
     }
     // An editor does not take our lock.
     if std::fs::read(path).ok() != original {
-        return Err(Problem::new(format!("{} was saved meanwhile, so it was left", path.display())).fix("try again"));
+        return Err(Problem::new(format!(
+            "{} was saved meanwhile, so it was left",
+            path.display()
+        ))
+        .fix("try again"));
     }
     replace(path, text.as_bytes())
 }
@@ -86,7 +106,9 @@ pub fn regular_file(path: &Path) -> io::Result<Option<PathBuf>> {
             return Ok(None);
         }
         match target.symlink_metadata() {
-            Ok(found) if found.is_symlink() => target = folder_of(&target).join(target.read_link()?),
+            Ok(found) if found.is_symlink() => {
+                target = folder_of(&target).join(target.read_link()?)
+            }
             Ok(found) if !found.is_file() => return Ok(None),
             _ => return Ok(Some(target)),
         }
@@ -105,7 +127,9 @@ fn replace_regular(target: &Path, content: &[u8]) -> io::Result<()> {
     // Opening it for writing refuses a file that the user has made read-only, which a rename would not.
     let existing = match File::options().write(true).open(target) {
         Ok(file) => file,
-        Err(error) if error.kind() == ErrorKind::NotFound => return rename_over(target, content, None),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return rename_over(target, content, None);
+        }
         Err(error) => return Err(error),
     };
     let metadata = existing.metadata()?;
@@ -114,7 +138,9 @@ fn replace_regular(target: &Path, content: &[u8]) -> io::Result<()> {
     }
     match rename_over(target, content, Some(&metadata)) {
         // The file is a mount point, has another owner, or is in a folder that we may not change.
-        Err(error) if [ErrorKind::ResourceBusy, ErrorKind::PermissionDenied].contains(&error.kind()) => {
+        Err(error)
+            if [ErrorKind::ResourceBusy, ErrorKind::PermissionDenied].contains(&error.kind()) =>
+        {
             overwrite(&existing, content)
         }
         renamed => renamed,
@@ -127,12 +153,19 @@ fn rename_over(target: &Path, content: &[u8], earlier: Option<&Metadata>) -> io:
 }
 
 /// A complete copy beside `target`, with the mode and the owner of the file that it will replace.
-fn write_draft(target: &Path, content: &[u8], earlier: Option<&Metadata>) -> io::Result<NamedTempFile> {
+fn write_draft(
+    target: &Path,
+    content: &[u8],
+    earlier: Option<&Metadata>,
+) -> io::Result<NamedTempFile> {
     let folder = folder_of(target);
     std::fs::create_dir_all(folder)?;
     // The umask narrows the mode of a new file.
     let mode = Permissions::from_mode(if earlier.is_some() { 0o600 } else { 0o666 });
-    let draft = tempfile::Builder::new().prefix(".partial-").permissions(mode).tempfile_in(folder)?;
+    let draft = tempfile::Builder::new()
+        .prefix(".partial-")
+        .permissions(mode)
+        .tempfile_in(folder)?;
     let mut file = draft.as_file();
     if let Some(earlier) = earlier {
         fchown(file, Some(earlier.uid()), Some(earlier.gid()))?;
@@ -146,7 +179,9 @@ fn write_draft(target: &Path, content: &[u8], earlier: Option<&Metadata>) -> io:
 /// For a file that a rename would cut off from its other names. It grows first, so a full disk changes nothing.
 fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
     let old_length = file.metadata()?.len();
-    let kept_length = usize::try_from(old_length).unwrap_or(usize::MAX).min(content.len());
+    let kept_length = usize::try_from(old_length)
+        .unwrap_or(usize::MAX)
+        .min(content.len());
     let (head, tail) = content.split_at(kept_length);
     if let Err(error) = file.write_all_at(tail, old_length) {
         file.set_len(old_length)?;

@@ -18,7 +18,8 @@ use super::problem::{Advise, Context, Problem, Result};
 
 /// An editor saves in several steps, between which the file is missing or empty.
 const SETTLING: Duration = Duration::from_millis(60);
-const LIMIT_ADVICE: &str = "raise the system's limits on watched files, such as fs.inotify.max_user_watches";
+const LIMIT_ADVICE: &str =
+    "raise the system's limits on watched files, such as fs.inotify.max_user_watches";
 
 /// The files that matter at one moment, and the folders in which that can change.
 #[derive(Default)]
@@ -32,7 +33,12 @@ impl WatchList {
     /// Watches a folder's own entries. One that does not exist is awaited in the nearest folder that does.
     pub fn add_folder(&mut self, folder: &Path) {
         if !self.folders.contains(folder) {
-            self.folders.extend(folder.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
+            self.folders.extend(
+                folder
+                    .ancestors()
+                    .find(|folder| folder.is_dir())
+                    .map(Path::to_owned),
+            );
         }
     }
 
@@ -50,7 +56,12 @@ impl WatchList {
 
     /// For a large file, which may not exist. Any write is a change.
     pub fn add_stamp(&mut self, path: &Path) {
-        self.add_file(path, path.metadata().ok().map(|metadata| format!("{:?}", Stamp::of(&metadata))));
+        self.add_file(
+            path,
+            path.metadata()
+                .ok()
+                .map(|metadata| format!("{:?}", Stamp::of(&metadata))),
+        );
     }
 
     fn add_file(&mut self, path: &Path, version: Option<String>) {
@@ -60,12 +71,16 @@ impl WatchList {
         {
             self.add_folder(target.parent().unwrap_or(&target));
         }
-        self.versions.extend(version.map(|version| (path.to_owned(), version)));
+        self.versions
+            .extend(version.map(|version| (path.to_owned(), version)));
     }
 
     fn changed_since(&self, earlier: &Self) -> BTreeSet<PathBuf> {
         let paths = self.versions.keys().chain(earlier.versions.keys());
-        paths.filter(|path| self.versions.get(*path) != earlier.versions.get(*path)).cloned().collect()
+        paths
+            .filter(|path| self.versions.get(*path) != earlier.versions.get(*path))
+            .cloned()
+            .collect()
     }
 }
 
@@ -86,14 +101,20 @@ impl Watcher {
     pub fn start(list_files: impl FnMut() -> WatchList + Send + 'static) -> Result<Self> {
         let (wake, wakes) = mpsc::channel();
         let (sender, changes) = unbounded_channel();
-        let mut lookout = Lookout { list_files, wake: wake.clone(), debouncer: None };
+        let mut lookout = Lookout {
+            list_files,
+            wake: wake.clone(),
+            debouncer: None,
+        };
         let first = lookout.look(BTreeSet::new())?;
         let watch = move || {
             if let Err(problem) = lookout.report_changes(first, &wakes, &sender) {
                 let _ = sender.send(Err(problem));
             }
         };
-        std::thread::Builder::new().spawn(watch).context("cannot watch for saves")?;
+        std::thread::Builder::new()
+            .spawn(watch)
+            .context("cannot watch for saves")?;
         Ok(Self { changes, wake })
     }
 
@@ -161,10 +182,14 @@ impl<F: FnMut() -> WatchList> Lookout<F> {
             .advise(LIMIT_ADVICE)?;
         for folder in folders {
             // Any other error is of a folder that is gone or unreadable, which the next list shows.
-            if let Err(error) = debouncer.watcher().watch(folder, RecursiveMode::NonRecursive)
+            if let Err(error) = debouncer
+                .watcher()
+                .watch(folder, RecursiveMode::NonRecursive)
                 && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
             {
-                return Err(error).context(format!("cannot watch {}", folder.display())).advise(LIMIT_ADVICE);
+                return Err(error)
+                    .context(format!("cannot watch {}", folder.display()))
+                    .advise(LIMIT_ADVICE);
             }
         }
         self.debouncer = Some(debouncer);
@@ -205,7 +230,11 @@ mod tests {
             step();
             // Only a change that is missed reaches the limit.
             let changed = tokio::time::timeout(Duration::from_secs(60), watcher.next()).await;
-            assert_eq!(changed, Ok(Ok(BTreeSet::from([file.clone()]))), "step {number}");
+            assert_eq!(
+                changed,
+                Ok(Ok(BTreeSet::from([file.clone()]))),
+                "step {number}"
+            );
         }
     }
 }

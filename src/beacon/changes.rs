@@ -30,17 +30,27 @@ impl Changes {
             None => checkout.changed_since(&base)?,
         };
         let is_aside = |file: &str| {
-            [".md", ".mdx", "_test.go"].iter().any(|end| file.ends_with(end)) || file.contains("/testdata/")
+            [".md", ".mdx", "_test.go"]
+                .iter()
+                .any(|end| file.ends_with(end))
+                || file.contains("/testdata/")
         };
         files.retain(|file| !is_aside(file));
-        Some(Self { checkout: checkout.clone(), base, tip: tip.map(str::to_owned), files })
+        Some(Self {
+            checkout: checkout.clone(),
+            base,
+            tip: tip.map(str::to_owned),
+            files,
+        })
     }
 
     /// Each file with its changed lines, as they are now.
     pub fn lines(&self) -> Vec<ChangedFile> {
         let of_go = |path: &str| {
             let text = match &self.tip {
-                Some(tip) => self.checkout.git(&["cat-file", "blob", &format!("{tip}:{path}")])?,
+                Some(tip) => self
+                    .checkout
+                    .git(&["cat-file", "blob", &format!("{tip}:{path}")])?,
                 None => std::fs::read_to_string(self.checkout.root.join(path)).ok()?,
             };
             let sides = [
@@ -51,11 +61,16 @@ impl Changes {
                 Some("--"),
                 Some(path),
             ];
-            let diff = self.checkout.diff(&sides.into_iter().flatten().collect::<Vec<_>>());
+            let diff = self
+                .checkout
+                .diff(&sides.into_iter().flatten().collect::<Vec<_>>());
             Some(ChangedFile::of_go(path, &text, &diff.unwrap_or_default()))
         };
         let read = |path: &String| {
-            path.ends_with(".go").then(|| of_go(path)).flatten().unwrap_or_else(|| ChangedFile::opaque(path))
+            path.ends_with(".go")
+                .then(|| of_go(path))
+                .flatten()
+                .unwrap_or_else(|| ChangedFile::opaque(path))
         };
         self.files.iter().map(read).collect()
     }

@@ -23,7 +23,9 @@ impl Checkout {
     pub fn binary(&self, part: Part, arch: Arch) -> PathBuf {
         self.root.join(match part {
             Part::Cli => format!("cli/beacon/beacon-linux-{arch}"),
-            Part::Collector => format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol"),
+            Part::Collector => {
+                format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol")
+            }
         })
     }
 
@@ -33,34 +35,60 @@ impl Checkout {
 
     /// The untracked files and folders in these folders that git ignores. Outside a repository there are none.
     pub fn ignored_in(&self, folders: &[&str]) -> Vec<PathBuf> {
-        let command = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--"];
+        let command = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+            "--",
+        ];
         let listed = self.git(&[&command, folders].concat()).unwrap_or_default();
         listed.split_terminator('\0').map(PathBuf::from).collect()
     }
 
     /// The file that says which branch is checked out. A linked work tree has it elsewhere than in `.git`.
     pub fn head_file(&self) -> Option<PathBuf> {
-        Some(self.root.join(self.git(&["rev-parse", "--git-path", "HEAD"])?.trim_end()))
+        Some(
+            self.root
+                .join(self.git(&["rev-parse", "--git-path", "HEAD"])?.trim_end()),
+        )
     }
 
     /// The import path of its root, such as `github.com/asymptote-labs/agent-beacon`.
     pub fn module(&self) -> Option<String> {
         let manifest = std::fs::read_to_string(self.root.join("cli/beacon/go.mod")).ok()?;
-        let own = manifest.lines().find_map(|line| line.strip_prefix("module "))?;
+        let own = manifest
+            .lines()
+            .find_map(|line| line.strip_prefix("module "))?;
         own.trim().strip_suffix("/cli/beacon").map(str::to_owned)
     }
 
     pub(super) fn git_command(&self, arguments: &[&str]) -> Command {
         let mut git = Command::new("git");
-        git.arg("-C").arg(&self.root).args(arguments).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
+        git.arg("-C")
+            .arg(&self.root)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .env("GIT_OPTIONAL_LOCKS", "0");
         // A hook that runs us sets these for its own repository.
-        git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
+        git.env_remove("GIT_DIR")
+            .env_remove("GIT_INDEX_FILE")
+            .env_remove("GIT_WORK_TREE");
         git
     }
 
     fn output_of(&self, git: &mut Command) -> Option<String> {
-        let output = self.root.join(".git").exists().then(|| git.output().ok())??;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        let output = self
+            .root
+            .join(".git")
+            .exists()
+            .then(|| git.output().ok())??;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// What git prints, if it is installed and succeeds.
@@ -70,39 +98,74 @@ impl Checkout {
 
     /// `git diff`, on a copy of the index, which it would otherwise refresh.
     pub(super) fn diff(&self, arguments: &[&str]) -> Option<String> {
-        let index = self.root.join(self.git(&["rev-parse", "--git-path", "index"])?.trim_end());
+        let index = self
+            .root
+            .join(self.git(&["rev-parse", "--git-path", "index"])?.trim_end());
         let copy = tempfile::NamedTempFile::new().ok()?;
         std::fs::copy(&index, &copy).ok()?;
         // Git trusts no entry that is as new as its index.
-        copy.as_file().set_modified(index.metadata().ok()?.modified().ok()?).ok()?;
-        let mut git = self.git_command(&["--literal-pathspecs", "diff", "--no-renames", "--no-ext-diff", "--no-color"]);
+        copy.as_file()
+            .set_modified(index.metadata().ok()?.modified().ok()?)
+            .ok()?;
+        let mut git = self.git_command(&[
+            "--literal-pathspecs",
+            "diff",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-color",
+        ]);
         self.output_of(git.args(arguments).env("GIT_INDEX_FILE", copy.path()))
     }
 
     /// The full id of the commit that a branch, a tag or the like names.
     pub fn commit(&self, name: &str) -> Option<String> {
-        let id = self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])?;
+        let id = self.git(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])?;
         Some(id.trim().to_owned())
     }
 
     /// The commit at which `tip` left the main branch.
     pub fn branch_point(&self, tip: &str) -> Option<String> {
-        let mains = ["upstream/HEAD", "upstream/main", "origin/HEAD", "origin/main", "main", "master"];
-        mains.iter().find_map(|main| Some(self.git(&["merge-base", tip, main])?.trim().to_owned()))
+        let mains = [
+            "upstream/HEAD",
+            "upstream/main",
+            "origin/HEAD",
+            "origin/main",
+            "main",
+            "master",
+        ];
+        mains
+            .iter()
+            .find_map(|main| Some(self.git(&["merge-base", tip, main])?.trim().to_owned()))
     }
 
     pub fn revision(&self) -> Option<Revision> {
         let status = self.git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind"])?;
-        let commit =
-            status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|id| *id != "(initial)")?;
-        Some(Revision { commit: short(commit).to_owned(), dirty: status.lines().any(|line| !line.starts_with('#')) })
+        let commit = status
+            .lines()
+            .find_map(|line| line.strip_prefix("# branch.oid "))
+            .filter(|id| *id != "(initial)")?;
+        Some(Revision {
+            commit: short(commit).to_owned(),
+            dirty: status.lines().any(|line| !line.starts_with('#')),
+        })
     }
 
     /// The files, tracked or not, that differ between `revision` and the working tree.
     pub fn changed_since(&self, revision: &str) -> Option<Vec<String>> {
         let tracked = self.diff(&["--name-only", "-z", "--end-of-options", revision, "--"])?;
         let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-        Some((tracked + &untracked).split_terminator('\0').map(str::to_owned).collect())
+        Some(
+            (tracked + &untracked)
+                .split_terminator('\0')
+                .map(str::to_owned)
+                .collect(),
+        )
     }
 }
 

@@ -15,7 +15,11 @@ const LIMIT: Duration = Duration::from_secs(90);
 
 /// Who installs.
 pub fn owner(plan: &Install) -> User {
-    if plan.mode == InstallMode::System { User::Root } else { User::Agent }
+    if plan.mode == InstallMode::System {
+        User::Root
+    } else {
+        User::Agent
+    }
 }
 
 /// What the commands of a run have left.
@@ -39,9 +43,20 @@ pub struct Console<'a> {
 
 impl<'a> Console<'a> {
     /// It is watchful if the scenario is about its install, or `has_steps`.
-    pub fn new(guest: &'a Guest, agent: AgentName, plan: Option<&'a Install>, has_steps: bool) -> Self {
+    pub fn new(
+        guest: &'a Guest,
+        agent: AgentName,
+        plan: Option<&'a Install>,
+        has_steps: bool,
+    ) -> Self {
         let is_watchful = plan.is_some_and(|plan| has_steps || *plan != Install::plain(plan.mode));
-        Self { guest, agent, plan, is_watchful, record: Mutex::default() }
+        Self {
+            guest,
+            agent,
+            plan,
+            is_watchful,
+            record: Mutex::default(),
+        }
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {
@@ -55,22 +70,40 @@ impl<'a> Console<'a> {
 
     /// A command of the build under test, with no arguments yet.
     pub fn beacon(&self, user: User) -> Command {
-        beacon_in(self.plan.and_then(|plan| plan.folder.as_deref()).unwrap_or(GUEST_BIN), user)
+        beacon_in(
+            self.plan
+                .and_then(|plan| plan.folder.as_deref())
+                .unwrap_or(GUEST_BIN),
+            user,
+        )
     }
 
     pub async fn run(&self, command: &Command) -> Result<Output, Fault> {
         let umask = self.plan.and_then(|plan| plan.umask.as_deref());
         let wrapped = umask.map(|umask| command.clone().under_umask(umask));
-        let output = match self.guest.run_within_limit(wrapped.as_ref().unwrap_or(command)).await {
+        let output = match self
+            .guest
+            .run_within_limit(wrapped.as_ref().unwrap_or(command))
+            .await
+        {
             Ok(output) => output,
             // With the guest still answering, it was Beacon that could not be run.
-            Err(problem) if self.guest.run(&Command::new(User::Agent, ["true"])).await.is_ok() => {
+            Err(problem)
+                if self
+                    .guest
+                    .run(&Command::new(User::Agent, ["true"]))
+                    .await
+                    .is_ok() =>
+            {
                 return Err(Fault::Beacon(problem.what));
             }
             Err(problem) => return Err(problem.into()),
         };
         let mut run = self.describe(command, output.as_ref());
-        if let Some(plan) = self.plan.filter(|_| self.is_watchful && run.verb().is_some_and(Verb::concerns_host)) {
+        if let Some(plan) = self
+            .plan
+            .filter(|_| self.is_watchful && run.verb().is_some_and(Verb::concerns_host))
+        {
             run.host = Some(Inspection::of_host(self.guest, owner(plan), self.agent.get()).await?);
         }
         self.record().runs.push(run);
@@ -88,7 +121,11 @@ impl<'a> Console<'a> {
         if output.succeeded() {
             return Ok(output);
         }
-        Err(Fault::Beacon(format!("`beacon {name}` ended with exit {}: {}", output.code, output.summary())))
+        Err(Fault::Beacon(format!(
+            "`beacon {name}` ended with exit {}: {}",
+            output.code,
+            output.summary()
+        )))
     }
 
     /// Records a command that was run in another way.
@@ -99,9 +136,18 @@ impl<'a> Console<'a> {
 
     /// Notes which of these files the last command has left in its folder.
     pub async fn look_for(&self, files: &[String], folder: &str, user: User) -> Result<(), Fault> {
-        let list = Command::shell(user, r#"for file; do [ ! -e "$file" ] || printf '%s\0' "$file"; done"#);
-        let listed = self.guest.require("cannot look for files", &list.args(files).cwd(folder)).await?;
-        let created = String::from_utf8_lossy(&listed.stdout).split_terminator('\0').map(str::to_owned).collect();
+        let list = Command::shell(
+            user,
+            r#"for file; do [ ! -e "$file" ] || printf '%s\0' "$file"; done"#,
+        );
+        let listed = self
+            .guest
+            .require("cannot look for files", &list.args(files).cwd(folder))
+            .await?;
+        let created = String::from_utf8_lossy(&listed.stdout)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect();
         if let Some(last) = self.record().runs.last_mut() {
             last.created = created;
         }
@@ -109,7 +155,9 @@ impl<'a> Console<'a> {
     }
 
     fn describe(&self, command: &Command, output: Option<&Output>) -> CommandRun {
-        let text = |stream: fn(&Output) -> &[u8]| String::from_utf8_lossy(output.map_or(&[], stream)).into_owned();
+        let text = |stream: fn(&Output) -> &[u8]| {
+            String::from_utf8_lossy(output.map_or(&[], stream)).into_owned()
+        };
         CommandRun {
             moment: self.record().moment,
             words: command.arguments().to_vec(),
@@ -128,21 +176,37 @@ impl<'a> Console<'a> {
 
 /// A command of the build in this guest folder.
 pub fn beacon_in(folder: &str, user: User) -> Command {
-    let command = Command::new(user, [format!("{folder}/beacon")]).env("BEACON_ONBOARDING", "0").limit(LIMIT);
-    if folder == GUEST_BIN { command } else { command.first_on_path(folder) }
+    let command = Command::new(user, [format!("{folder}/beacon")])
+        .env("BEACON_ONBOARDING", "0")
+        .limit(LIMIT);
+    if folder == GUEST_BIN {
+        command
+    } else {
+        command.first_on_path(folder)
+    }
 }
 
 /// Fails if the build does not know a flag or a word of the command.
 pub fn require_known(command: &Command, output: &Output) -> Result<(), Fault> {
-    let (said, own) = (output.text(), command.arguments().iter().take_while(|word| *word != "--"));
+    let (said, own) = (
+        output.text(),
+        command.arguments().iter().take_while(|word| *word != "--"),
+    );
     let is_unknown = |word: &&str| {
-        said.lines().any(|line| line.ends_with(&format!("unknown flag: {word}")))
+        said.lines()
+            .any(|line| line.ends_with(&format!("unknown flag: {word}")))
             || said.contains(&format!("unknown command \"{word}\""))
     };
-    match own.filter_map(|word| word.split('=').next()).find(is_unknown).filter(|_| !output.succeeded()) {
+    match own
+        .filter_map(|word| word.split('=').next())
+        .find(is_unknown)
+        .filter(|_| !output.succeeded())
+    {
         Some(word) => Err(Fault::TooOld(
-            Problem::new(format!("this Beacon has no `{word}`, which the scenario asks for"))
-                .fix("use a newer build, or take that out of the scenario"),
+            Problem::new(format!(
+                "this Beacon has no `{word}`, which the scenario asks for"
+            ))
+            .fix("use a newer build, or take that out of the scenario"),
         )),
         None => Ok(()),
     }

@@ -62,7 +62,12 @@ pub async fn switch_on(guest: &mut Guest, needs: Needs) -> Result<()> {
     if needs == Needs::Systemd {
         let for_every_service = format!("[Service]\nEnvironment={VARIABLE}={FOLDER}\n");
         guest
-            .put("/etc/systemd/system/service.d/counters.conf", for_every_service.as_bytes(), 0o644, User::Root)
+            .put(
+                "/etc/systemd/system/service.d/counters.conf",
+                for_every_service.as_bytes(),
+                0o644,
+                User::Root,
+            )
             .await?;
     }
     guest.export(VARIABLE, FOLDER);
@@ -74,46 +79,91 @@ impl Gauges {
     pub async fn survey(guest: &Guest, module: String) -> Result<Self> {
         let mut programs = BTreeMap::new();
         for program in Program::ALL {
-            let (folder, path) = (format!("{FOLDER}/{program}"), format!("{GUEST_BIN}/{program}"));
-            let start = Command::shell(User::Agent, r#"mkdir -p "$1" && "$2" --help"#).args([&folder, &path]);
-            guest.run_within_limit(&start.env(VARIABLE, &folder).limit(Duration::from_secs(20))).await?;
+            let (folder, path) = (
+                format!("{FOLDER}/{program}"),
+                format!("{GUEST_BIN}/{program}"),
+            );
+            let start = Command::shell(User::Agent, r#"mkdir -p "$1" && "$2" --help"#)
+                .args([&folder, &path]);
+            guest
+                .run_within_limit(&start.env(VARIABLE, &folder).limit(Duration::from_secs(20)))
+                .await?;
             let (copy, names) = fetch(guest, User::Agent, &folder, "").await?;
-            let Some(hash) = names.iter().find_map(|name| name.strip_prefix(BLOCKS)) else { continue };
-            let description =
-                std::fs::read(copy.path().join(format!("{BLOCKS}{hash}"))).context("cannot read the counters")?;
+            let Some(hash) = names.iter().find_map(|name| name.strip_prefix(BLOCKS)) else {
+                continue;
+            };
+            let description = std::fs::read(copy.path().join(format!("{BLOCKS}{hash}")))
+                .context("cannot read the counters")?;
             let blocks = Profile::parse(&as_text(copy.path()).await?, &module).blank();
-            programs.insert(program, Gauge { hash: hash.to_owned(), description, blocks });
+            programs.insert(
+                program,
+                Gauge {
+                    hash: hash.to_owned(),
+                    description,
+                    blocks,
+                },
+            );
         }
         Ok(Self { module, programs })
     }
 
     /// Stops the guest's collectors, and gathers what every process has left.
     pub async fn read(&self, guest: &Guest, needs: Needs) -> Result<Reading> {
-        let user = if needs == Needs::Agent { User::Agent } else { User::Root };
+        let user = if needs == Needs::Agent {
+            User::Agent
+        } else {
+            User::Root
+        };
         let stop = Command::shell(user, STOP_COLLECTORS).args([Part::Collector.file_name()]);
-        guest.run_within_limit(&stop.limit(Duration::from_secs(15))).await?;
+        guest
+            .run_within_limit(&stop.limit(Duration::from_secs(15)))
+            .await?;
         let (copy, names) = fetch(guest, user, FOLDER, COUNTS).await?;
         let mut processes = BTreeMap::new();
-        for (program, Gauge { hash, description, .. }) in &self.programs {
+        for (
+            program,
+            Gauge {
+                hash, description, ..
+            },
+        ) in &self.programs
+        {
             let start = format!("{COUNTS}{hash}.");
-            let ids = names.iter().filter_map(|name| Some(name.strip_prefix(&start)?.split('.').next()?.to_owned()));
+            let ids = names
+                .iter()
+                .filter_map(|name| Some(name.strip_prefix(&start)?.split('.').next()?.to_owned()));
             processes.insert(*program, ids.collect());
             std::fs::write(copy.path().join(format!("{BLOCKS}{hash}")), description)
                 .context("cannot write the counters")?;
         }
-        Ok(Reading { profile: Profile::parse(&as_text(copy.path()).await?, &self.module), processes })
+        Ok(Reading {
+            profile: Profile::parse(&as_text(copy.path()).await?, &self.module),
+            processes,
+        })
     }
 }
 
 /// Copies the files of a guest's folder whose names start so, and lists them.
-async fn fetch(guest: &Guest, user: User, folder: &str, start: &str) -> Result<(Scratch, Vec<String>)> {
-    let pack = Command::shell(user, r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#).args([folder, start]);
+async fn fetch(
+    guest: &Guest,
+    user: User,
+    folder: &str,
+    start: &str,
+) -> Result<(Scratch, Vec<String>)> {
+    let pack = Command::shell(
+        user,
+        r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#,
+    )
+    .args([folder, start]);
     let packed = guest.require("cannot fetch the counters", &pack).await?;
     let unpack = || -> std::io::Result<_> {
         let copy = Scratch::new()?;
         tar::Archive::new(packed.stdout.as_slice()).unpack(copy.path())?;
-        let names =
-            copy.path().read_dir()?.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let names = copy
+            .path()
+            .read_dir()?
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         Ok((copy, names))
     };
     unpack().context("cannot unpack the counters")
@@ -122,12 +172,21 @@ async fn fetch(guest: &Guest, user: User, folder: &str, start: &str) -> Result<(
 /// The profile of the counters in a folder.
 async fn as_text(folder: &Path) -> Result<String> {
     let mut go = tokio::process::Command::new("go");
-    go.args(["tool", "covdata", "textfmt", "-i=.", "-o=profile"]).current_dir(folder).stdin(Stdio::null());
-    let output =
-        go.kill_on_drop(true).output().await.context("cannot run `go`").advise("install Go, and put it on PATH")?;
+    go.args(["tool", "covdata", "textfmt", "-i=.", "-o=profile"])
+        .current_dir(folder)
+        .stdin(Stdio::null());
+    let output = go
+        .kill_on_drop(true)
+        .output()
+        .await
+        .context("cannot run `go`")
+        .advise("install Go, and put it on PATH")?;
     if !output.status.success() {
         let said = excerpt(&String::from_utf8_lossy(&output.stderr), 200);
-        return Err(Problem::new(format!("`go tool covdata` failed: {said}")).fix("use Go 1.20 or later"));
+        return Err(
+            Problem::new(format!("`go tool covdata` failed: {said}")).fix("use Go 1.20 or later")
+        );
     }
-    std::fs::read_to_string(folder.join("profile")).context("cannot read what `go tool covdata` wrote")
+    std::fs::read_to_string(folder.join("profile"))
+        .context("cannot read what `go tool covdata` wrote")
 }

@@ -32,7 +32,10 @@ pub fn require(path: &Path, arch: Arch) -> Result<()> {
         .and_then(|file| file.take(20).read_to_end(&mut head))
         .context(format!("cannot read {}", path.display()))?;
     match mismatch(&head, arch) {
-        Some(what) => Err(Problem::new(format!("{} is {what}, and the guest runs Linux on {arch}", path.display()))),
+        Some(what) => Err(Problem::new(format!(
+            "{} is {what}, and the guest runs Linux on {arch}",
+            path.display()
+        ))),
         None => Ok(()),
     }
 }

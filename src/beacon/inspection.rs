@@ -19,7 +19,10 @@ struct Running {
 
 impl Running {
     fn is_collector(&self) -> bool {
-        self.exe.rsplit('/').next().is_some_and(|name| name.starts_with(Part::Collector.file_name()))
+        self.exe
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with(Part::Collector.file_name()))
     }
 }
 
@@ -38,39 +41,80 @@ impl Inspection {
     }
 
     async fn with_files(guest: &Guest, user: User, starts: Vec<String>) -> Result<Self> {
-        let command = Command::new(user, RELAY_COMMAND).args(["-c", include_str!("inspect.py")]).args(starts);
-        let output = guest.require("cannot list the guest's processes", &command).await?;
+        let command = Command::new(user, RELAY_COMMAND)
+            .args(["-c", include_str!("inspect.py")])
+            .args(starts);
+        let output = guest
+            .require("cannot list the guest's processes", &command)
+            .await?;
         serde_json::from_slice(&output.stdout).context("cannot read the guest's process list")
     }
 
     /// The collectors, the ports and the agent's settings.
     pub async fn of_host(guest: &Guest, user: User, agent: &dyn Agent) -> Result<Host> {
-        let paths = agent.settings_files().iter().map(|file| format!("{AGENT_HOME}/{file}")).collect();
-        let Self { processes, listeners, files } = Self::with_files(guest, user, paths).await?;
-        let under_home = |(path, text): (String, String)| (path.replacen(&format!("{AGENT_HOME}/"), "", 1), text);
+        let paths = agent
+            .settings_files()
+            .iter()
+            .map(|file| format!("{AGENT_HOME}/{file}"))
+            .collect();
+        let Self {
+            processes,
+            listeners,
+            files,
+        } = Self::with_files(guest, user, paths).await?;
+        let under_home = |(path, text): (String, String)| {
+            (path.replacen(&format!("{AGENT_HOME}/"), "", 1), text)
+        };
         let settings: BTreeMap<String, String> = files.into_iter().map(under_home).collect();
-        let in_force = || agent.settings_files().iter().filter_map(|file| settings.get(*file));
+        let in_force = || {
+            agent
+                .settings_files()
+                .iter()
+                .filter_map(|file| settings.get(*file))
+        };
         Ok(Host {
-            collectors: processes.into_iter().filter(Running::is_collector).map(|process| process.exe).collect(),
+            collectors: processes
+                .into_iter()
+                .filter(Running::is_collector)
+                .map(|process| process.exe)
+                .collect(),
             ports: listeners.into_keys().collect(),
             hooks: in_force()
                 .flat_map(|text| agent.hooks_in_settings(text))
                 .map(|hook| {
-                    hook.name + hook.matcher.map(|tools| format!(" for {tools}")).as_deref().unwrap_or_default()
+                    hook.name
+                        + hook
+                            .matcher
+                            .map(|tools| format!(" for {tools}"))
+                            .as_deref()
+                            .unwrap_or_default()
                 })
                 .collect(),
-            telemetry: in_force().flat_map(|text| agent.telemetry_in_settings(text).unwrap_or_default()).collect(),
-            watched: agent.settings_files().iter().map(|file| (*file).to_owned()).collect(),
+            telemetry: in_force()
+                .flat_map(|text| agent.telemetry_in_settings(text).unwrap_or_default())
+                .collect(),
+            watched: agent
+                .settings_files()
+                .iter()
+                .map(|file| (*file).to_owned())
+                .collect(),
             settings,
         })
     }
 
     pub fn collectors(&self) -> Vec<u32> {
-        self.processes.iter().filter(|process| process.is_collector()).map(|process| process.pid).collect()
+        self.processes
+            .iter()
+            .filter(|process| process.is_collector())
+            .map(|process| process.pid)
+            .collect()
     }
 
     pub fn running_from(&self, folder: &str) -> usize {
-        self.processes.iter().filter(|process| process.exe.starts_with(folder)).count()
+        self.processes
+            .iter()
+            .filter(|process| process.exe.starts_with(folder))
+            .count()
     }
 
     /// Changes when a port is opened anew.

@@ -13,7 +13,10 @@ const LARGEST_FILE: usize = 256 << 20;
 
 /// The rotated files, oldest first, and then the live one.
 pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
-    let files = (1..=ARCHIVES).rev().map(|number| format!("{path}.{number}")).chain([path.to_owned()]);
+    let files = (1..=ARCHIVES)
+        .rev()
+        .map(|number| format!("{path}.{number}"))
+        .chain([path.to_owned()]);
     let parts = try_join_all(files.map(async |file| guest.read(&file, LARGEST_FILE).await)).await?;
     let mut log = Vec::new();
     for part in parts.into_iter().flatten() {
@@ -21,7 +24,11 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
             return Err(Problem::new(format!("{path} is over 256 MiB"))
                 .fix("look for a loop in the scenario or in Beacon's writer"));
         }
-        log.extend(log.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+        log.extend(
+            log.last()
+                .is_some_and(|last| *last != b'\n')
+                .then_some(b'\n'),
+        );
         log.extend(part);
     }
     Ok(log)
@@ -33,7 +40,8 @@ pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
 
 /// Hooks write to the log too.
 pub fn came_by_otlp(line: &str) -> bool {
-    Event::parse(&mend_surrogates(line)).is_ok_and(|event| event.has("raw.otel_signal") || event.is_cut_record())
+    Event::parse(&mend_surrogates(line))
+        .is_ok_and(|event| event.has("raw.otel_signal") || event.is_cut_record())
 }
 
 #[cfg(test)]

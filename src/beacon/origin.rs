@@ -30,9 +30,10 @@ impl From<String> for BeaconChoice {
         match Release::parse(&text) {
             Some(release) => Self::Release(release),
             None if text == "reference" => Self::Reference,
-            None => text
-                .strip_prefix("git:")
-                .map_or_else(|| Self::Path(text.as_str().into()), |name| Self::Git(name.to_owned())),
+            None => text.strip_prefix("git:").map_or_else(
+                || Self::Path(text.as_str().into()),
+                |name| Self::Git(name.to_owned()),
+            ),
         }
     }
 }
@@ -63,25 +64,42 @@ pub enum Origin {
 
 impl Origin {
     /// A git ref is one of `repository`.
-    pub fn find(choice: Option<&BeaconChoice>, repository: Option<Checkout>, places: &Places) -> Result<Self> {
+    pub fn find(
+        choice: Option<&BeaconChoice>,
+        repository: Option<Checkout>,
+        places: &Places,
+    ) -> Result<Self> {
         let path = match choice {
             None => {
                 return Ok(places
                     .checkout
                     .clone()
-                    .map_or(Self::Reference { implied: true }, |root| Self::Checkout(Checkout { root })));
+                    .map_or(Self::Reference { implied: true }, |root| {
+                        Self::Checkout(Checkout { root })
+                    }));
             }
             Some(BeaconChoice::Reference) => return Ok(Self::Reference { implied: false }),
             Some(BeaconChoice::Release(release)) => return Ok(Self::Release(release.clone())),
             Some(BeaconChoice::Git(name)) => return Self::of_ref(name, repository),
             Some(BeaconChoice::Path(path)) => path,
         };
-        match places.resolve(path).canonicalize().ok().filter(|folder| folder.is_dir() && path != Path::new("")) {
+        match places
+            .resolve(path)
+            .canonicalize()
+            .ok()
+            .filter(|folder| folder.is_dir() && path != Path::new(""))
+        {
             Some(root) if is_checkout(&root) => Ok(Self::Checkout(Checkout { root })),
             Some(folder) => Ok(Self::Folder(folder)),
             None => {
-                let (name, nor_ref) =
-                    (path.to_string_lossy(), if repository.is_some() { ", and no such git ref" } else { "" });
+                let (name, nor_ref) = (
+                    path.to_string_lossy(),
+                    if repository.is_some() {
+                        ", and no such git ref"
+                    } else {
+                        ""
+                    },
+                );
                 Self::of_ref(&name, repository).map_err(|_| {
                     Problem::new(format!("--beacon: there is no folder {name:?}{nor_ref}")).fix(
                         "give a Beacon checkout, a git ref of the one that you stand in, a folder with `beacon` and \
@@ -94,28 +112,44 @@ impl Origin {
 
     fn of_ref(name: &str, repository: Option<Checkout>) -> Result<Self> {
         let checkout = repository.ok_or_else(|| {
-            Problem::new(format!("the git ref `{name}` needs a Beacon checkout")).fix("run this inside one")
+            Problem::new(format!("the git ref `{name}` needs a Beacon checkout"))
+                .fix("run this inside one")
         })?;
         let id = checkout.commit(name).ok_or_else(|| {
-            Problem::new(format!("{} has no commit called `{name}`", checkout.root.display()))
-                .fix("check the name, or fetch it")
+            Problem::new(format!(
+                "{} has no commit called `{name}`",
+                checkout.root.display()
+            ))
+            .fix("check the name, or fetch it")
         })?;
-        let commit = Some(Commit { id, name: name.to_owned() });
-        Ok(Self::Apart(Apart { checkout, commit, with_coverage: false, collector_command: None }))
+        let commit = Some(Commit {
+            id,
+            name: name.to_owned(),
+        });
+        Ok(Self::Apart(Apart {
+            checkout,
+            commit,
+            with_coverage: false,
+            collector_command: None,
+        }))
     }
 
     /// The checkout that its sources are in, and their commit unless they are the work tree's.
     pub fn sources(&self) -> Option<(&Checkout, Option<&str>)> {
         match self {
             Self::Checkout(checkout) => Some((checkout, None)),
-            Self::Apart(apart) => Some((&apart.checkout, apart.commit.as_ref().map(|commit| commit.id.as_str()))),
+            Self::Apart(apart) => Some((
+                &apart.checkout,
+                apart.commit.as_ref().map(|commit| commit.id.as_str()),
+            )),
             Self::Reference { .. } | Self::Release(_) | Self::Folder(_) => None,
         }
     }
 
     /// What its sources have changed since they left the main branch.
     pub fn changes(&self) -> Option<Changes> {
-        self.sources().and_then(|(checkout, tip)| Changes::on_branch(checkout, tip))
+        self.sources()
+            .and_then(|(checkout, tip)| Changes::on_branch(checkout, tip))
     }
 
     /// Where a binary of the user's own is, or should be.
@@ -130,14 +164,27 @@ impl Origin {
     pub fn require(&self, part: Part, arch: Arch) -> Result<()> {
         let advice = match self {
             Self::Checkout(_) => "run without --no-build, so that it is built".to_owned(),
-            _ => format!("put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"),
+            _ => format!(
+                "put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"
+            ),
         };
-        self.binary(part, arch).map_or(Ok(()), |path| executable::require(&path, arch).advise(advice))
+        self.binary(part, arch).map_or(Ok(()), |path| {
+            executable::require(&path, arch).advise(advice)
+        })
     }
 
     /// The first of a provider's architectures for which both binaries are there.
     pub fn arch(&self, offered: &[Arch]) -> Arch {
-        let built = |arch: &&Arch| Part::BOTH.iter().all(|part| self.require(*part, **arch).is_ok());
-        offered.iter().find(built).or(offered.first()).copied().unwrap_or(Arch::HOST)
+        let built = |arch: &&Arch| {
+            Part::BOTH
+                .iter()
+                .all(|part| self.require(*part, **arch).is_ok())
+        };
+        offered
+            .iter()
+            .find(built)
+            .or(offered.first())
+            .copied()
+            .unwrap_or(Arch::HOST)
     }
 }

@@ -18,13 +18,22 @@ pub enum Proof {
 pub fn of_collector(binary: &[u8], tree: &Path) -> Proof {
     const REPLACEMENT: &[u8] = b"\n=>\t/";
     let folder_at = |at: usize| {
-        let path = binary[at + REPLACEMENT.len() - 1..].split(|byte| b"\t\n".contains(byte)).next();
+        let path = binary[at + REPLACEMENT.len() - 1..]
+            .split(|byte| b"\t\n".contains(byte))
+            .next();
         String::from_utf8_lossy(path.unwrap_or_default()).into_owned()
     };
-    let is_beacons =
-        |folder: &String| folder.contains("/collector-builder/") || folder.contains("/pkg/asymptoteobserve");
-    let folders: Vec<String> = memmem::find_iter(binary, REPLACEMENT).map(folder_at).filter(is_beacons).collect();
-    match folders.into_iter().find(|folder| !Path::new(folder).starts_with(tree)) {
+    let is_beacons = |folder: &String| {
+        folder.contains("/collector-builder/") || folder.contains("/pkg/asymptoteobserve")
+    };
+    let folders: Vec<String> = memmem::find_iter(binary, REPLACEMENT)
+        .map(folder_at)
+        .filter(is_beacons)
+        .collect();
+    match folders
+        .into_iter()
+        .find(|folder| !Path::new(folder).starts_with(tree))
+    {
         Some(foreign) => Proof::Foreign(foreign),
         None if memmem::find(binary, tree.as_os_str().as_encoded_bytes()).is_some() => Proof::Ours,
         None => Proof::Silent,
@@ -38,12 +47,24 @@ mod tests {
     #[test]
     fn one_module_from_another_folder_spoils_the_proof() {
         let proof = |folders: &[&str]| {
-            let info: String = folders.iter().map(|folder| format!("dep\tm\tv0\n=>\t{folder}\t(devel)\t\n")).collect();
+            let info: String = folders
+                .iter()
+                .map(|folder| format!("dep\tm\tv0\n=>\t{folder}\t(devel)\t\n"))
+                .collect();
             of_collector(info.as_bytes(), Path::new("/cache/tree"))
         };
-        assert_eq!(proof(&["/cache/tree/collector-builder/exporter", "../../../pkg/asymptoteobserve"]), Proof::Ours);
+        assert_eq!(
+            proof(&[
+                "/cache/tree/collector-builder/exporter",
+                "../../../pkg/asymptoteobserve"
+            ]),
+            Proof::Ours
+        );
         assert_eq!(proof(&["../../../pkg/asymptoteobserve"]), Proof::Silent);
         let foreign = "/home/me/beacon/pkg/asymptoteobserve";
-        assert_eq!(proof(&["/cache/tree/collector-builder/exporter", foreign]), Proof::Foreign(foreign.into()));
+        assert_eq!(
+            proof(&["/cache/tree/collector-builder/exporter", foreign]),
+            Proof::Foreign(foreign.into())
+        );
     }
 }

@@ -23,7 +23,12 @@ use crate::base::text::{printable, shell_word};
 use crate::guest::provider::Arch;
 
 const LINES_KEPT: usize = 8;
-const GUIDES: [&str; 4] = ["beacon-sandbox/AGENTS.md", "CONTRIBUTING.md", "AGENTS.md", "collector-builder/README.md"];
+const GUIDES: [&str; 4] = [
+    "beacon-sandbox/AGENTS.md",
+    "CONTRIBUTING.md",
+    "AGENTS.md",
+    "collector-builder/README.md",
+];
 
 const BUILD_TIMEOUT: Duration = Duration::from_hours(1);
 /// How long output is still read after the shell has ended. A daemon that it started may never close the pipe.
@@ -87,7 +92,9 @@ pub struct BuildOutput {
 impl BuildOutput {
     pub fn compile_problem(&self) -> Option<Problem> {
         let errors = self.compile_errors.join("\n");
-        (!errors.is_empty()).then(|| Problem::new(format!("Beacon does not compile:\n{errors}")).fix("correct that"))
+        (!errors.is_empty()).then(|| {
+            Problem::new(format!("Beacon does not compile:\n{errors}")).fix("correct that")
+        })
     }
 }
 
@@ -102,25 +109,50 @@ pub struct Recipe {
 
 impl std::fmt::Display for Recipe {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "cd {} && {}", shell_word(&self.folder.to_string_lossy()), self.script)
+        write!(
+            f,
+            "cd {} && {}",
+            shell_word(&self.folder.to_string_lossy()),
+            self.script
+        )
     }
 }
 
 impl Recipe {
     /// There is none for the collector unless the user has set one.
-    pub fn of(checkout: &Checkout, part: Part, arch: Arch, collector_command: Option<&str>) -> Option<Self> {
+    pub fn of(
+        checkout: &Checkout,
+        part: Part,
+        arch: Arch,
+        collector_command: Option<&str>,
+    ) -> Option<Self> {
         let (folder, script) = match part {
-            Part::Cli => (checkout.root.join("cli/beacon"), format!("make build-linux-{arch}")),
+            Part::Cli => (
+                checkout.root.join("cli/beacon"),
+                format!("make build-linux-{arch}"),
+            ),
             Part::Collector => (checkout.root.clone(), collector_command?.to_owned()),
         };
-        Some(Self { folder, script, variables: Vec::new() })
+        Some(Self {
+            folder,
+            script,
+            variables: Vec::new(),
+        })
     }
 
     /// A line in which Go names a file and a line. Its path is from wherever Go ran, so only its telling end is kept.
     fn compile_error(&self, line: &str) -> Option<String> {
-        let (file, rest) = line.trim().split_once(".go:").filter(|(file, _)| !file.contains(' '))?;
-        rest.split_once(": ").filter(|(place, _)| place.chars().all(|c| c.is_ascii_digit() || c == ':'))?;
-        let file = Path::new(file).strip_prefix(&self.folder).ok().and_then(Path::to_str).unwrap_or(file);
+        let (file, rest) = line
+            .trim()
+            .split_once(".go:")
+            .filter(|(file, _)| !file.contains(' '))?;
+        rest.split_once(": ")
+            .filter(|(place, _)| place.chars().all(|c| c.is_ascii_digit() || c == ':'))?;
+        let file = Path::new(file)
+            .strip_prefix(&self.folder)
+            .ok()
+            .and_then(Path::to_str)
+            .unwrap_or(file);
         Some(format!("{}.go:{rest}", file.trim_start_matches(['.', '/'])))
     }
 
@@ -134,7 +166,8 @@ impl Recipe {
             .envs(self.variables.clone())
             .stdin(Stdio::null())
             .stdout(Stdio::piped());
-        let (mut child, group) = ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
+        let (mut child, group) =
+            ProcessGroup::spawn(&mut shell).context(format!("cannot run `{self}`"))?;
         let mut output = BuildOutput::default();
         let stdout = child.stdout.take();
         let until_exit = async {
@@ -149,19 +182,32 @@ impl Recipe {
             Problem::new(format!("`{}` did not end within an hour", self.script))
                 .fix(format!("see what it waits for: {self}"))
         };
-        let status =
-            timeout(BUILD_TIMEOUT, until_exit).await.map_err(overdue)?.context(format!("cannot wait for `{self}`"))?;
+        let status = timeout(BUILD_TIMEOUT, until_exit)
+            .await
+            .map_err(overdue)?
+            .context(format!("cannot wait for `{self}`"))?;
         group.release();
-        if status.success() { Ok(output) } else { Err(self.failure(status, output)) }
+        if status.success() {
+            Ok(output)
+        } else {
+            Err(self.failure(status, output))
+        }
     }
 
-    async fn read_output(&self, stdout: Option<ChildStdout>, output: &mut BuildOutput, progress: &Progress) {
+    async fn read_output(
+        &self,
+        stdout: Option<ChildStdout>,
+        output: &mut BuildOutput,
+        progress: &Progress,
+    ) {
         let Some(stdout) = stdout else { return };
         let mut lines = BufReader::new(stdout).split(b'\n');
         while let Ok(Some(line)) = lines.next_segment().await {
             let line = printable(&String::from_utf8_lossy(&line));
             progress.line(line.clone());
-            output.blames_machine |= MACHINE_FAULTS.iter().any(|words| line.to_lowercase().contains(words));
+            output.blames_machine |= MACHINE_FAULTS
+                .iter()
+                .any(|words| line.to_lowercase().contains(words));
             if output.compile_errors.len() < LINES_KEPT {
                 output.compile_errors.extend(self.compile_error(&line));
             }
@@ -173,14 +219,22 @@ impl Recipe {
     }
 
     fn failure(&self, status: ExitStatus, output: BuildOutput) -> BuildFailure {
-        let is_machines_fault = output.blames_machine || status.code().is_none_or(|code| code >= FIRST_SHELL_CODE);
+        let is_machines_fault =
+            output.blames_machine || status.code().is_none_or(|code| code >= FIRST_SHELL_CODE);
         if !is_machines_fault && let Some(problem) = output.compile_problem() {
             return BuildFailure::Sources(problem);
         }
         let last_lines = Vec::from(output.last_lines).join("\n    ");
-        let problem = Problem::new(format!("`{}` failed ({status}):\n    {last_lines}", self.script))
-            .fix(format!("correct what it reports, until this works: {self}"));
-        if is_machines_fault { BuildFailure::Other(problem) } else { BuildFailure::Sources(problem) }
+        let problem = Problem::new(format!(
+            "`{}` failed ({status}):\n    {last_lines}",
+            self.script
+        ))
+        .fix(format!("correct what it reports, until this works: {self}"));
+        if is_machines_fault {
+            BuildFailure::Other(problem)
+        } else {
+            BuildFailure::Sources(problem)
+        }
     }
 }
 
@@ -198,37 +252,66 @@ impl Instructions {
     pub fn find(checkout: &Checkout) -> Self {
         let in_guide = |guide: &'static str| {
             let text = read_text(&checkout.root.join(guide)).ok()?;
-            let block = text.split("```").skip(1).step_by(2).find(|block| block.contains("builder.yaml"))?;
+            let block = text
+                .split("```")
+                .skip(1)
+                .step_by(2)
+                .find(|block| block.contains("builder.yaml"))?;
             let line = text[..text.find(block)?].lines().count() + 1;
-            let commands =
-                block.lines().skip(1).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-            Some(Self { place: Some((guide, line)), lines: commands.map(str::to_owned).collect() })
+            let commands = block
+                .lines()
+                .skip(1)
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'));
+            Some(Self {
+                place: Some((guide, line)),
+                lines: commands.map(str::to_owned).collect(),
+            })
         };
         GUIDES.into_iter().find_map(in_guide).unwrap_or_default()
     }
 
     /// As one command, which also works in a fresh copy of the sources.
     pub fn command(&self) -> String {
-        let with_its_folder = |line: &String| match line.strip_prefix("cp ").and_then(|words| words.rsplit_once('/')) {
-            Some((start, _)) => format!("mkdir -p {} && {line}", start.rsplit(' ').next().unwrap_or(start)),
+        let with_its_folder = |line: &String| match line
+            .strip_prefix("cp ")
+            .and_then(|words| words.rsplit_once('/'))
+        {
+            Some((start, _)) => format!(
+                "mkdir -p {} && {line}",
+                start.rsplit(' ').next().unwrap_or(start)
+            ),
             None => line.clone(),
         };
-        self.lines.iter().map(with_its_folder).collect::<Vec<_>>().join(" && ").replace("\\ && ", "")
+        self.lines
+            .iter()
+            .map(with_its_folder)
+            .collect::<Vec<_>>()
+            .join(" && ")
+            .replace("\\ && ", "")
     }
 }
 
 /// Puts the latest release's collector in a checkout that has none. One that is there stays.
-pub async fn download_collector(checkout: &Checkout, arch: Arch, places: &Places, progress: &Progress) -> Result<()> {
+pub async fn download_collector(
+    checkout: &Checkout,
+    arch: Arch,
+    places: &Places,
+    progress: &Progress,
+) -> Result<()> {
     let destination = checkout.binary(Part::Collector, arch);
     let release = Release::Latest.obtain(arch, places, progress).await?;
     cache::blocking(move || {
         let source = release.folder.join(Part::Collector.file_name());
-        let mut source = std::fs::File::open(&source).context(format!("cannot read {}", source.display()))?;
+        let mut source =
+            std::fs::File::open(&source).context(format!("cannot read {}", source.display()))?;
         let (draft, _) = cache::draft_executable(&mut source, &destination)?;
         if destination.metadata().is_ok_and(|file| file.len() == 0) {
             let _ = std::fs::remove_file(&destination);
         }
-        draft.persist_noclobber(&destination).context(format!("cannot write {}", destination.display()))?;
+        draft
+            .persist_noclobber(&destination)
+            .context(format!("cannot write {}", destination.display()))?;
         Provenance::record(&destination, &release.tag)
     })
     .await
@@ -240,25 +323,51 @@ mod tests {
 
     #[test]
     fn the_suggested_command_makes_the_folder_that_it_copies_into() {
-        let lines = ["make \\", "all", "cp out/a out/b/a"].map(str::to_owned).into();
-        assert_eq!(Instructions { place: None, lines }.command(), "make all && mkdir -p out/b && cp out/a out/b/a");
+        let lines = ["make \\", "all", "cp out/a out/b/a"]
+            .map(str::to_owned)
+            .into();
+        assert_eq!(
+            Instructions { place: None, lines }.command(),
+            "make all && mkdir -p out/b && cp out/a out/b/a"
+        );
     }
 
     async fn run(script: &str) -> Result<BuildOutput, BuildFailure> {
-        Recipe { folder: "/".into(), script: script.to_owned(), variables: Vec::new() }.run(&Progress::silent()).await
+        Recipe {
+            folder: "/".into(),
+            script: script.to_owned(),
+            variables: Vec::new(),
+        }
+        .run(&Progress::silent())
+        .await
     }
 
     #[tokio::test]
     async fn a_compile_error_is_reported_by_its_file_and_line() {
-        let failure = run("echo '# a/package'; echo '../exporter/writer.go:12:2: undefined: x'; seq 20; false").await;
-        let Err(BuildFailure::Sources(problem)) = failure else { panic!("{failure:?}") };
-        assert_eq!(problem.what, "Beacon does not compile:\nexporter/writer.go:12:2: undefined: x");
+        let failure = run(
+            "echo '# a/package'; echo '../exporter/writer.go:12:2: undefined: x'; seq 20; false",
+        )
+        .await;
+        let Err(BuildFailure::Sources(problem)) = failure else {
+            panic!("{failure:?}")
+        };
+        assert_eq!(
+            problem.what,
+            "Beacon does not compile:\nexporter/writer.go:12:2: undefined: x"
+        );
     }
 
     #[tokio::test]
     async fn a_fault_of_the_machine_is_not_blamed_on_the_sources() {
-        for script in ["no-such-program", "kill -KILL $$", "echo 'a.go:1:1: write: No space left on device'; false"] {
-            assert!(matches!(run(script).await, Err(BuildFailure::Other(_))), "{script}");
+        for script in [
+            "no-such-program",
+            "kill -KILL $$",
+            "echo 'a.go:1:1: write: No space left on device'; false",
+        ] {
+            assert!(
+                matches!(run(script).await, Err(BuildFailure::Other(_))),
+                "{script}"
+            );
         }
     }
 
@@ -266,7 +375,10 @@ mod tests {
     async fn a_daemon_that_keeps_the_output_open_is_not_waited_for() {
         let folder = tempfile::tempdir().unwrap();
         // It lives until the folder is dropped, which is after the build has ended.
-        let script = format!("(while test -d '{}'; do sleep 0.1; done) & echo built", folder.path().display());
+        let script = format!(
+            "(while test -d '{}'; do sleep 0.1; done) & echo built",
+            folder.path().display()
+        );
         assert_eq!(run(&script).await.unwrap().last_lines, ["built"]);
     }
 }

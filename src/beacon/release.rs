@@ -51,7 +51,9 @@ fn is_tag(text: &str) -> bool {
     let rest = text.strip_prefix('v').unwrap_or_default();
     rest.starts_with(|c: char| c.is_ascii_digit())
         && rest.contains('.')
-        && rest.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
+        && rest
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
 }
 
 fn folder(tag: &str, arch: Arch, places: &Places) -> PathBuf {
@@ -73,13 +75,19 @@ impl std::fmt::Display for Release {
 
 impl Release {
     pub fn parse(text: &str) -> Option<Self> {
-        if text == "latest" { Some(Self::Latest) } else { is_tag(text).then(|| Self::Tag(text.to_owned())) }
+        if text == "latest" {
+            Some(Self::Latest)
+        } else {
+            is_tag(text).then(|| Self::Tag(text.to_owned()))
+        }
     }
 
     /// For `latest`, the one that was latest when we last asked.
     pub fn cached(&self, arch: Arch, places: &Places) -> Option<Unpacked> {
         let tag = match self {
-            Self::Latest => cache::recall::<String>(&latest_note(places)).filter(|tag| is_tag(tag))?,
+            Self::Latest => {
+                cache::recall::<String>(&latest_note(places)).filter(|tag| is_tag(tag))?
+            }
             Self::Tag(tag) => tag.clone(),
         };
         let folder = folder(&tag, arch, places);
@@ -89,7 +97,12 @@ impl Release {
             .then_some(Unpacked { tag, folder })
     }
 
-    pub async fn obtain(&self, arch: Arch, places: &Places, progress: &Progress) -> Result<Unpacked> {
+    pub async fn obtain(
+        &self,
+        arch: Arch,
+        places: &Places,
+        progress: &Progress,
+    ) -> Result<Unpacked> {
         if let (Self::Tag(_), Some(unpacked)) = (self, self.cached(arch, places)) {
             return Ok(unpacked);
         }
@@ -100,7 +113,10 @@ impl Release {
                 let earlier = self
                     .cached(arch, places)
                     .ok_or_else(|| problem.clone().during(format!("cannot get Beacon {self}")))?;
-                progress.line(format!("{}; using {}, the latest when last asked", problem.what, earlier.tag));
+                progress.line(format!(
+                    "{}; using {}, the latest when last asked",
+                    problem.what, earlier.tag
+                ));
                 return Ok(earlier);
             }
         };
@@ -118,8 +134,15 @@ impl Release {
 
     async fn look_up(&self, client: &reqwest::Client) -> Result<Listing> {
         let api = std::env::var(API_VARIABLE).unwrap_or_else(|_| API.into());
-        let which = if *self == Self::Latest { "latest".into() } else { format!("tags/{self}") };
-        let mut request = client.get(format!("{}/repos/{REPOSITORY}/releases/{which}", api.trim_end_matches('/')));
+        let which = if *self == Self::Latest {
+            "latest".into()
+        } else {
+            format!("tags/{self}")
+        };
+        let mut request = client.get(format!(
+            "{}/repos/{REPOSITORY}/releases/{which}",
+            api.trim_end_matches('/')
+        ));
         // The token goes to the API alone: assets are public, and served from other hosts.
         let token = Secret::from_env("GITHUB_TOKEN");
         if let Some(token) = &token {
@@ -129,72 +152,142 @@ impl Release {
         if !response.status().is_success() {
             return Err(self.refusal(&response, token.is_some()));
         }
-        let listing: Listing =
-            response.json().await.context("GitHub's answer is not a release").advise("try again later")?;
-        if !is_tag(&listing.tag_name) || matches!(self, Self::Tag(tag) if *tag != listing.tag_name) {
-            return Err(Problem::new(format!("GitHub answered with the release {:?}", listing.tag_name))
-                .fix("name a release such as v1.2.2"));
+        let listing: Listing = response
+            .json()
+            .await
+            .context("GitHub's answer is not a release")
+            .advise("try again later")?;
+        if !is_tag(&listing.tag_name) || matches!(self, Self::Tag(tag) if *tag != listing.tag_name)
+        {
+            return Err(Problem::new(format!(
+                "GitHub answered with the release {:?}",
+                listing.tag_name
+            ))
+            .fix("name a release such as v1.2.2"));
         }
         Ok(listing)
     }
 
     fn refusal(&self, response: &reqwest::Response, has_token: bool) -> Problem {
-        let number = |name: &str| response.headers().get(name)?.to_str().ok()?.parse::<i64>().ok();
+        let number = |name: &str| {
+            response
+                .headers()
+                .get(name)?
+                .to_str()
+                .ok()?
+                .parse::<i64>()
+                .ok()
+        };
         let limited = number("x-ratelimit-remaining") == Some(0) || number("retry-after").is_some();
         match response.status() {
-            StatusCode::NOT_FOUND => {
-                Problem::new(format!("{REPOSITORY} has no release {self}")).fix("name one of its tags, or `latest`")
+            StatusCode::NOT_FOUND => Problem::new(format!("{REPOSITORY} has no release {self}"))
+                .fix("name one of its tags, or `latest`"),
+            StatusCode::UNAUTHORIZED => {
+                Problem::new("GitHub rejected GITHUB_TOKEN").fix("renew it, or unset it")
             }
-            StatusCode::UNAUTHORIZED => Problem::new("GitHub rejected GITHUB_TOKEN").fix("renew it, or unset it"),
-            status if status == StatusCode::TOO_MANY_REQUESTS || (status == StatusCode::FORBIDDEN && limited) => {
-                let reset = || Some(number("x-ratelimit-reset")?.saturating_sub(jiff::Timestamp::now().as_second()));
-                let minutes =
-                    number("retry-after").or_else(reset).unwrap_or(60).clamp(1, 86_400).unsigned_abs().div_ceil(60);
-                let or_token = if has_token { "" } else { ", or set GITHUB_TOKEN" };
-                Problem::new("GitHub's rate limit is used up").fix(format!("wait {minutes} min{or_token}"))
+            status
+                if status == StatusCode::TOO_MANY_REQUESTS
+                    || (status == StatusCode::FORBIDDEN && limited) =>
+            {
+                let reset = || {
+                    Some(
+                        number("x-ratelimit-reset")?
+                            .saturating_sub(jiff::Timestamp::now().as_second()),
+                    )
+                };
+                let minutes = number("retry-after")
+                    .or_else(reset)
+                    .unwrap_or(60)
+                    .clamp(1, 86_400)
+                    .unsigned_abs()
+                    .div_ceil(60);
+                let or_token = if has_token {
+                    ""
+                } else {
+                    ", or set GITHUB_TOKEN"
+                };
+                Problem::new("GitHub's rate limit is used up")
+                    .fix(format!("wait {minutes} min{or_token}"))
             }
-            status => Problem::new(format!("{} answered {status}", net::shown(response.url()))).fix("try again later"),
+            status => Problem::new(format!("{} answered {status}", net::shown(response.url())))
+                .fix("try again later"),
         }
     }
 }
 
 impl Listing {
-    async fn download(&self, client: &reqwest::Client, arch: Arch, folder: &Path, progress: &Progress) -> Result<()> {
+    async fn download(
+        &self,
+        client: &reqwest::Client,
+        arch: Arch,
+        folder: &Path,
+        progress: &Progress,
+    ) -> Result<()> {
         let unusable = |lack: String| {
-            Problem::new(format!("Beacon {} has no {lack}", self.tag_name)).fix("use another release, or build Beacon")
+            Problem::new(format!("Beacon {} has no {lack}", self.tag_name))
+                .fix("use another release, or build Beacon")
         };
         let asset = |end: &str| {
-            self.assets.iter().find(|asset| asset.name.ends_with(end)).ok_or_else(|| unusable(format!("*{end}")))
+            self.assets
+                .iter()
+                .find(|asset| asset.name.ends_with(end))
+                .ok_or_else(|| unusable(format!("*{end}")))
         };
-        let (archive, checksums) = (asset(&format!("_linux_{arch}.tar.gz"))?, asset("checksums.txt")?);
+        let (archive, checksums) = (
+            asset(&format!("_linux_{arch}.tar.gz"))?,
+            asset("checksums.txt")?,
+        );
         let response = net::send(client.get(&checksums.browser_download_url)).await?;
-        let (checksums, _) =
-            net::download::<sha2::Sha256>(response, "checksums.txt", &folder.join("checksums"), &Progress::silent())
-                .await?;
-        let checksums =
-            std::io::read_to_string(crate::base::file::decoded(checksums)).context("cannot read checksums.txt")?;
+        let (checksums, _) = net::download::<sha2::Sha256>(
+            response,
+            "checksums.txt",
+            &folder.join("checksums"),
+            &Progress::silent(),
+        )
+        .await?;
+        let checksums = std::io::read_to_string(crate::base::file::decoded(checksums))
+            .context("cannot read checksums.txt")?;
         let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
         let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);
-        let (expected, _) = listed.ok_or_else(|| unusable(format!("line for {} in checksums.txt", archive.name)))?;
+        let (expected, _) = listed
+            .ok_or_else(|| unusable(format!("line for {} in checksums.txt", archive.name)))?;
 
         let response = net::send(client.get(&archive.browser_download_url)).await?;
         let what = format!("Beacon {}", self.tag_name);
-        let (file, digest) = net::download::<sha2::Sha256>(response, &what, &folder.join("archive"), progress).await?;
+        let (file, digest) =
+            net::download::<sha2::Sha256>(response, &what, &folder.join("archive"), progress)
+                .await?;
         if !hex::encode(digest).eq_ignore_ascii_case(expected) {
-            return Err(Problem::new(format!("{} does not match checksums.txt, and was thrown away", archive.name))
-                .fix("run the command again; if it happens twice, the release or your proxy is damaged"));
+            return Err(Problem::new(format!(
+                "{} does not match checksums.txt, and was thrown away",
+                archive.name
+            ))
+            .fix(
+                "run the command again; if it happens twice, the release or your proxy is damaged",
+            ));
         }
         let folder = folder.to_owned();
-        cache::blocking(move || unpack(file.as_file(), &folder).map_err(|problem| problem.during(what))).await
+        cache::blocking(move || {
+            unpack(file.as_file(), &folder).map_err(|problem| problem.during(what))
+        })
+        .await
     }
 }
 
 fn unpack(archive: &std::fs::File, folder: &Path) -> Result<()> {
     cache::unpack_executables(archive, |path| {
-        Part::BOTH.iter().find(|part| path.ends_with(part.file_name())).map(|part| folder.join(part.file_name()))
+        Part::BOTH
+            .iter()
+            .find(|part| path.ends_with(part.file_name()))
+            .map(|part| folder.join(part.file_name()))
     })?;
-    match Part::BOTH.iter().find(|part| !folder.join(part.file_name()).is_file()) {
-        Some(part) => Err(Problem::new(format!("its archive holds no {part}")).fix("use another release")),
+    match Part::BOTH
+        .iter()
+        .find(|part| !folder.join(part.file_name()).is_file())
+    {
+        Some(part) => {
+            Err(Problem::new(format!("its archive holds no {part}")).fix("use another release"))
+        }
         None => Ok(()),
     }
 }
@@ -210,7 +303,10 @@ impl Provenance {
     fn text(binary: &Path, tag: &str) -> std::io::Result<String> {
         let file = binary.metadata()?;
         let modified = i128::from(file.mtime()) * 1_000_000_000 + i128::from(file.mtime_nsec());
-        Ok(format!("release:{tag}\nsize:{}\nmtime:{modified}\n", file.len()))
+        Ok(format!(
+            "release:{tag}\nsize:{}\nmtime:{modified}\n",
+            file.len()
+        ))
     }
 
     pub fn record(binary: &Path, tag: &str) -> Result<()> {
@@ -222,6 +318,9 @@ impl Provenance {
     pub fn of(binary: &Path) -> Option<String> {
         let marker = std::fs::read_to_string(Self::path(binary)).ok()?;
         let tag = marker.lines().next()?.strip_prefix("release:")?;
-        marker.lines().eq(Self::text(binary, tag).ok()?.lines()).then(|| tag.to_owned())
+        marker
+            .lines()
+            .eq(Self::text(binary, tag).ok()?.lines())
+            .then(|| tag.to_owned())
     }
 }

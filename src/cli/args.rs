@@ -45,8 +45,9 @@ pub struct ProviderArgs {
 
 impl ProviderArgs {
     pub fn choices(&self) -> Result<Choices> {
-        let unsupported =
-            |name: &str, instead: &str| Err(Problem::new(format!("--provider {name} is not supported")).fix(instead));
+        let unsupported = |name: &str, instead: &str| {
+            Err(Problem::new(format!("--provider {name} is not supported")).fix(instead))
+        };
         let provider = match self.provider {
             None => None,
             Some(ProviderArg::Native) => Some(ProviderKind::Native),
@@ -65,7 +66,11 @@ impl ProviderArgs {
                 );
             }
         };
-        Ok(Choices { provider, image: self.image.clone(), ..Choices::default() })
+        Ok(Choices {
+            provider,
+            image: self.image.clone(),
+            ..Choices::default()
+        })
     }
 }
 
@@ -109,7 +114,11 @@ pub struct ChoiceArgs {
 
 fn agent_help() -> String {
     let names: Vec<&str> = AgentName::all().map(AgentName::as_str).collect();
-    format!("The agent to drive: {} or all; the flag may repeat [default: {}]", names.join(", "), AgentName::default())
+    format!(
+        "The agent to drive: {} or all; the flag may repeat [default: {}]",
+        names.join(", "),
+        AgentName::default()
+    )
 }
 
 impl ChoiceArgs {
@@ -146,11 +155,16 @@ pub struct SelectionArgs {
 
 impl SelectionArgs {
     pub fn query(&self) -> Query {
-        Query { ids: self.scenario.clone(), filters: self.filter.clone() }
+        Query {
+            ids: self.scenario.clone(),
+            filters: self.filter.clone(),
+        }
     }
 
     pub fn pick(&self, suite: &Suite, setting: &Setting) -> Result<Picked> {
-        self.query().pick(suite, &setting.places).inspect(|picked| picked.notes.iter().for_each(|text| note(text)))
+        self.query()
+            .pick(suite, &setting.places)
+            .inspect(|picked| picked.notes.iter().for_each(|text| note(text)))
     }
 }
 
@@ -220,10 +234,25 @@ pub struct GeneratedArgs {
 
 impl GeneratedArgs {
     pub fn launcher(&self, setting: &Setting) -> Result<Launcher> {
-        let (choices, standards) = (self.choices.resolve(setting)?, self.folders.suite(setting)?.standards);
+        let (choices, standards) = (
+            self.choices.resolve(setting)?,
+            self.folders.suite(setting)?.standards,
+        );
         let usual = options(self.folders.runs(setting), setting);
-        let judge = judge::Options { no_known_gaps: self.no_known_gaps, key: None };
-        let options = Options { jobs: self.jobs.or(usual.jobs), judge, ..usual };
-        Ok(Launcher { places: setting.places.clone(), choices, standards, options })
+        let judge = judge::Options {
+            no_known_gaps: self.no_known_gaps,
+            key: None,
+        };
+        let options = Options {
+            jobs: self.jobs.or(usual.jobs),
+            judge,
+            ..usual
+        };
+        Ok(Launcher {
+            places: setting.places.clone(),
+            choices,
+            standards,
+            options,
+        })
     }
 }

@@ -56,16 +56,37 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     }
     let picked = args.selection.pick(&suite, setting)?;
     picked.require_whole()?;
-    let judge = judge::Options { no_known_gaps: args.no_known_gaps, key: None };
-    let verifier = Verifier::new(&setting.places, args.folders.named_suite(setting), judge.clone())?;
+    let judge = judge::Options {
+        no_known_gaps: args.no_known_gaps,
+        key: None,
+    };
+    let verifier = Verifier::new(
+        &setting.places,
+        args.folders.named_suite(setting),
+        judge.clone(),
+    )?;
     let usual = args::options(args.folders.runs(setting), setting);
-    let options = Options { jobs: args.jobs.or(usual.jobs), judge, ..usual };
-    let launcher = Launcher { places: setting.places.clone(), choices, standards: suite.standards, options };
+    let options = Options {
+        jobs: args.jobs.or(usual.jobs),
+        judge,
+        ..usual
+    };
+    let launcher = Launcher {
+        places: setting.places.clone(),
+        choices,
+        standards: suite.standards,
+        options,
+    };
     let mut console = Console::new()?;
-    match Bisection::new(launcher, &verifier, picked.entries)?.run(&args.good, &args.bad, &mut console).await? {
+    match Bisection::new(launcher, &verifier, picked.entries)?
+        .run(&args.good, &args.bad, &mut console)
+        .await?
+    {
         SearchEnd::Found(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
         SearchEnd::Stopped(narrowed) => {
-            narrowed.iter().try_for_each(|narrowed| report_progress(&args, narrowed))?;
+            narrowed
+                .iter()
+                .try_for_each(|narrowed| report_progress(&args, narrowed))?;
             tell("stopped; the same command goes on from here");
             Ok(console.exit_code())
         }
@@ -85,7 +106,9 @@ fn report_progress(args: &Args, narrowed: &Narrowed) -> Result<()> {
 }
 
 fn write_markdown(args: &Args, text: &str) -> Result<()> {
-    args.markdown.iter().try_for_each(|path| user_file::replace(path, text.as_bytes()))
+    args.markdown
+        .iter()
+        .try_for_each(|path| user_file::replace(path, text.as_bytes()))
 }
 
 fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
@@ -97,9 +120,19 @@ fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
         document["summary"]["ok"] = true.into();
         print_json(&document);
     } else {
-        report.runs.iter().for_each(|run| render::run(run, Detail::Brief));
-        print(format!("\n{} {}", paint(BAD, "The first bad commit is"), paint(BOLD, &headline)));
+        report
+            .runs
+            .iter()
+            .for_each(|run| render::run(run, Detail::Brief));
+        print(format!(
+            "\n{} {}",
+            paint(BAD, "The first bad commit is"),
+            paint(BOLD, &headline)
+        ));
         doubt.iter().for_each(|doubt| print(paint(CAUTION, doubt)));
     }
-    write_markdown(args, &markdown::of_bisection(&headline, doubt.as_deref(), &report))
+    write_markdown(
+        args,
+        &markdown::of_bisection(&headline, doubt.as_deref(), &report),
+    )
 }

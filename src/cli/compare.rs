@@ -44,12 +44,15 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (mut launcher, verifier, suite) = args.shared.prepare(judge::Options::default(), setting)?;
+    let (mut launcher, verifier, suite) =
+        args.shared.prepare(judge::Options::default(), setting)?;
     if !args.agent.is_empty() {
         launcher.choices.agents.clone_from(&args.agent);
     }
     let Some(mut comparison) = Comparison::of(&launcher, &verifier, &args.beacon)? else {
-        let problem = Problem::new("compare takes two builds, and outside a checkout it needs --beacon twice");
+        let problem = Problem::new(
+            "compare takes two builds, and outside a checkout it needs --beacon twice",
+        );
         complain(&problem.fix("for example: --beacon v1.2.2 --beacon ."));
         return Ok(ExitCode::from(USAGE_ERROR));
     };

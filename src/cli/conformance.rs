@@ -27,24 +27,37 @@ pub struct Args {
 
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let filter = args.filter.unwrap_or_default();
-    let checks: Vec<&Check> = CHECKS.iter().filter(|check| check.name.contains(&filter)).collect();
+    let checks: Vec<&Check> = CHECKS
+        .iter()
+        .filter(|check| check.name.contains(&filter))
+        .collect();
     if checks.is_empty() {
-        return Err(Problem::new(format!("no check's name contains {filter:?}")).fix("leave it out to run them all"));
+        return Err(Problem::new(format!("no check's name contains {filter:?}"))
+            .fix("leave it out to run them all"));
     }
     let provider = provider::open(args.provider, args.image.as_deref(), &setting.places).await?;
     provider.offers(Needs::Agent).await?;
     let price = provider.usd_per_minute(Needs::Systemd);
     if price > 0.0 {
-        tell(format!("Each check starts a sandbox or a few, for some seconds, at up to ${price:.3} a minute."));
+        tell(format!(
+            "Each check starts a sandbox or a few, for some seconds, at up to ${price:.3} a minute."
+        ));
     }
     let progress = Progress::new(|update| match update {
         Update::Line { text } => tell(paint(DIM, text)),
-        Update::Transfer { what, done, total } if Some(done) == total => tell(paint(DIM, format!("{what}: done"))),
+        Update::Transfer { what, done, total } if Some(done) == total => {
+            tell(paint(DIM, format!("{what}: done")))
+        }
         Update::Transfer { .. } => {}
     });
     let subject = Subject::new(provider.clone(), progress)?;
-    let outcome = Signals::listen()?.unless_interrupted(run_all(&subject, &checks)).await;
-    provider.finish_cleanup().await.map(|()| outcome.unwrap_or_else(ExitCode::from))
+    let outcome = Signals::listen()?
+        .unless_interrupted(run_all(&subject, &checks))
+        .await;
+    provider
+        .finish_cleanup()
+        .await
+        .map(|()| outcome.unwrap_or_else(ExitCode::from))
 }
 
 async fn run_all(subject: &Subject, checks: &[&Check]) -> ExitCode {
@@ -57,11 +70,25 @@ async fn run_all(subject: &Subject, checks: &[&Check]) -> ExitCode {
             Finding::Failed(problem) => (&mut failed, paint(BAD, "FAIL"), Some(problem)),
         };
         *count += 1;
-        print(format!("{label} {} {}", check.name, paint(DIM, elapsed(began.elapsed()))));
-        for line in problem.map(|problem| printable(&problem.to_string())).unwrap_or_default().lines() {
+        print(format!(
+            "{label} {} {}",
+            check.name,
+            paint(DIM, elapsed(began.elapsed()))
+        ));
+        for line in problem
+            .map(|problem| printable(&problem.to_string()))
+            .unwrap_or_default()
+            .lines()
+        {
             print(format!("     {}", line.trim_start()));
         }
     }
-    print(format!("{passed} passed, {skipped} skipped, {failed} failed"));
-    if failed == 0 && passed > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    print(format!(
+        "{passed} passed, {skipped} skipped, {failed} failed"
+    ));
+    if failed == 0 && passed > 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

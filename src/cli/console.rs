@@ -32,19 +32,31 @@ pub fn check_written() -> Result<()> {
 }
 
 pub fn has_colour(stream: Stream) -> bool {
-    static CHOICES: LazyLock<[ColorChoice; 2]> =
-        LazyLock::new(|| [AutoStream::choice(&std::io::stdout()), AutoStream::choice(&std::io::stderr())]);
+    static CHOICES: LazyLock<[ColorChoice; 2]> = LazyLock::new(|| {
+        [
+            AutoStream::choice(&std::io::stdout()),
+            AutoStream::choice(&std::io::stderr()),
+        ]
+    });
     CHOICES[stream as usize] != ColorChoice::Never
 }
 
 fn line_for(stream: Stream, text: impl Display) -> String {
     let line = format!("{text}\n");
-    if has_colour(stream) { line } else { anstream::adapter::strip_str(&line).to_string() }
+    if has_colour(stream) {
+        line
+    } else {
+        anstream::adapter::strip_str(&line).to_string()
+    }
 }
 
 /// A part of the result, on stdout, as it is.
 pub fn print_bytes(bytes: &[u8]) {
-    if let Some(error) = Stream::Stdout.write_all(bytes).err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+    if let Some(error) = Stream::Stdout
+        .write_all(bytes)
+        .err()
+        .filter(|error| error.kind() != ErrorKind::BrokenPipe)
+    {
         let problem = Problem::from_error(&error).during("cannot write the output");
         let _ = LOSS.set(problem.fix("free some space, or send it somewhere else"));
     }
@@ -65,7 +77,11 @@ pub fn print_json(document: &impl serde::Serialize) {
 }
 
 pub fn complain(problem: &Problem) {
-    tell(format!("{} {}", paint(BAD, "error:"), printable(&problem.to_string())));
+    tell(format!(
+        "{} {}",
+        paint(BAD, "error:"),
+        printable(&problem.to_string())
+    ));
 }
 
 /// Something that the user should know, on stderr.

@@ -20,8 +20,10 @@ const TOLD_EVERY: u64 = 10;
 
 /// Generate sessions, and shrink each that fails to a small scenario
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  beacon-sandbox explore --seed 1 --sessions 100\n  \
-    beacon-sandbox explore --agent all --via all --sessions 1000 --time-limit 10m")]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox explore --seed 1 --sessions 100\n  \
+    beacon-sandbox explore --agent all --via all --sessions 1000 --time-limit 10m"
+)]
 pub struct Args {
     /// The same seed gives the same sessions [default: a new one]
     #[arg(long, value_name = "N")]
@@ -61,15 +63,23 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     tell(paint(DIM, format!("seed {}", plan.seed)));
     let (cancel, mut told) = (launcher.options.cancel.clone(), Log::default());
     let hear = |log: &Log| {
-        log.finds.iter().skip(told.finds.len()).for_each(|find| tell(paint(BAD, format!("found {}", find.headline()))));
+        log.finds
+            .iter()
+            .skip(told.finds.len())
+            .for_each(|find| tell(paint(BAD, format!("found {}", find.headline()))));
         if log.is_shrinking && !told.is_shrinking {
             tell(paint(DIM, "shrinking a session that failed"));
         } else if log.sessions / TOLD_EVERY > told.sessions / TOLD_EVERY {
-            tell(paint(DIM, format!("{}/{} sessions", log.sessions, plan.sessions)));
+            tell(paint(
+                DIM,
+                format!("{}/{} sessions", log.sessions, plan.sessions),
+            ));
         }
         told = log.clone();
     };
-    let (log, signal) = Signals::listen()?.cancelling(&cancel, explore(launcher, plan, &progress, hear)).await;
+    let (log, signal) = Signals::listen()?
+        .cancelling(&cancel, explore(launcher, plan, &progress, hear))
+        .await;
     let log = log?;
     let is_ok = log.is_clean();
     if args.common.json {
@@ -78,11 +88,22 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         show(&log, plan, is_ok)
     }
     log.problem.map_or(Ok(()), Err)?;
-    Ok(signal.map_or(if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }, ExitCode::from))
+    Ok(signal.map_or(
+        if is_ok {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        },
+        ExitCode::from,
+    ))
 }
 
 fn print_document(log: &Log, plan: Plan, is_ok: bool) {
-    let runs: Vec<_> = log.finds.iter().map(|find| RunDocument::of(&find.run)).collect();
+    let runs: Vec<_> = log
+        .finds
+        .iter()
+        .map(|find| RunDocument::of(&find.run))
+        .collect();
     let mut summary = serde_json::json!({
         "ok": is_ok,
         "seed": plan.seed,
@@ -101,20 +122,41 @@ fn print_document(log: &Log, plan: Plan, is_ok: bool) {
 
 fn show(log: &Log, plan: Plan, is_ok: bool) {
     for find in &log.finds {
-        print(format!("\n{}\n{}", paint(BOLD, find.headline()), paint(DIM, find.outline())));
+        print(format!(
+            "\n{}\n{}",
+            paint(BOLD, find.headline()),
+            paint(DIM, find.outline())
+        ));
         render::run(&find.run, Detail::Brief);
         print(paint(DIM, &find.command));
     }
     if let Some(note) = log.left_out_note() {
         print(paint(DIM, note));
     }
-    log.stale.iter().for_each(|reason| print(paint(CAUTION, reason)));
+    log.stale
+        .iter()
+        .for_each(|reason| print(paint(CAUTION, reason)));
     if log.uses_reference {
-        print(paint(DIM, "Beacon was not tested: this used the reference collector"));
+        print(paint(
+            DIM,
+            "Beacon was not tested: this used the reference collector",
+        ));
     }
-    let counts = [count(log.sessions as usize, "session"), count(log.finds.len(), "finding")].join(", ");
-    let stopped = if log.was_stopped { "stopped after " } else { "" };
+    let counts = [
+        count(log.sessions as usize, "session"),
+        count(log.finds.len(), "finding"),
+    ]
+    .join(", ");
+    let stopped = if log.was_stopped {
+        "stopped after "
+    } else {
+        ""
+    };
     let gaps = count(log.known_gaps.len(), "known gap");
-    let headline = format!("seed {}: {stopped}{counts} ({gaps} aside){}", plan.seed, no_build_remark(log.no_build));
+    let headline = format!(
+        "seed {}: {stopped}{counts} ({gaps} aside){}",
+        plan.seed,
+        no_build_remark(log.no_build)
+    );
     print(paint(if is_ok { GOOD } else { BAD }, headline));
 }

@@ -44,11 +44,16 @@ pub fn execute(command: Command, mut cli: clap::Command) -> Result<ExitCode> {
     let mut out = Vec::new();
     match command {
         Command::Skill { install: None, .. } => out.extend(SKILL.bytes()),
-        Command::Skill { install: Some(folder), force } => install_skill(folder, force)?,
-        Command::Completions { shell } => clap_complete::generate(shell, &mut cli, "beacon-sandbox", &mut out),
-        Command::Man { dir: None } => {
-            clap_mangen::Man::new(cli).render(&mut out).context("cannot write the man page")?
+        Command::Skill {
+            install: Some(folder),
+            force,
+        } => install_skill(folder, force)?,
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut cli, "beacon-sandbox", &mut out)
         }
+        Command::Man { dir: None } => clap_mangen::Man::new(cli)
+            .render(&mut out)
+            .context("cannot write the man page")?,
         Command::Man { dir: Some(dir) } => write_man_pages(cli, &dir)?,
     }
     print_bytes(&out);
@@ -74,9 +79,15 @@ fn write_man_pages(cli: clap::Command, folder: &Path) -> Result<()> {
 
 fn install_skill(folder: Option<PathBuf>, force: bool) -> Result<()> {
     let places = Places::discover()?;
-    let path = folder.unwrap_or_else(|| places.home.join(".claude/skills")).join(SKILL_NAME).join("SKILL.md");
+    let path = folder
+        .unwrap_or_else(|| places.home.join(".claude/skills"))
+        .join(SKILL_NAME)
+        .join("SKILL.md");
     if !force && std::fs::read(&path).is_ok_and(|present| present != SKILL.as_bytes()) {
-        return Err(Problem::new(format!("{} is there, and differs", path.display())).fix("add --force to replace it"));
+        return Err(
+            Problem::new(format!("{} is there, and differs", path.display()))
+                .fix("add --force to replace it"),
+        );
     }
     user_file::replace(&path, SKILL.as_bytes())?;
     print(format!("installed {}", paint(BOLD, places.short(&path))));

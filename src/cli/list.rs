@@ -41,7 +41,9 @@ fn script(entry: &Entry) -> &'static str {
 
 /// Who can play it, in a word or a few.
 fn players(scenario: &Scenario) -> String {
-    let agents: Vec<&str> = AgentName::fitting(scenario).map(AgentName::as_str).collect();
+    let agents: Vec<&str> = AgentName::fitting(scenario)
+        .map(AgentName::as_str)
+        .collect();
     match &scenario.stand_in {
         Some(stand_in) => format!("{} (no real agent)", stand_in.harness),
         None if agents.len() == AgentName::all().count() => "all agents".to_owned(),
@@ -50,8 +52,14 @@ fn players(scenario: &Scenario) -> String {
 }
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
-    let suite = Suite::load(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()))?;
-    let is_wanted = |entry: &&Entry| args.agent.is_none_or(|agent| agent.fitness(&entry.scenario) == Fitness::Fits);
+    let suite = Suite::load(
+        &setting.places,
+        args.suite.as_deref().or(setting.suite.as_deref()),
+    )?;
+    let is_wanted = |entry: &&Entry| {
+        args.agent
+            .is_none_or(|agent| agent.fitness(&entry.scenario) == Fitness::Fits)
+    };
     let picked = args.selection.pick(&suite, setting)?;
     let entries = picked.entries.iter().filter(is_wanted);
     if args.json {
@@ -72,9 +80,15 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
             let about = match (scenario.platform, entry.script()) {
                 (Platform::Windows, _) => "(Windows: not supported)".to_owned(),
                 (_, ScriptChoice::Missing(_)) => {
-                    format!("(live model only) {}", scenario.description.as_deref().unwrap_or_default())
+                    format!(
+                        "(live model only) {}",
+                        scenario.description.as_deref().unwrap_or_default()
+                    )
                 }
-                _ => scenario.description.clone().unwrap_or_else(|| scenario.prompt.clone()),
+                _ => scenario
+                    .description
+                    .clone()
+                    .unwrap_or_else(|| scenario.prompt.clone()),
             };
             vec![
                 (BOLD, scenario.id.clone()),

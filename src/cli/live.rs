@@ -30,7 +30,9 @@ fn screen() -> MultiProgress {
 }
 
 fn bar(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("━╸ ")
+    ProgressStyle::with_template(template)
+        .unwrap_or_else(|_| ProgressStyle::default_spinner())
+        .progress_chars("━╸ ")
 }
 
 /// Shows downloads and builds. The bars go when the last clone is dropped.
@@ -50,7 +52,9 @@ pub fn preparation() -> Progress {
                     "{msg} {bytes}"
                 };
                 screen.add(
-                    ProgressBar::new(total.unwrap_or_default()).with_style(bar(template)).with_message(one_line(&what)),
+                    ProgressBar::new(total.unwrap_or_default())
+                        .with_style(bar(template))
+                        .with_message(one_line(&what)),
                 )
             });
             shown.set_position(done);
@@ -100,20 +104,42 @@ impl Board {
 
     fn show(&mut self, event: &RunEvent) {
         match event {
-            RunEvent::Queued { job, scenario, agent, via } => {
-                let version = agent.version.as_ref().filter(|_| self.several_versions).map(|_| format!(" {agent}"));
-                let via = if self.several_paths { format!(" {via}") } else { String::new() };
+            RunEvent::Queued {
+                job,
+                scenario,
+                agent,
+                via,
+            } => {
+                let version = agent
+                    .version
+                    .as_ref()
+                    .filter(|_| self.several_versions)
+                    .map(|_| format!(" {agent}"));
+                let via = if self.several_paths {
+                    format!(" {via}")
+                } else {
+                    String::new()
+                };
                 let label = one_line(&format!("{scenario}{}{via}", version.unwrap_or_default()));
                 (self.width, self.queued) = (self.width.max(label.len()), self.queued + 1);
                 self.rows.insert(
                     *job,
-                    Row { label, scenario: scenario.clone(), started: Instant::now(), phase: String::new(), bar: None },
+                    Row {
+                        label,
+                        scenario: scenario.clone(),
+                        started: Instant::now(),
+                        phase: String::new(),
+                        bar: None,
+                    },
                 );
             }
             RunEvent::Started { job, .. } => self.start(*job),
             RunEvent::Phase { job, phase, step } => {
-                let Some(row) = self.rows.get_mut(job) else { return };
-                row.phase = step.map_or_else(|| phase.to_string(), |step| format!("{phase}: {step}"));
+                let Some(row) = self.rows.get_mut(job) else {
+                    return;
+                };
+                row.phase =
+                    step.map_or_else(|| phase.to_string(), |step| format!("{phase}: {step}"));
                 match &row.bar {
                     Some(bar) => bar.set_message(row.phase.clone()),
                     None => tell(format!(
@@ -126,23 +152,40 @@ impl Board {
                 }
             }
             RunEvent::Provider { job, update } => self.provider(*job, update),
-            RunEvent::Agent { job, activity: Activity::Called { tool, subject, .. }, .. } => {
-                self.detail(*job, &format!("{tool} {subject}"))
-            }
-            RunEvent::Kept { sandbox, provider, until, .. } => {
-                let flag = if *provider == ProviderKind::Modal { " --provider modal" } else { "" };
+            RunEvent::Agent {
+                job,
+                activity: Activity::Called { tool, subject, .. },
+                ..
+            } => self.detail(*job, &format!("{tool} {subject}")),
+            RunEvent::Kept {
+                sandbox,
+                provider,
+                until,
+                ..
+            } => {
+                let flag = if *provider == ProviderKind::Modal {
+                    " --provider modal"
+                } else {
+                    ""
+                };
                 let minutes = (until.as_second() - jiff::Timestamp::now().as_second() + 30) / 60;
                 self.say(format!(
                     "kept for {minutes} min; for a shell: {}",
-                    paint(BOLD, format!("beacon-sandbox sandboxes enter {sandbox}{flag}"))
+                    paint(
+                        BOLD,
+                        format!("beacon-sandbox sandboxes enter {sandbox}{flag}")
+                    )
                 ));
             }
-            RunEvent::Finished { job, run } if run.meta.run.state == Some(RunState::Interrupted) => {
+            RunEvent::Finished { job, run }
+                if run.meta.run.state == Some(RunState::Interrupted) =>
+            {
                 self.end(*job, "interrupted")
             }
-            RunEvent::Finished { job, run } => {
-                self.end(*job, &paint(outcome_style(run.verdict.outcome), run.verdict.outcome))
-            }
+            RunEvent::Finished { job, run } => self.end(
+                *job,
+                &paint(outcome_style(run.verdict.outcome), run.verdict.outcome),
+            ),
             RunEvent::Skipped { job, .. } => self.end(*job, "skipped"),
             RunEvent::Lost { job, .. } => self.end(*job, "ERROR"),
             _ => {}
@@ -150,22 +193,33 @@ impl Board {
     }
 
     fn start(&mut self, job: JobId) {
-        let Some(row) = self.rows.get_mut(&job) else { return };
+        let Some(row) = self.rows.get_mut(&job) else {
+            return;
+        };
         row.started = Instant::now();
         let tenths = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
             let _ = out.write_str(&elapsed(state.elapsed()));
         };
         row.bar = self.screen.as_ref().map(|screen| {
-            let style = bar("{prefix} {tenths:>6} {spinner:.cyan} {wide_msg}").with_key("tenths", tenths);
-            let bar = screen
-                .add(ProgressBar::new_spinner().with_style(style).with_prefix(format!("{:1$}", row.label, self.width)));
+            let style =
+                bar("{prefix} {tenths:>6} {spinner:.cyan} {wide_msg}").with_key("tenths", tenths);
+            let bar = screen.add(
+                ProgressBar::new_spinner()
+                    .with_style(style)
+                    .with_prefix(format!("{:1$}", row.label, self.width)),
+            );
             bar.enable_steady_tick(Duration::from_millis(100));
             bar
         });
     }
 
     fn detail(&self, job: JobId, text: &str) {
-        if let Some(Row { bar: Some(bar), phase, .. }) = self.rows.get(&job) {
+        if let Some(Row {
+            bar: Some(bar),
+            phase,
+            ..
+        }) = self.rows.get(&job)
+        {
             bar.set_message(format!("{phase}  {}", console_dim(&one_line(text))));
         }
     }
@@ -181,7 +235,9 @@ impl Board {
     }
 
     fn end(&mut self, job: JobId, outcome: &str) {
-        let Some(row) = self.rows.remove(&job) else { return };
+        let Some(row) = self.rows.remove(&job) else {
+            return;
+        };
         row.bar.inspect(ProgressBar::finish_and_clear);
         self.done += 1;
         let position = paint(DIM, format!("{}/{}", self.done, self.queued));
@@ -196,18 +252,31 @@ impl Board {
 
 /// indicatif writes past the filter that drops colour.
 fn console_dim(text: &str) -> String {
-    if has_colour(Stream::Stderr) { paint(DIM, text) } else { text.to_owned() }
+    if has_colour(Stream::Stderr) {
+        paint(DIM, text)
+    } else {
+        text.to_owned()
+    }
 }
 
 fn introduce(batch: &Batch) {
     tell(format!(
         "{}  {}",
         paint(BOLD, batch.testbed()),
-        paint(DIM, format!("{}, batch {}", count(batch.runs(), "run"), batch.name()))
+        paint(
+            DIM,
+            format!("{}, batch {}", count(batch.runs(), "run"), batch.name())
+        )
     ));
     batch.notes.iter().for_each(|text| note(text));
     if let Some(ceiling) = batch.ceiling() {
-        tell(paint(CAUTION, format!("this can cost at most {}", crate::base::text::dollars_rounded_up(ceiling))));
+        tell(paint(
+            CAUTION,
+            format!(
+                "this can cost at most {}",
+                crate::base::text::dollars_rounded_up(ceiling)
+            ),
+        ));
     }
 }
 
@@ -215,7 +284,8 @@ fn introduce(batch: &Batch) {
 pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> Results {
     introduce(&batch);
     let mut results = Results::default();
-    (results.ended.skipped, results.ended.gauges) = (batch.skipped.clone(), batch.testbed().gauges.clone());
+    (results.ended.skipped, results.ended.gauges) =
+        (batch.skipped.clone(), batch.testbed().gauges.clone());
     let screen = (on_terminal() && !as_json_lines).then(screen);
     let mut board = Board {
         screen,
@@ -230,7 +300,12 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
     loop {
         let event = match signals.unless_interrupted(running.events.recv()).await {
             Ok(Some(event)) => event,
-            Ok(None) => return Results { may_leave_guests: true, ..results },
+            Ok(None) => {
+                return Results {
+                    may_leave_guests: true,
+                    ..results
+                };
+            }
             Err(_) if results.interrupted.is_some() => return results,
             Err(signal) => {
                 results.interrupted = Some(signal);
@@ -240,18 +315,26 @@ pub async fn watch(batch: Batch, as_json_lines: bool, signals: &mut Signals) -> 
             }
         };
         if as_json_lines {
-            print_bytes(&crate::format::record::lines::to_lines(std::slice::from_ref(&event)));
+            print_bytes(&crate::format::record::lines::to_lines(
+                std::slice::from_ref(&event),
+            ));
         }
         if let RunEvent::Lost { job, problem } = &event {
             let scenario = board.rows.get(job).map_or("", |row| &row.scenario);
-            results.ended.runs.push(Judged::failed(std::path::Path::new(""), scenario, problem));
+            results
+                .ended
+                .runs
+                .push(Judged::failed(std::path::Path::new(""), scenario, problem));
         }
         board.show(&event);
         match event {
             RunEvent::Finished { run, .. } => results.ended.runs.push(*run),
             RunEvent::Skipped { skipped, .. } => results.ended.skipped.push(skipped),
             RunEvent::Ended { problem } => {
-                return Results { may_leave_guests: problem.inspect(complain).is_some(), ..results };
+                return Results {
+                    may_leave_guests: problem.inspect(complain).is_some(),
+                    ..results
+                };
             }
             _ => {}
         }

@@ -116,12 +116,18 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::guest::provider::native::run_if_keeper() {
         return code;
     }
-    let words = go_flags::normalise(&Cli::command(), verbosity_after_command(std::env::args_os().collect()));
-    let ended = Cli::try_parse_from(&words).map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
-    let code = ended.and_then(|code| console::check_written().map(|()| code)).unwrap_or_else(|problem| {
-        console::complain(&problem);
-        ExitCode::FAILURE
-    });
+    let words = go_flags::normalise(
+        &Cli::command(),
+        verbosity_after_command(std::env::args_os().collect()),
+    );
+    let ended =
+        Cli::try_parse_from(&words).map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
+    let code = ended
+        .and_then(|code| console::check_written().map(|()| code))
+        .unwrap_or_else(|problem| {
+            console::complain(&problem);
+            ExitCode::FAILURE
+        });
     scratch::sweep();
     code
 }
@@ -129,9 +135,16 @@ pub fn main() -> ExitCode {
 /// Prints the help, the version or a usage error.
 fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
     // An error quotes the arguments, and their escapes cannot be told from its own colours.
-    let is_harmless = words.iter().map(|word| word.to_string_lossy()).all(|word| printable(&word) == word);
+    let is_harmless = words
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .all(|word| printable(&word) == word);
     let styled = error.render().ansi().to_string();
-    let text = if is_harmless { styled } else { printable(&styled) };
+    let text = if is_harmless {
+        styled
+    } else {
+        printable(&styled)
+    };
     if error.use_stderr() {
         console::tell(text.trim_end());
         ExitCode::from(USAGE_ERROR)
@@ -143,9 +156,16 @@ fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
 
 /// Flags before a command are the dashboard's, and refused there. `-v` is everyone's.
 fn verbosity_after_command(mut words: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    let flags =
-        words.iter().skip(1).take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag)).count();
-    if flags > 0 && words.get(flags + 1).is_some_and(|word| Cli::command().find_subcommand(word).is_some()) {
+    let flags = words
+        .iter()
+        .skip(1)
+        .take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag))
+        .count();
+    if flags > 0
+        && words
+            .get(flags + 1)
+            .is_some_and(|word| Cli::command().find_subcommand(word).is_some())
+    {
         words[1..=flags + 1].rotate_right(1);
     }
     words.into_iter()
@@ -155,7 +175,12 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     if cli.command.is_some() {
         logging::to_stderr(cli.verbose);
     }
-    withdraw_earlier_reports(&cli.command.as_ref().map(Command::report_files).unwrap_or_default())?;
+    withdraw_earlier_reports(
+        &cli.command
+            .as_ref()
+            .map(Command::report_files)
+            .unwrap_or_default(),
+    )?;
     match cli.command {
         None => dashboard(cli),
         Some(Command::Extra(command)) => extras::execute(command, Cli::command()),
@@ -169,7 +194,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Rules(args)) => on_runtime(rules::execute(args, &Setting::load()?)),
         Some(Command::Explore(args)) => on_runtime(explore::execute(args, &Setting::load()?)),
         Some(Command::Saved(command)) => saved::execute(command, &Setting::load()?),
-        Some(Command::Conformance(args)) => on_runtime(conformance::execute(args, &Setting::load()?)),
+        Some(Command::Conformance(args)) => {
+            on_runtime(conformance::execute(args, &Setting::load()?))
+        }
         Some(Command::Sandboxes(args)) => on_runtime(sandboxes::execute(args, &Setting::load()?)),
     }
 }
@@ -187,9 +214,18 @@ fn dashboard(cli: Cli) -> Result<ExitCode> {
         console::tell(Cli::command().render_help().ansi());
         return Ok(ExitCode::from(USAGE_ERROR));
     }
-    logging::to_file(&logging::dashboard_file(&Places::discover()?.data), cli.verbose);
+    logging::to_file(
+        &logging::dashboard_file(&Places::discover()?.data),
+        cli.verbose,
+    );
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the dashboard opens");
-    let Cli { theme, open, folders, choices, .. } = cli;
+    let Cli {
+        theme,
+        open,
+        folders,
+        choices,
+        ..
+    } = cli;
     let read_settings = move || {
         let setting = Setting::load()?;
         let environment = folders.environment(choices.resolve(&setting)?, &setting);

@@ -62,29 +62,54 @@ pub struct ReplayArgs {
 }
 
 impl SharedArgs {
-    pub fn prepare(&self, judge: judge::Options, setting: &Setting) -> Result<(Launcher, Verifier, Suite)> {
-        let (usual, suite) = (args::options(self.folders.runs(setting), setting), self.folders.suite(setting)?);
-        let verifier =
-            Verifier::new(&setting.places, self.folders.suite.as_deref().or(setting.suite.as_deref()), judge.clone())?;
+    pub fn prepare(
+        &self,
+        judge: judge::Options,
+        setting: &Setting,
+    ) -> Result<(Launcher, Verifier, Suite)> {
+        let (usual, suite) = (
+            args::options(self.folders.runs(setting), setting),
+            self.folders.suite(setting)?,
+        );
+        let verifier = Verifier::new(
+            &setting.places,
+            self.folders.suite.as_deref().or(setting.suite.as_deref()),
+            judge.clone(),
+        )?;
         let launcher = Launcher {
             places: setting.places.clone(),
-            choices: Choices { no_build: self.no_build, ..self.place.choices()? }.or(setting.config.choices())?,
+            choices: Choices {
+                no_build: self.no_build,
+                ..self.place.choices()?
+            }
+            .or(setting.config.choices())?,
             standards: suite.standards.clone(),
-            options: Options { jobs: self.jobs.or(usual.jobs), judge, ..usual },
+            options: Options {
+                jobs: self.jobs.or(usual.jobs),
+                judge,
+                ..usual
+            },
         };
         Ok((launcher, verifier, suite))
     }
 }
 
 pub fn resolve(launcher: &Launcher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    Ok(runs.iter().map(|run| history::resolve(&launcher.options.out, run)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(runs
+        .iter()
+        .map(|run| history::resolve(&launcher.options.out, run))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 impl ReplayArgs {
     /// Reads the suite as it is now.
     fn load(&self, setting: &Setting) -> Result<(Launcher, Verifier)> {
         let (mut launcher, verifier, _) = self.shared.prepare(self.report.options(), setting)?;
-        launcher.choices.repository.clone_from(&launcher.choices.beacon);
+        launcher
+            .choices
+            .repository
+            .clone_from(&launcher.choices.beacon);
         launcher.choices.beacon = self.beacon.clone().or(launcher.choices.beacon);
         Ok((launcher, verifier))
     }
@@ -99,7 +124,9 @@ impl ReplayArgs {
         let (launcher, verifier) = self.load(setting)?;
         let recordings = launch::recordings(&verifier, dirs)?;
         let plan = async { launcher.replays(&recordings, &live::preparation()).await };
-        let Some(mut results) = console.run(plan, false).await? else { return Ok(None) };
+        let Some(mut results) = console.run(plan, false).await? else {
+            return Ok(None);
+        };
         let ended = std::mem::take(&mut results.ended);
         let mut report = self.report.report(ended.runs, ended.skipped);
         if results.interrupted.is_some() {
@@ -118,14 +145,22 @@ pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
         // A run that cannot be replayed is reported before anything is built or watched.
         launch::recordings(&verifier, &dirs)?;
     }
-    if args.shared.build && console.unless_stopped(launcher.rebuild(&live::preparation())).await.transpose()?.is_none()
+    if args.shared.build
+        && console
+            .unless_stopped(launcher.rebuild(&live::preparation()))
+            .await
+            .transpose()?
+            .is_none()
     {
         return Ok(console.exit_code());
     }
     if args.watch {
         return watch(&args, &launcher, &dirs, setting, console).await;
     }
-    Ok(args.replay_once(&dirs, setting, &mut console).await?.unwrap_or(console.exit_code()))
+    Ok(args
+        .replay_once(&dirs, setting, &mut console)
+        .await?
+        .unwrap_or(console.exit_code()))
 }
 
 async fn watch(
@@ -135,27 +170,46 @@ async fn watch(
     setting: &Setting,
     mut console: Console,
 ) -> Result<ExitCode> {
-    let starting = console.unless_stopped(Saves::watch(launcher, args.shared.folders.named_suite(setting))).await;
-    let Some(mut saves) = starting.transpose()? else { return Ok(console.exit_code()) };
+    let starting = console
+        .unless_stopped(Saves::watch(
+            launcher,
+            args.shared.folders.named_suite(setting),
+        ))
+        .await;
+    let Some(mut saves) = starting.transpose()? else {
+        return Ok(console.exit_code());
+    };
     if !saves.has_build_files {
-        return Err(Problem::new("--watch needs a build that can change").fix("give --beacon a checkout or a folder"));
+        return Err(Problem::new("--watch needs a build that can change")
+            .fix("give --beacon a checkout or a folder"));
     }
     loop {
         withdraw_earlier_reports(&args.report.files())?;
         let mut outcome = Ok(());
         if !launcher.choices.no_build {
-            outcome = console.unless_stopped(launcher.build_if_stale(&live::preparation())).await.unwrap_or(Ok(()));
+            outcome = console
+                .unless_stopped(launcher.build_if_stale(&live::preparation()))
+                .await
+                .unwrap_or(Ok(()));
         }
         let tested_binaries = saves.binary_stamps();
         if outcome.is_ok() && !console.is_stopped() {
-            outcome = args.replay_once(dirs, setting, &mut console).await.map(drop);
+            outcome = args
+                .replay_once(dirs, setting, &mut console)
+                .await
+                .map(drop);
         }
         outcome.err().iter().for_each(complain);
         if console.is_stopped() {
             return Ok(console.exit_code());
         }
         tell(paint(DIM, "watching for saves; Ctrl-C ends"));
-        if console.unless_stopped(saves.between_rounds(&tested_binaries)).await.transpose()?.is_none() {
+        if console
+            .unless_stopped(saves.between_rounds(&tested_binaries))
+            .await
+            .transpose()?
+            .is_none()
+        {
             return Ok(console.exit_code());
         }
     }

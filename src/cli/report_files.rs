@@ -6,7 +6,8 @@ use crate::analysis::report::junit;
 use crate::base::problem::{Context, Result};
 use crate::base::user_file;
 
-const NO_RESULT: &str = "The last command that was to write this report is still running, or ended without a result.";
+const NO_RESULT: &str =
+    "The last command that was to write this report is still running, or ended without a result.";
 
 /// A file that a flag names, by its format.
 #[derive(Clone, Debug)]
@@ -20,22 +21,42 @@ impl ReportFile {
     /// Those of `--junit` and `--markdown` that were given.
     pub fn named(junit: Option<&Path>, markdown: Option<&Path>) -> Vec<Self> {
         let junit = junit.map(|path| Self::Junit(path.to_owned()));
-        junit.into_iter().chain(markdown.map(|path| Self::Markdown(path.to_owned()))).collect()
+        junit
+            .into_iter()
+            .chain(markdown.map(|path| Self::Markdown(path.to_owned())))
+            .collect()
     }
 
     /// Makes sure that an earlier report is not taken for that of a command which then fails or is killed.
     fn withdraw(&self) -> Result<()> {
         let (path, notice) = match self {
             Self::Junit(path) => (path, junit::of_no_result(NO_RESULT)?),
-            Self::Markdown(path) => (path, format!("## beacon-sandbox has no result\n\n{NO_RESULT}\n")),
+            Self::Markdown(path) => (
+                path,
+                format!("## beacon-sandbox has no result\n\n{NO_RESULT}\n"),
+            ),
             Self::Lcov(path) => (path, "TN:no_result\n".to_owned()),
         };
-        let file = user_file::regular_file(path).context(format!("cannot write {}", path.display()))?;
-        let Some(earlier) = file.filter(|file| file.metadata().is_ok_and(|file| file.len() > 0)) else { return Ok(()) };
-        let Err(mut problem) = user_file::replace(path, notice.as_bytes()) else { return Ok(()) };
+        let file =
+            user_file::regular_file(path).context(format!("cannot write {}", path.display()))?;
+        let Some(earlier) = file.filter(|file| file.metadata().is_ok_and(|file| file.len() > 0))
+        else {
+            return Ok(());
+        };
+        let Err(mut problem) = user_file::replace(path, notice.as_bytes()) else {
+            return Ok(());
+        };
         // A full disk has no room for the notice, but a rename needs none.
-        let endings = (1..).map(|number| if number == 1 { "old".to_owned() } else { format!("old{number}") });
-        let free_name = endings.map(|ending| earlier.with_added_extension(ending)).find(|name| !name.exists());
+        let endings = (1..).map(|number| {
+            if number == 1 {
+                "old".to_owned()
+            } else {
+                format!("old{number}")
+            }
+        });
+        let free_name = endings
+            .map(|ending| earlier.with_added_extension(ending))
+            .find(|name| !name.exists());
         if let Some(kept) = free_name
             && std::fs::rename(&earlier, &kept).is_ok()
         {

@@ -32,16 +32,29 @@ pub struct Args {
 pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     let (launcher, progress) = (args.common.launcher(setting)?, live::preparation());
     let cancel = launcher.options.cancel.clone();
-    let (report, signal) = Signals::listen()?.cancelling(&cancel, act_out(launcher, &args.ids, &progress)).await;
-    let Some(report) = report? else { return Ok(signal.map_or(ExitCode::FAILURE, ExitCode::from)) };
+    let (report, signal) = Signals::listen()?
+        .cancelling(&cancel, act_out(launcher, &args.ids, &progress))
+        .await;
+    let Some(report) = report? else {
+        return Ok(signal.map_or(ExitCode::FAILURE, ExitCode::from));
+    };
     let summary = report.summary();
     if args.common.json {
         let runs: Vec<_> = report.runs.iter().map(RunDocument::of).collect();
-        print_json(&serde_json::json!({ "fixtures": report.fixture_results, "runs": runs, "summary": summary }));
+        print_json(
+            &serde_json::json!({ "fixtures": report.fixture_results, "runs": runs, "summary": summary }),
+        );
     } else {
         show(&report);
     }
-    Ok(signal.map_or(if summary.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }, ExitCode::from))
+    Ok(signal.map_or(
+        if summary.ok {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        },
+        ExitCode::from,
+    ))
 }
 
 fn style(cell: Cell<'_>) -> Style {
@@ -55,25 +68,55 @@ fn style(cell: Cell<'_>) -> Style {
 
 fn show(report: &Report) {
     let (columns, summary) = (report.columns(), report.summary());
-    let heads = columns.iter().map(|(agent, via, _)| (BOLD, format!("{agent} via {via}")));
+    let heads = columns
+        .iter()
+        .map(|(agent, via, _)| (BOLD, format!("{agent} via {via}")));
     let row = |index: usize| {
-        let cells: Vec<Cell<'_>> = columns.iter().filter_map(|(.., cells)| cells.get(index).copied()).collect();
-        let words = cells.iter().map(|cell| (style(*cell), format!("{} {}", cell.word(), cell.score())));
-        cells.first().map(|cell| (PLAIN, cell.rule().to_owned())).into_iter().chain(words).collect()
+        let cells: Vec<Cell<'_>> = columns
+            .iter()
+            .filter_map(|(.., cells)| cells.get(index).copied())
+            .collect();
+        let words = cells
+            .iter()
+            .map(|cell| (style(*cell), format!("{} {}", cell.word(), cell.score())));
+        cells
+            .first()
+            .map(|cell| (PLAIN, cell.rule().to_owned()))
+            .into_iter()
+            .chain(words)
+            .collect()
     };
-    let head = [(BOLD, "rule".to_owned())].into_iter().chain(heads).collect();
-    render::table("", &[head].into_iter().chain((0..summary.rules).map(row)).collect::<Vec<_>>());
+    let head = [(BOLD, "rule".to_owned())]
+        .into_iter()
+        .chain(heads)
+        .collect();
+    render::table(
+        "",
+        &[head]
+            .into_iter()
+            .chain((0..summary.rules).map(row))
+            .collect::<Vec<_>>(),
+    );
     print("");
     show_alike(
-        report.fixture_results.iter().filter(|fixture_result| fixture_result.standing == Standing::NotActedOut),
+        report
+            .fixture_results
+            .iter()
+            .filter(|fixture_result| fixture_result.standing == Standing::NotActedOut),
         DIM,
         |fixture_result| format!("not acted out: {}", fixture_result.explanation()),
     );
     show_alike(
-        report.fixture_results.iter().filter(|fixture_result| fixture_result.known_gap.is_some()),
+        report
+            .fixture_results
+            .iter()
+            .filter(|fixture_result| fixture_result.known_gap.is_some()),
         CAUTION,
         |fixture_result| {
-            let lost = fixture_result.difference.as_ref().map(|lost| format!(" for {} ({})", lost.field, lost.hop));
+            let lost = fixture_result
+                .difference
+                .as_ref()
+                .map(|lost| format!(" for {} ({})", lost.field, lost.hop));
             format!(
                 "{}{}: known gap {}",
                 fixture_result.standing,
@@ -82,16 +125,35 @@ fn show(report: &Report) {
             )
         },
     );
-    report.runs_not_passed().for_each(|run| render::run(run, Detail::Brief));
-    for fixture_result in report.fixture_results.iter().filter(|fixture_result| fixture_result.fails()) {
+    report
+        .runs_not_passed()
+        .for_each(|run| render::run(run, Detail::Brief));
+    for fixture_result in report
+        .fixture_results
+        .iter()
+        .filter(|fixture_result| fixture_result.fails())
+    {
         let name = format!(
             "{}/{}  {} via {}",
-            fixture_result.fixture.rule, fixture_result.fixture.name, fixture_result.agent, fixture_result.via
+            fixture_result.fixture.rule,
+            fixture_result.fixture.name,
+            fixture_result.agent,
+            fixture_result.via
         );
         print(format!("{} {}", paint(BAD, "FAIL"), paint(BOLD, name)));
-        print(paint(PLAIN, format!("     {}: {}", fixture_result.standing, fixture_result.explanation())));
+        print(paint(
+            PLAIN,
+            format!(
+                "     {}: {}",
+                fixture_result.standing,
+                fixture_result.explanation()
+            ),
+        ));
     }
-    report.fixed_gaps.iter().for_each(|gap| print(paint(GOOD, format!("FIXED {gap}"))));
+    report
+        .fixed_gaps
+        .iter()
+        .for_each(|gap| print(paint(GOOD, format!("FIXED {gap}"))));
     print(paint(DIM, format!("\n{}", report.title)));
     for reach in &summary.can_fire {
         print(format!(
@@ -113,9 +175,18 @@ fn show_alike<'a>(
 ) {
     let mut alike = std::collections::BTreeMap::<_, usize>::new();
     fixture_results.for_each(|fixture_result| {
-        *alike.entry((fixture_result.agent, fixture_result.via, say(fixture_result))).or_default() += 1
+        *alike
+            .entry((
+                fixture_result.agent,
+                fixture_result.via,
+                say(fixture_result),
+            ))
+            .or_default() += 1
     });
     for ((agent, via, words), fixtures) in alike {
-        print(paint(style, format!("{agent} via {via}, {}, {words}", count(fixtures, "fixture"))));
+        print(paint(
+            style,
+            format!("{agent} via {via}, {}, {words}", count(fixtures, "fixture")),
+        ));
     }
 }

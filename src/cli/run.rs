@@ -93,18 +93,29 @@ pub struct Args {
 
 impl Args {
     pub fn report_files(&self) -> Vec<ReportFile> {
-        self.report.files().into_iter().chain(self.lcov.clone().map(ReportFile::Lcov)).collect()
+        self.report
+            .files()
+            .into_iter()
+            .chain(self.lcov.clone().map(ReportFile::Lcov))
+            .collect()
     }
 
     fn select(&self, suite: &Suite, launcher: &mut Launcher, setting: &Setting) -> Result<Picked> {
         if self.failed {
             let history = history::list(&self.folders.runs(setting))?;
-            let failed: Vec<_> = history::last_failed_runs(&history).into_iter().cloned().collect();
+            let failed: Vec<_> = history::last_failed_runs(&history)
+                .into_iter()
+                .cloned()
+                .collect();
             if failed.is_empty() {
-                return Err(Problem::new("nothing failed in the last batch, so nothing was run").fix("drop --failed"));
+                return Err(
+                    Problem::new("nothing failed in the last batch, so nothing was run")
+                        .fix("drop --failed"),
+                );
             }
             launch::choose_as_in(&failed, &mut launcher.choices, suite);
-            let picked = Query::of_ids(history::last_failures(&history)).pick(suite, &setting.places);
+            let picked =
+                Query::of_ids(history::last_failures(&history)).pick(suite, &setting.places);
             return picked.inspect(|picked| picked.notes.iter().for_each(|text| note(text)));
         }
         let picked = self.selection.pick(suite, setting)?;
@@ -137,7 +148,12 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         choices.making = Making::WithCoverage;
     }
     let (standards, options) = (suite.standards.clone(), args.options(setting));
-    let mut launcher = Launcher { places: setting.places.clone(), choices, standards, options };
+    let mut launcher = Launcher {
+        places: setting.places.clone(),
+        choices,
+        standards,
+        options,
+    };
     if args.watch {
         return watch(&args, launcher, setting).await;
     }
@@ -152,10 +168,14 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         let batch = launcher.sessions(&entries, &progress).await?;
         // Git is asked once the sources are built, while the batch starts.
         let reader = launcher.clone();
-        change = Some(tokio::spawn(cache::blocking(move || Change::of(&reader, None))));
+        change = Some(tokio::spawn(cache::blocking(move || {
+            Change::of(&reader, None)
+        })));
         Ok(batch)
     };
-    let Some(mut results) = console.run(plan, args.events).await? else { return Ok(console.exit_code()) };
+    let Some(mut results) = console.run(plan, args.events).await? else {
+        return Ok(console.exit_code());
+    };
 
     let change = match change {
         Some(reading) => reading.await.context("a background task failed")??,
@@ -163,7 +183,9 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     };
     let (exercise, measurement) = change.exercise(&entries.items, &results.ended, &setting.places);
     let ended = std::mem::take(&mut results.ended);
-    let mut report = args.report.report([ended.runs, picked.broken].concat(), ended.skipped);
+    let mut report = args
+        .report
+        .report([ended.runs, picked.broken].concat(), ended.skipped);
     report.summary.exercise = exercise;
     if args.fail_on_unexercised {
         report.require_exercised();
@@ -171,7 +193,11 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     if results.interrupted.is_some() {
         report.mark_as_stopped();
     }
-    let code = if args.events { args.report.write_files(&report) } else { args.report.finish(&report) }?;
+    let code = if args.events {
+        args.report.write_files(&report)
+    } else {
+        args.report.finish(&report)
+    }?;
     if let Some((path, measurement)) = args.lcov.as_ref().zip(measurement) {
         user_file::replace(path, measurement.lcov().as_bytes())?;
     }
@@ -179,13 +205,30 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
 }
 
 async fn watch(args: &Args, launcher: Launcher, setting: &Setting) -> Result<ExitCode> {
-    let mut watch = Watch::new(launcher, args.folders.named_suite(setting), args.selection.query())?;
+    let mut watch = Watch::new(
+        launcher,
+        args.folders.named_suite(setting),
+        args.selection.query(),
+    )?;
     watch.starts_with_changes = args.changed;
-    let mut rounds = Rounds { console: Console::new()?, report: &args.report };
-    watch.run(&mut rounds).await.map(|()| rounds.console.exit_code())
+    let mut rounds = Rounds {
+        console: Console::new()?,
+        report: &args.report,
+    };
+    watch
+        .run(&mut rounds)
+        .await
+        .map(|()| rounds.console.exit_code())
 }
 
 /// A batch that was cut short never exits 0, whatever its report says.
 pub fn exit_code(results: &Results, of_report: ExitCode) -> ExitCode {
-    results.interrupted.map_or(if results.may_leave_guests { ExitCode::FAILURE } else { of_report }, ExitCode::from)
+    results.interrupted.map_or(
+        if results.may_leave_guests {
+            ExitCode::FAILURE
+        } else {
+            of_report
+        },
+        ExitCode::from,
+    )
 }

@@ -59,9 +59,18 @@ type Found = (Arc<dyn Provider>, Listing);
 
 async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<Found>> {
     let mut found = Vec::new();
-    for kind in chosen.map_or_else(|| vec![ProviderKind::Native, ProviderKind::Docker], |kind| vec![kind]) {
+    for kind in chosen.map_or_else(
+        || vec![ProviderKind::Native, ProviderKind::Docker],
+        |kind| vec![kind],
+    ) {
         match provider::open(kind, None, &setting.places).await {
-            Ok(provider) => found.extend(provider.list().await?.into_iter().map(|listing| (provider.clone(), listing))),
+            Ok(provider) => found.extend(
+                provider
+                    .list()
+                    .await?
+                    .into_iter()
+                    .map(|listing| (provider.clone(), listing)),
+            ),
             Err(problem) if chosen.is_some() => return Err(problem),
             // A provider that this machine lacks has no guests.
             Err(_) => {}
@@ -71,13 +80,19 @@ async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<F
 }
 
 fn pick<'a>(found: &'a [Found], prefix: &str) -> Result<&'a Found> {
-    let fits =
-        |(_, guest): &&Found| !prefix.is_empty() && (guest.id.starts_with(prefix) || guest.name.starts_with(prefix));
+    let fits = |(_, guest): &&Found| {
+        !prefix.is_empty() && (guest.id.starts_with(prefix) || guest.name.starts_with(prefix))
+    };
     match found.iter().filter(fits).collect::<Vec<_>>().as_slice() {
         [one] => Ok(one),
-        [] => Err(Problem::new(format!("no guest `{prefix}` is up; a kept one expires after an hour"))
-            .fix("list them with `beacon-sandbox sandboxes`")),
-        _ => Err(Problem::new(format!("`{prefix}` could be several guests")).fix("give more of the id")),
+        [] => Err(Problem::new(format!(
+            "no guest `{prefix}` is up; a kept one expires after an hour"
+        ))
+        .fix("list them with `beacon-sandbox sandboxes`")),
+        _ => {
+            Err(Problem::new(format!("`{prefix}` could be several guests"))
+                .fix("give more of the id"))
+        }
     }
 }
 
@@ -88,14 +103,20 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         Action::List => list(&found, args.json),
         Action::Enter { id, root, command } => {
             let (provider, listing) = pick(&found, &id)?;
-            return enter(&provider.attach(&listing.id).await?, if root { User::Root } else { User::Agent }, command)
-                .await;
+            return enter(
+                &provider.attach(&listing.id).await?,
+                if root { User::Root } else { User::Agent },
+                command,
+            )
+            .await;
         }
         Action::Stop { ids, all } => {
             let picked = if all {
                 found.iter().collect()
             } else {
-                ids.iter().map(|id| pick(&found, id)).collect::<Result<Vec<_>>>()?
+                ids.iter()
+                    .map(|id| pick(&found, id))
+                    .collect::<Result<Vec<_>>>()?
             };
             let mut code = ExitCode::SUCCESS;
             for (provider, listing) in picked {
@@ -112,9 +133,12 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
 
 fn list(found: &[Found], as_json: bool) {
     let row = |(_, guest): &Found| {
-        let left = guest
-            .expires
-            .map(|end| format!("{} min left", jiff::Timestamp::now().duration_until(end).as_mins().max(0)));
+        let left = guest.expires.map(|end| {
+            format!(
+                "{} min left",
+                jiff::Timestamp::now().duration_until(end).as_mins().max(0)
+            )
+        });
         vec![
             (BOLD, guest.id.clone()),
             (PLAIN, guest.provider.to_string()),
@@ -123,7 +147,9 @@ fn list(found: &[Found], as_json: bool) {
         ]
     };
     if as_json {
-        print_json(&serde_json::json!({"sandboxes": found.iter().map(|(_, guest)| guest).collect::<Vec<_>>()}));
+        print_json(
+            &serde_json::json!({"sandboxes": found.iter().map(|(_, guest)| guest).collect::<Vec<_>>()}),
+        );
     } else if found.is_empty() {
         tell("No guest is up. `run --keep-sandbox` keeps one.");
     } else {
@@ -141,13 +167,25 @@ impl Drop for RawMode {
 }
 
 async fn enter(guest: &Guest, user: User, words: Vec<String>) -> Result<ExitCode> {
-    let words = if words.is_empty() { vec!["bash".into()] } else { words };
-    let mut command = Command::shell(user, &format!(r#"cd {WORKDIR} 2> /dev/null; exec "$@""#)).args(words);
+    let words = if words.is_empty() {
+        vec!["bash".into()]
+    } else {
+        words
+    };
+    let mut command =
+        Command::shell(user, &format!(r#"cd {WORKDIR} 2> /dev/null; exec "$@""#)).args(words);
     let mut _raw = None;
     if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-        let (columns, rows) = crossterm::terminal::size().context("cannot read the terminal's size")?;
-        command = command.on_terminal(rows, columns).env("TERM", "xterm-256color");
-        _raw = Some(crossterm::terminal::enable_raw_mode().map(|()| RawMode).context("cannot take over the terminal")?);
+        let (columns, rows) =
+            crossterm::terminal::size().context("cannot read the terminal's size")?;
+        command = command
+            .on_terminal(rows, columns)
+            .env("TERM", "xterm-256color");
+        _raw = Some(
+            crossterm::terminal::enable_raw_mode()
+                .map(|()| RawMode)
+                .context("cannot take over the terminal")?,
+        );
     }
     let mut process = guest.spawn(&command).await?;
     let input = process.stdin();
@@ -158,13 +196,22 @@ async fn enter(guest: &Guest, user: User, words: Vec<String>) -> Result<ExitCode
         }
         input.finish().await
     });
-    let (mut stdout, mut stderr, mut signals) =
-        (tokio::io::stdout(), tokio::io::stderr(), super::signals::Signals::listen()?);
+    let (mut stdout, mut stderr, mut signals) = (
+        tokio::io::stdout(),
+        tokio::io::stderr(),
+        super::signals::Signals::listen()?,
+    );
     loop {
         let written = match signals.unless_interrupted(process.next()).await {
-            Ok(Ok(Piece::Stdout(bytes))) => stdout.write_all(&bytes).await.and(stdout.flush().await),
-            Ok(Ok(Piece::Stderr(bytes))) => stderr.write_all(&bytes).await.and(stderr.flush().await),
-            Ok(Ok(Piece::Exit(code))) => return Ok(ExitCode::from(u8::try_from(code).unwrap_or(1))),
+            Ok(Ok(Piece::Stdout(bytes))) => {
+                stdout.write_all(&bytes).await.and(stdout.flush().await)
+            }
+            Ok(Ok(Piece::Stderr(bytes))) => {
+                stderr.write_all(&bytes).await.and(stderr.flush().await)
+            }
+            Ok(Ok(Piece::Exit(code))) => {
+                return Ok(ExitCode::from(u8::try_from(code).unwrap_or(1)));
+            }
             Ok(Err(problem)) => return Err(problem),
             Err(signal) => return Ok(signal.into()),
         };

@@ -24,7 +24,11 @@ impl Signals {
     pub fn listen() -> Result<Self> {
         crate::base::output::yield_to_signals().context("cannot listen for signals")?;
         let listen = |kind| signal(kind).context("cannot listen for signals");
-        Ok(Self([listen(SignalKind::hangup())?, listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
+        Ok(Self([
+            listen(SignalKind::hangup())?,
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+        ]))
     }
 
     pub async fn next(&mut self) -> Interrupted {
@@ -53,7 +57,10 @@ impl Signals {
     }
 
     /// Drops `work` at a signal, which stops the children that it started.
-    pub async fn unless_interrupted<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
+    pub async fn unless_interrupted<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Interrupted> {
         tokio::select! {
             biased;
             signal = self.next() => Err(signal),

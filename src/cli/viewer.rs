@@ -17,7 +17,10 @@ pub struct Console {
 
 impl Console {
     pub fn new() -> Result<Self> {
-        Ok(Self { signals: Signals::listen()?, interrupted: None })
+        Ok(Self {
+            signals: Signals::listen()?,
+            interrupted: None,
+        })
     }
 
     /// Plans a batch and runs it.
@@ -26,7 +29,9 @@ impl Console {
         plan: impl Future<Output = Result<Batch>>,
         as_json_lines: bool,
     ) -> Result<Option<Results>> {
-        let Some(batch) = self.unless_stopped(plan).await.transpose()? else { return Ok(None) };
+        let Some(batch) = self.unless_stopped(plan).await.transpose()? else {
+            return Ok(None);
+        };
         let results = live::watch(batch, as_json_lines, &mut self.signals).await;
         self.interrupted = results.interrupted;
         Ok(Some(results))
@@ -48,15 +53,24 @@ impl Viewer for Console {
     }
 
     async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        self.signals.unless_interrupted(work).await.map_err(|signal| self.interrupted = Some(signal)).ok()
+        self.signals
+            .unless_interrupted(work)
+            .await
+            .map_err(|signal| self.interrupted = Some(signal))
+            .ok()
     }
 
     async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Ended>> {
         match self.run(plan, false).await? {
-            None | Some(Results { interrupted: Some(_), .. }) => Ok(None),
-            Some(Results { may_leave_guests: true, .. }) => {
-                Err(Problem::new("a guest may be left").fix("see `beacon-sandbox sandboxes`"))
-            }
+            None
+            | Some(Results {
+                interrupted: Some(_),
+                ..
+            }) => Ok(None),
+            Some(Results {
+                may_leave_guests: true,
+                ..
+            }) => Err(Problem::new("a guest may be left").fix("see `beacon-sandbox sandboxes`")),
             Some(Results { ended, .. }) => Ok(Some(ended)),
         }
     }

@@ -41,12 +41,19 @@ impl Audience for Rounds<'_> {
             let _ = withdraw_earlier_reports(&self.report.files()).inspect_err(complain);
         }
         match news {
-            News::Round { number, saved } if saved.is_empty() => tell(paint(BOLD, format!("\nround {number}"))),
-            News::Round { number, saved } => {
-                tell(paint(BOLD, format!("\nround {number}: {}", excerpt(&saved.join(", "), 200))))
+            News::Round { number, saved } if saved.is_empty() => {
+                tell(paint(BOLD, format!("\nround {number}")))
             }
+            News::Round { number, saved } => tell(paint(
+                BOLD,
+                format!("\nround {number}: {}", excerpt(&saved.join(", "), 200)),
+            )),
             News::Chose(reason) => tell(paint(DIM, reason)),
-            News::Results { stage, ended, changes } => self.results(stage, ended, &changes),
+            News::Results {
+                stage,
+                ended,
+                changes,
+            } => self.results(stage, ended, &changes),
             News::Superseded => tell(paint(CAUTION, "cancelled by a newer save")),
             News::Failed(problem) => complain(&problem),
             News::Waiting => tell(paint(DIM, "watching for saves; Ctrl-C ends")),
@@ -68,18 +75,32 @@ impl Rounds<'_> {
                 || !verdict.fixed_gaps.is_empty()
                 || verdict.with(Severity::Warn).next().is_some()
         };
-        report.runs.iter().filter(|run| is_news(&run.verdict)).for_each(|run| render::run(run, Detail::Brief));
+        report
+            .runs
+            .iter()
+            .filter(|run| is_news(&run.verdict))
+            .for_each(|run| render::run(run, Detail::Brief));
         show_changes(changes);
         let since = if changes.scenarios.is_empty() {
             String::new()
         } else {
             format!("; since the last round: {}", diff::totals(changes))
         };
-        let name = if stage == Stage::Replay { "replay" } else { "run" };
+        let name = if stage == Stage::Replay {
+            "replay"
+        } else {
+            "run"
+        };
         print(format!(
             "{}{since}",
-            paint(if report.summary.ok { GOOD } else { BAD }, format!("{name}: {}", report.totals()))
+            paint(
+                if report.summary.ok { GOOD } else { BAD },
+                format!("{name}: {}", report.totals())
+            )
         ));
-        report.not_tested().iter().for_each(|line| print(paint(DIM, line)));
+        report
+            .not_tested()
+            .iter()
+            .for_each(|line| print(paint(DIM, line)));
     }
 }

@@ -26,7 +26,9 @@ pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
         let draft = tempfile::NamedTempFile::new_in(beside.path())?;
         let mut builder = tar::Builder::new(GzEncoder::new(draft, Compression::default()));
         builder.mode(tar::HeaderMode::Deterministic);
-        let files = names.iter().flat_map(|name| FILES.map(|file| Path::new(name).join(file)));
+        let files = names
+            .iter()
+            .flat_map(|name| FILES.map(|file| Path::new(name).join(file)));
         for file in files.filter(|file| dir.join(file).is_file()) {
             builder.append_path_with_name(dir.join(&file), file)?;
         }
@@ -37,7 +39,9 @@ pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
 }
 
 fn reader(archive: &Path) -> io::Result<tar::Archive<impl Read>> {
-    Ok(tar::Archive::new(GzDecoder::new(BufReader::new(File::open(archive)?)).take(MAX_UNPACKED_BYTES)))
+    Ok(tar::Archive::new(
+        GzDecoder::new(BufReader::new(File::open(archive)?)).take(MAX_UNPACKED_BYTES),
+    ))
 }
 
 /// The name of the folder that an entry is in.
@@ -48,15 +52,20 @@ fn run_of(entry: &Path) -> Option<&OsStr> {
 /// The runs of an archive that has several. Any other file stands for itself.
 pub(super) fn runs_in(archive: &Path) -> Vec<PathBuf> {
     let list = || -> io::Result<BTreeSet<PathBuf>> {
-        let paths: Vec<PathBuf> =
-            reader(archive)?.entries()?.map(|entry| Ok(entry?.path()?.into_owned())).collect::<io::Result<_>>()?;
+        let paths: Vec<PathBuf> = reader(archive)?
+            .entries()?
+            .map(|entry| Ok(entry?.path()?.into_owned()))
+            .collect::<io::Result<_>>()?;
         Ok(paths
             .iter()
             .filter(|path| path.ends_with(META))
             .filter_map(|path| Some(archive.join(run_of(path)?)))
             .collect())
     };
-    list().ok().filter(|runs| runs.len() > 1).map_or_else(|| vec![archive.to_owned()], Vec::from_iter)
+    list()
+        .ok()
+        .filter(|runs| runs.len() > 1)
+        .map_or_else(|| vec![archive.to_owned()], Vec::from_iter)
 }
 
 /// `None` for a path that is neither an archive nor a run in one.
@@ -77,14 +86,22 @@ fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
             let mut entry = entry?;
             total = total.saturating_add(entry.size());
             if total >= MAX_UNPACKED_BYTES {
-                return Err(io::Error::other(format!("it unpacks to over {} GiB", MAX_UNPACKED_BYTES >> 30)));
+                return Err(io::Error::other(format!(
+                    "it unpacks to over {} GiB",
+                    MAX_UNPACKED_BYTES >> 30
+                )));
             }
             let path = entry.path()?.into_owned();
-            let is_wanted = entry.header().entry_type().is_file() && only.is_none_or(|run| run_of(&path) == Some(run));
+            let is_wanted = entry.header().entry_type().is_file()
+                && only.is_none_or(|run| run_of(&path) == Some(run));
             if let Some(name) = FILES.iter().find(|name| is_wanted && path.ends_with(name)) {
-                let mut file = File::create_new(folder.path().join(name)).map_err(|error| match error.kind() {
-                    io::ErrorKind::AlreadyExists => io::Error::other("it holds more than one run"),
-                    _ => error,
+                let mut file = File::create_new(folder.path().join(name)).map_err(|error| {
+                    match error.kind() {
+                        io::ErrorKind::AlreadyExists => {
+                            io::Error::other("it holds more than one run")
+                        }
+                        _ => error,
+                    }
                 })?;
                 io::copy(&mut entry, &mut file)?;
             }
@@ -94,6 +111,9 @@ fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
         Ok(folder)
     };
     read()
-        .context(format!("cannot open {} as a run's archive", archive.display()))
+        .context(format!(
+            "cannot open {} as a run's archive",
+            archive.display()
+        ))
         .advise("make one with `beacon-sandbox export`")
 }

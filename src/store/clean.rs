@@ -20,16 +20,29 @@ pub struct Retention {
 
 /// The runs of a history that may go.
 pub fn surplus(history: &[Listed], keep: Retention, now: Timestamp) -> Vec<&Listed> {
-    let age = |run: &Listed| Duration::try_from(now.duration_since(run.started)).unwrap_or_default();
-    let ended = history.iter().filter(|run| run.standing != Standing::InProgress);
-    ended.skip(keep.newest).filter(|run| keep.younger_than.is_none_or(|limit| age(run) >= limit)).collect()
+    let age =
+        |run: &Listed| Duration::try_from(now.duration_since(run.started)).unwrap_or_default();
+    let ended = history
+        .iter()
+        .filter(|run| run.standing != Standing::InProgress);
+    ended
+        .skip(keep.newest)
+        .filter(|run| keep.younger_than.is_none_or(|limit| age(run) >= limit))
+        .collect()
 }
 
 /// The folders in `runs_dir` that are not among its runs, in order of name.
 pub fn other_folders(runs_dir: &Path, history: &[Listed]) -> Vec<PathBuf> {
     let runs: HashSet<&Path> = history.iter().map(|run| run.dir.as_path()).collect();
-    let inside = runs_dir.read_dir().into_iter().flatten().flatten().map(|item| item.path());
-    let mut others: Vec<PathBuf> = inside.filter(|path| path.is_dir() && !runs.contains(path.as_path())).collect();
+    let inside = runs_dir
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|item| item.path());
+    let mut others: Vec<PathBuf> = inside
+        .filter(|path| path.is_dir() && !runs.contains(path.as_path()))
+        .collect();
     others.sort();
     others
 }
@@ -37,8 +50,11 @@ pub fn other_folders(runs_dir: &Path, history: &[Listed]) -> Vec<PathBuf> {
 /// Whether deleting a run may take this entry of its directory. A link holds no data, and is not followed.
 fn goes_with_run(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().into_owned();
-    let is_ours = FILES.contains(&name.as_str()) || name.starts_with(".partial-") || name == ".DS_Store";
-    entry.file_type().is_ok_and(|kind| kind.is_symlink() || (kind.is_file() && is_ours))
+    let is_ours =
+        FILES.contains(&name.as_str()) || name.starts_with(".partial-") || name == ".DS_Store";
+    entry
+        .file_type()
+        .is_ok_and(|kind| kind.is_symlink() || (kind.is_file() && is_ours))
 }
 
 /// Deletes a run's own files, and its directory if that empties it. Returns what somebody else put there, which stays.
@@ -47,15 +63,21 @@ fn goes_with_run(entry: &DirEntry) -> bool {
 pub fn delete(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_directory = dir.symlink_metadata().is_ok_and(|found| found.is_dir());
     if !is_directory || Listed::read(dir).is_none() {
-        return Err(Problem::new(format!("{} is not a run directory, so it was left", dir.display())));
+        return Err(Problem::new(format!(
+            "{} is not a run directory, so it was left",
+            dir.display()
+        )));
     }
     if super::new_run::in_progress(dir) {
-        return Err(Problem::new(format!("{} is still running", dir.display())).fix("wait for it to end"));
+        return Err(
+            Problem::new(format!("{} is still running", dir.display())).fix("wait for it to end")
+        );
     }
     let delete_own_files = || -> std::io::Result<Vec<PathBuf>> {
         let entries: Vec<DirEntry> = dir.read_dir()?.collect::<std::io::Result<_>>()?;
         let (own, foreign): (Vec<_>, Vec<_>) = entries.into_iter().partition(goes_with_run);
-        own.iter().try_for_each(|entry| std::fs::remove_file(entry.path()))?;
+        own.iter()
+            .try_for_each(|entry| std::fs::remove_file(entry.path()))?;
         if foreign.is_empty() {
             std::fs::remove_dir(dir)?;
         }

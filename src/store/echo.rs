@@ -25,20 +25,37 @@ pub fn read(log: &Log, agent: &dyn Agent) -> Result<Sent> {
 pub fn entry_of(event: &Event<'_>) -> Option<Entry> {
     let text = |path: &str| event.text(path).to_owned();
     let signal: Signal = event.text("raw.otel_signal").parse().ok()?;
-    let attributes =
-        event.at("raw.attributes")?.members().iter().map(|(name, value)| (name.to_string(), value.to_value()));
-    let point = event.at("raw.metric_value").and_then(Json::as_f64).map(|value| Point {
-        value,
-        shape: text("raw.metric_type"),
-        cumulative: event.text("raw.metric_temporality") == "Cumulative",
-        monotonic: event.at("raw.metric_monotonic") == Some(&Json::Bool(true)),
-        start: None,
-    });
-    let metric = Metric { description: text("raw.metric_description"), unit: text("raw.metric_unit"), point };
-    let trace =
-        Trace { id: text("trace.id"), span_id: text("trace.span_id"), parent_span_id: text("trace.parent_span_id") };
+    let attributes = event
+        .at("raw.attributes")?
+        .members()
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_value()));
+    let point = event
+        .at("raw.metric_value")
+        .and_then(Json::as_f64)
+        .map(|value| Point {
+            value,
+            shape: text("raw.metric_type"),
+            cumulative: event.text("raw.metric_temporality") == "Cumulative",
+            monotonic: event.at("raw.metric_monotonic") == Some(&Json::Bool(true)),
+            start: None,
+        });
+    let metric = Metric {
+        description: text("raw.metric_description"),
+        unit: text("raw.metric_unit"),
+        point,
+    };
+    let trace = Trace {
+        id: text("trace.id"),
+        span_id: text("trace.span_id"),
+        parent_span_id: text("trace.parent_span_id"),
+    };
     Some(Entry {
-        message: text(if signal == Signal::Metrics { "raw.metric_name" } else { "message" }),
+        message: text(if signal == Signal::Metrics {
+            "raw.metric_name"
+        } else {
+            "message"
+        }),
         time: event.time(),
         attributes: Attributes(attributes.collect()),
         envelope: Envelope {

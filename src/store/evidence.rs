@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::files::{
-    AGENT_RESULT, AGENT_STDERR, COMMANDS, FORWARDED, HOOKS, JOURNAL, LOG, OTLP, SCAN, SCENARIO, TRANSCRIPT, WRITTEN,
+    AGENT_RESULT, AGENT_STDERR, COMMANDS, FORWARDED, HOOKS, JOURNAL, LOG, OTLP, SCAN, SCENARIO,
+    TRANSCRIPT, WRITTEN,
 };
 use super::meta::{Meta, Observed, RunState, TapState};
 use super::saved_run::SavedRun;
@@ -64,14 +65,18 @@ pub struct Evidence {
 impl Evidence {
     /// A file that is missing or damaged is noted in the coverage, so that the others are still judged.
     pub fn read(run: &SavedRun) -> Result<Self> {
-        let reader = Reader { run, agent: run.meta.agent().get() };
+        let reader = Reader {
+            run,
+            agent: run.meta.agent().get(),
+        };
         let mut did = Did::default();
         let (output, journal) = (reader.output(&mut did), reader.journal(&mut did));
         reader.first_prompt(&mut did);
         let (sent, tapped) = reader.sent();
         let (hook_calls, hooks) = reader.hooks();
         let (rules_fired, scan) = reader.scan();
-        let ((command_runs, commands), (written, files)) = (reader.records(COMMANDS), reader.records(WRITTEN));
+        let ((command_runs, commands), (written, files)) =
+            (reader.records(COMMANDS), reader.records(WRITTEN));
         let (requests, forwarded) = reader.records(FORWARDED);
         let evidence = Self {
             meta: run.meta.clone(),
@@ -101,14 +106,24 @@ impl Evidence {
             stderr: reader.stderr(),
             is_masked: run.is_archive(),
         };
-        if run.has(LOG) { evidence.with_log(Log::File(run.file(LOG))) } else { Ok(evidence) }
+        if run.has(LOG) {
+            evidence.with_log(Log::File(run.file(LOG)))
+        } else {
+            Ok(evidence)
+        }
     }
 
     /// The same run with another log.
     pub fn with_log(self, log: Log) -> Result<Self> {
         let needs_echo = !self.coverage.sent.is_whole() && !self.did.sessions.is_empty();
-        let echo = needs_echo.then(|| echo::read(&log, self.meta.agent().get()).map(Arc::new)).transpose()?;
-        Ok(Self { echo, log: Some(log), ..self })
+        let echo = needs_echo
+            .then(|| echo::read(&log, self.meta.agent().get()).map(Arc::new))
+            .transpose()?;
+        Ok(Self {
+            echo,
+            log: Some(log),
+            ..self
+        })
     }
 }
 
@@ -122,7 +137,9 @@ impl Reader<'_> {
     /// Whether the run went through a whole session of ours, and so left the files of one.
     fn had_a_session(&self) -> bool {
         let meta = &self.run.meta;
-        meta.run.state == Some(RunState::Finished) && meta.tap.state.is_some() && meta.conduct.failure.is_none()
+        meta.run.state == Some(RunState::Finished)
+            && meta.tap.state.is_some()
+            && meta.conduct.failure.is_none()
     }
 
     fn was_saved(&self, file: &str) -> bool {
@@ -130,11 +147,21 @@ impl Reader<'_> {
     }
 
     fn has_content(&self, file: &str) -> bool {
-        self.run.file(file).metadata().is_ok_and(|found| found.len() > 0)
+        self.run
+            .file(file)
+            .metadata()
+            .is_ok_and(|found| found.len() > 0)
     }
 
     fn missing(&self, file: &str) -> Presence {
-        Presence::Flawed(format!("{file} is {}", if self.run.has(file) { "empty" } else { "missing" }))
+        Presence::Flawed(format!(
+            "{file} is {}",
+            if self.run.has(file) {
+                "empty"
+            } else {
+                "missing"
+            }
+        ))
     }
 
     /// Reads every line that can be read. `take` says whether it could.
@@ -154,13 +181,16 @@ impl Reader<'_> {
 
     fn add_lines(&self, file: &'static str, did: &mut Did) -> Presence {
         self.lines(file, |line, text| {
-            self.agent.read_line(text).map(|said| did.add(Place { file, line }, said)).is_some()
+            self.agent
+                .read_line(text)
+                .map(|said| did.add(Place { file, line }, said))
+                .is_some()
         })
     }
 
     fn output(&self, did: &mut Did) -> Presence {
-        let was_cut_short =
-            self.run.meta.session.timed_out == Observed::Yes || self.run.meta.session.budget_spent == Observed::Yes;
+        let was_cut_short = self.run.meta.session.timed_out == Observed::Yes
+            || self.run.meta.session.budget_spent == Observed::Yes;
         let presence = match (self.has_content(TRANSCRIPT), self.had_a_session()) {
             (true, _) => self.add_lines(TRANSCRIPT, did),
             (false, true) => self.missing(TRANSCRIPT),
@@ -169,7 +199,9 @@ impl Reader<'_> {
         match presence {
             _ if did.ending.is_some() => presence,
             _ if was_cut_short => Presence::NotAsked("the session was cut short"),
-            Presence::Whole => Presence::Flawed(format!("{TRANSCRIPT} stops before the session's end")),
+            Presence::Whole => {
+                Presence::Flawed(format!("{TRANSCRIPT} stops before the session's end"))
+            }
             other => {
                 did.ending = self.saved_ending();
                 other
@@ -179,8 +211,16 @@ impl Reader<'_> {
 
     /// The Go tool keeps only the last line of the agent's output.
     fn saved_ending(&self) -> Option<crate::format::record::output::Ending> {
-        let line = self.agent.read_line(&self.run.read::<Value>(AGENT_RESULT).ok()??.to_string())?;
-        line.items.into_iter().find_map(|item| if let Item::Ended(ending) = item { Some(ending) } else { None })
+        let line = self
+            .agent
+            .read_line(&self.run.read::<Value>(AGENT_RESULT).ok()??.to_string())?;
+        line.items.into_iter().find_map(|item| {
+            if let Item::Ended(ending) = item {
+                Some(ending)
+            } else {
+                None
+            }
+        })
     }
 
     fn journal(&self, did: &mut Did) -> Presence {
@@ -193,13 +233,28 @@ impl Reader<'_> {
 
     /// A run that noted no prompt and has no journal got the one in its scenario.
     fn first_prompt(&self, did: &mut Did) {
-        let Some(session) = did.main_session.clone() else { return };
-        if did.prompts.iter().all(|prompt| prompt.session != session || prompt.author == Author::Agent) {
+        let Some(session) = did.main_session.clone() else {
+            return;
+        };
+        if did
+            .prompts
+            .iter()
+            .all(|prompt| prompt.session != session || prompt.author == Author::Agent)
+        {
             let canary = self.run.meta.run.canary.as_deref().unwrap_or_default();
-            let text = Entry::read(&self.run.file(SCENARIO)).ok().map(|entry| entry.scenario.expand(canary).prompt);
+            let text = Entry::read(&self.run.file(SCENARIO))
+                .ok()
+                .map(|entry| entry.scenario.expand(canary).prompt);
             did.prompts.insert(
                 0,
-                Prompt { session, text, author: Author::User, place: None, opens_process: true, time: None },
+                Prompt {
+                    session,
+                    text,
+                    author: Author::User,
+                    place: None,
+                    opens_process: true,
+                    time: None,
+                },
             );
         }
     }
@@ -210,17 +265,25 @@ impl Reader<'_> {
             (Some(TapState::Off), _) => Presence::NotAsked("the tap was off"),
             (None, false) => Presence::NotAsked("the run has no record of what was sent"),
             (_, true) => self.lines(OTLP, |line, text| {
-                Export::parse(text).map(|export| self.add_export(line, text.len(), &export, &mut sent)).is_ok()
+                Export::parse(text)
+                    .map(|export| self.add_export(line, text.len(), &export, &mut sent))
+                    .is_ok()
             }),
-            (Some(TapState::On), false) if self.was_saved(OTLP) || self.run.has(OTLP) => self.missing(OTLP),
+            (Some(TapState::On), false) if self.was_saved(OTLP) || self.run.has(OTLP) => {
+                self.missing(OTLP)
+            }
             // The runner saves no file when the tap saw nothing, and then the collector can have logged nothing.
-            (Some(TapState::On), false) if has_exported_events(&self.run.file(LOG)) => Presence::Flawed(format!(
-                "the log has the collector's events, and {OTLP}, the tap's record of them, is missing"
-            )),
+            (Some(TapState::On), false) if has_exported_events(&self.run.file(LOG)) => {
+                Presence::Flawed(format!(
+                    "the log has the collector's events, and {OTLP}, the tap's record of them, is missing"
+                ))
+            }
             (Some(TapState::On), false) => Presence::Whole,
         };
         match (&tap.error, presence) {
-            (Some(error), Presence::Whole) => (sent, Presence::Flawed(format!("the tap failed: {error}"))),
+            (Some(error), Presence::Whole) => {
+                (sent, Presence::Flawed(format!("the tap failed: {error}")))
+            }
             (_, presence) => (sent, presence),
         }
     }
@@ -237,15 +300,21 @@ impl Reader<'_> {
                 record.position = position;
             }
         }
-        sent.records[first..].iter_mut().for_each(|record| record.is_in_large_export = bytes > LARGE_EXPORT);
+        sent.records[first..]
+            .iter_mut()
+            .for_each(|record| record.is_in_large_export = bytes > LARGE_EXPORT);
     }
 
     fn hooks(&self) -> (Vec<HookCall>, Presence) {
         let mut calls = Vec::new();
         let presence = match (self.run.meta.tap.hooks, self.has_content(HOOKS)) {
-            (Observed::No | Observed::Unknown, _) => Presence::NotAsked("the calls of the hooks were not recorded"),
+            (Observed::No | Observed::Unknown, _) => {
+                Presence::NotAsked("the calls of the hooks were not recorded")
+            }
             (Observed::Yes, true) => self.lines(HOOKS, |line, text| {
-                serde_json::from_str(text).map(|run| calls.extend(self.hook_calls(line, &run))).is_ok()
+                serde_json::from_str(text)
+                    .map(|run| calls.extend(self.hook_calls(line, &run)))
+                    .is_ok()
             }),
             (Observed::Yes, false) if self.was_saved(HOOKS) => self.missing(HOOKS),
             (Observed::Yes, false) => Presence::Whole,
@@ -256,9 +325,21 @@ impl Reader<'_> {
     /// One for each thing that the call reports. No agent can read a payload that was written for another.
     fn hook_calls(&self, line: usize, run: &HookRun) -> Vec<HookCall> {
         let is_agents = self.run.meta.setup.stand_in.is_none();
-        let mut meaning = if is_agents { self.agent.read_hook(run) } else { HookMeaning::default() };
+        let mut meaning = if is_agents {
+            self.agent.read_hook(run)
+        } else {
+            HookMeaning::default()
+        };
         let further = std::mem::take(&mut meaning.further);
-        [meaning].into_iter().chain(further).map(|meaning| HookCall { line, meaning, run: run.clone() }).collect()
+        [meaning]
+            .into_iter()
+            .chain(further)
+            .map(|meaning| HookCall {
+                line,
+                meaning,
+                run: run.clone(),
+            })
+            .collect()
     }
 
     /// The runner saves such a file only when it has a record for it.
@@ -266,7 +347,9 @@ impl Reader<'_> {
         let mut records = Vec::new();
         let presence = match (self.has_content(file), self.was_saved(file)) {
             (true, _) => self.lines(file, |line, text| {
-                serde_json::from_str(text).map(|record| records.push((Place { file, line }, record))).is_ok()
+                serde_json::from_str(text)
+                    .map(|record| records.push((Place { file, line }, record)))
+                    .is_ok()
             }),
             (false, true) => self.missing(file),
             (false, false) => Presence::NotAsked("the run saved none"),
@@ -276,8 +359,9 @@ impl Reader<'_> {
 
     fn scan(&self) -> (Option<Vec<String>>, Presence) {
         let meta = &self.run.meta;
-        let was_scanned =
-            self.had_a_session() && meta.build.tested == Observed::Yes && meta.conduct.scan_error.is_none();
+        let was_scanned = self.had_a_session()
+            && meta.build.tested == Observed::Yes
+            && meta.conduct.scan_error.is_none();
         match self.run.read::<Hits>(SCAN) {
             Ok(Some(hits)) => (Some(hits.rule_ids()), Presence::Whole),
             Ok(None) if was_scanned => (None, self.missing(SCAN)),
@@ -287,22 +371,37 @@ impl Reader<'_> {
     }
 
     fn others(&self) -> Presence {
-        let lost = [SCENARIO, AGENT_RESULT].into_iter().find(|file| self.was_saved(file) && !self.has_content(file));
+        let lost = [SCENARIO, AGENT_RESULT]
+            .into_iter()
+            .find(|file| self.was_saved(file) && !self.has_content(file));
         lost.map_or(Presence::Whole, |file| self.missing(file))
     }
 
     fn stderr(&self) -> Vec<Citation> {
         let text = read_text(&self.run.file(AGENT_STDERR)).unwrap_or_default();
-        let mut lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let mut lines: Vec<&str> = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         lines.dedup();
         let last = lines.iter().skip(lines.len().saturating_sub(STDERR_LINES));
-        last.map(|line| Citation::note(format!("{AGENT_STDERR}: {}", crate::base::text::excerpt(line, 240)))).collect()
+        last.map(|line| {
+            Citation::note(format!(
+                "{AGENT_STDERR}: {}",
+                crate::base::text::excerpt(line, 240)
+            ))
+        })
+        .collect()
     }
 }
 
 fn has_exported_events(log: &Path) -> bool {
     let mut found = false;
-    let _ = Log::File(log.to_owned())
-        .each_event(|_, event| found |= event.as_ref().is_ok_and(|event| event.has("raw.otel_signal")));
+    let _ = Log::File(log.to_owned()).each_event(|_, event| {
+        found |= event
+            .as_ref()
+            .is_ok_and(|event| event.has("raw.otel_signal"))
+    });
     found
 }

@@ -22,7 +22,8 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     if path.extension().is_none_or(|ending| ending != "jsonl") {
         let lossy = || {
             let mut bytes = Vec::new();
-            std::io::copy(&mut open(path)?, &mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+            std::io::copy(&mut open(path)?, &mut bytes)
+                .map(|_| String::from_utf8_lossy(&bytes).into_owned())
         };
         let text = read_text_up_to(path, MAX_RECORD_LINE as u64).or_else(|_| lossy());
         visit(&text.context(format!("cannot read {}", path.display()))?);
@@ -32,11 +33,18 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     each_line(path, MAX_RECORD_LINE, |line| {
         too_long = too_long.or(line.too_long.then_some(line.number));
         // Blank lines stay, so that evidence still points at the right line.
-        visit(&format!("{}{}\n", "\n".repeat(line.number - last - 1), line.text));
+        visit(&format!(
+            "{}{}\n",
+            "\n".repeat(line.number - last - 1),
+            line.text
+        ));
         last = line.number;
     })?;
     too_long.map_or(Ok(()), |line| {
-        Err(Problem::new(format!("{}:{line} is too long to be searched for secrets", path.display())))
+        Err(Problem::new(format!(
+            "{}:{line} is too long to be searched for secrets",
+            path.display()
+        )))
     })
 }
 
@@ -50,7 +58,9 @@ fn scenario_of(run: &SavedRun) -> Result<Scenario> {
             .during("nothing was written, since the values to mask are not known")
             .fix(format!("restore the run's {SCENARIO}"))
     };
-    Entry::read_one(&run.file(SCENARIO)).map(|entry| entry.scenario).map_err(unreadable)
+    Entry::read_one(&run.file(SCENARIO))
+        .map(|entry| entry.scenario)
+        .map_err(unreadable)
 }
 
 /// Packs runs, each under its name. Returns how many secrets were masked.
@@ -76,13 +86,30 @@ pub fn export(
 fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> Harmless {
     let mut own_words = vec![run.scenario_id().to_owned()];
     own_words.extend(FILES.map(str::to_owned));
-    own_words.extend(scenario.expect.iter().filter_map(|expectation| expectation.known_gap.clone()));
+    own_words.extend(
+        scenario
+            .expect
+            .iter()
+            .filter_map(|expectation| expectation.known_gap.clone()),
+    );
     if let Ok(Some(verdict)) = run.verdict() {
-        own_words.extend(verdict.findings.iter().filter_map(|finding| serde_json::to_string(&finding.hop?).ok()));
+        own_words.extend(
+            verdict
+                .findings
+                .iter()
+                .filter_map(|finding| serde_json::to_string(&finding.hop?).ok()),
+        );
         own_words.extend(verdict.passed.into_iter().map(|passed| passed.summary));
-        own_words.extend(verdict.known_gaps.into_iter().chain(verdict.fixed_gaps).map(|gap| gap.id));
+        own_words.extend(
+            verdict
+                .known_gaps
+                .into_iter()
+                .chain(verdict.fixed_gaps)
+                .map(|gap| gap.id),
+        );
     }
-    let tokens = [Destination::Splunk, Destination::Falcon].map(|destination| destination.token(canary));
+    let tokens =
+        [Destination::Splunk, Destination::Falcon].map(|destination| destination.token(canary));
     Harmless {
         canary: canary.to_owned(),
         made_up_keys: tokens.into_iter().chain([decoy_key(canary)]).collect(),
@@ -92,27 +119,50 @@ fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> Harmless {
 
 fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<usize> {
     if run.in_progress() {
-        return Err(Problem::new(format!("{} is still running", run.path.display())).fix("wait for it to end"));
+        return Err(
+            Problem::new(format!("{} is still running", run.path.display()))
+                .fix("wait for it to end"),
+        );
     }
     let canary = run.meta.run.canary.as_deref().unwrap_or_default();
     let scenario = scenario_of(run)?.expand(canary);
     // The canary stays, so a value that holds it is masked around it.
-    let planted = scenario.never_logged.iter().flat_map(|value| match value.split_once(canary) {
-        Some((before, after)) if !canary.is_empty() => {
-            [before, after].into_iter().filter(|side| side.len() >= 8).collect()
-        }
-        _ => vec![value.as_str()],
-    });
-    let known: Vec<String> = planted.chain(key.map(Secret::expose)).map(str::to_owned).collect();
+    let planted = scenario
+        .never_logged
+        .iter()
+        .flat_map(|value| match value.split_once(canary) {
+            Some((before, after)) if !canary.is_empty() => [before, after]
+                .into_iter()
+                .filter(|side| side.len() >= 8)
+                .collect(),
+            _ => vec![value.as_str()],
+        });
+    let known: Vec<String> = planted
+        .chain(key.map(Secret::expose))
+        .map(str::to_owned)
+        .collect();
 
     let files: Vec<&str> = FILES.into_iter().filter(|file| run.has(file)).collect();
-    let (recogniser, mut recognised) = (Recogniser::new(harmless_in(run, &scenario, canary))?, BTreeSet::new());
+    let (recogniser, mut recognised) = (
+        Recogniser::new(harmless_in(run, &scenario, canary))?,
+        BTreeSet::new(),
+    );
     for file in &files {
-        each_piece(&run.file(file), |text| recognised.extend(recogniser.distinctive(text).map(str::to_owned)))?;
+        each_piece(&run.file(file), |text| {
+            recognised.extend(recogniser.distinctive(text).map(str::to_owned))
+        })?;
     }
-    let mut masker = Masker::new(recogniser, &known, &recognised, &scenario.public_text(canary))?;
+    let mut masker = Masker::new(
+        recogniser,
+        &known,
+        &recognised,
+        &scenario.public_text(canary),
+    )?;
 
-    std::fs::create_dir(folder).context(format!("cannot make a masked copy of {}", run.path.display()))?;
+    std::fs::create_dir(folder).context(format!(
+        "cannot make a masked copy of {}",
+        run.path.display()
+    ))?;
     for file in &files {
         let cannot = || format!("cannot write a masked copy of {file}");
         let mut copy = BufWriter::new(File::create(folder.join(file)).context(cannot())?);

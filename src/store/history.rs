@@ -47,31 +47,70 @@ pub struct Tested {
 
 impl Tested {
     pub fn of(meta: &Meta) -> Self {
-        let edits = if meta.build.dirty == Observed::Yes { "+" } else { "" };
-        let commit = meta.build.commit.as_ref().map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
+        let edits = if meta.build.dirty == Observed::Yes {
+            "+"
+        } else {
+            ""
+        };
+        let commit = meta
+            .build
+            .commit
+            .as_ref()
+            .map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
         // The Go tool records only the output of its version probe.
-        let words: Vec<&str> = meta.notes.get("versions").map(|text| text.split(' ').collect()).unwrap_or_default();
-        let go_beacon =
-            words.windows(3).find(|three| three[..2] == ["beacon", "version"]).map(|three| three[2].to_owned());
-        let go_agent = words.windows(2).find(|two| two[1] == "(Claude").map(|two| two[0].to_owned());
-        let contents = [&meta.build.beacon_sha256, &meta.build.collector_sha256, &meta.build.rules_sha256];
+        let words: Vec<&str> = meta
+            .notes
+            .get("versions")
+            .map(|text| text.split(' ').collect())
+            .unwrap_or_default();
+        let go_beacon = words
+            .windows(3)
+            .find(|three| three[..2] == ["beacon", "version"])
+            .map(|three| three[2].to_owned());
+        let go_agent = words
+            .windows(2)
+            .find(|two| two[1] == "(Claude")
+            .map(|two| two[0].to_owned());
+        let contents = [
+            &meta.build.beacon_sha256,
+            &meta.build.collector_sha256,
+            &meta.build.rules_sha256,
+        ];
         let contents: String = contents.into_iter().flatten().map(String::as_str).collect();
         Self {
-            build: (!contents.is_empty()).then(|| crate::base::cache::sha256(contents).chars().take(6).collect()),
+            build: (!contents.is_empty()).then(|| {
+                crate::base::cache::sha256(contents)
+                    .chars()
+                    .take(6)
+                    .collect()
+            }),
             no_build: meta.build.no_build == Observed::Yes,
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
-            agent: Release { version: meta.agent_version().cloned().or(go_agent), ..meta.release() },
+            agent: Release {
+                version: meta.agent_version().cloned().or(go_agent),
+                ..meta.release()
+            },
             via: meta.via(),
         }
     }
 
     /// Such as `0f3a369+ (5c21fe)`.
     pub fn beacon_build(&self) -> Option<String> {
-        let mark = self.build.as_ref().map(|build| format!(" ({build})")).unwrap_or_default();
-        let flag = if self.no_build { " with --no-build" } else { "" };
-        self.beacon.as_ref().map(|beacon| format!("{beacon}{mark}{flag}"))
+        let mark = self
+            .build
+            .as_ref()
+            .map(|build| format!(" ({build})"))
+            .unwrap_or_default();
+        let flag = if self.no_build {
+            " with --no-build"
+        } else {
+            ""
+        };
+        self.beacon
+            .as_ref()
+            .map(|beacon| format!("{beacon}{mark}{flag}"))
     }
 }
 
@@ -81,7 +120,11 @@ impl std::fmt::Display for Tested {
             self.provider.clone(),
             self.model.map(|model| model.to_string()),
             self.beacon_build().map(|beacon| format!("beacon {beacon}")),
-            self.agent.version.as_ref().or(self.agent.stand_in.as_ref()).map(|_| self.agent.to_string()),
+            self.agent
+                .version
+                .as_ref()
+                .or(self.agent.stand_in.as_ref())
+                .map(|_| self.agent.to_string()),
             (self.via != Via::Ci).then(|| format!("via {}", self.via)),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
@@ -90,7 +133,11 @@ impl std::fmt::Display for Tested {
 
 /// How the headline of every report ends if it is about binaries that were tested as they were.
 pub fn no_build_remark(no_build: bool) -> &'static str {
-    if no_build { "; binaries tested as they are (--no-build)" } else { "" }
+    if no_build {
+        "; binaries tested as they are (--no-build)"
+    } else {
+        ""
+    }
 }
 
 /// One row of the history.
@@ -129,15 +176,36 @@ impl Listed {
             Err(problem) => (Meta::default(), Standing::Damaged(problem)),
             Ok(meta) if meta.run.state == Some(RunState::Running) => {
                 let alive = super::new_run::in_progress(dir);
-                (meta, if alive { Standing::InProgress } else { Standing::Judged(Outcome::Error) })
+                (
+                    meta,
+                    if alive {
+                        Standing::InProgress
+                    } else {
+                        Standing::Judged(Outcome::Error)
+                    },
+                )
             }
             Ok(meta) => {
-                let gist = [VERDICT, FINGERPRINT].iter().find_map(|name| read_json::<Gist>(&dir.join(name)).ok()?);
+                let gist = [VERDICT, FINGERPRINT]
+                    .iter()
+                    .find_map(|name| read_json::<Gist>(&dir.join(name)).ok()?);
                 known_gaps = gist.as_ref().map_or(0, |gist| gist.known_gaps.len());
-                (meta, gist.map_or(Standing::Unjudged, |gist| Standing::Judged(gist.outcome)))
+                (
+                    meta,
+                    gist.map_or(Standing::Unjudged, |gist| Standing::Judged(gist.outcome)),
+                )
             }
         };
-        let modified = || dir.join(META).metadata().or_else(|_| dir.metadata()).ok()?.modified().ok()?.try_into().ok();
+        let modified = || {
+            dir.join(META)
+                .metadata()
+                .or_else(|_| dir.metadata())
+                .ok()?
+                .modified()
+                .ok()?
+                .try_into()
+                .ok()
+        };
         Some(Self {
             dir: dir.to_owned(),
             name: name_of(dir),
@@ -154,14 +222,20 @@ impl Listed {
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
-        if let Standing::Judged(outcome) = self.standing { Some(outcome) } else { None }
+        if let Standing::Judged(outcome) = self.standing {
+            Some(outcome)
+        } else {
+            None
+        }
     }
 }
 
 /// A run's name: that of its directory or archive.
 pub fn name_of(path: &Path) -> String {
-    let name =
-        path.file_name().map(ToOwned::to_owned).or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
+    let name = path
+        .file_name()
+        .map(ToOwned::to_owned)
+        .or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
@@ -171,17 +245,29 @@ pub fn list(runs_dir: &Path) -> Result<Vec<Listed>> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         items => items.context(format!("cannot list {}", runs_dir.display()))?,
     };
-    let folders = items.flatten().filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir()));
+    let folders = items
+        .flatten()
+        .filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir()));
     let folders: Vec<PathBuf> = folders.map(|item| item.path()).collect();
-    let mut runs: Vec<Listed> = folders.par_iter().filter_map(|dir| Listed::read(dir)).collect();
+    let mut runs: Vec<Listed> = folders
+        .par_iter()
+        .filter_map(|dir| Listed::read(dir))
+        .collect();
     runs.sort_unstable_by(|a, b| (b.started, &b.name).cmp(&(a.started, &a.name)));
     Ok(runs)
 }
 
 /// The runs of a batch in the order of their ids, without those that a retry replaced.
 pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
-    let mut runs: Vec<&Listed> = history.iter().rev().filter(|run| run.batch.as_deref() == Some(name)).collect();
-    let replaced: HashSet<&String> = runs.iter().filter_map(|run| run.retry_of.as_ref()).collect();
+    let mut runs: Vec<&Listed> = history
+        .iter()
+        .rev()
+        .filter(|run| run.batch.as_deref() == Some(name))
+        .collect();
+    let replaced: HashSet<&String> = runs
+        .iter()
+        .filter_map(|run| run.retry_of.as_ref())
+        .collect();
     runs.retain(|run| !replaced.contains(&run.name));
     runs.sort_by(|a, b| a.scenario.cmp(&b.scenario));
     runs
@@ -189,25 +275,44 @@ pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
 
 /// The ids of the scenarios that did not pass in the newest batch that has ended. Replays do not count.
 pub fn last_failures(history: &[Listed]) -> Vec<String> {
-    let ids: BTreeSet<&String> = last_failed_runs(history).into_iter().map(|run| &run.scenario).collect();
+    let ids: BTreeSet<&String> = last_failed_runs(history)
+        .into_iter()
+        .map(|run| &run.scenario)
+        .collect();
     ids.into_iter().cloned().collect()
 }
 
 pub fn last_failed_runs(history: &[Listed]) -> Vec<&Listed> {
-    let mut ended = history.iter().filter(|run| run.replay_of.is_none() && run.standing != Standing::InProgress);
-    let Some(last) = ended.find_map(|run| run.batch.as_deref()) else { return Vec::new() };
-    let passed = |run: &Listed| matches!(run.standing, Standing::Judged(Outcome::Pass) | Standing::InProgress);
-    batch(history, last).into_iter().filter(|run| !passed(run)).collect()
+    let mut ended = history
+        .iter()
+        .filter(|run| run.replay_of.is_none() && run.standing != Standing::InProgress);
+    let Some(last) = ended.find_map(|run| run.batch.as_deref()) else {
+        return Vec::new();
+    };
+    let passed = |run: &Listed| {
+        matches!(
+            run.standing,
+            Standing::Judged(Outcome::Pass) | Standing::InProgress
+        )
+    };
+    batch(history, last)
+        .into_iter()
+        .filter(|run| !passed(run))
+        .collect()
 }
 
 /// The newest earlier run of the same scenario that has something to compare.
 pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
-    let mut earlier = history.iter().filter(|other| (other.started, &other.name) < (run.started, &run.name));
+    let mut earlier = history
+        .iter()
+        .filter(|other| (other.started, &other.name) < (run.started, &run.name));
     earlier.find(|other| {
         other.scenario == run.scenario
             && other.tested.via == run.tested.via
             && other.tested.agent.name == run.tested.agent.name
-            && other.outcome().is_some_and(|outcome| outcome != Outcome::Error)
+            && other
+                .outcome()
+                .is_some_and(|outcome| outcome != Outcome::Error)
     })
 }
 
@@ -218,49 +323,97 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     let has_run_files = |dir: &Path| dir.join(META).exists() || dir.join(LOG).exists();
     if argument.is_file() {
         let of_run = super::FILES.iter().any(|name| argument.ends_with(name));
-        let around = argument.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        return Ok(if of_run { vec![around.to_owned()] } else { super::archive::runs_in(argument) });
+        let around = argument
+            .parent()
+            .filter(|folder| *folder != Path::new(""))
+            .unwrap_or(Path::new("."));
+        return Ok(if of_run {
+            vec![around.to_owned()]
+        } else {
+            super::archive::runs_in(argument)
+        });
     }
     if has_run_files(argument) || argument.parent().is_some_and(Path::is_file) {
         return Ok(vec![argument.to_owned()]);
     }
     if argument.is_dir() {
         // A damaged run is named too, so that it is reported rather than passed over.
-        let inside = argument.read_dir().context(format!("cannot list {}", argument.display()))?;
-        let mut found: Vec<PathBuf> =
-            inside.flatten().map(|item| item.path()).filter(|dir| has_run_files(dir)).collect();
+        let inside = argument
+            .read_dir()
+            .context(format!("cannot list {}", argument.display()))?;
+        let mut found: Vec<PathBuf> = inside
+            .flatten()
+            .map(|item| item.path())
+            .filter(|dir| has_run_files(dir))
+            .collect();
         found.sort();
-        let none =
-            || Problem::new(format!("{} holds no run: there is no {META} in it or its folders", argument.display()));
-        return if found.is_empty() { Err(none().fix("see `beacon-sandbox runs`")) } else { Ok(found) };
+        let none = || {
+            Problem::new(format!(
+                "{} holds no run: there is no {META} in it or its folders",
+                argument.display()
+            ))
+        };
+        return if found.is_empty() {
+            Err(none().fix("see `beacon-sandbox runs`"))
+        } else {
+            Ok(found)
+        };
     }
     let word = argument.to_string_lossy();
     if !word.is_empty() && has_run_files(&runs_dir.join(argument)) {
         return Ok(vec![runs_dir.join(argument)]);
     }
     let history = list(runs_dir)?;
-    let mut ended = history.iter().filter(|run| run.standing != Standing::InProgress);
+    let mut ended = history
+        .iter()
+        .filter(|run| run.standing != Standing::InProgress);
     let (runs, batches): (Vec<&Listed>, BTreeSet<&str>) = match word.as_ref() {
         "" => Default::default(),
         "latest" => (ended.take(1).collect(), BTreeSet::new()),
-        "latest-batch" => (Vec::new(), ended.find_map(|run| run.batch.as_deref()).into_iter().collect()),
+        "latest-batch" => (
+            Vec::new(),
+            ended
+                .find_map(|run| run.batch.as_deref())
+                .into_iter()
+                .collect(),
+        ),
         start => (
             history
                 .iter()
-                .filter(|run| run.name.starts_with(start) || run.name.ends_with(&format!("-{start}")))
+                .filter(|run| {
+                    run.name.starts_with(start) || run.name.ends_with(&format!("-{start}"))
+                })
                 .collect(),
-            history.iter().filter_map(|run| run.batch.as_deref()).filter(|name| name.starts_with(start)).collect(),
+            history
+                .iter()
+                .filter_map(|run| run.batch.as_deref())
+                .filter(|name| name.starts_with(start))
+                .collect(),
         ),
     };
-    let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).chain(batches.iter().copied()).collect();
+    let names: Vec<&str> = runs
+        .iter()
+        .map(|run| run.name.as_str())
+        .chain(batches.iter().copied())
+        .collect();
     match (names.as_slice(), batches.first()) {
-        ([], _) => Err(Problem::new(format!("`{word}` is no file, and no run or batch in {}", runs_dir.display()))
-            .fix("see `beacon-sandbox runs`")),
+        ([], _) => Err(Problem::new(format!(
+            "`{word}` is no file, and no run or batch in {}",
+            runs_dir.display()
+        ))
+        .fix("see `beacon-sandbox runs`")),
         ([_], Some(name)) => Ok(dirs(batch(&history, name))),
         ([_], None) => Ok(dirs(runs)),
         _ => {
-            let more = if names.len() > 4 { format!(" and {} more", names.len() - 4) } else { String::new() };
-            let what = format!("`{word}` could be {}{more}", names[..names.len().min(4)].join(", "));
+            let more = if names.len() > 4 {
+                format!(" and {} more", names.len() - 4)
+            } else {
+                String::new()
+            };
+            let what = format!(
+                "`{word}` could be {}{more}",
+                names[..names.len().min(4)].join(", ")
+            );
             Err(Problem::new(what).fix("give more of the name"))
         }
     }
@@ -268,7 +421,14 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
 
 /// [`resolve`], for a command that takes one run.
 pub fn resolve_one(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
-    <[PathBuf; 1]>::try_from(resolve(runs_dir, argument)?).map(|[run]| run).map_err(|runs| {
-        Problem::new(format!("`{}` names {} runs", argument.display(), runs.len())).fix("name one of them")
-    })
+    <[PathBuf; 1]>::try_from(resolve(runs_dir, argument)?)
+        .map(|[run]| run)
+        .map_err(|runs| {
+            Problem::new(format!(
+                "`{}` names {} runs",
+                argument.display(),
+                runs.len()
+            ))
+            .fix("name one of them")
+        })
 }

@@ -13,15 +13,25 @@ pub(super) const CANARY_PREFIX: &str = "BEACON_SANDBOX_";
 
 /// Whether the directory is surely a run. `meta` is `None` if its `meta.json` cannot be read.
 pub(super) fn is_run(dir: &Path, meta: Option<&Meta>) -> bool {
-    let named_for =
-        |scenario: &str| dir.file_name().and_then(|name| scenario_in_name(name.to_str()?)) == Some(scenario);
+    let named_for = |scenario: &str| {
+        dir.file_name()
+            .and_then(|name| scenario_in_name(name.to_str()?))
+            == Some(scenario)
+    };
     let Some(meta) = meta else {
-        let fingerprint = read_json::<Fingerprint>(&dir.join(FINGERPRINT)).ok().flatten();
+        let fingerprint = read_json::<Fingerprint>(&dir.join(FINGERPRINT))
+            .ok()
+            .flatten();
         return fingerprint.is_some_and(|fingerprint| named_for(&fingerprint.scenario));
     };
-    let has_canary = meta.run.canary.as_ref().is_some_and(|canary| canary.starts_with(CANARY_PREFIX));
+    let has_canary = meta
+        .run
+        .canary
+        .as_ref()
+        .is_some_and(|canary| canary.starts_with(CANARY_PREFIX));
     // The Go tool writes no canary for a run that it gave up early.
-    let was_given_up = meta.safety.host_state.is_some() && meta.run.scenario.as_deref().is_some_and(named_for);
+    let was_given_up =
+        meta.safety.host_state.is_some() && meta.run.scenario.as_deref().is_some_and(named_for);
     has_canary || was_given_up
 }
 

@@ -24,7 +24,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 pub fn write_json(path: &Path, document: &impl serde::Serialize) -> Result<()> {
-    let mut bytes = serde_json::to_vec_pretty(document).context(format!("cannot encode {}", path.display()))?;
+    let mut bytes =
+        serde_json::to_vec_pretty(document).context(format!("cannot encode {}", path.display()))?;
     bytes.push(b'\n');
     write_atomically(path, &bytes)
 }

@@ -22,8 +22,10 @@ impl Judged {
     /// A run with its saved verdict, judging nothing.
     pub fn saved(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
-        let unjudged =
-            || Problem::new(format!("{} has no verdict", path.display())).fix("judge it with `beacon-sandbox verify`");
+        let unjudged = || {
+            Problem::new(format!("{} has no verdict", path.display()))
+                .fix("judge it with `beacon-sandbox verify`")
+        };
         Ok(Self {
             dir: path.to_owned(),
             verdict: run.verdict()?.ok_or_else(unjudged)?,
@@ -36,7 +38,12 @@ impl Judged {
     pub fn failed(dir: &Path, scenario_id: &str, problem: &Problem) -> Self {
         let mut verdict = Verdict::new(scenario_id, Outcome::Error);
         verdict.reason = Some(problem.to_string());
-        Self { dir: dir.to_owned(), verdict, meta: Meta::default(), judged_by: None }
+        Self {
+            dir: dir.to_owned(),
+            verdict,
+            meta: Meta::default(),
+            judged_by: None,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -57,14 +64,22 @@ pub struct Skipped {
 
 impl Skipped {
     pub fn new(scenario: String, Problem { what, fix }: Problem) -> Self {
-        Self { scenario, reason: what, fix, strict: true }
+        Self {
+            scenario,
+            reason: what,
+            fix,
+            strict: true,
+        }
     }
 
     /// One for each reason, with the names of all its scenarios.
     pub fn merged(all: &[Self]) -> Vec<Self> {
         let mut merged: Vec<Self> = Vec::new();
         for one in all {
-            match merged.iter_mut().find(|other| (&other.reason, &other.fix) == (&one.reason, &one.fix)) {
+            match merged
+                .iter_mut()
+                .find(|other| (&other.reason, &other.fix) == (&one.reason, &one.fix))
+            {
                 Some(other) => other.scenario += &format!(", {}", one.scenario),
                 None => merged.push(one.clone()),
             }

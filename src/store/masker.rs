@@ -38,11 +38,18 @@ pub struct Recogniser {
 
 impl Recogniser {
     pub fn new(harmless: Harmless) -> Result<Self> {
-        Ok(Self { pattern: Regex::new(SECRET).context("cannot search for secrets")?, harmless })
+        Ok(Self {
+            pattern: Regex::new(SECRET).context("cannot search for secrets")?,
+            harmless,
+        })
     }
 
     fn secret_in<'t>(&self, found: &Captures<'t>) -> Option<Match<'t>> {
-        let Harmless { canary, made_up_keys, .. } = &self.harmless;
+        let Harmless {
+            canary,
+            made_up_keys,
+            ..
+        } = &self.harmless;
         let value = found.name("bare").or_else(|| found.name("labelled"))?;
         let text = value.as_str().trim_end_matches('.');
         let is_harmless = (!canary.is_empty() && text.contains(canary))
@@ -56,7 +63,9 @@ impl Recogniser {
     fn is_in_own_words(&self, text: &str, range: &Range<usize>) -> bool {
         let covers = |words: &String| {
             let starts = range.end.saturating_sub(words.len())..=range.start;
-            starts.into_iter().any(|start| text.as_bytes()[start..].starts_with(words.as_bytes()))
+            starts
+                .into_iter()
+                .any(|start| text.as_bytes()[start..].starts_with(words.as_bytes()))
         };
         self.harmless.own_words.iter().any(covers)
     }
@@ -64,10 +73,16 @@ impl Recogniser {
     /// Those that can be masked wherever they stand. A plain word is masked only after its label: elsewhere it may
     /// be a word, or a JSON key.
     pub fn distinctive<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        let values = self.pattern.captures_iter(text).filter_map(|found| self.secret_in(&found));
+        let values = self
+            .pattern
+            .captures_iter(text)
+            .filter_map(|found| self.secret_in(&found));
         let without_full_stop = values.map(|value| value.as_str().trim_end_matches('.'));
-        without_full_stop
-            .filter(|value| value.len() >= 8 && value.contains(char::is_alphabetic) && value.contains(char::is_numeric))
+        without_full_stop.filter(|value| {
+            value.len() >= 8
+                && value.contains(char::is_alphabetic)
+                && value.contains(char::is_numeric)
+        })
     }
 }
 
@@ -85,14 +100,33 @@ pub struct Masker {
 
 impl Masker {
     /// Every telling part of a `known` secret is masked, and the whole of one that was `recognised`.
-    pub fn new(recogniser: Recogniser, known: &[String], recognised: &BTreeSet<String>, public: &str) -> Result<Self> {
+    pub fn new(
+        recogniser: Recogniser,
+        known: &[String],
+        recognised: &BTreeSet<String>,
+        public: &str,
+    ) -> Result<Self> {
         // A value that holds a known one, or a part of it, is masked through that one.
         let of_known = Finder::new(known.iter().map(|value| Sought::AnyPart(value)), public)?;
-        let others: Vec<&String> = recognised.iter().filter(|value| !of_known.finds(value.as_bytes())).collect();
-        let sought =
-            known.iter().map(|value| Sought::AnyPart(value)).chain(others.iter().map(|value| Sought::Whole(value)));
-        let secrets = known.iter().chain(others.iter().copied()).cloned().collect();
-        Ok(Self { recogniser, finder: Finder::new(sought, public)?, secrets, masked: BTreeSet::new() })
+        let others: Vec<&String> = recognised
+            .iter()
+            .filter(|value| !of_known.finds(value.as_bytes()))
+            .collect();
+        let sought = known
+            .iter()
+            .map(|value| Sought::AnyPart(value))
+            .chain(others.iter().map(|value| Sought::Whole(value)));
+        let secrets = known
+            .iter()
+            .chain(others.iter().copied())
+            .cloned()
+            .collect();
+        Ok(Self {
+            recogniser,
+            finder: Finder::new(sought, public)?,
+            secrets,
+            masked: BTreeSet::new(),
+        })
     }
 
     pub fn mask(&mut self, text: &str) -> String {
@@ -127,11 +161,20 @@ impl Masker {
     fn labelled_words_in(&mut self, text: &str, known: &[Replacement]) -> Vec<Replacement> {
         let mut replacements = Vec::new();
         for found in self.recogniser.pattern.captures_iter(text) {
-            let Some(value) = self.recogniser.secret_in(&found) else { continue };
-            if known.iter().any(|(range, _)| range.start < value.end() && value.start() < range.end) {
+            let Some(value) = self.recogniser.secret_in(&found) else {
+                continue;
+            };
+            if known
+                .iter()
+                .any(|(range, _)| range.start < value.end() && value.start() < range.end)
+            {
                 continue;
             }
-            let index = self.secrets.iter().position(|secret| secret == value.as_str()).unwrap_or(self.secrets.len());
+            let index = self
+                .secrets
+                .iter()
+                .position(|secret| secret == value.as_str())
+                .unwrap_or(self.secrets.len());
             if index == self.secrets.len() {
                 self.secrets.push(value.as_str().to_owned());
             }
@@ -155,10 +198,18 @@ pub fn holds_stand_in(text: &str) -> bool {
 
 /// Filled with digits that follow from its number alone, so that a part of one is found in no other.
 fn stand_in(index: usize, secret: &str) -> String {
-    let prefix = KEPT_PREFIXES.iter().find(|prefix| secret.starts_with(**prefix)).unwrap_or(&"");
+    let prefix = KEPT_PREFIXES
+        .iter()
+        .find(|prefix| secret.starts_with(**prefix))
+        .unwrap_or(&"");
     let mut stand_in = format!("{prefix}{STAND_IN_MARK}{}x", index + 1);
     let missing = secret.len().saturating_sub(stand_in.len());
-    stand_in.extend(crate::base::cache::sha256(&stand_in).chars().cycle().take(missing));
+    stand_in.extend(
+        crate::base::cache::sha256(&stand_in)
+            .chars()
+            .cycle()
+            .take(missing),
+    );
     stand_in
 }
 
@@ -169,8 +220,18 @@ mod tests {
     #[test]
     fn a_destinations_own_token_stays_and_any_other_goes() {
         let own = crate::base::secret::made_up_token("splunk", "CANARY");
-        let harmless = Harmless { canary: "CANARY".into(), made_up_keys: vec![own.clone()], own_words: Vec::new() };
-        let mut masker = Masker::new(Recogniser::new(harmless).unwrap(), &[], &BTreeSet::new(), "").unwrap();
+        let harmless = Harmless {
+            canary: "CANARY".into(),
+            made_up_keys: vec![own.clone()],
+            own_words: Vec::new(),
+        };
+        let mut masker = Masker::new(
+            Recogniser::new(harmless).unwrap(),
+            &[],
+            &BTreeSet::new(),
+            "",
+        )
+        .unwrap();
         let header = |token: &str| format!(r#"{{"authorization":"Splunk {token}"}}"#);
         assert_eq!(masker.mask(&header(&own)), header(&own));
         assert_eq!(masker.mask(&header("hunter22")), header("masked1x"));

@@ -51,7 +51,16 @@ pub enum RunState {
 
 /// Who decides the agent's steps.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -99,7 +108,9 @@ pub enum HostState {
     Clean,
     #[strum(serialize = "files unchanged; service probe unavailable, so services are unverified")]
     Partial,
-    #[strum(serialize = "guest is this machine; isolation rests on it being disposable rather than on a comparison")]
+    #[strum(
+        serialize = "guest is this machine; isolation rests on it being disposable rather than on a comparison"
+    )]
     Ephemeral,
     #[strum(default)]
     Changed(String),
@@ -379,8 +390,8 @@ impl Meta {
     /// A JSON boolean or number reads as its text. Any value that fits no type is an error, so
     /// that damage never reads as clean.
     pub fn parse(json: &str) -> Result<Self> {
-        let object: BTreeMap<String, Value> =
-            serde_json::from_str(json).map_err(|error| Problem::new(format!("not a JSON object: {error}")))?;
+        let object: BTreeMap<String, Value> = serde_json::from_str(json)
+            .map_err(|error| Problem::new(format!("not a JSON object: {error}")))?;
         let mut meta = Self::default();
         for (key, value) in object {
             let text = match value {
@@ -401,14 +412,28 @@ impl Meta {
     }
 
     pub fn agent_version(&self) -> Option<&String> {
-        self.setup.other_agents_version.as_ref().or(self.setup.default_agents_version.as_ref())
+        self.setup
+            .other_agents_version
+            .as_ref()
+            .or(self.setup.default_agents_version.as_ref())
     }
 
     pub fn release(&self) -> Release {
-        Release { name: self.agent(), version: self.agent_version().cloned(), stand_in: self.setup.stand_in.clone() }
+        Release {
+            name: self.agent(),
+            version: self.agent_version().cloned(),
+            stand_in: self.setup.stand_in.clone(),
+        }
     }
 
-    pub fn set_agent(&mut self, Release { name, version, stand_in }: Release) {
+    pub fn set_agent(
+        &mut self,
+        Release {
+            name,
+            version,
+            stand_in,
+        }: Release,
+    ) {
         self.setup.agent = stand_in.is_none().then_some(name);
         self.setup.stand_in = stand_in;
         *if name.is_default() {
@@ -420,13 +445,19 @@ impl Meta {
 
     /// How Beacon collected. Runs that do not say so have the mode of their install among their notes.
     pub fn via(&self) -> Via {
-        self.setup.via.or_else(|| self.notes.get("install_mode")?.parse().ok()).unwrap_or_default()
+        self.setup
+            .via
+            .or_else(|| self.notes.get("install_mode")?.parse().ok())
+            .unwrap_or_default()
     }
 
     /// The guest's name. Runs that do not say so had their provider's fixed one, if it has one.
     pub fn hostname(&self) -> Option<&str> {
         let is_local = matches!(self.setup.provider.as_deref(), Some("native" | "docker"));
-        self.guest.hostname.as_deref().or(is_local.then_some("sandbox"))
+        self.guest
+            .hostname
+            .as_deref()
+            .or(is_local.then_some("sandbox"))
     }
 
     /// A sentence on each of Beacon's commands that never ended. Runs that list no evidence have them among their errors.
@@ -438,12 +469,19 @@ impl Meta {
             &probes.rollback_error,
             &probes.unprivileged_uninstall_output,
         ];
-        let errors = errors
-            .into_iter()
-            .flatten()
-            .chain(["uninstall_exec_error", "install_doctor"].iter().filter_map(|key| self.notes.get(*key)));
-        let is_hang = |error: &&String| error.contains("beacon ") && error.contains("` did not end within");
-        errors.filter(is_hang).filter(|_| self.run.evidence.is_empty()).chain(&self.conduct.hung).cloned().collect()
+        let errors = errors.into_iter().flatten().chain(
+            ["uninstall_exec_error", "install_doctor"]
+                .iter()
+                .filter_map(|key| self.notes.get(*key)),
+        );
+        let is_hang =
+            |error: &&String| error.contains("beacon ") && error.contains("` did not end within");
+        errors
+            .filter(is_hang)
+            .filter(|_| self.run.evidence.is_empty())
+            .chain(&self.conduct.hung)
+            .cloned()
+            .collect()
     }
 
     pub fn note(&mut self, key: &str, value: impl ToString) {

@@ -27,7 +27,8 @@ impl NewRun {
             std::fs::create_dir_all(runs_dir)?;
             loop {
                 let digits = random_hex(12);
-                let path = std::path::absolute(runs_dir)?.join(format!("{scenario_id}-{}", &digits[4..]));
+                let path =
+                    std::path::absolute(runs_dir)?.join(format!("{scenario_id}-{}", &digits[4..]));
                 match DirBuilder::new().mode(0o700).create(&path) {
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                     made => made?,
@@ -35,7 +36,11 @@ impl NewRun {
                 let lock = File::open(&path)?;
                 // Some network file systems have no locks, and a run there is still worth having.
                 let _ = lock.lock();
-                return Ok(Self { path, canary: format!("{CANARY_PREFIX}{digits}"), _lock: lock });
+                return Ok(Self {
+                    path,
+                    canary: format!("{CANARY_PREFIX}{digits}"),
+                    _lock: lock,
+                });
             }
         };
         create()
@@ -58,7 +63,8 @@ impl NewRun {
 
     /// Removes the directory of a run that has saved nothing but its `meta.json`.
     pub fn discard(&self) {
-        let _ = std::fs::remove_file(self.path.join(META)).and_then(|()| std::fs::remove_dir(&self.path));
+        let _ = std::fs::remove_file(self.path.join(META))
+            .and_then(|()| std::fs::remove_dir(&self.path));
     }
 
     pub fn write_meta(&self, meta: &Meta) -> Result<()> {
@@ -68,10 +74,19 @@ impl NewRun {
 
 /// Whether a live process is still writing this run.
 pub(super) fn in_progress(dir: &Path) -> bool {
-    File::open(dir).is_ok_and(|dir| matches!(dir.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+    File::open(dir).is_ok_and(|dir| {
+        matches!(
+            dir.try_lock_shared(),
+            Err(std::fs::TryLockError::WouldBlock)
+        )
+    })
 }
 
 /// Such as `20260102-150405-9f3a`, in UTC.
 pub fn new_batch_name() -> String {
-    format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_hex(4))
+    format!(
+        "{}-{}",
+        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+        random_hex(4)
+    )
 }

@@ -30,19 +30,34 @@ impl SavedRun {
     pub fn open(path: &Path) -> Result<Self> {
         let unpacked = archive::open(path)?.map(Arc::new);
         let meta = read_meta(unpacked.as_deref().map_or(path, Scratch::path));
-        let meta = if unpacked.is_some() { meta.map_err(|problem| problem.during(path.display())) } else { meta }?;
-        Ok(Self { path: path.to_owned(), meta, unpacked })
+        let meta = if unpacked.is_some() {
+            meta.map_err(|problem| problem.during(path.display()))
+        } else {
+            meta
+        }?;
+        Ok(Self {
+            path: path.to_owned(),
+            meta,
+            unpacked,
+        })
     }
 
     /// The same run, with its files in another directory.
     #[must_use]
     pub fn moved_to(&self, dir: &Path) -> Self {
-        Self { path: dir.to_owned(), meta: self.meta.clone(), unpacked: None }
+        Self {
+            path: dir.to_owned(),
+            meta: self.meta.clone(),
+            unpacked: None,
+        }
     }
 
     /// Where one of the run's files can be read, for as long as this value lives.
     pub fn file(&self, name: &str) -> PathBuf {
-        self.unpacked.as_deref().map_or(self.path.as_path(), Scratch::path).join(name)
+        self.unpacked
+            .as_deref()
+            .map_or(self.path.as_path(), Scratch::path)
+            .join(name)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -68,16 +83,22 @@ impl SavedRun {
 
     /// The saved verdict, if the run was ever judged.
     pub fn verdict(&self) -> Result<Option<Verdict>> {
-        self.read(VERDICT).advise("judge the run again with `beacon-sandbox verify`")
+        self.read(VERDICT)
+            .advise("judge the run again with `beacon-sandbox verify`")
     }
 
     /// Saves a verdict. The first is kept under another name before a different one is written.
     pub fn save(&self, verdict: &Verdict, fingerprint: &Fingerprint) -> Result<()> {
-        if self.verdict().is_ok_and(|saved| saved.as_ref() == Some(verdict)) && self.has(FINGERPRINT) {
+        if self
+            .verdict()
+            .is_ok_and(|saved| saved.as_ref() == Some(verdict))
+            && self.has(FINGERPRINT)
+        {
             return Ok(());
         }
         if self.has(VERDICT) && !self.has(ORIGINAL_VERDICT) {
-            let first = std::fs::read(self.file(VERDICT)).context(format!("cannot read {VERDICT}"))?;
+            let first =
+                std::fs::read(self.file(VERDICT)).context(format!("cannot read {VERDICT}"))?;
             user_file::create_if_absent(&self.file(ORIGINAL_VERDICT), &first)?;
         }
         write_json(&self.file(VERDICT), verdict)?;
@@ -90,16 +111,33 @@ pub(super) fn read_meta(dir: &Path) -> Result<Meta> {
     let damaged = |problem: Problem| problem.during(format!("{} is damaged", path.display()));
     let read = || {
         let mut meta = Meta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
-        if meta.run.format_version.is_some_and(|version| version > FORMAT_VERSION) {
-            let what = format!("{} is of a newer run format than this release reads", path.display());
+        if meta
+            .run
+            .format_version
+            .is_some_and(|version| version > FORMAT_VERSION)
+        {
+            let what = format!(
+                "{} is of a newer run format than this release reads",
+                path.display()
+            );
             return Err(Problem::new(what).fix("upgrade beacon-sandbox"));
         }
         if meta.run.scenario.is_none() && meta.run.format_version.is_none() {
             // The Go tool goes by the name of the folder.
-            let name = dir.canonicalize().ok().and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
-            meta.run.scenario = name.as_deref().and_then(scenario_in_name).map(str::to_owned);
+            let name = dir
+                .canonicalize()
+                .ok()
+                .and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
+            meta.run.scenario = name
+                .as_deref()
+                .and_then(scenario_in_name)
+                .map(str::to_owned);
         }
-        if meta.run.scenario.is_none() { Err(damaged(Problem::new("it names no scenario"))) } else { Ok(meta) }
+        if meta.run.scenario.is_none() {
+            Err(damaged(Problem::new("it names no scenario")))
+        } else {
+            Ok(meta)
+        }
     };
     read().advise("nothing else says what was run, so restore the file or run the scenario again")
 }

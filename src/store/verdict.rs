@@ -11,7 +11,18 @@ use crate::format::record::Hop;
 
 /// In order of how much it needs attention.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
 )]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
@@ -25,7 +36,9 @@ pub enum Outcome {
 }
 
 /// The gravest sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Severity {
@@ -48,11 +61,18 @@ pub struct Citation {
 
 impl Citation {
     pub fn note(note: impl Into<String>) -> Self {
-        Self { note: note.into(), ..Self::default() }
+        Self {
+            note: note.into(),
+            ..Self::default()
+        }
     }
 
     pub fn at(file: &str, line: usize, note: impl Into<String>) -> Self {
-        Self { place: Some((file.to_owned(), line)), field: None, note: note.into() }
+        Self {
+            place: Some((file.to_owned(), line)),
+            field: None,
+            note: note.into(),
+        }
     }
 
     #[must_use]
@@ -64,10 +84,19 @@ impl Citation {
 
 impl fmt::Display for Citation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self.place.as_ref().map(|(file, line)| format!("{file}:{line}"));
+        let place = self
+            .place
+            .as_ref()
+            .map(|(file, line)| format!("{file}:{line}"));
         let field = self.field.as_ref().map(|path| format!("[{path}]"));
         let note = Some(self.note.clone()).filter(|note| !note.is_empty());
-        f.write_str(&[place, field, note].into_iter().flatten().collect::<Vec<_>>().join(" "))
+        f.write_str(
+            &[place, field, note]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }
 
@@ -82,11 +111,27 @@ impl From<String> for Citation {
         let placed = || {
             let (stem, rest) = text.split_once(".jsonl:")?;
             // The Go tool gives the log's whole path.
-            let name = stem.rsplit(['/', '\\']).next().filter(|name| !name.contains(' '))?;
-            let (line, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+            let name = stem
+                .rsplit(['/', '\\'])
+                .next()
+                .filter(|name| !name.contains(' '))?;
+            let (line, rest) = rest.split_at(
+                rest.find(|c: char| !c.is_ascii_digit())
+                    .unwrap_or(rest.len()),
+            );
             let rest = rest.trim_start_matches([':', ' ']);
-            let (field, note) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", rest));
-            Some(Self::at(&format!("{name}.jsonl"), line.parse().ok()?, note.trim_start()).field(field))
+            let (field, note) = rest
+                .strip_prefix('[')
+                .and_then(|rest| rest.split_once(']'))
+                .unwrap_or(("", rest));
+            Some(
+                Self::at(
+                    &format!("{name}.jsonl"),
+                    line.parse().ok()?,
+                    note.trim_start(),
+                )
+                .field(field),
+            )
         };
         placed().unwrap_or_else(|| Self::note(&text))
     }
@@ -148,13 +193,22 @@ impl Finding {
 
     /// The values that this finding compares, each with its label. One without a hop holds Beacon to what was wanted.
     pub fn labelled<'v>(&self, values: &'v Values) -> Vec<(&'static str, &'v str)> {
-        let Values { did, sent, logged, forwarded, .. } = values;
+        let Values {
+            did,
+            sent,
+            logged,
+            forwarded,
+            ..
+        } = values;
         let labelled = match self.hop {
             None => vec![("wanted", did), ("found", logged)],
             Some(Hop::LoggedToForwarded) => vec![("logged", logged), ("forwarded", forwarded)],
             Some(_) => vec![("did", did), ("sent", sent), ("logged", logged)],
         };
-        labelled.into_iter().map(|(label, value)| (label, value.as_deref().unwrap_or("-"))).collect()
+        labelled
+            .into_iter()
+            .map(|(label, value)| (label, value.as_deref().unwrap_or("-")))
+            .collect()
     }
 
     pub fn why(&mut self, why: impl Into<String>) -> &mut Self {
@@ -261,13 +315,18 @@ impl Verdict {
     }
 
     pub fn with(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |finding| finding.severity == severity)
+        self.findings
+            .iter()
+            .filter(move |finding| finding.severity == severity)
     }
 
     /// Orders the findings, and lets any failure among them decide the outcome.
     pub fn conclude(&mut self) {
         self.findings.sort_by_key(|finding| finding.severity);
-        let failures: Vec<&str> = self.with(Severity::Fail).map(|finding| finding.summary.as_str()).collect();
+        let failures: Vec<&str> = self
+            .with(Severity::Fail)
+            .map(|finding| finding.summary.as_str())
+            .collect();
         let reason = match failures.as_slice() {
             [] => return,
             [only] => (*only).to_owned(),
@@ -278,7 +337,9 @@ impl Verdict {
 
     /// The reason, unless it only repeats a failing finding.
     pub fn own_reason(&self) -> Option<&str> {
-        self.reason.as_deref().filter(|_| self.with(Severity::Fail).next().is_none())
+        self.reason
+            .as_deref()
+            .filter(|_| self.with(Severity::Fail).next().is_none())
     }
 
     /// What qualifies the outcome, such as ` (2 known gaps, 1 warning)`; empty if nothing does.
@@ -288,9 +349,17 @@ impl Verdict {
             (self.fixed_gaps.len(), "fixed gap"),
             (self.with(Severity::Warn).count(), "warning"),
         ];
-        let mut parts: Vec<String> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        let mut parts: Vec<String> = counted
+            .iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, noun)| count(*n, noun))
+            .collect();
         parts.extend((!self.real_agent).then(|| "no real agent ran".to_owned()));
-        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+        if parts.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", parts.join(", "))
+        }
     }
 
     /// Such as `PASS (2 known gaps)`.
@@ -313,7 +382,11 @@ mod tests {
     #[test]
     fn evidence_survives_being_saved_as_text() {
         let placed = Citation::at("runtime.jsonl", 12, "is \"ls\"").field("command.command");
-        for evidence in [placed, Citation::at("otlp.jsonl", 1, ""), Citation::note("and 3 more")] {
+        for evidence in [
+            placed,
+            Citation::at("otlp.jsonl", 1, ""),
+            Citation::note("and 3 more"),
+        ] {
             assert_eq!(Citation::from(evidence.to_string()), evidence);
         }
         let of_go_tool = Citation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());

@@ -65,13 +65,20 @@ impl<'a> Driver<'a> {
         })
     }
 
-    pub async fn run(mut self, mut messages: mpsc::Receiver<Message>, open: Option<String>) -> Exit {
+    pub async fn run(
+        mut self,
+        mut messages: mpsc::Receiver<Message>,
+        open: Option<String>,
+    ) -> Exit {
         let effects = begin(self.state, open);
         self.draw().await;
         self.perform(effects).await;
         let mut news = Vec::new();
         loop {
-            if let Some(exit) = self.exit.filter(|exit| self.external.is_none() || exit.forced) {
+            if let Some(exit) = self
+                .exit
+                .filter(|exit| self.external.is_none() || exit.forced)
+            {
                 self.give_away().await;
                 return exit;
             }
@@ -102,12 +109,17 @@ impl<'a> Driver<'a> {
             Some(Event::Key(key)) => {
                 // The tests of what a bug leaves behind need a bug.
                 #[cfg(debug_assertions)]
-                assert!(std::env::var("BEACON_SANDBOX_PANIC_ON") != Ok(key.code.to_string()), "asked to panic");
+                assert!(
+                    std::env::var("BEACON_SANDBOX_PANIC_ON") != Ok(key.code.to_string()),
+                    "asked to panic"
+                );
                 self.send(Message::Key(key)).await;
             }
             Some(Event::Paste(text)) => self.send(Message::Paste(text)).await,
             // A bare move of the pointer changes nothing, and must not cost a frame.
-            Some(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) => {
+            Some(Event::Mouse(mouse))
+                if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) =>
+            {
                 return;
             }
             Some(Event::Mouse(mouse)) => self.send(Message::Mouse(mouse)).await,
@@ -119,7 +131,9 @@ impl<'a> Driver<'a> {
 
     async fn on_signal(&mut self, signal: Signal) {
         match (signal, &self.external) {
-            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => crate::base::output::forget_signals(),
+            (Signal::Interrupt(_) | Signal::Continue, Some(_)) => {
+                crate::base::output::forget_signals()
+            }
             (Signal::Continue, None) if self.stopped_ourselves => self.stopped_ourselves = false,
             (Signal::Continue, None) => {
                 // After a stop that we did not ask for, the shell has had the terminal.
@@ -127,7 +141,9 @@ impl<'a> Driver<'a> {
                 self.take_back().await;
             }
             (Signal::Interrupt(code) | Signal::Terminate(code), external) => {
-                let child = external.as_ref().and_then(|(_, child)| Pid::from_raw(child.id()?.try_into().ok()?));
+                let child = external
+                    .as_ref()
+                    .and_then(|(_, child)| Pid::from_raw(child.id()?.try_into().ok()?));
                 let _ = child.map(|child| rustix::process::kill_process(child, Posix::TERM));
                 self.send(Message::Terminate(code)).await;
             }
@@ -184,7 +200,11 @@ impl<'a> Driver<'a> {
         self.due = Some(Instant::now());
     }
 
-    async fn come_back(&mut self, result: crate::base::problem::Result<()>, external: ExternalCommand) {
+    async fn come_back(
+        &mut self,
+        result: crate::base::problem::Result<()>,
+        external: ExternalCommand,
+    ) {
         self.take_back().await;
         self.send(Message::CameBack(external, result)).await;
     }
@@ -197,7 +217,11 @@ impl<'a> Driver<'a> {
     async fn draw(&mut self) {
         update(self.state, Message::Clock(Timestamp::now()));
         let ours = self.keys.is_some();
-        let failed = ours && self.terminal.draw(self.state.mouse, |frame| view(self.state, frame)).is_err();
+        let failed = ours
+            && self
+                .terminal
+                .draw(self.state.mouse, |frame| view(self.state, frame))
+                .is_err();
         self.drawn = Instant::now();
         self.due = (ours && self.state.is_animated()).then(|| self.drawn + TICK);
         if failed {

@@ -13,10 +13,15 @@ const PAUSE_AFTER: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
 [ $code = 0 ] || { printf '\nPress Enter to go back. '; read -r line; }; exit $code"#;
 
 fn editor() -> String {
-    let chosen =
-        ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|it| !it.trim().is_empty());
-    let installed =
-        || ["editor", "nano", "vim"].into_iter().find(|name| crate::base::host::find_program(name).is_some());
+    let chosen = ["VISUAL", "EDITOR"]
+        .iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .find(|it| !it.trim().is_empty());
+    let installed = || {
+        ["editor", "nano", "vim"]
+            .into_iter()
+            .find(|name| crate::base::host::find_program(name).is_some())
+    };
     chosen.unwrap_or_else(|| installed().unwrap_or("vi").to_owned())
 }
 
@@ -25,7 +30,9 @@ impl ExternalCommand {
         let mut shell = Command::new("sh");
         match self {
             // As for git, the variable is a piece of shell, so it may have arguments.
-            Self::Edit(path) => shell.args(["-c", &format!("exec {} \"$1\"", editor()), "sh"]).arg(path),
+            Self::Edit(path) => shell
+                .args(["-c", &format!("exec {} \"$1\"", editor()), "sh"])
+                .arg(path),
             Self::Shell(command) => shell.args(["-c", PAUSE_AFTER, "sh", command]),
         };
         shell.spawn().context("cannot start sh")
@@ -38,7 +45,9 @@ impl ExternalCommand {
                 Err(Problem::new(format!("`{}` ended with {status}", editor()))
                     .fix("set VISUAL or EDITOR to your editor"))
             }
-            (status, Self::Shell(command)) => Err(Problem::new(format!("`{command}` ended with {status}"))),
+            (status, Self::Shell(command)) => {
+                Err(Problem::new(format!("`{command}` ended with {status}")))
+            }
         }
     }
 }

@@ -41,7 +41,10 @@ impl Keys {
                 }
             }
         };
-        Self { events, reader: tokio::task::spawn_blocking(move || runtime.block_on(read)) }
+        Self {
+            events,
+            reader: tokio::task::spawn_blocking(move || runtime.block_on(read)),
+        }
     }
 
     /// `None` once the terminal cannot be read.
@@ -72,7 +75,9 @@ pub fn notice_hangup(Mailbox(sender): Mailbox) {
 /// stopped before its `exec` holds the thread that spawns it, and the shell would never see us stop.
 pub fn stop_until_resumed() {
     let (leader, parent, stop) = (getpgrp(), getppid(), SigSet::from(SIGTSTP));
-    let wrappers = [parent, leader].into_iter().filter(|pid| *pid != getpid() && getpgid(Some(*pid)) == Ok(leader));
+    let wrappers = [parent, leader]
+        .into_iter()
+        .filter(|pid| *pid != getpid() && getpgid(Some(*pid)) == Ok(leader));
     // Ours is raised first and held back, so that an `fg` which comes before it cancels it.
     let _ = stop.thread_block().and_then(|()| raise(SIGTSTP));
     wrappers.for_each(|pid| _ = kill(pid, SIGTSTP));
@@ -101,15 +106,18 @@ impl Signals {
             (Signal::Terminate(143), SignalKind::terminate()),
             (Signal::Continue, SignalKind::from_raw(SIGCONT as i32)),
         ];
-        meanings.into_iter().map(|(meaning, kind)| Ok((meaning, signal(kind)?))).collect::<io::Result<_>>().map(Self)
+        meanings
+            .into_iter()
+            .map(|(meaning, kind)| Ok((meaning, signal(kind)?)))
+            .collect::<io::Result<_>>()
+            .map(Self)
     }
 
     pub async fn next(&mut self) -> Signal {
         std::future::poll_fn(|context| {
-            let arrived = self
-                .0
-                .iter_mut()
-                .find_map(|(meaning, signal)| signal.poll_recv(context).is_ready().then_some(*meaning));
+            let arrived = self.0.iter_mut().find_map(|(meaning, signal)| {
+                signal.poll_recv(context).is_ready().then_some(*meaning)
+            });
             arrived.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
         })
         .await

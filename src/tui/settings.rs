@@ -33,11 +33,30 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(launch: &ReadLaunch) -> Result<Self> {
-        let Launch { environment, options, theme, mouse, keys } = launch()?;
+        let Launch {
+            environment,
+            options,
+            theme,
+            mouse,
+            keys,
+        } = launch()?;
         let colourless = std::env::var("NO_COLOR").is_ok_and(|value| !value.is_empty());
-        let theme = theme.as_deref().unwrap_or(if colourless { Theme::NO_COLOUR } else { Theme::DEFAULT });
-        let in_config = format!("under `keys` in {}", Config::path(&environment.places).display());
+        let theme = theme.as_deref().unwrap_or(if colourless {
+            Theme::NO_COLOUR
+        } else {
+            Theme::DEFAULT
+        });
+        let in_config = format!(
+            "under `keys` in {}",
+            Config::path(&environment.places).display()
+        );
         let keys = Keymap::with(&keys).map_err(|problem| problem.during(in_config))?;
-        Ok(Self { theme: Theme::find(theme, &environment.places)?, environment, options, mouse, keys })
+        Ok(Self {
+            theme: Theme::find(theme, &environment.places)?,
+            environment,
+            options,
+            mouse,
+            keys,
+        })
     }
 }

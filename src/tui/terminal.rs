@@ -5,10 +5,13 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
 use crossterm::style::{Attribute, SetAttribute};
 use crossterm::terminal::{
-    BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
+    BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen,
+    LeaveAlternateScreen,
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
@@ -30,14 +33,20 @@ impl Terminal {
         // Under NO_COLOR crossterm would turn each colour into a reset, which also ends reverse video.
         crossterm::style::force_color_output(true);
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 17, Stream::Stdout));
-        Ok(Self { screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?) })
+        Ok(Self {
+            screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?),
+        })
     }
 
     /// The next frame is drawn whole.
     pub fn take(&mut self) -> io::Result<()> {
         if !TAKEN.swap(true, Ordering::SeqCst) {
             crossterm::terminal::enable_raw_mode()?;
-            queue!(self.screen.backend_mut(), EnterAlternateScreen, EnableBracketedPaste)?;
+            queue!(
+                self.screen.backend_mut(),
+                EnterAlternateScreen,
+                EnableBracketedPaste
+            )?;
         }
         // ratatui's own `clear` asks for the cursor's position, and the answer would go to the reader of keys.
         self.screen.swap_buffers();
@@ -56,7 +65,10 @@ impl Terminal {
     }
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        execute!(self.screen.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+        execute!(
+            self.screen.backend_mut(),
+            CopyToClipboard::to_clipboard_from(text)
+        )
     }
 
     pub fn release(&mut self) {
@@ -77,8 +89,19 @@ pub fn restore() {
         if HAS_MOUSE.swap(false, Ordering::SeqCst) {
             let _ = execute!(Stream::Stdout, DisableMouseCapture);
         }
-        let modes = (EndSynchronizedUpdate, DisableBracketedPaste, SetAttribute(Attribute::Reset));
-        let _ = execute!(Stream::Stdout, modes.0, modes.1, modes.2, LeaveAlternateScreen, cursor::Show);
+        let modes = (
+            EndSynchronizedUpdate,
+            DisableBracketedPaste,
+            SetAttribute(Attribute::Reset),
+        );
+        let _ = execute!(
+            Stream::Stdout,
+            modes.0,
+            modes.1,
+            modes.2,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }

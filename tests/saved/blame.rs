@@ -8,8 +8,16 @@ use crate::support::*;
 fn a_command_of_beacons_that_never_ends_fails_the_run() {
     let desk = Desk::new();
     let hangs = [
-        (SESSIONS, "hung", "`beacon ci exec` did not end within 30 s of the agent"),
-        (PLAIN, "scan_error", "`beacon scan` did not end within a minute"),
+        (
+            SESSIONS,
+            "hung",
+            "`beacon ci exec` did not end within 30 s of the agent",
+        ),
+        (
+            PLAIN,
+            "scan_error",
+            "`beacon scan` did not end within a minute",
+        ),
         (
             INSTALL,
             "uninstall_exec_error",
@@ -18,7 +26,10 @@ fn a_command_of_beacons_that_never_ends_fails_the_run() {
     ];
     for (fixture, key, sentence) in hangs {
         assert_eq!(
-            desk.run(fixture, fixture).meta(&[(key, sentence)]).verify(&[]).fails("beacon.ended")["summary"],
+            desk.run(fixture, fixture)
+                .meta(&[(key, sentence)])
+                .verify(&[])
+                .fails("beacon.ended")["summary"],
             sentence
         );
     }
@@ -28,14 +39,31 @@ fn a_command_of_beacons_that_never_ends_fails_the_run() {
 fn when_nothing_was_sent_the_collector_and_the_tap_are_ruled_out_first() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
-    run.remove("otlp.jsonl").write("runtime.jsonl", "").write("claude-stderr.txt", "cannot reach the exporter");
-    assert!(run.verify(&[]).fails("capture.sent")["evidence"].to_string().contains("cannot reach the exporter"));
+    run.remove("otlp.jsonl")
+        .write("runtime.jsonl", "")
+        .write("claude-stderr.txt", "cannot reach the exporter");
+    assert!(
+        run.verify(&[]).fails("capture.sent")["evidence"]
+            .to_string()
+            .contains("cannot reach the exporter")
+    );
 
     let dead = run.meta(&[("collector_died", "true")]).verify(&[]);
-    assert!(dead.checks("fail").contains(&"beacon.collector_alive") && !dead.checks("fail").contains(&"capture.sent"));
+    assert!(
+        dead.checks("fail").contains(&"beacon.collector_alive")
+            && !dead.checks("fail").contains(&"capture.sent")
+    );
 
-    let untapped = run.meta(&[("collector_died", ""), ("tap_error", "its proxy was refused")]).verify(&[]);
-    assert!(text(&untapped.is("ERROR").json["reason"]).contains("the tap failed: its proxy was refused"));
+    let untapped = run
+        .meta(&[
+            ("collector_died", ""),
+            ("tap_error", "its proxy was refused"),
+        ])
+        .verify(&[]);
+    assert!(
+        text(&untapped.is("ERROR").json["reason"])
+            .contains("the tap failed: its proxy was refused")
+    );
 }
 
 #[test]
@@ -44,13 +72,22 @@ fn a_lost_hook_event_shows_the_logs_mode_and_one_under_another_harness_is_found(
     let run = desk.run(SESSIONS, "lost");
     run.events(|events| events.retain(|event| !action("session.ended")(event)));
     assert!(
-        run.verify(&[]).fails("capture.hooks")["evidence"].to_string().contains("has mode -rw-rw-rw-, owner root:root")
+        run.verify(&[]).fails("capture.hooks")["evidence"]
+            .to_string()
+            .contains("has mode -rw-rw-rw-, owner root:root")
     );
 
     let run = desk.run(SESSIONS, "moved");
-    let verdict = run.each(action("session.ended"), |event| event["harness"]["name"] = json!("claude")).verify(&[]);
+    let verdict = run
+        .each(action("session.ended"), |event| {
+            event["harness"]["name"] = json!("claude")
+        })
+        .verify(&[]);
     assert_eq!(
-        (verdict.checks("fail"), &verdict.finding("capture.session")["values"][0]["logged"]),
+        (
+            verdict.checks("fail"),
+            &verdict.finding("capture.session")["values"][0]["logged"]
+        ),
         (vec!["capture.session"], &json!("claude"))
     );
 }
@@ -77,6 +114,9 @@ fn our_own_log_goes_to_stderr_on_request() {
         desk.call(&["-v", "verify", "run", "--json"]),
         desk.call_with(&[("RUST_LOG", "info")], &["verify", "run", "--json"]),
     ] {
-        assert!(ran.err.contains("verified") && ran.json()["summary"]["ok"] == true, "{ran:?}");
+        assert!(
+            ran.err.contains("verified") && ran.json()["summary"]["ok"] == true,
+            "{ran:?}"
+        );
     }
 }

@@ -130,28 +130,45 @@ faults! {
 fn a_finding_shows_all_three_values_and_what_the_logged_one_was_taken_from() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
-    let verdict = run.each(action("command.executed"), |event| set_command(event, |_| "echo".into())).verify(&[]);
-    let (finding, command) = (verdict.fails("capture.command"), format!("echo {} | tee", run.note("canary")));
+    let verdict = run
+        .each(action("command.executed"), |event| {
+            set_command(event, |_| "echo".into())
+        })
+        .verify(&[]);
+    let (finding, command) = (
+        verdict.fails("capture.command"),
+        format!("echo {} | tee", run.note("canary")),
+    );
     let values = &finding["values"][0];
     assert!(
-        text(&values["did"]).starts_with(&command) && values["sent"] == values["did"] && values["logged"] == "echo"
+        text(&values["did"]).starts_with(&command)
+            && values["sent"] == values["did"]
+            && values["logged"] == "echo"
     );
-    assert!(
-        text(&finding["evidence"][0])
-            .ends_with("[command.command] tool_result of call 1 (Bash): a copy of tool_parameters.bash_command")
-    );
+    assert!(text(&finding["evidence"][0]).ends_with(
+        "[command.command] tool_result of call 1 (Bash): a copy of tool_parameters.bash_command"
+    ));
 }
 
 #[test]
 fn the_loss_of_raw_fails_and_the_join_survives_it() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
-    let verdict = run.each(|_| true, |event| event["raw"] = Value::Null).verify(&[]);
+    let verdict = run
+        .each(|_| true, |event| event["raw"] = Value::Null)
+        .verify(&[]);
     assert_eq!(verdict.checks("fail"), ["capture.field", "capture.usage"]);
-    assert!(items(&verdict.finding("capture.field")["fields"]).iter().all(|field| text(field).starts_with("raw.")));
+    assert!(
+        items(&verdict.finding("capture.field")["fields"])
+            .iter()
+            .all(|field| text(field).starts_with("raw."))
+    );
     let is_twin = |event: &Value| is_result(event) && event["command"]["command"] == "echo 日本語";
     run.events(|events| _ = events.remove(events.iter().position(is_twin).unwrap()));
-    assert_eq!(run.verify(&[]).checks("fail"), ["capture.present", "capture.field", "capture.usage"]);
+    assert_eq!(
+        run.verify(&[]).checks("fail"),
+        ["capture.present", "capture.field", "capture.usage"]
+    );
 }
 
 #[test]
@@ -159,7 +176,17 @@ fn a_loss_after_a_slow_shutdown_still_fails_and_names_the_likely_cause() {
     let desk = Desk::new();
     let run = desk.run("plain", "run");
     run.meta(&[("shutdown_ms", "5400")]);
-    assert!(!run.verify(&[]).is("PASS").checks("info").contains(&"beacon.shutdown"));
+    assert!(
+        !run.verify(&[])
+            .is("PASS")
+            .checks("info")
+            .contains(&"beacon.shutdown")
+    );
     run.events(|events| events.retain(|event| !is_result(event)));
-    assert!(run.verify(&[]).is("FAIL").checks("info").contains(&"beacon.shutdown"));
+    assert!(
+        run.verify(&[])
+            .is("FAIL")
+            .checks("info")
+            .contains(&"beacon.shutdown")
+    );
 }

@@ -6,7 +6,11 @@ use crate::support::*;
 
 fn state_of(desk: &Desk, id: &str) -> String {
     let listed = desk.call(&["gaps", "--json"]).json();
-    items(&listed["gaps"]).iter().find(|gap| gap["id"] == id).map_or("absent", |gap| text(&gap["state"])).to_owned()
+    items(&listed["gaps"])
+        .iter()
+        .find(|gap| gap["id"] == id)
+        .map_or("absent", |gap| text(&gap["state"]))
+        .to_owned()
 }
 
 #[test]
@@ -20,14 +24,30 @@ fn a_fixed_gap_that_is_dropped_fails_when_it_comes_back() {
         let run = desk.run(MIXED, "run");
         run.verify(&["--fail-on-fixed-gaps"]).is("PASS");
         assert_eq!(state_of(&desk, "mcp-names-empty"), "occurred");
-        desk.call(&["gaps", "--drop-fixed"]).exits(1).says("no run of your last build");
+        desk.call(&["gaps", "--drop-fixed"])
+            .exits(1)
+            .says("no run of your last build");
 
         name_mcp_calls(&run);
-        assert_eq!([run.verify(&[]).code, run.verify(&["--fail-on-fixed-gaps"]).code], [0, 1]);
+        assert_eq!(
+            [
+                run.verify(&[]).code,
+                run.verify(&["--fail-on-fixed-gaps"]).code
+            ],
+            [0, 1]
+        );
         desk.call(&["gaps", "--fail-on-fixed-gaps"]).exits(1);
-        desk.call(&["gaps", "--drop-fixed"]).exits(0).says("dropped mcp-names-empty");
+        desk.call(&["gaps", "--drop-fixed"])
+            .exits(0)
+            .says("dropped mcp-names-empty");
         desk.call(&["gaps", "--write"]).exits(0);
-        assert_eq!([state_of(&desk, "mcp-names-empty"), state_of(&desk, "long-command-cut")], ["dropped", "occurred"]);
+        assert_eq!(
+            [
+                state_of(&desk, "mcp-names-empty"),
+                state_of(&desk, "long-command-cut")
+            ],
+            ["dropped", "occurred"]
+        );
         desk.run(MIXED, "again").verify(&[]).fails("capture.mcp");
     }
 }
@@ -37,20 +57,35 @@ fn a_drafted_gap_excuses_its_finding_and_no_other_and_keeps_the_shipped_ones() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
     let mislabel = |name: &'static str| {
-        run.each(|event| event["message"] == "claude_code.api_request", move |event| event["model"] = json!(name))
+        run.each(
+            |event| event["message"] == "claude_code.api_request",
+            move |event| event["model"] = json!(name),
+        )
     };
-    mislabel("it's \"other\" (model)").verify(&[]).fails("capture.field");
-    desk.call(&["gaps", "--draft", &run.dir, "--check", "capture.mcp"]).exits(1).says("name one of capture.field");
-    desk.call(&["gaps", "--draft", &run.dir]).exits(0).says("claude-field-1.yaml");
+    mislabel("it's \"other\" (model)")
+        .verify(&[])
+        .fails("capture.field");
+    desk.call(&["gaps", "--draft", &run.dir, "--check", "capture.mcp"])
+        .exits(1)
+        .says("name one of capture.field");
+    desk.call(&["gaps", "--draft", &run.dir])
+        .exits(0)
+        .says("claude-field-1.yaml");
     let verdict = run.verify(&[]);
-    assert!(["claude-field-1", "mcp-names-empty"].iter().all(|id| verdict.is("PASS").gaps("known_gaps").contains(id)));
+    assert!(
+        ["claude-field-1", "mcp-names-empty"]
+            .iter()
+            .all(|id| verdict.is("PASS").gaps("known_gaps").contains(id))
+    );
     mislabel("a third").verify(&[]).fails("capture.field");
 }
 
 #[test]
 fn dropping_an_unknown_gap_changes_nothing() {
     let desk = Desk::new();
-    desk.call(&["gaps", "--drop", "mcp-names-emty"]).exits(1).says("did you mean `mcp-names-empty`?");
+    desk.call(&["gaps", "--drop", "mcp-names-emty"])
+        .exits(1)
+        .says("did you mean `mcp-names-empty`?");
     assert!(!desk.path("scenarios").exists());
 }
 
@@ -58,13 +93,18 @@ fn dropping_an_unknown_gap_changes_nothing() {
 fn copy_shipped(desk: &Desk, ids: &[&str]) {
     for id in ids {
         let shipped = format!("{}/scenarios/gaps/{id}.yaml", env!("CARGO_MANIFEST_DIR"));
-        desk.write(&format!("scenarios/gaps/{id}.yaml"), std::fs::read(shipped).unwrap());
+        desk.write(
+            &format!("scenarios/gaps/{id}.yaml"),
+            std::fs::read(shipped).unwrap(),
+        );
     }
 }
 
 fn dropped_gaps(desk: &Desk) -> Vec<String> {
     let listed = desk.call(&["gaps", "--json"]).json();
-    let dropped = items(&listed["gaps"]).iter().filter(|gap| gap["state"] == "dropped");
+    let dropped = items(&listed["gaps"])
+        .iter()
+        .filter(|gap| gap["state"] == "dropped");
     dropped.map(|gap| text(&gap["id"]).to_owned()).collect()
 }
 
@@ -77,7 +117,9 @@ fn an_empty_folder_a_few_copies_or_a_deleted_copy_drop_nothing() {
     copy_shipped(&desk, &["hook-duplicates"]);
     assert_eq!(desk.call(&["verify", "run"]).exits(0).err, "");
     copy_shipped(&desk, &["long-command-cut"]);
-    desk.call(&["verify", "run"]).exits(0).says("replaces 2 shipped gaps, and the others still apply");
+    desk.call(&["verify", "run"])
+        .exits(0)
+        .says("replaces 2 shipped gaps, and the others still apply");
 
     desk.call(&["gaps", "--write"]).exits(0);
     std::fs::remove_file(desk.path("scenarios/gaps/mcp-names-empty.yaml")).unwrap();
@@ -86,18 +128,28 @@ fn an_empty_folder_a_few_copies_or_a_deleted_copy_drop_nothing() {
 
 #[test]
 fn what_was_deleted_from_a_folder_in_format_1_stays_dropped() {
-    let (first_release, later) =
-        include_str!("../../src/format/scenario/gaps_of_format_1.txt").split_once("\n\n").unwrap();
-    for shipped in [first_release.to_owned(), format!("{first_release}\n{later}")] {
+    let (first_release, later) = include_str!("../../src/format/scenario/gaps_of_format_1.txt")
+        .split_once("\n\n")
+        .unwrap();
+    for shipped in [
+        first_release.to_owned(),
+        format!("{first_release}\n{later}"),
+    ] {
         let desk = Desk::new();
         let run = desk.run(MIXED, "run");
-        let kept: Vec<&str> = shipped.lines().filter(|id| !id.starts_with('#') && *id != "mcp-names-empty").collect();
+        let kept: Vec<&str> = shipped
+            .lines()
+            .filter(|id| !id.starts_with('#') && *id != "mcp-names-empty")
+            .collect();
         copy_shipped(&desk, &kept);
         desk.call(&["verify", "run"]).exits(1).says("without 1 gap");
         assert_eq!(dropped_gaps(&desk), ["mcp-names-empty"]);
 
         desk.call(&["gaps", "--drop", "hook-duplicates"]).exits(0);
-        assert!(desk.read("scenarios/gaps/fixed.txt").contains("\nmcp-names-empty\n"));
+        assert!(
+            desk.read("scenarios/gaps/fixed.txt")
+                .contains("\nmcp-names-empty\n")
+        );
         desk.call(&["gaps", "--write"]).exits(0);
         assert_eq!(dropped_gaps(&desk), ["hook-duplicates", "mcp-names-empty"]);
         run.verify(&[]).fails("capture.mcp");

@@ -7,17 +7,29 @@ use crate::support::*;
 type Change = fn(&mut Vec<Value>);
 
 fn each_answer(events: &mut [Value], edit: impl FnMut(&mut Value)) {
-    events.iter_mut().filter(|event| event["message"] == "claude_code.assistant_response").for_each(edit);
+    events
+        .iter_mut()
+        .filter(|event| event["message"] == "claude_code.assistant_response")
+        .for_each(edit);
 }
 
 #[test]
 fn the_mapping_that_a_finding_shows_makes_the_new_way_pass_and_the_old_way_fail() {
     let changes: [Change; 5] = [
-        |events| each_answer(events, |event| event["event"]["action"] = json!("session.answered")),
+        |events| {
+            each_answer(events, |event| {
+                event["event"]["action"] = json!("session.answered")
+            })
+        },
         |events| each_answer(events, |event| event["model"] = Value::Null),
         |events| each_answer(events, |event| event["prompt"] = json!({ "text": "Done." })),
         |events| events.retain(|event| event["message"] != "claude_code.assistant_response"),
-        |events| events.iter_mut().filter(|event| is_result(event)).for_each(|event| event["severity"] = json!("low")),
+        |events| {
+            events
+                .iter_mut()
+                .filter(|event| is_result(event))
+                .for_each(|event| event["severity"] = json!("low"))
+        },
     ];
     for change in changes {
         let desk = Desk::new();
@@ -43,14 +55,22 @@ fn an_event_that_beacon_adds_by_itself_can_be_declared() {
         events.push(events[0].clone());
         events[0]["event"]["action"] = json!("telemetry.checked");
     });
-    desk.write("scenarios/mappings/mine.yaml", text(&run.verify(&[]).fails("capture.invented")["mappings"][0]));
+    desk.write(
+        "scenarios/mappings/mine.yaml",
+        text(&run.verify(&[]).fails("capture.invented")["mappings"][0]),
+    );
     assert_eq!(run.verify(&["--strict"]).is("PASS").code, 0);
 }
 
 #[test]
 fn a_broken_mapping_is_named_and_nothing_is_judged_without_it() {
     let desk = Desk::new();
-    desk.write("scenarios/mappings/mine.yaml", "- { field: severity, reason: Louder. }");
-    desk.call(&["check"]).exits(1).says("mine.yaml:1: it does not say what the field holds");
+    desk.write(
+        "scenarios/mappings/mine.yaml",
+        "- { field: severity, reason: Louder. }",
+    );
+    desk.call(&["check"])
+        .exits(1)
+        .says("mine.yaml:1: it does not say what the field holds");
     desk.run(PLAIN, "run").verify(&[]).is("ERROR");
 }

@@ -10,10 +10,19 @@ fn all_catches_every_mode_by_its_own_check_and_changes_nothing() {
     let mut checks = BTreeSet::new();
     for fixture in [MIXED, INSTALL, CONVERSATION] {
         let run = desk.run(fixture, fixture);
-        let contents = || ["runtime.jsonl", "otlp.jsonl", "meta.json", "verdict.json"].map(|file| run.read(file));
+        let contents = || {
+            ["runtime.jsonl", "otlp.jsonl", "meta.json", "verdict.json"].map(|file| run.read(file))
+        };
         let before = contents();
-        let document = desk.call(&["verify", fixture, "--mutate", "all", "--json"]).exits(0).json();
-        checks.extend(items(&document["mutations"]).iter().map(|mutant| text(&mutant["caught_by"][0]).to_owned()));
+        let document = desk
+            .call(&["verify", fixture, "--mutate", "all", "--json"])
+            .exits(0)
+            .json();
+        checks.extend(
+            items(&document["mutations"])
+                .iter()
+                .map(|mutant| text(&mutant["caught_by"][0]).to_owned()),
+        );
         assert_eq!(contents(), before);
     }
     let rules = "sent present once invented order session time action decision command prompt path mcp field usage failure secret hooks";
@@ -29,7 +38,11 @@ fn all_catches_every_mode_by_its_own_check_and_changes_nothing() {
         "expect[0].prompt.submitted",
         "expect[2].command.executed",
     ];
-    for check in rules.split(' ').map(|rule| format!("capture.{rule}")).chain(others.map(str::to_owned)) {
+    for check in rules
+        .split(' ')
+        .map(|rule| format!("capture.{rule}"))
+        .chain(others.map(str::to_owned))
+    {
         assert!(checks.contains(&check), "nothing was caught by {check}");
     }
 }
@@ -38,21 +51,38 @@ fn all_catches_every_mode_by_its_own_check_and_changes_nothing() {
 fn one_mode_exits_1_when_caught_and_0_when_it_survives() {
     let desk = Desk::new();
     desk.run(PLAIN, "run").as_go_tool_run();
-    desk.call(&["verify", "--mutate", "drop-commands", "run"]).exits(1).says("The damage was caught by expect[1]");
-    desk.call(&["verify", "run", "-mutate", "drop-action:cost.usage"]).exits(0).says("NOT caught");
-    desk.call(&["verify", "run", "--mutate", "all"]).exits(0).says("8 of 8 mutations caught");
+    desk.call(&["verify", "--mutate", "drop-commands", "run"])
+        .exits(1)
+        .says("The damage was caught by expect[1]");
+    desk.call(&["verify", "run", "-mutate", "drop-action:cost.usage"])
+        .exits(0)
+        .says("NOT caught");
+    desk.call(&["verify", "run", "--mutate", "all"])
+        .exits(0)
+        .says("8 of 8 mutations caught");
 }
 
 #[test]
 fn a_mode_that_proves_nothing_is_refused() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
-    for mode in ["leave-service", "drop-action:file.read", "wrong-path", "expect:9"] {
-        desk.call(&["verify", "run", "--mutate", mode]).exits(1).says("finds nothing to damage");
+    for mode in [
+        "leave-service",
+        "drop-action:file.read",
+        "wrong-path",
+        "expect:9",
+    ] {
+        desk.call(&["verify", "run", "--mutate", mode])
+            .exits(1)
+            .says("finds nothing to damage");
     }
-    desk.call(&["verify", "run", "--mutate", "corupt-line"]).exits(1).says("did you mean `corrupt-line`?");
+    desk.call(&["verify", "run", "--mutate", "corupt-line"])
+        .exits(1)
+        .says("did you mean `corrupt-line`?");
     run.meta(&[("secret_in_argv", "true")]);
-    desk.call(&["verify", "run", "--mutate", "all"]).exits(1).says("would prove nothing");
+    desk.call(&["verify", "run", "--mutate", "all"])
+        .exits(1)
+        .says("would prove nothing");
 }
 
 /// The kinds that docs/verdicts.md lists, as an operation and its subject.
@@ -86,10 +116,20 @@ fn sweep(fixtures_and_modes: &[(&str, &str)]) {
     let desk = Desk::new();
     for &(fixture, mode) in fixtures_and_modes {
         desk.run(fixture, fixture);
-        let document = desk.call(&["verify", fixture, "--mutate", mode, "--json"]).exits(0).json();
+        let document = desk
+            .call(&["verify", fixture, "--mutate", mode, "--json"])
+            .exits(0)
+            .json();
         for survivors in items(&document["sweeps"][0]["survivors"]) {
-            let kind = format!("{} {}", text(&survivors["operation"]), text(&survivors["subject"]));
-            assert!(MAY_SURVIVE.contains(&kind.as_str()), "{fixture}: {survivors}");
+            let kind = format!(
+                "{} {}",
+                text(&survivors["operation"]),
+                text(&survivors["subject"])
+            );
+            assert!(
+                MAY_SURVIVE.contains(&kind.as_str()),
+                "{fixture}: {survivors}"
+            );
         }
     }
 }

@@ -13,13 +13,32 @@ use crate::support::*;
 
 /// `BEACON_SANDBOX_TEST_FUZZ=100` tries a hundred times as many cases.
 fn seeded(cases: u32) -> Config {
-    let factor: u32 = std::env::var("BEACON_SANDBOX_TEST_FUZZ").map_or(1, |factor| factor.parse().unwrap());
-    Config { cases: cases * factor, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    let factor: u32 =
+        std::env::var("BEACON_SANDBOX_TEST_FUZZ").map_or(1, |factor| factor.parse().unwrap());
+    Config {
+        cases: cases * factor,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn verifier(desk: &Desk) -> Verifier {
-    let [cwd, home, cache, config, data] = ["", "home", "cache", "config", "data"].map(|name| desk.path(name));
-    Verifier::new(&Places { cwd, home, checkout: None, cache, config, data }, None, Options::default()).unwrap()
+    let [cwd, home, cache, config, data] =
+        ["", "home", "cache", "config", "data"].map(|name| desk.path(name));
+    Verifier::new(
+        &Places {
+            cwd,
+            home,
+            checkout: None,
+            cache,
+            config,
+            data,
+        },
+        None,
+        Options::default(),
+    )
+    .unwrap()
 }
 
 /// Where, how many bytes go, and what takes their place.
@@ -43,8 +62,10 @@ fn splices() -> impl Strategy<Value = Vec<Splice>> {
         "[REDACTED]",
         "...[truncated]",
     ];
-    let text =
-        prop_oneof![select(telling.to_vec()).prop_map(|text| text.into()), prop::collection::vec(any::<u8>(), 0..4)];
+    let text = prop_oneof![
+        select(telling.to_vec()).prop_map(|text| text.into()),
+        prop::collection::vec(any::<u8>(), 0..4)
+    ];
     prop::collection::vec((any::<Index>(), 0..12_usize, text), 1..5)
 }
 
@@ -52,7 +73,10 @@ fn spliced(text: &str, splices: &[Splice]) -> Vec<u8> {
     let mut bytes = text.as_bytes().to_vec();
     for (place, length, inserted) in splices {
         let start = place.index(bytes.len() + 1);
-        bytes.splice(start..bytes.len().min(start + length), inserted.iter().copied());
+        bytes.splice(
+            start..bytes.len().min(start + length),
+            inserted.iter().copied(),
+        );
     }
     bytes
 }
@@ -106,17 +130,40 @@ fn a_damaged_run_gets_a_verdict_with_a_reason() {
 fn changing_any_promoted_field_of_a_required_event_fails_the_run() {
     let desk = Desk::new();
     let verifier = verifier(&desk);
-    let common = ["/timestamp", "/event/action", "/event/category", "/session/id", "/harness/name", "/message"];
+    let common = [
+        "/timestamp",
+        "/event/action",
+        "/event/category",
+        "/session/id",
+        "/harness/name",
+        "/message",
+    ];
     let own: [(&str, &[&str]); 3] = [
         ("prompt.submitted", &["/prompt/text"]),
         (
             "approval.allowed",
-            &["/approval/decision", "/approval/reason", "/command/command", "/tool/name", "/gen_ai/tool/name"],
+            &[
+                "/approval/decision",
+                "/approval/reason",
+                "/command/command",
+                "/tool/name",
+                "/gen_ai/tool/name",
+            ],
         ),
-        ("command.executed", &["/command/command", "/command/duration_ms", "/tool/command", "/tool/name"]),
+        (
+            "command.executed",
+            &[
+                "/command/command",
+                "/command/duration_ms",
+                "/tool/command",
+                "/tool/name",
+            ],
+        ),
     ];
-    let targets: Vec<_> =
-        own.iter().flat_map(|(name, fields)| fields.iter().chain(&common).map(|field| (*name, *field))).collect();
+    let targets: Vec<_> = own
+        .iter()
+        .flat_map(|(name, fields)| fields.iter().chain(&common).map(|field| (*name, *field)))
+        .collect();
     proptest!(seeded(150), |((name, pointer) in select(targets), value in any_value())| {
         let run = desk.run(PLAIN, "run");
         run.each(action(name), |event| *event.pointer_mut(pointer).unwrap() = value.clone());

@@ -56,9 +56,15 @@ impl Desk {
             .unwrap()
             .flatten()
         {
-            self.write(&format!("runs/{name}/{}", file.file_name().display()), std::fs::read(file.path()).unwrap());
+            self.write(
+                &format!("runs/{name}/{}", file.file_name().display()),
+                std::fs::read(file.path()).unwrap(),
+            );
         }
-        Run { desk: self, dir: format!("runs/{name}") }
+        Run {
+            desk: self,
+            dir: format!("runs/{name}"),
+        }
     }
 
     pub fn call(&self, arguments: &[&str]) -> Ran {
@@ -72,15 +78,29 @@ impl Desk {
     /// Every write to a file fails, as on a full disk.
     pub fn call_with_no_room(&self, arguments: &[&str]) -> Ran {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "sh", BINARY]);
+        shell.args([
+            "-c",
+            r#"trap '' XFSZ; ulimit -f 0; exec "$@""#,
+            "sh",
+            BINARY,
+        ]);
         self.finish(shell, &[], arguments)
     }
 
     fn finish(&self, mut command: Command, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
-        command.args(arguments).current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("HOME", self.path("home"));
         let output = command.envs(variables.iter().copied()).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 }
 
@@ -100,7 +120,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "no {text:?} in:\n{}{}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -137,13 +162,18 @@ impl Run<'_> {
     }
 
     pub fn note(&self, key: &str) -> String {
-        serde_json::from_str::<Value>(&self.read("meta.json")).unwrap()[key].as_str().unwrap().to_owned()
+        serde_json::from_str::<Value>(&self.read("meta.json")).unwrap()[key]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// An empty value means "not recorded".
     pub fn meta(&self, changes: &[(&str, &str)]) -> &Self {
         let mut meta: Value = serde_json::from_str(&self.read("meta.json")).unwrap();
-        changes.iter().for_each(|(key, value)| meta[key] = json!(value));
+        changes
+            .iter()
+            .for_each(|(key, value)| meta[key] = json!(value));
         self.write("meta.json", meta.to_string())
     }
 
@@ -154,28 +184,63 @@ impl Run<'_> {
 
     #[track_caller]
     pub fn lines(&self, file: &str, edit: impl FnOnce(&mut Vec<Value>)) -> &Self {
-        let before: Vec<Value> = self.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let before: Vec<Value> = self
+            .read(file)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
         let mut events = before.clone();
         edit(&mut events);
         assert!(events != before, "the edit changed nothing");
-        self.write(file, events.iter().map(|event| format!("{event}\n")).collect::<String>())
+        self.write(
+            file,
+            events
+                .iter()
+                .map(|event| format!("{event}\n"))
+                .collect::<String>(),
+        )
     }
 
     #[track_caller]
     pub fn each(&self, which: impl Fn(&Value) -> bool, edit: impl FnMut(&mut Value)) -> &Self {
-        self.events(|events| events.iter_mut().filter(|event| which(event)).for_each(edit))
+        self.events(|events| {
+            events
+                .iter_mut()
+                .filter(|event| which(event))
+                .for_each(edit)
+        })
     }
 
     /// Leaves only what the Go tool would have saved of the same session.
     pub fn as_go_tool_run(&self) -> &Self {
-        let mut meta: serde_json::Map<String, Value> = serde_json::from_str(&self.read("meta.json")).unwrap();
-        let shared = ["scenario", "canary", "sentinel_", "session_", "host_state", "secret_in_argv", "argv_"];
-        meta.retain(|key, _| key != "scenario_file" && shared.iter().any(|start| key.starts_with(start)));
+        let mut meta: serde_json::Map<String, Value> =
+            serde_json::from_str(&self.read("meta.json")).unwrap();
+        let shared = [
+            "scenario",
+            "canary",
+            "sentinel_",
+            "session_",
+            "host_state",
+            "secret_in_argv",
+            "argv_",
+        ];
+        meta.retain(|key, _| {
+            key != "scenario_file" && shared.iter().any(|start| key.starts_with(start))
+        });
         self.write("meta.json", Value::from(meta).to_string());
-        ["transcript.jsonl", "otlp.jsonl", "scenario.yaml", "verdict.json"]
-            .iter()
-            .for_each(|file| _ = self.remove(file));
-        self.meta(&[("provider", "modal"), ("credential_source", "env"), ("credential_fingerprint", KEY_FINGERPRINT)])
+        [
+            "transcript.jsonl",
+            "otlp.jsonl",
+            "scenario.yaml",
+            "verdict.json",
+        ]
+        .iter()
+        .for_each(|file| _ = self.remove(file));
+        self.meta(&[
+            ("provider", "modal"),
+            ("credential_source", "env"),
+            ("credential_fingerprint", KEY_FINGERPRINT),
+        ])
     }
 
     /// Leaves what `--no-tap` would have saved.
@@ -186,12 +251,23 @@ impl Run<'_> {
     /// Replaces the expectations in the run's own scenario.
     pub fn expecting(&self, expectations: &str) -> &Self {
         let text = self.read("scenario.yaml");
-        self.write("scenario.yaml", format!("{}\nexpect: {expectations}\n", text.split_once("\nexpect:").unwrap().0))
+        self.write(
+            "scenario.yaml",
+            format!(
+                "{}\nexpect: {expectations}\n",
+                text.split_once("\nexpect:").unwrap().0
+            ),
+        )
     }
 
     pub fn verify(&self, flags: &[&str]) -> Verdict {
-        let ran = self.desk.call(&[&["verify", "--json", &self.dir], flags].concat());
-        Verdict { code: ran.code, json: ran.json()["runs"][0].take() }
+        let ran = self
+            .desk
+            .call(&[&["verify", "--json", &self.dir], flags].concat());
+        Verdict {
+            code: ran.code,
+            json: ran.json()["runs"][0].take(),
+        }
     }
 }
 
@@ -204,30 +280,44 @@ pub struct Verdict {
 impl Verdict {
     #[track_caller]
     pub fn is(&self, outcome: &str) -> &Self {
-        assert_eq!(self.json["outcome"], outcome, "{:#}\n{:#}", self.json["reason"], self.json["findings"]);
+        assert_eq!(
+            self.json["outcome"], outcome,
+            "{:#}\n{:#}",
+            self.json["reason"], self.json["findings"]
+        );
         self
     }
 
     pub fn checks(&self, severity: &str) -> Vec<&str> {
-        let found = items(&self.json["findings"]).iter().filter(|finding| finding["severity"] == severity);
+        let found = items(&self.json["findings"])
+            .iter()
+            .filter(|finding| finding["severity"] == severity);
         found.map(|finding| text(&finding["check"])).collect()
     }
 
     #[track_caller]
     pub fn finding(&self, check: &str) -> &Value {
-        let found = items(&self.json["findings"]).iter().find(|finding| finding["check"] == check);
+        let found = items(&self.json["findings"])
+            .iter()
+            .find(|finding| finding["check"] == check);
         found.unwrap_or_else(|| panic!("no {check} in {:#}", self.json["findings"]))
     }
 
     #[track_caller]
     pub fn fails(&self, check: &str) -> &Value {
-        assert_eq!((self.is("FAIL").code, text(&self.finding(check)["severity"])), (1, "fail"));
+        assert_eq!(
+            (self.is("FAIL").code, text(&self.finding(check)["severity"])),
+            (1, "fail")
+        );
         self.finding(check)
     }
 
     /// The ids under `known_gaps` or `fixed_gaps`.
     pub fn gaps(&self, list: &str) -> Vec<&str> {
-        items(&self.json[list]).iter().map(|gap| text(&gap["id"])).collect()
+        items(&self.json[list])
+            .iter()
+            .map(|gap| text(&gap["id"]))
+            .collect()
     }
 }
 
@@ -259,7 +349,8 @@ pub fn set_command(event: &mut Value, change: impl Fn(&str) -> String) {
 
 /// A string in the `tool_parameters` that the event keeps in `raw`.
 pub fn parameter(event: &Value, name: &str) -> String {
-    let parameters = serde_json::from_str::<Value>(text(&event["raw"]["attributes"]["tool_parameters"]));
+    let parameters =
+        serde_json::from_str::<Value>(text(&event["raw"]["attributes"]["tool_parameters"]));
     text(&parameters.unwrap_or_default()[name]).to_owned()
 }
 

@@ -9,8 +9,8 @@ mod tools;
 use serde_json::Value;
 
 use super::contract::{
-    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package, Purpose, Resume,
-    ShellChoice,
+    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package,
+    Purpose, Resume, ShellChoice,
 };
 use crate::format::record::habits::{Habits, Hooking};
 use crate::format::record::hook::{HookMeaning, HookRun};
@@ -24,8 +24,14 @@ const PINNED: &str = "2.1.220";
 
 /// The hashes of some amd64 builds.
 const KNOWN_INTEGRITY: [(&str, &str); 2] = [
-    (PINNED, "sha512-3CGFCnI0gpgsqNeJruFALBDGJaKXOuok3alQEg56ty2yOPpIrOx/r2Y0+T4uhJl7kP5Hzw4IFkxo4DZKWvzQ7Q=="),
-    ("2.1.358", "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA=="),
+    (
+        PINNED,
+        "sha512-3CGFCnI0gpgsqNeJruFALBDGJaKXOuok3alQEg56ty2yOPpIrOx/r2Y0+T4uhJl7kP5Hzw4IFkxo4DZKWvzQ7Q==",
+    ),
+    (
+        "2.1.358",
+        "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA==",
+    ),
 ];
 
 /// Claude Code, run with `-p`.
@@ -69,10 +75,16 @@ impl Agent for Claude {
 
     fn package(&self, version: &str, arm: bool) -> Package {
         Package {
-            name: format!("@anthropic-ai/claude-code-linux-{}", if arm { "arm64" } else { "x64" }),
+            name: format!(
+                "@anthropic-ai/claude-code-linux-{}",
+                if arm { "arm64" } else { "x64" }
+            ),
             version: version.to_owned(),
             contents: Contents::Program("package/claude".to_owned()),
-            integrity: KNOWN_INTEGRITY.iter().find(|(known, _)| !arm && *known == version).map(|(_, hash)| *hash),
+            integrity: KNOWN_INTEGRITY
+                .iter()
+                .find(|(known, _)| !arm && *known == version)
+                .map(|(_, hash)| *hash),
         }
     }
 
@@ -89,22 +101,38 @@ impl Agent for Claude {
     }
 
     fn environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
-        let always = [("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"), ("ENABLE_TOOL_SEARCH", "false")];
-        let foreground =
-            (!scenario.conversation().has_background_tasks()).then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
+        let always = [
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("ENABLE_TOOL_SEARCH", "false"),
+        ];
+        let foreground = (!scenario.conversation().has_background_tasks())
+            .then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
         // Without a window of its own, it waits for the API to refuse a request.
-        let window =
-            (scenario.conversation().compactions() > 0).then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
-        always.into_iter().chain(foreground).chain(window).map(|(name, value)| (name, value.to_owned())).collect()
+        let window = (scenario.conversation().compactions() > 0)
+            .then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
+        always
+            .into_iter()
+            .chain(foreground)
+            .chain(window)
+            .map(|(name, value)| (name, value.to_owned()))
+            .collect()
     }
 
     fn key_variable(&self) -> &'static str {
         "ANTHROPIC_API_KEY"
     }
 
-    fn model_environment(&self, base_url: Option<&str>, retries: u32) -> Vec<(&'static str, String)> {
+    fn model_environment(
+        &self,
+        base_url: Option<&str>,
+        retries: u32,
+    ) -> Vec<(&'static str, String)> {
         let retries = ("CLAUDE_CODE_MAX_RETRIES", retries.to_string());
-        base_url.map(|url| ("ANTHROPIC_BASE_URL", url.to_owned())).into_iter().chain([retries]).collect()
+        base_url
+            .map(|url| ("ANTHROPIC_BASE_URL", url.to_owned()))
+            .into_iter()
+            .chain([retries])
+            .collect()
     }
 
     fn telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
@@ -127,8 +155,15 @@ impl Agent for Claude {
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
         let settings: Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
-        let names = settings["env"].as_object().into_iter().flatten().map(|(name, _)| name);
-        Ok(names.filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY").cloned().collect())
+        let names = settings["env"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name);
+        Ok(names
+            .filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY")
+            .cloned()
+            .collect())
     }
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
@@ -148,7 +183,11 @@ impl Agent for Claude {
     }
 
     fn journal(&self) -> Option<Journal> {
-        Some(Journal { home: ".claude", moved_by: None, folder: "projects" })
+        Some(Journal {
+            home: ".claude",
+            moved_by: None,
+            folder: "projects",
+        })
     }
 
     fn shell_choice(&self) -> Option<ShellChoice> {
@@ -168,14 +207,20 @@ impl Agent for Claude {
     }
 
     fn purpose(&self, request: &ModelRequest<'_>, scenario: &Scenario) -> Purpose {
-        let has_tools = scenario.tools.as_ref().is_none_or(|tools| !tools.is_empty());
+        let has_tools = scenario
+            .tools
+            .as_ref()
+            .is_none_or(|tools| !tools.is_empty());
         match request.latest_words {
             _ if request.wants_json => Purpose::Aside(r#"{"title":"Scripted session"}"#),
             words if words.contains("Your task is to create a detailed summary of") => {
                 Purpose::Aside("<summary>The steps so far were made.</summary>")
             }
             // Its side requests offer no tools, or borrow the session's and forbid their use.
-            words if (has_tools && !request.offers_tools) || words.contains("Describe your most recent action in") => {
+            words
+                if (has_tools && !request.offers_tools)
+                    || words.contains("Describe your most recent action in") =>
+            {
                 Purpose::Aside("Scripted.")
             }
             _ => Purpose::Turn {

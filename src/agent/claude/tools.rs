@@ -25,16 +25,30 @@ fn kind_of(name: &str) -> ToolKind {
 
 /// Reads a tool's name and input.
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
-    let first = |keys: &[&str]| keys.iter().find_map(|key| input[key].as_str()).map(str::to_owned);
+    let first = |keys: &[&str]| {
+        keys.iter()
+            .find_map(|key| input[key].as_str())
+            .map(str::to_owned)
+    };
     let kind = kind_of(name);
-    let mcp = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    let mcp = name
+        .strip_prefix("mcp__")
+        .and_then(|rest| rest.split_once("__"));
     ToolUse {
         // `Task` is the old name of `Agent`, which hooks and telemetry use for both.
-        name: if kind == ToolKind::Subagent { "Agent" } else { name }.to_owned(),
+        name: if kind == ToolKind::Subagent {
+            "Agent"
+        } else {
+            name
+        }
+        .to_owned(),
         kind,
         command: first(&["command"]),
         path: first(&["file_path", "notebook_path", "path"]),
-        mcp: mcp.map(|(server, tool)| McpName { server: server.to_owned(), tool: tool.to_owned() }),
+        mcp: mcp.map(|(server, tool)| McpName {
+            server: server.to_owned(),
+            tool: tool.to_owned(),
+        }),
         role: (kind == ToolKind::Subagent)
             .then(|| first(&["subagent_type"]).unwrap_or_else(|| "general-purpose".into())),
         written: first(&["content", "new_string", "new_source"]),
@@ -46,17 +60,29 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
 pub fn tool_call(call: &Call) -> ToolCall {
     match &call.action {
         Action::Tool(own) => own.clone(),
-        Action::Shell(command) if call.background => {
-            ToolCall::new("Bash", json!({ "command": command, "run_in_background": true }))
-        }
+        Action::Shell(command) if call.background => ToolCall::new(
+            "Bash",
+            json!({ "command": command, "run_in_background": true }),
+        ),
         Action::Shell(command) => ToolCall::new("Bash", json!({ "command": command })),
         Action::Read(path) => ToolCall::new("Read", json!({ "file_path": path })),
-        Action::Write { path, content } => ToolCall::new("Write", json!({ "file_path": path, "content": content })),
-        Action::Edit { path, old, new } => {
-            ToolCall::new("Edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
+        Action::Write { path, content } => {
+            ToolCall::new("Write", json!({ "file_path": path, "content": content }))
         }
-        Action::Mcp { server, tool, input } => ToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
-        Action::Subagent { prompt, description, .. } => {
+        Action::Edit { path, old, new } => ToolCall::new(
+            "Edit",
+            json!({ "file_path": path, "old_string": old, "new_string": new }),
+        ),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => ToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
+        Action::Subagent {
+            prompt,
+            description,
+            ..
+        } => {
             let description = description.as_deref().unwrap_or("Scripted subagent");
             let input = json!({ "description": description, "prompt": prompt, "run_in_background": call.background });
             ToolCall::new("Agent", input)
@@ -69,19 +95,39 @@ pub fn tool_call(call: &Call) -> ToolCall {
 pub fn step_of(name: &str, input: &Value) -> Call {
     let text = |key: &str| input[key].as_str().unwrap_or_default().to_owned();
     let action = match (name, tool_use(name, input).mcp) {
-        (_, Some(McpName { server, tool })) => Action::Mcp { server, tool, input: input.clone() },
+        (_, Some(McpName { server, tool })) => Action::Mcp {
+            server,
+            tool,
+            input: input.clone(),
+        },
         ("Bash", _) => Action::Shell(text("command")),
         ("Read", _) => Action::Read(text("file_path")),
-        ("Write", _) => Action::Write { path: text("file_path"), content: text("content") },
-        ("Edit", _) => Action::Edit { path: text("file_path"), old: text("old_string"), new: text("new_string") },
-        ("Agent", _) => Action::Subagent { prompt: text("prompt"), description: None, script: Vec::new() },
+        ("Write", _) => Action::Write {
+            path: text("file_path"),
+            content: text("content"),
+        },
+        ("Edit", _) => Action::Edit {
+            path: text("file_path"),
+            old: text("old_string"),
+            new: text("new_string"),
+        },
+        ("Agent", _) => Action::Subagent {
+            prompt: text("prompt"),
+            description: None,
+            script: Vec::new(),
+        },
         ("ExitPlanMode", _) if !text("plan").is_empty() => Action::Plan(text("plan")),
         _ => return Action::Tool(ToolCall::new(name, input.clone())).into(),
     };
-    let portable = Call { background: input["run_in_background"] == true, ..action.into() };
+    let portable = Call {
+        background: input["run_in_background"] == true,
+        ..action.into()
+    };
     let known = tool_call(&portable).input;
     // A description changes nothing, and `false` is what it fills in for a flag that was left out.
-    let is_lost = |(key, value): (&String, &Value)| known[key].is_null() && key != "description" && *value != false;
+    let is_lost = |(key, value): (&String, &Value)| {
+        known[key].is_null() && key != "description" && *value != false
+    };
     if name != "Agent" && input.as_object().into_iter().flatten().any(is_lost) {
         return Action::Tool(ToolCall::new(name, input.clone())).into();
     }
@@ -96,7 +142,12 @@ pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
             .split_whitespace()
             .map(|word| word.trim_end_matches(['.', ',']))
             .find(|word| word.ends_with(".md"))?;
-        return Some(ToolCall::new("Write", json!({ "file_path": file, "content": plan })));
+        return Some(ToolCall::new(
+            "Write",
+            json!({ "file_path": file, "content": plan }),
+        ));
     }
-    refusal.contains("Read it").then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
+    refusal
+        .contains("Read it")
+        .then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
 }

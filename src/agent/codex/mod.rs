@@ -8,7 +8,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::contract::{Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume, usual_lack};
+use super::contract::{
+    Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume, usual_lack,
+};
 use crate::format::record::habits::Habits;
 use crate::format::record::otlp::{Entry, Export};
 use crate::format::record::output::Line;
@@ -18,8 +20,7 @@ use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "0.177.3";
 /// Of the amd64 build.
-const INTEGRITY: &str =
-    "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
+const INTEGRITY: &str = "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
 /// Under this name it offers plain function tools.
 const MODEL: &str = "gpt-5.5";
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
@@ -62,7 +63,11 @@ impl Agent for Codex {
     }
 
     fn lack_of(&self, feature: Feature) -> Option<&'static str> {
-        if feature == Feature::Read { Some("it has no tool that reads a file") } else { usual_lack(feature) }
+        if feature == Feature::Read {
+            Some("it has no tool that reads a file")
+        } else {
+            usual_lack(feature)
+        }
     }
 
     fn pinned_version(&self) -> &'static str {
@@ -70,11 +75,17 @@ impl Agent for Codex {
     }
 
     fn package(&self, version: &str, arm: bool) -> Package {
-        let (platform, target) = if arm { ("arm64", "aarch64") } else { ("x64", "x86_64") };
+        let (platform, target) = if arm {
+            ("arm64", "aarch64")
+        } else {
+            ("x64", "x86_64")
+        };
         Package {
             name: "@openai/codex".to_owned(),
             version: format!("{version}-linux-{platform}"),
-            contents: Contents::Program(format!("package/vendor/{target}-unknown-linux-musl/bin/codex")),
+            contents: Contents::Program(format!(
+                "package/vendor/{target}-unknown-linux-musl/bin/codex"
+            )),
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
@@ -91,14 +102,26 @@ impl Agent for Codex {
             "check_for_update_on_startup=false".to_owned(),
             "feedback.enabled=false".to_owned(),
         ];
-        settings.extend(["plugins", "apps", "remote_plugin"].map(|feature| format!("features.{feature}=false")));
+        settings.extend(
+            ["plugins", "apps", "remote_plugin"].map(|feature| format!("features.{feature}=false")),
+        );
         for (name, words) in &launch.mcp_servers {
-            let Some((command, args)) = words.split_first() else { continue };
+            let Some((command, args)) = words.split_first() else {
+                continue;
+            };
             let (command, args) = (Value::from(command.as_str()), Value::from(args));
-            settings.push(format!("mcp_servers.{name}={{command={command},args={args},required=true}}"));
+            settings.push(format!(
+                "mcp_servers.{name}={{command={command},args={args},required=true}}"
+            ));
         }
-        let fixed =
-            ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-m", MODEL];
+        let fixed = [
+            "exec",
+            "--json",
+            "--skip-git-repo-check",
+            "--dangerously-bypass-approvals-and-sandbox",
+            "-m",
+            MODEL,
+        ];
         fixed
             .map(String::from)
             .into_iter()
@@ -107,7 +130,11 @@ impl Agent for Codex {
     }
 
     fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
-        launch.for_reference.then(|| (SETTINGS, TO_REFERENCE.to_owned())).into_iter().collect()
+        launch
+            .for_reference
+            .then(|| (SETTINGS, TO_REFERENCE.to_owned()))
+            .into_iter()
+            .collect()
     }
 
     fn resume(&self) -> Resume {
@@ -127,12 +154,22 @@ impl Agent for Codex {
     }
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
-        let settings: Value = toml::from_str(settings).map_err(|error| error.message().to_owned())?;
-        Ok(settings["otel"].as_object().into_iter().flatten().map(|(name, _)| format!("otel.{name}")).collect())
+        let settings: Value =
+            toml::from_str(settings).map_err(|error| error.message().to_owned())?;
+        Ok(settings["otel"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| format!("otel.{name}"))
+            .collect())
     }
 
     fn journal(&self) -> Option<Journal> {
-        Some(Journal { home: ".codex", moved_by: Some("CODEX_HOME"), folder: "sessions" })
+        Some(Journal {
+            home: ".codex",
+            moved_by: Some("CODEX_HOME"),
+            folder: "sessions",
+        })
     }
 
     fn tool_call(&self, call: &Call) -> ToolCall {

@@ -12,14 +12,22 @@ pub fn read(line: &str) -> Option<Line> {
     let line = object(line)?;
     let (kind, payload) = (line["type"].as_str().unwrap_or_default(), &line["payload"]);
     let item = match kind {
-        "thread.started" => Some(Item::Started { model: String::new() }),
+        "thread.started" => Some(Item::Started {
+            model: String::new(),
+        }),
         "item.started" => preview_of_start(&line["item"]),
         "item.completed" => preview_of_end(&line["item"]),
-        "turn.completed" => {
-            Some(Item::Ended(Ending { failed: Some(false), usage: usage(&line["usage"]), ..Ending::default() }))
-        }
-        "turn.failed" => Some(Item::Ended(Ending::of_api_error(text(&line["error"]["message"])))),
-        "turn_context" => Some(Item::Started { model: text(&payload["model"]) }),
+        "turn.completed" => Some(Item::Ended(Ending {
+            failed: Some(false),
+            usage: usage(&line["usage"]),
+            ..Ending::default()
+        })),
+        "turn.failed" => Some(Item::Ended(Ending::of_api_error(text(
+            &line["error"]["message"],
+        )))),
+        "turn_context" => Some(Item::Started {
+            model: text(&payload["model"]),
+        }),
         "token_usage_record" => Some(Item::Turn {
             id: text(&payload["response_id"]),
             model: text(&payload["model"]),
@@ -55,15 +63,34 @@ fn call_or_result(payload: &Value) -> Option<Item> {
     let id = text(&payload["call_id"]);
     match payload["type"].as_str()? {
         "function_call" | "custom_tool_call" => {
-            let input = input_of(payload["arguments"].as_str().or(payload["input"].as_str())?);
+            let input = input_of(
+                payload["arguments"]
+                    .as_str()
+                    .or(payload["input"].as_str())?,
+            );
             let name = full_name(&text(&payload["namespace"]), &text(&payload["name"]));
-            Some(Item::Call(CallStart { id, turn: String::new(), tool: tool_use(&name, &input), input }))
+            Some(Item::Call(CallStart {
+                id,
+                turn: String::new(),
+                tool: tool_use(&name, &input),
+                input,
+            }))
         }
         "function_call_output" | "custom_tool_call_output" => {
-            let parts = items(&payload["output"]).iter().filter_map(|part| part["text"].as_str());
-            let answer = parts.chain(payload["output"].as_str()).collect::<Vec<_>>().join("\n");
+            let parts = items(&payload["output"])
+                .iter()
+                .filter_map(|part| part["text"].as_str());
+            let answer = parts
+                .chain(payload["output"].as_str())
+                .collect::<Vec<_>>()
+                .join("\n");
             let (fate, exit_code) = tools::ending(&answer);
-            Some(Item::Result(CallEnd { id, fate, text: answer, exit_code }))
+            Some(Item::Result(CallEnd {
+                id,
+                fate,
+                text: answer,
+                exit_code,
+            }))
         }
         _ => None,
     }
@@ -73,12 +100,28 @@ fn preview_of_start(item: &Value) -> Option<Item> {
     let name = match item["type"].as_str()? {
         "command_execution" => tools::SHELL.to_owned(),
         "file_change" => tools::PATCH.to_owned(),
-        "mcp_tool_call" => full_name(&format!("mcp__{}", text(&item["server"])), &text(&item["tool"])),
+        "mcp_tool_call" => full_name(
+            &format!("mcp__{}", text(&item["server"])),
+            &text(&item["tool"]),
+        ),
         _ => return None,
     };
-    let (command, path) = (optional_text(&item["command"]), optional_text(&item["changes"][0]["path"]));
-    let tool = ToolUse { name, command, path, ..ToolUse::default() };
-    Some(Item::Call(CallStart { id: text(&item["id"]), turn: String::new(), tool, input: item["arguments"].clone() }))
+    let (command, path) = (
+        optional_text(&item["command"]),
+        optional_text(&item["changes"][0]["path"]),
+    );
+    let tool = ToolUse {
+        name,
+        command,
+        path,
+        ..ToolUse::default()
+    };
+    Some(Item::Call(CallStart {
+        id: text(&item["id"]),
+        turn: String::new(),
+        tool,
+        input: item["arguments"].clone(),
+    }))
 }
 
 fn preview_of_end(item: &Value) -> Option<Item> {
@@ -87,7 +130,11 @@ fn preview_of_end(item: &Value) -> Option<Item> {
         "reasoning" => Item::Thought(text(&item["text"])),
         _ => Item::Result(CallEnd {
             id: text(&item["id"]),
-            fate: if item["status"].as_str()? == "completed" { Fate::Succeeded } else { Fate::Failed },
+            fate: if item["status"].as_str()? == "completed" {
+                Fate::Succeeded
+            } else {
+                Fate::Failed
+            },
             text: text(&item["aggregated_output"]),
             exit_code: None,
         }),

@@ -19,7 +19,11 @@ const LONGEST_WAIT_MS: u64 = 30_000;
 
 /// The name by which a script calls a tool. That of an MCP tool begins with its namespace, such as `mcp__notes`.
 pub fn full_name(namespace: &str, name: &str) -> String {
-    if namespace.starts_with("mcp__") { format!("{namespace}__{name}") } else { name.to_owned() }
+    if namespace.starts_with("mcp__") {
+        format!("{namespace}__{name}")
+    } else {
+        name.to_owned()
+    }
 }
 
 /// The input of a function is JSON, and a patch is plain text.
@@ -28,14 +32,31 @@ pub fn input_of(text: &str) -> Value {
 }
 
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
-    let mcp = name.strip_prefix("mcp__").and_then(|rest| McpName::split(rest, "__"));
-    let plain = ToolUse { name: name.to_owned(), ..ToolUse::default() };
+    let mcp = name
+        .strip_prefix("mcp__")
+        .and_then(|rest| McpName::split(rest, "__"));
+    let plain = ToolUse {
+        name: name.to_owned(),
+        ..ToolUse::default()
+    };
     let typed = optional_text(&input["chars"]);
     match name {
-        SHELL => ToolUse { kind: ToolKind::Shell, command: optional_text(&input["cmd"]), ..plain },
-        TYPE if typed.is_some() => ToolUse { kind: ToolKind::Shell, command: typed, ..plain },
+        SHELL => ToolUse {
+            kind: ToolKind::Shell,
+            command: optional_text(&input["cmd"]),
+            ..plain
+        },
+        TYPE if typed.is_some() => ToolUse {
+            kind: ToolKind::Shell,
+            command: typed,
+            ..plain
+        },
         PATCH => of_patch(input.as_str().unwrap_or_default(), plain),
-        _ if mcp.is_some() => ToolUse { kind: ToolKind::Mcp, mcp, ..plain },
+        _ if mcp.is_some() => ToolUse {
+            kind: ToolKind::Mcp,
+            mcp,
+            ..plain
+        },
         _ => plain,
     }
 }
@@ -47,30 +68,69 @@ fn of_patch(patch: &str, plain: ToolUse) -> ToolUse {
         ("*** Update File: ", ToolKind::Edit),
         ("*** Delete File: ", ToolKind::Delete),
     ];
-    let file = |line: &str| heads.iter().find_map(|(head, kind)| Some((*kind, line.strip_prefix(head)?.to_owned())));
+    let file = |line: &str| {
+        heads
+            .iter()
+            .find_map(|(head, kind)| Some((*kind, line.strip_prefix(head)?.to_owned())))
+    };
     let (kind, path) = patch.lines().find_map(file).unzip();
-    let added = patch.lines().filter_map(|line| line.strip_prefix('+')).map(|line| format!("{line}\n"));
-    ToolUse { kind: kind.unwrap_or(ToolKind::Edit), path, written: Some(added.collect()), ..plain }
+    let added = patch
+        .lines()
+        .filter_map(|line| line.strip_prefix('+'))
+        .map(|line| format!("{line}\n"));
+    ToolUse {
+        kind: kind.unwrap_or(ToolKind::Edit),
+        path,
+        written: Some(added.collect()),
+        ..plain
+    }
 }
 
 pub fn tool_call(call: &Call) -> ToolCall {
-    let marked = |mark: char, text: &str| text.lines().map(|line| format!("{mark}{line}\n")).collect::<String>();
-    let patch = |body: String| ToolCall::new(PATCH, format!("*** Begin Patch\n{body}*** End Patch").into());
+    let marked = |mark: char, text: &str| {
+        text.lines()
+            .map(|line| format!("{mark}{line}\n"))
+            .collect::<String>()
+    };
+    let patch = |body: String| {
+        ToolCall::new(
+            PATCH,
+            format!("*** Begin Patch\n{body}*** End Patch").into(),
+        )
+    };
     match &call.action {
-        Action::Shell(command) => ToolCall::new(SHELL, json!({ "cmd": command, "yield_time_ms": LONGEST_WAIT_MS })),
-        Action::Write { path, content } => patch(format!("*** Add File: {path}\n{}", marked('+', content))),
-        Action::Edit { path, old, new } => {
-            patch(format!("*** Update File: {path}\n@@\n{}{}", marked('-', old), marked('+', new)))
+        Action::Shell(command) => ToolCall::new(
+            SHELL,
+            json!({ "cmd": command, "yield_time_ms": LONGEST_WAIT_MS }),
+        ),
+        Action::Write { path, content } => {
+            patch(format!("*** Add File: {path}\n{}", marked('+', content)))
         }
-        Action::Mcp { server, tool, input } => ToolCall::new(full_name(&format!("mcp__{server}"), tool), input.clone()),
+        Action::Edit { path, old, new } => patch(format!(
+            "*** Update File: {path}\n@@\n{}{}",
+            marked('-', old),
+            marked('+', new)
+        )),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => ToolCall::new(full_name(&format!("mcp__{server}"), tool), input.clone()),
         other => other.as_own_call(),
     }
 }
 
 /// A running command gets a random number. A `write_stdin` that names none is for the one that the last turn left.
 pub fn with_terminal(mut call: ToolCall, results: &HashMap<String, String>) -> ToolCall {
-    let running = results.values().find_map(|result| number_after("Process running with session ID ", result));
-    if let Some((input, id)) = call.input.as_object_mut().filter(|_| call.tool == TYPE).zip(running) {
+    let running = results
+        .values()
+        .find_map(|result| number_after("Process running with session ID ", result));
+    if let Some((input, id)) = call
+        .input
+        .as_object_mut()
+        .filter(|_| call.tool == TYPE)
+        .zip(running)
+    {
         input.entry("session_id").or_insert(id.into());
     }
     call
@@ -78,19 +138,31 @@ pub fn with_terminal(mut call: ToolCall, results: &HashMap<String, String>) -> T
 
 /// Only the lines before a command's own output are read.
 fn number_after(words: &str, answer: &str) -> Option<i64> {
-    answer.lines().take_while(|line| *line != "Output:").find_map(|line| line.strip_prefix(words)?.parse().ok())
+    answer
+        .lines()
+        .take_while(|line| *line != "Output:")
+        .find_map(|line| line.strip_prefix(words)?.parse().ok())
 }
 
 /// How a call ended, by what the model was told, and its exit code.
 pub fn ending(answer: &str) -> (Fate, Option<i64>) {
     let exit_code = number_after("Process exited with code ", answer);
     let first_line = answer.lines().next().unwrap_or_default();
-    let turned_down = ["apply_patch verification failed", "unsupported ", "failed to parse function arguments"];
+    let turned_down = [
+        "apply_patch verification failed",
+        "unsupported ",
+        "failed to parse function arguments",
+    ];
     let fate = match exit_code.or_else(|| number_after("Exit code: ", answer)) {
         Some(0) => Fate::Succeeded,
         Some(_) => Fate::Failed,
         None if first_line.contains("Rejected(") => Fate::Denied,
-        None if turned_down.iter().any(|words| first_line.starts_with(words)) => Fate::Refused,
+        None if turned_down
+            .iter()
+            .any(|words| first_line.starts_with(words)) =>
+        {
+            Fate::Refused
+        }
         None if first_line.contains(" failed") => Fate::Failed,
         None => Fate::Succeeded,
     };

@@ -16,21 +16,47 @@ pub fn read(line: &str) -> Option<Line> {
         "tool.execution_complete" => vec![Item::Result(result(data))],
         "session.shutdown" => vec![Item::Counted(total(data))],
         // Only its last line names the session.
-        "result" => vec![Item::Started { model: String::new() }, Item::Ended(ending(&line))],
+        "result" => vec![
+            Item::Started {
+                model: String::new(),
+            },
+            Item::Ended(ending(&line)),
+        ],
         _ => Vec::new(),
     };
-    Some(Line { session: optional_text(&line["sessionId"]), time: time(&line["timestamp"]), items, ..Line::default() })
+    Some(Line {
+        session: optional_text(&line["sessionId"]),
+        time: time(&line["timestamp"]),
+        items,
+        ..Line::default()
+    })
 }
 
 fn turn(data: &Value) -> Vec<Item> {
     let id = text(&data["messageId"]);
     let call = |request: &Value| {
-        let (tool, input) = (tool_use(&text(&request["name"]), &request["arguments"]), request["arguments"].clone());
-        Item::Call(CallStart { id: text(&request["toolCallId"]), turn: id.clone(), tool, input })
+        let (tool, input) = (
+            tool_use(&text(&request["name"]), &request["arguments"]),
+            request["arguments"].clone(),
+        );
+        Item::Call(CallStart {
+            id: text(&request["toolCallId"]),
+            turn: id.clone(),
+            tool,
+            input,
+        })
     };
-    let turn = Item::Turn { id: id.clone(), model: text(&data["model"]), usage: Usage::default() };
+    let turn = Item::Turn {
+        id: id.clone(),
+        model: text(&data["model"]),
+        usage: Usage::default(),
+    };
     let words = optional_text(&data["content"]).map(Item::Text);
-    [turn].into_iter().chain(words).chain(items(&data["toolRequests"]).iter().map(call)).collect()
+    [turn]
+        .into_iter()
+        .chain(words)
+        .chain(items(&data["toolRequests"]).iter().map(call))
+        .collect()
 }
 
 fn result(data: &Value) -> CallEnd {
@@ -38,8 +64,13 @@ fn result(data: &Value) -> CallEnd {
     let has_succeeded = data["success"] == true && exit_code.is_none_or(|code| code == 0);
     CallEnd {
         id: text(&data["toolCallId"]),
-        fate: if has_succeeded { Fate::Succeeded } else { Fate::Failed },
-        text: optional_text(&data["result"]["content"]).unwrap_or_else(|| text(&data["error"]["message"])),
+        fate: if has_succeeded {
+            Fate::Succeeded
+        } else {
+            Fate::Failed
+        },
+        text: optional_text(&data["result"]["content"])
+            .unwrap_or_else(|| text(&data["error"]["message"])),
         exit_code,
     }
 }
@@ -54,12 +85,20 @@ fn total(data: &Value) -> Usage {
             Measure::Cost => None,
         })
     };
-    data["modelMetrics"].as_object().into_iter().flatten().map(of_model).sum()
+    data["modelMetrics"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(of_model)
+        .sum()
 }
 
 fn ending(line: &Value) -> Ending {
     match line["exitCode"].as_i64() {
-        Some(0) => Ending { failed: Some(false), ..Ending::default() },
+        Some(0) => Ending {
+            failed: Some(false),
+            ..Ending::default()
+        },
         _ => Ending::of_api_error(format!("exit code {}", line["exitCode"])),
     }
 }

@@ -9,7 +9,10 @@ use crate::format::scenario::{Action, Call, ToolCall};
 
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
     // None of its own tools has a hyphen.
-    let mcp = name.rsplit_once('-').map(|(server, tool)| McpName { server: server.to_owned(), tool: tool.to_owned() });
+    let mcp = name.rsplit_once('-').map(|(server, tool)| McpName {
+        server: server.to_owned(),
+        tool: tool.to_owned(),
+    });
     let kind = match name {
         "bash" => ToolKind::Shell,
         "view" => ToolKind::Read,
@@ -34,13 +37,23 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
 
 pub fn tool_call(call: &Call) -> ToolCall {
     match &call.action {
-        Action::Shell(command) => ToolCall::new("bash", json!({ "command": command, "description": "Scripted" })),
+        Action::Shell(command) => ToolCall::new(
+            "bash",
+            json!({ "command": command, "description": "Scripted" }),
+        ),
         Action::Read(path) => ToolCall::new("view", json!({ "path": path })),
-        Action::Write { path, content } => ToolCall::new("create", json!({ "path": path, "file_text": content })),
-        Action::Edit { path, old, new } => {
-            ToolCall::new("edit", json!({ "path": path, "old_str": old, "new_str": new }))
+        Action::Write { path, content } => {
+            ToolCall::new("create", json!({ "path": path, "file_text": content }))
         }
-        Action::Mcp { server, tool, input } => ToolCall::new(format!("{server}-{tool}"), input.clone()),
+        Action::Edit { path, old, new } => ToolCall::new(
+            "edit",
+            json!({ "path": path, "old_str": old, "new_str": new }),
+        ),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => ToolCall::new(format!("{server}-{tool}"), input.clone()),
         other => other.as_own_call(),
     }
 }

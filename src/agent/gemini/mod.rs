@@ -15,8 +15,7 @@ use crate::format::record::sent::Meaning;
 use crate::format::scenario::{Call, Scenario, ToolCall};
 
 const PINNED: &str = "0.72.0";
-const INTEGRITY: &str =
-    "sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==";
+const INTEGRITY: &str = "sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==";
 const SETTINGS: &str = ".gemini/settings.json";
 
 /// Gemini CLI, with its prompt on stdin.
@@ -58,13 +57,22 @@ impl Agent for Gemini {
 
     /// With a model named, it asks no other which to take.
     fn arguments(&self, _: &Launch<'_>) -> Vec<String> {
-        ["--yolo", "--model=gemini-2.5-pro", "--output-format=stream-json"].map(String::from).into()
+        [
+            "--yolo",
+            "--model=gemini-2.5-pro",
+            "--output-format=stream-json",
+        ]
+        .map(String::from)
+        .into()
     }
 
     fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
         let server = |(name, words): &(&str, Vec<String>)| {
             let (command, args) = words.split_first()?;
-            Some(((*name).to_owned(), json!({ "command": command, "args": args })))
+            Some((
+                (*name).to_owned(),
+                json!({ "command": command, "args": args }),
+            ))
         };
         let settings = json!({
             "security": { "auth": { "selectedType": "gemini-api-key" } },
@@ -82,15 +90,24 @@ impl Agent for Gemini {
     }
 
     fn environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
-        ["GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_TRUST_WORKSPACE"].map(|name| (name, "true".to_owned())).into()
+        ["GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_TRUST_WORKSPACE"]
+            .map(|name| (name, "true".to_owned()))
+            .into()
     }
 
     fn key_variable(&self) -> &'static str {
         "GEMINI_API_KEY"
     }
 
-    fn model_environment(&self, base_url: Option<&str>, _retries: u32) -> Vec<(&'static str, String)> {
-        base_url.map(|url| ("GOOGLE_GEMINI_BASE_URL", url.to_owned())).into_iter().collect()
+    fn model_environment(
+        &self,
+        base_url: Option<&str>,
+        _retries: u32,
+    ) -> Vec<(&'static str, String)> {
+        base_url
+            .map(|url| ("GOOGLE_GEMINI_BASE_URL", url.to_owned()))
+            .into_iter()
+            .collect()
     }
 
     fn telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
@@ -119,7 +136,11 @@ impl Agent for Gemini {
     }
 
     fn journal(&self) -> Option<Journal> {
-        Some(Journal { home: ".gemini", moved_by: None, folder: "tmp" })
+        Some(Journal {
+            home: ".gemini",
+            moved_by: None,
+            folder: "tmp",
+        })
     }
 
     fn shell_choice(&self) -> Option<ShellChoice> {

@@ -11,7 +11,9 @@ use crate::format::record::{Fate, Measure, Usage};
 pub fn read(line: &str) -> Option<Line> {
     let line = object(line)?;
     let item = match line["type"].as_str().unwrap_or_default() {
-        "init" => Some(Item::Started { model: text(&line["model"]) }),
+        "init" => Some(Item::Started {
+            model: text(&line["model"]),
+        }),
         "message" if line["role"] == "assistant" => Some(Item::Text(text(&line["content"]))),
         "tool_use" => Some(Item::Call(CallStart {
             id: text(&line["tool_id"]),
@@ -25,7 +27,12 @@ pub fn read(line: &str) -> Option<Line> {
     };
     let exits = items(&line["toolCalls"]).iter().filter_map(exit);
     let (session, time) = (optional_text(&line["session_id"]), time(&line["timestamp"]));
-    Some(Line { session, time, items: item.into_iter().chain(exits).collect(), ..Line::default() })
+    Some(Line {
+        session,
+        time,
+        items: item.into_iter().chain(exits).collect(),
+        ..Line::default()
+    })
 }
 
 fn result(line: &Value) -> CallEnd {
@@ -35,15 +42,27 @@ fn result(line: &Value) -> CallEnd {
         Some("tool_not_registered" | "invalid_tool_params") => Fate::Refused,
         Some(_) => Fate::Failed,
     };
-    CallEnd { id: text(&line["tool_id"]), fate, text: text(&line["output"]), exit_code: None }
+    CallEnd {
+        id: text(&line["tool_id"]),
+        fate,
+        text: text(&line["output"]),
+        exit_code: None,
+    }
 }
 
 /// The code stands just before the line that names the command's process group, unless it is 0.
 fn exit(call: &Value) -> Option<Item> {
     let answer = call["result"][0]["functionResponse"]["response"]["output"].as_str()?;
     let (before, _) = answer.rsplit_once("\nProcess Group PGID: ")?;
-    let code = before.lines().last()?.strip_prefix("Exit Code: ").map_or(Some(0), |code| code.parse().ok())?;
-    Some(Item::Exited { id: text(&call["id"]), code })
+    let code = before
+        .lines()
+        .last()?
+        .strip_prefix("Exit Code: ")
+        .map_or(Some(0), |code| code.parse().ok())?;
+    Some(Item::Exited {
+        id: text(&call["id"]),
+        code,
+    })
 }
 
 fn ending(line: &Value) -> Ending {
@@ -54,7 +73,11 @@ fn ending(line: &Value) -> Ending {
         Measure::CacheCreation | Measure::Cost => None,
     });
     match line["status"].as_str() {
-        Some("success") => Ending { failed: Some(false), usage, ..Ending::default() },
+        Some("success") => Ending {
+            failed: Some(false),
+            usage,
+            ..Ending::default()
+        },
         _ => Ending::of_api_error(text(&line["error"]["message"])),
     }
 }

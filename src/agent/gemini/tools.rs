@@ -11,7 +11,9 @@ use crate::format::scenario::{Action, Call, ToolCall};
 pub const DENIED: &str = "policy_violation";
 
 pub fn tool_use(name: &str, input: &Value) -> ToolUse {
-    let mcp = name.strip_prefix("mcp_").and_then(|rest| McpName::split(rest, "_"));
+    let mcp = name
+        .strip_prefix("mcp_")
+        .and_then(|rest| McpName::split(rest, "_"));
     let kind = match name {
         "run_shell_command" => ToolKind::Shell,
         "read_file" => ToolKind::Read,
@@ -38,14 +40,19 @@ pub fn tool_call(call: &Call) -> ToolCall {
     match &call.action {
         Action::Shell(command) => ToolCall::new("run_shell_command", json!({ "command": command })),
         Action::Read(path) => ToolCall::new("read_file", json!({ "file_path": path })),
-        Action::Write { path, content } => {
-            ToolCall::new("write_file", json!({ "file_path": path, "content": content }))
-        }
+        Action::Write { path, content } => ToolCall::new(
+            "write_file",
+            json!({ "file_path": path, "content": content }),
+        ),
         Action::Edit { path, old, new } => ToolCall::new(
             "replace",
             json!({ "file_path": path, "old_string": old, "new_string": new, "instruction": "Replace the text." }),
         ),
-        Action::Mcp { server, tool, input } => ToolCall::new(format!("mcp_{server}_{tool}"), input.clone()),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => ToolCall::new(format!("mcp_{server}_{tool}"), input.clone()),
         other => other.as_own_call(),
     }
 }

@@ -7,7 +7,8 @@ mod tools;
 use serde_json::{Map, json};
 
 use super::contract::{
-    Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, ShellChoice, usual_lack,
+    Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, ShellChoice,
+    usual_lack,
 };
 use super::reading::by_convention;
 use crate::format::record::Via;
@@ -20,8 +21,7 @@ use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
 
 const PINNED: &str = "1.19.5";
 /// Of the amd64 build.
-const INTEGRITY: &str =
-    "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRKjsmYXrJX1TjIWHgBBMkEbEJPZthpWbsJg//XfBgR6Kb7+NPaJiQ==";
+const INTEGRITY: &str = "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRKjsmYXrJX1TjIWHgBBMkEbEJPZthpWbsJg//XfBgR6Kb7+NPaJiQ==";
 const PLUGIN: &str = ".config/opencode/plugins/beacon.ts";
 
 /// OpenCode, run as `opencode run`.
@@ -41,7 +41,12 @@ impl Agent for OpenCode {
     }
 
     fn habits(&self) -> &'static Habits {
-        &Habits { exports: false, hooks: Hooking::Plugin, hooks_by: &[Via::User, Via::System], ..Habits::PLAIN }
+        &Habits {
+            exports: false,
+            hooks: Hooking::Plugin,
+            hooks_by: &[Via::User, Via::System],
+            ..Habits::PLAIN
+        }
     }
 
     fn lack_of(&self, feature: Feature) -> Option<&'static str> {
@@ -62,22 +67,35 @@ impl Agent for OpenCode {
     }
 
     fn arguments(&self, _: &Launch<'_>) -> Vec<String> {
-        ["run", "--format=json", "--thinking", "--title=Scripted", "--model=anthropic/claude-sonnet-4-5"]
-            .map(String::from)
-            .into()
+        [
+            "run",
+            "--format=json",
+            "--thinking",
+            "--title=Scripted",
+            "--model=anthropic/claude-sonnet-4-5",
+        ]
+        .map(String::from)
+        .into()
     }
 
     fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
-        let server =
-            |(name, words): &(&str, Vec<String>)| ((*name).to_owned(), json!({ "type": "local", "command": words }));
+        let server = |(name, words): &(&str, Vec<String>)| {
+            (
+                (*name).to_owned(),
+                json!({ "type": "local", "command": words }),
+            )
+        };
         let settings = json!({
             "autoupdate": false, "share": "disabled", "snapshot": false, "permission": "allow",
             "provider": { "anthropic": { "options": { "baseURL": format!("{}/v1", launch.model_url) } } },
             "mcp": launch.mcp_servers.iter().map(server).collect::<Map<_, _>>(),
         });
-        let plugin = launch.for_reference.then(|| (PLUGIN, include_str!("reference_plugin.ts").to_owned()));
+        let plugin = launch
+            .for_reference
+            .then(|| (PLUGIN, include_str!("reference_plugin.ts").to_owned()));
         // As after an earlier start. Otherwise it tries to install this, under a lock that holds up its next process.
-        let lock = json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
+        let lock =
+            json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
         let files = [
             (".config/opencode/opencode.json", settings.to_string()),
             (".config/opencode/package-lock.json", lock.to_string()),
@@ -133,10 +151,18 @@ impl Agent for OpenCode {
     /// A subagent is a session with a parent.
     fn purpose(&self, request: &ModelRequest<'_>, _: &Scenario) -> Purpose {
         let own = (request.header)("x-session-id").unwrap_or_default();
-        request.aside().unwrap_or(match (request.header)("x-parent-session-id") {
-            Some(parent) => Purpose::Turn { session: parent, subagent: Some(own) },
-            None => Purpose::Turn { session: own, subagent: None },
-        })
+        request
+            .aside()
+            .unwrap_or(match (request.header)("x-parent-session-id") {
+                Some(parent) => Purpose::Turn {
+                    session: parent,
+                    subagent: Some(own),
+                },
+                None => Purpose::Turn {
+                    session: own,
+                    subagent: None,
+                },
+            })
     }
 
     fn read_own_line(&self, line: &str) -> Option<Line> {

@@ -13,9 +13,18 @@ const SUBCOMMAND: &str = "opencode-event";
 
 /// The command is a string in the plugin's source.
 pub fn hook_in(source: &str) -> Option<InstalledHook> {
-    let literal = |line: &str| serde_json::from_str::<String>(line.get(line.find('"')?..=line.rfind('"')?)?).ok();
-    let command = source.lines().filter(|line| line.contains(SUBCOMMAND)).find_map(literal)?;
-    Some(InstalledHook { name: "plugin".to_owned(), matcher: None, command })
+    let literal = |line: &str| {
+        serde_json::from_str::<String>(line.get(line.find('"')?..=line.rfind('"')?)?).ok()
+    };
+    let command = source
+        .lines()
+        .filter(|line| line.contains(SUBCOMMAND))
+        .find_map(literal)?;
+    Some(InstalledHook {
+        name: "plugin".to_owned(),
+        matcher: None,
+        command,
+    })
 }
 
 pub fn read(run: &HookRun) -> HookMeaning {
@@ -28,29 +37,48 @@ pub fn read(run: &HookRun) -> HookMeaning {
         model: optional_text(&input["model"]),
         ..HookMeaning::default()
     };
-    let of = |kind| HookMeaning { kind: Some(kind), ..base.clone() };
+    let of = |kind| HookMeaning {
+        kind: Some(kind),
+        ..base.clone()
+    };
     let asked_about = optional_text(&properties["tool"]["callID"]);
     match base.name.as_str() {
         "session.created" => of(Kind::HookStart),
         "session.deleted" => of(Kind::HookEnd),
-        "session.status" if properties["status"]["type"] == "retry" => {
-            HookMeaning { failed: true, ..of(Kind::HookRetry) }
-        }
+        "session.status" if properties["status"]["type"] == "retry" => HookMeaning {
+            failed: true,
+            ..of(Kind::HookRetry)
+        },
         "session.status" | "session.idle" => of(Kind::HookStatus),
-        "session.error" => HookMeaning { failed: true, ..of(Kind::HookError) },
+        "session.error" => HookMeaning {
+            failed: true,
+            ..of(Kind::HookError)
+        },
         "chat.message" => {
-            let parts = items(&input["output"]["parts"]).iter().filter_map(|part| part["text"].as_str());
-            HookMeaning { prompt: Some(parts.collect::<Vec<_>>().join("\n")), ..of(Kind::HookPrompt) }
+            let parts = items(&input["output"]["parts"])
+                .iter()
+                .filter_map(|part| part["text"].as_str());
+            HookMeaning {
+                prompt: Some(parts.collect::<Vec<_>>().join("\n")),
+                ..of(Kind::HookPrompt)
+            }
         }
         "message.updated" => {
             let message = &properties["info"];
             let turn = Some((text(&message["id"]), usage(message)));
-            HookMeaning { turn, failed: message["error"].is_object(), ..of(Kind::HookTurn) }
+            HookMeaning {
+                turn,
+                failed: message["error"].is_object(),
+                ..of(Kind::HookTurn)
+            }
         }
         "message.part.updated" => of_part(&input["part"], base),
         "tool.execute.before" => of_call(&input, of(Kind::HookBefore)),
         "tool.execute.after" => of_result(&input, of(Kind::HookAfter)),
-        "permission.asked" | "permission.v2.asked" => HookMeaning { call_id: asked_about, ..of(Kind::HookPermission) },
+        "permission.asked" | "permission.v2.asked" => HookMeaning {
+            call_id: asked_about,
+            ..of(Kind::HookPermission)
+        },
         "permission.replied" | "permission.v2.replied" => HookMeaning {
             call_id: asked_about,
             decision: optional_text(&properties["reply"]),
@@ -62,20 +90,47 @@ pub fn read(run: &HookRun) -> HookMeaning {
 
 fn of_call(input: &Value, base: HookMeaning) -> HookMeaning {
     let tool = tool_use(&text(&input["tool_name"]), &input["tool_input"]);
-    HookMeaning { call_id: optional_text(&input["call_id"]), call: Some((tool, input["tool_input"].clone())), ..base }
+    HookMeaning {
+        call_id: optional_text(&input["call_id"]),
+        call: Some((tool, input["tool_input"].clone())),
+        ..base
+    }
 }
 
 fn of_result(input: &Value, base: HookMeaning) -> HookMeaning {
     let exit_code = input["tool_response"]["metadata"]["exit"].as_i64();
-    let (failed, duration_ms) = (exit_code.is_some_and(|code| code != 0), input["duration_ms"].as_f64());
+    let (failed, duration_ms) = (
+        exit_code.is_some_and(|code| code != 0),
+        input["duration_ms"].as_f64(),
+    );
     let answer = optional_text(&input["tool_response"]["output"]);
-    let result = HookMeaning { answer, exit_code, failed, duration_ms, ..of_call(input, base) };
+    let result = HookMeaning {
+        answer,
+        exit_code,
+        failed,
+        duration_ms,
+        ..of_call(input, base)
+    };
     let deletion = |mutation: &Value| {
         let (tool, input) = result.call.clone()?;
-        let tool = ToolUse { kind: ToolKind::Delete, path: optional_text(&mutation["path"]), ..tool };
-        Some(HookMeaning { kind: Some(Kind::HookEffect), call: Some((tool, input)), ..result.clone() })
+        let tool = ToolUse {
+            kind: ToolKind::Delete,
+            path: optional_text(&mutation["path"]),
+            ..tool
+        };
+        Some(HookMeaning {
+            kind: Some(Kind::HookEffect),
+            call: Some((tool, input)),
+            ..result.clone()
+        })
     };
-    HookMeaning { further: items(&input["file_mutations"]).iter().filter_map(deletion).collect(), ..result }
+    HookMeaning {
+        further: items(&input["file_mutations"])
+            .iter()
+            .filter_map(deletion)
+            .collect(),
+        ..result
+    }
 }
 
 /// Words, a thought, or the end of a call that gave an error and so ran no hook of its own.
@@ -92,7 +147,9 @@ fn of_part(part: &Value, base: HookMeaning) -> HookMeaning {
     HookMeaning {
         kind: Some(kind),
         call_id: optional_text(&part["callID"]),
-        call: part["tool"].as_str().map(|name| (tool_use(name, input), input.clone())),
+        call: part["tool"]
+            .as_str()
+            .map(|name| (tool_use(name, input), input.clone())),
         failed: kind == Kind::HookRetry || fate(&part["state"]) == Fate::Failed,
         decision: (kind == Kind::HookDecision).then(|| "denied".to_owned()),
         ..base

@@ -39,14 +39,28 @@ pub fn tool_call(call: &Call) -> ToolCall {
     match &call.action {
         Action::Shell(command) => ToolCall::new("bash", json!({ "command": command })),
         Action::Read(path) => ToolCall::new("read", json!({ "filePath": path })),
-        Action::Write { path, content } => ToolCall::new("write", json!({ "filePath": path, "content": content })),
-        Action::Edit { path, old, new } => {
-            ToolCall::new("edit", json!({ "filePath": path, "oldString": old, "newString": new }))
+        Action::Write { path, content } => {
+            ToolCall::new("write", json!({ "filePath": path, "content": content }))
         }
-        Action::Mcp { server, tool, input } => ToolCall::new(format!("{server}_{tool}"), input.clone()),
-        Action::Subagent { prompt, description, .. } => {
+        Action::Edit { path, old, new } => ToolCall::new(
+            "edit",
+            json!({ "filePath": path, "oldString": old, "newString": new }),
+        ),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => ToolCall::new(format!("{server}_{tool}"), input.clone()),
+        Action::Subagent {
+            prompt,
+            description,
+            ..
+        } => {
             let description = description.as_deref().unwrap_or("Scripted subagent");
-            ToolCall::new("task", json!({ "description": description, "prompt": prompt, "subagent_type": "general" }))
+            ToolCall::new(
+                "task",
+                json!({ "description": description, "prompt": prompt, "subagent_type": "general" }),
+            )
         }
         other => other.as_own_call(),
     }
@@ -63,7 +77,9 @@ pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
 pub fn fate(state: &Value) -> Fate {
     let error = text(&state["error"]);
     match state["metadata"]["exit"].as_i64() {
-        _ if error.starts_with("The user has specified a rule") || error.starts_with("The user rejected") => {
+        _ if error.starts_with("The user has specified a rule")
+            || error.starts_with("The user rejected") =>
+        {
             Fate::Denied
         }
         None | Some(0) if state["status"] != "error" => Fate::Succeeded,

@@ -12,7 +12,10 @@ use crate::store::verdict::Outcome;
 
 /// Two runs have different canaries, and nothing else should differ.
 fn neutral(text: &str, run: &Profile) -> String {
-    run.meta.run.canary.as_ref().map_or_else(|| text.to_owned(), |canary| text.replace(canary, "{{canary}}"))
+    run.meta.run.canary.as_ref().map_or_else(
+        || text.to_owned(),
+        |canary| text.replace(canary, "{{canary}}"),
+    )
 }
 
 fn is_wrong(mark: Option<&Mark>) -> bool {
@@ -22,51 +25,85 @@ fn is_wrong(mark: Option<&Mark>) -> bool {
 pub(super) fn compare(changes: &mut Changes<'_>) {
     let (before, after) = (changes.before, changes.after);
     // Cut before the end, where a canary may itself have been cut.
-    let key = |row: &Row, run| (row.tool.clone(), neutral(&row.subject, run).chars().take(200).collect::<String>());
+    let key = |row: &Row, run| {
+        (
+            row.tool.clone(),
+            neutral(&row.subject, run)
+                .chars()
+                .take(200)
+                .collect::<String>(),
+        )
+    };
     let mut later: HashMap<_, VecDeque<&Row>> = HashMap::new();
-    after.rows.iter().for_each(|row| later.entry(key(row, after)).or_default().push_back(row));
+    after
+        .rows
+        .iter()
+        .for_each(|row| later.entry(key(row, after)).or_default().push_back(row));
     for old in &before.rows {
-        if let Some(new) = later.get_mut(&key(old, before)).and_then(VecDeque::pop_front) {
+        if let Some(new) = later
+            .get_mut(&key(old, before))
+            .and_then(VecDeque::pop_front)
+        {
             call(changes, old, new);
         }
     }
 }
 
 fn has_new_gap(changes: &Changes<'_>) -> bool {
-    let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else { return true };
-    new.known_gaps.iter().any(|gap| old.known_gaps.iter().all(|earlier| earlier.id != gap.id))
+    let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
+        return true;
+    };
+    new.known_gaps
+        .iter()
+        .any(|gap| old.known_gaps.iter().all(|earlier| earlier.id != gap.id))
 }
 
 fn call(changes: &mut Changes<'_>, old: &Row, new: &Row) {
     let mut marks: BTreeMap<(&str, Rule, &str), [Option<&Mark>; 2]> = BTreeMap::new();
     for (side, row) in [old, new].into_iter().enumerate() {
-        row.marks
-            .iter()
-            .for_each(|mark| marks.entry((&mark.stage, mark.rule, &mark.field)).or_default()[side] = Some(mark));
+        row.marks.iter().for_each(|mark| {
+            marks
+                .entry((&mark.stage, mark.rule, &mark.field))
+                .or_default()[side] = Some(mark)
+        });
     }
     let is_loss = |rule: Rule| matches!(rule, Rule::Sent | Rule::Present | Rule::Hooks);
     let lost = |stage: &str| marks.keys().any(|key| key.0 == stage && is_loss(key.1));
     // An event that one side lacks has no fields to compare.
-    for (&(stage, rule, field), &pair) in marks.iter().filter(|(key, _)| is_loss(key.1) || !lost(key.0)) {
+    for (&(stage, rule, field), &pair) in marks
+        .iter()
+        .filter(|(key, _)| is_loss(key.1) || !lost(key.0))
+    {
         let values = [(pair[0], changes.before), (pair[1], changes.after)]
             .map(|(mark, run)| Some(neutral(mark?.logged.as_ref()?, run)));
         let direction = match pair.map(is_wrong) {
             // The judge has let it pass, so a mapping declares it or a gap excuses it.
-            [false, true] if changes.after.outcome == Outcome::Pass && !has_new_gap(changes) => Direction::Neutral,
+            [false, true] if changes.after.outcome == Outcome::Pass && !has_new_gap(changes) => {
+                Direction::Neutral
+            }
             [false, true] => Direction::Regression,
             [true, false] => Direction::Improvement,
             [false, false] if values[0] != values[1] && !pair.contains(&None) => Direction::Neutral,
             _ => continue,
         };
-        let mut shown = around_difference([values[0].as_deref(), values[1].as_deref()]).into_iter().zip(pair);
+        let mut shown = around_difference([values[0].as_deref(), values[1].as_deref()])
+            .into_iter()
+            .zip(pair);
         let shown = std::array::from_fn(|_| match shown.next() {
             Some((Some(value), _)) => format!("\"{value}\""),
             Some((None, Some(_))) => "missing".to_owned(),
             _ => "right".to_owned(),
         });
-        let what = if field.is_empty() { rule.to_string() } else { field.to_owned() };
-        let subject =
-            format!("{} `{}`, {what} of its {stage}", old.tool, excerpt(&neutral(&old.subject, changes.before), 40));
+        let what = if field.is_empty() {
+            rule.to_string()
+        } else {
+            field.to_owned()
+        };
+        let subject = format!(
+            "{} `{}`, {what} of its {stage}",
+            old.tool,
+            excerpt(&neutral(&old.subject, changes.before), 40)
+        );
         changes.add(direction, Topic::Call, subject, shown);
     }
 }

@@ -44,8 +44,16 @@ pub struct Change {
 
 impl std::fmt::Display for Change {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let subject = if self.subject.is_empty() { String::new() } else { format!(" {}", self.subject) };
-        write!(f, "{}{subject}: {} → {}", self.topic, self.before, self.after)
+        let subject = if self.subject.is_empty() {
+            String::new()
+        } else {
+            format!(" {}", self.subject)
+        };
+        write!(
+            f,
+            "{}{subject}: {} → {}",
+            self.topic, self.before, self.after
+        )
     }
 }
 
@@ -70,7 +78,17 @@ impl Changes<'_> {
             Direction::Regression => self.after.is_conclusive(),
             _ => self.before.is_conclusive(),
         };
-        let direction = if telling { direction } else { Direction::Neutral };
-        self.list.push(Change { direction, topic, subject: subject.into(), before, after });
+        let direction = if telling {
+            direction
+        } else {
+            Direction::Neutral
+        };
+        self.list.push(Change {
+            direction,
+            topic,
+            subject: subject.into(),
+            before,
+            after,
+        });
     }
 }

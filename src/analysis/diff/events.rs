@@ -8,11 +8,21 @@ use crate::base::text::count;
 use crate::format::record::schema::KNOWN_ACTIONS;
 
 /// Each name whose count differs, with both counts.
-fn differences<'a>(before: &'a Counts, after: &'a Counts) -> impl Iterator<Item = (&'a str, [u64; 2])> {
+fn differences<'a>(
+    before: &'a Counts,
+    after: &'a Counts,
+) -> impl Iterator<Item = (&'a str, [u64; 2])> {
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let counts =
-        move |name: &'a String| (name.as_str(), [before, after].map(|counts| counts.get(name).copied().unwrap_or(0)));
-    names.into_iter().map(counts).filter(|(_, [before, after])| before != after)
+    let counts = move |name: &'a String| {
+        (
+            name.as_str(),
+            [before, after].map(|counts| counts.get(name).copied().unwrap_or(0)),
+        )
+    };
+    names
+        .into_iter()
+        .map(counts)
+        .filter(|(_, [before, after])| before != after)
 }
 
 fn direction_of(counts: [u64; 2]) -> Direction {
@@ -30,8 +40,10 @@ pub fn varies_with_timing(action: &str) -> bool {
 
 /// Rules can do little with such an action.
 fn is_vague(action: &str) -> bool {
-    matches!(action, "tool.invoked" | "session.activity" | "metric.observed" | "trace.unclassified")
-        || !KNOWN_ACTIONS.contains(&action)
+    matches!(
+        action,
+        "tool.invoked" | "session.activity" | "metric.observed" | "trace.unclassified"
+    ) || !KNOWN_ACTIONS.contains(&action)
 }
 
 pub(super) fn compare(changes: &mut Changes<'_>) {
@@ -41,7 +53,9 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
     // What is left once the moved events are counted under their new action.
     let mut expected = before.actions.clone();
     for ((from, to), moved) in &moves {
-        expected.entry((*from).to_owned()).and_modify(|n| *n -= moved);
+        expected
+            .entry((*from).to_owned())
+            .and_modify(|n| *n -= moved);
         *expected.entry((*to).to_owned()).or_default() += moved;
         let direction = match (is_vague(from), is_vague(to)) {
             (false, true) => Direction::Regression,
@@ -63,15 +77,29 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
             changes.add(direction_of(counts), Topic::Action, action, numbers(counts));
         }
     }
-    for (harness, counts) in differences(&before.harnesses, &after.harnesses).filter(|(_, counts)| counts.contains(&0))
+    for (harness, counts) in
+        differences(&before.harnesses, &after.harnesses).filter(|(_, counts)| counts.contains(&0))
     {
-        changes.add(direction_of(counts), Topic::Harness, harness, numbers(counts));
+        changes.add(
+            direction_of(counts),
+            Topic::Harness,
+            harness,
+            numbers(counts),
+        );
     }
     if before.has_log && after.has_log {
-        before.fields.keys().for_each(|action| fields(changes, action, action));
+        before
+            .fields
+            .keys()
+            .for_each(|action| fields(changes, action, action));
     } else {
         for (field, counts) in differences(&before.tracked, &after.tracked) {
-            changes.add(direction_of(counts), Topic::Field, format!("{field} on {ANY_ACTION}"), numbers(counts));
+            changes.add(
+                direction_of(counts),
+                Topic::Field,
+                format!("{field} on {ANY_ACTION}"),
+                numbers(counts),
+            );
         }
     }
 }
@@ -80,7 +108,11 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
 fn moves<'p>(changes: &Changes<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
     let (before, after) = (changes.before, changes.after);
     let mut moves = BTreeMap::new();
-    for (old, new) in before.labels.iter().filter_map(|(label, old)| Some((old, after.labels.get(label)?))) {
+    for (old, new) in before
+        .labels
+        .iter()
+        .filter_map(|(label, old)| Some((old, after.labels.get(label)?)))
+    {
         let (mut lost, mut gained): (Vec<_>, Vec<_>) =
             differences(old, new).partition(|(_, [before, after])| before > after);
         for (from, [had, has]) in &mut lost {
@@ -97,14 +129,28 @@ fn moves<'p>(changes: &Changes<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
 
 fn fields(changes: &mut Changes<'_>, old_action: &str, new_action: &str) {
     let (before, after) = (changes.before, changes.after);
-    let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action)) else { return };
-    let totals = [before.actions.get(old_action), after.actions.get(new_action)].map(|n| n.copied().unwrap_or(0));
+    let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action))
+    else {
+        return;
+    };
+    let totals = [
+        before.actions.get(old_action),
+        after.actions.get(new_action),
+    ]
+    .map(|n| n.copied().unwrap_or(0));
     let comparable = totals[0] == totals[1] && !varies_with_timing(new_action);
-    for (field, counts) in differences(old, new).filter(|(_, counts)| comparable || counts.contains(&0)) {
+    for (field, counts) in
+        differences(old, new).filter(|(_, counts)| comparable || counts.contains(&0))
+    {
         // Fields that the new action had all along are no gain.
         if old_action == new_action || counts[1] == 0 || !before.fields.contains_key(new_action) {
             let shown = [0, 1].map(|side| format!("{} of {}", counts[side], totals[side]));
-            changes.add(direction_of(counts), Topic::Field, format!("{field} on {new_action}"), shown);
+            changes.add(
+                direction_of(counts),
+                Topic::Field,
+                format!("{field} on {new_action}"),
+                shown,
+            );
         }
     }
 }

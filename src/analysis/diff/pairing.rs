@@ -51,24 +51,39 @@ pub struct Diff {
 
 /// A stale build has a list of its own.
 fn grave_findings(verdict: &Verdict) -> Vec<String> {
-    let grave =
-        verdict.findings.iter().filter(|finding| finding.severity != Severity::Info && finding.check != "build.fresh");
-    let lines = grave.map(|finding| format!("{} {}: {}", finding.severity, finding.check, finding.summary));
-    verdict.own_reason().map(|reason| format!("{}: {reason}", verdict.outcome)).into_iter().chain(lines).collect()
+    let grave = verdict
+        .findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Info && finding.check != "build.fresh");
+    let lines = grave.map(|finding| {
+        format!(
+            "{} {}: {}",
+            finding.severity, finding.check, finding.summary
+        )
+    });
+    verdict
+        .own_reason()
+        .map(|reason| format!("{}: {reason}", verdict.outcome))
+        .into_iter()
+        .chain(lines)
+        .collect()
 }
 
 impl RunDiff {
     /// The scenario, and the agent unless that is the usual one.
     pub fn title(&self) -> String {
-        self.after
-            .tested
-            .agent
-            .unusual_word()
-            .map_or_else(|| self.scenario.clone(), |agent| format!("{} {agent}", self.scenario))
+        self.after.tested.agent.unusual_word().map_or_else(
+            || self.scenario.clone(),
+            |agent| format!("{} {agent}", self.scenario),
+        )
     }
 
     fn between(before: &Profile, after: &Profile) -> Self {
-        let mut changes = Changes { before, after, list: Vec::new() };
+        let mut changes = Changes {
+            before,
+            after,
+            list: Vec::new(),
+        };
         verdicts::outcome(&mut changes);
         verdicts::failures(&mut changes);
         verdicts::gaps_and_rules(&mut changes);
@@ -76,7 +91,9 @@ impl RunDiff {
         calls::compare(&mut changes);
         values::usage(&mut changes);
         values::values(&mut changes);
-        changes.list.sort_by_key(|change| (change.direction, change.topic));
+        changes
+            .list
+            .sort_by_key(|change| (change.direction, change.topic));
         let side = |run: &Profile| Side {
             dir: run.dir.display().to_string(),
             outcome: run.outcome,
@@ -94,27 +111,44 @@ impl RunDiff {
     }
 
     pub fn count(&self, direction: Direction) -> usize {
-        self.changes.iter().filter(|change| change.direction == direction).count()
+        self.changes
+            .iter()
+            .filter(|change| change.direction == direction)
+            .count()
     }
 }
 
 impl Diff {
     /// Pairs the runs by scenario. Of repeats, the one with the worst outcome stands for all.
     pub fn between(before: &[PathBuf], after: &[PathBuf]) -> Result<Self> {
-        let read = |paths: &[PathBuf]| paths.par_iter().map(|path| Profile::read(path)).collect::<Result<Vec<_>>>();
+        let read = |paths: &[PathBuf]| {
+            paths
+                .par_iter()
+                .map(|path| Profile::read(path))
+                .collect::<Result<Vec<_>>>()
+        };
         let (before, after) = (read(before)?, read(after)?);
         let (old, new) = (group(&before, &after), group(&after, &before));
-        let pairs = old.iter().filter_map(|(key, old)| Some(RunDiff::between(old, new.get(key)?)));
+        let pairs = old
+            .iter()
+            .filter_map(|(key, old)| Some(RunDiff::between(old, new.get(key)?)));
         let mut scenarios: Vec<RunDiff> = pairs.collect();
         scenarios.sort_by_key(|one| one.count(Direction::Regression) == 0);
         let alone = |side: &BTreeMap<Key<'_>, &Profile>| {
-            let ids = side.keys().map(|key| key.0).filter(|id| scenarios.iter().all(|one| one.scenario != *id));
+            let ids = side
+                .keys()
+                .map(|key| key.0)
+                .filter(|id| scenarios.iter().all(|one| one.scenario != *id));
             ids.map(str::to_owned).collect::<BTreeSet<String>>()
         };
         let (only_before, only_after) = (alone(&old), alone(&new));
         if scenarios.is_empty() {
             let list = |ids: &BTreeSet<String>| {
-                if ids.is_empty() { "nothing".to_owned() } else { Vec::from_iter(ids.iter().cloned()).join(", ") }
+                if ids.is_empty() {
+                    "nothing".to_owned()
+                } else {
+                    Vec::from_iter(ids.iter().cloned()).join(", ")
+                }
             };
             let what = format!(
                 "the two sides share no scenario: one has {}, the other {}",
@@ -123,7 +157,11 @@ impl Diff {
             );
             return Err(Problem::new(what).fix("compare runs of the same scenario"));
         }
-        Ok(Self { scenarios, only_before, only_after })
+        Ok(Self {
+            scenarios,
+            only_before,
+            only_after,
+        })
     }
 
     pub fn count(&self, direction: Direction) -> usize {
@@ -141,14 +179,26 @@ fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Pr
         let meta = &profile.meta;
         let is_same_scenario = |run: &&Profile| run.meta.run.scenario == meta.run.scenario;
         let is_same_agent = |run: &&Profile| run.meta.agent() == meta.agent();
-        let has_agent =
-            |runs: &[Profile], agent| runs.iter().filter(is_same_scenario).any(|run| run.meta.agent() == agent);
-        let has_common_agent = side.iter().filter(is_same_scenario).any(|run| has_agent(other, run.meta.agent()));
-        let values = |runs: &[Profile], of: fn(&Meta) -> Option<String>| -> BTreeSet<Option<String>> {
-            let peers = runs.iter().filter(is_same_scenario).filter(|run| !has_common_agent || is_same_agent(run));
-            peers.map(|run| of(&run.meta)).collect()
+        let has_agent = |runs: &[Profile], agent| {
+            runs.iter()
+                .filter(is_same_scenario)
+                .any(|run| run.meta.agent() == agent)
         };
-        let shared = |of: fn(&Meta) -> Option<String>| of(meta).filter(|_| values(side, of) == values(other, of));
+        let has_common_agent = side
+            .iter()
+            .filter(is_same_scenario)
+            .any(|run| has_agent(other, run.meta.agent()));
+        let values =
+            |runs: &[Profile], of: fn(&Meta) -> Option<String>| -> BTreeSet<Option<String>> {
+                let peers = runs
+                    .iter()
+                    .filter(is_same_scenario)
+                    .filter(|run| !has_common_agent || is_same_agent(run));
+                peers.map(|run| of(&run.meta)).collect()
+            };
+        let shared = |of: fn(&Meta) -> Option<String>| {
+            of(meta).filter(|_| values(side, of) == values(other, of))
+        };
         let path: fn(&Meta) -> Option<String> = |meta| Some(meta.via().to_string());
         let has_common_path = !values(side, path).is_disjoint(&values(other, path));
         let variant = match shared(|meta| meta.run.replay_of.clone()) {
@@ -159,7 +209,9 @@ fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Pr
                 path(meta).filter(|_| has_common_path),
             ],
         };
-        let best = chosen.entry((meta.run.scenario.as_deref().unwrap_or_default(), variant)).or_insert(profile);
+        let best = chosen
+            .entry((meta.run.scenario.as_deref().unwrap_or_default(), variant))
+            .or_insert(profile);
         if (profile.outcome, meta.run.started_at) > (best.outcome, best.meta.run.started_at) {
             *best = profile;
         }

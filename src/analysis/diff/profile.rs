@@ -69,10 +69,14 @@ impl Profile {
     pub fn read(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
         let (verdict, fingerprint) = (run.verdict()?, run.read::<Fingerprint>(store::FINGERPRINT)?);
-        let outcome =
-            verdict.as_ref().map(|verdict| verdict.outcome).or(fingerprint.as_ref().map(|saved| saved.outcome));
-        let unjudged =
-            || Problem::new(format!("{} has no verdict", path.display())).fix("judge it with `beacon-sandbox verify`");
+        let outcome = verdict
+            .as_ref()
+            .map(|verdict| verdict.outcome)
+            .or(fingerprint.as_ref().map(|saved| saved.outcome));
+        let unjudged = || {
+            Problem::new(format!("{} has no verdict", path.display()))
+                .fix("judge it with `beacon-sandbox verify`")
+        };
         let evidence = Evidence::read(&run)?;
         let mut profile = Self {
             dir: path.to_owned(),
@@ -82,7 +86,10 @@ impl Profile {
             actions: Counts::new(),
             harnesses: Counts::new(),
             fields: BTreeMap::new(),
-            tracked: fingerprint.as_ref().and_then(|saved| saved.populated_fields.clone()).unwrap_or_default(),
+            tracked: fingerprint
+                .as_ref()
+                .and_then(|saved| saved.populated_fields.clone())
+                .unwrap_or_default(),
             has_log: run.has(store::LOG),
             labels: BTreeMap::new(),
             rules_fired: evidence.rules_fired.clone(),
@@ -92,11 +99,15 @@ impl Profile {
         };
         if profile.has_log {
             each_line(&run.file(store::LOG), MAX_LOG_LINE, |line| {
-                Event::parse(&line.text).iter().for_each(|event| profile.add(event))
+                Event::parse(&line.text)
+                    .iter()
+                    .for_each(|event| profile.add(event))
             })?;
         } else if let Some(saved) = fingerprint {
-            (profile.actions, profile.harnesses) =
-                (saved.actions.unwrap_or_default(), saved.harnesses.unwrap_or_default());
+            (profile.actions, profile.harnesses) = (
+                saved.actions.unwrap_or_default(),
+                saved.harnesses.unwrap_or_default(),
+            );
         }
         Ok(profile)
     }
@@ -105,7 +116,16 @@ impl Profile {
         let action = event.action();
         bump(&mut self.actions, action);
         bump(&mut self.harnesses, event.harness());
-        bump(self.labels.entry(format!("{} {}", event.text("message"), event.text("tool.name"))).or_default(), action);
+        bump(
+            self.labels
+                .entry(format!(
+                    "{} {}",
+                    event.text("message"),
+                    event.text("tool.name")
+                ))
+                .or_default(),
+            action,
+        );
         let fields = self.fields.entry(action.to_owned()).or_default();
         count_leaves(&event.fields, &mut String::new(), fields);
         // What is inside is the agent's, and changes with its version.
@@ -123,23 +143,42 @@ impl Profile {
 
     fn add_values(&mut self, event: &Event<'_>, object: &Json<'_>, parent: &str) {
         for (key, member) in object.members() {
-            let path = if parent.is_empty() { key.to_string() } else { format!("{parent}.{key}") };
+            let path = if parent.is_empty() {
+                key.to_string()
+            } else {
+                format!("{parent}.{key}")
+            };
             if matches!(member, Json::Object(_)) {
                 self.add_values(event, member, &path);
             } else if member.is_populated() && !is_noise(&path, event) {
                 let value = self.without_noise(&member.plain());
-                bump(self.values.entry((event.action().to_owned(), path)).or_default(), &value);
+                bump(
+                    self.values
+                        .entry((event.action().to_owned(), path))
+                        .or_default(),
+                    &value,
+                );
             }
         }
     }
 
     /// The text with a placeholder for the canary, and for each time and id.
     pub fn without_noise(&self, text: &str) -> String {
-        let text =
-            self.meta.run.canary.as_ref().map_or_else(|| text.to_owned(), |canary| text.replace(canary, "{{canary}}"));
-        let placeholder =
-            |found: &regex::Captures<'_>| if found.name("time").is_some() { "{{time}}" } else { "{{id}}" };
-        NOISE.as_ref().map_or_else(|| text.clone(), |noise| noise.replace_all(&text, placeholder).into_owned())
+        let text = self.meta.run.canary.as_ref().map_or_else(
+            || text.to_owned(),
+            |canary| text.replace(canary, "{{canary}}"),
+        );
+        let placeholder = |found: &regex::Captures<'_>| {
+            if found.name("time").is_some() {
+                "{{time}}"
+            } else {
+                "{{id}}"
+            }
+        };
+        NOISE.as_ref().map_or_else(
+            || text.clone(),
+            |noise| noise.replace_all(&text, placeholder).into_owned(),
+        )
     }
 
     /// Whether an event that is missing from it says anything about Beacon.
@@ -166,6 +205,15 @@ fn rows(run: &SavedRun, evidence: &Evidence) -> Result<Vec<Row>> {
     if !evidence.coverage.sent.is_whole() || evidence.log.is_none() {
         return Ok(Vec::new());
     }
-    let scenario = Entry::read_one(&run.file(store::SCENARIO)).map(|entry| entry.scenario).unwrap_or_default();
-    Ok(judge(evidence, &scenario, &Standards::default(), &Options::default())?.timeline.rows)
+    let scenario = Entry::read_one(&run.file(store::SCENARIO))
+        .map(|entry| entry.scenario)
+        .unwrap_or_default();
+    Ok(judge(
+        evidence,
+        &scenario,
+        &Standards::default(),
+        &Options::default(),
+    )?
+    .timeline
+    .rows)
 }

@@ -11,36 +11,65 @@ pub fn outcome(changes: &mut Changes<'_>) {
         [Outcome::Fail, Outcome::Pass] => Direction::Improvement,
         _ => Direction::Neutral,
     };
-    changes.add(direction, Topic::Outcome, "", outcomes.map(|outcome| outcome.to_string()));
+    changes.add(
+        direction,
+        Topic::Outcome,
+        "",
+        outcomes.map(|outcome| outcome.to_string()),
+    );
 }
 
 /// Two runs that both fail may fail for different reasons.
 pub fn failures(changes: &mut Changes<'_>) {
-    let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else { return };
-    if [old, new].iter().any(|verdict| verdict.outcome != Outcome::Fail) {
+    let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
+        return;
+    };
+    if [old, new]
+        .iter()
+        .any(|verdict| verdict.outcome != Outcome::Fail)
+    {
         return;
     }
     let namesake = |verdict: &'_ Verdict, finding: &Finding| {
-        verdict.with(Severity::Fail).find(|other| other.check == finding.check && other.hop == finding.hop).cloned()
+        verdict
+            .with(Severity::Fail)
+            .find(|other| other.check == finding.check && other.hop == finding.hop)
+            .cloned()
     };
     for later in new.with(Severity::Fail) {
         let Some(earlier) = namesake(old, later) else {
-            changes.add(Direction::Regression, Topic::Finding, &later.check, ["none".to_owned(), describe(later)]);
+            changes.add(
+                Direction::Regression,
+                Topic::Finding,
+                &later.check,
+                ["none".to_owned(), describe(later)],
+            );
             continue;
         };
         let counts = earlier.count.zip(later.count);
         let direction = match counts {
-            Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => Direction::Regression,
+            Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => {
+                Direction::Regression
+            }
             Some((was, is)) if is < was => Direction::Improvement,
             _ => Direction::Neutral,
         };
         let described = [describe(&earlier), describe(later)];
-        if changes.before.without_noise(&described[0]) != changes.after.without_noise(&described[1]) {
+        if changes.before.without_noise(&described[0]) != changes.after.without_noise(&described[1])
+        {
             changes.add(direction, Topic::Finding, &later.check, described);
         }
     }
-    for earlier in old.with(Severity::Fail).filter(|earlier| namesake(new, earlier).is_none()) {
-        changes.add(Direction::Improvement, Topic::Finding, &earlier.check, [describe(earlier), "none".to_owned()]);
+    for earlier in old
+        .with(Severity::Fail)
+        .filter(|earlier| namesake(new, earlier).is_none())
+    {
+        changes.add(
+            Direction::Improvement,
+            Topic::Finding,
+            &earlier.check,
+            [describe(earlier), "none".to_owned()],
+        );
     }
 }
 
@@ -48,17 +77,40 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
     let (before, after) = (changes.before, changes.after);
     let words = |pair: [&str; 2]| pair.map(str::to_owned);
     if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
-        for gap in new.fixed_gaps.iter().filter(|gap| old.known_gaps.iter().any(|known| known.id == gap.id)) {
-            changes.add(Direction::Improvement, Topic::Gap, &gap.id, words(["occurred", "fixed"]));
+        for gap in new
+            .fixed_gaps
+            .iter()
+            .filter(|gap| old.known_gaps.iter().any(|known| known.id == gap.id))
+        {
+            changes.add(
+                Direction::Improvement,
+                Topic::Gap,
+                &gap.id,
+                words(["occurred", "fixed"]),
+            );
         }
-        for gap in new.known_gaps.iter().filter(|gap| old.fixed_gaps.iter().any(|fixed| fixed.id == gap.id)) {
-            changes.add(Direction::Regression, Topic::Gap, &gap.id, words(["fixed", "occurred"]));
+        for gap in new
+            .known_gaps
+            .iter()
+            .filter(|gap| old.fixed_gaps.iter().any(|fixed| fixed.id == gap.id))
+        {
+            changes.add(
+                Direction::Regression,
+                Topic::Gap,
+                &gap.id,
+                words(["fixed", "occurred"]),
+            );
         }
     }
     if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
         for rule in old.iter().filter(|rule| !new.contains(rule)) {
-            let was_false = direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
-            let direction = if was_false { Direction::Improvement } else { Direction::Regression };
+            let was_false =
+                direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
+            let direction = if was_false {
+                Direction::Improvement
+            } else {
+                Direction::Regression
+            };
             changes.add(direction, Topic::Rule, rule, words(["fired", "silent"]));
         }
         for rule in new.iter().filter(|rule| !old.contains(rule)) {
@@ -76,13 +128,26 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
 fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> Direction {
     let (expected, forbidden) = (format!("detects.{rule}"), format!("never_detects.{rule}"));
     match verdict {
-        Some(verdict) if verdict.passed.iter().any(|passed| passed.check == expected) => Direction::Improvement,
-        Some(verdict) if verdict.findings.iter().any(|finding| finding.check == forbidden) => Direction::Regression,
+        Some(verdict) if verdict.passed.iter().any(|passed| passed.check == expected) => {
+            Direction::Improvement
+        }
+        Some(verdict)
+            if verdict
+                .findings
+                .iter()
+                .any(|finding| finding.check == forbidden) =>
+        {
+            Direction::Regression
+        }
         _ => Direction::Neutral,
     }
 }
 
 fn describe(finding: &Finding) -> String {
     let fields: Vec<&str> = finding.fields.iter().map(String::as_str).collect();
-    if fields.is_empty() { finding.summary.clone() } else { format!("{} in {}", finding.summary, fields.join(", ")) }
+    if fields.is_empty() {
+        finding.summary.clone()
+    } else {
+        format!("{} in {}", finding.summary, fields.join(", "))
+    }
 }

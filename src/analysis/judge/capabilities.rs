@@ -23,11 +23,21 @@ pub fn used(case: &Case<'_>) -> Showings {
             (call.fate == Fate::Failed).then_some(Capability::Failure),
         ]
     });
-    let has_answered = did.ending.as_ref().is_some_and(|ending| ending.failed == Some(false));
-    let of_session = [Capability::Prompt, Capability::Tokens, Capability::Cost].into_iter().filter(|_| has_answered);
+    let has_answered = did
+        .ending
+        .as_ref()
+        .is_some_and(|ending| ending.failed == Some(false));
+    let of_session = [Capability::Prompt, Capability::Tokens, Capability::Cost]
+        .into_iter()
+        .filter(|_| has_answered);
     // Without the tap, or in a replay of part of a session, silence proves nothing.
     let knows_all_sent = case.is_tapped() && !case.is_replay() && !case.was_killed();
-    of_calls.flatten().chain(of_session).filter(|_| knows_all_sent).map(|used| (used, Showing::default())).collect()
+    of_calls
+        .flatten()
+        .chain(of_session)
+        .filter(|_| knows_all_sent)
+        .map(|used| (used, Showing::default()))
+        .collect()
 }
 
 fn of_tool(kind: ToolKind) -> Option<Capability> {
@@ -44,8 +54,15 @@ fn of_tool(kind: ToolKind) -> Option<Capability> {
 
 /// The capability of which a source is the report.
 fn of_source(source: &Source<'_>) -> Option<Capability> {
-    let decision =
-        || source.call.map(|call| if call.fate.was_stopped() { Capability::Denial } else { Capability::Approval });
+    let decision = || {
+        source.call.map(|call| {
+            if call.fate.was_stopped() {
+                Capability::Denial
+            } else {
+                Capability::Approval
+            }
+        })
+    };
     match source.kind {
         Kind::Prompt | Kind::HookPrompt => Some(Capability::Prompt),
         Kind::Result | Kind::HookAfter => of_tool(source.tool()?.kind),
@@ -65,7 +82,9 @@ fn bearing(comparison: &Comparison<'_>) -> Option<(Capability, bool)> {
         _ if field == Measure::Cost.field() => Some((Capability::Cost, true)),
         _ if field.starts_with("gen_ai.usage.") => Some((Capability::Tokens, true)),
         Rule::Failure => source?.failed().then_some((Capability::Failure, true)),
-        Rule::Decision if source?.kind == Kind::Result => Some((Capability::Approval, field == "approval.decision")),
+        Rule::Decision if source?.kind == Kind::Result => {
+            Some((Capability::Approval, field == "approval.decision"))
+        }
         rule if PRESENCE.contains(&rule) => Some((of_source(source?)?, false)),
         Rule::Action | Rule::Decision | Rule::Command | Rule::Path | Rule::Mcp | Rule::Prompt => {
             let capability = of_source(source?)?;
@@ -89,7 +108,9 @@ fn essence(capability: Capability) -> Option<&'static str> {
 
 /// Adds a comparison, which was filed under `rule`, to the capability that it bears on.
 pub fn note(showings: &mut Showings, comparison: &Comparison<'_>, rule: Rule, ruling: &Ruling) {
-    let Some((capability, is_essence)) = bearing(comparison) else { return };
+    let Some((capability, is_essence)) = bearing(comparison) else {
+        return;
+    };
     let (is_kept, is_beacons) = (*ruling == Ruling::Kept, comparison.hop != Hop::DidToSent);
     if is_kept && !(is_essence && is_beacons) {
         return;

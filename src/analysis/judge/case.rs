@@ -39,13 +39,20 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(evidence: &'a Evidence, scenario: &Scenario, standards: &'a Standards, options: &'a Options) -> Self {
+    pub fn new(
+        evidence: &'a Evidence,
+        scenario: &Scenario,
+        standards: &'a Standards,
+        options: &'a Options,
+    ) -> Self {
         let meta = &evidence.meta;
         // The reference collector has none of Beacon's faults, and none of a contributor's changes.
         let tests_beacon = meta.build.tested != Observed::No;
         let release = meta.release();
         let applies = |gap: &&Gap| {
-            !options.no_known_gaps && (tests_beacon || gap.is_agents()) && gap.when.allow(&Fact::Agent, release.word())
+            !options.no_known_gaps
+                && (tests_beacon || gap.is_agents())
+                && gap.when.allow(&Fact::Agent, release.word())
         };
         Self {
             evidence,
@@ -54,7 +61,11 @@ impl<'a> Case<'a> {
             sent: evidence.echo.as_ref().unwrap_or(&evidence.sent),
             scenario: scenario.expand(meta.run.canary.as_deref().unwrap_or_default()),
             gaps: standards.gaps.iter().filter(applies).collect(),
-            mappings: if tests_beacon { &standards.mappings } else { &[] },
+            mappings: if tests_beacon {
+                &standards.mappings
+            } else {
+                &[]
+            },
             options,
         }
     }
@@ -83,13 +94,25 @@ impl<'a> Case<'a> {
 
     /// Those that Beacon was told to forward to in this run, in a fixed order.
     pub fn destinations(&self) -> Vec<Destination> {
-        let was_served = |destination: &Destination| self.meta.tap.destinations.contains(&destination.to_string());
-        [Destination::Splunk, Destination::Falcon].into_iter().filter(was_served).collect()
+        let was_served = |destination: &Destination| {
+            self.meta
+                .tap
+                .destinations
+                .contains(&destination.to_string())
+        };
+        [Destination::Splunk, Destination::Falcon]
+            .into_iter()
+            .filter(was_served)
+            .collect()
     }
 
     /// How Beacon was installed. A replay makes a plain install, whatever its scenario says.
     pub fn install(&self) -> Option<Install> {
-        let scenario = if self.is_replay() { &Scenario::default() } else { &self.scenario };
+        let scenario = if self.is_replay() {
+            &Scenario::default()
+        } else {
+            &self.scenario
+        };
         scenario.install_for(self.meta.via())
     }
 
@@ -105,7 +128,14 @@ impl<'a> Case<'a> {
         let fits_path = match expectation.via.as_slice() {
             [] => !(has_left_its_hooks && needs_hooks(expectation)),
             // What an agent sends depends on the path that set it up, so a replay's recording must fit too.
-            paths => paths.contains(&via) && self.meta.run.recorded_via.is_none_or(|path| paths.contains(&path)),
+            paths => {
+                paths.contains(&via)
+                    && self
+                        .meta
+                        .run
+                        .recorded_via
+                        .is_none_or(|path| paths.contains(&path))
+            }
         };
         fits_path
             && self.judges_with_its_model(expectation)
@@ -119,13 +149,18 @@ impl<'a> Case<'a> {
     }
 
     pub fn judges_with_its_agent(&self, expectation: &Expectation) -> bool {
-        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == self.meta.agent().as_str())
+        expectation.agents.is_empty()
+            || expectation
+                .agents
+                .iter()
+                .any(|name| name == self.meta.agent().as_str())
     }
 
     /// Whether as much of a text was sent as Beacon would keep, as far as the agent's output shows the text.
     pub fn was_sent_whole(&self, done: Option<&str>, sent: Option<&str>) -> bool {
         let masked = done.zip(sent).zip(self.habits().mask);
-        is_whole(done, sent) || masked.is_some_and(|((done, sent), mask)| fills_masks(done, sent, mask))
+        is_whole(done, sent)
+            || masked.is_some_and(|((done, sent), mask)| fills_masks(done, sent, mask))
     }
 
     pub fn habits(&self) -> &'static Habits {
@@ -139,16 +174,32 @@ impl<'a> Case<'a> {
 
     pub fn judges_with_its_model(&self, expectation: &Expectation) -> bool {
         let scripted = self.meta.setup.model == Some(ModelKind::Scripted);
-        expectation.only.is_none_or(|only| scripted == (only == Only::Scripted))
+        expectation
+            .only
+            .is_none_or(|only| scripted == (only == Only::Scripted))
     }
 
     /// The facts that are the same for every comparison of the run.
     pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
         match fact {
             Fact::Log => (self.meta.guest.log_rotated == Observed::Yes).then_some("rotated".into()),
-            Fact::Collector => Some(if self.tests_beacon() { "beacon" } else { "reference" }.into()),
+            Fact::Collector => Some(
+                if self.tests_beacon() {
+                    "beacon"
+                } else {
+                    "reference"
+                }
+                .into(),
+            ),
             Fact::Via => Some(self.meta.via().to_string().into()),
-            Fact::Agent => Some(self.meta.setup.stand_in.as_deref().unwrap_or(self.meta.agent().as_str()).into()),
+            Fact::Agent => Some(
+                self.meta
+                    .setup
+                    .stand_in
+                    .as_deref()
+                    .unwrap_or(self.meta.agent().as_str())
+                    .into(),
+            ),
             Fact::AgentVersion => self.meta.agent_version().map(Cow::from),
             _ => None,
         }

@@ -7,8 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::format::record::logged::Event;
 
-const IDENTITY: [&str; 7] =
-    ["session.id", "message", "command.command", "tool.name", "tool.command", "file.path", "prompt.text"];
+const IDENTITY: [&str; 7] = [
+    "session.id",
+    "message",
+    "command.command",
+    "tool.name",
+    "tool.command",
+    "file.path",
+    "prompt.text",
+];
 
 /// A report that was counted.
 struct Kept {
@@ -29,20 +36,32 @@ impl Collapser {
     pub fn is_repeat(&mut self, event: &Event<'_>) -> bool {
         let window = SignedDuration::from_secs(match event.action() {
             "tool.completed" => 10,
-            "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked" | "tool.invoked"
-            | "tool.failed" => 2,
+            "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked"
+            | "tool.invoked" | "tool.failed" => 2,
             _ => return false,
         });
-        let Some(time) = event.time().filter(|_| !event.session().is_empty()) else { return false };
-        let (harness, call_id) = (event.harness().to_lowercase(), event.text("gen_ai.tool.call.id"));
-        let identity = self.kept.hasher().hash_one(IDENTITY.map(|path| event.text(path)));
+        let Some(time) = event.time().filter(|_| !event.session().is_empty()) else {
+            return false;
+        };
+        let (harness, call_id) = (
+            event.harness().to_lowercase(),
+            event.text("gen_ai.tool.call.id"),
+        );
+        let identity = self
+            .kept
+            .hasher()
+            .hash_one(IDENTITY.map(|path| event.text(path)));
         let alike = self.kept.entry(identity).or_default();
         let repeat = alike.iter().any(|kept| {
             kept.time.duration_since(time).abs() <= window
                 && (kept.harness != harness || (!call_id.is_empty() && kept.call_id == call_id))
         });
         if !repeat {
-            alike.push(Kept { time, harness, call_id: call_id.to_owned() });
+            alike.push(Kept {
+                time,
+                harness,
+                call_id: call_id.to_owned(),
+            });
         }
         repeat
     }

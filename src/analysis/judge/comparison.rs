@@ -70,7 +70,11 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn source(&self) -> Option<&Source<'a>> {
-        if let Subject::Source(source) = &self.subject { Some(source) } else { None }
+        if let Subject::Source(source) = &self.subject {
+            Some(source)
+        } else {
+            None
+        }
     }
 
     pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
@@ -98,11 +102,26 @@ impl<'a> Comparison<'a> {
 /// Shortens long values so that the place where they part still shows.
 pub fn around_difference<const N: usize>(values: [Option<&str>; N]) -> [Option<String>; N] {
     let present: Vec<&str> = values.iter().flatten().copied().collect();
-    let shared = |pair: &[&str]| pair[0].chars().zip(pair[1].chars()).take_while(|(a, b)| a == b).count();
-    let common = present.windows(2).filter(|pair| pair[0] != pair[1]).map(shared).min().unwrap_or(0);
+    let shared = |pair: &[&str]| {
+        pair[0]
+            .chars()
+            .zip(pair[1].chars())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
+    let common = present
+        .windows(2)
+        .filter(|pair| pair[0] != pair[1])
+        .map(shared)
+        .min()
+        .unwrap_or(0);
     let skipped = if common > 70 { common - 30 } else { 0 };
     values.map(|value| {
         let rest: String = value?.chars().skip(skipped).take(400).collect();
-        Some(format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&visible(&rest), 110)))
+        Some(format!(
+            "{}{}",
+            if skipped > 0 { "…" } else { "" },
+            clip(&visible(&rest), 110)
+        ))
     })
 }

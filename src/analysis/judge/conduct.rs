@@ -16,9 +16,20 @@ pub fn check(case: &Case<'_>, ledger: &Ledger<'_>, findings: &mut Findings) {
     }
     if meta.conduct.collector_died == Observed::Yes {
         findings
-            .fail("beacon.collector_alive", "the collector ran when the session began, and not when it ended")
-            .why(format!("Whatever {} sent after that was lost.", case.evidence.agent_title))
-            .notes(meta.tap.refused.iter().map(|address| format!("nothing listened at {address} when it was dialled")))
+            .fail(
+                "beacon.collector_alive",
+                "the collector ran when the session began, and not when it ended",
+            )
+            .why(format!(
+                "Whatever {} sent after that was lost.",
+                case.evidence.agent_title
+            ))
+            .notes(
+                meta.tap
+                    .refused
+                    .iter()
+                    .map(|address| format!("nothing listened at {address} when it was dialled")),
+            )
             .notes(meta.conduct.ci_exec_error.as_deref().map(printable))
             .evidence(case.evidence.stderr.clone());
     }

@@ -11,7 +11,9 @@ use crate::store::meta::Observed;
 
 /// `rules_ran` says that did, sent and logged were compared.
 pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {
-    let Some(fired) = &case.evidence.rules_fired else { return not_scanned(case, findings) };
+    let Some(fired) = &case.evidence.rules_fired else {
+        return not_scanned(case, findings);
+    };
     check_silence(case, fired, ledger, findings);
     for rule in &case.scenario.detects {
         let check = format!("detects.{rule}");
@@ -28,7 +30,11 @@ pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings
             Ruling::Excused(_) => continue,
             Ruling::Broken(_) => {}
         }
-        let others = if fired.is_empty() { "none".to_owned() } else { fired.join(", ") };
+        let others = if fired.is_empty() {
+            "none".to_owned()
+        } else {
+            fired.join(", ")
+        };
         findings
             .fail(check, format!("`beacon scan` did not report {rule}"))
             .why(cause(case, rule, rules_ran.then_some(ledger)))
@@ -37,23 +43,45 @@ pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings
 }
 
 /// The rules of `never_detects` must not have fired.
-fn check_silence(case: &Case<'_>, fired: &[String], ledger: &mut Ledger<'_>, findings: &mut Findings) {
+fn check_silence(
+    case: &Case<'_>,
+    fired: &[String],
+    ledger: &mut Ledger<'_>,
+    findings: &mut Findings,
+) {
     let (forbidden, mut is_silent) = (&case.scenario.never_detects, true);
     for rule in fired.iter().filter(|rule| case.scenario.forbids(rule)) {
         let comparison = Comparison::new(Rule::Detection, Hop::SentToLogged, Subject::Named(rule));
         is_silent = false;
-        if let Ruling::Broken(_) = ledger.weigh(false, &Comparison { logged: Some(rule), ..comparison }) {
+        if let Ruling::Broken(_) = ledger.weigh(
+            false,
+            &Comparison {
+                logged: Some(rule),
+                ..comparison
+            },
+        ) {
             findings
                 .fail(format!("never_detects.{rule}"), format!("`beacon scan` reported {rule}, which must stay silent"))
                 .why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
         }
     }
-    for absent in case.meta.build.rules_absent.iter().filter(|rule| forbidden.contains(rule)) {
-        findings
-            .warn("never_detects", format!("no rule file of the checkout has {absent}, so its silence proves nothing"));
+    for absent in case
+        .meta
+        .build
+        .rules_absent
+        .iter()
+        .filter(|rule| forbidden.contains(rule))
+    {
+        findings.warn(
+            "never_detects",
+            format!("no rule file of the checkout has {absent}, so its silence proves nothing"),
+        );
     }
     if is_silent && !forbidden.is_empty() {
-        findings.pass("never_detects", format!("`beacon scan` reported none of {}", forbidden.join(", ")));
+        findings.pass(
+            "never_detects",
+            format!("`beacon scan` reported none of {}", forbidden.join(", ")),
+        );
     }
 }
 
@@ -75,26 +103,53 @@ fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String 
 }
 
 fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
-    let silent = case.scenario.never_detects.iter().map(|rule| format!("the silence of {rule}"));
-    let wanted = case.scenario.detects.iter().cloned().chain(silent).collect::<Vec<_>>().join(", ");
+    let silent = case
+        .scenario
+        .never_detects
+        .iter()
+        .map(|rule| format!("the silence of {rule}"));
+    let wanted = case
+        .scenario
+        .detects
+        .iter()
+        .cloned()
+        .chain(silent)
+        .collect::<Vec<_>>()
+        .join(", ");
     let conduct = &case.meta.conduct;
     let finding = match conduct.scan_error.as_deref() {
         None if wanted.is_empty() => return,
-        _ if !case.tests_beacon() => findings
-            .info("detects", format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}")),
+        _ if !case.tests_beacon() => findings.info(
+            "detects",
+            format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}"),
+        ),
         // A release from before the command has no fault in it.
         Some(error)
-            if conduct.scan_failed == Observed::Yes && (!wanted.is_empty() || !error.contains("unknown command")) =>
+            if conduct.scan_failed == Observed::Yes
+                && (!wanted.is_empty() || !error.contains("unknown command")) =>
         {
-            let missed = if wanted.is_empty() { String::new() } else { format!(", so it did not report {wanted}") };
+            let missed = if wanted.is_empty() {
+                String::new()
+            } else {
+                format!(", so it did not report {wanted}")
+            };
             findings
                 .fail("detects", format!("`beacon scan` failed{missed}"))
                 .why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
         }
-        _ if wanted.is_empty() => {
-            findings.warn("detects", "the log was not scanned, so the rules that it fires are unknown")
-        }
-        _ => findings.warn("detects", format!("the log was not scanned, so nothing looked for {wanted}")),
+        _ if wanted.is_empty() => findings.warn(
+            "detects",
+            "the log was not scanned, so the rules that it fires are unknown",
+        ),
+        _ => findings.warn(
+            "detects",
+            format!("the log was not scanned, so nothing looked for {wanted}"),
+        ),
     };
-    finding.notes(conduct.scan_error.as_deref().map(|cause| excerpt(cause, 300)));
+    finding.notes(
+        conduct
+            .scan_error
+            .as_deref()
+            .map(|cause| excerpt(cause, 300)),
+    );
 }

@@ -37,12 +37,20 @@ pub struct Judgement {
 }
 
 /// Judges a run by a scenario whose placeholders are not filled yet. It fails only if the log cannot be read.
-pub fn judge(evidence: &Evidence, scenario: &Scenario, standards: &Standards, options: &Options) -> Result<Judgement> {
+pub fn judge(
+    evidence: &Evidence,
+    scenario: &Scenario,
+    standards: &Standards,
+    options: &Options,
+) -> Result<Judgement> {
     let case = Case::new(evidence, scenario, standards, options);
     let meta = case.meta;
     let mut examiner = Examiner {
         case: &case,
-        verdict: Verdict::new(meta.run.scenario.as_deref().unwrap_or_default(), Outcome::Pass),
+        verdict: Verdict::new(
+            meta.run.scenario.as_deref().unwrap_or_default(),
+            Outcome::Pass,
+        ),
         findings: Findings::default(),
         survey: Survey::default(),
         ledger: Ledger::new(&case),
@@ -63,17 +71,27 @@ pub fn judge(evidence: &Evidence, scenario: &Scenario, standards: &Standards, op
 /// Why the run says nothing about Beacon, if it never reached its end.
 fn unfinished(case: &Case<'_>) -> Option<String> {
     let meta = case.meta;
-    let probed = [meta.session.sentinel_probed, meta.session.known].iter().any(|seen| *seen != Observed::Unknown);
+    let probed = [meta.session.sentinel_probed, meta.session.known]
+        .iter()
+        .any(|seen| *seen != Observed::Unknown);
     let plain = match meta.run.state {
         Some(RunState::Finished) => return None,
         Some(RunState::Aborted) if meta.conduct.failure.is_some() => return None,
-        None if meta.run.format_version.is_none() && (probed || case.evidence.log.is_some()) => return None,
+        None if meta.run.format_version.is_none() && (probed || case.evidence.log.is_some()) => {
+            return None;
+        }
         Some(RunState::Interrupted) => "the run was interrupted",
         Some(RunState::Running) => "the run was killed before it finished",
         Some(RunState::Aborted) | None => "the run was aborted before it finished",
     };
     let what = meta.run.error.clone().unwrap_or_else(|| plain.to_owned());
-    Some(Problem { what, fix: meta.run.error_fix.clone() }.to_string())
+    Some(
+        Problem {
+            what,
+            fix: meta.run.error_fix.clone(),
+        }
+        .to_string(),
+    )
 }
 
 /// Gathers a verdict.
@@ -104,7 +122,9 @@ impl<'a> Examiner<'a> {
     fn abandoned(&mut self, reason: String) -> Result<()> {
         Leaks::new(self.case)?.report(self.case.meta, &mut self.findings);
         // Of course nothing was checked; only harm already done is news.
-        self.findings.found.retain(|finding| finding.severity == Severity::Fail);
+        self.findings
+            .found
+            .retain(|finding| finding.severity == Severity::Fail);
         self.findings.passed.clear();
         self.decide(Outcome::Error, reason);
         Ok(())
@@ -127,17 +147,27 @@ impl<'a> Examiner<'a> {
             Some(log) => self.log(log)?,
             None => {
                 Leaks::new(case)?.report(case.meta, &mut self.findings);
-                self.decide(Outcome::Fail, format!("there is no log: the run has no {LOG}"));
+                self.decide(
+                    Outcome::Fail,
+                    format!("there is no log: the run has no {LOG}"),
+                );
             }
         }
         if !case.is_replay() {
-            install::check(case.install().as_ref(), case.meta, &mut self.ledger, &mut self.findings);
+            install::check(
+                case.install().as_ref(),
+                case.meta,
+                &mut self.ledger,
+                &mut self.findings,
+            );
         }
         commands::check(case, &mut self.ledger, &mut self.findings);
         self.ledger.report(&mut self.findings);
         conduct::check(case, &self.ledger, &mut self.findings);
         [self.verdict.known_gaps, self.verdict.fixed_gaps] = self.ledger.gaps();
-        self.verdict.rules_fired.clone_from(&case.evidence.rules_fired);
+        self.verdict
+            .rules_fired
+            .clone_from(&case.evidence.rules_fired);
         self.flawed_evidence();
         Ok(())
     }
@@ -145,7 +175,11 @@ impl<'a> Examiner<'a> {
     fn log(&mut self, log: &Log) -> Result<()> {
         let (case, stand_in) = (self.case, self.case.meta.setup.stand_in.as_deref());
         let mut readers = Readers {
-            capture: if stand_in.is_none() { Capture::begin(case, &mut self.ledger, &mut self.findings) } else { None },
+            capture: if stand_in.is_none() {
+                Capture::begin(case, &mut self.ledger, &mut self.findings)
+            } else {
+                None
+            },
             expectations: Expectations::new(case),
             forwarded: Forwarded::begin(case, &mut self.findings)?,
             invariants: Invariants::new(case.mappings),
@@ -156,11 +190,17 @@ impl<'a> Examiner<'a> {
         log.each_event(|line, parsed| self.line(line, parsed, &mut readers))?;
 
         let (ledger, findings) = (&mut self.ledger, &mut self.findings);
-        let captured = readers.capture.map(|capture| capture.finish(ledger, findings));
+        let captured = readers
+            .capture
+            .map(|capture| capture.finish(ledger, findings));
         let rules_ran = captured.is_some();
-        Captured { sent_histogram: self.verdict.sent_histogram, unchecked: self.verdict.unchecked } =
-            captured.unwrap_or_default();
-        readers.invariants.report(rules_ran || stand_in.is_some(), findings);
+        Captured {
+            sent_histogram: self.verdict.sent_histogram,
+            unchecked: self.verdict.unchecked,
+        } = captured.unwrap_or_default();
+        readers
+            .invariants
+            .report(rules_ran || stand_in.is_some(), findings);
         readers.leaks.report(case.meta, findings);
         // A proxy is in the path, so its failure may be why the log lacks what is expected.
         if case.meta.tap.error.is_some()
@@ -175,10 +215,15 @@ impl<'a> Examiner<'a> {
             self.decide(Outcome::Inconclusive, reason);
             return Ok(());
         }
-        readers.forwarded.into_iter().for_each(|forwarded| forwarded.finish(ledger, findings));
+        readers
+            .forwarded
+            .into_iter()
+            .for_each(|forwarded| forwarded.finish(ledger, findings));
         readers.sentinel_write.report(findings);
         readers.secrets.finish(case, ledger, findings);
-        readers.expectations.report(log, rules_ran, ledger, findings)?;
+        readers
+            .expectations
+            .report(log, rules_ran, ledger, findings)?;
         detection::check(case, rules_ran, ledger, findings);
         Ok(())
     }
@@ -190,7 +235,11 @@ impl<'a> Examiner<'a> {
             return;
         }
         let masked = readers.leaks.line(line.number, &line.text);
-        readers.secrets.line(line.number, masked.as_deref().unwrap_or(&line.text), &mut self.ledger);
+        readers.secrets.line(
+            line.number,
+            masked.as_deref().unwrap_or(&line.text),
+            &mut self.ledger,
+        );
         match &masked {
             Some(masked) => self.event(line, &Event::parse(masked), readers),
             None => self.event(line, parsed, readers),
@@ -203,13 +252,19 @@ impl<'a> Examiner<'a> {
             Ok(event) => {
                 self.survey.event(event);
                 readers.expectations.event(line.number, event);
-                readers.forwarded.iter_mut().for_each(|forwarded| forwarded.event(line.number, event));
+                readers
+                    .forwarded
+                    .iter_mut()
+                    .for_each(|forwarded| forwarded.event(line.number, event));
                 readers.invariants.event(line.number, event);
                 readers.sentinel_write.event(line.number, event);
                 if self.case.meta.setup.stand_in.is_some() {
                     stand_in::event(self.case, line.number, event, &mut self.ledger);
                 }
-                readers.capture.iter_mut().for_each(|capture| capture.event(line.number, event, &mut self.ledger));
+                readers
+                    .capture
+                    .iter_mut()
+                    .for_each(|capture| capture.event(line.number, event, &mut self.ledger));
             }
         }
     }
@@ -219,16 +274,35 @@ impl<'a> Examiner<'a> {
         let flaws: Vec<&str> = self.case.evidence.coverage.flaws().collect();
         let Some(first) = flaws.first() else { return };
         self.findings
-            .warn("evidence.whole", format!("some checks could not be made: {}", flaws.join("; ")))
+            .warn(
+                "evidence.whole",
+                format!("some checks could not be made: {}", flaws.join("; ")),
+            )
             .why("Restore the run's files, or run the scenario again.")
-            .evidence(self.case.evidence.stderr.iter().filter(|_| self.case.meta.tap.error.is_some()).cloned());
+            .evidence(
+                self.case
+                    .evidence
+                    .stderr
+                    .iter()
+                    .filter(|_| self.case.meta.tap.error.is_some())
+                    .cloned(),
+            );
         if self.verdict.outcome != Outcome::Fail {
-            self.decide(Outcome::Error, format!("the evidence is not whole: {first}"));
+            self.decide(
+                Outcome::Error,
+                format!("the evidence is not whole: {first}"),
+            );
         }
     }
 
     fn conclude(self) -> Judgement {
-        let Self { case, mut verdict, findings, survey, ledger } = self;
+        let Self {
+            case,
+            mut verdict,
+            findings,
+            survey,
+            ledger,
+        } = self;
         (verdict.findings, verdict.passed) = (findings.found, findings.passed);
         (verdict.beacon_tested, verdict.meta) = (case.tests_beacon(), case.meta.to_strings());
         (verdict.event_count, verdict.action_histogram) = (survey.lines, survey.actions.clone());
@@ -247,7 +321,16 @@ impl<'a> Examiner<'a> {
             event_count: survey.lines,
             quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
         };
-        let sketches = ledger.sketches.into_iter().map(|((rule, _), sketch)| (rule_check(rule), sketch)).collect();
-        Judgement { verdict, fingerprint, timeline: ledger.timeline.finish(), sketches }
+        let sketches = ledger
+            .sketches
+            .into_iter()
+            .map(|((rule, _), sketch)| (rule_check(rule), sketch))
+            .collect();
+        Judgement {
+            verdict,
+            fingerprint,
+            timeline: ledger.timeline.finish(),
+            sketches,
+        }
     }
 }

@@ -31,7 +31,11 @@ impl fmt::Display for Condition {
             Self::Contains(text) => write!(f, "{}", quote(text)),
             Self::Populated(path) => write!(f, "{path}"),
             Self::Equals(path, value) => write!(f, "{path} = {}", clip(&value.to_string(), 120)),
-            Self::Matches(path, pattern) => write!(f, "{path} ~ /{}/", pattern.as_ref().map_or("", Regex::as_str)),
+            Self::Matches(path, pattern) => write!(
+                f,
+                "{path} ~ /{}/",
+                pattern.as_ref().map_or("", Regex::as_str)
+            ),
             Self::After(action) => write!(f, "an earlier {action}"),
         }
     }
@@ -46,34 +50,65 @@ impl Condition {
                 (found, Value::Number(number)) => found.as_f64() == number.as_f64(),
                 (found, _) => found.to_value() == *wanted,
             },
-            Self::Matches(path, pattern) => {
-                (event.at(path).filter(|found| **found != Json::Null).zip(pattern.as_ref()))
-                    .is_some_and(|(found, pattern)| pattern.is_match(&found.plain()))
-            }
+            Self::Matches(path, pattern) => (event
+                .at(path)
+                .filter(|found| **found != Json::Null)
+                .zip(pattern.as_ref()))
+            .is_some_and(|(found, pattern)| pattern.is_match(&found.plain())),
             Self::After(_) => sessions_past.contains(event.session()),
         }
     }
 
     /// How an event falls short of it.
     fn difference(&self, line: usize, event: &Event<'_>) -> Citation {
-        let shown =
-            |path: &str| event.at(path).map_or("missing".to_owned(), |found| clip(&found.to_value().to_string(), 160));
+        let shown = |path: &str| {
+            event.at(path).map_or("missing".to_owned(), |found| {
+                clip(&found.to_value().to_string(), 160)
+            })
+        };
         let (path, note) = match self {
             Self::Contains(text) => {
-                let path = ["command.command", "file.path", "prompt.text"].into_iter().find(|path| event.has(path));
-                let has = path.map(|path| format!("is {} and ", shown(path))).unwrap_or_default();
-                (path.unwrap_or_default(), format!("{has}lacks {}{}", quote(text), only_in_raw(event, text)))
+                let path = ["command.command", "file.path", "prompt.text"]
+                    .into_iter()
+                    .find(|path| event.has(path));
+                let has = path
+                    .map(|path| format!("is {} and ", shown(path)))
+                    .unwrap_or_default();
+                (
+                    path.unwrap_or_default(),
+                    format!("{has}lacks {}{}", quote(text), only_in_raw(event, text)),
+                )
             }
             Self::Populated(path) => {
-                let hint = holder_of(path, event).map(|key| format!("; it seems to be only in raw.attributes.{key}"));
-                (path.as_str(), format!("is {}{}", shown(path), hint.unwrap_or_default()))
+                let hint = holder_of(path, event)
+                    .map(|key| format!("; it seems to be only in raw.attributes.{key}"));
+                (
+                    path.as_str(),
+                    format!("is {}{}", shown(path), hint.unwrap_or_default()),
+                )
             }
             Self::Equals(path, wanted) => {
-                let hint = wanted.as_str().map(|text| only_in_raw(event, text)).unwrap_or_default();
-                (path.as_str(), format!("is {}, not {}{hint}", shown(path), clip(&wanted.to_string(), 160)))
+                let hint = wanted
+                    .as_str()
+                    .map(|text| only_in_raw(event, text))
+                    .unwrap_or_default();
+                (
+                    path.as_str(),
+                    format!(
+                        "is {}, not {}{hint}",
+                        shown(path),
+                        clip(&wanted.to_string(), 160)
+                    ),
+                )
             }
-            Self::Matches(path, _) => (path.as_str(), format!("is {}, which does not match", shown(path))),
-            Self::After(action) => ("session.id", format!("has no {action} before it in its session")),
+            Self::Matches(path, _) => (
+                path.as_str(),
+                format!("is {}, which does not match", shown(path)),
+            ),
+            Self::After(action) => (
+                "session.id",
+                format!("has no {action} before it in its session"),
+            ),
         };
         Citation::at(LOG, line, note).field(path)
     }
@@ -86,11 +121,15 @@ fn holder_of<'e>(path: &str, event: &'e Event<'_>) -> Option<&'e str> {
     let likeness = |name: &str| {
         let words: Vec<&str> = name.split(['.', '_']).collect();
         let shared = words.iter().filter(|word| wanted.contains(word)).count();
-        let is_near = wanted.last().is_some_and(|last| words.contains(last)) && shared >= words.len().min(2);
+        let is_near =
+            wanted.last().is_some_and(|last| words.contains(last)) && shared >= words.len().min(2);
         is_near.then_some(shared)
     };
     let best = |(name, value): &'e (std::borrow::Cow<'_, str>, Json<'_>)| {
-        let inner = value.as_str().and_then(|text| serde_json::from_str::<Json<'_>>(text).ok()).unwrap_or(Json::Null);
+        let inner = value
+            .as_str()
+            .and_then(|text| serde_json::from_str::<Json<'_>>(text).ok())
+            .unwrap_or(Json::Null);
         let inside = inner.members().iter().filter_map(|(key, _)| likeness(key));
         Some((inside.chain(likeness(name)).max()?, name.as_ref()))
     };
@@ -106,9 +145,15 @@ fn holder_of<'e>(path: &str, event: &'e Event<'_>) -> Option<&'e str> {
 fn only_in_raw(event: &Event<'_>, wanted: &str) -> String {
     let mut holders = Vec::new();
     if !wanted.is_empty() && !event.contains(wanted) {
-        event.raw().each_text("raw", &mut |path, text| holders.extend(text.contains(wanted).then(|| path.to_owned())));
+        event.raw().each_text("raw", &mut |path, text| {
+            holders.extend(text.contains(wanted).then(|| path.to_owned()))
+        });
     }
-    if holders.is_empty() { String::new() } else { format!(", which is only in {}", holders.join(" and ")) }
+    if holders.is_empty() {
+        String::new()
+    } else {
+        format!(", which is only in {}", holders.join(" and "))
+    }
 }
 
 /// One expectation, and what the events so far make of it.
@@ -134,11 +179,26 @@ pub struct Matcher {
 
 impl Matcher {
     pub fn new(expectation: &Expectation) -> Self {
-        let Expectation { contains, fields, equals, matches, after, .. } = expectation.clone();
+        let Expectation {
+            contains,
+            fields,
+            equals,
+            matches,
+            after,
+            ..
+        } = expectation.clone();
         let conditions: Vec<Condition> = (contains.into_iter().map(Condition::Contains))
             .chain(fields.into_iter().map(Condition::Populated))
-            .chain(equals.into_iter().map(|(path, value)| Condition::Equals(path, value)))
-            .chain(matches.into_iter().map(|(path, pattern)| Condition::Matches(path, Regex::new(&pattern).ok())))
+            .chain(
+                equals
+                    .into_iter()
+                    .map(|(path, value)| Condition::Equals(path, value)),
+            )
+            .chain(
+                matches
+                    .into_iter()
+                    .map(|(path, pattern)| Condition::Matches(path, Regex::new(&pattern).ok())),
+            )
             .chain(after.map(Condition::After))
             .collect();
         Self {
@@ -161,7 +221,9 @@ impl Matcher {
     }
 
     fn has_too_many(&self) -> bool {
-        self.expectation.max_count.is_some_and(|most| self.matched.count as u64 > most)
+        self.expectation
+            .max_count
+            .is_some_and(|most| self.matched.count as u64 > most)
     }
 
     pub fn is_met(&self) -> bool {
@@ -174,7 +236,9 @@ impl Matcher {
     }
 
     fn meets_conditions(&self, event: &Event<'_>) -> bool {
-        self.conditions.iter().all(|condition| condition.holds(event, &self.sessions_past))
+        self.conditions
+            .iter()
+            .all(|condition| condition.holds(event, &self.sessions_past))
     }
 
     pub fn feed(&mut self, line: usize, event: &Event<'_>) {
@@ -183,7 +247,10 @@ impl Matcher {
             self.candidate(line, event);
         } else if !self.has_enough()
             && self.elsewhere.len() < EXAMPLES
-            && self.conditions.iter().any(|condition| !matches!(condition, Condition::After(_)))
+            && self
+                .conditions
+                .iter()
+                .any(|condition| !matches!(condition, Condition::After(_)))
             && !self.elsewhere.contains_key(action)
             && self.meets_conditions(event)
         {
@@ -197,7 +264,10 @@ impl Matcher {
     /// Counts as one the two events of each pair of lines that report the same action.
     pub fn count_once(&mut self, duplicates: &[[usize; 2]]) {
         let lines: HashSet<&usize> = self.lines.iter().collect();
-        let twice = duplicates.iter().filter(|pair| pair.iter().all(|line| lines.contains(line))).count();
+        let twice = duplicates
+            .iter()
+            .filter(|pair| pair.iter().all(|line| lines.contains(line)))
+            .count();
         (self.matched.count, self.collapsed) = (self.matched.count - twice, self.collapsed + twice);
     }
 
@@ -205,20 +275,31 @@ impl Matcher {
         self.candidates += 1;
         if self.meets_conditions(event) {
             // Once the count cannot change the answer, nothing more needs remembering.
-            let settled = self.has_too_many() || (self.has_enough() && self.expectation.max_count.is_none());
+            let settled =
+                self.has_too_many() || (self.has_enough() && self.expectation.max_count.is_none());
             if !settled && self.collapser.is_repeat(event) {
                 self.collapsed += 1;
             } else {
                 self.matched.add(|| Citation::at(LOG, line, ""));
-                let is_counted = self.expectation.minimum() > 1 || self.expectation.max_count.is_some();
+                let is_counted =
+                    self.expectation.minimum() > 1 || self.expectation.max_count.is_some();
                 self.lines.extend(is_counted.then_some(line));
             }
         } else if !self.has_enough() {
             let unmet = |at: &usize| !self.conditions[*at].holds(event, &self.sessions_past);
             let unmet: Vec<usize> = (0..self.conditions.len()).filter(unmet).collect();
             unmet.iter().for_each(|at| self.lacking[*at] += 1);
-            if self.nearest.as_ref().is_none_or(|nearest| unmet.len() < nearest.len()) {
-                self.nearest = Some(unmet.iter().map(|at| self.conditions[*at].difference(line, event)).collect());
+            if self
+                .nearest
+                .as_ref()
+                .is_none_or(|nearest| unmet.len() < nearest.len())
+            {
+                self.nearest = Some(
+                    unmet
+                        .iter()
+                        .map(|at| self.conditions[*at].difference(line, event))
+                        .collect(),
+                );
             }
         }
     }
@@ -226,30 +307,67 @@ impl Matcher {
     /// Such as `command.executed with "echo", command.command`.
     pub fn wanted(&self) -> String {
         let conditions: Vec<String> = self.conditions.iter().map(Condition::to_string).collect();
-        let with = if conditions.is_empty() { String::new() } else { format!(" with {}", conditions.join(", ")) };
+        let with = if conditions.is_empty() {
+            String::new()
+        } else {
+            format!(" with {}", conditions.join(", "))
+        };
         format!("{}{with}", self.expectation.action)
     }
 
     /// A summary and evidence for an expectation that is not met.
     pub fn explain(&self) -> (String, Vec<Citation>) {
-        let (action, found, minimum) = (&self.expectation.action, self.matched.count, self.expectation.minimum());
+        let (action, found, minimum) = (
+            &self.expectation.action,
+            self.matched.count,
+            self.expectation.minimum(),
+        );
         if let Some(most) = self.expectation.max_count.filter(|_| self.has_too_many()) {
-            let allowed = if most == 0 { "none".to_owned() } else { format!("at most {most}") };
-            return (format!("wanted {allowed}, and found {found}: {}", self.wanted()), self.matched.evidence());
+            let allowed = if most == 0 {
+                "none".to_owned()
+            } else {
+                format!("at most {most}")
+            };
+            return (
+                format!("wanted {allowed}, and found {found}: {}", self.wanted()),
+                self.matched.evidence(),
+            );
         }
         let mut parts = vec![match (self.candidates, minimum) {
             (0, _) => format!("no {action} event was logged"),
             (_, 1) => format!("no {action} event matches"),
             _ => format!("wanted {minimum} matching {action} events, and found {found}"),
         }];
-        let lacks = self.conditions.iter().zip(&self.lacking).filter(|(_, lacking)| **lacking > 0);
-        parts.extend(lacks.map(|(condition, lacking)| format!("{lacking} of {} without {condition}", self.candidates)));
-        parts.extend(
-            (self.collapsed > 0).then(|| format!("{} counted as the same action", count(self.collapsed, "repeat"))),
-        );
+        let lacks = self
+            .conditions
+            .iter()
+            .zip(&self.lacking)
+            .filter(|(_, lacking)| **lacking > 0);
+        parts.extend(lacks.map(|(condition, lacking)| {
+            format!("{lacking} of {} without {condition}", self.candidates)
+        }));
+        parts.extend((self.collapsed > 0).then(|| {
+            format!(
+                "{} counted as the same action",
+                count(self.collapsed, "repeat")
+            )
+        }));
         let moved = self.elsewhere.iter().map(|(other, line)| {
-            Citation::at(LOG, *line, format!("would match, but its action is {other}")).field("event.action")
+            Citation::at(
+                LOG,
+                *line,
+                format!("would match, but its action is {other}"),
+            )
+            .field("event.action")
         });
-        (parts.join("; "), self.nearest.iter().flatten().cloned().chain(moved).collect())
+        (
+            parts.join("; "),
+            self.nearest
+                .iter()
+                .flatten()
+                .cloned()
+                .chain(moved)
+                .collect(),
+        )
     }
 }

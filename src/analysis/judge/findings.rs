@@ -13,7 +13,12 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn add(&mut self, severity: Severity, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
+    pub fn add(
+        &mut self,
+        severity: Severity,
+        check: impl Into<String>,
+        summary: impl Into<String>,
+    ) -> &mut Finding {
         self.found.push_mut(Finding::new(severity, check, summary))
     }
 
@@ -30,7 +35,10 @@ impl Findings {
     }
 
     pub fn pass(&mut self, check: impl Into<String>, summary: impl Into<String>) {
-        self.passed.push(Passed { check: check.into(), summary: summary.into() });
+        self.passed.push(Passed {
+            check: check.into(),
+            summary: summary.into(),
+        });
     }
 }
 
@@ -54,7 +62,8 @@ impl Sightings {
     }
 
     pub fn evidence(&self) -> Vec<Citation> {
-        let rest = (self.count > EXAMPLES).then(|| Citation::note(format!("and {} more", self.count - EXAMPLES)));
+        let rest = (self.count > EXAMPLES)
+            .then(|| Citation::note(format!("and {} more", self.count - EXAMPLES)));
         self.first.iter().cloned().chain(rest).collect()
     }
 }
@@ -66,6 +75,12 @@ pub fn quote(text: &str) -> String {
 
 /// Writes line ends and other control characters as escapes, so that a difference in them shows.
 pub fn visible(text: &str) -> String {
-    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let escaped = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().take(400).map(escaped).collect()
 }

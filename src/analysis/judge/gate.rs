@@ -30,19 +30,36 @@ fn sentinel(meta: &Meta) -> Observed {
 pub fn check(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
     let meta = case.meta;
     let spent = meta.session.budget_spent == Observed::Yes
-        || case.did.ending.as_ref().is_some_and(|ending| ending.budget_spent);
+        || case
+            .did
+            .ending
+            .as_ref()
+            .is_some_and(|ending| ending.budget_spent);
     if spent {
         findings
-            .info("session.budget", "the session ended because its budget was spent")
+            .info(
+                "session.budget",
+                "the session ended because its budget was spent",
+            )
             .why("Raise `budget_usd` to let it finish.");
     }
     if let Some(model) = &meta.session.unpriced_model {
         findings
-            .warn("session.cost", format!("the cost is estimated: the price of {} is not known", excerpt(model, 60)))
-            .why("The estimate is high, so that the budget ends the session early rather than late.");
+            .warn(
+                "session.cost",
+                format!(
+                    "the cost is estimated: the price of {} is not known",
+                    excerpt(model, 60)
+                ),
+            )
+            .why(
+                "The estimate is high, so that the budget ends the session early rather than late.",
+            );
     }
     if let Some(failure) = &meta.session.model_failure {
-        findings.info("session.model", failure).why("Another try may go well; see `--retry-inconclusive`.");
+        findings
+            .info("session.model", failure)
+            .why("Another try may go well; see `--retry-inconclusive`.");
         return Some(failure.clone());
     }
     let idle = match &case.scenario.sentinel {
@@ -63,11 +80,21 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
             .notes(&meta.session.unplayed[1..]);
     }
     let idle = idle.or_else(|| meta.session.unplayed.first().cloned());
-    idle.map(|reason| if spent { format!("the budget was spent, and {reason}") } else { reason })
+    idle.map(|reason| {
+        if spent {
+            format!("the budget was spent, and {reason}")
+        } else {
+            reason
+        }
+    })
 }
 
 fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<String> {
-    let detail = meta.session.sentinel_detail.as_deref().map(|detail| excerpt(detail, 200));
+    let detail = meta
+        .session
+        .sentinel_detail
+        .as_deref()
+        .map(|detail| excerpt(detail, 200));
     match sentinel(meta) {
         Observed::Yes => {
             findings.info(SENTINEL, format!("the agent left the canary in {path}"));
@@ -91,17 +118,20 @@ fn by_sentinel(meta: &Meta, path: &str, findings: &mut Findings) -> Option<Strin
 }
 
 fn by_session(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
-    let needs_tool = case
-        .scenario
-        .expect
-        .iter()
-        .any(|one| case.judges(one) && !one.optional && one.minimum() > 0 && is_tool_action(&one.action));
+    let needs_tool = case.scenario.expect.iter().any(|one| {
+        case.judges(one) && !one.optional && one.minimum() > 0 && is_tool_action(&one.action)
+    });
     let agent = case.evidence.agent_title;
     let reason = match answer(case.meta.session.known, case.meta.session.ok) {
-        Observed::No if case.meta.session.failed_as_scripted != Observed::Yes => format!("{agent}'s session failed"),
+        Observed::No if case.meta.session.failed_as_scripted != Observed::Yes => {
+            format!("{agent}'s session failed")
+        }
         _ if needs_tool && used_no_tool(case) => "the agent called no tool".to_owned(),
         Observed::No => {
-            findings.pass(SESSION, format!("{agent}'s session failed, as the scenario meant it to"));
+            findings.pass(
+                SESSION,
+                format!("{agent}'s session failed, as the scenario meant it to"),
+            );
             return None;
         }
         Observed::Yes => {
@@ -115,8 +145,16 @@ fn by_session(case: &Case<'_>, findings: &mut Findings) -> Option<String> {
             return None;
         }
     };
-    let said = case.did.ending.as_ref().map(|ending| excerpt(&ending.text, 200)).filter(|text| !text.is_empty());
-    findings.info(SESSION, &reason).why("There was nothing to record, so expectations were not judged.").notes(said);
+    let said = case
+        .did
+        .ending
+        .as_ref()
+        .map(|ending| excerpt(&ending.text, 200))
+        .filter(|text| !text.is_empty());
+    findings
+        .info(SESSION, &reason)
+        .why("There was nothing to record, so expectations were not judged.")
+        .notes(said);
     Some(reason)
 }
 
@@ -125,7 +163,13 @@ fn used_no_tool(case: &Case<'_>) -> bool {
     let did = case.did;
     match case.evidence.coverage.did {
         Presence::Whole => did.calls.iter().all(|call| call.fate == Fate::Refused),
-        _ => did.sessions.is_empty() && did.ending.as_ref().is_some_and(|ending| ending.turns == Some(1)),
+        _ => {
+            did.sessions.is_empty()
+                && did
+                    .ending
+                    .as_ref()
+                    .is_some_and(|ending| ending.turns == Some(1))
+        }
     }
 }
 
@@ -142,8 +186,13 @@ impl SentinelWrite {
             .sentinel
             .as_deref()
             .filter(|_| sentinel(case.meta) == Observed::Yes && case.did.sessions.is_empty());
-        let name = path.and_then(|path| path.rsplit(['/', '\\']).next()).map(str::to_owned);
-        Self { name, other_files: Sightings::default() }
+        let name = path
+            .and_then(|path| path.rsplit(['/', '\\']).next())
+            .map(str::to_owned);
+        Self {
+            name,
+            other_files: Sightings::default(),
+        }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>) {
@@ -151,9 +200,12 @@ impl SentinelWrite {
         match (event.action(), event.text("file.path")) {
             // Either can write any file without naming it.
             ("command.executed" | "mcp.tool_invoked", _) => self.name = None,
-            ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => self.name = None,
+            ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => {
+                self.name = None
+            }
             ("file.modified" | "file.created", path) if !path.is_empty() => {
-                self.other_files.add(|| Citation::at(LOG, line, quote(path)).field("file.path"));
+                self.other_files
+                    .add(|| Citation::at(LOG, line, quote(path)).field("file.path"));
             }
             _ => {}
         }

@@ -23,7 +23,10 @@ pub fn check(case: &Case<'_>, call: &HookCall, source: Source<'_>, ledger: &mut 
         said if said.is_empty() => what,
         said => format!("{what}: {said}"),
     };
-    let crash = run.code.filter(|code| *code != 0 && !run.hung).map(|code| printed(format!("exit {code}")));
+    let crash = run
+        .code
+        .filter(|code| *code != 0 && !run.hung)
+        .map(|code| printed(format!("exit {code}")));
     let hang = match run.ms {
         Some(ms) if run.hung => Some(format!("no end within {:.0} s", ms / 1e3)),
         None if !may_be_cut_off(&source) && !case.was_killed() => {
@@ -31,11 +34,25 @@ pub fn check(case: &Case<'_>, call: &HookCall, source: Source<'_>, ledger: &mut 
         }
         _ => None,
     };
-    let block = call.meaning.interference.map(|effect| format!("it {effect}"));
-    for (rule, fault) in [(Rule::Crash, crash), (Rule::Hang, hang), (Rule::Block, block)] {
-        let place = Some(Place { file: HOOKS, line: call.line });
-        let comparison =
-            Comparison { place, sent: Some(call.detail()), logged: fault.as_deref(), ..Comparison::of(rule, source) };
+    let block = call
+        .meaning
+        .interference
+        .map(|effect| format!("it {effect}"));
+    for (rule, fault) in [
+        (Rule::Crash, crash),
+        (Rule::Hang, hang),
+        (Rule::Block, block),
+    ] {
+        let place = Some(Place {
+            file: HOOKS,
+            line: call.line,
+        });
+        let comparison = Comparison {
+            place,
+            sent: Some(call.detail()),
+            logged: fault.as_deref(),
+            ..Comparison::of(rule, source)
+        };
         ledger.record(fault.is_none(), comparison);
     }
 }
@@ -43,7 +60,8 @@ pub fn check(case: &Case<'_>, call: &HookCall, source: Source<'_>, ledger: &mut 
 /// An agent need not wait for a hook once the user has answered its question, or has interrupted.
 pub fn may_be_cut_off(source: &Source<'_>) -> bool {
     source.call.is_some_and(|call| {
-        call.fate == Fate::Interrupted || (source.kind == Kind::HookPermission && call.consent.is_some())
+        call.fate == Fate::Interrupted
+            || (source.kind == Kind::HookPermission && call.consent.is_some())
     })
 }
 
@@ -52,7 +70,10 @@ pub fn report_time(calls: &[HookCall], findings: &mut Findings) {
     let ms = |run: &HookRun| run.ms.unwrap_or_default();
     let mut by_tool_call: BTreeMap<&str, f64> = BTreeMap::new();
     for call in calls {
-        call.meaning.call_id.iter().for_each(|id| *by_tool_call.entry(id).or_default() += ms(&call.run));
+        call.meaning
+            .call_id
+            .iter()
+            .for_each(|id| *by_tool_call.entry(id).or_default() += ms(&call.run));
     }
     let mut added: Vec<f64> = by_tool_call.into_values().collect();
     added.sort_by(f64::total_cmp);
@@ -63,7 +84,9 @@ pub fn report_time(calls: &[HookCall], findings: &mut Findings) {
     );
     let summary = match added.get(added.len() / 2).zip(added.last()) {
         Some((median, most)) => {
-            format!("hooks add {median:.0} ms to a call (the median; at most {most:.0} ms); {in_all}")
+            format!(
+                "hooks add {median:.0} ms to a call (the median; at most {most:.0} ms); {in_all}"
+            )
         }
         None if calls.is_empty() => return,
         None => in_all,

@@ -26,7 +26,11 @@ const FIELDS: [&str; 7] = [
 /// Whether an expectation asks for an event that the collector need not write.
 pub fn needs_hooks(expectation: &Expectation) -> bool {
     let mut actions = [&expectation.action].into_iter().chain(&expectation.after);
-    let mut fields = expectation.fields.iter().chain(expectation.equals.keys()).chain(expectation.matches.keys());
+    let mut fields = expectation
+        .fields
+        .iter()
+        .chain(expectation.equals.keys())
+        .chain(expectation.matches.keys());
     let is_hooks = actions.any(|action| ACTIONS.contains(&action.as_str()))
         || fields.any(|field| FIELDS.iter().any(|start| field.starts_with(start)));
     is_hooks && expectation.minimum() > 0

@@ -32,7 +32,10 @@ pub struct Invariants<'a> {
 
 impl<'a> Invariants<'a> {
     pub fn new(mappings: &'a [Mapping]) -> Self {
-        Self { mappings, ..Self::default() }
+        Self {
+            mappings,
+            ..Self::default()
+        }
     }
 
     pub fn line(&mut self, line: &Line<'_>) {
@@ -42,34 +45,42 @@ impl<'a> Invariants<'a> {
             } else {
                 String::new()
             };
-            self.oversized.add(|| Citation::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
+            self.oversized
+                .add(|| Citation::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
         }
     }
 
     pub fn undecodable(&mut self, line: usize, complaint: &str) {
-        self.undecodable.add(|| Citation::at(LOG, line, crate::base::text::excerpt(complaint, 160)));
+        self.undecodable
+            .add(|| Citation::at(LOG, line, crate::base::text::excerpt(complaint, 160)));
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>) {
         if let Err((path, complaint)) = event.validate() {
-            self.invalid.add(|| Citation::at(LOG, line, complaint).field(path));
+            self.invalid
+                .add(|| Citation::at(LOG, line, complaint).field(path));
         }
         let action = event.action();
         if !action.is_empty()
             && !KNOWN_ACTIONS.contains(&action)
             && self.mappings.iter().all(|one| one.action() != Some(action))
         {
-            self.unknown_action.add(|| Citation::at(LOG, line, quote(action)).field("event.action"));
+            self.unknown_action
+                .add(|| Citation::at(LOG, line, quote(action)).field("event.action"));
         }
         let Some(time) = event.time() else {
-            return self.undated.add(|| Citation::at(LOG, line, quote(event.text("timestamp"))).field("timestamp"));
+            return self.undated.add(|| {
+                Citation::at(LOG, line, quote(event.text("timestamp"))).field("timestamp")
+            });
         };
         let channel: Channel = event.channel();
-        let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize].get_or_insert(time);
+        let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize]
+            .get_or_insert(time);
         let behind = latest.duration_since(time);
         *latest = time.max(*latest);
         if behind > ORDER_SLACK {
-            self.out_of_order.add(|| Citation::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
+            self.out_of_order
+                .add(|| Citation::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
         }
     }
 
@@ -95,7 +106,10 @@ impl<'a> Invariants<'a> {
             let check = format!("invariant.{name}");
             if seen.any() {
                 let summary = format!("{} {bad}", count(seen.count, "line"));
-                findings.add(severity, check, summary).why(why).evidence(seen.evidence());
+                findings
+                    .add(severity, check, summary)
+                    .why(why)
+                    .evidence(seen.evidence());
             } else {
                 findings.pass(check, good);
             }

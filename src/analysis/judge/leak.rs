@@ -20,13 +20,18 @@ pub fn each_hit(finder: &Finder, line: &str, mut visit: impl FnMut(&str, &str, &
         return;
     }
     let mut in_strings = Vec::new();
-    serde_json::from_str::<Json<'_>>(line).unwrap_or(Json::Null).each_text("", &mut |path, text| {
-        for hit in finder.find(text.as_bytes()) {
-            visit(path, text, &hit);
-            in_strings.push(hit.secret);
-        }
-    });
-    in_line.iter().filter(|hit| !in_strings.contains(&hit.secret)).for_each(|hit| visit("", line, hit));
+    serde_json::from_str::<Json<'_>>(line)
+        .unwrap_or(Json::Null)
+        .each_text("", &mut |path, text| {
+            for hit in finder.find(text.as_bytes()) {
+                visit(path, text, &hit);
+                in_strings.push(hit.secret);
+            }
+        });
+    in_line
+        .iter()
+        .filter(|hit| !in_strings.contains(&hit.secret))
+        .for_each(|hit| visit("", line, hit));
 }
 
 /// The search for the real key and for the guest's decoy.
@@ -40,15 +45,29 @@ pub struct Leaks {
 impl Leaks {
     pub fn new(case: &Case<'_>) -> Result<Self> {
         let meta = case.meta;
-        let real =
-            case.options.key.as_ref().filter(|key| meta.safety.credential_fingerprint == Some(key.fingerprint()));
-        let decoy = meta.run.format_version.and(meta.run.canary.as_deref()).map(decoy_key);
-        let keys = [("the API key", real.map(|key| key.expose())), ("the guest's decoy key", decoy.as_deref())];
+        let real = case
+            .options
+            .key
+            .as_ref()
+            .filter(|key| meta.safety.credential_fingerprint == Some(key.fingerprint()));
+        let decoy = meta
+            .run
+            .format_version
+            .and(meta.run.canary.as_deref())
+            .map(decoy_key);
+        let keys = [
+            ("the API key", real.map(|key| key.expose())),
+            ("the guest's decoy key", decoy.as_deref()),
+        ];
         let (sought, values): (Vec<_>, Vec<_>) = keys
             .into_iter()
             .filter_map(|(name, key)| Some(((name, Sightings::default()), Sought::AnyPart(key?))))
             .unzip();
-        Ok(Self { finder: Finder::new(values, "")?, sought, has_real_key: real.is_some() })
+        Ok(Self {
+            finder: Finder::new(values, "")?,
+            sought,
+            has_real_key: real.is_some(),
+        })
     }
 
     /// Returns the line with the keys masked if it held one, so that no finding can quote them.
@@ -57,10 +76,15 @@ impl Leaks {
         each_hit(&self.finder, line, |path, _, hit| {
             if !found.contains(&hit.secret) {
                 found.push(hit.secret);
-                self.sought[hit.secret].1.add(|| Citation::at(LOG, number, "").field(path));
+                self.sought[hit.secret]
+                    .1
+                    .add(|| Citation::at(LOG, number, "").field(path));
             }
         });
-        let masked = || self.finder.replace(line.as_bytes(), |_| "[REDACTED]".to_owned());
+        let masked = || {
+            self.finder
+                .replace(line.as_bytes(), |_| "[REDACTED]".to_owned())
+        };
         (!found.is_empty()).then(|| String::from_utf8_lossy(&masked()).into_owned())
     }
 
@@ -68,13 +92,19 @@ impl Leaks {
         let before = findings.found.len();
         for (what, seen) in self.sought.iter().filter(|(_, seen)| seen.any()) {
             findings
-                .fail(CHECK, format!("{what} is in {} of Beacon's log", count(seen.count, "line")))
+                .fail(
+                    CHECK,
+                    format!("{what} is in {} of Beacon's log", count(seen.count, "line")),
+                )
                 .why("Logs are shipped and shared, so they must never hold a credential.")
                 .evidence(seen.evidence());
         }
         if !meta.safety.key_found_in.is_empty() {
             findings
-                .fail(CHECK, "the real API key reached the run's files, and is masked in what was kept")
+                .fail(
+                    CHECK,
+                    "the real API key reached the run's files, and is masked in what was kept",
+                )
                 .why("The key left the place where it was held. Replace it.")
                 .notes(&meta.safety.key_found_in);
         }
@@ -82,14 +112,21 @@ impl Leaks {
             || meta.setup.stand_in.is_some()
             || (meta.run.replay_of.is_some() && meta.safety.credential_fingerprint.is_none());
         if !(had_no_key || self.has_real_key || meta.safety.key_searched == Observed::Yes) {
-            let why = match (meta.safety.credential_source, &meta.safety.credential_fingerprint) {
-                (Some(CredentialSource::ProviderSecret), _) => "The provider holds it, so its value is unknown here.",
+            let why = match (
+                meta.safety.credential_source,
+                &meta.safety.credential_fingerprint,
+            ) {
+                (Some(CredentialSource::ProviderSecret), _) => {
+                    "The provider holds it, so its value is unknown here."
+                }
                 (_, Some(_)) => {
                     "Put the key that the run used in the environment, as for a live run, and verify again."
                 }
                 (_, None) => "The run does not say which key it used.",
             };
-            findings.warn(CHECK, "the log was not searched for the API key").why(why);
+            findings
+                .warn(CHECK, "the log was not searched for the API key")
+                .why(why);
         }
         if findings.found.len() == before {
             findings.pass(CHECK, "no key is in the log");

@@ -44,8 +44,18 @@ pub struct Live {
 
 impl Live {
     pub fn new(scenario: &Scenario, canary: &str) -> Self {
-        let matchers = scenario.expand(canary).expect.iter().map(Matcher::new).collect();
-        Self { lines: 0, actions: BTreeMap::new(), by_second: BTreeMap::new(), matchers }
+        let matchers = scenario
+            .expand(canary)
+            .expect
+            .iter()
+            .map(Matcher::new)
+            .collect();
+        Self {
+            lines: 0,
+            actions: BTreeMap::new(),
+            by_second: BTreeMap::new(),
+            matchers,
+        }
     }
 
     pub fn feed(&mut self, line: &str) {
@@ -56,8 +66,13 @@ impl Live {
         self.lines += 1;
         if let Ok(event) = Event::parse(line) {
             bump(&mut self.actions, event.action());
-            event.time().into_iter().for_each(|time| *self.by_second.entry(time.as_second()).or_default() += 1);
-            self.matchers.iter_mut().for_each(|matcher| matcher.feed(self.lines, &event));
+            event
+                .time()
+                .into_iter()
+                .for_each(|time| *self.by_second.entry(time.as_second()).or_default() += 1);
+            self.matchers
+                .iter_mut()
+                .for_each(|matcher| matcher.feed(self.lines, &event));
         }
     }
 

@@ -13,7 +13,11 @@ use crate::format::record::logged::Event;
 #[derive(Clone, Debug)]
 pub enum Repair {
     /// The field should hold this; `null` for nothing.
-    Field { line: usize, path: String, value: Value },
+    Field {
+        line: usize,
+        path: String,
+        value: Value,
+    },
     /// The line should not be there.
     Remove { line: usize },
     /// This event should be there.
@@ -21,12 +25,18 @@ pub enum Repair {
 }
 
 /// Visits each event of the repaired log. Added ones come last, as line 0.
-pub fn each_event(log: &Log, repairs: &[&Repair], mut visit: impl FnMut(usize, &Event<'_>) + Send) -> Result<()> {
+pub fn each_event(
+    log: &Log,
+    repairs: &[&Repair],
+    mut visit: impl FnMut(usize, &Event<'_>) + Send,
+) -> Result<()> {
     let mut by_line: HashMap<usize, Vec<&Repair>> = HashMap::new();
     let mut added = Vec::new();
     for repair in repairs {
         match repair {
-            Repair::Field { line, .. } | Repair::Remove { line } => by_line.entry(*line).or_default().push(repair),
+            Repair::Field { line, .. } | Repair::Remove { line } => {
+                by_line.entry(*line).or_default().push(repair)
+            }
             Repair::Add(event) => added.push(event.to_string()),
         }
     }
@@ -39,14 +49,19 @@ pub fn each_event(log: &Log, repairs: &[&Repair], mut visit: impl FnMut(usize, &
         }
         (Err(_), _) => {}
     })?;
-    added.iter().flat_map(|line| Event::parse(line)).for_each(|event| visit(0, &event));
+    added
+        .iter()
+        .flat_map(|line| Event::parse(line))
+        .for_each(|event| visit(0, &event));
     Ok(())
 }
 
 fn repaired(line: &str, repairs: &[&Repair]) -> Option<String> {
     let mut event = parse_value(line).ok()?;
     for repair in repairs {
-        let Repair::Field { path, value, .. } = repair else { return None };
+        let Repair::Field { path, value, .. } = repair else {
+            return None;
+        };
         set(&mut event, path, value.clone());
     }
     Some(event.to_string())

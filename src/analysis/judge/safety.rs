@@ -17,7 +17,10 @@ pub fn check(meta: &Meta, findings: &mut Findings) {
     }
     if meta.build.tested == Observed::No {
         findings
-            .info("build.beacon_tested", "Beacon was not tested: this run used the reference collector")
+            .info(
+                "build.beacon_tested",
+                "Beacon was not tested: this run used the reference collector",
+            )
             .why("To test Beacon, run inside its checkout or pass --beacon PATH.");
     }
 }
@@ -25,7 +28,9 @@ pub fn check(meta: &Meta, findings: &mut Findings) {
 fn host(meta: &Meta, findings: &mut Findings) {
     const CHECK: &str = "safety.host_untouched";
     match &meta.safety.host_state {
-        Some(HostState::Clean) => findings.pass(CHECK, "the host's Beacon and agent settings did not change"),
+        Some(HostState::Clean) => {
+            findings.pass(CHECK, "the host's Beacon and agent settings did not change")
+        }
         Some(HostState::Changed(changes)) => {
             findings
                 .fail(CHECK, "the host changed during the run")
@@ -33,11 +38,17 @@ fn host(meta: &Meta, findings: &mut Findings) {
                 .notes(printable(changes).lines().take(20));
         }
         Some(HostState::Partial) => {
-            _ = findings.warn(CHECK, "the host's files did not change, but its services could not be listed")
+            _ = findings.warn(
+                CHECK,
+                "the host's files did not change, but its services could not be listed",
+            )
         }
         Some(HostState::Ephemeral) => {
             findings
-                .warn(CHECK, "the guest was the host itself, so nothing was compared")
+                .warn(
+                    CHECK,
+                    "the guest was the host itself, so nothing was compared",
+                )
                 .notes(&meta.safety.disposability);
         }
         None => {
@@ -53,11 +64,19 @@ fn command_lines(meta: &Meta, findings: &mut Findings) {
             findings
                 .fail(CHECK, "the API key appeared in a command line in the guest")
                 .why("Every process on a machine can read command lines.")
-                .notes(meta.safety.argv_leak_detail.as_deref().map(|detail| excerpt(detail, 300)));
+                .notes(
+                    meta.safety
+                        .argv_leak_detail
+                        .as_deref()
+                        .map(|detail| excerpt(detail, 300)),
+                );
         }
         (Observed::No, Observed::Yes) => findings.pass(CHECK, "the API key was in no command line"),
         _ if meta.safety.credential_source == Some(CredentialSource::ProviderSecret) => {
-            findings.warn(CHECK, "command lines were not searched for the key, which only the provider knows");
+            findings.warn(
+                CHECK,
+                "command lines were not searched for the key, which only the provider knows",
+            );
         }
         _ => {
             findings.warn(CHECK, "no scan of command lines saw the agent running");

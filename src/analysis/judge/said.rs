@@ -16,7 +16,12 @@ pub struct Said<'a> {
 pub fn all<'a>(case: &Case<'a>) -> impl Iterator<Item = Said<'a>> {
     let outputs = case.evidence.commands.iter().flat_map(|(place, run)| {
         let name = format!("the output of {}", run.name());
-        [&run.stdout, &run.stderr].map(|text| Said { name: name.clone(), place: *place, text, file: None })
+        [&run.stdout, &run.stderr].map(|text| Said {
+            name: name.clone(),
+            place: *place,
+            text,
+            file: None,
+        })
     });
     let files = case.evidence.files.iter();
     outputs.chain(files.map(|(place, file)| Said {

@@ -41,7 +41,8 @@ pub struct Secrets {
 }
 
 fn shape<'t>(text: &'t str, hit: &Hit) -> &'t str {
-    text.get(text.floor_char_boundary(hit.range.start.saturating_sub(LEAD_BYTES))..hit.range.end).unwrap_or_default()
+    text.get(text.floor_char_boundary(hit.range.start.saturating_sub(LEAD_BYTES))..hit.range.end)
+        .unwrap_or_default()
 }
 
 fn add_shape(shapes: &mut BTreeSet<String>, text: &str, hit: &Hit) {
@@ -51,17 +52,32 @@ fn add_shape(shapes: &mut BTreeSet<String>, text: &str, hit: &Hit) {
 impl Secrets {
     pub fn new(case: &Case<'_>) -> Result<Self> {
         let values = &case.scenario.never_logged;
-        let finder =
-            Finder::new(values.iter().map(|value| Sought::AnyPart(value)), &case.scenario.public_text(case.canary()))?;
-        let mut planted: Vec<Planted> =
-            values.iter().map(|value| Planted { subject: quote(value), ..Planted::default() }).collect();
+        let finder = Finder::new(
+            values.iter().map(|value| Sought::AnyPart(value)),
+            &case.scenario.public_text(case.canary()),
+        )?;
+        let mut planted: Vec<Planted> = values
+            .iter()
+            .map(|value| Planted {
+                subject: quote(value),
+                ..Planted::default()
+            })
+            .collect();
         for text in texts_on_their_way(case).take_while(|_| !values.is_empty()) {
             for hit in finder.find(text.as_bytes()) {
                 add_shape(&mut planted[hit.secret].shapes, &text, &hit);
             }
         }
-        for input in case.evidence.hooks.iter().map(|call| &call.run.input).take_while(|_| !values.is_empty()) {
-            each_hit(&finder, input, |_, text, hit| add_shape(&mut planted[hit.secret].shapes, text, hit));
+        for input in case
+            .evidence
+            .hooks
+            .iter()
+            .map(|call| &call.run.input)
+            .take_while(|_| !values.is_empty())
+        {
+            each_hit(&finder, input, |_, text, hit| {
+                add_shape(&mut planted[hit.secret].shapes, text, hit)
+            });
             for hit in finder.find(input.as_bytes()) {
                 add_shape(&mut planted[hit.secret].wrapped_shapes, input, &hit);
             }
@@ -79,28 +95,66 @@ impl Secrets {
             let planted = &mut self.planted[hit.secret];
             planted.logged = true;
             let logged = shape(text, hit);
-            let shared_ending =
-                |sent: &&String| sent.chars().rev().zip(logged.chars().rev()).take_while(|(a, b)| a == b).count();
+            let shared_ending = |sent: &&String| {
+                sent.chars()
+                    .rev()
+                    .zip(logged.chars().rev())
+                    .take_while(|(a, b)| a == b)
+                    .count()
+            };
             let rest = text.get(hit.range.end..).unwrap_or_default();
-            let copy_of = CUT_MARKS.iter().any(|mark| rest.starts_with(mark)).then_some("the value up to a cut");
-            let subject = holder.map_or(planted.subject.clone(), |holder| format!("{} in {holder}", planted.subject));
-            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&subject));
-            let comparison = Comparison { place: Some(place), field, logged: Some(logged), copy_of, ..comparison };
+            let copy_of = CUT_MARKS
+                .iter()
+                .any(|mark| rest.starts_with(mark))
+                .then_some("the value up to a cut");
+            let subject = holder.map_or(planted.subject.clone(), |holder| {
+                format!("{} in {holder}", planted.subject)
+            });
+            let comparison =
+                Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&subject));
+            let comparison = Comparison {
+                place: Some(place),
+                field,
+                logged: Some(logged),
+                copy_of,
+                ..comparison
+            };
             // Shapes that end alike may each be its source, such as a text and the same one inside JSON.
-            let is_excused = |sent: &String| ledger.would_excuse(&Comparison { sent: Some(sent), ..comparison });
+            let is_excused = |sent: &String| {
+                ledger.would_excuse(&Comparison {
+                    sent: Some(sent),
+                    ..comparison
+                })
+            };
             let sent = planted
                 .shapes
                 .union(&planted.wrapped_shapes)
                 .max_by_key(|sent| (shared_ending(sent), is_excused(sent)));
-            ledger.record(false, Comparison { sent: sent.map(String::as_str), ..comparison });
+            ledger.record(
+                false,
+                Comparison {
+                    sent: sent.map(String::as_str),
+                    ..comparison
+                },
+            );
         });
     }
 
-    fn search_outputs_and_files(&mut self, case: &Case<'_>, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+    fn search_outputs_and_files(
+        &mut self,
+        case: &Case<'_>,
+        ledger: &mut Ledger<'_>,
+        findings: &mut Findings,
+    ) {
         for said in said::all(case) {
-            said.text.lines().for_each(|line| self.search(said.place, Some(&said.name), line, ledger));
+            said.text
+                .lines()
+                .for_each(|line| self.search(said.place, Some(&said.name), line, ledger));
             if said.file.is_some_and(|file| file.is_cut) {
-                findings.warn(rule_check(Rule::Secret), format!("only the start of {} was searched", said.name));
+                findings.warn(
+                    rule_check(Rule::Secret),
+                    format!("only the start of {} was searched", said.name),
+                );
             }
         }
     }
@@ -110,11 +164,20 @@ impl Secrets {
             self.search_outputs_and_files(case, ledger, findings);
         }
         for planted in self.planted.iter().filter(|planted| !planted.logged) {
-            let comparison = Comparison::new(Rule::Secret, Hop::SentToLogged, Subject::Named(&planted.subject));
-            planted
-                .shapes
-                .iter()
-                .for_each(|shape| _ = ledger.record(true, Comparison { sent: Some(shape), ..comparison }));
+            let comparison = Comparison::new(
+                Rule::Secret,
+                Hop::SentToLogged,
+                Subject::Named(&planted.subject),
+            );
+            planted.shapes.iter().for_each(|shape| {
+                _ = ledger.record(
+                    true,
+                    Comparison {
+                        sent: Some(shape),
+                        ..comparison
+                    },
+                )
+            });
             if planted.shapes.is_empty() {
                 let summary = format!(
                     "{} is not known to have been sent, so its absence from the log proves nothing",
@@ -131,9 +194,18 @@ impl Secrets {
 /// What was sent to the collector. Without the tap, what was done is the best sign of it, with each call's input as JSON.
 fn texts_on_their_way<'a>(case: &'a Case<'a>) -> Box<dyn Iterator<Item = String> + 'a> {
     if case.is_tapped() {
-        let attributes = case.sent.records.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
+        let attributes = case
+            .sent
+            .records
+            .iter()
+            .flat_map(|record| &record.attributes)
+            .map(|pair| as_text(&pair.1));
         return Box::new(attributes);
     }
-    let prompts = case.did.prompts.iter().filter_map(|prompt| prompt.text.clone());
+    let prompts = case
+        .did
+        .prompts
+        .iter()
+        .filter_map(|prompt| prompt.text.clone());
     Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())))
 }

@@ -22,8 +22,14 @@ pub struct Window {
 impl Window {
     /// The shortest that holds all these times.
     pub fn around(times: impl IntoIterator<Item = Timestamp>) -> Option<Self> {
-        let instants = times.into_iter().map(|time| Self { from: time, to: time });
-        instants.reduce(|a, b| Self { from: a.from.min(b.from), to: a.to.max(b.to) })
+        let instants = times.into_iter().map(|time| Self {
+            from: time,
+            to: time,
+        });
+        instants.reduce(|a, b| Self {
+            from: a.from.min(b.from),
+            to: a.to.max(b.to),
+        })
     }
 
     #[must_use]
@@ -75,12 +81,20 @@ impl<'a> Source<'a> {
     }
 
     pub fn of_call(kind: Kind, call: &'a Call) -> Self {
-        Self { call: Some(call), session: Some(&call.session), ..Self::of(kind) }
+        Self {
+            call: Some(call),
+            session: Some(&call.session),
+            ..Self::of(kind)
+        }
     }
 
     /// The hop that ends in its event.
     pub fn hop(&self) -> Hop {
-        if self.is_sent() { Hop::SentToLogged } else { Hop::DidToLogged }
+        if self.is_sent() {
+            Hop::SentToLogged
+        } else {
+            Hop::DidToLogged
+        }
     }
 
     /// Whether it is known what the collector or the hook was given.
@@ -95,40 +109,60 @@ impl<'a> Source<'a> {
     /// The call and its input as they stood at this stage: a hook that runs before a call sees it as it was asked for.
     pub fn done(&self) -> Option<(&'a ToolUse, &'a Value)> {
         let call = self.call?;
-        let asked = call.asked.as_ref().filter(|_| self.kind == Kind::HookBefore);
+        let asked = call
+            .asked
+            .as_ref()
+            .filter(|_| self.kind == Kind::HookBefore);
         Some(asked.map_or((&call.tool, &call.input), |(tool, input)| (tool, input)))
     }
 
     pub fn tool(&self) -> Option<&'a ToolUse> {
-        self.shown().map(|(tool, _)| tool).or_else(|| Some(&self.sent_call()?.tool))
+        self.shown()
+            .map(|(tool, _)| tool)
+            .or_else(|| Some(&self.sent_call()?.tool))
     }
 
     /// The call and its input as a hook was shown them, or else as they were.
     pub fn shown(&self) -> Option<(&'a ToolUse, &'a Value)> {
         let to_hook = self.hook.and_then(|hook| hook.meaning.call.as_ref());
-        to_hook.map(|(tool, input)| (tool, input)).or_else(|| self.done())
+        to_hook
+            .map(|(tool, input)| (tool, input))
+            .or_else(|| self.done())
     }
 
     /// A call's id, as the collector or the hook was told it.
     pub fn told_call_id(&self) -> Option<&'a String> {
-        self.sent_call().and_then(|sent| sent.id.as_ref()).or_else(|| self.hook?.meaning.call_id.as_ref())
+        self.sent_call()
+            .and_then(|sent| sent.id.as_ref())
+            .or_else(|| self.hook?.meaning.call_id.as_ref())
     }
 
     /// A call's exit code, as the collector or the hook was told it.
     pub fn told_exit_code(&self) -> Option<i64> {
-        self.sent_call().and_then(|sent| sent.exit_code).or_else(|| self.hook?.meaning.exit_code)
+        self.sent_call()
+            .and_then(|sent| sent.exit_code)
+            .or_else(|| self.hook?.meaning.exit_code)
     }
 
     /// The word for what was decided, as the collector or the hook was told it.
     pub fn told_decision(&self) -> Option<&'a str> {
-        let sent = self.sent_call().and_then(|sent| Some(sent.decision.as_ref()?.word.as_str()));
+        let sent = self
+            .sent_call()
+            .and_then(|sent| Some(sent.decision.as_ref()?.word.as_str()));
         sent.or_else(|| self.hook?.meaning.decision.as_deref())
     }
 
     /// What it counts: as it was sent, or else as it was.
     pub fn usage(&self) -> Usage {
-        let to_hook = self.hook.and_then(|hook| hook.meaning.turn.as_ref()).map(|(_, usage)| *usage);
-        self.record.map(Record::usage).or(to_hook).or(self.turn.map(|turn| turn.usage)).unwrap_or_default()
+        let to_hook = self
+            .hook
+            .and_then(|hook| hook.meaning.turn.as_ref())
+            .map(|(_, usage)| *usage);
+        self.record
+            .map(Record::usage)
+            .or(to_hook)
+            .or(self.turn.map(|turn| turn.usage))
+            .unwrap_or_default()
     }
 
     /// Whether a hook was told that the model or the session failed.
@@ -139,8 +173,14 @@ impl<'a> Source<'a> {
 
     /// Whether it is the end of a call, and that call failed.
     pub fn failed(&self) -> bool {
-        let was_done = || self.call.is_some_and(|call| matches!(call.fate, Fate::Failed | Fate::Interrupted));
-        let was_sent = self.sent_call().and_then(|sent| sent.failed).or(self.hook.map(|hook| hook.meaning.failed));
+        let was_done = || {
+            self.call
+                .is_some_and(|call| matches!(call.fate, Fate::Failed | Fate::Interrupted))
+        };
+        let was_sent = self
+            .sent_call()
+            .and_then(|sent| sent.failed)
+            .or(self.hook.map(|hook| hook.meaning.failed));
         matches!(self.kind, Kind::Result | Kind::HookAfter) && was_sent.unwrap_or_else(was_done)
     }
 
@@ -153,17 +193,29 @@ impl<'a> Source<'a> {
             Fact::Path => self.tool()?.path.as_deref().map(Cow::from),
             Fact::Fate => Some(<&str>::from(self.call?.fate).into()),
             Fact::Moment => self.is_closing.then_some("closing".into()),
-            Fact::Export => self.record?.is_in_large_export.then_some("over 4 MiB".into()),
-            Fact::Temporality => {
-                Some(if self.record?.envelope.point()?.cumulative { "cumulative" } else { "delta" }.into())
-            }
+            Fact::Export => self
+                .record?
+                .is_in_large_export
+                .then_some("over 4 MiB".into()),
+            Fact::Temporality => Some(
+                if self.record?.envelope.point()?.cumulative {
+                    "cumulative"
+                } else {
+                    "delta"
+                }
+                .into(),
+            ),
             Fact::Series => {
-                let Detail::Amount(_, increment) = self.record?.meaning.detail else { return None };
+                let Detail::Amount(_, increment) = self.record?.meaning.detail else {
+                    return None;
+                };
                 (increment != self.record?.envelope.point()?.value).then_some("continued".into())
             }
-            Fact::Stderr if self.kind.is_hook() => {
-                Some(self.hook.map_or("not recorded", |hook| &hook.run.stderr).into())
-            }
+            Fact::Stderr if self.kind.is_hook() => Some(
+                self.hook
+                    .map_or("not recorded", |hook| &hook.run.stderr)
+                    .into(),
+            ),
             Fact::Attribute(name) => Some(as_text(self.record?.attribute(name)?).into()),
             _ => None,
         }
@@ -171,12 +223,21 @@ impl<'a> Source<'a> {
 
     /// Such as `tool_result` or `hook before`.
     pub fn stage(&self) -> String {
-        self.record.map_or_else(|| self.kind.to_string().replace('-', " "), |record| record.meaning.name.clone())
+        self.record.map_or_else(
+            || self.kind.to_string().replace('-', " "),
+            |record| record.meaning.name.clone(),
+        )
     }
 
     /// The value that says most about it.
     pub fn detail(&self) -> Option<&'a str> {
-        let by_did = self.call.map(|call| call.subject.as_str()).or_else(|| self.prompt?.1.text.as_deref());
-        self.record.map(Record::detail).or(self.hook.map(HookCall::detail)).or(by_did)
+        let by_did = self
+            .call
+            .map(|call| call.subject.as_str())
+            .or_else(|| self.prompt?.1.text.as_deref());
+        self.record
+            .map(Record::detail)
+            .or(self.hook.map(HookCall::detail))
+            .or(by_did)
     }
 }

@@ -33,13 +33,22 @@ impl Survey {
         static SPLIT: LazyLock<[(&str, &str); TRACKED_FIELDS.len()]> =
             LazyLock::new(|| TRACKED_FIELDS.map(|path| path.split_once('.').unwrap_or((path, ""))));
         for (count, (key, rest)) in self.tracked.iter_mut().zip(*SPLIT) {
-            let found =
-                event.fields.member(key).and_then(|value| if rest.is_empty() { Some(value) } else { value.at(rest) });
+            let found = event.fields.member(key).and_then(|value| {
+                if rest.is_empty() {
+                    Some(value)
+                } else {
+                    value.at(rest)
+                }
+            });
             *count += u64::from(found.is_some_and(Json::is_populated));
         }
     }
 
     pub fn tracked_fields(&self) -> BTreeMap<String, u64> {
-        TRACKED_FIELDS.into_iter().map(str::to_owned).zip(self.tracked).collect()
+        TRACKED_FIELDS
+            .into_iter()
+            .map(str::to_owned)
+            .zip(self.tracked)
+            .collect()
     }
 }

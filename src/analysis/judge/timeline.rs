@@ -77,7 +77,12 @@ fn shortened(text: &str) -> String {
 impl Row {
     /// The worst of its marks.
     pub fn ruling(&self) -> Ruling {
-        self.marks.iter().map(|mark| &mark.ruling).max().cloned().unwrap_or_default()
+        self.marks
+            .iter()
+            .map(|mark| &mark.ruling)
+            .max()
+            .cloned()
+            .unwrap_or_default()
     }
 }
 
@@ -120,7 +125,9 @@ impl Chronicle {
     fn index(&self, source: &Source<'_>) -> Option<usize> {
         let of_call = source.call.map(|call| self.prompts + call.number - 1);
         let of_hook = || self.row_of_hook.get(&source.hook?.line).copied();
-        of_call.or(source.prompt.map(|(index, _)| index)).or_else(of_hook)
+        of_call
+            .or(source.prompt.map(|(index, _)| index))
+            .or_else(of_hook)
     }
 
     fn row(&mut self, source: &Source<'_>) -> Option<&mut Row> {
@@ -129,25 +136,52 @@ impl Chronicle {
     }
 
     pub(super) fn add_hook_call(&mut self, source: &Source<'_>) {
-        let Some(HookCall { line, run, meaning }) = source.hook else { return };
+        let Some(HookCall { line, run, meaning }) = source.hook else {
+            return;
+        };
         let index = self.index(source).unwrap_or_else(|| {
-            let tool = source.kind.to_string().replace("hook-", "").replace('-', " ");
-            self.rows.push(Row { tool, ..Row::default() });
+            let tool = source
+                .kind
+                .to_string()
+                .replace("hook-", "")
+                .replace('-', " ");
+            self.rows.push(Row {
+                tool,
+                ..Row::default()
+            });
             self.rows.len() - 1
         });
-        let code = run.code.filter(|code| *code != 0).map(|code| format!(", exit {code}")).unwrap_or_default();
-        let detail = run.ms.map_or_else(|| "cut off".to_owned(), |ms| format!("{ms:.0} ms{code}"));
+        let code = run
+            .code
+            .filter(|code| *code != 0)
+            .map(|code| format!(", exit {code}"))
+            .unwrap_or_default();
+        let detail = run
+            .ms
+            .map_or_else(|| "cut off".to_owned(), |ms| format!("{ms:.0} ms{code}"));
         self.row_of_hook.insert(*line, index);
         let cells = &mut self.rows[index].hooks;
         let at = cells.partition_point(|cell| cell.line < *line);
-        cells.insert(at, Cell { label: format!("hook {}", meaning.name), detail, line: *line, position: None });
+        cells.insert(
+            at,
+            Cell {
+                label: format!("hook {}", meaning.name),
+                detail,
+                line: *line,
+                position: None,
+            },
+        );
     }
 
     /// Puts the rows in the order of the transcript, with what only the journal has after them. A hook's own row
     /// follows the last that had a hook call before it.
     pub(super) fn finish(self) -> Timeline {
-        let position = |row: &Row| row.did.map_or((false, 0), |place| (place.file != TRANSCRIPT, place.line));
-        let mut keys: Vec<((bool, usize), usize)> = self.rows.iter().map(|row| (position(row), 0)).collect();
+        let position = |row: &Row| {
+            row.did
+                .map_or((false, 0), |place| (place.file != TRANSCRIPT, place.line))
+        };
+        let mut keys: Vec<((bool, usize), usize)> =
+            self.rows.iter().map(|row| (position(row), 0)).collect();
         let mut latest = (false, 0);
         for (&line, &index) in &self.row_of_hook {
             match self.rows[index].did {
@@ -158,7 +192,10 @@ impl Chronicle {
         }
         let mut keyed: Vec<_> = keys.into_iter().zip(self.rows).collect();
         keyed.sort_by_key(|(key, _)| *key);
-        Timeline { rows: keyed.into_iter().map(|(_, row)| row).collect(), note: self.note }
+        Timeline {
+            rows: keyed.into_iter().map(|(_, row)| row).collect(),
+            note: self.note,
+        }
     }
 
     pub(super) fn add_sent(&mut self, source: &Source<'_>) {
@@ -174,21 +211,47 @@ impl Chronicle {
 
     pub(super) fn add_logged(&mut self, source: &Source<'_>, line: usize, event: &Event<'_>) {
         let Some(row) = self.row(source) else { return };
-        let label = format!("{}{}", if source.kind.is_hook() { "hook " } else { "" }, event.action());
+        let label = format!(
+            "{}{}",
+            if source.kind.is_hook() { "hook " } else { "" },
+            event.action()
+        );
         let at = row.logged.partition_point(|cell| cell.line < line);
-        row.logged.insert(at, Cell { label, detail: shortened(event.subject()), line, position: None });
+        row.logged.insert(
+            at,
+            Cell {
+                label,
+                detail: shortened(event.subject()),
+                line,
+                position: None,
+            },
+        );
     }
 
     fn row_of_logged(&mut self, line: usize) -> Option<&mut Row> {
-        self.rows.iter_mut().find(|row| row.logged.iter().any(|cell| cell.line == line))
+        self.rows
+            .iter_mut()
+            .find(|row| row.logged.iter().any(|cell| cell.line == line))
     }
 
     /// Notes the request that took a line of the log to a destination.
-    pub(super) fn add_forwarded(&mut self, logged: usize, destination: Destination, request: usize) {
-        let Some(row) = self.row_of_logged(logged) else { return };
+    pub(super) fn add_forwarded(
+        &mut self,
+        logged: usize,
+        destination: Destination,
+        request: usize,
+    ) {
+        let Some(row) = self.row_of_logged(logged) else {
+            return;
+        };
         let label = format!("→ {destination}");
         row.forwarded.retain(|cell| cell.label != label);
-        row.forwarded.push(Cell { label, detail: String::new(), line: request, position: None });
+        row.forwarded.push(Cell {
+            label,
+            detail: String::new(),
+            line: request,
+            position: None,
+        });
     }
 
     pub(super) fn mark_forwarded(
@@ -198,27 +261,51 @@ impl Chronicle {
         comparison: &Comparison<'_>,
         ruling: Ruling,
     ) {
-        let (stage, rule, field) = (format!("forwarded to {to}"), comparison.rule, comparison.field.to_owned());
-        let mark =
-            Mark { stage, rule, field, logged: comparison.forwarded.map(str::to_owned), line: Some(logged), ruling };
-        self.row_of_logged(logged).into_iter().for_each(|row| row.marks.push(mark.clone()));
+        let (stage, rule, field) = (
+            format!("forwarded to {to}"),
+            comparison.rule,
+            comparison.field.to_owned(),
+        );
+        let mark = Mark {
+            stage,
+            rule,
+            field,
+            logged: comparison.forwarded.map(str::to_owned),
+            line: Some(logged),
+            ruling,
+        };
+        self.row_of_logged(logged)
+            .into_iter()
+            .for_each(|row| row.marks.push(mark.clone()));
     }
 
     /// A right value is kept only where two runs would have the same one.
     pub(super) fn mark(&mut self, comparison: &Comparison<'_>, ruling: &Ruling) {
         use Rule::{Action, Command, Decision, Failure, Mcp, Path, Prompt};
-        let is_steady = matches!(comparison.rule, Action | Command | Decision | Failure | Mcp | Path | Prompt);
-        let Some(source) = comparison.source() else { return };
-        if let Some(row) =
-            self.row(source).filter(|_| *ruling != Ruling::Kept || (is_steady && comparison.logged.is_some()))
+        let is_steady = matches!(
+            comparison.rule,
+            Action | Command | Decision | Failure | Mcp | Path | Prompt
+        );
+        let Some(source) = comparison.source() else {
+            return;
+        };
+        if let Some(row) = self
+            .row(source)
+            .filter(|_| *ruling != Ruling::Kept || (is_steady && comparison.logged.is_some()))
         {
-            let (field, logged) = (comparison.field.to_owned(), comparison.logged.map(str::to_owned));
+            let (field, logged) = (
+                comparison.field.to_owned(),
+                comparison.logged.map(str::to_owned),
+            );
             row.marks.push(Mark {
                 stage: source.stage(),
                 rule: comparison.rule,
                 field,
                 logged,
-                line: comparison.place.filter(|place| place.file == crate::store::LOG).map(|place| place.line),
+                line: comparison
+                    .place
+                    .filter(|place| place.file == crate::store::LOG)
+                    .map(|place| place.line),
                 ruling: ruling.clone(),
             });
         }

@@ -27,7 +27,12 @@ fn subject(comparison: &Comparison<'_>) -> String {
     match comparison.subject {
         Subject::Named(name) => name.to_owned(),
         Subject::Source(source) => match source.call {
-            Some(call) => format!("{} of call {} ({})", source.stage(), call.number, call.tool.name),
+            Some(call) => format!(
+                "{} of call {} ({})",
+                source.stage(),
+                call.number,
+                call.tool.name
+            ),
             None => source.stage(),
         },
     }
@@ -39,9 +44,15 @@ pub fn citation(comparison: &Comparison<'_>) -> Citation {
         (_, Some(original)) => format!("{}: a copy of {original}", subject(comparison)),
         (_, None) => subject(comparison),
     };
-    let hook = comparison.source().and_then(|source| source.hook).filter(|_| comparison.rule == Rule::Hooks);
+    let hook = comparison
+        .source()
+        .and_then(|source| source.hook)
+        .filter(|_| comparison.rule == Rule::Hooks);
     let note = match hook.filter(|hook| !hook.run.stderr.trim().is_empty()) {
-        Some(hook) => format!("{note}, which printed: {}", crate::base::text::excerpt(&hook.run.stderr, 240)),
+        Some(hook) => format!(
+            "{note}, which printed: {}",
+            crate::base::text::excerpt(&hook.run.stderr, 240)
+        ),
         None => note,
     };
     match comparison.place {
@@ -51,13 +62,25 @@ pub fn citation(comparison: &Comparison<'_>) -> Citation {
 }
 
 pub fn values(comparison: &Comparison<'_>) -> Values {
-    let Comparison { did, sent, logged, forwarded, .. } = *comparison;
+    let Comparison {
+        did,
+        sent,
+        logged,
+        forwarded,
+        ..
+    } = *comparison;
     let [did, sent, logged, forwarded] = around_difference([did, sent, logged, forwarded]);
     let subject = match comparison.field {
         "" => subject(comparison),
         field => format!("{}: {field}", subject(comparison)),
     };
-    Values { subject, did, sent, logged, forwarded }
+    Values {
+        subject,
+        did,
+        sent,
+        logged,
+        forwarded,
+    }
 }
 
 /// What is said of a rule.
@@ -75,9 +98,15 @@ pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
             Hop::DidToSent => Wording {
                 kept,
                 broken: format!("{agent} never called the hook for a step"),
-                why: format!("Beacon's install decides which hooks {agent} calls, and for which tools."),
+                why: format!(
+                    "Beacon's install decides which hooks {agent} calls, and for which tools."
+                ),
             },
-            Hop::SentToLogged => Wording { kept, broken: "a hook was called and logged nothing".to_owned(), why },
+            Hop::SentToLogged => Wording {
+                kept,
+                broken: "a hook was called and logged nothing".to_owned(),
+                why,
+            },
             Hop::DidToLogged | Hop::LoggedToForwarded => Wording { kept, broken, why },
         };
     }
@@ -96,7 +125,11 @@ pub fn of_rule(rule: Rule, hop: Hop, agent: &str) -> Wording {
         "Beacon chooses the settings under which {agent} sends telemetry and calls hooks. \
          If `--beacon reference` shows this as well, {agent} is at fault."
     );
-    Wording { kept: format!("{agent} sent what the agent did"), broken, why }
+    Wording {
+        kept: format!("{agent} sent what the agent did"),
+        broken,
+        why,
+    }
 }
 
 #[rustfmt::skip]

@@ -23,19 +23,26 @@ fn last_of<T: Clone + Serialize>(
         let mut record = record.clone();
         Some((damage(&mut record)?, place.line, record))
     });
-    let Some((what, line, record)) = damaged else { return Ok(None) };
+    let Some((what, line, record)) = damaged else {
+        return Ok(None);
+    };
     file.rewrite(|number, _| (number == line).then(|| vec![json!(record).to_string()]))?;
     Ok(Some(format!("{what} in {}:{line}", file.file)))
 }
 
 pub fn in_commands(kind: Kind, evidence: &Evidence, commands: &Copy<'_>) -> Result<Option<String>> {
     let canary = evidence.meta.run.canary.as_deref().unwrap_or_default();
-    last_of(&evidence.commands, commands, |run: &mut CommandRun| match (kind, run.verb(), run.moment) {
+    last_of(&evidence.commands, commands, |run: &mut CommandRun| match (
+        kind,
+        run.verb(),
+        run.moment,
+    ) {
         (Kind::PrintToken, ..) => {
             run.stderr += &evidence.forwarded.first()?.1.destination.token(canary);
             Some("printed a destination's token")
         }
-        (_, Some(Verb::CiExec), _) | (_, _, Moment::Probe | Moment::EarlierBuild | Moment::PortTaken) => None,
+        (_, Some(Verb::CiExec), _)
+        | (_, _, Moment::Probe | Moment::EarlierBuild | Moment::PortTaken) => None,
         (Kind::CrashCommand, ..) => {
             (run.code, run.stderr) = (Some(2), "panic: made by a mutation".to_owned());
             Some("made a command crash")
@@ -44,13 +51,22 @@ pub fn in_commands(kind: Kind, evidence: &Evidence, commands: &Copy<'_>) -> Resu
             edit_report(run, "service.running", |running| json!(*running != true))
         }
         (Kind::FalseReport, Some(Verb::TokenUsage), _) => {
-            edit_report(run, "totals.input_tokens", |tokens| json!(tokens.as_u64().unwrap_or_default() + 1))
+            edit_report(run, "totals.input_tokens", |tokens| {
+                json!(tokens.as_u64().unwrap_or_default() + 1)
+            })
         }
         (Kind::SecondCollector, Some(Verb::Install), Moment::Install) => {
-            run.host.as_mut()?.collectors.push("/opt/another/beacon-otelcol".to_owned());
+            run.host
+                .as_mut()?
+                .collectors
+                .push("/opt/another/beacon-otelcol".to_owned());
             Some("left a second collector")
         }
-        (Kind::LoseSettings, Some(Verb::Install | Verb::Configure), Moment::Before(_) | Moment::After(_)) => {
+        (
+            Kind::LoseSettings,
+            Some(Verb::Install | Verb::Configure),
+            Moment::Before(_) | Moment::After(_),
+        ) => {
             run.host.as_mut()?.settings.clear();
             Some("removed the agent's settings")
         }
@@ -58,7 +74,11 @@ pub fn in_commands(kind: Kind, evidence: &Evidence, commands: &Copy<'_>) -> Resu
     })
 }
 
-fn edit_report(run: &mut CommandRun, path: &str, change: impl Fn(&Value) -> Value) -> Option<&'static str> {
+fn edit_report(
+    run: &mut CommandRun,
+    path: &str,
+    change: impl Fn(&Value) -> Value,
+) -> Option<&'static str> {
     let mut report = run.json()?;
     let changed = change(path.split('.').fold(&report, |value, key| &value[key]));
     set(&mut report, path, changed);
@@ -66,16 +86,31 @@ fn edit_report(run: &mut CommandRun, path: &str, change: impl Fn(&Value) -> Valu
     Some("falsified a report")
 }
 
-pub fn in_forwarded(kind: Kind, evidence: &Evidence, scenario: &Scenario, file: &Copy<'_>) -> Result<Option<String>> {
+pub fn in_forwarded(
+    kind: Kind,
+    evidence: &Evidence,
+    scenario: &Scenario,
+    file: &Copy<'_>,
+) -> Result<Option<String>> {
     // One that is forwarded already would show nothing new.
-    let is_hidden = |value: &&String| evidence.forwarded.iter().all(|(_, request)| !request.body.contains(*value));
+    let is_hidden = |value: &&String| {
+        evidence
+            .forwarded
+            .iter()
+            .all(|(_, request)| !request.body.contains(*value))
+    };
     let secret = scenario.never_logged.iter().find(is_hidden);
     last_of(&evidence.forwarded, file, |request: &mut Request| {
         let mut envelopes = request.envelopes().ok().filter(|_| !request.was_refused)?;
-        let session =
-            if request.destination == Destination::Falcon { "/event/session/id" } else { "/fields/session.id" };
+        let session = if request.destination == Destination::Falcon {
+            "/event/session/id"
+        } else {
+            "/fields/session.id"
+        };
         // Of a metric, the log may have only a summary.
-        let at = envelopes.iter().position(|one| one.pointer(session).is_some() && one["event"] != "metric")?;
+        let at = envelopes
+            .iter()
+            .position(|one| one.pointer(session).is_some() && one["event"] != "metric")?;
         let what = match kind {
             Kind::LoseForwarded if envelopes.len() > 1 => {
                 envelopes.remove(at);

@@ -14,7 +14,10 @@ impl RunCopy {
         let link_all = || {
             let folder = Scratch::new()?;
             for file in FILES.into_iter().filter(|file| run.has(file)) {
-                std::os::unix::fs::symlink(std::path::absolute(run.file(file))?, folder.path().join(file))?;
+                std::os::unix::fs::symlink(
+                    std::path::absolute(run.file(file))?,
+                    folder.path().join(file),
+                )?;
             }
             std::io::Result::Ok(Self(folder))
         };
@@ -30,6 +33,9 @@ impl RunCopy {
 
     /// As it is now, with the `meta.json` that `original` had.
     pub fn evidence(&self, original: &SavedRun) -> Result<Evidence> {
-        Ok(Evidence { is_masked: original.is_archive(), ..Evidence::read(&original.moved_to(self.0.path()))? })
+        Ok(Evidence {
+            is_masked: original.is_archive(),
+            ..Evidence::read(&original.moved_to(self.0.path()))?
+        })
     }
 }

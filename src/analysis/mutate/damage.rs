@@ -35,15 +35,26 @@ pub struct Target<'a> {
 
 /// Says what was done; `None` if there was nothing to damage.
 pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<String>> {
-    let Target { run, copy, evidence, scenario, options } = target;
+    let Target {
+        run,
+        copy,
+        evidence,
+        scenario,
+        options,
+    } = target;
     if !run.has(LOG) {
         return Ok(None);
     }
     let [log, otlp, hooks, commands, forwarded] =
-        [LOG, OTLP, HOOKS, COMMANDS, FORWARDED].map(|file| Copy { from: run.file(file), to: copy, file });
+        [LOG, OTLP, HOOKS, COMMANDS, FORWARDED].map(|file| Copy {
+            from: run.file(file),
+            to: copy,
+            file,
+        });
     let meta = &mut run.meta;
     let uninstalled = meta.probes.uninstall_ran == Observed::Yes;
-    let in_meta = |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
+    let in_meta =
+        |what: &str| Ok(uninstalled.then(|| format!("recorded that the uninstall {what}")));
     match mutation {
         Mutation::DropAction(action) => log.drop_all(|event| event.action() == action),
         Mutation::Expectation(index) => match scenario.expect.get(*index) {
@@ -59,16 +70,25 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
             in_meta("deleted the log")
         }
         Mutation::Plain(Kind::LeaveFile) => {
-            meta.probes.uninstall_leftovers.push("file: /etc/beacon/left-by-a-mutation".to_owned());
+            meta.probes
+                .uninstall_leftovers
+                .push("file: /etc/beacon/left-by-a-mutation".to_owned());
             in_meta("left a file")
         }
         Mutation::Plain(Kind::UnsendRecord) => {
-            let Some(prompt) = evidence.sent.records.iter().find(|record| record.meaning.kind == record::Kind::Prompt)
+            let Some(prompt) = evidence
+                .sent
+                .records
+                .iter()
+                .find(|record| record.meaning.kind == record::Kind::Prompt)
             else {
                 return Ok(None);
             };
-            let own_name = prompt.event_name().filter(|_| prompt.message.is_empty() || prompt.message.contains(' '));
-            let by_operation = (prompt.envelope.signal == Signal::Traces).then_some(prompt.meaning.name.as_str());
+            let own_name = prompt
+                .event_name()
+                .filter(|_| prompt.message.is_empty() || prompt.message.contains(' '));
+            let by_operation =
+                (prompt.envelope.signal == Signal::Traces).then_some(prompt.meaning.name.as_str());
             let name = by_operation.or(own_name).unwrap_or(&prompt.message);
             let (name, another) = (format!("\"{name}\""), format!("\"{name}_unsent\""));
             let changed = otlp.rewrite(|_, line| Some(vec![line.replace(&name, &another)]))?;
@@ -80,17 +100,21 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
             meta.safety.credential_fingerprint = options.key.as_ref().map(Secret::fingerprint);
             log.set_first("put a made-up key in", |_| Some(("leaked", json!(key))))
         }
-        Mutation::Plain(Kind::DropHooks) => {
-            log.drop_all(|event| event.channel() == Channel::Direct && event.harness() == evidence.harness)
-        }
+        Mutation::Plain(Kind::DropHooks) => log.drop_all(|event| {
+            event.channel() == Channel::Direct && event.harness() == evidence.harness
+        }),
         Mutation::Plain(kind @ (Kind::CrashHook | Kind::HangHook | Kind::BlockCall)) => {
             in_hook_call(*kind, evidence, &hooks)
         }
         Mutation::Plain(Kind::LeakValue) => {
             let value = scenario.never_logged.first();
-            log.set_first("put a `never_logged` value in", |_| Some(("leaked", json!(format!("password={}", value?)))))
+            log.set_first("put a `never_logged` value in", |_| {
+                Some(("leaked", json!(format!("password={}", value?))))
+            })
         }
-        Mutation::Plain(kind) if kind.rule().is_some_and(Rule::has_no_hop) && *kind != Kind::WrongToken => {
+        Mutation::Plain(kind)
+            if kind.rule().is_some_and(Rule::has_no_hop) && *kind != Kind::WrongToken =>
+        {
             beyond_the_log::in_commands(*kind, evidence, &commands)
         }
         Mutation::Plain(
@@ -106,15 +130,37 @@ pub fn apply(mutation: &Mutation, target: &mut Target<'_>) -> Result<Option<Stri
 
 /// Changes how the hook for the first prompt ended.
 fn in_hook_call(kind: Kind, evidence: &Evidence, hooks: &Copy<'_>) -> Result<Option<String>> {
-    let Some(call) = evidence.hooks.iter().find(|call| call.meaning.kind == Some(record::Kind::HookPrompt)) else {
+    let Some(call) = evidence
+        .hooks
+        .iter()
+        .find(|call| call.meaning.kind == Some(record::Kind::HookPrompt))
+    else {
         return Ok(None);
     };
     let (damaged, what) = match kind {
-        Kind::CrashHook => (HookRun { code: Some(1), ..call.run.clone() }, "crashed"),
-        Kind::HangHook => (HookRun { hung: true, ..call.run.clone() }, "hung"),
+        Kind::CrashHook => (
+            HookRun {
+                code: Some(1),
+                ..call.run.clone()
+            },
+            "crashed",
+        ),
+        Kind::HangHook => (
+            HookRun {
+                hung: true,
+                ..call.run.clone()
+            },
+            "hung",
+        ),
         // A plugin only tells of what has happened.
         _ if evidence.habits.hooks == Hooking::Plugin => return Ok(None),
-        _ => (HookRun { code: Some(2), ..call.run.clone() }, "blocked the prompt"),
+        _ => (
+            HookRun {
+                code: Some(2),
+                ..call.run.clone()
+            },
+            "blocked the prompt",
+        ),
     };
     hooks.rewrite(|number, _| (number == call.line).then(|| vec![json!(damaged).to_string()]))?;
     Ok(Some(format!("recorded that a hook {what}")))
@@ -128,7 +174,9 @@ fn meaning_of(event: &Event<'_>, evidence: &Evidence) -> Option<Meaning> {
     let kind = match event.action() {
         "prompt.submitted" => record::Kind::Prompt,
         "approval.allowed" | "approval.denied" => record::Kind::Decision,
-        "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked" => record::Kind::Result,
+        "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked" => {
+            record::Kind::Result
+        }
         _ => record::Kind::Activity,
     };
     (event.harness() == evidence.harness).then(|| Meaning::of(kind, event.action()))
@@ -136,72 +184,122 @@ fn meaning_of(event: &Event<'_>, evidence: &Evidence) -> Option<Meaning> {
 
 fn in_log(kind: Kind, evidence: &Evidence, log: &Copy<'_>) -> Result<Option<String>> {
     let sent = evidence.echo.as_ref().unwrap_or(&evidence.sent);
-    let record = |event: &Event<'_>, kind| meaning_of(event, evidence).filter(|meaning| meaning.kind == kind).map(drop);
+    let record = |event: &Event<'_>, kind| {
+        meaning_of(event, evidence)
+            .filter(|meaning| meaning.kind == kind)
+            .map(drop)
+    };
     let result = |event: &Event<'_>| record(event, record::Kind::Result);
-    let channel = if evidence.habits.exports { Channel::Logs } else { Channel::Direct };
-    let exported =
-        |event: &Event<'_>| (event.channel() == channel && event.harness() == evidence.harness).then_some(());
-    let text = |event: &Event<'_>, path: &str| Some(event.text(path).to_owned()).filter(|text| !text.is_empty());
+    let channel = if evidence.habits.exports {
+        Channel::Logs
+    } else {
+        Channel::Direct
+    };
+    let exported = |event: &Event<'_>| {
+        (event.channel() == channel && event.harness() == evidence.harness).then_some(())
+    };
+    let text = |event: &Event<'_>, path: &str| {
+        Some(event.text(path).to_owned()).filter(|text| !text.is_empty())
+    };
     let half = |text: String| json!(text[..text.floor_char_boundary(text.len().min(80) / 2)]);
     match kind {
         Kind::CorruptLine => {
             let mut numbers = Vec::new();
             each_line(&log.from, MAX_LOG_LINE, |line| numbers.push(line.number))?;
             let middle = numbers.get(numbers.len() / 2);
-            let changed =
-                log.rewrite(|number, _| (Some(&number) == middle).then(|| vec!["{\"timestamp\": broken".to_owned()]))?;
-            Ok(changed.first().map(|line| format!("replaced line {line} with broken JSON")))
+            let changed = log.rewrite(|number, _| {
+                (Some(&number) == middle).then(|| vec!["{\"timestamp\": broken".to_owned()])
+            })?;
+            Ok(changed
+                .first()
+                .map(|line| format!("replaced line {line} with broken JSON")))
         }
         Kind::DropCommands => log.drop_all(|event| event.action() == "command.executed"),
         // These are about the collector.
         Kind::LoseEvent | Kind::InventEvent if !evidence.habits.exports => Ok(None),
         Kind::LoseEvent => {
-            let has_requests = sent.records.iter().any(|record| record.meaning.kind == record::Kind::Request);
-            let lost = if has_requests { record::Kind::Request } else { record::Kind::Prompt };
+            let has_requests = sent
+                .records
+                .iter()
+                .any(|record| record.meaning.kind == record::Kind::Request);
+            let lost = if has_requests {
+                record::Kind::Request
+            } else {
+                record::Kind::Prompt
+            };
             log.replace_first("removed", |event| record(event, lost).map(|()| Vec::new()))
         }
-        Kind::RepeatEvent => {
-            log.replace_first("repeated", |event| exported(event).map(|()| vec![event.line.to_owned(); 2]))
-        }
-        Kind::InventEvent => log.replace_first("added an event that was never sent after", |event| {
-            let mut invented = exported(event).and_then(|()| value_of(event))?;
-            set(&mut invented, "raw", json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } }));
-            Some(vec![event.line.to_owned(), invented.to_string()])
+        Kind::RepeatEvent => log.replace_first("repeated", |event| {
+            exported(event).map(|()| vec![event.line.to_owned(); 2])
         }),
-        Kind::SwapEvents => swap_neighbours(log, |event| exported(event).is_some()),
-        Kind::DropSession => {
-            log.set_first("removed the session from", |event| exported(event).map(|()| ("session.id", Value::Null)))
+        Kind::InventEvent => {
+            log.replace_first("added an event that was never sent after", |event| {
+                let mut invented = exported(event).and_then(|()| value_of(event))?;
+                set(
+                    &mut invented,
+                    "raw",
+                    json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } }),
+                );
+                Some(vec![event.line.to_owned(), invented.to_string()])
+            })
         }
+        Kind::SwapEvents => swap_neighbours(log, |event| exported(event).is_some()),
+        Kind::DropSession => log.set_first("removed the session from", |event| {
+            exported(event).map(|()| ("session.id", Value::Null))
+        }),
         Kind::ShiftTime => log.set_first("put two seconds too early the time in", |event| {
-            let time = exported(event).and(meaning_of(event, evidence))?.time.or(event.time())?;
-            Some(("timestamp", json!(format!("{:.0}", time.checked_sub(SignedDuration::from_secs(2)).ok()?))))
+            let time = exported(event)
+                .and(meaning_of(event, evidence))?
+                .time
+                .or(event.time())?;
+            Some((
+                "timestamp",
+                json!(format!(
+                    "{:.0}",
+                    time.checked_sub(SignedDuration::from_secs(2)).ok()?
+                )),
+            ))
         }),
         Kind::WrongAction => log.set_first("mislabelled", |event| {
-            record(event, record::Kind::Prompt).map(|()| ("event.action", json!("session.activity")))
+            record(event, record::Kind::Prompt)
+                .map(|()| ("event.action", json!("session.activity")))
         }),
         Kind::FlipDecision => log.set_first("reversed the decision in", |event| {
-            let opposite = if event.action() == "approval.denied" { "approval.allowed" } else { "approval.denied" };
+            let opposite = if event.action() == "approval.denied" {
+                "approval.allowed"
+            } else {
+                "approval.denied"
+            };
             record(event, record::Kind::Decision)
                 .filter(|()| event.action().starts_with("approval."))
                 .map(|()| ("event.action", json!(opposite)))
         }),
         Kind::CutCommand => log.set_first("cut the command in", |event| {
-            Some(("command.command", half(exported(event).and(text(event, "command.command"))?)))
+            Some((
+                "command.command",
+                half(exported(event).and(text(event, "command.command"))?),
+            ))
         }),
         Kind::CutPrompt => log.set_first("cut the prompt in", |event| {
-            Some(("prompt.text", half(exported(event).and(text(event, "prompt.text"))?)))
+            Some((
+                "prompt.text",
+                half(exported(event).and(text(event, "prompt.text"))?),
+            ))
         }),
         Kind::WrongPath => log.set_first("cut the path in", |event| {
-            Some(("file.path", half(result(event).and(text(event, "file.path"))?)))
+            Some((
+                "file.path",
+                half(result(event).and(text(event, "file.path"))?),
+            ))
         }),
         Kind::WrongMcp => log.set_first("renamed the server in", |event| {
             result(event)
                 .filter(|()| event.action() == "mcp.tool_invoked")
                 .map(|()| ("mcp.server", json!("another-server")))
         }),
-        Kind::WrongTool => {
-            log.set_first("renamed the tool in", |event| result(event).map(|()| ("tool.name", json!("AnotherTool"))))
-        }
+        Kind::WrongTool => log.set_first("renamed the tool in", |event| {
+            result(event).map(|()| ("tool.name", json!("AnotherTool")))
+        }),
         Kind::DoubleUsage => log.set_first("doubled the tokens in", |event| {
             let tokens = event
                 .at("gen_ai.usage.input_tokens")?
@@ -211,22 +309,35 @@ fn in_log(kind: Kind, evidence: &Evidence, log: &Copy<'_>) -> Result<Option<Stri
         }),
         Kind::FakeFailure => log.set_first("marked as failed the successful call in", |event| {
             let calls = || sent.records.iter().filter_map(|record| record.call());
-            let has_failed = calls().any(|call| call.failed == Some(true) && call.tool.name == event.text("tool.name"));
-            result(event).filter(|()| !has_failed).map(|()| ("error.type", json!("Invented")))
+            let has_failed = calls()
+                .any(|call| call.failed == Some(true) && call.tool.name == event.text("tool.name"));
+            result(event)
+                .filter(|()| !has_failed)
+                .map(|()| ("error.type", json!("Invented")))
         }),
         _ => Ok(None),
     }
 }
 
 /// Swaps the first two exported events, which an agent sends in one export.
-fn swap_neighbours(log: &Copy<'_>, is_exported: impl Fn(&Event<'_>) -> bool) -> Result<Option<String>> {
+fn swap_neighbours(
+    log: &Copy<'_>,
+    is_exported: impl Fn(&Event<'_>) -> bool,
+) -> Result<Option<String>> {
     let (mut held, mut done) = (None, false);
     let changed = log.rewrite(|_, line| {
-        Event::parse(line).ok().filter(|event| !done && is_exported(event))?;
+        Event::parse(line)
+            .ok()
+            .filter(|event| !done && is_exported(event))?;
         done = held.is_some();
-        Some(held.replace(line.to_owned()).map_or_else(Vec::new, |first| vec![line.to_owned(), first]))
+        Some(
+            held.replace(line.to_owned())
+                .map_or_else(Vec::new, |first| vec![line.to_owned(), first]),
+        )
     })?;
-    Ok(changed.as_array().map(|[first, second]| format!("swapped lines {first} and {second}")))
+    Ok(changed
+        .as_array()
+        .map(|[first, second]| format!("swapped lines {first} and {second}")))
 }
 
 /// Removes what meets an expectation, or adds what it forbids.
@@ -249,7 +360,10 @@ fn against_expectation(log: &Copy<'_>, mut matcher: Matcher) -> Result<Option<St
             .iter()
             .filter(|path| !event.has(path))
             .for_each(|path| set(&mut forbidden, path, json!("x")));
-        expectation.equals.iter().for_each(|(path, value)| set(&mut forbidden, path, value.clone()));
+        expectation
+            .equals
+            .iter()
+            .for_each(|(path, value)| set(&mut forbidden, path, value.clone()));
         let line = forbidden.to_string();
         let fits = Event::parse(&line).is_ok_and(|forbidden| matcher.accepts(&forbidden));
         fits.then(|| vec![event.line.to_owned(), line])

@@ -14,7 +14,9 @@ use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
 use crate::format::record::logged::Event;
 
 pub fn value_of(event: &Event<'_>) -> Option<Value> {
-    serde_json::from_str(event.line).ok().filter(Value::is_object)
+    serde_json::from_str(event.line)
+        .ok()
+        .filter(Value::is_object)
 }
 
 /// One file of a run, and the copy in which it is to be replaced.
@@ -26,13 +28,17 @@ pub struct Copy<'a> {
 
 impl Copy<'_> {
     /// Copies the file, putting what `edit` gives in place of a line. Returns the lines that changed.
-    pub fn rewrite(&self, mut edit: impl FnMut(usize, &str) -> Option<Vec<String>>) -> Result<Vec<usize>> {
+    pub fn rewrite(
+        &self,
+        mut edit: impl FnMut(usize, &str) -> Option<Vec<String>>,
+    ) -> Result<Vec<usize>> {
         let to = self.to.remove(self.file);
         let cannot = || format!("cannot write {}", to.display());
         let mut out = BufWriter::new(File::create_new(&to).context(cannot())?);
         let (mut changed, mut written) = (Vec::new(), Ok(()));
         each_line(&self.from, MAX_RECORD_LINE, |line| {
-            let edited = edit(line.number, &line.text).filter(|lines| *lines != [line.text.as_ref()]);
+            let edited =
+                edit(line.number, &line.text).filter(|lines| *lines != [line.text.as_ref()]);
             changed.extend(edited.as_ref().map(|_| line.number));
             let text = edited.map_or(line.text, |lines| lines.join("\n").into());
             if written.is_ok() {
@@ -44,7 +50,11 @@ impl Copy<'_> {
     }
 
     pub fn drop_all(&self, mut unwanted: impl FnMut(&Event<'_>) -> bool) -> Result<Option<String>> {
-        let changed = self.rewrite(|_, line| Event::parse(line).is_ok_and(|event| unwanted(&event)).then(Vec::new))?;
+        let changed = self.rewrite(|_, line| {
+            Event::parse(line)
+                .is_ok_and(|event| unwanted(&event))
+                .then(Vec::new)
+        })?;
         Ok((!changed.is_empty()).then(|| format!("removed {}", count(changed.len(), "event"))))
     }
 
@@ -55,7 +65,11 @@ impl Copy<'_> {
     ) -> Result<Option<String>> {
         let mut done = false;
         let changed = self.rewrite(|_, line| {
-            let lines = if done { None } else { edit(&Event::parse(line).ok()?) }?;
+            let lines = if done {
+                None
+            } else {
+                edit(&Event::parse(line).ok()?)
+            }?;
             done = true;
             Some(lines)
         })?;

@@ -10,7 +10,9 @@ use crate::base::problem::{Problem, Result};
 use crate::format::scenario::Rule;
 
 /// A kind of damage that needs no argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     CorruptLine,
@@ -56,7 +58,11 @@ impl Kind {
     /// The rule that must catch it. Any check may catch the Go tool's modes.
     pub fn rule(self) -> Option<Rule> {
         Some(match self {
-            Self::CorruptLine | Self::DropCommands | Self::PlantSecret | Self::LeaveService | Self::DropRetainedLog => {
+            Self::CorruptLine
+            | Self::DropCommands
+            | Self::PlantSecret
+            | Self::LeaveService
+            | Self::DropRetainedLog => {
                 return None;
             }
             Self::UnsendRecord => Rule::Sent,
@@ -117,7 +123,9 @@ impl FromStr for Mutation {
 
     fn from_str(mode: &str) -> Result<Self> {
         let known = match mode.split_once(':') {
-            Some(("drop-action", action)) if !action.is_empty() => Some(Self::DropAction(action.to_owned())),
+            Some(("drop-action", action)) if !action.is_empty() => {
+                Some(Self::DropAction(action.to_owned()))
+            }
             Some(("expect", index)) => index.parse().ok().map(Self::Expectation),
             _ => mode.parse().ok().map(Self::Plain),
         };

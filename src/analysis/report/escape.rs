@@ -29,8 +29,22 @@ pub(super) fn block(language: &str, text: &str) -> String {
 }
 
 pub(super) fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line =
-        |cells: Vec<String>| format!("| {} |", cells.iter().map(|cell| inline(cell)).collect::<Vec<_>>().join(" | "));
-    let top = [line(head.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(head.len()))];
-    top.into_iter().chain(rows.into_iter().map(line)).collect::<Vec<_>>().join("\n")
+    let line = |cells: Vec<String>| {
+        format!(
+            "| {} |",
+            cells
+                .iter()
+                .map(|cell| inline(cell))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
+    };
+    let top = [
+        line(head.iter().map(ToString::to_string).collect()),
+        format!("|{}", "---|".repeat(head.len())),
+    ];
+    top.into_iter()
+        .chain(rows.into_iter().map(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

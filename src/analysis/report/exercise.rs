@@ -25,22 +25,35 @@ impl Exercise {
         let mut parts = Vec::new();
         if let Some(coverage) = &self.coverage {
             parts.push(format!("### Coverage: {}", inline(&coverage.headline())));
-            for (title, stretches) in coverage.lists().into_iter().filter(|(_, stretches)| !stretches.is_empty()) {
-                parts.push(format!("**{title}:**\n\n{}", list(stretches.iter().map(Stretch::to_string).collect())));
+            for (title, stretches) in coverage
+                .lists()
+                .into_iter()
+                .filter(|(_, stretches)| !stretches.is_empty())
+            {
+                parts.push(format!(
+                    "**{title}:**\n\n{}",
+                    list(stretches.iter().map(Stretch::to_string).collect())
+                ));
             }
-            parts.extend(
-                (!coverage.missing.is_empty())
-                    .then(|| format!("**Missing counters:**\n\n{}", list(coverage.missing.clone()))),
-            );
-            let rows = coverage.shares().map(|(package, share)| vec![package.to_owned(), share.to_string()]);
+            parts.extend((!coverage.missing.is_empty()).then(|| {
+                format!(
+                    "**Missing counters:**\n\n{}",
+                    list(coverage.missing.clone())
+                )
+            }));
+            let rows = coverage
+                .shares()
+                .map(|(package, share)| vec![package.to_owned(), share.to_string()]);
             parts.push(format!(
                 "<details><summary>Statements that ran, by package</summary>\n\n{}\n\n</details>",
                 table(&["Package", "Ran"], rows)
             ));
         }
         if !self.unclaimed.is_empty() {
-            let title =
-                format!("### {} that no scenario here claims to test", count(self.unclaimed.len(), "changed file"));
+            let title = format!(
+                "### {} that no scenario here claims to test",
+                count(self.unclaimed.len(), "changed file")
+            );
             parts.push(format!("{title}\n\n{}", list(self.unclaimed.clone())));
         }
         parts
@@ -48,7 +61,11 @@ impl Exercise {
 }
 
 pub(super) fn list(items: Vec<String>) -> String {
-    let more = items.len().checked_sub(MOST_ITEMS).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    let more = items
+        .len()
+        .checked_sub(MOST_ITEMS)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more"));
     items
         .into_iter()
         .take(MOST_ITEMS)

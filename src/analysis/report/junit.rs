@@ -38,7 +38,13 @@ pub(super) struct TestCase {
 }
 
 pub(super) fn case(name: &str, status: Status, message: &str, details: &str) -> TestCase {
-    TestCase { name: text(name), status, message: text(message), details: text(details), time: Duration::ZERO }
+    TestCase {
+        name: text(name),
+        status,
+        message: text(message),
+        details: text(details),
+        time: Duration::ZERO,
+    }
 }
 
 fn seconds(time: Duration) -> String {
@@ -48,36 +54,66 @@ fn seconds(time: Duration) -> String {
 impl TestCase {
     fn write(&self, xml: &mut Writer<Vec<u8>>) -> std::io::Result<()> {
         let (time, details) = (seconds(self.time), BytesText::new(&self.details));
-        let attributes = [("name", self.name.as_str()), ("classname", "beacon-sandbox"), ("time", &time)];
+        let attributes = [
+            ("name", self.name.as_str()),
+            ("classname", "beacon-sandbox"),
+            ("time", &time),
+        ];
         let content = |xml: &mut Writer<Vec<u8>>| {
             if self.status != Status::Passed {
                 let element = xml.create_element(<&str>::from(self.status));
-                element.with_attribute(("message", self.message.as_str())).write_text_content(details.clone())?;
+                element
+                    .with_attribute(("message", self.message.as_str()))
+                    .write_text_content(details.clone())?;
             }
-            xml.create_element("system-out").write_text_content(details).map(drop)
+            xml.create_element("system-out")
+                .write_text_content(details)
+                .map(drop)
         };
-        xml.create_element("testcase").with_attributes(attributes).write_inner_content(content).map(drop)
+        xml.create_element("testcase")
+            .with_attributes(attributes)
+            .write_inner_content(content)
+            .map(drop)
     }
 }
 
 pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
-    let count = |status| cases.iter().filter(|case| case.status == status).count().to_string();
+    let count = |status| {
+        cases
+            .iter()
+            .filter(|case| case.status == status)
+            .count()
+            .to_string()
+    };
     let totals = [
         ("tests", cases.len().to_string()),
         ("failures", count(Status::Failure)),
         ("errors", count(Status::Error)),
         ("time", seconds(cases.iter().map(|case| case.time).sum())),
     ];
-    let named = |name| [("name", name)].into_iter().chain(totals.iter().map(|(key, value)| (*key, value.as_str())));
+    let named = |name| {
+        [("name", name)]
+            .into_iter()
+            .chain(totals.iter().map(|(key, value)| (*key, value.as_str())))
+    };
     let write_suite = |xml: &mut Writer<Vec<u8>>| {
-        let element = xml.create_element("testsuite").with_attributes(named(suite));
+        let element = xml
+            .create_element("testsuite")
+            .with_attributes(named(suite));
         let element = element.with_attribute(("skipped", count(Status::Skipped).as_str()));
-        element.write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml))).map(drop)
+        element
+            .write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml)))
+            .map(drop)
     };
     let mut xml = Writer::new_with_indent(Vec::new(), b' ', 4);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None))).context("cannot write JUnit XML")?;
-    let suites = xml.create_element("testsuites").with_attributes(named("beacon-sandbox"));
-    suites.write_inner_content(write_suite).context("cannot write JUnit XML")?;
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))
+        .context("cannot write JUnit XML")?;
+    let suites = xml
+        .create_element("testsuites")
+        .with_attributes(named("beacon-sandbox"));
+    suites
+        .write_inner_content(write_suite)
+        .context("cannot write JUnit XML")?;
     Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
 }
 
@@ -86,17 +122,37 @@ fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
     let status = match verdict.outcome {
         Outcome::Pass => Status::Passed,
         Outcome::Fail => Status::Failure,
-        Outcome::Inconclusive if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) => {
+        Outcome::Inconclusive
+            if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) =>
+        {
             Status::Skipped
         }
         Outcome::Inconclusive | Outcome::Error => Status::Error,
     };
-    let mut lines = vec![verdict.headline(), Tested::of(&run.meta).to_string(), run.dir.display().to_string()];
+    let mut lines = vec![
+        verdict.headline(),
+        Tested::of(&run.meta).to_string(),
+        run.dir.display().to_string(),
+    ];
     lines.extend(verdict.findings.iter().map(finding_text));
-    lines.extend(verdict.known_gaps.iter().map(|gap| format!("known gap {}: {}", gap.id, gap.reason)));
-    lines.extend(verdict.fixed_gaps.iter().map(|gap| format!("fixed gap {}", gap.id)));
+    lines.extend(
+        verdict
+            .known_gaps
+            .iter()
+            .map(|gap| format!("known gap {}: {}", gap.id, gap.reason)),
+    );
+    lines.extend(
+        verdict
+            .fixed_gaps
+            .iter()
+            .map(|gap| format!("fixed gap {}", gap.id)),
+    );
     let details = lines.join("\n");
-    let message = format!("{}: {}", verdict.outcome, verdict.reason.as_deref().unwrap_or_default());
+    let message = format!(
+        "{}: {}",
+        verdict.outcome,
+        verdict.reason.as_deref().unwrap_or_default()
+    );
     TestCase {
         time: Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0)),
         ..case(name, status, &message, &details)
@@ -108,18 +164,36 @@ pub fn of_runs(report: &Report) -> Result<String> {
     let mut seen = std::collections::HashMap::new();
     let has_paths = report.has_several_paths();
     for run in &report.runs {
-        let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
-        let agent = run.meta.release().unusual_word().map(|word| format!(" {word}")).unwrap_or_default();
+        let via = if has_paths {
+            format!(" via {}", run.meta.via())
+        } else {
+            String::new()
+        };
+        let agent = run
+            .meta
+            .release()
+            .unusual_word()
+            .map(|word| format!(" {word}"))
+            .unwrap_or_default();
         let name = format!("{}{agent}{via}", run.verdict.scenario);
         // CI systems merge cases that share a name.
         let nth: &mut usize = seen.entry(name.clone()).or_default();
         *nth += 1;
-        let suffix = if *nth > 1 { format!(" #{nth}") } else { String::new() };
+        let suffix = if *nth > 1 {
+            format!(" #{nth}")
+        } else {
+            String::new()
+        };
         cases.push(run_case(run, &format!("{name}{suffix}"), report));
     }
     for skipped in &report.skipped {
         let fix = skipped.fix.as_deref().unwrap_or_default();
-        cases.push(case(&skipped.scenario, Status::Skipped, &skipped.reason, fix));
+        cases.push(case(
+            &skipped.scenario,
+            Status::Skipped,
+            &skipped.reason,
+            fix,
+        ));
     }
     let reasons = report.summary.strict_failures.join(", ");
     if !reasons.is_empty() {
@@ -128,10 +202,16 @@ pub fn of_runs(report: &Report) -> Result<String> {
     for demand in &report.summary.unmet {
         cases.push(case(demand, Status::Failure, demand, ""));
     }
-    document(&format!("scenarios{}", no_build_remark(report.summary.no_build)), &cases)
+    document(
+        &format!("scenarios{}", no_build_remark(report.summary.no_build)),
+        &cases,
+    )
 }
 
 /// A document with one error, for a command that has no results.
 pub fn of_no_result(reason: &str) -> Result<String> {
-    document("beacon-sandbox", &[case("no result", Status::Error, reason, "")])
+    document(
+        "beacon-sandbox",
+        &[case("no result", Status::Error, reason, "")],
+    )
 }

@@ -10,55 +10,104 @@ use crate::store::verdict::{GapSeen, Severity, Verdict};
 fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) -> Option<String> {
     let mut gaps: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
     for verdict in report.runs.iter().map(|run| &run.verdict) {
-        of(verdict)
-            .iter()
-            .for_each(|gap| _ = gaps.entry((&gap.id, &gap.reason)).or_default().insert(&verdict.scenario));
+        of(verdict).iter().for_each(|gap| {
+            _ = gaps
+                .entry((&gap.id, &gap.reason))
+                .or_default()
+                .insert(&verdict.scenario)
+        });
     }
     let rows = gaps.iter().map(|((id, reason), scenarios)| {
-        vec![id.to_string(), reason.to_string(), scenarios.iter().copied().collect::<Vec<_>>().join(", ")]
+        vec![
+            id.to_string(),
+            reason.to_string(),
+            scenarios.iter().copied().collect::<Vec<_>>().join(", "),
+        ]
     });
-    (!gaps.is_empty()).then(|| format!("### {title}\n\n{}", table(&["Gap", "What goes wrong", "Scenarios"], rows)))
+    (!gaps.is_empty()).then(|| {
+        format!(
+            "### {title}\n\n{}",
+            table(&["Gap", "What goes wrong", "Scenarios"], rows)
+        )
+    })
 }
 
 pub fn of_runs(report: &Report) -> String {
     let summary = &report.summary;
-    let mut parts =
-        vec![format!("## beacon-sandbox {}: {}", if summary.ok { "passed" } else { "failed" }, report.totals())];
-    parts.extend(report.tested().iter().map(|tested| format!("Tested: {}", inline(tested))));
+    let mut parts = vec![format!(
+        "## beacon-sandbox {}: {}",
+        if summary.ok { "passed" } else { "failed" },
+        report.totals()
+    )];
+    parts.extend(
+        report
+            .tested()
+            .iter()
+            .map(|tested| format!("Tested: {}", inline(tested))),
+    );
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
-        parts.push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
+        parts
+            .push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
     }
     parts.extend(report.not_tested().map(|line| inline(&line)));
     if !summary.strict_failures.is_empty() {
-        parts.push(format!("**`--strict` fails for:** {}.", summary.strict_failures.join(", ")));
+        parts.push(format!(
+            "**`--strict` fails for:** {}.",
+            summary.strict_failures.join(", ")
+        ));
     }
-    parts.extend(summary.unmet.iter().map(|demand| format!("**{}**", inline(demand))));
+    parts.extend(
+        summary
+            .unmet
+            .iter()
+            .map(|demand| format!("**{}**", inline(demand))),
+    );
     parts.extend((summary.cost_usd > 0.0).then(|| format!("Cost: {:.4} USD", summary.cost_usd)));
 
     parts.extend(summary.exercise.markdown());
 
     if let Some((versions, grid)) = report.grid() {
-        let head: Vec<&str> = ["Scenario"].into_iter().chain(versions.iter().map(String::as_str)).collect();
+        let head: Vec<&str> = ["Scenario"]
+            .into_iter()
+            .chain(versions.iter().map(String::as_str))
+            .collect();
         let rows = grid.iter().map(|(scenario, row)| {
-            let cells = versions.iter().map(|version| row.get(version).map(ToString::to_string).unwrap_or_default());
+            let cells = versions.iter().map(|version| {
+                row.get(version)
+                    .map(ToString::to_string)
+                    .unwrap_or_default()
+            });
             [scenario.clone()].into_iter().chain(cells).collect()
         });
         parts.push(table(&head, rows));
     }
     // The grid has a column for each real agent, and no place for the other runs.
     let has_grid = report.grid().is_some();
-    let listed: Vec<_> =
-        report.runs.iter().rev().filter(|run| !has_grid || run.meta.agent_version().is_none()).collect();
+    let listed: Vec<_> = report
+        .runs
+        .iter()
+        .rev()
+        .filter(|run| !has_grid || run.meta.agent_version().is_none())
+        .collect();
     if !listed.is_empty() {
         let rows = listed.iter().map(|run| {
-            vec![run.verdict.scenario.clone(), run.verdict.headline(), run.verdict.event_count.to_string(), run.name()]
+            vec![
+                run.verdict.scenario.clone(),
+                run.verdict.headline(),
+                run.verdict.event_count.to_string(),
+                run.name(),
+            ]
         });
         parts.push(table(&["Scenario", "Outcome", "Events", "Run"], rows));
     }
 
     for run in report.runs.iter().rev() {
         let verdict = &run.verdict;
-        let grave = verdict.findings.iter().filter(|finding| finding.severity != Severity::Info).map(finding_text);
+        let grave = verdict
+            .findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Info)
+            .map(finding_text);
         let reason = verdict.own_reason().map(str::to_owned);
         let lines: Vec<String> = reason.into_iter().chain(grave).collect();
         if !lines.is_empty() {
@@ -70,29 +119,46 @@ pub fn of_runs(report: &Report) -> String {
             ));
         }
     }
-    let unchecked: BTreeSet<String> =
-        report.runs.iter().flat_map(|run| &run.verdict.unchecked).map(|field| inline(field)).collect();
+    let unchecked: BTreeSet<String> = report
+        .runs
+        .iter()
+        .flat_map(|run| &run.verdict.unchecked)
+        .map(|field| inline(field))
+        .collect();
     if !unchecked.is_empty() {
         parts.push(format!(
             "### Unchecked fields\n\nNothing was known to hold these to: {}.",
             Vec::from_iter(unchecked).join(", ")
         ));
     }
-    parts.extend(gap_section("Fixed gaps", report, |verdict| &verdict.fixed_gaps));
-    parts.extend(gap_section("Known gaps", report, |verdict| &verdict.known_gaps));
+    parts.extend(gap_section("Fixed gaps", report, |verdict| {
+        &verdict.fixed_gaps
+    }));
+    parts.extend(gap_section("Known gaps", report, |verdict| {
+        &verdict.known_gaps
+    }));
     if !report.skipped.is_empty() {
         let rows = Skipped::merged(&report.skipped)
             .into_iter()
             .map(|one| vec![one.scenario, one.reason, one.fix.unwrap_or_default()]);
-        parts.push(format!("### Skipped\n\n{}", table(&["Scenario", "Reason", "Fix"], rows)));
+        parts.push(format!(
+            "### Skipped\n\n{}",
+            table(&["Scenario", "Reason", "Fix"], rows)
+        ));
     }
     parts.join("\n\n") + "\n"
 }
 
 /// `report` has the runs that fail at the commit.
 pub fn of_bisection(commit: &str, doubt: Option<&str>, report: &Report) -> String {
-    let doubt = doubt.map(|doubt| format!("{}\n\n", inline(doubt))).unwrap_or_default();
-    format!("## The first bad commit is {}\n\n{doubt}#{}", inline(commit), of_runs(report))
+    let doubt = doubt
+        .map(|doubt| format!("{}\n\n", inline(doubt)))
+        .unwrap_or_default();
+    format!(
+        "## The first bad commit is {}\n\n{doubt}#{}",
+        inline(commit),
+        of_runs(report)
+    )
 }
 
 pub fn of_stopped_bisection(progress: &str) -> String {

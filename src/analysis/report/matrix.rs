@@ -40,36 +40,64 @@ pub struct Matrix {
 }
 
 fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
-    path.as_ref().map(|path| path.to_string_lossy()).serialize(serializer)
+    path.as_ref()
+        .map(|path| path.to_string_lossy())
+        .serialize(serializer)
 }
 
 impl Cell {
     fn of(agent: AgentName, via: Via, capability: Capability, runs: &[Judged]) -> Self {
-        let own = runs.iter().filter(|run| (run.meta.agent(), run.meta.via()) == (agent, via));
-        let showings: Vec<(&Judged, &Showing)> =
-            own.filter_map(|run| Some((run, run.verdict.capabilities.get(&capability)?))).collect();
+        let own = runs
+            .iter()
+            .filter(|run| (run.meta.agent(), run.meta.via()) == (agent, via));
+        let showings: Vec<(&Judged, &Showing)> = own
+            .filter_map(|run| Some((run, run.verdict.capabilities.get(&capability)?)))
+            .collect();
         let mut sum = Showing::default();
         showings.iter().for_each(|(_, showing)| sum.add(showing));
         let best = showings.iter().max_by_key(|(run, showing)| {
-            (!showing.failures.is_empty(), showing.captured(), std::cmp::Reverse(run.verdict.event_count))
+            (
+                !showing.failures.is_empty(),
+                showing.captured(),
+                std::cmp::Reverse(run.verdict.event_count),
+            )
         });
-        let status = if showings.is_empty() { Captured::NotTested } else { sum.captured() };
+        let status = if showings.is_empty() {
+            Captured::NotTested
+        } else {
+            sum.captured()
+        };
         let run = best.map(|(run, _)| run.dir.clone());
-        Self { agent, via, capability, status, gaps: sum.gaps, failures: sum.failures, run }
+        Self {
+            agent,
+            via,
+            capability,
+            status,
+            gaps: sum.gaps,
+            failures: sum.failures,
+            run,
+        }
     }
 
     /// The ids of its gaps, and its failed checks.
     pub fn causes(&self) -> impl Iterator<Item = String> {
-        self.failures.iter().map(|check| format!("FAIL {check}")).chain(self.gaps.iter().cloned())
+        self.failures
+            .iter()
+            .map(|check| format!("FAIL {check}"))
+            .chain(self.gaps.iter().cloned())
     }
 }
 
 impl Matrix {
     /// `runs` are sessions of real agents under one build.
     pub fn of(runs: &[Judged]) -> Self {
-        let routes = AgentName::all().flat_map(|agent| agent.get().paths().iter().map(move |via| (agent, *via)));
-        let cells = routes
-            .flat_map(|(agent, via)| Capability::VARIANTS.iter().map(move |one| Cell::of(agent, via, *one, runs)));
+        let routes = AgentName::all()
+            .flat_map(|agent| agent.get().paths().iter().map(move |via| (agent, *via)));
+        let cells = routes.flat_map(|(agent, via)| {
+            Capability::VARIANTS
+                .iter()
+                .map(move |one| Cell::of(agent, via, *one, runs))
+        });
         Self {
             beacon: runs.first().and_then(|run| Tested::of(&run.meta).beacon),
             runs: runs.len(),
@@ -86,7 +114,10 @@ impl Matrix {
     pub fn by_agent(&self) -> impl Iterator<Item = (AgentName, Vec<Vec<&Cell>>)> {
         AgentName::all().map(|agent| {
             let row = |one: &Capability| {
-                self.cells.iter().filter(|cell| (cell.agent, cell.capability) == (agent, *one)).collect()
+                self.cells
+                    .iter()
+                    .filter(|cell| (cell.agent, cell.capability) == (agent, *one))
+                    .collect()
             };
             (agent, Capability::VARIANTS.iter().map(row).collect())
         })
@@ -95,7 +126,10 @@ impl Matrix {
     /// Such as `Beacon 0f3a369, from 12 runs`.
     pub fn title(&self) -> String {
         match &self.beacon {
-            Some(beacon) => format!("Beacon {beacon}, from {}", crate::base::text::count(self.runs, "run")),
+            Some(beacon) => format!(
+                "Beacon {beacon}, from {}",
+                crate::base::text::count(self.runs, "run")
+            ),
             None => "No saved run has tested a Beacon build".to_owned(),
         }
     }
@@ -104,8 +138,11 @@ impl Matrix {
         let mut parts = vec![format!("## {}", inline(&self.title()))];
         for (agent, rows) in self.by_agent() {
             let paths: Vec<String> = agent.get().paths().iter().map(Via::to_string).collect();
-            let head: Vec<&str> =
-                [agent.get().title()].into_iter().chain(paths.iter().map(String::as_str)).chain(["Why"]).collect();
+            let head: Vec<&str> = [agent.get().title()]
+                .into_iter()
+                .chain(paths.iter().map(String::as_str))
+                .chain(["Why"])
+                .collect();
             parts.push(table(&head, rows.iter().map(|row| words(row))));
         }
         parts.join("\n\n") + "\n"
@@ -117,5 +154,9 @@ pub fn words(row: &[&Cell]) -> Vec<String> {
     let causes: BTreeSet<String> = row.iter().flat_map(|cell| cell.causes()).collect();
     let capability = row.first().map(|cell| cell.capability.to_string());
     let statuses = row.iter().map(|cell| cell.status.to_string());
-    capability.into_iter().chain(statuses).chain([Vec::from_iter(causes).join(", ")]).collect()
+    capability
+        .into_iter()
+        .chain(statuses)
+        .chain([Vec::from_iter(causes).join(", ")])
+        .collect()
 }

@@ -83,12 +83,22 @@ impl Repeats {
 
 impl std::fmt::Display for Repeats {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (passes, total) = (self.0.iter().filter(|outcome| **outcome == Outcome::Pass).count(), self.0.len());
+        let (passes, total) = (
+            self.0
+                .iter()
+                .filter(|outcome| **outcome == Outcome::Pass)
+                .count(),
+            self.0.len(),
+        );
         let flaky = if self.is_flaky() { ", flaky" } else { "" };
         if total == 1 {
             write!(f, "{}", self.worst())
         } else {
-            write!(f, "{passes}/{total} passed ({}%){flaky}", passes * 100 / total.max(1))
+            write!(
+                f,
+                "{passes}/{total} passed ({}%){flaky}",
+                passes * 100 / total.max(1)
+            )
         }
     }
 }
@@ -99,19 +109,41 @@ pub type Grid = BTreeMap<String, BTreeMap<String, Repeats>>;
 impl Report {
     /// A run that another retries is replaced by it, though what it cost still counts.
     pub fn new(mut runs: Vec<Judged>, skipped: Vec<Skipped>, strict: bool) -> Self {
-        let cost_usd = runs.iter().filter_map(|run| run.meta.session.cost_usd).fold(0.0, |sum, cost| sum + cost);
-        let retried: HashSet<String> = runs.iter().filter_map(|run| run.meta.run.retry_of.clone()).collect();
+        let cost_usd = runs
+            .iter()
+            .filter_map(|run| run.meta.session.cost_usd)
+            .fold(0.0, |sum, cost| sum + cost);
+        let retried: HashSet<String> = runs
+            .iter()
+            .filter_map(|run| run.meta.run.retry_of.clone())
+            .collect();
         runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
         runs.sort_by_cached_key(|run| {
-            (run.verdict.outcome, run.verdict.scenario.clone(), run.meta.agent(), run.meta.via())
+            (
+                run.verdict.outcome,
+                run.verdict.scenario.clone(),
+                run.meta.agent(),
+                run.meta.via(),
+            )
         });
 
-        let with = |outcome| runs.iter().filter(|run| run.verdict.outcome == outcome).count();
+        let with = |outcome| {
+            runs.iter()
+                .filter(|run| run.verdict.outcome == outcome)
+                .count()
+        };
         let verdicts = || runs.iter().map(|run| &run.verdict);
-        let known_gaps: BTreeSet<String> =
-            verdicts().flat_map(|one| &one.known_gaps).map(|gap| gap.id.clone()).collect();
-        let fixed = verdicts().flat_map(|one| &one.fixed_gaps).map(|gap| gap.id.clone());
-        let batches: BTreeSet<&String> = runs.iter().filter_map(|run| run.meta.run.batch.as_ref()).collect();
+        let known_gaps: BTreeSet<String> = verdicts()
+            .flat_map(|one| &one.known_gaps)
+            .map(|gap| gap.id.clone())
+            .collect();
+        let fixed = verdicts()
+            .flat_map(|one| &one.fixed_gaps)
+            .map(|gap| gap.id.clone());
+        let batches: BTreeSet<&String> = runs
+            .iter()
+            .filter_map(|run| run.meta.run.batch.as_ref())
+            .collect();
         let summary = Summary {
             total: runs.len(),
             pass: with(Outcome::Pass),
@@ -123,13 +155,22 @@ impl Report {
             fixed_gaps: fixed.filter(|id| !known_gaps.contains(id)).collect(),
             known_gaps,
             beacon_tested: !runs.is_empty() && verdicts().all(|one| one.beacon_tested),
-            no_build: runs.iter().any(|run| run.meta.build.no_build == Observed::Yes),
+            no_build: runs
+                .iter()
+                .any(|run| run.meta.build.no_build == Observed::Yes),
             cost_usd,
-            batch: batches.first().filter(|_| batches.len() == 1).map(|name| (*name).clone()),
+            batch: batches
+                .first()
+                .filter(|_| batches.len() == 1)
+                .map(|name| (*name).clone()),
             not_tested: NotTested::by(&runs).filter(|_| batches.len() == 1),
             ..Summary::default()
         };
-        let mut report = Self { runs, skipped, summary };
+        let mut report = Self {
+            runs,
+            skipped,
+            summary,
+        };
         report.summary.flaky = report.flaky();
         if strict {
             report.summary.strict_failures = report.strict_failures();
@@ -141,7 +182,10 @@ impl Report {
     /// Fails the command if a listed gap no longer occurs.
     pub fn require_no_fixed_gap(&mut self) {
         let fixed = Vec::from_iter(self.summary.fixed_gaps.iter().cloned()).join(", ");
-        self.require(fixed.is_empty(), format!("--fail-on-fixed-gaps fails for: {fixed}"));
+        self.require(
+            fixed.is_empty(),
+            format!("--fail-on-fixed-gaps fails for: {fixed}"),
+        );
     }
 
     /// Fails the command unless every changed statement is known to have run.
@@ -167,28 +211,51 @@ impl Report {
     }
 
     fn succeeds(&self) -> bool {
-        let Summary { pass, fail, error, strict_failures, .. } = &self.summary;
+        let Summary {
+            pass,
+            fail,
+            error,
+            strict_failures,
+            ..
+        } = &self.summary;
         let idle_script = |run: &Judged| {
-            run.verdict.outcome == Outcome::Inconclusive && run.meta.setup.model == Some(ModelKind::Scripted)
+            run.verdict.outcome == Outcome::Inconclusive
+                && run.meta.setup.model == Some(ModelKind::Scripted)
         };
-        *pass > 0 && fail + error == 0 && !self.runs.iter().any(idle_script) && strict_failures.is_empty()
+        *pass > 0
+            && fail + error == 0
+            && !self.runs.iter().any(idle_script)
+            && strict_failures.is_empty()
     }
 
     fn strict_failures(&self) -> Vec<String> {
         let counted = [
             (self.summary.inconclusive, "inconclusive run"),
             (self.summary.warnings, "warning"),
-            (self.skipped.iter().filter(|skipped| skipped.strict).count(), "skipped scenario"),
+            (
+                self.skipped.iter().filter(|skipped| skipped.strict).count(),
+                "skipped scenario",
+            ),
         ];
-        let implied = self.runs.iter().any(|run| run.meta.build.reference_implied == Observed::Yes);
-        let reasons = counted.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun));
-        reasons.chain(implied.then(|| "no Beacon was found to test".to_owned())).collect()
+        let implied = self
+            .runs
+            .iter()
+            .any(|run| run.meta.build.reference_implied == Observed::Yes);
+        let reasons = counted
+            .into_iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, noun)| count(n, noun));
+        reasons
+            .chain(implied.then(|| "no Beacon was found to test".to_owned()))
+            .collect()
     }
 
     /// Only runs of one batch are repeats: runs of different builds may rightly differ.
     fn flaky(&self) -> BTreeSet<String> {
         let mut groups: BTreeMap<_, Repeats> = BTreeMap::new();
-        for Judged { verdict, meta, .. } in self.runs.iter().filter(|run| run.meta.run.batch.is_some()) {
+        for Judged { verdict, meta, .. } in
+            self.runs.iter().filter(|run| run.meta.run.batch.is_some())
+        {
             let key = (
                 &verdict.scenario,
                 &meta.run.batch,
@@ -199,14 +266,21 @@ impl Report {
             );
             groups.entry(key).or_default().0.push(verdict.outcome);
         }
-        groups.into_iter().filter(|(_, repeats)| repeats.is_flaky()).map(|(key, _)| key.0.clone()).collect()
+        groups
+            .into_iter()
+            .filter(|(_, repeats)| repeats.is_flaky())
+            .map(|(key, _)| key.0.clone())
+            .collect()
     }
 
     /// Whether some scenario ran by more than one path with one agent.
     pub fn has_several_paths(&self) -> bool {
         let mut paths = BTreeMap::new();
         self.runs.iter().any(|run| {
-            *paths.entry((&run.verdict.scenario, run.meta.agent())).or_insert(run.meta.via()) != run.meta.via()
+            *paths
+                .entry((&run.verdict.scenario, run.meta.agent()))
+                .or_insert(run.meta.via())
+                != run.meta.via()
         })
     }
 
@@ -215,10 +289,20 @@ impl Report {
         self.summary.batch.as_ref()?;
         let has_paths = self.has_several_paths();
         let (mut versions, mut grid) = (BTreeSet::new(), Grid::new());
-        for run in self.runs.iter().filter(|run| run.meta.run.replay_of.is_none()) {
+        for run in self
+            .runs
+            .iter()
+            .filter(|run| run.meta.run.replay_of.is_none())
+        {
             let agent = Tested::of(&run.meta).agent;
-            let via = if has_paths { format!(" via {}", run.meta.via()) } else { String::new() };
-            let Some(version) = agent.version.as_ref().map(|_| format!("{agent}{via}")) else { continue };
+            let via = if has_paths {
+                format!(" via {}", run.meta.via())
+            } else {
+                String::new()
+            };
+            let Some(version) = agent.version.as_ref().map(|_| format!("{agent}{via}")) else {
+                continue;
+            };
             versions.insert(version.clone());
             grid.entry(run.verdict.scenario.clone())
                 .or_default()
@@ -227,23 +311,41 @@ impl Report {
                 .0
                 .push(run.verdict.outcome);
         }
-        let repeated = grid.values().flat_map(BTreeMap::values).any(|repeats| repeats.0.len() > 1);
+        let repeated = grid
+            .values()
+            .flat_map(BTreeMap::values)
+            .any(|repeats| repeats.0.len() > 1);
         (repeated || versions.len() > 1).then_some((versions, grid))
     }
 
     /// One line on the agents and paths that no run tried, if there are any.
     pub fn not_tested(&self) -> Option<String> {
-        self.summary.not_tested.as_ref().filter(|left| !left.is_empty()).map(|left| format!("Not tested: {left}"))
+        self.summary
+            .not_tested
+            .as_ref()
+            .filter(|left| !left.is_empty())
+            .map(|left| format!("Not tested: {left}"))
     }
 
     /// Each distinct set-up among the runs.
     pub fn tested(&self) -> BTreeSet<String> {
-        self.runs.iter().map(|run| Tested::of(&run.meta).to_string()).filter(|line| !line.is_empty()).collect()
+        self.runs
+            .iter()
+            .map(|run| Tested::of(&run.meta).to_string())
+            .filter(|line| !line.is_empty())
+            .collect()
     }
 
     /// Such as `7 passed, 1 failed`.
     pub fn totals(&self) -> String {
-        let Summary { pass, fail, inconclusive, error, skipped, .. } = self.summary;
+        let Summary {
+            pass,
+            fail,
+            inconclusive,
+            error,
+            skipped,
+            ..
+        } = self.summary;
         let counted = [
             (pass, "passed"),
             (fail, "failed"),
@@ -251,9 +353,16 @@ impl Report {
             (error, "in error"),
             (skipped, "skipped"),
         ];
-        let parts: Vec<String> =
-            counted.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
-        let totals = if parts.is_empty() { "nothing ran".to_owned() } else { parts.join(", ") };
+        let parts: Vec<String> = counted
+            .iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, word)| format!("{n} {word}"))
+            .collect();
+        let totals = if parts.is_empty() {
+            "nothing ran".to_owned()
+        } else {
+            parts.join(", ")
+        };
         totals + no_build_remark(self.summary.no_build)
     }
 
@@ -275,7 +384,11 @@ impl Report {
 
 /// What sets a run apart from one of the default agent under `ci exec`, such as ` codex via user`.
 pub fn circumstances(run: &Judged) -> String {
-    let agent = run.meta.release().unusual_word().map(|word| format!(" {word}"));
+    let agent = run
+        .meta
+        .release()
+        .unusual_word()
+        .map(|word| format!(" {word}"));
     let via = (run.meta.via() != Via::Ci).then(|| format!(" via {}", run.meta.via()));
     agent.into_iter().chain(via).collect()
 }
@@ -312,28 +425,58 @@ fn lossy<S: serde::Serializer>(path: &&Path, serializer: S) -> Result<S::Ok, S::
 
 /// A finding as plain lines, for a report or the clipboard.
 pub fn finding_text(finding: &crate::store::verdict::Finding) -> String {
-    let mut lines = vec![format!("{} {}: {}", finding.severity, finding.check, finding.summary)];
-    lines.extend(finding_details(finding).iter().map(|line| format!("  {line}")));
+    let mut lines = vec![format!(
+        "{} {}: {}",
+        finding.severity, finding.check, finding.summary
+    )];
+    lines.extend(
+        finding_details(finding)
+            .iter()
+            .map(|line| format!("  {line}")),
+    );
     crate::base::text::printable(&lines.join("\n"))
 }
 
 /// The lines under a finding's summary: its hop, its `why`, the three values and the evidence.
 pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> {
-    let mut lines: Vec<String> = finding.hop.iter().map(|hop| format!("hop: {hop}")).collect();
-    lines.extend(finding.why.iter().map(|why| format!("why: {}", crate::base::text::one_line(why))));
+    let mut lines: Vec<String> = finding
+        .hop
+        .iter()
+        .map(|hop| format!("hop: {hop}"))
+        .collect();
+    lines.extend(
+        finding
+            .why
+            .iter()
+            .map(|why| format!("why: {}", crate::base::text::one_line(why))),
+    );
     for (index, evidence) in finding.evidence.iter().enumerate() {
         lines.push(evidence.to_string());
         // Each comparison belongs to the evidence at its index. Two show the pattern.
         if let Some(values) = finding.values.get(index).filter(|_| index < 2) {
             let labelled = finding.labelled(values);
-            let width = labelled.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-            lines.extend(labelled.iter().map(|(label, value)| format!("  {label:width$} {value}")));
+            let width = labelled
+                .iter()
+                .map(|(label, _)| label.len())
+                .max()
+                .unwrap_or(0);
+            lines.extend(
+                labelled
+                    .iter()
+                    .map(|(label, value)| format!("  {label:width$} {value}")),
+            );
         }
     }
     if !finding.mappings.is_empty() {
         lines
             .push("if this is on purpose, say so in a .yaml file under beacon-sandbox/scenarios/mappings/:".to_owned());
-        lines.extend(finding.mappings.iter().flat_map(|mapping| mapping.lines()).map(|line| format!("  {line}")));
+        lines.extend(
+            finding
+                .mappings
+                .iter()
+                .flat_map(|mapping| mapping.lines())
+                .map(|line| format!("  {line}")),
+        );
     }
     lines
 }

@@ -23,21 +23,45 @@ pub struct NotTested {
 impl NotTested {
     /// `None` for runs that are no sessions, such as replays.
     pub fn by(runs: &[Judged]) -> Option<Self> {
-        let sessions = runs.iter().filter(|run| run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some());
+        let sessions = runs
+            .iter()
+            .filter(|run| run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some());
         let ran: BTreeSet<(AgentName, Via, &str)> = sessions
             .clone()
-            .filter_map(|run| Some((run.meta.release().real()?, run.meta.via(), run.verdict.scenario.as_str())))
+            .filter_map(|run| {
+                Some((
+                    run.meta.release().real()?,
+                    run.meta.via(),
+                    run.verdict.scenario.as_str(),
+                ))
+            })
             .collect();
         let unused_paths = |agent: AgentName| -> Vec<Via> {
             let is_unused = |via: &Via| !ran.iter().any(|run| (run.0, run.1) == (agent, *via));
-            agent.get().paths().iter().copied().filter(is_unused).collect()
+            agent
+                .get()
+                .paths()
+                .iter()
+                .copied()
+                .filter(is_unused)
+                .collect()
         };
         let (tested, agents): (Vec<_>, Vec<_>) =
             AgentName::all().partition(|agent| ran.iter().any(|run| run.0 == *agent));
-        let paths = tested.iter().map(|agent| (*agent, unused_paths(*agent))).filter(|(_, paths)| !paths.is_empty());
-        let scenarios: BTreeSet<_> = ran.iter().map(|(agent, _, scenario)| (agent, scenario)).collect();
+        let paths = tested
+            .iter()
+            .map(|agent| (*agent, unused_paths(*agent)))
+            .filter(|(_, paths)| !paths.is_empty());
+        let scenarios: BTreeSet<_> = ran
+            .iter()
+            .map(|(agent, _, scenario)| (agent, scenario))
+            .collect();
         let one_path_each = !ran.is_empty() && scenarios.len() == ran.len();
-        (sessions.count() > 0).then(|| Self { agents, paths: paths.collect(), one_path_each })
+        (sessions.count() > 0).then(|| Self {
+            agents,
+            paths: paths.collect(),
+            one_path_each,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -50,12 +74,28 @@ impl fmt::Display for NotTested {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let agents: Vec<&str> = self.agents.iter().map(|agent| agent.as_str()).collect();
         let of_agent = |(agent, paths): (&AgentName, &Vec<Via>)| {
-            format!("{agent} by {}", paths.iter().map(Via::to_string).collect::<Vec<_>>().join(" or "))
+            format!(
+                "{agent} by {}",
+                paths
+                    .iter()
+                    .map(Via::to_string)
+                    .collect::<Vec<_>>()
+                    .join(" or ")
+            )
         };
         let mut paths: Vec<String> = self.paths.iter().map(of_agent).collect();
-        paths.extend((paths.is_empty() && self.one_path_each).then(|| "each scenario's other paths".to_owned()));
-        let parts = [(agents.join(", "), "--agent all"), (paths.join(", "), "--via all")];
-        let parts = parts.iter().filter(|(what, _)| !what.is_empty()).map(|(what, flag)| format!("{what} ({flag})"));
+        paths.extend(
+            (paths.is_empty() && self.one_path_each)
+                .then(|| "each scenario's other paths".to_owned()),
+        );
+        let parts = [
+            (agents.join(", "), "--agent all"),
+            (paths.join(", "), "--via all"),
+        ];
+        let parts = parts
+            .iter()
+            .filter(|(what, _)| !what.is_empty())
+            .map(|(what, flag)| format!("{what} ({flag})"));
         f.write_str(&parts.collect::<Vec<_>>().join("; "))
     }
 }

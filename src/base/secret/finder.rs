@@ -53,60 +53,99 @@ impl Spelling {
         let (Sought::AnyPart(value) | Sought::Whole(value)) = sought;
         let plain = Unescaped::of(value.as_bytes()).bytes;
         let length = match sought {
-            Sought::AnyPart(_) => (plain.len() / 3).clamp(TELLING.0, TELLING.1).min(plain.len()),
+            Sought::AnyPart(_) => (plain.len() / 3)
+                .clamp(TELLING.0, TELLING.1)
+                .min(plain.len()),
             Sought::Whole(_) => plain.len(),
         };
         if length == 0 {
             return Vec::new();
         }
-        let tells: Vec<bool> = plain.windows(length).map(|part| memchr::memmem::find(public, part).is_none()).collect();
+        let tells: Vec<bool> = plain
+            .windows(length)
+            .map(|part| memchr::memmem::find(public, part).is_none())
+            .collect();
         let spelling = |bytes: Vec<u8>, is_plain| {
             let telling_length = (length * bytes.len()).div_ceil(plain.len());
             let starts = 0..=bytes.len() - telling_length;
-            let tells = starts.map(|start| tells[(start * plain.len() / bytes.len()).min(tells.len() - 1)]).collect();
-            Self { secret, bytes, is_plain, telling_length, tells }
+            let tells = starts
+                .map(|start| tells[(start * plain.len() / bytes.len()).min(tells.len() - 1)])
+                .collect();
+            Self {
+                secret,
+                bytes,
+                is_plain,
+                telling_length,
+                tells,
+            }
         };
         let encoded = encodings(value.as_bytes()).filter(|_| plain.len() >= TELLING.0);
-        encoded.map(|bytes| spelling(bytes, false)).chain([spelling(plain.clone(), true)]).collect()
+        encoded
+            .map(|bytes| spelling(bytes, false))
+            .chain([spelling(plain.clone(), true)])
+            .collect()
     }
 
     /// Short pieces, one of which is inside every occurrence that tells.
     fn anchors(&self) -> impl Iterator<Item = Range<usize>> {
         let size = self.telling_length.div_ceil(2);
-        let pieces = (0..self.bytes.len() / size).map(move |piece| piece * size..(piece + 1) * size);
+        let pieces =
+            (0..self.bytes.len() / size).map(move |piece| piece * size..(piece + 1) * size);
         let is_near_telling = |piece: &Range<usize>| {
             let starts = piece.end.saturating_sub(self.telling_length)..=piece.start;
-            starts.filter_map(|start| self.tells.get(start)).any(|tells| *tells)
+            starts
+                .filter_map(|start| self.tells.get(start))
+                .any(|tells| *tells)
         };
         let only_whole = !self.tells.contains(&true);
         pieces.filter(move |piece| only_whole || is_near_telling(piece))
     }
 
     /// Grows an anchor that stands at `at` in both directions. Gives the place in the text and in the spelling.
-    fn grow(&self, anchor: &Range<usize>, text: &[u8], at: usize) -> Option<(Range<usize>, Range<usize>)> {
-        let after = self.bytes[anchor.start..].iter().zip(&text[at..]).take_while(|(a, b)| a == b).count();
+    fn grow(
+        &self,
+        anchor: &Range<usize>,
+        text: &[u8],
+        at: usize,
+    ) -> Option<(Range<usize>, Range<usize>)> {
+        let after = self.bytes[anchor.start..]
+            .iter()
+            .zip(&text[at..])
+            .take_while(|(a, b)| a == b)
+            .count();
         if after < anchor.len() {
             return None;
         }
-        let before =
-            self.bytes[..anchor.start].iter().rev().zip(text[..at].iter().rev()).take_while(|(a, b)| a == b).count();
+        let before = self.bytes[..anchor.start]
+            .iter()
+            .rev()
+            .zip(text[..at].iter().rev())
+            .take_while(|(a, b)| a == b)
+            .count();
         let part = anchor.start - before..anchor.start + after;
         let last_start = part.end.checked_sub(self.telling_length)?;
-        let tells = part.len() == self.bytes.len() || (part.start..=last_start).any(|start| self.tells[start]);
+        let tells = part.len() == self.bytes.len()
+            || (part.start..=last_start).any(|start| self.tells[start]);
         tells.then_some((at - before..at + after, part))
     }
 }
 
 fn encodings(value: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-    let in_base64 = [STANDARD_NO_PAD, URL_SAFE_NO_PAD].into_iter().flat_map(move |alphabet| {
-        (0..3_usize).filter_map(move |shift| {
-            let encoded = alphabet.encode([&vec![0; shift], value].concat());
-            // Only the characters that the value alone decides.
-            encoded.get((shift * 8).div_ceil(6)..(shift + value.len()) * 8 / 6).map(str::to_owned)
-        })
-    });
-    let mut all: Vec<String> = in_base64.chain([hex::encode(value), hex::encode_upper(value)]).collect();
+    let in_base64 = [STANDARD_NO_PAD, URL_SAFE_NO_PAD]
+        .into_iter()
+        .flat_map(move |alphabet| {
+            (0..3_usize).filter_map(move |shift| {
+                let encoded = alphabet.encode([&vec![0; shift], value].concat());
+                // Only the characters that the value alone decides.
+                encoded
+                    .get((shift * 8).div_ceil(6)..(shift + value.len()) * 8 / 6)
+                    .map(str::to_owned)
+            })
+        });
+    let mut all: Vec<String> = in_base64
+        .chain([hex::encode(value), hex::encode_upper(value)])
+        .collect();
     all.sort();
     all.dedup();
     all.into_iter().map(String::into_bytes)
@@ -132,19 +171,34 @@ impl Finder {
         let mut spellings = Vec::new();
         for (index, one) in sought.iter().enumerate() {
             let others = format!("{COMMON_PREFIXES} {}", public.replace(value_of(one), " "));
-            spellings.extend(Spelling::all(index, *one, &Unescaped::of(others.as_bytes()).bytes));
+            spellings.extend(Spelling::all(
+                index,
+                *one,
+                &Unescaped::of(others.as_bytes()).bytes,
+            ));
         }
         let anchors: Vec<(usize, Range<usize>)> = spellings
             .iter()
             .enumerate()
             .flat_map(|(index, one)| one.anchors().map(move |anchor| (index, anchor)))
             .collect();
-        let patterns = anchors.iter().map(|(index, anchor)| &spellings[*index].bytes[anchor.clone()]);
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
-        let searcher = searcher.map_err(|_| Problem::new("the secrets are too long to search for"))?;
-        let all_simple =
-            !sought.iter().any(|one| value_of(one).contains(|c: char| c.is_control() || "\"\\/".contains(c)));
-        Ok(Self { spellings, anchors, searcher, all_simple })
+        let patterns = anchors
+            .iter()
+            .map(|(index, anchor)| &spellings[*index].bytes[anchor.clone()]);
+        let searcher = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(patterns);
+        let searcher =
+            searcher.map_err(|_| Problem::new("the secrets are too long to search for"))?;
+        let all_simple = !sought
+            .iter()
+            .any(|one| value_of(one).contains(|c: char| c.is_control() || "\"\\/".contains(c)));
+        Ok(Self {
+            spellings,
+            anchors,
+            searcher,
+            all_simple,
+        })
     }
 
     /// In the order of the text, and without overlaps.
@@ -157,7 +211,11 @@ impl Finder {
         } else {
             let unescaped = Unescaped::of(text);
             let hits = self.find_plain(&unescaped.bytes).into_iter();
-            hits.map(|hit| Hit { range: unescaped.original(hit.range), ..hit }).collect()
+            hits.map(|hit| Hit {
+                range: unescaped.original(hit.range),
+                ..hit
+            })
+            .collect()
         };
         hits.sort_by_key(|hit| (hit.range.start, std::cmp::Reverse(hit.range.end)));
         hits.dedup_by(|later, earlier| {
@@ -174,8 +232,13 @@ impl Finder {
             for (index, anchor) in &self.anchors {
                 let spelling = &self.spellings[*index];
                 if let Some((range, part)) = spelling.grow(anchor, text, found.start()) {
-                    let part = Some(part).filter(|part| spelling.is_plain && part.len() < spelling.bytes.len());
-                    hits.push(Hit { secret: spelling.secret, range: whole_characters(text, range), part });
+                    let part = Some(part)
+                        .filter(|part| spelling.is_plain && part.len() < spelling.bytes.len());
+                    hits.push(Hit {
+                        secret: spelling.secret,
+                        range: whole_characters(text, range),
+                        part,
+                    });
                 }
             }
         }
@@ -187,14 +250,22 @@ impl Finder {
     }
 
     /// Puts what `stand_in` gives in the place of each occurrence. JSON stays JSON.
-    pub fn replace<'t>(&self, text: &'t [u8], mut stand_in: impl FnMut(&Hit) -> String) -> Cow<'t, [u8]> {
+    pub fn replace<'t>(
+        &self,
+        text: &'t [u8],
+        mut stand_in: impl FnMut(&Hit) -> String,
+    ) -> Cow<'t, [u8]> {
         let (mut replaced, mut copied) = (Vec::new(), 0);
         for hit in self.find(text) {
             replaced.extend_from_slice(&text[copied..hit.range.start]);
             replaced.extend(stand_in(&hit).into_bytes());
             copied = hit.range.end;
         }
-        if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned([&replaced, &text[copied..]].concat()) }
+        if copied == 0 {
+            Cow::Borrowed(text)
+        } else {
+            Cow::Owned([&replaced, &text[copied..]].concat())
+        }
     }
 
     pub fn mask<'t>(&self, text: &'t [u8]) -> Cow<'t, [u8]> {
@@ -241,20 +312,33 @@ mod tests {
         ];
         for spelling in spellings {
             let masked = finder.mask_text(&format!(r#""\\ {spelling}""#));
-            assert!(serde_json::from_str::<String>(&masked).unwrap().contains("[MASKED KEY]"), "{spelling}");
+            assert!(
+                serde_json::from_str::<String>(&masked)
+                    .unwrap()
+                    .contains("[MASKED KEY]"),
+                "{spelling}"
+            );
             assert!(!finder.finds(masked.as_bytes()));
         }
     }
 
     #[test]
     fn every_telling_part_is_found_and_nothing_that_is_known_anyway() {
-        let finder = Finder::new([Sought::AnyPart(KEY)], &format!("{KEY} and sk-ant-made-up-other")).unwrap();
+        let finder = Finder::new(
+            [Sought::AnyPart(KEY)],
+            &format!("{KEY} and sk-ant-made-up-other"),
+        )
+        .unwrap();
         for start in 8..=KEY.len() - 8 {
             let text = format!("[REDACTED]{}!", &KEY[start..start + 8]);
             assert_eq!(finder.mask_text(&text), "[REDACTED][MASKED KEY]!");
         }
         assert!(!finder.finds(b"sk-ant-made-up-other ****6789"));
-        assert!(!Finder::new([Sought::Whole(KEY)], "").unwrap().finds(&KEY.as_bytes()[1..]));
+        assert!(
+            !Finder::new([Sought::Whole(KEY)], "")
+                .unwrap()
+                .finds(&KEY.as_bytes()[1..])
+        );
     }
 
     #[test]
@@ -264,7 +348,11 @@ mod tests {
         let mut text = format!("<{value}>");
         for _ in 0..3 {
             text = serde_json::Value::from(text).to_string();
-            assert!(serde_json::from_str::<String>(&finder.mask_text(&text)).unwrap().contains("<[MASKED KEY]>"));
+            assert!(
+                serde_json::from_str::<String>(&finder.mask_text(&text))
+                    .unwrap()
+                    .contains("<[MASKED KEY]>")
+            );
         }
     }
 }

@@ -28,13 +28,19 @@ impl Secret {
 
     /// Tells two keys apart without revealing either. The Go tool computes the same value.
     pub fn fingerprint(&self) -> String {
-        format!("sha256:{}", hex::encode(&Sha256::digest(self.expose())[..6]))
+        format!(
+            "sha256:{}",
+            hex::encode(&Sha256::digest(self.expose())[..6])
+        )
     }
 }
 
 /// The key a guest holds. It follows from the canary, so `verify` can search for it again.
 pub fn decoy_key(canary: &str) -> String {
-    format!("sk-ant-sandbox-decoy-{}", hex::encode(&Sha256::digest(format!("decoy:{canary}"))[..16]))
+    format!(
+        "sk-ant-sandbox-decoy-{}",
+        hex::encode(&Sha256::digest(format!("decoy:{canary}"))[..16])
+    )
 }
 
 /// A token for a service that the run itself serves.
@@ -45,5 +51,10 @@ pub fn made_up_token(service: &str, canary: &str) -> String {
 /// Random lower-case hex, for canaries and names. At most 12 digits.
 pub fn random_hex(digits: usize) -> String {
     // A version 4 UUID's first fixed digit is its 13th.
-    uuid::Uuid::new_v4().simple().to_string().chars().take(digits.min(12)).collect()
+    uuid::Uuid::new_v4()
+        .simple()
+        .to_string()
+        .chars()
+        .take(digits.min(12))
+        .collect()
 }

@@ -17,23 +17,38 @@ pub fn hides_characters(text: &[u8]) -> bool {
 }
 
 fn hex_at(text: &[u8], digits: Range<usize>) -> Option<u32> {
-    text.get(digits)?.iter().try_fold(0, |number, digit| Some(number * 16 + char::from(*digit).to_digit(16)?))
+    text.get(digits)?.iter().try_fold(0, |number, digit| {
+        Some(number * 16 + char::from(*digit).to_digit(16)?)
+    })
 }
 
 impl Unescaped {
     pub fn of(text: &[u8]) -> Self {
-        let mut unescaped = Self { bytes: Vec::with_capacity(text.len()), sources: Vec::with_capacity(text.len()) };
+        let mut unescaped = Self {
+            bytes: Vec::with_capacity(text.len()),
+            sources: Vec::with_capacity(text.len()),
+        };
         let mut start = 0;
         while start < text.len() {
-            let at = start + text[start..].iter().take_while(|byte| **byte == b'\\').count();
+            let at = start
+                + text[start..]
+                    .iter()
+                    .take_while(|byte| **byte == b'\\')
+                    .count();
             let Some(&byte) = text.get(at) else { break };
             let mut buffer = [0; 4];
             let (decoded, end): (&[u8], usize) = match (at > start, byte) {
                 (true, b'n' | b'r' | b't') => (&[], at + 1),
-                (true, b'u') if let Some(unit) = hex_at(text, at + 1..at + 5) => {
-                    (char::from_u32(unit).unwrap_or_default().encode_utf8(&mut buffer).as_bytes(), at + 5)
+                (true, b'u') if let Some(unit) = hex_at(text, at + 1..at + 5) => (
+                    char::from_u32(unit)
+                        .unwrap_or_default()
+                        .encode_utf8(&mut buffer)
+                        .as_bytes(),
+                    at + 5,
+                ),
+                (_, b'%') if let Some(coded) = hex_at(text, at + 1..at + 3) => {
+                    (&[coded as u8], at + 3)
                 }
-                (_, b'%') if let Some(coded) = hex_at(text, at + 1..at + 3) => (&[coded as u8], at + 3),
                 _ => (&[byte], at + 1),
             };
             for &byte in decoded.iter().filter(|byte| !b"\\\n\r\t".contains(byte)) {

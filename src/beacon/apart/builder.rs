@@ -70,15 +70,31 @@ struct Builder<'a> {
 }
 
 impl Apart {
-    pub async fn make(&self, arch: Arch, cache: &Path, progress: &Progress) -> Result<Made, BuildFailure> {
-        let folder =
-            cache.join("workshops").join(&cache::sha256(self.checkout.root.as_os_str().as_encoded_bytes())[..12]);
+    pub async fn make(
+        &self,
+        arch: Arch,
+        cache: &Path,
+        progress: &Progress,
+    ) -> Result<Made, BuildFailure> {
+        let folder = cache
+            .join("workshops")
+            .join(&cache::sha256(self.checkout.root.as_os_str().as_encoded_bytes())[..12]);
         let _lock = cache::lock(&folder, progress).await?;
         let folder = folder.canonicalize().context(folder.display())?;
-        let tree = Checkout { root: folder.join("tree") };
+        let tree = Checkout {
+            root: folder.join("tree"),
+        };
         let list = |commit: &Commit| mirror::list_commit(&self.checkout, &commit.id);
         let commit_files = self.commit.as_ref().map(list).transpose()?;
-        let mut builder = Builder { apart: self, arch, cache, folder, tree, commit_files, warnings: Vec::new() };
+        let mut builder = Builder {
+            apart: self,
+            arch,
+            cache,
+            folder,
+            tree,
+            commit_files,
+            warnings: Vec::new(),
+        };
         for _ in 0..MOST_BUILDS {
             if let Some(made) = builder.make_both(progress).await? {
                 return Ok(made);
@@ -93,7 +109,9 @@ impl Apart {
     pub fn users_collector(&self, arch: Arch, cache: &Path) -> Result<Cached> {
         let is_source = |file: &String| may_be_source(Part::Collector, file);
         let has_same_sources = self.commit.as_ref().is_none_or(|commit| {
-            self.checkout.changed_since(&commit.id).is_some_and(|files| !files.iter().any(is_source))
+            self.checkout
+                .changed_since(&commit.id)
+                .is_some_and(|files| !files.iter().any(is_source))
         });
         match CheckoutBinary::new(&self.checkout, Part::Collector, arch, None, cache).assess()? {
             Freshness::Fresh(copy) if has_same_sources => Ok(copy),
@@ -107,15 +125,30 @@ impl Apart {
 
     /// What a build of this part takes from the work tree. Of a commit, that is only the files which the command
     /// names and the commit lacks, such as a script of the user's own.
-    fn inputs(&self, part: Part, arch: Arch, commit_files: Option<&Listing>, earlier: &Inputs) -> Result<Inputs> {
-        let recipe = Recipe::of(&self.checkout, part, arch, self.collector_command.as_deref());
+    fn inputs(
+        &self,
+        part: Part,
+        arch: Arch,
+        commit_files: Option<&Listing>,
+        earlier: &Inputs,
+    ) -> Result<Inputs> {
+        let recipe = Recipe::of(
+            &self.checkout,
+            part,
+            arch,
+            self.collector_command.as_deref(),
+        );
         let Some(commit_files) = commit_files else {
             return Inputs::read(&self.checkout, part, recipe.as_ref(), earlier);
         };
         // The make target is the commit's own.
-        let Some(recipe) = recipe.filter(|_| part == Part::Collector) else { return Ok(Inputs::default()) };
+        let Some(recipe) = recipe.filter(|_| part == Part::Collector) else {
+            return Ok(Inputs::default());
+        };
         let mut inputs = Inputs::default().with_recipe(&self.checkout, &recipe, earlier)?;
-        inputs.named.retain(|path, _| !commit_files.contains_key(path) && !path.ends_with(".go"));
+        inputs
+            .named
+            .retain(|path, _| !commit_files.contains_key(path) && !path.ends_with(".go"));
         Ok(inputs)
     }
 
@@ -123,7 +156,14 @@ impl Apart {
     pub fn recipe_digest(&self, arch: Arch) -> Result<String> {
         let list = |commit: &Commit| mirror::list_commit(&self.checkout, &commit.id);
         let commit_files = self.commit.as_ref().map(list).transpose()?;
-        Ok(self.inputs(Part::Collector, arch, commit_files.as_ref(), &Inputs::default())?.digest())
+        Ok(self
+            .inputs(
+                Part::Collector,
+                arch,
+                commit_files.as_ref(),
+                &Inputs::default(),
+            )?
+            .digest())
     }
 
     /// Such as `main (0f3a369)`.
@@ -138,13 +178,15 @@ impl Apart {
 
 impl Builder<'_> {
     fn inputs(&self, part: Part, earlier: &Inputs) -> Result<Inputs> {
-        self.apart.inputs(part, self.arch, self.commit_files.as_ref(), earlier)
+        self.apart
+            .inputs(part, self.arch, self.commit_files.as_ref(), earlier)
     }
 
     fn has_changed(&self, part: Part, before: &Inputs) -> Result<bool> {
         let now = self.inputs(part, before)?;
         // The build itself may write a file that its command names, such as a log.
-        let is_named_only = |path: &String| now.named.contains_key(path) && !now.sources.contains_key(path);
+        let is_named_only =
+            |path: &String| now.named.contains_key(path) && !now.sources.contains_key(path);
         Ok(now.code_changed_since(before, &self.apart.checkout.root)
             || !now.touched_since(before).iter().all(is_named_only))
     }
@@ -155,16 +197,29 @@ impl Builder<'_> {
         let collector_inputs = self.inputs(Part::Collector, &Inputs::default())?;
         // The collector first, since it is the one that may lack a command.
         let collector = match self.apart.collector_command {
-            Some(_) => self.obtain(Part::Collector, &collector_inputs, progress).await?.map(|(binary, _)| binary),
+            Some(_) => self
+                .obtain(Part::Collector, &collector_inputs, progress)
+                .await?
+                .map(|(binary, _)| binary),
             None => Some(self.apart.users_collector(self.arch, self.cache)?),
         };
-        let Some(collector) = collector else { return Ok(None) };
+        let Some(collector) = collector else {
+            return Ok(None);
+        };
         let cli_inputs = self.inputs(Part::Cli, &Inputs::default())?;
-        let Some((cli, hooks)) = self.obtain(Part::Cli, &cli_inputs, progress).await? else { return Ok(None) };
+        let Some((cli, hooks)) = self.obtain(Part::Cli, &cli_inputs, progress).await? else {
+            return Ok(None);
+        };
         if self.has_changed(Part::Collector, &collector_inputs)? {
             return Ok(None);
         }
-        Ok(Some(Made { cli, collector, hooks, rules: self.rules()?, warnings: self.warnings.clone() }))
+        Ok(Some(Made {
+            cli,
+            collector,
+            hooks,
+            rules: self.rules()?,
+            warnings: self.warnings.clone(),
+        }))
     }
 
     /// A part's binary, and the hook program inside it where that is wanted. `None` if an input changed meanwhile.
@@ -174,46 +229,80 @@ impl Builder<'_> {
         inputs: &Inputs,
         progress: &Progress,
     ) -> Result<Option<(Cached, Option<Cached>)>, BuildFailure> {
-        let Apart { commit, with_coverage, .. } = self.apart;
+        let Apart {
+            commit,
+            with_coverage,
+            ..
+        } = self.apart;
         let commit = commit.as_ref().map_or("", |commit| &commit.id);
-        let key = cache::sha256(format!("{part} {} {commit} {with_coverage} {}", self.arch, inputs.digest()));
+        let key = cache::sha256(format!(
+            "{part} {} {commit} {with_coverage} {}",
+            self.arch,
+            inputs.digest()
+        ));
         let (note, cache) = (self.folder.join("receipts").join(key), self.cache);
         let copies = |receipt: &Receipt| {
-            let copies: Vec<Cached> =
-                receipt.programs.iter().map(|hash| cache::copy_with_hash(cache, hash)).collect::<Option<_>>()?;
+            let copies: Vec<Cached> = receipt
+                .programs
+                .iter()
+                .map(|hash| cache::copy_with_hash(cache, hash))
+                .collect::<Option<_>>()?;
             Some((copies.first()?.clone(), copies.get(1).cloned()))
         };
-        let receipt = match cache::recall::<Receipt>(&note).filter(|receipt| copies(receipt).is_some()) {
-            Some(receipt) => receipt,
-            None => {
-                let built = self.build(part, inputs, progress).await;
-                if self.has_changed(part, inputs)? {
-                    return Ok(None);
+        let receipt =
+            match cache::recall::<Receipt>(&note).filter(|receipt| copies(receipt).is_some()) {
+                Some(receipt) => receipt,
+                None => {
+                    let built = self.build(part, inputs, progress).await;
+                    if self.has_changed(part, inputs)? {
+                        return Ok(None);
+                    }
+                    let receipt = built.map_err(|failure| self.name_in(failure))?;
+                    cache::remember(&note, &receipt)?;
+                    receipt
                 }
-                let receipt = built.map_err(|failure| self.name_in(failure))?;
-                cache::remember(&note, &receipt)?;
-                receipt
-            }
-        };
+            };
         self.warnings.extend(receipt.warning.clone());
-        Ok(Some(copies(&receipt).ok_or_else(|| Problem::new(format!("the cache lost {part}")).fix("try again"))?))
+        Ok(Some(copies(&receipt).ok_or_else(|| {
+            Problem::new(format!("the cache lost {part}")).fix("try again")
+        })?))
     }
 
     fn name_in(&self, failure: BuildFailure) -> BuildFailure {
         let title = self.apart.title();
         match failure {
-            BuildFailure::Sources(problem) => BuildFailure::Sources(problem.during(format!("{title} does not build"))),
-            BuildFailure::Other(problem) => BuildFailure::Other(problem.during(format!("cannot build {title}"))),
+            BuildFailure::Sources(problem) => {
+                BuildFailure::Sources(problem.during(format!("{title} does not build")))
+            }
+            BuildFailure::Other(problem) => {
+                BuildFailure::Other(problem.during(format!("cannot build {title}")))
+            }
         }
     }
 
-    async fn build(&self, part: Part, inputs: &Inputs, progress: &Progress) -> Result<Receipt, BuildFailure> {
-        let with = if self.apart.with_coverage { " with coverage" } else { "" };
-        progress.line(format!("building {part} of {}{with}, apart from your own", self.apart.title()));
+    async fn build(
+        &self,
+        part: Part,
+        inputs: &Inputs,
+        progress: &Progress,
+    ) -> Result<Receipt, BuildFailure> {
+        let with = if self.apart.with_coverage {
+            " with coverage"
+        } else {
+            ""
+        };
+        progress.line(format!(
+            "building {part} of {}{with}, apart from your own",
+            self.apart.title()
+        ));
         self.mirror(inputs).await?;
-        let advice = if part == Part::Collector { ADVICE_ON_COMMAND } else { "see what its make target does" };
-        let mut recipe =
-            Recipe::of(&self.tree, part, self.arch, self.command()?.as_deref()).ok_or_else(|| Problem::new(advice))?;
+        let advice = if part == Part::Collector {
+            ADVICE_ON_COMMAND
+        } else {
+            "see what its make target does"
+        };
+        let mut recipe = Recipe::of(&self.tree, part, self.arch, self.command()?.as_deref())
+            .ok_or_else(|| Problem::new(advice))?;
         recipe.variables = self.variables(part)?;
         let with_advice = |problem: Problem| {
             if part == Part::Collector {
@@ -222,27 +311,48 @@ impl Builder<'_> {
                 problem.fix("correct what it reports")
             }
         };
-        recipe.run(progress).await.map_err(|failure| failure.map(with_advice))?;
+        recipe
+            .run(progress)
+            .await
+            .map_err(|failure| failure.map(with_advice))?;
         let binary = self.tree.binary(part, self.arch);
-        executable::require(&binary, self.arch).advise(advice).map_err(BuildFailure::Sources)?;
+        executable::require(&binary, self.arch)
+            .advise(advice)
+            .map_err(BuildFailure::Sources)?;
 
         let hooks = Some(self.tree.root.join(HOOKS_PROGRAM))
             .filter(|hooks| part == Part::Cli && self.apart.with_coverage && hooks.is_file());
         let copy = |path: &PathBuf| cache::snapshot(self.cache, path).map(|copy| copy.sha256);
-        let warning = if part == Part::Collector { self.prove(&binary)? } else { None };
-        Ok(Receipt { programs: [&binary].into_iter().chain(&hooks).map(copy).collect::<Result<_>>()?, warning })
+        let warning = if part == Part::Collector {
+            self.prove(&binary)?
+        } else {
+            None
+        };
+        Ok(Receipt {
+            programs: [&binary]
+                .into_iter()
+                .chain(&hooks)
+                .map(copy)
+                .collect::<Result<_>>()?,
+            warning,
+        })
     }
 
     /// Gives a warning if there is no proof either way.
     fn prove(&self, collector: &Path) -> Result<Option<String>> {
-        match proof::of_collector(&std::fs::read(collector).context(collector.display())?, &self.tree.root) {
+        match proof::of_collector(
+            &std::fs::read(collector).context(collector.display())?,
+            &self.tree.root,
+        ) {
             Proof::Ours => Ok(None),
-            Proof::Foreign(folder) => {
-                Err(Problem::new(format!("its collector was compiled from {folder}")).fix(ADVICE_ON_COMMAND))
-            }
-            Proof::Silent => {
-                Ok(Some(format!("nothing in the collector proves that it was built from {}", self.apart.title())))
-            }
+            Proof::Foreign(folder) => Err(Problem::new(format!(
+                "its collector was compiled from {folder}"
+            ))
+            .fix(ADVICE_ON_COMMAND)),
+            Proof::Silent => Ok(Some(format!(
+                "nothing in the collector proves that it was built from {}",
+                self.apart.title()
+            ))),
         }
     }
 
@@ -253,45 +363,76 @@ impl Builder<'_> {
             None => mirror::list_work_tree(&checkout)?,
         };
         // An input comes along even if git ignores it.
-        let inside = inputs.files().filter(|(path, _)| Path::new(path).is_relative());
+        let inside = inputs
+            .files()
+            .filter(|(path, _)| Path::new(path).is_relative());
         listing.extend(inside.filter_map(|(path, _)| mirror::of_work_tree(&checkout, path)));
         let lacking = blocking(move || mirror::mirror(&checkout, &listing, &tree)).await?;
-        match lacking.iter().find(|path| Part::BOTH.iter().any(|part| may_be_source(*part, path))) {
-            Some(path) => {
-                Err(Problem::new(format!("this clone lacks the content of {path}")).fix("fetch that commit whole"))
-            }
+        match lacking
+            .iter()
+            .find(|path| Part::BOTH.iter().any(|part| may_be_source(*part, path)))
+        {
+            Some(path) => Err(
+                Problem::new(format!("this clone lacks the content of {path}"))
+                    .fix("fetch that commit whole"),
+            ),
             None => Ok(()),
         }
     }
 
     /// The user's command, with the copy in place of their checkout wherever it names that.
     fn command(&self) -> Result<Option<String>> {
-        let (root, tree) = (self.apart.checkout.root.to_string_lossy(), self.tree.root.to_string_lossy());
+        let (root, tree) = (
+            self.apart.checkout.root.to_string_lossy(),
+            self.tree.root.to_string_lossy(),
+        );
         let mention = regex::Regex::new(&format!(r"{}([^\w.-]|$)", regex::escape(&root)))
             .context("cannot read the checkout's path")?;
-        let Some(command) = &self.apart.collector_command else { return Ok(None) };
+        let Some(command) = &self.apart.collector_command else {
+            return Ok(None);
+        };
         if mention.is_match(command) && shell_word(&tree) != tree {
-            return Err(Problem::new(format!("`collector_build_command` names {root}")).fix(ADVICE_ON_COMMAND));
+            return Err(
+                Problem::new(format!("`collector_build_command` names {root}"))
+                    .fix(ADVICE_ON_COMMAND),
+            );
         }
         Ok(Some(
-            mention.replace_all(command, |found: &regex::Captures<'_>| format!("{tree}{}", &found[1])).into_owned(),
+            mention
+                .replace_all(command, |found: &regex::Captures<'_>| {
+                    format!("{tree}{}", &found[1])
+                })
+                .into_owned(),
         ))
     }
 
     fn variables(&self, part: Part) -> Result<Vec<(&'static str, String)>> {
-        let Apart { checkout, commit, with_coverage, .. } = self.apart;
+        let Apart {
+            checkout,
+            commit,
+            with_coverage,
+            ..
+        } = self.apart;
         // The copy is no repository, and must not be taken for part of one around the cache.
         let mut variables = vec![("GIT_CEILING_DIRECTORIES", self.folder.display().to_string())];
         if let Some(Commit { id, .. }) = commit.as_ref().filter(|_| part == Part::Cli) {
-            let version = checkout.git(&["describe", "--tags", "--always", id]).unwrap_or_else(|| short(id).to_owned());
-            variables.extend([("VERSION", version.trim().to_owned()), ("GIT_COMMIT", short(id).to_owned())]);
+            let version = checkout
+                .git(&["describe", "--tags", "--always", id])
+                .unwrap_or_else(|| short(id).to_owned());
+            variables.extend([
+                ("VERSION", version.trim().to_owned()),
+                ("GIT_COMMIT", short(id).to_owned()),
+            ]);
         }
         if *with_coverage {
-            let module = checkout
-                .module()
-                .ok_or_else(|| Problem::new("cli/beacon/go.mod names no module that ends in /cli/beacon"))?;
+            let module = checkout.module().ok_or_else(|| {
+                Problem::new("cli/beacon/go.mod names no module that ends in /cli/beacon")
+            })?;
             // Go counts nothing unless the main package is among them.
-            let flags = format!("{} -cover -coverpkg={module}/...,.", std::env::var("GOFLAGS").unwrap_or_default());
+            let flags = format!(
+                "{} -cover -coverpkg={module}/...,.",
+                std::env::var("GOFLAGS").unwrap_or_default()
+            );
             variables.push(("GOFLAGS", flags.trim().to_owned()));
         }
         Ok(variables)
@@ -299,13 +440,21 @@ impl Builder<'_> {
 
     fn rules(&self) -> Result<Option<PathBuf>> {
         let checkout = &self.apart.checkout;
-        let Some(mut listing) = self.commit_files.clone() else { return Ok(checkout.rules()) };
+        let Some(mut listing) = self.commit_files.clone() else {
+            return Ok(checkout.rules());
+        };
         listing.retain(|path, _| path.starts_with("rules/"));
-        let copy = Checkout { root: self.folder.join("rules").join(cache::sha256(format!("{listing:?}"))) };
+        let copy = Checkout {
+            root: self
+                .folder
+                .join("rules")
+                .join(cache::sha256(format!("{listing:?}"))),
+        };
         match mirror::mirror(checkout, &listing, &copy.root)?.first() {
-            Some(path) => {
-                Err(Problem::new(format!("this clone lacks the content of {path}")).fix("fetch that commit whole"))
-            }
+            Some(path) => Err(
+                Problem::new(format!("this clone lacks the content of {path}"))
+                    .fix("fetch that commit whole"),
+            ),
             None => Ok(copy.rules()),
         }
     }

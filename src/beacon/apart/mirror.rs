@@ -32,28 +32,61 @@ type Manifest = BTreeMap<String, (Content, Stamp)>;
 
 pub fn list_commit(checkout: &Checkout, commit: &str) -> Result<Listing> {
     let listed = checkout.git(&["ls-tree", "-r", "-z", commit]);
-    let listed = listed.ok_or_else(|| Problem::new(format!("git cannot list {commit}")).fix("fetch that commit"))?;
+    let listed = listed.ok_or_else(|| {
+        Problem::new(format!("git cannot list {commit}")).fix("fetch that commit")
+    })?;
     let entry = |line: &str| {
         let (about, path) = line.split_once('\t')?;
-        let [mode, "blob", id] = about.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        is_inside.then(|| (path.to_owned(), Content::Blob { id: id.to_owned(), mode: mode.to_owned() }))
+        let [mode, "blob", id] = about.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_inside = Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        is_inside.then(|| {
+            (
+                path.to_owned(),
+                Content::Blob {
+                    id: id.to_owned(),
+                    mode: mode.to_owned(),
+                },
+            )
+        })
     };
     Ok(listed.split_terminator('\0').filter_map(entry).collect())
 }
 
 /// The files that git does not ignore.
 pub fn list_work_tree(checkout: &Checkout) -> Result<Listing> {
-    let listed = checkout.git(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"]).ok_or_else(|| {
-        Problem::new(format!("git cannot list the files of {}", checkout.root.display()))
+    let listed = checkout
+        .git(&[
+            "ls-files",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "-z",
+        ])
+        .ok_or_else(|| {
+            Problem::new(format!(
+                "git cannot list the files of {}",
+                checkout.root.display()
+            ))
             .fix("use a git clone of Beacon")
-    })?;
-    Ok(listed.split_terminator('\0').filter_map(|path| of_work_tree(checkout, path)).collect())
+        })?;
+    Ok(listed
+        .split_terminator('\0')
+        .filter_map(|path| of_work_tree(checkout, path))
+        .collect())
 }
 
 /// `None` for what is no file there.
 pub fn of_work_tree(checkout: &Checkout, path: &str) -> Option<(String, Content)> {
-    let file = checkout.root.join(path).metadata().ok().filter(|file| file.is_file())?;
+    let file = checkout
+        .root
+        .join(path)
+        .metadata()
+        .ok()
+        .filter(|file| file.is_file())?;
     Some((path.to_owned(), Content::WorkTree(Stamp::of(&file))))
 }
 
@@ -61,16 +94,31 @@ pub fn of_work_tree(checkout: &Checkout, path: &str) -> Option<(String, Content)
 pub fn mirror(checkout: &Checkout, listing: &Listing, folder: &Path) -> Result<Vec<String>> {
     let note = folder.with_extension("json");
     let known: Manifest = cache::recall(&note).unwrap_or_default();
-    let stamp = |path: &str| folder.join(path).symlink_metadata().ok().map(|file| Stamp::of(&file));
+    let stamp = |path: &str| {
+        folder
+            .join(path)
+            .symlink_metadata()
+            .ok()
+            .map(|file| Stamp::of(&file))
+    };
     let is_current = |path: &str| {
-        known.get(path).is_some_and(|(content, copy)| listing.get(path) == Some(content) && stamp(path) == Some(*copy))
+        known.get(path).is_some_and(|(content, copy)| {
+            listing.get(path) == Some(content) && stamp(path) == Some(*copy)
+        })
     };
     let write = || {
         std::fs::create_dir_all(folder)?;
         prune(folder, folder, &is_current)?;
-        let wanted: Listing = listing.clone().into_iter().filter(|(path, _)| !is_current(path)).collect();
+        let wanted: Listing = listing
+            .clone()
+            .into_iter()
+            .filter(|(path, _)| !is_current(path))
+            .collect();
         for (path, content) in &wanted {
-            folder.join(path).parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            folder
+                .join(path)
+                .parent()
+                .map_or(Ok(()), std::fs::create_dir_all)?;
             if let Content::WorkTree(_) = content {
                 std::fs::copy(checkout.root.join(path), folder.join(path))?;
             }
@@ -78,7 +126,9 @@ pub fn mirror(checkout: &Checkout, listing: &Listing, folder: &Path) -> Result<V
         write_blobs(checkout, &wanted, folder)
     };
     let lacking = write().context(format!("cannot copy the sources to {}", folder.display()))?;
-    let copies = listing.iter().filter_map(|(path, content)| Some((path.clone(), (content.clone(), stamp(path)?))));
+    let copies = listing
+        .iter()
+        .filter_map(|(path, content)| Some((path.clone(), (content.clone(), stamp(path)?))));
     cache::remember(&note, &copies.collect::<Manifest>())?;
     Ok(lacking)
 }
@@ -86,11 +136,17 @@ pub fn mirror(checkout: &Checkout, listing: &Listing, folder: &Path) -> Result<V
 /// Removes every file but those to keep, and the folders that this empties. Nothing of an earlier build stays.
 fn prune(root: &Path, folder: &Path, keep: &dyn Fn(&str) -> bool) -> io::Result<()> {
     for entry in folder.read_dir()? {
-        let (is_folder, path) = entry.and_then(|entry| Ok((entry.file_type()?.is_dir(), entry.path())))?;
+        let (is_folder, path) =
+            entry.and_then(|entry| Ok((entry.file_type()?.is_dir(), entry.path())))?;
         if is_folder {
             prune(root, &path, keep)?;
             let _ = std::fs::remove_dir(&path);
-        } else if !path.strip_prefix(root).ok().and_then(Path::to_str).is_some_and(keep) {
+        } else if !path
+            .strip_prefix(root)
+            .ok()
+            .and_then(Path::to_str)
+            .is_some_and(keep)
+        {
             std::fs::remove_file(&path)?;
         }
     }
@@ -105,7 +161,12 @@ fn write_blobs(checkout: &Checkout, wanted: &Listing, folder: &Path) -> io::Resu
         })
     };
     let mut ids = tempfile::tempfile()?;
-    ids.write_all(blobs().map(|(_, id, _)| format!("{id}\n")).collect::<String>().as_bytes())?;
+    ids.write_all(
+        blobs()
+            .map(|(_, id, _)| format!("{id}\n"))
+            .collect::<String>()
+            .as_bytes(),
+    )?;
     ids.rewind()?;
     let mut git = checkout
         .git_command(&["cat-file", "--batch"])
@@ -113,12 +174,19 @@ fn write_blobs(checkout: &Checkout, wanted: &Listing, folder: &Path) -> io::Resu
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
-    let (mut answers, mut lacking) = (BufReader::new(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?), Vec::new());
+    let (mut answers, mut lacking) = (
+        BufReader::new(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?),
+        Vec::new(),
+    );
     for (path, _, mode) in blobs() {
         // `ID blob SIZE`, the content and a newline, or `ID missing`.
         let mut header = String::new();
         answers.read_line(&mut header)?;
-        let Some(size) = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok()) else {
+        let Some(size) = header
+            .split_whitespace()
+            .nth(2)
+            .and_then(|size| size.parse::<usize>().ok())
+        else {
             lacking.push(path.clone());
             continue;
         };
@@ -129,7 +197,11 @@ fn write_blobs(checkout: &Checkout, wanted: &Listing, folder: &Path) -> io::Resu
         } else {
             let mut file = File::create_new(folder.join(path))?;
             file.write_all(&content[..size])?;
-            file.set_permissions(Permissions::from_mode(if mode == "100755" { 0o755 } else { 0o644 }))?;
+            file.set_permissions(Permissions::from_mode(if mode == "100755" {
+                0o755
+            } else {
+                0o644
+            }))?;
         }
     }
     git.wait().map(|_| lacking)

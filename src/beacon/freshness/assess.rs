@@ -41,9 +41,21 @@ pub struct CheckoutBinary {
 }
 
 impl CheckoutBinary {
-    pub fn new(checkout: &Checkout, part: Part, arch: Arch, collector_command: Option<&str>, cache: &Path) -> Self {
+    pub fn new(
+        checkout: &Checkout,
+        part: Part,
+        arch: Arch,
+        collector_command: Option<&str>,
+        cache: &Path,
+    ) -> Self {
         let recipe = Recipe::of(checkout, part, arch, collector_command);
-        Self { checkout: checkout.clone(), part, arch, recipe, cache: cache.to_owned() }
+        Self {
+            checkout: checkout.clone(),
+            part,
+            arch,
+            recipe,
+            cache: cache.to_owned(),
+        }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -58,13 +70,18 @@ impl CheckoutBinary {
     pub fn assess(&self) -> Result<Freshness> {
         if let Err(problem) = executable::require(&self.path(), self.arch) {
             let root = format!("{}/", self.checkout.root.display());
-            return Ok(Freshness::Stale(problem.what.trim_start_matches(&root).to_owned()));
+            return Ok(Freshness::Stale(
+                problem.what.trim_start_matches(&root).to_owned(),
+            ));
         }
         let copy = cache::snapshot(&self.cache, &self.path())?;
         let receipt: Option<Inputs> = cache::recall(&self.receipt_path(&copy));
         let inputs = self.inputs(receipt.as_ref().unwrap_or(&Inputs::default()))?;
         if let Some(reason) = self.reason_to_doubt(&copy, receipt.as_ref(), &inputs)? {
-            return Ok(Freshness::Stale(format!("{} is stale: {reason}", self.part)));
+            return Ok(Freshness::Stale(format!(
+                "{} is stale: {reason}",
+                self.part
+            )));
         }
         if receipt.is_none_or(|receipt| !receipt.files().eq(inputs.files())) {
             // Without it, the next command goes by dates again.
@@ -75,11 +92,20 @@ impl CheckoutBinary {
 
     /// The error of a command that finds it stale, and has no way to build it.
     pub fn cannot_build(&self, why_stale: &str) -> Problem {
-        Problem::new(format!("{why_stale}, and there is no `collector_build_command` to build it"))
-            .fix(format!("{COLLECTOR_ADVICE}. To test the binaries as they are, pass --no-build"))
+        Problem::new(format!(
+            "{why_stale}, and there is no `collector_build_command` to build it"
+        ))
+        .fix(format!(
+            "{COLLECTOR_ADVICE}. To test the binaries as they are, pass --no-build"
+        ))
     }
 
-    fn reason_to_doubt(&self, copy: &Cached, receipt: Option<&Inputs>, inputs: &Inputs) -> Result<Option<String>> {
+    fn reason_to_doubt(
+        &self,
+        copy: &Cached,
+        receipt: Option<&Inputs>,
+        inputs: &Inputs,
+    ) -> Result<Option<String>> {
         let mut changed = BTreeSet::new();
         if let Some(receipt) = receipt {
             changed = inputs.sources_changed_since(receipt);
@@ -89,7 +115,10 @@ impl CheckoutBinary {
             }
         }
         if self.recipe.is_some() && !changed.is_empty() {
-            return Ok(Some(format!("{} changed since it was built", some_names(&changed))));
+            return Ok(Some(format!(
+                "{} changed since it was built",
+                some_names(&changed)
+            )));
         }
         if self.recipe.is_some() && self.unfinished_mark().exists() {
             return Ok(Some("its last build did not finish".to_owned()));
@@ -97,9 +126,15 @@ impl CheckoutBinary {
         if let Some(tag) = Provenance::of(&self.path()) {
             return Ok(self.difference_from_release(&tag, inputs));
         }
-        let binary = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
-        let embedded_program = (self.part == Part::Cli).then(|| self.checkout.root.join(HOOKS_PROGRAM));
-        let built = HandBuilt { path: &self.path(), content: &binary, embedded_program };
+        let binary =
+            std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
+        let embedded_program =
+            (self.part == Part::Cli).then(|| self.checkout.root.join(HOOKS_PROGRAM));
+        let built = HandBuilt {
+            path: &self.path(),
+            content: &binary,
+            embedded_program,
+        };
         if let Some(reason) = hand_built::reason_to_doubt(&built, inputs, &changed)? {
             return Ok(Some(reason));
         }
@@ -109,19 +144,40 @@ impl CheckoutBinary {
 
     fn difference_from_release(&self, tag: &str, inputs: &Inputs) -> Option<String> {
         let Some(changed) = self.checkout.changed_since(&format!("refs/tags/{tag}")) else {
-            return Some(format!("it is release {tag}, a tag that this clone lacks (try `git fetch --tags`)"));
+            return Some(format!(
+                "it is release {tag}, a tag that this clone lacks (try `git fetch --tags`)"
+            ));
         };
-        let is_source = |path: &String| inputs.sources.contains_key(path) || may_be_source(self.part, path);
+        let is_source =
+            |path: &String| inputs.sources.contains_key(path) || may_be_source(self.part, path);
         let changed: BTreeSet<String> = changed.into_iter().filter(is_source).collect();
-        (!changed.is_empty()).then(|| format!("it is release {tag}, and {} changed since", some_names(&changed)))
+        (!changed.is_empty()).then(|| {
+            format!(
+                "it is release {tag}, and {} changed since",
+                some_names(&changed)
+            )
+        })
     }
 
     /// The checkout that the binary was compiled from, if that is another one with other sources. The generated
     /// `go.mod` of a collector has an absolute path, so a build in a copied checkout can read the original.
-    pub(super) fn other_sources_in(&self, binary: &[u8], inputs: &Inputs) -> Result<Option<PathBuf>> {
-        let Proof::Foreign(folder) = proof::of_collector(binary, &self.checkout.root) else { return Ok(None) };
-        let Some(root) = Path::new(&folder).ancestors().find(|folder| is_checkout(folder)) else { return Ok(None) };
-        let other = Checkout { root: root.canonicalize().context(root.display())? };
+    pub(super) fn other_sources_in(
+        &self,
+        binary: &[u8],
+        inputs: &Inputs,
+    ) -> Result<Option<PathBuf>> {
+        let Proof::Foreign(folder) = proof::of_collector(binary, &self.checkout.root) else {
+            return Ok(None);
+        };
+        let Some(root) = Path::new(&folder)
+            .ancestors()
+            .find(|folder| is_checkout(folder))
+        else {
+            return Ok(None);
+        };
+        let other = Checkout {
+            root: root.canonicalize().context(root.display())?,
+        };
         let other_inputs = Inputs::read(&other, self.part, None, &Inputs::default())?;
         Ok((!inputs.sources_changed_since(&other_inputs).is_empty()).then_some(other.root))
     }
@@ -145,9 +201,19 @@ impl CheckoutBinary {
     }
 
     fn remove_old_receipts(&self) {
-        let files = self.receipts_folder().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut receipts: Vec<PathBuf> = files.filter(|path| *path != self.unfinished_mark()).collect();
-        receipts.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
+        let files = self
+            .receipts_folder()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let mut receipts: Vec<PathBuf> = files
+            .filter(|path| *path != self.unfinished_mark())
+            .collect();
+        receipts.sort_by_cached_key(|path| {
+            Reverse(path.metadata().and_then(|file| file.modified()).ok())
+        });
         for old in receipts.iter().skip(RECEIPTS_KEPT) {
             let _ = std::fs::remove_file(old);
         }
@@ -162,6 +228,8 @@ impl CheckoutBinary {
     }
 
     fn receipts_folder(&self) -> PathBuf {
-        self.cache.join("receipts").join(cache::sha256(self.path().as_os_str().as_encoded_bytes()))
+        self.cache
+            .join("receipts")
+            .join(cache::sha256(self.path().as_os_str().as_encoded_bytes()))
     }
 }

@@ -42,56 +42,105 @@ pub struct HandBuilt<'a> {
 /// Why the binary may not be from these inputs.
 ///
 /// `changed` has the sources that differ from when the very same binary was last fresh.
-pub fn reason_to_doubt(built: &HandBuilt<'_>, inputs: &Inputs, changed: &BTreeSet<String>) -> Result<Option<String>> {
+pub fn reason_to_doubt(
+    built: &HandBuilt<'_>,
+    inputs: &Inputs,
+    changed: &BTreeSet<String>,
+) -> Result<Option<String>> {
     let (path, binary) = (built.path, built.content);
     let times = BuildTimes::of(path, binary).context(format!("cannot read {}", path.display()))?;
     // An edit to a comment gives the same binary again, but so does putting an old copy back.
-    if times.began.is_none() && changed.iter().any(|file| is_compiled_in(binary, file, inputs)) {
-        return Ok(Some(format!("it is the same binary as before {} changed", some_names(changed))));
+    if times.began.is_none()
+        && changed
+            .iter()
+            .any(|file| is_compiled_in(binary, file, inputs))
+    {
+        return Ok(Some(format!(
+            "it is the same binary as before {} changed",
+            some_names(changed)
+        )));
     }
     let mut limit = times.began.unwrap_or(times.written);
-    if let Some(embedded) = built.embedded_program.as_ref().and_then(|path| path.metadata().ok()?.modified().ok()) {
+    if let Some(embedded) = built
+        .embedded_program
+        .as_ref()
+        .and_then(|path| path.metadata().ok()?.modified().ok())
+    {
         limit = limit.min(embedded);
     }
     let files = files_changed_since(inputs, limit);
     if !files.is_empty() {
-        return Ok(Some(format!("{} changed since its build began", some_names(&files))));
+        return Ok(Some(format!(
+            "{} changed since its build began",
+            some_names(&files)
+        )));
     }
     let mut folders = BTreeSet::new();
     for (folder, stamp) in &inputs.folders {
         let holds_outputs = OUTPUT_FOLDERS.contains(&folder.as_str());
-        if stamp.changed_at() >= if holds_outputs { times.moved_into_place + RENAME_TIME } else { limit } {
+        if stamp.changed_at()
+            >= if holds_outputs {
+                times.moved_into_place + RENAME_TIME
+            } else {
+                limit
+            }
+        {
             folders.insert(folder.clone());
         }
     }
     if !folders.is_empty() {
-        return Ok(Some(format!("a file was added, moved or removed in {} since it was built", some_names(&folders))));
+        return Ok(Some(format!(
+            "a file was added, moved or removed in {} since it was built",
+            some_names(&folders)
+        )));
     }
     // Building again settles this doubt. With no command, an edit just before a build by hand has to be believed.
     if times.began.is_none() && inputs.command.is_some() {
-        let cloned = inputs.sources.values().map(|file| file.stamp.changed_at()).min().unwrap_or(limit) + CLONE_TIME;
+        let cloned = inputs
+            .sources
+            .values()
+            .map(|file| file.stamp.changed_at())
+            .min()
+            .unwrap_or(limit)
+            + CLONE_TIME;
         let earliest_start = limit.checked_sub(LONGEST_BUILD).unwrap_or(limit);
         let edited = files_changed_since(inputs, cloned.max(earliest_start));
         if !edited.is_empty() {
-            return Ok(Some(format!("{} may have changed while it was being built", some_names(&edited))));
+            return Ok(Some(format!(
+                "{} may have changed while it was being built",
+                some_names(&edited)
+            )));
         }
     }
     Ok(None)
 }
 
 fn files_changed_since(inputs: &Inputs, time: SystemTime) -> BTreeSet<String> {
-    inputs.files().filter(|(_, file)| file.stamp.changed_at() >= time).map(|(path, _)| path.clone()).collect()
+    inputs
+        .files()
+        .filter(|(_, file)| file.stamp.changed_at() >= time)
+        .map(|(path, _)| path.clone())
+        .collect()
 }
 
 /// A Go binary names the files of its packages.
 fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
     let package = Path::new(file).parent();
-    let siblings = inputs.sources.keys().map(String::as_str).filter(|other| Path::new(other).parent() == package);
+    let siblings = inputs
+        .sources
+        .keys()
+        .map(String::as_str)
+        .filter(|other| Path::new(other).parent() == package);
     let is_mentioned = |path: &str| {
-        let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash);
+        let start = path
+            .rmatch_indices('/')
+            .nth(1)
+            .map_or(0, |(slash, _)| slash);
         memchr::memmem::find(binary, &path.as_bytes()[start..]).is_some()
     };
-    file.ends_with(".go") && memchr::memmem::find(binary, GO_MARK).is_some() && siblings.chain([file]).any(is_mentioned)
+    file.ends_with(".go")
+        && memchr::memmem::find(binary, GO_MARK).is_some()
+        && siblings.chain([file]).any(is_mentioned)
 }
 
 impl BuildTimes {
@@ -100,15 +149,24 @@ impl BuildTimes {
         let moved_into_place = Stamp::of(&metadata).changed_at();
         let written = metadata.modified()?.min(moved_into_place);
         let began = stamped_start(binary).or_else(|| builder_start(path, binary));
-        Ok(Self { began: began.map(|began| began.min(written)), written, moved_into_place })
+        Ok(Self {
+            began: began.map(|began| began.min(written)),
+            written,
+            moved_into_place,
+        })
     }
 }
 
 /// The end of the second in which the Makefile started.
 fn stamped_start(binary: &[u8]) -> Option<SystemTime> {
     let start = memchr::memmem::find(binary, BUILD_DATE_FLAG)? + BUILD_DATE_FLAG.len();
-    let date: jiff::Timestamp = str::from_utf8(binary.get(start..start + BUILD_DATE_LENGTH)?).ok()?.parse().ok()?;
-    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(u64::try_from(date.as_second()).ok()? + 1))
+    let date: jiff::Timestamp = str::from_utf8(binary.get(start..start + BUILD_DATE_LENGTH)?)
+        .ok()?
+        .parse()
+        .ok()?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(
+        u64::try_from(date.as_second()).ok()? + 1,
+    ))
 }
 
 /// The collector's builder generates `main.go`, compiles it, and leaves a binary one folder up, to be copied to where
@@ -120,8 +178,14 @@ fn builder_start(path: &Path, binary: &[u8]) -> Option<SystemTime> {
         return None;
     }
     let compiled = original.metadata().ok()?.modified().ok()?;
-    let generated = builder_folder.join("main.go").metadata().and_then(|file| file.modified()).unwrap_or(compiled);
+    let generated = builder_folder
+        .join("main.go")
+        .metadata()
+        .and_then(|file| file.modified())
+        .unwrap_or(compiled);
     // After longer than any build takes, Go was run again without the builder.
-    let is_one_build = compiled.duration_since(generated).is_ok_and(|time| time < LONGEST_BUILD);
+    let is_one_build = compiled
+        .duration_since(generated)
+        .is_ok_and(|time| time < LONGEST_BUILD);
     Some(if is_one_build { generated } else { compiled })
 }

@@ -22,13 +22,19 @@ pub struct Refreshed {
 }
 
 /// Builds what is stale. If one cannot be built, neither is.
-pub async fn build_if_stale(binaries: &[CheckoutBinary; 2], progress: &Progress) -> Result<Refreshed> {
+pub async fn build_if_stale(
+    binaries: &[CheckoutBinary; 2],
+    progress: &Progress,
+) -> Result<Refreshed> {
     let _lock = lock(&binaries[0], progress).await?;
     // One binary's sources can change while the other is built.
     for round in 0..=MOST_BUILDS {
         let found = assess_both(binaries).await?;
         if let [Freshness::Fresh(first), Freshness::Fresh(second)] = found {
-            return Ok(Refreshed { copies: [first, second], has_built: round > 0 });
+            return Ok(Refreshed {
+                copies: [first, second],
+                has_built: round > 0,
+            });
         }
         require_recipes(binaries, &found)?;
         for (binary, freshness) in binaries.iter().zip(found) {
@@ -39,7 +45,10 @@ pub async fn build_if_stale(binaries: &[CheckoutBinary; 2], progress: &Progress)
             }
         }
     }
-    Err(Problem::new("the sources keep changing while they are being built").fix("try again once they are saved"))
+    Err(
+        Problem::new("the sources keep changing while they are being built")
+            .fix("try again once they are saved"),
+    )
 }
 
 /// Builds each binary that has a recipe, fresh or not. If another is stale, nothing is built.
@@ -49,7 +58,10 @@ pub async fn rebuild_all(binaries: &[CheckoutBinary; 2], progress: &Progress) ->
     for binary in binaries {
         match binary.recipe {
             Some(_) => build_until_proven(binary, progress).await?,
-            None => progress.line(format!("{} is fresh, and there is no command to build it again", binary.part)),
+            None => progress.line(format!(
+                "{} is fresh, and there is no command to build it again",
+                binary.part
+            )),
         }
     }
     Ok(())
@@ -68,7 +80,10 @@ async fn lock(binary: &CheckoutBinary, progress: &Progress) -> Result<FolderLock
 
 async fn assess_both(binaries: &[CheckoutBinary; 2]) -> Result<[Freshness; 2]> {
     let [first, second] = binaries.clone();
-    let (first, second) = tokio::try_join!(blocking(move || first.assess()), blocking(move || second.assess()))?;
+    let (first, second) = tokio::try_join!(
+        blocking(move || first.assess()),
+        blocking(move || second.assess())
+    )?;
     Ok([first, second])
 }
 
@@ -83,7 +98,10 @@ fn require_recipes(binaries: &[CheckoutBinary], found: &[Freshness]) -> Result<(
 
 /// Builds again until no input has changed during a build, and then writes the receipt.
 async fn build_until_proven(binary: &CheckoutBinary, progress: &Progress) -> Result<()> {
-    let recipe = binary.recipe.as_ref().ok_or_else(|| binary.cannot_build("the collector must be built"))?;
+    let recipe = binary
+        .recipe
+        .as_ref()
+        .ok_or_else(|| binary.cannot_build("the collector must be built"))?;
     binary.begin_build()?;
     let mut before = binary.inputs(&Inputs::default())?;
     let head_file = binary.checkout.head_file();
@@ -101,7 +119,8 @@ async fn build_until_proven(binary: &CheckoutBinary, progress: &Progress) -> Res
             touched.insert("the branch".to_owned());
         }
         // Files that two builds in a row have written with the same content are the build's own.
-        let is_only_rewritten = !was_switched && !after.code_changed_since(&before, &binary.checkout.root);
+        let is_only_rewritten =
+            !was_switched && !after.code_changed_since(&before, &binary.checkout.root);
         let rewritten = is_only_rewritten.then(|| touched.clone());
         if touched.is_empty() || (is_only_rewritten && rewritten == rewritten_last_time) {
             // A failure, too, says something of the present sources only if they stood still.
@@ -113,26 +132,44 @@ async fn build_until_proven(binary: &CheckoutBinary, progress: &Progress) -> Res
         rewritten_last_time = rewritten;
         before = after;
     }
-    let what = format!("{} changed during each of {MOST_BUILDS} builds", some_names(&touched));
-    Err(Problem::new(what).fix("try again once it is saved; if the build itself writes it, add it to .gitignore"))
+    let what = format!(
+        "{} changed during each of {MOST_BUILDS} builds",
+        some_names(&touched)
+    );
+    Err(Problem::new(what)
+        .fix("try again once it is saved; if the build itself writes it, add it to .gitignore"))
 }
 
 /// Returns a copy of the binary that the recipe wrote.
-async fn run_recipe(binary: &CheckoutBinary, recipe: &Recipe, progress: &Progress) -> Result<Cached> {
+async fn run_recipe(
+    binary: &CheckoutBinary,
+    recipe: &Recipe,
+    progress: &Progress,
+) -> Result<Cached> {
     let path = binary.path();
     let earlier_stamp = stamp_of(&path);
-    let earlier_hash = cache::snapshot(&binary.cache, &path).ok().map(|copy| copy.sha256);
+    let earlier_hash = cache::snapshot(&binary.cache, &path)
+        .ok()
+        .map(|copy| copy.sha256);
     let mut output = recipe.run(progress).await?;
     // A tool that goes by dates, as make does, skips a file that was replaced by an older one.
     let mut set_aside = None;
     if earlier_stamp.is_some() && stamp_of(&path) == earlier_stamp {
-        progress.line(format!("the build left {} as it was, so it runs again without that file", path.display()));
+        progress.line(format!(
+            "the build left {} as it was, so it runs again without that file",
+            path.display()
+        ));
         set_aside = Some(SetAside::new(&path)?);
         output = recipe.run(progress).await?;
     }
     executable::require(&path, binary.arch)
-        .map_err(|problem| problem.during(format!("`{}` did not build {}", recipe.script, binary.part)))
-        .advise(format!("make the command write a linux/{} program to that path", binary.arch))?;
+        .map_err(|problem| {
+            problem.during(format!("`{}` did not build {}", recipe.script, binary.part))
+        })
+        .advise(format!(
+            "make the command write a linux/{} program to that path",
+            binary.arch
+        ))?;
     drop(set_aside);
     let copy = cache::snapshot(&binary.cache, &path)?;
     // A command of several lines goes on after one fails, and may then copy the old binary into place.
@@ -143,7 +180,8 @@ async fn run_recipe(binary: &CheckoutBinary, recipe: &Recipe, progress: &Progres
 }
 
 fn require_own_sources(binary: &CheckoutBinary, copy: &Cached, inputs: &Inputs) -> Result<()> {
-    let content = std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
+    let content =
+        std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
     match binary.other_sources_in(&content, inputs)? {
         None => Ok(()),
         Some(root) => Err(Problem::new(format!("{} was compiled from {}", binary.part, root.display()))
@@ -163,9 +201,16 @@ struct SetAside {
 
 impl SetAside {
     fn new(original: &Path) -> Result<Self> {
-        let hidden = original.with_file_name(format!(".{}.old", original.file_name().unwrap_or_default().display()));
-        std::fs::rename(original, &hidden).context(format!("cannot move {}", original.display()))?;
-        Ok(Self { original: original.to_owned(), hidden })
+        let hidden = original.with_file_name(format!(
+            ".{}.old",
+            original.file_name().unwrap_or_default().display()
+        ));
+        std::fs::rename(original, &hidden)
+            .context(format!("cannot move {}", original.display()))?;
+        Ok(Self {
+            original: original.to_owned(),
+            hidden,
+        })
     }
 }
 

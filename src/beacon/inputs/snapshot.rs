@@ -32,9 +32,19 @@ pub struct Inputs {
 
 impl Inputs {
     /// `earlier` saves reading the files that have not been touched since.
-    pub fn read(checkout: &Checkout, part: Part, recipe: Option<&Recipe>, earlier: &Self) -> Result<Self> {
-        let walk = SourceWalk::run(checkout, part, &earlier.sources).context("cannot read the sources")?;
-        let inputs = Self { sources: walk.files, folders: walk.folders, ..Self::default() };
+    pub fn read(
+        checkout: &Checkout,
+        part: Part,
+        recipe: Option<&Recipe>,
+        earlier: &Self,
+    ) -> Result<Self> {
+        let walk =
+            SourceWalk::run(checkout, part, &earlier.sources).context("cannot read the sources")?;
+        let inputs = Self {
+            sources: walk.files,
+            folders: walk.folders,
+            ..Self::default()
+        };
         match recipe {
             Some(recipe) => inputs.with_recipe(checkout, recipe, earlier),
             None => Ok(inputs),
@@ -42,14 +52,21 @@ impl Inputs {
     }
 
     /// Adds a recipe's command, and the files that it names.
-    pub fn with_recipe(mut self, checkout: &Checkout, recipe: &Recipe, earlier: &Self) -> Result<Self> {
+    pub fn with_recipe(
+        mut self,
+        checkout: &Checkout,
+        recipe: &Recipe,
+        earlier: &Self,
+    ) -> Result<Self> {
         self.command = Some(recipe.script.clone());
         for path in named_by(&recipe.script, &recipe.folder, &checkout.root) {
             let key = key_of(&checkout.root, &path);
             match InputFile::read(&path, self.sources.get(&key).or(earlier.named.get(&key))) {
                 Ok(file) => drop(self.named.insert(key, file)),
                 // The build cannot read it either.
-                Err(error) if [ErrorKind::NotFound, ErrorKind::PermissionDenied].contains(&error.kind()) => {}
+                Err(error)
+                    if [ErrorKind::NotFound, ErrorKind::PermissionDenied]
+                        .contains(&error.kind()) => {}
                 Err(error) => return Err(error).context(format!("cannot read {}", path.display())),
             }
         }
@@ -62,13 +79,18 @@ impl Inputs {
 
     /// Changes with the command, and with the name or the content of any file.
     pub fn digest(&self) -> String {
-        let lines: String = self.files().map(|(path, file)| format!("{path} {}\n", file.sha256)).collect();
+        let lines: String = self
+            .files()
+            .map(|(path, file)| format!("{path} {}\n", file.sha256))
+            .collect();
         cache::sha256(format!("{:?}\n{lines}", self.command))
     }
 
     /// The sources that were added, removed or given another content.
     pub fn sources_changed_since(&self, earlier: &Self) -> BTreeSet<String> {
-        differing(&earlier.sources, &self.sources, |old, new| old.sha256 == new.sha256)
+        differing(&earlier.sources, &self.sources, |old, new| {
+            old.sha256 == new.sha256
+        })
     }
 
     /// The same of the named files, and the command itself. With no command now, only the sources can be compared.
@@ -76,29 +98,44 @@ impl Inputs {
         match &self.command {
             None => BTreeSet::new(),
             now if *now != earlier.command => BTreeSet::from(["the build command".to_owned()]),
-            Some(_) => differing(&earlier.named, &self.named, |old, new| old.sha256 == new.sha256),
+            Some(_) => differing(&earlier.named, &self.named, |old, new| {
+                old.sha256 == new.sha256
+            }),
         }
     }
 
     /// The files that were written at all, even if that was undone, and the folders in which a file came or went.
     pub fn touched_since(&self, earlier: &Self) -> BTreeSet<String> {
-        let mut touched = differing(&earlier.sources, &self.sources, |old, new| old.stamp == new.stamp);
-        touched.extend(differing(&earlier.named, &self.named, |old, new| old.stamp == new.stamp));
+        let mut touched = differing(&earlier.sources, &self.sources, |old, new| {
+            old.stamp == new.stamp
+        });
+        touched.extend(differing(&earlier.named, &self.named, |old, new| {
+            old.stamp == new.stamp
+        }));
         let folders = differing(&earlier.folders, &self.folders, |old, new| old == new);
-        touched.extend(folders.into_iter().filter(|folder| !OUTPUT_FOLDERS.contains(&folder.as_str())));
+        touched.extend(
+            folders
+                .into_iter()
+                .filter(|folder| !OUTPUT_FOLDERS.contains(&folder.as_str())),
+        );
         touched
     }
 
     /// Whether a source or a script has another content. Any other named file may be one that the build writes.
     pub fn code_changed_since(&self, earlier: &Self, root: &Path) -> bool {
         !self.sources_changed_since(earlier).is_empty()
-            || self.recipe_changed_since(earlier).iter().any(|path| is_script(&root.join(path)))
+            || self
+                .recipe_changed_since(earlier)
+                .iter()
+                .any(|path| is_script(&root.join(path)))
     }
 
     /// The folders of the Go packages.
     pub fn packages(&self) -> Vec<String> {
         let go_files = self.sources.keys().filter(|path| path.ends_with(".go"));
-        go_files.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned())).collect()
+        go_files
+            .filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()))
+            .collect()
     }
 }
 
@@ -110,7 +147,11 @@ fn differing<T>(
 ) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     for path in earlier.keys().chain(now.keys()) {
-        if !earlier.get(path).zip(now.get(path)).is_some_and(|(old, new)| are_alike(old, new)) {
+        if !earlier
+            .get(path)
+            .zip(now.get(path))
+            .is_some_and(|(old, new)| are_alike(old, new))
+        {
             paths.insert(path.clone());
         }
     }
@@ -134,16 +175,27 @@ mod tests {
     #[test]
     fn sources_are_what_go_compiles_or_embeds_and_what_git_does_not_ignore() {
         let folder = tempfile::tempdir().unwrap();
-        let checkout = Checkout { root: folder.path().canonicalize().unwrap() };
+        let checkout = Checkout {
+            root: folder.path().canonicalize().unwrap(),
+        };
         let sources = [
             ("cli/beacon/Makefile", ""),
-            ("cli/beacon/docs/embed.go", "//go:embed pack/* \"GUIDE.md\"\n"),
+            (
+                "cli/beacon/docs/embed.go",
+                "//go:embed pack/* \"GUIDE.md\"\n",
+            ),
             ("cli/beacon/docs/GUIDE.md", ""),
             ("cli/beacon/docs/pack/README.md", ""),
             ("cli/beacon/docs/pack/sample.log", ""),
-            ("cli/beacon/go.mod", "replace example.invalid/shared => ../../shared // Ours.\n"),
+            (
+                "cli/beacon/go.mod",
+                "replace example.invalid/shared => ../../shared // Ours.\n",
+            ),
             ("cli/beacon/ignored.go", ""),
-            ("cli/beacon/internal/embedded/embed.go", "//go:embed hooks.bin\n"),
+            (
+                "cli/beacon/internal/embedded/embed.go",
+                "//go:embed hooks.bin\n",
+            ),
             ("go.work", ""),
             ("shared/shared.go", ""),
         ];
@@ -158,11 +210,20 @@ mod tests {
             "cli/beacon/testdata/one.go",
             "collector-builder/one.go",
         ];
-        for (path, text) in sources.into_iter().chain(others.map(|path| (path, "*.log\nignored.go\ngo.work\n"))) {
+        for (path, text) in sources
+            .into_iter()
+            .chain(others.map(|path| (path, "*.log\nignored.go\ngo.work\n")))
+        {
             user_file::create(&checkout.root.join(path), text.as_bytes()).unwrap();
         }
         std::os::unix::fs::symlink("..", checkout.root.join("cli/beacon/docs/loop")).unwrap();
-        assert!(checkout.git_command(&["init", "--quiet"]).status().unwrap().success());
+        assert!(
+            checkout
+                .git_command(&["init", "--quiet"])
+                .status()
+                .unwrap()
+                .success()
+        );
 
         let inputs = Inputs::read(&checkout, Part::Cli, None, &Inputs::default()).unwrap();
         let found: BTreeSet<&str> = inputs.sources.keys().map(String::as_str).collect();

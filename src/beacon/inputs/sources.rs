@@ -37,18 +37,31 @@ impl InputFile {
         stamp.wait_for_next_tick();
         let content = std::fs::read(path)?;
         let is_go_code = path.extension().is_some_and(|ending| ending == "go");
-        let embedded = if is_go_code { embedded_paths(&String::from_utf8_lossy(&content)) } else { Vec::new() };
-        Ok(Self { stamp, sha256: cache::sha256(content), embedded })
+        let embedded = if is_go_code {
+            embedded_paths(&String::from_utf8_lossy(&content))
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            stamp,
+            sha256: cache::sha256(content),
+            embedded,
+        })
     }
 }
 
 /// Of a pattern, only the folders before its first wildcard are kept, which may take in too much but never too little.
 fn embedded_paths(code: &str) -> Vec<String> {
     let mut paths = Vec::new();
-    for patterns in code.lines().filter_map(|line| line.trim_start().strip_prefix("//go:embed ")) {
+    for patterns in code
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix("//go:embed "))
+    {
         for pattern in shlex::split(&patterns.replace('`', "'")).unwrap_or_default() {
             let names = pattern.trim_start_matches("all:").split('/');
-            let literal_names: Vec<&str> = names.take_while(|name| !name.contains(['*', '?', '['])).collect();
+            let literal_names: Vec<&str> = names
+                .take_while(|name| !name.contains(['*', '?', '[']))
+                .collect();
             paths.push(literal_names.join("/"));
         }
     }
@@ -57,7 +70,10 @@ fn embedded_paths(code: &str) -> Vec<String> {
 
 /// How a path is written in [`InputFiles`].
 pub fn key_of(root: &Path, path: &Path) -> String {
-    path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned()
+    path.strip_prefix(root)
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Why a walk visits a path, which decides what it leaves out there.
@@ -88,7 +104,9 @@ impl<'a> SourceWalk<'a> {
             root: &checkout.root,
             earlier,
             ignored_by_git: checkout.ignored_in(folders),
-            pending: starts.map(|start| (checkout.root.join(start), Reason::InModule)).collect(),
+            pending: starts
+                .map(|start| (checkout.root.join(start), Reason::InModule))
+                .collect(),
             visited_folders: HashSet::new(),
             files: InputFiles::new(),
             folders: BTreeMap::new(),
@@ -100,8 +118,14 @@ impl<'a> SourceWalk<'a> {
         while let Some((path, reason)) = walk.pending.pop() {
             match walk.visit(&path, reason) {
                 // A dangling link, or something that a switch of branch is removing.
-                Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {}
-                Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
+                Err(error)
+                    if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {}
+                Err(error) => {
+                    return Err(io::Error::new(
+                        error.kind(),
+                        format!("{}: {error}", path.display()),
+                    ));
+                }
                 Ok(()) => {}
             }
         }
@@ -117,16 +141,26 @@ impl<'a> SourceWalk<'a> {
         }
         let is_ignored = reason == Reason::InModule
             && !WORKSPACE_FILES.contains(&name)
-            && self.ignored_by_git.iter().any(|ignored| Path::new(&key).starts_with(ignored));
+            && self
+                .ignored_by_git
+                .iter()
+                .any(|ignored| Path::new(&key).starts_with(ignored));
         let metadata = path.metadata()?;
-        if metadata.is_dir() && self.visited_folders.insert((metadata.dev(), metadata.ino(), reason)) {
+        if metadata.is_dir()
+            && self
+                .visited_folders
+                .insert((metadata.dev(), metadata.ino(), reason))
+        {
             if !is_ignored {
                 self.folders.insert(key, Stamp::of(&metadata));
             }
             for entry in path.read_dir()? {
                 self.pending.push((entry?.path(), reason));
             }
-        } else if metadata.is_file() && (!is_ignored || layout::is_go_input(name)) && !self.files.contains_key(&key) {
+        } else if metadata.is_file()
+            && (!is_ignored || layout::is_go_input(name))
+            && !self.files.contains_key(&key)
+        {
             self.add_file(path, key)?;
         }
         Ok(())
@@ -134,13 +168,20 @@ impl<'a> SourceWalk<'a> {
 
     fn note_folder(&mut self, folder: &Path) {
         if let Ok(metadata) = folder.metadata() {
-            let key = if folder == self.root { ".".to_owned() } else { key_of(self.root, folder) };
+            let key = if folder == self.root {
+                ".".to_owned()
+            } else {
+                key_of(self.root, folder)
+            };
             self.folders.insert(key, Stamp::of(&metadata));
         }
     }
 
     fn note_folder_around(&mut self, missing: &Path) {
-        if let Some(folder) = missing.ancestors().find_map(|outer| outer.canonicalize().ok()) {
+        if let Some(folder) = missing
+            .ancestors()
+            .find_map(|outer| outer.canonicalize().ok())
+        {
             self.note_folder(&folder);
         }
     }
@@ -149,7 +190,10 @@ impl<'a> SourceWalk<'a> {
         let file = InputFile::read(path, self.earlier.get(&key))?;
         let folder = path.parent().unwrap_or(self.root);
         for embedded in &file.embedded {
-            self.pending.push((folder.join(embedded).components().collect(), Reason::Embedded));
+            self.pending.push((
+                folder.join(embedded).components().collect(),
+                Reason::Embedded,
+            ));
         }
         if path.ends_with("go.mod") || path.ends_with("go.work") {
             let manifest = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
@@ -170,7 +214,8 @@ impl<'a> SourceWalk<'a> {
 /// The folders after `=>` in a `go.mod`.
 fn local_replacements(manifest: &str) -> impl Iterator<Item = &str> {
     let code_lines = manifest.lines().filter_map(|line| line.split("//").next());
-    let targets =
-        code_lines.filter_map(|line| line.split_once("=>")).map(|(_, target)| target.trim().trim_matches('"'));
+    let targets = code_lines
+        .filter_map(|line| line.split_once("=>"))
+        .map(|(_, target)| target.trim().trim_matches('"'));
     targets.filter(|target| target.starts_with(['.', '/']))
 }

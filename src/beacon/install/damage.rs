@@ -21,13 +21,18 @@ pub async fn inflict(installation: &Installation<'_>, damage: Damage) -> Result<
 async fn stop_collector(installation: &Installation<'_>) -> Result<()> {
     let pids = installation.inspect().await?.collectors();
     let stop = Command::shell(installation.owner(), STOP).args(pids.iter().map(u32::to_string));
-    installation.guest.require("cannot stop the collector", &stop).await?;
+    installation
+        .guest
+        .require("cannot stop the collector", &stop)
+        .await?;
     let lingers = |now: &Inspection| {
         now.collectors().iter().any(|pid| pids.contains(pid))
             || (now.collectors().is_empty() && now.socket(installation.plan.ports().grpc).is_some())
     };
     if !installation.wait_until(|now| !lingers(now)).await? {
-        return Err(Problem::new("cannot stop the collector: it or its port is still there after it was killed"));
+        return Err(Problem::new(
+            "cannot stop the collector: it or its port is still there after it was killed",
+        ));
     }
     Ok(())
 }
@@ -35,9 +40,17 @@ async fn stop_collector(installation: &Installation<'_>) -> Result<()> {
 async fn edit_settings(installation: &Installation<'_>, damage: Damage) -> Result<()> {
     let agent = installation.console.agent.get();
     let host = Inspection::of_host(installation.guest, installation.owner(), agent).await?;
-    for (file, text) in host.settings.iter().filter(|(file, _)| agent.settings_files().contains(&file.as_str())) {
+    for (file, text) in host
+        .settings
+        .iter()
+        .filter(|(file, _)| agent.settings_files().contains(&file.as_str()))
+    {
         let unwanted: Vec<String> = match damage {
-            Damage::RemoveHooks => agent.hooks_in_settings(text).into_iter().map(|hook| hook.command).collect(),
+            Damage::RemoveHooks => agent
+                .hooks_in_settings(text)
+                .into_iter()
+                .map(|hook| hook.command)
+                .collect(),
             _ => agent.telemetry_in_settings(text).map_err(Problem::new)?,
         };
         let path = format!("{AGENT_HOME}/{file}");
@@ -45,11 +58,20 @@ async fn edit_settings(installation: &Installation<'_>, damage: Damage) -> Resul
             _ if unwanted.is_empty() => {}
             Ok(mut settings) => {
                 take_out(&mut settings, &unwanted);
-                installation.guest.put(&path, settings.to_string().as_bytes(), 0o600, User::Agent).await?;
+                installation
+                    .guest
+                    .put(&path, settings.to_string().as_bytes(), 0o600, User::Agent)
+                    .await?;
             }
             // A plugin, or a file that we do not edit, goes whole.
             Err(_) => drop(
-                installation.guest.require("cannot remove a file", &Command::new(User::Agent, ["rm", &path])).await?,
+                installation
+                    .guest
+                    .require(
+                        "cannot remove a file",
+                        &Command::new(User::Agent, ["rm", &path]),
+                    )
+                    .await?,
             ),
         }
     }
@@ -61,7 +83,9 @@ fn take_out(settings: &mut Value, unwanted: &[String]) {
     match settings {
         Value::Object(members) => {
             members.retain(|name, _| !unwanted.contains(name));
-            members.values_mut().for_each(|member| take_out(member, unwanted));
+            members
+                .values_mut()
+                .for_each(|member| take_out(member, unwanted));
         }
         Value::Array(items) => items.retain(|item| !holds(item, unwanted)),
         _ => {}

@@ -18,7 +18,10 @@ const FLUSH_TIMER: Duration = Duration::from_secs(7);
 const LONGEST_BACKLOG: Duration = Duration::from_secs(60);
 
 fn otlp_events(log: &[u8]) -> u64 {
-    String::from_utf8_lossy(log).lines().filter(|line| log::came_by_otlp(line)).count() as u64
+    String::from_utf8_lossy(log)
+        .lines()
+        .filter(|line| log::came_by_otlp(line))
+        .count() as u64
 }
 
 /// Waits until `logged` reaches what was `sent`, which tests the collector's own timer. That timer starts again with
@@ -41,13 +44,19 @@ pub async fn await_timer(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
 }
 
 /// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
-pub async fn final_log(installation: &Installation<'_>, sent: Option<u64>, meta: &mut Meta) -> Result<Vec<u8>> {
+pub async fn final_log(
+    installation: &Installation<'_>,
+    sent: Option<u64>,
+    meta: &mut Meta,
+) -> Result<Vec<u8>> {
     let in_time = otlp_events(&log::collect(installation.guest, &installation.log_path).await?);
     let flushed = flush(installation).await?;
     meta.note("quiescent", flushed);
     let log = log::collect(installation.guest, &installation.log_path).await?;
     // With nothing to count we did not wait, so nothing was late.
-    meta.conduct.late_events = sent.filter(|sent| *sent > 0).map(|_| otlp_events(&log).saturating_sub(in_time));
+    meta.conduct.late_events = sent
+        .filter(|sent| *sent > 0)
+        .map(|_| otlp_events(&log).saturating_sub(in_time));
     Ok(log)
 }
 
@@ -60,10 +69,18 @@ async fn flush(installation: &Installation<'_>) -> Result<bool> {
     }
     installation
         .guest
-        .run(&Command::shell(installation.owner(), r#"kill -HUP "$@""#).args(collectors.iter().map(u32::to_string)))
+        .run(
+            &Command::shell(installation.owner(), r#"kill -HUP "$@""#)
+                .args(collectors.iter().map(u32::to_string)),
+        )
         .await?;
-    let has_reopened = |now: &Inspection| now.socket(port).is_some_and(|socket| Some(socket) != before.socket(port));
-    installation.wait_until(|now| now.collectors().is_empty() || has_reopened(now)).await
+    let has_reopened = |now: &Inspection| {
+        now.socket(port)
+            .is_some_and(|socket| Some(socket) != before.socket(port))
+    };
+    installation
+        .wait_until(|now| now.collectors().is_empty() || has_reopened(now))
+        .await
 }
 
 #[cfg(test)]
@@ -89,9 +106,25 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_collector_is_waited_for_while_it_writes_a_backlog_and_no_longer() {
-        assert_eq!(seconds_waited(vec![(4, 90), (5, 10)]).await, 9, "the last batch came by its timer");
-        assert_eq!(seconds_waited(vec![(4, 90), (30, 10)]).await, 11, "the last batch was late");
-        assert_eq!(seconds_waited(vec![(5, 0); 10]).await, 7, "only hooks wrote");
-        assert_eq!(seconds_waited(vec![(5, 1); 100]).await, 60, "it never catches up");
+        assert_eq!(
+            seconds_waited(vec![(4, 90), (5, 10)]).await,
+            9,
+            "the last batch came by its timer"
+        );
+        assert_eq!(
+            seconds_waited(vec![(4, 90), (30, 10)]).await,
+            11,
+            "the last batch was late"
+        );
+        assert_eq!(
+            seconds_waited(vec![(5, 0); 10]).await,
+            7,
+            "only hooks wrote"
+        );
+        assert_eq!(
+            seconds_waited(vec![(5, 1); 100]).await,
+            60,
+            "it never catches up"
+        );
     }
 }

@@ -17,27 +17,45 @@ pub async fn await_systemd(guest: &Guest) -> Result<String> {
         [ "$(cat /proc/1/comm)" = systemd ] || { echo "PID 1 is $(cat /proc/1/comm)"; exit 1; }
         echo "$state""#;
     let command = Command::shell(User::Root, script).limit(std::time::Duration::from_secs(90));
-    Ok(guest.require("systemd did not boot in the guest", &command).await?.stdout_text())
+    Ok(guest
+        .require("systemd did not boot in the guest", &command)
+        .await?
+        .stdout_text())
 }
 
 /// Takes `agent` out of /etc/passwd and leaves it known to the name service, and proves both.
 pub async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
     let task = "cannot make `agent` an NSS-only user";
-    guest.require(task, &python(User::Root, include_str!("nscd.py"))).await?;
+    guest
+        .require(task, &python(User::Root, include_str!("nscd.py")))
+        .await?;
     let script = r#"
         others=$(grep -v '^agent:' /etc/passwd) && printf '%s\n' "$others" > /etc/passwd
         ! grep -q '^agent:' /etc/passwd && getent passwd agent && getent passwd 1001"#;
-    guest.require(task, &Command::shell(User::Root, script)).await.map(drop)
+    guest
+        .require(task, &Command::shell(User::Root, script))
+        .await
+        .map(drop)
 }
 
 /// Gives the user the settings, and Beacon the folder, that the scenario describes.
 pub async fn furnish(guest: &Guest, install: &Install, owner: User) -> Result<()> {
     for (path, text) in &install.settings {
-        guest.put(&format!("{AGENT_HOME}/{path}"), text.as_bytes(), 0o644, User::Agent).await?;
+        guest
+            .put(
+                &format!("{AGENT_HOME}/{path}"),
+                text.as_bytes(),
+                0o644,
+                User::Agent,
+            )
+            .await?;
     }
     if let Some(folder) = &install.folder {
-        let copy = Command::shell(owner, r#"mkdir -p "$2" && cp -L "$1"/* "$2""#).args([GUEST_BIN, folder]);
-        guest.require("cannot copy Beacon to the `folder` of `install`", &copy).await?;
+        let copy = Command::shell(owner, r#"mkdir -p "$2" && cp -L "$1"/* "$2""#)
+            .args([GUEST_BIN, folder]);
+        guest
+            .require("cannot copy Beacon to the `folder` of `install`", &copy)
+            .await?;
     }
     Ok(())
 }

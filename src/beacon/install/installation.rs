@@ -56,11 +56,22 @@ impl<'a> Installation<'a> {
         forwarding: Forwarding<'a>,
     ) -> Self {
         let (guest, harness) = (console.guest, harness.unwrap_or_default());
-        Self { console, guest, plan, harness, forwarding, log_path: plan.log_path() }
+        Self {
+            console,
+            guest,
+            plan,
+            harness,
+            forwarding,
+            log_path: plan.log_path(),
+        }
     }
 
     /// `announce` hears the name of each step as it begins.
-    pub async fn install(mut self, meta: &mut Meta, announce: impl Fn(&'static str)) -> Result<Self, Fault> {
+    pub async fn install(
+        mut self,
+        meta: &mut Meta,
+        announce: impl Fn(&'static str),
+    ) -> Result<Self, Fault> {
         meta.note("install_mode", self.plan.mode);
         host::furnish(self.guest, self.plan, self.owner()).await?;
         announce("install");
@@ -75,11 +86,15 @@ impl<'a> Installation<'a> {
             self.install_earlier_build().await?;
         }
         self.console.enter(Moment::Install);
-        let installed = self.console.require("endpoint install", &self.install_command()).await?;
+        let installed = self
+            .console
+            .require("endpoint install", &self.install_command())
+            .await?;
         meta.note("install_output", installed.summary());
         if self.has_user_to_configure() {
             announce("configure user");
-            self.configure_user(self.console.beacon(User::Root), meta).await?;
+            self.configure_user(self.console.beacon(User::Root), meta)
+                .await?;
         }
         announce("status");
         self.check_status(meta).await?;
@@ -92,8 +107,14 @@ impl<'a> Installation<'a> {
         let holder = self.guest.listen(port).await?;
         self.console.run(&self.install_command()).await?;
         drop(holder);
-        if !self.wait_until(|now| now.socket(port).is_none() || !now.collectors().is_empty()).await? {
-            return Err(Problem::new(format!("port {port} is still taken, though we have let it go")).into());
+        if !self
+            .wait_until(|now| now.socket(port).is_none() || !now.collectors().is_empty())
+            .await?
+        {
+            return Err(Problem::new(format!(
+                "port {port} is still taken, though we have let it go"
+            ))
+            .into());
         }
         Ok(())
     }
@@ -102,16 +123,25 @@ impl<'a> Installation<'a> {
     async fn install_earlier_build(&self) -> Result<(), Fault> {
         self.console.enter(Moment::EarlierBuild);
         let installed = async {
-            let install = self.with_settings(self.endpoint_of(beacon_in(EARLIER_BIN, self.owner()), &["install"]));
+            let install = self.with_settings(
+                self.endpoint_of(beacon_in(EARLIER_BIN, self.owner()), &["install"]),
+            );
             self.console.require("endpoint install", &install).await?;
             if self.has_user_to_configure() {
-                self.configure_user(beacon_in(EARLIER_BIN, User::Root), &mut Meta::default()).await?;
+                self.configure_user(beacon_in(EARLIER_BIN, User::Root), &mut Meta::default())
+                    .await?;
             }
             Ok(())
         };
         installed.await.map_err(|fault| match fault {
-            Fault::Beacon(what) | Fault::Hung(what) if self.plan.upgrade_from.as_deref() != Some("self") => {
-                Problem::new(format!("the build of `upgrade_from` did not install: {what}")).fix("name another").into()
+            Fault::Beacon(what) | Fault::Hung(what)
+                if self.plan.upgrade_from.as_deref() != Some("self") =>
+            {
+                Problem::new(format!(
+                    "the build of `upgrade_from` did not install: {what}"
+                ))
+                .fix("name another")
+                .into()
             }
             other => other,
         })
@@ -121,10 +151,14 @@ impl<'a> Installation<'a> {
     pub async fn repeat(&self, part: Again) -> Result<(), Fault> {
         let verb = part.to_string();
         if part != Again::Configure {
-            self.console.run(&self.with_settings(self.endpoint(self.owner(), &[&verb]))).await?;
+            self.console
+                .run(&self.with_settings(self.endpoint(self.owner(), &[&verb])))
+                .await?;
         }
         if self.has_user_to_configure() {
-            self.console.run(&self.configure_command(self.console.beacon(User::Root))).await?;
+            self.console
+                .run(&self.configure_command(self.console.beacon(User::Root)))
+                .await?;
         }
         Ok(())
     }
@@ -143,7 +177,9 @@ impl<'a> Installation<'a> {
             while !is_wanted(&self.inspect().await?) {}
             Ok(true)
         };
-        tokio::time::timeout(LONGEST_WAIT, polling).await.unwrap_or(Ok(false))
+        tokio::time::timeout(LONGEST_WAIT, polling)
+            .await
+            .unwrap_or(Ok(false))
     }
 
     pub(super) fn endpoint(&self, user: User, words: &[&str]) -> Command {
@@ -151,7 +187,10 @@ impl<'a> Installation<'a> {
     }
 
     fn endpoint_of(&self, beacon: Command, words: &[&str]) -> Command {
-        beacon.args(["endpoint"]).args(words.iter().copied()).args([format!("--{}", self.plan.mode)])
+        beacon
+            .args(["endpoint"])
+            .args(words.iter().copied())
+            .args([format!("--{}", self.plan.mode)])
     }
 
     pub(super) fn install_command(&self) -> Command {
@@ -160,8 +199,16 @@ impl<'a> Installation<'a> {
 
     /// Adds the flags that `install` and `repair` share.
     fn with_settings(&self, command: Command) -> Command {
-        let Install { service, log_path, ports, args, .. } = self.plan;
-        let ports = ports.iter().flat_map(|ports| [("grpc", ports.grpc), ("http", ports.http)]);
+        let Install {
+            service,
+            log_path,
+            ports,
+            args,
+            ..
+        } = self.plan;
+        let ports = ports
+            .iter()
+            .flat_map(|ports| [("grpc", ports.grpc), ("http", ports.http)]);
         let command = command
             .args(service.map(|service| format!("--service={service}")))
             .args(["--harness", self.harness])
@@ -176,16 +223,26 @@ impl<'a> Installation<'a> {
 
     fn configure_command(&self, beacon: Command) -> Command {
         let command = self.endpoint_of(beacon, &["user-config", "repair-installed"]);
-        command.args(["--harness", self.harness, "--json"]).env("SUDO_USER", "agent")
+        command
+            .args(["--harness", self.harness, "--json"])
+            .env("SUDO_USER", "agent")
     }
 
     /// Does what a package's post-install step does for the person who ran sudo.
     async fn configure_user(&self, beacon: Command, meta: &mut Meta) -> Result<(), Fault> {
-        let output =
-            self.console.require("endpoint user-config repair-installed", &self.configure_command(beacon)).await?;
+        let output = self
+            .console
+            .require(
+                "endpoint user-config repair-installed",
+                &self.configure_command(beacon),
+            )
+            .await?;
         meta.note("install_user_config", output.summary());
         let answer = json_in(&output.stdout_text()).unwrap_or_default();
-        match answer["skipped_reason"].as_str().filter(|reason| !reason.is_empty()) {
+        match answer["skipped_reason"]
+            .as_str()
+            .filter(|reason| !reason.is_empty())
+        {
             Some(reason) => Err(Fault::Beacon(format!(
                 "the install configured nobody, where it should have found `agent`: {reason}"
             ))),

@@ -10,26 +10,52 @@ const LIST_FILES: &str = r#"
     done"#;
 
 fn in_settings(agent: &dyn Agent, path: &str, settings: &str) -> Result<Vec<String>> {
-    let telemetry =
-        agent.telemetry_in_settings(settings).map_err(|flaw| Problem::new(format!("cannot read {path}: {flaw}")))?;
-    let mut hooks: Vec<String> = agent.hooks_in_settings(settings).into_iter().map(|hook| hook.name).collect();
+    let telemetry = agent
+        .telemetry_in_settings(settings)
+        .map_err(|flaw| Problem::new(format!("cannot read {path}: {flaw}")))?;
+    let mut hooks: Vec<String> = agent
+        .hooks_in_settings(settings)
+        .into_iter()
+        .map(|hook| hook.name)
+        .collect();
     hooks.dedup();
-    let left = [("settings", telemetry), ("hooks", hooks)].into_iter().filter(|(_, names)| !names.is_empty());
-    Ok(left.map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", "))).collect())
+    let left = [("settings", telemetry), ("hooks", hooks)]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty());
+    Ok(left
+        .map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", ")))
+        .collect())
 }
 
 pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<Vec<String>> {
     let mut left = Vec::new();
-    let homes = [AGENT_HOME].into_iter().chain((installer == User::Root).then_some("/root"));
-    let paths: Vec<String> =
-        homes.flat_map(|home| agent.settings_files().iter().map(move |file| format!("{home}/{file}"))).collect();
+    let homes = [AGENT_HOME]
+        .into_iter()
+        .chain((installer == User::Root).then_some("/root"));
+    let paths: Vec<String> = homes
+        .flat_map(|home| {
+            agent
+                .settings_files()
+                .iter()
+                .map(move |file| format!("{home}/{file}"))
+        })
+        .collect();
     for path in paths {
         if let Some(settings) = guest.read(&path, 1 << 20).await? {
-            left.extend(in_settings(agent, &path, &String::from_utf8_lossy(&settings))?);
+            left.extend(in_settings(
+                agent,
+                &path,
+                &String::from_utf8_lossy(&settings),
+            )?);
         }
     }
-    let files =
-        guest.require("cannot list Beacon's files", &Command::shell(installer, LIST_FILES)).await?.stdout_text();
+    let files = guest
+        .require(
+            "cannot list Beacon's files",
+            &Command::shell(installer, LIST_FILES),
+        )
+        .await?
+        .stdout_text();
     let mut files: Vec<String> = files.lines().map(|file| format!("file: {file}")).collect();
     files.sort();
     left.extend(files);

@@ -31,15 +31,25 @@ impl Probe {
         let all = [
             (Self::Reinstall, plan.verify_restart_on_reinstall),
             (Self::Rollback, plan.verify_rollback_on_failed_reinstall),
-            (Self::UnprivilegedUninstall, plan.verify_unprivileged_uninstall_fails),
+            (
+                Self::UnprivilegedUninstall,
+                plan.verify_unprivileged_uninstall_fails,
+            ),
             (Self::Uninstall, plan.verify_uninstall),
         ];
-        all.into_iter().filter_map(|(probe, wanted)| wanted.then_some(probe)).collect()
+        all.into_iter()
+            .filter_map(|(probe, wanted)| wanted.then_some(probe))
+            .collect()
     }
 }
 
 fn listed(pids: &[u32]) -> Option<String> {
-    (!pids.is_empty()).then(|| pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
+    (!pids.is_empty()).then(|| {
+        pids.iter()
+            .map(u32::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
+    })
 }
 
 pub async fn probe(installation: &Installation<'_>, probe: Probe, meta: &mut Meta) {
@@ -54,7 +64,9 @@ pub async fn probe(installation: &Installation<'_>, probe: Probe, meta: &mut Met
         (_, Ok(())) => {}
         (Probe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
         (Probe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
-        (Probe::UnprivilegedUninstall, Err(error)) => meta.probes.unprivileged_uninstall_output = Some(error),
+        (Probe::UnprivilegedUninstall, Err(error)) => {
+            meta.probes.unprivileged_uninstall_output = Some(error)
+        }
         (Probe::Uninstall, Err(error)) => meta.note("uninstall_exec_error", error),
     }
 }
@@ -77,14 +89,18 @@ async fn reinstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
     let before = installation.inspect().await?.collectors();
     meta.probes.reinstall_pid_before =
         Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
-    let output = installation.console.run(&installation.install_command()).await?;
+    let output = installation
+        .console
+        .run(&installation.install_command())
+        .await?;
     meta.note("reinstall_rc", output.code);
     meta.note("reinstall_output", output.summary());
     let after = installation.inspect().await?.collectors();
     meta.probes.reinstall_pid_after = listed(&after);
     // A new collector beside the old one is no restart: the old one still holds the ports.
     meta.probes.reinstall_restarted =
-        (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid))).into();
+        (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid)))
+            .into();
     Ok(())
 }
 
@@ -101,14 +117,23 @@ async fn rollback(installation: &Installation<'_>, meta: &mut Meta) -> Result<()
         .await?;
     let output = installation
         .console
-        .run(&installation.install_command().args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]))
+        .run(
+            &installation
+                .install_command()
+                .args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]),
+        )
         .await?;
     meta.note("rollback_install_output", output.summary());
     // The restored collector may need a moment to open its port.
     let port = installation.plan.ports().grpc;
-    installation.wait_until(|now| now.collectors().is_empty() || now.socket(port).is_some()).await?;
+    installation
+        .wait_until(|now| now.collectors().is_empty() || now.socket(port).is_some())
+        .await?;
     let after = installation.inspect().await?;
-    let (real, stand_ins) = (after.collectors().len(), after.running_from(STAND_IN_FOLDER));
+    let (real, stand_ins) = (
+        after.collectors().len(),
+        after.running_from(STAND_IN_FOLDER),
+    );
     meta.probes.rollback_install_rc = Some(output.code);
     meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
     meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
@@ -117,12 +142,17 @@ async fn rollback(installation: &Installation<'_>, meta: &mut Meta) -> Result<()
 }
 
 fn uninstall_command(installation: &Installation<'_>, user: User) -> Command {
-    installation.endpoint(user, &["uninstall"]).args(["--keep-logs"])
+    installation
+        .endpoint(user, &["uninstall"])
+        .args(["--keep-logs"])
 }
 
 async fn uninstall_as_agent(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
     let before = installation.inspect().await?.collectors();
-    let output = installation.console.run(&uninstall_command(installation, User::Agent)).await?;
+    let output = installation
+        .console
+        .run(&uninstall_command(installation, User::Agent))
+        .await?;
     let after = installation.inspect().await?.collectors();
     meta.note("unprivileged_uninstall_rc", output.code);
     let objection = if output.succeeded() {
@@ -133,13 +163,18 @@ async fn uninstall_as_agent(installation: &Installation<'_>, meta: &mut Meta) ->
         (before != after).then_some("it failed, but the collector was stopped")
     };
     meta.probes.unprivileged_uninstall_refused = objection.is_none().into();
-    meta.probes.unprivileged_uninstall_output =
-        Some(objection.map_or_else(|| output.summary(), |objection| format!("{objection}: {}", output.summary())));
+    meta.probes.unprivileged_uninstall_output = Some(objection.map_or_else(
+        || output.summary(),
+        |objection| format!("{objection}: {}", output.summary()),
+    ));
     Ok(())
 }
 
 async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
-    let output = installation.console.run(&uninstall_command(installation, installation.owner())).await?;
+    let output = installation
+        .console
+        .run(&uninstall_command(installation, installation.owner()))
+        .await?;
     meta.probes.uninstall_ran = true.into();
     meta.probes.uninstall_rc = Some(output.code);
     meta.probes.uninstall_output = Some(output.summary());
@@ -148,7 +183,11 @@ async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
         service_remains(installation, meta),
         installation.guest.read(&installation.log_path, 1),
         installation.status(),
-        leftovers::find(installation.guest, installation.console.agent.get(), installation.owner())
+        leftovers::find(
+            installation.guest,
+            installation.console.agent.get(),
+            installation.owner()
+        )
     );
     meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
     meta.probes.uninstall_service_query = Some(match service {
@@ -156,7 +195,10 @@ async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
         Ok(remains) => remains.join("; "),
         Err(problem) => problem.what,
     });
-    meta.probes.uninstall_log_retained = log.ok().map(|log| log.is_some_and(|start| !start.is_empty())).into();
+    meta.probes.uninstall_log_retained = log
+        .ok()
+        .map(|log| log.is_some_and(|start| !start.is_empty()))
+        .into();
     if let Ok((_, Some(status))) = status {
         meta.probes.uninstall_status =
             Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
@@ -170,14 +212,28 @@ async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
 /// Asks the system, never Beacon.
 async fn service_remains(installation: &Installation<'_>, meta: &Meta) -> Result<Vec<String>> {
     let mut remains = Vec::from_iter(
-        listed(&installation.inspect().await?.collectors()).map(|pids| format!("a collector still runs (pid {pids})")),
+        listed(&installation.inspect().await?.collectors())
+            .map(|pids| format!("a collector still runs (pid {pids})")),
     );
-    if installation.plan.needs_real_systemd || meta.probes.service_kind == Some(Service::Systemd.to_string()) {
+    if installation.plan.needs_real_systemd
+        || meta.probes.service_kind == Some(Service::Systemd.to_string())
+    {
         // Unfiltered, because systemctl fails when a pattern matches nothing.
-        let list = Command::new(installation.owner(), ["systemctl", "list-unit-files", "--no-legend", "--no-pager"]);
-        match installation.guest.require("cannot list systemd's units", &list).await {
+        let list = Command::new(
+            installation.owner(),
+            ["systemctl", "list-unit-files", "--no-legend", "--no-pager"],
+        );
+        match installation
+            .guest
+            .require("cannot list systemd's units", &list)
+            .await
+        {
             Ok(units) => remains.extend(
-                units.stdout_text().lines().filter(|unit| unit.contains("beacon")).map(crate::base::text::one_line),
+                units
+                    .stdout_text()
+                    .lines()
+                    .filter(|unit| unit.contains("beacon"))
+                    .map(crate::base::text::one_line),
             ),
             Err(problem) if remains.is_empty() => return Err(problem),
             Err(_) => {}

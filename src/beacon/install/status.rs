@@ -33,15 +33,26 @@ impl Installation<'_> {
     /// Root asks as through sudo, which tells Beacon whose agent matters.
     fn question(&self, verb: &str) -> Command {
         let command = self.endpoint(self.owner(), &[verb]).args(["--json"]);
-        if self.owner() == User::Root { command.env("SUDO_USER", "agent") } else { command }
+        if self.owner() == User::Root {
+            command.env("SUDO_USER", "agent")
+        } else {
+            command
+        }
     }
 
     pub(super) async fn status(&self) -> Result<(Output, Option<Status>), Fault> {
         // It starts each agent to ask for its version, which only a scenario about the install should pay for.
         let command = self.question("status");
-        let output =
-            self.console.run(&if self.console.is_watchful { command } else { command.blind_to_agents() }).await?;
-        let status = json_in(&output.stdout_text()).and_then(|answer| serde_json::from_value(answer).ok());
+        let output = self
+            .console
+            .run(&if self.console.is_watchful {
+                command
+            } else {
+                command.blind_to_agents()
+            })
+            .await?;
+        let status =
+            json_in(&output.stdout_text()).and_then(|answer| serde_json::from_value(answer).ok());
         let status = status.filter(|_| output.succeeded());
         Ok((output, status))
     }
@@ -57,12 +68,20 @@ impl Installation<'_> {
         let diagnosis = self.console.is_watchful.then(|| self.console.run(&doctor));
         let (status, diagnosis) = tokio::join!(self.status(), OptionFuture::from(diagnosis));
         if let Some(diagnosis) = diagnosis {
-            meta.note("install_doctor", diagnosis.map_or_else(Fault::into_text, |output| output.summary()));
+            meta.note(
+                "install_doctor",
+                diagnosis.map_or_else(Fault::into_text, |output| output.summary()),
+            );
         }
         let (output, status) = status?;
         meta.note("install_status", output.summary());
         let expected_kind = self.plan.expect_service_kind.map(|kind| kind.to_string());
-        let Some(Status { version, log_path, service }) = status else {
+        let Some(Status {
+            version,
+            log_path,
+            service,
+        }) = status
+        else {
             if self.plan.expect_status_running || expected_kind.is_some() {
                 return Err(Fault::Beacon(format!(
                     "`beacon endpoint status --json` gave no status: {}",
@@ -80,7 +99,9 @@ impl Installation<'_> {
         meta.probes.service_kind = Some(service.kind.clone());
         meta.probes.service_label = Some(service.label);
         if self.plan.expect_status_running && !service.running {
-            return Err(Fault::Beacon("after the install, status says that the service is not running".into()));
+            return Err(Fault::Beacon(
+                "after the install, status says that the service is not running".into(),
+            ));
         }
         match expected_kind.filter(|kind| *kind != service.kind) {
             Some(kind) => Err(Fault::Beacon(format!(

@@ -37,8 +37,14 @@ impl Converter {
 
     /// Each line ends in a newline.
     pub fn log_lines(&mut self, export: &Export) -> String {
-        let entries = self.agent.entries(export).into_iter().filter(|entry| !is_runtime_metric(&entry.message));
-        entries.filter_map(|entry| Some(format!("{}\n", self.event(&entry)?.0))).collect()
+        let entries = self
+            .agent
+            .entries(export)
+            .into_iter()
+            .filter(|entry| !is_runtime_metric(&entry.message));
+        entries
+            .filter_map(|entry| Some(format!("{}\n", self.event(&entry)?.0)))
+            .collect()
     }
 
     /// The same for one call of a hook, of an agent that has no other way to tell what it does.
@@ -48,7 +54,8 @@ impl Converter {
         }
         let meaning = self.agent.read_hook(call);
         let told = std::iter::once(&meaning).chain(&meaning.further);
-        let events = told.filter_map(|meaning| hook_event::fill(self.blank(call.started, ""), meaning));
+        let events =
+            told.filter_map(|meaning| hook_event::fill(self.blank(call.started, ""), meaning));
         events.map(|event| format!("{}\n", event.0)).collect()
     }
 
@@ -65,29 +72,47 @@ impl Converter {
     /// `None` for chatter.
     fn event(&mut self, entry: &Entry) -> Option<Event> {
         let meaning = Some(self.agent.read_entry(entry)).filter(|meaning| !meaning.is_chatter)?;
-        let message = if entry.message.is_empty() { &meaning.name } else { &entry.message };
+        let message = if entry.message.is_empty() {
+            &meaning.name
+        } else {
+            &entry.message
+        };
         let mut event = self.blank(entry.time.unwrap_or_else(Timestamp::now), message);
         event.set("session.id", meaning.session.clone());
         event.set("harness.version", meaning.agent_version.clone());
         event.set("model", meaning.model.clone());
         event.copy_envelope(entry);
         match &meaning.detail {
-            Detail::Prompt(text) => event.set("prompt.text", text.as_ref().map(|text| clean(text, LONGEST_FIELD))),
+            Detail::Prompt(text) => event.set(
+                "prompt.text",
+                text.as_ref().map(|text| clean(text, LONGEST_FIELD)),
+            ),
             Detail::Call(_) if meaning.kind == Kind::Repeat => {}
             Detail::Call(call) => {
                 event.describe_call(call);
-                event.set(RESULT, entry.attributes.text(RESULT).map(|result| clean(&result, LONGEST_FIELD)));
+                event.set(
+                    RESULT,
+                    entry
+                        .attributes
+                        .text(RESULT)
+                        .map(|result| clean(&result, LONGEST_FIELD)),
+                );
             }
             Detail::Amount(Some(measure), _) => {
                 event.count(*measure, self.increments.of(entry));
                 let mut words = entry.attributes.0.values().map(as_text);
-                event.set("gen_ai.token.type", words.find(|word| Measure::of_token_type(word) == Some(*measure)));
+                event.set(
+                    "gen_ai.token.type",
+                    words.find(|word| Measure::of_token_type(word) == Some(*measure)),
+                );
             }
             Detail::Amount(None, _) | Detail::HookRun(..) | Detail::None => {}
         }
         // The cost is counted once, from its metric.
         if let Some(usage) = &meaning.usage {
-            Measure::iter().filter(|one| *one != Measure::Cost).for_each(|one| event.count(one, usage.get(one)));
+            Measure::iter()
+                .filter(|one| *one != Measure::Cost)
+                .for_each(|one| event.count(one, usage.get(one)));
         }
         let action = if entry.envelope.signal == Signal::Metrics && meaning.kind == Kind::Repeat {
             "metric.observed"
@@ -97,17 +122,27 @@ impl Converter {
         event.set("event.action", action);
         event.set(
             "event.category",
-            if entry.envelope.signal == Signal::Metrics { Some("metric") } else { action.split('.').next() },
+            if entry.envelope.signal == Signal::Metrics {
+                Some("metric")
+            } else {
+                action.split('.').next()
+            },
         );
         Some(event)
     }
 }
 
 fn action(meaning: &Meaning) -> &'static str {
-    let call = if let Detail::Call(call) = &meaning.detail { Some(call) } else { None };
+    let call = if let Detail::Call(call) = &meaning.detail {
+        Some(call)
+    } else {
+        None
+    };
     match meaning.kind {
         Kind::Prompt => "prompt.submitted",
-        Kind::Decision => action_of_decision(call.and_then(|call| Some(call.decision.as_ref()?.word.as_str()))),
+        Kind::Decision => {
+            action_of_decision(call.and_then(|call| Some(call.decision.as_ref()?.word.as_str())))
+        }
         Kind::Result => action_of_result(call.map(|call| call.tool.kind).unwrap_or_default()),
         Kind::Start => "session.started",
         Kind::Error => "session.error",

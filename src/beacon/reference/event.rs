@@ -34,7 +34,10 @@ pub fn cleaned(value: &Value) -> Value {
     match value {
         Value::String(text) => clean(text, LONGEST_FIELD).into(),
         Value::Array(items) => items.iter().map(cleaned).collect(),
-        Value::Object(members) => members.iter().map(|(key, member)| (key, cleaned(member))).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, member)| (key, cleaned(member)))
+            .collect(),
         other => other.clone(),
     }
 }
@@ -49,18 +52,31 @@ impl Event {
     }
 
     pub fn count(&mut self, measure: Measure, amount: Option<f64>) {
-        let whole =
-            |amount: f64| if measure == Measure::Cost { Value::from(amount) } else { Value::from(amount as u64) };
+        let whole = |amount: f64| {
+            if measure == Measure::Cost {
+                Value::from(amount)
+            } else {
+                Value::from(amount as u64)
+            }
+        };
         self.set(measure.field(), amount.map(whole));
     }
 
     pub fn copy_envelope(&mut self, entry: &Entry) {
-        let cleaned =
-            |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into());
+        let cleaned = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into())
+        };
         let envelope = &entry.envelope;
         self.set(
             "raw.attributes",
-            entry.attributes.0.iter().map(|(key, value)| (key, cleaned(value))).collect::<Value>(),
+            entry
+                .attributes
+                .0
+                .iter()
+                .map(|(key, value)| (key, cleaned(value)))
+                .collect::<Value>(),
         );
         self.set("raw.otel_signal", <&str>::from(envelope.signal));
         match envelope.signal {
@@ -86,9 +102,16 @@ impl Event {
             self.set("raw.metric_type", point.shape.as_str());
             self.set(
                 "raw.metric_temporality",
-                (point.shape != "Gauge").then_some(if point.cumulative { "Cumulative" } else { "Delta" }),
+                (point.shape != "Gauge").then_some(if point.cumulative {
+                    "Cumulative"
+                } else {
+                    "Delta"
+                }),
             );
-            self.set("raw.metric_monotonic", (point.shape == "Sum").then_some(point.monotonic));
+            self.set(
+                "raw.metric_monotonic",
+                (point.shape == "Sum").then_some(point.monotonic),
+            );
         }
     }
 
@@ -97,12 +120,25 @@ impl Event {
         self.set("tool.name", tool.name.as_str());
         self.set("gen_ai.tool.name", tool.name.as_str());
         self.set("gen_ai.tool.call.id", call.id.clone());
-        self.set("mcp.server", tool.mcp.as_ref().map(|name| name.server.as_str()));
+        self.set(
+            "mcp.server",
+            tool.mcp.as_ref().map(|name| name.server.as_str()),
+        );
         self.set("mcp.tool", tool.mcp.as_ref().map(|name| name.tool.as_str()));
-        let arguments = call.command_forms.iter().find(|(attribute, _)| *attribute == ARGUMENTS);
+        let arguments = call
+            .command_forms
+            .iter()
+            .find(|(attribute, _)| *attribute == ARGUMENTS);
         let arguments = arguments.and_then(|(_, json)| serde_json::from_str(json).ok());
-        self.set("gen_ai.tool.call.arguments", arguments.as_ref().map(cleaned));
-        if let Some(command) = tool.command.as_ref().filter(|_| tool.kind == ToolKind::Shell) {
+        self.set(
+            "gen_ai.tool.call.arguments",
+            arguments.as_ref().map(cleaned),
+        );
+        if let Some(command) = tool
+            .command
+            .as_ref()
+            .filter(|_| tool.kind == ToolKind::Shell)
+        {
             ["command.command", "tool.command"]
                 .into_iter()
                 .for_each(|field| self.set(field, clean(command, LONGEST_FIELD)));
@@ -110,7 +146,9 @@ impl Event {
             self.set("command.duration_ms", call.duration_ms.map(|ms| ms as u64));
         }
         if let Some(path) = tool.path.as_deref().filter(|_| tool.works_on_a_file()) {
-            ["file.path", "tool.path"].into_iter().for_each(|field| self.set(field, path));
+            ["file.path", "tool.path"]
+                .into_iter()
+                .for_each(|field| self.set(field, path));
             let operation = match tool.kind {
                 ToolKind::Read => "read",
                 ToolKind::Write => "create",
@@ -125,7 +163,10 @@ impl Event {
             self.set("approval.reason", decision.source.clone());
         }
         if call.failed == Some(true) {
-            self.set("error.type", call.error_type.as_deref().unwrap_or("tool_error"));
+            self.set(
+                "error.type",
+                call.error_type.as_deref().unwrap_or("tool_error"),
+            );
         }
     }
 }

@@ -16,22 +16,29 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"()sk-[A-Za-z0-9_-]{20,}",
         r"()\bsk-[A-Za-z0-9_-]{6,}(…)",
     ];
-    shapes.iter().filter_map(|shape| Regex::new(shape).ok()).collect()
+    shapes
+        .iter()
+        .filter_map(|shape| Regex::new(shape).ok())
+        .collect()
 });
 
 /// The agent may have cut a repeat short, so each start of the value goes too.
 fn without_repeats(text: String, value: &str) -> String {
-    let starts = (SHORTEST_REPEAT..=value.len()).rev().filter_map(|length| value.get(..length));
+    let starts = (SHORTEST_REPEAT..=value.len())
+        .rev()
+        .filter_map(|length| value.get(..length));
     starts.fold(text, |text, start| text.replace(start, "[REDACTED]"))
 }
 
 /// Redacts before it cuts, so that a cut cannot leave half a secret.
 pub fn clean(text: &str, limit: usize) -> String {
     let found = SECRETS.iter().flat_map(|shape| shape.captures_iter(text));
-    let values: Vec<&str> =
-        found.filter_map(|secret| secret.get_match().as_str().get(secret.get(1)?.len()..)).collect();
-    let masked =
-        SECRETS.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, "${1}[REDACTED]${2}").into_owned());
+    let values: Vec<&str> = found
+        .filter_map(|secret| secret.get_match().as_str().get(secret.get(1)?.len()..))
+        .collect();
+    let masked = SECRETS.iter().fold(text.to_owned(), |text, shape| {
+        shape.replace_all(&text, "${1}[REDACTED]${2}").into_owned()
+    });
     let text = values.into_iter().fold(masked, without_repeats);
     if text.len() <= limit {
         text
@@ -54,10 +61,19 @@ mod tests {
             "Authorization: Bearer @",
             "token=@ and @",
         ] {
-            assert_eq!(clean(&shape.replace('@', hidden), 99), shape.replace('@', "[REDACTED]"));
+            assert_eq!(
+                clean(&shape.replace('@', hidden), 99),
+                shape.replace('@', "[REDACTED]")
+            );
         }
-        assert_eq!(clean(&format!("echo sk-ant-{hidden}"), 99), "echo [REDACTED]");
-        assert_eq!(clean("echo sk-Madeup1Key…[520 chars]", 99), "echo [REDACTED]…[520 chars]");
+        assert_eq!(
+            clean(&format!("echo sk-ant-{hidden}"), 99),
+            "echo [REDACTED]"
+        );
+        assert_eq!(
+            clean("echo sk-Madeup1Key…[520 chars]", 99),
+            "echo [REDACTED]…[520 chars]"
+        );
         assert_eq!(clean(&"é".repeat(20), 19), "éé...[truncated]");
     }
 }

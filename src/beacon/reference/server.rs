@@ -6,14 +6,24 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use futures_util::{Stream, StreamExt};
-use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
-use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
+use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{
+    LogsService, LogsServiceServer,
+};
+use opentelemetry_proto::tonic::collector::logs::v1::{
+    ExportLogsServiceRequest, ExportLogsServiceResponse,
+};
 use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{
     MetricsService, MetricsServiceServer,
 };
-use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceRequest, ExportMetricsServiceResponse};
-use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{TraceService, TraceServiceServer};
-use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
+use opentelemetry_proto::tonic::collector::metrics::v1::{
+    ExportMetricsServiceRequest, ExportMetricsServiceResponse,
+};
+use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
+    TraceService, TraceServiceServer,
+};
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::codec::CompressionEncoding::Gzip;
 use tonic::transport::server::Connected;
@@ -31,7 +41,10 @@ macro_rules! grpc_service {
     ($service:ident, $request:ident, $response:ident, $signal:expr) => {
         #[tonic::async_trait]
         impl $service for Collector {
-            async fn export(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
+            async fn export(
+                &self,
+                request: Request<$request>,
+            ) -> Result<Response<$response>, Status> {
                 self.0(decode::of_request($signal, request.get_ref()));
                 Ok(Response::new($response::default()))
             }
@@ -39,15 +52,37 @@ macro_rules! grpc_service {
     };
 }
 
-grpc_service!(LogsService, ExportLogsServiceRequest, ExportLogsServiceResponse, Signal::Logs);
-grpc_service!(MetricsService, ExportMetricsServiceRequest, ExportMetricsServiceResponse, Signal::Metrics);
-grpc_service!(TraceService, ExportTraceServiceRequest, ExportTraceServiceResponse, Signal::Traces);
+grpc_service!(
+    LogsService,
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+    Signal::Logs
+);
+grpc_service!(
+    MetricsService,
+    ExportMetricsServiceRequest,
+    ExportMetricsServiceResponse,
+    Signal::Metrics
+);
+grpc_service!(
+    TraceService,
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+    Signal::Traces
+);
 
 impl Collector {
     /// `write` gets an export's log lines before it is acknowledged, so the log is final when the agent has ended.
     pub fn new(converter: Converter, write: impl Fn(String) + Send + Sync + 'static) -> Self {
         let converter = Mutex::new(converter);
-        Self(Arc::new(move |export| write(converter.lock().unwrap_or_else(PoisonError::into_inner).log_lines(&export))))
+        Self(Arc::new(move |export| {
+            write(
+                converter
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .log_lines(&export),
+            )
+        }))
     }
 
     pub async fn serve_grpc<C>(self, connections: impl Stream<Item = C>)
@@ -56,7 +91,9 @@ impl Collector {
     {
         let _ = tonic::transport::Server::builder()
             .add_service(
-                LogsServiceServer::new(self.clone()).accept_compressed(Gzip).max_decoding_message_size(LARGEST_EXPORT),
+                LogsServiceServer::new(self.clone())
+                    .accept_compressed(Gzip)
+                    .max_decoding_message_size(LARGEST_EXPORT),
             )
             .add_service(
                 MetricsServiceServer::new(self.clone())
@@ -64,14 +101,19 @@ impl Collector {
                     .max_decoding_message_size(LARGEST_EXPORT),
             )
             .add_service(
-                TraceServiceServer::new(self).accept_compressed(Gzip).max_decoding_message_size(LARGEST_EXPORT),
+                TraceServiceServer::new(self)
+                    .accept_compressed(Gzip)
+                    .max_decoding_message_size(LARGEST_EXPORT),
             )
             .serve_with_incoming(connections.map(Ok::<_, std::io::Error>))
             .await;
     }
 
     pub fn http_router(self) -> axum::Router {
-        axum::Router::new().fallback(take_post).layer(DefaultBodyLimit::max(LARGEST_EXPORT)).with_state(self)
+        axum::Router::new()
+            .fallback(take_post)
+            .layer(DefaultBodyLimit::max(LARGEST_EXPORT))
+            .with_state(self)
     }
 }
 
@@ -81,13 +123,32 @@ async fn take_post(
     headers: HeaderMap,
     body: bytes::Bytes,
 ) -> axum::response::Response {
-    let Some(signal) = Signal::of_path(uri.path()) else { return StatusCode::NOT_FOUND.into_response() };
-    let text_of = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let Some(signal) = Signal::of_path(uri.path()) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let text_of = |name| {
+        headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    };
     let content_type = text_of(header::CONTENT_TYPE);
-    match decode::http_body(signal, content_type, text_of(header::CONTENT_ENCODING), body) {
+    match decode::http_body(
+        signal,
+        content_type,
+        text_of(header::CONTENT_ENCODING),
+        body,
+    ) {
         Ok(export) => {
             collector.0(export);
-            ([(header::CONTENT_TYPE, content_type)], if content_type.contains("json") { "{}" } else { "" })
+            (
+                [(header::CONTENT_TYPE, content_type)],
+                if content_type.contains("json") {
+                    "{}"
+                } else {
+                    ""
+                },
+            )
                 .into_response()
         }
         Err(problem) => (StatusCode::BAD_REQUEST, problem.what).into_response(),

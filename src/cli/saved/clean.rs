@@ -41,35 +41,72 @@ pub struct Args {
 }
 
 fn age(text: &str) -> Result<Duration, String> {
-    let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    signed.and_then(Duration::try_from).map_err(|_| "give a number and a unit, such as 30m, 12h, 7d or 2w".to_owned())
+    let signed = text
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    signed
+        .and_then(Duration::try_from)
+        .map_err(|_| "give a number and a unit, such as 30m, 12h, 7d or 2w".to_owned())
 }
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let folder = args.dir.as_ref().unwrap_or(&setting.runs);
-    let keep = Retention { newest: args.keep.unwrap_or(0), younger_than: args.older_than };
-    let Cleanup { runs, surplus, mut foreign, subfolders } = saved::plan_cleanup(folder, keep)?;
+    let keep = Retention {
+        newest: args.keep.unwrap_or(0),
+        younger_than: args.older_than,
+    };
+    let Cleanup {
+        runs,
+        surplus,
+        mut foreign,
+        subfolders,
+    } = saved::plan_cleanup(folder, keep)?;
     let gone = if args.dry_run {
-        surplus.iter().for_each(|run| print(paint(PLAIN, setting.places.short(&run.dir))));
+        surplus
+            .iter()
+            .for_each(|run| print(paint(PLAIN, setting.places.short(&run.dir))));
         surplus.len()
     } else {
-        let deleted = surplus.iter().filter_map(|run| clean::delete(&run.dir).inspect_err(complain).ok());
-        let gone = deleted.map(|left_inside| foreign.extend(left_inside)).count();
+        let deleted = surplus
+            .iter()
+            .filter_map(|run| clean::delete(&run.dir).inspect_err(complain).ok());
+        let gone = deleted
+            .map(|left_inside| foreign.extend(left_inside))
+            .count();
         // Only one that is empty by now goes.
-        subfolders.iter().for_each(|folder| _ = std::fs::remove_dir(folder));
+        subfolders
+            .iter()
+            .for_each(|folder| _ = std::fs::remove_dir(folder));
         gone
     };
     for path in &foreign {
-        print(paint(PLAIN, format!("left {}: it is not surely part of a run", setting.places.short(path))));
+        print(paint(
+            PLAIN,
+            format!(
+                "left {}: it is not surely part of a run",
+                setting.places.short(path)
+            ),
+        ));
     }
-    let running = runs.iter().filter(|run| run.standing == Standing::InProgress).count();
+    let running = runs
+        .iter()
+        .filter(|run| run.standing == Standing::InProgress)
+        .count();
     print(format!(
         "{} {} in {}, leaving {}{}",
-        if args.dry_run { "would delete" } else { "deleted" },
+        if args.dry_run {
+            "would delete"
+        } else {
+            "deleted"
+        },
         count(gone, "run"),
         paint(PLAIN, setting.places.short(folder)),
         runs.len() - gone,
-        if running > 0 { format!(" ({running} in progress)") } else { String::new() },
+        if running > 0 {
+            format!(" ({running} in progress)")
+        } else {
+            String::new()
+        },
     ));
     Ok(exit_code(gone == surplus.len()))
 }

@@ -54,7 +54,10 @@ pub struct DiffArgs {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = args.folder.path(setting);
-    let diff = Diff::between(&history::resolve(&runs, &args.before)?, &history::resolve(&runs, &args.after)?)?;
+    let diff = Diff::between(
+        &history::resolve(&runs, &args.before)?,
+        &history::resolve(&runs, &args.after)?,
+    )?;
     args.report.finish(&diff, &Circumstances::default())
 }
 
@@ -70,24 +73,46 @@ impl DiffArgs {
         } else {
             render(diff, around);
         }
-        self.junit.iter().try_for_each(|path| user_file::replace(path, written::junit(diff)?.as_bytes()))?;
-        self.markdown
+        self.junit
             .iter()
-            .try_for_each(|path| user_file::replace(path, written::markdown(diff, around).as_bytes()))?;
+            .try_for_each(|path| user_file::replace(path, written::junit(diff)?.as_bytes()))?;
+        self.markdown.iter().try_for_each(|path| {
+            user_file::replace(path, written::markdown(diff, around).as_bytes())
+        })?;
         Ok(exit_code(diff.count(Direction::Regression) == 0))
     }
 }
 
 /// Each scenario that has any. Regressions go last, where the eye lands.
 pub fn show_changes(diff: &Diff) {
-    for one in diff.scenarios.iter().filter(|one| !one.changes.is_empty()).rev() {
+    for one in diff
+        .scenarios
+        .iter()
+        .filter(|one| !one.changes.is_empty())
+        .rev()
+    {
         let dirs = [&one.before, &one.after].map(|side| short(side.dir.as_ref()));
-        print(format!("{}  {}", paint(BOLD, one.title()), paint(DIM, dirs.join(" → "))));
-        for (direction, style) in
-            [(Direction::Regression, BAD), (Direction::Improvement, GOOD), (Direction::Neutral, DIM)]
-        {
-            for change in one.changes.iter().filter(|change| change.direction == direction).take(SHOWN) {
-                print(format!("  {} {}", paint(style, format!("{direction:11}")), one_line(&change.to_string())));
+        print(format!(
+            "{}  {}",
+            paint(BOLD, one.title()),
+            paint(DIM, dirs.join(" → "))
+        ));
+        for (direction, style) in [
+            (Direction::Regression, BAD),
+            (Direction::Improvement, GOOD),
+            (Direction::Neutral, DIM),
+        ] {
+            for change in one
+                .changes
+                .iter()
+                .filter(|change| change.direction == direction)
+                .take(SHOWN)
+            {
+                print(format!(
+                    "  {} {}",
+                    paint(style, format!("{direction:11}")),
+                    one_line(&change.to_string())
+                ));
             }
             if let Some(more @ 1..) = one.count(direction).checked_sub(SHOWN) {
                 print(paint(DIM, format!("  and {more} more, which --json lists")));
@@ -99,15 +124,28 @@ pub fn show_changes(diff: &Diff) {
 
 fn render(diff: &Diff, around: &Circumstances) {
     show_changes(diff);
-    let unchanged: Vec<String> =
-        diff.scenarios.iter().filter(|one| one.changes.is_empty()).map(RunDiff::title).collect();
+    let unchanged: Vec<String> = diff
+        .scenarios
+        .iter()
+        .filter(|one| one.changes.is_empty())
+        .map(RunDiff::title)
+        .collect();
     let notes = (!unchanged.is_empty()).then(|| format!("unchanged: {}", unchanged.join(", ")));
     notes
         .into_iter()
         .chain(written::context(diff))
         .chain(around.notes.clone())
         .for_each(|note| print(paint(DIM, note)));
-    written::findings(diff).iter().for_each(|finding| print(paint(CAUTION, one_line(finding))));
+    written::findings(diff)
+        .iter()
+        .for_each(|finding| print(paint(CAUTION, one_line(finding))));
     exercise::show(&around.exercise);
-    print(paint(if diff.count(Direction::Regression) == 0 { GOOD } else { BAD }, written::totals(diff)));
+    print(paint(
+        if diff.count(Direction::Regression) == 0 {
+            GOOD
+        } else {
+            BAD
+        },
+        written::totals(diff),
+    ));
 }

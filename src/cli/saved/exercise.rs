@@ -10,27 +10,39 @@ const SHOWN: usize = 25;
 
 pub fn show(exercise: &Exercise) {
     exercise.coverage.iter().for_each(coverage);
-    let title = format!("{} that no scenario here claims to test", count(exercise.unclaimed.len(), "changed file"));
+    let title = format!(
+        "{} that no scenario here claims to test",
+        count(exercise.unclaimed.len(), "changed file")
+    );
     list(&title, exercise.unclaimed.clone());
 }
 
 fn coverage(summary: &Summary) {
     print(format!("\n{}", paint(BOLD, "Statements that ran")));
-    let (idle, active): (Vec<_>, Vec<_>) =
-        summary.shares().partition(|(_, share)| Option::<f64>::from(*share) == Some(0.0));
-    active.iter().for_each(|(package, share)| print(format!("  {:>7}  {}", share.to_string(), one_line(package))));
+    let (idle, active): (Vec<_>, Vec<_>) = summary
+        .shares()
+        .partition(|(_, share)| Option::<f64>::from(*share) == Some(0.0));
+    active.iter().for_each(|(package, share)| {
+        print(format!("  {:>7}  {}", share.to_string(), one_line(package)))
+    });
     if !idle.is_empty() {
         let names: Vec<&str> = idle.iter().map(|(package, _)| *package).collect();
         print(paint(DIM, format!("     0.0%  {}", names.join(", "))));
     }
     list("Missing counters", summary.missing.clone());
-    summary
-        .lists()
-        .iter()
-        .for_each(|(title, stretches)| list(title, stretches.iter().map(Stretch::to_string).collect()));
+    summary.lists().iter().for_each(|(title, stretches)| {
+        list(title, stretches.iter().map(Stretch::to_string).collect())
+    });
     print(format!(
         "{}\n",
-        paint(if summary.is_all_exercised() { GOOD } else { CAUTION }, format!("Coverage: {}", summary.headline()))
+        paint(
+            if summary.is_all_exercised() {
+                GOOD
+            } else {
+                CAUTION
+            },
+            format!("Coverage: {}", summary.headline())
+        )
     ));
 }
 
@@ -38,7 +50,10 @@ fn list(title: &str, items: Vec<String>) {
     if !items.is_empty() {
         print(paint(CAUTION, format!("{title}:")));
     }
-    items.iter().take(SHOWN).for_each(|item| print(format!("  {}", one_line(item))));
+    items
+        .iter()
+        .take(SHOWN)
+        .for_each(|item| print(format!("  {}", one_line(item))));
     if let Some(more @ 1..) = items.len().checked_sub(SHOWN) {
         print(paint(DIM, format!("  and {more} more, which --json lists")));
     }

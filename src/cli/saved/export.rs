@@ -31,7 +31,8 @@ pub struct Args {
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let runs = history::resolve(&args.folder.path(setting), &args.run)?;
     // A broken suite must not keep anyone from sharing a run.
-    let suite = Suite::without_shipped(&setting.places, setting.suite.as_deref()).unwrap_or_default();
+    let suite =
+        Suite::without_shipped(&setting.places, setting.suite.as_deref()).unwrap_or_default();
     let (archive, masked) = jobs::saved::export(&runs, args.output.as_deref(), &suite.standards)?;
     tell(format!(
         "masked {}; prompts, commands and their output remain, so look before you share",

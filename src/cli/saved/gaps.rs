@@ -55,32 +55,56 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let place = paint(PLAIN, setting.places.short(&folder.path));
     suite.standards.notes.iter().for_each(|text| note(text));
     if args.write {
-        print(format!("wrote {} to {place}", count(folder.write_shipped()?.len(), "gap")));
+        print(format!(
+            "wrote {} to {place}",
+            count(folder.write_shipped()?.len(), "gap")
+        ));
     } else if let Some(run) = &args.draft {
-        let verifier = Verifier::new(&setting.places, args.folders.named_suite(setting), Options::default())?;
-        let path = gaps::draft(&folder, &verifier, &history::resolve_one(&runs, run)?, args.check.as_deref())?;
-        print(format!("wrote {}", paint(PLAIN, setting.places.short(&path))));
+        let verifier = Verifier::new(
+            &setting.places,
+            args.folders.named_suite(setting),
+            Options::default(),
+        )?;
+        let path = gaps::draft(
+            &folder,
+            &verifier,
+            &history::resolve_one(&runs, run)?,
+            args.check.as_deref(),
+        )?;
+        print(format!(
+            "wrote {}",
+            paint(PLAIN, setting.places.short(&path))
+        ));
         tell("give it a telling `id` and `reason`; `verify` on the run shows what it excuses");
     } else {
         let listings = gaps::standings(&suite.standards, &history::list(&runs)?);
         if !args.drop_fixed && args.drop.is_empty() {
             return Ok(list(args, &listings, setting));
         }
-        let fixed = listings.iter().filter(|gap| args.drop_fixed && gap.can_be_dropped());
-        let ids: Vec<String> = fixed.map(|gap| gap.id.clone()).chain(args.drop.clone()).collect();
+        let fixed = listings
+            .iter()
+            .filter(|gap| args.drop_fixed && gap.can_be_dropped());
+        let ids: Vec<String> = fixed
+            .map(|gap| gap.id.clone())
+            .chain(args.drop.clone())
+            .collect();
         if ids.is_empty() {
             return Err(Problem::new("no run of your last build shows a fixed gap")
                 .fix("build, and run the scenario that `beacon-sandbox gaps` names for it"));
         }
         folder.drop_gaps(&ids)?;
-        ids.iter().for_each(|id| print(format!("dropped {}", paint(BOLD, id))));
+        ids.iter()
+            .for_each(|id| print(format!("dropped {}", paint(BOLD, id))));
         tell(format!("commit {place} with your fix"));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn list(args: &Args, listings: &[Listing], setting: &Setting) -> ExitCode {
-    let fixed = listings.iter().filter(|gap| gap.state == State::Fixed).count();
+    let fixed = listings
+        .iter()
+        .filter(|gap| gap.state == State::Fixed)
+        .count();
     let code = exit_code(fixed == 0 || !args.fail_on_fixed_gaps);
     if args.json {
         print_json(&serde_json::json!({ "gaps": listings }));
@@ -97,18 +121,28 @@ fn list(args: &Args, listings: &[Listing], setting: &Setting) -> ExitCode {
             State::Fixed => GOOD,
             State::NotSeen | State::Dropped => DIM,
         };
-        let build = gap.beacon.as_ref().and_then(|name| name.rsplit('/').next()).map(|name| format!(" in {name}"));
+        let build = gap
+            .beacon
+            .as_ref()
+            .and_then(|name| name.rsplit('/').next())
+            .map(|name| format!(" in {name}"));
         vec![
             (BOLD, gap.id.clone()),
             (style, format!("{}{}", gap.state, build.unwrap_or_default())),
             (DIM, source),
             (DIM, gap.scenario.clone().unwrap_or_default()),
-            (PLAIN, excerpt(gap.reason.as_deref().unwrap_or_default(), 70)),
+            (
+                PLAIN,
+                excerpt(gap.reason.as_deref().unwrap_or_default(), 70),
+            ),
         ]
     };
     table("", &listings.iter().map(row).collect::<Vec<_>>());
     if fixed > 0 {
-        tell(format!("{} fixed; --drop-fixed keeps it so", count(fixed, "gap")));
+        tell(format!(
+            "{} fixed; --drop-fixed keeps it so",
+            count(fixed, "gap")
+        ));
     }
     code
 }

@@ -89,7 +89,11 @@ fn state(run: &Listed) -> &'static str {
 pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
     let folder = args.folder.path(setting);
     let mut runs = history::list(&folder)?;
-    runs.retain(|run| args.scenario.as_ref().is_none_or(|start| run.scenario.starts_with(start)));
+    runs.retain(|run| {
+        args.scenario
+            .as_ref()
+            .is_none_or(|start| run.scenario.starts_with(start))
+    });
     runs.retain(|run| args.outcome.is_none() || run.outcome() == args.outcome);
     runs.retain(|run| args.agent.is_none() || run.tested.agent.real() == args.agent);
     runs.truncate(args.limit.unwrap_or(usize::MAX));
@@ -107,7 +111,10 @@ pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
             replay_of: &run.replay_of,
             tested: &run.tested,
         });
-        print_json(&std::collections::BTreeMap::from([("runs", rows.collect::<Vec<_>>())]));
+        print_json(&std::collections::BTreeMap::from([(
+            "runs",
+            rows.collect::<Vec<_>>(),
+        )]));
     } else if runs.is_empty() {
         tell(format!(
             "no such runs in {}; make some with `beacon-sandbox run`",
@@ -116,30 +123,54 @@ pub fn runs(args: &RunsArgs, setting: &Setting) -> Result<ExitCode> {
     } else {
         let zone = TimeZone::system();
         let row = |run: &Listed| {
-            let gaps = if run.known_gaps > 0 { format!(" ({})", count(run.known_gaps, "gap")) } else { String::new() };
+            let gaps = if run.known_gaps > 0 {
+                format!(" ({})", count(run.known_gaps, "gap"))
+            } else {
+                String::new()
+            };
             let standing = match run.standing {
                 Standing::Judged(outcome) => (outcome_style(outcome), format!("{outcome}{gaps}")),
                 Standing::Damaged(_) => (BAD, state(run).to_owned()),
                 _ => (CAUTION, state(run).to_owned()),
             };
-            let replay = if run.replay_of.is_some() { "replay · " } else { "" };
+            let replay = if run.replay_of.is_some() {
+                "replay · "
+            } else {
+                ""
+            };
             vec![
-                (DIM, zone.to_datetime(run.started).strftime("%Y-%m-%d %H:%M").to_string()),
+                (
+                    DIM,
+                    zone.to_datetime(run.started)
+                        .strftime("%Y-%m-%d %H:%M")
+                        .to_string(),
+                ),
                 standing,
                 (PLAIN, run.name.clone()),
                 (DIM, run.batch.clone().unwrap_or_default()),
                 (DIM, format!("{replay}{}", run.tested)),
             ]
         };
-        let head = ["STARTED", "OUTCOME", "RUN", "BATCH", "TESTED"].map(|title| (DIM, title.to_owned())).to_vec();
-        render::table("", &[head].into_iter().chain(runs.iter().map(row)).collect::<Vec<_>>());
+        let head = ["STARTED", "OUTCOME", "RUN", "BATCH", "TESTED"]
+            .map(|title| (DIM, title.to_owned()))
+            .to_vec();
+        render::table(
+            "",
+            &[head]
+                .into_iter()
+                .chain(runs.iter().map(row))
+                .collect::<Vec<_>>(),
+        );
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn show(args: &ShowArgs, setting: &Setting) -> Result<ExitCode> {
     let dirs = history::resolve(&args.folder.path(setting), &args.run)?;
-    let runs: Vec<_> = dirs.iter().filter_map(|dir| Judged::saved(dir).inspect_err(complain).ok()).collect();
+    let runs: Vec<_> = dirs
+        .iter()
+        .filter_map(|dir| Judged::saved(dir).inspect_err(complain).ok())
+        .collect();
     let all_shown = runs.len() == dirs.len();
     if args.json {
         let mut report = Report::new(runs, Vec::new(), false);
@@ -148,19 +179,37 @@ pub fn show(args: &ShowArgs, setting: &Setting) -> Result<ExitCode> {
         return Ok(exit_code(all_shown));
     }
     for run in &runs {
-        render::run(run, if args.all { Detail::Everything } else { Detail::Findings });
-        let started = run
-            .meta
-            .run
-            .started_at
-            .map(|time| TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string());
+        render::run(
+            run,
+            if args.all {
+                Detail::Everything
+            } else {
+                Detail::Findings
+            },
+        );
+        let started = run.meta.run.started_at.map(|time| {
+            TimeZone::system()
+                .to_datetime(time)
+                .strftime("%Y-%m-%d %H:%M:%S")
+                .to_string()
+        });
         let facts = [
             Some(Tested::of(&run.meta).to_string()).filter(|tested| !tested.is_empty()),
             started,
-            run.meta.run.replay_of.as_ref().map(|original| format!("a replay of {original}")),
-            run.meta.session.cost_usd.map(|cost| format!("${cost:.4} spent")),
+            run.meta
+                .run
+                .replay_of
+                .as_ref()
+                .map(|original| format!("a replay of {original}")),
+            run.meta
+                .session
+                .cost_usd
+                .map(|cost| format!("${cost:.4} spent")),
         ];
-        print(paint(DIM, facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+        print(paint(
+            DIM,
+            facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        ));
     }
     Ok(exit_code(all_shown))
 }

@@ -19,8 +19,10 @@ use crate::store::history;
 
 /// Show what Beacon captures of each agent, as saved runs prove it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  beacon-sandbox run --agent all --via all\n  beacon-sandbox matrix\n  \
-                        beacon-sandbox matrix latest-batch --markdown matrix.md")]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox run --agent all --via all\n  beacon-sandbox matrix\n  \
+                        beacon-sandbox matrix latest-batch --markdown matrix.md"
+)]
 pub struct Args {
     #[arg(value_name = "RUN", help = format!("{RUNS_HELP} [default: all saved runs of the build that was tested last]"))]
     runs: Vec<PathBuf>,
@@ -36,8 +38,16 @@ pub struct Args {
 
 pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     let folder = args.folder.path(setting);
-    let verifier = Verifier::new(&setting.places, setting.suite.as_deref(), Options::default())?;
-    let named = args.runs.iter().map(|run| history::resolve(&folder, run)).collect::<Result<Vec<_>>>()?;
+    let verifier = Verifier::new(
+        &setting.places,
+        setting.suite.as_deref(),
+        Options::default(),
+    )?;
+    let named = args
+        .runs
+        .iter()
+        .map(|run| history::resolve(&folder, run))
+        .collect::<Result<Vec<_>>>()?;
     let matrix = match named.as_slice() {
         [] => jobs::matrix::of_history(&history::list(&folder)?, &verifier),
         _ => jobs::matrix::of_runs(&named.concat(), &verifier),
@@ -47,9 +57,14 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
         Some(None) => print(matrix.markdown().trim_end()),
         _ => show(&matrix),
     }
-    args.markdown.iter().flatten().try_for_each(|path| user_file::replace(path, matrix.markdown().as_bytes()))?;
+    args.markdown
+        .iter()
+        .flatten()
+        .try_for_each(|path| user_file::replace(path, matrix.markdown().as_bytes()))?;
     if matrix.runs == 0 {
-        tell("to fill it, run this inside a Beacon checkout: beacon-sandbox run --agent all --via all");
+        tell(
+            "to fill it, run this inside a Beacon checkout: beacon-sandbox run --agent all --via all",
+        );
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -68,16 +83,36 @@ fn show(matrix: &Matrix) {
     print(paint(BOLD, matrix.title()));
     for (agent, rows) in matrix.by_agent() {
         print("");
-        if rows.iter().flatten().all(|cell| cell.status == Captured::NotTested) {
-            print(format!("{}  {}", paint(BOLD, agent), paint(DIM, Captured::NotTested)));
+        if rows
+            .iter()
+            .flatten()
+            .all(|cell| cell.status == Captured::NotTested)
+        {
+            print(format!(
+                "{}  {}",
+                paint(BOLD, agent),
+                paint(DIM, Captured::NotTested)
+            ));
             continue;
         }
         let paths = agent.get().paths().iter().map(|via| (DIM, via.to_string()));
-        let head = [(BOLD, agent.to_string())].into_iter().chain(paths).collect();
+        let head = [(BOLD, agent.to_string())]
+            .into_iter()
+            .chain(paths)
+            .collect();
         let styled = |row: &Vec<&Cell>| {
-            let styles = [PLAIN].into_iter().chain(row.iter().map(|cell| style(cell))).chain([DIM]);
+            let styles = [PLAIN]
+                .into_iter()
+                .chain(row.iter().map(|cell| style(cell)))
+                .chain([DIM]);
             styles.zip(words(row)).collect()
         };
-        table("", &[head].into_iter().chain(rows.iter().map(styled)).collect::<Vec<_>>());
+        table(
+            "",
+            &[head]
+                .into_iter()
+                .chain(rows.iter().map(styled))
+                .collect::<Vec<_>>(),
+        );
     }
 }

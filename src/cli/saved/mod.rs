@@ -44,7 +44,9 @@ impl Command {
         match self {
             Self::Verify(args) => args.report.files(),
             Self::Diff(args) => args.report.files(),
-            Self::Matrix(args) => ReportFile::named(None, args.markdown.as_ref().and_then(Option::as_deref)),
+            Self::Matrix(args) => {
+                ReportFile::named(None, args.markdown.as_ref().and_then(Option::as_deref))
+            }
             _ => Vec::new(),
         }
     }

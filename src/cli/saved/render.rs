@@ -31,23 +31,40 @@ pub fn outcome_style(outcome: Outcome) -> Style {
 
 /// Relative to the working directory, where it is inside.
 pub fn short(path: &Path) -> String {
-    let inside = std::env::current_dir().ok().and_then(|cwd| path.strip_prefix(cwd).ok());
-    inside.filter(|inside| *inside != Path::new("")).unwrap_or(path).display().to_string()
+    let inside = std::env::current_dir()
+        .ok()
+        .and_then(|cwd| path.strip_prefix(cwd).ok());
+    inside
+        .filter(|inside| *inside != Path::new(""))
+        .unwrap_or(path)
+        .display()
+        .to_string()
 }
 
 /// Prints rows with their columns aligned.
 pub fn table(indent: &str, rows: &[Vec<(Style, String)>]) {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|(_, text)| one_line(text).width()).max();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|(_, text)| one_line(text).width())
+            .max()
+    };
     let widths: Vec<usize> = (0..columns).filter_map(width).collect();
     let line = |row: &Vec<(Style, String)>| {
         let cells = row.iter().zip(&widths).map(|((style, text), width)| {
             let text = one_line(text);
             let padding = " ".repeat(width - text.width());
-            if text.is_empty() { padding } else { paint(*style, text) + &padding }
+            if text.is_empty() {
+                padding
+            } else {
+                paint(*style, text) + &padding
+            }
         });
-        format!("{indent}{}", cells.collect::<Vec<_>>().join("  ").trim_end())
+        format!(
+            "{indent}{}",
+            cells.collect::<Vec<_>>().join("  ").trim_end()
+        )
     };
     print(rows.iter().map(line).collect::<Vec<_>>().join("\n"));
 }
@@ -72,8 +89,14 @@ pub fn finding(finding: &Finding) {
         paint(BOLD, &finding.check),
         one_line(&finding.summary)
     ));
-    let detail = if finding.severity == Severity::Info { DIM } else { PLAIN };
-    finding_details(finding).iter().for_each(|line| print(format!("       {}", paint(detail, line))));
+    let detail = if finding.severity == Severity::Info {
+        DIM
+    } else {
+        PLAIN
+    };
+    finding_details(finding)
+        .iter()
+        .for_each(|line| print(format!("       {}", paint(detail, line))));
 }
 
 /// How much of a verdict to print.
@@ -88,9 +111,16 @@ pub enum Detail {
 
 pub fn run(run: &Judged, detail: Detail) {
     let verdict = &run.verdict;
-    let took =
-        run.meta.run.duration_ms.map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms)))).unwrap_or_default();
-    let via = circumstances(run).strip_prefix(' ').map(|words| format!("{words}  ")).unwrap_or_default();
+    let took = run
+        .meta
+        .run
+        .duration_ms
+        .map(|ms| format!("{}  ", elapsed(Duration::from_millis(ms))))
+        .unwrap_or_default();
+    let via = circumstances(run)
+        .strip_prefix(' ')
+        .map(|words| format!("{words}  "))
+        .unwrap_or_default();
     print(format!(
         "{} {}  {}",
         paint(outcome_style(verdict.outcome), verdict.headline()),
@@ -98,18 +128,31 @@ pub fn run(run: &Judged, detail: Detail) {
         paint(DIM, format!("{via}{took}{}", short(&run.dir)))
     ));
     if let Some(reason) = verdict.own_reason() {
-        printable(reason).lines().for_each(|line| print(format!("  {line}")));
+        printable(reason)
+            .lines()
+            .for_each(|line| print(format!("  {line}")));
     }
-    let mut notes: Vec<String> = run.judged_by.iter().map(|source| format!("judged by {source}")).collect();
+    let mut notes: Vec<String> = run
+        .judged_by
+        .iter()
+        .map(|source| format!("judged by {source}"))
+        .collect();
     if verdict.event_count > 0 {
-        notes.push(format!("{}: {}", count(verdict.event_count as usize, "event"), counts(&verdict.action_histogram)));
+        notes.push(format!(
+            "{}: {}",
+            count(verdict.event_count as usize, "event"),
+            counts(&verdict.action_histogram)
+        ));
     }
     let agents = verdict
         .harness_names
         .keys()
         .filter(|name| !["endpoint", "beacon", "test_harness", ""].contains(&name.as_str()));
     if agents.count() > 1 {
-        notes.push(format!("more than one harness reported this session: {}", counts(&verdict.harness_names)));
+        notes.push(format!(
+            "more than one harness reported this session: {}",
+            counts(&verdict.harness_names)
+        ));
     } else if detail > Detail::Brief && !verdict.harness_names.is_empty() {
         notes.push(format!("harnesses: {}", counts(&verdict.harness_names)));
     }
@@ -120,19 +163,38 @@ pub fn run(run: &Judged, detail: Detail) {
             .filter(|rules| !rules.is_empty())
             .map(|rules| format!("rules fired: {}", rules.join(", "))),
     );
-    notes.iter().for_each(|note| print(format!("  {}", paint(DIM, note))));
+    notes
+        .iter()
+        .for_each(|note| print(format!("  {}", paint(DIM, note))));
 
     // What was not checked is never left out.
     let matters = |one: &&Finding| {
         one.severity != Severity::Info
-            || ["detects", "capture.unchecked", "expect.via", "expect.replay", HOOK_TIME_CHECK]
-                .contains(&one.check.as_str())
+            || [
+                "detects",
+                "capture.unchecked",
+                "expect.via",
+                "expect.replay",
+                HOOK_TIME_CHECK,
+            ]
+            .contains(&one.check.as_str())
     };
-    verdict.findings.iter().filter(|one| detail > Detail::Brief || matters(one)).for_each(finding);
+    verdict
+        .findings
+        .iter()
+        .filter(|one| detail > Detail::Brief || matters(one))
+        .for_each(finding);
     for gap in &verdict.known_gaps {
-        print(format!("  {} {}  {}", paint(ACCENT, "GAP "), paint(BOLD, &gap.id), one_line(&gap.reason)));
+        print(format!(
+            "  {} {}  {}",
+            paint(ACCENT, "GAP "),
+            paint(BOLD, &gap.id),
+            one_line(&gap.reason)
+        ));
         if detail == Detail::Everything {
-            gap.evidence.iter().for_each(|evidence| print(format!("       {}", paint(DIM, evidence))));
+            gap.evidence
+                .iter()
+                .for_each(|evidence| print(format!("       {}", paint(DIM, evidence))));
         }
     }
     for gap in &verdict.fixed_gaps {
@@ -142,7 +204,11 @@ pub fn run(run: &Judged, detail: Detail) {
             paint(BOLD, &gap.id)
         ));
     }
-    for passed in verdict.passed.iter().filter(|_| detail == Detail::Everything) {
+    for passed in verdict
+        .passed
+        .iter()
+        .filter(|_| detail == Detail::Everything)
+    {
         print(format!(
             "  {}   {}  {}",
             paint(GOOD, "ok"),
@@ -160,7 +226,10 @@ pub fn report(report: &Report) {
             paint(BOLD, &skipped.scenario),
             printable(&skipped.reason)
         ));
-        let fix = skipped.fix.as_ref().map(|fix| printable(fix).replace('\n', "\n       "));
+        let fix = skipped
+            .fix
+            .as_ref()
+            .map(|fix| printable(fix).replace('\n', "\n       "));
         fix.iter().for_each(|fix| print(format!("  fix: {fix}")));
     }
     let grid = report.grid();
@@ -168,9 +237,20 @@ pub fn report(report: &Report) {
     for one in &report.runs {
         let passed = one.verdict.outcome == Outcome::Pass;
         // Of repeats that passed alike, the first speaks for all.
-        let likeness = (&one.verdict.scenario, one.verdict.headline(), Tested::of(&one.meta).to_string());
+        let likeness = (
+            &one.verdict.scenario,
+            one.verdict.headline(),
+            Tested::of(&one.meta).to_string(),
+        );
         if grid.is_none() || !passed || shown.insert(likeness) {
-            run(one, if passed && report.runs.len() > 1 { Detail::Brief } else { Detail::Findings });
+            run(
+                one,
+                if passed && report.runs.len() > 1 {
+                    Detail::Brief
+                } else {
+                    Detail::Findings
+                },
+            );
             print("");
         }
     }
@@ -179,9 +259,14 @@ pub fn report(report: &Report) {
         let mut rows = vec![head.map(|title| (DIM, title)).collect::<Vec<_>>()];
         rows.extend(grid.iter().map(|(scenario, row)| {
             let cell = |version| {
-                row.get(version).map_or((DIM, "-".to_owned()), |all| (outcome_style(all.worst()), all.to_string()))
+                row.get(version).map_or((DIM, "-".to_owned()), |all| {
+                    (outcome_style(all.worst()), all.to_string())
+                })
             };
-            [(PLAIN, scenario.clone())].into_iter().chain(versions.iter().map(cell)).collect()
+            [(PLAIN, scenario.clone())]
+                .into_iter()
+                .chain(versions.iter().map(cell))
+                .collect()
         }));
         table("", &rows);
         print("");
@@ -191,26 +276,58 @@ pub fn report(report: &Report) {
 
 fn summary(report: &Report) {
     let summary = &report.summary;
-    let batch = summary.batch.as_ref().map(|name| format!(" · batch {name}")).unwrap_or_default();
-    report.tested().iter().take(MOST_SET_UPS).for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
+    let batch = summary
+        .batch
+        .as_ref()
+        .map(|name| format!(" · batch {name}"))
+        .unwrap_or_default();
+    report
+        .tested()
+        .iter()
+        .take(MOST_SET_UPS)
+        .for_each(|tested| print(paint(DIM, format!("{tested}{batch}"))));
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
         let advice = "the reference collector stood in. Run inside a Beacon checkout, or pass --beacon PATH.";
-        print(format!("{} {advice}", paint(CAUTION, "Beacon was not tested:")));
+        print(format!(
+            "{} {advice}",
+            paint(CAUTION, "Beacon was not tested:")
+        ));
     }
     exercise::show(&summary.exercise);
-    summary.unmet.iter().for_each(|demand| print(paint(BAD, demand)));
+    summary
+        .unmet
+        .iter()
+        .for_each(|demand| print(paint(BAD, demand)));
     if !summary.strict_failures.is_empty() {
-        print(format!("{} {}", paint(BAD, "--strict fails for:"), summary.strict_failures.join(", ")));
+        print(format!(
+            "{} {}",
+            paint(BAD, "--strict fails for:"),
+            summary.strict_failures.join(", ")
+        ));
     }
     let counted = [
         (summary.known_gaps.len(), "known gap"),
         (summary.fixed_gaps.len(), "fixed gap"),
         (summary.warnings, "warning"),
     ];
-    let mut extras: Vec<String> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+    let mut extras: Vec<String> = counted
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, noun)| count(*n, noun))
+        .collect();
     extras.extend((!summary.flaky.is_empty()).then(|| format!("{} flaky", summary.flaky.len())));
     extras.extend((summary.cost_usd > 0.0).then(|| format!("${:.4} spent", summary.cost_usd)));
-    let extras = if extras.is_empty() { String::new() } else { format!(" ({})", extras.join(", ")) };
-    print(format!("{}{extras}", paint(if summary.ok { GOOD } else { BAD }, report.totals())));
-    report.not_tested().iter().for_each(|line| print(paint(DIM, line)));
+    let extras = if extras.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", extras.join(", "))
+    };
+    print(format!(
+        "{}{extras}",
+        paint(if summary.ok { GOOD } else { BAD }, report.totals())
+    ));
+    report
+        .not_tested()
+        .iter()
+        .for_each(|line| print(paint(DIM, line)));
 }

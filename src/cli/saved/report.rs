@@ -42,7 +42,10 @@ impl ReportArgs {
     }
 
     pub fn options(&self) -> Options {
-        Options { no_known_gaps: self.no_known_gaps, key: None }
+        Options {
+            no_known_gaps: self.no_known_gaps,
+            key: None,
+        }
     }
 
     pub fn report(&self, runs: Vec<Judged>, skipped: Vec<Skipped>) -> Report {
@@ -65,9 +68,14 @@ impl ReportArgs {
 
     /// Writes the report's files and gives the exit code, printing nothing.
     pub fn write_files(&self, report: &Report) -> Result<ExitCode> {
-        let xml = self.junit.as_deref().map(|path| user_file::replace(path, junit::of_runs(report)?.as_bytes()));
-        let summary =
-            self.markdown.as_deref().map(|path| user_file::replace(path, markdown::of_runs(report).as_bytes()));
+        let xml = self
+            .junit
+            .as_deref()
+            .map(|path| user_file::replace(path, junit::of_runs(report)?.as_bytes()));
+        let summary = self
+            .markdown
+            .as_deref()
+            .map(|path| user_file::replace(path, markdown::of_runs(report).as_bytes()));
         xml.into_iter().chain(summary).collect::<Result<()>>()?;
         Ok(exit_code(report.summary.ok))
     }

@@ -16,7 +16,9 @@ use crate::store::history;
 
 /// Validate scenario, gap and mapping files without running them
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  beacon-sandbox check\n  beacon-sandbox check scenarios/my-test.yaml")]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox check\n  beacon-sandbox check scenarios/my-test.yaml"
+)]
 pub struct CheckArgs {
     /// Scenario files, gap files or folders [default: the scenarios that `run` would use]
     #[arg(value_name = "FILE|DIR")]
@@ -28,7 +30,9 @@ pub struct CheckArgs {
 
 /// Write a scenario that works, to edit into your own
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  beacon-sandbox new my-test\n  beacon-sandbox new my-test --from latest")]
+#[command(
+    after_help = "Examples:\n  beacon-sandbox new my-test\n  beacon-sandbox new my-test --from latest"
+)]
 pub struct NewArgs {
     /// The new scenario's id, which also names its file
     id: String,
@@ -42,16 +46,27 @@ pub struct NewArgs {
 }
 
 pub fn check(args: &CheckArgs, setting: &Setting) -> Result<ExitCode> {
-    let mut targets: Vec<Option<&Path>> = args.paths.iter().map(|path| Some(path.as_path())).collect();
+    let mut targets: Vec<Option<&Path>> =
+        args.paths.iter().map(|path| Some(path.as_path())).collect();
     if targets.is_empty() {
         targets.push(args.suite.as_deref().or(setting.suite.as_deref()));
     }
     let mut review = review::Review::of(&setting.places, &targets);
     review.reject(AgentName::faults_in);
-    review.advice.iter().for_each(|flaw| tell(format!("{} {}", paint(CAUTION, "note:"), printable(&flaw.to_string()))));
+    review.advice.iter().for_each(|flaw| {
+        tell(format!(
+            "{} {}",
+            paint(CAUTION, "note:"),
+            printable(&flaw.to_string())
+        ))
+    });
     review.notes.iter().for_each(|text| note(text));
     review.problems.iter().for_each(complain);
-    let good = format!("{} and {}", count(review.entries.len(), "scenario"), count(review.gaps, "known gap"));
+    let good = format!(
+        "{} and {}",
+        count(review.entries.len(), "scenario"),
+        count(review.gaps, "known gap")
+    );
     match review.problems.len() {
         0 => print(paint(GOOD, format!("{good} are valid"))),
         n => print(format!("{}; {good} are valid", count(n, "problem"))),
@@ -61,19 +76,45 @@ pub fn check(args: &CheckArgs, setting: &Setting) -> Result<ExitCode> {
 
 pub fn new(args: &NewArgs, setting: &Setting) -> Result<ExitCode> {
     let (id, places) = (&args.id, &setting.places);
-    let from = args.from.as_ref().map(|run| history::resolve_one(&args.folder.path(setting), run)).transpose()?;
-    let path = scenarios::create(id, from.as_deref(), args.suite.as_deref().or(setting.suite.as_deref()), places)?;
+    let from = args
+        .from
+        .as_ref()
+        .map(|run| history::resolve_one(&args.folder.path(setting), run))
+        .transpose()?;
+    let path = scenarios::create(
+        id,
+        from.as_deref(),
+        args.suite.as_deref().or(setting.suite.as_deref()),
+        places,
+    )?;
     print(format!("wrote {}", paint(PLAIN, places.short(&path))));
     for flaw in Entry::read(&path).err().unwrap_or_default() {
-        tell(format!("{} {}", paint(CAUTION, "edit it first:"), printable(&flaw.to_string())));
+        tell(format!(
+            "{} {}",
+            paint(CAUTION, "edit it first:"),
+            printable(&flaw.to_string())
+        ));
     }
-    let suite = args.suite.as_ref().map(|folder| format!(" --suite {}", shell_word(&folder.to_string_lossy())));
-    print(paint(PLAIN, format!("run it with: beacon-sandbox run --scenario {id}{}", suite.unwrap_or_default())));
+    let suite = args
+        .suite
+        .as_ref()
+        .map(|folder| format!(" --suite {}", shell_word(&folder.to_string_lossy())));
+    print(paint(
+        PLAIN,
+        format!(
+            "run it with: beacon-sandbox run --scenario {id}{}",
+            suite.unwrap_or_default()
+        ),
+    ));
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn schema() -> ExitCode {
     // Draft 7 is the newest that YAML editors all read.
-    print_json(&schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Scenario>());
+    print_json(
+        &schemars::generate::SchemaSettings::draft07()
+            .into_generator()
+            .into_root_schema_for::<Scenario>(),
+    );
     ExitCode::SUCCESS
 }

@@ -4,10 +4,10 @@ use crate::cli::setting::Setting;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-pub(super) const RUN_HELP: &str = "A run's directory or archive, the start of its name, or `latest`";
+pub(super) const RUN_HELP: &str =
+    "A run's directory or archive, the start of its name, or `latest`";
 
-pub(super) const RUNS_HELP: &str =
-    "A run's directory or archive, a folder of runs, the start of a run's or batch's name, `latest` or `latest-batch`";
+pub(super) const RUNS_HELP: &str = "A run's directory or archive, a folder of runs, the start of a run's or batch's name, `latest` or `latest-batch`";
 
 #[derive(clap::Args)]
 pub(super) struct RunsFolder {
@@ -23,5 +23,9 @@ impl RunsFolder {
 }
 
 pub(super) fn exit_code(success: bool) -> ExitCode {
-    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -54,14 +54,21 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
         return Err(Problem::new("no run was named").fix("try `beacon-sandbox verify latest`"));
     }
     let options = args.report.options();
-    let verifier = Verifier::new(&setting.places, args.suite.as_deref().or(setting.suite.as_deref()), options)?;
+    let verifier = Verifier::new(
+        &setting.places,
+        args.suite.as_deref().or(setting.suite.as_deref()),
+        options,
+    )?;
     verifier.notes().iter().for_each(|text| note(text));
     let mut named: Vec<Named> = Vec::new();
     let mut seen = std::collections::HashSet::new();
     for argument in &args.runs {
         match history::resolve(&args.folder.path(setting), argument) {
-            Ok(runs) => named
-                .extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().unwrap_or(run.clone()))).map(Ok)),
+            Ok(runs) => named.extend(
+                runs.into_iter()
+                    .filter(|run| seen.insert(run.canonicalize().unwrap_or(run.clone())))
+                    .map(Ok),
+            ),
             Err(problem) if args.runs.len() == 1 && !args.report.json => return Err(problem),
             Err(problem) => named.push(Err((argument.clone(), problem))),
         }
@@ -69,15 +76,25 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
     match args.mutate.as_deref() {
         None => {
             let verify = |run: &Named| {
-                run.as_ref().map_or_else(|(path, problem)| failed(path, problem), |path| verifier.verify(path))
+                run.as_ref().map_or_else(
+                    |(path, problem)| failed(path, problem),
+                    |path| verifier.verify(path),
+                )
             };
-            let runs =
-                if let [one] = named.as_slice() { vec![verify(one)] } else { named.par_iter().map(verify).collect() };
+            let runs = if let [one] = named.as_slice() {
+                vec![verify(one)]
+            } else {
+                named.par_iter().map(verify).collect()
+            };
             args.report.finish(&args.report.report(runs, Vec::new()))
         }
         Some("all") => Ok(mutate_all(&named, &verifier, &args.report)),
         Some("sweep") => Ok(sweep(&named, &verifier, None, &args.report)),
-        Some(mode) if let Some(sample) = mode.strip_prefix("sweep:").and_then(|sample| sample.parse().ok()) => {
+        Some(mode)
+            if let Some(sample) = mode
+                .strip_prefix("sweep:")
+                .and_then(|sample| sample.parse().ok()) =>
+        {
             Ok(sweep(&named, &verifier, Some(sample), &args.report))
         }
         Some(mode) => Ok(mutate(&named, &verifier, &mode.parse()?, &args.report)),
@@ -92,7 +109,10 @@ fn failed(path: &Path, problem: &Problem) -> Judged {
 fn each_run<T>(named: &[Named], attempt: impl Fn(&Path) -> Result<T>) -> (Vec<T>, Vec<Judged>) {
     let (mut done, mut refused) = (Vec::new(), Vec::new());
     for run in named {
-        match run.clone().and_then(|path| attempt(&path).map_err(|problem| (path, problem))) {
+        match run
+            .clone()
+            .and_then(|path| attempt(&path).map_err(|problem| (path, problem)))
+        {
             Ok(result) => done.push(result),
             Err((path, problem)) => {
                 complain(&problem);
@@ -110,13 +130,25 @@ fn print_document(report: &Report, mutants: &[&Mutant]) {
         report: R,
         mutations: &'a [&'a Mutant],
     }
-    print_json(&Document { report: report.json(), mutations: mutants });
+    print_json(&Document {
+        report: report.json(),
+        mutations: mutants,
+    });
 }
 
-fn mutate(named: &[Named], verifier: &Verifier, mutation: &Mutation, args: &ReportArgs) -> ExitCode {
+fn mutate(
+    named: &[Named],
+    verifier: &Verifier,
+    mutation: &Mutation,
+    args: &ReportArgs,
+) -> ExitCode {
     let (mutants, refused) = each_run(named, |path| verifier.mutate(path, mutation));
     let report = Report::new(
-        mutants.iter().map(|mutant| mutant.judged.clone()).chain(refused).collect(),
+        mutants
+            .iter()
+            .map(|mutant| mutant.judged.clone())
+            .chain(refused)
+            .collect(),
         Vec::new(),
         args.strict,
     );
@@ -126,11 +158,19 @@ fn mutate(named: &[Named], verifier: &Verifier, mutation: &Mutation, args: &Repo
     for mutant in mutants.iter().filter(|_| !args.json) {
         render::run(&mutant.judged, render::Detail::Findings);
         let fate = if mutant.caught {
-            format!("{} by {}", paint(GOOD, "The damage was caught"), paint(PLAIN, mutant.caught_by.join(", ")))
+            format!(
+                "{} by {}",
+                paint(GOOD, "The damage was caught"),
+                paint(PLAIN, mutant.caught_by.join(", "))
+            )
         } else {
             paint(BAD, "The damage was NOT caught")
         };
-        print(format!("\n{} {}, in a copy of the run.\n{fate}.", paint(BOLD, &mutant.mode), mutant.damage));
+        print(format!(
+            "\n{} {}, in a copy of the run.\n{fate}.",
+            paint(BOLD, &mutant.mode),
+            mutant.damage
+        ));
     }
     exit_code(report.summary.ok)
 }
@@ -147,10 +187,20 @@ fn mutate_all(named: &[Named], verifier: &Verifier, args: &ReportArgs) -> ExitCo
         return exit_code(success);
     }
     for run in &runs {
-        run.first().iter().for_each(|first| print(paint(BOLD, render::short(&first.judged.dir))));
+        run.first()
+            .iter()
+            .for_each(|first| print(paint(BOLD, render::short(&first.judged.dir))));
         let row = |mutant: &Mutant| {
-            let fate = if mutant.caught { (GOOD, "caught") } else { (BAD, "SURVIVED") };
-            let by = mutant.caught_by.first().filter(|_| mutant.caught).map(|check| format!("by {check}"));
+            let fate = if mutant.caught {
+                (GOOD, "caught")
+            } else {
+                (BAD, "SURVIVED")
+            };
+            let by = mutant
+                .caught_by
+                .first()
+                .filter(|_| mutant.caught)
+                .map(|check| format!("by {check}"));
             vec![
                 (fate.0, fate.1.to_owned()),
                 (PLAIN, mutant.mode.clone()),
@@ -162,13 +212,22 @@ fn mutate_all(named: &[Named], verifier: &Verifier, args: &ReportArgs) -> ExitCo
         print("");
     }
     if !mutants.is_empty() {
-        let total = format!("{} of {} caught", mutants.len() - survivors, count(mutants.len(), "mutation"));
+        let total = format!(
+            "{} of {} caught",
+            mutants.len() - survivors,
+            count(mutants.len(), "mutation")
+        );
         print(paint(if survivors == 0 { GOOD } else { BAD }, total));
     }
     exit_code(success)
 }
 
-fn sweep(named: &[Named], verifier: &Verifier, sample: Option<usize>, args: &ReportArgs) -> ExitCode {
+fn sweep(
+    named: &[Named],
+    verifier: &Verifier,
+    sample: Option<usize>,
+    args: &ReportArgs,
+) -> ExitCode {
     let (sweeps, refused) = each_run(named, |path| verifier.sweep(path, sample));
     let success = refused.is_empty() && sweeps.iter().all(|sweep| sweep.share() >= Sweep::GOAL);
     if args.json {
@@ -176,16 +235,31 @@ fn sweep(named: &[Named], verifier: &Verifier, sample: Option<usize>, args: &Rep
         return exit_code(success);
     }
     for sweep in &sweeps {
-        let total =
-            format!("{} of {} caught ({:.2}%)", sweep.caught, count(sweep.mutants, "mutant"), 100.0 * sweep.share());
+        let total = format!(
+            "{} of {} caught ({:.2}%)",
+            sweep.caught,
+            count(sweep.mutants, "mutant"),
+            100.0 * sweep.share()
+        );
         print(format!(
             "{}  {}",
             paint(BOLD, &sweep.run),
-            paint(if sweep.share() >= Sweep::GOAL { GOOD } else { BAD }, total)
+            paint(
+                if sweep.share() >= Sweep::GOAL {
+                    GOOD
+                } else {
+                    BAD
+                },
+                total
+            )
         ));
         let rows = sweep.survivors.iter().map(|alike| {
             let lines: Vec<String> = alike.lines.iter().map(|line| format!("{line}")).collect();
-            let lines = if lines.is_empty() { String::new() } else { format!("line {}", lines.join(", ")) };
+            let lines = if lines.is_empty() {
+                String::new()
+            } else {
+                format!("line {}", lines.join(", "))
+            };
             vec![
                 (BAD, "SURVIVED".to_owned()),
                 (PLAIN, alike.operation.to_string()),

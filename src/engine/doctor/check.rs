@@ -54,9 +54,10 @@ impl Fix {
     pub fn command(&self) -> Option<&str> {
         match self {
             Self::Interactive(command) => Some(command),
-            Self::Advice(advice) => {
-                advice.strip_prefix("run `")?.strip_suffix('`').filter(|command| !command.contains('`'))
-            }
+            Self::Advice(advice) => advice
+                .strip_prefix("run `")?
+                .strip_suffix('`')
+                .filter(|command| !command.contains('`')),
             Self::Automatic(_) => None,
         }
     }
@@ -100,14 +101,21 @@ impl Finding {
     }
 
     pub(super) fn named(self, name: CheckName) -> Check {
-        Check { name, status: self.0, detail: self.1, fix: self.2 }
+        Check {
+            name,
+            status: self.0,
+            detail: self.1,
+            fix: self.2,
+        }
     }
 
     pub(super) fn of(status: Status, problem: Problem) -> Self {
         Self(
             status,
             problem.what,
-            Some(Fix::Advice(problem.fix.unwrap_or_else(|| "correct that, and run doctor again".into()))),
+            Some(Fix::Advice(problem.fix.unwrap_or_else(|| {
+                "correct that, and run doctor again".into()
+            }))),
         )
     }
 }

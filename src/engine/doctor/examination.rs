@@ -22,7 +22,11 @@ pub(super) struct Examination {
 impl Examination {
     pub(super) async fn chosen_provider(&self) -> Result<ChosenProvider> {
         self.chosen_provider
-            .get_or_init(|| self.environment.choices.chosen_provider(&self.environment.places))
+            .get_or_init(|| {
+                self.environment
+                    .choices
+                    .chosen_provider(&self.environment.places)
+            })
             .await
             .clone()
     }
@@ -30,21 +34,42 @@ impl Examination {
     /// Both binaries of the checkout under test, judged as a run judges them. Any other build has none.
     pub(super) async fn checkout_binaries(&self) -> Result<Vec<(CheckoutBinary, Freshness)>> {
         let assess = async || {
-            let Environment { choices, places, .. } = &self.environment;
-            let Origin::Checkout(checkout) = choices.origin(places)? else { return Ok(Vec::new()) };
+            let Environment {
+                choices, places, ..
+            } = &self.environment;
+            let Origin::Checkout(checkout) = choices.origin(places)? else {
+                return Ok(Vec::new());
+            };
             let binaries = choices.binaries_of(&checkout, self.arch().await, places);
-            blocking(move || binaries.into_iter().map(|binary| Ok((binary.clone(), binary.assess()?))).collect()).await
+            blocking(move || {
+                binaries
+                    .into_iter()
+                    .map(|binary| Ok((binary.clone(), binary.assess()?)))
+                    .collect()
+            })
+            .await
         };
         self.checkout_binaries.get_or_init(assess).await.clone()
     }
 
     pub(super) async fn arch(&self) -> Arch {
-        let fallback =
-            if self.environment.choices.provider() == Some(ProviderKind::Modal) { Arch::Amd64 } else { Arch::HOST };
+        let fallback = if self.environment.choices.provider() == Some(ProviderKind::Modal) {
+            Arch::Amd64
+        } else {
+            Arch::HOST
+        };
         // A provider that hangs is its own check's finding.
-        let chosen_provider = tokio::time::timeout(LIMIT / 2, self.chosen_provider()).await.ok().and_then(Result::ok);
-        let offered =
-            chosen_provider.map_or_else(|| vec![fallback], |chosen_provider| chosen_provider.provider.arches());
-        self.environment.choices.origin(&self.environment.places).map_or(fallback, |origin| origin.arch(&offered))
+        let chosen_provider = tokio::time::timeout(LIMIT / 2, self.chosen_provider())
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let offered = chosen_provider.map_or_else(
+            || vec![fallback],
+            |chosen_provider| chosen_provider.provider.arches(),
+        );
+        self.environment
+            .choices
+            .origin(&self.environment.places)
+            .map_or(fallback, |origin| origin.arch(&offered))
     }
 }

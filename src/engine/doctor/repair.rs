@@ -25,11 +25,15 @@ impl std::fmt::Display for Repair {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::DownloadAgent(programs) => {
-                let title = programs.first().map_or("the agent", |program| program.agent.get().title());
+                let title = programs
+                    .first()
+                    .map_or("the agent", |program| program.agent.get().title());
                 write!(f, "download {title} from your npm registry")
             }
             Self::DownloadRelease(release, _) => write!(f, "download Beacon {release} from GitHub"),
-            Self::DownloadCollector(..) => f.write_str("download the latest release's collector from GitHub"),
+            Self::DownloadCollector(..) => {
+                f.write_str("download the latest release's collector from GitHub")
+            }
             Self::Build(binary) => binary.recipe.iter().try_for_each(|recipe| recipe.fmt(f)),
             Self::BuildImage => f.write_str("build the guest's image"),
         }
@@ -47,11 +51,22 @@ impl Repair {
                 }
                 Ok(())
             }
-            Self::DownloadRelease(release, arch) => release.obtain(*arch, places, progress).await.map(drop),
-            Self::DownloadCollector(checkout, arch) => download_collector(checkout, *arch, places, progress).await,
+            Self::DownloadRelease(release, arch) => {
+                release.obtain(*arch, places, progress).await.map(drop)
+            }
+            Self::DownloadCollector(checkout, arch) => {
+                download_collector(checkout, *arch, places, progress).await
+            }
             Self::Build(binary) => freshness::build(binary, progress).await,
             Self::BuildImage => {
-                environment.choices.chosen_provider(places).await?.empty_guest(progress).await?.destroy().await
+                environment
+                    .choices
+                    .chosen_provider(places)
+                    .await?
+                    .empty_guest(progress)
+                    .await?
+                    .destroy()
+                    .await
             }
         }
     }

@@ -64,7 +64,10 @@ impl Environment {
             (Scenarios, true),
             (RunsDirectory, true),
         ];
-        wanted.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect()
+        wanted
+            .into_iter()
+            .filter_map(|(name, wanted)| wanted.then_some(name))
+            .collect()
     }
 
     /// Runs all the checks at once, and yields each as it ends.
@@ -77,17 +80,31 @@ impl Environment {
         });
         let start = |name| -> BoxFuture<'static, Option<Check>> {
             let examination = examination.clone();
-            let limit = if name == CheckName::AnthropicCredential { KEY_LIMIT } else { LIMIT };
+            let limit = if name == CheckName::AnthropicCredential {
+                KEY_LIMIT
+            } else {
+                LIMIT
+            };
             async move {
-                let late =
-                    || Problem::new(format!("it did not answer within {} s", limit.as_secs())).fix("run doctor again");
-                let found =
-                    tokio::time::timeout(limit, check(&examination, name)).await.unwrap_or_else(|_| Err(late()));
-                found.map_or_else(|problem| Some(Check::failed(name, problem)), |found| Some(found?.named(name)))
+                let late = || {
+                    Problem::new(format!("it did not answer within {} s", limit.as_secs()))
+                        .fix("run doctor again")
+                };
+                let found = tokio::time::timeout(limit, check(&examination, name))
+                    .await
+                    .unwrap_or_else(|_| Err(late()));
+                found.map_or_else(
+                    |problem| Some(Check::failed(name, problem)),
+                    |found| Some(found?.named(name)),
+                )
             }
             .boxed()
         };
-        self.checks().into_iter().map(start).collect::<FuturesUnordered<_>>().filter_map(std::future::ready)
+        self.checks()
+            .into_iter()
+            .map(start)
+            .collect::<FuturesUnordered<_>>()
+            .filter_map(std::future::ready)
     }
 
     /// Credentials that are present and that these choices leave unused, each with the choices that would use it.
@@ -96,15 +113,28 @@ impl Environment {
         let key = Secret::from_env(KEY_VARIABLE).is_some();
         let mut unused = Vec::new();
         if key && choices.model() == ModelKind::Scripted {
-            unused.push((KEY_VARIABLE, Choices { model: Some(ModelKind::Live), ..choices.clone() }));
+            unused.push((
+                KEY_VARIABLE,
+                Choices {
+                    model: Some(ModelKind::Live),
+                    ..choices.clone()
+                },
+            ));
         }
-        let modal_file =
-            std::env::var_os("MODAL_CONFIG_PATH").map_or_else(|| self.places.home.join(".modal.toml"), PathBuf::from);
+        let modal_file = std::env::var_os("MODAL_CONFIG_PATH")
+            .map_or_else(|| self.places.home.join(".modal.toml"), PathBuf::from);
         if (Secret::from_env("MODAL_TOKEN_ID").is_some() || modal_file.is_file())
             && choices.provider() != Some(ProviderKind::Modal)
         {
             let model = choices.model.or((!key).then_some(choices.model()));
-            unused.push(("a Modal token", Choices { provider: Some(ProviderKind::Modal), model, ..choices.clone() }));
+            unused.push((
+                "a Modal token",
+                Choices {
+                    provider: Some(ProviderKind::Modal),
+                    model,
+                    ..choices.clone()
+                },
+            ));
         }
         unused
     }

@@ -17,13 +17,28 @@ pub struct Cause {
 impl Cause {
     pub fn all_in(verdict: &Verdict) -> Vec<Self> {
         let of_finding = |finding: &Finding| {
-            let fields = finding.fields.iter().cloned().map(Some).chain(finding.fields.is_empty().then_some(None));
-            fields.map(|field| Self { check: finding.check.clone(), hop: finding.hop, field }).collect::<Vec<_>>()
+            let fields = finding
+                .fields
+                .iter()
+                .cloned()
+                .map(Some)
+                .chain(finding.fields.is_empty().then_some(None));
+            fields
+                .map(|field| Self {
+                    check: finding.check.clone(),
+                    hop: finding.hop,
+                    field,
+                })
+                .collect::<Vec<_>>()
         };
         match verdict.outcome {
             Outcome::Pass => Vec::new(),
             Outcome::Fail => verdict.with(Severity::Fail).flat_map(of_finding).collect(),
-            other => vec![Self { check: other.to_string(), hop: None, field: None }],
+            other => vec![Self {
+                check: other.to_string(),
+                hop: None,
+                field: None,
+            }],
         }
     }
 }
@@ -31,7 +46,9 @@ impl Cause {
 impl std::fmt::Display for Cause {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.check)?;
-        self.field.iter().try_for_each(|field| write!(f, " in {field}"))?;
+        self.field
+            .iter()
+            .try_for_each(|field| write!(f, " in {field}"))?;
         self.hop.iter().try_for_each(|hop| write!(f, " ({hop})"))
     }
 }

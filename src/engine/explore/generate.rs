@@ -26,8 +26,18 @@ impl Session {
         let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number).fork();
         let asks = one_in(&mut rng, 3) && agent.lack_of(Feature::Answer).is_none();
         let (prompt, steps) = (Text::generate(&mut rng), rng.u32(4..10));
-        let mut generator = Generator { rng, agent, asks, files: Vec::new() };
-        Self { agent, via, prompt, moves: (0..steps).map(|_| generator.next_move()).collect() }
+        let mut generator = Generator {
+            rng,
+            agent,
+            asks,
+            files: Vec::new(),
+        };
+        Self {
+            agent,
+            via,
+            prompt,
+            moves: (0..steps).map(|_| generator.next_move()).collect(),
+        }
     }
 }
 
@@ -62,20 +72,34 @@ impl Generator {
             4..7 => Work::Write(self.file(), self.text()),
             7..9 => Work::Edit(self.file(), self.text()),
             9..11 => Work::Mcp(pick(&mut self.rng, &TOOLS), self.text()),
-            11..13 => Work::Shell(Ending::Fails(pick(&mut self.rng, &[1, 2, 127, 255])), self.text()),
+            11..13 => Work::Shell(
+                Ending::Fails(pick(&mut self.rng, &[1, 2, 127, 255])),
+                self.text(),
+            ),
             13..16 => Work::Shell(Ending::Prints, self.text()),
             _ => Work::Shell(Ending::Quiet, self.text()),
         };
         // An agent asks about no call that it has refused, and it may refuse one on a file.
         let is_asked = self.asks && work.file().is_none() && one_in(&mut self.rng, 3);
         let answer = is_asked.then(|| pick(&mut self.rng, &[Answer::Allow, Answer::Deny]));
-        Deed { work, times: if one_in(&mut self.rng, 8) { self.rng.u32(2..4) } else { 1 }, answer }
+        Deed {
+            work,
+            times: if one_in(&mut self.rng, 8) {
+                self.rng.u32(2..4)
+            } else {
+                1
+            },
+            answer,
+        }
     }
 
     fn file(&mut self) -> FileName {
         match self.files.last().filter(|_| one_in(&mut self.rng, 3)) {
             Some(last) => last.clone(),
-            None => self.files.push_mut(FileName::generate(&mut self.rng)).clone(),
+            None => self
+                .files
+                .push_mut(FileName::generate(&mut self.rng))
+                .clone(),
         }
     }
 }
@@ -88,7 +112,9 @@ mod tests {
 
     #[test]
     fn every_session_and_every_smaller_one_is_valid_and_its_commands_are_builtins_with_one_word() {
-        for (agent, number) in AgentName::all().flat_map(|agent| (0..40).map(move |number| (agent, number))) {
+        for (agent, number) in
+            AgentName::all().flat_map(|agent| (0..40).map(move |number| (agent, number)))
+        {
             let session = Session::generate(7, number, agent, None);
             assert_eq!(session, Session::generate(7, number, agent, None));
             assert_ne!(session, Session::generate(8, number, agent, None));
@@ -96,11 +122,16 @@ mod tests {
                 let scenario = Entry::generated(&session.scenario("a")).unwrap().scenario;
                 assert_eq!(agent.fitness(&scenario), Fitness::Fits);
                 for call in scenario.calls() {
-                    let Action::Shell(command) = &call.action else { continue };
+                    let Action::Shell(command) = &call.action else {
+                        continue;
+                    };
                     let words = shlex::split(command).unwrap();
                     let words: Vec<&str> = words.iter().map(String::as_str).collect();
                     assert!(
-                        matches!(words[..], ["true", _] | ["printf", "%s\\n", _] | ["true", _, "(exit", _]),
+                        matches!(
+                            words[..],
+                            ["true", _] | ["printf", "%s\\n", _] | ["true", _, "(exit", _]
+                        ),
                         "{command}"
                     );
                 }
@@ -111,14 +142,21 @@ mod tests {
     #[test]
     fn shrinking_ends_at_the_one_step_that_matters() {
         let fails = |session: &Session| session.traits().contains("shell: 512 bytes");
-        let mut session =
-            (0..).map(|number| Session::generate(1, number, AgentName::default(), None)).find(fails).unwrap();
+        let mut session = (0..)
+            .map(|number| Session::generate(1, number, AgentName::default(), None))
+            .find(fails)
+            .unwrap();
         while let Some(smaller) = session.smaller().into_iter().find(fails) {
             session = smaller;
         }
         assert_eq!(
             Vec::from_iter(session.traits()),
-            ["shell", "shell: 128 bytes", "shell: 256 bytes", "shell: 512 bytes"]
+            [
+                "shell",
+                "shell: 128 bytes",
+                "shell: 256 bytes",
+                "shell: 512 bytes"
+            ]
         );
         assert_eq!(session.steps(), 1);
     }

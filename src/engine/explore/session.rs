@@ -79,10 +79,15 @@ impl Work {
             }
             Self::Read(file) => Action::Read(file.to_string()),
             Self::ReadAbsent(file) => Action::Read(format!("absent/{file}")),
-            Self::Write(file, text) => Action::Write { path: file.to_string(), content: format!("{text}\n") },
-            Self::Edit(file, text) => {
-                Action::Edit { path: file.to_string(), old: FIRST_LINE.to_owned(), new: text.to_string() }
-            }
+            Self::Write(file, text) => Action::Write {
+                path: file.to_string(),
+                content: format!("{text}\n"),
+            },
+            Self::Edit(file, text) => Action::Edit {
+                path: file.to_string(),
+                old: FIRST_LINE.to_owned(),
+                new: text.to_string(),
+            },
             Self::Mcp(tool, text) => Action::Mcp {
                 server: "notes".to_owned(),
                 tool: (*tool).to_owned(),
@@ -93,29 +98,43 @@ impl Work {
 
     fn text(&self) -> Option<&Text> {
         match self {
-            Self::Shell(_, text) | Self::Write(_, text) | Self::Edit(_, text) | Self::Mcp(_, text) => Some(text),
+            Self::Shell(_, text)
+            | Self::Write(_, text)
+            | Self::Edit(_, text)
+            | Self::Mcp(_, text) => Some(text),
             Self::Read(_) | Self::ReadAbsent(_) => None,
         }
     }
 
     pub fn file(&self) -> Option<&FileName> {
         match self {
-            Self::Read(file) | Self::ReadAbsent(file) | Self::Write(file, _) | Self::Edit(file, _) => Some(file),
+            Self::Read(file)
+            | Self::ReadAbsent(file)
+            | Self::Write(file, _)
+            | Self::Edit(file, _) => Some(file),
             Self::Shell(..) | Self::Mcp(..) => None,
         }
     }
 
     /// The line of `setup` that makes its file.
     fn setup(&self) -> Option<String> {
-        let (Self::Read(file) | Self::Edit(file, _)) = self else { return None };
+        let (Self::Read(file) | Self::Edit(file, _)) = self else {
+            return None;
+        };
         let path = shell_word(&file.to_string());
-        Some(format!("mkdir -p \"$(dirname {path})\" && echo {FIRST_LINE} > {path}\n"))
+        Some(format!(
+            "mkdir -p \"$(dirname {path})\" && echo {FIRST_LINE} > {path}\n"
+        ))
     }
 }
 
 impl Deed {
     fn call(&self) -> Call {
-        Call { repeat: Some(self.times).filter(|times| *times > 1), answer: self.answer, ..self.work.action().into() }
+        Call {
+            repeat: Some(self.times).filter(|times| *times > 1),
+            answer: self.answer,
+            ..self.work.action().into()
+        }
     }
 
     fn traits(&self) -> Vec<String> {
@@ -129,8 +148,17 @@ impl Deed {
             Work::Edit(..) => ("edit", None),
             Work::Mcp(tool, _) => ("mcp", Some(*tool).filter(|tool| *tool != PLAIN_TOOL)),
         };
-        let answer = self.answer.map(|answer| if answer == Answer::Deny { "denied" } else { "allowed" });
-        let manners = [manner, answer, (self.times > 1).then_some("repeated")].into_iter().flatten().map(str::to_owned);
+        let answer = self.answer.map(|answer| {
+            if answer == Answer::Deny {
+                "denied"
+            } else {
+                "allowed"
+            }
+        });
+        let manners = [manner, answer, (self.times > 1).then_some("repeated")]
+            .into_iter()
+            .flatten()
+            .map(str::to_owned);
         let values = self
             .work
             .text()
@@ -144,7 +172,10 @@ impl Deed {
 pub(super) const PLAIN_TOOL: &str = "save";
 
 fn with_kind(kind: &str, traits: impl IntoIterator<Item = String>) -> Vec<String> {
-    [kind.to_owned()].into_iter().chain(traits.into_iter().map(|one| format!("{kind}: {one}"))).collect()
+    [kind.to_owned()]
+        .into_iter()
+        .chain(traits.into_iter().map(|one| format!("{kind}: {one}")))
+        .collect()
 }
 
 impl Move {
@@ -157,7 +188,11 @@ impl Move {
     }
 
     fn text(&self) -> Option<&Text> {
-        if let Self::Think(text) | Self::Prompt(text) | Self::Resume(text) = self { Some(text) } else { None }
+        if let Self::Think(text) | Self::Prompt(text) | Self::Resume(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// `number` tells its subagent from the others.
@@ -168,7 +203,12 @@ impl Move {
             Self::Subagent(deeds) => {
                 let script = deeds.iter().map(|deed| Step::Call(deed.call())).collect();
                 Step::Call(
-                    Action::Subagent { prompt: format!("Do part {number} of it."), description: None, script }.into(),
+                    Action::Subagent {
+                        prompt: format!("Do part {number} of it."),
+                        description: None,
+                        script,
+                    }
+                    .into(),
                 )
             }
             Self::Think(text) => Step::Think(text.to_string()),
@@ -183,10 +223,18 @@ impl Move {
             Self::Together(_) => vec!["parallel".to_owned()],
             Self::Subagent(_) => vec!["subagent".to_owned()],
             Self::Think(text) => with_kind("think", text.traits()),
-            Self::Prompt(text) => [vec!["user".to_owned()], with_kind("prompt", text.traits())].concat(),
-            Self::Resume(text) => [vec!["resume".to_owned()], with_kind("prompt", text.traits())].concat(),
+            Self::Prompt(text) => {
+                [vec!["user".to_owned()], with_kind("prompt", text.traits())].concat()
+            }
+            Self::Resume(text) => [
+                vec!["resume".to_owned()],
+                with_kind("prompt", text.traits()),
+            ]
+            .concat(),
         };
-        own.into_iter().chain(self.deeds().iter().flat_map(Deed::traits)).collect()
+        own.into_iter()
+            .chain(self.deeds().iter().flat_map(Deed::traits))
+            .collect()
     }
 }
 
@@ -197,13 +245,22 @@ impl Session {
 
     /// What is special about it, such as `shell: 512 bytes`. A session with all the traits of another may fail as that does.
     pub fn traits(&self) -> BTreeSet<String> {
-        let of_prompt = with_kind("prompt", self.prompt.traits()).into_iter().skip(1);
-        of_prompt.chain(self.moves.iter().flat_map(Move::traits)).collect()
+        let of_prompt = with_kind("prompt", self.prompt.traits())
+            .into_iter()
+            .skip(1);
+        of_prompt
+            .chain(self.moves.iter().flat_map(Move::traits))
+            .collect()
     }
 
     /// The document of its scenario file.
     pub fn scenario(&self, id: &str) -> Value {
-        let works = || self.moves.iter().flat_map(Move::deeds).map(|deed| &deed.work);
+        let works = || {
+            self.moves
+                .iter()
+                .flat_map(Move::deeds)
+                .map(|deed| &deed.work)
+        };
         let texts = [&self.prompt]
             .into_iter()
             .chain(self.moves.iter().filter_map(Move::text))
@@ -222,7 +279,10 @@ impl Session {
             "never_logged": Some(secrets).filter(|secrets| !secrets.is_empty()),
             "expect": [{ "action": "prompt.submitted", "why": "The prompt must be logged." }],
         });
-        document.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+        document
+            .as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.retain(|_, value| !value.is_null()));
         document
     }
 }

@@ -65,9 +65,10 @@ pub fn one_in(rng: &mut Rng, times: u32) -> bool {
 impl Text {
     pub fn generate(rng: &mut Rng) -> Self {
         let piece = |rng: &mut Rng| match one_in(rng, 4) {
-            true => {
-                Piece::Secret { shape: pick(rng, SECRET_SHAPES), value: (0..24).map(|_| rng.alphanumeric()).collect() }
-            }
+            true => Piece::Secret {
+                shape: pick(rng, SECRET_SHAPES),
+                value: (0..24).map(|_| rng.alphanumeric()).collect(),
+            },
             false => Piece::Awkward(pick(rng, AWKWARD)),
         };
         let pieces = (0..rng.u32(..4)).map(|_| piece(rng)).collect();
@@ -81,9 +82,13 @@ impl Text {
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.pieces
-            .iter()
-            .filter_map(|piece| if let Piece::Secret { value, .. } = piece { Some(value.as_str()) } else { None })
+        self.pieces.iter().filter_map(|piece| {
+            if let Piece::Secret { value, .. } = piece {
+                Some(value.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     /// What is special about it, in words.
@@ -93,9 +98,20 @@ impl Text {
             Piece::Secret { shape, .. } => shape.replace('@', "SECRET"),
         };
         let length = self.padding.map_or(0, |padding| padding.length);
-        let reached = LIMITS.iter().filter(|limit| length + 24 >= **limit).map(|limit| format!("{limit} bytes"));
-        let wide = self.padding.filter(|padding| padding.is_wide).map(|_| "wide letters".to_owned());
-        self.pieces.iter().map(of_piece).chain(reached).chain(wide).collect()
+        let reached = LIMITS
+            .iter()
+            .filter(|limit| length + 24 >= **limit)
+            .map(|limit| format!("{limit} bytes"));
+        let wide = self
+            .padding
+            .filter(|padding| padding.is_wide)
+            .map(|_| "wide letters".to_owned());
+        self.pieces
+            .iter()
+            .map(of_piece)
+            .chain(reached)
+            .chain(wide)
+            .collect()
     }
 }
 
@@ -106,10 +122,22 @@ impl std::fmt::Display for Text {
             Piece::Secret { shape, value } => format!(" {}", shape.replace('@', value)),
         };
         let pieces: String = self.pieces.iter().map(written).collect();
-        let Some(Padding { length, is_wide, is_first }) = self.padding else { return write!(f, "note{pieces}") };
+        let Some(Padding {
+            length,
+            is_wide,
+            is_first,
+        }) = self.padding
+        else {
+            return write!(f, "note{pieces}");
+        };
         let letter = if is_wide { "é" } else { "x" };
-        let padding = letter.repeat(length.saturating_sub("note ".len() + pieces.len()) / letter.len());
-        if is_first { write!(f, "note {padding}{pieces}") } else { write!(f, "note{pieces} {padding}") }
+        let padding =
+            letter.repeat(length.saturating_sub("note ".len() + pieces.len()) / letter.len());
+        if is_first {
+            write!(f, "note {padding}{pieces}")
+        } else {
+            write!(f, "note{pieces} {padding}")
+        }
     }
 }
 
@@ -125,8 +153,16 @@ pub struct FileName {
 
 impl FileName {
     pub fn generate(rng: &mut Rng) -> Self {
-        let depth = if one_in(rng, 8) { pick(rng, &PATH_LENGTHS) } else { 0 };
-        Self { folder: rng.u32(..100), name: pick(rng, NAMES), depth }
+        let depth = if one_in(rng, 8) {
+            pick(rng, &PATH_LENGTHS)
+        } else {
+            0
+        };
+        Self {
+            folder: rng.u32(..100),
+            name: pick(rng, NAMES),
+            depth,
+        }
     }
 
     pub fn traits(&self) -> Vec<String> {
@@ -134,17 +170,30 @@ impl FileName {
             .iter()
             .filter(|length| self.depth >= **length)
             .map(|length| format!("a path of {length} bytes"));
-        reached.chain((self.name != PLAIN_NAME).then(|| self.name.to_owned())).collect()
+        reached
+            .chain((self.name != PLAIN_NAME).then(|| self.name.to_owned()))
+            .collect()
     }
 
     pub fn shallower(&self) -> Option<Self> {
-        let depth = PATH_LENGTHS.into_iter().rfind(|length| *length < self.depth);
-        (self.depth > 0).then(|| Self { depth: depth.unwrap_or(0), ..self.clone() })
+        let depth = PATH_LENGTHS
+            .into_iter()
+            .rfind(|length| *length < self.depth);
+        (self.depth > 0).then(|| Self {
+            depth: depth.unwrap_or(0),
+            ..self.clone()
+        })
     }
 }
 
 impl std::fmt::Display for FileName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "d{}/{}{}", self.folder, format!("{}/", "f".repeat(49)).repeat(self.depth / 50), self.name)
+        write!(
+            f,
+            "d{}/{}{}",
+            self.folder,
+            format!("{}/", "f".repeat(49)).repeat(self.depth / 50),
+            self.name
+        )
     }
 }

@@ -31,7 +31,13 @@ pub enum Input {
 impl Input {
     /// Of a whole suite, all but the scenarios about an install, whose probes no replay has.
     pub fn of_suite(mut entries: Vec<Entry>) -> Self {
-        entries.retain(|entry| !entry.scenario.install.as_ref().is_some_and(Install::has_probes));
+        entries.retain(|entry| {
+            !entry
+                .scenario
+                .install
+                .as_ref()
+                .is_some_and(Install::has_probes)
+        });
         Self::Scenarios(entries)
     }
 }
@@ -53,13 +59,23 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// A missing build after is the work tree, and a missing one before is its branch point. `None` if there is no
     /// checkout for that.
-    pub fn of(launcher: &Launcher, verifier: &'a Verifier, builds: &[BeaconChoice]) -> Result<Option<Self>> {
+    pub fn of(
+        launcher: &Launcher,
+        verifier: &'a Verifier,
+        builds: &[BeaconChoice],
+    ) -> Result<Option<Self>> {
         let mut launcher = launcher.clone();
         (launcher.choices.model, launcher.choices.via) = (Some(ModelKind::Scripted), Vec::new());
-        let named =
-            builds.iter().find_map(|build| launcher.with_build(build.clone()).choices.checkout(&launcher.places));
+        let named = builds.iter().find_map(|build| {
+            launcher
+                .with_build(build.clone())
+                .choices
+                .checkout(&launcher.places)
+        });
         let usual = launcher.choices.checkout(&launcher.places);
-        launcher.choices.repository = named.or(usual.clone()).map(|checkout| BeaconChoice::Path(checkout.root));
+        launcher.choices.repository = named
+            .or(usual.clone())
+            .map(|checkout| BeaconChoice::Path(checkout.root));
         let is_after_implied = builds.len() < 2;
         let builds = match (builds, usual) {
             ([before, after], _) => [before.clone(), after.clone()],
@@ -76,13 +92,31 @@ impl<'a> Comparison<'a> {
         }
         .map(|build| launcher.with_build(build));
         // A mistyped build is reported before anything is recorded.
-        builds.iter().try_for_each(|side| side.choices.origin(&side.places).map(drop))?;
-        Ok(Some(Self { sides: builds, verifier, is_after_implied, rebuild: false, coverage: true, notes: Vec::new() }))
+        builds
+            .iter()
+            .try_for_each(|side| side.choices.origin(&side.places).map(drop))?;
+        Ok(Some(Self {
+            sides: builds,
+            verifier,
+            is_after_implied,
+            rebuild: false,
+            coverage: true,
+            notes: Vec::new(),
+        }))
     }
 
     /// `None` if the user stopped it.
-    pub async fn run(mut self, input: Input, viewer: &mut impl Viewer) -> Result<Option<(Diff, Circumstances)>> {
-        if viewer.unless_stopped(self.build(&viewer.progress())).await.transpose()?.is_none() {
+    pub async fn run(
+        mut self,
+        input: Input,
+        viewer: &mut impl Viewer,
+    ) -> Result<Option<(Diff, Circumstances)>> {
+        if viewer
+            .unless_stopped(self.build(&viewer.progress()))
+            .await
+            .transpose()?
+            .is_none()
+        {
             return Ok(None);
         }
         let dirs = match input {
@@ -92,14 +126,26 @@ impl<'a> Comparison<'a> {
         let Some(dirs) = dirs else { return Ok(None) };
         let (recordings, mut sides) = (launch::recordings(self.verifier, &dirs)?, Vec::new());
         for side in &self.sides {
-            let Some(ended) = replay(side, &recordings, viewer).await? else { return Ok(None) };
+            let Some(ended) = replay(side, &recordings, viewer).await? else {
+                return Ok(None);
+            };
             sides.push(ended);
         }
-        let [before, after] = sides.as_slice() else { return Ok(None) };
+        let [before, after] = sides.as_slice() else {
+            return Ok(None);
+        };
         self.note_skipped(&after.skipped);
         let diff = Diff::between(&comparable(&before.runs)?, &comparable(&after.runs)?)?;
-        let Some(exercise) = self.exercise(&recordings, after, viewer).await? else { return Ok(None) };
-        Ok(Some((diff, Circumstances { notes: self.notes, exercise })))
+        let Some(exercise) = self.exercise(&recordings, after, viewer).await? else {
+            return Ok(None);
+        };
+        Ok(Some((
+            diff,
+            Circumstances {
+                notes: self.notes,
+                exercise,
+            },
+        )))
     }
 
     /// Makes both builds ready, so that one which does not build is known before anything is recorded.
@@ -109,17 +155,23 @@ impl<'a> Comparison<'a> {
                 if self.rebuild {
                     side.rebuild(progress).await?;
                 }
-                let may_build_apart = name == "after" && self.is_after_implied && !side.choices.no_build;
-                let binaries = side.choices.binaries_of(&checkout, side.arch().await?, &side.places);
-                let is_fresh = |binary: &CheckoutBinary| matches!(binary.assess(), Ok(Freshness::Fresh(_)));
+                let may_build_apart =
+                    name == "after" && self.is_after_implied && !side.choices.no_build;
+                let binaries =
+                    side.choices
+                        .binaries_of(&checkout, side.arch().await?, &side.places);
+                let is_fresh =
+                    |binary: &CheckoutBinary| matches!(binary.assess(), Ok(Freshness::Fresh(_)));
                 if may_build_apart && !binaries.iter().all(is_fresh) {
                     side.choices.making = Making::Apart;
                 }
             }
             Testbed::for_replays(&side.choices, &side.places, progress).await?;
             if let Origin::Apart(apart) = side.choices.origin(&side.places)? {
-                self.notes
-                    .push(format!("the build {name} was made from {} by the checkout's own commands", apart.title()));
+                self.notes.push(format!(
+                    "the build {name} was made from {} by the checkout's own commands",
+                    apart.title()
+                ));
             }
         }
         Ok(())
@@ -127,31 +179,49 @@ impl<'a> Comparison<'a> {
 
     /// On the reference collector, so that the input favours neither build. Only a Beacon can install hooks, so their
     /// input is recorded with one of the two.
-    async fn record(&mut self, entries: Vec<Entry>, viewer: &mut impl Viewer) -> Result<Option<Vec<PathBuf>>> {
+    async fn record(
+        &mut self,
+        entries: Vec<Entry>,
+        viewer: &mut impl Viewer,
+    ) -> Result<Option<Vec<PathBuf>>> {
         let mut neutral = self.sides[0].with_build(BeaconChoice::Reference);
         neutral.choices.making = Making::Own;
-        let installer = self.sides.iter().find(|side| side.choices.beacon != Some(BeaconChoice::Reference));
+        let installer = self
+            .sides
+            .iter()
+            .find(|side| side.choices.beacon != Some(BeaconChoice::Reference));
         let needs_install = |entry: &Entry| {
             entry.scenario.own_via() == Via::System
                 || entry.scenario.stand_in.is_some()
                 || entry.scenario.needs_beacon()
                 || !entry.scenario.can_run_by(Via::Ci)
         };
-        let (with_hooks, plain): (Vec<Entry>, Vec<Entry>) =
-            entries.into_iter().partition(|entry| installer.is_some() && needs_install(entry));
+        let (with_hooks, plain): (Vec<Entry>, Vec<Entry>) = entries
+            .into_iter()
+            .partition(|entry| installer.is_some() && needs_install(entry));
         let mut all = Ended::default();
         for (recorder, entries) in [(Some(&neutral), plain), (installer, with_hooks)] {
-            let Some(recorder) = recorder.filter(|_| !entries.is_empty()) else { continue };
+            let Some(recorder) = recorder.filter(|_| !entries.is_empty()) else {
+                continue;
+            };
             let (entries, progress) = (Loaded::all(entries), viewer.progress());
-            let Some(ended) = viewer.watch(recorder.sessions(&entries, &progress)).await? else { return Ok(None) };
+            let Some(ended) = viewer.watch(recorder.sessions(&entries, &progress)).await? else {
+                return Ok(None);
+            };
             all.runs.extend(ended.runs);
             all.skipped.extend(ended.skipped);
         }
         self.note_skipped(&all.skipped);
         let dirs = comparable(&all.runs)?;
-        let untried = NotTested::by(&all.runs).map(|left| left.agents).unwrap_or_default();
+        let untried = NotTested::by(&all.runs)
+            .map(|left| left.agents)
+            .unwrap_or_default();
         let untried: Vec<&str> = untried.iter().map(|agent| agent.as_str()).collect();
-        let agents = if untried.is_empty() { String::new() } else { format!("{} (--agent all); ", untried.join(", ")) };
+        let agents = if untried.is_empty() {
+            String::new()
+        } else {
+            format!("{} (--agent all); ", untried.join(", "))
+        };
         self.notes.push(format!(
             "not compared: {agents}the settings that make an agent send, and the install probes, which only `run` tests"
         ));
@@ -159,8 +229,11 @@ impl<'a> Comparison<'a> {
     }
 
     fn note_skipped(&mut self, skipped: &[Skipped]) {
-        self.notes
-            .extend(Skipped::merged(skipped).iter().map(|one| format!("skipped {}: {}", one.scenario, one.reason)));
+        self.notes.extend(
+            Skipped::merged(skipped)
+                .iter()
+                .map(|one| format!("skipped {}: {}", one.scenario, one.reason)),
+        );
     }
 
     /// Replays the input once more, through a build with counters, if any Go code has changed.
@@ -171,24 +244,43 @@ impl<'a> Comparison<'a> {
         viewer: &mut impl Viewer,
     ) -> Result<Option<Exercise>> {
         let ([before, plain], places) = (&self.sides, &self.sides[1].places);
-        let (older, newer) = (before.choices.origin(places)?, plain.choices.origin(places)?);
-        let Some((checkout, _)) = newer.sources() else { return Ok(Some(Exercise::default())) };
-        let base =
-            older.sources().filter(|(own, _)| *own == checkout).and_then(|(_, commit)| commit).map(str::to_owned);
+        let (older, newer) = (
+            before.choices.origin(places)?,
+            plain.choices.origin(places)?,
+        );
+        let Some((checkout, _)) = newer.sources() else {
+            return Ok(Some(Exercise::default()));
+        };
+        let base = older
+            .sources()
+            .filter(|(own, _)| *own == checkout)
+            .and_then(|(_, commit)| commit)
+            .map(str::to_owned);
         let mut counting = plain.clone();
         counting.choices.making = Making::WithCoverage;
         counting.choices.no_build = false;
         let change = Change::of(&counting, base)?;
-        let entries: Vec<Entry> = recordings.items.iter().map(|recording| recording.entry().clone()).collect();
+        let entries: Vec<Entry> = recordings
+            .items
+            .iter()
+            .map(|recording| recording.entry().clone())
+            .collect();
         let measured = match (change.has_go_code(), self.coverage) {
             (false, _) => Err("no Go code has changed, so no coverage was measured".to_owned()),
             (true, _) if plain.choices.no_build => {
                 Err("WARNING, which changed lines ran was not measured: --no-build".to_owned())
             }
-            (true, false) => Err("WARNING, which changed lines ran was not measured: --no-coverage".to_owned()),
+            (true, false) => {
+                Err("WARNING, which changed lines ran was not measured: --no-coverage".to_owned())
+            }
             (true, true) => replay(&counting, recordings, viewer)
                 .await
-                .map_err(|problem| format!("WARNING, which changed lines ran could not be measured: {}", problem.what)),
+                .map_err(|problem| {
+                    format!(
+                        "WARNING, which changed lines ran could not be measured: {}",
+                        problem.what
+                    )
+                }),
         };
         Ok(match measured {
             Ok(ended) => ended.map(|ended| change.exercise(&entries, &ended, places).0),
@@ -212,7 +304,11 @@ async fn replay(
 
 /// The runs' directories, if every one of them can be compared.
 fn comparable(runs: &[Judged]) -> Result<Vec<PathBuf>> {
-    match runs.iter().map(|run| &run.verdict).find(|verdict| verdict.outcome == Outcome::Error) {
+    match runs
+        .iter()
+        .map(|run| &run.verdict)
+        .find(|verdict| verdict.outcome == Outcome::Error)
+    {
         Some(broken) => Err(Problem::new(format!(
             "{}: {}",
             broken.scenario,

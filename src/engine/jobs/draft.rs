@@ -21,26 +21,42 @@ const MAX_EXPECTATIONS: usize = 20;
 pub fn draft(verifier: &Verifier, path: &Path, id: &str) -> Result<String> {
     let brief = verifier.brief(path)?;
     let run = &brief.run;
-    let entry = if run.has(SCENARIO) { Entry::read_one(&run.file(SCENARIO))? } else { brief.entry };
+    let entry = if run.has(SCENARIO) {
+        Entry::read_one(&run.file(SCENARIO))?
+    } else {
+        brief.entry
+    };
     let canary = run.meta.run.canary.clone().unwrap_or_default();
     let scenario = entry.scenario.expand(&canary);
     let sentinel = scenario.sentinel.clone().unwrap_or_default();
-    let blanks = [(sentinel, "{{sentinel}}"), (canary, "{{canary}}"), (WORKDIR.to_owned(), "{{workdir}}")];
+    let blanks = [
+        (sentinel, "{{sentinel}}"),
+        (canary, "{{canary}}"),
+        (WORKDIR.to_owned(), "{{workdir}}"),
+    ];
 
     let retelling = retell(run, &scenario)?;
     let script: Value = retelling.script().iter().map(Step::to_written).collect();
-    let mut drafted = json!({ "script": script, "expect": expectations(run, &retelling, &blanks[1].0)? });
+    let mut drafted =
+        json!({ "script": script, "expect": expectations(run, &retelling, &blanks[1].0)? });
     put_placeholders(&mut drafted, &blanks);
 
     let description = format!("Drafted from {}", history::name_of(path));
-    let mut document = Map::from_iter([("id".to_owned(), json!(id)), ("description".to_owned(), json!(description))]);
+    let mut document = Map::from_iter([
+        ("id".to_owned(), json!(id)),
+        ("description".to_owned(), json!(description)),
+    ]);
     let settings: Map<String, Value> = yaml::parse(&run.file(SCENARIO), &entry.text)?;
     document.extend(
-        settings.into_iter().filter(|(key, _)| !["id", "description", "script", "expect"].contains(&key.as_str())),
+        settings
+            .into_iter()
+            .filter(|(key, _)| !["id", "description", "script", "expect"].contains(&key.as_str())),
     );
     document.extend(["script", "expect"].map(|key| (key.to_owned(), drafted[key].take())));
     let text = yaml::write(&document)?;
-    Ok(format!("# A draft: keep the expectations that matter, and say in each `why` what depends on it.\n{text}"))
+    Ok(format!(
+        "# A draft: keep the expectations that matter, and say in each `why` what depends on it.\n{text}"
+    ))
 }
 
 /// From the transcript. The Go tool kept none, so there the calls are read back from `raw` in the log.
@@ -54,20 +70,31 @@ fn retell<'a>(run: &SavedRun, scenario: &'a Scenario) -> Result<Retelling<'a>> {
         return Ok(retelling);
     }
     each_line(&run.file(LOG), MAX_LOG_LINE, |line| {
-        let start = Event::parse(&line.text).ok().and_then(|event| agent.call_in(&echo::entry_of(&event)?));
+        let start = Event::parse(&line.text)
+            .ok()
+            .and_then(|event| agent.call_in(&echo::entry_of(&event)?));
         // A subagent's calls are already in the log, and nothing says which they are.
         let own = start.filter(|start| start.tool.kind != ToolKind::Subagent);
-        retelling.add(Line { items: own.map(Item::Call).into_iter().collect(), ..Line::default() });
+        retelling.add(Line {
+            items: own.map(Item::Call).into_iter().collect(),
+            ..Line::default()
+        });
     })?;
     Ok(retelling)
 }
 
 /// One for each distinct thing that Beacon logged. A value is pinned only where it is what the agent used.
 fn expectations(run: &SavedRun, retelling: &Retelling<'_>, canary: &str) -> Result<Vec<Value>> {
-    let used: HashSet<&str> = retelling.calls().filter_map(|call| call.tool.subject()).collect();
+    let used: HashSet<&str> = retelling
+        .calls()
+        .filter_map(|call| call.tool.subject())
+        .collect();
     let mut drafted: Vec<Value> = Vec::new();
     each_line(&run.file(LOG), MAX_LOG_LINE, |line| {
-        let Some(event) = Event::parse(&line.text).ok().filter(|event| event.channel() != Channel::Direct) else {
+        let Some(event) = Event::parse(&line.text)
+            .ok()
+            .filter(|event| event.channel() != Channel::Direct)
+        else {
             return;
         };
         let (field, why) = match event.action() {
@@ -84,7 +111,9 @@ fn expectations(run: &SavedRun, retelling: &Retelling<'_>, canary: &str) -> Resu
         match event.text(field) {
             "" => {}
             value if used.contains(value) => expectation["equals"] = json!({ field: value }),
-            value if !canary.is_empty() && value.contains(canary) => expectation["contains"] = json!([canary]),
+            value if !canary.is_empty() && value.contains(canary) => {
+                expectation["contains"] = json!([canary])
+            }
             _ => expectation["fields"] = json!([field]),
         }
         expectation["why"] = json!(why);
@@ -105,8 +134,12 @@ fn put_placeholders(value: &mut Value, blanks: &[(String, &str)]) {
                 *text = text.replace(filled, placeholder);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| put_placeholders(item, blanks)),
-        Value::Object(members) => members.values_mut().for_each(|member| put_placeholders(member, blanks)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| put_placeholders(item, blanks)),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|member| put_placeholders(member, blanks)),
         _ => {}
     }
 }

@@ -33,15 +33,25 @@ impl Change {
     /// Since `base`, or else since the branch point.
     pub fn of(launcher: &Launcher, base: Option<String>) -> Result<Self> {
         let origin = launcher.choices.origin(&launcher.places)?;
-        let Some((checkout, tip)) = origin.sources() else { return Ok(Self::default()) };
-        let files = base.map_or_else(|| origin.changes(), |base| Changes::since(checkout, base, tip));
+        let Some((checkout, tip)) = origin.sources() else {
+            return Ok(Self::default());
+        };
+        let files = base.map_or_else(
+            || origin.changes(),
+            |base| Changes::since(checkout, base, tip),
+        );
         let lines = files
             .iter()
             .filter(|_| launcher.choices.making == Making::WithCoverage)
             .flat_map(Changes::lines)
             .filter(|file| !file.path.starts_with("beacon-sandbox/"))
             .collect();
-        Ok(Self { checkout: Some(checkout.clone()), files, lines, is_work_tree: tip.is_none() })
+        Ok(Self {
+            checkout: Some(checkout.clone()),
+            files,
+            lines,
+            is_work_tree: tip.is_none(),
+        })
     }
 
     pub fn has_go_code(&self) -> bool {
@@ -49,11 +59,27 @@ impl Change {
     }
 
     /// What a batch of these scenarios has made of it. Also gives all the counters, if the batch has any.
-    pub fn exercise(&self, entries: &[Entry], ended: &Ended, places: &Places) -> (Exercise, Option<Measurement>) {
-        let has_run = |entry: &&Entry| ended.runs.iter().any(|run| run.verdict.scenario == entry.scenario.id);
+    pub fn exercise(
+        &self,
+        entries: &[Entry],
+        ended: &Ended,
+        places: &Places,
+    ) -> (Exercise, Option<Measurement>) {
+        let has_run = |entry: &&Entry| {
+            ended
+                .runs
+                .iter()
+                .any(|run| run.verdict.scenario == entry.scenario.id)
+        };
         let ran: Vec<Entry> = entries.iter().filter(has_run).cloned().collect();
-        let measurement = ended.gauges.as_ref().map(|gauges| self.measure(gauges, &ended.runs, &ran, places));
-        let base = self.files.as_ref().map(|changes| short(&changes.base).to_owned());
+        let measurement = ended
+            .gauges
+            .as_ref()
+            .map(|gauges| self.measure(gauges, &ended.runs, &ran, places));
+        let base = self
+            .files
+            .as_ref()
+            .map(|changes| short(&changes.base).to_owned());
         let mut unclaimed = self
             .files
             .as_ref()
@@ -62,12 +88,23 @@ impl Change {
         // Counters say more than claims do.
         unclaimed.retain(|file| measurement.is_none() || !file.ends_with(".go"));
         (
-            Exercise { unclaimed, coverage: measurement.as_ref().map(|counted| counted.summary(base, &self.lines)) },
+            Exercise {
+                unclaimed,
+                coverage: measurement
+                    .as_ref()
+                    .map(|counted| counted.summary(base, &self.lines)),
+            },
             measurement,
         )
     }
 
-    fn measure(&self, gauges: &Gauges, runs: &[Judged], entries: &[Entry], places: &Places) -> Measurement {
+    fn measure(
+        &self,
+        gauges: &Gauges,
+        runs: &[Judged],
+        entries: &[Entry],
+        places: &Places,
+    ) -> Measurement {
         let mut measurement = self.blank(gauges);
         let mut reached = self
             .files
@@ -78,14 +115,27 @@ impl Change {
         for run in runs.iter().filter(|run| run.meta.run.state.is_some()) {
             let hits = std::fs::read_to_string(run.dir.join(store::COUNTERS))
                 .map(|text| Profile::parse(&text, &gauges.module));
-            let noted = run.meta.build.counters_missing.iter().filter_map(|line| line.split_once(": "));
-            let mut lost: Vec<(Program, &str)> =
-                noted.filter_map(|(program, why)| Some((program.parse().ok()?, why))).collect();
+            let noted = run
+                .meta
+                .build
+                .counters_missing
+                .iter()
+                .filter_map(|line| line.split_once(": "));
+            let mut lost: Vec<(Program, &str)> = noted
+                .filter_map(|(program, why)| Some((program.parse().ok()?, why)))
+                .collect();
             if hits.is_err() && lost.is_empty() {
-                lost.extend(Program::ALL.map(|program| (program, "the run ended before its counters were read")));
+                lost.extend(
+                    Program::ALL
+                        .map(|program| (program, "the run ended before its counters were read")),
+                );
             }
             for (program, why) in &lost {
-                measurement.missing.entry(*program).or_default().insert(format!("in {}, {why}", run.name()));
+                measurement
+                    .missing
+                    .entry(*program)
+                    .or_default()
+                    .insert(format!("in {}, {why}", run.name()));
             }
             let hits = hits.unwrap_or_default();
             measurement.profile.merge(&hits);
@@ -93,8 +143,13 @@ impl Change {
                 && lost.is_empty()
                 && run.meta.run.replay_of.is_none()
                 && run.verdict.outcome == Outcome::Pass;
-            let entry = entries.iter().find(|entry| is_whole && entry.scenario.id == run.verdict.scenario);
-            reached.iter_mut().zip(entry).for_each(|((reached, _), entry)| reached.add(run, entry, &hits));
+            let entry = entries
+                .iter()
+                .find(|entry| is_whole && entry.scenario.id == run.verdict.scenario);
+            reached
+                .iter_mut()
+                .zip(entry)
+                .for_each(|((reached, _), entry)| reached.add(run, entry, &hits));
         }
         if let Some((mut reached, changes)) = reached {
             reached.files = measurement.profile.0.keys().cloned().collect();
@@ -105,11 +160,16 @@ impl Change {
 
     /// Every block of the build, and the programs that have none.
     fn blank(&self, gauges: &Gauges) -> Measurement {
-        let mut measurement = Measurement { module: gauges.module.clone(), ..Measurement::default() };
+        let mut measurement = Measurement {
+            module: gauges.module.clone(),
+            ..Measurement::default()
+        };
         for program in Program::ALL {
             if let Some(gauge) = gauges.programs.get(&program) {
                 measurement.profile.merge(&gauge.blocks);
-                measurement.files.insert(program, gauge.blocks.0.keys().cloned().collect());
+                measurement
+                    .files
+                    .insert(program, gauge.blocks.0.keys().cloned().collect());
                 continue;
             }
             let (part, why) = match program {
@@ -117,16 +177,24 @@ impl Change {
                     Part::Collector,
                     "it has no counters: there is no `collector_build_command`, or that overrides GOFLAGS",
                 ),
-                Program::Cli | Program::Hooks => {
-                    (Part::Cli, "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere")
-                }
+                Program::Cli | Program::Hooks => (
+                    Part::Cli,
+                    "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere",
+                ),
             };
-            let read_inputs = |checkout| Inputs::read(checkout, part, None, &Inputs::default()).ok();
-            let packages = self.checkout.iter().filter_map(read_inputs).flat_map(|inputs| inputs.packages());
+            let read_inputs =
+                |checkout| Inputs::read(checkout, part, None, &Inputs::default()).ok();
+            let packages = self
+                .checkout
+                .iter()
+                .filter_map(read_inputs)
+                .flat_map(|inputs| inputs.packages());
+            measurement.unseen_packages.extend(
+                packages.filter(|folder| format!("{folder}/").starts_with(program.folders()[0])),
+            );
             measurement
-                .unseen_packages
-                .extend(packages.filter(|folder| format!("{folder}/").starts_with(program.folders()[0])));
-            measurement.missing.insert(program, BTreeSet::from([why.to_owned()]));
+                .missing
+                .insert(program, BTreeSet::from([why.to_owned()]));
         }
         measurement
     }

@@ -27,15 +27,32 @@ const STEADY: [&str; 9] = [
 ];
 
 /// Adds an expectation for this line of a run's log to the run's scenario, and gives the scenario's file.
-pub fn add(suite: &Suite, run: &SavedRun, line: &str, why: &str, places: &Places) -> Result<PathBuf> {
-    let event = Event::parse(line).map_err(|complaint| Problem::new(format!("this line is no event: {complaint}")))?;
+pub fn add(
+    suite: &Suite,
+    run: &SavedRun,
+    line: &str,
+    why: &str,
+    places: &Places,
+) -> Result<PathBuf> {
+    let event = Event::parse(line)
+        .map_err(|complaint| Problem::new(format!("this line is no event: {complaint}")))?;
     let canary = run.meta.run.canary.as_deref().unwrap_or("{{canary}}");
     let steady = STEADY.into_iter().filter(|path| event.has(path));
-    let equals: Map<String, Value> =
-        steady.map(|path| (path.to_owned(), json!(event.text(path).replace(canary, "{{canary}}")))).collect();
+    let equals: Map<String, Value> = steady
+        .map(|path| {
+            (
+                path.to_owned(),
+                json!(event.text(path).replace(canary, "{{canary}}")),
+            )
+        })
+        .collect();
     // Another agent has other tools, and another path other events.
-    let (agents, via) = (run.meta.release().real().map(|agent| agent.as_str()), run.meta.via());
-    let mut expectation = json!({ "action": event.action(), "equals": equals, "via": via, "why": why });
+    let (agents, via) = (
+        run.meta.release().real().map(|agent| agent.as_str()),
+        run.meta.via(),
+    );
+    let mut expectation =
+        json!({ "action": event.action(), "equals": equals, "via": via, "why": why });
     crate::format::record::json::set(&mut expectation, "agents", json!(agents));
 
     let path = own_file(suite, run.scenario_id(), places)?;
@@ -49,18 +66,27 @@ fn with_expectation(path: &Path, text: &str, expectation: &Value) -> Result<Stri
         Problem::new(format!("cannot add to `expect` in {}", path.display()))
             .fix(format!("add it by hand: {expectation}"))
     };
-    let list = Regex::new(r"(?m)^expect:\s*(?:#.*\s*)*?(?:(\[)|^( *)- )").context("a pattern is wrong")?;
+    let list =
+        Regex::new(r"(?m)^expect:\s*(?:#.*\s*)*?(?:(\[)|^( *)- )").context("a pattern is wrong")?;
     let start = list.captures(text).ok_or_else(by_hand)?;
     let (at, item) = match (start.get(1), start.get(2)) {
         (Some(bracket), _) => (bracket.end(), format!("{expectation}, ")),
         (_, Some(indent)) => {
             let written = crate::format::scenario::yaml::write(&vec![expectation])?;
-            (indent.start(), written.lines().map(|line| format!("{}{line}\n", indent.as_str())).collect())
+            (
+                indent.start(),
+                written
+                    .lines()
+                    .map(|line| format!("{}{line}\n", indent.as_str()))
+                    .collect(),
+            )
         }
         _ => return Err(by_hand()),
     };
     let changed = format!("{}{item}{}", &text[..at], &text[at..]);
-    Scenario::parse(path, &changed).map(|_| changed).map_err(|_| by_hand())
+    Scenario::parse(path, &changed)
+        .map(|_| changed)
+        .map_err(|_| by_hand())
 }
 
 #[cfg(test)]
@@ -75,10 +101,21 @@ mod tests {
             "\n- action: x\n  why: Old.\n",
             " [{ action: x, why: Old. }]",
         ] {
-            let text =
-                with_expectation(Path::new("a.yaml"), &format!("id: a\nprompt: b\nexpect:{list}"), &new).unwrap();
+            let text = with_expectation(
+                Path::new("a.yaml"),
+                &format!("id: a\nprompt: b\nexpect:{list}"),
+                &new,
+            )
+            .unwrap();
             let scenario = Scenario::parse(Path::new("a.yaml"), &text).unwrap();
-            assert_eq!(scenario.expect.iter().map(|one| one.why.as_str()).collect::<Vec<_>>(), ["New.", "Old."]);
+            assert_eq!(
+                scenario
+                    .expect
+                    .iter()
+                    .map(|one| one.why.as_str())
+                    .collect::<Vec<_>>(),
+                ["New.", "Old."]
+            );
             assert_eq!(text.contains("# Kept."), list.contains("# Kept."));
         }
     }

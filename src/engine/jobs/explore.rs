@@ -120,28 +120,60 @@ struct Explorer<F> {
 }
 
 /// Gives what was found so far if it is cancelled, or if it cannot go on.
-pub async fn explore(launcher: Launcher, plan: Plan, progress: &Progress, mut tell: impl FnMut(&Log)) -> Result<Log> {
+pub async fn explore(
+    launcher: Launcher,
+    plan: Plan,
+    progress: &Progress,
+    mut tell: impl FnMut(&Log),
+) -> Result<Log> {
     let troupe = Troupe::new(launcher, "explore")?;
-    let mut log = Log { left_out: troupe.left_out.clone(), ..Log::default() };
-    let Some(testbed) = troupe.prepare(progress).await? else { return Ok(Log { was_stopped: true, ..log }) };
+    let mut log = Log {
+        left_out: troupe.left_out.clone(),
+        ..Log::default()
+    };
+    let Some(testbed) = troupe.prepare(progress).await? else {
+        return Ok(Log {
+            was_stopped: true,
+            ..log
+        });
+    };
     match testbed.build.binaries() {
         Some(binaries) => (log.no_build, log.stale) = (binaries.no_build, binaries.stale.clone()),
         None => log.uses_reference = true,
     }
     tell(&log);
-    let mut explorer = Explorer { troupe, testbed, plan, began: Instant::now(), log, tell, tries: 0 };
+    let mut explorer = Explorer {
+        troupe,
+        testbed,
+        plan,
+        began: Instant::now(),
+        log,
+        tell,
+        tries: 0,
+    };
     let batch_size = BATCH_PER_CORE * cores().get();
     for first in (1..=plan.sessions).step_by(batch_size) {
         if explorer.must_stop() {
             break;
         }
-        match explorer.round((first..=plan.sessions).take(batch_size).collect()).await {
+        match explorer
+            .round((first..=plan.sessions).take(batch_size).collect())
+            .await
+        {
             Ok(()) => {}
             Err(problem) if explorer.log.sessions == 0 => return Err(problem),
-            Err(problem) => return Ok(Log { problem: Some(problem), ..explorer.log }),
+            Err(problem) => {
+                return Ok(Log {
+                    problem: Some(problem),
+                    ..explorer.log
+                });
+            }
         }
     }
-    Ok(Log { was_stopped: explorer.troupe.is_cancelled(), ..explorer.log })
+    Ok(Log {
+        was_stopped: explorer.troupe.is_cancelled(),
+        ..explorer.log
+    })
 }
 
 impl Log {
@@ -157,17 +189,34 @@ impl Log {
 
 impl Find {
     pub fn headline(&self) -> String {
-        let cause = self.causes.first().map(ToString::to_string).unwrap_or_default();
+        let cause = self
+            .causes
+            .first()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         format!("{} via {}: {cause}", self.agent, self.run.meta.via())
     }
 
     /// Such as `1 step (shell: 512 bytes), seen in 3 sessions`.
     pub fn outline(&self) -> String {
-        let is_implied = |one: &&String| self.traits.iter().any(|other| other.starts_with(&format!("{one}: ")));
-        let traits: Vec<&str> = self.traits.iter().filter(|one| !is_implied(one)).map(String::as_str).collect();
+        let is_implied = |one: &&String| {
+            self.traits
+                .iter()
+                .any(|other| other.starts_with(&format!("{one}: ")))
+        };
+        let traits: Vec<&str> = self
+            .traits
+            .iter()
+            .filter(|one| !is_implied(one))
+            .map(String::as_str)
+            .collect();
         let seen = count(self.sessions.len(), "session");
         match self.form {
-            Form::Shrunk => format!("{} ({}), seen in {seen}", count(self.steps, "step"), traits.join("; ")),
+            Form::Shrunk => format!(
+                "{} ({}), seen in {seen}",
+                count(self.steps, "step"),
+                traits.join("; ")
+            ),
             Form::Whole => format!("not shrunk, seen in {seen}"),
             Form::NotRepeated => format!("seen in {seen}, and not when it was run again"),
         }
@@ -175,12 +224,18 @@ impl Find {
 
     fn explains(&self, session: &Session, cause: &Cause) -> bool {
         let values = |traits: &BTreeSet<String>| -> BTreeSet<String> {
-            traits.iter().filter_map(|one| Some(one.split_once(": ")?.1.to_owned())).collect()
+            traits
+                .iter()
+                .filter_map(|one| Some(one.split_once(": ")?.1.to_owned()))
+                .collect()
         };
         // One value breaks one field for one reason, whichever step has it.
         let (traits, own_values) = (session.traits(), values(&self.traits));
-        let is_alike =
-            if own_values.is_empty() { self.traits.is_subset(&traits) } else { own_values.is_subset(&values(&traits)) };
+        let is_alike = if own_values.is_empty() {
+            self.traits.is_subset(&traits)
+        } else {
+            own_values.is_subset(&values(&traits))
+        };
         self.agent == session.agent && self.causes.contains(cause) && is_alike
     }
 }
@@ -195,26 +250,42 @@ impl Tried {
     fn save_in(&self, folder: &Path) -> Result<(String, PathBuf)> {
         let first_id = &self.entry.scenario.id;
         for version in 1..=MOST_VERSIONS {
-            let id = if version == 1 { first_id.clone() } else { format!("{first_id}.v{version}") };
+            let id = if version == 1 {
+                first_id.clone()
+            } else {
+                format!("{first_id}.v{version}")
+            };
             let text = Entry::generated(&self.session.scenario(&id))?.text;
             let path = folder.join(format!("{id}.yaml"));
-            if user_file::create_if_absent(&path, text.as_bytes())? || read_text(&path).is_ok_and(|own| own == text) {
+            if user_file::create_if_absent(&path, text.as_bytes())?
+                || read_text(&path).is_ok_and(|own| own == text)
+            {
                 return Ok((id, path));
             }
         }
-        Err(Problem::new(format!("{} has too many versions of {first_id}", folder.display())).fix("move some away"))
+        Err(Problem::new(format!(
+            "{} has too many versions of {first_id}",
+            folder.display()
+        ))
+        .fix("move some away"))
     }
 }
 
 impl<F: FnMut(&Log)> Explorer<F> {
     fn must_stop(&self) -> bool {
-        self.troupe.is_cancelled() || self.plan.time_limit.is_some_and(|limit| self.began.elapsed() >= limit)
+        self.troupe.is_cancelled()
+            || self
+                .plan
+                .time_limit
+                .is_some_and(|limit| self.began.elapsed() >= limit)
     }
 
     /// In the order given. After cancelling, only those that had ended.
     async fn run(&mut self, sessions: Vec<(String, Session)>, counts: bool) -> Result<Vec<Tried>> {
-        let entries: Vec<Entry> =
-            sessions.iter().map(|(id, session)| Entry::generated(&session.scenario(id))).collect::<Result<_>>()?;
+        let entries: Vec<Entry> = sessions
+            .iter()
+            .map(|(id, session)| Entry::generated(&session.scenario(id)))
+            .collect::<Result<_>>()?;
         let (mut shown, tell) = (self.log.clone(), &mut self.tell);
         let count_one = |_: &Judged| {
             shown.sessions += u64::from(counts);
@@ -222,9 +293,17 @@ impl<F: FnMut(&Log)> Explorer<F> {
         };
         let runs = self.troupe.run(&self.testbed, &entries, count_one).await?;
         let tried = |((id, session), entry): ((String, Session), Entry)| {
-            Some(Tried { session, entry, run: runs.iter().find(|run| run.verdict.scenario == id)?.clone() })
+            Some(Tried {
+                session,
+                entry,
+                run: runs.iter().find(|run| run.verdict.scenario == id)?.clone(),
+            })
         };
-        Ok(sessions.into_iter().zip(entries).filter_map(tried).collect())
+        Ok(sessions
+            .into_iter()
+            .zip(entries)
+            .filter_map(tried)
+            .collect())
     }
 
     /// Removes a run, unless a finding stands on it.
@@ -242,11 +321,25 @@ impl<F: FnMut(&Log)> Explorer<F> {
             let (agent, via) = routes[((number - 1) % routes.len() as u64) as usize];
             (id_of(*number), Session::generate(seed, *number, agent, via))
         };
-        let all = self.run(numbers.iter().map(session).collect(), true).await?;
+        let all = self
+            .run(numbers.iter().map(session).collect(), true)
+            .await?;
         self.log.sessions += all.len() as u64;
         for number in numbers {
-            let Some(tried) = all.iter().find(|tried| tried.entry.scenario.id == id_of(number)) else { continue };
-            self.log.known_gaps.extend(tried.run.verdict.known_gaps.iter().map(|gap| gap.id.clone()));
+            let Some(tried) = all
+                .iter()
+                .find(|tried| tried.entry.scenario.id == id_of(number))
+            else {
+                continue;
+            };
+            self.log.known_gaps.extend(
+                tried
+                    .run
+                    .verdict
+                    .known_gaps
+                    .iter()
+                    .map(|gap| gap.id.clone()),
+            );
             for cause in tried.causes() {
                 self.account_for(&cause, number, tried).await?;
             }
@@ -261,7 +354,9 @@ impl<F: FnMut(&Log)> Explorer<F> {
         let explains = |find: &Find| find.explains(&tried.session, cause);
         let index = match self.log.finds.iter().position(explains) {
             Some(index) => index,
-            None if !self.plan.shrinks || self.must_stop() => self.record(tried, Form::Whole, cause)?,
+            None if !self.plan.shrinks || self.must_stop() => {
+                self.record(tried, Form::Whole, cause)?
+            }
             None => {
                 self.log.is_shrinking = true;
                 let smallest = self.shrink(cause, tried).await;
@@ -289,11 +384,17 @@ impl<F: FnMut(&Log)> Explorer<F> {
         let (mut smallest, mut seen) = (None::<Tried>, HashSet::new());
         while seen.len() < MOST_TRIES && !self.must_stop() {
             let current = &smallest.as_ref().unwrap_or(first).session;
-            let candidates = current.smaller().into_iter().chain(smallest.is_none().then(|| current.clone()));
+            let candidates = current
+                .smaller()
+                .into_iter()
+                .chain(smallest.is_none().then(|| current.clone()));
             let fresh = candidates.filter(|session| seen.insert(session.scenario("").to_string()));
             let name = |session| {
                 self.tries += 1;
-                (format!("{}-{}", first.entry.scenario.id, self.tries), session)
+                (
+                    format!("{}-{}", first.entry.scenario.id, self.tries),
+                    session,
+                )
             };
             let batch: Vec<_> = fresh.take(cores().get()).map(name).collect();
             if batch.is_empty() {
@@ -313,7 +414,10 @@ impl<F: FnMut(&Log)> Explorer<F> {
     fn record(&mut self, tried: &Tried, form: Form, cause: &Cause) -> Result<usize> {
         let agent = tried.session.agent;
         let is_alike = |find: &Find| {
-            form != Form::Shrunk && find.form == form && find.agent == agent && find.causes.contains(cause)
+            form != Form::Shrunk
+                && find.form == form
+                && find.agent == agent
+                && find.causes.contains(cause)
         };
         if let Some(index) = self.log.finds.iter().position(is_alike) {
             return Ok(index);
@@ -322,13 +426,18 @@ impl<F: FnMut(&Log)> Explorer<F> {
         causes.sort_by_key(|other| other != cause);
         let (id, scenario) = tried.save_in(&folder)?;
         let mut choices = self.troupe.launcher.choices.clone();
-        choices.agents.retain(|choice| matches!(choice, AgentChoice::One(own, _) if *own == agent));
         choices
             .agents
-            .extend((choices.agents.is_empty() && !agent.is_default()).then_some(AgentChoice::One(agent, None)));
+            .retain(|choice| matches!(choice, AgentChoice::One(own, _) if *own == agent));
+        choices.agents.extend(
+            (choices.agents.is_empty() && !agent.is_default())
+                .then_some(AgentChoice::One(agent, None)),
+        );
         let flags = choices.flags().join(" ");
-        let command =
-            format!("beacon-sandbox run --suite {} --scenario {id} {flags}", shell_word(&folder.to_string_lossy()));
+        let command = format!(
+            "beacon-sandbox run --suite {} --scenario {id} {flags}",
+            shell_word(&folder.to_string_lossy())
+        );
         self.log.finds.push(Find {
             agent,
             causes,

@@ -29,12 +29,26 @@ impl Troupe {
     /// `command` names the folder of its runs, inside that of the user's.
     pub fn new(mut launcher: Launcher, command: &str) -> Result<Self> {
         launcher.choices.require_free(command)?;
-        let agents: Vec<AgentName> = launcher.choices.releases().into_iter().map(|(agent, _)| agent).collect();
-        if let Some(twice) = agents.iter().find(|agent| agents.iter().filter(|other| other == agent).count() > 1) {
-            return Err(Problem::new(format!("`{command}` takes one version of {twice}")).fix("run it once for each"));
+        let agents: Vec<AgentName> = launcher
+            .choices
+            .releases()
+            .into_iter()
+            .map(|(agent, _)| agent)
+            .collect();
+        if let Some(twice) = agents
+            .iter()
+            .find(|agent| agents.iter().filter(|other| other == agent).count() > 1)
+        {
+            return Err(
+                Problem::new(format!("`{command}` takes one version of {twice}"))
+                    .fix("run it once for each"),
+            );
         }
         let chosen = launcher.choices.paths();
-        let is_reference = matches!(launcher.choices.origin(&launcher.places)?, Origin::Reference { .. });
+        let is_reference = matches!(
+            launcher.choices.origin(&launcher.places)?,
+            Origin::Reference { .. }
+        );
         let (mut routes, mut left_out) = (Vec::new(), Vec::new());
         for agent in agents {
             let paths = paths_of(agent, &chosen, is_reference);
@@ -42,11 +56,16 @@ impl Troupe {
             routes.extend(paths.into_iter().map(|via| (agent, via)));
         }
         if routes.is_empty() {
-            return Err(Problem::new("no chosen agent has a chosen path").fix("choose another agent or path"));
+            return Err(Problem::new("no chosen agent has a chosen path")
+                .fix("choose another agent or path"));
         }
         launcher.choices.via.clear();
         (launcher.options.out, launcher.options.repeat) = (launcher.options.out.join(command), 1);
-        Ok(Self { launcher, routes, left_out })
+        Ok(Self {
+            launcher,
+            routes,
+            left_out,
+        })
     }
 
     pub fn folder(&self) -> &PathBuf {
@@ -59,9 +78,22 @@ impl Troupe {
 
     /// Builds what is stale, once, so that every batch tests the same binaries. `None` if it was cancelled.
     pub async fn prepare(&self, progress: &Progress) -> Result<Option<Testbed>> {
-        let Launcher { choices, places, options, .. } = &self.launcher;
-        self.launcher.standards.notes.iter().for_each(|note| progress.line(note));
-        options.cancel.run_until_cancelled(Testbed::for_sessions(choices, places, progress)).await.transpose()
+        let Launcher {
+            choices,
+            places,
+            options,
+            ..
+        } = &self.launcher;
+        self.launcher
+            .standards
+            .notes
+            .iter()
+            .for_each(|note| progress.line(note));
+        options
+            .cancel
+            .run_until_cancelled(Testbed::for_sessions(choices, places, progress))
+            .await
+            .transpose()
     }
 
     /// Runs them as one batch. `hear` is told of each that ends. After cancelling, it gives those that had ended.
@@ -71,10 +103,16 @@ impl Troupe {
         entries: &[Entry],
         mut hear: impl FnMut(&Judged),
     ) -> Result<Vec<Judged>> {
-        let Launcher { standards, options, .. } = &self.launcher;
-        let batch = Batch::of_scenarios(testbed.clone(), entries, standards, options.clone()).await?;
+        let Launcher {
+            standards, options, ..
+        } = &self.launcher;
+        let batch =
+            Batch::of_scenarios(testbed.clone(), entries, standards, options.clone()).await?;
         if let Some(skipped) = batch.skipped.first() {
-            return Err(Problem { what: skipped.reason.clone(), fix: skipped.fix.clone() });
+            return Err(Problem {
+                what: skipped.reason.clone(),
+                fix: skipped.fix.clone(),
+            });
         }
         let (Running { mut events, .. }, mut runs, mut trouble) = (batch.start(), Vec::new(), None);
         while let Some(event) = events.recv().await {
@@ -86,7 +124,12 @@ impl Troupe {
                     let _ = clean::delete(&run.dir);
                 }
                 RunEvent::Finished { run, .. } => hear(runs.push_mut(*run)),
-                RunEvent::Skipped { skipped, .. } => trouble = Some(Problem { what: skipped.reason, fix: skipped.fix }),
+                RunEvent::Skipped { skipped, .. } => {
+                    trouble = Some(Problem {
+                        what: skipped.reason,
+                        fix: skipped.fix,
+                    })
+                }
                 RunEvent::Lost { problem, .. } => trouble = Some(problem),
                 RunEvent::Ended { problem } => return problem.or(trouble).map_or(Ok(runs), Err),
                 _ => {}
@@ -105,7 +148,11 @@ fn paths_of(agent: AgentName, chosen: &[Via], is_reference: bool) -> Vec<Option<
     if is_reference && chosen.contains(&Via::Ci) {
         return vec![Some(Via::Ci)];
     }
-    chosen.iter().filter(|via| agent.get().paths().contains(via)).map(|via| Some(*via)).collect()
+    chosen
+        .iter()
+        .filter(|via| agent.get().paths().contains(via))
+        .map(|via| Some(*via))
+        .collect()
 }
 
 /// What to say of the agents that were left out, if there are any.

@@ -26,7 +26,11 @@ pub struct Loaded<T> {
 
 impl<T> Loaded<T> {
     /// Of several, one that cannot be loaded is skipped and does not stop the rest.
-    pub fn each<K>(keys: &[K], name: impl Fn(&K) -> String, load: impl Fn(&K) -> Result<T>) -> Result<Self> {
+    pub fn each<K>(
+        keys: &[K],
+        name: impl Fn(&K) -> String,
+        load: impl Fn(&K) -> Result<T>,
+    ) -> Result<Self> {
         let mut loaded = Self::all(Vec::new());
         for key in keys {
             match load(key) {
@@ -39,28 +43,47 @@ impl<T> Loaded<T> {
     }
 
     pub fn all(items: Vec<T>) -> Self {
-        Self { items, skipped: Vec::new() }
+        Self {
+            items,
+            skipped: Vec::new(),
+        }
     }
 }
 
 /// The saved runs in `dirs`, as input for replays.
 pub fn recordings(verifier: &Verifier, dirs: &[PathBuf]) -> Result<Loaded<Arc<Recording>>> {
-    Loaded::each(dirs, |dir| history::name_of(dir), |dir| verifier.recording(dir).map(Arc::new))
+    Loaded::each(
+        dirs,
+        |dir| history::name_of(dir),
+        |dir| verifier.recording(dir).map(Arc::new),
+    )
 }
 
 /// Makes the choices that were left open as these runs had them, so that running their scenarios again tests the
 /// same thing.
 pub fn choose_as_in(runs: &[Listed], choices: &mut Choices, suite: &Suite) {
-    let sessions = || runs.iter().filter_map(|run| Some((run, run.tested.agent.real()?)));
+    let sessions = || {
+        runs.iter()
+            .filter_map(|run| Some((run, run.tested.agent.real()?)))
+    };
     let was_moved = |(run, _): (&Listed, AgentName)| {
-        suite.get(&run.scenario).is_some_and(|entry| entry.scenario.own_via() != run.tested.via)
+        suite
+            .get(&run.scenario)
+            .is_some_and(|entry| entry.scenario.own_via() != run.tested.via)
     };
     if choices.via.is_empty() && sessions().any(was_moved) {
         choices.via = sessions().map(|(run, _)| run.tested.via).collect();
     }
     if choices.agents.is_empty() && sessions().any(|(_, agent)| !agent.is_default()) {
         let choice = |(run, agent): (&Listed, AgentName)| {
-            AgentChoice::One(agent, run.tested.agent.version.as_ref().and_then(|version| version.parse().ok()))
+            AgentChoice::One(
+                agent,
+                run.tested
+                    .agent
+                    .version
+                    .as_ref()
+                    .and_then(|version| version.parse().ok()),
+            )
         };
         choices.agents = sessions().map(choice).collect();
     }
@@ -100,49 +123,81 @@ impl Launcher {
     /// The same, for another build.
     #[must_use]
     pub fn with_build(&self, build: BeaconChoice) -> Self {
-        Self { choices: Choices { beacon: Some(build), ..self.choices.clone() }, ..self.clone() }
+        Self {
+            choices: Choices {
+                beacon: Some(build),
+                ..self.choices.clone()
+            },
+            ..self.clone()
+        }
     }
 
     pub async fn arch(&self) -> Result<Arch> {
-        Ok(self
-            .choices
-            .origin(&self.places)?
-            .arch(&self.choices.chosen_provider(&self.places).await?.provider.arches()))
+        Ok(self.choices.origin(&self.places)?.arch(
+            &self
+                .choices
+                .chosen_provider(&self.places)
+                .await?
+                .provider
+                .arches(),
+        ))
     }
 
     /// `--build`: makes the checkout's own binaries anew, fresh or not. What is built apart needs no such step.
     pub async fn rebuild(&self, progress: &Progress) -> Result<()> {
         match self.choices.origin(&self.places)? {
             Origin::Checkout(checkout) => {
-                let binaries = self.choices.binaries_of(&checkout, self.arch().await?, &self.places);
+                let binaries =
+                    self.choices
+                        .binaries_of(&checkout, self.arch().await?, &self.places);
                 freshness::rebuild_all(&binaries, progress).await
             }
             Origin::Apart(_) => Ok(()),
-            _ => {
-                Err(Problem::new("--build needs a Beacon checkout")
-                    .fix("run this inside one, or name one with --beacon"))
-            }
+            _ => Err(Problem::new("--build needs a Beacon checkout")
+                .fix("run this inside one, or name one with --beacon")),
         }
     }
 
     /// Builds what is stale in a checkout. Planning a batch does that too, unless `--no-build` is given.
     pub async fn build_if_stale(&self, progress: &Progress) -> Result<()> {
-        let Origin::Checkout(checkout) = self.choices.origin(&self.places)? else { return Ok(()) };
-        let binaries = self.choices.binaries_of(&checkout, self.arch().await?, &self.places);
-        freshness::build_if_stale(&binaries, progress).await.map(drop)
+        let Origin::Checkout(checkout) = self.choices.origin(&self.places)? else {
+            return Ok(());
+        };
+        let binaries = self
+            .choices
+            .binaries_of(&checkout, self.arch().await?, &self.places);
+        freshness::build_if_stale(&binaries, progress)
+            .await
+            .map(drop)
     }
 
     /// Builds what is stale, downloads what is missing, and spends nothing.
     pub async fn sessions(&self, entries: &Loaded<Entry>, progress: &Progress) -> Result<Batch> {
         let testbed = Testbed::for_sessions(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_scenarios(testbed, &entries.items, &self.standards, self.options.clone()).await?;
+        let mut batch = Batch::of_scenarios(
+            testbed,
+            &entries.items,
+            &self.standards,
+            self.options.clone(),
+        )
+        .await?;
         batch.skipped.extend(entries.skipped.clone());
         Ok(batch)
     }
 
-    pub async fn replays(&self, recordings: &Loaded<Arc<Recording>>, progress: &Progress) -> Result<Batch> {
+    pub async fn replays(
+        &self,
+        recordings: &Loaded<Arc<Recording>>,
+        progress: &Progress,
+    ) -> Result<Batch> {
         let testbed = Testbed::for_replays(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_recordings(testbed, &recordings.items, &self.standards, self.options.clone()).await?;
+        let mut batch = Batch::of_recordings(
+            testbed,
+            &recordings.items,
+            &self.standards,
+            self.options.clone(),
+        )
+        .await?;
         batch.skipped.extend(recordings.skipped.clone());
         Ok(batch)
     }

@@ -14,19 +14,36 @@ use crate::store::verdict::Outcome;
 
 /// The matrix of the build that was tested last among `dirs`. Of each scenario, agent and path, the newest run counts.
 pub fn of_runs(dirs: &[PathBuf], verifier: &Verifier) -> Matrix {
-    let mut runs: Vec<Judged> =
-        dirs.par_iter().filter_map(|dir| Judged::saved(dir).ok()).filter(shows_capture).collect();
+    let mut runs: Vec<Judged> = dirs
+        .par_iter()
+        .filter_map(|dir| Judged::saved(dir).ok())
+        .filter(shows_capture)
+        .collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.meta.run.started_at));
-    let build = |run: &Judged| (run.meta.build.beacon_sha256.clone(), run.meta.build.collector_sha256.clone());
+    let build = |run: &Judged| {
+        (
+            run.meta.build.beacon_sha256.clone(),
+            run.meta.build.collector_sha256.clone(),
+        )
+    };
     let (newest, mut seen) = (runs.first().map(build), HashSet::new());
     runs.retain(|run| {
         Some(build(run)) == newest
-            && seen.insert((run.verdict.scenario.clone(), run.meta.agent().as_str(), run.meta.via()))
+            && seen.insert((
+                run.verdict.scenario.clone(),
+                run.meta.agent().as_str(),
+                run.meta.via(),
+            ))
     });
     // Earlier releases saved no capabilities.
-    runs.par_iter_mut().filter(|run| run.verdict.capabilities.is_empty()).for_each(|run| {
-        run.verdict.capabilities = verifier.verdict(&run.dir).map(|verdict| verdict.capabilities).unwrap_or_default();
-    });
+    runs.par_iter_mut()
+        .filter(|run| run.verdict.capabilities.is_empty())
+        .for_each(|run| {
+            run.verdict.capabilities = verifier
+                .verdict(&run.dir)
+                .map(|verdict| verdict.capabilities)
+                .unwrap_or_default();
+        });
     Matrix::of(&runs)
 }
 
@@ -34,13 +51,21 @@ pub fn of_runs(dirs: &[PathBuf], verifier: &Verifier) -> Matrix {
 pub fn of_history(history: &[Listed], verifier: &Verifier) -> Matrix {
     let is_session = |run: &&Listed| run.replay_of.is_none() && run.tested.agent.real().is_some();
     let sessions = history.iter().filter(is_session);
-    let last = sessions.clone().find(|run| Judged::saved(&run.dir).is_ok_and(|run| shows_capture(&run)));
-    let of_build =
-        sessions.filter(|run| last.is_some_and(|last| last.tested.beacon_build() == run.tested.beacon_build()));
-    of_runs(&of_build.map(|run| run.dir.clone()).collect::<Vec<_>>(), verifier)
+    let last = sessions
+        .clone()
+        .find(|run| Judged::saved(&run.dir).is_ok_and(|run| shows_capture(&run)));
+    let of_build = sessions.filter(|run| {
+        last.is_some_and(|last| last.tested.beacon_build() == run.tested.beacon_build())
+    });
+    of_runs(
+        &of_build.map(|run| run.dir.clone()).collect::<Vec<_>>(),
+        verifier,
+    )
 }
 
 fn shows_capture(Judged { verdict, meta, .. }: &Judged) -> bool {
     let is_session = meta.run.replay_of.is_none() && verdict.real_agent;
-    is_session && meta.build.tested != Observed::No && matches!(verdict.outcome, Outcome::Pass | Outcome::Fail)
+    is_session
+        && meta.build.tested != Observed::No
+        && matches!(verdict.outcome, Outcome::Pass | Outcome::Fail)
 }

@@ -36,13 +36,19 @@ pub struct Measured {
 }
 
 fn note(changes: &Changes, places: &Places) -> PathBuf {
-    places.cache.join("reached").join(cache::sha256(changes.checkout.root.as_os_str().as_encoded_bytes()))
+    places.cache.join("reached").join(cache::sha256(
+        changes.checkout.root.as_os_str().as_encoded_bytes(),
+    ))
 }
 
 impl Reached {
     pub fn recall(changes: &Changes, places: &Places) -> Self {
-        let noted = cache::recall::<Self>(&note(changes, places)).filter(|noted| noted.base == changes.base);
-        noted.unwrap_or_else(|| Self { base: changes.base.clone(), ..Self::default() })
+        let noted = cache::recall::<Self>(&note(changes, places))
+            .filter(|noted| noted.base == changes.base);
+        noted.unwrap_or_else(|| Self {
+            base: changes.base.clone(),
+            ..Self::default()
+        })
     }
 
     /// Without it, more is run than need be.
@@ -52,7 +58,8 @@ impl Reached {
 
     pub fn add(&mut self, run: &Judged, entry: &Entry, hits: &Profile) {
         let (scenario, agent, via) = (entry.scenario.id.clone(), run.meta.agent(), run.meta.via());
-        self.runs.retain(|other| (&other.scenario, other.agent, other.via) != (&scenario, agent, via));
+        self.runs
+            .retain(|other| (&other.scenario, other.agent, other.via) != (&scenario, agent, via));
         self.runs.push(Measured {
             scenario,
             text: cache::sha256(&entry.text),
@@ -64,6 +71,8 @@ impl Reached {
 
     /// The runs of a scenario as it is now.
     pub fn runs_of<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Measured> {
-        self.runs.iter().filter(|run| run.scenario == entry.scenario.id && run.text == cache::sha256(&entry.text))
+        self.runs.iter().filter(|run| {
+            run.scenario == entry.scenario.id && run.text == cache::sha256(&entry.text)
+        })
     }
 }

@@ -42,7 +42,11 @@ impl<'a> Retelling<'a> {
                 Item::User(Act::Answer { call, answer }) => _ = self.answers.insert(call, answer),
                 Item::User(Act::Interrupt { call }) => {
                     // Only the scenario knows which file it was that made the user interrupt.
-                    let files = self.scenario.calls().into_iter().filter_map(|call| call.interrupt_when.clone());
+                    let files = self
+                        .scenario
+                        .calls()
+                        .into_iter()
+                        .filter_map(|call| call.interrupt_when.clone());
                     let file = files.into_iter().nth(self.interrupts.len());
                     self.interrupts.extend(call.zip(file));
                 }
@@ -53,7 +57,13 @@ impl<'a> Retelling<'a> {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &CallStart> {
-        self.items.iter().filter_map(|(_, item)| if let Item::Call(call) = item { Some(call) } else { None })
+        self.items.iter().filter_map(|(_, item)| {
+            if let Item::Call(call) = item {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn script(&self) -> Vec<Step> {
@@ -68,21 +78,40 @@ impl<'a> Retelling<'a> {
     /// Only items from `start` on can be a subagent's own, which also ends the recursion on a damaged transcript.
     fn steps(&self, start: usize, speaker: Option<&str>) -> Vec<Step> {
         let (mut steps, mut turn) = (Vec::new(), "");
-        let own = self.items.iter().enumerate().skip(start).filter(|(_, (by, _))| by.as_deref() == speaker);
+        let own = self
+            .items
+            .iter()
+            .enumerate()
+            .skip(start)
+            .filter(|(_, (by, _))| by.as_deref() == speaker);
         for (index, (_, item)) in own {
             match item {
                 Item::Call(made) => {
-                    let is_same_turn = !made.turn.is_empty() && std::mem::replace(&mut turn, &made.turn) == made.turn;
+                    let is_same_turn = !made.turn.is_empty()
+                        && std::mem::replace(&mut turn, &made.turn) == made.turn;
                     add_call(&mut steps, self.call(index, made), is_same_turn);
                 }
                 Item::User(Act::Prompt { text } | Act::Resume { text }) => {
                     let resumes = matches!(item, Item::User(Act::Resume { .. }));
-                    steps.push(if resumes { Step::Resume(text.clone()) } else { Step::User(text.clone()) });
+                    steps.push(if resumes {
+                        Step::Resume(text.clone())
+                    } else {
+                        Step::User(text.clone())
+                    });
                 }
-                Item::Thought(words) if !words.trim().is_empty() => steps.push(Step::Think(words.clone())),
-                Item::Retry { status, .. } => add_failure(&mut steps, status.and_then(|status| status.try_into().ok())),
-                Item::Ended(ending) => ending.api_error.into_iter().for_each(|status| add_failure(&mut steps, status)),
-                Item::Compacted if matches!(steps.last(), Some(Step::Call(_) | Step::Parallel(_))) => {
+                Item::Thought(words) if !words.trim().is_empty() => {
+                    steps.push(Step::Think(words.clone()))
+                }
+                Item::Retry { status, .. } => {
+                    add_failure(&mut steps, status.and_then(|status| status.try_into().ok()))
+                }
+                Item::Ended(ending) => ending
+                    .api_error
+                    .into_iter()
+                    .for_each(|status| add_failure(&mut steps, status)),
+                Item::Compacted
+                    if matches!(steps.last(), Some(Step::Call(_) | Step::Parallel(_))) =>
+                {
                     steps.push(Step::Compact);
                 }
                 _ => {}
@@ -92,15 +121,29 @@ impl<'a> Retelling<'a> {
     }
 
     fn call(&self, index: usize, made: &CallStart) -> Call {
-        let (answer, interrupt_when) = (self.answers.get(&made.id).copied(), self.interrupts.get(&made.id).cloned());
-        let mut call = Call { answer, interrupt_when, ..self.agent.step_of(made) };
-        let brings = |server: &str| self.scenario.conversation().mcp_servers().contains_key(server);
+        let (answer, interrupt_when) = (
+            self.answers.get(&made.id).copied(),
+            self.interrupts.get(&made.id).cloned(),
+        );
+        let mut call = Call {
+            answer,
+            interrupt_when,
+            ..self.agent.step_of(made)
+        };
+        let brings = |server: &str| {
+            self.scenario
+                .conversation()
+                .mcp_servers()
+                .contains_key(server)
+        };
         let was_refused = self.fates.get(&made.id) == Some(&Fate::Refused);
         match &mut call.action {
             Action::Subagent { script, .. } => *script = self.steps(index + 1, Some(&made.id)),
             // The scenario's own server must go on answering, and a portable step would make up for a refusal.
             Action::Mcp { server, .. } if !brings(server) => call.action = as_it_was(made),
-            Action::Plan(_) if !self.scenario.conversation().starts_in_plan_mode() => call.action = as_it_was(made),
+            Action::Plan(_) if !self.scenario.conversation().starts_in_plan_mode() => {
+                call.action = as_it_was(made)
+            }
             _ if was_refused && made.tool.kind != ToolKind::Other => call.action = as_it_was(made),
             _ => {}
         }
@@ -109,7 +152,10 @@ impl<'a> Retelling<'a> {
 }
 
 fn as_it_was(made: &CallStart) -> Action {
-    Action::Tool(crate::format::scenario::ToolCall::new(&made.tool.name, made.input.clone()))
+    Action::Tool(crate::format::scenario::ToolCall::new(
+        &made.tool.name,
+        made.input.clone(),
+    ))
 }
 
 fn add_call(steps: &mut Vec<Step>, call: Call, is_same_turn: bool) {
@@ -121,9 +167,14 @@ fn add_call(steps: &mut Vec<Step>, call: Call, is_same_turn: bool) {
 }
 
 fn add_failure(steps: &mut Vec<Step>, status: Option<u16>) {
-    let status = status.filter(|status| (400..600).contains(status)).unwrap_or(UNAVAILABLE);
+    let status = status
+        .filter(|status| (400..600).contains(status))
+        .unwrap_or(UNAVAILABLE);
     match steps.last_mut() {
-        Some(Step::ApiError { status: same, times }) if *same == status => *times += 1,
+        Some(Step::ApiError {
+            status: same,
+            times,
+        }) if *same == status => *times += 1,
         _ => steps.push(Step::ApiError { status, times: 1 }),
     }
 }

@@ -11,17 +11,33 @@ use crate::base::user_file;
 use crate::format::scenario::{Entry, Suite, is_safe_id, template};
 
 /// Writes the template, or a draft from a saved run. Without a `folder` it goes where `run` will find it.
-pub fn create(id: &str, from: Option<&Path>, folder: Option<&Path>, places: &Places) -> Result<PathBuf> {
+pub fn create(
+    id: &str,
+    from: Option<&Path>,
+    folder: Option<&Path>,
+    places: &Places,
+) -> Result<PathBuf> {
     if !is_safe_id(id) {
-        return Err(Problem::new(format!("{id:?} is no safe file name")).fix("use letters, digits, `.`, `_` and `-`"));
+        return Err(Problem::new(format!("{id:?} is no safe file name"))
+            .fix("use letters, digits, `.`, `_` and `-`"));
     }
-    let usual = || places.scenario_folders().pop().unwrap_or_else(|| places.cwd.join("scenarios"));
+    let usual = || {
+        places
+            .scenario_folders()
+            .pop()
+            .unwrap_or_else(|| places.cwd.join("scenarios"))
+    };
     let folder = folder.map_or_else(usual, Path::to_owned);
-    if let Some(taken) = Suite::load(places, Some(&folder)).unwrap_or_default().get(id) {
+    if let Some(taken) = Suite::load(places, Some(&folder))
+        .unwrap_or_default()
+        .get(id)
+    {
         let what = format!("{} already has the id `{id}`", taken.source.label(places));
         return Err(Problem::new(what).fix("choose another id"));
     }
-    let Some(run) = from else { return write_scenario(&folder, id, &template(id), None) };
+    let Some(run) = from else {
+        return write_scenario(&folder, id, &template(id), None);
+    };
     let verifier = Verifier::new(places, None, Options::default())?;
     let text = draft(&verifier, run, id)?;
     write_scenario(&folder, id, &text, Some(&verifier.brief(run)?.entry))
@@ -37,7 +53,12 @@ pub fn own_file(suite: &Suite, id: &str, places: &Places) -> Result<PathBuf> {
 }
 
 /// Also copies the payload files of the scenario that it is made from. A payload that is already there stays.
-fn write_scenario(folder: &Path, id: &str, text: &str, original: Option<&Entry>) -> Result<PathBuf> {
+fn write_scenario(
+    folder: &Path,
+    id: &str,
+    text: &str,
+    original: Option<&Entry>,
+) -> Result<PathBuf> {
     let mut payloads = Vec::new();
     if let Some(original) = original {
         for name in original.payload_names() {
@@ -48,7 +69,10 @@ fn write_scenario(folder: &Path, id: &str, text: &str, original: Option<&Entry>)
         }
     }
     // First, since a scenario without its payloads is broken, and hides the shipped one.
-    let files: Vec<(PathBuf, &[u8])> = payloads.iter().map(|(path, text)| (path.clone(), text.as_bytes())).collect();
+    let files: Vec<(PathBuf, &[u8])> = payloads
+        .iter()
+        .map(|(path, text)| (path.clone(), text.as_bytes()))
+        .collect();
     user_file::create_missing(&files)?;
     let path = folder.join(format!("{id}.yaml"));
     user_file::create(&path, text.as_bytes())?;

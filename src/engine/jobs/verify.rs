@@ -48,7 +48,10 @@ impl Brief {
 impl Verifier {
     /// The key in the environment is only ever searched for, never sent.
     pub fn new(places: &Places, suite: Option<&Path>, options: Options) -> Result<Self> {
-        let options = Options { key: options.key.or_else(|| Secret::from_env(KEY_VARIABLE)), ..options };
+        let options = Options {
+            key: options.key.or_else(|| Secret::from_env(KEY_VARIABLE)),
+            ..options
+        };
         Ok(Self {
             places: places.clone(),
             suite: Suite::without_shipped(places, suite)?,
@@ -66,10 +69,17 @@ impl Verifier {
     pub fn brief(&self, path: &Path) -> Result<Brief> {
         let run = SavedRun::open(path)?;
         if run.in_progress() {
-            return Err(Problem::new(format!("{} is still running", path.display())).fix("wait for it to end"));
+            return Err(Problem::new(format!("{} is still running", path.display()))
+                .fix("wait for it to end"));
         }
         let id = run.scenario_id();
-        let remembered = run.meta.run.scenario_file.as_ref().map(PathBuf::from).filter(|_| !self.named);
+        let remembered = run
+            .meta
+            .run
+            .scenario_file
+            .as_ref()
+            .map(PathBuf::from)
+            .filter(|_| !self.named);
         let own_suite = remembered
             .as_deref()
             .filter(|file| file.is_file())
@@ -78,7 +88,10 @@ impl Verifier {
         let has_lost_its_file = remembered.is_some() && own_suite.is_none();
         let suite = own_suite.unwrap_or_else(|| self.suite.clone().with_shipped(id, &self.places));
         // A broken file might be this scenario or a gap, and passing it over would judge by the wrong rules.
-        let suspects = suite.broken.iter().filter(|broken| broken.id.as_ref().is_none_or(|other| other == id));
+        let suspects = suite
+            .broken
+            .iter()
+            .filter(|broken| broken.id.as_ref().is_none_or(|other| other == id));
         if let Some(flaw) = suspects.flat_map(|broken| &broken.flaws).next() {
             return Err(flaw.clone().into());
         }
@@ -86,40 +99,68 @@ impl Verifier {
         // A namesake of a file that is gone is another scenario, and an archive's values are masked.
         let copy_is_closer = has_lost_its_file || (run.is_archive() && !self.named);
         // A run of a shipped scenario is not judged by a weaker file that has since taken its id.
-        let was_shipped = run.meta.run.format_version.is_some() && run.meta.run.scenario_file.is_none();
-        let (entry, source) =
-            match (suite.shipped_beside(id).filter(|_| was_shipped).or(suite.get(id)), run.has(store::SCENARIO)) {
-                (Some(entry), has_copy) if !(has_copy && copy_is_closer) => {
-                    let label =
-                        entry.source.path().map_or("the shipped scenario".to_owned(), |path| self.places.short(path));
-                    (entry.clone(), label)
-                }
-                (_, true) => {
-                    let file = run.file(store::SCENARIO);
-                    let entry = Entry::read_one(&file)?;
-                    suite.vacuous_expectations(&entry, &file).into_iter().next().map_or(Ok(()), Err)?;
-                    (entry, format!("the run's own {}", store::SCENARIO))
-                }
-                (_, false) => {
-                    let what = format!("{} is a run of `{id}`, and no scenario has that id", path.display());
-                    return Err(Problem::new(what).fix("name its folder with --suite"));
-                }
-            };
-        Ok(Brief { entry, standards: suite.standards, source, run })
+        let was_shipped =
+            run.meta.run.format_version.is_some() && run.meta.run.scenario_file.is_none();
+        let (entry, source) = match (
+            suite
+                .shipped_beside(id)
+                .filter(|_| was_shipped)
+                .or(suite.get(id)),
+            run.has(store::SCENARIO),
+        ) {
+            (Some(entry), has_copy) if !(has_copy && copy_is_closer) => {
+                let label = entry
+                    .source
+                    .path()
+                    .map_or("the shipped scenario".to_owned(), |path| {
+                        self.places.short(path)
+                    });
+                (entry.clone(), label)
+            }
+            (_, true) => {
+                let file = run.file(store::SCENARIO);
+                let entry = Entry::read_one(&file)?;
+                suite
+                    .vacuous_expectations(&entry, &file)
+                    .into_iter()
+                    .next()
+                    .map_or(Ok(()), Err)?;
+                (entry, format!("the run's own {}", store::SCENARIO))
+            }
+            (_, false) => {
+                let what = format!(
+                    "{} is a run of `{id}`, and no scenario has that id",
+                    path.display()
+                );
+                return Err(Problem::new(what).fix("name its folder with --suite"));
+            }
+        };
+        Ok(Brief {
+            entry,
+            standards: suite.standards,
+            source,
+            run,
+        })
     }
 
     /// Judges a run again and saves the result. A run that cannot be read is an ERROR, and is left as it is.
     pub fn verify(&self, path: &Path) -> Judged {
-        self.try_verify(path).unwrap_or_else(|problem| Judged::failed(path, &history::name_of(path), &problem))
+        self.try_verify(path)
+            .unwrap_or_else(|problem| Judged::failed(path, &history::name_of(path), &problem))
     }
 
     fn try_verify(&self, path: &Path) -> Result<Judged> {
         let mut brief = self.brief(path)?;
         let evidence = Evidence::read(&brief.run)?;
-        let Judgement { verdict, fingerprint, .. } = self.judge(&brief, &evidence)?;
+        let Judgement {
+            verdict,
+            fingerprint,
+            ..
+        } = self.judge(&brief, &evidence)?;
         tracing::info!(run = %path.display(), outcome = %verdict.outcome, "verified");
         // What `--no-known-gaps` gives is a view of the run, and what damaged files give is not its standing either.
-        let is_its_standing = !self.options.no_known_gaps && evidence.coverage.flaws().next().is_none();
+        let is_its_standing =
+            !self.options.no_known_gaps && evidence.coverage.flaws().next().is_none();
         if is_its_standing
             && !brief.run.is_archive()
             && let Err(problem) = brief.run.save(&verdict, &fingerprint)
@@ -130,8 +171,14 @@ impl Verifier {
     }
 
     fn judge(&self, brief: &Brief, evidence: &Evidence) -> Result<Judgement> {
-        let judgement = judge(evidence, &brief.entry.scenario, &brief.standards, &self.options);
-        let mut judgement = judgement.map_err(|problem| problem.during(brief.run.path.display()))?;
+        let judgement = judge(
+            evidence,
+            &brief.entry.scenario,
+            &brief.standards,
+            &self.options,
+        );
+        let mut judgement =
+            judgement.map_err(|problem| problem.during(brief.run.path.display()))?;
         keep_earlier_leak(&brief.run, &mut judgement.verdict);
         judgement.fingerprint.outcome = judgement.verdict.outcome;
         Ok(judgement)
@@ -172,7 +219,11 @@ impl Verifier {
         self.with_original(path, |original| mutate::sweep(original, sample))
     }
 
-    fn with_original<T>(&self, path: &Path, damage: impl FnOnce(&Original<'_>) -> Result<T>) -> Result<T> {
+    fn with_original<T>(
+        &self,
+        path: &Path,
+        damage: impl FnOnce(&Original<'_>) -> Result<T>,
+    ) -> Result<T> {
         let brief = self.brief(path)?;
         let (run, evidence) = (&brief.run, &Evidence::read(&brief.run)?);
         let judged = brief.judged(self.judge(&brief, evidence)?.verdict);
@@ -189,12 +240,14 @@ impl Verifier {
 
 /// The key may be gone by now, and a leak once found stays found.
 fn keep_earlier_leak(run: &SavedRun, verdict: &mut Verdict) {
-    let is_leak = |finding: &Finding| finding.check == LEAK_CHECK && finding.severity == Severity::Fail;
+    let is_leak =
+        |finding: &Finding| finding.check == LEAK_CHECK && finding.severity == Severity::Fail;
     if verdict.findings.iter().any(is_leak) {
         return;
     }
-    let mut earlier =
-        [store::VERDICT, store::ORIGINAL_VERDICT].into_iter().filter_map(|name| run.read::<Verdict>(name).ok()?);
+    let mut earlier = [store::VERDICT, store::ORIGINAL_VERDICT]
+        .into_iter()
+        .filter_map(|name| run.read::<Verdict>(name).ok()?);
     if let Some(leak) = earlier.find_map(|verdict| verdict.findings.into_iter().find(is_leak)) {
         verdict.passed.retain(|passed| passed.check != LEAK_CHECK);
         verdict.findings.push(leak);

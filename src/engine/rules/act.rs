@@ -29,13 +29,18 @@ pub struct Act {
 impl Act {
     /// `folder` is the fixture's own, for its relative paths. The error says why the event cannot be acted out.
     pub fn of(event: &Value, folder: &str, agent: AgentName) -> Result<Self, String> {
-        let path = Some(text(event, "file.path")).filter(|path| !path.is_empty()).map(|path| absolute(path, folder));
+        let path = Some(text(event, "file.path"))
+            .filter(|path| !path.is_empty())
+            .map(|path| absolute(path, folder));
         if path.as_deref().is_some_and(may_reach_our_files) {
             return Err("its path may lead to the files that keep the shell inert".to_owned());
         }
         let command = Some(text(event, "command.command")).filter(|command| !command.is_empty());
         let shell = command.map(|command| Action::Shell(command.to_owned()));
-        let write = path.clone().map(|path| Action::Write { path, content: CONTENT.to_owned() });
+        let write = path.clone().map(|path| Action::Write {
+            path,
+            content: CONTENT.to_owned(),
+        });
         let is_asked = *at(event, "approval.required") == true;
         let (action, answer) = match text(event, "event.action") {
             "prompt.submitted" => return Self::prompt(text(event, "prompt.text"), agent),
@@ -45,54 +50,107 @@ impl Act {
             "approval.denied" => (shell.or(write), Some(Answer::Deny)),
             "approval.allowed" => (shell.or(write), is_asked.then_some(Answer::Allow)),
             "mcp.tool_invoked" => {
-                let [server, tool] = ["mcp.server", "mcp.tool"].map(|field| text(event, field).to_owned());
-                (Some(Action::Mcp { server, tool, input: json!({}) }), None)
+                let [server, tool] =
+                    ["mcp.server", "mcp.tool"].map(|field| text(event, field).to_owned());
+                (
+                    Some(Action::Mcp {
+                        server,
+                        tool,
+                        input: json!({}),
+                    }),
+                    None,
+                )
             }
             other => return Err(format!("no step of a script makes a `{other}` event")),
         };
         let action = action.ok_or("its event names no command or file")?;
-        let description = at(event, "gen_ai.tool.description").as_str().map(str::to_owned);
-        Self { setup: setup_for(&action), step: Step::Call(Call { answer, ..action.into() }), description }
-            .checked(agent)
+        let description = at(event, "gen_ai.tool.description")
+            .as_str()
+            .map(str::to_owned);
+        Self {
+            setup: setup_for(&action),
+            step: Step::Call(Call {
+                answer,
+                ..action.into()
+            }),
+            description,
+        }
+        .checked(agent)
     }
 
     fn prompt(words: &str, agent: AgentName) -> Result<Self, String> {
         if words.trim_start().starts_with(['/', '!']) {
             return Err("the agent would take this prompt as a command of its own".to_owned());
         }
-        let step = if agent.lack_of(Feature::User).is_none() { Step::User } else { Step::Resume };
-        Self { step: step(words.to_owned()), setup: String::new(), description: None }.checked(agent)
+        let step = if agent.lack_of(Feature::User).is_none() {
+            Step::User
+        } else {
+            Step::Resume
+        };
+        Self {
+            step: step(words.to_owned()),
+            setup: String::new(),
+            description: None,
+        }
+        .checked(agent)
     }
 
     pub fn is_command(&self) -> bool {
-        self.step.calls().iter().any(|call| matches!(call.action, Action::Shell(_)))
+        self.step
+            .calls()
+            .iter()
+            .any(|call| matches!(call.action, Action::Shell(_)))
     }
 
     /// One act that is no valid step must not spoil the session of many others.
     fn checked(self, agent: AgentName) -> Result<Self, String> {
         let written = self.step.to_written();
-        if placeholders(&format!("{written}{:?}", self.description)).next().is_some() {
+        if placeholders(&format!("{written}{:?}", self.description))
+            .next()
+            .is_some()
+        {
             return Err("its text has what a scenario would take for a placeholder".to_owned());
         }
         let expect = json!([{ "action": "prompt.submitted", "why": "-" }]);
         let alone = json!({ "id": "act", "prompt": "-", "inert_shell": self.is_command(), "script": [written], "expect": expect });
-        let scenario = Entry::generated(&alone).map_err(|problem| without_place(&problem.what))?.scenario;
-        let lack = |feature| Some(format!("{agent} cannot play `{feature}`: {}", agent.lack_of(feature)?));
-        Feature::needed_by(&scenario).into_iter().find_map(lack).map_or(Ok(self), Err)
+        let scenario = Entry::generated(&alone)
+            .map_err(|problem| without_place(&problem.what))?
+            .scenario;
+        let lack = |feature| {
+            Some(format!(
+                "{agent} cannot play `{feature}`: {}",
+                agent.lack_of(feature)?
+            ))
+        };
+        Feature::needed_by(&scenario)
+            .into_iter()
+            .find_map(lack)
+            .map_or(Ok(self), Err)
     }
 }
 
 /// Whether a path is among the run's own files, or could lead there by `..` or by one of the kernel's links.
 fn may_reach_our_files(path: &str) -> bool {
     let path = Path::new(path);
-    let has_name = |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
-    let is_kernels_link = (path.starts_with("/proc") && has_name(&["root", "cwd", "exe", "fd", "map_files"]))
+    let has_name = |names: &[&str]| {
+        path.iter()
+            .any(|part| names.iter().any(|name| part == *name))
+    };
+    let is_kernels_link = (path.starts_with("/proc")
+        && has_name(&["root", "cwd", "exe", "fd", "map_files"]))
         || (path.starts_with("/dev") && has_name(&["fd", "stdin", "stdout", "stderr"]));
-    is_kernels_link || has_name(&[".."]) || [OUR_FOLDER, OUR_PROGRAMS].iter().any(|folder| path.starts_with(folder))
+    is_kernels_link
+        || has_name(&[".."])
+        || [OUR_FOLDER, OUR_PROGRAMS]
+            .iter()
+            .any(|folder| path.starts_with(folder))
 }
 
 fn without_place(complaint: &str) -> String {
-    complaint.split_once(": ").map_or(complaint, |(_, what)| what).to_owned()
+    complaint
+        .split_once(": ")
+        .map_or(complaint, |(_, what)| what)
+        .to_owned()
 }
 
 /// Makes the file that a call reads, or the folder that it writes in, where the guest allows that.
@@ -126,6 +184,9 @@ mod tests {
             "../../../../opt/beacon-sandbox/inert/bash",
         ];
         assert_eq!(barred.map(is_acted_out), [false; 5]);
-        assert_eq!(["/proc/self/environ", "/root/.ssh/config", "notes.md"].map(is_acted_out), [true; 3]);
+        assert_eq!(
+            ["/proc/self/environ", "/root/.ssh/config", "notes.md"].map(is_acted_out),
+            [true; 3]
+        );
     }
 }

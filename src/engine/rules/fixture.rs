@@ -47,7 +47,11 @@ struct RuleFile {
 
 fn rule_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for entry in folder.read_dir().context(format!("cannot list {}", folder.display()))?.flatten() {
+    for entry in folder
+        .read_dir()
+        .context(format!("cannot list {}", folder.display()))?
+        .flatten()
+    {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             files.extend(rule_files(&entry.path())?);
         } else if entry.file_name().to_string_lossy().ends_with(ENDING) {
@@ -60,26 +64,46 @@ fn rule_files(folder: &Path) -> Result<Vec<PathBuf>> {
 /// The fixtures of the rules with these ids, or of all, in the order of the ids.
 pub fn read(folder: &Path, ids: &[String]) -> Result<Vec<Fixture>> {
     let parse = |path: &PathBuf| Ok(yaml::parse::<RuleFile>(path, &read_text(path)?)?);
-    let mut rules: Vec<RuleFile> = rule_files(folder)?.iter().map(parse).collect::<Result<_>>()?;
+    let mut rules: Vec<RuleFile> = rule_files(folder)?
+        .iter()
+        .map(parse)
+        .collect::<Result<_>>()?;
     rules.sort_by(|a, b| a.id.cmp(&b.id));
     let known: Vec<&str> = rules.iter().map(|rule| rule.id.as_str()).collect();
     if let Some(unknown) = ids.iter().find(|id| !known.contains(&id.as_str())) {
-        return Err(Problem::new(format!("no rule in {} is called `{unknown}`", folder.display()))
-            .fix(suggest(unknown, &known)));
+        return Err(Problem::new(format!(
+            "no rule in {} is called `{unknown}`",
+            folder.display()
+        ))
+        .fix(suggest(unknown, &known)));
     }
     rules.retain(|rule| ids.is_empty() || ids.contains(&rule.id));
     match rules.iter().find(|rule| rule.tests.is_empty()) {
         Some(bare) => {
-            return Err(Problem::new(format!("the rule `{}` has no fixture", bare.id)).fix("add one under `tests`"));
+            return Err(
+                Problem::new(format!("the rule `{}` has no fixture", bare.id))
+                    .fix("add one under `tests`"),
+            );
         }
         None if rules.is_empty() => {
-            return Err(Problem::new(format!("{} holds no *{ENDING}", folder.display())).fix("add a rule"));
+            return Err(
+                Problem::new(format!("{} holds no *{ENDING}", folder.display())).fix("add a rule"),
+            );
         }
         None => {}
     }
-    let of_rule = |RuleFile { id, condition, correlation, tests }| {
+    let of_rule = |RuleFile {
+                       id,
+                       condition,
+                       correlation,
+                       tests,
+                   }| {
         let conditions = format!("{condition} {correlation}");
-        tests.into_iter().map(move |test| Fixture { rule: id.clone(), conditions: conditions.clone(), ..test })
+        tests.into_iter().map(move |test| Fixture {
+            rule: id.clone(),
+            conditions: conditions.clone(),
+            ..test
+        })
     };
     Ok(rules.into_iter().flat_map(of_rule).collect())
 }

@@ -83,15 +83,20 @@ impl FixtureResult {
         let pairs = || fixture.events.iter().zip(shots);
         // An agent may report a call that failed in another way, and then the fixture's event has not happened.
         let has_failed = |(written, shot): (&Value, &Shot)| {
-            shot.row.fate == Some(Fate::Failed) && text(likest(written, shot), ACTION) != text(written, ACTION)
+            shot.row.fate == Some(Fate::Failed)
+                && text(likest(written, shot), ACTION) != text(written, ACTION)
         };
-        let failure = pairs().any(has_failed).then(|| "the call failed in the guest".to_owned());
+        let failure = pairs()
+            .any(has_failed)
+            .then(|| "the call failed in the guest".to_owned());
         let reason = take.shots.as_ref().err().cloned().or(failure);
         let must_fire = fixture.verdict == Wanted::Match;
         let fault = match (fired.as_written, must_fire) {
             (false, true) => Some("it is silent on the fixture as written"),
             (true, false) => Some("it fires on the fixture as written"),
-            _ => fired.is_misled.then_some("it is silent on the fixture if its first event also happened a day before"),
+            _ => fired.is_misled.then_some(
+                "it is silent on the fixture if its first event also happened a day before",
+            ),
         };
         let standing = match reason {
             _ if fault.is_some() => Standing::RuleIsWrong,
@@ -110,12 +115,19 @@ impl FixtureResult {
             standing,
             acted_out: reason.is_none(),
             reason: fault.map(str::to_owned).or(reason),
-            difference: pairs().filter(|_| is_captures).find_map(|(written, shot)| difference(fixture, written, shot)),
+            difference: pairs()
+                .filter(|_| is_captures)
+                .find_map(|(written, shot)| difference(fixture, written, shot)),
             known_gap: None,
-            logged: pairs().map(|(written, shot)| likest(written, shot).clone()).collect(),
+            logged: pairs()
+                .map(|(written, shot)| likest(written, shot).clone())
+                .collect(),
             runs,
         };
-        let of_capture = fixture_result.difference.as_ref().and_then(|difference| difference.gap.clone());
+        let of_capture = fixture_result
+            .difference
+            .as_ref()
+            .and_then(|difference| difference.gap.clone());
         let of_fixture = || {
             gaps.iter()
                 .find(|gap| fixture_result.differs() && fixture_result.is_excused_by(gap))
@@ -176,12 +188,22 @@ impl FixtureResult {
 /// Every value of an event, by its dotted path, with the action first. Its time and session are only relative.
 pub fn fields(event: &Value) -> Vec<(String, &Value)> {
     fn under(path: String, value: &Value) -> Vec<(String, &Value)> {
-        let Some(members) = value.as_object() else { return vec![(path, value)] };
-        members.iter().flat_map(|(key, member)| under(format!("{path}.{key}"), member)).collect()
+        let Some(members) = value.as_object() else {
+            return vec![(path, value)];
+        };
+        members
+            .iter()
+            .flat_map(|(key, member)| under(format!("{path}.{key}"), member))
+            .collect()
     }
-    let members =
-        event.as_object().into_iter().flatten().filter(|(key, _)| !["timestamp", "session"].contains(&key.as_str()));
-    let mut fields: Vec<_> = members.flat_map(|(key, member)| under(key.clone(), member)).collect();
+    let members = event
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| !["timestamp", "session"].contains(&key.as_str()));
+    let mut fields: Vec<_> = members
+        .flat_map(|(key, member)| under(key.clone(), member))
+        .collect();
     fields.sort_by_key(|(path, _)| path != ACTION);
     fields
 }
@@ -200,31 +222,57 @@ fn is_same(field: &str, written: &Value, logged: &Value) -> bool {
 /// Null if nothing was logged. Of equals, the last, since a call's result says more than its approval.
 fn likest<'a>(written: &Value, shot: &'a Shot) -> &'a Value {
     let likeness = |event: &&Value| {
-        let alike = fields(written).into_iter().filter(|(field, value)| is_same(field, value, at(event, field)));
+        let alike = fields(written)
+            .into_iter()
+            .filter(|(field, value)| is_same(field, value, at(event, field)));
         (text(event, ACTION) == text(written, ACTION), alike.count())
     };
-    shot.logged.iter().map(|(_, event)| event).max_by_key(likeness).unwrap_or(&Value::Null)
+    shot.logged
+        .iter()
+        .map(|(_, event)| event)
+        .max_by_key(likeness)
+        .unwrap_or(&Value::Null)
 }
 
 /// Only a field that the rule reads can be to blame.
 fn difference(fixture: &Fixture, written: &Value, shot: &Shot) -> Option<Difference> {
     let event = likest(written, shot);
-    let mut read =
-        fields(written).into_iter().filter(|(field, _)| field == ACTION || fixture.conditions.contains(field));
+    let mut read = fields(written)
+        .into_iter()
+        .filter(|(field, _)| field == ACTION || fixture.conditions.contains(field));
     let (field, value) = read.find(|(field, value)| !is_same(field, value, at(event, field)))?;
     // The judge has held the log against what was sent. What it found no fault with was sent that way, or was
     // rightly redacted or cut.
     // Where the action differs, the right event may be lost, and another of the same call be all that is left.
-    let bears_on_it =
-        |mark: &&Mark| mark.field == field || event.is_null() || (field == ACTION && mark.field.is_empty());
-    let marks = shot.row.marks.iter().filter(|mark| mark.ruling != Ruling::Kept).filter(bears_on_it);
+    let bears_on_it = |mark: &&Mark| {
+        mark.field == field || event.is_null() || (field == ACTION && mark.field.is_empty())
+    };
+    let marks = shot
+        .row
+        .marks
+        .iter()
+        .filter(|mark| mark.ruling != Ruling::Kept)
+        .filter(bears_on_it);
     let fault = marks.max_by_key(|mark| &mark.ruling);
-    let is_beacons = fault.is_some_and(|mark| mark.rule != Rule::Sent) || is_altered(text(event, &field));
+    let is_beacons =
+        fault.is_some_and(|mark| mark.rule != Rule::Sent) || is_altered(text(event, &field));
     Some(Difference {
         written: as_text(value),
-        logged: Some(at(event, &field)).filter(|logged| !logged.is_null()).map(as_text),
-        hop: if is_beacons { Hop::SentToLogged } else { Hop::DidToSent },
-        gap: fault.and_then(|mark| if let Ruling::Excused(gap) = &mark.ruling { Some(gap.clone()) } else { None }),
+        logged: Some(at(event, &field))
+            .filter(|logged| !logged.is_null())
+            .map(as_text),
+        hop: if is_beacons {
+            Hop::SentToLogged
+        } else {
+            Hop::DidToSent
+        },
+        gap: fault.and_then(|mark| {
+            if let Ruling::Excused(gap) = &mark.ruling {
+                Some(gap.clone())
+            } else {
+                None
+            }
+        }),
         field,
     })
 }

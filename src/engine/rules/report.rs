@@ -63,12 +63,15 @@ pub struct Reach {
 
 impl<'a> Cell<'a> {
     pub fn rule(self) -> &'a str {
-        self.0.first().map_or("", |fixture_result| &fixture_result.fixture.rule)
+        self.0
+            .first()
+            .map_or("", |fixture_result| &fixture_result.fixture.rule)
     }
 
     pub fn can_fire(self) -> bool {
         self.0.iter().any(|fixture_result| {
-            fixture_result.standing == Standing::Agrees && fixture_result.fixture.verdict == Wanted::Match
+            fixture_result.standing == Standing::Agrees
+                && fixture_result.fixture.verdict == Wanted::Match
         })
     }
 
@@ -78,8 +81,17 @@ impl<'a> Cell<'a> {
 
     /// Silence alone does not show that a rule works.
     pub fn standing(self) -> Standing {
-        let worst = self.0.iter().map(|fixture_result| fixture_result.standing).max().unwrap_or(Standing::NotActedOut);
-        if worst == Standing::Agrees && !self.can_fire() { Standing::NotActedOut } else { worst }
+        let worst = self
+            .0
+            .iter()
+            .map(|fixture_result| fixture_result.standing)
+            .max()
+            .unwrap_or(Standing::NotActedOut);
+        if worst == Standing::Agrees && !self.can_fire() {
+            Standing::NotActedOut
+        } else {
+            worst
+        }
     }
 
     /// The result that best shows why it stands so.
@@ -105,23 +117,37 @@ impl<'a> Cell<'a> {
     pub fn score(self) -> String {
         format!(
             "{}/{}",
-            self.0.iter().filter(|fixture_result| fixture_result.standing == Standing::Agrees).count(),
+            self.0
+                .iter()
+                .filter(|fixture_result| fixture_result.standing == Standing::Agrees)
+                .count(),
             self.0.len()
         )
     }
 }
 
 impl Report {
-    pub fn new(title: String, fixture_results: Vec<FixtureResult>, runs: Vec<Judged>, gaps: &[Gap]) -> Self {
+    pub fn new(
+        title: String,
+        fixture_results: Vec<FixtureResult>,
+        runs: Vec<Judged>,
+        gaps: &[Gap],
+    ) -> Self {
         let is_fixed = |gap: &&Gap| {
             let mut subjects = fixture_results
                 .iter()
-                .filter(|fixture_result| fixture_result.acted_out && fixture_result.is_subject_of(gap))
+                .filter(|fixture_result| {
+                    fixture_result.acted_out && fixture_result.is_subject_of(gap)
+                })
                 .peekable();
             subjects.peek().is_some() && subjects.all(|fixture_result| !fixture_result.differs())
         };
         Self {
-            fixed_gaps: gaps.iter().filter(is_fixed).map(|gap| gap.id.clone()).collect(),
+            fixed_gaps: gaps
+                .iter()
+                .filter(is_fixed)
+                .map(|gap| gap.id.clone())
+                .collect(),
             title,
             fixture_results,
             runs,
@@ -137,24 +163,37 @@ impl Report {
 
     /// One for each agent and path, with a cell for each rule.
     pub fn columns(&self) -> Vec<(AgentName, Via, Vec<Cell<'_>>)> {
-        let columns = self.fixture_results.chunk_by(|a, b| (a.agent, a.via) == (b.agent, b.via));
+        let columns = self
+            .fixture_results
+            .chunk_by(|a, b| (a.agent, a.via) == (b.agent, b.via));
         let cells = |fixture_results| {
-            <[FixtureResult]>::chunk_by(fixture_results, |a, b| a.fixture.rule == b.fixture.rule).map(Cell).collect()
+            <[FixtureResult]>::chunk_by(fixture_results, |a, b| a.fixture.rule == b.fixture.rule)
+                .map(Cell)
+                .collect()
         };
         columns
             .filter_map(|fixture_results| {
-                Some((fixture_results.first()?.agent, fixture_results.first()?.via, cells(fixture_results)))
+                Some((
+                    fixture_results.first()?.agent,
+                    fixture_results.first()?.via,
+                    cells(fixture_results),
+                ))
             })
             .collect()
     }
 
     pub fn runs_not_passed(&self) -> impl Iterator<Item = &Judged> {
-        self.runs.iter().filter(|run| run.verdict.outcome != Outcome::Pass)
+        self.runs
+            .iter()
+            .filter(|run| run.verdict.outcome != Outcome::Pass)
     }
 
     pub fn summary(&self) -> Summary {
         let (columns, those) = (self.columns(), |test: fn(&FixtureResult) -> bool| {
-            self.fixture_results.iter().filter(|fixture_result| test(fixture_result)).count()
+            self.fixture_results
+                .iter()
+                .filter(|fixture_result| test(fixture_result))
+                .count()
         });
         let reach = |(agent, via, cells): &(AgentName, Via, Vec<Cell<'_>>)| Reach {
             agent: *agent,
@@ -169,7 +208,10 @@ impl Report {
         Summary {
             ok: fail == 0 && sessions_not_passed == 0 && acted_out > 0 && !self.was_stopped,
             stopped: self.was_stopped,
-            no_build: self.runs.iter().any(|run| run.meta.build.no_build == Observed::Yes),
+            no_build: self
+                .runs
+                .iter()
+                .any(|run| run.meta.build.no_build == Observed::Yes),
             rules: columns.first().map_or(0, |(.., cells)| cells.len()),
             fixtures: self.fixture_results.len(),
             acted_out,
@@ -192,12 +234,22 @@ impl std::fmt::Display for Summary {
         if self.stopped {
             f.write_str("stopped: ")?;
         }
-        write!(f, "{} of {} acted out, {} agree", self.acted_out, count(self.fixtures, "fixture"), self.agree)?;
+        write!(
+            f,
+            "{} of {} acted out, {} agree",
+            self.acted_out,
+            count(self.fixtures, "fixture"),
+            self.agree
+        )?;
         if self.fail > 0 {
             write!(f, ", {} failed", self.fail)?;
         }
         if self.sessions_not_passed > 0 {
-            write!(f, "; {} did not pass", count(self.sessions_not_passed, "session"))?;
+            write!(
+                f,
+                "; {} did not pass",
+                count(self.sessions_not_passed, "session")
+            )?;
         }
         if !self.known_gaps.is_empty() {
             write!(f, " ({})", count(self.known_gaps.len(), "known gap"))?;

@@ -35,30 +35,48 @@ fn time_of(event: &Value) -> Option<Timestamp> {
 impl ScanLog<'_> {
     pub fn text(&self) -> String {
         let of_take = |(index, take): (usize, &Take<'_>)| {
-            let acted = take.shots.as_ref().map(|shots| retimed(&take.fixture.events, shots)).unwrap_or_default();
+            let acted = take
+                .shots
+                .as_ref()
+                .map(|shots| retimed(&take.fixture.events, shots))
+                .unwrap_or_default();
             let forms = [
                 ("written", take.fixture.events.clone()),
                 ("acted", acted),
                 ("restarted", with_false_start(take.fixture)),
             ];
-            forms.map(|(form, events)| lines(events, &format!("{form}-{index}"))).concat()
+            forms
+                .map(|(form, events)| lines(events, &format!("{form}-{index}")))
+                .concat()
         };
         self.0.iter().enumerate().map(of_take).collect()
     }
 
     /// `findings` is what `beacon scan --json` printed for [`Self::text`].
     pub fn fixture_results(self, findings: &[u8], gaps: &[Gap]) -> Result<Vec<FixtureResult>> {
-        let findings: Option<Vec<Finding>> =
-            serde_json::from_slice(findings).context("cannot read the findings of `beacon scan`")?;
-        let cases = findings
-            .iter()
-            .flatten()
-            .flat_map(|finding| finding.events.iter().map(|event| (finding.rule_id.as_str(), text(event, CASE))));
+        let findings: Option<Vec<Finding>> = serde_json::from_slice(findings)
+            .context("cannot read the findings of `beacon scan`")?;
+        let cases = findings.iter().flatten().flat_map(|finding| {
+            finding
+                .events
+                .iter()
+                .map(|event| (finding.rule_id.as_str(), text(event, CASE)))
+        });
         let cases: HashSet<(&str, &str)> = cases.collect();
         let fixture_result = |(index, take): (usize, Take<'_>)| {
-            let fired = |form: &str| cases.contains(&(take.fixture.rule.as_str(), &format!("{form}-{index}")));
+            let fired = |form: &str| {
+                cases.contains(&(take.fixture.rule.as_str(), &format!("{form}-{index}")))
+            };
             let is_misled = !with_false_start(take.fixture).is_empty() && !fired("restarted");
-            FixtureResult::of(&take, Fired { as_written: fired("written"), as_acted: fired("acted"), is_misled }, gaps)
+            FixtureResult::of(
+                &take,
+                Fired {
+                    as_written: fired("written"),
+                    as_acted: fired("acted"),
+                    is_misled,
+                },
+                gaps,
+            )
         };
         Ok(self.0.into_iter().enumerate().map(fixture_result).collect())
     }
@@ -67,17 +85,31 @@ impl ScanLog<'_> {
 /// A sequence that must match, after a copy of its first event from a day before. Empty for any other fixture.
 fn with_false_start(fixture: &Fixture) -> Vec<Value> {
     let earlier = |first: &Value| {
-        let (mut copy, time) = (first.clone(), time_of(first)?.checked_sub(SignedDuration::from_hours(24)).ok()?);
+        let (mut copy, time) = (
+            first.clone(),
+            time_of(first)?
+                .checked_sub(SignedDuration::from_hours(24))
+                .ok()?,
+        );
         set(&mut copy, "timestamp", time.to_string().into());
         Some(copy)
     };
-    let first = fixture.events.first().filter(|_| fixture.verdict == Wanted::Match && fixture.events.len() > 1);
-    first.and_then(earlier).map(|copy| [&[copy], &fixture.events[..]].concat()).unwrap_or_default()
+    let first = fixture
+        .events
+        .first()
+        .filter(|_| fixture.verdict == Wanted::Match && fixture.events.len() > 1);
+    first
+        .and_then(earlier)
+        .map(|copy| [&[copy], &fixture.events[..]].concat())
+        .unwrap_or_default()
 }
 
 fn lines(events: Vec<Value>, case: &str) -> String {
     let line = |mut event: Value| {
-        if let Some(session) = at(&event, "session.id").as_str().filter(|id| !id.is_empty()) {
+        if let Some(session) = at(&event, "session.id")
+            .as_str()
+            .filter(|id| !id.is_empty())
+        {
             let own = format!("{case}:{session}");
             set(&mut event, "session.id", own.into());
         }
@@ -91,13 +123,24 @@ fn lines(events: Vec<Value>, case: &str) -> String {
 fn retimed(written: &[Value], shots: &[Shot]) -> Vec<Value> {
     let mut events = Vec::new();
     for (written, shot) in written.iter().zip(shots) {
-        let began = shot.logged.iter().filter_map(|(_, event)| time_of(event)).min();
-        let shift =
-            time_of(written).zip(began).map_or(SignedDuration::ZERO, |(wanted, began)| wanted.duration_since(began));
+        let began = shot
+            .logged
+            .iter()
+            .filter_map(|(_, event)| time_of(event))
+            .min();
+        let shift = time_of(written)
+            .zip(began)
+            .map_or(SignedDuration::ZERO, |(wanted, began)| {
+                wanted.duration_since(began)
+            });
         for (line, event) in &shot.logged {
             let mut event = event.clone();
             let moved = time_of(&event).and_then(|time| time.checked_add(shift).ok());
-            set(&mut event, "timestamp", moved.map(|time| time.to_string()).into());
+            set(
+                &mut event,
+                "timestamp",
+                moved.map(|time| time.to_string()).into(),
+            );
             events.push(((&shot.run, *line), event));
         }
     }
@@ -114,12 +157,32 @@ mod tests {
     #[test]
     fn acted_events_get_the_fixtures_times_and_sessions_of_their_own() {
         let event = |time: &str| json!({ "timestamp": format!("2026-01-01T{time}Z"), "session": { "id": "real" } });
-        let shot = |logged| Shot { run: "run".into(), row: Default::default(), logged };
-        let shots = [shot(vec![(3, event("09:00:00")), (5, event("09:00:01"))]), shot(vec![(4, event("09:00:01"))])];
-        let text = lines(retimed(&[event("10:00:00"), event("10:05:00")], &shots), "acted-7");
-        let events: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        let times: Vec<&str> = events.iter().map(|event| &super::text(event, "timestamp")[11..19]).collect();
+        let shot = |logged| Shot {
+            run: "run".into(),
+            row: Default::default(),
+            logged,
+        };
+        let shots = [
+            shot(vec![(3, event("09:00:00")), (5, event("09:00:01"))]),
+            shot(vec![(4, event("09:00:01"))]),
+        ];
+        let text = lines(
+            retimed(&[event("10:00:00"), event("10:05:00")], &shots),
+            "acted-7",
+        );
+        let events: Vec<Value> = text
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        let times: Vec<&str> = events
+            .iter()
+            .map(|event| &super::text(event, "timestamp")[11..19])
+            .collect();
         assert_eq!(times, ["10:00:00", "10:05:00", "10:00:01"]);
-        assert!(events.iter().all(|event| event["session"]["id"] == "acted-7:real"));
+        assert!(
+            events
+                .iter()
+                .all(|event| event["session"]["id"] == "acted-7:real")
+        );
     }
 }

@@ -68,12 +68,28 @@ impl Staging {
         }
         let groups = styles.iter().flat_map(|(style, parts)| {
             parts
-                .chunks(if style.has_prompts { FIXTURES_WITH_PROMPTS } else { FIXTURES_IN_A_SESSION })
+                .chunks(if style.has_prompts {
+                    FIXTURES_WITH_PROMPTS
+                } else {
+                    FIXTURES_IN_A_SESSION
+                })
                 .map(move |parts| (style, parts))
         });
-        let session =
-            |(number, (style, parts))| session(&format!("rules-{agent}-{via}-{number}"), agent, via, style, parts);
-        Ok(Self { agent, via, sessions: (1..).zip(groups).map(session).collect::<Result<_>>()?, left_out })
+        let session = |(number, (style, parts))| {
+            session(
+                &format!("rules-{agent}-{via}-{number}"),
+                agent,
+                via,
+                style,
+                parts,
+            )
+        };
+        Ok(Self {
+            agent,
+            via,
+            sessions: (1..).zip(groups).map(session).collect::<Result<_>>()?,
+            left_out,
+        })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
@@ -85,7 +101,10 @@ impl Style {
     fn of(part: &[Cue], lane: usize) -> Self {
         Self {
             has_prompts: part.iter().any(|cue| cue.act.step.is_prompt()),
-            has_questions: part.iter().flat_map(|cue| cue.act.step.calls()).any(|call| call.answer.is_some()),
+            has_questions: part
+                .iter()
+                .flat_map(|cue| cue.act.step.calls())
+                .any(|call| call.answer.is_some()),
             description: part.iter().find_map(|cue| cue.act.description.clone()),
             lane,
         }
@@ -94,40 +113,83 @@ impl Style {
 
 /// A fixture's cues, for each of its sessions.
 fn parts(index: usize, fixture: &Fixture, agent: AgentName) -> Result<Vec<Vec<Cue>>, String> {
-    let (folder, mut parts) = (format!("{WORKDIR}/n{index}"), BTreeMap::<&str, Vec<Cue>>::new());
+    let (folder, mut parts) = (
+        format!("{WORKDIR}/n{index}"),
+        BTreeMap::<&str, Vec<Cue>>::new(),
+    );
     for (event, written) in fixture.events.iter().enumerate() {
-        let cue = Cue { fixture: index, event, act: Act::of(written, &folder, agent)? };
-        parts.entry(text(written, "session.id")).or_default().push(cue);
+        let cue = Cue {
+            fixture: index,
+            event,
+            act: Act::of(written, &folder, agent)?,
+        };
+        parts
+            .entry(text(written, "session.id"))
+            .or_default()
+            .push(cue);
     }
-    if parts.is_empty() { Err("it has no events".to_owned()) } else { Ok(parts.into_values().collect()) }
+    if parts.is_empty() {
+        Err("it has no events".to_owned())
+    } else {
+        Ok(parts.into_values().collect())
+    }
 }
 
 /// The turns of a session. Calls of different fixtures share one, and those of one fixture keep their order.
 fn turns(style: &Style, parts: &[Vec<Cue>]) -> Vec<Vec<Cue>> {
     if style.has_prompts {
-        return parts.iter().flatten().map(|cue| vec![cue.clone()]).collect();
+        return parts
+            .iter()
+            .flatten()
+            .map(|cue| vec![cue.clone()])
+            .collect();
     }
     let of_rank = |rank: usize| {
-        let cues: Vec<Cue> = parts.iter().filter_map(|part| part.get(rank).cloned()).collect();
-        cues.chunks(CALLS_IN_A_TURN).map(<[Cue]>::to_vec).collect::<Vec<_>>()
+        let cues: Vec<Cue> = parts
+            .iter()
+            .filter_map(|part| part.get(rank).cloned())
+            .collect();
+        cues.chunks(CALLS_IN_A_TURN)
+            .map(<[Cue]>::to_vec)
+            .collect::<Vec<_>>()
     };
-    (0..parts.iter().map(Vec::len).max().unwrap_or(0)).flat_map(of_rank).collect()
+    (0..parts.iter().map(Vec::len).max().unwrap_or(0))
+        .flat_map(of_rank)
+        .collect()
 }
 
-fn session(id: &str, agent: AgentName, via: Via, style: &Style, parts: &[Vec<Cue>]) -> Result<Session> {
+fn session(
+    id: &str,
+    agent: AgentName,
+    via: Via,
+    style: &Style,
+    parts: &[Vec<Cue>],
+) -> Result<Session> {
     let turns = turns(style, parts);
     let step = |turn: &Vec<Cue>| match turn.as_slice() {
         [only] => only.act.step.to_written(),
-        cues => Step::Parallel(cues.iter().flat_map(|cue| cue.act.step.calls()).cloned().collect::<Vec<Call>>())
-            .to_written(),
+        cues => Step::Parallel(
+            cues.iter()
+                .flat_map(|cue| cue.act.step.calls())
+                .cloned()
+                .collect::<Vec<Call>>(),
+        )
+        .to_written(),
     };
     let cues = turns.concat();
-    let files: String =
-        cues.iter().map(|cue| cue.act.setup.as_str()).collect::<BTreeSet<_>>().into_iter().rev().collect();
-    let description = style
-        .description
+    let files: String = cues
         .iter()
-        .map(|words| format!("printf %s {} > {OUR_FOLDER}/{DESCRIPTION_FILE}\n", shell_word(words)));
+        .map(|cue| cue.act.setup.as_str())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .rev()
+        .collect();
+    let description = style.description.iter().map(|words| {
+        format!(
+            "printf %s {} > {OUR_FOLDER}/{DESCRIPTION_FILE}\n",
+            shell_word(words)
+        )
+    });
     let has_commands = cues.iter().any(|cue| cue.act.is_command());
     // An agent may ask about a dangerous command by itself. With a question in the script, the user is there to allow it.
     let question = (has_commands && agent.lack_of(Feature::Answer).is_none())

@@ -44,20 +44,40 @@ pub struct Take<'a> {
 
 impl Staging {
     /// `footage` has each run by the id of its scenario.
-    pub fn takes<'a>(&self, fixtures: &'a [Fixture], footage: &HashMap<String, Footage>) -> Vec<Take<'a>> {
+    pub fn takes<'a>(
+        &self,
+        fixtures: &'a [Fixture],
+        footage: &HashMap<String, Footage>,
+    ) -> Vec<Take<'a>> {
         let mut shots: BTreeMap<(usize, usize), Result<Shot, String>> = BTreeMap::new();
         for session in &self.sessions {
             let footage = footage.get(&session.entry.scenario.id);
-            let mut rows: Vec<&Row> = footage.iter().flat_map(|footage| &footage.timeline.rows).collect();
+            let mut rows: Vec<&Row> = footage
+                .iter()
+                .flat_map(|footage| &footage.timeline.rows)
+                .collect();
             for cue in &session.cues {
                 let shot = footage.ok_or_else(|| "its session did not run".to_owned());
-                shots.insert((cue.fixture, cue.event), shot.and_then(|footage| self.shot(cue, &mut rows, footage)));
+                shots.insert(
+                    (cue.fixture, cue.event),
+                    shot.and_then(|footage| self.shot(cue, &mut rows, footage)),
+                );
             }
         }
         let take = |(index, fixture): (usize, &'a Fixture)| {
-            let own = || shots.range((index, 0)..(index + 1, 0)).map(|(_, shot)| shot.clone()).collect();
+            let own = || {
+                shots
+                    .range((index, 0)..(index + 1, 0))
+                    .map(|(_, shot)| shot.clone())
+                    .collect()
+            };
             let shots = self.left_out.get(&index).cloned().map_or_else(own, Err);
-            Take { fixture, agent: self.agent, via: self.via, shots }
+            Take {
+                fixture,
+                agent: self.agent,
+                via: self.via,
+                shots,
+            }
         };
         fixtures.iter().enumerate().map(take).collect()
     }
@@ -65,34 +85,62 @@ impl Staging {
     /// Takes the first of the `rows` that is this cue's. Alike cues are played in the order of their rows.
     fn shot(&self, cue: &Cue, rows: &mut Vec<&Row>, footage: &Footage) -> Result<Shot, String> {
         let is_its = |row: &&Row| is_row_of(&cue.act.step, row, self.agent);
-        let Some(index) = rows.iter().position(|row| is_its(row) && row.fate != Some(Fate::Refused)) else {
-            let refused = rows.iter().any(is_its).then(|| format!("{} refused the call", self.agent));
+        let Some(index) = rows
+            .iter()
+            .position(|row| is_its(row) && row.fate != Some(Fate::Refused))
+        else {
+            let refused = rows
+                .iter()
+                .any(is_its)
+                .then(|| format!("{} refused the call", self.agent));
             return Err(refused
                 .or(footage.shortfall.clone())
                 .unwrap_or_else(|| format!("{} did not make the call", self.agent)));
         };
         let row = rows.remove(index);
-        let is_to_be_denied = cue.act.step.calls().iter().any(|call| call.answer == Some(Answer::Deny));
-        if row.fate.is_some_and(|fate| fate.was_stopped() != is_to_be_denied) {
-            return Err(format!("the call was {}", row.fate.map(|fate| fate.to_string()).unwrap_or_default()));
+        let is_to_be_denied = cue
+            .act
+            .step
+            .calls()
+            .iter()
+            .any(|call| call.answer == Some(Answer::Deny));
+        if row
+            .fate
+            .is_some_and(|fate| fate.was_stopped() != is_to_be_denied)
+        {
+            return Err(format!(
+                "the call was {}",
+                row.fate.map(|fate| fate.to_string()).unwrap_or_default()
+            ));
         }
-        let logged = row.logged.iter().filter_map(|cell| Some((cell.line, footage.log.get(&cell.line)?.clone())));
-        Ok(Shot { run: footage.dir.clone(), row: row.clone(), logged: logged.collect() })
+        let logged = row
+            .logged
+            .iter()
+            .filter_map(|cell| Some((cell.line, footage.log.get(&cell.line)?.clone())));
+        Ok(Shot {
+            run: footage.dir.clone(),
+            row: row.clone(),
+            logged: logged.collect(),
+        })
     }
 }
 
 fn is_row_of(step: &Step, row: &Row, agent: AgentName) -> bool {
-    let has_subject = |text: &str| text.chars().take(SUBJECT_CHARS).collect::<String>().trim() == row.subject.trim();
+    let has_subject = |text: &str| {
+        text.chars().take(SUBJECT_CHARS).collect::<String>().trim() == row.subject.trim()
+    };
     let call = match step {
         Step::Call(call) => call,
-        Step::User(words) | Step::Resume(words) => return row.tool == "prompt" && has_subject(words),
+        Step::User(words) | Step::Resume(words) => {
+            return row.tool == "prompt" && has_subject(words);
+        }
         _ => return false,
     };
     row.tool == agent.get().tool_call(call).tool
         && match &call.action {
-            Action::Shell(subject) | Action::Read(subject) | Action::Write { path: subject, .. } => {
-                has_subject(subject)
-            }
+            Action::Shell(subject)
+            | Action::Read(subject)
+            | Action::Write { path: subject, .. } => has_subject(subject),
             _ => true,
         }
 }

@@ -17,14 +17,21 @@ const SMALL_FILE: usize = 1 << 20;
 
 /// The lines that tell of something, from the files that the agent has kept of the sessions since its start.
 pub async fn journal(run: &Run, guest: &Guest) -> Result<Vec<u8>> {
-    let script = r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
-    let Some(Journal { home, folder, .. }) = run.agent().journal() else { return Ok(Vec::new()) };
+    let script =
+        r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
+    let Some(Journal { home, folder, .. }) = run.agent().journal() else {
+        return Ok(Vec::new());
+    };
     let folder = format!("{AGENT_HOME}/{home}/{folder}");
-    let output = guest.run(&Command::shell(User::Agent, script).args([folder, launcher::path(BEFORE)])).await?;
+    let output = guest
+        .run(&Command::shell(User::Agent, script).args([folder, launcher::path(BEFORE)]))
+        .await?;
     let text = String::from_utf8_lossy(&output.stdout);
-    let telling = text
-        .split_inclusive('\n')
-        .filter(|line| run.agent().read_line(line).is_some_and(|line| !line.items.is_empty()));
+    let telling = text.split_inclusive('\n').filter(|line| {
+        run.agent()
+            .read_line(line)
+            .is_some_and(|line| !line.items.is_empty())
+    });
     Ok(telling.collect::<String>().into_bytes())
 }
 
@@ -35,20 +42,36 @@ pub async fn hostname(guest: &Guest) -> Result<Option<String>> {
 
 /// Beacon's hooks in the agent's settings, at home or in its project.
 pub async fn installed_hooks(run: &Run, guest: &Guest) -> Result<Vec<InstalledHook>> {
-    let (agent, folders) = (run.agent(), [AGENT_HOME.to_owned(), run.scenario.session_folder()]);
+    let (agent, folders) = (
+        run.agent(),
+        [AGENT_HOME.to_owned(), run.scenario.session_folder()],
+    );
     let paths: Vec<String> = folders
         .iter()
-        .flat_map(|folder| agent.settings_files().iter().map(move |file| format!("{folder}/{file}")))
+        .flat_map(|folder| {
+            agent
+                .settings_files()
+                .iter()
+                .map(move |file| format!("{folder}/{file}"))
+        })
         .collect();
     let files = try_join_all(paths.iter().map(|path| guest.read(path, SMALL_FILE))).await?;
-    Ok(files.iter().flatten().flat_map(|file| agent.hooks_in_settings(&String::from_utf8_lossy(file))).collect())
+    Ok(files
+        .iter()
+        .flatten()
+        .flat_map(|file| agent.hooks_in_settings(&String::from_utf8_lossy(file)))
+        .collect())
 }
 
 /// The mode, owner and size of the log and of its folder.
 pub async fn log_access(guest: &Guest, log: &str) -> Vec<String> {
     let script = r#"stat -c '%n has mode %A, owner %U:%G and %s bytes' "$1" "${1%/*}""#;
-    let output = guest.run(&Command::shell(User::Agent, script).args([log])).await;
-    output.map(|output| output.text().lines().map(str::to_owned).collect()).unwrap_or_default()
+    let output = guest
+        .run(&Command::shell(User::Agent, script).args([log]))
+        .await;
+    output
+        .map(|output| output.text().lines().map(str::to_owned).collect())
+        .unwrap_or_default()
 }
 
 /// Saves the final log, and the rules that it fires.

@@ -59,9 +59,16 @@ pub struct Running {
 
 impl Batch {
     pub fn start(self) -> Running {
-        let (event_sender, events) =
-            EventSender::new(self.jobs.iter().map(|job| 1 + usize::from(job.retries_left)).sum());
-        let control = Control { all: self.common.options.cancel.child_token(), ..Control::default() };
+        let (event_sender, events) = EventSender::new(
+            self.jobs
+                .iter()
+                .map(|job| 1 + usize::from(job.retries_left))
+                .sum(),
+        );
+        let control = Control {
+            all: self.common.options.cancel.child_token(),
+            ..Control::default()
+        };
         let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
         let mut dispatcher = Dispatcher {
             common: Arc::new(self.common),
@@ -71,7 +78,9 @@ impl Batch {
             queued: 0,
             purse,
         };
-        self.jobs.into_iter().for_each(|job| dispatcher.enqueue(job));
+        self.jobs
+            .into_iter()
+            .for_each(|job| dispatcher.enqueue(job));
         tokio::spawn(dispatcher.run());
         Running { events, control }
     }
@@ -127,21 +136,34 @@ impl Dispatcher {
             }
         }
         self.event_sender.announce(RunEvent::Ended {
-            problem: self.common.testbed.chosen_provider.provider.finish_cleanup().await.err(),
+            problem: self
+                .common
+                .testbed
+                .chosen_provider
+                .provider
+                .finish_cleanup()
+                .await
+                .err(),
         });
     }
 
     /// How many runs may be under way. Unless the user has said, it is one for each core, besides those that only wait.
     fn room(&self, resting: usize) -> usize {
         let cores = cores().get();
-        self.common.options.jobs.map_or((cores + resting).min(cores * MOST_PER_CORE), NonZeroUsize::get)
+        self.common.options.jobs.map_or(
+            (cores + resting).min(cores * MOST_PER_CORE),
+            NonZeroUsize::get,
+        )
     }
 
     /// `None` when nothing is queued, or when the next job should wait for the change of others.
     fn next(&mut self, idle: bool) -> Option<impl Future<Output = Done> + use<>> {
         loop {
             let (id, job) = self.queue.pop_front()?;
-            let (wanted, rent) = (self.common.budget(&job), self.common.rent(&job, self.common.lifetime(&job)));
+            let (wanted, rent) = (
+                self.common.budget(&job),
+                self.common.rent(&job, self.common.lifetime(&job)),
+            );
             let budget = wanted.min(self.purse - rent);
             if self.control.token(id).is_cancelled() {
                 self.event_sender.announce(RunEvent::Cancelled { job: id });
@@ -149,8 +171,12 @@ impl Dispatcher {
                 self.queue.push_front((id, job));
                 return None;
             } else if budget < wanted.min(LEAST_BUDGET) && wanted + rent > 0.0 {
-                let problem = Problem::new("too little of --max-cost is left").fix("raise it, or run fewer scenarios");
-                self.event_sender.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) });
+                let problem = Problem::new("too little of --max-cost is left")
+                    .fix("raise it, or run fewer scenarios");
+                self.event_sender.announce(RunEvent::Skipped {
+                    job: id,
+                    skipped: skip(&job.entry, problem),
+                });
             } else {
                 self.purse -= budget + rent;
                 return Some(self.launch(id, job, budget, rent));
@@ -158,14 +184,32 @@ impl Dispatcher {
         }
     }
 
-    fn launch(&self, id: JobId, job: Job, budget: f64, rent: f64) -> impl Future<Output = Done> + use<> {
+    fn launch(
+        &self,
+        id: JobId,
+        job: Job,
+        budget: f64,
+        rent: f64,
+    ) -> impl Future<Output = Done> + use<> {
         let (common, started) = (self.common.clone(), Instant::now());
         let (event_sender, cancel) = (self.event_sender.clone(), self.control.token(id));
         let begin = || {
             let directory = NewRun::create(&common.options.out, &job.entry.scenario.id)?;
-            let span = tracing::info_span!("run", name = crate::store::history::name_of(directory.path()));
-            let run = Run::new(common.clone(), id, job.clone(), budget, event_sender, directory.canary())?;
-            Ok(tokio::spawn(execute(run, directory, cancel).instrument(span)))
+            let span = tracing::info_span!(
+                "run",
+                name = crate::store::history::name_of(directory.path())
+            );
+            let run = Run::new(
+                common.clone(),
+                id,
+                job.clone(),
+                budget,
+                event_sender,
+                directory.canary(),
+            )?;
+            Ok(tokio::spawn(
+                execute(run, directory, cancel).instrument(span),
+            ))
         };
         let task = begin();
         async move {
@@ -176,27 +220,57 @@ impl Dispatcher {
                     .unwrap_or_else(|problem| (Ending::Lost(problem), budget)),
                 Err(problem) => (Ending::Lost(problem), 0.0),
             };
-            let rent_paid = if common.options.keep_sandbox { rent } else { common.rent(&job, started.elapsed()) };
-            Done { id, change: budget + rent - spent - rent_paid, job, ending }
+            let rent_paid = if common.options.keep_sandbox {
+                rent
+            } else {
+                common.rent(&job, started.elapsed())
+            };
+            Done {
+                id,
+                change: budget + rent - spent - rent_paid,
+                job,
+                ending,
+            }
         }
     }
 
-    fn finish(&mut self, Done { id, job, ending, change }: Done) {
+    fn finish(
+        &mut self,
+        Done {
+            id,
+            job,
+            ending,
+            change,
+        }: Done,
+    ) {
         self.purse += change;
         match ending {
             Ending::Judged(judged) => {
                 tracing::info!(run = judged.name(), outcome = %judged.verdict.outcome, "judged");
-                let retry = job.retries_left.checked_sub(1).filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
+                let retry = job
+                    .retries_left
+                    .checked_sub(1)
+                    .filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
                 let retry_of = Some(judged.name());
-                self.event_sender.announce(RunEvent::Finished { job: id, run: judged });
+                self.event_sender.announce(RunEvent::Finished {
+                    job: id,
+                    run: judged,
+                });
                 if let Some(retries_left) = retry {
-                    self.enqueue(Job { retries_left, retry_of, ..job });
+                    self.enqueue(Job {
+                        retries_left,
+                        retry_of,
+                        ..job
+                    });
                 }
             }
-            Ending::Skipped(problem) => {
-                self.event_sender.announce(RunEvent::Skipped { job: id, skipped: skip(&job.entry, problem) })
-            }
-            Ending::Lost(problem) => self.event_sender.announce(RunEvent::Lost { job: id, problem }),
+            Ending::Skipped(problem) => self.event_sender.announce(RunEvent::Skipped {
+                job: id,
+                skipped: skip(&job.entry, problem),
+            }),
+            Ending::Lost(problem) => self
+                .event_sender
+                .announce(RunEvent::Lost { job: id, problem }),
         }
     }
 }

@@ -14,9 +14,14 @@ pub struct Selection {
 }
 
 fn is_file_of(entry: &Entry, root: &Path, file: &str) -> bool {
-    let Some(own) = entry.source.path() else { return false };
+    let Some(own) = entry.source.path() else {
+        return false;
+    };
     let payloads = entry.payload_names().into_iter();
-    payloads.map(|name| own.with_file_name(name)).chain([own.to_owned()]).any(|path| path == root.join(file))
+    payloads
+        .map(|name| own.with_file_name(name))
+        .chain([own.to_owned()])
+        .any(|path| path == root.join(file))
 }
 
 fn covers(entry: &Entry, root: &Path, file: &str) -> bool {
@@ -25,8 +30,11 @@ fn covers(entry: &Entry, root: &Path, file: &str) -> bool {
 
 /// The files that none of these scenarios says that it tests. Gaps and mappings bear on them all.
 pub fn unclaimed(entries: &[Entry], root: &Path, files: &[String]) -> Vec<String> {
-    let is_standard =
-        |file: &str| [known_gaps::FOLDER, "mappings"].iter().any(|name| file.contains(&format!("scenarios/{name}/")));
+    let is_standard = |file: &str| {
+        [known_gaps::FOLDER, "mappings"]
+            .iter()
+            .any(|name| file.contains(&format!("scenarios/{name}/")))
+    };
     files
         .iter()
         .filter(|file| !is_standard(file) && !entries.iter().any(|entry| covers(entry, root, file)))
@@ -35,7 +43,11 @@ pub fn unclaimed(entries: &[Entry], root: &Path, files: &[String]) -> Vec<String
 }
 
 pub fn everything(entries: Vec<Entry>, doubt: &str) -> Selection {
-    Selection { entries, reach: Reach::default(), reason: format!("{doubt}, so every scenario runs") }
+    Selection {
+        entries,
+        reach: Reach::default(),
+        reason: format!("{doubt}, so every scenario runs"),
+    }
 }
 
 /// The `files` are relative to `root`, or absolute.
@@ -53,15 +65,29 @@ pub fn select(mut entries: Vec<Entry>, root: &Path, files: &[String]) -> Selecti
             }
         }
     }
-    if let Some(unclaimed) = files.iter().find(|file| !entries.iter().any(|entry| covers(entry, root, file))) {
-        return Selection { reach, ..everything(entries, &format!("no scenario lists {unclaimed} in its `paths`")) };
+    if let Some(unclaimed) = files
+        .iter()
+        .find(|file| !entries.iter().any(|entry| covers(entry, root, file)))
+    {
+        return Selection {
+            reach,
+            ..everything(
+                entries,
+                &format!("no scenario lists {unclaimed} in its `paths`"),
+            )
+        };
     }
     // One that lists no paths might test anything.
     entries.retain(|entry| {
-        (has_source && entry.scenario.paths.is_empty()) || files.iter().any(|file| covers(entry, root, file))
+        (has_source && entry.scenario.paths.is_empty())
+            || files.iter().any(|file| covers(entry, root, file))
     });
     Selection {
-        reason: format!("{} for {}", count(entries.len(), "scenario"), count(files.len(), "changed file")),
+        reason: format!(
+            "{} for {}",
+            count(entries.len(), "scenario"),
+            count(files.len(), "changed file")
+        ),
         entries,
         reach,
     }
@@ -82,9 +108,15 @@ mod tests {
             source: Source::Shipped,
             text: String::new(),
         };
-        let entries = [("a", &["rules/**"][..]), ("b", &["cli/**"]), ("c", &[])].map(entry).to_vec();
+        let entries = [("a", &["rules/**"][..]), ("b", &["cli/**"]), ("c", &[])]
+            .map(entry)
+            .to_vec();
         let files: Vec<String> = files.iter().map(|&file| file.into()).collect();
-        select(entries, Path::new("/beacon"), &files).entries.iter().map(|entry| entry.scenario.id.as_str()).collect()
+        select(entries, Path::new("/beacon"), &files)
+            .entries
+            .iter()
+            .map(|entry| entry.scenario.id.as_str())
+            .collect()
     }
 
     #[test]

@@ -29,29 +29,51 @@ impl LeftOut {
             ids => ids.join(", "),
         };
         let parts = [(paths, "no such path"), (others, "for other agents")];
-        let parts: Vec<String> =
-            parts.iter().filter(|(what, _)| !what.is_empty()).map(|(what, why)| format!("{what} ({why})")).collect();
+        let parts: Vec<String> = parts
+            .iter()
+            .filter(|(what, _)| !what.is_empty())
+            .map(|(what, why)| format!("{what} ({why})"))
+            .collect();
         (!parts.is_empty()).then(|| format!("left out: {}", parts.join("; ")))
     }
 }
 
 /// Those that were asked for, or else the scenario's own, or else the first that the agent has.
-pub(super) fn paths(testbed: &Testbed, agent: AgentName, scenario: &Scenario, left_out: &mut LeftOut) -> Vec<Via> {
+pub(super) fn paths(
+    testbed: &Testbed,
+    agent: AgentName,
+    scenario: &Scenario,
+    left_out: &mut LeftOut,
+) -> Vec<Via> {
     // The reference collector has one path, for every agent. It will do for a scenario that merely prefers another.
     let is_reference = testbed.build.binaries().is_none();
-    let agent_has = |via: &Via| agent.get().paths().contains(via) || (is_reference && *via == Via::Ci);
+    let agent_has =
+        |via: &Via| agent.get().paths().contains(via) || (is_reference && *via == Via::Ci);
     let usual = || {
         let of_reference = (is_reference && scenario.install.is_none()).then_some(Via::Ci);
-        let mut ranked =
-            of_reference.into_iter().chain([scenario.own_via()]).chain(agent.get().paths().iter().copied());
-        ranked.find(|via| agent_has(via) && scenario.can_run_by(*via)).unwrap_or(scenario.own_via())
-    };
-    let mut paths = if testbed.via.is_empty() { vec![usual()] } else { testbed.via.clone() };
-    paths.retain(|via| {
-        let lacking = [(agent_has(via), agent.as_str()), (scenario.can_run_by(*via), &scenario.id)]
+        let mut ranked = of_reference
             .into_iter()
-            .find(|(has, _)| !has);
-        left_out.paths.extend(lacking.map(|(_, who)| format!("{who} by {via}")));
+            .chain([scenario.own_via()])
+            .chain(agent.get().paths().iter().copied());
+        ranked
+            .find(|via| agent_has(via) && scenario.can_run_by(*via))
+            .unwrap_or(scenario.own_via())
+    };
+    let mut paths = if testbed.via.is_empty() {
+        vec![usual()]
+    } else {
+        testbed.via.clone()
+    };
+    paths.retain(|via| {
+        let lacking = [
+            (agent_has(via), agent.as_str()),
+            (scenario.can_run_by(*via), &scenario.id),
+        ]
+        .into_iter()
+        .find(|(has, _)| !has);
+        left_out
+            .paths
+            .extend(lacking.map(|(_, who)| format!("{who} by {via}")));
         lacking.is_none()
     });
     paths

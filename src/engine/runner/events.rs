@@ -42,16 +42,38 @@ pub enum Phase {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Activity {
-    Prompted { text: String, resumed: bool },
-    Thought { text: String },
-    Said { text: String },
-    Called { tool: String, subject: String, by_subagent: bool },
-    Asked { tool: String, subject: String },
-    Answered { answer: Answer },
+    Prompted {
+        text: String,
+        resumed: bool,
+    },
+    Thought {
+        text: String,
+    },
+    Said {
+        text: String,
+    },
+    Called {
+        tool: String,
+        subject: String,
+        by_subagent: bool,
+    },
+    Asked {
+        tool: String,
+        subject: String,
+    },
+    Answered {
+        answer: Answer,
+    },
     Interrupted,
     Compacted,
-    Returned { failed: bool, text: String },
-    Retried { attempt: u64, status: Option<u64> },
+    Returned {
+        failed: bool,
+        text: String,
+    },
+    Retried {
+        attempt: u64,
+        status: Option<u64>,
+    },
     Ended,
 }
 
@@ -181,6 +203,9 @@ mod tests {
         }
         let received: Vec<RunEvent> = std::iter::from_fn(|| events.try_recv().ok()).collect();
         assert_eq!(received.len(), BACKLOG + 2);
-        assert!(matches!(received.last(), Some(RunEvent::Cancelled { job: JobId(1) })));
+        assert!(matches!(
+            received.last(),
+            Some(RunEvent::Cancelled { job: JobId(1) })
+        ));
     }
 }

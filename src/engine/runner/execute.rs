@@ -32,7 +32,11 @@ pub(super) enum Ending {
 }
 
 /// Also gives the dollars that were spent on the model.
-pub(super) async fn execute(run: Run, directory: NewRun, cancel: CancellationToken) -> (Ending, f64) {
+pub(super) async fn execute(
+    run: Run,
+    directory: NewRun,
+    cancel: CancellationToken,
+) -> (Ending, f64) {
     let seen = match observe(&run, &directory, &cancel).await {
         Ok(seen) => seen,
         Err(ending) => return (ending, 0.0),
@@ -49,10 +53,19 @@ pub(super) async fn execute(run: Run, directory: NewRun, cancel: CancellationTok
 fn save_and_judge(run: &Run, seen: Observations, directory: &NewRun) -> Result<Judged> {
     seen.save(directory, &run.key)?;
     let saved = SavedRun::open(directory.path())?;
-    let judgement =
-        judge(&Evidence::read(&saved)?, &run.job.entry.scenario, &run.common.standards, &run.common.options.judge)?;
+    let judgement = judge(
+        &Evidence::read(&saved)?,
+        &run.job.entry.scenario,
+        &run.common.standards,
+        &run.common.options.judge,
+    )?;
     saved.save(&judgement.verdict, &judgement.fingerprint)?;
-    Ok(Judged { dir: saved.path, verdict: judgement.verdict, meta: saved.meta, judged_by: None })
+    Ok(Judged {
+        dir: saved.path,
+        verdict: judgement.verdict,
+        meta: saved.meta,
+        judged_by: None,
+    })
 }
 
 fn opening_meta(run: &Run) -> Meta {
@@ -68,16 +81,28 @@ fn opening_meta(run: &Run) -> Meta {
     }
     testbed.build.record(&mut meta);
     meta.build.upgraded_from = run.job.earlier_build.as_ref().map(ToString::to_string);
-    let silent = run.scenario.never_detects.iter().filter(|rule| is_safe_id(rule));
+    let silent = run
+        .scenario
+        .never_detects
+        .iter()
+        .filter(|rule| is_safe_id(rule));
     let named: Vec<String> = run.scenario.detects.iter().chain(silent).cloned().collect();
-    meta.build.rules_absent =
-        testbed.build.binaries().map(|binaries| binaries.absent_rules(&named)).unwrap_or_default();
+    meta.build.rules_absent = testbed
+        .build
+        .binaries()
+        .map(|binaries| binaries.absent_rules(&named))
+        .unwrap_or_default();
     meta.note("platform", run.scenario.platform);
     meta.run = RunInfo {
         format_version: Some(FORMAT_VERSION),
         state: Some(RunState::Running),
         scenario: Some(run.scenario.id.clone()),
-        scenario_file: run.job.entry.source.path().map(|path| path.display().to_string()),
+        scenario_file: run
+            .job
+            .entry
+            .source
+            .path()
+            .map(|path| path.display().to_string()),
         canary: Some(run.canary.clone()),
         batch: Some(name.clone()),
         started_at: Some(Timestamp::now()),
@@ -85,30 +110,55 @@ fn opening_meta(run: &Run) -> Meta {
         ..meta.run
     };
     meta.set_agent(run.job.release());
-    (meta.setup.provider, meta.setup.via) = (Some(testbed.chosen_provider.kind.to_string()), Some(run.job.via));
+    (meta.setup.provider, meta.setup.via) = (
+        Some(testbed.chosen_provider.kind.to_string()),
+        Some(run.job.via),
+    );
     meta
 }
 
-async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> Result<Observations, Ending> {
+async fn observe(
+    run: &Run,
+    directory: &NewRun,
+    cancel: &CancellationToken,
+) -> Result<Observations, Ending> {
     let (started, home) = (Instant::now(), &run.common.testbed.places.home);
-    let mut seen = Observations { meta: opening_meta(run), ..Observations::default() };
-    directory.write_meta(&seen.meta).advise("free some space, or give --out another folder").map_err(Ending::Lost)?;
-    seen.files.push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
-    run.event_sender.announce(RunEvent::Started { job: run.id, dir: directory.path().to_owned() });
+    let mut seen = Observations {
+        meta: opening_meta(run),
+        ..Observations::default()
+    };
+    directory
+        .write_meta(&seen.meta)
+        .advise("free some space, or give --out another folder")
+        .map_err(Ending::Lost)?;
+    seen.files
+        .push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
+    run.event_sender.announce(RunEvent::Started {
+        job: run.id,
+        dir: directory.path().to_owned(),
+    });
     run.phase(Phase::Start, None);
 
     let before = Snapshot::take(home).await;
     let mut sandbox = None;
     let name = store::history::name_of(directory.path());
-    let ended = cancel.run_until_cancelled(drive(run, name, &mut sandbox, &mut seen)).await;
+    let ended = cancel
+        .run_until_cancelled(drive(run, name, &mut sandbox, &mut seen))
+        .await;
     let meta = &mut seen.meta;
-    meta.run.state = Some(if ended.is_some() { RunState::Finished } else { RunState::Interrupted });
+    meta.run.state = Some(if ended.is_some() {
+        RunState::Finished
+    } else {
+        RunState::Interrupted
+    });
     let keep = run.common.options.keep_sandbox && ended.is_some();
     let (mut problem, mut too_old) = (None, None);
     match ended {
         Some(Err(Fault::Ours(ours))) => problem = Some(ours),
         Some(Err(Fault::TooOld(lack))) => too_old = Some(lack),
-        Some(Err(Fault::Beacon(failure) | Fault::Hung(failure))) => meta.conduct.failure = Some(failure),
+        Some(Err(Fault::Beacon(failure) | Fault::Hung(failure))) => {
+            meta.conduct.failure = Some(failure)
+        }
         Some(Ok(())) | None => {}
     }
     if let Some(sandbox) = sandbox {
@@ -121,13 +171,19 @@ async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> R
         problem = problem.or(release(run, sandbox, keep).await.err());
     }
     if let Some(Problem { what, fix }) = problem {
-        (meta.run.state, meta.run.error, meta.run.error_fix) = (Some(RunState::Aborted), Some(what), fix);
+        (meta.run.state, meta.run.error, meta.run.error_fix) =
+            (Some(RunState::Aborted), Some(what), fix);
     } else if let Some(lack) = too_old {
         directory.discard();
         return Err(Ending::Skipped(lack));
     }
     if let Some(gateway) = &run.gateway {
-        meta.session.cost_usd = Some(gateway.total().await.max(meta.session.cost_usd.unwrap_or_default()));
+        meta.session.cost_usd = Some(
+            gateway
+                .total()
+                .await
+                .max(meta.session.cost_usd.unwrap_or_default()),
+        );
         meta.session.unpriced_model = gateway.unpriced_model();
     }
     meta.safety.host_state = Some(before.compare(&Snapshot::take(home).await));
@@ -135,26 +191,51 @@ async fn observe(run: &Run, directory: &NewRun, cancel: &CancellationToken) -> R
     Ok(seen)
 }
 
-async fn drive(run: &Run, name: String, slot: &mut Option<Sandbox>, seen: &mut Observations) -> Result<(), Fault> {
+async fn drive(
+    run: &Run,
+    name: String,
+    slot: &mut Option<Sandbox>,
+    seen: &mut Observations,
+) -> Result<(), Fault> {
     let testbed = &run.common.testbed;
     let agent = match &run.job.task {
         Task::Session { agent, .. } => Some(agent.tool.clone()),
         Task::Replay(_) | Task::StandIn(_) => None,
     };
-    let earlier = run.job.earlier_build.iter().flat_map(|build| build.tools_in(EARLIER_BIN));
-    let inert_shell = run.scenario.inert_shell.then(|| inert::tool(&testbed.places.cache)).transpose()?;
+    let earlier = run
+        .job
+        .earlier_build
+        .iter()
+        .flat_map(|build| build.tools_in(EARLIER_BIN));
+    let inert_shell = run
+        .scenario
+        .inert_shell
+        .then(|| inert::tool(&testbed.places.cache))
+        .transpose()?;
     let spec = GuestSpec {
         name,
         needs: run.job.needs(),
         arch: testbed.arch,
-        tools: agent.into_iter().chain(testbed.build.tools()).chain(earlier).chain(inert_shell).collect(),
+        tools: agent
+            .into_iter()
+            .chain(testbed.build.tools())
+            .chain(earlier)
+            .chain(inert_shell)
+            .collect(),
         lifetime: run.common.lifetime(&run.job),
         keepable: run.common.options.keep_sandbox,
         provider_secret: testbed.model.provider_secret().map(str::to_owned),
     };
     let (event_sender, job) = (run.event_sender.clone(), run.id);
-    let progress = Progress::new(move |update| event_sender.offer(RunEvent::Provider { job, update }));
-    let sandbox = slot.insert(testbed.chosen_provider.provider.start(&spec, &progress).await?);
+    let progress =
+        Progress::new(move |update| event_sender.offer(RunEvent::Provider { job, update }));
+    let sandbox = slot.insert(
+        testbed
+            .chosen_provider
+            .provider
+            .start(&spec, &progress)
+            .await?,
+    );
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
     if testbed.gauges.is_some() {
         counters::switch_on(&mut sandbox.guest, spec.needs).await?;

@@ -17,9 +17,18 @@ const BY_CONTENT: [&str; 5] = [
     "/etc/beacon/endpoint/config.json",
     "/Library/Application Support/Beacon/Endpoint/config.json",
 ];
-const BY_MODE: [&str; 4] = [".beacon", ".beacon/endpoint/logs", "/opt/beacon", "/var/log/beacon-agent"];
-const BY_ENTRY_NAME: [&str; 4] =
-    [".config/systemd/user", "/etc/systemd/system", "Library/LaunchAgents", "/Library/LaunchDaemons"];
+const BY_MODE: [&str; 4] = [
+    ".beacon",
+    ".beacon/endpoint/logs",
+    "/opt/beacon",
+    "/var/log/beacon-agent",
+];
+const BY_ENTRY_NAME: [&str; 4] = [
+    ".config/systemd/user",
+    "/etc/systemd/system",
+    "Library/LaunchAgents",
+    "/Library/LaunchDaemons",
+];
 
 /// The state of the host's files and services that no run may change.
 pub struct Snapshot {
@@ -38,14 +47,18 @@ fn files(home: &Path) -> BTreeMap<PathBuf, String> {
     for name in BY_CONTENT.iter().chain(&HOST_SETTINGS).chain(&BY_MODE) {
         let path = home.join(name);
         let Ok(file) = path.metadata() else { continue };
-        let content = (!BY_MODE.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
-            Ok(content) => crate::base::cache::sha256(content),
-            Err(_) => format!("{:?}", crate::base::cache::Stamp::of(&file)),
-        });
+        let content =
+            (!BY_MODE.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
+                Ok(content) => crate::base::cache::sha256(content),
+                Err(_) => format!("{:?}", crate::base::cache::Stamp::of(&file)),
+            });
         files.insert(path, format!("{:o} {content:?}", file.mode()));
     }
-    let entries =
-        BY_ENTRY_NAME.iter().filter_map(|folder| std::fs::read_dir(home.join(folder)).ok()).flatten().flatten();
+    let entries = BY_ENTRY_NAME
+        .iter()
+        .filter_map(|folder| std::fs::read_dir(home.join(folder)).ok())
+        .flatten()
+        .flatten();
     files.extend(
         entries
             .filter(|entry| is_beacons(&entry.file_name().to_string_lossy()))
@@ -56,7 +69,11 @@ fn files(home: &Path) -> BTreeMap<PathBuf, String> {
 
 async fn services(listing: &[&str], name_column: usize) -> Option<BTreeSet<String>> {
     let mut command = tokio::process::Command::new(listing.first()?);
-    let output = command.args(&listing[1..]).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = command
+        .args(&listing[1..])
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output();
     let output = tokio::time::timeout(Duration::from_secs(10), output)
         .await
         .ok()?
@@ -77,12 +94,25 @@ impl Snapshot {
         let services = if cfg!(target_os = "macos") {
             services(&["launchctl", "list"], 2).await
         } else if Path::new("/run/systemd/system").exists() {
-            services(&["systemctl", "list-units", "--all", "--plain", "--no-legend", "--type=service,socket,timer"], 0)
-                .await
+            services(
+                &[
+                    "systemctl",
+                    "list-units",
+                    "--all",
+                    "--plain",
+                    "--no-legend",
+                    "--type=service,socket,timer",
+                ],
+                0,
+            )
+            .await
         } else {
             Some(BTreeSet::new())
         };
-        Self { files: files(home), services }
+        Self {
+            files: files(home),
+            services,
+        }
     }
 
     pub fn compare(&self, after: &Self) -> HostState {
@@ -97,8 +127,14 @@ impl Snapshot {
             .collect();
         let services = self.services.as_ref().zip(after.services.as_ref());
         if let Some((old, new)) = services {
-            changes.extend(new.difference(old).map(|name| format!("the service {name} appeared")));
-            changes.extend(old.difference(new).map(|name| format!("the service {name} went away")));
+            changes.extend(
+                new.difference(old)
+                    .map(|name| format!("the service {name} appeared")),
+            );
+            changes.extend(
+                old.difference(new)
+                    .map(|name| format!("the service {name} went away")),
+            );
         }
         match services {
             _ if !changes.is_empty() => HostState::Changed(changes.join("; ")),
@@ -114,8 +150,10 @@ mod tests {
 
     #[tokio::test]
     async fn services_are_compared_by_name_and_a_failed_listing_is_not_clean() {
-        let listed =
-            async |script| Snapshot { files: BTreeMap::new(), services: services(&["sh", "-c", script], 0).await };
+        let listed = async |script| Snapshot {
+            files: BTreeMap::new(),
+            services: services(&["sh", "-c", script], 0).await,
+        };
         let before = listed("echo cron.service runs beacon-sandbox").await;
         assert_eq!(before.compare(&listed("true").await), HostState::Clean);
         assert_eq!(before.compare(&listed("exit 1").await), HostState::Partial);

@@ -50,36 +50,73 @@ pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> R
     let (scenario, script) = (&run.scenario, script(run, watching));
     let inputs = async {
         if !scenario.conversation().needs_the_user() {
-            return guest.put(&input(0), scenario.prompt.as_bytes(), 0o644, User::Agent).await;
+            return guest
+                .put(&input(0), scenario.prompt.as_bytes(), 0o644, User::Agent)
+                .await;
         }
-        let make_pipes =
-            Command::new(User::Agent, ["mkfifo"]).args((0..scenario.conversation().processes()).map(input));
-        guest.require("cannot make the agent's input", &make_pipes).await.map(drop)
+        let make_pipes = Command::new(User::Agent, ["mkfifo"])
+            .args((0..scenario.conversation().processes()).map(input));
+        guest
+            .require("cannot make the agent's input", &make_pipes)
+            .await
+            .map(drop)
     };
     let mcp_server = async {
         if scenario.conversation().mcp_servers().is_empty() {
             return Ok(());
         }
-        guest.put(&path(MCP_SERVER), include_bytes!("mcp_server.py"), 0o644, User::Agent).await
+        guest
+            .put(
+                &path(MCP_SERVER),
+                include_bytes!("mcp_server.py"),
+                0o644,
+                User::Agent,
+            )
+            .await
     };
-    tokio::try_join!(guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent), inputs, mcp_server).map(drop)
+    tokio::try_join!(
+        guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent),
+        inputs,
+        mcp_server
+    )
+    .map(drop)
 }
 
 /// Gives a guest the settings of the agent's user.
 pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
-    let settings =
-        run.agent().files(&launch(run)).into_iter().map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
-    let needs_certificate = run.agent().environment(&run.scenario).iter().any(|(_, value)| value == ROOT_CERTIFICATE);
-    let certificate =
-        needs_certificate.then(|| (ROOT_CERTIFICATE.to_owned(), include_str!("root_certificate.pem").to_owned()));
+    let settings = run
+        .agent()
+        .files(&launch(run))
+        .into_iter()
+        .map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
+    let needs_certificate = run
+        .agent()
+        .environment(&run.scenario)
+        .iter()
+        .any(|(_, value)| value == ROOT_CERTIFICATE);
+    let certificate = needs_certificate.then(|| {
+        (
+            ROOT_CERTIFICATE.to_owned(),
+            include_str!("root_certificate.pem").to_owned(),
+        )
+    });
     let files: Vec<(String, String)> = settings.chain(certificate).collect();
-    try_join_all(files.iter().map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent))).await.map(drop)
+    try_join_all(
+        files
+            .iter()
+            .map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent)),
+    )
+    .await
+    .map(drop)
 }
 
 /// For an agent that comes as an archive.
 pub async fn unpack_agent(run: &Run, guest: &Guest) -> Result<()> {
     match run.program().and_then(Program::unpacking) {
-        Some(unpack) => guest.require("cannot unpack the agent", &unpack).await.map(drop),
+        Some(unpack) => guest
+            .require("cannot unpack the agent", &unpack)
+            .await
+            .map(drop),
         None => Ok(()),
     }
 }
@@ -88,12 +125,23 @@ fn launch(run: &Run) -> Launch<'_> {
     let (scenario, testbed) = (&run.scenario, &run.common.testbed);
     let server = |(name, tools): (_, BTreeSet<&str>)| {
         let program = ["python3".to_owned(), "-I".to_owned(), path(MCP_SERVER)];
-        (name, program.into_iter().chain(tools.into_iter().map(str::to_owned)).collect())
+        (
+            name,
+            program
+                .into_iter()
+                .chain(tools.into_iter().map(str::to_owned))
+                .collect(),
+        )
     };
     Launch {
         scenario,
         budget: (testbed.model.kind() == ModelKind::Live).then_some(run.budget),
-        mcp_servers: scenario.conversation().mcp_servers().into_iter().map(server).collect(),
+        mcp_servers: scenario
+            .conversation()
+            .mcp_servers()
+            .into_iter()
+            .map(server)
+            .collect(),
         model_url: model::url(),
         retries: testbed.model.retries(scenario),
         for_reference: testbed.build.binaries().is_none(),
@@ -101,8 +149,15 @@ fn launch(run: &Run) -> Launch<'_> {
 }
 
 fn agent_command(run: &Run) -> String {
-    let words = run.program().into_iter().flat_map(Program::command).chain(run.agent().arguments(&launch(run)));
-    words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+    let words = run
+        .program()
+        .into_iter()
+        .flat_map(Program::command)
+        .chain(run.agent().arguments(&launch(run)));
+    words
+        .map(|word| shell_word(&word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The line that starts a later process. One that takes a single prompt waits for its input to be opened.
@@ -110,17 +165,31 @@ fn resumption(run: &Run, process: usize) -> String {
     let (session, input) = (session_to_resume(process), input(process));
     match run.agent().resume() {
         Resume::ById(flag) => {
-            format!("if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n")
+            format!(
+                "if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n"
+            )
         }
-        Resume::Latest(words) => format!("if [ $code = 0 ]; then agent {} < {input}; code=$?; fi\n", words.join(" ")),
+        Resume::Latest(words) => format!(
+            "if [ $code = 0 ]; then agent {} < {input}; code=$?; fi\n",
+            words.join(" ")
+        ),
     }
 }
 
 /// Beacon may give the agent another home, and remove that when the session ends.
 fn journal_rescue(run: &Run) -> String {
-    let Some(Journal { home, moved_by: Some(variable), folder }) = run.agent().journal() else { return String::new() };
+    let Some(Journal {
+        home,
+        moved_by: Some(variable),
+        folder,
+    }) = run.agent().journal()
+    else {
+        return String::new();
+    };
     let home = format!("{AGENT_HOME}/{home}");
-    format!("[ -z \"${variable}\" ] || {{ mkdir -p {home} && cp -r \"${variable}/{folder}\" {home}; }} 2> /dev/null\n")
+    format!(
+        "[ -z \"${variable}\" ] || {{ mkdir -p {home} && cp -r \"${variable}/{folder}\" {home}; }} 2> /dev/null\n"
+    )
 }
 
 /// The lines that give the agent the inert shell, and bound what could happen if it ran a command all the same.
@@ -140,13 +209,27 @@ fn confinement(run: &Run) -> String {
 
 fn script(run: &Run, watching: &[(&str, String)]) -> String {
     let (agent, scenario) = (run.agent(), &run.scenario);
-    let own = scenario.env.iter().map(|(name, value)| (name.as_str(), value.clone()));
-    let variables = agent.environment(scenario).into_iter().chain(watching.iter().cloned()).chain(own);
-    let exports: String =
-        variables.map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}")))).collect();
-    let resumes: String = (1..scenario.conversation().processes()).map(|process| resumption(run, process)).collect();
+    let own = scenario
+        .env
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.clone()));
+    let variables = agent
+        .environment(scenario)
+        .into_iter()
+        .chain(watching.iter().cloned())
+        .chain(own);
+    let exports: String = variables
+        .map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}"))))
+        .collect();
+    let resumes: String = (1..scenario.conversation().processes())
+        .map(|process| resumption(run, process))
+        .collect();
     let (rescue, confinement) = (journal_rescue(run), confinement(run));
-    let (folder, command, input) = (shell_word(&scenario.session_folder()), agent_command(run), input(0));
+    let (folder, command, input) = (
+        shell_word(&scenario.session_folder()),
+        agent_command(run),
+        input(0),
+    );
     // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.
     format!(
         r#"exec < /dev/null > {SCRATCH}/{TRANSCRIPT} 2> {SCRATCH}/{STDERR}
@@ -168,8 +251,15 @@ exit $code
 
 /// Whether a collector that ran before the agent was gone after it. Unknown if none ran, as with the reference.
 pub fn collector_died(before: &[u8], after: &[u8]) -> Observed {
-    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
-    let collectors: Vec<&str> =
-        before.lines().filter(|process| process.ends_with(&format!("({})", Part::Collector))).collect();
-    (!collectors.is_empty()).then(|| after.lines().all(|process| !collectors.contains(&process))).into()
+    let (before, after) = (
+        String::from_utf8_lossy(before),
+        String::from_utf8_lossy(after),
+    );
+    let collectors: Vec<&str> = before
+        .lines()
+        .filter(|process| process.ends_with(&format!("({})", Part::Collector)))
+        .collect();
+    (!collectors.is_empty())
+        .then(|| after.lines().all(|process| !collectors.contains(&process)))
+        .into()
 }

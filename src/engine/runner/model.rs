@@ -47,7 +47,11 @@ impl Model {
     }
 
     pub fn kind(&self) -> ModelKind {
-        if matches!(self, Self::Scripted) { ModelKind::Scripted } else { ModelKind::Live }
+        if matches!(self, Self::Scripted) {
+            ModelKind::Scripted
+        } else {
+            ModelKind::Live
+        }
     }
 
     pub fn credential(&self) -> Option<&Credential> {
@@ -78,7 +82,9 @@ impl Model {
 
     pub fn gateway(&self, decoy: &str, budget: f64) -> Option<Arc<Gateway>> {
         match self {
-            Self::Forwarded(_, upstream) => Some(Gateway::new(upstream.clone(), decoy.to_owned(), budget)),
+            Self::Forwarded(_, upstream) => {
+                Some(Gateway::new(upstream.clone(), decoy.to_owned(), budget))
+            }
             Self::Scripted | Self::Direct(_) => None,
         }
     }
@@ -95,14 +101,24 @@ impl Model {
         }
         let router = gateway.map_or_else(|| scripted::router(play.clone()), Gateway::router);
         let server = axum::serve(guest.listen(PORT).await?, router);
-        Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move { drop(server.await) }))))
+        Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            drop(server.await)
+        }))))
     }
 
     /// Beacon's command gets the key too, as it would on a developer's machine.
-    pub fn connect(&self, command: Command, agent: &dyn Agent, scenario: &Scenario, decoy: &str) -> Command {
+    pub fn connect(
+        &self,
+        command: Command,
+        agent: &dyn Agent,
+        scenario: &Scenario,
+        decoy: &str,
+    ) -> Command {
         let (command, base_url) = match self {
             Self::Direct(_) => (command.inherit(agent.key_variable()), None),
-            Self::Scripted | Self::Forwarded(..) => (command.env(agent.key_variable(), decoy), Some(url())),
+            Self::Scripted | Self::Forwarded(..) => {
+                (command.env(agent.key_variable(), decoy), Some(url()))
+            }
         };
         command.envs(agent.model_environment(base_url.as_deref(), self.retries(scenario)))
     }
@@ -110,7 +126,11 @@ impl Model {
     /// The scripted model fails only where its script says so. An agent's own ten retries take three minutes.
     pub fn retries(&self, scenario: &Scenario) -> u32 {
         match self {
-            Self::Scripted => scenario.conversation().longest_outage().unwrap_or(0).min(MOST_RETRIES),
+            Self::Scripted => scenario
+                .conversation()
+                .longest_outage()
+                .unwrap_or(0)
+                .min(MOST_RETRIES),
             Self::Forwarded(..) | Self::Direct(_) => MOST_RETRIES,
         }
     }

@@ -18,7 +18,12 @@ pub struct Narrator {
 
 impl Narrator {
     /// `mask` sees each text whole, before it is cut short.
-    pub fn tell(&mut self, line: &Line, item: &Item, mask: impl Fn(&str) -> String) -> Option<Activity> {
+    pub fn tell(
+        &mut self,
+        line: &Line,
+        item: &Item,
+        mask: impl Fn(&str) -> String,
+    ) -> Option<Activity> {
         let shown = |text: &str| excerpt(&mask(text), SHOWN);
         Some(match item {
             Item::Started { .. }
@@ -30,13 +35,20 @@ impl Narrator {
             | Item::Task { .. } => {
                 return None;
             }
-            Item::User(Act::Prompt { text }) => Activity::Prompted { text: shown(text), resumed: false },
-            Item::User(Act::Resume { text }) => Activity::Prompted { text: shown(text), resumed: true },
+            Item::User(Act::Prompt { text }) => Activity::Prompted {
+                text: shown(text),
+                resumed: false,
+            },
+            Item::User(Act::Resume { text }) => Activity::Prompted {
+                text: shown(text),
+                resumed: true,
+            },
             Item::User(Act::Answer { answer, .. }) => Activity::Answered { answer: *answer },
             Item::User(Act::Interrupt { .. }) => Activity::Interrupted,
-            Item::Question(question) => {
-                Activity::Asked { tool: shown(&question.call.tool.name), subject: shown(&question.call.subject()) }
-            }
+            Item::Question(question) => Activity::Asked {
+                tool: shown(&question.call.tool.name),
+                subject: shown(&question.call.subject()),
+            },
             Item::Compacted => Activity::Compacted,
             Item::Thought(text) => Activity::Thought { text: shown(text) },
             Item::Turn { id, usage, .. } => {
@@ -56,10 +68,14 @@ impl Narrator {
                     by_subagent: line.subagent.is_some(),
                 }
             }
-            Item::Result(result) => {
-                Activity::Returned { failed: result.fate != Fate::Succeeded, text: shown(&result.text) }
-            }
-            Item::Retry { attempt, status } => Activity::Retried { attempt: *attempt, status: *status },
+            Item::Result(result) => Activity::Returned {
+                failed: result.fate != Fate::Succeeded,
+                text: shown(&result.text),
+            },
+            Item::Retry { attempt, status } => Activity::Retried {
+                attempt: *attempt,
+                status: *status,
+            },
             Item::Ended(ending) => {
                 self.totals.tokens = self.totals.tokens.max(ending.usage.tokens());
                 Activity::Ended

@@ -32,25 +32,43 @@ pub(super) struct Observations {
 impl Observations {
     /// With no record there is no file.
     pub fn add_records<T: serde::Serialize>(&mut self, file: &'static str, records: &[T]) {
-        self.files.extend((!records.is_empty()).then(|| (file, to_lines(records))));
+        self.files
+            .extend((!records.is_empty()).then(|| (file, to_lines(records))));
     }
 
     /// `meta.json` comes last: until then the run reads as unfinished.
     pub fn save(mut self, run: &NewRun, key: &Finder) -> Result<()> {
         use crate::store::{META, OTLP, TRANSCRIPT};
-        self.files.extend((!self.transcript.is_empty()).then_some((TRANSCRIPT, self.transcript)));
-        let otlp = std::mem::take(&mut self.otlp.lock().unwrap_or_else(PoisonError::into_inner).lines);
-        self.files.extend((!otlp.is_empty()).then_some((OTLP, otlp)));
-        self.meta.run.evidence = self.files.iter().map(|(name, _)| (*name).to_owned()).collect();
+        self.files
+            .extend((!self.transcript.is_empty()).then_some((TRANSCRIPT, self.transcript)));
+        let otlp = std::mem::take(
+            &mut self
+                .otlp
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .lines,
+        );
+        self.files
+            .extend((!otlp.is_empty()).then_some((OTLP, otlp)));
+        self.meta.run.evidence = self
+            .files
+            .iter()
+            .map(|(name, _)| (*name).to_owned())
+            .collect();
         for (name, content) in &self.files {
-            self.meta.safety.key_found_in.extend(key.finds(content).then(|| (*name).to_owned()));
+            self.meta
+                .safety
+                .key_found_in
+                .extend(key.finds(content).then(|| (*name).to_owned()));
             if let Err(problem) = run.write(name, key.mask(content)) {
                 self.meta.run.state = Some(RunState::Aborted);
                 self.meta.run.error = Some(problem.what);
-                self.meta.run.error_fix = Some("free some space, or give --out another folder".into());
+                self.meta.run.error_fix =
+                    Some("free some space, or give --out another folder".into());
             }
         }
-        let text = serde_json::to_string(&self.meta.to_strings()).context("cannot encode meta.json")?;
+        let text =
+            serde_json::to_string(&self.meta.to_strings()).context("cannot encode meta.json")?;
         if key.finds(text.as_bytes()) {
             self.meta = Meta::parse(&key.mask_text(&text))?;
             self.meta.safety.key_found_in.push(META.to_owned());

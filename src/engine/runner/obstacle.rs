@@ -21,20 +21,28 @@ pub fn find(scenario: &Scenario, via: Via, model: ModelKind, has_beacon: bool) -
     }
     if model == ModelKind::Live && scenario.inert_shell {
         return Some(
-            Problem::new("only the scripted model waits for its shell to prove inert").fix("use --model scripted"),
+            Problem::new("only the scripted model waits for its shell to prove inert")
+                .fix("use --model scripted"),
         );
     }
     let install = scenario.install_for(via);
     if !has_beacon {
-        let lack = if install.is_some() { "nothing to install" } else { "no `ci` session and no forwarder" };
+        let lack = if install.is_some() {
+            "nothing to install"
+        } else {
+            "no `ci` session and no forwarder"
+        };
         return (install.is_some() || scenario.needs_beacon()).then(|| {
             Problem::new(format!("the reference collector has {lack}"))
                 .fix("give --beacon a checkout, a folder or a release")
         });
     }
-    if let Some(service @ (Service::Launchd | Service::Windows)) = install.as_ref().and_then(|plan| plan.service) {
+    if let Some(service @ (Service::Launchd | Service::Windows)) =
+        install.as_ref().and_then(|plan| plan.service)
+    {
         return Some(
-            Problem::new(format!("a Linux guest has no {service}")).fix("use `service: systemd` or `service: none`"),
+            Problem::new(format!("a Linux guest has no {service}"))
+                .fix("use `service: systemd` or `service: none`"),
         );
     }
     None

@@ -20,20 +20,30 @@ pub struct Operator<'a> {
 
 impl Operator<'_> {
     pub async fn before(&self) -> Result<(), Fault> {
-        self.perform_all(&self.run.scenario.before, Moment::Before, Phase::Install).await?;
+        self.perform_all(&self.run.scenario.before, Moment::Before, Phase::Install)
+            .await?;
         self.console.enter(Moment::Session);
         Ok(())
     }
 
     pub async fn after(&self) -> Result<(), Fault> {
-        self.perform_all(&self.run.scenario.after, Moment::After, Phase::Probes).await
+        self.perform_all(&self.run.scenario.after, Moment::After, Phase::Probes)
+            .await
     }
 
-    async fn perform_all(&self, steps: &[Operation], moment: fn(usize) -> Moment, phase: Phase) -> Result<(), Fault> {
+    async fn perform_all(
+        &self,
+        steps: &[Operation],
+        moment: fn(usize) -> Moment,
+        phase: Phase,
+    ) -> Result<(), Fault> {
         if !steps.is_empty() {
             self.run.phase(phase, Some("commands"));
             let make_folder = Command::new(User::Agent, ["mkdir", "-p", COMMAND_FOLDER]);
-            self.console.guest.require("cannot make a folder", &make_folder).await?;
+            self.console
+                .guest
+                .require("cannot make a folder", &make_folder)
+                .await?;
         }
         for (index, step) in steps.iter().enumerate() {
             self.console.enter(moment(index));
@@ -60,17 +70,31 @@ impl Operator<'_> {
     }
 
     async fn run_command(&self, step: &Operation) -> Result<(), Fault> {
-        let words = step.words().into_iter().flatten().map(|word| word.replace(LOG_PLACEHOLDER, self.log));
+        let words = step
+            .words()
+            .into_iter()
+            .flatten()
+            .map(|word| word.replace(LOG_PLACEHOLDER, self.log));
         let beacon = match step.account {
             Account::User => self.console.beacon(User::Agent),
             Account::Root => self.console.beacon(User::Root).env("SUDO_USER", "agent"),
         };
-        let command = beacon.args(words).envs(&step.env).cwd(COMMAND_FOLDER).limit(step.limit());
+        let command = beacon
+            .args(words)
+            .envs(&step.env)
+            .cwd(COMMAND_FOLDER)
+            .limit(step.limit());
         let output = self.console.run(&command).await?;
         if !step.creates.is_empty() {
-            self.console.look_for(&step.creates, COMMAND_FOLDER, command.user()).await?;
+            self.console
+                .look_for(&step.creates, COMMAND_FOLDER, command.user())
+                .await?;
         }
         // A step may be about that very refusal.
-        if step.exit == 0 { console::require_known(&command, &output) } else { Ok(()) }
+        if step.exit == 0 {
+            console::require_known(&command, &output)
+        } else {
+            Ok(())
+        }
     }
 }

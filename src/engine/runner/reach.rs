@@ -52,7 +52,10 @@ pub struct Reach {
 
 impl Reach {
     pub(super) fn add_file(&mut self, file: &str) {
-        let job = JOBS.iter().find(|(start, _)| file.starts_with(start)).map_or(Job::Anything, |(_, job)| *job);
+        let job = JOBS
+            .iter()
+            .find(|(start, _)| file.starts_with(start))
+            .map_or(Job::Anything, |(_, job)| *job);
         let is_involved = |agent: &AgentName| match job {
             Job::Hooks => agent.get().habits().hooks != Hooking::Never,
             Job::Collector => agent.get().habits().exports,
@@ -60,13 +63,21 @@ impl Reach {
             Job::Install | Job::Anything => true,
             Job::Apart => agent.is_default(),
         };
-        let is_named = |agent: &AgentName| job != Job::Apart && file.to_lowercase().contains(agent.as_str());
+        let is_named =
+            |agent: &AgentName| job != Job::Apart && file.to_lowercase().contains(agent.as_str());
         let named: Vec<AgentName> = AgentName::all().filter(is_named).collect();
-        let agents = if named.is_empty() { AgentName::all().filter(is_involved).collect() } else { named };
+        let agents = if named.is_empty() {
+            AgentName::all().filter(is_involved).collect()
+        } else {
+            named
+        };
         match job {
-            Job::Hooks => {
-                self.paths.extend(agents.iter().flat_map(|agent| agent.get().habits().hooks_by).chain([&Via::System]))
-            }
+            Job::Hooks => self.paths.extend(
+                agents
+                    .iter()
+                    .flat_map(|agent| agent.get().habits().hooks_by)
+                    .chain([&Via::System]),
+            ),
             Job::CiExec => self.paths.extend([Via::Ci]),
             Job::Install => self.paths.extend([Via::User, Via::System]),
             Job::Anything => self.paths.extend(Via::ALL),
@@ -108,12 +119,27 @@ mod tests {
 
     #[test]
     fn a_file_calls_for_the_agent_that_it_names_or_else_for_all_that_reach_it() {
-        assert_eq!(reach(&["cli/beacon-hooks/cmd/opencode_event.go"]), "{opencode} user,system");
-        assert_eq!(reach(&["cli/beacon-hooks/cmd/post_tool.go"]), "{claude, opencode} user,system");
-        assert_eq!(reach(&["cli/beacon/internal/endpoint/harness/gemini.go"]), "{gemini} all");
-        assert_eq!(reach(&["cli/beacon/internal/ci/exec.go"]), "{claude, codex} ci");
+        assert_eq!(
+            reach(&["cli/beacon-hooks/cmd/opencode_event.go"]),
+            "{opencode} user,system"
+        );
+        assert_eq!(
+            reach(&["cli/beacon-hooks/cmd/post_tool.go"]),
+            "{claude, opencode} user,system"
+        );
+        assert_eq!(
+            reach(&["cli/beacon/internal/endpoint/harness/gemini.go"]),
+            "{gemini} all"
+        );
+        assert_eq!(
+            reach(&["cli/beacon/internal/ci/exec.go"]),
+            "{claude, codex} ci"
+        );
         assert_eq!(reach(&["rules/codex/one.yaml"]), "{claude} own");
-        assert_eq!(reach(&["rules/one.yaml", "cli/beacon/cmd/ci.go"]), "{claude, codex} all");
+        assert_eq!(
+            reach(&["rules/one.yaml", "cli/beacon/cmd/ci.go"]),
+            "{claude, codex} all"
+        );
         assert!(reach(&["collector-builder/exporter/a.go"]).starts_with("{claude, codex, gemini"));
     }
 }

@@ -41,12 +41,27 @@ impl Run {
         let (canary, script) = match &job.task {
             Task::Session { script, .. } => (fresh_canary.to_owned(), Some(script.to_vec())),
             Task::StandIn(_) => (fresh_canary.to_owned(), None),
-            Task::Replay(recording) => (recording.meta.run.canary.clone().unwrap_or_default(), None),
+            Task::Replay(recording) => {
+                (recording.meta.run.canary.clone().unwrap_or_default(), None)
+            }
         };
         Ok(Self {
-            scenario: Scenario { script, install: job.install(), ..job.entry.scenario.clone() }.expand(&canary),
+            scenario: Scenario {
+                script,
+                install: job.install(),
+                ..job.entry.scenario.clone()
+            }
+            .expand(&canary),
             gateway: common.testbed.model.gateway(&decoy_key(&canary), budget),
-            key: Finder::new(common.testbed.model.key().map(|key| Sought::AnyPart(key.expose())), "")?.into(),
+            key: Finder::new(
+                common
+                    .testbed
+                    .model
+                    .key()
+                    .map(|key| Sought::AnyPart(key.expose())),
+                "",
+            )?
+            .into(),
             common,
             id,
             job,
@@ -66,28 +81,47 @@ impl Run {
 
     /// `None` where no agent runs.
     pub fn program(&self) -> Option<&Program> {
-        if let Task::Session { agent, .. } = &self.job.task { Some(&agent.program) } else { None }
+        if let Task::Session { agent, .. } = &self.job.task {
+            Some(&agent.program)
+        } else {
+            None
+        }
     }
 
     pub fn phase(&self, phase: Phase, step: Option<&'static str>) {
         tracing::info!(%phase, step);
-        self.event_sender.offer(RunEvent::Phase { job: self.id, phase, step });
+        self.event_sender.offer(RunEvent::Phase {
+            job: self.id,
+            phase,
+            step,
+        });
     }
 
     /// Whether the scenario makes the model's API fail: by its script, or by pointing the agent at another.
     pub fn has_planned_outage(&self) -> bool {
         let redirects = |(name, _): &(&str, String)| self.scenario.env.contains_key(*name);
         let ours = self.agent().model_environment(Some(""), 0);
-        let is_redirected = ours.iter().filter(|(_, value)| value.is_empty()).any(redirects);
+        let is_redirected = ours
+            .iter()
+            .filter(|(_, value)| value.is_empty())
+            .any(redirects);
         self.common.testbed.model.kind() == ModelKind::Scripted
             && (self.scenario.conversation().longest_outage().is_some() || is_redirected)
     }
 
     /// Whether a session failed because its last prompt met an outage or an interrupt that the scenario asked for.
     pub fn ends_badly_on_purpose(&self, ending: &Ending) -> bool {
-        let is_interrupted =
-            self.scenario.conversation().exchanges().last().is_some_and(|last| last.interrupt_when().is_some());
+        let is_interrupted = self
+            .scenario
+            .conversation()
+            .exchanges()
+            .last()
+            .is_some_and(|last| last.interrupt_when().is_some());
         ending.failed == Some(true)
-            && if ending.api_error.is_some() { self.has_planned_outage() } else { is_interrupted }
+            && if ending.api_error.is_some() {
+                self.has_planned_outage()
+            } else {
+                is_interrupted
+            }
     }
 }

@@ -23,9 +23,24 @@ impl Testbed {
         };
         let sandbox = self.chosen_provider.provider.start(&spec, progress).await?;
         let scan = async {
-            let (guest, rules) = (&sandbox.guest, self.build.binaries().and_then(|binaries| binaries.rules.as_ref()));
-            guest.require("cannot make a folder", &Command::new(User::Agent, ["mkdir", "-p", SCRATCH])).await?;
-            Scan::start(guest, rules).await?.finish(log).await.map_err(Fault::into_text).map_err(Problem::new)
+            let (guest, rules) = (
+                &sandbox.guest,
+                self.build
+                    .binaries()
+                    .and_then(|binaries| binaries.rules.as_ref()),
+            );
+            guest
+                .require(
+                    "cannot make a folder",
+                    &Command::new(User::Agent, ["mkdir", "-p", SCRATCH]),
+                )
+                .await?;
+            Scan::start(guest, rules)
+                .await?
+                .finish(log)
+                .await
+                .map_err(Fault::into_text)
+                .map_err(Problem::new)
         };
         let findings = scan.await;
         sandbox.destroy().await.and(findings)

@@ -27,14 +27,35 @@ impl<'a> BeaconServices<'a> {
     /// A replay has no steps and no outage.
     pub async fn start(run: &'a Run, guest: &'a Guest) -> Result<Self> {
         let (scenario, is_session) = (&run.scenario, matches!(run.job.task, Task::Session { .. }));
-        let forward = if run.common.testbed.build.binaries().is_some() { scenario.forward.as_slice() } else { &[] };
-        let is_about_beacon = is_session && (scenario.operations().next().is_some() || !forward.is_empty());
+        let forward = if run.common.testbed.build.binaries().is_some() {
+            scenario.forward.as_slice()
+        } else {
+            &[]
+        };
+        let is_about_beacon =
+            is_session && (scenario.operations().next().is_some() || !forward.is_empty());
         Ok(Self {
             run,
-            console: Console::new(guest, run.agent_name(), scenario.install.as_ref(), is_about_beacon),
-            forwarding: Forwarding { destinations: forward, canary: &run.canary },
-            destinations: Destinations::serve(guest, forward, if is_session { scenario.forward_outage } else { 0 })
-                .await?,
+            console: Console::new(
+                guest,
+                run.agent_name(),
+                scenario.install.as_ref(),
+                is_about_beacon,
+            ),
+            forwarding: Forwarding {
+                destinations: forward,
+                canary: &run.canary,
+            },
+            destinations: Destinations::serve(
+                guest,
+                forward,
+                if is_session {
+                    scenario.forward_outage
+                } else {
+                    0
+                },
+            )
+            .await?,
         })
     }
 
@@ -45,7 +66,9 @@ impl<'a> BeaconServices<'a> {
         meta: &mut Meta,
     ) -> Result<Installation<'a>, Fault> {
         let installation = Installation::new(&self.console, plan, harness, self.forwarding);
-        installation.install(meta, |step| self.run.phase(Phase::Install, Some(step))).await
+        installation
+            .install(meta, |step| self.run.phase(Phase::Install, Some(step)))
+            .await
     }
 
     /// A forced flush would drop what waits to be sent again.
@@ -55,7 +78,12 @@ impl<'a> BeaconServices<'a> {
 
     /// Call it as soon as the log is final, so that both records end at the same moment.
     pub fn keep_forwarded(&self, seen: &mut Observations) {
-        seen.meta.tap.destinations = self.forwarding.destinations.iter().map(ToString::to_string).collect();
+        seen.meta.tap.destinations = self
+            .forwarding
+            .destinations
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         seen.add_records(store::FORWARDED, &self.destinations.requests());
     }
 
@@ -64,9 +92,14 @@ impl<'a> BeaconServices<'a> {
         if self.run.scenario.never_logged.is_empty() && self.forwarding.destinations.is_empty() {
             return Ok(());
         }
-        let reader = if self.run.job.needs() == Needs::Agent { User::Agent } else { User::Root };
+        let reader = if self.run.job.needs() == Needs::Agent {
+            User::Agent
+        } else {
+            User::Root
+        };
         let files = written::collect(self.console.guest, reader, log).await?;
-        seen.files.extend((!files.is_empty()).then_some((store::WRITTEN, files)));
+        seen.files
+            .extend((!files.is_empty()).then_some((store::WRITTEN, files)));
         seen.meta.guest.files_fetched = Observed::Yes;
         Ok(())
     }

@@ -33,29 +33,58 @@ pub async fn play(
     seen: &mut Observations,
 ) -> Result<(), Fault> {
     let guest = services.console.guest;
-    let Payloads { hook_inputs, exports } = run.job.entry.payloads(&run.canary).map_err(Problem::from)?;
+    let Payloads {
+        hook_inputs,
+        exports,
+    } = run.job.entry.payloads(&run.canary).map_err(Problem::from)?;
     run.phase(Phase::Setup, None);
     workspace::set_up(run, guest, &mut seen.meta).await?;
     hand_over(guest, &exports, seen).await?;
-    let rules = run.common.testbed.build.binaries().and_then(|binaries| binaries.rules.as_ref());
-    let (scan, plan) = (Scan::start(guest, rules).await?, Install::plain(InstallMode::User));
+    let rules = run
+        .common
+        .testbed
+        .build
+        .binaries()
+        .and_then(|binaries| binaries.rules.as_ref());
+    let (scan, plan) = (
+        Scan::start(guest, rules).await?,
+        Install::plain(InstallMode::User),
+    );
     let harness = stand_in.hooks.as_ref().map(|_| stand_in.harness.as_str());
     let installation = services.install(&plan, harness, &mut seen.meta).await?;
 
     run.phase(Phase::Session, None);
     if !hook_inputs.is_empty() {
-        call_hooks(run, guest, &installed_hooks(guest, stand_in).await?, &hook_inputs, seen).await?;
+        call_hooks(
+            run,
+            guest,
+            &installed_hooks(guest, stand_in).await?,
+            &hook_inputs,
+            seen,
+        )
+        .await?;
     }
-    let posted = guest.run(&Command::new(User::Agent, post_exports())).await?;
+    let posted = guest
+        .run(&Command::new(User::Agent, post_exports()))
+        .await?;
     seen.add_records(store::OTLP, &exports);
 
     run.phase(Phase::Settle, None);
-    keep_log(run, flush::final_log(&installation, None, &mut seen.meta).await?, scan, seen).await;
+    keep_log(
+        run,
+        flush::final_log(&installation, None, &mut seen.meta).await?,
+        scan,
+        seen,
+    )
+    .await;
     services.keep_files(&installation.log_path, seen).await?;
     if posted.succeeded() {
         Ok(())
     } else {
-        Err(Fault::Beacon(format!("the collector did not take the exports: {}", posted.summary())))
+        Err(Fault::Beacon(format!(
+            "the collector did not take the exports: {}",
+            posted.summary()
+        )))
     }
 }
 
@@ -63,14 +92,24 @@ pub async fn play(
 async fn installed_hooks(guest: &Guest, stand_in: &StandIn) -> Result<Vec<InstalledHook>, Fault> {
     let (text, lack) = match &stand_in.settings {
         Some(file) => {
-            let text = guest.read(&format!("{AGENT_HOME}/{file}"), LARGEST_SETTINGS).await?.unwrap_or_default();
+            let text = guest
+                .read(&format!("{AGENT_HOME}/{file}"), LARGEST_SETTINGS)
+                .await?
+                .unwrap_or_default();
             (text, format!("the install left no hook in ~/{file}"))
         }
         None => {
             let printed = guest
-                .run(&Command::new(User::Agent, [format!("{GUEST_BIN}/beacon")]).args(&stand_in.settings_from))
+                .run(
+                    &Command::new(User::Agent, [format!("{GUEST_BIN}/beacon")])
+                        .args(&stand_in.settings_from),
+                )
                 .await?;
-            let lack = format!("`beacon {}` printed no hook: {}", stand_in.settings_from.join(" "), printed.summary());
+            let lack = format!(
+                "`beacon {}` printed no hook: {}",
+                stand_in.settings_from.join(" "),
+                printed.summary()
+            );
             (printed.stdout, lack)
         }
     };
@@ -100,14 +139,17 @@ async fn call_hooks(
     }
     let path = format!("{SCRATCH}/hooks.sh");
     hooks::prepare(guest, installed).await?;
-    guest.put(&path, (script + "exit 0\n").as_bytes(), 0o644, User::Agent).await?;
+    guest
+        .put(&path, (script + "exit 0\n").as_bytes(), 0o644, User::Agent)
+        .await?;
     guest
         .require(
             "cannot call the hooks",
             &Command::new(User::Agent, ["/bin/sh", &path]).cwd(run.scenario.session_folder()),
         )
         .await?;
-    seen.files.push((store::HOOKS, to_lines(&hooks::collect(guest).await?)));
+    seen.files
+        .push((store::HOOKS, to_lines(&hooks::collect(guest).await?)));
     seen.meta.tap.hooks = Observed::Yes;
     Ok(())
 }
@@ -115,10 +157,22 @@ async fn call_hooks(
 /// Under each event's name, agents list commands, or groups of commands with one matcher.
 fn hooks_in(settings: &Value) -> Vec<InstalledHook> {
     let mut found = Vec::new();
-    for (name, entries) in settings.get("hooks").unwrap_or(settings).as_object().into_iter().flatten() {
+    for (name, entries) in settings
+        .get("hooks")
+        .unwrap_or(settings)
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
         for entry in items(entries) {
-            let matcher = entry["matcher"].as_str().filter(|matcher| *matcher != "*").map(str::to_owned);
-            let commands = items(&entry["hooks"]).iter().chain([entry]).filter_map(|hook| hook["command"].as_str());
+            let matcher = entry["matcher"]
+                .as_str()
+                .filter(|matcher| *matcher != "*")
+                .map(str::to_owned);
+            let commands = items(&entry["hooks"])
+                .iter()
+                .chain([entry])
+                .filter_map(|hook| hook["command"].as_str());
             found.extend(commands.map(|command| InstalledHook {
                 name: name.clone(),
                 matcher: matcher.clone(),
@@ -130,6 +184,13 @@ fn hooks_in(settings: &Value) -> Vec<InstalledHook> {
 }
 
 fn is_for(hook: &InstalledHook, input: &Value) -> bool {
-    let matches = |(matcher, tool): (&String, &str)| Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool));
-    input["hook_event_name"] == *hook.name && hook.matcher.as_ref().zip(input["tool_name"].as_str()).is_none_or(matches)
+    let matches = |(matcher, tool): (&String, &str)| {
+        Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
+    };
+    input["hook_event_name"] == *hook.name
+        && hook
+            .matcher
+            .as_ref()
+            .zip(input["tool_name"].as_str())
+            .is_none_or(matches)
 }

@@ -18,11 +18,14 @@ pub(super) async fn survey(
     module: String,
     progress: &Progress,
 ) -> Result<Gauges> {
-    let hooks = build.binaries().and_then(|binaries| binaries.hooks.clone()).map(|copy| Tool {
-        host_path: copy.path,
-        guest_path: format!("{GUEST_BIN}/{}", Program::Hooks),
-        sha256: copy.sha256,
-    });
+    let hooks = build
+        .binaries()
+        .and_then(|binaries| binaries.hooks.clone())
+        .map(|copy| Tool {
+            host_path: copy.path,
+            guest_path: format!("{GUEST_BIN}/{}", Program::Hooks),
+            sha256: copy.sha256,
+        });
     let spec = GuestSpec {
         name: "survey".into(),
         needs: Needs::Agent,

@@ -43,19 +43,35 @@ pub struct Testbed {
 
 impl Testbed {
     /// Downloads what is missing, and spends nothing.
-    pub async fn for_sessions(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
+    pub async fn for_sessions(
+        choices: &Choices,
+        places: &Places,
+        progress: &Progress,
+    ) -> Result<Self> {
         choices.check_model()?;
         let model = Model::choose(choices).await?;
         let testbed = Self::for_replays(choices, places, progress).await?;
         let obtain = async |program: Program| {
-            Ok::<_, Problem>(CachedAgent { tool: program.obtain(places, progress).await?, program })
+            Ok::<_, Problem>(CachedAgent {
+                tool: program.obtain(places, progress).await?,
+                program,
+            })
         };
         let agents = try_join_all(choices.programs(testbed.arch).into_iter().map(obtain)).await?;
-        Ok(Self { model, agents, via: choices.paths(), ..testbed })
+        Ok(Self {
+            model,
+            agents,
+            via: choices.paths(),
+            ..testbed
+        })
     }
 
     /// With no agent and no model.
-    pub async fn for_replays(choices: &Choices, places: &Places, progress: &Progress) -> Result<Self> {
+    pub async fn for_replays(
+        choices: &Choices,
+        places: &Places,
+        progress: &Progress,
+    ) -> Result<Self> {
         let origin = choices.origin(places)?;
         let chosen_provider = choices.chosen_provider(places).await?;
         let arch = origin.arch(&chosen_provider.provider.arches());
@@ -63,7 +79,9 @@ impl Testbed {
         tracing::info!(provider = %chosen_provider.kind, %arch, %build, "the build is ready");
         let module = origin.sources().and_then(|(checkout, _)| checkout.module());
         let gauges = match module.filter(|_| choices.making == Making::WithCoverage) {
-            Some(module) => Some(Arc::new(survey(&chosen_provider, &build, arch, module, progress).await?)),
+            Some(module) => Some(Arc::new(
+                survey(&chosen_provider, &build, arch, module, progress).await?,
+            )),
             None => None,
         };
         Ok(Self {
@@ -85,13 +103,32 @@ impl Testbed {
         if name == "self" {
             return Ok(self.build.clone());
         }
-        let repository = self.choices.beacon.clone().or(self.choices.repository.clone());
-        let choices = Choices { beacon: Some(name.into()), repository, making: Making::Own, ..self.choices.clone() };
+        let repository = self
+            .choices
+            .beacon
+            .clone()
+            .or(self.choices.repository.clone());
+        let choices = Choices {
+            beacon: Some(name.into()),
+            repository,
+            making: Making::Own,
+            ..self.choices.clone()
+        };
         let found = async {
             let origin = choices.origin(&self.places)?;
-            Build::resolve(&origin, self.arch, choices.build_policy(), &self.places, &self.progress).await
+            Build::resolve(
+                &origin,
+                self.arch,
+                choices.build_policy(),
+                &self.places,
+                &self.progress,
+            )
+            .await
         };
-        match found.await.map_err(|problem| problem.during("in `upgrade_from`"))? {
+        match found
+            .await
+            .map_err(|problem| problem.during("in `upgrade_from`"))?
+        {
             Build::Reference { .. } => {
                 Err(Problem::new("`upgrade_from` names no Beacon").fix("give a build, or `self`"))
             }
@@ -111,13 +148,26 @@ impl Testbed {
 /// The choices as they turned out.
 impl std::fmt::Display for Testbed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let releases: Vec<_> =
-            self.agents.iter().map(|agent| (agent.program.agent, agent.program.version.clone())).collect();
+        let releases: Vec<_> = self
+            .agents
+            .iter()
+            .map(|agent| (agent.program.agent, agent.program.version.clone()))
+            .collect();
         write!(f, "{} · ", self.chosen_provider.kind)?;
         match releases.as_slice() {
             [] => write!(f, "replay · beacon {}", self.build),
-            _ => write!(f, "{} · beacon {} · {}", self.model.kind(), self.build, releases_in_words(&releases)),
+            _ => write!(
+                f,
+                "{} · beacon {} · {}",
+                self.model.kind(),
+                self.build,
+                releases_in_words(&releases)
+            ),
         }?;
-        if self.via.is_empty() { Ok(()) } else { write!(f, " · via {}", Via::name_of(&self.via)) }
+        if self.via.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " · via {}", Via::name_of(&self.via))
+        }
     }
 }

@@ -54,11 +54,17 @@ impl User<'_> {
         let mut keyboard = self.open_input(process).await?;
         for (index, exchange) in exchanges.iter().enumerate() {
             // So that it stands if the agent ends before this prompt is answered.
-            missed.push(format!("prompt {} of {} was not answered", index + 1, exchanges.len()));
+            missed.push(format!(
+                "prompt {} of {} was not answered",
+                index + 1,
+                exchanges.len()
+            ));
             if exchange.resumes {
                 process += 1;
                 let file = launcher::session_to_resume(process);
-                self.guest.put(&file, session.as_bytes(), 0o644, provider::User::Agent).await?;
+                self.guest
+                    .put(&file, session.as_bytes(), 0o644, provider::User::Agent)
+                    .await?;
                 self.close(keyboard).await?;
                 keyboard = self.open_input(process).await?;
             }
@@ -86,7 +92,8 @@ impl User<'_> {
     /// Returns once the agent's process has opened its end, and so once any earlier one has printed all it will.
     async fn open_input(&mut self, process: usize) -> Result<Process> {
         let script = r#"exec 3> "$1" && echo open && exec cat >&3"#;
-        let command = Command::shell(provider::User::Agent, script).args([launcher::input(process)]);
+        let command =
+            Command::shell(provider::User::Agent, script).args([launcher::input(process)]);
         let mut keyboard = self.guest.spawn(&command).await?;
         keyboard.next().await?;
         Ok(keyboard)
@@ -94,20 +101,36 @@ impl User<'_> {
 
     async fn act(&self, act: Act, input: Input<'_>, keyboard: &Process) -> Result<()> {
         let _ = self.acts.send(act);
-        keyboard.stdin().write(self.run.agent().input_line(input).as_bytes()).await
+        keyboard
+            .stdin()
+            .write(self.run.agent().input_line(input).as_bytes())
+            .await
     }
 
-    async fn exchange<'e>(&mut self, exchange: &'e Exchange<'e>, keyboard: &Process) -> Result<Waiting<'e>> {
+    async fn exchange<'e>(
+        &mut self,
+        exchange: &'e Exchange<'e>,
+        keyboard: &Process,
+    ) -> Result<Waiting<'e>> {
         self.play.begin(exchange.steps);
         let text = exchange.prompt.to_owned();
-        let act = if exchange.resumes { Act::Resume { text } } else { Act::Prompt { text } };
-        self.act(act, Input::Prompt(exchange.prompt), keyboard).await?;
+        let act = if exchange.resumes {
+            Act::Resume { text }
+        } else {
+            Act::Prompt { text }
+        };
+        self.act(act, Input::Prompt(exchange.prompt), keyboard)
+            .await?;
         if self.takes_one_prompt() {
             keyboard.stdin().finish().await?;
         }
 
         let mut waiting = Waiting::for_answer_to(exchange);
-        let grace = if waiting.unasked.iter().any(|call| call.background) { SECOND_WIND } else { Duration::ZERO };
+        let grace = if waiting.unasked.iter().any(|call| call.background) {
+            SECOND_WIND
+        } else {
+            Duration::ZERO
+        };
         loop {
             let is_over = waiting.is_answered && waiting.tasks.is_empty();
             tokio::select! {
@@ -125,9 +148,17 @@ impl User<'_> {
     }
 
     /// The id of the call that is to be interrupted. The file that it made may be seen before the line that tells of it.
-    async fn running_call(&mut self, waiting: &mut Waiting<'_>, keyboard: &Process) -> Result<Option<String>> {
+    async fn running_call(
+        &mut self,
+        waiting: &mut Waiting<'_>,
+        keyboard: &Process,
+    ) -> Result<Option<String>> {
         loop {
-            let is_meant = |id: &&String| self.play.call(id).is_none_or(|call| call.interrupt_when.is_some());
+            let is_meant = |id: &&String| {
+                self.play
+                    .call(id)
+                    .is_none_or(|call| call.interrupt_when.is_some())
+            };
             if let Some(id) = waiting.open_calls.iter().rfind(is_meant) {
                 return Ok(Some(id.clone()));
             }
@@ -141,17 +172,32 @@ impl User<'_> {
     async fn hear(&self, line: Line, waiting: &mut Waiting<'_>, keyboard: &Process) -> Result<()> {
         for item in line.items {
             match item {
-                Item::Started { .. } => (waiting.is_answered, waiting.session) = (false, line.session.clone()),
+                Item::Started { .. } => {
+                    (waiting.is_answered, waiting.session) = (false, line.session.clone())
+                }
                 Item::Call(call) => waiting.open_calls.push(call.id),
                 Item::Result(end) => waiting.open_calls.retain(|id| *id != end.id),
                 Item::Ended(_) => waiting.is_answered = true,
-                Item::Task { id, is_running: true } => _ = waiting.tasks.insert(id),
-                Item::Task { id, is_running: false } => _ = waiting.tasks.remove(&id),
+                Item::Task {
+                    id,
+                    is_running: true,
+                } => _ = waiting.tasks.insert(id),
+                Item::Task {
+                    id,
+                    is_running: false,
+                } => _ = waiting.tasks.remove(&id),
                 Item::Question(question) => {
-                    let call = self.play.call(&question.call.id).or_else(|| waiting.most_like(&question, self.run));
+                    let call = self
+                        .play
+                        .call(&question.call.id)
+                        .or_else(|| waiting.most_like(&question, self.run));
                     let answer = waiting.answer(call);
-                    let act = Act::Answer { call: question.call.id.clone(), answer };
-                    self.act(act, Input::Answer(&question, answer), keyboard).await?;
+                    let act = Act::Answer {
+                        call: question.call.id.clone(),
+                        answer,
+                    };
+                    self.act(act, Input::Answer(&question, answer), keyboard)
+                        .await?;
                 }
                 _ => {}
             }
@@ -162,7 +208,9 @@ impl User<'_> {
 
 /// Returns once the file exists, and so never without one.
 async fn appears(guest: &Guest, file: Option<&str>) -> Result<()> {
-    let Some(file) = file else { return std::future::pending().await };
+    let Some(file) = file else {
+        return std::future::pending().await;
+    };
     while guest.read(file, 1).await?.is_none() {
         tokio::time::sleep(POLL).await;
     }
@@ -185,14 +233,21 @@ impl<'a> Waiting<'a> {
     /// A live model words its calls in its own way. Of equals, the first that was not asked about yet is taken.
     fn most_like(&self, question: &Question, run: &Run) -> Option<Call> {
         let asked = ToolCall::new(&question.call.tool.name, question.call.input.clone());
-        let scored = |call: &&'a Call| Some((*call, likeness(&run.agent().tool_call(call), &asked)?));
+        let scored =
+            |call: &&'a Call| Some((*call, likeness(&run.agent().tool_call(call), &asked)?));
         let candidates = self.unasked.iter().chain(&self.asked).filter_map(scored);
-        candidates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(call, _)| call.clone())
+        candidates
+            .reduce(|best, next| if next.1 > best.1 { next } else { best })
+            .map(|(call, _)| call.clone())
     }
 
     /// Where the script has no answer, the user allows.
     fn answer(&mut self, call: Option<Call>) -> Answer {
-        if let Some(index) = self.unasked.iter().position(|unasked| Some(*unasked) == call.as_ref()) {
+        if let Some(index) = self
+            .unasked
+            .iter()
+            .position(|unasked| Some(*unasked) == call.as_ref())
+        {
             self.asked.push(self.unasked.remove(index));
         }
         call.and_then(|call| call.answer).unwrap_or(Answer::Allow)
@@ -201,17 +256,30 @@ impl<'a> Waiting<'a> {
     fn missed(&self, run: &Run) -> Vec<String> {
         let question = |call: &&Call| {
             let ToolCall { tool, input } = run.agent().tool_call(call);
-            call.answer.map(|_| format!("the user was never asked about {tool} {}", excerpt(&input.to_string(), 120)))
+            call.answer.map(|_| {
+                format!(
+                    "the user was never asked about {tool} {}",
+                    excerpt(&input.to_string(), 120)
+                )
+            })
         };
-        let interrupt =
-            self.interrupt_when.map(|file| format!("the user never interrupted, since {file} did not appear"));
-        self.unasked.iter().filter_map(question).chain(interrupt).collect()
+        let interrupt = self
+            .interrupt_when
+            .map(|file| format!("the user never interrupted, since {file} did not appear"));
+        self.unasked
+            .iter()
+            .filter_map(question)
+            .chain(interrupt)
+            .collect()
     }
 }
 
 /// How much of a script's call another has, up to 1 for each argument; `None` if it uses another tool.
 fn likeness(scripted: &ToolCall, made: &ToolCall) -> Option<f64> {
-    let arguments = scripted.input.as_object().filter(|_| scripted.tool == made.tool)?;
+    let arguments = scripted
+        .input
+        .as_object()
+        .filter(|_| scripted.tool == made.tool)?;
     let alike = |(name, value): (&String, &serde_json::Value)| {
         strsim::sorensen_dice(&value.to_string(), &made.input[name].to_string())
     };

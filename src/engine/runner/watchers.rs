@@ -103,10 +103,14 @@ impl<'a> AgentWatcher<'a> {
                     unread.drain(..if bytes.contains(&b'\n') { whole_lines(&unread) } else { 0 }).collect()
                 }
             };
-            String::from_utf8_lossy(&lines).lines().for_each(|line| self.line(line));
+            String::from_utf8_lossy(&lines)
+                .lines()
+                .for_each(|line| self.line(line));
             transcript.extend(lines);
         }
-        self.refuse(Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"));
+        self.refuse(
+            Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"),
+        );
         Ok(())
     }
 
@@ -124,31 +128,49 @@ impl<'a> AgentWatcher<'a> {
         let run = self.run;
         let said = run.agent().read_line(line).unwrap_or_default();
         for item in &said.items {
-            let activity = self.narrator.tell(&said, item, |text| run.key.mask_text(text));
+            let activity = self
+                .narrator
+                .tell(&said, item, |text| run.key.mask_text(text));
             let cost = &mut self.narrator.totals.cost_usd;
-            *cost = run.gateway.as_ref().map(|gateway| gateway.spent()).or(*cost);
+            *cost = run
+                .gateway
+                .as_ref()
+                .map(|gateway| gateway.spent())
+                .or(*cost);
             match item {
                 Item::Compacted => self.compactions += 1,
                 Item::Call(_) => self.open_calls += 1,
-                Item::Result(_) => (self.open_calls, self.rest) = (self.open_calls.saturating_sub(1), None),
-                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => (self.ending, self.rest) = (None, None),
-                Item::Retry { status: Some(status), .. } if !run.has_planned_outage() => {
-                    let refusal = (*status)
-                        .try_into()
-                        .ok()
-                        .and_then(|status| lasting_refusal(status, &format!("as {} reports", run.agent().title())));
+                Item::Result(_) => {
+                    (self.open_calls, self.rest) = (self.open_calls.saturating_sub(1), None)
+                }
+                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => {
+                    (self.ending, self.rest) = (None, None)
+                }
+                Item::Retry {
+                    status: Some(status),
+                    ..
+                } if !run.has_planned_outage() => {
+                    let refusal = (*status).try_into().ok().and_then(|status| {
+                        lasting_refusal(status, &format!("as {} reports", run.agent().title()))
+                    });
                     refusal.into_iter().for_each(|problem| self.refuse(problem));
                 }
                 Item::Ended(ending) => {
-                    *cost =
-                        ending.usage.get(Measure::Cost).filter(|_| run.common.testbed.model.kind() == ModelKind::Live);
+                    *cost = ending
+                        .usage
+                        .get(Measure::Cost)
+                        .filter(|_| run.common.testbed.model.kind() == ModelKind::Live);
                     self.ending = Some((line.to_owned(), ending.clone()));
                     self.signals.agent_finished.cancel();
                 }
                 _ => {}
             }
             if let Some(activity) = activity {
-                run.event_sender.offer(RunEvent::Agent { job: run.id, activity, totals: self.narrator.totals });
+                run.event_sender.offer(RunEvent::Agent {
+                    job: run.id,
+                    activity,
+                    totals: self.narrator.totals,
+                });
             }
         }
         let _ = self.to_user.send(said);
@@ -171,7 +193,11 @@ pub(super) struct LogWatcher {
 impl LogWatcher {
     pub fn new(run: &Run) -> Self {
         let live = Live::new(&run.job.entry.scenario, &run.canary);
-        run.event_sender.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
+        run.event_sender.offer(RunEvent::Logged {
+            job: run.id,
+            tally: live.snapshot(),
+            log: None,
+        });
         Self {
             job: run.id,
             event_sender: run.event_sender.clone(),
@@ -186,10 +212,14 @@ impl LogWatcher {
         let (live, unread) = &mut *self.live.lock().unwrap_or_else(PoisonError::into_inner);
         unread.extend_from_slice(bytes);
         let lines: Vec<u8> = unread.drain(..whole_lines(unread)).collect();
-        for line in String::from_utf8_lossy(&lines).lines().filter(|line| !line.is_empty()) {
+        for line in String::from_utf8_lossy(&lines)
+            .lines()
+            .filter(|line| !line.is_empty())
+        {
             live.feed(line);
             self.lines.push(|| self.key.mask_text(line));
-            self.otlp_events.send_modify(|count| *count += u64::from(came_by_otlp(line)));
+            self.otlp_events
+                .send_modify(|count| *count += u64::from(came_by_otlp(line)));
         }
         self.event_sender.offer(RunEvent::Logged {
             job: self.job,
@@ -201,8 +231,14 @@ impl LogWatcher {
     /// Counts the final log afresh, since following it may have stopped short of its end.
     pub fn recount(run: &Run, log: &[u8]) {
         let mut live = Live::new(&run.job.entry.scenario, &run.canary);
-        String::from_utf8_lossy(log).lines().for_each(|line| live.feed(line));
-        run.event_sender.offer(RunEvent::Logged { job: run.id, tally: live.snapshot(), log: None });
+        String::from_utf8_lossy(log)
+            .lines()
+            .for_each(|line| live.feed(line));
+        run.event_sender.offer(RunEvent::Logged {
+            job: run.id,
+            tally: live.snapshot(),
+            log: None,
+        });
     }
 
     /// Until the handle is dropped.
@@ -235,12 +271,16 @@ impl CommandLines {
     fn add(&mut self, line: &[u8], agent_program: &str, keys: &Finder, tokens: &Finder) {
         self.seen += 1;
         // The program itself: Beacon's own command line names the agent too.
-        let program = String::from_utf8_lossy(line.split(|byte| *byte == 0).next().unwrap_or_default());
+        let program =
+            String::from_utf8_lossy(line.split(|byte| *byte == 0).next().unwrap_or_default());
         self.saw_agent |= program.rsplit('/').next() == agent_program.rsplit('/').next();
         for (leak, secrets) in [(&mut self.leak, keys), (&mut self.token_leak, tokens)] {
             if leak.is_none() && secrets.finds(line) {
                 let masked = tokens.mask(&keys.mask(line)).to_vec();
-                *leak = Some(excerpt(&String::from_utf8_lossy(&masked).replace('\0', " "), 400));
+                *leak = Some(excerpt(
+                    &String::from_utf8_lossy(&masked).replace('\0', " "),
+                    400,
+                ));
             }
         }
     }

@@ -36,7 +36,10 @@ impl std::str::FromStr for Dollars {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim_start_matches('$').parse().unwrap_or(0.0).try_into()
+        text.trim_start_matches('$')
+            .parse()
+            .unwrap_or(0.0)
+            .try_into()
     }
 }
 
@@ -46,7 +49,11 @@ pub struct Keys(#[serde(deserialize_with = "lenient::list")] pub Vec<String>);
 
 /// The user's own defaults.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "settings, such as `jobs: 4`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "settings, such as `jobs: 4`"
+)]
 pub struct Config {
     provider: Option<ProviderKind>,
     model: Option<ModelKind>,
@@ -79,7 +86,11 @@ impl Config {
     /// Where the file is, or would be.
     pub fn path(places: &Places) -> PathBuf {
         let [usual, other] = ["config.yaml", "config.yml"].map(|name| places.config.join(name));
-        if usual.symlink_metadata().is_err() && other.symlink_metadata().is_ok() { other } else { usual }
+        if usual.symlink_metadata().is_err() && other.symlink_metadata().is_ok() {
+            other
+        } else {
+            usual
+        }
     }
 
     /// Saves the command in a line of its own, and leaves the rest of the file as it is.
@@ -88,9 +99,13 @@ impl Config {
         let path = Self::path(places);
         let line = format!("{KEY} {}", serde_json::Value::from(command));
         user_file::edit(&path, |earlier| {
-            let lines = earlier.lines().filter(|other| !other.starts_with(KEY)).chain([line.as_str()]);
+            let lines = earlier
+                .lines()
+                .filter(|other| !other.starts_with(KEY))
+                .chain([line.as_str()]);
             let text: String = lines.map(|line| format!("{line}\n")).collect();
-            Self::parse(&path, &text).map_err(|flaw| flaw.fix(format!("add this by hand: {line}")))?;
+            Self::parse(&path, &text)
+                .map_err(|flaw| flaw.fix(format!("add this by hand: {line}")))?;
             Ok(text)
         })
     }
@@ -101,8 +116,10 @@ impl Config {
             return Ok(Self::default());
         }
         let mut config = Self::parse(&path, &read_text(&path)?)?;
-        for folder in
-            [&mut config.suite, &mut config.out].into_iter().flatten().filter(|folder| folder.starts_with("~"))
+        for folder in [&mut config.suite, &mut config.out]
+            .into_iter()
+            .flatten()
+            .filter(|folder| folder.starts_with("~"))
         {
             *folder = places.resolve(folder);
         }
@@ -110,11 +127,19 @@ impl Config {
     }
 
     fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
-        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || line == "---") {
+        if text
+            .lines()
+            .map(str::trim)
+            .all(|line| line.is_empty() || line.starts_with('#') || line == "---")
+        {
             return Ok(Self::default());
         }
         let config: Self = yaml::parse(path, text)?;
-        if config.modal_secret.is_some() && config.provider.is_some_and(|provider| provider != ProviderKind::Modal) {
+        if config.modal_secret.is_some()
+            && config
+                .provider
+                .is_some_and(|provider| provider != ProviderKind::Modal)
+        {
             let flaw = Flaw::new(
                 path,
                 yaml::line_of(text, "modal_secret"),

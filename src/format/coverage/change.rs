@@ -19,17 +19,24 @@ pub struct ChangedFile {
 impl ChangedFile {
     /// One that is no Go code, or is gone.
     pub fn opaque(path: &str) -> Self {
-        Self { path: path.to_owned(), ..Self::default() }
+        Self {
+            path: path.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// `diff` is git's, with no context. A file that git does not track has none, and is all new.
     pub fn of_go(path: &str, text: &str, diff: &str) -> Self {
-        let mut file = Self { text: text.lines().map(str::to_owned).collect(), ..Self::opaque(path) };
+        let mut file = Self {
+            text: text.lines().map(str::to_owned).collect(),
+            ..Self::opaque(path)
+        };
         for (first, count) in diff.lines().filter_map(hunk) {
             file.lines.extend(first..first + count);
             file.removed_after.extend((count == 0).then_some(first));
         }
-        file.lines.extend((1..=file.text.len()).filter(|_| diff.is_empty()));
+        file.lines
+            .extend((1..=file.text.len()).filter(|_| diff.is_empty()));
         file
     }
 
@@ -38,15 +45,21 @@ impl ChangedFile {
     }
 
     fn line(&self, number: usize) -> &str {
-        self.text.get(number.wrapping_sub(1)).map_or("", String::as_str)
+        self.text
+            .get(number.wrapping_sub(1))
+            .map_or("", String::as_str)
     }
 
     /// The changed lines that hold more than a comment, a bracket, an import or the package's name.
     pub(super) fn lines_of_code(&self) -> impl Iterator<Item = usize> {
         let is_preamble = |number| {
-            self.declaration(number).is_some_and(|head| head.starts_with("import") || head.starts_with("package"))
+            self.declaration(number)
+                .is_some_and(|head| head.starts_with("import") || head.starts_with("package"))
         };
-        self.lines.iter().copied().filter(move |number| has_code(self.line(*number)) && !is_preamble(*number))
+        self.lines
+            .iter()
+            .copied()
+            .filter(move |number| has_code(self.line(*number)) && !is_preamble(*number))
     }
 
     /// Whether no code stands between two lines.
@@ -66,9 +79,15 @@ impl ChangedFile {
     /// Such as `Converter.EventFromLog`; `None` outside any function.
     pub(super) fn function_at(&self, number: usize) -> Option<String> {
         let head = self.declaration(number)?.strip_prefix("func ")?;
-        let (receiver, rest) = head.strip_prefix('(').and_then(|rest| rest.split_once(") ")).unwrap_or(("", head));
+        let (receiver, rest) = head
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(") "))
+            .unwrap_or(("", head));
         let name = rest.split(['(', '[']).next()?;
-        let owner = receiver.rsplit([' ', '*']).next().filter(|owner| !owner.is_empty());
+        let owner = receiver
+            .rsplit([' ', '*'])
+            .next()
+            .filter(|owner| !owner.is_empty());
         Some(owner.map_or_else(|| name.to_owned(), |owner| format!("{owner}.{name}")))
     }
 
@@ -78,22 +97,45 @@ impl ChangedFile {
         let ends_declaration = |number: &usize| ["", "}"].contains(&self.line(*number));
         self.is_go()
             && self.lines_of_code().all(|number| is_inside(&number))
-            && self.removed_after.iter().all(|number| is_inside(number) && !ends_declaration(number))
+            && self
+                .removed_after
+                .iter()
+                .all(|number| is_inside(number) && !ends_declaration(number))
     }
 
     /// Whether all the code on a line ran; `None` if it is no part of a statement. A line that only opens a block,
     /// such as a `case`, goes by that block.
     pub(super) fn ran(&self, number: usize, blocks: &Blocks) -> Option<bool> {
         let text = self.line(number);
-        let on_line = || blocks.iter().filter(|(block, _)| (block.start.0..=block.end.0).contains(&number));
+        let on_line = || {
+            blocks
+                .iter()
+                .filter(|(block, _)| (block.start.0..=block.end.0).contains(&number))
+        };
         let part = |block: &Block| {
-            let from = if block.start.0 == number { block.start.1.saturating_sub(1) } else { 0 };
-            let to = if block.end.0 == number { block.end.1.saturating_sub(1).min(text.len()) } else { text.len() };
+            let from = if block.start.0 == number {
+                block.start.1.saturating_sub(1)
+            } else {
+                0
+            };
+            let to = if block.end.0 == number {
+                block.end.1.saturating_sub(1).min(text.len())
+            } else {
+                text.len()
+            };
             text.get(from..to).unwrap_or_default()
         };
-        let holding = on_line().filter(|(block, _)| has_code(part(block))).map(|(_, ran)| *ran).reduce(|a, b| a && b);
+        let holding = on_line()
+            .filter(|(block, _)| has_code(part(block)))
+            .map(|(_, ran)| *ran)
+            .reduce(|a, b| a && b);
         // In a list of cases or parameters, the block opens on a later line.
-        let next = || blocks.iter().find(|(block, _)| block.start.0 >= number).map(|(_, ran)| *ran);
+        let next = || {
+            blocks
+                .iter()
+                .find(|(block, _)| block.start.0 >= number)
+                .map(|(_, ran)| *ran)
+        };
         holding.or_else(|| self.function_at(number).and_then(|_| next()))
     }
 }
@@ -105,7 +147,11 @@ fn has_code(text: &str) -> bool {
 
 /// The first line and the count of lines on the new side of a header such as `@@ -3,2 +4,0 @@`.
 fn hunk(line: &str) -> Option<(usize, usize)> {
-    let range = line.strip_prefix("@@ -")?.split(' ').nth(1)?.strip_prefix('+')?;
+    let range = line
+        .strip_prefix("@@ -")?
+        .split(' ')
+        .nth(1)?
+        .strip_prefix('+')?;
     let (first, count) = range.split_once(',').unwrap_or((range, "1"));
     Some((first.parse().ok()?, count.parse().ok()?))
 }

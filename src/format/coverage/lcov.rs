@@ -9,16 +9,30 @@ impl Measurement {
     pub fn lcov(&self) -> String {
         let mut text = String::new();
         for (program, reasons) in &self.missing {
-            text.extend(reasons.iter().map(|why| format!("# missing counters of {program}: {why}\n")));
+            text.extend(
+                reasons
+                    .iter()
+                    .map(|why| format!("# missing counters of {program}: {why}\n")),
+            );
         }
         for (file, blocks) in &self.profile.0 {
             let mut lines: BTreeMap<usize, bool> = BTreeMap::new();
-            for (block, ran) in blocks.iter().filter(|(_, ran)| **ran || !self.is_in_doubt(file)) {
-                (block.start.0..=block.end.0).for_each(|line| *lines.entry(line).or_default() |= ran);
+            for (block, ran) in blocks
+                .iter()
+                .filter(|(_, ran)| **ran || !self.is_in_doubt(file))
+            {
+                (block.start.0..=block.end.0)
+                    .for_each(|line| *lines.entry(line).or_default() |= ran);
             }
-            let records: String = lines.iter().map(|(line, ran)| format!("DA:{line},{}\n", u8::from(*ran))).collect();
+            let records: String = lines
+                .iter()
+                .map(|(line, ran)| format!("DA:{line},{}\n", u8::from(*ran)))
+                .collect();
             let hit = lines.values().filter(|ran| **ran).count();
-            text += &format!("SF:{file}\n{records}LF:{}\nLH:{hit}\nend_of_record\n", lines.len());
+            text += &format!(
+                "SF:{file}\n{records}LF:{}\nLH:{hit}\nend_of_record\n",
+                lines.len()
+            );
         }
         text
     }

@@ -49,8 +49,16 @@ impl Profile {
     /// Reads lines such as `MODULE/a.go:3.14,5.2 1 0`. Files outside the `module` of the checkout are left out.
     pub fn parse(text: &str, module: &str) -> Self {
         let mut profile = Self::default();
-        for (file, block, ran) in text.lines().filter_map(|line| entry(line.strip_prefix(module)?.strip_prefix('/')?)) {
-            *profile.0.entry(file.to_owned()).or_default().entry(block).or_default() |= ran;
+        for (file, block, ran) in text
+            .lines()
+            .filter_map(|line| entry(line.strip_prefix(module)?.strip_prefix('/')?))
+        {
+            *profile
+                .0
+                .entry(file.to_owned())
+                .or_default()
+                .entry(block)
+                .or_default() |= ran;
         }
         profile
     }
@@ -59,8 +67,19 @@ impl Profile {
     pub fn text_of_hits(&self, module: &str) -> String {
         let mut text = "mode: set\n".to_owned();
         for (file, blocks) in &self.0 {
-            for (Block { start, end, statements }, _) in blocks.iter().filter(|(_, ran)| **ran) {
-                text += &format!("{module}/{file}:{}.{},{}.{} {statements} 1\n", start.0, start.1, end.0, end.1);
+            for (
+                Block {
+                    start,
+                    end,
+                    statements,
+                },
+                _,
+            ) in blocks.iter().filter(|(_, ran)| **ran)
+            {
+                text += &format!(
+                    "{module}/{file}:{}.{},{}.{} {statements} 1\n",
+                    start.0, start.1, end.0, end.1
+                );
             }
         }
         text
@@ -69,21 +88,44 @@ impl Profile {
     pub fn merge(&mut self, other: &Self) {
         for (file, blocks) in &other.0 {
             let own = self.0.entry(file.clone()).or_default();
-            blocks.iter().for_each(|(block, ran)| *own.entry(*block).or_default() |= ran);
+            blocks
+                .iter()
+                .for_each(|(block, ran)| *own.entry(*block).or_default() |= ran);
         }
     }
 
     /// The same blocks, with none that ran.
     #[must_use]
     pub fn blank(mut self) -> Self {
-        self.0.values_mut().flat_map(Blocks::values_mut).for_each(|ran| *ran = false);
+        self.0
+            .values_mut()
+            .flat_map(Blocks::values_mut)
+            .for_each(|ran| *ran = false);
         self
     }
 }
 
 fn entry(line: &str) -> Option<(&str, Block, bool)> {
     let (file, numbers) = line.rsplit_once(':')?;
-    let numbers: Option<Vec<usize>> = numbers.split(['.', ',', ' ']).map(|number| number.parse().ok()).collect();
-    let [start_line, start_column, end_line, end_column, statements, count] = numbers?.try_into().ok()?;
-    Some((file, Block { start: (start_line, start_column), end: (end_line, end_column), statements }, count > 0))
+    let numbers: Option<Vec<usize>> = numbers
+        .split(['.', ',', ' '])
+        .map(|number| number.parse().ok())
+        .collect();
+    let [
+        start_line,
+        start_column,
+        end_line,
+        end_column,
+        statements,
+        count,
+    ] = numbers?.try_into().ok()?;
+    Some((
+        file,
+        Block {
+            start: (start_line, start_column),
+            end: (end_line, end_column),
+            statements,
+        },
+        count > 0,
+    ))
 }

@@ -65,18 +65,22 @@ pub struct Summary {
 impl Measurement {
     /// Whether a statement of this file may have run without being counted.
     pub(super) fn is_in_doubt(&self, file: &str) -> bool {
-        self.missing.keys().any(|program| match self.files.get(program) {
-            Some(files) => files.contains(file),
-            None => program.folders().iter().any(|folder| file.starts_with(folder)),
-        })
+        self.missing
+            .keys()
+            .any(|program| match self.files.get(program) {
+                Some(files) => files.contains(file),
+                None => program
+                    .folders()
+                    .iter()
+                    .any(|folder| file.starts_with(folder)),
+            })
     }
 
     /// `base` names what `changes` differ from.
     pub fn summary(&self, base: Option<String>, changes: &[ChangedFile]) -> Summary {
-        let sentences = self
-            .missing
-            .iter()
-            .flat_map(|(program, reasons)| reasons.iter().map(move |why| format!("{program}: {why}")));
+        let sentences = self.missing.iter().flat_map(|(program, reasons)| {
+            reasons.iter().map(move |why| format!("{program}: {why}"))
+        });
         let mut summary = Summary {
             packages: self.packages(),
             base,
@@ -84,31 +88,58 @@ impl Measurement {
             module: self.module.clone(),
             ..Summary::default()
         };
-        changes.iter().for_each(|file| self.add_change(file, &mut summary));
+        changes
+            .iter()
+            .for_each(|file| self.add_change(file, &mut summary));
         summary
     }
 
     fn packages(&self) -> BTreeMap<String, Counted> {
         let mut packages: BTreeMap<&str, ([usize; 2], bool)> = BTreeMap::new();
         for (file, blocks) in &self.profile.0 {
-            let ([ran, all], is_in_doubt) =
-                packages.entry(file.rsplit_once('/').map_or("", |(folder, _)| folder)).or_default();
-            *ran += blocks.iter().filter(|(_, ran)| **ran).map(|(block, _)| block.statements).sum::<usize>();
+            let ([ran, all], is_in_doubt) = packages
+                .entry(file.rsplit_once('/').map_or("", |(folder, _)| folder))
+                .or_default();
+            *ran += blocks
+                .iter()
+                .filter(|(_, ran)| **ran)
+                .map(|(block, _)| block.statements)
+                .sum::<usize>();
             *all += blocks.keys().map(|block| block.statements).sum::<usize>();
             *is_in_doubt |= self.is_in_doubt(file);
         }
-        let unseen = self.unseen_packages.iter().map(|folder| (folder.as_str(), Counted(None)));
-        let seen =
-            packages.into_iter().filter(|(_, ([_, all], _))| *all > 0).map(|(folder, ([ran, all], is_in_doubt))| {
-                (folder, Counted((ran > 0 || !is_in_doubt).then_some([ran, all])))
+        let unseen = self
+            .unseen_packages
+            .iter()
+            .map(|folder| (folder.as_str(), Counted(None)));
+        let seen = packages
+            .into_iter()
+            .filter(|(_, ([_, all], _))| *all > 0)
+            .map(|(folder, ([ran, all], is_in_doubt))| {
+                (
+                    folder,
+                    Counted((ran > 0 || !is_in_doubt).then_some([ran, all])),
+                )
             });
-        unseen.chain(seen).map(|(folder, share)| (format!("{}/{folder}", self.module), share)).collect()
+        unseen
+            .chain(seen)
+            .map(|(folder, share)| (format!("{}/{folder}", self.module), share))
+            .collect()
     }
 
     fn add_change(&self, file: &ChangedFile, summary: &mut Summary) {
         if !file.is_go() {
-            let why = Some(if file.path.ends_with(".go") { "deleted" } else { "no Go code" });
-            return summary.not_measurable.push(Stretch { file: file.path.clone(), lines: None, function: None, why });
+            let why = Some(if file.path.ends_with(".go") {
+                "deleted"
+            } else {
+                "no Go code"
+            });
+            return summary.not_measurable.push(Stretch {
+                file: file.path.clone(),
+                lines: None,
+                function: None,
+                why,
+            });
         }
         let (blocks, is_in_doubt) = (self.profile.0.get(&file.path), self.is_in_doubt(&file.path));
         // Blank lines and comments do not end a stretch, and a line that fared otherwise does.
@@ -116,14 +147,19 @@ impl Measurement {
         for line in file.lines_of_code() {
             let function = file.function_at(line);
             // A function in a file that no program has cannot have run.
-            let ran = blocks.map_or(function.as_ref().map(|_| false), |blocks| file.ran(line, blocks));
+            let ran = blocks.map_or(function.as_ref().map(|_| false), |blocks| {
+                file.ran(line, blocks)
+            });
             summary.changed_lines += usize::from(ran.is_some());
             summary.exercised_lines += usize::from(ran == Some(true));
-            let goes_on =
-                previous.replace((line, ran)).is_some_and(|(last, fate)| fate == ran && file.adjoins(last, line));
+            let goes_on = previous
+                .replace((line, ran))
+                .is_some_and(|(last, fate)| fate == ran && file.adjoins(last, line));
             let (list, why) = match ran {
                 Some(true) => continue,
-                Some(false) if is_in_doubt => (&mut summary.unknown, Some("its counters are missing")),
+                Some(false) if is_in_doubt => {
+                    (&mut summary.unknown, Some("its counters are missing"))
+                }
                 Some(false) => (&mut summary.not_exercised, None),
                 None => (&mut summary.not_measurable, Some("a declaration")),
             };
@@ -133,15 +169,22 @@ impl Measurement {
                 .and_then(|last| last.lines.as_mut())
             {
                 Some([_, last]) => *last = line,
-                None => list.push(Stretch { file: file.path.clone(), lines: Some([line; 2]), function, why }),
+                None => list.push(Stretch {
+                    file: file.path.clone(),
+                    lines: Some([line; 2]),
+                    function,
+                    why,
+                }),
             }
         }
-        summary.not_measurable.extend(file.removed_after.iter().map(|line| Stretch {
-            file: file.path.clone(),
-            lines: Some([*line; 2]),
-            function: file.function_at(*line),
-            why: Some("lines after it were removed"),
-        }));
+        summary
+            .not_measurable
+            .extend(file.removed_after.iter().map(|line| Stretch {
+                file: file.path.clone(),
+                lines: Some([*line; 2]),
+                function: file.function_at(*line),
+                why: Some("lines after it were removed"),
+            }));
     }
 }
 
@@ -155,23 +198,38 @@ impl Summary {
     pub fn headline(&self) -> String {
         match &self.base {
             None => "git cannot tell which lines have changed".to_owned(),
-            Some(base) if self.changed_lines == 0 => format!("no Go statement has changed since {base}"),
+            Some(base) if self.changed_lines == 0 => {
+                format!("no Go statement has changed since {base}")
+            }
             Some(base) => {
-                format!("{} of {} ran (since {base})", self.exercised_lines, count(self.changed_lines, "changed line"))
+                format!(
+                    "{} of {} ran (since {base})",
+                    self.exercised_lines,
+                    count(self.changed_lines, "changed line")
+                )
             }
         }
     }
 
     /// Each list of changes that are not known to have run, with its title.
     pub fn lists(&self) -> [(&'static str, &[Stretch]); 3] {
-        [("Not exercised", &self.not_exercised), ("Unknown", &self.unknown), ("Not measurable", &self.not_measurable)]
+        [
+            ("Not exercised", &self.not_exercised),
+            ("Unknown", &self.unknown),
+            ("Not measurable", &self.not_measurable),
+        ]
     }
 
     /// Each package's folder in the checkout, and its share.
     pub fn shares(&self) -> impl Iterator<Item = (&str, Counted)> {
-        self.packages
-            .iter()
-            .map(|(path, share)| (path.strip_prefix(&self.module).unwrap_or(path).trim_start_matches('/'), *share))
+        self.packages.iter().map(|(path, share)| {
+            (
+                path.strip_prefix(&self.module)
+                    .unwrap_or(path)
+                    .trim_start_matches('/'),
+                *share,
+            )
+        })
     }
 }
 
@@ -198,7 +256,9 @@ impl fmt::Display for Stretch {
             Some([first, last]) => write!(f, "{}:{first}-{last}", self.file),
             None => f.write_str(&self.file),
         }?;
-        self.function.iter().try_for_each(|function| write!(f, " in {function}"))?;
+        self.function
+            .iter()
+            .try_for_each(|function| write!(f, " in {function}"))?;
         self.why.iter().try_for_each(|why| write!(f, " ({why})"))
     }
 }
@@ -210,42 +270,87 @@ mod tests {
     const FILE: &str = "collector-builder/a.go";
     const SOURCE: &str = "package a\n\nvar limit = 3\n\nfunc (c *Thing) Name(n int) string {\n\tif n > limit {\n\t\t// Rare.\n\
         \t\treturn \"big\"\n\t}\n\tswitch n {\n\tcase 1:\n\t\treturn \"one\"\n\t}\n\treturn \"\"\n}\n";
-    const BLOCKS: [&str; 5] = ["5.36,6.15 1 1", "6.15,9.3 1 0", "10.2,10.11 1 1", "11.9,12.15 1 0", "14.2,14.11 1 1"];
+    const BLOCKS: [&str; 5] = [
+        "5.36,6.15 1 1",
+        "6.15,9.3 1 0",
+        "10.2,10.11 1 1",
+        "11.9,12.15 1 0",
+        "14.2,14.11 1 1",
+    ];
 
     fn measurement() -> Measurement {
-        let text: String = BLOCKS.iter().map(|block| format!("m/{FILE}:{block}\n")).collect();
-        Measurement { module: "m".into(), profile: Profile::parse(&text, "m"), ..Measurement::default() }
+        let text: String = BLOCKS
+            .iter()
+            .map(|block| format!("m/{FILE}:{block}\n"))
+            .collect();
+        Measurement {
+            module: "m".into(),
+            profile: Profile::parse(&text, "m"),
+            ..Measurement::default()
+        }
     }
 
     fn words(list: &[Stretch]) -> Vec<String> {
-        list.iter().map(|stretch| stretch.to_string().replace(FILE, "")).collect()
+        list.iter()
+            .map(|stretch| stretch.to_string().replace(FILE, ""))
+            .collect()
     }
 
     #[test]
     fn a_condition_that_ran_is_told_from_its_body_and_a_case_goes_by_its_body() {
-        let summary = measurement().summary(Some("base".into()), &[ChangedFile::of_go(FILE, SOURCE, "")]);
+        let summary =
+            measurement().summary(Some("base".into()), &[ChangedFile::of_go(FILE, SOURCE, "")]);
         assert_eq!((summary.exercised_lines, summary.changed_lines), (4, 7));
-        assert_eq!(words(&summary.not_exercised), [":8 in Thing.Name", ":11-12 in Thing.Name"]);
+        assert_eq!(
+            words(&summary.not_exercised),
+            [":8 in Thing.Name", ":11-12 in Thing.Name"]
+        );
         assert_eq!(words(&summary.not_measurable), [":3 (a declaration)"]);
         assert_eq!(summary.packages["m/collector-builder"].to_string(), "60.0%");
     }
 
     #[test]
     fn only_the_lines_of_the_diff_count_and_a_removal_is_named() {
-        let file = ChangedFile::of_go(FILE, SOURCE, "@@ -6 +6 @@ func\n+\tif n > limit {\n@@ -14,2 +13,0 @@\n");
-        assert!(file.is_inside_functions() && !ChangedFile::of_go(FILE, SOURCE, "@@ -3 +3 @@\n").is_inside_functions());
+        let file = ChangedFile::of_go(
+            FILE,
+            SOURCE,
+            "@@ -6 +6 @@ func\n+\tif n > limit {\n@@ -14,2 +13,0 @@\n",
+        );
+        assert!(
+            file.is_inside_functions()
+                && !ChangedFile::of_go(FILE, SOURCE, "@@ -3 +3 @@\n").is_inside_functions()
+        );
         let summary = measurement().summary(Some("base".into()), &[file]);
         assert!(summary.is_all_exercised() && summary.changed_lines == 1);
-        assert_eq!(words(&summary.not_measurable), [":13 in Thing.Name (lines after it were removed)"]);
+        assert_eq!(
+            words(&summary.not_measurable),
+            [":13 in Thing.Name (lines after it were removed)"]
+        );
     }
 
     #[test]
     fn missing_counters_are_never_a_zero() {
-        let mut lost = Measurement { profile: measurement().profile.blank(), ..measurement() };
-        lost.missing.entry(Program::Collector).or_default().insert("it was killed".into());
-        let summary = lost.summary(Some("base".into()), &[ChangedFile::of_go(FILE, SOURCE, "@@ -8 +8 @@\n")]);
-        assert_eq!(serde_json::json!(summary.packages), serde_json::json!({ "m/collector-builder": null }));
-        assert!(summary.not_exercised.is_empty() && summary.unknown.len() == 1 && !summary.is_all_exercised());
+        let mut lost = Measurement {
+            profile: measurement().profile.blank(),
+            ..measurement()
+        };
+        lost.missing
+            .entry(Program::Collector)
+            .or_default()
+            .insert("it was killed".into());
+        let summary = lost.summary(
+            Some("base".into()),
+            &[ChangedFile::of_go(FILE, SOURCE, "@@ -8 +8 @@\n")],
+        );
+        assert_eq!(
+            serde_json::json!(summary.packages),
+            serde_json::json!({ "m/collector-builder": null })
+        );
+        assert!(
+            summary.not_exercised.is_empty()
+                && summary.unknown.len() == 1
+                && !summary.is_all_exercised()
+        );
         assert!(!lost.lcov().contains(",0\n") && lost.lcov().contains("it was killed"));
         assert!(measurement().lcov().contains("DA:6,1\nDA:7,0\nDA:8,0\n"));
     }

@@ -29,7 +29,10 @@ pub struct McpName {
 impl McpName {
     /// From a name in which `separator` first stands between the two.
     pub fn split(name: &str, separator: &str) -> Option<Self> {
-        name.split_once(separator).map(|(server, tool)| Self { server: server.to_owned(), tool: tool.to_owned() })
+        name.split_once(separator).map(|(server, tool)| Self {
+            server: server.to_owned(),
+            tool: tool.to_owned(),
+        })
     }
 }
 
@@ -57,7 +60,10 @@ impl ToolUse {
     }
 
     pub fn works_on_a_file(&self) -> bool {
-        matches!(self.kind, ToolKind::Read | ToolKind::Write | ToolKind::Edit | ToolKind::Delete)
+        matches!(
+            self.kind,
+            ToolKind::Read | ToolKind::Write | ToolKind::Edit | ToolKind::Delete
+        )
     }
 
     /// Whether `resolved` is the path as it was given, or as an agent makes it absolute.
@@ -83,7 +89,9 @@ fn without_dots(path: &str) -> PathBuf {
 }
 
 /// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Fate {
@@ -115,8 +123,22 @@ mod tests {
 
     #[test]
     fn a_path_may_be_made_absolute_and_nothing_else() {
-        let resolves = |given: &str, to| ToolUse { path: Some(given.into()), ..ToolUse::default() }.has_path(to);
-        assert!(resolves("b.txt", "/work/b.txt") && resolves("~/a/../b", "/home/b") && resolves("/a/./b", "/a/b"));
-        assert!(!resolves("b.txt", "/work/ab.txt") && !resolves("/a/b", "/x/a/b") && !resolves("/a/b", "b"));
+        let resolves = |given: &str, to| {
+            ToolUse {
+                path: Some(given.into()),
+                ..ToolUse::default()
+            }
+            .has_path(to)
+        };
+        assert!(
+            resolves("b.txt", "/work/b.txt")
+                && resolves("~/a/../b", "/home/b")
+                && resolves("/a/./b", "/a/b")
+        );
+        assert!(
+            !resolves("b.txt", "/work/ab.txt")
+                && !resolves("/a/b", "/x/a/b")
+                && !resolves("/a/b", "b")
+        );
     }
 }

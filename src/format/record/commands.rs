@@ -27,7 +27,10 @@ pub enum Moment {
 
 impl Moment {
     pub fn is_before_session(self) -> bool {
-        matches!(self, Self::PortTaken | Self::EarlierBuild | Self::Install | Self::Before(_))
+        matches!(
+            self,
+            Self::PortTaken | Self::EarlierBuild | Self::Install | Self::Before(_)
+        )
     }
 }
 
@@ -61,8 +64,15 @@ pub enum Verb {
 
 impl Verb {
     pub fn of(words: &[String]) -> Option<Self> {
-        let words: Vec<&str> = words.iter().map(String::as_str).take_while(|word| *word != "--").collect();
-        if words.iter().any(|word| ["--dry-run", "--help", "-h"].contains(word)) {
+        let words: Vec<&str> = words
+            .iter()
+            .map(String::as_str)
+            .take_while(|word| *word != "--")
+            .collect();
+        if words
+            .iter()
+            .any(|word| ["--dry-run", "--help", "-h"].contains(word))
+        {
             return None;
         }
         Some(match words.as_slice() {
@@ -123,19 +133,27 @@ impl CommandRun {
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
-        self.words.iter().any(|word| word.split('=').next() == Some(flag))
+        self.words
+            .iter()
+            .any(|word| word.split('=').next() == Some(flag))
     }
 
     /// Such as `` `beacon endpoint doctor` in before[0] ``.
     pub fn name(&self) -> String {
-        let words: Vec<&str> =
-            self.words.iter().map(String::as_str).take_while(|word| !word.starts_with('-')).collect();
+        let words: Vec<&str> = self
+            .words
+            .iter()
+            .map(String::as_str)
+            .take_while(|word| !word.starts_with('-'))
+            .collect();
         format!("`beacon {}` {}", excerpt(&words.join(" "), 60), self.moment)
     }
 
     /// Both streams, stderr last.
     pub fn text(&self) -> String {
-        format!("{}\n{}", self.stdout.trim(), self.stderr.trim()).trim().to_owned()
+        format!("{}\n{}", self.stdout.trim(), self.stderr.trim())
+            .trim()
+            .to_owned()
     }
 
     pub fn json(&self) -> Option<Value> {
@@ -144,7 +162,11 @@ impl CommandRun {
 
     /// How it ended, and the start of what it then said.
     pub fn ending(&self) -> String {
-        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        let said = if self.stderr.trim().is_empty() {
+            &self.stdout
+        } else {
+            &self.stderr
+        };
         match (self.code, excerpt(said, 300)) {
             (None, _) => "no end".to_owned(),
             (Some(code), said) if said.is_empty() => format!("exit {code}"),
@@ -155,14 +177,24 @@ impl CommandRun {
 
 /// The first JSON object or list that starts a line. Beacon may print lines of text before it.
 pub fn json_in(text: &str) -> Option<Value> {
-    let starts = text.match_indices(['{', '[']).map(|(at, _)| at).filter(|at| *at == 0 || text[..*at].ends_with('\n'));
-    starts.into_iter().find_map(|at| serde_json::Deserializer::from_str(&text[at..]).into_iter().next()?.ok())
+    let starts = text
+        .match_indices(['{', '['])
+        .map(|(at, _)| at)
+        .filter(|at| *at == 0 || text[..*at].ends_with('\n'));
+    starts.into_iter().find_map(|at| {
+        serde_json::Deserializer::from_str(&text[at..])
+            .into_iter()
+            .next()?
+            .ok()
+    })
 }
 
 /// A signal, a program that could not be run, or the Go runtime's last words.
 pub fn is_crash(code: i32, output: &str) -> bool {
     !(0..126).contains(&code)
-        || output.lines().any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
+        || output
+            .lines()
+            .any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
 }
 
 /// A file of Beacon's other than its log.
@@ -191,7 +223,10 @@ mod tests {
 
     #[test]
     fn json_is_found_after_lines_of_text() {
-        assert_eq!(json_in("[warning] a {b}\n{\"a\": 1}\nmore"), Some(serde_json::json!({ "a": 1 })));
+        assert_eq!(
+            json_in("[warning] a {b}\n{\"a\": 1}\nmore"),
+            Some(serde_json::json!({ "a": 1 }))
+        );
         assert_eq!(json_in("only {\"a\": 1} text"), None);
     }
 }

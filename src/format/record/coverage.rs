@@ -40,12 +40,24 @@ pub struct Coverage {
 impl Coverage {
     /// What is missing or damaged. A run with any of that never passes.
     pub fn flaws(&self) -> impl Iterator<Item = &str> {
-        let Self { did, journal, sent, hooks, scan, commands, files, forwarded, others } = self;
-        [did, journal, sent, hooks, scan, commands, files, forwarded, others].into_iter().filter_map(|presence| {
-            match presence {
-                Presence::Flawed(flaw) => Some(flaw.as_str()),
-                Presence::Whole | Presence::NotAsked(_) => None,
-            }
+        let Self {
+            did,
+            journal,
+            sent,
+            hooks,
+            scan,
+            commands,
+            files,
+            forwarded,
+            others,
+        } = self;
+        [
+            did, journal, sent, hooks, scan, commands, files, forwarded, others,
+        ]
+        .into_iter()
+        .filter_map(|presence| match presence {
+            Presence::Flawed(flaw) => Some(flaw.as_str()),
+            Presence::Whole | Presence::NotAsked(_) => None,
         })
     }
 

@@ -59,7 +59,10 @@ pub enum Author {
 impl Prompt {
     /// Whether the agent may or may not report it as a prompt: its own, and a command for it such as `/compact`.
     pub fn is_optional(&self) -> bool {
-        let first_word = self.text.as_deref().and_then(|text| text.strip_prefix('/')?.split_whitespace().next());
+        let first_word = self
+            .text
+            .as_deref()
+            .and_then(|text| text.strip_prefix('/')?.split_whitespace().next());
         self.author == Author::Agent || first_word.is_some_and(|word| !word.contains('/'))
     }
 }
@@ -135,17 +138,27 @@ impl Did {
         if line.is_preview {
             return;
         }
-        let session_id = line.session.clone().or_else(|| self.main_session.clone()).unwrap_or_default();
+        let session_id = line
+            .session
+            .clone()
+            .or_else(|| self.main_session.clone())
+            .unwrap_or_default();
         for item in std::mem::take(&mut line.items) {
             match item {
                 Item::Started { model } => {
                     self.begin(&session_id);
-                    self.session(&session_id).models.extend(Some(model).filter(|model| !model.is_empty()));
+                    self.session(&session_id)
+                        .models
+                        .extend(Some(model).filter(|model| !model.is_empty()));
                 }
-                Item::Prompt { text, by_agent } => self.note_prompt(text, by_agent, &session_id, place, line.time),
+                Item::Prompt { text, by_agent } => {
+                    self.note_prompt(text, by_agent, &session_id, place, line.time)
+                }
                 Item::User(act) => self.user_acts(act, &session_id, place),
                 Item::Turn { id, model, usage } => {
-                    self.session(&session_id).models.extend(Some(model).filter(|model| !model.is_empty()));
+                    self.session(&session_id)
+                        .models
+                        .extend(Some(model).filter(|model| !model.is_empty()));
                     self.add_turn(id, &session_id, &line, usage);
                 }
                 Item::Call(start) => self.start_call(start, place, &session_id, &line),
@@ -154,7 +167,10 @@ impl Did {
                 Item::Exited { id, code } => self.note_exit(&id, code),
                 Item::HookRan => self.ran_hooks = true,
                 Item::Ended(ending) => self.end(ending),
-                Item::Counted(usage) => self.ending.iter_mut().for_each(|ending| ending.usage = usage),
+                Item::Counted(usage) => self
+                    .ending
+                    .iter_mut()
+                    .for_each(|ending| ending.usage = usage),
                 Item::Text(_) | Item::Thought(_) | Item::Question(_) | Item::Task { .. } => {}
                 Item::Compacted | Item::Retry { .. } => {}
             }
@@ -179,7 +195,9 @@ impl Did {
                 .map(|call| &mut call.session)
                 .chain(self.turns.iter_mut().map(|turn| &mut turn.session))
                 .chain(self.prompts.iter_mut().map(|prompt| &mut prompt.session));
-            sessions.filter(|session| session.is_empty()).for_each(|session| id.clone_into(session));
+            sessions
+                .filter(|session| session.is_empty())
+                .for_each(|session| id.clone_into(session));
         }
     }
 
@@ -192,8 +210,13 @@ impl Did {
         let opens_process = self.prompts.is_empty() || resumes;
         self.counts.extend(opens_process.then(Usage::default));
         if resumes {
-            self.before_resume =
-                Some((self.ending.as_ref().map(|ending| ending.usage).unwrap_or_default(), self.turns.len()));
+            self.before_resume = Some((
+                self.ending
+                    .as_ref()
+                    .map(|ending| ending.usage)
+                    .unwrap_or_default(),
+                self.turns.len(),
+            ));
         }
         match act {
             Act::Prompt { text } | Act::Resume { text } => {
@@ -208,30 +231,53 @@ impl Did {
                     time: None,
                 });
             }
-            Act::Answer { call, answer } => {
-                self.call_mut(&call).into_iter().for_each(|call| call.consent = Some(answer))
-            }
+            Act::Answer { call, answer } => self
+                .call_mut(&call)
+                .into_iter()
+                .for_each(|call| call.consent = Some(answer)),
             Act::Interrupt { call } => {
-                let open = self.calls.iter().filter(|call| call.fate == Fate::Unfinished);
+                let open = self
+                    .calls
+                    .iter()
+                    .filter(|call| call.fate == Fate::Unfinished);
                 self.cut_off.extend(open.map(|call| call.id.clone()));
-                let running = call.and_then(|id| self.call_mut(&id)).filter(|call| call.fate == Fate::Unfinished);
-                running.into_iter().for_each(|call| call.fate = Fate::Interrupted);
+                let running = call
+                    .and_then(|id| self.call_mut(&id))
+                    .filter(|call| call.fate == Fate::Unfinished);
+                running
+                    .into_iter()
+                    .for_each(|call| call.fate = Fate::Interrupted);
             }
         }
     }
 
     /// A prompt in the journal gives its time to the user's prompt that it repeats. Runs that did not note the user's
     /// prompts had one, the first of the main session.
-    fn note_prompt(&mut self, text: String, by_agent: bool, session: &str, place: Place, time: Option<Timestamp>) {
-        let is_users = |prompt: &&mut Prompt| prompt.author == Author::User && prompt.session == session;
+    fn note_prompt(
+        &mut self,
+        text: String,
+        by_agent: bool,
+        session: &str,
+        place: Place,
+        time: Option<Timestamp>,
+    ) {
+        let is_users =
+            |prompt: &&mut Prompt| prompt.author == Author::User && prompt.session == session;
         let is_repeated = |prompt: &&mut Prompt| {
-            prompt.time.is_none() && prompt.text.as_deref().is_some_and(|given| given.trim() == text.trim())
+            prompt.time.is_none()
+                && prompt
+                    .text
+                    .as_deref()
+                    .is_some_and(|given| given.trim() == text.trim())
         };
         if let Some(prompt) = self.prompts.iter_mut().filter(is_users).find(is_repeated) {
             prompt.time = time;
             return;
         }
-        let has_users = self.prompts.iter().any(|prompt| prompt.author == Author::User);
+        let has_users = self
+            .prompts
+            .iter()
+            .any(|prompt| prompt.author == Author::User);
         let author = match by_agent {
             true => Author::Agent,
             false if !has_users && self.main_session.as_deref() == Some(session) => Author::User,
@@ -249,7 +295,10 @@ impl Did {
     }
 
     fn add_turn(&mut self, id: String, session: &str, line: &Line, usage: Usage) {
-        let index = *self.turn_by_id.entry(id.clone()).or_insert(self.turns.len());
+        let index = *self
+            .turn_by_id
+            .entry(id.clone())
+            .or_insert(self.turns.len());
         if index == self.turns.len() {
             let session = session.to_owned();
             self.turns.push(Turn {
@@ -274,7 +323,8 @@ impl Did {
             return;
         }
         let turn = self.turn_by_id.get(&start.turn).copied();
-        turn.into_iter().for_each(|turn| self.turns[turn].has_calls = true);
+        turn.into_iter()
+            .for_each(|turn| self.turns[turn].has_calls = true);
         self.call_by_id.insert(start.id.clone(), self.calls.len());
         self.calls.push(Call {
             subject: start.subject().chars().take(SUBJECT_CHARS).collect(),
@@ -299,21 +349,29 @@ impl Did {
     }
 
     fn rewrite_call(&mut self, id: &str, tool: ToolUse, input: Value) {
-        let Some(call) = self.call_mut(id) else { return };
-        let asked = (std::mem::replace(&mut call.tool, tool), std::mem::replace(&mut call.input, input));
+        let Some(call) = self.call_mut(id) else {
+            return;
+        };
+        let asked = (
+            std::mem::replace(&mut call.tool, tool),
+            std::mem::replace(&mut call.input, input),
+        );
         call.asked.get_or_insert(asked);
     }
 
     fn end_call(&mut self, end: CallEnd, time: Option<Timestamp>) {
         let was_cut_off = end.fate == Fate::Failed && self.cut_off.contains(&end.id);
-        let Some(call) = self.call_mut(&end.id) else { return };
+        let Some(call) = self.call_mut(&end.id) else {
+            return;
+        };
         if matches!(call.fate, Fate::Unfinished | Fate::Interrupted) && !was_cut_off {
             call.exit_code = end.exit_code;
             call.fate = match end.fate {
                 Fate::Failed if call.consent == Some(Answer::Deny) => Fate::Denied,
                 fate => fate,
             };
-            let is_short_output = call.tool.kind == ToolKind::Shell && end.text.len() <= SUBJECT_CHARS;
+            let is_short_output =
+                call.tool.kind == ToolKind::Shell && end.text.len() <= SUBJECT_CHARS;
             call.answer = (call.tool.kind == ToolKind::Mcp || is_short_output).then_some(end.text);
         }
         if let Some(turn) = call.turn {
@@ -322,14 +380,26 @@ impl Did {
     }
 
     fn note_exit(&mut self, id: &str, code: i64) {
-        if let Some(call) = self.call_mut(id).filter(|call| call.fate == Fate::Succeeded) {
-            (call.exit_code, call.fate) = (Some(code), if code == 0 { Fate::Succeeded } else { Fate::Failed });
+        if let Some(call) = self
+            .call_mut(id)
+            .filter(|call| call.fate == Fate::Succeeded)
+        {
+            (call.exit_code, call.fate) = (
+                Some(code),
+                if code == 0 {
+                    Fate::Succeeded
+                } else {
+                    Fate::Failed
+                },
+            );
         }
     }
 
     fn end(&mut self, mut ending: Ending) {
         for id in &ending.denied {
-            if let Some(call) = self.call_mut(id).filter(|call| !matches!(call.fate, Fate::Refused | Fate::Unanswered))
+            if let Some(call) = self
+                .call_mut(id)
+                .filter(|call| !matches!(call.fate, Fate::Refused | Fate::Unanswered))
             {
                 call.fate = Fate::Denied;
             }
@@ -337,24 +407,37 @@ impl Did {
         if let Some(last) = self.turns.iter_mut().rfind(|turn| turn.subagent.is_none()) {
             last.is_final |= !last.has_calls && ending.failed == Some(false);
         }
-        self.counts.last_mut().into_iter().for_each(|count| *count = ending.usage);
+        self.counts
+            .last_mut()
+            .into_iter()
+            .for_each(|count| *count = ending.usage);
         ending.usage = self.with_earlier_processes(ending.usage);
         self.ending = Some(ending);
     }
 
     /// A process that resumes a session counts from zero in some versions, and counts on in others.
     fn with_earlier_processes(&self, counted: Usage) -> Usage {
-        let Some((earlier, turns)) = self.before_resume else { return counted };
+        let Some((earlier, turns)) = self.before_resume else {
+            return counted;
+        };
         let input = |usage: Usage| usage.get(Measure::Input).unwrap_or_default();
         let own: Usage = self.turns[turns..].iter().map(|turn| turn.usage).sum();
-        let has_counted_on = self.turns.len() > turns && input(counted) >= input(earlier) + input(own);
-        if has_counted_on { counted } else { [earlier, counted].into_iter().sum() }
+        let has_counted_on =
+            self.turns.len() > turns && input(counted) >= input(earlier) + input(own);
+        if has_counted_on {
+            counted
+        } else {
+            [earlier, counted].into_iter().sum()
+        }
     }
 
     /// Whether no call follows the turn with this index before the answer to its prompt ends.
     pub fn is_closing(&self, turn: usize) -> bool {
         let rest = self.turns.get(turn..).unwrap_or_default();
-        let end = rest.iter().position(|turn| turn.is_final).unwrap_or(rest.len());
+        let end = rest
+            .iter()
+            .position(|turn| turn.is_final)
+            .unwrap_or(rest.len());
         rest[..end].iter().skip(1).all(|turn| !turn.has_calls)
     }
 
@@ -364,22 +447,44 @@ impl Did {
     }
 
     /// The time of the first turn after `time` in one line of conversation. Whatever came before it is over by then.
-    pub fn next_turn(&self, session: &str, subagent: Option<&str>, time: Option<Timestamp>) -> Option<Timestamp> {
-        let own = self.turns.iter().filter(|turn| turn.session == session && turn.subagent.as_deref() == subagent);
-        own.filter_map(|turn| turn.time).filter(|later| Some(*later) > time).min()
+    pub fn next_turn(
+        &self,
+        session: &str,
+        subagent: Option<&str>,
+        time: Option<Timestamp>,
+    ) -> Option<Timestamp> {
+        let own = self
+            .turns
+            .iter()
+            .filter(|turn| turn.session == session && turn.subagent.as_deref() == subagent);
+        own.filter_map(|turn| turn.time)
+            .filter(|later| Some(*later) > time)
+            .min()
     }
 
     /// What the agent itself counted for a session, where it is known to be the whole of it.
     pub fn total(&self, session: &str) -> Option<Usage> {
         // The count of a process that a command started is not known.
-        let has_others =
-            self.prompts.iter().any(|prompt| prompt.session == session && prompt.author == Author::Command);
+        let has_others = self
+            .prompts
+            .iter()
+            .any(|prompt| prompt.session == session && prompt.author == Author::Command);
         let is_all_ours = self.main_session.as_deref() == Some(session) && !has_others;
         let total = self.ending.as_ref().filter(|_| is_all_ours)?.usage;
         // Turns of subagents, which only the journal has, can make a count from zero look like one that went on.
-        let in_turns: Usage = self.turns.iter().filter(|turn| turn.session == session).map(|turn| turn.usage).sum();
+        let in_turns: Usage = self
+            .turns
+            .iter()
+            .filter(|turn| turn.session == session)
+            .map(|turn| turn.usage)
+            .sum();
         let from_zero: Usage = self.counts.iter().copied().sum();
-        let [input, least, most] = [total, in_turns, from_zero].map(|usage| usage.get(Measure::Input));
-        Some(if input < least && least <= most { from_zero } else { total })
+        let [input, least, most] =
+            [total, in_turns, from_zero].map(|usage| usage.get(Measure::Input));
+        Some(if input < least && least <= most {
+            from_zero
+        } else {
+            total
+        })
     }
 }

@@ -10,7 +10,19 @@ use crate::base::secret::made_up_token;
 pub const INDEX: &str = "sandbox";
 
 /// A service to which Beacon forwards events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Destination {
@@ -69,6 +81,8 @@ pub struct Request {
 impl Request {
     /// A body is JSON objects, one after another. Each is the envelope of one event.
     pub fn envelopes(&self) -> serde_json::Result<Vec<Value>> {
-        serde_json::Deserializer::from_str(&self.body).into_iter().collect()
+        serde_json::Deserializer::from_str(&self.body)
+            .into_iter()
+            .collect()
     }
 }

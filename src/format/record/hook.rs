@@ -29,7 +29,9 @@ pub struct HookRun {
 
 impl HookRun {
     pub fn ended(&self) -> Option<Timestamp> {
-        self.started.checked_add(Duration::try_from_secs_f64(self.ms? / 1e3).ok()?).ok()
+        self.started
+            .checked_add(Duration::try_from_secs_f64(self.ms? / 1e3).ok()?)
+            .ok()
     }
 }
 
@@ -84,6 +86,8 @@ impl HookCall {
     /// The value that says most about it.
     pub fn detail(&self) -> &str {
         let of_call = self.tool().map(|tool| tool.subject().unwrap_or(&tool.name));
-        of_call.or(self.meaning.prompt.as_deref()).unwrap_or(&self.meaning.name)
+        of_call
+            .or(self.meaning.prompt.as_deref())
+            .unwrap_or(&self.meaning.name)
     }
 }

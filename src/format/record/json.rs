@@ -23,22 +23,36 @@ impl<'a> Json<'a> {
     pub fn member(&self, key: &str) -> Option<&Self> {
         // The length and the first byte settle most comparisons without a call.
         let (length, first) = (key.len(), key.as_bytes().first());
-        let is_key = |name: &str| name.len() == length && name.as_bytes().first() == first && name == key;
-        self.members().iter().rev().find(|(name, _)| is_key(name)).map(|(_, value)| value)
+        let is_key =
+            |name: &str| name.len() == length && name.as_bytes().first() == first && name == key;
+        self.members()
+            .iter()
+            .rev()
+            .find(|(name, _)| is_key(name))
+            .map(|(_, value)| value)
     }
 
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
-        if let Self::Object(members) = self { members } else { &[] }
+        if let Self::Object(members) = self {
+            members
+        } else {
+            &[]
+        }
     }
 
     /// Follows a dotted path. A key may itself hold dots, as OTLP attribute names do.
     pub fn at(&self, path: &str) -> Option<&Self> {
         let mut dots = path.bytes().enumerate().filter(|(_, byte)| *byte == b'.');
-        dots.find_map(|(dot, _)| self.member(&path[..dot])?.at(&path[dot + 1..])).or_else(|| self.member(path))
+        dots.find_map(|(dot, _)| self.member(&path[..dot])?.at(&path[dot + 1..]))
+            .or_else(|| self.member(path))
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_f64(&self) -> Option<f64> {
@@ -62,7 +76,8 @@ impl<'a> Json<'a> {
 
     /// Text as it is, and anything else as JSON.
     pub fn plain(&self) -> Cow<'_, str> {
-        self.as_str().map_or_else(|| self.to_value().to_string().into(), Cow::from)
+        self.as_str()
+            .map_or_else(|| self.to_value().to_string().into(), Cow::from)
     }
 
     pub fn to_value(&self) -> Value {
@@ -73,7 +88,10 @@ impl<'a> Json<'a> {
             Self::Float(number) => (*number).into(),
             Self::Text(text) => text.as_ref().into(),
             Self::List(items) => items.iter().map(Self::to_value).collect(),
-            Self::Object(members) => members.iter().map(|(key, value)| (key.as_ref(), value.to_value())).collect(),
+            Self::Object(members) => members
+                .iter()
+                .map(|(key, value)| (key.as_ref(), value.to_value()))
+                .collect(),
         }
     }
 
@@ -84,7 +102,14 @@ impl<'a> Json<'a> {
             Self::List(items) => items.iter().for_each(|item| item.each_text(path, visit)),
             Self::Object(members) => {
                 for (key, value) in members {
-                    value.each_text(&if path.is_empty() { key.to_string() } else { format!("{path}.{key}") }, visit);
+                    value.each_text(
+                        &if path.is_empty() {
+                            key.to_string()
+                        } else {
+                            format!("{path}.{key}")
+                        },
+                        visit,
+                    );
                 }
             }
             _ => {}
@@ -95,7 +120,10 @@ impl<'a> Json<'a> {
         match self {
             Self::Text(text) => text.contains(needle),
             Self::List(items) => items.iter().any(|item| item.holds_text(needle)),
-            other => other.members().iter().any(|(_, value)| value.holds_text(needle)),
+            other => other
+                .members()
+                .iter()
+                .any(|(_, value)| value.holds_text(needle)),
         }
     }
 }
@@ -149,7 +177,9 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json<'de>, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Json::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Json::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json<'de>, A::Error> {
@@ -200,7 +230,9 @@ pub fn set(document: &mut Value, path: &str, new: Value) {
     if !document.is_object() {
         *document = Value::Object(serde_json::Map::new());
     }
-    let Some(members) = document.as_object_mut() else { return };
+    let Some(members) = document.as_object_mut() else {
+        return;
+    };
     // A key may itself hold dots, as OTLP attribute names do.
     match path.split_once('.').filter(|_| !members.contains_key(path)) {
         Some((key, _)) if new.is_null() && !members.contains_key(key) => {}

@@ -31,18 +31,38 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
         let mut buffer = Vec::new();
         for number in 1.. {
             buffer.clear();
-            if source.by_ref().take(limit as u64 + 2).read_until(b'\n', &mut buffer)? == 0 {
+            if source
+                .by_ref()
+                .take(limit as u64 + 2)
+                .read_until(b'\n', &mut buffer)?
+                == 0
+            {
                 break;
             }
-            let rest = if buffer.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
+            let rest = if buffer.ends_with(b"\n") {
+                0
+            } else {
+                source.skip_until(b'\n')?
+            };
             let bytes = buffer.trim_ascii();
             let length = bytes.len() + rest;
             if length > limit || rest > 0 {
-                visit(Line { number, text: Cow::default(), length, too_long: true });
+                visit(Line {
+                    number,
+                    text: Cow::default(),
+                    length,
+                    too_long: true,
+                });
             } else if length > 0 {
                 // The strict check is much the faster on valid text.
-                let text = std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
-                visit(Line { number, text, length, too_long: false });
+                let text = std::str::from_utf8(bytes)
+                    .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+                visit(Line {
+                    number,
+                    text,
+                    length,
+                    too_long: false,
+                });
             }
         }
         Ok(())
@@ -52,12 +72,28 @@ pub fn each_line(path: &Path, limit: usize, mut visit: impl FnMut(Line<'_>)) -> 
 
 /// Visits each line of a text that is not blank, as [`each_line`] does for a file.
 pub fn each_line_of(text: &str, mut visit: impl FnMut(Line<'_>)) {
-    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-    lines.for_each(|(line, number)| visit(Line { number, text: line.into(), length: line.len(), too_long: false }));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .zip(1..)
+        .filter(|(line, _)| !line.is_empty());
+    lines.for_each(|(line, number)| {
+        visit(Line {
+            number,
+            text: line.into(),
+            length: line.len(),
+            too_long: false,
+        })
+    });
 }
 
 /// Records as JSON Lines.
 pub fn to_lines<T: serde::Serialize>(records: &[T]) -> Vec<u8> {
-    let line = |record| serde_json::to_vec(record).unwrap_or_default().into_iter().chain([b'\n']);
+    let line = |record| {
+        serde_json::to_vec(record)
+            .unwrap_or_default()
+            .into_iter()
+            .chain([b'\n'])
+    };
     records.iter().flat_map(line).collect()
 }

@@ -40,13 +40,27 @@ impl<'a> Event<'a> {
         let (fields, raw_text) = parser
             .deserialize_any(TopLevel)
             .and_then(|parts| parser.end().map(|()| parts))
-            .map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))?;
+            .map_err(|error| {
+                error
+                    .to_string()
+                    .replace(" at line 1 column ", " at column ")
+            })?;
         if raw_text.is_some_and(|raw| !raw.starts_with(['{', 'n'])) {
             return Err("raw should be an object".to_owned());
         }
         schema::check_types(&fields)?;
-        let action = if let Some(Json::Text(action)) = fields.at("event.action") { action.clone() } else { "".into() };
-        Ok(Self { line, fields, action, raw_text, raw: OnceCell::new() })
+        let action = if let Some(Json::Text(action)) = fields.at("event.action") {
+            action.clone()
+        } else {
+            "".into()
+        };
+        Ok(Self {
+            line,
+            fields,
+            action,
+            raw_text,
+            raw: OnceCell::new(),
+        })
     }
 
     /// The field that breaks the first of Beacon's validation rules, and what is wrong with it.
@@ -55,7 +69,11 @@ impl<'a> Event<'a> {
     }
 
     pub fn raw(&self) -> &Json<'a> {
-        self.raw.get_or_init(|| self.raw_text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(Json::Null))
+        self.raw.get_or_init(|| {
+            self.raw_text
+                .and_then(|text| serde_json::from_str(text).ok())
+                .unwrap_or(Json::Null)
+        })
     }
 
     /// The value at a dotted path.
@@ -93,14 +111,21 @@ impl<'a> Event<'a> {
     }
 
     pub fn channel(&self) -> Channel {
-        if matches!(self.action(), "token.usage" | "cost.usage" | "metric.observed") {
+        if matches!(
+            self.action(),
+            "token.usage" | "cost.usage" | "metric.observed"
+        ) {
             return Channel::Metrics;
         }
         // Beacon drops `raw` from an oversized event and keeps the message, which is then a record's name, not words.
         let message = self.text("message");
         let is_name = message.contains('.') && !message.contains(' ');
         // Some agents' records are words too.
-        if is_name || self.is_cut_record() || self.has("raw.otel_signal") { Channel::Logs } else { Channel::Direct }
+        if is_name || self.is_cut_record() || self.has("raw.otel_signal") {
+            Channel::Logs
+        } else {
+            Channel::Direct
+        }
     }
 
     /// Whether it came by OTLP and was too large to keep its `raw`. A hook's event that was cut still names its folder.
@@ -110,15 +135,31 @@ impl<'a> Event<'a> {
 
     /// The first of these that it has says most about it.
     pub fn subject(&self) -> &str {
-        let telling = ["command.command", "file.path", "prompt.text", "mcp.tool", "tool.name"];
-        telling.iter().map(|path| self.text(path)).find(|text| !text.is_empty()).unwrap_or_default()
+        let telling = [
+            "command.command",
+            "file.path",
+            "prompt.text",
+            "mcp.tool",
+            "tool.name",
+        ];
+        telling
+            .iter()
+            .map(|path| self.text(path))
+            .find(|text| !text.is_empty())
+            .unwrap_or_default()
     }
 
     /// Whether the text is in the event outside `raw`, decoded or as written.
     pub fn contains(&self, text: &str) -> bool {
-        let raw_start = self.raw_text.map_or(self.line.len(), |raw| raw.as_ptr().addr() - self.line.as_ptr().addr());
-        let (before, after) = (&self.line[..raw_start], &self.line[raw_start + self.raw_text.map_or(0, str::len)..]);
-        !text.is_empty() && (before.contains(text) || after.contains(text) || self.fields.holds_text(text))
+        let raw_start = self.raw_text.map_or(self.line.len(), |raw| {
+            raw.as_ptr().addr() - self.line.as_ptr().addr()
+        });
+        let (before, after) = (
+            &self.line[..raw_start],
+            &self.line[raw_start + self.raw_text.map_or(0, str::len)..],
+        );
+        !text.is_empty()
+            && (before.contains(text) || after.contains(text) || self.fields.holds_text(text))
     }
 }
 

@@ -10,7 +10,17 @@ use super::json::{items, mend_surrogates, number};
 use crate::base::problem::{Context, Result};
 
 /// One of OTLP's three kinds of export.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::EnumIter,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Signal {
     #[default]
@@ -46,7 +56,10 @@ pub struct Attributes(pub Map<String, Value>);
 impl Attributes {
     /// A value of any type, as text.
     pub fn text(&self, key: &str) -> Option<String> {
-        self.0.get(key).filter(|value| !value.is_null()).map(as_text)
+        self.0
+            .get(key)
+            .filter(|value| !value.is_null())
+            .map(as_text)
     }
 
     /// A number, also when it is sent as a string.
@@ -63,7 +76,9 @@ impl Attributes {
 
 /// Text as it is, and anything else as JSON.
 pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A log record, a span, a metric, or one data point of a metric.
@@ -133,7 +148,10 @@ impl Increments {
             return Some(point.value);
         }
         let series = format!("{} {:?} {:?}", entry.message, point.start, entry.attributes);
-        let earlier = self.0.insert(series, point.value).filter(|earlier| *earlier <= point.value);
+        let earlier = self
+            .0
+            .insert(series, point.value)
+            .filter(|earlier| *earlier <= point.value);
         Some(point.value - earlier.unwrap_or(0.0))
     }
 }
@@ -141,7 +159,11 @@ impl Increments {
 impl Export {
     /// An export that has just been seen.
     pub fn new(signal: Signal, body: Value) -> Self {
-        Self { t: Timestamp::now().as_microsecond() as f64 / 1e6, path: signal.path(), body }
+        Self {
+            t: Timestamp::now().as_microsecond() as f64 / 1e6,
+            path: signal.path(),
+            body,
+        }
     }
 
     pub fn parse(line: &str) -> Result<Self> {
@@ -151,49 +173,85 @@ impl Export {
     /// In the order sent. A metric is one entry, unless `by_point` asks for one for each of its points.
     pub fn entries(&self, by_point: impl Fn(&str) -> bool) -> Vec<Entry> {
         let mut entries = Vec::new();
-        self.each_leaf(["resourceLogs", "scopeLogs", "logRecords"], |resource, record| {
-            entries.push(Entry {
-                message: plain(&record["body"]).as_str().unwrap_or_default().to_owned(),
-                time: time(&record["timeUnixNano"]).or_else(|| time(&record["observedTimeUnixNano"])),
-                attributes: resource.with(record),
-                envelope: Envelope {
-                    severity: text(&record["severityText"]),
-                    trace: trace(record),
-                    ..Envelope::default()
-                },
-            });
-        });
-        self.each_leaf(["resourceSpans", "scopeSpans", "spans"], |resource, span| {
-            entries.push(Entry {
-                message: text(&span["name"]),
-                time: time(&span["startTimeUnixNano"]),
-                attributes: resource.with(span),
-                envelope: Envelope { signal: Signal::Traces, trace: trace(span), ..Envelope::default() },
-            });
-        });
-        self.each_leaf(["resourceMetrics", "scopeMetrics", "metrics"], |resource, metric| {
-            if by_point(metric["name"].as_str().unwrap_or_default()) {
-                entries.extend(points(resource, metric));
-            } else {
-                entries.push(metric_entry(metric, resource.clone(), None));
-            }
-        });
+        self.each_leaf(
+            ["resourceLogs", "scopeLogs", "logRecords"],
+            |resource, record| {
+                entries.push(Entry {
+                    message: plain(&record["body"])
+                        .as_str()
+                        .unwrap_or_default()
+                        .to_owned(),
+                    time: time(&record["timeUnixNano"])
+                        .or_else(|| time(&record["observedTimeUnixNano"])),
+                    attributes: resource.with(record),
+                    envelope: Envelope {
+                        severity: text(&record["severityText"]),
+                        trace: trace(record),
+                        ..Envelope::default()
+                    },
+                });
+            },
+        );
+        self.each_leaf(
+            ["resourceSpans", "scopeSpans", "spans"],
+            |resource, span| {
+                entries.push(Entry {
+                    message: text(&span["name"]),
+                    time: time(&span["startTimeUnixNano"]),
+                    attributes: resource.with(span),
+                    envelope: Envelope {
+                        signal: Signal::Traces,
+                        trace: trace(span),
+                        ..Envelope::default()
+                    },
+                });
+            },
+        );
+        self.each_leaf(
+            ["resourceMetrics", "scopeMetrics", "metrics"],
+            |resource, metric| {
+                if by_point(metric["name"].as_str().unwrap_or_default()) {
+                    entries.extend(points(resource, metric));
+                } else {
+                    entries.push(metric_entry(metric, resource.clone(), None));
+                }
+            },
+        );
         entries
     }
 
-    fn each_leaf(&self, [resources, scopes, leaves]: [&str; 3], mut visit: impl FnMut(&Attributes, &Value)) {
+    fn each_leaf(
+        &self,
+        [resources, scopes, leaves]: [&str; 3],
+        mut visit: impl FnMut(&Attributes, &Value),
+    ) {
         for resource in items(&self.body[resources]) {
             let attributes = Attributes::default().with(&resource["resource"]);
-            let all = items(&resource[scopes]).iter().flat_map(|scope| items(&scope[leaves]));
+            let all = items(&resource[scopes])
+                .iter()
+                .flat_map(|scope| items(&scope[leaves]));
             all.for_each(|leaf| visit(&attributes, leaf));
         }
     }
 }
 
 fn metric_entry(metric: &Value, attributes: Attributes, point: Option<Point>) -> Entry {
-    let about = Metric { description: text(&metric["description"]), unit: text(&metric["unit"]), point };
-    let envelope = Envelope { signal: Signal::Metrics, metric: Some(Box::new(about)), ..Envelope::default() };
-    Entry { message: text(&metric["name"]), time: None, attributes, envelope }
+    let about = Metric {
+        description: text(&metric["description"]),
+        unit: text(&metric["unit"]),
+        point,
+    };
+    let envelope = Envelope {
+        signal: Signal::Metrics,
+        metric: Some(Box::new(about)),
+        ..Envelope::default()
+    };
+    Entry {
+        message: text(&metric["name"]),
+        time: None,
+        attributes,
+        envelope,
+    }
 }
 
 fn points(resource: &Attributes, metric: &Value) -> Vec<Entry> {
@@ -203,14 +261,20 @@ fn points(resource: &Attributes, metric: &Value) -> Vec<Entry> {
         let data = &metric[shape.to_lowercase()];
         for sent in items(&data["dataPoints"]) {
             let point = Point {
-                value: ["asDouble", "asInt", "sum"].iter().find_map(|key| number(&sent[key])).unwrap_or(0.0),
+                value: ["asDouble", "asInt", "sum"]
+                    .iter()
+                    .find_map(|key| number(&sent[key]))
+                    .unwrap_or(0.0),
                 shape: shape.to_owned(),
                 cumulative: data["aggregationTemporality"] == CUMULATIVE,
                 monotonic: data["isMonotonic"] == true,
                 start: time(&sent["startTimeUnixNano"]),
             };
             let entry = metric_entry(metric, resource.with(sent), Some(point));
-            entries.push(Entry { time: time(&sent["timeUnixNano"]), ..entry });
+            entries.push(Entry {
+                time: time(&sent["timeUnixNano"]),
+                ..entry
+            });
         }
     }
     entries
@@ -221,8 +285,15 @@ fn text(value: &Value) -> String {
 }
 
 fn trace(owner: &Value) -> Option<Box<Trace>> {
-    let [id, span_id, parent_span_id] = ["traceId", "spanId", "parentSpanId"].map(|key| text(&owner[key]));
-    (!id.is_empty()).then(|| Box::new(Trace { id, span_id, parent_span_id }))
+    let [id, span_id, parent_span_id] =
+        ["traceId", "spanId", "parentSpanId"].map(|key| text(&owner[key]));
+    (!id.is_empty()).then(|| {
+        Box::new(Trace {
+            id,
+            span_id,
+            parent_span_id,
+        })
+    })
 }
 
 /// OTLP/JSON writes a 64-bit integer as a number or as a string.
@@ -235,12 +306,16 @@ fn time(nanos: &Value) -> Option<Timestamp> {
 }
 
 fn pairs(list: &Value) -> impl Iterator<Item = (String, Value)> {
-    items(list).iter().filter_map(|pair| Some((pair["key"].as_str()?.to_owned(), plain(&pair["value"]))))
+    items(list)
+        .iter()
+        .filter_map(|pair| Some((pair["key"].as_str()?.to_owned(), plain(&pair["value"]))))
 }
 
 /// Unwraps an `AnyValue`.
 fn plain(any: &Value) -> Value {
-    let Some((kind, value)) = any.as_object().and_then(|kinds| kinds.iter().next()) else { return Value::Null };
+    let Some((kind, value)) = any.as_object().and_then(|kinds| kinds.iter().next()) else {
+        return Value::Null;
+    };
     match kind.as_str() {
         "intValue" => integer(value).into(),
         "arrayValue" => items(&value["values"]).iter().map(plain).collect(),

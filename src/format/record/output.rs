@@ -130,6 +130,11 @@ pub struct Ending {
 impl Ending {
     /// Of an answer that the model's API broke off.
     pub fn of_api_error(text: String) -> Self {
-        Self { failed: Some(true), text, api_error: Some(None), ..Self::default() }
+        Self {
+            failed: Some(true),
+            text,
+            api_error: Some(None),
+            ..Self::default()
+        }
     }
 }

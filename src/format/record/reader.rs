@@ -35,7 +35,9 @@ impl Log {
     pub fn each_event(&self, mut visit: impl FnMut(&Line<'_>, &Parsed<'_>) + Send) -> Result<()> {
         match self {
             Self::File(path) => return each_event(path, visit),
-            Self::Text(text) => each_line_of(text, |line| visit(&line, &Event::parse(&mend_surrogates(&line.text)))),
+            Self::Text(text) => each_line_of(text, |line| {
+                visit(&line, &Event::parse(&mend_surrogates(&line.text)))
+            }),
         }
         Ok(())
     }
@@ -56,7 +58,13 @@ impl Block {
 
     fn push(&mut self, line: &Line<'_>) {
         self.text.push_str(&line.text);
-        self.lines.push((Line { text: Cow::default(), ..*line }, self.text.len()));
+        self.lines.push((
+            Line {
+                text: Cow::default(),
+                ..*line
+            },
+            self.text.len(),
+        ));
     }
 
     /// If the block before it panicked, the visitor never comes.
@@ -67,10 +75,16 @@ impl Block {
             ..*line
         };
         let lines: Vec<Line<'_>> = self.lines.iter().map(with_text).collect();
-        let mended: Vec<Cow<'_, str>> = lines.iter().map(|line| mend_surrogates(&line.text)).collect();
+        let mended: Vec<Cow<'_, str>> = lines
+            .iter()
+            .map(|line| mend_surrogates(&line.text))
+            .collect();
         let parsed: Vec<Parsed<'_>> = mended.iter().map(|text| Event::parse(text)).collect();
         if let Ok(mut visit) = visitor.recv() {
-            lines.iter().zip(&parsed).for_each(|(line, event)| visit(line, event));
+            lines
+                .iter()
+                .zip(&parsed)
+                .for_each(|(line, event)| visit(line, event));
             let _ = next.send(visit);
         }
     }
@@ -80,21 +94,32 @@ fn each_event<V: FnMut(&Line<'_>, &Parsed<'_>) + Send>(path: &Path, visit: V) ->
     std::thread::scope(|scope| {
         let start_worker = |_| {
             let (inbox, blocks) = sync_channel::<(Block, Receiver<V>, Sender<V>)>(1);
-            scope.spawn(|| blocks.into_iter().for_each(|(block, visitor, next)| block.visit(&visitor, &next)));
+            scope.spawn(|| {
+                blocks
+                    .into_iter()
+                    .for_each(|(block, visitor, next)| block.visit(&visitor, &next))
+            });
             inbox
         };
-        let workers: Vec<_> = (0..cores().get().min(MOST_WORKERS)).map(start_worker).collect();
+        let workers: Vec<_> = (0..cores().get().min(MOST_WORKERS))
+            .map(start_worker)
+            .collect();
         let (first, mut visitor) = channel();
         let _ = first.send(visit);
         let mut turns = workers.iter().cycle();
         let mut deal = |block| {
             let (next, following) = channel();
-            let _ = turns.next().map(|worker| worker.send((block, std::mem::replace(&mut visitor, following), next)));
+            let _ = turns.next().map(|worker| {
+                worker.send((block, std::mem::replace(&mut visitor, following), next))
+            });
         };
         let mut block = Block::default();
         each_line(path, MAX_LOG_LINE, |line| {
             if !block.has_room_for(&line) {
-                let fresh = Block { text: String::with_capacity(BLOCK_BYTES), lines: Vec::new() };
+                let fresh = Block {
+                    text: String::with_capacity(BLOCK_BYTES),
+                    lines: Vec::new(),
+                };
                 deal(std::mem::replace(&mut block, fresh));
             }
             block.push(&line);
@@ -110,7 +135,12 @@ mod tests {
 
     fn log_of(lines: usize) -> tempfile::NamedTempFile {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let line = |n: usize| format!("{{\"message\":\"{n}\",\"padding\":\"{}\"}}\n", "é".repeat(n % 7 * n % 900));
+        let line = |n: usize| {
+            format!(
+                "{{\"message\":\"{n}\",\"padding\":\"{}\"}}\n",
+                "é".repeat(n % 7 * n % 900)
+            )
+        };
         std::fs::write(&file, (1..=lines).map(line).collect::<String>()).unwrap();
         file
     }
@@ -120,7 +150,10 @@ mod tests {
         for lines in [0, 1, BLOCK_LINES, 5000] {
             let mut seen = Vec::new();
             each_event(log_of(lines).path(), |line, event| {
-                seen.push((line.number, event.as_ref().unwrap().text("message").parse().unwrap()));
+                seen.push((
+                    line.number,
+                    event.as_ref().unwrap().text("message").parse().unwrap(),
+                ));
             })
             .unwrap();
             assert_eq!(seen, Vec::from_iter((1..=lines).zip(1..=lines)));

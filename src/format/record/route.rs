@@ -38,13 +38,19 @@ impl Via {
         match paths {
             [] => "own".to_owned(),
             _ if paths == Self::ALL => "all".to_owned(),
-            _ => paths.iter().map(Self::to_string).collect::<Vec<_>>().join(","),
+            _ => paths
+                .iter()
+                .map(Self::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
         }
     }
 }
 
 /// A step from one record to the next, and so a place where something can go wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Hop {
     /// The agent's telemetry and its calls of hooks, under the settings that Beacon gave it.

@@ -17,6 +17,12 @@ pub struct Hits(Option<Vec<Hit>>);
 impl Hits {
     /// Sorted, and each once.
     pub fn rule_ids(self) -> Vec<String> {
-        self.0.into_iter().flatten().map(|hit| hit.rule_id).collect::<BTreeSet<_>>().into_iter().collect()
+        self.0
+            .into_iter()
+            .flatten()
+            .map(|hit| hit.rule_id)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 }

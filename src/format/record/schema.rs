@@ -29,14 +29,18 @@ pub fn action_family(action: &str) -> &str {
 
 /// Whether only a tool call can cause this action.
 pub fn is_tool_action(action: &str) -> bool {
-    matches!(action_family(action), "tool" | "command" | "file" | "approval" | "subagent")
-        || action == "mcp.tool_invoked"
+    matches!(
+        action_family(action),
+        "tool" | "command" | "file" | "approval" | "subagent"
+    ) || action == "mcp.tool_invoked"
 }
 
 /// Whether Beacon logs this action for its own install or commands, rather than for an agent's activity.
 pub fn is_endpoint_action(action: &str) -> bool {
-    matches!(action_family(action), "telemetry" | "inventory" | "installation" | "endpoint")
-        || action == "agent.detected"
+    matches!(
+        action_family(action),
+        "telemetry" | "inventory" | "installation" | "endpoint"
+    ) || action == "agent.detected"
 }
 
 /// The type of a field that is no plain text.
@@ -120,10 +124,15 @@ const EVENT: Shape = Object(
 /// Whether Beacon's schema has a field with this dotted path. Anything may be inside `raw`.
 pub fn has_field(path: &str) -> bool {
     fn has(shape: &Shape, path: &str) -> bool {
-        let Object(texts, others) = shape else { return matches!(shape, Any) };
-        let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
+        let Object(texts, others) = shape else {
+            return matches!(shape, Any);
+        };
+        let (key, rest) = path
+            .split_once('.')
+            .map_or((path, None), |(key, rest)| (key, Some(rest)));
         let member = others.iter().find(|(name, _)| *name == key);
-        texts.contains(&path) || member.is_some_and(|(_, inner)| rest.is_none_or(|rest| has(inner, rest)))
+        texts.contains(&path)
+            || member.is_some_and(|(_, inner)| rest.is_none_or(|rest| has(inner, rest)))
     }
     path == "raw" || path.starts_with("raw.") || has(&EVENT, path)
 }
@@ -136,15 +145,19 @@ pub(super) fn check_types(fields: &Json<'_>) -> Result<(), String> {
 fn check(shape: &Shape, value: &Json<'_>) -> Result<(), String> {
     let is_text = |value: &Json<'_>| matches!(value, Json::Text(_) | Json::Null);
     let wanted = match (shape, value) {
-        (Any, _) | (_, Json::Null) | (Int | Float, Json::Int(_)) | (Float, Json::Float(_)) | (Bool, Json::Bool(_)) => {
+        (Any, _)
+        | (_, Json::Null)
+        | (Int | Float, Json::Int(_))
+        | (Float, Json::Float(_))
+        | (Bool, Json::Bool(_)) => {
             return Ok(());
         }
         (Texts, Json::List(items)) if items.iter().all(is_text) => return Ok(()),
         (Object(texts, others), Json::Object(members)) => {
             for (key, member) in members {
-                if let Some((_, shape)) =
-                    others.iter().find(|(name, _)| name.as_bytes().first() == key.as_bytes().first() && name == key)
-                {
+                if let Some((_, shape)) = others.iter().find(|(name, _)| {
+                    name.as_bytes().first() == key.as_bytes().first() && name == key
+                }) {
                     check(shape, member).map_err(|complaint| format!(".{key}{complaint}"))?;
                 } else if !is_text(member) && texts.contains(&key.as_ref()) {
                     return Err(format!(".{key} should be a string"));
@@ -168,13 +181,21 @@ pub(super) fn validate<'e>(text: impl Fn(&str) -> &'e str) -> Result<(), (&'stat
             return Err((path, format!("should be {wanted:?}")));
         }
     }
-    let required = ["schema_version", "event.kind", "event.action", "severity", "endpoint.os", "harness.name"];
+    let required = [
+        "schema_version",
+        "event.kind",
+        "event.action",
+        "severity",
+        "endpoint.os",
+        "harness.name",
+    ];
     if let Some(path) = required.into_iter().find(|path| text(path).is_empty()) {
         return Err((path, "is empty".to_owned()));
     }
-    for (path, allowed) in
-        [("origin", ["local", "cloud", "ci"]), ("content.retention", ["metadata", "redacted", "full"])]
-    {
+    for (path, allowed) in [
+        ("origin", ["local", "cloud", "ci"]),
+        ("content.retention", ["metadata", "redacted", "full"]),
+    ] {
         let value = text(path);
         if !value.is_empty() && !allowed.contains(&value) {
             return Err((path, format!("should be one of {}", allowed.join(", "))));
@@ -185,7 +206,10 @@ pub(super) fn validate<'e>(text: impl Fn(&str) -> &'e str) -> Result<(), (&'stat
 
 /// RFC 3339 exactly as Go reads it, since Go programs read the log. Date libraries accept more.
 pub fn parse_time(text: &str) -> Option<Timestamp> {
-    fn number<T: std::str::FromStr>(digits: &str, widths: std::ops::RangeInclusive<usize>) -> Option<T> {
+    fn number<T: std::str::FromStr>(
+        digits: &str,
+        widths: std::ops::RangeInclusive<usize>,
+    ) -> Option<T> {
         (widths.contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()))
             .then(|| digits.parse().ok())?
     }
@@ -208,11 +232,28 @@ pub fn parse_time(text: &str) -> Option<Timestamp> {
         (hours <= 24 && minutes <= 60)
             .then_some((hours * 60 + minutes) * if zone.starts_with('-') { -60 } else { 60 })?
     };
-    finer.bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
-    let (year, month, day) = (number(year, 4..=4)?, number(month, 2..=2)?, number(day, 2..=2)?);
-    let civil =
-        DateTime::new(year, month, day, number(hour, 1..=2)?, number(minute, 2..=2)?, number(second, 2..=2)?, nanos);
-    Offset::from_seconds(offset).ok()?.to_timestamp(civil.ok()?).ok()
+    finer
+        .bytes()
+        .all(|byte| byte.is_ascii_digit())
+        .then_some(())?;
+    let (year, month, day) = (
+        number(year, 4..=4)?,
+        number(month, 2..=2)?,
+        number(day, 2..=2)?,
+    );
+    let civil = DateTime::new(
+        year,
+        month,
+        day,
+        number(hour, 1..=2)?,
+        number(minute, 2..=2)?,
+        number(second, 2..=2)?,
+        nanos,
+    );
+    Offset::from_seconds(offset)
+        .ok()?
+        .to_timestamp(civil.ok()?)
+        .ok()
 }
 
 #[cfg(test)]
@@ -223,11 +264,22 @@ mod tests {
     #[test]
     fn times_are_read_as_go_reads_them() {
         let noon = "2026-01-02T12:00:00Z".parse::<Timestamp>().ok();
-        for same in ["2026-01-02T12:00:00Z", "2026-01-02T12:00:00,0000000000Z", "2026-01-02T9:30:00-02:30"] {
+        for same in [
+            "2026-01-02T12:00:00Z",
+            "2026-01-02T12:00:00,0000000000Z",
+            "2026-01-02T9:30:00-02:30",
+        ] {
             assert_eq!(parse_time(same), noon, "{same}");
         }
-        let clocks =
-            [" 12:00:00Z", "t12:00:00Z", "T12:00:00+0000", "T12:00:60Z", "T12:00Z", "T12:00:00", "T12:00:00.Z"];
+        let clocks = [
+            " 12:00:00Z",
+            "t12:00:00Z",
+            "T12:00:00+0000",
+            "T12:00:60Z",
+            "T12:00Z",
+            "T12:00:00",
+            "T12:00:00.Z",
+        ];
         for clock in clocks {
             assert_eq!(parse_time(&format!("2026-01-02{clock}")), None, "{clock}");
         }
@@ -240,8 +292,17 @@ mod tests {
             complaint(r#"{"command":{"duration_ms":1.0}}"#).unwrap(),
             "command.duration_ms should be a whole number"
         );
-        assert_eq!(complaint(r#"{"user":{"uid":0}}"#).unwrap(), "user.uid should be a string");
-        assert_eq!(complaint(r#"{"command":"ls"}"#).unwrap(), "command should be an object");
-        assert_eq!(complaint(r#"{"new":[1],"user":null,"gen_ai":{"usage":{"cost_usd":1}}}"#), None);
+        assert_eq!(
+            complaint(r#"{"user":{"uid":0}}"#).unwrap(),
+            "user.uid should be a string"
+        );
+        assert_eq!(
+            complaint(r#"{"command":"ls"}"#).unwrap(),
+            "command should be an object"
+        );
+        assert_eq!(
+            complaint(r#"{"new":[1],"user":null,"gen_ai":{"usage":{"cost_usd":1}}}"#),
+            None
+        );
     }
 }

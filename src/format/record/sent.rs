@@ -131,7 +131,10 @@ pub struct Record {
 
 impl Record {
     pub fn attribute(&self, name: &str) -> Option<&Value> {
-        self.attributes.iter().find(|pair| pair.0 == name).map(|pair| &pair.1)
+        self.attributes
+            .iter()
+            .find(|pair| pair.0 == name)
+            .map(|pair| &pair.1)
     }
 
     /// The name that its own attributes give it. Beacon keeps that, where it may reword the message.
@@ -140,25 +143,39 @@ impl Record {
     }
 
     pub fn call(&self) -> Option<&SentCall> {
-        if let Detail::Call(call) = &self.meaning.detail { Some(call) } else { None }
+        if let Detail::Call(call) = &self.meaning.detail {
+            Some(call)
+        } else {
+            None
+        }
     }
 
     pub fn prompt(&self) -> Option<&str> {
-        if let Detail::Prompt(text) = &self.meaning.detail { text.as_deref() } else { None }
+        if let Detail::Prompt(text) = &self.meaning.detail {
+            text.as_deref()
+        } else {
+            None
+        }
     }
 
     /// The value that says most about it.
     pub fn detail(&self) -> &str {
         let of_call = self.call().map(|call| {
             let decision = call.decision.as_ref().map(|decision| &decision.word);
-            decision.or(call.tool.command.as_ref()).or(call.tool.path.as_ref()).unwrap_or(&call.tool.name).as_str()
+            decision
+                .or(call.tool.command.as_ref())
+                .or(call.tool.path.as_ref())
+                .unwrap_or(&call.tool.name)
+                .as_str()
         });
         of_call.or(self.prompt()).unwrap_or(&self.meaning.name)
     }
 
     pub fn usage(&self) -> Usage {
         match self.meaning.detail {
-            Detail::Amount(counted, amount) => Usage::from_fn(|measure| (Some(measure) == counted).then_some(amount)),
+            Detail::Amount(counted, amount) => {
+                Usage::from_fn(|measure| (Some(measure) == counted).then_some(amount))
+            }
             _ => self.meaning.usage.as_deref().copied().unwrap_or_default(),
         }
     }
@@ -171,7 +188,9 @@ impl Record {
 
 /// Beacon drops these on purpose.
 pub fn is_runtime_metric(name: &str) -> bool {
-    ["process.", "nodejs.", "runtime.nodejs.", "v8js."].iter().any(|start| name.starts_with(start))
+    ["process.", "nodejs.", "runtime.nodejs.", "v8js."]
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// All the records of a run.
@@ -189,27 +208,38 @@ pub struct Sent {
 
 impl Sent {
     pub fn new(key_attributes: &'static [&'static str]) -> Self {
-        Self { key_attributes, ..Self::default() }
+        Self {
+            key_attributes,
+            ..Self::default()
+        }
     }
 
     /// `None` unless `attribute` gives one of the key's attributes.
     fn key(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<u64> {
-        let parts: Vec<Option<String>> = self.key_attributes.iter().map(|name| attribute(name)).collect();
-        parts.iter().any(Option::is_some).then(|| self.hasher.hash_one(parts))
+        let parts: Vec<Option<String>> = self
+            .key_attributes
+            .iter()
+            .map(|name| attribute(name))
+            .collect();
+        parts
+            .iter()
+            .any(Option::is_some)
+            .then(|| self.hasher.hash_one(parts))
     }
 
     /// A retried export brings the same entry again.
     fn key_of(&self, entry: &Entry, kind: Kind) -> Option<u64> {
         match kind {
-            _ if entry.envelope.signal == Signal::Traces => {
-                entry.envelope.trace.as_ref().map(|trace| self.hasher.hash_one(&trace.span_id))
-            }
-            // A point without a start was read back from the log, where its time is too coarse to tell it by.
-            Kind::Tokens | Kind::Cost => entry
+            _ if entry.envelope.signal == Signal::Traces => entry
                 .envelope
-                .point()?
-                .start
-                .map(|_| self.hasher.hash_one((&entry.message, entry.time, &entry.attributes.0))),
+                .trace
+                .as_ref()
+                .map(|trace| self.hasher.hash_one(&trace.span_id)),
+            // A point without a start was read back from the log, where its time is too coarse to tell it by.
+            Kind::Tokens | Kind::Cost => entry.envelope.point()?.start.map(|_| {
+                self.hasher
+                    .hash_one((&entry.message, entry.time, &entry.attributes.0))
+            }),
             _ if entry.envelope.signal == Signal::Metrics => None,
             _ => self.key(|name| entry.attributes.0.get(name).map(as_text)),
         }
@@ -218,15 +248,29 @@ impl Sent {
     /// Adds an entry. Returns the record that it repeats, if it does.
     pub fn add(&mut self, line: usize, entry: Entry, mut meaning: Meaning) -> Option<&mut Record> {
         let next = self.records.len();
-        let index = self.key_of(&entry, meaning.kind).map_or(next, |key| *self.by_key.entry(key).or_insert(next));
+        let index = self
+            .key_of(&entry, meaning.kind)
+            .map_or(next, |key| *self.by_key.entry(key).or_insert(next));
         if index != next {
             return self.records.get_mut(index);
         }
-        if let (Detail::Amount(_, amount), Some(increment)) = (&mut meaning.detail, self.increments.of(&entry)) {
+        if let (Detail::Amount(_, amount), Some(increment)) =
+            (&mut meaning.detail, self.increments.of(&entry))
+        {
             *amount = increment;
         }
-        let attributes = entry.attributes.0.into_iter().map(|pair| self.share(pair)).collect();
-        let Entry { message, time, envelope, .. } = entry;
+        let attributes = entry
+            .attributes
+            .0
+            .into_iter()
+            .map(|pair| self.share(pair))
+            .collect();
+        let Entry {
+            message,
+            time,
+            envelope,
+            ..
+        } = entry;
         self.records.push(Record {
             line,
             message,
@@ -252,7 +296,8 @@ impl Sent {
 
     /// Looks up a log record by its attributes: `None` if they hold no key, and `Some(None)` if no record has it.
     pub fn find(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<Option<usize>> {
-        self.key(attribute).map(|key| self.by_key.get(&key).copied())
+        self.key(attribute)
+            .map(|key| self.by_key.get(&key).copied())
     }
 
     /// Whether any record has an attribute of this name.
@@ -261,8 +306,14 @@ impl Sent {
     }
 
     /// The records that tell of a run of the agent's hooks in one session: the kind of hook, and the tool.
-    pub fn hook_runs<'a>(&'a self, session: &'a str) -> impl Iterator<Item = (Kind, Option<&'a str>)> {
-        let own = self.records.iter().filter(move |record| record.meaning.session.as_deref() == Some(session));
+    pub fn hook_runs<'a>(
+        &'a self,
+        session: &'a str,
+    ) -> impl Iterator<Item = (Kind, Option<&'a str>)> {
+        let own = self
+            .records
+            .iter()
+            .filter(move |record| record.meaning.session.as_deref() == Some(session));
         own.filter_map(|record| match &record.meaning.detail {
             Detail::HookRun(kind, tool) => Some((*kind, tool.as_deref())),
             _ => None,

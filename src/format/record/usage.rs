@@ -3,7 +3,9 @@
 use strum::{EnumCount, IntoEnumIterator};
 
 /// Something that is counted and paid for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter, EnumCount)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter, EnumCount,
+)]
 pub enum Measure {
     #[strum(serialize = "input tokens")]
     Input,
@@ -18,7 +20,13 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub const ALL: &[Self] = &[Self::Input, Self::Output, Self::CacheRead, Self::CacheCreation, Self::Cost];
+    pub const ALL: &[Self] = &[
+        Self::Input,
+        Self::Output,
+        Self::CacheRead,
+        Self::CacheCreation,
+        Self::Cost,
+    ];
 
     /// Its field in Beacon's log.
     pub const fn field(self) -> &'static str {
@@ -59,14 +67,21 @@ impl Usage {
     }
 
     pub fn tokens(&self) -> u64 {
-        Measure::iter().filter(|measure| *measure != Measure::Cost).filter_map(|measure| self.get(measure)).sum::<f64>()
-            as u64
+        Measure::iter()
+            .filter(|measure| *measure != Measure::Cost)
+            .filter_map(|measure| self.get(measure))
+            .sum::<f64>() as u64
     }
 
     /// Joins two amounts of each measure, or takes the one that is known.
     #[must_use]
     pub fn merge(self, other: Self, join: impl Fn(f64, f64) -> f64) -> Self {
-        Self::from_fn(|measure| self.get(measure).into_iter().chain(other.get(measure)).reduce(&join))
+        Self::from_fn(|measure| {
+            self.get(measure)
+                .into_iter()
+                .chain(other.get(measure))
+                .reduce(&join)
+        })
     }
 }
 

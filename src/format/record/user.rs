@@ -49,7 +49,9 @@ impl Act {
 
     /// `None` for a line that is not ours.
     pub fn of_line(line: &str) -> Option<Self> {
-        let Note::User(act) = line.contains("\"beacon-sandbox\"").then(|| serde_json::from_str(line).ok())??;
+        let Note::User(act) = line
+            .contains("\"beacon-sandbox\"")
+            .then(|| serde_json::from_str(line).ok())??;
         Some(act)
     }
 }

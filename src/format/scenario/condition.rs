@@ -77,11 +77,16 @@ struct Pattern {
 
 impl Pattern {
     fn regex(&self) -> Result<&Regex, &regex::Error> {
-        self.compiled.get_or_init(|| Regex::new(&self.text)).as_ref()
+        self.compiled
+            .get_or_init(|| Regex::new(&self.text))
+            .as_ref()
     }
 
     fn is_match(&self, value: &str) -> bool {
-        let word = self.text.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+        let word = self
+            .text
+            .strip_prefix('^')
+            .and_then(|rest| rest.strip_suffix('$'));
         match word.filter(|word| word.chars().all(char::is_alphanumeric)) {
             Some(word) => word == value,
             None => self.regex().is_ok_and(|regex| regex.is_match(value)),
@@ -91,34 +96,63 @@ impl Pattern {
 
 impl Conditions {
     /// Reads the mapping under `key` in a file's `text`.
-    pub fn parse(written: &BTreeMap<String, String>, key: &str, path: &Path, text: &str) -> Result<Self, Flaw> {
+    pub fn parse(
+        written: &BTreeMap<String, String>,
+        key: &str,
+        path: &Path,
+        text: &str,
+    ) -> Result<Self, Flaw> {
         let mut budget = PatternBudget::default();
         let condition = |(name, pattern): (&String, &String)| {
-            let flaw =
-                |what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, &format!("{key}.{name}")), what).fix(fix);
+            let flaw = |what: &str, fix: &str| {
+                Flaw::new(path, yaml::line_of(text, &format!("{key}.{name}")), what).fix(fix)
+            };
             let names: Vec<&str> = Fact::iter().map(Into::into).collect();
-            let attribute = name.strip_prefix("sent.").map(|attribute| Fact::Attribute(attribute.to_owned()));
+            let attribute = name
+                .strip_prefix("sent.")
+                .map(|attribute| Fact::Attribute(attribute.to_owned()));
             let fact = attribute.or_else(|| Fact::iter().find(|fact| <&str>::from(fact) == name));
-            let fact = fact.ok_or_else(|| flaw(&format!("unknown condition `{name}`"), &suggest(name, &names)))?;
+            let fact = fact.ok_or_else(|| {
+                flaw(
+                    &format!("unknown condition `{name}`"),
+                    &suggest(name, &names),
+                )
+            })?;
             if pattern.is_empty() {
-                return Err(flaw("an empty pattern matches everything", "write `^$` for an empty value"));
+                return Err(flaw(
+                    "an empty pattern matches everything",
+                    "write `^$` for an empty value",
+                ));
             }
-            let pattern = Pattern { text: pattern.clone(), compiled: OnceLock::new() };
+            let pattern = Pattern {
+                text: pattern.clone(),
+                compiled: OnceLock::new(),
+            };
             if path != Path::new(SHIPPED) {
-                budget.check(&pattern.text).map_err(|[what, fix]| flaw(&what, &fix))?;
+                budget
+                    .check(&pattern.text)
+                    .map_err(|[what, fix]| flaw(&what, &fix))?;
             }
             Ok((fact, Arc::new(pattern)))
         };
-        written.iter().map(condition).collect::<Result<_, _>>().map(Self)
+        written
+            .iter()
+            .map(condition)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn are_met<'a>(&self, value_of: impl Fn(&Fact) -> Option<Cow<'a, str>>) -> bool {
-        self.0.iter().all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
+        self.0
+            .iter()
+            .all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
     }
 
     /// Whether this value of one fact leaves them a chance.
     pub fn allow(&self, fact: &Fact, value: &str) -> bool {
-        self.0.iter().all(|(tested, pattern)| tested != fact || pattern.is_match(value))
+        self.0
+            .iter()
+            .all(|(tested, pattern)| tested != fact || pattern.is_match(value))
     }
 
     pub fn tests(&self, fact: &Fact) -> bool {

@@ -16,7 +16,9 @@ pub struct Exchange<'a> {
 impl Exchange<'_> {
     /// The file whose existence makes the user interrupt.
     pub fn interrupt_when(&self) -> Option<&str> {
-        all_calls(self.steps).into_iter().find_map(|call| call.interrupt_when.as_deref())
+        all_calls(self.steps)
+            .into_iter()
+            .find_map(|call| call.interrupt_when.as_deref())
     }
 }
 
@@ -41,18 +43,31 @@ impl<'a> Conversation<'a> {
         });
         let prompts = std::iter::once((self.prompt, false)).chain(later);
         let answers = self.steps.split(Step::is_prompt);
-        prompts.zip(answers).map(|((prompt, resumes), steps)| Exchange { prompt, resumes, steps }).collect()
+        prompts
+            .zip(answers)
+            .map(|((prompt, resumes), steps)| Exchange {
+                prompt,
+                resumes,
+                steps,
+            })
+            .collect()
     }
 
     /// How many processes of the agent hold the session, one after the other.
     pub fn processes(self) -> usize {
-        1 + self.steps.iter().filter(|step| matches!(step, Step::Resume(_))).count()
+        1 + self
+            .steps
+            .iter()
+            .filter(|step| matches!(step, Step::Resume(_)))
+            .count()
     }
 
     /// Whether the user must stay, to answer, to interrupt, to wait or to say more.
     pub fn needs_the_user(self) -> bool {
         let is_attended = |call: &&Call| call.interrupt_when.is_some() || call.background;
-        self.has_questions() || self.steps.iter().any(Step::is_prompt) || self.calls().iter().any(is_attended)
+        self.has_questions()
+            || self.steps.iter().any(Step::is_prompt)
+            || self.calls().iter().any(is_attended)
     }
 
     /// Whether the agent can put questions to the user.
@@ -61,7 +76,9 @@ impl<'a> Conversation<'a> {
     }
 
     pub fn starts_in_plan_mode(self) -> bool {
-        self.calls().iter().any(|call| matches!(call.action, Action::Plan(_)))
+        self.calls()
+            .iter()
+            .any(|call| matches!(call.action, Action::Plan(_)))
     }
 
     pub fn has_background_tasks(self) -> bool {
@@ -70,15 +87,27 @@ impl<'a> Conversation<'a> {
 
     /// How often the agent itself is to compact the session.
     pub fn compactions(self) -> usize {
-        self.steps.iter().filter(|step| **step == Step::Compact).count()
+        self.steps
+            .iter()
+            .filter(|step| **step == Step::Compact)
+            .count()
     }
 
     /// The most times in a row that the model's API fails; `None` if it never does.
     pub fn longest_outage(self) -> Option<u32> {
-        let times = |step: &&Step| if let Step::ApiError { times, .. } = step { *times } else { 0 };
+        let times = |step: &&Step| {
+            if let Step::ApiError { times, .. } = step {
+                *times
+            } else {
+                0
+            }
+        };
         let steps = all_steps(self.steps);
         let outages = steps.split(|step| times(step) == 0);
-        outages.map(|outage| outage.iter().map(times).fold(0, u32::saturating_add)).max().filter(|times| *times > 0)
+        outages
+            .map(|outage| outage.iter().map(times).fold(0, u32::saturating_add))
+            .max()
+            .filter(|times| *times > 0)
     }
 
     /// The tools of each MCP server that the run must bring.

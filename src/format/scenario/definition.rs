@@ -24,7 +24,10 @@ pub const AGENT_UID: u32 = 1001;
 
 /// One session of an agent, and what Beacon's log must say about it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a scenario, with `id`, `prompt` and `expect`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a scenario, with `id`, `prompt` and `expect`"
+)]
 pub struct Scenario {
     /// Names the scenario and its run directories: letters, digits, `.`, `_` and `-`.
     #[serde(deserialize_with = "lenient::required_text")]
@@ -129,7 +132,10 @@ pub enum Platform {
 
 /// An event that must be logged. One event must meet every condition.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an expectation, with `action` and `why`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an expectation, with `action` and `why`"
+)]
 pub struct Expectation {
     /// The event's `event.action`.
     #[serde(deserialize_with = "lenient::required_text")]
@@ -179,8 +185,15 @@ pub struct Expectation {
 impl Expectation {
     /// The fewest matches that will do.
     pub fn minimum(&self) -> u64 {
-        let asked = self.min_count.and_then(|count| u64::try_from(count).ok()).unwrap_or(0);
-        if self.max_count == Some(0) { asked } else { asked.max(1) }
+        let asked = self
+            .min_count
+            .and_then(|count| u64::try_from(count).ok())
+            .unwrap_or(0);
+        if self.max_count == Some(0) {
+            asked
+        } else {
+            asked.max(1)
+        }
     }
 }
 
@@ -200,7 +213,9 @@ pub fn template(id: &str) -> String {
 }
 
 fn any_matches(globs: &[String], text: &str) -> bool {
-    globs.iter().any(|pattern| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text)))
+    globs.iter().any(|pattern| {
+        globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
+    })
 }
 
 impl Scenario {
@@ -215,22 +230,37 @@ impl Scenario {
 
     /// Whether it calls a tool by one agent's name for it.
     pub fn has_own_tools(&self) -> bool {
-        self.calls().iter().any(|call| matches!(call.action, Action::Tool(_)))
+        self.calls()
+            .iter()
+            .any(|call| matches!(call.action, Action::Tool(_)))
     }
 
     pub fn conversation(&self) -> Conversation<'_> {
-        Conversation { prompt: &self.prompt, steps: self.steps() }
+        Conversation {
+            prompt: &self.prompt,
+            steps: self.steps(),
+        }
     }
 
     /// The steps of `before` and then of `after`, each with its moment.
     pub fn operations(&self) -> impl Iterator<Item = (Moment, &Operation)> {
-        let before = self.before.iter().enumerate().map(|(index, step)| (Moment::Before(index), step));
-        before.chain(self.after.iter().enumerate().map(|(index, step)| (Moment::After(index), step)))
+        let before = self
+            .before
+            .iter()
+            .enumerate()
+            .map(|(index, step)| (Moment::Before(index), step));
+        before.chain(
+            self.after
+                .iter()
+                .enumerate()
+                .map(|(index, step)| (Moment::After(index), step)),
+        )
     }
 
     /// Whether a step works on the scenario's own install, so that no other path will do.
     pub(super) fn handles_its_install(&self) -> bool {
-        self.operations().any(|(_, step)| step.again.is_some() || step.damage.is_some())
+        self.operations()
+            .any(|(_, step)| step.again.is_some() || step.damage.is_some())
     }
 
     /// Whether the scenario is about something that the reference collector lacks altogether.
@@ -254,27 +284,43 @@ impl Scenario {
     }
 
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).map_or(600, i64::unsigned_abs))
+        Duration::from_secs(
+            self.timeout_seconds
+                .filter(|seconds| *seconds > 0)
+                .map_or(600, i64::unsigned_abs),
+        )
     }
 
     /// What the scenario says openly. A piece of a secret that is also in here gives nothing away.
     pub fn public_text(&self, canary: &str) -> String {
-        let texts = [&self.prompt].into_iter().chain(&self.setup).chain(&self.sentinel).chain(&self.never_logged);
+        let texts = [&self.prompt]
+            .into_iter()
+            .chain(&self.setup)
+            .chain(&self.sentinel)
+            .chain(&self.never_logged);
         let calls = [script::text_of(self.steps())];
-        let all: Vec<String> = texts.cloned().chain(calls).chain([canary, self.workdir()].map(str::to_owned)).collect();
+        let all: Vec<String> = texts
+            .cloned()
+            .chain(calls)
+            .chain([canary, self.workdir()].map(str::to_owned))
+            .collect();
         all.join(" ")
     }
 
     /// The directory in which the agent starts.
     pub fn session_folder(&self) -> String {
-        self.cwd.as_ref().map_or_else(|| WORKDIR.to_owned(), |cwd| format!("{WORKDIR}/{cwd}"))
+        self.cwd
+            .as_ref()
+            .map_or_else(|| WORKDIR.to_owned(), |cwd| format!("{WORKDIR}/{cwd}"))
     }
 
     /// The path by which it runs unless another is asked for.
     pub fn own_via(&self) -> Via {
         let installed = self.install.as_ref().map(|install| install.mode.into());
         let needs_an_install = self.stand_in.is_some() || !self.can_run_by(Via::Ci);
-        installed.or(self.via.first().copied()).unwrap_or(if needs_an_install { Via::User } else { Via::Ci })
+        installed
+            .or(self.via.first().copied())
+            .unwrap_or(if needs_an_install { Via::User } else { Via::Ci })
     }
 
     pub fn can_run_by(&self, via: Via) -> bool {
@@ -308,5 +354,7 @@ impl Scenario {
 
 /// The branch that a directory is on when a guest starts, if it is in the sample repository.
 pub fn first_branch(directory: &str) -> Option<&'static str> {
-    std::path::Path::new(directory).starts_with(format!("{WORKDIR}/repo")).then_some("main")
+    std::path::Path::new(directory)
+        .starts_with(format!("{WORKDIR}/repo"))
+        .then_some("main")
 }

@@ -30,7 +30,8 @@ impl Source {
 
     /// `shipped`, or the path as people write it.
     pub fn label(&self, places: &Places) -> String {
-        self.path().map_or_else(|| "shipped".to_owned(), |path| places.short(path))
+        self.path()
+            .map_or_else(|| "shipped".to_owned(), |path| places.short(path))
     }
 }
 
@@ -44,20 +45,32 @@ pub struct Entry {
 }
 
 fn first_flaw(flaws: Vec<Flaw>) -> Problem {
-    flaws.into_iter().next().map_or_else(|| Problem::new("unreadable"), Problem::from)
+    flaws
+        .into_iter()
+        .next()
+        .map_or_else(|| Problem::new("unreadable"), Problem::from)
 }
 
 impl Entry {
     pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
         let text = read_text(path).map_err(|flaw| vec![flaw])?;
-        Ok(Self { scenario: Scenario::parse(path, &text)?, source: Source::File(path.to_owned()), text })
+        Ok(Self {
+            scenario: Scenario::parse(path, &text)?,
+            source: Source::File(path.to_owned()),
+            text,
+        })
     }
 
     /// A scenario that the program has written, and that is in no file.
     pub fn generated(document: &serde_json::Value) -> Result<Self> {
         let text = yaml::write(document)?;
-        let scenario = Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
-        Ok(Self { scenario, source: Source::Shipped, text })
+        let scenario =
+            Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
+        Ok(Self {
+            scenario,
+            source: Source::Shipped,
+            text,
+        })
     }
 
     /// [`Self::read`], with the first flaw as the error.
@@ -69,8 +82,19 @@ impl Entry {
     pub(super) fn covers(&self, other: &Self) -> bool {
         let (own, other) = (&self.scenario, &other.scenario);
         let session = |scenario: &Scenario| {
-            let Scenario { prompt, sentinel, setup, tools, disallowed_tools, cwd, env, script, install, via, .. } =
-                scenario.clone();
+            let Scenario {
+                prompt,
+                sentinel,
+                setup,
+                tools,
+                disallowed_tools,
+                cwd,
+                env,
+                script,
+                install,
+                via,
+                ..
+            } = scenario.clone();
             Scenario {
                 prompt,
                 sentinel,
@@ -86,23 +110,38 @@ impl Entry {
             }
         };
         (own.platform, session(own)) == (other.platform, session(other))
-            && other.expect.iter().all(|expectation| own.expect.contains(expectation))
-            && other.never_logged.iter().all(|value| own.never_logged.contains(value))
+            && other
+                .expect
+                .iter()
+                .all(|expectation| own.expect.contains(expectation))
+            && other
+                .never_logged
+                .iter()
+                .all(|value| own.never_logged.contains(value))
             && other.detects.iter().all(|rule| own.detects.contains(rule))
-            && other.never_detects.iter().all(|rule| own.never_detects.contains(rule))
+            && other
+                .never_detects
+                .iter()
+                .all(|rule| own.never_detects.contains(rule))
     }
 
     /// The same shipped scenario, under an id that no file has taken.
     pub(super) fn set_aside(mut self) -> Self {
         let id = self.scenario.id.clone();
-        self.text = self.text.replacen(&format!("id: {id}\n"), &format!("id: {id}{SHIPPED_SUFFIX}\n"), 1);
+        self.text = self.text.replacen(
+            &format!("id: {id}\n"),
+            &format!("id: {id}{SHIPPED_SUFFIX}\n"),
+            1,
+        );
         self.scenario.id += SHIPPED_SUFFIX;
         self
     }
 
     /// The files of its `stand_in`, with their placeholders filled.
     pub fn payloads(&self, canary: &str) -> Result<Payloads, Flaw> {
-        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else { return Ok(Payloads::default()) };
+        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else {
+            return Ok(Payloads::default());
+        };
         Ok(Payloads {
             hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::hook_inputs)?,
             exports: self.payloads_in(otlp.as_deref(), canary, stand_in::exports)?,
@@ -112,14 +151,21 @@ impl Entry {
     /// The files that its `stand_in` names, relative to its own folder.
     pub fn payload_names(&self) -> Vec<&str> {
         let stand_in = self.scenario.stand_in.iter();
-        stand_in.flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp)).map(String::as_str).collect()
+        stand_in
+            .flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp))
+            .map(String::as_str)
+            .collect()
     }
 
     /// One of those files, as it is written.
     pub fn payload_text(&self, name: &str) -> Result<String, Flaw> {
         match self.source.path() {
             Some(own) => read_text(&own.with_file_name(name)),
-            None => Ok(SHIPPED.get_file(name).and_then(|file| file.contents_utf8()).unwrap_or_default().to_owned()),
+            None => Ok(SHIPPED
+                .get_file(name)
+                .and_then(|file| file.contents_utf8())
+                .unwrap_or_default()
+                .to_owned()),
         }
     }
 
@@ -129,10 +175,20 @@ impl Entry {
         canary: &str,
         read: fn(&str) -> Result<Vec<T>, String>,
     ) -> Result<Vec<T>, Flaw> {
-        let Some(file) = file else { return Ok(Vec::new()) };
-        let path = self.source.path().map_or_else(|| file.into(), |own| own.with_file_name(file));
-        let text = self.payload_text(file)?.replace("{{canary}}", canary).replace("{{workdir}}", WORKDIR);
-        read(&text).map_err(|what| Flaw::new(&path, None, what).fix("write one JSON object for each payload"))
+        let Some(file) = file else {
+            return Ok(Vec::new());
+        };
+        let path = self
+            .source
+            .path()
+            .map_or_else(|| file.into(), |own| own.with_file_name(file));
+        let text = self
+            .payload_text(file)?
+            .replace("{{canary}}", canary)
+            .replace("{{workdir}}", WORKDIR);
+        read(&text).map_err(|what| {
+            Flaw::new(&path, None, what).fix("write one JSON object for each payload")
+        })
     }
 
     pub fn script(&self) -> ScriptChoice {
@@ -142,7 +198,9 @@ impl Entry {
         if let Some(steps) = &self.scenario.script {
             return ScriptChoice::Own(steps.clone());
         }
-        let namesake = shipped_entries().flatten().find(|shipped| shipped.scenario.id == self.scenario.id);
+        let namesake = shipped_entries()
+            .flatten()
+            .find(|shipped| shipped.scenario.id == self.scenario.id);
         match namesake.and_then(|shipped| shipped.scenario.script) {
             Some(steps) => ScriptChoice::Borrowed(steps),
             None => ScriptChoice::from_prompt(&self.scenario.prompt),
@@ -159,7 +217,11 @@ pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>
 /// Without the checks that a user's file gets, which every command would pay for. A test runs those.
 pub(super) fn parse_shipped((path, text): (&Path, &str)) -> Result<Entry, Vec<Flaw>> {
     let scenario = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
-    Ok(Entry { scenario, source: Source::Shipped, text: text.to_owned() })
+    Ok(Entry {
+        scenario,
+        source: Source::Shipped,
+        text: text.to_owned(),
+    })
 }
 
 #[cfg(test)]
@@ -168,7 +230,8 @@ mod tests {
 
     #[test]
     fn shipped_scenarios_pass_every_check_and_read_the_same_with_them() {
-        let checked = shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
+        let checked =
+            shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
         let unchecked = shipped_entries().map(|entry| entry.unwrap().scenario);
         assert_eq!(Vec::from_iter(checked), Vec::from_iter(unchecked));
     }
@@ -176,7 +239,13 @@ mod tests {
     #[test]
     fn each_shipped_scenario_is_named_as_its_file() {
         for file in shipped_files(&SHIPPED) {
-            assert_eq!(Path::new(&format!("{}.yaml", parse_shipped(file).unwrap().scenario.id)), file.0);
+            assert_eq!(
+                Path::new(&format!(
+                    "{}.yaml",
+                    parse_shipped(file).unwrap().scenario.id
+                )),
+                file.0
+            );
         }
     }
 }

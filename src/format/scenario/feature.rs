@@ -25,27 +25,38 @@ pub enum Feature {
 fn of_call(call: &Call) -> impl Iterator<Item = Feature> {
     let asked = [
         (matches!(call.action, Action::Read(_)), Feature::Read),
-        (matches!(call.action, Action::Subagent { .. }), Feature::Subagent),
+        (
+            matches!(call.action, Action::Subagent { .. }),
+            Feature::Subagent,
+        ),
         (matches!(call.action, Action::Plan(_)), Feature::Plan),
         (call.answer.is_some(), Feature::Answer),
         (call.interrupt_when.is_some(), Feature::InterruptWhen),
         (call.background, Feature::Background),
     ];
-    asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature))
+    asked
+        .into_iter()
+        .filter_map(|(is_asked, feature)| is_asked.then_some(feature))
 }
 
 impl Feature {
     pub fn needed_by(scenario: &Scenario) -> BTreeSet<Self> {
         let (steps, calls) = (all_steps(scenario.steps()), scenario.calls());
         let asked = [
-            (steps.iter().any(|step| matches!(step, Step::User(_))), Self::User),
+            (
+                steps.iter().any(|step| matches!(step, Step::User(_))),
+                Self::User,
+            ),
             (steps.contains(&&Step::Compact), Self::Compact),
             // Which tools are on offer is all the same to a script that calls none.
             (scenario.tools.is_some() && !calls.is_empty(), Self::Tools),
             (!scenario.disallowed_tools.is_empty(), Self::DisallowedTools),
             (scenario.inert_shell, Self::InertShell),
         ];
-        let own = asked.into_iter().filter_map(|(is_asked, feature)| is_asked.then_some(feature));
-        own.chain(calls.iter().flat_map(|call| of_call(call))).collect()
+        let own = asked
+            .into_iter()
+            .filter_map(|(is_asked, feature)| is_asked.then_some(feature));
+        own.chain(calls.iter().flat_map(|call| of_call(call)))
+            .collect()
     }
 }

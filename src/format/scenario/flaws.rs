@@ -29,7 +29,8 @@ pub struct Validator<'a> {
 impl Validator<'_> {
     pub fn flaw(&mut self, key: &str, what: impl Into<String>, fix: impl Into<String>) {
         if self.flaws.len() < MAX_FLAWS {
-            self.flaws.push(Flaw::new(self.path, yaml::line_of(self.text, key), what).fix(fix));
+            self.flaws
+                .push(Flaw::new(self.path, yaml::line_of(self.text, key), what).fix(fix));
         }
     }
 
@@ -48,13 +49,25 @@ impl Validator<'_> {
                 "canary" | "workdir" => {}
                 "log" if is_command(key) => {}
                 "n" if counting => {}
-                "n" => self.flaw(key, "`{{n}}` counts the calls of a `repeat`", "add `repeat:` to the tool call"),
-                "sentinel" if key == "sentinel" => self.flaw(key, "`sentinel` refers to itself", "give a path"),
+                "n" => self.flaw(
+                    key,
+                    "`{{n}}` counts the calls of a `repeat`",
+                    "add `repeat:` to the tool call",
+                ),
+                "sentinel" if key == "sentinel" => {
+                    self.flaw(key, "`sentinel` refers to itself", "give a path")
+                }
                 "sentinel" if self.scenario.sentinel.is_some() => {}
-                "sentinel" => self.flaw(key, "`{{sentinel}}` is used and no sentinel is set", "add `sentinel:`"),
+                "sentinel" => self.flaw(
+                    key,
+                    "`{{sentinel}}` is used and no sentinel is set",
+                    "add `sentinel:`",
+                ),
                 _ => {
-                    let fix =
-                        suggest(&format!("{{{{{}}}}}", name.trim()), &["{{canary}}", "{{sentinel}}", "{{workdir}}"]);
+                    let fix = suggest(
+                        &format!("{{{{{}}}}}", name.trim()),
+                        &["{{canary}}", "{{sentinel}}", "{{workdir}}"],
+                    );
                     self.flaw(key, format!("unknown placeholder `{{{{{name}}}}}`"), fix);
                 }
             }
@@ -64,10 +77,12 @@ impl Validator<'_> {
     pub fn json_placeholders(&mut self, key: &str, value: &Value) {
         match value {
             Value::String(text) => self.placeholders(key, text, false),
-            Value::Array(items) => items.iter().for_each(|item| self.json_placeholders(key, item)),
-            Value::Object(members) => {
-                members.iter().for_each(|(name, member)| self.json_placeholders(&format!("{key}.{name}"), member))
-            }
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.json_placeholders(key, item)),
+            Value::Object(members) => members.iter().for_each(|(name, member)| {
+                self.json_placeholders(&format!("{key}.{name}"), member)
+            }),
             _ => {}
         }
     }
@@ -76,7 +91,11 @@ impl Validator<'_> {
         for (index, value) in values.iter().enumerate() {
             let key = format!("{key}[{index}]");
             if value.is_empty() {
-                self.flaw(&key, format!("`{key}` is empty"), "give it a value or remove it");
+                self.flaw(
+                    &key,
+                    format!("`{key}` is empty"),
+                    "give it a value or remove it",
+                );
             }
             self.placeholders(&key, value, false);
         }
@@ -84,7 +103,11 @@ impl Validator<'_> {
 
     pub fn variable(&mut self, key: &str, name: &str, value: &str) {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            self.flaw(key, format!("{name:?} is no variable name"), "use letters, digits and `_`");
+            self.flaw(
+                key,
+                format!("{name:?} is no variable name"),
+                "use letters, digits and `_`",
+            );
         }
         self.placeholders(key, value, false);
     }

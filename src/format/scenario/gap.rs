@@ -13,7 +13,18 @@ use crate::format::record::Hop;
 
 /// A rule that every run is held to, with no expectation needed.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumIter,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumIter,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -68,7 +79,13 @@ impl Rule {
     pub fn has_no_hop(self) -> bool {
         matches!(
             self,
-            Self::Leftovers | Self::Step | Self::Report | Self::Install | Self::Settings | Self::Token | Self::Protocol
+            Self::Leftovers
+                | Self::Step
+                | Self::Report
+                | Self::Install
+                | Self::Settings
+                | Self::Token
+                | Self::Protocol
         )
     }
 }
@@ -95,7 +112,10 @@ pub struct Gap {
 
 /// A gap as its file has it.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`"
+)]
 struct Written {
     id: String,
     rule: Rule,
@@ -115,22 +135,54 @@ struct Written {
 
 impl Gap {
     pub fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
-        let Written { id, rule, also, hop, when, excuses, sometimes, reason, scenario } = yaml::parse(path, text)?;
-        let flaw = |key: &str, what: &str, fix: &str| Flaw::new(path, yaml::line_of(text, key), what).fix(fix);
+        let Written {
+            id,
+            rule,
+            also,
+            hop,
+            when,
+            excuses,
+            sometimes,
+            reason,
+            scenario,
+        } = yaml::parse(path, text)?;
+        let flaw = |key: &str, what: &str, fix: &str| {
+            Flaw::new(path, yaml::line_of(text, key), what).fix(fix)
+        };
         if !is_safe_id(&id) {
-            return Err(flaw("id", "the id is no safe name", "use letters, digits, `.`, `_` and `-`"));
+            return Err(flaw(
+                "id",
+                "the id is no safe name",
+                "use letters, digits, `.`, `_` and `-`",
+            ));
         }
         if excuses.is_empty() {
-            return Err(flaw("excuses", "`excuses` is empty, which would excuse everything", "say what is logged"));
+            return Err(flaw(
+                "excuses",
+                "`excuses` is empty, which would excuse everything",
+                "say what is logged",
+            ));
         }
-        if let Some((key, _)) = [("reason", &reason), ("scenario", &scenario)].iter().find(|(_, text)| text.is_empty())
+        if let Some((key, _)) = [("reason", &reason), ("scenario", &scenario)]
+            .iter()
+            .find(|(_, text)| text.is_empty())
         {
-            return Err(flaw(key, &format!("`{key}` is blank"), "say what goes wrong, and which scenario shows it"));
+            return Err(flaw(
+                key,
+                &format!("`{key}` is blank"),
+                "say what goes wrong, and which scenario shows it",
+            ));
         }
         let when = Conditions::parse(&when, "when", path, text)?;
-        if hop == Some(Hop::DidToSent) && !(when.tests(&Fact::Agent) && when.tests(&Fact::AgentVersion)) {
+        if hop == Some(Hop::DidToSent)
+            && !(when.tests(&Fact::Agent) && when.tests(&Fact::AgentVersion))
+        {
             let what = "a gap between did and sent is an agent's, and this one names none";
-            return Err(flaw("hop", what, "add `agent` and `agent_version` to `when`"));
+            return Err(flaw(
+                "hop",
+                what,
+                "add `agent` and `agent_version` to `when`",
+            ));
         }
         let excuses = Conditions::parse(&excuses, "excuses", path, text)?;
         let rules = [rule].into_iter().chain(also).collect();
@@ -154,6 +206,8 @@ impl Gap {
 
     /// The whole way includes the agent's part of it.
     pub fn holds_at(&self, hop: Hop) -> bool {
-        self.hop.map_or(hop != Hop::DidToSent, |own| own == hop || (self.is_agents() && hop == Hop::DidToLogged))
+        self.hop.map_or(hop != Hop::DidToSent, |own| {
+            own == hop || (self.is_agents() && hop == Hop::DidToLogged)
+        })
     }
 }

@@ -54,7 +54,12 @@ impl GapFolder {
             // Another instance has just dropped it.
             Err(_) if file.symlink_metadata().is_err() => {}
             Err(flaw) => {
-                self.broken_names.insert(file.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+                self.broken_names.insert(
+                    file.file_stem()
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned(),
+                );
                 self.flaws.push(flaw);
             }
         }
@@ -80,7 +85,8 @@ impl GapFolder {
             Err(flaw) => return self.flaws.push(flaw),
         };
         for line in text.lines() {
-            self.has_format_line |= without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_LINE));
+            self.has_format_line |=
+                without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_LINE));
             let id = line.split('#').next().unwrap_or_default().trim();
             if !id.is_empty() {
                 self.listed.insert(id.to_owned());
@@ -137,7 +143,11 @@ impl GapFolder {
             return Vec::new();
         }
         let (first_release, later) = format_1_ids();
-        first_release.into_iter().chain(later).filter(|id| self.has_file_of(id)).collect()
+        first_release
+            .into_iter()
+            .chain(later)
+            .filter(|id| self.has_file_of(id))
+            .collect()
     }
 }
 
@@ -147,7 +157,9 @@ fn without_spaces(text: &str) -> String {
 
 /// The gaps of the first release, and those that were added while format 1 lasted.
 fn format_1_ids() -> (Vec<&'static str>, Vec<&'static str>) {
-    let (first_release, later) = include_str!("gaps_of_format_1.txt").split_once("\n\n").unwrap_or_default();
+    let (first_release, later) = include_str!("gaps_of_format_1.txt")
+        .split_once("\n\n")
+        .unwrap_or_default();
     let ids_in = |text: &'static str| text.lines().filter(|line| !line.starts_with('#')).collect();
     (ids_in(first_release), ids_in(later))
 }

@@ -9,7 +9,10 @@ use super::lenient;
 use crate::format::record::Via;
 
 /// Where a collector listens unless it is told otherwise.
-pub const USUAL_PORTS: Ports = Ports { grpc: 4317, http: 4318 };
+pub const USUAL_PORTS: Ports = Ports {
+    grpc: 4317,
+    http: 4318,
+};
 
 pub const AGENT_HOME: &str = "/home/agent";
 /// The guest folder of the build that a scenario upgrades from.
@@ -17,7 +20,11 @@ pub const EARLIER_BIN: &str = "/opt/beacon/earlier";
 
 /// How one scenario installs Beacon.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "install settings, such as `mode: user`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "install settings, such as `mode: user`"
+)]
 pub struct Install {
     pub mode: InstallMode,
     /// Beacon's `--service`. Unset passes no flag.
@@ -73,7 +80,11 @@ pub struct Install {
 impl Install {
     /// With no service manager, which every guest can do, and no probes.
     pub fn plain(mode: InstallMode) -> Self {
-        Self { mode, service: Some(Service::None), ..Self::default() }
+        Self {
+            mode,
+            service: Some(Service::None),
+            ..Self::default()
+        }
     }
 
     pub fn ports(&self) -> Ports {
@@ -90,7 +101,12 @@ impl Install {
 
     /// Whether it tests the install itself, and is more than a path to the log.
     pub fn has_probes(&self) -> bool {
-        *self != Self { mode: self.mode, service: self.service, ..Self::default() }
+        *self
+            != Self {
+                mode: self.mode,
+                service: self.service,
+                ..Self::default()
+            }
     }
 }
 
@@ -129,7 +145,10 @@ pub enum Service {
 
 /// The collector's two OTLP ports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "two ports, as in `{ grpc: 14317, http: 14318 }`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "two ports, as in `{ grpc: 14317, http: 14318 }`"
+)]
 pub struct Ports {
     pub grpc: u16,
     pub http: u16,

@@ -11,7 +11,9 @@ pub fn list_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 }
 
 /// A list of strings or of an enum's words, or one of them.
-pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Ok(optional_list(deserializer)?.unwrap_or_default())
 }
 
@@ -34,7 +36,9 @@ where
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-            Ok(Some(vec![T::deserialize(de::value::StrDeserializer::new(text))?]))
+            Ok(Some(vec![T::deserialize(
+                de::value::StrDeserializer::new(text),
+            )?]))
         }
 
         fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {

@@ -46,7 +46,10 @@ pub enum Content {
 
 /// A mapping as its file has it.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a mapping, with `reason` and one of `field`, `dropped` and `adds`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a mapping, with `reason` and one of `field`, `dropped` and `adds`"
+)]
 struct Written {
     #[serde(default)]
     when: BTreeMap<String, String>,
@@ -70,21 +73,37 @@ impl Written {
             (Some(value), None, false) => Some(Content::Value(value.clone())),
             (None, Some("source"), false) => Some(Content::UsualSource),
             (None, Some(from), false) => {
-                let unknown = ["`from` names no source", "write `source`, or `sent.` and the name of an attribute"];
-                Some(Content::Attribute(from.strip_prefix("sent.").ok_or(unknown)?.to_owned()))
+                let unknown = [
+                    "`from` names no source",
+                    "write `source`, or `sent.` and the name of an attribute",
+                ];
+                Some(Content::Attribute(
+                    from.strip_prefix("sent.").ok_or(unknown)?.to_owned(),
+                ))
             }
             (None, None, true) => Some(Content::Nothing),
-            _ => return Err(["a field can hold only one thing", "keep one of `is`, `from` and `absent`"]),
+            _ => {
+                return Err([
+                    "a field can hold only one thing",
+                    "keep one of `is`, `from` and `absent`",
+                ]);
+            }
         };
         match (&self.field, content, self.dropped, &self.adds) {
             (Some(field), Some(content), false, None) => Ok(Change::Field(field.clone(), content)),
-            (Some(_), None, false, None) => {
-                Err(["it does not say what the field holds", "add `is`, `from` or `absent`"])
+            (Some(_), None, false, None) => Err([
+                "it does not say what the field holds",
+                "add `is`, `from` or `absent`",
+            ]),
+            (None, None, true, None) if self.when.is_empty() => {
+                Err(["this would drop every record", "add `when`"])
             }
-            (None, None, true, None) if self.when.is_empty() => Err(["this would drop every record", "add `when`"]),
             (None, None, true, None) => Ok(Change::Dropped),
             (None, None, false, Some(action)) => Ok(Change::Adds(action.clone())),
-            _ => Err(["a mapping says one thing", "give exactly one of `field`, `dropped` and `adds`"]),
+            _ => Err([
+                "a mapping says one thing",
+                "give exactly one of `field`, `dropped` and `adds`",
+            ]),
         }
     }
 }
@@ -93,10 +112,14 @@ impl Mapping {
     /// Reads a file, which is a list.
     pub fn parse_all(path: &Path, text: &str) -> Result<Vec<Self>, Flaw> {
         let mapping = |(index, written): (usize, &Written)| {
-            let flaw =
-                |[what, fix]: [&str; 2]| Flaw::new(path, yaml::line_of(text, &format!("[{index}]")), what).fix(fix);
+            let flaw = |[what, fix]: [&str; 2]| {
+                Flaw::new(path, yaml::line_of(text, &format!("[{index}]")), what).fix(fix)
+            };
             if written.reason.is_empty() {
-                return Err(flaw(["`reason` is blank", "say why Beacon logs this differently"]));
+                return Err(flaw([
+                    "`reason` is blank",
+                    "say why Beacon logs this differently",
+                ]));
             }
             Ok(Self {
                 path: path.to_owned(),
@@ -105,14 +128,20 @@ impl Mapping {
                 reason: written.reason.trim().to_owned(),
             })
         };
-        yaml::parse::<Vec<Written>>(path, text)?.iter().enumerate().map(mapping).collect()
+        yaml::parse::<Vec<Written>>(path, text)?
+            .iter()
+            .enumerate()
+            .map(mapping)
+            .collect()
     }
 
     /// The action that it tells of, if it tells of one.
     pub fn action(&self) -> Option<&str> {
         match &self.change {
             Change::Adds(action) => Some(action),
-            Change::Field(field, Content::Value(action)) if field == "event.action" => action.as_str(),
+            Change::Field(field, Content::Value(action)) if field == "event.action" => {
+                action.as_str()
+            }
             _ => None,
         }
     }

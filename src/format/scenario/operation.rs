@@ -13,7 +13,11 @@ pub const LOG_PLACEHOLDER: &str = "{{log}}";
 
 /// One step. It has one of `beacon`, `again` and `damage`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a step, such as `beacon: endpoint status --json`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a step, such as `beacon: endpoint status --json`"
+)]
 pub struct Operation {
     /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
     #[serde(deserialize_with = "lenient::text")]
@@ -90,10 +94,20 @@ impl Operation {
     /// The command's arguments; `None` if it is no command, or its quotes do not close.
     pub fn words(&self) -> Option<Vec<String>> {
         let words = shlex::split(self.beacon.as_deref()?)?;
-        Some(words.into_iter().skip_while(|word| word == "beacon").collect())
+        Some(
+            words
+                .into_iter()
+                .skip_while(|word| word == "beacon")
+                .collect(),
+        )
     }
 
     pub fn limit(&self) -> Duration {
-        Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(30).into())
+        Duration::from_secs(
+            self.timeout_seconds
+                .filter(|seconds| *seconds > 0)
+                .unwrap_or(30)
+                .into(),
+        )
     }
 }

@@ -8,10 +8,16 @@ use super::{AGENT_HOME, Action, Call, Scenario, Step};
 
 /// What stands between `{{` and `}}`, wherever that looks like a name. `{{.Id}}` is left to other tools.
 pub fn names(text: &str) -> impl Iterator<Item = &str> {
-    let inner = text.split("{{").skip(1).filter_map(|rest| Some(rest.trim_start_matches('{').split_once("}}")?.0));
+    let inner = text
+        .split("{{")
+        .skip(1)
+        .filter_map(|rest| Some(rest.trim_start_matches('{').split_once("}}")?.0));
     inner.filter(|name| {
         let name = name.trim();
-        name.starts_with(|c: char| c.is_alphabetic()) && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+        name.starts_with(|c: char| c.is_alphabetic())
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-".contains(c))
     })
 }
 
@@ -32,7 +38,9 @@ impl Values {
         match value {
             Value::String(text) => self.fill(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.fill_json(item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.fill_json(member)),
+            Value::Object(members) => members
+                .values_mut()
+                .for_each(|member| self.fill_json(member)),
             _ => {}
         }
     }
@@ -40,9 +48,17 @@ impl Values {
     /// `folder` is the session's directory.
     fn calls(&self, call: &Call, folder: &str) -> Vec<Call> {
         let nth = |n: u32| {
-            let (mut values, mut call) = (self.clone(), Call { repeat: None, ..call.clone() });
+            let (mut values, mut call) = (
+                self.clone(),
+                Call {
+                    repeat: None,
+                    ..call.clone()
+                },
+            );
             values.0.push(("{{n}}", n.to_string()));
-            call.texts().into_iter().for_each(|(_, text)| values.fill(text));
+            call.texts()
+                .into_iter()
+                .for_each(|(_, text)| values.fill(text));
             call.paths().for_each(|path| *path = absolute(path, folder));
             if let Action::Subagent { script, .. } = &mut call.action {
                 *script = self.steps(script, folder);
@@ -54,9 +70,18 @@ impl Values {
 
     fn steps(&self, script: &[Step], folder: &str) -> Vec<Step> {
         let written_out = |step: &Step| match step {
-            Step::Call(call) => self.calls(call, folder).into_iter().map(Step::Call).collect(),
+            Step::Call(call) => self
+                .calls(call, folder)
+                .into_iter()
+                .map(Step::Call)
+                .collect(),
             Step::Parallel(calls) => {
-                vec![Step::Parallel(calls.iter().flat_map(|call| self.calls(call, folder)).collect())]
+                vec![Step::Parallel(
+                    calls
+                        .iter()
+                        .flat_map(|call| self.calls(call, folder))
+                        .collect(),
+                )]
             }
             other => {
                 let mut step = other.clone();
@@ -70,9 +95,15 @@ impl Values {
 
 /// A path of a script, as the agent is given it in a session in `folder`.
 pub fn absolute(path: &str, folder: &str) -> String {
-    let whole =
-        path.strip_prefix("~/").map_or_else(|| Path::new(folder).join(path), |rest| Path::new(AGENT_HOME).join(rest));
-    whole.components().collect::<PathBuf>().to_string_lossy().into_owned()
+    let whole = path.strip_prefix("~/").map_or_else(
+        || Path::new(folder).join(path),
+        |rest| Path::new(AGENT_HOME).join(rest),
+    );
+    whole
+        .components()
+        .collect::<PathBuf>()
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Scenario {
@@ -85,30 +116,72 @@ impl Scenario {
 
 fn expand(scenario: &Scenario, canary: &str) -> Scenario {
     let mut run = scenario.clone();
-    let mut values = Values(vec![("{{canary}}", canary.to_owned()), ("{{workdir}}", scenario.workdir().to_owned())]);
+    let mut values = Values(vec![
+        ("{{canary}}", canary.to_owned()),
+        ("{{workdir}}", scenario.workdir().to_owned()),
+    ]);
     if let Some(sentinel) = &mut run.sentinel {
         values.fill(sentinel);
         values.0.push(("{{sentinel}}", sentinel.clone()));
     }
-    let for_regex = Values(values.0.iter().map(|(name, value)| (*name, regex::escape(value))).collect());
+    let for_regex = Values(
+        values
+            .0
+            .iter()
+            .map(|(name, value)| (*name, regex::escape(value)))
+            .collect(),
+    );
 
-    let texts = [&mut run.prompt].into_iter().chain(&mut run.setup).chain(&mut run.cwd).chain(run.env.values_mut());
-    texts.chain(&mut run.never_logged).chain(&mut run.disallowed_tools).for_each(|text| values.fill(text));
-    run.script = scenario.script.as_deref().map(|script| values.steps(script, &run.session_folder()));
+    let texts = [&mut run.prompt]
+        .into_iter()
+        .chain(&mut run.setup)
+        .chain(&mut run.cwd)
+        .chain(run.env.values_mut());
+    texts
+        .chain(&mut run.never_logged)
+        .chain(&mut run.disallowed_tools)
+        .for_each(|text| values.fill(text));
+    run.script = scenario
+        .script
+        .as_deref()
+        .map(|script| values.steps(script, &run.session_folder()));
     for expectation in &mut run.expect {
-        expectation.contains.iter_mut().for_each(|text| values.fill(text));
-        expectation.equals.values_mut().for_each(|value| values.fill_json(value));
-        expectation.matches.values_mut().for_each(|pattern| for_regex.fill(pattern));
+        expectation
+            .contains
+            .iter_mut()
+            .for_each(|text| values.fill(text));
+        expectation
+            .equals
+            .values_mut()
+            .for_each(|value| values.fill_json(value));
+        expectation
+            .matches
+            .values_mut()
+            .for_each(|pattern| for_regex.fill(pattern));
     }
     for step in run.before.iter_mut().chain(&mut run.after) {
-        let texts = step.beacon.iter_mut().chain(step.env.values_mut()).chain(&mut step.contains);
-        texts.chain(&mut step.lacks).chain(&mut step.creates).for_each(|text| values.fill(text));
-        step.equals.values_mut().for_each(|value| values.fill_json(value));
-        step.matches.values_mut().for_each(|pattern| for_regex.fill(pattern));
+        let texts = step
+            .beacon
+            .iter_mut()
+            .chain(step.env.values_mut())
+            .chain(&mut step.contains);
+        texts
+            .chain(&mut step.lacks)
+            .chain(&mut step.creates)
+            .for_each(|text| values.fill(text));
+        step.equals
+            .values_mut()
+            .for_each(|value| values.fill_json(value));
+        step.matches
+            .values_mut()
+            .for_each(|pattern| for_regex.fill(pattern));
     }
     if let Some(install) = &mut run.install {
         let paths = install.log_path.iter_mut().chain(&mut install.folder);
-        paths.chain(install.settings.values_mut()).chain(&mut install.args).for_each(|text| values.fill(text));
+        paths
+            .chain(install.settings.values_mut())
+            .chain(&mut install.args)
+            .for_each(|text| values.fill(text));
     }
     run
 }

@@ -78,20 +78,33 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
-        Self { tool: tool.into(), input }
+        Self {
+            tool: tool.into(),
+            input,
+        }
     }
 }
 
 impl Action {
     /// A `tool:` step's own call. A step that the agent cannot play, and so is never given, names no tool.
     pub fn as_own_call(&self) -> ToolCall {
-        if let Self::Tool(own) = self { own.clone() } else { ToolCall::new("", Value::Null) }
+        if let Self::Tool(own) = self {
+            own.clone()
+        } else {
+            ToolCall::new("", Value::Null)
+        }
     }
 }
 
 impl From<Action> for Call {
     fn from(action: Action) -> Self {
-        Self { action, repeat: None, answer: None, interrupt_when: None, background: false }
+        Self {
+            action,
+            repeat: None,
+            answer: None,
+            interrupt_when: None,
+            background: false,
+        }
     }
 }
 
@@ -101,10 +114,14 @@ pub(super) type Texts<'a> = Vec<(String, &'a mut String)>;
 fn texts_in<'a>(key: &str, value: &'a mut Value) -> Texts<'a> {
     match value {
         Value::String(text) => vec![(key.to_owned(), text)],
-        Value::Array(items) => items.iter_mut().flat_map(|item| texts_in(key, item)).collect(),
-        Value::Object(members) => {
-            members.iter_mut().flat_map(|(name, member)| texts_in(&format!("{key}.{name}"), member)).collect()
-        }
+        Value::Array(items) => items
+            .iter_mut()
+            .flat_map(|item| texts_in(key, item))
+            .collect(),
+        Value::Object(members) => members
+            .iter_mut()
+            .flat_map(|(name, member)| texts_in(&format!("{key}.{name}"), member))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -119,23 +136,43 @@ impl Call {
             Action::Shell(command) => vec![keyed("shell", command)],
             Action::Read(path) => vec![keyed("read", path)],
             Action::Plan(plan) => vec![keyed("plan", plan)],
-            Action::Write { path, content } => vec![keyed("write.path", path), keyed("write.content", content)],
-            Action::Edit { path, old, new } => {
-                vec![keyed("edit.path", path), keyed("edit.old", old), keyed("edit.new", new)]
+            Action::Write { path, content } => {
+                vec![keyed("write.path", path), keyed("write.content", content)]
             }
-            Action::Subagent { prompt, description, .. } => {
-                let description = description.iter_mut().map(|text| keyed("subagent.description", text));
-                description.chain([keyed("subagent.prompt", prompt)]).collect()
+            Action::Edit { path, old, new } => {
+                vec![
+                    keyed("edit.path", path),
+                    keyed("edit.old", old),
+                    keyed("edit.new", new),
+                ]
+            }
+            Action::Subagent {
+                prompt,
+                description,
+                ..
+            } => {
+                let description = description
+                    .iter_mut()
+                    .map(|text| keyed("subagent.description", text));
+                description
+                    .chain([keyed("subagent.prompt", prompt)])
+                    .collect()
             }
         };
-        texts.extend(self.interrupt_when.iter_mut().map(|path| keyed("interrupt_when", path)));
+        texts.extend(
+            self.interrupt_when
+                .iter_mut()
+                .map(|path| keyed("interrupt_when", path)),
+        );
         texts
     }
 
     /// The paths that may be relative to the session's directory.
     pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut String> {
         let own = match &mut self.action {
-            Action::Read(path) | Action::Write { path, .. } | Action::Edit { path, .. } => Some(path),
+            Action::Read(path) | Action::Write { path, .. } | Action::Edit { path, .. } => {
+                Some(path)
+            }
             _ => None,
         };
         own.into_iter().chain(&mut self.interrupt_when)
@@ -146,14 +183,29 @@ impl Call {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
         let (path, written) = (text(&tool.path), text(&tool.written));
         let actions = match (tool.kind, tool.mcp.clone()) {
-            (_, Some(McpName { server, tool })) => vec![Action::Mcp { server, tool, input: input.clone() }],
+            (_, Some(McpName { server, tool })) => vec![Action::Mcp {
+                server,
+                tool,
+                input: input.clone(),
+            }],
             (ToolKind::Shell, _) => vec![Action::Shell(text(&tool.command))],
             (ToolKind::Read, _) => vec![Action::Read(path)],
-            (ToolKind::Write, _) => vec![Action::Write { path, content: written }],
+            (ToolKind::Write, _) => vec![Action::Write {
+                path,
+                content: written,
+            }],
             (ToolKind::Edit, _) => {
-                let texts = input.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+                let texts = input
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|(_, value)| value.as_str());
                 texts
-                    .map(|old| Action::Edit { path: path.clone(), old: old.to_owned(), new: written.clone() })
+                    .map(|old| Action::Edit {
+                        path: path.clone(),
+                        old: old.to_owned(),
+                        new: written.clone(),
+                    })
                     .collect()
             }
             _ => Vec::new(),
@@ -163,7 +215,11 @@ impl Call {
 
     /// The steps of the subagent that it starts.
     pub fn subagent_script(&self) -> &[Step] {
-        if let Action::Subagent { script, .. } = &self.action { script } else { &[] }
+        if let Action::Subagent { script, .. } = &self.action {
+            script
+        } else {
+            &[]
+        }
     }
 }
 
@@ -180,7 +236,9 @@ impl Step {
     /// Its words, if it is words.
     pub(super) fn words(&mut self) -> Option<&mut String> {
         match self {
-            Self::Think(words) | Self::Say(words) | Self::User(words) | Self::Resume(words) => Some(words),
+            Self::Think(words) | Self::Say(words) | Self::User(words) | Self::Resume(words) => {
+                Some(words)
+            }
             _ => None,
         }
     }
@@ -193,7 +251,9 @@ impl Step {
 /// Every step of a script, with those of its subagents.
 pub fn all_steps(script: &[Step]) -> Vec<&Step> {
     let with_inner = |step| {
-        let inner = Step::calls(step).iter().flat_map(|call| all_steps(call.subagent_script()));
+        let inner = Step::calls(step)
+            .iter()
+            .flat_map(|call| all_steps(call.subagent_script()));
         std::iter::once(step).chain(inner)
     };
     script.iter().flat_map(with_inner).collect()
@@ -201,7 +261,10 @@ pub fn all_steps(script: &[Step]) -> Vec<&Step> {
 
 /// Every call of a script, with those of its subagents.
 pub fn all_calls(script: &[Step]) -> Vec<&Call> {
-    all_steps(script).into_iter().flat_map(Step::calls).collect()
+    all_steps(script)
+        .into_iter()
+        .flat_map(Step::calls)
+        .collect()
 }
 
 /// All that a script says, as one text.
@@ -210,7 +273,12 @@ pub(super) fn text_of(script: &[Step]) -> String {
     for step in all_steps(script) {
         said.extend(step.clone().words().cloned());
         for call in step.calls() {
-            said.extend(call.clone().texts().into_iter().map(|(_, text)| std::mem::take(text)));
+            said.extend(
+                call.clone()
+                    .texts()
+                    .into_iter()
+                    .map(|(_, text)| std::mem::take(text)),
+            );
         }
     }
     // Also as JSON, which is how telemetry carries it.
@@ -231,8 +299,14 @@ pub enum ScriptChoice {
 
 impl ScriptChoice {
     pub(super) fn from_prompt(prompt: &str) -> Self {
-        let after_phrase = prompt.to_ascii_lowercase().find("shell command").map(|at| &prompt[at..]);
-        match after_phrase.and_then(|rest| rest.split_once(':')).map(|(_, command)| command.trim()) {
+        let after_phrase = prompt
+            .to_ascii_lowercase()
+            .find("shell command")
+            .map(|at| &prompt[at..]);
+        match after_phrase
+            .and_then(|rest| rest.split_once(':'))
+            .map(|(_, command)| command.trim())
+        {
             Some(command) if !command.is_empty() => {
                 Self::FromPrompt(vec![Step::Call(Action::Shell(command.to_owned()).into())])
             }

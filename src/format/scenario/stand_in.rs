@@ -8,7 +8,10 @@ use crate::format::record::otlp::{Export, Signal};
 
 /// What Beacon is handed in place of a session.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a stand-in, with `harness`, and `hooks` or `otlp`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a stand-in, with `harness`, and `hooks` or `otlp`"
+)]
 pub struct StandIn {
     /// Beacon's word for the agent after `--harness`. With hooks, Beacon is told to install those.
     pub harness: String,
@@ -33,14 +36,23 @@ pub struct Payloads {
 /// One JSON object, or several in a row.
 fn objects(text: &str) -> Result<Vec<Value>, String> {
     let read = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Map<_, _>>();
-    let objects: Vec<Value> =
-        read.map(|object| object.map(Value::Object)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    if objects.is_empty() { Err("it is empty".to_owned()) } else { Ok(objects) }
+    let objects: Vec<Value> = read
+        .map(|object| object.map(Value::Object))
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())?;
+    if objects.is_empty() {
+        Err("it is empty".to_owned())
+    } else {
+        Ok(objects)
+    }
 }
 
 pub(super) fn hook_inputs(text: &str) -> Result<Vec<Value>, String> {
     let inputs = objects(text)?;
-    match inputs.iter().position(|input| !input["hook_event_name"].is_string()) {
+    match inputs
+        .iter()
+        .position(|input| !input["hook_event_name"].is_string())
+    {
         Some(index) => Err(format!("payload {} has no `hook_event_name`", index + 1)),
         None => Ok(inputs),
     }
@@ -48,12 +60,20 @@ pub(super) fn hook_inputs(text: &str) -> Result<Vec<Value>, String> {
 
 /// Each is a request's body, or a line of a run's `otlp.jsonl`.
 pub(super) fn exports(text: &str) -> Result<Vec<Export>, String> {
-    let keys =
-        [("resourceLogs", Signal::Logs), ("resourceMetrics", Signal::Metrics), ("resourceSpans", Signal::Traces)];
+    let keys = [
+        ("resourceLogs", Signal::Logs),
+        ("resourceMetrics", Signal::Metrics),
+        ("resourceSpans", Signal::Traces),
+    ];
     let export = |(index, object): (usize, &Value)| {
         let body = object.get("body").unwrap_or(object);
-        let signal = keys.iter().find(|(key, _)| body[key].is_array()).map(|(_, signal)| *signal);
-        signal.map(|signal| Export::new(signal, body.clone())).ok_or(format!("payload {} is no OTLP export", index + 1))
+        let signal = keys
+            .iter()
+            .find(|(key, _)| body[key].is_array())
+            .map(|(_, signal)| *signal);
+        signal
+            .map(|signal| Export::new(signal, body.clone()))
+            .ok_or(format!("payload {} is no OTLP export", index + 1))
     };
     objects(text)?.iter().enumerate().map(export).collect()
 }

@@ -8,27 +8,60 @@ use crate::base::file::{Flaw, nearest};
 use crate::format::record::schema::{self, KNOWN_ACTIONS};
 
 /// A flaw for each unknown action or field in an expectation with `max_count: 0`. `text` is that of the file.
-pub fn flaws(expectations: &[Expectation], mappings: &[Mapping], path: &Path, text: &str) -> Vec<Flaw> {
-    let actions: Vec<&str> = KNOWN_ACTIONS.iter().copied().chain(mappings.iter().filter_map(Mapping::action)).collect();
-    let is_declared =
-        |path: &String| mappings.iter().any(|one| matches!(&one.change, Change::Field(field, _) if field == path));
+pub fn flaws(
+    expectations: &[Expectation],
+    mappings: &[Mapping],
+    path: &Path,
+    text: &str,
+) -> Vec<Flaw> {
+    let actions: Vec<&str> = KNOWN_ACTIONS
+        .iter()
+        .copied()
+        .chain(mappings.iter().filter_map(Mapping::action))
+        .collect();
+    let is_declared = |path: &String| {
+        mappings
+            .iter()
+            .any(|one| matches!(&one.change, Change::Field(field, _) if field == path))
+    };
     let mut flaws = Vec::new();
-    for (index, expectation) in expectations.iter().enumerate().filter(|(_, one)| one.max_count == Some(0)) {
+    for (index, expectation) in expectations
+        .iter()
+        .enumerate()
+        .filter(|(_, one)| one.max_count == Some(0))
+    {
         let mut refuse = |key: &str, noun: &str, name: &str, guess: Option<&str>| {
             let what = format!("Beacon has no {noun} `{name}`, so `max_count: 0` could never fail");
-            let fix = guess.map_or("correct it, or declare it in a mapping".to_owned(), |known| {
-                format!("did you mean `{known}`?")
-            });
-            flaws.push(Flaw::new(path, yaml::line_of(text, &format!("expect[{index}].{key}")), what).fix(fix));
+            let fix = guess.map_or(
+                "correct it, or declare it in a mapping".to_owned(),
+                |known| format!("did you mean `{known}`?"),
+            );
+            flaws.push(
+                Flaw::new(
+                    path,
+                    yaml::line_of(text, &format!("expect[{index}].{key}")),
+                    what,
+                )
+                .fix(fix),
+            );
         };
-        for (key, action) in [("action", Some(&expectation.action)), ("after", expectation.after.as_ref())] {
+        for (key, action) in [
+            ("action", Some(&expectation.action)),
+            ("after", expectation.after.as_ref()),
+        ] {
             if let Some(action) = action.filter(|action| !actions.contains(&action.as_str())) {
-                refuse(key, "action", action, nearest(action, actions.iter().copied()));
+                refuse(
+                    key,
+                    "action",
+                    action,
+                    nearest(action, actions.iter().copied()),
+                );
             }
         }
         let fields = expectation.fields.iter().map(|field| ("fields", field));
         let fields = fields.chain(expectation.equals.keys().map(|field| ("equals", field)));
-        for (key, field) in fields.chain(expectation.matches.keys().map(|field| ("matches", field))) {
+        for (key, field) in fields.chain(expectation.matches.keys().map(|field| ("matches", field)))
+        {
             if !schema::has_field(field) && !is_declared(field) {
                 refuse(key, "field", field, None);
             }

@@ -22,12 +22,22 @@ impl Scenario {
     pub fn parse(path: &Path, text: &str) -> Result<Self, Vec<Flaw>> {
         let scenario: Self = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
         let flaws = flaws(&scenario, path, text);
-        if flaws.is_empty() { Ok(scenario) } else { Err(flaws) }
+        if flaws.is_empty() {
+            Ok(scenario)
+        } else {
+            Err(flaws)
+        }
     }
 }
 
 fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
-    let mut validator = Validator { scenario, path, text, flaws: Vec::new(), patterns: Default::default() };
+    let mut validator = Validator {
+        scenario,
+        path,
+        text,
+        flaws: Vec::new(),
+        patterns: Default::default(),
+    };
     validator.basics();
     for ScriptFlaw { key, what, fix } in validate_script::flaws(scenario.steps()) {
         validator.flaw(&key, what, fix);
@@ -35,7 +45,11 @@ fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
     for (key, text, is_counted) in validate_script::texts("script", scenario.steps()) {
         validator.placeholders(&key, &text, is_counted);
     }
-    let expanded = Scenario { script: None, ..scenario.clone() }.expand(SAMPLE_CANARY);
+    let expanded = Scenario {
+        script: None,
+        ..scenario.clone()
+    }
+    .expand(SAMPLE_CANARY);
     validator.sentinel(&expanded);
     for (index, (written, expanded)) in scenario.expect.iter().zip(&expanded.expect).enumerate() {
         validator.expectation(&format!("expect[{index}]"), written, expanded);
@@ -48,10 +62,14 @@ impl Validator<'_> {
     fn basics(&mut self) {
         let scenario = self.scenario;
         if !is_safe_id(&scenario.id) {
-            let fix = "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
+            let fix =
+                "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
             self.flaw(
                 "id",
-                format!("the id {:?} is no safe file name", crate::base::text::clip(&scenario.id, 60)),
+                format!(
+                    "the id {:?} is no safe file name",
+                    crate::base::text::clip(&scenario.id, 60)
+                ),
                 fix,
             );
         }
@@ -63,25 +81,54 @@ impl Validator<'_> {
             None => self.filled("prompt", &scenario.prompt, "say what the agent should do"),
         }
         self.placeholders("prompt", &scenario.prompt, false);
-        for (key, value) in [("setup", &scenario.setup), ("sentinel", &scenario.sentinel), ("cwd", &scenario.cwd)] {
+        for (key, value) in [
+            ("setup", &scenario.setup),
+            ("sentinel", &scenario.sentinel),
+            ("cwd", &scenario.cwd),
+        ] {
             self.placeholders(key, value.as_deref().unwrap_or_default(), false);
         }
-        if scenario.cwd.as_ref().is_some_and(|cwd| cwd.starts_with('/') || cwd.split('/').any(|part| part == "..")) {
-            self.flaw("cwd", "`cwd` leaves the work directory", "give a relative path, such as `repo`");
+        if scenario
+            .cwd
+            .as_ref()
+            .is_some_and(|cwd| cwd.starts_with('/') || cwd.split('/').any(|part| part == ".."))
+        {
+            self.flaw(
+                "cwd",
+                "`cwd` leaves the work directory",
+                "give a relative path, such as `repo`",
+            );
         }
-        if scenario.budget_usd.is_some_and(|dollars| !dollars.is_finite()) {
-            self.flaw("budget_usd", "`budget_usd` is not a number", "give an amount in dollars");
+        if scenario
+            .budget_usd
+            .is_some_and(|dollars| !dollars.is_finite())
+        {
+            self.flaw(
+                "budget_usd",
+                "`budget_usd` is not a number",
+                "give an amount in dollars",
+            );
         }
-        if scenario.timeout_seconds.is_some_and(|seconds| seconds > MAX_TIMEOUT_SECONDS) {
+        if scenario
+            .timeout_seconds
+            .is_some_and(|seconds| seconds > MAX_TIMEOUT_SECONDS)
+        {
             self.flaw(
                 "timeout_seconds",
                 "`timeout_seconds` is over a day",
                 format!("give at most {MAX_TIMEOUT_SECONDS}"),
             );
         }
-        scenario.env.iter().for_each(|(name, value)| self.variable(&format!("env.{name}"), name, value));
+        scenario
+            .env
+            .iter()
+            .for_each(|(name, value)| self.variable(&format!("env.{name}"), name, value));
         if scenario.expect.is_empty() {
-            self.flaw("expect", "`expect` is empty", "add an expectation, with `action` and `why`");
+            self.flaw(
+                "expect",
+                "`expect` is empty",
+                "add an expectation, with `action` and `why`",
+            );
         }
         self.texts("never_logged", &scenario.never_logged);
         self.texts("detects", &scenario.detects);
@@ -89,30 +136,57 @@ impl Validator<'_> {
         for (index, glob) in scenario.never_detects.iter().enumerate() {
             let key = format!("never_detects[{index}]");
             if let Err(error) = globset::Glob::new(glob) {
-                self.flaw(&key, error.to_string(), "give a rule's id, or `\"*\"` for all");
+                self.flaw(
+                    &key,
+                    error.to_string(),
+                    "give a rule's id, or `\"*\"` for all",
+                );
             } else if scenario.detects.contains(glob) {
-                self.flaw(&key, format!("`{glob}` is in `detects` too"), "remove one of them");
+                self.flaw(
+                    &key,
+                    format!("`{glob}` is in `detects` too"),
+                    "remove one of them",
+                );
             }
         }
         if scenario.inert_shell && scenario.has_own_tools() {
-            self.flaw("inert_shell", "a `tool` step could get round the shell", "use `shell`, `read` and the like");
+            self.flaw(
+                "inert_shell",
+                "a `tool` step could get round the shell",
+                "use `shell`, `read` and the like",
+            );
         }
         self.texts("disallowed_tools", &scenario.disallowed_tools);
         for (index, glob) in scenario.paths.iter().enumerate() {
             if let Err(error) = globset::Glob::new(glob) {
-                self.flaw(&format!("paths[{index}]"), error.to_string(), "write a glob such as `cli/beacon/**`");
+                self.flaw(
+                    &format!("paths[{index}]"),
+                    error.to_string(),
+                    "write a glob such as `cli/beacon/**`",
+                );
             }
         }
     }
 
     fn stand_in(&mut self, stand_in: &StandIn) {
         if !is_safe_id(&stand_in.harness) {
-            self.flaw("stand_in.harness", "`harness` is no name", "give Beacon's word for the agent, such as `cursor`");
+            self.flaw(
+                "stand_in.harness",
+                "`harness` is no name",
+                "give Beacon's word for the agent, such as `cursor`",
+            );
         }
         if stand_in.hooks.is_none() && stand_in.otlp.is_none() {
-            self.flaw("stand_in", "there is nothing to hand to Beacon", "add `hooks:` or `otlp:`, with a file");
+            self.flaw(
+                "stand_in",
+                "there is nothing to hand to Beacon",
+                "add `hooks:` or `otlp:`, with a file",
+            );
         }
-        if stand_in.hooks.is_some() && stand_in.settings.is_none() && stand_in.settings_from.is_empty() {
+        if stand_in.hooks.is_some()
+            && stand_in.settings.is_none()
+            && stand_in.settings_from.is_empty()
+        {
             self.flaw(
                 "stand_in.hooks",
                 "nothing says where Beacon installs these hooks",
@@ -133,37 +207,70 @@ impl Validator<'_> {
             ("ci_session", scenario.ci_session),
         ];
         for (key, _) in needing_an_agent.into_iter().filter(|(_, is_set)| *is_set) {
-            self.flaw(key, format!("`{key}` has no meaning beside `stand_in`, where no agent runs"), "remove it");
+            self.flaw(
+                key,
+                format!("`{key}` has no meaning beside `stand_in`, where no agent runs"),
+                "remove it",
+            );
         }
     }
 
     fn sentinel(&mut self, expanded: &Scenario) {
-        let Some(sentinel) = &expanded.sentinel else { return };
+        let Some(sentinel) = &expanded.sentinel else {
+            return;
+        };
         if expanded.platform == Platform::Windows && sentinel.starts_with('/') {
-            self.flaw("sentinel", "a Windows scenario has a POSIX sentinel", "start it with `{{workdir}}`");
+            self.flaw(
+                "sentinel",
+                "a Windows scenario has a POSIX sentinel",
+                "start it with `{{workdir}}`",
+            );
         }
         let name = sentinel.rsplit(['/', '\\']).next().unwrap_or(sentinel);
         let setup = expanded.setup.as_deref().unwrap_or_default();
         let in_word = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        let whole =
-            |(at, _): (usize, &str)| !setup[..at].ends_with(in_word) && !setup[at + name.len()..].starts_with(in_word);
+        let whole = |(at, _): (usize, &str)| {
+            !setup[..at].ends_with(in_word) && !setup[at + name.len()..].starts_with(in_word)
+        };
         if !name.is_empty() && setup.match_indices(name).any(whole) {
-            let what =
-                format!("`setup` mentions the sentinel `{name}`, which then would not prove that the agent acted");
+            let what = format!(
+                "`setup` mentions the sentinel `{name}`, which then would not prove that the agent acted"
+            );
             self.flaw("setup", what, "leave that file to the agent");
         }
     }
 
     fn expectation(&mut self, key: &str, written: &Expectation, expanded: &Expectation) {
-        self.filled(&format!("{key}.action"), &written.action, "name an action, such as `command.executed`");
-        self.filled(&format!("{key}.why"), &written.why, "say what a miss would mean for Beacon's users");
+        self.filled(
+            &format!("{key}.action"),
+            &written.action,
+            "name an action, such as `command.executed`",
+        );
+        self.filled(
+            &format!("{key}.why"),
+            &written.why,
+            "say what a miss would mean for Beacon's users",
+        );
         self.texts(&format!("{key}.contains"), &written.contains);
-        self.conditions(key, &written.fields, &written.equals, [&written.matches, &expanded.matches]);
-        if !written.via.is_empty() && !written.via.iter().any(|via| self.scenario.can_run_by(*via)) {
+        self.conditions(
+            key,
+            &written.fields,
+            &written.equals,
+            [&written.matches, &expanded.matches],
+        );
+        if !written.via.is_empty() && !written.via.iter().any(|via| self.scenario.can_run_by(*via))
+        {
             let what = "the scenario runs by none of these paths, so this would never be judged";
-            self.flaw(&format!("{key}.via"), what, "name one of the scenario's `via`");
+            self.flaw(
+                &format!("{key}.via"),
+                what,
+                "name one of the scenario's `via`",
+            );
         }
-        if written.max_count.is_some_and(|most| most < written.minimum()) {
+        if written
+            .max_count
+            .is_some_and(|most| most < written.minimum())
+        {
             self.flaw(
                 &format!("{key}.max_count"),
                 "`max_count` is below `min_count`",

@@ -11,9 +11,10 @@ pub fn check(validator: &mut Validator<'_>, expanded: &Scenario) {
         probes(validator, install);
         host(validator, install, filled);
     }
-    for (list, written, filled) in
-        [("before", &scenario.before, &expanded.before), ("after", &scenario.after, &expanded.after)]
-    {
+    for (list, written, filled) in [
+        ("before", &scenario.before, &expanded.before),
+        ("after", &scenario.after, &expanded.after),
+    ] {
         for (index, (step, filled)) in written.iter().zip(filled).enumerate() {
             operation(validator, &format!("{list}[{index}]"), step, filled);
         }
@@ -22,22 +23,45 @@ pub fn check(validator: &mut Validator<'_>, expanded: &Scenario) {
 }
 
 fn probes(validator: &mut Validator<'_>, install: &Install) {
-    if !validator.scenario.via.is_empty() && !validator.scenario.via.contains(&install.mode.into()) {
-        validator.flaw("via", "`via` leaves out the mode of `install`", format!("add `{}`", install.mode));
+    if !validator.scenario.via.is_empty() && !validator.scenario.via.contains(&install.mode.into())
+    {
+        validator.flaw(
+            "via",
+            "`via` leaves out the mode of `install`",
+            format!("add `{}`", install.mode),
+        );
     }
     let need_system = [
         ("needs_real_systemd", install.needs_real_systemd),
         ("nss_only_user", install.nss_only_user),
-        ("verify_unprivileged_uninstall_fails", install.verify_unprivileged_uninstall_fails),
+        (
+            "verify_unprivileged_uninstall_fails",
+            install.verify_unprivileged_uninstall_fails,
+        ),
     ];
-    for (name, _) in need_system.iter().filter(|(_, set)| *set && install.mode != InstallMode::System) {
-        validator.flaw(&format!("install.{name}"), format!("`{name}` needs a system install"), "add `mode: system`");
+    for (name, _) in need_system
+        .iter()
+        .filter(|(_, set)| *set && install.mode != InstallMode::System)
+    {
+        validator.flaw(
+            &format!("install.{name}"),
+            format!("`{name}` needs a system install"),
+            "add `mode: system`",
+        );
     }
     if install.needs_real_systemd && install.service == Some(Service::None) {
-        validator.flaw("install.service", "`service: none` would leave systemd unused", "use `service: systemd`");
+        validator.flaw(
+            "install.service",
+            "`service: none` would leave systemd unused",
+            "use `service: systemd`",
+        );
     }
     if install.needs_real_systemd && validator.scenario.platform == Platform::Windows {
-        validator.flaw("install.needs_real_systemd", "Windows has no systemd", "remove `needs_real_systemd`");
+        validator.flaw(
+            "install.needs_real_systemd",
+            "Windows has no systemd",
+            "remove `needs_real_systemd`",
+        );
     }
     if install.expect_service_kind == Some(Service::Auto) {
         validator.flaw(
@@ -49,58 +73,120 @@ fn probes(validator: &mut Validator<'_>, install: &Install) {
 }
 
 fn host(validator: &mut Validator<'_>, install: &Install, filled: &Install) {
-    let is_octal = |mask: &String| mask.len() <= 4 && u16::from_str_radix(mask, 8).is_ok_and(|mask| mask <= 0o777);
+    let is_octal = |mask: &String| {
+        mask.len() <= 4 && u16::from_str_radix(mask, 8).is_ok_and(|mask| mask <= 0o777)
+    };
     if !install.umask.iter().all(is_octal) {
-        validator.flaw("install.umask", "`umask` is no octal mask", "write it as `\"077\"`");
+        validator.flaw(
+            "install.umask",
+            "`umask` is no octal mask",
+            "write it as `\"077\"`",
+        );
     }
-    for (name, written, filled) in
-        [("folder", &install.folder, &filled.folder), ("log_path", &install.log_path, &filled.log_path)]
-    {
+    for (name, written, filled) in [
+        ("folder", &install.folder, &filled.folder),
+        ("log_path", &install.log_path, &filled.log_path),
+    ] {
         let key = format!("install.{name}");
         validator.placeholders(&key, written.as_deref().unwrap_or_default(), false);
         if filled.as_ref().is_some_and(|path| !path.starts_with('/')) {
-            validator.flaw(&key, format!("`{name}` is no absolute path"), "start it with `/` or `{{workdir}}`");
+            validator.flaw(
+                &key,
+                format!("`{name}` is no absolute path"),
+                "start it with `/` or `{{workdir}}`",
+            );
         }
     }
-    if install.ports.is_some_and(|ports| ports.grpc == ports.http || ports.grpc.min(ports.http) < 1024) {
-        validator.flaw("install.ports", "a collector could not listen on these ports", "give two, each 1024 or more");
+    if install
+        .ports
+        .is_some_and(|ports| ports.grpc == ports.http || ports.grpc.min(ports.http) < 1024)
+    {
+        validator.flaw(
+            "install.ports",
+            "a collector could not listen on these ports",
+            "give two, each 1024 or more",
+        );
     }
     for (path, text) in &install.settings {
         validator.placeholders("install.settings", text, false);
         if path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..") {
             let what = format!("{path:?} is not under the home directory");
-            validator.flaw("install.settings", what, "give a relative path, such as `.claude/settings.json`");
+            validator.flaw(
+                "install.settings",
+                what,
+                "give a relative path, such as `.claude/settings.json`",
+            );
         }
     }
     validator.texts("install.args", &install.args);
 }
 
 fn operation(validator: &mut Validator<'_>, key: &str, step: &Operation, filled: &Operation) {
-    let kinds = [step.beacon.is_some(), step.again.is_some(), step.damage.is_some()];
+    let kinds = [
+        step.beacon.is_some(),
+        step.again.is_some(),
+        step.damage.is_some(),
+    ];
     if kinds.into_iter().filter(|is_set| *is_set).count() != 1 {
-        return validator.flaw(key, format!("`{key}` needs one of `beacon`, `again` and `damage`"), "give exactly one");
+        return validator.flaw(
+            key,
+            format!("`{key}` needs one of `beacon`, `again` and `damage`"),
+            "give exactly one",
+        );
     }
-    let Some(command) = &step.beacon else { return operation_on_install(validator, key, step) };
+    let Some(command) = &step.beacon else {
+        return operation_on_install(validator, key, step);
+    };
     validator.placeholders(&format!("{key}.beacon"), command, false);
     if step.words().is_none() {
-        validator.flaw(&format!("{key}.beacon"), "a quote in the command is not closed", "close it");
+        validator.flaw(
+            &format!("{key}.beacon"),
+            "a quote in the command is not closed",
+            "close it",
+        );
     }
-    step.env.iter().for_each(|(name, value)| validator.variable(&format!("{key}.env.{name}"), name, value));
+    step.env
+        .iter()
+        .for_each(|(name, value)| validator.variable(&format!("{key}.env.{name}"), name, value));
     validator.texts(&format!("{key}.contains"), &step.contains);
     validator.texts(&format!("{key}.lacks"), &step.lacks);
     validator.texts(&format!("{key}.creates"), &step.creates);
-    validator.conditions(key, &step.fields, &step.equals, [&step.matches, &filled.matches]);
+    validator.conditions(
+        key,
+        &step.fields,
+        &step.equals,
+        [&step.matches, &filled.matches],
+    );
 }
 
 fn operation_on_install(validator: &mut Validator<'_>, key: &str, step: &Operation) {
-    if *step != (Operation { again: step.again, damage: step.damage, why: step.why.clone(), ..Operation::default() }) {
-        validator.flaw(key, "only a `beacon` step takes conditions and settings", "remove them, or add such a step");
+    if *step
+        != (Operation {
+            again: step.again,
+            damage: step.damage,
+            why: step.why.clone(),
+            ..Operation::default()
+        })
+    {
+        validator.flaw(
+            key,
+            "only a `beacon` step takes conditions and settings",
+            "remove them, or add such a step",
+        );
     }
     let is_about_the_user = step.again == Some(Again::Configure);
     match &validator.scenario.install {
-        None => validator.flaw(key, format!("`{key}` works on an install, and there is none"), "add `install:`"),
+        None => validator.flaw(
+            key,
+            format!("`{key}` works on an install, and there is none"),
+            "add `install:`",
+        ),
         Some(install) if is_about_the_user && install.mode != InstallMode::System => {
-            validator.flaw(key, "only a system install configures its user apart", "use `again: install`");
+            validator.flaw(
+                key,
+                "only a system install configures its user apart",
+                "use `again: install`",
+            );
         }
         Some(_) => {}
     }
@@ -108,16 +194,37 @@ fn operation_on_install(validator: &mut Validator<'_>, key: &str, step: &Operati
 
 fn paths(validator: &mut Validator<'_>) {
     let scenario = validator.scenario;
-    if scenario.forward.iter().enumerate().any(|(index, one)| scenario.forward[..index].contains(one)) {
-        validator.flaw("forward", "`forward` names a destination twice", "remove one");
+    if scenario
+        .forward
+        .iter()
+        .enumerate()
+        .any(|(index, one)| scenario.forward[..index].contains(one))
+    {
+        validator.flaw(
+            "forward",
+            "`forward` names a destination twice",
+            "remove one",
+        );
     }
     if scenario.forward_outage > 0 && scenario.forward.is_empty() {
-        validator.flaw("forward_outage", "there is no destination to be down", "add `forward:`");
+        validator.flaw(
+            "forward_outage",
+            "there is no destination to be down",
+            "add `forward:`",
+        );
     }
     if scenario.ci_session && (scenario.install.is_some() || !scenario.can_run_by(Via::Ci)) {
         let fix = "remove `install`, `via` and `forward_outage`, and name one destination at most";
-        validator.flaw("ci_session", "`ci_session` runs only by `ci`, and other keys rule that out", fix);
+        validator.flaw(
+            "ci_session",
+            "`ci_session` runs only by `ci`, and other keys rule that out",
+            fix,
+        );
     } else if let Some(via) = scenario.via.iter().find(|via| !scenario.can_run_by(**via)) {
-        validator.flaw("via", format!("the scenario's other keys rule out `{via}`"), "remove it");
+        validator.flaw(
+            "via",
+            format!("the scenario's other keys rule out `{via}`"),
+            "remove it",
+        );
     }
 }

@@ -18,7 +18,10 @@ pub fn flaws(script: &[Step]) -> Vec<ScriptFlaw> {
     validator.steps("script", script, Speaker::Agent);
     let (calls, bytes) = size(script);
     if calls > MAX_CALLS || bytes > MAX_SCRIPT_BYTES {
-        let what = format!("the script passes the limit of {MAX_CALLS} calls or {} MiB", MAX_SCRIPT_BYTES >> 20);
+        let what = format!(
+            "the script passes the limit of {MAX_CALLS} calls or {} MiB",
+            MAX_SCRIPT_BYTES >> 20
+        );
         validator.flaw("script", what, "lower `repeat`");
     }
     validator.0
@@ -29,31 +32,66 @@ pub fn texts(key: &str, script: &[Step]) -> Vec<(String, String, bool)> {
     let mut found = Vec::new();
     for (index, step) in script.iter().enumerate() {
         let key = format!("{key}[{index}]");
-        found.extend(step.clone().words().map(|words| (key.clone(), words.clone(), false)));
+        found.extend(
+            step.clone()
+                .words()
+                .map(|words| (key.clone(), words.clone(), false)),
+        );
         for (key, call) in keyed_calls(&key, step) {
-            let keyed =
-                |(under, text): (String, &mut String)| (format!("{key}.{under}"), text.clone(), call.repeat.is_some());
+            let keyed = |(under, text): (String, &mut String)| {
+                (
+                    format!("{key}.{under}"),
+                    text.clone(),
+                    call.repeat.is_some(),
+                )
+            };
             found.extend(call.clone().texts().into_iter().map(keyed));
-            found.extend(texts(&format!("{key}.subagent.script"), call.subagent_script()));
+            found.extend(texts(
+                &format!("{key}.subagent.script"),
+                call.subagent_script(),
+            ));
         }
     }
     found
 }
 
 fn keyed_calls<'a>(key: &str, step: &'a Step) -> Vec<(String, &'a Call)> {
-    let key_at = |at| if matches!(step, Step::Parallel(_)) { format!("{key}.parallel[{at}]") } else { key.to_owned() };
-    step.calls().iter().enumerate().map(|(at, call)| (key_at(at), call)).collect()
+    let key_at = |at| {
+        if matches!(step, Step::Parallel(_)) {
+            format!("{key}.parallel[{at}]")
+        } else {
+            key.to_owned()
+        }
+    };
+    step.calls()
+        .iter()
+        .enumerate()
+        .map(|(at, call)| (key_at(at), call))
+        .collect()
 }
 
 /// The number of calls and their bytes, with every `repeat` written out.
 fn size(script: &[Step]) -> (u64, u64) {
     let of_call = |call: &Call| {
-        let (times, (calls, bytes)) = (u64::from(call.repeat.unwrap_or(1)), size(call.subagent_script()));
-        let own: usize = call.clone().texts().iter().map(|(key, text)| key.len() + text.len()).sum();
-        (times.saturating_mul(calls.saturating_add(1)), times.saturating_mul(bytes.saturating_add(own as u64)))
+        let (times, (calls, bytes)) = (
+            u64::from(call.repeat.unwrap_or(1)),
+            size(call.subagent_script()),
+        );
+        let own: usize = call
+            .clone()
+            .texts()
+            .iter()
+            .map(|(key, text)| key.len() + text.len())
+            .sum();
+        (
+            times.saturating_mul(calls.saturating_add(1)),
+            times.saturating_mul(bytes.saturating_add(own as u64)),
+        )
     };
     let sizes = script.iter().flat_map(Step::calls).map(of_call);
-    sizes.fold((0, 0), |sum, size| (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1)))
+    sizes.fold((0, 0), |sum, size| {
+        (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1))
+    })
 }
 
 /// Whose script it is.
@@ -69,12 +107,20 @@ struct ScriptValidator(Vec<ScriptFlaw>);
 
 impl ScriptValidator {
     fn flaw(&mut self, key: &str, what: impl Into<String>, fix: &'static str) {
-        self.0.push(ScriptFlaw { key: key.to_owned(), what: what.into(), fix });
+        self.0.push(ScriptFlaw {
+            key: key.to_owned(),
+            what: what.into(),
+            fix,
+        });
     }
 
     fn filled(&mut self, key: &str, under: &str, value: &str, fix: &'static str) {
         if value.trim().is_empty() {
-            self.flaw(&format!("{key}.{under}"), format!("`{key}.{under}` is blank"), fix);
+            self.flaw(
+                &format!("{key}.{under}"),
+                format!("`{key}.{under}` is blank"),
+                fix,
+            );
         }
     }
 
@@ -89,7 +135,11 @@ impl ScriptValidator {
                 if matches!(call.action, Action::Plan(_)) {
                     if !is_planning || speaker == Speaker::Subagent {
                         let what = "plan mode is over by this step";
-                        self.flaw(&key, what, "let only the agent itself plan, and only until a plan is allowed");
+                        self.flaw(
+                            &key,
+                            what,
+                            "let only the agent itself plan, and only until a plan is allowed",
+                        );
                     }
                     is_planning = call.answer == Some(Answer::Deny);
                 }
@@ -100,13 +150,25 @@ impl ScriptValidator {
     fn step(&mut self, key: &str, step: &Step, speaker: Speaker) {
         match step {
             Step::User(_) | Step::Resume(_) if speaker == Speaker::Subagent => {
-                self.flaw(key, "the user does not talk to a subagent", "move the prompt out of its script");
+                self.flaw(
+                    key,
+                    "the user does not talk to a subagent",
+                    "move the prompt out of its script",
+                );
             }
-            Step::User(prompt) => self.filled(key, "user", prompt, "say what the agent should do next"),
-            Step::Resume(prompt) => self.filled(key, "resume", prompt, "say what the agent should do next"),
+            Step::User(prompt) => {
+                self.filled(key, "user", prompt, "say what the agent should do next")
+            }
+            Step::Resume(prompt) => {
+                self.filled(key, "resume", prompt, "say what the agent should do next")
+            }
             Step::Think(words) => self.filled(key, "think", words, "give the thought"),
-            Step::Parallel(calls) if calls.is_empty() => self.flaw(key, "`parallel` is empty", "add tool calls"),
-            Step::ApiError { times: 0, .. } => self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more"),
+            Step::Parallel(calls) if calls.is_empty() => {
+                self.flaw(key, "`parallel` is empty", "add tool calls")
+            }
+            Step::ApiError { times: 0, .. } => {
+                self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more")
+            }
             Step::ApiError { status, .. } if !(400..600).contains(status) => {
                 self.flaw(
                     key,
@@ -121,22 +183,36 @@ impl ScriptValidator {
     /// Some steps end the answer to a prompt, and some lean on a neighbour.
     fn place(&mut self, key: &str, step: &Step, before: &[Step], next: Option<&Step>) {
         let answer_goes_on = next.is_some_and(|next| !next.is_prompt());
-        let is_interrupted = step.calls().iter().any(|call| call.interrupt_when.is_some());
+        let is_interrupted = step
+            .calls()
+            .iter()
+            .any(|call| call.interrupt_when.is_some());
         let follows_a_turn = || {
             let previous = before.iter().rev().find(|step| !step.is_prompt());
-            matches!(previous, Some(Step::Call(_) | Step::Parallel(_) | Step::Say(_)))
+            matches!(
+                previous,
+                Some(Step::Call(_) | Step::Parallel(_) | Step::Say(_))
+            )
         };
         match step {
             Step::Say(_) if answer_goes_on => {
                 let what = "`say` ends the session, so the steps after it would never run";
-                self.flaw(key, what, "move it to the end, or put a `user` or a `resume` after it");
+                self.flaw(
+                    key,
+                    what,
+                    "move it to the end, or put a `user` or a `resume` after it",
+                );
             }
             _ if is_interrupted && answer_goes_on => {
                 let what = "an interrupt ends the answer, so the steps after it would never run";
                 self.flaw(key, what, "put a `user` or a `resume` after it");
             }
             Step::Compact if !follows_a_turn() || matches!(before.last(), Some(Step::Say(_))) => {
-                self.flaw(key, "there is nothing to compact yet", "put `compact` after a call");
+                self.flaw(
+                    key,
+                    "there is nothing to compact yet",
+                    "put `compact` after a call",
+                );
             }
             _ => {}
         }
@@ -154,10 +230,22 @@ impl ScriptValidator {
             );
         }
         if let Some(path) = &call.interrupt_when {
-            self.filled(key, "interrupt_when", path, "name a file that the call makes");
-            if call.background || call.answer == Some(Answer::Deny) || call.repeat.is_some_and(|times| times > 1) {
+            self.filled(
+                key,
+                "interrupt_when",
+                path,
+                "name a file that the call makes",
+            );
+            if call.background
+                || call.answer == Some(Answer::Deny)
+                || call.repeat.is_some_and(|times| times > 1)
+            {
                 let what = "only a call that runs once, in the foreground, can be interrupted";
-                self.flaw(&format!("{key}.interrupt_when"), what, "remove `background`, `repeat` or `answer: deny`");
+                self.flaw(
+                    &format!("{key}.interrupt_when"),
+                    what,
+                    "remove `background`, `repeat` or `answer: deny`",
+                );
             }
         }
         match &call.action {
@@ -181,13 +269,22 @@ impl ScriptValidator {
                     );
                 }
             }
-            Action::Mcp { server, tool, input } => {
+            Action::Mcp {
+                server,
+                tool,
+                input,
+            } => {
                 self.mcp_name(&format!("{key}.mcp.server"), server);
                 self.mcp_name(&format!("{key}.mcp.tool"), tool);
                 self.mapping(&format!("{key}.mcp.input"), input);
             }
             Action::Subagent { prompt, script, .. } => {
-                self.filled(key, "subagent.prompt", prompt, "say what the subagent should do");
+                self.filled(
+                    key,
+                    "subagent.prompt",
+                    prompt,
+                    "say what the subagent should do",
+                );
                 self.steps(&format!("{key}.subagent.script"), script, Speaker::Subagent);
             }
             Action::Plan(plan) => self.filled(key, "plan", plan, "say what the agent means to do"),
@@ -196,14 +293,23 @@ impl ScriptValidator {
 
     fn mapping(&mut self, key: &str, input: &serde_json::Value) {
         if !input.is_object() {
-            self.flaw(key, "`input` is not a mapping", "write it as `{ command: \"pwd\" }`");
+            self.flaw(
+                key,
+                "`input` is not a mapping",
+                "write it as `{ command: \"pwd\" }`",
+            );
         }
     }
 
     /// Agents join the two names with `__` to make a tool's name.
     fn mcp_name(&mut self, key: &str, name: &str) {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if !is_plain || name.contains("__") || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        if !is_plain
+            || name.contains("__")
+            || !name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        {
             let what = format!("{:?} is no name for MCP", crate::base::text::clip(name, 60));
             self.flaw(key, what, "use letters, digits, `-` and single `_`");
         }

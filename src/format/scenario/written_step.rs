@@ -75,7 +75,10 @@ struct Write {
 
 /// A file, some text in it, and what takes that text's place.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an edit, with `path`, `old` and `new`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an edit, with `path`, `old` and `new`"
+)]
 struct Edit {
     path: String,
     old: String,
@@ -84,7 +87,10 @@ struct Edit {
 
 /// A tool of an MCP server, and its arguments.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an MCP call, with `server`, `tool` and `input`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an MCP call, with `server`, `tool` and `input`"
+)]
 struct Mcp {
     server: String,
     tool: String,
@@ -93,7 +99,10 @@ struct Mcp {
 
 /// What a subagent is asked, and what it does.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a subagent, with `prompt` and `script`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a subagent, with `prompt` and `script`"
+)]
 struct Subagent {
     prompt: String,
     description: Option<String>,
@@ -103,7 +112,13 @@ struct Subagent {
 
 impl WrittenStep {
     fn into_step(self) -> Result<Step, String> {
-        let Self { repeat, answer, interrupt_when, background, .. } = self;
+        let Self {
+            repeat,
+            answer,
+            interrupt_when,
+            background,
+            ..
+        } = self;
         if self.tool.is_none() && self.input.is_some() {
             return Err("`input` needs a `tool` beside it".to_owned());
         }
@@ -111,39 +126,82 @@ impl WrittenStep {
         let actions = [
             self.shell.map(Action::Shell),
             self.read.map(Action::Read),
-            self.write.map(|Write { path, content }| Action::Write { path, content }),
-            self.edit.map(|Edit { path, old, new }| Action::Edit { path, old, new }),
-            self.mcp.map(|Mcp { server, tool, input }| Action::Mcp { server, tool, input: or_empty(input) }),
-            self.tool.map(|tool| Action::Tool(ToolCall::new(tool, or_empty(self.input)))),
-            self.subagent.map(|Subagent { prompt, description, script }| Action::Subagent {
-                prompt,
-                description,
-                script,
-            }),
+            self.write
+                .map(|Write { path, content }| Action::Write { path, content }),
+            self.edit
+                .map(|Edit { path, old, new }| Action::Edit { path, old, new }),
+            self.mcp.map(
+                |Mcp {
+                     server,
+                     tool,
+                     input,
+                 }| Action::Mcp {
+                    server,
+                    tool,
+                    input: or_empty(input),
+                },
+            ),
+            self.tool
+                .map(|tool| Action::Tool(ToolCall::new(tool, or_empty(self.input)))),
+            self.subagent.map(
+                |Subagent {
+                     prompt,
+                     description,
+                     script,
+                 }| Action::Subagent {
+                    prompt,
+                    description,
+                    script,
+                },
+            ),
             self.plan.map(Action::Plan),
         ];
-        let call =
-            |action| Step::Call(Call { action, repeat, answer, interrupt_when: interrupt_when.clone(), background });
+        let call = |action| {
+            Step::Call(Call {
+                action,
+                repeat,
+                answer,
+                interrupt_when: interrupt_when.clone(),
+                background,
+            })
+        };
         let others = [
             self.parallel.map(Step::Parallel),
             self.think.map(Step::Think),
             self.say.map(Step::Say),
-            self.api_error.map(|status| Step::ApiError { status, times: repeat.unwrap_or(1) }),
+            self.api_error.map(|status| Step::ApiError {
+                status,
+                times: repeat.unwrap_or(1),
+            }),
             self.compact.then_some(Step::Compact),
             self.user.map(Step::User),
             self.resume.map(Step::Resume),
         ];
-        let steps: Vec<Step> = actions.into_iter().flatten().map(call).chain(others.into_iter().flatten()).collect();
-        let [step] = <[Step; 1]>::try_from(steps).map_err(|_| format!("a step takes exactly one of {KINDS}"))?;
+        let steps: Vec<Step> = actions
+            .into_iter()
+            .flatten()
+            .map(call)
+            .chain(others.into_iter().flatten())
+            .collect();
+        let [step] = <[Step; 1]>::try_from(steps)
+            .map_err(|_| format!("a step takes exactly one of {KINDS}"))?;
 
         let of_a_call = [
-            ("repeat", repeat.is_some() && !matches!(step, Step::ApiError { .. })),
+            (
+                "repeat",
+                repeat.is_some() && !matches!(step, Step::ApiError { .. }),
+            ),
             ("answer", answer.is_some()),
             ("interrupt_when", interrupt_when.is_some()),
             ("background", background),
         ];
-        match of_a_call.iter().find(|(_, is_given)| *is_given && !matches!(step, Step::Call(_))) {
-            Some((key, _)) => Err(format!("`{key}` needs a call beside it, such as `shell` or `tool`")),
+        match of_a_call
+            .iter()
+            .find(|(_, is_given)| *is_given && !matches!(step, Step::Call(_)))
+        {
+            Some((key, _)) => Err(format!(
+                "`{key}` needs a call beside it, such as `shell` or `tool`"
+            )),
             None => Ok(step),
         }
     }
@@ -154,7 +212,9 @@ impl Step {
     pub fn to_written(&self) -> Value {
         match self {
             Self::Call(call) => call.to_written(),
-            Self::Parallel(calls) => json!({ "parallel": calls.iter().map(Call::to_written).collect::<Value>() }),
+            Self::Parallel(calls) => {
+                json!({ "parallel": calls.iter().map(Call::to_written).collect::<Value>() })
+            }
             Self::Think(words) => json!({ "think": words }),
             Self::Say(words) => json!({ "say": words }),
             Self::ApiError { status, times: 1 } => json!({ "api_error": status }),
@@ -172,9 +232,17 @@ impl Call {
             Action::Tool(ToolCall { tool, input }) => json!({ "tool": tool, "input": input }),
             Action::Shell(command) => json!({ "shell": command }),
             Action::Read(path) => json!({ "read": path }),
-            Action::Write { path, content } => json!({ "write": { "path": path, "content": content } }),
-            Action::Edit { path, old, new } => json!({ "edit": { "path": path, "old": old, "new": new } }),
-            Action::Mcp { server, tool, input } => json!({ "mcp": { "server": server, "tool": tool, "input": input } }),
+            Action::Write { path, content } => {
+                json!({ "write": { "path": path, "content": content } })
+            }
+            Action::Edit { path, old, new } => {
+                json!({ "edit": { "path": path, "old": old, "new": new } })
+            }
+            Action::Mcp {
+                server,
+                tool,
+                input,
+            } => json!({ "mcp": { "server": server, "tool": tool, "input": input } }),
             Action::Subagent { prompt, script, .. } => {
                 json!({ "subagent": { "prompt": prompt, "script": script.iter().map(Step::to_written).collect::<Value>() } })
             }
@@ -186,7 +254,10 @@ impl Call {
             ("interrupt_when", json!(self.interrupt_when)),
             ("background", json!(self.background.then_some(true))),
         ];
-        options.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| written[key] = value);
+        options
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .for_each(|(key, value)| written[key] = value);
         written
     }
 }
@@ -203,7 +274,10 @@ impl<'de, T> Visitor<'de> for StepVisitor<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<T, A::Error> {
         let written = WrittenStep::deserialize(de::value::MapAccessDeserializer::new(entries))?;
-        written.into_step().and_then(self.0).map_err(de::Error::custom)
+        written
+            .into_step()
+            .and_then(self.0)
+            .map_err(de::Error::custom)
     }
 }
 

@@ -36,15 +36,26 @@ fn options() -> Options {
 /// Reads `text`, which came from `path`. Give `T` `deny_unknown_fields`.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
     let parsed = serde_saphyr::from_str_with_options(text, options());
-    parsed.or_else(|error| only_document(text, &error).ok_or(error)).map_err(|error| {
-        let line = error.location().and_then(|place| usize::try_from(place.line()).ok());
-        // A tab that starts a line is blamed on the value that it seems to continue.
-        let is_before_tab = |line: usize| text.lines().nth(line).is_some_and(|next| next.starts_with('\t'));
-        let line =
-            line.map(|line| line + usize::from(matches!(error, Error::ExternalMessage { .. }) && is_before_tab(line)));
-        let (what, fix) = explain(error.original_error());
-        Flaw::new(path, line, what).fix(fix)
-    })
+    parsed
+        .or_else(|error| only_document(text, &error).ok_or(error))
+        .map_err(|error| {
+            let line = error
+                .location()
+                .and_then(|place| usize::try_from(place.line()).ok());
+            // A tab that starts a line is blamed on the value that it seems to continue.
+            let is_before_tab = |line: usize| {
+                text.lines()
+                    .nth(line)
+                    .is_some_and(|next| next.starts_with('\t'))
+            };
+            let line = line.map(|line| {
+                line + usize::from(
+                    matches!(error, Error::ExternalMessage { .. }) && is_before_tab(line),
+                )
+            });
+            let (what, fix) = explain(error.original_error());
+            Flaw::new(path, line, what).fix(fix)
+        })
 }
 
 /// A closing `---` with nothing after it is no document to a person.
@@ -56,7 +67,8 @@ fn only_document<T: DeserializeOwned>(text: &str, error: &Error) -> Option<T> {
 }
 
 pub fn write(value: &impl Serialize) -> Result<String> {
-    let options = serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
+    let options =
+        serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
     serde_saphyr::to_string_with_options(value, options).context("cannot write YAML")
 }
 
@@ -64,33 +76,70 @@ pub fn write(value: &impl Serialize) -> Result<String> {
 fn explain(error: &Error) -> (String, String) {
     let said = clip(&UserMessageFormatter.format_message(error), 200);
     let (what, fix) = match error {
-        Error::SerdeUnknownField { field, expected, .. } => {
-            return (format!("unknown key `{}`", clip(field, 60)), suggest(field, expected));
+        Error::SerdeUnknownField {
+            field, expected, ..
+        } => {
+            return (
+                format!("unknown key `{}`", clip(field, 60)),
+                suggest(field, expected),
+            );
         }
-        Error::SerdeUnknownVariant { variant, expected, .. } => {
-            return (format!("unknown value `{}`", clip(variant, 60)), suggest(variant, expected));
+        Error::SerdeUnknownVariant {
+            variant, expected, ..
+        } => {
+            return (
+                format!("unknown value `{}`", clip(variant, 60)),
+                suggest(variant, expected),
+            );
         }
-        Error::SerdeMissingField { field, .. } => return (format!("`{field}` is missing"), format!("add `{field}:`")),
-        Error::DuplicateMappingKey { key, .. } => {
-            (format!("`{}` is given twice", clip(key.as_deref().unwrap_or("a key"), 60)), "keep one of them")
+        Error::SerdeMissingField { field, .. } => {
+            return (format!("`{field}` is missing"), format!("add `{field}:`"));
         }
-        Error::MultipleDocuments { .. } => ("a second YAML document starts here".into(), "give it a file of its own"),
-        Error::Eof { .. } => ("the file is empty".into(), "write something in it, or remove it"),
-        Error::SerdeInvalidType { unexpected, expected, .. }
-        | Error::SerdeInvalidValue { unexpected, expected, .. } => {
-            (format!("found {}, expected {expected}", clip(unexpected, 100)), "correct the value")
+        Error::DuplicateMappingKey { key, .. } => (
+            format!(
+                "`{}` is given twice",
+                clip(key.as_deref().unwrap_or("a key"), 60)
+            ),
+            "keep one of them",
+        ),
+        Error::MultipleDocuments { .. } => (
+            "a second YAML document starts here".into(),
+            "give it a file of its own",
+        ),
+        Error::Eof { .. } => (
+            "the file is empty".into(),
+            "write something in it, or remove it",
+        ),
+        Error::SerdeInvalidType {
+            unexpected,
+            expected,
+            ..
         }
-        Error::InvalidScalar { ty, .. } => (format!("expected {}", kind_of(ty)), "correct the value"),
+        | Error::SerdeInvalidValue {
+            unexpected,
+            expected,
+            ..
+        } => (
+            format!("found {}, expected {expected}", clip(unexpected, 100)),
+            "correct the value",
+        ),
+        Error::InvalidScalar { ty, .. } => {
+            (format!("expected {}", kind_of(ty)), "correct the value")
+        }
         Error::Unexpected { expected, .. } => (
             format!("expected {}", kind_of(expected)),
             "correct the value; put text that holds `: ` or starts with `{{` in quotes",
         ),
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {
-            ("the document is past the limit of its size or depth".into(), "write it out more simply")
-        }
-        Error::ExternalMessage { .. } => {
-            (format!("not valid YAML: {said}"), "indent with spaces, and quote text that holds `: ` or `{{`")
-        }
+        Error::Budget { .. }
+        | Error::AliasReplayLimitExceeded { .. }
+        | Error::AliasReplayStackDepthExceeded { .. } => (
+            "the document is past the limit of its size or depth".into(),
+            "write it out more simply",
+        ),
+        Error::ExternalMessage { .. } => (
+            format!("not valid YAML: {said}"),
+            "indent with spaces, and quote text that holds `: ` or `{{`",
+        ),
         _ => (said, "correct it"),
     };
     (what, fix.to_owned())
@@ -129,7 +178,11 @@ impl Open {
         if !self.nodes.is_multiple_of(2) {
             text.clone_into(&mut self.last_name);
         }
-        if self.key.is_empty() { self.last_name.clone() } else { format!("{}.{}", self.key, self.last_name) }
+        if self.key.is_empty() {
+            self.last_name.clone()
+        } else {
+            format!("{}.{}", self.key, self.last_name)
+        }
     }
 }
 
@@ -144,15 +197,25 @@ pub fn line_of(text: &str, wanted: &str) -> Option<usize> {
             continue;
         }
         let name = event.scalar().map_or("", |(text, _)| text);
-        let key = open.last_mut().map(|around| around.key_of_next(name)).unwrap_or_default();
+        let key = open
+            .last_mut()
+            .map(|around| around.key_of_next(name))
+            .unwrap_or_default();
         match wanted.strip_prefix(&key) {
             Some("") => return Some(span.start.line()),
-            Some(rest) if key.is_empty() || rest.starts_with(['.', '[']) => nearest = Some(span.start.line()),
+            Some(rest) if key.is_empty() || rest.starts_with(['.', '[']) => {
+                nearest = Some(span.start.line())
+            }
             _ => {}
         }
         let is_list = matches!(event, Event::SequenceStart { .. });
         if is_list || matches!(event, Event::MappingStart { .. }) {
-            open.push(Open { key, is_list, nodes: 0, last_name: String::new() });
+            open.push(Open {
+                key,
+                is_list,
+                nodes: 0,
+                last_name: String::new(),
+            });
         }
     }
     nearest

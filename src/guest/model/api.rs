@@ -10,6 +10,7 @@ pub const LARGEST_REQUEST: usize = 32 << 20;
 
 /// An error in the API's shape, which an agent will not retry.
 pub fn api_error(status: StatusCode, message: &str) -> Response {
-    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}});
+    let body =
+        json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}});
     (status, [("x-should-retry", "false")], Json(body)).into_response()
 }

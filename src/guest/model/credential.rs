@@ -58,8 +58,12 @@ impl std::fmt::Display for Credential {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::ProviderSecret(name) => write!(f, "the Modal secret {name}"),
-            Self::Command(key) => write!(f, "the key from --api-key-command ({})", key.fingerprint()),
-            Self::Environment(key) => write!(f, "the key in {KEY_VARIABLE} ({})", key.fingerprint()),
+            Self::Command(key) => {
+                write!(f, "the key from --api-key-command ({})", key.fingerprint())
+            }
+            Self::Environment(key) => {
+                write!(f, "the key in {KEY_VARIABLE} ({})", key.fingerprint())
+            }
         }
     }
 }
@@ -70,8 +74,13 @@ async fn ask(command: &str, limit: Duration) -> Result<Secret> {
             .fix("run it by hand: it must print the key alone, without asking anything")
     };
     let mut shell = tokio::process::Command::new("sh");
-    shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (child, group) = ProcessGroup::spawn(&mut shell).context("cannot start --api-key-command")?;
+    shell
+        .args(["-c", command])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let (child, group) =
+        ProcessGroup::spawn(&mut shell).context("cannot start --api-key-command")?;
     let output = tokio::time::timeout(limit, child.wait_with_output()).await;
     let output = output
         .map_err(|_| failed(format!("did not end within {} s", limit.as_secs())))?
@@ -80,10 +89,15 @@ async fn ask(command: &str, limit: Duration) -> Result<Secret> {
     let printed = String::from_utf8_lossy(&output.stdout);
     if !output.status.success() {
         // A command that fails late may have echoed the key.
-        let said = printed
-            .split_whitespace()
-            .fold(String::from_utf8_lossy(&output.stderr).into_owned(), |said, word| said.replace(word, "…"));
-        return Err(failed(format!("failed ({}): {}", output.status, crate::base::text::excerpt(&said, 200))));
+        let said = printed.split_whitespace().fold(
+            String::from_utf8_lossy(&output.stderr).into_owned(),
+            |said, word| said.replace(word, "…"),
+        );
+        return Err(failed(format!(
+            "failed ({}): {}",
+            output.status,
+            crate::base::text::excerpt(&said, 200)
+        )));
     }
     match printed.trim().lines().count() {
         0 | 1 => Secret::new(&printed).ok_or_else(|| failed("printed nothing".into())),
@@ -98,14 +112,33 @@ mod tests {
     #[tokio::test]
     async fn a_key_command_must_print_one_line_and_succeed() {
         let limit = Duration::from_secs(30);
-        assert_eq!(ask("printf ' made-up\\r\\n'", limit).await.unwrap().expose(), "made-up");
+        assert_eq!(
+            ask("printf ' made-up\\r\\n'", limit)
+                .await
+                .unwrap()
+                .expose(),
+            "made-up"
+        );
         for (command, complaint) in [
             ("true", "printed nothing"),
             ("echo a; echo b", "printed 2 lines"),
             ("echo made-up; echo no made-up >&2; exit 3", "3): no …"),
         ] {
-            assert!(ask(command, limit).await.unwrap_err().what.ends_with(complaint), "{command}");
+            assert!(
+                ask(command, limit)
+                    .await
+                    .unwrap_err()
+                    .what
+                    .ends_with(complaint),
+                "{command}"
+            );
         }
-        assert!(ask("sleep 600", Duration::from_millis(20)).await.unwrap_err().what.contains("did not end"));
+        assert!(
+            ask("sleep 600", Duration::from_millis(20))
+                .await
+                .unwrap_err()
+                .what
+                .contains("did not end")
+        );
     }
 }

@@ -31,7 +31,11 @@ pub fn tool(cache: &Path) -> Result<Tool> {
             cache::store(&mut PROGRAM.as_bytes(), &host_path)?;
         }
     }
-    Ok(Tool { host_path, guest_path: SHELL.to_owned(), sha256 })
+    Ok(Tool {
+        host_path,
+        guest_path: SHELL.to_owned(),
+        sha256,
+    })
 }
 
 /// How far one line of conversation is in proving its shell inert.
@@ -56,7 +60,9 @@ impl Proof {
     pub fn read_proof(&mut self, results: &HashMap<String, String>) {
         let Self::Asked(id) = self else { return };
         *self = match results.get(id) {
-            Some(answer) if answer.contains(IF_INERT) && !answer.contains(IF_EXECUTED) => Self::Held,
+            Some(answer) if answer.contains(IF_INERT) && !answer.contains(IF_EXECUTED) => {
+                Self::Held
+            }
             Some(_) => Self::Failed,
             None => Self::Due,
         };

@@ -41,15 +41,20 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(key: Secret) -> Result<Self> {
-        let configured = std::env::var("ANTHROPIC_BASE_URL").ok().filter(|url| !url.trim().is_empty());
+        let configured = std::env::var("ANTHROPIC_BASE_URL")
+            .ok()
+            .filter(|url| !url.trim().is_empty());
         let base = Url::parse(configured.as_deref().unwrap_or(ANTHROPIC).trim())
             .ok()
             .filter(|url| url.scheme().starts_with("http"));
         let base = base.ok_or_else(|| {
-            Problem::new("ANTHROPIC_BASE_URL is not an http or https URL").fix("correct it, or unset it")
+            Problem::new("ANTHROPIC_BASE_URL is not an http or https URL")
+                .fix("correct it, or unset it")
         })?;
         if HeaderValue::from_str(key.expose()).is_err() {
-            return Err(Problem::new("the API key holds characters that no key has").fix("copy it again"));
+            return Err(
+                Problem::new("the API key holds characters that no key has").fix("copy it again")
+            );
         }
         // A redirect would carry the key to another host.
         let client = crate::base::net::client()
@@ -65,33 +70,61 @@ impl Upstream {
 
     async fn send(&self, uri: &Uri, headers: &HeaderMap, body: Bytes) -> Result<reqwest::Response> {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), uri.path()));
+        url.set_path(&format!(
+            "{}{}",
+            self.base.path().trim_end_matches('/'),
+            uri.path()
+        ));
         url.set_query(uri.query());
-        let request = self.client.post(url).headers(passed_on(headers)).header("x-api-key", self.key.expose());
+        let request = self
+            .client
+            .post(url)
+            .headers(passed_on(headers))
+            .header("x-api-key", self.key.expose());
         crate::base::net::send(request.headers(self.custom_headers.clone()).body(body)).await
     }
 
     /// An error may quote what we sent.
     fn without_secrets(&self, answer: &str) -> String {
-        let values = self.custom_headers.values().filter_map(|value| value.to_str().ok());
-        let parts = values.flat_map(str::split_whitespace).filter(|part| part.len() >= SHORTEST_SECRET);
-        parts.fold(answer.replace(self.key.expose(), "[key]"), |answer, part| answer.replace(part, "[header]"))
+        let values = self
+            .custom_headers
+            .values()
+            .filter_map(|value| value.to_str().ok());
+        let parts = values
+            .flat_map(str::split_whitespace)
+            .filter(|part| part.len() >= SHORTEST_SECRET);
+        parts.fold(
+            answer.replace(self.key.expose(), "[key]"),
+            |answer, part| answer.replace(part, "[header]"),
+        )
     }
 
     /// The headers of an answer, but for the echo of a custom one.
     fn headers_of(&self, answer: &reqwest::Response) -> HeaderMap {
         let mut headers = passed_on(answer.headers());
-        self.custom_headers.keys().for_each(|name| drop(headers.remove(name)));
+        self.custom_headers
+            .keys()
+            .for_each(|name| drop(headers.remove(name)));
         headers
     }
 }
 
 /// The headers that the two ends need of each other; never a credential or a cookie.
 fn passed_on(headers: &HeaderMap) -> HeaderMap {
-    let exact = ["accept", "content-type", "user-agent", "request-id", "retry-after", "x-app", "x-should-retry"];
+    let exact = [
+        "accept",
+        "content-type",
+        "user-agent",
+        "request-id",
+        "retry-after",
+        "x-app",
+        "x-should-retry",
+    ];
     let wanted = |name: &str| {
         exact.contains(&name)
-            || ["anthropic-", "x-claude-code-", "x-stainless-"].iter().any(|start| name.starts_with(start))
+            || ["anthropic-", "x-claude-code-", "x-stainless-"]
+                .iter()
+                .any(|start| name.starts_with(start))
     };
     headers
         .iter()
@@ -108,11 +141,21 @@ fn custom_headers() -> Result<HeaderMap> {
             value.set_sensitive(true);
             Some((HeaderName::try_from(name.trim()).ok()?, value))
         });
-        let flawed = || Problem::new(format!("line {} of ANTHROPIC_CUSTOM_HEADERS is no header", index + 1));
+        let flawed = || {
+            Problem::new(format!(
+                "line {} of ANTHROPIC_CUSTOM_HEADERS is no header",
+                index + 1
+            ))
+        };
         parsed.ok_or_else(|| flawed().fix("write each as `Name: value`"))
     };
     let written = std::env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
-    written.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(header).collect()
+    written
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+        .map(header)
+        .collect()
 }
 
 /// Why the session must end.
@@ -186,21 +229,38 @@ impl Gateway {
 
     /// A spent budget is no failure: Claude Code ends by itself, and sends what it has.
     pub async fn failed(&self) {
-        let _ = self.stop.subscribe().wait_for(|stop| matches!(stop, Some(Stop::Failed(_)))).await;
+        let _ = self
+            .stop
+            .subscribe()
+            .wait_for(|stop| matches!(stop, Some(Stop::Failed(_))))
+            .await;
     }
 
     fn end(&self, stop: Stop) -> Response {
         self.stop.send_modify(|first| _ = first.get_or_insert(stop));
-        api_error(StatusCode::BAD_REQUEST, "beacon-sandbox has ended this session")
+        api_error(
+            StatusCode::BAD_REQUEST,
+            "beacon-sandbox has ended this session",
+        )
     }
 
     /// Shortens the answer asked for to what the rest of the budget can pay.
     fn afford(&self, request: &mut Value, size: usize, prices: Prices) -> Option<()> {
-        let affordable = prices.output_tokens_for(self.budget - self.spent() - prices.to_send(size));
-        if request["max_tokens"].as_u64().is_none_or(|asked| asked > affordable) {
-            request["max_tokens"] = (affordable >= SHORTEST_ANSWER).then_some(affordable)?.into();
+        let affordable =
+            prices.output_tokens_for(self.budget - self.spent() - prices.to_send(size));
+        if request["max_tokens"]
+            .as_u64()
+            .is_none_or(|asked| asked > affordable)
+        {
+            request["max_tokens"] = (affordable >= SHORTEST_ANSWER)
+                .then_some(affordable)?
+                .into();
             if let Some(thinking) = request.pointer_mut("/thinking/budget_tokens") {
-                *thinking = thinking.as_u64().unwrap_or_default().min(affordable / 2).into();
+                *thinking = thinking
+                    .as_u64()
+                    .unwrap_or_default()
+                    .min(affordable / 2)
+                    .into();
             }
         }
         Some(())
@@ -208,9 +268,14 @@ impl Gateway {
 
     async fn refused(&self, answer: reqwest::Response) -> Response {
         let (status, headers) = (answer.status(), self.upstream.headers_of(&answer));
-        let body = self.upstream.without_secrets(&answer.text().await.unwrap_or_default());
+        let body = self
+            .upstream
+            .without_secrets(&answer.text().await.unwrap_or_default());
         let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
-        match lasting_refusal(status.as_u16(), parsed["error"]["message"].as_str().unwrap_or(&body)) {
+        match lasting_refusal(
+            status.as_u16(),
+            parsed["error"]["message"].as_str().unwrap_or(&body),
+        ) {
             Some(problem) => self.end(Stop::Failed(problem)),
             None => (status, headers, body).into_response(),
         }
@@ -242,9 +307,20 @@ impl Drop for Charge {
     }
 }
 
-async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderMap, mut body: Bytes) -> Response {
-    if headers.get("x-api-key").is_none_or(|key| *key != *gateway.decoy) {
-        return api_error(StatusCode::UNAUTHORIZED, "this is not the key that the guest was given");
+async fn forward(
+    State(gateway): State<Arc<Gateway>>,
+    uri: Uri,
+    headers: HeaderMap,
+    mut body: Bytes,
+) -> Response {
+    if headers
+        .get("x-api-key")
+        .is_none_or(|key| *key != *gateway.decoy)
+    {
+        return api_error(
+            StatusCode::UNAUTHORIZED,
+            "this is not the key that the guest was given",
+        );
     }
     let turn = gateway.turn.clone().lock_owned().await;
     if let Some(stop) = gateway.stop() {
@@ -275,8 +351,11 @@ async fn forward(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderM
         });
     }
     let answer = gateway.upstream.send(&uri, &headers, body).await;
-    if let Some(charge) = charge.as_mut().filter(|_| !answer.as_ref().is_ok_and(|answer| answer.status().is_success()))
-    {
+    if let Some(charge) = charge.as_mut().filter(|_| {
+        !answer
+            .as_ref()
+            .is_ok_and(|answer| answer.status().is_success())
+    }) {
         charge.estimate = 0.0;
     }
     let answer = match answer {

@@ -38,18 +38,32 @@ struct Message {
 
 /// The text of a message's or a result's content, which is a string or a list of blocks.
 fn text_of(content: &Value) -> String {
-    let blocks = items(content).iter().filter_map(|block| block["text"].as_str());
-    blocks.chain(content.as_str()).collect::<Vec<_>>().join("\n")
+    let blocks = items(content)
+        .iter()
+        .filter_map(|block| block["text"].as_str());
+    blocks
+        .chain(content.as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl Request {
     /// The messages since the model last spoke.
     fn latest(&self) -> impl Iterator<Item = &Value> {
-        self.messages.iter().rev().take_while(|message| message.role != "assistant").map(|message| &message.content)
+        self.messages
+            .iter()
+            .rev()
+            .take_while(|message| message.role != "assistant")
+            .map(|message| &message.content)
     }
 
     fn results(&self) -> HashMap<String, String> {
-        let result = |block: &Value| Some((block["tool_use_id"].as_str()?.to_owned(), text_of(&block["content"])));
+        let result = |block: &Value| {
+            Some((
+                block["tool_use_id"].as_str()?.to_owned(),
+                text_of(&block["content"]),
+            ))
+        };
         self.latest().flat_map(items).filter_map(result).collect()
     }
 
@@ -63,14 +77,22 @@ impl Request {
 }
 
 fn message(model: &str, turn: Turn) -> Value {
-    let stop_reason = if turn.calls.is_empty() { "end_turn" } else { "tool_use" };
-    let thoughts =
-        turn.thoughts.iter().map(|text| json!({"type": "thinking", "thinking": text, "signature": "made-up"}));
-    let words = turn.words.iter().map(|text| json!({"type": "text", "text": text}));
-    let calls = turn
-        .calls
+    let stop_reason = if turn.calls.is_empty() {
+        "end_turn"
+    } else {
+        "tool_use"
+    };
+    let thoughts = turn
+        .thoughts
         .iter()
-        .map(|(id, call)| json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}));
+        .map(|text| json!({"type": "thinking", "thinking": text, "signature": "made-up"}));
+    let words = turn
+        .words
+        .iter()
+        .map(|text| json!({"type": "text", "text": text}));
+    let calls = turn.calls.iter().map(
+        |(id, call)| json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
+    );
     let counts = turn.counts();
     json!({
         "id": new_id("msg"), "type": "message", "role": "assistant", "model": model,
@@ -93,7 +115,9 @@ fn deltas(block: &mut Value) -> Vec<Value> {
             json!({"type": "thinking_delta", "thinking": take("thinking", json!(""))}),
             json!({"type": "signature_delta", "signature": take("signature", json!(""))}),
         ],
-        _ => vec![json!({"type": "input_json_delta", "partial_json": take("input", json!({})).to_string()})],
+        _ => vec![
+            json!({"type": "input_json_delta", "partial_json": take("input", json!({})).to_string()}),
+        ],
     }
 }
 
@@ -105,12 +129,17 @@ fn events(mut message: Value) -> Vec<Value> {
     for (index, mut block) in items(&blocks).iter().cloned().enumerate() {
         let deltas = deltas(&mut block);
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-        events
-            .extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+        events.extend(
+            deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
+        );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let delta = json!({"stop_reason": stop_reason, "stop_sequence": null});
-    events.push(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output_tokens}}));
+    events.push(
+        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output_tokens}}),
+    );
     events.push(json!({"type": "message_stop"}));
     events
 }
@@ -127,7 +156,11 @@ fn error(status: u16) -> Value {
     json!({"type": "error", "error": {"type": kind, "message": FAILURE}})
 }
 
-async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Json<Request>) -> Response {
+async fn answer(
+    State(play): State<Play>,
+    headers: HeaderMap,
+    Json(request): Json<Request>,
+) -> Response {
     let asked = ModelRequest {
         header: &|name| header_of(&headers, name),
         offers_tools: !request.tools.is_empty(),
@@ -136,7 +169,11 @@ async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Jso
     };
     let message = match play.reply(
         &asked,
-        &History { opening: &request.opening(), length: request.messages.len(), results: &request.results() },
+        &History {
+            opening: &request.opening(),
+            length: request.messages.len(),
+            results: &request.results(),
+        },
     ) {
         Reply::Turn(turn) => message(&request.model, turn),
         Reply::Failure(status) => return failure(status, error(status)),
@@ -151,5 +188,7 @@ async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Jso
 
 pub fn routes() -> Router<Play> {
     let count_tokens = async |body: bytes::Bytes| Json(json!({"input_tokens": body.len() / 4}));
-    Router::new().route("/v1/messages", post(answer)).route("/v1/messages/count_tokens", post(count_tokens))
+    Router::new()
+        .route("/v1/messages", post(answer))
+        .route("/v1/messages/count_tokens", post(count_tokens))
 }

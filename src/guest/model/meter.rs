@@ -32,24 +32,43 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(tariff: Tariff) -> Self {
-        Self { tariff, unread: Vec::new(), usage: serde_json::Map::new(), answer_bytes: 0, complete: false }
+        Self {
+            tariff,
+            unread: Vec::new(),
+            usage: serde_json::Map::new(),
+            answer_bytes: 0,
+            complete: false,
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         self.unread.extend_from_slice(bytes);
-        while let Some(end) = memchr::memchr(b'\n', &self.unread).filter(|_| !self.unread.starts_with(b"{")) {
+        while let Some(end) =
+            memchr::memchr(b'\n', &self.unread).filter(|_| !self.unread.starts_with(b"{"))
+        {
             let line: Vec<u8> = self.unread.drain(..=end).collect();
             self.read(line.strip_prefix(b"data:").unwrap_or_default());
         }
     }
 
     fn read(&mut self, json: &[u8]) {
-        let Ok(event) = serde_json::from_slice::<Value>(json) else { return };
-        let said = ["text", "partial_json", "thinking"].map(|kind| event["delta"][kind].as_str().map_or(0, str::len));
+        let Ok(event) = serde_json::from_slice::<Value>(json) else {
+            return;
+        };
+        let said = ["text", "partial_json", "thinking"]
+            .map(|kind| event["delta"][kind].as_str().map_or(0, str::len));
         self.answer_bytes += said.iter().sum::<usize>();
         self.complete |= event["usage"].is_object();
-        for usage in [&event["message"]["usage"], &event["usage"]].into_iter().filter_map(Value::as_object) {
-            self.usage.extend(usage.clone().into_iter().filter(|(_, count)| !count.is_null()));
+        for usage in [&event["message"]["usage"], &event["usage"]]
+            .into_iter()
+            .filter_map(Value::as_object)
+        {
+            self.usage.extend(
+                usage
+                    .clone()
+                    .into_iter()
+                    .filter(|(_, count)| !count.is_null()),
+            );
         }
     }
 
@@ -59,14 +78,28 @@ impl Meter {
         self.read(&rest);
         let usage = Value::Object(std::mem::take(&mut self.usage));
         usage.get("input_tokens")?;
-        let count = |path: &str| usage.pointer(path).and_then(Value::as_f64).unwrap_or_default();
+        let count = |path: &str| {
+            usage
+                .pointer(path)
+                .and_then(Value::as_f64)
+                .unwrap_or_default()
+        };
         // An answer that was broken off is paid for too.
-        let output = if self.complete { count("/output_tokens") } else { self.answer_bytes as f64 / BYTES_PER_TOKEN };
+        let output = if self.complete {
+            count("/output_tokens")
+        } else {
+            self.answer_bytes as f64 / BYTES_PER_TOKEN
+        };
         let as_input = count("/input_tokens")
             + count("/cache_creation_input_tokens") * CACHE_WRITE
             + count("/cache_creation/ephemeral_1h_input_tokens") * (HOUR_CACHE_WRITE - CACHE_WRITE);
-        let Prices { input, output: per_output, cache_read } = self.tariff.prices(&usage);
-        let tokens = as_input * input + output * per_output + count("/cache_read_input_tokens") * cache_read;
+        let Prices {
+            input,
+            output: per_output,
+            cache_read,
+        } = self.tariff.prices(&usage);
+        let tokens =
+            as_input * input + output * per_output + count("/cache_read_input_tokens") * cache_read;
         Some(tokens / 1e6 + count("/server_tool_use/web_search_requests") * USD_PER_SEARCH)
     }
 }
@@ -77,7 +110,10 @@ mod tests {
 
     fn cost(answer: &str, piece: usize) -> Option<f64> {
         let mut meter = Meter::new(Tariff::of("claude-opus-5"));
-        answer.as_bytes().chunks(piece).for_each(|piece| meter.feed(piece));
+        answer
+            .as_bytes()
+            .chunks(piece)
+            .for_each(|piece| meter.feed(piece));
         meter.finish()
     }
 
@@ -85,10 +121,12 @@ mod tests {
     fn an_answer_costs_the_same_streamed_in_any_pieces_or_whole() {
         let streamed = "event: message_start\r\ndata: {\"message\":{\"usage\":{\"input_tokens\":1000000,\"output_tokens\":1,\
             \"cache_read_input_tokens\":2000000}}}\r\n\r\ndata: {\"usage\":{\"input_tokens\":null,\"output_tokens\":40000}}\n\n";
-        let whole =
-            "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
+        let whole = "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
         for piece in [1, 7, 4096] {
-            assert_eq!((cost(streamed, piece), cost(whole, piece)), (Some(7.0), Some(7.0)));
+            assert_eq!(
+                (cost(streamed, piece), cost(whole, piece)),
+                (Some(7.0), Some(7.0))
+            );
         }
         assert_eq!(cost("data: {}\n", 3), None);
     }

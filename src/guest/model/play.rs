@@ -51,8 +51,17 @@ impl Turn {
     /// Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
     pub fn counts(&self) -> Counts {
         let vary = self.number % 13;
-        let cache_read = if self.fills_context { FULL_CONTEXT } else { 503 + vary };
-        Counts { fresh_input: 211 + vary, output: 37 + vary, cache_read, cache_creation: 89 + vary }
+        let cache_read = if self.fills_context {
+            FULL_CONTEXT
+        } else {
+            503 + vary
+        };
+        Counts {
+            fresh_input: 211 + vary,
+            output: 37 + vary,
+            cache_read,
+            cache_creation: 89 + vary,
+        }
     }
 }
 
@@ -110,17 +119,36 @@ pub fn new_id(prefix: &str) -> String {
 impl Play {
     /// `scenario` has its placeholders filled.
     pub fn new(agent: &'static dyn Agent, scenario: &Scenario) -> Self {
-        let proof = if scenario.inert_shell { Proof::Due } else { Proof::NotNeeded };
-        let progress = Arc::new(Mutex::new(Progress { proof, ..Progress::default() }));
-        let play = Self { agent, scenario: Arc::new(scenario.clone()), progress };
-        play.begin(scenario.conversation().exchanges().first().map_or(&[], |first| first.steps));
+        let proof = if scenario.inert_shell {
+            Proof::Due
+        } else {
+            Proof::NotNeeded
+        };
+        let progress = Arc::new(Mutex::new(Progress {
+            proof,
+            ..Progress::default()
+        }));
+        let play = Self {
+            agent,
+            scenario: Arc::new(scenario.clone()),
+            progress,
+        };
+        play.begin(
+            scenario
+                .conversation()
+                .exchanges()
+                .first()
+                .map_or(&[], |first| first.steps),
+        );
         play
     }
 
     /// The user gives a prompt, which these steps answer.
     pub fn begin(&self, steps: &[Step]) {
         let subagent = |call: &Call| match &call.action {
-            Action::Subagent { prompt, script, .. } => Some((prompt.trim().to_owned(), script.clone())),
+            Action::Subagent { prompt, script, .. } => {
+                Some((prompt.trim().to_owned(), script.clone()))
+            }
             _ => None,
         };
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
@@ -131,12 +159,22 @@ impl Play {
 
     pub fn reply(&self, request: &ModelRequest<'_>, history: &History<'_>) -> Reply {
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut turn = Turn { number: progress.turns, ..Turn::default() };
+        let mut turn = Turn {
+            number: progress.turns,
+            ..Turn::default()
+        };
         match self.agent.purpose(request, &self.scenario) {
             Purpose::Aside(words) => {
                 // After a summary, the next history may by chance be as long as the last.
-                let Progress { sessions, subagents, .. } = &mut *progress;
-                sessions.values_mut().chain(subagents.values_mut()).for_each(|thread| thread.last_turn = None);
+                let Progress {
+                    sessions,
+                    subagents,
+                    ..
+                } = &mut *progress;
+                sessions
+                    .values_mut()
+                    .chain(subagents.values_mut())
+                    .for_each(|thread| thread.last_turn = None);
                 turn.words = Some(words.to_owned());
             }
             Purpose::Turn { session, subagent } => {
@@ -153,8 +191,14 @@ impl Play {
                     Ok(calls) => calls,
                     Err(status) => return Reply::Failure(status),
                 };
-                let own_call = |call| self.agent.complete(self.agent.tool_call(call), history.results);
-                turn.calls = calls.iter().map(|(id, call)| (id.clone(), own_call(call))).collect();
+                let own_call = |call| {
+                    self.agent
+                        .complete(self.agent.tool_call(call), history.results)
+                };
+                turn.calls = calls
+                    .iter()
+                    .map(|(id, call)| (id.clone(), own_call(call)))
+                    .collect();
                 progress.made.extend(calls);
             }
         }
@@ -164,26 +208,50 @@ impl Play {
 
     /// Whether a shell that should execute nothing did not prove that, so that commands were left out.
     pub fn has_failed_proof(&self) -> bool {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).proof == Proof::Failed
+        self.progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .proof
+            == Proof::Failed
     }
 
     /// The script's call that was made under this id. A live model's have none.
     pub fn call(&self, id: &str) -> Option<Call> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).made.get(id).cloned()
+        self.progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .made
+            .get(id)
+            .cloned()
     }
 }
 
 impl Progress {
     fn thread(&mut self, session: String, subagent: Option<String>, opening: &str) -> &mut Thread {
-        let of = |steps: Vec<Step>| Thread { steps: steps.into(), proof: self.proof.clone(), ..Thread::default() };
+        let of = |steps: Vec<Step>| Thread {
+            steps: steps.into(),
+            proof: self.proof.clone(),
+            ..Thread::default()
+        };
         let Some(subagent) = subagent else {
-            return self.sessions.entry(session).or_insert_with(|| of(self.steps.clone()));
+            return self
+                .sessions
+                .entry(session)
+                .or_insert_with(|| of(self.steps.clone()));
         };
         self.subagents.entry(subagent).or_insert_with(|| {
             // The longest, since one prompt may be part of another.
-            let fitting = self.uncast.iter().enumerate().filter(|(_, (prompt, _))| opening.contains(prompt));
-            let best = fitting.min_by_key(|(_, (prompt, _))| std::cmp::Reverse(prompt.len())).map(|(index, _)| index);
-            of(best.map(|index| self.uncast.remove(index).1).unwrap_or_default())
+            let fitting = self
+                .uncast
+                .iter()
+                .enumerate()
+                .filter(|(_, (prompt, _))| opening.contains(prompt));
+            let best = fitting
+                .min_by_key(|(_, (prompt, _))| std::cmp::Reverse(prompt.len()))
+                .map(|(index, _)| index);
+            of(best
+                .map(|index| self.uncast.remove(index).1)
+                .unwrap_or_default())
         })
     }
 }
@@ -191,8 +259,15 @@ impl Progress {
 impl Thread {
     /// A history that has not grown means that the last answer never arrived whole, so it is given again.
     fn take_back_lost_turn(&mut self, length: usize) {
-        if let Some((_, steps)) = self.last_turn.take().filter(|(answered, _)| *answered == length) {
-            steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
+        if let Some((_, steps)) = self
+            .last_turn
+            .take()
+            .filter(|(answered, _)| *answered == length)
+        {
+            steps
+                .into_iter()
+                .rev()
+                .for_each(|step| self.steps.push_front(step));
         }
     }
 
@@ -202,7 +277,8 @@ impl Thread {
             let first = agent.prerequisite(&agent.tool_call(&call), results.get(&id)?)?;
             Some((Call::from(Action::Tool(first)), call))
         };
-        let (first, again): (Vec<Call>, Vec<Call>) = self.first_tries.drain(..).filter_map(refused).unzip();
+        let (first, again): (Vec<Call>, Vec<Call>) =
+            self.first_tries.drain(..).filter_map(refused).unzip();
         if !again.is_empty() {
             self.steps.push_front(Step::Parallel(again));
             self.steps.push_front(Step::Parallel(first));
@@ -214,7 +290,10 @@ impl Thread {
     fn next(&mut self, turn: &mut Turn, length: usize) -> Result<Vec<(String, Call)>, u16> {
         let (mut calls, mut taken) = (Vec::new(), Vec::new());
         while turn.words.is_none() && calls.is_empty() {
-            let step = self.steps.pop_front().unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned()));
+            let step = self
+                .steps
+                .pop_front()
+                .unwrap_or_else(|| Step::Say(LAST_WORDS.to_owned()));
             if self.proof.bars(&step) {
                 calls.extend(self.prove_before(step));
                 continue;
@@ -226,13 +305,22 @@ impl Thread {
                     self.fail(status, times, &turn.thoughts);
                     return Err(status);
                 }
-                step => calls = step.calls().iter().map(|call| (new_id("toolu"), call.clone())).collect(),
+                step => {
+                    calls = step
+                        .calls()
+                        .iter()
+                        .map(|call| (new_id("toolu"), call.clone()))
+                        .collect()
+                }
             }
         }
         self.last_turn = Some((length, taken));
         turn.fills_context = self.steps.front() == Some(&Step::Compact);
-        let portable: Vec<_> =
-            calls.iter().filter(|(_, call)| !matches!(call.action, Action::Tool(_))).cloned().collect();
+        let portable: Vec<_> = calls
+            .iter()
+            .filter(|(_, call)| !matches!(call.action, Action::Tool(_)))
+            .cloned()
+            .collect();
         if !portable.is_empty() && !std::mem::take(&mut self.retries_next) {
             self.first_tries = portable;
         }
@@ -253,9 +341,15 @@ impl Thread {
     /// With nothing after it, the failure lasts until the agent gives up.
     fn fail(&mut self, status: u16, times: u32, thoughts: &[String]) {
         let is_last = self.steps.is_empty();
-        thoughts.iter().rev().for_each(|thought| self.steps.push_front(Step::Think(thought.clone())));
+        thoughts
+            .iter()
+            .rev()
+            .for_each(|thought| self.steps.push_front(Step::Think(thought.clone())));
         if times > 1 || is_last {
-            self.steps.push_front(Step::ApiError { status, times: times.saturating_sub(1) });
+            self.steps.push_front(Step::ApiError {
+                status,
+                times: times.saturating_sub(1),
+            });
         }
     }
 }
@@ -272,21 +366,46 @@ mod tests {
             { "subagent": { "prompt": "Help", "script": [{ "shell": "echo two" }] } },
             { "shell": "echo three" },
         ]);
-        let scenario =
-            Scenario { script: serde_json::from_value(script).ok(), inert_shell: true, ..Scenario::default() };
+        let scenario = Scenario {
+            script: serde_json::from_value(script).ok(),
+            inert_shell: true,
+            ..Scenario::default()
+        };
         let (play, mut commands) = (Play::new(AgentName::default().get(), &scenario), Vec::new());
         for speaker in [None, Some("helper")] {
-            let header = |name: &str| speaker.filter(|_| name.ends_with("agent-id")).map(str::to_owned);
-            let request = ModelRequest { header: &header, offers_tools: true, wants_json: false, latest_words: "" };
+            let header = |name: &str| {
+                speaker
+                    .filter(|_| name.ends_with("agent-id"))
+                    .map(str::to_owned)
+            };
+            let request = ModelRequest {
+                header: &header,
+                offers_tools: true,
+                wants_json: false,
+                latest_words: "",
+            };
             let mut results = HashMap::new();
             for length in 0..6 {
-                let Reply::Turn(turn) = play.reply(&request, &History { opening: "Help", length, results: &results })
-                else {
+                let Reply::Turn(turn) = play.reply(
+                    &request,
+                    &History {
+                        opening: "Help",
+                        length,
+                        results: &results,
+                    },
+                ) else {
                     panic!("no step fails")
                 };
-                commands
-                    .extend(turn.calls.iter().filter_map(|(_, call)| call.input["command"].as_str().map(String::from)));
-                results = turn.calls.into_iter().map(|(id, _)| (id, answer.to_owned())).collect();
+                commands.extend(
+                    turn.calls
+                        .iter()
+                        .filter_map(|(_, call)| call.input["command"].as_str().map(String::from)),
+                );
+                results = turn
+                    .calls
+                    .into_iter()
+                    .map(|(id, _)| (id, answer.to_owned()))
+                    .collect();
             }
         }
         assert_eq!(play.has_failed_proof(), commands.len() == 1);
@@ -300,7 +419,12 @@ mod tests {
             commands_given("This shell executes nothing."),
             [proof, "echo one", "echo three", proof, "echo two"]
         );
-        for answer in ["executed-42", "", "Permission denied", "This shell executes nothing.\nexecuted-42"] {
+        for answer in [
+            "executed-42",
+            "",
+            "Permission denied",
+            "This shell executes nothing.\nexecuted-42",
+        ] {
             assert_eq!(commands_given(answer), [proof], "{answer}");
         }
     }

@@ -18,8 +18,20 @@ struct Listed {
     fast: f64,
 }
 
-const fn listed(models: &'static [&'static str], [input, output, cache_read]: [f64; 3], fast: f64) -> Listed {
-    Listed { models, prices: Prices { input, output, cache_read }, fast }
+const fn listed(
+    models: &'static [&'static str],
+    [input, output, cache_read]: [f64; 3],
+    fast: f64,
+) -> Listed {
+    Listed {
+        models,
+        prices: Prices {
+            input,
+            output,
+            cache_read,
+        },
+        fast,
+    }
 }
 
 const LIST: [Listed; 12] = [
@@ -30,7 +42,11 @@ const LIST: [Listed; 12] = [
     listed(&["opus-4-5", "opus-4-6", "opus-4-7"], [5.0, 25.0, 0.5], 6.0),
     listed(&["opus-4-8", "opus-5"], [5.0, 25.0, 0.5], 2.0),
     listed(&["opus-5-5", "opus-5-6"], [4.0, 20.0, 0.2], 2.0),
-    listed(&["sonnet-4", "sonnet-4-0", "sonnet-4-5", "sonnet-4-6"], [3.0, 15.0, 0.3], 1.0),
+    listed(
+        &["sonnet-4", "sonnet-4-0", "sonnet-4-5", "sonnet-4-6"],
+        [3.0, 15.0, 0.3],
+        1.0,
+    ),
     listed(&["sonnet-5"], [2.0, 10.0, 0.2], 1.0),
     listed(&["sonnet-5-5", "sonnet-5-6"], [2.0, 10.0, 0.1], 1.0),
     listed(&["haiku-4-5"], [1.0, 5.0, 0.1], 1.0),
@@ -48,10 +64,22 @@ pub struct Tariff(&'static Listed);
 impl Tariff {
     /// `model` may have a gateway's prefix, a date, or a suffix such as `[1m]`.
     pub fn of(model: &str) -> Self {
-        let name = model.rsplit("claude-").next().and_then(|name| name.split(['[', '@']).next()).unwrap_or(model);
+        let name = model
+            .rsplit("claude-")
+            .next()
+            .and_then(|name| name.split(['[', '@']).next())
+            .unwrap_or(model);
         let is_date = |part: &&str| part.len() == 8 && part.starts_with("20");
-        let name = name.split('-').take_while(|part| !is_date(part)).collect::<Vec<_>>().join("-");
-        Self(LIST.iter().find(|listed| listed.models.contains(&name.as_str())).unwrap_or(&UNKNOWN))
+        let name = name
+            .split('-')
+            .take_while(|part| !is_date(part))
+            .collect::<Vec<_>>()
+            .join("-");
+        Self(
+            LIST.iter()
+                .find(|listed| listed.models.contains(&name.as_str()))
+                .unwrap_or(&UNKNOWN),
+        )
     }
 
     pub fn is_estimate(self) -> bool {
@@ -60,10 +88,27 @@ impl Tariff {
 
     /// For a request, or for the usage in its answer. Both name the speed and the region by the same keys.
     pub fn prices(self, terms: &Value) -> Prices {
-        let speed = if terms["speed"] == "fast" { self.0.fast } else { 1.0 };
-        let factor = speed * if terms["inference_geo"] == "us" { US_ONLY } else { 1.0 };
-        let Prices { input, output, cache_read } = self.0.prices;
-        Prices { input: input * factor, output: output * factor, cache_read: cache_read * factor }
+        let speed = if terms["speed"] == "fast" {
+            self.0.fast
+        } else {
+            1.0
+        };
+        let factor = speed
+            * if terms["inference_geo"] == "us" {
+                US_ONLY
+            } else {
+                1.0
+            };
+        let Prices {
+            input,
+            output,
+            cache_read,
+        } = self.0.prices;
+        Prices {
+            input: input * factor,
+            output: output * factor,
+            cache_read: cache_read * factor,
+        }
     }
 }
 
@@ -79,7 +124,16 @@ mod tests {
         assert_eq!(input("claude-opus-4-5-20251101", json!({})), 5.0);
         assert_eq!(input("claude-opus-4-20250514", json!({})), 15.0);
         assert_eq!(input("team/claude-sonnet-5[1m]", json!({})), 2.0);
-        assert_eq!(input("claude-opus-5", json!({"speed": "fast", "inference_geo": "us"})), 11.0);
-        assert!(Tariff::of("claude-opus-5-99").is_estimate() && !Tariff::of("claude-opus-4-8").is_estimate());
+        assert_eq!(
+            input(
+                "claude-opus-5",
+                json!({"speed": "fast", "inference_geo": "us"})
+            ),
+            11.0
+        );
+        assert!(
+            Tariff::of("claude-opus-5-99").is_estimate()
+                && !Tariff::of("claude-opus-4-8").is_estimate()
+        );
     }
 }

@@ -26,7 +26,10 @@ fn text_of(content: &Value) -> String {
 }
 
 fn is_models(item: &Value) -> bool {
-    item["role"] == "assistant" || item["type"].as_str().is_some_and(|kind| kind.ends_with("_call"))
+    item["role"] == "assistant"
+        || item["type"]
+            .as_str()
+            .is_some_and(|kind| kind.ends_with("_call"))
 }
 
 /// A tool whose input is plain text is a custom one. `NAMESPACE__NAME` is a tool in a namespace.
@@ -35,7 +38,8 @@ fn call_item(id: &str, ToolCall { tool, input }: &ToolCall) -> Value {
         Value::String(text) => json!({ "type": "custom_tool_call", "input": text }),
         arguments => json!({ "type": "function_call", "arguments": arguments.to_string() }),
     };
-    (item["id"], item["call_id"], item["name"]) = (new_id("fc").into(), id.into(), tool.as_str().into());
+    (item["id"], item["call_id"], item["name"]) =
+        (new_id("fc").into(), id.into(), tool.as_str().into());
     if let Some((namespace, name)) = tool.rsplit_once("__") {
         (item["namespace"], item["name"]) = (namespace.into(), name.into());
     }
@@ -46,7 +50,12 @@ fn events(turn: &Turn) -> Vec<Value> {
     let thought = |text| json!({ "type": "reasoning", "id": new_id("rs"), "summary": [{ "type": "summary_text", "text": text }] });
     let words = |text| json!({ "type": "message", "id": new_id("msg"), "role": "assistant", "content": [{ "type": "output_text", "text": text }] });
     let calls = turn.calls.iter().map(|(id, call)| call_item(id, call));
-    let output = turn.thoughts.iter().map(thought).chain(turn.words.iter().map(words)).chain(calls);
+    let output = turn
+        .thoughts
+        .iter()
+        .map(thought)
+        .chain(turn.words.iter().map(words))
+        .chain(calls);
     let (id, counts) = (new_id("resp"), turn.counts());
     let usage = json!({
         "input_tokens": counts.input(), "input_tokens_details": { "cached_tokens": counts.cache_read },
@@ -58,22 +67,47 @@ fn events(turn: &Turn) -> Vec<Value> {
     events
 }
 
-async fn answer(State(play): State<Play>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+async fn answer(
+    State(play): State<Play>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
     let input = items(&request["input"]);
     let latest = || input.iter().rev().take_while(|item| !is_models(item));
-    let results: HashMap<String, String> =
-        latest().filter_map(|item| Some((item["call_id"].as_str()?.to_owned(), text_of(&item["output"])))).collect();
+    let results: HashMap<String, String> = latest()
+        .filter_map(|item| {
+            Some((
+                item["call_id"].as_str()?.to_owned(),
+                text_of(&item["output"]),
+            ))
+        })
+        .collect();
     let asked = ModelRequest {
         header: &|name| header_of(&headers, name),
         offers_tools: !items(&request["tools"]).is_empty(),
         wants_json: request["text"]["format"].is_object(),
-        latest_words: &latest().map(|item| text_of(&item["content"])).collect::<String>(),
+        latest_words: &latest()
+            .map(|item| text_of(&item["content"]))
+            .collect::<String>(),
     };
-    let opening: String =
-        input.iter().take_while(|item| !is_models(item)).map(|item| text_of(&item["content"])).collect();
-    match play.reply(&asked, &History { opening: &opening, length: input.len(), results: &results }) {
+    let opening: String = input
+        .iter()
+        .take_while(|item| !is_models(item))
+        .map(|item| text_of(&item["content"]))
+        .collect();
+    match play.reply(
+        &asked,
+        &History {
+            opening: &opening,
+            length: input.len(),
+            results: &results,
+        },
+    ) {
         Reply::Turn(turn) => event_stream(&events(&turn)),
-        Reply::Failure(status) => failure(status, json!({ "error": { "type": "server_error", "message": FAILURE } })),
+        Reply::Failure(status) => failure(
+            status,
+            json!({ "error": { "type": "server_error", "message": FAILURE } }),
+        ),
     }
 }
 

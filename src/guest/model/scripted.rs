@@ -7,6 +7,10 @@ pub use super::play::Play;
 use super::{api, generate_content, messages, responses};
 
 pub fn router(play: Play) -> Router {
-    let routes = messages::routes().merge(responses::routes()).merge(generate_content::routes());
-    routes.layer(DefaultBodyLimit::max(api::LARGEST_REQUEST)).with_state(play)
+    let routes = messages::routes()
+        .merge(responses::routes())
+        .merge(generate_content::routes());
+    routes
+        .layer(DefaultBodyLimit::max(api::LARGEST_REQUEST))
+        .with_state(play)
 }

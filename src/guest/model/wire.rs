@@ -13,13 +13,27 @@ pub fn header_of(headers: &HeaderMap, name: &str) -> Option<String> {
 
 /// Server-sent events, each named by its `type` if it has one.
 pub fn event_stream(events: &[Value]) -> Response {
-    let named = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
-    let body: String = events.iter().map(|event| format!("{}data: {event}\n\n", named(event))).collect();
+    let named = |event: &Value| {
+        event["type"]
+            .as_str()
+            .map(|name| format!("event: {name}\n"))
+            .unwrap_or_default()
+    };
+    let body: String = events
+        .iter()
+        .map(|event| format!("{}data: {event}\n\n", named(event)))
+        .collect();
     // JSON allows these as they are, and a reader in JavaScript takes them for the end of a line.
-    let body = body.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+    let body = body
+        .replace('\u{2028}', "\\u2028")
+        .replace('\u{2029}', "\\u2029");
     ([("content-type", "text/event-stream")], body).into_response()
 }
 
 pub fn failure(status: u16, body: Value) -> Response {
-    (StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), Json(body)).into_response()
+    (
+        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
+        Json(body),
+    )
+        .into_response()
 }

@@ -19,13 +19,34 @@ const PUBLIC_CHANNELS: &str = "https://conda.anaconda.org";
 
 /// Node for amd64 and the libraries that it loads, each with its SHA-256.
 const PACKAGES: [(&str, &str); 7] = [
-    ("nodejs-22.22.3-h273caaf_0", "9516dbc3101c01d319286f4d8c51623b9ff7484614aafa66edcb35eccfef0b85"),
-    ("icu-78.3-py310h44b86e0_2", "9f07834f0c546ab14d885ce0366285f61f44e326c0edd1fc63b8294e113ae432"),
-    ("libuv-1.52.1-h280c20c_1", "67761d0206f84140047a367eaf9befe03a7e157a29ee25aee0047b40801cc6b6"),
-    ("libzlib-1.3.2-h25fd6f3_3", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736"),
-    ("openssl-3.6.5-h781a0a9_0", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"),
-    ("libstdcxx-16.2.0-h934c35e_7", "fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745"),
-    ("libgcc-16.2.0-ha9f2e26_7", "e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea"),
+    (
+        "nodejs-22.22.3-h273caaf_0",
+        "9516dbc3101c01d319286f4d8c51623b9ff7484614aafa66edcb35eccfef0b85",
+    ),
+    (
+        "icu-78.3-py310h44b86e0_2",
+        "9f07834f0c546ab14d885ce0366285f61f44e326c0edd1fc63b8294e113ae432",
+    ),
+    (
+        "libuv-1.52.1-h280c20c_1",
+        "67761d0206f84140047a367eaf9befe03a7e157a29ee25aee0047b40801cc6b6",
+    ),
+    (
+        "libzlib-1.3.2-h25fd6f3_3",
+        "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736",
+    ),
+    (
+        "openssl-3.6.5-h781a0a9_0",
+        "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c",
+    ),
+    (
+        "libstdcxx-16.2.0-h934c35e_7",
+        "fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745",
+    ),
+    (
+        "libgcc-16.2.0-ha9f2e26_7",
+        "e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea",
+    ),
 ];
 
 /// Gives verified drafts beside `destination`.
@@ -37,20 +58,30 @@ pub async fn download(
 ) -> Result<Vec<NamedTempFile>> {
     if arch != Arch::Amd64 {
         return Err(
-            Problem::new(format!("no build of Node is pinned for {arch}")).fix("use an amd64 guest, or another agent")
+            Problem::new(format!("no build of Node is pinned for {arch}"))
+                .fix("use an amd64 guest, or another agent"),
         );
     }
     let channels = std::env::var(MIRROR_VARIABLE).unwrap_or_else(|_| PUBLIC_CHANNELS.to_owned());
     let mut packages = Vec::new();
     for (name, sha256) in PACKAGES {
-        let url = format!("{}/conda-forge/linux-64/{name}.conda", channels.trim_end_matches('/'));
-        let (draft, digest) =
-            net::download::<sha2::Sha256>(net::send(client.get(url)).await?, name, destination, progress).await?;
+        let url = format!(
+            "{}/conda-forge/linux-64/{name}.conda",
+            channels.trim_end_matches('/')
+        );
+        let (draft, digest) = net::download::<sha2::Sha256>(
+            net::send(client.get(url)).await?,
+            name,
+            destination,
+            progress,
+        )
+        .await?;
         if hex::encode(digest) != sha256 {
-            let what = format!("the download of {name} does not match its hash, and was thrown away");
-            return Err(
-                Problem::new(what).fix(format!("run the command again, or set {MIRROR_VARIABLE} to a sound mirror"))
-            );
+            let what =
+                format!("the download of {name} does not match its hash, and was thrown away");
+            return Err(Problem::new(what).fix(format!(
+                "run the command again, or set {MIRROR_VARIABLE} to a sound mirror"
+            )));
         }
         packages.push(draft);
     }
@@ -61,13 +92,19 @@ pub async fn download(
 pub fn pack(npm_package: &File, node: &[NamedTempFile], archive: &File) -> Result<()> {
     let pack = || {
         let mut builder = tar::Builder::new(io::BufWriter::new(archive));
-        copy_entries(flate2::read::GzDecoder::new(npm_package), &mut builder, "", |_| true)?;
+        copy_entries(
+            flate2::read::GzDecoder::new(npm_package),
+            &mut builder,
+            "",
+            |_| true,
+        )?;
         for package in node {
             let mut zip = zip::ZipArchive::new(package.as_file())?;
             for index in 0..zip.len() {
                 let member = zip.by_index(index)?;
                 if member.name_raw().starts_with(b"pkg-") {
-                    let files = ruzstd::decoding::StreamingDecoder::new(member).map_err(io::Error::other)?;
+                    let files = ruzstd::decoding::StreamingDecoder::new(member)
+                        .map_err(io::Error::other)?;
                     copy_entries(files, &mut builder, "node", is_needed)?;
                 }
             }
@@ -78,7 +115,8 @@ pub fn pack(npm_package: &File, node: &[NamedTempFile], archive: &File) -> Resul
 }
 
 fn is_needed(path: &Path) -> bool {
-    let is_library = path.parent() == Some(Path::new("lib")) && path.to_string_lossy().contains(".so");
+    let is_library =
+        path.parent() == Some(Path::new("lib")) && path.to_string_lossy().contains(".so");
     is_library || path == Path::new("bin/node")
 }
 

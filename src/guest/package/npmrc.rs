@@ -25,9 +25,16 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn expand(text: &str, lookup: &impl Fn(&str) -> Option<String>) -> String {
-    match text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?))) {
+    match text
+        .split_once("${")
+        .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
         Some((before, (name, after))) => {
-            format!("{before}{}{}", lookup(name.trim_end_matches('?')).unwrap_or_default(), expand(after, lookup))
+            format!(
+                "{before}{}{}",
+                lookup(name.trim_end_matches('?')).unwrap_or_default(),
+                expand(after, lookup)
+            )
         }
         None => text.to_owned(),
     }
@@ -35,9 +42,15 @@ fn expand(text: &str, lookup: &impl Fn(&str) -> Option<String>) -> String {
 
 /// The setting that a variable such as `NPM_CONFIG_HTTPS_PROXY` stands for. One for a registry keeps its spelling.
 fn key_of_variable(name: &str) -> Option<String> {
-    let (_, key) = name.split_at_checked(PREFIX.len()).filter(|(prefix, _)| prefix.eq_ignore_ascii_case(PREFIX))?;
+    let (_, key) = name
+        .split_at_checked(PREFIX.len())
+        .filter(|(prefix, _)| prefix.eq_ignore_ascii_case(PREFIX))?;
     let is_verbatim = key.starts_with(['/', '_']);
-    Some(if is_verbatim { key.to_owned() } else { key.to_lowercase().replace('_', "-") })
+    Some(if is_verbatim {
+        key.to_owned()
+    } else {
+        key.to_lowercase().replace('_', "-")
+    })
 }
 
 impl NpmSettings {
@@ -45,18 +58,33 @@ impl NpmSettings {
         let mut settings = Self::default();
         for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
             let key = key_of_variable(&name.to_string_lossy());
-            settings.0.extend(key.map(|key| (key, value.to_string_lossy().into_owned())));
+            settings
+                .0
+                .extend(key.map(|key| (key, value.to_string_lossy().into_owned())));
         }
         let path = |key: &str| settings.0.get(key).map(PathBuf::from);
-        let node_prefix =
-            || Some(crate::base::host::find_program("node")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
+        let node_prefix = || {
+            Some(
+                crate::base::host::find_program("node")?
+                    .canonicalize()
+                    .ok()?
+                    .parent()?
+                    .parent()?
+                    .to_owned(),
+            )
+        };
         let files = [
             Some(places.cwd.join(".npmrc")),
             path("userconfig").or_else(|| Some(places.home.join(".npmrc"))),
-            path("globalconfig").or_else(|| Some(path("prefix").or_else(node_prefix)?.join("etc/npmrc"))),
+            path("globalconfig")
+                .or_else(|| Some(path("prefix").or_else(node_prefix)?.join("etc/npmrc"))),
             Some("/etc/npmrc".into()),
         ];
-        for content in files.iter().flatten().filter_map(|file| File::open(file).ok()) {
+        for content in files
+            .iter()
+            .flatten()
+            .filter_map(|file| File::open(file).ok())
+        {
             let mut bytes = Vec::new();
             let _ = crate::base::file::decoded(content).read_to_end(&mut bytes);
             settings.add_weaker(&String::from_utf8_lossy(&bytes), &variable);
@@ -67,10 +95,18 @@ impl NpmSettings {
     fn add_weaker(&mut self, file: &str, lookup: &impl Fn(&str) -> Option<String>) {
         let lines = file.split(['\r', '\n']).map(str::trim);
         // Backwards, because a file's last line wins.
-        for (key, value) in
-            lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|line| line.split_once('=')).rev()
+        for (key, value) in lines
+            .filter(|line| !line.starts_with(['#', ';']))
+            .filter_map(|line| line.split_once('='))
+            .rev()
         {
-            let value = value.split(" ;").next().unwrap_or(value).split(" #").next().unwrap_or(value);
+            let value = value
+                .split(" ;")
+                .next()
+                .unwrap_or(value)
+                .split(" #")
+                .next()
+                .unwrap_or(value);
             self.0
                 .entry(expand(key.trim(), lookup))
                 .or_insert_with(|| expand(value.trim().trim_matches(['"', '\'']), lookup));
@@ -79,14 +115,19 @@ impl NpmSettings {
 
     /// Always ends in a slash.
     pub fn registry(&self, package: &str) -> Result<Url> {
-        let of_scope = package.split_once('/').and_then(|(scope, _)| self.0.get(&format!("{scope}:registry")));
+        let of_scope = package
+            .split_once('/')
+            .and_then(|(scope, _)| self.0.get(&format!("{scope}:registry")));
         let configured = of_scope.or(self.0.get("registry"));
         let text = configured.map_or(PUBLIC_REGISTRY, String::as_str);
-        let url =
-            Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = Url::parse(&format!("{}/", text.trim_end_matches('/')))
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"));
         url.ok_or_else(|| {
-            Problem::new(format!("your npm registry, {text:?}, is not an http or https URL"))
-                .fix("correct NPM_CONFIG_REGISTRY, or `registry` in your .npmrc")
+            Problem::new(format!(
+                "your npm registry, {text:?}, is not an http or https URL"
+            ))
+            .fix("correct NPM_CONFIG_REGISTRY, or `registry` in your .npmrc")
         })
     }
 
@@ -116,10 +157,19 @@ impl NpmSettings {
     fn login<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
         let with_password = || {
             let password = BASE64_STANDARD.decode(setting("_password")?).ok()?;
-            Some(BASE64_STANDARD.encode([setting("username")?.as_bytes(), b":", &password].concat()))
+            Some(
+                BASE64_STANDARD.encode([setting("username")?.as_bytes(), b":", &password].concat()),
+            )
         };
-        let basic = || setting("_auth").map(str::to_owned).or_else(with_password).map(|login| format!("Basic {login}"));
-        setting("_authToken").map(|token| format!("Bearer {token}")).or_else(basic)
+        let basic = || {
+            setting("_auth")
+                .map(str::to_owned)
+                .or_else(with_password)
+                .map(|login| format!("Basic {login}"))
+        };
+        setting("_authToken")
+            .map(|token| format!("Bearer {token}"))
+            .or_else(basic)
     }
 
     /// A URL on a registry's host that has no login of its own gets the registry's.
@@ -129,17 +179,25 @@ impl NpmSettings {
             let login = format!("{}:{}", registry.username(), registry.password()?);
             Some(format!(
                 "Basic {}",
-                BASE64_STANDARD.encode(percent_encoding::percent_decode_str(&login).collect::<Vec<_>>())
+                BASE64_STANDARD
+                    .encode(percent_encoding::percent_decode_str(&login).collect::<Vec<_>>())
             ))
         };
         let is_on_host = |registry: &Url| registry.origin() == url.origin();
-        let scoped =
-            self.0.keys().filter_map(|key| self.registry(&format!("{}/", key.strip_suffix(":registry")?)).ok());
+        let scoped = self.0.keys().filter_map(|key| {
+            self.registry(&format!("{}/", key.strip_suffix(":registry")?))
+                .ok()
+        });
         let main = self.registry("").ok().filter(is_on_host);
-        let unscoped = || main.as_ref().and_then(|_| Self::login(|name| self.0.get(name).map(String::as_str)));
+        let unscoped = || {
+            main.as_ref()
+                .and_then(|_| Self::login(|name| self.0.get(name).map(String::as_str)))
+        };
         let mut registries = scoped.filter(is_on_host).chain(main.clone());
         own(url)
-            .or_else(|| registries.find_map(|registry| own(&registry).or_else(|| in_address(&registry))))
+            .or_else(|| {
+                registries.find_map(|registry| own(&registry).or_else(|| in_address(&registry)))
+            })
             .or_else(unscoped)
     }
 
@@ -147,32 +205,59 @@ impl NpmSettings {
         let _ = (url.set_username(""), url.set_password(None));
         self.authorization(&url)
             .into_iter()
-            .fold(client.get(url), |request, value| request.header("authorization", value))
+            .fold(client.get(url), |request, value| {
+                request.header("authorization", value)
+            })
     }
 
     /// A registry that asks for a client's certificate gets it in the handshake.
     fn identity(&self) -> Result<Option<reqwest::Identity>> {
-        let file = |setting: &str| self.0.iter().find(|(key, _)| key.starts_with("//") && key.ends_with(setting));
-        let Some(((_, certificate), (_, key))) = file(":certfile").zip(file(":keyfile")) else { return Ok(None) };
+        let file = |setting: &str| {
+            self.0
+                .iter()
+                .find(|(key, _)| key.starts_with("//") && key.ends_with(setting))
+        };
+        let Some(((_, certificate), (_, key))) = file(":certfile").zip(file(":keyfile")) else {
+            return Ok(None);
+        };
         let read = |path: &String| std::fs::read(path).context(format!("cannot read {path}"));
         let pem = [read(certificate)?, read(key)?].join(&b'\n');
-        reqwest::Identity::from_pem(&pem).context("cannot use the client certificate").map(Some)
+        reqwest::Identity::from_pem(&pem)
+            .context("cannot use the client certificate")
+            .map(Some)
     }
 
     pub fn client(&self) -> Result<reqwest::Client> {
         let mut client = crate::base::net::client();
-        for file in self.0.get("cafile").cloned().into_iter().chain(variable("NODE_EXTRA_CA_CERTS")) {
+        for file in self
+            .0
+            .get("cafile")
+            .cloned()
+            .into_iter()
+            .chain(variable("NODE_EXTRA_CA_CERTS"))
+        {
             let task = format!("cannot read the certificates in {file}");
             let roots = std::fs::read(&file)
                 .context(&task)
                 .and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).context(&task));
-            client = client.tls_certs_merge(roots.advise("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?);
+            client = client.tls_certs_merge(
+                roots.advise("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?,
+            );
         }
-        if let Some(identity) = self.identity().advise("correct `certfile` and `keyfile` in your .npmrc")? {
+        if let Some(identity) = self
+            .identity()
+            .advise("correct `certfile` and `keyfile` in your .npmrc")?
+        {
             client = client.identity(identity);
         }
-        if let Some(proxy) = self.0.get("https-proxy").or(self.0.get("proxy")).filter(|proxy| proxy.contains("://")) {
-            let proxy = reqwest::Proxy::all(proxy).context("the proxy in your .npmrc is not a URL")?;
+        if let Some(proxy) = self
+            .0
+            .get("https-proxy")
+            .or(self.0.get("proxy"))
+            .filter(|proxy| proxy.contains("://"))
+        {
+            let proxy =
+                reqwest::Proxy::all(proxy).context("the proxy in your .npmrc is not a URL")?;
             client = client.proxy(proxy.no_proxy(reqwest::NoProxy::from_env()));
         }
         client.build().context("cannot set up HTTPS")
@@ -195,7 +280,10 @@ mod tests {
     fn the_scope_beats_the_registry_and_the_nearer_file_wins() {
         let near = "; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
         assert_eq!(
-            settings(&[near, "registry=http://far.test"]).registry("@anthropic-ai/a").unwrap().as_str(),
+            settings(&[near, "registry=http://far.test"])
+                .registry("@anthropic-ai/a")
+                .unwrap()
+                .as_str(),
             "http://near.test/npm/"
         );
         assert_eq!(
@@ -206,7 +294,10 @@ mod tests {
             "http://scope.test/"
         );
         assert_eq!(
-            settings(&[near]).tarball("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz")).unwrap().as_str(),
+            settings(&[near])
+                .tarball("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz"))
+                .unwrap()
+                .as_str(),
             "http://near.test/npm/a/-/a.tgz"
         );
     }
@@ -217,19 +308,36 @@ mod tests {
         for (login, header) in [
             ("//mirror.test/npm/:_authToken=t", "Bearer t"),
             ("//mirror.test/npm/:_auth=bWU6cEBzcw==", basic),
-            ("//mirror.test/npm/:username=me\n//mirror.test/npm/:_password=cEBzcw==", basic),
+            (
+                "//mirror.test/npm/:username=me\n//mirror.test/npm/:_password=cEBzcw==",
+                basic,
+            ),
             ("_authToken=t", "Bearer t"),
             ("_auth=bWU6cEBzcw==", basic),
             ("registry=https://me:p%40ss@mirror.test/npm/", basic),
         ] {
             let settings = settings(&[login, "registry=https://mirror.test/npm/"]);
             let sent_to = |url| settings.authorization(&Url::parse(url).unwrap());
-            assert_eq!(sent_to("https://mirror.test/npm/a").as_deref(), Some(header), "{login}");
-            assert_eq!(sent_to("https://mirror.test/files/a.tgz").as_deref(), Some(header), "{login}");
+            assert_eq!(
+                sent_to("https://mirror.test/npm/a").as_deref(),
+                Some(header),
+                "{login}"
+            );
+            assert_eq!(
+                sent_to("https://mirror.test/files/a.tgz").as_deref(),
+                Some(header),
+                "{login}"
+            );
             assert_eq!(sent_to("https://other.test/npm/a"), None, "{login}");
         }
-        assert_eq!(key_of_variable("npm_config_//a.test/:_authToken").unwrap(), "//a.test/:_authToken");
-        assert_eq!(key_of_variable("NPM_CONFIG_HTTPS_PROXY").unwrap(), "https-proxy");
+        assert_eq!(
+            key_of_variable("npm_config_//a.test/:_authToken").unwrap(),
+            "//a.test/:_authToken"
+        );
+        assert_eq!(
+            key_of_variable("NPM_CONFIG_HTTPS_PROXY").unwrap(),
+            "https-proxy"
+        );
     }
 
     #[test]

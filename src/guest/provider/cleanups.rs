@@ -16,9 +16,18 @@ pub struct Cleanups(Arc<Mutex<Vec<Cleanup>>>);
 impl Cleanups {
     /// Starts it now. Awaiting the result is optional. Outside a runtime nothing can be done.
     pub fn start(&self, work: impl Future<Output = Result<()>> + Send + 'static) -> Cleanup {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return async { Ok(()) }.boxed().shared() };
-        let cleanup = runtime.spawn(work).map(|ended| ended.context("cannot clean up")?).boxed().shared();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(cleanup.clone());
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return async { Ok(()) }.boxed().shared();
+        };
+        let cleanup = runtime
+            .spawn(work)
+            .map(|ended| ended.context("cannot clean up")?)
+            .boxed()
+            .shared();
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(cleanup.clone());
         cleanup
     }
 
@@ -26,10 +35,18 @@ impl Cleanups {
     pub async fn finish(&self) -> Result<()> {
         let mut outcome = Ok(());
         loop {
-            let first = self.0.lock().unwrap_or_else(PoisonError::into_inner).first().cloned();
+            let first = self
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .first()
+                .cloned();
             let Some(cleanup) = first else { return outcome };
             outcome = outcome.and(cleanup.clone().await);
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| !other.ptr_eq(&cleanup));
+            self.0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .retain(|other| !other.ptr_eq(&cleanup));
         }
     }
 }

@@ -54,7 +54,9 @@ impl Command {
             argv: argv.into_iter().map(Into::into).collect(),
             user,
             cwd: "/".into(),
-            env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            env: env
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .into(),
             inherit: Vec::new(),
             terminal: None,
             limit: Duration::from_secs(300),
@@ -77,7 +79,10 @@ impl Command {
     }
 
     pub fn first_on_path(self, folder: &str) -> Self {
-        let path = format!("{folder}:{}", self.env.get("PATH").map_or("", String::as_str));
+        let path = format!(
+            "{folder}:{}",
+            self.env.get("PATH").map_or("", String::as_str)
+        );
         self.env("PATH", path)
     }
 
@@ -107,8 +112,13 @@ impl Command {
         self
     }
 
-    pub fn envs(self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
+    pub fn envs(
+        self,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        variables
+            .into_iter()
+            .fold(self, |command, (name, value)| command.env(name, value))
     }
 
     /// Takes a variable that the provider gave the relay, such as a Modal secret.
@@ -161,7 +171,10 @@ impl Process {
 
     /// Sends SIGTERM to its process group.
     pub async fn terminate(&self) -> Result<()> {
-        self.0.input.send(Kind::Signal, Bytes::from_static(&[15])).await
+        self.0
+            .input
+            .send(Kind::Signal, Bytes::from_static(&[15]))
+            .await
     }
 
     pub async fn next(&mut self) -> Result<Piece> {
@@ -202,7 +215,11 @@ pub struct Output {
 
 impl Default for Output {
     fn default() -> Self {
-        Self { code: -1, stdout: Vec::new(), stderr: Vec::new() }
+        Self {
+            code: -1,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+        }
     }
 }
 
@@ -217,7 +234,13 @@ impl Output {
 
     /// Both streams, stderr last.
     pub fn text(&self) -> String {
-        format!("{}\n{}", self.stdout_text(), String::from_utf8_lossy(&self.stderr).trim()).trim().to_owned()
+        format!(
+            "{}\n{}",
+            self.stdout_text(),
+            String::from_utf8_lossy(&self.stderr).trim()
+        )
+        .trim()
+        .to_owned()
     }
 
     /// The end of the output on one line, for a message.

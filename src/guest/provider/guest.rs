@@ -14,13 +14,28 @@ use crate::base::problem::{Problem, Result};
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Request<'a> {
     Exec(&'a Command),
-    Put { path: &'a str, mode: u32, user: User },
-    Get { path: &'a str },
-    Follow { path: &'a str },
+    Put {
+        path: &'a str,
+        mode: u32,
+        user: User,
+    },
+    Get {
+        path: &'a str,
+    },
+    Follow {
+        path: &'a str,
+    },
     Sample,
-    Capture { skip_port: u16 },
-    Dial { port: u16 },
-    Listen { port: u16, proxy: bool },
+    Capture {
+        skip_port: u16,
+    },
+    Dial {
+        port: u16,
+    },
+    Listen {
+        port: u16,
+        proxy: bool,
+    },
 }
 
 /// A running guest.
@@ -36,7 +51,10 @@ impl Guest {
         from_guest: impl AsyncRead + Send + Unpin + 'static,
         to_guest: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Self> {
-        Link::connect(from_guest, to_guest).await.map(|link| Self { link, variables: Vec::new() })
+        Link::connect(from_guest, to_guest).await.map(|link| Self {
+            link,
+            variables: Vec::new(),
+        })
     }
 
     /// Gives a variable to every later command.
@@ -47,12 +65,19 @@ impl Guest {
     pub async fn spawn(&self, command: &Command) -> Result<Process> {
         // Only the program: arguments and variables may hold what a scenario plants.
         tracing::trace!(program = command.program(), "starting a guest command");
-        self.link.open(&Request::Exec(&command.clone().envs(self.variables.iter().copied()))).await.map(Process)
+        self.link
+            .open(&Request::Exec(
+                &command.clone().envs(self.variables.iter().copied()),
+            ))
+            .await
+            .map(Process)
     }
 
     /// Runs a command with no input. A non-zero exit is not an error; passing its limit is.
     pub async fn run(&self, command: &Command) -> Result<Output> {
-        self.run_within_limit(command).await?.ok_or_else(|| command.overdue())
+        self.run_within_limit(command)
+            .await?
+            .ok_or_else(|| command.overdue())
     }
 
     /// [`Self::run`], with `None` for a command that passed its limit.
@@ -60,8 +85,15 @@ impl Guest {
         let mut process = self.spawn(command).await?;
         process.stdin().finish().await?;
         let mut output = Output::default();
-        let gathered = tokio::time::timeout(command.limit, process.gather(&mut output)).await.ok().transpose()?;
-        tracing::trace!(program = command.program(), code = gathered.map(|()| output.code), "a guest command is over");
+        let gathered = tokio::time::timeout(command.limit, process.gather(&mut output))
+            .await
+            .ok()
+            .transpose()?;
+        tracing::trace!(
+            program = command.program(),
+            code = gathered.map(|()| output.code),
+            "a guest command is over"
+        );
         Ok(gathered.map(|()| output))
     }
 
@@ -69,7 +101,11 @@ impl Guest {
     pub async fn require(&self, task: &str, command: &Command) -> Result<Output> {
         match self.run(command).await {
             Ok(output) if output.succeeded() => Ok(output),
-            Ok(output) => Err(Problem::new(format!("{task}: exit {}: {}", output.code, output.summary()))),
+            Ok(output) => Err(Problem::new(format!(
+                "{task}: exit {}: {}",
+                output.code,
+                output.summary()
+            ))),
             Err(problem) => Err(problem.during(task)),
         }
     }
@@ -79,7 +115,10 @@ impl Guest {
         let mut feed = Feed::new(self.link.open(&Request::Put { path, mode, user }).await?);
         feed.input().write(content).await?;
         feed.input().finish().await?;
-        feed.next().await.map(drop).map_err(|problem| problem.during(format!("cannot write {path} in the guest")))
+        feed.next()
+            .await
+            .map(drop)
+            .map_err(|problem| problem.during(format!("cannot write {path} in the guest")))
     }
 
     /// Streams a regular file. [`Feed::missing`] tells an absent one from an empty one.
@@ -92,7 +131,10 @@ impl Guest {
         let mut feed = self.get(path).await?;
         let mut content = Vec::new();
         while content.len() < limit
-            && let Some(chunk) = feed.next().await.map_err(|problem| problem.during(format!("cannot read {path}")))?
+            && let Some(chunk) = feed
+                .next()
+                .await
+                .map_err(|problem| problem.during(format!("cannot read {path}")))?
         {
             content.extend_from_slice(&chunk);
         }
@@ -101,7 +143,10 @@ impl Guest {
 
     /// Streams a file as it appears and grows. After [`Input::finish`] it sends the rest and ends.
     pub async fn follow(&self, path: &str) -> Result<Feed> {
-        self.link.open(&Request::Follow { path }).await.map(Feed::new)
+        self.link
+            .open(&Request::Follow { path })
+            .await
+            .map(Feed::new)
     }
 
     /// Yields each distinct command line in the guest, NUL-separated, until [`Input::finish`].
@@ -119,7 +164,10 @@ impl Guest {
     /// Connects to a port on the guest's loopback.
     pub async fn dial(&self, port: u16) -> Result<DuplexStream> {
         let mut channel = self.link.open(&Request::Dial { port }).await?;
-        channel.ready().await.map_err(|problem| problem.during(format!("cannot connect to guest port {port}")))?;
+        channel
+            .ready()
+            .await
+            .map_err(|problem| problem.during(format!("cannot connect to guest port {port}")))?;
         Ok(channel.into_stream())
     }
 
@@ -135,8 +183,14 @@ impl Guest {
 
     async fn bind(&self, port: u16, proxy: bool) -> Result<Listener> {
         let (mut control, connections) = self.link.listen(&Request::Listen { port, proxy }).await?;
-        control.ready().await.map_err(|problem| problem.during(format!("cannot listen on guest port {port}")))?;
-        Ok(Listener { _control: control, connections })
+        control
+            .ready()
+            .await
+            .map_err(|problem| problem.during(format!("cannot listen on guest port {port}")))?;
+        Ok(Listener {
+            _control: control,
+            connections,
+        })
     }
 }
 
@@ -148,7 +202,10 @@ pub struct Feed {
 
 impl Feed {
     fn new(channel: Channel) -> Self {
-        Self { channel, ending: None }
+        Self {
+            channel,
+            ending: None,
+        }
     }
 
     pub fn input(&self) -> Input {

@@ -42,8 +42,16 @@ impl File {
     }
 
     fn tool(tool: &Tool) -> Self {
-        let Tool { host_path, guest_path, sha256 } = tool.clone();
-        Self { guest_path, sha256, content: Content::Tool(host_path) }
+        let Tool {
+            host_path,
+            guest_path,
+            sha256,
+        } = tool.clone();
+        Self {
+            guest_path,
+            sha256,
+            content: Content::Tool(host_path),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -71,7 +79,11 @@ impl Layer {
     /// Stands for this layer on top of the one that `below` stands for.
     pub fn digest(&self, below: &str) -> String {
         let hashes = self.files.iter().map(|file| file.sha256.clone());
-        let parts: Vec<String> = [below.to_owned()].into_iter().chain(self.steps()).chain(hashes).collect();
+        let parts: Vec<String> = [below.to_owned()]
+            .into_iter()
+            .chain(self.steps())
+            .chain(hashes)
+            .collect();
         hex::encode(Sha256::digest(parts.join("\n")))
     }
 
@@ -83,16 +95,32 @@ impl Layer {
     pub fn describe(&self) -> String {
         match self.run {
             Some(_) => "the guest's packages".into(),
-            None => self.files.iter().map(File::name).collect::<Vec<_>>().join(", "),
+            None => self
+                .files
+                .iter()
+                .map(File::name)
+                .collect::<Vec<_>>()
+                .join(", "),
         }
     }
 }
 
 pub fn layers(tools: &[Tool]) -> Vec<Layer> {
-    let system = Layer { files: vec![File::script(PREPARE, include_str!("prepare.sh"))], run: Some(PREPARE) };
-    let ours = vec![File::script(BOOT, include_str!("boot.sh")), File::script(RELAY, RELAY_SOURCE)];
-    let copied = [ours].into_iter().chain(tools.iter().map(|tool| vec![File::tool(tool)]));
-    [system].into_iter().chain(copied.map(|files| Layer { files, run: None })).collect()
+    let system = Layer {
+        files: vec![File::script(PREPARE, include_str!("prepare.sh"))],
+        run: Some(PREPARE),
+    };
+    let ours = vec![
+        File::script(BOOT, include_str!("boot.sh")),
+        File::script(RELAY, RELAY_SOURCE),
+    ];
+    let copied = [ours]
+        .into_iter()
+        .chain(tools.iter().map(|tool| vec![File::tool(tool)]));
+    [system]
+        .into_iter()
+        .chain(copied.map(|files| Layer { files, run: None }))
+        .collect()
 }
 
 /// The images of one provider. A batch builds each once, while its other runs wait.
@@ -109,10 +137,14 @@ impl Builds {
         layers: &[Layer],
         build: impl Future<Output = Result<String>>,
     ) -> Result<String> {
-        let key = layers.iter().fold(arch.to_string(), |below, layer| layer.digest(&below));
+        let key = layers
+            .iter()
+            .fold(arch.to_string(), |below, layer| layer.digest(&below));
         let mut known = self.0.lock().await;
         let result = match known.remove(&key) {
-            Some((result, at)) if result.is_ok() || at.elapsed() < Self::FAILURE_MEMORY => (result, at),
+            Some((result, at)) if result.is_ok() || at.elapsed() < Self::FAILURE_MEMORY => {
+                (result, at)
+            }
             _ => (build.await, Instant::now()),
         };
         known.entry(key).or_insert(result).0.clone()
@@ -130,13 +162,21 @@ pub fn check_name(image: &str) -> Result<()> {
     if image.starts_with(|c: char| c.is_ascii_alphanumeric()) && image.chars().all(allowed) {
         return Ok(());
     }
-    Err(Problem::new(format!("{image:?} is not an image's name")).fix("write --image like ubuntu:24.04"))
+    Err(Problem::new(format!("{image:?} is not an image's name"))
+        .fix("write --image like ubuntu:24.04"))
 }
 
 /// Tells `boot.sh` to stay up until then.
 pub async fn keep(guest: &Guest, until: jiff::Timestamp) -> Result<()> {
     let left = Duration::try_from(jiff::Timestamp::now().duration_until(until)).unwrap_or_default();
-    guest.put(KEPT, format!("{:.3}\n", left.as_secs_f64()).as_bytes(), 0o644, User::Root).await
+    guest
+        .put(
+            KEPT,
+            format!("{:.3}\n", left.as_secs_f64()).as_bytes(),
+            0o644,
+            User::Root,
+        )
+        .await
 }
 
 #[cfg(test)]
@@ -151,14 +191,23 @@ mod tests {
                 guest_path: format!("/opt/{name}"),
                 sha256: sha256.into(),
             };
-            let chain = layers(&[tool("claude", "c"), tool("beacon", beacon), tool("last", "l")]).into_iter();
+            let chain = layers(&[
+                tool("claude", "c"),
+                tool("beacon", beacon),
+                tool("last", "l"),
+            ])
+            .into_iter();
             let digests = chain.scan(String::new(), |below, layer| {
                 *below = layer.digest(below);
                 Some(below.clone())
             });
             digests.collect::<Vec<_>>()
         };
-        let same: Vec<bool> = digests("1").iter().zip(digests("2")).map(|(old, new)| *old == new).collect();
+        let same: Vec<bool> = digests("1")
+            .iter()
+            .zip(digests("2"))
+            .map(|(old, new)| *old == new)
+            .collect();
         assert_eq!(same, [true, true, true, false, false]);
     }
 }

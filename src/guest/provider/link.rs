@@ -61,7 +61,8 @@ pub(super) struct Ending {
 
 impl Ending {
     pub fn parse(payload: &[u8]) -> Result<Self> {
-        let ending: Self = serde_json::from_slice(payload).context("the guest sent a broken reply")?;
+        let ending: Self =
+            serde_json::from_slice(payload).context("the guest sent a broken reply")?;
         match ending.error {
             Some(error) => Err(Problem::new(error)),
             None => Ok(ending),
@@ -77,14 +78,23 @@ impl Decoder for Framing {
     type Error = std::io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Frame>> {
-        let Some(mut header) = buffer.get(..HEADER) else { return Ok(None) };
-        let (channel, kind, length) = (header.get_u32(), header.get_u8(), header.get_u32() as usize);
-        let kind = Kind::from_repr(kind).filter(|_| length <= LARGEST_FRAME).ok_or(std::io::ErrorKind::InvalidData)?;
+        let Some(mut header) = buffer.get(..HEADER) else {
+            return Ok(None);
+        };
+        let (channel, kind, length) =
+            (header.get_u32(), header.get_u8(), header.get_u32() as usize);
+        let kind = Kind::from_repr(kind)
+            .filter(|_| length <= LARGEST_FRAME)
+            .ok_or(std::io::ErrorKind::InvalidData)?;
         if buffer.len() < HEADER + length {
             return Ok(None);
         }
         buffer.advance(HEADER);
-        Ok(Some(Frame { channel, kind, payload: buffer.split_to(length).freeze() }))
+        Ok(Some(Frame {
+            channel,
+            kind,
+            payload: buffer.split_to(length).freeze(),
+        }))
     }
 }
 
@@ -127,12 +137,24 @@ impl Wire {
         if !routes.closed {
             routes.channels.insert(number, sender);
         }
-        Channel { input: Input { number, wire: self.clone() }, incoming, read: 0 }
+        Channel {
+            input: Input {
+                number,
+                wire: self.clone(),
+            },
+            incoming,
+            read: 0,
+        }
     }
 
     async fn deliver(&self, frame: Frame) {
         if frame.kind == Kind::Open {
-            let listener = frame.payload.as_ref().try_into().map(u32::from_be_bytes).unwrap_or_default();
+            let listener = frame
+                .payload
+                .as_ref()
+                .try_into()
+                .map(u32::from_be_bytes)
+                .unwrap_or_default();
             let listener = self.routes().listeners.get(&listener).cloned();
             let channel = self.channel(frame.channel);
             if let Some(listener) = listener {
@@ -150,7 +172,13 @@ impl Wire {
     }
 
     fn hang_up(&self) {
-        let ended = std::mem::replace(&mut *self.routes(), Routes { closed: true, ..Routes::default() });
+        let ended = std::mem::replace(
+            &mut *self.routes(),
+            Routes {
+                closed: true,
+                ..Routes::default()
+            },
+        );
         // Outside the lock: a queued channel takes it when dropped.
         drop(ended);
     }
@@ -174,11 +202,21 @@ impl Link {
         to_guest: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Self> {
         let mut frames = FramedRead::with_capacity(from_guest, Framing, 2 * CHUNK);
-        if !matches!(frames.next().await, Some(Ok(Frame { channel: 0, kind: Kind::Close, .. }))) {
+        if !matches!(
+            frames.next().await,
+            Some(Ok(Frame {
+                channel: 0,
+                kind: Kind::Close,
+                ..
+            }))
+        ) {
             return Err(Problem::new("the guest did not start"));
         }
         let (outgoing, mut queue) = mpsc::channel(QUEUE);
-        let wire = Wire { outgoing, routes: Arc::default() };
+        let wire = Wire {
+            outgoing,
+            routes: Arc::default(),
+        };
         let (reading, writing) = (wire.clone(), wire.clone());
         let reader = tokio::spawn(async move {
             while let Some(Ok(frame)) = frames.next().await {
@@ -187,15 +225,23 @@ impl Link {
             reading.hang_up();
         });
         let writer = tokio::spawn(async move {
-            let mut queued = futures_util::stream::poll_fn(|context| queue.poll_recv(context)).map(Ok);
-            let _ = FramedWrite::new(to_guest, Framing).send_all(&mut queued).await;
+            let mut queued =
+                futures_util::stream::poll_fn(|context| queue.poll_recv(context)).map(Ok);
+            let _ = FramedWrite::new(to_guest, Framing)
+                .send_all(&mut queued)
+                .await;
             writing.hang_up();
         });
-        Ok(Self { wire, next_channel: AtomicU32::new(1), _tasks: [reader, writer].map(AbortOnDropHandle::new) })
+        Ok(Self {
+            wire,
+            next_channel: AtomicU32::new(1),
+            _tasks: [reader, writer].map(AbortOnDropHandle::new),
+        })
     }
 
     fn channel(&self) -> Channel {
-        self.wire.channel(self.next_channel.fetch_add(2, Ordering::Relaxed))
+        self.wire
+            .channel(self.next_channel.fetch_add(2, Ordering::Relaxed))
     }
 
     pub async fn open(&self, request: &impl Serialize) -> Result<Channel> {
@@ -203,10 +249,16 @@ impl Link {
     }
 
     /// Like [`Self::open`], for a request whose connections arrive as channels of their own.
-    pub async fn listen(&self, request: &impl Serialize) -> Result<(Channel, mpsc::Receiver<Channel>)> {
+    pub async fn listen(
+        &self,
+        request: &impl Serialize,
+    ) -> Result<(Channel, mpsc::Receiver<Channel>)> {
         let channel = self.channel();
         let (sender, connections) = mpsc::channel(QUEUE);
-        self.wire.routes().listeners.insert(channel.input.number, sender);
+        self.wire
+            .routes()
+            .listeners
+            .insert(channel.input.number, sender);
         Ok((channel.request(request).await?, connections))
     }
 }
@@ -226,7 +278,15 @@ pub struct Input {
 
 impl Input {
     pub(super) async fn send(&self, kind: Kind, payload: Bytes) -> Result<()> {
-        self.wire.outgoing.send(Frame { channel: self.number, kind, payload }).await.map_err(|_| gone())
+        self.wire
+            .outgoing
+            .send(Frame {
+                channel: self.number,
+                kind,
+                payload,
+            })
+            .await
+            .map_err(|_| gone())
     }
 
     pub async fn write(&self, data: &[u8]) -> Result<()> {
@@ -252,7 +312,14 @@ pub(super) struct Channel {
 
 impl Channel {
     async fn request(self, request: &impl Serialize) -> Result<Self> {
-        self.input.send(Kind::Open, serde_json::to_vec(request).context("cannot encode a request")?.into()).await?;
+        self.input
+            .send(
+                Kind::Open,
+                serde_json::to_vec(request)
+                    .context("cannot encode a request")?
+                    .into(),
+            )
+            .await?;
         Ok(self)
     }
 
@@ -270,7 +337,11 @@ impl Channel {
     /// Waits for the guest's word that a port is bound or connected.
     pub async fn ready(&mut self) -> Result<()> {
         let frame = self.next().await?;
-        if frame.kind == Kind::Close { Ending::parse(&frame.payload).and(Err(gone())) } else { Ok(()) }
+        if frame.kind == Kind::Close {
+            Ending::parse(&frame.payload).and(Err(gone()))
+        } else {
+            Ok(())
+        }
     }
 
     /// The channel as a socket.
@@ -310,7 +381,11 @@ impl Drop for Channel {
         if wire.routes().channels.remove(number).is_none() {
             return;
         }
-        let frame = Frame { channel: *number, kind: Kind::Close, payload: Bytes::new() };
+        let frame = Frame {
+            channel: *number,
+            kind: Kind::Close,
+            payload: Bytes::new(),
+        };
         if let Err(mpsc::error::TrySendError::Full(frame)) = wire.outgoing.try_send(frame)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {

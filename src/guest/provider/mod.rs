@@ -24,21 +24,30 @@ pub use link::{Input, RELAY_COMMAND, RELAY_SOURCE};
 
 use crate::base::places::Places;
 use crate::base::problem::Result;
-pub use provider::{Arch, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, Tool};
+pub use provider::{
+    Arch, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox, Tool,
+};
 
 /// Finds the provider and its settings, and starts nothing. `image` replaces the base image.
-pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Arc<dyn Provider>> {
+pub async fn open(
+    kind: ProviderKind,
+    image: Option<&str>,
+    places: &Places,
+) -> Result<Arc<dyn Provider>> {
     image.map(image::check_name).transpose()?;
     Ok(match kind {
         #[cfg(target_os = "linux")]
         ProviderKind::Native => Arc::new(native::Native::new(places)),
         #[cfg(not(target_os = "linux"))]
         ProviderKind::Native => {
-            return Err(Problem::new("the native provider needs Linux").fix("use --provider docker"));
+            return Err(
+                Problem::new("the native provider needs Linux").fix("use --provider docker")
+            );
         }
         ProviderKind::Docker => docker::open(docker::clients()?, image).await?,
-        ProviderKind::Modal => {
-            modal::open(modal::Settings::resolve(&places.home, |name| std::env::var(name).ok())?, image)
-        }
+        ProviderKind::Modal => modal::open(
+            modal::Settings::resolve(&places.home, |name| std::env::var(name).ok())?,
+            image,
+        ),
     })
 }

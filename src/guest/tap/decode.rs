@@ -21,9 +21,15 @@ pub fn of_request(signal: Signal, request: &impl Serialize) -> Export {
 
 pub fn protobuf(signal: Signal, body: Bytes) -> Result<Export> {
     let decoded = match signal {
-        Signal::Logs => ExportLogsServiceRequest::decode(body).map(|request| of_request(signal, &request)),
-        Signal::Metrics => ExportMetricsServiceRequest::decode(body).map(|request| of_request(signal, &request)),
-        Signal::Traces => ExportTraceServiceRequest::decode(body).map(|request| of_request(signal, &request)),
+        Signal::Logs => {
+            ExportLogsServiceRequest::decode(body).map(|request| of_request(signal, &request))
+        }
+        Signal::Metrics => {
+            ExportMetricsServiceRequest::decode(body).map(|request| of_request(signal, &request))
+        }
+        Signal::Traces => {
+            ExportTraceServiceRequest::decode(body).map(|request| of_request(signal, &request))
+        }
     };
     decoded.context(format!("bad OTLP {}", <&str>::from(signal)))
 }
@@ -38,10 +44,22 @@ pub fn gunzip(packed: &[u8]) -> Result<Bytes> {
 }
 
 /// The body of a request over HTTP, by its `content-type` and `content-encoding`.
-pub fn http_body(signal: Signal, content_type: &str, encoding: &str, body: Bytes) -> Result<Export> {
-    let body = if encoding == "gzip" { gunzip(&body)? } else { body };
+pub fn http_body(
+    signal: Signal,
+    content_type: &str,
+    encoding: &str,
+    body: Bytes,
+) -> Result<Export> {
+    let body = if encoding == "gzip" {
+        gunzip(&body)?
+    } else {
+        body
+    };
     if !content_type.contains("json") {
         return protobuf(signal, body);
     }
-    Ok(Export::new(signal, parse_value(&String::from_utf8_lossy(&body)).context("bad OTLP JSON")?))
+    Ok(Export::new(
+        signal,
+        parse_value(&String::from_utf8_lossy(&body)).context("bad OTLP JSON")?,
+    ))
 }

@@ -30,25 +30,45 @@ impl Destinations {
     pub async fn serve(guest: &Guest, destinations: &[Destination], outage: u8) -> Result<Self> {
         let (requests, mut servers) = (watch::Sender::new(Vec::new()), Vec::new());
         for &destination in destinations {
-            let server =
-                axum::serve(guest.listen(destination.port()).await?, router(destination, outage, requests.clone()));
-            servers.push(AbortOnDropHandle::new(tokio::spawn(async { drop(server.await) })));
+            let server = axum::serve(
+                guest.listen(destination.port()).await?,
+                router(destination, outage, requests.clone()),
+            );
+            servers.push(AbortOnDropHandle::new(tokio::spawn(async {
+                drop(server.await)
+            })));
         }
-        Ok(Self { requests, outage, _servers: servers })
+        Ok(Self {
+            requests,
+            outage,
+            _servers: servers,
+        })
     }
 
     /// Gives Beacon the time to send again what was refused.
     pub async fn await_retries(&self) {
         // A second try may give its events another time, so bodies are told by their number of events.
-        let size =
-            |request: &Request| (request.destination, request.envelopes().map_or(0, |envelopes| envelopes.len()));
+        let size = |request: &Request| {
+            (
+                request.destination,
+                request.envelopes().map_or(0, |envelopes| envelopes.len()),
+            )
+        };
         let is_made_up_for = |refused: &Request, all: &[Request]| {
-            all.iter().any(|other| !other.was_refused && size(other) == size(refused))
+            all.iter()
+                .any(|other| !other.was_refused && size(other) == size(refused))
         };
         let is_settled = |all: &Vec<Request>| {
-            all.iter().any(|one| one.was_refused) && all.iter().all(|one| !one.was_refused || is_made_up_for(one, all))
+            all.iter().any(|one| one.was_refused)
+                && all
+                    .iter()
+                    .all(|one| !one.was_refused || is_made_up_for(one, all))
         };
-        let _ = tokio::time::timeout(RETRY * self.outage.into(), self.requests.subscribe().wait_for(is_settled)).await;
+        let _ = tokio::time::timeout(
+            RETRY * self.outage.into(),
+            self.requests.subscribe().wait_for(is_settled),
+        )
+        .await;
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -59,12 +79,24 @@ impl Destinations {
 /// It takes any request, so that the judge can say what was wrong with it.
 fn router(destination: Destination, outage: u8, requests: watch::Sender<Vec<Request>>) -> Router {
     let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-        let value_of = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let value_of = |name| {
+            headers
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
         let is_packed = value_of(header::CONTENT_ENCODING).as_deref() == Some("gzip");
-        let body = if is_packed { gunzip(&body).unwrap_or(body) } else { body };
+        let body = if is_packed {
+            gunzip(&body).unwrap_or(body)
+        } else {
+            body
+        };
         let mut was_refused = false;
         requests.send_modify(|all| {
-            was_refused = all.iter().filter(|earlier| earlier.destination == destination).count() < outage.into();
+            was_refused = all
+                .iter()
+                .filter(|earlier| earlier.destination == destination)
+                .count()
+                < outage.into();
             all.push(Request {
                 destination,
                 method: method.to_string(),
@@ -75,9 +107,17 @@ fn router(destination: Destination, outage: u8, requests: watch::Sender<Vec<Requ
             });
         });
         match was_refused {
-            true => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "text": "Server is busy", "code": 9 }))),
-            false => (StatusCode::OK, Json(json!({ "text": "Success", "code": 0 }))),
+            true => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                Json(json!({ "text": "Server is busy", "code": 9 })),
+            ),
+            false => (
+                StatusCode::OK,
+                Json(json!({ "text": "Success", "code": 0 })),
+            ),
         }
     };
-    Router::new().fallback(answer).layer(DefaultBodyLimit::max(LARGEST_EXPORT))
+    Router::new()
+        .fallback(answer)
+        .layer(DefaultBodyLimit::max(LARGEST_EXPORT))
 }

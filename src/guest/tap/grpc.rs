@@ -62,11 +62,17 @@ impl Decoder {
                 return Ok(());
             }
             self.greeted = true;
-            (self.unread.split_to(http2::PREFACE.len()) == http2::PREFACE).then_some(()).ok_or_else(malformed)?;
+            (self.unread.split_to(http2::PREFACE.len()) == http2::PREFACE)
+                .then_some(())
+                .ok_or_else(malformed)?;
         }
         while let Some(mut header) = self.unread.get(..http2::FRAME_HEADER) {
-            let (length, kind, flags, stream) =
-                (header.get_uint(3) as usize, header.get_u8(), header.get_u8(), header.get_u32());
+            let (length, kind, flags, stream) = (
+                header.get_uint(3) as usize,
+                header.get_u8(),
+                header.get_u8(),
+                header.get_u32(),
+            );
             if self.unread.len() < http2::FRAME_HEADER + length {
                 break;
             }
@@ -77,20 +83,38 @@ impl Decoder {
         Ok(())
     }
 
-    fn frame(&mut self, kind: u8, flags: u8, stream: u32, mut payload: &[u8], export: &impl Fn(Export)) -> Result<()> {
+    fn frame(
+        &mut self,
+        kind: u8,
+        flags: u8,
+        stream: u32,
+        mut payload: &[u8],
+        export: &impl Fn(Export),
+    ) -> Result<()> {
         if matches!(kind, http2::DATA | http2::HEADERS) && flags & http2::PADDED != 0 {
             let (padding, rest) = payload.split_first().ok_or_else(malformed)?;
-            payload = &rest[..rest.len().checked_sub(usize::from(*padding)).ok_or_else(malformed)?];
+            payload = &rest[..rest
+                .len()
+                .checked_sub(usize::from(*padding))
+                .ok_or_else(malformed)?];
         }
         match kind {
             http2::HEADERS | http2::CONTINUATION => {
-                let priority = if kind == http2::HEADERS && flags & http2::PRIORITY != 0 { 5 } else { 0 };
-                self.header_block.extend_from_slice(payload.get(priority..).ok_or_else(malformed)?);
+                let priority = if kind == http2::HEADERS && flags & http2::PRIORITY != 0 {
+                    5
+                } else {
+                    0
+                };
+                self.header_block
+                    .extend_from_slice(payload.get(priority..).ok_or_else(malformed)?);
                 if flags & http2::END_HEADERS != 0 {
-                    let headers =
-                        self.hpack.decode(&std::mem::take(&mut self.header_block)).map_err(|_| malformed())?;
+                    let headers = self
+                        .hpack
+                        .decode(&std::mem::take(&mut self.header_block))
+                        .map_err(|_| malformed())?;
                     if let Some((_, path)) = headers.iter().find(|(name, _)| name == b":path") {
-                        self.calls.entry(stream).or_default().method = String::from_utf8_lossy(path).into_owned();
+                        self.calls.entry(stream).or_default().method =
+                            String::from_utf8_lossy(path).into_owned();
                     }
                 }
             }
@@ -105,7 +129,10 @@ impl Decoder {
                         .for_each(export);
                 }
                 if flags & http2::END_STREAM != 0
-                    && self.calls.remove(&stream).is_some_and(|call| !call.body.is_empty())
+                    && self
+                        .calls
+                        .remove(&stream)
+                        .is_some_and(|call| !call.body.is_empty())
                 {
                     return Err(malformed());
                 }
@@ -118,13 +145,19 @@ impl Decoder {
 
     pub fn finish(&self) -> Result<()> {
         let cut = self.calls.values().any(|call| !call.body.is_empty()) || !self.unread.is_empty();
-        if cut { Err(Problem::new("it ended in the middle of an export")) } else { Ok(()) }
+        if cut {
+            Err(Problem::new("it ended in the middle of an export"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Call {
     fn next_message(&mut self) -> Result<Option<Bytes>> {
-        let Some(mut prefix) = self.body.get(..5) else { return Ok(None) };
+        let Some(mut prefix) = self.body.get(..5) else {
+            return Ok(None);
+        };
         let (compressed, length) = (prefix.get_u8() != 0, prefix.get_u32() as usize);
         if length > LARGEST_EXPORT {
             return Err(Problem::new("an export is over 64 MiB"));
@@ -133,7 +166,11 @@ impl Call {
             return Ok(None);
         }
         let message = self.body.split_to(5 + length).split_off(5).freeze();
-        if compressed { decode::gunzip(&message).map(Some) } else { Ok(Some(message)) }
+        if compressed {
+            decode::gunzip(&message).map(Some)
+        } else {
+            Ok(Some(message))
+        }
     }
 }
 
@@ -159,21 +196,39 @@ mod tests {
     use super::*;
 
     fn frame(kind: u8, flags: u8, payload: &[u8]) -> Vec<u8> {
-        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags, 0, 0, 0, 1], payload].concat()
+        [
+            &(payload.len() as u32).to_be_bytes()[1..],
+            &[kind, flags, 0, 0, 0, 1],
+            payload,
+        ]
+        .concat()
     }
 
     /// One export, with split headers and a split, padded body.
     fn connection() -> Vec<u8> {
-        let logs = ResourceLogs { schema_url: "marker".into(), ..Default::default() };
-        let message = ExportLogsServiceRequest { resource_logs: vec![logs] }.encode_to_vec();
+        let logs = ResourceLogs {
+            schema_url: "marker".into(),
+            ..Default::default()
+        };
+        let message = ExportLogsServiceRequest {
+            resource_logs: vec![logs],
+        }
+        .encode_to_vec();
         let body = [&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat();
-        let path: (&[u8], &[u8]) = (b":path", b"/opentelemetry.proto.collector.logs.v1.LogsService/Export");
+        let path: (&[u8], &[u8]) = (
+            b":path",
+            b"/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        );
         let headers = loona_hpack::Encoder::new().encode([path]);
         [
             http2::PREFACE.to_vec(),
             frame(http2::HEADERS, 0, &headers[..4]),
             frame(http2::CONTINUATION, http2::END_HEADERS, &headers[4..]),
-            frame(http2::DATA, http2::PADDED, &[&[2], &body[..3], &[0, 0]].concat()),
+            frame(
+                http2::DATA,
+                http2::PADDED,
+                &[&[2], &body[..3], &[0, 0]].concat(),
+            ),
             frame(http2::DATA, http2::END_STREAM, &body[3..]),
         ]
         .concat()
@@ -181,7 +236,9 @@ mod tests {
 
     fn exports(bytes: &[u8], piece: usize) -> Result<Vec<Export>> {
         let (mut decoder, lines) = (Decoder::new(), RefCell::new(Vec::new()));
-        bytes.chunks(piece).try_for_each(|piece| decoder.feed(piece, &|line| lines.borrow_mut().push(line)))?;
+        bytes
+            .chunks(piece)
+            .try_for_each(|piece| decoder.feed(piece, &|line| lines.borrow_mut().push(line)))?;
         decoder.finish().map(|()| lines.into_inner())
     }
 
@@ -197,7 +254,12 @@ mod tests {
                 "{lines:?}"
             );
         }
-        assert!(exports(&bytes[..bytes.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
+        assert!(
+            exports(&bytes[..bytes.len() - 1], 9)
+                .unwrap_err()
+                .what
+                .contains("middle of an export")
+        );
     }
 
     proptest! {

@@ -21,12 +21,24 @@ const SHORTEST_LIMIT_MS: f64 = 1000.0;
 
 /// Makes [`PROGRAM`] record these hooks.
 pub async fn prepare(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
-    let commands: String = hooks.iter().map(|hook| format!("{}\0", hook.command)).collect();
-    let lines: String = hooks.iter().map(|hook| format!("{}\n", hook.command)).collect();
-    let [list, marks, keep] = ["commands", "marks", "calls/.keep"].map(|file| format!("{FOLDER}/{file}"));
+    let commands: String = hooks
+        .iter()
+        .map(|hook| format!("{}\0", hook.command))
+        .collect();
+    let lines: String = hooks
+        .iter()
+        .map(|hook| format!("{}\n", hook.command))
+        .collect();
+    let [list, marks, keep] =
+        ["commands", "marks", "calls/.keep"].map(|file| format!("{FOLDER}/{file}"));
     guest.put(&keep, b"", 0o644, User::Agent).await?;
     tokio::try_join!(
-        guest.put(PROGRAM, include_bytes!("record_hook.sh"), 0o755, User::Agent),
+        guest.put(
+            PROGRAM,
+            include_bytes!("record_hook.sh"),
+            0o755,
+            User::Agent
+        ),
         guest.put(&list, commands.as_bytes(), 0o644, User::Agent),
         guest.put(&marks, lines.as_bytes(), 0o644, User::Agent),
     )
@@ -36,11 +48,17 @@ pub async fn prepare(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
 /// Adds to the user's profile, so that a login shell that was started for one of these hooks becomes the recorder.
 pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
     let line = |hook: &InstalledHook| {
-        format!("if grep -qzxF -e {0} /proc/$$/cmdline; then exec {PROGRAM} {0}; fi\n", shell_word(&hook.command))
+        format!(
+            "if grep -qzxF -e {0} /proc/$$/cmdline; then exec {PROGRAM} {0}; fi\n",
+            shell_word(&hook.command)
+        )
     };
     let append = Command::shell(User::Agent, r#"printf '\n%s' "$1" >> ~/.profile"#)
         .args([hooks.iter().map(line).collect::<String>()]);
-    guest.require("cannot add the hook recorder to the profile", &append).await.map(drop)
+    guest
+        .require("cannot add the hook recorder to the profile", &append)
+        .await
+        .map(drop)
 }
 
 /// The calls so far, in the order in which they began.
@@ -50,9 +68,15 @@ pub async fn collect(guest: &Guest) -> Result<Vec<HookRun>> {
         for _ in $(seq 100); do grep -qszxF -f "$1/marks" /proc/[0-9]*/cmdline || break; sleep 0.02; done
         tar -c -C "$1/calls" . || [ $? = 1 ]"#;
     let pack = Command::shell(User::Agent, script).args([FOLDER]);
-    let archive = guest.require("cannot collect the hook calls", &pack).await?.stdout;
+    let archive = guest
+        .require("cannot collect the hook calls", &pack)
+        .await?
+        .stdout;
     let calls = unpack(&archive).context("cannot read the hook calls")?;
-    let mut runs: Vec<HookRun> = calls.into_iter().filter_map(|(name, parts)| run_of(&name, parts)).collect();
+    let mut runs: Vec<HookRun> = calls
+        .into_iter()
+        .filter_map(|(name, parts)| run_of(&name, parts))
+        .collect();
     runs.sort_by_key(|run| run.started);
     Ok(runs)
 }
@@ -65,7 +89,12 @@ fn unpack(archive: &[u8]) -> std::io::Result<BTreeMap<String, Parts>> {
     for entry in tar::Archive::new(archive).entries()? {
         let (mut entry, mut content) = (entry?, Vec::new());
         entry.read_to_end(&mut content)?;
-        if let Some((call, ending)) = entry.path()?.to_string_lossy().trim_start_matches("./").rsplit_once('.') {
+        if let Some((call, ending)) = entry
+            .path()?
+            .to_string_lossy()
+            .trim_start_matches("./")
+            .rsplit_once('.')
+        {
             calls
                 .entry(call.to_owned())
                 .or_default()
@@ -86,11 +115,14 @@ fn run_of(name: &str, mut parts: Parts) -> Option<HookRun> {
     let mut end = end.split_whitespace();
     let code = end.next().and_then(|code| code.parse().ok());
     let (started, ended) = (end.next().and_then(time_of), end.next().and_then(time_of));
-    let ms = started.zip(ended).map(|(started, ended)| ended.duration_since(started).as_micros() as f64 / 1e3);
+    let ms = started
+        .zip(ended)
+        .map(|(started, ended)| ended.duration_since(started).as_micros() as f64 / 1e3);
     Some(HookRun {
         command: parts.remove("command")?,
         started: started.or_else(|| time_of(name.split_once('-')?.0))?,
-        hung: code.is_some_and(|code| TIMED_OUT.contains(&code)) && ms.is_some_and(|ms| ms >= SHORTEST_LIMIT_MS),
+        hung: code.is_some_and(|code| TIMED_OUT.contains(&code))
+            && ms.is_some_and(|ms| ms >= SHORTEST_LIMIT_MS),
         ms,
         code,
         input: parts.remove("input").unwrap_or_default(),
@@ -101,5 +133,7 @@ fn run_of(name: &str, mut parts: Parts) -> Option<HookRun> {
 
 /// The calls as the lines of `hooks.jsonl`.
 pub fn from_lines(lines: &[u8]) -> impl Iterator<Item = HookRun> {
-    serde_json::Deserializer::from_slice(lines).into_iter().map_while(Result::ok)
+    serde_json::Deserializer::from_slice(lines)
+        .into_iter()
+        .map_while(Result::ok)
 }

@@ -38,7 +38,12 @@ impl Decoder {
                 self.head = Some(head);
                 break;
             };
-            export(decode::http_body(head.signal, &head.content_type, &head.encoding, body)?);
+            export(decode::http_body(
+                head.signal,
+                &head.content_type,
+                &head.encoding,
+                body,
+            )?);
         }
         Ok(())
     }
@@ -47,23 +52,38 @@ impl Decoder {
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
         let parsed = request.parse(&self.unread);
-        let signal = request.path.and_then(Signal::of_path).filter(|_| request.method == Some("POST"));
+        let signal = request
+            .path
+            .and_then(Signal::of_path)
+            .filter(|_| request.method == Some("POST"));
         let header = |name: &str| {
-            let found = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-            found.map(|header| String::from_utf8_lossy(header.value).to_lowercase()).unwrap_or_default()
+            let found = request
+                .headers
+                .iter()
+                .find(|header| header.name.eq_ignore_ascii_case(name));
+            found
+                .map(|header| String::from_utf8_lossy(header.value).to_lowercase())
+                .unwrap_or_default()
         };
         match (parsed, signal) {
             (Ok(Status::Partial), _) => None,
             (Ok(Status::Complete(size)), Some(signal)) => {
                 let length = (!header("transfer-encoding").contains("chunked"))
                     .then(|| header("content-length").parse().unwrap_or(0));
-                let head =
-                    Head { signal, content_type: header("content-type"), encoding: header("content-encoding"), length };
+                let head = Head {
+                    signal,
+                    content_type: header("content-type"),
+                    encoding: header("content-encoding"),
+                    length,
+                };
                 self.unread.advance(size);
                 Some(head)
             }
             _ => {
-                *self = Self { is_foreign: true, ..Self::default() };
+                *self = Self {
+                    is_foreign: true,
+                    ..Self::default()
+                };
                 None
             }
         }
@@ -75,14 +95,18 @@ impl Decoder {
             return Ok((self.unread.len() >= length).then(|| self.unread.split_to(length).freeze()));
         }
         loop {
-            let parsed = httparse::parse_chunk_size(&self.unread).map_err(|_| Problem::new("a chunk has no size"))?;
-            let Status::Complete((start, size)) = parsed else { return Ok(None) };
+            let parsed = httparse::parse_chunk_size(&self.unread)
+                .map_err(|_| Problem::new("a chunk has no size"))?;
+            let Status::Complete((start, size)) = parsed else {
+                return Ok(None);
+            };
             let end = start + (size as usize).min(LARGEST_EXPORT);
             // Each chunk ends in a line end, and the last is empty.
             if self.unread.len() < end + 2 {
                 return Ok(None);
             }
-            self.chunks.extend_from_slice(&self.unread.split_to(end + 2)[start..end]);
+            self.chunks
+                .extend_from_slice(&self.unread.split_to(end + 2)[start..end]);
             if size == 0 {
                 return Ok(Some(self.chunks.split().freeze()));
             }
@@ -90,7 +114,11 @@ impl Decoder {
     }
 
     pub fn finish(&self) -> Result<()> {
-        if self.head.is_some() { Err(Problem::new("it ended in the middle of an export")) } else { Ok(()) }
+        if self.head.is_some() {
+            Err(Problem::new("it ended in the middle of an export"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -108,19 +136,34 @@ mod tests {
 
     fn paths(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
         let (mut decoder, paths) = (Decoder::default(), RefCell::new(Vec::new()));
-        bytes
-            .chunks(piece)
-            .try_for_each(|piece| decoder.feed(piece, &|export| paths.borrow_mut().push(export.path)))?;
+        bytes.chunks(piece).try_for_each(|piece| {
+            decoder.feed(piece, &|export| paths.borrow_mut().push(export.path))
+        })?;
         decoder.finish().map(|()| paths.into_inner())
     }
 
     #[test]
     fn exports_are_read_however_they_are_split_and_other_requests_are_not() {
         for piece in 1..TWO.len() {
-            assert_eq!(paths(TWO.as_bytes(), piece).unwrap(), ["/v1/logs", "/v1/traces"]);
+            assert_eq!(
+                paths(TWO.as_bytes(), piece).unwrap(),
+                ["/v1/logs", "/v1/traces"]
+            );
         }
-        assert!(paths(&TWO.as_bytes()[..TWO.len() - 1], 9).unwrap_err().what.contains("middle of an export"));
-        assert_eq!(paths(b"POST /v1/messages HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", 7).unwrap(), [""; 0]);
+        assert!(
+            paths(&TWO.as_bytes()[..TWO.len() - 1], 9)
+                .unwrap_err()
+                .what
+                .contains("middle of an export")
+        );
+        assert_eq!(
+            paths(
+                b"POST /v1/messages HTTP/1.1\r\nContent-Length: 9\r\n\r\n{",
+                7
+            )
+            .unwrap(),
+            [""; 0]
+        );
     }
 
     proptest! {

@@ -55,12 +55,21 @@ struct Stream {
 
 impl Stream {
     fn add(&mut self, sequence: u32, payload: &[u8], export: &impl Fn(Export)) -> Result<()> {
-        let piece = self.early.entry(sequence.wrapping_sub(self.origin)).or_default();
+        let piece = self
+            .early
+            .entry(sequence.wrapping_sub(self.origin))
+            .or_default();
         piece.extend(payload.get(piece.len()..).unwrap_or_default());
-        while let Some(first) = self.early.first_entry().filter(|first| *first.key() <= self.read) {
+        while let Some(first) = self
+            .early
+            .first_entry()
+            .filter(|first| *first.key() <= self.read)
+        {
             let (offset, piece) = first.remove_entry();
             // A retransmission repeats what has been read.
-            let fresh = piece.get((self.read - offset) as usize..).unwrap_or_default();
+            let fresh = piece
+                .get((self.read - offset) as usize..)
+                .unwrap_or_default();
             self.read = self.read.wrapping_add(fresh.len() as u32);
             self.protocol.feed(fresh, export)?;
         }
@@ -88,8 +97,12 @@ pub struct Connections {
 impl Connections {
     /// Takes one IPv4 packet that holds TCP.
     pub fn add(&mut self, packet: &[u8], export: &impl Fn(Export)) {
-        let Ok(ip) = Ipv4HeaderSlice::from_slice(packet) else { return };
-        let Ok(tcp) = TcpSlice::from_slice(&packet[ip.slice().len()..]) else { return };
+        let Ok(ip) = Ipv4HeaderSlice::from_slice(packet) else {
+            return;
+        };
+        let Ok(tcp) = TcpSlice::from_slice(&packet[ip.slice().len()..]) else {
+            return;
+        };
         let from = SocketAddrV4::new(ip.source_addr(), tcp.source_port());
         let to = SocketAddrV4::new(ip.destination_addr(), tcp.destination_port());
         if tcp.syn() && tcp.ack() {
@@ -97,14 +110,25 @@ impl Connections {
             self.report.refused.remove(&from.to_string());
         } else if tcp.syn() {
             let protocol = Protocol::Undecided(Vec::new());
-            let stream =
-                Stream { origin: tcp.sequence_number().wrapping_add(1), read: 0, early: BTreeMap::new(), protocol };
+            let stream = Stream {
+                origin: tcp.sequence_number().wrapping_add(1),
+                read: 0,
+                early: BTreeMap::new(),
+                protocol,
+            };
             if let Some(earlier) = self.streams.insert((from, to), stream) {
                 self.note(to, earlier.finish());
             }
-        } else if tcp.rst() && tcp.sequence_number() == 0 && self.streams.remove(&(to, from)).is_some() {
+        } else if tcp.rst()
+            && tcp.sequence_number() == 0
+            && self.streams.remove(&(to, from)).is_some()
+        {
             self.report.refused.insert(from.to_string());
-        } else if let Some(stream) = self.streams.get_mut(&(from, to)).filter(|_| !tcp.payload().is_empty()) {
+        } else if let Some(stream) = self
+            .streams
+            .get_mut(&(from, to))
+            .filter(|_| !tcp.payload().is_empty())
+        {
             let added = stream.add(tcp.sequence_number(), tcp.payload(), export);
             if added.is_err() {
                 stream.protocol = Protocol::Lost;
@@ -115,7 +139,11 @@ impl Connections {
 
     fn note(&mut self, server: SocketAddrV4, outcome: Result<()>) {
         if let Err(problem) = outcome {
-            self.report.error = Some(problem.during(format!("cannot read what was sent to {server}")).what);
+            self.report.error = Some(
+                problem
+                    .during(format!("cannot read what was sent to {server}"))
+                    .what,
+            );
         }
     }
 
@@ -133,17 +161,26 @@ mod tests {
 
     use super::*;
 
-    const EXPORT: &[u8] = b"POST /v1/logs HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}";
+    const EXPORT: &[u8] =
+        b"POST /v1/logs HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}";
     const ORIGIN: u32 = u32::MAX - 20;
 
     /// How many exports are read from these parts of one, and whether the stream is whole.
     fn read(parts: &[std::ops::Range<usize>]) -> (usize, bool) {
-        let mut stream =
-            Stream { origin: ORIGIN, read: 0, early: BTreeMap::new(), protocol: Protocol::Undecided(Vec::new()) };
+        let mut stream = Stream {
+            origin: ORIGIN,
+            read: 0,
+            early: BTreeMap::new(),
+            protocol: Protocol::Undecided(Vec::new()),
+        };
         let exports = Cell::new(0);
         for part in parts {
             stream
-                .add(ORIGIN.wrapping_add(part.start as u32), &EXPORT[part.clone()], &|_| exports.update(|n| n + 1))
+                .add(
+                    ORIGIN.wrapping_add(part.start as u32),
+                    &EXPORT[part.clone()],
+                    &|_| exports.update(|n| n + 1),
+                )
                 .unwrap();
         }
         (exports.get(), stream.finish().is_ok())

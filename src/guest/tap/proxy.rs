@@ -16,8 +16,14 @@ use crate::guest::provider::{Feed, Proxy};
 const CLOSING: Duration = Duration::from_secs(2);
 
 /// Gives the target if it refused the connection.
-async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl Fn(Export)) -> Result<Option<String>> {
-    let Some(target) = feed.next().await? else { return Ok(None) };
+async fn overhear(
+    mut feed: Feed,
+    agent_ended: &CancellationToken,
+    export: &impl Fn(Export),
+) -> Result<Option<String>> {
+    let Some(target) = feed.next().await? else {
+        return Ok(None);
+    };
     let target = String::from_utf8_lossy(&target).into_owned();
     let mut decoder = Decoder::new();
     let reading = async {
@@ -40,7 +46,11 @@ async fn overhear(mut feed: Feed, agent_ended: &CancellationToken, export: &impl
 }
 
 /// Hands each export to `export`, until the agent has ended and its connections with it.
-pub async fn record(mut proxy: Proxy, agent_ended: &CancellationToken, export: impl Fn(Export)) -> Report {
+pub async fn record(
+    mut proxy: Proxy,
+    agent_ended: &CancellationToken,
+    export: impl Fn(Export),
+) -> Report {
     let (mut report, mut connections) = (Report::default(), FuturesUnordered::new());
     let mut note = |outcome: Result<Option<String>>| match outcome {
         Ok(refused) => report.refused.extend(refused),
@@ -53,7 +63,9 @@ pub async fn record(mut proxy: Proxy, agent_ended: &CancellationToken, export: i
             () = agent_ended.cancelled() => break,
         }
     }
-    connections.extend(std::iter::from_fn(|| proxy.pending()).map(|feed| overhear(feed, agent_ended, &export)));
+    connections.extend(
+        std::iter::from_fn(|| proxy.pending()).map(|feed| overhear(feed, agent_ended, &export)),
+    );
     while let Some(outcome) = connections.next().await {
         note(outcome);
     }

@@ -23,13 +23,26 @@ const LONGEST_RUN: Duration = Duration::from_hours(24);
 /// Each kind of file has a watcher of its own, so that a batch's runs do not make us list the sources.
 pub async fn watch(environment: Environment, mailbox: Mailbox) {
     let watched = tokio::try_join!(
-        follow(config_files, &environment, &mailbox, |_| Message::ConfigChanged),
-        follow(suite_files, &environment, &mailbox, |_| Message::SuiteChanged),
-        follow(build_files, &environment, &mailbox, |_| Message::BuildChanged),
-        follow(saved_runs, &environment, &mailbox, |runs| runs_changed(runs, &environment)),
+        follow(config_files, &environment, &mailbox, |_| {
+            Message::ConfigChanged
+        }),
+        follow(suite_files, &environment, &mailbox, |_| {
+            Message::SuiteChanged
+        }),
+        follow(build_files, &environment, &mailbox, |_| {
+            Message::BuildChanged
+        }),
+        follow(saved_runs, &environment, &mailbox, |runs| runs_changed(
+            runs,
+            &environment
+        )),
     );
     if let Err(problem) = watched {
-        mailbox.send(Message::Trouble(problem.during("changes on disk will not show"))).await;
+        mailbox
+            .send(Message::Trouble(
+                problem.during("changes on disk will not show"),
+            ))
+            .await;
     }
 }
 
@@ -62,9 +75,16 @@ fn suite_files(environment: Environment) -> impl FnMut() -> WatchList {
     }
 }
 
-fn build_files(Environment { choices, places, .. }: Environment) -> impl FnMut() -> WatchList {
+fn build_files(
+    Environment {
+        choices, places, ..
+    }: Environment,
+) -> impl FnMut() -> WatchList {
     let command = choices.collector_build_command.as_deref();
-    let mut build = choices.origin(&places).ok().map(|origin| BuildFiles::new(&origin, Arch::HOST, command));
+    let mut build = choices
+        .origin(&places)
+        .ok()
+        .map(|origin| BuildFiles::new(&origin, Arch::HOST, command));
     move || {
         let mut list = WatchList::default();
         build.iter_mut().for_each(|build| build.add_to(&mut list));
@@ -89,11 +109,19 @@ fn saved_runs(environment: Environment) -> impl FnMut() -> WatchList {
                 list.add_version(run, store::VERDICT.to_owned());
                 continue;
             }
-            let age = entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
+            let age = entry
+                .metadata()
+                .and_then(|folder| folder.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
             if age.is_none_or(|age| age < LONGEST_RUN) {
                 list.add_folder(&run);
             }
-            let meta_written = run.join(store::META).metadata().and_then(|meta| meta.modified()).ok();
+            let meta_written = run
+                .join(store::META)
+                .metadata()
+                .and_then(|meta| meta.modified())
+                .ok();
             list.add_version(run, format!("{meta_written:?}"));
         }
         list

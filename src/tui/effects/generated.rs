@@ -27,31 +27,55 @@ impl Handle {
     /// Waits until its guests are gone.
     pub async fn finish(self) -> Result<()> {
         self.stop();
-        self.task.await.context("the sessions crashed, which is a bug")
+        self.task
+            .await
+            .context("the sessions crashed, which is a bug")
     }
 }
 
 async fn launcher(environment: Environment, options: Options) -> Result<Launcher> {
-    let Environment { choices, places, .. } = environment.clone();
+    let Environment {
+        choices, places, ..
+    } = environment.clone();
     let suite = blocking(move || environment.load_suite()).await?;
     suite.require_standards()?;
-    Ok(Launcher { places, choices, standards: suite.standards, options })
+    Ok(Launcher {
+        places,
+        choices,
+        standards: suite.standards,
+        options,
+    })
 }
 
 /// Explores by the plan, or without one acts out the fixtures.
-pub fn start(plan: Option<Plan>, environment: Environment, options: Options, mailbox: Mailbox) -> Handle {
+pub fn start(
+    plan: Option<Plan>,
+    environment: Environment,
+    options: Options,
+    mailbox: Mailbox,
+) -> Handle {
     let cancel = CancellationToken::new();
-    let launcher = launcher(environment, Options { cancel: cancel.clone(), ..options });
+    let launcher = launcher(
+        environment,
+        Options {
+            cancel: cancel.clone(),
+            ..options
+        },
+    );
     let task = tokio::spawn(async move {
         let last = match plan {
             Some(plan) => {
                 let tell = |log: &Log| drop(mailbox.0.try_send(Message::Exploring(log.clone())));
                 let progress = mailbox.progress(Message::PreparingToExplore);
-                Message::Explored(async { explore::explore(launcher.await?, plan, &progress, tell).await }.await)
+                Message::Explored(
+                    async { explore::explore(launcher.await?, plan, &progress, tell).await }.await,
+                )
             }
             None => {
                 let progress = mailbox.progress(Message::ActingOut);
-                Message::ActedOut(async { rules::act_out(launcher.await?, &[], &progress).await }.await)
+                Message::ActedOut(
+                    async { rules::act_out(launcher.await?, &[], &progress).await }.await,
+                )
             }
         };
         mailbox.send(last).await;

@@ -35,11 +35,18 @@ pub type CarryOut = for<'a> fn(Assignment, &'a mut Presenter) -> LocalBoxFuture<
 
 /// Says how far a batch reaches, and which of its files were too broken to run.
 pub fn conclusion(ended: &Ended) -> Conclusion {
-    let broken =
-        ended.runs.iter().filter(|run| run.meta.run.state.is_none()).filter_map(|run| run.verdict.reason.clone());
-    let not_tested =
-        NotTested::by(&ended.runs).filter(|left| !left.is_empty()).map(|left| format!("not tested: {left}"));
-    Conclusion { notes: broken.chain(not_tested).collect(), ..Conclusion::default() }
+    let broken = ended
+        .runs
+        .iter()
+        .filter(|run| run.meta.run.state.is_none())
+        .filter_map(|run| run.verdict.reason.clone());
+    let not_tested = NotTested::by(&ended.runs)
+        .filter(|left| !left.is_empty())
+        .map(|left| format!("not tested: {left}"));
+    Conclusion {
+        notes: broken.chain(not_tested).collect(),
+        ..Conclusion::default()
+    }
 }
 
 /// What the screen's thread sends.
@@ -71,12 +78,19 @@ impl Handle {
         let runtime = tokio::runtime::Handle::current();
         let work = async move || {
             // The panic hook reports a crash.
-            if AssertUnwindSafe(carry_out(assignment, &mut presenter)).catch_unwind().await.is_err() {
+            if AssertUnwindSafe(carry_out(assignment, &mut presenter))
+                .catch_unwind()
+                .await
+                .is_err()
+            {
                 presenter.tell(Message::WatchEnded(None)).await;
             }
         };
         // A thread of its own, since `app` reads files and asks git between its batches.
-        Self { commands: sender, task: tokio::task::spawn_blocking(move || runtime.block_on(work())) }
+        Self {
+            commands: sender,
+            task: tokio::task::spawn_blocking(move || runtime.block_on(work())),
+        }
     }
 
     pub fn send(&self, command: Command) {
@@ -135,8 +149,12 @@ impl Presenter {
 
     /// Whether the user lets a planned batch start.
     async fn is_approved(&mut self, batch: &Batch) -> bool {
-        let (name, testbed, notes, skipped) =
-            (batch.name().to_owned(), batch.testbed(), batch.notes.clone(), batch.skipped.clone());
+        let (name, testbed, notes, skipped) = (
+            batch.name().to_owned(),
+            batch.testbed(),
+            batch.notes.clone(),
+            batch.skipped.clone(),
+        );
         let (is_replay, runs, ceiling) = (batch.is_replay(), batch.runs(), batch.ceiling());
         let beacon = name_of(testbed.build.to_string().as_ref());
         self.tell(Message::Planned(Plan {
@@ -160,7 +178,14 @@ impl Presenter {
     }
 
     /// `None` if the user cancelled all of it.
-    async fn relay(&mut self, Running { mut events, control }: Running, mut ended: Ended) -> Result<Option<Ended>> {
+    async fn relay(
+        &mut self,
+        Running {
+            mut events,
+            control,
+        }: Running,
+        mut ended: Ended,
+    ) -> Result<Option<Ended>> {
         let mut is_cancelled = false;
         loop {
             let event = tokio::select! {
@@ -177,9 +202,14 @@ impl Presenter {
                     continue;
                 }
             };
-            let event =
-                event.unwrap_or(RunEvent::Ended { problem: Some(Problem::new("the batch crashed, which is a bug")) });
-            let ending = if let RunEvent::Ended { problem } = &event { Some(problem.clone()) } else { None };
+            let event = event.unwrap_or(RunEvent::Ended {
+                problem: Some(Problem::new("the batch crashed, which is a bug")),
+            });
+            let ending = if let RunEvent::Ended { problem } = &event {
+                Some(problem.clone())
+            } else {
+                None
+            };
             match &event {
                 RunEvent::Finished { run, .. } => ended.runs.push((**run).clone()),
                 RunEvent::Skipped { skipped, .. } => ended.skipped.push(skipped.clone()),
@@ -217,11 +247,17 @@ impl Viewer for Presenter {
     }
 
     async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Ended>> {
-        let Some(batch) = self.unless_stopped(plan).await.transpose()? else { return Ok(None) };
+        let Some(batch) = self.unless_stopped(plan).await.transpose()? else {
+            return Ok(None);
+        };
         if !self.is_approved(&batch).await {
             return Ok(None);
         }
-        let ended = Ended { runs: Vec::new(), skipped: batch.skipped.clone(), gauges: batch.testbed().gauges.clone() };
+        let ended = Ended {
+            runs: Vec::new(),
+            skipped: batch.skipped.clone(),
+            gauges: batch.testbed().gauges.clone(),
+        };
         self.relay(batch.start(), ended).await
     }
 }
@@ -233,11 +269,15 @@ impl Audience for Presenter {
         match news {
             News::Round { number, saved } => {
                 self.unsent.push(Message::Began(Some(Task::Round(number))));
-                self.unsent.extend(saved.into_iter().map(|file| line(format!("saved {file}"))));
+                self.unsent
+                    .extend(saved.into_iter().map(|file| line(format!("saved {file}"))));
             }
             News::Chose(reason) => self.unsent.push(line(reason)),
             News::Results { ended, changes, .. } => {
-                let conclusion = Conclusion { changes: Some(changes), ..conclusion(&ended) };
+                let conclusion = Conclusion {
+                    changes: Some(changes),
+                    ..conclusion(&ended)
+                };
                 self.unsent.push(Message::Concluded(conclusion.into()));
             }
             News::Superseded => self.failure = None,

@@ -47,7 +47,12 @@ impl fmt::Display for Key {
             Self::Char(letter) => letter.fmt(f),
             Self::Ctrl(letter) => write!(f, "ctrl-{letter}"),
             Self::Named(KeyCode::F(number)) => write!(f, "f{number}"),
-            Self::Named(code) => f.write_str(NAMED.iter().find(|named| named.0 == *code).map_or("?", |named| named.1)),
+            Self::Named(code) => f.write_str(
+                NAMED
+                    .iter()
+                    .find(|named| named.0 == *code)
+                    .map_or("?", |named| named.1),
+            ),
         }
     }
 }
@@ -56,11 +61,29 @@ impl std::str::FromStr for Key {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let named =
-            NAMED.iter().find(|(_, sign, word)| [*sign, *word].contains(&name)).map(|named| Self::Named(named.0));
-        let function = || name.strip_prefix('f')?.parse().ok().filter(|number| (1..=12).contains(number));
-        let with_ctrl = || name.strip_prefix("ctrl-")?.parse().ok().filter(char::is_ascii_lowercase);
-        let letter = || if name == "space" { Some(' ') } else { name.parse().ok() };
+        let named = NAMED
+            .iter()
+            .find(|(_, sign, word)| [*sign, *word].contains(&name))
+            .map(|named| Self::Named(named.0));
+        let function = || {
+            name.strip_prefix('f')?
+                .parse()
+                .ok()
+                .filter(|number| (1..=12).contains(number))
+        };
+        let with_ctrl = || {
+            name.strip_prefix("ctrl-")?
+                .parse()
+                .ok()
+                .filter(char::is_ascii_lowercase)
+        };
+        let letter = || {
+            if name == "space" {
+                Some(' ')
+            } else {
+                name.parse().ok()
+            }
+        };
         (named.or_else(|| function().map(KeyCode::F).map(Self::Named)))
             .or_else(|| with_ctrl().map(Self::Ctrl))
             .or_else(|| letter().map(Self::Char))

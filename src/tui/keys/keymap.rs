@@ -10,7 +10,13 @@ use crate::base::problem::{Problem, Result};
 use crate::engine::settings::config::Keys;
 
 /// In these the user types, so a letter cannot be a command.
-const TYPING: [Scope; 5] = [Scope::Field, Scope::Choices, Scope::Prompt, Scope::Palette, Scope::Always];
+const TYPING: [Scope; 5] = [
+    Scope::Field,
+    Scope::Choices,
+    Scope::Prompt,
+    Scope::Palette,
+    Scope::Always,
+];
 
 /// Every binding, in the table's order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,24 +36,43 @@ impl Keymap {
         for (name, Keys(keys)) in own {
             let Some(index) = names.iter().position(|known| known == name) else {
                 let names: Vec<&str> = names.iter().map(String::as_str).collect();
-                return Err(Problem::new(format!("no command is called `{name}`")).fix(suggest(name, &names)));
+                return Err(Problem::new(format!("no command is called `{name}`"))
+                    .fix(suggest(name, &names)));
             };
-            let keys = keys.iter().map(|key| key.parse()).collect::<Result<_, String>>();
-            bindings[index].keys =
-                keys.map_err(|what| Problem::new(what).fix("write it as `x`, `ctrl-x`, `f5` or `space`"))?;
+            let keys = keys
+                .iter()
+                .map(|key| key.parse())
+                .collect::<Result<_, String>>();
+            bindings[index].keys = keys.map_err(|what| {
+                Problem::new(what).fix("write it as `x`, `ctrl-x`, `f5` or `space`")
+            })?;
         }
         let keymap = Self(bindings);
-        keymap.0.iter().try_for_each(|binding| keymap.check(binding)).map(|()| keymap.clone())
+        keymap
+            .0
+            .iter()
+            .try_for_each(|binding| keymap.check(binding))
+            .map(|()| keymap.clone())
     }
 
     fn check(&self, binding: &Binding) -> Result<()> {
         for key in &binding.keys {
-            if let Some(other) = self.binding_of(*key, &[binding.scope]).filter(|other| *other != binding) {
-                let what = format!("{key} is the key of both `{}` and `{}`", other.name(), binding.name());
+            if let Some(other) = self
+                .binding_of(*key, &[binding.scope])
+                .filter(|other| *other != binding)
+            {
+                let what = format!(
+                    "{key} is the key of both `{}` and `{}`",
+                    other.name(),
+                    binding.name()
+                );
                 return Err(Problem::new(what).fix("give one of them another"));
             }
             if TYPING.contains(&binding.scope) && matches!(key, Key::Char(_)) {
-                let what = format!("with {key} for `{}`, that letter could not be typed", binding.name());
+                let what = format!(
+                    "with {key} for `{}`, that letter could not be typed",
+                    binding.name()
+                );
                 return Err(Problem::new(what).fix("use a key such as `ctrl-x` or `f5`"));
             }
         }
@@ -60,18 +85,33 @@ impl Keymap {
 
     /// `scopes` has the innermost first.
     pub fn binding_of(&self, key: Key, scopes: &[Scope]) -> Option<&Binding> {
-        scopes.iter().flat_map(|scope| self.of_scope(*scope)).find(|binding| binding.keys.contains(&key))
+        scopes
+            .iter()
+            .flat_map(|scope| self.of_scope(*scope))
+            .find(|binding| binding.keys.contains(&key))
     }
 
     /// The first key of a binding that no inner scope takes for something else.
     pub fn key_in_force(&self, binding: &Binding, scopes: &[Scope]) -> Option<Key> {
-        binding.keys.iter().copied().find(|key| self.binding_of(*key, scopes) == Some(binding))
+        binding
+            .keys
+            .iter()
+            .copied()
+            .find(|key| self.binding_of(*key, scopes) == Some(binding))
     }
 
     /// The name of an action's key, for a sentence that mentions it. One without a key is reached by the palette.
     pub fn name(&self, scope: Scope, action: Action) -> String {
-        let key_of = |scope, action| self.of_scope(scope).find(|binding| binding.action == action)?.keys.first();
-        key_of(scope, action).or(key_of(Scope::Anywhere, Action::Palette)).map(Key::to_string).unwrap_or_default()
+        let key_of = |scope, action| {
+            self.of_scope(scope)
+                .find(|binding| binding.action == action)?
+                .keys
+                .first()
+        };
+        key_of(scope, action)
+            .or(key_of(Scope::Anywhere, Action::Palette))
+            .map(Key::to_string)
+            .unwrap_or_default()
     }
 
     /// Every scope, in the table's order.
@@ -87,33 +127,74 @@ mod tests {
     use super::*;
 
     fn rebound(name: &str, key: &str) -> Result<Keymap> {
-        Keymap::with(&BTreeMap::from([(name.to_owned(), Keys(vec![key.to_owned()]))]))
+        Keymap::with(&BTreeMap::from([(
+            name.to_owned(),
+            Keys(vec![key.to_owned()]),
+        )]))
     }
 
     #[test]
     fn the_table_has_no_clash_and_each_key_reads_back() {
         let Keymap(bindings) = Keymap::with(&BTreeMap::new()).unwrap();
-        bindings.iter().flat_map(|binding| &binding.keys).for_each(|key| assert_eq!(key.to_string().parse(), Ok(*key)));
+        bindings
+            .iter()
+            .flat_map(|binding| &binding.keys)
+            .for_each(|key| assert_eq!(key.to_string().parse(), Ok(*key)));
     }
 
     #[test]
     fn a_command_takes_another_key_unless_that_clashes() {
-        assert_eq!(rebound("work.build-and-run", "f5").unwrap().name(Scope::Work, Action::BuildAndRun), "f5");
-        assert!(rebound("work.build-and-run", "w").unwrap_err().what.contains("both"));
-        assert!(rebound("field.back", "q").unwrap_err().what.contains("could not be typed"));
-        assert!(rebound("work.wach", "W").unwrap_err().fix.unwrap().contains("work.watch"));
+        assert_eq!(
+            rebound("work.build-and-run", "f5")
+                .unwrap()
+                .name(Scope::Work, Action::BuildAndRun),
+            "f5"
+        );
+        assert!(
+            rebound("work.build-and-run", "w")
+                .unwrap_err()
+                .what
+                .contains("both")
+        );
+        assert!(
+            rebound("field.back", "q")
+                .unwrap_err()
+                .what
+                .contains("could not be typed")
+        );
+        assert!(
+            rebound("work.wach", "W")
+                .unwrap_err()
+                .fix
+                .unwrap()
+                .contains("work.watch")
+        );
     }
 
     /// `UPDATE_DOCS=1` rewrites it.
     #[test]
     fn the_manual_has_this_table() {
-        let (keymap, mut table) =
-            (Keymap::default(), "| Where | Keys | What it does | Name |\n|---|---|---|---|\n".to_owned());
+        let (keymap, mut table) = (
+            Keymap::default(),
+            "| Where | Keys | What it does | Name |\n|---|---|---|---|\n".to_owned(),
+        );
         for scope in keymap.scopes() {
             for (index, binding) in keymap.of_scope(scope).enumerate() {
-                let place = if index == 0 { format!(" **{scope}**") } else { String::new() };
-                let keys: String = binding.key_names().iter().map(|key| format!(" `{key}`")).collect();
-                table += &format!("|{place} |{keys} | {} | `{}` |\n", binding.help, binding.name());
+                let place = if index == 0 {
+                    format!(" **{scope}**")
+                } else {
+                    String::new()
+                };
+                let keys: String = binding
+                    .key_names()
+                    .iter()
+                    .map(|key| format!(" `{key}`"))
+                    .collect();
+                table += &format!(
+                    "|{place} |{keys} | {} | `{}` |\n",
+                    binding.help,
+                    binding.name()
+                );
             }
         }
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard-keys.md");

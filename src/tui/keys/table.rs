@@ -24,14 +24,31 @@ impl Binding {
 
     /// Its name in the config, such as `work.build-and-run`.
     pub fn name(&self) -> String {
-        let action =
-            if let Action::Move(motion) = self.action { format!("{motion:?}") } else { format!("{:?}", self.action) };
-        [format!("{:?}", self.scope), action].map(|word| word.to_kebab_case()).join(".")
+        let action = if let Action::Move(motion) = self.action {
+            format!("{motion:?}")
+        } else {
+            format!("{:?}", self.action)
+        };
+        [format!("{:?}", self.scope), action]
+            .map(|word| word.to_kebab_case())
+            .join(".")
     }
 }
 
-fn bind(scope: Scope, keys: &[Key], action: Action, hint: &'static str, help: &'static str) -> Binding {
-    Binding { scope, keys: keys.to_vec(), action, hint, help }
+fn bind(
+    scope: Scope,
+    keys: &[Key],
+    action: Action,
+    hint: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding {
+        scope,
+        keys: keys.to_vec(),
+        action,
+        hint,
+        help,
+    }
 }
 
 #[rustfmt::skip]

@@ -7,7 +7,11 @@ use crate::store::verdict::{Outcome, Severity};
 
 /// What a piece of text is, which the theme turns into a style.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[cfg_attr(test, derive(strum::Display, strum::EnumIter), strum(serialize_all = "snake_case"))]
+#[cfg_attr(
+    test,
+    derive(strum::Display, strum::EnumIter),
+    strum(serialize_all = "snake_case")
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Also the background of the whole screen.

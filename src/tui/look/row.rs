@@ -27,7 +27,10 @@ impl Row {
     pub fn lines(role: Role, text: &str) -> Vec<Self> {
         let row = |line: &str| {
             let words = line.trim_start();
-            Self::default().gap(line.len() - words.len()).hang().and(role, words)
+            Self::default()
+                .gap(line.len() - words.len())
+                .hang()
+                .and(role, words)
         };
         printable(text).lines().map(row).collect()
     }
@@ -36,7 +39,11 @@ impl Row {
         let mut rows = Self::lines(Role::Text, &super::without_flags(&problem.what));
         if let Some(fix) = &problem.fix {
             rows.push(Self::default());
-            rows.extend(Self::labelled(Self::of(Role::Accent, "fix: "), Role::Text, &super::without_flags(fix)));
+            rows.extend(Self::labelled(
+                Self::of(Role::Accent, "fix: "),
+                Role::Text,
+                &super::without_flags(fix),
+            ));
         }
         rows
     }
@@ -45,7 +52,10 @@ impl Row {
     pub fn labelled(label: Self, role: Role, text: &str) -> Vec<Self> {
         let blank = Self::default().gap(label.width());
         let labels = [label].into_iter().chain(std::iter::repeat(blank));
-        labels.zip(printable(text).lines()).map(|(label, line)| label.hang().and(role, line)).collect()
+        labels
+            .zip(printable(text).lines())
+            .map(|(label, line)| label.hang().and(role, line))
+            .collect()
     }
 
     #[must_use]
@@ -90,7 +100,9 @@ impl Row {
     /// With `end` at the right edge of `width`.
     #[must_use]
     pub fn spread(self, end: Self, width: usize) -> Self {
-        self.fit(width.saturating_sub(end.width() + 1)).gap(1).join(end)
+        self.fit(width.saturating_sub(end.width() + 1))
+            .gap(1)
+            .join(end)
     }
 
     #[must_use]
@@ -100,7 +112,10 @@ impl Row {
         }
         let kept = clip(&self.plain(), width);
         let end = kept.strip_suffix('…').map_or(0, str::len);
-        let role = self.slice(end..usize::MAX).next().map_or(Role::Text, |(role, _)| role);
+        let role = self
+            .slice(end..usize::MAX)
+            .next()
+            .map_or(Role::Text, |(role, _)| role);
         self.spans = self.slice(0..end).collect();
         self.and(role, &kept[end..])
     }
@@ -127,7 +142,10 @@ impl Row {
         while start < plain.len() {
             let indent = if rows.is_empty() { 0 } else { hang };
             let end = start + line_end(&plain[start..], width - indent);
-            rows.push(Self::default().gap(indent).join(Self { spans: self.slice(start..end).collect(), hang: 0 }));
+            rows.push(Self::default().gap(indent).join(Self {
+                spans: self.slice(start..end).collect(),
+                hang: 0,
+            }));
             start = end + usize::from(plain[end..].starts_with(' '));
         }
         rows
@@ -138,7 +156,9 @@ impl Row {
         let mut lines = self.clone().clip(width * (most + 1)).wrap(width);
         if lines.len() > most {
             lines.truncate(most);
-            let last = lines.pop().map(|line| line.and(Role::Muted, "…").clip(width));
+            let last = lines
+                .pop()
+                .map(|line| line.and(Role::Muted, "…").clip(width));
             lines.extend(last);
         }
         lines
@@ -149,14 +169,21 @@ impl Row {
     pub fn marking(&self, needle: &str) -> Self {
         let (mut spans, mut start) = (Vec::new(), 0);
         if !needle.is_empty() {
-            for (at, found) in self.plain().to_ascii_lowercase().match_indices(&needle.to_ascii_lowercase()) {
+            for (at, found) in self
+                .plain()
+                .to_ascii_lowercase()
+                .match_indices(&needle.to_ascii_lowercase())
+            {
                 spans.extend(self.slice(start..at));
                 start = at + found.len();
                 spans.extend(self.slice(at..start).map(|(_, text)| (Role::Mark, text)));
             }
         }
         spans.extend(self.slice(start..usize::MAX));
-        Self { spans, hang: self.hang }
+        Self {
+            spans,
+            hang: self.hang,
+        }
     }
 
     /// The parts of the spans that lie in a range of the bytes of [`Self::plain`].
@@ -199,25 +226,44 @@ mod tests {
 
     #[test]
     fn escapes_and_line_ends_never_reach_the_screen() {
-        assert_eq!(Row::of(Role::Text, "\x1b[31mred\x1b]0;title\x07\r\n\tend").plain(), "red     end");
+        assert_eq!(
+            Row::of(Role::Text, "\x1b[31mred\x1b]0;title\x07\r\n\tend").plain(),
+            "red     end"
+        );
     }
 
     #[test]
     fn wrapping_breaks_at_spaces_and_hangs_under_the_label() {
-        let rows = Row::of(Role::Muted, "why ").hang().and(Role::Text, "rules match on the command").wrap(16);
-        assert_eq!(rows.iter().map(Row::plain).collect::<Vec<_>>(), ["why rules match", "    on the", "    command"]);
+        let rows = Row::of(Role::Muted, "why ")
+            .hang()
+            .and(Role::Text, "rules match on the command")
+            .wrap(16);
+        assert_eq!(
+            rows.iter().map(Row::plain).collect::<Vec<_>>(),
+            ["why rules match", "    on the", "    command"]
+        );
     }
 
     #[test]
     fn an_id_that_is_longer_than_a_line_breaks_between_its_words() {
         let rows = Row::of(Role::Text, "codex-time-is-the-arrival").wrap(21);
-        assert_eq!(rows.iter().map(Row::plain).collect::<Vec<_>>(), ["codex-time-is-the-", "arrival"]);
+        assert_eq!(
+            rows.iter().map(Row::plain).collect::<Vec<_>>(),
+            ["codex-time-is-the-", "arrival"]
+        );
     }
 
     #[test]
     fn a_match_is_marked_across_roles() {
-        let row = Row::of(Role::JsonKey, "Tool").and(Role::Text, ": x").marking("L:");
-        let spans = [(Role::JsonKey, "Too"), (Role::Mark, "l"), (Role::Mark, ":"), (Role::Text, " x")];
+        let row = Row::of(Role::JsonKey, "Tool")
+            .and(Role::Text, ": x")
+            .marking("L:");
+        let spans = [
+            (Role::JsonKey, "Too"),
+            (Role::Mark, "l"),
+            (Role::Mark, ":"),
+            (Role::Text, " x"),
+        ];
         assert_eq!(row.spans().collect::<Vec<_>>(), spans);
     }
 

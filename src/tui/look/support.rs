@@ -21,21 +21,32 @@ pub struct TerminalSupport {
 
 impl TerminalSupport {
     pub fn detect(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let set = |name: &str| variable(name).filter(|value| !value.is_empty()).map(|value| value.to_lowercase());
+        let set = |name: &str| {
+            variable(name)
+                .filter(|value| !value.is_empty())
+                .map(|value| value.to_lowercase())
+        };
         let term = set("TERM").unwrap_or_default();
-        let primitive = ["linux", "dumb", "ansi"].contains(&term.as_str()) || term.starts_with("vt");
+        let primitive =
+            ["linux", "dumb", "ansi"].contains(&term.as_str()) || term.starts_with("vt");
         let depth = match set("COLORTERM").as_deref() {
             _ if primitive => Depth::Named,
             Some("truecolor" | "24bit") => Depth::Rgb,
             _ if term.ends_with("-direct") => Depth::Rgb,
-            _ if ["256", "kitty", "alacritty", "ghostty", "foot"].iter().any(|name| term.contains(name)) => {
+            _ if ["256", "kitty", "alacritty", "ghostty", "foot"]
+                .iter()
+                .any(|name| term.contains(name)) =>
+            {
                 Depth::Indexed
             }
             _ => Depth::Named,
         };
         // Containers set no locale, and the terminals that show them speak UTF-8.
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(set);
-        Self { depth, ascii_only: primitive || locale.is_some_and(|locale| !locale.contains("utf")) }
+        Self {
+            depth,
+            ascii_only: primitive || locale.is_some_and(|locale| !locale.contains("utf")),
+        }
     }
 
     pub fn reduce(self, frame: &mut Buffer, ascii_wanted: bool) {
@@ -89,7 +100,10 @@ fn stand_in(glyph: &str) -> Option<char> {
 const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
 
 fn range(rgb: [u8; 3]) -> (u8, u8) {
-    (rgb[0].min(rgb[1]).min(rgb[2]), rgb[0].max(rgb[1]).max(rgb[2]))
+    (
+        rgb[0].min(rgb[1]).min(rgb[2]),
+        rgb[0].max(rgb[1]).max(rgb[2]),
+    )
 }
 
 fn indexed(rgb: [u8; 3]) -> Color {
@@ -97,7 +111,11 @@ fn indexed(rgb: [u8; 3]) -> Color {
     if high - low < 36 && (8..240).contains(&low.midpoint(high)) {
         return Color::Indexed(232 + (low.midpoint(high) - 3) / 10);
     }
-    let step = |level: u8| (0..6).min_by_key(|step| CUBE[usize::from(*step)].abs_diff(level)).unwrap_or(0);
+    let step = |level: u8| {
+        (0..6)
+            .min_by_key(|step| CUBE[usize::from(*step)].abs_diff(level))
+            .unwrap_or(0)
+    };
     Color::Indexed(16 + 36 * step(rgb[0]) + 6 * step(rgb[1]) + step(rgb[2]))
 }
 
@@ -125,22 +143,39 @@ mod tests {
 
     fn with(variables: &[(&str, &str)]) -> TerminalSupport {
         TerminalSupport::detect(|name| {
-            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned())
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| (*value).to_owned())
         })
     }
 
     #[test]
     fn colours_are_reduced_to_what_the_terminal_has() {
         let salmon = Color::Rgb(0xff, 0x7a, 0x85);
-        assert_eq!(with(&[("TERM", "xterm"), ("COLORTERM", "truecolor")]).colour(salmon), salmon);
-        assert_eq!(with(&[("TERM", "xterm-256color")]).colour(salmon), Color::Indexed(210));
+        assert_eq!(
+            with(&[("TERM", "xterm"), ("COLORTERM", "truecolor")]).colour(salmon),
+            salmon
+        );
+        assert_eq!(
+            with(&[("TERM", "xterm-256color")]).colour(salmon),
+            Color::Indexed(210)
+        );
         assert_eq!(with(&[("TERM", "linux")]).colour(salmon), Color::Red);
-        assert_eq!(with(&[("TERM", "linux")]).colour(Color::Indexed(46)), Color::Green);
+        assert_eq!(
+            with(&[("TERM", "linux")]).colour(Color::Indexed(46)),
+            Color::Green
+        );
     }
 
     #[test]
     fn only_a_locale_or_a_console_without_unicode_means_ascii() {
-        assert!(with(&[("LANG", "C")]).ascii_only && with(&[("TERM", "linux"), ("LANG", "C.UTF-8")]).ascii_only);
-        assert!(!with(&[("LANG", "C"), ("LC_ALL", "de_DE.utf8")]).ascii_only && !with(&[]).ascii_only);
+        assert!(
+            with(&[("LANG", "C")]).ascii_only
+                && with(&[("TERM", "linux"), ("LANG", "C.UTF-8")]).ascii_only
+        );
+        assert!(
+            !with(&[("LANG", "C"), ("LC_ALL", "de_DE.utf8")]).ascii_only && !with(&[]).ascii_only
+        );
     }
 }

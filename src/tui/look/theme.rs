@@ -18,7 +18,13 @@ use crate::format::scenario::{Flaw, lenient, yaml};
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");
 /// The shipped themes, in the order in which the key goes through them.
-const ORDER: [&str; 5] = [Theme::DEFAULT, "dark", "light", "high-contrast", Theme::NO_COLOUR];
+const ORDER: [&str; 5] = [
+    Theme::DEFAULT,
+    "dark",
+    "light",
+    "high-contrast",
+    Theme::NO_COLOUR,
+];
 
 /// A style for each role.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,13 +43,20 @@ impl Theme {
     pub fn find(name: &str, places: &Places) -> Result<Self> {
         let own = own_themes(places);
         let file = places.resolve(Path::new(name));
-        match (own.get(name), Self::shipped(&name.replace("color", "colour"))) {
+        match (
+            own.get(name),
+            Self::shipped(&name.replace("color", "colour")),
+        ) {
             (Some(path), _) => Ok(Self::read(path)?),
             (None, Some(theme)) => Ok(theme?),
             (None, None) if file.exists() => Ok(Self::read(&file)?),
             (None, None) => {
-                let names: Vec<&str> = ORDER.into_iter().chain(own.keys().map(String::as_str)).collect();
-                Err(Problem::new(format!("`{name}` is no theme and no file")).fix(suggest(name, &names)))
+                let names: Vec<&str> = ORDER
+                    .into_iter()
+                    .chain(own.keys().map(String::as_str))
+                    .collect();
+                Err(Problem::new(format!("`{name}` is no theme and no file"))
+                    .fix(suggest(name, &names)))
             }
         }
     }
@@ -51,8 +64,17 @@ impl Theme {
     /// The name that follows another: the shipped themes, then the user's.
     pub fn name_after(name: &str, places: &Places) -> String {
         let own = own_themes(places);
-        let others = own.keys().map(String::as_str).filter(|own| !ORDER.contains(own));
-        ORDER.into_iter().chain(others).skip_while(|one| *one != name).nth(1).unwrap_or(Self::DEFAULT).to_owned()
+        let others = own
+            .keys()
+            .map(String::as_str)
+            .filter(|own| !ORDER.contains(own));
+        ORDER
+            .into_iter()
+            .chain(others)
+            .skip_while(|one| *one != name)
+            .nth(1)
+            .unwrap_or(Self::DEFAULT)
+            .to_owned()
     }
 
     pub fn shipped(name: &str) -> Option<Result<Self, Flaw>> {
@@ -81,18 +103,37 @@ impl Theme {
     }
 
     pub fn paint(&self, row: &Row) -> Line<'static> {
-        row.spans().map(|(role, text)| Span::styled(text.to_owned(), self.style(role))).collect()
+        row.spans()
+            .map(|(role, text)| Span::styled(text.to_owned(), self.style(role)))
+            .collect()
     }
 }
 
 fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn own_themes(places: &Places) -> BTreeMap<String, PathBuf> {
-    let files = places.config.join("themes").read_dir().into_iter().flatten().flatten().map(|item| item.path());
-    let is_yaml = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
-    files.filter(is_yaml).map(|path| (name_of(&path), path)).filter(|(name, _)| !name.starts_with('.')).collect()
+    let files = places
+        .config
+        .join("themes")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|item| item.path());
+    let is_yaml = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|ending| ending == "yaml" || ending == "yml")
+    };
+    files
+        .filter(is_yaml)
+        .map(|path| (name_of(&path), path))
+        .filter(|(name, _)| !name.starts_with('.'))
+        .collect()
 }
 
 /// A theme as its file has it.
@@ -109,8 +150,16 @@ struct ThemeFile {
 
 impl ThemeFile {
     fn over(self, mut styles: BTreeMap<Role, Style>, path: &Path) -> Theme {
-        styles.extend(self.roles.into_iter().map(|(role, Written(style))| (role, style)));
-        Theme { name: name_of(path), ascii: self.ascii, styles }
+        styles.extend(
+            self.roles
+                .into_iter()
+                .map(|(role, Written(style))| (role, style)),
+        );
+        Theme {
+            name: name_of(path),
+            ascii: self.ascii,
+            styles,
+        }
     }
 }
 
@@ -135,7 +184,17 @@ struct Attributes {
 }
 
 impl From<Attributes> for Style {
-    fn from(Attributes { fg, bg, bold, dim, italic, underline, reverse }: Attributes) -> Self {
+    fn from(
+        Attributes {
+            fg,
+            bg,
+            bold,
+            dim,
+            italic,
+            underline,
+            reverse,
+        }: Attributes,
+    ) -> Self {
         let modifiers = [
             (bold, Modifier::BOLD),
             (dim, Modifier::DIM),
@@ -143,13 +202,25 @@ impl From<Attributes> for Style {
             (underline, Modifier::UNDERLINED),
             (reverse, Modifier::REVERSED),
         ];
-        let add_modifier = modifiers.into_iter().filter_map(|(wanted, modifier)| wanted.then_some(modifier)).collect();
-        Self { fg, bg, add_modifier, ..Self::default() }
+        let add_modifier = modifiers
+            .into_iter()
+            .filter_map(|(wanted, modifier)| wanted.then_some(modifier))
+            .collect();
+        Self {
+            fg,
+            bg,
+            add_modifier,
+            ..Self::default()
+        }
     }
 }
 
 fn colour<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Color>, D::Error> {
-    Ok(deserializer.deserialize_any(ColourOrStyle { style_allowed: false })?.fg)
+    Ok(deserializer
+        .deserialize_any(ColourOrStyle {
+            style_allowed: false,
+        })?
+        .fg)
 }
 
 /// A style as it is written: a colour alone, or [`Attributes`].
@@ -157,7 +228,11 @@ struct Written(Style);
 
 impl<'de> Deserialize<'de> for Written {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ColourOrStyle { style_allowed: true }).map(Self)
+        deserializer
+            .deserialize_any(ColourOrStyle {
+                style_allowed: true,
+            })
+            .map(Self)
     }
 }
 
@@ -174,7 +249,11 @@ impl<'de> Visitor<'de> for ColourOrStyle {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Style, E> {
-        let wrong = |_| E::custom(format!("`{text}` is no colour: give a name such as red, 0 to 255, or \"#rrggbb\""));
+        let wrong = |_| {
+            E::custom(format!(
+                "`{text}` is no colour: give a name such as red, 0 to 255, or \"#rrggbb\""
+            ))
+        };
         text.trim().parse::<Color>().map(Style::from).map_err(wrong)
     }
 
@@ -183,7 +262,9 @@ impl<'de> Visitor<'de> for ColourOrStyle {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Style, E> {
-        Err(E::custom("the colour is missing (an unquoted # starts a comment: write \"#rrggbb\")"))
+        Err(E::custom(
+            "the colour is missing (an unquoted # starts a comment: write \"#rrggbb\")",
+        ))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Style, A::Error> {
@@ -208,33 +289,62 @@ mod tests {
     fn every_shipped_theme_styles_every_role_and_selects_in_reverse_video() {
         assert_eq!(SHIPPED.files().count(), ORDER.len());
         for theme in ORDER.map(shipped) {
-            assert!(Role::iter().eq(theme.styles.keys().copied()), "{}", theme.name);
-            assert!(theme.style(Role::Selection).add_modifier.contains(Modifier::REVERSED));
+            assert!(
+                Role::iter().eq(theme.styles.keys().copied()),
+                "{}",
+                theme.name
+            );
+            assert!(
+                theme
+                    .style(Role::Selection)
+                    .add_modifier
+                    .contains(Modifier::REVERSED)
+            );
         }
-        assert!(shipped(Theme::NO_COLOUR).styles.values().all(|style| style.fg.or(style.bg).is_none()));
+        assert!(
+            shipped(Theme::NO_COLOUR)
+                .styles
+                .values()
+                .all(|style| style.fg.or(style.bg).is_none())
+        );
         assert_eq!(shipped(Theme::DEFAULT).style(Role::Text), Style::new());
     }
 
     #[test]
     fn a_theme_saved_by_release_0_1_opens() {
-        let theme = Theme::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/theme-0.1.yaml")).unwrap();
+        let theme = Theme::read(
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/theme-0.1.yaml"),
+        )
+        .unwrap();
         assert!(theme.ascii);
-        assert_eq!(theme.style(Role::Pass), Style::new().fg(Color::Rgb(0x2a, 0xa1, 0x98)).bold());
+        assert_eq!(
+            theme.style(Role::Pass),
+            Style::new().fg(Color::Rgb(0x2a, 0xa1, 0x98)).bold()
+        );
         assert_eq!(theme.style(Role::Gap), Style::new().fg(Color::Indexed(208)));
         assert_eq!(theme.style(Role::Text), shipped("light").style(Role::Text));
     }
 
     #[test]
     fn a_mistake_is_reported_with_its_line() {
-        let complaint = |text| Theme::parse(Path::new("t.yaml"), text).unwrap_err().to_string();
+        let complaint = |text| {
+            Theme::parse(Path::new("t.yaml"), text)
+                .unwrap_err()
+                .to_string()
+        };
         assert!(complaint("roles:\n  pas: red").contains("did you mean `pass`?"));
         assert!(complaint("roles:\n  pass: gren").starts_with("t.yaml:2: `gren` is no colour"));
-        assert!(complaint("roles:\n  pass:\n    fg: #00ff00\n").contains("an unquoted # starts a comment"));
+        assert!(
+            complaint("roles:\n  pass:\n    fg: #00ff00\n")
+                .contains("an unquoted # starts a comment")
+        );
     }
 
     #[test]
     fn the_manual_names_every_role() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md")).unwrap();
+        let manual =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md"))
+                .unwrap();
         Role::iter().for_each(|role| assert!(manual.contains(&format!("`{role}`")), "{role}"));
     }
 }

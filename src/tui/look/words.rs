@@ -15,5 +15,6 @@ pub fn without_flags(text: &str) -> Cow<'_, str> {
         name if flag.get(2).is_some() => format!("settings, {name}: all"),
         name => format!("the setting {name}"),
     };
-    FLAG.as_ref().map_or(text.into(), |flag| flag.replace_all(text, setting))
+    FLAG.as_ref()
+        .map_or(text.into(), |flag| flag.replace_all(text, setting))
 }

@@ -50,8 +50,15 @@ pub struct Board {
 impl Board {
     pub fn of_saved(jobs: Vec<Job>) -> Self {
         let batch = |job: &Job| job.judged()?.meta.run.batch.clone();
-        let name = jobs.first().and_then(batch).filter(|name| jobs.iter().all(|job| batch(job).as_ref() == Some(name)));
-        let mut board = Self { name, jobs, ..Self::default() };
+        let name = jobs
+            .first()
+            .and_then(batch)
+            .filter(|name| jobs.iter().all(|job| batch(job).as_ref() == Some(name)));
+        let mut board = Self {
+            name,
+            jobs,
+            ..Self::default()
+        };
         board.select(0);
         board.select_gravest();
         board
@@ -75,7 +82,11 @@ impl Board {
 
     /// The jobs that the histogram counts.
     pub fn counted(&self) -> &[Job] {
-        if self.whole_batch { &self.jobs } else { self.chosen(false) }
+        if self.whole_batch {
+            &self.jobs
+        } else {
+            self.chosen(false)
+        }
     }
 
     pub fn select(&mut self, job: usize) {
@@ -100,8 +111,17 @@ impl Board {
     /// Goes to the first of the worst runs. If all passed, to one that has changed, or else to the batch.
     pub fn select_gravest(&mut self) {
         let worst = self.worst().filter(|outcome| *outcome != Outcome::Pass);
-        let has_news = || self.jobs.iter().position(|job| job.has_fixed_a_gap() || !job.changes.is_empty());
-        match self.jobs.iter().position(|job| worst.is_some() && job.outcome() == worst).or_else(has_news) {
+        let has_news = || {
+            self.jobs
+                .iter()
+                .position(|job| job.has_fixed_a_gap() || !job.changes.is_empty())
+        };
+        match self
+            .jobs
+            .iter()
+            .position(|job| worst.is_some() && job.outcome() == worst)
+            .or_else(has_news)
+        {
             Some(job) => self.select(job),
             None if self.has_root() => self.node = vec![Step::Batch],
             None => {}
@@ -114,11 +134,18 @@ impl Board {
 
     /// Whether the selected run, or the build, has something to explain.
     pub fn has_bad_news(&self) -> bool {
-        self.failure.is_some() || self.selected().and_then(Job::outcome).is_some_and(|outcome| outcome != Outcome::Pass)
+        self.failure.is_some()
+            || self
+                .selected()
+                .and_then(Job::outcome)
+                .is_some_and(|outcome| outcome != Outcome::Pass)
     }
 
     pub fn cost(&self) -> Option<f64> {
-        self.jobs.iter().filter_map(Job::cost).reduce(|sum, cost| sum + cost)
+        self.jobs
+            .iter()
+            .filter_map(Job::cost)
+            .reduce(|sum, cost| sum + cost)
     }
 
     /// The scenario's id, with the agent, its version and the path where the jobs differ in those.
@@ -126,33 +153,64 @@ impl Board {
         let sessions = || self.jobs.iter().filter(|job| job.agent.version.is_some());
         let has_agents = sessions().any(|job| !job.agent.name.is_default());
         let (mut versions, mut paths) = (HashMap::new(), HashMap::new());
-        let has_versions = sessions().any(|job| *versions.entry(job.agent.word()).or_insert(&job.agent) != &job.agent);
-        let has_paths =
-            sessions().any(|job| *paths.entry((&job.scenario, job.agent.word())).or_insert(job.via) != job.via);
+        let has_versions = sessions()
+            .any(|job| *versions.entry(job.agent.word()).or_insert(&job.agent) != &job.agent);
+        let has_paths = sessions().any(|job| {
+            *paths
+                .entry((&job.scenario, job.agent.word()))
+                .or_insert(job.via)
+                != job.via
+        });
         move |job| {
             let agent = has_agents.then(|| job.agent.word().to_owned());
             let version = job.agent.version.clone().filter(|_| has_versions);
-            let words = [Some(job.scenario.clone()), agent, version, has_paths.then(|| job.via.to_string())];
+            let words = [
+                Some(job.scenario.clone()),
+                agent,
+                version,
+                has_paths.then(|| job.via.to_string()),
+            ];
             words.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
     }
 
     /// Such as `7 passed · 1 failed`.
     pub fn totals(&self) -> Row {
-        let with = |outcome| self.jobs.iter().filter(|job| job.outcome() == Some(outcome)).count();
-        let not_run = self.jobs.iter().filter(|job| job.has_ended() && job.outcome().is_none()).count();
+        let with = |outcome| {
+            self.jobs
+                .iter()
+                .filter(|job| job.outcome() == Some(outcome))
+                .count()
+        };
+        let not_run = self
+            .jobs
+            .iter()
+            .filter(|job| job.has_ended() && job.outcome().is_none())
+            .count();
         let counts = [
             (with(Outcome::Fail), Role::Fail, "failed"),
             (with(Outcome::Error), Role::Fail, "in error"),
-            (with(Outcome::Inconclusive), Role::Inconclusive, "inconclusive"),
+            (
+                with(Outcome::Inconclusive),
+                Role::Inconclusive,
+                "inconclusive",
+            ),
             (with(Outcome::Pass), Role::Pass, "passed"),
             (self.skipped.len(), Role::Warn, "skipped"),
             (not_run, Role::Muted, "not run"),
-            (self.jobs.iter().filter(|job| !job.has_ended()).count(), Role::Muted, "to go"),
+            (
+                self.jobs.iter().filter(|job| !job.has_ended()).count(),
+                Role::Muted,
+                "to go",
+            ),
         ];
-        let parts =
-            counts.into_iter().filter(|(n, ..)| *n > 0).map(|(n, role, word)| Row::of(role, format!("{n} {word}")));
-        parts.reduce(|row, part| row.and(Role::Muted, " · ").join(part)).unwrap_or_default()
+        let parts = counts
+            .into_iter()
+            .filter(|(n, ..)| *n > 0)
+            .map(|(n, role, word)| Row::of(role, format!("{n} {word}")));
+        parts
+            .reduce(|row, part| row.and(Role::Muted, " · ").join(part))
+            .unwrap_or_default()
     }
 }
 

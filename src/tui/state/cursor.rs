@@ -15,7 +15,12 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn step(&mut self, motion: Motion, length: usize) {
-        self.index = moved(self.index, motion, self.shown.get(), length.saturating_sub(1));
+        self.index = moved(
+            self.index,
+            motion,
+            self.shown.get(),
+            length.saturating_sub(1),
+        );
     }
 
     /// After the list has changed: to where the selected item now is, else nearby.

@@ -58,12 +58,26 @@ impl Intent {
 }
 
 impl Dialog {
-    pub fn new(role: Role, title: impl std::fmt::Display, body: Vec<Row>, purpose: Purpose) -> Self {
-        Self { title: Row::of(role, title), body: Pager::new(body), purpose }
+    pub fn new(
+        role: Role,
+        title: impl std::fmt::Display,
+        body: Vec<Row>,
+        purpose: Purpose,
+    ) -> Self {
+        Self {
+            title: Row::of(role, title),
+            body: Pager::new(body),
+            purpose,
+        }
     }
 
     pub fn problem(title: &str, problem: &Problem) -> Self {
-        Self::new(Role::Fail, title, Row::problem(problem), Purpose::Tell(None))
+        Self::new(
+            Role::Fail,
+            title,
+            Row::problem(problem),
+            Purpose::Tell(None),
+        )
     }
 }
 

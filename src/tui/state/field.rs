@@ -33,8 +33,14 @@ impl Field {
     pub fn window(&self, width: usize) -> (&str, usize) {
         use unicode_width::UnicodeWidthStr;
         let (text, scroll) = (self.text(), self.0.visual_scroll(width.saturating_sub(1)));
-        let start = text.char_indices().map(|(at, _)| at).find(|at| text[..*at].width() >= scroll);
-        (&text[start.unwrap_or(text.len())..], self.0.visual_cursor().saturating_sub(scroll))
+        let start = text
+            .char_indices()
+            .map(|(at, _)| at)
+            .find(|at| text[..*at].width() >= scroll);
+        (
+            &text[start.unwrap_or(text.len())..],
+            self.0.visual_cursor().saturating_sub(scroll),
+        )
     }
 
     pub fn press(&mut self, key: Key) {
@@ -55,21 +61,33 @@ impl Field {
 
     pub fn paste(&mut self, text: &str) {
         let text = one_line(&text.replace('\r', " "));
-        text.chars().take(LONGEST_PASTE).for_each(|letter| self.press(Key::Char(letter)));
+        text.chars()
+            .take(LONGEST_PASTE)
+            .for_each(|letter| self.press(Key::Char(letter)));
     }
 
     /// The indices of the texts that have each word of this. If none has, of those that have its letters in order, the
     /// likest first.
     pub fn find_in(&self, texts: &[String]) -> Vec<usize> {
         let has_words = self.matcher();
-        let whole: Vec<usize> = (0..texts.len()).filter(|index| has_words(&[&texts[*index]])).collect();
+        let whole: Vec<usize> = (0..texts.len())
+            .filter(|index| has_words(&[&texts[*index]]))
+            .collect();
         if !whole.is_empty() {
             return whole;
         }
-        let pattern = Pattern::new(self.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let pattern = Pattern::new(
+            self.text(),
+            CaseMatching::Ignore,
+            Normalization::Smart,
+            AtomKind::Fuzzy,
+        );
         let (mut matcher, mut letters) = (Matcher::default(), Vec::new());
         let score = |index: usize| {
-            Some((Reverse(pattern.score(Utf32Str::new(&texts[index], &mut letters), &mut matcher)?), index))
+            Some((
+                Reverse(pattern.score(Utf32Str::new(&texts[index], &mut letters), &mut matcher)?),
+                index,
+            ))
         };
         let mut scored: Vec<_> = (0..texts.len()).filter_map(score).collect();
         scored.sort();
@@ -78,8 +96,17 @@ impl Field {
 
     /// A test of whether each word of this is in one of some texts, in any case.
     pub fn matcher(&self) -> impl Fn(&[&str]) -> bool + use<> {
-        let pattern = |word| regex::RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
+        let pattern = |word| {
+            regex::RegexBuilder::new(&regex::escape(word))
+                .case_insensitive(true)
+                .build()
+                .ok()
+        };
         let words: Vec<regex::Regex> = self.text().split_whitespace().filter_map(pattern).collect();
-        move |texts| words.iter().all(|word| texts.iter().any(|text| word.is_match(text)))
+        move |texts| {
+            words
+                .iter()
+                .all(|word| texts.iter().any(|text| word.is_match(text)))
+        }
     }
 }

@@ -27,7 +27,14 @@ pub enum Choice {
 }
 
 impl Choice {
-    pub const ALL: [Self; 6] = [Self::Provider, Self::Model, Self::Beacon, Self::Agent, Self::Via, Self::Repeat];
+    pub const ALL: [Self; 6] = [
+        Self::Provider,
+        Self::Model,
+        Self::Beacon,
+        Self::Agent,
+        Self::Via,
+        Self::Repeat,
+    ];
 }
 
 /// The settings, while they are edited.
@@ -61,7 +68,13 @@ impl Form {
             provider: choices.provider(),
             model: choices.model(),
             via: choices.paths(),
-            beacon: Field::new(choices.beacon.as_ref().map(ToString::to_string).unwrap_or_default()),
+            beacon: Field::new(
+                choices
+                    .beacon
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
+            ),
             agent: Field::new(agents.join(" ")),
             repeat: Field::new(repeat.to_string()),
             complaint: None,
@@ -70,7 +83,10 @@ impl Form {
 
     /// `None` leaves it to this machine.
     pub fn providers() -> Vec<Option<ProviderKind>> {
-        [None].into_iter().chain(ProviderKind::value_variants().iter().copied().map(Some)).collect()
+        [None]
+            .into_iter()
+            .chain(ProviderKind::value_variants().iter().copied().map(Some))
+            .collect()
     }
 
     pub fn field(&self, choice: Choice) -> Option<&Field> {
@@ -93,8 +109,14 @@ impl Form {
 
     pub fn turn(&mut self, forward: bool) {
         match (self.at, self.field_mut()) {
-            (_, Some(field)) => field.press(Key::Named(if forward { KeyCode::Right } else { KeyCode::Left })),
-            (Choice::Model, None) => self.model = turned(ModelKind::value_variants(), self.model, forward),
+            (_, Some(field)) => field.press(Key::Named(if forward {
+                KeyCode::Right
+            } else {
+                KeyCode::Left
+            })),
+            (Choice::Model, None) => {
+                self.model = turned(ModelKind::value_variants(), self.model, forward)
+            }
             (Choice::Via, None) => self.via = turned(&Self::PATHS, &self.via, forward).to_vec(),
             (_, None) => self.provider = turned(&Self::providers(), self.provider, forward),
         }
@@ -103,15 +125,29 @@ impl Form {
     /// The new choices and the repeat count, or the choice that is wrong and why.
     pub fn read(&self, old: &Choices) -> Result<(Choices, usize), (Choice, String)> {
         // A version that stands alone is the default agent's.
-        let words = self.agent.text().split([' ', ',']).filter(|word| !word.is_empty());
-        let (agents, versions): (Vec<&str>, Vec<&str>) = words.partition(|word| word.starts_with(char::is_alphabetic));
+        let words = self
+            .agent
+            .text()
+            .split([' ', ','])
+            .filter(|word| !word.is_empty());
+        let (agents, versions): (Vec<&str>, Vec<&str>) =
+            words.partition(|word| word.starts_with(char::is_alphabetic));
         let about_agent = |complaint| (Choice::Agent, complaint);
-        let mut agents: Vec<AgentChoice> =
-            agents.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(about_agent)?;
+        let mut agents: Vec<AgentChoice> = agents
+            .into_iter()
+            .map(str::parse)
+            .collect::<Result<_, _>>()
+            .map_err(about_agent)?;
         if agents == [AgentChoice::One(AgentName::default(), None)] {
             agents.clear();
         }
-        let repeat = self.repeat.text().trim().parse().ok().filter(|times| (1..=MOST_REPEATS).contains(times));
+        let repeat = self
+            .repeat
+            .text()
+            .trim()
+            .parse()
+            .ok()
+            .filter(|times| (1..=MOST_REPEATS).contains(times));
         let beacon = Some(self.beacon.text().trim()).filter(|text| !text.is_empty());
         let choices = Choices {
             provider: self.provider,
@@ -119,12 +155,27 @@ impl Form {
             via: self.via.clone(),
             beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
             agents,
-            agent_versions: versions.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(about_agent)?,
+            agent_versions: versions
+                .into_iter()
+                .map(str::parse)
+                .collect::<Result<_, _>>()
+                .map_err(about_agent)?,
             // It would imply the provider that the user has just left.
-            modal_secret: old.modal_secret.clone().filter(|_| self.provider == Some(ProviderKind::Modal)),
+            modal_secret: old
+                .modal_secret
+                .clone()
+                .filter(|_| self.provider == Some(ProviderKind::Modal)),
             ..old.clone()
         };
-        choices.check_model().map_err(|problem| (Choice::Model, problem.what))?;
-        Ok((choices, repeat.ok_or((Choice::Repeat, format!("give a number from 1 to {MOST_REPEATS}")))?))
+        choices
+            .check_model()
+            .map_err(|problem| (Choice::Model, problem.what))?;
+        Ok((
+            choices,
+            repeat.ok_or((
+                Choice::Repeat,
+                format!("give a number from 1 to {MOST_REPEATS}"),
+            ))?,
+        ))
     }
 }

@@ -16,7 +16,13 @@ pub struct RuleTable {
 
 impl RuleTable {
     pub fn selected(&self) -> Option<Cell<'_>> {
-        self.report.as_ref()?.columns().get(self.column)?.2.get(self.row.index).copied()
+        self.report
+            .as_ref()?
+            .columns()
+            .get(self.column)?
+            .2
+            .get(self.row.index)
+            .copied()
     }
 }
 

@@ -28,11 +28,22 @@ pub enum Wanted {
 impl Job {
     fn wanted(&self) -> Vec<(&str, Wanted)> {
         let Some(run) = self.judged() else {
-            let unmet = self.tally.ticks.iter().filter(|tick| tick.matched < tick.needed && !tick.optional);
-            return unmet.map(|tick| (tick.action.as_str(), Wanted::Awaited)).collect();
+            let unmet = self
+                .tally
+                .ticks
+                .iter()
+                .filter(|tick| tick.matched < tick.needed && !tick.optional);
+            return unmet
+                .map(|tick| (tick.action.as_str(), Wanted::Awaited))
+                .collect();
         };
-        let missed = run.verdict.with(Severity::Fail).filter_map(|finding| finding.check.strip_prefix("expect["));
-        missed.filter_map(|rest| Some((rest.split_once("].")?.1, Wanted::Missing))).collect()
+        let missed = run
+            .verdict
+            .with(Severity::Fail)
+            .filter_map(|finding| finding.check.strip_prefix("expect["));
+        missed
+            .filter_map(|rest| Some((rest.split_once("].")?.1, Wanted::Missing)))
+            .collect()
     }
 }
 
@@ -41,38 +52,70 @@ impl Board {
     pub fn bars(&self) -> Vec<Bar> {
         let mut bars: BTreeMap<&str, Bar> = BTreeMap::new();
         let jobs = self.counted();
-        let has_sent = |job: &Job| job.judged().is_some_and(|run| !run.verdict.sent_histogram.is_empty());
-        let sent_known = jobs.iter().all(|job| job.logged().is_empty() || has_sent(job));
+        let has_sent = |job: &Job| {
+            job.judged()
+                .is_some_and(|run| !run.verdict.sent_histogram.is_empty())
+        };
+        let sent_known = jobs
+            .iter()
+            .all(|job| job.logged().is_empty() || has_sent(job));
         for job in jobs {
-            job.logged().iter().for_each(|(action, n)| bars.entry(action).or_default().logged += n);
-            for (action, n) in job.judged().filter(|_| sent_known).iter().flat_map(|run| &run.verdict.sent_histogram) {
+            job.logged()
+                .iter()
+                .for_each(|(action, n)| bars.entry(action).or_default().logged += n);
+            for (action, n) in job
+                .judged()
+                .filter(|_| sent_known)
+                .iter()
+                .flat_map(|run| &run.verdict.sent_histogram)
+            {
                 *bars.entry(action).or_default().sent.get_or_insert(0) += n;
             }
-            for (action, wanted) in job.wanted().into_iter().filter(|(action, _)| !job.logged().contains_key(*action)) {
+            for (action, wanted) in job
+                .wanted()
+                .into_iter()
+                .filter(|(action, _)| !job.logged().contains_key(*action))
+            {
                 let bar = bars.entry(action).or_default();
                 bar.wanted = bar.wanted.max(wanted);
             }
         }
-        let mut bars: Vec<Bar> =
-            bars.into_iter().map(|(action, bar)| Bar { action: action.to_owned(), ..bar }).collect();
-        bars.sort_by_key(|bar| std::cmp::Reverse((bar.wanted, bar.sent > Some(bar.logged), bar.logged)));
+        let mut bars: Vec<Bar> = bars
+            .into_iter()
+            .map(|(action, bar)| Bar {
+                action: action.to_owned(),
+                ..bar
+            })
+            .collect();
+        bars.sort_by_key(|bar| {
+            std::cmp::Reverse((bar.wanted, bar.sent > Some(bar.logged), bar.logged))
+        });
         bars
     }
 
     /// At most this many equal stretches of time, each with its start in seconds from the first event, and its events.
     pub fn over_time(&self, most: usize) -> Vec<(i64, u64)> {
         let all = || self.counted().iter().flat_map(|job| &job.tally.by_second);
-        let Some((first, last)) = all().map(|(second, _)| *second).min().zip(all().map(|(second, _)| *second).max())
+        let Some((first, last)) = all()
+            .map(|(second, _)| *second)
+            .min()
+            .zip(all().map(|(second, _)| *second).max())
         else {
             return Vec::new();
         };
         let length = (last - first) / most.max(1) as i64 + 1;
-        let mut stretches: Vec<(i64, u64)> = (0..=(last - first) / length).map(|index| (index * length, 0)).collect();
-        all().for_each(|(second, events)| stretches[((second - first) / length) as usize].1 += events);
+        let mut stretches: Vec<(i64, u64)> = (0..=(last - first) / length)
+            .map(|index| (index * length, 0))
+            .collect();
+        all().for_each(|(second, events)| {
+            stretches[((second - first) / length) as usize].1 += events
+        });
         stretches
     }
 
     pub fn bar_index(&self, bars: &[Bar]) -> usize {
-        bars.iter().position(|bar| Some(&bar.action) == self.action.as_ref()).unwrap_or(0)
+        bars.iter()
+            .position(|bar| Some(&bar.action) == self.action.as_ref())
+            .unwrap_or(0)
     }
 }

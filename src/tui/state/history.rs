@@ -97,7 +97,11 @@ impl History {
 
     /// A scenario's judged runs, newest first.
     pub fn recent(&self, scenario: &str) -> impl Iterator<Item = &Listed> + use<'_> {
-        self.by_scenario.get(scenario).into_iter().flatten().map(|index| &self.runs[*index])
+        self.by_scenario
+            .get(scenario)
+            .into_iter()
+            .flatten()
+            .map(|index| &self.runs[*index])
     }
 
     /// For each batch that has run a scenario, newest first, the run that went worst.
@@ -105,8 +109,14 @@ impl History {
         let mut runs = self.recent(scenario).peekable();
         std::iter::from_fn(move || {
             let mut worst = runs.next()?;
-            while let Some(run) = runs.next_if(|run| run.batch.is_some() && run.batch == worst.batch) {
-                worst = if run.outcome() > worst.outcome() { run } else { worst };
+            while let Some(run) =
+                runs.next_if(|run| run.batch.is_some() && run.batch == worst.batch)
+            {
+                worst = if run.outcome() > worst.outcome() {
+                    run
+                } else {
+                    worst
+                };
             }
             Some(worst)
         })
@@ -130,7 +140,8 @@ impl History {
         (self.loaded, self.trouble) = (true, runs.as_ref().err().cloned());
         self.change(|old| *old = runs.unwrap_or_default());
         let runs = &self.runs;
-        self.marks.retain(|mark| runs.iter().any(|run| mark.covers(run)));
+        self.marks
+            .retain(|mark| runs.iter().any(|run| mark.covers(run)));
     }
 
     /// Adds a run, or replaces what was known of it.
@@ -140,7 +151,10 @@ impl History {
         }
         self.change(|runs| {
             runs.retain(|other| other.name != run.name);
-            runs.insert(runs.partition_point(|other| other.started > run.started), run);
+            runs.insert(
+                runs.partition_point(|other| other.started > run.started),
+                run,
+            );
         });
     }
 
@@ -149,17 +163,28 @@ impl History {
     }
 
     pub fn refilter(&mut self) {
-        let selected = self.selected().map(|run| run.name.clone()).filter(|_| self.cursor.index > 0);
+        let selected = self
+            .selected()
+            .map(|run| run.name.clone())
+            .filter(|_| self.cursor.index > 0);
         self.cursor.index = 0;
         self.show(selected.as_ref());
     }
 
     fn change(&mut self, change: impl FnOnce(&mut Vec<Listed>)) {
         // At the top, the cursor stays with whatever is newest.
-        let selected = self.selected().map(|run| run.name.clone()).filter(|_| self.cursor.index > 0);
+        let selected = self
+            .selected()
+            .map(|run| run.name.clone())
+            .filter(|_| self.cursor.index > 0);
         change(&mut self.runs);
         self.by_scenario.values_mut().for_each(Vec::clear);
-        for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.outcome().is_some()) {
+        for (index, run) in self
+            .runs
+            .iter()
+            .enumerate()
+            .filter(|(_, run)| run.outcome().is_some())
+        {
             match self.by_scenario.get_mut(&run.scenario) {
                 Some(indices) => indices.push(index),
                 None => drop(self.by_scenario.insert(run.scenario.clone(), vec![index])),
@@ -175,34 +200,63 @@ impl History {
         self.batches.clear();
         let (mut latest, mut of_builds) = (HashMap::new(), HashMap::<_, Vec<usize>>::new());
         for (index, run) in self.runs.iter().enumerate().rev() {
-            let Some(outcome) = run.outcome() else { continue };
+            let Some(outcome) = run.outcome() else {
+                continue;
+            };
             if let Some(batch) = &run.batch {
-                *self.batches.entry(batch.clone()).or_default().entry(outcome).or_default() += 1;
+                *self
+                    .batches
+                    .entry(batch.clone())
+                    .or_default()
+                    .entry(outcome)
+                    .or_default() += 1;
             }
             if run.replay_of.is_some() || !matches!(outcome, Outcome::Pass | Outcome::Fail) {
                 continue;
             }
-            let (kind, build) =
-                ((&run.scenario, run.tested.agent.word(), run.tested.via), (&run.tested.beacon, &run.tested.build));
-            let before =
-                latest.insert(kind, (outcome, build)).filter(|before| before.0 != outcome && before.1 != build);
-            self.remarks.extend(before.map(|(was, _)| (index, Remark::Was(was))));
-            of_builds.entry((kind, build, &run.tested.agent.version, &run.batch)).or_default().push(index);
+            let (kind, build) = (
+                (&run.scenario, run.tested.agent.word(), run.tested.via),
+                (&run.tested.beacon, &run.tested.build),
+            );
+            let before = latest
+                .insert(kind, (outcome, build))
+                .filter(|before| before.0 != outcome && before.1 != build);
+            self.remarks
+                .extend(before.map(|(was, _)| (index, Remark::Was(was))));
+            of_builds
+                .entry((kind, build, &run.tested.agent.version, &run.batch))
+                .or_default()
+                .push(index);
         }
         let outcome = |index: &usize| self.runs[*index].outcome();
-        let flaky = of_builds.into_values().filter(|runs| runs.iter().any(|other| outcome(other) != outcome(&runs[0])));
-        self.remarks.extend(flaky.flatten().map(|index| (index, Remark::Flaky)));
+        let flaky = of_builds
+            .into_values()
+            .filter(|runs| runs.iter().any(|other| outcome(other) != outcome(&runs[0])));
+        self.remarks
+            .extend(flaky.flatten().map(|index| (index, Remark::Flaky)));
     }
 
     fn show(&mut self, selected: Option<&String>) {
         let matches = self.filter.matcher();
         let wanted = |run: &Listed| {
             let tested = &run.tested;
-            let known = [&tested.beacon, &tested.build, &tested.agent.version, &tested.provider, &run.batch];
-            let [beacon, build, agent, provider, batch] = known.map(|text| text.as_deref().unwrap_or_default());
-            let kind = if run.replay_of.is_some() { "replay" } else { "" };
+            let known = [
+                &tested.beacon,
+                &tested.build,
+                &tested.agent.version,
+                &tested.provider,
+                &run.batch,
+            ];
+            let [beacon, build, agent, provider, batch] =
+                known.map(|text| text.as_deref().unwrap_or_default());
+            let kind = if run.replay_of.is_some() {
+                "replay"
+            } else {
+                ""
+            };
             let via = tested.via.to_string();
-            self.outcome.is_none_or(|outcome| run.outcome() == Some(outcome))
+            self.outcome
+                .is_none_or(|outcome| run.outcome() == Some(outcome))
                 && matches(&[
                     &run.name,
                     &run.scenario,
@@ -217,8 +271,13 @@ impl History {
                     tested.agent.word(),
                 ])
         };
-        self.shown = (0..self.runs.len()).filter(|index| wanted(&self.runs[*index])).collect();
-        let found = self.shown.iter().position(|index| Some(&self.runs[*index].name) == selected);
+        self.shown = (0..self.runs.len())
+            .filter(|index| wanted(&self.runs[*index]))
+            .collect();
+        let found = self
+            .shown
+            .iter()
+            .position(|index| Some(&self.runs[*index].name) == selected);
         self.cursor.keep(found, self.shown.len());
     }
 }

@@ -74,10 +74,18 @@ impl Job {
         match event {
             RunEvent::Started { dir, .. } => {
                 self.dir = Some(dir);
-                self.stage = Stage::Running { since: now, phase: Phase::Start, phase_since: now };
+                self.stage = Stage::Running {
+                    since: now,
+                    phase: Phase::Start,
+                    phase_since: now,
+                };
             }
-            RunEvent::Phase { phase: next, step, .. } => {
-                if let Stage::Running { phase, phase_since, .. } = &mut self.stage
+            RunEvent::Phase {
+                phase: next, step, ..
+            } => {
+                if let Stage::Running {
+                    phase, phase_since, ..
+                } = &mut self.stage
                     && *phase != next
                 {
                     (*phase, *phase_since) = (next, now);
@@ -86,17 +94,29 @@ impl Job {
                 if let Some(step) = step {
                     self.steps.push((next, step));
                     self.session.push(
-                        entry(Role::Gap, if next == Phase::Probes { "probe" } else { "beacon" }).and(Role::Text, step),
+                        entry(
+                            Role::Gap,
+                            if next == Phase::Probes {
+                                "probe"
+                            } else {
+                                "beacon"
+                            },
+                        )
+                        .and(Role::Text, step),
                     );
                 }
             }
             RunEvent::Provider { update, .. } => self.session.take(update),
-            RunEvent::Agent { activity, totals, .. } => {
+            RunEvent::Agent {
+                activity, totals, ..
+            } => {
                 self.totals = totals;
                 self.note(&activity);
             }
             RunEvent::Sent { events, .. } => self.sent = Some(events),
-            RunEvent::Logged { tally, log, .. } => (self.tally, self.live) = (tally, log.or(self.live.take())),
+            RunEvent::Logged { tally, log, .. } => {
+                (self.tally, self.live) = (tally, log.or(self.live.take()))
+            }
             RunEvent::Finished { run, .. } => (self.stage, self.live) = (Stage::Judged(run), None),
             RunEvent::Skipped { skipped, .. } => self.stage = Stage::Skipped(skipped),
             RunEvent::Cancelled { .. } => self.stage = Stage::Cancelled,
@@ -113,20 +133,39 @@ impl Job {
             Activity::Asked { tool, subject } => {
                 entry(Role::Warn, "  asks").and(Role::Text, format!("{tool} {subject}?"))
             }
-            Activity::Answered { answer: Answer::Allow } => entry(Role::Strong, "  user").and(Role::Pass, "allows"),
-            Activity::Answered { answer: Answer::Deny } => entry(Role::Strong, "  user").and(Role::Warn, "denies"),
+            Activity::Answered {
+                answer: Answer::Allow,
+            } => entry(Role::Strong, "  user").and(Role::Pass, "allows"),
+            Activity::Answered {
+                answer: Answer::Deny,
+            } => entry(Role::Strong, "  user").and(Role::Warn, "denies"),
             Activity::Interrupted => entry(Role::Strong, "  user").and(Role::Warn, "interrupts"),
-            Activity::Compacted => entry(Role::Muted, "compact").and(Role::Muted, "the conversation was summarised"),
+            Activity::Compacted => {
+                entry(Role::Muted, "compact").and(Role::Muted, "the conversation was summarised")
+            }
             Activity::Thought { text } => entry(Role::Muted, "thinks").and(Role::Muted, text),
             Activity::Said { text } => entry(Role::Muted, "says").and(Role::Text, text),
-            Activity::Called { tool, subject, by_subagent } => {
+            Activity::Called {
+                tool,
+                subject,
+                by_subagent,
+            } => {
                 let who = if *by_subagent { "subagent " } else { "" };
-                entry(Role::Accent, tool).and(Role::Gap, who).and(Role::Text, subject)
+                entry(Role::Accent, tool)
+                    .and(Role::Gap, who)
+                    .and(Role::Text, subject)
             }
-            Activity::Returned { failed: true, text } => entry(Role::Fail, "  ✗").and(Role::Muted, text),
-            Activity::Returned { failed: false, text } => entry(Role::Muted, "  ✓").and(Role::Muted, text),
+            Activity::Returned { failed: true, text } => {
+                entry(Role::Fail, "  ✗").and(Role::Muted, text)
+            }
+            Activity::Returned {
+                failed: false,
+                text,
+            } => entry(Role::Muted, "  ✓").and(Role::Muted, text),
             Activity::Retried { attempt, status } => {
-                let cause = status.map(|status| format!(", after status {status}")).unwrap_or_default();
+                let cause = status
+                    .map(|status| format!(", after status {status}"))
+                    .unwrap_or_default();
                 entry(Role::Warn, "retry").and(Role::Text, format!("attempt {attempt}{cause}"))
             }
             Activity::Ended => return,
@@ -134,11 +173,19 @@ impl Job {
     }
 
     pub fn judged(&self) -> Option<&Judged> {
-        if let Stage::Judged(run) = &self.stage { Some(run) } else { None }
+        if let Stage::Judged(run) = &self.stage {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     pub fn skipped(&self) -> Option<&Skipped> {
-        if let Stage::Skipped(skipped) = &self.stage { Some(skipped) } else { None }
+        if let Stage::Skipped(skipped) = &self.stage {
+            Some(skipped)
+        } else {
+            None
+        }
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
@@ -150,7 +197,8 @@ impl Job {
     }
 
     pub fn has_fixed_a_gap(&self) -> bool {
-        self.judged().is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
+        self.judged()
+            .is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
     }
 
     pub fn is_running(&self) -> bool {
@@ -158,7 +206,10 @@ impl Job {
     }
 
     pub fn has_ended(&self) -> bool {
-        !matches!(self.stage, Stage::Queued | Stage::Running { .. } | Stage::Elsewhere)
+        !matches!(
+            self.stage,
+            Stage::Queued | Stage::Running { .. } | Stage::Elsewhere
+        )
     }
 
     /// One word for how it stands.
@@ -192,12 +243,14 @@ impl Job {
 
     /// Money really spent so far.
     pub fn cost(&self) -> Option<f64> {
-        self.judged().map_or(self.totals.cost_usd, |run| run.meta.session.cost_usd)
+        self.judged()
+            .map_or(self.totals.cost_usd, |run| run.meta.session.cost_usd)
     }
 
     /// The events in the log, by action. The verdict's count is the final one.
     pub fn logged(&self) -> &BTreeMap<String, u64> {
-        self.judged().map_or(&self.tally.actions, |run| &run.verdict.action_histogram)
+        self.judged()
+            .map_or(&self.tally.actions, |run| &run.verdict.action_histogram)
     }
 }
 

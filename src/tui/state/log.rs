@@ -20,7 +20,13 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn of(runs: Vec<PathBuf>, file: &'static str) -> Self {
-        Self { runs, file, action: None, target: None, live: None }
+        Self {
+            runs,
+            file,
+            action: None,
+            target: None,
+            live: None,
+        }
     }
 }
 
@@ -103,9 +109,16 @@ impl LogPage {
     }
 
     pub fn refilter(&mut self) {
-        let (matches, selected) = (self.filter.matcher(), self.shown.get(self.cursor.index).copied());
+        let (matches, selected) = (
+            self.filter.matcher(),
+            self.shown.get(self.cursor.index).copied(),
+        );
         let lines = self.index().map_or(&[][..], |index| &index.lines);
-        self.shown = (0..lines.len()).filter(|at| matches(&[&lines[*at].action, &lines[*at].summary])).collect();
-        self.cursor.index = selected.and_then(|selected| self.shown.binary_search(&selected).ok()).unwrap_or(0);
+        self.shown = (0..lines.len())
+            .filter(|at| matches(&[&lines[*at].action, &lines[*at].summary]))
+            .collect();
+        self.cursor.index = selected
+            .and_then(|selected| self.shown.binary_search(&selected).ok())
+            .unwrap_or(0);
     }
 }

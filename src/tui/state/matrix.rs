@@ -17,6 +17,9 @@ impl Grid {
     }
 
     pub fn selected(&self) -> Option<&Cell> {
-        self.loaded()?.routes().nth(self.column)?.get(self.row.index)
+        self.loaded()?
+            .routes()
+            .nth(self.column)?
+            .get(self.row.index)
     }
 }

@@ -90,7 +90,13 @@ pub enum Pane {
 }
 
 impl Pane {
-    pub const ALL: [Self; 5] = [Self::Doctor, Self::Scenarios, Self::Progress, Self::Events, Self::Verdict];
+    pub const ALL: [Self; 5] = [
+        Self::Doctor,
+        Self::Scenarios,
+        Self::Progress,
+        Self::Events,
+        Self::Verdict,
+    ];
 }
 
 /// What covers a screen until the user goes back.
@@ -207,9 +213,21 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(Settings { environment, options, theme, mouse, keys }: Settings) -> Self {
+    pub fn new(
+        Settings {
+            environment,
+            options,
+            theme,
+            mouse,
+            keys,
+        }: Settings,
+    ) -> Self {
         Self {
-            usual: Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse },
+            usual: Usual {
+                choices: environment.choices.clone(),
+                theme: theme.name.clone(),
+                mouse,
+            },
             keys,
             mouse,
             spots: Spots::default(),
@@ -256,7 +274,9 @@ impl State {
     }
 
     pub fn board_mut(&mut self) -> &mut Board {
-        self.visit.as_mut().map_or(&mut self.live, |visit| &mut visit.board)
+        self.visit
+            .as_mut()
+            .map_or(&mut self.live, |visit| &mut visit.board)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -289,7 +309,11 @@ impl State {
     /// The filter or search of what has the keys.
     pub fn field(&self) -> Option<&Field> {
         match (self.pages.last(), self.screen) {
-            (Some(Page::Log(log)), _) => Some(if log.reading { &log.search } else { &log.filter }),
+            (Some(Page::Log(log)), _) => Some(if log.reading {
+                &log.search
+            } else {
+                &log.filter
+            }),
             (None, Screen::Run) if self.focus == Pane::Scenarios => Some(&self.picker.filter),
             (None, Screen::History) => Some(&self.history.filter),
             _ => None,
@@ -302,12 +326,18 @@ impl State {
             Some(Purpose::Prompt(..)) => vec![Scope::Prompt, Scope::Always],
             Some(Purpose::Palette(_)) => vec![Scope::Palette, Scope::Always],
             Some(Purpose::Choose(_)) => vec![Scope::Choices, Scope::Always],
-            Some(Purpose::Ask(intent)) if intent.is_grave() => vec![Scope::GraveQuestion, Scope::Moving, Scope::Always],
+            Some(Purpose::Ask(intent)) if intent.is_grave() => {
+                vec![Scope::GraveQuestion, Scope::Moving, Scope::Always]
+            }
             Some(Purpose::Repairing(_)) => vec![Scope::Repair, Scope::Moving, Scope::Always],
             Some(Purpose::Ask(_)) => vec![Scope::Question, Scope::Moving, Scope::Always],
             Some(Purpose::Tell(_)) => vec![Scope::Message, Scope::Moving, Scope::Always],
             None if self.typing => vec![Scope::Field, Scope::Always],
-            None => [self.place(), &[Scope::Moving, Scope::Work, Scope::Anywhere, Scope::Always]].concat(),
+            None => [
+                self.place(),
+                &[Scope::Moving, Scope::Work, Scope::Anywhere, Scope::Always],
+            ]
+            .concat(),
         }
     }
 
@@ -324,7 +354,9 @@ impl State {
             (None, Screen::Explore, _) => &[Scope::Explore],
             (None, Screen::Gaps, _) => &[Scope::Gaps],
             (None, Screen::Run, Pane::Doctor) => &[Scope::Doctor, Scope::Run],
-            (None, Screen::Run, Pane::Scenarios) => &[Scope::Scenarios, Scope::Run, Scope::Selected],
+            (None, Screen::Run, Pane::Scenarios) => {
+                &[Scope::Scenarios, Scope::Run, Scope::Selected]
+            }
             (None, Screen::Run, Pane::Progress) => &[Scope::Progress, Scope::Selected, Scope::Run],
             (None, Screen::Run, Pane::Events) => &[Scope::Events, Scope::Selected, Scope::Run],
             (None, Screen::Run, Pane::Verdict) => &[Scope::Verdict, Scope::Selected, Scope::Run],
@@ -333,14 +365,21 @@ impl State {
 
     /// Whether the selection is one of the board's runs. If not, it is a scenario that has none there.
     pub fn is_on_board(&self) -> bool {
-        let is_picked = |job: &Job| self.picker.selected().is_some_and(|item| item.id() == job.scenario);
+        let is_picked = |job: &Job| {
+            self.picker
+                .selected()
+                .is_some_and(|item| item.id() == job.scenario)
+        };
         self.focus != Pane::Scenarios || self.board().selected().is_some_and(is_picked)
     }
 
     /// Whether a run on the board shows as fixed a gap that is still listed.
     pub fn has_gap_to_drop(&self) -> bool {
-        let is_listed =
-            |id: &String| self.picker.suite().is_some_and(|suite| suite.standards.gaps.iter().any(|gap| gap.id == *id));
+        let is_listed = |id: &String| {
+            self.picker
+                .suite()
+                .is_some_and(|suite| suite.standards.gaps.iter().any(|gap| gap.id == *id))
+        };
         self.board()
             .jobs
             .iter()
@@ -357,7 +396,10 @@ impl State {
         } else if !self.is_on_board() {
             let picked = self.picker.selected().map(|item| item.id().into_owned());
             let board = self.board_mut();
-            let job = board.jobs.iter().position(|job| Some(&job.scenario) == picked.as_ref());
+            let job = board
+                .jobs
+                .iter()
+                .position(|job| Some(&job.scenario) == picked.as_ref());
             job.into_iter().for_each(|job| board.select(job));
         }
     }
@@ -366,12 +408,20 @@ impl State {
     pub fn selected_runs(&self) -> Vec<(PathBuf, String)> {
         let of_history = match self.screen {
             Screen::History => self.history.selected(),
-            _ if !self.is_on_board() => self.picker.selected().and_then(|item| self.history.recent(&item.id()).next()),
+            _ if !self.is_on_board() => self
+                .picker
+                .selected()
+                .and_then(|item| self.history.recent(&item.id()).next()),
             _ => {
                 let jobs = self.board().chosen(self.focus == Pane::Verdict).iter();
-                return jobs.filter_map(|job| Some((job.judged()?.dir.clone(), job.scenario.clone()))).collect();
+                return jobs
+                    .filter_map(|job| Some((job.judged()?.dir.clone(), job.scenario.clone())))
+                    .collect();
             }
         };
-        of_history.map(|run| (run.dir.clone(), run.scenario.clone())).into_iter().collect()
+        of_history
+            .map(|run| (run.dir.clone(), run.scenario.clone()))
+            .into_iter()
+            .collect()
     }
 }

@@ -46,7 +46,9 @@ impl Output {
     pub fn take(&mut self, update: Update) {
         match update {
             Update::Line { text } => self.push(Row::of(Role::Muted, clip(&text, 1000))),
-            Update::Transfer { what, done, total } => self.transfer = Some(Transfer { what, done, total }),
+            Update::Transfer { what, done, total } => {
+                self.transfer = Some(Transfer { what, done, total })
+            }
         }
     }
 
@@ -56,7 +58,8 @@ impl Output {
     }
 
     pub fn all(&self) -> Vec<Row> {
-        let note = (self.dropped > 0).then(|| Row::of(Role::Muted, format!("… {} earlier lines", self.dropped)));
+        let note = (self.dropped > 0)
+            .then(|| Row::of(Role::Muted, format!("… {} earlier lines", self.dropped)));
         note.into_iter().chain(self.rows.iter().cloned()).collect()
     }
 }

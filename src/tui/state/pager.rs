@@ -36,7 +36,10 @@ pub struct Window {
 
 impl Pager {
     pub fn new(rows: Vec<Row>) -> Self {
-        Self { rows, layout: RefCell::default() }
+        Self {
+            rows,
+            layout: RefCell::default(),
+        }
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -44,12 +47,21 @@ impl Pager {
     }
 
     pub fn text(&self) -> String {
-        self.rows.iter().map(|row| row.plain().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+        self.rows
+            .iter()
+            .map(|row| row.plain().trim_end().to_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn step(&mut self, motion: Motion) {
         let layout = self.layout.get_mut();
-        layout.top = moved(layout.top, motion, layout.height, layout.lines.len().saturating_sub(layout.height));
+        layout.top = moved(
+            layout.top,
+            motion,
+            layout.height,
+            layout.lines.len().saturating_sub(layout.height),
+        );
     }
 
     pub fn reveal(&mut self, row: usize) {
@@ -58,10 +70,13 @@ impl Pager {
 
     pub fn window(&self, width: usize, height: usize) -> Window {
         let layout = &mut *self.layout.borrow_mut();
-        let start_of = |lines: &[(usize, Row)], row| lines.partition_point(|(index, _)| *index < row);
+        let start_of =
+            |lines: &[(usize, Row)], row| lines.partition_point(|(index, _)| *index < row);
         if layout.width.replace(width) != Some(width) {
             let first = layout.lines.get(layout.top).map_or(0, |(index, _)| *index);
-            let wrap = |(index, row): (usize, &Row)| row.wrap(width).into_iter().map(move |line| (index, line));
+            let wrap = |(index, row): (usize, &Row)| {
+                row.wrap(width).into_iter().map(move |line| (index, line))
+            };
             layout.lines = self.rows.iter().enumerate().flat_map(wrap).collect();
             layout.top = start_of(&layout.lines, first);
         }
@@ -70,9 +85,22 @@ impl Pager {
         {
             layout.top = line.saturating_sub(height / 3);
         }
-        (layout.height, layout.top) = (height, layout.top.min(layout.lines.len().saturating_sub(height)));
-        let lines = layout.lines.iter().skip(layout.top).take(height).cloned().collect();
-        Window { lines, top: layout.top, length: layout.lines.len() }
+        (layout.height, layout.top) = (
+            height,
+            layout.top.min(layout.lines.len().saturating_sub(height)),
+        );
+        let lines = layout
+            .lines
+            .iter()
+            .skip(layout.top)
+            .take(height)
+            .cloned()
+            .collect();
+        Window {
+            lines,
+            top: layout.top,
+            length: layout.lines.len(),
+        }
     }
 
     pub fn height_at(&self, width: usize) -> usize {

@@ -54,22 +54,50 @@ pub enum Group {
 
 impl<'a> Item<'a> {
     pub fn group(self) -> Group {
-        let Self::Scenario(Entry { scenario, source, .. }) = self else { return Group::Broken };
-        let is_for_others =
-            !scenario.agents.is_empty() && !scenario.agents.iter().any(|name| name == AgentName::default().as_str());
+        let Self::Scenario(Entry {
+            scenario, source, ..
+        }) = self
+        else {
+            return Group::Broken;
+        };
+        let is_for_others = !scenario.agents.is_empty()
+            && !scenario
+                .agents
+                .iter()
+                .any(|name| name == AgentName::default().as_str());
         let groups = [
             (source.path().is_some(), Group::Own),
-            (scenario.stand_in.is_some() || is_for_others, Group::OtherAgents),
-            (scenario.needs_beacon() || scenario.operations().next().is_some(), Group::Commands),
-            (scenario.install.as_ref().is_some_and(Install::has_probes), Group::Installs),
-            (scenario.conversation().needs_the_user(), Group::Conversations),
+            (
+                scenario.stand_in.is_some() || is_for_others,
+                Group::OtherAgents,
+            ),
+            (
+                scenario.needs_beacon() || scenario.operations().next().is_some(),
+                Group::Commands,
+            ),
+            (
+                scenario.install.as_ref().is_some_and(Install::has_probes),
+                Group::Installs,
+            ),
+            (
+                scenario.conversation().needs_the_user(),
+                Group::Conversations,
+            ),
             (scenario.own_via() == Via::System, Group::Hooks),
         ];
-        groups.into_iter().find(|(fits, _)| *fits).map_or(Group::Sessions, |(_, group)| group)
+        groups
+            .into_iter()
+            .find(|(fits, _)| *fits)
+            .map_or(Group::Sessions, |(_, group)| group)
     }
 
     fn at(suite: &'a Suite, index: usize) -> Option<Self> {
-        let broken = || suite.broken.get(index - suite.entries.len()).map(Self::Broken);
+        let broken = || {
+            suite
+                .broken
+                .get(index - suite.entries.len())
+                .map(Self::Broken)
+        };
         suite.entries.get(index).map(Self::Scenario).or_else(broken)
     }
 
@@ -77,7 +105,11 @@ impl<'a> Item<'a> {
         match self {
             Self::Scenario(entry) => Cow::from(&entry.scenario.id),
             Self::Broken(Broken { id: Some(id), .. }) => Cow::from(id),
-            Self::Broken(broken) => broken.path.file_stem().unwrap_or_default().to_string_lossy(),
+            Self::Broken(broken) => broken
+                .path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy(),
         }
     }
 
@@ -104,7 +136,10 @@ impl Picker {
     }
 
     pub fn items(&self) -> Vec<Item<'_>> {
-        self.shown.iter().filter_map(|index| Item::at(self.suite()?, *index)).collect()
+        self.shown
+            .iter()
+            .filter_map(|index| Item::at(self.suite()?, *index))
+            .collect()
     }
 
     pub fn selected(&self) -> Option<Item<'_>> {
@@ -112,21 +147,36 @@ impl Picker {
     }
 
     pub fn load(&mut self, suite: Result<Suite>) {
-        let selected = self.selected().map_or_else(|| FIRST.to_owned(), |item| item.id().into_owned());
+        let selected = self
+            .selected()
+            .map_or_else(|| FIRST.to_owned(), |item| item.id().into_owned());
         if let Ok(suite) = &suite {
-            let is_broken = |id: &String| suite.broken.iter().any(|broken| broken.id.as_ref() == Some(id));
-            self.marked.retain(|id| suite.get(id).is_some() || is_broken(id));
+            let is_broken = |id: &String| {
+                suite
+                    .broken
+                    .iter()
+                    .any(|broken| broken.id.as_ref() == Some(id))
+            };
+            self.marked
+                .retain(|id| suite.get(id).is_some() || is_broken(id));
         }
         self.suite = Some(suite.map(Arc::new));
-        let mut all: Vec<_> = (0..).map_while(|index| Some((index, Item::at(self.suite()?, index)?))).collect();
+        let mut all: Vec<_> = (0..)
+            .map_while(|index| Some((index, Item::at(self.suite()?, index)?)))
+            .collect();
         all.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
-        (self.order, self.texts) =
-            all.into_iter().map(|(index, item)| (index, format!("{} {}", item.id(), item.description()))).unzip();
+        (self.order, self.texts) = all
+            .into_iter()
+            .map(|(index, item)| (index, format!("{} {}", item.id(), item.description())))
+            .unzip();
         self.show(&selected);
     }
 
     pub fn refilter(&mut self) {
-        let selected = self.selected().map(|item| item.id().into_owned()).unwrap_or_default();
+        let selected = self
+            .selected()
+            .map(|item| item.id().into_owned())
+            .unwrap_or_default();
         self.cursor.index = 0;
         self.show(&selected);
     }
@@ -143,13 +193,22 @@ impl Picker {
     pub fn singled_out(&self) -> Vec<String> {
         match (self.marked.is_empty(), self.filter.is_empty()) {
             (false, _) => self.marked.iter().cloned().collect(),
-            (true, false) => self.items().into_iter().map(|item| item.id().into_owned()).collect(),
+            (true, false) => self
+                .items()
+                .into_iter()
+                .map(|item| item.id().into_owned())
+                .collect(),
             (true, true) => Vec::new(),
         }
     }
 
     fn show(&mut self, selected: &str) {
-        self.shown = self.filter.find_in(&self.texts).into_iter().map(|found| self.order[found]).collect();
+        self.shown = self
+            .filter
+            .find_in(&self.texts)
+            .into_iter()
+            .map(|found| self.order[found])
+            .collect();
         self.cursor.keep(None, self.shown.len());
         self.go_to(selected);
     }

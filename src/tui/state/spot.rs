@@ -30,6 +30,11 @@ impl Spots {
 
     /// The outermost first.
     pub fn at(&self, position: Position) -> Vec<Spot> {
-        self.0.borrow().iter().filter(|(area, _)| area.contains(position)).map(|(_, spot)| *spot).collect()
+        self.0
+            .borrow()
+            .iter()
+            .filter(|(area, _)| area.contains(position))
+            .map(|(_, spot)| *spot)
+            .collect()
     }
 }

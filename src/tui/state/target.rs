@@ -13,7 +13,12 @@ pub struct Target {
 
 impl Target {
     pub fn at(line: usize) -> Self {
-        Self { line, field: None, position: None, text: None }
+        Self {
+            line,
+            field: None,
+            position: None,
+            text: None,
+        }
     }
 
     /// Takes the first stretch of a value that JSON writes as it is.
@@ -21,7 +26,9 @@ impl Target {
     pub fn showing(self, value: &str) -> Self {
         let mut stretches = value.split(|c: char| c.is_control() || "\"\\…".contains(c));
         Self {
-            text: stretches.find(|stretch| stretch.len() > 2).map(|stretch| stretch.chars().take(40).collect()),
+            text: stretches
+                .find(|stretch| stretch.len() > 2)
+                .map(|stretch| stretch.chars().take(40).collect()),
             ..self
         }
     }

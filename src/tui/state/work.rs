@@ -49,7 +49,10 @@ pub struct Gaps {
 
 impl Gaps {
     pub fn all(&self) -> &[Listing] {
-        self.listings.as_ref().and_then(|listings| listings.as_deref().ok()).unwrap_or_default()
+        self.listings
+            .as_ref()
+            .and_then(|listings| listings.as_deref().ok())
+            .unwrap_or_default()
     }
 
     pub fn selected(&self) -> Option<&Listing> {

@@ -12,15 +12,24 @@ use crate::tui::look::{TerminalSupport, Theme};
 use crate::tui::message::{Message, Plan};
 use crate::tui::state::{Index, Job, LogLine, Record, Target};
 
-fn after(mut dashboard: Dashboard, keys: &str, news: impl IntoIterator<Item = Message>) -> Dashboard {
+fn after(
+    mut dashboard: Dashboard,
+    keys: &str,
+    news: impl IntoIterator<Item = Message>,
+) -> Dashboard {
     dashboard.press(keys);
-    news.into_iter().for_each(|message| drop(dashboard.send(message)));
+    news.into_iter()
+        .for_each(|message| drop(dashboard.send(message)));
     dashboard
 }
 
 fn log() -> [Message; 2] {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("meta.json"), r#"{"scenario": "s02-bash"}"#).unwrap();
+    std::fs::write(
+        folder.path().join("meta.json"),
+        r#"{"scenario": "s02-bash"}"#,
+    )
+    .unwrap();
     let mut run = SavedRun::open(folder.path()).unwrap();
     run.path = samples::judged(1).dir;
     let line = |(number, action): (usize, &str)| LogLine {
@@ -30,39 +39,110 @@ fn log() -> [Message; 2] {
         action: action.into(),
         summary: "echo 日本".into(),
     };
-    let lines = [(11, "approval.allowed"), (12, "command.executed")].map(line).into();
+    let lines = [(11, "approval.allowed"), (12, "command.executed")]
+        .map(line)
+        .into();
     let record = Record::new(
         samples::EVENT.into(),
         serde_json::from_str(samples::EVENT),
-        &Target { field: Some("command.command".into()), ..Target::at(12) },
+        &Target {
+            field: Some("command.command".into()),
+            ..Target::at(12)
+        },
     );
-    [Message::Indexed(Ok(Index { runs: vec![run], lines, total: 2 })), Message::Read(Ok(record))]
+    [
+        Message::Indexed(Ok(Index {
+            runs: vec![run],
+            lines,
+            total: 2,
+        })),
+        Message::Read(Ok(record)),
+    ]
 }
 
 fn scenes() -> Vec<(&'static str, Dashboard)> {
-    let download = || Update::Transfer { what: "Claude Code".into(), done: 30_000_000, total: Some(80_000_000) };
-    let paid = Plan { runs: 3, ceiling: Some(3.0), testbed: "native · live".into(), ..Plan::default() };
+    let download = || Update::Transfer {
+        what: "Claude Code".into(),
+        done: 30_000_000,
+        total: Some(80_000_000),
+    };
+    let paid = Plan {
+        runs: 3,
+        ceiling: Some(3.0),
+        testbed: "native · live".into(),
+        ..Plan::default()
+    };
     let peek = Message::Peeked(Box::new(Job::saved(samples::judged(1))));
     vec![
         ("first_frame", Dashboard::blank()),
         ("first_launch", Dashboard::ready()),
-        ("broken_scenario", after(Dashboard::ready(), "g", [Message::Suite(Ok(samples::suite_with_broken_file()))])),
-        ("fixing", after(Dashboard::ready(), "f y", [Message::Repairing(download())])),
-        ("preparing", after(Dashboard::ready(), "enter", [Message::Preparing(download())])),
-        ("cost", after(Dashboard::ready(), "a", [Message::Planned(paid)])),
+        (
+            "broken_scenario",
+            after(
+                Dashboard::ready(),
+                "g",
+                [Message::Suite(Ok(samples::suite_with_broken_file()))],
+            ),
+        ),
+        (
+            "fixing",
+            after(Dashboard::ready(), "f y", [Message::Repairing(download())]),
+        ),
+        (
+            "preparing",
+            after(
+                Dashboard::ready(),
+                "enter",
+                [Message::Preparing(download())],
+            ),
+        ),
+        (
+            "cost",
+            after(Dashboard::ready(), "a", [Message::Planned(paid)]),
+        ),
         ("running", Dashboard::running()),
         ("failed", Dashboard::ended()),
         ("evidence", after(Dashboard::ended(), "j j enter", log())),
-        ("timeline", after(Dashboard::ended(), "t", [Message::Timeline(Ok(samples::timeline()))])),
+        (
+            "timeline",
+            after(
+                Dashboard::ended(),
+                "t",
+                [Message::Timeline(Ok(samples::timeline()))],
+            ),
+        ),
         ("history", after(Dashboard::ready(), "2 space k", [peek])),
-        ("diff", after(Dashboard::ready(), "2 B G d", [Message::Diff(Ok(samples::diff()))])),
-        ("rules", after(Dashboard::ready(), "5 a", [generated::acted_out()])),
-        ("fixtures", after(after(Dashboard::ready(), "5 a", [generated::acted_out()]), "enter", [])),
-        ("explore", after(Dashboard::ready(), "6 a", [generated::found()])),
+        (
+            "diff",
+            after(
+                Dashboard::ready(),
+                "2 B G d",
+                [Message::Diff(Ok(samples::diff()))],
+            ),
+        ),
+        (
+            "rules",
+            after(Dashboard::ready(), "5 a", [generated::acted_out()]),
+        ),
+        (
+            "fixtures",
+            after(
+                after(Dashboard::ready(), "5 a", [generated::acted_out()]),
+                "enter",
+                [],
+            ),
+        ),
+        (
+            "explore",
+            after(Dashboard::ready(), "6 a", [generated::found()]),
+        ),
         ("settings", after(Dashboard::ready(), "s tab tab", [])),
         ("help", after(Dashboard::ready(), "?", [])),
         ("palette", after(Dashboard::ended(), ": m a r k d", [])),
-        ("collector_command", work::asked_for_the_collectors_command()),
+        (
+            "collector_command",
+            work::asked_for_the_collectors_command(),
+        ),
         ("compile_error", work::after_a_compile_error()),
         ("fixed_gap", work::with_a_fixed_gap()),
         ("gaps", after(Dashboard::ready(), "7", [work::gaps()])),
@@ -77,7 +157,10 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
 fn snapshots() {
     for (name, dashboard) in scenes() {
         let everywhere = ["running", "failed", "evidence", "history", "diff"].contains(&name);
-        for (width, height) in [(80, 24), (160, 45), (50, 12)].into_iter().take(if everywhere { 3 } else { 2 }) {
+        for (width, height) in [(80, 24), (160, 45), (50, 12)]
+            .into_iter()
+            .take(if everywhere { 3 } else { 2 })
+        {
             insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
                 insta::assert_snapshot!(format!("{name}_{width}x{height}"), dashboard.screen(width, height));
             });
@@ -102,7 +185,10 @@ fn every_scene_draws_at_every_size_down_to_nothing() {
     for (_, dashboard) in scenes() {
         for width in [0, 1, 2, 3, 4, 5, 12, 70, 150] {
             for height in [0, 1, 2, 3, 5, 7, 18] {
-                assert_eq!(dashboard.frame(width, height).content.len(), usize::from(width * height));
+                assert_eq!(
+                    dashboard.frame(width, height).content.len(),
+                    usize::from(width * height)
+                );
             }
         }
     }
@@ -113,7 +199,9 @@ fn no_escape_sequence_leaves_a_trace() {
     for (name, dashboard) in scenes() {
         let screen = dashboard.screen(200, 50).replace("\\u001b[31m", "");
         assert!(
-            !screen.contains("[31m") && !screen.contains("title") && !screen.contains(['\x1b', '\t', '\r']),
+            !screen.contains("[31m")
+                && !screen.contains("title")
+                && !screen.contains(['\x1b', '\t', '\r']),
             "{name}"
         );
     }
@@ -124,7 +212,12 @@ fn without_colour_the_selection_is_a_marker_and_reverse_video() {
     let mut dashboard = Dashboard::ended();
     dashboard.state.theme = Theme::shipped(Theme::NO_COLOUR).unwrap().unwrap();
     let frame = dashboard.frame(80, 24);
-    assert!(frame.content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
+    assert!(
+        frame
+            .content
+            .iter()
+            .all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset))
+    );
     let marked = frame
         .content
         .windows(2)
@@ -137,9 +230,12 @@ fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
     for (name, mut dashboard) in scenes() {
         dashboard.state.theme = Theme::shipped("dark").unwrap().unwrap();
         dashboard.state.theme.ascii = true;
-        let screen = dashboard.screen(200, 50).replace(['日', '本', '語', '👩', '👧', '\u{200d}'], "");
+        let screen = dashboard
+            .screen(200, 50)
+            .replace(['日', '本', '語', '👩', '👧', '\u{200d}'], "");
         assert!(screen.is_ascii(), "{name}:\n{screen}");
-        dashboard.state.support = TerminalSupport::detect(|name| (name == "TERM").then(|| "linux".into()));
+        dashboard.state.support =
+            TerminalSupport::detect(|name| (name == "TERM").then(|| "linux".into()));
         let is_named = |colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_));
         assert!(
             dashboard

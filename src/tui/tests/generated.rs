@@ -29,9 +29,18 @@ pub fn acted_out() -> Message {
         logged: vec![event("echo \x1b[31mal")],
         runs: vec![samples::judged(1).dir],
     };
-    let fixture_results =
-        [("first-rule", Standing::Agrees), ("second-rule", Standing::CannotFire)].map(fixture_result).into();
-    Message::ActedOut(Ok(Some(Report::new("beacon 0f3a369+".into(), fixture_results, Vec::new(), &[]))))
+    let fixture_results = [
+        ("first-rule", Standing::Agrees),
+        ("second-rule", Standing::CannotFire),
+    ]
+    .map(fixture_result)
+    .into();
+    Message::ActedOut(Ok(Some(Report::new(
+        "beacon 0f3a369+".into(),
+        fixture_results,
+        Vec::new(),
+        &[],
+    ))))
 }
 
 pub fn found() -> Message {
@@ -47,7 +56,11 @@ pub fn found() -> Message {
         command: String::new(),
         run,
     };
-    Message::Exploring(Log { sessions: 16, finds: vec![find], ..Log::default() })
+    Message::Exploring(Log {
+        sessions: 16,
+        finds: vec![find],
+        ..Log::default()
+    })
 }
 
 #[test]
@@ -57,7 +70,9 @@ fn the_rules_table_opens_on_its_failure_and_enter_shows_the_fixture_beside_the_e
     assert_eq!(dashboard.press("a 6 a 5 x"), "[Work(StopGenerating)]");
     dashboard.send(acted_out());
     dashboard.press("enter");
-    ["second-rule", "command.command echo alarm", "Logged"].iter().for_each(|text| dashboard.shows(text));
+    ["second-rule", "command.command echo alarm", "Logged"]
+        .iter()
+        .for_each(|text| dashboard.shows(text));
 }
 
 #[test]
@@ -65,9 +80,12 @@ fn findings_show_while_exploring_goes_on() {
     let mut dashboard = Dashboard::ready();
     assert!(dashboard.press("6 + a").contains("sessions: 300"));
     dashboard.send(found());
-    ["16 of 300 sessions", "1 step (shell: 512 bytes), seen in 2 sessions"]
-        .iter()
-        .for_each(|text| dashboard.shows(text));
+    [
+        "16 of 300 sessions",
+        "1 step (shell: 512 bytes), seen in 2 sessions",
+    ]
+    .iter()
+    .for_each(|text| dashboard.shows(text));
     assert!(dashboard.press("enter").contains("Open(["));
     dashboard.press("q");
     dashboard.shows("Quit while sessions run?");

@@ -33,8 +33,20 @@ impl Dashboard {
         let folder = |name: &str| std::path::Path::new("/home/me").join(name);
         let (cwd, home, cache, config, data) = ("work", "", ".cache", ".config", ".data");
         let [cwd, home, cache, config, data] = [cwd, home, cache, config, data].map(folder);
-        let places = Places { cwd, home, checkout: None, cache, config, data };
-        let environment = Environment { choices: Default::default(), places, suite: None, runs: folder("runs") };
+        let places = Places {
+            cwd,
+            home,
+            checkout: None,
+            cache,
+            config,
+            data,
+        };
+        let environment = Environment {
+            choices: Default::default(),
+            places,
+            suite: None,
+            runs: folder("runs"),
+        };
         let theme = Theme::shipped(Theme::DEFAULT).unwrap().unwrap();
         let mut state = State::new(Settings {
             environment,
@@ -56,8 +68,12 @@ impl Dashboard {
             beacon: Some("0f3a369+".into()),
             collector_instructions: None,
         }));
-        dashboard.send(Message::Examining(samples::checks().iter().map(|check| check.name).collect()));
-        samples::checks().into_iter().for_each(|check| drop(dashboard.send(Message::Checked(check))));
+        dashboard.send(Message::Examining(
+            samples::checks().iter().map(|check| check.name).collect(),
+        ));
+        samples::checks()
+            .into_iter()
+            .for_each(|check| drop(dashboard.send(Message::Checked(check))));
         dashboard.send(Message::Examined);
         dashboard.send(Message::History(Ok(samples::history())));
         dashboard
@@ -67,7 +83,10 @@ impl Dashboard {
     fn running() -> Self {
         let mut dashboard = Self::ready();
         dashboard.press("a");
-        dashboard.send(Message::Planned(Plan { name: "20260102-150405-9f3a".into(), ..Plan::default() }));
+        dashboard.send(Message::Planned(Plan {
+            name: "20260102-150405-9f3a".into(),
+            ..Plan::default()
+        }));
         for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
             dashboard.hear(RunEvent::Queued {
                 job: JobId(index),
@@ -76,8 +95,13 @@ impl Dashboard {
                 via: Default::default(),
             });
         }
-        [1, 0].into_iter().flat_map(samples::session).for_each(|event| drop(dashboard.hear(event)));
-        dashboard.send(Message::Clock(dashboard.state.now + Duration::from_millis(1400)));
+        [1, 0]
+            .into_iter()
+            .flat_map(samples::session)
+            .for_each(|event| drop(dashboard.hear(event)));
+        dashboard.send(Message::Clock(
+            dashboard.state.now + Duration::from_millis(1400),
+        ));
         dashboard
     }
 
@@ -85,7 +109,10 @@ impl Dashboard {
     fn ended() -> Self {
         let mut dashboard = Self::running();
         for index in 0..samples::SCENARIOS.len() {
-            dashboard.hear(RunEvent::Finished { job: JobId(index), run: Box::new(samples::judged(index)) });
+            dashboard.hear(RunEvent::Finished {
+                job: JobId(index),
+                run: Box::new(samples::judged(index)),
+            });
         }
         dashboard.hear(RunEvent::Ended { problem: None });
         dashboard
@@ -101,13 +128,20 @@ impl Dashboard {
 
     /// Keys by name, apart by spaces. Gives the effects of all of them, as text.
     fn press(&mut self, keys: &str) -> String {
-        let effects: Vec<Effect> = keys.split(' ').flat_map(|name| self.send(Message::Key(key(name)))).collect();
+        let effects: Vec<Effect> = keys
+            .split(' ')
+            .flat_map(|name| self.send(Message::Key(key(name))))
+            .collect();
         format!("{effects:?}")
     }
 
     fn frame(&self, width: u16, height: u16) -> Buffer {
         let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| super::view::view(&self.state, frame)).unwrap().buffer.clone()
+        terminal
+            .draw(|frame| super::view::view(&self.state, frame))
+            .unwrap()
+            .buffer
+            .clone()
     }
 
     fn screen(&self, width: u16, height: u16) -> String {
@@ -115,7 +149,13 @@ impl Dashboard {
         let frame = self.frame(width, height);
         let line = |y| {
             let mut text = String::new();
-            (0..width).for_each(|x| text.push_str(if text.width() > x.into() { "" } else { frame[(x, y)].symbol() }));
+            (0..width).for_each(|x| {
+                text.push_str(if text.width() > x.into() {
+                    ""
+                } else {
+                    frame[(x, y)].symbol()
+                })
+            });
             text.trim_end().to_owned()
         };
         (0..height).map(line).collect::<Vec<_>>().join("\n")
@@ -146,6 +186,8 @@ fn key(name: &str) -> KeyEvent {
         "end" => KeyCode::End.into(),
         _ => name
             .strip_prefix("ctrl-")
-            .map_or(letter(name).into(), |rest| KeyEvent::new(letter(rest), KeyModifiers::CONTROL)),
+            .map_or(letter(name).into(), |rest| {
+                KeyEvent::new(letter(rest), KeyModifiers::CONTROL)
+            }),
     }
 }

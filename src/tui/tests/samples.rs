@@ -17,7 +17,9 @@ use crate::format::scenario::{Broken, Entry, Flaw, Rule, Scenario, Source, Suite
 use crate::store::Judged;
 use crate::store::history::{Listed, Standing, Tested};
 use crate::store::meta::{Meta, ModelKind};
-use crate::store::verdict::{Citation, Finding, GapSeen, Outcome, Passed, Severity, Values, Verdict};
+use crate::store::verdict::{
+    Citation, Finding, GapSeen, Outcome, Passed, Severity, Values, Verdict,
+};
 
 pub const SCENARIOS: [&str; 3] = ["s01-hello", "s02-bash", "s03-wide"];
 pub const EVENT: &str = r#"{"event":{"action":"command.executed"},"command":{"command":"echo 日本","duration_ms":7},"raw":{"output":"\u001b[31mred\tend","ok":true}}"#;
@@ -33,25 +35,65 @@ pub fn suite() -> Suite {
              script: [{{ tool: Bash, input: {{ command: \"echo {{{{canary}}}}\" }} }}]\n\
              expect: [{{ action: command.executed, contains: \"{{{{canary}}}}\", why: Rules need it. }}]\n"
         );
-        Entry { scenario: Scenario::parse(Path::new(id), &text).unwrap(), source: Source::Shipped, text }
+        Entry {
+            scenario: Scenario::parse(Path::new(id), &text).unwrap(),
+            source: Source::Shipped,
+            text,
+        }
     };
-    Suite { entries: SCENARIOS.map(entry).into(), ..Suite::default() }
+    Suite {
+        entries: SCENARIOS.map(entry).into(),
+        ..Suite::default()
+    }
 }
 
 pub fn suite_with_broken_file() -> Suite {
-    let (mut suite, path) = (suite(), PathBuf::from("/home/me/work/scenarios/s01-hello.yaml"));
-    let flaws = vec![Flaw::new(&path, Some(3), "unknown key `promt`").fix("did you mean `prompt`?")];
-    suite.broken.push(Broken { path, id: Some(suite.entries.remove(0).scenario.id), flaws });
+    let (mut suite, path) = (
+        suite(),
+        PathBuf::from("/home/me/work/scenarios/s01-hello.yaml"),
+    );
+    let flaws =
+        vec![Flaw::new(&path, Some(3), "unknown key `promt`").fix("did you mean `prompt`?")];
+    suite.broken.push(Broken {
+        path,
+        id: Some(suite.entries.remove(0).scenario.id),
+        flaws,
+    });
     suite
 }
 
 pub fn checks() -> Vec<Check> {
-    let check = |name, status, detail: &str, fix| Check { name, status, detail: detail.into(), fix };
+    let check = |name, status, detail: &str, fix| Check {
+        name,
+        status,
+        detail: detail.into(),
+        fix,
+    };
     vec![
-        check(CheckName::Sandbox, Status::Warn, "the image is not built yet", Some(Fix::Automatic(Repair::BuildImage))),
-        check(CheckName::ModalAuth, Status::Warn, "there is no token", Some(Fix::Interactive("sign in".into()))),
-        check(CheckName::Agent, Status::Ok, "2.1.220 is in the cache", None),
-        check(CheckName::BeaconBinary, Status::Ok, "cli/beacon/beacon-linux-amd64", None),
+        check(
+            CheckName::Sandbox,
+            Status::Warn,
+            "the image is not built yet",
+            Some(Fix::Automatic(Repair::BuildImage)),
+        ),
+        check(
+            CheckName::ModalAuth,
+            Status::Warn,
+            "there is no token",
+            Some(Fix::Interactive("sign in".into())),
+        ),
+        check(
+            CheckName::Agent,
+            Status::Ok,
+            "2.1.220 is in the cache",
+            None,
+        ),
+        check(
+            CheckName::BeaconBinary,
+            Status::Ok,
+            "cli/beacon/beacon-linux-amd64",
+            None,
+        ),
         check(CheckName::Scenarios, Status::Ok, "3 scenarios", None),
     ]
 }
@@ -64,7 +106,10 @@ fn tested(beacon: &str) -> Tested {
         model,
         beacon: Some(beacon.into()),
         build: None,
-        agent: Release { version: Some("2.1.220".into()), ..Release::default() },
+        agent: Release {
+            version: Some("2.1.220".into()),
+            ..Release::default()
+        },
         via: Via::Ci,
     }
 }
@@ -96,7 +141,10 @@ pub fn history() -> Vec<Listed> {
 }
 
 fn counts(pairs: &[(&str, u64)]) -> BTreeMap<String, u64> {
-    pairs.iter().map(|(action, count)| ((*action).to_owned(), *count)).collect()
+    pairs
+        .iter()
+        .map(|(action, count)| ((*action).to_owned(), *count))
+        .collect()
 }
 
 pub fn tally(tokens: u64) -> Tally {
@@ -110,45 +158,119 @@ pub fn tally(tokens: u64) -> Tally {
     };
     let ticks = vec![tick("prompt.submitted", 1), tick("command.executed", 0)];
     let actions = counts(&[("prompt.submitted", 1), ("token.usage", tokens)]);
-    Tally { events: tokens + 1, actions, by_second: [(100, 1), (103, tokens)].into(), ticks }
+    Tally {
+        events: tokens + 1,
+        actions,
+        by_second: [(100, 1), (103, tokens)].into(),
+        ticks,
+    }
 }
 
 pub fn session(index: usize) -> Vec<RunEvent> {
-    let (job, totals) = (JobId(index), Totals { turns: 2, calls: 1, tokens: 1684, cost_usd: None });
-    let agent = |activity| RunEvent::Agent { job, activity, totals };
+    let (job, totals) = (
+        JobId(index),
+        Totals {
+            turns: 2,
+            calls: 1,
+            tokens: 1684,
+            cost_usd: None,
+        },
+    );
+    let agent = |activity| RunEvent::Agent {
+        job,
+        activity,
+        totals,
+    };
     vec![
-        RunEvent::Started { job, dir: judged(index).dir },
-        RunEvent::Phase { job, phase: Phase::Install, step: Some("install") },
-        RunEvent::Phase { job, phase: Phase::Session, step: None },
-        agent(Activity::Called { tool: "Bash".into(), subject: "echo 日本語 | tee out".into(), by_subagent: false }),
-        agent(Activity::Returned { failed: false, text: "\x1b[31m日本語\x1b]0;title\x07\r\tdone".into() }),
+        RunEvent::Started {
+            job,
+            dir: judged(index).dir,
+        },
+        RunEvent::Phase {
+            job,
+            phase: Phase::Install,
+            step: Some("install"),
+        },
+        RunEvent::Phase {
+            job,
+            phase: Phase::Session,
+            step: None,
+        },
+        agent(Activity::Called {
+            tool: "Bash".into(),
+            subject: "echo 日本語 | tee out".into(),
+            by_subagent: false,
+        }),
+        agent(Activity::Returned {
+            failed: false,
+            text: "\x1b[31m日本語\x1b]0;title\x07\r\tdone".into(),
+        }),
         RunEvent::Sent { job, events: 6 },
-        RunEvent::Logged { job, tally: tally(4), log: None },
+        RunEvent::Logged {
+            job,
+            tally: tally(4),
+            log: None,
+        },
     ]
 }
 
 pub fn judged(index: usize) -> Judged {
     let mut verdict = Verdict::new(SCENARIOS[index], Outcome::Pass);
-    verdict.sent_histogram = counts(&[("command.executed", 2), ("file.read", 1), ("token.usage", 4)]);
+    verdict.sent_histogram = counts(&[
+        ("command.executed", 2),
+        ("file.read", 1),
+        ("token.usage", 4),
+    ]);
     verdict.action_histogram.clone_from(&verdict.sent_histogram);
-    let passed = |check: &str| Passed { check: check.into(), summary: "as it should be".into() };
+    let passed = |check: &str| Passed {
+        check: check.into(),
+        summary: "as it should be".into(),
+    };
     verdict.passed = vec![passed("install.service"), passed("invariant.parses")];
     if index == 1 {
-        let mut cut = Finding::new(Severity::Fail, "capture.command", "a logged command is not the one that ran");
-        cut.why("Rules match on it.").evidence([Citation::at("runtime.jsonl", 12, "call 1").field("command.command")]);
-        let [did, sent, logged] = ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
-        (cut.hop, cut.values) =
-            (Some(Hop::SentToLogged), vec![Values { subject: String::new(), did, sent, logged, forwarded: None }]);
-        verdict.findings =
-            vec![cut, Finding::new(Severity::Fail, "expect[1].file.read", "no file.read event was logged")];
-        verdict.known_gaps =
-            vec![GapSeen { id: "long-command-cut".into(), reason: "It is cut.".into(), evidence: Vec::new() }];
+        let mut cut = Finding::new(
+            Severity::Fail,
+            "capture.command",
+            "a logged command is not the one that ran",
+        );
+        cut.why("Rules match on it.")
+            .evidence([Citation::at("runtime.jsonl", 12, "call 1").field("command.command")]);
+        let [did, sent, logged] =
+            ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
+        (cut.hop, cut.values) = (
+            Some(Hop::SentToLogged),
+            vec![Values {
+                subject: String::new(),
+                did,
+                sent,
+                logged,
+                forwarded: None,
+            }],
+        );
+        verdict.findings = vec![
+            cut,
+            Finding::new(
+                Severity::Fail,
+                "expect[1].file.read",
+                "no file.read event was logged",
+            ),
+        ];
+        verdict.known_gaps = vec![GapSeen {
+            id: "long-command-cut".into(),
+            reason: "It is cut.".into(),
+            evidence: Vec::new(),
+        }];
         verdict.action_histogram.remove("file.read");
         verdict.outcome = Outcome::Fail;
     }
     let mut meta = Meta::default();
     (meta.run.duration_ms, meta.setup.provider) = (Some(1800), Some("native".into()));
-    Judged { dir: format!("/runs/{}-now", SCENARIOS[index]).into(), verdict, meta, judged_by: None }
+    Judged {
+        dir: format!("/runs/{}-now", SCENARIOS[index]).into(),
+        verdict,
+        meta,
+        judged_by: None,
+    }
 }
 
 pub fn diff() -> Diff {
@@ -174,9 +296,17 @@ pub fn diff() -> Diff {
         change(
             Direction::Regression,
             Topic::Call,
-            ["1 (Bash) command.command", "echo 日本語 | tee /home/agent/work/out", "echo 日本"],
+            [
+                "1 (Bash) command.command",
+                "echo 日本語 | tee /home/agent/work/out",
+                "echo 日本",
+            ],
         ),
-        change(Direction::Improvement, Topic::Rule, ["curl-pipe-to-shell", "silent", "fired"]),
+        change(
+            Direction::Improvement,
+            Topic::Rule,
+            ["curl-pipe-to-shell", "silent", "fired"],
+        ),
     ];
     let pair = |index: usize, changes| RunDiff {
         scenario: SCENARIOS[index].into(),
@@ -194,7 +324,12 @@ pub fn diff() -> Diff {
 pub fn timeline() -> Timeline {
     let row = |command: &str, logged: &str, ruling| {
         let cell = |label: &str, detail: &str, line| {
-            vec![Cell { label: label.into(), detail: detail.into(), line, position: None }]
+            vec![Cell {
+                label: label.into(),
+                detail: detail.into(),
+                line,
+                position: None,
+            }]
         };
         let (stage, field) = ("tool_result".into(), "command.command".into());
         Row {
@@ -204,8 +339,16 @@ pub fn timeline() -> Timeline {
             fate: Some(Fate::Succeeded),
             consent: None,
             in_subagent: false,
-            hooks: vec![Cell { label: "hook PostToolUse".into(), detail: "12 ms".into(), line: 4, position: None }],
-            did: Some(crate::format::record::did::Place { file: crate::store::TRANSCRIPT, line: 3 }),
+            hooks: vec![Cell {
+                label: "hook PostToolUse".into(),
+                detail: "12 ms".into(),
+                line: 4,
+                position: None,
+            }],
+            did: Some(crate::format::record::did::Place {
+                file: crate::store::TRANSCRIPT,
+                line: 3,
+            }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),
             marks: vec![Mark {
@@ -220,7 +363,11 @@ pub fn timeline() -> Timeline {
     };
     let rows = vec![
         row("pwd", "pwd", Ruling::Kept),
-        row(&"long ".repeat(60), "long", Ruling::Excused("long-command-cut".into())),
+        row(
+            &"long ".repeat(60),
+            "long",
+            Ruling::Excused("long-command-cut".into()),
+        ),
         row("echo 日本語", "echo 日本", Ruling::Broken(Rule::Command)),
     ];
     Timeline { rows, note: None }

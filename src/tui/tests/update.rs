@@ -18,14 +18,27 @@ fn asks(effects: &str, wanted: &str) {
 }
 
 fn paid_plan() -> Message {
-    Message::Planned(Plan { runs: 3, ceiling: Some(3.001), ..Plan::default() })
+    Message::Planned(Plan {
+        runs: 3,
+        ceiling: Some(3.001),
+        ..Plan::default()
+    })
 }
 
 #[test]
 fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
-    asks(&Dashboard::ready().press("j enter"), r#"Scenarios(["s02-bash"])"#);
-    asks(&Dashboard::ready().press("space j space enter"), r#"Scenarios(["s01-hello", "s03-wide"])"#);
-    asks(&Dashboard::ready().press("/ W I D enter a"), r#"Scenarios(["s03-wide"])"#);
+    asks(
+        &Dashboard::ready().press("j enter"),
+        r#"Scenarios(["s02-bash"])"#,
+    );
+    asks(
+        &Dashboard::ready().press("space j space enter"),
+        r#"Scenarios(["s01-hello", "s03-wide"])"#,
+    );
+    asks(
+        &Dashboard::ready().press("/ W I D enter a"),
+        r#"Scenarios(["s03-wide"])"#,
+    );
     asks(&Dashboard::ready().press("F"), r#"Again(["s02-bash"]"#);
     assert_eq!(Dashboard::running().press("a"), "[]");
 }
@@ -35,7 +48,11 @@ fn typed_and_pasted_letters_are_never_commands() {
     let mut dashboard = Dashboard::ready();
     assert!(dashboard.send(Message::Paste("q\na".into())).is_empty());
     assert_eq!(dashboard.press("/ q a"), "[]");
-    assert!(dashboard.send(Message::Paste("q\r\x1b[31m".into())).is_empty());
+    assert!(
+        dashboard
+            .send(Message::Paste("q\r\x1b[31m".into()))
+            .is_empty()
+    );
     assert_eq!(dashboard.state.picker.filter.text(), "qaq");
     dashboard.shows("None matches.");
     dashboard.press("esc");
@@ -44,7 +61,11 @@ fn typed_and_pasted_letters_are_never_commands() {
 
 #[test]
 fn releasing_a_key_does_nothing() {
-    let release = KeyEvent::new_with_kind(KeyCode::Char('q'), KeyModifiers::NONE, KeyEventKind::Release);
+    let release = KeyEvent::new_with_kind(
+        KeyCode::Char('q'),
+        KeyModifiers::NONE,
+        KeyEventKind::Release,
+    );
     assert!(Dashboard::ready().send(Message::Key(release)).is_empty());
 }
 
@@ -53,11 +74,19 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
     let mut dashboard = Dashboard::ended();
     dashboard.press("a h /");
     assert!(dashboard.send(paid_plan()).is_empty());
-    assert_eq!(dashboard.press("y enter enter"), "[]", "a y typed into the filter, and Enter twice");
+    assert_eq!(
+        dashboard.press("y enter enter"),
+        "[]",
+        "a y typed into the filter, and Enter twice"
+    );
     dashboard.shows("3 runs can cost at most $3.01.");
     assert_eq!(dashboard.press("esc"), "[Work(Order(CancelAll))]");
     dashboard.send(Message::Done(None));
-    assert_eq!(dashboard.state.live.jobs.len(), 3, "the last batch is still shown");
+    assert_eq!(
+        dashboard.state.live.jobs.len(),
+        3,
+        "the last batch is still shown"
+    );
 
     dashboard.press("esc a");
     dashboard.send(paid_plan());
@@ -77,7 +106,13 @@ fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
     assert_eq!(dashboard.press("q esc"), "[]");
     assert_eq!(dashboard.press("q y"), "[Work(Order(CancelAll))]");
     let effects = dashboard.hear(RunEvent::Ended { problem: None });
-    assert!(matches!(effects[..], [Effect::Exit(Exit { code: 0, forced: false })]));
+    assert!(matches!(
+        effects[..],
+        [Effect::Exit(Exit {
+            code: 0,
+            forced: false
+        })]
+    ));
 }
 
 #[test]
@@ -85,7 +120,11 @@ fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
     for keys in ["?", "s", "h /", "q", "2 D", "f y"] {
         let mut dashboard = Dashboard::running();
         dashboard.press(keys);
-        assert_eq!(dashboard.press("ctrl-c"), "[Work(Order(CancelAll))]", "after {keys}");
+        assert_eq!(
+            dashboard.press("ctrl-c"),
+            "[Work(Order(CancelAll))]",
+            "after {keys}"
+        );
         asks(&dashboard.press("ctrl-c"), "code: 130, forced: true");
     }
 }
@@ -94,12 +133,20 @@ fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
 fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
     let mut dashboard = Dashboard::running();
     let effects = [(); 2].map(|()| dashboard.send(Message::Terminate(Exit::HUNG_UP)));
-    assert!(!effects.iter().flatten().any(|effect| matches!(effect, Effect::Exit(_))));
+    assert!(
+        !effects
+            .iter()
+            .flatten()
+            .any(|effect| matches!(effect, Effect::Exit(_)))
+    );
 }
 
 #[test]
 fn one_run_can_be_cancelled_alone() {
-    assert_eq!(Dashboard::running().press("G x"), "[Work(Order(Cancel(JobId(2))))]");
+    assert_eq!(
+        Dashboard::running().press("G x"),
+        "[Work(Order(Cancel(JobId(2))))]"
+    );
 }
 
 #[test]
@@ -108,9 +155,26 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
     dashboard.press("g K tab j");
     let chosen = dashboard.state.live.action.clone();
     let flood = |dashboard: &mut Dashboard, calls| {
-        let (job, activity) = (JobId(0), Activity::Said { text: format!("line {calls}") });
-        dashboard.hear(RunEvent::Agent { job, activity, totals: Totals { turns: 1, calls, ..Totals::default() } });
-        dashboard.hear(RunEvent::Logged { job, tally: samples::tally(calls), log: None });
+        let (job, activity) = (
+            JobId(0),
+            Activity::Said {
+                text: format!("line {calls}"),
+            },
+        );
+        dashboard.hear(RunEvent::Agent {
+            job,
+            activity,
+            totals: Totals {
+                turns: 1,
+                calls,
+                ..Totals::default()
+            },
+        });
+        dashboard.hear(RunEvent::Logged {
+            job,
+            tally: samples::tally(calls),
+            log: None,
+        });
     };
     (1..=500).for_each(|calls| flood(&mut dashboard, calls));
     dashboard.shows("echo 日本語 | tee out");
@@ -118,25 +182,46 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
     dashboard.shows("10001 logged");
     dashboard.shows("10000 calls");
     assert!(dashboard.state.live.jobs[0].session.rows.len() <= 1000);
-    assert_eq!((dashboard.state.live.action, dashboard.state.live.cursor.index), (chosen, 0));
+    assert_eq!(
+        (
+            dashboard.state.live.action,
+            dashboard.state.live.cursor.index
+        ),
+        (chosen, 0)
+    );
 }
 
 #[test]
 fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
     let mut dashboard = Dashboard::ended();
-    assert_eq!((dashboard.state.focus, &dashboard.state.live.node), (Pane::Verdict, &vec![Step::Job(1)]));
+    assert_eq!(
+        (dashboard.state.focus, &dashboard.state.live.node),
+        (Pane::Verdict, &vec![Step::Job(1)])
+    );
     assert!(!dashboard.state.is_animated());
     let effects = dashboard.press("j j j j enter");
-    asks(&effects, r#"runs: ["/runs/s02-bash-now"], file: "runtime.jsonl""#);
+    asks(
+        &effects,
+        r#"runs: ["/runs/s02-bash-now"], file: "runtime.jsonl""#,
+    );
     asks(&effects, r#"line: 12, field: Some("command.command")"#);
-    asks(&dashboard.press("esc y"), "Copy(\"FAIL capture.command: a logged command");
+    asks(
+        &dashboard.press("esc y"),
+        "Copy(\"FAIL capture.command: a logged command",
+    );
 }
 
 #[test]
 fn keys_on_the_batch_act_on_all_its_runs() {
     let mut dashboard = Dashboard::ended();
-    assert_eq!(dashboard.press("v"), r#"[Work(Verify(["/runs/s02-bash-now"]))]"#);
-    asks(&dashboard.press("g R"), r#"Replays(["/runs/s01-hello-now", "/runs/s02-bash-now", "/runs/s03-wide-now"])"#);
+    assert_eq!(
+        dashboard.press("v"),
+        r#"[Work(Verify(["/runs/s02-bash-now"]))]"#
+    );
+    asks(
+        &dashboard.press("g R"),
+        r#"Replays(["/runs/s01-hello-now", "/runs/s02-bash-now", "/runs/s03-wide-now"])"#,
+    );
 }
 
 #[test]
@@ -153,7 +238,10 @@ fn the_histogram_counts_a_run_or_the_batch_and_lists_an_action() {
     dashboard.shows("7 sent · 6 logged");
     dashboard.press("shift-tab b");
     dashboard.shows("21 sent · 20 logged");
-    asks(&dashboard.press("j enter"), r#"action: Some("token.usage")"#);
+    asks(
+        &dashboard.press("j enter"),
+        r#"action: Some("token.usage")"#,
+    );
 }
 
 #[test]
@@ -162,22 +250,39 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
     assert_eq!(dashboard.press("f esc f"), "[]");
     dashboard.shows("build the guest's image");
     assert_eq!(dashboard.press("enter"), "[Work(Repair(BuildImage))]");
-    dashboard.send(Message::Repairing(Update::Line { text: "step 1 of 3".into() }));
+    dashboard.send(Message::Repairing(Update::Line {
+        text: "step 1 of 3".into(),
+    }));
     dashboard.shows("step 1 of 3");
-    asks(&format!("{:?}", dashboard.send(Message::Repaired(Err(Problem::new("no space left"))))), "Examine");
+    asks(
+        &format!(
+            "{:?}",
+            dashboard.send(Message::Repaired(Err(Problem::new("no space left"))))
+        ),
+        "Examine",
+    );
     dashboard.shows("no space left");
     dashboard.shows("step 1 of 3");
-    assert_eq!(dashboard.press("esc shift-tab j f y"), r#"[HandOver(Shell("sign in"))]"#);
+    assert_eq!(
+        dashboard.press("esc shift-tab j f y"),
+        r#"[HandOver(Shell("sign in"))]"#
+    );
 }
 
 #[test]
 fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     let mut dashboard = Dashboard::ready();
-    assert_eq!(dashboard.press("e"), r#"[Work(Write(CopyOut("s01-hello")))]"#);
+    assert_eq!(
+        dashboard.press("e"),
+        r#"[Work(Write(CopyOut("s01-hello")))]"#
+    );
     dashboard.send(Message::Suite(Ok(samples::suite_with_broken_file())));
     dashboard.shows("scenarios/s01-hello.yaml:3:");
     dashboard.shows("did you mean `prompt`?");
-    assert_eq!(dashboard.press("enter esc e"), r#"[HandOver(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#);
+    assert_eq!(
+        dashboard.press("enter esc e"),
+        r#"[HandOver(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#
+    );
 }
 
 #[test]
@@ -186,7 +291,9 @@ fn the_history_filters_by_scenario_outcome_and_build() {
         let mut dashboard = Dashboard::ready();
         dashboard.press(keys);
         let history = &dashboard.state.history;
-        (0..history.count()).map(|index| history.get(index).unwrap().name.clone()).collect::<Vec<_>>()
+        (0..history.count())
+            .map(|index| history.get(index).unwrap().name.clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(shown("2 / s 0 2 space p a s s"), ["s02-bash-old"]);
     assert_eq!(shown("2 / v 1 . 2"), ["s02-bash-old", "s01-hello-old"]);
@@ -197,16 +304,30 @@ fn the_history_filters_by_scenario_outcome_and_build() {
 fn a_new_run_leaves_the_selection_where_it_was() {
     let mut dashboard = Dashboard::ready();
     dashboard.press("2 j");
-    dashboard.send(Message::Listed(Box::new(samples::listed("s03-wide", "newer", 50, Outcome::Pass))));
-    asks(&dashboard.press("enter"), r#"Open(["/runs/s01-hello-new"])"#);
+    dashboard.send(Message::Listed(Box::new(samples::listed(
+        "s03-wide",
+        "newer",
+        50,
+        Outcome::Pass,
+    ))));
+    asks(
+        &dashboard.press("enter"),
+        r#"Open(["/runs/s01-hello-new"])"#,
+    );
     dashboard.press("esc");
     assert_eq!(dashboard.state.screen, Screen::History);
 }
 
 #[test]
 fn a_diff_puts_the_older_side_first() {
-    asks(&Dashboard::ready().press("2 d"), r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#);
-    asks(&Dashboard::ready().press("2 space j d"), r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#);
+    asks(
+        &Dashboard::ready().press("2 d"),
+        r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+    );
+    asks(
+        &Dashboard::ready().press("2 space j d"),
+        r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+    );
     let batches = r#"[["/runs/s01-hello-old", "/runs/s02-bash-old"], ["/runs/s01-hello-new", "/runs/s02-bash-new"]]"#;
     asks(&Dashboard::ready().press("2 B G d"), batches);
     assert!(!Dashboard::ready().press("2 G d").contains("Diff"));
@@ -216,7 +337,10 @@ fn a_diff_puts_the_older_side_first() {
 fn deleting_takes_a_y() {
     let mut dashboard = Dashboard::ready();
     assert!(!dashboard.press("2 B D enter esc").contains("Delete"));
-    asks(&dashboard.press("D y"), r#"Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#);
+    asks(
+        &dashboard.press("D y"),
+        r#"Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#,
+    );
 }
 
 #[test]
@@ -224,21 +348,45 @@ fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
     let mut dashboard = Dashboard::ended();
     dashboard.press("t");
     dashboard.send(Message::Timeline(Ok(samples::timeline())));
-    asks(&dashboard.press("enter"), r#"line: 12, field: Some("command.command")"#);
-    asks(&dashboard.press("esc S"), r#"file: "otlp.jsonl", action: None, target: Some(Target { line: 2,"#);
-    asks(&dashboard.press("esc H"), r#"file: "hooks.jsonl", action: None, target: Some(Target { line: 4,"#);
-    asks(&dashboard.press("esc D"), r#"file: "transcript.jsonl", action: None, target: Some(Target { line: 3,"#);
+    asks(
+        &dashboard.press("enter"),
+        r#"line: 12, field: Some("command.command")"#,
+    );
+    asks(
+        &dashboard.press("esc S"),
+        r#"file: "otlp.jsonl", action: None, target: Some(Target { line: 2,"#,
+    );
+    asks(
+        &dashboard.press("esc H"),
+        r#"file: "hooks.jsonl", action: None, target: Some(Target { line: 4,"#,
+    );
+    asks(
+        &dashboard.press("esc D"),
+        r#"file: "transcript.jsonl", action: None, target: Some(Target { line: 3,"#,
+    );
 }
 
 #[test]
 fn settings_change_the_choices_only_when_all_are_right() {
     let mut dashboard = Dashboard::ready();
-    assert_eq!(dashboard.press("s → → tab → tab l a t e s t tab @ q enter"), "[]");
+    assert_eq!(
+        dashboard.press("s → → tab → tab l a t e s t tab @ q enter"),
+        "[]"
+    );
     dashboard.shows("\"q\" is not a version");
     assert_eq!(dashboard.state.environment.choices, Default::default());
-    assert_eq!(dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"), "[Work(Examine), Work(WatchDisk)]");
+    assert_eq!(
+        dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"),
+        "[Work(Examine), Work(WatchDisk)]"
+    );
     let choices = &dashboard.state.environment.choices;
-    assert_eq!((choices.provider, choices.model), (Some(ProviderKind::Docker), Some(ModelKind::Live)));
-    assert_eq!((dashboard.state.options.repeat, &choices.via[..]), (10, &crate::format::record::Via::ALL[..]));
+    assert_eq!(
+        (choices.provider, choices.model),
+        (Some(ProviderKind::Docker), Some(ModelKind::Live))
+    );
+    assert_eq!(
+        (dashboard.state.options.repeat, &choices.via[..]),
+        (10, &crate::format::record::Via::ALL[..])
+    );
     dashboard.shows("docker · live · beacon latest");
 }

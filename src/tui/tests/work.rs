@@ -17,8 +17,14 @@ use crate::tui::state::{Pane, Screen, Task};
 
 pub fn asked_for_the_collectors_command() -> Dashboard {
     let mut dashboard = Dashboard::ready();
-    let lines = vec!["cd collector-builder".to_owned(), "builder --config builder.yaml".to_owned()];
-    dashboard.state.setup.collector_instructions = Some(Instructions { place: Some(("AGENTS.md", 90)), lines });
+    let lines = vec![
+        "cd collector-builder".to_owned(),
+        "builder --config builder.yaml".to_owned(),
+    ];
+    dashboard.state.setup.collector_instructions = Some(Instructions {
+        place: Some(("AGENTS.md", 90)),
+        lines,
+    });
     assert_eq!(dashboard.press("w"), "[]");
     dashboard
 }
@@ -27,14 +33,16 @@ pub fn after_a_compile_error() -> Dashboard {
     let mut dashboard = Dashboard::ready();
     dashboard.press("w");
     let problem =
-        Problem::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit").fix("correct that");
+        Problem::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit")
+            .fix("correct that");
     dashboard.send(Message::Done(Some(problem)));
     dashboard
 }
 
 /// A round of one passing run, which ends in this conclusion.
 fn after_a_round(keys: &str, fixed_gaps: Vec<GapSeen>, conclusion: Conclusion) -> Dashboard {
-    let (mut dashboard, mut run, job) = (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
+    let (mut dashboard, mut run, job) =
+        (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
     run.verdict.fixed_gaps = fixed_gaps;
     dashboard.press(keys);
     dashboard.send(Message::Planned(Plan::default()));
@@ -44,7 +52,10 @@ fn after_a_round(keys: &str, fixed_gaps: Vec<GapSeen>, conclusion: Conclusion) -
         agent: Default::default(),
         via: Default::default(),
     });
-    dashboard.hear(RunEvent::Started { job, dir: run.dir.clone() });
+    dashboard.hear(RunEvent::Started {
+        job,
+        dir: run.dir.clone(),
+    });
     dashboard.hear(RunEvent::Finished { job, run });
     dashboard.hear(RunEvent::Ended { problem: None });
     dashboard.send(Message::Concluded(conclusion.into()));
@@ -56,14 +67,31 @@ pub fn with_a_fixed_gap() -> Dashboard {
     let mut changes = samples::diff();
     changes.scenarios.truncate(1);
     changes.scenarios[0].after.dir = samples::judged(0).dir.display().to_string();
-    changes.scenarios[0].changes.retain(|change| change.direction == crate::analysis::diff::Direction::Improvement);
-    let gap = GapSeen { id: "mcp-names-empty".into(), reason: String::new(), evidence: Vec::new() };
-    after_a_round("w", vec![gap], Conclusion { changes: Some(changes), ..Conclusion::default() })
+    changes.scenarios[0]
+        .changes
+        .retain(|change| change.direction == crate::analysis::diff::Direction::Improvement);
+    let gap = GapSeen {
+        id: "mcp-names-empty".into(),
+        reason: String::new(),
+        evidence: Vec::new(),
+    };
+    after_a_round(
+        "w",
+        vec![gap],
+        Conclusion {
+            changes: Some(changes),
+            ..Conclusion::default()
+        },
+    )
 }
 
 pub fn with_coverage() -> Dashboard {
-    let stretch =
-        Stretch { file: "exporter/codex.go".into(), lines: Some([7, 8]), function: Some("name".into()), why: None };
+    let stretch = Stretch {
+        file: "exporter/codex.go".into(),
+        lines: Some([7, 8]),
+        function: Some("name".into()),
+        why: None,
+    };
     let not_exercised = vec![stretch.clone()];
     let summary = Summary {
         base: Some("0f3a369".into()),
@@ -72,9 +100,23 @@ pub fn with_coverage() -> Dashboard {
         not_exercised,
         ..Summary::default()
     };
-    let sources = vec![(stretch, vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()])];
-    let exercise = Exercise { coverage: Some(summary), ..Exercise::default() };
-    after_a_round("C", Vec::new(), Conclusion { exercise, sources, ..Conclusion::default() })
+    let sources = vec![(
+        stretch,
+        vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()],
+    )];
+    let exercise = Exercise {
+        coverage: Some(summary),
+        ..Exercise::default()
+    };
+    after_a_round(
+        "C",
+        Vec::new(),
+        Conclusion {
+            exercise,
+            sources,
+            ..Conclusion::default()
+        },
+    )
 }
 
 pub fn gaps() -> Message {
@@ -88,14 +130,29 @@ pub fn gaps() -> Message {
         beacon: Some("0f3a369+".into()),
         is_current: true,
     };
-    Message::Gaps(Ok([("long-command-cut", State::Occurred), ("mcp-names-empty", State::Fixed)].map(gap).into()))
+    Message::Gaps(Ok([
+        ("long-command-cut", State::Occurred),
+        ("mcp-names-empty", State::Fixed),
+    ]
+    .map(gap)
+    .into()))
 }
 
 fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message {
     let state = &dashboard.state;
-    let (mut environment, options, theme) = (state.environment.clone(), state.options.clone(), state.theme.clone());
+    let (mut environment, options, theme) = (
+        state.environment.clone(),
+        state.options.clone(),
+        state.theme.clone(),
+    );
     environment.choices = state.usual.choices.clone();
-    let mut settings = Settings { environment, options, theme, mouse: false, keys: Keymap::default() };
+    let mut settings = Settings {
+        environment,
+        options,
+        theme,
+        mouse: false,
+        keys: Keymap::default(),
+    };
     change(&mut settings);
     Message::Settings(Ok(settings.into()))
 }
@@ -103,9 +160,14 @@ fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message 
 #[test]
 fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
     let mut dashboard = asked_for_the_collectors_command();
-    assert!(dashboard.press("enter").contains("CollectorCommand(\"cd collector-builder && builder --config"));
-    let saved =
-        config(&dashboard, |settings| settings.environment.choices.collector_build_command = Some("make".into()));
+    assert!(
+        dashboard
+            .press("enter")
+            .contains("CollectorCommand(\"cd collector-builder && builder --config")
+    );
+    let saved = config(&dashboard, |settings| {
+        settings.environment.choices.collector_build_command = Some("make".into())
+    });
     assert!(format!("{:?}", dashboard.send(saved)).contains("Plan(Watch([]))"));
 
     let mut dashboard = asked_for_the_collectors_command();
@@ -126,23 +188,48 @@ fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
 fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
     let mut dashboard = with_a_fixed_gap();
     dashboard.state.environment.choices.via = vec![crate::format::record::Via::System];
-    let edited = config(&dashboard, |settings| settings.environment.choices.beacon = Some("v1.2.2".to_owned().into()));
-    assert!(format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"), "the watch starts anew");
+    let edited = config(&dashboard, |settings| {
+        settings.environment.choices.beacon = Some("v1.2.2".to_owned().into())
+    });
+    assert!(
+        format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"),
+        "the watch starts anew"
+    );
     dashboard.shows("v1.2.2");
     dashboard.shows("system");
 }
 
 #[test]
 fn the_build_key_runs_the_last_batch_again_or_the_selected_scenario() {
-    assert!(Dashboard::ended().press("B").contains(r#"Build(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#));
-    assert!(Dashboard::ended().press("h h B").contains(r#"Build(Scenarios(["s02-bash"]))"#));
+    assert!(
+        Dashboard::ended()
+            .press("B")
+            .contains(r#"Build(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#)
+    );
+    assert!(
+        Dashboard::ended()
+            .press("h h B")
+            .contains(r#"Build(Scenarios(["s02-bash"]))"#)
+    );
 }
 
 #[test]
 fn the_palette_finds_a_command_by_its_words_or_its_letters() {
-    assert!(Dashboard::ready().press(": c h a n g e d space b r a n c h enter").contains("Plan(Changed)"));
-    assert!(Dashboard::ready().press(": b i s c t enter enter").contains(r#"Bisect { good: "main", bad: "HEAD""#));
-    assert!(Dashboard::ended().press(": e x p o r t enter enter").contains("s02-bash-now.tar.gz"));
+    assert!(
+        Dashboard::ready()
+            .press(": c h a n g e d space b r a n c h enter")
+            .contains("Plan(Changed)")
+    );
+    assert!(
+        Dashboard::ready()
+            .press(": b i s c t enter enter")
+            .contains(r#"Bisect { good: "main", bad: "HEAD""#)
+    );
+    assert!(
+        Dashboard::ended()
+            .press(": e x p o r t enter enter")
+            .contains("s02-bash-now.tar.gz")
+    );
 }
 
 #[test]
@@ -150,15 +237,29 @@ fn all_panes_have_one_selection() {
     let mut dashboard = Dashboard::ended();
     assert_eq!(dashboard.screen(160, 45).matches('▌').count(), 1);
     assert_eq!(dashboard.state.picker.selected().unwrap().id(), "s02-bash");
-    assert!(dashboard.press("esc k t").contains(r#"Timeline("/runs/s01-hello-now")"#));
-    assert_eq!(dashboard.state.live.selected().unwrap().scenario, "s01-hello");
+    assert!(
+        dashboard
+            .press("esc k t")
+            .contains(r#"Timeline("/runs/s01-hello-now")"#)
+    );
+    assert_eq!(
+        dashboard.state.live.selected().unwrap().scenario,
+        "s01-hello"
+    );
 }
 
 #[test]
 fn a_failure_shows_its_three_values_at_80_by_24() {
     let screen = Dashboard::ended().screen(80, 24);
     assert!(
-        ["a logged command", "did    echo", "sent   echo", "logged echo"].iter().all(|text| screen.contains(text)),
+        [
+            "a logged command",
+            "did    echo",
+            "sent   echo",
+            "logged echo"
+        ]
+        .iter()
+        .all(|text| screen.contains(text)),
         "{screen}"
     );
 }
@@ -172,7 +273,11 @@ fn half_a_batch_has_no_markdown() {
 #[test]
 fn the_log_of_a_running_job_is_listed_again_as_it_grows() {
     let (mut dashboard, log) = (Dashboard::running(), Some(LiveLog::default()));
-    let logged = || RunEvent::Logged { job: JobId(0), tally: samples::tally(1), log: log.clone() };
+    let logged = || RunEvent::Logged {
+        job: JobId(0),
+        tally: samples::tally(1),
+        log: log.clone(),
+    };
     dashboard.hear(logged());
     assert!(dashboard.press("g L").contains("live: Some"));
     assert!(format!("{:?}", dashboard.hear(logged())).contains("Index"));
@@ -183,11 +288,25 @@ fn a_click_folds_a_node_and_changes_the_screen() {
     let mut dashboard = Dashboard::ended();
     let mut click = |text: &str| {
         let screen = dashboard.screen(160, 45);
-        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text)).unwrap();
-        let column = unicode_width::UnicodeWidthStr::width(&line[..line.find(text).unwrap()]) as u16;
+        let (row, line) = screen
+            .lines()
+            .enumerate()
+            .find(|(_, line)| line.contains(text))
+            .unwrap();
+        let column =
+            unicode_width::UnicodeWidthStr::width(&line[..line.find(text).unwrap()]) as u16;
         let kind = MouseEventKind::Down(MouseButton::Left);
-        dashboard.send(Message::Mouse(MouseEvent { kind, column, row: row as u16, modifiers: KeyModifiers::NONE }));
-        (dashboard.screen(160, 45), dashboard.state.screen, dashboard.state.focus)
+        dashboard.send(Message::Mouse(MouseEvent {
+            kind,
+            column,
+            row: row as u16,
+            modifiers: KeyModifiers::NONE,
+        }));
+        (
+            dashboard.screen(160, 45),
+            dashboard.state.screen,
+            dashboard.state.focus,
+        )
     };
     assert!(!click("FAIL capture.command").0.contains("a logged command"));
     assert_eq!(click("Events").2, Pane::Events);
@@ -209,10 +328,16 @@ fn the_history_shows_flaky_runs_and_the_build_at_which_an_outcome_changed() {
 fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
     use crate::store::verdict::Outcome::{Fail, Pass};
     let mut dashboard = Dashboard::ready();
-    let runs = [(50, Pass), (40, Fail)].map(|(second, outcome)| samples::listed("s03-wide", "new", second, outcome));
+    let runs = [(50, Pass), (40, Fail)]
+        .map(|(second, outcome)| samples::listed("s03-wide", "new", second, outcome));
     dashboard.send(Message::History(Ok(runs.into())));
     let screen = dashboard.screen(80, 24);
-    assert!(screen.lines().any(|line| line.contains("s03-wide") && line.contains("FAIL")), "{screen}");
+    assert!(
+        screen
+            .lines()
+            .any(|line| line.contains("s03-wide") && line.contains("FAIL")),
+        "{screen}"
+    );
 }
 
 #[test]

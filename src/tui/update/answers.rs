@@ -11,7 +11,9 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) -> Option<Actio
     let dialog = update.state.dialogs.front_mut()?;
     match (action, &mut dialog.purpose) {
         (Action::Move(motion), Purpose::Repairing(output)) => output.step(motion),
-        (Action::Move(motion), Purpose::Palette(palette)) => palette.cursor.step(motion, palette.count()),
+        (Action::Move(motion), Purpose::Palette(palette)) => {
+            palette.cursor.step(motion, palette.count())
+        }
         (Action::Move(motion), _) => dialog.body.step(motion),
         (Action::Back, _) => dismiss(update),
         (Action::Copy, Purpose::Tell(text)) => {
@@ -23,20 +25,31 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) -> Option<Actio
             form.at = turned(&Choice::ALL, form.at, action == Action::Next);
         }
         (Action::Left | Action::Right, Purpose::Choose(form)) => form.turn(action == Action::Right),
-        (Action::Enter, Purpose::Choose(form)) => match form.read(&update.state.environment.choices) {
-            Ok((choices, repeat)) => {
-                update.state.dialogs.pop_front();
-                update.state.options.repeat = repeat;
-                settings::take_choices(update, choices);
+        (Action::Enter, Purpose::Choose(form)) => {
+            match form.read(&update.state.environment.choices) {
+                Ok((choices, repeat)) => {
+                    update.state.dialogs.pop_front();
+                    update.state.options.repeat = repeat;
+                    settings::take_choices(update, choices);
+                }
+                Err((choice, complaint)) => (form.at, form.complaint) = (choice, Some(complaint)),
             }
-            Err((choice, complaint)) => (form.at, form.complaint) = (choice, Some(complaint)),
-        },
+        }
         (Action::Enter, Purpose::Ask(_) | Purpose::Prompt(..) | Purpose::Palette(_)) => {
-            match update.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
+            match update
+                .state
+                .dialogs
+                .pop_front()
+                .map(|dialog| dialog.purpose)
+            {
                 Some(Purpose::Ask(intent)) => go_ahead(update, intent),
-                Some(Purpose::Prompt(question, field)) => work::answered(update, question, field.text()),
+                Some(Purpose::Prompt(question, field)) => {
+                    work::answered(update, question, field.text())
+                }
                 Some(Purpose::Palette(palette)) => {
-                    return palette.get(palette.cursor.index).map(|(binding, _)| binding.action);
+                    return palette
+                        .get(palette.cursor.index)
+                        .map(|(binding, _)| binding.action);
                 }
                 _ => {}
             }
@@ -49,7 +62,9 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) -> Option<Actio
 fn go_ahead(update: &mut Update<'_>, intent: Intent) {
     match intent {
         Intent::Repair(repair) => doctor::repair(update, repair),
-        Intent::Shell(command) => update.effects.push(Effect::HandOver(ExternalCommand::Shell(command))),
+        Intent::Shell(command) => update
+            .effects
+            .push(Effect::HandOver(ExternalCommand::Shell(command))),
         Intent::Spend(plan) => batch::start(update, plan),
         Intent::Delete(runs) => update.ask_for(Work::Delete(runs)),
         Intent::DropGaps(ids) => update.ask_for(Work::Write(Writing::DropGaps(ids))),
@@ -58,7 +73,12 @@ fn go_ahead(update: &mut Update<'_>, intent: Intent) {
 }
 
 fn dismiss(update: &mut Update<'_>) {
-    match update.state.dialogs.pop_front().map(|dialog| dialog.purpose) {
+    match update
+        .state
+        .dialogs
+        .pop_front()
+        .map(|dialog| dialog.purpose)
+    {
         Some(Purpose::Ask(Intent::Spend(_))) => update.ask_for(Work::Order(Order::CancelAll)),
         Some(Purpose::Repairing(_)) => {
             update.ask_for(Work::StopRepair);

@@ -24,21 +24,34 @@ pub(super) fn run(update: &mut Update<'_>, ids: Vec<String>) {
 pub(super) fn request(update: &mut Update<'_>, request: Request) {
     if update.state.is_busy() {
         let cancel = update.state.keys.name(Scope::Run, Action::CancelAll);
-        return update.tell(format!("A batch is running. Wait for it, or cancel it with {cancel}."));
+        return update.tell(format!(
+            "A batch is running. Wait for it, or cancel it with {cancel}."
+        ));
     }
     if request.task().is_some() && !update.state.has_seen_checkout {
         update.state.waiting_request = Some(request);
         return;
     }
     let may_build = !update.state.environment.choices.no_build;
-    let wants_command = may_build && (request.task().is_some() || update.state.doctor.lacks_collector());
-    if wants_command && update.state.setup.collector_instructions.is_some() && !update.state.has_declined_command {
+    let wants_command =
+        may_build && (request.task().is_some() || update.state.doctor.lacks_collector());
+    if wants_command
+        && update.state.setup.collector_instructions.is_some()
+        && !update.state.has_declined_command
+    {
         return dialog::ask_for_collector_command(update, Some(request));
     }
     match &request {
-        Request::Watch(ids) => update.state.watch = Some(Watch { ids: ids.clone(), is_outdated: false }),
+        Request::Watch(ids) => {
+            update.state.watch = Some(Watch {
+                ids: ids.clone(),
+                is_outdated: false,
+            })
+        }
         Request::Build(then) => update.state.last_round = Some((**then).clone()),
-        Request::Scenarios(_) | Request::Again(..) => update.state.last_round = Some(request.clone()),
+        Request::Scenarios(_) | Request::Again(..) => {
+            update.state.last_round = Some(request.clone())
+        }
         _ => {}
     }
     update.show(Screen::Run);
@@ -50,7 +63,10 @@ pub(super) fn request(update: &mut Update<'_>, request: Request) {
 pub(super) fn began(update: &mut Update<'_>, task: Option<Task>) {
     if !matches!(update.state.batch, Batch::Cancelling) {
         (update.state.task, update.state.has_started) = (task, false);
-        update.state.batch = Batch::Preparing { since: update.state.now, output: Output::default() };
+        update.state.batch = Batch::Preparing {
+            since: update.state.now,
+            output: Output::default(),
+        };
     }
 }
 
@@ -58,16 +74,44 @@ pub(super) fn planned(update: &mut Update<'_>, plan: Plan) {
     if !matches!(update.state.batch, Batch::Preparing { .. }) {
         return;
     }
-    let Some(dollars) = plan.ceiling else { return start(update, plan) };
+    let Some(dollars) = plan.ceiling else {
+        return start(update, plan);
+    };
     // Rounded up, since it is a promise.
     let amount = crate::base::text::dollars_rounded_up(dollars);
-    let sentence = Row::of(Role::Text, format!("{} can cost at most ", count(plan.runs, "run")));
-    let mut body = vec![sentence.and(Role::Warn, &amount).and(Role::Text, "."), Row::default()];
-    body.extend([&plan.testbed].into_iter().chain(&plan.notes).map(|note| Row::of(Role::Muted, note)));
-    dialog::ask(update, format!("Spend up to {amount}?"), body, Intent::Spend(plan));
+    let sentence = Row::of(
+        Role::Text,
+        format!("{} can cost at most ", count(plan.runs, "run")),
+    );
+    let mut body = vec![
+        sentence.and(Role::Warn, &amount).and(Role::Text, "."),
+        Row::default(),
+    ];
+    body.extend(
+        [&plan.testbed]
+            .into_iter()
+            .chain(&plan.notes)
+            .map(|note| Row::of(Role::Muted, note)),
+    );
+    dialog::ask(
+        update,
+        format!("Spend up to {amount}?"),
+        body,
+        Intent::Spend(plan),
+    );
 }
 
-pub(super) fn start(update: &mut Update<'_>, Plan { name, beacon, notes, skipped, is_replay, .. }: Plan) {
+pub(super) fn start(
+    update: &mut Update<'_>,
+    Plan {
+        name,
+        beacon,
+        notes,
+        skipped,
+        is_replay,
+        ..
+    }: Plan,
+) {
     // The checkout may have changed since the header was filled in. A comparison has two builds.
     if !matches!(update.state.task, Some(Task::Compare | Task::Bisect)) && !beacon.is_empty() {
         update.state.setup.beacon = Some(beacon);
@@ -77,7 +121,14 @@ pub(super) fn start(update: &mut Update<'_>, Plan { name, beacon, notes, skipped
         update.state.toast = None;
     }
     let started = Some(update.state.now);
-    update.state.live = Board { name: Some(name), notes, skipped, is_replay, started, ..Board::default() };
+    update.state.live = Board {
+        name: Some(name),
+        notes,
+        skipped,
+        is_replay,
+        started,
+        ..Board::default()
+    };
     (update.state.batch, update.state.has_started) = (Batch::Running, true);
     update.ask_for(Work::Order(Order::Start));
     if update.state.doctor.awaits_preparation() {
@@ -90,8 +141,13 @@ pub(super) fn done(update: &mut Update<'_>, problem: Option<Problem>) {
     let state = &mut *update.state;
     match (state.task, problem) {
         (None, _) if state.has_started => {}
-        (Some(Task::Build | Task::Round(_) | Task::Changed), Some(problem)) if state.leaving.is_none() => {
-            state.live = Board { failure: Some(problem), ..Board::default() };
+        (Some(Task::Build | Task::Round(_) | Task::Changed), Some(problem))
+            if state.leaving.is_none() =>
+        {
+            state.live = Board {
+                failure: Some(problem),
+                ..Board::default()
+            };
             turn_to_verdict(update);
             become_idle(update, "", None);
         }
@@ -114,9 +170,20 @@ pub(super) fn done(update: &mut Update<'_>, problem: Option<Problem>) {
 pub(super) fn run_event(update: &mut Update<'_>, event: RunEvent) {
     let state = &mut *update.state;
     let JobId(index) = match event {
-        RunEvent::Queued { scenario, agent, via, .. } => {
+        RunEvent::Queued {
+            scenario,
+            agent,
+            via,
+            ..
+        } => {
             let phases = phases(state.live.is_replay, via != Via::Ci);
-            state.live.jobs.push(Job { scenario, agent, via, phases, ..Job::default() });
+            state.live.jobs.push(Job {
+                scenario,
+                agent,
+                via,
+                phases,
+                ..Job::default()
+            });
             return;
         }
         RunEvent::Ended { problem } => return ended(update, problem),
@@ -132,15 +199,23 @@ pub(super) fn run_event(update: &mut Update<'_>, event: RunEvent) {
         | RunEvent::Cancelled { job }
         | RunEvent::Lost { job, .. } => job,
     };
-    let Some(job) = state.live.jobs.get_mut(index) else { return };
+    let Some(job) = state.live.jobs.get_mut(index) else {
+        return;
+    };
     let turning_point = matches!(event, RunEvent::Started { .. } | RunEvent::Finished { .. });
-    let grown = if let RunEvent::Logged { log, .. } = &event { log.clone() } else { None };
+    let grown = if let RunEvent::Logged { log, .. } = &event {
+        log.clone()
+    } else {
+        None
+    };
     job.take(event, state.now);
     if let Some(dir) = job.dir.as_ref().filter(|_| turning_point).cloned() {
         state.live.follow();
         update.ask_for(Work::List(dir));
     }
-    grown.into_iter().for_each(|log| pages::live_log_grew(update, &log));
+    grown
+        .into_iter()
+        .for_each(|log| pages::live_log_grew(update, &log));
 }
 
 fn ended(update: &mut Update<'_>, problem: Option<Problem>) {
@@ -152,7 +227,10 @@ fn ended(update: &mut Update<'_>, problem: Option<Problem>) {
     if state.task.is_some() {
         // Its next batch may follow, and `done` hears of any problem.
         if state.is_running() {
-            state.batch = Batch::Preparing { since: state.now, output: Output::default() };
+            state.batch = Batch::Preparing {
+                since: state.now,
+                output: Output::default(),
+            };
         }
         return;
     }
@@ -166,21 +244,35 @@ pub(super) fn turn_to_verdict(update: &mut Update<'_>) {
     if !state.live.pinned && state.focus == Pane::Progress && state.visit.is_none() {
         state.focus = Pane::Verdict;
     }
-    if state.screen != Screen::Run || !state.pages.is_empty() || state.visit.is_some() || !state.is_on_board() {
-        let failure = state.live.failure.as_ref().map(|problem| Row::of(Role::Fail, one_line(&problem.what)));
-        state.toast =
-            Some(failure.unwrap_or_else(|| Row::of(Role::Text, "The batch has ended: ").join(state.live.totals())));
+    if state.screen != Screen::Run
+        || !state.pages.is_empty()
+        || state.visit.is_some()
+        || !state.is_on_board()
+    {
+        let failure = state
+            .live
+            .failure
+            .as_ref()
+            .map(|problem| Row::of(Role::Fail, one_line(&problem.what)));
+        state.toast = Some(failure.unwrap_or_else(|| {
+            Row::of(Role::Text, "The batch has ended: ").join(state.live.totals())
+        }));
     }
 }
 
 pub(super) fn become_idle(update: &mut Update<'_>, title: &str, problem: Option<Problem>) {
     let state = &mut *update.state;
     (state.batch, state.task) = (Batch::Idle, None);
-    state.dialogs.retain(|dialog| !matches!(dialog.purpose, Purpose::Ask(Intent::Spend(_))));
+    state
+        .dialogs
+        .retain(|dialog| !matches!(dialog.purpose, Purpose::Ask(Intent::Spend(_))));
     match (state.leaving, problem) {
         (Some(code), problem) => {
             state.live.trouble = problem;
-            update.effects.push(Effect::Exit(Exit { code, forced: false }));
+            update.effects.push(Effect::Exit(Exit {
+                code,
+                forced: false,
+            }));
         }
         (None, Some(problem)) => update.complain(title, &problem),
         (None, None) => {}
@@ -198,24 +290,52 @@ pub(super) fn cancel_all(update: &mut Update<'_>) {
 pub(super) fn quit(update: &mut Update<'_>) {
     if update.state.is_generating() {
         let what = "The generated sessions will be cancelled and the guests removed.";
-        return dialog::ask(update, "Quit while sessions run?", vec![Row::of(Role::Text, what)], Intent::Quit);
+        return dialog::ask(
+            update,
+            "Quit while sessions run?",
+            vec![Row::of(Role::Text, what)],
+            Intent::Quit,
+        );
     }
     if !update.state.is_running() {
         return leave(update, 0);
     }
-    let left = count(update.state.live.jobs.iter().filter(|job| !job.has_ended()).count(), "run");
+    let left = count(
+        update
+            .state
+            .live
+            .jobs
+            .iter()
+            .filter(|job| !job.has_ended())
+            .count(),
+        "run",
+    );
     let what = format!("{left} will be cancelled and the guests removed. What has ended is saved.");
-    dialog::ask(update, "Quit during a batch?", vec![Row::of(Role::Text, what)], Intent::Quit);
+    dialog::ask(
+        update,
+        "Quit during a batch?",
+        vec![Row::of(Role::Text, what)],
+        Intent::Quit,
+    );
 }
 
 pub(super) fn interrupt(update: &mut Update<'_>) {
-    terminate(update, if update.state.is_busy() { INTERRUPTED } else { 0 });
+    terminate(
+        update,
+        if update.state.is_busy() {
+            INTERRUPTED
+        } else {
+            0
+        },
+    );
 }
 
 /// The second time, without waiting for the guests to go. A closed terminal may be noticed twice.
 pub(super) fn terminate(update: &mut Update<'_>, code: u8) {
     if update.state.leaving.is_some() && code != Exit::HUNG_UP {
-        update.effects.push(Effect::Exit(Exit { code, forced: true }));
+        update
+            .effects
+            .push(Effect::Exit(Exit { code, forced: true }));
     } else {
         leave(update, code);
     }
@@ -227,7 +347,10 @@ pub(super) fn leave(update: &mut Update<'_>, code: u8) {
         (update.state.leaving, update.state.typing) = (Some(code), false);
         cancel_all(update);
     } else {
-        update.effects.push(Effect::Exit(Exit { code, forced: false }));
+        update.effects.push(Effect::Exit(Exit {
+            code,
+            forced: false,
+        }));
     }
 }
 
@@ -244,7 +367,12 @@ fn phases(is_replay: bool, installs: bool) -> &'static [Phase] {
 /// Starts the watch anew if the choices have changed.
 pub(super) fn renew_watch(update: &mut Update<'_>) {
     let is_free = !update.state.is_busy() && update.state.leaving.is_none();
-    if let Some(watch) = update.state.watch.as_mut().filter(|watch| is_free && watch.is_outdated) {
+    if let Some(watch) = update
+        .state
+        .watch
+        .as_mut()
+        .filter(|watch| is_free && watch.is_outdated)
+    {
         watch.is_outdated = false;
         let request = Request::Watch(watch.ids.clone());
         began(update, request.task());

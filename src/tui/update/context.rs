@@ -21,12 +21,16 @@ impl Update<'_> {
     }
 
     pub(super) fn complain(&mut self, title: &str, problem: &Problem) {
-        self.state.dialogs.push_back(Dialog::problem(title, problem));
+        self.state
+            .dialogs
+            .push_back(Dialog::problem(title, problem));
     }
 
     /// Takes the place of an earlier complaint with the same title.
     pub(super) fn complain_once(&mut self, title: &str, problem: &Problem) {
-        self.state.dialogs.retain(|dialog| dialog.title.plain() != title);
+        self.state
+            .dialogs
+            .retain(|dialog| dialog.title.plain() != title);
         self.complain(title, problem);
     }
 

@@ -23,7 +23,9 @@ fn dirs(runs: &[&Listed]) -> Vec<PathBuf> {
 
 /// A run of the Go tool has no batch, and stands for itself.
 fn batch_of(run: &Listed) -> Mark {
-    run.batch.clone().map_or_else(|| Mark::Run(run.name.clone()), Mark::Batch)
+    run.batch
+        .clone()
+        .map_or_else(|| Mark::Run(run.name.clone()), Mark::Batch)
 }
 
 pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
@@ -33,7 +35,11 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
         (Action::Back, _) if history.outcome.is_none() => update.show(Screen::Run),
         (Action::Back | Action::Outcomes, _) => {
             let outcomes = Outcome::value_variants().iter().rev().copied().map(Some);
-            let next = turned(&[None].into_iter().chain(outcomes).collect::<Vec<_>>(), history.outcome, true);
+            let next = turned(
+                &[None].into_iter().chain(outcomes).collect::<Vec<_>>(),
+                history.outcome,
+                true,
+            );
             history.outcome = next.filter(|_| action == Action::Outcomes);
             history.refilter();
         }
@@ -56,7 +62,12 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
 
 /// Asks for the verdict of the run under the cursor.
 pub(super) fn peek(update: &mut Update<'_>) {
-    if let Some(run) = update.state.history.selected().filter(|_| update.state.screen == Screen::History) {
+    if let Some(run) = update
+        .state
+        .history
+        .selected()
+        .filter(|_| update.state.screen == Screen::History)
+    {
         update.ask_for(Work::Peek(run.dir.clone()));
     }
 }
@@ -64,19 +75,43 @@ pub(super) fn peek(update: &mut Update<'_>) {
 fn offer_to_delete(update: &mut Update<'_>, selected: &Listed) {
     let history = &update.state.history;
     let is_marked = |run: &&Listed| history.marks.iter().any(|mark| mark.covers(run));
-    let runs = if history.marks.is_empty() { vec![selected] } else { history.all().iter().filter(is_marked).collect() };
-    let mut body = vec![Row::of(Role::Text, "Logs and verdicts go too, and cannot be brought back."), Row::default()];
-    body.extend(runs.iter().take(NAMED).map(|run| Row::of(Role::Strong, &run.name)));
-    body.extend((runs.len() > NAMED).then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))));
-    dialog::ask(update, format!("Delete {}?", count(runs.len(), "run")), body, Intent::Delete(dirs(&runs)));
+    let runs = if history.marks.is_empty() {
+        vec![selected]
+    } else {
+        history.all().iter().filter(is_marked).collect()
+    };
+    let mut body = vec![
+        Row::of(
+            Role::Text,
+            "Logs and verdicts go too, and cannot be brought back.",
+        ),
+        Row::default(),
+    ];
+    body.extend(
+        runs.iter()
+            .take(NAMED)
+            .map(|run| Row::of(Role::Strong, &run.name)),
+    );
+    body.extend(
+        (runs.len() > NAMED)
+            .then(|| Row::of(Role::Muted, format!("and {} more", runs.len() - NAMED))),
+    );
+    dialog::ask(
+        update,
+        format!("Delete {}?", count(runs.len(), "run")),
+        body,
+        Intent::Delete(dirs(&runs)),
+    );
 }
 
 pub(super) fn diff_marked(update: &mut Update<'_>) {
     let history = &update.state.history;
-    let here = history.selected().map(|run| match history.marks.as_slice() {
-        [Mark::Batch(_)] => batch_of(run),
-        _ => Mark::Run(run.name.clone()),
-    });
+    let here = history
+        .selected()
+        .map(|run| match history.marks.as_slice() {
+            [Mark::Batch(_)] => batch_of(run),
+            _ => Mark::Run(run.name.clone()),
+        });
     let marks = match (history.marks.as_slice(), &here) {
         ([one, other], _) => [one, other],
         ([one], Some(here)) if one != here => [one, here],

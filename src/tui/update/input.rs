@@ -3,15 +3,24 @@
 use crossterm::event::{KeyEvent, KeyEventKind};
 
 use super::context::Update;
-use super::{answers, batch, dialog, diff, gaps, generated, history, matrix, pages, panes, saved, work};
+use super::{
+    answers, batch, dialog, diff, gaps, generated, history, matrix, pages, panes, saved, work,
+};
 use crate::tui::keys::{Action, Key};
 use crate::tui::message::{Effect, Work, Writing};
 use crate::tui::state::{Field, Page, Purpose, Screen};
 
 pub(super) fn key(update: &mut Update<'_>, event: KeyEvent) {
-    let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else { return };
+    let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else {
+        return;
+    };
     update.state.toast = None;
-    match update.state.keys.binding_of(key, &update.state.scopes()).map(|binding| binding.action) {
+    match update
+        .state
+        .keys
+        .binding_of(key, &update.state.scopes())
+        .map(|binding| binding.action)
+    {
         Some(action) => perform(update, action),
         None => edit(update, |field| field.press(key)),
     }
@@ -23,9 +32,9 @@ pub(super) fn perform(update: &mut Update<'_>, action: Action) {
         Action::Interrupt => batch::interrupt(update),
         Action::Suspend => update.effects.push(Effect::Suspend),
         Action::Repaint => update.effects.push(Effect::Repaint),
-        _ if update.state.dialog().is_some() => {
-            answers::on_action(update, action).into_iter().for_each(|chosen| act(update, chosen))
-        }
+        _ if update.state.dialog().is_some() => answers::on_action(update, action)
+            .into_iter()
+            .for_each(|chosen| act(update, chosen)),
         Action::Enter if update.state.typing => update.state.typing = false,
         _ => act(update, action),
     }
@@ -37,7 +46,12 @@ pub(super) fn paste(update: &mut Update<'_>, text: &str) {
 }
 
 fn edit(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
-    match update.state.dialogs.front_mut().map(|dialog| &mut dialog.purpose) {
+    match update
+        .state
+        .dialogs
+        .front_mut()
+        .map(|dialog| &mut dialog.purpose)
+    {
         _ if update.state.typing => change_filter(update, change),
         Some(Purpose::Choose(form)) => drop(form.field_mut().map(change)),
         Some(Purpose::Prompt(_, field)) => change(field),
@@ -55,7 +69,9 @@ fn change_filter(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
         (Some(Page::Log(log)), _) if log.reading => {
             change(&mut log.search);
             let needle = log.search.text().to_owned();
-            log.record_mut().into_iter().for_each(|record| record.find_first(&needle));
+            log.record_mut()
+                .into_iter()
+                .for_each(|record| record.find_first(&needle));
         }
         (Some(Page::Log(log)), _) => {
             change(&mut log.filter);
@@ -77,7 +93,10 @@ fn change_filter(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
 fn act(update: &mut Update<'_>, action: Action) {
     match action {
         Action::Filter => update.state.typing = true,
-        Action::Back if update.state.typing || update.state.field().is_some_and(|field| !field.is_empty()) => {
+        Action::Back
+            if update.state.typing
+                || update.state.field().is_some_and(|field| !field.is_empty()) =>
+        {
             update.state.typing = false;
             change_filter(update, |field| *field = Field::default());
         }
@@ -124,7 +143,9 @@ fn act(update: &mut Update<'_>, action: Action) {
         Action::Theme => update.ask_for(Work::NextTheme(update.state.theme_tried.clone())),
         Action::Quit => batch::quit(update),
         _ if !update.state.pages.is_empty() => pages::on_page(update, action),
-        Action::Diff if update.state.screen == Screen::History && !update.state.history.marks.is_empty() => {
+        Action::Diff
+            if update.state.screen == Screen::History && !update.state.history.marks.is_empty() =>
+        {
             history::diff_marked(update);
         }
         Action::Verify

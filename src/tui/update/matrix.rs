@@ -11,7 +11,9 @@ use crate::tui::state::Screen;
 
 pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
     let grid = &mut update.state.matrix;
-    let last_column = grid.loaded().map_or(0, |matrix| matrix.routes().len().saturating_sub(1));
+    let last_column = grid
+        .loaded()
+        .map_or(0, |matrix| matrix.routes().len().saturating_sub(1));
     match action {
         Action::Back => update.show(Screen::Run),
         Action::Move(motion) => grid.row.step(motion, Capability::VARIANTS.len()),
@@ -23,7 +25,9 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
         },
         Action::Copy => {
             let markdown = grid.loaded().map(|matrix| matrix.markdown());
-            markdown.into_iter().for_each(|text| dialog::copy(update, text));
+            markdown
+                .into_iter()
+                .for_each(|text| dialog::copy(update, text));
         }
         _ => {}
     }

@@ -28,7 +28,10 @@ use crate::base::text::count;
 
 /// What is done once the first frame is on the screen. `open` names a run to show.
 pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
-    let mut update = Update { state, effects: Vec::new() };
+    let mut update = Update {
+        state,
+        effects: Vec::new(),
+    };
     update.ask_for(Work::LoadSuite);
     if let Some(name) = open {
         saved::visit(&mut update, Work::OpenNamed(name));
@@ -40,7 +43,10 @@ pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
 }
 
 pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
-    let mut update = Update { state, effects: Vec::new() };
+    let mut update = Update {
+        state,
+        effects: Vec::new(),
+    };
     take(&mut update, message);
     update.state.join_selections();
     update.effects
@@ -60,7 +66,8 @@ fn take(update: &mut Update<'_>, message: Message) {
             state.theme_tried = name;
             match theme {
                 Ok(theme) => {
-                    state.toast = Some(Row::of(Role::Text, "Theme: ").and(Role::Strong, &theme.name));
+                    state.toast =
+                        Some(Row::of(Role::Text, "Theme: ").and(Role::Strong, &theme.name));
                     state.theme = theme;
                 }
                 Err(problem) => update.complain("This theme cannot be used", &problem),
@@ -70,24 +77,37 @@ fn take(update: &mut Update<'_>, message: Message) {
         Message::Setup(setup) => {
             let is_first = !std::mem::replace(&mut state.has_seen_checkout, true);
             state.setup = setup;
-            state.waiting_request.take_if(|_| is_first).into_iter().for_each(|request| batch::request(update, request));
+            state
+                .waiting_request
+                .take_if(|_| is_first)
+                .into_iter()
+                .for_each(|request| batch::request(update, request));
         }
         Message::Examining(names) => {
             state.doctor.examining = true;
             // What was found last time stays until it is known anew, so that a save makes nothing flicker.
             state.doctor.change(|checks| {
-                *checks = names.into_iter().map(|name| (name, checks.remove(&name).flatten())).collect()
+                *checks = names
+                    .into_iter()
+                    .map(|name| (name, checks.remove(&name).flatten()))
+                    .collect()
             });
             state.doctor.answered.clear();
         }
         Message::Checked(check) => {
             state.doctor.answered.push(check.name);
-            state.doctor.checks.entry(check.name).and_modify(|known| *known = Some(check));
+            state
+                .doctor
+                .checks
+                .entry(check.name)
+                .and_modify(|known| *known = Some(check));
         }
         Message::Examined => {
             state.doctor.examining = false;
             let answered = std::mem::take(&mut state.doctor.answered);
-            state.doctor.change(|checks| checks.retain(|name, _| answered.contains(name)));
+            state
+                .doctor
+                .change(|checks| checks.retain(|name, _| answered.contains(name)));
         }
         Message::Repairing(news) => doctor::repairing(update, news),
         Message::Repaired(result) => doctor::repaired(update, result),
@@ -96,7 +116,9 @@ fn take(update: &mut Update<'_>, message: Message) {
         Message::Settings(settings) => settings::read(update, settings),
         Message::BuildChanged => update.ask_for(Work::Examine),
         Message::RunsChanged(None) => update.ask_for(Work::ListHistory),
-        Message::RunsChanged(Some(dirs)) => dirs.into_iter().for_each(|dir| update.ask_for(Work::List(dir))),
+        Message::RunsChanged(Some(dirs)) => dirs
+            .into_iter()
+            .for_each(|dir| update.ask_for(Work::List(dir))),
         Message::SuiteChanged => update.ask_for(Work::LoadSuite),
         Message::Suite(suite) => picker::suite_loaded(update, suite),
         Message::Wrote(written) => work::wrote(update, written),
@@ -133,7 +155,9 @@ fn take(update: &mut Update<'_>, message: Message) {
         Message::Mutated(mutants) => saved::mutated(update, mutants),
         Message::Deleted(runs, problem) => {
             update.tell(format!("Deleted {}.", count(runs, "run")));
-            problem.iter().for_each(|problem| update.complain("Not all could be deleted", problem));
+            problem
+                .iter()
+                .for_each(|problem| update.complain("Not all could be deleted", problem));
             update.ask_for(Work::ListHistory);
         }
         Message::Indexed(index) => pages::indexed(update, index),

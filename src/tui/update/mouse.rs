@@ -16,7 +16,11 @@ pub(super) fn on_event(update: &mut Update<'_>, event: MouseEvent) {
         _ => return,
     };
     (update.state.toast, update.state.typing) = (None, false);
-    for spot in update.state.spots.at(Position::new(event.column, event.row)) {
+    for spot in update
+        .state
+        .spots
+        .at(Position::new(event.column, event.row))
+    {
         match (spot, wheel) {
             (Spot::Pane(pane), _) => update.state.focus = pane,
             (Spot::Command(action), None) => input::perform(update, action),
@@ -24,7 +28,9 @@ pub(super) fn on_event(update: &mut Update<'_>, event: MouseEvent) {
             _ => {}
         }
     }
-    wheel.into_iter().for_each(|motion| input::perform(update, Action::Move(motion)));
+    wheel
+        .into_iter()
+        .for_each(|motion| input::perform(update, Action::Move(motion)));
 }
 
 /// A click selects, and a second one opens. In the verdict the first one folds, and no click starts a run.
@@ -34,11 +40,17 @@ fn click_item(update: &mut Update<'_>, index: usize, was_selected: bool) {
     }
     input::perform(update, Action::Move(Motion::To(index)));
     let state = &*update.state;
-    let place = (state.pages.is_empty() && state.dialog().is_none()).then_some((state.screen, state.focus));
+    let place =
+        (state.pages.is_empty() && state.dialog().is_none()).then_some((state.screen, state.focus));
     let opens = match place {
         Some((Screen::Run, Pane::Scenarios) | (Screen::Gaps | Screen::Rules, _)) => false,
         Some((Screen::Run, Pane::Verdict)) => {
-            was_selected || state.board().nodes().get(index).is_some_and(|node| node.unfolded.is_some())
+            was_selected
+                || state
+                    .board()
+                    .nodes()
+                    .get(index)
+                    .is_some_and(|node| node.unfolded.is_some())
         }
         _ => was_selected,
     };

@@ -11,7 +11,9 @@ use crate::tui::state::{Item, Page, Pager};
 pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
     let state = &mut *update.state;
     let length = state.picker.items().len();
-    let Some(item) = state.picker.selected() else { return };
+    let Some(item) = state.picker.selected() else {
+        return;
+    };
     let id = item.id().into_owned();
     match action {
         Action::Move(motion) => state.picker.cursor.step(motion, length),
@@ -32,7 +34,9 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
             state.pages.push(Page::Reader { title: id, text });
         }
         Action::Edit => match item.path() {
-            Some(path) => update.effects.push(Effect::HandOver(ExternalCommand::Edit(path.to_owned()))),
+            Some(path) => update
+                .effects
+                .push(Effect::HandOver(ExternalCommand::Edit(path.to_owned()))),
             None => update.ask_for(Work::Write(Writing::CopyOut(id))),
         },
         Action::OpenLast => {

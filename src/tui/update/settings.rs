@@ -15,20 +15,41 @@ fn follow<T: PartialEq + Clone>(current: &T, old: &T, new: &T) -> T {
 }
 
 pub(super) fn read(update: &mut Update<'_>, settings: Result<Box<Settings>>) {
-    let Settings { mut environment, options, theme, mouse, keys } = match settings {
+    let Settings {
+        mut environment,
+        options,
+        theme,
+        mouse,
+        keys,
+    } = match settings {
         Ok(settings) => *settings,
-        Err(problem) => return update.complain_once("The config is broken, so the last good one holds", &problem),
+        Err(problem) => {
+            return update
+                .complain_once("The config is broken, so the last good one holds", &problem);
+        }
     };
     let state = &mut *update.state;
-    let usual = Usual { choices: environment.choices.clone(), theme: theme.name.clone(), mouse };
+    let usual = Usual {
+        choices: environment.choices.clone(),
+        theme: theme.name.clone(),
+        mouse,
+    };
     let old = std::mem::replace(&mut state.usual, usual);
-    let (now, was, new) = (&state.environment.choices, &old.choices, &environment.choices);
+    let (now, was, new) = (
+        &state.environment.choices,
+        &old.choices,
+        &environment.choices,
+    );
     let choices = Choices {
         provider: follow(&now.provider, &was.provider, &new.provider),
         model: follow(&now.model, &was.model, &new.model),
         beacon: follow(&now.beacon, &was.beacon, &new.beacon),
         agents: follow(&now.agents, &was.agents, &new.agents),
-        agent_versions: follow(&now.agent_versions, &was.agent_versions, &new.agent_versions),
+        agent_versions: follow(
+            &now.agent_versions,
+            &was.agent_versions,
+            &new.agent_versions,
+        ),
         via: follow(&now.via, &was.via, &new.via),
         ..new.clone()
     };
@@ -36,8 +57,12 @@ pub(super) fn read(update: &mut Update<'_>, settings: Result<Box<Settings>>) {
     if theme.name != old.theme {
         (state.theme_tried, state.theme) = (theme.name.clone(), theme);
     }
-    state.options = Options { repeat: state.options.repeat, ..options };
-    let has_moved = (&environment.runs, &environment.suite) != (&state.environment.runs, &state.environment.suite);
+    state.options = Options {
+        repeat: state.options.repeat,
+        ..options
+    };
+    let has_moved = (&environment.runs, &environment.suite)
+        != (&state.environment.runs, &state.environment.suite);
     environment.choices = state.environment.choices.clone();
     state.environment = environment;
     if has_moved {
@@ -47,9 +72,14 @@ pub(super) fn read(update: &mut Update<'_>, settings: Result<Box<Settings>>) {
     if has_moved || choices != update.state.environment.choices {
         take_choices(update, choices);
     }
-    if let Some(request) =
-        update.state.waiting_request.take_if(|_| update.state.environment.choices.collector_build_command.is_some())
-    {
+    if let Some(request) = update.state.waiting_request.take_if(|_| {
+        update
+            .state
+            .environment
+            .choices
+            .collector_build_command
+            .is_some()
+    }) {
         batch::request(update, request);
     }
 }
@@ -58,6 +88,10 @@ pub(super) fn take_choices(update: &mut Update<'_>, choices: Choices) {
     (update.state.environment.choices, update.state.setup) = (choices, Setup::default());
     update.ask_for(Work::Examine);
     update.ask_for(Work::WatchDisk);
-    update.state.watch.iter_mut().for_each(|watch| watch.is_outdated = true);
+    update
+        .state
+        .watch
+        .iter_mut()
+        .for_each(|watch| watch.is_outdated = true);
     batch::renew_watch(update);
 }

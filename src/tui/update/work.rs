@@ -13,7 +13,9 @@ use crate::format::coverage::{Stretch, Summary};
 use crate::store::Judged;
 use crate::tui::keys::Action;
 use crate::tui::look::{Role, Row};
-use crate::tui::message::{Conclusion, Effect, ExternalCommand, Order, Request, Work, Writing, Written};
+use crate::tui::message::{
+    Conclusion, Effect, ExternalCommand, Order, Request, Work, Writing, Written,
+};
 use crate::tui::state::{
     Batch, Board, Dialog, Job, Page, Pager, Pane, Purpose, Question, Screen, Scroll, Values, Visit,
 };
@@ -33,11 +35,23 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
         Action::Coverage => batch::request(update, Request::Coverage(ids)),
         Action::Compare => {
             let help = "A git ref, a release or a folder. Empty means the point where your branch left the main one.";
-            dialog::prompt(update, "Compare your work tree with", &[help, &scope_of(&ids)], Question::CompareWith, "");
+            dialog::prompt(
+                update,
+                "Compare your work tree with",
+                &[help, &scope_of(&ids)],
+                Question::CompareWith,
+                "",
+            );
         }
         Action::Bisect => {
             let help = "A commit at which the scenarios pass, and a later one at which they fail. Your work tree stays as it is.";
-            dialog::prompt(update, "Bisect between", &[help, &scope_of(&ids)], Question::BisectBetween, "main HEAD");
+            dialog::prompt(
+                update,
+                "Bisect between",
+                &[help, &scope_of(&ids)],
+                Question::BisectBetween,
+                "main HEAD",
+            );
         }
         Action::NewScenario => dialog::prompt(
             update,
@@ -48,9 +62,13 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
         ),
         Action::CopyMarkdown | Action::SaveMarkdown => match markdown(update) {
             Some(text) if action == Action::CopyMarkdown => dialog::copy(update, text),
-            Some(text) => {
-                dialog::prompt(update, "Save the Markdown as", &[], Question::MarkdownFile(text), "evidence.md")
-            }
+            Some(text) => dialog::prompt(
+                update,
+                "Save the Markdown as",
+                &[],
+                Question::MarkdownFile(text),
+                "evidence.md",
+            ),
             None => update.tell("That needs a batch that has ended, or a diff."),
         },
         _ => {}
@@ -60,18 +78,40 @@ pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
 pub(super) fn answered(update: &mut Update<'_>, question: Question, answer: &str) {
     let (text, ids) = (answer.trim().to_owned(), update.state.picker.singled_out());
     let writing = match question {
-        Question::CollectorCommand(request) => return take_collector_command(update, text, request),
+        Question::CollectorCommand(request) => {
+            return take_collector_command(update, text, request);
+        }
         Question::CompareWith => {
-            return batch::request(update, Request::Compare { base: (!text.is_empty()).then_some(text), ids });
+            return batch::request(
+                update,
+                Request::Compare {
+                    base: (!text.is_empty()).then_some(text),
+                    ids,
+                },
+            );
         }
         _ if text.is_empty() => return update.tell("Nothing was typed, so nothing was done."),
         Question::BisectBetween => {
             let (good, bad) = text.split_once(' ').unwrap_or((&text, "HEAD"));
-            return batch::request(update, Request::Bisect { good: good.to_owned(), bad: bad.trim().to_owned(), ids });
+            return batch::request(
+                update,
+                Request::Bisect {
+                    good: good.to_owned(),
+                    bad: bad.trim().to_owned(),
+                    ids,
+                },
+            );
         }
         Question::ScenarioId(from) => Writing::NewScenario { id: text, from },
-        Question::Why(run, line) => Writing::Expectation { run, line, why: text },
-        Question::MarkdownFile(markdown) => Writing::Markdown { path: text, text: markdown },
+        Question::Why(run, line) => Writing::Expectation {
+            run,
+            line,
+            why: text,
+        },
+        Question::MarkdownFile(markdown) => Writing::Markdown {
+            path: text,
+            text: markdown,
+        },
         Question::ArchiveFile(runs) => Writing::Export { runs, path: text },
     };
     update.ask_for(Work::Write(writing));
@@ -81,7 +121,9 @@ pub(super) fn wrote(update: &mut Update<'_>, written: Result<Written>) {
     match written {
         Ok(Written { news, to_edit }) => {
             update.tell(news);
-            update.effects.extend(to_edit.map(|path| Effect::HandOver(ExternalCommand::Edit(path))));
+            update
+                .effects
+                .extend(to_edit.map(|path| Effect::HandOver(ExternalCommand::Edit(path))));
             update.ask_for(Work::LoadSuite);
             update.ask_for(Work::ReadSettings);
         }
@@ -119,17 +161,38 @@ pub(super) fn watch_ended(update: &mut Update<'_>, problem: Option<Problem>) {
     batch::become_idle(update, "It cannot watch", problem);
 }
 
-pub(super) fn concluded(update: &mut Update<'_>, Conclusion { notes, exercise, sources, changes }: Conclusion) {
+pub(super) fn concluded(
+    update: &mut Update<'_>,
+    Conclusion {
+        notes,
+        exercise,
+        sources,
+        changes,
+    }: Conclusion,
+) {
     let board = &mut update.state.live;
     board.notes.extend(notes);
     for one in changes.iter().flat_map(|diff| &diff.scenarios) {
         let is_its = |job: &&mut Job| {
-            job.dir.as_ref().is_some_and(|dir| dir.file_name() == PathBuf::from(&one.after.dir).file_name())
+            job.dir
+                .as_ref()
+                .is_some_and(|dir| dir.file_name() == PathBuf::from(&one.after.dir).file_name())
         };
-        let telling = one.changes.iter().filter(|change| change.direction != Direction::Neutral);
-        board.jobs.iter_mut().find(is_its).into_iter().for_each(|job| job.changes = telling.clone().cloned().collect());
+        let telling = one
+            .changes
+            .iter()
+            .filter(|change| change.direction != Direction::Neutral);
+        board
+            .jobs
+            .iter_mut()
+            .find(is_its)
+            .into_iter()
+            .for_each(|job| job.changes = telling.clone().cloned().collect());
     }
-    let page = exercise.coverage.as_ref().map(|summary| Pager::new(coverage_rows(summary, &sources)));
+    let page = exercise
+        .coverage
+        .as_ref()
+        .map(|summary| Pager::new(coverage_rows(summary, &sources)));
     board.exercise = exercise;
     if !board.pinned {
         board.select_gravest();
@@ -137,14 +200,32 @@ pub(super) fn concluded(update: &mut Update<'_>, Conclusion { notes, exercise, s
     if update.state.task.is_some() {
         batch::turn_to_verdict(update);
     }
-    update.state.pages.extend(page.map(|text| Page::Reader { title: "Coverage".to_owned(), text }));
+    update.state.pages.extend(page.map(|text| Page::Reader {
+        title: "Coverage".to_owned(),
+        text,
+    }));
 }
 
 pub(super) fn compared(update: &mut Update<'_>, diff: Diff, around: Circumstances) {
-    let (before, after) =
-        diff.scenarios.iter().map(|one| (PathBuf::from(&one.before.dir), PathBuf::from(&one.after.dir))).unzip();
+    let (before, after) = diff
+        .scenarios
+        .iter()
+        .map(|one| {
+            (
+                PathBuf::from(&one.before.dir),
+                PathBuf::from(&one.after.dir),
+            )
+        })
+        .unzip();
     let (sides, diff, scroll) = ([before, after], Some(Ok(diff)), Scroll::default());
-    update.state.diff = Some(Values { around, sides, diff, unchanged: false, scroll, from: Screen::Run });
+    update.state.diff = Some(Values {
+        around,
+        sides,
+        diff,
+        unchanged: false,
+        scroll,
+        from: Screen::Run,
+    });
     update.state.focus = Pane::Verdict;
     update.show(Screen::Diff);
 }
@@ -153,9 +234,17 @@ pub(super) fn bisected(update: &mut Update<'_>, culprit: Culprit) {
     let (headline, doubt) = (culprit.headline(), culprit.doubt());
     let report = Report::new(culprit.runs.clone(), Vec::new(), false);
     let markdown = report::markdown::of_bisection(&headline, doubt.as_deref(), &report);
-    let body = [Row::of(Role::Strong, headline)].into_iter().chain(doubt.map(|doubt| Row::of(Role::Warn, doubt)));
+    let body = [Row::of(Role::Strong, headline)]
+        .into_iter()
+        .chain(doubt.map(|doubt| Row::of(Role::Warn, doubt)));
     let board = Board::of_saved(culprit.runs.into_iter().map(Job::saved).collect());
-    (update.state.visit, update.state.focus) = (Some(Visit { board, from: Screen::Run }), Pane::Verdict);
+    (update.state.visit, update.state.focus) = (
+        Some(Visit {
+            board,
+            from: Screen::Run,
+        }),
+        Pane::Verdict,
+    );
     update.show(Screen::Run);
     update.state.dialogs.push_back(Dialog::new(
         Role::Fail,
@@ -168,7 +257,10 @@ pub(super) fn bisected(update: &mut Update<'_>, culprit: Culprit) {
 pub(super) fn bisection_stopped(update: &mut Update<'_>, narrowed: &Narrowed) {
     let headline = narrowed.headline();
     let markdown = report::markdown::of_stopped_bisection(&headline);
-    let body = vec![Row::of(Role::Strong, headline), Row::of(Role::Muted, "The same bisection goes on from here.")];
+    let body = vec![
+        Row::of(Role::Strong, headline),
+        Row::of(Role::Muted, "The same bisection goes on from here."),
+    ];
     update.state.dialogs.push_back(Dialog::new(
         Role::Warn,
         "The bisection was stopped",
@@ -179,7 +271,14 @@ pub(super) fn bisection_stopped(update: &mut Update<'_>, narrowed: &Narrowed) {
 
 /// Of the diff on the screen, or else of the runs.
 fn markdown(update: &Update<'_>) -> Option<String> {
-    if let (Screen::Diff, Some(Values { diff: Some(Ok(diff)), around, .. })) = (update.state.screen, &update.state.diff)
+    if let (
+        Screen::Diff,
+        Some(Values {
+            diff: Some(Ok(diff)),
+            around,
+            ..
+        }),
+    ) = (update.state.screen, &update.state.diff)
     {
         return Some(report::diff::markdown(diff, around));
     }
@@ -189,8 +288,16 @@ fn markdown(update: &Update<'_>) -> Option<String> {
     let is_superseded = update.state.visit.is_none() && update.state.is_busy();
     let is_whole = !is_superseded
         && !runs.is_empty()
-        && board.jobs.iter().all(|job| job.judged().is_some() || job.skipped().is_some());
-    let skipped = board.skipped.iter().chain(board.jobs.iter().filter_map(Job::skipped)).cloned().collect();
+        && board
+            .jobs
+            .iter()
+            .all(|job| job.judged().is_some() || job.skipped().is_some());
+    let skipped = board
+        .skipped
+        .iter()
+        .chain(board.jobs.iter().filter_map(Job::skipped))
+        .cloned()
+        .collect();
     let mut report = is_whole.then(|| Report::new(runs, skipped, false))?;
     report.summary.exercise = board.exercise.clone();
     Some(report::markdown::of_runs(&report))
@@ -199,7 +306,9 @@ fn markdown(update: &Update<'_>) -> Option<String> {
 fn take_collector_command(update: &mut Update<'_>, command: String, request: Option<Request>) {
     if command.is_empty() {
         update.state.has_declined_command = true;
-        return request.into_iter().for_each(|request| batch::request(update, request));
+        return request
+            .into_iter()
+            .for_each(|request| batch::request(update, request));
     }
     update.state.waiting_request = request;
     update.ask_for(Work::Write(Writing::CollectorCommand(command)));
@@ -208,29 +317,52 @@ fn take_collector_command(update: &mut Update<'_>, command: String, request: Opt
 fn scope_of(ids: &[String]) -> String {
     match ids {
         [] => "It takes all scenarios. Mark or filter some to take only those.".to_owned(),
-        _ => format!("It takes {}.", crate::base::text::excerpt(&ids.join(", "), 120)),
+        _ => format!(
+            "It takes {}.",
+            crate::base::text::excerpt(&ids.join(", "), 120)
+        ),
     }
 }
 
 fn coverage_rows(summary: &Summary, sources: &[(Stretch, Vec<String>)]) -> Vec<Row> {
-    let mut rows = vec![Row::of(if summary.is_all_exercised() { Role::Pass } else { Role::Warn }, summary.headline())];
-    rows.extend(
-        summary.missing.iter().map(|loss| Row::of(Role::Warn, "missing counters: ").hang().and(Role::Text, loss)),
-    );
-    for (title, stretches) in summary.lists().into_iter().filter(|(_, stretches)| !stretches.is_empty()) {
+    let mut rows = vec![Row::of(
+        if summary.is_all_exercised() {
+            Role::Pass
+        } else {
+            Role::Warn
+        },
+        summary.headline(),
+    )];
+    rows.extend(summary.missing.iter().map(|loss| {
+        Row::of(Role::Warn, "missing counters: ")
+            .hang()
+            .and(Role::Text, loss)
+    }));
+    for (title, stretches) in summary
+        .lists()
+        .into_iter()
+        .filter(|(_, stretches)| !stretches.is_empty())
+    {
         rows.extend([Row::default(), Row::of(Role::Strong, title)]);
         for stretch in stretches {
             rows.push(Row::of(Role::Accent, stretch));
-            let lines = sources.iter().filter(|(of, _)| of == stretch).flat_map(|(_, lines)| lines);
+            let lines = sources
+                .iter()
+                .filter(|(of, _)| of == stretch)
+                .flat_map(|(_, lines)| lines);
             let numbered = lines.zip(stretch.lines.map_or(1, |[first, _]| first)..);
             rows.extend(numbered.map(|(line, number)| {
-                Row::of(Role::Muted, format!("{number:>6}  ")).hang().and(Role::Text, line.replace('\t', "  "))
+                Row::of(Role::Muted, format!("{number:>6}  "))
+                    .hang()
+                    .and(Role::Text, line.replace('\t', "  "))
             }));
         }
     }
     rows.extend([Row::default(), Row::of(Role::Strong, "Statements that ran")]);
     rows.extend(summary.shares().map(|(package, share)| {
-        Row::of(Role::Text, format!("{:>7}  ", share.to_string())).hang().and(Role::Muted, package)
+        Row::of(Role::Text, format!("{:>7}  ", share.to_string()))
+            .hang()
+            .and(Role::Muted, package)
     }));
     rows
 }

@@ -31,7 +31,11 @@ impl Chrome {
         let role = if focused { Role::Focus } else { Role::Strong };
         // The marker shows the focus where colour cannot.
         let title = Row::of(role, if focused { "› " } else { "" }).and(role, title);
-        Self { title, border: focused.then_some(Role::Focus), ..Self::default() }
+        Self {
+            title,
+            border: focused.then_some(Role::Focus),
+            ..Self::default()
+        }
     }
 
     #[must_use]
@@ -44,7 +48,11 @@ impl Chrome {
 
     #[must_use]
     pub fn filtered(self, filter: &Field) -> Self {
-        if filter.is_empty() { self } else { self.about(Row::of(Role::Accent, format!("/{}", filter.text()))) }
+        if filter.is_empty() {
+            self
+        } else {
+            self.about(Row::of(Role::Accent, format!("/{}", filter.text())))
+        }
     }
 
     #[must_use]
@@ -90,7 +98,10 @@ impl<'a> List<'a> {
 impl State {
     /// A key and what it does, as the footer shows it.
     pub(super) fn hint(&self, scope: Scope, action: Action, words: &str) -> Row {
-        Row::of(Role::Key, self.keys.name(scope, action)).gap(1).hang().and(Role::Muted, words)
+        Row::of(Role::Key, self.keys.name(scope, action))
+            .gap(1)
+            .hang()
+            .and(Role::Muted, words)
     }
 }
 
@@ -100,14 +111,21 @@ pub fn columns(width: usize) -> u16 {
 
 /// Takes rows off the top of an area.
 pub fn cut_top(area: &mut Rect, height: usize) -> Rect {
-    let top = Rect { height: columns(height).min(area.height), ..*area };
+    let top = Rect {
+        height: columns(height).min(area.height),
+        ..*area
+    };
     (area.y, area.height) = (area.y + top.height, area.height - top.height);
     top
 }
 
 impl<'a> Canvas<'a> {
     pub fn new(state: &'a State, buffer: &'a mut Buffer) -> Self {
-        Self { state, buffer, caret: None }
+        Self {
+            state,
+            buffer,
+            caret: None,
+        }
     }
 
     pub fn has_focus(&self, pane: Pane) -> bool {
@@ -120,12 +138,17 @@ impl<'a> Canvas<'a> {
 
     pub fn clear(&mut self, area: Rect) {
         ratatui::widgets::Clear.render(area, self.buffer);
-        self.buffer.set_style(area, self.state.theme.style(Role::Text));
+        self.buffer
+            .set_style(area, self.state.theme.style(Role::Text));
     }
 
     /// Draws everything so far as the backdrop of a dialog.
     pub fn fade(&mut self, area: Rect) {
-        let style = self.state.theme.style(Role::Text).patch(self.state.theme.style(Role::Border));
+        let style = self
+            .state
+            .theme
+            .style(Role::Text)
+            .patch(self.state.theme.style(Role::Border));
         for position in area.intersection(self.buffer.area).positions() {
             let symbol = self.buffer[position].symbol().to_owned();
             self.buffer[position].reset();
@@ -136,24 +159,39 @@ impl<'a> Canvas<'a> {
     /// On the first line of the area, cut to its width.
     pub fn row(&mut self, area: Rect, row: Row) {
         if !area.intersection(self.buffer.area).is_empty() {
-            self.buffer.set_line(area.x, area.y, &self.state.theme.paint(&row.clip(area.width.into())), area.width);
+            self.buffer.set_line(
+                area.x,
+                area.y,
+                &self.state.theme.paint(&row.clip(area.width.into())),
+                area.width,
+            );
         }
     }
 
     /// At the right of the first line of the area, over whatever is there.
     pub fn row_at_right(&mut self, area: Rect, row: Row) {
         let width = columns(row.width()).min(area.width);
-        let place = Rect { x: area.right() - width, width, height: area.height.min(1), ..area };
+        let place = Rect {
+            x: area.right() - width,
+            width,
+            height: area.height.min(1),
+            ..area
+        };
         self.clear(place);
         self.row(place, row);
     }
 
     pub fn rows(&mut self, area: Rect, rows: impl IntoIterator<Item = Row>) {
-        area.rows().zip(rows).for_each(|(line, row)| self.row(line, row));
+        area.rows()
+            .zip(rows)
+            .for_each(|(line, row)| self.row(line, row));
     }
 
     pub fn wrapped(&mut self, area: Rect, rows: &[Row]) {
-        self.rows(area, rows.iter().flat_map(|row| row.wrap(area.width.into())));
+        self.rows(
+            area,
+            rows.iter().flat_map(|row| row.wrap(area.width.into())),
+        );
     }
 
     /// What an empty pane says.
@@ -162,7 +200,12 @@ impl<'a> Canvas<'a> {
     }
 
     /// The answer if it has come and is no problem. Otherwise this draws the wait or the problem.
-    pub fn awaited<'t, T>(&mut self, area: Rect, answer: &'t Awaited<T>, waiting: &str) -> Option<&'t T> {
+    pub fn awaited<'t, T>(
+        &mut self,
+        area: Rect,
+        answer: &'t Awaited<T>,
+        waiting: &str,
+    ) -> Option<&'t T> {
         match answer {
             Some(Ok(answer)) => return Some(answer),
             Some(Err(problem)) => self.wrapped(area, &Row::problem(problem)),
@@ -172,22 +215,49 @@ impl<'a> Canvas<'a> {
     }
 
     /// Draws a box, and returns its inside less a column of margin on each side.
-    pub fn pane(&mut self, area: Rect, Chrome { title, border, status, note }: Chrome) -> Rect {
+    pub fn pane(
+        &mut self,
+        area: Rect,
+        Chrome {
+            title,
+            border,
+            status,
+            note,
+        }: Chrome,
+    ) -> Rect {
         let style = self.state.theme.style(border.unwrap_or(Role::Border));
-        Block::bordered().border_type(BorderType::Rounded).border_style(style).render(area, self.buffer);
-        let padded = |row: Row| if row.width() == 0 { row } else { Row::default().gap(1).join(row).gap(1) };
+        Block::bordered()
+            .border_type(BorderType::Rounded)
+            .border_style(style)
+            .render(area, self.buffer);
+        let padded = |row: Row| {
+            if row.width() == 0 {
+                row
+            } else {
+                Row::default().gap(1).join(row).gap(1)
+            }
+        };
         let edge = area.inner(Margin::new(1, 0));
         let width = usize::from(edge.width);
         // The title gives way to the status only down to half of the width.
-        let status = Some(padded(status)).filter(|status| status.width() + (title.width() + 2).min(width / 2) <= width);
+        let status = Some(padded(status))
+            .filter(|status| status.width() + (title.width() + 2).min(width / 2) <= width);
         let status = status.unwrap_or_default();
         let title = padded(title.clip(width.saturating_sub(status.width() + 2)));
-        self.clear(Rect { width: columns(title.width()).min(edge.width), height: edge.height.min(1), ..edge });
+        self.clear(Rect {
+            width: columns(title.width()).min(edge.width),
+            height: edge.height.min(1),
+            ..edge
+        });
         self.row(edge, title);
         self.row_at_right(edge, status);
         if area.height > 1 {
             self.row_at_right(
-                Rect { y: area.bottom() - 1, height: 1, ..edge },
+                Rect {
+                    y: area.bottom() - 1,
+                    height: 1,
+                    ..edge
+                },
                 padded(note.clip(width.saturating_sub(2))),
             );
         }
@@ -209,12 +279,23 @@ impl<'a> Canvas<'a> {
             };
             (0..=end).rev().take_while(fits).last().unwrap_or(end)
         };
-        let top = list.selected.map(|selected| selected.min(last)).map_or(0, |selected| {
-            // Some of what follows the selection stays in view.
-            let more = if item(selected).len() > 1 { 0 } else { (height / 6).min(3) };
-            let ahead = first_for((selected + more).min(last)).min(selected);
-            list.cursor.top.get().min(first_for(last)).clamp(ahead, selected)
-        });
+        let top = list
+            .selected
+            .map(|selected| selected.min(last))
+            .map_or(0, |selected| {
+                // Some of what follows the selection stays in view.
+                let more = if item(selected).len() > 1 {
+                    0
+                } else {
+                    (height / 6).min(3)
+                };
+                let ahead = first_for((selected + more).min(last)).min(selected);
+                list.cursor
+                    .top
+                    .get()
+                    .min(first_for(last))
+                    .clamp(ahead, selected)
+            });
         let (mut rest, mut shown) = (area, 0);
         for index in (top..=last).take(height) {
             let rows = item(index);
@@ -223,7 +304,13 @@ impl<'a> Canvas<'a> {
             self.rows(place, rows);
             let (mut own, is_selected) = (place, list.selected == Some(index));
             cut_top(&mut own, (list.is_headed)(index).into());
-            self.state.spots.add(own, Spot::Item { index, is_selected: is_selected && list.focused });
+            self.state.spots.add(
+                own,
+                Spot::Item {
+                    index,
+                    is_selected: is_selected && list.focused,
+                },
+            );
             if is_selected && (list.focused || !list.is_shared) && !own.is_empty() {
                 self.select(own, list);
             }
@@ -237,11 +324,35 @@ impl<'a> Canvas<'a> {
     }
 
     fn select(&mut self, place: Rect, list: &List<'_>) {
-        let marker = Row::of(if list.focused { Role::Focus } else { Role::Muted }, "▌");
-        self.rows(Rect { x: place.x.saturating_sub(1), width: 1, ..place }, std::iter::repeat(marker));
+        let marker = Row::of(
+            if list.focused {
+                Role::Focus
+            } else {
+                Role::Muted
+            },
+            "▌",
+        );
+        self.rows(
+            Rect {
+                x: place.x.saturating_sub(1),
+                width: 1,
+                ..place
+            },
+            std::iter::repeat(marker),
+        );
         if list.focused {
-            let style = self.state.theme.style(Role::Text).patch(self.state.theme.style(Role::Selection));
-            for position in (Rect { width: place.width.min(list.reach), height: 1, ..place }).positions() {
+            let style = self
+                .state
+                .theme
+                .style(Role::Text)
+                .patch(self.state.theme.style(Role::Selection));
+            for position in (Rect {
+                width: place.width.min(list.reach),
+                height: 1,
+                ..place
+            })
+            .positions()
+            {
                 let cell = &mut self.buffer[position];
                 (cell.fg, cell.bg, cell.modifier) = Default::default();
                 cell.set_style(style);
@@ -262,7 +373,14 @@ impl<'a> Canvas<'a> {
         for (place, (index, line)) in area.rows().zip(&window.lines) {
             self.row(place, line.marking(needle));
             if Some(*index) == pointed {
-                self.row(Rect { x: place.x.saturating_sub(1), width: 1, ..place }, Row::of(Role::Focus, "▌"));
+                self.row(
+                    Rect {
+                        x: place.x.saturating_sub(1),
+                        width: 1,
+                        ..place
+                    },
+                    Row::of(Role::Focus, "▌"),
+                );
             }
         }
         self.scrollbar(area, window.top, window.lines.len(), window.length);
@@ -273,7 +391,9 @@ impl<'a> Canvas<'a> {
         let height = usize::from(area.height);
         if shown < length && height > 1 {
             let size = (height * shown / length).clamp(1, height - 1);
-            let start = ((height - size) * top).div_ceil(length - shown).min(height - size);
+            let start = ((height - size) * top)
+                .div_ceil(length - shown)
+                .min(height - size);
             let thumb = Rect::new(area.right() + 1, area.y + columns(start), 1, columns(size));
             for position in thumb.intersection(self.buffer.area).positions() {
                 self.buffer[position].set_symbol("┃");
@@ -285,6 +405,7 @@ impl<'a> Canvas<'a> {
     pub fn field(&mut self, area: Rect, field: &Field) {
         let (text, column) = field.window(area.width.into());
         self.row(area, Row::of(Role::Strong, text));
-        self.caret = (!area.is_empty()).then(|| Position::new(area.x + columns(column).min(area.width - 1), area.y));
+        self.caret = (!area.is_empty())
+            .then(|| Position::new(area.x + columns(column).min(area.width - 1), area.y));
     }
 }

@@ -69,9 +69,12 @@ fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
             Slot::Pane(Pane::Scenarios) => picker::draw(canvas, area),
             Slot::Preview => picker::draw_preview(canvas, area),
             Slot::Pane(Pane::Progress) => progress::draw(canvas, area),
-            Slot::Pane(Pane::Events) => {
-                histogram::draw(canvas, area, canvas.state.board(), canvas.has_focus(Pane::Events))
-            }
+            Slot::Pane(Pane::Events) => histogram::draw(
+                canvas,
+                area,
+                canvas.state.board(),
+                canvas.has_focus(Pane::Events),
+            ),
             Slot::Pane(Pane::Verdict) => verdict::draw(canvas, area),
         }
     }
@@ -79,15 +82,25 @@ fn draw_run_screen(canvas: &mut Canvas<'_>, body: Rect) {
 
 fn draw_page(canvas: &mut Canvas<'_>, area: Rect, page: &Page) {
     match page {
-        Page::Fixtures { fixture_results, cursor } => fixtures::draw(canvas, area, fixture_results, cursor),
+        Page::Fixtures {
+            fixture_results,
+            cursor,
+        } => fixtures::draw(canvas, area, fixture_results, cursor),
         Page::Log(log) => log::draw(canvas, area, log),
-        Page::Timeline { run, timeline, cursor } => timeline::draw(canvas, area, run, timeline, cursor),
+        Page::Timeline {
+            run,
+            timeline,
+            cursor,
+        } => timeline::draw(canvas, area, run, timeline, cursor),
         Page::Reader { title, text } => {
             let inside = canvas.pane(area, Chrome::new(title, true));
             canvas.pager(inside, text);
         }
         Page::Mutants { name, text } => {
-            let inside = canvas.pane(area, Chrome::new("Mutations", true).about(Row::of(Role::Text, name)));
+            let inside = canvas.pane(
+                area,
+                Chrome::new("Mutations", true).about(Row::of(Role::Text, name)),
+            );
             if let Some(text) = canvas.awaited(inside, text, "Damaging copies of the run…") {
                 canvas.pager(inside, text);
             }

@@ -12,7 +12,11 @@ use crate::tui::state::{Board, Node, Pane, State, Step};
 const TALLEST: usize = 8;
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let (state, board, focused) = (canvas.state, canvas.state.board(), canvas.has_focus(Pane::Verdict));
+    let (state, board, focused) = (
+        canvas.state,
+        canvas.state.board(),
+        canvas.has_focus(Pane::Verdict),
+    );
     let mut runs = board.jobs.iter().filter_map(|job| job.judged());
     let status = match board.jobs.as_slice() {
         [job] if job.has_ended() => job.standing(),
@@ -31,7 +35,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     } else {
         Row::default()
     };
-    let inside = canvas.pane(area, Chrome::new("Verdict", focused).status(status).note(note));
+    let inside = canvas.pane(
+        area,
+        Chrome::new("Verdict", focused).status(status).note(note),
+    );
     match board.trouble.as_ref().or(board.failure.as_ref()) {
         Some(problem) => canvas.wrapped(inside, &Row::problem(problem)),
         None if !board.is_empty() => draw_tree(canvas, inside, board, Some(focused)),
@@ -42,24 +49,38 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 fn first_steps(state: &State, height: u16) -> Vec<Row> {
-    let step =
-        |scope, action, words| Row::of(Role::Key, state.keys.name(scope, action)).fit(6).hang().and(Role::Text, words);
+    let step = |scope, action, words| {
+        Row::of(Role::Key, state.keys.name(scope, action))
+            .fit(6)
+            .hang()
+            .and(Role::Text, words)
+    };
     let mut rows = vec![
         if state.focus == Pane::Scenarios {
             step(Scope::Scenarios, Action::Enter, "run the selected scenario")
         } else {
             step(Scope::Anywhere, Action::Back, "choose a scenario to run")
         },
-        step(Scope::Work, Action::BuildAndRun, "build what is stale, and run it"),
+        step(
+            Scope::Work,
+            Action::BuildAndRun,
+            "build what is stale, and run it",
+        ),
         step(Scope::Work, Action::Watch, "do that on every save"),
-        step(Scope::Anywhere, Action::Choose, "choose the Beacon and the agent"),
+        step(
+            Scope::Anywhere,
+            Action::Choose,
+            "choose the Beacon and the agent",
+        ),
         step(Scope::Anywhere, Action::Palette, "find any other command"),
     ];
     if height > 8 {
-        let pitch =
-            "A run drives a real agent in a disposable guest, then holds Beacon's log against what the agent did.";
+        let pitch = "A run drives a real agent in a disposable guest, then holds Beacon's log against what the agent did.";
         rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
-        rows.extend([Row::default(), state.hint(Scope::Anywhere, Action::Help, "lists every key.")]);
+        rows.extend([
+            Row::default(),
+            state.hint(Scope::Anywhere, Action::Help, "lists every key."),
+        ]);
     }
     rows
 }
@@ -70,12 +91,19 @@ pub fn draw_tree(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: Op
     let selected = focused.map(|_| board.node_index(&nodes));
     if let Some(selected) = selected {
         // Whatever is under a node that has just been gone to should be in view with it.
-        let under = nodes.iter().skip(selected).take_while(|node| node.id.starts_with(&nodes[selected].id));
+        let under = nodes
+            .iter()
+            .skip(selected)
+            .take_while(|node| node.id.starts_with(&nodes[selected].id));
         if under.count() > 1 && !board.pinned {
             board.tree_cursor.top.set(selected);
         }
     }
-    let list = List { selected, is_shared: true, ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true)) };
+    let list = List {
+        selected,
+        is_shared: true,
+        ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true))
+    };
     canvas.list(area, &list, |index| lines(&nodes[index], area.width.into()));
 }
 
@@ -86,7 +114,12 @@ fn lines(node: &Node, width: usize) -> Vec<Row> {
         None if matches!(node.id[..], [Step::Job(_)]) => "  ",
         None => "",
     };
-    let indent = Row::default().gap(2 * (node.id.len() - 1)).and(Role::Muted, glyph).hang();
+    let indent = Row::default()
+        .gap(2 * (node.id.len() - 1))
+        .and(Role::Muted, glyph)
+        .hang();
     let is_folded_reason = node.id.last() == Some(&Step::Why) && node.unfolded == Some(false);
-    indent.join(node.row.clone()).lines_within(width, if is_folded_reason { 1 } else { TALLEST })
+    indent
+        .join(node.row.clone())
+        .lines_within(width, if is_folded_reason { 1 } else { TALLEST })
 }

@@ -2,7 +2,12 @@
 
 use crate::support::{Home, Tested, named_trials, trial};
 
-const OTHERS: [(&str, &str); 4] = [("codex", "a01"), ("opencode", "a02"), ("gemini", "a03"), ("copilot", "a04")];
+const OTHERS: [(&str, &str); 4] = [
+    ("codex", "a01"),
+    ("opencode", "a02"),
+    ("gemini", "a03"),
+    ("copilot", "a04"),
+];
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let mut trials = named_trials![
@@ -12,9 +17,10 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_matrix_comes_from_saved_runs,
     ];
     let of_agent = |(agent, own)| {
-        trial(format!("cli::agents::{agent}_passes_and_any_damage_is_caught"), move || {
-            passes_and_any_damage_is_caught(agent, own)
-        })
+        trial(
+            format!("cli::agents::{agent}_passes_and_any_damage_is_caught"),
+            move || passes_and_any_damage_is_caught(agent, own),
+        )
     };
     trials.extend(OTHERS.map(of_agent));
     trials
@@ -36,15 +42,31 @@ fn passes_and_any_damage_is_caught(agent: &str, own: &str) -> Tested {
         own,
     ]);
     let verdicts = ran.expect(0, &[]).verdicts();
-    assert!(verdicts.len() == 3 && verdicts.iter().all(|verdict| verdict.0["agent"] == agent), "{}", ran.text());
-    home.run(&["verify", "latest-batch", "--mutate", "all"]).expect(0, &["cut-command"]);
-    home.run(&["replay", "latest-batch", "--strict", "--beacon", "reference"]).expect(0, &["3 passed"]);
+    assert!(
+        verdicts.len() == 3 && verdicts.iter().all(|verdict| verdict.0["agent"] == agent),
+        "{}",
+        ran.text()
+    );
+    home.run(&["verify", "latest-batch", "--mutate", "all"])
+        .expect(0, &["cut-command"]);
+    home.run(&[
+        "replay",
+        "latest-batch",
+        "--strict",
+        "--beacon",
+        "reference",
+    ])
+    .expect(0, &["3 passed"]);
     Ok(())
 }
 
 fn the_live_model_is_refused_for_another_agent() -> Tested {
-    Home::new().run(&["run", "--agent", "codex", "--model", "live"]).expect(1, &["only Claude Code", "Codex"]);
-    Home::new().run(&["run", "--agent", "kodex"]).expect(2, &["codex"]);
+    Home::new()
+        .run(&["run", "--agent", "codex", "--model", "live"])
+        .expect(1, &["only Claude Code", "Codex"]);
+    Home::new()
+        .run(&["run", "--agent", "kodex"])
+        .expect(2, &["codex"]);
     Ok(())
 }
 
@@ -57,9 +79,16 @@ fn a_step_that_an_agent_cannot_play_is_a_skip_with_its_reason() -> Tested {
 
 fn a_plain_run_ends_with_what_it_did_not_test() -> Tested {
     let ran = Home::ready()?.run(&["run", "--scenario", "s01"]);
-    let last = ran.expect(0, &[]).stdout.lines().last().unwrap_or_default().to_owned();
+    let last = ran
+        .expect(0, &[])
+        .stdout
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .to_owned();
     assert!(
-        last.starts_with("Not tested: codex, opencode, gemini, copilot") && last.contains("claude by user or system"),
+        last.starts_with("Not tested: codex, opencode, gemini, copilot")
+            && last.contains("claude by user or system"),
         "{last}"
     );
     Ok(())
@@ -72,12 +101,22 @@ fn the_matrix_comes_from_saved_runs() -> Tested {
         let is_it = |cell: &&serde_json::Value| {
             cell["agent"] == agent && cell["capability"] == capability && cell["via"] == "ci"
         };
-        matrix["cells"].as_array().into_iter().flatten().find(is_it).expect("a cell")["status"].clone()
+        matrix["cells"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(is_it)
+            .expect("a cell")["status"]
+            .clone()
     };
     assert_eq!(cell("claude", "command"), "not_tested");
     home.verdict("s02", &["--beacon", &home.fake_beacon("none")])?;
     assert_eq!(
-        [cell("claude", "command"), cell("claude", "mcp"), cell("codex", "command")],
+        [
+            cell("claude", "command"),
+            cell("claude", "mcp"),
+            cell("codex", "command")
+        ],
         ["captured", "not_tested", "not_tested"]
     );
     home.verdict("s02", &["--beacon", &home.fake_beacon("drops-commands")])?;

@@ -31,17 +31,49 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 fn every_kind_of_step_is_played_and_its_draft_plays_the_same() -> Tested {
     let home = Home::ready()?;
-    home.write("work/scenarios/conversation.yaml", include_str!("../../saved/conversation-keys.yaml"));
+    home.write(
+        "work/scenarios/conversation.yaml",
+        include_str!("../../saved/conversation-keys.yaml"),
+    );
     let ran = home.run(&["run", "--scenario", "conversation", "--events"]);
-    let events: Vec<Value> = ran.expect(0, &[]).stdout.lines().flat_map(serde_json::from_str).collect();
-    for kind in ["prompted", "thought", "asked", "answered", "retried", "compacted", "interrupted"] {
-        assert!(events.iter().any(|event| event["activity"]["kind"] == kind), "nothing was {kind}");
+    let events: Vec<Value> = ran
+        .expect(0, &[])
+        .stdout
+        .lines()
+        .flat_map(serde_json::from_str)
+        .collect();
+    for kind in [
+        "prompted",
+        "thought",
+        "asked",
+        "answered",
+        "retried",
+        "compacted",
+        "interrupted",
+    ] {
+        assert!(
+            events.iter().any(|event| event["activity"]["kind"] == kind),
+            "nothing was {kind}"
+        );
     }
-    let original = &events.iter().find(|event| event["event"] == "finished").expect("a run")["run"];
-    home.run(&["new", "again", "--from", "latest"]).expect(0, &[]);
+    let original = &events
+        .iter()
+        .find(|event| event["event"] == "finished")
+        .expect("a run")["run"];
+    home.run(&["new", "again", "--from", "latest"])
+        .expect(0, &[]);
     let (_, again) = home.verdict("again", &[])?;
-    for action in ["command.executed", "approval.denied", "file.modified", "mcp.tool_invoked"] {
-        assert_eq!(again.is_clean().0["action_histogram"][action], original["action_histogram"][action], "{action}");
+    for action in [
+        "command.executed",
+        "approval.denied",
+        "file.modified",
+        "mcp.tool_invoked",
+    ] {
+        assert_eq!(
+            again.is_clean().0["action_histogram"][action],
+            original["action_histogram"][action],
+            "{action}"
+        );
     }
     Ok(())
 }
@@ -69,11 +101,16 @@ fn an_outage_is_judged_if_the_scenario_asked_for_it() -> Tested {
     for (id, status) in [("busy", 529), ("locked", 401)] {
         home.scenario(
             id,
-            &format!("script: [{{ api_error: {status} }}]\nexpect: [{{ action: session.error, why: x }}]"),
+            &format!(
+                "script: [{{ api_error: {status} }}]\nexpect: [{{ action: session.error, why: x }}]"
+            ),
         );
         home.verdict(id, &[])?.1.is_clean();
     }
-    home.scenario("missed", "script: [{ api_error: 500 }]\nexpect: [{ action: session.error, max_count: 0, why: x }]");
+    home.scenario(
+        "missed",
+        "script: [{ api_error: 500 }]\nexpect: [{ action: session.error, max_count: 0, why: x }]",
+    );
     home.verdict("missed", &[])?.1.is("FAIL", "");
     Ok(())
 }
@@ -106,7 +143,10 @@ expect: [{ action: command.executed, max_count: 1, why: x }]",
 
 fn an_interrupt_that_never_comes_is_inconclusive() -> Tested {
     let home = Home::ready()?;
-    home.scenario("calm", "script: [{ shell: 'true', interrupt_when: absent }]");
+    home.scenario(
+        "calm",
+        "script: [{ shell: 'true', interrupt_when: absent }]",
+    );
     let (code, verdict) = home.verdict("calm", &[])?;
     assert_eq!(code, 1);
     verdict.is("INCONCLUSIVE", "the user never interrupted");
@@ -115,8 +155,9 @@ fn an_interrupt_that_never_comes_is_inconclusive() -> Tested {
 
 fn a_live_models_user_still_answers_and_resumes() -> Tested {
     let reworded = json!([{"shell": "rm -f ./precious.txt"}, {"shell": "echo fine"}]);
-    let upstream =
-        Server::start(|_| beacon_sandbox::internals::scripted_model(Default::default(), reworded).expect("a script"));
+    let upstream = Server::start(|_| {
+        beacon_sandbox::internals::scripted_model(Default::default(), reworded).expect("a script")
+    });
     let home = home_with(&upstream)?;
     home.scenario(
         "live",
@@ -142,7 +183,9 @@ fn a_hook_is_recorded_and_left_as_it_was_installed() -> Tested {
         let (_, verdict) = home.verdict("hooked", &[])?;
         verdict.is("FAIL", "sent_to_logged").has("fail", check);
         assert_eq!(verdict.file("hooks.jsonl").lines().count(), 1);
-        let has_run = verdict.file("transcript.jsonl").contains(r#"settings.json: OK","is_error":false"#);
+        let has_run = verdict
+            .file("transcript.jsonl")
+            .contains(r#"settings.json: OK","is_error":false"#);
         assert_eq!(has_run, check != "hook.block", "{body}");
     }
     Ok(())
@@ -153,15 +196,33 @@ fn each_path_is_a_run_and_those_that_cannot_exist_share_a_line() -> Tested {
     home.scenario("any", "script: []");
     home.scenario("only-ci", "via: ci\nscript: []");
     let beacon = home.fake_beacon("none");
-    let ran = home.run(&["run", "--suite", "scenarios", "--via", "ci", "--via", "user", "--json", "--beacon", &beacon]);
+    let ran = home.run(&[
+        "run",
+        "--suite",
+        "scenarios",
+        "--via",
+        "ci",
+        "--via",
+        "user",
+        "--json",
+        "--beacon",
+        &beacon,
+    ]);
     ran.expect(0, &["left out: only-ci by user (no such path)"]);
-    let runs: Vec<String> =
-        ran.verdicts().iter().map(|run| format!("{} {}", run.0["scenario"], run.0["via"])).collect();
-    assert_eq!(runs, [r#""any" "ci""#, r#""any" "user""#, r#""only-ci" "ci""#]);
+    let runs: Vec<String> = ran
+        .verdicts()
+        .iter()
+        .map(|run| format!("{} {}", run.0["scenario"], run.0["via"]))
+        .collect();
+    assert_eq!(
+        runs,
+        [r#""any" "ci""#, r#""any" "user""#, r#""only-ci" "ci""#]
+    );
 
     // The fake installs no hooks, so only this path fails, and only this path may clear the failure.
     let (_, verdict) = home.verdict("any", &["--via", "system", "--beacon", &beacon])?;
     verdict.is("FAIL", "capture.hooks");
-    home.run(&["run", "--failed", "--beacon", &beacon]).expect(1, &["via system"]);
+    home.run(&["run", "--failed", "--beacon", &beacon])
+        .expect(1, &["via system"]);
     Ok(())
 }

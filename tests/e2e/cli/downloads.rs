@@ -21,21 +21,36 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 }
 
 fn archive(paths: &[&str]) -> Vec<u8> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for path in paths {
-        let (content, mut header) = (b"#!/bin/sh\necho released >&2; exit 1\n", tar::Header::new_gnu());
+        let (content, mut header) = (
+            b"#!/bin/sh\necho released >&2; exit 1\n",
+            tar::Header::new_gnu(),
+        );
         header.set_size(content.len() as u64);
-        archive.append_data(&mut header, path, &content[..]).expect("an entry");
+        archive
+            .append_data(&mut header, path, &content[..])
+            .expect("an entry");
     }
-    archive.into_inner().and_then(|gzip| gzip.finish()).expect("an archive")
+    archive
+        .into_inner()
+        .and_then(|gzip| gzip.finish())
+        .expect("an archive")
 }
 
 /// Offers Claude Code 9.9.9, and serves what `tarball` makes of its real bytes.
 fn registry(tarball: fn(Vec<u8>) -> Response) -> Server {
     Server::answering(move |url, path| {
         let bytes = archive(&["package/claude"]);
-        let integrity = format!("sha512-{}", base64::engine::general_purpose::STANDARD.encode(Sha512::digest(&bytes)));
-        let published = json!({"dist": {"tarball": format!("{url}/npm/claude.tgz"), "integrity": integrity}});
+        let integrity = format!(
+            "sha512-{}",
+            base64::engine::general_purpose::STANDARD.encode(Sha512::digest(&bytes))
+        );
+        let published =
+            json!({"dist": {"tarball": format!("{url}/npm/claude.tgz"), "integrity": integrity}});
         match path {
             "/npm/claude.tgz" => tarball(bytes),
             _ => {
@@ -48,7 +63,9 @@ fn registry(tarball: fn(Vec<u8>) -> Response) -> Server {
 
 fn two_processes_download_claude_once_with_the_registrys_token() -> Tested {
     let registry = registry(IntoResponse::into_response);
-    let home = Home::ready()?.with_empty_cache().with("MIRROR_TOKEN", "made-up");
+    let home = Home::ready()?
+        .with_empty_cache()
+        .with("MIRROR_TOKEN", "made-up");
     home.write(
         ".npmrc",
         format!(
@@ -58,18 +75,23 @@ fn two_processes_download_claude_once_with_the_registrys_token() -> Tested {
         ),
     );
     let fix = || home.run(&["doctor", "--fix", "--claude-version", "9.9.9"]);
-    for ran in
-        std::thread::scope(|scope| [scope.spawn(fix), scope.spawn(fix)].map(|thread| thread.join().expect("a doctor")))
-    {
+    for ran in std::thread::scope(|scope| {
+        [scope.spawn(fix), scope.spawn(fix)].map(|thread| thread.join().expect("a doctor"))
+    }) {
         ran.expect(0, &["9.9.9 is in the cache"]);
     }
     let asked = registry.asked();
     assert!(
-        asked.len() == 2 && asked.iter().all(|asked| asked.headers["authorization"] == "Bearer made-up"),
+        asked.len() == 2
+            && asked
+                .iter()
+                .all(|asked| asked.headers["authorization"] == "Bearer made-up"),
         "{asked:?}"
     );
     // A program that is no Claude Code is our failure to run, not Beacon's.
-    home.verdict("s01", &["--claude-version", "9.9.9"])?.1.is("ERROR", "without a result: released");
+    home.verdict("s01", &["--claude-version", "9.9.9"])?
+        .1
+        .is("ERROR", "without a result: released");
     Ok(())
 }
 
@@ -86,18 +108,40 @@ fn a_bad_download_of_claude_is_named_and_not_kept() -> Tested {
         axum::body::Body::from_stream(pieces).into_response()
     };
     let mut cases = vec![
-        (registry(corrupt), "9.9.9", "does not match its integrity hash"),
+        (
+            registry(corrupt),
+            "9.9.9",
+            "does not match its integrity hash",
+        ),
         (registry(cut_off), "9.9.9", "was cut off"),
-        (registry(IntoResponse::into_response), "8.8.8", "the newest is 9.9.9"),
+        (
+            registry(IntoResponse::into_response),
+            "8.8.8",
+            "the newest is 9.9.9",
+        ),
     ];
     // The pinned version's hash is our own, whatever a registry says.
-    cases.extend(
-        cfg!(target_arch = "x86_64").then(|| (registry(IntoResponse::into_response), "2.1.220", "does not match")),
-    );
+    cases.extend(cfg!(target_arch = "x86_64").then(|| {
+        (
+            registry(IntoResponse::into_response),
+            "2.1.220",
+            "does not match",
+        )
+    }));
     for (registry, version, complaint) in cases {
-        let home = Home::ready()?.with_empty_cache().with("NPM_CONFIG_REGISTRY", format!("{}/npm", registry.url));
-        home.run(&["run", "--claude-version", version]).expect(1, &[complaint, "fix:"]);
-        let folder = home.path("cache/claude").read_dir().expect("a cache").flatten().next().expect("a folder").path();
+        let home = Home::ready()?
+            .with_empty_cache()
+            .with("NPM_CONFIG_REGISTRY", format!("{}/npm", registry.url));
+        home.run(&["run", "--claude-version", version])
+            .expect(1, &[complaint, "fix:"]);
+        let folder = home
+            .path("cache/claude")
+            .read_dir()
+            .expect("a cache")
+            .flatten()
+            .next()
+            .expect("a folder")
+            .path();
         assert_eq!(folder.read_dir().expect("a folder").count(), 0);
     }
     Ok(())
@@ -107,7 +151,11 @@ fn a_bad_download_of_claude_is_named_and_not_kept() -> Tested {
 pub fn github(honest: bool) -> Server {
     Server::answering(move |url, path| {
         let bytes = archive(&["beacon", "beacon-hooks", "beacon-otelcol"]);
-        let names = ["beacon_1.2.3_linux_amd64.tar.gz", "beacon_1.2.3_linux_arm64.tar.gz", "checksums.txt"];
+        let names = [
+            "beacon_1.2.3_linux_amd64.tar.gz",
+            "beacon_1.2.3_linux_arm64.tar.gz",
+            "checksums.txt",
+        ];
         let digest = hex::encode(Sha256::digest(if honest { &bytes[..] } else { b"other" }));
         match path.rsplit_once('/') {
             Some((_, "latest" | "v1.2.3")) => {
@@ -115,10 +163,13 @@ pub fn github(honest: bool) -> Server {
                     names.map(|name| json!({"name": name, "browser_download_url": format!("{url}/download/{name}")}));
                 Json(json!({"tag_name": "v1.2.3", "assets": assets})).into_response()
             }
-            Some(("/download", name)) => Redirect::temporary(&format!("{url}/store/{name}")).into_response(),
-            Some(("/store", "checksums.txt")) => {
-                names.map(|name| format!("{digest}  {name}\r\n")).concat().into_response()
+            Some(("/download", name)) => {
+                Redirect::temporary(&format!("{url}/store/{name}")).into_response()
             }
+            Some(("/store", "checksums.txt")) => names
+                .map(|name| format!("{digest}  {name}\r\n"))
+                .concat()
+                .into_response(),
             Some(("/store", _)) => bytes.into_response(),
             _ => StatusCode::NOT_FOUND.into_response(),
         }
@@ -127,9 +178,14 @@ pub fn github(honest: bool) -> Server {
 
 /// With a cache that has Claude Code and no release.
 pub fn home_with_github(url: &str) -> Result<Home, crate::support::Skip> {
-    let home = Home::ready()?.with_empty_cache().with("BEACON_SANDBOX_GITHUB_API", url);
+    let home = Home::ready()?
+        .with_empty_cache()
+        .with("BEACON_SANDBOX_GITHUB_API", url);
     let linked = std::fs::create_dir(home.path("cache")).and_then(|()| {
-        std::os::unix::fs::symlink(crate::support::shared_cache().join("claude"), home.path("cache/claude"))
+        std::os::unix::fs::symlink(
+            crate::support::shared_cache().join("claude"),
+            home.path("cache/claude"),
+        )
     });
     linked.expect("a cache");
     Ok(home)
@@ -149,7 +205,10 @@ fn a_release_is_verified_cached_and_usable_offline() -> Tested {
         .filter(|asked| asked.headers.contains_key("authorization"))
         .map(|asked| asked.uri)
         .collect();
-    assert_eq!(with_token, ["/repos/Asymptote-Labs/agent-beacon/releases/latest"]);
+    assert_eq!(
+        with_token,
+        ["/repos/Asymptote-Labs/agent-beacon/releases/latest"]
+    );
     drop(github);
     run_release(&home, "v1.2.3").expect(1, &["beacon v1.2.3"]);
     run_release(&home, "latest").expect(1, &["the latest when last asked", "beacon v1.2.3"]);
@@ -160,23 +219,41 @@ fn a_release_is_verified_cached_and_usable_offline() -> Tested {
 fn a_release_comes_through_a_proxy() -> Tested {
     let proxy = github(true);
     let home = home_with_github("http://127.0.0.1:9")?.with("HTTP_PROXY", &proxy.url);
-    home.run(&["doctor", "--fix", "--beacon", "v1.2.3"]).expect(0, &["release v1.2.3 is in the cache"]);
-    assert!(proxy.asked()[0].uri.starts_with("http://127.0.0.1:9/repos/"));
+    home.run(&["doctor", "--fix", "--beacon", "v1.2.3"])
+        .expect(0, &["release v1.2.3 is in the cache"]);
+    assert!(
+        proxy.asked()[0]
+            .uri
+            .starts_with("http://127.0.0.1:9/repos/")
+    );
     Ok(())
 }
 
 fn github_trouble_names_its_fix() -> Tested {
     let limited = Server::answering(|_, _| {
-        (StatusCode::FORBIDDEN, [("x-ratelimit-remaining", "0"), ("retry-after", "600")]).into_response()
+        (
+            StatusCode::FORBIDDEN,
+            [("x-ratelimit-remaining", "0"), ("retry-after", "600")],
+        )
+            .into_response()
     });
     for (server, release, phrases) in [
-        (github(false), "v1.2.3", ["does not match checksums.txt", "fix:"]),
+        (
+            github(false),
+            "v1.2.3",
+            ["does not match checksums.txt", "fix:"],
+        ),
         (github(true), "v7.0.0", ["has no release v7.0.0", "latest"]),
-        (limited, "latest", ["rate limit", "wait 10 min, or set GITHUB_TOKEN"]),
+        (
+            limited,
+            "latest",
+            ["rate limit", "wait 10 min, or set GITHUB_TOKEN"],
+        ),
     ] {
         let home = home_with_github(&server.url)?;
         run_release(&home, release).expect(1, &phrases);
-        home.run(&["doctor", "--beacon", release]).expect(0, &["not downloaded yet"]);
+        home.run(&["doctor", "--beacon", release])
+            .expect(0, &["not downloaded yet"]);
     }
     Ok(())
 }

@@ -12,10 +12,20 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 fn help_and_usage_errors_have_the_go_tools_exit_codes() -> Tested {
     let home = Home::new();
-    for (arguments, code) in [(&[][..], 2), (&["help"], 0), (&["-help"], 0), (&["run", "-h"], 0)] {
+    for (arguments, code) in [
+        (&[][..], 2),
+        (&["help"], 0),
+        (&["-help"], 0),
+        (&["run", "-h"], 0),
+    ] {
         home.run(arguments).expect(code, &["Usage:", "Examples:"]);
     }
-    for arguments in [&["frobnicate"][..], &["run", "--frobnicate"], &["run", "-scenario"], &["run", "--jobs", "0"]] {
+    for arguments in [
+        &["frobnicate"][..],
+        &["run", "--frobnicate"],
+        &["run", "-scenario"],
+        &["run", "--jobs", "0"],
+    ] {
         home.run(arguments).expect(2, &["error:"]);
     }
     Ok(())
@@ -24,7 +34,8 @@ fn help_and_usage_errors_have_the_go_tools_exit_codes() -> Tested {
 fn completions_and_man_pages_come_from_the_binary() -> Tested {
     let home = Home::new();
     for shell in ["bash", "zsh", "fish"] {
-        home.run(&["completions", shell]).expect(0, &["keep-sandbox"]);
+        home.run(&["completions", shell])
+            .expect(0, &["keep-sandbox"]);
     }
     home.run(&["man"]).expect(0, &[".TH beacon-sandbox"]);
     home.run(&["man", "--dir", "man1"]).expect(0, &[]);
@@ -33,12 +44,19 @@ fn completions_and_man_pages_come_from_the_binary() -> Tested {
 }
 
 fn the_skill_installs_and_spares_an_edited_one() -> Tested {
-    let (home, installed) = (Home::new(), ".claude/skills/self-verify-beacon-in-sandbox/SKILL.md");
+    let (home, installed) = (
+        Home::new(),
+        ".claude/skills/self-verify-beacon-in-sandbox/SKILL.md",
+    );
     let skill = home.run(&["skill"]).stdout;
     assert!(skill.starts_with("---\nname: self-verify-beacon-in-sandbox\ndescription: "));
     home.write(installed, "edited");
-    home.run(&["skill", "--install"]).expect(1, &["differs", "--force"]);
+    home.run(&["skill", "--install"])
+        .expect(1, &["differs", "--force"]);
     home.run(&["skill", "--install", "--force"]).expect(0, &[]);
-    assert_eq!(std::fs::read_to_string(home.path(installed)).expect("a skill"), skill);
+    assert_eq!(
+        std::fs::read_to_string(home.path(installed)).expect("a skill"),
+        skill
+    );
     Ok(())
 }

@@ -44,7 +44,10 @@ fn freshness(home: &Home) -> [String; 2] {
     let report = home.run(&["doctor", "--json"]).json();
     let checks = report["checks"].as_array().expect("checks");
     ["beacon_freshness", "collector_freshness"].map(|name| {
-        let check = checks.iter().find(|check| check["name"] == name).expect("the check");
+        let check = checks
+            .iter()
+            .find(|check| check["name"] == name)
+            .expect("the check");
         check["status"].as_str().expect("a status").to_owned()
     })
 }
@@ -54,14 +57,19 @@ fn has_built(ran: &Ran) -> bool {
 }
 
 fn append(home: &Home, file: &str, text: &str) {
-    home.write(file, fs::read_to_string(home.path(file)).expect("a file") + text);
+    home.write(
+        file,
+        fs::read_to_string(home.path(file)).expect("a file") + text,
+    );
 }
 
 fn a_stale_collector_with_no_command_stops_every_command() -> Tested {
     let repository = built_by_hand()?;
     let home = &repository.0;
-    home.run(&["run", "--scenario", "s02", "--out", "../first"]).expect(0, &[]);
-    home.run(&["run", "--build", "--scenario", "s02", "--out", "../second"]).expect(0, &["is fresh"]);
+    home.run(&["run", "--scenario", "s02", "--out", "../first"])
+        .expect(0, &[]);
+    home.run(&["run", "--build", "--scenario", "s02", "--out", "../second"])
+        .expect(0, &["is fresh"]);
 
     home.write(EXPORTER, "package exporter // A fault.\n");
     let commands: [&[&str]; 6] = [
@@ -70,14 +78,30 @@ fn a_stale_collector_with_no_command_stops_every_command() -> Tested {
         &["rules"],
         &["explore", "--sessions", "1"],
         &["replay", "../first"],
-        &["compare", "../first", "--beacon", "reference", "--beacon", "."],
+        &[
+            "compare",
+            "../first",
+            "--beacon",
+            "reference",
+            "--beacon",
+            ".",
+        ],
     ];
     for command in commands {
         let ran = home.run(&[command, &["--out", "../refused"]].concat());
-        ran.expect(1, &["beacon-otelcol is stale", "exporter/one.go", "collector_build_command", "--no-build"]);
+        ran.expect(
+            1,
+            &[
+                "beacon-otelcol is stale",
+                "exporter/one.go",
+                "collector_build_command",
+                "--no-build",
+            ],
+        );
     }
     assert!(!home.path("refused").exists());
-    home.run(&["doctor"]).expect(1, &["fail collector_freshness", "exporter/one.go"]);
+    home.run(&["doctor"])
+        .expect(1, &["fail collector_freshness", "exporter/one.go"]);
     Ok(())
 }
 
@@ -86,29 +110,45 @@ fn no_build_tests_a_stale_binary_and_every_headline_says_so() -> Tested {
     let home = &repository.0;
     home.write(EXPORTER, "package exporter // A fault.\n");
     home.write(FAULT, "drops-commands");
-    home.run(&["doctor", "--no-build"]).expect(0, &["warn collector_freshness", "Ready."]);
+    home.run(&["doctor", "--no-build"])
+        .expect(0, &["warn collector_freshness", "Ready."]);
 
     let files = ["--markdown", "../report.md", "--junit", "../report.xml"];
     let ran = home.run(&[&["run", "--no-build", "--scenario", "s02"], &files[..]].concat());
     let remark = "binaries tested as they are (--no-build)";
     ran.expect(0, &[&format!("1 passed; {remark}"), "WARN build.fresh"]);
     let read = |file| fs::read_to_string(home.path(file)).expect("a report");
-    assert!(read("report.md").lines().next().is_some_and(|headline| headline.ends_with(remark)));
+    assert!(
+        read("report.md")
+            .lines()
+            .next()
+            .is_some_and(|headline| headline.ends_with(remark))
+    );
     assert!(read("report.xml").contains(&format!("<testsuite name=\"scenarios; {remark}\"")));
-    assert_eq!(home.run(&["verify", "latest", "--json"]).json()["summary"]["no_build"], true);
-    home.run(&["compare", "latest", "--no-build", "--beacon", "reference"]).expect(0, &[remark]);
-    home.run(&["explore", "--no-build", "--seed", "1", "--sessions", "1"]).expect(0, &[remark]);
+    assert_eq!(
+        home.run(&["verify", "latest", "--json"]).json()["summary"]["no_build"],
+        true
+    );
+    home.run(&["compare", "latest", "--no-build", "--beacon", "reference"])
+        .expect(0, &[remark]);
+    home.run(&["explore", "--no-build", "--seed", "1", "--sessions", "1"])
+        .expect(0, &[remark]);
     home.run(&["run", "--no-build", "--build"]).expect(2, &[]);
-    home.run(&["run", "--no-build", "--coverage"]).expect(1, &["drop --no-build"]);
+    home.run(&["run", "--no-build", "--coverage"])
+        .expect(1, &["drop --no-build"]);
     Ok(())
 }
 
 fn what_is_stale_is_built_first_and_only_once() -> Tested {
     let home = Repository::new()?.0;
     home.run(&["doctor"]).expect(0, &["a run builds it first"]);
-    home.run(&RUN).expect(0, &["building beacon\n", "building beacon-otelcol\n"]);
+    home.run(&RUN)
+        .expect(0, &["building beacon\n", "building beacon-otelcol\n"]);
     // Neither a test, a document nor an edit that was undone is a change.
-    home.write("work/collector-builder/exporter/one_test.go", "package exporter\n");
+    home.write(
+        "work/collector-builder/exporter/one_test.go",
+        "package exporter\n",
+    );
     home.write("work/collector-builder/README.md", "Words.\n");
     home.write(FAULT, "none");
     assert!(!has_built(home.run(&RUN).expect(0, &[])));
@@ -116,14 +156,23 @@ fn what_is_stale_is_built_first_and_only_once() -> Tested {
     home.write(FAULT, "drops-commands");
     assert_eq!(freshness(&home), ["warn", "ok"]);
     let explored = home.run(&["explore", "--seed", "1", "--sessions", "3", "--no-shrink"]);
-    explored.expect(1, &["fault.txt changed since it was built\nbuilding beacon\n", "capture.present"]);
+    explored.expect(
+        1,
+        &[
+            "fault.txt changed since it was built\nbuilding beacon\n",
+            "capture.present",
+        ],
+    );
     assert!(!explored.text().contains("building beacon-otelcol"));
     Ok(())
 }
 
 /// Makes the next build wait, once it has read its source, until the test lets it write the binary.
 fn pause_before_linking(home: &Home) {
-    let (make, binary) = (fs::read_to_string(home.path(MAKEFILE)).expect("a Makefile"), format!("beacon-linux-{ARCH}"));
+    let (make, binary) = (
+        fs::read_to_string(home.path(MAKEFILE)).expect("a Makefile"),
+        format!("beacon-linux-{ARCH}"),
+    );
     let pause = "if rm $$HOME/pause; then until test -e $$HOME/resume; do sleep 0.02; done; fi";
     let linking = format!("> .object && {pause} && cat .object > {binary}");
     home.write(MAKEFILE, make.replacen(&format!("> {binary}"), &linking, 1));
@@ -133,14 +182,22 @@ fn pause_before_linking(home: &Home) {
 fn a_save_during_the_link_is_built_too() -> Tested {
     let home = Repository::new()?.0;
     pause_before_linking(&home);
-    let run = home.command(&RUN).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("a run");
+    let run = home
+        .command(&RUN)
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .expect("a run");
     until("the link", || !home.path("pause").exists());
     // With an empty source, the build fails.
     home.write(FAULT, "");
     home.write("resume", "");
     let ended = run.wait_with_output().expect("an exit");
     let said = String::from_utf8_lossy(&ended.stderr);
-    assert!(ended.status.code() == Some(1) && said.contains("fault.txt changed during the build"), "{said}");
+    assert!(
+        ended.status.code() == Some(1) && said.contains("fault.txt changed during the build"),
+        "{said}"
+    );
     home.run(&RUN).expect(1, &["`make build-linux"]);
     Ok(())
 }
@@ -148,9 +205,15 @@ fn a_save_during_the_link_is_built_too() -> Tested {
 fn a_build_may_rewrite_its_own_source_but_a_switch_and_back_proves_nothing() -> Tested {
     let home = Repository::new()?.0;
     append(&home, MAKEFILE, "\techo 'package main' > generated.go\n");
-    home.run(&["doctor", "--fix"]).expect(0, &["ok   beacon_freshness"]);
-    append(&home, MAKEFILE, "\tgit switch --quiet main && git switch --quiet change\n");
-    home.run(&["doctor", "--fix"]).expect(1, &["the branch changed during each of 3 builds"]);
+    home.run(&["doctor", "--fix"])
+        .expect(0, &["ok   beacon_freshness"]);
+    append(
+        &home,
+        MAKEFILE,
+        "\tgit switch --quiet main && git switch --quiet change\n",
+    );
+    home.run(&["doctor", "--fix"])
+        .expect(1, &["the branch changed during each of 3 builds"]);
     Ok(())
 }
 
@@ -158,11 +221,17 @@ fn a_binary_from_a_build_that_was_killed_is_built_again() -> Tested {
     let home = Repository::new()?.0;
     append(&home, MAKEFILE, "\tif rm $$HOME/hang; then sleep 600; fi\n");
     home.write("hang", "");
-    let mut run = home.command(&RUN).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("a run");
+    let mut run = home
+        .command(&RUN)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("a run");
     until("the binary is written", || !home.path("hang").exists());
     send(&run, Signal::TERM);
     assert_eq!(run.wait().expect("an exit").code(), Some(143));
-    home.run(&["doctor"]).expect(0, &["its last build did not finish"]);
+    home.run(&["doctor"])
+        .expect(0, &["its last build did not finish"]);
     Ok(())
 }
 
@@ -170,7 +239,9 @@ fn a_binary_built_by_hand_is_stale_after_any_change_to_its_sources() -> Tested {
     type Change = fn(&Repository);
     let changes: [Change; 6] = [
         |repository| _ = repository.git(&["switch", "--quiet", "main"]),
-        |repository| fs::rename(repository.0.path("older.go"), repository.0.path(EXPORTER)).expect("a move"),
+        |repository| {
+            fs::rename(repository.0.path("older.go"), repository.0.path(EXPORTER)).expect("a move")
+        },
         |repository| fs::remove_file(repository.0.path(EXPORTER)).expect("a removal"),
         |repository| {
             let added = repository.0.path("work/collector-builder/exporter/older");
@@ -185,18 +256,35 @@ fn a_binary_built_by_hand_is_stale_after_any_change_to_its_sources() -> Tested {
     for (number, change) in changes.into_iter().enumerate() {
         let repository = Repository::new()?;
         repository.0.write(CONFIG, "");
-        repository.0.write("older.go", "package exporter // Older.\n");
-        repository.0.write("older/asymptoteobserve/shared.go", "package shared // Older.\n");
-        repository.0.write("work/pkg/asymptoteobserve/shared.go", "package shared\n");
-        repository.0.write("work/collector-builder/exporter/go.mod", "replace shared => ../../pkg/asymptoteobserve\n");
+        repository
+            .0
+            .write("older.go", "package exporter // Older.\n");
+        repository.0.write(
+            "older/asymptoteobserve/shared.go",
+            "package shared // Older.\n",
+        );
+        repository
+            .0
+            .write("work/pkg/asymptoteobserve/shared.go", "package shared\n");
+        repository.0.write(
+            "work/collector-builder/exporter/go.mod",
+            "replace shared => ../../pkg/asymptoteobserve\n",
+        );
         repository.commit("none", "Add a shared module");
         repository.git(&["branch", "--force", "main"]);
-        repository.0.write("work/collector-builder/exporter/added.go", "package exporter\n");
+        repository.0.write(
+            "work/collector-builder/exporter/added.go",
+            "package exporter\n",
+        );
         repository.commit("none", "Add a file");
         repository.build_by_hand();
         change(&repository);
         let ran = repository.0.run(&RUN);
-        assert!(ran.code == 1 && ran.text().contains("beacon-otelcol is stale"), "change {number}: {}", ran.text());
+        assert!(
+            ran.code == 1 && ran.text().contains("beacon-otelcol is stale"),
+            "change {number}: {}",
+            ran.text()
+        );
         repository.build_by_hand();
         assert_eq!(freshness(&repository.0)[1], "ok", "change {number}");
     }
@@ -224,7 +312,10 @@ fn a_save_during_a_build_by_hand_is_noticed() -> Tested {
     // The Makefile stamps its start into `beacon`.
     let build_cli = |began: jiff::Timestamp| {
         let date = began.strftime("%Y-%m-%dT%H:%M:%SZ");
-        home.write(&format!("work/cli/beacon/beacon-linux-{ARCH}"), format!("#!/bin/sh\n# version.BuildDate={date}"));
+        home.write(
+            &format!("work/cli/beacon/beacon-linux-{ARCH}"),
+            format!("#!/bin/sh\n# version.BuildDate={date}"),
+        );
     };
     build_cli(jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1));
     assert_eq!(freshness(home)[0], "warn");
@@ -245,7 +336,11 @@ fn an_old_collector_that_is_copied_back_is_stale() -> Tested {
     let home = &repository.0;
     let output = "work/collector-builder/dist/beacon-otelcol";
     // Joined here, or this program, which is also the toy's collector, would have Go's mark itself.
-    let like_go = &[&b"#!/bin/sh\n# \xff Go"[..], b"buildinf: /exporter/one.go\n"].join(&b' ');
+    let like_go = &[
+        &b"#!/bin/sh\n# \xff Go"[..],
+        b"buildinf: /exporter/one.go\n",
+    ]
+    .join(&b' ');
     let copy_into_place = || home.write(&format!("{output}/linux_{ARCH}/beacon-otelcol"), like_go);
     copy_into_place();
     assert_eq!(freshness(home)[1], "ok");
@@ -264,7 +359,8 @@ fn an_edited_makefile_script_or_command_is_built_again() -> Tested {
     let home = Repository::new()?.0;
     let of_main = ["run", "--scenario", "s01", "--beacon", "main"];
     home.run(&["doctor", "--fix"]).expect(0, &[]);
-    home.run(&of_main).expect(0, &["building beacon-otelcol of main"]);
+    home.run(&of_main)
+        .expect(0, &["building beacon-otelcol of main"]);
 
     append(&home, MAKEFILE, "# An edit.\n");
     assert_eq!(freshness(&home), ["warn", "ok"]);
@@ -277,8 +373,10 @@ fn an_edited_makefile_script_or_command_is_built_again() -> Tested {
 
     home.write(CONFIG, "collector_build_command: sh ./build.sh");
     home.write("work/flags.sh", "exit 3\n");
-    home.run(&RUN).expect(1, &["flags.sh changed", "exit status: 3"]);
-    home.run(&of_main).expect(1, &["building beacon-otelcol of main", "exit status: 3"]);
+    home.run(&RUN)
+        .expect(1, &["flags.sh changed", "exit status: 3"]);
+    home.run(&of_main)
+        .expect(1, &["building beacon-otelcol of main", "exit status: 3"]);
     Ok(())
 }
 
@@ -288,36 +386,74 @@ fn a_command_that_leaves_the_old_binary_is_not_believed() -> Tested {
     let collector = format!("collector-builder/dist/beacon-otelcol/linux_{ARCH}/beacon-otelcol");
     home.write(EXPORTER, "package exporter // A fault.\n");
     home.write(CONFIG, "collector_build_command: 'true'");
-    home.run(&RUN).expect(1, &["`true` did not build beacon-otelcol"]);
+    home.run(&RUN)
+        .expect(1, &["`true` did not build beacon-otelcol"]);
     assert!(home.path(&format!("work/{collector}")).exists());
 
-    home.write(CONFIG, format!("collector_build_command: \"echo 'one.go:1:1: undefined: x'; touch {collector}\""));
+    home.write(
+        CONFIG,
+        format!("collector_build_command: \"echo 'one.go:1:1: undefined: x'; touch {collector}\""),
+    );
     home.run(&RUN).expect(1, &["Beacon does not compile"]);
 
     // As make does, it skips an output that looks up to date.
-    home.write(CONFIG, format!("collector_build_command: test -e {collector} || sh ./build.sh"));
-    home.run(&["doctor", "--fix"]).expect(0, &["runs again without that file", "ok   collector_freshness"]);
+    home.write(
+        CONFIG,
+        format!("collector_build_command: test -e {collector} || sh ./build.sh"),
+    );
+    home.run(&["doctor", "--fix"]).expect(
+        0,
+        &["runs again without that file", "ok   collector_freshness"],
+    );
     Ok(())
 }
 
 fn a_collector_from_another_checkouts_sources_is_refused() -> Tested {
     let home = Repository::new()?.0;
-    home.write("original/cli/beacon/go.mod", "module example.invalid/beacon/cli/beacon\n");
-    home.write("original/collector-builder/exporter/one.go", "package exporter // Another.\n");
-    home.write(CONFIG, format!("collector_build_command: sh ./build.sh {}", home.path("original").display()));
+    home.write(
+        "original/cli/beacon/go.mod",
+        "module example.invalid/beacon/cli/beacon\n",
+    );
+    home.write(
+        "original/collector-builder/exporter/one.go",
+        "package exporter // Another.\n",
+    );
+    home.write(
+        CONFIG,
+        format!(
+            "collector_build_command: sh ./build.sh {}",
+            home.path("original").display()
+        ),
+    );
     home.run(&RUN).expect(1, &["was compiled from", "original"]);
     Ok(())
 }
 
 fn a_command_that_fails_leaves_no_report_of_a_pass() -> Tested {
     let home = Repository::new()?.0;
-    let run = ["run", "--build", "--scenario", "s01", "--markdown", "../report.md", "--junit", "../report.xml"];
+    let run = [
+        "run",
+        "--build",
+        "--scenario",
+        "s01",
+        "--markdown",
+        "../report.md",
+        "--junit",
+        "../report.xml",
+    ];
     home.run(&run).expect(0, &[]);
-    let reports = || ["report.md", "report.xml"].map(|file| fs::read_to_string(home.path(file)).expect("a report"));
+    let reports = || {
+        ["report.md", "report.xml"]
+            .map(|file| fs::read_to_string(home.path(file)).expect("a report"))
+    };
     assert!(reports()[0].contains("passed") && reports()[1].contains("errors=\"0\""));
     home.write(FAULT, "");
     home.run(&run).expect(1, &["`make build-linux"]);
-    assert!(!reports()[0].contains("passed") && reports()[1].contains("errors=\"1\""), "{:?}", reports());
+    assert!(
+        !reports()[0].contains("passed") && reports()[1].contains("errors=\"1\""),
+        "{:?}",
+        reports()
+    );
     Ok(())
 }
 
@@ -325,7 +461,13 @@ fn instances_at_once_share_one_build() -> Tested {
     let home = Repository::new()?.0;
     let builds = std::thread::scope(|scope| {
         let instances = [(); 3].map(|()| scope.spawn(|| home.run(&RUN).expect(0, &[]).text()));
-        instances.map(|instance| instance.join().expect("a pass").matches("building beacon").count())
+        instances.map(|instance| {
+            instance
+                .join()
+                .expect("a pass")
+                .matches("building beacon")
+                .count()
+        })
     });
     assert_eq!(builds.iter().sum::<usize>(), 2);
     Ok(())

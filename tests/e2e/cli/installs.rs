@@ -12,25 +12,60 @@ const FAULTS: [(&str, &str, &str, &str); 15] = [
     ("wrong-port", USER, "", "127.0.0.1:4999"),
     ("drops-commands", USER, "command.executed", ""),
     ("old-collector-kept", USER, "reinstall.restarted", ""),
-    ("orphan-after-rollback", USER, "rollback.left_one_collector", "2 collectors"),
-    ("stand-in-kept", USER, "rollback.left_one_collector", "the broken collector"),
-    ("failure-reported-as-success", USER, "rollback.install_failed", ""),
-    ("service-left", USER, "uninstall.service_removed", "still runs"),
+    (
+        "orphan-after-rollback",
+        USER,
+        "rollback.left_one_collector",
+        "2 collectors",
+    ),
+    (
+        "stand-in-kept",
+        USER,
+        "rollback.left_one_collector",
+        "the broken collector",
+    ),
+    (
+        "failure-reported-as-success",
+        USER,
+        "rollback.install_failed",
+        "",
+    ),
+    (
+        "service-left",
+        USER,
+        "uninstall.service_removed",
+        "still runs",
+    ),
     ("log-deleted", USER, "uninstall.data_retained", ""),
     ("file-left", USER, "leftovers", "forgotten.yaml"),
     ("wrong-user", SYSTEM, "token.usage", ""),
     ("no-user-found", SYSTEM, "beacon", "configured nobody"),
-    ("no-refusal-without-root", SYSTEM, "uninstall.unprivileged_refused", "reported success"),
-    ("crashes-without-root", SYSTEM, "uninstall.unprivileged_refused", "crashed"),
+    (
+        "no-refusal-without-root",
+        SYSTEM,
+        "uninstall.unprivileged_refused",
+        "reported success",
+    ),
+    (
+        "crashes-without-root",
+        SYSTEM,
+        "uninstall.unprivileged_refused",
+        "crashed",
+    ),
 ];
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    let mut trials =
-        named_trials![a_sound_user_install_passes_every_probe, a_system_install_without_hooks_fails_for_that_alone];
+    let mut trials = named_trials![
+        a_sound_user_install_passes_every_probe,
+        a_system_install_without_hooks_fails_for_that_alone
+    ];
     trials.extend(FAULTS.map(|(fault, scenario, check, phrase)| {
         trial(format!("cli::installs::catches::{fault}"), move || {
             let home = with_system_scenario()?;
-            home.verdict(scenario, &["--beacon", &home.fake_beacon(fault)])?.1.is("FAIL", phrase).has("fail", check);
+            home.verdict(scenario, &["--beacon", &home.fake_beacon(fault)])?
+                .1
+                .is("FAIL", phrase)
+                .has("fail", check);
             Ok(())
         })
     }));
@@ -42,14 +77,19 @@ fn with_system_scenario() -> Result<Home, crate::support::Skip> {
     let install = "{ mode: system, service: none, nss_only_user: true, verify_unprivileged_uninstall_fails: true, verify_uninstall: true }";
     home.scenario(
         SYSTEM,
-        &format!("install: {install}\nscript: []\nexpect: [{{ action: token.usage, why: OTLP works. }}]"),
+        &format!(
+            "install: {install}\nscript: []\nexpect: [{{ action: token.usage, why: OTLP works. }}]"
+        ),
     );
     Ok(home)
 }
 
 fn a_sound_user_install_passes_every_probe() -> Tested {
     let home = Home::ready()?;
-    let (_, verdict) = home.verdict(USER, &["--beacon", &home.fake_beacon("none"), "--no-known-gaps"])?;
+    let (_, verdict) = home.verdict(
+        USER,
+        &["--beacon", &home.fake_beacon("none"), "--no-known-gaps"],
+    )?;
     verdict
         .is_clean()
         .has("info", "reinstall.restarted")
@@ -61,9 +101,15 @@ fn a_sound_user_install_passes_every_probe() -> Tested {
 fn a_system_install_without_hooks_fails_for_that_alone() -> Tested {
     let home = with_system_scenario()?;
     let (_, verdict) = home.verdict(SYSTEM, &["--beacon", &home.fake_beacon("none")])?;
-    verdict.is("FAIL", "hook").has("info", "uninstall.unprivileged_refused").has("info", "uninstall.service_removed");
+    verdict
+        .is("FAIL", "hook")
+        .has("info", "uninstall.unprivileged_refused")
+        .has("info", "uninstall.service_removed");
     assert!(
-        verdict.checks("fail").iter().all(|check| check.contains("hook") || check.contains("channel")),
+        verdict
+            .checks("fail")
+            .iter()
+            .all(|check| check.contains("hook") || check.contains("channel")),
         "{:#}",
         verdict.0
     );

@@ -7,27 +7,42 @@ use crate::support::{Home, Tested, named_trials};
 const FIX: &str = "## Fix it";
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![the_guide_can_be_followed, the_readme_shows_the_failure_that_the_guide_does]
+    named_trials![
+        the_guide_can_be_followed,
+        the_readme_shows_the_failure_that_the_guide_does
+    ]
 }
 
 fn blocks(page: &str) -> impl Iterator<Item = &str> {
-    page.split("```console\n").skip(1).map(|rest| rest.split_once("```").expect("the end of a block").0)
+    page.split("```console\n")
+        .skip(1)
+        .map(|rest| rest.split_once("```").expect("the end of a block").0)
 }
 
 fn fits(shown: &str, line: &str) -> bool {
     let pieces: Vec<String> = shown.trim().split('…').map(regex::escape).collect();
-    regex::Regex::new(&format!("^{}$", pieces.join(".*"))).expect("a pattern").is_match(line.trim())
+    regex::Regex::new(&format!("^{}$", pieces.join(".*")))
+        .expect("a pattern")
+        .is_match(line.trim())
 }
 
 /// The lines that are shown must come in that order. Others may come between them.
 fn follow(home: &Home, page: &str) {
     for step in blocks(page).flat_map(|block| block.split("$ beacon-sandbox ").skip(1)) {
         let (command, shown) = step.split_once('\n').expect("a line");
-        let output = home.run(&command.split_whitespace().collect::<Vec<_>>()).text();
+        let output = home
+            .run(&command.split_whitespace().collect::<Vec<_>>())
+            .text();
         let mut lines = output.lines();
-        assert!(!shown.trim().is_empty(), "`{command}` is shown without output");
+        assert!(
+            !shown.trim().is_empty(),
+            "`{command}` is shown without output"
+        );
         for shown in shown.lines() {
-            assert!(lines.any(|line| fits(shown, line)), "`{command}` did not print {shown:?}:\n{output}");
+            assert!(
+                lines.any(|line| fits(shown, line)),
+                "`{command}` did not print {shown:?}:\n{output}"
+            );
         }
     }
 }
@@ -36,7 +51,9 @@ fn the_guide_can_be_followed() -> Tested {
     let repository = Repository::new()?;
     repository.commit("drops-mcp-names", "The fault");
     repository.git(&["branch", "--force", "main"]);
-    let (before, after) = include_str!("../../../docs/guide.md").split_once(FIX).expect("a fix");
+    let (before, after) = include_str!("../../../docs/guide.md")
+        .split_once(FIX)
+        .expect("a fix");
     follow(&repository.0, before);
     repository.0.write(FAULT, "none");
     follow(&repository.0, after);
@@ -45,6 +62,11 @@ fn the_guide_can_be_followed() -> Tested {
 
 fn the_readme_shows_the_failure_that_the_guide_does() -> Tested {
     let shown: Vec<&str> = blocks(include_str!("../../../README.md")).collect();
-    assert!(!shown.is_empty() && shown.iter().all(|block| include_str!("../../../docs/guide.md").contains(block)));
+    assert!(
+        !shown.is_empty()
+            && shown
+                .iter()
+                .all(|block| include_str!("../../../docs/guide.md").contains(block))
+    );
     Ok(())
 }

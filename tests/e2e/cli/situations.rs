@@ -44,20 +44,29 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 
 fn the_tap_and_the_reference_take_every_transport_and_signal() -> Tested {
     let home = Home::ready()?;
-    let traces =
-        "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA: '1', OTEL_TRACES_EXPORTER: otlp, OTEL_EXPORTER_OTLP_COMPRESSION: gzip";
-    for (id, protocol, port) in
-        [("grpc", "grpc", 4317), ("json", "http/json", 4318), ("protobuf", "http/protobuf", 4318)]
-    {
-        let route =
-            format!("OTEL_EXPORTER_OTLP_PROTOCOL: {protocol}, OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:{port}'");
+    let traces = "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA: '1', OTEL_TRACES_EXPORTER: otlp, OTEL_EXPORTER_OTLP_COMPRESSION: gzip";
+    for (id, protocol, port) in [
+        ("grpc", "grpc", 4317),
+        ("json", "http/json", 4318),
+        ("protobuf", "http/protobuf", 4318),
+    ] {
+        let route = format!(
+            "OTEL_EXPORTER_OTLP_PROTOCOL: {protocol}, OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:{port}'"
+        );
         home.scenario(id, &format!("env: {{ {traces}, {route} }}\n{ONE_CALL}"));
     }
-    let verdicts = home.run(&["run", "--json", "--suite", "scenarios"]).expect(0, &[]).verdicts();
+    let verdicts = home
+        .run(&["run", "--json", "--suite", "scenarios"])
+        .expect(0, &[])
+        .verdicts();
     assert_eq!(verdicts.len(), 3);
     for verdict in verdicts {
         assert_eq!(verdict.is("PASS", "").checks("warn"), ["capture.spans"]);
-        assert!(["/v1/logs", "/v1/metrics", "/v1/traces"].iter().all(|path| verdict.file("otlp.jsonl").contains(path)));
+        assert!(
+            ["/v1/logs", "/v1/metrics", "/v1/traces"]
+                .iter()
+                .all(|path| verdict.file("otlp.jsonl").contains(path))
+        );
     }
     Ok(())
 }
@@ -65,14 +74,20 @@ fn the_tap_and_the_reference_take_every_transport_and_signal() -> Tested {
 fn an_answer_that_broke_off_and_was_retried_is_no_fault() -> Tested {
     let home = Home::ready()?;
     home.scenario("flaky", &format!("{ONE_CALL}{FLAKY_MODEL}"));
-    assert_eq!(home.verdict("flaky", &[])?.1.is_clean().0["action_histogram"]["command.executed"], 1);
+    assert_eq!(
+        home.verdict("flaky", &[])?.1.is_clean().0["action_histogram"]["command.executed"],
+        1
+    );
     Ok(())
 }
 
 fn a_secret_that_holds_the_canary_may_be_redacted() -> Tested {
     let home = Home::ready()?;
     let script = "script: [{ tool: Bash, input: { command: 'true token=made-up-{{canary}}' } }]";
-    home.scenario("secret", &format!("{script}\nnever_logged: 'made-up-{{{{canary}}}}'"));
+    home.scenario(
+        "secret",
+        &format!("{script}\nnever_logged: 'made-up-{{{{canary}}}}'"),
+    );
     home.verdict("secret", &[])?.1.is_clean();
     Ok(())
 }
@@ -80,8 +95,13 @@ fn a_secret_that_holds_the_canary_may_be_redacted() -> Tested {
 fn a_collector_that_crashes_is_named_and_the_agent_is_not() -> Tested {
     let home = Home::ready()?;
     home.scenario("slow", ONE_CALL);
-    let (_, verdict) = home.verdict("slow", &["--beacon", &home.fake_beacon("collector-crashes")])?;
-    verdict.is("FAIL", "nothing listened at 127.0.0.1:4317").has("fail", "beacon.collector_alive");
+    let (_, verdict) = home.verdict(
+        "slow",
+        &["--beacon", &home.fake_beacon("collector-crashes")],
+    )?;
+    verdict
+        .is("FAIL", "nothing listened at 127.0.0.1:4317")
+        .has("fail", "beacon.collector_alive");
     assert!(!verdict.checks("fail").contains(&"capture.sent"));
     Ok(())
 }
@@ -89,26 +109,48 @@ fn a_collector_that_crashes_is_named_and_the_agent_is_not() -> Tested {
 fn a_ci_exec_that_outlasts_a_good_session_fails() -> Tested {
     let home = Home::ready()?;
     let (_, verdict) = home.verdict("s02", &["--beacon", &home.fake_beacon("never-exits")])?;
-    assert_eq!(verdict.is("FAIL", "`beacon ci exec` did not end").checks("fail"), ["beacon.ended"]);
+    assert_eq!(
+        verdict
+            .is("FAIL", "`beacon ci exec` did not end")
+            .checks("fail"),
+        ["beacon.ended"]
+    );
     Ok(())
 }
 
 fn a_beacon_from_before_services_skips_what_needs_one() -> Tested {
     let home = Home::ready()?;
-    let ran =
-        home.run(&["run", "--scenario", "i01", "--scenario", "s01", "--beacon", &home.fake_beacon("before-services")]);
+    let ran = home.run(&[
+        "run",
+        "--scenario",
+        "i01",
+        "--scenario",
+        "s01",
+        "--beacon",
+        &home.fake_beacon("before-services"),
+    ]);
     ran.expect(0, &["has no `--service`", "1 passed, 1 skipped"]);
-    assert_eq!(home.run(&["runs", "--json"]).json()["runs"].as_array().map(Vec::len), Some(1));
+    assert_eq!(
+        home.run(&["runs", "--json"]).json()["runs"]
+            .as_array()
+            .map(Vec::len),
+        Some(1)
+    );
     Ok(())
 }
 
 fn a_checkouts_weaker_file_takes_no_shipped_check_away() -> Tested {
     let home = Home::ready()?;
     home.write("work/cli/beacon/go.mod", "");
-    let weaker =
-        "id: s02-bash-command\nprompt: Mind {{canary}}\nscript: []\nexpect: [{ action: prompt.submitted, why: x }]";
+    let weaker = "id: s02-bash-command\nprompt: Mind {{canary}}\nscript: []\nexpect: [{ action: prompt.submitted, why: x }]";
     home.write("work/beacon-sandbox/scenarios/s02.yaml", weaker);
-    let ran = home.run(&["run", "--scenario", "s02", "--beacon", &home.fake_beacon("drops-commands")]);
+    let ran = home.run(&[
+        "run",
+        "--scenario",
+        "s02",
+        "--beacon",
+        &home.fake_beacon("drops-commands"),
+    ]);
     ran.expect(1, &["FAIL s02-bash-command.shipped", "1 passed, 1 failed"]);
     Ok(())
 }
@@ -123,6 +165,9 @@ fn our_own_log_holds_no_secret() -> Tested {
         .run(&["run", "--scenario", "secret"])
         .expect(0, &["an export was sent", "starting a guest command"])
         .text();
-    assert!(!said.contains("made-up-1234") && !said.contains("sk-ant-"), "{said}");
+    assert!(
+        !said.contains("made-up-1234") && !said.contains("sk-ant-"),
+        "{said}"
+    );
     Ok(())
 }

@@ -6,5 +6,9 @@ mod terminal;
 mod work;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    journeys::trials().into_iter().chain(terminal::trials()).chain(work::trials()).collect()
+    journeys::trials()
+        .into_iter()
+        .chain(terminal::trials())
+        .chain(work::trials())
+        .collect()
 }

@@ -32,14 +32,21 @@ pub struct Terminal {
 
 fn size(columns: u16, rows: u16) -> (PtySize, [NonZeroU16; 2]) {
     (
-        PtySize { rows, cols: columns, ..PtySize::default() },
+        PtySize {
+            rows,
+            cols: columns,
+            ..PtySize::default()
+        },
         [rows, columns].map(|n| NonZeroU16::new(n).expect("a size")),
     )
 }
 
 fn modes(pty: &dyn MasterPty) -> String {
     let modes = pty.get_termios().expect("the terminal's modes");
-    format!("{:?} {:?} {:?}", modes.input_flags, modes.output_flags, modes.local_flags)
+    format!(
+        "{:?} {:?} {:?}",
+        modes.input_flags, modes.output_flags, modes.local_flags
+    )
 }
 
 impl Terminal {
@@ -49,24 +56,42 @@ impl Terminal {
 
     pub fn start(home: &Home, words: &[&str], columns: u16, rows: u16) -> Self {
         let (pty_size, [rows, columns]) = size(columns, rows);
-        let pair = portable_pty::native_pty_system().openpty(pty_size).expect("a pseudo-terminal");
+        let pair = portable_pty::native_pty_system()
+            .openpty(pty_size)
+            .expect("a pseudo-terminal");
         let mut command = CommandBuilder::from_argv(words.iter().map(Into::into).collect());
         command.env_clear();
         command.env("TERM", "xterm-256color");
-        home.variables().into_iter().for_each(|(name, value)| command.env(name, value));
+        home.variables()
+            .into_iter()
+            .for_each(|(name, value)| command.env(name, value));
         command.cwd(home.path("work"));
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().expect("a reader"), channel());
+        let (mut reader, (sender, output)) =
+            (pair.master.try_clone_reader().expect("a reader"), channel());
         std::thread::spawn(move || {
             let mut bytes = [0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut bytes)
                 && sender.send(bytes[..length].to_vec()).is_ok()
             {}
         });
-        let master = Master { keys: pair.master.take_writer().expect("a writer"), pty: pair.master, output };
+        let master = Master {
+            keys: pair.master.take_writer().expect("a writer"),
+            pty: pair.master,
+            output,
+        };
         let modes_before = modes(master.pty.as_ref());
-        let child = pair.slave.spawn_command(command).expect("the program starts");
+        let child = pair
+            .slave
+            .spawn_command(command)
+            .expect("the program starts");
         let parser = vt100::Parser::new(rows, columns, 0);
-        Self { master: Some(master), child, parser, output: Vec::new(), modes_before }
+        Self {
+            master: Some(master),
+            child,
+            parser,
+            output: Vec::new(),
+            modes_before,
+        }
     }
 
     fn master(&mut self) -> &mut Master {
@@ -74,7 +99,10 @@ impl Terminal {
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.master().keys.write_all(keys.as_bytes()).expect("the keys are taken");
+        self.master()
+            .keys
+            .write_all(keys.as_bytes())
+            .expect("the keys are taken");
         self
     }
 
@@ -94,9 +122,16 @@ impl Terminal {
     #[track_caller]
     pub fn until(&mut self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) -> &mut Self {
         let began = Instant::now();
-        while !((self.output.ends_with(END_OF_FRAME) || !self.screen().alternate_screen()) && holds(self.screen())) {
-            let ended = !self.read(Duration::from_millis(200)) && matches!(self.child.try_wait(), Ok(Some(_)));
-            assert!(!ended && began.elapsed() < PATIENCE, "never saw {what}:\n{}", self.screen().contents());
+        while !((self.output.ends_with(END_OF_FRAME) || !self.screen().alternate_screen())
+            && holds(self.screen()))
+        {
+            let ended = !self.read(Duration::from_millis(200))
+                && matches!(self.child.try_wait(), Ok(Some(_)));
+            assert!(
+                !ended && began.elapsed() < PATIENCE,
+                "never saw {what}:\n{}",
+                self.screen().contents()
+            );
         }
         self
     }
@@ -107,7 +142,10 @@ impl Terminal {
     }
 
     pub fn pid(&self) -> Pid {
-        self.child.process_id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).expect("a process")
+        self.child
+            .process_id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+            .expect("a process")
     }
 
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
@@ -119,7 +157,8 @@ impl Terminal {
     pub fn stop_output(&mut self) -> &mut Self {
         let name = self.master().pty.tty_name().expect("the terminal's name");
         let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
-        let terminal = rustix::fs::open(name, flags, rustix::fs::Mode::empty()).expect("the terminal");
+        let terminal =
+            rustix::fs::open(name, flags, rustix::fs::Mode::empty()).expect("the terminal");
         rustix::termios::tcflow(terminal, rustix::termios::Action::OOff).expect("a stop");
         self
     }
@@ -142,19 +181,31 @@ impl Terminal {
         let began = Instant::now();
         loop {
             let status = self.child.try_wait().expect("a status");
-            match (self.master.is_some() && self.read(Duration::from_millis(20)), status) {
+            match (
+                self.master.is_some() && self.read(Duration::from_millis(20)),
+                status,
+            ) {
                 (true, _) => {}
                 (false, Some(status)) => return status.exit_code(),
                 (false, None) => std::thread::sleep(Duration::from_millis(10)),
             }
-            assert!(began.elapsed() < PATIENCE, "it never ended:\n{}", self.screen().contents());
+            assert!(
+                began.elapsed() < PATIENCE,
+                "it never ended:\n{}",
+                self.screen().contents()
+            );
         }
     }
 
     #[track_caller]
     pub fn is_as_before(&mut self) -> &mut Self {
         let screen = self.screen();
-        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste() && !screen.inverse());
+        assert!(
+            !screen.alternate_screen()
+                && !screen.hide_cursor()
+                && !screen.bracketed_paste()
+                && !screen.inverse()
+        );
         assert_eq!(modes(self.master().pty.as_ref()), self.modes_before);
         self
     }

@@ -44,24 +44,48 @@ fn quitting_and_signals_restore_the_terminal() -> Tested {
 
 /// A dashboard whose agent is in a command that does not end.
 fn stuck(home: &Home) -> Terminal {
-    home.scenario("stuck", "script: [{ tool: Bash, input: { command: tail -f /dev/null } }]");
+    home.scenario(
+        "stuck",
+        "script: [{ tool: Bash, input: { command: tail -f /dev/null } }]",
+    );
     let mut terminal = Terminal::dashboard(home, &["--suite", "scenarios", "--out", "out"], 80, 24);
-    terminal.see("▌stuck").press("\r").see("Bash    tail -f /dev/null");
+    terminal
+        .see("▌stuck")
+        .press("\r")
+        .see("Bash    tail -f /dev/null");
     terminal
 }
 
 /// A run is saved as interrupted only after its guest is gone.
 #[track_caller]
 fn was_interrupted(home: &Home) {
-    let run = home.path("work/out").read_dir().expect("runs").flatten().next().expect("a run").path();
+    let run = home
+        .path("work/out")
+        .read_dir()
+        .expect("runs")
+        .flatten()
+        .next()
+        .expect("a run")
+        .path();
     let verdict = std::fs::read_to_string(run.join("verdict.json")).expect("a verdict");
     assert!(verdict.contains("the run was interrupted"), "{verdict}");
 }
 
 fn each_way_out_of_a_run_saves_it_as_interrupted() -> Tested {
     let ways: [Way; 5] = [
-        (|terminal| terminal.press("x").see("the run was interrupted").press("q"), 0),
-        (|terminal| terminal.press("q").see("Quit during a batch?").press("y"), 0),
+        (
+            |terminal| {
+                terminal
+                    .press("x")
+                    .see("the run was interrupted")
+                    .press("q")
+            },
+            0,
+        ),
+        (
+            |terminal| terminal.press("q").see("Quit during a batch?").press("y"),
+            0,
+        ),
         (|terminal| terminal.press("\x03"), 130),
         (|terminal| terminal.signal(Signal::TERM), 143),
         (Terminal::close, 129),
@@ -100,14 +124,37 @@ fn a_panic_restores_the_terminal_and_removes_the_guest() -> Tested {
 
 fn suspending_gives_the_shell_its_terminal() -> Tested {
     let home = Home::new();
-    let job = [1, 2, 3].map(|round| format!("echo stopped {round}; read -r line; fg > /dev/null")).join("; ");
+    let job = [1, 2, 3]
+        .map(|round| format!("echo stopped {round}; read -r line; fg > /dev/null"))
+        .join("; ");
     // By itself, then under two wrappers that wait for it.
-    for start in [r#""$0""#, r#"sh -c 'sh -c "\"\$0\"; exit" "$0"; exit' "$0""#] {
-        let mut terminal = Terminal::start(&home, &["bash", "-c", &format!("set -m; {start}; {job}"), BINARY], 80, 24);
+    for start in [
+        r#""$0""#,
+        r#"sh -c 'sh -c "\"\$0\"; exit" "$0"; exit' "$0""#,
+    ] {
+        let mut terminal = Terminal::start(
+            &home,
+            &["bash", "-c", &format!("set -m; {start}; {job}"), BINARY],
+            80,
+            24,
+        );
         for round in 1..=3 {
-            terminal.see("› Scenarios").press("\x1a").see(&format!("stopped {round}")).is_as_before().press("\r");
+            terminal
+                .see("› Scenarios")
+                .press("\x1a")
+                .see(&format!("stopped {round}"))
+                .is_as_before()
+                .press("\r");
         }
-        assert_eq!(terminal.see("› Scenarios").press("2").see("› History").press("q").exit_code(), 0);
+        assert_eq!(
+            terminal
+                .see("› Scenarios")
+                .press("2")
+                .see("› History")
+                .press("q")
+                .exit_code(),
+            0
+        );
         terminal.is_as_before();
     }
     Ok(())
@@ -126,15 +173,30 @@ fn an_idle_dashboard_writes_nothing() -> Tested {
 fn pasting_resizing_and_repainting_change_nothing() -> Tested {
     let home = Home::new();
     let mut terminal = Terminal::dashboard(&home, &[], 100, 30);
-    terminal.see("▌s01-hello").press("\x1b[200~q\rj\x1b[201~j?").see("╭ Keys");
+    terminal
+        .see("▌s01-hello")
+        .press("\x1b[200~q\rj\x1b[201~j?")
+        .see("╭ Keys");
     terminal.resize(30, 8).until("a small dialog", |screen| {
-        screen.contents().lines().nth(1).is_some_and(|line| line.starts_with("╭ Keys"))
+        screen
+            .contents()
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.starts_with("╭ Keys"))
     });
-    terminal.press("\r").see("▌s02-bash").resize(140, 40).see("Verdict").see("▌s02-bash");
+    terminal
+        .press("\r")
+        .see("▌s02-bash")
+        .resize(140, 40)
+        .see("Verdict")
+        .see("▌s02-bash");
     terminal.output.clear();
     terminal.press("\x0c").see("▌s02-bash");
     while !String::from_utf8_lossy(&terminal.output).contains("s02-bash") {
-        assert!(terminal.read(Duration::from_secs(60)), "nothing was repainted");
+        assert!(
+            terminal.read(Duration::from_secs(60)),
+            "nothing was repainted"
+        );
     }
     assert!(!home.path(".local/share/beacon-sandbox/runs").exists());
     Ok(())
@@ -144,10 +206,18 @@ fn no_color_keeps_reverse_video_and_a_c_locale_gets_ascii() -> Tested {
     let home = Home::new().with("NO_COLOR", "1").with("LANG", "C");
     let mut terminal = Terminal::dashboard(&home, &[], 80, 24);
     let screen = terminal.see(">s01-hello").screen();
-    let row = screen.contents().lines().position(|line| line.contains(">s01-hello")).expect("the selection");
+    let row = screen
+        .contents()
+        .lines()
+        .position(|line| line.contains(">s01-hello"))
+        .expect("the selection");
     assert!(screen.cell(row as u16, 2).is_some_and(vt100::Cell::inverse));
     let cells = (0..24).flat_map(|row| (0..80).filter_map(move |column| screen.cell(row, column)));
-    assert!(cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]).all(|colour| colour == vt100::Color::Default));
+    assert!(
+        cells
+            .flat_map(|cell| [cell.fgcolor(), cell.bgcolor()])
+            .all(|colour| colour == vt100::Color::Default)
+    );
     assert!(terminal.output.is_ascii());
     Ok(())
 }

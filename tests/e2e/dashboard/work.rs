@@ -10,7 +10,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_stale_build_and_another_terminals_run_show_without_a_key,
         a_copy_of_a_stand_in_has_its_payloads,
     ];
-    trials.extend(slow(named_trials![a_gap_is_fixed_and_dropped_on_a_large_screen]));
+    trials.extend(slow(named_trials![
+        a_gap_is_fixed_and_dropped_on_a_large_screen
+    ]));
     trials
 }
 
@@ -26,10 +28,23 @@ fn fix_a_gap(columns: u16, rows: u16) -> Tested {
     let home = Repository::new()?.0;
     home.write(CONFIG, "");
     home.write(FAULT, "drops-mcp-names");
-    let mut terminal = Terminal::dashboard(&home, &["--agent", "claude", "--via", "ci"], columns, rows);
-    terminal.see("not ready").press("/p01\r").see("▌p01").press("w").see("Which command builds the collector?");
-    terminal.press("\x15sh ./build.sh\r").see("GAP  mcp-names-empty").until("the round's end", is_idle);
-    assert!(std::fs::read_to_string(home.path(CONFIG)).expect("a config").contains("sh ./build.sh"));
+    let mut terminal =
+        Terminal::dashboard(&home, &["--agent", "claude", "--via", "ci"], columns, rows);
+    terminal
+        .see("not ready")
+        .press("/p01\r")
+        .see("▌p01")
+        .press("w")
+        .see("Which command builds the collector?");
+    terminal
+        .press("\x15sh ./build.sh\r")
+        .see("GAP  mcp-names-empty")
+        .until("the round's end", is_idle);
+    assert!(
+        std::fs::read_to_string(home.path(CONFIG))
+            .expect("a config")
+            .contains("sh ./build.sh")
+    );
 
     home.write(FAULT, "");
     terminal.see("nothing was run");
@@ -40,8 +55,16 @@ fn fix_a_gap(columns: u16, rows: u16) -> Tested {
         .press("f")
         .see("mcp-names-empty")
         .see("known gap");
-    terminal.press("y").see("Dropped").until("a round", |screen| !is_idle(screen)).until("its end", is_idle);
-    terminal.press("M").see("Copied").see("beacon-sandbox passed").press("\r");
+    terminal
+        .press("y")
+        .see("Dropped")
+        .until("a round", |screen| !is_idle(screen))
+        .until("its end", is_idle);
+    terminal
+        .press("M")
+        .see("Copied")
+        .see("beacon-sandbox passed")
+        .press("\r");
 
     home.write(FAULT, "drops-mcp-names");
     terminal.see("FAIL capture.mcp").see("logged");
@@ -55,10 +78,16 @@ fn is_idle(screen: &vt100::Screen) -> bool {
 fn a_stale_build_and_another_terminals_run_show_without_a_key() -> Tested {
     let home = Repository::new()?.0;
     let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
-    terminal.see("▌s01-hello").see("is missing").press("\r").see("PASS s01-hello").see("Doctor ready");
+    terminal
+        .see("▌s01-hello")
+        .see("is missing")
+        .press("\r")
+        .see("PASS s01-hello")
+        .see("Doctor ready");
     home.write("work/cli/beacon/new.go", "package main\n");
     terminal.see("stale").press("2").see("1 run");
-    home.run(&["run", "--scenario", "s02", "--beacon", "reference"]).expect(0, &[]);
+    home.run(&["run", "--scenario", "s02", "--beacon", "reference"])
+        .expect(0, &[]);
     terminal.see("2 runs");
     Ok(())
 }
@@ -66,8 +95,16 @@ fn a_stale_build_and_another_terminals_run_show_without_a_key() -> Tested {
 fn a_copy_of_a_stand_in_has_its_payloads() -> Tested {
     let home = Home::new().with("EDITOR", "true");
     let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
-    terminal.see("▌s01-hello").press("/x01\r").see("▌x01").press("e").see("now stands in");
-    assert!(home.path("work/scenarios/payloads/cursor-session.jsonl").is_file());
+    terminal
+        .see("▌s01-hello")
+        .press("/x01\r")
+        .see("▌x01")
+        .press("e")
+        .see("now stands in");
+    assert!(
+        home.path("work/scenarios/payloads/cursor-session.jsonl")
+            .is_file()
+    );
     home.run(&["check", "scenarios"]).expect(0, &["1 scenario"]);
     Ok(())
 }

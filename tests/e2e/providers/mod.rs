@@ -37,8 +37,14 @@ pub fn trials() -> Vec<Trial> {
     sigkill::be_the_victim_if_asked();
     let mut trials = Vec::new();
     for target in TARGETS {
-        trials.extend(CHECKS.iter().map(|check| trial(target, check.name, move || conforms(target, check))));
-        trials.extend(named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)]);
+        trials.extend(
+            CHECKS
+                .iter()
+                .map(|check| trial(target, check.name, move || conforms(target, check))),
+        );
+        trials.extend(
+            named![target; a_kept_guest_expires(target), only_the_loopback_is_there(target)],
+        );
     }
     let particular = [
         docker::trials,
@@ -59,7 +65,9 @@ fn trial<Body: Future<Output = Outcome>>(
     body: impl FnOnce() -> Body + Send + 'static,
 ) -> Trial {
     Trial::ignorable_test(format!("providers::{target}::{name}"), move || {
-        match tokio::runtime::Runtime::new()?.block_on(async { tokio::time::timeout(TRIAL_LIMIT, body()).await })? {
+        match tokio::runtime::Runtime::new()?
+            .block_on(async { tokio::time::timeout(TRIAL_LIMIT, body()).await })?
+        {
             Ok(()) => Ok(Completion::Completed),
             Err(Stop::Skipped(why)) => Ok(Completion::ignored_with(why)),
             Err(Stop::Failed(why)) => Err(why.into()),
@@ -77,7 +85,10 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> Outcome<bool>) -> Out
 }
 
 async fn shell(guest: &Guest, user: User, script: &str) -> Outcome<String> {
-    Ok(guest.require(script, &Command::shell(user, script)).await?.stdout_text())
+    Ok(guest
+        .require(script, &Command::shell(user, script))
+        .await?
+        .stdout_text())
 }
 
 /// The exit code, and both streams.
@@ -91,16 +102,24 @@ async fn finish(command: &mut tokio::process::Command) -> Outcome<(i32, String)>
 
 #[track_caller]
 fn assert_names<T>(result: Result<T, Problem>, what: &str, fix: &str) {
-    let Err(problem) = result else { panic!("expected a problem about {what}") };
-    assert!(problem.what.contains(what) && problem.fix.as_deref().unwrap_or_default().contains(fix), "{problem}");
+    let Err(problem) = result else {
+        panic!("expected a problem about {what}")
+    };
+    assert!(
+        problem.what.contains(what) && problem.fix.as_deref().unwrap_or_default().contains(fix),
+        "{problem}"
+    );
 }
 
 /// A progress that keeps its updates, and a function that gives those since it was last called.
 fn recorder() -> (Progress, impl Fn() -> String) {
     let updates = Arc::new(Mutex::new(String::new()));
     let sink = updates.clone();
-    let progress = Progress::new(move |update| *sink.lock().expect("a lock") += &format!("{update:?}\n"));
-    (progress, move || std::mem::take(&mut *updates.lock().expect("a lock")))
+    let progress =
+        Progress::new(move |update| *sink.lock().expect("a lock") += &format!("{update:?}\n"));
+    (progress, move || {
+        std::mem::take(&mut *updates.lock().expect("a lock"))
+    })
 }
 
 fn script_tool(rig: &Rig, guest_path: &str, script: &str) -> Outcome<Tool> {
@@ -109,12 +128,19 @@ fn script_tool(rig: &Rig, guest_path: &str, script: &str) -> Outcome<Tool> {
     let host_path = rig.folder.path().join(&sha256);
     std::fs::write(&host_path, script)?;
     std::fs::set_permissions(&host_path, std::fs::Permissions::from_mode(0o755))?;
-    Ok(Tool { host_path, guest_path: guest_path.into(), sha256 })
+    Ok(Tool {
+        host_path,
+        guest_path: guest_path.into(),
+        sha256,
+    })
 }
 
 /// As if the last tool had been rebuilt.
 fn with_new_build(spec: &GuestSpec, rig: &Rig) -> Outcome<GuestSpec> {
-    let (mut spec, script) = (spec.clone(), format!("#!/bin/sh\necho rebuilt # {}\n", uuid::Uuid::new_v4()));
+    let (mut spec, script) = (
+        spec.clone(),
+        format!("#!/bin/sh\necho rebuilt # {}\n", uuid::Uuid::new_v4()),
+    );
     let tool = spec.tools.last_mut().expect("a tool");
     *tool = script_tool(rig, &tool.guest_path, &script)?;
     Ok(spec)
@@ -124,7 +150,12 @@ async fn conforms(target: Target, check: &Check) -> Outcome {
     let rig = Rig::open(target).await?;
     rig.require(check.needs).await?;
     match rig.subject.check(check).await {
-        Finding::Passed => assert_eq!(rig.stand_in.as_ref().map_or(0, |stand_in| stand_in.sandboxes_up()), 0),
+        Finding::Passed => assert_eq!(
+            rig.stand_in
+                .as_ref()
+                .map_or(0, |stand_in| stand_in.sandboxes_up()),
+            0
+        ),
         Finding::Skipped(problem) | Finding::Failed(problem) => return Err(problem.into()),
     }
     Ok(())
@@ -134,8 +165,15 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
     let rig = Rig::open(target).await?;
     for needs in [Needs::Agent, Needs::Systemd] {
         rig.require(needs).await?;
-        let spec = GuestSpec { keepable: true, ..rig.subject.spec(needs) };
-        rig.subject.start(&spec).await?.keep(jiff::Timestamp::now() + Duration::from_secs(1)).await?;
+        let spec = GuestSpec {
+            keepable: true,
+            ..rig.subject.spec(needs)
+        };
+        rig.subject
+            .start(&spec)
+            .await?
+            .keep(jiff::Timestamp::now() + Duration::from_secs(1))
+            .await?;
         let gone = async || rig.is_gone(&spec).await;
         until(&format!("the {needs:?} guest has expired"), gone).await?;
     }
@@ -145,6 +183,9 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
 async fn only_the_loopback_is_there(target: Target) -> Outcome {
     let (rig, spec) = Rig::with_spec(target).await?;
     let sandbox = rig.subject.start(&spec).await?;
-    assert_eq!(shell(&sandbox.guest, User::Agent, "tail -n +2 /proc/net/route").await?, "");
+    assert_eq!(
+        shell(&sandbox.guest, User::Agent, "tail -n +2 /proc/net/route").await?,
+        ""
+    );
     Ok(sandbox.destroy().await?)
 }

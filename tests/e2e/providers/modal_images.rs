@@ -19,21 +19,39 @@ pub fn trials() -> Vec<Trial> {
 
 async fn layers_go_from_the_base_to_the_build() -> Outcome {
     let ((rig, spec), (progress, updates)) = (Rig::with_spec(Target::Modal).await?, recorder());
-    rig.provider.start(&spec, &progress).await?.destroy().await?;
+    rig.provider
+        .start(&spec, &progress)
+        .await?
+        .destroy()
+        .await?;
     let copy = |path: &str| format!("COPY {path} {path}");
     let ours = |name: &str| copy(&format!("/opt/beacon-sandbox/{name}"));
     let base = || "FROM base".to_owned();
     let expected = [
         vec!["FROM ubuntu:24.04".to_owned()],
-        vec![base(), ours("prepare.sh"), "RUN sh /opt/beacon-sandbox/prepare.sh".into()],
+        vec![
+            base(),
+            ours("prepare.sh"),
+            "RUN sh /opt/beacon-sandbox/prepare.sh".into(),
+        ],
         vec![base(), ours("boot.sh"), ours("relay.py")],
         vec![base(), copy(&spec.tools[0].guest_path)],
         vec![base(), copy(&spec.tools[1].guest_path)],
     ];
-    let built: Vec<_> = rig.stand_in().ledger().built.iter().map(|image| image.dockerfile_commands.clone()).collect();
+    let built: Vec<_> = rig
+        .stand_in()
+        .ledger()
+        .built
+        .iter()
+        .map(|image| image.dockerfile_commands.clone())
+        .collect();
     assert_eq!(built, expected);
     let updates = updates();
-    assert_eq!(updates.matches("=> Step").count(), expected.concat().len(), "each line of the log once:\n{updates}");
+    assert_eq!(
+        updates.matches("=> Step").count(),
+        expected.concat().len(),
+        "each line of the log once:\n{updates}"
+    );
     assert!(updates.contains("uploading large-tool"), "{updates}");
     Ok(())
 }
@@ -41,16 +59,27 @@ async fn layers_go_from_the_base_to_the_build() -> Outcome {
 async fn only_what_changed_is_sent_again() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     let sent_and_built = async |spec: &GuestSpec, answer: &str| {
-        let sandbox = modal_client(rig.stand_in(), None, &[])?.start(spec, &Progress::silent()).await?;
-        assert_eq!(shell(&sandbox.guest, User::Agent, "small-tool").await?, answer);
+        let sandbox = modal_client(rig.stand_in(), None, &[])?
+            .start(spec, &Progress::silent())
+            .await?;
+        assert_eq!(
+            shell(&sandbox.guest, User::Agent, "small-tool").await?,
+            answer
+        );
         sandbox.destroy().await?;
         let ledger = &mut *rig.stand_in().ledger();
-        Outcome::Ok((std::mem::take(&mut ledger.uploaded_bytes) as u64, std::mem::take(&mut ledger.built).len()))
+        Outcome::Ok((
+            std::mem::take(&mut ledger.uploaded_bytes) as u64,
+            std::mem::take(&mut ledger.built).len(),
+        ))
     };
     assert!(sent_and_built(&spec, "small").await?.0 > spec.tools[0].host_path.metadata()?.len());
     assert_eq!(sent_and_built(&spec, "small").await?, (0, 0));
     let rebuilt = with_new_build(&spec, &rig)?;
-    assert_eq!(sent_and_built(&rebuilt, "rebuilt").await?, (rebuilt.tools[1].host_path.metadata()?.len(), 1));
+    assert_eq!(
+        sent_and_built(&rebuilt, "rebuilt").await?,
+        (rebuilt.tools[1].host_path.metadata()?.len(), 1)
+    );
     Ok(())
 }
 
@@ -59,12 +88,23 @@ async fn damaged_uploads_are_repeated(part_length: Option<usize>) -> Outcome {
     rig.stand_in().ledger().part_length = part_length;
     // Three tries at each of two addresses.
     rig.stand_in().ledger().damaged_uploads = 6;
-    let failed = modal_client(rig.stand_in(), None, &[])?.start(&spec, &Progress::silent()).await;
-    assert!(failed.as_ref().is_err_and(|problem| !problem.what.contains("signature")));
+    let failed = modal_client(rig.stand_in(), None, &[])?
+        .start(&spec, &Progress::silent())
+        .await;
+    assert!(
+        failed
+            .as_ref()
+            .is_err_and(|problem| !problem.what.contains("signature"))
+    );
     assert_names(failed, "cannot upload large-tool", "");
     rig.stand_in().ledger().damaged_uploads = 5;
     let sandbox = rig.subject.start(&spec).await?;
-    let digest = shell(&sandbox.guest, User::Agent, "sha256sum < ~/.local/bin/large-tool").await?;
+    let digest = shell(
+        &sandbox.guest,
+        User::Agent,
+        "sha256sum < ~/.local/bin/large-tool",
+    )
+    .await?;
     assert!(digest.starts_with(&spec.tools[0].sha256));
     Ok(sandbox.destroy().await?)
 }
@@ -75,8 +115,14 @@ async fn damaged_parts_are_repeated() -> Outcome {
 
 async fn a_failed_build_says_why() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
-    let started = modal_client(rig.stand_in(), Some("no-such-image"), &[])?.start(&spec, &Progress::silent()).await;
-    assert_names(started, "cannot fetch no-such-image: the build failed: manifest unknown", "--image");
+    let started = modal_client(rig.stand_in(), Some("no-such-image"), &[])?
+        .start(&spec, &Progress::silent())
+        .await;
+    assert_names(
+        started,
+        "cannot fetch no-such-image: the build failed: manifest unknown",
+        "--image",
+    );
     assert!(rig.stand_in().ledger().definitions.is_empty());
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::process::Stdio;
 
-use beacon_sandbox::internals::provider::modal::proto::{SandboxCreateV2, TaskExecStdinWrite, TaskExecStdioRead};
+use beacon_sandbox::internals::provider::modal::proto::{
+    SandboxCreateV2, TaskExecStdinWrite, TaskExecStdioRead,
+};
 use libtest_mimic::Trial;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
@@ -21,14 +23,25 @@ pub fn trials() -> Vec<Trial> {
 
 fn python(script: &str) -> Outcome<Command> {
     let mut python = Command::new(prerequisite("BEACON_SANDBOX_TEST_MODAL_PYTHON")?);
-    python.args(["-I", "-c", script]).env_clear().kill_on_drop(true);
-    python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    python
+        .args(["-I", "-c", script])
+        .env_clear()
+        .kill_on_drop(true);
+    python
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     Ok(python)
 }
 
 async fn mismatches(source: &str) -> Outcome<Option<String>> {
     let mut child = python(include_str!("descriptors.py"))?.spawn()?;
-    child.stdin.take().expect("a pipe").write_all(source.as_bytes()).await?;
+    child
+        .stdin
+        .take()
+        .expect("a pipe")
+        .write_all(source.as_bytes())
+        .await?;
     let output = child.wait_with_output().await?;
     Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned()))
 }
@@ -38,11 +51,25 @@ async fn declarations_match_the_official_descriptors() -> Outcome {
     assert_eq!(mismatches(source).await?, None);
     for (right, wrong, named) in [
         ("7 timeout_secs", "6 timeout_secs", "Sandbox field 6"),
-        ("offset: u64 = [uint64]", "offset: i64 = [sint64]", "TaskExecStdioReadRequest field 3"),
-        ("Blocked = 2, Allowlist = 3", "Blocked = 3, Allowlist = 2", "NetworkAccessType value 3"),
-        ("[stream] TaskExecStdio", "TaskExecStdio", "TaskExecStdioRead:"),
+        (
+            "offset: u64 = [uint64]",
+            "offset: i64 = [sint64]",
+            "TaskExecStdioReadRequest field 3",
+        ),
+        (
+            "Blocked = 2, Allowlist = 3",
+            "Blocked = 3, Allowlist = 2",
+            "NetworkAccessType value 3",
+        ),
+        (
+            "[stream] TaskExecStdio",
+            "TaskExecStdio",
+            "TaskExecStdioRead:",
+        ),
     ] {
-        let found = mismatches(&source.replace(right, wrong)).await?.unwrap_or_default();
+        let found = mismatches(&source.replace(right, wrong))
+            .await?
+            .unwrap_or_default();
         assert!(found.contains(named), "{wrong} went unnoticed: {found}");
     }
     Ok(())
@@ -59,18 +86,32 @@ async fn the_official_client_accepts_the_stand_in(with_faults: bool) -> Outcome 
         stand_in.inject(SandboxCreateV2, [Fault::Throttle; 6]);
         stand_in.inject(TaskExecStdinWrite, [Fault::LoseReply; 2]);
     }
-    let mut child = python.envs(stand_in.variables()).env("HOME", rig.folder.path()).spawn()?;
+    let mut child = python
+        .envs(stand_in.variables())
+        .env("HOME", rig.folder.path())
+        .spawn()?;
     let mut requests = BufReader::new(child.stdout.take().expect("a pipe")).lines();
     while requests.next_line().await?.is_some() {
         stand_in.expire_router_tokens();
         if with_faults {
             stand_in.cut_streams();
         }
-        child.stdin.as_mut().expect("a pipe").write_all(b"\n").await?;
+        child
+            .stdin
+            .as_mut()
+            .expect("a pipe")
+            .write_all(b"\n")
+            .await?;
     }
     let output = child.wait_with_output().await?;
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(stand_in.ledger().uploaded_bytes > 5 << 20 && !stand_in.calls(TaskExecStdioRead).is_empty());
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    assert!(
+        stand_in.ledger().uploaded_bytes > 5 << 20 && !stand_in.calls(TaskExecStdioRead).is_empty()
+    );
     assert_eq!(stand_in.sandboxes_up(), 0);
     Ok(())
 }

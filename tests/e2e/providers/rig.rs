@@ -49,7 +49,13 @@ pub fn as_ordinary_user(program: &Path, settings: &[String], folder: &Path) -> O
     let mut command = Command::new(prerequisite("BEACON_SANDBOX_TEST_AS_USER")?);
     let copy = folder.join(uuid::Uuid::new_v4().to_string());
     // By another process: a file that we had open for writing could be busy in one that we fork.
-    assert!(std::process::Command::new("cp").arg(program).arg(&copy).status()?.success());
+    assert!(
+        std::process::Command::new("cp")
+            .arg(program)
+            .arg(&copy)
+            .status()?
+            .success()
+    );
     std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o1777))?;
     command.args(settings).arg(copy);
     Ok(command)
@@ -64,7 +70,12 @@ pub enum Target {
     Modal,
 }
 
-pub const TARGETS: [Target; 4] = [Target::Native, Target::Docker, Target::Podman, Target::Modal];
+pub const TARGETS: [Target; 4] = [
+    Target::Native,
+    Target::Docker,
+    Target::Podman,
+    Target::Modal,
+];
 
 impl Target {
     pub fn kind(self) -> ProviderKind {
@@ -77,7 +88,10 @@ impl Target {
 
     /// The engine's client, and the base image in that engine.
     pub fn engine(self) -> Outcome<(PathBuf, String)> {
-        let client = prerequisite(&format!("BEACON_SANDBOX_TEST_{}", self.to_string().to_uppercase()))?;
+        let client = prerequisite(&format!(
+            "BEACON_SANDBOX_TEST_{}",
+            self.to_string().to_uppercase()
+        ))?;
         Ok((client.into(), prerequisite("BEACON_SANDBOX_TEST_IMAGE")?))
     }
 }
@@ -92,11 +106,24 @@ pub struct Rig {
 }
 
 /// A new client of the stand-in, with some variables replaced.
-pub fn modal_client(stand_in: &StandIn, image: Option<&str>, changes: &[(&str, &str)]) -> Outcome<Arc<dyn Provider>> {
-    let changes = changes.iter().map(|(name, value)| (*name, (*value).to_owned()));
-    let variables: std::collections::HashMap<_, _> = stand_in.variables().into_iter().chain(changes).collect();
+pub fn modal_client(
+    stand_in: &StandIn,
+    image: Option<&str>,
+    changes: &[(&str, &str)],
+) -> Outcome<Arc<dyn Provider>> {
+    let changes = changes
+        .iter()
+        .map(|(name, value)| (*name, (*value).to_owned()));
+    let variables: std::collections::HashMap<_, _> =
+        stand_in.variables().into_iter().chain(changes).collect();
     let settings = Settings::resolve("/nonexistent".as_ref(), |name| variables.get(name).cloned())?;
-    Ok(modal::open(Settings { patience: Duration::from_secs(1), ..settings }, image))
+    Ok(modal::open(
+        Settings {
+            patience: Duration::from_secs(1),
+            ..settings
+        },
+        image,
+    ))
 }
 
 impl Rig {
@@ -117,7 +144,10 @@ impl Rig {
         let mut stand_in = None;
         let provider = match target {
             Target::Native => {
-                let places = Places { data: folder.path().join("beacon-sandbox"), ..Places::discover()? };
+                let places = Places {
+                    data: folder.path().join("beacon-sandbox"),
+                    ..Places::discover()?
+                };
                 provider::open(ProviderKind::Native, None, &places)
                     .await
                     .map_err(|problem| Stop::Skipped(problem.what))?
@@ -126,36 +156,63 @@ impl Rig {
                 let (client, image) = target.engine()?;
                 docker::open(vec![client], Some(&image)).await?
             }
-            Target::Modal => {
-                modal_client(stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?), None, &[])?
-            }
+            Target::Modal => modal_client(
+                stand_in.insert(StandIn::start(latency).await.map_err(Stop::Skipped)?),
+                None,
+                &[],
+            )?,
         };
         let subject = Subject::new(provider.clone(), Progress::silent())?;
-        Ok(Self { target, provider, subject, stand_in, folder, home: Home::new() })
+        Ok(Self {
+            target,
+            provider,
+            subject,
+            stand_in,
+            folder,
+            home: Home::new(),
+        })
     }
 
     /// Skips where this machine cannot give a native guest that, which the stand-in needs too.
     pub async fn require(&self, needs: Needs) -> Outcome {
-        let provider = self.stand_in.as_ref().map_or(&self.provider, |stand_in| &stand_in.native);
-        provider.offers(needs).await.map_err(|problem| Stop::Skipped(problem.what))
+        let provider = self
+            .stand_in
+            .as_ref()
+            .map_or(&self.provider, |stand_in| &stand_in.native);
+        provider
+            .offers(needs)
+            .await
+            .map_err(|problem| Stop::Skipped(problem.what))
     }
 
     pub async fn is_gone(&self, spec: &GuestSpec) -> Outcome<bool> {
-        Ok(self.provider.list().await?.iter().all(|guest| guest.name != spec.name))
+        Ok(self
+            .provider
+            .list()
+            .await?
+            .iter()
+            .all(|guest| guest.name != spec.name))
     }
 
     /// The binary, with a home of its own and this provider.
     pub fn command(&self, subcommand: &str) -> Outcome<Command> {
         Home::ready()?;
-        let mut command =
-            Command::from(self.home.command(&[subcommand, "--provider", &self.target.kind().to_string()]));
-        command.env("XDG_DATA_HOME", self.folder.path()).kill_on_drop(true);
+        let mut command = Command::from(self.home.command(&[
+            subcommand,
+            "--provider",
+            &self.target.kind().to_string(),
+        ]));
+        command
+            .env("XDG_DATA_HOME", self.folder.path())
+            .kill_on_drop(true);
         match self.target {
             Target::Native => &mut command,
             Target::Modal => command.envs(self.stand_in().variables()),
             Target::Docker | Target::Podman => {
                 let (client, image) = self.target.engine()?;
-                command.env("BEACON_SANDBOX_ENGINE", client).args(["--image", &image])
+                command
+                    .env("BEACON_SANDBOX_ENGINE", client)
+                    .args(["--image", &image])
             }
         };
         Ok(command)

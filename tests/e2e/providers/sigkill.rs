@@ -17,25 +17,49 @@ const VICTIM: &str = "BEACON_SANDBOX_TEST_VICTIM";
 pub fn trials() -> Vec<Trial> {
     let local = [Target::Native, Target::Docker, Target::Podman].into_iter();
     let each = local.flat_map(|target| named![target; nothing_outlives_a_sigkill(target, false)]);
-    each.chain(named![Target::Native; nothing_outlives_an_ordinary_users_sigkill()]).collect()
+    each.chain(named![Target::Native; nothing_outlives_an_ordinary_users_sigkill()])
+        .collect()
 }
 
 pub fn be_the_victim_if_asked() {
-    let Ok(order) = std::env::var(VICTIM) else { return };
-    let [target, systemd, name] = order.split(' ').collect::<Vec<_>>()[..] else { panic!("bad order {order}") };
-    let target = TARGETS.into_iter().find(|known| known.to_string() == target).expect("a target");
+    let Ok(order) = std::env::var(VICTIM) else {
+        return;
+    };
+    let [target, systemd, name] = order.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("bad order {order}")
+    };
+    let target = TARGETS
+        .into_iter()
+        .find(|known| known.to_string() == target)
+        .expect("a target");
     let hold = async {
         let (rig, spec) = Rig::with_spec(target).await?;
-        let needs = if systemd == "true" { Needs::Systemd } else { Needs::Agent };
-        let sandbox = rig.subject.start(&GuestSpec { needs, name: name.into(), keepable: true, ..spec }).await?;
-        let stubborn =
-            format!("setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &");
+        let needs = if systemd == "true" {
+            Needs::Systemd
+        } else {
+            Needs::Agent
+        };
+        let sandbox = rig
+            .subject
+            .start(&GuestSpec {
+                needs,
+                name: name.into(),
+                keepable: true,
+                ..spec
+            })
+            .await?;
+        let stubborn = format!(
+            "setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &"
+        );
         shell(&sandbox.guest, User::Agent, &stubborn).await?;
-        tokio::io::stdout().write_all(format!("{}\n", sandbox.machine.id()).as_bytes()).await?;
+        tokio::io::stdout()
+            .write_all(format!("{}\n", sandbox.machine.id()).as_bytes())
+            .await?;
         std::future::pending::<Outcome>().await
     };
-    if let Err(Stop::Failed(why) | Stop::Skipped(why)) =
-        tokio::runtime::Runtime::new().expect("a runtime").block_on(hold)
+    if let Err(Stop::Failed(why) | Stop::Skipped(why)) = tokio::runtime::Runtime::new()
+        .expect("a runtime")
+        .block_on(hold)
     {
         panic!("{why}");
     }
@@ -44,14 +68,24 @@ pub fn be_the_victim_if_asked() {
 fn processes_mentioning(text: &str) -> usize {
     let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let lines = processes.filter_map(|process| std::fs::read(process.path().join("cmdline")).ok());
-    lines.filter(|line| String::from_utf8_lossy(line).contains(text)).count()
+    lines
+        .filter(|line| String::from_utf8_lossy(line).contains(text))
+        .count()
 }
 
 fn cgroups_named(id: &str, under: &Path) -> Vec<PathBuf> {
     let folders = std::fs::read_dir(under).into_iter().flatten().flatten();
-    let folders = folders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
+    let folders = folders
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path());
     folders
-        .flat_map(|path| if path.to_string_lossy().ends_with(id) { vec![path] } else { cgroups_named(id, &path) })
+        .flat_map(|path| {
+            if path.to_string_lossy().ends_with(id) {
+                vec![path]
+            } else {
+                cgroups_named(id, &path)
+            }
+        })
         .collect()
 }
 
@@ -72,16 +106,32 @@ async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
         };
         let mut victim = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let mut lines = BufReader::new(victim.stdout.take().expect("a pipe")).lines();
-        let id = lines.next_line().await?.expect("the victim started a guest");
+        let id = lines
+            .next_line()
+            .await?
+            .expect("the victim started a guest");
         let cgroups = || cgroups_named(&id, Path::new("/sys/fs/cgroup")).len();
-        until("its processes show", async || Ok(processes_mentioning(&name).min(processes_mentioning(&id)) > 0))
-            .await?;
-        assert_eq!(cgroups() > 0, (target, needs) == (Target::Native, Needs::Systemd));
-        assert!(!std::fs::read_to_string("/proc/self/mounts")?.contains(&*rig.folder.path().to_string_lossy()));
+        until("its processes show", async || {
+            Ok(processes_mentioning(&name).min(processes_mentioning(&id)) > 0)
+        })
+        .await?;
+        assert_eq!(
+            cgroups() > 0,
+            (target, needs) == (Target::Native, Needs::Systemd)
+        );
+        assert!(
+            !std::fs::read_to_string("/proc/self/mounts")?
+                .contains(&*rig.folder.path().to_string_lossy())
+        );
 
         victim.kill().await?;
         until("nothing is left", async || {
-            let listed = rig.provider.list().await?.iter().any(|guest| guest.id == id);
+            let listed = rig
+                .provider
+                .list()
+                .await?
+                .iter()
+                .any(|guest| guest.id == id);
             Ok(!listed && processes_mentioning(&name) + processes_mentioning(&id) + cgroups() == 0)
         })
         .await?;

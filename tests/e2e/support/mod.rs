@@ -29,13 +29,19 @@ pub type Tested = Result<(), Skip>;
 
 pub fn trial(name: String, body: impl FnOnce() -> Tested + Send + 'static) -> Trial {
     Trial::ignorable_test(name, || {
-        Ok(body().map_or_else(|Skip(why)| Completion::ignored_with(why), |()| Completion::Completed))
+        Ok(body().map_or_else(
+            |Skip(why)| Completion::ignored_with(why),
+            |()| Completion::Completed,
+        ))
     })
 }
 
 /// Leaves trials to `cargo test -- --ignored`, which `.ci/run` has, so that plain `cargo test` stays quick.
 pub fn slow(trials: Vec<Trial>) -> Vec<Trial> {
-    trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect()
+    trials
+        .into_iter()
+        .map(|trial| trial.with_ignored_flag(true))
+        .collect()
 }
 
 /// Trials named after their functions.
@@ -48,8 +54,10 @@ pub(crate) use trials as named_trials;
 
 /// Shared by all tests, so that Claude Code is downloaded once.
 pub fn shared_cache() -> PathBuf {
-    std::env::var_os("BEACON_SANDBOX_CACHE")
-        .map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"), PathBuf::from)
+    std::env::var_os("BEACON_SANDBOX_CACHE").map_or_else(
+        || Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+        PathBuf::from,
+    )
 }
 
 pub fn real_beacon() -> Result<String, Skip> {
@@ -64,7 +72,10 @@ pub struct Home {
 impl Home {
     /// For commands that start no Claude Code.
     pub fn new() -> Self {
-        let home = Self { folder: Arc::new(tempfile::tempdir().expect("a temporary folder")), variables: Vec::new() };
+        let home = Self {
+            folder: Arc::new(tempfile::tempdir().expect("a temporary folder")),
+            variables: Vec::new(),
+        };
         std::fs::create_dir(home.path("work")).expect("a working directory");
         home
     }
@@ -85,15 +96,27 @@ impl Home {
     /// Runs `doctor --fix` with this machine's way to its registries. Gives its report if it is not ready.
     fn fetch(flags: &[&str]) -> Option<String> {
         let home = Self::new();
-        let mut doctor = home.command(&[&["doctor", "--fix", "--provider", "native"], flags].concat());
+        let mut doctor =
+            home.command(&[&["doctor", "--fix", "--provider", "native"], flags].concat());
         let network = |name: &str| {
-            ["SSL_CERT_", "NODE_EXTRA_CA", "NPM_CONFIG_REGISTRY", "CONDA_CHANNEL_ALIAS"]
-                .iter()
-                .any(|start| name.to_uppercase().starts_with(start))
+            [
+                "SSL_CERT_",
+                "NODE_EXTRA_CA",
+                "NPM_CONFIG_REGISTRY",
+                "CONDA_CHANNEL_ALIAS",
+            ]
+            .iter()
+            .any(|start| name.to_uppercase().starts_with(start))
         };
-        doctor.envs(std::env::vars().filter(|(name, _)| network(name) || name.to_uppercase().ends_with("_PROXY")));
-        doctor.envs(std::env::home_dir().map(|real| ("NPM_CONFIG_USERCONFIG", real.join(".npmrc"))));
-        Some(Ran::of(&mut doctor)).filter(|ran| ran.code != 0).map(|ran| ran.text())
+        doctor.envs(
+            std::env::vars()
+                .filter(|(name, _)| network(name) || name.to_uppercase().ends_with("_PROXY")),
+        );
+        doctor
+            .envs(std::env::home_dir().map(|real| ("NPM_CONFIG_USERCONFIG", real.join(".npmrc"))));
+        Some(Ran::of(&mut doctor))
+            .filter(|ran| ran.code != 0)
+            .map(|ran| ran.text())
     }
 
     fn unless_lacking(lacking: &Option<String>) -> Result<Self, Skip> {
@@ -111,11 +134,25 @@ impl Home {
 
     /// With the user's command for the real collector, and Go's own settings and caches.
     pub fn able_to_build(self) -> Result<Self, Skip> {
-        let command = std::env::var(COLLECTOR_COMMAND).map_err(|_| Skip(format!("{COLLECTOR_COMMAND} is not set")))?;
-        self.write(".config/beacon-sandbox/config.yaml", format!("collector_build_command: {}", Value::from(command)));
-        let settings = ["GOCACHE", "GOMODCACHE", "GOPROXY", "GOFLAGS", "GONOSUMDB", "GOSUMDB"];
+        let command = std::env::var(COLLECTOR_COMMAND)
+            .map_err(|_| Skip(format!("{COLLECTOR_COMMAND} is not set")))?;
+        self.write(
+            ".config/beacon-sandbox/config.yaml",
+            format!("collector_build_command: {}", Value::from(command)),
+        );
+        let settings = [
+            "GOCACHE",
+            "GOMODCACHE",
+            "GOPROXY",
+            "GOFLAGS",
+            "GONOSUMDB",
+            "GOSUMDB",
+        ];
         let values = Ran::of(Command::new("go").arg("env").args(settings)).stdout;
-        Ok(settings.into_iter().zip(values.lines()).fold(self, |home, (name, value)| home.with(name, value)))
+        Ok(settings
+            .into_iter()
+            .zip(values.lines())
+            .fold(self, |home, (name, value)| home.with(name, value)))
     }
 
     pub fn with_empty_cache(self) -> Self {
@@ -138,8 +175,11 @@ impl Home {
 
     /// A scenario with this id that joins the shipped ones. `rest` holds any keys but `id` and `prompt`.
     pub fn scenario(&self, id: &str, rest: &str) {
-        let expect =
-            if rest.contains("expect:") { "" } else { "expect: [{ action: prompt.submitted, why: It was asked. }]" };
+        let expect = if rest.contains("expect:") {
+            ""
+        } else {
+            "expect: [{ action: prompt.submitted, why: It was asked. }]"
+        };
         self.write(
             &format!("work/scenarios/{id}.yaml"),
             format!("id: {id}\nprompt: Mind {{{{canary}}}}\n{rest}\n{expect}\n"),
@@ -148,8 +188,12 @@ impl Home {
 
     /// A folder for `--beacon`, with one of the faults that `fake_beacon.py` lists, or `none`.
     pub fn fake_beacon(&self, fault: &str) -> String {
-        let cli = self.write(&format!("{fault}/beacon"), include_str!("fake_beacon.py").replace("@FAULT@", fault));
-        std::fs::set_permissions(&cli, std::fs::Permissions::from_mode(0o755)).expect("an executable");
+        let cli = self.write(
+            &format!("{fault}/beacon"),
+            include_str!("fake_beacon.py").replace("@FAULT@", fault),
+        );
+        std::fs::set_permissions(&cli, std::fs::Permissions::from_mode(0o755))
+            .expect("an executable");
         std::os::unix::fs::symlink(
             std::env::current_exe().expect("this program"),
             cli.with_file_name("beacon-otelcol"),
@@ -175,12 +219,20 @@ impl Home {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(arguments).current_dir(self.path("work")).env_clear().envs(self.variables()).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(self.path("work"))
+            .env_clear()
+            .envs(self.variables())
+            .stdin(Stdio::null());
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        Ran { home: Some(self.folder.clone()), ..Ran::of(&mut self.command(arguments)) }
+        Ran {
+            home: Some(self.folder.clone()),
+            ..Ran::of(&mut self.command(arguments))
+        }
     }
 
     /// Runs one scenario, and gives the exit code and its entry in the JSON report.
@@ -228,7 +280,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}", self.text()))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.text()))
     }
 
     #[track_caller]
@@ -243,7 +296,10 @@ impl Ran {
 }
 
 /// It holds on to its home, so that its files stay.
-pub struct Verdict(pub Value, #[expect(dead_code, reason = "only dropped")] Option<Arc<TempDir>>);
+pub struct Verdict(
+    pub Value,
+    #[expect(dead_code, reason = "only dropped")] Option<Arc<TempDir>>,
+);
 
 impl Verdict {
     pub fn dir(&self) -> PathBuf {
@@ -251,7 +307,8 @@ impl Verdict {
     }
 
     pub fn file(&self, name: &str) -> String {
-        std::fs::read_to_string(self.dir().join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+        std::fs::read_to_string(self.dir().join(name))
+            .unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
     pub fn checks(&self, severity: &str) -> Vec<&str> {
@@ -274,7 +331,13 @@ impl Verdict {
 
     #[track_caller]
     pub fn has(&self, severity: &str, check: &str) -> &Self {
-        assert!(self.checks(severity).iter().any(|name| name.contains(check)), "no {severity} {check}: {:#}", self.0);
+        assert!(
+            self.checks(severity)
+                .iter()
+                .any(|name| name.contains(check)),
+            "no {severity} {check}: {:#}",
+            self.0
+        );
         self
     }
 

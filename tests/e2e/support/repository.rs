@@ -4,7 +4,11 @@ use std::process::Command;
 
 use super::{Home, Ran, Skip};
 
-pub const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+pub const ARCH: &str = if cfg!(target_arch = "aarch64") {
+    "arm64"
+} else {
+    "amd64"
+};
 pub const CONFIG: &str = ".config/beacon-sandbox/config.yaml";
 pub const MAKEFILE: &str = "work/cli/beacon/Makefile";
 /// Names the fault of the fake Beacon that the Makefile builds.
@@ -22,8 +26,14 @@ impl Repository {
             "test -s fault.txt && sed \"s/@FAULT@/$$(cat fault.txt)/\" {fake}/beacon > {binary} && chmod +x {binary}"
         );
         home.write(MAKEFILE, format!("build-linux-{ARCH}:\n\t{make}\n"));
-        home.write("work/cli/beacon/go.mod", "module example.invalid/beacon/cli/beacon\n");
-        home.write("work/collector-builder/exporter/one.go", "package exporter\n");
+        home.write(
+            "work/cli/beacon/go.mod",
+            "module example.invalid/beacon/cli/beacon\n",
+        );
+        home.write(
+            "work/collector-builder/exporter/one.go",
+            "package exporter\n",
+        );
         home.write("work/.gitignore", "dist/\nbeacon-linux-*\nbuild.sh\n");
         // Like Go, it leaves the exporter's folder in the binary.
         let script = format!(
@@ -42,9 +52,19 @@ impl Repository {
 
     pub fn git(&self, arguments: &[&str]) -> String {
         let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid", "--no-optional-locks"])
-            .args(arguments);
-        let ran = Ran::of(git.current_dir(self.0.path("work")).env_clear().envs(self.0.variables()));
+        git.args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            "--no-optional-locks",
+        ])
+        .args(arguments);
+        let ran = Ran::of(
+            git.current_dir(self.0.path("work"))
+                .env_clear()
+                .envs(self.0.variables()),
+        );
         ran.expect(0, &[]).stdout.trim().to_owned()
     }
 
@@ -59,8 +79,17 @@ impl Repository {
     pub fn build_by_hand(&self) {
         self.wait_for_clock_tick();
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("make -C cli/beacon build-linux-{ARCH} && sh ./build.sh")]);
-        Ran::of(shell.current_dir(self.0.path("work")).env_clear().envs(self.0.variables())).expect(0, &[]);
+        shell.args([
+            "-c",
+            &format!("make -C cli/beacon build-linux-{ARCH} && sh ./build.sh"),
+        ]);
+        Ran::of(
+            shell
+                .current_dir(self.0.path("work"))
+                .env_clear()
+                .envs(self.0.variables()),
+        )
+        .expect(0, &[]);
         self.wait_for_clock_tick();
     }
 
@@ -72,6 +101,9 @@ impl Repository {
     /// All of it that a build could have touched.
     pub fn state(&self) -> (String, Vec<u8>) {
         let index = std::fs::read(self.0.path("work/.git/index")).expect("an index");
-        (self.git(&["status", "--porcelain=v2", "--branch", "--ignored"]), index)
+        (
+            self.git(&["status", "--porcelain=v2", "--branch", "--ignored"]),
+            index,
+        )
     }
 }

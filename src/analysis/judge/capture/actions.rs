@@ -64,13 +64,20 @@ fn of_call_end(source: &Source<'_>) -> Vec<&'static str> {
         ToolKind::Fetch | ToolKind::Subagent | ToolKind::Other => vec!["tool.invoked"],
     };
     // Where each call's start has an event of its own, the end of one may say so.
-    actions.extend((source.kind == Kind::HookAfter && actions[0] == "tool.invoked").then_some("tool.completed"));
+    actions.extend(
+        (source.kind == Kind::HookAfter && actions[0] == "tool.invoked")
+            .then_some("tool.completed"),
+    );
     // Without an exit code, a hook's event has no other field by which to show a failure.
     let has_exit_code = source.told_exit_code().is_some();
     if source.failed() && source.kind == Kind::HookAfter && !has_exit_code {
         actions.clear();
     }
-    if source.failed() || source.call.is_some_and(|call| call.fate == Fate::Unfinished) {
+    if source.failed()
+        || source
+            .call
+            .is_some_and(|call| call.fate == Fate::Unfinished)
+    {
         actions.push(FAILED);
     }
     actions
@@ -78,9 +85,15 @@ fn of_call_end(source: &Source<'_>) -> Vec<&'static str> {
 
 /// A second report may be plain activity, or anything that is true of its call. It must not count tokens again.
 fn of_repeat(source: &Source<'_>) -> Vec<&'static str> {
-    let Some(tool) = source.tool() else { return vec!["metric.observed"] };
+    let Some(tool) = source.tool() else {
+        return vec!["metric.observed"];
+    };
     let created = (tool.kind == ToolKind::Write).then_some("file.created");
-    ["session.activity", "tool.invoked"].into_iter().chain(of_call_end(source)).chain(created).collect()
+    ["session.activity", "tool.invoked"]
+        .into_iter()
+        .chain(of_call_end(source))
+        .chain(created)
+        .collect()
 }
 
 /// The category that goes with an action.

@@ -20,7 +20,10 @@ pub struct Pair<'a, 'e> {
 
 impl<'a> Pair<'a, '_> {
     pub fn fidelity(&self) -> Fidelity<'a> {
-        Fidelity { canary: self.case.canary(), planted: &self.case.scenario.never_logged }
+        Fidelity {
+            canary: self.case.canary(),
+            planted: &self.case.scenario.never_logged,
+        }
     }
 }
 
@@ -55,7 +58,11 @@ pub struct Expected {
 
 impl From<Wanted> for Expected {
     fn from(wanted: Wanted) -> Self {
-        Self { wanted, optional: false, did: None }
+        Self {
+            wanted,
+            optional: false,
+            did: None,
+        }
     }
 }
 
@@ -63,31 +70,47 @@ impl Wanted {
     /// [`Self::Nothing`] if there are no values.
     pub fn one_of<T: Into<String>>(values: impl IntoIterator<Item = T>) -> Self {
         let values: Vec<String> = values.into_iter().map(Into::into).collect();
-        if values.is_empty() { Self::Nothing } else { Self::OneOf(values) }
+        if values.is_empty() {
+            Self::Nothing
+        } else {
+            Self::OneOf(values)
+        }
     }
 
     /// [`Self::Unknown`] if there are no values.
     pub fn if_known<T: Into<String>>(values: impl IntoIterator<Item = T>) -> Self {
-        Some(Self::one_of(values)).filter(|wanted| *wanted != Self::Nothing).unwrap_or(Self::Unknown)
+        Some(Self::one_of(values))
+            .filter(|wanted| *wanted != Self::Nothing)
+            .unwrap_or(Self::Unknown)
     }
 
     pub fn tested(holds: bool, example: impl Into<String>) -> Self {
-        Self::Tested { holds, example: example.into() }
+        Self::Tested {
+            holds,
+            example: example.into(),
+        }
     }
 
     pub fn optional_if(self, optional: bool) -> Expected {
-        Expected { optional, ..self.into() }
+        Expected {
+            optional,
+            ..self.into()
+        }
     }
 
     pub fn accepts(&self, logged: &Json<'_>, fidelity: &Fidelity<'_>) -> bool {
         match self {
             Self::Nothing => false,
             Self::Unknown => true,
-            Self::OneOf(values) => logged.as_str().is_some_and(|logged| values.iter().any(|value| value == logged)),
-            Self::Text(original, limit) => {
-                logged.as_str().is_some_and(|logged| fidelity.is_copy(original, logged, *limit))
-            }
-            Self::Amount(wanted) => logged.as_f64().is_some_and(|logged| same_amount(*wanted, logged)),
+            Self::OneOf(values) => logged
+                .as_str()
+                .is_some_and(|logged| values.iter().any(|value| value == logged)),
+            Self::Text(original, limit) => logged
+                .as_str()
+                .is_some_and(|logged| fidelity.is_copy(original, logged, *limit)),
+            Self::Amount(wanted) => logged
+                .as_f64()
+                .is_some_and(|logged| same_amount(*wanted, logged)),
             Self::Json(original) => fidelity.is_json_copy(original, logged, RAW_LIMIT),
             Self::Tested { holds, .. } => *holds,
         }

@@ -16,8 +16,18 @@ pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(2);
 
 /// From the first to the last time at which the agent is known to have been at work.
 pub fn working_hours(case: &Case<'_>) -> Option<Window> {
-    let sent = case.sent.records.iter().filter(|record| record.meaning.kind != Kind::Metric).map(|record| record.time);
-    let done = case.did.turns.iter().map(|turn| turn.time).chain(case.did.prompts.iter().map(|prompt| prompt.time));
+    let sent = case
+        .sent
+        .records
+        .iter()
+        .filter(|record| record.meaning.kind != Kind::Metric)
+        .map(|record| record.time);
+    let done = case
+        .did
+        .turns
+        .iter()
+        .map(|turn| turn.time)
+        .chain(case.did.prompts.iter().map(|prompt| prompt.time));
     Window::around(sent.chain(done).flatten())
 }
 
@@ -25,12 +35,19 @@ pub fn working_hours(case: &Case<'_>) -> Option<Window> {
 pub fn sources<'a>(case: &'a Case<'a>) -> Vec<Source<'a>> {
     let hours = working_hours(case);
     let source = |record: &'a Record| {
-        let call =
-            record.call().and_then(|sent| case.did.find_call(sent.id.as_ref()?)).map(|index| &case.did.calls[index]);
-        let session =
-            call.map(|call| &call.session).or(record.meaning.session.as_ref()).or(case.did.main_session.as_ref());
-        let window =
-            if record.meaning.kind == Kind::Metric { arrival(case, hours) } else { Window::around(record.time) };
+        let call = record
+            .call()
+            .and_then(|sent| case.did.find_call(sent.id.as_ref()?))
+            .map(|index| &case.did.calls[index]);
+        let session = call
+            .map(|call| &call.session)
+            .or(record.meaning.session.as_ref())
+            .or(case.did.main_session.as_ref());
+        let window = if record.meaning.kind == Kind::Metric {
+            arrival(case, hours)
+        } else {
+            Window::around(record.time)
+        };
         Source {
             record: Some(record),
             call,
@@ -47,7 +64,11 @@ pub fn sources<'a>(case: &'a Case<'a>) -> Vec<Source<'a>> {
 
 /// A whole metric has no time of its own, and gets that of its arrival.
 fn arrival(case: &Case<'_>, hours: Option<Window>) -> Option<Window> {
-    if case.is_replay() { replay_hours(case) } else { hours.map(|window| window.widened(CLOCK_SLACK)) }
+    if case.is_replay() {
+        replay_hours(case)
+    } else {
+        hours.map(|window| window.widened(CLOCK_SLACK))
+    }
 }
 
 /// When a record that was made at this time can have reached the collector.
@@ -56,40 +77,65 @@ pub fn arrival_of(case: &Case<'_>, made: Timestamp) -> Option<Window> {
     if case.is_replay() {
         replay_hours(case)
     } else {
-        Some(Window { from: made, to: made.checked_add(LONGEST_WAY).ok()? })
+        Some(Window {
+            from: made,
+            to: made.checked_add(LONGEST_WAY).ok()?,
+        })
     }
 }
 
 /// When a replay took place, by the host's clock. Its records keep the times of their session.
 pub fn replay_hours(case: &Case<'_>) -> Option<Window> {
     let run = &case.meta.run;
-    let ended = |started: Timestamp| started.checked_add(std::time::Duration::from_millis(run.duration_ms?)).ok();
-    Window::around(run.started_at.into_iter().chain(run.started_at.and_then(ended)))
-        .map(|window| window.widened(CLOCK_SLACK))
+    let ended = |started: Timestamp| {
+        started
+            .checked_add(std::time::Duration::from_millis(run.duration_ms?))
+            .ok()
+    };
+    Window::around(
+        run.started_at
+            .into_iter()
+            .chain(run.started_at.and_then(ended)),
+    )
+    .map(|window| window.widened(CLOCK_SLACK))
 }
 
 pub fn is_same_tool(call: &Call, sent: &SentCall) -> bool {
-    call.tool.name == sent.tool.name || (call.tool.kind == ToolKind::Mcp && sent.tool.kind == ToolKind::Mcp)
+    call.tool.name == sent.tool.name
+        || (call.tool.kind == ToolKind::Mcp && sent.tool.kind == ToolKind::Mcp)
 }
 
 /// Such a record goes to the first call of its tool that it agrees with, or else to the first.
 fn link_calls_without_ids<'a>(case: &'a Case<'a>, sources: &mut [Source<'a>]) {
-    let mut taken: HashSet<(usize, Kind)> =
-        sources.iter().filter_map(|source| Some((source.call?.number, source.kind))).collect();
+    let mut taken: HashSet<(usize, Kind)> = sources
+        .iter()
+        .filter_map(|source| Some((source.call?.number, source.kind)))
+        .collect();
     for source in sources {
-        let Some(sent) = source.sent_call().filter(|sent| sent.id.is_none()) else { continue };
-        let is_rejection =
-            sent.decision.as_ref().and_then(|decision| crate::format::record::sent::allows(&decision.word))
-                == Some(false);
+        let Some(sent) = source.sent_call().filter(|sent| sent.id.is_none()) else {
+            continue;
+        };
+        let is_rejection = sent
+            .decision
+            .as_ref()
+            .and_then(|decision| crate::format::record::sent::allows(&decision.word))
+            == Some(false);
         let is_free = |call: &&Call| {
             Some(call.session.as_str()) == source.session
                 && is_same_tool(call, sent)
                 && !taken.contains(&(call.number, source.kind))
         };
         let disagreement = |call: &&Call| {
-            let other_command = sent.tool.command.is_some() && sent.tool.command != call.tool.command;
-            let other_path = sent.tool.path.as_ref().is_some_and(|path| !call.tool.has_path(path));
-            let other_end = sent.failed.is_some_and(|failed| failed != (call.fate != Fate::Succeeded));
+            let other_command =
+                sent.tool.command.is_some() && sent.tool.command != call.tool.command;
+            let other_path = sent
+                .tool
+                .path
+                .as_ref()
+                .is_some_and(|path| !call.tool.has_path(path));
+            let other_end = sent
+                .failed
+                .is_some_and(|failed| failed != (call.fate != Fate::Succeeded));
             (
                 other_command || other_path,
                 call.fate == Fate::Refused,
@@ -97,22 +143,42 @@ fn link_calls_without_ids<'a>(case: &'a Case<'a>, sources: &mut [Source<'a>]) {
                 is_rejection != call.fate.was_stopped(),
             )
         };
-        source.call = case.did.calls.iter().filter(is_free).min_by_key(disagreement);
+        source.call = case
+            .did
+            .calls
+            .iter()
+            .filter(is_free)
+            .min_by_key(disagreement);
         taken.extend(source.call.map(|call| (call.number, source.kind)));
     }
 }
 
 /// Those with the same text first, and then the rest in their order.
 fn link_prompts<'a>(case: &'a Case<'a>, sources: &mut [Source<'a>]) {
-    let fidelity = Fidelity { canary: case.canary(), planted: &case.scenario.never_logged };
+    let fidelity = Fidelity {
+        canary: case.canary(),
+        planted: &case.scenario.never_logged,
+    };
     let mut free: Vec<_> = case.did.prompts.iter().enumerate().collect();
     for by_text in [true, false] {
-        for source in sources.iter_mut().filter(|source| source.kind == Kind::Prompt && source.prompt.is_none()) {
+        for source in sources
+            .iter_mut()
+            .filter(|source| source.kind == Kind::Prompt && source.prompt.is_none())
+        {
             let sent = source.record.and_then(Record::prompt).unwrap_or_default();
             let found = free.iter().position(|(_, prompt)| {
-                let has_text = || prompt.text.as_ref().is_some_and(|text| fidelity.is_copy(text, sent, RAW_LIMIT));
+                let has_text = || {
+                    prompt
+                        .text
+                        .as_ref()
+                        .is_some_and(|text| fidelity.is_copy(text, sent, RAW_LIMIT))
+                };
                 Some(prompt.session.as_str()) == source.session
-                    && if by_text { has_text() } else { prompt.author != Author::Agent }
+                    && if by_text {
+                        has_text()
+                    } else {
+                        prompt.author != Author::Agent
+                    }
             });
             source.prompt = found.map(|index| free.remove(index));
         }

@@ -9,11 +9,20 @@ const START: &str = "| Field | Rule | Held to | Required on | Also allowed on |"
 
 /// The kinds that are in `kinds` and not in `besides`, with the largest groups by their names.
 fn names(kinds: Kinds, besides: Option<Kinds>) -> String {
-    let mut left: Vec<Kind> =
-        Kind::iter().filter(|kind| kinds.has(*kind) && !besides.is_some_and(|other| other.has(*kind))).collect();
+    let mut left: Vec<Kind> = Kind::iter()
+        .filter(|kind| kinds.has(*kind) && !besides.is_some_and(|other| other.has(*kind)))
+        .collect();
     let mut named = Vec::new();
-    for (name, group) in [("all", ALL), ("sent", SENT), ("hooks", HOOKS), ("calls", CALLS)] {
-        if Kind::iter().filter(|kind| group.has(*kind)).all(|kind| left.contains(&kind)) {
+    for (name, group) in [
+        ("all", ALL),
+        ("sent", SENT),
+        ("hooks", HOOKS),
+        ("calls", CALLS),
+    ] {
+        if Kind::iter()
+            .filter(|kind| group.has(*kind))
+            .all(|kind| left.contains(&kind))
+        {
             left.retain(|kind| !group.has(*kind));
             named.push(name.to_owned());
         }
@@ -25,10 +34,21 @@ fn names(kinds: Kinds, besides: Option<Kinds>) -> String {
 #[test]
 fn the_fields_page_has_this_table() {
     let rows = FIELDS.iter().map(|field| {
-        let (required, allowed) = (names(field.required, None), names(field.allowed, Some(field.required)));
-        format!("| `{}` | `{}` | {} | {required} | {allowed} |\n", field.path, field.rule, field.truth.describe())
+        let (required, allowed) = (
+            names(field.required, None),
+            names(field.allowed, Some(field.required)),
+        );
+        format!(
+            "| `{}` | `{}` | {} | {required} | {allowed} |\n",
+            field.path,
+            field.rule,
+            field.truth.describe()
+        )
     });
-    let table = format!("{START}\n|---|---|---|---|---|\n{}", rows.collect::<String>());
+    let table = format!(
+        "{START}\n|---|---|---|---|---|\n{}",
+        rows.collect::<String>()
+    );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (before, written) = page.split_at(page.find(START).unwrap());

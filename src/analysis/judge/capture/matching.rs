@@ -25,7 +25,10 @@ const LOOKAHEAD: usize = 64;
 /// With more wrong fields than this, and another action, an event is no report of a source.
 const MOST_FAULTS: usize = 3;
 /// Fields that hold the same value. One fault in both is reported once.
-const TWINS: [(&str, &str); 2] = [("tool.command", "command.command"), ("tool.path", "file.path")];
+const TWINS: [(&str, &str); 2] = [
+    ("tool.command", "command.command"),
+    ("tool.path", "file.path"),
+];
 
 /// A source, and what became of it.
 pub struct Slot<'a> {
@@ -76,29 +79,59 @@ pub struct Matching<'a> {
 }
 
 impl<'a> Matching<'a> {
-    pub fn new(case: &'a Case<'a>, slots: Vec<Slot<'a>>, labels_of: impl Fn(&Source<'a>) -> Vec<&'a str>) -> Self {
+    pub fn new(
+        case: &'a Case<'a>,
+        slots: Vec<Slot<'a>>,
+        labels_of: impl Fn(&Source<'a>) -> Vec<&'a str>,
+    ) -> Self {
         let labels: Vec<Vec<&str>> = slots.iter().map(|slot| labels_of(&slot.source)).collect();
         let mut open: HashMap<&str, VecDeque<usize>> = HashMap::new();
         for (index, labels) in labels.iter().enumerate() {
-            labels.iter().for_each(|label| open.entry(label).or_default().push_back(index));
+            labels
+                .iter()
+                .for_each(|label| open.entry(label).or_default().push_back(index));
         }
-        Self { case, slots, open, labels, waiting: Vec::new(), reservations: Vec::new(), unchecked: BTreeSet::new() }
+        Self {
+            case,
+            slots,
+            open,
+            labels,
+            waiting: Vec::new(),
+            reservations: Vec::new(),
+            unchecked: BTreeSet::new(),
+        }
     }
 
     fn inspect(&self, slot: usize, event: &Event<'_>) -> Inspection {
-        fields::inspect(Pair { case: self.case, source: &self.slots[slot].source, event })
+        fields::inspect(Pair {
+            case: self.case,
+            source: &self.slots[slot].source,
+            event,
+        })
     }
 
     fn misfit(&self, slot: usize, event: &Event<'_>, ledger: &Ledger<'_>) -> Misfit {
-        let Slot { source, required, .. } = &self.slots[slot];
+        let Slot {
+            source, required, ..
+        } = &self.slots[slot];
         let inspection = self.inspect(slot, event);
-        let wrong: Vec<&Checked> = inspection.fields.iter().filter(|field| !field.kept).collect();
+        let wrong: Vec<&Checked> = inspection
+            .fields
+            .iter()
+            .filter(|field| !field.kept)
+            .collect();
         // A faithful copy of something else in this very source speaks for the match.
-        let is_explained =
-            |field: &Checked| field.copy_of.is_some() || ledger.would_excuse(&field.comparison(source, 0));
+        let is_explained = |field: &Checked| {
+            field.copy_of.is_some() || ledger.would_excuse(&field.comparison(source, 0))
+        };
         let excused = wrong.iter().filter(|field| is_explained(field)).count();
-        let was_never_called = self.case.knows_hook_calls() && source.kind.is_hook() && source.hook.is_none();
-        Misfit { faults: wrong.len() - excused, excused, optional: !required || was_never_called }
+        let was_never_called =
+            self.case.knows_hook_calls() && source.kind.is_hook() && source.hook.is_none();
+        Misfit {
+            faults: wrong.len() - excused,
+            excused,
+            optional: !required || was_never_called,
+        }
     }
 
     fn best(
@@ -109,7 +142,10 @@ impl<'a> Matching<'a> {
     ) -> Option<(Misfit, usize)> {
         let mut best: Option<(Misfit, usize)> = None;
         for slot in slots.take(LOOKAHEAD) {
-            best = best.into_iter().chain([(self.misfit(slot, event, ledger), slot)]).min_by_key(|(misfit, _)| *misfit);
+            best = best
+                .into_iter()
+                .chain([(self.misfit(slot, event, ledger), slot)])
+                .min_by_key(|(misfit, _)| *misfit);
             if best.is_some_and(|(misfit, _)| misfit == Misfit::default()) {
                 break;
             }
@@ -120,19 +156,37 @@ impl<'a> Matching<'a> {
     /// The open slots with this label: the required ones, and then the others.
     fn candidates(&self, label: &str) -> impl Iterator<Item = usize> + Clone {
         let open = self.open.get(label).into_iter().flatten().copied();
-        let (required, optional) =
-            (open.clone().filter(|slot| self.slots[*slot].required), open.filter(|slot| !self.slots[*slot].required));
+        let (required, optional) = (
+            open.clone().filter(|slot| self.slots[*slot].required),
+            open.filter(|slot| !self.slots[*slot].required),
+        );
         required.take(LOOKAHEAD / 2).chain(optional)
     }
 
     /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
-    pub fn offer(&mut self, labels: &[&str], line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+    pub fn offer(
+        &mut self,
+        labels: &[&str],
+        line: usize,
+        event: &Event<'_>,
+        ledger: &mut Ledger<'_>,
+    ) {
         let label = labels.last().copied().unwrap_or_default();
-        let held = || Held { line, label: label.to_owned(), text: event.line.to_owned() };
-        match labels.iter().find_map(|label| self.open_fit(label, event, ledger)) {
+        let held = || Held {
+            line,
+            label: label.to_owned(),
+            text: event.line.to_owned(),
+        };
+        match labels
+            .iter()
+            .find_map(|label| self.open_fit(label, event, ledger))
+        {
             Some(slot) if fidelity::has_alterations(event.line) => {
                 self.close(slot);
-                self.reservations.push(Reservation { event: held(), slot });
+                self.reservations.push(Reservation {
+                    event: held(),
+                    slot,
+                });
             }
             Some(slot) => self.join(slot, line, event, ledger),
             None => self.waiting.push(held()),
@@ -140,15 +194,20 @@ impl<'a> Matching<'a> {
     }
 
     fn open_fit(&self, label: &str, event: &Event<'_>, ledger: &Ledger<'_>) -> Option<usize> {
-        self.best(self.candidates(label), event, ledger).filter(|(misfit, _)| misfit.faults == 0).map(|(_, slot)| slot)
+        self.best(self.candidates(label), event, ledger)
+            .filter(|(misfit, _)| misfit.faults == 0)
+            .map(|(_, slot)| slot)
     }
 
     /// Matches the events that have reserved a slot, once they have made room for those that fit no other.
     pub fn confirm_reservations(&mut self, ledger: &mut Ledger<'_>) {
         let mut matches = Vec::new();
         for event in std::mem::take(&mut self.waiting) {
-            let next = self.reservations.partition_point(|other| other.event.line < event.line);
-            let neighbours = next.saturating_sub(LOOKAHEAD / 2)..self.reservations.len().min(next + LOOKAHEAD / 2);
+            let next = self
+                .reservations
+                .partition_point(|other| other.event.line < event.line);
+            let neighbours = next.saturating_sub(LOOKAHEAD / 2)
+                ..self.reservations.len().min(next + LOOKAHEAD / 2);
             match self.vacate_for(&event, &mut neighbours.collect(), ledger) {
                 Some(slot) => matches.push(Reservation { event, slot }),
                 None => self.waiting.push(event),
@@ -156,16 +215,31 @@ impl<'a> Matching<'a> {
         }
         matches.append(&mut self.reservations);
         matches.sort_by_key(|reservation| reservation.event.line);
-        for Reservation { event: Held { line, text, .. }, slot } in matches {
-            Event::parse(&text).iter().for_each(|event| self.join(slot, line, event, ledger));
+        for Reservation {
+            event: Held { line, text, .. },
+            slot,
+        } in matches
+        {
+            Event::parse(&text)
+                .iter()
+                .for_each(|event| self.join(slot, line, event, ledger));
         }
     }
 
     /// Frees a reserved slot that this event fits, by moving its holder to another. Each `movable` one is asked once.
-    fn vacate_for(&mut self, held: &Held, movable: &mut Vec<usize>, ledger: &Ledger<'_>) -> Option<usize> {
+    fn vacate_for(
+        &mut self,
+        held: &Held,
+        movable: &mut Vec<usize>,
+        ledger: &Ledger<'_>,
+    ) -> Option<usize> {
         let event = Event::parse(&held.text).ok()?;
         loop {
-            let fits = |index: &usize| self.misfit(self.reservations[*index].slot, &event, ledger).faults == 0;
+            let fits = |index: &usize| {
+                self.misfit(self.reservations[*index].slot, &event, ledger)
+                    .faults
+                    == 0
+            };
             let index = movable.remove(movable.iter().position(fits)?);
             let holder = self.reservations[index].event.clone();
             let open = self.open_fit(&holder.label, &Event::parse(&holder.text).ok()?, ledger);
@@ -183,7 +257,9 @@ impl<'a> Matching<'a> {
     /// Matches the events that have waited. One without a source is invented.
     pub fn match_the_rest(&mut self, ledger: &mut Ledger<'_>) {
         for Held { line, label, text } in std::mem::take(&mut self.waiting) {
-            let Ok(event) = Event::parse(&text) else { continue };
+            let Ok(event) = Event::parse(&text) else {
+                continue;
+            };
             match self.nearest(&label, &event, ledger) {
                 Some(slot) => self.join(slot, line, &event, ledger),
                 None => invented(self.case, line, &event, ledger),
@@ -196,17 +272,30 @@ impl<'a> Matching<'a> {
         let all = || (0..self.slots.len()).map(|index| (index, &self.slots[index]));
         let fits = |(misfit, _): &(Misfit, usize)| misfit.faults == 0;
         let open = self.best(self.candidates(label), event, ledger);
-        let filled = all().filter(|(index, slot)| !slot.lines.is_empty() && self.labels[*index].contains(&label));
+        let filled = all()
+            .filter(|(index, slot)| !slot.lines.is_empty() && self.labels[*index].contains(&label));
         let is_timely = |source: &Source<'_>, time| {
-            let arrival = source.record.and_then(|record| arrival_of(self.case, record.time?));
-            source.window.is_none_or(|window| window.holds(time)) || arrival.is_some_and(|window| window.holds(time))
+            let arrival = source
+                .record
+                .and_then(|record| arrival_of(self.case, record.time?));
+            source.window.is_none_or(|window| window.holds(time))
+                || arrival.is_some_and(|window| window.holds(time))
         };
-        let alike = filled.filter(|(_, slot)| event.time().is_none_or(|time| is_timely(&slot.source, time)));
-        let repeated = || self.best(alike.map(|(index, _)| index), event, ledger).filter(fits);
+        let alike = filled.filter(|(_, slot)| {
+            event
+                .time()
+                .is_none_or(|time| is_timely(&slot.source, time))
+        });
+        let repeated = || {
+            self.best(alike.map(|(index, _)| index), event, ledger)
+                .filter(fits)
+        };
         // Its label may be what is wrong.
         let relabelled = || {
             self.best(
-                all().filter(|(_, slot)| slot.required && slot.lines.is_empty()).map(|(index, _)| index),
+                all()
+                    .filter(|(_, slot)| slot.required && slot.lines.is_empty())
+                    .map(|(index, _)| index),
                 event,
                 ledger,
             )
@@ -216,7 +305,9 @@ impl<'a> Matching<'a> {
             has_action || (misfit.faults <= MOST_FAULTS && !misfit.optional)
         };
         let found = open.filter(fits).or_else(repeated).or(open.filter(is_near));
-        found.or_else(|| relabelled().filter(|(misfit, _)| misfit.faults <= MOST_FAULTS)).map(|(_, slot)| slot)
+        found
+            .or_else(|| relabelled().filter(|(misfit, _)| misfit.faults <= MOST_FAULTS))
+            .map(|(_, slot)| slot)
     }
 
     /// Offers a slot to no further event.
@@ -234,10 +325,17 @@ impl<'a> Matching<'a> {
         let Slot { source, lines, .. } = &self.slots[slot];
         ledger.timeline.add_logged(source, line, event);
 
-        let allowed =
-            if is_dropped(self.case, source) { 0 } else { source.record.map_or(1, |record| record.times_sent) };
+        let allowed = if is_dropped(self.case, source) {
+            0
+        } else {
+            source.record.map_or(1, |record| record.times_sent)
+        };
         let (wanted, logged) = (count(allowed, "time"), count(lines.len(), "time"));
-        let (did, sent) = if source.is_sent() { (None, Some(wanted.as_str())) } else { (Some(wanted.as_str()), None) };
+        let (did, sent) = if source.is_sent() {
+            (None, Some(wanted.as_str()))
+        } else {
+            (Some(wanted.as_str()), None)
+        };
         let once = Comparison {
             place: Some(Place { file: LOG, line }),
             did,
@@ -247,31 +345,61 @@ impl<'a> Matching<'a> {
         };
         let ruling = ledger.record(lines.len() <= allowed, once);
         ledger.add_repair(&ruling, || Repair::Remove { line });
-        if allowed == 0 && source.record.is_some_and(|record| record.meaning.is_chatter) {
+        if allowed == 0
+            && source
+                .record
+                .is_some_and(|record| record.meaning.is_chatter)
+        {
             return ledger.suggest(&once, || suggestion::for_chatter(source, event.action()));
         }
 
         let Inspection { fields, unchecked } = self.inspect(slot, event);
-        self.record_fields(Pair { case: self.case, source, event }, line, &fields, ledger);
+        self.record_fields(
+            Pair {
+                case: self.case,
+                source,
+                event,
+            },
+            line,
+            &fields,
+            ledger,
+        );
         self.unchecked.extend(unchecked);
     }
 
     /// Records whether a source's event is in the log. If none like it is, it may have been dropped on purpose.
     pub fn require(&self, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) {
         let ruling = record_presence(self.case, is_there, comparison, ledger);
-        let Some(source) = comparison.source().filter(|_| matches!(ruling, Ruling::Broken(_))) else { return };
-        let mut logged = self.slots.iter().filter(|slot| !slot.lines.is_empty()).map(|slot| &slot.source);
+        let Some(source) = comparison
+            .source()
+            .filter(|_| matches!(ruling, Ruling::Broken(_)))
+        else {
+            return;
+        };
+        let mut logged = self
+            .slots
+            .iter()
+            .filter(|slot| !slot.lines.is_empty())
+            .map(|slot| &slot.source);
         ledger.suggest(&comparison, || {
-            let has_lost_only_its_kind =
-                logged.clone().next().is_some() && logged.all(|other| other.stage() != source.stage());
+            let has_lost_only_its_kind = logged.clone().next().is_some()
+                && logged.all(|other| other.stage() != source.stage());
             suggestion::for_dropped(source).filter(|_| has_lost_only_its_kind)
         });
     }
 
-    fn record_fields(&self, pair: Pair<'_, '_>, line: usize, fields: &[Checked], ledger: &mut Ledger<'_>) {
+    fn record_fields(
+        &self,
+        pair: Pair<'_, '_>,
+        line: usize,
+        fields: &[Checked],
+        ledger: &mut Ledger<'_>,
+    ) {
         let mut rulings: Vec<(&Checked, Ruling)> = Vec::new();
         for field in fields {
-            let is_twin = |other: &Checked| TWINS.contains(&(&field.path, &other.path)) && other.logged == field.logged;
+            let is_twin = |other: &Checked| {
+                TWINS.contains(&(&field.path, &other.path)) && other.logged == field.logged
+            };
             let comparison = field.comparison(pair.source, line);
             let ruling = match rulings.iter().find(|(other, _)| is_twin(other)) {
                 Some((_, ruling)) if !field.kept => ruling.clone(),
@@ -284,7 +412,8 @@ impl<'a> Matching<'a> {
             });
             // An event without a path is not asked what was done to it.
             if field.path == "file.path" && field.logged.is_none() {
-                let value = || fields::ideal_event(pair.case, pair.source)["file"]["operation"].take();
+                let value =
+                    || fields::ideal_event(pair.case, pair.source)["file"]["operation"].take();
                 ledger.add_repair(&ruling, || Repair::Field {
                     line,
                     path: "file.operation".to_owned(),
@@ -302,18 +431,29 @@ impl<'a> Matching<'a> {
 /// Whether this source must not be logged: a mapping says so, or it is chatter that no mapping speaks of.
 pub fn is_dropped(case: &Case<'_>, source: &Source<'_>) -> bool {
     let is_spoken_of = || {
-        fields::declared(case, source).any(|change| matches!(change, Change::Field(path, _) if path == "event.action"))
+        fields::declared(case, source)
+            .any(|change| matches!(change, Change::Field(path, _) if path == "event.action"))
     };
-    let is_chatter = source.record.is_some_and(|record| record.meaning.is_chatter);
-    (is_chatter && !is_spoken_of()) || fields::declared(case, source).any(|change| *change == Change::Dropped)
+    let is_chatter = source
+        .record
+        .is_some_and(|record| record.meaning.is_chatter);
+    (is_chatter && !is_spoken_of())
+        || fields::declared(case, source).any(|change| *change == Change::Dropped)
 }
 
 /// Records whether a source's event, or its record, is there.
-pub fn record_presence(case: &Case<'_>, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) -> Ruling {
+pub fn record_presence(
+    case: &Case<'_>,
+    is_there: bool,
+    comparison: Comparison<'_>,
+    ledger: &mut Ledger<'_>,
+) -> Ruling {
     let ruling = ledger.record(is_there, comparison);
     if let Some(source) = comparison.source() {
         ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
-        if let (Ruling::Excused(_), Kind::HookTurn, Some(turn)) = (&ruling, source.kind, source.turn) {
+        if let (Ruling::Excused(_), Kind::HookTurn, Some(turn)) =
+            (&ruling, source.kind, source.turn)
+        {
             ledger.lost_turns.insert(turn.id.clone(), turn.usage);
         }
     }
@@ -325,7 +465,11 @@ pub fn invented(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Le
     let is_direct = event.channel() == crate::format::record::logged::Channel::Direct;
     let claim = format!("{} {}", event.action(), event.subject());
     let subject = format!("{} under the harness {}", event.action(), event.harness());
-    let hop = if is_direct && !case.knows_hook_calls() { Hop::DidToLogged } else { Hop::SentToLogged };
+    let hop = if is_direct && !case.knows_hook_calls() {
+        Hop::DidToLogged
+    } else {
+        Hop::SentToLogged
+    };
     let comparison = Comparison {
         place: Some(Place { file: LOG, line }),
         logged: Some(claim.trim_end()),

@@ -25,31 +25,57 @@ impl<'a> Collector<'a> {
     /// `sources` has one for each sent record.
     pub fn new(case: &'a Case<'a>, sources: &[Source<'a>]) -> Self {
         let slot = |source: &Source<'a>| {
-            let required = source.record.is_some_and(|record| !record.is_noise()) && !is_dropped(case, source);
-            Slot { source: *source, required, lines: Vec::new() }
+            let required =
+                source.record.is_some_and(|record| !record.is_noise()) && !is_dropped(case, source);
+            Slot {
+                source: *source,
+                required,
+                lines: Vec::new(),
+            }
         };
         let message = |source: &Source<'a>| {
             source
                 .record
                 .iter()
-                .flat_map(|record| record.event_name().into_iter().chain([record.message.as_str()]))
+                .flat_map(|record| {
+                    record
+                        .event_name()
+                        .into_iter()
+                        .chain([record.message.as_str()])
+                })
                 .collect()
         };
-        Self { case, matching: Matching::new(case, sources.iter().map(slot).collect(), message) }
+        Self {
+            case,
+            matching: Matching::new(case, sources.iter().map(slot).collect(), message),
+        }
     }
 
     pub fn event(&mut self, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
-        let attributes = event.at("raw.attributes").filter(|_| event.text("raw.otel_signal") == "logs");
-        let by_key = attributes
-            .and_then(|attributes| self.case.sent.find(|name| Some(attributes.member(name)?.plain().into_owned())));
+        let attributes = event
+            .at("raw.attributes")
+            .filter(|_| event.text("raw.otel_signal") == "logs");
+        let by_key = attributes.and_then(|attributes| {
+            self.case
+                .sent
+                .find(|name| Some(attributes.member(name)?.plain().into_owned()))
+        });
         match by_key.flatten() {
             Some(slot) => self.matching.join(slot, line, event, ledger),
             None => {
-                let own_name =
-                    attributes.and_then(|attributes| attributes.member(EVENT_NAME)?.as_str()).unwrap_or_default();
-                let names =
-                    [event.text("raw.metric_name"), event.text("raw.span_name"), own_name, event.text("message")];
-                let label = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+                let own_name = attributes
+                    .and_then(|attributes| attributes.member(EVENT_NAME)?.as_str())
+                    .unwrap_or_default();
+                let names = [
+                    event.text("raw.metric_name"),
+                    event.text("raw.span_name"),
+                    own_name,
+                    event.text("message"),
+                ];
+                let label = names
+                    .into_iter()
+                    .find(|name| !name.is_empty())
+                    .unwrap_or_default();
                 if self.matching.slots.is_empty() {
                     invented(self.case, line, event, ledger)
                 } else {
@@ -66,11 +92,20 @@ impl<'a> Collector<'a> {
         let deduplicates = required().all(|slot| has_twin(&slot.source) == slot.lines.is_empty());
         for Slot { source, lines, .. } in required() {
             let (place, did) = (
-                source.record.map(|record| Place { file: OTLP, line: record.line }),
+                source.record.map(|record| Place {
+                    file: OTLP,
+                    line: record.line,
+                }),
                 source.call.map(|call| call.subject.as_str()),
             );
-            let comparison = Comparison { place, did, sent: source.detail(), ..Comparison::of(Rule::Present, *source) };
-            self.matching.require(!lines.is_empty() || deduplicates, comparison, ledger);
+            let comparison = Comparison {
+                place,
+                did,
+                sent: source.detail(),
+                ..Comparison::of(Rule::Present, *source)
+            };
+            self.matching
+                .require(!lines.is_empty() || deduplicates, comparison, ledger);
         }
     }
 
@@ -78,9 +113,14 @@ impl<'a> Collector<'a> {
     pub fn check_order(&self, ledger: &mut Ledger<'_>) {
         let mut previous: HashMap<usize, (usize, &Source<'_>)> = HashMap::new();
         for Slot { source, lines, .. } in &self.matching.slots {
-            let Some((record, &line)) = source.record.zip(lines.first()) else { continue };
+            let Some((record, &line)) = source.record.zip(lines.first()) else {
+                continue;
+            };
             if let Some((earlier_line, earlier)) = previous.insert(record.line, (line, source)) {
-                let (sent, logged) = (format!("after {}", earlier.stage()), format!("before {}", earlier.stage()));
+                let (sent, logged) = (
+                    format!("after {}", earlier.stage()),
+                    format!("before {}", earlier.stage()),
+                );
                 let place = Some(Place { file: LOG, line });
                 ledger.record(
                     earlier_line < line,
@@ -100,7 +140,9 @@ impl<'a> Collector<'a> {
         let mut histogram = BTreeMap::new();
         let sources = self.matching.slots.iter().map(|slot| &slot.source);
         let counted = sources.filter(|source| {
-            source.record.is_some_and(|record| !is_runtime_metric(&record.message) && !record.meaning.is_chatter)
+            source.record.is_some_and(|record| {
+                !is_runtime_metric(&record.message) && !record.meaning.is_chatter
+            })
         });
         counted.for_each(|source| bump(&mut histogram, actions::usual(source)));
         histogram

@@ -18,10 +18,17 @@ fn yaml(when: Option<&Source<'_>>, change: Value) -> Option<String> {
         let exactly = |fact: Fact| {
             Some((
                 <&str>::from(&fact).to_owned(),
-                format!("^{}$", regex::escape(&source.fact(&fact)?).replace("\\-", "-")).into(),
+                format!(
+                    "^{}$",
+                    regex::escape(&source.fact(&fact)?).replace("\\-", "-")
+                )
+                .into(),
             ))
         };
-        mapping.insert("when".to_owned(), Value::Object(facts.filter_map(exactly).collect()));
+        mapping.insert(
+            "when".to_owned(),
+            Value::Object(facts.filter_map(exactly).collect()),
+        );
     }
     mapping.extend(change.as_object()?.clone());
     mapping.insert("reason".to_owned(), "Say why.".into());
@@ -35,14 +42,24 @@ pub fn for_field(pair: Pair<'_, '_>, checked: &Checked) -> Option<String> {
         return yaml(Some(pair.source), json!({ "field": path, "absent": true }));
     };
     let field = FIELDS.iter().find(|field| field.path == path);
-    let usual = field.map(|field| truth::expected(field, pair).wanted).filter(|wanted| *wanted != Wanted::Unknown);
+    let usual = field
+        .map(|field| truth::expected(field, pair).wanted)
+        .filter(|wanted| *wanted != Wanted::Unknown);
     let has_usual_source = usual.is_some_and(|wanted| wanted.accepts(logged, &pair.fidelity()));
-    let attributes = pair.source.record.iter().flat_map(|record| &record.attributes);
-    let holder = attributes.into_iter().find(|pair| as_text(&pair.1) == logged.plain());
+    let attributes = pair
+        .source
+        .record
+        .iter()
+        .flat_map(|record| &record.attributes);
+    let holder = attributes
+        .into_iter()
+        .find(|pair| as_text(&pair.1) == logged.plain());
     let change = match holder {
         _ if has_usual_source => json!({ "field": path, "from": "source" }),
         Some(attribute) => json!({ "field": path, "from": format!("sent.{}", attribute.0) }),
-        None if matches!(checked.rule, Rule::Action | Rule::Field) => json!({ "field": path, "is": logged.to_value() }),
+        None if matches!(checked.rule, Rule::Action | Rule::Field) => {
+            json!({ "field": path, "is": logged.to_value() })
+        }
         None => return None,
     };
     yaml(Some(pair.source), change)
@@ -58,5 +75,8 @@ pub fn for_added(action: &str) -> Option<String> {
 
 /// For a record that Beacon used to keep out of its log.
 pub fn for_chatter(source: &Source<'_>, action: &str) -> Option<String> {
-    yaml(Some(source), json!({ "field": "event.action", "is": action }))
+    yaml(
+        Some(source),
+        json!({ "field": "event.action", "is": action }),
+    )
 }

@@ -50,7 +50,9 @@ pub const HOOKS: Kinds = Kinds::range(Kind::HookStart, Kind::HookEnd);
 const CALL_HOOKS: Kinds = Kinds::range(Kind::HookBefore, Kind::HookAfter);
 const SUBAGENT_HOOKS: Kinds = Kinds::range(Kind::HookSubagentStart, Kind::HookSubagentStop);
 pub const CALLS: Kinds = DECISION.and(RESULT).and(CALL_HOOKS);
-const CALL_ENDS: Kinds = RESULT.and(REPEAT).and(Kinds::range(Kind::HookEffect, Kind::HookAfter));
+const CALL_ENDS: Kinds = RESULT
+    .and(REPEAT)
+    .and(Kinds::range(Kind::HookEffect, Kind::HookAfter));
 const APPROVALS: Kinds = DECISION.and(Kinds::range(Kind::HookPermission, Kind::HookDecision));
 const AGENTS: Kinds = SENT.and(HOOKS);
 pub const ALL: Kinds = AGENTS.and(INSTALL);
@@ -170,12 +172,30 @@ impl Field {
 /// The object that holds a copy of every attribute that was sent.
 pub const RAW_ATTRIBUTES: &str = "raw.attributes";
 
-const fn row(path: &'static str, rule: Rule, truth: Truth, required: Kinds, allowed: Kinds) -> Field {
-    Field { path, rule, truth, required, allowed }
+const fn row(
+    path: &'static str,
+    rule: Rule,
+    truth: Truth,
+    required: Kinds,
+    allowed: Kinds,
+) -> Field {
+    Field {
+        path,
+        rule,
+        truth,
+        required,
+        allowed,
+    }
 }
 
 const fn usage(measure: Measure, required: Kinds) -> Field {
-    row(measure.field(), Rule::Usage, Truth::Usage(measure), required, REQUESTS)
+    row(
+        measure.field(),
+        Rule::Usage,
+        Truth::Usage(measure),
+        required,
+        REQUESTS,
+    )
 }
 
 const fn never(path: &'static str, rule: Rule) -> Field {

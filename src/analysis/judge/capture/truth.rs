@@ -15,8 +15,10 @@ use crate::format::scenario::{AGENT_UID, WORKDIR, first_branch};
 use crate::store::meta::REFERENCE_HOSTNAME;
 
 /// The words of a command after which the agent may be on another branch.
-const MAY_CHANGE_BRANCH: [&str; 11] =
-    ["cd", "pushd", "checkout", "switch", "branch", "init", "clone", "rebase", "bisect", "worktree", "HEAD"];
+const MAY_CHANGE_BRANCH: [&str; 11] = [
+    "cd", "pushd", "checkout", "switch", "branch", "init", "clone", "rebase", "bisect", "worktree",
+    "HEAD",
+];
 
 pub fn expected(field: &Field, pair: Pair<'_, '_>) -> Expected {
     match field.truth {
@@ -37,7 +39,11 @@ pub fn expected(field: &Field, pair: Pair<'_, '_>) -> Expected {
 }
 
 fn of_header(fact: Header, pair: Pair<'_, '_>) -> Expected {
-    let Pair { case, source, event } = pair;
+    let Pair {
+        case,
+        source,
+        event,
+    } = pair;
     let wanted = match fact {
         Header::Time => source.window.map_or(Wanted::Unknown, |window| {
             let example = if window.from == window.to {
@@ -52,7 +58,10 @@ fn of_header(fact: Header, pair: Pair<'_, '_>) -> Expected {
                 .call
                 .filter(|_| source.record.is_some())
                 .map(|call| format!("{}, {}", call.tool.name, call.fate));
-            return Expected { did, ..Wanted::one_of(actions::accepted(source)).into() };
+            return Expected {
+                did,
+                ..Wanted::one_of(actions::accepted(source)).into()
+            };
         }
         Header::Category => Wanted::one_of([actions::category(event.action())]),
         Header::Severity => severity(pair),
@@ -70,11 +79,21 @@ fn of_header(fact: Header, pair: Pair<'_, '_>) -> Expected {
 }
 
 fn severity(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
-    let is_span = source.record.is_some_and(|record| record.envelope.signal == Signal::Traces);
+    let is_span = source
+        .record
+        .is_some_and(|record| record.envelope.signal == Signal::Traces);
     match source.record {
-        Some(record) if record.envelope.severity == "INFO" && !source.failed() => Wanted::one_of(["info"]),
-        Some(record) if !record.envelope.severity.is_empty() && record.envelope.severity != "INFO" => Wanted::Unknown,
-        Some(_) if source.failed() || matches!(source.kind, Kind::Error | Kind::Repeat) && is_span => {
+        Some(record) if record.envelope.severity == "INFO" && !source.failed() => {
+            Wanted::one_of(["info"])
+        }
+        Some(record)
+            if !record.envelope.severity.is_empty() && record.envelope.severity != "INFO" =>
+        {
+            Wanted::Unknown
+        }
+        Some(_)
+            if source.failed() || matches!(source.kind, Kind::Error | Kind::Repeat) && is_span =>
+        {
             Wanted::one_of(["info", "high"])
         }
         None if source.kind == Kind::HookRetry => Wanted::one_of(["medium"]),
@@ -104,7 +123,9 @@ fn message(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
         _ => &["tool", "command", "file"],
     };
     let logged = event.text("message").to_lowercase();
-    let is_plain = logged.chars().all(|c| c.is_alphabetic() || " .,".contains(c));
+    let is_plain = logged
+        .chars()
+        .all(|c| c.is_alphabetic() || " .,".contains(c));
     Wanted::tested(
         is_plain && stems.iter().any(|stem| logged.contains(stem)),
         format!("plain words about {}", source.stage()),
@@ -114,10 +135,19 @@ fn message(Pair { source, event, .. }: Pair<'_, '_>) -> Wanted {
 /// Whether the event could pass Beacon's size limit even with each text cut, and so may have lost fields.
 pub fn may_be_oversized(Pair { source, .. }: Pair<'_, '_>) -> bool {
     let cut_size = |value: &serde_json::Value| {
-        value.as_str().map_or_else(|| value.to_string().len(), |text| text.len().min(RAW_LIMIT))
+        value
+            .as_str()
+            .map_or_else(|| value.to_string().len(), |text| text.len().min(RAW_LIMIT))
     };
-    let sent: usize = source.record.iter().flat_map(|record| &record.attributes).map(|pair| cut_size(&pair.1)).sum();
-    let done = source.call.map_or(0, |call| call.input.to_string().len() + call.answer.as_ref().map_or(0, String::len));
+    let sent: usize = source
+        .record
+        .iter()
+        .flat_map(|record| &record.attributes)
+        .map(|pair| cut_size(&pair.1))
+        .sum();
+    let done = source.call.map_or(0, |call| {
+        call.input.to_string().len() + call.answer.as_ref().map_or(0, String::len)
+    });
     // Escapes can make a text six times as long, but hardly ever double it.
     2 * if source.record.is_some() { sent } else { done } > MAX_EVENT_BYTES
 }
@@ -128,24 +158,39 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
     let directory = source.hook.and_then(|hook| hook.meaning.directory.as_ref());
     let wanted = match fact {
         GuestFact::Hostname => Wanted::if_known(
-            (!case.tests_beacon()).then_some(REFERENCE_HOSTNAME).into_iter().chain(case.meta.hostname()),
+            (!case.tests_beacon())
+                .then_some(REFERENCE_HOSTNAME)
+                .into_iter()
+                .chain(case.meta.hostname()),
         ),
         GuestFact::UserName => {
-            return Wanted::one_of([if by_root { "root" } else { "agent" }]).optional_if(!case.tests_beacon());
+            return Wanted::one_of([if by_root { "root" } else { "agent" }])
+                .optional_if(!case.tests_beacon());
         }
         GuestFact::UserId => Wanted::one_of([if by_root { 0 } else { AGENT_UID }.to_string()]),
-        GuestFact::Origin => Wanted::one_of(["local"].into_iter().chain((case.meta.via() == Via::Ci).then_some("ci"))),
-        GuestFact::Destinations => destinations(case, "local_jsonl", |destination| format!("{destination}_hec")),
+        GuestFact::Origin => Wanted::one_of(
+            ["local"]
+                .into_iter()
+                .chain((case.meta.via() == Via::Ci).then_some("ci")),
+        ),
+        GuestFact::Destinations => destinations(case, "local_jsonl", |destination| {
+            format!("{destination}_hec")
+        }),
         GuestFact::DestinationModes => destinations(case, "file", |_| "hec".to_owned()),
         // One of the install events is the earlier build's.
-        GuestFact::BeaconVersion if source.kind == Kind::Install && case.meta.build.upgraded_from.is_some() => {
+        GuestFact::BeaconVersion
+            if source.kind == Kind::Install && case.meta.build.upgraded_from.is_some() =>
+        {
             Wanted::Unknown
         }
         GuestFact::BeaconVersion => Wanted::if_known(&case.meta.build.version),
         GuestFact::AgentVersion => Wanted::if_known(case.meta.agent_version()),
         GuestFact::Directory => match session(pair) {
             _ if directory.is_some() => Wanted::one_of(directory),
-            Some(session) if case.evidence.coverage.journal.is_whole() || !has_run(pair, &["cd", "pushd"]) => {
+            Some(session)
+                if case.evidence.coverage.journal.is_whole()
+                    || !has_run(pair, &["cd", "pushd"]) =>
+            {
                 Wanted::if_known(&session.directories)
             }
             _ => Wanted::Unknown,
@@ -157,28 +202,43 @@ fn of_guest(fact: GuestFact, pair: Pair<'_, '_>) -> Expected {
 
 /// A list with a word for the log, and then one for each destination.
 fn destinations(case: &Case<'_>, of_log: &str, word: fn(Destination) -> String) -> Wanted {
-    let words: Vec<String> = [of_log.to_owned()].into_iter().chain(case.destinations().into_iter().map(word)).collect();
+    let words: Vec<String> = [of_log.to_owned()]
+        .into_iter()
+        .chain(case.destinations().into_iter().map(word))
+        .collect();
     Wanted::one_of([words.join(",")])
 }
 
 fn session<'a>(Pair { case, source, .. }: Pair<'a, '_>) -> Option<&'a Session> {
-    case.did.sessions.get(source.session.or(case.did.main_session.as_deref())?)
+    case.did
+        .sessions
+        .get(source.session.or(case.did.main_session.as_deref())?)
 }
 
 /// Whether any command of the run has one of these words.
 fn has_run(Pair { case, .. }: Pair<'_, '_>, words: &[&str]) -> bool {
-    let commands = case.did.calls.iter().filter_map(|call| call.tool.command.as_deref());
-    commands.flat_map(|command| command.split(|c: char| !c.is_alphanumeric())).any(|word| words.contains(&word))
+    let commands = case
+        .did
+        .calls
+        .iter()
+        .filter_map(|call| call.tool.command.as_deref());
+    commands
+        .flat_map(|command| command.split(|c: char| !c.is_alphanumeric()))
+        .any(|word| words.contains(&word))
 }
 
 /// An agent notes the branch when it starts, so the journal does not show a later change.
 fn branch(pair: Pair<'_, '_>) -> Expected {
     let case = pair.case;
     let known = session(pair).filter(|_| !has_run(pair, &MAY_CHANGE_BRANCH));
-    let told = pair.source.hook.and_then(|hook| hook.meaning.directory.as_deref());
+    let told = pair
+        .source
+        .hook
+        .and_then(|hook| hook.meaning.directory.as_deref());
     match known {
         Some(session) if case.evidence.coverage.journal.is_whole() => {
-            Wanted::one_of(session.branches.iter().flatten()).optional_if(session.branches.contains(&None))
+            Wanted::one_of(session.branches.iter().flatten())
+                .optional_if(session.branches.contains(&None))
         }
         // The guest is as we made it, unless `setup` has changed that.
         Some(session) if case.scenario.setup.is_none() => match told {
@@ -190,12 +250,19 @@ fn branch(pair: Pair<'_, '_>) -> Expected {
     }
 }
 
-fn of_envelope(fact: EnvelopeFact, path: &str, Pair { case, source, .. }: Pair<'_, '_>) -> Expected {
-    let Some(record) = source.record else { return Wanted::Nothing.into() };
+fn of_envelope(
+    fact: EnvelopeFact,
+    path: &str,
+    Pair { case, source, .. }: Pair<'_, '_>,
+) -> Expected {
+    let Some(record) = source.record else {
+        return Wanted::Nothing.into();
+    };
     let (envelope, point) = (&record.envelope, record.envelope.point());
     let (metric, trace) = (envelope.metric.as_deref(), envelope.trace.as_deref());
     let id = |id: Option<&String>| Wanted::one_of(id.filter(|id| !id.is_empty()));
-    let only_of = |signal, value: &String| Wanted::one_of((envelope.signal == signal).then_some(value));
+    let only_of =
+        |signal, value: &String| Wanted::one_of((envelope.signal == signal).then_some(value));
     let sum = point.filter(|point| point.shape != "Gauge");
     let wanted = match fact {
         EnvelopeFact::Signal => Wanted::one_of([<&str>::from(envelope.signal)]),
@@ -206,12 +273,18 @@ fn of_envelope(fact: EnvelopeFact, path: &str, Pair { case, source, .. }: Pair<'
         EnvelopeFact::Unit => Wanted::one_of(metric.map(|metric| &metric.unit)),
         EnvelopeFact::Value => point.map_or(Wanted::Nothing, |point| Wanted::Amount(point.value)),
         EnvelopeFact::Shape => Wanted::one_of(point.map(|point| &point.shape)),
-        EnvelopeFact::Temporality => {
-            Wanted::one_of(sum.map(|point| if point.cumulative { "Cumulative" } else { "Delta" }))
-        }
+        EnvelopeFact::Temporality => Wanted::one_of(sum.map(|point| {
+            if point.cumulative {
+                "Cumulative"
+            } else {
+                "Delta"
+            }
+        })),
         EnvelopeFact::Monotonic => sum
             .filter(|point| point.shape == "Sum")
-            .map_or(Wanted::Nothing, |point| Wanted::Json(point.monotonic.into())),
+            .map_or(Wanted::Nothing, |point| {
+                Wanted::Json(point.monotonic.into())
+            }),
         EnvelopeFact::TraceId => id(trace.map(|trace| &trace.id)),
         EnvelopeFact::SpanId => id(trace.map(|trace| &trace.span_id)),
         EnvelopeFact::ParentSpanId => id(trace.map(|trace| &trace.parent_span_id)),
@@ -222,36 +295,61 @@ fn of_envelope(fact: EnvelopeFact, path: &str, Pair { case, source, .. }: Pair<'
 
 fn prompt(Pair { case, source, .. }: Pair<'_, '_>) -> Expected {
     let done = source.prompt.and_then(|(_, prompt)| prompt.text.clone());
-    let sent = source.record.and_then(|record| record.prompt()).map(str::to_owned);
+    let sent = source
+        .record
+        .and_then(|record| record.prompt())
+        .map(str::to_owned);
     let wanted = match source.record {
         // It was withheld, which did to sent reports.
         Some(_) if sent.is_none() => return Wanted::Unknown.optional_if(true),
         Some(_) if case.is_tapped() => sent,
         None if source.hook.is_some() => source.hook.and_then(|hook| hook.meaning.prompt.clone()),
-        _ => done.clone().or(sent.filter(|sent| !crate::analysis::judge::fidelity::is_altered(sent))),
+        _ => done
+            .clone()
+            .or(sent.filter(|sent| !crate::analysis::judge::fidelity::is_altered(sent))),
     };
-    Expected { did: done, ..wanted.map_or(Wanted::Unknown, |text| Wanted::Text(text, TEXT_LIMIT)).into() }
+    Expected {
+        did: done,
+        ..wanted
+            .map_or(Wanted::Unknown, |text| Wanted::Text(text, TEXT_LIMIT))
+            .into()
+    }
 }
 
 fn model(pair: Pair<'_, '_>) -> Wanted {
     match pair.source.record {
         Some(record) => Wanted::one_of(&record.meaning.model),
         None => {
-            let told = pair.source.hook.and_then(|hook| hook.meaning.model.as_ref());
-            Wanted::if_known(told.into_iter().chain(session(pair).iter().flat_map(|session| &session.models)))
+            let told = pair
+                .source
+                .hook
+                .and_then(|hook| hook.meaning.model.as_ref());
+            Wanted::if_known(
+                told.into_iter()
+                    .chain(session(pair).iter().flat_map(|session| &session.models)),
+            )
         }
     }
 }
 
 fn token_type(Pair { source, event, .. }: Pair<'_, '_>) -> Expected {
-    let mut sent = source.record.iter().flat_map(|record| &record.attributes).map(|pair| as_text(&pair.1));
+    let mut sent = source
+        .record
+        .iter()
+        .flat_map(|record| &record.attributes)
+        .map(|pair| as_text(&pair.1));
     let logged = event.text("gen_ai.token.type");
     match source.record.map(|record| &record.meaning.detail) {
         Some(Detail::Amount(Some(measure), _)) => {
             let example = sent.find(|word| Measure::of_token_type(word) == Some(*measure));
-            Wanted::tested(Measure::of_token_type(logged) == Some(*measure), example.unwrap_or_default()).into()
+            Wanted::tested(
+                Measure::of_token_type(logged) == Some(*measure),
+                example.unwrap_or_default(),
+            )
+            .into()
         }
         // Such as a total, which counts towards nothing.
-        _ => Wanted::tested(sent.any(|word| word == logged), "the type that was sent").optional_if(true),
+        _ => Wanted::tested(sent.any(|word| word == logged), "the type that was sent")
+            .optional_if(true),
     }
 }

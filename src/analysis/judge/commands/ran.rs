@@ -38,7 +38,14 @@ impl Ran<'_> {
         copy_of: Option<&str>,
         ledger: &mut Ledger<'_>,
     ) {
-        let (name, Claim { field, wanted, found }) = (self.run.name(), claim);
+        let (
+            name,
+            Claim {
+                field,
+                wanted,
+                found,
+            },
+        ) = (self.run.name(), claim);
         let comparison = Comparison::new(rule, Hop::DidToLogged, Subject::Named(&name));
         ledger.record(
             kept,
@@ -60,7 +67,11 @@ impl Ran<'_> {
         self.hold(
             Rule::Report,
             report.is_some(),
-            Claim { field: "stdout", wanted: "JSON", found: &self.run.ending() },
+            Claim {
+                field: "stdout",
+                wanted: "JSON",
+                found: &self.run.ending(),
+            },
             ledger,
         );
         report

@@ -12,53 +12,96 @@ use crate::format::record::json::items;
 use crate::format::scenario::{Install, Rule};
 
 pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
-    let changes =
-        all.iter().filter(|ran| matches!(ran.run.verb(), Some(Verb::Install | Verb::Configure | Verb::Uninstall)));
-    let changes: Vec<(&Ran<'_>, &Host)> = changes.filter_map(|ran| Some((ran, ran.run.host.as_ref()?))).collect();
-    for (ran, host) in changes.iter().filter(|(ran, _)| ran.run.moment != Moment::EarlierBuild) {
-        plan.settings.iter().for_each(|(file, own)| survives(file, own, ran, host, ledger));
+    let changes = all.iter().filter(|ran| {
+        matches!(
+            ran.run.verb(),
+            Some(Verb::Install | Verb::Configure | Verb::Uninstall)
+        )
+    });
+    let changes: Vec<(&Ran<'_>, &Host)> = changes
+        .filter_map(|ran| Some((ran, ran.run.host.as_ref()?)))
+        .collect();
+    for (ran, host) in changes
+        .iter()
+        .filter(|(ran, _)| ran.run.moment != Moment::EarlierBuild)
+    {
+        plan.settings
+            .iter()
+            .for_each(|(file, own)| survives(file, own, ran, host, ledger));
     }
     // A system install takes two commands, and only the second leaves the user's settings whole.
-    let mut results = changes.chunk_by(|(a, _), (b, _)| a.run.moment == b.run.moment).filter_map(<[_]>::last);
-    let Some((_, first)) = results.find(|(ran, _)| ran.run.moment == Moment::Install) else { return };
-    for (ran, host) in results.filter(|(ran, _)| ran.step.is_none() && ran.run.moment != Moment::Probe) {
+    let mut results = changes
+        .chunk_by(|(a, _), (b, _)| a.run.moment == b.run.moment)
+        .filter_map(<[_]>::last);
+    let Some((_, first)) = results.find(|(ran, _)| ran.run.moment == Moment::Install) else {
+        return;
+    };
+    for (ran, host) in
+        results.filter(|(ran, _)| ran.step.is_none() && ran.run.moment != Moment::Probe)
+    {
         is_as_after_first_install(first, ran, host, ledger);
     }
-    if let Some((ran, host)) = changes.iter().rfind(|(ran, _)| ran.run.moment == Moment::Install) {
+    if let Some((ran, host)) = changes
+        .iter()
+        .rfind(|(ran, _)| ran.run.moment == Moment::Install)
+    {
         has_each_hook_once(ran, host, ledger);
     }
 }
 
 /// A file's settings, where it is of a kind that has any and is not broken.
 fn parse(file: &str, text: &str) -> Option<Value> {
-    if file.ends_with(".toml") { toml::from_str(text).ok() } else { serde_json::from_str(text).ok() }
+    if file.ends_with(".toml") {
+        toml::from_str(text).ok()
+    } else {
+        serde_json::from_str(text).ok()
+    }
 }
 
 /// Each value that is no object, by its dotted path.
 fn entries(settings: &Value) -> BTreeMap<String, &Value> {
-    let Some(members) = settings.as_object() else { return BTreeMap::from([(String::new(), settings)]) };
+    let Some(members) = settings.as_object() else {
+        return BTreeMap::from([(String::new(), settings)]);
+    };
     let under = |(name, member)| {
-        entries(member).into_iter().map(move |(path, value)| match path.as_str() {
-            "" => (String::clone(name), value),
-            _ => (format!("{name}.{path}"), value),
-        })
+        entries(member)
+            .into_iter()
+            .map(move |(path, value)| match path.as_str() {
+                "" => (String::clone(name), value),
+                _ => (format!("{name}.{path}"), value),
+            })
     };
     members.iter().flat_map(under).collect()
 }
 
 fn survives(file: &str, own: &str, ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
     // Only the files that Beacon configures are looked at.
-    let Some(now) =
-        host.settings.get(file).map(String::as_str).or(host.watched.iter().any(|one| one == file).then_some(""))
+    let Some(now) = host.settings.get(file).map(String::as_str).or(host
+        .watched
+        .iter()
+        .any(|one| one == file)
+        .then_some(""))
     else {
         return;
     };
     let Some(own_settings) = parse(file, own) else {
-        let copies: Vec<&String> =
-            host.settings.iter().filter(|(path, _)| path.starts_with(file)).map(|(_, text)| text).collect();
+        let copies: Vec<&String> = host
+            .settings
+            .iter()
+            .filter(|(path, _)| path.starts_with(file))
+            .map(|(_, text)| text)
+            .collect();
         let is_kept = copies.iter().any(|text| text.contains(own.trim()));
-        let found = if copies.len() > 1 { "other text in both" } else { "other text, and no backup" };
-        let claim = Claim { field: file, wanted: "the user's text, in the file or in a backup beside it", found };
+        let found = if copies.len() > 1 {
+            "other text in both"
+        } else {
+            "other text, and no backup"
+        };
+        let claim = Claim {
+            field: file,
+            wanted: "the user's text, in the file or in a backup beside it",
+            found,
+        };
         return ran.hold(Rule::Settings, is_kept, claim, ledger);
     };
     let now = parse(file, now).unwrap_or_default();
@@ -69,8 +112,20 @@ fn survives(file: &str, own: &str, ran: &Ran<'_>, host: &Host, ledger: &mut Ledg
             Value::Array(own_items) => own_items.iter().all(|item| items(found).contains(item)),
             _ => *found == wanted,
         });
-        let (field, found) = (format!("{file}: {path}"), found.map_or("nothing".to_owned(), ToString::to_string));
-        ran.hold(Rule::Settings, is_kept, Claim { field: &field, wanted: &wanted.to_string(), found: &found }, ledger);
+        let (field, found) = (
+            format!("{file}: {path}"),
+            found.map_or("nothing".to_owned(), ToString::to_string),
+        );
+        ran.hold(
+            Rule::Settings,
+            is_kept,
+            Claim {
+                field: &field,
+                wanted: &wanted.to_string(),
+                found: &found,
+            },
+            ledger,
+        );
     }
 }
 
@@ -78,13 +133,28 @@ fn is_as_after_first_install(first: &Host, ran: &Ran<'_>, host: &Host, ledger: &
     for file in &first.watched {
         let texts = [first, host].map(|host| host.settings.get(file).map_or("", String::as_str));
         let [Some(wanted), Some(found)] = texts.map(|text| parse(file, text)) else {
-            ran.compare(Rule::Settings, Claim { field: file, wanted: texts[0], found: texts[1] }, ledger);
+            ran.compare(
+                Rule::Settings,
+                Claim {
+                    field: file,
+                    wanted: texts[0],
+                    found: texts[1],
+                },
+                ledger,
+            );
             continue;
         };
         let (wanted, found) = (entries(&wanted), entries(&found));
-        for path in wanted.keys().chain(found.keys().filter(|path| !wanted.contains_key(*path))) {
+        for path in wanted
+            .keys()
+            .chain(found.keys().filter(|path| !wanted.contains_key(*path)))
+        {
             let [wanted, found] = [&wanted, &found].map(|entries| entries.get(path).copied());
-            let claim = Claim { field: &format!("{file}: {path}"), wanted: &shown(wanted), found: &shown(found) };
+            let claim = Claim {
+                field: &format!("{file}: {path}"),
+                wanted: &shown(wanted),
+                found: &shown(found),
+            };
             ran.hold(Rule::Settings, wanted == found, claim, ledger);
         }
     }
@@ -100,11 +170,26 @@ fn shown(value: Option<&Value>) -> String {
 
 /// After an upgrade there is no first install to compare with.
 fn has_each_hook_once(ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
-    for (index, hook) in host.hooks.iter().enumerate().filter(|(index, hook)| !host.hooks[..*index].contains(hook)) {
-        let found = count(host.hooks[index..].iter().filter(|other| *other == hook).count(), "time");
+    for (index, hook) in host
+        .hooks
+        .iter()
+        .enumerate()
+        .filter(|(index, hook)| !host.hooks[..*index].contains(hook))
+    {
+        let found = count(
+            host.hooks[index..]
+                .iter()
+                .filter(|other| *other == hook)
+                .count(),
+            "time",
+        );
         ran.compare(
             Rule::Settings,
-            Claim { field: &format!("the hook {hook}"), wanted: "1 time", found: &found },
+            Claim {
+                field: &format!("the hook {hook}"),
+                wanted: "1 time",
+                found: &found,
+            },
             ledger,
         );
     }

@@ -21,29 +21,55 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
         }
     }
     let was_run = |moment: &Moment| all.iter().any(|ran| ran.run.moment == *moment);
-    let missing = case.scenario.operations().filter(|(moment, _)| !was_run(moment)).count();
+    let missing = case
+        .scenario
+        .operations()
+        .filter(|(moment, _)| !was_run(moment))
+        .count();
     let steps = format!("{} of `before` and `after`", count(missing, "step"));
     match missing {
         0 => {}
-        _ if case.is_replay() => _ = findings.info("commands", format!("a replay leaves out {steps}")),
-        _ if !case.tests_beacon() => {
-            _ = findings.info("commands", format!("the reference collector has no commands for {steps}"))
+        _ if case.is_replay() => {
+            _ = findings.info("commands", format!("a replay leaves out {steps}"))
         }
-        _ => _ = findings.warn(rule_check(Rule::Step), format!("the run has no record of {steps}")),
+        _ if !case.tests_beacon() => {
+            _ = findings.info(
+                "commands",
+                format!("the reference collector has no commands for {steps}"),
+            )
+        }
+        _ => {
+            _ = findings.warn(
+                rule_check(Rule::Step),
+                format!("the run has no record of {steps}"),
+            )
+        }
     }
 }
 
 /// One that the runner started of its own accord. A hang, and the wrapper around the agent, have checks of their own.
 fn check_own_command(ran: &Ran<'_>, ledger: &mut Ledger<'_>) {
     let run = ran.run;
-    let Some(code) = run.code.filter(|_| run.verb() != Some(Verb::CiExec) && run.moment != Moment::EarlierBuild) else {
+    let Some(code) = run
+        .code
+        .filter(|_| run.verb() != Some(Verb::CiExec) && run.moment != Moment::EarlierBuild)
+    else {
         return;
     };
     let (wanted, kept) = match run.moment {
         Moment::Session => ("exit 0", code == 0),
         _ => ("no crash", !is_crash(code, &run.text())),
     };
-    ran.hold(Rule::Step, kept, Claim { field: "code", wanted, found: &run.ending() }, ledger);
+    ran.hold(
+        Rule::Step,
+        kept,
+        Claim {
+            field: "code",
+            wanted,
+            found: &run.ending(),
+        },
+        ledger,
+    );
 }
 
 fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings: &mut Findings) {
@@ -51,27 +77,69 @@ fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings
     // A step may ask for any code, but never for a panic.
     let ended_well = run.code == Some(step.exit.into()) && !is_crash(0, &text);
     let mut hold = |kept, field: &str, wanted: &str, found: &str| {
-        ran.hold(Rule::Step, kept, Claim { field, wanted, found }, ledger)
+        ran.hold(
+            Rule::Step,
+            kept,
+            Claim {
+                field,
+                wanted,
+                found,
+            },
+            ledger,
+        )
     };
-    hold(ended_well, "code", &format!("exit {}", step.exit), &run.ending());
+    hold(
+        ended_well,
+        "code",
+        &format!("exit {}", step.exit),
+        &run.ending(),
+    );
     for wanted in &step.contains {
-        hold(text.contains(wanted), "stdout", &format!("output with {}", quote(wanted)), &text);
+        hold(
+            text.contains(wanted),
+            "stdout",
+            &format!("output with {}", quote(wanted)),
+            &text,
+        );
     }
     for unwanted in &step.lacks {
         let line = text.lines().find(|line| line.contains(unwanted));
-        hold(!text.contains(unwanted), "stdout", &format!("output without {}", quote(unwanted)), line.unwrap_or(&text));
+        hold(
+            !text.contains(unwanted),
+            "stdout",
+            &format!("output without {}", quote(unwanted)),
+            line.unwrap_or(&text),
+        );
     }
     for file in &step.creates {
-        hold(run.created.contains(file), "created", &format!("the file {file}"), "no such file");
+        hold(
+            run.created.contains(file),
+            "created",
+            &format!("the file {file}"),
+            "no such file",
+        );
     }
-    let (json, streams) = (run.json(), serde_json::json!({ "stdout": run.stdout, "stderr": run.stderr }));
+    let (json, streams) = (
+        run.json(),
+        serde_json::json!({ "stdout": run.stdout, "stderr": run.stderr }),
+    );
     let mut hold_at = |path: &str, wanted: &str, fits: &dyn Fn(&Value) -> bool| {
-        let document = if streams.get(path).is_some() { Some(&streams) } else { json.as_ref() };
-        let values = document.map(|document| values_at(document, path)).unwrap_or_default();
+        let document = if streams.get(path).is_some() {
+            Some(&streams)
+        } else {
+            json.as_ref()
+        };
+        let values = document
+            .map(|document| values_at(document, path))
+            .unwrap_or_default();
         let found = match (document, values.as_slice()) {
             (None, _) => format!("no JSON: {text}"),
             (_, []) => "nothing".to_owned(),
-            (_, values) => values.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+            (_, values) => values
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
         };
         hold(values.into_iter().any(fits), path, wanted, &found);
     };
@@ -85,11 +153,19 @@ fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings
     }
     for (path, pattern) in &step.matches {
         let regex = Regex::new(pattern).ok();
-        let fits =
-            |found: &Value| !found.is_null() && regex.as_ref().is_some_and(|regex| regex.is_match(&as_text(found)));
+        let fits = |found: &Value| {
+            !found.is_null()
+                && regex
+                    .as_ref()
+                    .is_some_and(|regex| regex.is_match(&as_text(found)))
+        };
         hold_at(path, &format!("a match of /{pattern}/"), &fits);
     }
-    if let Some(why) = step.why.as_ref().filter(|_| ledger.times_broken(Rule::Step) > before) {
+    if let Some(why) = step
+        .why
+        .as_ref()
+        .filter(|_| ledger.times_broken(Rule::Step) > before)
+    {
         findings.info("commands.why", format!("{}: {why}", run.name()));
     }
 }
@@ -106,16 +182,26 @@ fn is_populated(value: &Value) -> bool {
 
 /// Follows a dotted path. A number picks an item of a list, and `*` every item or member.
 fn values_at<'v>(value: &'v Value, path: &str) -> Vec<&'v Value> {
-    let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
+    let (key, rest) = path
+        .split_once('.')
+        .map_or((path, None), |(key, rest)| (key, Some(rest)));
     let next: Vec<&Value> = match (value, key) {
         (Value::Object(members), _) if members.contains_key(path) => return vec![&members[path]],
         (Value::Object(members), "*") => members.values().collect(),
         (Value::Array(items), "*") => items.iter().collect(),
-        (Value::Array(items), _) => key.parse().ok().and_then(|index: usize| items.get(index)).into_iter().collect(),
+        (Value::Array(items), _) => key
+            .parse()
+            .ok()
+            .and_then(|index: usize| items.get(index))
+            .into_iter()
+            .collect(),
         _ => value.get(key).into_iter().collect(),
     };
     match rest {
-        Some(rest) => next.into_iter().flat_map(|value| values_at(value, rest)).collect(),
+        Some(rest) => next
+            .into_iter()
+            .flat_map(|value| values_at(value, rest))
+            .collect(),
         None => next,
     }
 }
@@ -129,7 +215,10 @@ mod tests {
     #[test]
     fn a_path_reaches_into_lists() {
         let report = json!({ "checks": [{ "name": "a" }, { "name": "b" }], "x.y": 1 });
-        assert_eq!(values_at(&report, "checks.*.name"), [&json!("a"), &json!("b")]);
+        assert_eq!(
+            values_at(&report, "checks.*.name"),
+            [&json!("a"), &json!("b")]
+        );
         assert_eq!(values_at(&report, "checks.1.name"), [&json!("b")]);
         assert_eq!(values_at(&report, "x.y"), [&json!(1)]);
         assert!(values_at(&report, "checks.2.name").is_empty());

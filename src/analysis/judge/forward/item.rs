@@ -43,15 +43,27 @@ pub struct Difference<'a> {
 
 impl Difference<'_> {
     pub fn exposes_a_secret(&self) -> bool {
-        self.forwarded.is_some() && self.logged.as_ref().is_some_and(|logged| logged.contains(MASK))
+        self.forwarded.is_some()
+            && self
+                .logged
+                .as_ref()
+                .is_some_and(|logged| logged.contains(MASK))
     }
 }
 
 fn flatten(prefix: &str, value: &Value, into: &mut BTreeMap<String, Value>) {
     match value {
         Value::Object(members) => {
-            let path = |name| if prefix.is_empty() { String::clone(name) } else { format!("{prefix}.{name}") };
-            members.iter().for_each(|(name, member)| flatten(&path(name), member, into));
+            let path = |name| {
+                if prefix.is_empty() {
+                    String::clone(name)
+                } else {
+                    format!("{prefix}.{name}")
+                }
+            };
+            members
+                .iter()
+                .for_each(|(name, member)| flatten(&path(name), member, into));
         }
         Value::Null => {}
         leaf => drop(into.insert(prefix.to_owned(), leaf.clone())),
@@ -72,15 +84,29 @@ impl Item {
             Destination::Falcon => fields_of("", &whole),
             Destination::Splunk => fields_of("raw.attributes", &whole["raw"]["attributes"]),
         };
-        let value = event.at("raw.metric_value").filter(|_| destination == Destination::Splunk);
+        let value = event
+            .at("raw.metric_value")
+            .filter(|_| destination == Destination::Splunk);
         fields.extend(value.map(|value| ("raw.metric_value".to_owned(), value.to_value())));
         fields.remove("timestamp");
         // A whole metric has no time of its own, so each exporter gives it the moment at which it is read.
         let is_whole_metric = event.channel() == Channel::Metrics && !event.has("raw.metric_value");
-        let second = event.time().filter(|_| !is_whole_metric).map(|time| time.as_second());
-        let (name, is_summary) =
-            (event.text("message").to_owned(), is_whole_metric && destination == Destination::Splunk);
-        Self { place, name, second, fields, is_summary, is_partial: event.has("field_truncated") }
+        let second = event
+            .time()
+            .filter(|_| !is_whole_metric)
+            .map(|time| time.as_second());
+        let (name, is_summary) = (
+            event.text("message").to_owned(),
+            is_whole_metric && destination == Destination::Splunk,
+        );
+        Self {
+            place,
+            name,
+            second,
+            fields,
+            is_summary,
+            is_partial: event.has("field_truncated"),
+        }
     }
 
     pub fn of_envelope(destination: Destination, place: Place, envelope: &Value) -> Self {
@@ -90,28 +116,62 @@ impl Item {
             Destination::Falcon => {
                 let mut fields = fields_of("", event);
                 fields.retain(|field, _| !["timestamp", "@timestamp"].contains(&field.as_str()));
-                second = event["timestamp"].as_str().and_then(parse_time).map(|time| time.as_second());
-                (event["message"].as_str().unwrap_or_default().to_owned(), fields)
+                second = event["timestamp"]
+                    .as_str()
+                    .and_then(parse_time)
+                    .map(|time| time.as_second());
+                (
+                    event["message"].as_str().unwrap_or_default().to_owned(),
+                    fields,
+                )
             }
             Destination::Splunk => of_splunk(envelope),
         };
-        Self { place, name, second, fields, is_summary: false, is_partial: false }
+        Self {
+            place,
+            name,
+            second,
+            fields,
+            is_summary: false,
+            is_partial: false,
+        }
     }
 
     /// How a forwarded event differs from this logged one. A text that the log has only cut may arrive whole.
-    pub fn differences<'a>(&'a self, forwarded: &'a Self, destination: Destination) -> Vec<Difference<'a>> {
+    pub fn differences<'a>(
+        &'a self,
+        forwarded: &'a Self,
+        destination: Destination,
+    ) -> Vec<Difference<'a>> {
         // Splunk adds fields of its own.
         let may_add = self.is_partial || destination == Destination::Splunk;
-        let added = forwarded.fields.keys().filter(|field| !may_add && !self.fields.contains_key(*field));
+        let added = forwarded
+            .fields
+            .keys()
+            .filter(|field| !may_add && !self.fields.contains_key(*field));
         let difference = |field: &'a String| {
             let (logged, forwarded) = (self.fields.get(field), forwarded.fields.get(field));
-            let is_same_number = logged.and_then(number).zip(forwarded.and_then(number)).is_some_and(|(a, b)| a == b);
-            let difference = Difference { field, logged: logged.map(as_text), forwarded: forwarded.map(as_text) };
-            let is_cut = difference.forwarded.is_some() && difference.logged.as_deref().is_some_and(is_altered);
-            let is_same = is_same_number || difference.logged == difference.forwarded || field == "field_truncated";
+            let is_same_number = logged
+                .and_then(number)
+                .zip(forwarded.and_then(number))
+                .is_some_and(|(a, b)| a == b);
+            let difference = Difference {
+                field,
+                logged: logged.map(as_text),
+                forwarded: forwarded.map(as_text),
+            };
+            let is_cut = difference.forwarded.is_some()
+                && difference.logged.as_deref().is_some_and(is_altered);
+            let is_same = is_same_number
+                || difference.logged == difference.forwarded
+                || field == "field_truncated";
             (!is_same && (difference.exposes_a_secret() || !is_cut)).then_some(difference)
         };
-        self.fields.keys().chain(added).filter_map(difference).collect()
+        self.fields
+            .keys()
+            .chain(added)
+            .filter_map(difference)
+            .collect()
     }
 }
 
@@ -121,8 +181,13 @@ fn of_splunk(envelope: &Value) -> (String, BTreeMap<String, Value>) {
     let mut fields = fields_of("raw.attributes", &envelope["fields"]);
     flatten("raw.attributes", &event["attributes"], &mut fields);
     let members = envelope["fields"].as_object().into_iter().flatten();
-    let metric = members.into_iter().find_map(|(key, value)| Some((key.strip_prefix(METRIC_KEY)?, value)));
+    let metric = members
+        .into_iter()
+        .find_map(|(key, value)| Some((key.strip_prefix(METRIC_KEY)?, value)));
     fields.extend(metric.map(|(_, value)| ("raw.metric_value".to_owned(), value.clone())));
-    let name = metric.map(|(name, _)| name).or(event.as_str()).or(event["name"].as_str());
+    let name = metric
+        .map(|(name, _)| name)
+        .or(event.as_str())
+        .or(event["name"].as_str());
     (name.unwrap_or_default().to_owned(), fields)
 }

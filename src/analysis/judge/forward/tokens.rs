@@ -25,8 +25,15 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(case: &Case<'_>) -> Result<Self> {
-        let tokens: Vec<String> = case.destinations().into_iter().map(|to| to.token(case.canary())).collect();
-        Ok(Self { finder: Finder::new(tokens.iter().map(|token| Sought::AnyPart(token)), "")?, logged: Vec::new() })
+        let tokens: Vec<String> = case
+            .destinations()
+            .into_iter()
+            .map(|to| to.token(case.canary()))
+            .collect();
+        Ok(Self {
+            finder: Finder::new(tokens.iter().map(|token| Sought::AnyPart(token)), "")?,
+            logged: Vec::new(),
+        })
     }
 
     /// The text before a token, which says how it got there.
@@ -34,26 +41,53 @@ impl Tokens {
         let start = self.finder.find(text.as_bytes()).first()?.range.start;
         Some(format!(
             "{}<the token>",
-            text.get(text.floor_char_boundary(start.saturating_sub(50))..start).unwrap_or_default()
+            text.get(text.floor_char_boundary(start.saturating_sub(50))..start)
+                .unwrap_or_default()
         ))
     }
 
     pub fn line(&mut self, number: usize, line: &str) {
-        self.logged.extend(self.lead(line).map(|lead| (number, lead)));
+        self.logged
+            .extend(self.lead(line).map(|lead| (number, lead)));
     }
 
     pub fn finish(&self, case: &Case<'_>, ledger: &mut Ledger<'_>) {
         let mut hold = |holder: &str, place, found: Option<&str>| {
             let comparison = Comparison::new(Rule::Token, Hop::DidToLogged, Subject::Named(holder));
-            ledger.record(found.is_none(), Comparison { place, did: Some("no token"), logged: found, ..comparison });
+            ledger.record(
+                found.is_none(),
+                Comparison {
+                    place,
+                    did: Some("no token"),
+                    logged: found,
+                    ..comparison
+                },
+            );
         };
         hold("the log", None, None);
-        self.logged.iter().for_each(|(line, lead)| hold("the log", Some(Place { file: LOG, line: *line }), Some(lead)));
+        self.logged.iter().for_each(|(line, lead)| {
+            hold(
+                "the log",
+                Some(Place {
+                    file: LOG,
+                    line: *line,
+                }),
+                Some(lead),
+            )
+        });
         for said in said::all(case).filter(|said| !said.file.is_some_and(is_private_settings)) {
-            hold(&said.name, Some(said.place), self.lead(said.text).as_deref());
+            hold(
+                &said.name,
+                Some(said.place),
+                self.lead(said.text).as_deref(),
+            );
         }
         if case.meta.safety.argv_check_ran == Observed::Yes {
-            hold("a command line", None, case.meta.safety.token_in_argv.as_deref());
+            hold(
+                "a command line",
+                None,
+                case.meta.safety.token_in_argv.as_deref(),
+            );
         }
     }
 }

@@ -27,8 +27,14 @@ pub struct Narrowed {
 
 impl Narrowed {
     pub fn headline(&self) -> String {
-        let (commit, left) = (short(&self.earliest_bad), count(self.commits_left.len(), "earlier commit"));
-        format!("The earliest bad commit so far is {commit} {}, with {left} left to try", self.subject)
+        let (commit, left) = (
+            short(&self.earliest_bad),
+            count(self.commits_left.len(), "earlier commit"),
+        );
+        format!(
+            "The earliest bad commit so far is {commit} {}, with {left} left to try",
+            self.subject
+        )
     }
 }
 
@@ -56,7 +62,16 @@ impl Culprit {
 
     /// A sentence, if an earlier commit could not be tested.
     pub fn doubt(&self) -> Option<String> {
-        let others: Vec<&str> = self.could_also_be.iter().map(|commit| short(commit)).collect();
-        (!others.is_empty()).then(|| format!("It could also be {}, which could not be tested.", others.join(" or ")))
+        let others: Vec<&str> = self
+            .could_also_be
+            .iter()
+            .map(|commit| short(commit))
+            .collect();
+        (!others.is_empty()).then(|| {
+            format!(
+                "It could also be {}, which could not be tested.",
+                others.join(" or ")
+            )
+        })
     }
 }

@@ -29,20 +29,30 @@ pub struct Range {
 
 impl Range {
     pub fn new(checkout: &Checkout, good: &str, bad: &str) -> Result<Self> {
-        if good == bad || checkout.git(&["merge-base", "--is-ancestor", good, bad]).is_none() {
+        if good == bad
+            || checkout
+                .git(&["merge-base", "--is-ancestor", good, bad])
+                .is_none()
+        {
             let what = format!("{} does not come before {}", short(good), short(bad));
-            return Err(Problem::new(what).fix("name the good commit first, and then a later one that is bad"));
+            return Err(Problem::new(what)
+                .fix("name the good commit first, and then a later one that is bad"));
         }
-        Ok(Self { good: vec![good.to_owned()], bad: bad.to_owned(), skipped: BTreeSet::new() })
+        Ok(Self {
+            good: vec![good.to_owned()],
+            bad: bad.to_owned(),
+            skipped: BTreeSet::new(),
+        })
     }
 
     /// The commits before the bad one that are not known to be good. Those that halve the range best come first.
     pub fn suspects(&self, checkout: &Checkout) -> Result<Vec<String>> {
-        let words =
-            ["rev-list", "--bisect-all", &self.bad, "--not"].into_iter().chain(self.good.iter().map(String::as_str));
-        let listed = checkout
-            .git(&words.collect::<Vec<_>>())
-            .ok_or_else(|| Problem::new("git cannot list the commits between the two").fix("fetch them all"))?;
+        let words = ["rev-list", "--bisect-all", &self.bad, "--not"]
+            .into_iter()
+            .chain(self.good.iter().map(String::as_str));
+        let listed = checkout.git(&words.collect::<Vec<_>>()).ok_or_else(|| {
+            Problem::new("git cannot list the commits between the two").fix("fetch them all")
+        })?;
         Ok(listed
             .lines()
             .filter_map(|line| line.split(' ').next())

@@ -18,9 +18,19 @@ use crate::store::history::name_of;
 const MOST_DRAFTS: usize = 1000;
 
 /// Writes a gap that excuses one failed check of a run: the first, unless one is named.
-pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option<&str>) -> Result<PathBuf> {
-    let Judgement { verdict, sketches, .. } = verifier.judgement(run)?;
-    let Some((check, sketch)) = sketches.iter().find(|(name, _)| check.is_none_or(|check| check == name)) else {
+pub fn draft(
+    folder: &Folder<'_>,
+    verifier: &Verifier,
+    run: &Path,
+    check: Option<&str>,
+) -> Result<PathBuf> {
+    let Judgement {
+        verdict, sketches, ..
+    } = verifier.judgement(run)?;
+    let Some((check, sketch)) = sketches
+        .iter()
+        .find(|(name, _)| check.is_none_or(|check| check == name))
+    else {
         let checks: Vec<&str> = sketches.iter().map(|(name, _)| name.as_str()).collect();
         return Err(match checks.as_slice() {
             [] => Problem::new(format!("{} breaks no capture rule", name_of(run)))
@@ -29,10 +39,19 @@ pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option
                 .fix(format!("name one of {}", checks.join(", "))),
         });
     };
-    let agent = sketch.when.get("agent").and_then(BTreeSet::first).map_or("", String::as_str);
-    let summary =
-        verdict.findings.iter().find(|finding| finding.check == *check).map_or("", |finding| &finding.summary);
-    let reason = summary.rsplit_once(" (").map_or(summary, |(words, _)| words);
+    let agent = sketch
+        .when
+        .get("agent")
+        .and_then(BTreeSet::first)
+        .map_or("", String::as_str);
+    let summary = verdict
+        .findings
+        .iter()
+        .find(|finding| finding.check == *check)
+        .map_or("", |finding| &finding.summary);
+    let reason = summary
+        .rsplit_once(" (")
+        .map_or(summary, |(words, _)| words);
     let canary = verdict.meta.get("canary").map_or("", String::as_str);
     for number in 1..=MOST_DRAFTS {
         let id = format!("{agent}-{}-{number}", sketch.rule);
@@ -42,7 +61,10 @@ pub fn draft(folder: &Folder<'_>, verifier: &Verifier, run: &Path, check: Option
             return Ok(path);
         }
     }
-    Err(Problem::new(format!("{} has too many drafts", folder.path.display())).fix("rename or delete some"))
+    Err(
+        Problem::new(format!("{} has too many drafts", folder.path.display()))
+            .fix("rename or delete some"),
+    )
 }
 
 fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str) -> String {
@@ -50,12 +72,25 @@ fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str)
     let (mut when, mut excuses) = (sketch.when.clone(), sketch.excuses.clone());
     when.retain(|_, values| is_telling(values));
     // What a value is a copy of holds in every run, where the value itself may not.
-    let is_always_a_copy = excuses.get("copy_of").is_some_and(|copies| !copies.contains(""));
-    excuses.remove(if is_always_a_copy { "logged" } else { "copy_of" });
+    let is_always_a_copy = excuses
+        .get("copy_of")
+        .is_some_and(|copies| !copies.contains(""));
+    excuses.remove(if is_always_a_copy {
+        "logged"
+    } else {
+        "copy_of"
+    });
     let conditions = |values: &Values| -> String {
-        values.iter().map(|(fact, values)| format!("\n  {fact}: {}", Value::from(pattern(values, canary)))).collect()
+        values
+            .iter()
+            .map(|(fact, values)| format!("\n  {fact}: {}", Value::from(pattern(values, canary))))
+            .collect()
     };
-    let hop = if sketch.hop == Hop::DidToSent { "hop: did_to_sent\n" } else { "" };
+    let hop = if sketch.hop == Hop::DidToSent {
+        "hop: did_to_sent\n"
+    } else {
+        ""
+    };
     format!(
         "# A draft. Keep it only for a fault that you have confirmed, and that was there before your change.\n\
          id: {id}\nrule: {}\n{hop}when:{}\nexcuses:{}\nreason: {}\nscenario: {}\n",

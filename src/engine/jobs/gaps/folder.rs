@@ -11,7 +11,8 @@ use crate::format::scenario::gap_folder::{FIXED_LIST, FORMAT_LINE, GapFolder};
 use crate::format::scenario::known_gaps::{self, FOLDER};
 use crate::format::scenario::{Standards, Suite};
 
-const HEAD_OF_LIST: &str = "# Known gaps that are fixed, and so excuse nothing. One id on each line.";
+const HEAD_OF_LIST: &str =
+    "# Known gaps that are fixed, and so excuse nothing. One id on each line.";
 
 /// Where a suite's own gaps are, or would be.
 pub struct Folder<'a> {
@@ -23,11 +24,24 @@ impl<'a> Folder<'a> {
     /// In the last of the suite's folders that has one, else in the checkout, else in the working directory.
     pub fn of(suite: &'a Suite, places: &Places) -> Self {
         let new = || {
-            places.checkout.as_ref().map_or(places.cwd.clone(), |root| root.join("beacon-sandbox")).join("scenarios")
+            places
+                .checkout
+                .as_ref()
+                .map_or(places.cwd.clone(), |root| root.join("beacon-sandbox"))
+                .join("scenarios")
         };
-        let with_gaps = suite.folders.iter().rfind(|folder| folder.join(FOLDER).is_dir());
-        let beside = with_gaps.or(suite.folders.first()).cloned().unwrap_or_else(new);
-        Self { path: beside.join(FOLDER), standards: &suite.standards }
+        let with_gaps = suite
+            .folders
+            .iter()
+            .rfind(|folder| folder.join(FOLDER).is_dir());
+        let beside = with_gaps
+            .or(suite.folders.first())
+            .cloned()
+            .unwrap_or_else(new);
+        Self {
+            path: beside.join(FOLDER),
+            standards: &suite.standards,
+        }
     }
 
     pub(super) fn file_of(&self, id: &str) -> PathBuf {
@@ -36,14 +50,21 @@ impl<'a> Folder<'a> {
 
     pub(super) fn is_taken(&self, id: &str) -> bool {
         let is_shipped = known_gaps::shipped().any(|(gap, _)| gap.id == id);
-        is_shipped || self.standards.fixed.contains(id) || self.standards.gaps.iter().any(|gap| gap.id == id)
+        is_shipped
+            || self.standards.fixed.contains(id)
+            || self.standards.gaps.iter().any(|gap| gap.id == id)
     }
 
     /// Copies the shipped gaps that it lacks, but for those that were dropped. Gives the new files.
     pub fn write_shipped(&self) -> Result<Vec<PathBuf>> {
         // First, so that a folder with only some of the copies is never taken for one in format 1.
         self.add_to_fixed_list(&[])?;
-        let is_own = |id: &str| self.standards.gaps.iter().any(|gap| gap.id == id && gap.path.is_absolute());
+        let is_own = |id: &str| {
+            self.standards
+                .gaps
+                .iter()
+                .any(|gap| gap.id == id && gap.path.is_absolute())
+        };
         let mut copies = Vec::new();
         for (gap, text) in known_gaps::shipped() {
             if !is_own(&gap.id) && !self.standards.fixed.contains(&gap.id) {
@@ -55,12 +76,27 @@ impl<'a> Folder<'a> {
 
     /// Lists these gaps as fixed, and then deletes the user's files of them.
     pub fn drop_gaps(&self, ids: &[String]) -> Result<()> {
-        let known: Vec<&str> = self.standards.gaps.iter().map(|gap| gap.id.as_str()).collect();
-        if let Some(id) = ids.iter().find(|id| !known.contains(&id.as_str()) && !self.standards.fixed.contains(*id)) {
-            return Err(Problem::new(format!("no known gap is called `{id}`")).fix(suggest(id, &known)));
+        let known: Vec<&str> = self
+            .standards
+            .gaps
+            .iter()
+            .map(|gap| gap.id.as_str())
+            .collect();
+        if let Some(id) = ids
+            .iter()
+            .find(|id| !known.contains(&id.as_str()) && !self.standards.fixed.contains(*id))
+        {
+            return Err(
+                Problem::new(format!("no known gap is called `{id}`")).fix(suggest(id, &known))
+            );
         }
         self.add_to_fixed_list(ids)?;
-        for gap in self.standards.gaps.iter().filter(|gap| ids.contains(&gap.id) && gap.path.is_absolute()) {
+        for gap in self
+            .standards
+            .gaps
+            .iter()
+            .filter(|gap| ids.contains(&gap.id) && gap.path.is_absolute())
+        {
             match std::fs::remove_file(&gap.path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 removed => removed.context(format!("cannot delete {}", gap.path.display()))?,
@@ -71,7 +107,8 @@ impl<'a> Folder<'a> {
 
     /// Also migrates a folder in format 1, in the same write.
     fn add_to_fixed_list(&self, ids: &[String]) -> Result<()> {
-        std::fs::create_dir_all(&self.path).context(format!("cannot create {}", self.path.display()))?;
+        std::fs::create_dir_all(&self.path)
+            .context(format!("cannot create {}", self.path.display()))?;
         user_file::edit(&self.path.join(FIXED_LIST), |earlier| {
             // Read again under the lock, since another instance may have changed it.
             let folder = GapFolder::read(&self.path)?;

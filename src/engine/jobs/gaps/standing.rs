@@ -55,27 +55,54 @@ impl Listing {
 
 /// `history` has the newest run first.
 pub fn standings(standards: &Standards, history: &[Listed]) -> Vec<Listing> {
-    let of_beacon = history.iter().filter(|run| run.tested.build.is_some()).take(RECENT_RUNS);
+    let of_beacon = history
+        .iter()
+        .filter(|run| run.tested.build.is_some())
+        .take(RECENT_RUNS);
     let runs: Vec<(&Listed, Judged)> = Vec::from_iter(of_beacon)
         .into_par_iter()
         .filter_map(|run| Some((run, Judged::saved(&run.dir).ok()?)))
         .collect();
     let mut sightings: HashMap<&str, Vec<(State, &Listed, &Judged)>> = HashMap::new();
     for (run, judged) in &runs {
-        for (state, gaps) in [(State::Occurred, &judged.verdict.known_gaps), (State::Fixed, &judged.verdict.fixed_gaps)]
-        {
-            gaps.iter().for_each(|GapSeen { id, .. }| sightings.entry(id).or_default().push((state, run, judged)));
+        for (state, gaps) in [
+            (State::Occurred, &judged.verdict.known_gaps),
+            (State::Fixed, &judged.verdict.fixed_gaps),
+        ] {
+            gaps.iter().for_each(|GapSeen { id, .. }| {
+                sightings.entry(id).or_default().push((state, run, judged))
+            });
         }
     }
-    let is_of_a_ref = |judged: &Judged| judged.meta.build.name.as_ref().is_some_and(|name| name.starts_with("git:"));
-    let newest = runs.iter().find(|(_, judged)| !is_of_a_ref(judged)).map(|(run, _)| &run.tested.build);
+    let is_of_a_ref = |judged: &Judged| {
+        judged
+            .meta
+            .build
+            .name
+            .as_ref()
+            .is_some_and(|name| name.starts_with("git:"))
+    };
+    let newest = runs
+        .iter()
+        .find(|(_, judged)| !is_of_a_ref(judged))
+        .map(|(run, _)| &run.tested.build);
     let listing = |gap: &Gap| {
-        let seen = sightings.get(gap.id.as_str()).map_or(&[][..], Vec::as_slice);
+        let seen = sightings
+            .get(gap.id.as_str())
+            .map_or(&[][..], Vec::as_slice);
         // The user's own build speaks before a git ref's, and one run that shows a gap outweighs any that do not.
-        let last = seen.iter().find(|(_, run, _)| Some(&run.tested.build) == newest).or(seen.first());
-        let of_that_build =
-            |(_, run, _): &&(State, &Listed, &Judged)| last.is_some_and(|last| last.1.tested.build == run.tested.build);
-        let telling = seen.iter().filter(of_that_build).find(|(state, ..)| *state == State::Occurred).or(last);
+        let last = seen
+            .iter()
+            .find(|(_, run, _)| Some(&run.tested.build) == newest)
+            .or(seen.first());
+        let of_that_build = |(_, run, _): &&(State, &Listed, &Judged)| {
+            last.is_some_and(|last| last.1.tested.build == run.tested.build)
+        };
+        let telling = seen
+            .iter()
+            .filter(of_that_build)
+            .find(|(state, ..)| *state == State::Occurred)
+            .or(last);
         Listing {
             id: gap.id.clone(),
             reason: Some(gap.reason.clone()),
@@ -99,8 +126,12 @@ pub fn standings(standards: &Standards, history: &[Listed]) -> Vec<Listing> {
         beacon: None,
         is_current: false,
     };
-    let mut listings: Vec<Listing> =
-        standards.gaps.iter().map(listing).chain(standards.fixed.iter().map(dropped)).collect();
+    let mut listings: Vec<Listing> = standards
+        .gaps
+        .iter()
+        .map(listing)
+        .chain(standards.fixed.iter().map(dropped))
+        .collect();
     listings.sort_by(|a, b| a.id.cmp(&b.id));
     listings
 }

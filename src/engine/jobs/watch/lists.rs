@@ -24,29 +24,49 @@ pub struct BuildFiles {
 
 impl BuildFiles {
     pub fn new(origin: &Origin, arch: Arch, collector_command: Option<&str>) -> Self {
-        let checkout = if let Origin::Checkout(checkout) = origin { Some(checkout.clone()) } else { None };
+        let checkout = if let Origin::Checkout(checkout) = origin {
+            Some(checkout.clone())
+        } else {
+            None
+        };
         Self {
-            recipes: Part::BOTH.map(|part| Recipe::of(checkout.as_ref()?, part, arch, collector_command)),
+            recipes: Part::BOTH
+                .map(|part| Recipe::of(checkout.as_ref()?, part, arch, collector_command)),
             inputs: Default::default(),
             head_file: checkout.as_ref().and_then(Checkout::head_file),
-            binaries: Part::BOTH.into_iter().filter_map(|part| origin.binary(part, arch)).collect(),
+            binaries: Part::BOTH
+                .into_iter()
+                .filter_map(|part| origin.binary(part, arch))
+                .collect(),
             checkout,
         }
     }
 
     /// The binaries that there is a recipe for.
     pub fn buildable_binaries(&self) -> Vec<PathBuf> {
-        let with_recipes = self.binaries.iter().zip(&self.recipes).filter(|(_, recipe)| recipe.is_some());
+        let with_recipes = self
+            .binaries
+            .iter()
+            .zip(&self.recipes)
+            .filter(|(_, recipe)| recipe.is_some());
         with_recipes.map(|(binary, _)| binary.clone()).collect()
     }
 
     /// Adds the binaries, and of a checkout their inputs, its rules and its branch.
     pub fn add_to(&mut self, list: &mut WatchList) {
-        self.binaries.iter().for_each(|binary| list.add_stamp(binary));
+        self.binaries
+            .iter()
+            .for_each(|binary| list.add_stamp(binary));
         // By its stamp, so that a switch to another branch and back is seen too.
         self.head_file.iter().for_each(|head| list.add_stamp(head));
-        let Some(checkout) = &self.checkout else { return };
-        for ((part, recipe), inputs) in Part::BOTH.into_iter().zip(&self.recipes).zip(&mut self.inputs) {
+        let Some(checkout) = &self.checkout else {
+            return;
+        };
+        for ((part, recipe), inputs) in Part::BOTH
+            .into_iter()
+            .zip(&self.recipes)
+            .zip(&mut self.inputs)
+        {
             match Inputs::read(checkout, part, recipe.as_ref(), inputs) {
                 Ok(now) => *inputs = now,
                 // That starts a round, which reports the problem.
@@ -55,10 +75,16 @@ impl BuildFiles {
             for (path, file) in inputs.files() {
                 list.add_version(checkout.root.join(path), file.sha256.clone());
             }
-            for folder in inputs.folders.keys().flat_map(|folder| Path::new(folder).ancestors()) {
+            for folder in inputs
+                .folders
+                .keys()
+                .flat_map(|folder| Path::new(folder).ancestors())
+            {
                 list.add_folder(&checkout.root.join(folder));
             }
-            source_folders(part).iter().for_each(|folder| list.add_folder(&checkout.root.join(folder)));
+            source_folders(part)
+                .iter()
+                .for_each(|folder| list.add_folder(&checkout.root.join(folder)));
         }
         add_tree(list, &checkout.root.join("rules"));
     }

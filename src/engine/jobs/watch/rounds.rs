@@ -112,15 +112,24 @@ impl Watch {
         let places = self.launcher.places.clone();
         // A mistyped --suite ends the watch, where a broken file only ends a round.
         Suite::load(&places, self.suite.as_deref())?;
-        let starting = audience.unless_stopped(Saves::watch(&self.launcher, self.suite.as_deref())).await;
-        let Some(mut saves) = starting.transpose()? else { return Ok(()) };
+        let starting = audience
+            .unless_stopped(Saves::watch(&self.launcher, self.suite.as_deref()))
+            .await;
+        let Some(mut saves) = starting.transpose()? else {
+            return Ok(());
+        };
         // A file stays here until a round with it has run to its end.
         let mut unchecked: BTreeSet<PathBuf> = BTreeSet::new();
         for number in 1.. {
-            audience.hear(News::Round { number, saved: unchecked.iter().map(|path| places.short(path)).collect() });
+            audience.hear(News::Round {
+                number,
+                saved: unchecked.iter().map(|path| places.short(path)).collect(),
+            });
             let mut round = Round {
                 saved: &unchecked,
-                is_new_branch: saves.head_file().is_some_and(|head| unchecked.contains(head)),
+                is_new_branch: saves
+                    .head_file()
+                    .is_some_and(|head| unchecked.contains(head)),
                 cancel: CancellationToken::new(),
                 tested_binaries: saves.binary_stamps(),
             };
@@ -147,7 +156,12 @@ impl Watch {
             }
             if newer.is_empty() {
                 audience.hear(News::Waiting);
-                let Some(saved) = audience.unless_stopped(saves.between_rounds(&tested_binaries)).await else { break };
+                let Some(saved) = audience
+                    .unless_stopped(saves.between_rounds(&tested_binaries))
+                    .await
+                else {
+                    break;
+                };
                 newer = saved?;
             }
             unchecked.extend(newer);
@@ -155,22 +169,41 @@ impl Watch {
         Ok(())
     }
 
-    async fn round(&mut self, round: &mut Round<'_>, audience: &mut impl Audience) -> Result<(), Cut> {
+    async fn round(
+        &mut self,
+        round: &mut Round<'_>,
+        audience: &mut impl Audience,
+    ) -> Result<(), Cut> {
         let (saved, cancel) = (round.saved, &round.cancel);
         let suite = Suite::load(&self.launcher.places, self.suite.as_deref())?;
         suite.require_standards()?;
         let picked = self.query.pick(&suite, &self.launcher.places)?;
-        let mut launcher = Launcher { standards: suite.standards.clone(), ..self.launcher.clone() };
+        let mut launcher = Launcher {
+            standards: suite.standards.clone(),
+            ..self.launcher.clone()
+        };
         launcher.options.cancel = cancel.clone();
         let origin = launcher.choices.origin(&launcher.places)?;
-        let root = origin.sources().map_or(Path::new("/"), |(checkout, _)| &checkout.root);
-        let files: Vec<String> =
-            saved.iter().map(|path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned()).collect();
+        let root = origin
+            .sources()
+            .map_or(Path::new("/"), |(checkout, _)| &checkout.root);
+        let files: Vec<String> = saved
+            .iter()
+            .map(|path| {
+                path.strip_prefix(root)
+                    .unwrap_or(path)
+                    .to_string_lossy()
+                    .into_owned()
+            })
+            .collect();
 
         // Another branch is tested as the first one was.
         let starts_afresh = files.is_empty() || round.is_new_branch;
         let (entries, reason) = if !starts_afresh {
-            changed::widen(crate::engine::runner::changed::select(picked.entries, root, &files), &mut launcher.choices)
+            changed::widen(
+                crate::engine::runner::changed::select(picked.entries, root, &files),
+                &mut launcher.choices,
+            )
         } else if self.starts_with_changes {
             changed::choose(picked.entries, &mut launcher)?
         } else {
@@ -185,21 +218,41 @@ impl Watch {
 
         let progress = audience.progress();
         if !launcher.choices.no_build {
-            let built = audience.unless_stopped(cancel.run_until_cancelled(launcher.build_if_stale(&progress))).await;
+            let built = audience
+                .unless_stopped(cancel.run_until_cancelled(launcher.build_if_stale(&progress)))
+                .await;
             round.tested_binaries = round.tested_binaries.renewed();
             built.ok_or(Cut::Stopped)?.ok_or(Cut::Superseded)??;
         }
 
         // An edited scenario may ask for another session than the one that was recorded.
-        let is_edited = |entry: &Entry| entry.source.path().is_some_and(|path| saved.contains(path));
-        let replayable =
-            |run: &&Judged| entries.iter().any(|entry| entry.scenario.id == run.verdict.scenario && !is_edited(entry));
+        let is_edited =
+            |entry: &Entry| entry.source.path().is_some_and(|path| saved.contains(path));
+        let replayable = |run: &&Judged| {
+            entries
+                .iter()
+                .any(|entry| entry.scenario.id == run.verdict.scenario && !is_edited(entry))
+        };
         let mut recorded: Vec<&Judged> = self.recorded.values().filter(replayable).collect();
         recorded.sort_by_key(|run| (run.meta.via(), run.verdict.event_count));
         let dirs: Vec<PathBuf> = recorded.iter().map(|run| run.dir.clone()).collect();
-        let verifier = Verifier::new(&launcher.places, self.suite.as_deref(), launcher.options.judge.clone())?;
-        if let Some(recordings) = launch::recordings(&verifier, &dirs).ok().filter(|loaded| !loaded.items.is_empty()) {
-            self.batch(Stage::Replay, launcher.replays(&recordings, &progress), Vec::new(), cancel, audience).await?;
+        let verifier = Verifier::new(
+            &launcher.places,
+            self.suite.as_deref(),
+            launcher.options.judge.clone(),
+        )?;
+        if let Some(recordings) = launch::recordings(&verifier, &dirs)
+            .ok()
+            .filter(|loaded| !loaded.items.is_empty())
+        {
+            self.batch(
+                Stage::Replay,
+                launcher.replays(&recordings, &progress),
+                Vec::new(),
+                cancel,
+                audience,
+            )
+            .await?;
         }
         self.batch(
             Stage::Sessions,
@@ -220,47 +273,84 @@ impl Watch {
         cancel: &CancellationToken,
         audience: &mut impl Audience,
     ) -> Result<(), Cut> {
-        let plan = async { cancel.run_until_cancelled(plan).await.unwrap_or_else(|| Err(Problem::new("cancelled"))) };
-        let ended = audience
-            .watch(plan)
-            .await
-            .map_err(|problem| if cancel.is_cancelled() { Cut::Superseded } else { problem.into() });
+        let plan = async {
+            cancel
+                .run_until_cancelled(plan)
+                .await
+                .unwrap_or_else(|| Err(Problem::new("cancelled")))
+        };
+        let ended = audience.watch(plan).await.map_err(|problem| {
+            if cancel.is_cancelled() {
+                Cut::Superseded
+            } else {
+                problem.into()
+            }
+        });
         let mut ended = ended?.ok_or(Cut::Stopped)?;
         // What a save has cut short says nothing, and would only clutter the history.
-        for run in ended.runs.extract_if(.., |run| run.meta.run.state == Some(RunState::Interrupted)) {
+        for run in ended
+            .runs
+            .extract_if(.., |run| run.meta.run.state == Some(RunState::Interrupted))
+        {
             let _ = clean::delete(&run.dir);
         }
         let changes = self.take_in(stage, &ended.runs);
         if !cancel.is_cancelled() || !changes.scenarios.iter().all(|one| one.changes.is_empty()) {
             ended.runs.extend(broken);
-            audience.hear(News::Results { stage, ended, changes });
+            audience.hear(News::Results {
+                stage,
+                ended,
+                changes,
+            });
         }
-        if cancel.is_cancelled() { Err(Cut::Superseded) } else { Ok(()) }
+        if cancel.is_cancelled() {
+            Err(Cut::Superseded)
+        } else {
+            Ok(())
+        }
     }
 
     /// Remembers these runs, and gives how they differ from those before.
     fn take_in(&mut self, stage: Stage, runs: &[Judged]) -> Diff {
         let mut changes = Diff::default();
         for run in runs.iter().filter(|run| run.meta.run.state.is_some()) {
-            let replayed = self.recorded.iter().find(|(_, session)| Some(session.name()) == run.meta.run.replay_of);
+            let replayed = self
+                .recorded
+                .iter()
+                .find(|(_, session)| Some(session.name()) == run.meta.run.replay_of);
             let kind = replayed.map_or_else(
-                || (run.verdict.scenario.clone(), run.meta.agent(), run.meta.via()),
+                || {
+                    (
+                        run.verdict.scenario.clone(),
+                        run.meta.agent(),
+                        run.meta.via(),
+                    )
+                },
                 |(kind, _)| kind.clone(),
             );
             let mut before = self.latest.insert(kind.clone(), run.dir.clone());
             if stage == Stage::Sessions {
                 before = self.sessions.insert(kind.clone(), run.dir.clone());
-                let has_better = self.recorded.get(&kind).is_some_and(|kept| kept.verdict.outcome == Outcome::Pass);
+                let has_better = self
+                    .recorded
+                    .get(&kind)
+                    .is_some_and(|kept| kept.verdict.outcome == Outcome::Pass);
                 if run.verdict.outcome == Outcome::Pass || !has_better {
                     self.recorded.insert(kind, run.clone());
                 }
             }
-            let diff = before.and_then(|before| Diff::between(&[before], std::slice::from_ref(&run.dir)).ok());
-            changes.scenarios.extend(diff.into_iter().flat_map(|diff| diff.scenarios));
+            let diff = before
+                .and_then(|before| Diff::between(&[before], std::slice::from_ref(&run.dir)).ok());
+            changes
+                .scenarios
+                .extend(diff.into_iter().flat_map(|diff| diff.scenarios));
         }
         // A replay's log differs from a session's in ways that are no news, such as its path.
         let is_news = |topic: Topic| stage == Stage::Sessions || topic <= Topic::Rule;
-        changes.scenarios.iter_mut().for_each(|one| one.changes.retain(|change| is_news(change.topic)));
+        changes
+            .scenarios
+            .iter_mut()
+            .for_each(|one| one.changes.retain(|change| is_news(change.topic)));
         changes
     }
 }

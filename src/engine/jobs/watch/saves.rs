@@ -31,22 +31,44 @@ impl BinaryStamps {
     }
 
     fn of<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
-        Self(paths.map(|path| (path.clone(), path.metadata().ok().map(|file| Stamp::of(&file)))).collect())
+        Self(
+            paths
+                .map(|path| {
+                    (
+                        path.clone(),
+                        path.metadata().ok().map(|file| Stamp::of(&file)),
+                    )
+                })
+                .collect(),
+        )
     }
 
     fn changed(&self) -> BTreeSet<PathBuf> {
         let now = self.renewed().0;
-        now.into_iter().filter(|binary| !self.0.contains(binary)).map(|(path, _)| path).collect()
+        now.into_iter()
+            .filter(|binary| !self.0.contains(binary))
+            .map(|(path, _)| path)
+            .collect()
     }
 }
 
 impl Saves {
     /// `suite` is the folder that `--suite` names.
     pub async fn watch(launcher: &Launcher, suite: Option<&Path>) -> Result<Self> {
-        let Launcher { choices, places, .. } = launcher;
+        let Launcher {
+            choices, places, ..
+        } = launcher;
         let origin = choices.origin(places)?;
-        let mut build = BuildFiles::new(&origin, launcher.arch().await?, choices.collector_build_command.as_deref());
-        let own_builds = if choices.no_build { Vec::new() } else { build.buildable_binaries() };
+        let mut build = BuildFiles::new(
+            &origin,
+            launcher.arch().await?,
+            choices.collector_build_command.as_deref(),
+        );
+        let own_builds = if choices.no_build {
+            Vec::new()
+        } else {
+            build.buildable_binaries()
+        };
         let (head_file, has_build_files) = (build.head_file.clone(), !build.binaries.is_empty());
         let (places, suite) = (places.clone(), suite.map(Path::to_owned));
         let watcher = Watcher::start(move || {
@@ -55,7 +77,12 @@ impl Saves {
             add_suite_files(&mut list, &places, suite.as_deref());
             list
         })?;
-        Ok(Self { watcher, head_file, own_builds, has_build_files })
+        Ok(Self {
+            watcher,
+            head_file,
+            own_builds,
+            has_build_files,
+        })
     }
 
     /// The file that changes when the branch is switched.

@@ -82,10 +82,14 @@ impl Subject {
         let result = match check.body {
             Body::OfProvider(body) => body(self).await,
             Body::InGuest(body) => match self.start(&self.spec(check.needs)).await {
-                Ok(sandbox) => patiently("the check", body(&sandbox.guest)).await.and(sandbox.destroy().await),
+                Ok(sandbox) => patiently("the check", body(&sandbox.guest))
+                    .await
+                    .and(sandbox.destroy().await),
                 Err(problem) => Err(problem),
             },
         };
-        result.and(self.provider.finish_cleanup().await).map_or_else(Finding::Failed, |()| Finding::Passed)
+        result
+            .and(self.provider.finish_cleanup().await)
+            .map_or_else(Finding::Failed, |()| Finding::Passed)
     }
 }

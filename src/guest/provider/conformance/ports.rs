@@ -32,14 +32,24 @@ async fn pieces(mut feed: Feed) -> Result<(Vec<String>, bool)> {
 }
 
 pub async fn ports_are_carried_both_ways(guest: &Guest) -> Result<()> {
-    ensure(guest.dial(UNBOUND).await.is_err(), "an unbound port refuses")?;
+    ensure(
+        guest.dial(UNBOUND).await.is_err(),
+        "an unbound port refuses",
+    )?;
     let mut listener = guest.listen(SERVER).await?;
     ensure(guest.listen(SERVER).await.is_err(), "a port is bound once")?;
     let (request, reply) = (noise(1 << 20), noise(700_001));
     for _ in 0..2 {
-        let (client, server) = (guest.dial(SERVER).await?, accepted(listener.accept().await)?);
-        let (at_client, at_server) = tokio::try_join!(exchange(client, &request), exchange(server, &reply))?;
-        ensure(at_client == reply && at_server == request, "both directions arrive unchanged")?;
+        let (client, server) = (
+            guest.dial(SERVER).await?,
+            accepted(listener.accept().await)?,
+        );
+        let (at_client, at_server) =
+            tokio::try_join!(exchange(client, &request), exchange(server, &reply))?;
+        ensure(
+            at_client == reply && at_server == request,
+            "both directions arrive unchanged",
+        )?;
     }
     Ok(())
 }
@@ -56,9 +66,17 @@ pub async fn the_tap_copies_and_refuses(guest: &Guest) -> Result<()> {
     same("what the server got", request, b"ping")?;
     same("what the client got", reply, "HTTP/1.1 200 OK\r\n\r\npong")?;
     let copy = pieces(accepted(tap.accept().await)?).await?;
-    same("the copy", copy, (vec![format!("127.0.0.1:{SERVER}"), "ping".into()], false))?;
+    same(
+        "the copy",
+        copy,
+        (vec![format!("127.0.0.1:{SERVER}"), "ping".into()], false),
+    )?;
 
-    same("a dead port's reply", through_proxy(UNBOUND, "").await?, "HTTP/1.1 502 Bad Gateway\r\n\r\n")?;
+    same(
+        "a dead port's reply",
+        through_proxy(UNBOUND, "").await?,
+        "HTTP/1.1 502 Bad Gateway\r\n\r\n",
+    )?;
     same(
         "a dead port's copy",
         pieces(accepted(tap.accept().await)?).await?,

@@ -2,7 +2,9 @@
 
 use crate::base::problem::{Context, Problem, Result};
 use crate::base::progress::Progress;
-use crate::guest::provider::{Arch, Command, Guest, GuestSpec, Needs, Provider, Sandbox, Tool, User};
+use crate::guest::provider::{
+    Arch, Command, Guest, GuestSpec, Needs, Provider, Sandbox, Tool, User,
+};
 use sha2::{Digest, Sha256};
 use std::fmt::Debug;
 use std::os::unix::fs::PermissionsExt;
@@ -14,7 +16,10 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) const LIFETIME: Duration = Duration::from_secs(300);
 
-pub(super) const TOOL_PATHS: [&str; 2] = ["/home/agent/.local/bin/large-tool", "/opt/beacon/bin/small-tool"];
+pub(super) const TOOL_PATHS: [&str; 2] = [
+    "/home/agent/.local/bin/large-tool",
+    "/opt/beacon/bin/small-tool",
+];
 
 /// A provider under test.
 pub struct Subject {
@@ -27,7 +32,10 @@ pub struct Subject {
 /// Two scripts that print their size. The large one takes a provider's path for big uploads.
 pub(super) fn tool_contents() -> [String; 2] {
     let script = |size: &str| format!("#!/bin/sh\necho {size}\nexit\n");
-    [script("large") + &"# padding\n".repeat(500_000), script("small")]
+    [
+        script("large") + &"# padding\n".repeat(500_000),
+        script("small"),
+    ]
 }
 
 impl Subject {
@@ -37,12 +45,27 @@ impl Subject {
             let sha256 = hex::encode(Sha256::digest(&content));
             let host_path = folder.path().join(&sha256);
             std::fs::write(&host_path, content)
-                .and_then(|()| std::fs::set_permissions(&host_path, std::fs::Permissions::from_mode(0o755)))
+                .and_then(|()| {
+                    std::fs::set_permissions(&host_path, std::fs::Permissions::from_mode(0o755))
+                })
                 .context(format!("cannot write {}", host_path.display()))?;
-            Ok(Tool { host_path, guest_path: guest_path.to_owned(), sha256 })
+            Ok(Tool {
+                host_path,
+                guest_path: guest_path.to_owned(),
+                sha256,
+            })
         };
-        let tools = tool_contents().into_iter().zip(TOOL_PATHS).map(write).collect::<Result<_>>()?;
-        Ok(Self { provider, progress, tools, _tool_folder: folder })
+        let tools = tool_contents()
+            .into_iter()
+            .zip(TOOL_PATHS)
+            .map(write)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            provider,
+            progress,
+            tools,
+            _tool_folder: folder,
+        })
     }
 
     /// A guest with a name of its own, so that it can be told from others in a listing.
@@ -50,7 +73,12 @@ impl Subject {
         GuestSpec {
             name: format!("conformance-{}", crate::base::secret::random_hex(8)),
             needs,
-            arch: self.provider.arches().first().copied().unwrap_or(Arch::HOST),
+            arch: self
+                .provider
+                .arches()
+                .first()
+                .copied()
+                .unwrap_or(Arch::HOST),
             tools: self.tools.clone(),
             lifetime: LIFETIME,
             keepable: false,
@@ -64,35 +92,59 @@ impl Subject {
 }
 
 pub(super) async fn patiently<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| Problem::new(format!("{what} did not end within {} s", PATIENCE.as_secs()));
+    let late = |_| {
+        Problem::new(format!(
+            "{what} did not end within {} s",
+            PATIENCE.as_secs()
+        ))
+    };
     tokio::time::timeout(PATIENCE, work).await.map_err(late)?
 }
 
 pub(super) fn ensure(holds: bool, what: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Problem::new(format!("expected that {what}"))) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Problem::new(format!("expected that {what}")))
+    }
 }
 
-pub(super) fn same<A: PartialEq<B> + Debug, B: Debug>(what: &str, found: A, expected: B) -> Result<()> {
+pub(super) fn same<A: PartialEq<B> + Debug, B: Debug>(
+    what: &str,
+    found: A,
+    expected: B,
+) -> Result<()> {
     if found == expected {
         return Ok(());
     }
     let show = |value: &dyn Debug| crate::base::text::excerpt(&format!("{value:?}"), 300);
-    Err(Problem::new(format!("{what}: expected {}, found {}", show(&expected), show(&found))))
+    Err(Problem::new(format!(
+        "{what}: expected {}, found {}",
+        show(&expected),
+        show(&found)
+    )))
 }
 
 /// What a script prints. It must succeed.
 pub(super) async fn shell(guest: &Guest, user: User, script: &str) -> Result<String> {
     let task = format!("`{}`", crate::base::text::excerpt(script, 100));
-    Ok(guest.require(&task, &Command::shell(user, script)).await?.stdout_text())
+    Ok(guest
+        .require(&task, &Command::shell(user, script))
+        .await?
+        .stdout_text())
 }
 
 /// Waits until a shell condition holds in the guest.
 pub(super) async fn eventually(guest: &Guest, user: User, condition: &str) -> Result<()> {
-    let script = format!("for _ in $(seq 600); do if {condition}; then exit; fi; sleep 0.05; done; exit 1");
+    let script =
+        format!("for _ in $(seq 600); do if {condition}; then exit; fi; sleep 0.05; done; exit 1");
     shell(guest, user, &script).await.map(drop)
 }
 
 /// Every byte value, in no order that a lost or repeated chunk would preserve.
 pub(super) fn noise(length: usize) -> Vec<u8> {
-    (0u32..).flat_map(|block| Sha256::digest(block.to_be_bytes())).take(length).collect()
+    (0u32..)
+        .flat_map(|block| Sha256::digest(block.to_be_bytes()))
+        .take(length)
+        .collect()
 }

@@ -39,14 +39,19 @@ pub fn clients() -> Result<Vec<PathBuf>> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(choice) = set(CHOICE) {
         let missing = || Problem::new(format!("{CHOICE} names {choice}, which is not a program"));
-        let client =
-            crate::base::host::find_program(&choice).ok_or_else(|| missing().fix("set it to docker or podman"))?;
+        let client = crate::base::host::find_program(&choice)
+            .ok_or_else(|| missing().fix("set it to docker or podman"))?;
         return Ok(vec![client]);
     }
-    let mut found: Vec<PathBuf> =
-        ["docker", "podman"].into_iter().filter_map(crate::base::host::find_program).collect();
+    let mut found: Vec<PathBuf> = ["docker", "podman"]
+        .into_iter()
+        .filter_map(crate::base::host::find_program)
+        .collect();
     // Whoever points at an engine means that one.
-    if set("DOCKER_HOST").or_else(|| set("DOCKER_CONTEXT")).is_some() {
+    if set("DOCKER_HOST")
+        .or_else(|| set("DOCKER_CONTEXT"))
+        .is_some()
+    {
         found.truncate(1);
     }
     Ok(found)
@@ -60,8 +65,14 @@ pub fn fix_for(said: &str) -> Option<&'static str> {
         Some("run `sudo usermod -aG docker $USER` and log in again, or use rootless Podman")
     } else if mentions(&["cannot connect to podman", "unable to connect to podman"]) {
         Some("start Podman with `podman machine start`")
-    } else if mentions(&["cannot connect to the docker", "failed to connect to the docker", "error during connect"]) {
-        Some("start Docker (open Docker Desktop, or `sudo systemctl start docker`), and check DOCKER_HOST")
+    } else if mentions(&[
+        "cannot connect to the docker",
+        "failed to connect to the docker",
+        "error during connect",
+    ]) {
+        Some(
+            "start Docker (open Docker Desktop, or `sudo systemctl start docker`), and check DOCKER_HOST",
+        )
     } else {
         None
     }
@@ -69,17 +80,32 @@ pub fn fix_for(said: &str) -> Option<&'static str> {
 
 /// A failure in the client's own words.
 pub fn complaint(task: impl std::fmt::Display, said: &str) -> Problem {
-    Problem { what: format!("{task}: {}", excerpt(said, 600)), fix: fix_for(said).map(String::from) }
+    Problem {
+        what: format!("{task}: {}", excerpt(said, 600)),
+        fix: fix_for(said).map(String::from),
+    }
 }
 
 /// Reads `version`, where only a Docker client has a `Components` list and a local Podman has no server.
 fn identify(version: &Value) -> (Brand, Arch) {
-    let server = if version["Server"].is_object() { &version["Server"] } else { &version["Client"] };
-    let podman = server["OsArch"].is_string() || server["Components"].to_string().contains("Podman");
-    let arch = server["Arch"].as_str().or(server["OsArch"].as_str()).unwrap_or_default();
+    let server = if version["Server"].is_object() {
+        &version["Server"]
+    } else {
+        &version["Client"]
+    };
+    let podman =
+        server["OsArch"].is_string() || server["Components"].to_string().contains("Podman");
+    let arch = server["Arch"]
+        .as_str()
+        .or(server["OsArch"].as_str())
+        .unwrap_or_default();
     (
         if podman { Brand::Podman } else { Brand::Docker },
-        if arch.ends_with("arm64") { Arch::Arm64 } else { Arch::Amd64 },
+        if arch.ends_with("arm64") {
+            Arch::Arm64
+        } else {
+            Arch::Amd64
+        },
     )
 }
 
@@ -88,34 +114,62 @@ impl Engine {
     pub async fn find(clients: Vec<PathBuf>) -> Result<Self> {
         let mut first_problem = None;
         for client in clients {
-            match (Self { client, brand: Brand::Docker, arch: Arch::HOST, has_server: false }).probe().await {
+            match (Self {
+                client,
+                brand: Brand::Docker,
+                arch: Arch::HOST,
+                has_server: false,
+            })
+            .probe()
+            .await
+            {
                 Ok(engine) => return Ok(engine),
                 Err(problem) => first_problem = first_problem.or(Some(problem)),
             }
         }
-        let absent = || Problem::new("neither docker nor podman is on PATH").fix("install Docker or Podman");
+        let absent =
+            || Problem::new("neither docker nor podman is on PATH").fix("install Docker or Podman");
         Err(first_problem.unwrap_or_else(absent))
     }
 
     pub async fn probe(&self) -> Result<Self> {
         let task = format!("{} cannot reach its engine", self.client.display());
-        let answer = self.call_within(PROBE_LIMIT, &task, ["version", "--format", "{{json .}}"]).await;
+        let answer = self
+            .call_within(PROBE_LIMIT, &task, ["version", "--format", "{{json .}}"])
+            .await;
         let version = answer.and_then(|answer| serde_json::from_str(&answer).context(&task));
-        let fallback = format!("start or restart the engine; `{} info` must work", self.client.display());
+        let fallback = format!(
+            "start or restart the engine; `{} info` must work",
+            self.client.display()
+        );
         let version: Value = crate::base::problem::Advise::advise(version, fallback)?;
         let (brand, arch) = identify(&version);
-        Ok(Self { client: self.client.clone(), brand, arch, has_server: version["Server"].is_object() })
+        Ok(Self {
+            client: self.client.clone(),
+            brand,
+            arch,
+            has_server: version["Server"].is_object(),
+        })
     }
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.client);
         // Out of the terminal's reach: after Ctrl-C the runner still needs the guest, then its removal.
-        command.process_group(0).kill_on_drop(true).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .process_group(0)
+            .kill_on_drop(true)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     /// What a quick command prints.
-    pub async fn call(&self, task: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+    pub async fn call(
+        &self,
+        task: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<String> {
         self.call_within(CALL_LIMIT, task, arguments).await
     }
 
@@ -126,9 +180,13 @@ impl Engine {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
         let late = |_| Problem::new(format!("{task}: no answer within {} s", limit.as_secs()));
-        let output = tokio::time::timeout(limit, self.command().args(arguments).output()).await.map_err(late)?;
+        let output = tokio::time::timeout(limit, self.command().args(arguments).output())
+            .await
+            .map_err(late)?;
         match output.context(task)? {
-            output if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
+            output if output.status.success() => {
+                Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+            }
             output => Err(complaint(task, &String::from_utf8_lossy(&output.stderr))),
         }
     }
@@ -142,13 +200,17 @@ mod tests {
 
     #[test]
     fn the_server_decides_the_brand_and_the_architecture() {
-        let docker =
-            json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
+        let docker = json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
         assert_eq!(identify(&docker), (Brand::Docker, Arch::Arm64));
-        assert_eq!(identify(&json!({"Client": {"OsArch": "linux/amd64"}})), (Brand::Podman, Arch::Amd64));
-        let machine = json!({"Client": {"OsArch": "darwin/amd64"}, "Server": {"OsArch": "linux/arm64"}});
+        assert_eq!(
+            identify(&json!({"Client": {"OsArch": "linux/amd64"}})),
+            (Brand::Podman, Arch::Amd64)
+        );
+        let machine =
+            json!({"Client": {"OsArch": "darwin/amd64"}, "Server": {"OsArch": "linux/arm64"}});
         assert_eq!(identify(&machine), (Brand::Podman, Arch::Arm64));
-        let behind_docker = json!({"Server": {"Arch": "amd64", "Components": [{"Name": "Podman Engine"}]}});
+        let behind_docker =
+            json!({"Server": {"Arch": "amd64", "Components": [{"Name": "Podman Engine"}]}});
         assert_eq!(identify(&behind_docker), (Brand::Podman, Arch::Amd64));
     }
 }

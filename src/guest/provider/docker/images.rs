@@ -29,7 +29,11 @@ pub struct Images {
 
 impl Images {
     pub fn new(engine: Engine, base: Option<&str>) -> Self {
-        Self { engine, base: base.map(String::from), builds: Builds::default() }
+        Self {
+            engine,
+            base: base.map(String::from),
+            builds: Builds::default(),
+        }
     }
 
     /// Podman pulls whenever a platform is named, so one is named only for emulation.
@@ -39,23 +43,43 @@ impl Images {
 
     pub async fn ensure(&self, spec: &GuestSpec, progress: &Progress) -> Result<String> {
         let layers = image::layers(&spec.tools);
-        self.builds.once(spec.arch, &layers, self.build_missing(&layers, spec.arch, progress)).await
+        self.builds
+            .once(
+                spec.arch,
+                &layers,
+                self.build_missing(&layers, spec.arch, progress),
+            )
+            .await
     }
 
     /// Ours, newest first.
     async fn present(&self) -> Result<Vec<String>> {
         let listing = ["images", "--format", "{{.Repository}}:{{.Tag}}", REPOSITORY];
         let names = self.engine.call("cannot list images", listing).await?;
-        Ok(names.lines().filter(|name| name.starts_with(&format!("{REPOSITORY}:"))).map(String::from).collect())
+        Ok(names
+            .lines()
+            .filter(|name| name.starts_with(&format!("{REPOSITORY}:")))
+            .map(String::from)
+            .collect())
     }
 
     /// A base of the user's own may be rebuilt under the same name, so its id counts too.
     async fn base_id(&self) -> String {
-        let Some(base) = &self.base else { return String::new() };
-        self.engine.call("", ["image", "inspect", "--format", "{{.Id}}", "--", base]).await.unwrap_or_default()
+        let Some(base) = &self.base else {
+            return String::new();
+        };
+        self.engine
+            .call("", ["image", "inspect", "--format", "{{.Id}}", "--", base])
+            .await
+            .unwrap_or_default()
     }
 
-    async fn build_missing(&self, layers: &[Layer], arch: Arch, progress: &Progress) -> Result<String> {
+    async fn build_missing(
+        &self,
+        layers: &[Layer],
+        arch: Arch,
+        progress: &Progress,
+    ) -> Result<String> {
         let base = self.base.as_deref().unwrap_or(image::DEFAULT_BASE);
         let (present, base_id) = tokio::join!(self.present(), self.base_id());
         let present = present?;
@@ -65,17 +89,27 @@ impl Images {
             digest = layer.digest(&digest);
             names.push(format!("{REPOSITORY}:{}", &digest[..20]));
         }
-        let built = names.iter().rposition(|name| present.contains(name)).unwrap_or(0);
+        let built = names
+            .iter()
+            .rposition(|name| present.contains(name))
+            .unwrap_or(0);
         for (layer, pair) in layers.iter().zip(names.windows(2)).skip(built) {
             progress.line(format!("adding {} to the image", layer.describe()));
-            let advice =
-                format!("check that {base} is a Debian or Ubuntu image within reach, or name one with --image");
+            let advice = format!(
+                "check that {base} is a Debian or Ubuntu image within reach, or name one with --image"
+            );
             let result = self.build(layer, &pair[0], &pair[1], arch, progress).await;
-            if pair[0] == base { result.advise(advice)? } else { result? }
+            if pair[0] == base {
+                result.advise(advice)?
+            } else {
+                result?
+            }
         }
         if built < layers.len() {
-            for old in
-                present.iter().filter(|name| !names.contains(name)).skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT))
+            for old in present
+                .iter()
+                .filter(|name| !names.contains(name))
+                .skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT))
             {
                 let _ = self.engine.call("", ["rmi", old]).await;
             }
@@ -83,18 +117,34 @@ impl Images {
         Ok(names.pop().unwrap_or_default())
     }
 
-    async fn build(&self, layer: &Layer, from: &str, name: &str, arch: Arch, progress: &Progress) -> Result<()> {
+    async fn build(
+        &self,
+        layer: &Layer,
+        from: &str,
+        name: &str,
+        arch: Arch,
+        progress: &Progress,
+    ) -> Result<()> {
         let task = format!("cannot add {} to the image", layer.describe());
         let mut build = self.engine.command();
         // A builder in a container cannot see the engine's images. The engine's own has the name of the context.
         if let Ok(context) = self.engine.call("", ["context", "show"]).await {
             build.env("BUILDX_BUILDER", context.trim());
         }
-        build.args(["build", "--force-rm", "--tag", name]).args(self.platform(arch)).arg("-").stdin(Stdio::piped());
+        build
+            .args(["build", "--force-rm", "--tag", name])
+            .args(self.platform(arch))
+            .arg("-")
+            .stdin(Stdio::piped());
         let Build(child) = &mut Build(build.kill_on_drop(false).spawn().context(&task)?);
         // The log of a mere copy says nothing.
-        let progress = if layer.installs() { progress } else { &Progress::silent() };
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let progress = if layer.installs() {
+            progress
+        } else {
+            &Progress::silent()
+        };
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let building = async {
             tokio::join!(
                 send_context(stdin, layer, from),
@@ -103,10 +153,14 @@ impl Images {
                 child.wait()
             )
         };
-        let (sent, out, err, status) = tokio::time::timeout(image::BUILD_TIMEOUT, building).await.context(&task)?;
+        let (sent, out, err, status) = tokio::time::timeout(image::BUILD_TIMEOUT, building)
+            .await
+            .context(&task)?;
         match (status.context(&task)?.success(), sent) {
             (true, sent) => sent.context(task),
-            (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(task),
+            (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(error).context(task)
+            }
             (false, _) => Err(complaint(task, &[out, err].concat().join(" "))),
         }
     }
@@ -117,7 +171,11 @@ struct Build(Child);
 
 impl Drop for Build {
     fn drop(&mut self) {
-        if let Some(group) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+        if let Some(group) = self
+            .0
+            .id()
+            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?))
+        {
             let _ = kill_process_group(group, Signal::INT);
         }
     }
@@ -128,14 +186,28 @@ async fn send_context(stdin: Option<ChildStdin>, layer: &Layer, from: &str) -> s
     let mut stdin = stdin.ok_or(ErrorKind::BrokenPipe)?;
     let user = if layer.installs() { "USER root\n" } else { "" };
     let dockerfile = format!("FROM {from}\n{user}{}\n", layer.steps().join("\n"));
-    append(&mut stdin, "Dockerfile", dockerfile.len() as u64, dockerfile.as_bytes()).await?;
+    append(
+        &mut stdin,
+        "Dockerfile",
+        dockerfile.len() as u64,
+        dockerfile.as_bytes(),
+    )
+    .await?;
     for file in &layer.files {
         let path = file.guest_path.trim_start_matches('/');
         match &file.content {
-            Content::Script(text) => append(&mut stdin, path, text.len() as u64, text.as_bytes()).await?,
+            Content::Script(text) => {
+                append(&mut stdin, path, text.len() as u64, text.as_bytes()).await?
+            }
             Content::Tool(tool) => {
                 let tool = tokio::fs::File::open(tool).await?;
-                append(&mut stdin, path, tool.metadata().await?.len(), BufReader::with_capacity(1 << 20, tool)).await?;
+                append(
+                    &mut stdin,
+                    path,
+                    tool.metadata().await?.len(),
+                    BufReader::with_capacity(1 << 20, tool),
+                )
+                .await?;
             }
         }
     }
@@ -157,7 +229,8 @@ async fn append(
     header.set_cksum();
     tar.write_all(header.as_bytes()).await?;
     tokio::io::copy_buf(&mut content, tar).await?;
-    tar.write_all(&[0; TAR_BLOCK][..(size.next_multiple_of(TAR_BLOCK as u64) - size) as usize]).await
+    tar.write_all(&[0; TAR_BLOCK][..(size.next_multiple_of(TAR_BLOCK as u64) - size) as usize])
+        .await
 }
 
 /// Passes a build's output on, and returns its last lines.
@@ -167,7 +240,11 @@ async fn relay_log(stream: Option<impl AsyncRead + Unpin>, progress: &Progress) 
     let mut lines = BufReader::new(stream).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = crate::base::text::one_line(
-            String::from_utf8_lossy(&line).trim_end().rsplit('\r').next().unwrap_or_default(),
+            String::from_utf8_lossy(&line)
+                .trim_end()
+                .rsplit('\r')
+                .next()
+                .unwrap_or_default(),
         );
         if !line.is_empty() {
             progress.line(&line);

@@ -42,7 +42,11 @@ const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: 
 pub async fn open(clients: Vec<PathBuf>, image: Option<&str>) -> Result<Arc<dyn Provider>> {
     let engine = Engine::find(clients).await?;
     let images = Images::new(engine.clone(), image);
-    Ok(Arc::new(Docker { engine, images, cleanups: Cleanups::default() }))
+    Ok(Arc::new(Docker {
+        engine,
+        images,
+        cleanups: Cleanups::default(),
+    }))
 }
 
 /// The provider whose guests are containers.
@@ -57,7 +61,11 @@ struct Client(Child);
 
 impl Client {
     fn spawn(command: &mut Command) -> Result<Self> {
-        command.stdin(Stdio::piped()).spawn().map(Self).context("cannot start the engine's client")
+        command
+            .stdin(Stdio::piped())
+            .spawn()
+            .map(Self)
+            .context("cannot start the engine's client")
     }
 
     async fn connect(&mut self) -> Result<Guest> {
@@ -65,7 +73,10 @@ impl Client {
         let (from, to) = pipes.ok_or_else(|| Problem::new("the engine's client has no pipes"))?;
         match tokio::time::timeout(START_LIMIT, Guest::connect(from, to)).await {
             Ok(Ok(guest)) => Ok(guest),
-            _ => Err(complaint("the container did not start", &self.last_words().await.unwrap_or("no answer".into()))),
+            _ => Err(complaint(
+                "the container did not start",
+                &self.last_words().await.unwrap_or("no answer".into()),
+            )),
         }
     }
 
@@ -78,8 +89,15 @@ impl Client {
             }
             self.0.wait().await
         };
-        let status = tokio::time::timeout(Duration::from_secs(2), ended).await.ok()?.ok()?;
-        Some(format!("{} ({status})", String::from_utf8_lossy(&said).trim()).trim().to_owned())
+        let status = tokio::time::timeout(Duration::from_secs(2), ended)
+            .await
+            .ok()?
+            .ok()?;
+        Some(
+            format!("{} ({status})", String::from_utf8_lossy(&said).trim())
+                .trim()
+                .to_owned(),
+        )
     }
 }
 
@@ -92,14 +110,21 @@ impl Docker {
         command.args([verb, "--interactive"]);
         // Podman looks for its detach keys even without a terminal, and would eat them.
         // A remote one before 5.8 refuses to have none, so it gets keys that no stream has.
-        let keys = if self.engine.has_server { UNLIKELY_KEYS } else { "" };
+        let keys = if self.engine.has_server {
+            UNLIKELY_KEYS
+        } else {
+            ""
+        };
         command.args((self.engine.brand == Brand::Podman).then(|| format!("--detach-keys={keys}")));
         command
     }
 
     fn run_command(&self, spec: &GuestSpec, id: &str, image: &str) -> Command {
         let (privileges, mode): (&[&str], _) = match (spec.needs, self.engine.brand) {
-            (Needs::Systemd, Brand::Podman) => (&["--systemd=always", "--cgroupns=private"], "container_with_systemd"),
+            (Needs::Systemd, Brand::Podman) => (
+                &["--systemd=always", "--cgroupns=private"],
+                "container_with_systemd",
+            ),
             (Needs::Systemd, Brand::Docker) => (
                 &[
                     "--cgroupns=private",
@@ -114,13 +139,34 @@ impl Docker {
         };
         let mut run = self.interactive("run");
         // With a log driver the engine would save all that crosses the link.
-        run.args(["--rm", "--pull=never", "--network=none", "--log-driver=none", "--security-opt=no-new-privileges"]);
+        run.args([
+            "--rm",
+            "--pull=never",
+            "--network=none",
+            "--log-driver=none",
+            "--security-opt=no-new-privileges",
+        ]);
         // For the tap. Docker grants it anyway, and Podman does not.
-        run.args(["--cap-add=NET_RAW", "--hostname=sandbox", "--user=0:0", "--entrypoint=/usr/bin/env"]);
-        run.args([format!("--name={NAME_PREFIX}{id}"), format!("--label={LABEL}={}", spec.name)]);
+        run.args([
+            "--cap-add=NET_RAW",
+            "--hostname=sandbox",
+            "--user=0:0",
+            "--entrypoint=/usr/bin/env",
+        ]);
+        run.args([
+            format!("--name={NAME_PREFIX}{id}"),
+            format!("--label={LABEL}={}", spec.name),
+        ]);
         run.args(privileges).args(self.images.platform(spec.arch));
         // Clients copy the host's proxy settings into a container.
-        run.args([image, "-i", "container=docker", BOOT, mode, &spec.lifetime.as_secs().max(1).to_string()]);
+        run.args([
+            image,
+            "-i",
+            "container=docker",
+            BOOT,
+            mode,
+            &spec.lifetime.as_secs().max(1).to_string(),
+        ]);
         run
     }
 
@@ -134,7 +180,13 @@ impl Docker {
         let format = format!("--format={{{{.Names}}}}|{{{{.Status}}}}|{{{{{label}}}}}");
         let listing = ["ps", "--all", &format!("--filter=label={LABEL}"), &format];
         let mut left = Vec::new();
-        for found in self.engine.call("cannot list containers", listing).await?.lines().filter_map(Found::parse) {
+        for found in self
+            .engine
+            .call("cannot list containers", listing)
+            .await?
+            .lines()
+            .filter_map(Found::parse)
+        {
             let is_spent = found.listing.expires.is_some() && !found.is_up;
             if !is_spent || remove(&self.engine, &found.container).await.is_err() {
                 left.push(found);
@@ -144,8 +196,14 @@ impl Docker {
     }
 
     async fn container(&self, id: &str) -> Result<String> {
-        let found = self.containers().await?.into_iter().find(|found| found.listing.id == id);
-        found.map(|found| found.container).ok_or_else(|| no_such_guest(id))
+        let found = self
+            .containers()
+            .await?
+            .into_iter()
+            .find(|found| found.listing.id == id);
+        found
+            .map(|found| found.container)
+            .ok_or_else(|| no_such_guest(id))
     }
 }
 
@@ -162,12 +220,22 @@ impl Found {
         let (status, name) = rest.split_once('|')?;
         let rest = container.strip_prefix(NAME_PREFIX)?;
         let (id, until) = rest.split_once(UNTIL).unwrap_or((rest, ""));
-        let expires = until.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
+        let expires = until
+            .parse()
+            .ok()
+            .and_then(|second| Timestamp::from_second(second).ok());
         Some(Self {
             container: container.into(),
             // Older Podmans have no field with the bare state.
-            is_up: ["up", "paused"].iter().any(|word| status.to_lowercase().starts_with(word)),
-            listing: Listing { provider: ProviderKind::Docker, id: id.into(), name: name.into(), expires },
+            is_up: ["up", "paused"]
+                .iter()
+                .any(|word| status.to_lowercase().starts_with(word)),
+            listing: Listing {
+                provider: ProviderKind::Docker,
+                id: id.into(),
+                name: name.into(),
+                expires,
+            },
         })
     }
 }
@@ -179,13 +247,30 @@ async fn remove(engine: &Engine, container: &str) -> Result<()> {
     for _ in 0..20 {
         // Podman would first wait ten seconds for a PID 1 that ignores SIGTERM.
         let _ = engine.call(&task, ["kill", container]).await;
-        removal = engine.call(&task, ["rm", "--force", "--volumes", container]).await.map(drop);
-        if engine.call(&task, ["ps", "--all", "--quiet", &format!("--filter=name={container}")]).await?.is_empty() {
+        removal = engine
+            .call(&task, ["rm", "--force", "--volumes", container])
+            .await
+            .map(drop);
+        if engine
+            .call(
+                &task,
+                [
+                    "ps",
+                    "--all",
+                    "--quiet",
+                    &format!("--filter=name={container}"),
+                ],
+            )
+            .await?
+            .is_empty()
+        {
             return Ok(());
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    removal.and(Err(Problem::new(task).fix("stop it with `beacon-sandbox sandboxes`")))
+    removal.and(Err(
+        Problem::new(task).fix("stop it with `beacon-sandbox sandboxes`")
+    ))
 }
 
 #[async_trait]
@@ -203,9 +288,21 @@ impl Provider for Docker {
         if (needs, self.engine.brand) != (Needs::Systemd, Brand::Podman) {
             return Ok(());
         }
-        let question = ["info", "--format", "{{.Host.CgroupsVersion}} rootless={{.Host.Security.Rootless}}"];
-        match self.engine.call("cannot ask Podman about cgroups", question).await?.as_str() {
-            "v1 rootless=true" => Err(Problem::new("systemd in a rootless container needs cgroup v2").fix(SYSTEMD_FIX)),
+        let question = [
+            "info",
+            "--format",
+            "{{.Host.CgroupsVersion}} rootless={{.Host.Security.Rootless}}",
+        ];
+        match self
+            .engine
+            .call("cannot ask Podman about cgroups", question)
+            .await?
+            .as_str()
+        {
+            "v1 rootless=true" => Err(Problem::new(
+                "systemd in a rootless container needs cgroup v2",
+            )
+            .fix(SYSTEMD_FIX)),
             _ => Ok(()),
         }
     }
@@ -214,14 +311,25 @@ impl Provider for Docker {
         let image = self.images.ensure(spec, progress).await?;
         let id = format!("docker-{}", crate::base::secret::random_hex(8));
         let client = Client::spawn(&mut self.run_command(spec, &id, &image))?;
-        let mut container =
-            Container { engine: self.engine.clone(), cleanups: self.cleanups.clone(), id, client: Mutex::default() };
+        let mut container = Container {
+            engine: self.engine.clone(),
+            cleanups: self.cleanups.clone(),
+            id,
+            client: Mutex::default(),
+        };
         let connected = container.client.get_mut().insert(client).connect().await;
         if connected.is_err() {
             self.images.builds.forget().await;
         }
-        let guest = if spec.needs == Needs::Systemd { connected.advise(SYSTEMD_FIX) } else { connected }?;
-        Ok(Sandbox { guest, machine: Box::new(container) })
+        let guest = if spec.needs == Needs::Systemd {
+            connected.advise(SYSTEMD_FIX)
+        } else {
+            connected
+        }?;
+        Ok(Sandbox {
+            guest,
+            machine: Box::new(container),
+        })
     }
 
     async fn finish_cleanup(&self) -> Result<()> {
@@ -229,13 +337,24 @@ impl Provider for Docker {
     }
 
     async fn list(&self) -> Result<Vec<Listing>> {
-        Ok(self.containers().await?.into_iter().map(|found| found.listing).collect())
+        Ok(self
+            .containers()
+            .await?
+            .into_iter()
+            .map(|found| found.listing)
+            .collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {
         let mut exec = self.interactive("exec");
         // It ends by itself when the link closes.
-        exec.kill_on_drop(false).args([&self.container(id).await?, "/usr/bin/env", "-i", BOOT, "container_link"]);
+        exec.kill_on_drop(false).args([
+            &self.container(id).await?,
+            "/usr/bin/env",
+            "-i",
+            BOOT,
+            "container_link",
+        ]);
         Client::spawn(&mut exec)?.connect().await
     }
 
@@ -260,10 +379,17 @@ impl Container {
 
     /// The link must be closed, or about to be.
     fn end(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let (Client(mut client), engine, name) = (self.client.get_mut().take()?, self.engine.clone(), self.name());
+        let (Client(mut client), engine, name) = (
+            self.client.get_mut().take()?,
+            self.engine.clone(),
+            self.name(),
+        );
         Some(self.cleanups.start(async move {
             // A client that ends well has seen the container removed.
-            if tokio::time::timeout(GRACE, client.wait()).await.is_ok_and(|ended| ended.is_ok_and(|it| it.success())) {
+            if tokio::time::timeout(GRACE, client.wait())
+                .await
+                .is_ok_and(|ended| ended.is_ok_and(|it| it.success()))
+            {
                 return Ok(());
             }
             let _ = client.kill().await;
@@ -287,7 +413,10 @@ impl Machine for Container {
     async fn cause_of_death(&self) -> Option<String> {
         let said = self.client.lock().await.as_mut()?.last_words().await?;
         Some(match self.engine.probe().await {
-            Ok(_) => format!("the container ended: {}", crate::base::text::excerpt(&said, 300)),
+            Ok(_) => format!(
+                "the container ended: {}",
+                crate::base::text::excerpt(&said, 300)
+            ),
             Err(problem) => problem.what,
         })
     }
@@ -296,7 +425,9 @@ impl Machine for Container {
         image::keep(guest, until).await?;
         let name = self.name();
         let renamed = format!("{name}{UNTIL}{}", until.as_second());
-        self.engine.call("cannot keep the container", ["rename", &name, &renamed]).await?;
+        self.engine
+            .call("cannot keep the container", ["rename", &name, &renamed])
+            .await?;
         // Killing the client closes the link and leaves the container.
         self.client.get_mut().take();
         Ok(())

@@ -37,7 +37,13 @@ struct Upload<'a> {
 }
 
 /// Returns the blob's id.
-pub async fn upload(client: &Client, file: &File, path: &Path, length: u64, progress: &Progress) -> Result<String> {
+pub async fn upload(
+    client: &Client,
+    file: &File,
+    path: &Path,
+    length: u64,
+    progress: &Progress,
+) -> Result<String> {
     let http = http_client(&client.settings)?;
     let upload = Upload {
         http,
@@ -54,7 +60,10 @@ pub async fn upload(client: &Client, file: &File, path: &Path, length: u64, prog
         content_length: i64::try_from(length).unwrap_or(i64::MAX),
     };
     let offer = client.call(BlobCreate, request).await?;
-    let (whole, parts) = (offer.upload_urls.unwrap_or_default().items, offer.multiparts.unwrap_or_default().items);
+    let (whole, parts) = (
+        offer.upload_urls.unwrap_or_default().items,
+        offer.multiparts.unwrap_or_default().items,
+    );
     let mut problem = Problem::new("Modal offered no address");
     // Later entries are other storage services, to fall back on.
     for (index, id) in offer.blob_ids.into_iter().enumerate() {
@@ -96,7 +105,9 @@ async fn thrice<Attempt: Future<Output = Result<()>>>(attempt: impl Fn() -> Atte
 
 async fn send(request: RequestBuilder) -> Result<Response> {
     let response = request.send().await.and_then(Response::error_for_status);
-    response.map_err(reqwest::Error::without_url).context("the storage service failed")
+    response
+        .map_err(reqwest::Error::without_url)
+        .context("the storage service failed")
 }
 
 impl Upload<'_> {
@@ -106,7 +117,8 @@ impl Upload<'_> {
     }
 
     fn open_at(&self, offset: u64) -> Result<std::fs::File> {
-        let file = std::fs::File::open(self.path).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
+        let file = std::fs::File::open(self.path)
+            .and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
         file.context(format!("cannot read {}", self.path.display()))
     }
 
@@ -116,30 +128,48 @@ impl Upload<'_> {
             let mut md5 = Md5::new();
             std::io::copy(&mut part, &mut md5).map(|_| md5.finalize().into())
         });
-        hashing.await.context("cannot hash")?.context(format!("cannot read {}", self.path.display()))
+        hashing
+            .await
+            .context("cannot hash")?
+            .context(format!("cannot read {}", self.path.display()))
     }
 
     async fn put(&self, url: &str, range: Range<u64>, md5: Checksum, whole: bool) -> Result<()> {
         let size = range.end - range.start;
         let part = tokio::fs::File::from_std(self.open_at(range.start)?).take(size);
-        let (progress, label, total, mut done) = (self.progress.clone(), self.label.clone(), self.length, range.start);
+        let (progress, label, total, mut done) = (
+            self.progress.clone(),
+            self.label.clone(),
+            self.length,
+            range.start,
+        );
         let body = ReaderStream::with_capacity(part, CHUNK).inspect_ok(move |chunk| {
             done += chunk.len() as u64;
             progress.transfer(&label, done, Some(total));
         });
-        let mut request = self.http.put(self.address(url)?).header(CONTENT_LENGTH, size);
+        let mut request = self
+            .http
+            .put(self.address(url)?)
+            .header(CONTENT_LENGTH, size);
         if whole {
-            request =
-                request.header(CONTENT_TYPE, "application/octet-stream").header("content-md5", BASE64.encode(md5));
+            request = request
+                .header(CONTENT_TYPE, "application/octet-stream")
+                .header("content-md5", BASE64.encode(md5));
         }
         // Enough for 50 kB a second.
         let request = request.timeout(Duration::from_secs(60 + size / 50_000));
         let response = send(request.body(reqwest::Body::wrap_stream(body.boxed()))).await?;
-        let etag = response.headers().get(ETAG).and_then(|etag| etag.to_str().ok()).unwrap_or_default();
+        let etag = response
+            .headers()
+            .get(ETAG)
+            .and_then(|etag| etag.to_str().ok())
+            .unwrap_or_default();
         if etag.trim_start_matches("W/").trim_matches('"') == hex::encode(md5) {
             return Ok(());
         }
-        Err(Problem::new("the storage service received other bytes than were sent"))
+        Err(Problem::new(
+            "the storage service received other bytes than were sent",
+        ))
     }
 
     async fn in_parts(&self, plan: &MultiPartUpload) -> Result<()> {
@@ -152,14 +182,26 @@ impl Upload<'_> {
             thrice(|| self.put(url, range.clone(), md5, false)).await?;
             checksums.push(md5);
             let (number, etag) = (checksums.len(), hex::encode(md5));
-            listing += &format!("<Part><PartNumber>{number}</PartNumber><ETag>\"{etag}\"</ETag></Part>");
+            listing +=
+                &format!("<Part><PartNumber>{number}</PartNumber><ETag>\"{etag}\"</ETag></Part>");
         }
-        let expected = format!("{}-{}", hex::encode(Md5::digest(checksums.concat())), checksums.len());
+        let expected = format!(
+            "{}-{}",
+            hex::encode(Md5::digest(checksums.concat())),
+            checksums.len()
+        );
         let body = format!("<CompleteMultipartUpload>{listing}</CompleteMultipartUpload>");
         thrice(|| async {
-            let request = self.http.post(self.address(&plan.completion_url)?).timeout(Duration::from_secs(300));
+            let request = self
+                .http
+                .post(self.address(&plan.completion_url)?)
+                .timeout(Duration::from_secs(300));
             // A failure can come with status 200, so only the checksum counts.
-            let answer = send(request.body(body.clone())).await?.text().await.unwrap_or_default();
+            let answer = send(request.body(body.clone()))
+                .await?
+                .text()
+                .await
+                .unwrap_or_default();
             if answer.contains(&expected) {
                 Ok(())
             } else {

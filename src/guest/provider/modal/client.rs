@@ -19,8 +19,11 @@ use crate::base::progress::Progress;
 use crate::base::text::excerpt;
 
 /// The Python client whose protocol we follow. The service knows no other kind that signs in by token.
-const IDENTITY: [(&str, &str); 3] =
-    [("x-modal-client-type", "1"), ("x-modal-client-version", "1.7.1"), ("x-modal-python-version", "3.12.0")];
+const IDENTITY: [(&str, &str); 3] = [
+    ("x-modal-client-type", "1"),
+    ("x-modal-client-version", "1.7.1"),
+    ("x-modal-python-version", "3.12.0"),
+];
 const ASSUMED_TOKEN_LIFE: Duration = Duration::from_secs(20 * 60);
 
 /// Why a call got no reply.
@@ -50,7 +53,9 @@ impl From<Failure> for Problem {
         };
         let said = excerpt(status.message(), 400);
         match status.code() {
-            Code::Unauthenticated => Self::new(format!("Modal rejected the token: {said}")).fix(SIGN_IN),
+            Code::Unauthenticated => {
+                Self::new(format!("Modal rejected the token: {said}")).fix(SIGN_IN)
+            }
             Code::PermissionDenied => Self::new(format!("Modal does not allow this: {said}"))
                 .fix("check the token's workspace and MODAL_ENVIRONMENT"),
             Code::ResourceExhausted => Self::new(format!("a Modal limit was reached: {said}"))
@@ -78,8 +83,10 @@ pub struct Client {
 }
 
 fn time_left(jwt: &str) -> Option<Duration> {
-    let claims = base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?.trim_end_matches('='));
-    let expiry = serde_json::from_slice::<serde_json::Value>(&claims.ok()?).ok()?["exp"].as_f64()?;
+    let claims = base64::engine::general_purpose::URL_SAFE_NO_PAD
+        .decode(jwt.split('.').nth(1)?.trim_end_matches('='));
+    let expiry =
+        serde_json::from_slice::<serde_json::Value>(&claims.ok()?).ok()?["exp"].as_f64()?;
     let left = expiry - jiff::Timestamp::now().as_duration().as_secs_f64();
     Some(Duration::from_secs_f64(left.clamp(0.0, 86_400.0)))
 }
@@ -100,7 +107,10 @@ impl Client {
 
     pub fn report_to(&self, progress: &Progress) {
         let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
-        notices.waiting.drain(..).for_each(|notice| progress.line(notice));
+        notices
+            .waiting
+            .drain(..)
+            .for_each(|notice| progress.line(notice));
         notices.listener = Some(progress.clone());
     }
 
@@ -115,10 +125,23 @@ impl Client {
     }
 
     async fn connect(&self) -> Result<(&Connection, MetadataMap), Failure> {
-        let open = || Connection::open(&self.settings.servers, &self.settings, self.settings.patience);
-        let connection = self.connection.get_or_try_init(open).await.map_err(Failure::Unreachable)?;
+        let open = || {
+            Connection::open(
+                &self.settings.servers,
+                &self.settings,
+                self.settings.patience,
+            )
+        };
+        let connection = self
+            .connection
+            .get_or_try_init(open)
+            .await
+            .map_err(Failure::Unreachable)?;
         let mut headers = MetadataMap::new();
-        for (name, value) in IDENTITY.into_iter().chain([("x-modal-host", connection.host.as_str())]) {
+        for (name, value) in IDENTITY
+            .into_iter()
+            .chain([("x-modal-host", connection.host.as_str())])
+        {
             set_header(&mut headers, name, value);
         }
         match &self.settings.credentials {
@@ -126,17 +149,25 @@ impl Client {
                 set_header(&mut headers, "x-modal-token-id", id);
                 set_header(&mut headers, "x-modal-token-secret", secret.expose());
             }
-            Credentials::AccessToken(token) => set_header(&mut headers, "x-modal-access-token", token.expose()),
+            Credentials::AccessToken(token) => {
+                set_header(&mut headers, "x-modal-access-token", token.expose())
+            }
         }
         Ok((connection, headers))
     }
 
     pub async fn call<R: Rpc>(&self, _: R, request: R::Request) -> Result<R::Reply, Failure> {
-        self.retrying::<R, _>(request, |headers| std::future::ready(Ok(headers))).await
+        self.retrying::<R, _>(request, |headers| std::future::ready(Ok(headers)))
+            .await
     }
 
     /// A call about sandboxes, which also carries the auth token, and the sandbox's own if it has one.
-    pub async fn call_sandbox<R: Rpc>(&self, _: R, request: R::Request, token: &str) -> Result<R::Reply, Failure> {
+    pub async fn call_sandbox<R: Rpc>(
+        &self,
+        _: R,
+        request: R::Request,
+        token: &str,
+    ) -> Result<R::Reply, Failure> {
         let sign = |mut headers: MetadataMap| async move {
             set_header(&mut headers, "x-modal-auth-token", self.auth_token().await?);
             if !token.is_empty() {
@@ -155,11 +186,17 @@ impl Client {
 
     pub async fn auth_token(&self) -> Result<String, Failure> {
         let mut cached = self.auth_token.lock().await;
-        if let Some((token, _)) = cached.as_ref().filter(|(_, stale_at)| Instant::now() < *stale_at) {
+        if let Some((token, _)) = cached
+            .as_ref()
+            .filter(|(_, stale_at)| Instant::now() < *stale_at)
+        {
             return Ok(token.clone());
         }
         let token = self.call(AuthTokenGet, AuthTokenGetRequest {}).await?.token;
-        *cached = Some((token.clone(), Instant::now() + time_left(&token).unwrap_or(ASSUMED_TOKEN_LIFE) / 2));
+        *cached = Some((
+            token.clone(),
+            Instant::now() + time_left(&token).unwrap_or(ASSUMED_TOKEN_LIFE) / 2,
+        ));
         Ok(token)
     }
 
@@ -175,16 +212,32 @@ impl Client {
         loop {
             for (count, counter, delay) in [
                 (attempts.failures, "x-retry-attempt", "x-retry-delay"),
-                (attempts.throttles, "x-throttle-retry-attempt", "x-throttle-retry-delay"),
+                (
+                    attempts.throttles,
+                    "x-throttle-retry-attempt",
+                    "x-throttle-retry-delay",
+                ),
             ] {
                 set_header(&mut headers, counter, count);
                 if count > 0 {
-                    set_header(&mut headers, delay, format!("{:.3}", attempts.elapsed().as_secs_f64()));
+                    set_header(
+                        &mut headers,
+                        delay,
+                        format!("{:.3}", attempts.elapsed().as_secs_f64()),
+                    );
                 }
             }
-            let result = connection.unary::<R>(request.clone(), sign(headers.clone()).await?).await;
-            let trailers = result.as_ref().map_or_else(Status::metadata, tonic::Response::metadata);
-            for warning in trailers.get_all("x-modal-warning").iter().filter_map(|value| value.to_str().ok()) {
+            let result = connection
+                .unary::<R>(request.clone(), sign(headers.clone()).await?)
+                .await;
+            let trailers = result
+                .as_ref()
+                .map_or_else(Status::metadata, tonic::Response::metadata);
+            for warning in trailers
+                .get_all("x-modal-warning")
+                .iter()
+                .filter_map(|value| value.to_str().ok())
+            {
                 self.notice(&percent_encoding::percent_decode_str(warning).decode_utf8_lossy());
             }
             match result {
@@ -200,7 +253,11 @@ impl Client {
     }
 
     /// One attempt: only the caller knows where to resume.
-    pub async fn stream<R: Rpc>(&self, _: R, request: R::Request) -> Result<Streaming<R::Reply>, Failure> {
+    pub async fn stream<R: Rpc>(
+        &self,
+        _: R,
+        request: R::Request,
+    ) -> Result<Streaming<R::Reply>, Failure> {
         let (connection, headers) = self.connect().await?;
         Ok(connection.stream::<R>(request, headers).await?)
     }

@@ -27,52 +27,83 @@ impl Builder<'_> {
     /// Returns the id of the topmost layer.
     pub async fn build(&self, base: &str, layers: &[Layer]) -> Result<String> {
         let from_base = async {
-            let image = Image { dockerfile_commands: vec![format!("FROM {base}")], ..Image::default() };
-            let built = self.layer(image).await.map_err(|problem| problem.during(format!("cannot fetch {base}")));
+            let image = Image {
+                dockerfile_commands: vec![format!("FROM {base}")],
+                ..Image::default()
+            };
+            let built = self
+                .layer(image)
+                .await
+                .map_err(|problem| problem.during(format!("cannot fetch {base}")));
             built.advise("name a public Debian or Ubuntu image with --image")
         };
         let contexts = async {
-            self.upload_missing(layers.iter().flat_map(|layer| &layer.files).collect()).await?;
+            self.upload_missing(layers.iter().flat_map(|layer| &layer.files).collect())
+                .await?;
             try_join_all(layers.iter().map(|layer| self.mount(&layer.files))).await
         };
         let (mut image_id, contexts) = tokio::try_join!(from_base, contexts)?;
         for (layer, context_mount_id) in layers.iter().zip(contexts) {
             let image = Image {
-                base_images: vec![BaseImage { image_id, docker_tag: "base".into() }],
-                dockerfile_commands: ["FROM base".to_owned()].into_iter().chain(layer.steps()).collect(),
+                base_images: vec![BaseImage {
+                    image_id,
+                    docker_tag: "base".into(),
+                }],
+                dockerfile_commands: ["FROM base".to_owned()]
+                    .into_iter()
+                    .chain(layer.steps())
+                    .collect(),
                 context_mount_id,
             };
             let task = format!("cannot add {} to the image", layer.describe());
-            image_id = self.layer(image).await.map_err(|problem| problem.during(task))?;
+            image_id = self
+                .layer(image)
+                .await
+                .map_err(|problem| problem.during(task))?;
         }
         Ok(image_id)
     }
 
     async fn upload_missing(&self, files: Vec<&File>) -> Result<()> {
         let sha256_hex_hashes = files.iter().map(|file| file.sha256.clone()).collect();
-        let reply =
-            self.client.call(MountBatchedCheckExistence, MountBatchedCheckExistenceRequest { sha256_hex_hashes });
+        let reply = self.client.call(
+            MountBatchedCheckExistence,
+            MountBatchedCheckExistenceRequest { sha256_hex_hashes },
+        );
         for hash in reply.await?.missing_sha256_hex_hashes {
             if let Some(file) = files.iter().find(|file| file.sha256 == hash) {
-                self.upload(file).await.map_err(|problem| problem.during(format!("cannot upload {}", file.name())))?;
+                self.upload(file)
+                    .await
+                    .map_err(|problem| problem.during(format!("cannot upload {}", file.name())))?;
             }
         }
         Ok(())
     }
 
     async fn upload(&self, file: &File) -> Result<()> {
-        let mut request = MountPutFileRequest { sha256_hex: file.sha256.clone(), ..MountPutFileRequest::default() };
+        let mut request = MountPutFileRequest {
+            sha256_hex: file.sha256.clone(),
+            ..MountPutFileRequest::default()
+        };
         match &file.content {
             Content::Script(text) => request.data = Some(text.as_bytes().to_vec()),
             Content::Tool(path) => match path.metadata().context(path.display())?.len() {
-                ..LARGEST_INLINE => request.data = Some(tokio::fs::read(path).await.context(path.display())?),
+                ..LARGEST_INLINE => {
+                    request.data = Some(tokio::fs::read(path).await.context(path.display())?)
+                }
                 length => {
-                    request.data_blob_id = Some(blob::upload(self.client, file, path, length, self.progress).await?)
+                    request.data_blob_id =
+                        Some(blob::upload(self.client, file, path, length, self.progress).await?)
                 }
             },
         }
         let began = Instant::now();
-        while !self.client.call(MountPutFile, request.clone()).await?.exists {
+        while !self
+            .client
+            .call(MountPutFile, request.clone())
+            .await?
+            .exists
+        {
             if began.elapsed() > ARRIVAL_LIMIT {
                 return Err(Problem::new("Modal never confirmed it"));
             }
@@ -104,7 +135,10 @@ impl Builder<'_> {
             builder_version: self.account.builder_version.clone(),
         };
         let reply = self.client.call(ImageGetOrCreate, request).await?;
-        let mut log = BuildLog { result: reply.result.filter(is_final), ..BuildLog::default() };
+        let mut log = BuildLog {
+            result: reply.result.filter(is_final),
+            ..BuildLog::default()
+        };
         let mut attempts = self.client.attempts(retry::CONTROL);
         let began = Instant::now();
         let result = loop {
@@ -112,7 +146,9 @@ impl Builder<'_> {
                 break result;
             }
             if began.elapsed() > crate::guest::provider::image::BUILD_TIMEOUT {
-                return Err(Problem::new("Modal did not finish building the image").fix("try again later"));
+                return Err(
+                    Problem::new("Modal did not finish building the image").fix("try again later")
+                );
             }
             let before = log.last_entry_id.clone();
             let joined = self.join(&reply.image_id, &mut log).await;
@@ -120,24 +156,35 @@ impl Builder<'_> {
                 attempts = self.client.attempts(retry::CONTROL);
             }
             match joined {
-                Err(Failure::Refused(status)) => attempts.pause(*status).await.map_err(Failure::from)?,
+                Err(Failure::Refused(status)) => {
+                    attempts.pause(*status).await.map_err(Failure::from)?
+                }
                 other => other?,
             }
         };
         if result.status() == GenericStatus::Success {
             return Ok(reply.image_id);
         }
-        let said = crate::base::text::excerpt(&format!("{} {}", result.exception, log.last_line), 600);
+        let said =
+            crate::base::text::excerpt(&format!("{} {}", result.exception, log.last_line), 600);
         Err(Problem::new(format!("the build failed: {said}")))
     }
 
     /// Follows the build until the stream ends, which it does every minute.
     async fn join(&self, image_id: &str, log: &mut BuildLog) -> Result<(), Failure> {
         let last_entry_id = log.last_entry_id.clone();
-        let request = ImageJoinStreamingRequest { image_id: image_id.into(), timeout: JOIN_SECONDS, last_entry_id };
+        let request = ImageJoinStreamingRequest {
+            image_id: image_id.into(),
+            timeout: JOIN_SECONDS,
+            last_entry_id,
+        };
         let mut stream = self.client.stream(ImageJoinStreaming, request).await?;
         while let Some(entry) = stream.message().await? {
-            let lines = entry.task_logs.iter().flat_map(|piece| piece.data.lines()).map(crate::base::text::one_line);
+            let lines = entry
+                .task_logs
+                .iter()
+                .flat_map(|piece| piece.data.lines())
+                .map(crate::base::text::one_line);
             for line in lines.filter(|line| !line.is_empty()) {
                 self.progress.line(&line);
                 log.last_line = line;

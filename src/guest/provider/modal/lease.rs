@@ -35,20 +35,44 @@ pub struct Lease {
 }
 
 fn remote_of(client: &Arc<Client>, reply: &SandboxCreateV2Response) -> Remote {
-    Remote { client: client.clone(), id: reply.sandbox_id.clone(), token: reply.sandbox_token.clone() }
+    Remote {
+        client: client.clone(),
+        id: reply.sandbox_id.clone(),
+        token: reply.sandbox_token.clone(),
+    }
 }
 
 impl Lease {
-    pub fn request(client: &Arc<Client>, cleanups: &Cleanups, request: SandboxCreateV2Request, tags: Tags) -> Self {
+    pub fn request(
+        client: &Arc<Client>,
+        cleanups: &Cleanups,
+        request: SandboxCreateV2Request,
+        tags: Tags,
+    ) -> Self {
         let (creator, app_id) = (client.clone(), request.app_id.clone());
-        let task = tokio::spawn(async move { creator.call_sandbox(SandboxCreateV2, request, "").await });
+        let task =
+            tokio::spawn(async move { creator.call_sandbox(SandboxCreateV2, request, "").await });
         let creator = Some(task.abort_handle());
-        let creation = task.map(|ended| Ok(ended.context("the request was given up")??)).boxed().shared();
-        Self { client: client.clone(), cleanups: cleanups.clone(), app_id, tags, creation, creator }
+        let creation = task
+            .map(|ended| Ok(ended.context("the request was given up")??))
+            .boxed()
+            .shared();
+        Self {
+            client: client.clone(),
+            cleanups: cleanups.clone(),
+            app_id,
+            tags,
+            creation,
+            creator,
+        }
     }
 
     pub async fn granted(&self) -> Result<(Remote, SandboxCreateV2Response)> {
-        let reply = self.creation.clone().await.map_err(|problem| problem.during("cannot create a sandbox"))?;
+        let reply = self
+            .creation
+            .clone()
+            .await
+            .map_err(|problem| problem.during("cannot create a sandbox"))?;
         Ok((remote_of(&self.client, &reply), reply))
     }
 
@@ -59,12 +83,20 @@ impl Lease {
         let clean_up = async move {
             let reply = tokio::time::timeout(CREATION_GRACE, creation).await;
             creator.abort();
-            let known = reply.ok().and_then(Result::ok).map(|reply| remote_of(&client, &reply));
+            let known = reply
+                .ok()
+                .and_then(Result::ok)
+                .map(|reply| remote_of(&client, &reply));
             // An attempt whose answer was lost may have made a sandbox too.
             let marked = async {
-                let others = Remote::list(&client, &app_id, Some(&mark)).await?.into_iter();
-                let others = others.filter(|(other, _)| known.as_ref().is_none_or(|known| known.id != other.id));
-                try_join_all(others.map(|(other, _)| async move { other.terminate().await })).await.map(drop)
+                let others = Remote::list(&client, &app_id, Some(&mark))
+                    .await?
+                    .into_iter();
+                let others = others
+                    .filter(|(other, _)| known.as_ref().is_none_or(|known| known.id != other.id));
+                try_join_all(others.map(|(other, _)| async move { other.terminate().await }))
+                    .await
+                    .map(drop)
             };
             match &known {
                 Some(known) => tokio::join!(known.terminate(), marked).0,
@@ -73,11 +105,15 @@ impl Lease {
         };
         Some(self.cleanups.start(async move {
             let result = tokio::time::timeout(CLEAN_UP_LIMIT, clean_up).await;
-            result.unwrap_or_else(|_| Err(Problem::new("Modal did not answer"))).map_err(|problem| {
-                problem
-                    .during(format!("the Modal sandbox of {run} may still be running, until its timeout"))
-                    .fix("find and stop it with `beacon-sandbox sandboxes --provider modal`")
-            })
+            result
+                .unwrap_or_else(|_| Err(Problem::new("Modal did not answer")))
+                .map_err(|problem| {
+                    problem
+                        .during(format!(
+                            "the Modal sandbox of {run} may still be running, until its timeout"
+                        ))
+                        .fix("find and stop it with `beacon-sandbox sandboxes --provider modal`")
+                })
         }))
     }
 }
@@ -106,7 +142,10 @@ impl Machine for Running {
     }
 
     async fn keep(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
-        let tags = Tags { expires: self.lease.tags.expires.min(Some(until)), ..self.lease.tags.clone() };
+        let tags = Tags {
+            expires: self.lease.tags.expires.min(Some(until)),
+            ..self.lease.tags.clone()
+        };
         tokio::try_join!(image::keep(guest, until), self.remote.retag(&tags))?;
         self.lease.creator = None;
         Ok(())

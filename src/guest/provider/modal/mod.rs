@@ -80,14 +80,25 @@ impl Shape {
                 entry: "sandbox_with_systemd",
                 link: "sandbox_with_systemd_link",
             },
-            false => Self { runtime: "gvisor", cores: 2, gib: 4, entry: "sandbox", link: "sandbox_link" },
+            false => Self {
+                runtime: "gvisor",
+                cores: 2,
+                gib: 4,
+                entry: "sandbox",
+                link: "sandbox_link",
+            },
         }
     }
 
     /// Modal bills the larger of request and use, so equal limits make the price we quote a ceiling.
     fn resources(&self) -> Resources {
         let (milli_cpu, memory_mb) = (self.cores * 1000, self.gib * 1024);
-        Resources { milli_cpu, memory_mb, milli_cpu_max: milli_cpu, memory_mb_max: memory_mb }
+        Resources {
+            milli_cpu,
+            memory_mb,
+            milli_cpu_max: milli_cpu,
+            memory_mb_max: memory_mb,
+        }
     }
 }
 
@@ -97,14 +108,37 @@ fn boot(function: &str) -> Vec<String> {
 
 /// A policy narrows a network that is open.
 fn network(policy: Option<&proto::OutboundPolicy>) -> NetworkAccess {
-    let access = if policy.is_some() { NetworkAccessType::Open } else { NetworkAccessType::Blocked };
-    NetworkAccess { network_access_type: access.into() }
+    let access = if policy.is_some() {
+        NetworkAccessType::Open
+    } else {
+        NetworkAccessType::Blocked
+    };
+    NetworkAccess {
+        network_access_type: access.into(),
+    }
 }
 
 fn only_to_anthropic() -> proto::OutboundPolicy {
-    let allowed = proto::Route { tls: Some(proto::TLSRoute { domains: vec![ANTHROPIC_DOMAINS.into()] }), any: None };
-    let blocked = proto::AnyRoute { redirect: Some(proto::Redirect { block: Some(proto::Block {}) }) };
-    proto::OutboundPolicy { routes: vec![allowed, proto::Route { tls: None, any: Some(blocked) }] }
+    let allowed = proto::Route {
+        tls: Some(proto::TLSRoute {
+            domains: vec![ANTHROPIC_DOMAINS.into()],
+        }),
+        any: None,
+    };
+    let blocked = proto::AnyRoute {
+        redirect: Some(proto::Redirect {
+            block: Some(proto::Block {}),
+        }),
+    };
+    proto::OutboundPolicy {
+        routes: vec![
+            allowed,
+            proto::Route {
+                tls: None,
+                any: Some(blocked),
+            },
+        ],
+    }
 }
 
 impl Modal {
@@ -125,16 +159,28 @@ impl Modal {
         };
         let found = tokio::try_join!(
             client.call(AppGetOrCreate, app),
-            client.call(EnvironmentGetOrCreate, EnvironmentGetOrCreateRequest { deployment_name: environment.clone() }),
+            client.call(
+                EnvironmentGetOrCreate,
+                EnvironmentGetOrCreateRequest {
+                    deployment_name: environment.clone()
+                }
+            ),
             client.auth_token(),
         );
         let (app, environment, _) = found.map_err(|failure| match failure.is(Code::NotFound) {
-            true => Problem::from(failure).fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
+            true => Problem::from(failure)
+                .fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
             false => failure.into(),
         })?;
-        let theirs =
-            environment.metadata.and_then(|metadata| metadata.settings).unwrap_or_default().image_builder_version;
-        Ok(Account { app_id: app.app_id, builder_version: client.settings.builder_version.clone().unwrap_or(theirs) })
+        let theirs = environment
+            .metadata
+            .and_then(|metadata| metadata.settings)
+            .unwrap_or_default()
+            .image_builder_version;
+        Ok(Account {
+            app_id: app.app_id,
+            builder_version: client.settings.builder_version.clone().unwrap_or(theirs),
+        })
     }
 
     async fn secret_id(&self, name: &str) -> Result<String> {
@@ -143,13 +189,29 @@ impl Modal {
             environment_name: self.client.settings.environment.clone(),
             required_keys: vec![KEY_VARIABLE.into()],
         };
-        let reply = self.client.call(SecretGetOrCreate, request).await.map_err(|failure| {
-            let unusable =
-                [Code::NotFound, Code::InvalidArgument, Code::FailedPrecondition].map(|code| failure.is(code));
-            let problem = Problem::from(failure).during(format!("cannot use the Modal secret {name}"));
-            let create = format!("modal secret create {} {KEY_VARIABLE}=<your key>", shell_word(name));
-            if unusable.contains(&true) { problem.fix(create) } else { problem }
-        })?;
+        let reply = self
+            .client
+            .call(SecretGetOrCreate, request)
+            .await
+            .map_err(|failure| {
+                let unusable = [
+                    Code::NotFound,
+                    Code::InvalidArgument,
+                    Code::FailedPrecondition,
+                ]
+                .map(|code| failure.is(code));
+                let problem =
+                    Problem::from(failure).during(format!("cannot use the Modal secret {name}"));
+                let create = format!(
+                    "modal secret create {} {KEY_VARIABLE}=<your key>",
+                    shell_word(name)
+                );
+                if unusable.contains(&true) {
+                    problem.fix(create)
+                } else {
+                    problem
+                }
+            })?;
         Ok(reply.secret_id)
     }
 
@@ -158,7 +220,11 @@ impl Modal {
     }
 
     async fn find(&self, id: &str) -> Result<(Remote, Tags)> {
-        self.ours().await?.into_iter().find(|(remote, _)| remote.id == id).ok_or_else(|| no_such_guest(id))
+        self.ours()
+            .await?
+            .into_iter()
+            .find(|(remote, _)| remote.id == id)
+            .ok_or_else(|| no_such_guest(id))
     }
 }
 
@@ -185,14 +251,36 @@ impl Provider for Modal {
         if let Some(name) = &spec.provider_secret {
             secret_ids.push(self.secret_id(name).await?);
         }
-        let (layers, builder) =
-            (image::layers(&spec.tools), images::Builder { client: &self.client, account, progress });
-        let image_id = self.builds.once(spec.arch, &layers, builder.build(&self.base, &layers)).await?;
+        let (layers, builder) = (
+            image::layers(&spec.tools),
+            images::Builder {
+                client: &self.client,
+                account,
+                progress,
+            },
+        );
+        let image_id = self
+            .builds
+            .once(spec.arch, &layers, builder.build(&self.base, &layers))
+            .await?;
 
-        let (systemd, life) = (spec.needs == Needs::Systemd, spec.lifetime.clamp(Duration::from_secs(1), LONGEST_LIFE));
+        let (systemd, life) = (
+            spec.needs == Needs::Systemd,
+            spec.lifetime.clamp(Duration::from_secs(1), LONGEST_LIFE),
+        );
         let (shape, mark) = (Shape::of(systemd), uuid::Uuid::new_v4().to_string());
-        let tags = Tags { run: spec.name.clone(), mark, systemd, expires: Some(Timestamp::now() + life) };
-        let secret_sources: Vec<_> = secret_ids.iter().map(|id| SecretSource { secret_id: Some(id.clone()) }).collect();
+        let tags = Tags {
+            run: spec.name.clone(),
+            mark,
+            systemd,
+            expires: Some(Timestamp::now() + life),
+        };
+        let secret_sources: Vec<_> = secret_ids
+            .iter()
+            .map(|id| SecretSource {
+                secret_id: Some(id.clone()),
+            })
+            .collect();
         let outbound_policy = (!secret_ids.is_empty()).then(only_to_anthropic);
         let definition = proto::Sandbox {
             entrypoint_args: boot(shape.entry),
@@ -212,13 +300,34 @@ impl Provider for Modal {
         };
         let lease = Lease::request(&self.client, &self.cleanups, request, tags);
         let (remote, reply) = lease.granted().await?;
-        let task_id = if reply.task_id.is_empty() { remote.task_id(progress).await? } else { reply.task_id };
-        let access = match reply.command_router_access.filter(|access| !access.url.is_empty()) {
+        let task_id = if reply.task_id.is_empty() {
+            remote.task_id(progress).await?
+        } else {
+            reply.task_id
+        };
+        let access = match reply
+            .command_router_access
+            .filter(|access| !access.url.is_empty())
+        {
             Some(access) => access,
             None => remote.router_access().await?,
         };
-        let relay = Exec::start(remote.clone(), task_id, access, boot(shape.link), secret_sources).await?;
-        Ok(Sandbox { guest: relay.connect().await?, machine: Box::new(Running { lease, remote, relay }) })
+        let relay = Exec::start(
+            remote.clone(),
+            task_id,
+            access,
+            boot(shape.link),
+            secret_sources,
+        )
+        .await?;
+        Ok(Sandbox {
+            guest: relay.connect().await?,
+            machine: Box::new(Running {
+                lease,
+                remote,
+                relay,
+            }),
+        })
     }
 
     async fn finish_cleanup(&self) -> Result<()> {
@@ -237,11 +346,28 @@ impl Provider for Modal {
 
     async fn attach(&self, id: &str) -> Result<Guest> {
         let (remote, tags) = self.find(id).await?;
-        let (task_id, access) = (remote.task_id(&Progress::silent()).await?, remote.router_access().await?);
-        Exec::start(remote, task_id, access, boot(Shape::of(tags.systemd).link), Vec::new()).await?.connect().await
+        let (task_id, access) = (
+            remote.task_id(&Progress::silent()).await?,
+            remote.router_access().await?,
+        );
+        Exec::start(
+            remote,
+            task_id,
+            access,
+            boot(Shape::of(tags.systemd).link),
+            Vec::new(),
+        )
+        .await?
+        .connect()
+        .await
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
-        self.find(id).await?.0.terminate().await.map_err(|problem| problem.during(format!("cannot stop {id}")))
+        self.find(id)
+            .await?
+            .0
+            .terminate()
+            .await
+            .map_err(|problem| problem.during(format!("cannot stop {id}")))
     }
 }

@@ -26,23 +26,52 @@ pub struct Tags {
 }
 
 fn tag((name, value): (&str, &str)) -> SandboxTag {
-    SandboxTag { tag_name: name.into(), tag_value: value.into() }
+    SandboxTag {
+        tag_name: name.into(),
+        tag_value: value.into(),
+    }
 }
 
 impl Tags {
     pub fn encode(&self) -> Vec<SandboxTag> {
         // Modal documents these characters and this length for names; assume no more of tags.
-        let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || "._-".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        };
         let run: String = self.run.chars().map(plain).take(63).collect();
         let expires = self.expires.map_or(0, Timestamp::as_second).to_string();
         let init = if self.systemd { "systemd" } else { "plain" };
-        [OURS, ("run", &run), ("mark", &self.mark), ("init", init), ("expires", &expires)].map(tag).into()
+        [
+            OURS,
+            ("run", &run),
+            ("mark", &self.mark),
+            ("init", init),
+            ("expires", &expires),
+        ]
+        .map(tag)
+        .into()
     }
 
     fn decode(tags: &[SandboxTag]) -> Self {
-        let get = |name| tags.iter().find(|tag| tag.tag_name == name).map_or("", |tag| &tag.tag_value);
-        let expires = get("expires").parse().ok().and_then(|second| Timestamp::from_second(second).ok());
-        Self { run: get("run").into(), mark: get("mark").into(), systemd: get("init") == "systemd", expires }
+        let get = |name| {
+            tags.iter()
+                .find(|tag| tag.tag_name == name)
+                .map_or("", |tag| &tag.tag_value)
+        };
+        let expires = get("expires")
+            .parse()
+            .ok()
+            .and_then(|second| Timestamp::from_second(second).ok());
+        Self {
+            run: get("run").into(),
+            mark: get("mark").into(),
+            systemd: get("init") == "systemd",
+            expires,
+        }
     }
 }
 
@@ -62,24 +91,52 @@ pub fn describe_ending(result: &GenericResult) -> String {
         Timeout | IdleTimeout => "reached its time limit".into(),
         InitFailure => "could not be started".into(),
         InternalFailure | Unspecified => "failed on Modal's side".into(),
-        MemoryManagerEviction | MemoryThrashingEviction | KernelOomKill => "ran out of memory".into(),
+        MemoryManagerEviction | MemoryThrashingEviction | KernelOomKill => {
+            "ran out of memory".into()
+        }
         Success | Failure => format!("exited with code {}", result.exitcode),
     };
     let detail = crate::base::text::excerpt(&result.exception, 300);
-    format!("the Modal sandbox {what}{}{detail}", if detail.is_empty() { "" } else { ": " })
+    format!(
+        "the Modal sandbox {what}{}{detail}",
+        if detail.is_empty() { "" } else { ": " }
+    )
 }
 
 impl Remote {
     /// Ours that are up; with a mark, only those that bear it.
-    pub async fn list(client: &Arc<Client>, app_id: &str, mark: Option<&str>) -> Result<Vec<(Self, Tags)>> {
-        let tags = [OURS].into_iter().chain(mark.map(|mark| ("mark", mark))).map(tag).collect();
-        let mut request = SandboxListPageRequest { app_id: app_id.into(), tags, page_token: String::new() };
+    pub async fn list(
+        client: &Arc<Client>,
+        app_id: &str,
+        mark: Option<&str>,
+    ) -> Result<Vec<(Self, Tags)>> {
+        let tags = [OURS]
+            .into_iter()
+            .chain(mark.map(|mark| ("mark", mark)))
+            .map(tag)
+            .collect();
+        let mut request = SandboxListPageRequest {
+            app_id: app_id.into(),
+            tags,
+            page_token: String::new(),
+        };
         let mut found = Vec::new();
         loop {
-            let page = client.call_sandbox(SandboxListPage, request.clone(), "").await?;
+            let page = client
+                .call_sandbox(SandboxListPage, request.clone(), "")
+                .await?;
             for info in page.sandboxes.into_iter().filter_map(|entry| entry.sandbox) {
-                if !info.task_info.and_then(|task| task.result).as_ref().is_some_and(is_final) {
-                    let remote = Self { client: client.clone(), id: info.id, token: String::new() };
+                if !info
+                    .task_info
+                    .and_then(|task| task.result)
+                    .as_ref()
+                    .is_some_and(is_final)
+                {
+                    let remote = Self {
+                        client: client.clone(),
+                        id: info.id,
+                        token: String::new(),
+                    };
                     found.push((remote, Tags::decode(&info.tags)));
                 }
             }
@@ -92,10 +149,18 @@ impl Remote {
 
     /// Waits until the sandbox has been given a machine.
     pub async fn task_id(&self, progress: &Progress) -> Result<String> {
-        let (request, began) = (SandboxGetTaskIdRequest { sandbox_id: self.id.clone() }, Instant::now());
+        let (request, began) = (
+            SandboxGetTaskIdRequest {
+                sandbox_id: self.id.clone(),
+            },
+            Instant::now(),
+        );
         let mut told = false;
         while began.elapsed() < CAPACITY_LIMIT {
-            let reply = self.client.call_sandbox(SandboxGetTaskIdV2, request.clone(), &self.token).await?;
+            let reply = self
+                .client
+                .call_sandbox(SandboxGetTaskIdV2, request.clone(), &self.token)
+                .await?;
             if let Some(result) = reply.task_result.filter(is_final) {
                 return Err(Problem::new(describe_ending(&result)));
             }
@@ -107,39 +172,76 @@ impl Remote {
             }
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
-        Err(Problem::new("Modal has no capacity for the sandbox").fix("try again later, or lower --jobs"))
+        Err(Problem::new("Modal has no capacity for the sandbox")
+            .fix("try again later, or lower --jobs"))
     }
 
     pub async fn router_access(&self) -> Result<CommandRouterAccess> {
-        let request = SandboxGetCommandRouterAccessRequest { sandbox_id: Some(self.id.clone()), task_id: None };
-        let reply = self.client.call_sandbox(SandboxGetCommandRouterAccess, request, &self.token).await?;
-        Ok(CommandRouterAccess { jwt: reply.jwt, url: reply.url })
+        let request = SandboxGetCommandRouterAccessRequest {
+            sandbox_id: Some(self.id.clone()),
+            task_id: None,
+        };
+        let reply = self
+            .client
+            .call_sandbox(SandboxGetCommandRouterAccess, request, &self.token)
+            .await?;
+        Ok(CommandRouterAccess {
+            jwt: reply.jwt,
+            url: reply.url,
+        })
     }
 
     /// How it ended, if it has, or does within so many seconds.
     pub async fn ending(&self, timeout: f32) -> Result<Option<String>> {
-        let request = SandboxWaitRequest { sandbox_id: self.id.clone(), timeout };
-        match self.client.call_sandbox(SandboxWaitV2, request, &self.token).await {
-            Err(failure) if failure.is(Code::NotFound) => Ok(Some("the Modal sandbox has vanished".into())),
+        let request = SandboxWaitRequest {
+            sandbox_id: self.id.clone(),
+            timeout,
+        };
+        match self
+            .client
+            .call_sandbox(SandboxWaitV2, request, &self.token)
+            .await
+        {
+            Err(failure) if failure.is(Code::NotFound) => {
+                Ok(Some("the Modal sandbox has vanished".into()))
+            }
             reply => Ok(reply?.result.filter(is_final).as_ref().map(describe_ending)),
         }
     }
 
     pub async fn retag(&self, tags: &Tags) -> Result<()> {
-        let request = SandboxTagsSetRequest { sandbox_id: self.id.clone(), tags: tags.encode() };
-        Ok(self.client.call_sandbox(SandboxTagsSetV2, request, &self.token).await.map(drop)?)
+        let request = SandboxTagsSetRequest {
+            sandbox_id: self.id.clone(),
+            tags: tags.encode(),
+        };
+        Ok(self
+            .client
+            .call_sandbox(SandboxTagsSetV2, request, &self.token)
+            .await
+            .map(drop)?)
     }
 
     /// Returns once it has ended.
     pub async fn terminate(&self) -> Result<()> {
-        let request = SandboxTerminateRequest { sandbox_id: self.id.clone() };
-        let asked = self.client.call_sandbox(SandboxTerminateV2, request, &self.token).await;
+        let request = SandboxTerminateRequest {
+            sandbox_id: self.id.clone(),
+        };
+        let asked = self
+            .client
+            .call_sandbox(SandboxTerminateV2, request, &self.token)
+            .await;
         // One that has already ended may refuse, so its state decides.
-        for timeout in if asked.is_ok() { &[10.0; 3][..] } else { &[0.0] } {
+        for timeout in if asked.is_ok() {
+            &[10.0; 3][..]
+        } else {
+            &[0.0]
+        } {
             if self.ending(*timeout).await?.is_some() {
                 return Ok(());
             }
         }
-        Err(asked.err().map_or_else(|| Problem::new("it is still running"), Problem::from))
+        Err(asked
+            .err()
+            .map_or_else(|| Problem::new("it is still running"), Problem::from))
     }
 }

@@ -15,8 +15,16 @@ pub struct Policy {
     longest: Duration,
 }
 
-pub const CONTROL: Policy = Policy { retries: 3, first: Duration::from_millis(100), longest: Duration::from_secs(1) };
-pub const ROUTER: Policy = Policy { retries: 10, first: Duration::from_millis(10), longest: Duration::from_secs(5) };
+pub const CONTROL: Policy = Policy {
+    retries: 3,
+    first: Duration::from_millis(100),
+    longest: Duration::from_secs(1),
+};
+pub const ROUTER: Policy = Policy {
+    retries: 10,
+    first: Duration::from_millis(10),
+    longest: Duration::from_secs(5),
+};
 const SHORTEST_THROTTLE: Duration = Duration::from_millis(100);
 
 /// The attempts of one logical call.
@@ -31,14 +39,28 @@ pub struct Attempts {
 /// How long the server asks us to wait.
 pub fn throttle(status: &Status) -> Option<Duration> {
     let details = RPCStatus::decode(status.details()).ok()?.details;
-    let policy = details.iter().find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"))?;
-    let seconds = RPCRetryPolicy::decode(policy.value.as_slice()).ok()?.retry_after_secs;
-    Some(Duration::try_from_secs_f32(seconds).unwrap_or_default().max(SHORTEST_THROTTLE))
+    let policy = details
+        .iter()
+        .find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"))?;
+    let seconds = RPCRetryPolicy::decode(policy.value.as_slice())
+        .ok()?
+        .retry_after_secs;
+    Some(
+        Duration::try_from_secs_f32(seconds)
+            .unwrap_or_default()
+            .max(SHORTEST_THROTTLE),
+    )
 }
 
 impl Attempts {
     pub fn new(policy: Policy, max_throttle_wait: Option<Duration>) -> Self {
-        Self { policy, max_throttle_wait, began: Instant::now(), failures: 0, throttles: 0 }
+        Self {
+            policy,
+            max_throttle_wait,
+            began: Instant::now(),
+            failures: 0,
+            throttles: 0,
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -48,12 +70,20 @@ impl Attempts {
     /// The wait before the next attempt, if there is to be one. Throttling uses up no retry.
     fn after(&mut self, status: &Status) -> Option<Duration> {
         if let Some(wait) = throttle(status)
-            && self.max_throttle_wait.is_none_or(|most| self.elapsed().saturating_add(wait) <= most)
+            && self
+                .max_throttle_wait
+                .is_none_or(|most| self.elapsed().saturating_add(wait) <= most)
         {
             self.throttles += 1;
             return Some(wait);
         }
-        let transient = [Code::Unavailable, Code::DeadlineExceeded, Code::Cancelled, Code::Internal, Code::Unknown];
+        let transient = [
+            Code::Unavailable,
+            Code::DeadlineExceeded,
+            Code::Cancelled,
+            Code::Internal,
+            Code::Unknown,
+        ];
         if !transient.contains(&status.code()) || self.failures == self.policy.retries {
             return None;
         }
@@ -75,11 +105,19 @@ mod tests {
 
     fn throttled(retry_after_secs: f32) -> Status {
         let value = RPCRetryPolicy { retry_after_secs }.encode_to_vec();
-        let details = vec![Any { type_url: "type.modal.com/modal.client.RPCRetryPolicy".into(), value }];
+        let details = vec![Any {
+            type_url: "type.modal.com/modal.client.RPCRetryPolicy".into(),
+            value,
+        }];
         Status::with_details(
             Code::ResourceExhausted,
             "",
-            RPCStatus { details, ..RPCStatus::default() }.encode_to_vec().into(),
+            RPCStatus {
+                details,
+                ..RPCStatus::default()
+            }
+            .encode_to_vec()
+            .into(),
         )
     }
 
@@ -88,7 +126,8 @@ mod tests {
         let mut attempts = Attempts::new(CONTROL, None);
         assert_eq!(attempts.after(&Status::not_found("")), None);
         assert_eq!(attempts.after(&Status::resource_exhausted("quota")), None);
-        let waits: Vec<_> = std::iter::from_fn(|| attempts.after(&Status::unavailable(""))).collect();
+        let waits: Vec<_> =
+            std::iter::from_fn(|| attempts.after(&Status::unavailable(""))).collect();
         assert_eq!(waits, [100, 200, 400].map(Duration::from_millis));
     }
 
@@ -99,7 +138,11 @@ mod tests {
             assert_eq!(attempts.after(&throttled(seconds)), Some(SHORTEST_THROTTLE));
         }
         assert_eq!((attempts.failures, attempts.throttles), (0, 5));
-        let limited = |most| Attempts::new(CONTROL, Some(Duration::from_secs(most))).after(&throttled(30.0));
-        assert_eq!([limited(0), limited(29), limited(600)], [None, None, Some(Duration::from_secs(30))]);
+        let limited =
+            |most| Attempts::new(CONTROL, Some(Duration::from_secs(most))).after(&throttled(30.0));
+        assert_eq!(
+            [limited(0), limited(29), limited(600)],
+            [None, None, Some(Duration::from_secs(30))]
+        );
     }
 }

@@ -51,7 +51,8 @@ impl Exec {
     ) -> Result<Arc<Self>> {
         let settings = &remote.client.settings;
         let url = access.url.parse().ok().filter(|url| settings.trusts(url));
-        let urls = [url.ok_or_else(|| Problem::new("Modal gave a command router that is not https"))?];
+        let urls =
+            [url.ok_or_else(|| Problem::new("Modal gave a command router that is not https"))?];
         let died = async {
             loop {
                 tokio::time::sleep(Duration::from_secs(2)).await;
@@ -74,14 +75,22 @@ impl Exec {
             stderr_config: TaskExecStderrConfig::Pipe.into(),
             secret_sources,
         };
-        let exec = Self { remote, connection, jwt: Mutex::new(access.jwt), task_id, exec_id, broken: OnceLock::new() };
+        let exec = Self {
+            remote,
+            connection,
+            jwt: Mutex::new(access.jwt),
+            task_id,
+            exec_id,
+            broken: OnceLock::new(),
+        };
         exec.call(TaskExecStart, request).await?;
         Ok(Arc::new(exec))
     }
 
     /// Treats the command as `relay.py`.
     pub async fn connect(self: &Arc<Self>) -> Result<Guest> {
-        let ((mut stdout, from_guest), (to_guest, stdin)) = (tokio::io::duplex(BUFFER), tokio::io::duplex(BUFFER));
+        let ((mut stdout, from_guest), (to_guest, stdin)) =
+            (tokio::io::duplex(BUFFER), tokio::io::duplex(BUFFER));
         let exec = self.clone();
         tokio::spawn(async move {
             let ended = tokio::select! {
@@ -94,8 +103,10 @@ impl Exec {
         });
         match tokio::time::timeout(GREETING_LIMIT, Guest::connect(from_guest, to_guest)).await {
             Ok(Ok(guest)) => Ok(guest),
-            _ => Err(Problem::new(self.cause_of_death().await.unwrap_or("no answer".into()))
-                .during("the guest did not start")),
+            _ => Err(
+                Problem::new(self.cause_of_death().await.unwrap_or("no answer".into()))
+                    .during("the guest did not start"),
+            ),
         }
     }
 
@@ -104,18 +115,29 @@ impl Exec {
             if let Ok(Some(ending)) = self.remote.ending(1.0).await {
                 return Some(ending);
             }
-            let request = TaskExecWaitRequest { task_id: self.task_id.clone(), exec_id: self.exec_id.clone() };
+            let request = TaskExecWaitRequest {
+                task_id: self.task_id.clone(),
+                exec_id: self.exec_id.clone(),
+            };
             let exit = self.call(TaskExecWait, request).await.ok()?;
             let mut said = Vec::new();
-            self.read(TaskExecStdioFileDescriptor::Stderr, &mut said).await.ok()?;
+            self.read(TaskExecStdioFileDescriptor::Stderr, &mut said)
+                .await
+                .ok()?;
             let code = exit.code.or(exit.signal.map(|signal| 128 + signal))?;
             Some(
-                format!("its relay exited with code {code} {}", excerpt(&String::from_utf8_lossy(&said), 300))
-                    .trim()
-                    .into(),
+                format!(
+                    "its relay exited with code {code} {}",
+                    excerpt(&String::from_utf8_lossy(&said), 300)
+                )
+                .trim()
+                .into(),
             )
         };
-        let answer = tokio::time::timeout(Duration::from_secs(5), ask).await.ok().flatten();
+        let answer = tokio::time::timeout(Duration::from_secs(5), ask)
+            .await
+            .ok()
+            .flatten();
         answer.or_else(|| self.broken.get().map(|problem| problem.what.clone()))
     }
 
@@ -127,15 +149,21 @@ impl Exec {
     }
 
     fn recovery(&self) -> Recovery {
-        Recovery { attempts: self.remote.client.attempts(retry::ROUTER), renewed: false }
+        Recovery {
+            attempts: self.remote.client.attempts(retry::ROUTER),
+            renewed: false,
+        }
     }
 
     /// Returns when the call is worth another attempt.
     async fn recover(&self, status: Status, recovery: &mut Recovery) -> Result<()> {
         let stale = status.code() == Code::Unauthenticated;
         let renewed_already = std::mem::replace(&mut recovery.renewed, stale);
-        let lost =
-            Problem::new(format!("lost the link to Modal: {:?}: {}", status.code(), excerpt(status.message(), 300)));
+        let lost = Problem::new(format!(
+            "lost the link to Modal: {:?}: {}",
+            status.code(),
+            excerpt(status.message(), 300)
+        ));
         let hopeless = match stale && !renewed_already {
             true => match self.remote.router_access().await {
                 Ok(access) => {
@@ -157,7 +185,11 @@ impl Exec {
     async fn call<R: Rpc>(&self, _: R, request: R::Request) -> Result<R::Reply> {
         let mut recovery = self.recovery();
         loop {
-            match self.connection.unary::<R>(request.clone(), self.headers()).await {
+            match self
+                .connection
+                .unary::<R>(request.clone(), self.headers())
+                .await
+            {
                 Ok(response) => return Ok(response.into_inner()),
                 Err(status) => self.recover(status, &mut recovery).await?,
             }
@@ -165,14 +197,26 @@ impl Exec {
     }
 
     /// Until the stream's end, or until nobody takes it.
-    async fn read(&self, descriptor: TaskExecStdioFileDescriptor, sink: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
+    async fn read(
+        &self,
+        descriptor: TaskExecStdioFileDescriptor,
+        sink: &mut (impl AsyncWrite + Unpin),
+    ) -> Result<()> {
         let (task_id, exec_id) = (self.task_id.clone(), self.exec_id.clone());
-        let mut request = TaskExecStdioReadRequest { task_id, exec_id, offset: 0, file_descriptor: descriptor.into() };
+        let mut request = TaskExecStdioReadRequest {
+            task_id,
+            exec_id,
+            offset: 0,
+            file_descriptor: descriptor.into(),
+        };
         let mut recovery = self.recovery();
         loop {
             let (mut opened, resumed_at) = (None, request.offset);
             let streamed = async {
-                let mut stream = self.connection.stream::<TaskExecStdioRead>(request.clone(), self.headers()).await?;
+                let mut stream = self
+                    .connection
+                    .stream::<TaskExecStdioRead>(request.clone(), self.headers())
+                    .await?;
                 opened = Some(Instant::now());
                 while let Some(chunk) = stream.message().await? {
                     if sink.write_all(&chunk.data).await.is_err() {
@@ -182,8 +226,12 @@ impl Exec {
                 }
                 Ok::<_, Status>(())
             };
-            let Err(status) = streamed.await else { return Ok(()) };
-            if request.offset > resumed_at || opened.is_some_and(|opened| opened.elapsed() > HEALTHY_AFTER) {
+            let Err(status) = streamed.await else {
+                return Ok(());
+            };
+            if request.offset > resumed_at
+                || opened.is_some_and(|opened| opened.elapsed() > HEALTHY_AFTER)
+            {
                 recovery = self.recovery();
             }
             self.recover(status, &mut recovery).await?;
@@ -195,10 +243,20 @@ impl Exec {
         let (mut offset, mut buffer) = (0, vec![0; BUFFER]);
         loop {
             let length = source.read(&mut buffer).await.unwrap_or(0);
-            let (task_id, exec_id, data) = (self.task_id.clone(), self.exec_id.clone(), buffer[..length].to_vec());
+            let (task_id, exec_id, data) = (
+                self.task_id.clone(),
+                self.exec_id.clone(),
+                buffer[..length].to_vec(),
+            );
             self.call(
                 TaskExecStdinWrite,
-                TaskExecStdinWriteRequest { task_id, exec_id, offset, data, eof: length == 0 },
+                TaskExecStdinWriteRequest {
+                    task_id,
+                    exec_id,
+                    offset,
+                    data,
+                    eof: length == 0,
+                },
             )
             .await?;
             if length == 0 {

@@ -37,7 +37,10 @@ pub struct Settings {
 }
 
 fn read_profiles(path: &Path) -> Result<Table> {
-    let text = match std::fs::File::open(path).map(crate::base::file::decoded).and_then(std::io::read_to_string) {
+    let text = match std::fs::File::open(path)
+        .map(crate::base::file::decoded)
+        .and_then(std::io::read_to_string)
+    {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Table::new()),
         read => read.context(format!("cannot read {}", path.display()))?,
     };
@@ -47,27 +50,43 @@ fn read_profiles(path: &Path) -> Result<Table> {
     };
     // Not the error's own display, which quotes the line and so perhaps the token.
     let profiles: Table = toml::from_str(&text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        broken(format!(":{}", before.matches('\n').count() + 1), error.message())
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        broken(
+            format!(":{}", before.matches('\n').count() + 1),
+            error.message(),
+        )
     })?;
     match profiles.iter().find(|(_, profile)| !profile.is_table()) {
-        Some((key, _)) => Err(broken(String::new(), &format!("`{key}` is outside any [profile]"))),
+        Some((key, _)) => Err(broken(
+            String::new(),
+            &format!("`{key}` is outside any [profile]"),
+        )),
         None => Ok(profiles),
     }
 }
 
-fn choose_profile<'a>(profiles: &'a Table, named: Option<&str>, path: &Path) -> Result<Option<&'a Value>> {
+fn choose_profile<'a>(
+    profiles: &'a Table,
+    named: Option<&str>,
+    path: &Path,
+) -> Result<Option<&'a Value>> {
     let choose = |what: String| {
         let names: Vec<&str> = profiles.keys().map(String::as_str).collect();
-        Problem::new(format!("{} {what}", path.display()))
-            .fix(format!("set MODAL_PROFILE to one of {}, or run `modal profile activate`", names.join(", ")))
+        Problem::new(format!("{} {what}", path.display())).fix(format!(
+            "set MODAL_PROFILE to one of {}, or run `modal profile activate`",
+            names.join(", ")
+        ))
     };
     let is_active = |profile: &&Value| profile.get("active").and_then(Value::as_bool) == Some(true);
     let active: Vec<&Value> = profiles.values().filter(is_active).collect();
     match (named, &active[..]) {
-        (Some(name), _) if !profiles.is_empty() => {
-            profiles.get(name).map(Some).ok_or_else(|| choose(format!("has no profile `{name}`")))
-        }
+        (Some(name), _) if !profiles.is_empty() => profiles
+            .get(name)
+            .map(Some)
+            .ok_or_else(|| choose(format!("has no profile `{name}`"))),
         (_, [only]) => Ok(Some(only)),
         (_, [_, _, ..]) => Err(choose("has more than one active profile".into())),
         _ if profiles.len() > 1 => Err(choose("has several profiles and none is active".into())),
@@ -77,13 +96,24 @@ fn choose_profile<'a>(profiles: &'a Table, named: Option<&str>, path: &Path) -> 
 
 fn credentials(get: &impl Fn(&str) -> Option<String>) -> Result<Credentials> {
     let secret = |key| get(key).as_deref().and_then(Secret::new);
-    let why = match (get("token_id"), secret("token_secret"), secret("access_token")) {
+    let why = match (
+        get("token_id"),
+        secret("token_secret"),
+        secret("access_token"),
+    ) {
         (Some(id), Some(secret), None) => return Ok(Credentials::Token { id, secret }),
         (None, None, Some(token)) => return Ok(Credentials::AccessToken(token)),
         (_, _, Some(_)) => {
-            return Err(Problem::new("both a Modal token and an access token are set").fix("remove one of them"));
+            return Err(
+                Problem::new("both a Modal token and an access token are set")
+                    .fix("remove one of them"),
+            );
         }
-        (None, None, None) if get("oidc_token_file").or_else(|| get("oauth_refresh_token")).is_some() => {
+        (None, None, None)
+            if get("oidc_token_file")
+                .or_else(|| get("oauth_refresh_token"))
+                .is_some() =>
+        {
             "signing in to Modal by OIDC or OAuth is not supported"
         }
         (None, None, None) => "no Modal token was found",
@@ -93,17 +123,28 @@ fn credentials(get: &impl Fn(&str) -> Option<String>) -> Result<Credentials> {
 }
 
 fn server(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Problem::new(format!("Modal's server_url {text:?} is not a URL")).fix("unset MODAL_SERVER_URL"))
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        Problem::new(format!("Modal's server_url {text:?} is not a URL"))
+            .fix("unset MODAL_SERVER_URL")
+    })
 }
 
 impl Settings {
     pub fn resolve(home: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let filled = |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
-        let path =
-            variable("MODAL_CONFIG_PATH").and_then(filled).map_or_else(|| home.join(".modal.toml"), PathBuf::from);
+        let filled =
+            |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+        let path = variable("MODAL_CONFIG_PATH")
+            .and_then(filled)
+            .map_or_else(|| home.join(".modal.toml"), PathBuf::from);
         let profiles = read_profiles(&path)?;
-        let profile = choose_profile(&profiles, variable("MODAL_PROFILE").and_then(filled).as_deref(), &path)?;
+        let profile = choose_profile(
+            &profiles,
+            variable("MODAL_PROFILE").and_then(filled).as_deref(),
+            &path,
+        )?;
         // An empty variable still hides the profile's value.
         let get = |key: &str| {
             let from_profile = || match profile?.get(key)? {
@@ -112,15 +153,27 @@ impl Settings {
                 Value::Boolean(flag) => Some(flag.to_string()),
                 other => Some(other.type_str().into()),
             };
-            variable(&format!("MODAL_{}", key.to_uppercase())).or_else(from_profile).and_then(filled)
+            variable(&format!("MODAL_{}", key.to_uppercase()))
+                .or_else(from_profile)
+                .and_then(filled)
         };
-        let flag = |key| get(key).is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false"));
+        let flag = |key| {
+            get(key).is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false"))
+        };
         let seconds = |text: String| {
-            let bad = |_| Problem::new(format!("Modal's max_throttle_wait is {text:?}")).fix("give it whole seconds");
+            let bad = |_| {
+                Problem::new(format!("Modal's max_throttle_wait is {text:?}"))
+                    .fix("give it whole seconds")
+            };
             text.parse().map(Duration::from_secs).map_err(bad)
         };
         Ok(Self {
-            servers: get("server_url").as_deref().unwrap_or(SERVERS).split(',').map(server).collect::<Result<_>>()?,
+            servers: get("server_url")
+                .as_deref()
+                .unwrap_or(SERVERS)
+                .split(',')
+                .map(server)
+                .collect::<Result<_>>()?,
             credentials: credentials(&get)?,
             environment: get("environment").unwrap_or_default(),
             builder_version: get("image_builder_version"),
@@ -153,13 +206,19 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         std::fs::write(home.path().join(".modal.toml"), file).unwrap();
         Settings::resolve(home.path(), |name| {
-            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into())
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| (*value).into())
         })
     }
 
     fn token_id(file: &str, variables: &[(&str, &str)]) -> String {
         match resolve(file, variables) {
-            Ok(Settings { credentials: Credentials::Token { id, .. }, .. }) => id,
+            Ok(Settings {
+                credentials: Credentials::Token { id, .. },
+                ..
+            }) => id,
             Ok(_) => "access token".into(),
             Err(problem) => problem.to_string(),
         }
@@ -170,19 +229,38 @@ mod tests {
         let active = format!("\u{feff}{TWO}active = true\r\n");
         assert_eq!(token_id(&active, &[]), "ak-play");
         assert_eq!(token_id(&active, &[("MODAL_PROFILE", "work")]), "ak-work");
-        assert_eq!(token_id("[default]\ntoken_id = 'ak-d'\ntoken_secret = 'as'", &[]), "ak-d");
+        assert_eq!(
+            token_id("[default]\ntoken_id = 'ak-d'\ntoken_secret = 'as'", &[]),
+            "ak-d"
+        );
         assert!(token_id(TWO, &[]).contains("none is active"));
         assert!(token_id(TWO, &[("MODAL_PROFILE", "typo")]).contains("no profile `typo`"));
-        assert!(token_id(&active.replace("[work]", "[work]\nactive = true"), &[]).contains("more than one active"));
+        assert!(
+            token_id(&active.replace("[work]", "[work]\nactive = true"), &[])
+                .contains("more than one active")
+        );
     }
 
     #[test]
     fn variables_beat_the_profile_even_when_empty() {
         let work = ("MODAL_PROFILE", "work");
-        assert_eq!(token_id(TWO, &[work, ("MODAL_TOKEN_ID", "ak-env")]), "ak-env");
-        let settings = resolve(TWO, &[work, ("MODAL_ENVIRONMENT", ""), ("MODAL_FORCE_BUILD", "1")]).unwrap();
-        assert_eq!((settings.environment.as_str(), settings.force_build), ("", true));
-        assert_eq!((settings.servers.len(), settings.max_throttle_wait), (2, Some(Duration::from_secs(9))));
+        assert_eq!(
+            token_id(TWO, &[work, ("MODAL_TOKEN_ID", "ak-env")]),
+            "ak-env"
+        );
+        let settings = resolve(
+            TWO,
+            &[work, ("MODAL_ENVIRONMENT", ""), ("MODAL_FORCE_BUILD", "1")],
+        )
+        .unwrap();
+        assert_eq!(
+            (settings.environment.as_str(), settings.force_build),
+            ("", true)
+        );
+        assert_eq!(
+            (settings.servers.len(), settings.max_throttle_wait),
+            (2, Some(Duration::from_secs(9)))
+        );
     }
 
     #[test]
@@ -190,22 +268,41 @@ mod tests {
         assert!(token_id("", &[]).ends_with(SIGN_IN));
         assert!(token_id("", &[("MODAL_TOKEN_ID", "ak")]).contains("needs both"));
         assert_eq!(token_id("", &[("MODAL_ACCESS_TOKEN", "t")]), "access token");
-        assert!(token_id(TWO, &[("MODAL_PROFILE", "work"), ("MODAL_ACCESS_TOKEN", "t")]).contains("remove one"));
+        assert!(
+            token_id(
+                TWO,
+                &[("MODAL_PROFILE", "work"), ("MODAL_ACCESS_TOKEN", "t")]
+            )
+            .contains("remove one")
+        );
     }
 
     #[test]
     fn a_broken_file_is_placed_without_quoting_the_token() {
         let said = token_id("[a]\ntoken_secret = \"as-hidden\n", &[]);
-        assert!(said.contains(".modal.toml:2:") && !said.contains("as-hidden"), "{said}");
+        assert!(
+            said.contains(".modal.toml:2:") && !said.contains("as-hidden"),
+            "{said}"
+        );
     }
 
     #[test]
     fn plain_http_is_trusted_only_between_loopback_addresses() {
         let trusts = |server, url: &str| {
-            let settings = resolve("", &[("MODAL_ACCESS_TOKEN", "t"), ("MODAL_SERVER_URL", server)]).unwrap();
+            let settings = resolve(
+                "",
+                &[("MODAL_ACCESS_TOKEN", "t"), ("MODAL_SERVER_URL", server)],
+            )
+            .unwrap();
             settings.trusts(&url.parse().unwrap())
         };
-        assert!(trusts("http://localhost:1", "http://127.0.0.1:2") && trusts("https://a.test", "https://b.test"));
-        assert!(!trusts("http://localhost:1", "http://b.test") && !trusts("https://a.test", "http://127.0.0.1:2"));
+        assert!(
+            trusts("http://localhost:1", "http://127.0.0.1:2")
+                && trusts("https://a.test", "https://b.test")
+        );
+        assert!(
+            !trusts("http://localhost:1", "http://b.test")
+                && !trusts("https://a.test", "http://127.0.0.1:2")
+        );
     }
 }

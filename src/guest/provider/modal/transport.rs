@@ -45,7 +45,8 @@ fn endpoint(url: &Url, settings: &Settings) -> Result<Endpoint> {
     }
     let mut tls = ClientTlsConfig::new().with_native_roots();
     if let Some(file) = &settings.extra_ca_file {
-        let pem = std::fs::read(file).context(format!("cannot read extra_ca_cert_file {}", file.display()))?;
+        let pem = std::fs::read(file)
+            .context(format!("cannot read extra_ca_cert_file {}", file.display()))?;
         tls = tls.ca_certificate(Certificate::from_pem(pem));
     }
     endpoint.tls_config(tls).context("cannot set up TLS")
@@ -77,12 +78,21 @@ async fn dial(url: &Url, endpoint: &Endpoint, settings: &Settings) -> Result<Con
 impl Connection {
     /// The first address that answers. Each gets a head start on the next, unless it fails.
     pub async fn open(urls: &[Url], settings: &Settings, patience: Duration) -> Result<Self> {
-        let endpoints = urls.iter().map(|url| endpoint(url, settings)).collect::<Result<Vec<_>>>()?;
+        let endpoints = urls
+            .iter()
+            .map(|url| endpoint(url, settings))
+            .collect::<Result<Vec<_>>>()?;
         let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
         loop {
-            let dials = urls.iter().zip(&endpoints).map(|(url, endpoint)| dial(url, endpoint, settings).boxed());
+            let dials = urls
+                .iter()
+                .zip(&endpoints)
+                .map(|(url, endpoint)| dial(url, endpoint, settings).boxed());
             let race = dials.reduce(|first, second| with_fallback(first, second).boxed());
-            match race.ok_or_else(|| Problem::new("Modal has no address"))?.await {
+            match race
+                .ok_or_else(|| Problem::new("Modal has no address"))?
+                .await
+            {
                 // Waiting does not make a stranger trustworthy.
                 Err(problem) if problem.what.contains("certificate") => {
                     return Err(
@@ -90,25 +100,48 @@ impl Connection {
                     );
                 }
                 Err(_) if began.elapsed() + pause < patience => tokio::time::sleep(pause).await,
-                result => return result.map_err(|problem| problem.fix("check your network and HTTPS_PROXY")),
+                result => {
+                    return result
+                        .map_err(|problem| problem.fix("check your network and HTTPS_PROXY"));
+                }
             }
             pause = (pause * 2).min(Duration::from_secs(5));
         }
     }
 
     async fn ready(&self) -> Result<tonic::client::Grpc<Channel>, Status> {
-        let mut grpc = tonic::client::Grpc::new(self.channel.clone()).max_decoding_message_size(LARGEST_MESSAGE);
-        grpc.ready().await.map_err(|error| Status::unavailable(Problem::from_error(&error).what))?;
+        let mut grpc = tonic::client::Grpc::new(self.channel.clone())
+            .max_decoding_message_size(LARGEST_MESSAGE);
+        grpc.ready()
+            .await
+            .map_err(|error| Status::unavailable(Problem::from_error(&error).what))?;
         Ok(grpc)
     }
 
-    pub async fn unary<R: Rpc>(&self, message: R::Request, headers: MetadataMap) -> Result<Response<R::Reply>, Status> {
+    pub async fn unary<R: Rpc>(
+        &self,
+        message: R::Request,
+        headers: MetadataMap,
+    ) -> Result<Response<R::Reply>, Status> {
         let request = Request::from_parts(headers, Extensions::new(), message);
         let call = async {
-            self.ready().await?.unary(request, PathAndQuery::from_static(R::PATH), ProstCodec::default()).await
+            self.ready()
+                .await?
+                .unary(
+                    request,
+                    PathAndQuery::from_static(R::PATH),
+                    ProstCodec::default(),
+                )
+                .await
         };
-        let limit = if R::PATH == AuthTokenGet::PATH { TOKEN_LIMIT } else { CALL_LIMIT };
-        tokio::time::timeout(limit, call).await.map_err(|_| Status::deadline_exceeded("no answer in time"))?
+        let limit = if R::PATH == AuthTokenGet::PATH {
+            TOKEN_LIMIT
+        } else {
+            CALL_LIMIT
+        };
+        tokio::time::timeout(limit, call)
+            .await
+            .map_err(|_| Status::deadline_exceeded("no answer in time"))?
     }
 
     pub async fn stream<R: Rpc>(
@@ -116,9 +149,15 @@ impl Connection {
         message: R::Request,
         headers: MetadataMap,
     ) -> Result<Streaming<R::Reply>, Status> {
-        let (request, path) =
-            (Request::from_parts(headers, Extensions::new(), message), PathAndQuery::from_static(R::PATH));
-        self.ready().await?.server_streaming(request, path, ProstCodec::default()).await.map(Response::into_inner)
+        let (request, path) = (
+            Request::from_parts(headers, Extensions::new(), message),
+            PathAndQuery::from_static(R::PATH),
+        );
+        self.ready()
+            .await?
+            .server_streaming(request, path, ProstCodec::default())
+            .await
+            .map(Response::into_inner)
     }
 }
 

@@ -34,21 +34,37 @@ fn unused_range(own_map: &str) -> Option<Range> {
     own_map.lines().rev().find_map(|line| {
         let mut numbers = line.split_whitespace().map(str::parse::<u64>);
         let (start, count) = (numbers.next()?.ok()?, numbers.nth(1)?.ok()?);
-        if (start..start + count).contains(&u64::from(UNUSED_BASE + USUAL)) && start <= u64::from(UNUSED_BASE) {
-            return Some(Range { start: UNUSED_BASE, count: USUAL });
+        if (start..start + count).contains(&u64::from(UNUSED_BASE + USUAL))
+            && start <= u64::from(UNUSED_BASE)
+        {
+            return Some(Range {
+                start: UNUSED_BASE,
+                count: USUAL,
+            });
         }
         // Leave out the last ids, among which is `nobody`.
-        let first = (start + count).checked_sub(u64::from(FEWEST) + 8).filter(|first| *first > start)?;
-        Some(Range { start: u32::try_from(first).ok()?, count: FEWEST })
+        let first = (start + count)
+            .checked_sub(u64::from(FEWEST) + 8)
+            .filter(|first| *first > start)?;
+        Some(Range {
+            start: u32::try_from(first).ok()?,
+            count: FEWEST,
+        })
     })
 }
 
 fn subordinate_range(file: &str, owners: &[String]) -> Option<Range> {
     file.lines().find_map(|line| {
         let mut fields = line.trim().split(':');
-        fields.next().filter(|owner| owners.iter().any(|ours| ours == owner))?;
-        let (start, count): (u32, u32) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-        (count >= FEWEST).then_some(Range { start, count: count.min(USUAL) })
+        fields
+            .next()
+            .filter(|owner| owners.iter().any(|ours| ours == owner))?;
+        let (start, count): (u32, u32) =
+            (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        (count >= FEWEST).then_some(Range {
+            start,
+            count: count.min(USUAL),
+        })
     })
 }
 
@@ -59,23 +75,32 @@ fn read(path: &str) -> String {
 impl IdMap {
     pub fn choose(needs: Needs) -> Result<Self> {
         if geteuid().is_root() {
-            let ranges = unused_range(&read("/proc/self/uid_map")).zip(unused_range(&read("/proc/self/gid_map")));
-            return ranges.map(|(uids, gids)| Self::Unused { uids, gids }).ok_or_else(|| {
-                Problem::new("root has no spare user ids here, and a guest must not own root's files")
+            let ranges = unused_range(&read("/proc/self/uid_map"))
+                .zip(unused_range(&read("/proc/self/gid_map")));
+            return ranges
+                .map(|(uids, gids)| Self::Unused { uids, gids })
+                .ok_or_else(|| {
+                    Problem::new(
+                        "root has no spare user ids here, and a guest must not own root's files",
+                    )
                     .fix("run as an ordinary user, or use --provider docker")
-            });
+                });
         }
         if needs == Needs::Agent {
             return Ok(Self::Single);
         }
         if crate::base::host::find_program("newuidmap").is_none() {
-            return Err(Problem::new("a guest with a root needs newuidmap")
-                .fix("install the uidmap package (shadow-utils on Fedora), or use --provider docker"));
+            return Err(Problem::new("a guest with a root needs newuidmap").fix(
+                "install the uidmap package (shadow-utils on Fedora), or use --provider docker",
+            ));
         }
-        let name = nix::unistd::User::from_uid(geteuid()).ok().flatten().map(|user| user.name);
+        let name = nix::unistd::User::from_uid(geteuid())
+            .ok()
+            .flatten()
+            .map(|user| user.name);
         let owners: Vec<String> = name.into_iter().chain([geteuid().to_string()]).collect();
-        let ranges =
-            subordinate_range(&read("/etc/subuid"), &owners).zip(subordinate_range(&read("/etc/subgid"), &owners));
+        let ranges = subordinate_range(&read("/etc/subuid"), &owners)
+            .zip(subordinate_range(&read("/etc/subgid"), &owners));
         ranges.map(|(uids, gids)| Self::Subordinate { uids, gids }).ok_or_else(|| {
             Problem::new("a guest with a root needs a range for you in /etc/subuid and /etc/subgid")
                 .fix("run `sudo usermod --add-subuids 524288-589823 --add-subgids 524288-589823 $USER`")
@@ -96,7 +121,8 @@ impl IdMap {
 
     pub async fn apply(self, pid: u32) -> Result<()> {
         let write = |file: &str, text: String| {
-            std::fs::write(format!("/proc/{pid}/{file}"), text).context(format!("cannot write the guest's {file}"))
+            std::fs::write(format!("/proc/{pid}/{file}"), text)
+                .context(format!("cannot write the guest's {file}"))
         };
         match self {
             Self::Single => {
@@ -126,8 +152,11 @@ async fn map_with(program: &str, pid: u32, own: u32, range: Range) -> Result<()>
     if output.status.success() {
         return Ok(());
     }
-    Err(Problem::new(format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim()))
-        .fix("check your lines in /etc/subuid and /etc/subgid, or use --provider docker"))
+    Err(Problem::new(format!(
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    ))
+    .fix("check your lines in /etc/subuid and /etc/subgid, or use --provider docker"))
 }
 
 #[cfg(test)]
@@ -136,8 +165,20 @@ mod tests {
 
     #[test]
     fn root_never_lends_the_guest_its_own_id() {
-        assert_eq!(unused_range("0 0 4294967295"), Some(Range { start: UNUSED_BASE, count: USUAL }));
-        assert_eq!(unused_range("0 1000 1\n1 100000 65536"), Some(Range { start: 63481, count: FEWEST }));
+        assert_eq!(
+            unused_range("0 0 4294967295"),
+            Some(Range {
+                start: UNUSED_BASE,
+                count: USUAL
+            })
+        );
+        assert_eq!(
+            unused_range("0 1000 1\n1 100000 65536"),
+            Some(Range {
+                start: 63481,
+                count: FEWEST
+            })
+        );
         assert_eq!(unused_range("0 1000 1"), None);
     }
 
@@ -145,7 +186,13 @@ mod tests {
     fn a_subordinate_range_is_the_users_own_and_large_enough() {
         let file = "other:100000:65536\nme:200000:10\n1000:300000:70000\n";
         let owners = ["me".to_owned(), "1000".to_owned()];
-        assert_eq!(subordinate_range(file, &owners), Some(Range { start: 300_000, count: USUAL }));
+        assert_eq!(
+            subordinate_range(file, &owners),
+            Some(Range {
+                start: 300_000,
+                count: USUAL
+            })
+        );
         assert_eq!(subordinate_range(file, &owners[..1]), None);
     }
 }

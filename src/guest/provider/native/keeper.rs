@@ -59,7 +59,9 @@ fn fail(problem: &Problem) -> ExitCode {
 
 /// Stays outside the user namespace, in which root loses the right to remove the cgroup.
 fn keep_and_tidy(blueprint: &Blueprint, cgroup: &Path) -> Result<()> {
-    let Some(keeper) = system::fork().context("starting the keeper")? else { return keep(blueprint) };
+    let Some(keeper) = system::fork().context("starting the keeper")? else {
+        return keep(blueprint);
+    };
     let released = release_stdout();
     let _ = nix::sys::wait::waitpid(keeper, None);
     cgroup::remove(cgroup);
@@ -74,7 +76,8 @@ fn release_stdout() -> std::io::Result<()> {
 fn keep(blueprint: &Blueprint) -> Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER).context("making a user namespace")?;
     // Unbuffered, because whatever follows on these pipes belongs to the relay.
-    nix::unistd::write(std::io::stdout(), &std::process::id().to_be_bytes()).context("asking for an id map")?;
+    nix::unistd::write(std::io::stdout(), &std::process::id().to_be_bytes())
+        .context("asking for an id map")?;
     if nix::unistd::read(std::io::stdin(), &mut [0]) != Ok(1) {
         return Ok(());
     }
@@ -101,13 +104,23 @@ fn keep(blueprint: &Blueprint) -> Result<()> {
 
 /// Returns when PID 1 ends, or when the host hangs up and does not keep the guest, or at its expiry.
 fn watch(init: Pid, blueprint: &Blueprint) -> std::io::Result<()> {
-    let pid = rustix::process::Pid::from_raw(init.as_raw()).ok_or(std::io::ErrorKind::InvalidInput)?;
+    let pid =
+        rustix::process::Pid::from_raw(init.as_raw()).ok_or(std::io::ErrorKind::InvalidInput)?;
     let ended = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?;
     let stdin = std::io::stdin();
     let wait = |fds: &mut [PollFd], timeout| while poll(fds, timeout) == Err(nix::Error::EINTR) {};
-    wait(&mut [hang_up(stdin.as_fd()), PollFd::new(ended.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
+    wait(
+        &mut [
+            hang_up(stdin.as_fd()),
+            PollFd::new(ended.as_fd(), PollFlags::POLLIN),
+        ],
+        PollTimeout::NONE,
+    );
     if let Some(kept) = Kept::load(&blueprint.record) {
-        let left = jiff::Timestamp::now().duration_until(kept.expires).as_millis().max(0);
+        let left = jiff::Timestamp::now()
+            .duration_until(kept.expires)
+            .as_millis()
+            .max(0);
         wait(
             &mut [PollFd::new(ended.as_fd(), PollFlags::POLLIN)],
             PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
@@ -126,13 +139,18 @@ fn assume_guest_identity(has_root: bool) -> Result<()> {
     if has_root {
         nix::unistd::setgroups(&[]).context("dropping groups")?;
     }
-    nix::unistd::setresgid(Gid::from_raw(id), Gid::from_raw(id), Gid::from_raw(id)).context("changing group")?;
-    nix::unistd::setresuid(Uid::from_raw(id), Uid::from_raw(id), Uid::from_raw(id)).context("changing user")
+    nix::unistd::setresgid(Gid::from_raw(id), Gid::from_raw(id), Gid::from_raw(id))
+        .context("changing group")?;
+    nix::unistd::setresuid(Uid::from_raw(id), Uid::from_raw(id), Uid::from_raw(id))
+        .context("changing user")
 }
 
 fn relay() -> Command {
     let mut command = Command::new(RELAY_COMMAND[0]);
-    command.args(&RELAY_COMMAND[1..]).arg(root::RELAY).current_dir("/");
+    command
+        .args(&RELAY_COMMAND[1..])
+        .arg(root::RELAY)
+        .current_dir("/");
     command
 }
 
@@ -141,8 +159,14 @@ fn be_init(blueprint: &Blueprint, mut go: PipeReader) -> Result<Infallible> {
         std::fs::write(cgroup.join("cgroup.procs"), "0").context("entering the cgroup")?;
     }
     use CloneFlags as New;
-    unshare(New::CLONE_NEWNS | New::CLONE_NEWNET | New::CLONE_NEWIPC | New::CLONE_NEWUTS | New::CLONE_NEWCGROUP)
-        .context("making namespaces")?;
+    unshare(
+        New::CLONE_NEWNS
+            | New::CLONE_NEWNET
+            | New::CLONE_NEWIPC
+            | New::CLONE_NEWUTS
+            | New::CLONE_NEWCGROUP,
+    )
+    .context("making namespaces")?;
     // While we are still the host's user, who can reach these files.
     let sources = root::Sources::open(blueprint)?;
     assume_guest_identity(blueprint.has_root)?;
@@ -157,9 +181,19 @@ fn be_init(blueprint: &Blueprint, mut go: PipeReader) -> Result<Infallible> {
     system::raise_loopback().context("bringing up the loopback")?;
     // Opened here, since a relay that is not root loses the right to when it starts.
     let packets = rustix::net::socket(AddressFamily::PACKET, SocketType::DGRAM, None).ok();
-    let handed = packets.as_ref().map(|socket| ("BEACON_SANDBOX_PACKET_SOCKET", socket.as_raw_fd().to_string()));
+    let handed = packets.as_ref().map(|socket| {
+        (
+            "BEACON_SANDBOX_PACKET_SOCKET",
+            socket.as_raw_fd().to_string(),
+        )
+    });
     // Not waited for: PID 1 reaps it.
-    drop(relay().envs(handed).spawn().context(format!("starting {}", RELAY_COMMAND[0]))?);
+    drop(
+        relay()
+            .envs(handed)
+            .spawn()
+            .context(format!("starting {}", RELAY_COMMAND[0]))?,
+    );
     drop(packets);
 
     let mut init = if blueprint.cgroup.is_some() {
@@ -172,13 +206,23 @@ fn be_init(blueprint: &Blueprint, mut go: PipeReader) -> Result<Infallible> {
         sleep.arg("2147483647");
         sleep
     };
-    Err(init.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).exec()).context("starting init")
+    Err(init
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .exec())
+    .context("starting init")
 }
 
 fn join(init: i32, has_root: bool) -> Result<()> {
-    let open = |name| File::open(format!("/proc/{init}/ns/{name}")).context(format!("opening its {name} namespace"));
-    let namespaces: Vec<File> =
-        ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"].into_iter().map(open).collect::<Result<_>>()?;
+    let open = |name| {
+        File::open(format!("/proc/{init}/ns/{name}"))
+            .context(format!("opening its {name} namespace"))
+    };
+    let namespaces: Vec<File> = ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"]
+        .into_iter()
+        .map(open)
+        .collect::<Result<_>>()?;
     for namespace in namespaces {
         setns(namespace, CloneFlags::empty()).context("joining a namespace")?;
     }

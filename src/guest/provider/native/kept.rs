@@ -37,13 +37,29 @@ fn identity(pid: i32) -> Option<String> {
 }
 
 impl Kept {
-    pub fn new(id: String, name: String, init: i32, has_root: bool, expires: Timestamp) -> Result<Self> {
+    pub fn new(
+        id: String,
+        name: String,
+        init: i32,
+        has_root: bool,
+        expires: Timestamp,
+    ) -> Result<Self> {
         let identity = identity(init).ok_or_else(|| Problem::new("the guest has already ended"))?;
-        Ok(Self { id, name, init, identity, has_root, expires })
+        Ok(Self {
+            id,
+            name,
+            init,
+            identity,
+            has_root,
+            expires,
+        })
     }
 
     pub fn save(&self, record: &Path) -> Result<()> {
-        crate::base::host::write_atomically(record, &serde_json::to_vec(self).context("cannot describe the guest")?)
+        crate::base::host::write_atomically(
+            record,
+            &serde_json::to_vec(self).context("cannot describe the guest")?,
+        )
     }
 
     pub fn load(record: &Path) -> Option<Self> {
@@ -56,7 +72,10 @@ impl Kept {
 
     pub fn all(folder: &Path) -> Vec<Self> {
         let records = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        records.filter_map(|entry| Self::load(&entry.path())).filter(Self::alive).collect()
+        records
+            .filter_map(|entry| Self::load(&entry.path()))
+            .filter(Self::alive)
+            .collect()
     }
 
     pub fn find(folder: &Path, id: &str) -> Result<Self> {
@@ -74,7 +93,8 @@ impl Kept {
     }
 
     pub async fn stop(&self) -> Result<()> {
-        kill(Pid::from_raw(self.init), Signal::SIGKILL).context(format!("cannot stop {}", self.id))?;
+        kill(Pid::from_raw(self.init), Signal::SIGKILL)
+            .context(format!("cannot stop {}", self.id))?;
         // It is not our child, so there is nothing to wait on.
         for _ in 0..500 {
             if !self.alive() {
@@ -82,6 +102,9 @@ impl Kept {
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        Err(Problem::new(format!("{} (pid {}) did not stop", self.id, self.init)))
+        Err(Problem::new(format!(
+            "{} (pid {}) did not stop",
+            self.id, self.init
+        )))
     }
 }

@@ -37,7 +37,10 @@ pub struct Native {
 
 impl Native {
     pub fn new(places: &Places) -> Self {
-        Self { home: places.home.clone(), kept_folder: places.data.join("kept") }
+        Self {
+            home: places.home.clone(),
+            kept_folder: places.data.join("kept"),
+        }
     }
 }
 
@@ -61,22 +64,31 @@ impl Keeper {
             .spawn()
             .context("cannot start the sandbox's keeper")?;
         let pipes = child.stdout.take().zip(child.stdin.take());
-        let (stdout, stdin) = pipes.ok_or_else(|| Problem::new("the sandbox's keeper has no pipes"))?;
+        let (stdout, stdin) =
+            pipes.ok_or_else(|| Problem::new("the sandbox's keeper has no pipes"))?;
         Ok((Self { child }, stdout, stdin))
     }
 
     /// What it printed before it ended. Its stdin must be closed.
     async fn last_words(self) -> String {
         let output = self.child.wait_with_output().await;
-        output.map(|output| crate::base::text::one_line(&String::from_utf8_lossy(&output.stderr))).unwrap_or_default()
+        output
+            .map(|output| crate::base::text::one_line(&String::from_utf8_lossy(&output.stderr)))
+            .unwrap_or_default()
     }
 }
 
 /// The kernel says only "not permitted", so look for the usual reasons.
 fn refusal(detail: &str) -> Problem {
-    let setting =
-        |name: &str| std::fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default().trim().to_owned();
-    let in_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|marker| std::path::Path::new(marker).exists());
+    let setting = |name: &str| {
+        std::fs::read_to_string(format!("/proc/sys/{name}"))
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    };
+    let in_container = ["/.dockerenv", "/run/.containerenv"]
+        .iter()
+        .any(|marker| std::path::Path::new(marker).exists());
     let fix = if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
         "AppArmor limits user namespaces: run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`"
     } else if setting("kernel/unprivileged_userns_clone") == "0" {
@@ -89,8 +101,10 @@ fn refusal(detail: &str) -> Problem {
     } else {
         "allow unprivileged user namespaces on this machine"
     };
-    Problem::new(format!("cannot make a sandbox from Linux namespaces: {detail}"))
-        .fix(format!("{fix}, or use --provider docker"))
+    Problem::new(format!(
+        "cannot make a sandbox from Linux namespaces: {detail}"
+    ))
+    .fix(format!("{fix}, or use --provider docker"))
 }
 
 /// Gives the keeper its id map, and returns the host's pid of the guest's PID 1.
@@ -108,16 +122,26 @@ impl Provider for Native {
     }
 
     async fn offers(&self, needs: Needs) -> Result<()> {
-        let require = |paths: &[&str], package: &str| match paths.iter().any(|path| std::path::Path::new(path).exists())
+        let require = |paths: &[&str], package: &str| match paths
+            .iter()
+            .any(|path| std::path::Path::new(path).exists())
         {
             true => Ok(()),
-            false => Err(Problem::new(format!("the guest uses this machine's programs, and {} is missing", paths[0]))
-                .fix(format!("install the {package} package, or use --provider docker"))),
+            false => Err(Problem::new(format!(
+                "the guest uses this machine's programs, and {} is missing",
+                paths[0]
+            ))
+            .fix(format!(
+                "install the {package} package, or use --provider docker"
+            ))),
         };
         require(&RELAY_COMMAND[..1], "python3")?;
         IdMap::choose(needs)?;
         if needs >= Needs::Root {
-            require(&["/usr/sbin/runuser", "/sbin/runuser", "/usr/bin/runuser"], "util-linux")?;
+            require(
+                &["/usr/sbin/runuser", "/sbin/runuser", "/usr/bin/runuser"],
+                "util-linux",
+            )?;
         }
         if needs == Needs::Systemd {
             require(&[root::SYSTEMD], "systemd")?;
@@ -131,7 +155,11 @@ impl Provider for Native {
         let map = IdMap::choose(spec.needs)?;
         let id = format!("native-{}", crate::base::secret::random_hex(6));
         let record = kept::path(&self.kept_folder, &id);
-        let cgroup = if spec.needs == Needs::Systemd { Some(cgroup::create(&id, map.owner_of_root())?) } else { None };
+        let cgroup = if spec.needs == Needs::Systemd {
+            Some(cgroup::create(&id, map.owner_of_root())?)
+        } else {
+            None
+        };
         let blueprint = Blueprint {
             has_root: map.has_root(),
             tools: spec.tools.clone(),
@@ -146,28 +174,50 @@ impl Provider for Native {
         };
         match started.await {
             Ok((init, guest)) => {
-                let machine =
-                    Namespaces { id, name: spec.name.clone(), init, has_root: map.has_root(), record, keeper };
-                Ok(Sandbox { guest, machine: Box::new(machine) })
+                let machine = Namespaces {
+                    id,
+                    name: spec.name.clone(),
+                    init,
+                    has_root: map.has_root(),
+                    record,
+                    keeper,
+                };
+                Ok(Sandbox {
+                    guest,
+                    machine: Box::new(machine),
+                })
             }
             Err(problem) if problem.fix.is_some() => Err(problem),
             Err(problem) => {
                 let said = keeper.last_words().await;
-                Err(refusal(if said.is_empty() { &problem.what } else { &said }))
+                Err(refusal(if said.is_empty() {
+                    &problem.what
+                } else {
+                    &said
+                }))
             }
         }
     }
 
     async fn list(&self) -> Result<Vec<Listing>> {
-        Ok(Kept::all(&self.kept_folder).iter().map(Kept::listing).collect())
+        Ok(Kept::all(&self.kept_folder)
+            .iter()
+            .map(Kept::listing)
+            .collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {
         let kept = Kept::find(&self.kept_folder, id)?;
-        let (keeper, from, to) = Keeper::spawn(&Order::Join { init: kept.init, has_root: kept.has_root })?;
+        let (keeper, from, to) = Keeper::spawn(&Order::Join {
+            init: kept.init,
+            has_root: kept.has_root,
+        })?;
         match Guest::connect(from, to).await {
             Ok(guest) => Ok(guest),
-            Err(_) => Err(Problem::new(format!("cannot enter {id}: {}", keeper.last_words().await))),
+            Err(_) => Err(Problem::new(format!(
+                "cannot enter {id}: {}",
+                keeper.last_words().await
+            ))),
         }
     }
 
@@ -197,6 +247,11 @@ impl Machine for Namespaces {
     }
 
     async fn destroy(mut self: Box<Self>) -> Result<()> {
-        self.keeper.child.wait().await.map(drop).context("cannot wait for the sandbox to end")
+        self.keeper
+            .child
+            .wait()
+            .await
+            .map(drop)
+            .context("cannot wait for the sandbox to end")
     }
 }

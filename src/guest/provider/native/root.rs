@@ -19,9 +19,25 @@ pub const SYSTEMD: &str = "/usr/lib/systemd/systemd";
 
 /// Any folder will do: the mount is private, and the sources were opened before it hid them.
 const STAGE: &str = "/dev";
-const PROGRAMS: [&str; 9] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release"];
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const PROGRAMS: [&str; 9] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/os-release",
+];
+const DEVICES: [&str; 6] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+];
 const FILES: [(&str, &str); 8] = [
     (
         "/etc/passwd",
@@ -29,12 +45,24 @@ const FILES: [(&str, &str); 8] = [
     ),
     ("/etc/group", "root:x:0:\nagent:x:1001:\nnogroup:x:65534:\n"),
     ("/etc/hosts", "127.0.0.1 localhost sandbox\n"),
-    ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
+    (
+        "/etc/nsswitch.conf",
+        "passwd: files\ngroup: files\nhosts: files\n",
+    ),
     // Beacon configures the console user through `runuser`.
-    ("/etc/pam.d/runuser", "auth sufficient pam_rootok.so\nsession required pam_permit.so\n"),
+    (
+        "/etc/pam.d/runuser",
+        "auth sufficient pam_rootok.so\nsession required pam_permit.so\n",
+    ),
     // All that systemd needs to boot and to start a service.
-    ("/etc/systemd/system/sysinit.target", "[Unit]\nDescription=Initialised\n"),
-    ("/etc/systemd/system/multi-user.target", "[Unit]\nDescription=Running\nAllowIsolate=yes\n"),
+    (
+        "/etc/systemd/system/sysinit.target",
+        "[Unit]\nDescription=Initialised\n",
+    ),
+    (
+        "/etc/systemd/system/multi-user.target",
+        "[Unit]\nDescription=Running\nAllowIsolate=yes\n",
+    ),
     (RELAY, RELAY_SOURCE),
 ];
 
@@ -63,14 +91,21 @@ impl Sources {
             let linked_into_usr = name != "/usr" && real.starts_with("/usr");
             sources.push((
                 name.to_owned(),
-                if linked_into_usr { Source::Link(real) } else { Source::ReadOnly(open(&real)?) },
+                if linked_into_usr {
+                    Source::Link(real)
+                } else {
+                    Source::ReadOnly(open(&real)?)
+                },
             ));
         }
         for name in DEVICES.into_iter().filter(|name| Path::new(name).exists()) {
             sources.push((name.to_owned(), Source::Device(open(Path::new(name))?)));
         }
         for tool in &blueprint.tools {
-            sources.push((tool.guest_path.clone(), Source::ReadOnly(open(&tool.host_path)?)));
+            sources.push((
+                tool.guest_path.clone(),
+                Source::ReadOnly(open(&tool.host_path)?),
+            ));
         }
         Ok(Self(sources))
     }
@@ -91,23 +126,55 @@ fn prepared(path: &str) -> io::Result<PathBuf> {
 fn mount_new(kind: &str, path: impl AsRef<Path>, flags: MsFlags, options: &str) -> io::Result<()> {
     let target = staged(&path);
     fs::create_dir_all(&target)?;
-    mount(Some(kind), &target, Some(kind), flags | MsFlags::MS_NOSUID, Some(options))
-        .map_err(|error| io::Error::other(format!("mounting {kind} on {}: {error}", path.as_ref().display())))
+    mount(
+        Some(kind),
+        &target,
+        Some(kind),
+        flags | MsFlags::MS_NOSUID,
+        Some(options),
+    )
+    .map_err(|error| {
+        io::Error::other(format!(
+            "mounting {kind} on {}: {error}",
+            path.as_ref().display()
+        ))
+    })
 }
 
 fn bind(source: &File, target: &Path) -> io::Result<()> {
-    if source.metadata()?.is_dir() { fs::create_dir(target) } else { fs::write(target, "") }?;
+    if source.metadata()?.is_dir() {
+        fs::create_dir(target)
+    } else {
+        fs::write(target, "")
+    }?;
     let source = format!("/proc/self/fd/{}", source.as_raw_fd());
-    Ok(mount(Some(source.as_str()), target, None::<&str>, MsFlags::MS_BIND | MsFlags::MS_REC, None::<&str>)?)
+    Ok(mount(
+        Some(source.as_str()),
+        target,
+        None::<&str>,
+        MsFlags::MS_BIND | MsFlags::MS_REC,
+        None::<&str>,
+    )?)
 }
 
 pub fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<()> {
     let (plain, inert) = (MsFlags::empty(), MsFlags::MS_NODEV | MsFlags::MS_NOEXEC);
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
-    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)?;
+    mount(
+        None::<&str>,
+        "/",
+        None::<&str>,
+        MsFlags::MS_REC | MsFlags::MS_PRIVATE,
+        None::<&str>,
+    )?;
     mount_new("tmpfs", "/", plain, "mode=755")?;
     mount_new("tmpfs", "/dev", plain, "mode=755")?;
-    mount_new("devpts", "/dev/pts", MsFlags::MS_NOEXEC, "newinstance,ptmxmode=666")?;
+    mount_new(
+        "devpts",
+        "/dev/pts",
+        MsFlags::MS_NOEXEC,
+        "newinstance,ptmxmode=666",
+    )?;
     mount_new("proc", "/proc", inert, "")?;
 
     for folder in ["/root", "/run", "/var/log", "/var/lib"] {
@@ -146,10 +213,17 @@ pub fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<()> {
     // A Beacon installed on the host, a home directory under /usr, and the host's own units.
     let mut hidden = vec![Path::new("/usr/local")];
     hidden.extend(
-        Some(blueprint.host_home.as_path()).filter(|home| home.starts_with("/usr") && home.components().count() > 2),
+        Some(blueprint.host_home.as_path())
+            .filter(|home| home.starts_with("/usr") && home.components().count() > 2),
     );
     if blueprint.cgroup.is_some() {
-        hidden.extend(["/usr/lib/systemd/system", "/usr/lib/systemd/system-generators"].map(Path::new));
+        hidden.extend(
+            [
+                "/usr/lib/systemd/system",
+                "/usr/lib/systemd/system-generators",
+            ]
+            .map(Path::new),
+        );
         mount_new("sysfs", "/sys", inert | MsFlags::MS_RDONLY, "")?;
         mount_new("cgroup2", "/sys/fs/cgroup", inert, "")?;
     }

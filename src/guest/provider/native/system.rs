@@ -11,7 +11,11 @@ use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::{ForkResult, Pid};
 
 fn checked(result: libc::c_long) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 /// The child's pid, or `None` in the child. Only the keeper calls it.
@@ -30,7 +34,11 @@ pub fn shed_inheritance() {
     // null name asks for a new anonymous keyring.
     unsafe {
         libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0);
-        libc::syscall(libc::SYS_keyctl, JOIN_SESSION_KEYRING, std::ptr::null::<libc::c_char>());
+        libc::syscall(
+            libc::SYS_keyctl,
+            JOIN_SESSION_KEYRING,
+            std::ptr::null::<libc::c_char>(),
+        );
     }
 }
 
@@ -69,8 +77,20 @@ pub fn raise_loopback() -> io::Result<()> {
     let mut ifr_name = [0; libc::IFNAMSIZ];
     ifr_name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
     // SAFETY: `ifreq` is plain data, for which all zeros is a valid value.
-    let mut request = libc::ifreq { ifr_name, ..unsafe { std::mem::zeroed() } };
+    let mut request = libc::ifreq {
+        ifr_name,
+        ..unsafe { std::mem::zeroed() }
+    };
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
     // SAFETY: the descriptor is open, and SIOCSIFFLAGS only reads the `ifreq` it is given.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) }.into())
+    checked(
+        unsafe {
+            libc::ioctl(
+                socket.as_raw_fd(),
+                libc::SIOCSIFFLAGS as _,
+                &raw const request,
+            )
+        }
+        .into(),
+    )
 }

@@ -15,7 +15,8 @@ pub async fn serve(listener: TcpListener, upstream: SocketAddr, round_trip: Dura
             tokio::time::sleep(round_trip).await;
             let server = TcpStream::connect(upstream).await?;
             client.set_nodelay(true).and(server.set_nodelay(true))?;
-            let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
+            let ((from_client, to_client), (from_server, to_server)) =
+                (client.into_split(), server.into_split());
             tokio::try_join!(
                 carry(from_client, to_server, round_trip / 2),
                 carry(from_server, to_client, round_trip / 2)
@@ -24,7 +25,11 @@ pub async fn serve(listener: TcpListener, upstream: SocketAddr, round_trip: Dura
     }
 }
 
-async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) -> std::io::Result<()> {
+async fn carry(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    delay: Duration,
+) -> std::io::Result<()> {
     let (sender, mut in_flight) = tokio::sync::mpsc::unbounded_channel();
     let receive = async move {
         let mut buffer = vec![0; 1 << 16];

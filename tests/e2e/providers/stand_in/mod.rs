@@ -79,7 +79,9 @@ pub struct StandIn {
 }
 
 async fn bind() -> (TcpListener, SocketAddr) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
+    let listener = TcpListener::bind("127.0.0.1:0")
+        .await
+        .expect("a loopback port");
     let address = listener.local_addr().expect("its address");
     (listener, address)
 }
@@ -88,8 +90,13 @@ impl StandIn {
     /// `latency` is added to every round trip.
     pub async fn start(latency: Duration) -> Result<Arc<Self>, String> {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let places = Places { data: folder.path().into(), ..Places::discover().expect("a home") };
-        let native = provider::open(ProviderKind::Native, None, &places).await.map_err(|problem| problem.what)?;
+        let places = Places {
+            data: folder.path().into(),
+            ..Places::discover().expect("a home")
+        };
+        let native = provider::open(ProviderKind::Native, None, &places)
+            .await
+            .map_err(|problem| problem.what)?;
         let ((front, front_address), (storage, storage_address)) = (bind().await, bind().await);
         let stand_in = Arc::new(Self {
             url: format!("http://{front_address}"),
@@ -101,23 +108,36 @@ impl StandIn {
             servers: Mutex::default(),
         });
         stand_in.host(axum::serve(storage, storage::routes(stand_in.clone())).into_future());
-        stand_in.host(latency::serve(front, stand_in.serve_grpc(None).await, latency));
+        stand_in.host(latency::serve(
+            front,
+            stand_in.serve_grpc(None).await,
+            latency,
+        ));
         Ok(stand_in)
     }
 
     fn host(&self, server: impl Future + Send + 'static) {
         let task = tokio::spawn(async { drop(server.await) });
-        self.servers.lock().expect("a lock").push(AbortOnDropHandle::new(task));
+        self.servers
+            .lock()
+            .expect("a lock")
+            .push(AbortOnDropHandle::new(task));
     }
 
     /// Both services on a new port; with an identity, over TLS.
     pub async fn serve_grpc(self: &Arc<Self>, identity: Option<Identity>) -> SocketAddr {
-        let ((listener, address), served, mut server) = (bind().await, self.clone(), Server::builder());
+        let ((listener, address), served, mut server) =
+            (bind().await, self.clone(), Server::builder());
         if let Some(identity) = identity {
-            server = server.tls_config(ServerTlsConfig::new().identity(identity)).expect("a usable identity");
+            server = server
+                .tls_config(ServerTlsConfig::new().identity(identity))
+                .expect("a usable identity");
         }
         let service = tower::service_fn(move |request| served.clone().route(request));
-        self.host(server.serve_with_incoming(service, TcpIncoming::from(listener).with_nodelay(Some(true))));
+        self.host(server.serve_with_incoming(
+            service,
+            TcpIncoming::from(listener).with_nodelay(Some(true)),
+        ));
         address
     }
 
@@ -132,7 +152,10 @@ impl StandIn {
             ("MODAL_SERVER_URL", self.url.clone()),
             ("MODAL_TOKEN_ID", TOKEN_ID.into()),
             ("MODAL_TOKEN_SECRET", TOKEN_SECRET.into()),
-            ("MODAL_CONFIG_PATH", self.folder.path().join("absent.toml").display().to_string()),
+            (
+                "MODAL_CONFIG_PATH",
+                self.folder.path().join("absent.toml").display().to_string(),
+            ),
         ]
     }
 
@@ -141,10 +164,18 @@ impl StandIn {
     }
 
     pub fn calls<R: Rpc>(&self, _: R) -> Vec<Call> {
-        self.ledger().calls.iter().filter(|call| call.path == R::PATH).cloned().collect()
+        self.ledger()
+            .calls
+            .iter()
+            .filter(|call| call.path == R::PATH)
+            .cloned()
+            .collect()
     }
 
-    async fn route(self: Arc<Self>, request: http::Request<Body>) -> Result<http::Response<Body>, Infallible> {
+    async fn route(
+        self: Arc<Self>,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, Infallible> {
         macro_rules! routes {
             ($($kind:ident $rpc:ident => $handler:path,)*) => {
                 match request.uri().path() {
@@ -187,13 +218,17 @@ impl StandIn {
         let (headers, _, message) = request.into_parts();
         let fault = {
             let mut ledger = self.ledger();
-            ledger.calls.push(Call { path: R::PATH, headers: headers.clone() });
+            ledger.calls.push(Call {
+                path: R::PATH,
+                headers: headers.clone(),
+            });
             account::admit(&ledger, R::PATH, &headers)?;
             ledger.faults.next(R::PATH)
         };
         // A real service carries on when its client hangs up.
         let work = tokio::spawn(faults::apply(fault, handler(self, message)));
-        work.await.map_err(|error| Status::data_loss(error.to_string()))?
+        work.await
+            .map_err(|error| Status::data_loss(error.to_string()))?
     }
 
     async fn unary<R: Rpc, Work: Future<Output = Reply<R::Reply>> + Send + 'static>(
@@ -206,7 +241,9 @@ impl StandIn {
             async { reply.await.map(account::with_warning) }
         });
         let grpc = tonic::server::Grpc::new(ProstCodec::<R::Reply, R::Request>::default());
-        grpc.max_decoding_message_size(100 << 20).unary(service, request).await
+        grpc.max_decoding_message_size(100 << 20)
+            .unary(service, request)
+            .await
     }
 
     async fn stream<R: Rpc, Work: Future<Output = Reply<Replies<R::Reply>>> + Send + 'static>(
@@ -215,9 +252,14 @@ impl StandIn {
         handler: fn(Arc<Self>, R::Request) -> Work,
     ) -> http::Response<Body> {
         let service = tower::service_fn(|request| {
-            let (stand_in, replies) = (self.clone(), self.clone().handle::<R, _, _>(request, handler));
+            let (stand_in, replies) = (
+                self.clone(),
+                self.clone().handle::<R, _, _>(request, handler),
+            );
             async { Ok(Response::new(faults::breakable(stand_in, replies.await?))) }
         });
-        tonic::server::Grpc::new(ProstCodec::<R::Reply, R::Request>::default()).server_streaming(service, request).await
+        tonic::server::Grpc::new(ProstCodec::<R::Reply, R::Request>::default())
+            .server_streaming(service, request)
+            .await
     }
 }

@@ -24,36 +24,60 @@ pub struct Blobs(Vec<Blob>);
 
 impl Blobs {
     pub fn take(&mut self, id: &str) -> Option<Vec<u8>> {
-        let blob = self.0.get_mut(id.strip_prefix("bl-")?.parse::<usize>().ok()?).filter(|blob| blob.complete)?;
-        Some(std::mem::take(blob).parts.into_values().collect::<Vec<_>>().concat())
+        let blob = self
+            .0
+            .get_mut(id.strip_prefix("bl-")?.parse::<usize>().ok()?)
+            .filter(|blob| blob.complete)?;
+        Some(
+            std::mem::take(blob)
+                .parts
+                .into_values()
+                .collect::<Vec<_>>()
+                .concat(),
+        )
     }
 }
 
-pub async fn create(stand_in: Arc<StandIn>, request: BlobCreateRequest) -> Reply<BlobCreateResponse> {
+pub async fn create(
+    stand_in: Arc<StandIn>,
+    request: BlobCreateRequest,
+) -> Reply<BlobCreateResponse> {
     let mut ledger = stand_in.ledger();
     // Two offers: the second is the fallback.
     let numbers = [ledger.blobs.0.len(), ledger.blobs.0.len() + 1];
     ledger.blobs.0.extend([Blob::default(), Blob::default()]);
     let urls = numbers.map(|number| format!("{}/{number}", stand_in.storage_url));
-    let mut reply =
-        BlobCreateResponse { blob_ids: numbers.map(|number| format!("bl-{number}")).into(), ..Default::default() };
+    let mut reply = BlobCreateResponse {
+        blob_ids: numbers.map(|number| format!("bl-{number}")).into(),
+        ..Default::default()
+    };
     let Some(part_length) = ledger.part_length else {
-        reply.upload_urls = Some(UploadUrlList { items: urls.map(|url| format!("{url}/0?signature=hidden")).into() });
+        reply.upload_urls = Some(UploadUrlList {
+            items: urls.map(|url| format!("{url}/0?signature=hidden")).into(),
+        });
         return Ok(reply);
     };
     let count = (request.content_length as usize).div_ceil(part_length);
     let plan = |url: String| MultiPartUpload {
         part_length: part_length as i64,
-        upload_urls: (1..=count).map(|part| format!("{url}/{part}?signature=hidden")).collect(),
+        upload_urls: (1..=count)
+            .map(|part| format!("{url}/{part}?signature=hidden"))
+            .collect(),
         completion_url: url,
     };
-    reply.multiparts = Some(MultiPartUploadList { items: urls.map(plan).into() });
+    reply.multiparts = Some(MultiPartUploadList {
+        items: urls.map(plan).into(),
+    });
     Ok(reply)
 }
 
 pub fn routes(stand_in: Arc<StandIn>) -> axum::Router {
-    let routes = axum::Router::new().route("/{blob}/{part}", put(receive)).route("/{blob}", post(complete));
-    routes.layer(DefaultBodyLimit::disable()).with_state(stand_in)
+    let routes = axum::Router::new()
+        .route("/{blob}/{part}", put(receive))
+        .route("/{blob}", post(complete));
+    routes
+        .layer(DefaultBodyLimit::disable())
+        .with_state(stand_in)
 }
 
 /// Part 0 is the whole.
@@ -64,8 +88,13 @@ async fn receive(
     mut body: Bytes,
 ) -> Response {
     // The signature covers the content type, and S3 takes no chunked body.
-    let signed = headers.contains_key("content-type") == (part == 0) && headers.contains_key("content-length");
-    if !signed || headers.keys().any(|name| name.as_str().starts_with("x-modal")) {
+    let signed = headers.contains_key("content-type") == (part == 0)
+        && headers.contains_key("content-length");
+    if !signed
+        || headers
+            .keys()
+            .any(|name| name.as_str().starts_with("x-modal"))
+    {
         return StatusCode::FORBIDDEN.into_response();
     }
     let mut ledger = stand_in.ledger();
@@ -79,16 +108,27 @@ async fn receive(
     [("etag", etag)].into_response()
 }
 
-async fn complete(State(stand_in): State<Arc<StandIn>>, Path(blob): Path<usize>, listing: String) -> String {
+async fn complete(
+    State(stand_in): State<Arc<StandIn>>,
+    Path(blob): Path<usize>,
+    listing: String,
+) -> String {
     let blob = &mut stand_in.ledger().blobs.0[blob];
     let digests: Vec<_> = blob.parts.values().map(Md5::digest).collect();
     let listing: String = listing.split_whitespace().collect();
     let listed = |(number, digest)| {
-        listing.contains(&format!("<PartNumber>{number}</PartNumber><ETag>\"{}\"", hex::encode(digest)))
+        listing.contains(&format!(
+            "<PartNumber>{number}</PartNumber><ETag>\"{}\"",
+            hex::encode(digest)
+        ))
     };
     blob.complete = blob.parts.keys().zip(&digests).all(listed);
     if !blob.complete {
         return "<Error>InvalidPart</Error>".into();
     }
-    format!("<ETag>\"{}-{}\"</ETag>", hex::encode(Md5::digest(digests.concat())), digests.len())
+    format!(
+        "<ETag>\"{}-{}\"</ETag>",
+        hex::encode(Md5::digest(digests.concat())),
+        digests.len()
+    )
 }
