@@ -4,11 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use beacon_sandbox::internals::provider::{
-    self, Arch, Command, Guest, GuestSpec, Needs, ProviderKind, Tool, User,
+    self, CpuArchitecture, Guest, GuestCommand, GuestExecutable, GuestRequirement, GuestSpec,
+    GuestUser, ProviderKind,
 };
 use beacon_sandbox::internals::{
-    AgentName, Launch, Places, Problem, Program, Progress, ROOT_CERTIFICATE, Scenario, Via,
-    scripted_model,
+    AgentLaunchOptions, AgentName, AgentProgram, AppDirectories, CollectionMode,
+    DUMMY_ROOT_CERTIFICATE_PATH, ProgressReporter, Scenario, UserError, scripted_model,
 };
 use serde_json::json;
 
@@ -28,26 +29,26 @@ const BY_INSTALL: &str = r#"harness=$1; shift
 
 /// How long s02's session takes by the agent's usual path, until Beacon's log has its command. Starting, furnishing
 /// and ending its guest is not counted.
-pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem> {
+pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, UserError> {
     let (program, arch) = (
-        Program {
+        AgentProgram {
             agent: name,
-            version: name.pinned(),
-            arch: Arch::HOST,
+            version: name.pinned_version(),
+            arch: CpuArchitecture::HOST,
         },
-        Arch::HOST,
+        CpuArchitecture::HOST,
     );
-    let places = Places {
+    let places = AppDirectories {
         cache: shared_cache(),
-        ..Places::discover()?
+        ..AppDirectories::discover()?
     };
-    let tool = |path: String, name: &str| Tool {
+    let tool = |path: String, name: &str| GuestExecutable {
         host_path: beacon.join(path),
         guest_path: format!("/opt/beacon/bin/{name}"),
         sha256: String::new(),
     };
     let tools = vec![
-        program.cached(&places).expect("a cached agent"),
+        program.find_cached(&places).expect("a cached agent"),
         tool(format!("cli/beacon/beacon-linux-{arch}"), "beacon"),
         tool(
             format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol"),
@@ -56,16 +57,16 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
     ];
     let spec = GuestSpec {
         name: "floor".into(),
-        needs: Needs::Agent,
+        requirement: GuestRequirement::Agent,
         arch,
-        tools,
+        executables: tools,
         lifetime: Duration::from_secs(60),
-        keepable: false,
+        can_be_kept: false,
         provider_secret: None,
     };
-    let sandbox = provider::open(ProviderKind::Native, None, &places)
+    let sandbox = provider::open_provider(ProviderKind::Native, None, &places)
         .await?
-        .start(&spec, &Progress::silent())
+        .start(&spec, &ProgressReporter::silent())
         .await?;
     let model = scripted_model(name, json!([{"shell": "echo marker | tee s02.sentinel"}]))
         .expect("a script");
@@ -74,67 +75,70 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, Problem
     let session = furnish(&sandbox.guest, &program).await?;
 
     let began = Instant::now();
-    sandbox.guest.require("the bare session", &session).await?;
+    sandbox
+        .guest
+        .run_checked("the bare session", &session)
+        .await?;
     let took = began.elapsed();
     model.abort();
     sandbox.destroy().await.map(|()| took)
 }
 
 /// Gives the command that holds the session.
-async fn furnish(guest: &Guest, program: &Program) -> Result<Command, Problem> {
+async fn furnish(guest: &Guest, program: &AgentProgram) -> Result<GuestCommand, UserError> {
     let (agent, scenario, url) = (
-        program.agent.get(),
+        program.agent.adapter(),
         Scenario::default(),
         format!("http://127.0.0.1:{MODEL_PORT}"),
     );
-    let launch = Launch {
+    let launch = AgentLaunchOptions {
         scenario: &scenario,
-        budget: None,
+        budget_usd: None,
         mcp_servers: Vec::new(),
         model_url: url.clone(),
         retries: 0,
-        for_reference: false,
+        uses_reference_collector: false,
     };
     guest
-        .require(
+        .run_checked(
             "its work directory",
-            &Command::shell(User::Agent, WORKSPACE),
+            &GuestCommand::shell(GuestUser::Agent, WORKSPACE),
         )
         .await?;
     guest
-        .put(
-            ROOT_CERTIFICATE,
+        .write_file(
+            DUMMY_ROOT_CERTIFICATE_PATH,
             include_bytes!("../src/engine/runner/root_certificate.pem"),
             0o644,
-            User::Agent,
+            GuestUser::Agent,
         )
         .await?;
-    for (file, text) in agent.files(&launch) {
+    for (file, text) in agent.initial_settings_files(&launch) {
         guest
-            .put(
+            .write_file(
                 &format!("/home/agent/{file}"),
                 text.as_bytes(),
                 0o644,
-                User::Agent,
+                GuestUser::Agent,
             )
             .await?;
     }
-    if let Some(unpack) = program.unpacking() {
-        guest.require("unpacking", &unpack).await?;
+    if let Some(unpack) = program.unpack_command() {
+        guest.run_checked("unpacking", &unpack).await?;
     }
-    Ok(Command::shell(
-        User::Agent,
-        if agent.paths()[0] == Via::Ci {
+    Ok(GuestCommand::shell(
+        GuestUser::Agent,
+        if agent.collection_modes()[0] == CollectionMode::Ci {
             BY_CI
         } else {
             BY_INSTALL
         },
     )
-    .args([agent.beacon_word().unwrap_or_default()])
-    .args(program.command())
-    .args(agent.arguments(&launch))
+    .args([agent.harness_flag_value().unwrap_or_default()])
+    .args(program.launch_argv())
+    .args(agent.launch_arguments(&launch))
     .cwd("/home/agent/work")
-    .env(agent.key_variable(), "made-up")
-    .envs(agent.environment(&scenario))
+    .env(agent.api_key_variable(), "made-up")
+    .envs(agent.base_environment(&scenario))
     .envs(agent.model_environment(Some(&url), 0)))
 }

@@ -86,7 +86,7 @@ fn shown(time: Duration) -> String {
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    if let Some(code) = beacon_sandbox::internals::provider::native::run_if_keeper() {
+    if let Some(code) = beacon_sandbox::internals::provider::native::run_if_supervisor() {
         return code;
     }
     if let Some(code) = support::fake_collector::run_if_collector() {

@@ -19,30 +19,31 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod internals {
     pub mod provider {
+        pub use crate::format::record::ProviderKind;
         pub use crate::guest::provider::*;
     }
-    pub use crate::agent::{AgentName, Launch, ROOT_CERTIFICATE};
-    pub use crate::analysis::judge::Options;
-    pub use crate::base::places::Places;
-    pub use crate::base::problem::Problem;
-    pub use crate::base::progress::Progress;
+    pub use crate::agent::{AgentLaunchOptions, AgentName, DUMMY_ROOT_CERTIFICATE_PATH};
+    pub use crate::analysis::judge::JudgeOptions;
+    pub use crate::base::app_directories::AppDirectories;
+    pub use crate::base::error::UserError;
+    pub use crate::base::progress::ProgressReporter;
     pub use crate::beacon::reference;
-    pub use crate::engine::jobs::Verifier;
-    pub use crate::format::record::Via;
+    pub use crate::engine::jobs::RunVerifier;
+    pub use crate::format::record::CollectionMode;
     pub use crate::format::scenario::Scenario;
-    pub use crate::guest::package::Program;
-    pub use crate::store::verdict::Outcome;
+    pub use crate::guest::package::AgentProgram;
+    pub use crate::store::verdict::VerdictOutcome;
 
     /// The scripted model, playing these steps for an agent.
     pub fn scripted_model(
         agent: AgentName,
         steps: serde_json::Value,
     ) -> serde_json::Result<axum::Router> {
-        use crate::guest::model::scripted::{Play, router};
+        use crate::guest::model::scripted::{ScriptPlayer, router};
         let scenario = Scenario {
             script: serde_json::from_value(steps)?,
             ..Scenario::default()
         };
-        Ok(router(Play::new(agent.get(), &scenario)))
+        Ok(router(ScriptPlayer::new(agent.adapter(), &scenario)))
     }
 }

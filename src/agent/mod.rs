@@ -8,23 +8,26 @@ mod copilot;
 mod gemini;
 mod opencode;
 
-mod contract;
-mod fitness;
-mod reading;
+mod compatibility;
+mod interface;
+mod parse_helpers;
 mod release;
 
-pub use contract::{
-    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package,
-    Purpose, ROOT_CERTIFICATE, Resume, ShellChoice,
+pub use compatibility::ScenarioCompatibility;
+pub use interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, AgentStdinMessage, DUMMY_ROOT_CERTIFICATE_PATH,
+    HookWrapper, InstalledHook, ModelRequestPurpose, ModelRequestSummary, NpmPackageContents,
+    ResumeArguments, SessionFilesLocation, ShellOverride,
 };
-pub use fitness::Fitness;
-pub use release::{AgentChoice, AgentName, HOST_SETTINGS, Release, Version, releases_in_words};
+pub use release::{
+    AgentChoice, AgentName, AgentRelease, AgentVersion, HOST_AGENT_SETTINGS_PATHS, format_releases,
+};
 
 /// The first is the default.
 const LIST: &[&dyn Agent] = &[
-    &claude::Claude,
-    &codex::Codex,
-    &opencode::OpenCode,
-    &gemini::Gemini,
-    &copilot::Copilot,
+    &claude::ClaudeAgent,
+    &codex::CodexAgent,
+    &opencode::OpenCodeAgent,
+    &gemini::GeminiAgent,
+    &copilot::CopilotAgent,
 ];

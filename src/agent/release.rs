@@ -6,11 +6,11 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::LIST;
-use super::contract::Agent;
-use crate::base::file::suggest;
+use super::interface::Agent;
+use crate::base::file::spelling_suggestion;
 
 /// The files under a home directory in which Beacon configures agents, also those that we do not run.
-pub const HOST_SETTINGS: [&str; 5] = [
+pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
     ".claude/settings.json",
     ".codex/config.toml",
     ".cursor/hooks.json",
@@ -28,20 +28,20 @@ impl AgentName {
         (0..LIST.len()).map(Self)
     }
 
-    pub fn get(self) -> &'static dyn Agent {
+    pub fn adapter(self) -> &'static dyn Agent {
         LIST[self.0]
     }
 
     pub fn as_str(self) -> &'static str {
-        self.get().name()
+        self.adapter().name()
     }
 
     pub fn is_default(self) -> bool {
         self == Self::default()
     }
 
-    pub fn pinned(self) -> Version {
-        Version(self.get().pinned_version().to_owned())
+    pub fn pinned_version(self) -> AgentVersion {
+        AgentVersion(self.adapter().pinned_version().to_owned())
     }
 }
 
@@ -53,7 +53,10 @@ impl std::str::FromStr for AgentName {
             .find(|agent| agent.as_str() == text)
             .ok_or_else(|| {
                 let names: Vec<&str> = Self::all().map(Self::as_str).collect();
-                format!("no agent is called {text:?}; {}", suggest(text, &names))
+                format!(
+                    "no agent is called {text:?}; {}",
+                    spelling_suggestion(text, &names)
+                )
             })
     }
 }
@@ -89,7 +92,7 @@ impl Serialize for AgentName {
 #[serde(try_from = "String")]
 pub enum AgentChoice {
     All,
-    One(AgentName, Option<Version>),
+    One(AgentName, Option<AgentVersion>),
 }
 
 impl std::str::FromStr for AgentChoice {
@@ -125,23 +128,23 @@ impl fmt::Display for AgentChoice {
 /// Digits and single inner dots, so it is safe in a path and a URL.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Version(String);
+pub struct AgentVersion(String);
 
-impl std::str::FromStr for Version {
+impl std::str::FromStr for AgentVersion {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let valid = text
             .split('.')
             .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
-        let example = AgentName::default().pinned();
+        let example = AgentName::default().pinned_version();
         valid
             .then(|| Self(text.into()))
             .ok_or_else(|| format!("{text:?} is not a version such as {example}"))
     }
 }
 
-impl TryFrom<String> for Version {
+impl TryFrom<String> for AgentVersion {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -149,7 +152,7 @@ impl TryFrom<String> for Version {
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for AgentVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
@@ -157,35 +160,37 @@ impl fmt::Display for Version {
 
 /// The agent of a run, with its version where that is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Release {
+pub struct AgentRelease {
     pub name: AgentName,
     pub version: Option<String>,
     /// No agent ran. Beacon was handed payloads that were written for this harness.
-    pub stand_in: Option<String>,
+    pub stand_in_harness: Option<String>,
 }
 
-impl Release {
+impl AgentRelease {
     /// The name of the agent, or of the harness that payloads stood in for.
-    pub fn word(&self) -> &str {
-        self.stand_in.as_deref().unwrap_or(self.name.as_str())
+    pub fn label(&self) -> &str {
+        self.stand_in_harness
+            .as_deref()
+            .unwrap_or(self.name.as_str())
     }
 
     /// The agent, unless none ran.
-    pub fn real(&self) -> Option<AgentName> {
-        self.stand_in.is_none().then_some(self.name)
+    pub fn real_agent(&self) -> Option<AgentName> {
+        self.stand_in_harness.is_none().then_some(self.name)
     }
 
     /// Its word, unless it is the default agent, which goes without saying.
-    pub fn unusual_word(&self) -> Option<&str> {
-        (self.real() != Some(AgentName::default())).then(|| self.word())
+    pub fn label_unless_default(&self) -> Option<&str> {
+        (self.real_agent() != Some(AgentName::default())).then(|| self.label())
     }
 }
 
 /// Such as `claude 2.1.220`.
-impl fmt::Display for Release {
+impl fmt::Display for AgentRelease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.word())?;
-        self.stand_in
+        f.write_str(self.label())?;
+        self.stand_in_harness
             .iter()
             .try_for_each(|_| f.write_str(" (no real agent)"))?;
         self.version
@@ -195,10 +200,10 @@ impl fmt::Display for Release {
 }
 
 /// The keys `agent` and `agent_version`, and `claude_version`, which JSON output had before them.
-impl Serialize for Release {
+impl Serialize for AgentRelease {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut keys = serializer.serialize_map(None)?;
-        keys.serialize_entry("agent", self.word())?;
+        keys.serialize_entry("agent", self.label())?;
         keys.serialize_entry("agent_version", &self.version)?;
         keys.serialize_entry(
             "claude_version",
@@ -209,8 +214,8 @@ impl Serialize for Release {
 }
 
 /// Such as `claude 2.1.220, 2.1.358 + codex 0.177.3`. The versions of one agent stand together.
-pub fn releases_in_words(releases: &[(AgentName, Version)]) -> String {
-    let of_agent = |releases: &[(AgentName, Version)]| {
+pub fn format_releases(releases: &[(AgentName, AgentVersion)]) -> String {
+    let of_agent = |releases: &[(AgentName, AgentVersion)]| {
         let versions: Vec<&str> = releases
             .iter()
             .map(|(_, version)| version.0.as_str())

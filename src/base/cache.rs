@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::base::host::{draft_of, write_atomically};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::host::{create_temp_file_beside, write_atomically};
 use crate::base::lock::FolderLock;
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::base::progress::Progress;
+use crate::base::progress::ProgressReporter;
 
 /// Beyond so many copies, those go that have been idle for so long. One used more recently may belong to a batch that
 /// is still running.
@@ -24,7 +24,7 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// An executable that nothing changes while we use it.
 #[derive(Clone, Debug)]
-pub struct Cached {
+pub struct CachedExecutable {
     pub path: PathBuf,
     pub sha256: String,
 }
@@ -34,11 +34,11 @@ pub fn sha256(content: impl AsRef<[u8]>) -> String {
 }
 
 /// A note that we can do without: a missing or broken one is made again.
-pub fn recall<T: DeserializeOwned>(path: &Path) -> Option<T> {
+pub fn read_cached_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
-pub fn remember(path: &Path, note: &impl Serialize) -> Result<()> {
+pub fn write_cached_json(path: &Path, note: &impl Serialize) -> Result<()> {
     write_atomically(
         path,
         &serde_json::to_vec(note).context("cannot encode a note")?,
@@ -46,7 +46,7 @@ pub fn remember(path: &Path, note: &impl Serialize) -> Result<()> {
 }
 
 /// Runs file work off the async threads.
-pub async fn blocking<T: Send + 'static>(
+pub async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work)
@@ -55,10 +55,13 @@ pub async fn blocking<T: Send + 'static>(
 }
 
 /// Waits for any other process that is filling this folder, and clears what a killed one left.
-pub async fn lock(folder: &Path, progress: &Progress) -> Result<FolderLock> {
-    let lock = FolderLock::for_long_work(folder, progress)
+pub async fn lock_and_clean_folder(
+    folder: &Path,
+    progress: &ProgressReporter,
+) -> Result<FolderLock> {
+    let lock = FolderLock::acquire_for_long_work(folder, progress)
         .await
-        .advise("make it writable, or set BEACON_SANDBOX_CACHE to another folder")?;
+        .suggest_fix("make it writable, or set BEACON_SANDBOX_CACHE to another folder")?;
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(".partial-") {
             let _ = std::fs::remove_file(entry.path());
@@ -68,11 +71,11 @@ pub async fn lock(folder: &Path, progress: &Progress) -> Result<FolderLock> {
 }
 
 /// Copies `content` to an executable draft beside `destination`, and gives its SHA-256.
-pub fn draft_executable(
+pub fn write_temp_executable(
     content: &mut impl Read,
     destination: &Path,
 ) -> Result<(NamedTempFile, String)> {
-    let mut draft = draft_of(destination)?;
+    let mut draft = create_temp_file_beside(destination)?;
     let mut digest = Sha256::new();
     let mut copy = || {
         let mut buffer = vec![0; 1 << 20];
@@ -95,10 +98,10 @@ fn publish(draft: NamedTempFile, destination: &Path, sha256: &str) -> Result<()>
     seal(destination, &file, sha256)
 }
 
-pub fn store(content: &mut impl Read, path: &Path) -> Result<Cached> {
-    let (draft, sha256) = draft_executable(content, path)?;
+pub fn store_executable(content: &mut impl Read, path: &Path) -> Result<CachedExecutable> {
+    let (draft, sha256) = write_temp_executable(content, path)?;
     publish(draft, path, &sha256)?;
-    Ok(Cached {
+    Ok(CachedExecutable {
         path: path.to_owned(),
         sha256,
     })
@@ -113,14 +116,14 @@ fn seal_of(path: &Path) -> PathBuf {
 }
 
 fn seal(path: &Path, file: &File, sha256: &str) -> Result<()> {
-    let stamp = Stamp::of(
+    let stamp = FileStamp::from_metadata(
         &file
             .metadata()
             .context(format!("cannot read {}", path.display()))?,
     );
-    remember(
+    write_cached_json(
         &seal_of(path),
-        &Seen {
+        &StampedDigest {
             stamp,
             sha256: sha256.to_owned(),
         },
@@ -131,16 +134,18 @@ fn seal(path: &Path, file: &File, sha256: &str) -> Result<()> {
 /// gets back a run bit that it has lost.
 pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
     let check = || {
-        let (mut file, sealed) = (File::open(path).ok()?, recall::<Seen>(&seal_of(path)));
+        let (mut file, sealed) = (
+            File::open(path).ok()?,
+            read_cached_json::<StampedDigest>(&seal_of(path)),
+        );
         let now = file.metadata().ok().filter(Metadata::is_file)?;
         // An earlier release kept no hash of a downloaded Beacon.
         let Some(wanted) = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str())) else {
             return Some(());
         };
-        if sealed
-            .as_ref()
-            .is_some_and(|seen| seen.stamp == Stamp::of(&now) && seen.sha256 == wanted)
-        {
+        if sealed.as_ref().is_some_and(|seen| {
+            seen.stamp == FileStamp::from_metadata(&now) && seen.sha256 == wanted
+        }) {
             return Some(());
         }
         let mut digest = Sha256::new();
@@ -163,7 +168,7 @@ pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
 pub fn unpack_executables(
     archive: &File,
     destination: impl Fn(&Path) -> Option<PathBuf>,
-) -> Result<Vec<Cached>> {
+) -> Result<Vec<CachedExecutable>> {
     let (mut archive, mut unpacked) = (
         tar::Archive::new(flate2::read::GzDecoder::new(archive)),
         Vec::new(),
@@ -175,7 +180,7 @@ pub fn unpack_executables(
             .ok()
             .filter(|_| entry.header().entry_type().is_file());
         if let Some(path) = path.and_then(|path| destination(&path)) {
-            unpacked.push(store(&mut entry, &path)?);
+            unpacked.push(store_executable(&mut entry, &path)?);
         }
     }
     Ok(unpacked)
@@ -183,14 +188,14 @@ pub fn unpack_executables(
 
 /// Changes whenever the file does: no program can set `ctime`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     inode: u64,
     size: u64,
     changed: (i64, i64),
 }
 
-impl Stamp {
-    pub fn of(file: &Metadata) -> Self {
+impl FileStamp {
+    pub fn from_metadata(file: &Metadata) -> Self {
         Self {
             inode: file.ino(),
             size: file.len(),
@@ -218,36 +223,36 @@ impl Stamp {
 
 /// A file's digest, which holds as long as its stamp does.
 #[derive(Serialize, Deserialize)]
-struct Seen {
-    stamp: Stamp,
+struct StampedDigest {
+    stamp: FileStamp,
     sha256: String,
 }
 
 /// A private copy of `source`, so that a rebuild cannot change what a batch is testing.
-pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
+pub fn snapshot_executable(cache: &Path, source: &Path) -> Result<CachedExecutable> {
     let reading = format!("cannot read {}", source.display());
     let mut file = File::open(source).context(&reading)?;
-    let stamp = Stamp::of(&file.metadata().context(&reading)?);
+    let stamp = FileStamp::from_metadata(&file.metadata().context(&reading)?);
     let copies = cache.join("builds");
     let note = cache
         .join("seen")
         .join(sha256(source.as_os_str().as_encoded_bytes()));
-    if let Some(seen) = recall::<Seen>(&note).filter(|seen| seen.stamp == stamp)
+    if let Some(seen) = read_cached_json::<StampedDigest>(&note).filter(|seen| seen.stamp == stamp)
         && let path = copies.join(&seen.sha256)
         && is_intact(&path, Some(&seen.sha256))
     {
         mark_used(&path);
-        return Ok(Cached {
+        return Ok(CachedExecutable {
             path,
             sha256: seen.sha256,
         });
     }
-    let (draft, sha256) = draft_executable(&mut file, &copies.join("new"))
-        .advise("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
-    if Stamp::of(&file.metadata().context(&reading)?) != stamp {
+    let (draft, sha256) = write_temp_executable(&mut file, &copies.join("new"))
+        .suggest_fix("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
+    if FileStamp::from_metadata(&file.metadata().context(&reading)?) != stamp {
         return Err(
-            Problem::new(format!("{} changed while it was read", source.display()))
-                .fix("let its build finish"),
+            UserError::new(format!("{} changed while it was read", source.display()))
+                .with_fix("let its build finish"),
         );
     }
     let path = copies.join(&sha256);
@@ -256,23 +261,23 @@ pub fn snapshot(cache: &Path, source: &Path) -> Result<Cached> {
         publish(draft, &path, &sha256)?;
     }
     mark_used(&path);
-    remember(
+    write_cached_json(
         &note,
-        &Seen {
+        &StampedDigest {
             stamp,
             sha256: sha256.clone(),
         },
     )?;
     prune(&copies);
-    Ok(Cached { path, sha256 })
+    Ok(CachedExecutable { path, sha256 })
 }
 
 /// The copy that [`snapshot`] once made of this content, if it is still there.
-pub fn copy_with_hash(cache: &Path, sha256: &str) -> Option<Cached> {
+pub fn find_snapshot_by_hash(cache: &Path, sha256: &str) -> Option<CachedExecutable> {
     let path =
         Some(cache.join("builds").join(sha256)).filter(|path| is_intact(path, Some(sha256)))?;
     mark_used(&path);
-    Some(Cached {
+    Some(CachedExecutable {
         path,
         sha256: sha256.to_owned(),
     })
@@ -325,21 +330,21 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let source = folder.path().join("beacon");
         std::fs::write(&source, "one").unwrap();
-        let copy = snapshot(folder.path(), &source).unwrap().path;
+        let copy = snapshot_executable(folder.path(), &source).unwrap().path;
         // The clock of a file system ticks coarsely.
         let after_a_tick = || std::thread::sleep(Duration::from_millis(20));
 
         after_a_tick();
         std::fs::write(&copy, "two").unwrap();
         assert_eq!(
-            std::fs::read(snapshot(folder.path(), &source).unwrap().path).unwrap(),
+            std::fs::read(snapshot_executable(folder.path(), &source).unwrap().path).unwrap(),
             b"one"
         );
 
         after_a_tick();
         std::fs::set_permissions(&copy, Permissions::from_mode(0o644)).unwrap();
         assert_eq!(
-            snapshot(folder.path(), &source)
+            snapshot_executable(folder.path(), &source)
                 .unwrap()
                 .path
                 .metadata()
@@ -356,7 +361,7 @@ mod tests {
         let source = folder.path().join("beacon");
         std::fs::write(&source, "one").unwrap();
         let date = source.metadata().unwrap().modified().unwrap();
-        let first = snapshot(folder.path(), &source).unwrap();
+        let first = snapshot_executable(folder.path(), &source).unwrap();
 
         let rebuilt = folder.path().join("next");
         std::fs::write(&rebuilt, "two").unwrap();
@@ -364,7 +369,7 @@ mod tests {
         std::fs::rename(rebuilt, &source).unwrap();
 
         assert_eq!(
-            snapshot(folder.path(), &source).unwrap().sha256,
+            snapshot_executable(folder.path(), &source).unwrap().sha256,
             sha256("two")
         );
         assert_eq!(std::fs::read(first.path).unwrap(), b"one");

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::base::problem::{Context, Result};
+use crate::base::error::{ErrorContext, Result};
 
-pub fn cores() -> NonZeroUsize {
+pub fn cpu_count() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
@@ -23,7 +23,7 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 /// A file in the folder of `path`, which is made if need be, to be renamed to it when complete.
-pub fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
+pub fn create_temp_file_beside(path: &Path) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)
         .and_then(|()| {
@@ -36,7 +36,7 @@ pub fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
 
 /// For a file of our own. Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let mut draft = draft_of(path)?;
+    let mut draft = create_temp_file_beside(path)?;
     let written = draft
         .write_all(content)
         .and_then(|()| Ok(draft.persist(path)?));
@@ -46,9 +46,9 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Kills a child and all that it started, when dropped.
-pub struct ProcessGroup(Option<rustix::process::Pid>);
+pub struct ProcessGroupGuard(Option<rustix::process::Pid>);
 
-impl ProcessGroup {
+impl ProcessGroupGuard {
     pub fn spawn(
         command: &mut tokio::process::Command,
     ) -> std::io::Result<(tokio::process::Child, Self)> {
@@ -60,12 +60,12 @@ impl ProcessGroup {
     }
 
     /// For a child that has ended by itself, whose daemons are not ours to stop.
-    pub fn release(mut self) {
+    pub fn disarm(mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for ProcessGroup {
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);

@@ -4,8 +4,8 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::problem::{Context, Problem, Result};
-use super::progress::Progress;
+use super::error::{ErrorContext, Result, UserError};
+use super::progress::ProgressReporter;
 
 const EDIT_TIMEOUT: Duration = Duration::from_secs(30);
 const EDIT_POLL: Duration = Duration::from_millis(5);
@@ -20,7 +20,7 @@ pub struct FolderLock(File);
 
 impl FolderLock {
     /// For a change that takes a moment. It creates the folder if need be.
-    pub fn for_edit(folder: &Path) -> Result<Self> {
+    pub fn acquire_for_edit(folder: &Path) -> Result<Self> {
         let lock = Self::open(folder)?;
         let began = Instant::now();
         while lock.is_held_elsewhere() {
@@ -33,7 +33,7 @@ impl FolderLock {
     }
 
     /// For a download or a build. It polls, so that dropping the future ends the wait.
-    pub async fn for_long_work(folder: &Path, progress: &Progress) -> Result<Self> {
+    pub async fn acquire_for_long_work(folder: &Path, progress: &ProgressReporter) -> Result<Self> {
         let lock = Self::open(folder)?;
         let began = Instant::now();
         let mut has_told = false;
@@ -42,7 +42,7 @@ impl FolderLock {
                 return Err(gave_up(folder));
             }
             if began.elapsed() > QUIET_WAIT && !has_told {
-                progress.line(format!(
+                progress.report_line(format!(
                     "waiting for another beacon-sandbox, which is working in {}",
                     folder.display()
                 ));
@@ -73,10 +73,10 @@ impl Drop for FolderLock {
     }
 }
 
-fn gave_up(folder: &Path) -> Problem {
-    Problem::new(format!(
+fn gave_up(folder: &Path) -> UserError {
+    UserError::new(format!(
         "another process has kept {} locked for too long",
         folder.display()
     ))
-    .fix("let the other beacon-sandbox finish, or stop it")
+    .with_fix("let the other beacon-sandbox finish, or stop it")
 }

@@ -18,20 +18,20 @@ use tracing_subscriber::prelude::*;
 const LARGEST_FILE: u64 = 8 << 20;
 
 /// `verbosity` counts the `-v` flags.
-pub fn to_stderr(verbosity: u8) {
+pub fn log_to_stderr(verbosity: u8) {
     // Setting up a subscriber costs time that `verify` should not pay for nothing.
     if verbosity > 0 || std::env::var_os(EnvFilter::DEFAULT_ENV).is_some() {
-        start(verbosity, || crate::base::output::Stream::Stderr);
+        start(verbosity, || crate::base::output::StandardStream::Stderr);
     }
 }
 
 /// Where the dashboard logs, in the user's data directory.
-pub fn dashboard_file(data: &Path) -> PathBuf {
+pub fn dashboard_log_path(data: &Path) -> PathBuf {
     data.join("dashboard.log")
 }
 
 /// The dashboard owns the terminal, so it always logs to a file. One that cannot be written stops nothing.
-pub fn to_file(path: &Path, verbosity: u8) {
+pub fn log_to_file(path: &Path, verbosity: u8) {
     if path.metadata().is_ok_and(|file| file.len() > LARGEST_FILE) {
         let _ = std::fs::remove_file(path);
     }

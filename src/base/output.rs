@@ -17,17 +17,17 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 const GRACE: Duration = Duration::from_millis(400);
 
 static IS_SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-static WRITERS: [Mutex<Writer>; 2] = [const { Mutex::new(Writer::Direct) }; 2];
+static WRITERS: [Mutex<StreamWriteMode>; 2] = [const { Mutex::new(StreamWriteMode::Direct) }; 2];
 
 /// One of the two streams. It is not buffered.
 #[derive(Clone, Copy, Debug)]
-pub enum Stream {
+pub enum StandardStream {
     Stdout,
     Stderr,
 }
 
 /// Who makes a stream's writes.
-enum Writer {
+enum StreamWriteMode {
     Direct,
     Thread {
         pending: Sender<Vec<u8>>,
@@ -37,21 +37,21 @@ enum Writer {
 }
 
 /// For a command that handles signals itself. Without that, a signal ends the process even in a write.
-pub fn yield_to_signals() -> io::Result<()> {
+pub fn make_writes_interruptible() -> io::Result<()> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, IS_SIGNALLED.clone())?;
     }
-    Stream::Stdout.hand_to_thread(io::stdout().as_fd())?;
-    Stream::Stderr.hand_to_thread(io::stderr().as_fd())
+    StandardStream::Stdout.hand_to_thread(io::stdout().as_fd())?;
+    StandardStream::Stderr.hand_to_thread(io::stderr().as_fd())
 }
 
 /// For a signal that was meant for another program, which had the terminal.
-pub fn forget_signals() {
+pub fn clear_signal_flag() {
     IS_SIGNALLED.store(false, Ordering::SeqCst);
 }
 
-impl Stream {
-    fn writer(self) -> MutexGuard<'static, Writer> {
+impl StandardStream {
+    fn writer(self) -> MutexGuard<'static, StreamWriteMode> {
         WRITERS[self as usize]
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -65,7 +65,7 @@ impl Stream {
                 .iter()
                 .try_for_each(|bytes| report.send(file.write_all(&bytes)))
         })?;
-        *self.writer() = Writer::Thread { pending, written };
+        *self.writer() = StreamWriteMode::Thread { pending, written };
         Ok(())
     }
 }
@@ -81,24 +81,24 @@ fn outcome(written: &Receiver<io::Result<()>>) -> Option<io::Result<()>> {
     }
 }
 
-impl Write for Stream {
+impl Write for StandardStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut writer = self.writer();
         let outcome = match (&*writer, *self) {
-            (Writer::Direct, Self::Stdout) => Some(
+            (StreamWriteMode::Direct, Self::Stdout) => Some(
                 io::stdout()
                     .write_all(bytes)
                     .and_then(|()| io::stdout().flush()),
             ),
-            (Writer::Direct, Self::Stderr) => Some(io::stderr().write_all(bytes)),
-            (Writer::Thread { pending, written }, _) => pending
+            (StreamWriteMode::Direct, Self::Stderr) => Some(io::stderr().write_all(bytes)),
+            (StreamWriteMode::Thread { pending, written }, _) => pending
                 .send(bytes.to_vec())
                 .ok()
                 .and_then(|()| outcome(written)),
-            (Writer::Abandoned, _) => None,
+            (StreamWriteMode::Abandoned, _) => None,
         };
         if outcome.is_none() {
-            *writer = Writer::Abandoned;
+            *writer = StreamWriteMode::Abandoned;
         }
         outcome.unwrap_or(Ok(())).map(|()| bytes.len())
     }
@@ -108,7 +108,7 @@ impl Write for Stream {
     }
 }
 
-impl AsRawFd for Stream {
+impl AsRawFd for StandardStream {
     fn as_raw_fd(&self) -> RawFd {
         match self {
             Self::Stdout => io::stdout().as_raw_fd(),

@@ -7,7 +7,7 @@ use serde::Serialize;
 /// One piece of news.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Update {
+pub enum ProgressUpdate {
     /// A line of a build's output, or a note.
     Line { text: String },
     Transfer {
@@ -19,10 +19,10 @@ pub enum Update {
 
 /// Where updates go. It must not block.
 #[derive(Clone)]
-pub struct Progress(Arc<dyn Fn(Update) + Send + Sync>);
+pub struct ProgressReporter(Arc<dyn Fn(ProgressUpdate) + Send + Sync>);
 
-impl Progress {
-    pub fn new(sink: impl Fn(Update) + Send + Sync + 'static) -> Self {
+impl ProgressReporter {
+    pub fn new(sink: impl Fn(ProgressUpdate) + Send + Sync + 'static) -> Self {
         Self(Arc::new(sink))
     }
 
@@ -30,12 +30,12 @@ impl Progress {
         Self::new(drop)
     }
 
-    pub fn line(&self, text: impl Into<String>) {
-        (self.0)(Update::Line { text: text.into() });
+    pub fn report_line(&self, text: impl Into<String>) {
+        (self.0)(ProgressUpdate::Line { text: text.into() });
     }
 
-    pub fn transfer(&self, what: &str, done: u64, total: Option<u64>) {
-        (self.0)(Update::Transfer {
+    pub fn report_transfer(&self, what: &str, done: u64, total: Option<u64>) {
+        (self.0)(ProgressUpdate::Transfer {
             what: what.to_owned(),
             done,
             total,

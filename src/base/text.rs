@@ -32,7 +32,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// Cuts to a display width, between graphemes, ending in `…` if anything was cut.
-pub fn clip(text: &str, width: usize) -> String {
+pub fn truncate_to_width(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
@@ -47,16 +47,16 @@ pub fn clip(text: &str, width: usize) -> String {
 
 /// One safe line of at most `width` columns.
 pub fn excerpt(text: &str, width: usize) -> String {
-    clip(&one_line(text), width)
+    truncate_to_width(&one_line(text), width)
 }
 
 /// `1 run`, `2 runs`.
-pub fn count(n: usize, noun: &str) -> String {
+pub fn pluralize(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
 /// `1.2s`, `3m05s`.
-pub fn elapsed(duration: Duration) -> String {
+pub fn format_duration(duration: Duration) -> String {
     match duration.as_secs() {
         0..60 => format!("{:.1}s", duration.as_secs_f64()),
         seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
@@ -69,7 +69,7 @@ pub fn dollars_rounded_up(dollars: f64) -> String {
 }
 
 /// One word of a POSIX shell command.
-pub fn shell_word(text: &str) -> String {
+pub fn shell_quote(text: &str) -> String {
     let text = text.replace('\0', "");
     shlex::try_quote(&text)
         .map(String::from)
@@ -96,9 +96,9 @@ mod tests {
 
     #[test]
     fn clipping_counts_columns_and_keeps_graphemes_whole() {
-        assert_eq!(clip("日本語です", 6), "日本…");
-        assert_eq!(clip("a👩‍👩‍👧b c", 4), "a👩‍👩‍👧…");
-        assert_eq!(clip("fits", 4), "fits");
-        assert_eq!(clip("fits", 0), "");
+        assert_eq!(truncate_to_width("日本語です", 6), "日本…");
+        assert_eq!(truncate_to_width("a👩‍👩‍👧b c", 4), "a👩‍👩‍👧…");
+        assert_eq!(truncate_to_width("fits", 4), "fits");
+        assert_eq!(truncate_to_width("fits", 0), "");
     }
 }

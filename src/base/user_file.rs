@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::error::{ErrorContext, Result, SuggestFix, UserError};
 use super::file::read_text;
 use super::lock::FolderLock;
-use super::problem::{Advise, Context, Problem, Result};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -19,13 +19,13 @@ const WRITE_ADVICE: &str = "free some space, or make the file and its folder wri
 
 /// Gives a file this content, and creates it if need be.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || match regular_file(path)? {
+    let write = || match resolve_regular_file(path)? {
         Some(target) => replace_regular(&target, content),
         None => File::options().append(true).open(path)?.write_all(content),
     };
     write()
         .context(format!("cannot write {}", path.display()))
-        .advise(WRITE_ADVICE)
+        .suggest_fix(WRITE_ADVICE)
 }
 
 /// Creates a file, and fails if the name is taken.
@@ -33,8 +33,8 @@ pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     if create_if_absent(path, content)? {
         return Ok(());
     }
-    Err(Problem::new(format!("{} exists", path.display()))
-        .fix("move that file, or choose another name"))
+    Err(UserError::new(format!("{} exists", path.display()))
+        .with_fix("move that file, or choose another name"))
 }
 
 /// Creates a file. Returns false, having written nothing, if the name is taken.
@@ -50,7 +50,7 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
         if path.symlink_metadata().is_err() {
             let draft = write_draft(path, content, None)
                 .context(cannot_create(path))
-                .advise(WRITE_ADVICE)?;
+                .suggest_fix(WRITE_ADVICE)?;
             drafts.push((path, draft.into_temp_path()));
         }
     }
@@ -62,7 +62,7 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
             Err(failure) => {
                 return Err(failure.error)
                     .context(cannot_create(path))
-                    .advise(WRITE_ADVICE);
+                    .suggest_fix(WRITE_ADVICE);
             }
         }
     }
@@ -71,8 +71,8 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
 
 /// Changes a text file, taking turns with other instances. `change` gets an empty text for a file that does not exist.
 pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-    let target = regular_file(path).context(format!("cannot write {}", path.display()))?;
-    let _lock = FolderLock::for_edit(folder_of(target.as_deref().unwrap_or(path)))?;
+    let target = resolve_regular_file(path).context(format!("cannot write {}", path.display()))?;
+    let _lock = FolderLock::acquire_for_edit(folder_of(target.as_deref().unwrap_or(path)))?;
     let original = std::fs::read(path).ok();
     let earlier = if path.exists() {
         read_text(path)?
@@ -88,17 +88,17 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<
     }
     // An editor does not take our lock.
     if std::fs::read(path).ok() != original {
-        return Err(Problem::new(format!(
+        return Err(UserError::new(format!(
             "{} was saved meanwhile, so it was left",
             path.display()
         ))
-        .fix("try again"));
+        .with_fix("try again"));
     }
     replace(path, text.as_bytes())
 }
 
 /// Where a path's symbolic links lead, which may not exist yet. `None` for a stream, such as `/dev/stdout` or a pipe.
-pub fn regular_file(path: &Path) -> io::Result<Option<PathBuf>> {
+pub fn resolve_regular_file(path: &Path) -> io::Result<Option<PathBuf>> {
     let mut target = path.to_owned();
     for _ in 0..MOST_LINKS {
         // These name a descriptor that is already open, even when it is redirected to a regular file.

@@ -12,9 +12,9 @@ use notify_debouncer_mini::notify::{self, RecommendedWatcher, RecursiveMode};
 use notify_debouncer_mini::{Debouncer, new_debouncer};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::cache::{Stamp, sha256};
-use super::file::open;
-use super::problem::{Advise, Context, Problem, Result};
+use super::cache::{FileStamp, sha256};
+use super::error::{ErrorContext, Result, SuggestFix, UserError};
+use super::file::open_regular_file;
 
 /// An editor saves in several steps, between which the file is missing or empty.
 const SETTLING: Duration = Duration::from_millis(60);
@@ -42,25 +42,26 @@ impl WatchList {
         }
     }
 
-    pub fn add_version(&mut self, path: PathBuf, version: String) {
+    pub fn add_file_with_version(&mut self, path: PathBuf, version: String) {
         self.add_folder(path.parent().unwrap_or(&path));
         self.versions.insert(path, version);
     }
 
     /// For a small file, which may not exist. Saving it unchanged is no change.
-    pub fn add_content(&mut self, path: &Path) {
+    pub fn add_file_by_content(&mut self, path: &Path) {
         let mut content = Vec::new();
-        let read = open(path).and_then(|mut file| std::io::copy(&mut file, &mut content));
+        let read =
+            open_regular_file(path).and_then(|mut file| std::io::copy(&mut file, &mut content));
         self.add_file(path, read.ok().map(|_| sha256(content)));
     }
 
     /// For a large file, which may not exist. Any write is a change.
-    pub fn add_stamp(&mut self, path: &Path) {
+    pub fn add_file_by_stamp(&mut self, path: &Path) {
         self.add_file(
             path,
             path.metadata()
                 .ok()
-                .map(|metadata| format!("{:?}", Stamp::of(&metadata))),
+                .map(|metadata| format!("{:?}", FileStamp::from_metadata(&metadata))),
         );
     }
 
@@ -85,23 +86,23 @@ impl WatchList {
 }
 
 /// What wakes the watching thread.
-enum Wake {
+enum FileWatchMessage {
     FileEvent,
     Stop,
 }
 
 /// Reports the files that were saved, added or removed. Dropping it ends the watch.
-pub struct Watcher {
+pub struct FileWatcher {
     changes: UnboundedReceiver<Result<BTreeSet<PathBuf>>>,
-    wake: mpsc::Sender<Wake>,
+    wake: mpsc::Sender<FileWatchMessage>,
 }
 
-impl Watcher {
+impl FileWatcher {
     /// `list_files` is called now and after each event. Every change after this returns is reported.
     pub fn start(list_files: impl FnMut() -> WatchList + Send + 'static) -> Result<Self> {
         let (wake, wakes) = mpsc::channel();
         let (sender, changes) = unbounded_channel();
-        let mut lookout = Lookout {
+        let mut lookout = FileWatchWorker {
             list_files,
             wake: wake.clone(),
             debouncer: None,
@@ -119,8 +120,8 @@ impl Watcher {
     }
 
     /// Waits for the next changes. If it is dropped, none is lost. After an error the watch is over.
-    pub async fn next(&mut self) -> Result<BTreeSet<PathBuf>> {
-        let ended = || Problem::new("the watch over the files has ended");
+    pub async fn next_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
+        let ended = || UserError::new("the watch over the files has ended");
         let mut changed = self.changes.recv().await.ok_or_else(ended)??;
         while let Ok(more) = self.changes.try_recv() {
             changed.extend(more?);
@@ -129,28 +130,31 @@ impl Watcher {
     }
 }
 
-impl Drop for Watcher {
+impl Drop for FileWatcher {
     fn drop(&mut self) {
-        let _ = self.wake.send(Wake::Stop);
+        let _ = self.wake.send(FileWatchMessage::Stop);
     }
 }
 
 /// The watching thread's side of a [`Watcher`].
-struct Lookout<F> {
+struct FileWatchWorker<F> {
     list_files: F,
-    wake: mpsc::Sender<Wake>,
+    wake: mpsc::Sender<FileWatchMessage>,
     debouncer: Option<Debouncer<RecommendedWatcher>>,
 }
 
-impl<F: FnMut() -> WatchList> Lookout<F> {
+impl<F: FnMut() -> WatchList> FileWatchWorker<F> {
     fn report_changes(
         &mut self,
         mut earlier: WatchList,
-        wakes: &mpsc::Receiver<Wake>,
+        wakes: &mpsc::Receiver<FileWatchMessage>,
         changes: &UnboundedSender<Result<BTreeSet<PathBuf>>>,
     ) -> Result<()> {
-        while let Ok(Wake::FileEvent) = wakes.recv() {
-            if wakes.try_iter().any(|wake| matches!(wake, Wake::Stop)) {
+        while let Ok(FileWatchMessage::FileEvent) = wakes.recv() {
+            if wakes
+                .try_iter()
+                .any(|wake| matches!(wake, FileWatchMessage::Stop))
+            {
                 break;
             }
             let now = self.look(earlier.folders.clone())?;
@@ -169,7 +173,7 @@ impl<F: FnMut() -> WatchList> Lookout<F> {
         let list = (self.list_files)();
         if list.folders != folders {
             // A new folder may have changed again before it was watched.
-            let _ = self.wake.send(Wake::FileEvent);
+            let _ = self.wake.send(FileWatchMessage::FileEvent);
         }
         Ok(list)
     }
@@ -177,9 +181,11 @@ impl<F: FnMut() -> WatchList> Lookout<F> {
     /// Starts afresh each time: a folder that was replaced has the same path, and has lost its watch.
     fn watch_only(&mut self, folders: &BTreeSet<PathBuf>) -> Result<()> {
         let wake = self.wake.clone();
-        let mut debouncer = new_debouncer(SETTLING, move |_| drop(wake.send(Wake::FileEvent)))
-            .context("cannot watch for saves")
-            .advise(LIMIT_ADVICE)?;
+        let mut debouncer = new_debouncer(SETTLING, move |_| {
+            drop(wake.send(FileWatchMessage::FileEvent))
+        })
+        .context("cannot watch for saves")
+        .suggest_fix(LIMIT_ADVICE)?;
         for folder in folders {
             // Any other error is of a folder that is gone or unreadable, which the next list shows.
             if let Err(error) = debouncer
@@ -189,7 +195,7 @@ impl<F: FnMut() -> WatchList> Lookout<F> {
             {
                 return Err(error)
                     .context(format!("cannot watch {}", folder.display()))
-                    .advise(LIMIT_ADVICE);
+                    .suggest_fix(LIMIT_ADVICE);
             }
         }
         self.debouncer = Some(debouncer);
@@ -209,10 +215,10 @@ mod tests {
         let (outer, away) = (root.path().join("outer"), root.path().join("away"));
         let file = outer.join("inner/file");
         let (watched_folder, watched_file) = (outer.clone(), file.clone());
-        let mut watcher = Watcher::start(move || {
+        let mut watcher = FileWatcher::start(move || {
             let mut list = WatchList::default();
             list.add_folder(&watched_folder);
-            list.add_content(&watched_file);
+            list.add_file_by_content(&watched_file);
             list
         })
         .unwrap();
@@ -229,7 +235,8 @@ mod tests {
         for (number, step) in steps.iter().enumerate() {
             step();
             // Only a change that is missed reaches the limit.
-            let changed = tokio::time::timeout(Duration::from_secs(60), watcher.next()).await;
+            let changed =
+                tokio::time::timeout(Duration::from_secs(60), watcher.next_changes()).await;
             assert_eq!(
                 changed,
                 Ok(Ok(BTreeSet::from([file.clone()]))),

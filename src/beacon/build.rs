@@ -2,24 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::apart::{Apart, Made};
-use super::checkout::{Revision, short};
-use super::freshness::{self, CheckoutBinary, Freshness, Refreshed};
-use super::origin::Origin;
-use super::{GUEST_BIN, Part, executable};
-use crate::base::cache::{self, Cached};
-use crate::base::places::Places;
-use crate::base::problem::Result;
-use crate::base::progress::Progress;
-use crate::guest::provider::{Arch, Tool};
-use crate::store::history::Tested;
-use crate::store::meta::Meta;
+use super::checkout::{CheckoutRevision, short_commit_id};
+use super::freshness::{self, BinaryFreshness, CheckoutBinary, FreshBinaries};
+use super::origin::BuildOrigin;
+use super::separate_build::{SeparateBuild, SeparateBuildArtifacts};
+use super::{BeaconProgram, GUEST_BIN, executable};
+use crate::base::app_directories::AppDirectories;
+use crate::base::cache::{self, CachedExecutable};
+use crate::base::error::Result;
+use crate::base::progress::ProgressReporter;
+use crate::guest::provider::{CpuArchitecture, GuestExecutable};
+use crate::store::history::TestedConfiguration;
+use crate::store::meta::RunMeta;
 
 /// A build that is ready to test.
 #[derive(Clone, Debug)]
-pub enum Build {
+pub enum BuildUnderTest {
     Reference { implied: bool },
-    Beacon(Box<Binaries>),
+    Beacon(Box<BeaconBinaries>),
 }
 
 /// What is done about a checkout's binaries that are stale.
@@ -32,29 +32,29 @@ pub struct BuildPolicy<'a> {
 
 /// The programs of a real build, and what is known of their origin.
 #[derive(Clone, Debug)]
-pub struct Binaries {
+pub struct BeaconBinaries {
     /// A path or a release tag.
     name: String,
-    cli: Cached,
-    collector: Cached,
+    cli: CachedExecutable,
+    collector: CachedExecutable,
     /// A folder's other programs named `beacon*`, which a wrapper may call.
-    companions: Vec<(String, Cached)>,
-    revision: Option<Revision>,
-    pub stale: Vec<String>,
+    companions: Vec<(String, CachedExecutable)>,
+    revision: Option<CheckoutRevision>,
+    pub stale_reasons: Vec<String>,
     /// They were taken as they were, by `--no-build`.
     pub no_build: bool,
     /// The checkout's threat rules, as a tar archive.
-    pub rules: Option<bytes::Bytes>,
+    pub rules_archive: Option<bytes::Bytes>,
     pub rules_folder: Option<PathBuf>,
     /// It counts the statements that run.
     pub with_coverage: bool,
     /// Then, the hook program that `beacon` holds.
-    pub hooks: Option<Cached>,
+    pub hooks_program: Option<CachedExecutable>,
 }
 
-impl Binaries {
-    fn of_folder(name: String, folder: &Path, arch: Arch, cache: &Path) -> Result<Self> {
-        let copy = |name: &str| cache::snapshot(cache, &folder.join(name));
+impl BeaconBinaries {
+    fn of_folder(name: String, folder: &Path, arch: CpuArchitecture, cache: &Path) -> Result<Self> {
+        let copy = |name: &str| cache::snapshot_executable(cache, &folder.join(name));
         let names = std::fs::read_dir(folder)
             .into_iter()
             .flatten()
@@ -63,8 +63,10 @@ impl Binaries {
         let is_companion = |name: &String| {
             name.starts_with("beacon")
                 && !name.starts_with("beacon-sandbox")
-                && Part::BOTH.iter().all(|part| part.file_name() != name)
-                && executable::require(&folder.join(name), arch).is_ok()
+                && BeaconProgram::BOTH
+                    .iter()
+                    .all(|part| part.file_name() != name)
+                && executable::require_runnable(&folder.join(name), arch).is_ok()
         };
         let mut companions = names
             .filter(is_companion)
@@ -72,8 +74,8 @@ impl Binaries {
             .collect::<Result<Vec<_>>>()?;
         companions.sort_by(|a, b| a.0.cmp(&b.0));
         let (cli, collector) = (
-            copy(Part::Cli.file_name())?,
-            copy(Part::Collector.file_name())?,
+            copy(BeaconProgram::Cli.file_name())?,
+            copy(BeaconProgram::Collector.file_name())?,
         );
         Ok(Self {
             companions,
@@ -83,8 +85,8 @@ impl Binaries {
 
     fn plain(
         name: String,
-        cli: Cached,
-        collector: Cached,
+        cli: CachedExecutable,
+        collector: CachedExecutable,
         rules_folder: Option<PathBuf>,
     ) -> Result<Self> {
         Ok(Self {
@@ -93,31 +95,34 @@ impl Binaries {
             collector,
             companions: Vec::new(),
             revision: None,
-            stale: Vec::new(),
+            stale_reasons: Vec::new(),
             no_build: false,
-            rules: rules_folder.as_deref().map(super::scan::pack).transpose()?,
+            rules_archive: rules_folder
+                .as_deref()
+                .map(super::scan::pack_rules)
+                .transpose()?,
             rules_folder,
             with_coverage: false,
-            hooks: None,
+            hooks_program: None,
         })
     }
 
     fn made_apart(
-        apart: &Apart,
-        Made {
+        apart: &SeparateBuild,
+        SeparateBuildArtifacts {
             cli,
             collector,
             hooks,
             rules,
             warnings,
-        }: Made,
+        }: SeparateBuildArtifacts,
     ) -> Result<Self> {
         let (name, revision) = match &apart.commit {
             Some(commit) => (
                 format!("git:{}", commit.name),
-                Some(Revision {
-                    commit: short(&commit.id).to_owned(),
-                    dirty: false,
+                Some(CheckoutRevision {
+                    commit: short_commit_id(&commit.id).to_owned(),
+                    is_dirty: false,
                 }),
             ),
             None => (
@@ -127,9 +132,9 @@ impl Binaries {
         };
         Ok(Self {
             revision,
-            stale: warnings,
+            stale_reasons: warnings,
             with_coverage: apart.with_coverage,
-            hooks,
+            hooks_program: hooks,
             ..Self::plain(name, cli, collector, rules)?
         })
     }
@@ -137,12 +142,12 @@ impl Binaries {
     async fn of_checkout(
         binaries: [CheckoutBinary; 2],
         no_build: bool,
-        progress: &Progress,
+        progress: &ProgressReporter,
     ) -> Result<Self> {
         let checkout = binaries[0].checkout.clone();
         let describe = || {
             let checkout = checkout.clone();
-            cache::blocking(move || Ok(checkout.revision()))
+            cache::run_blocking(move || Ok(checkout.revision()))
         };
         let mut stale = Vec::new();
         let copy_binaries = async {
@@ -150,7 +155,7 @@ impl Binaries {
                 return freshness::build_if_stale(&binaries, progress).await;
             }
             let [cli, collector] = &binaries;
-            Ok(Refreshed {
+            Ok(FreshBinaries {
                 copies: [as_it_is(cli, &mut stale)?, as_it_is(collector, &mut stale)?],
                 has_built: false,
             })
@@ -158,7 +163,7 @@ impl Binaries {
         // Git is asked meanwhile, which saves time when there is nothing to build.
         let (
             mut revision,
-            Refreshed {
+            FreshBinaries {
                 copies: [cli, collector],
                 has_built,
             },
@@ -170,11 +175,11 @@ impl Binaries {
             checkout.root.display().to_string(),
             cli,
             collector,
-            checkout.rules(),
+            checkout.rules_folder(),
         )?;
         Ok(Self {
             revision,
-            stale,
+            stale_reasons: stale,
             no_build,
             ..plain
         })
@@ -185,7 +190,7 @@ impl Binaries {
         let Some(folder) = self.rules_folder.as_ref().filter(|_| !ids.is_empty()) else {
             return Vec::new();
         };
-        let texts = super::scan::rule_texts(folder);
+        let texts = super::scan::read_rule_files(folder);
         let declared: Vec<&str> = texts
             .lines()
             .filter_map(|line| line.strip_prefix("id:"))
@@ -199,81 +204,89 @@ impl Binaries {
 }
 
 /// A copy of a binary, fresh or not. If it is stale, the reason is added to `stale`.
-fn as_it_is(binary: &CheckoutBinary, stale: &mut Vec<String>) -> Result<Cached> {
-    match binary.assess()? {
-        Freshness::Fresh(copy) => Ok(copy),
-        Freshness::Stale(reason) => {
+fn as_it_is(binary: &CheckoutBinary, stale: &mut Vec<String>) -> Result<CachedExecutable> {
+    match binary.check_freshness()? {
+        BinaryFreshness::Fresh(copy) => Ok(copy),
+        BinaryFreshness::Stale(reason) => {
             stale.push(reason);
-            cache::snapshot(&binary.cache, &binary.path())
+            cache::snapshot_executable(&binary.cache, &binary.path())
         }
     }
 }
 
-impl Build {
+impl BuildUnderTest {
     /// Builds or downloads what is needed.
     pub async fn resolve(
-        origin: &Origin,
-        arch: Arch,
+        origin: &BuildOrigin,
+        arch: CpuArchitecture,
         policy: BuildPolicy<'_>,
-        places: &Places,
-        progress: &Progress,
+        places: &AppDirectories,
+        progress: &ProgressReporter,
     ) -> Result<Self> {
-        if policy.no_build || !matches!(origin, Origin::Checkout(_)) {
-            Part::BOTH
+        if policy.no_build || !matches!(origin, BuildOrigin::Checkout(_)) {
+            BeaconProgram::BOTH
                 .iter()
-                .try_for_each(|part| origin.require(*part, arch))?;
+                .try_for_each(|part| origin.require_binary(*part, arch))?;
         }
         let cache = places.cache.clone();
         let binaries = match origin.clone() {
-            Origin::Reference { implied } => return Ok(Self::Reference { implied }),
-            Origin::Checkout(checkout) => {
+            BuildOrigin::Reference { implied } => return Ok(Self::Reference { implied }),
+            BuildOrigin::Checkout(checkout) => {
                 let binary = |part| {
                     CheckoutBinary::new(&checkout, part, arch, policy.collector_command, &cache)
                 };
-                Binaries::of_checkout(Part::BOTH.map(binary), policy.no_build, progress).await?
+                BeaconBinaries::of_checkout(
+                    BeaconProgram::BOTH.map(binary),
+                    policy.no_build,
+                    progress,
+                )
+                .await?
             }
-            Origin::Apart(apart) => {
-                Binaries::made_apart(&apart, apart.make(arch, &cache, progress).await?)?
+            BuildOrigin::SeparateBuild(apart) => {
+                BeaconBinaries::made_apart(&apart, apart.build(arch, &cache, progress).await?)?
             }
-            Origin::Folder(folder) => {
+            BuildOrigin::Folder(folder) => {
                 let name = folder.display().to_string();
-                let binaries =
-                    cache::blocking(move || Binaries::of_folder(name, &folder, arch, &cache))
-                        .await?;
-                Binaries {
+                let binaries = cache::run_blocking(move || {
+                    BeaconBinaries::of_folder(name, &folder, arch, &cache)
+                })
+                .await?;
+                BeaconBinaries {
                     no_build: policy.no_build,
                     ..binaries
                 }
             }
-            Origin::Release(release) => {
-                let found = release.obtain(arch, places, progress).await?;
-                cache::blocking(move || Binaries::of_folder(found.tag, &found.folder, arch, &cache))
-                    .await?
+            BuildOrigin::Release(release) => {
+                let found = release.fetch(arch, places, progress).await?;
+                cache::run_blocking(move || {
+                    BeaconBinaries::of_folder(found.tag, &found.folder, arch, &cache)
+                })
+                .await?
             }
         };
         Ok(Self::Beacon(binaries.into()))
     }
 
-    pub fn binaries(&self) -> Option<&Binaries> {
+    pub fn binaries(&self) -> Option<&BeaconBinaries> {
         match self {
             Self::Beacon(binaries) => Some(binaries),
             Self::Reference { .. } => None,
         }
     }
 
-    pub fn tools(&self) -> Vec<Tool> {
-        self.tools_in(GUEST_BIN)
+    pub fn guest_tools(&self) -> Vec<GuestExecutable> {
+        self.guest_tools_in(GUEST_BIN)
     }
 
-    pub fn tools_in(&self, folder: &str) -> Vec<Tool> {
+    pub fn guest_tools_in(&self, folder: &str) -> Vec<GuestExecutable> {
         let Some(binaries) = self.binaries() else {
             return Vec::new();
         };
         let main = [
-            (Part::Cli.file_name(), &binaries.cli),
-            (Part::Collector.file_name(), &binaries.collector),
+            (BeaconProgram::Cli.file_name(), &binaries.cli),
+            (BeaconProgram::Collector.file_name(), &binaries.collector),
         ];
-        let tool = |(name, copy): (&str, &Cached)| Tool {
+        let tool = |(name, copy): (&str, &CachedExecutable)| GuestExecutable {
             host_path: copy.path.clone(),
             guest_path: format!("{folder}/{name}"),
             sha256: copy.sha256.clone(),
@@ -287,7 +300,7 @@ impl Build {
             .collect()
     }
 
-    pub fn record(&self, meta: &mut Meta) {
+    pub fn record_in_meta(&self, meta: &mut RunMeta) {
         let binaries = self.binaries();
         let revision = binaries.and_then(|binaries| binaries.revision.as_ref());
         meta.build.name = Some(
@@ -298,11 +311,11 @@ impl Build {
         meta.build.tested = binaries.is_some().into();
         meta.build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
         meta.build.commit = revision.map(|revision| revision.commit.clone());
-        meta.build.dirty = revision.map(|revision| revision.dirty).into();
+        meta.build.dirty = revision.map(|revision| revision.is_dirty).into();
         meta.build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
         meta.build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
         meta.build.rules_sha256 = binaries
-            .and_then(|binaries| binaries.rules.as_ref())
+            .and_then(|binaries| binaries.rules_archive.as_ref())
             .map(cache::sha256);
         meta.build.coverage = binaries
             .and_then(|binaries| binaries.with_coverage.then_some(true))
@@ -311,16 +324,20 @@ impl Build {
             .and_then(|binaries| binaries.no_build.then_some(true))
             .into();
         meta.build.stale = binaries
-            .map(|binaries| binaries.stale.clone())
+            .map(|binaries| binaries.stale_reasons.clone())
             .unwrap_or_default();
     }
 }
 
 /// As the runs that test it name it.
-impl std::fmt::Display for Build {
+impl std::fmt::Display for BuildUnderTest {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut meta = Meta::default();
-        self.record(&mut meta);
-        f.write_str(&Tested::of(&meta).beacon_build().unwrap_or_default())
+        let mut meta = RunMeta::default();
+        self.record_in_meta(&mut meta);
+        f.write_str(
+            &TestedConfiguration::from_meta(&meta)
+                .beacon_build_label()
+                .unwrap_or_default(),
+        )
     }
 }

@@ -1,12 +1,12 @@
 //! What a contributor has changed in a checkout.
 
-use super::checkout::Checkout;
-use crate::format::coverage::ChangedFile;
+use super::checkout::BeaconCheckout;
+use crate::format::coverage::ChangedSourceFile;
 
 /// The files that differ between a base and the sources under test, documents and Beacon's own tests aside.
 #[derive(Clone, Debug)]
-pub struct Changes {
-    pub checkout: Checkout,
+pub struct CheckoutChanges {
+    pub checkout: BeaconCheckout,
     /// A commit.
     pub base: String,
     /// The commit under test; `None` for the work tree.
@@ -14,20 +14,20 @@ pub struct Changes {
     pub files: Vec<String>,
 }
 
-impl Changes {
+impl CheckoutChanges {
     /// Since the branch point, committed or not. `None` if git cannot tell.
-    pub fn on_branch(checkout: &Checkout, tip: Option<&str>) -> Option<Self> {
+    pub fn since_branch_point(checkout: &BeaconCheckout, tip: Option<&str>) -> Option<Self> {
         Self::since(checkout, checkout.branch_point(tip.unwrap_or("HEAD"))?, tip)
     }
 
-    pub fn since(checkout: &Checkout, base: String, tip: Option<&str>) -> Option<Self> {
+    pub fn since(checkout: &BeaconCheckout, base: String, tip: Option<&str>) -> Option<Self> {
         let mut files = match tip {
             Some(tip) => checkout
-                .diff(&["--name-only", "-z", &base, tip, "--"])?
+                .run_git_diff(&["--name-only", "-z", &base, tip, "--"])?
                 .split_terminator('\0')
                 .map(str::to_owned)
                 .collect(),
-            None => checkout.changed_since(&base)?,
+            None => checkout.files_changed_since(&base)?,
         };
         let is_aside = |file: &str| {
             [".md", ".mdx", "_test.go"]
@@ -45,12 +45,13 @@ impl Changes {
     }
 
     /// Each file with its changed lines, as they are now.
-    pub fn lines(&self) -> Vec<ChangedFile> {
+    pub fn read_changed_lines(&self) -> Vec<ChangedSourceFile> {
         let of_go = |path: &str| {
             let text = match &self.tip {
-                Some(tip) => self
-                    .checkout
-                    .git(&["cat-file", "blob", &format!("{tip}:{path}")])?,
+                Some(tip) => {
+                    self.checkout
+                        .run_git(&["cat-file", "blob", &format!("{tip}:{path}")])?
+                }
                 None => std::fs::read_to_string(self.checkout.root.join(path)).ok()?,
             };
             let sides = [
@@ -63,14 +64,18 @@ impl Changes {
             ];
             let diff = self
                 .checkout
-                .diff(&sides.into_iter().flatten().collect::<Vec<_>>());
-            Some(ChangedFile::of_go(path, &text, &diff.unwrap_or_default()))
+                .run_git_diff(&sides.into_iter().flatten().collect::<Vec<_>>());
+            Some(ChangedSourceFile::from_go_diff(
+                path,
+                &text,
+                &diff.unwrap_or_default(),
+            ))
         };
         let read = |path: &String| {
             path.ends_with(".go")
                 .then(|| of_go(path))
                 .flatten()
-                .unwrap_or_else(|| ChangedFile::opaque(path))
+                .unwrap_or_else(|| ChangedSourceFile::without_go_source(path))
         };
         self.files.iter().map(read).collect()
     }

@@ -3,38 +3,38 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use super::Part;
-use crate::guest::provider::Arch;
+use super::BeaconProgram;
+use crate::guest::provider::CpuArchitecture;
 
 /// A clone of Beacon's repository.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Checkout {
+pub struct BeaconCheckout {
     pub root: PathBuf,
 }
 
 /// A checkout's commit, and whether its files differ from it.
 #[derive(Clone, Debug)]
-pub struct Revision {
+pub struct CheckoutRevision {
     pub commit: String,
-    pub dirty: bool,
+    pub is_dirty: bool,
 }
 
-impl Checkout {
-    pub fn binary(&self, part: Part, arch: Arch) -> PathBuf {
+impl BeaconCheckout {
+    pub fn binary_path(&self, part: BeaconProgram, arch: CpuArchitecture) -> PathBuf {
         self.root.join(match part {
-            Part::Cli => format!("cli/beacon/beacon-linux-{arch}"),
-            Part::Collector => {
+            BeaconProgram::Cli => format!("cli/beacon/beacon-linux-{arch}"),
+            BeaconProgram::Collector => {
                 format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol")
             }
         })
     }
 
-    pub fn rules(&self) -> Option<PathBuf> {
+    pub fn rules_folder(&self) -> Option<PathBuf> {
         Some(self.root.join("rules")).filter(|rules| rules.is_dir())
     }
 
     /// The untracked files and folders in these folders that git ignores. Outside a repository there are none.
-    pub fn ignored_in(&self, folders: &[&str]) -> Vec<PathBuf> {
+    pub fn ignored_paths_in(&self, folders: &[&str]) -> Vec<PathBuf> {
         let command = [
             "ls-files",
             "-z",
@@ -44,20 +44,24 @@ impl Checkout {
             "--directory",
             "--",
         ];
-        let listed = self.git(&[&command, folders].concat()).unwrap_or_default();
+        let listed = self
+            .run_git(&[&command, folders].concat())
+            .unwrap_or_default();
         listed.split_terminator('\0').map(PathBuf::from).collect()
     }
 
     /// The file that says which branch is checked out. A linked work tree has it elsewhere than in `.git`.
     pub fn head_file(&self) -> Option<PathBuf> {
         Some(
-            self.root
-                .join(self.git(&["rev-parse", "--git-path", "HEAD"])?.trim_end()),
+            self.root.join(
+                self.run_git(&["rev-parse", "--git-path", "HEAD"])?
+                    .trim_end(),
+            ),
         )
     }
 
     /// The import path of its root, such as `github.com/asymptote-labs/agent-beacon`.
-    pub fn module(&self) -> Option<String> {
+    pub fn go_module_path(&self) -> Option<String> {
         let manifest = std::fs::read_to_string(self.root.join("cli/beacon/go.mod")).ok()?;
         let own = manifest
             .lines()
@@ -92,15 +96,16 @@ impl Checkout {
     }
 
     /// What git prints, if it is installed and succeeds.
-    pub fn git(&self, arguments: &[&str]) -> Option<String> {
+    pub fn run_git(&self, arguments: &[&str]) -> Option<String> {
         self.output_of(&mut self.git_command(arguments))
     }
 
     /// `git diff`, on a copy of the index, which it would otherwise refresh.
-    pub(super) fn diff(&self, arguments: &[&str]) -> Option<String> {
-        let index = self
-            .root
-            .join(self.git(&["rev-parse", "--git-path", "index"])?.trim_end());
+    pub(super) fn run_git_diff(&self, arguments: &[&str]) -> Option<String> {
+        let index = self.root.join(
+            self.run_git(&["rev-parse", "--git-path", "index"])?
+                .trim_end(),
+        );
         let copy = tempfile::NamedTempFile::new().ok()?;
         std::fs::copy(&index, &copy).ok()?;
         // Git trusts no entry that is as new as its index.
@@ -118,8 +123,8 @@ impl Checkout {
     }
 
     /// The full id of the commit that a branch, a tag or the like names.
-    pub fn commit(&self, name: &str) -> Option<String> {
-        let id = self.git(&[
+    pub fn resolve_commit(&self, name: &str) -> Option<String> {
+        let id = self.run_git(&[
             "rev-parse",
             "--verify",
             "--quiet",
@@ -141,25 +146,27 @@ impl Checkout {
         ];
         mains
             .iter()
-            .find_map(|main| Some(self.git(&["merge-base", tip, main])?.trim().to_owned()))
+            .find_map(|main| Some(self.run_git(&["merge-base", tip, main])?.trim().to_owned()))
     }
 
-    pub fn revision(&self) -> Option<Revision> {
-        let status = self.git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind"])?;
+    pub fn revision(&self) -> Option<CheckoutRevision> {
+        let status =
+            self.run_git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind"])?;
         let commit = status
             .lines()
             .find_map(|line| line.strip_prefix("# branch.oid "))
             .filter(|id| *id != "(initial)")?;
-        Some(Revision {
-            commit: short(commit).to_owned(),
-            dirty: status.lines().any(|line| !line.starts_with('#')),
+        Some(CheckoutRevision {
+            commit: short_commit_id(commit).to_owned(),
+            is_dirty: status.lines().any(|line| !line.starts_with('#')),
         })
     }
 
     /// The files, tracked or not, that differ between `revision` and the working tree.
-    pub fn changed_since(&self, revision: &str) -> Option<Vec<String>> {
-        let tracked = self.diff(&["--name-only", "-z", "--end-of-options", revision, "--"])?;
-        let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+    pub fn files_changed_since(&self, revision: &str) -> Option<Vec<String>> {
+        let tracked =
+            self.run_git_diff(&["--name-only", "-z", "--end-of-options", revision, "--"])?;
+        let untracked = self.run_git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
         Some(
             (tracked + &untracked)
                 .split_terminator('\0')
@@ -170,6 +177,6 @@ impl Checkout {
 }
 
 /// A commit's id as people write it.
-pub fn short(commit: &str) -> &str {
+pub fn short_commit_id(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }

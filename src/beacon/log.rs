@@ -2,9 +2,9 @@
 
 use futures_util::future::try_join_all;
 
-use crate::base::problem::{Problem, Result};
-use crate::format::record::json::mend_surrogates;
-use crate::format::record::logged::Event;
+use crate::base::error::{Result, UserError};
+use crate::format::record::json::replace_lone_surrogates;
+use crate::format::record::logged::LoggedEvent;
 use crate::guest::provider::Guest;
 
 const ARCHIVES: u8 = 5;
@@ -17,12 +17,13 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
         .rev()
         .map(|number| format!("{path}.{number}"))
         .chain([path.to_owned()]);
-    let parts = try_join_all(files.map(async |file| guest.read(&file, LARGEST_FILE).await)).await?;
+    let parts =
+        try_join_all(files.map(async |file| guest.read_file(&file, LARGEST_FILE).await)).await?;
     let mut log = Vec::new();
     for part in parts.into_iter().flatten() {
         if part.len() >= LARGEST_FILE {
-            return Err(Problem::new(format!("{path} is over 256 MiB"))
-                .fix("look for a loop in the scenario or in Beacon's writer"));
+            return Err(UserError::new(format!("{path} is over 256 MiB"))
+                .with_fix("look for a loop in the scenario or in Beacon's writer"));
         }
         log.extend(
             log.last()
@@ -35,13 +36,14 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
 }
 
 pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
-    Ok(guest.read(&format!("{path}.1"), 1).await?.is_some())
+    Ok(guest.read_file(&format!("{path}.1"), 1).await?.is_some())
 }
 
 /// Hooks write to the log too.
-pub fn came_by_otlp(line: &str) -> bool {
-    Event::parse(&mend_surrogates(line))
-        .is_ok_and(|event| event.has("raw.otel_signal") || event.is_cut_record())
+pub fn is_otlp_event(line: &str) -> bool {
+    LoggedEvent::parse(&replace_lone_surrogates(line)).is_ok_and(|event| {
+        event.is_populated("raw.otel_signal") || event.is_truncated_otlp_record()
+    })
 }
 
 #[cfg(test)]
@@ -58,7 +60,7 @@ mod tests {
             r#"{"field_truncated":true,"message":"Shell command executed","session":{"working_directory":"/w"}}"#,
             r#"{"raw":{"input":{"otel_signal":"logs","field_truncated":true}}}"#,
         ];
-        assert_eq!(of_collector.map(came_by_otlp), [true; 2]);
-        assert_eq!(of_hook.map(came_by_otlp), [false; 2]);
+        assert_eq!(of_collector.map(is_otlp_event), [true; 2]);
+        assert_eq!(of_hook.map(is_otlp_event), [false; 2]);
     }
 }

@@ -1,12 +1,11 @@
 //! The Beacon under test: finding it, building it, and running it in a guest.
 
-pub mod apart;
 pub mod build;
 pub mod changes;
 pub mod checkout;
 pub mod ci;
-pub mod console;
-pub mod counters;
+pub mod command_runner;
+pub mod coverage_counters;
 mod executable;
 pub mod forwarding;
 pub mod freshness;
@@ -15,13 +14,14 @@ mod inspection;
 pub mod install;
 pub mod log;
 pub mod origin;
-mod proof;
-pub mod rebuild;
+pub mod recipe;
 pub mod reference;
 pub mod release;
 pub mod scan;
-pub mod written;
+pub mod separate_build;
+mod source_check;
+pub mod written_files;
 
-mod basics;
+mod common;
 
-pub use basics::{Fault, GUEST_BIN, Part, SCRATCH};
+pub use common::{BeaconProgram, GUEST_BIN, GUEST_TEMP_DIR, GuestStepError};

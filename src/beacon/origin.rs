@@ -4,21 +4,21 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::apart::{Apart, Commit};
-use super::changes::Changes;
-use super::checkout::Checkout;
-use super::release::Release;
-use super::{Part, executable};
-use crate::base::places::{Places, is_checkout};
-use crate::base::problem::{Advise, Problem, Result};
-use crate::guest::provider::Arch;
+use super::changes::CheckoutChanges;
+use super::checkout::BeaconCheckout;
+use super::release::BeaconRelease;
+use super::separate_build::{NamedCommit, SeparateBuild};
+use super::{BeaconProgram, executable};
+use crate::base::app_directories::{AppDirectories, is_checkout};
+use crate::base::error::{Result, SuggestFix, UserError};
+use crate::guest::provider::CpuArchitecture;
 
 /// A value of `--beacon`. A folder named like one of the words is given as `./latest`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum BeaconChoice {
     Reference,
-    Release(Release),
+    Release(BeaconRelease),
     /// `git:REF`.
     Git(String),
     /// A folder, or else a git ref.
@@ -27,7 +27,7 @@ pub enum BeaconChoice {
 
 impl From<String> for BeaconChoice {
     fn from(text: String) -> Self {
-        match Release::parse(&text) {
+        match BeaconRelease::parse(&text) {
             Some(release) => Self::Release(release),
             None if text == "reference" => Self::Reference,
             None => text.strip_prefix("git:").map_or_else(
@@ -51,23 +51,23 @@ impl std::fmt::Display for BeaconChoice {
 
 /// Where a build comes from.
 #[derive(Clone, Debug)]
-pub enum Origin {
+pub enum BuildOrigin {
     /// `implied` when nobody asked for it.
     Reference {
         implied: bool,
     },
-    Release(Release),
-    Checkout(Checkout),
+    Release(BeaconRelease),
+    Checkout(BeaconCheckout),
     Folder(PathBuf),
-    Apart(Apart),
+    SeparateBuild(SeparateBuild),
 }
 
-impl Origin {
+impl BuildOrigin {
     /// A git ref is one of `repository`.
     pub fn find(
         choice: Option<&BeaconChoice>,
-        repository: Option<Checkout>,
-        places: &Places,
+        repository: Option<BeaconCheckout>,
+        places: &AppDirectories,
     ) -> Result<Self> {
         let path = match choice {
             None => {
@@ -75,7 +75,7 @@ impl Origin {
                     .checkout
                     .clone()
                     .map_or(Self::Reference { implied: true }, |root| {
-                        Self::Checkout(Checkout { root })
+                        Self::Checkout(BeaconCheckout { root })
                     }));
             }
             Some(BeaconChoice::Reference) => return Ok(Self::Reference { implied: false }),
@@ -84,12 +84,12 @@ impl Origin {
             Some(BeaconChoice::Path(path)) => path,
         };
         match places
-            .resolve(path)
+            .expand_path(path)
             .canonicalize()
             .ok()
             .filter(|folder| folder.is_dir() && path != Path::new(""))
         {
-            Some(root) if is_checkout(&root) => Ok(Self::Checkout(Checkout { root })),
+            Some(root) if is_checkout(&root) => Ok(Self::Checkout(BeaconCheckout { root })),
             Some(folder) => Ok(Self::Folder(folder)),
             None => {
                 let (name, nor_ref) = (
@@ -101,7 +101,7 @@ impl Origin {
                     },
                 );
                 Self::of_ref(&name, repository).map_err(|_| {
-                    Problem::new(format!("--beacon: there is no folder {name:?}{nor_ref}")).fix(
+                    UserError::new(format!("--beacon: there is no folder {name:?}{nor_ref}")).with_fix(
                         "give a Beacon checkout, a git ref of the one that you stand in, a folder with `beacon` and \
                          `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
                     )
@@ -110,23 +110,23 @@ impl Origin {
         }
     }
 
-    fn of_ref(name: &str, repository: Option<Checkout>) -> Result<Self> {
+    fn of_ref(name: &str, repository: Option<BeaconCheckout>) -> Result<Self> {
         let checkout = repository.ok_or_else(|| {
-            Problem::new(format!("the git ref `{name}` needs a Beacon checkout"))
-                .fix("run this inside one")
+            UserError::new(format!("the git ref `{name}` needs a Beacon checkout"))
+                .with_fix("run this inside one")
         })?;
-        let id = checkout.commit(name).ok_or_else(|| {
-            Problem::new(format!(
+        let id = checkout.resolve_commit(name).ok_or_else(|| {
+            UserError::new(format!(
                 "{} has no commit called `{name}`",
                 checkout.root.display()
             ))
-            .fix("check the name, or fetch it")
+            .with_fix("check the name, or fetch it")
         })?;
-        let commit = Some(Commit {
+        let commit = Some(NamedCommit {
             id,
             name: name.to_owned(),
         });
-        Ok(Self::Apart(Apart {
+        Ok(Self::SeparateBuild(SeparateBuild {
             checkout,
             commit,
             with_coverage: false,
@@ -135,10 +135,10 @@ impl Origin {
     }
 
     /// The checkout that its sources are in, and their commit unless they are the work tree's.
-    pub fn sources(&self) -> Option<(&Checkout, Option<&str>)> {
+    pub fn checkout_and_commit(&self) -> Option<(&BeaconCheckout, Option<&str>)> {
         match self {
             Self::Checkout(checkout) => Some((checkout, None)),
-            Self::Apart(apart) => Some((
+            Self::SeparateBuild(apart) => Some((
                 &apart.checkout,
                 apart.commit.as_ref().map(|commit| commit.id.as_str()),
             )),
@@ -147,44 +147,44 @@ impl Origin {
     }
 
     /// What its sources have changed since they left the main branch.
-    pub fn changes(&self) -> Option<Changes> {
-        self.sources()
-            .and_then(|(checkout, tip)| Changes::on_branch(checkout, tip))
+    pub fn changes(&self) -> Option<CheckoutChanges> {
+        self.checkout_and_commit()
+            .and_then(|(checkout, tip)| CheckoutChanges::since_branch_point(checkout, tip))
     }
 
     /// Where a binary of the user's own is, or should be.
-    pub fn binary(&self, part: Part, arch: Arch) -> Option<PathBuf> {
+    pub fn binary_path(&self, part: BeaconProgram, arch: CpuArchitecture) -> Option<PathBuf> {
         match self {
-            Self::Checkout(checkout) => Some(checkout.binary(part, arch)),
+            Self::Checkout(checkout) => Some(checkout.binary_path(part, arch)),
             Self::Folder(folder) => Some(folder.join(part.file_name())),
-            Self::Reference { .. } | Self::Release(_) | Self::Apart(_) => None,
+            Self::Reference { .. } | Self::Release(_) | Self::SeparateBuild(_) => None,
         }
     }
 
-    pub fn require(&self, part: Part, arch: Arch) -> Result<()> {
+    pub fn require_binary(&self, part: BeaconProgram, arch: CpuArchitecture) -> Result<()> {
         let advice = match self {
             Self::Checkout(_) => "run without --no-build, so that it is built".to_owned(),
             _ => format!(
                 "put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"
             ),
         };
-        self.binary(part, arch).map_or(Ok(()), |path| {
-            executable::require(&path, arch).advise(advice)
+        self.binary_path(part, arch).map_or(Ok(()), |path| {
+            executable::require_runnable(&path, arch).suggest_fix(advice)
         })
     }
 
     /// The first of a provider's architectures for which both binaries are there.
-    pub fn arch(&self, offered: &[Arch]) -> Arch {
-        let built = |arch: &&Arch| {
-            Part::BOTH
+    pub fn choose_arch(&self, offered: &[CpuArchitecture]) -> CpuArchitecture {
+        let built = |arch: &&CpuArchitecture| {
+            BeaconProgram::BOTH
                 .iter()
-                .all(|part| self.require(*part, **arch).is_ok())
+                .all(|part| self.require_binary(*part, **arch).is_ok())
         };
         offered
             .iter()
             .find(built)
             .or(offered.first())
             .copied()
-            .unwrap_or(Arch::HOST)
+            .unwrap_or(CpuArchitecture::HOST)
     }
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
-use super::Part;
-use crate::base::places::Places;
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::base::progress::Progress;
-use crate::base::secret::Secret;
+use super::BeaconProgram;
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::base::secret::SecretKey;
 use crate::base::{cache, net};
-use crate::guest::provider::Arch;
+use crate::guest::provider::CpuArchitecture;
 
 const API: &str = "https://api.github.com";
 /// Names a mirror of that API.
@@ -21,27 +21,27 @@ const REPOSITORY: &str = "Asymptote-Labs/agent-beacon";
 
 /// A published release of Beacon.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum BeaconRelease {
     Latest,
     Tag(String),
 }
 
 /// A release on disk.
-pub struct Unpacked {
+pub struct UnpackedRelease {
     pub tag: String,
     pub folder: PathBuf,
 }
 
 /// GitHub's description of a release.
 #[derive(Deserialize)]
-struct Listing {
+struct GithubRelease {
     tag_name: String,
-    assets: Vec<Asset>,
+    assets: Vec<GithubReleaseAsset>,
 }
 
 /// One file of a release.
 #[derive(Deserialize)]
-struct Asset {
+struct GithubReleaseAsset {
     name: String,
     browser_download_url: String,
 }
@@ -56,15 +56,15 @@ fn is_tag(text: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
 }
 
-fn folder(tag: &str, arch: Arch, places: &Places) -> PathBuf {
+fn folder(tag: &str, arch: CpuArchitecture, places: &AppDirectories) -> PathBuf {
     places.cache.join("releases").join(format!("{tag}-{arch}"))
 }
 
-fn latest_note(places: &Places) -> PathBuf {
+fn latest_note(places: &AppDirectories) -> PathBuf {
     places.cache.join("releases/latest.json")
 }
 
-impl std::fmt::Display for Release {
+impl std::fmt::Display for BeaconRelease {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::Latest => "latest",
@@ -73,7 +73,7 @@ impl std::fmt::Display for Release {
     }
 }
 
-impl Release {
+impl BeaconRelease {
     pub fn parse(text: &str) -> Option<Self> {
         if text == "latest" {
             Some(Self::Latest)
@@ -83,37 +83,45 @@ impl Release {
     }
 
     /// For `latest`, the one that was latest when we last asked.
-    pub fn cached(&self, arch: Arch, places: &Places) -> Option<Unpacked> {
+    pub fn find_cached(
+        &self,
+        arch: CpuArchitecture,
+        places: &AppDirectories,
+    ) -> Option<UnpackedRelease> {
         let tag = match self {
             Self::Latest => {
-                cache::recall::<String>(&latest_note(places)).filter(|tag| is_tag(tag))?
+                cache::read_cached_json::<String>(&latest_note(places)).filter(|tag| is_tag(tag))?
             }
             Self::Tag(tag) => tag.clone(),
         };
         let folder = folder(&tag, arch, places);
-        Part::BOTH
+        BeaconProgram::BOTH
             .iter()
             .all(|part| cache::is_intact(&folder.join(part.file_name()), None))
-            .then_some(Unpacked { tag, folder })
+            .then_some(UnpackedRelease { tag, folder })
     }
 
-    pub async fn obtain(
+    pub async fn fetch(
         &self,
-        arch: Arch,
-        places: &Places,
-        progress: &Progress,
-    ) -> Result<Unpacked> {
-        if let (Self::Tag(_), Some(unpacked)) = (self, self.cached(arch, places)) {
+        arch: CpuArchitecture,
+        places: &AppDirectories,
+        progress: &ProgressReporter,
+    ) -> Result<UnpackedRelease> {
+        if let (Self::Tag(_), Some(unpacked)) = (self, self.find_cached(arch, places)) {
             return Ok(unpacked);
         }
-        let client = net::client().build().context("cannot set up HTTPS")?;
+        let client = net::client_builder()
+            .build()
+            .context("cannot set up HTTPS")?;
         let listing = match self.look_up(&client).await {
             Ok(listing) => listing,
             Err(problem) => {
-                let earlier = self
-                    .cached(arch, places)
-                    .ok_or_else(|| problem.clone().during(format!("cannot get Beacon {self}")))?;
-                progress.line(format!(
+                let earlier = self.find_cached(arch, places).ok_or_else(|| {
+                    problem
+                        .clone()
+                        .with_context(format!("cannot get Beacon {self}"))
+                })?;
+                progress.report_line(format!(
                     "{}; using {}, the latest when last asked",
                     problem.what, earlier.tag
                 ));
@@ -122,17 +130,17 @@ impl Release {
         };
         let tag = listing.tag_name.clone();
         let folder = folder(&tag, arch, places);
-        let _lock = cache::lock(&folder, progress).await?;
-        if Self::Tag(tag.clone()).cached(arch, places).is_none() {
+        let _lock = cache::lock_and_clean_folder(&folder, progress).await?;
+        if Self::Tag(tag.clone()).find_cached(arch, places).is_none() {
             listing.download(&client, arch, &folder, progress).await?;
         }
         if *self == Self::Latest {
-            cache::remember(&latest_note(places), &tag)?;
+            cache::write_cached_json(&latest_note(places), &tag)?;
         }
-        Ok(Unpacked { tag, folder })
+        Ok(UnpackedRelease { tag, folder })
     }
 
-    async fn look_up(&self, client: &reqwest::Client) -> Result<Listing> {
+    async fn look_up(&self, client: &reqwest::Client) -> Result<GithubRelease> {
         let api = std::env::var(API_VARIABLE).unwrap_or_else(|_| API.into());
         let which = if *self == Self::Latest {
             "latest".into()
@@ -144,7 +152,7 @@ impl Release {
             api.trim_end_matches('/')
         ));
         // The token goes to the API alone: assets are public, and served from other hosts.
-        let token = Secret::from_env("GITHUB_TOKEN");
+        let token = SecretKey::from_env("GITHUB_TOKEN");
         if let Some(token) = &token {
             request = request.bearer_auth(token.expose());
         }
@@ -152,23 +160,23 @@ impl Release {
         if !response.status().is_success() {
             return Err(self.refusal(&response, token.is_some()));
         }
-        let listing: Listing = response
+        let listing: GithubRelease = response
             .json()
             .await
             .context("GitHub's answer is not a release")
-            .advise("try again later")?;
+            .suggest_fix("try again later")?;
         if !is_tag(&listing.tag_name) || matches!(self, Self::Tag(tag) if *tag != listing.tag_name)
         {
-            return Err(Problem::new(format!(
+            return Err(UserError::new(format!(
                 "GitHub answered with the release {:?}",
                 listing.tag_name
             ))
-            .fix("name a release such as v1.2.2"));
+            .with_fix("name a release such as v1.2.2"));
         }
         Ok(listing)
     }
 
-    fn refusal(&self, response: &reqwest::Response, has_token: bool) -> Problem {
+    fn refusal(&self, response: &reqwest::Response, has_token: bool) -> UserError {
         let number = |name: &str| {
             response
                 .headers()
@@ -180,10 +188,10 @@ impl Release {
         };
         let limited = number("x-ratelimit-remaining") == Some(0) || number("retry-after").is_some();
         match response.status() {
-            StatusCode::NOT_FOUND => Problem::new(format!("{REPOSITORY} has no release {self}"))
-                .fix("name one of its tags, or `latest`"),
+            StatusCode::NOT_FOUND => UserError::new(format!("{REPOSITORY} has no release {self}"))
+                .with_fix("name one of its tags, or `latest`"),
             StatusCode::UNAUTHORIZED => {
-                Problem::new("GitHub rejected GITHUB_TOKEN").fix("renew it, or unset it")
+                UserError::new("GitHub rejected GITHUB_TOKEN").with_fix("renew it, or unset it")
             }
             status
                 if status == StatusCode::TOO_MANY_REQUESTS
@@ -206,26 +214,29 @@ impl Release {
                 } else {
                     ", or set GITHUB_TOKEN"
                 };
-                Problem::new("GitHub's rate limit is used up")
-                    .fix(format!("wait {minutes} min{or_token}"))
+                UserError::new("GitHub's rate limit is used up")
+                    .with_fix(format!("wait {minutes} min{or_token}"))
             }
-            status => Problem::new(format!("{} answered {status}", net::shown(response.url())))
-                .fix("try again later"),
+            status => UserError::new(format!(
+                "{} answered {status}",
+                net::printable_url(response.url())
+            ))
+            .with_fix("try again later"),
         }
     }
 }
 
-impl Listing {
+impl GithubRelease {
     async fn download(
         &self,
         client: &reqwest::Client,
-        arch: Arch,
+        arch: CpuArchitecture,
         folder: &Path,
-        progress: &Progress,
+        progress: &ProgressReporter,
     ) -> Result<()> {
         let unusable = |lack: String| {
-            Problem::new(format!("Beacon {} has no {lack}", self.tag_name))
-                .fix("use another release, or build Beacon")
+            UserError::new(format!("Beacon {} has no {lack}", self.tag_name))
+                .with_fix("use another release, or build Beacon")
         };
         let asset = |end: &str| {
             self.assets
@@ -242,10 +253,10 @@ impl Listing {
             response,
             "checksums.txt",
             &folder.join("checksums"),
-            &Progress::silent(),
+            &ProgressReporter::silent(),
         )
         .await?;
-        let checksums = std::io::read_to_string(crate::base::file::decoded(checksums))
+        let checksums = std::io::read_to_string(crate::base::file::decoding_reader(checksums))
             .context("cannot read checksums.txt")?;
         let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
         let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);
@@ -258,17 +269,17 @@ impl Listing {
             net::download::<sha2::Sha256>(response, &what, &folder.join("archive"), progress)
                 .await?;
         if !hex::encode(digest).eq_ignore_ascii_case(expected) {
-            return Err(Problem::new(format!(
+            return Err(UserError::new(format!(
                 "{} does not match checksums.txt, and was thrown away",
                 archive.name
             ))
-            .fix(
+            .with_fix(
                 "run the command again; if it happens twice, the release or your proxy is damaged",
             ));
         }
         let folder = folder.to_owned();
-        cache::blocking(move || {
-            unpack(file.as_file(), &folder).map_err(|problem| problem.during(what))
+        cache::run_blocking(move || {
+            unpack(file.as_file(), &folder).map_err(|problem| problem.with_context(what))
         })
         .await
     }
@@ -276,26 +287,27 @@ impl Listing {
 
 fn unpack(archive: &std::fs::File, folder: &Path) -> Result<()> {
     cache::unpack_executables(archive, |path| {
-        Part::BOTH
+        BeaconProgram::BOTH
             .iter()
             .find(|part| path.ends_with(part.file_name()))
             .map(|part| folder.join(part.file_name()))
     })?;
-    match Part::BOTH
+    match BeaconProgram::BOTH
         .iter()
         .find(|part| !folder.join(part.file_name()).is_file())
     {
         Some(part) => {
-            Err(Problem::new(format!("its archive holds no {part}")).fix("use another release"))
+            Err(UserError::new(format!("its archive holds no {part}"))
+                .with_fix("use another release"))
         }
         None => Ok(()),
     }
 }
 
 /// The Go tool's marker beside a collector that was downloaded into a checkout.
-pub struct Provenance;
+pub struct ProvenanceMarker;
 
-impl Provenance {
+impl ProvenanceMarker {
     fn path(binary: &Path) -> PathBuf {
         binary.with_added_extension("provenance")
     }
@@ -309,13 +321,13 @@ impl Provenance {
         ))
     }
 
-    pub fn record(binary: &Path, tag: &str) -> Result<()> {
+    pub fn write(binary: &Path, tag: &str) -> Result<()> {
         let text = Self::text(binary, tag).context(format!("cannot read {}", binary.display()))?;
         crate::base::host::write_atomically(&Self::path(binary), text.as_bytes())
     }
 
     /// The release that this file came from, unless a build has replaced it since.
-    pub fn of(binary: &Path) -> Option<String> {
+    pub fn read_release_tag(binary: &Path) -> Option<String> {
         let marker = std::fs::read_to_string(Self::path(binary)).ok()?;
         let tag = marker.lines().next()?.strip_prefix("release:")?;
         marker

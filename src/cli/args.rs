@@ -3,24 +3,24 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use crate::agent::{AgentChoice, AgentName, Version};
+use crate::agent::{AgentChoice, AgentName, AgentVersion};
 use crate::analysis::judge;
-use crate::base::problem::{Problem, Result};
+use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::cli::console::note;
-use crate::cli::setting::Setting;
-use crate::engine::doctor::Environment;
-use crate::engine::jobs::launch::Launcher;
-use crate::engine::jobs::select::{Filter, Picked, Query};
-use crate::engine::runner::Options;
-use crate::engine::settings::choices::{Choices, ViaChoice};
-use crate::format::scenario::Suite;
-use crate::guest::provider::ProviderKind;
+use crate::cli::console::print_note;
+use crate::cli::context::CommandContext;
+use crate::engine::jobs::launch::BatchLauncher;
+use crate::engine::jobs::select::{ScenarioFilter, ScenarioQuery, SelectedScenarios};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::{CollectionModeChoice, RunChoices};
+use crate::engine::settings::environment::RunEnvironment;
+use crate::format::record::ProviderKind;
+use crate::format::scenario::ScenarioSuite;
 use crate::store::meta::ModelKind;
 
 /// Also the Go tool's other providers, so that we can say what to use instead.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum ProviderArg {
+enum ProviderFlagValue {
     /// Linux namespaces on this machine
     Native,
     /// Docker or Podman
@@ -37,39 +37,39 @@ enum ProviderArg {
 pub struct ProviderArgs {
     /// Where the guest runs [default: native where it works, else docker]
     #[arg(long)]
-    provider: Option<ProviderArg>,
+    provider: Option<ProviderFlagValue>,
     /// The base image of a docker or modal guest [default: ubuntu:24.04]
     #[arg(long)]
     image: Option<String>,
 }
 
 impl ProviderArgs {
-    pub fn choices(&self) -> Result<Choices> {
+    pub fn to_choices(&self) -> Result<RunChoices> {
         let unsupported = |name: &str, instead: &str| {
-            Err(Problem::new(format!("--provider {name} is not supported")).fix(instead))
+            Err(UserError::new(format!("--provider {name} is not supported")).with_fix(instead))
         };
         let provider = match self.provider {
             None => None,
-            Some(ProviderArg::Native) => Some(ProviderKind::Native),
-            Some(ProviderArg::Docker) => Some(ProviderKind::Docker),
-            Some(ProviderArg::Modal) => Some(ProviderKind::Modal),
-            Some(ProviderArg::Github) => {
+            Some(ProviderFlagValue::Native) => Some(ProviderKind::Native),
+            Some(ProviderFlagValue::Docker) => Some(ProviderKind::Docker),
+            Some(ProviderFlagValue::Modal) => Some(ProviderKind::Modal),
+            Some(ProviderFlagValue::Github) => {
                 return unsupported(
                     "github",
                     "in GitHub Actions use --provider native; Windows scenarios need the Go tool, whose runs `verify` reads",
                 );
             }
-            Some(ProviderArg::Local) => {
+            Some(ProviderFlagValue::Local) => {
                 return unsupported(
                     "local",
                     "use --provider native, which runs on this machine and leaves it as it was",
                 );
             }
         };
-        Ok(Choices {
+        Ok(RunChoices {
             provider,
             image: self.image.clone(),
-            ..Choices::default()
+            ..RunChoices::default()
         })
     }
 }
@@ -93,10 +93,10 @@ pub struct ChoiceArgs {
     agent: Vec<AgentChoice>,
     /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
     #[arg(long, value_name = "VERSION")]
-    claude_version: Vec<Version>,
+    claude_version: Vec<AgentVersion>,
     /// How Beacon collects; the flag may repeat [default: each scenario's own path]
     #[arg(long, value_name = "PATH", value_delimiter = ',')]
-    via: Vec<ViaChoice>,
+    via: Vec<CollectionModeChoice>,
     /// A shell command that prints the API key; implies --model live
     #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     api_key_command: Option<String>,
@@ -123,22 +123,23 @@ fn agent_help() -> String {
 
 impl ChoiceArgs {
     /// Without the config's.
-    pub fn given(&self) -> Result<Choices> {
-        Ok(Choices {
+    pub fn to_choices(&self) -> Result<RunChoices> {
+        Ok(RunChoices {
             model: self.model,
             beacon: self.beacon.clone(),
             no_build: self.no_build,
             agents: self.agent.clone(),
             agent_versions: self.claude_version.clone(),
-            via: ViaChoice::paths(&self.via),
+            modes: CollectionModeChoice::to_modes(&self.via),
             modal_secret: self.modal_secret.clone(),
             api_key_command: self.api_key_command.clone(),
-            ..self.place.choices()?
+            ..self.place.to_choices()?
         })
     }
 
-    pub fn resolve(&self, setting: &Setting) -> Result<Choices> {
-        self.given()?.or(setting.config.choices())
+    pub fn merge_with_config(&self, setting: &CommandContext) -> Result<RunChoices> {
+        self.to_choices()?
+            .with_fallback(setting.config.to_choices())
     }
 }
 
@@ -150,21 +151,25 @@ pub struct SelectionArgs {
     /// Only scenarios with this WORD in their id or description, or for agent:NAME, via:PATH or path:SOURCE_FILE;
     /// every --filter must match
     #[arg(long)]
-    pub filter: Vec<Filter>,
+    pub filter: Vec<ScenarioFilter>,
 }
 
 impl SelectionArgs {
-    pub fn query(&self) -> Query {
-        Query {
+    pub fn to_query(&self) -> ScenarioQuery {
+        ScenarioQuery {
             ids: self.scenario.clone(),
             filters: self.filter.clone(),
         }
     }
 
-    pub fn pick(&self, suite: &Suite, setting: &Setting) -> Result<Picked> {
-        self.query()
-            .pick(suite, &setting.places)
-            .inspect(|picked| picked.notes.iter().for_each(|text| note(text)))
+    pub fn select(
+        &self,
+        suite: &ScenarioSuite,
+        setting: &CommandContext,
+    ) -> Result<SelectedScenarios> {
+        self.to_query()
+            .select(suite, &setting.directories)
+            .inspect(|picked| picked.notes.iter().for_each(|text| print_note(text)))
     }
 }
 
@@ -179,44 +184,44 @@ pub struct FolderArgs {
 }
 
 impl FolderArgs {
-    pub fn runs(&self, setting: &Setting) -> PathBuf {
-        self.out.clone().unwrap_or_else(|| setting.runs.clone())
+    pub fn runs_dir(&self, setting: &CommandContext) -> PathBuf {
+        self.out.clone().unwrap_or_else(|| setting.runs_dir.clone())
     }
 
-    pub fn named_suite<'a>(&'a self, setting: &'a Setting) -> Option<&'a Path> {
-        self.suite.as_deref().or(setting.suite.as_deref())
+    pub fn suite_path<'a>(&'a self, setting: &'a CommandContext) -> Option<&'a Path> {
+        self.suite.as_deref().or(setting.suite_path.as_deref())
     }
 
     /// With no broken gap or mapping.
-    pub fn suite(&self, setting: &Setting) -> Result<Suite> {
-        let suite = Suite::load(&setting.places, self.named_suite(setting))?;
-        suite.require_standards().map(|()| suite)
+    pub fn load_suite(&self, setting: &CommandContext) -> Result<ScenarioSuite> {
+        let suite = ScenarioSuite::load(&setting.directories, self.suite_path(setting))?;
+        suite.require_valid_gaps_and_mappings().map(|()| suite)
     }
 
-    pub fn environment(&self, choices: Choices, setting: &Setting) -> Environment {
-        Environment {
+    pub fn to_environment(&self, choices: RunChoices, setting: &CommandContext) -> RunEnvironment {
+        RunEnvironment {
             choices,
-            places: setting.places.clone(),
-            suite: self.suite.clone().or(setting.suite.clone()),
-            runs: self.runs(setting),
+            directories: setting.directories.clone(),
+            suite_path: self.suite.clone().or(setting.suite_path.clone()),
+            runs_dir: self.runs_dir(setting),
         }
     }
 }
 
 /// The runner's options before any flag.
-pub fn options(out: PathBuf, setting: &Setting) -> Options {
+pub fn default_runner_options(out: PathBuf, setting: &CommandContext) -> BatchOptions {
     let config = &setting.config;
-    Options {
-        jobs: config.jobs,
+    BatchOptions {
+        max_parallel_jobs: config.jobs,
         max_cost: config.max_cost.map(|dollars| dollars.0),
         retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
-        ..Options::new(out)
+        ..BatchOptions::new(out)
     }
 }
 
 /// The flags of the commands that write their own scenarios.
 #[derive(clap::Args)]
-pub struct GeneratedArgs {
+pub struct GeneratedSessionArgs {
     /// How many sessions run at once
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -232,24 +237,24 @@ pub struct GeneratedArgs {
     choices: ChoiceArgs,
 }
 
-impl GeneratedArgs {
-    pub fn launcher(&self, setting: &Setting) -> Result<Launcher> {
+impl GeneratedSessionArgs {
+    pub fn build_launcher(&self, setting: &CommandContext) -> Result<BatchLauncher> {
         let (choices, standards) = (
-            self.choices.resolve(setting)?,
-            self.folders.suite(setting)?.standards,
+            self.choices.merge_with_config(setting)?,
+            self.folders.load_suite(setting)?.gaps_and_mappings,
         );
-        let usual = options(self.folders.runs(setting), setting);
-        let judge = judge::Options {
+        let usual = default_runner_options(self.folders.runs_dir(setting), setting);
+        let judge = judge::JudgeOptions {
             no_known_gaps: self.no_known_gaps,
-            key: None,
+            api_key: None,
         };
-        let options = Options {
-            jobs: self.jobs.or(usual.jobs),
+        let options = BatchOptions {
+            max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
             judge,
             ..usual
         };
-        Ok(Launcher {
-            places: setting.places.clone(),
+        Ok(BatchLauncher {
+            directories: setting.directories.clone(),
             choices,
             standards,
             options,

@@ -5,25 +5,25 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
-use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, tell};
-use super::saved::render::{self, Detail};
-use super::setting::Setting;
-use super::viewer::Console;
+use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, print_stderr};
+use super::context::CommandContext;
+use super::frontend::ConsoleFrontend;
+use super::offline::render::{self, VerdictDetailLevel};
 use crate::analysis::judge;
-use crate::analysis::report::{Report, markdown};
-use crate::base::problem::{Problem, Result};
+use crate::analysis::report::{RunsReport, markdown};
+use crate::base::error::{Result, UserError};
 use crate::base::user_file;
-use crate::engine::jobs::Verifier;
-use crate::engine::jobs::bisect::{Bisection, Culprit, Narrowed, SearchEnd};
-use crate::engine::jobs::launch::Launcher;
-use crate::engine::runner::Options;
+use crate::engine::jobs::RunVerifier;
+use crate::engine::jobs::bisect::{BisectOutcome, BisectProgress, BisectSearch, FirstBadCommit};
+use crate::engine::jobs::launch::BatchLauncher;
+use crate::engine::settings::batch_options::BatchOptions;
 
 /// Find the first commit at which scenarios fail. Your work tree stays as it is
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox bisect v1.2.0 HEAD\n  beacon-sandbox bisect main HEAD --agent codex --scenario p01"
 )]
-pub struct Args {
+pub struct BisectArgs {
     /// A commit at which they pass
     good: String,
     /// A later one at which they fail
@@ -48,52 +48,57 @@ pub struct Args {
     choices: ChoiceArgs,
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
-    choices.require_free("bisect")?;
+pub async fn execute(args: BisectArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let (choices, suite) = (
+        args.choices.merge_with_config(setting)?,
+        args.folders.load_suite(setting)?,
+    );
+    choices.require_no_cost("bisect")?;
     if choices.no_build {
-        return Err(Problem::new("bisect builds each commit that it tries").fix("drop --no-build"));
+        return Err(
+            UserError::new("bisect builds each commit that it tries").with_fix("drop --no-build")
+        );
     }
-    let picked = args.selection.pick(&suite, setting)?;
-    picked.require_whole()?;
-    let judge = judge::Options {
+    let picked = args.selection.select(&suite, setting)?;
+    picked.require_none_broken()?;
+    let judge = judge::JudgeOptions {
         no_known_gaps: args.no_known_gaps,
-        key: None,
+        api_key: None,
     };
-    let verifier = Verifier::new(
-        &setting.places,
-        args.folders.named_suite(setting),
+    let verifier = RunVerifier::new(
+        &setting.directories,
+        args.folders.suite_path(setting),
         judge.clone(),
     )?;
-    let usual = args::options(args.folders.runs(setting), setting);
-    let options = Options {
-        jobs: args.jobs.or(usual.jobs),
+    let usual = args::default_runner_options(args.folders.runs_dir(setting), setting);
+    let options = BatchOptions {
+        max_parallel_jobs: args.jobs.or(usual.max_parallel_jobs),
         judge,
         ..usual
     };
-    let launcher = Launcher {
-        places: setting.places.clone(),
+    let launcher = BatchLauncher {
+        directories: setting.directories.clone(),
         choices,
-        standards: suite.standards,
+        standards: suite.gaps_and_mappings,
         options,
     };
-    let mut console = Console::new()?;
-    match Bisection::new(launcher, &verifier, picked.entries)?
+    let mut console = ConsoleFrontend::new()?;
+    match BisectSearch::new(launcher, &verifier, picked.entries)?
         .run(&args.good, &args.bad, &mut console)
         .await?
     {
-        SearchEnd::Found(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
-        SearchEnd::Stopped(narrowed) => {
+        BisectOutcome::Found(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
+        BisectOutcome::Stopped(narrowed) => {
             narrowed
                 .iter()
                 .try_for_each(|narrowed| report_progress(&args, narrowed))?;
-            tell("stopped; the same command goes on from here");
-            Ok(console.exit_code())
+            print_stderr("stopped; the same command goes on from here");
+            Ok(console.stopped_exit_code())
         }
     }
 }
 
-fn report_progress(args: &Args, narrowed: &Narrowed) -> Result<()> {
+fn report_progress(args: &BisectArgs, narrowed: &BisectProgress) -> Result<()> {
     if args.json {
         let mut summary = serde_json::json!(narrowed);
         summary["ok"] = false.into();
@@ -102,20 +107,23 @@ fn report_progress(args: &Args, narrowed: &Narrowed) -> Result<()> {
     } else {
         print(paint(CAUTION, narrowed.headline()));
     }
-    write_markdown(args, &markdown::of_stopped_bisection(&narrowed.headline()))
+    write_markdown(
+        args,
+        &markdown::render_stopped_bisection(&narrowed.headline()),
+    )
 }
 
-fn write_markdown(args: &Args, text: &str) -> Result<()> {
+fn write_markdown(args: &BisectArgs, text: &str) -> Result<()> {
     args.markdown
         .iter()
         .try_for_each(|path| user_file::replace(path, text.as_bytes()))
 }
 
-fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
-    let report = Report::new(std::mem::take(&mut culprit.runs), Vec::new(), false);
-    let (headline, doubt) = (culprit.headline(), culprit.doubt());
+fn conclude(args: &BisectArgs, mut culprit: FirstBadCommit) -> Result<()> {
+    let report = RunsReport::new(std::mem::take(&mut culprit.runs), Vec::new(), false);
+    let (headline, doubt) = (culprit.headline(), culprit.untested_commits_note());
     if args.json {
-        let mut document = serde_json::json!(report.json());
+        let mut document = serde_json::json!(report.to_json());
         document["summary"] = serde_json::json!(culprit);
         document["summary"]["ok"] = true.into();
         print_json(&document);
@@ -123,7 +131,7 @@ fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
         report
             .runs
             .iter()
-            .for_each(|run| render::run(run, Detail::Brief));
+            .for_each(|run| render::print_run(run, VerdictDetailLevel::Brief));
         print(format!(
             "\n{} {}",
             paint(BAD, "The first bad commit is"),
@@ -133,6 +141,6 @@ fn conclude(args: &Args, mut culprit: Culprit) -> Result<()> {
     }
     write_markdown(
         args,
-        &markdown::of_bisection(&headline, doubt.as_deref(), &report),
+        &markdown::render_bisection(&headline, doubt.as_deref(), &report),
     )
 }

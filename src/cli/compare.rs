@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::args::SelectionArgs;
-use super::console::complain;
-use super::replay::{SharedArgs, resolve};
-use super::saved::DiffArgs;
-use super::setting::{Setting, USAGE_ERROR};
-use super::viewer::Console;
+use super::console::print_error;
+use super::context::{CommandContext, USAGE_EXIT_CODE};
+use super::frontend::ConsoleFrontend;
+use super::offline::DiffReportArgs;
+use super::replay::{ReplayCompareArgs, resolve_run_dirs};
 use crate::agent::AgentChoice;
 use crate::analysis::judge;
-use crate::base::problem::{Problem, Result};
+use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::jobs::compare::{Comparison, Input};
+use crate::engine::jobs::compare::{BuildComparison, ComparisonInput};
 
 /// Give two builds identical input, and show how their logs differ
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ Examples:
   beacon-sandbox compare --markdown evidence.md
   beacon-sandbox compare --beacon main --agent codex
   beacon-sandbox compare --beacon v1.2.2 --beacon . --scenario m01")]
-pub struct Args {
+pub struct CompareArgs {
     /// Saved runs to use as the input [default: record the scenarios now]
     #[arg(value_name = "RUN", conflicts_with_all = ["scenario", "filter", "agent"])]
     runs: Vec<PathBuf>,
@@ -38,39 +38,43 @@ pub struct Args {
     #[arg(long)]
     no_coverage: bool,
     #[command(flatten)]
-    shared: SharedArgs,
+    shared: ReplayCompareArgs,
     #[command(flatten)]
-    pub diff: DiffArgs,
+    pub diff: DiffReportArgs,
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (mut launcher, verifier, suite) =
-        args.shared.prepare(judge::Options::default(), setting)?;
+pub async fn execute(args: CompareArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let (mut launcher, verifier, suite) = args
+        .shared
+        .prepare(judge::JudgeOptions::default(), setting)?;
     if !args.agent.is_empty() {
         launcher.choices.agents.clone_from(&args.agent);
     }
-    let Some(mut comparison) = Comparison::of(&launcher, &verifier, &args.beacon)? else {
-        let problem = Problem::new(
+    let Some(mut comparison) = BuildComparison::new(&launcher, &verifier, &args.beacon)? else {
+        let problem = UserError::new(
             "compare takes two builds, and outside a checkout it needs --beacon twice",
         );
-        complain(&problem.fix("for example: --beacon v1.2.2 --beacon ."));
-        return Ok(ExitCode::from(USAGE_ERROR));
+        print_error(&problem.with_fix("for example: --beacon v1.2.2 --beacon ."));
+        return Ok(ExitCode::from(USAGE_EXIT_CODE));
     };
-    (comparison.rebuild, comparison.coverage) = (args.shared.build, !args.no_coverage);
+    (
+        comparison.should_rebuild,
+        comparison.should_measure_coverage,
+    ) = (args.shared.build, !args.no_coverage);
     let input = if args.runs.is_empty() {
-        let picked = args.selection.pick(&suite, setting)?;
-        picked.require_whole()?;
+        let picked = args.selection.select(&suite, setting)?;
+        picked.require_none_broken()?;
         if args.selection.scenario.is_empty() {
-            Input::of_suite(picked.entries)
+            ComparisonInput::from_suite(picked.entries)
         } else {
-            Input::Scenarios(picked.entries)
+            ComparisonInput::Scenarios(picked.entries)
         }
     } else {
-        Input::Runs(resolve(&launcher, &args.runs)?)
+        ComparisonInput::Runs(resolve_run_dirs(&launcher, &args.runs)?)
     };
-    let mut console = Console::new()?;
+    let mut console = ConsoleFrontend::new()?;
     match comparison.run(input, &mut console).await? {
-        Some((diff, around)) => args.diff.finish(&diff, &around),
-        None => Ok(console.exit_code()),
+        Some((diff, around)) => args.diff.print_and_write(&diff, &around),
+        None => Ok(console.stopped_exit_code()),
     }
 }

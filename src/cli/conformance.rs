@@ -3,18 +3,21 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, tell};
-use super::signals::Signals;
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::{Progress, Update};
-use crate::base::text::{elapsed, printable};
-use crate::cli::setting::Setting;
-use crate::guest::provider::conformance::{CHECKS, Check, Finding, Subject};
-use crate::guest::provider::{self, Needs, ProviderKind};
+use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, print_stderr};
+use super::signals::SignalListener;
+use crate::base::error::{Result, UserError};
+use crate::base::progress::{ProgressReporter, ProgressUpdate};
+use crate::base::text::{format_duration, printable};
+use crate::cli::context::CommandContext;
+use crate::format::record::ProviderKind;
+use crate::guest::provider::conformance::{
+    CONFORMANCE_CHECKS, ConformanceCheck, ConformanceOutcome, ProviderUnderTest,
+};
+use crate::guest::provider::{self, GuestRequirement};
 
 /// Check that a provider's guests work: commands, files, ports, root, systemd and clean-up
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ConformanceArgs {
     /// The provider to check
     #[arg(long, value_enum)]
     provider: ProviderKind,
@@ -25,34 +28,37 @@ pub struct Args {
     filter: Option<String>,
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
+pub async fn execute(args: ConformanceArgs, setting: &CommandContext) -> Result<ExitCode> {
     let filter = args.filter.unwrap_or_default();
-    let checks: Vec<&Check> = CHECKS
+    let checks: Vec<&ConformanceCheck> = CONFORMANCE_CHECKS
         .iter()
         .filter(|check| check.name.contains(&filter))
         .collect();
     if checks.is_empty() {
-        return Err(Problem::new(format!("no check's name contains {filter:?}"))
-            .fix("leave it out to run them all"));
+        return Err(
+            UserError::new(format!("no check's name contains {filter:?}"))
+                .with_fix("leave it out to run them all"),
+        );
     }
-    let provider = provider::open(args.provider, args.image.as_deref(), &setting.places).await?;
-    provider.offers(Needs::Agent).await?;
-    let price = provider.usd_per_minute(Needs::Systemd);
+    let provider =
+        provider::open_provider(args.provider, args.image.as_deref(), &setting.directories).await?;
+    provider.check_support(GuestRequirement::Agent).await?;
+    let price = provider.usd_per_minute(GuestRequirement::Systemd);
     if price > 0.0 {
-        tell(format!(
+        print_stderr(format!(
             "Each check starts a sandbox or a few, for some seconds, at up to ${price:.3} a minute."
         ));
     }
-    let progress = Progress::new(|update| match update {
-        Update::Line { text } => tell(paint(DIM, text)),
-        Update::Transfer { what, done, total } if Some(done) == total => {
-            tell(paint(DIM, format!("{what}: done")))
+    let progress = ProgressReporter::new(|update| match update {
+        ProgressUpdate::Line { text } => print_stderr(paint(DIM, text)),
+        ProgressUpdate::Transfer { what, done, total } if Some(done) == total => {
+            print_stderr(paint(DIM, format!("{what}: done")))
         }
-        Update::Transfer { .. } => {}
+        ProgressUpdate::Transfer { .. } => {}
     });
-    let subject = Subject::new(provider.clone(), progress)?;
-    let outcome = Signals::listen()?
-        .unless_interrupted(run_all(&subject, &checks))
+    let subject = ProviderUnderTest::new(provider.clone(), progress)?;
+    let outcome = SignalListener::listen()?
+        .run_unless_interrupted(run_all(&subject, &checks))
         .await;
     provider
         .finish_cleanup()
@@ -60,20 +66,22 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         .map(|()| outcome.unwrap_or_else(ExitCode::from))
 }
 
-async fn run_all(subject: &Subject, checks: &[&Check]) -> ExitCode {
+async fn run_all(subject: &ProviderUnderTest, checks: &[&ConformanceCheck]) -> ExitCode {
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     for check in checks {
         let began = Instant::now();
-        let (count, label, problem) = match subject.check(check).await {
-            Finding::Passed => (&mut passed, paint(GOOD, "ok  "), None),
-            Finding::Skipped(problem) => (&mut skipped, paint(CAUTION, "skip"), Some(problem)),
-            Finding::Failed(problem) => (&mut failed, paint(BAD, "FAIL"), Some(problem)),
+        let (count, label, problem) = match subject.run_check(check).await {
+            ConformanceOutcome::Passed => (&mut passed, paint(GOOD, "ok  "), None),
+            ConformanceOutcome::Skipped(problem) => {
+                (&mut skipped, paint(CAUTION, "skip"), Some(problem))
+            }
+            ConformanceOutcome::Failed(problem) => (&mut failed, paint(BAD, "FAIL"), Some(problem)),
         };
         *count += 1;
         print(format!(
             "{label} {} {}",
             check.name,
-            paint(DIM, elapsed(began.elapsed()))
+            paint(DIM, format_duration(began.elapsed()))
         ));
         for line in problem
             .map(|problem| printable(&problem.to_string()))

@@ -7,8 +7,8 @@ use std::sync::{LazyLock, OnceLock};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
-use crate::base::output::Stream;
-use crate::base::problem::{Problem, Result};
+use crate::base::error::{Result, UserError};
+use crate::base::output::StandardStream;
 use crate::base::text::printable;
 
 pub const BOLD: Style = Style::new().bold();
@@ -24,14 +24,14 @@ pub fn paint(style: Style, text: impl Display) -> String {
 }
 
 /// Why some of the result could not be written.
-static LOSS: OnceLock<Problem> = OnceLock::new();
+static LOSS: OnceLock<UserError> = OnceLock::new();
 
 /// Fails if some of the result was lost. A reader that has closed its pipe has had all that it wants.
-pub fn check_written() -> Result<()> {
+pub fn check_stdout_written() -> Result<()> {
     LOSS.get().cloned().map_or(Ok(()), Err)
 }
 
-pub fn has_colour(stream: Stream) -> bool {
+pub fn has_colour(stream: StandardStream) -> bool {
     static CHOICES: LazyLock<[ColorChoice; 2]> = LazyLock::new(|| {
         [
             AutoStream::choice(&std::io::stdout()),
@@ -41,7 +41,7 @@ pub fn has_colour(stream: Stream) -> bool {
     CHOICES[stream as usize] != ColorChoice::Never
 }
 
-fn line_for(stream: Stream, text: impl Display) -> String {
+fn line_for(stream: StandardStream, text: impl Display) -> String {
     let line = format!("{text}\n");
     if has_colour(stream) {
         line
@@ -52,32 +52,32 @@ fn line_for(stream: Stream, text: impl Display) -> String {
 
 /// A part of the result, on stdout, as it is.
 pub fn print_bytes(bytes: &[u8]) {
-    if let Some(error) = Stream::Stdout
+    if let Some(error) = StandardStream::Stdout
         .write_all(bytes)
         .err()
         .filter(|error| error.kind() != ErrorKind::BrokenPipe)
     {
-        let problem = Problem::from_error(&error).during("cannot write the output");
-        let _ = LOSS.set(problem.fix("free some space, or send it somewhere else"));
+        let problem = UserError::from_error(&error).with_context("cannot write the output");
+        let _ = LOSS.set(problem.with_fix("free some space, or send it somewhere else"));
     }
 }
 
 /// A line of the result, on stdout.
 pub fn print(line: impl Display) {
-    print_bytes(line_for(Stream::Stdout, line).as_bytes());
+    print_bytes(line_for(StandardStream::Stdout, line).as_bytes());
 }
 
 /// A line of progress or advice, on stderr.
-pub fn tell(line: impl Display) {
-    let _ = Stream::Stderr.write_all(line_for(Stream::Stderr, line).as_bytes());
+pub fn print_stderr(line: impl Display) {
+    let _ = StandardStream::Stderr.write_all(line_for(StandardStream::Stderr, line).as_bytes());
 }
 
 pub fn print_json(document: &impl serde::Serialize) {
     print_bytes((serde_json::to_string_pretty(document).unwrap_or_default() + "\n").as_bytes());
 }
 
-pub fn complain(problem: &Problem) {
-    tell(format!(
+pub fn print_error(problem: &UserError) {
+    print_stderr(format!(
         "{} {}",
         paint(BAD, "error:"),
         printable(&problem.to_string())
@@ -85,6 +85,6 @@ pub fn complain(problem: &Problem) {
 }
 
 /// Something that the user should know, on stderr.
-pub fn note(text: &str) {
-    tell(format!("{} {}", paint(CAUTION, "note:"), printable(text)));
+pub fn print_note(text: &str) {
+    print_stderr(format!("{} {}", paint(CAUTION, "note:"), printable(text)));
 }

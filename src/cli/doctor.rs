@@ -7,21 +7,24 @@ use serde_json::json;
 
 use super::args::{ChoiceArgs, FolderArgs};
 use super::console::{
-    ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, complain, paint, print, print_json, tell,
+    ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_error, print_json, print_stderr,
 };
-use super::signals::Signals;
-use crate::base::problem::Result;
-use crate::base::text::{printable, shell_word};
-use crate::cli::setting::Setting;
-use crate::engine::doctor::{Check, CheckName, Environment, Fix, Repair, Status};
-use crate::engine::settings::choices::Choices;
+use super::signals::SignalListener;
+use crate::base::error::Result;
+use crate::base::text::{printable, shell_quote};
+use crate::cli::context::CommandContext;
+use crate::engine::doctor::{
+    AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
+};
+use crate::engine::settings::choices::RunChoices;
+use crate::engine::settings::environment::RunEnvironment;
 
 /// Check that a run with these choices can work, and say how to mend what cannot
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox doctor --fix\n  beacon-sandbox doctor --model live --json"
 )]
-pub struct Args {
+pub struct DoctorArgs {
     /// Download and build what is missing. It never signs in or calls sudo
     #[arg(long)]
     fix: bool,
@@ -34,40 +37,40 @@ pub struct Args {
     choices: ChoiceArgs,
 }
 
-impl Args {
+impl DoctorArgs {
     /// A command with the flags that doctor was given.
-    fn command(&self, words: &str, choices: &Choices) -> String {
+    fn command(&self, words: &str, choices: &RunChoices) -> String {
         let folders = [("suite", &self.folders.suite), ("out", &self.folders.out)];
         let folders = folders.into_iter().filter_map(|(flag, path)| {
             Some(format!(
                 "--{flag} {}",
-                shell_word(&path.as_ref()?.to_string_lossy())
+                shell_quote(&path.as_ref()?.to_string_lossy())
             ))
         });
         [format!("beacon-sandbox {words}")]
             .into_iter()
-            .chain(choices.flags())
+            .chain(choices.to_flags())
             .chain(folders)
             .collect::<Vec<_>>()
             .join(" ")
     }
 }
 
-async fn examine(environment: &Environment) -> Vec<Check> {
-    let mut checks: Vec<Check> = environment.examine().collect().await;
+async fn examine(environment: &RunEnvironment) -> Vec<DoctorCheck> {
+    let mut checks: Vec<DoctorCheck> = environment.run_checks().collect().await;
     checks.sort_by_key(|check| check.name);
     checks
 }
 
-fn repair_of(check: &Check) -> Option<&Repair> {
+fn repair_of(check: &DoctorCheck) -> Option<&AutomaticRepair> {
     match &check.fix {
-        Some(Fix::Automatic(repair)) => Some(repair),
+        Some(DoctorFix::Automatic(repair)) => Some(repair),
         _ => None,
     }
 }
 
 /// Also says whether every repair worked.
-async fn treat(environment: &Environment) -> (Vec<Check>, bool) {
+async fn treat(environment: &RunEnvironment) -> (Vec<DoctorCheck>, bool) {
     let (mut tried, mut worked) = (Vec::new(), true);
     loop {
         // One repair can bring another to light, or make it needless.
@@ -79,27 +82,27 @@ async fn treat(environment: &Environment) -> (Vec<Check>, bool) {
         else {
             return (checks, worked);
         };
-        tell(format!(
+        print_stderr(format!(
             "{} {}",
             paint(ACCENT, "fixing:"),
             printable(&repair.to_string())
         ));
         worked &= repair
-            .apply(environment, &super::live::preparation())
+            .apply(environment, &super::live_progress::preparation_progress())
             .await
-            .inspect_err(complain)
+            .inspect_err(print_error)
             .is_ok();
         tried.push(repair.clone());
     }
 }
 
-pub async fn execute(args: Args, setting: Result<Setting>) -> Result<ExitCode> {
-    let given = args.choices.given()?;
+pub async fn execute(args: DoctorArgs, setting: Result<CommandContext>) -> Result<ExitCode> {
+    let given = args.choices.to_choices()?;
     let (checks, repaired, unused) = match setting {
         Ok(setting) => {
             let environment = args
                 .folders
-                .environment(args.choices.resolve(&setting)?, &setting);
+                .to_environment(args.choices.merge_with_config(&setting)?, &setting);
             let work = async {
                 if args.fix {
                     treat(&environment).await
@@ -107,18 +110,20 @@ pub async fn execute(args: Args, setting: Result<Setting>) -> Result<ExitCode> {
                     (examine(&environment).await, true)
                 }
             };
-            match Signals::listen()?.unless_interrupted(work).await {
-                Ok((checks, repaired)) => (checks, repaired, environment.unused()),
+            match SignalListener::listen()?.run_unless_interrupted(work).await {
+                Ok((checks, repaired)) => (checks, repaired, environment.unused_credentials()),
                 Err(signal) => return Ok(signal.into()),
             }
         }
         Err(problem) => (
-            vec![Check::failed(CheckName::Config, problem)],
+            vec![DoctorCheck::failed(DoctorCheckName::Config, problem)],
             true,
             Vec::new(),
         ),
     };
-    let ready = checks.iter().all(|check| check.status != Status::Fail);
+    let ready = checks
+        .iter()
+        .all(|check| check.status != DoctorCheckStatus::Fail);
     let fixable = !args.fix && checks.iter().any(|check| repair_of(check).is_some());
     let next = args.command(
         if fixable {
@@ -130,10 +135,10 @@ pub async fn execute(args: Args, setting: Result<Setting>) -> Result<ExitCode> {
         },
         &given,
     );
-    let using = |choices: &Choices| {
+    let using = |choices: &RunChoices| {
         args.command(
             "run",
-            &Choices {
+            &RunChoices {
                 provider: choices.provider,
                 model: choices.model,
                 ..given.clone()
@@ -187,7 +192,7 @@ pub async fn execute(args: Args, setting: Result<Setting>) -> Result<ExitCode> {
     })
 }
 
-fn as_json(check: &Check) -> serde_json::Value {
+fn as_json(check: &DoctorCheck) -> serde_json::Value {
     let mut object = json!({"name": check.name, "status": check.status, "detail": check.detail});
     if let Some(fix) = &check.fix {
         object["fix"] = fix.to_string().into();
@@ -196,11 +201,11 @@ fn as_json(check: &Check) -> serde_json::Value {
     object
 }
 
-fn show(check: &Check) {
+fn show(check: &DoctorCheck) {
     let style = match check.status {
-        Status::Ok => GOOD,
-        Status::Warn => CAUTION,
-        Status::Fail => BAD,
+        DoctorCheckStatus::Ok => GOOD,
+        DoctorCheckStatus::Warn => CAUTION,
+        DoctorCheckStatus::Fail => BAD,
     };
     let indented = |text: &str| printable(text).replace('\n', &format!("\n{:27}", ""));
     print(format!(

@@ -3,17 +3,17 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::args::GeneratedArgs;
-use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, tell};
-use super::live;
-use super::saved::render::{self, Detail};
-use super::setting::Setting;
-use super::signals::Signals;
-use crate::analysis::report::RunDocument;
-use crate::base::problem::Result;
-use crate::base::text::count;
-use crate::engine::jobs::explore::{Log, Plan, explore};
-use crate::store::history::no_build_remark;
+use super::args::GeneratedSessionArgs;
+use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, print_stderr};
+use super::context::CommandContext;
+use super::live_progress;
+use super::offline::render::{self, VerdictDetailLevel};
+use super::signals::SignalListener;
+use crate::analysis::report::RunReportJson;
+use crate::base::error::Result;
+use crate::base::text::pluralize;
+use crate::engine::jobs::explore::{ExplorePlan, ExploreProgress, explore};
+use crate::store::history::no_build_suffix;
 
 /// How many sessions pass between two lines of progress.
 const TOLD_EVERY: u64 = 10;
@@ -24,12 +24,12 @@ const TOLD_EVERY: u64 = 10;
     after_help = "Examples:\n  beacon-sandbox explore --seed 1 --sessions 100\n  \
     beacon-sandbox explore --agent all --via all --sessions 1000 --time-limit 10m"
 )]
-pub struct Args {
+pub struct ExploreArgs {
     /// The same seed gives the same sessions [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many sessions; they take the chosen agents and paths in turn
-    #[arg(long, value_name = "N", default_value_t = Plan::USUAL_SESSIONS, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = ExplorePlan::DEFAULT_SESSION_COUNT, value_parser = clap::value_parser!(u64).range(1..))]
     sessions: u64,
     /// Start nothing more after this long, such as 90s or 10m
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long)]
     no_shrink: bool,
     #[command(flatten)]
-    common: GeneratedArgs,
+    common: GeneratedSessionArgs,
 }
 
 /// A bare number is of seconds.
@@ -52,33 +52,36 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a time such as 90s or 10m")
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (launcher, progress) = (args.common.launcher(setting)?, live::preparation());
-    let plan = Plan {
-        seed: args.seed.unwrap_or_else(Plan::new_seed),
-        sessions: args.sessions,
+pub async fn execute(args: ExploreArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let (launcher, progress) = (
+        args.common.build_launcher(setting)?,
+        live_progress::preparation_progress(),
+    );
+    let plan = ExplorePlan {
+        seed: args.seed.unwrap_or_else(ExplorePlan::new_seed),
+        session_count: args.sessions,
         time_limit: args.time_limit,
-        shrinks: !args.no_shrink,
+        should_shrink: !args.no_shrink,
     };
-    tell(paint(DIM, format!("seed {}", plan.seed)));
-    let (cancel, mut told) = (launcher.options.cancel.clone(), Log::default());
-    let hear = |log: &Log| {
-        log.finds
+    print_stderr(paint(DIM, format!("seed {}", plan.seed)));
+    let (cancel, mut told) = (launcher.options.cancel.clone(), ExploreProgress::default());
+    let hear = |log: &ExploreProgress| {
+        log.findings
             .iter()
-            .skip(told.finds.len())
-            .for_each(|find| tell(paint(BAD, format!("found {}", find.headline()))));
+            .skip(told.findings.len())
+            .for_each(|find| print_stderr(paint(BAD, format!("found {}", find.headline()))));
         if log.is_shrinking && !told.is_shrinking {
-            tell(paint(DIM, "shrinking a session that failed"));
-        } else if log.sessions / TOLD_EVERY > told.sessions / TOLD_EVERY {
-            tell(paint(
+            print_stderr(paint(DIM, "shrinking a session that failed"));
+        } else if log.session_count / TOLD_EVERY > told.session_count / TOLD_EVERY {
+            print_stderr(paint(
                 DIM,
-                format!("{}/{} sessions", log.sessions, plan.sessions),
+                format!("{}/{} sessions", log.session_count, plan.session_count),
             ));
         }
         told = log.clone();
     };
-    let (log, signal) = Signals::listen()?
-        .cancelling(&cancel, explore(launcher, plan, &progress, hear))
+    let (log, signal) = SignalListener::listen()?
+        .cancel_on_signal(&cancel, explore(launcher, plan, &progress, hear))
         .await;
     let log = log?;
     let is_ok = log.is_clean();
@@ -87,7 +90,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     } else {
         show(&log, plan, is_ok)
     }
-    log.problem.map_or(Ok(()), Err)?;
+    log.error.map_or(Ok(()), Err)?;
     Ok(signal.map_or(
         if is_ok {
             ExitCode::SUCCESS
@@ -98,42 +101,42 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     ))
 }
 
-fn print_document(log: &Log, plan: Plan, is_ok: bool) {
+fn print_document(log: &ExploreProgress, plan: ExplorePlan, is_ok: bool) {
     let runs: Vec<_> = log
-        .finds
+        .findings
         .iter()
-        .map(|find| RunDocument::of(&find.run))
+        .map(|find| RunReportJson::from_run(&find.run))
         .collect();
     let mut summary = serde_json::json!({
         "ok": is_ok,
         "seed": plan.seed,
-        "sessions": log.sessions,
-        "findings": log.finds.len(),
+        "sessions": log.session_count,
+        "findings": log.findings.len(),
         "known_gaps": log.known_gaps,
-        "beacon_tested": log.sessions > 0 && !log.uses_reference,
+        "beacon_tested": log.session_count > 0 && !log.uses_reference,
         "stopped": log.was_stopped,
-        "left_out": log.left_out,
+        "left_out": log.skipped_agents,
     });
     if log.no_build {
         summary["no_build"] = true.into();
     }
-    print_json(&serde_json::json!({ "findings": log.finds, "runs": runs, "summary": summary }));
+    print_json(&serde_json::json!({ "findings": log.findings, "runs": runs, "summary": summary }));
 }
 
-fn show(log: &Log, plan: Plan, is_ok: bool) {
-    for find in &log.finds {
+fn show(log: &ExploreProgress, plan: ExplorePlan, is_ok: bool) {
+    for find in &log.findings {
         print(format!(
             "\n{}\n{}",
             paint(BOLD, find.headline()),
-            paint(DIM, find.outline())
+            paint(DIM, find.summary_line())
         ));
-        render::run(&find.run, Detail::Brief);
+        render::print_run(&find.run, VerdictDetailLevel::Brief);
         print(paint(DIM, &find.command));
     }
-    if let Some(note) = log.left_out_note() {
+    if let Some(note) = log.skipped_agents_note() {
         print(paint(DIM, note));
     }
-    log.stale
+    log.stale_reasons
         .iter()
         .for_each(|reason| print(paint(CAUTION, reason)));
     if log.uses_reference {
@@ -143,8 +146,8 @@ fn show(log: &Log, plan: Plan, is_ok: bool) {
         ));
     }
     let counts = [
-        count(log.sessions as usize, "session"),
-        count(log.finds.len(), "finding"),
+        pluralize(log.session_count as usize, "session"),
+        pluralize(log.findings.len(), "finding"),
     ]
     .join(", ");
     let stopped = if log.was_stopped {
@@ -152,11 +155,11 @@ fn show(log: &Log, plan: Plan, is_ok: bool) {
     } else {
         ""
     };
-    let gaps = count(log.known_gaps.len(), "known gap");
+    let gaps = pluralize(log.known_gaps.len(), "known gap");
     let headline = format!(
         "seed {}: {stopped}{counts} ({gaps} aside){}",
         plan.seed,
-        no_build_remark(log.no_build)
+        no_build_suffix(log.no_build)
     );
     print(paint(if is_ok { GOOD } else { BAD }, headline));
 }

@@ -61,7 +61,7 @@ mod tests {
     fn flags_gain_a_dash_and_values_stay_as_they_are() {
         let normalised = |line: &str| {
             let words = normalise(
-                &crate::cli::Cli::command(),
+                &crate::cli::CliArgs::command(),
                 line.split(' ').map(OsString::from),
             );
             words.join(" ".as_ref()).into_string().unwrap()

@@ -7,16 +7,18 @@ use serde_json::json;
 
 use super::args::SelectionArgs;
 use super::console::{BOLD, DIM, print_json};
-use super::saved::render::{PLAIN, table};
-use crate::agent::{AgentName, Fitness};
-use crate::base::problem::Result;
+use super::offline::render::{PLAIN, print_table};
+use crate::agent::{AgentName, ScenarioCompatibility};
+use crate::base::error::Result;
 use crate::base::text::excerpt;
-use crate::cli::setting::Setting;
-use crate::format::scenario::{Entry, Platform, Scenario, ScriptChoice, Suite};
+use crate::cli::context::CommandContext;
+use crate::format::scenario::{
+    ResolvedScript, Scenario, ScenarioEntry, ScenarioPlatform, ScenarioSuite,
+};
 
 /// List the scenarios, and where each comes from
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// List only the scenarios in this folder
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
@@ -30,18 +32,18 @@ pub struct Args {
     json: bool,
 }
 
-fn script(entry: &Entry) -> &'static str {
-    match entry.script() {
-        ScriptChoice::Own(_) => "own",
-        ScriptChoice::Borrowed(_) => "borrowed",
-        ScriptChoice::FromPrompt(_) => "from_prompt",
-        ScriptChoice::Missing(_) => "none",
+fn script(entry: &ScenarioEntry) -> &'static str {
+    match entry.resolve_script() {
+        ResolvedScript::FromScenario(_) => "own",
+        ResolvedScript::FromShippedScenario(_) => "borrowed",
+        ResolvedScript::FromPrompt(_) => "from_prompt",
+        ResolvedScript::Missing(_) => "none",
     }
 }
 
 /// Who can play it, in a word or a few.
 fn players(scenario: &Scenario) -> String {
-    let agents: Vec<&str> = AgentName::fitting(scenario)
+    let agents: Vec<&str> = AgentName::compatible_with(scenario)
         .map(AgentName::as_str)
         .collect();
     match &scenario.stand_in {
@@ -51,35 +53,36 @@ fn players(scenario: &Scenario) -> String {
     }
 }
 
-pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
-    let suite = Suite::load(
-        &setting.places,
-        args.suite.as_deref().or(setting.suite.as_deref()),
+pub fn execute(args: &ListArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let suite = ScenarioSuite::load(
+        &setting.directories,
+        args.suite.as_deref().or(setting.suite_path.as_deref()),
     )?;
-    let is_wanted = |entry: &&Entry| {
-        args.agent
-            .is_none_or(|agent| agent.fitness(&entry.scenario) == Fitness::Fits)
+    let is_wanted = |entry: &&ScenarioEntry| {
+        args.agent.is_none_or(|agent| {
+            agent.compatibility_with(&entry.scenario) == ScenarioCompatibility::Compatible
+        })
     };
-    let picked = args.selection.pick(&suite, setting)?;
+    let picked = args.selection.select(&suite, setting)?;
     let entries = picked.entries.iter().filter(is_wanted);
     if args.json {
-        let describe = |entry: &Entry| {
+        let describe = |entry: &ScenarioEntry| {
             let scenario = &entry.scenario;
             json!({
                 "id": scenario.id, "description": scenario.description, "file": entry.source.path().map(|path| path.to_string_lossy()),
                 "platform": scenario.platform.to_string(), "script": script(entry), "install": scenario.install.is_some(),
-                "via": scenario.own_via(), "budget_usd": scenario.budget(),
-                "agents": AgentName::fitting(scenario).collect::<Vec<_>>(),
+                "via": scenario.default_mode(), "budget_usd": scenario.budget(),
+                "agents": AgentName::compatible_with(scenario).collect::<Vec<_>>(),
                 "stand_in": scenario.stand_in.as_ref().map(|stand_in| &stand_in.harness),
             })
         };
         print_json(&json!({"scenarios": entries.map(describe).collect::<Vec<_>>()}));
     } else {
-        let row = |entry: &Entry| {
+        let row = |entry: &ScenarioEntry| {
             let scenario = &entry.scenario;
-            let about = match (scenario.platform, entry.script()) {
-                (Platform::Windows, _) => "(Windows: not supported)".to_owned(),
-                (_, ScriptChoice::Missing(_)) => {
+            let about = match (scenario.platform, entry.resolve_script()) {
+                (ScenarioPlatform::Windows, _) => "(Windows: not supported)".to_owned(),
+                (_, ResolvedScript::Missing(_)) => {
                     format!(
                         "(live model only) {}",
                         scenario.description.as_deref().unwrap_or_default()
@@ -94,10 +97,10 @@ pub fn execute(args: &Args, setting: &Setting) -> Result<ExitCode> {
                 (BOLD, scenario.id.clone()),
                 (PLAIN, excerpt(&about, 60)),
                 (DIM, players(scenario)),
-                (DIM, entry.source.label(&setting.places)),
+                (DIM, entry.source.label(&setting.directories)),
             ]
         };
-        table("", &entries.map(row).collect::<Vec<_>>());
+        print_table("", &entries.map(row).collect::<Vec<_>>());
     }
     suite.require_valid().map(|()| ExitCode::SUCCESS)
 }

@@ -2,26 +2,26 @@
 
 mod args;
 mod bisect;
+mod bundled_docs;
 mod compare;
 mod conformance;
 mod console;
+mod context;
 mod doctor;
 mod explore;
-mod extras;
+mod frontend;
 mod go_flags;
 mod list;
-mod live;
+mod live_progress;
 #[cfg(test)]
-mod manual;
+mod manual_tests;
+mod offline;
 mod replay;
 mod report_files;
 mod rules;
 mod run;
 mod sandboxes;
-mod saved;
-mod setting;
 mod signals;
-mod viewer;
 mod watch;
 
 use std::ffi::OsString;
@@ -31,12 +31,12 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
-use self::report_files::{ReportFile, withdraw_earlier_reports};
-use self::setting::{Setting, USAGE_ERROR};
-use crate::base::places::Places;
-use crate::base::problem::{Context, Result};
+use self::context::{CommandContext, USAGE_EXIT_CODE};
+use self::report_files::{ReportFile, invalidate_earlier_reports};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result};
 use crate::base::text::printable;
-use crate::base::{logging, scratch};
+use crate::base::{logging, temp_folder};
 use crate::tui;
 
 const EXAMPLES: &str = "\
@@ -55,9 +55,9 @@ Examples:
 /// With no command it opens the dashboard.
 #[derive(Parser)]
 #[command(name = "beacon-sandbox", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
-struct Cli {
+struct CliArgs {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     /// Log what happens to stderr, or for the dashboard to its log file; twice for each guest command
     #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Logging")]
     verbose: u8,
@@ -74,30 +74,30 @@ struct Cli {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
-    Run(run::Args),
-    Doctor(doctor::Args),
-    List(list::Args),
+enum CliCommand {
+    Run(run::RunArgs),
+    Doctor(doctor::DoctorArgs),
+    List(list::ListArgs),
     Replay(replay::ReplayArgs),
-    Compare(compare::Args),
-    Bisect(bisect::Args),
-    Rules(rules::Args),
-    Explore(explore::Args),
+    Compare(compare::CompareArgs),
+    Bisect(bisect::BisectArgs),
+    Rules(rules::RulesArgs),
+    Explore(explore::ExploreArgs),
     #[command(flatten)]
-    Saved(saved::Command),
-    Sandboxes(sandboxes::Args),
-    Conformance(conformance::Args),
+    Saved(offline::OfflineCommand),
+    Sandboxes(sandboxes::SandboxesArgs),
+    Conformance(conformance::ConformanceArgs),
     #[command(flatten)]
-    Extra(extras::Command),
+    Extra(bundled_docs::BundledDocsCommand),
 }
 
-impl Command {
+impl CliCommand {
     fn report_files(&self) -> Vec<ReportFile> {
         match self {
             Self::Run(args) => args.report_files(),
-            Self::Replay(args) => args.report.files(),
-            Self::Compare(args) => args.diff.files(),
-            Self::Bisect(args) => ReportFile::named(None, args.markdown.as_deref()),
+            Self::Replay(args) => args.report.report_files(),
+            Self::Compare(args) => args.diff.report_files(),
+            Self::Bisect(args) => ReportFile::from_flags(None, args.markdown.as_deref()),
             Self::Saved(command) => command.report_files(),
             Self::Doctor(_)
             | Self::List(_)
@@ -113,22 +113,22 @@ impl Command {
 /// Runs the command line, as the binary does.
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    if let Some(code) = crate::guest::provider::native::run_if_keeper() {
+    if let Some(code) = crate::guest::provider::native::run_if_supervisor() {
         return code;
     }
     let words = go_flags::normalise(
-        &Cli::command(),
+        &CliArgs::command(),
         verbosity_after_command(std::env::args_os().collect()),
     );
-    let ended =
-        Cli::try_parse_from(&words).map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
+    let ended = CliArgs::try_parse_from(&words)
+        .map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
     let code = ended
-        .and_then(|code| console::check_written().map(|()| code))
+        .and_then(|code| console::check_stdout_written().map(|()| code))
         .unwrap_or_else(|problem| {
-            console::complain(&problem);
+            console::print_error(&problem);
             ExitCode::FAILURE
         });
-    scratch::sweep();
+    temp_folder::remove_all_before_exit();
     code
 }
 
@@ -146,8 +146,8 @@ fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
         printable(&styled)
     };
     if error.use_stderr() {
-        console::tell(text.trim_end());
-        ExitCode::from(USAGE_ERROR)
+        console::print_stderr(text.trim_end());
+        ExitCode::from(USAGE_EXIT_CODE)
     } else {
         console::print(text.trim_end());
         ExitCode::SUCCESS
@@ -164,40 +164,50 @@ fn verbosity_after_command(mut words: Vec<OsString>) -> impl Iterator<Item = OsS
     if flags > 0
         && words
             .get(flags + 1)
-            .is_some_and(|word| Cli::command().find_subcommand(word).is_some())
+            .is_some_and(|word| CliArgs::command().find_subcommand(word).is_some())
     {
         words[1..=flags + 1].rotate_right(1);
     }
     words.into_iter()
 }
 
-fn dispatch(cli: Cli) -> Result<ExitCode> {
+fn dispatch(cli: CliArgs) -> Result<ExitCode> {
     if cli.command.is_some() {
-        logging::to_stderr(cli.verbose);
+        logging::log_to_stderr(cli.verbose);
     }
-    withdraw_earlier_reports(
+    invalidate_earlier_reports(
         &cli.command
             .as_ref()
-            .map(Command::report_files)
+            .map(CliCommand::report_files)
             .unwrap_or_default(),
     )?;
     match cli.command {
         None => dashboard(cli),
-        Some(Command::Extra(command)) => extras::execute(command, Cli::command()),
+        Some(CliCommand::Extra(command)) => bundled_docs::execute(command, CliArgs::command()),
         // A broken config is one of doctor's findings.
-        Some(Command::Doctor(args)) => on_runtime(doctor::execute(args, Setting::load())),
-        Some(Command::Run(args)) => on_runtime(run::execute(args, &Setting::load()?)),
-        Some(Command::List(args)) => list::execute(&args, &Setting::load()?),
-        Some(Command::Replay(args)) => on_runtime(replay::replay(args, &Setting::load()?)),
-        Some(Command::Compare(args)) => on_runtime(compare::execute(args, &Setting::load()?)),
-        Some(Command::Bisect(args)) => on_runtime(bisect::execute(args, &Setting::load()?)),
-        Some(Command::Rules(args)) => on_runtime(rules::execute(args, &Setting::load()?)),
-        Some(Command::Explore(args)) => on_runtime(explore::execute(args, &Setting::load()?)),
-        Some(Command::Saved(command)) => saved::execute(command, &Setting::load()?),
-        Some(Command::Conformance(args)) => {
-            on_runtime(conformance::execute(args, &Setting::load()?))
+        Some(CliCommand::Doctor(args)) => on_runtime(doctor::execute(args, CommandContext::load())),
+        Some(CliCommand::Run(args)) => on_runtime(run::execute(args, &CommandContext::load()?)),
+        Some(CliCommand::List(args)) => list::execute(&args, &CommandContext::load()?),
+        Some(CliCommand::Replay(args)) => {
+            on_runtime(replay::execute(args, &CommandContext::load()?))
         }
-        Some(Command::Sandboxes(args)) => on_runtime(sandboxes::execute(args, &Setting::load()?)),
+        Some(CliCommand::Compare(args)) => {
+            on_runtime(compare::execute(args, &CommandContext::load()?))
+        }
+        Some(CliCommand::Bisect(args)) => {
+            on_runtime(bisect::execute(args, &CommandContext::load()?))
+        }
+        Some(CliCommand::Rules(args)) => on_runtime(rules::execute(args, &CommandContext::load()?)),
+        Some(CliCommand::Explore(args)) => {
+            on_runtime(explore::execute(args, &CommandContext::load()?))
+        }
+        Some(CliCommand::Saved(command)) => offline::execute(command, &CommandContext::load()?),
+        Some(CliCommand::Conformance(args)) => {
+            on_runtime(conformance::execute(args, &CommandContext::load()?))
+        }
+        Some(CliCommand::Sandboxes(args)) => {
+            on_runtime(sandboxes::execute(args, &CommandContext::load()?))
+        }
     }
 }
 
@@ -209,17 +219,17 @@ fn on_runtime(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCod
     result
 }
 
-fn dashboard(cli: Cli) -> Result<ExitCode> {
+fn dashboard(cli: CliArgs) -> Result<ExitCode> {
     if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
-        console::tell(Cli::command().render_help().ansi());
-        return Ok(ExitCode::from(USAGE_ERROR));
+        console::print_stderr(CliArgs::command().render_help().ansi());
+        return Ok(ExitCode::from(USAGE_EXIT_CODE));
     }
-    logging::to_file(
-        &logging::dashboard_file(&Places::discover()?.data),
+    logging::log_to_file(
+        &logging::dashboard_log_path(&AppDirectories::discover()?.data),
         cli.verbose,
     );
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the dashboard opens");
-    let Cli {
+    let CliArgs {
         theme,
         open,
         folders,
@@ -227,11 +237,11 @@ fn dashboard(cli: Cli) -> Result<ExitCode> {
         ..
     } = cli;
     let read_settings = move || {
-        let setting = Setting::load()?;
-        let environment = folders.environment(choices.resolve(&setting)?, &setting);
-        let options = args::options(environment.runs.clone(), &setting);
+        let setting = CommandContext::load()?;
+        let environment = folders.to_environment(choices.merge_with_config(&setting)?, &setting);
+        let options = args::default_runner_options(environment.runs_dir.clone(), &setting);
         let config = setting.config;
-        Ok(tui::Launch {
+        Ok(tui::DashboardLaunchConfig {
             environment,
             options,
             theme: theme.clone().or(config.theme),
@@ -248,6 +258,6 @@ mod tests {
 
     #[test]
     fn the_flags_are_consistent() {
-        Cli::command().debug_assert();
+        CliArgs::command().debug_assert();
     }
 }

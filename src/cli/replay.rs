@@ -5,26 +5,26 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::args::{self, FolderArgs, ProviderArgs};
-use super::console::{DIM, complain, paint, tell};
-use super::live;
-use super::report_files::withdraw_earlier_reports;
+use super::console::{DIM, paint, print_error, print_stderr};
+use super::context::CommandContext;
+use super::frontend::ConsoleFrontend;
+use super::live_progress;
+use super::offline::ReportArgs;
+use super::report_files::invalidate_earlier_reports;
 use super::run;
-use super::saved::ReportArgs;
-use super::setting::Setting;
-use super::viewer::Console;
 use crate::analysis::judge;
-use crate::base::problem::{Problem, Result};
+use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::jobs::Verifier;
-use crate::engine::jobs::launch::{self, Launcher, Viewer};
-use crate::engine::jobs::watch::Saves;
-use crate::engine::runner::Options;
-use crate::engine::settings::choices::Choices;
-use crate::format::scenario::Suite;
+use crate::engine::jobs::RunVerifier;
+use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher};
+use crate::engine::jobs::watch::FileSaveWatcher;
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::RunChoices;
+use crate::format::scenario::ScenarioSuite;
 use crate::store::history;
 
 #[derive(clap::Args)]
-pub struct SharedArgs {
+pub struct ReplayCompareArgs {
     /// Rebuild the checkout first, even if it is fresh
     #[arg(long, conflicts_with = "no_build")]
     pub build: bool,
@@ -56,36 +56,39 @@ pub struct ReplayArgs {
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
-    shared: SharedArgs,
+    shared: ReplayCompareArgs,
     #[command(flatten)]
     pub report: ReportArgs,
 }
 
-impl SharedArgs {
+impl ReplayCompareArgs {
     pub fn prepare(
         &self,
-        judge: judge::Options,
-        setting: &Setting,
-    ) -> Result<(Launcher, Verifier, Suite)> {
+        judge: judge::JudgeOptions,
+        setting: &CommandContext,
+    ) -> Result<(BatchLauncher, RunVerifier, ScenarioSuite)> {
         let (usual, suite) = (
-            args::options(self.folders.runs(setting), setting),
-            self.folders.suite(setting)?,
+            args::default_runner_options(self.folders.runs_dir(setting), setting),
+            self.folders.load_suite(setting)?,
         );
-        let verifier = Verifier::new(
-            &setting.places,
-            self.folders.suite.as_deref().or(setting.suite.as_deref()),
+        let verifier = RunVerifier::new(
+            &setting.directories,
+            self.folders
+                .suite
+                .as_deref()
+                .or(setting.suite_path.as_deref()),
             judge.clone(),
         )?;
-        let launcher = Launcher {
-            places: setting.places.clone(),
-            choices: Choices {
+        let launcher = BatchLauncher {
+            directories: setting.directories.clone(),
+            choices: RunChoices {
                 no_build: self.no_build,
-                ..self.place.choices()?
+                ..self.place.to_choices()?
             }
-            .or(setting.config.choices())?,
-            standards: suite.standards.clone(),
-            options: Options {
-                jobs: self.jobs.or(usual.jobs),
+            .with_fallback(setting.config.to_choices())?,
+            standards: suite.gaps_and_mappings.clone(),
+            options: BatchOptions {
+                max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
                 judge,
                 ..usual
             },
@@ -94,18 +97,19 @@ impl SharedArgs {
     }
 }
 
-pub fn resolve(launcher: &Launcher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn resolve_run_dirs(launcher: &BatchLauncher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(runs
         .iter()
-        .map(|run| history::resolve(&launcher.options.out, run))
+        .map(|run| history::resolve(&launcher.options.output_dir, run))
         .collect::<Result<Vec<_>>>()?
         .concat())
 }
 
 impl ReplayArgs {
     /// Reads the suite as it is now.
-    fn load(&self, setting: &Setting) -> Result<(Launcher, Verifier)> {
-        let (mut launcher, verifier, _) = self.shared.prepare(self.report.options(), setting)?;
+    fn load(&self, setting: &CommandContext) -> Result<(BatchLauncher, RunVerifier)> {
+        let (mut launcher, verifier, _) =
+            self.shared.prepare(self.report.judge_options(), setting)?;
         launcher
             .choices
             .repository
@@ -118,41 +122,48 @@ impl ReplayArgs {
     async fn replay_once(
         &self,
         dirs: &[PathBuf],
-        setting: &Setting,
-        console: &mut Console,
+        setting: &CommandContext,
+        console: &mut ConsoleFrontend,
     ) -> Result<Option<ExitCode>> {
         let (launcher, verifier) = self.load(setting)?;
-        let recordings = launch::recordings(&verifier, dirs)?;
-        let plan = async { launcher.replays(&recordings, &live::preparation()).await };
-        let Some(mut results) = console.run(plan, false).await? else {
+        let recordings = launch::load_recordings(&verifier, dirs)?;
+        let plan = async {
+            launcher
+                .plan_replays(&recordings, &live_progress::preparation_progress())
+                .await
+        };
+        let Some(mut results) = console.plan_and_run(plan, false).await? else {
             return Ok(None);
         };
-        let ended = std::mem::take(&mut results.ended);
-        let mut report = self.report.report(ended.runs, ended.skipped);
-        if results.interrupted.is_some() {
+        let ended = std::mem::take(&mut results.batch);
+        let mut report = self.report.build_report(ended.runs, ended.skipped);
+        if results.interrupted_by.is_some() {
             report.mark_as_stopped();
         }
-        Ok(Some(run::exit_code(&results, self.report.finish(&report)?)))
+        Ok(Some(run::batch_exit_code(
+            &results,
+            self.report.print_and_write(&report)?,
+        )))
     }
 }
 
-pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
+pub async fn execute(args: ReplayArgs, setting: &CommandContext) -> Result<ExitCode> {
     let (launcher, verifier) = args.load(setting)?;
     // Named once, since `latest` would later be a replay.
-    let dirs = resolve(&launcher, &args.runs)?;
-    let mut console = Console::new()?;
+    let dirs = resolve_run_dirs(&launcher, &args.runs)?;
+    let mut console = ConsoleFrontend::new()?;
     if args.shared.build || args.watch {
         // A run that cannot be replayed is reported before anything is built or watched.
-        launch::recordings(&verifier, &dirs)?;
+        launch::load_recordings(&verifier, &dirs)?;
     }
     if args.shared.build
         && console
-            .unless_stopped(launcher.rebuild(&live::preparation()))
+            .run_unless_stopped(launcher.rebuild(&live_progress::preparation_progress()))
             .await
             .transpose()?
             .is_none()
     {
-        return Ok(console.exit_code());
+        return Ok(console.stopped_exit_code());
     }
     if args.watch {
         return watch(&args, &launcher, &dirs, setting, console).await;
@@ -160,35 +171,35 @@ pub async fn replay(args: ReplayArgs, setting: &Setting) -> Result<ExitCode> {
     Ok(args
         .replay_once(&dirs, setting, &mut console)
         .await?
-        .unwrap_or(console.exit_code()))
+        .unwrap_or(console.stopped_exit_code()))
 }
 
 async fn watch(
     args: &ReplayArgs,
-    launcher: &Launcher,
+    launcher: &BatchLauncher,
     dirs: &[PathBuf],
-    setting: &Setting,
-    mut console: Console,
+    setting: &CommandContext,
+    mut console: ConsoleFrontend,
 ) -> Result<ExitCode> {
     let starting = console
-        .unless_stopped(Saves::watch(
+        .run_unless_stopped(FileSaveWatcher::start(
             launcher,
-            args.shared.folders.named_suite(setting),
+            args.shared.folders.suite_path(setting),
         ))
         .await;
     let Some(mut saves) = starting.transpose()? else {
-        return Ok(console.exit_code());
+        return Ok(console.stopped_exit_code());
     };
     if !saves.has_build_files {
-        return Err(Problem::new("--watch needs a build that can change")
-            .fix("give --beacon a checkout or a folder"));
+        return Err(UserError::new("--watch needs a build that can change")
+            .with_fix("give --beacon a checkout or a folder"));
     }
     loop {
-        withdraw_earlier_reports(&args.report.files())?;
+        invalidate_earlier_reports(&args.report.report_files())?;
         let mut outcome = Ok(());
         if !launcher.choices.no_build {
             outcome = console
-                .unless_stopped(launcher.build_if_stale(&live::preparation()))
+                .run_unless_stopped(launcher.build_if_stale(&live_progress::preparation_progress()))
                 .await
                 .unwrap_or(Ok(()));
         }
@@ -199,18 +210,18 @@ async fn watch(
                 .await
                 .map(drop);
         }
-        outcome.err().iter().for_each(complain);
+        outcome.err().iter().for_each(print_error);
         if console.is_stopped() {
-            return Ok(console.exit_code());
+            return Ok(console.stopped_exit_code());
         }
-        tell(paint(DIM, "watching for saves; Ctrl-C ends"));
+        print_stderr(paint(DIM, "watching for saves; Ctrl-C ends"));
         if console
-            .unless_stopped(saves.between_rounds(&tested_binaries))
+            .run_unless_stopped(saves.wait_for_save_or_rebuild(&tested_binaries))
             .await
             .transpose()?
             .is_none()
         {
-            return Ok(console.exit_code());
+            return Ok(console.stopped_exit_code());
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::report::junit;
-use crate::base::problem::{Context, Result};
+use crate::base::error::{ErrorContext, Result};
 use crate::base::user_file;
 
 const NO_RESULT: &str =
@@ -19,7 +19,7 @@ pub enum ReportFile {
 
 impl ReportFile {
     /// Those of `--junit` and `--markdown` that were given.
-    pub fn named(junit: Option<&Path>, markdown: Option<&Path>) -> Vec<Self> {
+    pub fn from_flags(junit: Option<&Path>, markdown: Option<&Path>) -> Vec<Self> {
         let junit = junit.map(|path| Self::Junit(path.to_owned()));
         junit
             .into_iter()
@@ -30,15 +30,15 @@ impl ReportFile {
     /// Makes sure that an earlier report is not taken for that of a command which then fails or is killed.
     fn withdraw(&self) -> Result<()> {
         let (path, notice) = match self {
-            Self::Junit(path) => (path, junit::of_no_result(NO_RESULT)?),
+            Self::Junit(path) => (path, junit::render_no_result(NO_RESULT)?),
             Self::Markdown(path) => (
                 path,
                 format!("## beacon-sandbox has no result\n\n{NO_RESULT}\n"),
             ),
             Self::Lcov(path) => (path, "TN:no_result\n".to_owned()),
         };
-        let file =
-            user_file::regular_file(path).context(format!("cannot write {}", path.display()))?;
+        let file = user_file::resolve_regular_file(path)
+            .context(format!("cannot write {}", path.display()))?;
         let Some(earlier) = file.filter(|file| file.metadata().is_ok_and(|file| file.len() > 0))
         else {
             return Ok(());
@@ -67,7 +67,7 @@ impl ReportFile {
 }
 
 /// Withdraws every one of them, and then gives the first failure.
-pub fn withdraw_earlier_reports(files: &[ReportFile]) -> Result<()> {
+pub fn invalidate_earlier_reports(files: &[ReportFile]) -> Result<()> {
     let outcomes: Vec<Result<()>> = files.iter().map(ReportFile::withdraw).collect();
     outcomes.into_iter().collect()
 }

@@ -4,43 +4,46 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 
-use super::args::GeneratedArgs;
+use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
-use super::live;
-use super::saved::render::{self, Detail, PLAIN};
-use super::setting::Setting;
-use super::signals::Signals;
-use crate::analysis::report::RunDocument;
-use crate::base::problem::Result;
-use crate::base::text::count;
-use crate::engine::jobs::rules::act_out;
-use crate::engine::rules::{Cell, FixtureResult, Report, Standing};
+use super::context::CommandContext;
+use super::live_progress;
+use super::offline::render::{self, PLAIN, VerdictDetailLevel};
+use super::signals::SignalListener;
+use crate::analysis::report::RunReportJson;
+use crate::base::error::Result;
+use crate::base::text::pluralize;
+use crate::engine::jobs::rules::run_rule_fixtures;
+use crate::engine::rules::{FixtureResult, FixtureStatus, RuleResultsCell, ThreatRulesReport};
 
 /// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox rules\n  beacon-sandbox rules curl-pipe-to-shell --agent all --via all"
 )]
-pub struct Args {
+pub struct RulesArgs {
     /// Only the rules with these ids [default: all]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     #[command(flatten)]
-    common: GeneratedArgs,
+    common: GeneratedSessionArgs,
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (launcher, progress) = (args.common.launcher(setting)?, live::preparation());
+pub async fn execute(args: RulesArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let (launcher, progress) = (
+        args.common.build_launcher(setting)?,
+        live_progress::preparation_progress(),
+    );
     let cancel = launcher.options.cancel.clone();
-    let (report, signal) = Signals::listen()?
-        .cancelling(&cancel, act_out(launcher, &args.ids, &progress))
+    let (report, signal) = SignalListener::listen()?
+        .cancel_on_signal(&cancel, run_rule_fixtures(launcher, &args.ids, &progress))
         .await;
     let Some(report) = report? else {
         return Ok(signal.map_or(ExitCode::FAILURE, ExitCode::from));
     };
     let summary = report.summary();
     if args.common.json {
-        let runs: Vec<_> = report.runs.iter().map(RunDocument::of).collect();
+        let runs: Vec<_> = report.runs.iter().map(RunReportJson::from_run).collect();
         print_json(
             &serde_json::json!({ "fixtures": report.fixture_results, "runs": runs, "summary": summary }),
         );
@@ -57,31 +60,34 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     ))
 }
 
-fn style(cell: Cell<'_>) -> Style {
-    match cell.standing() {
-        _ if cell.fails() => BAD,
-        Standing::Agrees => GOOD,
-        Standing::NotActedOut => DIM,
+fn style(cell: RuleResultsCell<'_>) -> Style {
+    match cell.status() {
+        _ if cell.has_unexcused_failure() => BAD,
+        FixtureStatus::Agrees => GOOD,
+        FixtureStatus::NotActedOut => DIM,
         _ => CAUTION,
     }
 }
 
-fn show(report: &Report) {
+fn show(report: &ThreatRulesReport) {
     let (columns, summary) = (report.columns(), report.summary());
     let heads = columns
         .iter()
         .map(|(agent, via, _)| (BOLD, format!("{agent} via {via}")));
     let row = |index: usize| {
-        let cells: Vec<Cell<'_>> = columns
+        let cells: Vec<RuleResultsCell<'_>> = columns
             .iter()
             .filter_map(|(.., cells)| cells.get(index).copied())
             .collect();
-        let words = cells
-            .iter()
-            .map(|cell| (style(*cell), format!("{} {}", cell.word(), cell.score())));
+        let words = cells.iter().map(|cell| {
+            (
+                style(*cell),
+                format!("{} {}", cell.status_label(), cell.score_label()),
+            )
+        });
         cells
             .first()
-            .map(|cell| (PLAIN, cell.rule().to_owned()))
+            .map(|cell| (PLAIN, cell.rule_id().to_owned()))
             .into_iter()
             .chain(words)
             .collect()
@@ -90,7 +96,7 @@ fn show(report: &Report) {
         .into_iter()
         .chain(heads)
         .collect();
-    render::table(
+    render::print_table(
         "",
         &[head]
             .into_iter()
@@ -102,7 +108,7 @@ fn show(report: &Report) {
         report
             .fixture_results
             .iter()
-            .filter(|fixture_result| fixture_result.standing == Standing::NotActedOut),
+            .filter(|fixture_result| fixture_result.standing == FixtureStatus::NotActedOut),
         DIM,
         |fixture_result| format!("not acted out: {}", fixture_result.explanation()),
     );
@@ -127,11 +133,11 @@ fn show(report: &Report) {
     );
     report
         .runs_not_passed()
-        .for_each(|run| render::run(run, Detail::Brief));
+        .for_each(|run| render::print_run(run, VerdictDetailLevel::Brief));
     for fixture_result in report
         .fixture_results
         .iter()
-        .filter(|fixture_result| fixture_result.fails())
+        .filter(|fixture_result| fixture_result.is_unexcused_failure())
     {
         let name = format!(
             "{}/{}  {} via {}",
@@ -161,7 +167,7 @@ fn show(report: &Report) {
             reach.agent,
             reach.via,
             reach.rules,
-            count(summary.rules, "rule")
+            pluralize(summary.rules, "rule")
         ));
     }
     print(paint(if summary.ok { GOOD } else { BAD }, &summary));
@@ -186,7 +192,10 @@ fn show_alike<'a>(
     for ((agent, via, words), fixtures) in alike {
         print(paint(
             style,
-            format!("{agent} via {via}, {}, {words}", count(fixtures, "fixture")),
+            format!(
+                "{agent} via {via}, {}, {words}",
+                pluralize(fixtures, "fixture")
+            ),
         ));
     }
 }

@@ -5,24 +5,24 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
-use super::console::{DIM, note, paint, tell};
-use super::live::{self, Results};
+use super::console::{DIM, paint, print_note, print_stderr};
+use super::frontend::ConsoleFrontend;
+use super::live_progress::{self, ConsoleBatchResult};
+use super::offline::ReportArgs;
 use super::report_files::ReportFile;
-use super::saved::ReportArgs;
-use super::viewer::Console;
-use super::watch::Rounds;
-use crate::base::problem::{Context, Problem, Result};
+use super::watch::ConsoleWatchFrontend;
+use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::{cache, user_file};
-use crate::cli::setting::Setting;
+use crate::cli::context::CommandContext;
+use crate::engine::jobs::change_coverage::ChangeUnderTest;
 use crate::engine::jobs::changed;
-use crate::engine::jobs::exercise::Change;
-use crate::engine::jobs::launch::{self, Launcher, Loaded};
-use crate::engine::jobs::select::{Picked, Query};
-use crate::engine::jobs::watch::Watch;
-use crate::engine::runner::Options;
-use crate::engine::settings::choices::Making;
-use crate::engine::settings::config::Dollars;
-use crate::format::scenario::Suite;
+use crate::engine::jobs::launch::{self, BatchLauncher, LoadedItems};
+use crate::engine::jobs::select::{ScenarioQuery, SelectedScenarios};
+use crate::engine::jobs::watch::WatchLoop;
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::CheckoutBuildKind;
+use crate::engine::settings::config::DollarAmount;
+use crate::format::scenario::ScenarioSuite;
 use crate::store::history;
 
 const EXAMPLES: &str = "\
@@ -38,7 +38,7 @@ Examples:
 /// Run scenarios, and judge what Beacon logged
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("measure").multiple(true))]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
     selection: SelectionArgs,
     /// Run the scenarios that did not pass in the last batch
@@ -73,7 +73,7 @@ pub struct Args {
     retry_inconclusive: Option<u8>,
     /// The most that the whole batch may cost
     #[arg(long, value_name = "USD")]
-    max_cost: Option<Dollars>,
+    max_cost: Option<DollarAmount>,
     /// Do not record what the agent sends
     #[arg(long)]
     no_tap: bool,
@@ -91,65 +91,73 @@ pub struct Args {
     report: ReportArgs,
 }
 
-impl Args {
+impl RunArgs {
     pub fn report_files(&self) -> Vec<ReportFile> {
         self.report
-            .files()
+            .report_files()
             .into_iter()
             .chain(self.lcov.clone().map(ReportFile::Lcov))
             .collect()
     }
 
-    fn select(&self, suite: &Suite, launcher: &mut Launcher, setting: &Setting) -> Result<Picked> {
+    fn select(
+        &self,
+        suite: &ScenarioSuite,
+        launcher: &mut BatchLauncher,
+        setting: &CommandContext,
+    ) -> Result<SelectedScenarios> {
         if self.failed {
-            let history = history::list(&self.folders.runs(setting))?;
+            let history = history::list_runs(&self.folders.runs_dir(setting))?;
             let failed: Vec<_> = history::last_failed_runs(&history)
                 .into_iter()
                 .cloned()
                 .collect();
             if failed.is_empty() {
                 return Err(
-                    Problem::new("nothing failed in the last batch, so nothing was run")
-                        .fix("drop --failed"),
+                    UserError::new("nothing failed in the last batch, so nothing was run")
+                        .with_fix("drop --failed"),
                 );
             }
-            launch::choose_as_in(&failed, &mut launcher.choices, suite);
-            let picked =
-                Query::of_ids(history::last_failures(&history)).pick(suite, &setting.places);
-            return picked.inspect(|picked| picked.notes.iter().for_each(|text| note(text)));
+            launch::fill_choices_from_runs(&failed, &mut launcher.choices, suite);
+            let picked = ScenarioQuery::from_ids(history::last_failed_scenario_ids(&history))
+                .select(suite, &setting.directories);
+            return picked.inspect(|picked| picked.notes.iter().for_each(|text| print_note(text)));
         }
-        let picked = self.selection.pick(suite, setting)?;
+        let picked = self.selection.select(suite, setting)?;
         if !self.changed {
             return Ok(picked);
         }
-        let (entries, reason) = changed::choose(picked.entries, launcher)?;
-        tell(paint(DIM, format!("--changed: {reason}")));
-        Ok(Picked { entries, ..picked })
+        let (entries, reason) = changed::select_changed_scenarios(picked.entries, launcher)?;
+        print_stderr(paint(DIM, format!("--changed: {reason}")));
+        Ok(SelectedScenarios { entries, ..picked })
     }
 
-    fn options(&self, setting: &Setting) -> Options {
-        let usual = args::options(self.folders.runs(setting), setting);
-        Options {
-            jobs: self.jobs.or(usual.jobs),
+    fn options(&self, setting: &CommandContext) -> BatchOptions {
+        let usual = args::default_runner_options(self.folders.runs_dir(setting), setting);
+        BatchOptions {
+            max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
             repeat: self.repeat.into(),
             retry_inconclusive: self.retry_inconclusive.unwrap_or(usual.retry_inconclusive),
             max_cost: self.max_cost.map(|dollars| dollars.0).or(usual.max_cost),
             tap: !self.no_tap,
             keep_sandbox: self.keep_sandbox,
-            judge: self.report.options(),
+            judge: self.report.judge_options(),
             ..usual
         }
     }
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let (mut choices, suite) = (args.choices.resolve(setting)?, args.folders.suite(setting)?);
+pub async fn execute(args: RunArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let (mut choices, suite) = (
+        args.choices.merge_with_config(setting)?,
+        args.folders.load_suite(setting)?,
+    );
     if args.coverage || args.fail_on_unexercised || args.lcov.is_some() {
-        choices.making = Making::WithCoverage;
+        choices.build_kind = CheckoutBuildKind::WithCoverage;
     }
-    let (standards, options) = (suite.standards.clone(), args.options(setting));
-    let mut launcher = Launcher {
-        places: setting.places.clone(),
+    let (standards, options) = (suite.gaps_and_mappings.clone(), args.options(setting));
+    let mut launcher = BatchLauncher {
+        directories: setting.directories.clone(),
         choices,
         standards,
         options,
@@ -158,72 +166,80 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
         return watch(&args, launcher, setting).await;
     }
     let picked = args.select(&suite, &mut launcher, setting)?;
-    let (mut console, entries) = (Console::new()?, Loaded::all(picked.entries));
+    let (mut console, entries) = (
+        ConsoleFrontend::new()?,
+        LoadedItems::from_items(picked.entries),
+    );
     let mut change = None;
     let plan = async {
-        let progress = live::preparation();
+        let progress = live_progress::preparation_progress();
         if args.build {
             launcher.rebuild(&progress).await?;
         }
-        let batch = launcher.sessions(&entries, &progress).await?;
+        let batch = launcher.plan_sessions(&entries, &progress).await?;
         // Git is asked once the sources are built, while the batch starts.
         let reader = launcher.clone();
-        change = Some(tokio::spawn(cache::blocking(move || {
-            Change::of(&reader, None)
+        change = Some(tokio::spawn(cache::run_blocking(move || {
+            ChangeUnderTest::read(&reader, None)
         })));
         Ok(batch)
     };
-    let Some(mut results) = console.run(plan, args.events).await? else {
-        return Ok(console.exit_code());
+    let Some(mut results) = console.plan_and_run(plan, args.events).await? else {
+        return Ok(console.stopped_exit_code());
     };
 
     let change = match change {
         Some(reading) => reading.await.context("a background task failed")??,
-        None => Change::default(),
+        None => ChangeUnderTest::default(),
     };
-    let (exercise, measurement) = change.exercise(&entries.items, &results.ended, &setting.places);
-    let ended = std::mem::take(&mut results.ended);
+    let (exercise, measurement) =
+        change.assess_coverage(&entries.items, &results.batch, &setting.directories);
+    let ended = std::mem::take(&mut results.batch);
     let mut report = args
         .report
-        .report([ended.runs, picked.broken].concat(), ended.skipped);
+        .build_report([ended.runs, picked.broken].concat(), ended.skipped);
     report.summary.exercise = exercise;
     if args.fail_on_unexercised {
-        report.require_exercised();
+        report.require_changed_code_covered();
     }
-    if results.interrupted.is_some() {
+    if results.interrupted_by.is_some() {
         report.mark_as_stopped();
     }
     let code = if args.events {
         args.report.write_files(&report)
     } else {
-        args.report.finish(&report)
+        args.report.print_and_write(&report)
     }?;
     if let Some((path, measurement)) = args.lcov.as_ref().zip(measurement) {
-        user_file::replace(path, measurement.lcov().as_bytes())?;
+        user_file::replace(path, measurement.to_lcov().as_bytes())?;
     }
-    Ok(exit_code(&results, code))
+    Ok(batch_exit_code(&results, code))
 }
 
-async fn watch(args: &Args, launcher: Launcher, setting: &Setting) -> Result<ExitCode> {
-    let mut watch = Watch::new(
+async fn watch(
+    args: &RunArgs,
+    launcher: BatchLauncher,
+    setting: &CommandContext,
+) -> Result<ExitCode> {
+    let mut watch = WatchLoop::new(
         launcher,
-        args.folders.named_suite(setting),
-        args.selection.query(),
+        args.folders.suite_path(setting),
+        args.selection.to_query(),
     )?;
-    watch.starts_with_changes = args.changed;
-    let mut rounds = Rounds {
-        console: Console::new()?,
-        report: &args.report,
+    watch.first_round_changed_only = args.changed;
+    let mut rounds = ConsoleWatchFrontend {
+        console: ConsoleFrontend::new()?,
+        report_args: &args.report,
     };
     watch
         .run(&mut rounds)
         .await
-        .map(|()| rounds.console.exit_code())
+        .map(|()| rounds.console.stopped_exit_code())
 }
 
 /// A batch that was cut short never exits 0, whatever its report says.
-pub fn exit_code(results: &Results, of_report: ExitCode) -> ExitCode {
-    results.interrupted.map_or(
+pub fn batch_exit_code(results: &ConsoleBatchResult, of_report: ExitCode) -> ExitCode {
+    results.interrupted_by.map_or(
         if results.may_leave_guests {
             ExitCode::FAILURE
         } else {

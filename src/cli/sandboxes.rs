@@ -7,12 +7,15 @@ use std::sync::Arc;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::args::ProviderArgs;
-use super::console::{BOLD, DIM, complain, paint, print, print_json, tell};
-use super::saved::render::{PLAIN, table};
-use crate::base::problem::{Context, Problem, Result};
-use crate::cli::setting::Setting;
+use super::console::{BOLD, DIM, paint, print, print_error, print_json, print_stderr};
+use super::offline::render::{PLAIN, print_table};
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::cli::context::CommandContext;
+use crate::format::record::ProviderKind;
 use crate::format::scenario::WORKDIR;
-use crate::guest::provider::{self, Command, Guest, Listing, Piece, Provider, ProviderKind, User};
+use crate::guest::provider::{
+    self, Guest, GuestCommand, GuestListing, GuestProcessEvent, GuestUser, Provider,
+};
 
 /// List, enter and stop the guests that are up
 #[derive(clap::Args)]
@@ -20,9 +23,9 @@ use crate::guest::provider::{self, Command, Guest, Listing, Piece, Provider, Pro
 #[command(
     after_help = "Modal is asked only with --provider modal.\n\nExamples:\n  beacon-sandbox sandboxes enter native-3f\n  beacon-sandbox sandboxes stop --all --provider modal"
 )]
-pub struct Args {
+pub struct SandboxesArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<SandboxesSubcommand>,
     /// Print the list as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -31,7 +34,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum SandboxesSubcommand {
     /// List them; also the default
     List,
     /// Open a shell in one, or run a command there
@@ -55,15 +58,18 @@ enum Action {
     },
 }
 
-type Found = (Arc<dyn Provider>, Listing);
+type GuestWithProvider = (Arc<dyn Provider>, GuestListing);
 
-async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<Found>> {
+async fn survey(
+    chosen: Option<ProviderKind>,
+    setting: &CommandContext,
+) -> Result<Vec<GuestWithProvider>> {
     let mut found = Vec::new();
     for kind in chosen.map_or_else(
         || vec![ProviderKind::Native, ProviderKind::Docker],
         |kind| vec![kind],
     ) {
-        match provider::open(kind, None, &setting.places).await {
+        match provider::open_provider(kind, None, &setting.directories).await {
             Ok(provider) => found.extend(
                 provider
                     .list()
@@ -79,38 +85,45 @@ async fn survey(chosen: Option<ProviderKind>, setting: &Setting) -> Result<Vec<F
     Ok(found)
 }
 
-fn pick<'a>(found: &'a [Found], prefix: &str) -> Result<&'a Found> {
-    let fits = |(_, guest): &&Found| {
+fn pick<'a>(found: &'a [GuestWithProvider], prefix: &str) -> Result<&'a GuestWithProvider> {
+    let fits = |(_, guest): &&GuestWithProvider| {
         !prefix.is_empty() && (guest.id.starts_with(prefix) || guest.name.starts_with(prefix))
     };
     match found.iter().filter(fits).collect::<Vec<_>>().as_slice() {
         [one] => Ok(one),
-        [] => Err(Problem::new(format!(
+        [] => Err(UserError::new(format!(
             "no guest `{prefix}` is up; a kept one expires after an hour"
         ))
-        .fix("list them with `beacon-sandbox sandboxes`")),
-        _ => {
-            Err(Problem::new(format!("`{prefix}` could be several guests"))
-                .fix("give more of the id"))
-        }
+        .with_fix("list them with `beacon-sandbox sandboxes`")),
+        _ => Err(
+            UserError::new(format!("`{prefix}` could be several guests"))
+                .with_fix("give more of the id"),
+        ),
     }
 }
 
-pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
-    let choices = args.place.choices()?.or(setting.config.choices())?;
+pub async fn execute(args: SandboxesArgs, setting: &CommandContext) -> Result<ExitCode> {
+    let choices = args
+        .place
+        .to_choices()?
+        .with_fallback(setting.config.to_choices())?;
     let found = survey(choices.provider(), setting).await?;
-    match args.action.unwrap_or(Action::List) {
-        Action::List => list(&found, args.json),
-        Action::Enter { id, root, command } => {
+    match args.action.unwrap_or(SandboxesSubcommand::List) {
+        SandboxesSubcommand::List => list(&found, args.json),
+        SandboxesSubcommand::Enter { id, root, command } => {
             let (provider, listing) = pick(&found, &id)?;
             return enter(
                 &provider.attach(&listing.id).await?,
-                if root { User::Root } else { User::Agent },
+                if root {
+                    GuestUser::Root
+                } else {
+                    GuestUser::Agent
+                },
                 command,
             )
             .await;
         }
-        Action::Stop { ids, all } => {
+        SandboxesSubcommand::Stop { ids, all } => {
             let picked = if all {
                 found.iter().collect()
             } else {
@@ -120,7 +133,7 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
             };
             let mut code = ExitCode::SUCCESS;
             for (provider, listing) in picked {
-                match provider.stop(&listing.id).await.inspect_err(complain) {
+                match provider.stop(&listing.id).await.inspect_err(print_error) {
                     Ok(()) => print(format!("stopped {}", paint(BOLD, &listing.id))),
                     Err(_) => code = ExitCode::FAILURE,
                 }
@@ -131,8 +144,8 @@ pub async fn execute(args: Args, setting: &Setting) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(found: &[Found], as_json: bool) {
-    let row = |(_, guest): &Found| {
+fn list(found: &[GuestWithProvider], as_json: bool) {
+    let row = |(_, guest): &GuestWithProvider| {
         let left = guest.expires.map(|end| {
             format!(
                 "{} min left",
@@ -151,39 +164,39 @@ fn list(found: &[Found], as_json: bool) {
             &serde_json::json!({"sandboxes": found.iter().map(|(_, guest)| guest).collect::<Vec<_>>()}),
         );
     } else if found.is_empty() {
-        tell("No guest is up. `run --keep-sandbox` keeps one.");
+        print_stderr("No guest is up. `run --keep-sandbox` keeps one.");
     } else {
-        table("", &found.iter().map(row).collect::<Vec<_>>());
+        print_table("", &found.iter().map(row).collect::<Vec<_>>());
     }
 }
 
 /// Keeps the terminal in raw mode until it is dropped.
-struct RawMode;
+struct RawModeGuard;
 
-impl Drop for RawMode {
+impl Drop for RawModeGuard {
     fn drop(&mut self) {
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }
 
-async fn enter(guest: &Guest, user: User, words: Vec<String>) -> Result<ExitCode> {
+async fn enter(guest: &Guest, user: GuestUser, words: Vec<String>) -> Result<ExitCode> {
     let words = if words.is_empty() {
         vec!["bash".into()]
     } else {
         words
     };
     let mut command =
-        Command::shell(user, &format!(r#"cd {WORKDIR} 2> /dev/null; exec "$@""#)).args(words);
+        GuestCommand::shell(user, &format!(r#"cd {WORKDIR} 2> /dev/null; exec "$@""#)).args(words);
     let mut _raw = None;
     if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
         let (columns, rows) =
             crossterm::terminal::size().context("cannot read the terminal's size")?;
         command = command
-            .on_terminal(rows, columns)
+            .with_terminal(rows, columns)
             .env("TERM", "xterm-256color");
         _raw = Some(
             crossterm::terminal::enable_raw_mode()
-                .map(|()| RawMode)
+                .map(|()| RawModeGuard)
                 .context("cannot take over the terminal")?,
         );
     }
@@ -194,22 +207,22 @@ async fn enter(guest: &Guest, user: User, words: Vec<String>) -> Result<ExitCode
         while let Ok(length @ 1..) = stdin.read(&mut typed).await {
             input.write(&typed[..length]).await?;
         }
-        input.finish().await
+        input.send_eof().await
     });
     let (mut stdout, mut stderr, mut signals) = (
         tokio::io::stdout(),
         tokio::io::stderr(),
-        super::signals::Signals::listen()?,
+        super::signals::SignalListener::listen()?,
     );
     loop {
-        let written = match signals.unless_interrupted(process.next()).await {
-            Ok(Ok(Piece::Stdout(bytes))) => {
+        let written = match signals.run_unless_interrupted(process.next_event()).await {
+            Ok(Ok(GuestProcessEvent::Stdout(bytes))) => {
                 stdout.write_all(&bytes).await.and(stdout.flush().await)
             }
-            Ok(Ok(Piece::Stderr(bytes))) => {
+            Ok(Ok(GuestProcessEvent::Stderr(bytes))) => {
                 stderr.write_all(&bytes).await.and(stderr.flush().await)
             }
-            Ok(Ok(Piece::Exit(code))) => {
+            Ok(Ok(GuestProcessEvent::Exit(code))) => {
                 return Ok(ExitCode::from(u8::try_from(code).unwrap_or(1)));
             }
             Ok(Err(problem)) => return Err(problem),

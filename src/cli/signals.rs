@@ -5,24 +5,24 @@ use std::process::ExitCode;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::problem::{Context, Result};
+use crate::base::error::{ErrorContext, Result};
 
 /// The exit code that a shell gives for the signal.
 #[derive(Clone, Copy, Debug)]
-pub struct Interrupted(u8);
+pub struct InterruptSignal(u8);
 
-impl From<Interrupted> for ExitCode {
-    fn from(signal: Interrupted) -> Self {
+impl From<InterruptSignal> for ExitCode {
+    fn from(signal: InterruptSignal) -> Self {
         Self::from(signal.0)
     }
 }
 
 /// The three signals that end a command.
-pub struct Signals([Signal; 3]);
+pub struct SignalListener([Signal; 3]);
 
-impl Signals {
+impl SignalListener {
     pub fn listen() -> Result<Self> {
-        crate::base::output::yield_to_signals().context("cannot listen for signals")?;
+        crate::base::output::make_writes_interruptible().context("cannot listen for signals")?;
         let listen = |kind| signal(kind).context("cannot listen for signals");
         Ok(Self([
             listen(SignalKind::hangup())?,
@@ -31,9 +31,9 @@ impl Signals {
         ]))
     }
 
-    pub async fn next(&mut self) -> Interrupted {
+    pub async fn next(&mut self) -> InterruptSignal {
         let [hangup, interrupt, terminate] = &mut self.0;
-        Interrupted(tokio::select! {
+        InterruptSignal(tokio::select! {
             _ = hangup.recv() => 129,
             _ = interrupt.recv() => 130,
             _ = terminate.recv() => 143,
@@ -41,13 +41,13 @@ impl Signals {
     }
 
     /// Cancels the token at a signal, and lets `work` tidy up. A second signal does not hurry it.
-    pub async fn cancelling<T>(
+    pub async fn cancel_on_signal<T>(
         &mut self,
         token: &CancellationToken,
         work: impl Future<Output = T>,
-    ) -> (T, Option<Interrupted>) {
+    ) -> (T, Option<InterruptSignal>) {
         let mut work = std::pin::pin!(work);
-        match self.unless_interrupted(&mut work).await {
+        match self.run_unless_interrupted(&mut work).await {
             Ok(done) => (done, None),
             Err(signal) => {
                 token.cancel();
@@ -57,10 +57,10 @@ impl Signals {
     }
 
     /// Drops `work` at a signal, which stops the children that it started.
-    pub async fn unless_interrupted<T>(
+    pub async fn run_unless_interrupted<T>(
         &mut self,
         work: impl Future<Output = T>,
-    ) -> Result<T, Interrupted> {
+    ) -> Result<T, InterruptSignal> {
         tokio::select! {
             biased;
             signal = self.next() => Err(signal),

@@ -10,9 +10,9 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 
-use super::{FILES, META};
-use crate::base::problem::{Advise, Context, Result};
-use crate::base::scratch::Scratch;
+use super::{ALL_RUN_FILES, META};
+use crate::base::error::{ErrorContext, Result, SuggestFix};
+use crate::base::temp_folder::TempFolder;
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
@@ -22,13 +22,13 @@ pub fn pack(dir: &Path, names: &[String], archive: &Path) -> Result<()> {
         let absolute = std::path::absolute(archive)?;
         let folder = absolute.parent().unwrap_or(&absolute);
         std::fs::create_dir_all(folder)?;
-        let beside = Scratch::within(folder, ".partial-")?;
+        let beside = TempFolder::new_in(folder, ".partial-")?;
         let draft = tempfile::NamedTempFile::new_in(beside.path())?;
         let mut builder = tar::Builder::new(GzEncoder::new(draft, Compression::default()));
         builder.mode(tar::HeaderMode::Deterministic);
         let files = names
             .iter()
-            .flat_map(|name| FILES.map(|file| Path::new(name).join(file)));
+            .flat_map(|name| ALL_RUN_FILES.map(|file| Path::new(name).join(file)));
         for file in files.filter(|file| dir.join(file).is_file()) {
             builder.append_path_with_name(dir.join(&file), file)?;
         }
@@ -50,7 +50,7 @@ fn run_of(entry: &Path) -> Option<&OsStr> {
 }
 
 /// The runs of an archive that has several. Any other file stands for itself.
-pub(super) fn runs_in(archive: &Path) -> Vec<PathBuf> {
+pub(super) fn list_runs(archive: &Path) -> Vec<PathBuf> {
     let list = || -> io::Result<BTreeSet<PathBuf>> {
         let paths: Vec<PathBuf> = reader(archive)?
             .entries()?
@@ -69,7 +69,7 @@ pub(super) fn runs_in(archive: &Path) -> Vec<PathBuf> {
 }
 
 /// `None` for a path that is neither an archive nor a run in one.
-pub(super) fn open(path: &Path) -> Result<Option<Scratch>> {
+pub(super) fn unpack_if_archive(path: &Path) -> Result<Option<TempFolder>> {
     match path.parent().filter(|around| around.is_file()) {
         Some(archive) => unpack(archive, path.file_name()).map(Some),
         None => path.is_file().then(|| unpack(path, None)).transpose(),
@@ -77,9 +77,9 @@ pub(super) fn open(path: &Path) -> Result<Option<Scratch>> {
 }
 
 /// Takes out only regular files with the names of a run's, so no entry can reach outside the folder.
-fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
-    let read = || -> io::Result<Scratch> {
-        let folder = Scratch::new()?;
+fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<TempFolder> {
+    let read = || -> io::Result<TempFolder> {
+        let folder = TempFolder::new()?;
         let mut reader = reader(archive)?;
         let mut total = 0_u64;
         for entry in reader.entries()? {
@@ -94,7 +94,10 @@ fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
             let path = entry.path()?.into_owned();
             let is_wanted = entry.header().entry_type().is_file()
                 && only.is_none_or(|run| run_of(&path) == Some(run));
-            if let Some(name) = FILES.iter().find(|name| is_wanted && path.ends_with(name)) {
+            if let Some(name) = ALL_RUN_FILES
+                .iter()
+                .find(|name| is_wanted && path.ends_with(name))
+            {
                 let mut file = File::create_new(folder.path().join(name)).map_err(|error| {
                     match error.kind() {
                         io::ErrorKind::AlreadyExists => {
@@ -115,5 +118,5 @@ fn unpack(archive: &Path, only: Option<&OsStr>) -> Result<Scratch> {
             "cannot open {} as a run's archive",
             archive.display()
         ))
-        .advise("make one with `beacon-sandbox export`")
+        .suggest_fix("make one with `beacon-sandbox export`")
 }

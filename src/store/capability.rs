@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Capability {
+pub enum CaptureCapability {
     Prompt,
     Command,
     Read,
@@ -39,7 +39,7 @@ pub enum Capability {
 /// How much of a capability reaches the log. Later ones need more attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Captured {
+pub enum CaptureLevel {
     #[strum(serialize = "not tested")]
     NotTested,
     #[strum(serialize = "not sent")]
@@ -56,7 +56,7 @@ pub enum Captured {
 /// The comparisons that bear on one capability. A run has one only for what its agent did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Showing {
+pub struct CapabilityResult {
     /// How often its essence, such as a command's text, was logged rightly, and how often it was not.
     pub right: usize,
     pub wrong: usize,
@@ -72,19 +72,19 @@ pub struct Showing {
     pub failures: BTreeSet<String>,
 }
 
-pub type Showings = BTreeMap<Capability, Showing>;
+pub type CapabilityResults = BTreeMap<CaptureCapability, CapabilityResult>;
 
-impl Showing {
-    pub fn captured(&self) -> Captured {
+impl CapabilityResult {
+    pub fn capture_level(&self) -> CaptureLevel {
         match (self.right, self.wrong + self.flawed) {
-            (0, 0) => Captured::NotSent,
-            (0, _) => Captured::Missing,
-            (_, 0) if self.unsent == 0 => Captured::Whole,
-            _ => Captured::Partly,
+            (0, 0) => CaptureLevel::NotSent,
+            (0, _) => CaptureLevel::Missing,
+            (_, 0) if self.unsent == 0 => CaptureLevel::Whole,
+            _ => CaptureLevel::Partly,
         }
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.right += other.right;
         self.wrong += other.wrong;
         self.flawed += other.flawed;

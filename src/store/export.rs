@@ -6,32 +6,32 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use super::archive;
-use super::files::{FILES, SCENARIO};
-use super::masker::{Harmless, Masker, Recogniser};
+use super::files::{ALL_RUN_FILES, SCENARIO};
+use super::masker::{MaskingAllowlist, SecretMasker, SecretRecogniser};
 use super::saved_run::SavedRun;
-use crate::base::file::{open, read_text_up_to};
-use crate::base::problem::{Context, Problem, Result};
-use crate::base::scratch::Scratch;
-use crate::base::secret::{Secret, decoy_key};
-use crate::format::record::forwarded::Destination;
-use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
-use crate::format::scenario::{Entry, Scenario};
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::file::{open_regular_file, read_text_up_to};
+use crate::base::secret::{SecretKey, decoy_key};
+use crate::base::temp_folder::TempFolder;
+use crate::format::record::forwarded::ForwardDestination;
+use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
+use crate::format::scenario::{Scenario, ScenarioEntry};
 
 /// Visits a file's text: a log line by line, since it may be huge, and anything else whole.
 fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     if path.extension().is_none_or(|ending| ending != "jsonl") {
         let lossy = || {
             let mut bytes = Vec::new();
-            std::io::copy(&mut open(path)?, &mut bytes)
+            std::io::copy(&mut open_regular_file(path)?, &mut bytes)
                 .map(|_| String::from_utf8_lossy(&bytes).into_owned())
         };
-        let text = read_text_up_to(path, MAX_RECORD_LINE as u64).or_else(|_| lossy());
+        let text = read_text_up_to(path, MAX_RECORD_LINE_BYTES as u64).or_else(|_| lossy());
         visit(&text.context(format!("cannot read {}", path.display()))?);
         return Ok(());
     }
     let (mut last, mut too_long) = (0, None);
-    each_line(path, MAX_RECORD_LINE, |line| {
-        too_long = too_long.or(line.too_long.then_some(line.number));
+    for_each_file_line(path, MAX_RECORD_LINE_BYTES, |line| {
+        too_long = too_long.or(line.is_too_long.then_some(line.number));
         // Blank lines stay, so that evidence still points at the right line.
         visit(&format!(
             "{}{}\n",
@@ -41,7 +41,7 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
         last = line.number;
     })?;
     too_long.map_or(Ok(()), |line| {
-        Err(Problem::new(format!(
+        Err(UserError::new(format!(
             "{}:{line} is too long to be searched for secrets",
             path.display()
         )))
@@ -50,15 +50,15 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
 
 /// The run's own scenario, which names the values to mask. The Go tool keeps none, and its scenarios plant none.
 fn scenario_of(run: &SavedRun) -> Result<Scenario> {
-    if run.meta.run.format_version.is_none() && !run.has(SCENARIO) {
+    if run.meta.run.format_version.is_none() && !run.has_file(SCENARIO) {
         return Ok(Scenario::default());
     }
-    let unreadable = |problem: Problem| {
+    let unreadable = |problem: UserError| {
         problem
-            .during("nothing was written, since the values to mask are not known")
-            .fix(format!("restore the run's {SCENARIO}"))
+            .with_context("nothing was written, since the values to mask are not known")
+            .with_fix(format!("restore the run's {SCENARIO}"))
     };
-    Entry::read_one(&run.file(SCENARIO))
+    ScenarioEntry::read_or_first_error(&run.file_path(SCENARIO))
         .map(|entry| entry.scenario)
         .map_err(unreadable)
 }
@@ -69,10 +69,10 @@ fn scenario_of(run: &SavedRun) -> Result<Scenario> {
 pub fn export(
     runs: &[(String, SavedRun)],
     to: &Path,
-    key: Option<&Secret>,
+    key: Option<&SecretKey>,
     check: impl Fn(&SavedRun, &SavedRun) -> Result<()>,
 ) -> Result<usize> {
-    let scratch = Scratch::new().context("cannot make a temporary folder")?;
+    let scratch = TempFolder::new().context("cannot make a temporary folder")?;
     let mut masked = 0;
     for (name, run) in runs {
         let folder = scratch.path().join(name);
@@ -83,16 +83,16 @@ pub fn export(
     archive::pack(scratch.path(), &names, to).map(|()| masked)
 }
 
-fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> Harmless {
+fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> MaskingAllowlist {
     let mut own_words = vec![run.scenario_id().to_owned()];
-    own_words.extend(FILES.map(str::to_owned));
+    own_words.extend(ALL_RUN_FILES.map(str::to_owned));
     own_words.extend(
         scenario
             .expect
             .iter()
             .filter_map(|expectation| expectation.known_gap.clone()),
     );
-    if let Ok(Some(verdict)) = run.verdict() {
+    if let Ok(Some(verdict)) = run.read_verdict() {
         own_words.extend(
             verdict
                 .findings
@@ -108,20 +108,20 @@ fn harmless_in(run: &SavedRun, scenario: &Scenario, canary: &str) -> Harmless {
                 .map(|gap| gap.id),
         );
     }
-    let tokens =
-        [Destination::Splunk, Destination::Falcon].map(|destination| destination.token(canary));
-    Harmless {
+    let tokens = [ForwardDestination::Splunk, ForwardDestination::Falcon]
+        .map(|destination| destination.token(canary));
+    MaskingAllowlist {
         canary: canary.to_owned(),
-        made_up_keys: tokens.into_iter().chain([decoy_key(canary)]).collect(),
-        own_words,
+        fake_keys: tokens.into_iter().chain([decoy_key(canary)]).collect(),
+        known_phrases: own_words,
     }
 }
 
-fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<usize> {
-    if run.in_progress() {
+fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&SecretKey>) -> Result<usize> {
+    if run.is_in_progress() {
         return Err(
-            Problem::new(format!("{} is still running", run.path.display()))
-                .fix("wait for it to end"),
+            UserError::new(format!("{} is still running", run.path.display()))
+                .with_fix("wait for it to end"),
         );
     }
     let canary = run.meta.run.canary.as_deref().unwrap_or_default();
@@ -138,25 +138,28 @@ fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<us
             _ => vec![value.as_str()],
         });
     let known: Vec<String> = planted
-        .chain(key.map(Secret::expose))
+        .chain(key.map(SecretKey::expose))
         .map(str::to_owned)
         .collect();
 
-    let files: Vec<&str> = FILES.into_iter().filter(|file| run.has(file)).collect();
+    let files: Vec<&str> = ALL_RUN_FILES
+        .into_iter()
+        .filter(|file| run.has_file(file))
+        .collect();
     let (recogniser, mut recognised) = (
-        Recogniser::new(harmless_in(run, &scenario, canary))?,
+        SecretRecogniser::new(harmless_in(run, &scenario, canary))?,
         BTreeSet::new(),
     );
     for file in &files {
-        each_piece(&run.file(file), |text| {
-            recognised.extend(recogniser.distinctive(text).map(str::to_owned))
+        each_piece(&run.file_path(file), |text| {
+            recognised.extend(recogniser.find_distinctive_secrets(text).map(str::to_owned))
         })?;
     }
-    let mut masker = Masker::new(
+    let mut masker = SecretMasker::new(
         recogniser,
         &known,
         &recognised,
-        &scenario.public_text(canary),
+        &scenario.non_secret_text(canary),
     )?;
 
     std::fs::create_dir(folder).context(format!(
@@ -167,12 +170,12 @@ fn masked_copy(run: &SavedRun, folder: &Path, key: Option<&Secret>) -> Result<us
         let cannot = || format!("cannot write a masked copy of {file}");
         let mut copy = BufWriter::new(File::create(folder.join(file)).context(cannot())?);
         let mut written = Ok(());
-        each_piece(&run.file(file), |text| {
+        each_piece(&run.file_path(file), |text| {
             if written.is_ok() {
                 written = copy.write_all(masker.mask(text).as_bytes());
             }
         })?;
         written.and_then(|()| copy.flush()).context(cannot())?;
     }
-    Ok(masker.count())
+    Ok(masker.masked_count())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::verdict::Outcome;
+use super::verdict::VerdictOutcome;
 
 #[rustfmt::skip]
 pub const TRACKED_FIELDS: [&str; 18] = [
@@ -14,17 +14,17 @@ pub const TRACKED_FIELDS: [&str; 18] = [
 ];
 
 /// The Go tool writes `null` for a map with nothing in it.
-type Counts = Option<BTreeMap<String, u64>>;
+type FingerprintCounts = Option<BTreeMap<String, u64>>;
 
 /// The outline of a run, as the Go tool saves it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub struct RunFingerprint {
     pub scenario: String,
-    pub outcome: Outcome,
-    pub actions: Counts,
-    pub harnesses: Counts,
+    pub outcome: VerdictOutcome,
+    pub actions: FingerprintCounts,
+    pub harnesses: FingerprintCounts,
     /// Events per tracked field, zeros kept.
-    pub populated_fields: Counts,
+    pub populated_fields: FingerprintCounts,
     pub event_count: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiescence_seconds: Option<String>,

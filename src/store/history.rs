@@ -8,29 +8,29 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::identity::is_run;
 use super::json_file::read_json;
-use super::meta::{Meta, ModelKind, Observed, RunState};
+use super::meta::{ModelKind, ObservedFlag, RunMeta, RunState};
+use super::run_detection::is_run;
 use super::saved_run::read_meta;
-use super::verdict::Outcome;
+use super::verdict::VerdictOutcome;
 use super::{FINGERPRINT, LOG, META, VERDICT};
-use crate::agent::Release;
-use crate::base::problem::{Context, Problem, Result};
-use crate::format::record::Via;
+use crate::agent::AgentRelease;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::format::record::CollectionMode;
 
 /// Whether a saved run has a verdict, and why not.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Judged(Outcome),
+pub enum SavedRunStatus {
+    Judged(VerdictOutcome),
     InProgress,
     /// Finished, with no readable verdict; `verify` gives it one.
     Unjudged,
-    Damaged(Problem),
+    Damaged(UserError),
 }
 
 /// What was tested, and how.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Tested {
+pub struct TestedConfiguration {
     pub provider: Option<String>,
     pub model: Option<ModelKind>,
     /// A commit (with `+` if it had edits), a release, a path or `reference`.
@@ -41,13 +41,13 @@ pub struct Tested {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_build: bool,
     #[serde(flatten)]
-    pub agent: Release,
-    pub via: Via,
+    pub agent: AgentRelease,
+    pub via: CollectionMode,
 }
 
-impl Tested {
-    pub fn of(meta: &Meta) -> Self {
-        let edits = if meta.build.dirty == Observed::Yes {
+impl TestedConfiguration {
+    pub fn from_meta(meta: &RunMeta) -> Self {
+        let edits = if meta.build.dirty == ObservedFlag::Yes {
             "+"
         } else {
             ""
@@ -84,20 +84,20 @@ impl Tested {
                     .take(6)
                     .collect()
             }),
-            no_build: meta.build.no_build == Observed::Yes,
+            no_build: meta.build.no_build == ObservedFlag::Yes,
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
             beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
-            agent: Release {
+            agent: AgentRelease {
                 version: meta.agent_version().cloned().or(go_agent),
-                ..meta.release()
+                ..meta.agent_release()
             },
-            via: meta.via(),
+            via: meta.collection_mode(),
         }
     }
 
     /// Such as `0f3a369+ (5c21fe)`.
-    pub fn beacon_build(&self) -> Option<String> {
+    pub fn beacon_build_label(&self) -> Option<String> {
         let mark = self
             .build
             .as_ref()
@@ -114,25 +114,26 @@ impl Tested {
     }
 }
 
-impl std::fmt::Display for Tested {
+impl std::fmt::Display for TestedConfiguration {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts = [
             self.provider.clone(),
             self.model.map(|model| model.to_string()),
-            self.beacon_build().map(|beacon| format!("beacon {beacon}")),
+            self.beacon_build_label()
+                .map(|beacon| format!("beacon {beacon}")),
             self.agent
                 .version
                 .as_ref()
-                .or(self.agent.stand_in.as_ref())
+                .or(self.agent.stand_in_harness.as_ref())
                 .map(|_| self.agent.to_string()),
-            (self.via != Via::Ci).then(|| format!("via {}", self.via)),
+            (self.via != CollectionMode::Ci).then(|| format!("via {}", self.via)),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     }
 }
 
 /// How the headline of every report ends if it is about binaries that were tested as they were.
-pub fn no_build_remark(no_build: bool) -> &'static str {
+pub fn no_build_suffix(no_build: bool) -> &'static str {
     if no_build {
         "; binaries tested as they are (--no-build)"
     } else {
@@ -142,27 +143,27 @@ pub fn no_build_remark(no_build: bool) -> &'static str {
 
 /// One row of the history.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Listed {
+pub struct RunHistoryEntry {
     pub dir: PathBuf,
     pub name: String,
     /// Empty if `meta.json` is damaged.
     pub scenario: String,
     pub started: Timestamp,
     pub duration_ms: Option<u64>,
-    pub standing: Standing,
-    pub known_gaps: usize,
+    pub status: SavedRunStatus,
+    pub known_gap_count: usize,
     pub batch: Option<String>,
     pub replay_of: Option<String>,
     pub retry_of: Option<String>,
-    pub tested: Tested,
+    pub tested: TestedConfiguration,
 }
 
-impl Listed {
+impl RunHistoryEntry {
     /// `None` for a directory that is no run.
     pub fn read(dir: &Path) -> Option<Self> {
         #[derive(Deserialize)]
-        struct Gist {
-            outcome: Outcome,
+        struct VerdictSummaryFile {
+            outcome: VerdictOutcome,
             #[serde(default)]
             known_gaps: Vec<IgnoredAny>,
         }
@@ -173,26 +174,28 @@ impl Listed {
             return None;
         }
         let (meta, standing) = match meta {
-            Err(problem) => (Meta::default(), Standing::Damaged(problem)),
+            Err(problem) => (RunMeta::default(), SavedRunStatus::Damaged(problem)),
             Ok(meta) if meta.run.state == Some(RunState::Running) => {
-                let alive = super::new_run::in_progress(dir);
+                let alive = super::new_run::is_in_progress(dir);
                 (
                     meta,
                     if alive {
-                        Standing::InProgress
+                        SavedRunStatus::InProgress
                     } else {
-                        Standing::Judged(Outcome::Error)
+                        SavedRunStatus::Judged(VerdictOutcome::Error)
                     },
                 )
             }
             Ok(meta) => {
                 let gist = [VERDICT, FINGERPRINT]
                     .iter()
-                    .find_map(|name| read_json::<Gist>(&dir.join(name)).ok()?);
+                    .find_map(|name| read_json::<VerdictSummaryFile>(&dir.join(name)).ok()?);
                 known_gaps = gist.as_ref().map_or(0, |gist| gist.known_gaps.len());
                 (
                     meta,
-                    gist.map_or(Standing::Unjudged, |gist| Standing::Judged(gist.outcome)),
+                    gist.map_or(SavedRunStatus::Unjudged, |gist| {
+                        SavedRunStatus::Judged(gist.outcome)
+                    }),
                 )
             }
         };
@@ -208,21 +211,21 @@ impl Listed {
         };
         Some(Self {
             dir: dir.to_owned(),
-            name: name_of(dir),
-            tested: Tested::of(&meta),
+            name: run_name(dir),
+            tested: TestedConfiguration::from_meta(&meta),
             scenario: meta.run.scenario.unwrap_or_default(),
             started: meta.run.started_at.or_else(modified).unwrap_or_default(),
             duration_ms: meta.run.duration_ms,
-            standing,
-            known_gaps,
+            status: standing,
+            known_gap_count: known_gaps,
             batch: meta.run.batch,
             replay_of: meta.run.replay_of,
             retry_of: meta.run.retry_of,
         })
     }
 
-    pub fn outcome(&self) -> Option<Outcome> {
-        if let Standing::Judged(outcome) = self.standing {
+    pub fn outcome(&self) -> Option<VerdictOutcome> {
+        if let SavedRunStatus::Judged(outcome) = self.status {
             Some(outcome)
         } else {
             None
@@ -231,7 +234,7 @@ impl Listed {
 }
 
 /// A run's name: that of its directory or archive.
-pub fn name_of(path: &Path) -> String {
+pub fn run_name(path: &Path) -> String {
     let name = path
         .file_name()
         .map(ToOwned::to_owned)
@@ -240,7 +243,7 @@ pub fn name_of(path: &Path) -> String {
 }
 
 /// The runs directly in a folder, newest first. Links are not followed; a missing folder has none.
-pub fn list(runs_dir: &Path) -> Result<Vec<Listed>> {
+pub fn list_runs(runs_dir: &Path) -> Result<Vec<RunHistoryEntry>> {
     let items = match runs_dir.read_dir() {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         items => items.context(format!("cannot list {}", runs_dir.display()))?,
@@ -249,17 +252,17 @@ pub fn list(runs_dir: &Path) -> Result<Vec<Listed>> {
         .flatten()
         .filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir()));
     let folders: Vec<PathBuf> = folders.map(|item| item.path()).collect();
-    let mut runs: Vec<Listed> = folders
+    let mut runs: Vec<RunHistoryEntry> = folders
         .par_iter()
-        .filter_map(|dir| Listed::read(dir))
+        .filter_map(|dir| RunHistoryEntry::read(dir))
         .collect();
     runs.sort_unstable_by(|a, b| (b.started, &b.name).cmp(&(a.started, &a.name)));
     Ok(runs)
 }
 
 /// The runs of a batch in the order of their ids, without those that a retry replaced.
-pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
-    let mut runs: Vec<&Listed> = history
+pub fn runs_in_batch<'a>(history: &'a [RunHistoryEntry], name: &str) -> Vec<&'a RunHistoryEntry> {
+    let mut runs: Vec<&RunHistoryEntry> = history
         .iter()
         .rev()
         .filter(|run| run.batch.as_deref() == Some(name))
@@ -274,7 +277,7 @@ pub fn batch<'a>(history: &'a [Listed], name: &str) -> Vec<&'a Listed> {
 }
 
 /// The ids of the scenarios that did not pass in the newest batch that has ended. Replays do not count.
-pub fn last_failures(history: &[Listed]) -> Vec<String> {
+pub fn last_failed_scenario_ids(history: &[RunHistoryEntry]) -> Vec<String> {
     let ids: BTreeSet<&String> = last_failed_runs(history)
         .into_iter()
         .map(|run| &run.scenario)
@@ -282,27 +285,30 @@ pub fn last_failures(history: &[Listed]) -> Vec<String> {
     ids.into_iter().cloned().collect()
 }
 
-pub fn last_failed_runs(history: &[Listed]) -> Vec<&Listed> {
+pub fn last_failed_runs(history: &[RunHistoryEntry]) -> Vec<&RunHistoryEntry> {
     let mut ended = history
         .iter()
-        .filter(|run| run.replay_of.is_none() && run.standing != Standing::InProgress);
+        .filter(|run| run.replay_of.is_none() && run.status != SavedRunStatus::InProgress);
     let Some(last) = ended.find_map(|run| run.batch.as_deref()) else {
         return Vec::new();
     };
-    let passed = |run: &Listed| {
+    let passed = |run: &RunHistoryEntry| {
         matches!(
-            run.standing,
-            Standing::Judged(Outcome::Pass) | Standing::InProgress
+            run.status,
+            SavedRunStatus::Judged(VerdictOutcome::Pass) | SavedRunStatus::InProgress
         )
     };
-    batch(history, last)
+    runs_in_batch(history, last)
         .into_iter()
         .filter(|run| !passed(run))
         .collect()
 }
 
 /// The newest earlier run of the same scenario that has something to compare.
-pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
+pub fn previous_comparable_run<'a>(
+    history: &'a [RunHistoryEntry],
+    run: &RunHistoryEntry,
+) -> Option<&'a RunHistoryEntry> {
     let mut earlier = history
         .iter()
         .filter(|other| (other.started, &other.name) < (run.started, &run.name));
@@ -312,17 +318,19 @@ pub fn previous<'a>(history: &'a [Listed], run: &Listed) -> Option<&'a Listed> {
             && other.tested.agent.name == run.tested.agent.name
             && other
                 .outcome()
-                .is_some_and(|outcome| outcome != Outcome::Error)
+                .is_some_and(|outcome| outcome != VerdictOutcome::Error)
     })
 }
 
 /// The runs that a command's argument names: a run directory, an archive, a folder of runs,
 /// `latest`, `latest-batch`, or the start of the name of a run or a batch in `runs_dir`.
 pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
-    let dirs = |runs: Vec<&Listed>| runs.into_iter().map(|run| run.dir.clone()).collect();
+    let dirs = |runs: Vec<&RunHistoryEntry>| runs.into_iter().map(|run| run.dir.clone()).collect();
     let has_run_files = |dir: &Path| dir.join(META).exists() || dir.join(LOG).exists();
     if argument.is_file() {
-        let of_run = super::FILES.iter().any(|name| argument.ends_with(name));
+        let of_run = super::ALL_RUN_FILES
+            .iter()
+            .any(|name| argument.ends_with(name));
         let around = argument
             .parent()
             .filter(|folder| *folder != Path::new(""))
@@ -330,7 +338,7 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
         return Ok(if of_run {
             vec![around.to_owned()]
         } else {
-            super::archive::runs_in(argument)
+            super::archive::list_runs(argument)
         });
     }
     if has_run_files(argument) || argument.parent().is_some_and(Path::is_file) {
@@ -348,13 +356,13 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
             .collect();
         found.sort();
         let none = || {
-            Problem::new(format!(
+            UserError::new(format!(
                 "{} holds no run: there is no {META} in it or its folders",
                 argument.display()
             ))
         };
         return if found.is_empty() {
-            Err(none().fix("see `beacon-sandbox runs`"))
+            Err(none().with_fix("see `beacon-sandbox runs`"))
         } else {
             Ok(found)
         };
@@ -363,11 +371,11 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     if !word.is_empty() && has_run_files(&runs_dir.join(argument)) {
         return Ok(vec![runs_dir.join(argument)]);
     }
-    let history = list(runs_dir)?;
+    let history = list_runs(runs_dir)?;
     let mut ended = history
         .iter()
-        .filter(|run| run.standing != Standing::InProgress);
-    let (runs, batches): (Vec<&Listed>, BTreeSet<&str>) = match word.as_ref() {
+        .filter(|run| run.status != SavedRunStatus::InProgress);
+    let (runs, batches): (Vec<&RunHistoryEntry>, BTreeSet<&str>) = match word.as_ref() {
         "" => Default::default(),
         "latest" => (ended.take(1).collect(), BTreeSet::new()),
         "latest-batch" => (
@@ -397,12 +405,12 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
         .chain(batches.iter().copied())
         .collect();
     match (names.as_slice(), batches.first()) {
-        ([], _) => Err(Problem::new(format!(
+        ([], _) => Err(UserError::new(format!(
             "`{word}` is no file, and no run or batch in {}",
             runs_dir.display()
         ))
-        .fix("see `beacon-sandbox runs`")),
-        ([_], Some(name)) => Ok(dirs(batch(&history, name))),
+        .with_fix("see `beacon-sandbox runs`")),
+        ([_], Some(name)) => Ok(dirs(runs_in_batch(&history, name))),
         ([_], None) => Ok(dirs(runs)),
         _ => {
             let more = if names.len() > 4 {
@@ -414,7 +422,7 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
                 "`{word}` could be {}{more}",
                 names[..names.len().min(4)].join(", ")
             );
-            Err(Problem::new(what).fix("give more of the name"))
+            Err(UserError::new(what).with_fix("give more of the name"))
         }
     }
 }
@@ -424,11 +432,11 @@ pub fn resolve_one(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
     <[PathBuf; 1]>::try_from(resolve(runs_dir, argument)?)
         .map(|[run]| run)
         .map_err(|runs| {
-            Problem::new(format!(
+            UserError::new(format!(
                 "`{}` names {} runs",
                 argument.display(),
                 runs.len()
             ))
-            .fix("name one of them")
+            .with_fix("name one of them")
         })
 }

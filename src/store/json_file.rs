@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use crate::base::error::{ErrorContext, Result};
 use crate::base::file::read_text_up_to;
 use crate::base::host::write_atomically;
-use crate::base::problem::{Context, Result};
 
 /// The largest JSON file of a run. `scan.json` holds whole events, so it can be big.
 pub const MAX_JSON_BYTES: u64 = 64 << 20;
@@ -18,7 +18,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Err(_) if !path.exists() => return Ok(None),
         Err(flaw) => return Err(flaw.into()),
     };
-    serde_json::from_str(&crate::format::record::json::mend_surrogates(&text))
+    serde_json::from_str(&crate::format::record::json::replace_lone_surrogates(&text))
         .map(Some)
         .context(format!("{} is damaged", path.display()))
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use regex::{Captures, Match, Regex};
 
-use crate::base::problem::{Context, Result};
-use crate::base::secret::{Finder, Sought};
+use crate::base::error::{ErrorContext, Result};
+use crate::base::secret::{SecretFinder, SecretPattern};
 
 /// Keys that their own form gives away, then values that their label does. Quotes may be JSON-escaped.
 const SECRET: &str = r#"(?x-u)
@@ -22,22 +22,22 @@ const KEPT_PREFIXES: [&str; 3] = ["sk-ant-", "sk-", "github_pat_"];
 const STAND_IN_MARK: &str = "masked";
 
 /// What a run holds that looks like a secret, or like a part of one, and that the judge needs as it is.
-pub struct Harmless {
+pub struct MaskingAllowlist {
     pub canary: String,
     /// The decoy key and the destinations' tokens, which anyone can work out from the canary.
-    pub made_up_keys: Vec<String>,
+    pub fake_keys: Vec<String>,
     /// Ids, names and sentences of ours, which may share a word with a planted value.
-    pub own_words: Vec<String>,
+    pub known_phrases: Vec<String>,
 }
 
 /// Recognises secrets by their form or their label.
-pub struct Recogniser {
+pub struct SecretRecogniser {
     pattern: Regex,
-    harmless: Harmless,
+    harmless: MaskingAllowlist,
 }
 
-impl Recogniser {
-    pub fn new(harmless: Harmless) -> Result<Self> {
+impl SecretRecogniser {
+    pub fn new(harmless: MaskingAllowlist) -> Result<Self> {
         Ok(Self {
             pattern: Regex::new(SECRET).context("cannot search for secrets")?,
             harmless,
@@ -45,9 +45,9 @@ impl Recogniser {
     }
 
     fn secret_in<'t>(&self, found: &Captures<'t>) -> Option<Match<'t>> {
-        let Harmless {
+        let MaskingAllowlist {
             canary,
-            made_up_keys,
+            fake_keys: made_up_keys,
             ..
         } = &self.harmless;
         let value = found.name("bare").or_else(|| found.name("labelled"))?;
@@ -67,12 +67,12 @@ impl Recogniser {
                 .into_iter()
                 .any(|start| text.as_bytes()[start..].starts_with(words.as_bytes()))
         };
-        self.harmless.own_words.iter().any(covers)
+        self.harmless.known_phrases.iter().any(covers)
     }
 
     /// Those that can be masked wherever they stand. A plain word is masked only after its label: elsewhere it may
     /// be a word, or a JSON key.
-    pub fn distinctive<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+    pub fn find_distinctive_secrets<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         let values = self
             .pattern
             .captures_iter(text)
@@ -87,35 +87,38 @@ impl Recogniser {
 }
 
 /// Some bytes of a text, and what takes their place.
-type Replacement = (Range<usize>, String);
+type MaskReplacement = (Range<usize>, String);
 
 /// Replaces secrets, each always with the same stand-in.
-pub struct Masker {
-    recogniser: Recogniser,
-    finder: Finder,
+pub struct SecretMasker {
+    recogniser: SecretRecogniser,
+    finder: SecretFinder,
     /// Those that the finder seeks, in its order, and then the words that were met after a label.
     secrets: Vec<String>,
     masked: BTreeSet<usize>,
 }
 
-impl Masker {
+impl SecretMasker {
     /// Every telling part of a `known` secret is masked, and the whole of one that was `recognised`.
     pub fn new(
-        recogniser: Recogniser,
+        recogniser: SecretRecogniser,
         known: &[String],
         recognised: &BTreeSet<String>,
         public: &str,
     ) -> Result<Self> {
         // A value that holds a known one, or a part of it, is masked through that one.
-        let of_known = Finder::new(known.iter().map(|value| Sought::AnyPart(value)), public)?;
+        let of_known = SecretFinder::new(
+            known.iter().map(|value| SecretPattern::AnyPart(value)),
+            public,
+        )?;
         let others: Vec<&String> = recognised
             .iter()
-            .filter(|value| !of_known.finds(value.as_bytes()))
+            .filter(|value| !of_known.has_match(value.as_bytes()))
             .collect();
         let sought = known
             .iter()
-            .map(|value| Sought::AnyPart(value))
-            .chain(others.iter().map(|value| Sought::Whole(value)));
+            .map(|value| SecretPattern::AnyPart(value))
+            .chain(others.iter().map(|value| SecretPattern::Whole(value)));
         let secrets = known
             .iter()
             .chain(others.iter().copied())
@@ -123,7 +126,7 @@ impl Masker {
             .collect();
         Ok(Self {
             recogniser,
-            finder: Finder::new(sought, public)?,
+            finder: SecretFinder::new(sought, public)?,
             secrets,
             masked: BTreeSet::new(),
         })
@@ -143,22 +146,25 @@ impl Masker {
         masked_text + text.get(copied..).unwrap_or_default()
     }
 
-    fn known_secrets_in(&mut self, text: &str) -> Vec<Replacement> {
+    fn known_secrets_in(&mut self, text: &str) -> Vec<MaskReplacement> {
         let mut replacements = Vec::new();
         for hit in self.finder.find(text.as_bytes()) {
-            if hit.part.is_some() && self.recogniser.is_in_own_words(text, &hit.range) {
+            if hit.fragment.is_some() && self.recogniser.is_in_own_words(text, &hit.range) {
                 continue;
             }
-            self.masked.insert(hit.secret);
-            let whole = stand_in(hit.secret, &self.secrets[hit.secret]);
-            let replacement = hit.part.and_then(|part| whole.get(part)).unwrap_or(&whole);
+            self.masked.insert(hit.secret_index);
+            let whole = stand_in(hit.secret_index, &self.secrets[hit.secret_index]);
+            let replacement = hit
+                .fragment
+                .and_then(|part| whole.get(part))
+                .unwrap_or(&whole);
             replacements.push((hit.range, replacement.to_owned()));
         }
         replacements
     }
 
     /// A value that holds a known secret, or a part of one, is masked through that one alone.
-    fn labelled_words_in(&mut self, text: &str, known: &[Replacement]) -> Vec<Replacement> {
+    fn labelled_words_in(&mut self, text: &str, known: &[MaskReplacement]) -> Vec<MaskReplacement> {
         let mut replacements = Vec::new();
         for found in self.recogniser.pattern.captures_iter(text) {
             let Some(value) = self.recogniser.secret_in(&found) else {
@@ -185,13 +191,13 @@ impl Masker {
     }
 
     /// How many secrets were met.
-    pub fn count(&self) -> usize {
+    pub fn masked_count(&self) -> usize {
         self.masked.len()
     }
 }
 
 /// Whether masking has changed this text.
-pub fn holds_stand_in(text: &str) -> bool {
+pub fn has_masked_secret(text: &str) -> bool {
     let mut after_marks = text.split(STAND_IN_MARK).skip(1);
     after_marks.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
@@ -219,14 +225,14 @@ mod tests {
 
     #[test]
     fn a_destinations_own_token_stays_and_any_other_goes() {
-        let own = crate::base::secret::made_up_token("splunk", "CANARY");
-        let harmless = Harmless {
+        let own = crate::base::secret::fake_service_token("splunk", "CANARY");
+        let harmless = MaskingAllowlist {
             canary: "CANARY".into(),
-            made_up_keys: vec![own.clone()],
-            own_words: Vec::new(),
+            fake_keys: vec![own.clone()],
+            known_phrases: Vec::new(),
         };
-        let mut masker = Masker::new(
-            Recogniser::new(harmless).unwrap(),
+        let mut masker = SecretMasker::new(
+            SecretRecogniser::new(harmless).unwrap(),
             &[],
             &BTreeSet::new(),
             "",

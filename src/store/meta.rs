@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::{AgentName, Release};
-use crate::base::problem::{Problem, Result};
-use crate::format::record::Via;
+use crate::agent::{AgentName, AgentRelease};
+use crate::base::error::{Result, UserError};
+use crate::format::record::CollectionMode;
 
 /// The run format this release writes. The Go tool's runs have none.
 pub const FORMAT_VERSION: u32 = 1;
@@ -19,20 +19,20 @@ pub const REFERENCE_HOSTNAME: &str = "reference";
 
 /// The answer of a probe that may not have run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Observed {
+pub enum ObservedFlag {
     Yes,
     No,
     #[default]
     Unknown,
 }
 
-impl From<bool> for Observed {
+impl From<bool> for ObservedFlag {
     fn from(seen: bool) -> Self {
         if seen { Self::Yes } else { Self::No }
     }
 }
 
-impl From<Option<bool>> for Observed {
+impl From<Option<bool>> for ObservedFlag {
     fn from(seen: Option<bool>) -> Self {
         seen.map_or(Self::Unknown, Self::from)
     }
@@ -103,7 +103,7 @@ pub enum TapMethod {
 /// The host guard's result. The first three are spelt as the Go tool spells them, so that it can
 /// judge our runs.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-pub enum HostState {
+pub enum HostGuardResult {
     #[strum(serialize = "host state unchanged")]
     Clean,
     #[strum(serialize = "files unchanged; service probe unavailable, so services are unverified")]
@@ -117,12 +117,12 @@ pub enum HostState {
 }
 
 /// One value of `meta.json`. An empty string means "not recorded".
-trait Field: Sized {
+trait MetaValue: Sized {
     fn read(text: &str) -> Option<Self>;
     fn write(&self) -> Option<String>;
 }
 
-impl<T: std::str::FromStr + ToString> Field for Option<T> {
+impl<T: std::str::FromStr + ToString> MetaValue for Option<T> {
     fn read(text: &str) -> Option<Self> {
         text.parse().ok().map(Some)
     }
@@ -132,7 +132,7 @@ impl<T: std::str::FromStr + ToString> Field for Option<T> {
     }
 }
 
-impl Field for Observed {
+impl MetaValue for ObservedFlag {
     fn read(text: &str) -> Option<Self> {
         text.parse::<bool>().ok().map(Self::from)
     }
@@ -143,7 +143,7 @@ impl Field for Observed {
 }
 
 /// A list, one item a line.
-impl Field for Vec<String> {
+impl MetaValue for Vec<String> {
     fn read(text: &str) -> Option<Self> {
         Some(text.lines().map(str::to_owned).collect())
     }
@@ -163,7 +163,7 @@ macro_rules! key {
     };
 }
 
-/// Declares each part of [`Meta`], and how its fields are read and written.
+/// Declares each part of [`RunMeta`], and how its fields are read and written.
 macro_rules! meta {
     ($(
         $(#[$part_doc:meta])* $part:ident: $Part:ident {
@@ -172,7 +172,7 @@ macro_rules! meta {
     )*) => {
         /// All that the runner observed, in parts.
         #[derive(Clone, Debug, Default, PartialEq)]
-        pub struct Meta {
+        pub struct RunMeta {
             $(pub $part: $Part,)*
             /// Keys that are recorded for people and never judged.
             pub notes: BTreeMap<String, String>,
@@ -186,11 +186,11 @@ macro_rules! meta {
             }
         )*
 
-        impl Meta {
+        impl RunMeta {
             fn set(&mut self, key: &str, text: String) -> Option<()> {
                 match key {
                     $($(key!($field $($key)?) if text.is_empty() => {})*)*
-                    $($(key!($field $($key)?) => self.$part.$field = Field::read(&text)?,)*)*
+                    $($(key!($field $($key)?) => self.$part.$field = MetaValue::read(&text)?,)*)*
                     _ => drop(self.notes.insert(key.to_owned(), text)),
                 }
                 Some(())
@@ -221,7 +221,7 @@ meta! {
         /// The name of the run whose OTLP was replayed.
         replay_of: Option<String>,
         /// The path by which a replay's session was recorded. The replay's own may be another.
-        recorded_via: Option<Via>,
+        recorded_via: Option<CollectionMode>,
         /// The name of the inconclusive run that this one retries, and replaces in its batch.
         retry_of: Option<String>,
         /// Why an aborted run could not be run.
@@ -231,27 +231,27 @@ meta! {
         evidence: Vec<String>,
     }
     /// The choices that it was made with.
-    setup: Setup {
+    setup: RunSetupInfo {
         provider: Option<String>,
         model: Option<ModelKind>,
         agent: Option<AgentName>,
-        /// The default agent's has a key of its own. See [`Meta::agent_version`].
+        /// The default agent's has a key of its own. See [`RunMeta::agent_version`].
         default_agents_version as "claude_version": Option<String>,
         other_agents_version as "agent_version": Option<String>,
         /// No agent ran. Beacon was handed payloads that were written for this harness.
         stand_in: Option<String>,
-        via: Option<Via>,
+        via: Option<CollectionMode>,
     }
     /// The Beacon under test.
     build: BuildInfo {
         /// What `--beacon` resolved to: a path, a release tag or `reference`.
         name as "beacon": Option<String>,
         /// `No` with the reference collector.
-        tested as "beacon_tested": Observed,
+        tested as "beacon_tested": ObservedFlag,
         /// The reference collector was used because no Beacon was found, not because it was asked for.
-        reference_implied: Observed,
+        reference_implied: ObservedFlag,
         commit as "beacon_commit": Option<String>,
-        dirty as "beacon_dirty": Observed,
+        dirty as "beacon_dirty": ObservedFlag,
         /// What an installed Beacon says of itself.
         version as "beacon_version": Option<String>,
         /// The build that was installed first, and then upgraded.
@@ -260,11 +260,11 @@ meta! {
         collector_sha256: Option<String>,
         rules_sha256: Option<String>,
         /// It was built to count the statements that run.
-        coverage: Observed,
+        coverage: ObservedFlag,
         /// Each is a program whose counters were lost, a colon, and why.
         counters_missing: Vec<String>,
         /// The binaries were tested as they were, by `--no-build`.
-        no_build: Observed,
+        no_build: ObservedFlag,
         /// Reasons to think that a binary is older than its sources.
         stale as "stale_build": Vec<String>,
         /// The rules in `detects` and `never_detects` that no rule file of the checkout has.
@@ -272,21 +272,21 @@ meta! {
     }
     /// How the agent's session went.
     session: SessionInfo {
-        timed_out: Observed,
-        budget_spent: Observed,
+        timed_out: ObservedFlag,
+        budget_spent: ObservedFlag,
         /// Money really spent, so never set by a scripted run.
         cost_usd: Option<f64>,
         /// A model whose price is not known, so that the cost is an estimate.
         unpriced_model: Option<String>,
         /// How a live model broke the session off, by an outage or by declining.
         model_failure: Option<String>,
-        sentinel_probed: Observed,
-        sentinel_present: Observed,
+        sentinel_probed: ObservedFlag,
+        sentinel_present: ObservedFlag,
         sentinel_detail: Option<String>,
-        known as "session_known": Observed,
-        ok as "session_ok": Observed,
+        known as "session_known": ObservedFlag,
+        ok as "session_ok": ObservedFlag,
         /// The last prompt ended in an outage or an interrupt that the scenario asked for.
-        failed_as_scripted: Observed,
+        failed_as_scripted: ObservedFlag,
         /// What the script had for the user to do, and the agent gave no chance for.
         unplayed: Vec<String>,
         quiescence_seconds: Option<String>,
@@ -295,13 +295,13 @@ meta! {
     guest: GuestInfo {
         hostname as "guest_hostname": Option<String>,
         /// The agent's settings name a hook of Beacon's.
-        hooks_installed: Observed,
+        hooks_installed: ObservedFlag,
         /// The mode, owner and size of the log and of its folder, once the session was over.
         log_access: Vec<String>,
         /// The files that Beacon wrote were fetched, to be searched for secrets.
-        files_fetched: Observed,
+        files_fetched: ObservedFlag,
         /// The log was rotated during the run.
-        log_rotated: Observed,
+        log_rotated: ObservedFlag,
     }
     /// How what the agent sent was recorded.
     tap: TapInfo {
@@ -312,18 +312,18 @@ meta! {
         /// Addresses that were dialled in the guest and where nothing listened.
         refused as "tap_refused": Vec<String>,
         /// The calls of Beacon's hooks were recorded.
-        hooks as "hooks_recorded": Observed,
+        hooks as "hooks_recorded": ObservedFlag,
         /// The destinations that the run served, and had Beacon forward to.
         destinations: Vec<String>,
     }
     /// How Beacon's programs behaved around the session.
-    conduct: Conduct {
+    conduct: BeaconBehaviourInfo {
         /// Beacon did not start, or did not install.
         failure as "beacon_failure": Option<String>,
         /// For each of Beacon's commands that never ended, a sentence that names it.
         hung: Vec<String>,
         /// The collector ran when the agent started, and not when it ended.
-        collector_died: Observed,
+        collector_died: ObservedFlag,
         /// Events that an installed collector wrote only once it was forced to flush.
         late_events: Option<u64>,
         /// From the agent's last export to the end of `beacon ci exec`.
@@ -334,30 +334,30 @@ meta! {
         /// Why `beacon scan` left no `scan.json`.
         scan_error: Option<String>,
         /// `Yes` if that was Beacon's doing and not the guest's.
-        scan_failed: Observed,
+        scan_failed: ObservedFlag,
     }
     /// What became of the key and of the host.
-    safety: Safety {
+    safety: SafetyInfo {
         credential_source: Option<CredentialSource>,
         credential_secret_name: Option<String>,
         credential_fingerprint: Option<String>,
         /// The saved files were searched for the real key while the runner held it.
-        key_searched: Observed,
+        key_searched: ObservedFlag,
         /// Saved files that held the real key before it was masked.
         key_found_in: Vec<String>,
-        host_state: Option<HostState>,
+        host_state: Option<HostGuardResult>,
         disposability: Option<String>,
-        secret_in_argv: Observed,
-        argv_check_ran: Observed,
+        secret_in_argv: ObservedFlag,
+        argv_check_ran: ObservedFlag,
         argv_leak_detail: Option<String>,
         /// The first command line of the session that held a destination's token, masked.
         token_in_argv: Option<String>,
     }
     /// What the probes of an install scenario saw.
-    probes: Probes {
+    probes: InstallProbeResults {
         service_kind: Option<String>,
         service_label: Option<String>,
-        reinstall_restarted: Observed,
+        reinstall_restarted: ObservedFlag,
         reinstall_pid_before: Option<String>,
         reinstall_pid_after: Option<String>,
         reinstall_error: Option<String>,
@@ -366,32 +366,32 @@ meta! {
         rollback_collector_count: Option<u32>,
         rollback_standin_count: Option<u32>,
         /// The collector left by the rollback accepts connections.
-        rollback_ready: Observed,
+        rollback_ready: ObservedFlag,
         rollback_error: Option<String>,
         /// `No` also when it crashed, or refused and still did damage; the output says which.
-        unprivileged_uninstall_refused: Observed,
+        unprivileged_uninstall_refused: ObservedFlag,
         unprivileged_uninstall_output: Option<String>,
-        uninstall_ran: Observed,
+        uninstall_ran: ObservedFlag,
         uninstall_rc: Option<i32>,
         uninstall_output: Option<String>,
-        uninstall_service_gone: Observed,
+        uninstall_service_gone: ObservedFlag,
         uninstall_service_query: Option<String>,
-        uninstall_log_retained: Observed,
+        uninstall_log_retained: ObservedFlag,
         /// The Go tool's cut copy of the status; ours parse it into `uninstall_status_running`.
         uninstall_status: Option<String>,
-        uninstall_status_running: Observed,
-        uninstall_leftovers_checked: Observed,
+        uninstall_status_running: ObservedFlag,
+        uninstall_leftovers_checked: ObservedFlag,
         /// Each is `settings: …`, `hooks: …` or `file: …`.
         uninstall_leftovers: Vec<String>,
     }
 }
 
-impl Meta {
+impl RunMeta {
     /// A JSON boolean or number reads as its text. Any value that fits no type is an error, so
     /// that damage never reads as clean.
     pub fn parse(json: &str) -> Result<Self> {
         let object: BTreeMap<String, Value> = serde_json::from_str(json)
-            .map_err(|error| Problem::new(format!("not a JSON object: {error}")))?;
+            .map_err(|error| UserError::new(format!("not a JSON object: {error}")))?;
         let mut meta = Self::default();
         for (key, value) in object {
             let text = match value {
@@ -400,7 +400,7 @@ impl Meta {
                 other => other.to_string(),
             };
             if meta.set(&key, text.clone()).is_none() {
-                return Err(Problem::new(format!("`{key}` cannot be {text:?}")));
+                return Err(UserError::new(format!("`{key}` cannot be {text:?}")));
             }
         }
         Ok(meta)
@@ -418,21 +418,21 @@ impl Meta {
             .or(self.setup.default_agents_version.as_ref())
     }
 
-    pub fn release(&self) -> Release {
-        Release {
+    pub fn agent_release(&self) -> AgentRelease {
+        AgentRelease {
             name: self.agent(),
             version: self.agent_version().cloned(),
-            stand_in: self.setup.stand_in.clone(),
+            stand_in_harness: self.setup.stand_in.clone(),
         }
     }
 
     pub fn set_agent(
         &mut self,
-        Release {
+        AgentRelease {
             name,
             version,
-            stand_in,
-        }: Release,
+            stand_in_harness: stand_in,
+        }: AgentRelease,
     ) {
         self.setup.agent = stand_in.is_none().then_some(name);
         self.setup.stand_in = stand_in;
@@ -444,7 +444,7 @@ impl Meta {
     }
 
     /// How Beacon collected. Runs that do not say so have the mode of their install among their notes.
-    pub fn via(&self) -> Via {
+    pub fn collection_mode(&self) -> CollectionMode {
         self.setup
             .via
             .or_else(|| self.notes.get("install_mode")?.parse().ok())
@@ -461,7 +461,7 @@ impl Meta {
     }
 
     /// A sentence on each of Beacon's commands that never ended. Runs that list no evidence have them among their errors.
-    pub fn hung(&self) -> Vec<String> {
+    pub fn hang_messages(&self) -> Vec<String> {
         let probes = &self.probes;
         let errors = [
             &self.conduct.scan_error,
@@ -484,7 +484,7 @@ impl Meta {
             .collect()
     }
 
-    pub fn note(&mut self, key: &str, value: impl ToString) {
+    pub fn set_note(&mut self, key: &str, value: impl ToString) {
         self.notes.insert(key.to_owned(), value.to_string());
     }
 }

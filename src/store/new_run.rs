@@ -6,22 +6,22 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::files::META;
-use super::identity::CANARY_PREFIX;
 use super::json_file::write_json;
-use super::meta::Meta;
+use super::meta::RunMeta;
+use super::run_detection::CANARY_PREFIX;
+use crate::base::error::{ErrorContext, Result, SuggestFix};
 use crate::base::host::write_atomically;
-use crate::base::problem::{Advise, Context, Result};
 use crate::base::secret::random_hex;
 
 /// While this lives the directory is locked, so that `clean` and `verify` leave it alone.
 #[derive(Debug)]
-pub struct NewRun {
+pub struct ActiveRunDirectory {
     path: PathBuf,
     canary: String,
     _lock: File,
 }
 
-impl NewRun {
+impl ActiveRunDirectory {
     pub fn create(runs_dir: &Path, scenario_id: &str) -> Result<Self> {
         let create = || -> std::io::Result<Self> {
             std::fs::create_dir_all(runs_dir)?;
@@ -45,7 +45,7 @@ impl NewRun {
         };
         create()
             .context(format!("cannot create a run in {}", runs_dir.display()))
-            .advise("choose another folder with --out")
+            .suggest_fix("choose another folder with --out")
     }
 
     pub fn path(&self) -> &Path {
@@ -67,13 +67,13 @@ impl NewRun {
             .and_then(|()| std::fs::remove_dir(&self.path));
     }
 
-    pub fn write_meta(&self, meta: &Meta) -> Result<()> {
+    pub fn write_meta(&self, meta: &RunMeta) -> Result<()> {
         write_json(&self.path.join(META), &meta.to_strings())
     }
 }
 
 /// Whether a live process is still writing this run.
-pub(super) fn in_progress(dir: &Path) -> bool {
+pub(super) fn is_in_progress(dir: &Path) -> bool {
     File::open(dir).is_ok_and(|dir| {
         matches!(
             dir.try_lock_shared(),

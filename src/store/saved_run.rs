@@ -7,14 +7,14 @@ use serde::de::DeserializeOwned;
 
 use super::archive;
 use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
-use super::fingerprint::Fingerprint;
-use super::identity::scenario_in_name;
+use super::fingerprint::RunFingerprint;
 use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
-use super::meta::{FORMAT_VERSION, Meta};
+use super::meta::{FORMAT_VERSION, RunMeta};
+use super::run_detection::scenario_in_name;
 use super::verdict::Verdict;
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::file::read_text_up_to;
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::base::scratch::Scratch;
+use crate::base::temp_folder::TempFolder;
 use crate::base::user_file;
 
 /// A run that has been opened.
@@ -22,16 +22,16 @@ use crate::base::user_file;
 pub struct SavedRun {
     /// What the user named: a directory or an archive.
     pub path: PathBuf,
-    pub meta: Meta,
-    unpacked: Option<Arc<Scratch>>,
+    pub meta: RunMeta,
+    unpacked: Option<Arc<TempFolder>>,
 }
 
 impl SavedRun {
     pub fn open(path: &Path) -> Result<Self> {
-        let unpacked = archive::open(path)?.map(Arc::new);
-        let meta = read_meta(unpacked.as_deref().map_or(path, Scratch::path));
+        let unpacked = archive::unpack_if_archive(path)?.map(Arc::new);
+        let meta = read_meta(unpacked.as_deref().map_or(path, TempFolder::path));
         let meta = if unpacked.is_some() {
-            meta.map_err(|problem| problem.during(path.display()))
+            meta.map_err(|problem| problem.with_context(path.display()))
         } else {
             meta
         }?;
@@ -44,7 +44,7 @@ impl SavedRun {
 
     /// The same run, with its files in another directory.
     #[must_use]
-    pub fn moved_to(&self, dir: &Path) -> Self {
+    pub fn with_directory(&self, dir: &Path) -> Self {
         Self {
             path: dir.to_owned(),
             meta: self.meta.clone(),
@@ -53,23 +53,23 @@ impl SavedRun {
     }
 
     /// Where one of the run's files can be read, for as long as this value lives.
-    pub fn file(&self, name: &str) -> PathBuf {
+    pub fn file_path(&self, name: &str) -> PathBuf {
         self.unpacked
             .as_deref()
-            .map_or(self.path.as_path(), Scratch::path)
+            .map_or(self.path.as_path(), TempFolder::path)
             .join(name)
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.file(name).exists()
+    pub fn has_file(&self, name: &str) -> bool {
+        self.file_path(name).exists()
     }
 
     pub fn is_archive(&self) -> bool {
         self.unpacked.is_some()
     }
 
-    pub fn in_progress(&self) -> bool {
-        super::new_run::in_progress(&self.path)
+    pub fn is_in_progress(&self) -> bool {
+        super::new_run::is_in_progress(&self.path)
     }
 
     pub fn scenario_id(&self) -> &str {
@@ -77,40 +77,41 @@ impl SavedRun {
     }
 
     /// One of the run's JSON files; `None` if it has no such file.
-    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        read_json(&self.file(name))
+    pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        read_json(&self.file_path(name))
     }
 
     /// The saved verdict, if the run was ever judged.
-    pub fn verdict(&self) -> Result<Option<Verdict>> {
-        self.read(VERDICT)
-            .advise("judge the run again with `beacon-sandbox verify`")
+    pub fn read_verdict(&self) -> Result<Option<Verdict>> {
+        self.read_json(VERDICT)
+            .suggest_fix("judge the run again with `beacon-sandbox verify`")
     }
 
     /// Saves a verdict. The first is kept under another name before a different one is written.
-    pub fn save(&self, verdict: &Verdict, fingerprint: &Fingerprint) -> Result<()> {
+    pub fn save_verdict(&self, verdict: &Verdict, fingerprint: &RunFingerprint) -> Result<()> {
         if self
-            .verdict()
+            .read_verdict()
             .is_ok_and(|saved| saved.as_ref() == Some(verdict))
-            && self.has(FINGERPRINT)
+            && self.has_file(FINGERPRINT)
         {
             return Ok(());
         }
-        if self.has(VERDICT) && !self.has(ORIGINAL_VERDICT) {
+        if self.has_file(VERDICT) && !self.has_file(ORIGINAL_VERDICT) {
             let first =
-                std::fs::read(self.file(VERDICT)).context(format!("cannot read {VERDICT}"))?;
-            user_file::create_if_absent(&self.file(ORIGINAL_VERDICT), &first)?;
+                std::fs::read(self.file_path(VERDICT)).context(format!("cannot read {VERDICT}"))?;
+            user_file::create_if_absent(&self.file_path(ORIGINAL_VERDICT), &first)?;
         }
-        write_json(&self.file(VERDICT), verdict)?;
-        write_json(&self.file(FINGERPRINT), fingerprint)
+        write_json(&self.file_path(VERDICT), verdict)?;
+        write_json(&self.file_path(FINGERPRINT), fingerprint)
     }
 }
 
-pub(super) fn read_meta(dir: &Path) -> Result<Meta> {
+pub(super) fn read_meta(dir: &Path) -> Result<RunMeta> {
     let path = dir.join(META);
-    let damaged = |problem: Problem| problem.during(format!("{} is damaged", path.display()));
+    let damaged =
+        |problem: UserError| problem.with_context(format!("{} is damaged", path.display()));
     let read = || {
-        let mut meta = Meta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
+        let mut meta = RunMeta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
         if meta
             .run
             .format_version
@@ -120,7 +121,7 @@ pub(super) fn read_meta(dir: &Path) -> Result<Meta> {
                 "{} is of a newer run format than this release reads",
                 path.display()
             );
-            return Err(Problem::new(what).fix("upgrade beacon-sandbox"));
+            return Err(UserError::new(what).with_fix("upgrade beacon-sandbox"));
         }
         if meta.run.scenario.is_none() && meta.run.format_version.is_none() {
             // The Go tool goes by the name of the folder.
@@ -134,10 +135,12 @@ pub(super) fn read_meta(dir: &Path) -> Result<Meta> {
                 .map(str::to_owned);
         }
         if meta.run.scenario.is_none() {
-            Err(damaged(Problem::new("it names no scenario")))
+            Err(damaged(UserError::new("it names no scenario")))
         } else {
             Ok(meta)
         }
     };
-    read().advise("nothing else says what was run, so restore the file or run the scenario again")
+    read().suggest_fix(
+        "nothing else says what was run, so restore the file or run the scenario again",
+    )
 }

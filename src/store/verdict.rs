@@ -5,9 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::capability::Showings;
-use crate::base::text::count;
-use crate::format::record::Hop;
+use super::capability::CapabilityResults;
+use crate::base::text::pluralize;
+use crate::format::record::EvidenceHop;
 
 /// In order of how much it needs attention.
 #[derive(
@@ -26,7 +26,7 @@ use crate::format::record::Hop;
 )]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
-pub enum Outcome {
+pub enum VerdictOutcome {
     Pass,
     /// The agent did nothing for Beacon to record
     Inconclusive,
@@ -41,7 +41,7 @@ pub enum Outcome {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "UPPERCASE")]
-pub enum Severity {
+pub enum FindingSeverity {
     Fail,
     /// Something could not be checked.
     Warn,
@@ -51,7 +51,7 @@ pub enum Severity {
 /// One line of grounds, saved as `runtime.jsonl:12 [command.command] a note`. Every part is optional.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub struct Citation {
+pub struct EvidenceCitation {
     /// The name of one of the run's files, and a line in it.
     pub place: Option<(String, usize)>,
     /// A dotted path in that line.
@@ -59,15 +59,15 @@ pub struct Citation {
     pub note: String,
 }
 
-impl Citation {
-    pub fn note(note: impl Into<String>) -> Self {
+impl EvidenceCitation {
+    pub fn from_note(note: impl Into<String>) -> Self {
         Self {
             note: note.into(),
             ..Self::default()
         }
     }
 
-    pub fn at(file: &str, line: usize, note: impl Into<String>) -> Self {
+    pub fn at_line(file: &str, line: usize, note: impl Into<String>) -> Self {
         Self {
             place: Some((file.to_owned(), line)),
             field: None,
@@ -76,13 +76,13 @@ impl Citation {
     }
 
     #[must_use]
-    pub fn field(mut self, path: &str) -> Self {
+    pub fn with_field(mut self, path: &str) -> Self {
         self.field = Some(path.to_owned()).filter(|path| !path.is_empty());
         self
     }
 }
 
-impl fmt::Display for Citation {
+impl fmt::Display for EvidenceCitation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = self
             .place
@@ -100,13 +100,13 @@ impl fmt::Display for Citation {
     }
 }
 
-impl From<Citation> for String {
-    fn from(evidence: Citation) -> Self {
+impl From<EvidenceCitation> for String {
+    fn from(evidence: EvidenceCitation) -> Self {
         evidence.to_string()
     }
 }
 
-impl From<String> for Citation {
+impl From<String> for EvidenceCitation {
     fn from(text: String) -> Self {
         let placed = || {
             let (stem, rest) = text.split_once(".jsonl:")?;
@@ -125,21 +125,21 @@ impl From<String> for Citation {
                 .and_then(|rest| rest.split_once(']'))
                 .unwrap_or(("", rest));
             Some(
-                Self::at(
+                Self::at_line(
                     &format!("{name}.jsonl"),
                     line.parse().ok()?,
                     note.trim_start(),
                 )
-                .field(field),
+                .with_field(field),
             )
         };
-        placed().unwrap_or_else(|| Self::note(&text))
+        placed().unwrap_or_else(|| Self::from_note(&text))
     }
 }
 
 /// One value as the agent had it, as it sent it, and as Beacon logged it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Values {
+pub struct ComparedValues {
     pub subject: String,
     pub did: Option<String>,
     pub sent: Option<String>,
@@ -153,16 +153,16 @@ pub struct Values {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub check: String,
-    pub severity: Severity,
+    pub severity: FindingSeverity,
     pub summary: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub evidence: Vec<Citation>,
+    pub evidence: Vec<EvidenceCitation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub hop: Option<Hop>,
+    pub hop: Option<EvidenceHop>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<Values>,
+    pub values: Vec<ComparedValues>,
     /// How often a rule was broken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
@@ -175,7 +175,11 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(severity: Severity, check: impl Into<String>, summary: impl Into<String>) -> Self {
+    pub fn new(
+        severity: FindingSeverity,
+        check: impl Into<String>,
+        summary: impl Into<String>,
+    ) -> Self {
         let (check, summary) = (check.into(), summary.into());
         Self {
             check,
@@ -192,8 +196,8 @@ impl Finding {
     }
 
     /// The values that this finding compares, each with its label. One without a hop holds Beacon to what was wanted.
-    pub fn labelled<'v>(&self, values: &'v Values) -> Vec<(&'static str, &'v str)> {
-        let Values {
+    pub fn labelled_values<'v>(&self, values: &'v ComparedValues) -> Vec<(&'static str, &'v str)> {
+        let ComparedValues {
             did,
             sent,
             logged,
@@ -202,7 +206,9 @@ impl Finding {
         } = values;
         let labelled = match self.hop {
             None => vec![("wanted", did), ("found", logged)],
-            Some(Hop::LoggedToForwarded) => vec![("logged", logged), ("forwarded", forwarded)],
+            Some(EvidenceHop::LoggedToForwarded) => {
+                vec![("logged", logged), ("forwarded", forwarded)]
+            }
             Some(_) => vec![("did", did), ("sent", sent), ("logged", logged)],
         };
         labelled
@@ -211,43 +217,46 @@ impl Finding {
             .collect()
     }
 
-    pub fn why(&mut self, why: impl Into<String>) -> &mut Self {
+    pub fn set_why(&mut self, why: impl Into<String>) -> &mut Self {
         self.why = Some(why.into());
         self
     }
 
-    pub fn evidence(&mut self, evidence: impl IntoIterator<Item = Citation>) -> &mut Self {
+    pub fn add_evidence(
+        &mut self,
+        evidence: impl IntoIterator<Item = EvidenceCitation>,
+    ) -> &mut Self {
         self.evidence.extend(evidence);
         self
     }
 
     /// Evidence that is plain text.
-    pub fn notes<T: Into<String>>(&mut self, notes: impl IntoIterator<Item = T>) -> &mut Self {
-        self.evidence(notes.into_iter().map(Citation::note))
+    pub fn add_notes<T: Into<String>>(&mut self, notes: impl IntoIterator<Item = T>) -> &mut Self {
+        self.add_evidence(notes.into_iter().map(EvidenceCitation::from_note))
     }
 }
 
 /// A check that ran and found nothing wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Passed {
+pub struct PassedCheck {
     pub check: String,
     pub summary: String,
 }
 
 /// A known gap that this run showed, or could have shown and did not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GapSeen {
+pub struct ObservedGap {
     pub id: String,
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub evidence: Vec<Citation>,
+    pub evidence: Vec<EvidenceCitation>,
 }
 
 /// The judge's result for one run: `verdict.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub scenario: String,
-    pub outcome: Outcome,
+    pub outcome: VerdictOutcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// False with the reference collector.
@@ -260,17 +269,17 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub known_gaps: Vec<GapSeen>,
+    pub known_gaps: Vec<ObservedGap>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fixed_gaps: Vec<GapSeen>,
+    pub fixed_gaps: Vec<ObservedGap>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub passed: Vec<Passed>,
+    pub passed: Vec<PassedCheck>,
     /// The fields in the log that were held to nothing.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unchecked: BTreeSet<String>,
     /// What the run has shown of each capability that its agent used.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub capabilities: Showings,
+    pub capabilities: CapabilityResults,
     /// What `beacon scan` reported, if it ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules_fired: Option<Vec<String>>,
@@ -292,7 +301,7 @@ fn yes() -> bool {
 }
 
 impl Verdict {
-    pub fn new(scenario: &str, outcome: Outcome) -> Self {
+    pub fn new(scenario: &str, outcome: VerdictOutcome) -> Self {
         Self {
             scenario: scenario.to_owned(),
             outcome,
@@ -304,7 +313,7 @@ impl Verdict {
             fixed_gaps: Vec::new(),
             passed: Vec::new(),
             unchecked: BTreeSet::new(),
-            capabilities: Showings::new(),
+            capabilities: CapabilityResults::new(),
             rules_fired: None,
             action_histogram: BTreeMap::new(),
             sent_histogram: BTreeMap::new(),
@@ -314,32 +323,39 @@ impl Verdict {
         }
     }
 
-    pub fn with(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+    pub fn findings_with_severity(
+        &self,
+        severity: FindingSeverity,
+    ) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .filter(move |finding| finding.severity == severity)
     }
 
     /// Orders the findings, and lets any failure among them decide the outcome.
-    pub fn conclude(&mut self) {
+    pub fn finalize_outcome(&mut self) {
         self.findings.sort_by_key(|finding| finding.severity);
         let failures: Vec<&str> = self
-            .with(Severity::Fail)
+            .findings_with_severity(FindingSeverity::Fail)
             .map(|finding| finding.summary.as_str())
             .collect();
         let reason = match failures.as_slice() {
             [] => return,
             [only] => (*only).to_owned(),
-            [first, others @ ..] => format!("{first}, and {}", count(others.len(), "more failure")),
+            [first, others @ ..] => {
+                format!("{first}, and {}", pluralize(others.len(), "more failure"))
+            }
         };
-        (self.outcome, self.reason) = (Outcome::Fail, Some(reason));
+        (self.outcome, self.reason) = (VerdictOutcome::Fail, Some(reason));
     }
 
     /// The reason, unless it only repeats a failing finding.
-    pub fn own_reason(&self) -> Option<&str> {
-        self.reason
-            .as_deref()
-            .filter(|_| self.with(Severity::Fail).next().is_none())
+    pub fn standalone_reason(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|_| {
+            self.findings_with_severity(FindingSeverity::Fail)
+                .next()
+                .is_none()
+        })
     }
 
     /// What qualifies the outcome, such as ` (2 known gaps, 1 warning)`; empty if nothing does.
@@ -347,12 +363,15 @@ impl Verdict {
         let counted = [
             (self.known_gaps.len(), "known gap"),
             (self.fixed_gaps.len(), "fixed gap"),
-            (self.with(Severity::Warn).count(), "warning"),
+            (
+                self.findings_with_severity(FindingSeverity::Warn).count(),
+                "warning",
+            ),
         ];
         let mut parts: Vec<String> = counted
             .iter()
             .filter(|(n, _)| *n > 0)
-            .map(|(n, noun)| count(*n, noun))
+            .map(|(n, noun)| pluralize(*n, noun))
             .collect();
         parts.extend((!self.real_agent).then(|| "no real agent ran".to_owned()));
         if parts.is_empty() {
@@ -369,7 +388,7 @@ impl Verdict {
 }
 
 /// Largest first, then by name.
-pub fn ranked(counts: &BTreeMap<String, u64>) -> Vec<(&str, u64)> {
+pub fn sorted_by_count(counts: &BTreeMap<String, u64>) -> Vec<(&str, u64)> {
     let mut ranked: Vec<(&str, u64)> = counts.iter().map(|(name, n)| (name.as_str(), *n)).collect();
     ranked.sort_by_key(|(_, n)| std::cmp::Reverse(*n));
     ranked
@@ -381,15 +400,19 @@ mod tests {
 
     #[test]
     fn evidence_survives_being_saved_as_text() {
-        let placed = Citation::at("runtime.jsonl", 12, "is \"ls\"").field("command.command");
+        let placed = EvidenceCitation::at_line("runtime.jsonl", 12, "is \"ls\"")
+            .with_field("command.command");
         for evidence in [
             placed,
-            Citation::at("otlp.jsonl", 1, ""),
-            Citation::note("and 3 more"),
+            EvidenceCitation::at_line("otlp.jsonl", 1, ""),
+            EvidenceCitation::from_note("and 3 more"),
         ] {
-            assert_eq!(Citation::from(evidence.to_string()), evidence);
+            assert_eq!(EvidenceCitation::from(evidence.to_string()), evidence);
         }
-        let of_go_tool = Citation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
-        assert_eq!(of_go_tool, Citation::at("runtime.jsonl", 7, "bad"));
+        let of_go_tool = EvidenceCitation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
+        assert_eq!(
+            of_go_tool,
+            EvidenceCitation::at_line("runtime.jsonl", 7, "bad")
+        );
     }
 }

@@ -12,19 +12,19 @@ use rustix::event::{PollFd, PollFlags};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use super::effects::Mailbox;
-use super::message::{Exit, Message};
+use super::effects::DashboardSender;
+use super::message::{DashboardExit, DashboardMessage};
 
 /// The reader stops at once, unless it is in the middle of an escape sequence.
 const STOPPING: Duration = Duration::from_millis(200);
 
 /// Reads the terminal on a thread of its own, because crossterm's reader never returns once the terminal is closed.
-pub struct Keys {
+pub struct TerminalEventReader {
     events: mpsc::Receiver<Event>,
     reader: tokio::task::JoinHandle<()>,
 }
 
-impl Keys {
+impl TerminalEventReader {
     pub fn start() -> Self {
         let (sender, events) = mpsc::channel(64);
         let runtime = tokio::runtime::Handle::current();
@@ -60,20 +60,20 @@ impl Keys {
 }
 
 /// SIGHUP goes only to the leader of the session, which may not pass it on.
-pub fn notice_hangup(Mailbox(sender): Mailbox) {
+pub fn spawn_hangup_watcher(DashboardSender(sender): DashboardSender) {
     std::thread::spawn(move || {
         let stdin = io::stdin();
         let mut terminal = [PollFd::new(&stdin, PollFlags::empty())];
         while rustix::event::poll(&mut terminal, None) == Err(rustix::io::Errno::INTR) {}
         if terminal[0].revents().contains(PollFlags::HUP) {
-            let _ = sender.blocking_send(Message::Terminate(Exit::HUNG_UP));
+            let _ = sender.blocking_send(DashboardMessage::Terminate(DashboardExit::SIGHUP_CODE));
         }
     });
 }
 
 /// Stops us and the wrappers that a shell waits for, as Ctrl-Z would. Not the whole group: a child
 /// stopped before its `exec` holds the thread that spawns it, and the shell would never see us stop.
-pub fn stop_until_resumed() {
+pub fn suspend_until_resumed() {
     let (leader, parent, stop) = (getpgrp(), getppid(), SigSet::from(SIGTSTP));
     let wrappers = [parent, leader]
         .into_iter()
@@ -86,7 +86,7 @@ pub fn stop_until_resumed() {
 
 /// What a signal means to the dashboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub enum DashboardSignal {
     /// One that the keyboard sends while another program has the terminal.
     Interrupt(u8),
     Terminate(u8),
@@ -94,17 +94,23 @@ pub enum Signal {
 }
 
 /// The signals that the dashboard listens for.
-pub struct Signals(Vec<(Signal, tokio::signal::unix::Signal)>);
+pub struct DashboardSignalListener(Vec<(DashboardSignal, tokio::signal::unix::Signal)>);
 
-impl Signals {
+impl DashboardSignalListener {
     pub fn listen() -> io::Result<Self> {
-        crate::base::output::yield_to_signals()?;
+        crate::base::output::make_writes_interruptible()?;
         let meanings = [
-            (Signal::Terminate(Exit::HUNG_UP), SignalKind::hangup()),
-            (Signal::Interrupt(130), SignalKind::interrupt()),
-            (Signal::Interrupt(131), SignalKind::quit()),
-            (Signal::Terminate(143), SignalKind::terminate()),
-            (Signal::Continue, SignalKind::from_raw(SIGCONT as i32)),
+            (
+                DashboardSignal::Terminate(DashboardExit::SIGHUP_CODE),
+                SignalKind::hangup(),
+            ),
+            (DashboardSignal::Interrupt(130), SignalKind::interrupt()),
+            (DashboardSignal::Interrupt(131), SignalKind::quit()),
+            (DashboardSignal::Terminate(143), SignalKind::terminate()),
+            (
+                DashboardSignal::Continue,
+                SignalKind::from_raw(SIGCONT as i32),
+            ),
         ];
         meanings
             .into_iter()
@@ -113,7 +119,7 @@ impl Signals {
             .map(Self)
     }
 
-    pub async fn next(&mut self) -> Signal {
+    pub async fn next(&mut self) -> DashboardSignal {
         std::future::poll_fn(|context| {
             let arrived = self.0.iter_mut().find_map(|(meaning, signal)| {
                 signal.poll_recv(context).is_ready().then_some(*meaning)

@@ -5,127 +5,130 @@ use std::path::PathBuf;
 use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
-use super::look::Theme;
-use super::settings::Settings;
-use super::state::{Excerpt, Index, Job, Record, Setup, Target, Task};
-pub use super::state::{Plan, Request};
-use crate::analysis::diff::Diff;
-use crate::analysis::judge::timeline::Timeline;
-use crate::analysis::mutate::Mutant;
-use crate::analysis::report::Exercise;
-use crate::analysis::report::diff::Circumstances;
-use crate::analysis::report::matrix::Matrix;
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Update;
-use crate::engine::doctor::{Check, CheckName, Repair};
-use crate::engine::jobs::bisect::{Culprit, Narrowed};
+use super::settings::DashboardSettings;
+pub use super::state::{DashboardRunRequest, PendingBatchSummary};
+use super::state::{
+    DashboardTask, JobDisplayState, JsonViewerState, LogJumpTarget, LogPageIndex, LogPageQuery,
+    ResolvedSetup,
+};
+use super::styling::Theme;
+use crate::analysis::diff::RunSetDiff;
+use crate::analysis::judge::timeline::RunTimeline;
+use crate::analysis::mutate::MutationResult;
+use crate::analysis::report::ChangeCoverageReport;
+use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::matrix::CapabilityMatrix;
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressUpdate;
+use crate::engine::doctor::{AutomaticRepair, DoctorCheck, DoctorCheckName};
+use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
+use crate::engine::jobs::bisect::{BisectProgress, FirstBadCommit};
 use crate::engine::jobs::explore;
-use crate::engine::jobs::gaps::Listing;
-use crate::engine::rules::Report;
-use crate::engine::runner::{JobId, LiveLog, RunEvent};
-use crate::format::coverage::Stretch;
-use crate::format::scenario::Suite;
-use crate::store::Judged;
+use crate::engine::jobs::gaps::GapListEntry;
+use crate::engine::rules::ThreatRulesReport;
+use crate::format::coverage::ChangedLineRange;
+use crate::format::scenario::ScenarioSuite;
+use crate::store::JudgedRun;
 use crate::store::SavedRun;
-use crate::store::history::Listed;
+use crate::store::history::RunHistoryEntry;
 
 /// A key, a signal, or the answer to some work.
-pub enum Message {
+pub enum DashboardMessage {
     /// The time, which comes before every other message.
-    Clock(Timestamp),
+    ClockTick(Timestamp),
     Key(KeyEvent),
     Mouse(MouseEvent),
     Paste(String),
     /// A signal, or the terminal is gone. It carries the exit code.
     Terminate(u8),
     /// The user's editor or command has ended.
-    CameBack(ExternalCommand, Result<()>),
-    Trouble(Problem),
-    Theme(String, Result<Theme>),
+    ExternalCommandEnded(ExternalCommand, Result<()>),
+    BackgroundError(UserError),
+    ThemeLoaded(String, Result<Theme>),
 
-    Setup(Setup),
-    Examining(Vec<CheckName>),
-    Checked(Check),
-    Examined,
-    Repairing(Update),
-    Repaired(Result<()>),
+    SetupResolved(ResolvedSetup),
+    DoctorStarted(Vec<DoctorCheckName>),
+    DoctorCheckFinished(DoctorCheck),
+    DoctorFinished,
+    RepairProgress(ProgressUpdate),
+    RepairFinished(Result<()>),
 
     ConfigChanged,
-    Settings(Result<Box<Settings>>),
+    SettingsLoaded(Result<Box<DashboardSettings>>),
     /// A source or a binary of the Beacon under test has changed.
     BuildChanged,
     /// Runs have been saved or deleted; `None` if they are too many to name.
     RunsChanged(Option<Vec<PathBuf>>),
     SuiteChanged,
-    Suite(Result<Suite>),
-    Wrote(Result<Written>),
-    Gaps(Result<Vec<Listing>>),
+    SuiteLoaded(Result<ScenarioSuite>),
+    FileWritten(Result<WriteFileOutcome>),
+    GapsLoaded(Result<Vec<GapListEntry>>),
     /// The ids of the gaps that the user's build has fixed.
-    Fixed(Result<Vec<String>>),
+    FixedGapsFound(Result<Vec<String>>),
 
     /// A request is being carried out; `None` for one that is a single batch.
-    Began(Option<Task>),
+    RequestStarted(Option<DashboardTask>),
     /// What the batch that has just ended amounts to.
-    Concluded(Box<Conclusion>),
-    Compared(Box<(Diff, Circumstances)>),
-    Bisected(Box<Culprit>),
-    BisectionStopped(Narrowed),
+    BatchConcluded(Box<BatchConclusion>),
+    ComparisonFinished(Box<(RunSetDiff, DiffReportContext)>),
+    BisectionFinished(Box<FirstBadCommit>),
+    BisectionStopped(BisectProgress),
     /// A request, or a round of the watch, is over. There is no problem if it was cancelled.
-    Done(Option<Problem>),
-    WatchEnded(Option<Problem>),
+    RequestFinished(Option<UserError>),
+    WatchEnded(Option<UserError>),
 
-    Preparing(Update),
-    Planned(Plan),
-    Run(RunEvent),
+    PreparationProgress(ProgressUpdate),
+    BatchPlanned(PendingBatchSummary),
+    RunProgress(RunEvent),
 
-    History(Result<Vec<Listed>>),
-    Listed(Box<Listed>),
-    Peeked(Box<Job>),
-    Opened(Result<Vec<Job>>),
-    Verified(Result<Vec<Judged>>),
-    Mutated(Result<Vec<Mutant>>),
-    Deleted(usize, Option<Problem>),
-    Indexed(Result<Index>),
-    Read(Result<Record>),
-    Timeline(Result<Timeline>),
-    Diff(Result<Diff>),
-    Matrix(Result<Matrix>),
+    HistoryLoaded(Result<Vec<RunHistoryEntry>>),
+    HistoryEntryLoaded(Box<RunHistoryEntry>),
+    VerdictPreviewLoaded(Box<JobDisplayState>),
+    RunsOpened(Result<Vec<JobDisplayState>>),
+    RunsVerified(Result<Vec<JudgedRun>>),
+    MutationsFinished(Result<Vec<MutationResult>>),
+    RunsDeleted(usize, Option<UserError>),
+    LogIndexed(Result<LogPageIndex>),
+    LogLineLoaded(Result<JsonViewerState>),
+    TimelineLoaded(Result<RunTimeline>),
+    DiffLoaded(Result<RunSetDiff>),
+    MatrixLoaded(Result<CapabilityMatrix>),
 
-    ActingOut(Update),
+    RuleFixturesProgress(ProgressUpdate),
     /// There is no report if it was cancelled before any session had ended.
-    ActedOut(Result<Option<Report>>),
-    PreparingToExplore(Update),
-    Exploring(explore::Log),
-    Explored(Result<explore::Log>),
+    RuleFixturesFinished(Result<Option<ThreatRulesReport>>),
+    ExplorationPreparing(ProgressUpdate),
+    ExplorationProgress(explore::ExploreProgress),
+    ExplorationFinished(Result<explore::ExploreProgress>),
 }
 
 /// A file that was written for the user.
-pub struct Written {
-    pub news: String,
+pub struct WriteFileOutcome {
+    pub message: String,
     /// It is theirs to go on with, in their editor.
-    pub to_edit: Option<PathBuf>,
+    pub path_to_edit: Option<PathBuf>,
 }
 
 /// What is known of a batch beyond its runs' verdicts.
 #[derive(Default)]
-pub struct Conclusion {
+pub struct BatchConclusion {
     pub notes: Vec<String>,
-    pub exercise: Exercise,
+    pub change_coverage: ChangeCoverageReport,
     /// With coverage, the source of each stretch that is not known to have run.
-    pub sources: Vec<(Stretch, Vec<String>)>,
+    pub uncovered_sources: Vec<(ChangedLineRange, Vec<String>)>,
     /// Since each scenario last ran.
-    pub changes: Option<Diff>,
+    pub changes_since_last_run: Option<RunSetDiff>,
 }
 
 /// What `update` asks to have done.
 #[derive(Debug)]
-pub enum Effect {
-    Work(Work),
-    Copy(String),
-    HandOver(ExternalCommand),
+pub enum DashboardEffect {
+    StartWork(BackgroundWork),
+    CopyToClipboard(String),
+    RunExternalCommand(ExternalCommand),
     Suspend,
     Repaint,
-    Exit(Exit),
+    Exit(DashboardExit),
 }
 
 /// What a program that is given the terminal does.
@@ -137,67 +140,67 @@ pub enum ExternalCommand {
 
 /// How the dashboard ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Exit {
+pub struct DashboardExit {
     pub code: u8,
     /// Without waiting for the guests to go.
     pub forced: bool,
 }
 
-impl Exit {
+impl DashboardExit {
     /// The code that a shell gives for SIGHUP.
-    pub const HUNG_UP: u8 = 129;
+    pub const SIGHUP_CODE: u8 = 129;
 }
 
 /// What is done away from the screen's thread, and answered by messages.
 #[derive(Debug)]
-pub enum Work {
-    NextTheme(String),
-    Examine,
-    Repair(Repair),
+pub enum BackgroundWork {
+    LoadNextTheme(String),
+    RunDoctor,
+    RunRepair(AutomaticRepair),
     StopRepair,
     LoadSuite,
     WatchDisk,
     ReadSettings,
-    Write(Writing),
-    Gaps,
-    FindFixed,
-    Plan(Request),
-    Order(Order),
-    ListHistory,
-    List(PathBuf),
-    Peek(PathBuf),
-    Open(Vec<PathBuf>),
+    WriteFile(WriteFileRequest),
+    LoadGaps,
+    FindFixedGaps,
+    PlanBatch(DashboardRunRequest),
+    ControlBatch(BatchControl),
+    LoadHistory,
+    LoadHistoryEntry(PathBuf),
+    LoadVerdictPreview(PathBuf),
+    OpenRuns(Vec<PathBuf>),
     /// As the command line names runs.
-    OpenNamed(String),
-    Verify(Vec<PathBuf>),
-    Mutate(PathBuf),
-    Delete(Vec<PathBuf>),
-    Index(Excerpt),
-    Read(Box<Reading>),
-    Timeline(PathBuf),
+    OpenRunsByName(String),
+    VerifyRuns(Vec<PathBuf>),
+    MutateRun(PathBuf),
+    DeleteRuns(Vec<PathBuf>),
+    IndexLog(LogPageQuery),
+    ReadLogLine(Box<ReadLineRequest>),
+    LoadTimeline(PathBuf),
     /// Before and after.
-    Diff([Vec<PathBuf>; 2]),
-    Matrix,
-    ActOut,
-    Explore(explore::Plan),
+    DiffRuns([Vec<PathBuf>; 2]),
+    LoadMatrix,
+    RunRuleFixtures,
+    Explore(explore::ExplorePlan),
     /// Stops either of those.
-    StopGenerating,
+    StopGeneratedSessions,
 }
 
 /// One line of a run's file, to be shown as JSON.
 #[derive(Debug)]
-pub struct Reading {
+pub struct ReadLineRequest {
     pub run: SavedRun,
     pub file: &'static str,
-    pub live: Option<LiveLog>,
-    pub target: Target,
+    pub live_log: Option<LiveLogBuffer>,
+    pub target: LogJumpTarget,
 }
 
 /// A file to write for the user.
 #[derive(Debug)]
-pub enum Writing {
+pub enum WriteFileRequest {
     /// A copy of the shipped scenario with this id.
-    CopyOut(String),
+    CopyShippedScenario(String),
     NewScenario {
         id: String,
         from: Option<PathBuf>,
@@ -223,12 +226,12 @@ pub enum Writing {
     },
     CollectorCommand(String),
     /// Makes sure that the config's folder is there.
-    Config,
+    CreateConfigDir,
 }
 
 /// What the user says to the work that is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum BatchControl {
     StopWatching,
     Start,
     Cancel(JobId),

@@ -4,36 +4,36 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::keys::Keymap;
-use super::look::Theme;
-use crate::base::problem::Result;
-use crate::engine::doctor::Environment;
-use crate::engine::runner::Options;
-use crate::engine::settings::config::{Config, Keys};
+use super::styling::Theme;
+use crate::base::error::Result;
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::config::{ConfiguredKeyList, UserConfigFile};
+use crate::engine::settings::environment::RunEnvironment;
 
 /// As it is written.
-pub struct Launch {
-    pub environment: Environment,
-    pub options: Options,
+pub struct DashboardLaunchConfig {
+    pub environment: RunEnvironment,
+    pub options: BatchOptions,
     pub theme: Option<String>,
     pub mouse: bool,
-    pub keys: BTreeMap<String, Keys>,
+    pub keys: BTreeMap<String, ConfiguredKeyList>,
 }
 
 /// Reads the config file, under the flags that the dashboard was started with.
-pub type ReadLaunch = Arc<dyn Fn() -> Result<Launch> + Send + Sync>;
+pub type LaunchConfigLoader = Arc<dyn Fn() -> Result<DashboardLaunchConfig> + Send + Sync>;
 
 /// Ready to use.
-pub struct Settings {
-    pub environment: Environment,
-    pub options: Options,
+pub struct DashboardSettings {
+    pub environment: RunEnvironment,
+    pub options: BatchOptions,
     pub theme: Theme,
     pub mouse: bool,
-    pub keys: Keymap,
+    pub keymap: Keymap,
 }
 
-impl Settings {
-    pub fn read(launch: &ReadLaunch) -> Result<Self> {
-        let Launch {
+impl DashboardSettings {
+    pub fn load(launch: &LaunchConfigLoader) -> Result<Self> {
+        let DashboardLaunchConfig {
             environment,
             options,
             theme,
@@ -48,15 +48,16 @@ impl Settings {
         });
         let in_config = format!(
             "under `keys` in {}",
-            Config::path(&environment.places).display()
+            UserConfigFile::path(&environment.directories).display()
         );
-        let keys = Keymap::with(&keys).map_err(|problem| problem.during(in_config))?;
+        let keys =
+            Keymap::with_overrides(&keys).map_err(|problem| problem.with_context(in_config))?;
         Ok(Self {
-            theme: Theme::find(theme, &environment.places)?,
+            theme: Theme::find(theme, &environment.directories)?,
             environment,
             options,
             mouse,
-            keys,
+            keymap: keys,
         })
     }
 }

@@ -17,29 +17,30 @@ use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-use crate::base::output::Stream;
+use crate::base::output::StandardStream;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
 /// The terminal, for as long as the dashboard has it.
-pub struct Terminal {
+pub struct DashboardTerminal {
     /// Its own `drop` prints if the terminal is gone, and printing then aborts.
-    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stream>>>>,
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<StandardStream>>>>,
 }
 
-impl Terminal {
+impl DashboardTerminal {
     pub fn new() -> io::Result<Self> {
         // Under NO_COLOR crossterm would turn each colour into a reset, which also ends reverse video.
         crossterm::style::force_color_output(true);
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 17, Stream::Stdout));
+        let backend =
+            CrosstermBackend::new(BufWriter::with_capacity(1 << 17, StandardStream::Stdout));
         Ok(Self {
             screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?),
         })
     }
 
     /// The next frame is drawn whole.
-    pub fn take(&mut self) -> io::Result<()> {
+    pub fn acquire(&mut self) -> io::Result<()> {
         if !TAKEN.swap(true, Ordering::SeqCst) {
             crossterm::terminal::enable_raw_mode()?;
             queue!(
@@ -64,7 +65,7 @@ impl Terminal {
         execute!(self.screen.backend_mut(), EndSynchronizedUpdate)
     }
 
-    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+    pub fn copy_to_clipboard(&mut self, text: &str) -> io::Result<()> {
         execute!(
             self.screen.backend_mut(),
             CopyToClipboard::to_clipboard_from(text)
@@ -77,7 +78,7 @@ impl Terminal {
     }
 }
 
-impl Drop for Terminal {
+impl Drop for DashboardTerminal {
     fn drop(&mut self) {
         restore();
     }
@@ -87,7 +88,7 @@ impl Drop for Terminal {
 pub fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         if HAS_MOUSE.swap(false, Ordering::SeqCst) {
-            let _ = execute!(Stream::Stdout, DisableMouseCapture);
+            let _ = execute!(StandardStream::Stdout, DisableMouseCapture);
         }
         let modes = (
             EndSynchronizedUpdate,
@@ -95,7 +96,7 @@ pub fn restore() {
             SetAttribute(Attribute::Reset),
         );
         let _ = execute!(
-            Stream::Stdout,
+            StandardStream::Stdout,
             modes.0,
             modes.1,
             modes.2,

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use beacon_sandbox::internals::{Options, Outcome, Places, Scenario, Verifier};
+use beacon_sandbox::internals::{
+    AppDirectories, JudgeOptions, RunVerifier, Scenario, VerdictOutcome,
+};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -23,11 +25,11 @@ fn seeded(cases: u32) -> Config {
     }
 }
 
-fn verifier(desk: &Desk) -> Verifier {
+fn verifier(desk: &Desk) -> RunVerifier {
     let [cwd, home, cache, config, data] =
         ["", "home", "cache", "config", "data"].map(|name| desk.path(name));
-    Verifier::new(
-        &Places {
+    RunVerifier::new(
+        &AppDirectories {
             cwd,
             home,
             checkout: None,
@@ -36,7 +38,7 @@ fn verifier(desk: &Desk) -> Verifier {
             data,
         },
         None,
-        Options::default(),
+        JudgeOptions::default(),
     )
     .unwrap()
 }
@@ -122,7 +124,7 @@ fn a_damaged_run_gets_a_verdict_with_a_reason() {
         run.write(file, spliced(&run.read(file), &splices));
         let verdict = verifier.verify(&desk.path(&run.dir)).verdict;
         std::fs::remove_dir_all(desk.path(&run.dir)).unwrap();
-        prop_assert!(verdict.outcome == Outcome::Pass || verdict.reason.is_some());
+        prop_assert!(verdict.outcome == VerdictOutcome::Pass || verdict.reason.is_some());
     });
 }
 
@@ -167,7 +169,7 @@ fn changing_any_promoted_field_of_a_required_event_fails_the_run() {
     proptest!(seeded(150), |((name, pointer) in select(targets), value in any_value())| {
         let run = desk.run(PLAIN, "run");
         run.each(action(name), |event| *event.pointer_mut(pointer).unwrap() = value.clone());
-        prop_assert_eq!(verifier.verify(&desk.path(&run.dir)).verdict.outcome, Outcome::Fail);
+        prop_assert_eq!(verifier.verify(&desk.path(&run.dir)).verdict.outcome, VerdictOutcome::Fail);
     });
 }
 
@@ -180,6 +182,6 @@ fn a_log_cut_anywhere_fails_the_run() {
         let log = run.read("runtime.jsonl");
         let kept = &log[..log.floor_char_boundary(place.index(log.trim_end().len()))];
         run.write("runtime.jsonl", if whole_lines { kept.rsplit_once('\n').unwrap_or_default().0 } else { kept });
-        prop_assert_eq!(verifier.verify(&desk.path(&run.dir)).verdict.outcome, Outcome::Fail);
+        prop_assert_eq!(verifier.verify(&desk.path(&run.dir)).verdict.outcome, VerdictOutcome::Fail);
     });
 }

@@ -3,45 +3,45 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::tools::tool_use;
-use crate::agent::contract::InstalledHook;
-use crate::format::record::Kind;
-use crate::format::record::hook::{HookMeaning, HookRun};
-use crate::format::record::json::{items, parse_value};
+use super::tools::parse_tool_use;
+use crate::agent::interface::InstalledHook;
+use crate::format::record::ReportedEventKind;
+use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::json::{array_items, parse_lenient_json};
 
 /// The exit code with which a hook stops what it was called for.
 const BLOCKS: i32 = 2;
 
-pub fn kind_of(name: &str) -> Option<Kind> {
+pub fn hook_event_kind(name: &str) -> Option<ReportedEventKind> {
     Some(match name {
-        "SessionStart" => Kind::HookStart,
-        "UserPromptSubmit" => Kind::HookPrompt,
-        "PreToolUse" => Kind::HookBefore,
-        "PermissionRequest" => Kind::HookPermission,
-        "PostToolUse" | "PostToolUseFailure" => Kind::HookAfter,
-        "Stop" => Kind::HookAnswer,
-        "SubagentStart" => Kind::HookSubagentStart,
-        "SubagentStop" => Kind::HookSubagentStop,
-        "SessionEnd" => Kind::HookEnd,
+        "SessionStart" => ReportedEventKind::HookStart,
+        "UserPromptSubmit" => ReportedEventKind::HookPrompt,
+        "PreToolUse" => ReportedEventKind::HookBefore,
+        "PermissionRequest" => ReportedEventKind::HookPermission,
+        "PostToolUse" | "PostToolUseFailure" => ReportedEventKind::HookAfter,
+        "Stop" => ReportedEventKind::HookAnswer,
+        "SubagentStart" => ReportedEventKind::HookSubagentStart,
+        "SubagentStop" => ReportedEventKind::HookSubagentStop,
+        "SessionEnd" => ReportedEventKind::HookEnd,
         _ => return None,
     })
 }
 
-pub fn in_settings(settings: &Value) -> Vec<InstalledHook> {
+pub fn hooks_in_settings(settings: &Value) -> Vec<InstalledHook> {
     let mut found = Vec::new();
     for (name, groups) in settings["hooks"].as_object().into_iter().flatten() {
-        for group in items(groups) {
+        for group in array_items(groups) {
             let matcher = group["matcher"]
                 .as_str()
                 .filter(|matcher| !["", "*"].contains(matcher));
-            let commands = items(&group["hooks"])
+            let commands = array_items(&group["hooks"])
                 .iter()
                 .filter_map(|hook| hook["command"].as_str());
             found.extend(
                 commands
                     .filter(|command| command.contains("beacon"))
                     .map(|command| InstalledHook {
-                        name: name.clone(),
+                        event_name: name.clone(),
                         matcher: matcher.map(str::to_owned),
                         command: command.to_owned(),
                     }),
@@ -52,8 +52,8 @@ pub fn in_settings(settings: &Value) -> Vec<InstalledHook> {
 }
 
 /// A matcher of plain words is a list of names, and any other is a regular expression.
-pub fn would_run(hook: &InstalledHook, call: &HookRun) -> bool {
-    let input = parse_value(&call.input).unwrap_or_default();
+pub fn would_run_hook(hook: &InstalledHook, call: &HookRun) -> bool {
+    let input = parse_lenient_json(&call.input).unwrap_or_default();
     let subject = ["tool_name", "source", "agent_type", "reason"]
         .iter()
         .find_map(|key| input[key].as_str());
@@ -67,38 +67,39 @@ pub fn would_run(hook: &InstalledHook, call: &HookRun) -> bool {
             Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(subject))
         }
     };
-    input["hook_event_name"] == *hook.name && hook.matcher.as_ref().zip(subject).is_none_or(matches)
+    input["hook_event_name"] == *hook.event_name
+        && hook.matcher.as_ref().zip(subject).is_none_or(matches)
 }
 
-pub fn read(run: &HookRun) -> HookMeaning {
-    let input = parse_value(&run.input).unwrap_or_default();
+pub fn parse_hook_run(run: &HookRun) -> HookPayload {
+    let input = parse_lenient_json(&run.input).unwrap_or_default();
     let text = |key: &str| input[key].as_str().map(str::to_owned);
     let name = text("hook_event_name").unwrap_or_default();
-    HookMeaning {
-        kind: kind_of(&name),
+    HookPayload {
+        kind: hook_event_kind(&name),
         session: text("session_id"),
         directory: text("cwd"),
         call_id: text("tool_use_id"),
         call: text("tool_name").map(|tool| {
             (
-                tool_use(&tool, &input["tool_input"]),
+                parse_tool_use(&tool, &input["tool_input"]),
                 input["tool_input"].clone(),
             )
         }),
         failed: name == "PostToolUseFailure",
-        original: input["tool_response"]
+        original_file_content: input["tool_response"]
             .get("originalFile")
             .map(|file| file.as_str().unwrap_or_default().to_owned()),
         prompt: text("prompt"),
         subagent: text("agent_id").map(|id| (id, text("agent_type").unwrap_or_default())),
-        interference: interference(run, kind_of(&name)),
+        effect_on_agent: interference(run, hook_event_kind(&name)),
         name,
-        ..HookMeaning::default()
+        ..HookPayload::default()
     }
 }
 
-fn interference(run: &HookRun, kind: Option<Kind>) -> Option<&'static str> {
-    let answer = parse_value(&run.stdout).unwrap_or_default();
+fn interference(run: &HookRun, kind: Option<ReportedEventKind>) -> Option<&'static str> {
+    let answer = parse_lenient_json(&run.stdout).unwrap_or_default();
     let specific = &answer["hookSpecificOutput"];
     let decisions = [
         &specific["permissionDecision"],
@@ -112,11 +113,18 @@ fn interference(run: &HookRun, kind: Option<Kind>) -> Option<&'static str> {
     };
     let can_block = !matches!(
         kind,
-        Some(Kind::HookStart | Kind::HookAfter | Kind::HookSubagentStart | Kind::HookEnd)
+        Some(
+            ReportedEventKind::HookStart
+                | ReportedEventKind::HookAfter
+                | ReportedEventKind::HookSubagentStart
+                | ReportedEventKind::HookEnd
+        )
     );
     // What these two print is put before the model.
-    let speaks_to_model =
-        matches!(kind, Some(Kind::HookStart | Kind::HookPrompt)) && !answer.is_object();
+    let speaks_to_model = matches!(
+        kind,
+        Some(ReportedEventKind::HookStart | ReportedEventKind::HookPrompt)
+    ) && !answer.is_object();
     let effects = [
         (
             (can_block && run.code == Some(BLOCKS)) || has_decided(&["deny", "block"]),

@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::tools::{tool_call, tool_use};
-use crate::agent::contract::{Input, Launch};
+use super::tools::{parse_tool_use, to_native_call};
+use crate::agent::interface::{AgentLaunchOptions, AgentStdinMessage};
 use crate::format::record::ToolKind;
-use crate::format::record::user::Answer;
-use crate::format::scenario::{Action, Call};
+use crate::format::record::user_action::PermissionAnswer;
+use crate::format::scenario::{ScriptAction, ScriptCall};
 
-pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
+pub fn launch_arguments(launch: &AgentLaunchOptions<'_>) -> Vec<String> {
     let scenario = launch.scenario;
     let mut words =
         Vec::from(["-p", "--output-format", "stream-json", "--verbose"].map(String::from));
     let mut add = |flag: &str, value: String| words.push(format!("--{flag}={value}"));
-    if scenario.conversation().needs_the_user() {
+    if scenario.conversation().is_interactive() {
         add("input-format", "stream-json".into());
     }
-    if scenario.conversation().has_questions() {
+    if scenario.conversation().has_permission_requests() {
         add("permission-prompt-tool", "stdio".into());
         // In its auto mode, a model would answer in the user's stead.
         add(
@@ -27,7 +27,7 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
                 .to_string(),
         );
     }
-    if let Some(dollars) = launch.budget {
+    if let Some(dollars) = launch.budget_usd {
         add("max-budget-usd", dollars.to_string());
     }
     if !scenario.disallowed_tools.is_empty() {
@@ -53,7 +53,7 @@ pub fn arguments(launch: &Launch<'_>) -> Vec<String> {
     words.into_iter().chain([mode.to_owned()]).collect()
 }
 
-fn mcp_servers(launch: &Launch<'_>) -> Map<String, Value> {
+fn mcp_servers(launch: &AgentLaunchOptions<'_>) -> Map<String, Value> {
     let server = |(name, words): &(&str, Vec<String>)| {
         let (command, args) = words.split_first()?;
         Some((
@@ -65,22 +65,22 @@ fn mcp_servers(launch: &Launch<'_>) -> Map<String, Value> {
 }
 
 /// Rules that make it ask about the calls that have an `answer`. They hold even while it skips permissions.
-fn ask_rules(launch: &Launch<'_>) -> BTreeSet<String> {
-    let asks_by_itself = |call: &Call| matches!(call.action, Action::Plan(_));
-    let (asked, unasked): (Vec<&Call>, Vec<&Call>) = launch
+fn ask_rules(launch: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
+    let asks_by_itself = |call: &ScriptCall| matches!(call.action, ScriptAction::Plan(_));
+    let (asked, unasked): (Vec<&ScriptCall>, Vec<&ScriptCall>) = launch
         .scenario
         .calls()
         .into_iter()
         .partition(|call| call.answer.is_some());
     let unasked: BTreeSet<String> = unasked
         .into_iter()
-        .map(|call| tool_call(call).tool)
+        .map(|call| to_native_call(call).tool)
         .collect();
-    let rule = |call: &Call| {
-        let call = tool_call(call);
-        let used = tool_use(&call.tool, &call.input);
+    let rule = |call: &ScriptCall| {
+        let call = to_native_call(call);
+        let used = parse_tool_use(&call.tool, &call.input);
         // A live model words its calls in its own way.
-        let must_be_narrow = unasked.contains(&call.tool) && launch.budget.is_none();
+        let must_be_narrow = unasked.contains(&call.tool) && launch.budget_usd.is_none();
         match (used.kind, used.command, used.path) {
             (ToolKind::Shell, Some(command), _) if must_be_narrow && is_simple(&command) => {
                 format!("{}({})", call.tool, command.trim())
@@ -109,23 +109,25 @@ fn is_simple(text: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || " _-./=,+@".contains(c))
 }
 
-pub fn message(input: Input<'_>) -> Value {
+pub fn stdin_message_json(input: AgentStdinMessage<'_>) -> Value {
     match input {
-        Input::Prompt(text) => {
+        AgentStdinMessage::Prompt(text) => {
             json!({ "type": "user", "message": { "role": "user", "content": text } })
         }
-        Input::Answer(question, answer) => {
+        AgentStdinMessage::Answer(question, answer) => {
             let response = match answer {
-                Answer::Allow => {
+                PermissionAnswer::Allow => {
                     json!({ "behavior": "allow", "updatedInput": question.call.input })
                 }
-                Answer::Deny => json!({ "behavior": "deny", "message": "The user said no." }),
+                PermissionAnswer::Deny => {
+                    json!({ "behavior": "deny", "message": "The user said no." })
+                }
             };
             let response =
                 json!({ "subtype": "success", "request_id": question.id, "response": response });
             json!({ "type": "control_response", "response": response })
         }
-        Input::Interrupt => {
+        AgentStdinMessage::Interrupt => {
             json!({ "type": "control_request", "request_id": "interrupt", "request": { "subtype": "interrupt" } })
         }
     }

@@ -8,17 +8,18 @@ mod tools;
 
 use serde_json::Value;
 
-use super::contract::{
-    Agent, Contents, HookWrapper, Input, InstalledHook, Journal, Launch, ModelRequest, Package,
-    Purpose, Resume, ShellChoice,
+use super::interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, AgentStdinMessage, HookWrapper, InstalledHook,
+    ModelRequestPurpose, ModelRequestSummary, NpmPackageContents, ResumeArguments,
+    SessionFilesLocation, ShellOverride,
 };
-use crate::format::record::habits::{Habits, Hooking};
-use crate::format::record::hook::{HookMeaning, HookRun};
-use crate::format::record::otlp::Entry;
-use crate::format::record::output::{CallStart, Line};
-use crate::format::record::sent::Meaning;
-use crate::format::record::{Measure, Via};
-use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
+use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
+use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::otlp::OtlpEntry;
+use crate::format::record::sent::InterpretedEntry;
+use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
+use crate::format::record::{CollectionMode, UsageMeasure};
+use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
 const PINNED: &str = "2.1.220";
 
@@ -35,37 +36,37 @@ const KNOWN_INTEGRITY: [(&str, &str); 2] = [
 ];
 
 /// Claude Code, run with `-p`.
-pub struct Claude;
+pub struct ClaudeAgent;
 
-impl Agent for Claude {
+impl Agent for ClaudeAgent {
     fn name(&self) -> &'static str {
         "claude"
     }
 
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Claude Code"
     }
 
-    fn harness(&self) -> &'static str {
+    fn logged_harness_name(&self) -> &'static str {
         "claude_code"
     }
 
-    fn paths(&self) -> &'static [Via] {
-        &Via::ALL
+    fn collection_modes(&self) -> &'static [CollectionMode] {
+        &CollectionMode::ALL
     }
 
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            decides_on: None,
-            in_requests: Measure::ALL,
-            in_metrics: Measure::ALL,
-            hooks: Hooking::Lifecycle,
-            hooks_by: &[Via::System],
-            ..Habits::PLAIN
+    fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        &TelemetryProfile {
+            tools_with_decisions: None,
+            usage_in_requests: UsageMeasure::ALL,
+            usage_in_metrics: UsageMeasure::ALL,
+            hook_mechanism: HookMechanism::Lifecycle,
+            modes_with_hooks: &[CollectionMode::System],
+            ..TelemetryProfile::OTLP_ONLY
         }
     }
 
-    fn lack_of(&self, _: Feature) -> Option<&'static str> {
+    fn unsupported_reason(&self, _: AgentFeature) -> Option<&'static str> {
         None
     }
 
@@ -73,14 +74,14 @@ impl Agent for Claude {
         PINNED
     }
 
-    fn package(&self, version: &str, arm: bool) -> Package {
-        Package {
+    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+        AgentNpmPackage {
             name: format!(
                 "@anthropic-ai/claude-code-linux-{}",
                 if arm { "arm64" } else { "x64" }
             ),
             version: version.to_owned(),
-            contents: Contents::Program("package/claude".to_owned()),
+            contents: NpmPackageContents::Executable("package/claude".to_owned()),
             integrity: KNOWN_INTEGRITY
                 .iter()
                 .find(|(known, _)| !arm && *known == version)
@@ -88,19 +89,19 @@ impl Agent for Claude {
         }
     }
 
-    fn arguments(&self, launch: &Launch<'_>) -> Vec<String> {
-        input::arguments(launch)
+    fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
+        input::launch_arguments(launch)
     }
 
-    fn resume(&self) -> Resume {
-        Resume::ById("--resume")
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::BySessionId("--resume")
     }
 
-    fn input_line(&self, input: Input<'_>) -> String {
-        format!("{}\n", input::message(input))
+    fn encode_stdin_message(&self, input: AgentStdinMessage<'_>) -> String {
+        format!("{}\n", input::stdin_message_json(input))
     }
 
-    fn environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
         let always = [
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("ENABLE_TOOL_SEARCH", "false"),
@@ -108,7 +109,7 @@ impl Agent for Claude {
         let foreground = (!scenario.conversation().has_background_tasks())
             .then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
         // Without a window of its own, it waits for the API to refuse a request.
-        let window = (scenario.conversation().compactions() > 0)
+        let window = (scenario.conversation().compaction_count() > 0)
             .then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
         always
             .into_iter()
@@ -118,7 +119,7 @@ impl Agent for Claude {
             .collect()
     }
 
-    fn key_variable(&self) -> &'static str {
+    fn api_key_variable(&self) -> &'static str {
         "ANTHROPIC_API_KEY"
     }
 
@@ -135,7 +136,7 @@ impl Agent for Claude {
             .collect()
     }
 
-    fn telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
+    fn reference_telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
         &[
             ("CLAUDE_CODE_ENABLE_TELEMETRY", "1"),
             ("OTEL_LOGS_EXPORTER", "otlp"),
@@ -149,7 +150,7 @@ impl Agent for Claude {
         ]
     }
 
-    fn settings_files(&self) -> &'static [&'static str] {
+    fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[".claude/settings.json", ".claude/settings.local.json"]
     }
 
@@ -167,87 +168,93 @@ impl Agent for Claude {
     }
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
-        hooks::in_settings(&serde_json::from_str(settings).unwrap_or_default())
+        hooks::hooks_in_settings(&serde_json::from_str(settings).unwrap_or_default())
     }
 
     fn hook_wrapper(&self) -> HookWrapper {
-        HookWrapper::Variable("CLAUDE_CODE_SHELL_PREFIX")
+        HookWrapper::EnvironmentVariable("CLAUDE_CODE_SHELL_PREFIX")
     }
 
-    fn would_run(&self, hook: &InstalledHook, call: &HookRun) -> bool {
-        hooks::would_run(hook, call)
+    fn would_run_hook(&self, hook: &InstalledHook, call: &HookRun) -> bool {
+        hooks::would_run_hook(hook, call)
     }
 
-    fn read_hook(&self, run: &HookRun) -> HookMeaning {
-        hooks::read(run)
+    fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
+        hooks::parse_hook_run(run)
     }
 
-    fn journal(&self) -> Option<Journal> {
-        Some(Journal {
-            home: ".claude",
-            moved_by: None,
-            folder: "projects",
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".claude",
+            directory_override_variable: None,
+            sessions_subdirectory: "projects",
         })
     }
 
-    fn shell_choice(&self) -> Option<ShellChoice> {
-        Some(ShellChoice::Variable("CLAUDE_CODE_SHELL"))
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::EnvironmentVariable("CLAUDE_CODE_SHELL"))
     }
 
-    fn tool_call(&self, call: &Call) -> ToolCall {
-        tools::tool_call(call)
+    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(call)
     }
 
-    fn step_of(&self, call: &CallStart) -> Call {
-        tools::step_of(&call.tool.name, &call.input)
+    fn to_script_call(&self, call: &ToolCallStart) -> ScriptCall {
+        tools::to_script_call(&call.tool.name, &call.input)
     }
 
-    fn prerequisite(&self, call: &ToolCall, result: &str) -> Option<ToolCall> {
-        tools::prerequisite(call, result)
+    fn prerequisite_call(&self, call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
+        tools::prerequisite_call(call, result)
     }
 
-    fn purpose(&self, request: &ModelRequest<'_>, scenario: &Scenario) -> Purpose {
+    fn classify_request(
+        &self,
+        request: &ModelRequestSummary<'_>,
+        scenario: &Scenario,
+    ) -> ModelRequestPurpose {
         let has_tools = scenario
             .tools
             .as_ref()
             .is_none_or(|tools| !tools.is_empty());
-        match request.latest_words {
-            _ if request.wants_json => Purpose::Aside(r#"{"title":"Scripted session"}"#),
+        match request.latest_user_text {
+            _ if request.wants_json => {
+                ModelRequestPurpose::SideRequest(r#"{"title":"Scripted session"}"#)
+            }
             words if words.contains("Your task is to create a detailed summary of") => {
-                Purpose::Aside("<summary>The steps so far were made.</summary>")
+                ModelRequestPurpose::SideRequest("<summary>The steps so far were made.</summary>")
             }
             // Its side requests offer no tools, or borrow the session's and forbid their use.
             words
                 if (has_tools && !request.offers_tools)
                     || words.contains("Describe your most recent action in") =>
             {
-                Purpose::Aside("Scripted.")
+                ModelRequestPurpose::SideRequest("Scripted.")
             }
-            _ => Purpose::Turn {
+            _ => ModelRequestPurpose::Turn {
                 session: (request.header)("x-claude-code-session-id").unwrap_or_default(),
                 subagent: (request.header)("x-claude-code-agent-id"),
             },
         }
     }
 
-    fn read_own_line(&self, line: &str) -> Option<Line> {
-        output::read(line)
+    fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
+        output::parse_line(line)
     }
 
     fn is_usage_metric(&self, name: &str) -> bool {
         [telemetry::TOKEN_METRIC, telemetry::COST_METRIC].contains(&name)
     }
 
-    fn read_entry(&self, entry: &Entry) -> Meaning {
-        telemetry::read(entry)
+    fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        telemetry::interpret_entry(entry)
     }
 
-    fn key_attributes(&self) -> &'static [&'static str] {
+    fn record_key_attributes(&self) -> &'static [&'static str] {
         // Each process counts from zero, also within one session. The time tells the processes apart.
         &["session.id", "event.sequence", "event.timestamp"]
     }
 
-    fn call_in(&self, entry: &Entry) -> Option<CallStart> {
-        telemetry::call_in(entry)
+    fn call_from_otlp_entry(&self, entry: &OtlpEntry) -> Option<ToolCallStart> {
+        telemetry::call_from_entry(entry)
     }
 }

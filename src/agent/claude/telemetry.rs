@@ -3,18 +3,18 @@
 use serde_json::Value;
 
 use super::hooks;
-use super::tools::{ANY_MCP_TOOL, tool_use};
-use crate::agent::reading::embedded;
-use crate::format::record::call::McpName;
-use crate::format::record::otlp::{Attributes, Entry, Signal};
-use crate::format::record::output::CallStart;
-use crate::format::record::sent::{Decision, Detail, Meaning, SentCall};
-use crate::format::record::{Kind, Measure, Usage};
+use super::tools::{GENERIC_MCP_TOOL_NAME, parse_tool_use};
+use crate::agent::parse_helpers::parse_json_attribute;
+use crate::format::record::agent_output::ToolCallStart;
+use crate::format::record::call::McpToolName;
+use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision, SentEntryDetail};
+use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "claude_code.token.usage";
 pub const COST_METRIC: &str = "claude_code.cost.usage";
 
-pub fn read(entry: &Entry) -> Meaning {
+pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
     let own_name = entry
         .message
@@ -24,18 +24,24 @@ pub fn read(entry: &Entry) -> Meaning {
         .or_else(|| attributes.text("event.name"))
         .unwrap_or_else(|| entry.message.clone());
     let (kind, detail) = match (entry.envelope.signal, entry.message.as_str()) {
-        (Signal::Logs, _) => log_record(&name, attributes),
-        (Signal::Traces, _) => (Kind::Span, Detail::None),
-        (Signal::Metrics, COST_METRIC) => (Kind::Cost, Detail::Amount(Some(Measure::Cost), 0.0)),
-        (Signal::Metrics, TOKEN_METRIC) => {
+        (OtlpSignal::Logs, _) => log_record(&name, attributes),
+        (OtlpSignal::Traces, _) => (ReportedEventKind::Span, SentEntryDetail::None),
+        (OtlpSignal::Metrics, COST_METRIC) => (
+            ReportedEventKind::Cost,
+            SentEntryDetail::UsageAmount(Some(UsageMeasure::Cost), 0.0),
+        ),
+        (OtlpSignal::Metrics, TOKEN_METRIC) => {
             let measure = attributes
                 .text("type")
-                .and_then(|name| Measure::of_token_type(&name));
-            (Kind::Tokens, Detail::Amount(measure, 0.0))
+                .and_then(|name| UsageMeasure::from_token_type(&name));
+            (
+                ReportedEventKind::Tokens,
+                SentEntryDetail::UsageAmount(measure, 0.0),
+            )
         }
-        (Signal::Metrics, _) => (Kind::Metric, Detail::None),
+        (OtlpSignal::Metrics, _) => (ReportedEventKind::Metric, SentEntryDetail::None),
     };
-    Meaning {
+    InterpretedEntry {
         kind,
         name,
         session: attributes.text("session.id"),
@@ -44,55 +50,65 @@ pub fn read(entry: &Entry) -> Meaning {
         time: attributes
             .text("event.timestamp")
             .and_then(|time| time.parse().ok()),
-        usage: (kind == Kind::Request).then(|| Box::new(usage(attributes))),
-        is_chatter: false,
+        usage: (kind == ReportedEventKind::Request).then(|| Box::new(usage(attributes))),
+        is_agent_internal: false,
         detail,
     }
 }
 
-fn log_record(name: &str, attributes: &Attributes) -> (Kind, Detail) {
+fn log_record(name: &str, attributes: &OtlpAttributes) -> (ReportedEventKind, SentEntryDetail) {
     match name {
         "user_prompt" => (
-            Kind::Prompt,
-            Detail::Prompt(
+            ReportedEventKind::Prompt,
+            SentEntryDetail::Prompt(
                 attributes
                     .text("prompt")
                     .filter(|text| text != "<REDACTED>"),
             ),
         ),
-        "tool_decision" => (Kind::Decision, Detail::Call(Box::new(call(attributes)))),
+        "tool_decision" => (
+            ReportedEventKind::Decision,
+            SentEntryDetail::Call(Box::new(call(attributes))),
+        ),
         "tool_result" => (
-            Kind::Result,
-            Detail::Call(Box::new(SentCall {
+            ReportedEventKind::Result,
+            SentEntryDetail::Call(Box::new(SentCall {
                 decision: None,
                 ..call(attributes)
             })),
         ),
-        "api_request" => (Kind::Request, Detail::None),
-        "api_error" | "internal_error" | "api_retries_exhausted" => (Kind::Error, Detail::None),
-        "api_refusal" | "permission_mode_changed" => (Kind::Status, Detail::None),
-        "mcp_server_connection" => (Kind::Connection, Detail::None),
-        "hook_execution_start" => (Kind::Activity, hook_run(attributes).unwrap_or_default()),
-        _ => (Kind::Activity, Detail::None),
+        "api_request" => (ReportedEventKind::Request, SentEntryDetail::None),
+        "api_error" | "internal_error" | "api_retries_exhausted" => {
+            (ReportedEventKind::Error, SentEntryDetail::None)
+        }
+        "api_refusal" | "permission_mode_changed" => {
+            (ReportedEventKind::Status, SentEntryDetail::None)
+        }
+        "mcp_server_connection" => (ReportedEventKind::Connection, SentEntryDetail::None),
+        "hook_execution_start" => (
+            ReportedEventKind::Activity,
+            hook_run(attributes).unwrap_or_default(),
+        ),
+        _ => (ReportedEventKind::Activity, SentEntryDetail::None),
     }
 }
 
-fn usage(attributes: &Attributes) -> Usage {
-    Usage::from_fn(|measure| {
+fn usage(attributes: &OtlpAttributes) -> ModelUsage {
+    ModelUsage::from_fn(|measure| {
         attributes.number(match measure {
-            Measure::Input => "input_tokens",
-            Measure::Output => "output_tokens",
-            Measure::CacheRead => "cache_read_tokens",
-            Measure::CacheCreation => "cache_creation_tokens",
-            Measure::Cost => "cost_usd",
+            UsageMeasure::Input => "input_tokens",
+            UsageMeasure::Output => "output_tokens",
+            UsageMeasure::CacheRead => "cache_read_tokens",
+            UsageMeasure::CacheCreation => "cache_creation_tokens",
+            UsageMeasure::Cost => "cost_usd",
         })
     })
 }
 
-fn call(attributes: &Attributes) -> SentCall {
+fn call(attributes: &OtlpAttributes) -> SentCall {
     let (parameters, input) = (
-        embedded(attributes, "tool_parameters"),
-        embedded(attributes, "tool_input"),
+        parse_json_attribute(attributes, "tool_parameters"),
+        parse_json_attribute(attributes, "tool_input"),
     );
     // The fullest first: `tool_input` cuts a long command short, and `bash_command` is its first word.
     let forms = [
@@ -104,14 +120,14 @@ fn call(attributes: &Attributes) -> SentCall {
         .into_iter()
         .filter_map(|(place, form)| Some((place, form.as_str()?.to_owned())))
         .collect();
-    let mut tool = tool_use(&attributes.text("tool_name").unwrap_or_default(), &input);
+    let mut tool = parse_tool_use(&attributes.text("tool_name").unwrap_or_default(), &input);
     tool.command = command_forms.first().map(|(_, form)| form.clone());
-    tool.written = None;
+    tool.written_text = None;
     if let (Some(server), Some(name)) = (
         parameters["mcp_server_name"].as_str(),
         parameters["mcp_tool_name"].as_str(),
     ) {
-        tool.mcp = Some(McpName {
+        tool.mcp = Some(McpToolName {
             server: server.to_owned(),
             tool: name.to_owned(),
         });
@@ -122,8 +138,8 @@ fn call(attributes: &Attributes) -> SentCall {
         command_forms,
         decision: attributes.text("decision").map(|word| {
             let source = attributes.text("source");
-            Decision {
-                word,
+            SentDecision {
+                value: word,
                 by_user: source
                     .as_ref()
                     .is_some_and(|source| source.starts_with("user_")),
@@ -137,25 +153,28 @@ fn call(attributes: &Attributes) -> SentCall {
     }
 }
 
-fn hook_run(attributes: &Attributes) -> Option<Detail> {
-    let kind = hooks::kind_of(&attributes.text("hook_event")?)?;
+fn hook_run(attributes: &OtlpAttributes) -> Option<SentEntryDetail> {
+    let kind = hooks::hook_event_kind(&attributes.text("hook_event")?)?;
     let tool = attributes
         .text("hook_name")
         .and_then(|name| Some(name.split_once(':')?.1.to_owned()));
-    Some(Detail::HookRun(kind, tool))
+    Some(SentEntryDetail::HookRun(kind, tool))
 }
 
-pub fn call_in(entry: &Entry) -> Option<CallStart> {
-    let input = Some(embedded(&entry.attributes, "tool_input")).filter(Value::is_object)?;
+pub fn call_from_entry(entry: &OtlpEntry) -> Option<ToolCallStart> {
+    let input =
+        Some(parse_json_attribute(&entry.attributes, "tool_input")).filter(Value::is_object)?;
     let SentCall { id, mut tool, .. } = call(&entry.attributes);
-    if let Some(McpName { server, tool: name }) =
-        tool.mcp.as_ref().filter(|_| tool.name == ANY_MCP_TOOL)
+    if let Some(McpToolName { server, tool: name }) = tool
+        .mcp
+        .as_ref()
+        .filter(|_| tool.name == GENERIC_MCP_TOOL_NAME)
     {
         tool.name = format!("mcp__{server}__{name}");
     }
-    Some(CallStart {
+    Some(ToolCallStart {
         id: id.unwrap_or_default(),
-        turn: String::new(),
+        turn_id: String::new(),
         tool,
         input,
     })

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::format::record::call::McpName;
+use crate::format::record::call::McpToolName;
 use crate::format::record::{ToolKind, ToolUse};
-use crate::format::scenario::{Action, Call, ToolCall};
+use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
 /// The name under which its telemetry hides every MCP tool.
-pub const ANY_MCP_TOOL: &str = "mcp_tool";
+pub const GENERIC_MCP_TOOL_NAME: &str = "mcp_tool";
 
 fn kind_of(name: &str) -> ToolKind {
     match name {
@@ -18,13 +18,13 @@ fn kind_of(name: &str) -> ToolKind {
         "Grep" | "Glob" => ToolKind::Search,
         "WebFetch" | "WebSearch" => ToolKind::Fetch,
         "Agent" | "Task" => ToolKind::Subagent,
-        _ if name == ANY_MCP_TOOL || name.starts_with("mcp__") => ToolKind::Mcp,
+        _ if name == GENERIC_MCP_TOOL_NAME || name.starts_with("mcp__") => ToolKind::Mcp,
         _ => ToolKind::Other,
     }
 }
 
 /// Reads a tool's name and input.
-pub fn tool_use(name: &str, input: &Value) -> ToolUse {
+pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
     let first = |keys: &[&str]| {
         keys.iter()
             .find_map(|key| input[key].as_str())
@@ -45,109 +45,109 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
         kind,
         command: first(&["command"]),
         path: first(&["file_path", "notebook_path", "path"]),
-        mcp: mcp.map(|(server, tool)| McpName {
+        mcp: mcp.map(|(server, tool)| McpToolName {
             server: server.to_owned(),
             tool: tool.to_owned(),
         }),
-        role: (kind == ToolKind::Subagent)
+        subagent_type: (kind == ToolKind::Subagent)
             .then(|| first(&["subagent_type"]).unwrap_or_else(|| "general-purpose".into())),
-        written: first(&["content", "new_string", "new_source"]),
+        written_text: first(&["content", "new_string", "new_source"]),
         // A monitor's command passes through the shell's hooks.
-        alias: (name == "Monitor").then_some("Bash"),
+        hook_alias: (name == "Monitor").then_some("Bash"),
     }
 }
 
-pub fn tool_call(call: &Call) -> ToolCall {
+pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
     match &call.action {
-        Action::Tool(own) => own.clone(),
-        Action::Shell(command) if call.background => ToolCall::new(
+        ScriptAction::Tool(own) => own.clone(),
+        ScriptAction::Shell(command) if call.background => NativeToolCall::new(
             "Bash",
             json!({ "command": command, "run_in_background": true }),
         ),
-        Action::Shell(command) => ToolCall::new("Bash", json!({ "command": command })),
-        Action::Read(path) => ToolCall::new("Read", json!({ "file_path": path })),
-        Action::Write { path, content } => {
-            ToolCall::new("Write", json!({ "file_path": path, "content": content }))
+        ScriptAction::Shell(command) => NativeToolCall::new("Bash", json!({ "command": command })),
+        ScriptAction::Read(path) => NativeToolCall::new("Read", json!({ "file_path": path })),
+        ScriptAction::Write { path, content } => {
+            NativeToolCall::new("Write", json!({ "file_path": path, "content": content }))
         }
-        Action::Edit { path, old, new } => ToolCall::new(
+        ScriptAction::Edit { path, old, new } => NativeToolCall::new(
             "Edit",
             json!({ "file_path": path, "old_string": old, "new_string": new }),
         ),
-        Action::Mcp {
+        ScriptAction::Mcp {
             server,
             tool,
             input,
-        } => ToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
-        Action::Subagent {
+        } => NativeToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
+        ScriptAction::Subagent {
             prompt,
             description,
             ..
         } => {
             let description = description.as_deref().unwrap_or("Scripted subagent");
             let input = json!({ "description": description, "prompt": prompt, "run_in_background": call.background });
-            ToolCall::new("Agent", input)
+            NativeToolCall::new("Agent", input)
         }
-        Action::Plan(plan) => ToolCall::new("ExitPlanMode", json!({ "plan": plan })),
+        ScriptAction::Plan(plan) => NativeToolCall::new("ExitPlanMode", json!({ "plan": plan })),
     }
 }
 
 /// The step that [`tool_call`] would turn into this call: a portable one, if there is one.
-pub fn step_of(name: &str, input: &Value) -> Call {
+pub fn to_script_call(name: &str, input: &Value) -> ScriptCall {
     let text = |key: &str| input[key].as_str().unwrap_or_default().to_owned();
-    let action = match (name, tool_use(name, input).mcp) {
-        (_, Some(McpName { server, tool })) => Action::Mcp {
+    let action = match (name, parse_tool_use(name, input).mcp) {
+        (_, Some(McpToolName { server, tool })) => ScriptAction::Mcp {
             server,
             tool,
             input: input.clone(),
         },
-        ("Bash", _) => Action::Shell(text("command")),
-        ("Read", _) => Action::Read(text("file_path")),
-        ("Write", _) => Action::Write {
+        ("Bash", _) => ScriptAction::Shell(text("command")),
+        ("Read", _) => ScriptAction::Read(text("file_path")),
+        ("Write", _) => ScriptAction::Write {
             path: text("file_path"),
             content: text("content"),
         },
-        ("Edit", _) => Action::Edit {
+        ("Edit", _) => ScriptAction::Edit {
             path: text("file_path"),
             old: text("old_string"),
             new: text("new_string"),
         },
-        ("Agent", _) => Action::Subagent {
+        ("Agent", _) => ScriptAction::Subagent {
             prompt: text("prompt"),
             description: None,
             script: Vec::new(),
         },
-        ("ExitPlanMode", _) if !text("plan").is_empty() => Action::Plan(text("plan")),
-        _ => return Action::Tool(ToolCall::new(name, input.clone())).into(),
+        ("ExitPlanMode", _) if !text("plan").is_empty() => ScriptAction::Plan(text("plan")),
+        _ => return ScriptAction::Tool(NativeToolCall::new(name, input.clone())).into(),
     };
-    let portable = Call {
+    let portable = ScriptCall {
         background: input["run_in_background"] == true,
         ..action.into()
     };
-    let known = tool_call(&portable).input;
+    let known = to_native_call(&portable).input;
     // A description changes nothing, and `false` is what it fills in for a flag that was left out.
     let is_lost = |(key, value): (&String, &Value)| {
         known[key].is_null() && key != "description" && *value != false
     };
     if name != "Agent" && input.as_object().into_iter().flatten().any(is_lost) {
-        return Action::Tool(ToolCall::new(name, input.clone())).into();
+        return ScriptAction::Tool(NativeToolCall::new(name, input.clone())).into();
     }
     portable
 }
 
 /// It changes only a file that it has read as it now is, and newer versions show a plan only from its file.
-pub fn prerequisite(call: &ToolCall, result: &str) -> Option<ToolCall> {
+pub fn prerequisite_call(call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
     let refusal = result.strip_prefix("<tool_use_error>")?;
     if let Some(plan) = call.input["plan"].as_str() {
         let file = refusal
             .split_whitespace()
             .map(|word| word.trim_end_matches(['.', ',']))
             .find(|word| word.ends_with(".md"))?;
-        return Some(ToolCall::new(
+        return Some(NativeToolCall::new(
             "Write",
             json!({ "file_path": file, "content": plan }),
         ));
     }
     refusal
         .contains("Read it")
-        .then(|| ToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
+        .then(|| NativeToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
 }

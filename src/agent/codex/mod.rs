@@ -8,15 +8,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::contract::{
-    Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume, usual_lack,
+use super::interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, DUMMY_ROOT_CERTIFICATE_PATH, NpmPackageContents,
+    ResumeArguments, SessionFilesLocation, default_unsupported_reason,
 };
-use crate::format::record::habits::Habits;
-use crate::format::record::otlp::{Entry, Export};
-use crate::format::record::output::Line;
-use crate::format::record::sent::Meaning;
-use crate::format::record::{Measure, Via};
-use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
+use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::otlp::{OtlpEntry, OtlpExport};
+use crate::format::record::sent::InterpretedEntry;
+use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::record::{CollectionMode, UsageMeasure};
+use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
 const PINNED: &str = "0.177.3";
 /// Of the amd64 build.
@@ -33,40 +34,44 @@ metrics_exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }
 "#;
 
 /// Codex, run as `codex exec`.
-pub struct Codex;
+pub struct CodexAgent;
 
-impl Agent for Codex {
+impl Agent for CodexAgent {
     fn name(&self) -> &'static str {
         "codex"
     }
 
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Codex"
     }
 
-    fn harness(&self) -> &'static str {
+    fn logged_harness_name(&self) -> &'static str {
         "codex_cli"
     }
 
-    fn paths(&self) -> &'static [Via] {
-        &Via::ALL
+    fn collection_modes(&self) -> &'static [CollectionMode] {
+        &CollectionMode::ALL
     }
 
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            decides_on: Some(&[tools::SHELL, tools::PATCH]),
+    fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        &TelemetryProfile {
+            tools_with_decisions: Some(&[tools::SHELL_TOOL, tools::PATCH_TOOL]),
             decisions_have_commands: false,
-            in_metrics: &[Measure::Input, Measure::Output, Measure::CacheRead],
+            usage_in_metrics: &[
+                UsageMeasure::Input,
+                UsageMeasure::Output,
+                UsageMeasure::CacheRead,
+            ],
             metrics_have_sessions: false,
-            ..Habits::PLAIN
+            ..TelemetryProfile::OTLP_ONLY
         }
     }
 
-    fn lack_of(&self, feature: Feature) -> Option<&'static str> {
-        if feature == Feature::Read {
+    fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
+        if feature == AgentFeature::Read {
             Some("it has no tool that reads a file")
         } else {
-            usual_lack(feature)
+            default_unsupported_reason(feature)
         }
     }
 
@@ -74,16 +79,16 @@ impl Agent for Codex {
         PINNED
     }
 
-    fn package(&self, version: &str, arm: bool) -> Package {
+    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
         let (platform, target) = if arm {
             ("arm64", "aarch64")
         } else {
             ("x64", "x86_64")
         };
-        Package {
+        AgentNpmPackage {
             name: "@openai/codex".to_owned(),
             version: format!("{version}-linux-{platform}"),
-            contents: Contents::Program(format!(
+            contents: NpmPackageContents::Executable(format!(
                 "package/vendor/{target}-unknown-linux-musl/bin/codex"
             )),
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
@@ -91,7 +96,7 @@ impl Agent for Codex {
     }
 
     /// Its settings go on the command line, since `beacon ci exec` gives it another home.
-    fn arguments(&self, launch: &Launch<'_>) -> Vec<String> {
+    fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
         let provider = format!(
             r#"{{name="scripted",base_url="{}/v1",env_key="{KEY_VARIABLE}",request_max_retries={},stream_max_retries=0}}"#,
             launch.model_url, launch.retries
@@ -129,27 +134,30 @@ impl Agent for Codex {
             .collect()
     }
 
-    fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
+    fn initial_settings_files(
+        &self,
+        launch: &AgentLaunchOptions<'_>,
+    ) -> Vec<(&'static str, String)> {
         launch
-            .for_reference
+            .uses_reference_collector
             .then(|| (SETTINGS, TO_REFERENCE.to_owned()))
             .into_iter()
             .collect()
     }
 
-    fn resume(&self) -> Resume {
-        Resume::Latest(&["resume", "--last", "-"])
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::LatestSession(&["resume", "--last", "-"])
     }
 
-    fn environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
-        vec![("SSL_CERT_FILE", ROOT_CERTIFICATE.to_owned())]
+    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+        vec![("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH.to_owned())]
     }
 
-    fn key_variable(&self) -> &'static str {
+    fn api_key_variable(&self) -> &'static str {
         KEY_VARIABLE
     }
 
-    fn settings_files(&self) -> &'static [&'static str] {
+    fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS]
     }
 
@@ -164,35 +172,39 @@ impl Agent for Codex {
             .collect())
     }
 
-    fn journal(&self) -> Option<Journal> {
-        Some(Journal {
-            home: ".codex",
-            moved_by: Some("CODEX_HOME"),
-            folder: "sessions",
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".codex",
+            directory_override_variable: Some("CODEX_HOME"),
+            sessions_subdirectory: "sessions",
         })
     }
 
-    fn tool_call(&self, call: &Call) -> ToolCall {
-        tools::tool_call(call)
+    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(call)
     }
 
-    fn complete(&self, call: ToolCall, results: &HashMap<String, String>) -> ToolCall {
-        tools::with_terminal(call, results)
+    fn fill_runtime_arguments(
+        &self,
+        call: NativeToolCall,
+        results: &HashMap<String, String>,
+    ) -> NativeToolCall {
+        tools::fill_running_session_id(call, results)
     }
 
-    fn read_own_line(&self, line: &str) -> Option<Line> {
-        output::read(line)
+    fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
+        output::parse_line(line)
     }
 
     fn is_usage_metric(&self, name: &str) -> bool {
         name == telemetry::TOKEN_METRIC
     }
 
-    fn entries(&self, export: &Export) -> Vec<Entry> {
-        telemetry::without_cached_input(export.entries(|name| self.is_usage_metric(name)))
+    fn otlp_entries(&self, export: &OtlpExport) -> Vec<OtlpEntry> {
+        telemetry::subtract_cached_input_tokens(export.entries(|name| self.is_usage_metric(name)))
     }
 
-    fn read_entry(&self, entry: &Entry) -> Meaning {
-        telemetry::read(entry)
+    fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        telemetry::interpret_entry(entry)
     }
 }

@@ -1,54 +1,65 @@
 //! Codex's OpenTelemetry records.
 
-use super::tools::{self, full_name, input_of, tool_use};
-use crate::agent::reading::by_convention;
-use crate::format::record::otlp::{Attributes, Entry, Signal};
-use crate::format::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
-use crate::format::record::{Fate, Kind, Measure};
+use super::tools::{self, parse_tool_input, parse_tool_use, qualified_tool_name};
+use crate::agent::parse_helpers::interpret_by_otel_conventions;
+use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{
+    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentDecision, SentEntryDetail,
+};
+use crate::format::record::{CallOutcome, ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "codex.turn.token_usage";
 
-pub fn read(entry: &Entry) -> Meaning {
-    let (plain, attributes) = (by_convention(entry, "codex."), &entry.attributes);
+pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
+    let (plain, attributes) = (
+        interpret_by_otel_conventions(entry, "codex."),
+        &entry.attributes,
+    );
     let (kind, detail) = match (entry.envelope.signal, plain.name.as_str()) {
-        (Signal::Logs, "conversation_starts") => (Kind::Start, Detail::None),
-        (Signal::Logs, "user_prompt") => (
-            Kind::Prompt,
-            Detail::Prompt(
+        (OtlpSignal::Logs, "conversation_starts") => {
+            (ReportedEventKind::Start, SentEntryDetail::None)
+        }
+        (OtlpSignal::Logs, "user_prompt") => (
+            ReportedEventKind::Prompt,
+            SentEntryDetail::Prompt(
                 attributes
                     .text("prompt")
                     .filter(|text| text != "[REDACTED]"),
             ),
         ),
-        (Signal::Logs, "tool_decision") => {
-            (Kind::Decision, Detail::Call(Box::new(decision(attributes))))
-        }
-        (Signal::Logs, "tool_result") => {
+        (OtlpSignal::Logs, "tool_decision") => (
+            ReportedEventKind::Decision,
+            SentEntryDetail::Call(Box::new(decision(attributes))),
+        ),
+        (OtlpSignal::Logs, "tool_result") => {
             let call = result(attributes);
             (
                 if call.decision.is_some() {
-                    Kind::Decision
+                    ReportedEventKind::Decision
                 } else {
-                    Kind::Result
+                    ReportedEventKind::Result
                 },
-                Detail::Call(Box::new(call)),
+                SentEntryDetail::Call(Box::new(call)),
             )
         }
-        (Signal::Metrics, _) if entry.message == TOKEN_METRIC => {
+        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => {
             let measure = attributes
                 .text("token_type")
-                .and_then(|name| Measure::of_token_type(&name));
-            (Kind::Tokens, Detail::Amount(measure, 0.0))
+                .and_then(|name| UsageMeasure::from_token_type(&name));
+            (
+                ReportedEventKind::Tokens,
+                SentEntryDetail::UsageAmount(measure, 0.0),
+            )
         }
         // Beacon's documented choice: all else that Codex sends is noise.
         _ => {
-            return Meaning {
-                is_chatter: true,
+            return InterpretedEntry {
+                is_agent_internal: true,
                 ..plain
             };
         }
     };
-    Meaning {
+    InterpretedEntry {
         kind,
         detail,
         agent_version: attributes.text("service.version"),
@@ -57,12 +68,12 @@ pub fn read(entry: &Entry) -> Meaning {
 }
 
 /// Codex counts cached tokens as input too. In Beacon's log the two are apart, so that a sum counts each once.
-pub fn without_cached_input(mut entries: Vec<Entry>) -> Vec<Entry> {
-    let counts = |entry: &Entry, kind: &str| {
+pub fn subtract_cached_input_tokens(mut entries: Vec<OtlpEntry>) -> Vec<OtlpEntry> {
+    let counts = |entry: &OtlpEntry, kind: &str| {
         entry.message == TOKEN_METRIC
             && entry.attributes.text("token_type").as_deref() == Some(kind)
     };
-    let amount = |entry: &Entry| Some((entry.time, entry.envelope.point()?.value));
+    let amount = |entry: &OtlpEntry| Some((entry.time, entry.envelope.point()?.value));
     let cached: Vec<_> = entries
         .iter()
         .filter(|entry| counts(entry, "cached_input"))
@@ -86,32 +97,35 @@ pub fn without_cached_input(mut entries: Vec<Entry>) -> Vec<Entry> {
     entries
 }
 
-fn call(attributes: &Attributes) -> SentCall {
+fn call(attributes: &OtlpAttributes) -> SentCall {
     let text = |name| attributes.text(name).unwrap_or_default();
     let (name, arguments) = (
-        full_name(&text("tool_namespace"), &text("tool_name")),
+        qualified_tool_name(&text("tool_namespace"), &text("tool_name")),
         attributes.text("arguments"),
     );
     SentCall {
         id: attributes.text("call_id"),
-        tool: tool_use(
+        tool: parse_tool_use(
             &name,
-            &arguments.as_deref().map(input_of).unwrap_or_default(),
+            &arguments
+                .as_deref()
+                .map(parse_tool_input)
+                .unwrap_or_default(),
         ),
         command_forms: arguments
-            .map(|arguments| (ARGUMENTS, arguments))
+            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
             .into_iter()
             .collect(),
         ..SentCall::default()
     }
 }
 
-fn decision(attributes: &Attributes) -> SentCall {
+fn decision(attributes: &OtlpAttributes) -> SentCall {
     let source = attributes.text("source");
     let by_user = source.as_deref() == Some("User");
     SentCall {
-        decision: attributes.text("decision").map(|word| Decision {
-            word,
+        decision: attributes.text("decision").map(|word| SentDecision {
+            value: word,
             source,
             by_user,
         }),
@@ -120,12 +134,13 @@ fn decision(attributes: &Attributes) -> SentCall {
 }
 
 /// A command that its policy forbids gets no decision, and a result that tells of the refusal.
-fn result(attributes: &Attributes) -> SentCall {
-    let (fate, exit_code) = tools::ending(&attributes.text("output").unwrap_or_default());
-    if fate == Fate::Denied {
+fn result(attributes: &OtlpAttributes) -> SentCall {
+    let (fate, exit_code) =
+        tools::parse_call_outcome(&attributes.text("output").unwrap_or_default());
+    if fate == CallOutcome::Denied {
         return SentCall {
-            decision: Some(Decision {
-                word: "denied".to_owned(),
+            decision: Some(SentDecision {
+                value: "denied".to_owned(),
                 source: None,
                 by_user: false,
             }),
@@ -135,7 +150,7 @@ fn result(attributes: &Attributes) -> SentCall {
     SentCall {
         failed: attributes
             .text("success")
-            .map(|success| success == "false" || fate == Fate::Failed),
+            .map(|success| success == "false" || fate == CallOutcome::Failed),
         duration_ms: attributes.number("duration_ms"),
         exit_code,
         ..call(attributes)

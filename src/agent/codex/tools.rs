@@ -4,21 +4,21 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::agent::reading::optional_text;
-use crate::format::record::call::McpName;
-use crate::format::record::json::parse_value;
-use crate::format::record::{Fate, ToolKind, ToolUse};
-use crate::format::scenario::{Action, Call, ToolCall};
+use crate::agent::parse_helpers::non_empty_text;
+use crate::format::record::call::McpToolName;
+use crate::format::record::json::parse_lenient_json;
+use crate::format::record::{CallOutcome, ToolKind, ToolUse};
+use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
-pub const SHELL: &str = "exec_command";
-pub const PATCH: &str = "apply_patch";
+pub const SHELL_TOOL: &str = "exec_command";
+pub const PATCH_TOOL: &str = "apply_patch";
 /// Types into a command that is still running.
 const TYPE: &str = "write_stdin";
 /// The longest that it will wait for a command before it answers the model.
 const LONGEST_WAIT_MS: u64 = 30_000;
 
 /// The name by which a script calls a tool. That of an MCP tool begins with its namespace, such as `mcp__notes`.
-pub fn full_name(namespace: &str, name: &str) -> String {
+pub fn qualified_tool_name(namespace: &str, name: &str) -> String {
     if namespace.starts_with("mcp__") {
         format!("{namespace}__{name}")
     } else {
@@ -27,23 +27,23 @@ pub fn full_name(namespace: &str, name: &str) -> String {
 }
 
 /// The input of a function is JSON, and a patch is plain text.
-pub fn input_of(text: &str) -> Value {
-    parse_value(text).unwrap_or_else(|_| text.into())
+pub fn parse_tool_input(text: &str) -> Value {
+    parse_lenient_json(text).unwrap_or_else(|_| text.into())
 }
 
-pub fn tool_use(name: &str, input: &Value) -> ToolUse {
+pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
     let mcp = name
         .strip_prefix("mcp__")
-        .and_then(|rest| McpName::split(rest, "__"));
+        .and_then(|rest| McpToolName::split(rest, "__"));
     let plain = ToolUse {
         name: name.to_owned(),
         ..ToolUse::default()
     };
-    let typed = optional_text(&input["chars"]);
+    let typed = non_empty_text(&input["chars"]);
     match name {
-        SHELL => ToolUse {
+        SHELL_TOOL => ToolUse {
             kind: ToolKind::Shell,
-            command: optional_text(&input["cmd"]),
+            command: non_empty_text(&input["cmd"]),
             ..plain
         },
         TYPE if typed.is_some() => ToolUse {
@@ -51,7 +51,7 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
             command: typed,
             ..plain
         },
-        PATCH => of_patch(input.as_str().unwrap_or_default(), plain),
+        PATCH_TOOL => of_patch(input.as_str().unwrap_or_default(), plain),
         _ if mcp.is_some() => ToolUse {
             kind: ToolKind::Mcp,
             mcp,
@@ -81,47 +81,53 @@ fn of_patch(patch: &str, plain: ToolUse) -> ToolUse {
     ToolUse {
         kind: kind.unwrap_or(ToolKind::Edit),
         path,
-        written: Some(added.collect()),
+        written_text: Some(added.collect()),
         ..plain
     }
 }
 
-pub fn tool_call(call: &Call) -> ToolCall {
+pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
     let marked = |mark: char, text: &str| {
         text.lines()
             .map(|line| format!("{mark}{line}\n"))
             .collect::<String>()
     };
     let patch = |body: String| {
-        ToolCall::new(
-            PATCH,
+        NativeToolCall::new(
+            PATCH_TOOL,
             format!("*** Begin Patch\n{body}*** End Patch").into(),
         )
     };
     match &call.action {
-        Action::Shell(command) => ToolCall::new(
-            SHELL,
+        ScriptAction::Shell(command) => NativeToolCall::new(
+            SHELL_TOOL,
             json!({ "cmd": command, "yield_time_ms": LONGEST_WAIT_MS }),
         ),
-        Action::Write { path, content } => {
+        ScriptAction::Write { path, content } => {
             patch(format!("*** Add File: {path}\n{}", marked('+', content)))
         }
-        Action::Edit { path, old, new } => patch(format!(
+        ScriptAction::Edit { path, old, new } => patch(format!(
             "*** Update File: {path}\n@@\n{}{}",
             marked('-', old),
             marked('+', new)
         )),
-        Action::Mcp {
+        ScriptAction::Mcp {
             server,
             tool,
             input,
-        } => ToolCall::new(full_name(&format!("mcp__{server}"), tool), input.clone()),
-        other => other.as_own_call(),
+        } => NativeToolCall::new(
+            qualified_tool_name(&format!("mcp__{server}"), tool),
+            input.clone(),
+        ),
+        other => other.to_native_call(),
     }
 }
 
 /// A running command gets a random number. A `write_stdin` that names none is for the one that the last turn left.
-pub fn with_terminal(mut call: ToolCall, results: &HashMap<String, String>) -> ToolCall {
+pub fn fill_running_session_id(
+    mut call: NativeToolCall,
+    results: &HashMap<String, String>,
+) -> NativeToolCall {
     let running = results
         .values()
         .find_map(|result| number_after("Process running with session ID ", result));
@@ -145,7 +151,7 @@ fn number_after(words: &str, answer: &str) -> Option<i64> {
 }
 
 /// How a call ended, by what the model was told, and its exit code.
-pub fn ending(answer: &str) -> (Fate, Option<i64>) {
+pub fn parse_call_outcome(answer: &str) -> (CallOutcome, Option<i64>) {
     let exit_code = number_after("Process exited with code ", answer);
     let first_line = answer.lines().next().unwrap_or_default();
     let turned_down = [
@@ -154,17 +160,17 @@ pub fn ending(answer: &str) -> (Fate, Option<i64>) {
         "failed to parse function arguments",
     ];
     let fate = match exit_code.or_else(|| number_after("Exit code: ", answer)) {
-        Some(0) => Fate::Succeeded,
-        Some(_) => Fate::Failed,
-        None if first_line.contains("Rejected(") => Fate::Denied,
+        Some(0) => CallOutcome::Succeeded,
+        Some(_) => CallOutcome::Failed,
+        None if first_line.contains("Rejected(") => CallOutcome::Denied,
         None if turned_down
             .iter()
             .any(|words| first_line.starts_with(words)) =>
         {
-            Fate::Refused
+            CallOutcome::Refused
         }
-        None if first_line.contains(" failed") => Fate::Failed,
-        None => Fate::Succeeded,
+        None if first_line.contains(" failed") => CallOutcome::Failed,
+        None => CallOutcome::Succeeded,
     };
     (fate, exit_code)
 }

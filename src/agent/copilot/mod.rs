@@ -6,48 +6,51 @@ mod tools;
 
 use serde_json::{Map, json};
 
-use super::contract::{Agent, Contents, Journal, Launch, Package, ROOT_CERTIFICATE, Resume};
-use crate::format::record::Measure;
-use crate::format::record::habits::Habits;
-use crate::format::record::otlp::Entry;
-use crate::format::record::output::Line;
-use crate::format::record::sent::Meaning;
-use crate::format::scenario::{Call, Scenario, ToolCall};
+use super::interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, DUMMY_ROOT_CERTIFICATE_PATH, NpmPackageContents,
+    ResumeArguments, SessionFilesLocation,
+};
+use crate::format::record::UsageMeasure;
+use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::otlp::OtlpEntry;
+use crate::format::record::sent::InterpretedEntry;
+use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::scenario::{NativeToolCall, Scenario, ScriptCall};
 
 const PINNED: &str = "1.0.102";
 /// Of the amd64 build.
 const INTEGRITY: &str = "sha512-eGHPbsP0p2QgfVZCjtbGBFZPBOJQ0DN7xIbBRAo7oG8b1zfLirQIdfI4h8Iy68Dv2cKJGJZg2/EO7W7KpIMJOw==";
 
 /// Copilot CLI, with its prompt on stdin and a model of the user's own.
-pub struct Copilot;
+pub struct CopilotAgent;
 
-impl Agent for Copilot {
+impl Agent for CopilotAgent {
     fn name(&self) -> &'static str {
         "copilot"
     }
 
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Copilot CLI"
     }
 
-    fn harness(&self) -> &'static str {
+    fn logged_harness_name(&self) -> &'static str {
         "copilot_cli"
     }
 
-    fn beacon_word(&self) -> Option<&'static str> {
+    fn harness_flag_value(&self) -> Option<&'static str> {
         None
     }
 
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            in_requests: &[
-                Measure::Input,
-                Measure::Output,
-                Measure::CacheRead,
-                Measure::CacheCreation,
+    fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        &TelemetryProfile {
+            usage_in_requests: &[
+                UsageMeasure::Input,
+                UsageMeasure::Output,
+                UsageMeasure::CacheRead,
+                UsageMeasure::CacheCreation,
             ],
-            mask: Some("******"),
-            ..Habits::PLAIN
+            secret_mask: Some("******"),
+            ..TelemetryProfile::OTLP_ONLY
         }
     }
 
@@ -55,19 +58,19 @@ impl Agent for Copilot {
         PINNED
     }
 
-    fn package(&self, version: &str, arm: bool) -> Package {
-        Package {
+    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+        AgentNpmPackage {
             name: format!(
                 "@github/copilot-linux-{}",
                 if arm { "arm64" } else { "x64" }
             ),
             version: version.to_owned(),
-            contents: Contents::Program("package/copilot".to_owned()),
+            contents: NpmPackageContents::Executable("package/copilot".to_owned()),
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
 
-    fn arguments(&self, _: &Launch<'_>) -> Vec<String> {
+    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
             "--allow-all",
             "--output-format=json",
@@ -77,7 +80,10 @@ impl Agent for Copilot {
         .into()
     }
 
-    fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
+    fn initial_settings_files(
+        &self,
+        launch: &AgentLaunchOptions<'_>,
+    ) -> Vec<(&'static str, String)> {
         let server = |(name, words): &(&str, Vec<String>)| {
             let (command, args) = words.split_first()?;
             Some((
@@ -92,18 +98,18 @@ impl Agent for Copilot {
         )]
     }
 
-    fn resume(&self) -> Resume {
-        Resume::Latest(&["--continue"])
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::LatestSession(&["--continue"])
     }
 
     /// Beacon configures nothing of it. The last three are what Beacon's manual tells its users to set.
-    fn environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
         let variables = [
             ("COPILOT_OFFLINE", "true"),
             ("COPILOT_AUTO_UPDATE", "false"),
             ("COPILOT_PROVIDER_TYPE", "anthropic"),
             ("COPILOT_MODEL", "claude-sonnet-4.5"),
-            ("SSL_CERT_FILE", ROOT_CERTIFICATE),
+            ("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH),
             ("COPILOT_OTEL_ENABLED", "true"),
             ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4318"),
             ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true"),
@@ -113,7 +119,7 @@ impl Agent for Copilot {
             .into()
     }
 
-    fn key_variable(&self) -> &'static str {
+    fn api_key_variable(&self) -> &'static str {
         "COPILOT_PROVIDER_API_KEY"
     }
 
@@ -128,23 +134,23 @@ impl Agent for Copilot {
             .collect()
     }
 
-    fn journal(&self) -> Option<Journal> {
-        Some(Journal {
-            home: ".copilot",
-            moved_by: None,
-            folder: "session-state",
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".copilot",
+            directory_override_variable: None,
+            sessions_subdirectory: "session-state",
         })
     }
 
-    fn tool_call(&self, call: &Call) -> ToolCall {
-        tools::tool_call(call)
+    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(call)
     }
 
-    fn read_own_line(&self, line: &str) -> Option<Line> {
-        output::read(line)
+    fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
+        output::parse_line(line)
     }
 
-    fn read_entry(&self, entry: &Entry) -> Meaning {
-        telemetry::read(entry)
+    fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        telemetry::interpret_entry(entry)
     }
 }

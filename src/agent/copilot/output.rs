@@ -2,87 +2,91 @@
 
 use serde_json::Value;
 
-use super::tools::tool_use;
-use crate::agent::reading::{object, optional_text, text, time};
-use crate::format::record::json::{items, number};
-use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line};
-use crate::format::record::{Fate, Measure, Usage};
+use super::tools::parse_tool_use;
+use crate::agent::parse_helpers::{
+    non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
+};
+use crate::format::record::agent_output::{
+    AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
+};
+use crate::format::record::json::{array_items, lenient_number};
+use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
 
-pub fn read(line: &str) -> Option<Line> {
-    let line = object(line)?;
+pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(line)?;
     let data = &line["data"];
     let items = match line["type"].as_str().unwrap_or_default() {
         "assistant.message" => turn(data),
-        "tool.execution_complete" => vec![Item::Result(result(data))],
-        "session.shutdown" => vec![Item::Counted(total(data))],
+        "tool.execution_complete" => vec![AgentOutputItem::CallEnded(result(data))],
+        "session.shutdown" => vec![AgentOutputItem::SessionUsage(total(data))],
         // Only its last line names the session.
         "result" => vec![
-            Item::Started {
+            AgentOutputItem::ProcessStarted {
                 model: String::new(),
             },
-            Item::Ended(ending(&line)),
+            AgentOutputItem::AnswerEnded(ending(&line)),
         ],
         _ => Vec::new(),
     };
-    Some(Line {
-        session: optional_text(&line["sessionId"]),
-        time: time(&line["timestamp"]),
+    Some(AgentOutputLine {
+        session: non_empty_text(&line["sessionId"]),
+        time: parse_timestamp(&line["timestamp"]),
         items,
-        ..Line::default()
+        ..AgentOutputLine::default()
     })
 }
 
-fn turn(data: &Value) -> Vec<Item> {
-    let id = text(&data["messageId"]);
+fn turn(data: &Value) -> Vec<AgentOutputItem> {
+    let id = text_or_empty(&data["messageId"]);
     let call = |request: &Value| {
         let (tool, input) = (
-            tool_use(&text(&request["name"]), &request["arguments"]),
+            parse_tool_use(&text_or_empty(&request["name"]), &request["arguments"]),
             request["arguments"].clone(),
         );
-        Item::Call(CallStart {
-            id: text(&request["toolCallId"]),
-            turn: id.clone(),
+        AgentOutputItem::CallStarted(ToolCallStart {
+            id: text_or_empty(&request["toolCallId"]),
+            turn_id: id.clone(),
             tool,
             input,
         })
     };
-    let turn = Item::Turn {
+    let turn = AgentOutputItem::Turn {
         id: id.clone(),
-        model: text(&data["model"]),
-        usage: Usage::default(),
+        model: text_or_empty(&data["model"]),
+        usage: ModelUsage::default(),
     };
-    let words = optional_text(&data["content"]).map(Item::Text);
+    let words = non_empty_text(&data["content"]).map(AgentOutputItem::Text);
     [turn]
         .into_iter()
         .chain(words)
-        .chain(items(&data["toolRequests"]).iter().map(call))
+        .chain(array_items(&data["toolRequests"]).iter().map(call))
         .collect()
 }
 
-fn result(data: &Value) -> CallEnd {
+fn result(data: &Value) -> ToolCallEnd {
     let exit_code = data["shellExecution"]["exitCode"].as_i64();
     let has_succeeded = data["success"] == true && exit_code.is_none_or(|code| code == 0);
-    CallEnd {
-        id: text(&data["toolCallId"]),
-        fate: if has_succeeded {
-            Fate::Succeeded
+    ToolCallEnd {
+        id: text_or_empty(&data["toolCallId"]),
+        outcome: if has_succeeded {
+            CallOutcome::Succeeded
         } else {
-            Fate::Failed
+            CallOutcome::Failed
         },
-        text: optional_text(&data["result"]["content"])
-            .unwrap_or_else(|| text(&data["error"]["message"])),
+        text: non_empty_text(&data["result"]["content"])
+            .unwrap_or_else(|| text_or_empty(&data["error"]["message"])),
         exit_code,
     }
 }
 
-fn total(data: &Value) -> Usage {
+fn total(data: &Value) -> ModelUsage {
     let of_model = |(_, metrics): (&String, &Value)| {
-        Usage::from_fn(|measure| match measure {
-            Measure::Input => number(&metrics["usage"]["inputTokens"]),
-            Measure::Output => number(&metrics["usage"]["outputTokens"]),
-            Measure::CacheRead => number(&metrics["usage"]["cacheReadTokens"]),
-            Measure::CacheCreation => number(&metrics["usage"]["cacheWriteTokens"]),
-            Measure::Cost => None,
+        ModelUsage::from_fn(|measure| match measure {
+            UsageMeasure::Input => lenient_number(&metrics["usage"]["inputTokens"]),
+            UsageMeasure::Output => lenient_number(&metrics["usage"]["outputTokens"]),
+            UsageMeasure::CacheRead => lenient_number(&metrics["usage"]["cacheReadTokens"]),
+            UsageMeasure::CacheCreation => lenient_number(&metrics["usage"]["cacheWriteTokens"]),
+            UsageMeasure::Cost => None,
         })
     };
     data["modelMetrics"]
@@ -93,12 +97,12 @@ fn total(data: &Value) -> Usage {
         .sum()
 }
 
-fn ending(line: &Value) -> Ending {
+fn ending(line: &Value) -> AgentFinalReport {
     match line["exitCode"].as_i64() {
-        Some(0) => Ending {
+        Some(0) => AgentFinalReport {
             failed: Some(false),
-            ..Ending::default()
+            ..AgentFinalReport::default()
         },
-        _ => Ending::of_api_error(format!("exit code {}", line["exitCode"])),
+        _ => AgentFinalReport::from_api_error(format!("exit code {}", line["exitCode"])),
     }
 }

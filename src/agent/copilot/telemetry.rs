@@ -1,19 +1,23 @@
 //! Copilot CLI's OpenTelemetry spans.
 
-use super::tools::tool_use;
-use crate::agent::reading::{by_convention, embedded, optional_text, standard_usage};
-use crate::format::record::Kind;
-use crate::format::record::json::items;
-use crate::format::record::otlp::{Attributes, Entry, Signal};
-use crate::format::record::sent::{ARGUMENTS, Detail, Meaning, SentCall};
+use super::tools::parse_tool_use;
+use crate::agent::parse_helpers::{
+    gen_ai_usage, interpret_by_otel_conventions, non_empty_text, parse_json_attribute,
+};
+use crate::format::record::ReportedEventKind;
+use crate::format::record::json::array_items;
+use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{
+    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentEntryDetail,
+};
 
 const INPUT: &str = "gen_ai.tool.call.arguments";
 
-pub fn read(entry: &Entry) -> Meaning {
+pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
-    let mut meaning = Meaning {
+    let mut meaning = InterpretedEntry {
         agent_version: attributes.text("service.version"),
-        ..by_convention(entry, "")
+        ..interpret_by_otel_conventions(entry, "")
     };
     meaning.name = attributes
         .text("gen_ai.operation.name")
@@ -21,41 +25,41 @@ pub fn read(entry: &Entry) -> Meaning {
     let is_users = attributes.text("github.copilot.initiator").as_deref() == Some("user");
     match (entry.envelope.signal, meaning.name.as_str()) {
         // Beacon's documented choice: its metrics are noise.
-        (Signal::Metrics, _) => Meaning {
-            is_chatter: true,
+        (OtlpSignal::Metrics, _) => InterpretedEntry {
+            is_agent_internal: true,
             ..meaning
         },
-        (_, "execute_tool") => Meaning {
-            kind: Kind::Result,
-            detail: Detail::Call(Box::new(call(attributes))),
+        (_, "execute_tool") => InterpretedEntry {
+            kind: ReportedEventKind::Result,
+            detail: SentEntryDetail::Call(Box::new(call(attributes))),
             ..meaning
         },
         // It has no record of a prompt but the request that first carries it.
-        (_, "chat") if is_users => Meaning {
-            kind: Kind::Prompt,
-            detail: Detail::Prompt(prompt(attributes)),
-            usage: standard_usage(attributes),
+        (_, "chat") if is_users => InterpretedEntry {
+            kind: ReportedEventKind::Prompt,
+            detail: SentEntryDetail::Prompt(prompt(attributes)),
+            usage: gen_ai_usage(attributes),
             ..meaning
         },
-        (_, "chat") => Meaning {
-            kind: Kind::Request,
-            usage: standard_usage(attributes),
+        (_, "chat") => InterpretedEntry {
+            kind: ReportedEventKind::Request,
+            usage: gen_ai_usage(attributes),
             ..meaning
         },
         _ => meaning,
     }
 }
 
-fn prompt(attributes: &Attributes) -> Option<String> {
-    let messages = embedded(attributes, "gen_ai.input.messages");
-    optional_text(
-        &items(&messages)
+fn prompt(attributes: &OtlpAttributes) -> Option<String> {
+    let messages = parse_json_attribute(attributes, "gen_ai.input.messages");
+    non_empty_text(
+        &array_items(&messages)
             .iter()
             .rfind(|message| message["role"] == "user")?["parts"][0]["content"],
     )
 }
 
-fn call(attributes: &Attributes) -> SentCall {
+fn call(attributes: &OtlpAttributes) -> SentCall {
     let (exit_code, error_type) = (
         attributes
             .number("process.exit.code")
@@ -64,13 +68,13 @@ fn call(attributes: &Attributes) -> SentCall {
     );
     SentCall {
         id: attributes.text("gen_ai.tool.call.id"),
-        tool: tool_use(
+        tool: parse_tool_use(
             &attributes.text("gen_ai.tool.name").unwrap_or_default(),
-            &embedded(attributes, INPUT),
+            &parse_json_attribute(attributes, INPUT),
         ),
         command_forms: attributes
             .text(INPUT)
-            .map(|arguments| (ARGUMENTS, arguments))
+            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
             .into_iter()
             .collect(),
         failed: Some(error_type.is_some() || exit_code.is_some_and(|code| code != 0)),

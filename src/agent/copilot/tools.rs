@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::agent::reading::optional_text;
-use crate::format::record::call::McpName;
+use crate::agent::parse_helpers::non_empty_text;
+use crate::format::record::call::McpToolName;
 use crate::format::record::{ToolKind, ToolUse};
-use crate::format::scenario::{Action, Call, ToolCall};
+use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
-pub fn tool_use(name: &str, input: &Value) -> ToolUse {
+pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
     // None of its own tools has a hyphen.
-    let mcp = name.rsplit_once('-').map(|(server, tool)| McpName {
+    let mcp = name.rsplit_once('-').map(|(server, tool)| McpToolName {
         server: server.to_owned(),
         tool: tool.to_owned(),
     });
@@ -23,37 +23,37 @@ pub fn tool_use(name: &str, input: &Value) -> ToolUse {
         _ if mcp.is_some() => ToolKind::Mcp,
         _ => ToolKind::Other,
     };
-    let own = |key: &str| optional_text(&input[key]).filter(|_| kind != ToolKind::Mcp);
+    let own = |key: &str| non_empty_text(&input[key]).filter(|_| kind != ToolKind::Mcp);
     ToolUse {
         name: name.to_owned(),
         kind,
         command: own("command"),
         path: own("path"),
-        written: own("file_text").or_else(|| own("new_str")),
+        written_text: own("file_text").or_else(|| own("new_str")),
         mcp,
         ..ToolUse::default()
     }
 }
 
-pub fn tool_call(call: &Call) -> ToolCall {
+pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
     match &call.action {
-        Action::Shell(command) => ToolCall::new(
+        ScriptAction::Shell(command) => NativeToolCall::new(
             "bash",
             json!({ "command": command, "description": "Scripted" }),
         ),
-        Action::Read(path) => ToolCall::new("view", json!({ "path": path })),
-        Action::Write { path, content } => {
-            ToolCall::new("create", json!({ "path": path, "file_text": content }))
+        ScriptAction::Read(path) => NativeToolCall::new("view", json!({ "path": path })),
+        ScriptAction::Write { path, content } => {
+            NativeToolCall::new("create", json!({ "path": path, "file_text": content }))
         }
-        Action::Edit { path, old, new } => ToolCall::new(
+        ScriptAction::Edit { path, old, new } => NativeToolCall::new(
             "edit",
             json!({ "path": path, "old_str": old, "new_str": new }),
         ),
-        Action::Mcp {
+        ScriptAction::Mcp {
             server,
             tool,
             input,
-        } => ToolCall::new(format!("{server}-{tool}"), input.clone()),
-        other => other.as_own_call(),
+        } => NativeToolCall::new(format!("{server}-{tool}"), input.clone()),
+        other => other.to_native_call(),
     }
 }

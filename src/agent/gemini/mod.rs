@@ -6,39 +6,46 @@ mod tools;
 
 use serde_json::{Map, Value, json};
 
-use super::contract::{Agent, Contents, Journal, Launch, Package, Resume, ShellChoice};
-use crate::format::record::Measure;
-use crate::format::record::habits::Habits;
-use crate::format::record::otlp::Entry;
-use crate::format::record::output::Line;
-use crate::format::record::sent::Meaning;
-use crate::format::scenario::{Call, Scenario, ToolCall};
+use super::interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, NpmPackageContents, ResumeArguments,
+    SessionFilesLocation, ShellOverride,
+};
+use crate::format::record::UsageMeasure;
+use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::otlp::OtlpEntry;
+use crate::format::record::sent::InterpretedEntry;
+use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::scenario::{NativeToolCall, Scenario, ScriptCall};
 
 const PINNED: &str = "0.72.0";
 const INTEGRITY: &str = "sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==";
 const SETTINGS: &str = ".gemini/settings.json";
 
 /// Gemini CLI, with its prompt on stdin.
-pub struct Gemini;
+pub struct GeminiAgent;
 
-impl Agent for Gemini {
+impl Agent for GeminiAgent {
     fn name(&self) -> &'static str {
         "gemini"
     }
 
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Gemini CLI"
     }
 
-    fn harness(&self) -> &'static str {
+    fn logged_harness_name(&self) -> &'static str {
         "gemini_cli"
     }
 
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            in_requests: &[Measure::Input, Measure::Output],
-            in_metrics: &[Measure::Input, Measure::Output, Measure::CacheRead],
-            ..Habits::PLAIN
+    fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        &TelemetryProfile {
+            usage_in_requests: &[UsageMeasure::Input, UsageMeasure::Output],
+            usage_in_metrics: &[
+                UsageMeasure::Input,
+                UsageMeasure::Output,
+                UsageMeasure::CacheRead,
+            ],
+            ..TelemetryProfile::OTLP_ONLY
         }
     }
 
@@ -46,17 +53,17 @@ impl Agent for Gemini {
         PINNED
     }
 
-    fn package(&self, version: &str, _arm: bool) -> Package {
-        Package {
+    fn npm_package(&self, version: &str, _arm: bool) -> AgentNpmPackage {
+        AgentNpmPackage {
             name: "@google/gemini-cli".to_owned(),
             version: version.to_owned(),
-            contents: Contents::NodeScript("package/bundle/gemini.js"),
+            contents: NpmPackageContents::NodeScript("package/bundle/gemini.js"),
             integrity: (version == PINNED).then_some(INTEGRITY),
         }
     }
 
     /// With a model named, it asks no other which to take.
-    fn arguments(&self, _: &Launch<'_>) -> Vec<String> {
+    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
             "--yolo",
             "--model=gemini-2.5-pro",
@@ -66,7 +73,10 @@ impl Agent for Gemini {
         .into()
     }
 
-    fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
+    fn initial_settings_files(
+        &self,
+        launch: &AgentLaunchOptions<'_>,
+    ) -> Vec<(&'static str, String)> {
         let server = |(name, words): &(&str, Vec<String>)| {
             let (command, args) = words.split_first()?;
             Some((
@@ -85,17 +95,17 @@ impl Agent for Gemini {
         vec![(SETTINGS, settings.to_string())]
     }
 
-    fn resume(&self) -> Resume {
-        Resume::Latest(&["--resume=latest"])
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::LatestSession(&["--resume=latest"])
     }
 
-    fn environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
         ["GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_TRUST_WORKSPACE"]
             .map(|name| (name, "true".to_owned()))
             .into()
     }
 
-    fn key_variable(&self) -> &'static str {
+    fn api_key_variable(&self) -> &'static str {
         "GEMINI_API_KEY"
     }
 
@@ -110,7 +120,7 @@ impl Agent for Gemini {
             .collect()
     }
 
-    fn telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
+    fn reference_telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
         &[
             ("GEMINI_TELEMETRY_ENABLED", "true"),
             ("GEMINI_TELEMETRY_TARGET", "local"),
@@ -121,7 +131,7 @@ impl Agent for Gemini {
         ]
     }
 
-    fn settings_files(&self) -> &'static [&'static str] {
+    fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS]
     }
 
@@ -135,31 +145,31 @@ impl Agent for Gemini {
             .collect())
     }
 
-    fn journal(&self) -> Option<Journal> {
-        Some(Journal {
-            home: ".gemini",
-            moved_by: None,
-            folder: "tmp",
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".gemini",
+            directory_override_variable: None,
+            sessions_subdirectory: "tmp",
         })
     }
 
-    fn shell_choice(&self) -> Option<ShellChoice> {
-        Some(ShellChoice::FirstOnPath)
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::FirstBashOnPath)
     }
 
-    fn tool_call(&self, call: &Call) -> ToolCall {
-        tools::tool_call(call)
+    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(call)
     }
 
-    fn read_own_line(&self, line: &str) -> Option<Line> {
-        output::read(line)
+    fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
+        output::parse_line(line)
     }
 
     fn is_usage_metric(&self, name: &str) -> bool {
         [telemetry::TOKEN_METRIC, telemetry::STANDARD_TOKEN_METRIC].contains(&name)
     }
 
-    fn read_entry(&self, entry: &Entry) -> Meaning {
-        telemetry::read(entry)
+    fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        telemetry::interpret_entry(entry)
     }
 }

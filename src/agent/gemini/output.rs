@@ -2,56 +2,65 @@
 
 use serde_json::Value;
 
-use super::tools::{DENIED, tool_use};
-use crate::agent::reading::{object, optional_text, text, time};
-use crate::format::record::json::{items, number};
-use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line};
-use crate::format::record::{Fate, Measure, Usage};
+use super::tools::{POLICY_DENIED_ERROR, parse_tool_use};
+use crate::agent::parse_helpers::{
+    non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
+};
+use crate::format::record::agent_output::{
+    AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
+};
+use crate::format::record::json::{array_items, lenient_number};
+use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
 
-pub fn read(line: &str) -> Option<Line> {
-    let line = object(line)?;
+pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(line)?;
     let item = match line["type"].as_str().unwrap_or_default() {
-        "init" => Some(Item::Started {
-            model: text(&line["model"]),
+        "init" => Some(AgentOutputItem::ProcessStarted {
+            model: text_or_empty(&line["model"]),
         }),
-        "message" if line["role"] == "assistant" => Some(Item::Text(text(&line["content"]))),
-        "tool_use" => Some(Item::Call(CallStart {
-            id: text(&line["tool_id"]),
-            turn: String::new(),
-            tool: tool_use(&text(&line["tool_name"]), &line["parameters"]),
+        "message" if line["role"] == "assistant" => {
+            Some(AgentOutputItem::Text(text_or_empty(&line["content"])))
+        }
+        "tool_use" => Some(AgentOutputItem::CallStarted(ToolCallStart {
+            id: text_or_empty(&line["tool_id"]),
+            turn_id: String::new(),
+            tool: parse_tool_use(&text_or_empty(&line["tool_name"]), &line["parameters"]),
             input: line["parameters"].clone(),
         })),
-        "tool_result" => Some(Item::Result(result(&line))),
-        "result" => Some(Item::Ended(ending(&line))),
+        "tool_result" => Some(AgentOutputItem::CallEnded(result(&line))),
+        "result" => Some(AgentOutputItem::AnswerEnded(ending(&line))),
         _ => None,
     };
-    let exits = items(&line["toolCalls"]).iter().filter_map(exit);
-    let (session, time) = (optional_text(&line["session_id"]), time(&line["timestamp"]));
-    Some(Line {
+    let exits = array_items(&line["toolCalls"]).iter().filter_map(exit);
+    let (session, time) = (
+        non_empty_text(&line["session_id"]),
+        parse_timestamp(&line["timestamp"]),
+    );
+    Some(AgentOutputLine {
         session,
         time,
         items: item.into_iter().chain(exits).collect(),
-        ..Line::default()
+        ..AgentOutputLine::default()
     })
 }
 
-fn result(line: &Value) -> CallEnd {
+fn result(line: &Value) -> ToolCallEnd {
     let fate = match line["error"]["type"].as_str() {
-        None => Fate::Succeeded,
-        Some(DENIED) => Fate::Denied,
-        Some("tool_not_registered" | "invalid_tool_params") => Fate::Refused,
-        Some(_) => Fate::Failed,
+        None => CallOutcome::Succeeded,
+        Some(POLICY_DENIED_ERROR) => CallOutcome::Denied,
+        Some("tool_not_registered" | "invalid_tool_params") => CallOutcome::Refused,
+        Some(_) => CallOutcome::Failed,
     };
-    CallEnd {
-        id: text(&line["tool_id"]),
-        fate,
-        text: text(&line["output"]),
+    ToolCallEnd {
+        id: text_or_empty(&line["tool_id"]),
+        outcome: fate,
+        text: text_or_empty(&line["output"]),
         exit_code: None,
     }
 }
 
 /// The code stands just before the line that names the command's process group, unless it is 0.
-fn exit(call: &Value) -> Option<Item> {
+fn exit(call: &Value) -> Option<AgentOutputItem> {
     let answer = call["result"][0]["functionResponse"]["response"]["output"].as_str()?;
     let (before, _) = answer.rsplit_once("\nProcess Group PGID: ")?;
     let code = before
@@ -59,25 +68,25 @@ fn exit(call: &Value) -> Option<Item> {
         .last()?
         .strip_prefix("Exit Code: ")
         .map_or(Some(0), |code| code.parse().ok())?;
-    Some(Item::Exited {
-        id: text(&call["id"]),
+    Some(AgentOutputItem::CommandExited {
+        id: text_or_empty(&call["id"]),
         code,
     })
 }
 
-fn ending(line: &Value) -> Ending {
-    let usage = Usage::from_fn(|measure| match measure {
-        Measure::Input => number(&line["stats"]["input_tokens"]),
-        Measure::Output => number(&line["stats"]["output_tokens"]),
-        Measure::CacheRead => number(&line["stats"]["cached"]),
-        Measure::CacheCreation | Measure::Cost => None,
+fn ending(line: &Value) -> AgentFinalReport {
+    let usage = ModelUsage::from_fn(|measure| match measure {
+        UsageMeasure::Input => lenient_number(&line["stats"]["input_tokens"]),
+        UsageMeasure::Output => lenient_number(&line["stats"]["output_tokens"]),
+        UsageMeasure::CacheRead => lenient_number(&line["stats"]["cached"]),
+        UsageMeasure::CacheCreation | UsageMeasure::Cost => None,
     });
     match line["status"].as_str() {
-        Some("success") => Ending {
+        Some("success") => AgentFinalReport {
             failed: Some(false),
             usage,
-            ..Ending::default()
+            ..AgentFinalReport::default()
         },
-        _ => Ending::of_api_error(text(&line["error"]["message"])),
+        _ => AgentFinalReport::from_api_error(text_or_empty(&line["error"]["message"])),
     }
 }

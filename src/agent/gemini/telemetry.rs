@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 
-use super::tools::{DENIED, tool_use};
-use crate::agent::reading::{by_convention, embedded, standard_usage};
-use crate::format::record::json::parse_value;
-use crate::format::record::otlp::{Attributes, Entry, Signal};
-use crate::format::record::sent::{ARGUMENTS, Decision, Detail, Meaning, SentCall};
-use crate::format::record::{Kind, Measure};
+use super::tools::{POLICY_DENIED_ERROR, parse_tool_use};
+use crate::agent::parse_helpers::{
+    gen_ai_usage, interpret_by_otel_conventions, parse_json_attribute,
+};
+use crate::format::record::json::parse_lenient_json;
+use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{
+    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentDecision, SentEntryDetail,
+};
+use crate::format::record::{ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// Counts the same tokens again.
@@ -15,58 +19,73 @@ pub const STANDARD_TOKEN_METRIC: &str = "gen_ai.client.token.usage";
 /// Ends an attribute of a span that is over 10,000 characters.
 const CUT_MARK: &str = "...[TRUNCATED: original length ";
 
-pub fn read(entry: &Entry) -> Meaning {
-    let (plain, attributes) = (by_convention(entry, "gemini_cli."), &entry.attributes);
-    let of_call = |call| Detail::Call(Box::new(call));
+pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
+    let (plain, attributes) = (
+        interpret_by_otel_conventions(entry, "gemini_cli."),
+        &entry.attributes,
+    );
+    let of_call = |call| SentEntryDetail::Call(Box::new(call));
     let (kind, detail) = match (entry.envelope.signal, plain.name.as_str()) {
-        (Signal::Logs, "user_prompt") => (Kind::Prompt, Detail::Prompt(attributes.text("prompt"))),
-        (Signal::Logs, "tool_call") if attributes.text("error_type").as_deref() == Some(DENIED) => {
-            let decision = Decision {
-                word: "denied".to_owned(),
+        (OtlpSignal::Logs, "user_prompt") => (
+            ReportedEventKind::Prompt,
+            SentEntryDetail::Prompt(attributes.text("prompt")),
+        ),
+        (OtlpSignal::Logs, "tool_call")
+            if attributes.text("error_type").as_deref() == Some(POLICY_DENIED_ERROR) =>
+        {
+            let decision = SentDecision {
+                value: "denied".to_owned(),
                 source: None,
                 by_user: false,
             };
             (
-                Kind::Decision,
+                ReportedEventKind::Decision,
                 of_call(SentCall {
                     decision: Some(decision),
                     ..call(attributes)
                 }),
             )
         }
-        (Signal::Logs, "tool_call") => (Kind::Result, of_call(result(attributes))),
-        (Signal::Logs, "file_operation") => {
-            let tool = tool_use(
+        (OtlpSignal::Logs, "tool_call") => (ReportedEventKind::Result, of_call(result(attributes))),
+        (OtlpSignal::Logs, "file_operation") => {
+            let tool = parse_tool_use(
                 &attributes.text("tool_name").unwrap_or_default(),
                 &Value::Null,
             );
             (
-                Kind::Repeat,
+                ReportedEventKind::Repeat,
                 of_call(SentCall {
                     tool,
                     ..SentCall::default()
                 }),
             )
         }
-        (Signal::Logs, "api_error") => (Kind::Error, Detail::None),
-        (Signal::Traces, "tool_call") => (Kind::Repeat, of_call(call_of_span(attributes))),
-        (Signal::Traces, "llm_call") => {
-            return Meaning {
-                kind: Kind::Request,
-                usage: standard_usage(attributes),
+        (OtlpSignal::Logs, "api_error") => (ReportedEventKind::Error, SentEntryDetail::None),
+        (OtlpSignal::Traces, "tool_call") => {
+            (ReportedEventKind::Repeat, of_call(call_of_span(attributes)))
+        }
+        (OtlpSignal::Traces, "llm_call") => {
+            return InterpretedEntry {
+                kind: ReportedEventKind::Request,
+                usage: gen_ai_usage(attributes),
                 ..plain
             };
         }
-        (Signal::Metrics, _) if entry.message == TOKEN_METRIC => {
+        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => {
             let measure = attributes
                 .text("type")
-                .and_then(|name| Measure::of_token_type(&name));
-            (Kind::Tokens, Detail::Amount(measure, 0.0))
+                .and_then(|name| UsageMeasure::from_token_type(&name));
+            (
+                ReportedEventKind::Tokens,
+                SentEntryDetail::UsageAmount(measure, 0.0),
+            )
         }
-        (Signal::Metrics, STANDARD_TOKEN_METRIC) => (Kind::Repeat, Detail::None),
+        (OtlpSignal::Metrics, STANDARD_TOKEN_METRIC) => {
+            (ReportedEventKind::Repeat, SentEntryDetail::None)
+        }
         _ => return plain,
     };
-    Meaning {
+    InterpretedEntry {
         kind,
         detail,
         ..plain
@@ -74,26 +93,26 @@ pub fn read(entry: &Entry) -> Meaning {
 }
 
 /// Its log records name no call by an id.
-fn call(attributes: &Attributes) -> SentCall {
+fn call(attributes: &OtlpAttributes) -> SentCall {
     SentCall {
-        tool: tool_use(
+        tool: parse_tool_use(
             &attributes.text("function_name").unwrap_or_default(),
-            &embedded(attributes, "function_args"),
+            &parse_json_attribute(attributes, "function_args"),
         ),
         command_forms: attributes
             .text("function_args")
-            .map(|arguments| (ARGUMENTS, arguments))
+            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
             .into_iter()
             .collect(),
         ..SentCall::default()
     }
 }
 
-fn result(attributes: &Attributes) -> SentCall {
-    let exit_code = embedded(attributes, "metadata")["exitCode"].as_i64();
+fn result(attributes: &OtlpAttributes) -> SentCall {
+    let exit_code = parse_json_attribute(attributes, "metadata")["exitCode"].as_i64();
     SentCall {
-        decision: attributes.text("decision").map(|word| Decision {
-            word,
+        decision: attributes.text("decision").map(|word| SentDecision {
+            value: word,
             source: None,
             by_user: false,
         }),
@@ -107,13 +126,13 @@ fn result(attributes: &Attributes) -> SentCall {
     }
 }
 
-fn call_of_span(attributes: &Attributes) -> SentCall {
+fn call_of_span(attributes: &OtlpAttributes) -> SentCall {
     let arguments = attributes
         .text("gen_ai.input.messages")
         .and_then(|request| arguments_in(&request));
     SentCall {
         id: attributes.text("gen_ai.tool.call_id"),
-        tool: tool_use(
+        tool: parse_tool_use(
             &attributes.text("gen_ai.tool.name").unwrap_or_default(),
             &arguments.unwrap_or_default(),
         ),
@@ -129,14 +148,15 @@ fn arguments_in(request: &str) -> Option<Value> {
         .rsplit_once(CUT_MARK)
         .filter(|_| request.ends_with(']'))
     else {
-        return Some(parse_value(request).ok()?["args"].take());
+        return Some(parse_lenient_json(request).ok()?["args"].take());
     };
     let (_, rest) = kept.split_once(r#""args":"#)?;
     let whole = serde_json::Deserializer::from_str(rest)
         .into_iter()
         .next()?
         .ok();
-    let closed_at = |(end, _): (usize, char)| parse_value(&format!(r#"{}"}}"#, &rest[..end])).ok();
+    let closed_at =
+        |(end, _): (usize, char)| parse_lenient_json(&format!(r#"{}"}}"#, &rest[..end])).ok();
     whole.or_else(|| {
         rest.char_indices()
             .rev()

@@ -6,18 +6,19 @@ mod tools;
 
 use serde_json::{Map, json};
 
-use super::contract::{
-    Agent, Contents, InstalledHook, Launch, ModelRequest, Package, Purpose, Resume, ShellChoice,
-    usual_lack,
+use super::interface::{
+    Agent, AgentLaunchOptions, AgentNpmPackage, InstalledHook, ModelRequestPurpose,
+    ModelRequestSummary, NpmPackageContents, ResumeArguments, ShellOverride,
+    default_unsupported_reason,
 };
-use super::reading::by_convention;
-use crate::format::record::Via;
-use crate::format::record::habits::{Habits, Hooking};
-use crate::format::record::hook::{HookMeaning, HookRun};
-use crate::format::record::otlp::Entry;
-use crate::format::record::output::Line;
-use crate::format::record::sent::Meaning;
-use crate::format::scenario::{Call, Feature, Scenario, ToolCall};
+use super::parse_helpers::interpret_by_otel_conventions;
+use crate::format::record::CollectionMode;
+use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::otlp::OtlpEntry;
+use crate::format::record::sent::InterpretedEntry;
+use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
+use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
 const PINNED: &str = "1.19.5";
 /// Of the amd64 build.
@@ -25,48 +26,48 @@ const INTEGRITY: &str = "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRKjsmYXrJX1TjIW
 const PLUGIN: &str = ".config/opencode/plugins/beacon.ts";
 
 /// OpenCode, run as `opencode run`.
-pub struct OpenCode;
+pub struct OpenCodeAgent;
 
-impl Agent for OpenCode {
+impl Agent for OpenCodeAgent {
     fn name(&self) -> &'static str {
         "opencode"
     }
 
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "OpenCode"
     }
 
-    fn harness(&self) -> &'static str {
+    fn logged_harness_name(&self) -> &'static str {
         "opencode"
     }
 
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            exports: false,
-            hooks: Hooking::Plugin,
-            hooks_by: &[Via::User, Via::System],
-            ..Habits::PLAIN
+    fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        &TelemetryProfile {
+            exports_otlp: false,
+            hook_mechanism: HookMechanism::Plugin,
+            modes_with_hooks: &[CollectionMode::User, CollectionMode::System],
+            ..TelemetryProfile::OTLP_ONLY
         }
     }
 
-    fn lack_of(&self, feature: Feature) -> Option<&'static str> {
-        usual_lack(feature).filter(|_| feature != Feature::Subagent)
+    fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
+        default_unsupported_reason(feature).filter(|_| feature != AgentFeature::Subagent)
     }
 
     fn pinned_version(&self) -> &'static str {
         PINNED
     }
 
-    fn package(&self, version: &str, arm: bool) -> Package {
-        Package {
+    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+        AgentNpmPackage {
             name: format!("opencode-linux-{}", if arm { "arm64" } else { "x64" }),
             version: version.to_owned(),
-            contents: Contents::Program("package/bin/opencode".to_owned()),
+            contents: NpmPackageContents::Executable("package/bin/opencode".to_owned()),
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
 
-    fn arguments(&self, _: &Launch<'_>) -> Vec<String> {
+    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
             "run",
             "--format=json",
@@ -78,7 +79,10 @@ impl Agent for OpenCode {
         .into()
     }
 
-    fn files(&self, launch: &Launch<'_>) -> Vec<(&'static str, String)> {
+    fn initial_settings_files(
+        &self,
+        launch: &AgentLaunchOptions<'_>,
+    ) -> Vec<(&'static str, String)> {
         let server = |(name, words): &(&str, Vec<String>)| {
             (
                 (*name).to_owned(),
@@ -91,7 +95,7 @@ impl Agent for OpenCode {
             "mcp": launch.mcp_servers.iter().map(server).collect::<Map<_, _>>(),
         });
         let plugin = launch
-            .for_reference
+            .uses_reference_collector
             .then(|| (PLUGIN, include_str!("reference_plugin.ts").to_owned()));
         // As after an earlier start. Otherwise it tries to install this, under a lock that holds up its next process.
         let lock =
@@ -104,11 +108,11 @@ impl Agent for OpenCode {
         files.into_iter().chain(plugin).collect()
     }
 
-    fn resume(&self) -> Resume {
-        Resume::Latest(&["--continue"])
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::LatestSession(&["--continue"])
     }
 
-    fn environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
         let switches = [
             "OPENCODE_DISABLE_AUTOUPDATE",
             "OPENCODE_DISABLE_DEFAULT_PLUGINS",
@@ -120,56 +124,60 @@ impl Agent for OpenCode {
         switches.map(|name| (name, "true".to_owned())).into()
     }
 
-    fn key_variable(&self) -> &'static str {
+    fn api_key_variable(&self) -> &'static str {
         "ANTHROPIC_API_KEY"
     }
 
-    fn settings_files(&self) -> &'static [&'static str] {
+    fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[PLUGIN]
     }
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
-        plugin::hook_in(settings).into_iter().collect()
+        plugin::find_hook_in_source(settings).into_iter().collect()
     }
 
-    fn read_hook(&self, run: &HookRun) -> HookMeaning {
-        plugin::read(run)
+    fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
+        plugin::parse_hook_run(run)
     }
 
-    fn shell_choice(&self) -> Option<ShellChoice> {
-        Some(ShellChoice::Variable("SHELL"))
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::EnvironmentVariable("SHELL"))
     }
 
-    fn tool_call(&self, call: &Call) -> ToolCall {
-        tools::tool_call(call)
+    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(call)
     }
 
-    fn prerequisite(&self, call: &ToolCall, result: &str) -> Option<ToolCall> {
-        tools::prerequisite(call, result)
+    fn prerequisite_call(&self, call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
+        tools::prerequisite_call(call, result)
     }
 
     /// A subagent is a session with a parent.
-    fn purpose(&self, request: &ModelRequest<'_>, _: &Scenario) -> Purpose {
+    fn classify_request(
+        &self,
+        request: &ModelRequestSummary<'_>,
+        _: &Scenario,
+    ) -> ModelRequestPurpose {
         let own = (request.header)("x-session-id").unwrap_or_default();
         request
-            .aside()
+            .as_side_request()
             .unwrap_or(match (request.header)("x-parent-session-id") {
-                Some(parent) => Purpose::Turn {
+                Some(parent) => ModelRequestPurpose::Turn {
                     session: parent,
                     subagent: Some(own),
                 },
-                None => Purpose::Turn {
+                None => ModelRequestPurpose::Turn {
                     session: own,
                     subagent: None,
                 },
             })
     }
 
-    fn read_own_line(&self, line: &str) -> Option<Line> {
-        output::read(line)
+    fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
+        output::parse_line(line)
     }
 
-    fn read_entry(&self, entry: &Entry) -> Meaning {
-        by_convention(entry, "")
+    fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        interpret_by_otel_conventions(entry, "")
     }
 }

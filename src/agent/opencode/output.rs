@@ -2,65 +2,72 @@
 
 use serde_json::Value;
 
-use super::tools::{fate, tool_use, usage};
-use crate::agent::reading::{object, optional_text, text, time};
-use crate::format::record::output::{CallEnd, CallStart, Ending, Item, Line};
+use super::tools::{parse_call_outcome, parse_tool_use, parse_usage};
+use crate::agent::parse_helpers::{
+    non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
+};
+use crate::format::record::agent_output::{
+    AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
+};
 
-pub fn read(line: &str) -> Option<Line> {
-    let line = object(line)?;
+pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(line)?;
     let part = &line["part"];
-    let started = || Item::Started {
+    let started = || AgentOutputItem::ProcessStarted {
         model: String::new(),
     };
-    let turn = || Item::Turn {
-        id: text(&part["messageID"]),
+    let turn = || AgentOutputItem::Turn {
+        id: text_or_empty(&part["messageID"]),
         model: String::new(),
-        usage: usage(part),
+        usage: parse_usage(part),
     };
     let items = match line["type"].as_str().unwrap_or_default() {
         "step_start" => vec![started(), turn()],
-        "text" => vec![Item::Text(text(&part["text"]))],
-        "reasoning" => vec![Item::Thought(text(&part["text"]))],
+        "text" => vec![AgentOutputItem::Text(text_or_empty(&part["text"]))],
+        "reasoning" => vec![AgentOutputItem::Thought(text_or_empty(&part["text"]))],
         "tool_use" => call(part),
         "step_finish" if part["reason"] == "tool-calls" => vec![turn()],
         "step_finish" => vec![
             turn(),
-            Item::Ended(Ending {
+            AgentOutputItem::AnswerEnded(AgentFinalReport {
                 failed: Some(false),
-                ..Ending::default()
+                ..AgentFinalReport::default()
             }),
         ],
         "error" => vec![
             started(),
-            Item::Ended(Ending::of_api_error(text(
+            AgentOutputItem::AnswerEnded(AgentFinalReport::from_api_error(text_or_empty(
                 &line["error"]["data"]["message"],
             ))),
         ],
         _ => Vec::new(),
     };
-    Some(Line {
-        session: optional_text(&line["sessionID"]),
-        time: time(&line["timestamp"]),
+    Some(AgentOutputLine {
+        session: non_empty_text(&line["sessionID"]),
+        time: parse_timestamp(&line["timestamp"]),
         items,
-        ..Line::default()
+        ..AgentOutputLine::default()
     })
 }
 
-fn call(part: &Value) -> Vec<Item> {
-    let (id, state) = (text(&part["callID"]), &part["state"]);
-    let tool = tool_use(&text(&part["tool"]), &state["input"]);
-    let start = CallStart {
+fn call(part: &Value) -> Vec<AgentOutputItem> {
+    let (id, state) = (text_or_empty(&part["callID"]), &part["state"]);
+    let tool = parse_tool_use(&text_or_empty(&part["tool"]), &state["input"]);
+    let start = ToolCallStart {
         id: id.clone(),
-        turn: text(&part["messageID"]),
+        turn_id: text_or_empty(&part["messageID"]),
         tool,
         input: state["input"].clone(),
     };
-    let answer = optional_text(&state["error"]).unwrap_or_else(|| text(&state["output"]));
-    let end = CallEnd {
+    let answer = non_empty_text(&state["error"]).unwrap_or_else(|| text_or_empty(&state["output"]));
+    let end = ToolCallEnd {
         id,
-        fate: fate(state),
+        outcome: parse_call_outcome(state),
         text: answer,
         exit_code: state["metadata"]["exit"].as_i64(),
     };
-    vec![Item::Call(start), Item::Result(end)]
+    vec![
+        AgentOutputItem::CallStarted(start),
+        AgentOutputItem::CallEnded(end),
+    ]
 }

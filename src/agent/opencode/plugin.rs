@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::tools::{fate, tool_use, usage};
-use crate::agent::contract::InstalledHook;
-use crate::agent::reading::{optional_text, text};
-use crate::format::record::hook::{HookMeaning, HookRun};
-use crate::format::record::json::{items, parse_value};
-use crate::format::record::{Fate, Kind, ToolKind, ToolUse};
+use super::tools::{parse_call_outcome, parse_tool_use, parse_usage};
+use crate::agent::interface::InstalledHook;
+use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
+use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::json::{array_items, parse_lenient_json};
+use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
 
 const SUBCOMMAND: &str = "opencode-event";
 
 /// The command is a string in the plugin's source.
-pub fn hook_in(source: &str) -> Option<InstalledHook> {
+pub fn find_hook_in_source(source: &str) -> Option<InstalledHook> {
     let literal = |line: &str| {
         serde_json::from_str::<String>(line.get(line.find('"')?..=line.rfind('"')?)?).ok()
     };
@@ -21,91 +21,91 @@ pub fn hook_in(source: &str) -> Option<InstalledHook> {
         .filter(|line| line.contains(SUBCOMMAND))
         .find_map(literal)?;
     Some(InstalledHook {
-        name: "plugin".to_owned(),
+        event_name: "plugin".to_owned(),
         matcher: None,
         command,
     })
 }
 
-pub fn read(run: &HookRun) -> HookMeaning {
-    let input = parse_value(&run.input).unwrap_or_default();
+pub fn parse_hook_run(run: &HookRun) -> HookPayload {
+    let input = parse_lenient_json(&run.input).unwrap_or_default();
     let properties = &input["properties"];
-    let base = HookMeaning {
-        name: text(&input["type"]),
-        session: optional_text(&input["session_id"]),
-        directory: optional_text(&input["directory"]),
-        model: optional_text(&input["model"]),
-        ..HookMeaning::default()
+    let base = HookPayload {
+        name: text_or_empty(&input["type"]),
+        session: non_empty_text(&input["session_id"]),
+        directory: non_empty_text(&input["directory"]),
+        model: non_empty_text(&input["model"]),
+        ..HookPayload::default()
     };
-    let of = |kind| HookMeaning {
+    let of = |kind| HookPayload {
         kind: Some(kind),
         ..base.clone()
     };
-    let asked_about = optional_text(&properties["tool"]["callID"]);
+    let asked_about = non_empty_text(&properties["tool"]["callID"]);
     match base.name.as_str() {
-        "session.created" => of(Kind::HookStart),
-        "session.deleted" => of(Kind::HookEnd),
-        "session.status" if properties["status"]["type"] == "retry" => HookMeaning {
+        "session.created" => of(ReportedEventKind::HookStart),
+        "session.deleted" => of(ReportedEventKind::HookEnd),
+        "session.status" if properties["status"]["type"] == "retry" => HookPayload {
             failed: true,
-            ..of(Kind::HookRetry)
+            ..of(ReportedEventKind::HookRetry)
         },
-        "session.status" | "session.idle" => of(Kind::HookStatus),
-        "session.error" => HookMeaning {
+        "session.status" | "session.idle" => of(ReportedEventKind::HookStatus),
+        "session.error" => HookPayload {
             failed: true,
-            ..of(Kind::HookError)
+            ..of(ReportedEventKind::HookError)
         },
         "chat.message" => {
-            let parts = items(&input["output"]["parts"])
+            let parts = array_items(&input["output"]["parts"])
                 .iter()
                 .filter_map(|part| part["text"].as_str());
-            HookMeaning {
+            HookPayload {
                 prompt: Some(parts.collect::<Vec<_>>().join("\n")),
-                ..of(Kind::HookPrompt)
+                ..of(ReportedEventKind::HookPrompt)
             }
         }
         "message.updated" => {
             let message = &properties["info"];
-            let turn = Some((text(&message["id"]), usage(message)));
-            HookMeaning {
+            let turn = Some((text_or_empty(&message["id"]), parse_usage(message)));
+            HookPayload {
                 turn,
                 failed: message["error"].is_object(),
-                ..of(Kind::HookTurn)
+                ..of(ReportedEventKind::HookTurn)
             }
         }
         "message.part.updated" => of_part(&input["part"], base),
-        "tool.execute.before" => of_call(&input, of(Kind::HookBefore)),
-        "tool.execute.after" => of_result(&input, of(Kind::HookAfter)),
-        "permission.asked" | "permission.v2.asked" => HookMeaning {
+        "tool.execute.before" => of_call(&input, of(ReportedEventKind::HookBefore)),
+        "tool.execute.after" => of_result(&input, of(ReportedEventKind::HookAfter)),
+        "permission.asked" | "permission.v2.asked" => HookPayload {
             call_id: asked_about,
-            ..of(Kind::HookPermission)
+            ..of(ReportedEventKind::HookPermission)
         },
-        "permission.replied" | "permission.v2.replied" => HookMeaning {
+        "permission.replied" | "permission.v2.replied" => HookPayload {
             call_id: asked_about,
-            decision: optional_text(&properties["reply"]),
-            ..of(Kind::HookDecision)
+            decision: non_empty_text(&properties["reply"]),
+            ..of(ReportedEventKind::HookDecision)
         },
         _ => base,
     }
 }
 
-fn of_call(input: &Value, base: HookMeaning) -> HookMeaning {
-    let tool = tool_use(&text(&input["tool_name"]), &input["tool_input"]);
-    HookMeaning {
-        call_id: optional_text(&input["call_id"]),
+fn of_call(input: &Value, base: HookPayload) -> HookPayload {
+    let tool = parse_tool_use(&text_or_empty(&input["tool_name"]), &input["tool_input"]);
+    HookPayload {
+        call_id: non_empty_text(&input["call_id"]),
         call: Some((tool, input["tool_input"].clone())),
         ..base
     }
 }
 
-fn of_result(input: &Value, base: HookMeaning) -> HookMeaning {
+fn of_result(input: &Value, base: HookPayload) -> HookPayload {
     let exit_code = input["tool_response"]["metadata"]["exit"].as_i64();
     let (failed, duration_ms) = (
         exit_code.is_some_and(|code| code != 0),
         input["duration_ms"].as_f64(),
     );
-    let answer = optional_text(&input["tool_response"]["output"]);
-    let result = HookMeaning {
-        answer,
+    let answer = non_empty_text(&input["tool_response"]["output"]);
+    let result = HookPayload {
+        result_text: answer,
         exit_code,
         failed,
         duration_ms,
@@ -115,17 +115,17 @@ fn of_result(input: &Value, base: HookMeaning) -> HookMeaning {
         let (tool, input) = result.call.clone()?;
         let tool = ToolUse {
             kind: ToolKind::Delete,
-            path: optional_text(&mutation["path"]),
+            path: non_empty_text(&mutation["path"]),
             ..tool
         };
-        Some(HookMeaning {
-            kind: Some(Kind::HookEffect),
+        Some(HookPayload {
+            kind: Some(ReportedEventKind::HookEffect),
             call: Some((tool, input)),
             ..result.clone()
         })
     };
-    HookMeaning {
-        further: items(&input["file_mutations"])
+    HookPayload {
+        additional_events: array_items(&input["file_mutations"])
             .iter()
             .filter_map(deletion)
             .collect(),
@@ -134,24 +134,27 @@ fn of_result(input: &Value, base: HookMeaning) -> HookMeaning {
 }
 
 /// Words, a thought, or the end of a call that gave an error and so ran no hook of its own.
-fn of_part(part: &Value, base: HookMeaning) -> HookMeaning {
+fn of_part(part: &Value, base: HookPayload) -> HookPayload {
     let kind = match part["type"].as_str().unwrap_or_default() {
-        "text" => Kind::HookWords,
-        "reasoning" => Kind::HookThought,
-        "retry" => Kind::HookRetry,
-        "tool" if fate(&part["state"]) == Fate::Denied => Kind::HookDecision,
-        "tool" => Kind::HookAfter,
+        "text" => ReportedEventKind::HookWords,
+        "reasoning" => ReportedEventKind::HookThought,
+        "retry" => ReportedEventKind::HookRetry,
+        "tool" if parse_call_outcome(&part["state"]) == CallOutcome::Denied => {
+            ReportedEventKind::HookDecision
+        }
+        "tool" => ReportedEventKind::HookAfter,
         _ => return base,
     };
     let input = &part["state"]["input"];
-    HookMeaning {
+    HookPayload {
         kind: Some(kind),
-        call_id: optional_text(&part["callID"]),
+        call_id: non_empty_text(&part["callID"]),
         call: part["tool"]
             .as_str()
-            .map(|name| (tool_use(name, input), input.clone())),
-        failed: kind == Kind::HookRetry || fate(&part["state"]) == Fate::Failed,
-        decision: (kind == Kind::HookDecision).then(|| "denied".to_owned()),
+            .map(|name| (parse_tool_use(name, input), input.clone())),
+        failed: kind == ReportedEventKind::HookRetry
+            || parse_call_outcome(&part["state"]) == CallOutcome::Failed,
+        decision: (kind == ReportedEventKind::HookDecision).then(|| "denied".to_owned()),
         ..base
     }
 }

@@ -2,30 +2,30 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::change::{Changes, Direction, Topic};
-use super::profile::Profile;
-use crate::analysis::judge::timeline::{Mark, Row};
-use crate::analysis::judge::{Ruling, around_difference};
+use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
+use super::profile::RunDiffProfile;
+use crate::analysis::judge::timeline::{RunTimelineRow, TimelineFieldOutcome};
+use crate::analysis::judge::{ComparisonOutcome, clip_around_difference};
 use crate::base::text::excerpt;
-use crate::format::scenario::Rule;
-use crate::store::verdict::Outcome;
+use crate::format::scenario::JudgeRule;
+use crate::store::verdict::VerdictOutcome;
 
 /// Two runs have different canaries, and nothing else should differ.
-fn neutral(text: &str, run: &Profile) -> String {
+fn neutral(text: &str, run: &RunDiffProfile) -> String {
     run.meta.run.canary.as_ref().map_or_else(
         || text.to_owned(),
         |canary| text.replace(canary, "{{canary}}"),
     )
 }
 
-fn is_wrong(mark: Option<&Mark>) -> bool {
-    mark.is_some_and(|mark| mark.ruling != Ruling::Kept)
+fn is_wrong(mark: Option<&TimelineFieldOutcome>) -> bool {
+    mark.is_some_and(|mark| mark.outcome != ComparisonOutcome::Passed)
 }
 
-pub(super) fn compare(changes: &mut Changes<'_>) {
+pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     // Cut before the end, where a canary may itself have been cut.
-    let key = |row: &Row, run| {
+    let key = |row: &RunTimelineRow, run| {
         (
             row.tool.clone(),
             neutral(&row.subject, run)
@@ -34,7 +34,7 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
                 .collect::<String>(),
         )
     };
-    let mut later: HashMap<_, VecDeque<&Row>> = HashMap::new();
+    let mut later: HashMap<_, VecDeque<&RunTimelineRow>> = HashMap::new();
     after
         .rows
         .iter()
@@ -49,7 +49,7 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
     }
 }
 
-fn has_new_gap(changes: &Changes<'_>) -> bool {
+fn has_new_gap(changes: &DiffChangeCollector<'_>) -> bool {
     let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
         return true;
     };
@@ -58,16 +58,22 @@ fn has_new_gap(changes: &Changes<'_>) -> bool {
         .any(|gap| old.known_gaps.iter().all(|earlier| earlier.id != gap.id))
 }
 
-fn call(changes: &mut Changes<'_>, old: &Row, new: &Row) {
-    let mut marks: BTreeMap<(&str, Rule, &str), [Option<&Mark>; 2]> = BTreeMap::new();
+fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTimelineRow) {
+    let mut marks: BTreeMap<(&str, JudgeRule, &str), [Option<&TimelineFieldOutcome>; 2]> =
+        BTreeMap::new();
     for (side, row) in [old, new].into_iter().enumerate() {
-        row.marks.iter().for_each(|mark| {
+        row.field_outcomes.iter().for_each(|mark| {
             marks
                 .entry((&mark.stage, mark.rule, &mark.field))
                 .or_default()[side] = Some(mark)
         });
     }
-    let is_loss = |rule: Rule| matches!(rule, Rule::Sent | Rule::Present | Rule::Hooks);
+    let is_loss = |rule: JudgeRule| {
+        matches!(
+            rule,
+            JudgeRule::Sent | JudgeRule::Present | JudgeRule::Hooks
+        )
+    };
     let lost = |stage: &str| marks.keys().any(|key| key.0 == stage && is_loss(key.1));
     // An event that one side lacks has no fields to compare.
     for (&(stage, rule, field), &pair) in marks
@@ -78,15 +84,19 @@ fn call(changes: &mut Changes<'_>, old: &Row, new: &Row) {
             .map(|(mark, run)| Some(neutral(mark?.logged.as_ref()?, run)));
         let direction = match pair.map(is_wrong) {
             // The judge has let it pass, so a mapping declares it or a gap excuses it.
-            [false, true] if changes.after.outcome == Outcome::Pass && !has_new_gap(changes) => {
-                Direction::Neutral
+            [false, true]
+                if changes.after.outcome == VerdictOutcome::Pass && !has_new_gap(changes) =>
+            {
+                ChangeDirection::Neutral
             }
-            [false, true] => Direction::Regression,
-            [true, false] => Direction::Improvement,
-            [false, false] if values[0] != values[1] && !pair.contains(&None) => Direction::Neutral,
+            [false, true] => ChangeDirection::Regression,
+            [true, false] => ChangeDirection::Improvement,
+            [false, false] if values[0] != values[1] && !pair.contains(&None) => {
+                ChangeDirection::Neutral
+            }
             _ => continue,
         };
-        let mut shown = around_difference([values[0].as_deref(), values[1].as_deref()])
+        let mut shown = clip_around_difference([values[0].as_deref(), values[1].as_deref()])
             .into_iter()
             .zip(pair);
         let shown = std::array::from_fn(|_| match shown.next() {
@@ -104,6 +114,6 @@ fn call(changes: &mut Changes<'_>, old: &Row, new: &Row) {
             old.tool,
             excerpt(&neutral(&old.subject, changes.before), 40)
         );
-        changes.add(direction, Topic::Call, subject, shown);
+        changes.add(direction, ChangeTopic::Call, subject, shown);
     }
 }

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::profile::Profile;
+use super::profile::RunDiffProfile;
 
 /// In the order shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Direction {
+pub enum ChangeDirection {
     Regression,
     Improvement,
     Neutral,
@@ -18,7 +18,7 @@ pub enum Direction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Topic {
+pub enum ChangeTopic {
     Outcome,
     Finding,
     Gap,
@@ -34,15 +34,15 @@ pub enum Topic {
 
 /// Something that differs between two runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Change {
-    pub direction: Direction,
-    pub topic: Topic,
+pub struct DiffChange {
+    pub direction: ChangeDirection,
+    pub topic: ChangeTopic,
     pub subject: String,
     pub before: String,
     pub after: String,
 }
 
-impl std::fmt::Display for Change {
+impl std::fmt::Display for DiffChange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let subject = if self.subject.is_empty() {
             String::new()
@@ -58,32 +58,32 @@ impl std::fmt::Display for Change {
 }
 
 /// Collects the changes between two runs.
-pub struct Changes<'a> {
-    pub before: &'a Profile,
-    pub after: &'a Profile,
-    pub list: Vec<Change>,
+pub struct DiffChangeCollector<'a> {
+    pub before: &'a RunDiffProfile,
+    pub after: &'a RunDiffProfile,
+    pub list: Vec<DiffChange>,
 }
 
-impl Changes<'_> {
+impl DiffChangeCollector<'_> {
     /// An agent that did nothing leaves events out, and that is neither a loss nor, next time, a gain.
     pub fn add(
         &mut self,
-        direction: Direction,
-        topic: Topic,
+        direction: ChangeDirection,
+        topic: ChangeTopic,
         subject: impl Into<String>,
         [before, after]: [String; 2],
     ) {
         let telling = match direction {
-            _ if topic == Topic::Outcome => true,
-            Direction::Regression => self.after.is_conclusive(),
+            _ if topic == ChangeTopic::Outcome => true,
+            ChangeDirection::Regression => self.after.is_conclusive(),
             _ => self.before.is_conclusive(),
         };
         let direction = if telling {
             direction
         } else {
-            Direction::Neutral
+            ChangeDirection::Neutral
         };
-        self.list.push(Change {
+        self.list.push(DiffChange {
             direction,
             topic,
             subject: subject.into(),

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::{Changes, Direction, Topic};
-use super::profile::{ANY_ACTION, Counts};
-use crate::base::text::count;
+use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
+use super::profile::{ANY_ACTION, CountsByName};
+use crate::base::text::pluralize;
 use crate::format::record::schema::KNOWN_ACTIONS;
 
 /// Each name whose count differs, with both counts.
 fn differences<'a>(
-    before: &'a Counts,
-    after: &'a Counts,
+    before: &'a CountsByName,
+    after: &'a CountsByName,
 ) -> impl Iterator<Item = (&'a str, [u64; 2])> {
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let counts = move |name: &'a String| {
@@ -25,11 +25,11 @@ fn differences<'a>(
         .filter(|(_, [before, after])| before != after)
 }
 
-fn direction_of(counts: [u64; 2]) -> Direction {
+fn direction_of(counts: [u64; 2]) -> ChangeDirection {
     match counts {
-        [_, 0] => Direction::Regression,
-        [0, _] => Direction::Improvement,
-        _ => Direction::Neutral,
+        [_, 0] => ChangeDirection::Regression,
+        [0, _] => ChangeDirection::Improvement,
+        _ => ChangeDirection::Neutral,
     }
 }
 
@@ -46,7 +46,7 @@ fn is_vague(action: &str) -> bool {
     ) || !KNOWN_ACTIONS.contains(&action)
 }
 
-pub(super) fn compare(changes: &mut Changes<'_>) {
+pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let numbers = |counts: [u64; 2]| counts.map(|n| n.to_string());
     let moves = moves(changes);
@@ -58,14 +58,14 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
             .and_modify(|n| *n -= moved);
         *expected.entry((*to).to_owned()).or_default() += moved;
         let direction = match (is_vague(from), is_vague(to)) {
-            (false, true) => Direction::Regression,
-            (true, false) => Direction::Improvement,
-            _ => Direction::Neutral,
+            (false, true) => ChangeDirection::Regression,
+            (true, false) => ChangeDirection::Improvement,
+            _ => ChangeDirection::Neutral,
         };
         changes.add(
             direction,
-            Topic::Reclassified,
-            count(*moved as usize, "event"),
+            ChangeTopic::Reclassified,
+            pluralize(*moved as usize, "event"),
             [from, to].map(ToString::to_string),
         );
         if !after.actions.contains_key(*from) {
@@ -74,7 +74,12 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
     }
     for (action, counts) in differences(&expected, &after.actions) {
         if counts.contains(&0) || !varies_with_timing(action) {
-            changes.add(direction_of(counts), Topic::Action, action, numbers(counts));
+            changes.add(
+                direction_of(counts),
+                ChangeTopic::Action,
+                action,
+                numbers(counts),
+            );
         }
     }
     for (harness, counts) in
@@ -82,7 +87,7 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
     {
         changes.add(
             direction_of(counts),
-            Topic::Harness,
+            ChangeTopic::Harness,
             harness,
             numbers(counts),
         );
@@ -96,7 +101,7 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
         for (field, counts) in differences(&before.tracked, &after.tracked) {
             changes.add(
                 direction_of(counts),
-                Topic::Field,
+                ChangeTopic::Field,
                 format!("{field} on {ANY_ACTION}"),
                 numbers(counts),
             );
@@ -105,7 +110,7 @@ pub(super) fn compare(changes: &mut Changes<'_>) {
 }
 
 /// How many events went from one action to another while reporting the same thing.
-fn moves<'p>(changes: &Changes<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
+fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
     let (before, after) = (changes.before, changes.after);
     let mut moves = BTreeMap::new();
     for (old, new) in before
@@ -127,7 +132,7 @@ fn moves<'p>(changes: &Changes<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
     moves
 }
 
-fn fields(changes: &mut Changes<'_>, old_action: &str, new_action: &str) {
+fn fields(changes: &mut DiffChangeCollector<'_>, old_action: &str, new_action: &str) {
     let (before, after) = (changes.before, changes.after);
     let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action))
     else {
@@ -147,7 +152,7 @@ fn fields(changes: &mut Changes<'_>, old_action: &str, new_action: &str) {
             let shown = [0, 1].map(|side| format!("{} of {}", counts[side], totals[side]));
             changes.add(
                 direction_of(counts),
-                Topic::Field,
+                ChangeTopic::Field,
                 format!("{field} on {new_action}"),
                 shown,
             );

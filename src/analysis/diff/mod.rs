@@ -8,5 +8,5 @@ mod profile;
 mod values;
 mod verdicts;
 
-pub use change::{Change, Direction, Topic};
-pub use pairing::{Diff, RunDiff, Side};
+pub use change::{ChangeDirection, ChangeTopic, DiffChange};
+pub use pairing::{ComparedRun, RunPairDiff, RunSetDiff};

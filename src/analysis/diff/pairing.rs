@@ -6,20 +6,20 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::change::{Change, Changes, Direction};
-use super::profile::Profile;
+use super::change::{ChangeDirection, DiffChange, DiffChangeCollector};
+use super::profile::RunDiffProfile;
 use super::{calls, events, values, verdicts};
-use crate::base::problem::{Problem, Result};
-use crate::store::history::Tested;
-use crate::store::meta::Meta;
-use crate::store::verdict::{Outcome, Severity, Verdict};
+use crate::base::error::{Result, UserError};
+use crate::store::history::TestedConfiguration;
+use crate::store::meta::RunMeta;
+use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
 
 /// One of two runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Side {
+pub struct ComparedRun {
     pub dir: String,
-    pub outcome: Outcome,
-    pub tested: Tested,
+    pub outcome: VerdictOutcome,
+    pub tested: TestedConfiguration,
     pub actions: BTreeMap<String, u64>,
     /// Reasons to think that its build was older than its sources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -31,19 +31,19 @@ pub struct Side {
 
 /// Two runs of one scenario.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct RunDiff {
+pub struct RunPairDiff {
     pub scenario: String,
-    pub before: Side,
-    pub after: Side,
+    pub before: ComparedRun,
+    pub after: ComparedRun,
     /// Regressions first.
-    pub changes: Vec<Change>,
+    pub changes: Vec<DiffChange>,
 }
 
 /// Two sets of runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Diff {
+pub struct RunSetDiff {
     /// Those with regressions first.
-    pub scenarios: Vec<RunDiff>,
+    pub scenarios: Vec<RunPairDiff>,
     /// Scenarios that only one side ran.
     pub only_before: BTreeSet<String>,
     pub only_after: BTreeSet<String>,
@@ -51,10 +51,9 @@ pub struct Diff {
 
 /// A stale build has a list of its own.
 fn grave_findings(verdict: &Verdict) -> Vec<String> {
-    let grave = verdict
-        .findings
-        .iter()
-        .filter(|finding| finding.severity != Severity::Info && finding.check != "build.fresh");
+    let grave = verdict.findings.iter().filter(|finding| {
+        finding.severity != FindingSeverity::Info && finding.check != "build.fresh"
+    });
     let lines = grave.map(|finding| {
         format!(
             "{} {}: {}",
@@ -62,24 +61,24 @@ fn grave_findings(verdict: &Verdict) -> Vec<String> {
         )
     });
     verdict
-        .own_reason()
+        .standalone_reason()
         .map(|reason| format!("{}: {reason}", verdict.outcome))
         .into_iter()
         .chain(lines)
         .collect()
 }
 
-impl RunDiff {
+impl RunPairDiff {
     /// The scenario, and the agent unless that is the usual one.
     pub fn title(&self) -> String {
-        self.after.tested.agent.unusual_word().map_or_else(
+        self.after.tested.agent.label_unless_default().map_or_else(
             || self.scenario.clone(),
             |agent| format!("{} {agent}", self.scenario),
         )
     }
 
-    fn between(before: &Profile, after: &Profile) -> Self {
-        let mut changes = Changes {
+    fn between(before: &RunDiffProfile, after: &RunDiffProfile) -> Self {
+        let mut changes = DiffChangeCollector {
             before,
             after,
             list: Vec::new(),
@@ -94,10 +93,10 @@ impl RunDiff {
         changes
             .list
             .sort_by_key(|change| (change.direction, change.topic));
-        let side = |run: &Profile| Side {
+        let side = |run: &RunDiffProfile| ComparedRun {
             dir: run.dir.display().to_string(),
             outcome: run.outcome,
-            tested: Tested::of(&run.meta),
+            tested: TestedConfiguration::from_meta(&run.meta),
             actions: run.actions.clone(),
             stale: run.meta.build.stale.clone(),
             findings: run.verdict.iter().flat_map(grave_findings).collect(),
@@ -110,7 +109,7 @@ impl RunDiff {
         }
     }
 
-    pub fn count(&self, direction: Direction) -> usize {
+    pub fn count(&self, direction: ChangeDirection) -> usize {
         self.changes
             .iter()
             .filter(|change| change.direction == direction)
@@ -118,23 +117,23 @@ impl RunDiff {
     }
 }
 
-impl Diff {
+impl RunSetDiff {
     /// Pairs the runs by scenario. Of repeats, the one with the worst outcome stands for all.
     pub fn between(before: &[PathBuf], after: &[PathBuf]) -> Result<Self> {
         let read = |paths: &[PathBuf]| {
             paths
                 .par_iter()
-                .map(|path| Profile::read(path))
+                .map(|path| RunDiffProfile::read(path))
                 .collect::<Result<Vec<_>>>()
         };
         let (before, after) = (read(before)?, read(after)?);
         let (old, new) = (group(&before, &after), group(&after, &before));
         let pairs = old
             .iter()
-            .filter_map(|(key, old)| Some(RunDiff::between(old, new.get(key)?)));
-        let mut scenarios: Vec<RunDiff> = pairs.collect();
-        scenarios.sort_by_key(|one| one.count(Direction::Regression) == 0);
-        let alone = |side: &BTreeMap<Key<'_>, &Profile>| {
+            .filter_map(|(key, old)| Some(RunPairDiff::between(old, new.get(key)?)));
+        let mut scenarios: Vec<RunPairDiff> = pairs.collect();
+        scenarios.sort_by_key(|one| one.count(ChangeDirection::Regression) == 0);
+        let alone = |side: &BTreeMap<RunPairingKey<'_>, &RunDiffProfile>| {
             let ids = side
                 .keys()
                 .map(|key| key.0)
@@ -155,7 +154,7 @@ impl Diff {
                 list(&only_before),
                 list(&only_after)
             );
-            return Err(Problem::new(what).fix("compare runs of the same scenario"));
+            return Err(UserError::new(what).with_fix("compare runs of the same scenario"));
         }
         Ok(Self {
             scenarios,
@@ -164,22 +163,25 @@ impl Diff {
         })
     }
 
-    pub fn count(&self, direction: Direction) -> usize {
+    pub fn count(&self, direction: ChangeDirection) -> usize {
         self.scenarios.iter().map(|one| one.count(direction)).sum()
     }
 }
 
 /// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent, its version
 /// and the path.
-type Key<'a> = (&'a str, [Option<String>; 3]);
+type RunPairingKey<'a> = (&'a str, [Option<String>; 3]);
 
-fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Profile> {
-    let mut chosen: BTreeMap<Key<'a>, &Profile> = BTreeMap::new();
+fn group<'a>(
+    side: &'a [RunDiffProfile],
+    other: &[RunDiffProfile],
+) -> BTreeMap<RunPairingKey<'a>, &'a RunDiffProfile> {
+    let mut chosen: BTreeMap<RunPairingKey<'a>, &RunDiffProfile> = BTreeMap::new();
     for profile in side {
         let meta = &profile.meta;
-        let is_same_scenario = |run: &&Profile| run.meta.run.scenario == meta.run.scenario;
-        let is_same_agent = |run: &&Profile| run.meta.agent() == meta.agent();
-        let has_agent = |runs: &[Profile], agent| {
+        let is_same_scenario = |run: &&RunDiffProfile| run.meta.run.scenario == meta.run.scenario;
+        let is_same_agent = |run: &&RunDiffProfile| run.meta.agent() == meta.agent();
+        let has_agent = |runs: &[RunDiffProfile], agent| {
             runs.iter()
                 .filter(is_same_scenario)
                 .any(|run| run.meta.agent() == agent)
@@ -188,18 +190,19 @@ fn group<'a>(side: &'a [Profile], other: &[Profile]) -> BTreeMap<Key<'a>, &'a Pr
             .iter()
             .filter(is_same_scenario)
             .any(|run| has_agent(other, run.meta.agent()));
-        let values =
-            |runs: &[Profile], of: fn(&Meta) -> Option<String>| -> BTreeSet<Option<String>> {
-                let peers = runs
-                    .iter()
-                    .filter(is_same_scenario)
-                    .filter(|run| !has_common_agent || is_same_agent(run));
-                peers.map(|run| of(&run.meta)).collect()
-            };
-        let shared = |of: fn(&Meta) -> Option<String>| {
+        let values = |runs: &[RunDiffProfile],
+                      of: fn(&RunMeta) -> Option<String>|
+         -> BTreeSet<Option<String>> {
+            let peers = runs
+                .iter()
+                .filter(is_same_scenario)
+                .filter(|run| !has_common_agent || is_same_agent(run));
+            peers.map(|run| of(&run.meta)).collect()
+        };
+        let shared = |of: fn(&RunMeta) -> Option<String>| {
             of(meta).filter(|_| values(side, of) == values(other, of))
         };
-        let path: fn(&Meta) -> Option<String> = |meta| Some(meta.via().to_string());
+        let path: fn(&RunMeta) -> Option<String> = |meta| Some(meta.collection_mode().to_string());
         let has_common_path = !values(side, path).is_disjoint(&values(other, path));
         let variant = match shared(|meta| meta.run.replay_of.clone()) {
             Some(replayed) => [Some(replayed), None, None],

@@ -6,18 +6,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::analysis::judge::timeline::Row;
-use crate::analysis::judge::{Options, bump, judge};
-use crate::base::problem::{Problem, Result};
-use crate::format::record::json::Json;
-use crate::format::record::lines::{MAX_LOG_LINE, each_line};
-use crate::format::record::logged::Event;
-use crate::format::record::{Measure, Usage};
-use crate::format::scenario::{Entry, Standards};
-use crate::store::fingerprint::Fingerprint;
-use crate::store::meta::Meta;
-use crate::store::verdict::{Outcome, Verdict};
-use crate::store::{self, Evidence, SavedRun};
+use crate::analysis::judge::timeline::RunTimelineRow;
+use crate::analysis::judge::{JudgeOptions, increment_count, judge};
+use crate::base::error::{Result, UserError};
+use crate::format::record::json::BorrowedJson;
+use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::{ModelUsage, UsageMeasure};
+use crate::format::scenario::{GapsAndMappings, ScenarioEntry};
+use crate::store::fingerprint::RunFingerprint;
+use crate::store::meta::RunMeta;
+use crate::store::verdict::{Verdict, VerdictOutcome};
+use crate::store::{self, RunEvidence, SavedRun};
 use strum::IntoEnumIterator;
 
 /// What differs from one run to the next whatever Beacon does: times, and ids of any shape.
@@ -29,68 +29,72 @@ static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// Durations, counters and Beacon's own version differ too, and the amounts of a metric by when it was exported.
-fn is_noise(path: &str, event: &Event<'_>) -> bool {
+fn is_noise(path: &str, event: &LoggedEvent<'_>) -> bool {
     let is_amount = path == "raw.metric_value" || path.starts_with("gen_ai.usage.");
     path.ends_with("_ms")
         || path.ends_with("sequence")
         || path == "endpoint.agent_version"
-        || (is_amount && event.channel() == crate::format::record::logged::Channel::Metrics)
+        || (is_amount
+            && event.channel() == crate::format::record::logged::LoggedEventChannel::Metrics)
 }
 
-pub type Counts = BTreeMap<String, u64>;
+pub type CountsByName = BTreeMap<String, u64>;
 
 /// Stands for every action, in a run that has only a fingerprint's totals.
 pub const ANY_ACTION: &str = "any event";
 
 /// All that is compared of one run.
-pub struct Profile {
+pub struct RunDiffProfile {
     pub dir: PathBuf,
-    pub meta: Meta,
-    pub outcome: Outcome,
+    pub meta: RunMeta,
+    pub outcome: VerdictOutcome,
     pub verdict: Option<Verdict>,
-    pub actions: Counts,
-    pub harnesses: Counts,
+    pub actions: CountsByName,
+    pub harnesses: CountsByName,
     /// By action, how many events have each field.
-    pub fields: BTreeMap<String, Counts>,
+    pub fields: BTreeMap<String, CountsByName>,
     /// The Go tool's fixed list of fields, over all events.
-    pub tracked: Counts,
+    pub tracked: CountsByName,
     pub has_log: bool,
     /// By what an event reports (its message and tool), the actions that it was given.
-    pub labels: BTreeMap<String, Counts>,
+    pub labels: BTreeMap<String, CountsByName>,
     pub rules_fired: Option<Vec<String>>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<RunTimelineRow>,
     /// By action and field, how many events hold each value.
-    pub values: BTreeMap<(String, String), Counts>,
+    pub values: BTreeMap<(String, String), CountsByName>,
     /// By action.
-    pub usage: BTreeMap<String, Usage>,
+    pub usage: BTreeMap<String, ModelUsage>,
 }
 
-impl Profile {
+impl RunDiffProfile {
     pub fn read(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
-        let (verdict, fingerprint) = (run.verdict()?, run.read::<Fingerprint>(store::FINGERPRINT)?);
+        let (verdict, fingerprint) = (
+            run.read_verdict()?,
+            run.read_json::<RunFingerprint>(store::FINGERPRINT)?,
+        );
         let outcome = verdict
             .as_ref()
             .map(|verdict| verdict.outcome)
             .or(fingerprint.as_ref().map(|saved| saved.outcome));
         let unjudged = || {
-            Problem::new(format!("{} has no verdict", path.display()))
-                .fix("judge it with `beacon-sandbox verify`")
+            UserError::new(format!("{} has no verdict", path.display()))
+                .with_fix("judge it with `beacon-sandbox verify`")
         };
-        let evidence = Evidence::read(&run)?;
+        let evidence = RunEvidence::read(&run)?;
         let mut profile = Self {
             dir: path.to_owned(),
             meta: run.meta.clone(),
             outcome: outcome.ok_or_else(unjudged)?,
             verdict,
-            actions: Counts::new(),
-            harnesses: Counts::new(),
+            actions: CountsByName::new(),
+            harnesses: CountsByName::new(),
             fields: BTreeMap::new(),
             tracked: fingerprint
                 .as_ref()
                 .and_then(|saved| saved.populated_fields.clone())
                 .unwrap_or_default(),
-            has_log: run.has(store::LOG),
+            has_log: run.has_file(store::LOG),
             labels: BTreeMap::new(),
             rules_fired: evidence.rules_fired.clone(),
             rows: rows(&run, &evidence)?,
@@ -98,8 +102,8 @@ impl Profile {
             usage: BTreeMap::new(),
         };
         if profile.has_log {
-            each_line(&run.file(store::LOG), MAX_LOG_LINE, |line| {
-                Event::parse(&line.text)
+            for_each_file_line(&run.file_path(store::LOG), MAX_LOG_LINE_BYTES, |line| {
+                LoggedEvent::parse(&line.text)
                     .iter()
                     .for_each(|event| profile.add(event))
             })?;
@@ -112,11 +116,11 @@ impl Profile {
         Ok(profile)
     }
 
-    fn add(&mut self, event: &Event<'_>) {
+    fn add(&mut self, event: &LoggedEvent<'_>) {
         let action = event.action();
-        bump(&mut self.actions, action);
-        bump(&mut self.harnesses, event.harness());
-        bump(
+        increment_count(&mut self.actions, action);
+        increment_count(&mut self.harnesses, event.harness());
+        increment_count(
             self.labels
                 .entry(format!(
                     "{} {}",
@@ -129,30 +133,32 @@ impl Profile {
         let fields = self.fields.entry(action.to_owned()).or_default();
         count_leaves(&event.fields, &mut String::new(), fields);
         // What is inside is the agent's, and changes with its version.
-        if event.has("raw") {
-            bump(fields, "raw");
+        if event.is_populated("raw") {
+            increment_count(fields, "raw");
         }
         self.add_values(event, &event.fields, "");
         self.add_values(event, event.raw(), "raw");
-        let used = Usage::from_fn(|measure: Measure| event.at(measure.field())?.as_f64());
-        if Measure::iter().any(|measure| used.get(measure).is_some()) {
+        let used = ModelUsage::from_fn(|measure: UsageMeasure| {
+            event.get_path(measure.log_field())?.as_f64()
+        });
+        if UsageMeasure::iter().any(|measure| used.get(measure).is_some()) {
             let total = self.usage.entry(action.to_owned()).or_default();
             *total = [*total, used].into_iter().sum();
         }
     }
 
-    fn add_values(&mut self, event: &Event<'_>, object: &Json<'_>, parent: &str) {
+    fn add_values(&mut self, event: &LoggedEvent<'_>, object: &BorrowedJson<'_>, parent: &str) {
         for (key, member) in object.members() {
             let path = if parent.is_empty() {
                 key.to_string()
             } else {
                 format!("{parent}.{key}")
             };
-            if matches!(member, Json::Object(_)) {
+            if matches!(member, BorrowedJson::Object(_)) {
                 self.add_values(event, member, &path);
             } else if member.is_populated() && !is_noise(&path, event) {
-                let value = self.without_noise(&member.plain());
-                bump(
+                let value = self.without_noise(&member.to_text());
+                increment_count(
                     self.values
                         .entry((event.action().to_owned(), path))
                         .or_default(),
@@ -183,17 +189,17 @@ impl Profile {
 
     /// Whether an event that is missing from it says anything about Beacon.
     pub fn is_conclusive(&self) -> bool {
-        matches!(self.outcome, Outcome::Pass | Outcome::Fail)
+        matches!(self.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
     }
 }
 
-fn count_leaves(value: &Json<'_>, path: &mut String, counts: &mut Counts) {
+fn count_leaves(value: &BorrowedJson<'_>, path: &mut String, counts: &mut CountsByName) {
     for (key, member) in value.members() {
         let length = path.len();
         path.extend([if length == 0 { "" } else { "." }, key]);
         match member {
-            Json::Object(_) => count_leaves(member, path, counts),
-            _ if member.is_populated() => bump(counts, path),
+            BorrowedJson::Object(_) => count_leaves(member, path, counts),
+            _ if member.is_populated() => increment_count(counts, path),
             _ => {}
         }
         path.truncate(length);
@@ -201,18 +207,18 @@ fn count_leaves(value: &Json<'_>, path: &mut String, counts: &mut Counts) {
 }
 
 /// The run's calls, by its own scenario and with nothing excused.
-fn rows(run: &SavedRun, evidence: &Evidence) -> Result<Vec<Row>> {
-    if !evidence.coverage.sent.is_whole() || evidence.log.is_none() {
+fn rows(run: &SavedRun, evidence: &RunEvidence) -> Result<Vec<RunTimelineRow>> {
+    if !evidence.coverage.sent.is_complete() || evidence.log.is_none() {
         return Ok(Vec::new());
     }
-    let scenario = Entry::read_one(&run.file(store::SCENARIO))
+    let scenario = ScenarioEntry::read_or_first_error(&run.file_path(store::SCENARIO))
         .map(|entry| entry.scenario)
         .unwrap_or_default();
     Ok(judge(
         evidence,
         &scenario,
-        &Standards::default(),
-        &Options::default(),
+        &GapsAndMappings::default(),
+        &JudgeOptions::default(),
     )?
     .timeline
     .rows)

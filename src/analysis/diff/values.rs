@@ -4,16 +4,20 @@ use std::collections::BTreeSet;
 
 use strum::IntoEnumIterator;
 
-use super::change::{Changes, Direction, Topic};
+use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
 use super::events::varies_with_timing;
-use super::profile::Counts;
-use crate::analysis::judge::around_difference;
-use crate::base::text::count;
-use crate::format::record::Measure;
-use crate::format::record::usage::{amount, same_amount};
+use super::profile::CountsByName;
+use crate::analysis::judge::clip_around_difference;
+use crate::base::text::pluralize;
+use crate::format::record::UsageMeasure;
+use crate::format::record::usage::{format_amount, is_same_amount};
 
 /// The values that one side has more often than the other, with how much more often.
-fn surplus<'a>(own: &'a Counts, other: &Counts, ignore_counts: bool) -> Vec<(&'a str, u64)> {
+fn surplus<'a>(
+    own: &'a CountsByName,
+    other: &CountsByName,
+    ignore_counts: bool,
+) -> Vec<(&'a str, u64)> {
     let more = |(value, times): (&'a String, &u64)| match other.get(value) {
         Some(_) if ignore_counts => None,
         there => Some((
@@ -26,7 +30,7 @@ fn surplus<'a>(own: &'a Counts, other: &Counts, ignore_counts: bool) -> Vec<(&'a
     own.iter().filter_map(more).collect()
 }
 
-pub fn usage(changes: &mut Changes<'_>) {
+pub fn usage(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let actions: BTreeSet<&String> = before
         .usage
@@ -36,7 +40,7 @@ pub fn usage(changes: &mut Changes<'_>) {
         .collect();
     for (action, measure) in actions
         .into_iter()
-        .flat_map(|action| Measure::iter().map(move |measure| (action, measure)))
+        .flat_map(|action| UsageMeasure::iter().map(move |measure| (action, measure)))
     {
         let totals = [before, after].map(|run| {
             run.usage
@@ -44,20 +48,20 @@ pub fn usage(changes: &mut Changes<'_>) {
                 .and_then(|usage| usage.get(measure))
                 .unwrap_or(0.0)
         });
-        if !same_amount(totals[0], totals[1]) {
+        if !is_same_amount(totals[0], totals[1]) {
             changes.add(
-                Direction::Neutral,
-                Topic::Usage,
+                ChangeDirection::Neutral,
+                ChangeTopic::Usage,
                 format!("{measure} on {action}"),
-                totals.map(amount),
+                totals.map(format_amount),
             );
         }
     }
 }
 
 /// Whether a value is right is for the judge to say, so these changes have no direction.
-pub fn values(changes: &mut Changes<'_>) {
-    let (before, after, none) = (changes.before, changes.after, Counts::new());
+pub fn values(changes: &mut DiffChangeCollector<'_>) {
+    let (before, after, none) = (changes.before, changes.after, CountsByName::new());
     let keys: BTreeSet<&(String, String)> =
         before.values.keys().chain(after.values.keys()).collect();
     for key @ (action, field) in keys {
@@ -87,13 +91,16 @@ pub fn values(changes: &mut Changes<'_>) {
                 .map(|(_, times)| *times)
                 .min()
                 .unwrap_or(0);
-            let shown = around_difference([was, is].map(|side| side.map(|(value, _)| *value)));
+            let shown = clip_around_difference([was, is].map(|side| side.map(|(value, _)| *value)));
             let shown = shown
                 .map(|value| value.map_or("missing".to_owned(), |value| format!("\"{value}\"")));
             changes.add(
-                Direction::Neutral,
-                Topic::Value,
-                format!("{field} on {action} ({})", count(events as usize, "event")),
+                ChangeDirection::Neutral,
+                ChangeTopic::Value,
+                format!(
+                    "{field} on {action} ({})",
+                    pluralize(events as usize, "event")
+                ),
                 shown,
             );
         }

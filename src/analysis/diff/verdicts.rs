@@ -1,46 +1,46 @@
 //! Changes in what the judge said: the outcome, the failures, the gaps, and the rules that fired.
 
-use super::change::{Changes, Direction, Topic};
-use crate::store::verdict::{Finding, Outcome, Severity, Verdict};
+use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
+use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 
-pub fn outcome(changes: &mut Changes<'_>) {
+pub fn outcome(changes: &mut DiffChangeCollector<'_>) {
     let outcomes = [changes.before.outcome, changes.after.outcome];
     let direction = match outcomes {
         [before, after] if before == after => return,
-        [_, Outcome::Fail | Outcome::Error] => Direction::Regression,
-        [Outcome::Fail, Outcome::Pass] => Direction::Improvement,
-        _ => Direction::Neutral,
+        [_, VerdictOutcome::Fail | VerdictOutcome::Error] => ChangeDirection::Regression,
+        [VerdictOutcome::Fail, VerdictOutcome::Pass] => ChangeDirection::Improvement,
+        _ => ChangeDirection::Neutral,
     };
     changes.add(
         direction,
-        Topic::Outcome,
+        ChangeTopic::Outcome,
         "",
         outcomes.map(|outcome| outcome.to_string()),
     );
 }
 
 /// Two runs that both fail may fail for different reasons.
-pub fn failures(changes: &mut Changes<'_>) {
+pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
         return;
     };
     if [old, new]
         .iter()
-        .any(|verdict| verdict.outcome != Outcome::Fail)
+        .any(|verdict| verdict.outcome != VerdictOutcome::Fail)
     {
         return;
     }
     let namesake = |verdict: &'_ Verdict, finding: &Finding| {
         verdict
-            .with(Severity::Fail)
+            .findings_with_severity(FindingSeverity::Fail)
             .find(|other| other.check == finding.check && other.hop == finding.hop)
             .cloned()
     };
-    for later in new.with(Severity::Fail) {
+    for later in new.findings_with_severity(FindingSeverity::Fail) {
         let Some(earlier) = namesake(old, later) else {
             changes.add(
-                Direction::Regression,
-                Topic::Finding,
+                ChangeDirection::Regression,
+                ChangeTopic::Finding,
                 &later.check,
                 ["none".to_owned(), describe(later)],
             );
@@ -49,31 +49,31 @@ pub fn failures(changes: &mut Changes<'_>) {
         let counts = earlier.count.zip(later.count);
         let direction = match counts {
             Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => {
-                Direction::Regression
+                ChangeDirection::Regression
             }
-            Some((was, is)) if is < was => Direction::Improvement,
-            _ => Direction::Neutral,
+            Some((was, is)) if is < was => ChangeDirection::Improvement,
+            _ => ChangeDirection::Neutral,
         };
         let described = [describe(&earlier), describe(later)];
         if changes.before.without_noise(&described[0]) != changes.after.without_noise(&described[1])
         {
-            changes.add(direction, Topic::Finding, &later.check, described);
+            changes.add(direction, ChangeTopic::Finding, &later.check, described);
         }
     }
     for earlier in old
-        .with(Severity::Fail)
+        .findings_with_severity(FindingSeverity::Fail)
         .filter(|earlier| namesake(new, earlier).is_none())
     {
         changes.add(
-            Direction::Improvement,
-            Topic::Finding,
+            ChangeDirection::Improvement,
+            ChangeTopic::Finding,
             &earlier.check,
             [describe(earlier), "none".to_owned()],
         );
     }
 }
 
-pub fn gaps_and_rules(changes: &mut Changes<'_>) {
+pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let words = |pair: [&str; 2]| pair.map(str::to_owned);
     if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
@@ -83,8 +83,8 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
             .filter(|gap| old.known_gaps.iter().any(|known| known.id == gap.id))
         {
             changes.add(
-                Direction::Improvement,
-                Topic::Gap,
+                ChangeDirection::Improvement,
+                ChangeTopic::Gap,
                 &gap.id,
                 words(["occurred", "fixed"]),
             );
@@ -95,8 +95,8 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
             .filter(|gap| old.fixed_gaps.iter().any(|fixed| fixed.id == gap.id))
         {
             changes.add(
-                Direction::Regression,
-                Topic::Gap,
+                ChangeDirection::Regression,
+                ChangeTopic::Gap,
                 &gap.id,
                 words(["fixed", "occurred"]),
             );
@@ -105,18 +105,23 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
     if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
         for rule in old.iter().filter(|rule| !new.contains(rule)) {
             let was_false =
-                direction_of_firing(before.verdict.as_ref(), rule) == Direction::Regression;
+                direction_of_firing(before.verdict.as_ref(), rule) == ChangeDirection::Regression;
             let direction = if was_false {
-                Direction::Improvement
+                ChangeDirection::Improvement
             } else {
-                Direction::Regression
+                ChangeDirection::Regression
             };
-            changes.add(direction, Topic::Rule, rule, words(["fired", "silent"]));
+            changes.add(
+                direction,
+                ChangeTopic::Rule,
+                rule,
+                words(["fired", "silent"]),
+            );
         }
         for rule in new.iter().filter(|rule| !old.contains(rule)) {
             changes.add(
                 direction_of_firing(after.verdict.as_ref(), rule),
-                Topic::Rule,
+                ChangeTopic::Rule,
                 rule,
                 words(["silent", "fired"]),
             );
@@ -125,11 +130,11 @@ pub fn gaps_and_rules(changes: &mut Changes<'_>) {
 }
 
 /// That a rule fires is good only where the scenario expects it, and bad where it forbids it.
-fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> Direction {
+fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> ChangeDirection {
     let (expected, forbidden) = (format!("detects.{rule}"), format!("never_detects.{rule}"));
     match verdict {
         Some(verdict) if verdict.passed.iter().any(|passed| passed.check == expected) => {
-            Direction::Improvement
+            ChangeDirection::Improvement
         }
         Some(verdict)
             if verdict
@@ -137,9 +142,9 @@ fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> Direction {
                 .iter()
                 .any(|finding| finding.check == forbidden) =>
         {
-            Direction::Regression
+            ChangeDirection::Regression
         }
-        _ => Direction::Neutral,
+        _ => ChangeDirection::Neutral,
     }
 }
 

@@ -1,92 +1,110 @@
 //! Which capabilities each comparison bears on, and which a run has used.
 
-use super::case::Case;
-use super::comparison::{Comparison, Ruling};
-use super::source::Source;
-use super::wording::rule_check;
-use crate::format::record::user::Answer;
-use crate::format::record::{Fate, Hop, Kind, Measure, ToolKind};
-use crate::format::scenario::Rule;
-use crate::store::capability::{Capability, Showing, Showings};
+use super::comparison::{ComparisonOutcome, RuleComparison};
+use super::context::JudgeContext;
+use super::event_source::EventSource;
+use super::wording::rule_check_name;
+use crate::format::record::user_action::PermissionAnswer;
+use crate::format::record::{CallOutcome, EvidenceHop, ReportedEventKind, ToolKind, UsageMeasure};
+use crate::format::scenario::JudgeRule;
+use crate::store::capability::{CapabilityResult, CapabilityResults, CaptureCapability};
 
 /// The rules that say whether a whole event or record is there.
-const PRESENCE: [Rule; 3] = [Rule::Sent, Rule::Present, Rule::Hooks];
+const PRESENCE: [JudgeRule; 3] = [JudgeRule::Sent, JudgeRule::Present, JudgeRule::Hooks];
 
 /// An empty showing for each thing that was done. One that stays empty was not sent.
-pub fn used(case: &Case<'_>) -> Showings {
+pub fn used_capabilities(case: &JudgeContext<'_>) -> CapabilityResults {
     let did = case.did;
     let of_calls = did.calls.iter().flat_map(|call| {
         [
-            of_tool(call.tool.kind).filter(|_| call.fate.ran()),
-            (call.consent == Some(Answer::Allow)).then_some(Capability::Approval),
-            call.fate.was_stopped().then_some(Capability::Denial),
-            (call.fate == Fate::Failed).then_some(Capability::Failure),
+            of_tool(call.tool.kind).filter(|_| call.outcome.was_executed()),
+            (call.user_answer == Some(PermissionAnswer::Allow))
+                .then_some(CaptureCapability::Approval),
+            call.outcome
+                .was_denied_or_unanswered()
+                .then_some(CaptureCapability::Denial),
+            (call.outcome == CallOutcome::Failed).then_some(CaptureCapability::Failure),
         ]
     });
     let has_answered = did
-        .ending
+        .final_report
         .as_ref()
         .is_some_and(|ending| ending.failed == Some(false));
-    let of_session = [Capability::Prompt, Capability::Tokens, Capability::Cost]
-        .into_iter()
-        .filter(|_| has_answered);
+    let of_session = [
+        CaptureCapability::Prompt,
+        CaptureCapability::Tokens,
+        CaptureCapability::Cost,
+    ]
+    .into_iter()
+    .filter(|_| has_answered);
     // Without the tap, or in a replay of part of a session, silence proves nothing.
     let knows_all_sent = case.is_tapped() && !case.is_replay() && !case.was_killed();
     of_calls
         .flatten()
         .chain(of_session)
         .filter(|_| knows_all_sent)
-        .map(|used| (used, Showing::default()))
+        .map(|used| (used, CapabilityResult::default()))
         .collect()
 }
 
-fn of_tool(kind: ToolKind) -> Option<Capability> {
+fn of_tool(kind: ToolKind) -> Option<CaptureCapability> {
     match kind {
-        ToolKind::Shell => Some(Capability::Command),
-        ToolKind::Read => Some(Capability::Read),
-        ToolKind::Write => Some(Capability::Write),
-        ToolKind::Edit | ToolKind::Delete => Some(Capability::Edit),
-        ToolKind::Mcp => Some(Capability::Mcp),
-        ToolKind::Subagent => Some(Capability::Subagent),
+        ToolKind::Shell => Some(CaptureCapability::Command),
+        ToolKind::Read => Some(CaptureCapability::Read),
+        ToolKind::Write => Some(CaptureCapability::Write),
+        ToolKind::Edit | ToolKind::Delete => Some(CaptureCapability::Edit),
+        ToolKind::Mcp => Some(CaptureCapability::Mcp),
+        ToolKind::Subagent => Some(CaptureCapability::Subagent),
         ToolKind::Search | ToolKind::Fetch | ToolKind::Other => None,
     }
 }
 
 /// The capability of which a source is the report.
-fn of_source(source: &Source<'_>) -> Option<Capability> {
+fn of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
     let decision = || {
         source.call.map(|call| {
-            if call.fate.was_stopped() {
-                Capability::Denial
+            if call.outcome.was_denied_or_unanswered() {
+                CaptureCapability::Denial
             } else {
-                Capability::Approval
+                CaptureCapability::Approval
             }
         })
     };
     match source.kind {
-        Kind::Prompt | Kind::HookPrompt => Some(Capability::Prompt),
-        Kind::Result | Kind::HookAfter => of_tool(source.tool()?.kind),
-        Kind::Decision | Kind::HookDecision => decision(),
-        Kind::HookSubagentStart | Kind::HookSubagentStop => Some(Capability::Subagent),
-        Kind::Tokens | Kind::HookTurn => Some(Capability::Tokens),
-        Kind::Cost => Some(Capability::Cost),
+        ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => {
+            Some(CaptureCapability::Prompt)
+        }
+        ReportedEventKind::Result | ReportedEventKind::HookAfter => of_tool(source.tool()?.kind),
+        ReportedEventKind::Decision | ReportedEventKind::HookDecision => decision(),
+        ReportedEventKind::HookSubagentStart | ReportedEventKind::HookSubagentStop => {
+            Some(CaptureCapability::Subagent)
+        }
+        ReportedEventKind::Tokens | ReportedEventKind::HookTurn => Some(CaptureCapability::Tokens),
+        ReportedEventKind::Cost => Some(CaptureCapability::Cost),
         _ => None,
     }
 }
 
 /// The capability that a comparison bears on, and whether the comparison is of its essence.
-fn bearing(comparison: &Comparison<'_>) -> Option<(Capability, bool)> {
+fn bearing(comparison: &RuleComparison<'_>) -> Option<(CaptureCapability, bool)> {
     let (field, source) = (comparison.field, comparison.source());
     match comparison.rule {
-        Rule::Secret => Some((Capability::Redaction, true)),
-        _ if field == Measure::Cost.field() => Some((Capability::Cost, true)),
-        _ if field.starts_with("gen_ai.usage.") => Some((Capability::Tokens, true)),
-        Rule::Failure => source?.failed().then_some((Capability::Failure, true)),
-        Rule::Decision if source?.kind == Kind::Result => {
-            Some((Capability::Approval, field == "approval.decision"))
+        JudgeRule::Secret => Some((CaptureCapability::Redaction, true)),
+        _ if field == UsageMeasure::Cost.log_field() => Some((CaptureCapability::Cost, true)),
+        _ if field.starts_with("gen_ai.usage.") => Some((CaptureCapability::Tokens, true)),
+        JudgeRule::Failure => source?
+            .is_failed_call_end()
+            .then_some((CaptureCapability::Failure, true)),
+        JudgeRule::Decision if source?.kind == ReportedEventKind::Result => {
+            Some((CaptureCapability::Approval, field == "approval.decision"))
         }
         rule if PRESENCE.contains(&rule) => Some((of_source(source?)?, false)),
-        Rule::Action | Rule::Decision | Rule::Command | Rule::Path | Rule::Mcp | Rule::Prompt => {
+        JudgeRule::Action
+        | JudgeRule::Decision
+        | JudgeRule::Command
+        | JudgeRule::Path
+        | JudgeRule::Mcp
+        | JudgeRule::Prompt => {
             let capability = of_source(source?)?;
             Some((capability, essence(capability) == Some(field)))
         }
@@ -95,23 +113,38 @@ fn bearing(comparison: &Comparison<'_>) -> Option<(Capability, bool)> {
 }
 
 /// The field without which a capability counts as missing.
-fn essence(capability: Capability) -> Option<&'static str> {
+fn essence(capability: CaptureCapability) -> Option<&'static str> {
     match capability {
-        Capability::Prompt => Some("prompt.text"),
-        Capability::Command => Some("command.command"),
-        Capability::Read | Capability::Write | Capability::Edit => Some("file.path"),
-        Capability::Mcp => Some("mcp.tool"),
-        Capability::Approval | Capability::Denial | Capability::Subagent => Some("event.action"),
-        Capability::Failure | Capability::Tokens | Capability::Cost | Capability::Redaction => None,
+        CaptureCapability::Prompt => Some("prompt.text"),
+        CaptureCapability::Command => Some("command.command"),
+        CaptureCapability::Read | CaptureCapability::Write | CaptureCapability::Edit => {
+            Some("file.path")
+        }
+        CaptureCapability::Mcp => Some("mcp.tool"),
+        CaptureCapability::Approval | CaptureCapability::Denial | CaptureCapability::Subagent => {
+            Some("event.action")
+        }
+        CaptureCapability::Failure
+        | CaptureCapability::Tokens
+        | CaptureCapability::Cost
+        | CaptureCapability::Redaction => None,
     }
 }
 
 /// Adds a comparison, which was filed under `rule`, to the capability that it bears on.
-pub fn note(showings: &mut Showings, comparison: &Comparison<'_>, rule: Rule, ruling: &Ruling) {
+pub fn record_comparison(
+    showings: &mut CapabilityResults,
+    comparison: &RuleComparison<'_>,
+    rule: JudgeRule,
+    ruling: &ComparisonOutcome,
+) {
     let Some((capability, is_essence)) = bearing(comparison) else {
         return;
     };
-    let (is_kept, is_beacons) = (*ruling == Ruling::Kept, comparison.hop != Hop::DidToSent);
+    let (is_kept, is_beacons) = (
+        *ruling == ComparisonOutcome::Passed,
+        comparison.hop != EvidenceHop::DidToSent,
+    );
     if is_kept && !(is_essence && is_beacons) {
         return;
     }
@@ -123,8 +156,8 @@ pub fn note(showings: &mut Showings, comparison: &Comparison<'_>, rule: Rule, ru
         (false, true, false) => &mut showing.flawed,
     } += 1;
     match ruling {
-        Ruling::Kept => {}
-        Ruling::Excused(gap) => _ = showing.gaps.insert(gap.clone()),
-        Ruling::Broken(_) => _ = showing.failures.insert(rule_check(rule)),
+        ComparisonOutcome::Passed => {}
+        ComparisonOutcome::Excused(gap) => _ = showing.gaps.insert(gap.clone()),
+        ComparisonOutcome::Failed(_) => _ = showing.failures.insert(rule_check_name(rule)),
     }
 }

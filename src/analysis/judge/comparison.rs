@@ -2,29 +2,29 @@
 
 use std::borrow::Cow;
 
-use super::findings::visible;
-use super::source::Source;
-use crate::base::text::clip;
-use crate::format::record::Hop;
-use crate::format::record::did::Place;
-use crate::format::scenario::Rule;
-use crate::format::scenario::condition::Fact;
+use super::event_source::EventSource;
+use super::findings::escape_control_chars;
+use crate::base::text::truncate_to_width;
+use crate::format::record::EvidenceHop;
+use crate::format::record::did::RunFileLine;
+use crate::format::scenario::JudgeRule;
+use crate::format::scenario::condition::ConditionKey;
 
 /// What a comparison is about.
 #[derive(Clone, Copy, Debug)]
-pub enum Subject<'a> {
-    Source(Source<'a>),
+pub enum ComparisonSubject<'a> {
+    Source(EventSource<'a>),
     /// Something else, by name, such as a secret or an event that has no source.
     Named(&'a str),
 }
 
 /// Up to three values that should agree.
 #[derive(Clone, Copy, Debug)]
-pub struct Comparison<'a> {
-    pub rule: Rule,
-    pub hop: Hop,
-    pub subject: Subject<'a>,
-    pub place: Option<Place>,
+pub struct RuleComparison<'a> {
+    pub rule: JudgeRule,
+    pub hop: EvidenceHop,
+    pub subject: ComparisonSubject<'a>,
+    pub place: Option<RunFileLine>,
     /// A dotted path in the log; empty if the comparison is of a whole event.
     pub field: &'a str,
     pub did: Option<&'a str>,
@@ -34,21 +34,21 @@ pub struct Comparison<'a> {
     /// What a wrong logged value is a copy of.
     pub copy_of: Option<&'a str>,
     /// The other channel that logged the same thing.
-    pub also_by: Option<&'a str>,
+    pub also_logged_by: Option<&'a str>,
 }
 
 /// How a comparison came out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ruling {
+pub enum ComparisonOutcome {
     #[default]
-    Kept,
+    Passed,
     /// By the gap with this id.
     Excused(String),
-    Broken(Rule),
+    Failed(JudgeRule),
 }
 
-impl<'a> Comparison<'a> {
-    pub fn new(rule: Rule, hop: Hop, subject: Subject<'a>) -> Self {
+impl<'a> RuleComparison<'a> {
+    pub fn new(rule: JudgeRule, hop: EvidenceHop, subject: ComparisonSubject<'a>) -> Self {
         Self {
             rule,
             hop,
@@ -60,39 +60,39 @@ impl<'a> Comparison<'a> {
             logged: None,
             forwarded: None,
             copy_of: None,
-            also_by: None,
+            also_logged_by: None,
         }
     }
 
     /// At the hop that ends in the source's event.
-    pub fn of(rule: Rule, source: Source<'a>) -> Self {
-        Self::new(rule, source.hop(), Subject::Source(source))
+    pub fn for_source(rule: JudgeRule, source: EventSource<'a>) -> Self {
+        Self::new(rule, source.hop(), ComparisonSubject::Source(source))
     }
 
-    pub fn source(&self) -> Option<&Source<'a>> {
-        if let Subject::Source(source) = &self.subject {
+    pub fn source(&self) -> Option<&EventSource<'a>> {
+        if let ComparisonSubject::Source(source) = &self.subject {
             Some(source)
         } else {
             None
         }
     }
 
-    pub fn fact(&self, fact: &Fact) -> Option<Cow<'a, str>> {
+    pub fn fact(&self, fact: &ConditionKey) -> Option<Cow<'a, str>> {
         let value = match fact {
-            Fact::Did => self.did,
-            Fact::Sent => self.sent,
-            Fact::Logged => self.logged,
-            Fact::Forwarded => self.forwarded,
-            Fact::Subject => {
-                if let Subject::Named(name) = self.subject {
+            ConditionKey::Did => self.did,
+            ConditionKey::Sent => self.sent,
+            ConditionKey::Logged => self.logged,
+            ConditionKey::Forwarded => self.forwarded,
+            ConditionKey::Subject => {
+                if let ComparisonSubject::Named(name) = self.subject {
                     Some(name)
                 } else {
                     None
                 }
             }
-            Fact::Field => Some(self.field),
-            Fact::CopyOf => self.copy_of,
-            Fact::AlsoBy => self.also_by,
+            ConditionKey::Field => Some(self.field),
+            ConditionKey::CopyOf => self.copy_of,
+            ConditionKey::AlsoBy => self.also_logged_by,
             _ => return self.source()?.fact(fact),
         };
         value.map(Cow::from)
@@ -100,7 +100,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// Shortens long values so that the place where they part still shows.
-pub fn around_difference<const N: usize>(values: [Option<&str>; N]) -> [Option<String>; N] {
+pub fn clip_around_difference<const N: usize>(values: [Option<&str>; N]) -> [Option<String>; N] {
     let present: Vec<&str> = values.iter().flatten().copied().collect();
     let shared = |pair: &[&str]| {
         pair[0]
@@ -121,7 +121,7 @@ pub fn around_difference<const N: usize>(values: [Option<&str>; N]) -> [Option<S
         Some(format!(
             "{}{}",
             if skipped > 0 { "…" } else { "" },
-            clip(&visible(&rest), 110)
+            truncate_to_width(&escape_control_chars(&rest), 110)
         ))
     })
 }

@@ -1,34 +1,43 @@
 //! Which threat rules fired on the log, and whether those that had to did.
 
-use super::case::Case;
-use super::comparison::{Comparison, Ruling, Subject};
-use super::findings::Findings;
-use super::ledger::Ledger;
+use super::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use super::context::JudgeContext;
+use super::findings::FindingCollector;
+use super::ledger::ComparisonLedger;
 use crate::base::text::excerpt;
-use crate::format::record::Hop;
-use crate::format::scenario::Rule;
-use crate::store::meta::Observed;
+use crate::format::record::EvidenceHop;
+use crate::format::scenario::JudgeRule;
+use crate::store::meta::ObservedFlag;
 
 /// `rules_ran` says that did, sent and logged were compared.
-pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+pub fn check(
+    case: &JudgeContext<'_>,
+    rules_ran: bool,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
     let Some(fired) = &case.evidence.rules_fired else {
         return not_scanned(case, findings);
     };
     check_silence(case, fired, ledger, findings);
     for rule in &case.scenario.detects {
         let check = format!("detects.{rule}");
-        let comparison = Comparison {
+        let comparison = RuleComparison {
             did: Some(rule),
             logged: fired.contains(rule).then_some(rule),
-            ..Comparison::new(Rule::Detection, Hop::SentToLogged, Subject::Named(rule))
+            ..RuleComparison::new(
+                JudgeRule::Detection,
+                EvidenceHop::SentToLogged,
+                ComparisonSubject::Named(rule),
+            )
         };
-        match ledger.weigh(fired.contains(rule), &comparison) {
-            Ruling::Kept => {
+        match ledger.apply_gaps(fired.contains(rule), &comparison) {
+            ComparisonOutcome::Passed => {
                 findings.pass(check, format!("`beacon scan` reported {rule}"));
                 continue;
             }
-            Ruling::Excused(_) => continue,
-            Ruling::Broken(_) => {}
+            ComparisonOutcome::Excused(_) => continue,
+            ComparisonOutcome::Failed(_) => {}
         }
         let others = if fired.is_empty() {
             "none".to_owned()
@@ -37,32 +46,39 @@ pub fn check(case: &Case<'_>, rules_ran: bool, ledger: &mut Ledger<'_>, findings
         };
         findings
             .fail(check, format!("`beacon scan` did not report {rule}"))
-            .why(cause(case, rule, rules_ran.then_some(ledger)))
-            .notes([format!("rules that fired: {others}")]);
+            .set_why(cause(case, rule, rules_ran.then_some(ledger)))
+            .add_notes([format!("rules that fired: {others}")]);
     }
 }
 
 /// The rules of `never_detects` must not have fired.
 fn check_silence(
-    case: &Case<'_>,
+    case: &JudgeContext<'_>,
     fired: &[String],
-    ledger: &mut Ledger<'_>,
-    findings: &mut Findings,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
 ) {
     let (forbidden, mut is_silent) = (&case.scenario.never_detects, true);
-    for rule in fired.iter().filter(|rule| case.scenario.forbids(rule)) {
-        let comparison = Comparison::new(Rule::Detection, Hop::SentToLogged, Subject::Named(rule));
+    for rule in fired
+        .iter()
+        .filter(|rule| case.scenario.forbids_detection(rule))
+    {
+        let comparison = RuleComparison::new(
+            JudgeRule::Detection,
+            EvidenceHop::SentToLogged,
+            ComparisonSubject::Named(rule),
+        );
         is_silent = false;
-        if let Ruling::Broken(_) = ledger.weigh(
+        if let ComparisonOutcome::Failed(_) = ledger.apply_gaps(
             false,
-            &Comparison {
+            &RuleComparison {
                 logged: Some(rule),
                 ..comparison
             },
         ) {
             findings
                 .fail(format!("never_detects.{rule}"), format!("`beacon scan` reported {rule}, which must stay silent"))
-                .why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
+                .set_why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
         }
     }
     for absent in case
@@ -86,7 +102,7 @@ fn check_silence(
 }
 
 /// Names the log only if something is known to be wrong with it.
-fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String {
+fn cause(case: &JudgeContext<'_>, rule: &String, ledger: Option<&ComparisonLedger<'_>>) -> String {
     if case.meta.build.rules_absent.contains(rule) {
         return "No rule file of the checkout has this id.".to_owned();
     }
@@ -94,15 +110,15 @@ fn cause(case: &Case<'_>, rule: &String, ledger: Option<&Ledger<'_>>) -> String 
         return "The log was not compared with what happened, so the fault may be in the log, the rule or its engine."
             .to_owned();
     };
-    let gaps: Vec<&str> = ledger.occurred().collect();
+    let gaps: Vec<&str> = ledger.occurred_gap_ids().collect();
     match gaps.as_slice() {
-        _ if ledger.has_breaches() => "The log differs from what happened. Mend that first: the rule may read what was lost.".to_owned(),
+        _ if ledger.has_failures() => "The log differs from what happened. Mend that first: the rule may read what was lost.".to_owned(),
         [] => "The log holds all that happened, so the fault is in the rule or its engine, or the session does not show it.".to_owned(),
         gaps => format!("The log is right but for known gaps ({}). Unless the rule reads what they lose, the fault is in the rule or its engine.", gaps.join(", ")),
     }
 }
 
-fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
+fn not_scanned(case: &JudgeContext<'_>, findings: &mut FindingCollector) {
     let silent = case
         .scenario
         .never_detects
@@ -119,13 +135,13 @@ fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
     let conduct = &case.meta.conduct;
     let finding = match conduct.scan_error.as_deref() {
         None if wanted.is_empty() => return,
-        _ if !case.tests_beacon() => findings.info(
+        _ if !case.is_testing_beacon() => findings.info(
             "detects",
             format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}"),
         ),
         // A release from before the command has no fault in it.
         Some(error)
-            if conduct.scan_failed == Observed::Yes
+            if conduct.scan_failed == ObservedFlag::Yes
                 && (!wanted.is_empty() || !error.contains("unknown command")) =>
         {
             let missed = if wanted.is_empty() {
@@ -135,7 +151,7 @@ fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
             };
             findings
                 .fail("detects", format!("`beacon scan` failed{missed}"))
-                .why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
+                .set_why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
         }
         _ if wanted.is_empty() => findings.warn(
             "detects",
@@ -146,7 +162,7 @@ fn not_scanned(case: &Case<'_>, findings: &mut Findings) {
             format!("the log was not scanned, so nothing looked for {wanted}"),
         ),
     };
-    finding.notes(
+    finding.add_notes(
         conduct
             .scan_error
             .as_deref()

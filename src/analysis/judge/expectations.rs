@@ -2,122 +2,133 @@
 
 use std::collections::BTreeMap;
 
-use super::case::Case;
-use super::comparison::{Comparison, Ruling, Subject};
-use super::expectation::Matcher;
-use super::findings::Findings;
-use super::ledger::Ledger;
-use super::repair::{self, Repair};
-use super::wording::expectation_check;
-use crate::base::problem::Result;
-use crate::base::text::count;
-use crate::format::record::logged::Event;
-use crate::format::record::{Hop, Log};
-use crate::format::scenario::{Expectation, Rule};
-use crate::store::verdict::{Citation, Severity};
+use super::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use super::context::JudgeContext;
+use super::expectation_matcher::ExpectationMatcher;
+use super::findings::FindingCollector;
+use super::ledger::ComparisonLedger;
+use super::repair::{self, LogRepair};
+use super::wording::expectation_check_name;
+use crate::base::error::Result;
+use crate::base::text::pluralize;
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::{BeaconLog, EvidenceHop};
+use crate::format::scenario::{EventExpectation, JudgeRule};
+use crate::store::verdict::{EvidenceCitation, FindingSeverity};
 
 /// Those that apply to a run, each with its index in the scenario.
-pub struct Expectations<'a> {
-    case: &'a Case<'a>,
-    matchers: Vec<(usize, Matcher)>,
+pub struct ExpectationChecker<'a> {
+    case: &'a JudgeContext<'a>,
+    matchers: Vec<(usize, ExpectationMatcher)>,
 }
 
-impl<'a> Expectations<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
+impl<'a> ExpectationChecker<'a> {
+    pub fn new(case: &'a JudgeContext<'a>) -> Self {
         let judged = case
             .scenario
             .expect
             .iter()
             .enumerate()
-            .filter(|(_, expectation)| case.judges(expectation));
+            .filter(|(_, expectation)| case.is_applicable(expectation));
         Self {
             case,
             matchers: judged
-                .map(|(index, expectation)| (index, Matcher::new(expectation)))
+                .map(|(index, expectation)| (index, ExpectationMatcher::new(expectation)))
                 .collect(),
         }
     }
 
-    pub fn event(&mut self, line: usize, event: &Event<'_>) {
+    pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         self.matchers
             .iter_mut()
-            .for_each(|(_, matcher)| matcher.feed(line, event));
+            .for_each(|(_, matcher)| matcher.observe_event(line, event));
     }
 
     /// `rules_ran` says that did, sent and logged were compared, so that the ledger knows which gaps occurred.
     pub fn report(
         &mut self,
-        log: &Log,
+        log: &BeaconLog,
         rules_ran: bool,
-        ledger: &mut Ledger<'_>,
-        findings: &mut Findings,
+        ledger: &mut ComparisonLedger<'_>,
+        findings: &mut FindingCollector,
     ) -> Result<()> {
         self.report_left_out_of_replay(findings);
         self.report_unjudged(findings);
         self.matchers
             .iter_mut()
-            .for_each(|(_, matcher)| matcher.count_once(&ledger.duplicates));
+            .for_each(|(_, matcher)| matcher.discount_duplicates(&ledger.duplicate_line_pairs));
         for (index, matcher) in &self.matchers {
-            let Expectation {
+            let EventExpectation {
                 action,
                 optional,
                 why,
                 ..
             } = &matcher.expectation;
-            let check = expectation_check(*index, action);
-            let wanted = format!("{}: {}", self.case.scenario.id, matcher.wanted());
-            let comparison = Comparison {
+            let check = expectation_check_name(*index, action);
+            let wanted = format!("{}: {}", self.case.scenario.id, matcher.describe_expected());
+            let comparison = RuleComparison {
                 did: Some(&wanted),
-                ..Comparison::new(Rule::Expectation, Hop::SentToLogged, Subject::Named(&check))
+                ..RuleComparison::new(
+                    JudgeRule::Expectation,
+                    EvidenceHop::SentToLogged,
+                    ComparisonSubject::Named(&check),
+                )
             };
             if matcher.is_met() {
-                ledger.weigh(true, &comparison);
+                ledger.apply_gaps(true, &comparison);
                 findings.pass(
                     check,
-                    format!("{} × {}", matcher.matched.count, matcher.wanted()),
+                    format!(
+                        "{} × {}",
+                        matcher.matched.count,
+                        matcher.describe_expected()
+                    ),
                 );
                 continue;
             }
-            let (summary, evidence) = matcher.explain();
+            let (summary, evidence) = matcher.explain_miss();
             if matches!(
-                ledger.weigh(
+                ledger.apply_gaps(
                     false,
-                    &Comparison {
+                    &RuleComparison {
                         logged: Some(&summary),
                         ..comparison
                     }
                 ),
-                Ruling::Excused(_)
+                ComparisonOutcome::Excused(_)
             ) {
                 continue;
             }
             let causes = self.causes(matcher, log, rules_ran, ledger)?;
             causes.iter().for_each(|gap| {
-                ledger.excuse_miss(gap, &Citation::note(format!("{check}: {summary}")))
+                ledger.excuse_missed_expectation(
+                    gap,
+                    &EvidenceCitation::from_note(format!("{check}: {summary}")),
+                )
             });
             if causes.is_empty() {
                 let (severity, summary) = if *optional {
-                    (Severity::Info, format!("optional: {summary}"))
+                    (FindingSeverity::Info, format!("optional: {summary}"))
                 } else {
-                    (Severity::Fail, summary)
+                    (FindingSeverity::Fail, summary)
                 };
                 let finding = findings
                     .add(severity, check, summary)
-                    .why(why.trim())
-                    .evidence(evidence);
+                    .set_why(why.trim())
+                    .add_evidence(evidence);
                 // What a stand-in sent is given, so only Beacon can have lost it.
                 finding.hop = self
                     .case
                     .scenario
                     .stand_in
                     .as_ref()
-                    .map(|_| Hop::SentToLogged);
+                    .map(|_| EvidenceHop::SentToLogged);
             }
         }
         Ok(())
     }
 
-    fn report_left_out_of_replay(&self, findings: &mut Findings) {
+    fn report_left_out_of_replay(&self, findings: &mut FindingCollector) {
         let left_out = self
             .case
             .scenario
@@ -129,31 +140,31 @@ impl<'a> Expectations<'a> {
             return;
         }
         let severity = if self.matchers.is_empty() {
-            Severity::Warn
+            FindingSeverity::Warn
         } else {
-            Severity::Info
+            FindingSeverity::Info
         };
         let summary = format!(
             "a replay leaves out {} about Beacon's own commands",
-            count(left_out, "expectation")
+            pluralize(left_out, "expectation")
         );
         findings.add(severity, "expect.replay", summary);
     }
 
     /// Reports the expectations that are for another kind of model, agent or path.
-    fn report_unjudged(&self, findings: &mut Findings) {
+    fn report_unjudged(&self, findings: &mut FindingCollector) {
         let case = self.case;
         let is_for_another_run =
-            |one: &&Expectation| !case.judges(one) && !case.is_left_out_of_replay(one);
-        let unjudged: Vec<&Expectation> = case
+            |one: &&EventExpectation| !case.is_applicable(one) && !case.is_left_out_of_replay(one);
+        let unjudged: Vec<&EventExpectation> = case
             .scenario
             .expect
             .iter()
             .filter(is_for_another_run)
             .collect();
-        let other = |one: &&Expectation| match (
-            case.judges_with_its_model(one),
-            case.judges_with_its_agent(one),
+        let other = |one: &&EventExpectation| match (
+            case.is_applicable_to_model(one),
+            case.is_applicable_to_agent(one),
         ) {
             (false, _) => ("expect", "kind of model"),
             (true, false) => ("expect.agents", "agent"),
@@ -172,7 +183,7 @@ impl<'a> Expectations<'a> {
                 check,
                 format!(
                     "{} for another {other} went unjudged",
-                    count(number, "expectation")
+                    pluralize(number, "expectation")
                 ),
             );
         }
@@ -181,16 +192,19 @@ impl<'a> Expectations<'a> {
     /// The gaps without which the expectation would be met; none if it would miss anyway.
     fn causes(
         &self,
-        matcher: &Matcher,
-        log: &Log,
+        matcher: &ExpectationMatcher,
+        log: &BeaconLog,
         rules_ran: bool,
-        ledger: &Ledger<'_>,
+        ledger: &ComparisonLedger<'_>,
     ) -> Result<Vec<String>> {
         let is_met_without = |gaps: &[&String]| -> Result<bool> {
-            let repairs: Vec<&Repair> = gaps.iter().flat_map(|gap| &ledger.repairs[*gap]).collect();
-            let mut again = Matcher::new(&matcher.expectation);
-            repair::each_event(log, &repairs, |line, event| again.feed(line, event))?;
-            again.count_once(&ledger.duplicates);
+            let repairs: Vec<&LogRepair> =
+                gaps.iter().flat_map(|gap| &ledger.repairs[*gap]).collect();
+            let mut again = ExpectationMatcher::new(&matcher.expectation);
+            repair::for_each_repaired_event(log, &repairs, |line, event| {
+                again.observe_event(line, event)
+            })?;
+            again.discount_duplicates(&ledger.duplicate_line_pairs);
             Ok(again.is_met())
         };
         let all: Vec<&String> = ledger.repairs.keys().collect();
@@ -205,11 +219,11 @@ impl<'a> Expectations<'a> {
         // Where nothing shows what the log would be without it, the expectation's own word is taken.
         let is_taken_at_its_word = |gap: &&String| {
             let is_possible = if rules_ran {
-                ledger.occurred().any(|id| id == *gap)
+                ledger.occurred_gap_ids().any(|id| id == *gap)
             } else {
                 self.case.gaps.iter().any(|known| known.id == **gap)
             };
-            is_possible && matcher.candidates > 0 && !ledger.repairs.contains_key(*gap)
+            is_possible && matcher.events_with_action > 0 && !ledger.repairs.contains_key(*gap)
         };
         Ok(matcher
             .expectation

@@ -1,21 +1,21 @@
 //! Collecting what the checks find.
 
-use crate::store::verdict::{Citation, Finding, Passed, Severity};
+use crate::store::verdict::{EvidenceCitation, Finding, FindingSeverity, PassedCheck};
 
 /// How many examples a finding shows before it only counts.
-pub const EXAMPLES: usize = 5;
+pub const MAX_EXAMPLES: usize = 5;
 
 /// What the checks have said so far.
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct FindingCollector {
     pub found: Vec<Finding>,
-    pub passed: Vec<Passed>,
+    pub passed: Vec<PassedCheck>,
 }
 
-impl Findings {
+impl FindingCollector {
     pub fn add(
         &mut self,
-        severity: Severity,
+        severity: FindingSeverity,
         check: impl Into<String>,
         summary: impl Into<String>,
     ) -> &mut Finding {
@@ -23,19 +23,19 @@ impl Findings {
     }
 
     pub fn fail(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
-        self.add(Severity::Fail, check, summary)
+        self.add(FindingSeverity::Fail, check, summary)
     }
 
     pub fn warn(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
-        self.add(Severity::Warn, check, summary)
+        self.add(FindingSeverity::Warn, check, summary)
     }
 
     pub fn info(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
-        self.add(Severity::Info, check, summary)
+        self.add(FindingSeverity::Info, check, summary)
     }
 
     pub fn pass(&mut self, check: impl Into<String>, summary: impl Into<String>) {
-        self.passed.push(Passed {
+        self.passed.push(PassedCheck {
             check: check.into(),
             summary: summary.into(),
         });
@@ -44,37 +44,41 @@ impl Findings {
 
 /// A count of occurrences, with the first few as evidence.
 #[derive(Clone, Debug, Default)]
-pub struct Sightings {
+pub struct CitedOccurrences {
     pub count: usize,
-    first: Vec<Citation>,
+    first: Vec<EvidenceCitation>,
 }
 
-impl Sightings {
-    pub fn add(&mut self, evidence: impl FnOnce() -> Citation) {
+impl CitedOccurrences {
+    pub fn add(&mut self, evidence: impl FnOnce() -> EvidenceCitation) {
         self.count += 1;
-        if self.first.len() < EXAMPLES {
+        if self.first.len() < MAX_EXAMPLES {
             self.first.push(evidence());
         }
     }
 
-    pub fn any(&self) -> bool {
+    pub fn has_any(&self) -> bool {
         self.count > 0
     }
 
-    pub fn evidence(&self) -> Vec<Citation> {
-        let rest = (self.count > EXAMPLES)
-            .then(|| Citation::note(format!("and {} more", self.count - EXAMPLES)));
+    pub fn evidence(&self) -> Vec<EvidenceCitation> {
+        let rest = (self.count > MAX_EXAMPLES).then(|| {
+            EvidenceCitation::from_note(format!("and {} more", self.count - MAX_EXAMPLES))
+        });
         self.first.iter().cloned().chain(rest).collect()
     }
 }
 
 /// A value in a sentence: quoted, on one line and short.
 pub fn quote(text: &str) -> String {
-    format!("\"{}\"", crate::base::text::clip(&visible(text), 120))
+    format!(
+        "\"{}\"",
+        crate::base::text::truncate_to_width(&escape_control_chars(text), 120)
+    )
 }
 
 /// Writes line ends and other control characters as escapes, so that a difference in them shows.
-pub fn visible(text: &str) -> String {
+pub fn escape_control_chars(text: &str) -> String {
     let escaped = |c: char| {
         if c.is_control() {
             c.escape_default().to_string()

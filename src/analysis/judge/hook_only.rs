@@ -1,6 +1,6 @@
 //! What only a hook can log, so that a scenario written for a system install can run by any path.
 
-use crate::format::scenario::Expectation;
+use crate::format::scenario::EventExpectation;
 
 const ACTIONS: [&str; 8] = [
     "session.started",
@@ -24,7 +24,7 @@ const FIELDS: [&str; 7] = [
 ];
 
 /// Whether an expectation asks for an event that the collector need not write.
-pub fn needs_hooks(expectation: &Expectation) -> bool {
+pub fn needs_hooks(expectation: &EventExpectation) -> bool {
     let mut actions = [&expectation.action].into_iter().chain(&expectation.after);
     let mut fields = expectation
         .fields
@@ -33,5 +33,5 @@ pub fn needs_hooks(expectation: &Expectation) -> bool {
         .chain(expectation.matches.keys());
     let is_hooks = actions.any(|action| ACTIONS.contains(&action.as_str()))
         || fields.any(|field| FIELDS.iter().any(|start| field.starts_with(start)));
-    is_hooks && expectation.minimum() > 0
+    is_hooks && expectation.min_matches() > 0
 }

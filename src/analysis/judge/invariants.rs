@@ -4,89 +4,102 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::findings::{Findings, Sightings, quote};
-use crate::base::text::count;
-use crate::format::record::lines::{Line, MAX_LOG_LINE};
-use crate::format::record::logged::{Channel, Event};
+use super::findings::{CitedOccurrences, FindingCollector, quote};
+use crate::base::text::pluralize;
+use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, NumberedLine};
+use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::record::schema::{KNOWN_ACTIONS, MAX_EVENT_BYTES};
-use crate::format::scenario::Mapping;
+use crate::format::scenario::EventMapping;
 use crate::store::LOG;
-use crate::store::verdict::{Citation, Severity};
+use crate::store::verdict::{EvidenceCitation, FindingSeverity};
 
 const ORDER_SLACK: SignedDuration = SignedDuration::from_secs(5);
 
 /// The lines that have broken each invariant so far.
 #[derive(Default)]
-pub struct Invariants<'a> {
+pub struct LogInvariantChecker<'a> {
     /// They may declare new actions.
-    mappings: &'a [Mapping],
-    undecodable: Sightings,
-    invalid: Sightings,
-    oversized: Sightings,
-    undated: Sightings,
-    out_of_order: Sightings,
-    unknown_action: Sightings,
+    mappings: &'a [EventMapping],
+    undecodable: CitedOccurrences,
+    invalid: CitedOccurrences,
+    oversized: CitedOccurrences,
+    undated: CitedOccurrences,
+    out_of_order: CitedOccurrences,
+    unknown_action: CitedOccurrences,
     /// By session, then by channel: hooks, logs and metrics are flushed apart, so only each is in order.
     latest: HashMap<String, [Option<Timestamp>; 3]>,
 }
 
-impl<'a> Invariants<'a> {
-    pub fn new(mappings: &'a [Mapping]) -> Self {
+impl<'a> LogInvariantChecker<'a> {
+    pub fn new(mappings: &'a [EventMapping]) -> Self {
         Self {
             mappings,
             ..Self::default()
         }
     }
 
-    pub fn line(&mut self, line: &Line<'_>) {
+    pub fn check_line_size(&mut self, line: &NumberedLine<'_>) {
         if line.length > MAX_EVENT_BYTES {
-            let unread = if line.too_long {
-                format!("; a line over {} MiB is not read", MAX_LOG_LINE >> 20)
+            let unread = if line.is_too_long {
+                format!("; a line over {} MiB is not read", MAX_LOG_LINE_BYTES >> 20)
             } else {
                 String::new()
             };
-            self.oversized
-                .add(|| Citation::at(LOG, line.number, format!("{} bytes{unread}", line.length)));
+            self.oversized.add(|| {
+                EvidenceCitation::at_line(
+                    LOG,
+                    line.number,
+                    format!("{} bytes{unread}", line.length),
+                )
+            });
         }
     }
 
-    pub fn undecodable(&mut self, line: usize, complaint: &str) {
-        self.undecodable
-            .add(|| Citation::at(LOG, line, crate::base::text::excerpt(complaint, 160)));
+    pub fn record_undecodable(&mut self, line: usize, complaint: &str) {
+        self.undecodable.add(|| {
+            EvidenceCitation::at_line(LOG, line, crate::base::text::excerpt(complaint, 160))
+        });
     }
 
-    pub fn event(&mut self, line: usize, event: &Event<'_>) {
+    pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         if let Err((path, complaint)) = event.validate() {
             self.invalid
-                .add(|| Citation::at(LOG, line, complaint).field(path));
+                .add(|| EvidenceCitation::at_line(LOG, line, complaint).with_field(path));
         }
         let action = event.action();
         if !action.is_empty()
             && !KNOWN_ACTIONS.contains(&action)
-            && self.mappings.iter().all(|one| one.action() != Some(action))
+            && self
+                .mappings
+                .iter()
+                .all(|one| one.declared_action() != Some(action))
         {
-            self.unknown_action
-                .add(|| Citation::at(LOG, line, quote(action)).field("event.action"));
+            self.unknown_action.add(|| {
+                EvidenceCitation::at_line(LOG, line, quote(action)).with_field("event.action")
+            });
         }
         let Some(time) = event.time() else {
             return self.undated.add(|| {
-                Citation::at(LOG, line, quote(event.text("timestamp"))).field("timestamp")
+                EvidenceCitation::at_line(LOG, line, quote(event.text("timestamp")))
+                    .with_field("timestamp")
             });
         };
-        let channel: Channel = event.channel();
+        let channel: LoggedEventChannel = event.channel();
         let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize]
             .get_or_insert(time);
         let behind = latest.duration_since(time);
         *latest = time.max(*latest);
         if behind > ORDER_SLACK {
-            self.out_of_order
-                .add(|| Citation::at(LOG, line, format!("{behind:#} behind")).field("timestamp"));
+            self.out_of_order.add(|| {
+                EvidenceCitation::at_line(LOG, line, format!("{behind:#} behind"))
+                    .with_field("timestamp")
+            });
         }
     }
 
     /// Where each time was compared with the one sent, disorder is the agent's own and nothing is left unchecked.
-    pub fn report(&self, times_compared: bool, findings: &mut Findings) {
-        use Severity::{Fail, Info, Warn};
+    pub fn report(&self, times_compared: bool, findings: &mut FindingCollector) {
+        use FindingSeverity::{Fail, Info, Warn};
         #[rustfmt::skip]
         let checks = [
             (&self.undecodable, Fail, "jsonl_parseable", "every line decodes", "cannot be decoded",
@@ -104,12 +117,12 @@ impl<'a> Invariants<'a> {
         ];
         for (seen, severity, name, good, bad, why) in checks {
             let check = format!("invariant.{name}");
-            if seen.any() {
-                let summary = format!("{} {bad}", count(seen.count, "line"));
+            if seen.has_any() {
+                let summary = format!("{} {bad}", pluralize(seen.count, "line"));
                 findings
                     .add(severity, check, summary)
-                    .why(why)
-                    .evidence(seen.evidence());
+                    .set_why(why)
+                    .add_evidence(seen.evidence());
             } else {
                 findings.pass(check, good);
             }

@@ -2,68 +2,68 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::case::Case;
-use super::comparison::{Comparison, Ruling};
-use super::fidelity::is_altered;
-use super::findings::{EXAMPLES, Findings, Sightings};
-use super::repair::Repair;
-use super::sketch::GapDraft;
-use super::timeline::Chronicle;
+use super::comparison::{ComparisonOutcome, RuleComparison};
+use super::context::JudgeContext;
+use super::findings::{CitedOccurrences, FindingCollector, MAX_EXAMPLES};
+use super::gap_draft::GapDraft;
+use super::repair::LogRepair;
+use super::text_comparison::is_redacted_or_truncated;
+use super::timeline::TimelineBuilder;
 use super::{capabilities, wording};
-use crate::base::text::count;
-use crate::format::record::{Hop, Usage};
-use crate::format::scenario::condition::Conditions;
-use crate::format::scenario::{Gap, Rule};
-use crate::store::capability::Showings;
-use crate::store::verdict::{Citation, GapSeen, Values};
+use crate::base::text::pluralize;
+use crate::format::record::{EvidenceHop, ModelUsage};
+use crate::format::scenario::condition::ConditionSet;
+use crate::format::scenario::{JudgeRule, KnownGap};
+use crate::store::capability::CapabilityResults;
+use crate::store::verdict::{ComparedValues, EvidenceCitation, ObservedGap};
 
 /// How many mappings one finding suggests.
 const MAPPINGS: usize = 3;
 
 /// The comparisons that broke one rule at one hop.
 #[derive(Default)]
-struct Breaches {
-    seen: Sightings,
-    values: Vec<Values>,
+struct RuleFailures {
+    seen: CitedOccurrences,
+    values: Vec<ComparedValues>,
     fields: BTreeSet<String>,
     mappings: Vec<String>,
 }
 
 /// What a run has shown of one gap.
-struct GapAccount<'a> {
-    gap: &'a Gap,
+struct GapObservations<'a> {
+    gap: &'a KnownGap,
     /// Its situation arose, and went right.
     exercised: bool,
     /// It arose and went wrong in a way that nothing excuses, so the gap is not fixed.
-    spoilt: bool,
-    excused: Sightings,
+    failed_unexcused: bool,
+    excused: CitedOccurrences,
 }
 
 /// The comparisons of one run.
-pub struct Ledger<'a> {
-    case: &'a Case<'a>,
-    gaps: Vec<GapAccount<'a>>,
-    compared: BTreeMap<Rule, usize>,
-    breaches: BTreeMap<(Rule, Hop), Breaches>,
+pub struct ComparisonLedger<'a> {
+    case: &'a JudgeContext<'a>,
+    gaps: Vec<GapObservations<'a>>,
+    compared: BTreeMap<JudgeRule, usize>,
+    breaches: BTreeMap<(JudgeRule, EvidenceHop), RuleFailures>,
     /// How the log would differ without each gap that occurred, by the gap's id.
-    pub repairs: BTreeMap<String, Vec<Repair>>,
+    pub repairs: BTreeMap<String, Vec<LogRepair>>,
     /// The lines of the log that report one action twice through a known gap: a hook's, and the collector's.
-    pub duplicates: Vec<[usize; 2]>,
+    pub duplicate_line_pairs: Vec<[usize; 2]>,
     /// What each turn used whose event a known gap kept from the log, by the turn's id.
-    pub lost_turns: BTreeMap<String, Usage>,
+    pub lost_turn_usage: BTreeMap<String, ModelUsage>,
     /// For each rule and hop that was broken.
-    pub sketches: BTreeMap<(Rule, Hop), GapDraft>,
-    pub timeline: Chronicle,
-    pub capabilities: Showings,
+    pub gap_drafts: BTreeMap<(JudgeRule, EvidenceHop), GapDraft>,
+    pub timeline: TimelineBuilder,
+    pub capabilities: CapabilityResults,
 }
 
-impl<'a> Ledger<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
-        let account = |gap: &&'a Gap| GapAccount {
+impl<'a> ComparisonLedger<'a> {
+    pub fn new(case: &'a JudgeContext<'a>) -> Self {
+        let account = |gap: &&'a KnownGap| GapObservations {
             gap,
             exercised: false,
-            spoilt: false,
-            excused: Sightings::default(),
+            failed_unexcused: false,
+            excused: CitedOccurrences::default(),
         };
         Self {
             case,
@@ -71,27 +71,31 @@ impl<'a> Ledger<'a> {
             compared: BTreeMap::new(),
             breaches: BTreeMap::new(),
             repairs: BTreeMap::new(),
-            duplicates: Vec::new(),
-            lost_turns: BTreeMap::new(),
-            sketches: BTreeMap::new(),
-            timeline: Chronicle::of(case.did),
-            capabilities: capabilities::used(case),
+            duplicate_line_pairs: Vec::new(),
+            lost_turn_usage: BTreeMap::new(),
+            gap_drafts: BTreeMap::new(),
+            timeline: TimelineBuilder::from_did(case.did),
+            capabilities: capabilities::used_capabilities(case),
         }
     }
 
-    fn meets(case: &Case<'_>, comparison: &Comparison<'_>, conditions: &Conditions) -> bool {
+    fn meets(
+        case: &JudgeContext<'_>,
+        comparison: &RuleComparison<'_>,
+        conditions: &ConditionSet,
+    ) -> bool {
         conditions.are_met(|fact| case.fact(fact).or_else(|| comparison.fact(fact)))
     }
 
-    fn arises(case: &Case<'_>, gap: &Gap, comparison: &Comparison<'_>) -> bool {
+    fn arises(case: &JudgeContext<'_>, gap: &KnownGap, comparison: &RuleComparison<'_>) -> bool {
         gap.rules.contains(&comparison.rule)
-            && gap.holds_at(comparison.hop)
+            && gap.applies_to_hop(comparison.hop)
             && Self::meets(case, comparison, &gap.when)
     }
 
     /// Whether a gap would excuse this comparison. Nothing is recorded.
-    pub fn would_excuse(&self, comparison: &Comparison<'_>) -> bool {
-        let excuses = |gap: &Gap| {
+    pub fn would_excuse(&self, comparison: &RuleComparison<'_>) -> bool {
+        let excuses = |gap: &KnownGap| {
             Self::arises(self.case, gap, comparison)
                 && Self::meets(self.case, comparison, &gap.excuses)
         };
@@ -99,30 +103,32 @@ impl<'a> Ledger<'a> {
     }
 
     /// Without the tap, nothing says at which hop something went wrong.
-    fn filed_under(&self, comparison: &Comparison<'_>) -> (Rule, Hop) {
+    fn filed_under(&self, comparison: &RuleComparison<'_>) -> (JudgeRule, EvidenceHop) {
         match comparison.rule {
-            rule if rule.has_no_hop() || comparison.hop == Hop::LoggedToForwarded => {
+            rule if rule.has_no_hop() || comparison.hop == EvidenceHop::LoggedToForwarded => {
                 (rule, comparison.hop)
             }
             rule if self.case.is_tapped() || self.case.meta.setup.stand_in.is_some() => {
                 (rule, comparison.hop)
             }
-            Rule::Sent if comparison.field.is_empty() => (Rule::Present, Hop::DidToLogged),
-            Rule::Sent => (Rule::Usage, Hop::DidToLogged),
-            rule => (rule, Hop::DidToLogged),
+            JudgeRule::Sent if comparison.field.is_empty() => {
+                (JudgeRule::Present, EvidenceHop::DidToLogged)
+            }
+            JudgeRule::Sent => (JudgeRule::Usage, EvidenceHop::DidToLogged),
+            rule => (rule, EvidenceHop::DidToLogged),
         }
     }
 
     /// Lets the gaps rule on a comparison, and notes what it shows of them. It makes no finding.
-    pub fn weigh(&mut self, kept: bool, comparison: &Comparison<'_>) -> Ruling {
+    pub fn apply_gaps(&mut self, kept: bool, comparison: &RuleComparison<'_>) -> ComparisonOutcome {
         let case = self.case;
         let mut ruling = if kept {
-            Ruling::Kept
+            ComparisonOutcome::Passed
         } else {
-            Ruling::Broken(self.filed_under(comparison).0)
+            ComparisonOutcome::Failed(self.filed_under(comparison).0)
         };
         // A redaction or a cut may have taken the very part that a gap is about.
-        let is_hidden = kept && comparison.logged.is_some_and(is_altered);
+        let is_hidden = kept && comparison.logged.is_some_and(is_redacted_or_truncated);
         let mut arisen: Vec<_> = self
             .gaps
             .iter_mut()
@@ -131,62 +137,66 @@ impl<'a> Ledger<'a> {
         for account in &mut arisen {
             account.exercised |= kept && !is_hidden;
             if !kept && Self::meets(case, comparison, &account.gap.excuses) {
-                account.excused.add(|| wording::citation(comparison));
-                ruling = Ruling::Excused(account.gap.id.clone());
+                account.excused.add(|| wording::citation_for(comparison));
+                ruling = ComparisonOutcome::Excused(account.gap.id.clone());
             }
         }
-        if matches!(ruling, Ruling::Broken(_)) {
-            arisen.iter_mut().for_each(|account| account.spoilt = true);
+        if matches!(ruling, ComparisonOutcome::Failed(_)) {
+            arisen
+                .iter_mut()
+                .for_each(|account| account.failed_unexcused = true);
         }
         ruling
     }
 
-    pub fn record(&mut self, kept: bool, comparison: Comparison<'_>) -> Ruling {
+    pub fn record(&mut self, kept: bool, comparison: RuleComparison<'_>) -> ComparisonOutcome {
         let (case, (rule, hop)) = (self.case, self.filed_under(&comparison));
         *self.compared.entry(rule).or_default() += 1;
-        let ruling = self.weigh(kept, &comparison);
-        if matches!(ruling, Ruling::Broken(_)) {
-            self.sketches
+        let ruling = self.apply_gaps(kept, &comparison);
+        if matches!(ruling, ComparisonOutcome::Failed(_)) {
+            self.gap_drafts
                 .entry((rule, hop))
-                .or_insert_with(|| GapDraft::of(&comparison))
-                .add(case, &comparison);
+                .or_insert_with(|| GapDraft::for_comparison(&comparison))
+                .add_comparison(case, &comparison);
             let breaches = self.breaches.entry((rule, hop)).or_default();
-            breaches.seen.add(|| wording::citation(&comparison));
+            breaches.seen.add(|| wording::citation_for(&comparison));
             breaches
                 .fields
                 .extend((!comparison.field.is_empty()).then(|| comparison.field.to_owned()));
-            if breaches.values.len() < EXAMPLES && rule != Rule::Leftovers {
+            if breaches.values.len() < MAX_EXAMPLES && rule != JudgeRule::Leftovers {
                 let sent = comparison.sent.filter(|_| case.is_tapped());
                 let did = comparison.did.or(comparison
                     .sent
-                    .filter(|_| sent.is_none() && comparison.hop != Hop::DidToSent));
+                    .filter(|_| sent.is_none() && comparison.hop != EvidenceHop::DidToSent));
                 let logged = comparison.logged.or(comparison
                     .sent
-                    .filter(|_| sent.is_none() && comparison.hop == Hop::DidToSent));
-                breaches.values.push(wording::values(&Comparison {
-                    did,
-                    sent,
-                    logged,
-                    ..comparison
-                }));
+                    .filter(|_| sent.is_none() && comparison.hop == EvidenceHop::DidToSent));
+                breaches
+                    .values
+                    .push(wording::compared_values(&RuleComparison {
+                        did,
+                        sent,
+                        logged,
+                        ..comparison
+                    }));
             }
         }
-        self.timeline.mark(&comparison, &ruling);
-        capabilities::note(&mut self.capabilities, &comparison, rule, &ruling);
+        self.timeline.add_outcome(&comparison, &ruling);
+        capabilities::record_comparison(&mut self.capabilities, &comparison, rule, &ruling);
         ruling
     }
 
     /// Notes how the log would differ without the gap, if a gap is what the ruling names.
-    pub fn add_repair(&mut self, ruling: &Ruling, repair: impl FnOnce() -> Repair) {
-        if let Ruling::Excused(gap) = ruling {
+    pub fn add_repair(&mut self, ruling: &ComparisonOutcome, repair: impl FnOnce() -> LogRepair) {
+        if let ComparisonOutcome::Excused(gap) = ruling {
             self.repairs.entry(gap.clone()).or_default().push(repair());
         }
     }
 
     /// Adds to a broken comparison's finding the mapping that would declare it a change made on purpose.
-    pub fn suggest(
+    pub fn suggest_mapping(
         &mut self,
-        comparison: &Comparison<'_>,
+        comparison: &RuleComparison<'_>,
         mapping: impl FnOnce() -> Option<String>,
     ) {
         let filed = self.filed_under(comparison);
@@ -194,7 +204,7 @@ impl<'a> Ledger<'a> {
             .breaches
             .get_mut(&filed)
             .filter(|breaches| breaches.mappings.len() < MAPPINGS);
-        if let Some(breaches) = open.filter(|_| self.case.tests_beacon()) {
+        if let Some(breaches) = open.filter(|_| self.case.is_testing_beacon()) {
             breaches
                 .mappings
                 .extend(mapping().filter(|mapping| !breaches.mappings.contains(mapping)));
@@ -202,7 +212,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Adds a missed expectation to a gap's evidence.
-    pub fn excuse_miss(&mut self, gap_id: &str, miss: &Citation) {
+    pub fn excuse_missed_expectation(&mut self, gap_id: &str, miss: &EvidenceCitation) {
         let account = self
             .gaps
             .iter_mut()
@@ -213,18 +223,18 @@ impl<'a> Ledger<'a> {
     }
 
     /// The ids of the gaps that have excused something.
-    pub fn occurred(&self) -> impl Iterator<Item = &'a str> {
+    pub fn occurred_gap_ids(&self) -> impl Iterator<Item = &'a str> {
         self.gaps
             .iter()
-            .filter(|account| account.excused.any())
+            .filter(|account| account.excused.has_any())
             .map(|account| account.gap.id.as_str())
     }
 
-    pub fn is_broken(&self, rule: Rule) -> bool {
+    pub fn has_rule_failed(&self, rule: JudgeRule) -> bool {
         self.breaches.keys().any(|(broken, _)| *broken == rule)
     }
 
-    pub fn times_broken(&self, rule: Rule) -> usize {
+    pub fn failure_count(&self, rule: JudgeRule) -> usize {
         self.breaches
             .iter()
             .filter(|((broken, _), _)| *broken == rule)
@@ -232,48 +242,52 @@ impl<'a> Ledger<'a> {
             .sum()
     }
 
-    pub fn has_breaches(&self) -> bool {
+    pub fn has_failures(&self) -> bool {
         !self.breaches.is_empty()
     }
 
     /// The gaps that occurred, then those that are fixed.
-    pub fn gaps(&self) -> [Vec<GapSeen>; 2] {
-        let seen = |account: &GapAccount<'_>| GapSeen {
+    pub fn occurred_and_fixed_gaps(&self) -> [Vec<ObservedGap>; 2] {
+        let seen = |account: &GapObservations<'_>| ObservedGap {
             id: account.gap.id.clone(),
             reason: account.gap.reason.clone(),
             evidence: account.excused.evidence(),
         };
         // A lost event cannot show a gap, and that is no fix.
-        let lost = [Rule::Present, Rule::Sent, Rule::Hooks]
+        let lost = [JudgeRule::Present, JudgeRule::Sent, JudgeRule::Hooks]
             .into_iter()
-            .any(|rule| self.is_broken(rule));
-        let fixed = |account: &&GapAccount<'_>| {
+            .any(|rule| self.has_rule_failed(rule));
+        let fixed = |account: &&GapObservations<'_>| {
             account.exercised
-                && !account.gap.sometimes
-                && !account.excused.any()
-                && !account.spoilt
+                && !account.gap.is_intermittent
+                && !account.excused.has_any()
+                && !account.failed_unexcused
                 && !lost
         };
         [
             self.gaps
                 .iter()
-                .filter(|account| account.excused.any())
+                .filter(|account| account.excused.has_any())
                 .map(seen)
                 .collect(),
             self.gaps.iter().filter(fixed).map(seen).collect(),
         ]
     }
 
-    pub fn report(&self, findings: &mut Findings) {
+    pub fn report(&self, findings: &mut FindingCollector) {
         let agent = self.case.evidence.agent_title;
         for (&(rule, hop), breaches) in &self.breaches {
-            let words = wording::of_rule(rule, hop, agent);
-            let summary = format!("{} ({})", words.broken, count(breaches.seen.count, "time"));
-            let finding = findings.fail(wording::rule_check(rule), summary);
+            let words = wording::rule_messages(rule, hop, agent);
+            let summary = format!(
+                "{} ({})",
+                words.failed,
+                pluralize(breaches.seen.count, "time")
+            );
+            let finding = findings.fail(wording::rule_check_name(rule), summary);
             finding
-                .why(words.why)
-                .evidence(breaches.seen.evidence())
-                .evidence(self.circumstances(rule, hop));
+                .set_why(words.why)
+                .add_evidence(breaches.seen.evidence())
+                .add_evidence(self.circumstances(rule, hop));
             finding.hop = (!rule.has_no_hop()).then_some(hop);
             finding.count = Some(breaches.seen.count);
             finding.values.clone_from(&breaches.values);
@@ -283,38 +297,40 @@ impl<'a> Ledger<'a> {
         for (&rule, &compared) in self
             .compared
             .iter()
-            .filter(|(rule, _)| !self.is_broken(**rule))
+            .filter(|(rule, _)| !self.has_rule_failed(**rule))
         {
             let excused = self
                 .gaps
                 .iter()
-                .any(|account| account.gap.rules.contains(&rule) && account.excused.any());
+                .any(|account| account.gap.rules.contains(&rule) && account.excused.has_any());
             let aside = if excused { ", known gaps aside" } else { "" };
-            let kept = wording::of_rule(rule, Hop::SentToLogged, agent).kept;
+            let kept = wording::rule_messages(rule, EvidenceHop::SentToLogged, agent).passed;
             findings.pass(
-                wording::rule_check(rule),
+                wording::rule_check_name(rule),
                 format!("{kept}{aside} ({compared} compared)"),
             );
         }
     }
 
     /// What else was seen that bears on who lost something.
-    fn circumstances(&self, rule: Rule, hop: Hop) -> Vec<Citation> {
-        let (meta, stderr) = (self.case.meta, &self.case.evidence.stderr);
+    fn circumstances(&self, rule: JudgeRule, hop: EvidenceHop) -> Vec<EvidenceCitation> {
+        let (meta, stderr) = (self.case.meta, &self.case.evidence.stderr_tail);
         let access = meta
             .guest
             .log_access
             .iter()
-            .map(|entry| Citation::note(format!("after the session: {entry}")));
+            .map(|entry| EvidenceCitation::from_note(format!("after the session: {entry}")));
         match (rule, hop) {
-            (Rule::Hooks, Hop::DidToSent) => stderr.clone(),
-            (Rule::Hooks, _) | (Rule::Present, Hop::SentToLogged) => access.collect(),
-            (Rule::Sent | Rule::Present, _) => {
+            (JudgeRule::Hooks, EvidenceHop::DidToSent) => stderr.clone(),
+            (JudgeRule::Hooks, _) | (JudgeRule::Present, EvidenceHop::SentToLogged) => {
+                access.collect()
+            }
+            (JudgeRule::Sent | JudgeRule::Present, _) => {
                 let refused =
                     meta.tap.refused.iter().map(|address| {
                         format!("nothing listened at {address} when it was dialled")
                     });
-                let alive = (meta.conduct.collector_died == crate::store::meta::Observed::No)
+                let alive = (meta.conduct.collector_died == crate::store::meta::ObservedFlag::No)
                     .then(|| "the collector ran from the session's start to its end".to_owned());
                 let silent = stderr.is_empty().then(|| {
                     format!(
@@ -325,7 +341,12 @@ impl<'a> Ledger<'a> {
                 stderr
                     .iter()
                     .cloned()
-                    .chain(refused.chain(alive).chain(silent).map(Citation::note))
+                    .chain(
+                        refused
+                            .chain(alive)
+                            .chain(silent)
+                            .map(EvidenceCitation::from_note),
+                    )
                     .collect()
             }
             _ => Vec::new(),

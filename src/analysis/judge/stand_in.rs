@@ -1,32 +1,37 @@
 //! A run in which no agent ran. Nothing but its scenario says what its log should hold.
 
-use super::case::Case;
-use super::comparison::{Comparison, Subject};
-use super::findings::Findings;
-use super::hook_conduct;
-use super::ledger::Ledger;
-use super::source::Source;
-use crate::format::record::did::Place;
-use crate::format::record::logged::Event;
-use crate::format::record::{Hop, Kind};
-use crate::format::scenario::Rule;
+use super::comparison::{ComparisonSubject, RuleComparison};
+use super::context::JudgeContext;
+use super::event_source::EventSource;
+use super::findings::FindingCollector;
+use super::hook_behavior;
+use super::ledger::ComparisonLedger;
+use crate::format::record::did::RunFileLine;
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::{EvidenceHop, ReportedEventKind};
+use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
 /// Each event must have an action that the scenario expects, but for Beacon's note of its install.
-pub fn event(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+pub fn check_event(
+    case: &JudgeContext<'_>,
+    line: usize,
+    event: &LoggedEvent<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     let is_expected = case
         .scenario
         .expect
         .iter()
         .any(|expectation| expectation.action == event.action());
-    let claim = format!("{} {}", event.action(), event.subject());
-    let comparison = Comparison {
-        place: Some(Place { file: LOG, line }),
+    let claim = format!("{} {}", event.action(), event.key_field());
+    let comparison = RuleComparison {
+        place: Some(RunFileLine { file: LOG, line }),
         logged: Some(claim.trim_end()),
-        ..Comparison::new(
-            Rule::Invented,
-            Hop::SentToLogged,
-            Subject::Named("an action that no expectation names"),
+        ..RuleComparison::new(
+            JudgeRule::Invented,
+            EvidenceHop::SentToLogged,
+            ComparisonSubject::Named("an action that no expectation names"),
         )
     };
     ledger.record(
@@ -35,17 +40,22 @@ pub fn event(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Ledge
     );
 }
 
-pub fn finish(case: &Case<'_>, harness: &str, ledger: &mut Ledger<'_>, findings: &mut Findings) {
+pub fn finish(
+    case: &JudgeContext<'_>,
+    harness: &str,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
     findings
         .info("agent.real", format!("no real agent ran: Beacon was handed payloads that were written for {harness}"))
-        .why("The agent itself may send something else. Only the fields that the expectations name were checked.");
-    for call in case.evidence.hooks.iter() {
-        hook_conduct::check(
+        .set_why("The agent itself may send something else. Only the fields that the expectations name were checked.");
+    for call in case.evidence.hook_calls.iter() {
+        hook_behavior::check(
             case,
             call,
-            Source {
-                hook: Some(call),
-                ..Source::of(Kind::Activity)
+            EventSource {
+                hook_call: Some(call),
+                ..EventSource::from_kind(ReportedEventKind::Activity)
             },
             ledger,
         );

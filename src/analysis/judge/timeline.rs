@@ -2,53 +2,53 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::{Comparison, Ruling};
-use super::source::Source;
-use crate::format::record::did::{Place, SUBJECT_CHARS};
-use crate::format::record::forwarded::Destination;
-use crate::format::record::hook::HookCall;
-use crate::format::record::logged::Event;
-use crate::format::record::user::Answer;
-use crate::format::record::{Did, Fate};
-use crate::format::scenario::Rule;
+use super::comparison::{ComparisonOutcome, RuleComparison};
+use super::event_source::EventSource;
+use crate::format::record::did::{MAX_SUBJECT_CHARS, RunFileLine};
+use crate::format::record::forwarded::ForwardDestination;
+use crate::format::record::hook::ParsedHookCall;
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::user_action::PermissionAnswer;
+use crate::format::record::{CallOutcome, DidRecord};
+use crate::format::scenario::JudgeRule;
 use crate::store::TRANSCRIPT;
 
 /// The rows of a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Timeline {
+pub struct RunTimeline {
     /// In the order of the session.
-    pub rows: Vec<Row>,
+    pub rows: Vec<RunTimelineRow>,
     /// Why a column is empty, if one is.
     pub note: Option<String>,
 }
 
 /// One prompt or call, or a moment of the session that only a hook sees.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Row {
+pub struct RunTimelineRow {
     /// The tool's name, `prompt`, or a moment such as `start`.
     pub tool: String,
     /// The command, the path or the prompt.
     pub subject: String,
     /// A prompt has none.
-    pub fate: Option<Fate>,
+    pub fate: Option<CallOutcome>,
     /// What the user said, if they were asked.
-    pub consent: Option<Answer>,
+    pub consent: Option<PermissionAnswer>,
     pub in_subagent: bool,
-    pub did: Option<Place>,
+    pub did: Option<RunFileLine>,
     /// Their lines are in `otlp.jsonl`.
-    pub sent: Vec<Cell>,
+    pub sent: Vec<RunTimelineEntry>,
     /// Their lines are in `hooks.jsonl`.
-    pub hooks: Vec<Cell>,
+    pub hooks: Vec<RunTimelineEntry>,
     /// Their lines are in `runtime.jsonl`.
-    pub logged: Vec<Cell>,
+    pub logged: Vec<RunTimelineEntry>,
     /// One for each destination that got an event of it. Their lines are in `forwarded.jsonl`.
-    pub forwarded: Vec<Cell>,
-    pub marks: Vec<Mark>,
+    pub forwarded: Vec<RunTimelineEntry>,
+    pub field_outcomes: Vec<TimelineFieldOutcome>,
 }
 
 /// One record or event.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cell {
+pub struct RunTimelineEntry {
     /// Such as `tool_result`, `command.executed` or `hook tool.invoked`.
     pub label: String,
     pub detail: String,
@@ -59,27 +59,27 @@ pub struct Cell {
 
 /// How one field of a row fared.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
+pub struct TimelineFieldOutcome {
     /// Such as `tool_result` or `hook before`.
     pub stage: String,
-    pub rule: Rule,
+    pub rule: JudgeRule,
     pub field: String,
     pub logged: Option<String>,
     /// The line of the log that was compared.
     pub line: Option<usize>,
-    pub ruling: Ruling,
+    pub outcome: ComparisonOutcome,
 }
 
 fn shortened(text: &str) -> String {
-    text.chars().take(SUBJECT_CHARS).collect()
+    text.chars().take(MAX_SUBJECT_CHARS).collect()
 }
 
-impl Row {
+impl RunTimelineRow {
     /// The worst of its marks.
-    pub fn ruling(&self) -> Ruling {
-        self.marks
+    pub fn worst_outcome(&self) -> ComparisonOutcome {
+        self.field_outcomes
             .iter()
-            .map(|mark| &mark.ruling)
+            .map(|mark| &mark.outcome)
             .max()
             .cloned()
             .unwrap_or_default()
@@ -87,32 +87,32 @@ impl Row {
 }
 
 /// A timeline while the judge fills it.
-pub(super) struct Chronicle {
+pub(super) struct TimelineBuilder {
     /// The prompts, then the calls, then the moments of hooks.
-    rows: Vec<Row>,
+    rows: Vec<RunTimelineRow>,
     prompts: usize,
     /// The row of each hook call, by its line.
     row_of_hook: BTreeMap<usize, usize>,
     pub note: Option<String>,
 }
 
-impl Chronicle {
+impl TimelineBuilder {
     /// With only what was done.
-    pub(super) fn of(did: &Did) -> Self {
-        let prompts = did.prompts.iter().map(|prompt| Row {
+    pub(super) fn from_did(did: &DidRecord) -> Self {
+        let prompts = did.prompts.iter().map(|prompt| RunTimelineRow {
             tool: "prompt".to_owned(),
             subject: shortened(prompt.text.as_deref().unwrap_or_default()),
-            did: prompt.place,
-            ..Row::default()
+            did: prompt.location,
+            ..RunTimelineRow::default()
         });
-        let calls = did.calls.iter().map(|call| Row {
+        let calls = did.calls.iter().map(|call| RunTimelineRow {
             tool: call.tool.name.clone(),
             subject: call.subject.clone(),
-            fate: Some(call.fate),
-            consent: call.consent,
+            fate: Some(call.outcome),
+            consent: call.user_answer,
             in_subagent: call.in_subagent,
-            did: Some(call.place),
-            ..Row::default()
+            did: Some(call.location),
+            ..RunTimelineRow::default()
         });
         Self {
             rows: prompts.chain(calls).collect(),
@@ -122,21 +122,26 @@ impl Chronicle {
         }
     }
 
-    fn index(&self, source: &Source<'_>) -> Option<usize> {
+    fn index(&self, source: &EventSource<'_>) -> Option<usize> {
         let of_call = source.call.map(|call| self.prompts + call.number - 1);
-        let of_hook = || self.row_of_hook.get(&source.hook?.line).copied();
+        let of_hook = || self.row_of_hook.get(&source.hook_call?.line).copied();
         of_call
             .or(source.prompt.map(|(index, _)| index))
             .or_else(of_hook)
     }
 
-    fn row(&mut self, source: &Source<'_>) -> Option<&mut Row> {
+    fn row(&mut self, source: &EventSource<'_>) -> Option<&mut RunTimelineRow> {
         let index = self.index(source)?;
         self.rows.get_mut(index)
     }
 
-    pub(super) fn add_hook_call(&mut self, source: &Source<'_>) {
-        let Some(HookCall { line, run, meaning }) = source.hook else {
+    pub(super) fn add_hook_call(&mut self, source: &EventSource<'_>) {
+        let Some(ParsedHookCall {
+            line,
+            run,
+            payload: meaning,
+        }) = source.hook_call
+        else {
             return;
         };
         let index = self.index(source).unwrap_or_else(|| {
@@ -145,9 +150,9 @@ impl Chronicle {
                 .to_string()
                 .replace("hook-", "")
                 .replace('-', " ");
-            self.rows.push(Row {
+            self.rows.push(RunTimelineRow {
                 tool,
-                ..Row::default()
+                ..RunTimelineRow::default()
             });
             self.rows.len() - 1
         });
@@ -164,7 +169,7 @@ impl Chronicle {
         let at = cells.partition_point(|cell| cell.line < *line);
         cells.insert(
             at,
-            Cell {
+            RunTimelineEntry {
                 label: format!("hook {}", meaning.name),
                 detail,
                 line: *line,
@@ -175,8 +180,8 @@ impl Chronicle {
 
     /// Puts the rows in the order of the transcript, with what only the journal has after them. A hook's own row
     /// follows the last that had a hook call before it.
-    pub(super) fn finish(self) -> Timeline {
-        let position = |row: &Row| {
+    pub(super) fn finish(self) -> RunTimeline {
+        let position = |row: &RunTimelineRow| {
             row.did
                 .map_or((false, 0), |place| (place.file != TRANSCRIPT, place.line))
         };
@@ -192,24 +197,29 @@ impl Chronicle {
         }
         let mut keyed: Vec<_> = keys.into_iter().zip(self.rows).collect();
         keyed.sort_by_key(|(key, _)| *key);
-        Timeline {
+        RunTimeline {
             rows: keyed.into_iter().map(|(_, row)| row).collect(),
             note: self.note,
         }
     }
 
-    pub(super) fn add_sent(&mut self, source: &Source<'_>) {
-        if let Some((row, record)) = self.row(source).zip(source.record) {
-            row.sent.push(Cell {
-                label: source.stage(),
-                detail: shortened(record.detail()),
+    pub(super) fn add_sent(&mut self, source: &EventSource<'_>) {
+        if let Some((row, record)) = self.row(source).zip(source.sent_record) {
+            row.sent.push(RunTimelineEntry {
+                label: source.stage_name(),
+                detail: shortened(record.key_field()),
                 line: record.line,
-                position: Some(record.position),
+                position: Some(record.index_in_export),
             });
         }
     }
 
-    pub(super) fn add_logged(&mut self, source: &Source<'_>, line: usize, event: &Event<'_>) {
+    pub(super) fn add_logged(
+        &mut self,
+        source: &EventSource<'_>,
+        line: usize,
+        event: &LoggedEvent<'_>,
+    ) {
         let Some(row) = self.row(source) else { return };
         let label = format!(
             "{}{}",
@@ -219,16 +229,16 @@ impl Chronicle {
         let at = row.logged.partition_point(|cell| cell.line < line);
         row.logged.insert(
             at,
-            Cell {
+            RunTimelineEntry {
                 label,
-                detail: shortened(event.subject()),
+                detail: shortened(event.key_field()),
                 line,
                 position: None,
             },
         );
     }
 
-    fn row_of_logged(&mut self, line: usize) -> Option<&mut Row> {
+    fn row_of_logged(&mut self, line: usize) -> Option<&mut RunTimelineRow> {
         self.rows
             .iter_mut()
             .find(|row| row.logged.iter().any(|cell| cell.line == line))
@@ -238,7 +248,7 @@ impl Chronicle {
     pub(super) fn add_forwarded(
         &mut self,
         logged: usize,
-        destination: Destination,
+        destination: ForwardDestination,
         request: usize,
     ) {
         let Some(row) = self.row_of_logged(logged) else {
@@ -246,7 +256,7 @@ impl Chronicle {
         };
         let label = format!("→ {destination}");
         row.forwarded.retain(|cell| cell.label != label);
-        row.forwarded.push(Cell {
+        row.forwarded.push(RunTimelineEntry {
             label,
             detail: String::new(),
             line: request,
@@ -254,34 +264,38 @@ impl Chronicle {
         });
     }
 
-    pub(super) fn mark_forwarded(
+    pub(super) fn add_forwarded_outcome(
         &mut self,
         logged: usize,
-        to: Destination,
-        comparison: &Comparison<'_>,
-        ruling: Ruling,
+        to: ForwardDestination,
+        comparison: &RuleComparison<'_>,
+        ruling: ComparisonOutcome,
     ) {
         let (stage, rule, field) = (
             format!("forwarded to {to}"),
             comparison.rule,
             comparison.field.to_owned(),
         );
-        let mark = Mark {
+        let mark = TimelineFieldOutcome {
             stage,
             rule,
             field,
             logged: comparison.forwarded.map(str::to_owned),
             line: Some(logged),
-            ruling,
+            outcome: ruling,
         };
         self.row_of_logged(logged)
             .into_iter()
-            .for_each(|row| row.marks.push(mark.clone()));
+            .for_each(|row| row.field_outcomes.push(mark.clone()));
     }
 
     /// A right value is kept only where two runs would have the same one.
-    pub(super) fn mark(&mut self, comparison: &Comparison<'_>, ruling: &Ruling) {
-        use Rule::{Action, Command, Decision, Failure, Mcp, Path, Prompt};
+    pub(super) fn add_outcome(
+        &mut self,
+        comparison: &RuleComparison<'_>,
+        ruling: &ComparisonOutcome,
+    ) {
+        use JudgeRule::{Action, Command, Decision, Failure, Mcp, Path, Prompt};
         let is_steady = matches!(
             comparison.rule,
             Action | Command | Decision | Failure | Mcp | Path | Prompt
@@ -289,16 +303,15 @@ impl Chronicle {
         let Some(source) = comparison.source() else {
             return;
         };
-        if let Some(row) = self
-            .row(source)
-            .filter(|_| *ruling != Ruling::Kept || (is_steady && comparison.logged.is_some()))
-        {
+        if let Some(row) = self.row(source).filter(|_| {
+            *ruling != ComparisonOutcome::Passed || (is_steady && comparison.logged.is_some())
+        }) {
             let (field, logged) = (
                 comparison.field.to_owned(),
                 comparison.logged.map(str::to_owned),
             );
-            row.marks.push(Mark {
-                stage: source.stage(),
+            row.field_outcomes.push(TimelineFieldOutcome {
+                stage: source.stage_name(),
                 rule: comparison.rule,
                 field,
                 logged,
@@ -306,7 +319,7 @@ impl Chronicle {
                     .place
                     .filter(|place| place.file == crate::store::LOG)
                     .map(|place| place.line),
-                ruling: ruling.clone(),
+                outcome: ruling.clone(),
             });
         }
     }

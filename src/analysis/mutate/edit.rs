@@ -6,37 +6,37 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::copy::RunCopy;
-use crate::base::problem::{Context, Result};
-use crate::base::text::count;
-use crate::format::record::json::set;
-use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
-use crate::format::record::logged::Event;
+use super::run_copy::MutableRunCopy;
+use crate::base::error::{ErrorContext, Result};
+use crate::base::text::pluralize;
+use crate::format::record::json::set_at_path;
+use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
+use crate::format::record::logged::LoggedEvent;
 
-pub fn value_of(event: &Event<'_>) -> Option<Value> {
+pub fn event_as_json(event: &LoggedEvent<'_>) -> Option<Value> {
     serde_json::from_str(event.line)
         .ok()
         .filter(Value::is_object)
 }
 
 /// One file of a run, and the copy in which it is to be replaced.
-pub struct Copy<'a> {
-    pub from: PathBuf,
-    pub to: &'a RunCopy,
-    pub file: &'static str,
+pub struct RunFileEditor<'a> {
+    pub source_path: PathBuf,
+    pub run_copy: &'a MutableRunCopy,
+    pub file_name: &'static str,
 }
 
-impl Copy<'_> {
+impl RunFileEditor<'_> {
     /// Copies the file, putting what `edit` gives in place of a line. Returns the lines that changed.
-    pub fn rewrite(
+    pub fn rewrite_lines(
         &self,
         mut edit: impl FnMut(usize, &str) -> Option<Vec<String>>,
     ) -> Result<Vec<usize>> {
-        let to = self.to.remove(self.file);
+        let to = self.run_copy.remove(self.file_name);
         let cannot = || format!("cannot write {}", to.display());
         let mut out = BufWriter::new(File::create_new(&to).context(cannot())?);
         let (mut changed, mut written) = (Vec::new(), Ok(()));
-        each_line(&self.from, MAX_RECORD_LINE, |line| {
+        for_each_file_line(&self.source_path, MAX_RECORD_LINE_BYTES, |line| {
             let edited =
                 edit(line.number, &line.text).filter(|lines| *lines != [line.text.as_ref()]);
             changed.extend(edited.as_ref().map(|_| line.number));
@@ -49,26 +49,29 @@ impl Copy<'_> {
         Ok(changed)
     }
 
-    pub fn drop_all(&self, mut unwanted: impl FnMut(&Event<'_>) -> bool) -> Result<Option<String>> {
-        let changed = self.rewrite(|_, line| {
-            Event::parse(line)
+    pub fn drop_matching_events(
+        &self,
+        mut unwanted: impl FnMut(&LoggedEvent<'_>) -> bool,
+    ) -> Result<Option<String>> {
+        let changed = self.rewrite_lines(|_, line| {
+            LoggedEvent::parse(line)
                 .is_ok_and(|event| unwanted(&event))
                 .then(Vec::new)
         })?;
-        Ok((!changed.is_empty()).then(|| format!("removed {}", count(changed.len(), "event"))))
+        Ok((!changed.is_empty()).then(|| format!("removed {}", pluralize(changed.len(), "event"))))
     }
 
-    pub fn replace_first(
+    pub fn replace_first_event(
         &self,
         verb: &str,
-        mut edit: impl FnMut(&Event<'_>) -> Option<Vec<String>>,
+        mut edit: impl FnMut(&LoggedEvent<'_>) -> Option<Vec<String>>,
     ) -> Result<Option<String>> {
         let mut done = false;
-        let changed = self.rewrite(|_, line| {
+        let changed = self.rewrite_lines(|_, line| {
             let lines = if done {
                 None
             } else {
-                edit(&Event::parse(line).ok()?)
+                edit(&LoggedEvent::parse(line).ok()?)
             }?;
             done = true;
             Some(lines)
@@ -76,14 +79,14 @@ impl Copy<'_> {
         Ok(changed.first().map(|line| format!("{verb} line {line}")))
     }
 
-    pub fn set_first(
+    pub fn set_field_in_first_event(
         &self,
         verb: &str,
-        change: impl Fn(&Event<'_>) -> Option<(&'static str, Value)>,
+        change: impl Fn(&LoggedEvent<'_>) -> Option<(&'static str, Value)>,
     ) -> Result<Option<String>> {
-        self.replace_first(verb, |event| {
-            let ((path, new), mut edited) = (change(event)?, value_of(event)?);
-            set(&mut edited, path, new);
+        self.replace_first_event(verb, |event| {
+            let ((path, new), mut edited) = (change(event)?, event_as_json(event)?);
+            set_at_path(&mut edited, path, new);
             Some(vec![edited.to_string()])
         })
     }

@@ -1,13 +1,13 @@
 //! Damaging a copy of a run, to prove that the checks can fail.
 
-mod beyond_the_log;
-mod copy;
+mod commands_and_forwarding;
 mod damage;
 mod edit;
 mod mode;
 mod mutant;
+mod run_copy;
 mod sweep;
 
-pub use mode::Mutation;
-pub use mutant::{Mutant, Original};
-pub use sweep::{Sweep, sweep};
+pub use mode::MutationMode;
+pub use mutant::{MutationResult, UnmutatedRun};
+pub use sweep::{MutationSweepReport, run_sweep};

@@ -5,16 +5,16 @@ use std::str::FromStr;
 
 use strum::IntoEnumIterator;
 
-use crate::base::file::suggest;
-use crate::base::problem::{Problem, Result};
-use crate::format::scenario::Rule;
+use crate::base::error::{Result, UserError};
+use crate::base::file::spelling_suggestion;
+use crate::format::scenario::JudgeRule;
 
 /// A kind of damage that needs no argument.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr,
 )]
 #[strum(serialize_all = "kebab-case")]
-pub enum Kind {
+pub enum MutationKind {
     CorruptLine,
     DropCommands,
     PlantSecret,
@@ -54,9 +54,9 @@ pub enum Kind {
     PrintToken,
 }
 
-impl Kind {
+impl MutationKind {
     /// The rule that must catch it. Any check may catch the Go tool's modes.
-    pub fn rule(self) -> Option<Rule> {
+    pub fn target_rule(self) -> Option<JudgeRule> {
         Some(match self {
             Self::CorruptLine
             | Self::DropCommands
@@ -65,61 +65,61 @@ impl Kind {
             | Self::DropRetainedLog => {
                 return None;
             }
-            Self::UnsendRecord => Rule::Sent,
-            Self::LoseEvent => Rule::Present,
-            Self::RepeatEvent => Rule::Once,
-            Self::InventEvent => Rule::Invented,
-            Self::SwapEvents => Rule::Order,
-            Self::DropSession => Rule::Session,
-            Self::ShiftTime => Rule::Time,
-            Self::WrongAction => Rule::Action,
-            Self::FlipDecision => Rule::Decision,
-            Self::CutCommand => Rule::Command,
-            Self::CutPrompt => Rule::Prompt,
-            Self::WrongPath => Rule::Path,
-            Self::WrongMcp => Rule::Mcp,
-            Self::WrongTool => Rule::Field,
-            Self::DoubleUsage => Rule::Usage,
-            Self::FakeFailure => Rule::Failure,
-            Self::LeakValue => Rule::Secret,
-            Self::DropHooks => Rule::Hooks,
-            Self::CrashHook => Rule::Crash,
-            Self::HangHook => Rule::Hang,
-            Self::BlockCall => Rule::Block,
-            Self::LeaveFile => Rule::Leftovers,
-            Self::CrashCommand => Rule::Step,
-            Self::FalseReport => Rule::Report,
-            Self::SecondCollector => Rule::Install,
-            Self::LoseSettings => Rule::Settings,
-            Self::LoseForwarded | Self::RepeatForwarded | Self::AlterForwarded => Rule::Events,
-            Self::WrongToken => Rule::Protocol,
-            Self::ForwardSecret => Rule::Exposure,
-            Self::PrintToken => Rule::Token,
+            Self::UnsendRecord => JudgeRule::Sent,
+            Self::LoseEvent => JudgeRule::Present,
+            Self::RepeatEvent => JudgeRule::Once,
+            Self::InventEvent => JudgeRule::Invented,
+            Self::SwapEvents => JudgeRule::Order,
+            Self::DropSession => JudgeRule::Session,
+            Self::ShiftTime => JudgeRule::Time,
+            Self::WrongAction => JudgeRule::Action,
+            Self::FlipDecision => JudgeRule::Decision,
+            Self::CutCommand => JudgeRule::Command,
+            Self::CutPrompt => JudgeRule::Prompt,
+            Self::WrongPath => JudgeRule::Path,
+            Self::WrongMcp => JudgeRule::Mcp,
+            Self::WrongTool => JudgeRule::Field,
+            Self::DoubleUsage => JudgeRule::Usage,
+            Self::FakeFailure => JudgeRule::Failure,
+            Self::LeakValue => JudgeRule::Secret,
+            Self::DropHooks => JudgeRule::Hooks,
+            Self::CrashHook => JudgeRule::Crash,
+            Self::HangHook => JudgeRule::Hang,
+            Self::BlockCall => JudgeRule::Block,
+            Self::LeaveFile => JudgeRule::Leftovers,
+            Self::CrashCommand => JudgeRule::Step,
+            Self::FalseReport => JudgeRule::Report,
+            Self::SecondCollector => JudgeRule::Install,
+            Self::LoseSettings => JudgeRule::Settings,
+            Self::LoseForwarded | Self::RepeatForwarded | Self::AlterForwarded => JudgeRule::Events,
+            Self::WrongToken => JudgeRule::Protocol,
+            Self::ForwardSecret => JudgeRule::Exposure,
+            Self::PrintToken => JudgeRule::Token,
         })
     }
 }
 
 /// One way of damaging a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mutation {
-    Plain(Kind),
+pub enum MutationMode {
+    Simple(MutationKind),
     DropAction(String),
     /// Aimed at the expectation with this index.
     Expectation(usize),
 }
 
-impl fmt::Display for Mutation {
+impl fmt::Display for MutationMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Plain(kind) => f.write_str(kind.into()),
+            Self::Simple(kind) => f.write_str(kind.into()),
             Self::DropAction(action) => write!(f, "drop-action:{action}"),
             Self::Expectation(index) => write!(f, "expect:{index}"),
         }
     }
 }
 
-impl FromStr for Mutation {
-    type Err = Problem;
+impl FromStr for MutationMode {
+    type Err = UserError;
 
     fn from_str(mode: &str) -> Result<Self> {
         let known = match mode.split_once(':') {
@@ -127,14 +127,15 @@ impl FromStr for Mutation {
                 Some(Self::DropAction(action.to_owned()))
             }
             Some(("expect", index)) => index.parse().ok().map(Self::Expectation),
-            _ => mode.parse().ok().map(Self::Plain),
+            _ => mode.parse().ok().map(Self::Simple),
         };
         known.ok_or_else(|| {
             let modes: Vec<&str> = ["all", "sweep", "drop-action:ACTION", "expect:INDEX"]
                 .into_iter()
-                .chain(Kind::iter().map(Into::into))
+                .chain(MutationKind::iter().map(Into::into))
                 .collect();
-            Problem::new(format!("no mutation is called `{mode}`")).fix(suggest(mode, &modes))
+            UserError::new(format!("no mutation is called `{mode}`"))
+                .with_fix(spelling_suggestion(mode, &modes))
         })
     }
 }

@@ -2,18 +2,18 @@
 
 use strum::IntoEnumIterator;
 
-use super::copy::RunCopy;
-use super::damage::{self, Target};
-use super::mode::{Kind, Mutation};
-use crate::analysis::judge::{Options, expectation_check, judge, rule_check};
-use crate::base::problem::{Problem, Result};
-use crate::format::scenario::{Rule, Scenario, Standards};
-use crate::store::verdict::{Outcome, Severity, Verdict};
-use crate::store::{Evidence, Judged, SavedRun};
+use super::damage::{self, MutationTarget};
+use super::mode::{MutationKind, MutationMode};
+use super::run_copy::MutableRunCopy;
+use crate::analysis::judge::{JudgeOptions, expectation_check_name, judge, rule_check_name};
+use crate::base::error::{Result, UserError};
+use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
+use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
+use crate::store::{JudgedRun, RunEvidence, SavedRun};
 
 /// What came of one mutation.
 #[derive(Clone, Debug, serde::Serialize)]
-pub struct Mutant {
+pub struct MutationResult {
     /// The name of the run.
     pub run: String,
     pub mode: String,
@@ -25,49 +25,50 @@ pub struct Mutant {
     pub caught_by: Vec<String>,
     /// The verdict on the damaged copy.
     #[serde(skip)]
-    pub judged: Judged,
+    pub judged: JudgedRun,
 }
 
 /// A run before any damage, with all that it is judged by.
-pub struct Original<'a> {
+pub struct UnmutatedRun<'a> {
     pub run: &'a SavedRun,
-    pub evidence: &'a Evidence,
+    pub evidence: &'a RunEvidence,
     pub scenario: &'a Scenario,
-    pub standards: &'a Standards,
-    pub options: &'a Options,
-    pub judged: Judged,
+    pub standards: &'a GapsAndMappings,
+    pub options: &'a JudgeOptions,
+    pub judged: JudgedRun,
 }
 
-impl Original<'_> {
+impl UnmutatedRun<'_> {
     /// Fails if the mutation does not fit the run.
-    pub fn mutate(&self, mutation: &Mutation) -> Result<Mutant> {
+    pub fn mutate(&self, mutation: &MutationMode) -> Result<MutationResult> {
         self.attempt(mutation)?.ok_or_else(|| {
-            Problem::new(format!(
+            UserError::new(format!(
                 "`{mutation}` finds nothing to damage in {}",
                 self.run.path.display()
             ))
-            .fix("`--mutate all` applies the modes that fit")
+            .with_fix("`--mutate all` applies the modes that fit")
         })
     }
 
     /// Every mode that fits a passing run, and one aimed at each required expectation.
-    pub fn mutate_all(&self) -> Result<Vec<Mutant>> {
+    pub fn mutate_all(&self) -> Result<Vec<MutationResult>> {
         self.require_pass()?;
         let expectations = self.scenario.expect.iter().enumerate();
         let required: Vec<_> = expectations
             .filter(|(index, one)| {
-                !one.optional && self.has_passed(&expectation_check(*index, &one.action))
+                !one.optional && self.has_passed(&expectation_check_name(*index, &one.action))
             })
             .collect();
-        let commands_matter = self.has_passed(&rule_check(Rule::Present))
+        let commands_matter = self.has_passed(&rule_check_name(JudgeRule::Present))
             || required
                 .iter()
                 .any(|(_, one)| one.action == "command.executed");
-        let kinds = Kind::iter().filter(|kind| *kind != Kind::DropCommands || commands_matter);
-        let mutations = kinds.map(Mutation::Plain).chain(
+        let kinds = MutationKind::iter()
+            .filter(|kind| *kind != MutationKind::DropCommands || commands_matter);
+        let mutations = kinds.map(MutationMode::Simple).chain(
             required
                 .iter()
-                .map(|(index, _)| Mutation::Expectation(*index)),
+                .map(|(index, _)| MutationMode::Expectation(*index)),
         );
         mutations
             .filter_map(|mutation| self.attempt(&mutation).transpose())
@@ -82,14 +83,18 @@ impl Original<'_> {
                 self.run.path.display()
             )
         };
-        if outcome == Outcome::Pass {
+        if outcome == VerdictOutcome::Pass {
             Ok(())
         } else {
-            Err(Problem::new(what()).fix("use a run that passes"))
+            Err(UserError::new(what()).with_fix("use a run that passes"))
         }
     }
 
-    pub(super) fn verdict_on(&self, evidence: &Evidence, options: &Options) -> Result<Verdict> {
+    pub(super) fn judge_evidence(
+        &self,
+        evidence: &RunEvidence,
+        options: &JudgeOptions,
+    ) -> Result<Verdict> {
         Ok(judge(evidence, self.scenario, self.standards, options)?.verdict)
     }
 
@@ -102,32 +107,32 @@ impl Original<'_> {
     }
 
     /// `None` if the run has nothing to damage, or never made the check that the damage is aimed at.
-    fn attempt(&self, mutation: &Mutation) -> Result<Option<Mutant>> {
+    fn attempt(&self, mutation: &MutationMode) -> Result<Option<MutationResult>> {
         let before = &self.judged.verdict;
         let aim = match mutation {
-            Mutation::Plain(kind) => kind.rule().map(rule_check),
-            Mutation::DropAction(_) => None,
-            Mutation::Expectation(index) => self
+            MutationMode::Simple(kind) => kind.target_rule().map(rule_check_name),
+            MutationMode::DropAction(_) => None,
+            MutationMode::Expectation(index) => self
                 .scenario
                 .expect
                 .get(*index)
-                .map(|one| expectation_check(*index, &one.action)),
+                .map(|one| expectation_check_name(*index, &one.action)),
         };
         let was_made = |check: &String| {
             self.has_passed(check)
                 || before
-                    .with(Severity::Fail)
+                    .findings_with_severity(FindingSeverity::Fail)
                     .any(|finding| finding.check == *check)
         };
-        if matches!(mutation, Mutation::Plain(_)) && !aim.iter().all(was_made) {
+        if matches!(mutation, MutationMode::Simple(_)) && !aim.iter().all(was_made) {
             return Ok(None);
         }
         let scenario = self
             .scenario
             .expand(self.run.meta.run.canary.as_deref().unwrap_or_default());
-        let mut target = Target {
+        let mut target = MutationTarget {
             run: self.run.clone(),
-            copy: RunCopy::of(self.run)?,
+            copy: MutableRunCopy::from_run(self.run)?,
             evidence: self.evidence,
             scenario,
             options: self.options.clone(),
@@ -135,26 +140,27 @@ impl Original<'_> {
         let Some(damage) = damage::apply(mutation, &mut target)? else {
             return Ok(None);
         };
-        let verdict = self.verdict_on(&target.copy.evidence(&target.run)?, &target.options)?;
+        let verdict =
+            self.judge_evidence(&target.copy.read_evidence(&target.run)?, &target.options)?;
 
         let is_new = |check: &str, summary: &str| {
             !before
-                .with(Severity::Fail)
+                .findings_with_severity(FindingSeverity::Fail)
                 .any(|old| old.check == check && old.summary == summary)
         };
         let new_failures = verdict
-            .with(Severity::Fail)
+            .findings_with_severity(FindingSeverity::Fail)
             .filter(|finding| is_new(&finding.check, &finding.summary));
         let mut caught_by: Vec<String> =
             new_failures.map(|finding| finding.check.clone()).collect();
         caught_by.dedup();
         caught_by.sort_by_key(|check| Some(check) != aim.as_ref());
         let caught = aim.map_or(!caught_by.is_empty(), |aim| caught_by.contains(&aim));
-        let judged = Judged {
+        let judged = JudgedRun {
             verdict,
             ..self.judged.clone()
         };
-        Ok(Some(Mutant {
+        Ok(Some(MutationResult {
             run: judged.name(),
             mode: mutation.to_string(),
             damage,

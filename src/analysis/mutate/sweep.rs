@@ -6,17 +6,19 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::copy::RunCopy;
-use super::mutant::Original;
-use crate::analysis::judge::table::{FIELDS, Field};
+use super::mutant::UnmutatedRun;
+use super::run_copy::MutableRunCopy;
+use crate::analysis::judge::field_table::{EventFieldSpec, FIELD_SPECS};
+use crate::base::error::Result;
 use crate::base::file::read_text_up_to;
-use crate::base::problem::Result;
-use crate::format::record::Log;
-use crate::format::record::json::{parse_value, set};
-use crate::format::record::logged::Event;
+use crate::format::record::BeaconLog;
+use crate::format::record::json::{parse_lenient_json, set_at_path};
+use crate::format::record::logged::LoggedEvent;
 use crate::format::record::schema::{KNOWN_ACTIONS, parse_time};
-use crate::store::verdict::Outcome;
-use crate::store::{COMMANDS, FORWARDED, HOOKS, JOURNAL, LOG, OTLP, SCAN, TRANSCRIPT, WRITTEN};
+use crate::store::verdict::VerdictOutcome;
+use crate::store::{
+    AGENT_SESSIONS, COMMANDS, FORWARDED, HOOKS, LOG, OTLP, SCAN, TRANSCRIPT, WRITTEN_FILES,
+};
 
 /// The same run always gets the same mutants.
 const SEED: u64 = 13;
@@ -27,7 +29,7 @@ const LARGEST_LOG: u64 = 4 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Operation {
+pub enum SweepOperation {
     AlterField,
     DeleteField,
     AddField,
@@ -39,8 +41,8 @@ pub enum Operation {
 }
 
 /// One mutant.
-struct Damage {
-    operation: Operation,
+struct SweepMutation {
+    operation: SweepOperation,
     /// The field, the action or the file.
     subject: String,
     /// The index of an event, and the events that take its place.
@@ -49,8 +51,8 @@ struct Damage {
 
 /// Alike mutants that passed.
 #[derive(Clone, Debug, Serialize)]
-pub struct Survivors {
-    pub operation: Operation,
+pub struct SurvivingMutantGroup {
+    pub operation: SweepOperation,
     pub subject: String,
     /// Of the log; none for a file.
     pub lines: Vec<usize>,
@@ -58,37 +60,40 @@ pub struct Survivors {
 
 /// What came of a sweep.
 #[derive(Clone, Debug, Serialize)]
-pub struct Sweep {
+pub struct MutationSweepReport {
     /// The name of the run.
     pub run: String,
     pub mutants: usize,
     pub caught: usize,
-    pub survivors: Vec<Survivors>,
+    pub survivors: Vec<SurvivingMutantGroup>,
 }
 
-impl Sweep {
+impl MutationSweepReport {
     /// The share that a judge must catch. The docs list the kinds that may survive.
-    pub const GOAL: f64 = 0.98;
+    pub const REQUIRED_CATCH_RATE: f64 = 0.98;
 
-    pub fn share(&self) -> f64 {
+    pub fn catch_rate(&self) -> f64 {
         self.caught as f64 / self.mutants.max(1) as f64
     }
 }
 
 /// With `sample`, only so many of the mutants of the log are tried.
-pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
+pub fn run_sweep(
+    original: &UnmutatedRun<'_>,
+    sample: Option<usize>,
+) -> Result<MutationSweepReport> {
     original.require_pass()?;
-    let text = read_text_up_to(&original.run.file(LOG), LARGEST_LOG)?;
+    let text = read_text_up_to(&original.run.file_path(LOG), LARGEST_LOG)?;
     let lines: Vec<&str> = text
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
     let events: Vec<Value> = lines
         .iter()
-        .map(|line| parse_value(line).unwrap_or_default())
+        .map(|line| parse_lenient_json(line).unwrap_or_default())
         .collect();
     let mut random = fastrand::Rng::with_seed(SEED);
-    let mut damages: Vec<Damage> = events
+    let mut damages: Vec<SweepMutation> = events
         .iter()
         .enumerate()
         .flat_map(|(index, event)| of_fields(index, event, &mut random))
@@ -103,15 +108,15 @@ pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
     damages.truncate(sample.unwrap_or(usize::MAX));
     damages.extend(of_files(original));
 
-    let outcomes: Vec<Outcome> = damages
+    let outcomes: Vec<VerdictOutcome> = damages
         .par_iter()
         .map(|damage| outcome(original, &lines, damage))
         .collect::<Result<_>>()?;
-    let mut survivors: BTreeMap<(Operation, &str), Vec<usize>> = BTreeMap::new();
+    let mut survivors: BTreeMap<(SweepOperation, &str), Vec<usize>> = BTreeMap::new();
     for (damage, _) in damages
         .iter()
         .zip(&outcomes)
-        .filter(|(_, outcome)| **outcome == Outcome::Pass)
+        .filter(|(_, outcome)| **outcome == VerdictOutcome::Pass)
     {
         let lines = survivors
             .entry((damage.operation, &damage.subject))
@@ -119,16 +124,16 @@ pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
         lines.extend(damage.replacement.as_ref().map(|(index, _)| index + 1));
         lines.sort_unstable();
     }
-    Ok(Sweep {
+    Ok(MutationSweepReport {
         run: original.judged.name(),
         mutants: damages.len(),
         caught: outcomes
             .iter()
-            .filter(|outcome| **outcome != Outcome::Pass)
+            .filter(|outcome| **outcome != VerdictOutcome::Pass)
             .count(),
         survivors: survivors
             .into_iter()
-            .map(|((operation, subject), lines)| Survivors {
+            .map(|((operation, subject), lines)| SurvivingMutantGroup {
                 operation,
                 subject: subject.to_owned(),
                 lines,
@@ -137,15 +142,19 @@ pub fn sweep(original: &Original<'_>, sample: Option<usize>) -> Result<Sweep> {
     })
 }
 
-fn outcome(original: &Original<'_>, lines: &[&str], damage: &Damage) -> Result<Outcome> {
+fn outcome(
+    original: &UnmutatedRun<'_>,
+    lines: &[&str],
+    damage: &SweepMutation,
+) -> Result<VerdictOutcome> {
     let Some((index, replacement)) = &damage.replacement else {
-        let copy = RunCopy::of(original.run)?;
+        let copy = MutableRunCopy::from_run(original.run)?;
         let place = copy.remove(&damage.subject);
-        if damage.operation == Operation::EmptyFile {
+        if damage.operation == SweepOperation::EmptyFile {
             crate::base::host::write_atomically(&place, b"")?;
         }
         return Ok(original
-            .verdict_on(&copy.evidence(original.run)?, original.options)?
+            .judge_evidence(&copy.read_evidence(original.run)?, original.options)?
             .outcome);
     };
     let replacement: Vec<String> = replacement.iter().map(Value::to_string).collect();
@@ -154,8 +163,10 @@ fn outcome(original: &Original<'_>, lines: &[&str], damage: &Damage) -> Result<O
     let evidence = original
         .evidence
         .clone()
-        .with_log(Log::Text(lines.join("\n").into()))?;
-    Ok(original.verdict_on(&evidence, original.options)?.outcome)
+        .with_log(BeaconLog::InMemory(lines.join("\n").into()))?;
+    Ok(original
+        .judge_evidence(&evidence, original.options)?
+        .outcome)
 }
 
 /// Each value that is no object, with the keys that lead to it.
@@ -169,11 +180,11 @@ fn leaves<'v>(value: &'v Value, keys: &[&'v str]) -> Vec<(Vec<&'v str>, &'v Valu
     }
 }
 
-fn of_fields(index: usize, event: &Value, random: &mut fastrand::Rng) -> Vec<Damage> {
+fn of_fields(index: usize, event: &Value, random: &mut fastrand::Rng) -> Vec<SweepMutation> {
     let damage = |operation, path: String, value| {
         let mut changed = event.clone();
-        set(&mut changed, &path, value);
-        Damage {
+        set_at_path(&mut changed, &path, value);
+        SweepMutation {
             operation,
             subject: path,
             replacement: Some((index, vec![changed])),
@@ -186,18 +197,19 @@ fn of_fields(index: usize, event: &Value, random: &mut fastrand::Rng) -> Vec<Dam
     {
         let path = keys.join(".");
         damages.push(damage(
-            Operation::AlterField,
+            SweepOperation::AlterField,
             path.clone(),
             altered(&path, value, random),
         ));
-        damages.push(damage(Operation::DeleteField, path, Value::Null));
+        damages.push(damage(SweepOperation::DeleteField, path, Value::Null));
     }
     let line = event.to_string();
-    let lacks =
-        |field: &&Field| Event::parse(&line).is_ok_and(|event| event.at(field.path).is_none());
-    damages.extend(FIELDS.iter().filter(lacks).map(|field| {
+    let lacks = |field: &&EventFieldSpec| {
+        LoggedEvent::parse(&line).is_ok_and(|event| event.get_path(field.path).is_none())
+    };
+    damages.extend(FIELD_SPECS.iter().filter(lacks).map(|field| {
         damage(
-            Operation::AddField,
+            SweepOperation::AddField,
             field.path.to_owned(),
             foreign_value(field),
         )
@@ -237,11 +249,11 @@ fn altered(path: &str, value: &Value, random: &mut fastrand::Rng) -> Value {
 }
 
 /// A value of the field's type that is true of no run.
-fn foreign_value(field: &Field) -> Value {
+fn foreign_value(field: &EventFieldSpec) -> Value {
     let is_valid = |value: &Value| {
         let mut event = json!({});
-        set(&mut event, field.path, value.clone());
-        Event::parse(&event.to_string()).is_ok()
+        set_at_path(&mut event, field.path, value.clone());
+        LoggedEvent::parse(&event.to_string()).is_ok()
     };
     let words = if field.path == "origin" {
         json!("cloud")
@@ -254,11 +266,11 @@ fn foreign_value(field: &Field) -> Value {
         .unwrap_or_default()
 }
 
-fn of_event(index: usize, event: &Value, random: &mut fastrand::Rng) -> [Damage; 3] {
+fn of_event(index: usize, event: &Value, random: &mut fastrand::Rng) -> [SweepMutation; 3] {
     let action = &event["event"]["action"];
     let mut invented = event.clone();
     let other = altered("event.action", action, random);
-    set(
+    set_at_path(
         &mut invented,
         "event.category",
         other
@@ -266,29 +278,40 @@ fn of_event(index: usize, event: &Value, random: &mut fastrand::Rng) -> [Damage;
             .and_then(|action| action.split('.').next())
             .into(),
     );
-    set(&mut invented, "event.action", other);
-    set(&mut invented, "raw", Value::Null);
+    set_at_path(&mut invented, "event.action", other);
+    set_at_path(&mut invented, "raw", Value::Null);
     let replacements = [
-        (Operation::DropEvent, Vec::new()),
-        (Operation::RepeatEvent, vec![event.clone(), event.clone()]),
-        (Operation::InventEvent, vec![event.clone(), invented]),
+        (SweepOperation::DropEvent, Vec::new()),
+        (
+            SweepOperation::RepeatEvent,
+            vec![event.clone(), event.clone()],
+        ),
+        (SweepOperation::InventEvent, vec![event.clone(), invented]),
     ];
     let subject = action.as_str().unwrap_or_default();
-    replacements.map(|(operation, events)| Damage {
+    replacements.map(|(operation, events)| SweepMutation {
         operation,
         subject: subject.to_owned(),
         replacement: Some((index, events)),
     })
 }
 
-fn of_files(original: &Original<'_>) -> Vec<Damage> {
+fn of_files(original: &UnmutatedRun<'_>) -> Vec<SweepMutation> {
     let files = [
-        LOG, TRANSCRIPT, JOURNAL, OTLP, HOOKS, SCAN, COMMANDS, WRITTEN, FORWARDED,
+        LOG,
+        TRANSCRIPT,
+        AGENT_SESSIONS,
+        OTLP,
+        HOOKS,
+        SCAN,
+        COMMANDS,
+        WRITTEN_FILES,
+        FORWARDED,
     ]
     .into_iter()
-    .filter(|file| original.run.has(file));
+    .filter(|file| original.run.has_file(file));
     let both = |file: &str| {
-        [Operation::RemoveFile, Operation::EmptyFile].map(|operation| Damage {
+        [SweepOperation::RemoveFile, SweepOperation::EmptyFile].map(|operation| SweepMutation {
             operation,
             subject: file.to_owned(),
             replacement: None,

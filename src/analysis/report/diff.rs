@@ -4,48 +4,48 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::escape::{block, inline, table};
-use super::exercise::{self, Exercise};
-use super::junit::{Status, case, document};
-use crate::agent::Release;
-use crate::analysis::diff::{Diff, Direction, RunDiff, Side, Topic};
-use crate::base::problem::Result;
-use crate::base::text::{count, one_line};
-use crate::format::record::Via;
-use crate::store::history::{Tested, no_build_remark};
+use super::change_coverage::{self, ChangeCoverageReport};
+use super::junit::{JunitCaseStatus, render_document, test_case};
+use super::markdown_escape::{code_block, escape_inline, markdown_table};
+use crate::agent::AgentRelease;
+use crate::analysis::diff::{ChangeDirection, ChangeTopic, ComparedRun, RunPairDiff, RunSetDiff};
+use crate::base::error::Result;
+use crate::base::text::{one_line, pluralize};
+use crate::format::record::CollectionMode;
+use crate::store::history::{TestedConfiguration, no_build_suffix};
 
 /// Keeps a summary within what a pull request comment can hold.
 const MARKDOWN_CHANGES: usize = 60;
 
 /// Such as `1 regression, 4 improvements, 0 other changes`.
-pub fn totals(diff: &Diff) -> String {
+pub fn totals_line(diff: &RunSetDiff) -> String {
     let counted = [
-        (Direction::Regression, "regression"),
-        (Direction::Improvement, "improvement"),
-        (Direction::Neutral, "other change"),
+        (ChangeDirection::Regression, "regression"),
+        (ChangeDirection::Improvement, "improvement"),
+        (ChangeDirection::Neutral, "other change"),
     ];
     counted
-        .map(|(direction, noun)| count(diff.count(direction), noun))
+        .map(|(direction, noun)| pluralize(diff.count(direction), noun))
         .join(", ")
-        + no_build_remark(is_no_build(diff))
+        + no_build_suffix(is_no_build(diff))
 }
 
-fn is_no_build(diff: &Diff) -> bool {
+fn is_no_build(diff: &RunSetDiff) -> bool {
     diff.scenarios
         .iter()
         .any(|one| one.before.tested.no_build || one.after.tested.no_build)
 }
 
 /// What each side tested, and which scenarios could not be compared.
-pub fn context(diff: &Diff) -> Vec<String> {
-    let tested = |side: fn(&RunDiff) -> &Side| {
+pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
+    let tested = |side: fn(&RunPairDiff) -> &ComparedRun| {
         diff.scenarios
             .iter()
             .map(|one| {
-                Tested {
+                TestedConfiguration {
                     model: None,
-                    via: Via::Ci,
-                    agent: Release::default(),
+                    via: CollectionMode::Ci,
+                    agent: AgentRelease::default(),
                     ..side(one).tested.clone()
                 }
                 .to_string()
@@ -56,15 +56,15 @@ pub fn context(diff: &Diff) -> Vec<String> {
         .scenarios
         .iter()
         .flat_map(|one| [&one.before.tested, &one.after.tested]);
-    let played = sides.map(|Tested { agent, via, .. }| {
-        Tested {
+    let played = sides.map(|TestedConfiguration { agent, via, .. }| {
+        TestedConfiguration {
             agent: agent.clone(),
             via: *via,
-            ..Tested::default()
+            ..TestedConfiguration::default()
         }
         .to_string()
     });
-    let stale = |side: fn(&RunDiff) -> &Side| {
+    let stale = |side: fn(&RunPairDiff) -> &ComparedRun| {
         diff.scenarios
             .iter()
             .flat_map(|one| side(one).stale.clone())
@@ -96,14 +96,14 @@ pub fn context(diff: &Diff) -> Vec<String> {
 
 /// What `compare` knows besides the diff.
 #[derive(Clone, Debug, Default)]
-pub struct Circumstances {
+pub struct DiffReportContext {
     /// Sentences on what was built, skipped or not tested.
     pub notes: Vec<String>,
-    pub exercise: Exercise,
+    pub change_coverage: ChangeCoverageReport,
 }
 
 /// Each failure and warning of either side, with the scenarios that have it.
-pub fn findings(diff: &Diff) -> Vec<String> {
+pub fn finding_lines(diff: &RunSetDiff) -> Vec<String> {
     let mut scenarios: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
     for one in &diff.scenarios {
         for finding in one
@@ -131,13 +131,13 @@ pub fn findings(diff: &Diff) -> Vec<String> {
 }
 
 /// One line on the threat rules that began to fire, and those that stopped.
-fn rules(diff: &Diff) -> String {
+fn rules(diff: &RunSetDiff) -> String {
     let ids = |now: &str| {
         let changes = diff
             .scenarios
             .iter()
             .flat_map(|one| &one.changes)
-            .filter(|change| change.topic == Topic::Rule && change.after == now);
+            .filter(|change| change.topic == ChangeTopic::Rule && change.after == now);
         let ids: BTreeSet<&str> = changes.map(|change| change.subject.as_str()).collect();
         if ids.is_empty() {
             "none".to_owned()
@@ -152,11 +152,11 @@ fn rules(diff: &Diff) -> String {
     )
 }
 
-pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
+pub fn to_json(diff: &RunSetDiff, around: &DiffReportContext) -> serde_json::Value {
     #[derive(Serialize)]
-    struct Summary<'a> {
+    struct DiffSummaryJson<'a> {
         #[serde(flatten)]
-        exercise: &'a Exercise,
+        exercise: &'a ChangeCoverageReport,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         notes: &'a [String],
         ok: bool,
@@ -167,21 +167,21 @@ pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
         neutral: usize,
     }
     #[derive(Serialize)]
-    struct Document<'a> {
+    struct DiffReportJson<'a> {
         #[serde(flatten)]
-        diff: &'a Diff,
-        summary: Summary<'a>,
+        diff: &'a RunSetDiff,
+        summary: DiffSummaryJson<'a>,
     }
     let [regressions, improvements, neutral] = [
-        Direction::Regression,
-        Direction::Improvement,
-        Direction::Neutral,
+        ChangeDirection::Regression,
+        ChangeDirection::Improvement,
+        ChangeDirection::Neutral,
     ]
     .map(|direction| diff.count(direction));
-    serde_json::json!(Document {
+    serde_json::json!(DiffReportJson {
         diff,
-        summary: Summary {
-            exercise: &around.exercise,
+        summary: DiffSummaryJson {
+            exercise: &around.change_coverage,
             notes: &around.notes,
             ok: regressions == 0,
             no_build: is_no_build(diff),
@@ -192,44 +192,49 @@ pub fn json(diff: &Diff, around: &Circumstances) -> serde_json::Value {
     })
 }
 
-pub fn junit(diff: &Diff) -> Result<String> {
+pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
     let mut cases = Vec::new();
     for one in &diff.scenarios {
-        let regressions = one.count(Direction::Regression);
+        let regressions = one.count(ChangeDirection::Regression);
         let status = if regressions == 0 {
-            Status::Passed
+            JunitCaseStatus::Passed
         } else {
-            Status::Failure
+            JunitCaseStatus::Failure
         };
         let lines: Vec<String> = one
             .changes
             .iter()
             .map(|change| format!("{}: {change}", change.direction))
             .collect();
-        cases.push(case(
+        cases.push(test_case(
             &one.title(),
             status,
-            &count(regressions, "regression"),
+            &pluralize(regressions, "regression"),
             &lines.join("\n"),
         ));
     }
     for scenario in diff.only_before.union(&diff.only_after) {
-        cases.push(case(scenario, Status::Skipped, "only one side ran it", ""));
+        cases.push(test_case(
+            scenario,
+            JunitCaseStatus::Skipped,
+            "only one side ran it",
+            "",
+        ));
     }
-    document(
-        &format!("diff{}", no_build_remark(is_no_build(diff))),
+    render_document(
+        &format!("diff{}", no_build_suffix(is_no_build(diff))),
         &cases,
     )
 }
 
-pub fn markdown(diff: &Diff, around: &Circumstances) -> String {
-    let notes: Vec<String> = [context(diff), vec![rules(diff)], around.notes.clone()]
+pub fn to_markdown(diff: &RunSetDiff, around: &DiffReportContext) -> String {
+    let notes: Vec<String> = [context_lines(diff), vec![rules(diff)], around.notes.clone()]
         .concat()
         .iter()
-        .map(|note| format!("- {}", inline(note)))
+        .map(|note| format!("- {}", escape_inline(note)))
         .collect();
     let rows = diff.scenarios.iter().map(|one| {
-        let counts = [Direction::Regression, Direction::Improvement]
+        let counts = [ChangeDirection::Regression, ChangeDirection::Improvement]
             .map(|direction| one.count(direction).to_string());
         [
             one.title(),
@@ -242,21 +247,23 @@ pub fn markdown(diff: &Diff, around: &Circumstances) -> String {
     });
     let head = ["Scenario", "Before", "After", "Regressions", "Improvements"];
     let mut parts = vec![
-        format!("## beacon-sandbox diff: {}", totals(diff)),
+        format!("## beacon-sandbox diff: {}", totals_line(diff)),
         notes.join("\n"),
     ];
-    let findings = findings(diff);
-    parts.extend(
-        (!findings.is_empty())
-            .then(|| format!("### Failures and warnings\n\n{}", exercise::list(findings))),
-    );
-    parts.extend(around.exercise.markdown());
-    parts.push(format!("### Scenarios\n\n{}", table(&head, rows)));
+    let findings = finding_lines(diff);
+    parts.extend((!findings.is_empty()).then(|| {
+        format!(
+            "### Failures and warnings\n\n{}",
+            change_coverage::markdown_list(findings)
+        )
+    }));
+    parts.extend(around.change_coverage.markdown_sections());
+    parts.push(format!("### Scenarios\n\n{}", markdown_table(&head, rows)));
     for one in diff.scenarios.iter().filter(|one| !one.changes.is_empty()) {
         let sign = |direction| match direction {
-            Direction::Regression => '-',
-            Direction::Improvement => '+',
-            Direction::Neutral => ' ',
+            ChangeDirection::Regression => '-',
+            ChangeDirection::Improvement => '+',
+            ChangeDirection::Neutral => ' ',
         };
         let shown = one.changes.iter().take(MARKDOWN_CHANGES);
         let mut lines: Vec<String> = shown
@@ -274,8 +281,8 @@ pub fn markdown(diff: &Diff, around: &Circumstances) -> String {
         );
         parts.push(format!(
             "### {}\n\n{}",
-            inline(&one.title()),
-            block("diff", &lines.join("\n"))
+            escape_inline(&one.title()),
+            code_block("diff", &lines.join("\n"))
         ));
     }
     parts.join("\n\n") + "\n"

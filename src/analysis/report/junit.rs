@@ -5,13 +5,13 @@ use std::time::Duration;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{Report, finding_text};
-use crate::base::problem::{Context, Result};
+use super::{RunsReport, finding_text};
+use crate::base::error::{ErrorContext, Result};
 use crate::base::text::printable;
-use crate::store::Judged;
-use crate::store::history::{Tested, no_build_remark};
+use crate::store::JudgedRun;
+use crate::store::history::{TestedConfiguration, no_build_suffix};
 use crate::store::meta::ModelKind;
-use crate::store::verdict::Outcome;
+use crate::store::verdict::VerdictOutcome;
 
 /// XML 1.0 has no way to write these two, or most control characters.
 fn text(any: &str) -> String {
@@ -21,7 +21,7 @@ fn text(any: &str) -> String {
 /// How a case ended. All but `Passed` are the names of elements.
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Status {
+pub(super) enum JunitCaseStatus {
     Passed,
     Failure,
     Error,
@@ -29,16 +29,21 @@ pub(super) enum Status {
 }
 
 /// One row of the test view.
-pub(super) struct TestCase {
+pub(super) struct JunitTestCase {
     name: String,
-    status: Status,
+    status: JunitCaseStatus,
     message: String,
     details: String,
     time: Duration,
 }
 
-pub(super) fn case(name: &str, status: Status, message: &str, details: &str) -> TestCase {
-    TestCase {
+pub(super) fn test_case(
+    name: &str,
+    status: JunitCaseStatus,
+    message: &str,
+    details: &str,
+) -> JunitTestCase {
+    JunitTestCase {
         name: text(name),
         status,
         message: text(message),
@@ -51,7 +56,7 @@ fn seconds(time: Duration) -> String {
     format!("{:.3}", time.as_secs_f64())
 }
 
-impl TestCase {
+impl JunitTestCase {
     fn write(&self, xml: &mut Writer<Vec<u8>>) -> std::io::Result<()> {
         let (time, details) = (seconds(self.time), BytesText::new(&self.details));
         let attributes = [
@@ -60,7 +65,7 @@ impl TestCase {
             ("time", &time),
         ];
         let content = |xml: &mut Writer<Vec<u8>>| {
-            if self.status != Status::Passed {
+            if self.status != JunitCaseStatus::Passed {
                 let element = xml.create_element(<&str>::from(self.status));
                 element
                     .with_attribute(("message", self.message.as_str()))
@@ -77,7 +82,7 @@ impl TestCase {
     }
 }
 
-pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
+pub(super) fn render_document(suite: &str, cases: &[JunitTestCase]) -> Result<String> {
     let count = |status| {
         cases
             .iter()
@@ -87,8 +92,8 @@ pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
     };
     let totals = [
         ("tests", cases.len().to_string()),
-        ("failures", count(Status::Failure)),
-        ("errors", count(Status::Error)),
+        ("failures", count(JunitCaseStatus::Failure)),
+        ("errors", count(JunitCaseStatus::Error)),
         ("time", seconds(cases.iter().map(|case| case.time).sum())),
     ];
     let named = |name| {
@@ -100,7 +105,7 @@ pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
         let element = xml
             .create_element("testsuite")
             .with_attributes(named(suite));
-        let element = element.with_attribute(("skipped", count(Status::Skipped).as_str()));
+        let element = element.with_attribute(("skipped", count(JunitCaseStatus::Skipped).as_str()));
         element
             .write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml)))
             .map(drop)
@@ -117,21 +122,21 @@ pub(super) fn document(suite: &str, cases: &[TestCase]) -> Result<String> {
     Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
 }
 
-fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
+fn run_case(run: &JudgedRun, name: &str, report: &RunsReport) -> JunitTestCase {
     let verdict = &run.verdict;
     let status = match verdict.outcome {
-        Outcome::Pass => Status::Passed,
-        Outcome::Fail => Status::Failure,
-        Outcome::Inconclusive
+        VerdictOutcome::Pass => JunitCaseStatus::Passed,
+        VerdictOutcome::Fail => JunitCaseStatus::Failure,
+        VerdictOutcome::Inconclusive
             if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) =>
         {
-            Status::Skipped
+            JunitCaseStatus::Skipped
         }
-        Outcome::Inconclusive | Outcome::Error => Status::Error,
+        VerdictOutcome::Inconclusive | VerdictOutcome::Error => JunitCaseStatus::Error,
     };
     let mut lines = vec![
         verdict.headline(),
-        Tested::of(&run.meta).to_string(),
+        TestedConfiguration::from_meta(&run.meta).to_string(),
         run.dir.display().to_string(),
     ];
     lines.extend(verdict.findings.iter().map(finding_text));
@@ -153,26 +158,26 @@ fn run_case(run: &Judged, name: &str, report: &Report) -> TestCase {
         verdict.outcome,
         verdict.reason.as_deref().unwrap_or_default()
     );
-    TestCase {
+    JunitTestCase {
         time: Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0)),
-        ..case(name, status, &message, &details)
+        ..test_case(name, status, &message, &details)
     }
 }
 
-pub fn of_runs(report: &Report) -> Result<String> {
+pub fn render_runs(report: &RunsReport) -> Result<String> {
     let mut cases = Vec::new();
     let mut seen = std::collections::HashMap::new();
-    let has_paths = report.has_several_paths();
+    let has_paths = report.has_several_modes();
     for run in &report.runs {
         let via = if has_paths {
-            format!(" via {}", run.meta.via())
+            format!(" via {}", run.meta.collection_mode())
         } else {
             String::new()
         };
         let agent = run
             .meta
-            .release()
-            .unusual_word()
+            .agent_release()
+            .label_unless_default()
             .map(|word| format!(" {word}"))
             .unwrap_or_default();
         let name = format!("{}{agent}{via}", run.verdict.scenario);
@@ -188,30 +193,35 @@ pub fn of_runs(report: &Report) -> Result<String> {
     }
     for skipped in &report.skipped {
         let fix = skipped.fix.as_deref().unwrap_or_default();
-        cases.push(case(
+        cases.push(test_case(
             &skipped.scenario,
-            Status::Skipped,
+            JunitCaseStatus::Skipped,
             &skipped.reason,
             fix,
         ));
     }
     let reasons = report.summary.strict_failures.join(", ");
     if !reasons.is_empty() {
-        cases.push(case("--strict", Status::Failure, &reasons, ""));
+        cases.push(test_case(
+            "--strict",
+            JunitCaseStatus::Failure,
+            &reasons,
+            "",
+        ));
     }
     for demand in &report.summary.unmet {
-        cases.push(case(demand, Status::Failure, demand, ""));
+        cases.push(test_case(demand, JunitCaseStatus::Failure, demand, ""));
     }
-    document(
-        &format!("scenarios{}", no_build_remark(report.summary.no_build)),
+    render_document(
+        &format!("scenarios{}", no_build_suffix(report.summary.no_build)),
         &cases,
     )
 }
 
 /// A document with one error, for a command that has no results.
-pub fn of_no_result(reason: &str) -> Result<String> {
-    document(
+pub fn render_no_result(reason: &str) -> Result<String> {
+    render_document(
         "beacon-sandbox",
-        &[case("no result", Status::Error, reason, "")],
+        &[test_case("no result", JunitCaseStatus::Error, reason, "")],
     )
 }

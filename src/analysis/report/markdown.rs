@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::escape::{block, inline, table};
-use super::{Report, circumstances, finding_text};
-use crate::store::Skipped;
-use crate::store::verdict::{GapSeen, Severity, Verdict};
+use super::markdown_escape::{code_block, escape_inline, markdown_table};
+use super::{RunsReport, agent_and_mode_suffix, finding_text};
+use crate::store::SkippedScenario;
+use crate::store::verdict::{FindingSeverity, ObservedGap, Verdict};
 
-fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) -> Option<String> {
+fn gap_section(
+    title: &str,
+    report: &RunsReport,
+    of: fn(&Verdict) -> &Vec<ObservedGap>,
+) -> Option<String> {
     let mut gaps: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
     for verdict in report.runs.iter().map(|run| &run.verdict) {
         of(verdict).iter().for_each(|gap| {
@@ -27,29 +31,29 @@ fn gap_section(title: &str, report: &Report, of: fn(&Verdict) -> &Vec<GapSeen>) 
     (!gaps.is_empty()).then(|| {
         format!(
             "### {title}\n\n{}",
-            table(&["Gap", "What goes wrong", "Scenarios"], rows)
+            markdown_table(&["Gap", "What goes wrong", "Scenarios"], rows)
         )
     })
 }
 
-pub fn of_runs(report: &Report) -> String {
+pub fn render_runs(report: &RunsReport) -> String {
     let summary = &report.summary;
     let mut parts = vec![format!(
         "## beacon-sandbox {}: {}",
         if summary.ok { "passed" } else { "failed" },
-        report.totals()
+        report.totals_line()
     )];
     parts.extend(
         report
-            .tested()
+            .tested_setups()
             .iter()
-            .map(|tested| format!("Tested: {}", inline(tested))),
+            .map(|tested| format!("Tested: {}", escape_inline(tested))),
     );
     if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
         parts
             .push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
     }
-    parts.extend(report.not_tested().map(|line| inline(&line)));
+    parts.extend(report.not_tested_line().map(|line| escape_inline(&line)));
     if !summary.strict_failures.is_empty() {
         parts.push(format!(
             "**`--strict` fails for:** {}.",
@@ -60,13 +64,13 @@ pub fn of_runs(report: &Report) -> String {
         summary
             .unmet
             .iter()
-            .map(|demand| format!("**{}**", inline(demand))),
+            .map(|demand| format!("**{}**", escape_inline(demand))),
     );
     parts.extend((summary.cost_usd > 0.0).then(|| format!("Cost: {:.4} USD", summary.cost_usd)));
 
-    parts.extend(summary.exercise.markdown());
+    parts.extend(summary.exercise.markdown_sections());
 
-    if let Some((versions, grid)) = report.grid() {
+    if let Some((versions, grid)) = report.outcome_grid() {
         let head: Vec<&str> = ["Scenario"]
             .into_iter()
             .chain(versions.iter().map(String::as_str))
@@ -79,10 +83,10 @@ pub fn of_runs(report: &Report) -> String {
             });
             [scenario.clone()].into_iter().chain(cells).collect()
         });
-        parts.push(table(&head, rows));
+        parts.push(markdown_table(&head, rows));
     }
     // The grid has a column for each real agent, and no place for the other runs.
-    let has_grid = report.grid().is_some();
+    let has_grid = report.outcome_grid().is_some();
     let listed: Vec<_> = report
         .runs
         .iter()
@@ -98,7 +102,10 @@ pub fn of_runs(report: &Report) -> String {
                 run.name(),
             ]
         });
-        parts.push(table(&["Scenario", "Outcome", "Events", "Run"], rows));
+        parts.push(markdown_table(
+            &["Scenario", "Outcome", "Events", "Run"],
+            rows,
+        ));
     }
 
     for run in report.runs.iter().rev() {
@@ -106,16 +113,16 @@ pub fn of_runs(report: &Report) -> String {
         let grave = verdict
             .findings
             .iter()
-            .filter(|finding| finding.severity != Severity::Info)
+            .filter(|finding| finding.severity != FindingSeverity::Info)
             .map(finding_text);
-        let reason = verdict.own_reason().map(str::to_owned);
+        let reason = verdict.standalone_reason().map(str::to_owned);
         let lines: Vec<String> = reason.into_iter().chain(grave).collect();
         if !lines.is_empty() {
             parts.push(format!(
                 "### {} {}\n\n{}",
                 verdict.outcome,
-                inline(&(run.name() + &circumstances(run))),
-                block("text", &lines.join("\n"))
+                escape_inline(&(run.name() + &agent_and_mode_suffix(run))),
+                code_block("text", &lines.join("\n"))
             ));
         }
     }
@@ -123,7 +130,7 @@ pub fn of_runs(report: &Report) -> String {
         .runs
         .iter()
         .flat_map(|run| &run.verdict.unchecked)
-        .map(|field| inline(field))
+        .map(|field| escape_inline(field))
         .collect();
     if !unchecked.is_empty() {
         parts.push(format!(
@@ -138,29 +145,32 @@ pub fn of_runs(report: &Report) -> String {
         &verdict.known_gaps
     }));
     if !report.skipped.is_empty() {
-        let rows = Skipped::merged(&report.skipped)
+        let rows = SkippedScenario::merge_by_reason(&report.skipped)
             .into_iter()
             .map(|one| vec![one.scenario, one.reason, one.fix.unwrap_or_default()]);
         parts.push(format!(
             "### Skipped\n\n{}",
-            table(&["Scenario", "Reason", "Fix"], rows)
+            markdown_table(&["Scenario", "Reason", "Fix"], rows)
         ));
     }
     parts.join("\n\n") + "\n"
 }
 
 /// `report` has the runs that fail at the commit.
-pub fn of_bisection(commit: &str, doubt: Option<&str>, report: &Report) -> String {
+pub fn render_bisection(commit: &str, doubt: Option<&str>, report: &RunsReport) -> String {
     let doubt = doubt
-        .map(|doubt| format!("{}\n\n", inline(doubt)))
+        .map(|doubt| format!("{}\n\n", escape_inline(doubt)))
         .unwrap_or_default();
     format!(
         "## The first bad commit is {}\n\n{doubt}#{}",
-        inline(commit),
-        of_runs(report)
+        escape_inline(commit),
+        render_runs(report)
     )
 }
 
-pub fn of_stopped_bisection(progress: &str) -> String {
-    format!("## The bisection was stopped\n\n{}.\n", inline(progress))
+pub fn render_stopped_bisection(progress: &str) -> String {
+    format!(
+        "## The bisection was stopped\n\n{}.\n",
+        escape_inline(progress)
+    )
 }

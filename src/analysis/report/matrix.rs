@@ -6,20 +6,20 @@ use std::path::PathBuf;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::escape::{inline, table};
+use super::markdown_escape::{escape_inline, markdown_table};
 use crate::agent::AgentName;
-use crate::format::record::Via;
-use crate::store::Judged;
-use crate::store::capability::{Capability, Captured, Showing};
-use crate::store::history::Tested;
+use crate::format::record::CollectionMode;
+use crate::store::JudgedRun;
+use crate::store::capability::{CapabilityResult, CaptureCapability, CaptureLevel};
+use crate::store::history::TestedConfiguration;
 
 /// One capability of one agent by one path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Cell {
+pub struct CapabilityMatrixCell {
     pub agent: AgentName,
-    pub via: Via,
-    pub capability: Capability,
-    pub status: Captured,
+    pub via: CollectionMode,
+    pub capability: CaptureCapability,
+    pub status: CaptureLevel,
     pub gaps: BTreeSet<String>,
     /// The checks that failed for it, with no gap to excuse them.
     pub failures: BTreeSet<String>,
@@ -30,13 +30,13 @@ pub struct Cell {
 
 /// Every agent, path and capability.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Matrix {
+pub struct CapabilityMatrix {
     /// The build that the runs tested.
     pub beacon: Option<String>,
     /// How many runs it is made from.
     pub runs: usize,
     /// By agent, then by path, then by capability.
-    pub cells: Vec<Cell>,
+    pub cells: Vec<CapabilityMatrixCell>,
 }
 
 fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -45,27 +45,32 @@ fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<
         .serialize(serializer)
 }
 
-impl Cell {
-    fn of(agent: AgentName, via: Via, capability: Capability, runs: &[Judged]) -> Self {
+impl CapabilityMatrixCell {
+    fn of(
+        agent: AgentName,
+        via: CollectionMode,
+        capability: CaptureCapability,
+        runs: &[JudgedRun],
+    ) -> Self {
         let own = runs
             .iter()
-            .filter(|run| (run.meta.agent(), run.meta.via()) == (agent, via));
-        let showings: Vec<(&Judged, &Showing)> = own
+            .filter(|run| (run.meta.agent(), run.meta.collection_mode()) == (agent, via));
+        let showings: Vec<(&JudgedRun, &CapabilityResult)> = own
             .filter_map(|run| Some((run, run.verdict.capabilities.get(&capability)?)))
             .collect();
-        let mut sum = Showing::default();
-        showings.iter().for_each(|(_, showing)| sum.add(showing));
+        let mut sum = CapabilityResult::default();
+        showings.iter().for_each(|(_, showing)| sum.merge(showing));
         let best = showings.iter().max_by_key(|(run, showing)| {
             (
                 !showing.failures.is_empty(),
-                showing.captured(),
+                showing.capture_level(),
                 std::cmp::Reverse(run.verdict.event_count),
             )
         });
         let status = if showings.is_empty() {
-            Captured::NotTested
+            CaptureLevel::NotTested
         } else {
-            sum.captured()
+            sum.capture_level()
         };
         let run = best.map(|(run, _)| run.dir.clone());
         Self {
@@ -88,38 +93,47 @@ impl Cell {
     }
 }
 
-impl Matrix {
+impl CapabilityMatrix {
     /// `runs` are sessions of real agents under one build.
-    pub fn of(runs: &[Judged]) -> Self {
-        let routes = AgentName::all()
-            .flat_map(|agent| agent.get().paths().iter().map(move |via| (agent, *via)));
-        let cells = routes.flat_map(|(agent, via)| {
-            Capability::VARIANTS
+    pub fn from_runs(runs: &[JudgedRun]) -> Self {
+        let routes = AgentName::all().flat_map(|agent| {
+            agent
+                .adapter()
+                .collection_modes()
                 .iter()
-                .map(move |one| Cell::of(agent, via, *one, runs))
+                .map(move |via| (agent, *via))
+        });
+        let cells = routes.flat_map(|(agent, via)| {
+            CaptureCapability::VARIANTS
+                .iter()
+                .map(move |one| CapabilityMatrixCell::of(agent, via, *one, runs))
         });
         Self {
-            beacon: runs.first().and_then(|run| Tested::of(&run.meta).beacon),
+            beacon: runs
+                .first()
+                .and_then(|run| TestedConfiguration::from_meta(&run.meta).beacon),
             runs: runs.len(),
             cells: cells.collect(),
         }
     }
 
     /// The cells of each agent and path, one for each capability.
-    pub fn routes(&self) -> std::slice::Chunks<'_, Cell> {
-        self.cells.chunks(Capability::VARIANTS.len())
+    pub fn columns(&self) -> std::slice::Chunks<'_, CapabilityMatrixCell> {
+        self.cells.chunks(CaptureCapability::VARIANTS.len())
     }
 
     /// For each agent, its rows: the cells of one capability, one for each path.
-    pub fn by_agent(&self) -> impl Iterator<Item = (AgentName, Vec<Vec<&Cell>>)> {
+    pub fn rows_by_agent(
+        &self,
+    ) -> impl Iterator<Item = (AgentName, Vec<Vec<&CapabilityMatrixCell>>)> {
         AgentName::all().map(|agent| {
-            let row = |one: &Capability| {
+            let row = |one: &CaptureCapability| {
                 self.cells
                     .iter()
                     .filter(|cell| (cell.agent, cell.capability) == (agent, *one))
                     .collect()
             };
-            (agent, Capability::VARIANTS.iter().map(row).collect())
+            (agent, CaptureCapability::VARIANTS.iter().map(row).collect())
         })
     }
 
@@ -128,29 +142,34 @@ impl Matrix {
         match &self.beacon {
             Some(beacon) => format!(
                 "Beacon {beacon}, from {}",
-                crate::base::text::count(self.runs, "run")
+                crate::base::text::pluralize(self.runs, "run")
             ),
             None => "No saved run has tested a Beacon build".to_owned(),
         }
     }
 
-    pub fn markdown(&self) -> String {
-        let mut parts = vec![format!("## {}", inline(&self.title()))];
-        for (agent, rows) in self.by_agent() {
-            let paths: Vec<String> = agent.get().paths().iter().map(Via::to_string).collect();
-            let head: Vec<&str> = [agent.get().title()]
+    pub fn to_markdown(&self) -> String {
+        let mut parts = vec![format!("## {}", escape_inline(&self.title()))];
+        for (agent, rows) in self.rows_by_agent() {
+            let paths: Vec<String> = agent
+                .adapter()
+                .collection_modes()
+                .iter()
+                .map(CollectionMode::to_string)
+                .collect();
+            let head: Vec<&str> = [agent.adapter().display_name()]
                 .into_iter()
                 .chain(paths.iter().map(String::as_str))
                 .chain(["Why"])
                 .collect();
-            parts.push(table(&head, rows.iter().map(|row| words(row))));
+            parts.push(markdown_table(&head, rows.iter().map(|row| row_texts(row))));
         }
         parts.join("\n\n") + "\n"
     }
 }
 
 /// A row of [`Matrix::by_agent`]: its capability, the status by each path, and the causes.
-pub fn words(row: &[&Cell]) -> Vec<String> {
+pub fn row_texts(row: &[&CapabilityMatrixCell]) -> Vec<String> {
     let causes: BTreeSet<String> = row.iter().flat_map(|cell| cell.causes()).collect();
     let capability = row.first().map(|cell| cell.capability.to_string());
     let statuses = row.iter().map(|cell| cell.status.to_string());

@@ -1,38 +1,38 @@
 //! What a set of verdicts adds up to, and that written for machines and pull requests.
 
+mod change_coverage;
 pub mod diff;
-mod escape;
-mod exercise;
 pub mod junit;
 pub mod markdown;
+mod markdown_escape;
 pub mod matrix;
-mod reach;
+mod untested;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use serde::Serialize;
 
-pub use self::exercise::Exercise;
-pub use self::reach::NotTested;
-use crate::base::text::count;
-use crate::format::record::Via;
-use crate::store::history::{Tested, no_build_remark};
-use crate::store::meta::{ModelKind, Observed};
-use crate::store::verdict::{Outcome, Severity, Verdict};
-use crate::store::{Judged, Skipped};
+pub use self::change_coverage::ChangeCoverageReport;
+pub use self::untested::UntestedCombinations;
+use crate::base::text::pluralize;
+use crate::format::record::CollectionMode;
+use crate::store::history::{TestedConfiguration, no_build_suffix};
+use crate::store::meta::{ModelKind, ObservedFlag};
+use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
+use crate::store::{JudgedRun, SkippedScenario};
 
 /// The runs of one command.
-pub struct Report {
+pub struct RunsReport {
     /// In the order of their ids, with failures last.
-    pub runs: Vec<Judged>,
-    pub skipped: Vec<Skipped>,
-    pub summary: Summary,
+    pub runs: Vec<JudgedRun>,
+    pub skipped: Vec<SkippedScenario>,
+    pub summary: RunsSummary,
 }
 
 /// The totals of a report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Summary {
+pub struct RunsSummary {
     /// Whether the command exits 0.
     pub ok: bool,
     pub total: usize,
@@ -56,7 +56,7 @@ pub struct Summary {
     pub batch: Option<String>,
     /// What a batch of sessions left out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_tested: Option<NotTested>,
+    pub not_tested: Option<UntestedCombinations>,
     /// Why `--strict` fails a command that would otherwise succeed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub strict_failures: Vec<String>,
@@ -64,16 +64,20 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmet: Vec<String>,
     #[serde(flatten)]
-    pub exercise: Exercise,
+    pub exercise: ChangeCoverageReport,
 }
 
 /// The repeats of one scenario on one version of the agent, by one path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Repeats(pub Vec<Outcome>);
+pub struct RepeatOutcomes(pub Vec<VerdictOutcome>);
 
-impl Repeats {
-    pub fn worst(&self) -> Outcome {
-        self.0.iter().copied().max().unwrap_or(Outcome::Error)
+impl RepeatOutcomes {
+    pub fn worst(&self) -> VerdictOutcome {
+        self.0
+            .iter()
+            .copied()
+            .max()
+            .unwrap_or(VerdictOutcome::Error)
     }
 
     pub fn is_flaky(&self) -> bool {
@@ -81,12 +85,12 @@ impl Repeats {
     }
 }
 
-impl std::fmt::Display for Repeats {
+impl std::fmt::Display for RepeatOutcomes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (passes, total) = (
             self.0
                 .iter()
-                .filter(|outcome| **outcome == Outcome::Pass)
+                .filter(|outcome| **outcome == VerdictOutcome::Pass)
                 .count(),
             self.0.len(),
         );
@@ -104,11 +108,11 @@ impl std::fmt::Display for Repeats {
 }
 
 /// By scenario, then by version of the agent and path.
-pub type Grid = BTreeMap<String, BTreeMap<String, Repeats>>;
+pub type OutcomeGrid = BTreeMap<String, BTreeMap<String, RepeatOutcomes>>;
 
-impl Report {
+impl RunsReport {
     /// A run that another retries is replaced by it, though what it cost still counts.
-    pub fn new(mut runs: Vec<Judged>, skipped: Vec<Skipped>, strict: bool) -> Self {
+    pub fn new(mut runs: Vec<JudgedRun>, skipped: Vec<SkippedScenario>, strict: bool) -> Self {
         let cost_usd = runs
             .iter()
             .filter_map(|run| run.meta.session.cost_usd)
@@ -117,13 +121,15 @@ impl Report {
             .iter()
             .filter_map(|run| run.meta.run.retry_of.clone())
             .collect();
-        runs.retain(|run| run.verdict.outcome == Outcome::Fail || !retried.contains(&run.name()));
+        runs.retain(|run| {
+            run.verdict.outcome == VerdictOutcome::Fail || !retried.contains(&run.name())
+        });
         runs.sort_by_cached_key(|run| {
             (
                 run.verdict.outcome,
                 run.verdict.scenario.clone(),
                 run.meta.agent(),
-                run.meta.via(),
+                run.meta.collection_mode(),
             )
         });
 
@@ -144,27 +150,29 @@ impl Report {
             .iter()
             .filter_map(|run| run.meta.run.batch.as_ref())
             .collect();
-        let summary = Summary {
+        let summary = RunsSummary {
             total: runs.len(),
-            pass: with(Outcome::Pass),
-            fail: with(Outcome::Fail),
-            inconclusive: with(Outcome::Inconclusive),
-            error: with(Outcome::Error),
+            pass: with(VerdictOutcome::Pass),
+            fail: with(VerdictOutcome::Fail),
+            inconclusive: with(VerdictOutcome::Inconclusive),
+            error: with(VerdictOutcome::Error),
             skipped: skipped.len(),
-            warnings: verdicts().map(|one| one.with(Severity::Warn).count()).sum(),
+            warnings: verdicts()
+                .map(|one| one.findings_with_severity(FindingSeverity::Warn).count())
+                .sum(),
             fixed_gaps: fixed.filter(|id| !known_gaps.contains(id)).collect(),
             known_gaps,
             beacon_tested: !runs.is_empty() && verdicts().all(|one| one.beacon_tested),
             no_build: runs
                 .iter()
-                .any(|run| run.meta.build.no_build == Observed::Yes),
+                .any(|run| run.meta.build.no_build == ObservedFlag::Yes),
             cost_usd,
             batch: batches
                 .first()
                 .filter(|_| batches.len() == 1)
                 .map(|name| (*name).clone()),
-            not_tested: NotTested::by(&runs).filter(|_| batches.len() == 1),
-            ..Summary::default()
+            not_tested: UntestedCombinations::from_runs(&runs).filter(|_| batches.len() == 1),
+            ..RunsSummary::default()
         };
         let mut report = Self {
             runs,
@@ -189,7 +197,7 @@ impl Report {
     }
 
     /// Fails the command unless every changed statement is known to have run.
-    pub fn require_exercised(&mut self) {
+    pub fn require_changed_code_covered(&mut self) {
         let (holds, state) = self
             .summary
             .exercise
@@ -211,15 +219,15 @@ impl Report {
     }
 
     fn succeeds(&self) -> bool {
-        let Summary {
+        let RunsSummary {
             pass,
             fail,
             error,
             strict_failures,
             ..
         } = &self.summary;
-        let idle_script = |run: &Judged| {
-            run.verdict.outcome == Outcome::Inconclusive
+        let idle_script = |run: &JudgedRun| {
+            run.verdict.outcome == VerdictOutcome::Inconclusive
                 && run.meta.setup.model == Some(ModelKind::Scripted)
         };
         *pass > 0
@@ -240,11 +248,11 @@ impl Report {
         let implied = self
             .runs
             .iter()
-            .any(|run| run.meta.build.reference_implied == Observed::Yes);
+            .any(|run| run.meta.build.reference_implied == ObservedFlag::Yes);
         let reasons = counted
             .into_iter()
             .filter(|(n, _)| *n > 0)
-            .map(|(n, noun)| count(n, noun));
+            .map(|(n, noun)| pluralize(n, noun));
         reasons
             .chain(implied.then(|| "no Beacon was found to test".to_owned()))
             .collect()
@@ -252,15 +260,15 @@ impl Report {
 
     /// Only runs of one batch are repeats: runs of different builds may rightly differ.
     fn flaky(&self) -> BTreeSet<String> {
-        let mut groups: BTreeMap<_, Repeats> = BTreeMap::new();
-        for Judged { verdict, meta, .. } in
+        let mut groups: BTreeMap<_, RepeatOutcomes> = BTreeMap::new();
+        for JudgedRun { verdict, meta, .. } in
             self.runs.iter().filter(|run| run.meta.run.batch.is_some())
         {
             let key = (
                 &verdict.scenario,
                 &meta.run.batch,
-                meta.release(),
-                meta.via(),
+                meta.agent_release(),
+                meta.collection_mode(),
                 &meta.build.collector_sha256,
                 &meta.run.replay_of,
             );
@@ -274,29 +282,29 @@ impl Report {
     }
 
     /// Whether some scenario ran by more than one path with one agent.
-    pub fn has_several_paths(&self) -> bool {
+    pub fn has_several_modes(&self) -> bool {
         let mut paths = BTreeMap::new();
         self.runs.iter().any(|run| {
             *paths
                 .entry((&run.verdict.scenario, run.meta.agent()))
-                .or_insert(run.meta.via())
-                != run.meta.via()
+                .or_insert(run.meta.collection_mode())
+                != run.meta.collection_mode()
         })
     }
 
     /// The table of a batch that has repeats, paths, or several agents or versions, with the heads of its columns.
-    pub fn grid(&self) -> Option<(BTreeSet<String>, Grid)> {
+    pub fn outcome_grid(&self) -> Option<(BTreeSet<String>, OutcomeGrid)> {
         self.summary.batch.as_ref()?;
-        let has_paths = self.has_several_paths();
-        let (mut versions, mut grid) = (BTreeSet::new(), Grid::new());
+        let has_paths = self.has_several_modes();
+        let (mut versions, mut grid) = (BTreeSet::new(), OutcomeGrid::new());
         for run in self
             .runs
             .iter()
             .filter(|run| run.meta.run.replay_of.is_none())
         {
-            let agent = Tested::of(&run.meta).agent;
+            let agent = TestedConfiguration::from_meta(&run.meta).agent;
             let via = if has_paths {
-                format!(" via {}", run.meta.via())
+                format!(" via {}", run.meta.collection_mode())
             } else {
                 String::new()
             };
@@ -319,7 +327,7 @@ impl Report {
     }
 
     /// One line on the agents and paths that no run tried, if there are any.
-    pub fn not_tested(&self) -> Option<String> {
+    pub fn not_tested_line(&self) -> Option<String> {
         self.summary
             .not_tested
             .as_ref()
@@ -328,17 +336,17 @@ impl Report {
     }
 
     /// Each distinct set-up among the runs.
-    pub fn tested(&self) -> BTreeSet<String> {
+    pub fn tested_setups(&self) -> BTreeSet<String> {
         self.runs
             .iter()
-            .map(|run| Tested::of(&run.meta).to_string())
+            .map(|run| TestedConfiguration::from_meta(&run.meta).to_string())
             .filter(|line| !line.is_empty())
             .collect()
     }
 
     /// Such as `7 passed, 1 failed`.
-    pub fn totals(&self) -> String {
-        let Summary {
+    pub fn totals_line(&self) -> String {
+        let RunsSummary {
             pass,
             fail,
             inconclusive,
@@ -363,19 +371,19 @@ impl Report {
         } else {
             parts.join(", ")
         };
-        totals + no_build_remark(self.summary.no_build)
+        totals + no_build_suffix(self.summary.no_build)
     }
 
     /// The document of `--json`.
-    pub fn json(&self) -> impl Serialize {
+    pub fn to_json(&self) -> impl Serialize {
         #[derive(Serialize)]
-        struct Document<'a> {
-            runs: Vec<RunDocument<'a>>,
-            skipped: &'a [Skipped],
-            summary: &'a Summary,
+        struct RunsReportJson<'a> {
+            runs: Vec<RunReportJson<'a>>,
+            skipped: &'a [SkippedScenario],
+            summary: &'a RunsSummary,
         }
-        Document {
-            runs: self.runs.iter().map(RunDocument::of).collect(),
+        RunsReportJson {
+            runs: self.runs.iter().map(RunReportJson::from_run).collect(),
             skipped: &self.skipped,
             summary: &self.summary,
         }
@@ -383,36 +391,37 @@ impl Report {
 }
 
 /// What sets a run apart from one of the default agent under `ci exec`, such as ` codex via user`.
-pub fn circumstances(run: &Judged) -> String {
+pub fn agent_and_mode_suffix(run: &JudgedRun) -> String {
     let agent = run
         .meta
-        .release()
-        .unusual_word()
+        .agent_release()
+        .label_unless_default()
         .map(|word| format!(" {word}"));
-    let via = (run.meta.via() != Via::Ci).then(|| format!(" via {}", run.meta.via()));
+    let via = (run.meta.collection_mode() != CollectionMode::Ci)
+        .then(|| format!(" via {}", run.meta.collection_mode()));
     agent.into_iter().chain(via).collect()
 }
 
 /// One run in JSON output: its directory, and the keys of `verdict.json`.
 #[derive(Serialize)]
-pub struct RunDocument<'a> {
+pub struct RunReportJson<'a> {
     #[serde(serialize_with = "lossy")]
     dir: &'a Path,
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_by: Option<&'a str>,
     agent: String,
-    via: Via,
+    via: CollectionMode,
     #[serde(flatten)]
     verdict: &'a Verdict,
 }
 
-impl<'a> RunDocument<'a> {
-    pub fn of(run: &'a Judged) -> Self {
+impl<'a> RunReportJson<'a> {
+    pub fn from_run(run: &'a JudgedRun) -> Self {
         Self {
             dir: &run.dir,
-            judged_by: run.judged_by.as_deref(),
-            agent: run.meta.release().word().to_owned(),
-            via: run.meta.via(),
+            judged_by: run.scenario_source.as_deref(),
+            agent: run.meta.agent_release().label().to_owned(),
+            via: run.meta.collection_mode(),
             verdict: &run.verdict,
         }
     }
@@ -430,7 +439,7 @@ pub fn finding_text(finding: &crate::store::verdict::Finding) -> String {
         finding.severity, finding.check, finding.summary
     )];
     lines.extend(
-        finding_details(finding)
+        finding_detail_lines(finding)
             .iter()
             .map(|line| format!("  {line}")),
     );
@@ -438,7 +447,7 @@ pub fn finding_text(finding: &crate::store::verdict::Finding) -> String {
 }
 
 /// The lines under a finding's summary: its hop, its `why`, the three values and the evidence.
-pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> {
+pub fn finding_detail_lines(finding: &crate::store::verdict::Finding) -> Vec<String> {
     let mut lines: Vec<String> = finding
         .hop
         .iter()
@@ -454,7 +463,7 @@ pub fn finding_details(finding: &crate::store::verdict::Finding) -> Vec<String> 
         lines.push(evidence.to_string());
         // Each comparison belongs to the evidence at its index. Two show the pattern.
         if let Some(values) = finding.values.get(index).filter(|_| index < 2) {
-            let labelled = finding.labelled(values);
+            let labelled = finding.labelled_values(values);
             let width = labelled
                 .iter()
                 .map(|(label, _)| label.len())

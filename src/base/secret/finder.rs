@@ -9,8 +9,8 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 use base64::Engine;
 
-use super::unescape::{Unescaped, hides_characters};
-use crate::base::problem::{Problem, Result};
+use super::unescape::{UnescapedText, has_obscuring_escapes};
+use crate::base::error::{Result, UserError};
 
 /// Beginnings that every key of a kind shares, and which therefore tell nothing.
 const COMMON_PREFIXES: &str = "sk-ant-api03- sk-ant-admin01- sk-ant-oat01- sk-ant-sandbox-decoy- sk-proj- github_pat_ -----BEGIN PRIVATE KEY-----";
@@ -19,7 +19,7 @@ const TELLING: (usize, usize) = (8, 12);
 
 /// A value to search for.
 #[derive(Clone, Copy)]
-pub enum Sought<'a> {
+pub enum SecretPattern<'a> {
     AnyPart(&'a str),
     /// For a value that only may be a secret, and whose parts may be ordinary words.
     Whole(&'a str),
@@ -27,17 +27,17 @@ pub enum Sought<'a> {
 
 /// One occurrence.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hit {
+pub struct SecretMatch {
     /// Its index among the values that were sought.
-    pub secret: usize,
+    pub secret_index: usize,
     /// Where it is in the text.
     pub range: Range<usize>,
     /// Which bytes of the value it is; `None` for all of them, and for an encoded value.
-    pub part: Option<Range<usize>>,
+    pub fragment: Option<Range<usize>>,
 }
 
 /// One way of writing one value.
-struct Spelling {
+struct EncodedSecret {
     secret: usize,
     bytes: Vec<u8>,
     is_plain: bool,
@@ -47,16 +47,16 @@ struct Spelling {
     tells: Vec<bool>,
 }
 
-impl Spelling {
+impl EncodedSecret {
     /// The value as it is, in hex, and in base64 at each of the three places where it can start.
-    fn all(secret: usize, sought: Sought<'_>, public: &[u8]) -> Vec<Self> {
-        let (Sought::AnyPart(value) | Sought::Whole(value)) = sought;
-        let plain = Unescaped::of(value.as_bytes()).bytes;
+    fn all(secret: usize, sought: SecretPattern<'_>, public: &[u8]) -> Vec<Self> {
+        let (SecretPattern::AnyPart(value) | SecretPattern::Whole(value)) = sought;
+        let plain = UnescapedText::new(value.as_bytes()).bytes;
         let length = match sought {
-            Sought::AnyPart(_) => (plain.len() / 3)
+            SecretPattern::AnyPart(_) => (plain.len() / 3)
                 .clamp(TELLING.0, TELLING.1)
                 .min(plain.len()),
-            Sought::Whole(_) => plain.len(),
+            SecretPattern::Whole(_) => plain.len(),
         };
         if length == 0 {
             return Vec::new();
@@ -152,8 +152,8 @@ fn encodings(value: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 }
 
 /// Searches for some secrets at once.
-pub struct Finder {
-    spellings: Vec<Spelling>,
+pub struct SecretFinder {
+    spellings: Vec<EncodedSecret>,
     /// Each with the index of its spelling.
     anchors: Vec<(usize, Range<usize>)>,
     searcher: AhoCorasick,
@@ -161,20 +161,23 @@ pub struct Finder {
     all_simple: bool,
 }
 
-impl Finder {
+impl SecretFinder {
     /// A part of a secret that is also in `public` is no leak, unless the whole secret is there.
-    pub fn new<'a>(sought: impl IntoIterator<Item = Sought<'a>>, public: &str) -> Result<Self> {
-        let sought: Vec<Sought<'_>> = sought.into_iter().collect();
-        let value_of = |sought: &Sought<'a>| match *sought {
-            Sought::AnyPart(value) | Sought::Whole(value) => value,
+    pub fn new<'a>(
+        sought: impl IntoIterator<Item = SecretPattern<'a>>,
+        public: &str,
+    ) -> Result<Self> {
+        let sought: Vec<SecretPattern<'_>> = sought.into_iter().collect();
+        let value_of = |sought: &SecretPattern<'a>| match *sought {
+            SecretPattern::AnyPart(value) | SecretPattern::Whole(value) => value,
         };
         let mut spellings = Vec::new();
         for (index, one) in sought.iter().enumerate() {
             let others = format!("{COMMON_PREFIXES} {}", public.replace(value_of(one), " "));
-            spellings.extend(Spelling::all(
+            spellings.extend(EncodedSecret::all(
                 index,
                 *one,
-                &Unescaped::of(others.as_bytes()).bytes,
+                &UnescapedText::new(others.as_bytes()).bytes,
             ));
         }
         let anchors: Vec<(usize, Range<usize>)> = spellings
@@ -189,7 +192,7 @@ impl Finder {
             .match_kind(MatchKind::LeftmostFirst)
             .build(patterns);
         let searcher =
-            searcher.map_err(|_| Problem::new("the secrets are too long to search for"))?;
+            searcher.map_err(|_| UserError::new("the secrets are too long to search for"))?;
         let all_simple = !sought
             .iter()
             .any(|one| value_of(one).contains(|c: char| c.is_control() || "\"\\/".contains(c)));
@@ -202,17 +205,17 @@ impl Finder {
     }
 
     /// In the order of the text, and without overlaps.
-    pub fn find(&self, text: &[u8]) -> Vec<Hit> {
+    pub fn find(&self, text: &[u8]) -> Vec<SecretMatch> {
         if self.anchors.is_empty() {
             return Vec::new();
         }
-        let mut hits = if self.all_simple && !hides_characters(text) {
+        let mut hits = if self.all_simple && !has_obscuring_escapes(text) {
             self.find_plain(text)
         } else {
-            let unescaped = Unescaped::of(text);
+            let unescaped = UnescapedText::new(text);
             let hits = self.find_plain(&unescaped.bytes).into_iter();
-            hits.map(|hit| Hit {
-                range: unescaped.original(hit.range),
+            hits.map(|hit| SecretMatch {
+                range: unescaped.original_range(hit.range),
                 ..hit
             })
             .collect()
@@ -225,7 +228,7 @@ impl Finder {
         hits
     }
 
-    fn find_plain(&self, text: &[u8]) -> Vec<Hit> {
+    fn find_plain(&self, text: &[u8]) -> Vec<SecretMatch> {
         let (mut hits, mut from) = (Vec::new(), 0);
         while let Some(found) = self.searcher.find(Input::new(text).range(from..)) {
             from = found.start() + 1;
@@ -234,10 +237,10 @@ impl Finder {
                 if let Some((range, part)) = spelling.grow(anchor, text, found.start()) {
                     let part = Some(part)
                         .filter(|part| spelling.is_plain && part.len() < spelling.bytes.len());
-                    hits.push(Hit {
-                        secret: spelling.secret,
+                    hits.push(SecretMatch {
+                        secret_index: spelling.secret,
                         range: whole_characters(text, range),
-                        part,
+                        fragment: part,
                     });
                 }
             }
@@ -245,7 +248,7 @@ impl Finder {
         hits
     }
 
-    pub fn finds(&self, text: &[u8]) -> bool {
+    pub fn has_match(&self, text: &[u8]) -> bool {
         !self.find(text).is_empty()
     }
 
@@ -253,7 +256,7 @@ impl Finder {
     pub fn replace<'t>(
         &self,
         text: &'t [u8],
-        mut stand_in: impl FnMut(&Hit) -> String,
+        mut stand_in: impl FnMut(&SecretMatch) -> String,
     ) -> Cow<'t, [u8]> {
         let (mut replaced, mut copied) = (Vec::new(), 0);
         for hit in self.find(text) {
@@ -297,7 +300,7 @@ mod tests {
 
     #[test]
     fn a_key_is_found_in_every_spelling_and_json_stays_json() {
-        let finder = Finder::new([Sought::AnyPart(KEY)], "").unwrap();
+        let finder = SecretFinder::new([SecretPattern::AnyPart(KEY)], "").unwrap();
         let base64 = |text: String| base64::engine::general_purpose::STANDARD.encode(text);
         let wrapped = base64(KEY.into());
         let spellings = [
@@ -318,14 +321,14 @@ mod tests {
                     .contains("[MASKED KEY]"),
                 "{spelling}"
             );
-            assert!(!finder.finds(masked.as_bytes()));
+            assert!(!finder.has_match(masked.as_bytes()));
         }
     }
 
     #[test]
     fn every_telling_part_is_found_and_nothing_that_is_known_anyway() {
-        let finder = Finder::new(
-            [Sought::AnyPart(KEY)],
+        let finder = SecretFinder::new(
+            [SecretPattern::AnyPart(KEY)],
             &format!("{KEY} and sk-ant-made-up-other"),
         )
         .unwrap();
@@ -333,18 +336,18 @@ mod tests {
             let text = format!("[REDACTED]{}!", &KEY[start..start + 8]);
             assert_eq!(finder.mask_text(&text), "[REDACTED][MASKED KEY]!");
         }
-        assert!(!finder.finds(b"sk-ant-made-up-other ****6789"));
+        assert!(!finder.has_match(b"sk-ant-made-up-other ****6789"));
         assert!(
-            !Finder::new([Sought::Whole(KEY)], "")
+            !SecretFinder::new([SecretPattern::Whole(KEY)], "")
                 .unwrap()
-                .finds(&KEY.as_bytes()[1..])
+                .has_match(&KEY.as_bytes()[1..])
         );
     }
 
     #[test]
     fn a_value_that_json_escapes_is_found_at_any_depth() {
         let value = "a \"quoted\"\nvalue\\é";
-        let finder = Finder::new([Sought::Whole(value)], "").unwrap();
+        let finder = SecretFinder::new([SecretPattern::Whole(value)], "").unwrap();
         let mut text = format!("<{value}>");
         for _ in 0..3 {
             text = serde_json::Value::from(text).to_string();

@@ -3,15 +3,15 @@
 mod finder;
 mod unescape;
 
-pub use finder::{Finder, Hit, Sought};
+pub use finder::{SecretFinder, SecretMatch, SecretPattern};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
 /// A real key. It has no `Display`, and its `Debug` shows nothing.
 #[derive(Clone, Debug)]
-pub struct Secret(SecretString);
+pub struct SecretKey(SecretString);
 
-impl Secret {
+impl SecretKey {
     /// Trims the value; a blank one is no key.
     pub fn new(value: &str) -> Option<Self> {
         let value = value.trim();
@@ -44,7 +44,7 @@ pub fn decoy_key(canary: &str) -> String {
 }
 
 /// A token for a service that the run itself serves.
-pub fn made_up_token(service: &str, canary: &str) -> String {
+pub fn fake_service_token(service: &str, canary: &str) -> String {
     hex::encode(&Sha256::digest(format!("{service}:{canary}"))[..16])
 }
 

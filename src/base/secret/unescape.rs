@@ -4,14 +4,14 @@ use std::ops::Range;
 
 /// A text with `\u0041` and `%41` decoded at any depth of quoting. Backslashes, tabs and line ends are left out,
 /// however they are written, so that a value reads the same in plain text, in JSON and in wrapped base64.
-pub struct Unescaped {
+pub struct UnescapedText {
     pub bytes: Vec<u8>,
     /// For each byte, the part of the original that gave it.
     sources: Vec<Range<usize>>,
 }
 
 /// Whether an escape in the text could stand for, or stand between, letters and digits.
-pub fn hides_characters(text: &[u8]) -> bool {
+pub fn has_obscuring_escapes(text: &[u8]) -> bool {
     memchr::memchr3_iter(b'\\', b'%', b'\n', text)
         .any(|at| text[at] != b'\\' || matches!(text.get(at + 1), Some(b'u' | b'n' | b'r' | b't')))
 }
@@ -22,8 +22,8 @@ fn hex_at(text: &[u8], digits: Range<usize>) -> Option<u32> {
     })
 }
 
-impl Unescaped {
-    pub fn of(text: &[u8]) -> Self {
+impl UnescapedText {
+    pub fn new(text: &[u8]) -> Self {
         let mut unescaped = Self {
             bytes: Vec::with_capacity(text.len()),
             sources: Vec::with_capacity(text.len()),
@@ -61,7 +61,7 @@ impl Unescaped {
     }
 
     /// The part of the original that gave these bytes, of which there must be some.
-    pub fn original(&self, range: Range<usize>) -> Range<usize> {
+    pub fn original_range(&self, range: Range<usize>) -> Range<usize> {
         self.sources[range.start].start..self.sources[range.end - 1].end
     }
 }

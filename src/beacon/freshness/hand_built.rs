@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::base::cache::Stamp;
-use crate::base::problem::{Context, Result};
-use crate::beacon::inputs::{Inputs, OUTPUT_FOLDERS, some_names};
+use crate::base::cache::FileStamp;
+use crate::base::error::{ErrorContext, Result};
+use crate::beacon::inputs::{BuildInputs, OUTPUT_FOLDERS, summarize_paths};
 
 /// Every Go binary has this.
 const GO_MARK: &[u8] = b"\xff Go buildinf:";
@@ -32,7 +32,7 @@ struct BuildTimes {
 }
 
 /// A binary that has no receipt for its present inputs.
-pub struct HandBuilt<'a> {
+pub struct HandBuiltBinary<'a> {
     pub path: &'a Path,
     pub content: &'a [u8],
     /// A program that was built before it, and is embedded in it.
@@ -42,9 +42,9 @@ pub struct HandBuilt<'a> {
 /// Why the binary may not be from these inputs.
 ///
 /// `changed` has the sources that differ from when the very same binary was last fresh.
-pub fn reason_to_doubt(
-    built: &HandBuilt<'_>,
-    inputs: &Inputs,
+pub fn stale_reason(
+    built: &HandBuiltBinary<'_>,
+    inputs: &BuildInputs,
     changed: &BTreeSet<String>,
 ) -> Result<Option<String>> {
     let (path, binary) = (built.path, built.content);
@@ -57,7 +57,7 @@ pub fn reason_to_doubt(
     {
         return Ok(Some(format!(
             "it is the same binary as before {} changed",
-            some_names(changed)
+            summarize_paths(changed)
         )));
     }
     let mut limit = times.began.unwrap_or(times.written);
@@ -72,7 +72,7 @@ pub fn reason_to_doubt(
     if !files.is_empty() {
         return Ok(Some(format!(
             "{} changed since its build began",
-            some_names(&files)
+            summarize_paths(&files)
         )));
     }
     let mut folders = BTreeSet::new();
@@ -91,7 +91,7 @@ pub fn reason_to_doubt(
     if !folders.is_empty() {
         return Ok(Some(format!(
             "a file was added, moved or removed in {} since it was built",
-            some_names(&folders)
+            summarize_paths(&folders)
         )));
     }
     // Building again settles this doubt. With no command, an edit just before a build by hand has to be believed.
@@ -108,14 +108,14 @@ pub fn reason_to_doubt(
         if !edited.is_empty() {
             return Ok(Some(format!(
                 "{} may have changed while it was being built",
-                some_names(&edited)
+                summarize_paths(&edited)
             )));
         }
     }
     Ok(None)
 }
 
-fn files_changed_since(inputs: &Inputs, time: SystemTime) -> BTreeSet<String> {
+fn files_changed_since(inputs: &BuildInputs, time: SystemTime) -> BTreeSet<String> {
     inputs
         .files()
         .filter(|(_, file)| file.stamp.changed_at() >= time)
@@ -124,7 +124,7 @@ fn files_changed_since(inputs: &Inputs, time: SystemTime) -> BTreeSet<String> {
 }
 
 /// A Go binary names the files of its packages.
-fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
+fn is_compiled_in(binary: &[u8], file: &str, inputs: &BuildInputs) -> bool {
     let package = Path::new(file).parent();
     let siblings = inputs
         .sources
@@ -146,7 +146,7 @@ fn is_compiled_in(binary: &[u8], file: &str, inputs: &Inputs) -> bool {
 impl BuildTimes {
     fn of(path: &Path, binary: &[u8]) -> std::io::Result<Self> {
         let metadata = path.metadata()?;
-        let moved_into_place = Stamp::of(&metadata).changed_at();
+        let moved_into_place = FileStamp::from_metadata(&metadata).changed_at();
         let written = metadata.modified()?.min(moved_into_place);
         let began = stamped_start(binary).or_else(|| builder_start(path, binary));
         Ok(Self {

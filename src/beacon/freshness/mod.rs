@@ -7,5 +7,5 @@ mod assess;
 mod hand_built;
 mod refresh;
 
-pub use assess::{CheckoutBinary, Freshness};
-pub use refresh::{Refreshed, build, build_if_stale, rebuild_all};
+pub use assess::{BinaryFreshness, CheckoutBinary};
+pub use refresh::{FreshBinaries, build, build_if_stale, rebuild_all};

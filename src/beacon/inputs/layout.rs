@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::beacon::Part;
+use crate::beacon::BeaconProgram;
 
 /// Where the build of `beacon` leaves the hook program that it embeds.
 pub const HOOKS_PROGRAM: &str = "cli/beacon/internal/embedded/hooks.bin";
@@ -17,15 +17,15 @@ const COLLECTOR_OUTPUT: &str = "collector-builder/dist";
 const PROGRAM_PREFIXES: [&str; 2] = ["cli/beacon/beacon", "cli/beacon-hooks/beacon-hooks"];
 
 /// The folders whose files go into a binary. A `replace` in a `go.mod` can add more.
-pub fn source_folders(part: Part) -> &'static [&'static str] {
+pub fn source_folders(part: BeaconProgram) -> &'static [&'static str] {
     match part {
-        Part::Cli => &["cli/beacon", "cli/beacon-hooks", "pkg"],
-        Part::Collector => &["collector-builder", "pkg/asymptoteobserve"],
+        BeaconProgram::Cli => &["cli/beacon", "cli/beacon-hooks", "pkg"],
+        BeaconProgram::Collector => &["collector-builder", "pkg/asymptoteobserve"],
     }
 }
 
 /// For a path that git gives, whose file may be gone.
-pub fn may_be_source(part: Part, path: &str) -> bool {
+pub fn may_be_source(part: BeaconProgram, path: &str) -> bool {
     source_folders(part)
         .iter()
         .any(|folder| Path::new(path).starts_with(folder))

@@ -8,4 +8,4 @@ mod snapshot;
 mod sources;
 
 pub use layout::{HOOKS_PROGRAM, OUTPUT_FOLDERS, may_be_source, source_folders};
-pub use snapshot::{Inputs, some_names};
+pub use snapshot::{BuildInputs, summarize_paths};

@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::layout;
-use super::sources::key_of;
-use crate::base::file::{open, read_text};
+use super::sources::input_key;
+use crate::base::file::{open_regular_file, read_text};
 use crate::base::host::find_program;
 
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
@@ -18,7 +18,7 @@ const BEFORE_FOLDER: [&str; 3] = ["cd", "pushd", "-C"];
 const VIRTUAL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// The files that a shell command names when it runs in `folder` of the checkout at `root`.
-pub fn named_by(command: &str, folder: &Path, root: &Path) -> BTreeSet<PathBuf> {
+pub fn files_named_by(command: &str, folder: &Path, root: &Path) -> BTreeSet<PathBuf> {
     let words = input_words(command);
     let mut folders = vec![folder.to_owned()];
     let mut named = files_among(&words, &mut folders);
@@ -47,7 +47,7 @@ pub fn named_by(command: &str, folder: &Path, root: &Path) -> BTreeSet<PathBuf> 
             }
         }
     }
-    named.retain(|file| !layout::is_build_output(&key_of(root, file)));
+    named.retain(|file| !layout::is_build_output(&input_key(root, file)));
     named
 }
 
@@ -61,7 +61,7 @@ pub fn is_script(file: &Path) -> bool {
         return true;
     }
     let mut start = [0; 2];
-    open(file)
+    open_regular_file(file)
         .and_then(|mut file| file.read_exact(&mut start))
         .is_ok()
         && start == *b"#!"
@@ -184,10 +184,10 @@ mod tests {
             crate::base::user_file::create(&root.join(path), text.as_bytes()).unwrap();
         }
         let command = "(cd tools&&sh ./build.sh);sh 'my script.sh' >>builds.log; strip collector-builder/dist/program";
-        let inside = named_by(command, &root, &root)
+        let inside = files_named_by(command, &root, &root)
             .into_iter()
             .filter(|file| file.starts_with(&root));
-        let named: Vec<String> = inside.map(|file| key_of(&root, &file)).collect();
+        let named: Vec<String> = inside.map(|file| input_key(&root, &file)).collect();
         assert_eq!(
             named,
             [

@@ -7,35 +7,35 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::layout::OUTPUT_FOLDERS;
-use super::named_files::{is_script, named_by};
-use super::sources::{InputFile, InputFiles, SourceWalk, key_of};
-use crate::base::cache::{self, Stamp};
-use crate::base::problem::{Context, Result};
-use crate::beacon::Part;
-use crate::beacon::checkout::Checkout;
-use crate::beacon::rebuild::Recipe;
+use super::named_files::{files_named_by, is_script};
+use super::sources::{BuildInputFile, BuildInputFiles, SourceWalk, input_key};
+use crate::base::cache::{self, FileStamp};
+use crate::base::error::{ErrorContext, Result};
+use crate::beacon::BeaconProgram;
+use crate::beacon::checkout::BeaconCheckout;
+use crate::beacon::recipe::BuildRecipe;
 
 const FILES_NAMED: usize = 3;
 
 /// All that a build of one binary reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Inputs {
-    pub sources: InputFiles,
+pub struct BuildInputs {
+    pub sources: BuildInputFiles,
     /// The folders of the sources.
     #[serde(skip)]
-    pub folders: BTreeMap<String, Stamp>,
+    pub folders: BTreeMap<String, FileStamp>,
     /// `None` for a collector that we have no command for.
     pub command: Option<String>,
     /// The files that the command names, which may be sources too.
-    pub named: InputFiles,
+    pub named: BuildInputFiles,
 }
 
-impl Inputs {
+impl BuildInputs {
     /// `earlier` saves reading the files that have not been touched since.
     pub fn read(
-        checkout: &Checkout,
-        part: Part,
-        recipe: Option<&Recipe>,
+        checkout: &BeaconCheckout,
+        part: BeaconProgram,
+        recipe: Option<&BuildRecipe>,
         earlier: &Self,
     ) -> Result<Self> {
         let walk =
@@ -54,14 +54,14 @@ impl Inputs {
     /// Adds a recipe's command, and the files that it names.
     pub fn with_recipe(
         mut self,
-        checkout: &Checkout,
-        recipe: &Recipe,
+        checkout: &BeaconCheckout,
+        recipe: &BuildRecipe,
         earlier: &Self,
     ) -> Result<Self> {
         self.command = Some(recipe.script.clone());
-        for path in named_by(&recipe.script, &recipe.folder, &checkout.root) {
-            let key = key_of(&checkout.root, &path);
-            match InputFile::read(&path, self.sources.get(&key).or(earlier.named.get(&key))) {
+        for path in files_named_by(&recipe.script, &recipe.folder, &checkout.root) {
+            let key = input_key(&checkout.root, &path);
+            match BuildInputFile::read(&path, self.sources.get(&key).or(earlier.named.get(&key))) {
                 Ok(file) => drop(self.named.insert(key, file)),
                 // The build cannot read it either.
                 Err(error)
@@ -73,7 +73,7 @@ impl Inputs {
         Ok(self)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = (&String, &InputFile)> {
+    pub fn files(&self) -> impl Iterator<Item = (&String, &BuildInputFile)> {
         self.sources.iter().chain(&self.named)
     }
 
@@ -122,7 +122,7 @@ impl Inputs {
     }
 
     /// Whether a source or a script has another content. Any other named file may be one that the build writes.
-    pub fn code_changed_since(&self, earlier: &Self, root: &Path) -> bool {
+    pub fn has_code_changed_since(&self, earlier: &Self, root: &Path) -> bool {
         !self.sources_changed_since(earlier).is_empty()
             || self
                 .recipe_changed_since(earlier)
@@ -131,7 +131,7 @@ impl Inputs {
     }
 
     /// The folders of the Go packages.
-    pub fn packages(&self) -> Vec<String> {
+    pub fn go_package_folders(&self) -> Vec<String> {
         let go_files = self.sources.keys().filter(|path| path.ends_with(".go"));
         go_files
             .filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()))
@@ -159,7 +159,7 @@ fn differing<T>(
 }
 
 /// Such as `a.go, b.go, c.go and 4 more`.
-pub fn some_names(paths: &BTreeSet<String>) -> String {
+pub fn summarize_paths(paths: &BTreeSet<String>) -> String {
     let first: Vec<&str> = paths.iter().take(FILES_NAMED).map(String::as_str).collect();
     match paths.len().saturating_sub(FILES_NAMED) {
         0 => first.join(", "),
@@ -175,7 +175,7 @@ mod tests {
     #[test]
     fn sources_are_what_go_compiles_or_embeds_and_what_git_does_not_ignore() {
         let folder = tempfile::tempdir().unwrap();
-        let checkout = Checkout {
+        let checkout = BeaconCheckout {
             root: folder.path().canonicalize().unwrap(),
         };
         let sources = [
@@ -225,7 +225,9 @@ mod tests {
                 .success()
         );
 
-        let inputs = Inputs::read(&checkout, Part::Cli, None, &Inputs::default()).unwrap();
+        let inputs =
+            BuildInputs::read(&checkout, BeaconProgram::Cli, None, &BuildInputs::default())
+                .unwrap();
         let found: BTreeSet<&str> = inputs.sources.keys().map(String::as_str).collect();
         assert_eq!(found, sources.map(|(path, _)| path).into());
     }

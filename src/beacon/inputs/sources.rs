@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::layout;
-use crate::base::cache::{self, Stamp};
-use crate::beacon::Part;
-use crate::beacon::checkout::Checkout;
+use crate::base::cache::{self, FileStamp};
+use crate::beacon::BeaconProgram;
+use crate::beacon::checkout::BeaconCheckout;
 
 const WORKSPACE_FILES: [&str; 2] = ["go.work", "go.work.sum"];
 
 /// One file that a build reads, as it was when we read it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InputFile {
-    pub stamp: Stamp,
+pub struct BuildInputFile {
+    pub stamp: FileStamp,
     pub sha256: String,
     /// The files and folders that its `go:embed` lines name, relative to its own folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -25,12 +25,12 @@ pub struct InputFile {
 }
 
 /// Files by their paths, which are relative to the checkout unless they are outside it.
-pub type InputFiles = BTreeMap<String, InputFile>;
+pub type BuildInputFiles = BTreeMap<String, BuildInputFile>;
 
-impl InputFile {
+impl BuildInputFile {
     /// `earlier` saves reading a file that has not been touched since.
     pub fn read(path: &Path, earlier: Option<&Self>) -> io::Result<Self> {
-        let stamp = Stamp::of(&path.metadata()?);
+        let stamp = FileStamp::from_metadata(&path.metadata()?);
         if let Some(earlier) = earlier.filter(|earlier| earlier.stamp == stamp) {
             return Ok(earlier.clone());
         }
@@ -69,7 +69,7 @@ fn embedded_paths(code: &str) -> Vec<String> {
 }
 
 /// How a path is written in [`InputFiles`].
-pub fn key_of(root: &Path, path: &Path) -> String {
+pub fn input_key(root: &Path, path: &Path) -> String {
     path.strip_prefix(root)
         .unwrap_or(path)
         .to_string_lossy()
@@ -78,7 +78,7 @@ pub fn key_of(root: &Path, path: &Path) -> String {
 
 /// Why a walk visits a path, which decides what it leaves out there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Reason {
+enum SourceVisitReason {
     InModule,
     Embedded,
 }
@@ -86,29 +86,33 @@ enum Reason {
 /// A walk over the sources, and what it has found.
 pub struct SourceWalk<'a> {
     root: &'a Path,
-    earlier: &'a InputFiles,
+    earlier: &'a BuildInputFiles,
     ignored_by_git: Vec<PathBuf>,
-    pending: Vec<(PathBuf, Reason)>,
+    pending: Vec<(PathBuf, SourceVisitReason)>,
     /// By device and inode, since links can form a loop.
-    visited_folders: HashSet<(u64, u64, Reason)>,
-    pub files: InputFiles,
+    visited_folders: HashSet<(u64, u64, SourceVisitReason)>,
+    pub files: BuildInputFiles,
     /// A folder's stamp changes when a file is added to it, moved or removed.
-    pub folders: BTreeMap<String, Stamp>,
+    pub folders: BTreeMap<String, FileStamp>,
 }
 
 impl<'a> SourceWalk<'a> {
-    pub fn run(checkout: &'a Checkout, part: Part, earlier: &'a InputFiles) -> io::Result<Self> {
+    pub fn run(
+        checkout: &'a BeaconCheckout,
+        part: BeaconProgram,
+        earlier: &'a BuildInputFiles,
+    ) -> io::Result<Self> {
         let folders = layout::source_folders(part);
         let starts = folders.iter().chain(&WORKSPACE_FILES);
         let mut walk = Self {
             root: &checkout.root,
             earlier,
-            ignored_by_git: checkout.ignored_in(folders),
+            ignored_by_git: checkout.ignored_paths_in(folders),
             pending: starts
-                .map(|start| (checkout.root.join(start), Reason::InModule))
+                .map(|start| (checkout.root.join(start), SourceVisitReason::InModule))
                 .collect(),
             visited_folders: HashSet::new(),
-            files: InputFiles::new(),
+            files: BuildInputFiles::new(),
             folders: BTreeMap::new(),
         };
         // Moving `pkg` into place changes no date inside it.
@@ -132,14 +136,15 @@ impl<'a> SourceWalk<'a> {
         Ok(walk)
     }
 
-    fn visit(&mut self, path: &Path, reason: Reason) -> io::Result<()> {
-        let key = key_of(self.root, path);
+    fn visit(&mut self, path: &Path, reason: SourceVisitReason) -> io::Result<()> {
+        let key = input_key(self.root, path);
         let name = key.rsplit('/').next().unwrap_or_default();
-        let is_left_out = reason == Reason::InModule && layout::is_built_only_if_embedded(name);
+        let is_left_out =
+            reason == SourceVisitReason::InModule && layout::is_built_only_if_embedded(name);
         if is_left_out || layout::is_never_built(name) || layout::is_build_output(&key) {
             return Ok(());
         }
-        let is_ignored = reason == Reason::InModule
+        let is_ignored = reason == SourceVisitReason::InModule
             && !WORKSPACE_FILES.contains(&name)
             && self
                 .ignored_by_git
@@ -152,7 +157,8 @@ impl<'a> SourceWalk<'a> {
                 .insert((metadata.dev(), metadata.ino(), reason))
         {
             if !is_ignored {
-                self.folders.insert(key, Stamp::of(&metadata));
+                self.folders
+                    .insert(key, FileStamp::from_metadata(&metadata));
             }
             for entry in path.read_dir()? {
                 self.pending.push((entry?.path(), reason));
@@ -171,9 +177,10 @@ impl<'a> SourceWalk<'a> {
             let key = if folder == self.root {
                 ".".to_owned()
             } else {
-                key_of(self.root, folder)
+                input_key(self.root, folder)
             };
-            self.folders.insert(key, Stamp::of(&metadata));
+            self.folders
+                .insert(key, FileStamp::from_metadata(&metadata));
         }
     }
 
@@ -187,12 +194,12 @@ impl<'a> SourceWalk<'a> {
     }
 
     fn add_file(&mut self, path: &Path, key: String) -> io::Result<()> {
-        let file = InputFile::read(path, self.earlier.get(&key))?;
+        let file = BuildInputFile::read(path, self.earlier.get(&key))?;
         let folder = path.parent().unwrap_or(self.root);
         for embedded in &file.embedded {
             self.pending.push((
                 folder.join(embedded).components().collect(),
-                Reason::Embedded,
+                SourceVisitReason::Embedded,
             ));
         }
         if path.ends_with("go.mod") || path.ends_with("go.work") {
@@ -200,7 +207,9 @@ impl<'a> SourceWalk<'a> {
             for module in local_replacements(&manifest) {
                 match folder.join(module).canonicalize() {
                     // Last, so that a folder which is also reached by its usual path goes by that.
-                    Ok(module) => self.pending.insert(0, (module, Reason::InModule)),
+                    Ok(module) => self
+                        .pending
+                        .insert(0, (module, SourceVisitReason::InModule)),
                     // Only the folder around it shows when it went.
                     Err(_) => self.note_folder_around(&folder.join(module)),
                 }

@@ -2,56 +2,68 @@
 
 use serde_json::Value;
 
-use super::installation::Installation;
-use crate::base::problem::{Problem, Result};
-use crate::beacon::inspection::Inspection;
-use crate::format::scenario::Damage;
-use crate::guest::provider::{AGENT_HOME, Command, User};
+use super::installation::BeaconInstallation;
+use crate::base::error::{Result, UserError};
+use crate::beacon::inspection::GuestInspection;
+use crate::format::scenario::InstallDamage;
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestUser};
 
 /// systemd would start a killed collector again.
 const STOP: &str = r#"[ ! -d /run/systemd/system ] || systemctl stop '*beacon*'; kill -KILL "$@" 2> /dev/null; true"#;
 
-pub async fn inflict(installation: &Installation<'_>, damage: Damage) -> Result<()> {
+pub async fn apply_damage(
+    installation: &BeaconInstallation<'_>,
+    damage: InstallDamage,
+) -> Result<()> {
     match damage {
-        Damage::StopCollector => stop_collector(installation).await,
-        Damage::RemoveHooks | Damage::RemoveTelemetry => edit_settings(installation, damage).await,
+        InstallDamage::StopCollector => stop_collector(installation).await,
+        InstallDamage::RemoveHooks | InstallDamage::RemoveTelemetry => {
+            edit_settings(installation, damage).await
+        }
     }
 }
 
-async fn stop_collector(installation: &Installation<'_>) -> Result<()> {
-    let pids = installation.inspect().await?.collectors();
-    let stop = Command::shell(installation.owner(), STOP).args(pids.iter().map(u32::to_string));
+async fn stop_collector(installation: &BeaconInstallation<'_>) -> Result<()> {
+    let pids = installation.inspect().await?.collector_pids();
+    let stop = GuestCommand::shell(installation.installing_user(), STOP)
+        .args(pids.iter().map(u32::to_string));
     installation
         .guest
-        .require("cannot stop the collector", &stop)
+        .run_checked("cannot stop the collector", &stop)
         .await?;
-    let lingers = |now: &Inspection| {
-        now.collectors().iter().any(|pid| pids.contains(pid))
-            || (now.collectors().is_empty() && now.socket(installation.plan.ports().grpc).is_some())
+    let lingers = |now: &GuestInspection| {
+        now.collector_pids().iter().any(|pid| pids.contains(pid))
+            || (now.collector_pids().is_empty()
+                && now.socket_inode(installation.plan.ports().grpc).is_some())
     };
     if !installation.wait_until(|now| !lingers(now)).await? {
-        return Err(Problem::new(
+        return Err(UserError::new(
             "cannot stop the collector: it or its port is still there after it was killed",
         ));
     }
     Ok(())
 }
 
-async fn edit_settings(installation: &Installation<'_>, damage: Damage) -> Result<()> {
-    let agent = installation.console.agent.get();
-    let host = Inspection::of_host(installation.guest, installation.owner(), agent).await?;
+async fn edit_settings(installation: &BeaconInstallation<'_>, damage: InstallDamage) -> Result<()> {
+    let agent = installation.command_runner.agent.adapter();
+    let host = GuestInspection::capture_host_state(
+        installation.guest,
+        installation.installing_user(),
+        agent,
+    )
+    .await?;
     for (file, text) in host
         .settings
         .iter()
-        .filter(|(file, _)| agent.settings_files().contains(&file.as_str()))
+        .filter(|(file, _)| agent.beacon_settings_paths().contains(&file.as_str()))
     {
         let unwanted: Vec<String> = match damage {
-            Damage::RemoveHooks => agent
+            InstallDamage::RemoveHooks => agent
                 .hooks_in_settings(text)
                 .into_iter()
                 .map(|hook| hook.command)
                 .collect(),
-            _ => agent.telemetry_in_settings(text).map_err(Problem::new)?,
+            _ => agent.telemetry_in_settings(text).map_err(UserError::new)?,
         };
         let path = format!("{AGENT_HOME}/{file}");
         match serde_json::from_str::<Value>(text) {
@@ -60,16 +72,21 @@ async fn edit_settings(installation: &Installation<'_>, damage: Damage) -> Resul
                 take_out(&mut settings, &unwanted);
                 installation
                     .guest
-                    .put(&path, settings.to_string().as_bytes(), 0o600, User::Agent)
+                    .write_file(
+                        &path,
+                        settings.to_string().as_bytes(),
+                        0o600,
+                        GuestUser::Agent,
+                    )
                     .await?;
             }
             // A plugin, or a file that we do not edit, goes whole.
             Err(_) => drop(
                 installation
                     .guest
-                    .require(
+                    .run_checked(
                         "cannot remove a file",
-                        &Command::new(User::Agent, ["rm", &path]),
+                        &GuestCommand::new(GuestUser::Agent, ["rm", &path]),
                     )
                     .await?,
             ),

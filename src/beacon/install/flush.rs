@@ -5,12 +5,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::installation::Installation;
-use crate::base::problem::Result;
-use crate::beacon::inspection::Inspection;
+use super::installation::BeaconInstallation;
+use crate::base::error::Result;
+use crate::beacon::inspection::GuestInspection;
 use crate::beacon::log;
-use crate::guest::provider::Command;
-use crate::store::meta::Meta;
+use crate::guest::provider::GuestCommand;
+use crate::store::meta::RunMeta;
 
 /// The collector's shipped timer is 5 s; the rest is for a busy machine.
 const FLUSH_TIMER: Duration = Duration::from_secs(7);
@@ -20,13 +20,13 @@ const LONGEST_BACKLOG: Duration = Duration::from_secs(60);
 fn otlp_events(log: &[u8]) -> u64 {
     String::from_utf8_lossy(log)
         .lines()
-        .filter(|line| log::came_by_otlp(line))
+        .filter(|line| log::is_otlp_event(line))
         .count() as u64
 }
 
 /// Waits until `logged` reaches what was `sent`, which tests the collector's own timer. That timer starts again with
 /// each batch that the collector writes, so the wait does too.
-pub async fn await_timer(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
+pub async fn wait_for_timed_flush(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
     let Some(sent) = sent else { return };
     let catching_up = async {
         loop {
@@ -44,14 +44,14 @@ pub async fn await_timer(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
 }
 
 /// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
-pub async fn final_log(
-    installation: &Installation<'_>,
+pub async fn flush_and_collect_log(
+    installation: &BeaconInstallation<'_>,
     sent: Option<u64>,
-    meta: &mut Meta,
+    meta: &mut RunMeta,
 ) -> Result<Vec<u8>> {
     let in_time = otlp_events(&log::collect(installation.guest, &installation.log_path).await?);
     let flushed = flush(installation).await?;
-    meta.note("quiescent", flushed);
+    meta.set_note("quiescent", flushed);
     let log = log::collect(installation.guest, &installation.log_path).await?;
     // With nothing to count we did not wait, so nothing was late.
     meta.conduct.late_events = sent
@@ -61,25 +61,25 @@ pub async fn final_log(
 }
 
 /// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
-async fn flush(installation: &Installation<'_>) -> Result<bool> {
+async fn flush(installation: &BeaconInstallation<'_>) -> Result<bool> {
     let before = installation.inspect().await?;
-    let (collectors, port) = (before.collectors(), installation.plan.ports().grpc);
+    let (collectors, port) = (before.collector_pids(), installation.plan.ports().grpc);
     if collectors.is_empty() {
         return Ok(false);
     }
     installation
         .guest
         .run(
-            &Command::shell(installation.owner(), r#"kill -HUP "$@""#)
+            &GuestCommand::shell(installation.installing_user(), r#"kill -HUP "$@""#)
                 .args(collectors.iter().map(u32::to_string)),
         )
         .await?;
-    let has_reopened = |now: &Inspection| {
-        now.socket(port)
-            .is_some_and(|socket| Some(socket) != before.socket(port))
+    let has_reopened = |now: &GuestInspection| {
+        now.socket_inode(port)
+            .is_some_and(|socket| Some(socket) != before.socket_inode(port))
     };
     installation
-        .wait_until(|now| now.collectors().is_empty() || has_reopened(now))
+        .wait_until(|now| now.collector_pids().is_empty() || has_reopened(now))
         .await
 }
 
@@ -100,7 +100,7 @@ mod tests {
             counter.closed().await;
         });
         let start = Instant::now();
-        await_timer(Some(100), logged).await;
+        wait_for_timed_flush(Some(100), logged).await;
         start.elapsed().as_secs()
     }
 

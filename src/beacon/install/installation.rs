@@ -2,62 +2,71 @@
 
 use std::time::Duration;
 
-use super::host;
-use crate::base::problem::{Problem, Result};
-use crate::beacon::Fault;
-use crate::beacon::console::{self, Console, beacon_in, owner};
-use crate::beacon::forwarding::Forwarding;
-use crate::beacon::inspection::Inspection;
-use crate::format::record::commands::{Moment, json_in};
-use crate::format::scenario::{Again, EARLIER_BIN, Install, InstallMode, Service};
-use crate::guest::provider::{Command, Guest, Needs, User};
-use crate::store::meta::Meta;
+use super::guest_setup;
+use crate::base::error::{Result, UserError};
+use crate::beacon::GuestStepError;
+use crate::beacon::command_runner::{
+    self, BeaconCommandRunner, beacon_command_in, installing_user,
+};
+use crate::beacon::forwarding::ForwardingConfig;
+use crate::beacon::inspection::GuestInspection;
+use crate::format::record::commands::{CommandPhase, find_json_in_output};
+use crate::format::scenario::{
+    CollectorServiceKind, EARLIER_BUILD_DIRECTORY, InstallMode, InstallSettings,
+    RepeatedInstallAction,
+};
+use crate::guest::provider::{Guest, GuestCommand, GuestRequirement, GuestUser};
+use crate::store::meta::RunMeta;
 
 /// For a process to end, or for a port to open or close.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-pub fn needs(install: &Install) -> Needs {
-    if install.needs_real_systemd || install.service == Some(Service::Systemd) {
-        Needs::Systemd
+pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
+    if install.needs_real_systemd || install.service == Some(CollectorServiceKind::Systemd) {
+        GuestRequirement::Systemd
     } else if install.mode == InstallMode::System {
-        Needs::Root
+        GuestRequirement::Root
     } else {
-        Needs::Agent
+        GuestRequirement::Agent
     }
 }
 
 /// Makes the guest the machine that the scenario describes.
-pub async fn prepare_guest(guest: &Guest, install: &Install, meta: &mut Meta) -> Result<()> {
-    if needs(install) == Needs::Systemd {
-        meta.note("systemd_state", host::await_systemd(guest).await?);
+pub async fn prepare_guest(
+    guest: &Guest,
+    install: &InstallSettings,
+    meta: &mut RunMeta,
+) -> Result<()> {
+    if guest_requirements(install) == GuestRequirement::Systemd {
+        meta.set_note("systemd_state", guest_setup::wait_for_systemd(guest).await?);
     }
     if install.nss_only_user {
-        host::hide_agent_from_passwd(guest).await?;
+        guest_setup::hide_agent_from_passwd(guest).await?;
     }
     Ok(())
 }
 
 /// Beacon as one scenario installs it.
-pub struct Installation<'a> {
-    pub(super) console: &'a Console<'a>,
+pub struct BeaconInstallation<'a> {
+    pub(super) command_runner: &'a BeaconCommandRunner<'a>,
     pub(super) guest: &'a Guest,
-    pub(super) plan: &'a Install,
+    pub(super) plan: &'a InstallSettings,
     /// What Beacon is told to configure; empty for nothing.
     harness: &'a str,
-    forwarding: Forwarding<'a>,
+    forwarding: ForwardingConfig<'a>,
     pub log_path: String,
 }
 
-impl<'a> Installation<'a> {
+impl<'a> BeaconInstallation<'a> {
     pub fn new(
-        console: &'a Console<'a>,
-        plan: &'a Install,
+        console: &'a BeaconCommandRunner<'a>,
+        plan: &'a InstallSettings,
         harness: Option<&'a str>,
-        forwarding: Forwarding<'a>,
+        forwarding: ForwardingConfig<'a>,
     ) -> Self {
         let (guest, harness) = (console.guest, harness.unwrap_or_default());
         Self {
-            console,
+            command_runner: console,
             guest,
             plan,
             harness,
@@ -69,31 +78,31 @@ impl<'a> Installation<'a> {
     /// `announce` hears the name of each step as it begins.
     pub async fn install(
         mut self,
-        meta: &mut Meta,
+        meta: &mut RunMeta,
         announce: impl Fn(&'static str),
-    ) -> Result<Self, Fault> {
-        meta.note("install_mode", self.plan.mode);
-        host::furnish(self.guest, self.plan, self.owner()).await?;
+    ) -> Result<Self, GuestStepError> {
+        meta.set_note("install_mode", self.plan.mode);
+        guest_setup::copy_scenario_files(self.guest, self.plan, self.installing_user()).await?;
         announce("install");
         let dry_run = self.install_command().args(["--dry-run"]);
-        let planned = self.console.run(&dry_run).await?;
-        meta.note("install_dry_run", planned.summary());
-        console::require_known(&dry_run, &planned)?;
+        let planned = self.command_runner.run(&dry_run).await?;
+        meta.set_note("install_dry_run", planned.summary());
+        command_runner::require_supported_arguments(&dry_run, &planned)?;
         if self.plan.port_taken {
             self.try_with_port_taken().await?;
         }
         if self.plan.upgrade_from.is_some() {
             self.install_earlier_build().await?;
         }
-        self.console.enter(Moment::Install);
+        self.command_runner.enter_phase(CommandPhase::Install);
         let installed = self
-            .console
-            .require("endpoint install", &self.install_command())
+            .command_runner
+            .run_checked("endpoint install", &self.install_command())
             .await?;
-        meta.note("install_output", installed.summary());
+        meta.set_note("install_output", installed.summary());
         if self.has_user_to_configure() {
             announce("configure user");
-            self.configure_user(self.console.beacon(User::Root), meta)
+            self.configure_user(self.command_runner.beacon_command(GuestUser::Root), meta)
                 .await?;
         }
         announce("status");
@@ -101,17 +110,17 @@ impl<'a> Installation<'a> {
         Ok(self)
     }
 
-    async fn try_with_port_taken(&self) -> Result<(), Fault> {
+    async fn try_with_port_taken(&self) -> Result<(), GuestStepError> {
         let port = self.plan.ports().grpc;
-        self.console.enter(Moment::PortTaken);
+        self.command_runner.enter_phase(CommandPhase::PortTaken);
         let holder = self.guest.listen(port).await?;
-        self.console.run(&self.install_command()).await?;
+        self.command_runner.run(&self.install_command()).await?;
         drop(holder);
         if !self
-            .wait_until(|now| now.socket(port).is_none() || !now.collectors().is_empty())
+            .wait_until(|now| now.socket_inode(port).is_none() || !now.collector_pids().is_empty())
             .await?
         {
-            return Err(Problem::new(format!(
+            return Err(UserError::new(format!(
                 "port {port} is still taken, though we have let it go"
             ))
             .into());
@@ -120,27 +129,33 @@ impl<'a> Installation<'a> {
     }
 
     /// If this fails, the fault is not that of the build under test.
-    async fn install_earlier_build(&self) -> Result<(), Fault> {
-        self.console.enter(Moment::EarlierBuild);
+    async fn install_earlier_build(&self) -> Result<(), GuestStepError> {
+        self.command_runner.enter_phase(CommandPhase::EarlierBuild);
         let installed = async {
-            let install = self.with_settings(
-                self.endpoint_of(beacon_in(EARLIER_BIN, self.owner()), &["install"]),
-            );
-            self.console.require("endpoint install", &install).await?;
+            let install = self.with_settings(self.endpoint_of(
+                beacon_command_in(EARLIER_BUILD_DIRECTORY, self.installing_user()),
+                &["install"],
+            ));
+            self.command_runner
+                .run_checked("endpoint install", &install)
+                .await?;
             if self.has_user_to_configure() {
-                self.configure_user(beacon_in(EARLIER_BIN, User::Root), &mut Meta::default())
-                    .await?;
+                self.configure_user(
+                    beacon_command_in(EARLIER_BUILD_DIRECTORY, GuestUser::Root),
+                    &mut RunMeta::default(),
+                )
+                .await?;
             }
             Ok(())
         };
         installed.await.map_err(|fault| match fault {
-            Fault::Beacon(what) | Fault::Hung(what)
+            GuestStepError::BeaconFailed(what) | GuestStepError::BeaconHung(what)
                 if self.plan.upgrade_from.as_deref() != Some("self") =>
             {
-                Problem::new(format!(
+                UserError::new(format!(
                     "the build of `upgrade_from` did not install: {what}"
                 ))
-                .fix("name another")
+                .with_fix("name another")
                 .into()
             }
             other => other,
@@ -148,31 +163,34 @@ impl<'a> Installation<'a> {
     }
 
     /// A system install or repair is followed by the user's configuration, as in a package's post-install step.
-    pub async fn repeat(&self, part: Again) -> Result<(), Fault> {
+    pub async fn repeat_step(&self, part: RepeatedInstallAction) -> Result<(), GuestStepError> {
         let verb = part.to_string();
-        if part != Again::Configure {
-            self.console
-                .run(&self.with_settings(self.endpoint(self.owner(), &[&verb])))
+        if part != RepeatedInstallAction::Configure {
+            self.command_runner
+                .run(&self.with_settings(self.endpoint_command(self.installing_user(), &[&verb])))
                 .await?;
         }
         if self.has_user_to_configure() {
-            self.console
-                .run(&self.configure_command(self.console.beacon(User::Root)))
+            self.command_runner
+                .run(&self.configure_command(self.command_runner.beacon_command(GuestUser::Root)))
                 .await?;
         }
         Ok(())
     }
 
-    pub(super) fn owner(&self) -> User {
-        owner(self.plan)
+    pub(super) fn installing_user(&self) -> GuestUser {
+        installing_user(self.plan)
     }
 
-    pub(super) async fn inspect(&self) -> Result<Inspection> {
-        Inspection::take(self.guest, self.owner()).await
+    pub(super) async fn inspect(&self) -> Result<GuestInspection> {
+        GuestInspection::capture(self.guest, self.installing_user()).await
     }
 
     /// Inspects the guest until it is as wanted. Returns false if it still is not after ten seconds.
-    pub(super) async fn wait_until(&self, is_wanted: impl Fn(&Inspection) -> bool) -> Result<bool> {
+    pub(super) async fn wait_until(
+        &self,
+        is_wanted: impl Fn(&GuestInspection) -> bool,
+    ) -> Result<bool> {
         let polling = async {
             while !is_wanted(&self.inspect().await?) {}
             Ok(true)
@@ -182,24 +200,24 @@ impl<'a> Installation<'a> {
             .unwrap_or(Ok(false))
     }
 
-    pub(super) fn endpoint(&self, user: User, words: &[&str]) -> Command {
-        self.endpoint_of(self.console.beacon(user), words)
+    pub(super) fn endpoint_command(&self, user: GuestUser, words: &[&str]) -> GuestCommand {
+        self.endpoint_of(self.command_runner.beacon_command(user), words)
     }
 
-    fn endpoint_of(&self, beacon: Command, words: &[&str]) -> Command {
+    fn endpoint_of(&self, beacon: GuestCommand, words: &[&str]) -> GuestCommand {
         beacon
             .args(["endpoint"])
             .args(words.iter().copied())
             .args([format!("--{}", self.plan.mode)])
     }
 
-    pub(super) fn install_command(&self) -> Command {
-        self.with_settings(self.endpoint(self.owner(), &["install"]))
+    pub(super) fn install_command(&self) -> GuestCommand {
+        self.with_settings(self.endpoint_command(self.installing_user(), &["install"]))
     }
 
     /// Adds the flags that `install` and `repair` share.
-    fn with_settings(&self, command: Command) -> Command {
-        let Install {
+    fn with_settings(&self, command: GuestCommand) -> GuestCommand {
+        let InstallSettings {
             service,
             log_path,
             ports,
@@ -221,7 +239,7 @@ impl<'a> Installation<'a> {
         self.plan.mode == InstallMode::System && !self.harness.is_empty()
     }
 
-    fn configure_command(&self, beacon: Command) -> Command {
+    fn configure_command(&self, beacon: GuestCommand) -> GuestCommand {
         let command = self.endpoint_of(beacon, &["user-config", "repair-installed"]);
         command
             .args(["--harness", self.harness, "--json"])
@@ -229,21 +247,25 @@ impl<'a> Installation<'a> {
     }
 
     /// Does what a package's post-install step does for the person who ran sudo.
-    async fn configure_user(&self, beacon: Command, meta: &mut Meta) -> Result<(), Fault> {
+    async fn configure_user(
+        &self,
+        beacon: GuestCommand,
+        meta: &mut RunMeta,
+    ) -> Result<(), GuestStepError> {
         let output = self
-            .console
-            .require(
+            .command_runner
+            .run_checked(
                 "endpoint user-config repair-installed",
                 &self.configure_command(beacon),
             )
             .await?;
-        meta.note("install_user_config", output.summary());
-        let answer = json_in(&output.stdout_text()).unwrap_or_default();
+        meta.set_note("install_user_config", output.summary());
+        let answer = find_json_in_output(&output.stdout_text()).unwrap_or_default();
         match answer["skipped_reason"]
             .as_str()
             .filter(|reason| !reason.is_empty())
         {
-            Some(reason) => Err(Fault::Beacon(format!(
+            Some(reason) => Err(GuestStepError::BeaconFailed(format!(
                 "the install configured nobody, where it should have found `agent`: {reason}"
             ))),
             None => Ok(()),

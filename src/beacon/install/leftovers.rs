@@ -1,8 +1,8 @@
 //! What an uninstall leaves behind, besides the log that it was asked to keep.
 
 use crate::agent::Agent;
-use crate::base::problem::{Problem, Result};
-use crate::guest::provider::{AGENT_HOME, Command, Guest, User};
+use crate::base::error::{Result, UserError};
+use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
 
 const LIST_FILES: &str = r#"
     for folder in /home/agent/.beacon /root/.beacon /etc/beacon /var/lib/beacon /etc/systemd/system /home/agent/.config/systemd; do
@@ -12,11 +12,11 @@ const LIST_FILES: &str = r#"
 fn in_settings(agent: &dyn Agent, path: &str, settings: &str) -> Result<Vec<String>> {
     let telemetry = agent
         .telemetry_in_settings(settings)
-        .map_err(|flaw| Problem::new(format!("cannot read {path}: {flaw}")))?;
+        .map_err(|flaw| UserError::new(format!("cannot read {path}: {flaw}")))?;
     let mut hooks: Vec<String> = agent
         .hooks_in_settings(settings)
         .into_iter()
-        .map(|hook| hook.name)
+        .map(|hook| hook.event_name)
         .collect();
     hooks.dedup();
     let left = [("settings", telemetry), ("hooks", hooks)]
@@ -27,21 +27,21 @@ fn in_settings(agent: &dyn Agent, path: &str, settings: &str) -> Result<Vec<Stri
         .collect())
 }
 
-pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<Vec<String>> {
+pub async fn find(guest: &Guest, agent: &dyn Agent, installer: GuestUser) -> Result<Vec<String>> {
     let mut left = Vec::new();
     let homes = [AGENT_HOME]
         .into_iter()
-        .chain((installer == User::Root).then_some("/root"));
+        .chain((installer == GuestUser::Root).then_some("/root"));
     let paths: Vec<String> = homes
         .flat_map(|home| {
             agent
-                .settings_files()
+                .beacon_settings_paths()
                 .iter()
                 .map(move |file| format!("{home}/{file}"))
         })
         .collect();
     for path in paths {
-        if let Some(settings) = guest.read(&path, 1 << 20).await? {
+        if let Some(settings) = guest.read_file(&path, 1 << 20).await? {
             left.extend(in_settings(
                 agent,
                 &path,
@@ -50,9 +50,9 @@ pub async fn find(guest: &Guest, agent: &dyn Agent, installer: User) -> Result<V
         }
     }
     let files = guest
-        .require(
+        .run_checked(
             "cannot list Beacon's files",
-            &Command::shell(installer, LIST_FILES),
+            &GuestCommand::shell(installer, LIST_FILES),
         )
         .await?
         .stdout_text();

@@ -2,11 +2,11 @@
 
 pub mod damage;
 pub mod flush;
-mod host;
+mod guest_setup;
 mod installation;
 mod leftovers;
 pub mod probes;
 mod status;
 
-pub use installation::{Installation, needs, prepare_guest};
-pub use probes::Probe;
+pub use installation::{BeaconInstallation, guest_requirements, prepare_guest};
+pub use probes::InstallProbe;

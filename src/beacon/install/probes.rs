@@ -1,20 +1,20 @@
 //! What happens on a second install, a failed one, and an uninstall. A probe writes only what it
 //! saw; whatever it leaves unset, the judge reports as not observed.
 
-use super::installation::Installation;
+use super::installation::BeaconInstallation;
 use super::leftovers;
-use crate::base::problem::{Problem, Result};
-use crate::beacon::Fault;
-use crate::format::record::commands::{Moment, is_crash};
-use crate::format::scenario::{Install, Service};
-use crate::guest::provider::{Command, User};
-use crate::store::meta::Meta;
+use crate::base::error::{Result, UserError};
+use crate::beacon::GuestStepError;
+use crate::format::record::commands::{CommandPhase, is_crash};
+use crate::format::scenario::{CollectorServiceKind, InstallSettings};
+use crate::guest::provider::{GuestCommand, GuestUser};
+use crate::store::meta::RunMeta;
 
 const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";
 
 /// Something that is tried on an install once its session is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-pub enum Probe {
+pub enum InstallProbe {
     #[strum(serialize = "reinstall")]
     Reinstall,
     #[strum(serialize = "failed reinstall")]
@@ -25,9 +25,9 @@ pub enum Probe {
     Uninstall,
 }
 
-impl Probe {
+impl InstallProbe {
     /// Those that a scenario asks for, in the order in which they must run.
-    pub fn wanted(plan: &Install) -> Vec<Self> {
+    pub fn requested_by(plan: &InstallSettings) -> Vec<Self> {
         let all = [
             (Self::Reinstall, plan.verify_restart_on_reinstall),
             (Self::Rollback, plan.verify_rollback_on_failed_reinstall),
@@ -52,50 +52,65 @@ fn listed(pids: &[u32]) -> Option<String> {
     })
 }
 
-pub async fn probe(installation: &Installation<'_>, probe: Probe, meta: &mut Meta) {
-    installation.console.enter(Moment::Probe);
+pub async fn run_probe(
+    installation: &BeaconInstallation<'_>,
+    probe: InstallProbe,
+    meta: &mut RunMeta,
+) {
+    installation.command_runner.enter_phase(CommandPhase::Probe);
     let probed = match probe {
-        Probe::Reinstall => reinstall(installation, meta).await,
-        Probe::Rollback => rollback(installation, meta).await,
-        Probe::UnprivilegedUninstall => uninstall_as_agent(installation, meta).await,
-        Probe::Uninstall => uninstall(installation, meta).await,
+        InstallProbe::Reinstall => reinstall(installation, meta).await,
+        InstallProbe::Rollback => rollback(installation, meta).await,
+        InstallProbe::UnprivilegedUninstall => uninstall_as_agent(installation, meta).await,
+        InstallProbe::Uninstall => uninstall(installation, meta).await,
     };
-    match (probe, probed.map_err(Fault::into_text)) {
+    match (probe, probed.map_err(GuestStepError::into_text)) {
         (_, Ok(())) => {}
-        (Probe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
-        (Probe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
-        (Probe::UnprivilegedUninstall, Err(error)) => {
+        (InstallProbe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
+        (InstallProbe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
+        (InstallProbe::UnprivilegedUninstall, Err(error)) => {
             meta.probes.unprivileged_uninstall_output = Some(error)
         }
-        (Probe::Uninstall, Err(error)) => meta.note("uninstall_exec_error", error),
+        (InstallProbe::Uninstall, Err(error)) => meta.set_note("uninstall_exec_error", error),
     }
 }
 
 /// The idle collector's memory, threads and open files, for people to read.
-pub async fn footprint(installation: &Installation<'_>) -> Option<String> {
-    let pid = *installation.inspect().await.ok()?.collectors().first()?;
+pub async fn measure_collector_resources(installation: &BeaconInstallation<'_>) -> Option<String> {
+    let pid = *installation
+        .inspect()
+        .await
+        .ok()?
+        .collector_pids()
+        .first()?;
     let script = r#"grep -E '^(VmRSS|Threads):' "/proc/$1/status"; echo "Files: $(ls "/proc/$1/fd" | wc -l)""#;
     Some(
         installation
             .guest
-            .run(&Command::shell(installation.owner(), script).args([pid.to_string()]))
+            .run(
+                &GuestCommand::shell(installation.installing_user(), script)
+                    .args([pid.to_string()]),
+            )
             .await
             .ok()?
             .summary(),
     )
 }
 
-async fn reinstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
-    let before = installation.inspect().await?.collectors();
+async fn reinstall(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
+    let before = installation.inspect().await?.collector_pids();
     meta.probes.reinstall_pid_before =
-        Some(listed(&before).ok_or_else(|| Problem::new("no collector was running before it"))?);
+        Some(listed(&before).ok_or_else(|| UserError::new("no collector was running before it"))?);
     let output = installation
-        .console
+        .command_runner
         .run(&installation.install_command())
         .await?;
-    meta.note("reinstall_rc", output.code);
-    meta.note("reinstall_output", output.summary());
-    let after = installation.inspect().await?.collectors();
+    meta.set_note("reinstall_rc", output.exit_code);
+    meta.set_note("reinstall_output", output.summary());
+    let after = installation.inspect().await?.collector_pids();
     meta.probes.reinstall_pid_after = listed(&after);
     // A new collector beside the old one is no restart: the old one still holds the ports.
     meta.probes.reinstall_restarted =
@@ -104,60 +119,71 @@ async fn reinstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
     Ok(())
 }
 
-async fn rollback(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+async fn rollback(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
     // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
     let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
         printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
     installation
         .guest
-        .require(
+        .run_checked(
             "cannot make a stand-in collector",
-            &Command::shell(installation.owner(), script).args([STAND_IN_FOLDER]),
+            &GuestCommand::shell(installation.installing_user(), script).args([STAND_IN_FOLDER]),
         )
         .await?;
     let output = installation
-        .console
+        .command_runner
         .run(
             &installation
                 .install_command()
                 .args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]),
         )
         .await?;
-    meta.note("rollback_install_output", output.summary());
+    meta.set_note("rollback_install_output", output.summary());
     // The restored collector may need a moment to open its port.
     let port = installation.plan.ports().grpc;
     installation
-        .wait_until(|now| now.collectors().is_empty() || now.socket(port).is_some())
+        .wait_until(|now| now.collector_pids().is_empty() || now.socket_inode(port).is_some())
         .await?;
     let after = installation.inspect().await?;
     let (real, stand_ins) = (
-        after.collectors().len(),
-        after.running_from(STAND_IN_FOLDER),
+        after.collector_pids().len(),
+        after.count_processes_from(STAND_IN_FOLDER),
     );
-    meta.probes.rollback_install_rc = Some(output.code);
+    meta.probes.rollback_install_rc = Some(output.exit_code);
     meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
     meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
-    meta.probes.rollback_ready = installation.guest.dial(port).await.is_ok().into();
+    meta.probes.rollback_ready = installation
+        .guest
+        .connect_to_port(port)
+        .await
+        .is_ok()
+        .into();
     Ok(())
 }
 
-fn uninstall_command(installation: &Installation<'_>, user: User) -> Command {
+fn uninstall_command(installation: &BeaconInstallation<'_>, user: GuestUser) -> GuestCommand {
     installation
-        .endpoint(user, &["uninstall"])
+        .endpoint_command(user, &["uninstall"])
         .args(["--keep-logs"])
 }
 
-async fn uninstall_as_agent(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
-    let before = installation.inspect().await?.collectors();
+async fn uninstall_as_agent(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
+    let before = installation.inspect().await?.collector_pids();
     let output = installation
-        .console
-        .run(&uninstall_command(installation, User::Agent))
+        .command_runner
+        .run(&uninstall_command(installation, GuestUser::Agent))
         .await?;
-    let after = installation.inspect().await?.collectors();
-    meta.note("unprivileged_uninstall_rc", output.code);
+    let after = installation.inspect().await?.collector_pids();
+    meta.set_note("unprivileged_uninstall_rc", output.exit_code);
     let objection = if output.succeeded() {
         Some("it reported success")
-    } else if is_crash(output.code, &output.text()) {
+    } else if is_crash(output.exit_code, &output.combined_text()) {
         Some("it crashed, which is no refusal")
     } else {
         (before != after).then_some("it failed, but the collector was stopped")
@@ -170,23 +196,29 @@ async fn uninstall_as_agent(installation: &Installation<'_>, meta: &mut Meta) ->
     Ok(())
 }
 
-async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(), Fault> {
+async fn uninstall(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
     let output = installation
-        .console
-        .run(&uninstall_command(installation, installation.owner()))
+        .command_runner
+        .run(&uninstall_command(
+            installation,
+            installation.installing_user(),
+        ))
         .await?;
     meta.probes.uninstall_ran = true.into();
-    meta.probes.uninstall_rc = Some(output.code);
+    meta.probes.uninstall_rc = Some(output.exit_code);
     meta.probes.uninstall_output = Some(output.summary());
 
     let (service, log, status, left) = tokio::join!(
         service_remains(installation, meta),
-        installation.guest.read(&installation.log_path, 1),
-        installation.status(),
+        installation.guest.read_file(&installation.log_path, 1),
+        installation.query_status(),
         leftovers::find(
             installation.guest,
-            installation.console.agent.get(),
-            installation.owner()
+            installation.command_runner.agent.adapter(),
+            installation.installing_user()
         )
     );
     meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
@@ -210,22 +242,25 @@ async fn uninstall(installation: &Installation<'_>, meta: &mut Meta) -> Result<(
 }
 
 /// Asks the system, never Beacon.
-async fn service_remains(installation: &Installation<'_>, meta: &Meta) -> Result<Vec<String>> {
+async fn service_remains(
+    installation: &BeaconInstallation<'_>,
+    meta: &RunMeta,
+) -> Result<Vec<String>> {
     let mut remains = Vec::from_iter(
-        listed(&installation.inspect().await?.collectors())
+        listed(&installation.inspect().await?.collector_pids())
             .map(|pids| format!("a collector still runs (pid {pids})")),
     );
     if installation.plan.needs_real_systemd
-        || meta.probes.service_kind == Some(Service::Systemd.to_string())
+        || meta.probes.service_kind == Some(CollectorServiceKind::Systemd.to_string())
     {
         // Unfiltered, because systemctl fails when a pattern matches nothing.
-        let list = Command::new(
-            installation.owner(),
+        let list = GuestCommand::new(
+            installation.installing_user(),
             ["systemctl", "list-unit-files", "--no-legend", "--no-pager"],
         );
         match installation
             .guest
-            .require("cannot list systemd's units", &list)
+            .run_checked("cannot list systemd's units", &list)
             .await
         {
             Ok(units) => remains.extend(

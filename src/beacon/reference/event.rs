@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::privacy::clean;
-use crate::format::record::json::set;
-use crate::format::record::otlp::{Entry, Signal};
-use crate::format::record::sent::{ARGUMENTS, SentCall, allows};
-use crate::format::record::{Measure, ToolKind};
+use super::redaction::redact_and_truncate;
+use crate::format::record::json::set_at_path;
+use crate::format::record::otlp::{OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{CALL_ARGUMENTS_LABEL, SentCall, is_allow_decision};
+use crate::format::record::{ToolKind, UsageMeasure};
 
-pub const LONGEST_FIELD: usize = 4096;
+pub const MAX_FIELD_BYTES: usize = 4096;
 const LONGEST_RAW: usize = 2048;
 
 pub fn action_of_decision(word: Option<&str>) -> &'static str {
-    match word.and_then(allows) {
+    match word.and_then(is_allow_decision) {
         Some(true) => "approval.allowed",
         Some(false) => "approval.denied",
         None => "approval.requested",
@@ -30,43 +30,44 @@ pub fn action_of_result(tool: ToolKind) -> &'static str {
 }
 
 /// With every text in it redacted and cut.
-pub fn cleaned(value: &Value) -> Value {
+pub fn redact_and_truncate_json(value: &Value) -> Value {
     match value {
-        Value::String(text) => clean(text, LONGEST_FIELD).into(),
-        Value::Array(items) => items.iter().map(cleaned).collect(),
+        Value::String(text) => redact_and_truncate(text, MAX_FIELD_BYTES).into(),
+        Value::Array(items) => items.iter().map(redact_and_truncate_json).collect(),
         Value::Object(members) => members
             .iter()
-            .map(|(key, member)| (key, cleaned(member)))
+            .map(|(key, member)| (key, redact_and_truncate_json(member)))
             .collect(),
         other => other.clone(),
     }
 }
 
 /// An event that is being filled.
-pub struct Event(pub Value);
+pub struct ReferenceEvent(pub Value);
 
-impl Event {
+impl ReferenceEvent {
     /// Nothing is written for `None`.
     pub fn set(&mut self, path: &str, value: impl Into<Value>) {
-        set(&mut self.0, path, value.into());
+        set_at_path(&mut self.0, path, value.into());
     }
 
-    pub fn count(&mut self, measure: Measure, amount: Option<f64>) {
+    pub fn set_usage(&mut self, measure: UsageMeasure, amount: Option<f64>) {
         let whole = |amount: f64| {
-            if measure == Measure::Cost {
+            if measure == UsageMeasure::Cost {
                 Value::from(amount)
             } else {
                 Value::from(amount as u64)
             }
         };
-        self.set(measure.field(), amount.map(whole));
+        self.set(measure.log_field(), amount.map(whole));
     }
 
-    pub fn copy_envelope(&mut self, entry: &Entry) {
+    pub fn copy_envelope(&mut self, entry: &OtlpEntry) {
         let cleaned = |value: &Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.clone(), |text| clean(text, LONGEST_RAW).into())
+            value.as_str().map_or_else(
+                || value.clone(),
+                |text| redact_and_truncate(text, LONGEST_RAW).into(),
+            )
         };
         let envelope = &entry.envelope;
         self.set(
@@ -80,9 +81,9 @@ impl Event {
         );
         self.set("raw.otel_signal", <&str>::from(envelope.signal));
         match envelope.signal {
-            Signal::Logs => self.set("raw.severity", envelope.severity.as_str()),
-            Signal::Metrics => self.set("raw.metric_name", entry.message.as_str()),
-            Signal::Traces => self.set("raw.span_name", entry.message.as_str()),
+            OtlpSignal::Logs => self.set("raw.severity", envelope.severity.as_str()),
+            OtlpSignal::Metrics => self.set("raw.metric_name", entry.message.as_str()),
+            OtlpSignal::Traces => self.set("raw.span_name", entry.message.as_str()),
         }
         if let Some(trace) = &envelope.trace {
             for (field, id) in [
@@ -99,10 +100,10 @@ impl Event {
         }
         if let Some(point) = envelope.point() {
             self.set("raw.metric_value", point.value);
-            self.set("raw.metric_type", point.shape.as_str());
+            self.set("raw.metric_type", point.metric_type.as_str());
             self.set(
                 "raw.metric_temporality",
-                (point.shape != "Gauge").then_some(if point.cumulative {
+                (point.metric_type != "Gauge").then_some(if point.is_cumulative {
                     "Cumulative"
                 } else {
                     "Delta"
@@ -110,12 +111,12 @@ impl Event {
             );
             self.set(
                 "raw.metric_monotonic",
-                (point.shape == "Sum").then_some(point.monotonic),
+                (point.metric_type == "Sum").then_some(point.is_monotonic),
             );
         }
     }
 
-    pub fn describe_call(&mut self, call: &SentCall) {
+    pub fn set_call_fields(&mut self, call: &SentCall) {
         let tool = &call.tool;
         self.set("tool.name", tool.name.as_str());
         self.set("gen_ai.tool.name", tool.name.as_str());
@@ -128,11 +129,11 @@ impl Event {
         let arguments = call
             .command_forms
             .iter()
-            .find(|(attribute, _)| *attribute == ARGUMENTS);
+            .find(|(attribute, _)| *attribute == CALL_ARGUMENTS_LABEL);
         let arguments = arguments.and_then(|(_, json)| serde_json::from_str(json).ok());
         self.set(
             "gen_ai.tool.call.arguments",
-            arguments.as_ref().map(cleaned),
+            arguments.as_ref().map(redact_and_truncate_json),
         );
         if let Some(command) = tool
             .command
@@ -141,11 +142,11 @@ impl Event {
         {
             ["command.command", "tool.command"]
                 .into_iter()
-                .for_each(|field| self.set(field, clean(command, LONGEST_FIELD)));
+                .for_each(|field| self.set(field, redact_and_truncate(command, MAX_FIELD_BYTES)));
             self.set("command.exit_code", call.exit_code);
             self.set("command.duration_ms", call.duration_ms.map(|ms| ms as u64));
         }
-        if let Some(path) = tool.path.as_deref().filter(|_| tool.works_on_a_file()) {
+        if let Some(path) = tool.path.as_deref().filter(|_| tool.is_file_operation()) {
             ["file.path", "tool.path"]
                 .into_iter()
                 .for_each(|field| self.set(field, path));
@@ -159,7 +160,7 @@ impl Event {
         }
         if let Some(decision) = &call.decision {
             self.set("approval.required", true);
-            self.set("approval.decision", decision.word.as_str());
+            self.set("approval.decision", decision.value.as_str());
             self.set("approval.reason", decision.source.clone());
         }
         if call.failed == Some(true) {

@@ -3,38 +3,42 @@
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use super::event::{Event, LONGEST_FIELD, action_of_decision, action_of_result, cleaned};
-use super::privacy::clean;
+use super::event::{
+    MAX_FIELD_BYTES, ReferenceEvent, action_of_decision, action_of_result, redact_and_truncate_json,
+};
+use super::redaction::redact_and_truncate;
 use crate::base::cache::sha256;
-use crate::format::record::hook::HookMeaning;
-use crate::format::record::sent::{Decision, SentCall};
-use crate::format::record::{Kind, Measure, ToolKind, ToolUse};
-use crate::format::scenario::first_branch;
+use crate::format::record::hook::HookPayload;
+use crate::format::record::sent::{SentCall, SentDecision};
+use crate::format::record::{ReportedEventKind, ToolKind, ToolUse, UsageMeasure};
+use crate::format::scenario::initial_git_branch;
 
 /// `None` for a call that the reference collector's own plugins never make.
-pub fn fill(mut event: Event, meaning: &HookMeaning) -> Option<Event> {
+pub fn fill_from_hook(mut event: ReferenceEvent, meaning: &HookPayload) -> Option<ReferenceEvent> {
     let tool = meaning
         .call
         .as_ref()
         .map(|(tool, _)| tool.kind)
         .unwrap_or_default();
     let (action, message) = match meaning.kind? {
-        Kind::HookStart => ("session.started", "A session started"),
-        Kind::HookPrompt => ("prompt.submitted", "A prompt was given"),
-        Kind::HookBefore => ("tool.invoked", "A tool was called"),
-        Kind::HookDecision => (
+        ReportedEventKind::HookStart => ("session.started", "A session started"),
+        ReportedEventKind::HookPrompt => ("prompt.submitted", "A prompt was given"),
+        ReportedEventKind::HookBefore => ("tool.invoked", "A tool was called"),
+        ReportedEventKind::HookDecision => (
             action_of_decision(meaning.decision.as_deref()),
             "A permission was decided",
         ),
-        Kind::HookAfter if meaning.failed && meaning.exit_code.is_none() => {
+        ReportedEventKind::HookAfter if meaning.failed && meaning.exit_code.is_none() => {
             ("tool.failed", "A tool failed")
         }
-        Kind::HookAfter | Kind::HookEffect => (action_of_result(tool), "A tool ended"),
-        Kind::HookTurn => ("agent.response.completed", "The model responded"),
-        Kind::HookWords => ("agent.response", "The model responded in words"),
-        Kind::HookThought => ("agent.reasoning", "The model reasoned"),
-        Kind::HookStatus => ("session.status", "The session has news"),
-        Kind::HookError => ("session.error", "The session had an error"),
+        ReportedEventKind::HookAfter | ReportedEventKind::HookEffect => {
+            (action_of_result(tool), "A tool ended")
+        }
+        ReportedEventKind::HookTurn => ("agent.response.completed", "The model responded"),
+        ReportedEventKind::HookWords => ("agent.response", "The model responded in words"),
+        ReportedEventKind::HookThought => ("agent.reasoning", "The model reasoned"),
+        ReportedEventKind::HookStatus => ("session.status", "The session has news"),
+        ReportedEventKind::HookError => ("session.error", "The session had an error"),
         _ => return None,
     };
     event.set("event.action", action);
@@ -61,17 +65,17 @@ pub fn fill(mut event: Event, meaning: &HookMeaning) -> Option<Event> {
         .for_each(|field| event.set(field, meaning.directory.clone()));
     event.set(
         "branch",
-        meaning.directory.as_deref().and_then(first_branch),
+        meaning.directory.as_deref().and_then(initial_git_branch),
     );
     event.set(
         "prompt.text",
         meaning
             .prompt
             .as_ref()
-            .map(|text| clean(text, LONGEST_FIELD)),
+            .map(|text| redact_and_truncate(text, MAX_FIELD_BYTES)),
     );
     if let Some((_, usage)) = meaning.turn {
-        Measure::iter().for_each(|measure| event.count(measure, usage.get(measure)));
+        UsageMeasure::iter().for_each(|measure| event.set_usage(measure, usage.get(measure)));
     }
     if let Some((tool, input)) = &meaning.call {
         describe_call(&mut event, tool, input, meaning);
@@ -79,12 +83,12 @@ pub fn fill(mut event: Event, meaning: &HookMeaning) -> Option<Event> {
     Some(event)
 }
 
-fn describe_call(event: &mut Event, tool: &ToolUse, input: &Value, meaning: &HookMeaning) {
-    event.describe_call(&SentCall {
+fn describe_call(event: &mut ReferenceEvent, tool: &ToolUse, input: &Value, meaning: &HookPayload) {
+    event.set_call_fields(&SentCall {
         id: meaning.call_id.clone(),
         tool: tool.clone(),
-        decision: meaning.decision.clone().map(|word| Decision {
-            word,
+        decision: meaning.decision.clone().map(|word| SentDecision {
+            value: word,
             source: None,
             by_user: false,
         }),
@@ -96,7 +100,7 @@ fn describe_call(event: &mut Event, tool: &ToolUse, input: &Value, meaning: &Hoo
     let file_name = tool
         .path
         .as_deref()
-        .filter(|_| tool.works_on_a_file())
+        .filter(|_| tool.is_file_operation())
         .and_then(|path| path.rsplit('/').next());
     event.set(
         "file.language",
@@ -104,20 +108,26 @@ fn describe_call(event: &mut Event, tool: &ToolUse, input: &Value, meaning: &Hoo
             .and_then(|name| name.rsplit_once('.'))
             .map(|(_, ending)| ending),
     );
-    event.set("gen_ai.tool.call.arguments", cleaned(input));
-    if meaning.kind == Some(Kind::HookAfter) && !meaning.failed {
+    event.set(
+        "gen_ai.tool.call.arguments",
+        redact_and_truncate_json(input),
+    );
+    if meaning.kind == Some(ReportedEventKind::HookAfter) && !meaning.failed {
         let output = meaning
-            .answer
+            .result_text
             .as_deref()
             .filter(|_| tool.kind == ToolKind::Shell);
         event.set(
             "command.output",
-            output.map(|output| clean(output, LONGEST_FIELD)),
+            output.map(|output| redact_and_truncate(output, MAX_FIELD_BYTES)),
         );
         let diff = diff_of(tool);
         event.set("file.diff_hash", diff.as_ref().map(sha256));
         event.set("file.diff_bytes", diff.as_ref().map(String::len));
-        event.set("file.diff", diff.map(|diff| clean(&diff, LONGEST_FIELD)));
+        event.set(
+            "file.diff",
+            diff.map(|diff| redact_and_truncate(&diff, MAX_FIELD_BYTES)),
+        );
     }
     if tool.mcp.is_some() {
         event.set("gen_ai.operation.name", "execute_tool");
@@ -127,7 +137,7 @@ fn describe_call(event: &mut Event, tool: &ToolUse, input: &Value, meaning: &Hoo
 
 /// Only the lines that a call adds.
 fn diff_of(tool: &ToolUse) -> Option<String> {
-    let (path, written) = (tool.path.as_ref()?, tool.written.as_ref()?);
+    let (path, written) = (tool.path.as_ref()?, tool.written_text.as_ref()?);
     let added: String = written.lines().map(|line| format!("+{line}\n")).collect();
     Some(format!("--- {path}\n+++ {path}\n{added}"))
 }

@@ -4,8 +4,8 @@
 mod convert;
 mod event;
 mod hook_event;
-mod privacy;
+mod redaction;
 mod server;
 
-pub use convert::Converter;
-pub use server::Collector;
+pub use convert::ReferenceEventConverter;
+pub use server::ReferenceCollector;

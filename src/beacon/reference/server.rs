@@ -29,23 +29,23 @@ use tonic::codec::CompressionEncoding::Gzip;
 use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status};
 
-use super::convert::Converter;
-use crate::format::record::otlp::{Export, Signal};
-use crate::guest::tap::decode::{self, LARGEST_EXPORT};
+use super::convert::ReferenceEventConverter;
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
+use crate::guest::tap::decode::{self, MAX_EXPORT_BYTES};
 
 /// Both servers' way to one log.
 #[derive(Clone)]
-pub struct Collector(Arc<dyn Fn(Export) + Send + Sync>);
+pub struct ReferenceCollector(Arc<dyn Fn(OtlpExport) + Send + Sync>);
 
 macro_rules! grpc_service {
     ($service:ident, $request:ident, $response:ident, $signal:expr) => {
         #[tonic::async_trait]
-        impl $service for Collector {
+        impl $service for ReferenceCollector {
             async fn export(
                 &self,
                 request: Request<$request>,
             ) -> Result<Response<$response>, Status> {
-                self.0(decode::of_request($signal, request.get_ref()));
+                self.0(decode::export_from_request($signal, request.get_ref()));
                 Ok(Response::new($response::default()))
             }
         }
@@ -56,24 +56,27 @@ grpc_service!(
     LogsService,
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
-    Signal::Logs
+    OtlpSignal::Logs
 );
 grpc_service!(
     MetricsService,
     ExportMetricsServiceRequest,
     ExportMetricsServiceResponse,
-    Signal::Metrics
+    OtlpSignal::Metrics
 );
 grpc_service!(
     TraceService,
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
-    Signal::Traces
+    OtlpSignal::Traces
 );
 
-impl Collector {
+impl ReferenceCollector {
     /// `write` gets an export's log lines before it is acknowledged, so the log is final when the agent has ended.
-    pub fn new(converter: Converter, write: impl Fn(String) + Send + Sync + 'static) -> Self {
+    pub fn new(
+        converter: ReferenceEventConverter,
+        write: impl Fn(String) + Send + Sync + 'static,
+    ) -> Self {
         let converter = Mutex::new(converter);
         Self(Arc::new(move |export| {
             write(
@@ -93,17 +96,17 @@ impl Collector {
             .add_service(
                 LogsServiceServer::new(self.clone())
                     .accept_compressed(Gzip)
-                    .max_decoding_message_size(LARGEST_EXPORT),
+                    .max_decoding_message_size(MAX_EXPORT_BYTES),
             )
             .add_service(
                 MetricsServiceServer::new(self.clone())
                     .accept_compressed(Gzip)
-                    .max_decoding_message_size(LARGEST_EXPORT),
+                    .max_decoding_message_size(MAX_EXPORT_BYTES),
             )
             .add_service(
                 TraceServiceServer::new(self)
                     .accept_compressed(Gzip)
-                    .max_decoding_message_size(LARGEST_EXPORT),
+                    .max_decoding_message_size(MAX_EXPORT_BYTES),
             )
             .serve_with_incoming(connections.map(Ok::<_, std::io::Error>))
             .await;
@@ -112,18 +115,18 @@ impl Collector {
     pub fn http_router(self) -> axum::Router {
         axum::Router::new()
             .fallback(take_post)
-            .layer(DefaultBodyLimit::max(LARGEST_EXPORT))
+            .layer(DefaultBodyLimit::max(MAX_EXPORT_BYTES))
             .with_state(self)
     }
 }
 
 async fn take_post(
-    State(collector): State<Collector>,
+    State(collector): State<ReferenceCollector>,
     uri: Uri,
     headers: HeaderMap,
     body: bytes::Bytes,
 ) -> axum::response::Response {
-    let Some(signal) = Signal::of_path(uri.path()) else {
+    let Some(signal) = OtlpSignal::from_url_path(uri.path()) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let text_of = |name| {
@@ -133,7 +136,7 @@ async fn take_post(
             .unwrap_or_default()
     };
     let content_type = text_of(header::CONTENT_TYPE);
-    match decode::http_body(
+    match decode::export_from_http_body(
         signal,
         content_type,
         text_of(header::CONTENT_ENCODING),

@@ -1,14 +1,14 @@
 //! What one check has found.
 
-use super::repair::Repair;
-use crate::base::problem::Problem;
+use super::repair::AutomaticRepair;
+use crate::base::error::UserError;
 use serde::Serialize;
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum CheckName {
+pub enum DoctorCheckName {
     /// Listed only when the config file cannot be read, and then alone.
     Config,
     Sandbox,
@@ -32,7 +32,7 @@ pub enum CheckName {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Status {
+pub enum DoctorCheckStatus {
     Ok,
     Warn,
     Fail,
@@ -41,15 +41,15 @@ pub enum Status {
 /// What mends a problem, and who can do it.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Fix {
+pub enum DoctorFix {
     /// We can do it: `doctor --fix`.
-    Automatic(Repair),
+    Automatic(AutomaticRepair),
     /// A shell command that only the user may run, on their terminal.
     Interactive(String),
     Advice(String),
 }
 
-impl Fix {
+impl DoctorFix {
     /// The command, of a fix that comes down to the user running one.
     pub fn command(&self) -> Option<&str> {
         match self {
@@ -63,7 +63,7 @@ impl Fix {
     }
 }
 
-impl std::fmt::Display for Fix {
+impl std::fmt::Display for DoctorFix {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Automatic(repair) => repair.fmt(f),
@@ -74,34 +74,34 @@ impl std::fmt::Display for Fix {
 
 /// The result of one of doctor's checks.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Check {
-    pub name: CheckName,
-    pub status: Status,
+pub struct DoctorCheck {
+    pub name: DoctorCheckName,
+    pub status: DoctorCheckStatus,
     pub detail: String,
     /// Every check that is not `Ok` has one.
-    pub fix: Option<Fix>,
+    pub fix: Option<DoctorFix>,
 }
 
-impl Check {
-    pub fn failed(name: CheckName, problem: Problem) -> Self {
-        Finding::of(Status::Fail, problem).named(name)
+impl DoctorCheck {
+    pub fn failed(name: DoctorCheckName, problem: UserError) -> Self {
+        DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, problem).into_check(name)
     }
 }
 
 /// A check before it has its name.
-pub(super) struct Finding(pub Status, pub String, pub Option<Fix>);
+pub(super) struct DoctorCheckOutcome(pub DoctorCheckStatus, pub String, pub Option<DoctorFix>);
 
-impl Finding {
+impl DoctorCheckOutcome {
     pub(super) fn ok(detail: impl Into<String>) -> Self {
-        Self(Status::Ok, detail.into(), None)
+        Self(DoctorCheckStatus::Ok, detail.into(), None)
     }
 
-    pub(super) fn warn(detail: impl Into<String>, fix: Fix) -> Self {
-        Self(Status::Warn, detail.into(), Some(fix))
+    pub(super) fn warn(detail: impl Into<String>, fix: DoctorFix) -> Self {
+        Self(DoctorCheckStatus::Warn, detail.into(), Some(fix))
     }
 
-    pub(super) fn named(self, name: CheckName) -> Check {
-        Check {
+    pub(super) fn into_check(self, name: DoctorCheckName) -> DoctorCheck {
+        DoctorCheck {
             name,
             status: self.0,
             detail: self.1,
@@ -109,11 +109,11 @@ impl Finding {
         }
     }
 
-    pub(super) fn of(status: Status, problem: Problem) -> Self {
+    pub(super) fn from_error(status: DoctorCheckStatus, problem: UserError) -> Self {
         Self(
             status,
             problem.what,
-            Some(Fix::Advice(problem.fix.unwrap_or_else(|| {
+            Some(DoctorFix::Advice(problem.fix.unwrap_or_else(|| {
                 "correct that, and run doctor again".into()
             }))),
         )

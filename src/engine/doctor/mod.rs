@@ -1,13 +1,11 @@
 //! Checks what a run with given choices needs, and says how to mend what is missing.
 
-mod build;
+mod build_checks;
 mod check;
-mod environment;
-mod examination;
-mod machine;
+mod context;
+mod machine_checks;
 mod repair;
-mod schedule;
+mod run_checks;
 
-pub use check::{Check, CheckName, Fix, Status};
-pub use environment::Environment;
-pub use repair::Repair;
+pub use check::{DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix};
+pub use repair::AutomaticRepair;

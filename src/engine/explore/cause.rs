@@ -2,20 +2,20 @@
 
 use serde::Serialize;
 
-use crate::format::record::Hop;
-use crate::store::verdict::{Finding, Outcome, Severity, Verdict};
+use crate::format::record::EvidenceHop;
+use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 
 /// One check that failed, at one hop and in one field. Known gaps are none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Cause {
+pub struct FailureCause {
     /// Or the outcome of a session that could not be judged.
     pub check: String,
-    pub hop: Option<Hop>,
+    pub hop: Option<EvidenceHop>,
     pub field: Option<String>,
 }
 
-impl Cause {
-    pub fn all_in(verdict: &Verdict) -> Vec<Self> {
+impl FailureCause {
+    pub fn all_from_verdict(verdict: &Verdict) -> Vec<Self> {
         let of_finding = |finding: &Finding| {
             let fields = finding
                 .fields
@@ -32,8 +32,11 @@ impl Cause {
                 .collect::<Vec<_>>()
         };
         match verdict.outcome {
-            Outcome::Pass => Vec::new(),
-            Outcome::Fail => verdict.with(Severity::Fail).flat_map(of_finding).collect(),
+            VerdictOutcome::Pass => Vec::new(),
+            VerdictOutcome::Fail => verdict
+                .findings_with_severity(FindingSeverity::Fail)
+                .flat_map(of_finding)
+                .collect(),
             other => vec![Self {
                 check: other.to_string(),
                 hop: None,
@@ -43,7 +46,7 @@ impl Cause {
     }
 }
 
-impl std::fmt::Display for Cause {
+impl std::fmt::Display for FailureCause {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.check)?;
         self.field

@@ -3,10 +3,10 @@
 //! A property-testing crate shrinks by one try after another. A try here takes seconds, so several run at once.
 
 mod cause;
+mod edge_values;
 mod generate;
 mod session;
 mod shrink;
-mod wording;
 
-pub use cause::Cause;
-pub use session::Session;
+pub use cause::FailureCause;
+pub use session::GeneratedSession;

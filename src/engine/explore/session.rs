@@ -6,89 +6,89 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::wording::{FileName, Text};
+use super::edge_values::{GeneratedFilePath, GeneratedText};
 use crate::agent::AgentName;
-use crate::base::text::shell_word;
-use crate::format::record::Via;
-use crate::format::record::user::Answer;
-use crate::format::scenario::{Action, Call, Step};
+use crate::base::text::shell_quote;
+use crate::format::record::CollectionMode;
+use crate::format::record::user_action::PermissionAnswer;
+use crate::format::scenario::{ScriptAction, ScriptCall, ScriptStep};
 
 /// What the files that are read and edited hold at first.
 const FIRST_LINE: &str = "first";
 
 /// Any part of it can be left out, and the rest still plays.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Session {
+pub struct GeneratedSession {
     pub agent: AgentName,
     /// `None` is the agent's usual path.
-    pub via: Option<Via>,
-    pub(super) prompt: Text,
-    pub(super) moves: Vec<Move>,
+    pub mode: Option<CollectionMode>,
+    pub(super) prompt: GeneratedText,
+    pub(super) steps: Vec<GeneratedStep>,
 }
 
 /// One step of the script.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Move {
-    Alone(Deed),
-    Together(Vec<Deed>),
-    Subagent(Vec<Deed>),
-    Think(Text),
-    Prompt(Text),
-    Resume(Text),
+pub(super) enum GeneratedStep {
+    Single(GeneratedCall),
+    Parallel(Vec<GeneratedCall>),
+    Subagent(Vec<GeneratedCall>),
+    Think(GeneratedText),
+    Prompt(GeneratedText),
+    Resume(GeneratedText),
 }
 
 /// One call, with how often it is made and what the user answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Deed {
-    pub work: Work,
-    pub times: u32,
-    pub answer: Option<Answer>,
+pub(super) struct GeneratedCall {
+    pub action: GeneratedAction,
+    pub repeat_count: u32,
+    pub answer: Option<PermissionAnswer>,
 }
 
 /// What a call does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Work {
-    Shell(Ending, Text),
-    Read(FileName),
+pub(super) enum GeneratedAction {
+    Shell(GeneratedShellBehavior, GeneratedText),
+    Read(GeneratedFilePath),
     /// Of a file that is not there.
-    ReadAbsent(FileName),
-    Write(FileName, Text),
-    Edit(FileName, Text),
+    ReadMissing(GeneratedFilePath),
+    Write(GeneratedFilePath, GeneratedText),
+    Edit(GeneratedFilePath, GeneratedText),
     /// Of the tool with this name.
-    Mcp(&'static str, Text),
+    Mcp(&'static str, GeneratedText),
 }
 
 /// What a command does with its word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum GeneratedShellBehavior {
     Quiet,
     Prints,
     Fails(u8),
 }
 
-impl Work {
-    fn action(&self) -> Action {
+impl GeneratedAction {
+    fn action(&self) -> ScriptAction {
         match self {
             Self::Shell(ending, text) => {
-                let word = shell_word(&text.to_string());
-                Action::Shell(match ending {
-                    Ending::Quiet => format!("true {word}"),
-                    Ending::Prints => format!("printf '%s\\n' {word}"),
-                    Ending::Fails(code) => format!("true {word}; (exit {code})"),
+                let word = shell_quote(&text.to_string());
+                ScriptAction::Shell(match ending {
+                    GeneratedShellBehavior::Quiet => format!("true {word}"),
+                    GeneratedShellBehavior::Prints => format!("printf '%s\\n' {word}"),
+                    GeneratedShellBehavior::Fails(code) => format!("true {word}; (exit {code})"),
                 })
             }
-            Self::Read(file) => Action::Read(file.to_string()),
-            Self::ReadAbsent(file) => Action::Read(format!("absent/{file}")),
-            Self::Write(file, text) => Action::Write {
+            Self::Read(file) => ScriptAction::Read(file.to_string()),
+            Self::ReadMissing(file) => ScriptAction::Read(format!("absent/{file}")),
+            Self::Write(file, text) => ScriptAction::Write {
                 path: file.to_string(),
                 content: format!("{text}\n"),
             },
-            Self::Edit(file, text) => Action::Edit {
+            Self::Edit(file, text) => ScriptAction::Edit {
                 path: file.to_string(),
                 old: FIRST_LINE.to_owned(),
                 new: text.to_string(),
             },
-            Self::Mcp(tool, text) => Action::Mcp {
+            Self::Mcp(tool, text) => ScriptAction::Mcp {
                 server: "notes".to_owned(),
                 tool: (*tool).to_owned(),
                 input: json!({ "text": text.to_string() }),
@@ -96,20 +96,20 @@ impl Work {
         }
     }
 
-    fn text(&self) -> Option<&Text> {
+    fn text(&self) -> Option<&GeneratedText> {
         match self {
             Self::Shell(_, text)
             | Self::Write(_, text)
             | Self::Edit(_, text)
             | Self::Mcp(_, text) => Some(text),
-            Self::Read(_) | Self::ReadAbsent(_) => None,
+            Self::Read(_) | Self::ReadMissing(_) => None,
         }
     }
 
-    pub fn file(&self) -> Option<&FileName> {
+    pub fn file(&self) -> Option<&GeneratedFilePath> {
         match self {
             Self::Read(file)
-            | Self::ReadAbsent(file)
+            | Self::ReadMissing(file)
             | Self::Write(file, _)
             | Self::Edit(file, _) => Some(file),
             Self::Shell(..) | Self::Mcp(..) => None,
@@ -121,55 +121,68 @@ impl Work {
         let (Self::Read(file) | Self::Edit(file, _)) = self else {
             return None;
         };
-        let path = shell_word(&file.to_string());
+        let path = shell_quote(&file.to_string());
         Some(format!(
             "mkdir -p \"$(dirname {path})\" && echo {FIRST_LINE} > {path}\n"
         ))
     }
 }
 
-impl Deed {
-    fn call(&self) -> Call {
-        Call {
-            repeat: Some(self.times).filter(|times| *times > 1),
+impl GeneratedCall {
+    fn call(&self) -> ScriptCall {
+        ScriptCall {
+            repeat: Some(self.repeat_count).filter(|times| *times > 1),
             answer: self.answer,
-            ..self.work.action().into()
+            ..self.action.action().into()
         }
     }
 
     fn traits(&self) -> Vec<String> {
-        let (kind, manner) = match &self.work {
-            Work::Shell(Ending::Quiet, _) => ("shell", None),
-            Work::Shell(Ending::Prints, _) => ("shell", Some("output")),
-            Work::Shell(Ending::Fails(_), _) => ("shell", Some("failure")),
-            Work::Read(_) => ("read", None),
-            Work::ReadAbsent(_) => ("read", Some("failure")),
-            Work::Write(..) => ("write", None),
-            Work::Edit(..) => ("edit", None),
-            Work::Mcp(tool, _) => ("mcp", Some(*tool).filter(|tool| *tool != PLAIN_TOOL)),
+        let (kind, manner) = match &self.action {
+            GeneratedAction::Shell(GeneratedShellBehavior::Quiet, _) => ("shell", None),
+            GeneratedAction::Shell(GeneratedShellBehavior::Prints, _) => ("shell", Some("output")),
+            GeneratedAction::Shell(GeneratedShellBehavior::Fails(_), _) => {
+                ("shell", Some("failure"))
+            }
+            GeneratedAction::Read(_) => ("read", None),
+            GeneratedAction::ReadMissing(_) => ("read", Some("failure")),
+            GeneratedAction::Write(..) => ("write", None),
+            GeneratedAction::Edit(..) => ("edit", None),
+            GeneratedAction::Mcp(tool, _) => {
+                ("mcp", Some(*tool).filter(|tool| *tool != DEFAULT_MCP_TOOL))
+            }
         };
         let answer = self.answer.map(|answer| {
-            if answer == Answer::Deny {
+            if answer == PermissionAnswer::Deny {
                 "denied"
             } else {
                 "allowed"
             }
         });
-        let manners = [manner, answer, (self.times > 1).then_some("repeated")]
-            .into_iter()
-            .flatten()
-            .map(str::to_owned);
+        let manners = [
+            manner,
+            answer,
+            (self.repeat_count > 1).then_some("repeated"),
+        ]
+        .into_iter()
+        .flatten()
+        .map(str::to_owned);
         let values = self
-            .work
+            .action
             .text()
             .into_iter()
-            .flat_map(Text::traits)
-            .chain(self.work.file().into_iter().flat_map(FileName::traits));
+            .flat_map(GeneratedText::feature_labels)
+            .chain(
+                self.action
+                    .file()
+                    .into_iter()
+                    .flat_map(GeneratedFilePath::feature_labels),
+            );
         with_kind(kind, manners.chain(values))
     }
 }
 
-pub(super) const PLAIN_TOOL: &str = "save";
+pub(super) const DEFAULT_MCP_TOOL: &str = "save";
 
 fn with_kind(kind: &str, traits: impl IntoIterator<Item = String>) -> Vec<String> {
     [kind.to_owned()]
@@ -178,16 +191,16 @@ fn with_kind(kind: &str, traits: impl IntoIterator<Item = String>) -> Vec<String
         .collect()
 }
 
-impl Move {
-    pub fn deeds(&self) -> &[Deed] {
+impl GeneratedStep {
+    pub fn calls(&self) -> &[GeneratedCall] {
         match self {
-            Self::Alone(deed) => std::slice::from_ref(deed),
-            Self::Together(deeds) | Self::Subagent(deeds) => deeds,
+            Self::Single(deed) => std::slice::from_ref(deed),
+            Self::Parallel(deeds) | Self::Subagent(deeds) => deeds,
             Self::Think(_) | Self::Prompt(_) | Self::Resume(_) => &[],
         }
     }
 
-    fn text(&self) -> Option<&Text> {
+    fn text(&self) -> Option<&GeneratedText> {
         if let Self::Think(text) | Self::Prompt(text) | Self::Resume(text) = self {
             Some(text)
         } else {
@@ -196,14 +209,19 @@ impl Move {
     }
 
     /// `number` tells its subagent from the others.
-    fn step(&self, number: usize) -> Step {
+    fn step(&self, number: usize) -> ScriptStep {
         match self {
-            Self::Alone(deed) => Step::Call(deed.call()),
-            Self::Together(deeds) => Step::Parallel(deeds.iter().map(Deed::call).collect()),
+            Self::Single(deed) => ScriptStep::Call(deed.call()),
+            Self::Parallel(deeds) => {
+                ScriptStep::Parallel(deeds.iter().map(GeneratedCall::call).collect())
+            }
             Self::Subagent(deeds) => {
-                let script = deeds.iter().map(|deed| Step::Call(deed.call())).collect();
-                Step::Call(
-                    Action::Subagent {
+                let script = deeds
+                    .iter()
+                    .map(|deed| ScriptStep::Call(deed.call()))
+                    .collect();
+                ScriptStep::Call(
+                    ScriptAction::Subagent {
                         prompt: format!("Do part {number} of it."),
                         description: None,
                         script,
@@ -211,71 +229,73 @@ impl Move {
                     .into(),
                 )
             }
-            Self::Think(text) => Step::Think(text.to_string()),
-            Self::Prompt(text) => Step::User(text.to_string()),
-            Self::Resume(text) => Step::Resume(text.to_string()),
+            Self::Think(text) => ScriptStep::Think(text.to_string()),
+            Self::Prompt(text) => ScriptStep::User(text.to_string()),
+            Self::Resume(text) => ScriptStep::Resume(text.to_string()),
         }
     }
 
     fn traits(&self) -> Vec<String> {
         let own = match self {
-            Self::Alone(_) => Vec::new(),
-            Self::Together(_) => vec!["parallel".to_owned()],
+            Self::Single(_) => Vec::new(),
+            Self::Parallel(_) => vec!["parallel".to_owned()],
             Self::Subagent(_) => vec!["subagent".to_owned()],
-            Self::Think(text) => with_kind("think", text.traits()),
-            Self::Prompt(text) => {
-                [vec!["user".to_owned()], with_kind("prompt", text.traits())].concat()
-            }
+            Self::Think(text) => with_kind("think", text.feature_labels()),
+            Self::Prompt(text) => [
+                vec!["user".to_owned()],
+                with_kind("prompt", text.feature_labels()),
+            ]
+            .concat(),
             Self::Resume(text) => [
                 vec!["resume".to_owned()],
-                with_kind("prompt", text.traits()),
+                with_kind("prompt", text.feature_labels()),
             ]
             .concat(),
         };
         own.into_iter()
-            .chain(self.deeds().iter().flat_map(Deed::traits))
+            .chain(self.calls().iter().flat_map(GeneratedCall::traits))
             .collect()
     }
 }
 
-impl Session {
-    pub fn steps(&self) -> usize {
-        self.moves.len()
+impl GeneratedSession {
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
     }
 
     /// What is special about it, such as `shell: 512 bytes`. A session with all the traits of another may fail as that does.
-    pub fn traits(&self) -> BTreeSet<String> {
-        let of_prompt = with_kind("prompt", self.prompt.traits())
+    pub fn feature_labels(&self) -> BTreeSet<String> {
+        let of_prompt = with_kind("prompt", self.prompt.feature_labels())
             .into_iter()
             .skip(1);
         of_prompt
-            .chain(self.moves.iter().flat_map(Move::traits))
+            .chain(self.steps.iter().flat_map(GeneratedStep::traits))
             .collect()
     }
 
     /// The document of its scenario file.
-    pub fn scenario(&self, id: &str) -> Value {
+    pub fn to_scenario_document(&self, id: &str) -> Value {
         let works = || {
-            self.moves
+            self.steps
                 .iter()
-                .flat_map(Move::deeds)
-                .map(|deed| &deed.work)
+                .flat_map(GeneratedStep::calls)
+                .map(|deed| &deed.action)
         };
         let texts = [&self.prompt]
             .into_iter()
-            .chain(self.moves.iter().filter_map(Move::text))
-            .chain(works().filter_map(Work::text));
-        let secrets: BTreeSet<&str> = texts.flat_map(Text::secrets).collect();
-        let setup: String = works().filter_map(Work::setup).collect();
+            .chain(self.steps.iter().filter_map(GeneratedStep::text))
+            .chain(works().filter_map(GeneratedAction::text));
+        let secrets: BTreeSet<&str> = texts.flat_map(GeneratedText::secrets).collect();
+        let setup: String = works().filter_map(GeneratedAction::setup).collect();
         let mut document = json!({
             "id": id,
             "description": "Found by `explore`",
             "agents": [self.agent.as_str()],
-            "via": self.via.map(|via| [via]),
+            "via": self.mode.map(|via| [via]),
             "prompt": self.prompt.to_string(),
             "timeout_seconds": 120,
             "setup": Some(setup).filter(|setup| !setup.is_empty()),
-            "script": self.moves.iter().enumerate().map(|(number, one)| one.step(number).to_written()).collect::<Value>(),
+            "script": self.steps.iter().enumerate().map(|(number, one)| one.step(number).to_yaml_value()).collect::<Value>(),
             "never_logged": Some(secrets).filter(|secrets| !secrets.is_empty()),
             "expect": [{ "action": "prompt.submitted", "why": "The prompt must be logged." }],
         });

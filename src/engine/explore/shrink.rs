@@ -1,7 +1,12 @@
 //! The sessions that are a little smaller than another, the smallest first.
 
-use super::session::{Deed, Ending, Move, PLAIN_TOOL, Session, Work};
-use super::wording::{FileName, LIMITS, PLAIN_NAME, Padding, Text};
+use super::edge_values::{
+    DEFAULT_FILE_NAME, GeneratedFilePath, GeneratedText, GeneratedTextPadding, TRUNCATION_LIMITS,
+};
+use super::session::{
+    DEFAULT_MCP_TOOL, GeneratedAction, GeneratedCall, GeneratedSession, GeneratedShellBehavior,
+    GeneratedStep,
+};
 
 /// Each half of a list, then the list without each item.
 fn shorter<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
@@ -25,22 +30,22 @@ fn with_simpler<T: Clone>(items: &[T], simpler: impl Fn(&T) -> Vec<T>) -> Vec<Ve
     items.iter().enumerate().flat_map(of_item).collect()
 }
 
-impl Session {
-    pub fn smaller(&self) -> Vec<Self> {
+impl GeneratedSession {
+    pub fn shrink_candidates(&self) -> Vec<Self> {
         let with_moves = |moves| Self {
-            moves,
+            steps: moves,
             ..self.clone()
         };
         let with_prompt = |prompt| Self {
             prompt,
             ..self.clone()
         };
-        let fewer = shorter(&self.moves).into_iter().map(with_moves);
+        let fewer = shorter(&self.steps).into_iter().map(with_moves);
         let plainer = self.prompt.simpler().into_iter().map(with_prompt);
         fewer
             .chain(plainer)
             .chain(
-                with_simpler(&self.moves, Move::simpler)
+                with_simpler(&self.steps, GeneratedStep::simpler)
                     .into_iter()
                     .map(with_moves),
             )
@@ -48,21 +53,23 @@ impl Session {
     }
 }
 
-impl Move {
+impl GeneratedStep {
     fn simpler(&self) -> Vec<Self> {
-        let of_group = |deeds: &[Deed], group: fn(Vec<Deed>) -> Self| {
+        let of_group = |deeds: &[GeneratedCall], group: fn(Vec<GeneratedCall>) -> Self| {
             let fewer = shorter(deeds).into_iter().filter(|deeds| !deeds.is_empty());
-            let groups = fewer.chain(with_simpler(deeds, Deed::simpler)).map(group);
+            let groups = fewer
+                .chain(with_simpler(deeds, GeneratedCall::simpler))
+                .map(group);
             deeds
                 .iter()
                 .cloned()
-                .map(Self::Alone)
+                .map(Self::Single)
                 .chain(groups)
                 .collect()
         };
         match self {
-            Self::Alone(deed) => deed.simpler().into_iter().map(Self::Alone).collect(),
-            Self::Together(deeds) => of_group(deeds, Self::Together),
+            Self::Single(deed) => deed.simpler().into_iter().map(Self::Single).collect(),
+            Self::Parallel(deeds) => of_group(deeds, Self::Parallel),
             Self::Subagent(deeds) => of_group(deeds, Self::Subagent),
             Self::Think(text) => text.simpler().into_iter().map(Self::Think).collect(),
             Self::Prompt(text) => text.simpler().into_iter().map(Self::Prompt).collect(),
@@ -71,27 +78,29 @@ impl Move {
     }
 }
 
-impl Deed {
+impl GeneratedCall {
     fn simpler(&self) -> Vec<Self> {
-        let once = (self.times > 1).then(|| Self {
-            times: 1,
+        let once = (self.repeat_count > 1).then(|| Self {
+            repeat_count: 1,
             ..self.clone()
         });
         let unasked = self.answer.map(|_| Self {
             answer: None,
             ..self.clone()
         });
-        let works = self.work.simpler().into_iter().map(|work| Self {
-            work,
+        let works = self.action.simpler().into_iter().map(|work| Self {
+            action: work,
             ..self.clone()
         });
         once.into_iter().chain(unasked).chain(works).collect()
     }
 }
 
-impl Work {
+impl GeneratedAction {
     fn simpler(&self) -> Vec<Self> {
-        let of_both = |file: &FileName, text: &Text, work: fn(FileName, Text) -> Self| {
+        let of_both = |file: &GeneratedFilePath,
+                       text: &GeneratedText,
+                       work: fn(GeneratedFilePath, GeneratedText) -> Self| {
             let texts = text
                 .simpler()
                 .into_iter()
@@ -106,8 +115,8 @@ impl Work {
         };
         match self {
             Self::Shell(ending, text) => {
-                let quiet =
-                    (*ending != Ending::Quiet).then(|| Self::Shell(Ending::Quiet, text.clone()));
+                let quiet = (*ending != GeneratedShellBehavior::Quiet)
+                    .then(|| Self::Shell(GeneratedShellBehavior::Quiet, text.clone()));
                 text.simpler()
                     .into_iter()
                     .map(|text| Self::Shell(*ending, text))
@@ -115,16 +124,17 @@ impl Work {
                     .collect()
             }
             Self::Read(file) => file.simpler().into_iter().map(Self::Read).collect(),
-            Self::ReadAbsent(file) => file
+            Self::ReadMissing(file) => file
                 .simpler()
                 .into_iter()
-                .map(Self::ReadAbsent)
+                .map(Self::ReadMissing)
                 .chain([Self::Read(file.clone())])
                 .collect(),
             Self::Write(file, text) => of_both(file, text, Self::Write),
             Self::Edit(file, text) => of_both(file, text, Self::Edit),
             Self::Mcp(tool, text) => {
-                let plain = (*tool != PLAIN_TOOL).then(|| Self::Mcp(PLAIN_TOOL, text.clone()));
+                let plain =
+                    (*tool != DEFAULT_MCP_TOOL).then(|| Self::Mcp(DEFAULT_MCP_TOOL, text.clone()));
                 text.simpler()
                     .into_iter()
                     .map(|text| Self::Mcp(tool, text))
@@ -135,17 +145,17 @@ impl Work {
     }
 }
 
-impl FileName {
+impl GeneratedFilePath {
     fn simpler(&self) -> Vec<Self> {
-        let plain = (self.name != PLAIN_NAME).then(|| Self {
-            name: PLAIN_NAME,
+        let plain = (self.name != DEFAULT_FILE_NAME).then(|| Self {
+            name: DEFAULT_FILE_NAME,
             ..self.clone()
         });
-        plain.into_iter().chain(self.shallower()).collect()
+        plain.into_iter().chain(self.with_shorter_path()).collect()
     }
 }
 
-impl Text {
+impl GeneratedText {
     fn simpler(&self) -> Vec<Self> {
         let with_padding = |padding| Self {
             padding,
@@ -158,14 +168,14 @@ impl Text {
         }));
         if let Some(padding) = self.padding {
             // Just past each lower limit.
-            let lengths = LIMITS
+            let lengths = TRUNCATION_LIMITS
                 .iter()
                 .map(|limit| limit + 7)
                 .filter(|length| length + 32 < padding.length);
             let paddings = lengths
-                .map(|length| Padding { length, ..padding })
-                .chain([Padding {
-                    is_wide: false,
+                .map(|length| GeneratedTextPadding { length, ..padding })
+                .chain([GeneratedTextPadding {
+                    is_multibyte: false,
                     ..padding
                 }]);
             texts.extend(paddings.map(Some).map(with_padding));

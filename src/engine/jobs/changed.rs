@@ -1,42 +1,49 @@
 //! `run --changed`: narrowing the scenarios to a change, and widening the choices that were left open.
 
-use super::launch::Launcher;
-use super::reached::Reached;
+use super::coverage_cache::ReachedFilesCache;
+use super::launch::BatchLauncher;
 use crate::agent::AgentChoice;
-use crate::base::problem::Result;
-use crate::base::text::count;
-use crate::beacon::changes::Changes;
-use crate::engine::runner::changed::{self, Selection};
-use crate::engine::settings::choices::Choices;
-use crate::format::record::Via;
-use crate::format::scenario::Entry;
+use crate::base::error::Result;
+use crate::base::text::pluralize;
+use crate::beacon::changes::CheckoutChanges;
+use crate::engine::runner::change_selection::{self, ChangeSelection};
+use crate::engine::settings::choices::RunChoices;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::ModelKind;
 
 /// Gives the scenarios for what the branch has changed, and says how it chose.
-pub fn choose(entries: Vec<Entry>, launcher: &mut Launcher) -> Result<(Vec<Entry>, String)> {
-    let origin = launcher.choices.origin(&launcher.places)?;
+pub fn select_changed_scenarios(
+    entries: Vec<ScenarioEntry>,
+    launcher: &mut BatchLauncher,
+) -> Result<(Vec<ScenarioEntry>, String)> {
+    let origin = launcher.choices.beacon_origin(&launcher.directories)?;
     let selection = match origin.changes() {
         Some(changes) => select(entries, &changes, launcher),
-        None if origin.sources().is_some() => {
-            changed::everything(entries, "git cannot tell what this branch changed")
+        None if origin.checkout_and_commit().is_some() => {
+            change_selection::select_all(entries, "git cannot tell what this branch changed")
         }
-        None => changed::everything(entries, "there is no checkout to compare"),
+        None => change_selection::select_all(entries, "there is no checkout to compare"),
     };
-    Ok(widen(selection, &mut launcher.choices))
+    Ok(apply_selection_to_choices(selection, &mut launcher.choices))
 }
 
 /// Goes by `paths`, and by coverage for the files and the runs of which that has been measured.
-fn select(entries: Vec<Entry>, changes: &Changes, launcher: &mut Launcher) -> Selection {
+fn select(
+    entries: Vec<ScenarioEntry>,
+    changes: &CheckoutChanges,
+    launcher: &mut BatchLauncher,
+) -> ChangeSelection {
     let (root, reached) = (
         &changes.checkout.root,
-        Reached::recall(changes, &launcher.places),
+        ReachedFilesCache::load(changes, &launcher.directories),
     );
-    let mut selection = changed::select(entries.clone(), root, &changes.files);
+    let mut selection = change_selection::select_for_changes(entries.clone(), root, &changes.files);
     // A constant or a type may matter to a run that reaches none of its file's statements.
     let lines = if reached.files.is_empty() {
         Vec::new()
     } else {
-        changes.lines()
+        changes.read_changed_lines()
     };
     let measurable = lines
         .into_iter()
@@ -54,49 +61,54 @@ fn select(entries: Vec<Entry>, changes: &Changes, launcher: &mut Launcher) -> Se
     let for_others = if others.is_empty() {
         Vec::new()
     } else {
-        changed::select(entries.clone(), root, &others).entries
+        change_selection::select_for_changes(entries.clone(), root, &others).entries
     };
     let mut reaching = 0;
     for entry in &entries {
-        for run in reached.runs_of(entry) {
+        for run in reached.runs_for_scenario(entry) {
             if measured.iter().any(|file| run.files.contains(file)) {
                 reaching += 1;
-                let is_usual = run.via == entry.scenario.own_via()
-                    || !run.agent.get().paths().contains(&entry.scenario.own_via())
-                        && run.agent.get().paths().first() == Some(&run.via);
+                let is_usual = run.via == entry.scenario.default_mode()
+                    || !run
+                        .agent
+                        .adapter()
+                        .collection_modes()
+                        .contains(&entry.scenario.default_mode())
+                        && run.agent.adapter().collection_modes().first() == Some(&run.via);
                 selection
-                    .reach
+                    .affected
                     .add_run(run.agent, (!is_usual).then_some(run.via));
                 selection
                     .entries
                     .extend((!selection.entries.contains(entry)).then(|| entry.clone()));
             } else if !for_others.contains(entry) {
-                launcher
-                    .options
-                    .spared
-                    .insert((run.scenario.clone(), run.agent, run.via));
+                launcher.options.excluded_combinations.insert((
+                    run.scenario.clone(),
+                    run.agent,
+                    run.via,
+                ));
             }
         }
     }
     selection.reason = format!(
         "by coverage, {} reached the {}, and {} that did not are left out. What was never measured goes by `paths`: {}",
-        count(reaching, "measured run"),
-        count(measured.len(), "changed Go file"),
-        launcher.options.spared.len(),
+        pluralize(reaching, "measured run"),
+        pluralize(measured.len(), "changed Go file"),
+        launcher.options.excluded_combinations.len(),
         selection.reason,
     );
     selection
 }
 
 /// Chooses the agents and the paths of a selection, where the user has chosen none.
-pub(super) fn widen(
-    Selection {
+pub(super) fn apply_selection_to_choices(
+    ChangeSelection {
         entries,
-        reach,
+        affected: reach,
         reason,
-    }: Selection,
-    choices: &mut Choices,
-) -> (Vec<Entry>, String) {
+    }: ChangeSelection,
+    choices: &mut RunChoices,
+) -> (Vec<ScenarioEntry>, String) {
     let mut picked = vec![reason];
     // The live model costs money, and drives one agent.
     let is_free = choices.model() == ModelKind::Scripted;
@@ -116,9 +128,12 @@ pub(super) fn widen(
                 .join(", ")
         ));
     }
-    if is_free && choices.via.is_empty() && !reach.paths().is_empty() {
-        choices.via = reach.paths();
-        picked.push(format!("via {}", Via::name_of(&choices.via)));
+    if is_free && choices.modes.is_empty() && !reach.collection_modes().is_empty() {
+        choices.modes = reach.collection_modes();
+        picked.push(format!(
+            "via {}",
+            CollectionMode::format_list(&choices.modes)
+        ));
     }
     (entries, picked.join("; "))
 }

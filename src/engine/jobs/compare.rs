@@ -3,76 +3,76 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::exercise::Change;
-use super::launch::{self, Ended, Launcher, Loaded, Viewer};
-use super::verify::Verifier;
-use crate::analysis::diff::Diff;
-use crate::analysis::report::diff::Circumstances;
-use crate::analysis::report::{Exercise, NotTested};
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Progress;
-use crate::beacon::freshness::{CheckoutBinary, Freshness};
-use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::engine::runner::{Recording, Testbed};
-use crate::engine::settings::choices::Making;
-use crate::format::record::Via;
-use crate::format::scenario::{Entry, Install};
+use super::change_coverage::ChangeUnderTest;
+use super::launch::{self, BatchFrontend, BatchLauncher, FinishedBatch, LoadedItems};
+use super::verify::RunVerifier;
+use crate::analysis::diff::RunSetDiff;
+use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::{ChangeCoverageReport, UntestedCombinations};
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::beacon::freshness::{BinaryFreshness, CheckoutBinary};
+use crate::beacon::origin::{BeaconChoice, BuildOrigin};
+use crate::engine::runner::{BatchEnvironment, ReplayRecording};
+use crate::engine::settings::choices::CheckoutBuildKind;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::{InstallSettings, ScenarioEntry};
 use crate::store::meta::ModelKind;
-use crate::store::verdict::Outcome;
-use crate::store::{Judged, Skipped};
+use crate::store::verdict::VerdictOutcome;
+use crate::store::{JudgedRun, SkippedScenario};
 
 /// What both builds are given.
-pub enum Input {
+pub enum ComparisonInput {
     Runs(Vec<PathBuf>),
     /// They are recorded first.
-    Scenarios(Vec<Entry>),
+    Scenarios(Vec<ScenarioEntry>),
 }
 
-impl Input {
+impl ComparisonInput {
     /// Of a whole suite, all but the scenarios about an install, whose probes no replay has.
-    pub fn of_suite(mut entries: Vec<Entry>) -> Self {
+    pub fn from_suite(mut entries: Vec<ScenarioEntry>) -> Self {
         entries.retain(|entry| {
             !entry
                 .scenario
                 .install
                 .as_ref()
-                .is_some_and(Install::has_probes)
+                .is_some_and(InstallSettings::has_probes)
         });
         Self::Scenarios(entries)
     }
 }
 
 /// Two builds, and what is asked of them.
-pub struct Comparison<'a> {
+pub struct BuildComparison<'a> {
     /// Before and after.
-    sides: [Launcher; 2],
-    verifier: &'a Verifier,
+    sides: [BatchLauncher; 2],
+    verifier: &'a RunVerifier,
     /// The work tree was not named, and so stands for its sources, whatever its binaries are.
     is_after_implied: bool,
     /// Rebuild the checkouts among them first.
-    pub rebuild: bool,
+    pub should_rebuild: bool,
     /// Measure which changed lines the input exercises.
-    pub coverage: bool,
+    pub should_measure_coverage: bool,
     notes: Vec<String>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> BuildComparison<'a> {
     /// A missing build after is the work tree, and a missing one before is its branch point. `None` if there is no
     /// checkout for that.
-    pub fn of(
-        launcher: &Launcher,
-        verifier: &'a Verifier,
+    pub fn new(
+        launcher: &BatchLauncher,
+        verifier: &'a RunVerifier,
         builds: &[BeaconChoice],
     ) -> Result<Option<Self>> {
         let mut launcher = launcher.clone();
-        (launcher.choices.model, launcher.choices.via) = (Some(ModelKind::Scripted), Vec::new());
+        (launcher.choices.model, launcher.choices.modes) = (Some(ModelKind::Scripted), Vec::new());
         let named = builds.iter().find_map(|build| {
             launcher
                 .with_build(build.clone())
                 .choices
-                .checkout(&launcher.places)
+                .find_checkout(&launcher.directories)
         });
-        let usual = launcher.choices.checkout(&launcher.places);
+        let usual = launcher.choices.find_checkout(&launcher.directories);
         launcher.choices.repository = named
             .or(usual.clone())
             .map(|checkout| BeaconChoice::Path(checkout.root));
@@ -82,8 +82,8 @@ impl<'a> Comparison<'a> {
             ([before], Some(checkout)) => [before.clone(), BeaconChoice::Path(checkout.root)],
             ([], Some(checkout)) => {
                 let unknown = || {
-                    Problem::new("git cannot tell where this branch left the main one")
-                        .fix("name the build before with --beacon")
+                    UserError::new("git cannot tell where this branch left the main one")
+                        .with_fix("name the build before with --beacon")
                 };
                 let point = checkout.branch_point("HEAD").ok_or_else(unknown)?;
                 [BeaconChoice::Git(point), BeaconChoice::Path(checkout.root)]
@@ -94,13 +94,13 @@ impl<'a> Comparison<'a> {
         // A mistyped build is reported before anything is recorded.
         builds
             .iter()
-            .try_for_each(|side| side.choices.origin(&side.places).map(drop))?;
+            .try_for_each(|side| side.choices.beacon_origin(&side.directories).map(drop))?;
         Ok(Some(Self {
             sides: builds,
             verifier,
             is_after_implied,
-            rebuild: false,
-            coverage: true,
+            should_rebuild: false,
+            should_measure_coverage: true,
             notes: Vec::new(),
         }))
     }
@@ -108,11 +108,11 @@ impl<'a> Comparison<'a> {
     /// `None` if the user stopped it.
     pub async fn run(
         mut self,
-        input: Input,
-        viewer: &mut impl Viewer,
-    ) -> Result<Option<(Diff, Circumstances)>> {
+        input: ComparisonInput,
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<Option<(RunSetDiff, DiffReportContext)>> {
         if viewer
-            .unless_stopped(self.build(&viewer.progress()))
+            .run_unless_stopped(self.build(&viewer.progress()))
             .await
             .transpose()?
             .is_none()
@@ -120,11 +120,11 @@ impl<'a> Comparison<'a> {
             return Ok(None);
         }
         let dirs = match input {
-            Input::Runs(dirs) => Some(dirs),
-            Input::Scenarios(entries) => self.record(entries, viewer).await?,
+            ComparisonInput::Runs(dirs) => Some(dirs),
+            ComparisonInput::Scenarios(entries) => self.record(entries, viewer).await?,
         };
         let Some(dirs) = dirs else { return Ok(None) };
-        let (recordings, mut sides) = (launch::recordings(self.verifier, &dirs)?, Vec::new());
+        let (recordings, mut sides) = (launch::load_recordings(self.verifier, &dirs)?, Vec::new());
         for side in &self.sides {
             let Some(ended) = replay(side, &recordings, viewer).await? else {
                 return Ok(None);
@@ -135,39 +135,46 @@ impl<'a> Comparison<'a> {
             return Ok(None);
         };
         self.note_skipped(&after.skipped);
-        let diff = Diff::between(&comparable(&before.runs)?, &comparable(&after.runs)?)?;
+        let diff = RunSetDiff::between(&comparable(&before.runs)?, &comparable(&after.runs)?)?;
         let Some(exercise) = self.exercise(&recordings, after, viewer).await? else {
             return Ok(None);
         };
         Ok(Some((
             diff,
-            Circumstances {
+            DiffReportContext {
                 notes: self.notes,
-                exercise,
+                change_coverage: exercise,
             },
         )))
     }
 
     /// Makes both builds ready, so that one which does not build is known before anything is recorded.
-    async fn build(&mut self, progress: &Progress) -> Result<()> {
+    async fn build(&mut self, progress: &ProgressReporter) -> Result<()> {
         for (side, name) in self.sides.iter_mut().zip(["before", "after"]) {
-            if let Origin::Checkout(checkout) = side.choices.origin(&side.places)? {
-                if self.rebuild {
+            if let BuildOrigin::Checkout(checkout) =
+                side.choices.beacon_origin(&side.directories)?
+            {
+                if self.should_rebuild {
                     side.rebuild(progress).await?;
                 }
                 let may_build_apart =
                     name == "after" && self.is_after_implied && !side.choices.no_build;
-                let binaries =
-                    side.choices
-                        .binaries_of(&checkout, side.arch().await?, &side.places);
-                let is_fresh =
-                    |binary: &CheckoutBinary| matches!(binary.assess(), Ok(Freshness::Fresh(_)));
+                let binaries = side.choices.checkout_binaries(
+                    &checkout,
+                    side.arch().await?,
+                    &side.directories,
+                );
+                let is_fresh = |binary: &CheckoutBinary| {
+                    matches!(binary.check_freshness(), Ok(BinaryFreshness::Fresh(_)))
+                };
                 if may_build_apart && !binaries.iter().all(is_fresh) {
-                    side.choices.making = Making::Apart;
+                    side.choices.build_kind = CheckoutBuildKind::SeparateCopy;
                 }
             }
-            Testbed::for_replays(&side.choices, &side.places, progress).await?;
-            if let Origin::Apart(apart) = side.choices.origin(&side.places)? {
+            BatchEnvironment::for_replays(&side.choices, &side.directories, progress).await?;
+            if let BuildOrigin::SeparateBuild(apart) =
+                side.choices.beacon_origin(&side.directories)?
+            {
                 self.notes.push(format!(
                     "the build {name} was made from {} by the checkout's own commands",
                     apart.title()
@@ -181,31 +188,34 @@ impl<'a> Comparison<'a> {
     /// input is recorded with one of the two.
     async fn record(
         &mut self,
-        entries: Vec<Entry>,
-        viewer: &mut impl Viewer,
+        entries: Vec<ScenarioEntry>,
+        viewer: &mut impl BatchFrontend,
     ) -> Result<Option<Vec<PathBuf>>> {
         let mut neutral = self.sides[0].with_build(BeaconChoice::Reference);
-        neutral.choices.making = Making::Own;
+        neutral.choices.build_kind = CheckoutBuildKind::InPlace;
         let installer = self
             .sides
             .iter()
             .find(|side| side.choices.beacon != Some(BeaconChoice::Reference));
-        let needs_install = |entry: &Entry| {
-            entry.scenario.own_via() == Via::System
+        let needs_install = |entry: &ScenarioEntry| {
+            entry.scenario.default_mode() == CollectionMode::System
                 || entry.scenario.stand_in.is_some()
-                || entry.scenario.needs_beacon()
-                || !entry.scenario.can_run_by(Via::Ci)
+                || entry.scenario.needs_real_beacon()
+                || !entry.scenario.supports_mode(CollectionMode::Ci)
         };
-        let (with_hooks, plain): (Vec<Entry>, Vec<Entry>) = entries
+        let (with_hooks, plain): (Vec<ScenarioEntry>, Vec<ScenarioEntry>) = entries
             .into_iter()
             .partition(|entry| installer.is_some() && needs_install(entry));
-        let mut all = Ended::default();
+        let mut all = FinishedBatch::default();
         for (recorder, entries) in [(Some(&neutral), plain), (installer, with_hooks)] {
             let Some(recorder) = recorder.filter(|_| !entries.is_empty()) else {
                 continue;
             };
-            let (entries, progress) = (Loaded::all(entries), viewer.progress());
-            let Some(ended) = viewer.watch(recorder.sessions(&entries, &progress)).await? else {
+            let (entries, progress) = (LoadedItems::from_items(entries), viewer.progress());
+            let Some(ended) = viewer
+                .run_batch(recorder.plan_sessions(&entries, &progress))
+                .await?
+            else {
                 return Ok(None);
             };
             all.runs.extend(ended.runs);
@@ -213,7 +223,7 @@ impl<'a> Comparison<'a> {
         }
         self.note_skipped(&all.skipped);
         let dirs = comparable(&all.runs)?;
-        let untried = NotTested::by(&all.runs)
+        let untried = UntestedCombinations::from_runs(&all.runs)
             .map(|left| left.agents)
             .unwrap_or_default();
         let untried: Vec<&str> = untried.iter().map(|agent| agent.as_str()).collect();
@@ -228,9 +238,9 @@ impl<'a> Comparison<'a> {
         Ok(Some(dirs))
     }
 
-    fn note_skipped(&mut self, skipped: &[Skipped]) {
+    fn note_skipped(&mut self, skipped: &[SkippedScenario]) {
         self.notes.extend(
-            Skipped::merged(skipped)
+            SkippedScenario::merge_by_reason(skipped)
                 .iter()
                 .map(|one| format!("skipped {}: {}", one.scenario, one.reason)),
         );
@@ -239,33 +249,33 @@ impl<'a> Comparison<'a> {
     /// Replays the input once more, through a build with counters, if any Go code has changed.
     async fn exercise(
         &mut self,
-        recordings: &Loaded<Arc<Recording>>,
-        after: &Ended,
-        viewer: &mut impl Viewer,
-    ) -> Result<Option<Exercise>> {
-        let ([before, plain], places) = (&self.sides, &self.sides[1].places);
+        recordings: &LoadedItems<Arc<ReplayRecording>>,
+        after: &FinishedBatch,
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<Option<ChangeCoverageReport>> {
+        let ([before, plain], places) = (&self.sides, &self.sides[1].directories);
         let (older, newer) = (
-            before.choices.origin(places)?,
-            plain.choices.origin(places)?,
+            before.choices.beacon_origin(places)?,
+            plain.choices.beacon_origin(places)?,
         );
-        let Some((checkout, _)) = newer.sources() else {
-            return Ok(Some(Exercise::default()));
+        let Some((checkout, _)) = newer.checkout_and_commit() else {
+            return Ok(Some(ChangeCoverageReport::default()));
         };
         let base = older
-            .sources()
+            .checkout_and_commit()
             .filter(|(own, _)| *own == checkout)
             .and_then(|(_, commit)| commit)
             .map(str::to_owned);
         let mut counting = plain.clone();
-        counting.choices.making = Making::WithCoverage;
+        counting.choices.build_kind = CheckoutBuildKind::WithCoverage;
         counting.choices.no_build = false;
-        let change = Change::of(&counting, base)?;
-        let entries: Vec<Entry> = recordings
+        let change = ChangeUnderTest::read(&counting, base)?;
+        let entries: Vec<ScenarioEntry> = recordings
             .items
             .iter()
             .map(|recording| recording.entry().clone())
             .collect();
-        let measured = match (change.has_go_code(), self.coverage) {
+        let measured = match (change.has_go_code(), self.should_measure_coverage) {
             (false, _) => Err("no Go code has changed, so no coverage was measured".to_owned()),
             (true, _) if plain.choices.no_build => {
                 Err("WARNING, which changed lines ran was not measured: --no-build".to_owned())
@@ -283,9 +293,9 @@ impl<'a> Comparison<'a> {
                 }),
         };
         Ok(match measured {
-            Ok(ended) => ended.map(|ended| change.exercise(&entries, &ended, places).0),
+            Ok(ended) => ended.map(|ended| change.assess_coverage(&entries, &ended, places).0),
             Err(note) => {
-                let exercise = change.exercise(&entries, after, places).0;
+                let exercise = change.assess_coverage(&entries, after, places).0;
                 self.notes.push(note);
                 Some(exercise)
             }
@@ -294,27 +304,29 @@ impl<'a> Comparison<'a> {
 }
 
 async fn replay(
-    side: &Launcher,
-    recordings: &Loaded<Arc<Recording>>,
-    viewer: &mut impl Viewer,
-) -> Result<Option<Ended>> {
+    side: &BatchLauncher,
+    recordings: &LoadedItems<Arc<ReplayRecording>>,
+    viewer: &mut impl BatchFrontend,
+) -> Result<Option<FinishedBatch>> {
     let progress = viewer.progress();
-    viewer.watch(side.replays(recordings, &progress)).await
+    viewer
+        .run_batch(side.plan_replays(recordings, &progress))
+        .await
 }
 
 /// The runs' directories, if every one of them can be compared.
-fn comparable(runs: &[Judged]) -> Result<Vec<PathBuf>> {
+fn comparable(runs: &[JudgedRun]) -> Result<Vec<PathBuf>> {
     match runs
         .iter()
         .map(|run| &run.verdict)
-        .find(|verdict| verdict.outcome == Outcome::Error)
+        .find(|verdict| verdict.outcome == VerdictOutcome::Error)
     {
-        Some(broken) => Err(Problem::new(format!(
+        Some(broken) => Err(UserError::new(format!(
             "{}: {}",
             broken.scenario,
             broken.reason.as_deref().unwrap_or("it could not be run")
         ))),
-        None if runs.is_empty() => Err(Problem::new("there is nothing to compare")),
+        None if runs.is_empty() => Err(UserError::new("there is nothing to compare")),
         None => Ok(runs.iter().map(|run| run.dir.clone()).collect()),
     }
 }

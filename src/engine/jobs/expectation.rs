@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::scenarios::own_file;
-use crate::base::places::Places;
-use crate::base::problem::{Context, Problem, Result};
+use super::scenarios::ensure_editable_file;
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::user_file;
-use crate::format::record::logged::Event;
-use crate::format::scenario::{Scenario, Suite};
+use crate::format::record::logged::LoggedEvent;
+use crate::format::scenario::{Scenario, ScenarioSuite};
 use crate::store::SavedRun;
 
 /// The fields that say what happened, and are the same in the next run.
@@ -27,17 +27,17 @@ const STEADY: [&str; 9] = [
 ];
 
 /// Adds an expectation for this line of a run's log to the run's scenario, and gives the scenario's file.
-pub fn add(
-    suite: &Suite,
+pub fn add_from_logged_event(
+    suite: &ScenarioSuite,
     run: &SavedRun,
     line: &str,
     why: &str,
-    places: &Places,
+    places: &AppDirectories,
 ) -> Result<PathBuf> {
-    let event = Event::parse(line)
-        .map_err(|complaint| Problem::new(format!("this line is no event: {complaint}")))?;
+    let event = LoggedEvent::parse(line)
+        .map_err(|complaint| UserError::new(format!("this line is no event: {complaint}")))?;
     let canary = run.meta.run.canary.as_deref().unwrap_or("{{canary}}");
-    let steady = STEADY.into_iter().filter(|path| event.has(path));
+    let steady = STEADY.into_iter().filter(|path| event.is_populated(path));
     let equals: Map<String, Value> = steady
         .map(|path| {
             (
@@ -48,14 +48,17 @@ pub fn add(
         .collect();
     // Another agent has other tools, and another path other events.
     let (agents, via) = (
-        run.meta.release().real().map(|agent| agent.as_str()),
-        run.meta.via(),
+        run.meta
+            .agent_release()
+            .real_agent()
+            .map(|agent| agent.as_str()),
+        run.meta.collection_mode(),
     );
     let mut expectation =
         json!({ "action": event.action(), "equals": equals, "via": via, "why": why });
-    crate::format::record::json::set(&mut expectation, "agents", json!(agents));
+    crate::format::record::json::set_at_path(&mut expectation, "agents", json!(agents));
 
-    let path = own_file(suite, run.scenario_id(), places)?;
+    let path = ensure_editable_file(suite, run.scenario_id(), places)?;
     user_file::edit(&path, |text| with_expectation(&path, text, &expectation))?;
     Ok(path)
 }
@@ -63,8 +66,8 @@ pub fn add(
 /// Puts it first under `expect`, and leaves the rest of the text, comments included, as it is.
 fn with_expectation(path: &Path, text: &str, expectation: &Value) -> Result<String> {
     let by_hand = || {
-        Problem::new(format!("cannot add to `expect` in {}", path.display()))
-            .fix(format!("add it by hand: {expectation}"))
+        UserError::new(format!("cannot add to `expect` in {}", path.display()))
+            .with_fix(format!("add it by hand: {expectation}"))
     };
     let list =
         Regex::new(r"(?m)^expect:\s*(?:#.*\s*)*?(?:(\[)|^( *)- )").context("a pattern is wrong")?;
@@ -72,7 +75,7 @@ fn with_expectation(path: &Path, text: &str, expectation: &Value) -> Result<Stri
     let (at, item) = match (start.get(1), start.get(2)) {
         (Some(bracket), _) => (bracket.end(), format!("{expectation}, ")),
         (_, Some(indent)) => {
-            let written = crate::format::scenario::yaml::write(&vec![expectation])?;
+            let written = crate::format::scenario::yaml::to_string(&vec![expectation])?;
             (
                 indent.start(),
                 written

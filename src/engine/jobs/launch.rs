@@ -3,46 +3,49 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::verify::Verifier;
+use super::verify::RunVerifier;
 use crate::agent::{AgentChoice, AgentName};
-use crate::base::places::Places;
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Progress;
-use crate::beacon::counters::Gauges;
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::beacon::freshness;
-use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::engine::runner::{Batch, Options, Recording, Testbed};
-use crate::engine::settings::choices::Choices;
-use crate::format::scenario::{Entry, Standards, Suite};
-use crate::guest::provider::Arch;
-use crate::store::history::Listed;
-use crate::store::{Judged, Skipped, history};
+use crate::beacon::origin::{BeaconChoice, BuildOrigin};
+use crate::engine::runner::{BatchEnvironment, PlannedBatch, ReplayRecording};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::RunChoices;
+use crate::format::scenario::{GapsAndMappings, ScenarioEntry, ScenarioSuite};
+use crate::guest::provider::CpuArchitecture;
+use crate::store::history::RunHistoryEntry;
+use crate::store::{JudgedRun, SkippedScenario, history};
 
 /// What could be loaded, and why the rest could not.
-pub struct Loaded<T> {
+pub struct LoadedItems<T> {
     pub items: Vec<T>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedScenario>,
 }
 
-impl<T> Loaded<T> {
+impl<T> LoadedItems<T> {
     /// Of several, one that cannot be loaded is skipped and does not stop the rest.
-    pub fn each<K>(
+    pub fn load_each<K>(
         keys: &[K],
         name: impl Fn(&K) -> String,
         load: impl Fn(&K) -> Result<T>,
     ) -> Result<Self> {
-        let mut loaded = Self::all(Vec::new());
+        let mut loaded = Self::from_items(Vec::new());
         for key in keys {
             match load(key) {
                 Ok(item) => loaded.items.push(item),
                 Err(problem) if keys.len() == 1 => return Err(problem),
-                Err(problem) => loaded.skipped.push(Skipped::new(name(key), problem)),
+                Err(problem) => loaded
+                    .skipped
+                    .push(SkippedScenario::new(name(key), problem)),
             }
         }
         Ok(loaded)
     }
 
-    pub fn all(items: Vec<T>) -> Self {
+    pub fn from_items(items: Vec<T>) -> Self {
         Self {
             items,
             skipped: Vec::new(),
@@ -51,31 +54,38 @@ impl<T> Loaded<T> {
 }
 
 /// The saved runs in `dirs`, as input for replays.
-pub fn recordings(verifier: &Verifier, dirs: &[PathBuf]) -> Result<Loaded<Arc<Recording>>> {
-    Loaded::each(
+pub fn load_recordings(
+    verifier: &RunVerifier,
+    dirs: &[PathBuf],
+) -> Result<LoadedItems<Arc<ReplayRecording>>> {
+    LoadedItems::load_each(
         dirs,
-        |dir| history::name_of(dir),
-        |dir| verifier.recording(dir).map(Arc::new),
+        |dir| history::run_name(dir),
+        |dir| verifier.load_recording(dir).map(Arc::new),
     )
 }
 
 /// Makes the choices that were left open as these runs had them, so that running their scenarios again tests the
 /// same thing.
-pub fn choose_as_in(runs: &[Listed], choices: &mut Choices, suite: &Suite) {
+pub fn fill_choices_from_runs(
+    runs: &[RunHistoryEntry],
+    choices: &mut RunChoices,
+    suite: &ScenarioSuite,
+) {
     let sessions = || {
         runs.iter()
-            .filter_map(|run| Some((run, run.tested.agent.real()?)))
+            .filter_map(|run| Some((run, run.tested.agent.real_agent()?)))
     };
-    let was_moved = |(run, _): (&Listed, AgentName)| {
+    let was_moved = |(run, _): (&RunHistoryEntry, AgentName)| {
         suite
             .get(&run.scenario)
-            .is_some_and(|entry| entry.scenario.own_via() != run.tested.via)
+            .is_some_and(|entry| entry.scenario.default_mode() != run.tested.via)
     };
-    if choices.via.is_empty() && sessions().any(was_moved) {
-        choices.via = sessions().map(|(run, _)| run.tested.via).collect();
+    if choices.modes.is_empty() && sessions().any(was_moved) {
+        choices.modes = sessions().map(|(run, _)| run.tested.via).collect();
     }
     if choices.agents.is_empty() && sessions().any(|(_, agent)| !agent.is_default()) {
-        let choice = |(run, agent): (&Listed, AgentName)| {
+        let choice = |(run, agent): (&RunHistoryEntry, AgentName)| {
             AgentChoice::One(
                 agent,
                 run.tested
@@ -91,40 +101,43 @@ pub fn choose_as_in(runs: &[Listed], choices: &mut Choices, suite: &Suite) {
 
 /// How a batch ended.
 #[derive(Default)]
-pub struct Ended {
-    pub runs: Vec<Judged>,
-    pub skipped: Vec<Skipped>,
+pub struct FinishedBatch {
+    pub runs: Vec<JudgedRun>,
+    pub skipped: Vec<SkippedScenario>,
     /// With coverage, what its build counts.
-    pub gauges: Option<Arc<Gauges>>,
+    pub coverage_instrumentation: Option<Arc<InstrumentedBuild>>,
 }
 
 /// A front's way of showing a batch while it runs.
-pub trait Viewer {
+pub trait BatchFrontend {
     /// Where the preparation of a batch is shown.
-    fn progress(&self) -> Progress;
+    fn progress(&self) -> ProgressReporter;
 
     /// `None` if the user stopped the work, which is then dropped.
-    async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T>;
+    async fn run_unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T>;
 
     /// Plans a batch and runs it. `None` if the user stopped it.
-    async fn watch(&mut self, plan: impl Future<Output = Result<Batch>>) -> Result<Option<Ended>>;
+    async fn run_batch(
+        &mut self,
+        plan: impl Future<Output = Result<PlannedBatch>>,
+    ) -> Result<Option<FinishedBatch>>;
 }
 
 /// All that a batch is planned with, besides what it runs.
 #[derive(Clone)]
-pub struct Launcher {
-    pub places: Places,
-    pub choices: Choices,
-    pub standards: Standards,
-    pub options: Options,
+pub struct BatchLauncher {
+    pub directories: AppDirectories,
+    pub choices: RunChoices,
+    pub standards: GapsAndMappings,
+    pub options: BatchOptions,
 }
 
-impl Launcher {
+impl BatchLauncher {
     /// The same, for another build.
     #[must_use]
     pub fn with_build(&self, build: BeaconChoice) -> Self {
         Self {
-            choices: Choices {
+            choices: RunChoices {
                 beacon: Some(build),
                 ..self.choices.clone()
             },
@@ -132,49 +145,56 @@ impl Launcher {
         }
     }
 
-    pub async fn arch(&self) -> Result<Arch> {
-        Ok(self.choices.origin(&self.places)?.arch(
+    pub async fn arch(&self) -> Result<CpuArchitecture> {
+        Ok(self.choices.beacon_origin(&self.directories)?.choose_arch(
             &self
                 .choices
-                .chosen_provider(&self.places)
+                .open_provider(&self.directories)
                 .await?
                 .provider
-                .arches(),
+                .architectures(),
         ))
     }
 
     /// `--build`: makes the checkout's own binaries anew, fresh or not. What is built apart needs no such step.
-    pub async fn rebuild(&self, progress: &Progress) -> Result<()> {
-        match self.choices.origin(&self.places)? {
-            Origin::Checkout(checkout) => {
-                let binaries =
-                    self.choices
-                        .binaries_of(&checkout, self.arch().await?, &self.places);
+    pub async fn rebuild(&self, progress: &ProgressReporter) -> Result<()> {
+        match self.choices.beacon_origin(&self.directories)? {
+            BuildOrigin::Checkout(checkout) => {
+                let binaries = self.choices.checkout_binaries(
+                    &checkout,
+                    self.arch().await?,
+                    &self.directories,
+                );
                 freshness::rebuild_all(&binaries, progress).await
             }
-            Origin::Apart(_) => Ok(()),
-            _ => Err(Problem::new("--build needs a Beacon checkout")
-                .fix("run this inside one, or name one with --beacon")),
+            BuildOrigin::SeparateBuild(_) => Ok(()),
+            _ => Err(UserError::new("--build needs a Beacon checkout")
+                .with_fix("run this inside one, or name one with --beacon")),
         }
     }
 
     /// Builds what is stale in a checkout. Planning a batch does that too, unless `--no-build` is given.
-    pub async fn build_if_stale(&self, progress: &Progress) -> Result<()> {
-        let Origin::Checkout(checkout) = self.choices.origin(&self.places)? else {
+    pub async fn build_if_stale(&self, progress: &ProgressReporter) -> Result<()> {
+        let BuildOrigin::Checkout(checkout) = self.choices.beacon_origin(&self.directories)? else {
             return Ok(());
         };
-        let binaries = self
-            .choices
-            .binaries_of(&checkout, self.arch().await?, &self.places);
+        let binaries =
+            self.choices
+                .checkout_binaries(&checkout, self.arch().await?, &self.directories);
         freshness::build_if_stale(&binaries, progress)
             .await
             .map(drop)
     }
 
     /// Builds what is stale, downloads what is missing, and spends nothing.
-    pub async fn sessions(&self, entries: &Loaded<Entry>, progress: &Progress) -> Result<Batch> {
-        let testbed = Testbed::for_sessions(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_scenarios(
+    pub async fn plan_sessions(
+        &self,
+        entries: &LoadedItems<ScenarioEntry>,
+        progress: &ProgressReporter,
+    ) -> Result<PlannedBatch> {
+        let testbed =
+            BatchEnvironment::for_sessions(&self.choices, &self.directories, progress).await?;
+        let mut batch = PlannedBatch::plan_scenarios(
             testbed,
             &entries.items,
             &self.standards,
@@ -185,13 +205,14 @@ impl Launcher {
         Ok(batch)
     }
 
-    pub async fn replays(
+    pub async fn plan_replays(
         &self,
-        recordings: &Loaded<Arc<Recording>>,
-        progress: &Progress,
-    ) -> Result<Batch> {
-        let testbed = Testbed::for_replays(&self.choices, &self.places, progress).await?;
-        let mut batch = Batch::of_recordings(
+        recordings: &LoadedItems<Arc<ReplayRecording>>,
+        progress: &ProgressReporter,
+    ) -> Result<PlannedBatch> {
+        let testbed =
+            BatchEnvironment::for_replays(&self.choices, &self.directories, progress).await?;
+        let mut batch = PlannedBatch::plan_replays(
             testbed,
             &recordings.items,
             &self.standards,

@@ -5,22 +5,22 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::verify::Verifier;
-use crate::analysis::report::matrix::Matrix;
-use crate::store::Judged;
-use crate::store::history::Listed;
-use crate::store::meta::Observed;
-use crate::store::verdict::Outcome;
+use super::verify::RunVerifier;
+use crate::analysis::report::matrix::CapabilityMatrix;
+use crate::store::JudgedRun;
+use crate::store::history::RunHistoryEntry;
+use crate::store::meta::ObservedFlag;
+use crate::store::verdict::VerdictOutcome;
 
 /// The matrix of the build that was tested last among `dirs`. Of each scenario, agent and path, the newest run counts.
-pub fn of_runs(dirs: &[PathBuf], verifier: &Verifier) -> Matrix {
-    let mut runs: Vec<Judged> = dirs
+pub fn build_from_runs(dirs: &[PathBuf], verifier: &RunVerifier) -> CapabilityMatrix {
+    let mut runs: Vec<JudgedRun> = dirs
         .par_iter()
-        .filter_map(|dir| Judged::saved(dir).ok())
+        .filter_map(|dir| JudgedRun::load(dir).ok())
         .filter(shows_capture)
         .collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.meta.run.started_at));
-    let build = |run: &Judged| {
+    let build = |run: &JudgedRun| {
         (
             run.meta.build.beacon_sha256.clone(),
             run.meta.build.collector_sha256.clone(),
@@ -32,7 +32,7 @@ pub fn of_runs(dirs: &[PathBuf], verifier: &Verifier) -> Matrix {
             && seen.insert((
                 run.verdict.scenario.clone(),
                 run.meta.agent().as_str(),
-                run.meta.via(),
+                run.meta.collection_mode(),
             ))
     });
     // Earlier releases saved no capabilities.
@@ -44,28 +44,29 @@ pub fn of_runs(dirs: &[PathBuf], verifier: &Verifier) -> Matrix {
                 .map(|verdict| verdict.capabilities)
                 .unwrap_or_default();
         });
-    Matrix::of(&runs)
+    CapabilityMatrix::from_runs(&runs)
 }
 
 /// [`of_runs`] for a whole history, of which it reads only the runs of the last build.
-pub fn of_history(history: &[Listed], verifier: &Verifier) -> Matrix {
-    let is_session = |run: &&Listed| run.replay_of.is_none() && run.tested.agent.real().is_some();
+pub fn build_from_history(history: &[RunHistoryEntry], verifier: &RunVerifier) -> CapabilityMatrix {
+    let is_session =
+        |run: &&RunHistoryEntry| run.replay_of.is_none() && run.tested.agent.real_agent().is_some();
     let sessions = history.iter().filter(is_session);
     let last = sessions
         .clone()
-        .find(|run| Judged::saved(&run.dir).is_ok_and(|run| shows_capture(&run)));
+        .find(|run| JudgedRun::load(&run.dir).is_ok_and(|run| shows_capture(&run)));
     let of_build = sessions.filter(|run| {
-        last.is_some_and(|last| last.tested.beacon_build() == run.tested.beacon_build())
+        last.is_some_and(|last| last.tested.beacon_build_label() == run.tested.beacon_build_label())
     });
-    of_runs(
+    build_from_runs(
         &of_build.map(|run| run.dir.clone()).collect::<Vec<_>>(),
         verifier,
     )
 }
 
-fn shows_capture(Judged { verdict, meta, .. }: &Judged) -> bool {
+fn shows_capture(JudgedRun { verdict, meta, .. }: &JudgedRun) -> bool {
     let is_session = meta.run.replay_of.is_none() && verdict.real_agent;
     is_session
-        && meta.build.tested != Observed::No
-        && matches!(verdict.outcome, Outcome::Pass | Outcome::Fail)
+        && meta.build.tested != ObservedFlag::No
+        && matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
 }

@@ -4,28 +4,30 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::generated::{Troupe, left_out_note};
-use super::launch::Launcher;
+use super::launch::BatchLauncher;
+use super::session_runner::{SessionRunner, skipped_agents_note};
 use crate::agent::AgentName;
 use crate::analysis::judge::judge;
-use crate::base::cache::blocking;
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Progress;
-use crate::base::text::count;
-use crate::engine::rules::{Footage, Report, ScanLog, Staging, fixture};
-use crate::format::record::json::parse_value;
-use crate::format::record::lines::{MAX_LOG_LINE, each_line};
-use crate::format::scenario::Entry;
-use crate::store::{Evidence, Judged, LOG, SavedRun};
+use crate::base::cache::run_blocking;
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::base::text::pluralize;
+use crate::engine::rules::{
+    FixtureRunLog, FixtureScanLog, FixtureSessionPlan, ThreatRulesReport, fixture,
+};
+use crate::format::record::json::parse_lenient_json;
+use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
+use crate::format::scenario::ScenarioEntry;
+use crate::store::{JudgedRun, LOG, RunEvidence, SavedRun};
 
 /// Of the rules with these ids, or of all. If it is cancelled, of the sessions that had ended; `None` if none had.
-pub async fn act_out(
-    launcher: Launcher,
+pub async fn run_rule_fixtures(
+    launcher: BatchLauncher,
     ids: &[String],
-    progress: &Progress,
-) -> Result<Option<Report>> {
-    let troupe = Troupe::new(launcher, "rules")?;
-    let Launcher {
+    progress: &ProgressReporter,
+) -> Result<Option<ThreatRulesReport>> {
+    let troupe = SessionRunner::new(launcher, "rules")?;
+    let BatchLauncher {
         standards, options, ..
     } = &troupe.launcher;
     let Some(testbed) = troupe.prepare(progress).await? else {
@@ -35,32 +37,39 @@ pub async fn act_out(
     let folder = binaries
         .and_then(|binaries| binaries.rules_folder.as_ref())
         .ok_or_else(|| {
-            Problem::new(
+            UserError::new(
                 "the rules and their fixtures are in a Beacon checkout, and this build has none",
             )
-            .fix("run this inside one, or name one with --beacon")
+            .with_fix("run this inside one, or name one with --beacon")
         })?;
-    let fixtures = fixture::read(folder, ids)?;
+    let fixtures = fixture::load_fixtures(folder, ids)?;
     let stage = |&(agent, via): &(AgentName, Option<_>)| {
-        Staging::new(
+        FixtureSessionPlan::new(
             &fixtures,
             agent,
-            via.or(agent.get().paths().first().copied())
+            via.or(agent.adapter().collection_modes().first().copied())
                 .unwrap_or_default(),
         )
     };
-    let stagings: Vec<Staging> = troupe.routes.iter().map(stage).collect::<Result<_>>()?;
+    let stagings: Vec<FixtureSessionPlan> = troupe
+        .agent_modes
+        .iter()
+        .map(stage)
+        .collect::<Result<_>>()?;
 
-    let entries: Vec<Entry> = stagings.iter().flat_map(Staging::entries).collect();
+    let entries: Vec<ScenarioEntry> = stagings
+        .iter()
+        .flat_map(FixtureSessionPlan::entries)
+        .collect();
     let (total, mut ended) = (entries.len(), 0);
-    progress.line(format!(
+    progress.report_line(format!(
         "{} in {}",
-        count(fixtures.len(), "fixture"),
-        count(total, "session")
+        pluralize(fixtures.len(), "fixture"),
+        pluralize(total, "session")
     ));
-    let tell = |run: &Judged| {
+    let tell = |run: &JudgedRun| {
         ended += 1;
-        progress.line(format!(
+        progress.report_line(format!(
             "{ended}/{total} {} {}",
             run.verdict.scenario, run.verdict.outcome
         ));
@@ -71,21 +80,23 @@ pub async fn act_out(
         if runs.is_empty() {
             return Ok(None);
         }
-        progress.line(format!(
+        progress.report_line(format!(
             "stopped; scanning the {} that had ended",
-            count(runs.len(), "session")
+            pluralize(runs.len(), "session")
         ));
     }
 
     let (reader, saved) = (troupe.launcher.clone(), runs.clone());
-    let footage = blocking(move || Ok(footage_of_all(&saved, &entries, &reader))).await?;
-    let log = ScanLog(
+    let footage = run_blocking(move || Ok(footage_of_all(&saved, &entries, &reader))).await?;
+    let log = FixtureScanLog(
         stagings
             .iter()
-            .flat_map(|staging| staging.takes(&fixtures, &footage))
+            .flat_map(|staging| staging.collect_attempts(&fixtures, &footage))
             .collect(),
     );
-    let findings = testbed.scan(log.text().as_bytes(), progress).await?;
+    let findings = testbed
+        .scan_log(log.to_jsonl().as_bytes(), progress)
+        .await?;
     let gaps = if options.judge.no_known_gaps {
         &[]
     } else {
@@ -93,14 +104,19 @@ pub async fn act_out(
     };
     let stale = binaries
         .into_iter()
-        .flat_map(|binaries| &binaries.stale)
+        .flat_map(|binaries| &binaries.stale_reasons)
         .map(ToString::to_string);
     let notes: String = stale
-        .chain(left_out_note(&troupe.left_out))
+        .chain(skipped_agents_note(&troupe.skipped_agents))
         .map(|note| format!("; {note}"))
         .collect();
     let title = format!("beacon {}{notes}", testbed.build);
-    let mut report = Report::new(title, log.fixture_results(&findings, gaps)?, runs, gaps);
+    let mut report = ThreatRulesReport::new(
+        title,
+        log.into_fixture_results(&findings, gaps)?,
+        runs,
+        gaps,
+    );
     if was_stopped {
         report.mark_as_stopped();
     }
@@ -109,11 +125,11 @@ pub async fn act_out(
 
 /// By the ids of their scenarios. A run that cannot be read has none, and its verdict says why.
 fn footage_of_all(
-    runs: &[Judged],
-    entries: &[Entry],
-    launcher: &Launcher,
-) -> HashMap<String, Footage> {
-    let of_run = |run: &Judged| {
+    runs: &[JudgedRun],
+    entries: &[ScenarioEntry],
+    launcher: &BatchLauncher,
+) -> HashMap<String, FixtureRunLog> {
+    let of_run = |run: &JudgedRun| {
         let entry = entries
             .iter()
             .find(|entry| entry.scenario.id == run.verdict.scenario)?;
@@ -125,22 +141,26 @@ fn footage_of_all(
     runs.par_iter().filter_map(of_run).collect()
 }
 
-fn footage(run: &Judged, entry: &Entry, launcher: &Launcher) -> Result<Footage> {
+fn footage(
+    run: &JudgedRun,
+    entry: &ScenarioEntry,
+    launcher: &BatchLauncher,
+) -> Result<FixtureRunLog> {
     let (saved, mut log) = (SavedRun::open(&run.dir)?, HashMap::new());
     let judgement = judge(
-        &Evidence::read(&saved)?,
+        &RunEvidence::read(&saved)?,
         &entry.scenario,
         &launcher.standards,
         &launcher.options.judge,
     )?;
-    each_line(&saved.file(LOG), MAX_LOG_LINE, |line| {
-        log.extend(parse_value(&line.text).map(|event| (line.number, event)))
+    for_each_file_line(&saved.file_path(LOG), MAX_LOG_LINE_BYTES, |line| {
+        log.extend(parse_lenient_json(&line.text).map(|event| (line.number, event)))
     })?;
-    let shortfall = run.verdict.own_reason().map(str::to_owned);
-    Ok(Footage {
+    let shortfall = run.verdict.standalone_reason().map(str::to_owned);
+    Ok(FixtureRunLog {
         dir: run.dir.clone(),
         timeline: judgement.timeline,
-        log,
-        shortfall,
+        events_by_line: log,
+        incomplete_reason: shortfall,
     })
 }

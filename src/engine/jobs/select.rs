@@ -4,50 +4,52 @@ use std::path::Path;
 
 use globset::Glob;
 
-use crate::agent::{AgentName, Fitness};
-use crate::base::places::Places;
-use crate::base::problem::{Context, Problem, Result};
-use crate::engine::runner::obstacle;
-use crate::engine::settings::choices::Choices;
-use crate::format::record::Via;
-use crate::format::scenario::{Broken, Entry, Scenario, ScriptChoice, Suite};
-use crate::store::Judged;
+use crate::agent::{AgentName, ScenarioCompatibility};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::engine::runner::skip_reason;
+use crate::engine::settings::choices::RunChoices;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::{
+    InvalidSuiteFile, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite,
+};
+use crate::store::JudgedRun;
 use crate::store::meta::ModelKind;
 
 /// What the user has asked for. An empty one asks for all.
 #[derive(Clone, Debug, Default)]
-pub struct Query {
+pub struct ScenarioQuery {
     /// Ids, starts of ids, and globs. Any may match.
     pub ids: Vec<String>,
     /// All must match.
-    pub filters: Vec<Filter>,
+    pub filters: Vec<ScenarioFilter>,
 }
 
 /// One thing that a scenario must have.
 #[derive(Clone, Debug)]
-pub enum Filter {
+pub enum ScenarioFilter {
     /// This agent can play it, or it stands in for that one.
     Agent(String),
     /// Its own path.
-    Via(Via),
+    Mode(CollectionMode),
     /// It lists this file or folder of Beacon's in its `paths`.
-    Source(String),
+    SourcePath(String),
     /// In its id or its description, in any case.
-    Word(String),
+    Keyword(String),
 }
 
 /// What a query gives.
-pub struct Picked {
-    pub entries: Vec<Entry>,
+pub struct SelectedScenarios {
+    pub entries: Vec<ScenarioEntry>,
     /// The broken files that were asked for too, each as a run in error.
-    pub broken: Vec<Judged>,
+    pub broken: Vec<JudgedRun>,
     /// On files that were not read, or are broken and were not asked for.
     pub notes: Vec<String>,
 }
 
-impl Picked {
+impl SelectedScenarios {
     /// Fails if a file that was asked for is broken.
-    pub fn require_whole(&self) -> Result<()> {
+    pub fn require_none_broken(&self) -> Result<()> {
         let reasons: Vec<&str> = self
             .broken
             .iter()
@@ -56,25 +58,29 @@ impl Picked {
         if reasons.is_empty() {
             Ok(())
         } else {
-            Err(Problem::new(reasons.join("\n")))
+            Err(UserError::new(reasons.join("\n")))
         }
     }
 }
 
 /// Why a scenario would be left out or skipped with these choices; `None` if some chosen agent and path will do.
-pub fn why_not(entry: &Entry, choices: &Choices, has_beacon: bool) -> Option<String> {
+pub fn skip_reason(
+    entry: &ScenarioEntry,
+    choices: &RunChoices,
+    has_beacon: bool,
+) -> Option<String> {
     let scenario = &entry.scenario;
-    let fitnesses: Vec<Fitness> = choices
-        .releases()
+    let fitnesses: Vec<ScenarioCompatibility> = choices
+        .agent_releases()
         .into_iter()
-        .map(|(agent, _)| agent.fitness(scenario))
+        .map(|(agent, _)| agent.compatibility_with(scenario))
         .collect();
-    if scenario.stand_in.is_none() && !fitnesses.contains(&Fitness::Fits) {
-        let fitting: Vec<&str> = AgentName::fitting(scenario)
+    if scenario.stand_in.is_none() && !fitnesses.contains(&ScenarioCompatibility::Compatible) {
+        let fitting: Vec<&str> = AgentName::compatible_with(scenario)
             .map(AgentName::as_str)
             .collect();
         let lack = fitnesses.into_iter().find_map(|one| {
-            if let Fitness::Cannot(lack) = one {
+            if let ScenarioCompatibility::Unsupported(lack) = one {
                 Some(lack)
             } else {
                 None
@@ -85,7 +91,7 @@ pub fn why_not(entry: &Entry, choices: &Choices, has_beacon: bool) -> Option<Str
             |lack| format!("the agent {lack}"),
         ));
     }
-    if matches!(entry.script(), ScriptChoice::Missing(_))
+    if matches!(entry.resolve_script(), ResolvedScript::Missing(_))
         && choices.model() == ModelKind::Scripted
         && scenario.stand_in.is_none()
     {
@@ -95,20 +101,20 @@ pub fn why_not(entry: &Entry, choices: &Choices, has_beacon: bool) -> Option<Str
     let prefers_another = !has_beacon
         && scenario.install.is_none()
         && scenario.stand_in.is_none()
-        && scenario.can_run_by(Via::Ci);
-    let mut paths = if choices.via.is_empty() {
+        && scenario.supports_mode(CollectionMode::Ci);
+    let mut paths = if choices.modes.is_empty() {
         vec![if prefers_another {
-            Via::Ci
+            CollectionMode::Ci
         } else {
-            scenario.own_via()
+            scenario.default_mode()
         }]
     } else {
-        choices.paths()
+        choices.unique_modes()
     };
-    paths.retain(|via| scenario.can_run_by(*via));
-    let obstacles: Option<Vec<Problem>> = paths
+    paths.retain(|via| scenario.supports_mode(*via));
+    let obstacles: Option<Vec<UserError>> = paths
         .iter()
-        .map(|via| obstacle::find(scenario, *via, choices.model(), has_beacon))
+        .map(|via| skip_reason::find(scenario, *via, choices.model(), has_beacon))
         .collect();
     Some(obstacles?.into_iter().next().map_or_else(
         || "it has none of the chosen paths".to_owned(),
@@ -116,41 +122,42 @@ pub fn why_not(entry: &Entry, choices: &Choices, has_beacon: bool) -> Option<Str
     ))
 }
 
-impl std::str::FromStr for Filter {
+impl std::str::FromStr for ScenarioFilter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         Ok(match text.split_once(':') {
             Some(("agent", name)) => Self::Agent(name.to_owned()),
-            Some(("via", path)) => Self::Via(
+            Some(("via", path)) => Self::Mode(
                 path.parse()
                     .map_err(|_| "the paths are ci, user and system")?,
             ),
             Some(("path", path)) => path
                 .parse()
-                .map_or_else(|_| Self::Source(path.to_owned()), Self::Via),
-            _ => Self::Word(text.to_lowercase()),
+                .map_or_else(|_| Self::SourcePath(path.to_owned()), Self::Mode),
+            _ => Self::Keyword(text.to_lowercase()),
         })
     }
 }
 
-impl Filter {
+impl ScenarioFilter {
     fn matches(&self, scenario: &Scenario) -> bool {
         match self {
             Self::Agent(name) => match &scenario.stand_in {
                 Some(stand_in) => stand_in.harness == *name,
                 None => AgentName::all().any(|agent| {
-                    agent.as_str() == name && agent.fitness(scenario) == Fitness::Fits
+                    agent.as_str() == name
+                        && agent.compatibility_with(scenario) == ScenarioCompatibility::Compatible
                 }),
             },
-            Self::Via(via) => scenario.own_via() == *via,
-            Self::Source(path) => [
+            Self::Mode(via) => scenario.default_mode() == *via,
+            Self::SourcePath(path) => [
                 path.clone(),
                 format!("{}/any.go", path.trim_end_matches('/')),
             ]
             .iter()
-            .any(|file| scenario.claims(file)),
-            Self::Word(word) => [Some(&scenario.id), scenario.description.as_ref()]
+            .any(|file| scenario.covers_source_file(file)),
+            Self::Keyword(word) => [Some(&scenario.id), scenario.description.as_ref()]
                 .into_iter()
                 .flatten()
                 .any(|text| text.to_lowercase().contains(word)),
@@ -158,8 +165,8 @@ impl Filter {
     }
 }
 
-impl Query {
-    pub fn of_ids(ids: Vec<String>) -> Self {
+impl ScenarioQuery {
+    pub fn from_ids(ids: Vec<String>) -> Self {
         Self {
             ids,
             filters: Vec::new(),
@@ -167,13 +174,17 @@ impl Query {
     }
 
     /// Fails if nothing that was asked for can run.
-    pub fn pick(&self, suite: &Suite, places: &Places) -> Result<Picked> {
+    pub fn select(
+        &self,
+        suite: &ScenarioSuite,
+        places: &AppDirectories,
+    ) -> Result<SelectedScenarios> {
         let ids = self.expanded_ids(suite)?;
-        let is_asked_for = |broken: &&Broken| {
+        let is_asked_for = |broken: &&InvalidSuiteFile| {
             self.ids.is_empty() || broken.id.as_ref().is_some_and(|id| ids.contains(id))
         };
-        let (wanted, others): (Vec<&Broken>, Vec<&Broken>) =
-            suite.broken.iter().partition(is_asked_for);
+        let (wanted, others): (Vec<&InvalidSuiteFile>, Vec<&InvalidSuiteFile>) =
+            suite.invalid_files.iter().partition(is_asked_for);
         let sound: Vec<String> = ids
             .iter()
             .filter(|id| wanted.iter().all(|broken| broken.id.as_ref() != Some(id)))
@@ -182,7 +193,7 @@ impl Query {
         let mut entries = if sound.is_empty() && !self.ids.is_empty() {
             Vec::new()
         } else {
-            suite.named(&sound)?
+            suite.select_by_ids(&sound)?
         };
         entries.retain(|entry| {
             self.filters
@@ -190,32 +201,31 @@ impl Query {
                 .all(|filter| filter.matches(&entry.scenario))
         });
         if entries.is_empty() {
-            Broken::require_none(wanted)?;
-            return Err(
-                Problem::new("no scenario passes the filters").fix("see `beacon-sandbox list`")
-            );
+            InvalidSuiteFile::require_none(wanted)?;
+            return Err(UserError::new("no scenario passes the filters")
+                .with_fix("see `beacon-sandbox list`"));
         }
-        let in_error = |broken: &Broken| {
-            let problem = Broken::require_none([broken]).err()?;
-            Some(Judged::failed(
+        let in_error = |broken: &InvalidSuiteFile| {
+            let problem = InvalidSuiteFile::require_none([broken]).err()?;
+            Some(JudgedRun::from_error(
                 Path::new(""),
                 broken.id.as_deref()?,
                 &problem,
             ))
         };
-        let unread = suite.unread.iter().map(|folder| {
+        let unread = suite.ignored_subfolders.iter().map(|folder| {
             format!(
                 "{} is not read; to run it, name it with --suite",
-                places.short(folder)
+                places.abbreviate_path(folder)
             )
         });
         let unneeded = others.iter().map(|broken| {
             format!(
                 "{} is broken, and not needed here; `check` says more",
-                places.short(&broken.path)
+                places.abbreviate_path(&broken.path)
             )
         });
-        Ok(Picked {
+        Ok(SelectedScenarios {
             entries,
             broken: wanted.into_iter().filter_map(in_error).collect(),
             notes: unread.chain(unneeded).collect(),
@@ -223,8 +233,13 @@ impl Query {
     }
 
     /// With each glob written out, and each start of a broken file's id made whole.
-    fn expanded_ids(&self, suite: &Suite) -> Result<Vec<String>> {
-        let broken = || suite.broken.iter().filter_map(|broken| broken.id.as_ref());
+    fn expanded_ids(&self, suite: &ScenarioSuite) -> Result<Vec<String>> {
+        let broken = || {
+            suite
+                .invalid_files
+                .iter()
+                .filter_map(|broken| broken.id.as_ref())
+        };
         let mut ids = Vec::new();
         for id in &self.ids {
             let found: Vec<&String> = if id.contains(['*', '?', '[', '{']) {
@@ -238,8 +253,8 @@ impl Query {
                     .chain(broken());
                 let found: Vec<&String> = all.filter(|known| glob.is_match(known)).collect();
                 found.first().ok_or_else(|| {
-                    Problem::new(format!("no scenario matches `{id}`"))
-                        .fix("see `beacon-sandbox list`")
+                    UserError::new(format!("no scenario matches `{id}`"))
+                        .with_fix("see `beacon-sandbox list`")
                 })?;
                 found
             } else {

@@ -6,23 +6,23 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::fixture::{Fixture, Wanted, at, text};
-use super::take::{Shot, Take};
+use super::fixture::{ExpectedRuleMatch, RuleFixture, text_at, value_at};
+use super::fixture_attempt::{FixtureAttempt, ObservedFixtureEvent};
 use crate::agent::AgentName;
-use crate::analysis::judge::timeline::Mark;
-use crate::analysis::judge::{Ruling, is_altered};
+use crate::analysis::judge::timeline::TimelineFieldOutcome;
+use crate::analysis::judge::{ComparisonOutcome, is_redacted_or_truncated};
 use crate::base::text::excerpt;
-use crate::format::record::otlp::as_text;
-use crate::format::record::{Fate, Hop, Via};
-use crate::format::scenario::condition::Fact;
-use crate::format::scenario::{Gap, Rule};
+use crate::format::record::otlp::value_to_text;
+use crate::format::record::{CallOutcome, CollectionMode, EvidenceHop};
+use crate::format::scenario::condition::ConditionKey;
+use crate::format::scenario::{JudgeRule, KnownGap};
 
 const ACTION: &str = "event.action";
 
 /// The gravest is last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum FixtureStatus {
     #[strum(serialize = "not acted out")]
     NotActedOut,
     #[strum(serialize = "as it should")]
@@ -37,20 +37,20 @@ pub enum Standing {
 }
 
 /// Whether the fixture's own rule fired.
-pub(super) struct Fired {
-    pub as_written: bool,
-    pub as_acted: bool,
+pub(super) struct RuleFirings {
+    pub on_written_events: bool,
+    pub on_logged_events: bool,
     /// It stayed silent on a sequence that came after a false start.
-    pub is_misled: bool,
+    pub missed_after_false_start: bool,
 }
 
 /// A field that the log does not have as the fixture does.
 #[derive(Clone, Debug, Serialize)]
-pub struct Difference {
+pub struct FixtureFieldDifference {
     pub field: String,
     pub written: String,
     pub logged: Option<String>,
-    pub hop: Hop,
+    pub hop: EvidenceHop,
     /// The known gap by which the judge excused it in the run.
     #[serde(skip)]
     gap: Option<String>,
@@ -60,16 +60,16 @@ pub struct Difference {
 #[derive(Clone, Debug, Serialize)]
 pub struct FixtureResult {
     #[serde(flatten)]
-    pub fixture: Fixture,
+    pub fixture: RuleFixture,
     pub agent: AgentName,
-    pub via: Via,
-    pub standing: Standing,
+    pub via: CollectionMode,
+    pub standing: FixtureStatus,
     pub acted_out: bool,
     /// How its rule is wrong, or else why it was not acted out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub difference: Option<Difference>,
+    pub difference: Option<FixtureFieldDifference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_gap: Option<String>,
     /// For each of its events, the logged one that is most like it.
@@ -78,40 +78,50 @@ pub struct FixtureResult {
 }
 
 impl FixtureResult {
-    pub(super) fn of(take: &Take<'_>, fired: Fired, gaps: &[Gap]) -> Self {
-        let (fixture, shots) = (take.fixture, take.shots.as_deref().unwrap_or_default());
+    pub(super) fn from_attempt(
+        take: &FixtureAttempt<'_>,
+        fired: RuleFirings,
+        gaps: &[KnownGap],
+    ) -> Self {
+        let (fixture, shots) = (
+            take.fixture,
+            take.observed_events.as_deref().unwrap_or_default(),
+        );
         let pairs = || fixture.events.iter().zip(shots);
         // An agent may report a call that failed in another way, and then the fixture's event has not happened.
-        let has_failed = |(written, shot): (&Value, &Shot)| {
-            shot.row.fate == Some(Fate::Failed)
-                && text(likest(written, shot), ACTION) != text(written, ACTION)
+        let has_failed = |(written, shot): (&Value, &ObservedFixtureEvent)| {
+            shot.row.fate == Some(CallOutcome::Failed)
+                && text_at(likest(written, shot), ACTION) != text_at(written, ACTION)
         };
         let failure = pairs()
             .any(has_failed)
             .then(|| "the call failed in the guest".to_owned());
-        let reason = take.shots.as_ref().err().cloned().or(failure);
-        let must_fire = fixture.verdict == Wanted::Match;
-        let fault = match (fired.as_written, must_fire) {
+        let reason = take.observed_events.as_ref().err().cloned().or(failure);
+        let must_fire = fixture.verdict == ExpectedRuleMatch::Match;
+        let fault = match (fired.on_written_events, must_fire) {
             (false, true) => Some("it is silent on the fixture as written"),
             (true, false) => Some("it fires on the fixture as written"),
-            _ => fired.is_misled.then_some(
+            _ => fired.missed_after_false_start.then_some(
                 "it is silent on the fixture if its first event also happened a day before",
             ),
         };
         let standing = match reason {
-            _ if fault.is_some() => Standing::RuleIsWrong,
-            Some(_) => Standing::NotActedOut,
-            None if fired.as_acted == must_fire => Standing::Agrees,
-            None if must_fire => Standing::CannotFire,
-            None => Standing::FiresWrongly,
+            _ if fault.is_some() => FixtureStatus::RuleIsWrong,
+            Some(_) => FixtureStatus::NotActedOut,
+            None if fired.on_logged_events == must_fire => FixtureStatus::Agrees,
+            None if must_fire => FixtureStatus::CannotFire,
+            None => FixtureStatus::FiresWrongly,
         };
-        let is_captures = matches!(standing, Standing::CannotFire | Standing::FiresWrongly);
-        let mut runs: Vec<PathBuf> = shots.iter().map(|shot| shot.run.clone()).collect();
+        let is_captures = matches!(
+            standing,
+            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly
+        );
+        let mut runs: Vec<PathBuf> = shots.iter().map(|shot| shot.run_dir.clone()).collect();
         runs.dedup();
         let mut fixture_result = Self {
             fixture: fixture.clone(),
             agent: take.agent,
-            via: take.via,
+            via: take.mode,
             standing,
             acted_out: reason.is_none(),
             reason: fault.map(str::to_owned).or(reason),
@@ -130,39 +140,39 @@ impl FixtureResult {
             .and_then(|difference| difference.gap.clone());
         let of_fixture = || {
             gaps.iter()
-                .find(|gap| fixture_result.differs() && fixture_result.is_excused_by(gap))
+                .find(|gap| fixture_result.has_mismatch() && fixture_result.is_excused_by(gap))
                 .map(|gap| gap.id.clone())
         };
         fixture_result.known_gap = of_capture.or_else(of_fixture);
         fixture_result
     }
 
-    pub fn differs(&self) -> bool {
-        self.standing > Standing::Agrees
+    pub fn has_mismatch(&self) -> bool {
+        self.standing > FixtureStatus::Agrees
     }
 
-    pub fn fails(&self) -> bool {
-        self.differs() && self.known_gap.is_none()
+    pub fn is_unexcused_failure(&self) -> bool {
+        self.has_mismatch() && self.known_gap.is_none()
     }
 
     /// Whether it is the situation that this gap is about.
-    pub(super) fn is_subject_of(&self, gap: &Gap) -> bool {
-        gap.rules.contains(&Rule::Fixture) && gap.when.are_met(|fact| self.fact(fact))
+    pub(super) fn is_subject_of(&self, gap: &KnownGap) -> bool {
+        gap.rules.contains(&JudgeRule::Fixture) && gap.when.are_met(|fact| self.fact(fact))
     }
 
-    fn is_excused_by(&self, gap: &Gap) -> bool {
+    fn is_excused_by(&self, gap: &KnownGap) -> bool {
         self.is_subject_of(gap) && gap.excuses.are_met(|fact| self.fact(fact))
     }
 
-    fn fact(&self, fact: &Fact) -> Option<Cow<'_, str>> {
+    fn fact(&self, fact: &ConditionKey) -> Option<Cow<'_, str>> {
         let difference = self.difference.as_ref();
         Some(match fact {
-            Fact::Agent => self.agent.as_str().into(),
-            Fact::Via => self.via.to_string().into(),
-            Fact::Did => format!("{}/{}", self.fixture.rule, self.fixture.name).into(),
-            Fact::Kind => self.standing.to_string().into(),
-            Fact::Field => difference?.field.as_str().into(),
-            Fact::Logged => difference?.logged.as_deref()?.into(),
+            ConditionKey::Agent => self.agent.as_str().into(),
+            ConditionKey::Via => self.via.to_string().into(),
+            ConditionKey::Did => format!("{}/{}", self.fixture.rule, self.fixture.name).into(),
+            ConditionKey::Kind => self.standing.to_string().into(),
+            ConditionKey::Field => difference?.field.as_str().into(),
+            ConditionKey::Logged => difference?.logged.as_deref()?.into(),
             _ => return None,
         })
     }
@@ -170,9 +180,9 @@ impl FixtureResult {
     /// What is to be said of it, besides its standing.
     pub fn explanation(&self) -> String {
         match (self.standing, &self.difference) {
-            (Standing::Agrees, _) => String::new(),
-            (Standing::NotActedOut | Standing::RuleIsWrong, _) => self.reason.clone().unwrap_or_default(),
-            (_, Some(Difference { field, written, logged, hop, .. })) => {
+            (FixtureStatus::Agrees, _) => String::new(),
+            (FixtureStatus::NotActedOut | FixtureStatus::RuleIsWrong, _) => self.reason.clone().unwrap_or_default(),
+            (_, Some(FixtureFieldDifference { field, written, logged, hop, .. })) => {
                 let logged =
                     logged.as_ref().map_or("missing".to_owned(), |logged| format!("{:?}", excerpt(logged, 60)));
                 format!("{field} is {logged}, not {:?} ({hop})", excerpt(written, 60))
@@ -186,7 +196,7 @@ impl FixtureResult {
 }
 
 /// Every value of an event, by its dotted path, with the action first. Its time and session are only relative.
-pub fn fields(event: &Value) -> Vec<(String, &Value)> {
+pub fn flatten_event_fields(event: &Value) -> Vec<(String, &Value)> {
     fn under(path: String, value: &Value) -> Vec<(String, &Value)> {
         let Some(members) = value.as_object() else {
             return vec![(path, value)];
@@ -210,7 +220,7 @@ pub fn fields(event: &Value) -> Vec<(String, &Value)> {
 
 /// An agent makes a path absolute, and has its own words for a decision. A rule reads a missing field as empty.
 fn is_same(field: &str, written: &Value, logged: &Value) -> bool {
-    let (wanted, found) = (as_text(written), as_text(logged));
+    let (wanted, found) = (value_to_text(written), value_to_text(logged));
     match field {
         _ if logged.is_null() => *written == "" || *written == false,
         "file.path" => found.ends_with(wanted.trim_end_matches('/')),
@@ -220,12 +230,15 @@ fn is_same(field: &str, written: &Value, logged: &Value) -> bool {
 }
 
 /// Null if nothing was logged. Of equals, the last, since a call's result says more than its approval.
-fn likest<'a>(written: &Value, shot: &'a Shot) -> &'a Value {
+fn likest<'a>(written: &Value, shot: &'a ObservedFixtureEvent) -> &'a Value {
     let likeness = |event: &&Value| {
-        let alike = fields(written)
+        let alike = flatten_event_fields(written)
             .into_iter()
-            .filter(|(field, value)| is_same(field, value, at(event, field)));
-        (text(event, ACTION) == text(written, ACTION), alike.count())
+            .filter(|(field, value)| is_same(field, value, value_at(event, field)));
+        (
+            text_at(event, ACTION) == text_at(written, ACTION),
+            alike.count(),
+        )
     };
     shot.logged
         .iter()
@@ -235,39 +248,44 @@ fn likest<'a>(written: &Value, shot: &'a Shot) -> &'a Value {
 }
 
 /// Only a field that the rule reads can be to blame.
-fn difference(fixture: &Fixture, written: &Value, shot: &Shot) -> Option<Difference> {
+fn difference(
+    fixture: &RuleFixture,
+    written: &Value,
+    shot: &ObservedFixtureEvent,
+) -> Option<FixtureFieldDifference> {
     let event = likest(written, shot);
-    let mut read = fields(written)
+    let mut read = flatten_event_fields(written)
         .into_iter()
         .filter(|(field, _)| field == ACTION || fixture.conditions.contains(field));
-    let (field, value) = read.find(|(field, value)| !is_same(field, value, at(event, field)))?;
+    let (field, value) =
+        read.find(|(field, value)| !is_same(field, value, value_at(event, field)))?;
     // The judge has held the log against what was sent. What it found no fault with was sent that way, or was
     // rightly redacted or cut.
     // Where the action differs, the right event may be lost, and another of the same call be all that is left.
-    let bears_on_it = |mark: &&Mark| {
+    let bears_on_it = |mark: &&TimelineFieldOutcome| {
         mark.field == field || event.is_null() || (field == ACTION && mark.field.is_empty())
     };
     let marks = shot
         .row
-        .marks
+        .field_outcomes
         .iter()
-        .filter(|mark| mark.ruling != Ruling::Kept)
+        .filter(|mark| mark.outcome != ComparisonOutcome::Passed)
         .filter(bears_on_it);
-    let fault = marks.max_by_key(|mark| &mark.ruling);
-    let is_beacons =
-        fault.is_some_and(|mark| mark.rule != Rule::Sent) || is_altered(text(event, &field));
-    Some(Difference {
-        written: as_text(value),
-        logged: Some(at(event, &field))
+    let fault = marks.max_by_key(|mark| &mark.outcome);
+    let is_beacons = fault.is_some_and(|mark| mark.rule != JudgeRule::Sent)
+        || is_redacted_or_truncated(text_at(event, &field));
+    Some(FixtureFieldDifference {
+        written: value_to_text(value),
+        logged: Some(value_at(event, &field))
             .filter(|logged| !logged.is_null())
-            .map(as_text),
+            .map(value_to_text),
         hop: if is_beacons {
-            Hop::SentToLogged
+            EvidenceHop::SentToLogged
         } else {
-            Hop::DidToSent
+            EvidenceHop::DidToSent
         },
         gap: fault.and_then(|mark| {
-            if let Ruling::Excused(gap) = &mark.ruling {
+            if let ComparisonOutcome::Excused(gap) = &mark.outcome {
                 Some(gap.clone())
             } else {
                 None

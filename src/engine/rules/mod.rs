@@ -1,15 +1,15 @@
 //! Beacon's threat rules, tried on a real agent: each fixture is acted out, and its log is scanned.
 
-mod act;
 pub mod fixture;
+mod fixture_attempt;
 mod fixture_result;
+mod fixture_step;
 mod report;
-mod scanned;
-mod staging;
-mod take;
+mod scan_log;
+mod session_plan;
 
-pub use fixture_result::{FixtureResult, Standing, fields};
-pub use report::{Cell, Report};
-pub use scanned::ScanLog;
-pub use staging::Staging;
-pub use take::Footage;
+pub use fixture_attempt::FixtureRunLog;
+pub use fixture_result::{FixtureResult, FixtureStatus, flatten_event_fields};
+pub use report::{RuleResultsCell, ThreatRulesReport};
+pub use scan_log::FixtureScanLog;
+pub use session_plan::FixtureSessionPlan;

@@ -11,14 +11,15 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::events::{EventSender, JobId, RunEvent};
-use super::execute::{Ending, execute};
-use super::plan::{Batch, Common, Job, skip};
-use super::run::Run;
-use crate::base::host::cores;
-use crate::base::problem::{Context, Problem};
-use crate::store::NewRun;
-use crate::store::verdict::Outcome;
+use super::event_sender::RunEventSender;
+use super::execute::{JobEnding, execute_run};
+use super::plan::{BatchContext, PlannedBatch, PlannedJob, skipped_scenario};
+use super::run::ActiveRun;
+use crate::base::error::{ErrorContext, UserError};
+use crate::base::host::cpu_count;
+use crate::engine::events::{JobId, RunEvent};
+use crate::store::ActiveRunDirectory;
+use crate::store::verdict::VerdictOutcome;
 
 /// A session cannot make even one call with less.
 const LEAST_BUDGET: f64 = 0.05;
@@ -27,12 +28,12 @@ const MOST_PER_CORE: usize = 4;
 
 /// Cancels a batch, or one of its runs.
 #[derive(Clone, Default)]
-pub struct Control {
+pub struct BatchCanceller {
     all: CancellationToken,
     jobs: Arc<Mutex<HashMap<JobId, CancellationToken>>>,
 }
 
-impl Control {
+impl BatchCanceller {
     fn token(&self, job: JobId) -> CancellationToken {
         self.jobs
             .lock()
@@ -52,26 +53,26 @@ impl Control {
 }
 
 /// Read `events` up to [`RunEvent::Ended`], also after cancelling: only then is every guest gone.
-pub struct Running {
+pub struct RunningBatch {
     pub events: mpsc::Receiver<RunEvent>,
-    pub control: Control,
+    pub canceller: BatchCanceller,
 }
 
-impl Batch {
-    pub fn start(self) -> Running {
-        let (event_sender, events) = EventSender::new(
+impl PlannedBatch {
+    pub fn start(self) -> RunningBatch {
+        let (event_sender, events) = RunEventSender::new(
             self.jobs
                 .iter()
                 .map(|job| 1 + usize::from(job.retries_left))
                 .sum(),
         );
-        let control = Control {
-            all: self.common.options.cancel.child_token(),
-            ..Control::default()
+        let control = BatchCanceller {
+            all: self.context.options.cancel.child_token(),
+            ..BatchCanceller::default()
         };
-        let purse = self.common.options.max_cost.unwrap_or(f64::INFINITY);
-        let mut dispatcher = Dispatcher {
-            common: Arc::new(self.common),
+        let purse = self.context.options.max_cost.unwrap_or(f64::INFINITY);
+        let mut dispatcher = JobDispatcher {
+            common: Arc::new(self.context),
             event_sender,
             control: control.clone(),
             queue: VecDeque::new(),
@@ -82,45 +83,49 @@ impl Batch {
             .into_iter()
             .for_each(|job| dispatcher.enqueue(job));
         tokio::spawn(dispatcher.run());
-        Running { events, control }
+        RunningBatch {
+            events,
+            canceller: control,
+        }
     }
 }
 
 /// Starts the jobs of a batch as cores and money allow, and owns their queue.
-struct Dispatcher {
-    common: Arc<Common>,
-    event_sender: EventSender,
-    control: Control,
-    queue: VecDeque<(JobId, Job)>,
+struct JobDispatcher {
+    common: Arc<BatchContext>,
+    event_sender: RunEventSender,
+    control: BatchCanceller,
+    queue: VecDeque<(JobId, PlannedJob)>,
     queued: usize,
     /// Dollars neither spent nor set aside for a running job.
     purse: f64,
 }
 
 /// A job that has ended.
-struct Done {
+struct CompletedJob {
     id: JobId,
-    job: Job,
-    ending: Ending,
+    job: PlannedJob,
+    ending: JobEnding,
     /// What was set aside and not spent.
     change: f64,
 }
 
-impl Dispatcher {
-    fn enqueue(&mut self, job: Job) {
+impl JobDispatcher {
+    fn enqueue(&mut self, job: PlannedJob) {
         let id = JobId(self.queued);
         self.queued += 1;
-        self.event_sender.announce(RunEvent::Queued {
+        self.event_sender.send(RunEvent::Queued {
             job: id,
             scenario: job.entry.scenario.id.clone(),
-            agent: job.release(),
+            agent: job.agent_release(),
             via: job.via,
         });
         self.queue.push_back((id, job));
     }
 
     async fn run(mut self) {
-        let (mut running, mut resting) = (FuturesUnordered::new(), self.common.cores.watch());
+        let (mut running, mut resting) =
+            (FuturesUnordered::new(), self.common.idle_runs.subscribe());
         loop {
             while running.len() < self.room(*resting.borrow_and_update())
                 && let Some(job) = self.next(running.is_empty())
@@ -135,7 +140,7 @@ impl Dispatcher {
                 _ = resting.changed() => {}
             }
         }
-        self.event_sender.announce(RunEvent::Ended {
+        self.event_sender.send(RunEvent::Ended {
             problem: self
                 .common
                 .testbed
@@ -149,33 +154,34 @@ impl Dispatcher {
 
     /// How many runs may be under way. Unless the user has said, it is one for each core, besides those that only wait.
     fn room(&self, resting: usize) -> usize {
-        let cores = cores().get();
-        self.common.options.jobs.map_or(
+        let cores = cpu_count().get();
+        self.common.options.max_parallel_jobs.map_or(
             (cores + resting).min(cores * MOST_PER_CORE),
             NonZeroUsize::get,
         )
     }
 
     /// `None` when nothing is queued, or when the next job should wait for the change of others.
-    fn next(&mut self, idle: bool) -> Option<impl Future<Output = Done> + use<>> {
+    fn next(&mut self, idle: bool) -> Option<impl Future<Output = CompletedJob> + use<>> {
         loop {
             let (id, job) = self.queue.pop_front()?;
             let (wanted, rent) = (
-                self.common.budget(&job),
-                self.common.rent(&job, self.common.lifetime(&job)),
+                self.common.model_budget_usd(&job),
+                self.common
+                    .guest_cost_usd(&job, self.common.guest_lifetime(&job)),
             );
             let budget = wanted.min(self.purse - rent);
             if self.control.token(id).is_cancelled() {
-                self.event_sender.announce(RunEvent::Cancelled { job: id });
+                self.event_sender.send(RunEvent::Cancelled { job: id });
             } else if budget < wanted && !idle {
                 self.queue.push_front((id, job));
                 return None;
             } else if budget < wanted.min(LEAST_BUDGET) && wanted + rent > 0.0 {
-                let problem = Problem::new("too little of --max-cost is left")
-                    .fix("raise it, or run fewer scenarios");
-                self.event_sender.announce(RunEvent::Skipped {
+                let problem = UserError::new("too little of --max-cost is left")
+                    .with_fix("raise it, or run fewer scenarios");
+                self.event_sender.send(RunEvent::Skipped {
                     job: id,
-                    skipped: skip(&job.entry, problem),
+                    skipped: skipped_scenario(&job.entry, problem),
                 });
             } else {
                 self.purse -= budget + rent;
@@ -187,19 +193,20 @@ impl Dispatcher {
     fn launch(
         &self,
         id: JobId,
-        job: Job,
+        job: PlannedJob,
         budget: f64,
         rent: f64,
-    ) -> impl Future<Output = Done> + use<> {
+    ) -> impl Future<Output = CompletedJob> + use<> {
         let (common, started) = (self.common.clone(), Instant::now());
         let (event_sender, cancel) = (self.event_sender.clone(), self.control.token(id));
         let begin = || {
-            let directory = NewRun::create(&common.options.out, &job.entry.scenario.id)?;
+            let directory =
+                ActiveRunDirectory::create(&common.options.output_dir, &job.entry.scenario.id)?;
             let span = tracing::info_span!(
                 "run",
-                name = crate::store::history::name_of(directory.path())
+                name = crate::store::history::run_name(directory.path())
             );
-            let run = Run::new(
+            let run = ActiveRun::new(
                 common.clone(),
                 id,
                 job.clone(),
@@ -208,7 +215,7 @@ impl Dispatcher {
                 directory.canary(),
             )?;
             Ok(tokio::spawn(
-                execute(run, directory, cancel).instrument(span),
+                execute_run(run, directory, cancel).instrument(span),
             ))
         };
         let task = begin();
@@ -217,15 +224,15 @@ impl Dispatcher {
                 Ok(task) => task
                     .await
                     .context("the run crashed, which is a bug")
-                    .unwrap_or_else(|problem| (Ending::Lost(problem), budget)),
-                Err(problem) => (Ending::Lost(problem), 0.0),
+                    .unwrap_or_else(|problem| (JobEnding::Lost(problem), budget)),
+                Err(problem) => (JobEnding::Lost(problem), 0.0),
             };
             let rent_paid = if common.options.keep_sandbox {
                 rent
             } else {
-                common.rent(&job, started.elapsed())
+                common.guest_cost_usd(&job, started.elapsed())
             };
-            Done {
+            CompletedJob {
                 id,
                 change: budget + rent - spent - rent_paid,
                 job,
@@ -236,41 +243,39 @@ impl Dispatcher {
 
     fn finish(
         &mut self,
-        Done {
+        CompletedJob {
             id,
             job,
             ending,
             change,
-        }: Done,
+        }: CompletedJob,
     ) {
         self.purse += change;
         match ending {
-            Ending::Judged(judged) => {
+            JobEnding::Judged(judged) => {
                 tracing::info!(run = judged.name(), outcome = %judged.verdict.outcome, "judged");
                 let retry = job
                     .retries_left
                     .checked_sub(1)
-                    .filter(|_| judged.verdict.outcome == Outcome::Inconclusive);
+                    .filter(|_| judged.verdict.outcome == VerdictOutcome::Inconclusive);
                 let retry_of = Some(judged.name());
-                self.event_sender.announce(RunEvent::Finished {
+                self.event_sender.send(RunEvent::Finished {
                     job: id,
                     run: judged,
                 });
                 if let Some(retries_left) = retry {
-                    self.enqueue(Job {
+                    self.enqueue(PlannedJob {
                         retries_left,
                         retry_of,
                         ..job
                     });
                 }
             }
-            Ending::Skipped(problem) => self.event_sender.announce(RunEvent::Skipped {
+            JobEnding::Skipped(problem) => self.event_sender.send(RunEvent::Skipped {
                 job: id,
-                skipped: skip(&job.entry, problem),
+                skipped: skipped_scenario(&job.entry, problem),
             }),
-            Ending::Lost(problem) => self
-                .event_sender
-                .announce(RunEvent::Lost { job: id, problem }),
+            JobEnding::Lost(problem) => self.event_sender.send(RunEvent::Lost { job: id, problem }),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::testbed::Testbed;
+use super::batch_environment::BatchEnvironment;
 use crate::agent::AgentName;
-use crate::base::text::count;
-use crate::format::record::Via;
+use crate::base::text::pluralize;
+use crate::format::record::CollectionMode;
 use crate::format::scenario::Scenario;
 
 /// How many scenarios for other agents are named, before they are only counted.
@@ -13,19 +13,19 @@ const NAMED: usize = 3;
 
 /// The combinations that were asked for and cannot exist.
 #[derive(Default)]
-pub(super) struct LeftOut {
+pub(super) struct ImpossibleCombinations {
     /// Each is a scenario or an agent, and a path that it lacks.
     paths: BTreeSet<String>,
     /// The ids of the scenarios that are for none of the chosen agents.
     pub for_other_agents: Vec<String>,
 }
 
-impl LeftOut {
+impl ImpossibleCombinations {
     /// One line for all of them.
-    pub fn note(&self) -> Option<String> {
+    pub fn to_note(&self) -> Option<String> {
         let paths = self.paths.iter().cloned().collect::<Vec<_>>().join(", ");
         let others = match self.for_other_agents.as_slice() {
-            ids if ids.len() > NAMED => count(ids.len(), "scenario"),
+            ids if ids.len() > NAMED => pluralize(ids.len(), "scenario"),
             ids => ids.join(", "),
         };
         let parts = [(paths, "no such path"), (others, "for other agents")];
@@ -39,35 +39,38 @@ impl LeftOut {
 }
 
 /// Those that were asked for, or else the scenario's own, or else the first that the agent has.
-pub(super) fn paths(
-    testbed: &Testbed,
+pub(super) fn collection_modes_for(
+    testbed: &BatchEnvironment,
     agent: AgentName,
     scenario: &Scenario,
-    left_out: &mut LeftOut,
-) -> Vec<Via> {
+    left_out: &mut ImpossibleCombinations,
+) -> Vec<CollectionMode> {
     // The reference collector has one path, for every agent. It will do for a scenario that merely prefers another.
     let is_reference = testbed.build.binaries().is_none();
-    let agent_has =
-        |via: &Via| agent.get().paths().contains(via) || (is_reference && *via == Via::Ci);
+    let agent_has = |via: &CollectionMode| {
+        agent.adapter().collection_modes().contains(via)
+            || (is_reference && *via == CollectionMode::Ci)
+    };
     let usual = || {
-        let of_reference = (is_reference && scenario.install.is_none()).then_some(Via::Ci);
+        let of_reference =
+            (is_reference && scenario.install.is_none()).then_some(CollectionMode::Ci);
         let mut ranked = of_reference
             .into_iter()
-            .chain([scenario.own_via()])
-            .chain(agent.get().paths().iter().copied());
+            .chain([scenario.default_mode()])
+            .chain(agent.adapter().collection_modes().iter().copied());
         ranked
-            .find(|via| agent_has(via) && scenario.can_run_by(*via))
-            .unwrap_or(scenario.own_via())
+            .find(|via| agent_has(via) && scenario.supports_mode(*via))
+            .unwrap_or(scenario.default_mode())
     };
-    let mut paths = if testbed.via.is_empty() {
+    let mut paths = if testbed.collection_modes.is_empty() {
         vec![usual()]
     } else {
-        testbed.via.clone()
+        testbed.collection_modes.clone()
     };
     paths.retain(|via| {
         let lacking = [
             (agent_has(via), agent.as_str()),
-            (scenario.can_run_by(*via), &scenario.id),
+            (scenario.supports_mode(*via), &scenario.id),
         ]
         .into_iter()
         .find(|(has, _)| !has);

@@ -5,81 +5,91 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::events::{Phase, RunEvent};
-use super::hostguard::Snapshot;
-use super::observations::Observations;
-use super::plan::{Common, KEPT_FOR, Task};
-use super::run::Run;
+use super::host_snapshot::HostSnapshot;
+use super::observations::RunObservations;
+use super::plan::{BatchContext, JobInput, KEPT_SANDBOX_LIFETIME};
+use super::run::ActiveRun;
 use super::services::BeaconServices;
-use super::{counting, replay, scenario, stand_in};
+use super::{coverage_counters, replay, scenario_run, stand_in};
 use crate::analysis::judge::judge;
-use crate::base::problem::{Advise, Problem, Result};
-use crate::base::progress::Progress;
-use crate::beacon::{Fault, counters};
-use crate::format::scenario::{EARLIER_BIN, is_safe_id};
-use crate::guest::model::inert;
-use crate::guest::provider::{GuestSpec, Sandbox};
-use crate::store::meta::{FORMAT_VERSION, Meta, RunInfo, RunState};
-use crate::store::{self, Evidence, Judged, NewRun, SavedRun};
+use crate::base::error::{Result, SuggestFix, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::beacon::GuestStepError;
+use crate::beacon::coverage_counters::enable_in_guest;
+use crate::engine::events::{RunEvent, RunPhase};
+use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, is_safe_id};
+use crate::guest::model::inert_shell;
+use crate::guest::provider::{GuestSpec, RunningSandbox};
+use crate::store::meta::{FORMAT_VERSION, RunInfo, RunMeta, RunState};
+use crate::store::{self, ActiveRunDirectory, JudgedRun, RunEvidence, SavedRun};
 
 /// How a job ended.
-pub(super) enum Ending {
-    Judged(Box<Judged>),
+pub(super) enum JobEnding {
+    Judged(Box<JudgedRun>),
     /// The build turned out to be too old for the scenario.
-    Skipped(Problem),
+    Skipped(UserError),
     /// The run could not even be saved.
-    Lost(Problem),
+    Lost(UserError),
 }
 
 /// Also gives the dollars that were spent on the model.
-pub(super) async fn execute(
-    run: Run,
-    directory: NewRun,
+pub(super) async fn execute_run(
+    run: ActiveRun,
+    directory: ActiveRunDirectory,
     cancel: CancellationToken,
-) -> (Ending, f64) {
+) -> (JobEnding, f64) {
     let seen = match observe(&run, &directory, &cancel).await {
         Ok(seen) => seen,
         Err(ending) => return (ending, 0.0),
     };
     let spent = seen.meta.session.cost_usd.unwrap_or_default();
-    run.phase(Phase::Judge, None);
-    let judged = crate::base::cache::blocking(move || save_and_judge(&run, seen, &directory)).await;
-    match judged.advise("free some space, or give --out another folder") {
-        Ok(judged) => (Ending::Judged(judged.into()), spent),
-        Err(problem) => (Ending::Lost(problem), spent),
+    run.report_phase(RunPhase::Judge, None);
+    let judged =
+        crate::base::cache::run_blocking(move || save_and_judge(&run, seen, &directory)).await;
+    match judged.suggest_fix("free some space, or give --out another folder") {
+        Ok(judged) => (JobEnding::Judged(judged.into()), spent),
+        Err(problem) => (JobEnding::Lost(problem), spent),
     }
 }
 
-fn save_and_judge(run: &Run, seen: Observations, directory: &NewRun) -> Result<Judged> {
-    seen.save(directory, &run.key)?;
+fn save_and_judge(
+    run: &ActiveRun,
+    seen: RunObservations,
+    directory: &ActiveRunDirectory,
+) -> Result<JudgedRun> {
+    seen.save(directory, &run.key_finder)?;
     let saved = SavedRun::open(directory.path())?;
     let judgement = judge(
-        &Evidence::read(&saved)?,
+        &RunEvidence::read(&saved)?,
         &run.job.entry.scenario,
-        &run.common.standards,
-        &run.common.options.judge,
+        &run.context.standards,
+        &run.context.options.judge,
     )?;
-    saved.save(&judgement.verdict, &judgement.fingerprint)?;
-    Ok(Judged {
+    saved.save_verdict(&judgement.verdict, &judgement.fingerprint)?;
+    Ok(JudgedRun {
         dir: saved.path,
         verdict: judgement.verdict,
         meta: saved.meta,
-        judged_by: None,
+        scenario_source: None,
     })
 }
 
-fn opening_meta(run: &Run) -> Meta {
-    let Common { testbed, name, .. } = &*run.common;
-    let mut meta = Meta::default();
+fn opening_meta(run: &ActiveRun) -> RunMeta {
+    let BatchContext {
+        testbed,
+        batch_name: name,
+        ..
+    } = &*run.context;
+    let mut meta = RunMeta::default();
     match &run.job.task {
-        Task::Replay(recording) => meta = recording.inherited_meta(),
-        Task::StandIn(_) => {}
-        Task::Session { .. } => {
+        JobInput::Replay(recording) => meta = recording.inherited_meta(),
+        JobInput::StandIn(_) => {}
+        JobInput::Session { .. } => {
             meta.safety.key_searched = testbed.model.key().map(|_| true).into();
-            testbed.model.record(&mut meta);
+            testbed.model.record_in_meta(&mut meta);
         }
     }
-    testbed.build.record(&mut meta);
+    testbed.build.record_in_meta(&mut meta);
     meta.build.upgraded_from = run.job.earlier_build.as_ref().map(ToString::to_string);
     let silent = run
         .scenario
@@ -92,7 +102,7 @@ fn opening_meta(run: &Run) -> Meta {
         .binaries()
         .map(|binaries| binaries.absent_rules(&named))
         .unwrap_or_default();
-    meta.note("platform", run.scenario.platform);
+    meta.set_note("platform", run.scenario.platform);
     meta.run = RunInfo {
         format_version: Some(FORMAT_VERSION),
         state: Some(RunState::Running),
@@ -109,7 +119,7 @@ fn opening_meta(run: &Run) -> Meta {
         retry_of: run.job.retry_of.clone(),
         ..meta.run
     };
-    meta.set_agent(run.job.release());
+    meta.set_agent(run.job.agent_release());
     (meta.setup.provider, meta.setup.via) = (
         Some(testbed.chosen_provider.kind.to_string()),
         Some(run.job.via),
@@ -118,30 +128,30 @@ fn opening_meta(run: &Run) -> Meta {
 }
 
 async fn observe(
-    run: &Run,
-    directory: &NewRun,
+    run: &ActiveRun,
+    directory: &ActiveRunDirectory,
     cancel: &CancellationToken,
-) -> Result<Observations, Ending> {
-    let (started, home) = (Instant::now(), &run.common.testbed.places.home);
-    let mut seen = Observations {
+) -> Result<RunObservations, JobEnding> {
+    let (started, home) = (Instant::now(), &run.context.testbed.directories.home);
+    let mut seen = RunObservations {
         meta: opening_meta(run),
-        ..Observations::default()
+        ..RunObservations::default()
     };
     directory
         .write_meta(&seen.meta)
-        .advise("free some space, or give --out another folder")
-        .map_err(Ending::Lost)?;
+        .suggest_fix("free some space, or give --out another folder")
+        .map_err(JobEnding::Lost)?;
     seen.files
         .push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
-    run.event_sender.announce(RunEvent::Started {
+    run.event_sender.send(RunEvent::Started {
         job: run.id,
         dir: directory.path().to_owned(),
     });
-    run.phase(Phase::Start, None);
+    run.report_phase(RunPhase::Start, None);
 
-    let before = Snapshot::take(home).await;
+    let before = HostSnapshot::take(home).await;
     let mut sandbox = None;
-    let name = store::history::name_of(directory.path());
+    let name = store::history::run_name(directory.path());
     let ended = cancel
         .run_until_cancelled(drive(run, name, &mut sandbox, &mut seen))
         .await;
@@ -151,84 +161,85 @@ async fn observe(
     } else {
         RunState::Interrupted
     });
-    let keep = run.common.options.keep_sandbox && ended.is_some();
+    let keep = run.context.options.keep_sandbox && ended.is_some();
     let (mut problem, mut too_old) = (None, None);
     match ended {
-        Some(Err(Fault::Ours(ours))) => problem = Some(ours),
-        Some(Err(Fault::TooOld(lack))) => too_old = Some(lack),
-        Some(Err(Fault::Beacon(failure) | Fault::Hung(failure))) => {
+        Some(Err(GuestStepError::Infrastructure(ours))) => problem = Some(ours),
+        Some(Err(GuestStepError::BuildTooOld(lack))) => too_old = Some(lack),
+        Some(Err(GuestStepError::BeaconFailed(failure) | GuestStepError::BeaconHung(failure))) => {
             meta.conduct.failure = Some(failure)
         }
         Some(Ok(())) | None => {}
     }
     if let Some(sandbox) = sandbox {
-        meta.note("instance", sandbox.machine.id());
+        meta.set_note("instance", sandbox.machine.id());
         if let Some(problem) = &mut problem
-            && let Some(cause) = sandbox.machine.cause_of_death().await
+            && let Some(cause) = sandbox.machine.exit_reason().await
         {
             problem.what = format!("{} ({cause})", problem.what);
         }
         problem = problem.or(release(run, sandbox, keep).await.err());
     }
-    if let Some(Problem { what, fix }) = problem {
+    if let Some(UserError { what, fix }) = problem {
         (meta.run.state, meta.run.error, meta.run.error_fix) =
             (Some(RunState::Aborted), Some(what), fix);
     } else if let Some(lack) = too_old {
         directory.discard();
-        return Err(Ending::Skipped(lack));
+        return Err(JobEnding::Skipped(lack));
     }
     if let Some(gateway) = &run.gateway {
         meta.session.cost_usd = Some(
             gateway
-                .total()
+                .wait_for_total_usd()
                 .await
                 .max(meta.session.cost_usd.unwrap_or_default()),
         );
         meta.session.unpriced_model = gateway.unpriced_model();
     }
-    meta.safety.host_state = Some(before.compare(&Snapshot::take(home).await));
+    meta.safety.host_state = Some(before.compare(&HostSnapshot::take(home).await));
     meta.run.duration_ms = started.elapsed().as_millis().try_into().ok();
     Ok(seen)
 }
 
 async fn drive(
-    run: &Run,
+    run: &ActiveRun,
     name: String,
-    slot: &mut Option<Sandbox>,
-    seen: &mut Observations,
-) -> Result<(), Fault> {
-    let testbed = &run.common.testbed;
+    slot: &mut Option<RunningSandbox>,
+    seen: &mut RunObservations,
+) -> Result<(), GuestStepError> {
+    let testbed = &run.context.testbed;
     let agent = match &run.job.task {
-        Task::Session { agent, .. } => Some(agent.tool.clone()),
-        Task::Replay(_) | Task::StandIn(_) => None,
+        JobInput::Session { agent, .. } => Some(agent.tool.clone()),
+        JobInput::Replay(_) | JobInput::StandIn(_) => None,
     };
     let earlier = run
         .job
         .earlier_build
         .iter()
-        .flat_map(|build| build.tools_in(EARLIER_BIN));
+        .flat_map(|build| build.guest_tools_in(EARLIER_BUILD_DIRECTORY));
     let inert_shell = run
         .scenario
         .inert_shell
-        .then(|| inert::tool(&testbed.places.cache))
+        .then(|| inert_shell::prepare_executable(&testbed.directories.cache))
         .transpose()?;
     let spec = GuestSpec {
         name,
-        needs: run.job.needs(),
+        requirement: run.job.guest_needs(),
         arch: testbed.arch,
-        tools: agent
+        executables: agent
             .into_iter()
-            .chain(testbed.build.tools())
+            .chain(testbed.build.guest_tools())
             .chain(earlier)
             .chain(inert_shell)
             .collect(),
-        lifetime: run.common.lifetime(&run.job),
-        keepable: run.common.options.keep_sandbox,
+        lifetime: run.context.guest_lifetime(&run.job),
+        can_be_kept: run.context.options.keep_sandbox,
         provider_secret: testbed.model.provider_secret().map(str::to_owned),
     };
     let (event_sender, job) = (run.event_sender.clone(), run.id);
-    let progress =
-        Progress::new(move |update| event_sender.offer(RunEvent::Provider { job, update }));
+    let progress = ProgressReporter::new(move |update| {
+        event_sender.send_unless_backlogged(RunEvent::Provider { job, update })
+    });
     let sandbox = slot.insert(
         testbed
             .chosen_provider
@@ -237,31 +248,34 @@ async fn drive(
             .await?,
     );
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
-    if testbed.gauges.is_some() {
-        counters::switch_on(&mut sandbox.guest, spec.needs).await?;
+    if testbed.coverage_counters.is_some() {
+        enable_in_guest(&mut sandbox.guest, spec.requirement).await?;
     }
     let services = BeaconServices::start(run, &sandbox.guest).await?;
     let played = match &run.job.task {
-        Task::Session { .. } => scenario::play(run, &services, seen).await,
-        Task::StandIn(stand_in) => stand_in::play(run, &services, stand_in, seen).await,
-        Task::Replay(recording) => replay::replay(run, &services, recording, seen).await,
+        JobInput::Session { .. } => scenario_run::run_scenario(run, &services, seen).await,
+        JobInput::StandIn(stand_in) => stand_in::run_stand_in(run, &services, stand_in, seen).await,
+        JobInput::Replay(recording) => replay::replay(run, &services, recording, seen).await,
     };
     services.finish(seen);
-    if let Some(gauges) = &testbed.gauges {
-        counting::save(gauges, &sandbox.guest, spec.needs, seen).await;
+    if let Some(gauges) = &testbed.coverage_counters {
+        coverage_counters::save(gauges, &sandbox.guest, spec.requirement, seen).await;
     }
     played
 }
 
-async fn release(run: &Run, sandbox: Sandbox, keep: bool) -> Result<()> {
+async fn release(run: &ActiveRun, sandbox: RunningSandbox, keep: bool) -> Result<()> {
     if !keep {
         return sandbox.destroy().await;
     }
-    let (id, until) = (sandbox.machine.id().to_owned(), Timestamp::now() + KEPT_FOR);
-    sandbox.keep(until).await?;
-    run.event_sender.announce(RunEvent::Kept {
+    let (id, until) = (
+        sandbox.machine.id().to_owned(),
+        Timestamp::now() + KEPT_SANDBOX_LIFETIME,
+    );
+    sandbox.keep_until(until).await?;
+    run.event_sender.send(RunEvent::Kept {
         job: run.id,
-        provider: run.common.testbed.chosen_provider.kind,
+        provider: run.context.testbed.chosen_provider.kind,
         sandbox: id,
         until,
     });

@@ -7,57 +7,69 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
-use super::model;
-use super::run::Run;
-use crate::agent::{Journal, Launch, ROOT_CERTIFICATE, Resume, ShellChoice};
-use crate::base::problem::Result;
-use crate::base::text::shell_word;
-use crate::beacon::{Part, SCRATCH};
-use crate::guest::model::inert;
-use crate::guest::package::Program;
-use crate::guest::provider::{AGENT_HOME, Command, Guest, User};
-use crate::store::meta::{ModelKind, Observed};
+use super::model_backend;
+use super::run::ActiveRun;
+use crate::agent::{
+    AgentLaunchOptions, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments, SessionFilesLocation,
+    ShellOverride,
+};
+use crate::base::error::Result;
+use crate::base::text::shell_quote;
+use crate::beacon::{BeaconProgram, GUEST_TEMP_DIR};
+use crate::guest::model::inert_shell;
+use crate::guest::package::AgentProgram;
+use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::store::meta::{ModelKind, ObservedFlag};
 
 /// The command that runs it.
-pub const LAUNCHER: [&str; 2] = ["/bin/sh", "/var/tmp/beacon-sandbox/launch.sh"];
+pub const LAUNCH_COMMAND: [&str; 2] = ["/bin/sh", "/var/tmp/beacon-sandbox/launch.sh"];
 
-pub const TRANSCRIPT: &str = "transcript";
-pub const STDERR: &str = "stderr";
+pub const TRANSCRIPT_FILE: &str = "transcript";
+pub const STDERR_FILE: &str = "stderr";
 /// The guest's processes just before the agent starts, and just after it ends.
-pub const BEFORE: &str = "before";
-pub const AFTER: &str = "after";
+pub const PROCESSES_BEFORE_FILE: &str = "before";
+pub const PROCESSES_AFTER_FILE: &str = "after";
 const MOST_PROCESSES: u32 = 1024;
 const LARGEST_FILE: u64 = 256 << 20;
 const MCP_SERVER: &str = "mcp_server.py";
 
 /// Where one of those files is.
-pub fn path(file: &str) -> String {
-    format!("{SCRATCH}/{file}")
+pub fn scratch_path(file: &str) -> String {
+    format!("{GUEST_TEMP_DIR}/{file}")
 }
 
 /// What a process reads, counted from 0: a file with its one prompt, or in a conversation a named pipe.
-pub fn input(process: usize) -> String {
-    path(&format!("input-{process}"))
+pub fn input_path(process: usize) -> String {
+    scratch_path(&format!("input-{process}"))
 }
 
 /// A later process starts only if this file is there, and continues the session that it names.
-pub fn session_to_resume(process: usize) -> String {
-    path(&format!("resume-{process}"))
+pub fn resume_file_path(process: usize) -> String {
+    scratch_path(&format!("resume-{process}"))
 }
 
 /// Puts the script and what it needs in a guest. `watching` has the variables that our recorders need.
-pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> Result<()> {
+pub async fn write_launch_files(
+    run: &ActiveRun,
+    guest: &Guest,
+    watching: &[(&str, String)],
+) -> Result<()> {
     let (scenario, script) = (&run.scenario, script(run, watching));
     let inputs = async {
-        if !scenario.conversation().needs_the_user() {
+        if !scenario.conversation().is_interactive() {
             return guest
-                .put(&input(0), scenario.prompt.as_bytes(), 0o644, User::Agent)
+                .write_file(
+                    &input_path(0),
+                    scenario.prompt.as_bytes(),
+                    0o644,
+                    GuestUser::Agent,
+                )
                 .await;
         }
-        let make_pipes = Command::new(User::Agent, ["mkfifo"])
-            .args((0..scenario.conversation().processes()).map(input));
+        let make_pipes = GuestCommand::new(GuestUser::Agent, ["mkfifo"])
+            .args((0..scenario.conversation().process_count()).map(input_path));
         guest
-            .require("cannot make the agent's input", &make_pipes)
+            .run_checked("cannot make the agent's input", &make_pipes)
             .await
             .map(drop)
     };
@@ -66,16 +78,21 @@ pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> R
             return Ok(());
         }
         guest
-            .put(
-                &path(MCP_SERVER),
+            .write_file(
+                &scratch_path(MCP_SERVER),
                 include_bytes!("mcp_server.py"),
                 0o644,
-                User::Agent,
+                GuestUser::Agent,
             )
             .await
     };
     tokio::try_join!(
-        guest.put(LAUNCHER[1], script.as_bytes(), 0o644, User::Agent),
+        guest.write_file(
+            LAUNCH_COMMAND[1],
+            script.as_bytes(),
+            0o644,
+            GuestUser::Agent
+        ),
         inputs,
         mcp_server
     )
@@ -83,20 +100,20 @@ pub async fn prepare(run: &Run, guest: &Guest, watching: &[(&str, String)]) -> R
 }
 
 /// Gives a guest the settings of the agent's user.
-pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
+pub async fn write_agent_settings(run: &ActiveRun, guest: &Guest) -> Result<()> {
     let settings = run
         .agent()
-        .files(&launch(run))
+        .initial_settings_files(&launch(run))
         .into_iter()
         .map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
     let needs_certificate = run
         .agent()
-        .environment(&run.scenario)
+        .base_environment(&run.scenario)
         .iter()
-        .any(|(_, value)| value == ROOT_CERTIFICATE);
+        .any(|(_, value)| value == DUMMY_ROOT_CERTIFICATE_PATH);
     let certificate = needs_certificate.then(|| {
         (
-            ROOT_CERTIFICATE.to_owned(),
+            DUMMY_ROOT_CERTIFICATE_PATH.to_owned(),
             include_str!("root_certificate.pem").to_owned(),
         )
     });
@@ -104,27 +121,31 @@ pub async fn furnish(run: &Run, guest: &Guest) -> Result<()> {
     try_join_all(
         files
             .iter()
-            .map(|(path, text)| guest.put(path, text.as_bytes(), 0o644, User::Agent)),
+            .map(|(path, text)| guest.write_file(path, text.as_bytes(), 0o644, GuestUser::Agent)),
     )
     .await
     .map(drop)
 }
 
 /// For an agent that comes as an archive.
-pub async fn unpack_agent(run: &Run, guest: &Guest) -> Result<()> {
-    match run.program().and_then(Program::unpacking) {
+pub async fn unpack_agent(run: &ActiveRun, guest: &Guest) -> Result<()> {
+    match run.agent_program().and_then(AgentProgram::unpack_command) {
         Some(unpack) => guest
-            .require("cannot unpack the agent", &unpack)
+            .run_checked("cannot unpack the agent", &unpack)
             .await
             .map(drop),
         None => Ok(()),
     }
 }
 
-fn launch(run: &Run) -> Launch<'_> {
-    let (scenario, testbed) = (&run.scenario, &run.common.testbed);
+fn launch(run: &ActiveRun) -> AgentLaunchOptions<'_> {
+    let (scenario, testbed) = (&run.scenario, &run.context.testbed);
     let server = |(name, tools): (_, BTreeSet<&str>)| {
-        let program = ["python3".to_owned(), "-I".to_owned(), path(MCP_SERVER)];
+        let program = [
+            "python3".to_owned(),
+            "-I".to_owned(),
+            scratch_path(MCP_SERVER),
+        ];
         (
             name,
             program
@@ -133,43 +154,43 @@ fn launch(run: &Run) -> Launch<'_> {
                 .collect(),
         )
     };
-    Launch {
+    AgentLaunchOptions {
         scenario,
-        budget: (testbed.model.kind() == ModelKind::Live).then_some(run.budget),
+        budget_usd: (testbed.model.kind() == ModelKind::Live).then_some(run.budget_usd),
         mcp_servers: scenario
             .conversation()
             .mcp_servers()
             .into_iter()
             .map(server)
             .collect(),
-        model_url: model::url(),
-        retries: testbed.model.retries(scenario),
-        for_reference: testbed.build.binaries().is_none(),
+        model_url: model_backend::url(),
+        retries: testbed.model.max_retries(scenario),
+        uses_reference_collector: testbed.build.binaries().is_none(),
     }
 }
 
-fn agent_command(run: &Run) -> String {
+fn agent_command(run: &ActiveRun) -> String {
     let words = run
-        .program()
+        .agent_program()
         .into_iter()
-        .flat_map(Program::command)
-        .chain(run.agent().arguments(&launch(run)));
+        .flat_map(AgentProgram::launch_argv)
+        .chain(run.agent().launch_arguments(&launch(run)));
     words
-        .map(|word| shell_word(&word))
+        .map(|word| shell_quote(&word))
         .collect::<Vec<_>>()
         .join(" ")
 }
 
 /// The line that starts a later process. One that takes a single prompt waits for its input to be opened.
-fn resumption(run: &Run, process: usize) -> String {
-    let (session, input) = (session_to_resume(process), input(process));
-    match run.agent().resume() {
-        Resume::ById(flag) => {
+fn resumption(run: &ActiveRun, process: usize) -> String {
+    let (session, input) = (resume_file_path(process), input_path(process));
+    match run.agent().resume_arguments() {
+        ResumeArguments::BySessionId(flag) => {
             format!(
                 "if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n"
             )
         }
-        Resume::Latest(words) => format!(
+        ResumeArguments::LatestSession(words) => format!(
             "if [ $code = 0 ]; then agent {} < {input}; code=$?; fi\n",
             words.join(" ")
         ),
@@ -177,12 +198,12 @@ fn resumption(run: &Run, process: usize) -> String {
 }
 
 /// Beacon may give the agent another home, and remove that when the session ends.
-fn journal_rescue(run: &Run) -> String {
-    let Some(Journal {
-        home,
-        moved_by: Some(variable),
-        folder,
-    }) = run.agent().journal()
+fn journal_rescue(run: &ActiveRun) -> String {
+    let Some(SessionFilesLocation {
+        agent_directory: home,
+        directory_override_variable: Some(variable),
+        sessions_subdirectory: folder,
+    }) = run.agent().session_files_location()
     else {
         return String::new();
     };
@@ -193,11 +214,15 @@ fn journal_rescue(run: &Run) -> String {
 }
 
 /// The lines that give the agent the inert shell, and bound what could happen if it ran a command all the same.
-fn confinement(run: &Run) -> String {
-    let choice = match run.agent().shell_choice() {
+fn confinement(run: &ActiveRun) -> String {
+    let choice = match run.agent().shell_override() {
         _ if !run.scenario.inert_shell => return String::new(),
-        Some(ShellChoice::Variable(name)) => format!("export {name}={}\n", inert::SHELL),
-        Some(ShellChoice::FirstOnPath) => format!("export PATH={}:\"$PATH\"\n", inert::FOLDER),
+        Some(ShellOverride::EnvironmentVariable(name)) => {
+            format!("export {name}={}\n", inert_shell::INERT_SHELL_PATH)
+        }
+        Some(ShellOverride::FirstBashOnPath) => {
+            format!("export PATH={}:\"$PATH\"\n", inert_shell::INERT_SHELL_DIR)
+        }
         None => String::new(),
     };
     // Shells differ in their letter for processes. A file's size is in blocks of 512 bytes.
@@ -207,32 +232,32 @@ fn confinement(run: &Run) -> String {
     )
 }
 
-fn script(run: &Run, watching: &[(&str, String)]) -> String {
+fn script(run: &ActiveRun, watching: &[(&str, String)]) -> String {
     let (agent, scenario) = (run.agent(), &run.scenario);
     let own = scenario
         .env
         .iter()
         .map(|(name, value)| (name.as_str(), value.clone()));
     let variables = agent
-        .environment(scenario)
+        .base_environment(scenario)
         .into_iter()
         .chain(watching.iter().cloned())
         .chain(own);
     let exports: String = variables
-        .map(|(name, value)| format!("export {}\n", shell_word(&format!("{name}={value}"))))
+        .map(|(name, value)| format!("export {}\n", shell_quote(&format!("{name}={value}"))))
         .collect();
-    let resumes: String = (1..scenario.conversation().processes())
+    let resumes: String = (1..scenario.conversation().process_count())
         .map(|process| resumption(run, process))
         .collect();
     let (rescue, confinement) = (journal_rescue(run), confinement(run));
     let (folder, command, input) = (
-        shell_word(&scenario.session_folder()),
+        shell_quote(&scenario.session_directory()),
         agent_command(run),
-        input(0),
+        input_path(0),
     );
     // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.
     format!(
-        r#"exec < /dev/null > {SCRATCH}/{TRANSCRIPT} 2> {SCRATCH}/{STDERR}
+        r#"exec < /dev/null > {GUEST_TEMP_DIR}/{TRANSCRIPT_FILE} 2> {GUEST_TEMP_DIR}/{STDERR_FILE}
 running() {{
     for stat in /proc/[0-9]*/stat; do read -r pid name state _ < "$stat" && [ "$state" != Z ] && echo "$pid $name"; done 2> /dev/null
 }}
@@ -240,24 +265,24 @@ agent() (
 {confinement}{exports}cd {folder} && exec {command} "$@"
 )
 trap : TERM
-running > {SCRATCH}/{BEFORE}
+running > {GUEST_TEMP_DIR}/{PROCESSES_BEFORE_FILE}
 agent < {input}
 code=$?
-{resumes}{rescue}running > {SCRATCH}/{AFTER}
+{resumes}{rescue}running > {GUEST_TEMP_DIR}/{PROCESSES_AFTER_FILE}
 exit $code
 "#
     )
 }
 
 /// Whether a collector that ran before the agent was gone after it. Unknown if none ran, as with the reference.
-pub fn collector_died(before: &[u8], after: &[u8]) -> Observed {
+pub fn collector_died(before: &[u8], after: &[u8]) -> ObservedFlag {
     let (before, after) = (
         String::from_utf8_lossy(before),
         String::from_utf8_lossy(after),
     );
     let collectors: Vec<&str> = before
         .lines()
-        .filter(|process| process.ends_with(&format!("({})", Part::Collector)))
+        .filter(|process| process.ends_with(&format!("({})", BeaconProgram::Collector)))
         .collect();
     (!collectors.is_empty())
         .then(|| after.lines().all(|process| !collectors.contains(&process)))

@@ -4,40 +4,40 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::base::problem::{Context, Result};
-use crate::base::secret::Finder;
-use crate::format::record::lines::to_lines;
-use crate::store::NewRun;
-use crate::store::meta::{Meta, RunState};
+use crate::base::error::{ErrorContext, Result};
+use crate::base::secret::SecretFinder;
+use crate::format::record::json_lines::to_json_lines;
+use crate::store::ActiveRunDirectory;
+use crate::store::meta::{RunMeta, RunState};
 
 /// What the tap has recorded so far.
 #[derive(Default)]
-pub(super) struct Tapped {
+pub(super) struct TappedExports {
     pub lines: Vec<u8>,
     /// How many events the exports should become.
-    pub events: u64,
-    pub latest: Option<Instant>,
+    pub expected_events: u64,
+    pub last_export_at: Option<Instant>,
 }
 
 /// The files and the facts of one run.
 #[derive(Default)]
-pub(super) struct Observations {
-    pub meta: Meta,
+pub(super) struct RunObservations {
+    pub meta: RunMeta,
     pub files: Vec<(&'static str, Vec<u8>)>,
     /// These two grow during the session, so an interrupted run keeps their beginning.
     pub transcript: Vec<u8>,
-    pub otlp: Arc<Mutex<Tapped>>,
+    pub otlp: Arc<Mutex<TappedExports>>,
 }
 
-impl Observations {
+impl RunObservations {
     /// With no record there is no file.
     pub fn add_records<T: serde::Serialize>(&mut self, file: &'static str, records: &[T]) {
         self.files
-            .extend((!records.is_empty()).then(|| (file, to_lines(records))));
+            .extend((!records.is_empty()).then(|| (file, to_json_lines(records))));
     }
 
     /// `meta.json` comes last: until then the run reads as unfinished.
-    pub fn save(mut self, run: &NewRun, key: &Finder) -> Result<()> {
+    pub fn save(mut self, run: &ActiveRunDirectory, key: &SecretFinder) -> Result<()> {
         use crate::store::{META, OTLP, TRANSCRIPT};
         self.files
             .extend((!self.transcript.is_empty()).then_some((TRANSCRIPT, self.transcript)));
@@ -59,7 +59,7 @@ impl Observations {
             self.meta
                 .safety
                 .key_found_in
-                .extend(key.finds(content).then(|| (*name).to_owned()));
+                .extend(key.has_match(content).then(|| (*name).to_owned()));
             if let Err(problem) = run.write(name, key.mask(content)) {
                 self.meta.run.state = Some(RunState::Aborted);
                 self.meta.run.error = Some(problem.what);
@@ -69,8 +69,8 @@ impl Observations {
         }
         let text =
             serde_json::to_string(&self.meta.to_strings()).context("cannot encode meta.json")?;
-        if key.finds(text.as_bytes()) {
-            self.meta = Meta::parse(&key.mask_text(&text))?;
+        if key.has_match(text.as_bytes()) {
+            self.meta = RunMeta::parse(&key.mask_text(&text))?;
             self.meta.safety.key_found_in.push(META.to_owned());
         }
         run.write_meta(&self.meta)

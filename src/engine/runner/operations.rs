@@ -1,98 +1,109 @@
 //! Performs the steps under a scenario's `before` and `after`.
 
-use super::events::Phase;
-use super::run::Run;
-use crate::beacon::Fault;
-use crate::beacon::console::{self, Console};
-use crate::beacon::install::{Installation, damage};
-use crate::beacon::written::COMMAND_FOLDER;
-use crate::format::record::commands::Moment;
-use crate::format::scenario::{Account, LOG_PLACEHOLDER, Operation};
-use crate::guest::provider::{Command, User};
+use super::run::ActiveRun;
+use crate::beacon::GuestStepError;
+use crate::beacon::command_runner::{self, BeaconCommandRunner};
+use crate::beacon::install::{BeaconInstallation, damage};
+use crate::beacon::written_files::COMMAND_FOLDER;
+use crate::engine::events::RunPhase;
+use crate::format::record::commands::CommandPhase;
+use crate::format::scenario::{BeaconOperation, LOG_PLACEHOLDER, OperationAccount};
+use crate::guest::provider::{GuestCommand, GuestUser};
 
 /// What the steps work on.
-pub struct Operator<'a> {
-    pub run: &'a Run,
-    pub console: &'a Console<'a>,
-    pub installation: Option<&'a Installation<'a>>,
-    pub log: &'a str,
+pub struct OperationRunner<'a> {
+    pub run: &'a ActiveRun,
+    pub console: &'a BeaconCommandRunner<'a>,
+    pub installation: Option<&'a BeaconInstallation<'a>>,
+    pub log_path: &'a str,
 }
 
-impl Operator<'_> {
-    pub async fn before(&self) -> Result<(), Fault> {
-        self.perform_all(&self.run.scenario.before, Moment::Before, Phase::Install)
-            .await?;
-        self.console.enter(Moment::Session);
+impl OperationRunner<'_> {
+    pub async fn run_before_steps(&self) -> Result<(), GuestStepError> {
+        self.perform_all(
+            &self.run.scenario.before,
+            CommandPhase::Before,
+            RunPhase::Install,
+        )
+        .await?;
+        self.console.enter_phase(CommandPhase::Session);
         Ok(())
     }
 
-    pub async fn after(&self) -> Result<(), Fault> {
-        self.perform_all(&self.run.scenario.after, Moment::After, Phase::Probes)
-            .await
+    pub async fn run_after_steps(&self) -> Result<(), GuestStepError> {
+        self.perform_all(
+            &self.run.scenario.after,
+            CommandPhase::After,
+            RunPhase::Probes,
+        )
+        .await
     }
 
     async fn perform_all(
         &self,
-        steps: &[Operation],
-        moment: fn(usize) -> Moment,
-        phase: Phase,
-    ) -> Result<(), Fault> {
+        steps: &[BeaconOperation],
+        moment: fn(usize) -> CommandPhase,
+        phase: RunPhase,
+    ) -> Result<(), GuestStepError> {
         if !steps.is_empty() {
-            self.run.phase(phase, Some("commands"));
-            let make_folder = Command::new(User::Agent, ["mkdir", "-p", COMMAND_FOLDER]);
+            self.run.report_phase(phase, Some("commands"));
+            let make_folder = GuestCommand::new(GuestUser::Agent, ["mkdir", "-p", COMMAND_FOLDER]);
             self.console
                 .guest
-                .require("cannot make a folder", &make_folder)
+                .run_checked("cannot make a folder", &make_folder)
                 .await?;
         }
         for (index, step) in steps.iter().enumerate() {
-            self.console.enter(moment(index));
+            self.console.enter_phase(moment(index));
             match self.perform(step).await {
                 // The console has noted a hang, and the other steps can still tell something.
-                Ok(()) | Err(Fault::Hung(_)) => {}
+                Ok(()) | Err(GuestStepError::BeaconHung(_)) => {}
                 Err(fault) => return Err(fault),
             }
         }
         Ok(())
     }
 
-    async fn perform(&self, step: &Operation) -> Result<(), Fault> {
+    async fn perform(&self, step: &BeaconOperation) -> Result<(), GuestStepError> {
         let Some(installation) = self.installation.filter(|_| step.beacon.is_none()) else {
             return self.run_command(step).await;
         };
         if let Some(part) = step.again {
-            installation.repeat(part).await?;
+            installation.repeat_step(part).await?;
         }
         if let Some(damage) = step.damage {
-            damage::inflict(installation, damage).await?;
+            damage::apply_damage(installation, damage).await?;
         }
-        installation.ask_status_and_doctor().await
+        installation.run_status_and_doctor().await
     }
 
-    async fn run_command(&self, step: &Operation) -> Result<(), Fault> {
+    async fn run_command(&self, step: &BeaconOperation) -> Result<(), GuestStepError> {
         let words = step
-            .words()
+            .arguments()
             .into_iter()
             .flatten()
-            .map(|word| word.replace(LOG_PLACEHOLDER, self.log));
+            .map(|word| word.replace(LOG_PLACEHOLDER, self.log_path));
         let beacon = match step.account {
-            Account::User => self.console.beacon(User::Agent),
-            Account::Root => self.console.beacon(User::Root).env("SUDO_USER", "agent"),
+            OperationAccount::User => self.console.beacon_command(GuestUser::Agent),
+            OperationAccount::Root => self
+                .console
+                .beacon_command(GuestUser::Root)
+                .env("SUDO_USER", "agent"),
         };
         let command = beacon
             .args(words)
             .envs(&step.env)
             .cwd(COMMAND_FOLDER)
-            .limit(step.limit());
+            .timeout(step.timeout());
         let output = self.console.run(&command).await?;
         if !step.creates.is_empty() {
             self.console
-                .look_for(&step.creates, COMMAND_FOLDER, command.user())
+                .record_created_files(&step.creates, COMMAND_FOLDER, command.user())
                 .await?;
         }
         // A step may be about that very refusal.
         if step.exit == 0 {
-            console::require_known(&command, &output)
+            command_runner::require_supported_arguments(&command, &output)
         } else {
             Ok(())
         }

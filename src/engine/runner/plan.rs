@@ -1,134 +1,94 @@
 //! Decides what a batch will run, what it must skip, and the most that it can cost.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
-use super::combinations::{self, LeftOut};
-use super::cores::Cores;
-use super::obstacle;
-use super::recording::Recording;
-use super::testbed::{CachedAgent, Testbed};
-use crate::agent::{AgentName, Fitness, Release};
-use crate::analysis::judge;
-use crate::base::host::cores;
-use crate::base::problem::{Advise, Problem, Result};
-use crate::beacon::build::Build;
+use super::batch_environment::{BatchEnvironment, CachedAgent};
+use super::combinations::{self, ImpossibleCombinations};
+use super::idle_runs::IdleRunCounter;
+use super::recording::ReplayRecording;
+use super::skip_reason;
+use crate::agent::{AgentName, AgentRelease, ScenarioCompatibility};
+use crate::base::error::{Result, SuggestFix, UserError};
+use crate::base::host::cpu_count;
+use crate::beacon::build::BuildUnderTest;
 use crate::beacon::install;
-use crate::format::record::Via;
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::format::record::CollectionMode;
 use crate::format::scenario::{
-    Account, Action, Call, Entry, Install, Platform, Scenario, ScriptChoice, StandIn, Standards,
-    Step,
+    GapsAndMappings, InstallSettings, OperationAccount, ResolvedScript, Scenario, ScenarioEntry,
+    ScenarioPlatform, ScriptAction, ScriptCall, ScriptStep, StandInSettings,
 };
-use crate::guest::provider::Needs;
-use crate::store::Skipped;
+use crate::guest::provider::GuestRequirement;
+use crate::store::SkippedScenario;
 use crate::store::meta::ModelKind;
 
 /// For starting, installing and probing, around a session that takes its whole timeout.
 const OVERHEAD: Duration = Duration::from_secs(300);
-pub(super) const KEPT_FOR: Duration = Duration::from_secs(3600);
-
-/// How a batch is run and judged.
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub out: PathBuf,
-    /// `None` means one for each core, besides those that only wait.
-    pub jobs: Option<NonZeroUsize>,
-    pub repeat: usize,
-    pub retry_inconclusive: u8,
-    /// In US dollars, for the whole batch.
-    pub max_cost: Option<f64>,
-    pub tap: bool,
-    pub keep_sandbox: bool,
-    pub judge: judge::Options,
-    /// The sessions that are not wanted, though the choices make them.
-    pub spared: BTreeSet<Combination>,
-    /// Cancels every batch that has these options.
-    pub cancel: CancellationToken,
-}
-
-/// A scenario's id, an agent and a path.
-pub type Combination = (String, AgentName, Via);
-
-impl Options {
-    pub fn new(out: PathBuf) -> Self {
-        Self {
-            out,
-            jobs: None,
-            repeat: 1,
-            retry_inconclusive: 0,
-            max_cost: None,
-            tap: true,
-            keep_sandbox: false,
-            judge: judge::Options::default(),
-            spared: BTreeSet::new(),
-            cancel: CancellationToken::new(),
-        }
-    }
-}
+pub(super) const KEPT_SANDBOX_LIFETIME: Duration = Duration::from_secs(3600);
 
 /// What gives Beacon its input in a run.
 #[derive(Clone)]
-pub(super) enum Task {
+pub(super) enum JobInput {
     Session {
         agent: CachedAgent,
-        script: Arc<[Step]>,
+        script: Arc<[ScriptStep]>,
     },
-    Replay(Arc<Recording>),
-    StandIn(StandIn),
+    Replay(Arc<ReplayRecording>),
+    StandIn(StandInSettings),
 }
 
 /// One run that is planned.
 #[derive(Clone)]
-pub(super) struct Job {
-    pub entry: Arc<Entry>,
-    pub task: Task,
-    pub via: Via,
+pub(super) struct PlannedJob {
+    pub entry: Arc<ScenarioEntry>,
+    pub task: JobInput,
+    pub via: CollectionMode,
     pub retries_left: u8,
     /// The name of the inconclusive run that this one replaces.
     pub retry_of: Option<String>,
     /// The build that its install upgrades from.
-    pub earlier_build: Option<Arc<Build>>,
+    pub earlier_build: Option<Arc<BuildUnderTest>>,
 }
 
-impl Job {
+impl PlannedJob {
     /// A replay needs no more than the hooks.
-    pub fn install(&self) -> Option<Install> {
+    pub fn install_plan(&self) -> Option<InstallSettings> {
         match self.task {
-            Task::Session { .. } => self.entry.scenario.install_for(self.via),
-            Task::Replay(_) | Task::StandIn(_) => Scenario::default().install_for(self.via),
+            JobInput::Session { .. } => self.entry.scenario.install_for_mode(self.via),
+            JobInput::Replay(_) | JobInput::StandIn(_) => {
+                Scenario::default().install_for_mode(self.via)
+            }
         }
     }
 
-    pub fn needs(&self) -> Needs {
-        needs(&self.entry.scenario, self.install().as_ref())
+    pub fn guest_needs(&self) -> GuestRequirement {
+        needs(&self.entry.scenario, self.install_plan().as_ref())
     }
 
-    pub fn release(&self) -> Release {
+    pub fn agent_release(&self) -> AgentRelease {
         match &self.task {
-            Task::Session { agent, .. } => Release {
+            JobInput::Session { agent, .. } => AgentRelease {
                 name: agent.program.agent,
                 version: Some(agent.program.version.to_string()),
-                stand_in: None,
+                stand_in_harness: None,
             },
-            Task::StandIn(stand_in) => Release {
-                stand_in: Some(stand_in.harness.clone()),
-                ..Release::default()
+            JobInput::StandIn(stand_in) => AgentRelease {
+                stand_in_harness: Some(stand_in.harness.clone()),
+                ..AgentRelease::default()
             },
-            Task::Replay(recording) => recording.meta.release(),
+            JobInput::Replay(recording) => recording.meta.agent_release(),
         }
     }
 
     /// Roughly how many seconds it takes, so that the slow ones can start first.
     fn weight(&self) -> u64 {
-        let probes =
-            |install: Install| 6 + 10 * u64::from(install.verify_rollback_on_failed_reinstall);
-        let of_call = |call: &&Call| {
-            let Action::Shell(command) = &call.action else {
+        let probes = |install: InstallSettings| {
+            6 + 10 * u64::from(install.verify_rollback_on_failed_reinstall)
+        };
+        let of_call = |call: &&ScriptCall| {
+            let ScriptAction::Shell(command) = &call.action else {
                 return 0;
             };
             let seconds = command
@@ -147,57 +107,57 @@ impl Job {
         let around =
             6 * u64::from(scenario.forward_outage) + scenario.operations().count() as u64 / 2;
         calls.iter().map(of_call).fold(
-            self.install().map_or(0, probes) + around + repeats / 40,
+            self.install_plan().map_or(0, probes) + around + repeats / 40,
             u64::saturating_add,
         )
     }
 }
 
-fn needs(scenario: &Scenario, install: Option<&Install>) -> Needs {
+fn needs(scenario: &Scenario, install: Option<&InstallSettings>) -> GuestRequirement {
     let has_step_as_root = scenario
         .operations()
-        .any(|(_, step)| step.account == Account::Root);
+        .any(|(_, step)| step.account == OperationAccount::Root);
     install
-        .map_or(Needs::Agent, install::needs)
+        .map_or(GuestRequirement::Agent, install::guest_requirements)
         .max(if has_step_as_root {
-            Needs::Root
+            GuestRequirement::Root
         } else {
-            Needs::Agent
+            GuestRequirement::Agent
         })
 }
 
 /// What its runs share.
-pub(super) struct Common {
-    pub testbed: Testbed,
-    pub name: String,
-    pub standards: Standards,
-    pub options: Options,
-    pub cores: Cores,
+pub(super) struct BatchContext {
+    pub testbed: BatchEnvironment,
+    pub batch_name: String,
+    pub standards: GapsAndMappings,
+    pub options: BatchOptions,
+    pub idle_runs: IdleRunCounter,
 }
 
-impl Common {
-    pub fn lifetime(&self, job: &Job) -> Duration {
+impl BatchContext {
+    pub fn guest_lifetime(&self, job: &PlannedJob) -> Duration {
         job.entry.scenario.timeout().saturating_add(
             OVERHEAD
                 + if self.options.keep_sandbox {
-                    KEPT_FOR
+                    KEPT_SANDBOX_LIFETIME
                 } else {
                     Duration::ZERO
                 },
         )
     }
 
-    pub fn rent(&self, job: &Job, time: Duration) -> f64 {
+    pub fn guest_cost_usd(&self, job: &PlannedJob, time: Duration) -> f64 {
         self.testbed
             .chosen_provider
             .provider
-            .usd_per_minute(job.needs())
+            .usd_per_minute(job.guest_needs())
             * time.as_secs_f64()
             / 60.0
     }
 
     /// The most that the model may cost in one run.
-    pub fn budget(&self, job: &Job) -> f64 {
+    pub fn model_budget_usd(&self, job: &PlannedJob) -> f64 {
         if self.testbed.model.kind() == ModelKind::Live {
             job.entry.scenario.budget()
         } else {
@@ -207,18 +167,22 @@ impl Common {
 }
 
 /// Planned, and not yet started.
-pub struct Batch {
-    pub(super) common: Common,
-    pub(super) jobs: Vec<Job>,
-    pub skipped: Vec<Skipped>,
+pub struct PlannedBatch {
+    pub(super) context: BatchContext,
+    pub(super) jobs: Vec<PlannedJob>,
+    pub skipped: Vec<SkippedScenario>,
     /// What the user should know before it starts, such as a borrowed script.
     pub notes: Vec<String>,
 }
 
-impl Batch {
-    fn empty(testbed: Testbed, standards: &Standards, options: Options) -> Result<Self> {
-        crate::base::host::draft_of(&options.out.join("probe"))
-            .advise("make that folder writable, or give --out another")?;
+impl PlannedBatch {
+    fn empty(
+        testbed: BatchEnvironment,
+        standards: &GapsAndMappings,
+        options: BatchOptions,
+    ) -> Result<Self> {
+        crate::base::host::create_temp_file_beside(&options.output_dir.join("probe"))
+            .suggest_fix("make that folder writable, or give --out another")?;
         let mut notes: Vec<String> = testbed
             .model
             .credential()
@@ -228,7 +192,7 @@ impl Batch {
         notes.extend(
             testbed
                 .chosen_provider
-                .instead_of_native
+                .native_error
                 .as_ref()
                 .map(|problem| format!("using docker: {problem}")),
         );
@@ -237,90 +201,98 @@ impl Batch {
                 .build
                 .binaries()
                 .into_iter()
-                .flat_map(|binaries| binaries.stale.clone()),
+                .flat_map(|binaries| binaries.stale_reasons.clone()),
         );
         notes.extend(standards.notes.iter().cloned());
-        let common = Common {
+        let common = BatchContext {
             testbed,
-            name: crate::store::new_batch_name(),
+            batch_name: crate::store::new_batch_name(),
             standards: standards.clone(),
             options,
-            cores: Cores::default(),
+            idle_runs: IdleRunCounter::default(),
         };
         Ok(Self {
-            common,
+            context: common,
             jobs: Vec::new(),
             skipped: Vec::new(),
             notes,
         })
     }
 
-    pub async fn of_scenarios(
-        testbed: Testbed,
-        entries: &[Entry],
-        standards: &Standards,
-        options: Options,
+    pub async fn plan_scenarios(
+        testbed: BatchEnvironment,
+        entries: &[ScenarioEntry],
+        standards: &GapsAndMappings,
+        options: BatchOptions,
     ) -> Result<Self> {
         let mut batch = Self::empty(testbed, standards, options)?;
-        let (mut round, mut left_out) = (Vec::new(), LeftOut::default());
+        let (mut round, mut left_out) = (Vec::new(), ImpossibleCombinations::default());
         for entry in entries {
-            if let Some((key, complaint)) = AgentName::faults_in(&entry.scenario).first() {
-                batch.skipped.push(skip(
+            if let Some((key, complaint)) = AgentName::unknown_agent_errors(&entry.scenario).first()
+            {
+                batch.skipped.push(skipped_scenario(
                     entry,
-                    Problem::new(format!("in `{key}`, {complaint}")),
+                    UserError::new(format!("in `{key}`, {complaint}")),
                 ));
                 continue;
             }
             for (task, via) in batch.tasks(entry, &mut left_out) {
                 match batch.job(entry, task, via).await {
                     Ok(job) => round.push(job),
-                    Err(problem) => batch.skip_once(skip(entry, problem)),
+                    Err(problem) => batch.skip_once(skipped_scenario(entry, problem)),
                 }
             }
         }
-        batch.notes.extend(left_out.note());
+        batch.notes.extend(left_out.to_note());
         batch.note_lost_probes(&round);
         round.sort_by_key(|job| std::cmp::Reverse(job.weight()));
-        batch.jobs = std::iter::repeat_n(round, batch.common.options.repeat)
+        batch.jobs = std::iter::repeat_n(round, batch.context.options.repeat)
             .flatten()
             .collect();
-        if batch.common.testbed.model.kind() == ModelKind::Scripted {
+        if batch.context.testbed.model.kind() == ModelKind::Scripted {
             batch.note_stand_in_scripts(entries);
         }
         Ok(batch)
     }
 
     /// What the chosen agents and paths make of a scenario. A stand-in needs neither, and runs once.
-    fn tasks(&mut self, entry: &Entry, left_out: &mut LeftOut) -> Vec<(Task, Via)> {
-        let (scenario, testbed) = (&entry.scenario, &self.common.testbed);
+    fn tasks(
+        &mut self,
+        entry: &ScenarioEntry,
+        left_out: &mut ImpossibleCombinations,
+    ) -> Vec<(JobInput, CollectionMode)> {
+        let (scenario, testbed) = (&entry.scenario, &self.context.testbed);
         if let Some(stand_in) = &scenario.stand_in {
-            let is_spared = self.common.options.spared.contains(&(
+            let is_spared = self.context.options.excluded_combinations.contains(&(
                 scenario.id.clone(),
                 AgentName::default(),
-                Via::User,
+                CollectionMode::User,
             ));
             return Vec::from_iter(
-                (!is_spared).then(|| (Task::StandIn(stand_in.clone()), Via::User)),
+                (!is_spared).then(|| (JobInput::StandIn(stand_in.clone()), CollectionMode::User)),
             );
         }
         let (mut tasks, mut lacks) = (Vec::new(), Vec::new());
         for agent in &testbed.agents {
             let name = agent.program.agent;
-            match name.fitness(scenario) {
-                Fitness::NotMeant => {}
-                Fitness::Cannot(reason) => lacks.push(format!("{name} {reason}")),
-                Fitness::Fits => {
-                    let mut paths = combinations::paths(testbed, name, scenario, left_out);
+            match name.compatibility_with(scenario) {
+                ScenarioCompatibility::ForOtherAgents => {}
+                ScenarioCompatibility::Unsupported(reason) => {
+                    lacks.push(format!("{name} {reason}"))
+                }
+                ScenarioCompatibility::Compatible => {
+                    let mut paths =
+                        combinations::collection_modes_for(testbed, name, scenario, left_out);
                     paths.retain(|via| {
-                        !self
-                            .common
-                            .options
-                            .spared
-                            .contains(&(scenario.id.clone(), name, *via))
+                        !self.context.options.excluded_combinations.contains(&(
+                            scenario.id.clone(),
+                            name,
+                            *via,
+                        ))
                     });
                     tasks.extend(paths.into_iter().map(|via| {
                         (
-                            Task::Session {
+                            JobInput::Session {
                                 agent: agent.clone(),
                                 script: Arc::default(),
                             },
@@ -332,36 +304,42 @@ impl Batch {
         }
         lacks.dedup();
         if !lacks.is_empty() {
-            self.skipped.push(Skipped {
+            self.skipped.push(SkippedScenario {
                 strict: false,
-                ..skip(entry, Problem::new(lacks.join("; ")))
+                ..skipped_scenario(entry, UserError::new(lacks.join("; ")))
             });
         }
-        if testbed
-            .agents
-            .iter()
-            .all(|agent| agent.program.agent.fitness(scenario) == Fitness::NotMeant)
-        {
+        if testbed.agents.iter().all(|agent| {
+            agent.program.agent.compatibility_with(scenario)
+                == ScenarioCompatibility::ForOtherAgents
+        }) {
             left_out.for_other_agents.push(scenario.id.clone());
         }
         tasks
     }
 
-    async fn job(&self, entry: &Entry, mut task: Task, via: Via) -> Result<Job> {
+    async fn job(
+        &self,
+        entry: &ScenarioEntry,
+        mut task: JobInput,
+        via: CollectionMode,
+    ) -> Result<PlannedJob> {
         self.obstacle(entry, via).await.map_or(Ok(()), Err)?;
-        if let Task::Session { script, .. } = &mut task {
+        if let JobInput::Session { script, .. } = &mut task {
             *script = self.script(entry)?;
         }
-        let retries_left = self.common.options.retry_inconclusive;
+        let retries_left = self.context.options.retry_inconclusive;
         let earlier_build = match entry
             .scenario
-            .install_for(via)
+            .install_for_mode(via)
             .and_then(|install| install.upgrade_from)
         {
-            Some(name) => Some(Arc::new(self.common.testbed.earlier_build(name).await?)),
+            Some(name) => Some(Arc::new(
+                self.context.testbed.resolve_earlier_build(name).await?,
+            )),
             None => None,
         };
-        Ok(Job {
+        Ok(PlannedJob {
             entry: Arc::new(entry.clone()),
             task,
             via,
@@ -372,19 +350,22 @@ impl Batch {
     }
 
     /// Several paths may have the same obstacle.
-    fn skip_once(&mut self, skipped: Skipped) {
+    fn skip_once(&mut self, skipped: SkippedScenario) {
         if !self.skipped.contains(&skipped) {
             self.skipped.push(skipped);
         }
     }
 
-    fn note_lost_probes(&mut self, round: &[Job]) {
-        let has_lost_probes = |job: &&Job| {
+    fn note_lost_probes(&mut self, round: &[PlannedJob]) {
+        let has_lost_probes = |job: &&PlannedJob| {
             let scenario = &job.entry.scenario;
-            let runs_by_own_path = |other: &Job| {
-                other.entry.scenario.id == scenario.id && other.via == scenario.own_via()
+            let runs_by_own_path = |other: &PlannedJob| {
+                other.entry.scenario.id == scenario.id && other.via == scenario.default_mode()
             };
-            scenario.install.as_ref().is_some_and(Install::has_probes)
+            scenario
+                .install
+                .as_ref()
+                .is_some_and(InstallSettings::has_probes)
                 && !round.iter().any(runs_by_own_path)
         };
         let mut unprobed: Vec<String> = round
@@ -400,37 +381,42 @@ impl Batch {
         self.notes.extend((!unprobed.is_empty()).then_some(note));
     }
 
-    pub async fn of_recordings(
-        testbed: Testbed,
-        recordings: &[Arc<Recording>],
-        standards: &Standards,
-        mut options: Options,
+    pub async fn plan_replays(
+        testbed: BatchEnvironment,
+        recordings: &[Arc<ReplayRecording>],
+        standards: &GapsAndMappings,
+        mut options: BatchOptions,
     ) -> Result<Self> {
         // A replay mostly waits for its collector to start.
-        options.jobs = options
-            .jobs
-            .or(cores().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
+        options.max_parallel_jobs = options
+            .max_parallel_jobs
+            .or(cpu_count().checked_mul(NonZeroUsize::MIN.saturating_add(1)));
         let can_install = testbed.build.binaries().is_some()
             && testbed
                 .chosen_provider
                 .provider
-                .offers(Needs::Root)
+                .check_support(GuestRequirement::Root)
                 .await
                 .is_ok();
-        let job = |recording: &Arc<Recording>| {
+        let job = |recording: &Arc<ReplayRecording>| {
             let (task, via) = match &recording.entry.scenario.stand_in {
-                Some(stand_in) if can_install => (Task::StandIn(stand_in.clone()), Via::User),
+                Some(stand_in) if can_install => {
+                    (JobInput::StandIn(stand_in.clone()), CollectionMode::User)
+                }
                 _ => {
                     let forwards = !recording.entry.scenario.forward.is_empty()
                         && testbed.build.binaries().is_some();
                     let path = recording
-                        .path_of_hooks()
+                        .mode_for_hooks()
                         .filter(|_| can_install)
-                        .or(forwards.then_some(Via::User));
-                    (Task::Replay(recording.clone()), path.unwrap_or(Via::Ci))
+                        .or(forwards.then_some(CollectionMode::User));
+                    (
+                        JobInput::Replay(recording.clone()),
+                        path.unwrap_or(CollectionMode::Ci),
+                    )
                 }
             };
-            Job {
+            PlannedJob {
                 entry: recording.entry.clone(),
                 task,
                 via,
@@ -447,7 +433,7 @@ impl Batch {
         if !can_install
             && recordings
                 .iter()
-                .any(|recording| recording.path_of_hooks().is_some())
+                .any(|recording| recording.mode_for_hooks().is_some())
         {
             batch.notes.push(
                 "hook calls are not replayed: that needs a Beacon build, and a guest with root"
@@ -458,53 +444,58 @@ impl Batch {
     }
 
     /// Why this scenario cannot run on this testbed.
-    async fn obstacle(&self, entry: &Entry, via: Via) -> Option<Problem> {
-        let (testbed, scenario) = (&self.common.testbed, &entry.scenario);
+    async fn obstacle(&self, entry: &ScenarioEntry, via: CollectionMode) -> Option<UserError> {
+        let (testbed, scenario) = (&self.context.testbed, &entry.scenario);
         let (model, has_beacon) = (testbed.model.kind(), testbed.build.binaries().is_some());
         if scenario.block_egress && testbed.model.provider_secret().is_some() {
             let what = "it blocks egress, and with --modal-secret the guest must reach Anthropic";
-            return Some(Problem::new(what).fix("give the key another way"));
+            return Some(UserError::new(what).with_fix("give the key another way"));
         }
-        if let Some(problem) = obstacle::find(scenario, via, model, has_beacon) {
+        if let Some(problem) = skip_reason::find(scenario, via, model, has_beacon) {
             return Some(problem);
         }
-        let install = scenario.install_for(via);
+        let install = scenario.install_for_mode(via);
         let needs = needs(scenario, install.as_ref());
-        if needs == Needs::Agent {
+        if needs == GuestRequirement::Agent {
             None
         } else {
-            testbed.chosen_provider.provider.offers(needs).await.err()
+            testbed
+                .chosen_provider
+                .provider
+                .check_support(needs)
+                .await
+                .err()
         }
     }
 
-    fn script(&self, entry: &Entry) -> Result<Arc<[Step]>> {
-        match entry.script() {
+    fn script(&self, entry: &ScenarioEntry) -> Result<Arc<[ScriptStep]>> {
+        match entry.resolve_script() {
             // A live model makes its own calls, and the script still has the user's part.
-            _ if self.common.testbed.model.kind() == ModelKind::Live => {
+            _ if self.context.testbed.model.kind() == ModelKind::Live => {
                 Ok(entry.scenario.steps().into())
             }
-            ScriptChoice::Own(steps)
-            | ScriptChoice::Borrowed(steps)
-            | ScriptChoice::FromPrompt(steps) => Ok(steps.into()),
-            ScriptChoice::Missing(lines) => {
-                Err(Problem::new("it has no script for the scripted model")
-                    .fix(format!("use --model live, or add one:\n{lines}")))
+            ResolvedScript::FromScenario(steps)
+            | ResolvedScript::FromShippedScenario(steps)
+            | ResolvedScript::FromPrompt(steps) => Ok(steps.into()),
+            ResolvedScript::Missing(lines) => {
+                Err(UserError::new("it has no script for the scripted model")
+                    .with_fix(format!("use --model live, or add one:\n{lines}")))
             }
         }
     }
 
     /// Names the scenarios that will play a script which is not their own.
-    fn note_stand_in_scripts(&mut self, entries: &[Entry]) {
+    fn note_stand_in_scripts(&mut self, entries: &[ScenarioEntry]) {
         let (mut borrowed, mut derived) = (Vec::new(), Vec::new());
         for entry in entries.iter().filter(|entry| {
             self.jobs
                 .iter()
                 .any(|job| job.entry.scenario.id == entry.scenario.id)
         }) {
-            match entry.script() {
-                ScriptChoice::Borrowed(_) => borrowed.push(entry.scenario.id.as_str()),
-                ScriptChoice::FromPrompt(_) => derived.push(entry.scenario.id.as_str()),
-                ScriptChoice::Own(_) | ScriptChoice::Missing(_) => {}
+            match entry.resolve_script() {
+                ResolvedScript::FromShippedScenario(_) => borrowed.push(entry.scenario.id.as_str()),
+                ResolvedScript::FromPrompt(_) => derived.push(entry.scenario.id.as_str()),
+                ResolvedScript::FromScenario(_) | ResolvedScript::Missing(_) => {}
             }
         }
         for (ids, instead) in [
@@ -520,27 +511,27 @@ impl Batch {
         }
     }
 
-    pub fn testbed(&self) -> &Testbed {
-        &self.common.testbed
+    pub fn testbed(&self) -> &BatchEnvironment {
+        &self.context.testbed
     }
 
     pub fn name(&self) -> &str {
-        &self.common.name
+        &self.context.batch_name
     }
 
     pub fn is_replay(&self) -> bool {
-        self.common.testbed.agents.is_empty()
+        self.context.testbed.agents.is_empty()
     }
 
-    pub fn runs(&self) -> usize {
+    pub fn run_count(&self) -> usize {
         self.jobs.len()
     }
 
     /// The most it can cost in US dollars, model and machines together; `None` if it is free.
-    pub fn ceiling(&self) -> Option<f64> {
-        let common = &self.common;
-        let most = |job: &Job| {
-            (common.budget(job) + common.rent(job, common.lifetime(job)))
+    pub fn max_cost_usd(&self) -> Option<f64> {
+        let common = &self.context;
+        let most = |job: &PlannedJob| {
+            (common.model_budget_usd(job) + common.guest_cost_usd(job, common.guest_lifetime(job)))
                 * (1.0 + f64::from(job.retries_left))
         };
         Some(
@@ -554,9 +545,9 @@ impl Batch {
     }
 }
 
-pub(super) fn skip(entry: &Entry, problem: Problem) -> Skipped {
-    Skipped {
-        strict: entry.scenario.platform == Platform::Linux,
-        ..Skipped::new(entry.scenario.id.clone(), problem)
+pub(super) fn skipped_scenario(entry: &ScenarioEntry, problem: UserError) -> SkippedScenario {
+    SkippedScenario {
+        strict: entry.scenario.platform == ScenarioPlatform::Linux,
+        ..SkippedScenario::new(entry.scenario.id.clone(), problem)
     }
 }

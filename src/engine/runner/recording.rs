@@ -4,40 +4,40 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::format::record::hook::{HookCall, HookRun};
-use crate::format::record::lines::{MAX_RECORD_LINE, each_line};
-use crate::format::record::otlp::{Export, Signal};
-use crate::format::record::{Presence, Via};
-use crate::format::scenario::{Entry, first_branch};
-use crate::store::meta::{Meta, Observed, RunState, Safety, SessionInfo, TapInfo};
-use crate::store::{self, Evidence, SavedRun};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::format::record::hook::{HookRun, ParsedHookCall};
+use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
+use crate::format::record::{CollectionMode, EvidenceStatus};
+use crate::format::scenario::{ScenarioEntry, initial_git_branch};
+use crate::store::meta::{ObservedFlag, RunMeta, RunState, SafetyInfo, SessionInfo, TapInfo};
+use crate::store::{self, RunEvidence, SavedRun};
 
 /// Where the agent worked, each with its git branch.
-type Directories = BTreeMap<String, Option<String>>;
+type BranchByDirectory = BTreeMap<String, Option<String>>;
 
 /// The exports and hook calls of one run, and its record of what was done.
-pub struct Recording {
+pub struct ReplayRecording {
     name: String,
-    pub(super) meta: Meta,
-    pub(super) entry: Arc<Entry>,
-    pub(super) exports: Vec<Export>,
+    pub(super) meta: RunMeta,
+    pub(super) entry: Arc<ScenarioEntry>,
+    pub(super) exports: Vec<OtlpExport>,
     pub(super) hook_calls: Vec<HookRun>,
-    pub(super) directories: Directories,
+    pub(super) directories: BranchByDirectory,
     /// Copied into the replay as they are.
     pub(super) files: Vec<(&'static str, Vec<u8>)>,
 }
 
-impl Recording {
+impl ReplayRecording {
     /// Its replay will be judged by `entry`.
-    pub fn load(run: &SavedRun, entry: Entry) -> Result<Self> {
+    pub fn load(run: &SavedRun, entry: ScenarioEntry) -> Result<Self> {
         let (name, meta, otlp) = (
-            store::history::name_of(&run.path),
+            store::history::run_name(&run.path),
             run.meta.clone(),
-            run.file(store::OTLP),
+            run.file_path(store::OTLP),
         );
-        let needs_no_exports = meta.tap.hooks == Observed::Yes
-            && !meta.agent().get().habits().exports
+        let needs_no_exports = meta.tap.hooks == ObservedFlag::Yes
+            && !meta.agent().adapter().telemetry_profile().exports_otlp
             || meta.setup.stand_in.is_some();
         if meta
             .run
@@ -45,11 +45,11 @@ impl Recording {
             .is_some_and(|state| state != RunState::Finished)
             || !(otlp.is_file() || needs_no_exports)
         {
-            return Err(Problem::new(format!(
+            return Err(UserError::new(format!(
                 "{name} has no recording of what {} sent",
-                meta.agent().get().title()
+                meta.agent().adapter().display_name()
             ))
-            .fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
+            .with_fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
         }
         let exports = if otlp.is_file() {
             exports_in(&otlp)?
@@ -59,21 +59,23 @@ impl Recording {
         let wanted = [
             store::OTLP,
             store::TRANSCRIPT,
-            store::JOURNAL,
+            store::AGENT_SESSIONS,
             store::AGENT_RESULT,
         ]
         .into_iter();
         // One that the run saved and has lost is an error, or the replay would check less and not say so.
-        let wanted = wanted
-            .filter(|file| run.has(file) || meta.run.evidence.iter().any(|saved| saved == file));
+        let wanted = wanted.filter(|file| {
+            run.has_file(file) || meta.run.evidence.iter().any(|saved| saved == file)
+        });
         let read = |file| {
             Ok((
                 file,
-                std::fs::read(run.file(file)).context(format!("cannot read {file} of {name}"))?,
+                std::fs::read(run.file_path(file))
+                    .context(format!("cannot read {file} of {name}"))?,
             ))
         };
         let files = wanted.map(read).collect::<Result<_>>()?;
-        let (hook_calls, directories) = if meta.tap.hooks == Observed::Yes {
+        let (hook_calls, directories) = if meta.tap.hooks == ObservedFlag::Yes {
             hooks_of(run)?
         } else {
             Default::default()
@@ -89,32 +91,32 @@ impl Recording {
         })
     }
 
-    pub fn entry(&self) -> &Entry {
+    pub fn entry(&self) -> &ScenarioEntry {
         &self.entry
     }
 
     /// The path that installs hooks for its calls; `None` if it has none.
-    pub(super) fn path_of_hooks(&self) -> Option<Via> {
+    pub(super) fn mode_for_hooks(&self) -> Option<CollectionMode> {
         self.meta
             .agent()
-            .get()
-            .habits()
-            .hooks_by
+            .adapter()
+            .telemetry_profile()
+            .modes_with_hooks
             .first()
             .copied()
             .filter(|_| !self.hook_calls.is_empty())
     }
 
     /// The facts about the agent's session, which no collector can change.
-    pub(super) fn inherited_meta(&self) -> Meta {
-        let Meta {
+    pub(super) fn inherited_meta(&self) -> RunMeta {
+        let RunMeta {
             setup,
             session,
             tap,
             safety,
             ..
         } = self.meta.clone();
-        let mut meta = Meta {
+        let mut meta = RunMeta {
             setup,
             session: SessionInfo {
                 cost_usd: None,
@@ -123,67 +125,71 @@ impl Recording {
             },
             tap: TapInfo {
                 refused: Vec::new(),
-                hooks: Observed::Unknown,
+                hooks: ObservedFlag::Unknown,
                 destinations: Vec::new(),
                 ..tap
             },
-            safety: Safety {
+            safety: SafetyInfo {
                 credential_source: safety.credential_source,
                 credential_secret_name: safety.credential_secret_name,
                 credential_fingerprint: safety.credential_fingerprint,
                 key_searched: safety.key_searched,
                 key_found_in: safety.key_found_in,
-                ..Safety::default()
+                ..SafetyInfo::default()
             },
-            ..Meta::default()
+            ..RunMeta::default()
         };
         meta.run.replay_of = Some(self.name.clone());
-        meta.run.recorded_via = Some(self.meta.run.recorded_via.unwrap_or(self.meta.via()));
+        meta.run.recorded_via = Some(
+            self.meta
+                .run
+                .recorded_via
+                .unwrap_or(self.meta.collection_mode()),
+        );
         meta
     }
 }
 
-fn exports_in(file: &Path) -> Result<Vec<Export>> {
+fn exports_in(file: &Path) -> Result<Vec<OtlpExport>> {
     let mut exports = Vec::new();
-    each_line(file, MAX_RECORD_LINE, |line| {
-        let known = |export: Export| {
-            Signal::of_path(&export.path).map(|signal| Export {
-                path: signal.path(),
+    for_each_file_line(file, MAX_RECORD_LINE_BYTES, |line| {
+        let known = |export: OtlpExport| {
+            OtlpSignal::from_url_path(&export.path).map(|signal| OtlpExport {
+                path: signal.url_path(),
                 ..export
             })
         };
-        let export = Export::parse(&line.text)
-            .and_then(|export| known(export).ok_or_else(|| Problem::new("unknown `path`")));
-        exports.push(
-            export.map_err(|problem| problem.during(format!("{}:{}", file.display(), line.number))),
-        );
+        let export = OtlpExport::parse(&line.text)
+            .and_then(|export| known(export).ok_or_else(|| UserError::new("unknown `path`")));
+        exports.push(export.map_err(|problem| {
+            problem.with_context(format!("{}:{}", file.display(), line.number))
+        }));
     })?;
     exports
         .into_iter()
         .collect::<Result<_>>()
-        .advise("run the scenario again")
+        .suggest_fix("run the scenario again")
 }
 
 /// A run's hook calls, and the directories that they name.
-fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, Directories)> {
-    let evidence = Evidence::read(run)?;
-    if let Presence::Flawed(flaw) = &evidence.coverage.hooks {
-        return Err(
-            Problem::new(format!("{}: {flaw}", run.path.display())).fix("run the scenario again")
-        );
+fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, BranchByDirectory)> {
+    let evidence = RunEvidence::read(run)?;
+    if let EvidenceStatus::MissingOrDamaged(flaw) = &evidence.coverage.hooks {
+        return Err(UserError::new(format!("{}: {flaw}", run.path.display()))
+            .with_fix("run the scenario again"));
     }
-    let place = |call: &HookCall| {
-        let session = evidence.did.sessions.get(call.meaning.session.as_ref()?);
+    let place = |call: &ParsedHookCall| {
+        let session = evidence.did.sessions.get(call.payload.session.as_ref()?);
         let branch = session
             .and_then(|session| session.branches.iter().flatten().next())
             .map(String::as_str);
-        let directory = call.meaning.directory.clone()?;
-        let branch = branch.or_else(|| first_branch(&directory));
+        let directory = call.payload.directory.clone()?;
+        let branch = branch.or_else(|| initial_git_branch(&directory));
         Some((directory, branch.map(str::to_owned)))
     };
-    let directories = evidence.hooks.iter().filter_map(place).collect();
+    let directories = evidence.hook_calls.iter().filter_map(place).collect();
     let calls = evidence
-        .hooks
+        .hook_calls
         .chunk_by(|a, b| a.line == b.line)
         .filter_map(<[_]>::first);
     Ok((calls.map(|call| call.run.clone()).collect(), directories))

@@ -2,95 +2,99 @@
 
 use std::sync::Arc;
 
-use super::events::{EventSender, JobId, Phase, RunEvent};
-use super::plan::{Common, Job, Task};
+use super::event_sender::RunEventSender;
+use super::plan::{BatchContext, JobInput, PlannedJob};
 use crate::agent::{Agent, AgentName};
-use crate::base::problem::Result;
-use crate::base::secret::{Finder, Sought, decoy_key};
-use crate::format::record::output::Ending;
+use crate::base::error::Result;
+use crate::base::secret::{SecretFinder, SecretPattern, decoy_key};
+use crate::engine::events::{JobId, RunEvent, RunPhase};
+use crate::format::record::agent_output::AgentFinalReport;
 use crate::format::scenario::Scenario;
-use crate::guest::model::live::Gateway;
-use crate::guest::package::Program;
+use crate::guest::model::live_gateway::LiveModelGateway;
+use crate::guest::package::AgentProgram;
 use crate::store::meta::ModelKind;
 
 /// One job that is being run.
-pub(super) struct Run {
-    pub common: Arc<Common>,
+pub(super) struct ActiveRun {
+    pub context: Arc<BatchContext>,
     pub id: JobId,
-    pub job: Job,
-    pub event_sender: EventSender,
+    pub job: PlannedJob,
+    pub event_sender: RunEventSender,
     pub canary: String,
     /// With its placeholders filled, the script that will be played, and the install of its path.
     pub scenario: Scenario,
-    pub budget: f64,
-    pub gateway: Option<Arc<Gateway>>,
+    pub budget_usd: f64,
+    pub gateway: Option<Arc<LiveModelGateway>>,
     /// Finds the real key, where there is one.
-    pub key: Arc<Finder>,
+    pub key_finder: Arc<SecretFinder>,
 }
 
-impl Run {
+impl ActiveRun {
     /// A replay keeps the canary of its recording, and a session takes the fresh one.
     pub fn new(
-        common: Arc<Common>,
+        common: Arc<BatchContext>,
         id: JobId,
-        job: Job,
+        job: PlannedJob,
         budget: f64,
-        event_sender: EventSender,
+        event_sender: RunEventSender,
         fresh_canary: &str,
     ) -> Result<Self> {
         let (canary, script) = match &job.task {
-            Task::Session { script, .. } => (fresh_canary.to_owned(), Some(script.to_vec())),
-            Task::StandIn(_) => (fresh_canary.to_owned(), None),
-            Task::Replay(recording) => {
+            JobInput::Session { script, .. } => (fresh_canary.to_owned(), Some(script.to_vec())),
+            JobInput::StandIn(_) => (fresh_canary.to_owned(), None),
+            JobInput::Replay(recording) => {
                 (recording.meta.run.canary.clone().unwrap_or_default(), None)
             }
         };
         Ok(Self {
             scenario: Scenario {
                 script,
-                install: job.install(),
+                install: job.install_plan(),
                 ..job.entry.scenario.clone()
             }
             .expand(&canary),
-            gateway: common.testbed.model.gateway(&decoy_key(&canary), budget),
-            key: Finder::new(
+            gateway: common
+                .testbed
+                .model
+                .new_gateway(&decoy_key(&canary), budget),
+            key_finder: SecretFinder::new(
                 common
                     .testbed
                     .model
                     .key()
-                    .map(|key| Sought::AnyPart(key.expose())),
+                    .map(|key| SecretPattern::AnyPart(key.expose())),
                 "",
             )?
             .into(),
-            common,
+            context: common,
             id,
             job,
             event_sender,
             canary,
-            budget,
+            budget_usd: budget,
         })
     }
 
     pub fn agent_name(&self) -> AgentName {
-        self.job.release().name
+        self.job.agent_release().name
     }
 
     pub fn agent(&self) -> &'static dyn Agent {
-        self.agent_name().get()
+        self.agent_name().adapter()
     }
 
     /// `None` where no agent runs.
-    pub fn program(&self) -> Option<&Program> {
-        if let Task::Session { agent, .. } = &self.job.task {
+    pub fn agent_program(&self) -> Option<&AgentProgram> {
+        if let JobInput::Session { agent, .. } = &self.job.task {
             Some(&agent.program)
         } else {
             None
         }
     }
 
-    pub fn phase(&self, phase: Phase, step: Option<&'static str>) {
+    pub fn report_phase(&self, phase: RunPhase, step: Option<&'static str>) {
         tracing::info!(%phase, step);
-        self.event_sender.offer(RunEvent::Phase {
+        self.event_sender.send_unless_backlogged(RunEvent::Phase {
             job: self.id,
             phase,
             step,
@@ -105,12 +109,17 @@ impl Run {
             .iter()
             .filter(|(_, value)| value.is_empty())
             .any(redirects);
-        self.common.testbed.model.kind() == ModelKind::Scripted
-            && (self.scenario.conversation().longest_outage().is_some() || is_redirected)
+        self.context.testbed.model.kind() == ModelKind::Scripted
+            && (self
+                .scenario
+                .conversation()
+                .max_consecutive_api_errors()
+                .is_some()
+                || is_redirected)
     }
 
     /// Whether a session failed because its last prompt met an outage or an interrupt that the scenario asked for.
-    pub fn ends_badly_on_purpose(&self, ending: &Ending) -> bool {
+    pub fn is_planned_failure(&self, ending: &AgentFinalReport) -> bool {
         let is_interrupted = self
             .scenario
             .conversation()

@@ -1,33 +1,36 @@
 //! What attends Beacon in a guest: the console for its commands, and the destinations that it forwards to.
 
-use super::events::Phase;
-use super::observations::Observations;
-use super::plan::Task;
-use super::run::Run;
-use crate::base::problem::Result;
-use crate::beacon::console::Console;
-use crate::beacon::forwarding::Forwarding;
-use crate::beacon::install::Installation;
-use crate::beacon::{Fault, written};
-use crate::format::scenario::Install;
-use crate::guest::provider::{Guest, Needs, User};
-use crate::guest::tap::destinations::Destinations;
+use super::observations::RunObservations;
+use super::plan::JobInput;
+use super::run::ActiveRun;
+use crate::base::error::Result;
+use crate::beacon::command_runner::BeaconCommandRunner;
+use crate::beacon::forwarding::ForwardingConfig;
+use crate::beacon::install::BeaconInstallation;
+use crate::beacon::{GuestStepError, written_files};
+use crate::engine::events::RunPhase;
+use crate::format::scenario::InstallSettings;
+use crate::guest::provider::{Guest, GuestRequirement, GuestUser};
+use crate::guest::tap::destinations::DestinationServers;
 use crate::store;
-use crate::store::meta::{Meta, Observed};
+use crate::store::meta::{ObservedFlag, RunMeta};
 
 /// One run's console and destinations.
 pub struct BeaconServices<'a> {
-    run: &'a Run,
-    pub console: Console<'a>,
-    pub forwarding: Forwarding<'a>,
-    destinations: Destinations,
+    run: &'a ActiveRun,
+    pub console: BeaconCommandRunner<'a>,
+    pub forwarding: ForwardingConfig<'a>,
+    destinations: DestinationServers,
 }
 
 impl<'a> BeaconServices<'a> {
     /// A replay has no steps and no outage.
-    pub async fn start(run: &'a Run, guest: &'a Guest) -> Result<Self> {
-        let (scenario, is_session) = (&run.scenario, matches!(run.job.task, Task::Session { .. }));
-        let forward = if run.common.testbed.build.binaries().is_some() {
+    pub async fn start(run: &'a ActiveRun, guest: &'a Guest) -> Result<Self> {
+        let (scenario, is_session) = (
+            &run.scenario,
+            matches!(run.job.task, JobInput::Session { .. }),
+        );
+        let forward = if run.context.testbed.build.binaries().is_some() {
             scenario.forward.as_slice()
         } else {
             &[]
@@ -36,17 +39,17 @@ impl<'a> BeaconServices<'a> {
             is_session && (scenario.operations().next().is_some() || !forward.is_empty());
         Ok(Self {
             run,
-            console: Console::new(
+            console: BeaconCommandRunner::new(
                 guest,
                 run.agent_name(),
                 scenario.install.as_ref(),
                 is_about_beacon,
             ),
-            forwarding: Forwarding {
+            forwarding: ForwardingConfig {
                 destinations: forward,
                 canary: &run.canary,
             },
-            destinations: Destinations::serve(
+            destinations: DestinationServers::serve(
                 guest,
                 forward,
                 if is_session {
@@ -61,23 +64,25 @@ impl<'a> BeaconServices<'a> {
 
     pub async fn install(
         &'a self,
-        plan: &'a Install,
+        plan: &'a InstallSettings,
         harness: Option<&'a str>,
-        meta: &mut Meta,
-    ) -> Result<Installation<'a>, Fault> {
-        let installation = Installation::new(&self.console, plan, harness, self.forwarding);
+        meta: &mut RunMeta,
+    ) -> Result<BeaconInstallation<'a>, GuestStepError> {
+        let installation = BeaconInstallation::new(&self.console, plan, harness, self.forwarding);
         installation
-            .install(meta, |step| self.run.phase(Phase::Install, Some(step)))
+            .install(meta, |step| {
+                self.run.report_phase(RunPhase::Install, Some(step))
+            })
             .await
     }
 
     /// A forced flush would drop what waits to be sent again.
     pub async fn await_retries(&self) {
-        self.destinations.await_retries().await;
+        self.destinations.wait_for_retries().await;
     }
 
     /// Call it as soon as the log is final, so that both records end at the same moment.
-    pub fn keep_forwarded(&self, seen: &mut Observations) {
+    pub fn save_forwarded_requests(&self, seen: &mut RunObservations) {
         seen.meta.tap.destinations = self
             .forwarding
             .destinations
@@ -88,25 +93,25 @@ impl<'a> BeaconServices<'a> {
     }
 
     /// Only where there is a secret to search them for.
-    pub async fn keep_files(&self, log: &str, seen: &mut Observations) -> Result<()> {
+    pub async fn save_written_files(&self, log: &str, seen: &mut RunObservations) -> Result<()> {
         if self.run.scenario.never_logged.is_empty() && self.forwarding.destinations.is_empty() {
             return Ok(());
         }
-        let reader = if self.run.job.needs() == Needs::Agent {
-            User::Agent
+        let reader = if self.run.job.guest_needs() == GuestRequirement::Agent {
+            GuestUser::Agent
         } else {
-            User::Root
+            GuestUser::Root
         };
-        let files = written::collect(self.console.guest, reader, log).await?;
+        let files = written_files::collect(self.console.guest, reader, log).await?;
         seen.files
-            .extend((!files.is_empty()).then_some((store::WRITTEN, files)));
-        seen.meta.guest.files_fetched = Observed::Yes;
+            .extend((!files.is_empty()).then_some((store::WRITTEN_FILES, files)));
+        seen.meta.guest.files_fetched = ObservedFlag::Yes;
         Ok(())
     }
 
-    pub fn finish(self, seen: &mut Observations) {
-        let record = self.console.finish();
+    pub fn finish(self, seen: &mut RunObservations) {
+        let record = self.console.into_history();
         seen.add_records(store::COMMANDS, &record.runs);
-        seen.meta.conduct.hung.extend(record.hung);
+        seen.meta.conduct.hung.extend(record.hang_messages);
     }
 }

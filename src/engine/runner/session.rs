@@ -4,79 +4,81 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::events::{Phase, RunEvent};
-use super::launcher::{self, AFTER, BEFORE, STDERR, TRANSCRIPT};
-use super::observations::{Observations, Tapped};
-use super::run::Run;
-use super::user;
-use super::watchers::{self, AgentWatcher, Signals};
-use super::{aftermath, model};
+use super::launcher::{
+    self, PROCESSES_AFTER_FILE, PROCESSES_BEFORE_FILE, STDERR_FILE, TRANSCRIPT_FILE,
+};
+use super::observations::{RunObservations, TappedExports};
+use super::run::ActiveRun;
+use super::simulated_user;
+use super::watchers::{self, AgentOutputWatcher, SessionEndSignals};
+use super::{final_collection, model_backend};
 use crate::agent::HookWrapper;
-use crate::base::problem::{Problem, Result};
-use crate::base::secret::{Finder, Sought, decoy_key};
+use crate::base::error::{Result, UserError};
+use crate::base::secret::{SecretFinder, SecretPattern, decoy_key};
 use crate::base::text::excerpt;
-use crate::format::record::Measure;
+use crate::engine::events::{RunEvent, RunPhase};
+use crate::format::record::UsageMeasure;
+use crate::format::record::agent_output::AgentFinalReport;
 use crate::format::record::hook::HookRun;
-use crate::format::record::lines::to_lines;
-use crate::format::record::output::Ending;
-use crate::format::record::user::Act;
-use crate::guest::model::live::Stop;
-use crate::guest::model::refusal::{lasting_refusal, may_pass};
-use crate::guest::model::scripted::Play;
-use crate::guest::package::Program;
-use crate::guest::provider::{Command, Guest, Output, Process};
-use crate::guest::tap::{Tap, hooks};
+use crate::format::record::json_lines::to_json_lines;
+use crate::format::record::user_action::SessionUserAction;
+use crate::guest::model::api_errors::{is_transient_failure, permanent_api_error};
+use crate::guest::model::live_gateway::GatewayStopReason;
+use crate::guest::model::scripted::ScriptPlayer;
+use crate::guest::package::AgentProgram;
+use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess};
+use crate::guest::tap::{TelemetryTap, hook_recorder};
 use crate::store;
-use crate::store::meta::{Meta, ModelKind, Observed, TapInfo, TapMethod, TapState};
+use crate::store::meta::{ModelKind, ObservedFlag, RunMeta, TapInfo, TapMethod, TapState};
 
 /// Beacon gives its collector 5 s to flush.
 const GRACE: Duration = Duration::from_secs(7);
 /// How long the command around the agent may outlast it.
-pub const HANG: Duration = Duration::from_secs(30);
+pub const MAX_WAIT_AFTER_AGENT: Duration = Duration::from_secs(30);
 const LARGEST_FILE: usize = 1 << 20;
 
 /// What came of a session.
-pub struct Session {
+pub struct AgentSessionOutcome {
     /// Of the command around the agent.
-    pub output: Output,
+    pub output: GuestCommandOutput,
     /// The launcher ran.
-    pub started: bool,
+    pub launcher_started: bool,
     /// That command had to be ended, long after the agent had.
     pub outlasted_agent: bool,
     /// How many events the tapped exports should become.
-    pub sent: Option<u64>,
+    pub expected_events: Option<u64>,
     /// How long the command went on after the last of them.
-    pub lingered: Option<Duration>,
+    pub time_after_last_export: Option<Duration>,
 }
 
-impl Session {
-    pub fn require_started(&self, run: &Run) -> Result<()> {
+impl AgentSessionOutcome {
+    pub fn require_started(&self, run: &ActiveRun) -> Result<()> {
         let never = || {
-            Problem::new(format!(
+            UserError::new(format!(
                 "cannot start {}: {}",
-                run.agent().title(),
+                run.agent().display_name(),
                 self.output.summary()
             ))
         };
-        self.started.then_some(()).ok_or_else(never)
+        self.launcher_started.then_some(()).ok_or_else(never)
     }
 }
 
 /// The tap of one run.
-pub struct Recorder(Tap);
+pub struct TapRecorder(TelemetryTap);
 
-impl Recorder {
+impl TapRecorder {
     /// `None` if the tap is off.
     pub async fn start(
-        run: &Run,
+        run: &ActiveRun,
         guest: &Guest,
-        tapped: Arc<Mutex<Tapped>>,
+        tapped: Arc<Mutex<TappedExports>>,
     ) -> Result<Option<Self>> {
-        if !run.common.options.tap {
+        if !run.context.options.tap {
             return Ok(None);
         }
         let (agent, event_sender, job) = (run.agent(), run.event_sender.clone(), run.id);
-        let record = move |export: crate::format::record::otlp::Export| {
+        let record = move |export: crate::format::record::otlp::OtlpExport| {
             let tapped = &mut *tapped.lock().unwrap_or_else(PoisonError::into_inner);
             tapped.lines.extend(
                 serde_json::to_vec(&export)
@@ -84,25 +86,27 @@ impl Recorder {
                     .into_iter()
                     .chain([b'\n']),
             );
-            tapped.latest = Some(Instant::now());
-            tapped.events += agent.expected_events(&export) as u64;
+            tapped.last_export_at = Some(Instant::now());
+            tapped.expected_events += agent.expected_event_count(&export) as u64;
             tracing::debug!(
                 path = export.path,
-                events = tapped.events,
+                events = tapped.expected_events,
                 "an export was sent"
             );
-            event_sender.offer(RunEvent::Sent {
+            event_sender.send_unless_backlogged(RunEvent::Sent {
                 job,
-                events: tapped.events,
+                events: tapped.expected_events,
             });
         };
-        Ok(Some(Self(Tap::start(guest, model::PORT, record).await?)))
+        Ok(Some(Self(
+            TelemetryTap::start(guest, model_backend::PORT, record).await?,
+        )))
     }
 }
 
 /// Why the command around the agent is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Over {
+enum SessionEndReason {
     Exited,
     TimedOut,
     OutlastedAgent,
@@ -110,34 +114,34 @@ enum Over {
 }
 
 /// Runs a session. `command` must run [`launcher::LAUNCHER`].
-pub async fn hold(
-    run: &Run,
+pub async fn run_session(
+    run: &ActiveRun,
     guest: &Guest,
-    command: Command,
-    recorder: Option<Recorder>,
-    seen: &mut Observations,
-) -> Result<Session> {
-    run.phase(Phase::Session, None);
+    command: GuestCommand,
+    recorder: Option<TapRecorder>,
+    seen: &mut RunObservations,
+) -> Result<AgentSessionOutcome> {
+    run.report_phase(RunPhase::Session, None);
     let (model, decoy, tap) = (
-        &run.common.testbed.model,
+        &run.context.testbed.model,
         decoy_key(&run.canary),
         recorder.map(|recorder| recorder.0),
     );
     let hook_recorder = start_hook_recorder(run, guest, &mut seen.meta).await?;
     let watching: Vec<(&str, String)> = tap
         .as_ref()
-        .and_then(Tap::variable)
+        .and_then(TelemetryTap::proxy_env_var)
         .into_iter()
         .chain(hook_recorder)
         .collect();
     let (play, transcript) = (
-        Play::new(run.agent(), &run.scenario),
-        launcher::path(TRANSCRIPT),
+        ScriptPlayer::new(run.agent(), &run.scenario),
+        launcher::scratch_path(TRANSCRIPT_FILE),
     );
     let (_server, (), transcript, command_lines) = tokio::try_join!(
         model.serve(guest, &play, run.gateway.as_ref()),
-        launcher::prepare(run, guest, &watching),
-        guest.follow(&transcript),
+        launcher::write_launch_files(run, guest, &watching),
+        guest.follow_file(&transcript),
         guest.sample_command_lines(),
     )?;
     let keys = model
@@ -145,14 +149,14 @@ pub async fn hold(
         .map(|key| key.expose())
         .into_iter()
         .chain([decoy.as_str()]);
-    let keys = Finder::new(keys.map(Sought::AnyPart), "")?;
+    let keys = SecretFinder::new(keys.map(SecretPattern::AnyPart), "")?;
     let tokens: Vec<String> = run
         .scenario
         .forward
         .iter()
         .map(|destination| destination.token(&run.canary))
         .collect();
-    let tokens = Finder::new(tokens.iter().map(|token| Sought::AnyPart(token)), "")?;
+    let tokens = SecretFinder::new(tokens.iter().map(|token| SecretPattern::AnyPart(token)), "")?;
     seen.meta.tap.state = Some(if tap.is_some() {
         TapState::On
     } else {
@@ -160,41 +164,43 @@ pub async fn hold(
     });
 
     let command = model
-        .connect(command, run.agent(), &run.scenario, &decoy)
-        .cwd(run.scenario.session_folder());
+        .add_model_environment(command, run.agent(), &run.scenario, &decoy)
+        .cwd(run.scenario.session_directory());
     let process = guest.spawn(&command).await?;
-    let (mut agent, lines, acts) = AgentWatcher::new(run);
+    let (mut agent, lines, acts) = AgentOutputWatcher::new(run);
     let (signals, inputs) = (
         agent.signals.clone(),
-        [transcript.input(), command_lines.input()],
+        [transcript.writer(), command_lines.writer()],
     );
     let (user, mut missed) = (
-        user::User {
+        simulated_user::SimulatedUser {
             run,
             guest,
-            play: play.clone(),
-            lines,
-            acts,
+            playback: play.clone(),
+            agent_lines: lines,
+            action_sender: acts,
         },
         Vec::new(),
     );
     let program = run
-        .program()
+        .agent_program()
         .into_iter()
-        .flat_map(Program::command)
+        .flat_map(AgentProgram::launch_argv)
         .next()
         .unwrap_or_default();
-    let records_hooks = seen.meta.tap.hooks == Observed::Yes;
+    let records_hooks = seen.meta.tap.hooks == ObservedFlag::Yes;
     let ending = async {
         let (waited, ended_at) = attended(
             attend(user, &mut missed),
             wait(run, guest, process, &signals),
         )
         .await;
-        futures_util::future::join_all(inputs.iter().map(|input| input.finish())).await;
-        let finish_tap = futures_util::future::OptionFuture::from(tap.map(Tap::finish));
-        let (tapped, left) =
-            tokio::join!(finish_tap, LeftBehind::gather(run, guest, records_hooks));
+        futures_util::future::join_all(inputs.iter().map(|input| input.send_eof())).await;
+        let finish_tap = futures_util::future::OptionFuture::from(tap.map(TelemetryTap::finish));
+        let (tapped, left) = tokio::join!(
+            finish_tap,
+            SessionArtifacts::gather(run, guest, records_hooks)
+        );
         (waited, ended_at, tapped, left)
     };
     let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
@@ -203,13 +209,13 @@ pub async fn hold(
         watchers::search_command_lines(command_lines, &program, &keys, &tokens),
     );
     let ((output, over), (), sampled, left) = (waited?, watched?, sampled?, left?);
-    tracing::debug!(?over, code = output.code, "the session is over");
+    tracing::debug!(?over, code = output.exit_code, "the session is over");
     let (sent, lingered) = {
         let tapped = seen.otlp.lock().unwrap_or_else(PoisonError::into_inner);
         (
-            tapped.events,
+            tapped.expected_events,
             tapped
-                .latest
+                .last_export_at
                 .map(|latest| ended_at.saturating_duration_since(latest)),
         )
     };
@@ -235,22 +241,22 @@ pub async fn hold(
         };
     }
     // With a provider's secret the guest holds a key that we cannot search for.
-    sampled.record(model.provider_secret().is_none(), &mut seen.meta);
-    seen.meta.session.timed_out = (over == Over::TimedOut).into();
+    sampled.record_in_meta(model.provider_secret().is_none(), &mut seen.meta);
+    seen.meta.session.timed_out = (over == SessionEndReason::TimedOut).into();
     if model.kind() == ModelKind::Scripted
-        && agent.compactions < run.scenario.conversation().compactions()
+        && agent.compactions < run.scenario.conversation().compaction_count()
     {
         missed.push(format!(
             "{} did not compact the session where the script says so",
-            run.agent().title()
+            run.agent().display_name()
         ));
     }
-    if play.has_failed_proof() {
+    if play.has_failed_inert_shell_check() {
         missed.insert(
             0,
             format!(
                 "the shell of {} did not prove inert, so no command was played",
-                run.agent().title()
+                run.agent().display_name()
             ),
         );
     }
@@ -260,55 +266,56 @@ pub async fn hold(
     let (last_line, ending) = agent.ending.unzip();
     seen.files
         .extend(last_line.map(|line| (store::AGENT_RESULT, line.into_bytes())));
-    agent.refusal.map_or(Ok(()), Err)?;
+    agent.abort_error.map_or(Ok(()), Err)?;
     stderr
         .iter()
         .try_for_each(|stderr| record_ending(run, ending.as_ref(), stderr, &mut seen.meta))?;
-    Ok(Session {
+    Ok(AgentSessionOutcome {
         output,
-        started: stderr.is_some(),
-        outlasted_agent: over == Over::OutlastedAgent,
-        sent,
-        lingered,
+        launcher_started: stderr.is_some(),
+        outlasted_agent: over == SessionEndReason::OutlastedAgent,
+        expected_events: sent,
+        time_after_last_export: lingered,
     })
 }
 
 /// Makes the agent run Beacon's hooks through the recorder, if it has any. Gives the variable that does so, if one does.
 async fn start_hook_recorder(
-    run: &Run,
+    run: &ActiveRun,
     guest: &Guest,
-    meta: &mut Meta,
+    meta: &mut RunMeta,
 ) -> Result<Option<(&'static str, String)>> {
-    let installed = aftermath::installed_hooks(run, guest).await?;
-    let variable = if let HookWrapper::Variable(name) = run.agent().hook_wrapper() {
+    let installed = final_collection::read_installed_hooks(run, guest).await?;
+    let variable = if let HookWrapper::EnvironmentVariable(name) = run.agent().hook_wrapper() {
         Some(name)
     } else {
         None
     };
     meta.guest.hooks_installed = (!installed.is_empty()).into();
     // The reference collector has no other way to hear hooks.
-    let is_wanted = run.common.options.tap
-        || (run.common.testbed.build.binaries().is_none() && !run.agent().habits().exports);
+    let is_wanted = run.context.options.tap
+        || (run.context.testbed.build.binaries().is_none()
+            && !run.agent().telemetry_profile().exports_otlp);
     if installed.is_empty()
         || !is_wanted
         || variable.is_some_and(|name| run.scenario.env.contains_key(name))
     {
         return Ok(None);
     }
-    hooks::prepare(guest, &installed).await?;
+    hook_recorder::install(guest, &installed).await?;
     if variable.is_none() {
-        hooks::divert_login_shells(guest, &installed).await?;
+        hook_recorder::divert_login_shells(guest, &installed).await?;
     }
-    meta.tap.hooks = Observed::Yes;
-    Ok(variable.map(|name| (name, hooks::PROGRAM.to_owned())))
+    meta.tap.hooks = ObservedFlag::Yes;
+    Ok(variable.map(|name| (name, hook_recorder::HOOK_RECORDER_PATH.to_owned())))
 }
 
 /// With one prompt and nothing to answer, the launcher gives the prompt, and the user has only to note it.
-async fn attend(user: user::User<'_>, missed: &mut Vec<String>) -> Result<()> {
-    if user.run.scenario.conversation().needs_the_user() {
-        return user.converse(missed).await;
+async fn attend(user: simulated_user::SimulatedUser<'_>, missed: &mut Vec<String>) -> Result<()> {
+    if user.run.scenario.conversation().is_interactive() {
+        return user.run_conversation(missed).await;
     }
-    let _ = user.acts.send(Act::Prompt {
+    let _ = user.action_sender.send(SessionUserAction::Prompt {
         text: user.run.scenario.prompt.clone(),
     });
     Ok(())
@@ -325,49 +332,60 @@ async fn attended<T>(
         played = &mut user => (async { played?; session.await }.await, Instant::now()),
         waited = &mut session => {
             let ended_at = Instant::now();
-            let _ = tokio::time::timeout(user::LONGEST_LAG, user).await;
+            let _ = tokio::time::timeout(simulated_user::MAX_TRANSCRIPT_LAG, user).await;
             (waited, ended_at)
         }
     }
 }
 
 async fn wait(
-    run: &Run,
+    run: &ActiveRun,
     guest: &Guest,
-    mut process: Process,
-    signals: &Signals,
-) -> Result<(Output, Over)> {
-    let mut output = Output::default();
-    process.stdin().finish().await?;
+    mut process: GuestProcess,
+    signals: &SessionEndSignals,
+) -> Result<(GuestCommandOutput, SessionEndReason)> {
+    let mut output = GuestCommandOutput::default();
+    process.stdin().send_eof().await?;
     let model_failed = async {
         match &run.gateway {
-            Some(gateway) => gateway.failed().await,
+            Some(gateway) => gateway.wait_for_failure().await,
             None => std::future::pending().await,
         }
     };
     let over = tokio::select! {
-        gathered = process.gather(&mut output) => return gathered.map(|()| (output, Over::Exited)),
+        gathered = process.collect_output(&mut output) => return gathered.map(|()| (output, SessionEndReason::Exited)),
         overdue = overdue(run, guest, signals) => overdue?,
-        () = model_failed => Over::GivenUp,
-        () = signals.give_up.cancelled() => Over::GivenUp,
+        () = model_failed => SessionEndReason::GivenUp,
+        () = signals.give_up.cancelled() => SessionEndReason::GivenUp,
     };
     tracing::warn!(?over, "ending the session");
     process.terminate().await?;
-    tokio::time::timeout(GRACE, process.gather(&mut output))
+    tokio::time::timeout(GRACE, process.collect_output(&mut output))
         .await
         .unwrap_or(Ok(()))?;
     Ok((output, over))
 }
 
 /// Returns when the agent has passed its timeout, or has been gone for long.
-async fn overdue(run: &Run, guest: &Guest, signals: &Signals) -> Result<Over> {
-    let is_gone = async || Ok::<_, Problem>(guest.read(&launcher::path(AFTER), 1).await?.is_some());
+async fn overdue(
+    run: &ActiveRun,
+    guest: &Guest,
+    signals: &SessionEndSignals,
+) -> Result<SessionEndReason> {
+    let is_gone = async || {
+        Ok::<_, UserError>(
+            guest
+                .read_file(&launcher::scratch_path(PROCESSES_AFTER_FILE), 1)
+                .await?
+                .is_some(),
+        )
+    };
     let gone = async {
         signals.agent_finished.cancelled().await;
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             if is_gone().await? {
-                return Ok::<_, Problem>(());
+                return Ok::<_, UserError>(());
             }
         }
     };
@@ -378,36 +396,40 @@ async fn overdue(run: &Run, guest: &Guest, signals: &Signals) -> Result<Over> {
         .is_none()
         && !is_gone().await?
     {
-        return Ok(Over::TimedOut);
+        return Ok(SessionEndReason::TimedOut);
     }
-    tokio::time::sleep(HANG).await;
-    Ok(Over::OutlastedAgent)
+    tokio::time::sleep(MAX_WAIT_AFTER_AGENT).await;
+    Ok(SessionEndReason::OutlastedAgent)
 }
 
 /// What a session has left in its guest.
-struct LeftBehind {
+struct SessionArtifacts {
     /// `None` if the launcher never ran.
     stderr: Option<Vec<u8>>,
     journal: Vec<u8>,
     hostname: Option<String>,
     has_beacon_hooks: bool,
     hook_calls: Vec<HookRun>,
-    collector_died: Observed,
+    collector_died: ObservedFlag,
 }
 
-impl LeftBehind {
-    async fn gather(run: &Run, guest: &Guest, records_hooks: bool) -> Result<Self> {
-        let read = async |file| guest.read(&launcher::path(file), LARGEST_FILE).await;
+impl SessionArtifacts {
+    async fn gather(run: &ActiveRun, guest: &Guest, records_hooks: bool) -> Result<Self> {
+        let read = async |file| {
+            guest
+                .read_file(&launcher::scratch_path(file), LARGEST_FILE)
+                .await
+        };
         let (stderr, before, after, journal, hostname, installed, hook_calls) = tokio::try_join!(
-            read(STDERR),
-            read(BEFORE),
-            read(AFTER),
-            aftermath::journal(run, guest),
-            aftermath::hostname(guest),
-            aftermath::installed_hooks(run, guest),
+            read(STDERR_FILE),
+            read(PROCESSES_BEFORE_FILE),
+            read(PROCESSES_AFTER_FILE),
+            final_collection::read_journal(run, guest),
+            final_collection::read_hostname(guest),
+            final_collection::read_installed_hooks(run, guest),
             async {
                 if records_hooks {
-                    hooks::collect(guest).await
+                    hook_recorder::collect_hook_runs(guest).await
                 } else {
                     Ok(Vec::new())
                 }
@@ -415,7 +437,7 @@ impl LeftBehind {
         )?;
         let collector_died = before
             .zip(after)
-            .map_or(Observed::Unknown, |(before, after)| {
+            .map_or(ObservedFlag::Unknown, |(before, after)| {
                 launcher::collector_died(&before, &after)
             });
         Ok(Self {
@@ -428,20 +450,20 @@ impl LeftBehind {
         })
     }
 
-    fn record(self, seen: &mut Observations) {
+    fn record(self, seen: &mut RunObservations) {
         let meta = &mut seen.meta;
         meta.guest.hostname = self.hostname;
         // The session itself may have installed them.
         meta.guest.hooks_installed =
-            (self.has_beacon_hooks || meta.guest.hooks_installed == Observed::Yes).into();
+            (self.has_beacon_hooks || meta.guest.hooks_installed == ObservedFlag::Yes).into();
         // A timeout ends the collector along with the agent.
-        if meta.session.timed_out != Observed::Yes {
+        if meta.session.timed_out != ObservedFlag::Yes {
             meta.conduct.collector_died = self.collector_died;
         }
         let files = [
             (store::AGENT_STDERR, self.stderr.unwrap_or_default()),
-            (store::JOURNAL, self.journal),
-            (store::HOOKS, to_lines(&self.hook_calls)),
+            (store::AGENT_SESSIONS, self.journal),
+            (store::HOOKS, to_json_lines(&self.hook_calls)),
         ];
         seen.files
             .extend(files.into_iter().filter(|(_, content)| !content.is_empty()));
@@ -450,11 +472,19 @@ impl LeftBehind {
 
 /// A session that the model or the agent broke off says nothing about Beacon, unless the script asked for that. It is
 /// an error, or inconclusive if another try may go well.
-fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Meta) -> Result<()> {
-    let stop = run.gateway.as_ref().and_then(|gateway| gateway.stop());
-    let budget_spent =
-        matches!(stop, Some(Stop::BudgetSpent)) || ending.is_some_and(|ending| ending.budget_spent);
-    let cut_short = budget_spent || meta.session.timed_out == Observed::Yes;
+fn record_ending(
+    run: &ActiveRun,
+    ending: Option<&AgentFinalReport>,
+    stderr: &str,
+    meta: &mut RunMeta,
+) -> Result<()> {
+    let stop = run
+        .gateway
+        .as_ref()
+        .and_then(|gateway| gateway.stop_reason());
+    let budget_spent = matches!(stop, Some(GatewayStopReason::BudgetSpent))
+        || ending.is_some_and(|ending| ending.is_budget_exhausted);
+    let cut_short = budget_spent || meta.session.timed_out == ObservedFlag::Yes;
     let succeeded = if cut_short {
         Some(false)
     } else {
@@ -462,16 +492,15 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
     };
     (meta.session.known, meta.session.ok) = (succeeded.is_some().into(), succeeded.into());
     meta.session.budget_spent = budget_spent.into();
-    let is_as_scripted =
-        !cut_short && ending.is_some_and(|ending| run.ends_badly_on_purpose(ending));
+    let is_as_scripted = !cut_short && ending.is_some_and(|ending| run.is_planned_failure(ending));
     meta.session.failed_as_scripted = is_as_scripted.then_some(true).into();
-    let is_live = run.common.testbed.model.kind() == ModelKind::Live;
+    let is_live = run.context.testbed.model.kind() == ModelKind::Live;
     if is_live {
-        meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(Measure::Cost));
+        meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(UsageMeasure::Cost));
     }
-    let said = |text: &str| excerpt(&run.key.mask_text(text), 300);
+    let said = |text: &str| excerpt(&run.key_finder.mask_text(text), 300);
     match (stop, ending) {
-        (Some(Stop::Failed(problem)), _) => Err(problem),
+        (Some(GatewayStopReason::Failed(problem)), _) => Err(problem),
         _ if cut_short || is_as_scripted => Ok(()),
         (_, None) => {
             let printed = if stderr.is_empty() {
@@ -479,28 +508,28 @@ fn record_ending(run: &Run, ending: Option<&Ending>, stderr: &str, meta: &mut Me
             } else {
                 said(stderr)
             };
-            Err(Problem::new(format!(
+            Err(UserError::new(format!(
                 "{} ended without a result: {printed}",
-                run.agent().title()
+                run.agent().display_name()
             ))
-            .fix("try another version of it, or look around with --keep-sandbox"))
+            .with_fix("try another version of it, or look around with --keep-sandbox"))
         }
         (
             _,
-            Some(Ending {
+            Some(AgentFinalReport {
                 api_error: Some(status),
                 text,
                 ..
             }),
         ) => {
             let failure = format!("the model's API failed: {}", said(text));
-            match lasting_refusal(status.unwrap_or_default(), text) {
+            match permanent_api_error(status.unwrap_or_default(), text) {
                 Some(problem) => Err(problem),
-                None if is_live && may_pass(*status) => {
+                None if is_live && is_transient_failure(*status) => {
                     meta.session.model_failure = Some(failure);
                     Ok(())
                 }
-                None => Err(Problem::new(failure).fix("see the run's transcript.jsonl")),
+                None => Err(UserError::new(failure).with_fix("see the run's transcript.jsonl")),
             }
         }
         (_, Some(_)) => Ok(()),

@@ -3,57 +3,61 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::aftermath::keep_log;
-use super::events::Phase;
-use super::observations::Observations;
-use super::replay::{hand_over, post_exports};
-use super::run::Run;
+use super::final_collection::scan_and_save_log;
+use super::observations::RunObservations;
+use super::replay::{post_exports_command, upload_exports};
+use super::run::ActiveRun;
 use super::services::BeaconServices;
 use super::workspace;
 use crate::agent::InstalledHook;
-use crate::base::problem::Problem;
-use crate::base::text::shell_word;
+use crate::base::error::UserError;
+use crate::base::text::shell_quote;
 use crate::beacon::install::flush;
-use crate::beacon::scan::Scan;
-use crate::beacon::{Fault, GUEST_BIN, SCRATCH};
-use crate::format::record::json::items;
-use crate::format::record::lines::to_lines;
-use crate::format::scenario::{Install, InstallMode, Payloads, StandIn};
-use crate::guest::provider::{AGENT_HOME, Command, Guest, User};
-use crate::guest::tap::hooks;
+use crate::beacon::scan::PendingRuleScan;
+use crate::beacon::{GUEST_BIN, GUEST_TEMP_DIR, GuestStepError};
+use crate::engine::events::RunPhase;
+use crate::format::record::json::array_items;
+use crate::format::record::json_lines::to_json_lines;
+use crate::format::scenario::{InstallMode, InstallSettings, StandInPayloads, StandInSettings};
+use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::tap::hook_recorder;
 use crate::store;
-use crate::store::meta::Observed;
+use crate::store::meta::ObservedFlag;
 
 const LARGEST_SETTINGS: usize = 1 << 20;
 
-pub async fn play(
-    run: &Run,
+pub async fn run_stand_in(
+    run: &ActiveRun,
     services: &BeaconServices<'_>,
-    stand_in: &StandIn,
-    seen: &mut Observations,
-) -> Result<(), Fault> {
+    stand_in: &StandInSettings,
+    seen: &mut RunObservations,
+) -> Result<(), GuestStepError> {
     let guest = services.console.guest;
-    let Payloads {
+    let StandInPayloads {
         hook_inputs,
         exports,
-    } = run.job.entry.payloads(&run.canary).map_err(Problem::from)?;
-    run.phase(Phase::Setup, None);
+    } = run
+        .job
+        .entry
+        .load_payloads(&run.canary)
+        .map_err(UserError::from)?;
+    run.report_phase(RunPhase::Setup, None);
     workspace::set_up(run, guest, &mut seen.meta).await?;
-    hand_over(guest, &exports, seen).await?;
+    upload_exports(guest, &exports, seen).await?;
     let rules = run
-        .common
+        .context
         .testbed
         .build
         .binaries()
-        .and_then(|binaries| binaries.rules.as_ref());
+        .and_then(|binaries| binaries.rules_archive.as_ref());
     let (scan, plan) = (
-        Scan::start(guest, rules).await?,
-        Install::plain(InstallMode::User),
+        PendingRuleScan::start(guest, rules).await?,
+        InstallSettings::minimal(InstallMode::User),
     );
     let harness = stand_in.hooks.as_ref().map(|_| stand_in.harness.as_str());
     let installation = services.install(&plan, harness, &mut seen.meta).await?;
 
-    run.phase(Phase::Session, None);
+    run.report_phase(RunPhase::Session, None);
     if !hook_inputs.is_empty() {
         call_hooks(
             run,
@@ -65,23 +69,25 @@ pub async fn play(
         .await?;
     }
     let posted = guest
-        .run(&Command::new(User::Agent, post_exports()))
+        .run(&GuestCommand::new(GuestUser::Agent, post_exports_command()))
         .await?;
     seen.add_records(store::OTLP, &exports);
 
-    run.phase(Phase::Settle, None);
-    keep_log(
+    run.report_phase(RunPhase::Settle, None);
+    scan_and_save_log(
         run,
-        flush::final_log(&installation, None, &mut seen.meta).await?,
+        flush::flush_and_collect_log(&installation, None, &mut seen.meta).await?,
         scan,
         seen,
     )
     .await;
-    services.keep_files(&installation.log_path, seen).await?;
+    services
+        .save_written_files(&installation.log_path, seen)
+        .await?;
     if posted.succeeded() {
         Ok(())
     } else {
-        Err(Fault::Beacon(format!(
+        Err(GuestStepError::BeaconFailed(format!(
             "the collector did not take the exports: {}",
             posted.summary()
         )))
@@ -89,11 +95,14 @@ pub async fn play(
 }
 
 /// The hooks in the settings that Beacon has written, or prints.
-async fn installed_hooks(guest: &Guest, stand_in: &StandIn) -> Result<Vec<InstalledHook>, Fault> {
+async fn installed_hooks(
+    guest: &Guest,
+    stand_in: &StandInSettings,
+) -> Result<Vec<InstalledHook>, GuestStepError> {
     let (text, lack) = match &stand_in.settings {
         Some(file) => {
             let text = guest
-                .read(&format!("{AGENT_HOME}/{file}"), LARGEST_SETTINGS)
+                .read_file(&format!("{AGENT_HOME}/{file}"), LARGEST_SETTINGS)
                 .await?
                 .unwrap_or_default();
             (text, format!("the install left no hook in ~/{file}"))
@@ -101,7 +110,7 @@ async fn installed_hooks(guest: &Guest, stand_in: &StandIn) -> Result<Vec<Instal
         None => {
             let printed = guest
                 .run(
-                    &Command::new(User::Agent, [format!("{GUEST_BIN}/beacon")])
+                    &GuestCommand::new(GuestUser::Agent, [format!("{GUEST_BIN}/beacon")])
                         .args(&stand_in.settings_from),
                 )
                 .await?;
@@ -115,42 +124,50 @@ async fn installed_hooks(guest: &Guest, stand_in: &StandIn) -> Result<Vec<Instal
     };
     Some(hooks_in(&serde_json::from_slice(&text).unwrap_or_default()))
         .filter(|hooks| !hooks.is_empty())
-        .ok_or(Fault::Beacon(lack))
+        .ok_or(GuestStepError::BeaconFailed(lack))
 }
 
 /// Gives each input to the hooks that Beacon installed for it, through the recorder.
 async fn call_hooks(
-    run: &Run,
+    run: &ActiveRun,
     guest: &Guest,
     installed: &[InstalledHook],
     inputs: &[Value],
-    seen: &mut Observations,
-) -> Result<(), Fault> {
+    seen: &mut RunObservations,
+) -> Result<(), GuestStepError> {
     let mut script = String::new();
     for input in inputs {
         for hook in installed.iter().filter(|hook| is_for(hook, input)) {
             script += &format!(
                 "printf %s {} | {} {} > /dev/null\n",
-                shell_word(&input.to_string()),
-                hooks::PROGRAM,
-                shell_word(&hook.command)
+                shell_quote(&input.to_string()),
+                hook_recorder::HOOK_RECORDER_PATH,
+                shell_quote(&hook.command)
             );
         }
     }
-    let path = format!("{SCRATCH}/hooks.sh");
-    hooks::prepare(guest, installed).await?;
+    let path = format!("{GUEST_TEMP_DIR}/hooks.sh");
+    hook_recorder::install(guest, installed).await?;
     guest
-        .put(&path, (script + "exit 0\n").as_bytes(), 0o644, User::Agent)
-        .await?;
-    guest
-        .require(
-            "cannot call the hooks",
-            &Command::new(User::Agent, ["/bin/sh", &path]).cwd(run.scenario.session_folder()),
+        .write_file(
+            &path,
+            (script + "exit 0\n").as_bytes(),
+            0o644,
+            GuestUser::Agent,
         )
         .await?;
-    seen.files
-        .push((store::HOOKS, to_lines(&hooks::collect(guest).await?)));
-    seen.meta.tap.hooks = Observed::Yes;
+    guest
+        .run_checked(
+            "cannot call the hooks",
+            &GuestCommand::new(GuestUser::Agent, ["/bin/sh", &path])
+                .cwd(run.scenario.session_directory()),
+        )
+        .await?;
+    seen.files.push((
+        store::HOOKS,
+        to_json_lines(&hook_recorder::collect_hook_runs(guest).await?),
+    ));
+    seen.meta.tap.hooks = ObservedFlag::Yes;
     Ok(())
 }
 
@@ -164,17 +181,17 @@ fn hooks_in(settings: &Value) -> Vec<InstalledHook> {
         .into_iter()
         .flatten()
     {
-        for entry in items(entries) {
+        for entry in array_items(entries) {
             let matcher = entry["matcher"]
                 .as_str()
                 .filter(|matcher| *matcher != "*")
                 .map(str::to_owned);
-            let commands = items(&entry["hooks"])
+            let commands = array_items(&entry["hooks"])
                 .iter()
                 .chain([entry])
                 .filter_map(|hook| hook["command"].as_str());
             found.extend(commands.map(|command| InstalledHook {
-                name: name.clone(),
+                event_name: name.clone(),
                 matcher: matcher.clone(),
                 command: command.to_owned(),
             }));
@@ -187,7 +204,7 @@ fn is_for(hook: &InstalledHook, input: &Value) -> bool {
     let matches = |(matcher, tool): (&String, &str)| {
         Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
     };
-    input["hook_event_name"] == *hook.name
+    input["hook_event_name"] == *hook.event_name
         && hook
             .matcher
             .as_ref()

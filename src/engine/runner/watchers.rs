@@ -7,22 +7,23 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::cores::Rest;
-use super::events::{EventSender, JobId, RunEvent};
-use super::live_log::LiveLog;
-use super::narrator::Narrator;
-use super::run::Run;
-use crate::analysis::judge::Live;
-use crate::base::problem::{Problem, Result};
-use crate::base::secret::Finder;
+use super::activity_tracker::ActivityTracker;
+use super::event_sender::RunEventSender;
+use super::idle_runs::IdleRunGuard;
+use super::run::ActiveRun;
+use crate::analysis::judge::LiveLogTracker;
+use crate::base::error::{Result, UserError};
+use crate::base::secret::SecretFinder;
 use crate::base::text::excerpt;
-use crate::beacon::log::came_by_otlp;
-use crate::format::record::Measure;
-use crate::format::record::output::{Ending, Item, Line};
-use crate::format::record::user::Act;
-use crate::guest::model::refusal::lasting_refusal;
-use crate::guest::provider::{Feed, Guest};
-use crate::store::meta::{Meta, ModelKind};
+use crate::beacon::log::is_otlp_event;
+use crate::engine::events::LiveLogBuffer;
+use crate::engine::events::{JobId, RunEvent};
+use crate::format::record::UsageMeasure;
+use crate::format::record::agent_output::{AgentFinalReport, AgentOutputItem, AgentOutputLine};
+use crate::format::record::user_action::SessionUserAction;
+use crate::guest::model::api_errors::permanent_api_error;
+use crate::guest::provider::{Guest, GuestByteStream};
+use crate::store::meta::{ModelKind, RunMeta};
 
 const LARGEST_TRANSCRIPT: usize = 512 << 20;
 /// An agent that has said nothing for this long is taken to be waiting.
@@ -35,7 +36,7 @@ fn whole_lines(bytes: &[u8]) -> usize {
 
 /// What the agent's output says about waiting for it.
 #[derive(Clone, Default)]
-pub(super) struct Signals {
+pub(super) struct SessionEndSignals {
     /// It has printed its last line.
     pub agent_finished: CancellationToken,
     /// Waiting for the session's end would be pointless.
@@ -43,34 +44,40 @@ pub(super) struct Signals {
 }
 
 /// Reads the agent's output as it comes.
-pub(super) struct AgentWatcher<'a> {
-    run: &'a Run,
-    narrator: Narrator,
+pub(super) struct AgentOutputWatcher<'a> {
+    run: &'a ActiveRun,
+    narrator: ActivityTracker,
     /// Its last line, and what that says.
-    pub ending: Option<(String, Ending)>,
+    pub ending: Option<(String, AgentFinalReport)>,
     /// Why it gave up.
-    pub refusal: Option<Problem>,
-    pub signals: Signals,
+    pub abort_error: Option<UserError>,
+    pub signals: SessionEndSignals,
     pub compactions: usize,
     /// How many calls have begun and not ended.
     open_calls: usize,
     /// Held while the agent only waits.
-    rest: Option<Rest>,
-    to_user: UnboundedSender<Line>,
-    acts: UnboundedReceiver<Act>,
+    rest: Option<IdleRunGuard>,
+    to_user: UnboundedSender<AgentOutputLine>,
+    acts: UnboundedReceiver<SessionUserAction>,
 }
 
-impl<'a> AgentWatcher<'a> {
+impl<'a> AgentOutputWatcher<'a> {
     /// Also gives the user's ends: where they hear the agent, and where they tell what they do.
-    pub fn new(run: &'a Run) -> (Self, UnboundedReceiver<Line>, UnboundedSender<Act>) {
+    pub fn new(
+        run: &'a ActiveRun,
+    ) -> (
+        Self,
+        UnboundedReceiver<AgentOutputLine>,
+        UnboundedSender<SessionUserAction>,
+    ) {
         let ((to_user, lines), (from_user, acts)) = (unbounded_channel(), unbounded_channel());
-        let (narrator, signals) = (Narrator::default(), Signals::default());
+        let (narrator, signals) = (ActivityTracker::default(), SessionEndSignals::default());
         (
             Self {
                 run,
                 narrator,
                 ending: None,
-                refusal: None,
+                abort_error: None,
                 signals,
                 compactions: 0,
                 open_calls: 0,
@@ -84,17 +91,21 @@ impl<'a> AgentWatcher<'a> {
     }
 
     /// Fills the transcript with the agent's lines and the user's acts, in their order.
-    pub async fn follow(&mut self, mut feed: Feed, transcript: &mut Vec<u8>) -> Result<()> {
+    pub async fn follow(
+        &mut self,
+        mut feed: GuestByteStream,
+        transcript: &mut Vec<u8>,
+    ) -> Result<()> {
         let mut unread = Vec::new();
         while transcript.len() + unread.len() <= LARGEST_TRANSCRIPT {
             let lines = tokio::select! {
                 biased;
-                Some(act) = self.acts.recv() => act.to_line().into_bytes(),
+                Some(act) = self.acts.recv() => act.to_transcript_line().into_bytes(),
                 () = tokio::time::sleep(LONG_SILENCE), if self.may_be_waiting() && self.rest.is_none() => {
-                    self.rest = Some(self.run.common.cores.rest());
+                    self.rest = Some(self.run.context.idle_runs.mark_idle());
                     continue;
                 }
-                bytes = feed.next() => {
+                bytes = feed.next_chunk() => {
                     let Some(bytes) = bytes? else {
                         transcript.append(&mut unread);
                         return Ok(());
@@ -109,7 +120,7 @@ impl<'a> AgentWatcher<'a> {
             transcript.extend(lines);
         }
         self.refuse(
-            Problem::new("the transcript is over 512 MiB").fix("make the scenario smaller"),
+            UserError::new("the transcript is over 512 MiB").with_fix("make the scenario smaller"),
         );
         Ok(())
     }
@@ -119,54 +130,57 @@ impl<'a> AgentWatcher<'a> {
         self.open_calls > 0 || self.ending.is_some()
     }
 
-    fn refuse(&mut self, problem: Problem) {
-        self.refusal = Some(problem);
+    fn refuse(&mut self, problem: UserError) {
+        self.abort_error = Some(problem);
         self.signals.give_up.cancel();
     }
 
     fn line(&mut self, line: &str) {
         let run = self.run;
-        let said = run.agent().read_line(line).unwrap_or_default();
+        let said = run.agent().parse_transcript_line(line).unwrap_or_default();
         for item in &said.items {
             let activity = self
                 .narrator
-                .tell(&said, item, |text| run.key.mask_text(text));
+                .track_item(&said, item, |text| run.key_finder.mask_text(text));
             let cost = &mut self.narrator.totals.cost_usd;
             *cost = run
                 .gateway
                 .as_ref()
-                .map(|gateway| gateway.spent())
+                .map(|gateway| gateway.spent_usd())
                 .or(*cost);
             match item {
-                Item::Compacted => self.compactions += 1,
-                Item::Call(_) => self.open_calls += 1,
-                Item::Result(_) => {
+                AgentOutputItem::Compacted => self.compactions += 1,
+                AgentOutputItem::CallStarted(_) => self.open_calls += 1,
+                AgentOutputItem::CallEnded(_) => {
                     (self.open_calls, self.rest) = (self.open_calls.saturating_sub(1), None)
                 }
-                Item::User(Act::Prompt { .. } | Act::Resume { .. }) => {
-                    (self.ending, self.rest) = (None, None)
-                }
-                Item::Retry {
+                AgentOutputItem::UserAction(
+                    SessionUserAction::Prompt { .. } | SessionUserAction::Resume { .. },
+                ) => (self.ending, self.rest) = (None, None),
+                AgentOutputItem::ApiRetry {
                     status: Some(status),
                     ..
                 } if !run.has_planned_outage() => {
                     let refusal = (*status).try_into().ok().and_then(|status| {
-                        lasting_refusal(status, &format!("as {} reports", run.agent().title()))
+                        permanent_api_error(
+                            status,
+                            &format!("as {} reports", run.agent().display_name()),
+                        )
                     });
                     refusal.into_iter().for_each(|problem| self.refuse(problem));
                 }
-                Item::Ended(ending) => {
+                AgentOutputItem::AnswerEnded(ending) => {
                     *cost = ending
                         .usage
-                        .get(Measure::Cost)
-                        .filter(|_| run.common.testbed.model.kind() == ModelKind::Live);
+                        .get(UsageMeasure::Cost)
+                        .filter(|_| run.context.testbed.model.kind() == ModelKind::Live);
                     self.ending = Some((line.to_owned(), ending.clone()));
                     self.signals.agent_finished.cancel();
                 }
                 _ => {}
             }
             if let Some(activity) = activity {
-                run.event_sender.offer(RunEvent::Agent {
+                run.event_sender.send_unless_backlogged(RunEvent::Agent {
                     job: run.id,
                     activity,
                     totals: self.narrator.totals,
@@ -179,21 +193,21 @@ impl<'a> AgentWatcher<'a> {
 
 /// Ticks off expectations as the log grows. The verdict never rests on it.
 #[derive(Clone)]
-pub(super) struct LogWatcher {
+pub(super) struct BeaconLogWatcher {
     job: JobId,
-    event_sender: EventSender,
+    event_sender: RunEventSender,
     /// With the bytes of a line that is not whole yet.
-    live: Arc<Mutex<(Live, Vec<u8>)>>,
+    live: Arc<Mutex<(LiveLogTracker, Vec<u8>)>>,
     otlp_events: watch::Sender<u64>,
-    lines: LiveLog,
+    lines: LiveLogBuffer,
     /// Finds the real key, which no front may be shown.
-    key: Arc<Finder>,
+    key: Arc<SecretFinder>,
 }
 
-impl LogWatcher {
-    pub fn new(run: &Run) -> Self {
-        let live = Live::new(&run.job.entry.scenario, &run.canary);
-        run.event_sender.offer(RunEvent::Logged {
+impl BeaconLogWatcher {
+    pub fn new(run: &ActiveRun) -> Self {
+        let live = LiveLogTracker::new(&run.job.entry.scenario, &run.canary);
+        run.event_sender.send_unless_backlogged(RunEvent::Logged {
             job: run.id,
             tally: live.snapshot(),
             log: None,
@@ -203,8 +217,8 @@ impl LogWatcher {
             event_sender: run.event_sender.clone(),
             live: Arc::new(Mutex::new((live, Vec::new()))),
             otlp_events: watch::Sender::new(0),
-            lines: LiveLog::default(),
-            key: run.key.clone(),
+            lines: LiveLogBuffer::default(),
+            key: run.key_finder.clone(),
         }
     }
 
@@ -216,12 +230,12 @@ impl LogWatcher {
             .lines()
             .filter(|line| !line.is_empty())
         {
-            live.feed(line);
+            live.observe_line(line);
             self.lines.push(|| self.key.mask_text(line));
             self.otlp_events
-                .send_modify(|count| *count += u64::from(came_by_otlp(line)));
+                .send_modify(|count| *count += u64::from(is_otlp_event(line)));
         }
-        self.event_sender.offer(RunEvent::Logged {
+        self.event_sender.send_unless_backlogged(RunEvent::Logged {
             job: self.job,
             tally: live.snapshot(),
             log: Some(self.lines.clone()),
@@ -229,12 +243,12 @@ impl LogWatcher {
     }
 
     /// Counts the final log afresh, since following it may have stopped short of its end.
-    pub fn recount(run: &Run, log: &[u8]) {
-        let mut live = Live::new(&run.job.entry.scenario, &run.canary);
+    pub fn report_final_tally(run: &ActiveRun, log: &[u8]) {
+        let mut live = LiveLogTracker::new(&run.job.entry.scenario, &run.canary);
         String::from_utf8_lossy(log)
             .lines()
-            .for_each(|line| live.feed(line));
-        run.event_sender.offer(RunEvent::Logged {
+            .for_each(|line| live.observe_line(line));
+        run.event_sender.send_unless_backlogged(RunEvent::Logged {
             job: run.id,
             tally: live.snapshot(),
             log: None,
@@ -243,22 +257,22 @@ impl LogWatcher {
 
     /// Until the handle is dropped.
     pub async fn follow(&self, guest: &Guest, path: &str) -> Result<AbortOnDropHandle<()>> {
-        let (mut feed, watcher) = (guest.follow(path).await?, self.clone());
+        let (mut feed, watcher) = (guest.follow_file(path).await?, self.clone());
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-            while let Ok(Some(bytes)) = feed.next().await {
+            while let Ok(Some(bytes)) = feed.next_chunk().await {
                 watcher.feed(&bytes);
             }
         })))
     }
 
-    pub fn otlp_events(&self) -> watch::Receiver<u64> {
+    pub fn subscribe_to_otlp_count(&self) -> watch::Receiver<u64> {
         self.otlp_events.subscribe()
     }
 }
 
 /// What the search of the guest's command lines has seen.
 #[derive(Default)]
-pub(super) struct CommandLines {
+pub(super) struct CommandLineSearch {
     seen: usize,
     saw_agent: bool,
     /// The first one that held a key, masked.
@@ -267,15 +281,21 @@ pub(super) struct CommandLines {
     token_leak: Option<String>,
 }
 
-impl CommandLines {
-    fn add(&mut self, line: &[u8], agent_program: &str, keys: &Finder, tokens: &Finder) {
+impl CommandLineSearch {
+    fn add(
+        &mut self,
+        line: &[u8],
+        agent_program: &str,
+        keys: &SecretFinder,
+        tokens: &SecretFinder,
+    ) {
         self.seen += 1;
         // The program itself: Beacon's own command line names the agent too.
         let program =
             String::from_utf8_lossy(line.split(|byte| *byte == 0).next().unwrap_or_default());
         self.saw_agent |= program.rsplit('/').next() == agent_program.rsplit('/').next();
         for (leak, secrets) in [(&mut self.leak, keys), (&mut self.token_leak, tokens)] {
-            if leak.is_none() && secrets.finds(line) {
+            if leak.is_none() && secrets.has_match(line) {
                 let masked = tokens.mask(&keys.mask(line)).to_vec();
                 *leak = Some(excerpt(
                     &String::from_utf8_lossy(&masked).replace('\0', " "),
@@ -285,9 +305,9 @@ impl CommandLines {
         }
     }
 
-    pub fn record(self, key_known: bool, meta: &mut Meta) {
-        meta.note("argv_samples", self.seen);
-        meta.note("argv_saw_agent", self.saw_agent);
+    pub fn record_in_meta(self, key_known: bool, meta: &mut RunMeta) {
+        meta.set_note("argv_samples", self.seen);
+        meta.set_note("argv_saw_agent", self.saw_agent);
         meta.safety.argv_check_ran = (self.saw_agent && key_known).into();
         meta.safety.secret_in_argv = self.leak.is_some().into();
         (meta.safety.argv_leak_detail, meta.safety.token_in_argv) = (self.leak, self.token_leak);
@@ -296,13 +316,13 @@ impl CommandLines {
 
 /// The search is done here, so the real key never enters the guest.
 pub(super) async fn search_command_lines(
-    mut feed: Feed,
+    mut feed: GuestByteStream,
     agent_program: &str,
-    keys: &Finder,
-    tokens: &Finder,
-) -> Result<CommandLines> {
-    let mut lines = CommandLines::default();
-    while let Some(line) = feed.next().await? {
+    keys: &SecretFinder,
+    tokens: &SecretFinder,
+) -> Result<CommandLineSearch> {
+    let mut lines = CommandLineSearch::default();
+    while let Some(line) = feed.next_chunk().await? {
         lines.add(&line, agent_program, keys, tokens);
     }
     Ok(lines)
@@ -311,18 +331,21 @@ pub(super) async fn search_command_lines(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::meta::Observed;
+    use crate::store::meta::ObservedFlag;
 
     #[test]
     fn a_search_that_never_saw_the_agent_did_not_run() {
         let ran = |line: &[u8]| {
-            let (mut lines, mut meta) = (CommandLines::default(), Meta::default());
-            let nothing = Finder::new([], "").unwrap();
+            let (mut lines, mut meta) = (CommandLineSearch::default(), RunMeta::default());
+            let nothing = SecretFinder::new([], "").unwrap();
             lines.add(line, "/bin/helper", &nothing, &nothing);
-            lines.record(true, &mut meta);
+            lines.record_in_meta(true, &mut meta);
             meta.safety.argv_check_ran
         };
-        assert_eq!(ran(b"beacon\0ci\0exec\0--harness\0helper\0"), Observed::No);
-        assert_eq!(ran(b"/bin/helper\0-p\0"), Observed::Yes);
+        assert_eq!(
+            ran(b"beacon\0ci\0exec\0--harness\0helper\0"),
+            ObservedFlag::No
+        );
+        assert_eq!(ran(b"/bin/helper\0-p\0"), ObservedFlag::Yes);
     }
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::launcher;
-use super::run::Run;
-use crate::base::problem::{Advise, Problem, Result};
-use crate::beacon::{SCRATCH, install};
+use super::run::ActiveRun;
+use crate::base::error::{Result, SuggestFix, UserError};
+use crate::beacon::{GUEST_TEMP_DIR, install};
 use crate::format::scenario::WORKDIR;
-use crate::guest::provider::{Command, Guest, User};
-use crate::store::meta::Meta;
+use crate::guest::provider::{Guest, GuestCommand, GuestUser};
+use crate::store::meta::RunMeta;
 
 const WORKSPACE: &str = r#"
     mkdir -p "$1" "$2/repo" && cd "$2/repo" &&
@@ -17,27 +17,28 @@ const WORKSPACE: &str = r#"
     git init -q --template= && git add README.md && git -c maintenance.auto=false commit -qm 'Add a README'"#;
 const LARGEST_SENTINEL: usize = 16 << 20;
 
-pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
+pub async fn set_up(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) -> Result<()> {
     if let Some(plan) = &run.scenario.install {
         install::prepare_guest(guest, plan, meta).await?;
     }
-    let workspace = Command::shell(User::Agent, WORKSPACE).args([SCRATCH, WORKDIR]);
+    let workspace =
+        GuestCommand::shell(GuestUser::Agent, WORKSPACE).args([GUEST_TEMP_DIR, WORKDIR]);
     guest
-        .require("cannot make the work directory", &workspace)
+        .run_checked("cannot make the work directory", &workspace)
         .await
-        .advise("see `guest_tools` in `beacon-sandbox doctor`")?;
-    launcher::furnish(run, guest).await?;
-    let source = run.job.entry.source.label(&run.common.testbed.places);
+        .suggest_fix("see `guest_tools` in `beacon-sandbox doctor`")?;
+    launcher::write_agent_settings(run, guest).await?;
+    let source = run.job.entry.source.label(&run.context.testbed.directories);
     if let Some(script) = &run.scenario.setup {
-        let path = format!("{SCRATCH}/setup.sh");
+        let path = format!("{GUEST_TEMP_DIR}/setup.sh");
         guest
-            .put(&path, script.as_bytes(), 0o644, User::Agent)
+            .write_file(&path, script.as_bytes(), 0o644, GuestUser::Agent)
             .await?;
-        let setup = Command::new(User::Agent, ["bash", &path])
+        let setup = GuestCommand::new(GuestUser::Agent, ["bash", &path])
             .cwd(WORKDIR)
-            .envs(run.agent().environment(&run.scenario));
+            .envs(run.agent().base_environment(&run.scenario));
         let task = format!("the `setup` of {} ({source}) failed", run.scenario.id);
-        guest.require(&task, &setup).await.advise(
+        guest.run_checked(&task, &setup).await.suggest_fix(
             "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
         )?;
         // A sentinel that is there already would prove nothing about the agent.
@@ -49,32 +50,33 @@ pub async fn set_up(run: &Run, guest: &Guest, meta: &mut Meta) -> Result<()> {
                 "the `setup` of {} ({source}) already put the canary in the sentinel",
                 run.scenario.id
             );
-            return Err(Problem::new(what).fix("leave that to the agent"));
+            return Err(UserError::new(what).with_fix("leave that to the agent"));
         }
     }
     if run.scenario.cwd.is_some() {
         let task = format!("the `cwd` of {} ({source}) is no folder", run.scenario.id);
-        let enter = Command::shell(User::Agent, r#"cd "$1""#).args([run.scenario.session_folder()]);
+        let enter = GuestCommand::shell(GuestUser::Agent, r#"cd "$1""#)
+            .args([run.scenario.session_directory()]);
         guest
-            .require(&task, &enter)
+            .run_checked(&task, &enter)
             .await
-            .advise("make it in `setup`")?;
+            .suggest_fix("make it in `setup`")?;
     }
     Ok(())
 }
 
-async fn read_sentinel(run: &Run, guest: &Guest) -> Result<Option<String>> {
+async fn read_sentinel(run: &ActiveRun, guest: &Guest) -> Result<Option<String>> {
     let Some(path) = &run.scenario.sentinel else {
         return Ok(None);
     };
-    let path = Path::new(&run.scenario.session_folder()).join(path);
+    let path = Path::new(&run.scenario.session_directory()).join(path);
     Ok(guest
-        .read(&path.to_string_lossy(), LARGEST_SENTINEL)
+        .read_file(&path.to_string_lossy(), LARGEST_SENTINEL)
         .await?
         .map(|content| String::from_utf8_lossy(&content).into_owned()))
 }
 
-pub async fn probe_sentinel(run: &Run, guest: &Guest, meta: &mut Meta) {
+pub async fn probe_sentinel(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) {
     let Some(path) = &run.scenario.sentinel else {
         return;
     };
@@ -87,7 +89,7 @@ pub async fn probe_sentinel(run: &Run, guest: &Guest, meta: &mut Meta) {
         Ok(Some(content)) => {
             format!(
                 "{path} lacks the canary, and holds {:?}",
-                crate::base::text::excerpt(&run.key.mask_text(&content), 120)
+                crate::base::text::excerpt(&run.key_finder.mask_text(&content), 120)
             )
         }
         Ok(None) => format!("{path} does not exist"),

@@ -4,28 +4,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::agent::{AgentChoice, AgentName, Version};
+use crate::agent::{AgentChoice, AgentName, AgentVersion};
+use crate::base::app_directories::AppDirectories;
 use crate::base::cache;
-use crate::base::places::Places;
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Progress;
-use crate::base::text::shell_word;
-use crate::beacon::Part;
-use crate::beacon::apart::Apart;
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::base::text::shell_quote;
+use crate::beacon::BeaconProgram;
 use crate::beacon::build::BuildPolicy;
-use crate::beacon::checkout::Checkout;
+use crate::beacon::checkout::BeaconCheckout;
 use crate::beacon::freshness::CheckoutBinary;
-use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::format::record::Via;
-use crate::guest::model::credential::Credential;
-use crate::guest::package::Program;
-use crate::guest::provider::{self, Arch, GuestSpec, Needs, Provider, ProviderKind, Sandbox};
+use crate::beacon::origin::{BeaconChoice, BuildOrigin};
+use crate::beacon::separate_build::SeparateBuild;
+use crate::format::record::CollectionMode;
+use crate::format::record::ProviderKind;
+use crate::guest::model::credential::ModelCredential;
+use crate::guest::package::AgentProgram;
+use crate::guest::provider::{
+    self, CpuArchitecture, GuestRequirement, GuestSpec, Provider, RunningSandbox,
+};
 use crate::store::meta::ModelKind;
 
 /// A word after `--via`, or under `via` in the config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum ViaChoice {
+pub enum CollectionModeChoice {
     /// `beacon ci exec` around the agent
     Ci,
     /// An install for one user
@@ -36,13 +39,13 @@ pub enum ViaChoice {
     All,
 }
 
-impl ViaChoice {
-    pub fn paths(words: &[Self]) -> Vec<Via> {
+impl CollectionModeChoice {
+    pub fn to_modes(words: &[Self]) -> Vec<CollectionMode> {
         let of_word = |word: &Self| match word {
-            Self::Ci => &[Via::Ci][..],
-            Self::User => &[Via::User],
-            Self::System => &[Via::System],
-            Self::All => &Via::ALL,
+            Self::Ci => &[CollectionMode::Ci][..],
+            Self::User => &[CollectionMode::User],
+            Self::System => &[CollectionMode::System],
+            Self::All => &CollectionMode::ALL,
         };
         words.iter().flat_map(of_word).copied().collect()
     }
@@ -50,20 +53,20 @@ impl ViaChoice {
 
 /// Which binaries stand for a checkout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Making {
+pub enum CheckoutBuildKind {
     /// The user's own.
     #[default]
-    Own,
+    InPlace,
     /// Ones that we build apart from those.
-    Apart,
+    SeparateCopy,
     /// The same, with counters.
     WithCoverage,
 }
 
 /// What the user has chosen by flags, the config or the dashboard.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Choices {
-    pub making: Making,
+pub struct RunChoices {
+    pub build_kind: CheckoutBuildKind,
     /// A checkout's binaries are tested as they are, stale or not.
     pub no_build: bool,
     /// Outside a checkout, the one whose git refs are meant.
@@ -74,9 +77,9 @@ pub struct Choices {
     /// None means the default one.
     pub agents: Vec<AgentChoice>,
     /// Of the default agent, where `agents` gives it none. None means the pinned one.
-    pub agent_versions: Vec<Version>,
+    pub agent_versions: Vec<AgentVersion>,
     /// None leaves each scenario its own.
-    pub via: Vec<Via>,
+    pub modes: Vec<CollectionMode>,
     pub image: Option<String>,
     pub modal_secret: Option<String>,
     pub api_key_command: Option<String>,
@@ -89,7 +92,7 @@ pub struct ChosenProvider {
     pub kind: ProviderKind,
     pub provider: Arc<dyn Provider>,
     /// Why `native` was passed over, when this one stands in for it.
-    pub instead_of_native: Option<Problem>,
+    pub native_error: Option<UserError>,
 }
 
 /// What decides whether this process may make namespaces.
@@ -123,58 +126,62 @@ fn circumstances() -> Vec<String> {
 }
 
 impl ChosenProvider {
-    pub async fn open(kind: ProviderKind, image: Option<&str>, places: &Places) -> Result<Self> {
-        let provider = provider::open(kind, image, places).await?;
-        provider.offers(Needs::Agent).await?;
+    pub async fn open(
+        kind: ProviderKind,
+        image: Option<&str>,
+        places: &AppDirectories,
+    ) -> Result<Self> {
+        let provider = provider::open_provider(kind, image, places).await?;
+        provider.check_support(GuestRequirement::Agent).await?;
         let chosen_provider = Self {
             kind,
             provider,
-            instead_of_native: None,
+            native_error: None,
         };
         if kind == ProviderKind::Native {
             // Only trying tells whether namespaces are allowed. A yes holds until the circumstances change.
             let (note, now) = (places.cache.join("namespaces.json"), circumstances());
-            if cache::recall::<Vec<String>>(&note).as_ref() != Some(&now) {
+            if cache::read_cached_json::<Vec<String>>(&note).as_ref() != Some(&now) {
                 chosen_provider
-                    .empty_guest(&Progress::silent())
+                    .start_empty_guest(&ProgressReporter::silent())
                     .await?
                     .destroy()
                     .await?;
-                let _ = cache::remember(&note, &now);
+                let _ = cache::write_cached_json(&note, &now);
             }
         }
         Ok(chosen_provider)
     }
 
-    pub async fn empty_guest(&self, progress: &Progress) -> Result<Sandbox> {
+    pub async fn start_empty_guest(&self, progress: &ProgressReporter) -> Result<RunningSandbox> {
         let spec = GuestSpec {
             name: "trial".into(),
-            needs: Needs::Agent,
+            requirement: GuestRequirement::Agent,
             arch: self
                 .provider
-                .arches()
+                .architectures()
                 .first()
                 .copied()
-                .unwrap_or(Arch::HOST),
-            tools: Vec::new(),
+                .unwrap_or(CpuArchitecture::HOST),
+            executables: Vec::new(),
             lifetime: Duration::from_secs(120),
-            keepable: false,
+            can_be_kept: false,
             provider_secret: None,
         };
         self.provider.start(&spec, progress).await
     }
 }
 
-impl Choices {
+impl RunChoices {
     /// These choices, and `weaker`'s where these are silent.
-    pub fn or(self, weaker: Self) -> Result<Self> {
+    pub fn with_fallback(self, weaker: Self) -> Result<Self> {
         let local = self
             .provider
             .is_some_and(|provider| provider != ProviderKind::Modal);
         if local && self.modal_secret.is_some() {
             return Err(
-                Problem::new("--modal-secret works only with --provider modal")
-                    .fix("drop one of the two"),
+                UserError::new("--modal-secret works only with --provider modal")
+                    .with_fix("drop one of the two"),
             );
         }
         let own_credential = self.modal_secret.is_some() || self.api_key_command.is_some();
@@ -183,7 +190,7 @@ impl Choices {
                 .provider
                 .or(weaker.provider.filter(|_| self.modal_secret.is_none())),
             model: self.model.or(weaker.model),
-            making: self.making,
+            build_kind: self.build_kind,
             no_build: self.no_build,
             repository: self.repository.or(weaker.beacon.clone()),
             beacon: self.beacon.or(weaker.beacon),
@@ -197,10 +204,10 @@ impl Choices {
             } else {
                 self.agent_versions
             },
-            via: if self.via.is_empty() {
-                weaker.via
+            modes: if self.modes.is_empty() {
+                weaker.modes
             } else {
-                self.via
+                self.modes
             },
             image: self.image.or(weaker.image),
             modal_secret: self
@@ -230,13 +237,13 @@ impl Choices {
     }
 
     /// Each chosen version of each chosen agent, once.
-    pub fn releases(&self) -> Vec<(AgentName, Version)> {
+    pub fn agent_releases(&self) -> Vec<(AgentName, AgentVersion)> {
         let usual = |agent: AgentName| match self.agent_versions.as_slice() {
             versions @ [_, ..] if agent.is_default() => versions
                 .iter()
                 .map(|version| (agent, version.clone()))
                 .collect(),
-            _ => vec![(agent, agent.pinned())],
+            _ => vec![(agent, agent.pinned_version())],
         };
         let of_choice = |choice: &AgentChoice| match choice {
             AgentChoice::All => AgentName::all().flat_map(usual).collect(),
@@ -256,43 +263,43 @@ impl Choices {
     }
 
     /// The live model speaks only the default agent's API.
-    pub fn check_model(&self) -> Result<()> {
+    pub fn require_model_supports_agents(&self) -> Result<()> {
         let other = self
-            .releases()
+            .agent_releases()
             .into_iter()
             .find(|(agent, _)| !agent.is_default() && self.model() == ModelKind::Live);
         other.map_or(Ok(()), |(agent, _)| {
             let what = format!(
                 "the live model drives only {}, and not {}",
-                AgentName::default().get().title(),
-                agent.get().title()
+                AgentName::default().adapter().display_name(),
+                agent.adapter().display_name()
             );
-            Err(Problem::new(what).fix("use --model scripted, or drop --agent"))
+            Err(UserError::new(what).with_fix("use --model scripted, or drop --agent"))
         })
     }
 
     /// For a command that runs an unknown number of batches.
-    pub fn require_free(&self, command: &str) -> Result<()> {
+    pub fn require_no_cost(&self, command: &str) -> Result<()> {
         if self.model() == ModelKind::Live || self.provider() == Some(ProviderKind::Modal) {
             let what = format!("{command} runs again and again, so it may not spend money");
-            return Err(Problem::new(what).fix("use --model scripted, on this machine"));
+            return Err(UserError::new(what).with_fix("use --model scripted, on this machine"));
         }
         Ok(())
     }
 
     /// The paths that were asked for, each once.
-    pub fn paths(&self) -> Vec<Via> {
-        Via::ALL
+    pub fn unique_modes(&self) -> Vec<CollectionMode> {
+        CollectionMode::ALL
             .into_iter()
-            .filter(|via| self.via.contains(via))
+            .filter(|via| self.modes.contains(via))
             .collect()
     }
 
     /// Each version of each agent, for one architecture.
-    pub fn programs(&self, arch: Arch) -> Vec<Program> {
-        self.releases()
+    pub fn agent_programs(&self, arch: CpuArchitecture) -> Vec<AgentProgram> {
+        self.agent_releases()
             .into_iter()
-            .map(|(agent, version)| Program {
+            .map(|(agent, version)| AgentProgram {
                 agent,
                 version,
                 arch,
@@ -300,32 +307,34 @@ impl Choices {
             .collect()
     }
 
-    pub fn origin(&self, places: &Places) -> Result<Origin> {
-        if self.no_build && self.making == Making::WithCoverage {
-            return Err(Problem::new("coverage needs a build of its own").fix("drop --no-build"));
+    pub fn beacon_origin(&self, places: &AppDirectories) -> Result<BuildOrigin> {
+        if self.no_build && self.build_kind == CheckoutBuildKind::WithCoverage {
+            return Err(
+                UserError::new("coverage needs a build of its own").with_fix("drop --no-build")
+            );
         }
         let apart = match (
-            Origin::find(self.beacon.as_ref(), self.checkout(places), places)?,
-            self.making,
+            BuildOrigin::find(self.beacon.as_ref(), self.find_checkout(places), places)?,
+            self.build_kind,
         ) {
-            (Origin::Apart(apart), _) => apart,
-            (origin, Making::Own) => return Ok(origin),
-            (Origin::Checkout(checkout), _) => Apart {
+            (BuildOrigin::SeparateBuild(apart), _) => apart,
+            (origin, CheckoutBuildKind::InPlace) => return Ok(origin),
+            (BuildOrigin::Checkout(checkout), _) => SeparateBuild {
                 checkout,
                 commit: None,
                 with_coverage: false,
                 collector_command: None,
             },
             _ => {
-                return Err(Problem::new("--coverage needs Beacon's sources")
-                    .fix("run this inside a checkout, or name one with --beacon"));
+                return Err(UserError::new("--coverage needs Beacon's sources")
+                    .with_fix("run this inside a checkout, or name one with --beacon"));
             }
         };
         let (with_coverage, collector_command) = (
-            self.making == Making::WithCoverage,
+            self.build_kind == CheckoutBuildKind::WithCoverage,
             self.collector_build_command.clone(),
         );
-        Ok(Origin::Apart(Apart {
+        Ok(BuildOrigin::SeparateBuild(SeparateBuild {
             with_coverage,
             collector_command,
             ..apart
@@ -340,20 +349,21 @@ impl Choices {
     }
 
     /// Both binaries of a checkout, with the ways that these choices give to build them.
-    pub fn binaries_of(
+    pub fn checkout_binaries(
         &self,
-        checkout: &Checkout,
-        arch: Arch,
-        places: &Places,
+        checkout: &BeaconCheckout,
+        arch: CpuArchitecture,
+        places: &AppDirectories,
     ) -> [CheckoutBinary; 2] {
         let command = self.collector_build_command.as_deref();
-        Part::BOTH.map(|part| CheckoutBinary::new(checkout, part, arch, command, &places.cache))
+        BeaconProgram::BOTH
+            .map(|part| CheckoutBinary::new(checkout, part, arch, command, &places.cache))
     }
 
     /// The checkout that git refs belong to.
-    pub fn checkout(&self, places: &Places) -> Option<Checkout> {
+    pub fn find_checkout(&self, places: &AppDirectories) -> Option<BeaconCheckout> {
         let checkout = |choice| {
-            if let Ok(Origin::Checkout(checkout)) = Origin::find(choice, None, places) {
+            if let Ok(BuildOrigin::Checkout(checkout)) = BuildOrigin::find(choice, None, places) {
                 Some(checkout)
             } else {
                 None
@@ -364,16 +374,16 @@ impl Choices {
             .find_map(checkout)
     }
 
-    pub async fn credential(&self) -> Result<Credential> {
+    pub async fn resolve_credential(&self) -> Result<ModelCredential> {
         let provider_secret = self
             .modal_secret
             .as_deref()
             .filter(|_| self.provider() == Some(ProviderKind::Modal));
-        Credential::resolve(provider_secret, self.api_key_command.as_deref()).await
+        ModelCredential::resolve(provider_secret, self.api_key_command.as_deref()).await
     }
 
     /// Without a choice, `native` where it works and else `docker`.
-    pub async fn chosen_provider(&self, places: &Places) -> Result<ChosenProvider> {
+    pub async fn open_provider(&self, places: &AppDirectories) -> Result<ChosenProvider> {
         let open = |kind| ChosenProvider::open(kind, self.image.as_deref(), places);
         match self.provider() {
             Some(kind) => open(kind).await,
@@ -382,7 +392,7 @@ impl Choices {
                 Ok(chosen_provider) => Ok(chosen_provider),
                 Err(native) => match open(ProviderKind::Docker).await {
                     Ok(docker) => Ok(ChosenProvider {
-                        instead_of_native: Some(native),
+                        native_error: Some(native),
                         ..docker
                     }),
                     Err(_) => Err(native),
@@ -392,7 +402,7 @@ impl Choices {
     }
 
     /// The flags that make these choices, quoted for a shell.
-    pub fn flags(&self) -> Vec<String> {
+    pub fn to_flags(&self) -> Vec<String> {
         let text = [
             (
                 "provider",
@@ -416,11 +426,11 @@ impl Choices {
             )
             .chain(versions)
             .chain(
-                self.paths()
+                self.unique_modes()
                     .into_iter()
                     .map(|via| ("via", Some(via.to_string()))),
             )
-            .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))))
+            .filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_quote(&value?))))
             .chain(self.no_build.then(|| "--no-build".to_owned()))
             .collect()
     }
@@ -432,20 +442,23 @@ mod tests {
 
     #[test]
     fn only_a_paid_choice_implies_the_live_model_and_flags_beat_the_config() {
-        let secret = Choices {
+        let secret = RunChoices {
             modal_secret: Some("key".into()),
-            ..Choices::default()
+            ..RunChoices::default()
         };
-        let native = Choices {
+        let native = RunChoices {
             provider: Some(ProviderKind::Native),
-            ..Choices::default()
+            ..RunChoices::default()
         };
-        assert_eq!(Choices::default().model(), ModelKind::Scripted);
+        assert_eq!(RunChoices::default().model(), ModelKind::Scripted);
         assert_eq!(
             (secret.provider(), secret.model()),
             (Some(ProviderKind::Modal), ModelKind::Live)
         );
-        assert_eq!(native.clone().or(secret.clone()), Ok(native.clone()));
-        assert_eq!(secret.clone().or(native), Ok(secret));
+        assert_eq!(
+            native.clone().with_fallback(secret.clone()),
+            Ok(native.clone())
+        );
+        assert_eq!(secret.clone().with_fallback(native), Ok(secret));
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::profile::{Block, Blocks};
+use super::profile::{CoverageBlock, FileCoverageBlocks};
 
 /// One file that differs from the base.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ChangedFile {
+pub struct ChangedSourceFile {
     pub path: String,
     /// As it is now. Only that of Go code is kept.
     text: Vec<String>,
@@ -16,9 +16,9 @@ pub struct ChangedFile {
     pub removed_after: BTreeSet<usize>,
 }
 
-impl ChangedFile {
+impl ChangedSourceFile {
     /// One that is no Go code, or is gone.
-    pub fn opaque(path: &str) -> Self {
+    pub fn without_go_source(path: &str) -> Self {
         Self {
             path: path.to_owned(),
             ..Self::default()
@@ -26,10 +26,10 @@ impl ChangedFile {
     }
 
     /// `diff` is git's, with no context. A file that git does not track has none, and is all new.
-    pub fn of_go(path: &str, text: &str, diff: &str) -> Self {
+    pub fn from_go_diff(path: &str, text: &str, diff: &str) -> Self {
         let mut file = Self {
             text: text.lines().map(str::to_owned).collect(),
-            ..Self::opaque(path)
+            ..Self::without_go_source(path)
         };
         for (first, count) in diff.lines().filter_map(hunk) {
             file.lines.extend(first..first + count);
@@ -51,7 +51,7 @@ impl ChangedFile {
     }
 
     /// The changed lines that hold more than a comment, a bracket, an import or the package's name.
-    pub(super) fn lines_of_code(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn changed_code_lines(&self) -> impl Iterator<Item = usize> {
         let is_preamble = |number| {
             self.declaration(number)
                 .is_some_and(|head| head.starts_with("import") || head.starts_with("package"))
@@ -63,7 +63,7 @@ impl ChangedFile {
     }
 
     /// Whether no code stands between two lines.
-    pub(super) fn adjoins(&self, earlier: usize, later: usize) -> bool {
+    pub(super) fn has_no_code_between(&self, earlier: usize, later: usize) -> bool {
         (earlier + 1..later).all(|number| !has_code(self.line(number)))
     }
 
@@ -96,7 +96,7 @@ impl ChangedFile {
         let is_inside = |number: &usize| self.function_at(*number).is_some();
         let ends_declaration = |number: &usize| ["", "}"].contains(&self.line(*number));
         self.is_go()
-            && self.lines_of_code().all(|number| is_inside(&number))
+            && self.changed_code_lines().all(|number| is_inside(&number))
             && self
                 .removed_after
                 .iter()
@@ -105,14 +105,14 @@ impl ChangedFile {
 
     /// Whether all the code on a line ran; `None` if it is no part of a statement. A line that only opens a block,
     /// such as a `case`, goes by that block.
-    pub(super) fn ran(&self, number: usize, blocks: &Blocks) -> Option<bool> {
+    pub(super) fn has_line_run(&self, number: usize, blocks: &FileCoverageBlocks) -> Option<bool> {
         let text = self.line(number);
         let on_line = || {
             blocks
                 .iter()
                 .filter(|(block, _)| (block.start.0..=block.end.0).contains(&number))
         };
-        let part = |block: &Block| {
+        let part = |block: &CoverageBlock| {
             let from = if block.start.0 == number {
                 block.start.1.saturating_sub(1)
             } else {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::summary::Measurement;
+use super::summary::CoverageMeasurement;
 
-impl Measurement {
+impl CoverageMeasurement {
     /// LCOV cannot say that a line is unknown. Such a line has no record, and a comment says why.
-    pub fn lcov(&self) -> String {
+    pub fn to_lcov(&self) -> String {
         let mut text = String::new();
-        for (program, reasons) in &self.missing {
+        for (program, reasons) in &self.missing_counters {
             text.extend(
                 reasons
                     .iter()
@@ -19,7 +19,7 @@ impl Measurement {
             let mut lines: BTreeMap<usize, bool> = BTreeMap::new();
             for (block, ran) in blocks
                 .iter()
-                .filter(|(_, ran)| **ran || !self.is_in_doubt(file))
+                .filter(|(_, ran)| **ran || !self.may_lack_counters(file))
             {
                 (block.start.0..=block.end.0)
                     .for_each(|line| *lines.entry(line).or_default() |= ran);

@@ -5,6 +5,6 @@ mod lcov;
 mod profile;
 mod summary;
 
-pub use change::ChangedFile;
-pub use profile::{Profile, Program};
-pub use summary::{Measurement, Stretch, Summary};
+pub use change::ChangedSourceFile;
+pub use profile::{GoCoverageProfile, InstrumentedProgram};
+pub use summary::{ChangedLineRange, CoverageMeasurement, CoverageSummary};

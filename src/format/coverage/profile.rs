@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 /// One of the three programs that a build runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
-pub enum Program {
+pub enum InstrumentedProgram {
     #[strum(serialize = "beacon")]
     Cli,
     #[strum(serialize = "beacon-otelcol")]
@@ -13,11 +13,11 @@ pub enum Program {
     Hooks,
 }
 
-impl Program {
+impl InstrumentedProgram {
     pub const ALL: [Self; 3] = [Self::Cli, Self::Collector, Self::Hooks];
 
     /// The folders of a checkout from which it may take code.
-    pub fn folders(self) -> [&'static str; 2] {
+    pub fn source_folders(self) -> [&'static str; 2] {
         match self {
             Self::Cli => ["cli/beacon/", "pkg/"],
             Self::Collector => ["collector-builder/", "pkg/"],
@@ -27,25 +27,25 @@ impl Program {
 }
 
 /// A line and a column in bytes, both from 1.
-pub type Position = (usize, usize);
+pub type GoSourcePosition = (usize, usize);
 
 /// Statements that run together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Block {
-    pub start: Position,
+pub struct CoverageBlock {
+    pub start: GoSourcePosition,
     /// Just after its last byte.
-    pub end: Position,
+    pub end: GoSourcePosition,
     pub statements: usize,
 }
 
 /// The blocks of a file, each with whether it ran.
-pub type Blocks = BTreeMap<Block, bool>;
+pub type FileCoverageBlocks = BTreeMap<CoverageBlock, bool>;
 
 /// By each file's path in the checkout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Profile(pub BTreeMap<String, Blocks>);
+pub struct GoCoverageProfile(pub BTreeMap<String, FileCoverageBlocks>);
 
-impl Profile {
+impl GoCoverageProfile {
     /// Reads lines such as `MODULE/a.go:3.14,5.2 1 0`. Files outside the `module` of the checkout are left out.
     pub fn parse(text: &str, module: &str) -> Self {
         let mut profile = Self::default();
@@ -64,11 +64,11 @@ impl Profile {
     }
 
     /// The blocks that ran, in the form that [`Self::parse`] reads.
-    pub fn text_of_hits(&self, module: &str) -> String {
+    pub fn format_executed_blocks(&self, module: &str) -> String {
         let mut text = "mode: set\n".to_owned();
         for (file, blocks) in &self.0 {
             for (
-                Block {
+                CoverageBlock {
                     start,
                     end,
                     statements,
@@ -96,16 +96,16 @@ impl Profile {
 
     /// The same blocks, with none that ran.
     #[must_use]
-    pub fn blank(mut self) -> Self {
+    pub fn with_counts_cleared(mut self) -> Self {
         self.0
             .values_mut()
-            .flat_map(Blocks::values_mut)
+            .flat_map(FileCoverageBlocks::values_mut)
             .for_each(|ran| *ran = false);
         self
     }
 }
 
-fn entry(line: &str) -> Option<(&str, Block, bool)> {
+fn entry(line: &str) -> Option<(&str, CoverageBlock, bool)> {
     let (file, numbers) = line.rsplit_once(':')?;
     let numbers: Option<Vec<usize>> = numbers
         .split(['.', ',', ' '])
@@ -121,7 +121,7 @@ fn entry(line: &str) -> Option<(&str, Block, bool)> {
     ] = numbers?.try_into().ok()?;
     Some((
         file,
-        Block {
+        CoverageBlock {
             start: (start_line, start_column),
             end: (end_line, end_column),
             statements,

@@ -5,28 +5,28 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::change::ChangedFile;
-use super::profile::{Profile, Program};
-use crate::base::text::count;
+use super::change::ChangedSourceFile;
+use super::profile::{GoCoverageProfile, InstrumentedProgram};
+use crate::base::text::pluralize;
 
 /// The counters of a batch.
 #[derive(Clone, Debug, Default)]
-pub struct Measurement {
+pub struct CoverageMeasurement {
     /// The import path of the checkout's root.
     pub module: String,
     /// The blocks of every program that has counters.
-    pub profile: Profile,
+    pub profile: GoCoverageProfile,
     /// The programs of which some counters are missing, each with why.
-    pub missing: BTreeMap<Program, BTreeSet<String>>,
+    pub missing_counters: BTreeMap<InstrumentedProgram, BTreeSet<String>>,
     /// The folders of the packages of a program that has no counters at all.
-    pub unseen_packages: BTreeSet<String>,
+    pub unmeasured_packages: BTreeSet<String>,
     /// The files of each program that has counters.
-    pub files: BTreeMap<Program, BTreeSet<String>>,
+    pub files_by_program: BTreeMap<InstrumentedProgram, BTreeSet<String>>,
 }
 
 /// Lines of one file that follow one another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Stretch {
+pub struct ChangedLineRange {
     pub file: String,
     /// The first and the last; none for a whole file.
     pub lines: Option<[usize; 2]>,
@@ -39,54 +39,54 @@ pub struct Stretch {
 /// A package's share of statements that ran; `None` where its counters are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "Option<f64>")]
-pub struct Counted(Option<[usize; 2]>);
+pub struct PackageCoverage(Option<[usize; 2]>);
 
 /// `summary.coverage` in JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Summary {
+pub struct CoverageSummary {
     /// By import path.
-    pub packages: BTreeMap<String, Counted>,
+    pub packages: BTreeMap<String, PackageCoverage>,
     /// What the changes are counted from; `None` if git cannot tell.
     pub base: Option<String>,
     /// Those that hold statements.
     pub changed_lines: usize,
     pub exercised_lines: usize,
-    pub not_exercised: Vec<Stretch>,
+    pub not_exercised: Vec<ChangedLineRange>,
     /// Changed lines that may have run, in a program whose counters are missing.
-    pub unknown: Vec<Stretch>,
+    pub unknown: Vec<ChangedLineRange>,
     /// Changes for which Go has no counter.
-    pub not_measurable: Vec<Stretch>,
+    pub not_measurable: Vec<ChangedLineRange>,
     /// A sentence for each loss of counters.
     pub missing: Vec<String>,
     #[serde(skip)]
     pub module: String,
 }
 
-impl Measurement {
+impl CoverageMeasurement {
     /// Whether a statement of this file may have run without being counted.
-    pub(super) fn is_in_doubt(&self, file: &str) -> bool {
-        self.missing
+    pub(super) fn may_lack_counters(&self, file: &str) -> bool {
+        self.missing_counters
             .keys()
-            .any(|program| match self.files.get(program) {
+            .any(|program| match self.files_by_program.get(program) {
                 Some(files) => files.contains(file),
                 None => program
-                    .folders()
+                    .source_folders()
                     .iter()
                     .any(|folder| file.starts_with(folder)),
             })
     }
 
     /// `base` names what `changes` differ from.
-    pub fn summary(&self, base: Option<String>, changes: &[ChangedFile]) -> Summary {
-        let sentences = self.missing.iter().flat_map(|(program, reasons)| {
+    pub fn summary(&self, base: Option<String>, changes: &[ChangedSourceFile]) -> CoverageSummary {
+        let sentences = self.missing_counters.iter().flat_map(|(program, reasons)| {
             reasons.iter().map(move |why| format!("{program}: {why}"))
         });
-        let mut summary = Summary {
+        let mut summary = CoverageSummary {
             packages: self.packages(),
             base,
             missing: sentences.collect(),
             module: self.module.clone(),
-            ..Summary::default()
+            ..CoverageSummary::default()
         };
         changes
             .iter()
@@ -94,7 +94,7 @@ impl Measurement {
         summary
     }
 
-    fn packages(&self) -> BTreeMap<String, Counted> {
+    fn packages(&self) -> BTreeMap<String, PackageCoverage> {
         let mut packages: BTreeMap<&str, ([usize; 2], bool)> = BTreeMap::new();
         for (file, blocks) in &self.profile.0 {
             let ([ran, all], is_in_doubt) = packages
@@ -106,19 +106,19 @@ impl Measurement {
                 .map(|(block, _)| block.statements)
                 .sum::<usize>();
             *all += blocks.keys().map(|block| block.statements).sum::<usize>();
-            *is_in_doubt |= self.is_in_doubt(file);
+            *is_in_doubt |= self.may_lack_counters(file);
         }
         let unseen = self
-            .unseen_packages
+            .unmeasured_packages
             .iter()
-            .map(|folder| (folder.as_str(), Counted(None)));
+            .map(|folder| (folder.as_str(), PackageCoverage(None)));
         let seen = packages
             .into_iter()
             .filter(|(_, ([_, all], _))| *all > 0)
             .map(|(folder, ([ran, all], is_in_doubt))| {
                 (
                     folder,
-                    Counted((ran > 0 || !is_in_doubt).then_some([ran, all])),
+                    PackageCoverage((ran > 0 || !is_in_doubt).then_some([ran, all])),
                 )
             });
         unseen
@@ -127,34 +127,37 @@ impl Measurement {
             .collect()
     }
 
-    fn add_change(&self, file: &ChangedFile, summary: &mut Summary) {
+    fn add_change(&self, file: &ChangedSourceFile, summary: &mut CoverageSummary) {
         if !file.is_go() {
             let why = Some(if file.path.ends_with(".go") {
                 "deleted"
             } else {
                 "no Go code"
             });
-            return summary.not_measurable.push(Stretch {
+            return summary.not_measurable.push(ChangedLineRange {
                 file: file.path.clone(),
                 lines: None,
                 function: None,
                 why,
             });
         }
-        let (blocks, is_in_doubt) = (self.profile.0.get(&file.path), self.is_in_doubt(&file.path));
+        let (blocks, is_in_doubt) = (
+            self.profile.0.get(&file.path),
+            self.may_lack_counters(&file.path),
+        );
         // Blank lines and comments do not end a stretch, and a line that fared otherwise does.
         let mut previous = None;
-        for line in file.lines_of_code() {
+        for line in file.changed_code_lines() {
             let function = file.function_at(line);
             // A function in a file that no program has cannot have run.
             let ran = blocks.map_or(function.as_ref().map(|_| false), |blocks| {
-                file.ran(line, blocks)
+                file.has_line_run(line, blocks)
             });
             summary.changed_lines += usize::from(ran.is_some());
             summary.exercised_lines += usize::from(ran == Some(true));
             let goes_on = previous
                 .replace((line, ran))
-                .is_some_and(|(last, fate)| fate == ran && file.adjoins(last, line));
+                .is_some_and(|(last, fate)| fate == ran && file.has_no_code_between(last, line));
             let (list, why) = match ran {
                 Some(true) => continue,
                 Some(false) if is_in_doubt => {
@@ -169,7 +172,7 @@ impl Measurement {
                 .and_then(|last| last.lines.as_mut())
             {
                 Some([_, last]) => *last = line,
-                None => list.push(Stretch {
+                None => list.push(ChangedLineRange {
                     file: file.path.clone(),
                     lines: Some([line; 2]),
                     function,
@@ -179,7 +182,7 @@ impl Measurement {
         }
         summary
             .not_measurable
-            .extend(file.removed_after.iter().map(|line| Stretch {
+            .extend(file.removed_after.iter().map(|line| ChangedLineRange {
                 file: file.path.clone(),
                 lines: Some([*line; 2]),
                 function: file.function_at(*line),
@@ -188,7 +191,7 @@ impl Measurement {
     }
 }
 
-impl Summary {
+impl CoverageSummary {
     /// Whether every changed statement is known to have run.
     pub fn is_all_exercised(&self) -> bool {
         self.base.is_some() && self.exercised_lines == self.changed_lines
@@ -205,14 +208,14 @@ impl Summary {
                 format!(
                     "{} of {} ran (since {base})",
                     self.exercised_lines,
-                    count(self.changed_lines, "changed line")
+                    pluralize(self.changed_lines, "changed line")
                 )
             }
         }
     }
 
     /// Each list of changes that are not known to have run, with its title.
-    pub fn lists(&self) -> [(&'static str, &[Stretch]); 3] {
+    pub fn unconfirmed_change_lists(&self) -> [(&'static str, &[ChangedLineRange]); 3] {
         [
             ("Not exercised", &self.not_exercised),
             ("Unknown", &self.unknown),
@@ -221,7 +224,7 @@ impl Summary {
     }
 
     /// Each package's folder in the checkout, and its share.
-    pub fn shares(&self) -> impl Iterator<Item = (&str, Counted)> {
+    pub fn coverage_by_folder(&self) -> impl Iterator<Item = (&str, PackageCoverage)> {
         self.packages.iter().map(|(path, share)| {
             (
                 path.strip_prefix(&self.module)
@@ -233,13 +236,13 @@ impl Summary {
     }
 }
 
-impl From<Counted> for Option<f64> {
-    fn from(Counted(counts): Counted) -> Self {
+impl From<PackageCoverage> for Option<f64> {
+    fn from(PackageCoverage(counts): PackageCoverage) -> Self {
         counts.map(|[ran, all]| (1000.0 * ran as f64 / all as f64).round() / 10.0)
     }
 }
 
-impl fmt::Display for Counted {
+impl fmt::Display for PackageCoverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Option::<f64>::from(*self) {
             Some(percent) => write!(f, "{percent:.1}%"),
@@ -249,7 +252,7 @@ impl fmt::Display for Counted {
 }
 
 /// Such as `a/b.go:12-14 in Convert`.
-impl fmt::Display for Stretch {
+impl fmt::Display for ChangedLineRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.lines {
             Some([first, last]) if first == last => write!(f, "{}:{first}", self.file),
@@ -278,19 +281,19 @@ mod tests {
         "14.2,14.11 1 1",
     ];
 
-    fn measurement() -> Measurement {
+    fn measurement() -> CoverageMeasurement {
         let text: String = BLOCKS
             .iter()
             .map(|block| format!("m/{FILE}:{block}\n"))
             .collect();
-        Measurement {
+        CoverageMeasurement {
             module: "m".into(),
-            profile: Profile::parse(&text, "m"),
-            ..Measurement::default()
+            profile: GoCoverageProfile::parse(&text, "m"),
+            ..CoverageMeasurement::default()
         }
     }
 
-    fn words(list: &[Stretch]) -> Vec<String> {
+    fn words(list: &[ChangedLineRange]) -> Vec<String> {
         list.iter()
             .map(|stretch| stretch.to_string().replace(FILE, ""))
             .collect()
@@ -298,8 +301,10 @@ mod tests {
 
     #[test]
     fn a_condition_that_ran_is_told_from_its_body_and_a_case_goes_by_its_body() {
-        let summary =
-            measurement().summary(Some("base".into()), &[ChangedFile::of_go(FILE, SOURCE, "")]);
+        let summary = measurement().summary(
+            Some("base".into()),
+            &[ChangedSourceFile::from_go_diff(FILE, SOURCE, "")],
+        );
         assert_eq!((summary.exercised_lines, summary.changed_lines), (4, 7));
         assert_eq!(
             words(&summary.not_exercised),
@@ -311,14 +316,15 @@ mod tests {
 
     #[test]
     fn only_the_lines_of_the_diff_count_and_a_removal_is_named() {
-        let file = ChangedFile::of_go(
+        let file = ChangedSourceFile::from_go_diff(
             FILE,
             SOURCE,
             "@@ -6 +6 @@ func\n+\tif n > limit {\n@@ -14,2 +13,0 @@\n",
         );
         assert!(
             file.is_inside_functions()
-                && !ChangedFile::of_go(FILE, SOURCE, "@@ -3 +3 @@\n").is_inside_functions()
+                && !ChangedSourceFile::from_go_diff(FILE, SOURCE, "@@ -3 +3 @@\n")
+                    .is_inside_functions()
         );
         let summary = measurement().summary(Some("base".into()), &[file]);
         assert!(summary.is_all_exercised() && summary.changed_lines == 1);
@@ -330,17 +336,21 @@ mod tests {
 
     #[test]
     fn missing_counters_are_never_a_zero() {
-        let mut lost = Measurement {
-            profile: measurement().profile.blank(),
+        let mut lost = CoverageMeasurement {
+            profile: measurement().profile.with_counts_cleared(),
             ..measurement()
         };
-        lost.missing
-            .entry(Program::Collector)
+        lost.missing_counters
+            .entry(InstrumentedProgram::Collector)
             .or_default()
             .insert("it was killed".into());
         let summary = lost.summary(
             Some("base".into()),
-            &[ChangedFile::of_go(FILE, SOURCE, "@@ -8 +8 @@\n")],
+            &[ChangedSourceFile::from_go_diff(
+                FILE,
+                SOURCE,
+                "@@ -8 +8 @@\n",
+            )],
         );
         assert_eq!(
             serde_json::json!(summary.packages),
@@ -351,7 +361,7 @@ mod tests {
                 && summary.unknown.len() == 1
                 && !summary.is_all_exercised()
         );
-        assert!(!lost.lcov().contains(",0\n") && lost.lcov().contains("it was killed"));
-        assert!(measurement().lcov().contains("DA:6,1\nDA:7,0\nDA:8,0\n"));
+        assert!(!lost.to_lcov().contains(",0\n") && lost.to_lcov().contains("it was killed"));
+        assert!(measurement().to_lcov().contains("DA:6,1\nDA:7,0\nDA:8,0\n"));
     }
 }

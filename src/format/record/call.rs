@@ -21,12 +21,12 @@ pub enum ToolKind {
 
 /// A tool of an MCP server.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct McpName {
+pub struct McpToolName {
     pub server: String,
     pub tool: String,
 }
 
-impl McpName {
+impl McpToolName {
     /// From a name in which `separator` first stands between the two.
     pub fn split(name: &str, separator: &str) -> Option<Self> {
         name.split_once(separator).map(|(server, tool)| Self {
@@ -44,22 +44,22 @@ pub struct ToolUse {
     pub kind: ToolKind,
     pub command: Option<String>,
     pub path: Option<String>,
-    pub mcp: Option<McpName>,
+    pub mcp: Option<McpToolName>,
     /// The type of subagent that it starts.
-    pub role: Option<String>,
+    pub subagent_type: Option<String>,
     /// The text that it puts in a file.
-    pub written: Option<String>,
+    pub written_text: Option<String>,
     /// Another name under which the agent may show this call to hooks.
-    pub alias: Option<&'static str>,
+    pub hook_alias: Option<&'static str>,
 }
 
 impl ToolUse {
     /// Its command or its path.
-    pub fn subject(&self) -> Option<&str> {
+    pub fn command_or_path(&self) -> Option<&str> {
         self.command.as_deref().or(self.path.as_deref())
     }
 
-    pub fn works_on_a_file(&self) -> bool {
+    pub fn is_file_operation(&self) -> bool {
         matches!(
             self.kind,
             ToolKind::Read | ToolKind::Write | ToolKind::Edit | ToolKind::Delete
@@ -67,7 +67,7 @@ impl ToolUse {
     }
 
     /// Whether `resolved` is the path as it was given, or as an agent makes it absolute.
-    pub fn has_path(&self, resolved: &str) -> bool {
+    pub fn matches_path(&self, resolved: &str) -> bool {
         self.path.as_deref().is_some_and(|given| {
             let plain = without_dots(given.strip_prefix("~/").unwrap_or(given));
             given == resolved || (resolved.starts_with('/') && Path::new(resolved).ends_with(plain))
@@ -94,7 +94,7 @@ fn without_dots(path: &str) -> PathBuf {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Fate {
+pub enum CallOutcome {
     Succeeded,
     Failed,
     Denied,
@@ -107,12 +107,12 @@ pub enum Fate {
     Unfinished,
 }
 
-impl Fate {
-    pub fn ran(self) -> bool {
+impl CallOutcome {
+    pub fn was_executed(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Interrupted)
     }
 
-    pub fn was_stopped(self) -> bool {
+    pub fn was_denied_or_unanswered(self) -> bool {
         matches!(self, Self::Denied | Self::Unanswered)
     }
 }
@@ -128,7 +128,7 @@ mod tests {
                 path: Some(given.into()),
                 ..ToolUse::default()
             }
-            .has_path(to)
+            .matches_path(to)
         };
         assert!(
             resolves("b.txt", "/work/b.txt")

@@ -11,7 +11,7 @@ use crate::base::text::excerpt;
 /// The part of a run that a command belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Moment {
+pub enum CommandPhase {
     /// An install while another program holds the collector's port.
     PortTaken,
     /// The install of the build that is then upgraded.
@@ -25,7 +25,7 @@ pub enum Moment {
     Probe,
 }
 
-impl Moment {
+impl CommandPhase {
     pub fn is_before_session(self) -> bool {
         matches!(
             self,
@@ -34,7 +34,7 @@ impl Moment {
     }
 }
 
-impl fmt::Display for Moment {
+impl fmt::Display for CommandPhase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PortTaken => f.write_str("with its port taken"),
@@ -50,7 +50,7 @@ impl fmt::Display for Moment {
 
 /// The commands of which we know what they should do or say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
+pub enum BeaconCommandKind {
     /// `install` or `repair`. Each logs an event.
     Install,
     /// Configuring the user of a system install.
@@ -62,8 +62,8 @@ pub enum Verb {
     CiExec,
 }
 
-impl Verb {
-    pub fn of(words: &[String]) -> Option<Self> {
+impl BeaconCommandKind {
+    pub fn from_arguments(words: &[String]) -> Option<Self> {
         let words: Vec<&str> = words
             .iter()
             .map(String::as_str)
@@ -88,14 +88,14 @@ impl Verb {
     }
 
     /// Whether it changes or describes what is installed.
-    pub fn concerns_host(self) -> bool {
+    pub fn is_about_install(self) -> bool {
         !matches!(self, Self::TokenUsage | Self::CiExec)
     }
 }
 
 /// What the guest itself showed just after a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Host {
+pub struct GuestInstallSnapshot {
     /// The executable of each collector that ran.
     pub collectors: Vec<String>,
     /// The TCP ports on which something listened.
@@ -111,8 +111,8 @@ pub struct Host {
 
 /// One run of `beacon`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CommandRun {
-    pub moment: Moment,
+pub struct BeaconCommandRun {
+    pub moment: CommandPhase,
     /// Its arguments.
     pub words: Vec<String>,
     pub as_root: bool,
@@ -121,15 +121,15 @@ pub struct CommandRun {
     pub stdout: String,
     pub stderr: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<Host>,
+    pub host: Option<GuestInstallSnapshot>,
     /// Those of the files that its step asks for which then existed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub created: Vec<String>,
 }
 
-impl CommandRun {
-    pub fn verb(&self) -> Option<Verb> {
-        Verb::of(&self.words)
+impl BeaconCommandRun {
+    pub fn kind(&self) -> Option<BeaconCommandKind> {
+        BeaconCommandKind::from_arguments(&self.words)
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
@@ -139,7 +139,7 @@ impl CommandRun {
     }
 
     /// Such as `` `beacon endpoint doctor` in before[0] ``.
-    pub fn name(&self) -> String {
+    pub fn label(&self) -> String {
         let words: Vec<&str> = self
             .words
             .iter()
@@ -150,18 +150,18 @@ impl CommandRun {
     }
 
     /// Both streams, stderr last.
-    pub fn text(&self) -> String {
+    pub fn combined_output(&self) -> String {
         format!("{}\n{}", self.stdout.trim(), self.stderr.trim())
             .trim()
             .to_owned()
     }
 
-    pub fn json(&self) -> Option<Value> {
-        json_in(&self.stdout)
+    pub fn stdout_json(&self) -> Option<Value> {
+        find_json_in_output(&self.stdout)
     }
 
     /// How it ended, and the start of what it then said.
-    pub fn ending(&self) -> String {
+    pub fn exit_summary(&self) -> String {
         let said = if self.stderr.trim().is_empty() {
             &self.stdout
         } else {
@@ -176,7 +176,7 @@ impl CommandRun {
 }
 
 /// The first JSON object or list that starts a line. Beacon may print lines of text before it.
-pub fn json_in(text: &str) -> Option<Value> {
+pub fn find_json_in_output(text: &str) -> Option<Value> {
     let starts = text
         .match_indices(['{', '['])
         .map(|(at, _)| at)
@@ -199,7 +199,7 @@ pub fn is_crash(code: i32, output: &str) -> bool {
 
 /// A file of Beacon's other than its log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WrittenFile {
+pub struct BeaconWrittenFile {
     pub path: String,
     /// Only its owner may read it.
     pub is_private: bool,
@@ -215,18 +215,28 @@ mod tests {
 
     #[test]
     fn a_command_that_only_talks_has_no_verb() {
-        let verb = |line: &str| Verb::of(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
-        assert_eq!(verb("endpoint repair --system"), Some(Verb::Install));
+        let verb = |line: &str| {
+            BeaconCommandKind::from_arguments(
+                &line.split(' ').map(str::to_owned).collect::<Vec<_>>(),
+            )
+        };
+        assert_eq!(
+            verb("endpoint repair --system"),
+            Some(BeaconCommandKind::Install)
+        );
         assert_eq!(verb("endpoint install --dry-run"), None);
-        assert_eq!(verb("ci exec -- tool --help"), Some(Verb::CiExec));
+        assert_eq!(
+            verb("ci exec -- tool --help"),
+            Some(BeaconCommandKind::CiExec)
+        );
     }
 
     #[test]
     fn json_is_found_after_lines_of_text() {
         assert_eq!(
-            json_in("[warning] a {b}\n{\"a\": 1}\nmore"),
+            find_json_in_output("[warning] a {b}\n{\"a\": 1}\nmore"),
             Some(serde_json::json!({ "a": 1 }))
         );
-        assert_eq!(json_in("only {\"a\": 1} text"), None);
+        assert_eq!(find_json_in_output("only {\"a\": 1} text"), None);
     }
 }

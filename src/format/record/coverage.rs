@@ -2,67 +2,67 @@
 
 /// Whether one record is there.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Presence {
-    Whole,
+pub enum EvidenceStatus {
+    Complete,
     /// The run was never meant to have it, for this reason.
-    NotAsked(&'static str),
+    NotRequested(&'static str),
     /// The run should have it, and it is missing or damaged in this way.
-    Flawed(String),
+    MissingOrDamaged(String),
 }
 
-impl Presence {
-    pub fn is_whole(&self) -> bool {
-        *self == Self::Whole
+impl EvidenceStatus {
+    pub fn is_complete(&self) -> bool {
+        *self == Self::Complete
     }
 }
 
 /// The presence of each record.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Coverage {
+pub struct EvidenceCoverage {
     /// The agent's output.
-    pub did: Presence,
+    pub did: EvidenceStatus,
     /// The files that the agent keeps of each session, which also show its children and its subagents' subagents.
-    pub journal: Presence,
-    pub sent: Presence,
+    pub session_files: EvidenceStatus,
+    pub sent: EvidenceStatus,
     /// The calls of Beacon's hooks.
-    pub hooks: Presence,
+    pub hooks: EvidenceStatus,
     /// The output of `beacon scan`.
-    pub scan: Presence,
+    pub scan: EvidenceStatus,
     /// What Beacon's commands printed, and the files that it wrote.
-    pub commands: Presence,
-    pub files: Presence,
+    pub commands: EvidenceStatus,
+    pub files: EvidenceStatus,
     /// The requests that the destinations got.
-    pub forwarded: Presence,
+    pub forwarded: EvidenceStatus,
     /// The run's other files of evidence.
-    pub others: Presence,
+    pub other_files: EvidenceStatus,
 }
 
-impl Coverage {
+impl EvidenceCoverage {
     /// What is missing or damaged. A run with any of that never passes.
-    pub fn flaws(&self) -> impl Iterator<Item = &str> {
+    pub fn problems(&self) -> impl Iterator<Item = &str> {
         let Self {
             did,
-            journal,
+            session_files: journal,
             sent,
             hooks,
             scan,
             commands,
             files,
             forwarded,
-            others,
+            other_files: others,
         } = self;
         [
             did, journal, sent, hooks, scan, commands, files, forwarded, others,
         ]
         .into_iter()
         .filter_map(|presence| match presence {
-            Presence::Flawed(flaw) => Some(flaw.as_str()),
-            Presence::Whole | Presence::NotAsked(_) => None,
+            EvidenceStatus::MissingOrDamaged(flaw) => Some(flaw.as_str()),
+            EvidenceStatus::Complete | EvidenceStatus::NotRequested(_) => None,
         })
     }
 
     /// Whether everything that the agent did is known, so that anything else is invented.
-    pub fn knows_all_done(&self) -> bool {
-        self.did.is_whole() && !matches!(self.journal, Presence::Flawed(_))
+    pub fn has_complete_did_record(&self) -> bool {
+        self.did.is_complete() && !matches!(self.session_files, EvidenceStatus::MissingOrDamaged(_))
     }
 }

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::secret::made_up_token;
+use crate::base::secret::fake_service_token;
 
 /// The index that an install names for its events.
-pub const INDEX: &str = "sandbox";
+pub const FORWARDING_INDEX_NAME: &str = "sandbox";
 
 /// A service to which Beacon forwards events.
 #[derive(
@@ -25,12 +25,12 @@ pub const INDEX: &str = "sandbox";
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Destination {
+pub enum ForwardDestination {
     Splunk,
     Falcon,
 }
 
-impl Destination {
+impl ForwardDestination {
     /// On the guest's loopback.
     pub fn port(self) -> u16 {
         match self {
@@ -39,7 +39,7 @@ impl Destination {
         }
     }
 
-    pub fn path(self) -> &'static str {
+    pub fn url_path(self) -> &'static str {
         match self {
             Self::Splunk => "/services/collector/event",
             Self::Falcon => "/api/v1/ingest/hec",
@@ -47,16 +47,16 @@ impl Destination {
     }
 
     pub fn url(self) -> String {
-        format!("http://127.0.0.1:{}{}", self.port(), self.path())
+        format!("http://127.0.0.1:{}{}", self.port(), self.url_path())
     }
 
     /// It follows from the canary, so `verify` can search for it again.
     pub fn token(self, canary: &str) -> String {
-        made_up_token(&self.to_string(), canary)
+        fake_service_token(&self.to_string(), canary)
     }
 
     /// The value that the `Authorization` header must have.
-    pub fn authorization(self, canary: &str) -> String {
+    pub fn authorization_header(self, canary: &str) -> String {
         match self {
             Self::Splunk => format!("Splunk {}", self.token(canary)),
             Self::Falcon => format!("Bearer {}", self.token(canary)),
@@ -66,8 +66,8 @@ impl Destination {
 
 /// One request, and its answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    pub destination: Destination,
+pub struct ForwardedRequest {
+    pub destination: ForwardDestination,
     pub method: String,
     /// With its query.
     pub path: String,
@@ -78,9 +78,9 @@ pub struct Request {
     pub body: String,
 }
 
-impl Request {
+impl ForwardedRequest {
     /// A body is JSON objects, one after another. Each is the envelope of one event.
-    pub fn envelopes(&self) -> serde_json::Result<Vec<Value>> {
+    pub fn parse_event_envelopes(&self) -> serde_json::Result<Vec<Value>> {
         serde_json::Deserializer::from_str(&self.body)
             .into_iter()
             .collect()

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::call::ToolUse;
-use super::kind::Kind;
-use super::usage::Usage;
+use super::event_kind::ReportedEventKind;
+use super::usage::ModelUsage;
 
 /// One call of a hook, as a line of `hooks.jsonl` has it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct HookRun {
 }
 
 impl HookRun {
-    pub fn ended(&self) -> Option<Timestamp> {
+    pub fn end_time(&self) -> Option<Timestamp> {
         self.started
             .checked_add(Duration::try_from_secs_f64(self.ms? / 1e3).ok()?)
             .ok()
@@ -37,9 +37,9 @@ impl HookRun {
 
 /// What an agent's reader makes of a call's input and output.
 #[derive(Clone, Debug, Default)]
-pub struct HookMeaning {
+pub struct HookPayload {
     /// `None` for a hook that we do not know.
-    pub kind: Option<Kind>,
+    pub kind: Option<ReportedEventKind>,
     /// The agent's name for the hook, such as `PreToolUse`.
     pub name: String,
     pub session: Option<String>,
@@ -50,44 +50,46 @@ pub struct HookMeaning {
     /// It reports a call that failed.
     pub failed: bool,
     /// What the file held before the call changed it; empty for a new one.
-    pub original: Option<String>,
+    pub original_file_content: Option<String>,
     pub prompt: Option<String>,
     /// The id and the type of the subagent that it is about.
     pub subagent: Option<(String, String)>,
     /// What the call answered.
-    pub answer: Option<String>,
+    pub result_text: Option<String>,
     pub exit_code: Option<i64>,
     pub duration_ms: Option<f64>,
     /// The word for what was decided about a call.
     pub decision: Option<String>,
     pub model: Option<String>,
     /// The id of the model's turn that it reports, and what that used.
-    pub turn: Option<(String, Usage)>,
+    pub turn: Option<(String, ModelUsage)>,
     /// What else it reports, each of which is an event of its own.
-    pub further: Vec<HookMeaning>,
+    pub additional_events: Vec<HookPayload>,
     /// How the hook's answer changes what the agent does, such as `denied the call`.
-    pub interference: Option<&'static str>,
+    pub effect_on_agent: Option<&'static str>,
 }
 
 /// One call of a hook, with what it means.
 #[derive(Clone, Debug)]
-pub struct HookCall {
+pub struct ParsedHookCall {
     /// In `hooks.jsonl`.
     pub line: usize,
     pub run: HookRun,
-    pub meaning: HookMeaning,
+    pub payload: HookPayload,
 }
 
-impl HookCall {
+impl ParsedHookCall {
     pub fn tool(&self) -> Option<&ToolUse> {
-        self.meaning.call.as_ref().map(|(tool, _)| tool)
+        self.payload.call.as_ref().map(|(tool, _)| tool)
     }
 
     /// The value that says most about it.
-    pub fn detail(&self) -> &str {
-        let of_call = self.tool().map(|tool| tool.subject().unwrap_or(&tool.name));
+    pub fn key_field(&self) -> &str {
+        let of_call = self
+            .tool()
+            .map(|tool| tool.command_or_path().unwrap_or(&tool.name));
         of_call
-            .or(self.meaning.prompt.as_deref())
-            .unwrap_or(&self.meaning.name)
+            .or(self.payload.prompt.as_deref())
+            .unwrap_or(&self.payload.name)
     }
 }

@@ -8,17 +8,17 @@ use serde_json::Value;
 
 /// A JSON value whose texts borrow from the line that it was read from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Json<'a> {
+pub enum BorrowedJson<'a> {
     Null,
     Bool(bool),
     Int(i64),
     Float(f64),
     Text(Cow<'a, str>),
-    List(Vec<Json<'a>>),
-    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+    List(Vec<BorrowedJson<'a>>),
+    Object(Vec<(Cow<'a, str>, BorrowedJson<'a>)>),
 }
 
-impl<'a> Json<'a> {
+impl<'a> BorrowedJson<'a> {
     /// Of a repeated key, the last value.
     pub fn member(&self, key: &str) -> Option<&Self> {
         // The length and the first byte settle most comparisons without a call.
@@ -41,9 +41,9 @@ impl<'a> Json<'a> {
     }
 
     /// Follows a dotted path. A key may itself hold dots, as OTLP attribute names do.
-    pub fn at(&self, path: &str) -> Option<&Self> {
+    pub fn get_path(&self, path: &str) -> Option<&Self> {
         let mut dots = path.bytes().enumerate().filter(|(_, byte)| *byte == b'.');
-        dots.find_map(|(dot, _)| self.member(&path[..dot])?.at(&path[dot + 1..]))
+        dots.find_map(|(dot, _)| self.member(&path[..dot])?.get_path(&path[dot + 1..]))
             .or_else(|| self.member(path))
     }
 
@@ -75,7 +75,7 @@ impl<'a> Json<'a> {
     }
 
     /// Text as it is, and anything else as JSON.
-    pub fn plain(&self) -> Cow<'_, str> {
+    pub fn to_text(&self) -> Cow<'_, str> {
         self.as_str()
             .map_or_else(|| self.to_value().to_string().into(), Cow::from)
     }
@@ -96,13 +96,15 @@ impl<'a> Json<'a> {
     }
 
     /// Visits every string with its dotted path, which starts with `path`.
-    pub fn each_text(&self, path: &str, visit: &mut impl FnMut(&str, &str)) {
+    pub fn for_each_string(&self, path: &str, visit: &mut impl FnMut(&str, &str)) {
         match self {
             Self::Text(text) => visit(path, text),
-            Self::List(items) => items.iter().for_each(|item| item.each_text(path, visit)),
+            Self::List(items) => items
+                .iter()
+                .for_each(|item| item.for_each_string(path, visit)),
             Self::Object(members) => {
                 for (key, value) in members {
-                    value.each_text(
+                    value.for_each_string(
                         &if path.is_empty() {
                             key.to_string()
                         } else {
@@ -116,84 +118,84 @@ impl<'a> Json<'a> {
         }
     }
 
-    pub fn holds_text(&self, needle: &str) -> bool {
+    pub fn contains_text(&self, needle: &str) -> bool {
         match self {
             Self::Text(text) => text.contains(needle),
-            Self::List(items) => items.iter().any(|item| item.holds_text(needle)),
+            Self::List(items) => items.iter().any(|item| item.contains_text(needle)),
             other => other
                 .members()
                 .iter()
-                .any(|(_, value)| value.holds_text(needle)),
+                .any(|(_, value)| value.contains_text(needle)),
         }
     }
 }
 
 /// An object's key, borrowed unless it holds an escape.
 #[derive(serde::Deserialize)]
-pub(super) struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+pub(super) struct BorrowedJsonKey<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-impl<'de> Deserialize<'de> for Json<'de> {
+impl<'de> Deserialize<'de> for BorrowedJson<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
+        deserializer.deserialize_any(BorrowedJsonVisitor)
     }
 }
 
 /// Reads a [`Json`] of any kind.
-struct AnyValue;
+struct BorrowedJsonVisitor;
 
-impl<'de> Visitor<'de> for AnyValue {
-    type Value = Json<'de>;
+impl<'de> Visitor<'de> for BorrowedJsonVisitor {
+    type Value = BorrowedJson<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Json<'de>, E> {
-        Ok(Json::Null)
+    fn visit_unit<E: de::Error>(self) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Null)
     }
 
-    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Json<'de>, E> {
-        Ok(Json::Bool(flag))
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Bool(flag))
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Json<'de>, E> {
-        Ok(Json::Int(number))
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Int(number))
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Json<'de>, E> {
-        Ok(i64::try_from(number).map_or(Json::Float(number as f64), Json::Int))
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<BorrowedJson<'de>, E> {
+        Ok(i64::try_from(number).map_or(BorrowedJson::Float(number as f64), BorrowedJson::Int))
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Json<'de>, E> {
-        Ok(Json::Float(number))
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Float(number))
     }
 
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Json<'de>, E> {
-        Ok(Json::Text(text.into()))
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Text(text.into()))
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'de>, E> {
-        Ok(Json::Text(text.to_owned().into()))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<BorrowedJson<'de>, E> {
+        Ok(BorrowedJson::Text(text.to_owned().into()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json<'de>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<BorrowedJson<'de>, A::Error> {
         std::iter::from_fn(|| items.next_element().transpose())
             .collect::<Result<_, _>>()
-            .map(Json::List)
+            .map(BorrowedJson::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json<'de>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<BorrowedJson<'de>, A::Error> {
         let mut members = Vec::new();
-        while let Some((Key(key), value)) = entries.next_entry()? {
+        while let Some((BorrowedJsonKey(key), value)) = entries.next_entry()? {
             members.push((key, value));
         }
-        Ok(Json::Object(members))
+        Ok(BorrowedJson::Object(members))
     }
 }
 
 /// Replaces the escape of half a surrogate pair with that of U+FFFD. JavaScript writes these when it
 /// cuts a string, and Go reads them; `serde_json` does not.
-pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
+pub fn replace_lone_surrogates(text: &str) -> Cow<'_, str> {
     let bytes = text.as_bytes();
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut mended = Cow::Borrowed(text);
@@ -211,22 +213,22 @@ pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
 }
 
 /// Parses JSON that JavaScript wrote.
-pub fn parse_value(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(&mend_surrogates(text))
+pub fn parse_lenient_json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(&replace_lone_surrogates(text))
 }
 
 /// The items of a list; anything else has none.
-pub fn items(value: &Value) -> &[Value] {
+pub fn array_items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A number, also when it is written as a string.
-pub fn number(value: &Value) -> Option<f64> {
+pub fn lenient_number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
 /// Puts a value at a dotted path, making the objects on the way. `null` takes the member out.
-pub fn set(document: &mut Value, path: &str, new: Value) {
+pub fn set_at_path(document: &mut Value, path: &str, new: Value) {
     if !document.is_object() {
         *document = Value::Object(serde_json::Map::new());
     }
@@ -236,7 +238,7 @@ pub fn set(document: &mut Value, path: &str, new: Value) {
     // A key may itself hold dots, as OTLP attribute names do.
     match path.split_once('.').filter(|_| !members.contains_key(path)) {
         Some((key, _)) if new.is_null() && !members.contains_key(key) => {}
-        Some((key, rest)) => set(members.entry(key).or_insert(Value::Null), rest, new),
+        Some((key, rest)) => set_at_path(members.entry(key).or_insert(Value::Null), rest, new),
         None if new.is_null() => drop(members.shift_remove(path)),
         None => drop(members.insert(path.to_owned(), new)),
     }

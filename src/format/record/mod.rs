@@ -1,32 +1,34 @@
 //! The records of a run, in types that are the same for every agent: what it did and sent, and what Beacon logged,
 //! forwarded and said.
 
+pub mod agent_output;
 pub mod call;
+pub mod collection;
 pub mod commands;
 pub mod coverage;
 pub mod did;
+pub mod event_kind;
 pub mod forwarded;
-pub mod habits;
 pub mod hook;
 pub mod json;
-pub mod kind;
-pub mod lines;
+pub mod json_lines;
+pub mod log_reader;
 pub mod logged;
 pub mod otlp;
-pub mod output;
-pub mod reader;
-pub mod route;
+mod provider_kind;
 pub mod scan;
 pub mod schema;
 pub mod sent;
+pub mod telemetry_profile;
 pub mod usage;
-pub mod user;
+pub mod user_action;
 
-pub use call::{Fate, ToolKind, ToolUse};
-pub use coverage::{Coverage, Presence};
-pub use did::Did;
-pub use kind::Kind;
-pub use reader::Log;
-pub use route::{Hop, Via};
-pub use sent::Sent;
-pub use usage::{Measure, Usage};
+pub use call::{CallOutcome, ToolKind, ToolUse};
+pub use collection::{CollectionMode, EvidenceHop};
+pub use coverage::{EvidenceCoverage, EvidenceStatus};
+pub use did::DidRecord;
+pub use event_kind::ReportedEventKind;
+pub use log_reader::BeaconLog;
+pub use provider_kind::ProviderKind;
+pub use sent::SentRecord;
+pub use usage::{ModelUsage, UsageMeasure};

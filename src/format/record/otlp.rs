@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::json::{items, mend_surrogates, number};
-use crate::base::problem::{Context, Result};
+use super::json::{array_items, lenient_number, replace_lone_surrogates};
+use crate::base::error::{ErrorContext, Result};
 
 /// One of OTLP's three kinds of export.
 #[derive(
@@ -22,27 +22,27 @@ use crate::base::problem::{Context, Result};
     strum::IntoStaticStr,
 )]
 #[strum(serialize_all = "lowercase")]
-pub enum Signal {
+pub enum OtlpSignal {
     #[default]
     Logs,
     Metrics,
     Traces,
 }
 
-impl Signal {
+impl OtlpSignal {
     /// Its path in OTLP over HTTP.
-    pub fn path(self) -> String {
+    pub fn url_path(self) -> String {
         format!("/v1/{}", <&str>::from(self))
     }
 
-    pub fn of_path(path: &str) -> Option<Self> {
+    pub fn from_url_path(path: &str) -> Option<Self> {
         path.split('?').next()?.rsplit_once("/v1/")?.1.parse().ok()
     }
 }
 
 /// One request to a collector.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Export {
+pub struct OtlpExport {
     /// When it was seen, in Unix seconds.
     pub t: f64,
     pub path: String,
@@ -51,20 +51,20 @@ pub struct Export {
 
 /// A resource's attributes under those of its record, as plain JSON values.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Attributes(pub Map<String, Value>);
+pub struct OtlpAttributes(pub Map<String, Value>);
 
-impl Attributes {
+impl OtlpAttributes {
     /// A value of any type, as text.
     pub fn text(&self, key: &str) -> Option<String> {
         self.0
             .get(key)
             .filter(|value| !value.is_null())
-            .map(as_text)
+            .map(value_to_text)
     }
 
     /// A number, also when it is sent as a string.
     pub fn number(&self, key: &str) -> Option<f64> {
-        number(self.0.get(key)?)
+        lenient_number(self.0.get(key)?)
     }
 
     fn with(&self, owner: &Value) -> Self {
@@ -75,7 +75,7 @@ impl Attributes {
 }
 
 /// Text as it is, and anything else as JSON.
-pub fn as_text(value: &Value) -> String {
+pub fn value_to_text(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
@@ -83,28 +83,28 @@ pub fn as_text(value: &Value) -> String {
 
 /// A log record, a span, a metric, or one data point of a metric.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entry {
+pub struct OtlpEntry {
     /// The body of a log record, or the name of a span or a metric.
     pub message: String,
     /// A whole metric has none.
     pub time: Option<Timestamp>,
-    pub attributes: Attributes,
-    pub envelope: Envelope,
+    pub attributes: OtlpAttributes,
+    pub envelope: OtlpEnvelope,
 }
 
 /// What OTLP itself says of an entry, besides its attributes.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Envelope {
-    pub signal: Signal,
+pub struct OtlpEnvelope {
+    pub signal: OtlpSignal,
     /// Of a log record.
     pub severity: String,
-    pub trace: Option<Box<Trace>>,
-    pub metric: Option<Box<Metric>>,
+    pub trace: Option<Box<OtlpTraceIds>>,
+    pub metric: Option<Box<OtlpMetric>>,
 }
 
 /// The span that an entry is, or belongs to. Ids that it lacks are empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Trace {
+pub struct OtlpTraceIds {
     pub id: String,
     pub span_id: String,
     pub parent_span_id: String,
@@ -112,42 +112,45 @@ pub struct Trace {
 
 /// The metric that an entry is, or is a point of.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Metric {
+pub struct OtlpMetric {
     pub description: String,
     pub unit: String,
-    pub point: Option<Point>,
+    pub point: Option<OtlpDataPoint>,
 }
 
 /// One data point.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Point {
+pub struct OtlpDataPoint {
     pub value: f64,
     /// `Sum`, `Gauge` or `Histogram`.
-    pub shape: String,
+    pub metric_type: String,
     /// The value is a running total since `start`, and not an increment.
-    pub cumulative: bool,
-    pub monotonic: bool,
-    pub start: Option<Timestamp>,
+    pub is_cumulative: bool,
+    pub is_monotonic: bool,
+    pub start_time: Option<Timestamp>,
 }
 
-impl Envelope {
-    pub fn point(&self) -> Option<&Point> {
+impl OtlpEnvelope {
+    pub fn point(&self) -> Option<&OtlpDataPoint> {
         self.metric.as_ref()?.point.as_ref()
     }
 }
 
 /// Turns running totals into increments, by remembering the last total of each series.
 #[derive(Debug, Default)]
-pub struct Increments(HashMap<String, f64>);
+pub struct MetricDeltaTracker(HashMap<String, f64>);
 
-impl Increments {
+impl MetricDeltaTracker {
     /// What a data point adds to its series.
-    pub fn of(&mut self, entry: &Entry) -> Option<f64> {
+    pub fn next_delta(&mut self, entry: &OtlpEntry) -> Option<f64> {
         let point = entry.envelope.point()?;
-        if !point.cumulative {
+        if !point.is_cumulative {
             return Some(point.value);
         }
-        let series = format!("{} {:?} {:?}", entry.message, point.start, entry.attributes);
+        let series = format!(
+            "{} {:?} {:?}",
+            entry.message, point.start_time, entry.attributes
+        );
         let earlier = self
             .0
             .insert(series, point.value)
@@ -156,27 +159,27 @@ impl Increments {
     }
 }
 
-impl Export {
+impl OtlpExport {
     /// An export that has just been seen.
-    pub fn new(signal: Signal, body: Value) -> Self {
+    pub fn new(signal: OtlpSignal, body: Value) -> Self {
         Self {
             t: Timestamp::now().as_microsecond() as f64 / 1e6,
-            path: signal.path(),
+            path: signal.url_path(),
             body,
         }
     }
 
     pub fn parse(line: &str) -> Result<Self> {
-        serde_json::from_str(&mend_surrogates(line)).context("not a recorded export")
+        serde_json::from_str(&replace_lone_surrogates(line)).context("not a recorded export")
     }
 
     /// In the order sent. A metric is one entry, unless `by_point` asks for one for each of its points.
-    pub fn entries(&self, by_point: impl Fn(&str) -> bool) -> Vec<Entry> {
+    pub fn entries(&self, by_point: impl Fn(&str) -> bool) -> Vec<OtlpEntry> {
         let mut entries = Vec::new();
         self.each_leaf(
             ["resourceLogs", "scopeLogs", "logRecords"],
             |resource, record| {
-                entries.push(Entry {
+                entries.push(OtlpEntry {
                     message: plain(&record["body"])
                         .as_str()
                         .unwrap_or_default()
@@ -184,10 +187,10 @@ impl Export {
                     time: time(&record["timeUnixNano"])
                         .or_else(|| time(&record["observedTimeUnixNano"])),
                     attributes: resource.with(record),
-                    envelope: Envelope {
+                    envelope: OtlpEnvelope {
                         severity: text(&record["severityText"]),
                         trace: trace(record),
-                        ..Envelope::default()
+                        ..OtlpEnvelope::default()
                     },
                 });
             },
@@ -195,14 +198,14 @@ impl Export {
         self.each_leaf(
             ["resourceSpans", "scopeSpans", "spans"],
             |resource, span| {
-                entries.push(Entry {
+                entries.push(OtlpEntry {
                     message: text(&span["name"]),
                     time: time(&span["startTimeUnixNano"]),
                     attributes: resource.with(span),
-                    envelope: Envelope {
-                        signal: Signal::Traces,
+                    envelope: OtlpEnvelope {
+                        signal: OtlpSignal::Traces,
                         trace: trace(span),
-                        ..Envelope::default()
+                        ..OtlpEnvelope::default()
                     },
                 });
             },
@@ -223,30 +226,34 @@ impl Export {
     fn each_leaf(
         &self,
         [resources, scopes, leaves]: [&str; 3],
-        mut visit: impl FnMut(&Attributes, &Value),
+        mut visit: impl FnMut(&OtlpAttributes, &Value),
     ) {
-        for resource in items(&self.body[resources]) {
-            let attributes = Attributes::default().with(&resource["resource"]);
-            let all = items(&resource[scopes])
+        for resource in array_items(&self.body[resources]) {
+            let attributes = OtlpAttributes::default().with(&resource["resource"]);
+            let all = array_items(&resource[scopes])
                 .iter()
-                .flat_map(|scope| items(&scope[leaves]));
+                .flat_map(|scope| array_items(&scope[leaves]));
             all.for_each(|leaf| visit(&attributes, leaf));
         }
     }
 }
 
-fn metric_entry(metric: &Value, attributes: Attributes, point: Option<Point>) -> Entry {
-    let about = Metric {
+fn metric_entry(
+    metric: &Value,
+    attributes: OtlpAttributes,
+    point: Option<OtlpDataPoint>,
+) -> OtlpEntry {
+    let about = OtlpMetric {
         description: text(&metric["description"]),
         unit: text(&metric["unit"]),
         point,
     };
-    let envelope = Envelope {
-        signal: Signal::Metrics,
+    let envelope = OtlpEnvelope {
+        signal: OtlpSignal::Metrics,
         metric: Some(Box::new(about)),
-        ..Envelope::default()
+        ..OtlpEnvelope::default()
     };
-    Entry {
+    OtlpEntry {
         message: text(&metric["name"]),
         time: None,
         attributes,
@@ -254,24 +261,24 @@ fn metric_entry(metric: &Value, attributes: Attributes, point: Option<Point>) ->
     }
 }
 
-fn points(resource: &Attributes, metric: &Value) -> Vec<Entry> {
+fn points(resource: &OtlpAttributes, metric: &Value) -> Vec<OtlpEntry> {
     const CUMULATIVE: i64 = 2;
     let mut entries = Vec::new();
     for shape in ["Sum", "Gauge", "Histogram"] {
         let data = &metric[shape.to_lowercase()];
-        for sent in items(&data["dataPoints"]) {
-            let point = Point {
+        for sent in array_items(&data["dataPoints"]) {
+            let point = OtlpDataPoint {
                 value: ["asDouble", "asInt", "sum"]
                     .iter()
-                    .find_map(|key| number(&sent[key]))
+                    .find_map(|key| lenient_number(&sent[key]))
                     .unwrap_or(0.0),
-                shape: shape.to_owned(),
-                cumulative: data["aggregationTemporality"] == CUMULATIVE,
-                monotonic: data["isMonotonic"] == true,
-                start: time(&sent["startTimeUnixNano"]),
+                metric_type: shape.to_owned(),
+                is_cumulative: data["aggregationTemporality"] == CUMULATIVE,
+                is_monotonic: data["isMonotonic"] == true,
+                start_time: time(&sent["startTimeUnixNano"]),
             };
             let entry = metric_entry(metric, resource.with(sent), Some(point));
-            entries.push(Entry {
+            entries.push(OtlpEntry {
                 time: time(&sent["timeUnixNano"]),
                 ..entry
             });
@@ -284,11 +291,11 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn trace(owner: &Value) -> Option<Box<Trace>> {
+fn trace(owner: &Value) -> Option<Box<OtlpTraceIds>> {
     let [id, span_id, parent_span_id] =
         ["traceId", "spanId", "parentSpanId"].map(|key| text(&owner[key]));
     (!id.is_empty()).then(|| {
-        Box::new(Trace {
+        Box::new(OtlpTraceIds {
             id,
             span_id,
             parent_span_id,
@@ -306,7 +313,7 @@ fn time(nanos: &Value) -> Option<Timestamp> {
 }
 
 fn pairs(list: &Value) -> impl Iterator<Item = (String, Value)> {
-    items(list)
+    array_items(list)
         .iter()
         .filter_map(|pair| Some((pair["key"].as_str()?.to_owned(), plain(&pair["value"]))))
 }
@@ -318,7 +325,7 @@ fn plain(any: &Value) -> Value {
     };
     match kind.as_str() {
         "intValue" => integer(value).into(),
-        "arrayValue" => items(&value["values"]).iter().map(plain).collect(),
+        "arrayValue" => array_items(&value["values"]).iter().map(plain).collect(),
         "kvlistValue" => pairs(&value["values"]).collect(),
         _ => value.clone(),
     }

@@ -6,15 +6,15 @@ use serde::Deserialize;
 
 /// One finding of `beacon scan`.
 #[derive(Deserialize)]
-struct Hit {
+struct ScanRuleMatch {
     rule_id: String,
 }
 
 /// Go prints an empty list as `null`.
 #[derive(Deserialize)]
-pub struct Hits(Option<Vec<Hit>>);
+pub struct ScanRuleMatches(Option<Vec<ScanRuleMatch>>);
 
-impl Hits {
+impl ScanRuleMatches {
     /// Sorted, and each once.
     pub fn rule_ids(self) -> Vec<String> {
         self.0

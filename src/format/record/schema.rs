@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use self::Shape::{Any, Bool, Float, Int, Object, Texts};
-use super::json::Json;
+use self::SchemaFieldType::{Any, Bool, Float, Int, Object, Texts};
+use super::json::BorrowedJson;
 
 /// Beacon drops an event whose line would be longer.
 pub const MAX_EVENT_BYTES: usize = 65_536;
@@ -44,25 +44,28 @@ pub fn is_endpoint_action(action: &str) -> bool {
 }
 
 /// The type of a field that is no plain text.
-enum Shape {
+enum SchemaFieldType {
     Int,
     Float,
     Bool,
     Texts,
     Any,
     /// The names of its string members, then its other members.
-    Object(&'static [&'static str], &'static [(&'static str, Shape)]),
+    Object(
+        &'static [&'static str],
+        &'static [(&'static str, SchemaFieldType)],
+    ),
 }
 
-const NAME: Shape = Object(&["name"], &[]);
-const ID: Shape = Object(&["id"], &[]);
-const TYPE: Shape = Object(&["type"], &[]);
-const VERSION: Shape = Object(&["version"], &[]);
-const INPUT_TOKENS: Shape = Object(&[], &[("input_tokens", Int)]);
-const MESSAGES: Shape = Object(&["type"], &[("messages", Any)]);
+const NAME: SchemaFieldType = Object(&["name"], &[]);
+const ID: SchemaFieldType = Object(&["id"], &[]);
+const TYPE: SchemaFieldType = Object(&["type"], &[]);
+const VERSION: SchemaFieldType = Object(&["version"], &[]);
+const INPUT_TOKENS: SchemaFieldType = Object(&[], &[("input_tokens", Int)]);
+const MESSAGES: SchemaFieldType = Object(&["type"], &[("messages", Any)]);
 
 #[rustfmt::skip]
-const GEN_AI: Shape = Object(&[], &[
+const GEN_AI: SchemaFieldType = Object(&[], &[
     ("usage", Object(&[], &[
         ("input_tokens", Int), ("output_tokens", Int), ("cost_usd", Float), ("cache_creation", INPUT_TOKENS),
         ("cache_read", INPUT_TOKENS), ("reasoning", Object(&[], &[("output_tokens", Int)])),
@@ -83,7 +86,7 @@ const GEN_AI: Shape = Object(&[], &[
 ]);
 
 #[rustfmt::skip]
-const EVENT: Shape = Object(
+const EVENT: SchemaFieldType = Object(
     &["timestamp", "vendor", "product", "schema_version", "severity", "origin", "model", "repository", "branch", "message"],
     &[
         ("event", Object(&["kind", "action", "category"], &[])),
@@ -123,7 +126,7 @@ const EVENT: Shape = Object(
 
 /// Whether Beacon's schema has a field with this dotted path. Anything may be inside `raw`.
 pub fn has_field(path: &str) -> bool {
-    fn has(shape: &Shape, path: &str) -> bool {
+    fn has(shape: &SchemaFieldType, path: &str) -> bool {
         let Object(texts, others) = shape else {
             return matches!(shape, Any);
         };
@@ -137,23 +140,24 @@ pub fn has_field(path: &str) -> bool {
     path == "raw" || path.starts_with("raw.") || has(&EVENT, path)
 }
 
-pub(super) fn check_types(fields: &Json<'_>) -> Result<(), String> {
+pub(super) fn check_types(fields: &BorrowedJson<'_>) -> Result<(), String> {
     check(&EVENT, fields).map_err(|complaint| complaint.trim_start_matches('.').to_owned())
 }
 
 /// Unknown keys and `null` are accepted anywhere.
-fn check(shape: &Shape, value: &Json<'_>) -> Result<(), String> {
-    let is_text = |value: &Json<'_>| matches!(value, Json::Text(_) | Json::Null);
+fn check(shape: &SchemaFieldType, value: &BorrowedJson<'_>) -> Result<(), String> {
+    let is_text =
+        |value: &BorrowedJson<'_>| matches!(value, BorrowedJson::Text(_) | BorrowedJson::Null);
     let wanted = match (shape, value) {
         (Any, _)
-        | (_, Json::Null)
-        | (Int | Float, Json::Int(_))
-        | (Float, Json::Float(_))
-        | (Bool, Json::Bool(_)) => {
+        | (_, BorrowedJson::Null)
+        | (Int | Float, BorrowedJson::Int(_))
+        | (Float, BorrowedJson::Float(_))
+        | (Bool, BorrowedJson::Bool(_)) => {
             return Ok(());
         }
-        (Texts, Json::List(items)) if items.iter().all(is_text) => return Ok(()),
-        (Object(texts, others), Json::Object(members)) => {
+        (Texts, BorrowedJson::List(items)) if items.iter().all(is_text) => return Ok(()),
+        (Object(texts, others), BorrowedJson::Object(members)) => {
             for (key, member) in members {
                 if let Some((_, shape)) = others.iter().find(|(name, _)| {
                     name.as_bytes().first() == key.as_bytes().first() && name == key
@@ -259,7 +263,7 @@ pub fn parse_time(text: &str) -> Option<Timestamp> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::format::record::logged::Event;
+    use crate::format::record::logged::LoggedEvent;
 
     #[test]
     fn times_are_read_as_go_reads_them() {
@@ -287,7 +291,7 @@ mod tests {
 
     #[test]
     fn a_known_field_of_the_wrong_type_is_named() {
-        let complaint = |line| Event::parse(line).err();
+        let complaint = |line| LoggedEvent::parse(line).err();
         assert_eq!(
             complaint(r#"{"command":{"duration_ms":1.0}}"#).unwrap(),
             "command.duration_ms should be a whole number"

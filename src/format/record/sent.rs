@@ -8,20 +8,20 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::call::ToolUse;
-use super::kind::Kind;
-use super::otlp::{Entry, Envelope, Increments, Signal, as_text};
-use super::usage::{Measure, Usage};
+use super::event_kind::ReportedEventKind;
+use super::otlp::{MetricDeltaTracker, OtlpEntry, OtlpEnvelope, OtlpSignal, value_to_text};
+use super::usage::{ModelUsage, UsageMeasure};
 
 /// The attribute that names a log record.
-pub const EVENT_NAME: &str = "event.name";
+pub const EVENT_NAME_ATTRIBUTE: &str = "event.name";
 
 /// Among the forms of a command, the whole input of its call.
-pub const ARGUMENTS: &str = "the call's arguments";
+pub const CALL_ARGUMENTS_LABEL: &str = "the call's arguments";
 
 /// What an agent's reader makes of an entry.
 #[derive(Clone, Debug)]
-pub struct Meaning {
-    pub kind: Kind,
+pub struct InterpretedEntry {
+    pub kind: ReportedEventKind,
     /// The agent's short name for it, such as `tool_result`.
     pub name: String,
     pub session: Option<String>,
@@ -30,15 +30,15 @@ pub struct Meaning {
     /// Its time by its own attributes.
     pub time: Option<Timestamp>,
     /// What a request used.
-    pub usage: Option<Box<Usage>>,
+    pub usage: Option<Box<ModelUsage>>,
     /// It tells only of the agent's own workings, and Beacon keeps such chatter out of its log.
-    pub is_chatter: bool,
-    pub detail: Detail,
+    pub is_agent_internal: bool,
+    pub detail: SentEntryDetail,
 }
 
-impl Meaning {
+impl InterpretedEntry {
     /// With nothing else known.
-    pub fn of(kind: Kind, name: impl Into<String>) -> Self {
+    pub fn new(kind: ReportedEventKind, name: impl Into<String>) -> Self {
         Self {
             kind,
             name: name.into(),
@@ -47,24 +47,24 @@ impl Meaning {
             model: None,
             time: None,
             usage: None,
-            is_chatter: false,
-            detail: Detail::None,
+            is_agent_internal: false,
+            detail: SentEntryDetail::None,
         }
     }
 }
 
 /// What is particular to one kind of record.
 #[derive(Clone, Debug, Default)]
-pub enum Detail {
+pub enum SentEntryDetail {
     #[default]
     None,
     /// `None` if the agent withheld the text.
     Prompt(Option<String>),
     Call(Box<SentCall>),
     /// Of a data point. The amount is an increment, whichever temporality it was sent in.
-    Amount(Option<Measure>, f64),
+    UsageAmount(Option<UsageMeasure>, f64),
     /// The agent ran its hooks of this kind, for this tool if they concern a call.
-    HookRun(Kind, Option<String>),
+    HookRun(ReportedEventKind, Option<String>),
 }
 
 /// A decision on a call, or its result.
@@ -75,7 +75,7 @@ pub struct SentCall {
     pub tool: ToolUse,
     /// Each form in which the command was sent, by the attribute that holds it.
     pub command_forms: Vec<(&'static str, String)>,
-    pub decision: Option<Decision>,
+    pub decision: Option<SentDecision>,
     pub failed: Option<bool>,
     pub error_type: Option<String>,
     pub duration_ms: Option<f64>,
@@ -84,8 +84,8 @@ pub struct SentCall {
 
 /// A decision in the agent's own words.
 #[derive(Clone, Debug)]
-pub struct Decision {
-    pub word: String,
+pub struct SentDecision {
+    pub value: String,
     /// Who or what decided.
     pub source: Option<String>,
     /// That is a person.
@@ -93,7 +93,7 @@ pub struct Decision {
 }
 
 /// Whether a decision's word allows or denies; `None` if it does neither.
-pub fn allows(word: &str) -> Option<bool> {
+pub fn is_allow_decision(word: &str) -> Option<bool> {
     match word {
         "accept"
         | "approve"
@@ -111,14 +111,14 @@ pub fn allows(word: &str) -> Option<bool> {
 
 /// One entry, with what it means.
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct SentEntry {
     /// Its export's line in `otlp.jsonl`.
     pub line: usize,
     pub message: String,
     /// Of a whole metric, when its export was seen.
     pub time: Option<Timestamp>,
-    pub meaning: Meaning,
-    pub envelope: Envelope,
+    pub interpreted: InterpretedEntry,
+    pub envelope: OtlpEnvelope,
     /// Shared, since most are the same on every record of a session.
     pub attributes: Vec<Arc<(String, Value)>>,
     /// More than 1 if the agent retried its export.
@@ -126,10 +126,10 @@ pub struct Record {
     /// Its export was larger than a gRPC server takes by default.
     pub is_in_large_export: bool,
     /// Among the entries of its export, counted from 0.
-    pub position: usize,
+    pub index_in_export: usize,
 }
 
-impl Record {
+impl SentEntry {
     pub fn attribute(&self, name: &str) -> Option<&Value> {
         self.attributes
             .iter()
@@ -139,11 +139,11 @@ impl Record {
 
     /// The name that its own attributes give it. Beacon keeps that, where it may reword the message.
     pub fn event_name(&self) -> Option<&str> {
-        self.attribute(EVENT_NAME)?.as_str()
+        self.attribute(EVENT_NAME_ATTRIBUTE)?.as_str()
     }
 
     pub fn call(&self) -> Option<&SentCall> {
-        if let Detail::Call(call) = &self.meaning.detail {
+        if let SentEntryDetail::Call(call) = &self.interpreted.detail {
             Some(call)
         } else {
             None
@@ -151,7 +151,7 @@ impl Record {
     }
 
     pub fn prompt(&self) -> Option<&str> {
-        if let Detail::Prompt(text) = &self.meaning.detail {
+        if let SentEntryDetail::Prompt(text) = &self.interpreted.detail {
             text.as_deref()
         } else {
             None
@@ -159,30 +159,39 @@ impl Record {
     }
 
     /// The value that says most about it.
-    pub fn detail(&self) -> &str {
+    pub fn key_field(&self) -> &str {
         let of_call = self.call().map(|call| {
-            let decision = call.decision.as_ref().map(|decision| &decision.word);
+            let decision = call.decision.as_ref().map(|decision| &decision.value);
             decision
                 .or(call.tool.command.as_ref())
                 .or(call.tool.path.as_ref())
                 .unwrap_or(&call.tool.name)
                 .as_str()
         });
-        of_call.or(self.prompt()).unwrap_or(&self.meaning.name)
+        of_call.or(self.prompt()).unwrap_or(&self.interpreted.name)
     }
 
-    pub fn usage(&self) -> Usage {
-        match self.meaning.detail {
-            Detail::Amount(counted, amount) => {
-                Usage::from_fn(|measure| (Some(measure) == counted).then_some(amount))
+    pub fn usage(&self) -> ModelUsage {
+        match self.interpreted.detail {
+            SentEntryDetail::UsageAmount(counted, amount) => {
+                ModelUsage::from_fn(|measure| (Some(measure) == counted).then_some(amount))
             }
-            _ => self.meaning.usage.as_deref().copied().unwrap_or_default(),
+            _ => self
+                .interpreted
+                .usage
+                .as_deref()
+                .copied()
+                .unwrap_or_default(),
         }
     }
 
     /// Whether a log loses nothing without it: a running total that has not moved, or a metric of the agent's runtime.
     pub fn is_noise(&self) -> bool {
-        is_runtime_metric(&self.message) || matches!(self.meaning.detail, Detail::Amount(_, 0.0))
+        is_runtime_metric(&self.message)
+            || matches!(
+                self.interpreted.detail,
+                SentEntryDetail::UsageAmount(_, 0.0)
+            )
     }
 }
 
@@ -195,18 +204,18 @@ pub fn is_runtime_metric(name: &str) -> bool {
 
 /// All the records of a run.
 #[derive(Debug, Default)]
-pub struct Sent {
-    pub records: Vec<Record>,
+pub struct SentRecord {
+    pub entries: Vec<SentEntry>,
     /// The attributes that together tell one log record from every other, in any process.
     key_attributes: &'static [&'static str],
     by_key: HashMap<u64, usize>,
     hasher: RandomState,
     pairs: HashSet<Arc<(String, Value)>>,
     names: HashSet<String>,
-    increments: Increments,
+    increments: MetricDeltaTracker,
 }
 
-impl Sent {
+impl SentRecord {
     pub fn new(key_attributes: &'static [&'static str]) -> Self {
         Self {
             key_attributes,
@@ -228,34 +237,41 @@ impl Sent {
     }
 
     /// A retried export brings the same entry again.
-    fn key_of(&self, entry: &Entry, kind: Kind) -> Option<u64> {
+    fn key_of(&self, entry: &OtlpEntry, kind: ReportedEventKind) -> Option<u64> {
         match kind {
-            _ if entry.envelope.signal == Signal::Traces => entry
+            _ if entry.envelope.signal == OtlpSignal::Traces => entry
                 .envelope
                 .trace
                 .as_ref()
                 .map(|trace| self.hasher.hash_one(&trace.span_id)),
             // A point without a start was read back from the log, where its time is too coarse to tell it by.
-            Kind::Tokens | Kind::Cost => entry.envelope.point()?.start.map(|_| {
-                self.hasher
-                    .hash_one((&entry.message, entry.time, &entry.attributes.0))
-            }),
-            _ if entry.envelope.signal == Signal::Metrics => None,
-            _ => self.key(|name| entry.attributes.0.get(name).map(as_text)),
+            ReportedEventKind::Tokens | ReportedEventKind::Cost => {
+                entry.envelope.point()?.start_time.map(|_| {
+                    self.hasher
+                        .hash_one((&entry.message, entry.time, &entry.attributes.0))
+                })
+            }
+            _ if entry.envelope.signal == OtlpSignal::Metrics => None,
+            _ => self.key(|name| entry.attributes.0.get(name).map(value_to_text)),
         }
     }
 
     /// Adds an entry. Returns the record that it repeats, if it does.
-    pub fn add(&mut self, line: usize, entry: Entry, mut meaning: Meaning) -> Option<&mut Record> {
-        let next = self.records.len();
+    pub fn add_entry(
+        &mut self,
+        line: usize,
+        entry: OtlpEntry,
+        mut meaning: InterpretedEntry,
+    ) -> Option<&mut SentEntry> {
+        let next = self.entries.len();
         let index = self
             .key_of(&entry, meaning.kind)
             .map_or(next, |key| *self.by_key.entry(key).or_insert(next));
         if index != next {
-            return self.records.get_mut(index);
+            return self.entries.get_mut(index);
         }
-        if let (Detail::Amount(_, amount), Some(increment)) =
-            (&mut meaning.detail, self.increments.of(&entry))
+        if let (SentEntryDetail::UsageAmount(_, amount), Some(increment)) =
+            (&mut meaning.detail, self.increments.next_delta(&entry))
         {
             *amount = increment;
         }
@@ -265,22 +281,22 @@ impl Sent {
             .into_iter()
             .map(|pair| self.share(pair))
             .collect();
-        let Entry {
+        let OtlpEntry {
             message,
             time,
             envelope,
             ..
         } = entry;
-        self.records.push(Record {
+        self.entries.push(SentEntry {
             line,
             message,
             time,
-            meaning,
+            interpreted: meaning,
             envelope,
             attributes,
             times_sent: 1,
             is_in_large_export: false,
-            position: 0,
+            index_in_export: 0,
         });
         None
     }
@@ -295,7 +311,7 @@ impl Sent {
     }
 
     /// Looks up a log record by its attributes: `None` if they hold no key, and `Some(None)` if no record has it.
-    pub fn find(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<Option<usize>> {
+    pub fn find_by_key(&self, attribute: impl Fn(&str) -> Option<String>) -> Option<Option<usize>> {
         self.key(attribute)
             .map(|key| self.by_key.get(&key).copied())
     }
@@ -309,13 +325,13 @@ impl Sent {
     pub fn hook_runs<'a>(
         &'a self,
         session: &'a str,
-    ) -> impl Iterator<Item = (Kind, Option<&'a str>)> {
+    ) -> impl Iterator<Item = (ReportedEventKind, Option<&'a str>)> {
         let own = self
-            .records
+            .entries
             .iter()
-            .filter(move |record| record.meaning.session.as_deref() == Some(session));
-        own.filter_map(|record| match &record.meaning.detail {
-            Detail::HookRun(kind, tool) => Some((*kind, tool.as_deref())),
+            .filter(move |record| record.interpreted.session.as_deref() == Some(session));
+        own.filter_map(|record| match &record.interpreted.detail {
+            SentEntryDetail::HookRun(kind, tool) => Some((*kind, tool.as_deref())),
             _ => None,
         })
     }

@@ -6,7 +6,7 @@ use strum::{EnumCount, IntoEnumIterator};
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter, EnumCount,
 )]
-pub enum Measure {
+pub enum UsageMeasure {
     #[strum(serialize = "input tokens")]
     Input,
     #[strum(serialize = "output tokens")]
@@ -19,7 +19,7 @@ pub enum Measure {
     Cost,
 }
 
-impl Measure {
+impl UsageMeasure {
     pub const ALL: &[Self] = &[
         Self::Input,
         Self::Output,
@@ -29,7 +29,7 @@ impl Measure {
     ];
 
     /// Its field in Beacon's log.
-    pub const fn field(self) -> &'static str {
+    pub const fn log_field(self) -> &'static str {
         match self {
             Self::Input => "gen_ai.usage.input_tokens",
             Self::Output => "gen_ai.usage.output_tokens",
@@ -40,7 +40,7 @@ impl Measure {
     }
 
     /// Reads a token type in either spelling, such as `cacheRead` or `cache_read`.
-    pub fn of_token_type(name: &str) -> Option<Self> {
+    pub fn from_token_type(name: &str) -> Option<Self> {
         match name.replace('_', "").to_lowercase().as_str() {
             "input" => Some(Self::Input),
             "output" => Some(Self::Output),
@@ -53,22 +53,22 @@ impl Measure {
 
 /// An amount of each measure that is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usage([Option<f64>; Measure::COUNT]);
+pub struct ModelUsage([Option<f64>; UsageMeasure::COUNT]);
 
-impl Usage {
-    pub fn from_fn(amount: impl Fn(Measure) -> Option<f64>) -> Self {
+impl ModelUsage {
+    pub fn from_fn(amount: impl Fn(UsageMeasure) -> Option<f64>) -> Self {
         let mut usage = Self::default();
-        Measure::iter().for_each(|measure| usage.0[measure as usize] = amount(measure));
+        UsageMeasure::iter().for_each(|measure| usage.0[measure as usize] = amount(measure));
         usage
     }
 
-    pub fn get(&self, measure: Measure) -> Option<f64> {
+    pub fn get(&self, measure: UsageMeasure) -> Option<f64> {
         self.0[measure as usize]
     }
 
-    pub fn tokens(&self) -> u64 {
-        Measure::iter()
-            .filter(|measure| *measure != Measure::Cost)
+    pub fn total_tokens(&self) -> u64 {
+        UsageMeasure::iter()
+            .filter(|measure| *measure != UsageMeasure::Cost)
             .filter_map(|measure| self.get(measure))
             .sum::<f64>() as u64
     }
@@ -85,18 +85,18 @@ impl Usage {
     }
 }
 
-impl std::iter::Sum for Usage {
+impl std::iter::Sum for ModelUsage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| sum.merge(part, |a, b| a + b))
     }
 }
 
 /// Sums of floating-point costs differ in their last digits.
-pub fn same_amount(a: f64, b: f64) -> bool {
+pub fn is_same_amount(a: f64, b: f64) -> bool {
     (a - b).abs() < 1e-7
 }
 
 /// An amount as text, without those last digits.
-pub fn amount(value: f64) -> String {
+pub fn format_amount(value: f64) -> String {
     ((value * 1e8).round() / 1e8 + 0.0).to_string()
 }

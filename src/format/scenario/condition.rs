@@ -8,17 +8,17 @@ use std::sync::{Arc, OnceLock};
 use regex::Regex;
 use strum::IntoEnumIterator;
 
-use super::patterns::PatternBudget;
+use super::regex_budget::RegexSizeBudget;
 use super::yaml;
-use crate::base::file::{Flaw, suggest};
+use crate::base::file::{FileError, spelling_suggestion};
 
 /// Stands for the path of a shipped file, whose patterns a test has compiled.
-pub(super) const SHIPPED: &str = "shipped";
+pub(super) const SHIPPED_FILE_PATH: &str = "shipped";
 
 /// Something known about one comparison.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Fact {
+pub enum ConditionKey {
     Did,
     Sent,
     Logged,
@@ -66,16 +66,16 @@ pub enum Fact {
 
 /// Regular expressions on facts, all of which must match. A fact that a comparison lacks is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Conditions(Vec<(Fact, Arc<Pattern>)>);
+pub struct ConditionSet(Vec<(ConditionKey, Arc<LazyConditionRegex>)>);
 
 /// A regular expression that is compiled when it is first needed. Most gaps are another agent's, and never are.
 #[derive(Debug)]
-struct Pattern {
+struct LazyConditionRegex {
     text: String,
     compiled: OnceLock<Result<Regex, regex::Error>>,
 }
 
-impl Pattern {
+impl LazyConditionRegex {
     fn regex(&self) -> Result<&Regex, &regex::Error> {
         self.compiled
             .get_or_init(|| Regex::new(&self.text))
@@ -94,28 +94,34 @@ impl Pattern {
     }
 }
 
-impl Conditions {
+impl ConditionSet {
     /// Reads the mapping under `key` in a file's `text`.
     pub fn parse(
         written: &BTreeMap<String, String>,
         key: &str,
         path: &Path,
         text: &str,
-    ) -> Result<Self, Flaw> {
-        let mut budget = PatternBudget::default();
+    ) -> Result<Self, FileError> {
+        let mut budget = RegexSizeBudget::default();
         let condition = |(name, pattern): (&String, &String)| {
             let flaw = |what: &str, fix: &str| {
-                Flaw::new(path, yaml::line_of(text, &format!("{key}.{name}")), what).fix(fix)
+                FileError::new(
+                    path,
+                    yaml::line_of_key(text, &format!("{key}.{name}")),
+                    what,
+                )
+                .with_fix(fix)
             };
-            let names: Vec<&str> = Fact::iter().map(Into::into).collect();
+            let names: Vec<&str> = ConditionKey::iter().map(Into::into).collect();
             let attribute = name
                 .strip_prefix("sent.")
-                .map(|attribute| Fact::Attribute(attribute.to_owned()));
-            let fact = attribute.or_else(|| Fact::iter().find(|fact| <&str>::from(fact) == name));
+                .map(|attribute| ConditionKey::Attribute(attribute.to_owned()));
+            let fact =
+                attribute.or_else(|| ConditionKey::iter().find(|fact| <&str>::from(fact) == name));
             let fact = fact.ok_or_else(|| {
                 flaw(
                     &format!("unknown condition `{name}`"),
-                    &suggest(name, &names),
+                    &spelling_suggestion(name, &names),
                 )
             })?;
             if pattern.is_empty() {
@@ -124,11 +130,11 @@ impl Conditions {
                     "write `^$` for an empty value",
                 ));
             }
-            let pattern = Pattern {
+            let pattern = LazyConditionRegex {
                 text: pattern.clone(),
                 compiled: OnceLock::new(),
             };
-            if path != Path::new(SHIPPED) {
+            if path != Path::new(SHIPPED_FILE_PATH) {
                 budget
                     .check(&pattern.text)
                     .map_err(|[what, fix]| flaw(&what, &fix))?;
@@ -142,20 +148,20 @@ impl Conditions {
             .map(Self)
     }
 
-    pub fn are_met<'a>(&self, value_of: impl Fn(&Fact) -> Option<Cow<'a, str>>) -> bool {
+    pub fn are_met<'a>(&self, value_of: impl Fn(&ConditionKey) -> Option<Cow<'a, str>>) -> bool {
         self.0
             .iter()
             .all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
     }
 
     /// Whether this value of one fact leaves them a chance.
-    pub fn allow(&self, fact: &Fact, value: &str) -> bool {
+    pub fn can_match_value(&self, fact: &ConditionKey, value: &str) -> bool {
         self.0
             .iter()
             .all(|(tested, pattern)| tested != fact || pattern.is_match(value))
     }
 
-    pub fn tests(&self, fact: &Fact) -> bool {
+    pub fn has_condition_on(&self, fact: &ConditionKey) -> bool {
         self.0.iter().any(|(tested, _)| tested == fact)
     }
 }

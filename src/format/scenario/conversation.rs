@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::script::{Action, Call, Step, all_calls, all_steps};
+use super::script::{ScriptAction, ScriptCall, ScriptStep, all_calls, all_steps};
 
 /// One prompt, and the steps that answer it.
 #[derive(Clone, Copy, Debug)]
-pub struct Exchange<'a> {
+pub struct PromptExchange<'a> {
     pub prompt: &'a str,
     /// It is given to a new process, which continues the session.
-    pub resumes: bool,
-    pub steps: &'a [Step],
+    pub resumes_session: bool,
+    pub steps: &'a [ScriptStep],
 }
 
-impl Exchange<'_> {
+impl PromptExchange<'_> {
     /// The file whose existence makes the user interrupt.
     pub fn interrupt_when(&self) -> Option<&str> {
         all_calls(self.steps)
@@ -24,61 +24,61 @@ impl Exchange<'_> {
 
 /// The first prompt of a scenario, and the script that follows it.
 #[derive(Clone, Copy, Debug)]
-pub struct Conversation<'a> {
+pub struct ScenarioConversation<'a> {
     pub(super) prompt: &'a str,
-    pub(super) steps: &'a [Step],
+    pub(super) steps: &'a [ScriptStep],
 }
 
-impl<'a> Conversation<'a> {
-    fn calls(self) -> Vec<&'a Call> {
+impl<'a> ScenarioConversation<'a> {
+    fn calls(self) -> Vec<&'a ScriptCall> {
         all_calls(self.steps)
     }
 
     /// At least one: the first has the scenario's `prompt`.
-    pub fn exchanges(self) -> Vec<Exchange<'a>> {
+    pub fn exchanges(self) -> Vec<PromptExchange<'a>> {
         let later = self.steps.iter().filter_map(|step| match step {
-            Step::User(prompt) => Some((prompt.as_str(), false)),
-            Step::Resume(prompt) => Some((prompt.as_str(), true)),
+            ScriptStep::User(prompt) => Some((prompt.as_str(), false)),
+            ScriptStep::Resume(prompt) => Some((prompt.as_str(), true)),
             _ => None,
         });
         let prompts = std::iter::once((self.prompt, false)).chain(later);
-        let answers = self.steps.split(Step::is_prompt);
+        let answers = self.steps.split(ScriptStep::is_prompt);
         prompts
             .zip(answers)
-            .map(|((prompt, resumes), steps)| Exchange {
+            .map(|((prompt, resumes), steps)| PromptExchange {
                 prompt,
-                resumes,
+                resumes_session: resumes,
                 steps,
             })
             .collect()
     }
 
     /// How many processes of the agent hold the session, one after the other.
-    pub fn processes(self) -> usize {
+    pub fn process_count(self) -> usize {
         1 + self
             .steps
             .iter()
-            .filter(|step| matches!(step, Step::Resume(_)))
+            .filter(|step| matches!(step, ScriptStep::Resume(_)))
             .count()
     }
 
     /// Whether the user must stay, to answer, to interrupt, to wait or to say more.
-    pub fn needs_the_user(self) -> bool {
-        let is_attended = |call: &&Call| call.interrupt_when.is_some() || call.background;
-        self.has_questions()
-            || self.steps.iter().any(Step::is_prompt)
+    pub fn is_interactive(self) -> bool {
+        let is_attended = |call: &&ScriptCall| call.interrupt_when.is_some() || call.background;
+        self.has_permission_requests()
+            || self.steps.iter().any(ScriptStep::is_prompt)
             || self.calls().iter().any(is_attended)
     }
 
     /// Whether the agent can put questions to the user.
-    pub fn has_questions(self) -> bool {
+    pub fn has_permission_requests(self) -> bool {
         self.starts_in_plan_mode() || self.calls().iter().any(|call| call.answer.is_some())
     }
 
     pub fn starts_in_plan_mode(self) -> bool {
         self.calls()
             .iter()
-            .any(|call| matches!(call.action, Action::Plan(_)))
+            .any(|call| matches!(call.action, ScriptAction::Plan(_)))
     }
 
     pub fn has_background_tasks(self) -> bool {
@@ -86,17 +86,17 @@ impl<'a> Conversation<'a> {
     }
 
     /// How often the agent itself is to compact the session.
-    pub fn compactions(self) -> usize {
+    pub fn compaction_count(self) -> usize {
         self.steps
             .iter()
-            .filter(|step| **step == Step::Compact)
+            .filter(|step| **step == ScriptStep::Compact)
             .count()
     }
 
     /// The most times in a row that the model's API fails; `None` if it never does.
-    pub fn longest_outage(self) -> Option<u32> {
-        let times = |step: &&Step| {
-            if let Step::ApiError { times, .. } = step {
+    pub fn max_consecutive_api_errors(self) -> Option<u32> {
+        let times = |step: &&ScriptStep| {
+            if let ScriptStep::ApiError { times, .. } = step {
                 *times
             } else {
                 0
@@ -114,7 +114,7 @@ impl<'a> Conversation<'a> {
     pub fn mcp_servers(self) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
         let mut servers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for call in self.calls() {
-            if let Action::Mcp { server, tool, .. } = &call.action {
+            if let ScriptAction::Mcp { server, tool, .. } = &call.action {
                 servers.entry(server).or_default().insert(tool);
             }
         }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::conversation::Conversation;
-use super::install::{Install, InstallMode};
+use super::conversation::ScenarioConversation;
+use super::install::{InstallMode, InstallSettings};
 use super::lenient;
-use super::operation::Operation;
-use super::script::{self, Action, Call, Step};
-use super::stand_in::StandIn;
-use crate::format::record::Via;
-use crate::format::record::commands::Moment;
-use crate::format::record::forwarded::Destination;
+use super::operation::BeaconOperation;
+use super::script::{self, ScriptAction, ScriptCall, ScriptStep};
+use super::stand_in::StandInSettings;
+use crate::format::record::CollectionMode;
+use crate::format::record::commands::CommandPhase;
+use crate::format::record::forwarded::ForwardDestination;
 
 /// The agent's work directory in a Linux guest.
 pub const WORKDIR: &str = "/home/agent/work";
@@ -36,7 +36,7 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::text")]
     pub description: Option<String>,
     #[serde(default)]
-    pub platform: Platform,
+    pub platform: ScenarioPlatform,
     /// What the agent is asked. Only a `stand_in` needs none.
     #[serde(default, deserialize_with = "lenient::required_text")]
     pub prompt: String,
@@ -68,9 +68,9 @@ pub struct Scenario {
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// What the scripted model and the user do, step by step.
-    pub script: Option<Vec<Step>>,
+    pub script: Option<Vec<ScriptStep>>,
     /// Events that must be in Beacon's log.
-    pub expect: Vec<Expectation>,
+    pub expect: Vec<EventExpectation>,
     /// Values that must be in nothing that Beacon logs, prints, writes or forwards.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
@@ -91,17 +91,17 @@ pub struct Scenario {
     #[schemars(schema_with = "lenient::list_schema")]
     pub paths: Vec<String>,
     /// Install Beacon, instead of running the session under `beacon ci exec`.
-    pub install: Option<Install>,
+    pub install: Option<InstallSettings>,
     /// Steps before the session, after any install.
     #[serde(default)]
-    pub before: Vec<Operation>,
+    pub before: Vec<BeaconOperation>,
     /// Steps once the log is final.
     #[serde(default)]
-    pub after: Vec<Operation>,
+    pub after: Vec<BeaconOperation>,
     /// Have Beacon forward to these, of `splunk` and `falcon`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
-    pub forward: Vec<Destination>,
+    pub forward: Vec<ForwardDestination>,
     /// Each destination refuses this many requests at first.
     #[serde(default)]
     pub forward_outage: u8,
@@ -111,20 +111,20 @@ pub struct Scenario {
     /// The only paths by which this can run, of `ci`, `user` and `system`. The first is its own.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
-    pub via: Vec<Via>,
+    pub via: Vec<CollectionMode>,
     /// The only agents that run this. Unset, any that can play the script does.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub agents: Vec<String>,
     /// Run no agent, and hand Beacon payloads from files.
-    pub stand_in: Option<StandIn>,
+    pub stand_in: Option<StandInSettings>,
 }
 
 /// The system that a scenario is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Platform {
+pub enum ScenarioPlatform {
     #[default]
     Linux,
     Windows,
@@ -136,7 +136,7 @@ pub enum Platform {
     deny_unknown_fields,
     expecting = "an expectation, with `action` and `why`"
 )]
-pub struct Expectation {
+pub struct EventExpectation {
     /// The event's `event.action`.
     #[serde(deserialize_with = "lenient::required_text")]
     pub action: String,
@@ -162,11 +162,11 @@ pub struct Expectation {
     #[serde(default, deserialize_with = "lenient::text")]
     pub after: Option<String>,
     /// Judge this with one kind of model only.
-    pub only: Option<Only>,
+    pub only: Option<ModelRestriction>,
     /// Judge this by these paths only, of `ci`, `user` and `system`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
-    pub via: Vec<Via>,
+    pub via: Vec<CollectionMode>,
     /// Judge this with these agents only.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
@@ -182,9 +182,9 @@ pub struct Expectation {
     pub why: String,
 }
 
-impl Expectation {
+impl EventExpectation {
     /// The fewest matches that will do.
-    pub fn minimum(&self) -> u64 {
+    pub fn min_matches(&self) -> u64 {
         let asked = self
             .min_count
             .and_then(|count| u64::try_from(count).ok())
@@ -201,13 +201,13 @@ impl Expectation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Only {
+pub enum ModelRestriction {
     Scripted,
     Live,
 }
 
 /// The text of a scenario that works, for `new`.
-pub fn template(id: &str) -> String {
+pub fn scenario_template(id: &str) -> String {
     // Quoted, since an id such as `null` or `007` would read as something else.
     format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
 }
@@ -219,62 +219,62 @@ fn any_matches(globs: &[String], text: &str) -> bool {
 }
 
 impl Scenario {
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[ScriptStep] {
         self.script.as_deref().unwrap_or_default()
     }
 
     /// Every call of the script, with those of its subagents.
-    pub fn calls(&self) -> Vec<&Call> {
+    pub fn calls(&self) -> Vec<&ScriptCall> {
         script::all_calls(self.steps())
     }
 
     /// Whether it calls a tool by one agent's name for it.
-    pub fn has_own_tools(&self) -> bool {
+    pub fn has_native_tool_calls(&self) -> bool {
         self.calls()
             .iter()
-            .any(|call| matches!(call.action, Action::Tool(_)))
+            .any(|call| matches!(call.action, ScriptAction::Tool(_)))
     }
 
-    pub fn conversation(&self) -> Conversation<'_> {
-        Conversation {
+    pub fn conversation(&self) -> ScenarioConversation<'_> {
+        ScenarioConversation {
             prompt: &self.prompt,
             steps: self.steps(),
         }
     }
 
     /// The steps of `before` and then of `after`, each with its moment.
-    pub fn operations(&self) -> impl Iterator<Item = (Moment, &Operation)> {
+    pub fn operations(&self) -> impl Iterator<Item = (CommandPhase, &BeaconOperation)> {
         let before = self
             .before
             .iter()
             .enumerate()
-            .map(|(index, step)| (Moment::Before(index), step));
+            .map(|(index, step)| (CommandPhase::Before(index), step));
         before.chain(
             self.after
                 .iter()
                 .enumerate()
-                .map(|(index, step)| (Moment::After(index), step)),
+                .map(|(index, step)| (CommandPhase::After(index), step)),
         )
     }
 
     /// Whether a step works on the scenario's own install, so that no other path will do.
-    pub(super) fn handles_its_install(&self) -> bool {
+    pub(super) fn has_install_operations(&self) -> bool {
         self.operations()
             .any(|(_, step)| step.again.is_some() || step.damage.is_some())
     }
 
     /// Whether the scenario is about something that the reference collector lacks altogether.
-    pub fn needs_beacon(&self) -> bool {
-        !self.forward.is_empty() || self.ci_session || self.handles_its_install()
+    pub fn needs_real_beacon(&self) -> bool {
+        !self.forward.is_empty() || self.ci_session || self.has_install_operations()
     }
 
     /// Whether its `paths` list this file of Beacon's.
-    pub fn claims(&self, file: &str) -> bool {
+    pub fn covers_source_file(&self, file: &str) -> bool {
         any_matches(&self.paths, file)
     }
 
     /// Whether this threat rule must stay silent. One that it `detects` need not.
-    pub fn forbids(&self, rule: &String) -> bool {
+    pub fn forbids_detection(&self, rule: &String) -> bool {
         !self.detects.contains(rule) && any_matches(&self.never_detects, rule)
     }
 
@@ -292,13 +292,13 @@ impl Scenario {
     }
 
     /// What the scenario says openly. A piece of a secret that is also in here gives nothing away.
-    pub fn public_text(&self, canary: &str) -> String {
+    pub fn non_secret_text(&self, canary: &str) -> String {
         let texts = [&self.prompt]
             .into_iter()
             .chain(&self.setup)
             .chain(&self.sentinel)
             .chain(&self.never_logged);
-        let calls = [script::text_of(self.steps())];
+        let calls = [script::script_text(self.steps())];
         let all: Vec<String> = texts
             .cloned()
             .chain(calls)
@@ -308,52 +308,56 @@ impl Scenario {
     }
 
     /// The directory in which the agent starts.
-    pub fn session_folder(&self) -> String {
+    pub fn session_directory(&self) -> String {
         self.cwd
             .as_ref()
             .map_or_else(|| WORKDIR.to_owned(), |cwd| format!("{WORKDIR}/{cwd}"))
     }
 
     /// The path by which it runs unless another is asked for.
-    pub fn own_via(&self) -> Via {
+    pub fn default_mode(&self) -> CollectionMode {
         let installed = self.install.as_ref().map(|install| install.mode.into());
-        let needs_an_install = self.stand_in.is_some() || !self.can_run_by(Via::Ci);
+        let needs_an_install = self.stand_in.is_some() || !self.supports_mode(CollectionMode::Ci);
         installed
             .or(self.via.first().copied())
-            .unwrap_or(if needs_an_install { Via::User } else { Via::Ci })
+            .unwrap_or(if needs_an_install {
+                CollectionMode::User
+            } else {
+                CollectionMode::Ci
+            })
     }
 
-    pub fn can_run_by(&self, via: Via) -> bool {
+    pub fn supports_mode(&self, via: CollectionMode) -> bool {
         let is_possible = match &self.install {
-            Some(install) if self.handles_its_install() => via == install.mode.into(),
+            Some(install) if self.has_install_operations() => via == install.mode.into(),
             // `ci` takes one destination, and does not outlive its session to try again.
-            _ if via == Via::Ci => self.forward.len() < 2 && self.forward_outage == 0,
+            _ if via == CollectionMode::Ci => self.forward.len() < 2 && self.forward_outage == 0,
             _ => !self.ci_session,
         };
         is_possible && (self.via.is_empty() || self.via.contains(&via))
     }
 
     /// How Beacon is installed for a run by this path. Its own `install`, with the probes, holds only on its own path.
-    pub fn install_for(&self, via: Via) -> Option<Install> {
+    pub fn install_for_mode(&self, via: CollectionMode) -> Option<InstallSettings> {
         let mode = match via {
-            Via::Ci => return None,
-            Via::User => InstallMode::User,
-            Via::System => InstallMode::System,
+            CollectionMode::Ci => return None,
+            CollectionMode::User => InstallMode::User,
+            CollectionMode::System => InstallMode::System,
         };
         let own = self.install.clone().filter(|install| install.mode == mode);
-        Some(own.unwrap_or_else(|| Install::plain(mode)))
+        Some(own.unwrap_or_else(|| InstallSettings::minimal(mode)))
     }
 
     pub(super) fn workdir(&self) -> &'static str {
         match self.platform {
-            Platform::Linux => WORKDIR,
-            Platform::Windows => r"C:\beacon-sandbox\work",
+            ScenarioPlatform::Linux => WORKDIR,
+            ScenarioPlatform::Windows => r"C:\beacon-sandbox\work",
         }
     }
 }
 
 /// The branch that a directory is on when a guest starts, if it is in the sample repository.
-pub fn first_branch(directory: &str) -> Option<&'static str> {
+pub fn initial_git_branch(directory: &str) -> Option<&'static str> {
     std::path::Path::new(directory)
         .starts_with(format!("{WORKDIR}/repo"))
         .then_some("main")

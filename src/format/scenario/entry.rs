@@ -3,24 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::files::{SHIPPED, shipped_files};
-use super::{Payloads, Scenario, ScriptChoice, StandIn, WORKDIR, stand_in, yaml};
-use crate::base::file::{Flaw, read_text};
-use crate::base::places::Places;
-use crate::base::problem::{Problem, Result};
+use super::files::{SHIPPED_SCENARIOS_DIR, shipped_yaml_files};
+use super::{ResolvedScript, Scenario, StandInPayloads, StandInSettings, WORKDIR, stand_in, yaml};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{Result, UserError};
+use crate::base::file::{FileError, read_text};
 
 /// Ends the id of a shipped scenario that runs beside a checkout's file of the same id.
 pub(super) const SHIPPED_SUFFIX: &str = ".shipped";
 
 /// Where a scenario comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum ScenarioSource {
     Shipped,
     /// An absolute path.
     File(PathBuf),
 }
 
-impl Source {
+impl ScenarioSource {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Shipped => None,
@@ -29,57 +29,57 @@ impl Source {
     }
 
     /// `shipped`, or the path as people write it.
-    pub fn label(&self, places: &Places) -> String {
+    pub fn label(&self, places: &AppDirectories) -> String {
         self.path()
-            .map_or_else(|| "shipped".to_owned(), |path| places.short(path))
+            .map_or_else(|| "shipped".to_owned(), |path| places.abbreviate_path(path))
     }
 }
 
 /// A scenario, with the text that it was read from.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct ScenarioEntry {
     pub scenario: Scenario,
-    pub source: Source,
+    pub source: ScenarioSource,
     /// The file's text, as a run saves it.
     pub text: String,
 }
 
-fn first_flaw(flaws: Vec<Flaw>) -> Problem {
+fn first_flaw(flaws: Vec<FileError>) -> UserError {
     flaws
         .into_iter()
         .next()
-        .map_or_else(|| Problem::new("unreadable"), Problem::from)
+        .map_or_else(|| UserError::new("unreadable"), UserError::from)
 }
 
-impl Entry {
-    pub fn read(path: &Path) -> Result<Self, Vec<Flaw>> {
+impl ScenarioEntry {
+    pub fn read(path: &Path) -> Result<Self, Vec<FileError>> {
         let text = read_text(path).map_err(|flaw| vec![flaw])?;
         Ok(Self {
             scenario: Scenario::parse(path, &text)?,
-            source: Source::File(path.to_owned()),
+            source: ScenarioSource::File(path.to_owned()),
             text,
         })
     }
 
     /// A scenario that the program has written, and that is in no file.
-    pub fn generated(document: &serde_json::Value) -> Result<Self> {
-        let text = yaml::write(document)?;
+    pub fn from_generated(document: &serde_json::Value) -> Result<Self> {
+        let text = yaml::to_string(document)?;
         let scenario =
             Scenario::parse(Path::new("a generated scenario"), &text).map_err(first_flaw)?;
         Ok(Self {
             scenario,
-            source: Source::Shipped,
+            source: ScenarioSource::Shipped,
             text,
         })
     }
 
     /// [`Self::read`], with the first flaw as the error.
-    pub fn read_one(path: &Path) -> Result<Self> {
+    pub fn read_or_first_error(path: &Path) -> Result<Self> {
         Self::read(path).map_err(first_flaw)
     }
 
     /// Whether running this makes every check that `other` makes, on the same session.
-    pub(super) fn covers(&self, other: &Self) -> bool {
+    pub(super) fn includes_checks_of(&self, other: &Self) -> bool {
         let (own, other) = (&self.scenario, &other.scenario);
         let session = |scenario: &Scenario| {
             let Scenario {
@@ -126,7 +126,7 @@ impl Entry {
     }
 
     /// The same shipped scenario, under an id that no file has taken.
-    pub(super) fn set_aside(mut self) -> Self {
+    pub(super) fn with_shipped_suffix(mut self) -> Self {
         let id = self.scenario.id.clone();
         self.text = self.text.replacen(
             &format!("id: {id}\n"),
@@ -138,18 +138,18 @@ impl Entry {
     }
 
     /// The files of its `stand_in`, with their placeholders filled.
-    pub fn payloads(&self, canary: &str) -> Result<Payloads, Flaw> {
-        let Some(StandIn { hooks, otlp, .. }) = &self.scenario.stand_in else {
-            return Ok(Payloads::default());
+    pub fn load_payloads(&self, canary: &str) -> Result<StandInPayloads, FileError> {
+        let Some(StandInSettings { hooks, otlp, .. }) = &self.scenario.stand_in else {
+            return Ok(StandInPayloads::default());
         };
-        Ok(Payloads {
-            hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::hook_inputs)?,
-            exports: self.payloads_in(otlp.as_deref(), canary, stand_in::exports)?,
+        Ok(StandInPayloads {
+            hook_inputs: self.payloads_in(hooks.as_deref(), canary, stand_in::parse_hook_inputs)?,
+            exports: self.payloads_in(otlp.as_deref(), canary, stand_in::parse_exports)?,
         })
     }
 
     /// The files that its `stand_in` names, relative to its own folder.
-    pub fn payload_names(&self) -> Vec<&str> {
+    pub fn payload_file_names(&self) -> Vec<&str> {
         let stand_in = self.scenario.stand_in.iter();
         stand_in
             .flat_map(|stand_in| stand_in.hooks.iter().chain(&stand_in.otlp))
@@ -158,10 +158,10 @@ impl Entry {
     }
 
     /// One of those files, as it is written.
-    pub fn payload_text(&self, name: &str) -> Result<String, Flaw> {
+    pub fn read_payload_file(&self, name: &str) -> Result<String, FileError> {
         match self.source.path() {
             Some(own) => read_text(&own.with_file_name(name)),
-            None => Ok(SHIPPED
+            None => Ok(SHIPPED_SCENARIOS_DIR
                 .get_file(name)
                 .and_then(|file| file.contents_utf8())
                 .unwrap_or_default()
@@ -174,7 +174,7 @@ impl Entry {
         file: Option<&str>,
         canary: &str,
         read: fn(&str) -> Result<Vec<T>, String>,
-    ) -> Result<Vec<T>, Flaw> {
+    ) -> Result<Vec<T>, FileError> {
         let Some(file) = file else {
             return Ok(Vec::new());
         };
@@ -183,43 +183,46 @@ impl Entry {
             .path()
             .map_or_else(|| file.into(), |own| own.with_file_name(file));
         let text = self
-            .payload_text(file)?
+            .read_payload_file(file)?
             .replace("{{canary}}", canary)
             .replace("{{workdir}}", WORKDIR);
         read(&text).map_err(|what| {
-            Flaw::new(&path, None, what).fix("write one JSON object for each payload")
+            FileError::new(&path, None, what).with_fix("write one JSON object for each payload")
         })
     }
 
-    pub fn script(&self) -> ScriptChoice {
+    pub fn resolve_script(&self) -> ResolvedScript {
         if self.scenario.stand_in.is_some() {
-            return ScriptChoice::Own(Vec::new());
+            return ResolvedScript::FromScenario(Vec::new());
         }
         if let Some(steps) = &self.scenario.script {
-            return ScriptChoice::Own(steps.clone());
+            return ResolvedScript::FromScenario(steps.clone());
         }
         let namesake = shipped_entries()
             .flatten()
             .find(|shipped| shipped.scenario.id == self.scenario.id);
         match namesake.and_then(|shipped| shipped.scenario.script) {
-            Some(steps) => ScriptChoice::Borrowed(steps),
-            None => ScriptChoice::from_prompt(&self.scenario.prompt),
+            Some(steps) => ResolvedScript::FromShippedScenario(steps),
+            None => ResolvedScript::from_prompt(&self.scenario.prompt),
         }
     }
 }
 
-pub(super) fn shipped_entries() -> impl Iterator<Item = Result<Entry, Vec<Flaw>>> {
-    static PARSED: LazyLock<Vec<Result<Entry, Vec<Flaw>>>> =
-        LazyLock::new(|| shipped_files(&SHIPPED).map(parse_shipped).collect());
+pub(super) fn shipped_entries() -> impl Iterator<Item = Result<ScenarioEntry, Vec<FileError>>> {
+    static PARSED: LazyLock<Vec<Result<ScenarioEntry, Vec<FileError>>>> = LazyLock::new(|| {
+        shipped_yaml_files(&SHIPPED_SCENARIOS_DIR)
+            .map(parse_shipped)
+            .collect()
+    });
     PARSED.iter().cloned()
 }
 
 /// Without the checks that a user's file gets, which every command would pay for. A test runs those.
-pub(super) fn parse_shipped((path, text): (&Path, &str)) -> Result<Entry, Vec<Flaw>> {
+pub(super) fn parse_shipped((path, text): (&Path, &str)) -> Result<ScenarioEntry, Vec<FileError>> {
     let scenario = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
-    Ok(Entry {
+    Ok(ScenarioEntry {
         scenario,
-        source: Source::Shipped,
+        source: ScenarioSource::Shipped,
         text: text.to_owned(),
     })
 }
@@ -230,15 +233,15 @@ mod tests {
 
     #[test]
     fn shipped_scenarios_pass_every_check_and_read_the_same_with_them() {
-        let checked =
-            shipped_files(&SHIPPED).map(|(path, text)| Scenario::parse(path, text).unwrap());
+        let checked = shipped_yaml_files(&SHIPPED_SCENARIOS_DIR)
+            .map(|(path, text)| Scenario::parse(path, text).unwrap());
         let unchecked = shipped_entries().map(|entry| entry.unwrap().scenario);
         assert_eq!(Vec::from_iter(checked), Vec::from_iter(unchecked));
     }
 
     #[test]
     fn each_shipped_scenario_is_named_as_its_file() {
-        for file in shipped_files(&SHIPPED) {
+        for file in shipped_yaml_files(&SHIPPED_SCENARIOS_DIR) {
             assert_eq!(
                 Path::new(&format!(
                     "{}.yaml",

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::definition::Scenario;
-use super::script::{Action, Call, Step, all_steps};
+use super::script::{ScriptAction, ScriptCall, ScriptStep, all_steps};
 
 /// Something that an agent may be unable to play. Its text is the scenario's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
-pub enum Feature {
+pub enum AgentFeature {
     Read,
     Subagent,
     Plan,
@@ -22,32 +22,38 @@ pub enum Feature {
     InertShell,
 }
 
-fn of_call(call: &Call) -> impl Iterator<Item = Feature> {
+fn of_call(call: &ScriptCall) -> impl Iterator<Item = AgentFeature> {
     let asked = [
-        (matches!(call.action, Action::Read(_)), Feature::Read),
         (
-            matches!(call.action, Action::Subagent { .. }),
-            Feature::Subagent,
+            matches!(call.action, ScriptAction::Read(_)),
+            AgentFeature::Read,
         ),
-        (matches!(call.action, Action::Plan(_)), Feature::Plan),
-        (call.answer.is_some(), Feature::Answer),
-        (call.interrupt_when.is_some(), Feature::InterruptWhen),
-        (call.background, Feature::Background),
+        (
+            matches!(call.action, ScriptAction::Subagent { .. }),
+            AgentFeature::Subagent,
+        ),
+        (
+            matches!(call.action, ScriptAction::Plan(_)),
+            AgentFeature::Plan,
+        ),
+        (call.answer.is_some(), AgentFeature::Answer),
+        (call.interrupt_when.is_some(), AgentFeature::InterruptWhen),
+        (call.background, AgentFeature::Background),
     ];
     asked
         .into_iter()
         .filter_map(|(is_asked, feature)| is_asked.then_some(feature))
 }
 
-impl Feature {
-    pub fn needed_by(scenario: &Scenario) -> BTreeSet<Self> {
+impl AgentFeature {
+    pub fn required_by(scenario: &Scenario) -> BTreeSet<Self> {
         let (steps, calls) = (all_steps(scenario.steps()), scenario.calls());
         let asked = [
             (
-                steps.iter().any(|step| matches!(step, Step::User(_))),
+                steps.iter().any(|step| matches!(step, ScriptStep::User(_))),
                 Self::User,
             ),
-            (steps.contains(&&Step::Compact), Self::Compact),
+            (steps.contains(&&ScriptStep::Compact), Self::Compact),
             // Which tools are on offer is all the same to a script that calls none.
             (scenario.tools.is_some() && !calls.is_empty(), Self::Tools),
             (!scenario.disallowed_tools.is_empty(), Self::DisallowedTools),

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use crate::base::problem::{Advise, Context, Result};
+use crate::base::error::{ErrorContext, Result, SuggestFix};
 
-pub(super) static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+pub(super) static SHIPPED_SCENARIOS_DIR: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
 fn is_yaml(path: &Path) -> bool {
     // An editor's lock file, and the resource fork that macOS leaves in archives.
@@ -21,19 +21,19 @@ fn is_yaml(path: &Path) -> bool {
         })
 }
 
-pub(super) fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn list_yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = folder
         .read_dir()
         .and_then(|items| items.map(|item| Ok(item?.path())).collect());
     let mut files: Vec<PathBuf> = listing
         .context(format!("cannot list {}", folder.display()))
-        .advise("check its permissions")?;
+        .suggest_fix("check its permissions")?;
     files.retain(|path| is_yaml(path) && !path.is_dir());
     files.sort();
     Ok(files)
 }
 
-pub(super) fn shipped_files(
+pub(super) fn shipped_yaml_files(
     folder: &'static Dir<'static>,
 ) -> impl Iterator<Item = (&'static Path, &'static str)> {
     folder
@@ -43,15 +43,15 @@ pub(super) fn shipped_files(
 }
 
 /// The folders inside a suite's that hold YAML files, which it does not read.
-pub(super) fn unread_folders(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
     let is_ours = |path: &Path| ["gaps", "mappings"].iter().any(|name| path.ends_with(name));
     let is_hidden = |path: &Path| {
         path.file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     let holds_yaml = |path: &Path| {
-        yaml_files(path).is_ok_and(|files| !files.is_empty())
-            || (!path.is_symlink() && !unread_folders(path).is_empty())
+        list_yaml_files(path).is_ok_and(|files| !files.is_empty())
+            || (!path.is_symlink() && !ignored_subfolders(path).is_empty())
     };
     let inside = folder
         .read_dir()

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::{Conditions, Fact};
+use super::condition::{ConditionKey, ConditionSet};
 use super::validate::is_safe_id;
 use super::{lenient, yaml};
-use crate::base::file::Flaw;
-use crate::format::record::Hop;
+use crate::base::file::FileError;
+use crate::format::record::EvidenceHop;
 
 /// A rule that every run is held to, with no expectation needed.
 #[derive(
@@ -28,7 +28,7 @@ use crate::format::record::Hop;
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Rule {
+pub enum JudgeRule {
     Sent,
     Present,
     Once,
@@ -74,7 +74,7 @@ pub enum Rule {
     Fixture,
 }
 
-impl Rule {
+impl JudgeRule {
     /// Whether it holds what Beacon did to what was wanted, and not one record to another.
     pub fn has_no_hop(self) -> bool {
         matches!(
@@ -92,22 +92,22 @@ impl Rule {
 
 /// One confirmed fault, which fails no run.
 #[derive(Clone, Debug)]
-pub struct Gap {
+pub struct KnownGap {
     pub path: PathBuf,
     pub id: String,
     /// The rule that it breaks, then any others.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<JudgeRule>,
     /// Without one, it holds at either hop that ends in Beacon's log.
-    hop: Option<Hop>,
+    hop: Option<EvidenceHop>,
     pub reason: String,
     /// The id of a scenario that shows it.
-    pub scenario: String,
+    pub scenario_id: String,
     /// The situation in which things go wrong. A run that has it and is right has fixed the gap.
-    pub when: Conditions,
+    pub when: ConditionSet,
     /// The way in which they go wrong. Any other way still fails.
-    pub excuses: Conditions,
+    pub excuses: ConditionSet,
     /// It depends on timing, so a run without it shows no fix.
-    pub sometimes: bool,
+    pub is_intermittent: bool,
 }
 
 /// A gap as its file has it.
@@ -116,12 +116,12 @@ pub struct Gap {
     deny_unknown_fields,
     expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`"
 )]
-struct Written {
+struct KnownGapYaml {
     id: String,
-    rule: Rule,
+    rule: JudgeRule,
     #[serde(default)]
-    also: Vec<Rule>,
-    hop: Option<Hop>,
+    also: Vec<JudgeRule>,
+    hop: Option<EvidenceHop>,
     #[serde(default)]
     when: BTreeMap<String, String>,
     excuses: BTreeMap<String, String>,
@@ -133,9 +133,9 @@ struct Written {
     scenario: String,
 }
 
-impl Gap {
-    pub fn parse(path: &Path, text: &str) -> Result<Self, Flaw> {
-        let Written {
+impl KnownGap {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
+        let KnownGapYaml {
             id,
             rule,
             also,
@@ -147,7 +147,7 @@ impl Gap {
             scenario,
         } = yaml::parse(path, text)?;
         let flaw = |key: &str, what: &str, fix: &str| {
-            Flaw::new(path, yaml::line_of(text, key), what).fix(fix)
+            FileError::new(path, yaml::line_of_key(text, key), what).with_fix(fix)
         };
         if !is_safe_id(&id) {
             return Err(flaw(
@@ -173,9 +173,10 @@ impl Gap {
                 "say what goes wrong, and which scenario shows it",
             ));
         }
-        let when = Conditions::parse(&when, "when", path, text)?;
-        if hop == Some(Hop::DidToSent)
-            && !(when.tests(&Fact::Agent) && when.tests(&Fact::AgentVersion))
+        let when = ConditionSet::parse(&when, "when", path, text)?;
+        if hop == Some(EvidenceHop::DidToSent)
+            && !(when.has_condition_on(&ConditionKey::Agent)
+                && when.has_condition_on(&ConditionKey::AgentVersion))
         {
             let what = "a gap between did and sent is an agent's, and this one names none";
             return Err(flaw(
@@ -184,7 +185,7 @@ impl Gap {
                 "add `agent` and `agent_version` to `when`",
             ));
         }
-        let excuses = Conditions::parse(&excuses, "excuses", path, text)?;
+        let excuses = ConditionSet::parse(&excuses, "excuses", path, text)?;
         let rules = [rule].into_iter().chain(also).collect();
         Ok(Self {
             path: path.to_owned(),
@@ -192,22 +193,22 @@ impl Gap {
             rules,
             hop,
             reason: reason.trim().to_owned(),
-            scenario,
+            scenario_id: scenario,
             when,
             excuses,
-            sometimes,
+            is_intermittent: sometimes,
         })
     }
 
     /// Whether the fault is the agent's own, and so is there with any collector.
-    pub fn is_agents(&self) -> bool {
-        self.hop == Some(Hop::DidToSent)
+    pub fn is_agent_fault(&self) -> bool {
+        self.hop == Some(EvidenceHop::DidToSent)
     }
 
     /// The whole way includes the agent's part of it.
-    pub fn holds_at(&self, hop: Hop) -> bool {
-        self.hop.map_or(hop != Hop::DidToSent, |own| {
-            own == hop || (self.is_agents() && hop == Hop::DidToLogged)
+    pub fn applies_to_hop(&self, hop: EvidenceHop) -> bool {
+        self.hop.map_or(hop != EvidenceHop::DidToSent, |own| {
+            own == hop || (self.is_agent_fault() && hop == EvidenceHop::DidToLogged)
         })
     }
 }

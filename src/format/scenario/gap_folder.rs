@@ -6,25 +6,25 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::files::yaml_files;
-use super::{Gap, yaml};
-use crate::base::file::{Flaw, read_text};
-use crate::base::problem::Result;
-use crate::base::text::count;
+use super::files::list_yaml_files;
+use super::{KnownGap, yaml};
+use crate::base::error::Result;
+use crate::base::file::{FileError, read_text};
+use crate::base::text::pluralize;
 
 /// In a folder of gaps: the id of a fixed gap on each line.
-pub const FIXED_LIST: &str = "fixed.txt";
-pub const FORMAT_LINE: &str = "# format: 2";
+pub const FIXED_GAPS_FILE: &str = "fixed.txt";
+pub const FORMAT_2_MARKER: &str = "# format: 2";
 /// Nobody copies this many gaps one by one, so a folder that has them began as a copy of them all.
 const FEWEST_COPIES_IN_A_LIST: usize = 6;
 
 /// What such a folder holds.
 pub struct GapFolder {
     path: PathBuf,
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<KnownGap>,
     /// The ids in its list of fixed gaps.
-    pub listed: BTreeSet<String>,
-    pub flaws: Vec<Flaw>,
+    pub fixed_ids: BTreeSet<String>,
+    pub errors: Vec<FileError>,
     /// The names of its broken files, which count as present.
     broken_names: BTreeSet<String>,
     has_format_line: bool,
@@ -35,12 +35,12 @@ impl GapFolder {
         let mut folder = Self {
             path: path.to_owned(),
             gaps: Vec::new(),
-            listed: BTreeSet::new(),
-            flaws: Vec::new(),
+            fixed_ids: BTreeSet::new(),
+            errors: Vec::new(),
             broken_names: BTreeSet::new(),
             has_format_line: false,
         };
-        for file in yaml_files(path)? {
+        for file in list_yaml_files(path)? {
             folder.read_gap(&file);
         }
         // Last, because another instance that drops a gap lists it before it deletes its file.
@@ -60,36 +60,37 @@ impl GapFolder {
                         .to_string_lossy()
                         .into_owned(),
                 );
-                self.flaws.push(flaw);
+                self.errors.push(flaw);
             }
         }
     }
 
-    fn parse_gap(&self, file: &Path) -> Result<Gap, Flaw> {
+    fn parse_gap(&self, file: &Path) -> Result<KnownGap, FileError> {
         let text = read_text(file)?;
-        let gap = Gap::parse(file, &text)?;
+        let gap = KnownGap::parse(file, &text)?;
         if self.gaps.iter().any(|earlier| earlier.id == gap.id) {
             let what = format!("another gap is also called `{}`", gap.id);
-            return Err(Flaw::new(file, yaml::line_of(&text, "id"), what).fix("rename one of them"));
+            return Err(FileError::new(file, yaml::line_of_key(&text, "id"), what)
+                .with_fix("rename one of them"));
         }
         Ok(gap)
     }
 
     fn read_fixed_list(&mut self) {
-        let list = self.path.join(FIXED_LIST);
+        let list = self.path.join(FIXED_GAPS_FILE);
         if !list.exists() {
             return;
         }
         let text = match read_text(&list) {
             Ok(text) => text,
-            Err(flaw) => return self.flaws.push(flaw),
+            Err(flaw) => return self.errors.push(flaw),
         };
         for line in text.lines() {
             self.has_format_line |=
-                without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_LINE));
+                without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_2_MARKER));
             let id = line.split('#').next().unwrap_or_default().trim();
             if !id.is_empty() {
-                self.listed.insert(id.to_owned());
+                self.fixed_ids.insert(id.to_owned());
             }
         }
     }
@@ -98,12 +99,12 @@ impl GapFolder {
         !self.has_format_line
     }
 
-    pub fn has_file_of(&self, id: &str) -> bool {
+    pub fn has_gap_file(&self, id: &str) -> bool {
         self.broken_names.contains(id) || self.gaps.iter().any(|gap| gap.id == id)
     }
 
     /// The gaps that the user has dropped in the way of format 1, by deleting their copies.
-    pub fn deleted_copies(&self) -> Vec<&'static str> {
+    pub fn format_1_dropped_ids(&self) -> Vec<&'static str> {
         let copies = self.format_1_copies();
         if copies.len() < FEWEST_COPIES_IN_A_LIST {
             return Vec::new();
@@ -113,27 +114,27 @@ impl GapFolder {
         if copies.iter().any(|id| later.contains(id)) {
             shipped.extend(later);
         }
-        shipped.retain(|id| !self.has_file_of(id) && !self.listed.contains(*id));
+        shipped.retain(|id| !self.has_gap_file(id) && !self.fixed_ids.contains(*id));
         shipped
     }
 
     /// What the user should know of how a folder in format 1 was understood.
     pub fn migration_note(&self) -> Option<String> {
         let folder = self.path.display();
-        let deleted = self.deleted_copies().len();
+        let deleted = self.format_1_dropped_ids().len();
         if deleted > 0 {
             return Some(format!(
                 "{folder} is a copy of the shipped gaps without {}. What it lacks counts as dropped. `beacon-sandbox gaps \
-                 --write` records that in {FIXED_LIST}. To keep them instead, put the line `{FORMAT_LINE}` in that file",
-                count(deleted, "gap")
+                 --write` records that in {FIXED_GAPS_FILE}. To keep them instead, put the line `{FORMAT_2_MARKER}` in that file",
+                pluralize(deleted, "gap")
             ));
         }
         let copies = self.format_1_copies().len();
         (2..FEWEST_COPIES_IN_A_LIST).contains(&copies).then(|| {
             format!(
                 "{folder} replaces {copies} shipped gaps, and the others still apply. If you deleted those because \
-                 they are fixed, drop them with `beacon-sandbox gaps --drop ID`. If not, put the line `{FORMAT_LINE}` \
-                 in its {FIXED_LIST}"
+                 they are fixed, drop them with `beacon-sandbox gaps --drop ID`. If not, put the line `{FORMAT_2_MARKER}` \
+                 in its {FIXED_GAPS_FILE}"
             )
         })
     }
@@ -146,7 +147,7 @@ impl GapFolder {
         first_release
             .into_iter()
             .chain(later)
-            .filter(|id| self.has_file_of(id))
+            .filter(|id| self.has_gap_file(id))
             .collect()
     }
 }

@@ -6,17 +6,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use crate::format::record::Via;
+use crate::format::record::CollectionMode;
 
 /// Where a collector listens unless it is told otherwise.
-pub const USUAL_PORTS: Ports = Ports {
+pub const DEFAULT_COLLECTOR_PORTS: CollectorPorts = CollectorPorts {
     grpc: 4317,
     http: 4318,
 };
 
 pub const AGENT_HOME: &str = "/home/agent";
 /// The guest folder of the build that a scenario upgrades from.
-pub const EARLIER_BIN: &str = "/opt/beacon/earlier";
+pub const EARLIER_BUILD_DIRECTORY: &str = "/opt/beacon/earlier";
 
 /// How one scenario installs Beacon.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -25,15 +25,15 @@ pub const EARLIER_BIN: &str = "/opt/beacon/earlier";
     deny_unknown_fields,
     expecting = "install settings, such as `mode: user`"
 )]
-pub struct Install {
+pub struct InstallSettings {
     pub mode: InstallMode,
     /// Beacon's `--service`. Unset passes no flag.
-    pub service: Option<Service>,
+    pub service: Option<CollectorServiceKind>,
     /// Status must say that the service runs.
     #[serde(deserialize_with = "lenient::flag")]
     pub expect_status_running: bool,
     /// Status must report this kind of service.
-    pub expect_service_kind: Option<Service>,
+    pub expect_service_kind: Option<CollectorServiceKind>,
     /// Boot systemd as PID 1.
     #[serde(deserialize_with = "lenient::flag")]
     pub needs_real_systemd: bool,
@@ -62,7 +62,7 @@ pub struct Install {
     #[serde(deserialize_with = "lenient::text")]
     pub log_path: Option<String>,
     /// The collector's ports, in place of 4317 and 4318.
-    pub ports: Option<Ports>,
+    pub ports: Option<CollectorPorts>,
     /// First try an install while another program holds the gRPC port. It must be refused.
     #[serde(deserialize_with = "lenient::flag")]
     pub port_taken: bool,
@@ -77,18 +77,18 @@ pub struct Install {
     pub upgrade_from: Option<String>,
 }
 
-impl Install {
+impl InstallSettings {
     /// With no service manager, which every guest can do, and no probes.
-    pub fn plain(mode: InstallMode) -> Self {
+    pub fn minimal(mode: InstallMode) -> Self {
         Self {
             mode,
-            service: Some(Service::None),
+            service: Some(CollectorServiceKind::None),
             ..Self::default()
         }
     }
 
-    pub fn ports(&self) -> Ports {
-        self.ports.unwrap_or(USUAL_PORTS)
+    pub fn ports(&self) -> CollectorPorts {
+        self.ports.unwrap_or(DEFAULT_COLLECTOR_PORTS)
     }
 
     /// Where the log should be.
@@ -120,7 +120,7 @@ pub enum InstallMode {
     System,
 }
 
-impl From<InstallMode> for Via {
+impl From<InstallMode> for CollectionMode {
     fn from(mode: InstallMode) -> Self {
         match mode {
             InstallMode::User => Self::User,
@@ -133,7 +133,7 @@ impl From<InstallMode> for Via {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Service {
+pub enum CollectorServiceKind {
     Auto,
     Systemd,
     Launchd,
@@ -149,7 +149,7 @@ pub enum Service {
     deny_unknown_fields,
     expecting = "two ports, as in `{ grpc: 14317, http: 14318 }`"
 )]
-pub struct Ports {
+pub struct CollectorPorts {
     pub grpc: u16,
     pub http: u16,
 }

@@ -22,9 +22,9 @@ where
     D: Deserializer<'de>,
     T: Deserialize<'de>,
 {
-    struct List<T>(PhantomData<T>);
+    struct LenientListVisitor<T>(PhantomData<T>);
 
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for LenientListVisitor<T> {
         type Value = Option<Vec<T>>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,14 +54,14 @@ where
         }
     }
 
-    deserializer.deserialize_any(List(PhantomData))
+    deserializer.deserialize_any(LenientListVisitor(PhantomData))
 }
 
 /// A boolean, also in YAML 1.1's words.
 pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    struct Flag;
+    struct LenientBoolVisitor;
 
-    impl Visitor<'_> for Flag {
+    impl Visitor<'_> for LenientBoolVisitor {
         type Value = bool;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -77,7 +77,7 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
         }
     }
 
-    deserializer.deserialize_str(Flag)
+    deserializer.deserialize_str(LenientBoolVisitor)
 }
 
 /// Text, where blank text is the same as none.

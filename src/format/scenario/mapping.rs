@@ -8,40 +8,40 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::condition::Conditions;
+use super::condition::ConditionSet;
 use super::{lenient, yaml};
-use crate::base::file::Flaw;
+use crate::base::file::FileError;
 
 /// One declared change.
 #[derive(Clone, Debug)]
-pub struct Mapping {
+pub struct EventMapping {
     pub path: PathBuf,
     /// The events that it is about.
-    pub when: Conditions,
-    pub change: Change,
+    pub when: ConditionSet,
+    pub change: MappingChange,
     pub reason: String,
 }
 
 /// What is different.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum MappingChange {
     /// The field with this dotted path holds something else.
-    Field(String, Content),
+    Field(String, MappedFieldValue),
     /// These records are no longer logged.
     Dropped,
     /// Beacon writes events with this action by itself.
-    Adds(String),
+    AddedAction(String),
 }
 
 /// What a field holds.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Content {
-    Value(Value),
+pub enum MappedFieldValue {
+    Literal(Value),
     /// A copy of this attribute of the sent record.
-    Attribute(String),
+    SentAttribute(String),
     /// What it holds on other kinds of event.
     UsualSource,
-    Nothing,
+    Absent,
 }
 
 /// A mapping as its file has it.
@@ -50,7 +50,7 @@ pub enum Content {
     deny_unknown_fields,
     expecting = "a mapping, with `reason` and one of `field`, `dropped` and `adds`"
 )]
-struct Written {
+struct EventMappingYaml {
     #[serde(default)]
     when: BTreeMap<String, String>,
     field: Option<String>,
@@ -65,23 +65,23 @@ struct Written {
     reason: String,
 }
 
-impl Written {
+impl EventMappingYaml {
     /// The error is what is wrong, and the fix.
-    fn change(&self) -> Result<Change, [&'static str; 2]> {
+    fn change(&self) -> Result<MappingChange, [&'static str; 2]> {
         let content = match (&self.is, self.from.as_deref(), self.absent) {
             (None, None, false) => None,
-            (Some(value), None, false) => Some(Content::Value(value.clone())),
-            (None, Some("source"), false) => Some(Content::UsualSource),
+            (Some(value), None, false) => Some(MappedFieldValue::Literal(value.clone())),
+            (None, Some("source"), false) => Some(MappedFieldValue::UsualSource),
             (None, Some(from), false) => {
                 let unknown = [
                     "`from` names no source",
                     "write `source`, or `sent.` and the name of an attribute",
                 ];
-                Some(Content::Attribute(
+                Some(MappedFieldValue::SentAttribute(
                     from.strip_prefix("sent.").ok_or(unknown)?.to_owned(),
                 ))
             }
-            (None, None, true) => Some(Content::Nothing),
+            (None, None, true) => Some(MappedFieldValue::Absent),
             _ => {
                 return Err([
                     "a field can hold only one thing",
@@ -90,7 +90,9 @@ impl Written {
             }
         };
         match (&self.field, content, self.dropped, &self.adds) {
-            (Some(field), Some(content), false, None) => Ok(Change::Field(field.clone(), content)),
+            (Some(field), Some(content), false, None) => {
+                Ok(MappingChange::Field(field.clone(), content))
+            }
             (Some(_), None, false, None) => Err([
                 "it does not say what the field holds",
                 "add `is`, `from` or `absent`",
@@ -98,8 +100,8 @@ impl Written {
             (None, None, true, None) if self.when.is_empty() => {
                 Err(["this would drop every record", "add `when`"])
             }
-            (None, None, true, None) => Ok(Change::Dropped),
-            (None, None, false, Some(action)) => Ok(Change::Adds(action.clone())),
+            (None, None, true, None) => Ok(MappingChange::Dropped),
+            (None, None, false, Some(action)) => Ok(MappingChange::AddedAction(action.clone())),
             _ => Err([
                 "a mapping says one thing",
                 "give exactly one of `field`, `dropped` and `adds`",
@@ -108,12 +110,13 @@ impl Written {
     }
 }
 
-impl Mapping {
+impl EventMapping {
     /// Reads a file, which is a list.
-    pub fn parse_all(path: &Path, text: &str) -> Result<Vec<Self>, Flaw> {
-        let mapping = |(index, written): (usize, &Written)| {
+    pub fn parse_all(path: &Path, text: &str) -> Result<Vec<Self>, FileError> {
+        let mapping = |(index, written): (usize, &EventMappingYaml)| {
             let flaw = |[what, fix]: [&str; 2]| {
-                Flaw::new(path, yaml::line_of(text, &format!("[{index}]")), what).fix(fix)
+                FileError::new(path, yaml::line_of_key(text, &format!("[{index}]")), what)
+                    .with_fix(fix)
             };
             if written.reason.is_empty() {
                 return Err(flaw([
@@ -123,12 +126,12 @@ impl Mapping {
             }
             Ok(Self {
                 path: path.to_owned(),
-                when: Conditions::parse(&written.when, &format!("[{index}].when"), path, text)?,
+                when: ConditionSet::parse(&written.when, &format!("[{index}].when"), path, text)?,
                 change: written.change().map_err(flaw)?,
                 reason: written.reason.trim().to_owned(),
             })
         };
-        yaml::parse::<Vec<Written>>(path, text)?
+        yaml::parse::<Vec<EventMappingYaml>>(path, text)?
             .iter()
             .enumerate()
             .map(mapping)
@@ -136,10 +139,12 @@ impl Mapping {
     }
 
     /// The action that it tells of, if it tells of one.
-    pub fn action(&self) -> Option<&str> {
+    pub fn declared_action(&self) -> Option<&str> {
         match &self.change {
-            Change::Adds(action) => Some(action),
-            Change::Field(field, Content::Value(action)) if field == "event.action" => {
+            MappingChange::AddedAction(action) => Some(action),
+            MappingChange::Field(field, MappedFieldValue::Literal(action))
+                if field == "event.action" =>
+            {
                 action.as_str()
             }
             _ => None,

@@ -1,12 +1,12 @@
 //! Scenario files: what the agent is asked to do, and what Beacon must then have logged.
 
+pub mod check_report;
 pub mod condition;
 mod conversation;
 mod definition;
 mod entry;
 mod feature;
 mod files;
-mod flaws;
 mod gap;
 pub mod gap_folder;
 mod install;
@@ -14,33 +14,38 @@ pub mod known_gaps;
 pub mod lenient;
 pub mod mapping;
 mod operation;
-mod patterns;
 mod placeholder;
-pub mod review;
+mod regex_budget;
 mod script;
 mod stand_in;
+mod step_yaml;
 mod suite;
-mod vacuous;
 mod validate;
+mod validate_absence;
 mod validate_beacon;
 mod validate_script;
-mod written_step;
+mod validator;
 pub mod yaml;
 
-pub use conversation::Exchange;
+pub use conversation::PromptExchange;
 pub use definition::*;
-pub use entry::Entry;
+pub use entry::ScenarioEntry;
 #[cfg(test)]
-pub use entry::Source;
-pub use gap::{Gap, Rule};
-pub use install::{AGENT_HOME, EARLIER_BIN, Install, InstallMode, Service, USUAL_PORTS};
-pub use mapping::Mapping;
-pub use operation::{Account, Again, Damage, LOG_PLACEHOLDER, Operation};
-pub use script::{Action, Call, ScriptChoice, Step, ToolCall, all_calls};
-pub use suite::{Broken, Standards, Suite};
+pub use entry::ScenarioSource;
+pub use gap::{JudgeRule, KnownGap};
+pub use install::{
+    AGENT_HOME, CollectorServiceKind, DEFAULT_COLLECTOR_PORTS, EARLIER_BUILD_DIRECTORY,
+    InstallMode, InstallSettings,
+};
+pub use mapping::EventMapping;
+pub use operation::{
+    BeaconOperation, InstallDamage, LOG_PLACEHOLDER, OperationAccount, RepeatedInstallAction,
+};
+pub use script::{NativeToolCall, ResolvedScript, ScriptAction, ScriptCall, ScriptStep, all_calls};
+pub use suite::{GapsAndMappings, InvalidSuiteFile, ScenarioSuite};
 pub use validate::is_safe_id;
 
-pub use crate::base::file::Flaw;
-pub use feature::Feature;
-pub use placeholder::{absolute, names as placeholders};
-pub use stand_in::{Payloads, StandIn};
+pub use crate::base::file::FileError;
+pub use feature::AgentFeature;
+pub use placeholder::{absolute_guest_path, placeholder_names as placeholders};
+pub use stand_in::{StandInPayloads, StandInSettings};

@@ -18,17 +18,17 @@ pub const LOG_PLACEHOLDER: &str = "{{log}}";
     deny_unknown_fields,
     expecting = "a step, such as `beacon: endpoint status --json`"
 )]
-pub struct Operation {
+pub struct BeaconOperation {
     /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
     #[serde(deserialize_with = "lenient::text")]
     pub beacon: Option<String>,
     /// Do this part of the install again.
-    pub again: Option<Again>,
+    pub again: Option<RepeatedInstallAction>,
     /// Break the install, and then ask `status` and `doctor`.
-    pub damage: Option<Damage>,
+    pub damage: Option<InstallDamage>,
     /// Who runs the command.
     #[serde(rename = "as")]
-    pub account: Account,
+    pub account: OperationAccount,
     /// Added to the command's environment.
     pub env: BTreeMap<String, String>,
     /// How long the command may take. The default is 30.
@@ -63,7 +63,7 @@ pub struct Operation {
 /// Who runs a command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Account {
+pub enum OperationAccount {
     #[default]
     User,
     Root,
@@ -73,7 +73,7 @@ pub enum Account {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Again {
+pub enum RepeatedInstallAction {
     Install,
     Repair,
     /// Only pointing the user's agent at a system install.
@@ -84,15 +84,15 @@ pub enum Again {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Damage {
+pub enum InstallDamage {
     StopCollector,
     RemoveHooks,
     RemoveTelemetry,
 }
 
-impl Operation {
+impl BeaconOperation {
     /// The command's arguments; `None` if it is no command, or its quotes do not close.
-    pub fn words(&self) -> Option<Vec<String>> {
+    pub fn arguments(&self) -> Option<Vec<String>> {
         let words = shlex::split(self.beacon.as_deref()?)?;
         Some(
             words
@@ -102,7 +102,7 @@ impl Operation {
         )
     }
 
-    pub fn limit(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         Duration::from_secs(
             self.timeout_seconds
                 .filter(|seconds| *seconds > 0)

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{AGENT_HOME, Action, Call, Scenario, Step};
+use super::{AGENT_HOME, Scenario, ScriptAction, ScriptCall, ScriptStep};
 
 /// What stands between `{{` and `}}`, wherever that looks like a name. `{{.Id}}` is left to other tools.
-pub fn names(text: &str) -> impl Iterator<Item = &str> {
+pub fn placeholder_names(text: &str) -> impl Iterator<Item = &str> {
     let inner = text
         .split("{{")
         .skip(1)
@@ -23,9 +23,9 @@ pub fn names(text: &str) -> impl Iterator<Item = &str> {
 
 /// Each placeholder, and what it stands for.
 #[derive(Clone)]
-struct Values(Vec<(&'static str, String)>);
+struct PlaceholderValues(Vec<(&'static str, String)>);
 
-impl Values {
+impl PlaceholderValues {
     fn fill(&self, text: &mut String) {
         for (placeholder, value) in &self.0 {
             if text.contains(placeholder) {
@@ -46,21 +46,22 @@ impl Values {
     }
 
     /// `folder` is the session's directory.
-    fn calls(&self, call: &Call, folder: &str) -> Vec<Call> {
+    fn calls(&self, call: &ScriptCall, folder: &str) -> Vec<ScriptCall> {
         let nth = |n: u32| {
             let (mut values, mut call) = (
                 self.clone(),
-                Call {
+                ScriptCall {
                     repeat: None,
                     ..call.clone()
                 },
             );
             values.0.push(("{{n}}", n.to_string()));
-            call.texts()
+            call.texts_mut()
                 .into_iter()
                 .for_each(|(_, text)| values.fill(text));
-            call.paths().for_each(|path| *path = absolute(path, folder));
-            if let Action::Subagent { script, .. } = &mut call.action {
+            call.paths_mut()
+                .for_each(|path| *path = absolute_guest_path(path, folder));
+            if let ScriptAction::Subagent { script, .. } = &mut call.action {
                 *script = self.steps(script, folder);
             }
             call
@@ -68,15 +69,15 @@ impl Values {
         (1..=call.repeat.unwrap_or(1)).map(nth).collect()
     }
 
-    fn steps(&self, script: &[Step], folder: &str) -> Vec<Step> {
-        let written_out = |step: &Step| match step {
-            Step::Call(call) => self
+    fn steps(&self, script: &[ScriptStep], folder: &str) -> Vec<ScriptStep> {
+        let written_out = |step: &ScriptStep| match step {
+            ScriptStep::Call(call) => self
                 .calls(call, folder)
                 .into_iter()
-                .map(Step::Call)
+                .map(ScriptStep::Call)
                 .collect(),
-            Step::Parallel(calls) => {
-                vec![Step::Parallel(
+            ScriptStep::Parallel(calls) => {
+                vec![ScriptStep::Parallel(
                     calls
                         .iter()
                         .flat_map(|call| self.calls(call, folder))
@@ -85,7 +86,9 @@ impl Values {
             }
             other => {
                 let mut step = other.clone();
-                step.words().into_iter().for_each(|words| self.fill(words));
+                step.text_mut()
+                    .into_iter()
+                    .for_each(|words| self.fill(words));
                 vec![step]
             }
         };
@@ -94,7 +97,7 @@ impl Values {
 }
 
 /// A path of a script, as the agent is given it in a session in `folder`.
-pub fn absolute(path: &str, folder: &str) -> String {
+pub fn absolute_guest_path(path: &str, folder: &str) -> String {
     let whole = path.strip_prefix("~/").map_or_else(
         || Path::new(folder).join(path),
         |rest| Path::new(AGENT_HOME).join(rest),
@@ -116,7 +119,7 @@ impl Scenario {
 
 fn expand(scenario: &Scenario, canary: &str) -> Scenario {
     let mut run = scenario.clone();
-    let mut values = Values(vec![
+    let mut values = PlaceholderValues(vec![
         ("{{canary}}", canary.to_owned()),
         ("{{workdir}}", scenario.workdir().to_owned()),
     ]);
@@ -124,7 +127,7 @@ fn expand(scenario: &Scenario, canary: &str) -> Scenario {
         values.fill(sentinel);
         values.0.push(("{{sentinel}}", sentinel.clone()));
     }
-    let for_regex = Values(
+    let for_regex = PlaceholderValues(
         values
             .0
             .iter()
@@ -144,7 +147,7 @@ fn expand(scenario: &Scenario, canary: &str) -> Scenario {
     run.script = scenario
         .script
         .as_deref()
-        .map(|script| values.steps(script, &run.session_folder()));
+        .map(|script| values.steps(script, &run.session_directory()));
     for expectation in &mut run.expect {
         expectation
             .contains

@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use crate::format::record::call::McpName;
-use crate::format::record::user::Answer;
+use crate::format::record::call::McpToolName;
+use crate::format::record::user_action::PermissionAnswer;
 use crate::format::record::{ToolKind, ToolUse};
 
 /// One item of a script.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum ScriptStep {
     /// A turn with one call.
-    Call(Call),
+    Call(ScriptCall),
     /// A turn with several.
-    Parallel(Vec<Call>),
+    Parallel(Vec<ScriptCall>),
     /// A thinking block, which opens the next turn.
     Think(String),
     /// A turn in words, which ends the answer to a prompt.
@@ -29,12 +29,12 @@ pub enum Step {
 
 /// A call that the model makes, and what the user does about it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Call {
-    pub action: Action,
+pub struct ScriptCall {
+    pub action: ScriptAction,
     /// Make it this many times, with `{{n}}` counting from 1.
     pub repeat: Option<u32>,
     /// The user is asked, and says this.
-    pub answer: Option<Answer>,
+    pub answer: Option<PermissionAnswer>,
     /// The user interrupts it once this file exists.
     pub interrupt_when: Option<String>,
     pub background: bool,
@@ -42,8 +42,8 @@ pub struct Call {
 
 /// What a call does. All but [`Self::Tool`] are portable: each agent uses its own tool for them.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Tool(ToolCall),
+pub enum ScriptAction {
+    Tool(NativeToolCall),
     Shell(String),
     Read(String),
     Write {
@@ -63,7 +63,7 @@ pub enum Action {
     Subagent {
         prompt: String,
         description: Option<String>,
-        script: Vec<Step>,
+        script: Vec<ScriptStep>,
     },
     /// Ends plan mode by putting this plan to the user.
     Plan(String),
@@ -71,12 +71,12 @@ pub enum Action {
 
 /// A call of one of an agent's own tools.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ToolCall {
+pub struct NativeToolCall {
     pub tool: String,
     pub input: Value,
 }
 
-impl ToolCall {
+impl NativeToolCall {
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
         Self {
             tool: tool.into(),
@@ -85,19 +85,19 @@ impl ToolCall {
     }
 }
 
-impl Action {
+impl ScriptAction {
     /// A `tool:` step's own call. A step that the agent cannot play, and so is never given, names no tool.
-    pub fn as_own_call(&self) -> ToolCall {
+    pub fn to_native_call(&self) -> NativeToolCall {
         if let Self::Tool(own) = self {
             own.clone()
         } else {
-            ToolCall::new("", Value::Null)
+            NativeToolCall::new("", Value::Null)
         }
     }
 }
 
-impl From<Action> for Call {
-    fn from(action: Action) -> Self {
+impl From<ScriptAction> for ScriptCall {
+    fn from(action: ScriptAction) -> Self {
         Self {
             action,
             repeat: None,
@@ -109,9 +109,9 @@ impl From<Action> for Call {
 }
 
 /// Some texts of a step, each with its key under that step.
-pub(super) type Texts<'a> = Vec<(String, &'a mut String)>;
+pub(super) type KeyedTextsMut<'a> = Vec<(String, &'a mut String)>;
 
-fn texts_in<'a>(key: &str, value: &'a mut Value) -> Texts<'a> {
+fn texts_in<'a>(key: &str, value: &'a mut Value) -> KeyedTextsMut<'a> {
     match value {
         Value::String(text) => vec![(key.to_owned(), text)],
         Value::Array(items) => items
@@ -126,27 +126,27 @@ fn texts_in<'a>(key: &str, value: &'a mut Value) -> Texts<'a> {
     }
 }
 
-impl Call {
+impl ScriptCall {
     /// Those that may hold placeholders. A subagent's script is not among them.
-    pub(super) fn texts(&mut self) -> Texts<'_> {
+    pub(super) fn texts_mut(&mut self) -> KeyedTextsMut<'_> {
         let keyed = |key: &str, text| (key.to_owned(), text);
         let mut texts = match &mut self.action {
-            Action::Tool(call) => texts_in("input", &mut call.input),
-            Action::Mcp { input, .. } => texts_in("mcp.input", input),
-            Action::Shell(command) => vec![keyed("shell", command)],
-            Action::Read(path) => vec![keyed("read", path)],
-            Action::Plan(plan) => vec![keyed("plan", plan)],
-            Action::Write { path, content } => {
+            ScriptAction::Tool(call) => texts_in("input", &mut call.input),
+            ScriptAction::Mcp { input, .. } => texts_in("mcp.input", input),
+            ScriptAction::Shell(command) => vec![keyed("shell", command)],
+            ScriptAction::Read(path) => vec![keyed("read", path)],
+            ScriptAction::Plan(plan) => vec![keyed("plan", plan)],
+            ScriptAction::Write { path, content } => {
                 vec![keyed("write.path", path), keyed("write.content", content)]
             }
-            Action::Edit { path, old, new } => {
+            ScriptAction::Edit { path, old, new } => {
                 vec![
                     keyed("edit.path", path),
                     keyed("edit.old", old),
                     keyed("edit.new", new),
                 ]
             }
-            Action::Subagent {
+            ScriptAction::Subagent {
                 prompt,
                 description,
                 ..
@@ -168,29 +168,29 @@ impl Call {
     }
 
     /// The paths that may be relative to the session's directory.
-    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut String> {
+    pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let own = match &mut self.action {
-            Action::Read(path) | Action::Write { path, .. } | Action::Edit { path, .. } => {
-                Some(path)
-            }
+            ScriptAction::Read(path)
+            | ScriptAction::Write { path, .. }
+            | ScriptAction::Edit { path, .. } => Some(path),
             _ => None,
         };
         own.into_iter().chain(&mut self.interrupt_when)
     }
 
     /// The portable steps that may have made a call of this tool.
-    pub fn likely_for(tool: &ToolUse, input: &Value) -> Vec<Self> {
+    pub fn portable_candidates(tool: &ToolUse, input: &Value) -> Vec<Self> {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
-        let (path, written) = (text(&tool.path), text(&tool.written));
+        let (path, written) = (text(&tool.path), text(&tool.written_text));
         let actions = match (tool.kind, tool.mcp.clone()) {
-            (_, Some(McpName { server, tool })) => vec![Action::Mcp {
+            (_, Some(McpToolName { server, tool })) => vec![ScriptAction::Mcp {
                 server,
                 tool,
                 input: input.clone(),
             }],
-            (ToolKind::Shell, _) => vec![Action::Shell(text(&tool.command))],
-            (ToolKind::Read, _) => vec![Action::Read(path)],
-            (ToolKind::Write, _) => vec![Action::Write {
+            (ToolKind::Shell, _) => vec![ScriptAction::Shell(text(&tool.command))],
+            (ToolKind::Read, _) => vec![ScriptAction::Read(path)],
+            (ToolKind::Write, _) => vec![ScriptAction::Write {
                 path,
                 content: written,
             }],
@@ -201,7 +201,7 @@ impl Call {
                     .flatten()
                     .filter_map(|(_, value)| value.as_str());
                 texts
-                    .map(|old| Action::Edit {
+                    .map(|old| ScriptAction::Edit {
                         path: path.clone(),
                         old: old.to_owned(),
                         new: written.clone(),
@@ -214,8 +214,8 @@ impl Call {
     }
 
     /// The steps of the subagent that it starts.
-    pub fn subagent_script(&self) -> &[Step] {
-        if let Action::Subagent { script, .. } = &self.action {
+    pub fn subagent_script(&self) -> &[ScriptStep] {
+        if let ScriptAction::Subagent { script, .. } = &self.action {
             script
         } else {
             &[]
@@ -223,9 +223,9 @@ impl Call {
     }
 }
 
-impl Step {
+impl ScriptStep {
     /// Those that it makes itself.
-    pub fn calls(&self) -> &[Call] {
+    pub fn calls(&self) -> &[ScriptCall] {
         match self {
             Self::Call(call) => std::slice::from_ref(call),
             Self::Parallel(calls) => calls,
@@ -234,7 +234,7 @@ impl Step {
     }
 
     /// Its words, if it is words.
-    pub(super) fn words(&mut self) -> Option<&mut String> {
+    pub(super) fn text_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Think(words) | Self::Say(words) | Self::User(words) | Self::Resume(words) => {
                 Some(words)
@@ -249,9 +249,9 @@ impl Step {
 }
 
 /// Every step of a script, with those of its subagents.
-pub fn all_steps(script: &[Step]) -> Vec<&Step> {
+pub fn all_steps(script: &[ScriptStep]) -> Vec<&ScriptStep> {
     let with_inner = |step| {
-        let inner = Step::calls(step)
+        let inner = ScriptStep::calls(step)
             .iter()
             .flat_map(|call| all_steps(call.subagent_script()));
         std::iter::once(step).chain(inner)
@@ -260,22 +260,22 @@ pub fn all_steps(script: &[Step]) -> Vec<&Step> {
 }
 
 /// Every call of a script, with those of its subagents.
-pub fn all_calls(script: &[Step]) -> Vec<&Call> {
+pub fn all_calls(script: &[ScriptStep]) -> Vec<&ScriptCall> {
     all_steps(script)
         .into_iter()
-        .flat_map(Step::calls)
+        .flat_map(ScriptStep::calls)
         .collect()
 }
 
 /// All that a script says, as one text.
-pub(super) fn text_of(script: &[Step]) -> String {
+pub(super) fn script_text(script: &[ScriptStep]) -> String {
     let mut said = Vec::new();
     for step in all_steps(script) {
-        said.extend(step.clone().words().cloned());
+        said.extend(step.clone().text_mut().cloned());
         for call in step.calls() {
             said.extend(
                 call.clone()
-                    .texts()
+                    .texts_mut()
                     .into_iter()
                     .map(|(_, text)| std::mem::take(text)),
             );
@@ -287,17 +287,17 @@ pub(super) fn text_of(script: &[Step]) -> String {
 
 /// What the scripted model plays for a scenario. The steps still hold their placeholders.
 #[derive(Clone, Debug, PartialEq)]
-pub enum ScriptChoice {
-    Own(Vec<Step>),
+pub enum ResolvedScript {
+    FromScenario(Vec<ScriptStep>),
     /// From the shipped scenario with the same id.
-    Borrowed(Vec<Step>),
+    FromShippedScenario(Vec<ScriptStep>),
     /// One shell command, taken from the prompt.
-    FromPrompt(Vec<Step>),
+    FromPrompt(Vec<ScriptStep>),
     /// The lines to add to the file.
     Missing(String),
 }
 
-impl ScriptChoice {
+impl ResolvedScript {
     pub(super) fn from_prompt(prompt: &str) -> Self {
         let after_phrase = prompt
             .to_ascii_lowercase()
@@ -307,9 +307,9 @@ impl ScriptChoice {
             .and_then(|rest| rest.split_once(':'))
             .map(|(_, command)| command.trim())
         {
-            Some(command) if !command.is_empty() => {
-                Self::FromPrompt(vec![Step::Call(Action::Shell(command.to_owned()).into())])
-            }
+            Some(command) if !command.is_empty() => Self::FromPrompt(vec![ScriptStep::Call(
+                ScriptAction::Shell(command.to_owned()).into(),
+            )]),
             _ => Self::Missing("script:\n  - shell: \"echo {{canary}}\"".to_owned()),
         }
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::format::record::otlp::{Export, Signal};
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
 /// What Beacon is handed in place of a session.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -12,7 +12,7 @@ use crate::format::record::otlp::{Export, Signal};
     deny_unknown_fields,
     expecting = "a stand-in, with `harness`, and `hooks` or `otlp`"
 )]
-pub struct StandIn {
+pub struct StandInSettings {
     /// Beacon's word for the agent after `--harness`. With hooks, Beacon is told to install those.
     pub harness: String,
     /// The JSON file, under the home directory, in which Beacon installs them.
@@ -28,9 +28,9 @@ pub struct StandIn {
 
 /// The contents of its files.
 #[derive(Clone, Debug, Default)]
-pub struct Payloads {
+pub struct StandInPayloads {
     pub hook_inputs: Vec<Value>,
-    pub exports: Vec<Export>,
+    pub exports: Vec<OtlpExport>,
 }
 
 /// One JSON object, or several in a row.
@@ -47,7 +47,7 @@ fn objects(text: &str) -> Result<Vec<Value>, String> {
     }
 }
 
-pub(super) fn hook_inputs(text: &str) -> Result<Vec<Value>, String> {
+pub(super) fn parse_hook_inputs(text: &str) -> Result<Vec<Value>, String> {
     let inputs = objects(text)?;
     match inputs
         .iter()
@@ -59,11 +59,11 @@ pub(super) fn hook_inputs(text: &str) -> Result<Vec<Value>, String> {
 }
 
 /// Each is a request's body, or a line of a run's `otlp.jsonl`.
-pub(super) fn exports(text: &str) -> Result<Vec<Export>, String> {
+pub(super) fn parse_exports(text: &str) -> Result<Vec<OtlpExport>, String> {
     let keys = [
-        ("resourceLogs", Signal::Logs),
-        ("resourceMetrics", Signal::Metrics),
-        ("resourceSpans", Signal::Traces),
+        ("resourceLogs", OtlpSignal::Logs),
+        ("resourceMetrics", OtlpSignal::Metrics),
+        ("resourceSpans", OtlpSignal::Traces),
     ];
     let export = |(index, object): (usize, &Value)| {
         let body = object.get("body").unwrap_or(object);
@@ -72,7 +72,7 @@ pub(super) fn exports(text: &str) -> Result<Vec<Export>, String> {
             .find(|(key, _)| body[key].is_array())
             .map(|(_, signal)| *signal);
         signal
-            .map(|signal| Export::new(signal, body.clone()))
+            .map(|signal| OtlpExport::new(signal, body.clone()))
             .ok_or(format!("payload {} is no OTLP export", index + 1))
     };
     objects(text)?.iter().enumerate().map(export).collect()

@@ -3,35 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, SHIPPED_SUFFIX, parse_shipped, shipped_entries};
-use super::files::{SHIPPED, shipped_files, unread_folders, yaml_files};
-use super::gap_folder::FIXED_LIST;
-use super::known_gaps::{self, KnownGaps};
-use super::{Gap, Mapping, vacuous, yaml};
-use crate::base::file::{Flaw, nearest, read_text, suggest};
-use crate::base::places::Places;
-use crate::base::problem::{Problem, Result};
-use crate::base::text::count;
+use super::entry::{SHIPPED_SUFFIX, ScenarioEntry, parse_shipped, shipped_entries};
+use super::files::{
+    SHIPPED_SCENARIOS_DIR, ignored_subfolders, list_yaml_files, shipped_yaml_files,
+};
+use super::gap_folder::FIXED_GAPS_FILE;
+use super::known_gaps::{self, LoadedGaps};
+use super::{EventMapping, KnownGap, validate_absence, yaml};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{Result, UserError};
+use crate::base::file::{FileError, closest_match, read_text, spelling_suggestion};
+use crate::base::text::pluralize;
 
 /// Beside a suite's scenarios.
 const MAPPINGS: &str = "mappings";
 
 /// A file that could not be used.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Broken {
+pub struct InvalidSuiteFile {
     pub path: PathBuf,
     /// The scenario's id, or else the file's name. A gap or a mapping has none, and every run needs those.
     pub id: Option<String>,
-    pub flaws: Vec<Flaw>,
+    pub errors: Vec<FileError>,
 }
 
-impl Broken {
+impl InvalidSuiteFile {
     /// Fails with every flaw of these files.
     pub fn require_none<'a>(files: impl IntoIterator<Item = &'a Self>) -> Result<()> {
         let files = Vec::from_iter(files);
         match files
             .iter()
-            .flat_map(|broken| &broken.flaws)
+            .flat_map(|broken| &broken.errors)
             .collect::<Vec<_>>()
             .as_slice()
         {
@@ -39,10 +41,10 @@ impl Broken {
             [flaw] => Err((*flaw).clone().into()),
             flaws => {
                 let list: String = flaws.iter().map(|flaw| format!("\n{flaw}")).collect();
-                Err(Problem::new(format!(
+                Err(UserError::new(format!(
                     "{} in {}{list}",
-                    count(flaws.len(), "problem"),
-                    count(files.len(), "file")
+                    pluralize(flaws.len(), "problem"),
+                    pluralize(files.len(), "file")
                 )))
             }
         }
@@ -51,42 +53,42 @@ impl Broken {
 
 /// What holds for every run of a suite, whatever its scenario.
 #[derive(Clone, Debug, Default)]
-pub struct Standards {
-    pub gaps: Vec<Gap>,
+pub struct GapsAndMappings {
+    pub gaps: Vec<KnownGap>,
     /// The ids of the gaps that the user has dropped, since they are fixed.
-    pub fixed: BTreeSet<String>,
-    pub mappings: Vec<Mapping>,
+    pub fixed_gap_ids: BTreeSet<String>,
+    pub mappings: Vec<EventMapping>,
     /// What the user should know of how their files were understood.
     pub notes: Vec<String>,
 }
 
 /// The scenarios that a command can choose from.
 #[derive(Clone, Debug, Default)]
-pub struct Suite {
+pub struct ScenarioSuite {
     /// In the order of their ids.
-    pub entries: Vec<Entry>,
-    pub standards: Standards,
-    pub broken: Vec<Broken>,
+    pub entries: Vec<ScenarioEntry>,
+    pub gaps_and_mappings: GapsAndMappings,
+    pub invalid_files: Vec<InvalidSuiteFile>,
     /// The user's folders that were read.
     pub folders: Vec<PathBuf>,
     /// Their subfolders with YAML files, which were not.
-    pub unread: Vec<PathBuf>,
+    pub ignored_subfolders: Vec<PathBuf>,
     /// The shipped scenarios belong to it.
     pub is_default: bool,
 }
 
-impl Suite {
+impl ScenarioSuite {
     /// With `only`, a folder or one file, nothing else is read. Broken files are kept in `broken`.
-    pub fn load(places: &Places, only: Option<&Path>) -> Result<Self> {
+    pub fn load(places: &AppDirectories, only: Option<&Path>) -> Result<Self> {
         // Parsing the shipped files is most of a short command's time, so the gaps are parsed meanwhile.
-        let _ = std::thread::Builder::new().spawn(known_gaps::shipped);
+        let _ = std::thread::Builder::new().spawn(known_gaps::shipped_gaps);
         let shipped: Vec<_> = only
             .is_none()
             .then(shipped_entries)
             .into_iter()
             .flatten()
             .collect();
-        let mut suite = Self::without_shipped(places, only)?;
+        let mut suite = Self::load_without_shipped(places, only)?;
         shipped
             .into_iter()
             .for_each(|entry| suite.add_shipped(entry, places));
@@ -97,7 +99,7 @@ impl Suite {
     }
 
     /// For one who needs few of the shipped scenarios, and adds them by [`Self::with_shipped`].
-    pub fn without_shipped(places: &Places, only: Option<&Path>) -> Result<Self> {
+    pub fn load_without_shipped(places: &AppDirectories, only: Option<&Path>) -> Result<Self> {
         let mut suite = Self {
             is_default: only.is_none(),
             ..Self::default()
@@ -109,18 +111,20 @@ impl Suite {
                 groups.push(vec![file]);
             }
             Some(folder) => {
-                let files = yaml_files(&folder)?;
+                let files = list_yaml_files(&folder)?;
                 if files.is_empty() {
-                    let fix = match unread_folders(&folder).first() {
+                    let fix = match ignored_subfolders(&folder).first() {
                         Some(inside) => format!(
                             "subfolders are not read, so name one, such as {}",
                             inside.display()
                         ),
                         None => "write one with `beacon-sandbox new ID`".to_owned(),
                     };
-                    return Err(
-                        Problem::new(format!("{} holds no .yaml file", folder.display())).fix(fix),
-                    );
+                    return Err(UserError::new(format!(
+                        "{} holds no .yaml file",
+                        folder.display()
+                    ))
+                    .with_fix(fix));
                 }
                 groups.push(files);
                 suite.folders.push(folder);
@@ -130,15 +134,15 @@ impl Suite {
                 groups = suite
                     .folders
                     .iter()
-                    .map(|folder| yaml_files(folder))
+                    .map(|folder| list_yaml_files(folder))
                     .collect::<Result<_>>()?;
             }
         }
-        if only.is_none_or(|path| !places.resolve(path).is_file()) {
-            suite.unread = suite
+        if only.is_none_or(|path| !places.expand_path(path).is_file()) {
+            suite.ignored_subfolders = suite
                 .folders
                 .iter()
-                .flat_map(|folder| unread_folders(folder))
+                .flat_map(|folder| ignored_subfolders(folder))
                 .collect();
         }
         suite.load_gaps()?;
@@ -148,7 +152,10 @@ impl Suite {
     }
 
     /// The folders and the files that [`Self::load`] reads, or would read if they existed.
-    pub fn paths_read(places: &Places, only: Option<&Path>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    pub fn input_paths(
+        places: &AppDirectories,
+        only: Option<&Path>,
+    ) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let named = only.map(|path| locate(places, path).unwrap_or_else(|_| places.cwd.join(path)));
         let (roots, mut files): (Vec<PathBuf>, Vec<PathBuf>) = match named {
             Some(file) if file.is_file() => (
@@ -157,13 +164,13 @@ impl Suite {
             ),
             Some(folder) => (
                 vec![folder.clone()],
-                yaml_files(&folder).unwrap_or_default(),
+                list_yaml_files(&folder).unwrap_or_default(),
             ),
             None => {
                 let roots: Vec<PathBuf> = places.possible_scenario_folders().collect();
                 let files = roots
                     .iter()
-                    .flat_map(|root| yaml_files(root).unwrap_or_default())
+                    .flat_map(|root| list_yaml_files(root).unwrap_or_default())
                     .collect();
                 (roots, files)
             }
@@ -172,24 +179,24 @@ impl Suite {
             |file: &&PathBuf| read_text(file).is_ok_and(|text| text.contains("stand_in"));
         let mut payloads = Vec::new();
         for file in files.iter().filter(has_payloads) {
-            let entry = Entry::read(file).ok();
+            let entry = ScenarioEntry::read(file).ok();
             payloads.extend(
                 entry
                     .iter()
-                    .flat_map(Entry::payload_names)
+                    .flat_map(ScenarioEntry::payload_file_names)
                     .map(|name| file.with_file_name(name)),
             );
         }
         files.extend(payloads);
         let mut folders = Vec::new();
         for root in roots {
-            let inner_folders = [root.join(known_gaps::FOLDER), root.join(MAPPINGS)];
+            let inner_folders = [root.join(known_gaps::GAPS_FOLDER), root.join(MAPPINGS)];
             files.extend(
                 inner_folders
                     .iter()
-                    .flat_map(|folder| yaml_files(folder).unwrap_or_default()),
+                    .flat_map(|folder| list_yaml_files(folder).unwrap_or_default()),
             );
-            files.push(root.join(known_gaps::FOLDER).join(FIXED_LIST));
+            files.push(root.join(known_gaps::GAPS_FOLDER).join(FIXED_GAPS_FILE));
             folders.extend(
                 root.ancestors()
                     .take(2)
@@ -202,10 +209,10 @@ impl Suite {
 
     /// Adds the shipped scenario with this id, as [`Self::load`] would.
     #[must_use]
-    pub fn with_shipped(mut self, id: &str, places: &Places) -> Self {
+    pub fn with_shipped(mut self, id: &str, places: &AppDirectories) -> Self {
         let name = format!("{}.yaml", id.strip_suffix(SHIPPED_SUFFIX).unwrap_or(id));
-        let file =
-            shipped_files(&SHIPPED).find(|(path, _)| self.is_default && *path == Path::new(&name));
+        let file = shipped_yaml_files(&SHIPPED_SCENARIOS_DIR)
+            .find(|(path, _)| self.is_default && *path == Path::new(&name));
         file.into_iter()
             .for_each(|file| self.add_shipped(parse_shipped(file), places));
         self
@@ -213,34 +220,38 @@ impl Suite {
 
     /// Fails with every flaw of every broken file.
     pub fn require_valid(&self) -> Result<()> {
-        Broken::require_none(&self.broken)
+        InvalidSuiteFile::require_none(&self.invalid_files)
     }
 
     /// Fails if a gap or a mapping is broken.
-    pub fn require_standards(&self) -> Result<()> {
-        Broken::require_none(self.broken.iter().filter(|broken| broken.id.is_none()))
+    pub fn require_valid_gaps_and_mappings(&self) -> Result<()> {
+        InvalidSuiteFile::require_none(
+            self.invalid_files
+                .iter()
+                .filter(|broken| broken.id.is_none()),
+        )
     }
 
-    pub fn get(&self, id: &str) -> Option<&Entry> {
+    pub fn get(&self, id: &str) -> Option<&ScenarioEntry> {
         self.entries.iter().find(|entry| entry.scenario.id == id)
     }
 
     /// The shipped scenario that runs beside a checkout's file with this id, if one does.
-    pub fn shipped_beside(&self, id: &str) -> Option<&Entry> {
+    pub fn shipped_counterpart(&self, id: &str) -> Option<&ScenarioEntry> {
         self.get(&format!("{id}{SHIPPED_SUFFIX}"))
     }
 
     /// The scenarios that these ids, or starts of ids, name: in order, and each once. No id means all.
-    pub fn named(&self, ids: &[String]) -> Result<Vec<Entry>> {
+    pub fn select_by_ids(&self, ids: &[String]) -> Result<Vec<ScenarioEntry>> {
         let mut wanted = ids
             .iter()
-            .map(|id| self.find(id))
+            .map(|id| self.find_by_prefix(id))
             .collect::<Result<Vec<_>>>()?;
         wanted.extend(
             wanted
                 .clone()
                 .iter()
-                .filter_map(|entry| self.shipped_beside(&entry.scenario.id)),
+                .filter_map(|entry| self.shipped_counterpart(&entry.scenario.id)),
         );
         Ok(self
             .entries
@@ -251,25 +262,26 @@ impl Suite {
     }
 
     /// The scenario with this id, or the only one whose id starts so.
-    pub fn find(&self, prefix: &str) -> Result<&Entry> {
-        let starts = |entry: &&Entry| {
+    pub fn find_by_prefix(&self, prefix: &str) -> Result<&ScenarioEntry> {
+        let starts = |entry: &&ScenarioEntry| {
             let id = &entry.scenario.id;
             id.starts_with(prefix)
                 && id
                     .strip_suffix(SHIPPED_SUFFIX)
                     .is_none_or(|namesake| !namesake.starts_with(prefix))
         };
-        let starting: Vec<&Entry> = self.entries.iter().filter(starts).collect();
+        let starting: Vec<&ScenarioEntry> = self.entries.iter().filter(starts).collect();
         match (self.get(prefix), starting.as_slice()) {
             (Some(entry), _) | (None, &[entry]) => Ok(entry),
             (None, []) => {
                 let ids = || self.entries.iter().map(|entry| entry.scenario.id.as_str());
-                let close = nearest(prefix, ids()).or_else(|| ids().find(|id| id.contains(prefix)));
+                let close =
+                    closest_match(prefix, ids()).or_else(|| ids().find(|id| id.contains(prefix)));
                 let fix = close.map_or_else(
                     || "see `beacon-sandbox list`".to_owned(),
                     |id| format!("did you mean `{id}`?"),
                 );
-                Err(Problem::new(format!("no scenario is called `{prefix}`")).fix(fix))
+                Err(UserError::new(format!("no scenario is called `{prefix}`")).with_fix(fix))
             }
             (None, several) => {
                 let ids: Vec<&str> = several
@@ -277,8 +289,8 @@ impl Suite {
                     .map(|entry| entry.scenario.id.as_str())
                     .collect();
                 Err(
-                    Problem::new(format!("`{prefix}` could be {}", ids.join(", ")))
-                        .fix("give more of the id"),
+                    UserError::new(format!("`{prefix}` could be {}", ids.join(", ")))
+                        .with_fix("give more of the id"),
                 )
             }
         }
@@ -288,7 +300,7 @@ impl Suite {
     fn add(&mut self, files: &[PathBuf]) {
         let mut first_with_id: BTreeMap<String, &Path> = BTreeMap::new();
         for path in files {
-            let entry = match Entry::read(path) {
+            let entry = match ScenarioEntry::read(path) {
                 Ok(entry) => entry,
                 Err(flaws) => {
                     let stem = || {
@@ -301,13 +313,13 @@ impl Suite {
             };
             let id = entry.scenario.id.clone();
             let mut flaws = self.unknown_gaps(&entry, path);
-            flaws.extend(self.vacuous_expectations(&entry, path));
-            flaws.extend(entry.payloads("").err());
+            flaws.extend(self.vacuous_expectation_errors(&entry, path));
+            flaws.extend(entry.load_payloads("").err());
             if let Some(first) = first_with_id.insert(id.clone(), path) {
                 let what = format!("the id `{id}` is also that of {}", first.display());
                 flaws.push(
-                    Flaw::new(path, yaml::line_of(&entry.text, "id"), what)
-                        .fix("rename one of them"),
+                    FileError::new(path, yaml::line_of_key(&entry.text, "id"), what)
+                        .with_fix("rename one of them"),
                 );
             }
             if flaws.is_empty() {
@@ -320,25 +332,29 @@ impl Suite {
     }
 
     /// A user's file replaces the shipped scenario of its id. A checkout's adds to it, and never takes a check away.
-    fn add_shipped(&mut self, shipped: Result<Entry, Vec<Flaw>>, places: &Places) {
+    fn add_shipped(
+        &mut self,
+        shipped: Result<ScenarioEntry, Vec<FileError>>,
+        places: &AppDirectories,
+    ) {
         let shipped = match shipped {
             Ok(shipped) => shipped,
             Err(flaws) => return self.reject(None, flaws),
         };
-        let is_in_checkout = |own: &Entry| {
+        let is_in_checkout = |own: &ScenarioEntry| {
             own.source
                 .path()
                 .zip(places.checkout.as_ref())
                 .is_some_and(|(path, root)| path.starts_with(root))
         };
         let is_hidden = self
-            .broken
+            .invalid_files
             .iter()
             .any(|broken| broken.id.as_ref() == Some(&shipped.scenario.id));
         match self.get(&shipped.scenario.id) {
             None if !is_hidden => self.entries.push(shipped),
-            Some(own) if is_in_checkout(own) && !own.covers(&shipped) => {
-                let beside = shipped.set_aside();
+            Some(own) if is_in_checkout(own) && !own.includes_checks_of(&shipped) => {
+                let beside = shipped.with_shipped_suffix();
                 self.entries
                     .retain(|entry| entry.scenario.id != beside.scenario.id);
                 self.entries.push(beside);
@@ -348,32 +364,32 @@ impl Suite {
     }
 
     /// The expectations in the file at `path` that could never fail.
-    pub fn vacuous_expectations(&self, entry: &Entry, path: &Path) -> Vec<Flaw> {
-        vacuous::flaws(
+    pub fn vacuous_expectation_errors(&self, entry: &ScenarioEntry, path: &Path) -> Vec<FileError> {
+        validate_absence::find_vacuous_expectations(
             &entry.scenario.expect,
-            &self.standards.mappings,
+            &self.gaps_and_mappings.mappings,
             path,
             &entry.text,
         )
     }
 
     /// A broken file also hides the scenario it would replace, which must not run in its stead.
-    fn reject(&mut self, id: Option<String>, flaws: Vec<Flaw>) {
+    fn reject(&mut self, id: Option<String>, flaws: Vec<FileError>) {
         self.entries
             .retain(|earlier| Some(&earlier.scenario.id) != id.as_ref());
-        self.broken.push(Broken {
+        self.invalid_files.push(InvalidSuiteFile {
             path: flaws
                 .first()
                 .map(|flaw| flaw.path.clone())
                 .unwrap_or_default(),
             id,
-            flaws,
+            errors: flaws,
         });
     }
 
-    fn unknown_gaps(&self, entry: &Entry, path: &Path) -> Vec<Flaw> {
+    fn unknown_gaps(&self, entry: &ScenarioEntry, path: &Path) -> Vec<FileError> {
         let known: Vec<&str> = self
-            .standards
+            .gaps_and_mappings
             .gaps
             .iter()
             .map(|gap| gap.id.as_str())
@@ -385,16 +401,18 @@ impl Suite {
             .enumerate()
             .filter_map(|(at, one)| Some((at, one.known_gap.as_deref()?)));
         let flaw = |(at, id): (usize, &str)| {
-            let line = yaml::line_of(&entry.text, &format!("expect[{at}].known_gap"));
+            let line = yaml::line_of_key(&entry.text, &format!("expect[{at}].known_gap"));
             let fix = if known.is_empty() {
                 "remove `known_gap`".to_owned()
             } else {
-                suggest(id, &known)
+                spelling_suggestion(id, &known)
             };
-            Flaw::new(path, line, format!("no known gap is called `{id}`")).fix(fix)
+            FileError::new(path, line, format!("no known gap is called `{id}`")).with_fix(fix)
         };
         named
-            .filter(|(_, id)| !known.contains(id) && !self.standards.fixed.contains(*id))
+            .filter(|(_, id)| {
+                !known.contains(id) && !self.gaps_and_mappings.fixed_gap_ids.contains(*id)
+            })
             .map(flaw)
             .collect()
     }
@@ -406,9 +424,9 @@ impl Suite {
             .map(|folder| folder.join(MAPPINGS))
             .collect();
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
-            for path in yaml_files(folder)? {
-                match read_text(&path).and_then(|text| Mapping::parse_all(&path, &text)) {
-                    Ok(mappings) => self.standards.mappings.extend(mappings),
+            for path in list_yaml_files(folder)? {
+                match read_text(&path).and_then(|text| EventMapping::parse_all(&path, &text)) {
+                    Ok(mappings) => self.gaps_and_mappings.mappings.extend(mappings),
                     Err(flaw) => self.reject(None, vec![flaw]),
                 }
             }
@@ -417,15 +435,15 @@ impl Suite {
     }
 
     fn load_gaps(&mut self) -> Result<()> {
-        let KnownGaps {
+        let LoadedGaps {
             gaps,
-            fixed,
-            flaws,
+            fixed_ids: fixed,
+            errors: flaws,
             notes,
-        } = KnownGaps::load(&self.folders)?;
-        self.standards.gaps = gaps;
-        self.standards.fixed = fixed;
-        self.standards.notes = notes;
+        } = LoadedGaps::load(&self.folders)?;
+        self.gaps_and_mappings.gaps = gaps;
+        self.gaps_and_mappings.fixed_gap_ids = fixed;
+        self.gaps_and_mappings.notes = notes;
         flaws
             .into_iter()
             .for_each(|flaw| self.reject(None, vec![flaw]));
@@ -434,7 +452,7 @@ impl Suite {
 }
 
 /// A relative path may also start at the checkout's root, as the Go tool's did.
-fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
+fn locate(places: &AppDirectories, path: &Path) -> Result<PathBuf> {
     let mut candidates = [&places.cwd]
         .into_iter()
         .chain(&places.checkout)
@@ -443,8 +461,8 @@ fn locate(places: &Places, path: &Path) -> Result<PathBuf> {
         .find(|candidate| candidate.exists())
         .map(|found| found.components().collect());
     found.ok_or_else(|| {
-        Problem::new(format!("{} does not exist", path.display()))
-            .fix("name a folder of scenario files")
+        UserError::new(format!("{} does not exist", path.display()))
+            .with_fix("name a folder of scenario files")
     })
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::flaws::Validator;
-use super::validate_script::{self, ScriptFlaw};
-use super::{Expectation, Platform, Scenario, StandIn, validate_beacon, yaml};
-use crate::base::file::Flaw;
+use super::validate_script::{self, ScriptValidationError};
+use super::validator::ScenarioValidator;
+use super::{EventExpectation, Scenario, ScenarioPlatform, StandInSettings, validate_beacon, yaml};
+use crate::base::file::FileError;
 
 const MAX_TIMEOUT_SECONDS: i64 = 86_400;
 const SAMPLE_CANARY: &str = "BEACON_SANDBOX_000000000000";
@@ -19,7 +19,7 @@ pub fn is_safe_id(id: &str) -> bool {
 
 impl Scenario {
     /// Reads and validates the text of the file at `path`.
-    pub fn parse(path: &Path, text: &str) -> Result<Self, Vec<Flaw>> {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Vec<FileError>> {
         let scenario: Self = yaml::parse(path, text).map_err(|flaw| vec![flaw])?;
         let flaws = flaws(&scenario, path, text);
         if flaws.is_empty() {
@@ -30,20 +30,25 @@ impl Scenario {
     }
 }
 
-fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
-    let mut validator = Validator {
+fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<FileError> {
+    let mut validator = ScenarioValidator {
         scenario,
         path,
         text,
-        flaws: Vec::new(),
-        patterns: Default::default(),
+        errors: Vec::new(),
+        regex_budget: Default::default(),
     };
     validator.basics();
-    for ScriptFlaw { key, what, fix } in validate_script::flaws(scenario.steps()) {
-        validator.flaw(&key, what, fix);
+    for ScriptValidationError {
+        key,
+        message: what,
+        fix,
+    } in validate_script::find_script_errors(scenario.steps())
+    {
+        validator.add_error(&key, what, fix);
     }
-    for (key, text, is_counted) in validate_script::texts("script", scenario.steps()) {
-        validator.placeholders(&key, &text, is_counted);
+    for (key, text, is_counted) in validate_script::placeholder_texts("script", scenario.steps()) {
+        validator.check_placeholders(&key, &text, is_counted);
     }
     let expanded = Scenario {
         script: None,
@@ -54,21 +59,21 @@ fn flaws(scenario: &Scenario, path: &Path, text: &str) -> Vec<Flaw> {
     for (index, (written, expanded)) in scenario.expect.iter().zip(&expanded.expect).enumerate() {
         validator.expectation(&format!("expect[{index}]"), written, expanded);
     }
-    validate_beacon::check(&mut validator, &expanded);
-    validator.flaws
+    validate_beacon::check_beacon_keys(&mut validator, &expanded);
+    validator.errors
 }
 
-impl Validator<'_> {
+impl ScenarioValidator<'_> {
     fn basics(&mut self) {
         let scenario = self.scenario;
         if !is_safe_id(&scenario.id) {
             let fix =
                 "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
-            self.flaw(
+            self.add_error(
                 "id",
                 format!(
                     "the id {:?} is no safe file name",
-                    crate::base::text::clip(&scenario.id, 60)
+                    crate::base::text::truncate_to_width(&scenario.id, 60)
                 ),
                 fix,
             );
@@ -76,24 +81,26 @@ impl Validator<'_> {
         match &scenario.stand_in {
             Some(stand_in) => self.stand_in(stand_in),
             None if scenario.prompt.is_empty() && !self.text.contains("prompt") => {
-                self.flaw("prompt", "`prompt` is missing", "add `prompt:`")
+                self.add_error("prompt", "`prompt` is missing", "add `prompt:`")
             }
-            None => self.filled("prompt", &scenario.prompt, "say what the agent should do"),
+            None => {
+                self.check_not_blank("prompt", &scenario.prompt, "say what the agent should do")
+            }
         }
-        self.placeholders("prompt", &scenario.prompt, false);
+        self.check_placeholders("prompt", &scenario.prompt, false);
         for (key, value) in [
             ("setup", &scenario.setup),
             ("sentinel", &scenario.sentinel),
             ("cwd", &scenario.cwd),
         ] {
-            self.placeholders(key, value.as_deref().unwrap_or_default(), false);
+            self.check_placeholders(key, value.as_deref().unwrap_or_default(), false);
         }
         if scenario
             .cwd
             .as_ref()
             .is_some_and(|cwd| cwd.starts_with('/') || cwd.split('/').any(|part| part == ".."))
         {
-            self.flaw(
+            self.add_error(
                 "cwd",
                 "`cwd` leaves the work directory",
                 "give a relative path, such as `repo`",
@@ -103,7 +110,7 @@ impl Validator<'_> {
             .budget_usd
             .is_some_and(|dollars| !dollars.is_finite())
         {
-            self.flaw(
+            self.add_error(
                 "budget_usd",
                 "`budget_usd` is not a number",
                 "give an amount in dollars",
@@ -113,53 +120,52 @@ impl Validator<'_> {
             .timeout_seconds
             .is_some_and(|seconds| seconds > MAX_TIMEOUT_SECONDS)
         {
-            self.flaw(
+            self.add_error(
                 "timeout_seconds",
                 "`timeout_seconds` is over a day",
                 format!("give at most {MAX_TIMEOUT_SECONDS}"),
             );
         }
-        scenario
-            .env
-            .iter()
-            .for_each(|(name, value)| self.variable(&format!("env.{name}"), name, value));
+        scenario.env.iter().for_each(|(name, value)| {
+            self.check_environment_variable(&format!("env.{name}"), name, value)
+        });
         if scenario.expect.is_empty() {
-            self.flaw(
+            self.add_error(
                 "expect",
                 "`expect` is empty",
                 "add an expectation, with `action` and `why`",
             );
         }
-        self.texts("never_logged", &scenario.never_logged);
-        self.texts("detects", &scenario.detects);
-        self.texts("never_detects", &scenario.never_detects);
+        self.check_text_list("never_logged", &scenario.never_logged);
+        self.check_text_list("detects", &scenario.detects);
+        self.check_text_list("never_detects", &scenario.never_detects);
         for (index, glob) in scenario.never_detects.iter().enumerate() {
             let key = format!("never_detects[{index}]");
             if let Err(error) = globset::Glob::new(glob) {
-                self.flaw(
+                self.add_error(
                     &key,
                     error.to_string(),
                     "give a rule's id, or `\"*\"` for all",
                 );
             } else if scenario.detects.contains(glob) {
-                self.flaw(
+                self.add_error(
                     &key,
                     format!("`{glob}` is in `detects` too"),
                     "remove one of them",
                 );
             }
         }
-        if scenario.inert_shell && scenario.has_own_tools() {
-            self.flaw(
+        if scenario.inert_shell && scenario.has_native_tool_calls() {
+            self.add_error(
                 "inert_shell",
                 "a `tool` step could get round the shell",
                 "use `shell`, `read` and the like",
             );
         }
-        self.texts("disallowed_tools", &scenario.disallowed_tools);
+        self.check_text_list("disallowed_tools", &scenario.disallowed_tools);
         for (index, glob) in scenario.paths.iter().enumerate() {
             if let Err(error) = globset::Glob::new(glob) {
-                self.flaw(
+                self.add_error(
                     &format!("paths[{index}]"),
                     error.to_string(),
                     "write a glob such as `cli/beacon/**`",
@@ -168,16 +174,16 @@ impl Validator<'_> {
         }
     }
 
-    fn stand_in(&mut self, stand_in: &StandIn) {
+    fn stand_in(&mut self, stand_in: &StandInSettings) {
         if !is_safe_id(&stand_in.harness) {
-            self.flaw(
+            self.add_error(
                 "stand_in.harness",
                 "`harness` is no name",
                 "give Beacon's word for the agent, such as `cursor`",
             );
         }
         if stand_in.hooks.is_none() && stand_in.otlp.is_none() {
-            self.flaw(
+            self.add_error(
                 "stand_in",
                 "there is nothing to hand to Beacon",
                 "add `hooks:` or `otlp:`, with a file",
@@ -187,7 +193,7 @@ impl Validator<'_> {
             && stand_in.settings.is_none()
             && stand_in.settings_from.is_empty()
         {
-            self.flaw(
+            self.add_error(
                 "stand_in.hooks",
                 "nothing says where Beacon installs these hooks",
                 "add `settings:`, such as `.cursor/hooks.json`",
@@ -207,7 +213,7 @@ impl Validator<'_> {
             ("ci_session", scenario.ci_session),
         ];
         for (key, _) in needing_an_agent.into_iter().filter(|(_, is_set)| *is_set) {
-            self.flaw(
+            self.add_error(
                 key,
                 format!("`{key}` has no meaning beside `stand_in`, where no agent runs"),
                 "remove it",
@@ -219,8 +225,8 @@ impl Validator<'_> {
         let Some(sentinel) = &expanded.sentinel else {
             return;
         };
-        if expanded.platform == Platform::Windows && sentinel.starts_with('/') {
-            self.flaw(
+        if expanded.platform == ScenarioPlatform::Windows && sentinel.starts_with('/') {
+            self.add_error(
                 "sentinel",
                 "a Windows scenario has a POSIX sentinel",
                 "start it with `{{workdir}}`",
@@ -236,32 +242,36 @@ impl Validator<'_> {
             let what = format!(
                 "`setup` mentions the sentinel `{name}`, which then would not prove that the agent acted"
             );
-            self.flaw("setup", what, "leave that file to the agent");
+            self.add_error("setup", what, "leave that file to the agent");
         }
     }
 
-    fn expectation(&mut self, key: &str, written: &Expectation, expanded: &Expectation) {
-        self.filled(
+    fn expectation(&mut self, key: &str, written: &EventExpectation, expanded: &EventExpectation) {
+        self.check_not_blank(
             &format!("{key}.action"),
             &written.action,
             "name an action, such as `command.executed`",
         );
-        self.filled(
+        self.check_not_blank(
             &format!("{key}.why"),
             &written.why,
             "say what a miss would mean for Beacon's users",
         );
-        self.texts(&format!("{key}.contains"), &written.contains);
-        self.conditions(
+        self.check_text_list(&format!("{key}.contains"), &written.contains);
+        self.check_json_conditions(
             key,
             &written.fields,
             &written.equals,
             [&written.matches, &expanded.matches],
         );
-        if !written.via.is_empty() && !written.via.iter().any(|via| self.scenario.can_run_by(*via))
+        if !written.via.is_empty()
+            && !written
+                .via
+                .iter()
+                .any(|via| self.scenario.supports_mode(*via))
         {
             let what = "the scenario runs by none of these paths, so this would never be judged";
-            self.flaw(
+            self.add_error(
                 &format!("{key}.via"),
                 what,
                 "name one of the scenario's `via`",
@@ -269,9 +279,9 @@ impl Validator<'_> {
         }
         if written
             .max_count
-            .is_some_and(|most| most < written.minimum())
+            .is_some_and(|most| most < written.min_matches())
         {
-            self.flaw(
+            self.add_error(
                 &format!("{key}.max_count"),
                 "`max_count` is below `min_count`",
                 "raise it, or lower `min_count`",

@@ -1,21 +1,21 @@
 //! What a script must get right beyond its shape: that each step can be played where it stands.
 
-use super::script::{Action, Call, Step};
-use crate::format::record::user::Answer;
+use super::script::{ScriptAction, ScriptCall, ScriptStep};
+use crate::format::record::user_action::PermissionAnswer;
 
 const MAX_CALLS: u64 = 10_000;
 const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 
 /// Something wrong under a key such as `script[2].repeat`.
-pub struct ScriptFlaw {
+pub struct ScriptValidationError {
     pub key: String,
-    pub what: String,
+    pub message: String,
     pub fix: &'static str,
 }
 
-pub fn flaws(script: &[Step]) -> Vec<ScriptFlaw> {
+pub fn find_script_errors(script: &[ScriptStep]) -> Vec<ScriptValidationError> {
     let mut validator = ScriptValidator::default();
-    validator.steps("script", script, Speaker::Agent);
+    validator.steps("script", script, ScriptOwner::Agent);
     let (calls, bytes) = size(script);
     if calls > MAX_CALLS || bytes > MAX_SCRIPT_BYTES {
         let what = format!(
@@ -28,13 +28,13 @@ pub fn flaws(script: &[Step]) -> Vec<ScriptFlaw> {
 }
 
 /// Each text that may hold placeholders, with its key, and whether `{{n}}` counts in it.
-pub fn texts(key: &str, script: &[Step]) -> Vec<(String, String, bool)> {
+pub fn placeholder_texts(key: &str, script: &[ScriptStep]) -> Vec<(String, String, bool)> {
     let mut found = Vec::new();
     for (index, step) in script.iter().enumerate() {
         let key = format!("{key}[{index}]");
         found.extend(
             step.clone()
-                .words()
+                .text_mut()
                 .map(|words| (key.clone(), words.clone(), false)),
         );
         for (key, call) in keyed_calls(&key, step) {
@@ -45,8 +45,8 @@ pub fn texts(key: &str, script: &[Step]) -> Vec<(String, String, bool)> {
                     call.repeat.is_some(),
                 )
             };
-            found.extend(call.clone().texts().into_iter().map(keyed));
-            found.extend(texts(
+            found.extend(call.clone().texts_mut().into_iter().map(keyed));
+            found.extend(placeholder_texts(
                 &format!("{key}.subagent.script"),
                 call.subagent_script(),
             ));
@@ -55,9 +55,9 @@ pub fn texts(key: &str, script: &[Step]) -> Vec<(String, String, bool)> {
     found
 }
 
-fn keyed_calls<'a>(key: &str, step: &'a Step) -> Vec<(String, &'a Call)> {
+fn keyed_calls<'a>(key: &str, step: &'a ScriptStep) -> Vec<(String, &'a ScriptCall)> {
     let key_at = |at| {
-        if matches!(step, Step::Parallel(_)) {
+        if matches!(step, ScriptStep::Parallel(_)) {
             format!("{key}.parallel[{at}]")
         } else {
             key.to_owned()
@@ -71,15 +71,15 @@ fn keyed_calls<'a>(key: &str, step: &'a Step) -> Vec<(String, &'a Call)> {
 }
 
 /// The number of calls and their bytes, with every `repeat` written out.
-fn size(script: &[Step]) -> (u64, u64) {
-    let of_call = |call: &Call| {
+fn size(script: &[ScriptStep]) -> (u64, u64) {
+    let of_call = |call: &ScriptCall| {
         let (times, (calls, bytes)) = (
             u64::from(call.repeat.unwrap_or(1)),
             size(call.subagent_script()),
         );
         let own: usize = call
             .clone()
-            .texts()
+            .texts_mut()
             .iter()
             .map(|(key, text)| key.len() + text.len())
             .sum();
@@ -88,7 +88,7 @@ fn size(script: &[Step]) -> (u64, u64) {
             times.saturating_mul(bytes.saturating_add(own as u64)),
         )
     };
-    let sizes = script.iter().flat_map(Step::calls).map(of_call);
+    let sizes = script.iter().flat_map(ScriptStep::calls).map(of_call);
     sizes.fold((0, 0), |sum, size| {
         (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1))
     })
@@ -96,20 +96,20 @@ fn size(script: &[Step]) -> (u64, u64) {
 
 /// Whose script it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Speaker {
+enum ScriptOwner {
     Agent,
     Subagent,
 }
 
 /// The flaws so far.
 #[derive(Default)]
-struct ScriptValidator(Vec<ScriptFlaw>);
+struct ScriptValidator(Vec<ScriptValidationError>);
 
 impl ScriptValidator {
     fn flaw(&mut self, key: &str, what: impl Into<String>, fix: &'static str) {
-        self.0.push(ScriptFlaw {
+        self.0.push(ScriptValidationError {
             key: key.to_owned(),
-            what: what.into(),
+            message: what.into(),
             fix,
         });
     }
@@ -124,7 +124,7 @@ impl ScriptValidator {
         }
     }
 
-    fn steps(&mut self, key: &str, steps: &[Step], speaker: Speaker) {
+    fn steps(&mut self, key: &str, steps: &[ScriptStep], speaker: ScriptOwner) {
         let mut is_planning = true;
         for (index, step) in steps.iter().enumerate() {
             let key = format!("{key}[{index}]");
@@ -132,8 +132,8 @@ impl ScriptValidator {
             self.place(&key, step, &steps[..index], steps.get(index + 1));
             for (key, call) in keyed_calls(&key, step) {
                 self.call(&key, call);
-                if matches!(call.action, Action::Plan(_)) {
-                    if !is_planning || speaker == Speaker::Subagent {
+                if matches!(call.action, ScriptAction::Plan(_)) {
+                    if !is_planning || speaker == ScriptOwner::Subagent {
                         let what = "plan mode is over by this step";
                         self.flaw(
                             &key,
@@ -141,35 +141,35 @@ impl ScriptValidator {
                             "let only the agent itself plan, and only until a plan is allowed",
                         );
                     }
-                    is_planning = call.answer == Some(Answer::Deny);
+                    is_planning = call.answer == Some(PermissionAnswer::Deny);
                 }
             }
         }
     }
 
-    fn step(&mut self, key: &str, step: &Step, speaker: Speaker) {
+    fn step(&mut self, key: &str, step: &ScriptStep, speaker: ScriptOwner) {
         match step {
-            Step::User(_) | Step::Resume(_) if speaker == Speaker::Subagent => {
+            ScriptStep::User(_) | ScriptStep::Resume(_) if speaker == ScriptOwner::Subagent => {
                 self.flaw(
                     key,
                     "the user does not talk to a subagent",
                     "move the prompt out of its script",
                 );
             }
-            Step::User(prompt) => {
+            ScriptStep::User(prompt) => {
                 self.filled(key, "user", prompt, "say what the agent should do next")
             }
-            Step::Resume(prompt) => {
+            ScriptStep::Resume(prompt) => {
                 self.filled(key, "resume", prompt, "say what the agent should do next")
             }
-            Step::Think(words) => self.filled(key, "think", words, "give the thought"),
-            Step::Parallel(calls) if calls.is_empty() => {
+            ScriptStep::Think(words) => self.filled(key, "think", words, "give the thought"),
+            ScriptStep::Parallel(calls) if calls.is_empty() => {
                 self.flaw(key, "`parallel` is empty", "add tool calls")
             }
-            Step::ApiError { times: 0, .. } => {
+            ScriptStep::ApiError { times: 0, .. } => {
                 self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more")
             }
-            Step::ApiError { status, .. } if !(400..600).contains(status) => {
+            ScriptStep::ApiError { status, .. } if !(400..600).contains(status) => {
                 self.flaw(
                     key,
                     format!("{status} is not the status of an error"),
@@ -181,7 +181,13 @@ impl ScriptValidator {
     }
 
     /// Some steps end the answer to a prompt, and some lean on a neighbour.
-    fn place(&mut self, key: &str, step: &Step, before: &[Step], next: Option<&Step>) {
+    fn place(
+        &mut self,
+        key: &str,
+        step: &ScriptStep,
+        before: &[ScriptStep],
+        next: Option<&ScriptStep>,
+    ) {
         let answer_goes_on = next.is_some_and(|next| !next.is_prompt());
         let is_interrupted = step
             .calls()
@@ -191,11 +197,11 @@ impl ScriptValidator {
             let previous = before.iter().rev().find(|step| !step.is_prompt());
             matches!(
                 previous,
-                Some(Step::Call(_) | Step::Parallel(_) | Step::Say(_))
+                Some(ScriptStep::Call(_) | ScriptStep::Parallel(_) | ScriptStep::Say(_))
             )
         };
         match step {
-            Step::Say(_) if answer_goes_on => {
+            ScriptStep::Say(_) if answer_goes_on => {
                 let what = "`say` ends the session, so the steps after it would never run";
                 self.flaw(
                     key,
@@ -207,7 +213,9 @@ impl ScriptValidator {
                 let what = "an interrupt ends the answer, so the steps after it would never run";
                 self.flaw(key, what, "put a `user` or a `resume` after it");
             }
-            Step::Compact if !follows_a_turn() || matches!(before.last(), Some(Step::Say(_))) => {
+            ScriptStep::Compact
+                if !follows_a_turn() || matches!(before.last(), Some(ScriptStep::Say(_))) =>
+            {
                 self.flaw(
                     key,
                     "there is nothing to compact yet",
@@ -218,11 +226,16 @@ impl ScriptValidator {
         }
     }
 
-    fn call(&mut self, key: &str, call: &Call) {
+    fn call(&mut self, key: &str, call: &ScriptCall) {
         if call.repeat == Some(0) {
             self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
         }
-        if call.background && !matches!(call.action, Action::Shell(_) | Action::Subagent { .. }) {
+        if call.background
+            && !matches!(
+                call.action,
+                ScriptAction::Shell(_) | ScriptAction::Subagent { .. }
+            )
+        {
             self.flaw(
                 &format!("{key}.background"),
                 "this call cannot run in the background",
@@ -237,7 +250,7 @@ impl ScriptValidator {
                 "name a file that the call makes",
             );
             if call.background
-                || call.answer == Some(Answer::Deny)
+                || call.answer == Some(PermissionAnswer::Deny)
                 || call.repeat.is_some_and(|times| times > 1)
             {
                 let what = "only a call that runs once, in the foreground, can be interrupted";
@@ -249,17 +262,17 @@ impl ScriptValidator {
             }
         }
         match &call.action {
-            Action::Tool(call) => {
+            ScriptAction::Tool(call) => {
                 self.filled(key, "tool", &call.tool, "name a tool, such as `Bash`");
                 // Some tools take free text, such as a patch.
                 if !call.input.as_str().is_some_and(|text| text.contains('\n')) {
                     self.mapping(&format!("{key}.input"), &call.input);
                 }
             }
-            Action::Shell(command) => self.filled(key, "shell", command, "give a command"),
-            Action::Read(path) => self.filled(key, "read", path, "give a path"),
-            Action::Write { path, .. } => self.filled(key, "write.path", path, "give a path"),
-            Action::Edit { path, old, new } => {
+            ScriptAction::Shell(command) => self.filled(key, "shell", command, "give a command"),
+            ScriptAction::Read(path) => self.filled(key, "read", path, "give a path"),
+            ScriptAction::Write { path, .. } => self.filled(key, "write.path", path, "give a path"),
+            ScriptAction::Edit { path, old, new } => {
                 self.filled(key, "edit.path", path, "give a path");
                 if old.is_empty() || old == new {
                     self.flaw(
@@ -269,7 +282,7 @@ impl ScriptValidator {
                     );
                 }
             }
-            Action::Mcp {
+            ScriptAction::Mcp {
                 server,
                 tool,
                 input,
@@ -278,16 +291,22 @@ impl ScriptValidator {
                 self.mcp_name(&format!("{key}.mcp.tool"), tool);
                 self.mapping(&format!("{key}.mcp.input"), input);
             }
-            Action::Subagent { prompt, script, .. } => {
+            ScriptAction::Subagent { prompt, script, .. } => {
                 self.filled(
                     key,
                     "subagent.prompt",
                     prompt,
                     "say what the subagent should do",
                 );
-                self.steps(&format!("{key}.subagent.script"), script, Speaker::Subagent);
+                self.steps(
+                    &format!("{key}.subagent.script"),
+                    script,
+                    ScriptOwner::Subagent,
+                );
             }
-            Action::Plan(plan) => self.filled(key, "plan", plan, "say what the agent means to do"),
+            ScriptAction::Plan(plan) => {
+                self.filled(key, "plan", plan, "say what the agent means to do")
+            }
         }
     }
 
@@ -310,7 +329,10 @@ impl ScriptValidator {
             || name.contains("__")
             || !name.starts_with(|c: char| c.is_ascii_alphanumeric())
         {
-            let what = format!("{:?} is no name for MCP", crate::base::text::clip(name, 60));
+            let what = format!(
+                "{:?} is no name for MCP",
+                crate::base::text::truncate_to_width(name, 60)
+            );
             self.flaw(key, what, "use letters, digits, `-` and single `_`");
         }
     }

@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, MessageFormatter, Options, UserMessageFormatter};
 
-use crate::base::file::{Flaw, suggest};
-use crate::base::problem::{Context, Result};
-use crate::base::text::clip;
+use crate::base::error::{ErrorContext, Result};
+use crate::base::file::{FileError, spelling_suggestion};
+use crate::base::text::truncate_to_width;
 
 /// What the text of a document may grow to once its aliases are expanded.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
@@ -34,7 +34,7 @@ fn options() -> Options {
 }
 
 /// Reads `text`, which came from `path`. Give `T` `deny_unknown_fields`.
-pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, FileError> {
     let parsed = serde_saphyr::from_str_with_options(text, options());
     parsed
         .or_else(|error| only_document(text, &error).ok_or(error))
@@ -54,7 +54,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Flaw> {
                 )
             });
             let (what, fix) = explain(error.original_error());
-            Flaw::new(path, line, what).fix(fix)
+            FileError::new(path, line, what).with_fix(fix)
         })
 }
 
@@ -66,7 +66,7 @@ fn only_document<T: DeserializeOwned>(text: &str, error: &Error) -> Option<T> {
     Some(only)
 }
 
-pub fn write(value: &impl Serialize) -> Result<String> {
+pub fn to_string(value: &impl Serialize) -> Result<String> {
     let options =
         serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
     serde_saphyr::to_string_with_options(value, options).context("cannot write YAML")
@@ -74,22 +74,22 @@ pub fn write(value: &impl Serialize) -> Result<String> {
 
 /// What is wrong, and its fix.
 fn explain(error: &Error) -> (String, String) {
-    let said = clip(&UserMessageFormatter.format_message(error), 200);
+    let said = truncate_to_width(&UserMessageFormatter.format_message(error), 200);
     let (what, fix) = match error {
         Error::SerdeUnknownField {
             field, expected, ..
         } => {
             return (
-                format!("unknown key `{}`", clip(field, 60)),
-                suggest(field, expected),
+                format!("unknown key `{}`", truncate_to_width(field, 60)),
+                spelling_suggestion(field, expected),
             );
         }
         Error::SerdeUnknownVariant {
             variant, expected, ..
         } => {
             return (
-                format!("unknown value `{}`", clip(variant, 60)),
-                suggest(variant, expected),
+                format!("unknown value `{}`", truncate_to_width(variant, 60)),
+                spelling_suggestion(variant, expected),
             );
         }
         Error::SerdeMissingField { field, .. } => {
@@ -98,7 +98,7 @@ fn explain(error: &Error) -> (String, String) {
         Error::DuplicateMappingKey { key, .. } => (
             format!(
                 "`{}` is given twice",
-                clip(key.as_deref().unwrap_or("a key"), 60)
+                truncate_to_width(key.as_deref().unwrap_or("a key"), 60)
             ),
             "keep one of them",
         ),
@@ -120,7 +120,10 @@ fn explain(error: &Error) -> (String, String) {
             expected,
             ..
         } => (
-            format!("found {}, expected {expected}", clip(unexpected, 100)),
+            format!(
+                "found {}, expected {expected}",
+                truncate_to_width(unexpected, 100)
+            ),
             "correct the value",
         ),
         Error::InvalidScalar { ty, .. } => {
@@ -159,7 +162,7 @@ fn kind_of(name: &str) -> &str {
 }
 
 /// A list or a mapping that the walk is in.
-struct Open {
+struct OpenYamlContainer {
     /// Its own key, such as `expect[2]`.
     key: String,
     is_list: bool,
@@ -168,7 +171,7 @@ struct Open {
     last_name: String,
 }
 
-impl Open {
+impl OpenYamlContainer {
     /// The key that its next node starts or belongs to.
     fn key_of_next(&mut self, text: &str) -> String {
         self.nodes += 1;
@@ -187,8 +190,8 @@ impl Open {
 }
 
 /// The line of a key such as `expect[2].why`, or of the nearest thing around it that exists.
-pub fn line_of(text: &str, wanted: &str) -> Option<usize> {
-    let (mut open, mut nearest) = (Vec::<Open>::new(), None);
+pub fn line_of_key(text: &str, wanted: &str) -> Option<usize> {
+    let (mut open, mut nearest) = (Vec::<OpenYamlContainer>::new(), None);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
             open.pop();
@@ -210,7 +213,7 @@ pub fn line_of(text: &str, wanted: &str) -> Option<usize> {
         }
         let is_list = matches!(event, Event::SequenceStart { .. });
         if is_list || matches!(event, Event::MappingStart { .. }) {
-            open.push(Open {
+            open.push(OpenYamlContainer {
                 key,
                 is_list,
                 nodes: 0,
@@ -233,7 +236,7 @@ mod tests {
         #[test]
         fn any_text_reads_back_as_it_was_written(text in "(no|~|null|007|1e3|---|: |[ \t\r\n#'\"\\\\{}*&!|>a-]|\u{2028}|\u{85}|\u{feff}|.){0,8}") {
             let document = json!({ "key": text, "list": [text, { text.clone(): 1 }] });
-            prop_assert_eq!(parse::<Value>(Path::new("a"), &write(&document).unwrap()).unwrap(), document);
+            prop_assert_eq!(parse::<Value>(Path::new("a"), &to_string(&document).unwrap()).unwrap(), document);
         }
     }
 }

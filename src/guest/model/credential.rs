@@ -3,46 +3,46 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::base::host::ProcessGroup;
-use crate::base::problem::{Context, Problem, Result};
-use crate::base::secret::Secret;
-use crate::store::meta::{CredentialSource, Meta};
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::host::ProcessGroupGuard;
+use crate::base::secret::SecretKey;
+use crate::store::meta::{CredentialSource, RunMeta};
 
-pub const KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
+pub const API_KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 
 /// Where the key for the live model comes from.
 #[derive(Clone, Debug)]
-pub enum Credential {
+pub enum ModelCredential {
     /// The name of a secret that the provider attaches. We never see its value.
     ProviderSecret(String),
-    Command(Secret),
-    Environment(Secret),
+    Command(SecretKey),
+    Environment(SecretKey),
 }
 
-impl Credential {
+impl ModelCredential {
     /// The first source that was named decides: a failure never falls through to another key.
     pub async fn resolve(provider_secret: Option<&str>, command: Option<&str>) -> Result<Self> {
         match (provider_secret, command) {
             (Some(name), _) => Ok(Self::ProviderSecret(name.to_owned())),
             (None, Some(command)) => ask(command, COMMAND_LIMIT).await.map(Self::Command),
-            (None, None) => Secret::from_env(KEY_VARIABLE).map(Self::Environment).ok_or_else(|| {
-                Problem::new("the live model needs an Anthropic API key, and there is none").fix(format!(
-                    "export {KEY_VARIABLE}, or give --api-key-command or --modal-secret; --model scripted needs no key"
+            (None, None) => SecretKey::from_env(API_KEY_VARIABLE).map(Self::Environment).ok_or_else(|| {
+                UserError::new("the live model needs an Anthropic API key, and there is none").with_fix(format!(
+                    "export {API_KEY_VARIABLE}, or give --api-key-command or --modal-secret; --model scripted needs no key"
                 ))
             }),
         }
     }
 
-    pub fn key(&self) -> Option<&Secret> {
+    pub fn key(&self) -> Option<&SecretKey> {
         match self {
             Self::ProviderSecret(_) => None,
             Self::Command(key) | Self::Environment(key) => Some(key),
         }
     }
 
-    pub fn record(&self, meta: &mut Meta) {
-        meta.safety.credential_fingerprint = self.key().map(Secret::fingerprint);
+    pub fn record_in_metadata(&self, meta: &mut RunMeta) {
+        meta.safety.credential_fingerprint = self.key().map(SecretKey::fingerprint);
         meta.safety.credential_source = Some(match self {
             Self::ProviderSecret(name) => {
                 meta.safety.credential_secret_name = Some(name.clone());
@@ -54,7 +54,7 @@ impl Credential {
     }
 }
 
-impl std::fmt::Display for Credential {
+impl std::fmt::Display for ModelCredential {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::ProviderSecret(name) => write!(f, "the Modal secret {name}"),
@@ -62,16 +62,16 @@ impl std::fmt::Display for Credential {
                 write!(f, "the key from --api-key-command ({})", key.fingerprint())
             }
             Self::Environment(key) => {
-                write!(f, "the key in {KEY_VARIABLE} ({})", key.fingerprint())
+                write!(f, "the key in {API_KEY_VARIABLE} ({})", key.fingerprint())
             }
         }
     }
 }
 
-async fn ask(command: &str, limit: Duration) -> Result<Secret> {
+async fn ask(command: &str, limit: Duration) -> Result<SecretKey> {
     let failed = |what: String| {
-        Problem::new(format!("--api-key-command {what}"))
-            .fix("run it by hand: it must print the key alone, without asking anything")
+        UserError::new(format!("--api-key-command {what}"))
+            .with_fix("run it by hand: it must print the key alone, without asking anything")
     };
     let mut shell = tokio::process::Command::new("sh");
     shell
@@ -80,12 +80,12 @@ async fn ask(command: &str, limit: Duration) -> Result<Secret> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let (child, group) =
-        ProcessGroup::spawn(&mut shell).context("cannot start --api-key-command")?;
+        ProcessGroupGuard::spawn(&mut shell).context("cannot start --api-key-command")?;
     let output = tokio::time::timeout(limit, child.wait_with_output()).await;
     let output = output
         .map_err(|_| failed(format!("did not end within {} s", limit.as_secs())))?
         .context("cannot read --api-key-command")?;
-    group.release();
+    group.disarm();
     let printed = String::from_utf8_lossy(&output.stdout);
     if !output.status.success() {
         // A command that fails late may have echoed the key.
@@ -100,7 +100,7 @@ async fn ask(command: &str, limit: Duration) -> Result<Secret> {
         )));
     }
     match printed.trim().lines().count() {
-        0 | 1 => Secret::new(&printed).ok_or_else(|| failed("printed nothing".into())),
+        0 | 1 => SecretKey::new(&printed).ok_or_else(|| failed("printed nothing".into())),
         lines => Err(failed(format!("printed {lines} lines"))),
     }
 }

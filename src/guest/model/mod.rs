@@ -1,15 +1,15 @@
 //! The model that an agent talks to: a script that we play, or the real API behind a metered gateway.
 
-mod api;
+mod anthropic_api;
+mod anthropic_messages;
+pub mod api_errors;
+mod cost_meter;
 pub mod credential;
-mod generate_content;
-pub mod inert;
-pub mod live;
-mod messages;
-mod meter;
-mod play;
+mod gemini_generate_content;
+pub mod inert_shell;
+pub mod live_gateway;
+mod openai_responses;
 mod prices;
-pub mod refusal;
-mod responses;
+mod script_player;
 pub mod scripted;
-mod wire;
+mod scripted_http;

@@ -4,16 +4,16 @@ use serde_json::Value;
 
 /// Dollars a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Prices {
+pub struct TokenPrices {
     pub input: f64,
     pub output: f64,
     pub cache_read: f64,
 }
 
 /// Some models, and what they cost.
-struct Listed {
+struct PriceListEntry {
     models: &'static [&'static str],
-    prices: Prices,
+    prices: TokenPrices,
     /// By how much fast mode multiplies the prices.
     fast: f64,
 }
@@ -22,10 +22,10 @@ const fn listed(
     models: &'static [&'static str],
     [input, output, cache_read]: [f64; 3],
     fast: f64,
-) -> Listed {
-    Listed {
+) -> PriceListEntry {
+    PriceListEntry {
         models,
-        prices: Prices {
+        prices: TokenPrices {
             input,
             output,
             cache_read,
@@ -34,7 +34,7 @@ const fn listed(
     }
 }
 
-const LIST: [Listed; 12] = [
+const LIST: [PriceListEntry; 12] = [
     listed(&["fable-5", "mythos-5"], [10.0, 50.0, 1.0], 2.0),
     listed(&["fable-5-1", "mythos-5-1"], [10.0, 50.0, 0.25], 2.0),
     listed(&["fable-5-2", "mythos-5-2"], [8.0, 40.0, 0.2], 2.0),
@@ -54,16 +54,16 @@ const LIST: [Listed; 12] = [
     listed(&["haiku-5-5"], [0.5, 2.5, 0.05], 1.0),
 ];
 /// High, so that a model that we do not know stops early rather than late.
-const UNKNOWN: Listed = listed(&[], [15.0, 75.0, 1.5], 2.0);
+const UNKNOWN: PriceListEntry = listed(&[], [15.0, 75.0, 1.5], 2.0);
 const US_ONLY: f64 = 1.1;
 
 /// The prices of one model.
 #[derive(Clone, Copy)]
-pub struct Tariff(&'static Listed);
+pub struct ModelPricing(&'static PriceListEntry);
 
-impl Tariff {
+impl ModelPricing {
     /// `model` may have a gateway's prefix, a date, or a suffix such as `[1m]`.
-    pub fn of(model: &str) -> Self {
+    pub fn for_model(model: &str) -> Self {
         let name = model
             .rsplit("claude-")
             .next()
@@ -87,7 +87,7 @@ impl Tariff {
     }
 
     /// For a request, or for the usage in its answer. Both name the speed and the region by the same keys.
-    pub fn prices(self, terms: &Value) -> Prices {
+    pub fn prices(self, terms: &Value) -> TokenPrices {
         let speed = if terms["speed"] == "fast" {
             self.0.fast
         } else {
@@ -99,12 +99,12 @@ impl Tariff {
             } else {
                 1.0
             };
-        let Prices {
+        let TokenPrices {
             input,
             output,
             cache_read,
         } = self.0.prices;
-        Prices {
+        TokenPrices {
             input: input * factor,
             output: output * factor,
             cache_read: cache_read * factor,
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn a_model_has_its_own_price_whatever_its_date_speed_or_region() {
-        let input = |model, terms| Tariff::of(model).prices(&terms).input;
+        let input = |model, terms| ModelPricing::for_model(model).prices(&terms).input;
         assert_eq!(input("claude-opus-4-5-20251101", json!({})), 5.0);
         assert_eq!(input("claude-opus-4-20250514", json!({})), 15.0);
         assert_eq!(input("team/claude-sonnet-5[1m]", json!({})), 2.0);
@@ -132,8 +132,8 @@ mod tests {
             11.0
         );
         assert!(
-            Tariff::of("claude-opus-5-99").is_estimate()
-                && !Tariff::of("claude-opus-4-8").is_estimate()
+            ModelPricing::for_model("claude-opus-5-99").is_estimate()
+                && !ModelPricing::for_model("claude-opus-4-8").is_estimate()
         );
     }
 }

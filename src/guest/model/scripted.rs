@@ -3,14 +3,14 @@
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 
-pub use super::play::Play;
-use super::{api, generate_content, messages, responses};
+pub use super::script_player::ScriptPlayer;
+use super::{anthropic_api, anthropic_messages, gemini_generate_content, openai_responses};
 
-pub fn router(play: Play) -> Router {
-    let routes = messages::routes()
-        .merge(responses::routes())
-        .merge(generate_content::routes());
+pub fn router(play: ScriptPlayer) -> Router {
+    let routes = anthropic_messages::routes()
+        .merge(openai_responses::routes())
+        .merge(gemini_generate_content::routes());
     routes
-        .layer(DefaultBodyLimit::max(api::LARGEST_REQUEST))
+        .layer(DefaultBodyLimit::max(anthropic_api::MAX_REQUEST_BYTES))
         .with_state(play)
 }

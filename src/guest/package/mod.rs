@@ -4,4 +4,4 @@ mod node;
 mod npm;
 mod npmrc;
 
-pub use npm::Program;
+pub use npm::AgentProgram;

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::net;
-use crate::base::problem::{Context, Problem, Result};
-use crate::base::progress::Progress;
-use crate::guest::provider::Arch;
+use crate::base::progress::ProgressReporter;
+use crate::guest::provider::CpuArchitecture;
 
 /// Where Node is in the archive.
-pub const NODE: &str = "node/bin/node";
+pub const NODE_PATH_IN_ARCHIVE: &str = "node/bin/node";
 /// conda's own setting for a mirror, and its default.
 const MIRROR_VARIABLE: &str = "CONDA_CHANNEL_ALIAS";
 const PUBLIC_CHANNELS: &str = "https://conda.anaconda.org";
@@ -52,14 +52,14 @@ const PACKAGES: [(&str, &str); 7] = [
 /// Gives verified drafts beside `destination`.
 pub async fn download(
     client: &reqwest::Client,
-    arch: Arch,
+    arch: CpuArchitecture,
     destination: &Path,
-    progress: &Progress,
+    progress: &ProgressReporter,
 ) -> Result<Vec<NamedTempFile>> {
-    if arch != Arch::Amd64 {
+    if arch != CpuArchitecture::Amd64 {
         return Err(
-            Problem::new(format!("no build of Node is pinned for {arch}"))
-                .fix("use an amd64 guest, or another agent"),
+            UserError::new(format!("no build of Node is pinned for {arch}"))
+                .with_fix("use an amd64 guest, or another agent"),
         );
     }
     let channels = std::env::var(MIRROR_VARIABLE).unwrap_or_else(|_| PUBLIC_CHANNELS.to_owned());
@@ -79,7 +79,7 @@ pub async fn download(
         if hex::encode(digest) != sha256 {
             let what =
                 format!("the download of {name} does not match its hash, and was thrown away");
-            return Err(Problem::new(what).fix(format!(
+            return Err(UserError::new(what).with_fix(format!(
                 "run the command again, or set {MIRROR_VARIABLE} to a sound mirror"
             )));
         }
@@ -89,7 +89,7 @@ pub async fn download(
 }
 
 /// Writes a plain tar of an npm package's files, and of Node's. A guest unpacks that in a tenth of a second.
-pub fn pack(npm_package: &File, node: &[NamedTempFile], archive: &File) -> Result<()> {
+pub fn pack_with_node(npm_package: &File, node: &[NamedTempFile], archive: &File) -> Result<()> {
     let pack = || {
         let mut builder = tar::Builder::new(io::BufWriter::new(archive));
         copy_entries(

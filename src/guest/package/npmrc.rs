@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Url;
 
-use crate::base::places::Places;
-use crate::base::problem::{Advise, Context, Problem, Result};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 
 /// npm's own default.
 const PUBLIC_REGISTRY: &str = "https://registry.npmjs.org/";
@@ -54,7 +54,7 @@ fn key_of_variable(name: &str) -> Option<String> {
 }
 
 impl NpmSettings {
-    pub fn load(places: &Places) -> Self {
+    pub fn load(places: &AppDirectories) -> Self {
         let mut settings = Self::default();
         for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
             let key = key_of_variable(&name.to_string_lossy());
@@ -86,7 +86,7 @@ impl NpmSettings {
             .filter_map(|file| File::open(file).ok())
         {
             let mut bytes = Vec::new();
-            let _ = crate::base::file::decoded(content).read_to_end(&mut bytes);
+            let _ = crate::base::file::decoding_reader(content).read_to_end(&mut bytes);
             settings.add_weaker(&String::from_utf8_lossy(&bytes), &variable);
         }
         settings
@@ -114,7 +114,7 @@ impl NpmSettings {
     }
 
     /// Always ends in a slash.
-    pub fn registry(&self, package: &str) -> Result<Url> {
+    pub fn registry_url(&self, package: &str) -> Result<Url> {
         let of_scope = package
             .split_once('/')
             .and_then(|(scope, _)| self.0.get(&format!("{scope}:registry")));
@@ -124,16 +124,16 @@ impl NpmSettings {
             .ok()
             .filter(|url| url.scheme().starts_with("http"));
         url.ok_or_else(|| {
-            Problem::new(format!(
+            UserError::new(format!(
                 "your npm registry, {text:?}, is not an http or https URL"
             ))
-            .fix("correct NPM_CONFIG_REGISTRY, or `registry` in your .npmrc")
+            .with_fix("correct NPM_CONFIG_REGISTRY, or `registry` in your .npmrc")
         })
     }
 
     /// A mirror may list the public registry's URLs; npm moves those to the mirror.
-    pub fn tarball(&self, package: &str, listed: &str) -> Result<Url> {
-        self.registry(package)?
+    pub fn tarball_url(&self, package: &str, listed: &str) -> Result<Url> {
+        self.registry_url(package)?
             .join(listed.strip_prefix(PUBLIC_REGISTRY).unwrap_or(listed))
             .context("the registry lists a bad URL")
     }
@@ -185,10 +185,10 @@ impl NpmSettings {
         };
         let is_on_host = |registry: &Url| registry.origin() == url.origin();
         let scoped = self.0.keys().filter_map(|key| {
-            self.registry(&format!("{}/", key.strip_suffix(":registry")?))
+            self.registry_url(&format!("{}/", key.strip_suffix(":registry")?))
                 .ok()
         });
-        let main = self.registry("").ok().filter(is_on_host);
+        let main = self.registry_url("").ok().filter(is_on_host);
         let unscoped = || {
             main.as_ref()
                 .and_then(|_| Self::login(|name| self.0.get(name).map(String::as_str)))
@@ -201,7 +201,11 @@ impl NpmSettings {
             .or_else(unscoped)
     }
 
-    pub fn get(&self, client: &reqwest::Client, mut url: Url) -> reqwest::RequestBuilder {
+    pub fn authorized_get(
+        &self,
+        client: &reqwest::Client,
+        mut url: Url,
+    ) -> reqwest::RequestBuilder {
         let _ = (url.set_username(""), url.set_password(None));
         self.authorization(&url)
             .into_iter()
@@ -227,8 +231,8 @@ impl NpmSettings {
             .map(Some)
     }
 
-    pub fn client(&self) -> Result<reqwest::Client> {
-        let mut client = crate::base::net::client();
+    pub fn build_http_client(&self) -> Result<reqwest::Client> {
+        let mut client = crate::base::net::client_builder();
         for file in self
             .0
             .get("cafile")
@@ -241,12 +245,12 @@ impl NpmSettings {
                 .context(&task)
                 .and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).context(&task));
             client = client.tls_certs_merge(
-                roots.advise("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?,
+                roots.suggest_fix("correct NODE_EXTRA_CA_CERTS, or `cafile` in your .npmrc")?,
             );
         }
         if let Some(identity) = self
             .identity()
-            .advise("correct `certfile` and `keyfile` in your .npmrc")?
+            .suggest_fix("correct `certfile` and `keyfile` in your .npmrc")?
         {
             client = client.identity(identity);
         }
@@ -281,21 +285,21 @@ mod tests {
         let near = "; registry=http://no.test\rregistry = \"http://near.test/npm\" ; ours\r\n";
         assert_eq!(
             settings(&[near, "registry=http://far.test"])
-                .registry("@anthropic-ai/a")
+                .registry_url("@anthropic-ai/a")
                 .unwrap()
                 .as_str(),
             "http://near.test/npm/"
         );
         assert_eq!(
             settings(&[near, "@anthropic-ai:registry=http://scope.test/"])
-                .registry("@anthropic-ai/a")
+                .registry_url("@anthropic-ai/a")
                 .unwrap()
                 .as_str(),
             "http://scope.test/"
         );
         assert_eq!(
             settings(&[near])
-                .tarball("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz"))
+                .tarball_url("a", &format!("{PUBLIC_REGISTRY}a/-/a.tgz"))
                 .unwrap()
                 .as_str(),
             "http://near.test/npm/a/-/a.tgz"

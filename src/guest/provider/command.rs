@@ -6,8 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::link::{Channel, Ending, Input, Kind};
-use crate::base::problem::{Problem, Result};
+use super::relay_link::{RelayChannel, RelayChannelWriter, RelayClosePayload, RelayFrameKind};
+use crate::base::error::{Result, UserError};
 
 pub use crate::format::scenario::{AGENT_HOME, AGENT_UID};
 const SYSTEM_PATH: &str = "/opt/beacon/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -17,16 +17,16 @@ const KEPT_OUTPUT: usize = 64 << 20;
 /// Who runs a command in a guest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum User {
+pub enum GuestUser {
     Agent,
     Root,
 }
 
 /// A command starts from the few variables set here, never from the host's.
 #[derive(Clone, Debug, Serialize)]
-pub struct Command {
+pub struct GuestCommand {
     argv: Vec<String>,
-    user: User,
+    user: GuestUser,
     cwd: String,
     env: BTreeMap<String, String>,
     inherit: Vec<String>,
@@ -35,11 +35,11 @@ pub struct Command {
     pub(super) limit: Duration,
 }
 
-impl Command {
-    pub fn new(user: User, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+impl GuestCommand {
+    pub fn new(user: GuestUser, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let (name, home) = match user {
-            User::Agent => ("agent", AGENT_HOME),
-            User::Root => ("root", "/root"),
+            GuestUser::Agent => ("agent", AGENT_HOME),
+            GuestUser::Root => ("root", "/root"),
         };
         let path = format!("{home}/.local/bin:{SYSTEM_PATH}");
         let env = [
@@ -64,7 +64,7 @@ impl Command {
     }
 
     /// A shell script. Pass outside text with [`Self::args`], where it is `$1` and so on.
-    pub fn shell(user: User, script: &str) -> Self {
+    pub fn shell(user: GuestUser, script: &str) -> Self {
         Self::new(user, ["/bin/sh", "-c", script, "sh"])
     }
 
@@ -74,11 +74,11 @@ impl Command {
     }
 
     /// With a `PATH` on which no agent is.
-    pub fn blind_to_agents(self) -> Self {
+    pub fn without_agents_on_path(self) -> Self {
         self.env("PATH", SYSTEM_PATH)
     }
 
-    pub fn first_on_path(self, folder: &str) -> Self {
+    pub fn prepend_to_path(self, folder: &str) -> Self {
         let path = format!(
             "{folder}:{}",
             self.env.get("PATH").map_or("", String::as_str)
@@ -87,7 +87,7 @@ impl Command {
     }
 
     /// `umask` is in octal.
-    pub fn under_umask(mut self, umask: &str) -> Self {
+    pub fn with_umask(mut self, umask: &str) -> Self {
         let shell = ["/bin/sh", "-c", r#"umask "$0" && exec "$@""#, umask];
         self.argv.splice(..0, shell.map(str::to_owned));
         self
@@ -98,7 +98,7 @@ impl Command {
         self.argv.get(1..).unwrap_or_default()
     }
 
-    pub fn user(&self) -> User {
+    pub fn user(&self) -> GuestUser {
         self.user
     }
 
@@ -122,18 +122,18 @@ impl Command {
     }
 
     /// Takes a variable that the provider gave the relay, such as a Modal secret.
-    pub fn inherit(mut self, name: &str) -> Self {
+    pub fn inherit_env(mut self, name: &str) -> Self {
         self.inherit.push(name.to_owned());
         self
     }
 
-    pub fn on_terminal(mut self, rows: u16, columns: u16) -> Self {
+    pub fn with_terminal(mut self, rows: u16, columns: u16) -> Self {
         self.terminal = Some((rows, columns));
         self
     }
 
     /// How long [`super::Guest::run`] waits.
-    pub fn limit(mut self, limit: Duration) -> Self {
+    pub fn timeout(mut self, limit: Duration) -> Self {
         self.limit = limit;
         self
     }
@@ -143,8 +143,8 @@ impl Command {
     }
 
     /// What is said when it passes its limit.
-    pub fn overdue(&self) -> Problem {
-        Problem::new(format!(
+    pub fn timeout_error(&self) -> UserError {
+        UserError::new(format!(
             "`{}` did not end within {} s",
             crate::base::text::excerpt(&self.argv.join(" "), 80),
             self.limit.as_secs()
@@ -154,7 +154,7 @@ impl Command {
 
 /// The next thing that a running command gives.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Piece {
+pub enum GuestProcessEvent {
     Stdout(Bytes),
     Stderr(Bytes),
     /// A signal reads as 128 plus its number.
@@ -162,38 +162,40 @@ pub enum Piece {
 }
 
 /// A running command. Dropping it kills its process group.
-pub struct Process(pub(super) Channel);
+pub struct GuestProcess(pub(super) RelayChannel);
 
-impl Process {
-    pub fn stdin(&self) -> Input {
-        self.0.input.clone()
+impl GuestProcess {
+    pub fn stdin(&self) -> RelayChannelWriter {
+        self.0.writer.clone()
     }
 
     /// Sends SIGTERM to its process group.
     pub async fn terminate(&self) -> Result<()> {
         self.0
-            .input
-            .send(Kind::Signal, Bytes::from_static(&[15]))
+            .writer
+            .send_frame(RelayFrameKind::Signal, Bytes::from_static(&[15]))
             .await
     }
 
-    pub async fn next(&mut self) -> Result<Piece> {
-        let frame = self.0.next().await?;
+    pub async fn next_event(&mut self) -> Result<GuestProcessEvent> {
+        let frame = self.0.next_frame().await?;
         Ok(match frame.kind {
-            Kind::Close => Piece::Exit(Ending::parse(&frame.payload)?.code.unwrap_or(-1)),
-            Kind::Stderr => Piece::Stderr(frame.payload),
-            _ => Piece::Stdout(frame.payload),
+            RelayFrameKind::Close => GuestProcessEvent::Exit(
+                RelayClosePayload::parse(&frame.payload)?.code.unwrap_or(-1),
+            ),
+            RelayFrameKind::Stderr => GuestProcessEvent::Stderr(frame.payload),
+            _ => GuestProcessEvent::Stdout(frame.payload),
         })
     }
 
     /// Gathers output until the exit. If cancelled, it can be called again and nothing is lost.
-    pub async fn gather(&mut self, output: &mut Output) -> Result<()> {
+    pub async fn collect_output(&mut self, output: &mut GuestCommandOutput) -> Result<()> {
         loop {
-            let (kept, data) = match self.next().await? {
-                Piece::Stdout(data) => (&mut output.stdout, data),
-                Piece::Stderr(data) => (&mut output.stderr, data),
-                Piece::Exit(code) => {
-                    output.code = code;
+            let (kept, data) = match self.next_event().await? {
+                GuestProcessEvent::Stdout(data) => (&mut output.stdout, data),
+                GuestProcessEvent::Stderr(data) => (&mut output.stderr, data),
+                GuestProcessEvent::Exit(code) => {
+                    output.exit_code = code;
                     return Ok(());
                 }
             };
@@ -207,25 +209,25 @@ impl Process {
 
 /// All that a command gave.
 #[derive(Clone, Debug)]
-pub struct Output {
-    pub code: i32,
+pub struct GuestCommandOutput {
+    pub exit_code: i32,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
-impl Default for Output {
+impl Default for GuestCommandOutput {
     fn default() -> Self {
         Self {
-            code: -1,
+            exit_code: -1,
             stdout: Vec::new(),
             stderr: Vec::new(),
         }
     }
 }
 
-impl Output {
+impl GuestCommandOutput {
     pub fn succeeded(&self) -> bool {
-        self.code == 0
+        self.exit_code == 0
     }
 
     pub fn stdout_text(&self) -> String {
@@ -233,7 +235,7 @@ impl Output {
     }
 
     /// Both streams, stderr last.
-    pub fn text(&self) -> String {
+    pub fn combined_text(&self) -> String {
         format!(
             "{}\n{}",
             self.stdout_text(),
@@ -245,7 +247,7 @@ impl Output {
 
     /// The end of the output on one line, for a message.
     pub fn summary(&self) -> String {
-        let line = crate::base::text::one_line(&self.text());
+        let line = crate::base::text::one_line(&self.combined_text());
         match line.char_indices().rev().nth(400) {
             Some((start, _)) => format!("…{}", &line[start..]),
             None if line.is_empty() => "no output".into(),

@@ -5,44 +5,44 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::{Arch, Guest, RELAY_SOURCE, Tool, User};
-use crate::base::problem::{Problem, Result};
+use super::{CpuArchitecture, Guest, GuestExecutable, GuestUser, RELAY_SOURCE};
+use crate::base::error::{Result, UserError};
 
-pub const DEFAULT_BASE: &str = "ubuntu:24.04";
+pub const DEFAULT_BASE_IMAGE: &str = "ubuntu:24.04";
 /// For one layer of an image.
 pub const BUILD_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
 /// Its first argument says what to do; see the script.
-pub const BOOT: &str = "/opt/beacon-sandbox/boot.sh";
+pub const BOOT_SCRIPT_PATH: &str = "/opt/beacon-sandbox/boot.sh";
 const PREPARE: &str = "/opt/beacon-sandbox/prepare.sh";
 const RELAY: &str = "/opt/beacon-sandbox/relay.py";
 const KEPT: &str = "/opt/beacon-sandbox/kept";
 
 /// What a file in an image holds.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum ImageFileContent {
     Script(&'static str),
-    Tool(std::path::PathBuf),
+    HostExecutable(std::path::PathBuf),
 }
 
 /// An executable in the image.
 #[derive(Clone, Debug)]
-pub struct File {
+pub struct GuestImageFile {
     pub guest_path: String,
     pub sha256: String,
-    pub content: Content,
+    pub content: ImageFileContent,
 }
 
-impl File {
+impl GuestImageFile {
     fn script(guest_path: &str, text: &'static str) -> Self {
         Self {
             guest_path: guest_path.into(),
             sha256: hex::encode(Sha256::digest(text)),
-            content: Content::Script(text),
+            content: ImageFileContent::Script(text),
         }
     }
 
-    fn tool(tool: &Tool) -> Self {
-        let Tool {
+    fn tool(tool: &GuestExecutable) -> Self {
+        let GuestExecutable {
             host_path,
             guest_path,
             sha256,
@@ -50,7 +50,7 @@ impl File {
         Self {
             guest_path,
             sha256,
-            content: Content::Tool(host_path),
+            content: ImageFileContent::HostExecutable(host_path),
         }
     }
 
@@ -61,17 +61,17 @@ impl File {
 
 /// One step of an image: files to add, and a command to run.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct GuestImageLayer {
     /// The build context, in which each file lies at its path in the guest.
-    pub files: Vec<File>,
+    pub files: Vec<GuestImageFile>,
     run: Option<&'static str>,
 }
 
-impl Layer {
+impl GuestImageLayer {
     /// The Dockerfile's lines after `FROM`.
-    pub fn steps(&self) -> Vec<String> {
+    pub fn dockerfile_lines(&self) -> Vec<String> {
         // File by file: copying the whole context would hand `agent`'s folders to root.
-        let copy = |file: &File| format!("COPY {0} {0}", file.guest_path);
+        let copy = |file: &GuestImageFile| format!("COPY {0} {0}", file.guest_path);
         let run = self.run.map(|script| format!("RUN sh {script}"));
         self.files.iter().map(copy).chain(run).collect()
     }
@@ -81,14 +81,14 @@ impl Layer {
         let hashes = self.files.iter().map(|file| file.sha256.clone());
         let parts: Vec<String> = [below.to_owned()]
             .into_iter()
-            .chain(self.steps())
+            .chain(self.dockerfile_lines())
             .chain(hashes)
             .collect();
         hex::encode(Sha256::digest(parts.join("\n")))
     }
 
     /// Whether it runs a command, and does not only copy files.
-    pub fn installs(&self) -> bool {
+    pub fn has_run_step(&self) -> bool {
         self.run.is_some()
     }
 
@@ -98,43 +98,43 @@ impl Layer {
             None => self
                 .files
                 .iter()
-                .map(File::name)
+                .map(GuestImageFile::name)
                 .collect::<Vec<_>>()
                 .join(", "),
         }
     }
 }
 
-pub fn layers(tools: &[Tool]) -> Vec<Layer> {
-    let system = Layer {
-        files: vec![File::script(PREPARE, include_str!("prepare.sh"))],
+pub fn layers(tools: &[GuestExecutable]) -> Vec<GuestImageLayer> {
+    let system = GuestImageLayer {
+        files: vec![GuestImageFile::script(PREPARE, include_str!("prepare.sh"))],
         run: Some(PREPARE),
     };
     let ours = vec![
-        File::script(BOOT, include_str!("boot.sh")),
-        File::script(RELAY, RELAY_SOURCE),
+        GuestImageFile::script(BOOT_SCRIPT_PATH, include_str!("boot.sh")),
+        GuestImageFile::script(RELAY, RELAY_SOURCE),
     ];
     let copied = [ours]
         .into_iter()
-        .chain(tools.iter().map(|tool| vec![File::tool(tool)]));
+        .chain(tools.iter().map(|tool| vec![GuestImageFile::tool(tool)]));
     [system]
         .into_iter()
-        .chain(copied.map(|files| Layer { files, run: None }))
+        .chain(copied.map(|files| GuestImageLayer { files, run: None }))
         .collect()
 }
 
 /// The images of one provider. A batch builds each once, while its other runs wait.
 #[derive(Default)]
-pub struct Builds(tokio::sync::Mutex<HashMap<String, (Result<String>, Instant)>>);
+pub struct GuestImageCache(tokio::sync::Mutex<HashMap<String, (Result<String>, Instant)>>);
 
-impl Builds {
+impl GuestImageCache {
     /// Long enough to spare the rest of a batch the same failure, and too short to outlast its fix.
     const FAILURE_MEMORY: Duration = Duration::from_secs(2);
 
-    pub async fn once(
+    pub async fn get_or_build(
         &self,
-        arch: Arch,
-        layers: &[Layer],
+        arch: CpuArchitecture,
+        layers: &[GuestImageLayer],
         build: impl Future<Output = Result<String>>,
     ) -> Result<String> {
         let key = layers
@@ -151,30 +151,30 @@ impl Builds {
     }
 
     /// For when an image may have been removed behind our back.
-    pub async fn forget(&self) {
+    pub async fn clear(&self) {
         self.0.lock().await.clear();
     }
 }
 
 /// A name goes into a Dockerfile, where white space would start another instruction.
-pub fn check_name(image: &str) -> Result<()> {
+pub fn validate_image_name(image: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
     if image.starts_with(|c: char| c.is_ascii_alphanumeric()) && image.chars().all(allowed) {
         return Ok(());
     }
-    Err(Problem::new(format!("{image:?} is not an image's name"))
-        .fix("write --image like ubuntu:24.04"))
+    Err(UserError::new(format!("{image:?} is not an image's name"))
+        .with_fix("write --image like ubuntu:24.04"))
 }
 
 /// Tells `boot.sh` to stay up until then.
-pub async fn keep(guest: &Guest, until: jiff::Timestamp) -> Result<()> {
+pub async fn keep_guest_until(guest: &Guest, until: jiff::Timestamp) -> Result<()> {
     let left = Duration::try_from(jiff::Timestamp::now().duration_until(until)).unwrap_or_default();
     guest
-        .put(
+        .write_file(
             KEPT,
             format!("{:.3}\n", left.as_secs_f64()).as_bytes(),
             0o644,
-            User::Root,
+            GuestUser::Root,
         )
         .await
 }
@@ -186,7 +186,7 @@ mod tests {
     #[test]
     fn a_new_build_changes_only_the_layers_from_its_own_on() {
         let digests = |beacon: &str| {
-            let tool = |name: &str, sha256: &str| Tool {
+            let tool = |name: &str, sha256: &str| GuestExecutable {
                 host_path: name.into(),
                 guest_path: format!("/opt/{name}"),
                 sha256: sha256.into(),

@@ -9,27 +9,24 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use serde::Serialize;
 
-use crate::base::problem::{Context, Result};
-use crate::format::record::json::parse_value;
-use crate::format::record::otlp::{Export, Signal};
+use crate::base::error::{ErrorContext, Result};
+use crate::format::record::json::parse_lenient_json;
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
-pub const LARGEST_EXPORT: usize = 64 << 20;
+pub const MAX_EXPORT_BYTES: usize = 64 << 20;
 
-pub fn of_request(signal: Signal, request: &impl Serialize) -> Export {
-    Export::new(signal, serde_json::to_value(request).unwrap_or_default())
+pub fn export_from_request(signal: OtlpSignal, request: &impl Serialize) -> OtlpExport {
+    OtlpExport::new(signal, serde_json::to_value(request).unwrap_or_default())
 }
 
-pub fn protobuf(signal: Signal, body: Bytes) -> Result<Export> {
+pub fn export_from_protobuf(signal: OtlpSignal, body: Bytes) -> Result<OtlpExport> {
     let decoded = match signal {
-        Signal::Logs => {
-            ExportLogsServiceRequest::decode(body).map(|request| of_request(signal, &request))
-        }
-        Signal::Metrics => {
-            ExportMetricsServiceRequest::decode(body).map(|request| of_request(signal, &request))
-        }
-        Signal::Traces => {
-            ExportTraceServiceRequest::decode(body).map(|request| of_request(signal, &request))
-        }
+        OtlpSignal::Logs => ExportLogsServiceRequest::decode(body)
+            .map(|request| export_from_request(signal, &request)),
+        OtlpSignal::Metrics => ExportMetricsServiceRequest::decode(body)
+            .map(|request| export_from_request(signal, &request)),
+        OtlpSignal::Traces => ExportTraceServiceRequest::decode(body)
+            .map(|request| export_from_request(signal, &request)),
     };
     decoded.context(format!("bad OTLP {}", <&str>::from(signal)))
 }
@@ -37,29 +34,29 @@ pub fn protobuf(signal: Signal, body: Bytes) -> Result<Export> {
 pub fn gunzip(packed: &[u8]) -> Result<Bytes> {
     let mut plain = Vec::new();
     flate2::read::GzDecoder::new(packed)
-        .take(LARGEST_EXPORT as u64)
+        .take(MAX_EXPORT_BYTES as u64)
         .read_to_end(&mut plain)
         .context("it is not gzip")?;
     Ok(plain.into())
 }
 
 /// The body of a request over HTTP, by its `content-type` and `content-encoding`.
-pub fn http_body(
-    signal: Signal,
+pub fn export_from_http_body(
+    signal: OtlpSignal,
     content_type: &str,
     encoding: &str,
     body: Bytes,
-) -> Result<Export> {
+) -> Result<OtlpExport> {
     let body = if encoding == "gzip" {
         gunzip(&body)?
     } else {
         body
     };
     if !content_type.contains("json") {
-        return protobuf(signal, body);
+        return export_from_protobuf(signal, body);
     }
-    Ok(Export::new(
+    Ok(OtlpExport::new(
         signal,
-        parse_value(&String::from_utf8_lossy(&body)).context("bad OTLP JSON")?,
+        parse_lenient_json(&String::from_utf8_lossy(&body)).context("bad OTLP JSON")?,
     ))
 }

@@ -10,24 +10,28 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::decode::{LARGEST_EXPORT, gunzip};
-use crate::base::problem::Result;
-use crate::format::record::forwarded::{Destination, Request};
+use super::decode::{MAX_EXPORT_BYTES, gunzip};
+use crate::base::error::Result;
+use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
 use crate::guest::provider::Guest;
 
 /// An exporter waits about 5 s before it tries again, and half as long again each further time.
 const RETRY: Duration = Duration::from_secs(12);
 
 /// The servers of one run. Dropping it stops them.
-pub struct Destinations {
-    requests: watch::Sender<Vec<Request>>,
+pub struct DestinationServers {
+    requests: watch::Sender<Vec<ForwardedRequest>>,
     outage: u8,
     _servers: Vec<AbortOnDropHandle<()>>,
 }
 
-impl Destinations {
+impl DestinationServers {
     /// Each refuses its first `outage` requests.
-    pub async fn serve(guest: &Guest, destinations: &[Destination], outage: u8) -> Result<Self> {
+    pub async fn serve(
+        guest: &Guest,
+        destinations: &[ForwardDestination],
+        outage: u8,
+    ) -> Result<Self> {
         let (requests, mut servers) = (watch::Sender::new(Vec::new()), Vec::new());
         for &destination in destinations {
             let server = axum::serve(
@@ -46,19 +50,21 @@ impl Destinations {
     }
 
     /// Gives Beacon the time to send again what was refused.
-    pub async fn await_retries(&self) {
+    pub async fn wait_for_retries(&self) {
         // A second try may give its events another time, so bodies are told by their number of events.
-        let size = |request: &Request| {
+        let size = |request: &ForwardedRequest| {
             (
                 request.destination,
-                request.envelopes().map_or(0, |envelopes| envelopes.len()),
+                request
+                    .parse_event_envelopes()
+                    .map_or(0, |envelopes| envelopes.len()),
             )
         };
-        let is_made_up_for = |refused: &Request, all: &[Request]| {
+        let is_made_up_for = |refused: &ForwardedRequest, all: &[ForwardedRequest]| {
             all.iter()
                 .any(|other| !other.was_refused && size(other) == size(refused))
         };
-        let is_settled = |all: &Vec<Request>| {
+        let is_settled = |all: &Vec<ForwardedRequest>| {
             all.iter().any(|one| one.was_refused)
                 && all
                     .iter()
@@ -71,13 +77,17 @@ impl Destinations {
         .await;
     }
 
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<ForwardedRequest> {
         self.requests.borrow().clone()
     }
 }
 
 /// It takes any request, so that the judge can say what was wrong with it.
-fn router(destination: Destination, outage: u8, requests: watch::Sender<Vec<Request>>) -> Router {
+fn router(
+    destination: ForwardDestination,
+    outage: u8,
+    requests: watch::Sender<Vec<ForwardedRequest>>,
+) -> Router {
     let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
         let value_of = |name| {
             headers
@@ -97,7 +107,7 @@ fn router(destination: Destination, outage: u8, requests: watch::Sender<Vec<Requ
                 .filter(|earlier| earlier.destination == destination)
                 .count()
                 < outage.into();
-            all.push(Request {
+            all.push(ForwardedRequest {
                 destination,
                 method: method.to_string(),
                 path: uri.to_string(),
@@ -119,5 +129,5 @@ fn router(destination: Destination, outage: u8, requests: watch::Sender<Vec<Requ
     };
     Router::new()
         .fallback(answer)
-        .layer(DefaultBodyLimit::max(LARGEST_EXPORT))
+        .layer(DefaultBodyLimit::max(MAX_EXPORT_BYTES))
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::decode::{self, LARGEST_EXPORT};
-use crate::base::problem::{Problem, Result};
-use crate::format::record::otlp::{Export, Signal};
+use super::decode::{self, MAX_EXPORT_BYTES};
+use crate::base::error::{Result, UserError};
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
 pub use http2::PREFACE;
 
@@ -25,26 +25,26 @@ mod http2 {
 
 /// One gRPC call that is under way.
 #[derive(Default)]
-struct Call {
+struct GrpcCallInProgress {
     method: String,
     body: BytesMut,
 }
 
 /// The client's half of one HTTP/2 connection. The h2 crate cannot listen without also answering,
 /// so the framing is read here; HPACK and protobuf are left to their crates.
-pub struct Decoder {
+pub struct GrpcExportDecoder {
     unread: BytesMut,
     greeted: bool,
     hpack: loona_hpack::Decoder<'static>,
     header_block: Vec<u8>,
-    calls: HashMap<u32, Call>,
+    calls: HashMap<u32, GrpcCallInProgress>,
 }
 
-fn malformed() -> Problem {
-    Problem::new("it is not gRPC over plain HTTP/2")
+fn malformed() -> UserError {
+    UserError::new("it is not gRPC over plain HTTP/2")
 }
 
-impl Decoder {
+impl GrpcExportDecoder {
     pub fn new() -> Self {
         Self {
             unread: BytesMut::new(),
@@ -55,7 +55,7 @@ impl Decoder {
         }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], export: &impl Fn(Export)) -> Result<()> {
+    pub fn feed(&mut self, bytes: &[u8], export: &impl Fn(OtlpExport)) -> Result<()> {
         self.unread.extend_from_slice(bytes);
         if !self.greeted {
             if self.unread.len() < http2::PREFACE.len() {
@@ -89,7 +89,7 @@ impl Decoder {
         flags: u8,
         stream: u32,
         mut payload: &[u8],
-        export: &impl Fn(Export),
+        export: &impl Fn(OtlpExport),
     ) -> Result<()> {
         if matches!(kind, http2::DATA | http2::HEADERS) && flags & http2::PADDED != 0 {
             let (padding, rest) = payload.split_first().ok_or_else(malformed)?;
@@ -123,7 +123,7 @@ impl Decoder {
                 call.body.extend_from_slice(payload);
                 while let Some(message) = call.next_message()? {
                     signal_of(&call.method)
-                        .map(|signal| decode::protobuf(signal, message))
+                        .map(|signal| decode::export_from_protobuf(signal, message))
                         .transpose()?
                         .into_iter()
                         .for_each(export);
@@ -146,21 +146,21 @@ impl Decoder {
     pub fn finish(&self) -> Result<()> {
         let cut = self.calls.values().any(|call| !call.body.is_empty()) || !self.unread.is_empty();
         if cut {
-            Err(Problem::new("it ended in the middle of an export"))
+            Err(UserError::new("it ended in the middle of an export"))
         } else {
             Ok(())
         }
     }
 }
 
-impl Call {
+impl GrpcCallInProgress {
     fn next_message(&mut self) -> Result<Option<Bytes>> {
         let Some(mut prefix) = self.body.get(..5) else {
             return Ok(None);
         };
         let (compressed, length) = (prefix.get_u8() != 0, prefix.get_u32() as usize);
-        if length > LARGEST_EXPORT {
-            return Err(Problem::new("an export is over 64 MiB"));
+        if length > MAX_EXPORT_BYTES {
+            return Err(UserError::new("an export is over 64 MiB"));
         }
         if self.body.len() < 5 + length {
             return Ok(None);
@@ -175,11 +175,11 @@ impl Call {
 }
 
 /// `None` for a method that is not OTLP's.
-fn signal_of(method: &str) -> Option<Signal> {
+fn signal_of(method: &str) -> Option<OtlpSignal> {
     match method.rsplit('.').next()? {
-        "LogsService/Export" => Some(Signal::Logs),
-        "MetricsService/Export" => Some(Signal::Metrics),
-        "TraceService/Export" => Some(Signal::Traces),
+        "LogsService/Export" => Some(OtlpSignal::Logs),
+        "MetricsService/Export" => Some(OtlpSignal::Metrics),
+        "TraceService/Export" => Some(OtlpSignal::Traces),
         _ => None,
     }
 }
@@ -234,8 +234,8 @@ mod tests {
         .concat()
     }
 
-    fn exports(bytes: &[u8], piece: usize) -> Result<Vec<Export>> {
-        let (mut decoder, lines) = (Decoder::new(), RefCell::new(Vec::new()));
+    fn exports(bytes: &[u8], piece: usize) -> Result<Vec<OtlpExport>> {
+        let (mut decoder, lines) = (GrpcExportDecoder::new(), RefCell::new(Vec::new()));
         bytes
             .chunks(piece)
             .try_for_each(|piece| decoder.feed(piece, &|line| lines.borrow_mut().push(line)))?;
@@ -249,7 +249,7 @@ mod tests {
             let lines = exports(&bytes, piece).unwrap();
             assert!(
                 lines.len() == 1
-                    && lines[0].path == Signal::Logs.path()
+                    && lines[0].path == OtlpSignal::Logs.url_path()
                     && lines[0].body.to_string().contains("marker"),
                 "{lines:?}"
             );

@@ -3,13 +3,13 @@
 use bytes::{Buf, Bytes, BytesMut};
 use httparse::Status;
 
-use super::decode::{self, LARGEST_EXPORT};
-use crate::base::problem::{Problem, Result};
-use crate::format::record::otlp::{Export, Signal};
+use super::decode::{self, MAX_EXPORT_BYTES};
+use crate::base::error::{Result, UserError};
+use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
 /// What the head of an export says of its body.
-struct Head {
-    signal: Signal,
+struct HttpExportHeaders {
+    signal: OtlpSignal,
     content_type: String,
     encoding: String,
     /// `None` if it comes in chunks.
@@ -18,27 +18,27 @@ struct Head {
 
 /// One connection. It is given up at the first request that is no export.
 #[derive(Default)]
-pub struct Decoder {
+pub struct HttpExportDecoder {
     unread: BytesMut,
-    head: Option<Head>,
+    head: Option<HttpExportHeaders>,
     chunks: BytesMut,
     is_foreign: bool,
 }
 
-impl Decoder {
-    pub fn feed(&mut self, bytes: &[u8], export: &impl Fn(Export)) -> Result<()> {
+impl HttpExportDecoder {
+    pub fn feed(&mut self, bytes: &[u8], export: &impl Fn(OtlpExport)) -> Result<()> {
         if !self.is_foreign {
             self.unread.extend_from_slice(bytes);
         }
         while let Some(head) = self.head.take().or_else(|| self.read_head()) {
-            if self.unread.len() + self.chunks.len() > LARGEST_EXPORT {
-                return Err(Problem::new("an export is over 64 MiB"));
+            if self.unread.len() + self.chunks.len() > MAX_EXPORT_BYTES {
+                return Err(UserError::new("an export is over 64 MiB"));
             }
             let Some(body) = self.read_body(head.length)? else {
                 self.head = Some(head);
                 break;
             };
-            export(decode::http_body(
+            export(decode::export_from_http_body(
                 head.signal,
                 &head.content_type,
                 &head.encoding,
@@ -48,13 +48,13 @@ impl Decoder {
         Ok(())
     }
 
-    fn read_head(&mut self) -> Option<Head> {
+    fn read_head(&mut self) -> Option<HttpExportHeaders> {
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
         let parsed = request.parse(&self.unread);
         let signal = request
             .path
-            .and_then(Signal::of_path)
+            .and_then(OtlpSignal::from_url_path)
             .filter(|_| request.method == Some("POST"));
         let header = |name: &str| {
             let found = request
@@ -70,7 +70,7 @@ impl Decoder {
             (Ok(Status::Complete(size)), Some(signal)) => {
                 let length = (!header("transfer-encoding").contains("chunked"))
                     .then(|| header("content-length").parse().unwrap_or(0));
-                let head = Head {
+                let head = HttpExportHeaders {
                     signal,
                     content_type: header("content-type"),
                     encoding: header("content-encoding"),
@@ -96,11 +96,11 @@ impl Decoder {
         }
         loop {
             let parsed = httparse::parse_chunk_size(&self.unread)
-                .map_err(|_| Problem::new("a chunk has no size"))?;
+                .map_err(|_| UserError::new("a chunk has no size"))?;
             let Status::Complete((start, size)) = parsed else {
                 return Ok(None);
             };
-            let end = start + (size as usize).min(LARGEST_EXPORT);
+            let end = start + (size as usize).min(MAX_EXPORT_BYTES);
             // Each chunk ends in a line end, and the last is empty.
             if self.unread.len() < end + 2 {
                 return Ok(None);
@@ -115,7 +115,7 @@ impl Decoder {
 
     pub fn finish(&self) -> Result<()> {
         if self.head.is_some() {
-            Err(Problem::new("it ended in the middle of an export"))
+            Err(UserError::new("it ended in the middle of an export"))
         } else {
             Ok(())
         }
@@ -135,7 +135,7 @@ mod tests {
         POST /v1/traces HTTP/1.1\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n";
 
     fn paths(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
-        let (mut decoder, paths) = (Decoder::default(), RefCell::new(Vec::new()));
+        let (mut decoder, paths) = (HttpExportDecoder::default(), RefCell::new(Vec::new()));
         bytes.chunks(piece).try_for_each(|piece| {
             decoder.feed(piece, &|export| paths.borrow_mut().push(export.path))
         })?;

@@ -6,11 +6,11 @@
 pub mod decode;
 pub mod destinations;
 mod grpc;
-pub mod hooks;
+pub mod hook_recorder;
 mod http;
-mod packets;
 mod proxy;
 mod recorder;
 mod report;
+mod tcp_reassembly;
 
-pub use recorder::Tap;
+pub use recorder::TelemetryTap;

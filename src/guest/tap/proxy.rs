@@ -6,28 +6,28 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
-use super::grpc::Decoder;
-use super::report::Report;
-use crate::base::problem::Result;
-use crate::format::record::otlp::Export;
-use crate::guest::provider::{Feed, Proxy};
+use super::grpc::GrpcExportDecoder;
+use super::report::TapErrorReport;
+use crate::base::error::Result;
+use crate::format::record::otlp::OtlpExport;
+use crate::guest::provider::{GuestByteStream, GuestProxyListener};
 
 /// A connection normally closes with the agent; one that a child process inherited may not.
 const CLOSING: Duration = Duration::from_secs(2);
 
 /// Gives the target if it refused the connection.
 async fn overhear(
-    mut feed: Feed,
+    mut feed: GuestByteStream,
     agent_ended: &CancellationToken,
-    export: &impl Fn(Export),
+    export: &impl Fn(OtlpExport),
 ) -> Result<Option<String>> {
-    let Some(target) = feed.next().await? else {
+    let Some(target) = feed.next_chunk().await? else {
         return Ok(None);
     };
     let target = String::from_utf8_lossy(&target).into_owned();
-    let mut decoder = Decoder::new();
+    let mut decoder = GrpcExportDecoder::new();
     let reading = async {
-        while let Some(bytes) = feed.next().await? {
+        while let Some(bytes) = feed.next_chunk().await? {
             decoder.feed(&bytes, export)?;
         }
         Ok(())
@@ -40,20 +40,21 @@ async fn overhear(
         read = reading => read,
         () = lingering => Ok(()),
     };
-    read.and_then(|()| decoder.finish())
-        .map_err(|problem| problem.during(format!("cannot read what was sent to {target}")))?;
-    Ok(feed.missing().then_some(target))
+    read.and_then(|()| decoder.finish()).map_err(|problem| {
+        problem.with_context(format!("cannot read what was sent to {target}"))
+    })?;
+    Ok(feed.is_source_missing().then_some(target))
 }
 
 /// Hands each export to `export`, until the agent has ended and its connections with it.
-pub async fn record(
-    mut proxy: Proxy,
+pub async fn record_exports(
+    mut proxy: GuestProxyListener,
     agent_ended: &CancellationToken,
-    export: impl Fn(Export),
-) -> Report {
-    let (mut report, mut connections) = (Report::default(), FuturesUnordered::new());
+    export: impl Fn(OtlpExport),
+) -> TapErrorReport {
+    let (mut report, mut connections) = (TapErrorReport::default(), FuturesUnordered::new());
     let mut note = |outcome: Result<Option<String>>| match outcome {
-        Ok(refused) => report.refused.extend(refused),
+        Ok(refused) => report.refused_addresses.extend(refused),
         Err(problem) => report.error = Some(problem.what),
     };
     loop {
@@ -64,7 +65,7 @@ pub async fn record(
         }
     }
     connections.extend(
-        std::iter::from_fn(|| proxy.pending()).map(|feed| overhear(feed, agent_ended, &export)),
+        std::iter::from_fn(|| proxy.try_accept()).map(|feed| overhear(feed, agent_ended, &export)),
     );
     while let Some(outcome) = connections.next().await {
         note(outcome);

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 /// What went wrong while it listened.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct TapErrorReport {
     /// Addresses where nothing listened.
-    pub refused: BTreeSet<String>,
+    pub refused_addresses: BTreeSet<String>,
     /// Why its record may be incomplete.
     pub error: Option<String>,
 }

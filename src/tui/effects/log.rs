@@ -2,15 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::base::problem::{Problem, Result};
-use crate::engine::runner::LiveLog;
-use crate::format::record::json::{mend_surrogates, parse_value};
-use crate::format::record::lines::{Line, MAX_RECORD_LINE, each_line, each_line_of};
-use crate::format::record::logged::Event;
-use crate::format::record::otlp::{Entry, Export};
+use crate::base::error::{Result, UserError};
+use crate::engine::events::LiveLogBuffer;
+use crate::format::record::json::{parse_lenient_json, replace_lone_surrogates};
+use crate::format::record::json_lines::{
+    MAX_RECORD_LINE_BYTES, NumberedLine, for_each_file_line, for_each_text_line,
+};
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::store::{self, SavedRun};
-use crate::tui::message::Reading;
-use crate::tui::state::{Excerpt, Index, LogLine, Record, Target};
+use crate::tui::message::ReadLineRequest;
+use crate::tui::state::{
+    JsonViewerState, LogIndexEntry, LogJumpTarget, LogPageIndex, LogPageQuery,
+};
 
 /// About 40 MiB of rows. The rest are counted.
 const MOST_LINES: usize = 200_000;
@@ -25,14 +29,14 @@ const TELLING: [&str; 6] = [
     "message",
 ];
 
-pub fn index(excerpt: &Excerpt) -> Result<Index> {
-    let mut index = Index::default();
+pub fn build_line_index(excerpt: &LogPageQuery) -> Result<LogPageIndex> {
+    let mut index = LogPageIndex::default();
     for dir in &excerpt.runs {
         let run = SavedRun::open(dir)?;
-        if excerpt.runs.len() > 1 && !run.has(excerpt.file) {
+        if excerpt.runs.len() > 1 && !run.has_file(excerpt.file) {
             continue;
         }
-        each_line_in(&run, excerpt.file, excerpt.live.as_ref(), |line| {
+        each_line_in(&run, excerpt.file, excerpt.live_log.as_ref(), |line| {
             let [time, action, summary] = if excerpt.file == store::LOG {
                 of_event(&line)
             } else {
@@ -43,15 +47,15 @@ pub fn index(excerpt: &Excerpt) -> Result<Index> {
                 .as_ref()
                 .is_none_or(|wanted| **wanted == *action)
             {
-                index.total += 1;
+                index.total_lines += 1;
                 let is_target = excerpt
                     .target
                     .as_ref()
                     .is_some_and(|target| target.line == line.number);
                 if index.lines.len() < MOST_LINES || is_target {
-                    index.lines.push(LogLine {
-                        run: index.runs.len(),
-                        number: line.number,
+                    index.lines.push(LogIndexEntry {
+                        run_index: index.runs.len(),
+                        line_number: line.number,
                         time,
                         action,
                         summary,
@@ -72,17 +76,21 @@ fn short(text: &str) -> Box<str> {
         .into()
 }
 
-fn of_event(line: &Line<'_>) -> [Box<str>; 3] {
+fn of_event(line: &NumberedLine<'_>) -> [Box<str>; 3] {
     let mut mended = None;
-    match Event::parse(&line.text)
-        .or_else(|_| Event::parse(mended.insert(mend_surrogates(&line.text))))
+    match LoggedEvent::parse(&line.text)
+        .or_else(|_| LoggedEvent::parse(mended.insert(replace_lone_surrogates(&line.text))))
     {
         Ok(event) => {
             let usage = event
-                .at("gen_ai.usage")
+                .get_path("gen_ai.usage")
                 .filter(|_| event.action().ends_with(".usage"));
-            let usage =
-                usage.map(|usage| usage.plain().replace(['{', '}', '"'], "").replace(':', " "));
+            let usage = usage.map(|usage| {
+                usage
+                    .to_text()
+                    .replace(['{', '}', '"'], "")
+                    .replace(':', " ")
+            });
             let telling = TELLING
                 .iter()
                 .map(|path| event.text(path))
@@ -100,8 +108,8 @@ fn of_event(line: &Line<'_>) -> [Box<str>; 3] {
 }
 
 /// A line of the transcript, or an export.
-fn of_other(line: &Line<'_>) -> [Box<str>; 3] {
-    let value = parse_value(&line.text).unwrap_or_default();
+fn of_other(line: &NumberedLine<'_>) -> [Box<str>; 3] {
+    let value = parse_lenient_json(&line.text).unwrap_or_default();
     [
         "",
         value["type"]
@@ -116,35 +124,35 @@ fn of_other(line: &Line<'_>) -> [Box<str>; 3] {
 fn each_line_in(
     run: &SavedRun,
     file: &str,
-    live: Option<&LiveLog>,
-    visit: impl FnMut(Line<'_>),
+    live: Option<&LiveLogBuffer>,
+    visit: impl FnMut(NumberedLine<'_>),
 ) -> Result<()> {
     match live {
-        Some(live) => each_line_of(&live.lines().join("\n"), visit),
-        None => each_line(&run.file(file), MAX_RECORD_LINE, visit)?,
+        Some(live) => for_each_text_line(&live.lines().join("\n"), visit),
+        None => for_each_file_line(&run.file_path(file), MAX_RECORD_LINE_BYTES, visit)?,
     }
     Ok(())
 }
 
-pub fn read(
-    Reading {
+pub fn read_record(
+    ReadLineRequest {
         run,
         file,
-        live,
+        live_log: live,
         target,
-    }: &Reading,
-) -> Result<Record> {
+    }: &ReadLineRequest,
+) -> Result<JsonViewerState> {
     let mut found = None;
     each_line_in(run, file, live.as_ref(), |line| {
-        if line.number == target.line && !line.too_long {
+        if line.number == target.line && !line.is_too_long {
             found = Some(line.text.into_owned());
         }
     })?;
     let gone = || {
-        Problem::new(format!(
+        UserError::new(format!(
             "line {} of {} is gone, or too long to read",
             target.line,
-            run.file(file).display()
+            run.file_path(file).display()
         ))
     };
     let line = found.ok_or_else(gone)?;
@@ -155,7 +163,7 @@ pub fn read(
     };
     let shown = shown.map_or_else(
         || {
-            parse_value(&line).map(|value| {
+            parse_lenient_json(&line).map(|value| {
                 if *file == store::LOG {
                     value
                 } else {
@@ -165,14 +173,18 @@ pub fn read(
         },
         Ok,
     );
-    Ok(Record::new(line, shown, target))
+    Ok(JsonViewerState::new(line, shown, target))
 }
 
 /// The records of an export with plain attributes, in place of OTLP's envelopes. Only the target's, if it names one.
-fn sent_records(run: &SavedRun, line: &str, target: &Target) -> Option<Value> {
-    let entries = run.meta.agent().get().entries(&Export::parse(line).ok()?);
-    let plain = |entry: &Entry| json!({ "name": entry.message, "time": entry.time, "attributes": entry.attributes.0 });
-    match target.position {
+fn sent_records(run: &SavedRun, line: &str, target: &LogJumpTarget) -> Option<Value> {
+    let entries = run
+        .meta
+        .agent()
+        .adapter()
+        .otlp_entries(&OtlpExport::parse(line).ok()?);
+    let plain = |entry: &OtlpEntry| json!({ "name": entry.message, "time": entry.time, "attributes": entry.attributes.0 });
+    match target.position_in_export {
         Some(position) => entries.get(position).map(plain),
         None => Some(entries.iter().map(plain).collect()),
     }

@@ -1,14 +1,14 @@
 //! Does the work that `update` asks for, on other threads, and answers with messages.
 
-mod disk;
 mod doctor;
-mod generated;
+mod file_watching;
+mod file_writes;
+mod generated_sessions;
 mod log;
-mod mailbox;
-mod presenter;
+mod message_sender;
+mod request_worker;
 mod requests;
-mod saved;
-mod writing;
+mod saved_runs;
 
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
@@ -17,41 +17,41 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::mailbox::Mailbox;
-use self::mailbox::spawn;
-use self::presenter::{Assignment, Command, Handle};
-use super::look::Theme;
-use super::message::{Message, Request, Work};
-use super::settings::{ReadLaunch, Settings};
-use super::state::State;
-use crate::analysis::diff::Diff;
-use crate::base::problem::Result;
-use crate::engine::jobs::{Verifier, gaps, matrix};
-use crate::store::history::{self, Listed};
+pub use self::message_sender::DashboardSender;
+use self::message_sender::spawn_abort_on_drop;
+use self::request_worker::{RequestWorkerHandle, WorkerAssignment, WorkerCommand};
+use super::message::{BackgroundWork, DashboardMessage, DashboardRunRequest};
+use super::settings::{DashboardSettings, LaunchConfigLoader};
+use super::state::DashboardState;
+use super::styling::Theme;
+use crate::analysis::diff::RunSetDiff;
+use crate::base::error::Result;
+use crate::engine::jobs::{RunVerifier, gaps, matrix};
+use crate::store::history::{self, RunHistoryEntry};
 
 /// How many messages may wait for the screen.
-pub const BACKLOG: usize = 4096;
+pub const MESSAGE_QUEUE_CAPACITY: usize = 4096;
 
 /// The one task of a kind that is still wanted.
 #[derive(Default)]
-struct Slot {
+struct LatestTaskSlot {
     task: Option<AbortOnDropHandle<()>>,
     /// Blocking work cannot be stopped, so its successor waits for it and a held key piles up no threads.
     turn: Arc<Mutex<()>>,
 }
 
 /// The tasks that are under way.
-pub struct Workers {
-    launch: ReadLaunch,
-    mailbox: Mailbox,
-    slots: HashMap<Discriminant<Work>, Slot>,
+pub struct BackgroundWorkers {
+    launch: LaunchConfigLoader,
+    mailbox: DashboardSender,
+    slots: HashMap<Discriminant<BackgroundWork>, LatestTaskSlot>,
     repair: Option<AbortOnDropHandle<()>>,
-    batch: Option<Handle>,
-    generated: Option<generated::Handle>,
+    batch: Option<RequestWorkerHandle>,
+    generated: Option<generated_sessions::GeneratedSessionsHandle>,
 }
 
-impl Workers {
-    pub fn new(mailbox: Mailbox, launch: ReadLaunch) -> Self {
+impl BackgroundWorkers {
+    pub fn new(mailbox: DashboardSender, launch: LaunchConfigLoader) -> Self {
         Self {
             launch,
             mailbox,
@@ -62,7 +62,7 @@ impl Workers {
         }
     }
 
-    pub fn perform(&mut self, work: Work, state: &State) {
+    pub fn start_work(&mut self, work: BackgroundWork, state: &DashboardState) {
         let (kind, mailbox, environment) = (
             discriminant(&work),
             self.mailbox.clone(),
@@ -70,141 +70,178 @@ impl Workers {
         );
         let verifier = {
             let (environment, options) = (environment.clone(), state.options.judge.clone());
-            move || Verifier::new(&environment.places, environment.suite.as_deref(), options)
+            move || {
+                RunVerifier::new(
+                    &environment.directories,
+                    environment.suite_path.as_deref(),
+                    options,
+                )
+            }
         };
         match work {
-            Work::NextTheme(name) => self.newest(kind, move || {
-                let name = Theme::name_after(&name, &environment.places);
-                let theme = Theme::find(&name, &environment.places);
-                Message::Theme(name, theme)
+            BackgroundWork::LoadNextTheme(name) => self.newest(kind, move || {
+                let name = Theme::next_theme_name(&name, &environment.directories);
+                let theme = Theme::find(&name, &environment.directories);
+                DashboardMessage::ThemeLoaded(name, theme)
             }),
-            Work::Examine => {
-                self.slots.entry(kind).or_default().task =
-                    Some(spawn(doctor::examine(environment, mailbox)))
+            BackgroundWork::RunDoctor => {
+                self.slots.entry(kind).or_default().task = Some(spawn_abort_on_drop(
+                    doctor::run_checks(environment, mailbox),
+                ))
             }
-            Work::Repair(repair) => {
-                self.repair = Some(spawn(doctor::repair(repair, environment, mailbox)))
+            BackgroundWork::RunRepair(repair) => {
+                self.repair = Some(spawn_abort_on_drop(doctor::apply_repair(
+                    repair,
+                    environment,
+                    mailbox,
+                )))
             }
-            Work::StopRepair => self.repair = None,
-            Work::LoadSuite => self.newest(kind, move || Message::Suite(environment.load_suite())),
-            Work::WatchDisk => {
-                self.slots.entry(kind).or_default().task =
-                    Some(spawn(disk::watch(environment, mailbox)))
+            BackgroundWork::StopRepair => self.repair = None,
+            BackgroundWork::LoadSuite => self.newest(kind, move || {
+                DashboardMessage::SuiteLoaded(environment.load_suite())
+            }),
+            BackgroundWork::WatchDisk => {
+                self.slots.entry(kind).or_default().task = Some(spawn_abort_on_drop(
+                    file_watching::watch_for_changes(environment, mailbox),
+                ))
             }
-            Work::ReadSettings => {
+            BackgroundWork::ReadSettings => {
                 let launch = self.launch.clone();
                 self.newest(kind, move || {
-                    Message::Settings(Settings::read(&launch).map(Box::new))
+                    DashboardMessage::SettingsLoaded(DashboardSettings::load(&launch).map(Box::new))
                 });
             }
-            Work::Write(writing) => {
-                self.every(move || Some(Message::Wrote(writing::write(writing, &environment))))
-            }
-            Work::Gaps => self.newest(kind, move || Message::Gaps(gap_listings(&environment))),
-            Work::FindFixed => self.newest(kind, move || {
-                let fixed = |all: Vec<gaps::Listing>| {
+            BackgroundWork::WriteFile(writing) => self.every(move || {
+                Some(DashboardMessage::FileWritten(
+                    file_writes::write_requested_file(writing, &environment),
+                ))
+            }),
+            BackgroundWork::LoadGaps => self.newest(kind, move || {
+                DashboardMessage::GapsLoaded(gap_listings(&environment))
+            }),
+            BackgroundWork::FindFixedGaps => self.newest(kind, move || {
+                let fixed = |all: Vec<gaps::GapListEntry>| {
                     all.into_iter()
                         .filter(|gap| gap.can_be_dropped())
                         .map(|gap| gap.id)
                         .collect()
                 };
-                Message::Fixed(gap_listings(&environment).map(fixed))
+                DashboardMessage::FixedGapsFound(gap_listings(&environment).map(fixed))
             }),
-            Work::Plan(request) => {
+            BackgroundWork::PlanBatch(request) => {
                 let is_beside_watch =
-                    state.watch.is_some() && !matches!(request, Request::Watch(_));
-                let assignment = Assignment {
+                    state.watch.is_some() && !matches!(request, DashboardRunRequest::Watch(_));
+                let assignment = WorkerAssignment {
                     request,
                     environment,
                     options: state.options.clone(),
                 };
                 match self.batch.as_ref().filter(|_| is_beside_watch) {
-                    Some(watch) => watch.send(Command::Meanwhile(assignment.into())),
+                    Some(watch) => watch.send(WorkerCommand::RunBetweenRounds(assignment.into())),
                     None => {
-                        self.batch = Some(Handle::start(assignment, mailbox, requests::carry_out))
+                        self.batch = Some(RequestWorkerHandle::start(
+                            assignment,
+                            mailbox,
+                            requests::handle_assignment,
+                        ))
                     }
                 }
             }
-            Work::Order(order) => self
+            BackgroundWork::ControlBatch(order) => self
                 .batch
                 .iter()
-                .for_each(|batch| batch.send(Command::Order(order))),
-            Work::ActOut => {
-                self.generated = Some(generated::start(
+                .for_each(|batch| batch.send(WorkerCommand::Control(order))),
+            BackgroundWork::RunRuleFixtures => {
+                self.generated = Some(generated_sessions::start(
                     None,
                     environment,
                     state.options.clone(),
                     mailbox,
                 ))
             }
-            Work::Explore(plan) => {
-                self.generated = Some(generated::start(
+            BackgroundWork::Explore(plan) => {
+                self.generated = Some(generated_sessions::start(
                     Some(plan),
                     environment,
                     state.options.clone(),
                     mailbox,
                 ))
             }
-            Work::StopGenerating => self.generated.iter().for_each(generated::Handle::stop),
-            Work::ListHistory => self.newest(kind, move || {
-                Message::History(history::list(&environment.runs))
+            BackgroundWork::StopGeneratedSessions => self
+                .generated
+                .iter()
+                .for_each(generated_sessions::GeneratedSessionsHandle::request_stop),
+            BackgroundWork::LoadHistory => self.newest(kind, move || {
+                DashboardMessage::HistoryLoaded(history::list_runs(&environment.runs_dir))
             }),
-            Work::List(dir) => {
-                self.every(move || Listed::read(&dir).map(Box::new).map(Message::Listed))
-            }
-            Work::Peek(dir) => self.newest(kind, move || {
-                Message::Peeked(Box::new(saved::verdict(&dir)))
+            BackgroundWork::LoadHistoryEntry(dir) => self.every(move || {
+                RunHistoryEntry::read(&dir)
+                    .map(Box::new)
+                    .map(DashboardMessage::HistoryEntryLoaded)
             }),
-            Work::Open(dirs) => self.newest(kind, move || Message::Opened(Ok(saved::open(&dirs)))),
-            Work::OpenNamed(name) => self.newest(kind, move || {
-                Message::Opened(
-                    history::resolve(&environment.runs, name.as_ref())
-                        .map(|dirs| saved::open(&dirs)),
+            BackgroundWork::LoadVerdictPreview(dir) => self.newest(kind, move || {
+                DashboardMessage::VerdictPreviewLoaded(Box::new(saved_runs::load_job(&dir)))
+            }),
+            BackgroundWork::OpenRuns(dirs) => self.newest(kind, move || {
+                DashboardMessage::RunsOpened(Ok(saved_runs::load_jobs_with_sessions(&dirs)))
+            }),
+            BackgroundWork::OpenRunsByName(name) => self.newest(kind, move || {
+                DashboardMessage::RunsOpened(
+                    history::resolve(&environment.runs_dir, name.as_ref())
+                        .map(|dirs| saved_runs::load_jobs_with_sessions(&dirs)),
                 )
             }),
-            Work::Verify(dirs) => self.every(move || {
+            BackgroundWork::VerifyRuns(dirs) => self.every(move || {
                 let judge =
-                    |verifier: Verifier| dirs.iter().map(|dir| verifier.verify(dir)).collect();
-                Some(Message::Verified(verifier().map(judge)))
+                    |verifier: RunVerifier| dirs.iter().map(|dir| verifier.verify(dir)).collect();
+                Some(DashboardMessage::RunsVerified(verifier().map(judge)))
             }),
-            Work::Mutate(dir) => {
+            BackgroundWork::MutateRun(dir) => {
                 self.newest(kind, move || {
-                    Message::Mutated(verifier().and_then(|verifier| verifier.mutate_all(&dir)))
+                    DashboardMessage::MutationsFinished(
+                        verifier().and_then(|verifier| verifier.mutate_all(&dir)),
+                    )
                 });
             }
-            Work::Timeline(dir) => {
+            BackgroundWork::LoadTimeline(dir) => {
                 self.newest(kind, move || {
-                    Message::Timeline(verifier().and_then(|verifier| verifier.timeline(&dir)))
+                    DashboardMessage::TimelineLoaded(
+                        verifier().and_then(|verifier| verifier.timeline(&dir)),
+                    )
                 });
             }
-            Work::Delete(dirs) => self.every(move || Some(saved::delete(&dirs))),
-            Work::Index(excerpt) => {
-                self.newest(kind, move || Message::Indexed(log::index(&excerpt)))
+            BackgroundWork::DeleteRuns(dirs) => {
+                self.every(move || Some(saved_runs::delete_runs(&dirs)))
             }
-            Work::Read(reading) => self.newest(kind, move || Message::Read(log::read(&reading))),
-            Work::Matrix => self.newest(kind, move || {
-                Message::Matrix(verifier().and_then(|verifier| {
-                    Ok(matrix::of_history(
-                        &history::list(&environment.runs)?,
+            BackgroundWork::IndexLog(excerpt) => self.newest(kind, move || {
+                DashboardMessage::LogIndexed(log::build_line_index(&excerpt))
+            }),
+            BackgroundWork::ReadLogLine(reading) => self.newest(kind, move || {
+                DashboardMessage::LogLineLoaded(log::read_record(&reading))
+            }),
+            BackgroundWork::LoadMatrix => self.newest(kind, move || {
+                DashboardMessage::MatrixLoaded(verifier().and_then(|verifier| {
+                    Ok(matrix::build_from_history(
+                        &history::list_runs(&environment.runs_dir)?,
                         &verifier,
                     ))
                 }))
             }),
-            Work::Diff([before, after]) => {
-                self.newest(kind, move || Message::Diff(Diff::between(&before, &after)))
-            }
+            BackgroundWork::DiffRuns([before, after]) => self.newest(kind, move || {
+                DashboardMessage::DiffLoaded(RunSetDiff::between(&before, &after))
+            }),
         }
     }
 
     /// Blocking work whose answer is dropped if more of its kind is asked for first.
     fn newest(
         &mut self,
-        kind: Discriminant<Work>,
-        work: impl FnOnce() -> Message + Send + 'static,
+        kind: Discriminant<BackgroundWork>,
+        work: impl FnOnce() -> DashboardMessage + Send + 'static,
     ) {
         let slot = self.slots.entry(kind).or_default();
         let (turn, mailbox) = (slot.turn.clone(), self.mailbox.clone());
-        slot.task = Some(spawn(async move {
+        slot.task = Some(spawn_abort_on_drop(async move {
             let turn = turn.lock_owned().await;
             let answer = tokio::task::spawn_blocking(move || (work(), turn)).await;
             // The panic hook reports a task that crashed.
@@ -215,30 +252,32 @@ impl Workers {
     }
 
     /// Blocking work that always runs to its end.
-    fn every(&self, work: impl FnOnce() -> Option<Message> + Send + 'static) {
-        let Mailbox(sender) = self.mailbox.clone();
+    fn every(&self, work: impl FnOnce() -> Option<DashboardMessage> + Send + 'static) {
+        let DashboardSender(sender) = self.mailbox.clone();
         tokio::task::spawn_blocking(move || {
             work().map(|message| sender.blocking_send(message).is_ok())
         });
     }
 
     /// Cancels any batch, and waits until its guests are gone.
-    pub async fn finish(mut self) -> Result<()> {
+    pub async fn shut_down(mut self) -> Result<()> {
         let (batch, generated) = (self.batch.take(), self.generated.take());
         drop(self);
         if let Some(generated) = generated {
-            generated.finish().await?;
+            generated.stop_and_wait().await?;
         }
         match batch {
-            Some(batch) => batch.finish().await,
+            Some(batch) => batch.stop_and_wait().await,
             None => Ok(()),
         }
     }
 }
 
-fn gap_listings(environment: &crate::engine::doctor::Environment) -> Result<Vec<gaps::Listing>> {
-    Ok(gaps::standings(
-        &environment.load_suite()?.standards,
-        &history::list(&environment.runs)?,
+fn gap_listings(
+    environment: &crate::engine::settings::environment::RunEnvironment,
+) -> Result<Vec<gaps::GapListEntry>> {
+    Ok(gaps::list_with_status(
+        &environment.load_suite()?.gaps_and_mappings,
+        &history::list_runs(&environment.runs_dir)?,
     ))
 }

@@ -4,78 +4,86 @@ use std::path::Path;
 
 use futures_util::future::LocalBoxFuture;
 
-use super::presenter::{Assignment, Presenter, conclusion};
-use crate::analysis::report::Exercise;
+use super::request_worker::{DashboardPresenter, WorkerAssignment, batch_conclusion};
+use crate::analysis::report::ChangeCoverageReport;
+use crate::base::error::{Result, UserError};
 use crate::base::file::read_text;
-use crate::base::problem::{Problem, Result};
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::doctor::Environment;
-use crate::engine::jobs::bisect::{Bisection, SearchEnd};
-use crate::engine::jobs::compare::{Comparison, Input};
-use crate::engine::jobs::exercise::Change;
-use crate::engine::jobs::launch::{self, Launcher, Loaded, Viewer};
-use crate::engine::jobs::select::Query;
-use crate::engine::jobs::watch::Watch;
-use crate::engine::jobs::{Verifier, changed, saved};
-use crate::engine::runner::Options;
-use crate::engine::settings::choices::Making;
-use crate::format::coverage::Stretch;
-use crate::format::scenario::{Entry, Suite};
-use crate::store::history::Listed;
-use crate::tui::message::{Conclusion, Message, Request};
-use crate::tui::state::Item;
+use crate::engine::jobs::bisect::{BisectOutcome, BisectSearch};
+use crate::engine::jobs::change_coverage::ChangeUnderTest;
+use crate::engine::jobs::compare::{BuildComparison, ComparisonInput};
+use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher, LoadedItems};
+use crate::engine::jobs::select::ScenarioQuery;
+use crate::engine::jobs::watch::WatchLoop;
+use crate::engine::jobs::{RunVerifier, changed, saved_runs};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::CheckoutBuildKind;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::format::coverage::ChangedLineRange;
+use crate::format::scenario::{ScenarioEntry, ScenarioSuite};
+use crate::store::history::RunHistoryEntry;
+use crate::tui::message::{BatchConclusion, DashboardMessage, DashboardRunRequest};
+use crate::tui::state::ScenarioPickerItem;
 
-pub fn carry_out(assignment: Assignment, presenter: &mut Presenter) -> LocalBoxFuture<'_, ()> {
+pub fn handle_assignment(
+    assignment: WorkerAssignment,
+    presenter: &mut DashboardPresenter,
+) -> LocalBoxFuture<'_, ()> {
     Box::pin(perform_and_report(assignment, presenter))
 }
 
 async fn perform_and_report(
-    Assignment {
+    WorkerAssignment {
         request,
         environment,
         options,
-    }: Assignment,
-    presenter: &mut Presenter,
+    }: WorkerAssignment,
+    presenter: &mut DashboardPresenter,
 ) {
-    let (task, is_watch) = (request.task(), matches!(request, Request::Watch(_)));
-    presenter.tell(Message::Began(task)).await;
+    let (task, is_watch) = (
+        request.task(),
+        matches!(request, DashboardRunRequest::Watch(_)),
+    );
+    presenter
+        .send_message(DashboardMessage::RequestStarted(task))
+        .await;
     let done = async {
-        Bench::new(environment, options)?
+        RequestExecutor::new(environment, options)?
             .perform(request, presenter)
             .await
     }
     .await;
     presenter
-        .tell(if is_watch {
-            Message::WatchEnded(done.err())
+        .send_message(if is_watch {
+            DashboardMessage::WatchEnded(done.err())
         } else {
-            Message::Done(done.err())
+            DashboardMessage::RequestFinished(done.err())
         })
         .await;
 }
 
 /// What every request works with. The files are read as they are now, should a change have gone unnoticed.
-struct Bench {
-    launcher: Launcher,
-    suite: Suite,
-    verifier: Verifier,
-    environment: Environment,
+struct RequestExecutor {
+    launcher: BatchLauncher,
+    suite: ScenarioSuite,
+    verifier: RunVerifier,
+    environment: RunEnvironment,
 }
 
-impl Bench {
-    fn new(environment: Environment, options: Options) -> Result<Self> {
+impl RequestExecutor {
+    fn new(environment: RunEnvironment, options: BatchOptions) -> Result<Self> {
         let suite = environment.load_suite()?;
-        let verifier = Verifier::new(
-            &environment.places,
-            environment.suite.as_deref(),
+        let verifier = RunVerifier::new(
+            &environment.directories,
+            environment.suite_path.as_deref(),
             options.judge.clone(),
         )?;
-        let (places, choices) = (environment.places.clone(), environment.choices.clone());
+        let (places, choices) = (environment.directories.clone(), environment.choices.clone());
         Ok(Self {
-            launcher: Launcher {
-                places,
+            launcher: BatchLauncher {
+                directories: places,
                 choices,
-                standards: suite.standards.clone(),
+                standards: suite.gaps_and_mappings.clone(),
                 options,
             },
             suite,
@@ -84,15 +92,19 @@ impl Bench {
         })
     }
 
-    async fn perform(mut self, request: Request, presenter: &mut Presenter) -> Result<()> {
+    async fn perform(
+        mut self,
+        request: DashboardRunRequest,
+        presenter: &mut DashboardPresenter,
+    ) -> Result<()> {
         let progress = presenter.progress();
         let (request, is_round) = match request {
-            Request::Build(then) => (*then, true),
+            DashboardRunRequest::BuildThenRun(then) => (*then, true),
             other => (other, false),
         };
         if is_round
             && presenter
-                .unless_stopped(self.launcher.build_if_stale(&progress))
+                .run_unless_stopped(self.launcher.build_if_stale(&progress))
                 .await
                 .transpose()?
                 .is_none()
@@ -100,28 +112,33 @@ impl Bench {
             return Ok(());
         }
         let ids = match request {
-            Request::Scenarios(ids) => ids,
-            Request::Build(_) => Vec::new(),
-            Request::Again(ids, dirs) => {
-                let runs: Vec<Listed> = dirs.iter().filter_map(|dir| Listed::read(dir)).collect();
-                launch::choose_as_in(&runs, &mut self.launcher.choices, &self.suite);
+            DashboardRunRequest::Scenarios(ids) => ids,
+            DashboardRunRequest::BuildThenRun(_) => Vec::new(),
+            DashboardRunRequest::RunAgain(ids, dirs) => {
+                let runs: Vec<RunHistoryEntry> = dirs
+                    .iter()
+                    .filter_map(|dir| RunHistoryEntry::read(dir))
+                    .collect();
+                launch::fill_choices_from_runs(&runs, &mut self.launcher.choices, &self.suite);
                 ids
             }
-            Request::Coverage(ids) => {
-                self.launcher.choices.making = Making::WithCoverage;
+            DashboardRunRequest::Coverage(ids) => {
+                self.launcher.choices.build_kind = CheckoutBuildKind::WithCoverage;
                 ids
             }
-            Request::Changed => return self.run_changed(presenter).await,
-            Request::Replays(dirs) => {
-                let recordings = launch::recordings(&self.verifier, &dirs)?;
+            DashboardRunRequest::ChangedScenarios => return self.run_changed(presenter).await,
+            DashboardRunRequest::Replays(dirs) => {
+                let recordings = launch::load_recordings(&self.verifier, &dirs)?;
                 return presenter
-                    .watch(self.launcher.replays(&recordings, &progress))
+                    .run_batch(self.launcher.plan_replays(&recordings, &progress))
                     .await
                     .map(drop);
             }
-            Request::Watch(ids) => return self.watch(ids, presenter).await,
-            Request::Compare { base, ids } => return self.compare(base, &ids, presenter).await,
-            Request::Bisect { good, bad, ids } => {
+            DashboardRunRequest::Watch(ids) => return self.watch(ids, presenter).await,
+            DashboardRunRequest::Compare { base, ids } => {
+                return self.compare(base, &ids, presenter).await;
+            }
+            DashboardRunRequest::Bisect { good, bad, ids } => {
                 return self.bisect([&good, &bad], &ids, presenter).await;
             }
         };
@@ -129,24 +146,24 @@ impl Bench {
             .await
     }
 
-    fn entries(&self, ids: &[String]) -> Result<Loaded<Entry>> {
+    fn entries(&self, ids: &[String]) -> Result<LoadedItems<ScenarioEntry>> {
         if ids.is_empty() {
-            return Ok(Loaded::all(self.suite.entries.clone()));
+            return Ok(LoadedItems::from_items(self.suite.entries.clone()));
         }
-        Loaded::each(ids, String::clone, |id| {
+        LoadedItems::load_each(ids, String::clone, |id| {
             let broken = self
                 .suite
-                .broken
+                .invalid_files
                 .iter()
-                .find(|broken| Item::Broken(broken).id() == *id);
+                .find(|broken| ScenarioPickerItem::Broken(broken).id() == *id);
             match (
                 self.suite.get(id),
-                broken.and_then(|broken| broken.flaws.first()),
+                broken.and_then(|broken| broken.errors.first()),
             ) {
                 (Some(entry), _) => Ok(entry.clone()),
                 (None, Some(flaw)) => Err(flaw.clone().into()),
-                (None, None) => Err(Problem::new(format!("no scenario is called `{id}`"))
-                    .fix("start where its file is")),
+                (None, None) => Err(UserError::new(format!("no scenario is called `{id}`"))
+                    .with_fix("start where its file is")),
             }
         })
     }
@@ -154,49 +171,63 @@ impl Bench {
     /// A round also says what got better and worse.
     async fn run(
         &self,
-        entries: Loaded<Entry>,
+        entries: LoadedItems<ScenarioEntry>,
         is_round: bool,
         notes: Vec<String>,
-        presenter: &mut Presenter,
+        presenter: &mut DashboardPresenter,
     ) -> Result<()> {
         let progress = presenter.progress();
-        let mut change = Change::default();
+        let mut change = ChangeUnderTest::default();
         let plan = async {
-            let batch = self.launcher.sessions(&entries, &progress).await?;
-            change = Change::of(&self.launcher, None)?;
+            let batch = self.launcher.plan_sessions(&entries, &progress).await?;
+            change = ChangeUnderTest::read(&self.launcher, None)?;
             Ok(batch)
         };
-        let Some(ended) = presenter.watch(plan).await? else {
+        let Some(ended) = presenter.run_batch(plan).await? else {
             return Ok(());
         };
-        let (exercise, _) = change.exercise(&entries.items, &ended, &self.launcher.places);
-        let checkout = self.launcher.choices.checkout(&self.launcher.places);
-        let conclusion = Conclusion {
-            notes: [notes, conclusion(&ended).notes].concat(),
-            sources: checkout
+        let (exercise, _) =
+            change.assess_coverage(&entries.items, &ended, &self.launcher.directories);
+        let checkout = self
+            .launcher
+            .choices
+            .find_checkout(&self.launcher.directories);
+        let conclusion = BatchConclusion {
+            notes: [notes, batch_conclusion(&ended).notes].concat(),
+            uncovered_sources: checkout
                 .map(|checkout| sources(&exercise, &checkout.root))
                 .unwrap_or_default(),
-            exercise,
-            changes: is_round.then(|| saved::since_last_time(&ended.runs, &self.environment.runs)),
+            change_coverage: exercise,
+            changes_since_last_run: is_round.then(|| {
+                saved_runs::diff_against_previous_runs(&ended.runs, &self.environment.runs_dir)
+            }),
         };
-        presenter.tell(Message::Concluded(conclusion.into())).await;
+        presenter
+            .send_message(DashboardMessage::BatchConcluded(conclusion.into()))
+            .await;
         Ok(())
     }
 
-    async fn run_changed(mut self, presenter: &mut Presenter) -> Result<()> {
-        let (entries, reason) = changed::choose(self.suite.entries.clone(), &mut self.launcher)?;
-        self.run(Loaded::all(entries), true, vec![reason], presenter)
-            .await
+    async fn run_changed(mut self, presenter: &mut DashboardPresenter) -> Result<()> {
+        let (entries, reason) =
+            changed::select_changed_scenarios(self.suite.entries.clone(), &mut self.launcher)?;
+        self.run(
+            LoadedItems::from_items(entries),
+            true,
+            vec![reason],
+            presenter,
+        )
+        .await
     }
 
-    async fn watch(self, ids: Vec<String>, presenter: &mut Presenter) -> Result<()> {
+    async fn watch(self, ids: Vec<String>, presenter: &mut DashboardPresenter) -> Result<()> {
         let starts_with_changes = ids.is_empty();
-        let mut watch = Watch::new(
+        let mut watch = WatchLoop::new(
             self.launcher,
-            self.environment.suite.as_deref(),
-            Query::of_ids(ids),
+            self.environment.suite_path.as_deref(),
+            ScenarioQuery::from_ids(ids),
         )?;
-        watch.starts_with_changes = starts_with_changes;
+        watch.first_round_changed_only = starts_with_changes;
         watch.run(presenter).await
     }
 
@@ -204,21 +235,24 @@ impl Bench {
         &self,
         base: Option<String>,
         ids: &[String],
-        presenter: &mut Presenter,
+        presenter: &mut DashboardPresenter,
     ) -> Result<()> {
         let builds = Vec::from_iter(base.map(BeaconChoice::from));
-        let lacking =
-            || Problem::new("comparing needs a Beacon checkout").fix("name one with --beacon");
+        let lacking = || {
+            UserError::new("comparing needs a Beacon checkout").with_fix("name one with --beacon")
+        };
         let comparison =
-            Comparison::of(&self.launcher, &self.verifier, &builds)?.ok_or_else(lacking)?;
+            BuildComparison::new(&self.launcher, &self.verifier, &builds)?.ok_or_else(lacking)?;
         let entries = self.entries(ids)?.items;
         let input = if ids.is_empty() {
-            Input::of_suite(entries)
+            ComparisonInput::from_suite(entries)
         } else {
-            Input::Scenarios(entries)
+            ComparisonInput::Scenarios(entries)
         };
         if let Some(compared) = comparison.run(input, presenter).await? {
-            presenter.tell(Message::Compared(compared.into())).await;
+            presenter
+                .send_message(DashboardMessage::ComparisonFinished(compared.into()))
+                .await;
         }
         Ok(())
     }
@@ -227,27 +261,33 @@ impl Bench {
         &self,
         [good, bad]: [&str; 2],
         ids: &[String],
-        presenter: &mut Presenter,
+        presenter: &mut DashboardPresenter,
     ) -> Result<()> {
-        self.launcher.choices.require_free("a bisection")?;
-        let bisection = Bisection::new(
+        self.launcher.choices.require_no_cost("a bisection")?;
+        let bisection = BisectSearch::new(
             self.launcher.clone(),
             &self.verifier,
             self.entries(ids)?.items,
         )?;
         match bisection.run(good, bad, presenter).await? {
-            SearchEnd::Found(culprit) => presenter.tell(Message::Bisected(culprit.into())).await,
-            SearchEnd::Stopped(Some(narrowed)) => {
-                presenter.tell(Message::BisectionStopped(narrowed)).await
+            BisectOutcome::Found(culprit) => {
+                presenter
+                    .send_message(DashboardMessage::BisectionFinished(culprit.into()))
+                    .await
             }
-            SearchEnd::Stopped(None) => {}
+            BisectOutcome::Stopped(Some(narrowed)) => {
+                presenter
+                    .send_message(DashboardMessage::BisectionStopped(narrowed))
+                    .await
+            }
+            BisectOutcome::Stopped(None) => {}
         }
         Ok(())
     }
 }
 
-fn sources(exercise: &Exercise, root: &Path) -> Vec<(Stretch, Vec<String>)> {
-    let with_lines = |stretch: &Stretch| {
+fn sources(exercise: &ChangeCoverageReport, root: &Path) -> Vec<(ChangedLineRange, Vec<String>)> {
+    let with_lines = |stretch: &ChangedLineRange| {
         let (text, [first, last]) = (
             read_text(&root.join(&stretch.file)).unwrap_or_default(),
             stretch.lines.unwrap_or([1, 0]),

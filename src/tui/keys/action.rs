@@ -2,7 +2,7 @@
 
 /// Where a key applies. Several scopes are in force at once, and the innermost wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Scope {
+pub enum KeyScope {
     Doctor,
     Scenarios,
     Progress,
@@ -46,7 +46,7 @@ pub enum Scope {
 
 /// A move in a list or a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Motion {
+pub enum CursorMotion {
     /// To the item with this index, as by a click.
     To(usize),
     Up,
@@ -59,8 +59,8 @@ pub enum Motion {
 
 /// What a key or the palette asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Move(Motion),
+pub enum KeyAction {
+    Move(CursorMotion),
     Left,
     Right,
     /// The main thing to do with what is selected.

@@ -22,15 +22,15 @@ const NAMED: [(KeyCode, &str, &str); 12] = [
 
 /// A letter, a letter with Ctrl, or another key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
+pub enum KeyPress {
     Char(char),
     Ctrl(char),
     Named(KeyCode),
 }
 
-impl Key {
+impl KeyPress {
     /// `None` for a chord that we bind nothing to.
-    pub fn of(event: KeyEvent) -> Option<Self> {
+    pub fn from_event(event: KeyEvent) -> Option<Self> {
         match (event.code, event.modifiers - KeyModifiers::SHIFT) {
             (KeyCode::Char(letter), KeyModifiers::CONTROL) => Some(Self::Ctrl(letter)),
             (KeyCode::Char(letter), KeyModifiers::NONE) => Some(Self::Char(letter)),
@@ -40,7 +40,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for KeyPress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Char(' ') => f.write_str("space"),
@@ -57,7 +57,7 @@ impl fmt::Display for Key {
     }
 }
 
-impl std::str::FromStr for Key {
+impl std::str::FromStr for KeyPress {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {

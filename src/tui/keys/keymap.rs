@@ -2,49 +2,49 @@
 
 use std::collections::BTreeMap;
 
-use super::action::{Action, Scope};
-use super::key::Key;
-use super::table::{Binding, defaults};
-use crate::base::file::suggest;
-use crate::base::problem::{Problem, Result};
-use crate::engine::settings::config::Keys;
+use super::action::{KeyAction, KeyScope};
+use super::bindings::{KeyBinding, default_bindings};
+use super::key::KeyPress;
+use crate::base::error::{Result, UserError};
+use crate::base::file::spelling_suggestion;
+use crate::engine::settings::config::ConfiguredKeyList;
 
 /// In these the user types, so a letter cannot be a command.
-const TYPING: [Scope; 5] = [
-    Scope::Field,
-    Scope::Choices,
-    Scope::Prompt,
-    Scope::Palette,
-    Scope::Always,
+const TYPING: [KeyScope; 5] = [
+    KeyScope::Field,
+    KeyScope::Choices,
+    KeyScope::Prompt,
+    KeyScope::Palette,
+    KeyScope::Always,
 ];
 
 /// Every binding, in the table's order.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keymap(Vec<Binding>);
+pub struct Keymap(Vec<KeyBinding>);
 
 impl Default for Keymap {
     fn default() -> Self {
-        Self(defaults())
+        Self(default_bindings())
     }
 }
 
 impl Keymap {
     /// `own` has other keys for some commands, by their names.
-    pub fn with(own: &BTreeMap<String, Keys>) -> Result<Self> {
-        let mut bindings = defaults();
-        let names: Vec<String> = bindings.iter().map(Binding::name).collect();
-        for (name, Keys(keys)) in own {
+    pub fn with_overrides(own: &BTreeMap<String, ConfiguredKeyList>) -> Result<Self> {
+        let mut bindings = default_bindings();
+        let names: Vec<String> = bindings.iter().map(KeyBinding::config_name).collect();
+        for (name, ConfiguredKeyList(keys)) in own {
             let Some(index) = names.iter().position(|known| known == name) else {
                 let names: Vec<&str> = names.iter().map(String::as_str).collect();
-                return Err(Problem::new(format!("no command is called `{name}`"))
-                    .fix(suggest(name, &names)));
+                return Err(UserError::new(format!("no command is called `{name}`"))
+                    .with_fix(spelling_suggestion(name, &names)));
             };
             let keys = keys
                 .iter()
                 .map(|key| key.parse())
                 .collect::<Result<_, String>>();
             bindings[index].keys = keys.map_err(|what| {
-                Problem::new(what).fix("write it as `x`, `ctrl-x`, `f5` or `space`")
+                UserError::new(what).with_fix("write it as `x`, `ctrl-x`, `f5` or `space`")
             })?;
         }
         let keymap = Self(bindings);
@@ -55,68 +55,68 @@ impl Keymap {
             .map(|()| keymap.clone())
     }
 
-    fn check(&self, binding: &Binding) -> Result<()> {
+    fn check(&self, binding: &KeyBinding) -> Result<()> {
         for key in &binding.keys {
             if let Some(other) = self
-                .binding_of(*key, &[binding.scope])
+                .binding_for_key(*key, &[binding.scope])
                 .filter(|other| *other != binding)
             {
                 let what = format!(
                     "{key} is the key of both `{}` and `{}`",
-                    other.name(),
-                    binding.name()
+                    other.config_name(),
+                    binding.config_name()
                 );
-                return Err(Problem::new(what).fix("give one of them another"));
+                return Err(UserError::new(what).with_fix("give one of them another"));
             }
-            if TYPING.contains(&binding.scope) && matches!(key, Key::Char(_)) {
+            if TYPING.contains(&binding.scope) && matches!(key, KeyPress::Char(_)) {
                 let what = format!(
                     "with {key} for `{}`, that letter could not be typed",
-                    binding.name()
+                    binding.config_name()
                 );
-                return Err(Problem::new(what).fix("use a key such as `ctrl-x` or `f5`"));
+                return Err(UserError::new(what).with_fix("use a key such as `ctrl-x` or `f5`"));
             }
         }
         Ok(())
     }
 
-    pub fn of_scope(&self, scope: Scope) -> impl Iterator<Item = &Binding> {
+    pub fn bindings_in_scope(&self, scope: KeyScope) -> impl Iterator<Item = &KeyBinding> {
         self.0.iter().filter(move |binding| binding.scope == scope)
     }
 
     /// `scopes` has the innermost first.
-    pub fn binding_of(&self, key: Key, scopes: &[Scope]) -> Option<&Binding> {
+    pub fn binding_for_key(&self, key: KeyPress, scopes: &[KeyScope]) -> Option<&KeyBinding> {
         scopes
             .iter()
-            .flat_map(|scope| self.of_scope(*scope))
+            .flat_map(|scope| self.bindings_in_scope(*scope))
             .find(|binding| binding.keys.contains(&key))
     }
 
     /// The first key of a binding that no inner scope takes for something else.
-    pub fn key_in_force(&self, binding: &Binding, scopes: &[Scope]) -> Option<Key> {
+    pub fn effective_key(&self, binding: &KeyBinding, scopes: &[KeyScope]) -> Option<KeyPress> {
         binding
             .keys
             .iter()
             .copied()
-            .find(|key| self.binding_of(*key, scopes) == Some(binding))
+            .find(|key| self.binding_for_key(*key, scopes) == Some(binding))
     }
 
     /// The name of an action's key, for a sentence that mentions it. One without a key is reached by the palette.
-    pub fn name(&self, scope: Scope, action: Action) -> String {
+    pub fn key_name(&self, scope: KeyScope, action: KeyAction) -> String {
         let key_of = |scope, action| {
-            self.of_scope(scope)
+            self.bindings_in_scope(scope)
                 .find(|binding| binding.action == action)?
                 .keys
                 .first()
         };
         key_of(scope, action)
-            .or(key_of(Scope::Anywhere, Action::Palette))
-            .map(Key::to_string)
+            .or(key_of(KeyScope::Anywhere, KeyAction::Palette))
+            .map(KeyPress::to_string)
             .unwrap_or_default()
     }
 
     /// Every scope, in the table's order.
-    pub fn scopes(&self) -> Vec<Scope> {
-        let mut scopes: Vec<Scope> = self.0.iter().map(|binding| binding.scope).collect();
+    pub fn scopes(&self) -> Vec<KeyScope> {
+        let mut scopes: Vec<KeyScope> = self.0.iter().map(|binding| binding.scope).collect();
         scopes.dedup();
         scopes
     }
@@ -127,15 +127,15 @@ mod tests {
     use super::*;
 
     fn rebound(name: &str, key: &str) -> Result<Keymap> {
-        Keymap::with(&BTreeMap::from([(
+        Keymap::with_overrides(&BTreeMap::from([(
             name.to_owned(),
-            Keys(vec![key.to_owned()]),
+            ConfiguredKeyList(vec![key.to_owned()]),
         )]))
     }
 
     #[test]
     fn the_table_has_no_clash_and_each_key_reads_back() {
-        let Keymap(bindings) = Keymap::with(&BTreeMap::new()).unwrap();
+        let Keymap(bindings) = Keymap::with_overrides(&BTreeMap::new()).unwrap();
         bindings
             .iter()
             .flat_map(|binding| &binding.keys)
@@ -147,7 +147,7 @@ mod tests {
         assert_eq!(
             rebound("work.build-and-run", "f5")
                 .unwrap()
-                .name(Scope::Work, Action::BuildAndRun),
+                .key_name(KeyScope::Work, KeyAction::BuildAndRun),
             "f5"
         );
         assert!(
@@ -179,7 +179,7 @@ mod tests {
             "| Where | Keys | What it does | Name |\n|---|---|---|---|\n".to_owned(),
         );
         for scope in keymap.scopes() {
-            for (index, binding) in keymap.of_scope(scope).enumerate() {
+            for (index, binding) in keymap.bindings_in_scope(scope).enumerate() {
                 let place = if index == 0 {
                     format!(" **{scope}**")
                 } else {
@@ -193,7 +193,7 @@ mod tests {
                 table += &format!(
                     "|{place} |{keys} | {} | `{}` |\n",
                     binding.help,
-                    binding.name()
+                    binding.config_name()
                 );
             }
         }

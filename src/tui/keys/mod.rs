@@ -1,11 +1,11 @@
 //! The dashboard's keys.
 
 mod action;
+mod bindings;
 mod key;
 mod keymap;
-mod table;
 
-pub use action::{Action, Motion, Scope};
-pub use key::Key;
+pub use action::{CursorMotion, KeyAction, KeyScope};
+pub use bindings::KeyBinding;
+pub use key::KeyPress;
 pub use keymap::Keymap;
-pub use table::Binding;

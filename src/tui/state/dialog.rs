@@ -2,96 +2,96 @@
 
 use std::path::PathBuf;
 
-use super::{Field, Form, Output, Pager, Palette};
-use crate::base::problem::Problem;
-use crate::engine::doctor::Repair;
-use crate::store::{SavedRun, Skipped};
-use crate::tui::look::{Role, Row};
-use crate::tui::message::Request;
+use super::{CommandPaletteState, OutputTailState, PagerState, SettingsFormState, TextInputState};
+use crate::base::error::UserError;
+use crate::engine::doctor::AutomaticRepair;
+use crate::store::{SavedRun, SkippedScenario};
+use crate::tui::message::DashboardRunRequest;
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// A box over the screen that takes the keys.
-pub struct Dialog {
-    pub title: Row,
-    pub body: Pager,
-    pub purpose: Purpose,
+pub struct DialogState {
+    pub title: StyledLine,
+    pub body: PagerState,
+    pub kind: DialogKind,
 }
 
 /// What a dialog is for.
-pub enum Purpose {
+pub enum DialogKind {
     /// With the text to copy, where that is not the whole body.
-    Tell(Option<String>),
-    Ask(Intent),
-    Repairing(Output),
-    Choose(Box<Form>),
-    Prompt(Question, Field),
-    Palette(Box<Palette>),
+    Message(Option<String>),
+    Confirm(ActionToConfirm),
+    RepairProgress(OutputTailState),
+    Settings(Box<SettingsFormState>),
+    Prompt(PromptKind, TextInputState),
+    Palette(Box<CommandPaletteState>),
 }
 
 /// What a typed answer is for.
-pub enum Question {
+pub enum PromptKind {
     /// With the request that waits for it, if one does.
-    CollectorCommand(Option<Request>),
+    CollectorCommand(Option<DashboardRunRequest>),
     CompareWith,
     BisectBetween,
     /// With the run to draft it from, if it is a draft.
     ScenarioId(Option<PathBuf>),
     /// Why this line of a run's log is to be expected.
-    Why(Box<SavedRun>, String),
+    ExpectationReason(Box<SavedRun>, String),
     MarkdownFile(String),
     ArchiveFile(Vec<PathBuf>),
 }
 
 /// What happens on a yes.
-pub enum Intent {
-    Repair(Repair),
-    Shell(String),
-    Spend(Plan),
-    Delete(Vec<PathBuf>),
+pub enum ActionToConfirm {
+    Repair(AutomaticRepair),
+    RunShellCommand(String),
+    StartPaidBatch(PendingBatchSummary),
+    DeleteRuns(Vec<PathBuf>),
     DropGaps(Vec<String>),
     Quit,
 }
 
-impl Intent {
-    pub fn is_grave(&self) -> bool {
-        matches!(self, Self::Spend(_) | Self::Delete(_))
+impl ActionToConfirm {
+    pub fn is_irreversible(&self) -> bool {
+        matches!(self, Self::StartPaidBatch(_) | Self::DeleteRuns(_))
     }
 }
 
-impl Dialog {
+impl DialogState {
     pub fn new(
-        role: Role,
+        role: StyleRole,
         title: impl std::fmt::Display,
-        body: Vec<Row>,
-        purpose: Purpose,
+        body: Vec<StyledLine>,
+        purpose: DialogKind,
     ) -> Self {
         Self {
-            title: Row::of(role, title),
-            body: Pager::new(body),
-            purpose,
+            title: StyledLine::new(role, title),
+            body: PagerState::new(body),
+            kind: purpose,
         }
     }
 
-    pub fn problem(title: &str, problem: &Problem) -> Self {
+    pub fn error(title: &str, problem: &UserError) -> Self {
         Self::new(
-            Role::Fail,
+            StyleRole::Fail,
             title,
-            Row::problem(problem),
-            Purpose::Tell(None),
+            StyledLine::from_error(problem),
+            DialogKind::Message(None),
         )
     }
 }
 
 /// A batch that waits for the order to start.
 #[derive(Clone, Debug, Default)]
-pub struct Plan {
+pub struct PendingBatchSummary {
     pub name: String,
     /// The choices as they turned out.
-    pub testbed: String,
+    pub setup_description: String,
     /// The build, as the header names it.
-    pub beacon: String,
+    pub beacon_label: String,
     pub is_replay: bool,
-    pub runs: usize,
-    pub ceiling: Option<f64>,
+    pub run_count: usize,
+    pub max_cost_usd: Option<f64>,
     pub notes: Vec<String>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedScenario>,
 }

@@ -2,63 +2,67 @@
 
 use std::collections::BTreeMap;
 
-use super::Cursor;
-use crate::engine::doctor::{Check, CheckName, Fix, Repair, Status};
+use super::ListCursor;
+use crate::engine::doctor::{
+    AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
+};
 
 /// The Doctor pane.
 #[derive(Default)]
-pub struct Doctor {
+pub struct DoctorPaneState {
     /// `None` for one that is still running.
-    pub checks: BTreeMap<CheckName, Option<Check>>,
-    pub examining: bool,
+    pub checks: BTreeMap<DoctorCheckName, Option<DoctorCheck>>,
+    pub is_running: bool,
     /// The checks that have come in since it began.
-    pub answered: Vec<CheckName>,
-    pub cursor: Cursor,
+    pub finished_checks: Vec<DoctorCheckName>,
+    pub cursor: ListCursor,
 }
 
-impl Doctor {
-    pub fn selected(&self) -> Option<&Check> {
+impl DoctorPaneState {
+    pub fn selected(&self) -> Option<&DoctorCheck> {
         self.checks.values().nth(self.cursor.index)?.as_ref()
     }
 
     /// The index of the first check that stops a run, or else of one that finds the build stale.
-    pub fn urgent(&self) -> Option<usize> {
-        let is_stale = |check: &Check| {
+    pub fn first_urgent_index(&self) -> Option<usize> {
+        let is_stale = |check: &DoctorCheck| {
             matches!(
                 check.name,
-                CheckName::BeaconFreshness | CheckName::CollectorFreshness
+                DoctorCheckName::BeaconFreshness | DoctorCheckName::CollectorFreshness
             )
         };
-        self.first(|check| check.status == Status::Fail)
-            .or_else(|| self.first(|check| check.status == Status::Warn && is_stale(check)))
+        self.first(|check| check.status == DoctorCheckStatus::Fail)
+            .or_else(|| {
+                self.first(|check| check.status == DoctorCheckStatus::Warn && is_stale(check))
+            })
     }
 
     /// Whether a run would stop because the collector is missing or stale.
-    pub fn lacks_collector(&self) -> bool {
+    pub fn is_collector_missing_or_stale(&self) -> bool {
         let is_collectors = |name| {
             matches!(
                 name,
-                CheckName::CollectorBinary | CheckName::CollectorFreshness
+                DoctorCheckName::CollectorBinary | DoctorCheckName::CollectorFreshness
             )
         };
-        self.first(|check| check.status == Status::Fail && is_collectors(check.name))
+        self.first(|check| check.status == DoctorCheckStatus::Fail && is_collectors(check.name))
             .is_some()
     }
 
     /// The index of the first of the gravest problems.
-    pub fn gravest(&self) -> Option<usize> {
-        self.urgent()
-            .or_else(|| self.first(|check| check.status == Status::Warn))
+    pub fn most_severe_index(&self) -> Option<usize> {
+        self.first_urgent_index()
+            .or_else(|| self.first(|check| check.status == DoctorCheckStatus::Warn))
     }
 
-    fn first(&self, fits: impl Fn(&Check) -> bool) -> Option<usize> {
+    fn first(&self, fits: impl Fn(&DoctorCheck) -> bool) -> Option<usize> {
         self.checks
             .values()
             .position(|check| check.as_ref().is_some_and(&fits))
     }
 
     /// Whether it has found something that getting ready for a batch downloads or builds.
-    pub fn awaits_preparation(&self) -> bool {
+    pub fn needs_download_or_build(&self) -> bool {
         let mut fixes = self
             .checks
             .values()
@@ -67,14 +71,16 @@ impl Doctor {
         fixes.any(|fix| {
             matches!(
                 fix,
-                Fix::Automatic(
-                    Repair::DownloadAgent(..) | Repair::DownloadRelease(..) | Repair::Build(_)
+                DoctorFix::Automatic(
+                    AutomaticRepair::DownloadAgent(..)
+                        | AutomaticRepair::DownloadRelease(..)
+                        | AutomaticRepair::BuildBinary(_)
                 )
             )
         })
     }
 
-    pub fn with(&self, status: Status) -> usize {
+    pub fn count_with_status(&self, status: DoctorCheckStatus) -> usize {
         self.checks
             .values()
             .flatten()
@@ -83,10 +89,13 @@ impl Doctor {
     }
 
     /// Changes the checks, keeping the cursor on the same one.
-    pub fn change(&mut self, change: impl FnOnce(&mut BTreeMap<CheckName, Option<Check>>)) {
+    pub fn update_checks(
+        &mut self,
+        change: impl FnOnce(&mut BTreeMap<DoctorCheckName, Option<DoctorCheck>>),
+    ) {
         let selected = self.checks.keys().nth(self.cursor.index).copied();
         change(&mut self.checks);
-        self.cursor.keep(
+        self.cursor.restore_selection(
             self.checks.keys().position(|name| Some(*name) == selected),
             self.checks.len(),
         );

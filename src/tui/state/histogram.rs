@@ -2,69 +2,69 @@
 
 use std::collections::BTreeMap;
 
-use super::{Board, Job};
-use crate::store::verdict::Severity;
+use super::{JobDisplayState, RunListState};
+use crate::store::verdict::FindingSeverity;
 
 /// The counts of one action.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bar {
+pub struct HistogramBar {
     pub action: String,
     pub logged: u64,
     /// Known once every counted run has its verdict.
     pub sent: Option<u64>,
-    pub wanted: Wanted,
+    pub expectation: UnmetExpectationState,
 }
 
 /// Whether a run expects this action and has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wanted {
+pub enum UnmetExpectationState {
     #[default]
-    No,
+    NotApplicable,
     /// It may still come.
-    Awaited,
+    Pending,
     Missing,
 }
 
-impl Job {
-    fn wanted(&self) -> Vec<(&str, Wanted)> {
-        let Some(run) = self.judged() else {
+impl JobDisplayState {
+    fn wanted(&self) -> Vec<(&str, UnmetExpectationState)> {
+        let Some(run) = self.judged_run() else {
             let unmet = self
                 .tally
                 .ticks
                 .iter()
                 .filter(|tick| tick.matched < tick.needed && !tick.optional);
             return unmet
-                .map(|tick| (tick.action.as_str(), Wanted::Awaited))
+                .map(|tick| (tick.action.as_str(), UnmetExpectationState::Pending))
                 .collect();
         };
         let missed = run
             .verdict
-            .with(Severity::Fail)
+            .findings_with_severity(FindingSeverity::Fail)
             .filter_map(|finding| finding.check.strip_prefix("expect["));
         missed
-            .filter_map(|rest| Some((rest.split_once("].")?.1, Wanted::Missing)))
+            .filter_map(|rest| Some((rest.split_once("].")?.1, UnmetExpectationState::Missing)))
             .collect()
     }
 }
 
-impl Board {
+impl RunListState {
     /// What is missing first, then the largest.
-    pub fn bars(&self) -> Vec<Bar> {
-        let mut bars: BTreeMap<&str, Bar> = BTreeMap::new();
-        let jobs = self.counted();
-        let has_sent = |job: &Job| {
-            job.judged()
+    pub fn histogram_bars(&self) -> Vec<HistogramBar> {
+        let mut bars: BTreeMap<&str, HistogramBar> = BTreeMap::new();
+        let jobs = self.histogram_jobs();
+        let has_sent = |job: &JobDisplayState| {
+            job.judged_run()
                 .is_some_and(|run| !run.verdict.sent_histogram.is_empty())
         };
         let sent_known = jobs
             .iter()
-            .all(|job| job.logged().is_empty() || has_sent(job));
+            .all(|job| job.logged_counts().is_empty() || has_sent(job));
         for job in jobs {
-            job.logged()
+            job.logged_counts()
                 .iter()
                 .for_each(|(action, n)| bars.entry(action).or_default().logged += n);
             for (action, n) in job
-                .judged()
+                .judged_run()
                 .filter(|_| sent_known)
                 .iter()
                 .flat_map(|run| &run.verdict.sent_histogram)
@@ -74,28 +74,32 @@ impl Board {
             for (action, wanted) in job
                 .wanted()
                 .into_iter()
-                .filter(|(action, _)| !job.logged().contains_key(*action))
+                .filter(|(action, _)| !job.logged_counts().contains_key(*action))
             {
                 let bar = bars.entry(action).or_default();
-                bar.wanted = bar.wanted.max(wanted);
+                bar.expectation = bar.expectation.max(wanted);
             }
         }
-        let mut bars: Vec<Bar> = bars
+        let mut bars: Vec<HistogramBar> = bars
             .into_iter()
-            .map(|(action, bar)| Bar {
+            .map(|(action, bar)| HistogramBar {
                 action: action.to_owned(),
                 ..bar
             })
             .collect();
         bars.sort_by_key(|bar| {
-            std::cmp::Reverse((bar.wanted, bar.sent > Some(bar.logged), bar.logged))
+            std::cmp::Reverse((bar.expectation, bar.sent > Some(bar.logged), bar.logged))
         });
         bars
     }
 
     /// At most this many equal stretches of time, each with its start in seconds from the first event, and its events.
-    pub fn over_time(&self, most: usize) -> Vec<(i64, u64)> {
-        let all = || self.counted().iter().flat_map(|job| &job.tally.by_second);
+    pub fn time_buckets(&self, most: usize) -> Vec<(i64, u64)> {
+        let all = || {
+            self.histogram_jobs()
+                .iter()
+                .flat_map(|job| &job.tally.by_second)
+        };
         let Some((first, last)) = all()
             .map(|(second, _)| *second)
             .min()
@@ -113,9 +117,9 @@ impl Board {
         stretches
     }
 
-    pub fn bar_index(&self, bars: &[Bar]) -> usize {
+    pub fn selected_bar_index(&self, bars: &[HistogramBar]) -> usize {
         bars.iter()
-            .position(|bar| Some(&bar.action) == self.action.as_ref())
+            .position(|bar| Some(&bar.action) == self.selected_action.as_ref())
             .unwrap_or(0)
     }
 }

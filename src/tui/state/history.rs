@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Board, Cursor, Field, Job};
-use crate::base::problem::{Problem, Result};
-use crate::store::history::{self, Listed, Standing};
-use crate::store::verdict::Outcome;
-use crate::tui::look::Role;
+use super::{JobDisplayState, ListCursor, RunListState, TextInputState};
+use crate::base::error::{Result, UserError};
+use crate::store::history::{self, RunHistoryEntry, SavedRunStatus};
+use crate::store::verdict::VerdictOutcome;
+use crate::tui::styling::StyleRole;
 
 /// The batch and the disk both tell of a run, which is then among this many of the newest.
 const RECENT: usize = 64;
 
 /// What the user has marked.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mark {
+pub enum HistoryMark {
     Run(String),
     Batch(String),
 }
 
-impl Mark {
-    pub fn covers(&self, run: &Listed) -> bool {
+impl HistoryMark {
+    pub fn covers(&self, run: &RunHistoryEntry) -> bool {
         match self {
             Self::Run(name) => run.name == *name,
             Self::Batch(name) => run.batch.as_ref() == Some(name),
@@ -29,74 +29,79 @@ impl Mark {
 
 /// What a run's outcome means beside the others of its scenario, agent and path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remark {
+pub enum HistoryAnnotation {
     /// In one batch it has both passed and failed. Between batches, the scenario or its gaps may have been edited.
     Flaky,
     /// The run before it, with another build, had this outcome.
-    Was(Outcome),
+    ChangedFrom(VerdictOutcome),
 }
 
 /// The list of saved runs, and the user's place in it.
 #[derive(Default)]
-pub struct History {
+pub struct HistoryScreenState {
     /// By the index of a run.
-    remarks: HashMap<usize, Remark>,
+    remarks: HashMap<usize, HistoryAnnotation>,
     /// How many runs of each batch have each outcome.
-    batches: HashMap<String, BTreeMap<Outcome, usize>>,
+    batches: HashMap<String, BTreeMap<VerdictOutcome, usize>>,
     /// Newest first.
-    runs: Vec<Listed>,
-    pub loaded: bool,
-    pub trouble: Option<Problem>,
-    pub filter: Field,
-    pub outcome: Option<Outcome>,
-    pub marks: Vec<Mark>,
-    pub cursor: Cursor,
+    runs: Vec<RunHistoryEntry>,
+    pub is_loaded: bool,
+    pub error: Option<UserError>,
+    pub filter: TextInputState,
+    pub outcome_filter: Option<VerdictOutcome>,
+    pub marks: Vec<HistoryMark>,
+    pub cursor: ListCursor,
     /// The verdict of the run that the cursor last rested on.
-    pub peek: Option<Box<Board>>,
+    pub verdict_preview: Option<Box<RunListState>>,
     shown: Vec<usize>,
     by_scenario: HashMap<String, Vec<usize>>,
 }
 
-pub fn standing(run: &Listed) -> (Role, &'static str) {
-    match run.standing {
-        Standing::Judged(Outcome::Pass) => (Role::Pass, "PASS"),
-        Standing::Judged(Outcome::Inconclusive) => (Role::Inconclusive, "INCONCLUSIVE"),
-        Standing::Judged(Outcome::Error) => (Role::Fail, "ERROR"),
-        Standing::Judged(Outcome::Fail) => (Role::Fail, "FAIL"),
-        Standing::InProgress => (Role::Accent, "running"),
-        Standing::Unjudged => (Role::Muted, "unjudged"),
-        Standing::Damaged(_) => (Role::Warn, "damaged"),
+pub fn run_status_label(run: &RunHistoryEntry) -> (StyleRole, &'static str) {
+    match run.status {
+        SavedRunStatus::Judged(VerdictOutcome::Pass) => (StyleRole::Pass, "PASS"),
+        SavedRunStatus::Judged(VerdictOutcome::Inconclusive) => {
+            (StyleRole::Inconclusive, "INCONCLUSIVE")
+        }
+        SavedRunStatus::Judged(VerdictOutcome::Error) => (StyleRole::Fail, "ERROR"),
+        SavedRunStatus::Judged(VerdictOutcome::Fail) => (StyleRole::Fail, "FAIL"),
+        SavedRunStatus::InProgress => (StyleRole::Accent, "running"),
+        SavedRunStatus::Unjudged => (StyleRole::Muted, "unjudged"),
+        SavedRunStatus::Damaged(_) => (StyleRole::Warn, "damaged"),
     }
 }
 
-impl History {
-    pub fn all(&self) -> &[Listed] {
+impl HistoryScreenState {
+    pub fn all_runs(&self) -> &[RunHistoryEntry] {
         &self.runs
     }
 
     /// How many the filters let through.
-    pub fn count(&self) -> usize {
+    pub fn visible_count(&self) -> usize {
         self.shown.len()
     }
 
-    pub fn get(&self, index: usize) -> Option<&Listed> {
+    pub fn get(&self, index: usize) -> Option<&RunHistoryEntry> {
         self.runs.get(*self.shown.get(index)?)
     }
 
-    pub fn remark(&self, index: usize) -> Option<&Remark> {
+    pub fn annotation(&self, index: usize) -> Option<&HistoryAnnotation> {
         self.remarks.get(self.shown.get(index)?)
     }
 
-    pub fn outcomes_of(&self, batch: &str) -> Option<&BTreeMap<Outcome, usize>> {
+    pub fn batch_outcome_counts(&self, batch: &str) -> Option<&BTreeMap<VerdictOutcome, usize>> {
         self.batches.get(batch)
     }
 
-    pub fn selected(&self) -> Option<&Listed> {
+    pub fn selected(&self) -> Option<&RunHistoryEntry> {
         self.get(self.cursor.index)
     }
 
     /// A scenario's judged runs, newest first.
-    pub fn recent(&self, scenario: &str) -> impl Iterator<Item = &Listed> + use<'_> {
+    pub fn judged_runs_of(
+        &self,
+        scenario: &str,
+    ) -> impl Iterator<Item = &RunHistoryEntry> + use<'_> {
         self.by_scenario
             .get(scenario)
             .into_iter()
@@ -105,8 +110,11 @@ impl History {
     }
 
     /// For each batch that has run a scenario, newest first, the run that went worst.
-    pub fn worst_by_batch(&self, scenario: &str) -> impl Iterator<Item = &Listed> + use<'_> {
-        let mut runs = self.recent(scenario).peekable();
+    pub fn worst_run_per_batch(
+        &self,
+        scenario: &str,
+    ) -> impl Iterator<Item = &RunHistoryEntry> + use<'_> {
+        let mut runs = self.judged_runs_of(scenario).peekable();
         std::iter::from_fn(move || {
             let mut worst = runs.next()?;
             while let Some(run) =
@@ -122,22 +130,22 @@ impl History {
         })
     }
 
-    pub fn marked(&self, mark: &Mark) -> Vec<&Listed> {
+    pub fn runs_for_mark(&self, mark: &HistoryMark) -> Vec<&RunHistoryEntry> {
         match mark {
-            Mark::Run(_) => self.runs.iter().filter(|run| mark.covers(run)).collect(),
-            Mark::Batch(name) => history::batch(&self.runs, name),
+            HistoryMark::Run(_) => self.runs.iter().filter(|run| mark.covers(run)).collect(),
+            HistoryMark::Batch(name) => history::runs_in_batch(&self.runs, name),
         }
     }
 
-    pub fn toggle(&mut self, mark: Mark) {
+    pub fn toggle_mark(&mut self, mark: HistoryMark) {
         match self.marks.iter().position(|other| *other == mark) {
             Some(at) => drop(self.marks.remove(at)),
             None => self.marks.push(mark),
         }
     }
 
-    pub fn load(&mut self, runs: Result<Vec<Listed>>) {
-        (self.loaded, self.trouble) = (true, runs.as_ref().err().cloned());
+    pub fn load(&mut self, runs: Result<Vec<RunHistoryEntry>>) {
+        (self.is_loaded, self.error) = (true, runs.as_ref().err().cloned());
         self.change(|old| *old = runs.unwrap_or_default());
         let runs = &self.runs;
         self.marks
@@ -145,7 +153,7 @@ impl History {
     }
 
     /// Adds a run, or replaces what was known of it.
-    pub fn put(&mut self, run: Listed) {
+    pub fn insert_or_replace(&mut self, run: RunHistoryEntry) {
         if self.runs.iter().take(RECENT).any(|other| *other == run) {
             return;
         }
@@ -158,8 +166,8 @@ impl History {
         });
     }
 
-    pub fn show_verdict(&mut self, job: Job) {
-        self.peek = Some(Box::new(Board::of_saved(vec![job])));
+    pub fn set_verdict_preview(&mut self, job: JobDisplayState) {
+        self.verdict_preview = Some(Box::new(RunListState::from_saved_jobs(vec![job])));
     }
 
     pub fn refilter(&mut self) {
@@ -171,7 +179,7 @@ impl History {
         self.show(selected.as_ref());
     }
 
-    fn change(&mut self, change: impl FnOnce(&mut Vec<Listed>)) {
+    fn change(&mut self, change: impl FnOnce(&mut Vec<RunHistoryEntry>)) {
         // At the top, the cursor stays with whatever is newest.
         let selected = self
             .selected()
@@ -211,18 +219,20 @@ impl History {
                     .entry(outcome)
                     .or_default() += 1;
             }
-            if run.replay_of.is_some() || !matches!(outcome, Outcome::Pass | Outcome::Fail) {
+            if run.replay_of.is_some()
+                || !matches!(outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
+            {
                 continue;
             }
             let (kind, build) = (
-                (&run.scenario, run.tested.agent.word(), run.tested.via),
+                (&run.scenario, run.tested.agent.label(), run.tested.via),
                 (&run.tested.beacon, &run.tested.build),
             );
             let before = latest
                 .insert(kind, (outcome, build))
                 .filter(|before| before.0 != outcome && before.1 != build);
             self.remarks
-                .extend(before.map(|(was, _)| (index, Remark::Was(was))));
+                .extend(before.map(|(was, _)| (index, HistoryAnnotation::ChangedFrom(was))));
             of_builds
                 .entry((kind, build, &run.tested.agent.version, &run.batch))
                 .or_default()
@@ -232,13 +242,16 @@ impl History {
         let flaky = of_builds
             .into_values()
             .filter(|runs| runs.iter().any(|other| outcome(other) != outcome(&runs[0])));
-        self.remarks
-            .extend(flaky.flatten().map(|index| (index, Remark::Flaky)));
+        self.remarks.extend(
+            flaky
+                .flatten()
+                .map(|index| (index, HistoryAnnotation::Flaky)),
+        );
     }
 
     fn show(&mut self, selected: Option<&String>) {
-        let matches = self.filter.matcher();
-        let wanted = |run: &Listed| {
+        let matches = self.filter.word_matcher();
+        let wanted = |run: &RunHistoryEntry| {
             let tested = &run.tested;
             let known = [
                 &tested.beacon,
@@ -255,12 +268,12 @@ impl History {
                 ""
             };
             let via = tested.via.to_string();
-            self.outcome
+            self.outcome_filter
                 .is_none_or(|outcome| run.outcome() == Some(outcome))
                 && matches(&[
                     &run.name,
                     &run.scenario,
-                    standing(run).1,
+                    run_status_label(run).1,
                     beacon,
                     build,
                     agent,
@@ -268,7 +281,7 @@ impl History {
                     batch,
                     kind,
                     &via,
-                    tested.agent.word(),
+                    tested.agent.label(),
                 ])
         };
         self.shown = (0..self.runs.len())
@@ -278,6 +291,6 @@ impl History {
             .shown
             .iter()
             .position(|index| Some(&self.runs[*index].name) == selected);
-        self.cursor.keep(found, self.shown.len());
+        self.cursor.restore_selection(found, self.shown.len());
     }
 }

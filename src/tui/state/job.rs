@@ -6,255 +6,273 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Output;
-use crate::agent::Release;
-use crate::analysis::diff::{Change, Direction};
-use crate::analysis::judge::Tally;
-use crate::base::problem::Problem;
-use crate::engine::runner::{Activity, LiveLog, Phase, RunEvent, Totals};
-use crate::format::record::Via;
-use crate::format::record::user::Answer;
-use crate::store::verdict::Outcome;
-use crate::store::{Judged, Skipped};
-use crate::tui::look::{Role, Row};
+use super::OutputTailState;
+use crate::agent::AgentRelease;
+use crate::analysis::diff::{ChangeDirection, DiffChange};
+use crate::analysis::judge::LiveLogProgress;
+use crate::base::error::UserError;
+use crate::engine::events::{LiveLogBuffer, RunEvent, RunPhase, SessionActivity, SessionTotals};
+use crate::format::record::CollectionMode;
+use crate::format::record::user_action::PermissionAnswer;
+use crate::store::verdict::VerdictOutcome;
+use crate::store::{JudgedRun, SkippedScenario};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// How far a run has got.
 #[derive(Clone, Debug, Default)]
-pub enum Stage {
+pub enum JobDisplayStatus {
     #[default]
     Queued,
     Running {
         since: Timestamp,
-        phase: Phase,
+        phase: RunPhase,
         phase_since: Timestamp,
     },
     /// Opened from the history while it is being made.
-    Elsewhere,
-    Judged(Box<Judged>),
-    Skipped(Skipped),
+    RunningElsewhere,
+    Judged(Box<JudgedRun>),
+    Skipped(SkippedScenario),
     Cancelled,
-    Lost(Problem),
+    Lost(UserError),
 }
 
 /// All that is shown of one run.
 #[derive(Clone, Debug, Default)]
-pub struct Job {
+pub struct JobDisplayState {
     pub scenario: String,
-    pub agent: Release,
-    pub via: Via,
-    pub stage: Stage,
+    pub agent: AgentRelease,
+    pub mode: CollectionMode,
+    pub status: JobDisplayStatus,
     pub dir: Option<PathBuf>,
     /// The phases that it will pass through.
-    pub phases: &'static [Phase],
+    pub phases: &'static [RunPhase],
     /// The install steps and probes so far.
-    pub steps: Vec<(Phase, &'static str)>,
-    pub session: Output,
-    pub totals: Totals,
-    pub sent: Option<u64>,
-    pub tally: Tally,
+    pub steps: Vec<(RunPhase, &'static str)>,
+    pub session_output: OutputTailState,
+    pub totals: SessionTotals,
+    pub sent_count: Option<u64>,
+    pub tally: LiveLogProgress,
     /// Its log so far, until it has ended.
-    pub live: Option<LiveLog>,
+    pub live_log: Option<LiveLogBuffer>,
     /// In a round, what got better and worse since its scenario last ran.
-    pub changes: Vec<Change>,
+    pub changes: Vec<DiffChange>,
 }
 
-impl Job {
-    pub fn saved(run: Judged) -> Self {
+impl JobDisplayState {
+    pub fn from_saved_run(run: JudgedRun) -> Self {
         Self {
             scenario: run.verdict.scenario.clone(),
-            agent: run.meta.release(),
-            via: run.meta.via(),
+            agent: run.meta.agent_release(),
+            mode: run.meta.collection_mode(),
             dir: Some(run.dir.clone()),
-            stage: Stage::Judged(Box::new(run)),
+            status: JobDisplayStatus::Judged(Box::new(run)),
             ..Self::default()
         }
     }
 
-    pub fn take(&mut self, event: RunEvent, now: Timestamp) {
+    pub fn apply_event(&mut self, event: RunEvent, now: Timestamp) {
         match event {
             RunEvent::Started { dir, .. } => {
                 self.dir = Some(dir);
-                self.stage = Stage::Running {
+                self.status = JobDisplayStatus::Running {
                     since: now,
-                    phase: Phase::Start,
+                    phase: RunPhase::Start,
                     phase_since: now,
                 };
             }
             RunEvent::Phase {
                 phase: next, step, ..
             } => {
-                if let Stage::Running {
+                if let JobDisplayStatus::Running {
                     phase, phase_since, ..
-                } = &mut self.stage
+                } = &mut self.status
                     && *phase != next
                 {
                     (*phase, *phase_since) = (next, now);
                 }
-                self.session.transfer = None;
+                self.session_output.download = None;
                 if let Some(step) = step {
                     self.steps.push((next, step));
-                    self.session.push(
+                    self.session_output.push(
                         entry(
-                            Role::Gap,
-                            if next == Phase::Probes {
+                            StyleRole::Gap,
+                            if next == RunPhase::Probes {
                                 "probe"
                             } else {
                                 "beacon"
                             },
                         )
-                        .and(Role::Text, step),
+                        .append(StyleRole::Text, step),
                     );
                 }
             }
-            RunEvent::Provider { update, .. } => self.session.take(update),
+            RunEvent::Provider { update, .. } => self.session_output.apply_progress(update),
             RunEvent::Agent {
                 activity, totals, ..
             } => {
                 self.totals = totals;
-                self.note(&activity);
+                self.append_activity(&activity);
             }
-            RunEvent::Sent { events, .. } => self.sent = Some(events),
+            RunEvent::Sent { events, .. } => self.sent_count = Some(events),
             RunEvent::Logged { tally, log, .. } => {
-                (self.tally, self.live) = (tally, log.or(self.live.take()))
+                (self.tally, self.live_log) = (tally, log.or(self.live_log.take()))
             }
-            RunEvent::Finished { run, .. } => (self.stage, self.live) = (Stage::Judged(run), None),
-            RunEvent::Skipped { skipped, .. } => self.stage = Stage::Skipped(skipped),
-            RunEvent::Cancelled { .. } => self.stage = Stage::Cancelled,
-            RunEvent::Lost { problem, .. } => self.stage = Stage::Lost(problem),
+            RunEvent::Finished { run, .. } => {
+                (self.status, self.live_log) = (JobDisplayStatus::Judged(run), None)
+            }
+            RunEvent::Skipped { skipped, .. } => self.status = JobDisplayStatus::Skipped(skipped),
+            RunEvent::Cancelled { .. } => self.status = JobDisplayStatus::Cancelled,
+            RunEvent::Lost { problem, .. } => self.status = JobDisplayStatus::Lost(problem),
             RunEvent::Queued { .. } | RunEvent::Kept { .. } | RunEvent::Ended { .. } => {}
         }
     }
 
-    pub fn note(&mut self, activity: &Activity) {
-        self.session.push(match activity {
-            Activity::Prompted { text, resumed } => {
-                entry(Role::Strong, if *resumed { "resume" } else { "user" }).and(Role::Text, text)
+    pub fn append_activity(&mut self, activity: &SessionActivity) {
+        self.session_output.push(match activity {
+            SessionActivity::Prompted { text, resumed } => {
+                entry(StyleRole::Strong, if *resumed { "resume" } else { "user" })
+                    .append(StyleRole::Text, text)
             }
-            Activity::Asked { tool, subject } => {
-                entry(Role::Warn, "  asks").and(Role::Text, format!("{tool} {subject}?"))
+            SessionActivity::Asked { tool, subject } => entry(StyleRole::Warn, "  asks")
+                .append(StyleRole::Text, format!("{tool} {subject}?")),
+            SessionActivity::Answered {
+                answer: PermissionAnswer::Allow,
+            } => entry(StyleRole::Strong, "  user").append(StyleRole::Pass, "allows"),
+            SessionActivity::Answered {
+                answer: PermissionAnswer::Deny,
+            } => entry(StyleRole::Strong, "  user").append(StyleRole::Warn, "denies"),
+            SessionActivity::Interrupted => {
+                entry(StyleRole::Strong, "  user").append(StyleRole::Warn, "interrupts")
             }
-            Activity::Answered {
-                answer: Answer::Allow,
-            } => entry(Role::Strong, "  user").and(Role::Pass, "allows"),
-            Activity::Answered {
-                answer: Answer::Deny,
-            } => entry(Role::Strong, "  user").and(Role::Warn, "denies"),
-            Activity::Interrupted => entry(Role::Strong, "  user").and(Role::Warn, "interrupts"),
-            Activity::Compacted => {
-                entry(Role::Muted, "compact").and(Role::Muted, "the conversation was summarised")
+            SessionActivity::Compacted => entry(StyleRole::Muted, "compact")
+                .append(StyleRole::Muted, "the conversation was summarised"),
+            SessionActivity::Thought { text } => {
+                entry(StyleRole::Muted, "thinks").append(StyleRole::Muted, text)
             }
-            Activity::Thought { text } => entry(Role::Muted, "thinks").and(Role::Muted, text),
-            Activity::Said { text } => entry(Role::Muted, "says").and(Role::Text, text),
-            Activity::Called {
+            SessionActivity::Said { text } => {
+                entry(StyleRole::Muted, "says").append(StyleRole::Text, text)
+            }
+            SessionActivity::Called {
                 tool,
                 subject,
                 by_subagent,
             } => {
                 let who = if *by_subagent { "subagent " } else { "" };
-                entry(Role::Accent, tool)
-                    .and(Role::Gap, who)
-                    .and(Role::Text, subject)
+                entry(StyleRole::Accent, tool)
+                    .append(StyleRole::Gap, who)
+                    .append(StyleRole::Text, subject)
             }
-            Activity::Returned { failed: true, text } => {
-                entry(Role::Fail, "  ✗").and(Role::Muted, text)
+            SessionActivity::Returned { failed: true, text } => {
+                entry(StyleRole::Fail, "  ✗").append(StyleRole::Muted, text)
             }
-            Activity::Returned {
+            SessionActivity::Returned {
                 failed: false,
                 text,
-            } => entry(Role::Muted, "  ✓").and(Role::Muted, text),
-            Activity::Retried { attempt, status } => {
+            } => entry(StyleRole::Muted, "  ✓").append(StyleRole::Muted, text),
+            SessionActivity::Retried { attempt, status } => {
                 let cause = status
                     .map(|status| format!(", after status {status}"))
                     .unwrap_or_default();
-                entry(Role::Warn, "retry").and(Role::Text, format!("attempt {attempt}{cause}"))
+                entry(StyleRole::Warn, "retry")
+                    .append(StyleRole::Text, format!("attempt {attempt}{cause}"))
             }
-            Activity::Ended => return,
+            SessionActivity::Ended => return,
         });
     }
 
-    pub fn judged(&self) -> Option<&Judged> {
-        if let Stage::Judged(run) = &self.stage {
+    pub fn judged_run(&self) -> Option<&JudgedRun> {
+        if let JobDisplayStatus::Judged(run) = &self.status {
             Some(run)
         } else {
             None
         }
     }
 
-    pub fn skipped(&self) -> Option<&Skipped> {
-        if let Stage::Skipped(skipped) = &self.stage {
+    pub fn skipped(&self) -> Option<&SkippedScenario> {
+        if let JobDisplayStatus::Skipped(skipped) = &self.status {
             Some(skipped)
         } else {
             None
         }
     }
 
-    pub fn outcome(&self) -> Option<Outcome> {
-        match &self.stage {
-            Stage::Judged(run) => Some(run.verdict.outcome),
-            Stage::Lost(_) => Some(Outcome::Error),
+    pub fn outcome(&self) -> Option<VerdictOutcome> {
+        match &self.status {
+            JobDisplayStatus::Judged(run) => Some(run.verdict.outcome),
+            JobDisplayStatus::Lost(_) => Some(VerdictOutcome::Error),
             _ => None,
         }
     }
 
     pub fn has_fixed_a_gap(&self) -> bool {
-        self.judged()
+        self.judged_run()
             .is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
     }
 
     pub fn is_running(&self) -> bool {
-        matches!(self.stage, Stage::Running { .. })
+        matches!(self.status, JobDisplayStatus::Running { .. })
     }
 
     pub fn has_ended(&self) -> bool {
         !matches!(
-            self.stage,
-            Stage::Queued | Stage::Running { .. } | Stage::Elsewhere
+            self.status,
+            JobDisplayStatus::Queued
+                | JobDisplayStatus::Running { .. }
+                | JobDisplayStatus::RunningElsewhere
         )
     }
 
     /// One word for how it stands.
-    pub fn standing(&self) -> Row {
-        match &self.stage {
-            Stage::Queued => Row::of(Role::Muted, "queued"),
-            Stage::Running { .. } | Stage::Elsewhere => Row::of(Role::Accent, "running"),
-            Stage::Judged(run) => Row::of(run.verdict.outcome, run.verdict.outcome),
-            Stage::Skipped(_) => Row::of(Role::Warn, "SKIPPED"),
-            Stage::Cancelled => Row::of(Role::Muted, "cancelled"),
-            Stage::Lost(_) => Row::of(Outcome::Error, Outcome::Error),
+    pub fn status_label(&self) -> StyledLine {
+        match &self.status {
+            JobDisplayStatus::Queued => StyledLine::new(StyleRole::Muted, "queued"),
+            JobDisplayStatus::Running { .. } | JobDisplayStatus::RunningElsewhere => {
+                StyledLine::new(StyleRole::Accent, "running")
+            }
+            JobDisplayStatus::Judged(run) => {
+                StyledLine::new(run.verdict.outcome, run.verdict.outcome)
+            }
+            JobDisplayStatus::Skipped(_) => StyledLine::new(StyleRole::Warn, "SKIPPED"),
+            JobDisplayStatus::Cancelled => StyledLine::new(StyleRole::Muted, "cancelled"),
+            JobDisplayStatus::Lost(_) => {
+                StyledLine::new(VerdictOutcome::Error, VerdictOutcome::Error)
+            }
         }
     }
 
     /// One word for how it has changed, if it has.
-    pub fn trend(&self) -> Row {
+    pub fn trend_label(&self) -> StyledLine {
         match self.changes.iter().map(|change| change.direction).min() {
-            Some(Direction::Regression) => Row::of(Role::Fail, " ↓ worse"),
-            Some(Direction::Improvement) => Row::of(Role::Pass, " ↑ better"),
-            Some(Direction::Neutral) | None => Row::default(),
+            Some(ChangeDirection::Regression) => StyledLine::new(StyleRole::Fail, " ↓ worse"),
+            Some(ChangeDirection::Improvement) => StyledLine::new(StyleRole::Pass, " ↑ better"),
+            Some(ChangeDirection::Neutral) | None => StyledLine::default(),
         }
     }
 
-    pub fn took(&self, now: Timestamp) -> Option<Duration> {
-        match &self.stage {
-            Stage::Running { since, .. } => Some(now.duration_since(*since).unsigned_abs()),
-            Stage::Judged(run) => run.meta.run.duration_ms.map(Duration::from_millis),
+    pub fn elapsed(&self, now: Timestamp) -> Option<Duration> {
+        match &self.status {
+            JobDisplayStatus::Running { since, .. } => {
+                Some(now.duration_since(*since).unsigned_abs())
+            }
+            JobDisplayStatus::Judged(run) => run.meta.run.duration_ms.map(Duration::from_millis),
             _ => None,
         }
     }
 
     /// Money really spent so far.
     pub fn cost(&self) -> Option<f64> {
-        self.judged()
+        self.judged_run()
             .map_or(self.totals.cost_usd, |run| run.meta.session.cost_usd)
     }
 
     /// The events in the log, by action. The verdict's count is the final one.
-    pub fn logged(&self) -> &BTreeMap<String, u64> {
-        self.judged()
+    pub fn logged_counts(&self) -> &BTreeMap<String, u64> {
+        self.judged_run()
             .map_or(&self.tally.actions, |run| &run.verdict.action_histogram)
     }
 }
 
 /// The start of a line of the session.
-fn entry(role: Role, label: impl std::fmt::Display) -> Row {
-    Row::of(role, format!("{:<7} ", label.to_string())).hang()
+fn entry(role: StyleRole, label: impl std::fmt::Display) -> StyledLine {
+    StyledLine::new(role, format!("{:<7} ", label.to_string())).indent_wrapped_here()
 }

@@ -2,115 +2,116 @@
 
 use std::path::PathBuf;
 
-use super::{Awaited, Cursor, Field, Record, Target};
-use crate::base::problem::Result;
-use crate::engine::runner::LiveLog;
+use super::{JsonViewerState, ListCursor, LogJumpTarget, PendingResult, TextInputState};
+use crate::base::error::Result;
+use crate::engine::events::LiveLogBuffer;
 use crate::store::SavedRun;
 
 /// Which lines of which runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Excerpt {
+pub struct LogPageQuery {
     pub runs: Vec<PathBuf>,
     pub file: &'static str,
     pub action: Option<String>,
-    pub target: Option<Target>,
+    pub target: Option<LogJumpTarget>,
     /// The log of a run that is still going on.
-    pub live: Option<LiveLog>,
+    pub live_log: Option<LiveLogBuffer>,
 }
 
-impl Excerpt {
-    pub fn of(runs: Vec<PathBuf>, file: &'static str) -> Self {
+impl LogPageQuery {
+    pub fn new(runs: Vec<PathBuf>, file: &'static str) -> Self {
         Self {
             runs,
             file,
             action: None,
             target: None,
-            live: None,
+            live_log: None,
         }
     }
 }
 
 /// The lines of some logs, without their text.
 #[derive(Debug, Default)]
-pub struct Index {
+pub struct LogPageIndex {
     pub runs: Vec<SavedRun>,
-    pub lines: Vec<LogLine>,
+    pub lines: Vec<LogIndexEntry>,
     /// More than `lines` holds, of a huge file.
-    pub total: usize,
+    pub total_lines: usize,
 }
 
 /// One event in the list.
 #[derive(Debug)]
-pub struct LogLine {
+pub struct LogIndexEntry {
     /// An index into [`Index::runs`].
-    pub run: usize,
-    pub number: usize,
+    pub run_index: usize,
+    pub line_number: usize,
     pub time: Box<str>,
     pub action: Box<str>,
     pub summary: Box<str>,
 }
 
 /// The list of events, and the one that is read.
-pub struct LogPage {
-    pub excerpt: Excerpt,
-    pub index: Awaited<Index>,
-    pub filter: Field,
-    pub cursor: Cursor,
+pub struct LogPageState {
+    pub query: LogPageQuery,
+    pub index: PendingResult<LogPageIndex>,
+    pub filter: TextInputState,
+    pub cursor: ListCursor,
     /// The keys go to the event, not to the list.
-    pub reading: bool,
+    pub is_viewer_focused: bool,
     /// Going back from the event leads to the list, not out of the page.
-    pub from_list: bool,
-    pub record: Awaited<Record>,
-    pub search: Field,
+    pub returns_to_list: bool,
+    pub viewer: PendingResult<JsonViewerState>,
+    pub search: TextInputState,
     shown: Vec<usize>,
 }
 
-impl LogPage {
-    pub fn new(excerpt: Excerpt) -> Self {
+impl LogPageState {
+    pub fn new(excerpt: LogPageQuery) -> Self {
         Self {
-            reading: excerpt.target.is_some(),
-            from_list: excerpt.target.is_none(),
-            excerpt,
+            is_viewer_focused: excerpt.target.is_some(),
+            returns_to_list: excerpt.target.is_none(),
+            query: excerpt,
             index: None,
-            filter: Field::default(),
-            cursor: Cursor::default(),
-            record: None,
-            search: Field::default(),
+            filter: TextInputState::default(),
+            cursor: ListCursor::default(),
+            viewer: None,
+            search: TextInputState::default(),
             shown: Vec::new(),
         }
     }
 
-    pub fn index(&self) -> Option<&Index> {
+    pub fn index(&self) -> Option<&LogPageIndex> {
         self.index.as_ref()?.as_ref().ok()
     }
 
-    pub fn record_mut(&mut self) -> Option<&mut Record> {
-        self.record.as_mut()?.as_mut().ok()
+    pub fn viewer_mut(&mut self) -> Option<&mut JsonViewerState> {
+        self.viewer.as_mut()?.as_mut().ok()
     }
 
-    pub fn count(&self) -> usize {
+    pub fn visible_count(&self) -> usize {
         self.shown.len()
     }
 
-    pub fn get(&self, at: usize) -> Option<&LogLine> {
+    pub fn get(&self, at: usize) -> Option<&LogIndexEntry> {
         self.index()?.lines.get(*self.shown.get(at)?)
     }
 
-    pub fn selected(&self) -> Option<&LogLine> {
+    pub fn selected(&self) -> Option<&LogIndexEntry> {
         self.get(self.cursor.index)
     }
 
-    pub fn load(&mut self, index: Result<Index>) {
+    pub fn load(&mut self, index: Result<LogPageIndex>) {
         self.index = Some(index);
         self.refilter();
-        let target = self.excerpt.target.as_ref().map(|target| target.line);
-        let found = (0..self.count()).find(|at| self.get(*at).map(|line| line.number) == target);
-        self.cursor.keep(found, self.count());
+        let target = self.query.target.as_ref().map(|target| target.line);
+        let found = (0..self.visible_count())
+            .find(|at| self.get(*at).map(|line| line.line_number) == target);
+        self.cursor.restore_selection(found, self.visible_count());
     }
 
     pub fn refilter(&mut self) {
         let (matches, selected) = (
-            self.filter.matcher(),
+            self.filter.word_matcher(),
             self.shown.get(self.cursor.index).copied(),
         );
         let lines = self.index().map_or(&[][..], |index| &index.lines);

@@ -1,75 +1,75 @@
 //! All that the dashboard knows. `update` changes it, and `view` draws it.
 
-mod awaited;
-mod board;
+mod click_target;
 mod cursor;
 mod dialog;
 mod doctor;
-mod field;
-mod form;
-mod generated;
 mod histogram;
 mod history;
 mod job;
-mod json;
+mod json_viewer;
+mod jump_target;
 mod log;
 mod matrix;
-mod output;
+mod output_tail;
 mod pager;
 mod palette;
+mod pending;
 mod picker;
 mod preview;
 mod request;
-mod spot;
-mod target;
-mod tree;
-mod work;
+mod rules_and_explore;
+mod run_list;
+mod settings_form;
+mod task;
+mod text_input;
+mod verdict_tree;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-pub use awaited::Awaited;
-pub use board::{Board, Step};
-pub use cursor::{Cursor, Scroll};
-pub use dialog::{Dialog, Intent, Plan, Purpose, Question};
-pub use doctor::Doctor;
-pub use field::Field;
-pub use form::{Choice, Form, MOST_REPEATS, turned};
-pub use generated::{Exploration, RuleTable};
-pub use histogram::{Bar, Wanted};
-pub use history::{History, Mark, Remark, standing};
+pub use click_target::{ClickTarget, ClickTargetMap};
+pub use cursor::{ListCursor, ScrollState};
+pub use dialog::{ActionToConfirm, DialogKind, DialogState, PendingBatchSummary, PromptKind};
+pub use doctor::DoctorPaneState;
+pub use histogram::{HistogramBar, UnmetExpectationState};
+pub use history::{HistoryAnnotation, HistoryMark, HistoryScreenState, run_status_label};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-pub use job::{Job, Stage};
-pub use json::Record;
-pub use log::{Excerpt, Index, LogLine, LogPage};
-pub use matrix::Grid;
-pub use output::{Output, Transfer};
-pub use pager::Pager;
-pub use palette::Palette;
-pub use picker::{Item, Picker};
-pub use request::Request;
-pub use spot::{Spot, Spots};
-pub use target::Target;
-pub use tree::Node;
-pub use work::{Batch, Gaps, Task, Watch};
+pub use job::{JobDisplayState, JobDisplayStatus};
+pub use json_viewer::JsonViewerState;
+pub use jump_target::LogJumpTarget;
+pub use log::{LogIndexEntry, LogPageIndex, LogPageQuery, LogPageState};
+pub use matrix::MatrixScreenState;
+pub use output_tail::{DownloadProgressState, OutputTailState};
+pub use pager::PagerState;
+pub use palette::CommandPaletteState;
+pub use pending::PendingResult;
+pub use picker::{ScenarioPickerItem, ScenarioPickerState};
+pub use request::DashboardRunRequest;
+pub use rules_and_explore::{ExploreScreenState, RulesScreenState};
+pub use run_list::{RunListState, VerdictNodeSegment};
+pub use settings_form::{MAX_REPEATS, SettingsFormField, SettingsFormState, cycle_value};
+pub use task::{DashboardBatchStatus, DashboardTask, GapsScreenState, WatchModeState};
+pub use text_input::TextInputState;
+pub use verdict_tree::VerdictTreeNode;
 
-use super::keys::{Keymap, Scope};
-use super::look::{Row, TerminalSupport, Theme};
-use super::settings::Settings;
-use crate::analysis::diff::Diff;
-use crate::analysis::judge::timeline::Timeline;
-use crate::analysis::report::diff::Circumstances;
-use crate::beacon::rebuild::Instructions;
-use crate::engine::doctor::Environment;
+use super::keys::{KeyScope, Keymap};
+use super::settings::DashboardSettings;
+use super::styling::{StyledLine, TerminalCapabilities, Theme};
+use crate::analysis::diff::RunSetDiff;
+use crate::analysis::judge::timeline::RunTimeline;
+use crate::analysis::report::diff::DiffReportContext;
+use crate::beacon::recipe::CollectorBuildInstructions;
 use crate::engine::rules::FixtureResult;
-use crate::engine::runner::Options;
-use crate::engine::settings::choices::Choices;
-use crate::guest::provider::ProviderKind;
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::RunChoices;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::format::record::ProviderKind;
 
 /// The screens that the number keys show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Screen {
+pub enum DashboardScreen {
     Run,
     History,
     Diff,
@@ -81,7 +81,7 @@ pub enum Screen {
 
 /// The panes of the Run screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pane {
+pub enum RunScreenPane {
     Doctor,
     Scenarios,
     Progress,
@@ -89,7 +89,7 @@ pub enum Pane {
     Verdict,
 }
 
-impl Pane {
+impl RunScreenPane {
     pub const ALL: [Self; 5] = [
         Self::Doctor,
         Self::Scenarios,
@@ -100,277 +100,308 @@ impl Pane {
 }
 
 /// What covers a screen until the user goes back.
-pub enum Page {
-    Reader {
+pub enum OverlayPage {
+    Text {
         title: String,
-        text: Pager,
+        text: PagerState,
     },
-    Log(Box<LogPage>),
+    Log(Box<LogPageState>),
     /// Of one rule, with one agent by one path.
     Fixtures {
         fixture_results: Vec<FixtureResult>,
-        cursor: Cursor,
+        cursor: ListCursor,
     },
     Mutants {
         name: String,
-        text: Awaited<Pager>,
+        text: PendingResult<PagerState>,
     },
     Timeline {
         run: PathBuf,
-        timeline: Awaited<Timeline>,
-        cursor: Cursor,
+        timeline: PendingResult<RunTimeline>,
+        cursor: ListCursor,
     },
 }
 
 /// How the choices that were left open turned out.
 #[derive(Clone, Debug, Default)]
-pub struct Setup {
+pub struct ResolvedSetup {
     pub provider: Option<ProviderKind>,
     pub beacon: Option<String>,
     /// There is a checkout, and no command that builds its collector.
-    pub collector_instructions: Option<Instructions>,
+    pub collector_instructions: Option<CollectorBuildInstructions>,
 }
 
 /// Saved runs, shown in place of the batch.
-pub struct Visit {
-    pub board: Board,
-    pub from: Screen,
+pub struct OpenedRunsState {
+    pub board: RunListState,
+    pub return_screen: DashboardScreen,
 }
 
 /// The Diff screen.
-pub struct Values {
+pub struct DiffScreenState {
     /// What a comparison of two builds knows besides.
-    pub around: Circumstances,
+    pub context: DiffReportContext,
     /// Before and after.
     pub sides: [Vec<PathBuf>; 2],
-    pub diff: Awaited<Diff>,
+    pub diff: PendingResult<RunSetDiff>,
     /// Scenarios that did not change are drawn in full.
-    pub unchanged: bool,
-    pub scroll: Scroll,
-    pub from: Screen,
+    pub show_unchanged: bool,
+    pub scroll: ScrollState,
+    pub return_screen: DashboardScreen,
 }
 
 /// The settings that the user can also change in the dashboard.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Usual {
-    pub choices: Choices,
+pub struct ConfiguredDefaults {
+    pub choices: RunChoices,
     pub theme: String,
     pub mouse: bool,
 }
 
 /// All of it.
-pub struct State {
+pub struct DashboardState {
     /// What the flags and the config chose, before the user changed anything here.
-    pub usual: Usual,
-    pub keys: Keymap,
-    pub mouse: bool,
-    pub spots: Spots,
-    pub task: Option<Task>,
+    pub defaults: ConfiguredDefaults,
+    pub keymap: Keymap,
+    pub mouse_enabled: bool,
+    pub click_targets: ClickTargetMap,
+    pub task: Option<DashboardTask>,
     /// The request of the moment has started a batch.
-    pub has_started: bool,
-    pub watch: Option<Watch>,
+    pub has_started_batch: bool,
+    pub watch: Option<WatchModeState>,
     /// The user would not name a command for the collector, and is not asked again.
-    pub has_declined_command: bool,
+    pub has_declined_collector_command: bool,
     /// It is made once that command has been saved and read back.
-    pub waiting_request: Option<Request>,
+    pub pending_request: Option<DashboardRunRequest>,
     /// The scenarios that last ran, for the key that builds and runs them again.
-    pub last_round: Option<Request>,
+    pub last_run_request: Option<DashboardRunRequest>,
     /// Until the first look at the checkout, it is not known whether a build needs a command asked for.
-    pub has_seen_checkout: bool,
-    pub gaps: Gaps,
-    pub environment: Environment,
-    pub options: Options,
+    pub has_inspected_checkout: bool,
+    pub gaps: GapsScreenState,
+    pub environment: RunEnvironment,
+    pub options: BatchOptions,
     pub theme: Theme,
     /// Differs from the name of `theme` after a broken one, so that the key goes on past it.
-    pub theme_tried: String,
-    pub support: TerminalSupport,
+    pub last_tried_theme: String,
+    pub terminal_support: TerminalCapabilities,
     pub now: Timestamp,
-    pub zone: TimeZone,
-    pub setup: Setup,
+    pub time_zone: TimeZone,
+    pub setup: ResolvedSetup,
 
-    pub screen: Screen,
-    pub focus: Pane,
+    pub screen: DashboardScreen,
+    pub focus: RunScreenPane,
     pub zoomed: bool,
-    pub pages: Vec<Page>,
+    pub pages: Vec<OverlayPage>,
     /// The first is shown, and the rest wait.
-    pub dialogs: VecDeque<Dialog>,
-    pub typing: bool,
+    pub dialogs: VecDeque<DialogState>,
+    pub is_typing: bool,
     /// News that stays until the next key.
-    pub toast: Option<Row>,
+    pub toast: Option<StyledLine>,
     /// The exit code, while the guests are being removed.
-    pub leaving: Option<u8>,
+    pub pending_exit_code: Option<u8>,
 
-    pub doctor: Doctor,
-    pub picker: Picker,
-    pub batch: Batch,
-    pub live: Board,
-    pub visit: Option<Visit>,
-    pub history: History,
-    pub diff: Option<Values>,
-    pub matrix: Grid,
-    pub rules: RuleTable,
-    pub exploration: Exploration,
+    pub doctor: DoctorPaneState,
+    pub picker: ScenarioPickerState,
+    pub batch_status: DashboardBatchStatus,
+    pub live_runs: RunListState,
+    pub opened_runs: Option<OpenedRunsState>,
+    pub history: HistoryScreenState,
+    pub diff: Option<DiffScreenState>,
+    pub matrix: MatrixScreenState,
+    pub rules: RulesScreenState,
+    pub exploration: ExploreScreenState,
 }
 
-impl State {
+impl DashboardState {
     pub fn new(
-        Settings {
+        DashboardSettings {
             environment,
             options,
             theme,
             mouse,
-            keys,
-        }: Settings,
+            keymap: keys,
+        }: DashboardSettings,
     ) -> Self {
         Self {
-            usual: Usual {
+            defaults: ConfiguredDefaults {
                 choices: environment.choices.clone(),
                 theme: theme.name.clone(),
                 mouse,
             },
-            keys,
-            mouse,
-            spots: Spots::default(),
+            keymap: keys,
+            mouse_enabled: mouse,
+            click_targets: ClickTargetMap::default(),
             task: None,
-            has_started: false,
+            has_started_batch: false,
             watch: None,
-            has_declined_command: false,
-            waiting_request: None,
-            has_seen_checkout: false,
-            last_round: None,
-            gaps: Gaps::default(),
+            has_declined_collector_command: false,
+            pending_request: None,
+            has_inspected_checkout: false,
+            last_run_request: None,
+            gaps: GapsScreenState::default(),
             environment,
             options,
-            theme_tried: theme.name.clone(),
+            last_tried_theme: theme.name.clone(),
             theme,
-            support: TerminalSupport::default(),
+            terminal_support: TerminalCapabilities::default(),
             now: Timestamp::default(),
-            zone: TimeZone::UTC,
-            setup: Setup::default(),
-            screen: Screen::Run,
-            focus: Pane::Scenarios,
+            time_zone: TimeZone::UTC,
+            setup: ResolvedSetup::default(),
+            screen: DashboardScreen::Run,
+            focus: RunScreenPane::Scenarios,
             zoomed: false,
             pages: Vec::new(),
             dialogs: VecDeque::new(),
-            typing: false,
+            is_typing: false,
             toast: None,
-            leaving: None,
-            doctor: Doctor::default(),
-            picker: Picker::default(),
-            batch: Batch::Idle,
-            live: Board::default(),
-            visit: None,
-            history: History::default(),
+            pending_exit_code: None,
+            doctor: DoctorPaneState::default(),
+            picker: ScenarioPickerState::default(),
+            batch_status: DashboardBatchStatus::Idle,
+            live_runs: RunListState::default(),
+            opened_runs: None,
+            history: HistoryScreenState::default(),
             diff: None,
-            matrix: Grid::default(),
-            rules: RuleTable::default(),
-            exploration: Exploration::default(),
+            matrix: MatrixScreenState::default(),
+            rules: RulesScreenState::default(),
+            exploration: ExploreScreenState::default(),
         }
     }
 
     /// The runs on the Run screen.
-    pub fn board(&self) -> &Board {
-        self.visit.as_ref().map_or(&self.live, |visit| &visit.board)
+    pub fn shown_runs(&self) -> &RunListState {
+        self.opened_runs
+            .as_ref()
+            .map_or(&self.live_runs, |visit| &visit.board)
     }
 
-    pub fn board_mut(&mut self) -> &mut Board {
-        self.visit
+    pub fn shown_runs_mut(&mut self) -> &mut RunListState {
+        self.opened_runs
             .as_mut()
-            .map_or(&mut self.live, |visit| &mut visit.board)
+            .map_or(&mut self.live_runs, |visit| &mut visit.board)
     }
 
     pub fn is_busy(&self) -> bool {
-        !matches!(self.batch, Batch::Idle)
+        !matches!(self.batch_status, DashboardBatchStatus::Idle)
     }
 
     /// Whether sessions that the program wrote are running.
-    pub fn is_generating(&self) -> bool {
-        self.rules.news.is_some() || self.exploration.is_running
+    pub fn is_running_generated_sessions(&self) -> bool {
+        self.rules.progress_message.is_some() || self.exploration.is_running
     }
 
-    pub fn is_running(&self) -> bool {
-        matches!(self.batch, Batch::Running)
+    pub fn is_batch_running(&self) -> bool {
+        matches!(self.batch_status, DashboardBatchStatus::Running)
     }
 
     /// Whether anything on the screen moves with time alone.
     pub fn is_animated(&self) -> bool {
-        match self.dialog().map(|dialog| &dialog.purpose) {
-            Some(Purpose::Repairing(_)) => true,
-            Some(Purpose::Ask(Intent::Spend(_))) => false,
-            _ => self.is_busy() || self.is_generating() || self.doctor.examining,
+        match self.active_dialog().map(|dialog| &dialog.kind) {
+            Some(DialogKind::RepairProgress(_)) => true,
+            Some(DialogKind::Confirm(ActionToConfirm::StartPaidBatch(_))) => false,
+            _ => self.is_busy() || self.is_running_generated_sessions() || self.doctor.is_running,
         }
     }
 
     /// A dialog waits while the user types, so that a letter cannot answer it.
-    pub fn dialog(&self) -> Option<&Dialog> {
-        self.dialogs.front().filter(|_| !self.typing)
+    pub fn active_dialog(&self) -> Option<&DialogState> {
+        self.dialogs.front().filter(|_| !self.is_typing)
     }
 
     /// The filter or search of what has the keys.
-    pub fn field(&self) -> Option<&Field> {
+    pub fn active_filter(&self) -> Option<&TextInputState> {
         match (self.pages.last(), self.screen) {
-            (Some(Page::Log(log)), _) => Some(if log.reading {
+            (Some(OverlayPage::Log(log)), _) => Some(if log.is_viewer_focused {
                 &log.search
             } else {
                 &log.filter
             }),
-            (None, Screen::Run) if self.focus == Pane::Scenarios => Some(&self.picker.filter),
-            (None, Screen::History) => Some(&self.history.filter),
+            (None, DashboardScreen::Run) if self.focus == RunScreenPane::Scenarios => {
+                Some(&self.picker.filter)
+            }
+            (None, DashboardScreen::History) => Some(&self.history.filter),
             _ => None,
         }
     }
 
     /// The scopes whose keys apply now, innermost first.
-    pub fn scopes(&self) -> Vec<Scope> {
-        match self.dialog().map(|dialog| &dialog.purpose) {
-            Some(Purpose::Prompt(..)) => vec![Scope::Prompt, Scope::Always],
-            Some(Purpose::Palette(_)) => vec![Scope::Palette, Scope::Always],
-            Some(Purpose::Choose(_)) => vec![Scope::Choices, Scope::Always],
-            Some(Purpose::Ask(intent)) if intent.is_grave() => {
-                vec![Scope::GraveQuestion, Scope::Moving, Scope::Always]
+    pub fn active_scopes(&self) -> Vec<KeyScope> {
+        match self.active_dialog().map(|dialog| &dialog.kind) {
+            Some(DialogKind::Prompt(..)) => vec![KeyScope::Prompt, KeyScope::Always],
+            Some(DialogKind::Palette(_)) => vec![KeyScope::Palette, KeyScope::Always],
+            Some(DialogKind::Settings(_)) => vec![KeyScope::Choices, KeyScope::Always],
+            Some(DialogKind::Confirm(intent)) if intent.is_irreversible() => {
+                vec![KeyScope::GraveQuestion, KeyScope::Moving, KeyScope::Always]
             }
-            Some(Purpose::Repairing(_)) => vec![Scope::Repair, Scope::Moving, Scope::Always],
-            Some(Purpose::Ask(_)) => vec![Scope::Question, Scope::Moving, Scope::Always],
-            Some(Purpose::Tell(_)) => vec![Scope::Message, Scope::Moving, Scope::Always],
-            None if self.typing => vec![Scope::Field, Scope::Always],
+            Some(DialogKind::RepairProgress(_)) => {
+                vec![KeyScope::Repair, KeyScope::Moving, KeyScope::Always]
+            }
+            Some(DialogKind::Confirm(_)) => {
+                vec![KeyScope::Question, KeyScope::Moving, KeyScope::Always]
+            }
+            Some(DialogKind::Message(_)) => {
+                vec![KeyScope::Message, KeyScope::Moving, KeyScope::Always]
+            }
+            None if self.is_typing => vec![KeyScope::Field, KeyScope::Always],
             None => [
                 self.place(),
-                &[Scope::Moving, Scope::Work, Scope::Anywhere, Scope::Always],
+                &[
+                    KeyScope::Moving,
+                    KeyScope::Work,
+                    KeyScope::Anywhere,
+                    KeyScope::Always,
+                ],
             ]
             .concat(),
         }
     }
 
-    fn place(&self) -> &'static [Scope] {
+    fn place(&self) -> &'static [KeyScope] {
         match (self.pages.last(), self.screen, self.focus) {
-            (Some(Page::Reader { .. } | Page::Mutants { .. } | Page::Fixtures { .. }), ..) => &[],
-            (Some(Page::Log(log)), ..) if log.reading => &[Scope::Event],
-            (Some(Page::Log(_)), ..) => &[Scope::Log],
-            (Some(Page::Timeline { .. }), ..) => &[Scope::Timeline],
-            (None, Screen::History, _) => &[Scope::History, Scope::Selected],
-            (None, Screen::Diff, _) => &[Scope::Diff],
-            (None, Screen::Matrix, _) => &[Scope::Matrix],
-            (None, Screen::Rules, _) => &[Scope::Rules],
-            (None, Screen::Explore, _) => &[Scope::Explore],
-            (None, Screen::Gaps, _) => &[Scope::Gaps],
-            (None, Screen::Run, Pane::Doctor) => &[Scope::Doctor, Scope::Run],
-            (None, Screen::Run, Pane::Scenarios) => {
-                &[Scope::Scenarios, Scope::Run, Scope::Selected]
+            (
+                Some(
+                    OverlayPage::Text { .. }
+                    | OverlayPage::Mutants { .. }
+                    | OverlayPage::Fixtures { .. },
+                ),
+                ..,
+            ) => &[],
+            (Some(OverlayPage::Log(log)), ..) if log.is_viewer_focused => &[KeyScope::Event],
+            (Some(OverlayPage::Log(_)), ..) => &[KeyScope::Log],
+            (Some(OverlayPage::Timeline { .. }), ..) => &[KeyScope::Timeline],
+            (None, DashboardScreen::History, _) => &[KeyScope::History, KeyScope::Selected],
+            (None, DashboardScreen::Diff, _) => &[KeyScope::Diff],
+            (None, DashboardScreen::Matrix, _) => &[KeyScope::Matrix],
+            (None, DashboardScreen::Rules, _) => &[KeyScope::Rules],
+            (None, DashboardScreen::Explore, _) => &[KeyScope::Explore],
+            (None, DashboardScreen::Gaps, _) => &[KeyScope::Gaps],
+            (None, DashboardScreen::Run, RunScreenPane::Doctor) => {
+                &[KeyScope::Doctor, KeyScope::Run]
             }
-            (None, Screen::Run, Pane::Progress) => &[Scope::Progress, Scope::Selected, Scope::Run],
-            (None, Screen::Run, Pane::Events) => &[Scope::Events, Scope::Selected, Scope::Run],
-            (None, Screen::Run, Pane::Verdict) => &[Scope::Verdict, Scope::Selected, Scope::Run],
+            (None, DashboardScreen::Run, RunScreenPane::Scenarios) => {
+                &[KeyScope::Scenarios, KeyScope::Run, KeyScope::Selected]
+            }
+            (None, DashboardScreen::Run, RunScreenPane::Progress) => {
+                &[KeyScope::Progress, KeyScope::Selected, KeyScope::Run]
+            }
+            (None, DashboardScreen::Run, RunScreenPane::Events) => {
+                &[KeyScope::Events, KeyScope::Selected, KeyScope::Run]
+            }
+            (None, DashboardScreen::Run, RunScreenPane::Verdict) => {
+                &[KeyScope::Verdict, KeyScope::Selected, KeyScope::Run]
+            }
         }
     }
 
     /// Whether the selection is one of the board's runs. If not, it is a scenario that has none there.
-    pub fn is_on_board(&self) -> bool {
-        let is_picked = |job: &Job| {
+    pub fn is_shown_run_selected(&self) -> bool {
+        let is_picked = |job: &JobDisplayState| {
             self.picker
                 .selected()
                 .is_some_and(|item| item.id() == job.scenario)
         };
-        self.focus != Pane::Scenarios || self.board().selected().is_some_and(is_picked)
+        self.focus != RunScreenPane::Scenarios
+            || self.shown_runs().selected().is_some_and(is_picked)
     }
 
     /// Whether a run on the board shows as fixed a gap that is still listed.
@@ -378,24 +409,26 @@ impl State {
         let is_listed = |id: &String| {
             self.picker
                 .suite()
-                .is_some_and(|suite| suite.standards.gaps.iter().any(|gap| gap.id == *id))
+                .is_some_and(|suite| suite.gaps_and_mappings.gaps.iter().any(|gap| gap.id == *id))
         };
-        self.board()
+        self.shown_runs()
             .jobs
             .iter()
-            .filter_map(Job::judged)
+            .filter_map(JobDisplayState::judged_run)
             .flat_map(|run| &run.verdict.fixed_gaps)
             .any(|gap| is_listed(&gap.id))
     }
 
     /// Keeps the scenarios and the runs on one selection: that of the pane which has the keys.
-    pub fn join_selections(&mut self) {
-        if self.focus != Pane::Scenarios {
-            let scenario = self.board().selected().map(|job| job.scenario.clone());
-            scenario.into_iter().for_each(|id| self.picker.go_to(&id));
-        } else if !self.is_on_board() {
+    pub fn sync_selections(&mut self) {
+        if self.focus != RunScreenPane::Scenarios {
+            let scenario = self.shown_runs().selected().map(|job| job.scenario.clone());
+            scenario
+                .into_iter()
+                .for_each(|id| self.picker.select_by_id(&id));
+        } else if !self.is_shown_run_selected() {
             let picked = self.picker.selected().map(|item| item.id().into_owned());
-            let board = self.board_mut();
+            let board = self.shown_runs_mut();
             let job = board
                 .jobs
                 .iter()
@@ -407,15 +440,18 @@ impl State {
     /// The saved runs that a key for the selected run acts on, each with its scenario.
     pub fn selected_runs(&self) -> Vec<(PathBuf, String)> {
         let of_history = match self.screen {
-            Screen::History => self.history.selected(),
-            _ if !self.is_on_board() => self
+            DashboardScreen::History => self.history.selected(),
+            _ if !self.is_shown_run_selected() => self
                 .picker
                 .selected()
-                .and_then(|item| self.history.recent(&item.id()).next()),
+                .and_then(|item| self.history.judged_runs_of(&item.id()).next()),
             _ => {
-                let jobs = self.board().chosen(self.focus == Pane::Verdict).iter();
+                let jobs = self
+                    .shown_runs()
+                    .selected_jobs(self.focus == RunScreenPane::Verdict)
+                    .iter();
                 return jobs
-                    .filter_map(|job| Some((job.judged()?.dir.clone(), job.scenario.clone())))
+                    .filter_map(|job| Some((job.judged_run()?.dir.clone(), job.scenario.clone())))
                     .collect();
             }
         };

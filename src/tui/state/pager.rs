@@ -2,61 +2,61 @@
 
 use std::cell::RefCell;
 
-use super::cursor::moved;
-use crate::tui::keys::Motion;
-use crate::tui::look::Row;
+use super::cursor::index_after_motion;
+use crate::tui::keys::CursorMotion;
+use crate::tui::styling::StyledLine;
 
 /// Text that wraps and scrolls.
 #[derive(Clone, Debug, Default)]
-pub struct Pager {
-    rows: Vec<Row>,
+pub struct PagerState {
+    rows: Vec<StyledLine>,
     /// Only drawing knows the size, so it keeps this.
-    layout: RefCell<Layout>,
+    layout: RefCell<PagerLayout>,
 }
 
 /// A pager's text as it was last wrapped.
 #[derive(Clone, Debug, Default)]
-struct Layout {
+struct PagerLayout {
     width: Option<usize>,
     height: usize,
     /// Each with the index of its row.
-    lines: Vec<(usize, Row)>,
+    lines: Vec<(usize, StyledLine)>,
     top: usize,
     /// A row to bring into view.
     wanted: Option<usize>,
 }
 
 /// What shows of a pager.
-pub struct Window {
+pub struct PagerViewport {
     /// Each with the index of its row.
-    pub lines: Vec<(usize, Row)>,
+    pub lines: Vec<(usize, StyledLine)>,
     pub top: usize,
-    pub length: usize,
+    pub total_lines: usize,
 }
 
-impl Pager {
-    pub fn new(rows: Vec<Row>) -> Self {
+impl PagerState {
+    pub fn new(rows: Vec<StyledLine>) -> Self {
         Self {
             rows,
             layout: RefCell::default(),
         }
     }
 
-    pub fn rows(&self) -> &[Row] {
+    pub fn rows(&self) -> &[StyledLine] {
         &self.rows
     }
 
-    pub fn text(&self) -> String {
+    pub fn plain_text(&self) -> String {
         self.rows
             .iter()
-            .map(|row| row.plain().trim_end().to_owned())
+            .map(|row| row.plain_text().trim_end().to_owned())
             .collect::<Vec<_>>()
             .join("\n")
     }
 
-    pub fn step(&mut self, motion: Motion) {
+    pub fn scroll_by(&mut self, motion: CursorMotion) {
         let layout = self.layout.get_mut();
-        layout.top = moved(
+        layout.top = index_after_motion(
             layout.top,
             motion,
             layout.height,
@@ -64,17 +64,17 @@ impl Pager {
         );
     }
 
-    pub fn reveal(&mut self, row: usize) {
+    pub fn scroll_to_row(&mut self, row: usize) {
         self.layout.get_mut().wanted = Some(row);
     }
 
-    pub fn window(&self, width: usize, height: usize) -> Window {
+    pub fn viewport(&self, width: usize, height: usize) -> PagerViewport {
         let layout = &mut *self.layout.borrow_mut();
         let start_of =
-            |lines: &[(usize, Row)], row| lines.partition_point(|(index, _)| *index < row);
+            |lines: &[(usize, StyledLine)], row| lines.partition_point(|(index, _)| *index < row);
         if layout.width.replace(width) != Some(width) {
             let first = layout.lines.get(layout.top).map_or(0, |(index, _)| *index);
-            let wrap = |(index, row): (usize, &Row)| {
+            let wrap = |(index, row): (usize, &StyledLine)| {
                 row.wrap(width).into_iter().map(move |line| (index, line))
             };
             layout.lines = self.rows.iter().enumerate().flat_map(wrap).collect();
@@ -96,14 +96,14 @@ impl Pager {
             .take(height)
             .cloned()
             .collect();
-        Window {
+        PagerViewport {
             lines,
             top: layout.top,
-            length: layout.lines.len(),
+            total_lines: layout.lines.len(),
         }
     }
 
-    pub fn height_at(&self, width: usize) -> usize {
+    pub fn wrapped_height(&self, width: usize) -> usize {
         self.rows.iter().map(|row| row.wrap(width).len()).sum()
     }
 }

@@ -1,52 +1,52 @@
 //! The command palette: every command that applies, found by its words.
 
-use super::{Cursor, Field};
-use crate::tui::keys::{Action, Binding, Key, Keymap, Scope};
+use super::{ListCursor, TextInputState};
+use crate::tui::keys::{KeyAction, KeyBinding, KeyPress, KeyScope, Keymap};
 
 /// The commands, and what the user has typed.
-pub struct Palette {
-    pub field: Field,
-    pub cursor: Cursor,
+pub struct CommandPaletteState {
+    pub input: TextInputState,
+    pub cursor: ListCursor,
     /// Each with its key here, if it has one.
-    commands: Vec<(Binding, Option<Key>)>,
+    commands: Vec<(KeyBinding, Option<KeyPress>)>,
     shown: Vec<usize>,
 }
 
-impl Palette {
+impl CommandPaletteState {
     /// For the scopes in force. The commands about the user's change come first.
-    pub fn new(keys: &Keymap, scopes: &[Scope]) -> Self {
+    pub fn new(keys: &Keymap, scopes: &[KeyScope]) -> Self {
         let others = scopes
             .iter()
             .copied()
-            .filter(|scope| ![Scope::Work, Scope::Moving, Scope::Always].contains(scope));
-        let bindings = [Scope::Work]
+            .filter(|scope| ![KeyScope::Work, KeyScope::Moving, KeyScope::Always].contains(scope));
+        let bindings = [KeyScope::Work]
             .into_iter()
             .chain(others)
-            .flat_map(|scope| keys.of_scope(scope));
+            .flat_map(|scope| keys.bindings_in_scope(scope));
         // Enter, the arrows and the like mean what the innermost scope says.
-        let is_command = |binding: &&Binding| {
+        let is_command = |binding: &&KeyBinding| {
             !matches!(
                 binding.action,
-                Action::Back | Action::Palette | Action::Left | Action::Right
+                KeyAction::Back | KeyAction::Palette | KeyAction::Left | KeyAction::Right
             )
         };
         let commands: Vec<_> = bindings
             .filter(is_command)
-            .map(|binding| (binding.clone(), keys.key_in_force(binding, scopes)))
+            .map(|binding| (binding.clone(), keys.effective_key(binding, scopes)))
             .collect();
         Self {
-            field: Field::default(),
-            cursor: Cursor::default(),
+            input: TextInputState::default(),
+            cursor: ListCursor::default(),
             shown: (0..commands.len()).collect(),
             commands,
         }
     }
 
-    pub fn count(&self) -> usize {
+    pub fn visible_count(&self) -> usize {
         self.shown.len()
     }
 
-    pub fn get(&self, index: usize) -> Option<&(Binding, Option<Key>)> {
+    pub fn get(&self, index: usize) -> Option<&(KeyBinding, Option<KeyPress>)> {
         self.commands.get(*self.shown.get(index)?)
     }
 
@@ -54,8 +54,8 @@ impl Palette {
         let texts: Vec<String> = self
             .commands
             .iter()
-            .map(|(binding, _)| format!("{} {}", binding.help, binding.name()))
+            .map(|(binding, _)| format!("{} {}", binding.help, binding.config_name()))
             .collect();
-        (self.shown, self.cursor.index) = (self.field.find_in(&texts), 0);
+        (self.shown, self.cursor.index) = (self.input.matching_indices(&texts), 0);
     }
 }

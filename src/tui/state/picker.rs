@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Awaited, Cursor, Field};
+use super::{ListCursor, PendingResult, TextInputState};
 use crate::agent::AgentName;
-use crate::base::problem::Result;
-use crate::format::record::Via;
-use crate::format::scenario::{Broken, Entry, Install, Suite};
+use crate::base::error::Result;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::{InstallSettings, InvalidSuiteFile, ScenarioEntry, ScenarioSuite};
 
 /// Where the cursor starts: the quickest way to a first verdict.
 const FIRST: &str = "s01-hello";
 
 /// The Scenarios pane.
 #[derive(Default)]
-pub struct Picker {
-    pub suite: Awaited<Arc<Suite>>,
-    pub filter: Field,
+pub struct ScenarioPickerState {
+    pub suite: PendingResult<Arc<ScenarioSuite>>,
+    pub filter: TextInputState,
     pub marked: BTreeSet<String>,
-    pub cursor: Cursor,
+    pub cursor: ListCursor,
     /// Indices into the suite's entries, followed by its broken files.
     shown: Vec<usize>,
     /// All of those in the list's order, and the text by which each is found.
@@ -30,14 +30,14 @@ pub struct Picker {
 
 /// A scenario, or a file that should have been one.
 #[derive(Clone, Copy)]
-pub enum Item<'a> {
-    Scenario(&'a Entry),
-    Broken(&'a Broken),
+pub enum ScenarioPickerItem<'a> {
+    Scenario(&'a ScenarioEntry),
+    Broken(&'a InvalidSuiteFile),
 }
 
 /// The headings of the list, in its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub enum Group {
+pub enum ScenarioPickerGroup {
     #[strum(serialize = "Broken files")]
     Broken,
     #[strum(serialize = "Your own")]
@@ -52,13 +52,13 @@ pub enum Group {
     OtherAgents,
 }
 
-impl<'a> Item<'a> {
-    pub fn group(self) -> Group {
-        let Self::Scenario(Entry {
+impl<'a> ScenarioPickerItem<'a> {
+    pub fn group(self) -> ScenarioPickerGroup {
+        let Self::Scenario(ScenarioEntry {
             scenario, source, ..
         }) = self
         else {
-            return Group::Broken;
+            return ScenarioPickerGroup::Broken;
         };
         let is_for_others = !scenario.agents.is_empty()
             && !scenario
@@ -66,35 +66,41 @@ impl<'a> Item<'a> {
                 .iter()
                 .any(|name| name == AgentName::default().as_str());
         let groups = [
-            (source.path().is_some(), Group::Own),
+            (source.path().is_some(), ScenarioPickerGroup::Own),
             (
                 scenario.stand_in.is_some() || is_for_others,
-                Group::OtherAgents,
+                ScenarioPickerGroup::OtherAgents,
             ),
             (
-                scenario.needs_beacon() || scenario.operations().next().is_some(),
-                Group::Commands,
+                scenario.needs_real_beacon() || scenario.operations().next().is_some(),
+                ScenarioPickerGroup::Commands,
             ),
             (
-                scenario.install.as_ref().is_some_and(Install::has_probes),
-                Group::Installs,
+                scenario
+                    .install
+                    .as_ref()
+                    .is_some_and(InstallSettings::has_probes),
+                ScenarioPickerGroup::Installs,
             ),
             (
-                scenario.conversation().needs_the_user(),
-                Group::Conversations,
+                scenario.conversation().is_interactive(),
+                ScenarioPickerGroup::Conversations,
             ),
-            (scenario.own_via() == Via::System, Group::Hooks),
+            (
+                scenario.default_mode() == CollectionMode::System,
+                ScenarioPickerGroup::Hooks,
+            ),
         ];
         groups
             .into_iter()
             .find(|(fits, _)| *fits)
-            .map_or(Group::Sessions, |(_, group)| group)
+            .map_or(ScenarioPickerGroup::Sessions, |(_, group)| group)
     }
 
-    fn at(suite: &'a Suite, index: usize) -> Option<Self> {
+    fn at(suite: &'a ScenarioSuite, index: usize) -> Option<Self> {
         let broken = || {
             suite
-                .broken
+                .invalid_files
                 .get(index - suite.entries.len())
                 .map(Self::Broken)
         };
@@ -104,7 +110,7 @@ impl<'a> Item<'a> {
     pub fn id(self) -> Cow<'a, str> {
         match self {
             Self::Scenario(entry) => Cow::from(&entry.scenario.id),
-            Self::Broken(Broken { id: Some(id), .. }) => Cow::from(id),
+            Self::Broken(InvalidSuiteFile { id: Some(id), .. }) => Cow::from(id),
             Self::Broken(broken) => broken
                 .path
                 .file_stem()
@@ -117,7 +123,7 @@ impl<'a> Item<'a> {
     pub fn description(self) -> &'a str {
         match self {
             Self::Scenario(entry) => entry.scenario.description.as_deref().unwrap_or_default(),
-            Self::Broken(broken) => broken.flaws.first().map_or("", |flaw| &flaw.what),
+            Self::Broken(broken) => broken.errors.first().map_or("", |flaw| &flaw.message),
         }
     }
 
@@ -130,30 +136,30 @@ impl<'a> Item<'a> {
     }
 }
 
-impl Picker {
-    pub fn suite(&self) -> Option<&Arc<Suite>> {
+impl ScenarioPickerState {
+    pub fn suite(&self) -> Option<&Arc<ScenarioSuite>> {
         self.suite.as_ref()?.as_ref().ok()
     }
 
-    pub fn items(&self) -> Vec<Item<'_>> {
+    pub fn visible_items(&self) -> Vec<ScenarioPickerItem<'_>> {
         self.shown
             .iter()
-            .filter_map(|index| Item::at(self.suite()?, *index))
+            .filter_map(|index| ScenarioPickerItem::at(self.suite()?, *index))
             .collect()
     }
 
-    pub fn selected(&self) -> Option<Item<'_>> {
-        Item::at(self.suite()?, *self.shown.get(self.cursor.index)?)
+    pub fn selected(&self) -> Option<ScenarioPickerItem<'_>> {
+        ScenarioPickerItem::at(self.suite()?, *self.shown.get(self.cursor.index)?)
     }
 
-    pub fn load(&mut self, suite: Result<Suite>) {
+    pub fn load(&mut self, suite: Result<ScenarioSuite>) {
         let selected = self
             .selected()
             .map_or_else(|| FIRST.to_owned(), |item| item.id().into_owned());
         if let Ok(suite) = &suite {
             let is_broken = |id: &String| {
                 suite
-                    .broken
+                    .invalid_files
                     .iter()
                     .any(|broken| broken.id.as_ref() == Some(id))
             };
@@ -162,7 +168,7 @@ impl Picker {
         }
         self.suite = Some(suite.map(Arc::new));
         let mut all: Vec<_> = (0..)
-            .map_while(|index| Some((index, Item::at(self.suite()?, index)?)))
+            .map_while(|index| Some((index, ScenarioPickerItem::at(self.suite()?, index)?)))
             .collect();
         all.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
         (self.order, self.texts) = all
@@ -182,19 +188,19 @@ impl Picker {
     }
 
     /// Moves to a scenario, if the filter shows it.
-    pub fn go_to(&mut self, id: &str) {
+    pub fn select_by_id(&mut self, id: &str) {
         if self.selected().is_none_or(|item| item.id() != id) {
-            let found = self.items().iter().position(|item| item.id() == id);
-            self.cursor.keep(found, self.shown.len());
+            let found = self.visible_items().iter().position(|item| item.id() == id);
+            self.cursor.restore_selection(found, self.shown.len());
         }
     }
 
     /// The scenarios that the user has singled out: the marked ones, or else those of a filter. None means all.
-    pub fn singled_out(&self) -> Vec<String> {
+    pub fn marked_or_filtered_ids(&self) -> Vec<String> {
         match (self.marked.is_empty(), self.filter.is_empty()) {
             (false, _) => self.marked.iter().cloned().collect(),
             (true, false) => self
-                .items()
+                .visible_items()
                 .into_iter()
                 .map(|item| item.id().into_owned())
                 .collect(),
@@ -205,11 +211,11 @@ impl Picker {
     fn show(&mut self, selected: &str) {
         self.shown = self
             .filter
-            .find_in(&self.texts)
+            .matching_indices(&self.texts)
             .into_iter()
             .map(|found| self.order[found])
             .collect();
-        self.cursor.keep(None, self.shown.len());
-        self.go_to(selected);
+        self.cursor.restore_selection(None, self.shown.len());
+        self.select_by_id(selected);
     }
 }

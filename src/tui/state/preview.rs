@@ -1,66 +1,68 @@
 //! A scenario as the preview shows it.
 
-use super::Item;
+use super::ScenarioPickerItem;
 use crate::agent::AgentName;
-use crate::base::places::Places;
-use crate::base::problem::Problem;
-use crate::base::text::{clip, one_line};
-use crate::format::record::commands::Moment;
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::UserError;
+use crate::base::text::{one_line, truncate_to_width};
+use crate::format::record::commands::CommandPhase;
 use crate::format::scenario::{
-    Action, Call, Entry, Expectation, Flaw, Operation, ScriptChoice, Step,
+    BeaconOperation, EventExpectation, FileError, ResolvedScript, ScenarioEntry, ScriptAction,
+    ScriptCall, ScriptStep,
 };
-use crate::tui::look::{Role, Row};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// Generated commands can be thousands of characters long.
 const LONGEST: usize = 400;
 
-impl Item<'_> {
-    pub fn preview(self, places: &Places) -> Vec<Row> {
+impl ScenarioPickerItem<'_> {
+    pub fn preview_rows(self, places: &AppDirectories) -> Vec<StyledLine> {
         match self {
             Self::Scenario(entry) => scenario(entry),
             Self::Broken(broken) => {
-                let short = |flaw: &Flaw| Flaw {
-                    path: places.short(&flaw.path).into(),
+                let short = |flaw: &FileError| FileError {
+                    path: places.abbreviate_path(&flaw.path).into(),
                     ..flaw.clone()
                 };
                 let flaws = broken
-                    .flaws
+                    .errors
                     .iter()
-                    .map(|flaw| Row::problem(&Problem::from(short(flaw))));
-                flaws.collect::<Vec<_>>().join(&Row::default())
+                    .map(|flaw| StyledLine::from_error(&UserError::from(short(flaw))));
+                flaws.collect::<Vec<_>>().join(&StyledLine::default())
             }
         }
     }
 }
 
-fn scenario(entry: &Entry) -> Vec<Row> {
+fn scenario(entry: &ScenarioEntry) -> Vec<StyledLine> {
     let scenario = &entry.scenario;
-    let mut rows: Vec<Row> = scenario
+    let mut rows: Vec<StyledLine> = scenario
         .description
         .iter()
-        .map(|text| Row::of(Role::Strong, text.trim()))
+        .map(|text| StyledLine::new(StyleRole::Strong, text.trim()))
         .collect();
-    let mut section = |title: &str, body: Vec<Row>| {
+    let mut section = |title: &str, body: Vec<StyledLine>| {
         let labels = [title].into_iter().chain(std::iter::repeat(""));
-        rows.extend(
-            labels
-                .zip(body)
-                .map(|(label, row)| Row::of(Role::Accent, label).fit(8).hang().join(row)),
-        );
+        rows.extend(labels.zip(body).map(|(label, row)| {
+            StyledLine::new(StyleRole::Accent, label)
+                .fit_to_width(8)
+                .indent_wrapped_here()
+                .concat(row)
+        }));
     };
     section(
         "prompt",
-        vec![Row::of(
-            Role::Text,
-            clip(&one_line(&scenario.prompt), 2 * LONGEST),
+        vec![StyledLine::new(
+            StyleRole::Text,
+            truncate_to_width(&one_line(&scenario.prompt), 2 * LONGEST),
         )],
     );
     let install = scenario
         .install
         .iter()
-        .map(|install| Row::of(Role::Text, format!("{} mode", install.mode)));
+        .map(|install| StyledLine::new(StyleRole::Text, format!("{} mode", install.mode)));
     section("install", install.collect());
-    let agents: Vec<&str> = AgentName::fitting(scenario)
+    let agents: Vec<&str> = AgentName::compatible_with(scenario)
         .map(AgentName::as_str)
         .collect();
     let stand_in = scenario
@@ -69,15 +71,17 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         .map(|stand_in| format!("none: payloads written for {}", stand_in.harness));
     section(
         "agents",
-        vec![Row::of(
-            Role::Text,
+        vec![StyledLine::new(
+            StyleRole::Text,
             stand_in.unwrap_or_else(|| agents.join(", ")),
         )],
     );
     let paths: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
     section(
         "via",
-        Vec::from_iter((!paths.is_empty()).then(|| Row::of(Role::Text, paths.join(", ")))),
+        Vec::from_iter(
+            (!paths.is_empty()).then(|| StyledLine::new(StyleRole::Text, paths.join(", "))),
+        ),
     );
     section(
         "script",
@@ -92,7 +96,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         scenario
             .forward
             .iter()
-            .map(|to| Row::of(Role::Text, to))
+            .map(|to| StyledLine::new(StyleRole::Text, to))
             .collect(),
     );
     section(
@@ -108,7 +112,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         scenario
             .never_logged
             .iter()
-            .map(|value| Row::of(Role::Text, value))
+            .map(|value| StyledLine::new(StyleRole::Text, value))
             .collect(),
     );
     section(
@@ -116,7 +120,7 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         scenario
             .detects
             .iter()
-            .map(|rule| Row::of(Role::Text, rule))
+            .map(|rule| StyledLine::new(StyleRole::Text, rule))
             .collect(),
     );
     section(
@@ -124,87 +128,95 @@ fn scenario(entry: &Entry) -> Vec<Row> {
         scenario
             .never_detects
             .iter()
-            .map(|rule| Row::of(Role::Text, rule))
+            .map(|rule| StyledLine::new(StyleRole::Text, rule))
             .collect(),
     );
     rows
 }
 
 /// The one that the scripted model will play.
-fn script(entry: &Entry) -> Vec<Row> {
-    let noted = |note: &str, script: &[Step]| {
-        [Row::of(Role::Warn, note)]
+fn script(entry: &ScenarioEntry) -> Vec<StyledLine> {
+    let noted = |note: &str, script: &[ScriptStep]| {
+        [StyledLine::new(StyleRole::Warn, note)]
             .into_iter()
             .chain(steps(script))
             .collect()
     };
-    match entry.script() {
-        ScriptChoice::Own(script) if script.is_empty() => vec![Row::of(Role::Muted, "no call")],
-        ScriptChoice::Own(script) => steps(&script),
-        ScriptChoice::Borrowed(script) => noted("borrowed from the shipped scenario:", &script),
-        ScriptChoice::FromPrompt(script) => noted("made from the prompt:", &script),
-        ScriptChoice::Missing(_) => noted("none, so only a live model can play it", &[]),
+    match entry.resolve_script() {
+        ResolvedScript::FromScenario(script) if script.is_empty() => {
+            vec![StyledLine::new(StyleRole::Muted, "no call")]
+        }
+        ResolvedScript::FromScenario(script) => steps(&script),
+        ResolvedScript::FromShippedScenario(script) => {
+            noted("borrowed from the shipped scenario:", &script)
+        }
+        ResolvedScript::FromPrompt(script) => noted("made from the prompt:", &script),
+        ResolvedScript::Missing(_) => noted("none, so only a live model can play it", &[]),
     }
 }
 
-fn operation(moment: Moment, step: &Operation) -> Row {
+fn operation(moment: CommandPhase, step: &BeaconOperation) -> StyledLine {
     let what = step
         .beacon
         .clone()
         .or(step.again.map(|part| format!("{part} again")))
         .or(step.damage.map(|damage| damage.to_string()));
-    Row::of(
-        Role::Muted,
+    StyledLine::new(
+        StyleRole::Muted,
         if moment.is_before_session() {
             "before "
         } else {
             "after "
         },
     )
-    .and(Role::Text, what.unwrap_or_default())
+    .append(StyleRole::Text, what.unwrap_or_default())
 }
 
 /// A row with others indented under it.
-fn under(head: Row, rows: Vec<Row>) -> Vec<Row> {
+fn under(head: StyledLine, rows: Vec<StyledLine>) -> Vec<StyledLine> {
     [head]
         .into_iter()
-        .chain(
-            rows.into_iter()
-                .map(|row| Row::default().gap(2).hang().join(row)),
-        )
+        .chain(rows.into_iter().map(|row| {
+            StyledLine::default()
+                .append_spaces(2)
+                .indent_wrapped_here()
+                .concat(row)
+        }))
         .collect()
 }
 
-fn steps(script: &[Step]) -> Vec<Row> {
+fn steps(script: &[ScriptStep]) -> Vec<StyledLine> {
     let words = |role, key: &str, text: &str| {
         vec![
-            Row::of(role, key)
-                .gap(1)
-                .and(Role::Text, clip(&one_line(text), LONGEST)),
+            StyledLine::new(role, key)
+                .append_spaces(1)
+                .append(StyleRole::Text, truncate_to_width(&one_line(text), LONGEST)),
         ]
     };
-    let rows = |step: &Step| match step {
-        Step::Call(one) => call(one),
-        Step::Parallel(calls) => under(
-            Row::of(Role::Muted, "at once"),
+    let rows = |step: &ScriptStep| match step {
+        ScriptStep::Call(one) => call(one),
+        ScriptStep::Parallel(calls) => under(
+            StyledLine::new(StyleRole::Muted, "at once"),
             calls.iter().flat_map(call).collect(),
         ),
-        Step::Think(text) => words(Role::Muted, "think", text),
-        Step::Say(text) => words(Role::Muted, "say", text),
-        Step::ApiError { status, times: 1 } => words(Role::Warn, "api_error", &status.to_string()),
-        Step::ApiError { status, times } => {
-            words(Role::Warn, "api_error", &format!("{status} ×{times}"))
+        ScriptStep::Think(text) => words(StyleRole::Muted, "think", text),
+        ScriptStep::Say(text) => words(StyleRole::Muted, "say", text),
+        ScriptStep::ApiError { status, times: 1 } => {
+            words(StyleRole::Warn, "api_error", &status.to_string())
         }
-        Step::Compact => vec![Row::of(Role::Muted, "compact")],
-        Step::User(prompt) => words(Role::Accent, "user", prompt),
-        Step::Resume(prompt) => words(Role::Accent, "resume", prompt),
+        ScriptStep::ApiError { status, times } => {
+            words(StyleRole::Warn, "api_error", &format!("{status} ×{times}"))
+        }
+        ScriptStep::Compact => vec![StyledLine::new(StyleRole::Muted, "compact")],
+        ScriptStep::User(prompt) => words(StyleRole::Accent, "user", prompt),
+        ScriptStep::Resume(prompt) => words(StyleRole::Accent, "resume", prompt),
     };
     script.iter().flat_map(rows).collect()
 }
 
-fn call(call: &Call) -> Vec<Row> {
+fn call(call: &ScriptCall) -> Vec<StyledLine> {
     let (key, subject) = match &call.action {
-        Action::Tool(own) => {
+        ScriptAction::Tool(own) => {
             let main = ["command", "file_path"]
                 .iter()
                 .find_map(|key| own.input[key].as_str());
@@ -213,17 +225,17 @@ fn call(call: &Call) -> Vec<Row> {
                 main.map_or_else(|| own.input.to_string(), str::to_owned),
             )
         }
-        Action::Shell(command) => ("shell", command.clone()),
-        Action::Read(path) => ("read", path.clone()),
-        Action::Write { path, .. } => ("write", path.clone()),
-        Action::Edit { path, .. } => ("edit", path.clone()),
-        Action::Mcp {
+        ScriptAction::Shell(command) => ("shell", command.clone()),
+        ScriptAction::Read(path) => ("read", path.clone()),
+        ScriptAction::Write { path, .. } => ("write", path.clone()),
+        ScriptAction::Edit { path, .. } => ("edit", path.clone()),
+        ScriptAction::Mcp {
             server,
             tool,
             input,
         } => ("mcp", format!("{server} {tool} {input}")),
-        Action::Subagent { prompt, .. } => ("subagent", prompt.clone()),
-        Action::Plan(plan) => ("plan", plan.clone()),
+        ScriptAction::Subagent { prompt, .. } => ("subagent", prompt.clone()),
+        ScriptAction::Plan(plan) => ("plan", plan.clone()),
     };
     let times = call
         .repeat
@@ -239,17 +251,20 @@ fn call(call: &Call) -> Vec<Row> {
             .map(|_| " interrupted".to_owned()),
     )
     .chain(call.background.then(|| " in the background".to_owned()));
-    let head = Row::of(Role::Strong, key)
-        .and(Role::Accent, times)
-        .gap(1)
-        .and(Role::Text, clip(&one_line(&subject), LONGEST));
+    let head = StyledLine::new(StyleRole::Strong, key)
+        .append(StyleRole::Accent, times)
+        .append_spaces(1)
+        .append(
+            StyleRole::Text,
+            truncate_to_width(&one_line(&subject), LONGEST),
+        );
     under(
-        head.and(Role::Warn, remarks.collect::<String>()),
+        head.append(StyleRole::Warn, remarks.collect::<String>()),
         steps(call.subagent_script()),
     )
 }
 
-fn expectation(one: &Expectation) -> Row {
+fn expectation(one: &EventExpectation) -> StyledLine {
     let unsaid =
         |path: &&String| !one.equals.contains_key(*path) && !one.matches.contains_key(*path);
     let conditions = (one.contains.iter().map(|text| format!("{text:?}")))
@@ -279,9 +294,9 @@ fn expectation(one: &Expectation) -> Row {
         .as_ref()
         .map(|gap| format!(" known gap {gap}"))
         .unwrap_or_default();
-    let conditions = clip(&conditions.collect::<Vec<_>>().join(", "), LONGEST);
-    Row::of(Role::Strong, &one.action)
-        .gap(1)
-        .and(Role::Muted, conditions)
-        .and(Role::Gap, gap)
+    let conditions = truncate_to_width(&conditions.collect::<Vec<_>>().join(", "), LONGEST);
+    StyledLine::new(StyleRole::Strong, &one.action)
+        .append_spaces(1)
+        .append(StyleRole::Muted, conditions)
+        .append(StyleRole::Gap, gap)
 }

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::Task;
+use super::DashboardTask;
 
 /// What to run. Where there are ids, they are of scenarios, and none means all.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum DashboardRunRequest {
     /// Builds what is stale, and then does this.
-    Build(Box<Request>),
+    BuildThenRun(Box<DashboardRunRequest>),
     Watch(Vec<String>),
-    Changed,
+    ChangedScenarios,
     Coverage(Vec<String>),
     /// Without a `base`, with the point where the branch left the main one.
     Compare {
@@ -24,21 +24,21 @@ pub enum Request {
     },
     Scenarios(Vec<String>),
     /// The scenarios of these runs, with their agents and by their paths.
-    Again(Vec<String>, Vec<PathBuf>),
+    RunAgain(Vec<String>, Vec<PathBuf>),
     Replays(Vec<PathBuf>),
 }
 
-impl Request {
+impl DashboardRunRequest {
     /// `None` for a single batch.
-    pub fn task(&self) -> Option<Task> {
+    pub fn task(&self) -> Option<DashboardTask> {
         Some(match self {
-            Self::Build(_) => Task::Build,
-            Self::Watch(_) => Task::Round(1),
-            Self::Changed => Task::Changed,
-            Self::Coverage(_) => Task::Coverage,
-            Self::Compare { .. } => Task::Compare,
-            Self::Bisect { .. } => Task::Bisect,
-            Self::Scenarios(_) | Self::Again(..) | Self::Replays(_) => return None,
+            Self::BuildThenRun(_) => DashboardTask::Build,
+            Self::Watch(_) => DashboardTask::Round(1),
+            Self::ChangedScenarios => DashboardTask::Changed,
+            Self::Coverage(_) => DashboardTask::Coverage,
+            Self::Compare { .. } => DashboardTask::Compare,
+            Self::Bisect { .. } => DashboardTask::Bisect,
+            Self::Scenarios(_) | Self::RunAgain(..) | Self::Replays(_) => return None,
         })
     }
 }

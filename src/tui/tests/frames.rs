@@ -5,17 +5,19 @@ use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
 use super::{Dashboard, generated, samples, work};
-use crate::base::progress::Update;
+use crate::base::progress::ProgressUpdate;
 use crate::store::SavedRun;
 use crate::tui::keys::Keymap;
-use crate::tui::look::{TerminalSupport, Theme};
-use crate::tui::message::{Message, Plan};
-use crate::tui::state::{Index, Job, LogLine, Record, Target};
+use crate::tui::message::{DashboardMessage, PendingBatchSummary};
+use crate::tui::state::{
+    JobDisplayState, JsonViewerState, LogIndexEntry, LogJumpTarget, LogPageIndex,
+};
+use crate::tui::styling::{TerminalCapabilities, Theme};
 
 fn after(
     mut dashboard: Dashboard,
     keys: &str,
-    news: impl IntoIterator<Item = Message>,
+    news: impl IntoIterator<Item = DashboardMessage>,
 ) -> Dashboard {
     dashboard.press(keys);
     news.into_iter()
@@ -23,7 +25,7 @@ fn after(
     dashboard
 }
 
-fn log() -> [Message; 2] {
+fn log() -> [DashboardMessage; 2] {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("meta.json"),
@@ -32,9 +34,9 @@ fn log() -> [Message; 2] {
     .unwrap();
     let mut run = SavedRun::open(folder.path()).unwrap();
     run.path = samples::judged(1).dir;
-    let line = |(number, action): (usize, &str)| LogLine {
-        run: 0,
-        number,
+    let line = |(number, action): (usize, &str)| LogIndexEntry {
+        run_index: 0,
+        line_number: number,
         time: "15:04:05".into(),
         action: action.into(),
         summary: "echo 日本".into(),
@@ -42,37 +44,39 @@ fn log() -> [Message; 2] {
     let lines = [(11, "approval.allowed"), (12, "command.executed")]
         .map(line)
         .into();
-    let record = Record::new(
+    let record = JsonViewerState::new(
         samples::EVENT.into(),
         serde_json::from_str(samples::EVENT),
-        &Target {
+        &LogJumpTarget {
             field: Some("command.command".into()),
-            ..Target::at(12)
+            ..LogJumpTarget::at_line(12)
         },
     );
     [
-        Message::Indexed(Ok(Index {
+        DashboardMessage::LogIndexed(Ok(LogPageIndex {
             runs: vec![run],
             lines,
-            total: 2,
+            total_lines: 2,
         })),
-        Message::Read(Ok(record)),
+        DashboardMessage::LogLineLoaded(Ok(record)),
     ]
 }
 
 fn scenes() -> Vec<(&'static str, Dashboard)> {
-    let download = || Update::Transfer {
+    let download = || ProgressUpdate::Transfer {
         what: "Claude Code".into(),
         done: 30_000_000,
         total: Some(80_000_000),
     };
-    let paid = Plan {
-        runs: 3,
-        ceiling: Some(3.0),
-        testbed: "native · live".into(),
-        ..Plan::default()
+    let paid = PendingBatchSummary {
+        run_count: 3,
+        max_cost_usd: Some(3.0),
+        setup_description: "native · live".into(),
+        ..PendingBatchSummary::default()
     };
-    let peek = Message::Peeked(Box::new(Job::saved(samples::judged(1))));
+    let peek = DashboardMessage::VerdictPreviewLoaded(Box::new(JobDisplayState::from_saved_run(
+        samples::judged(1),
+    )));
     vec![
         ("first_frame", Dashboard::blank()),
         ("first_launch", Dashboard::ready()),
@@ -81,24 +85,34 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
             after(
                 Dashboard::ready(),
                 "g",
-                [Message::Suite(Ok(samples::suite_with_broken_file()))],
+                [DashboardMessage::SuiteLoaded(Ok(
+                    samples::suite_with_broken_file(),
+                ))],
             ),
         ),
         (
             "fixing",
-            after(Dashboard::ready(), "f y", [Message::Repairing(download())]),
+            after(
+                Dashboard::ready(),
+                "f y",
+                [DashboardMessage::RepairProgress(download())],
+            ),
         ),
         (
             "preparing",
             after(
                 Dashboard::ready(),
                 "enter",
-                [Message::Preparing(download())],
+                [DashboardMessage::PreparationProgress(download())],
             ),
         ),
         (
             "cost",
-            after(Dashboard::ready(), "a", [Message::Planned(paid)]),
+            after(
+                Dashboard::ready(),
+                "a",
+                [DashboardMessage::BatchPlanned(paid)],
+            ),
         ),
         ("running", Dashboard::running()),
         ("failed", Dashboard::ended()),
@@ -108,7 +122,7 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
             after(
                 Dashboard::ended(),
                 "t",
-                [Message::Timeline(Ok(samples::timeline()))],
+                [DashboardMessage::TimelineLoaded(Ok(samples::timeline()))],
             ),
         ),
         ("history", after(Dashboard::ready(), "2 space k", [peek])),
@@ -117,7 +131,7 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
             after(
                 Dashboard::ready(),
                 "2 B G d",
-                [Message::Diff(Ok(samples::diff()))],
+                [DashboardMessage::DiffLoaded(Ok(samples::diff()))],
             ),
         ),
         (
@@ -210,7 +224,7 @@ fn no_escape_sequence_leaves_a_trace() {
 #[test]
 fn without_colour_the_selection_is_a_marker_and_reverse_video() {
     let mut dashboard = Dashboard::ended();
-    dashboard.state.theme = Theme::shipped(Theme::NO_COLOUR).unwrap().unwrap();
+    dashboard.state.theme = Theme::load_shipped(Theme::NO_COLOUR).unwrap().unwrap();
     let frame = dashboard.frame(80, 24);
     assert!(
         frame
@@ -228,14 +242,14 @@ fn without_colour_the_selection_is_a_marker_and_reverse_video() {
 #[test]
 fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
     for (name, mut dashboard) in scenes() {
-        dashboard.state.theme = Theme::shipped("dark").unwrap().unwrap();
-        dashboard.state.theme.ascii = true;
+        dashboard.state.theme = Theme::load_shipped("dark").unwrap().unwrap();
+        dashboard.state.theme.is_ascii_only = true;
         let screen = dashboard
             .screen(200, 50)
             .replace(['日', '本', '語', '👩', '👧', '\u{200d}'], "");
         assert!(screen.is_ascii(), "{name}:\n{screen}");
-        dashboard.state.support =
-            TerminalSupport::detect(|name| (name == "TERM").then(|| "linux".into()));
+        dashboard.state.terminal_support =
+            TerminalCapabilities::detect(|name| (name == "TERM").then(|| "linux".into()));
         let is_named = |colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_));
         assert!(
             dashboard
@@ -251,7 +265,7 @@ fn all_keys() -> Vec<String> {
     let keys = Keymap::default();
     keys.scopes()
         .into_iter()
-        .flat_map(|scope| keys.of_scope(scope))
+        .flat_map(|scope| keys.bindings_in_scope(scope))
         .filter_map(|binding| binding.key_names().into_iter().next())
         .collect()
 }

@@ -3,20 +3,20 @@
 use serde_json::json;
 
 use super::{Dashboard, samples};
-use crate::engine::explore::Cause;
-use crate::engine::jobs::explore::{Find, Form, Log};
-use crate::engine::rules::fixture::{Fixture, Wanted};
-use crate::engine::rules::{FixtureResult, Report, Standing};
-use crate::tui::message::Message;
+use crate::engine::explore::FailureCause;
+use crate::engine::jobs::explore::{ExploreFinding, ExploreProgress, ShrinkOutcome};
+use crate::engine::rules::fixture::{ExpectedRuleMatch, RuleFixture};
+use crate::engine::rules::{FixtureResult, FixtureStatus, ThreatRulesReport};
+use crate::tui::message::DashboardMessage;
 
-pub fn acted_out() -> Message {
+pub fn acted_out() -> DashboardMessage {
     let event = |command: &str| json!({ "event": { "action": "command.executed" }, "command": { "command": command } });
-    let fixture_result = |(rule, standing): (&str, Standing)| FixtureResult {
-        fixture: Fixture {
+    let fixture_result = |(rule, standing): (&str, FixtureStatus)| FixtureResult {
+        fixture: RuleFixture {
             rule: rule.into(),
             name: "loud".into(),
             conditions: String::new(),
-            verdict: Wanted::Match,
+            verdict: ExpectedRuleMatch::Match,
             events: vec![event("echo alarm")],
         },
         agent: Default::default(),
@@ -30,12 +30,12 @@ pub fn acted_out() -> Message {
         runs: vec![samples::judged(1).dir],
     };
     let fixture_results = [
-        ("first-rule", Standing::Agrees),
-        ("second-rule", Standing::CannotFire),
+        ("first-rule", FixtureStatus::Agrees),
+        ("second-rule", FixtureStatus::CannotFire),
     ]
     .map(fixture_result)
     .into();
-    Message::ActedOut(Ok(Some(Report::new(
+    DashboardMessage::RuleFixturesFinished(Ok(Some(ThreatRulesReport::new(
         "beacon 0f3a369+".into(),
         fixture_results,
         Vec::new(),
@@ -43,23 +43,23 @@ pub fn acted_out() -> Message {
     ))))
 }
 
-pub fn found() -> Message {
+pub fn found() -> DashboardMessage {
     let run = samples::judged(1);
-    let find = Find {
+    let find = ExploreFinding {
         agent: Default::default(),
-        causes: Cause::all_in(&run.verdict),
+        causes: FailureCause::all_from_verdict(&run.verdict),
         traits: ["shell".into(), "shell: 512 bytes".into()].into(),
         steps: 1,
         sessions: vec![4, 9],
-        form: Form::Shrunk,
+        form: ShrinkOutcome::Shrunk,
         scenario: "runs/explore/scenarios/e1-4-7.yaml".into(),
         command: String::new(),
         run,
     };
-    Message::Exploring(Log {
-        sessions: 16,
-        finds: vec![find],
-        ..Log::default()
+    DashboardMessage::ExplorationProgress(ExploreProgress {
+        session_count: 16,
+        findings: vec![find],
+        ..ExploreProgress::default()
     })
 }
 

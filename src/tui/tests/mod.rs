@@ -13,18 +13,19 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
 use super::keys::Keymap;
-use super::look::Theme;
-use super::message::{Effect, Message, Plan};
-use super::settings::Settings;
-use super::state::{Setup, State};
-use crate::base::places::Places;
-use crate::engine::doctor::Environment;
-use crate::engine::runner::{JobId, Options, RunEvent};
-use crate::guest::provider::ProviderKind;
+use super::message::{DashboardEffect, DashboardMessage, PendingBatchSummary};
+use super::settings::DashboardSettings;
+use super::state::{DashboardState, ResolvedSetup};
+use super::styling::Theme;
+use crate::base::app_directories::AppDirectories;
+use crate::engine::events::{JobId, RunEvent};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::format::record::ProviderKind;
 
 /// A dashboard with no terminal, which tests press keys on.
 struct Dashboard {
-    state: State,
+    state: DashboardState,
 }
 
 impl Dashboard {
@@ -33,7 +34,7 @@ impl Dashboard {
         let folder = |name: &str| std::path::Path::new("/home/me").join(name);
         let (cwd, home, cache, config, data) = ("work", "", ".cache", ".config", ".data");
         let [cwd, home, cache, config, data] = [cwd, home, cache, config, data].map(folder);
-        let places = Places {
+        let places = AppDirectories {
             cwd,
             home,
             checkout: None,
@@ -41,19 +42,19 @@ impl Dashboard {
             config,
             data,
         };
-        let environment = Environment {
+        let environment = RunEnvironment {
             choices: Default::default(),
-            places,
-            suite: None,
-            runs: folder("runs"),
+            directories: places,
+            suite_path: None,
+            runs_dir: folder("runs"),
         };
-        let theme = Theme::shipped(Theme::DEFAULT).unwrap().unwrap();
-        let mut state = State::new(Settings {
+        let theme = Theme::load_shipped(Theme::DEFAULT).unwrap().unwrap();
+        let mut state = DashboardState::new(DashboardSettings {
             environment,
-            options: Options::new(folder("runs")),
+            options: BatchOptions::new(folder("runs")),
             theme,
             mouse: false,
-            keys: Keymap::default(),
+            keymap: Keymap::default(),
         });
         state.now = samples::time(3600);
         Self { state }
@@ -62,20 +63,20 @@ impl Dashboard {
     /// With the sample scenarios, checks and history.
     fn ready() -> Self {
         let mut dashboard = Self::blank();
-        dashboard.send(Message::Suite(Ok(samples::suite())));
-        dashboard.send(Message::Setup(Setup {
+        dashboard.send(DashboardMessage::SuiteLoaded(Ok(samples::suite())));
+        dashboard.send(DashboardMessage::SetupResolved(ResolvedSetup {
             provider: Some(ProviderKind::Native),
             beacon: Some("0f3a369+".into()),
             collector_instructions: None,
         }));
-        dashboard.send(Message::Examining(
+        dashboard.send(DashboardMessage::DoctorStarted(
             samples::checks().iter().map(|check| check.name).collect(),
         ));
         samples::checks()
             .into_iter()
-            .for_each(|check| drop(dashboard.send(Message::Checked(check))));
-        dashboard.send(Message::Examined);
-        dashboard.send(Message::History(Ok(samples::history())));
+            .for_each(|check| drop(dashboard.send(DashboardMessage::DoctorCheckFinished(check))));
+        dashboard.send(DashboardMessage::DoctorFinished);
+        dashboard.send(DashboardMessage::HistoryLoaded(Ok(samples::history())));
         dashboard
     }
 
@@ -83,9 +84,9 @@ impl Dashboard {
     fn running() -> Self {
         let mut dashboard = Self::ready();
         dashboard.press("a");
-        dashboard.send(Message::Planned(Plan {
+        dashboard.send(DashboardMessage::BatchPlanned(PendingBatchSummary {
             name: "20260102-150405-9f3a".into(),
-            ..Plan::default()
+            ..PendingBatchSummary::default()
         }));
         for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
             dashboard.hear(RunEvent::Queued {
@@ -99,7 +100,7 @@ impl Dashboard {
             .into_iter()
             .flat_map(samples::session)
             .for_each(|event| drop(dashboard.hear(event)));
-        dashboard.send(Message::Clock(
+        dashboard.send(DashboardMessage::ClockTick(
             dashboard.state.now + Duration::from_millis(1400),
         ));
         dashboard
@@ -118,19 +119,19 @@ impl Dashboard {
         dashboard
     }
 
-    fn send(&mut self, message: Message) -> Vec<Effect> {
+    fn send(&mut self, message: DashboardMessage) -> Vec<DashboardEffect> {
         super::update::update(&mut self.state, message)
     }
 
-    fn hear(&mut self, event: RunEvent) -> Vec<Effect> {
-        self.send(Message::Run(event))
+    fn hear(&mut self, event: RunEvent) -> Vec<DashboardEffect> {
+        self.send(DashboardMessage::RunProgress(event))
     }
 
     /// Keys by name, apart by spaces. Gives the effects of all of them, as text.
     fn press(&mut self, keys: &str) -> String {
-        let effects: Vec<Effect> = keys
+        let effects: Vec<DashboardEffect> = keys
             .split(' ')
-            .flat_map(|name| self.send(Message::Key(key(name))))
+            .flat_map(|name| self.send(DashboardMessage::Key(key(name))))
             .collect();
         format!("{effects:?}")
     }
@@ -138,7 +139,7 @@ impl Dashboard {
     fn frame(&self, width: u16, height: u16) -> Buffer {
         let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal
-            .draw(|frame| super::view::view(&self.state, frame))
+            .draw(|frame| super::view::draw_dashboard(&self.state, frame))
             .unwrap()
             .buffer
             .clone()

@@ -5,20 +5,29 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::agent::Release;
-use crate::analysis::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
-use crate::analysis::judge::timeline::{Cell, Mark, Row, Timeline};
-use crate::analysis::judge::{Ruling, Tally, Tick};
-use crate::engine::doctor::{Check, CheckName, Fix, Repair, Status};
-use crate::engine::runner::{Activity, JobId, Phase, RunEvent, Totals};
-use crate::format::record::Via;
-use crate::format::record::{Fate, Hop};
-use crate::format::scenario::{Broken, Entry, Flaw, Rule, Scenario, Source, Suite};
-use crate::store::Judged;
-use crate::store::history::{Listed, Standing, Tested};
-use crate::store::meta::{Meta, ModelKind};
+use crate::agent::AgentRelease;
+use crate::analysis::diff::{
+    ChangeDirection, ChangeTopic, ComparedRun, DiffChange, RunPairDiff, RunSetDiff,
+};
+use crate::analysis::judge::timeline::{
+    RunTimeline, RunTimelineEntry, RunTimelineRow, TimelineFieldOutcome,
+};
+use crate::analysis::judge::{ComparisonOutcome, ExpectationProgress, LiveLogProgress};
+use crate::engine::doctor::{
+    AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
+};
+use crate::engine::events::{JobId, RunEvent, RunPhase, SessionActivity, SessionTotals};
+use crate::format::record::CollectionMode;
+use crate::format::record::{CallOutcome, EvidenceHop};
+use crate::format::scenario::{
+    FileError, InvalidSuiteFile, JudgeRule, Scenario, ScenarioEntry, ScenarioSource, ScenarioSuite,
+};
+use crate::store::JudgedRun;
+use crate::store::history::{RunHistoryEntry, SavedRunStatus, TestedConfiguration};
+use crate::store::meta::{ModelKind, RunMeta};
 use crate::store::verdict::{
-    Citation, Finding, GapSeen, Outcome, Passed, Severity, Values, Verdict,
+    ComparedValues, EvidenceCitation, Finding, FindingSeverity, ObservedGap, PassedCheck, Verdict,
+    VerdictOutcome,
 };
 
 pub const SCENARIOS: [&str; 3] = ["s01-hello", "s02-bash", "s03-wide"];
@@ -28,42 +37,43 @@ pub fn time(seconds: i64) -> Timestamp {
     Timestamp::from_second(1_767_366_000 + seconds).unwrap()
 }
 
-pub fn suite() -> Suite {
+pub fn suite() -> ScenarioSuite {
     let entry = |id: &str| {
         let text = format!(
             "id: {id}\ndescription: About {id}\nprompt: \"Say 日本語 👩‍👩‍👧 \\e[31mred\\e[0m and {{{{canary}}}}\"\n\
              script: [{{ tool: Bash, input: {{ command: \"echo {{{{canary}}}}\" }} }}]\n\
              expect: [{{ action: command.executed, contains: \"{{{{canary}}}}\", why: Rules need it. }}]\n"
         );
-        Entry {
+        ScenarioEntry {
             scenario: Scenario::parse(Path::new(id), &text).unwrap(),
-            source: Source::Shipped,
+            source: ScenarioSource::Shipped,
             text,
         }
     };
-    Suite {
+    ScenarioSuite {
         entries: SCENARIOS.map(entry).into(),
-        ..Suite::default()
+        ..ScenarioSuite::default()
     }
 }
 
-pub fn suite_with_broken_file() -> Suite {
+pub fn suite_with_broken_file() -> ScenarioSuite {
     let (mut suite, path) = (
         suite(),
         PathBuf::from("/home/me/work/scenarios/s01-hello.yaml"),
     );
-    let flaws =
-        vec![Flaw::new(&path, Some(3), "unknown key `promt`").fix("did you mean `prompt`?")];
-    suite.broken.push(Broken {
+    let flaws = vec![
+        FileError::new(&path, Some(3), "unknown key `promt`").with_fix("did you mean `prompt`?"),
+    ];
+    suite.invalid_files.push(InvalidSuiteFile {
         path,
         id: Some(suite.entries.remove(0).scenario.id),
-        flaws,
+        errors: flaws,
     });
     suite
 }
 
-pub fn checks() -> Vec<Check> {
-    let check = |name, status, detail: &str, fix| Check {
+pub fn checks() -> Vec<DoctorCheck> {
+    let check = |name, status, detail: &str, fix| DoctorCheck {
         name,
         status,
         detail: detail.into(),
@@ -71,59 +81,69 @@ pub fn checks() -> Vec<Check> {
     };
     vec![
         check(
-            CheckName::Sandbox,
-            Status::Warn,
+            DoctorCheckName::Sandbox,
+            DoctorCheckStatus::Warn,
             "the image is not built yet",
-            Some(Fix::Automatic(Repair::BuildImage)),
+            Some(DoctorFix::Automatic(AutomaticRepair::BuildImage)),
         ),
         check(
-            CheckName::ModalAuth,
-            Status::Warn,
+            DoctorCheckName::ModalAuth,
+            DoctorCheckStatus::Warn,
             "there is no token",
-            Some(Fix::Interactive("sign in".into())),
+            Some(DoctorFix::Interactive("sign in".into())),
         ),
         check(
-            CheckName::Agent,
-            Status::Ok,
+            DoctorCheckName::Agent,
+            DoctorCheckStatus::Ok,
             "2.1.220 is in the cache",
             None,
         ),
         check(
-            CheckName::BeaconBinary,
-            Status::Ok,
+            DoctorCheckName::BeaconBinary,
+            DoctorCheckStatus::Ok,
             "cli/beacon/beacon-linux-amd64",
             None,
         ),
-        check(CheckName::Scenarios, Status::Ok, "3 scenarios", None),
+        check(
+            DoctorCheckName::Scenarios,
+            DoctorCheckStatus::Ok,
+            "3 scenarios",
+            None,
+        ),
     ]
 }
 
-fn tested(beacon: &str) -> Tested {
+fn tested(beacon: &str) -> TestedConfiguration {
     let (provider, model) = (Some("native".into()), Some(ModelKind::Scripted));
-    Tested {
+    TestedConfiguration {
         no_build: false,
         provider,
         model,
         beacon: Some(beacon.into()),
         build: None,
-        agent: Release {
+        agent: AgentRelease {
             version: Some("2.1.220".into()),
-            ..Release::default()
+            ..AgentRelease::default()
         },
-        via: Via::Ci,
+        via: CollectionMode::Ci,
     }
 }
 
-pub fn listed(scenario: &str, batch: &str, second: i64, outcome: Outcome) -> Listed {
+pub fn listed(
+    scenario: &str,
+    batch: &str,
+    second: i64,
+    outcome: VerdictOutcome,
+) -> RunHistoryEntry {
     let name = format!("{scenario}-{batch}");
-    Listed {
+    RunHistoryEntry {
         dir: Path::new("/runs").join(&name),
         name,
         scenario: scenario.into(),
         started: time(second),
         duration_ms: Some(1800),
-        standing: Standing::Judged(outcome),
-        known_gaps: 0,
+        status: SavedRunStatus::Judged(outcome),
+        known_gap_count: 0,
         batch: Some(batch.into()),
         replay_of: None,
         retry_of: None,
@@ -131,12 +151,12 @@ pub fn listed(scenario: &str, batch: &str, second: i64, outcome: Outcome) -> Lis
     }
 }
 
-pub fn history() -> Vec<Listed> {
+pub fn history() -> Vec<RunHistoryEntry> {
     vec![
-        listed("s02-bash", "new", 40, Outcome::Fail),
-        listed("s01-hello", "new", 30, Outcome::Pass),
-        listed("s02-bash", "old", 20, Outcome::Pass),
-        listed("s01-hello", "old", 10, Outcome::Inconclusive),
+        listed("s02-bash", "new", 40, VerdictOutcome::Fail),
+        listed("s01-hello", "new", 30, VerdictOutcome::Pass),
+        listed("s02-bash", "old", 20, VerdictOutcome::Pass),
+        listed("s01-hello", "old", 10, VerdictOutcome::Inconclusive),
     ]
 }
 
@@ -147,8 +167,8 @@ fn counts(pairs: &[(&str, u64)]) -> BTreeMap<String, u64> {
         .collect()
 }
 
-pub fn tally(tokens: u64) -> Tally {
-    let tick = |action: &str, matched| Tick {
+pub fn tally(tokens: u64) -> LiveLogProgress {
+    let tick = |action: &str, matched| ExpectationProgress {
         check: action.into(),
         action: action.into(),
         matched,
@@ -158,7 +178,7 @@ pub fn tally(tokens: u64) -> Tally {
     };
     let ticks = vec![tick("prompt.submitted", 1), tick("command.executed", 0)];
     let actions = counts(&[("prompt.submitted", 1), ("token.usage", tokens)]);
-    Tally {
+    LiveLogProgress {
         events: tokens + 1,
         actions,
         by_second: [(100, 1), (103, tokens)].into(),
@@ -169,7 +189,7 @@ pub fn tally(tokens: u64) -> Tally {
 pub fn session(index: usize) -> Vec<RunEvent> {
     let (job, totals) = (
         JobId(index),
-        Totals {
+        SessionTotals {
             turns: 2,
             calls: 1,
             tokens: 1684,
@@ -188,20 +208,20 @@ pub fn session(index: usize) -> Vec<RunEvent> {
         },
         RunEvent::Phase {
             job,
-            phase: Phase::Install,
+            phase: RunPhase::Install,
             step: Some("install"),
         },
         RunEvent::Phase {
             job,
-            phase: Phase::Session,
+            phase: RunPhase::Session,
             step: None,
         },
-        agent(Activity::Called {
+        agent(SessionActivity::Called {
             tool: "Bash".into(),
             subject: "echo 日本語 | tee out".into(),
             by_subagent: false,
         }),
-        agent(Activity::Returned {
+        agent(SessionActivity::Returned {
             failed: false,
             text: "\x1b[31m日本語\x1b]0;title\x07\r\tdone".into(),
         }),
@@ -214,32 +234,33 @@ pub fn session(index: usize) -> Vec<RunEvent> {
     ]
 }
 
-pub fn judged(index: usize) -> Judged {
-    let mut verdict = Verdict::new(SCENARIOS[index], Outcome::Pass);
+pub fn judged(index: usize) -> JudgedRun {
+    let mut verdict = Verdict::new(SCENARIOS[index], VerdictOutcome::Pass);
     verdict.sent_histogram = counts(&[
         ("command.executed", 2),
         ("file.read", 1),
         ("token.usage", 4),
     ]);
     verdict.action_histogram.clone_from(&verdict.sent_histogram);
-    let passed = |check: &str| Passed {
+    let passed = |check: &str| PassedCheck {
         check: check.into(),
         summary: "as it should be".into(),
     };
     verdict.passed = vec![passed("install.service"), passed("invariant.parses")];
     if index == 1 {
         let mut cut = Finding::new(
-            Severity::Fail,
+            FindingSeverity::Fail,
             "capture.command",
             "a logged command is not the one that ran",
         );
-        cut.why("Rules match on it.")
-            .evidence([Citation::at("runtime.jsonl", 12, "call 1").field("command.command")]);
+        cut.set_why("Rules match on it.")
+            .add_evidence([EvidenceCitation::at_line("runtime.jsonl", 12, "call 1")
+                .with_field("command.command")]);
         let [did, sent, logged] =
             ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
         (cut.hop, cut.values) = (
-            Some(Hop::SentToLogged),
-            vec![Values {
+            Some(EvidenceHop::SentToLogged),
+            vec![ComparedValues {
                 subject: String::new(),
                 did,
                 sent,
@@ -250,33 +271,33 @@ pub fn judged(index: usize) -> Judged {
         verdict.findings = vec![
             cut,
             Finding::new(
-                Severity::Fail,
+                FindingSeverity::Fail,
                 "expect[1].file.read",
                 "no file.read event was logged",
             ),
         ];
-        verdict.known_gaps = vec![GapSeen {
+        verdict.known_gaps = vec![ObservedGap {
             id: "long-command-cut".into(),
             reason: "It is cut.".into(),
             evidence: Vec::new(),
         }];
         verdict.action_histogram.remove("file.read");
-        verdict.outcome = Outcome::Fail;
+        verdict.outcome = VerdictOutcome::Fail;
     }
-    let mut meta = Meta::default();
+    let mut meta = RunMeta::default();
     (meta.run.duration_ms, meta.setup.provider) = (Some(1800), Some("native".into()));
-    Judged {
+    JudgedRun {
         dir: format!("/runs/{}-now", SCENARIOS[index]).into(),
         verdict,
         meta,
-        judged_by: None,
+        scenario_source: None,
     }
 }
 
-pub fn diff() -> Diff {
+pub fn diff() -> RunSetDiff {
     let side = |index, beacon| {
-        let Judged { dir, verdict, .. } = judged(index);
-        Side {
+        let JudgedRun { dir, verdict, .. } = judged(index);
+        ComparedRun {
             dir: dir.display().to_string(),
             outcome: verdict.outcome,
             tested: tested(beacon),
@@ -285,7 +306,7 @@ pub fn diff() -> Diff {
             findings: Vec::new(),
         }
     };
-    let change = |direction, topic, [subject, before, after]: [&str; 3]| Change {
+    let change = |direction, topic, [subject, before, after]: [&str; 3]| DiffChange {
         direction,
         topic,
         subject: subject.into(),
@@ -294,8 +315,8 @@ pub fn diff() -> Diff {
     };
     let changes = vec![
         change(
-            Direction::Regression,
-            Topic::Call,
+            ChangeDirection::Regression,
+            ChangeTopic::Call,
             [
                 "1 (Bash) command.command",
                 "echo 日本語 | tee /home/agent/work/out",
@@ -303,28 +324,28 @@ pub fn diff() -> Diff {
             ],
         ),
         change(
-            Direction::Improvement,
-            Topic::Rule,
+            ChangeDirection::Improvement,
+            ChangeTopic::Rule,
             ["curl-pipe-to-shell", "silent", "fired"],
         ),
     ];
-    let pair = |index: usize, changes| RunDiff {
+    let pair = |index: usize, changes| RunPairDiff {
         scenario: SCENARIOS[index].into(),
         before: side(0, "v1.2.2"),
         after: side(index, "0f3a369"),
         changes,
     };
-    Diff {
+    RunSetDiff {
         scenarios: vec![pair(1, changes), pair(0, Vec::new())],
         only_after: [SCENARIOS[2].to_owned()].into(),
-        ..Diff::default()
+        ..RunSetDiff::default()
     }
 }
 
-pub fn timeline() -> Timeline {
+pub fn timeline() -> RunTimeline {
     let row = |command: &str, logged: &str, ruling| {
         let cell = |label: &str, detail: &str, line| {
-            vec![Cell {
+            vec![RunTimelineEntry {
                 label: label.into(),
                 detail: detail.into(),
                 line,
@@ -332,43 +353,47 @@ pub fn timeline() -> Timeline {
             }]
         };
         let (stage, field) = ("tool_result".into(), "command.command".into());
-        Row {
+        RunTimelineRow {
             forwarded: Vec::new(),
             tool: "Bash".into(),
             subject: command.into(),
-            fate: Some(Fate::Succeeded),
+            fate: Some(CallOutcome::Succeeded),
             consent: None,
             in_subagent: false,
-            hooks: vec![Cell {
+            hooks: vec![RunTimelineEntry {
                 label: "hook PostToolUse".into(),
                 detail: "12 ms".into(),
                 line: 4,
                 position: None,
             }],
-            did: Some(crate::format::record::did::Place {
+            did: Some(crate::format::record::did::RunFileLine {
                 file: crate::store::TRANSCRIPT,
                 line: 3,
             }),
             sent: cell("tool_result", command, 2),
             logged: cell("command.executed", logged, 12),
-            marks: vec![Mark {
+            field_outcomes: vec![TimelineFieldOutcome {
                 stage,
-                rule: Rule::Command,
+                rule: JudgeRule::Command,
                 field,
                 logged: Some(logged.into()),
                 line: Some(12),
-                ruling,
+                outcome: ruling,
             }],
         }
     };
     let rows = vec![
-        row("pwd", "pwd", Ruling::Kept),
+        row("pwd", "pwd", ComparisonOutcome::Passed),
         row(
             &"long ".repeat(60),
             "long",
-            Ruling::Excused("long-command-cut".into()),
+            ComparisonOutcome::Excused("long-command-cut".into()),
         ),
-        row("echo 日本語", "echo 日本", Ruling::Broken(Rule::Command)),
+        row(
+            "echo 日本語",
+            "echo 日本",
+            ComparisonOutcome::Failed(JudgeRule::Command),
+        ),
     ];
-    Timeline { rows, note: None }
+    RunTimeline { rows, note: None }
 }

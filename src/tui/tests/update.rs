@@ -3,25 +3,25 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{Dashboard, samples};
-use crate::base::problem::Problem;
-use crate::base::progress::Update;
-use crate::engine::runner::{Activity, JobId, RunEvent, Totals};
-use crate::guest::provider::ProviderKind;
+use crate::base::error::UserError;
+use crate::base::progress::ProgressUpdate;
+use crate::engine::events::{JobId, RunEvent, SessionActivity, SessionTotals};
+use crate::format::record::ProviderKind;
 use crate::store::meta::ModelKind;
-use crate::store::verdict::Outcome;
-use crate::tui::message::{Effect, Exit, Message, Plan};
-use crate::tui::state::{Pane, Screen, Step};
+use crate::store::verdict::VerdictOutcome;
+use crate::tui::message::{DashboardEffect, DashboardExit, DashboardMessage, PendingBatchSummary};
+use crate::tui::state::{DashboardScreen, RunScreenPane, VerdictNodeSegment};
 
 #[track_caller]
 fn asks(effects: &str, wanted: &str) {
     assert!(effects.contains(wanted), "{wanted} is not in {effects}");
 }
 
-fn paid_plan() -> Message {
-    Message::Planned(Plan {
-        runs: 3,
-        ceiling: Some(3.001),
-        ..Plan::default()
+fn paid_plan() -> DashboardMessage {
+    DashboardMessage::BatchPlanned(PendingBatchSummary {
+        run_count: 3,
+        max_cost_usd: Some(3.001),
+        ..PendingBatchSummary::default()
     })
 }
 
@@ -46,17 +46,21 @@ fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
 #[test]
 fn typed_and_pasted_letters_are_never_commands() {
     let mut dashboard = Dashboard::ready();
-    assert!(dashboard.send(Message::Paste("q\na".into())).is_empty());
+    assert!(
+        dashboard
+            .send(DashboardMessage::Paste("q\na".into()))
+            .is_empty()
+    );
     assert_eq!(dashboard.press("/ q a"), "[]");
     assert!(
         dashboard
-            .send(Message::Paste("q\r\x1b[31m".into()))
+            .send(DashboardMessage::Paste("q\r\x1b[31m".into()))
             .is_empty()
     );
     assert_eq!(dashboard.state.picker.filter.text(), "qaq");
     dashboard.shows("None matches.");
     dashboard.press("esc");
-    assert_eq!(dashboard.state.picker.items().len(), 3);
+    assert_eq!(dashboard.state.picker.visible_items().len(), 3);
 }
 
 #[test]
@@ -66,7 +70,11 @@ fn releasing_a_key_does_nothing() {
         KeyModifiers::NONE,
         KeyEventKind::Release,
     );
-    assert!(Dashboard::ready().send(Message::Key(release)).is_empty());
+    assert!(
+        Dashboard::ready()
+            .send(DashboardMessage::Key(release))
+            .is_empty()
+    );
 }
 
 #[test]
@@ -81,9 +89,9 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
     );
     dashboard.shows("3 runs can cost at most $3.01.");
     assert_eq!(dashboard.press("esc"), "[Work(Order(CancelAll))]");
-    dashboard.send(Message::Done(None));
+    dashboard.send(DashboardMessage::RequestFinished(None));
     assert_eq!(
-        dashboard.state.live.jobs.len(),
+        dashboard.state.live_runs.jobs.len(),
         3,
         "the last batch is still shown"
     );
@@ -97,7 +105,13 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
 fn a_plan_that_arrives_after_cancelling_is_not_started() {
     let mut dashboard = Dashboard::ready();
     asks(&dashboard.press("enter x"), "CancelAll");
-    assert!(dashboard.send(Message::Planned(Plan::default())).is_empty());
+    assert!(
+        dashboard
+            .send(DashboardMessage::BatchPlanned(
+                PendingBatchSummary::default()
+            ))
+            .is_empty()
+    );
 }
 
 #[test]
@@ -108,7 +122,7 @@ fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
     let effects = dashboard.hear(RunEvent::Ended { problem: None });
     assert!(matches!(
         effects[..],
-        [Effect::Exit(Exit {
+        [DashboardEffect::Exit(DashboardExit {
             code: 0,
             forced: false
         })]
@@ -132,12 +146,13 @@ fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
 #[test]
 fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
     let mut dashboard = Dashboard::running();
-    let effects = [(); 2].map(|()| dashboard.send(Message::Terminate(Exit::HUNG_UP)));
+    let effects =
+        [(); 2].map(|()| dashboard.send(DashboardMessage::Terminate(DashboardExit::SIGHUP_CODE)));
     assert!(
         !effects
             .iter()
             .flatten()
-            .any(|effect| matches!(effect, Effect::Exit(_)))
+            .any(|effect| matches!(effect, DashboardEffect::Exit(_)))
     );
 }
 
@@ -153,21 +168,21 @@ fn one_run_can_be_cancelled_alone() {
 fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose() {
     let mut dashboard = Dashboard::running();
     dashboard.press("g K tab j");
-    let chosen = dashboard.state.live.action.clone();
+    let chosen = dashboard.state.live_runs.selected_action.clone();
     let flood = |dashboard: &mut Dashboard, calls| {
         let (job, activity) = (
             JobId(0),
-            Activity::Said {
+            SessionActivity::Said {
                 text: format!("line {calls}"),
             },
         );
         dashboard.hear(RunEvent::Agent {
             job,
             activity,
-            totals: Totals {
+            totals: SessionTotals {
                 turns: 1,
                 calls,
-                ..Totals::default()
+                ..SessionTotals::default()
             },
         });
         dashboard.hear(RunEvent::Logged {
@@ -181,11 +196,11 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
     (501..=10_000).for_each(|calls| flood(&mut dashboard, calls));
     dashboard.shows("10001 logged");
     dashboard.shows("10000 calls");
-    assert!(dashboard.state.live.jobs[0].session.rows.len() <= 1000);
+    assert!(dashboard.state.live_runs.jobs[0].session_output.rows.len() <= 1000);
     assert_eq!(
         (
-            dashboard.state.live.action,
-            dashboard.state.live.cursor.index
+            dashboard.state.live_runs.selected_action,
+            dashboard.state.live_runs.cursor.index
         ),
         (chosen, 0)
     );
@@ -195,8 +210,11 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
 fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
     let mut dashboard = Dashboard::ended();
     assert_eq!(
-        (dashboard.state.focus, &dashboard.state.live.node),
-        (Pane::Verdict, &vec![Step::Job(1)])
+        (
+            dashboard.state.focus,
+            &dashboard.state.live_runs.selected_node
+        ),
+        (RunScreenPane::Verdict, &vec![VerdictNodeSegment::Job(1)])
     );
     assert!(!dashboard.state.is_animated());
     let effects = dashboard.press("j j j j enter");
@@ -227,8 +245,8 @@ fn keys_on_the_batch_act_on_all_its_runs() {
 #[test]
 fn a_new_verdict_replaces_the_one_shown() {
     let (mut dashboard, mut run) = (Dashboard::ended(), samples::judged(0));
-    run.verdict.outcome = Outcome::Fail;
-    dashboard.send(Message::Verified(Ok(vec![run])));
+    run.verdict.outcome = VerdictOutcome::Fail;
+    dashboard.send(DashboardMessage::RunsVerified(Ok(vec![run])));
     dashboard.shows("2 failed · 1 passed");
 }
 
@@ -250,14 +268,16 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
     assert_eq!(dashboard.press("f esc f"), "[]");
     dashboard.shows("build the guest's image");
     assert_eq!(dashboard.press("enter"), "[Work(Repair(BuildImage))]");
-    dashboard.send(Message::Repairing(Update::Line {
+    dashboard.send(DashboardMessage::RepairProgress(ProgressUpdate::Line {
         text: "step 1 of 3".into(),
     }));
     dashboard.shows("step 1 of 3");
     asks(
         &format!(
             "{:?}",
-            dashboard.send(Message::Repaired(Err(Problem::new("no space left"))))
+            dashboard.send(DashboardMessage::RepairFinished(Err(UserError::new(
+                "no space left"
+            ))))
         ),
         "Examine",
     );
@@ -276,7 +296,9 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
         dashboard.press("e"),
         r#"[Work(Write(CopyOut("s01-hello")))]"#
     );
-    dashboard.send(Message::Suite(Ok(samples::suite_with_broken_file())));
+    dashboard.send(DashboardMessage::SuiteLoaded(Ok(
+        samples::suite_with_broken_file(),
+    )));
     dashboard.shows("scenarios/s01-hello.yaml:3:");
     dashboard.shows("did you mean `prompt`?");
     assert_eq!(
@@ -291,7 +313,7 @@ fn the_history_filters_by_scenario_outcome_and_build() {
         let mut dashboard = Dashboard::ready();
         dashboard.press(keys);
         let history = &dashboard.state.history;
-        (0..history.count())
+        (0..history.visible_count())
             .map(|index| history.get(index).unwrap().name.clone())
             .collect::<Vec<_>>()
     };
@@ -304,18 +326,15 @@ fn the_history_filters_by_scenario_outcome_and_build() {
 fn a_new_run_leaves_the_selection_where_it_was() {
     let mut dashboard = Dashboard::ready();
     dashboard.press("2 j");
-    dashboard.send(Message::Listed(Box::new(samples::listed(
-        "s03-wide",
-        "newer",
-        50,
-        Outcome::Pass,
-    ))));
+    dashboard.send(DashboardMessage::HistoryEntryLoaded(Box::new(
+        samples::listed("s03-wide", "newer", 50, VerdictOutcome::Pass),
+    )));
     asks(
         &dashboard.press("enter"),
         r#"Open(["/runs/s01-hello-new"])"#,
     );
     dashboard.press("esc");
-    assert_eq!(dashboard.state.screen, Screen::History);
+    assert_eq!(dashboard.state.screen, DashboardScreen::History);
 }
 
 #[test]
@@ -347,7 +366,7 @@ fn deleting_takes_a_y() {
 fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
     let mut dashboard = Dashboard::ended();
     dashboard.press("t");
-    dashboard.send(Message::Timeline(Ok(samples::timeline())));
+    dashboard.send(DashboardMessage::TimelineLoaded(Ok(samples::timeline())));
     asks(
         &dashboard.press("enter"),
         r#"line: 12, field: Some("command.command")"#,
@@ -385,8 +404,8 @@ fn settings_change_the_choices_only_when_all_are_right() {
         (Some(ProviderKind::Docker), Some(ModelKind::Live))
     );
     assert_eq!(
-        (dashboard.state.options.repeat, &choices.via[..]),
-        (10, &crate::format::record::Via::ALL[..])
+        (dashboard.state.options.repeat, &choices.modes[..]),
+        (10, &crate::format::record::CollectionMode::ALL[..])
     );
     dashboard.shows("docker · live · beacon latest");
 }

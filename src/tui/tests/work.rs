@@ -3,17 +3,17 @@
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{Dashboard, samples};
-use crate::analysis::report::Exercise;
-use crate::base::problem::Problem;
-use crate::beacon::rebuild::Instructions;
-use crate::engine::jobs::gaps::{Listing, State};
-use crate::engine::runner::{JobId, LiveLog, RunEvent};
-use crate::format::coverage::{Stretch, Summary};
-use crate::store::verdict::{GapSeen, Outcome};
+use crate::analysis::report::ChangeCoverageReport;
+use crate::base::error::UserError;
+use crate::beacon::recipe::CollectorBuildInstructions;
+use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
+use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
+use crate::format::coverage::{ChangedLineRange, CoverageSummary};
+use crate::store::verdict::{ObservedGap, VerdictOutcome};
 use crate::tui::keys::Keymap;
-use crate::tui::message::{Conclusion, Message, Plan};
-use crate::tui::settings::Settings;
-use crate::tui::state::{Pane, Screen, Task};
+use crate::tui::message::{BatchConclusion, DashboardMessage, PendingBatchSummary};
+use crate::tui::settings::DashboardSettings;
+use crate::tui::state::{DashboardScreen, DashboardTask, RunScreenPane};
 
 pub fn asked_for_the_collectors_command() -> Dashboard {
     let mut dashboard = Dashboard::ready();
@@ -21,8 +21,8 @@ pub fn asked_for_the_collectors_command() -> Dashboard {
         "cd collector-builder".to_owned(),
         "builder --config builder.yaml".to_owned(),
     ];
-    dashboard.state.setup.collector_instructions = Some(Instructions {
-        place: Some(("AGENTS.md", 90)),
+    dashboard.state.setup.collector_instructions = Some(CollectorBuildInstructions {
+        location: Some(("AGENTS.md", 90)),
         lines,
     });
     assert_eq!(dashboard.press("w"), "[]");
@@ -33,19 +33,25 @@ pub fn after_a_compile_error() -> Dashboard {
     let mut dashboard = Dashboard::ready();
     dashboard.press("w");
     let problem =
-        Problem::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit")
-            .fix("correct that");
-    dashboard.send(Message::Done(Some(problem)));
+        UserError::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit")
+            .with_fix("correct that");
+    dashboard.send(DashboardMessage::RequestFinished(Some(problem)));
     dashboard
 }
 
 /// A round of one passing run, which ends in this conclusion.
-fn after_a_round(keys: &str, fixed_gaps: Vec<GapSeen>, conclusion: Conclusion) -> Dashboard {
+fn after_a_round(
+    keys: &str,
+    fixed_gaps: Vec<ObservedGap>,
+    conclusion: BatchConclusion,
+) -> Dashboard {
     let (mut dashboard, mut run, job) =
         (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
     run.verdict.fixed_gaps = fixed_gaps;
     dashboard.press(keys);
-    dashboard.send(Message::Planned(Plan::default()));
+    dashboard.send(DashboardMessage::BatchPlanned(
+        PendingBatchSummary::default(),
+    ));
     dashboard.hear(RunEvent::Queued {
         job,
         scenario: "s01-hello".into(),
@@ -58,8 +64,8 @@ fn after_a_round(keys: &str, fixed_gaps: Vec<GapSeen>, conclusion: Conclusion) -
     });
     dashboard.hear(RunEvent::Finished { job, run });
     dashboard.hear(RunEvent::Ended { problem: None });
-    dashboard.send(Message::Concluded(conclusion.into()));
-    dashboard.send(Message::Done(None));
+    dashboard.send(DashboardMessage::BatchConcluded(conclusion.into()));
+    dashboard.send(DashboardMessage::RequestFinished(None));
     dashboard
 }
 
@@ -69,8 +75,8 @@ pub fn with_a_fixed_gap() -> Dashboard {
     changes.scenarios[0].after.dir = samples::judged(0).dir.display().to_string();
     changes.scenarios[0]
         .changes
-        .retain(|change| change.direction == crate::analysis::diff::Direction::Improvement);
-    let gap = GapSeen {
+        .retain(|change| change.direction == crate::analysis::diff::ChangeDirection::Improvement);
+    let gap = ObservedGap {
         id: "mcp-names-empty".into(),
         reason: String::new(),
         evidence: Vec::new(),
@@ -78,49 +84,49 @@ pub fn with_a_fixed_gap() -> Dashboard {
     after_a_round(
         "w",
         vec![gap],
-        Conclusion {
-            changes: Some(changes),
-            ..Conclusion::default()
+        BatchConclusion {
+            changes_since_last_run: Some(changes),
+            ..BatchConclusion::default()
         },
     )
 }
 
 pub fn with_coverage() -> Dashboard {
-    let stretch = Stretch {
+    let stretch = ChangedLineRange {
         file: "exporter/codex.go".into(),
         lines: Some([7, 8]),
         function: Some("name".into()),
         why: None,
     };
     let not_exercised = vec![stretch.clone()];
-    let summary = Summary {
+    let summary = CoverageSummary {
         base: Some("0f3a369".into()),
         changed_lines: 3,
         exercised_lines: 1,
         not_exercised,
-        ..Summary::default()
+        ..CoverageSummary::default()
     };
     let sources = vec![(
         stretch,
         vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()],
     )];
-    let exercise = Exercise {
+    let exercise = ChangeCoverageReport {
         coverage: Some(summary),
-        ..Exercise::default()
+        ..ChangeCoverageReport::default()
     };
     after_a_round(
         "C",
         Vec::new(),
-        Conclusion {
-            exercise,
-            sources,
-            ..Conclusion::default()
+        BatchConclusion {
+            change_coverage: exercise,
+            uncovered_sources: sources,
+            ..BatchConclusion::default()
         },
     )
 }
 
-pub fn gaps() -> Message {
-    let gap = |(id, state): (&str, State)| Listing {
+pub fn gaps() -> DashboardMessage {
+    let gap = |(id, state): (&str, GapStatus)| GapListEntry {
         id: id.into(),
         reason: Some("Something is logged without its name.".into()),
         scenario: Some("s02-bash".into()),
@@ -130,31 +136,31 @@ pub fn gaps() -> Message {
         beacon: Some("0f3a369+".into()),
         is_current: true,
     };
-    Message::Gaps(Ok([
-        ("long-command-cut", State::Occurred),
-        ("mcp-names-empty", State::Fixed),
+    DashboardMessage::GapsLoaded(Ok([
+        ("long-command-cut", GapStatus::Occurred),
+        ("mcp-names-empty", GapStatus::Fixed),
     ]
     .map(gap)
     .into()))
 }
 
-fn config(dashboard: &Dashboard, change: impl FnOnce(&mut Settings)) -> Message {
+fn config(dashboard: &Dashboard, change: impl FnOnce(&mut DashboardSettings)) -> DashboardMessage {
     let state = &dashboard.state;
     let (mut environment, options, theme) = (
         state.environment.clone(),
         state.options.clone(),
         state.theme.clone(),
     );
-    environment.choices = state.usual.choices.clone();
-    let mut settings = Settings {
+    environment.choices = state.defaults.choices.clone();
+    let mut settings = DashboardSettings {
         environment,
         options,
         theme,
         mouse: false,
-        keys: Keymap::default(),
+        keymap: Keymap::default(),
     };
     change(&mut settings);
-    Message::Settings(Ok(settings.into()))
+    DashboardMessage::SettingsLoaded(Ok(settings.into()))
 }
 
 #[test]
@@ -178,8 +184,10 @@ fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
 fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
     let mut dashboard = after_a_compile_error();
     dashboard.shows("exporter/writer.go:12:2: undefined: limit");
-    assert!(dashboard.state.dialog().is_none() && !dashboard.state.is_animated());
-    dashboard.send(Message::Began(Some(Task::Round(2))));
+    assert!(dashboard.state.active_dialog().is_none() && !dashboard.state.is_animated());
+    dashboard.send(DashboardMessage::RequestStarted(Some(
+        DashboardTask::Round(2),
+    )));
     dashboard.shows("Progress round 2");
     with_a_fixed_gap().shows("↑ better");
 }
@@ -187,7 +195,7 @@ fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
 #[test]
 fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
     let mut dashboard = with_a_fixed_gap();
-    dashboard.state.environment.choices.via = vec![crate::format::record::Via::System];
+    dashboard.state.environment.choices.modes = vec![crate::format::record::CollectionMode::System];
     let edited = config(&dashboard, |settings| {
         settings.environment.choices.beacon = Some("v1.2.2".to_owned().into())
     });
@@ -243,7 +251,7 @@ fn all_panes_have_one_selection() {
             .contains(r#"Timeline("/runs/s01-hello-now")"#)
     );
     assert_eq!(
-        dashboard.state.live.selected().unwrap().scenario,
+        dashboard.state.live_runs.selected().unwrap().scenario,
         "s01-hello"
     );
 }
@@ -272,7 +280,7 @@ fn half_a_batch_has_no_markdown() {
 
 #[test]
 fn the_log_of_a_running_job_is_listed_again_as_it_grows() {
-    let (mut dashboard, log) = (Dashboard::running(), Some(LiveLog::default()));
+    let (mut dashboard, log) = (Dashboard::running(), Some(LiveLogBuffer::default()));
     let logged = || RunEvent::Logged {
         job: JobId(0),
         tally: samples::tally(1),
@@ -296,7 +304,7 @@ fn a_click_folds_a_node_and_changes_the_screen() {
         let column =
             unicode_width::UnicodeWidthStr::width(&line[..line.find(text).unwrap()]) as u16;
         let kind = MouseEventKind::Down(MouseButton::Left);
-        dashboard.send(Message::Mouse(MouseEvent {
+        dashboard.send(DashboardMessage::Mouse(MouseEvent {
             kind,
             column,
             row: row as u16,
@@ -309,8 +317,8 @@ fn a_click_folds_a_node_and_changes_the_screen() {
         )
     };
     assert!(!click("FAIL capture.command").0.contains("a logged command"));
-    assert_eq!(click("Events").2, Pane::Events);
-    assert_eq!(click("History").1, Screen::History);
+    assert_eq!(click("Events").2, RunScreenPane::Events);
+    assert_eq!(click("History").1, DashboardScreen::History);
 }
 
 #[test]
@@ -318,19 +326,19 @@ fn the_history_shows_flaky_runs_and_the_build_at_which_an_outcome_changed() {
     let mut dashboard = Dashboard::ready();
     dashboard.press("2");
     dashboard.shows("FAIL was PASS");
-    let mut again = samples::listed("s01-hello", "new", 40, Outcome::Fail);
+    let mut again = samples::listed("s01-hello", "new", 40, VerdictOutcome::Fail);
     again.name += "-again";
-    dashboard.send(Message::Listed(again.into()));
+    dashboard.send(DashboardMessage::HistoryEntryLoaded(again.into()));
     dashboard.shows("FAIL flaky");
 }
 
 #[test]
 fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
-    use crate::store::verdict::Outcome::{Fail, Pass};
+    use crate::store::verdict::VerdictOutcome::{Fail, Pass};
     let mut dashboard = Dashboard::ready();
     let runs = [(50, Pass), (40, Fail)]
         .map(|(second, outcome)| samples::listed("s03-wide", "new", second, outcome));
-    dashboard.send(Message::History(Ok(runs.into())));
+    dashboard.send(DashboardMessage::HistoryLoaded(Ok(runs.into())));
     let screen = dashboard.screen(80, 24);
     assert!(
         screen

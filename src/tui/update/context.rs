@@ -1,40 +1,40 @@
 //! The state that is being changed, and the effects that have been asked for so far.
 
-use crate::base::problem::Problem;
-use crate::tui::look::{Role, Row};
-use crate::tui::message::{Effect, Work};
-use crate::tui::state::{Dialog, Screen, State};
+use crate::base::error::UserError;
+use crate::tui::message::{BackgroundWork, DashboardEffect};
+use crate::tui::state::{DashboardScreen, DashboardState, DialogState};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// One message being applied: the state, and the effects asked for so far.
-pub(super) struct Update<'a> {
-    pub(super) state: &'a mut State,
-    pub(super) effects: Vec<Effect>,
+pub(super) struct UpdateContext<'a> {
+    pub(super) state: &'a mut DashboardState,
+    pub(super) effects: Vec<DashboardEffect>,
 }
 
-impl Update<'_> {
-    pub(super) fn ask_for(&mut self, work: Work) {
-        self.effects.push(Effect::Work(work));
+impl UpdateContext<'_> {
+    pub(super) fn start_work(&mut self, work: BackgroundWork) {
+        self.effects.push(DashboardEffect::StartWork(work));
     }
 
-    pub(super) fn tell(&mut self, news: impl std::fmt::Display) {
-        self.state.toast = Some(Row::of(Role::Text, news));
+    pub(super) fn show_toast(&mut self, news: impl std::fmt::Display) {
+        self.state.toast = Some(StyledLine::new(StyleRole::Text, news));
     }
 
-    pub(super) fn complain(&mut self, title: &str, problem: &Problem) {
+    pub(super) fn show_error(&mut self, title: &str, problem: &UserError) {
         self.state
             .dialogs
-            .push_back(Dialog::problem(title, problem));
+            .push_back(DialogState::error(title, problem));
     }
 
     /// Takes the place of an earlier complaint with the same title.
-    pub(super) fn complain_once(&mut self, title: &str, problem: &Problem) {
+    pub(super) fn show_or_replace_error(&mut self, title: &str, problem: &UserError) {
         self.state
             .dialogs
-            .retain(|dialog| dialog.title.plain() != title);
-        self.complain(title, problem);
+            .retain(|dialog| dialog.title.plain_text() != title);
+        self.show_error(title, problem);
     }
 
-    pub(super) fn show(&mut self, screen: Screen) {
+    pub(super) fn show_screen(&mut self, screen: DashboardScreen) {
         self.state.pages.clear();
         self.state.screen = screen;
     }

@@ -2,60 +2,62 @@
 
 use std::path::PathBuf;
 
-use super::context::Update;
+use super::context::UpdateContext;
 use super::dialog;
-use crate::analysis::diff::Diff;
-use crate::tui::keys::Action;
-use crate::tui::message::Work;
-use crate::tui::state::{Screen, Scroll, Values};
+use crate::analysis::diff::RunSetDiff;
+use crate::tui::keys::KeyAction;
+use crate::tui::message::BackgroundWork;
+use crate::tui::state::{DashboardScreen, DiffScreenState, ScrollState};
 
-pub(super) fn compare(update: &mut Update<'_>, sides: [Vec<PathBuf>; 2]) {
+pub(super) fn open_diff(update: &mut UpdateContext<'_>, sides: [Vec<PathBuf>; 2]) {
     let earlier = update
         .state
         .diff
         .take()
-        .filter(|_| update.state.screen == Screen::Diff);
+        .filter(|_| update.state.screen == DashboardScreen::Diff);
     let (from, unchanged) = earlier.map_or((update.state.screen, false), |earlier| {
-        (earlier.from, earlier.unchanged)
+        (earlier.return_screen, earlier.show_unchanged)
     });
-    update.ask_for(Work::Diff(sides.clone()));
-    update.state.diff = Some(Values {
-        around: Default::default(),
+    update.start_work(BackgroundWork::DiffRuns(sides.clone()));
+    update.state.diff = Some(DiffScreenState {
+        context: Default::default(),
         sides,
         diff: None,
-        unchanged,
-        scroll: Scroll::default(),
-        from,
+        show_unchanged: unchanged,
+        scroll: ScrollState::default(),
+        return_screen: from,
     });
-    update.show(Screen::Diff);
+    update.show_screen(DashboardScreen::Diff);
 }
 
-pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
+pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
     match (action, &mut update.state.diff) {
-        (Action::Back, diff) => {
-            update.state.screen = diff.as_ref().map_or(Screen::Run, |diff| diff.from)
+        (KeyAction::Back, diff) => {
+            update.state.screen = diff
+                .as_ref()
+                .map_or(DashboardScreen::Run, |diff| diff.return_screen)
         }
-        (Action::Move(motion), Some(diff)) => diff.scroll.step(motion),
-        (Action::Unchanged, Some(diff)) => diff.unchanged = !diff.unchanged,
-        (Action::Swap, Some(diff)) => {
+        (KeyAction::Move(motion), Some(diff)) => diff.scroll.scroll_by(motion),
+        (KeyAction::Unchanged, Some(diff)) => diff.show_unchanged = !diff.show_unchanged,
+        (KeyAction::Swap, Some(diff)) => {
             let [before, after] = diff.sides.clone();
-            compare(update, [after, before]);
+            open_diff(update, [after, before]);
         }
         (
-            Action::Copy,
-            Some(Values {
+            KeyAction::Copy,
+            Some(DiffScreenState {
                 diff: Some(Ok(diff)),
                 ..
             }),
         ) => {
             let text = diff_text(diff);
-            dialog::copy(update, text);
+            dialog::copy_and_show(update, text);
         }
         _ => {}
     }
 }
 
-fn diff_text(diff: &Diff) -> String {
+fn diff_text(diff: &RunSetDiff) -> String {
     let mut lines = Vec::new();
     for one in &diff.scenarios {
         lines.push(format!(

@@ -1,38 +1,38 @@
 //! The doctor's pane: showing a fix, and running it.
 
-use super::context::Update;
+use super::context::UpdateContext;
 use super::dialog;
-use crate::base::problem::Result;
+use crate::base::error::Result;
 use crate::base::progress;
-use crate::engine::doctor::{CheckName, Fix, Repair};
-use crate::store::verdict::Outcome;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row, without_flags};
-use crate::tui::message::{ExternalCommand, Request, Work};
-use crate::tui::state::{Dialog, Intent, Output, Pane, Purpose};
+use crate::engine::doctor::{AutomaticRepair, DoctorCheckName, DoctorFix};
+use crate::store::verdict::VerdictOutcome;
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::message::{BackgroundWork, DashboardRunRequest, ExternalCommand};
+use crate::tui::state::{ActionToConfirm, DialogKind, DialogState, OutputTailState, RunScreenPane};
+use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
+pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
     let doctor = &mut update.state.doctor;
     match action {
-        Action::Move(motion) => doctor.cursor.step(motion, doctor.checks.len()),
-        Action::Enter => offer_fix(update),
-        Action::Examine => update.ask_for(Work::Examine),
-        Action::Copy => match doctor
+        KeyAction::Move(motion) => doctor.cursor.move_by(motion, doctor.checks.len()),
+        KeyAction::Enter => offer_fix(update),
+        KeyAction::Examine => update.start_work(BackgroundWork::RunDoctor),
+        KeyAction::Copy => match doctor
             .selected()
             .and_then(|check| check.fix.as_ref())
-            .map(Fix::to_string)
+            .map(DoctorFix::to_string)
         {
-            Some(fix) => dialog::copy(update, fix),
-            None => update.tell("This check needs no fix."),
+            Some(fix) => dialog::copy_and_show(update, fix),
+            None => update.show_toast("This check needs no fix."),
         },
         _ => {}
     }
 }
 
 /// What stops a run or makes its verdict worthless comes first, then the news of the last batch, then warnings.
-pub(super) fn fix_gravest(update: &mut Update<'_>) {
+pub(super) fn fix_most_severe(update: &mut UpdateContext<'_>) {
     let state = &mut *update.state;
-    let is_on_a_problem = state.focus == Pane::Doctor
+    let is_on_a_problem = state.focus == RunScreenPane::Doctor
         && state
             .doctor
             .selected()
@@ -40,153 +40,165 @@ pub(super) fn fix_gravest(update: &mut Update<'_>) {
     let urgent = if is_on_a_problem {
         Some(state.doctor.cursor.index)
     } else {
-        state.doctor.urgent()
+        state.doctor.first_urgent_index()
     };
     if urgent.is_none() && state.has_gap_to_drop() {
-        return update.ask_for(Work::FindFixed);
+        return update.start_work(BackgroundWork::FindFixedGaps);
     }
     if urgent.is_none()
         && state
-            .board()
-            .worst()
-            .is_some_and(|worst| worst != Outcome::Pass)
+            .shown_runs()
+            .worst_outcome()
+            .is_some_and(|worst| worst != VerdictOutcome::Pass)
     {
-        state.focus = Pane::Verdict;
-        state.board_mut().pinned = false;
-        return state.board_mut().select_gravest();
+        state.focus = RunScreenPane::Verdict;
+        state.shown_runs_mut().is_selection_pinned = false;
+        return state.shown_runs_mut().select_most_severe();
     }
-    match urgent.or(state.doctor.gravest()) {
+    match urgent.or(state.doctor.most_severe_index()) {
         Some(index) => {
             state.doctor.cursor.index = index;
             offer_fix(update);
         }
-        None => update.tell("There is nothing to fix."),
+        None => update.show_toast("There is nothing to fix."),
     }
 }
 
-fn offer_fix(update: &mut Update<'_>) {
+fn offer_fix(update: &mut UpdateContext<'_>) {
     let Some(check) = update.state.doctor.selected().cloned() else {
         return;
     };
     let is_collectors = matches!(
         check.name,
-        CheckName::CollectorBinary | CheckName::CollectorFreshness
+        DoctorCheckName::CollectorBinary | DoctorCheckName::CollectorFreshness
     );
     if is_collectors
-        && matches!(check.fix, Some(Fix::Advice(_)))
+        && matches!(check.fix, Some(DoctorFix::Advice(_)))
         && update.state.setup.collector_instructions.is_some()
     {
         return dialog::ask_for_collector_command(
             update,
             update
                 .state
-                .last_round
+                .last_run_request
                 .clone()
-                .map(|last| Request::Build(last.into())),
+                .map(|last| DashboardRunRequest::BuildThenRun(last.into())),
         );
     }
-    let mut body = Row::labelled(
-        Row::of(check.status, check.status).fit(6),
-        Role::Text,
-        &without_flags(&check.detail),
+    let mut body = StyledLine::labelled_lines(
+        StyledLine::new(check.status, check.status).fit_to_width(6),
+        StyleRole::Text,
+        &replace_flags_with_settings(&check.detail),
     );
-    let settings = update.state.keys.name(Scope::Anywhere, Action::Choose);
-    let (question, purpose) = match (&check.fix, check.fix.as_ref().and_then(Fix::command)) {
-        (Some(Fix::Automatic(repair)), _) => (
+    let settings = update
+        .state
+        .keymap
+        .key_name(KeyScope::Anywhere, KeyAction::Choose);
+    let (question, purpose) = match (&check.fix, check.fix.as_ref().and_then(DoctorFix::command)) {
+        (Some(DoctorFix::Automatic(repair)), _) => (
             "Do that now?".to_owned(),
-            Purpose::Ask(Intent::Repair(repair.clone())),
+            DialogKind::Confirm(ActionToConfirm::Repair(repair.clone())),
         ),
         (_, Some(command)) => (
             "Run that now? It gets the terminal until it ends.".to_owned(),
-            Purpose::Ask(Intent::Shell(command.to_owned())),
+            DialogKind::Confirm(ActionToConfirm::RunShellCommand(command.to_owned())),
         ),
         (advice, None) => (
             format!("This one is yours to do. After this box, {settings} opens the settings."),
-            Purpose::Tell(advice.as_ref().map(Fix::to_string)),
+            DialogKind::Message(advice.as_ref().map(DoctorFix::to_string)),
         ),
     };
     if let Some(fix) = &check.fix {
-        let words = if let Fix::Advice(advice) = fix {
-            without_flags(advice).into_owned()
+        let words = if let DoctorFix::Advice(advice) = fix {
+            replace_flags_with_settings(advice).into_owned()
         } else {
             fix.to_string()
         };
-        body.push(Row::default());
-        body.extend(Row::labelled(
-            Row::of(Role::Accent, "fix").fit(6),
-            Role::Strong,
+        body.push(StyledLine::default());
+        body.extend(StyledLine::labelled_lines(
+            StyledLine::new(StyleRole::Accent, "fix").fit_to_width(6),
+            StyleRole::Strong,
             &words,
         ));
-        body.extend([Row::default(), Row::of(Role::Text, question)]);
+        body.extend([
+            StyledLine::default(),
+            StyledLine::new(StyleRole::Text, question),
+        ]);
     }
-    update
-        .state
-        .dialogs
-        .push_back(Dialog::new(Role::Focus, check.name, body, purpose));
+    update.state.dialogs.push_back(DialogState::new(
+        StyleRole::Focus,
+        check.name,
+        body,
+        purpose,
+    ));
 }
 
-pub(super) fn repair(update: &mut Update<'_>, repair: Repair) {
-    let body = Row::lines(Role::Strong, &repair.to_string());
-    update.state.dialogs.push_front(Dialog::new(
-        Role::Focus,
+pub(super) fn start_repair(update: &mut UpdateContext<'_>, repair: AutomaticRepair) {
+    let body = StyledLine::from_multiline_text(StyleRole::Strong, &repair.to_string());
+    update.state.dialogs.push_front(DialogState::new(
+        StyleRole::Focus,
         "Fixing",
         body,
-        Purpose::Repairing(Output::default()),
+        DialogKind::RepairProgress(OutputTailState::default()),
     ));
-    update.ask_for(Work::Repair(repair));
+    update.start_work(BackgroundWork::RunRepair(repair));
 }
 
-pub(super) fn repairing(update: &mut Update<'_>, news: progress::Update) {
-    if let Some(Dialog {
-        purpose: Purpose::Repairing(output),
+pub(super) fn on_repair_progress(update: &mut UpdateContext<'_>, news: progress::ProgressUpdate) {
+    if let Some(DialogState {
+        kind: DialogKind::RepairProgress(output),
         ..
     }) = update.state.dialogs.front_mut()
     {
-        output.take(news);
+        output.apply_progress(news);
     }
 }
 
-pub(super) fn repaired(update: &mut Update<'_>, result: Result<()>) {
+pub(super) fn on_repair_finished(update: &mut UpdateContext<'_>, result: Result<()>) {
     let dialog = update
         .state
         .dialogs
-        .pop_front_if(|dialog| matches!(dialog.purpose, Purpose::Repairing(_)));
-    let Some(Dialog {
-        purpose: Purpose::Repairing(output),
+        .pop_front_if(|dialog| matches!(dialog.kind, DialogKind::RepairProgress(_)));
+    let Some(DialogState {
+        kind: DialogKind::RepairProgress(output),
         ..
     }) = dialog
     else {
         return;
     };
     match result {
-        Ok(()) => update.state.toast = Some(Row::of(Role::Pass, "The fix is done.")),
+        Ok(()) => update.state.toast = Some(StyledLine::new(StyleRole::Pass, "The fix is done.")),
         Err(problem) => {
-            let mut body = Row::problem(&problem);
+            let mut body = StyledLine::from_error(&problem);
             body.extend(
                 (!output.rows.is_empty())
-                    .then(Row::default)
+                    .then(StyledLine::default)
                     .into_iter()
-                    .chain(output.all()),
+                    .chain(output.all_rows()),
             );
-            update.state.dialogs.push_front(Dialog::new(
-                Role::Fail,
+            update.state.dialogs.push_front(DialogState::new(
+                StyleRole::Fail,
                 "The fix failed",
                 body,
-                Purpose::Tell(None),
+                DialogKind::Message(None),
             ));
         }
     }
-    update.ask_for(Work::Examine);
+    update.start_work(BackgroundWork::RunDoctor);
 }
 
-pub(super) fn came_back(update: &mut Update<'_>, external: &ExternalCommand, result: Result<()>) {
+pub(super) fn on_external_command_ended(
+    update: &mut UpdateContext<'_>,
+    external: &ExternalCommand,
+    result: Result<()>,
+) {
     let (title, next) = match external {
-        ExternalCommand::Edit(_) => ("The editor failed", Work::LoadSuite),
-        ExternalCommand::Shell(_) => ("The fix failed", Work::Examine),
+        ExternalCommand::Edit(_) => ("The editor failed", BackgroundWork::LoadSuite),
+        ExternalCommand::Shell(_) => ("The fix failed", BackgroundWork::RunDoctor),
     };
     result
         .err()
         .iter()
-        .for_each(|problem| update.complain(title, problem));
-    update.ask_for(next);
+        .for_each(|problem| update.show_error(title, problem));
+    update.start_work(next);
 }

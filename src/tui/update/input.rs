@@ -2,86 +2,88 @@
 
 use crossterm::event::{KeyEvent, KeyEventKind};
 
-use super::context::Update;
+use super::context::UpdateContext;
 use super::{
-    answers, batch, dialog, diff, gaps, generated, history, matrix, pages, panes, saved, work,
+    batch, dialog, dialog_input, diff, gaps, history, matrix, pages, rules_and_explore, run_screen,
+    saved_runs, workflows,
 };
-use crate::tui::keys::{Action, Key};
-use crate::tui::message::{Effect, Work, Writing};
-use crate::tui::state::{Field, Page, Purpose, Screen};
+use crate::tui::keys::{KeyAction, KeyPress};
+use crate::tui::message::{BackgroundWork, DashboardEffect, WriteFileRequest};
+use crate::tui::state::{DashboardScreen, DialogKind, OverlayPage, TextInputState};
 
-pub(super) fn key(update: &mut Update<'_>, event: KeyEvent) {
-    let Some(key) = Key::of(event).filter(|_| event.kind != KeyEventKind::Release) else {
+pub(super) fn on_key(update: &mut UpdateContext<'_>, event: KeyEvent) {
+    let Some(key) = KeyPress::from_event(event).filter(|_| event.kind != KeyEventKind::Release)
+    else {
         return;
     };
     update.state.toast = None;
     match update
         .state
-        .keys
-        .binding_of(key, &update.state.scopes())
+        .keymap
+        .binding_for_key(key, &update.state.active_scopes())
         .map(|binding| binding.action)
     {
-        Some(action) => perform(update, action),
-        None => edit(update, |field| field.press(key)),
+        Some(action) => dispatch_action(update, action),
+        None => edit(update, |field| field.handle_key(key)),
     }
 }
 
 /// Does what a key, a click or the palette asks for.
-pub(super) fn perform(update: &mut Update<'_>, action: Action) {
+pub(super) fn dispatch_action(update: &mut UpdateContext<'_>, action: KeyAction) {
     match action {
-        Action::Interrupt => batch::interrupt(update),
-        Action::Suspend => update.effects.push(Effect::Suspend),
-        Action::Repaint => update.effects.push(Effect::Repaint),
-        _ if update.state.dialog().is_some() => answers::on_action(update, action)
+        KeyAction::Interrupt => batch::interrupt(update),
+        KeyAction::Suspend => update.effects.push(DashboardEffect::Suspend),
+        KeyAction::Repaint => update.effects.push(DashboardEffect::Repaint),
+        _ if update.state.active_dialog().is_some() => dialog_input::on_action(update, action)
             .into_iter()
             .for_each(|chosen| act(update, chosen)),
-        Action::Enter if update.state.typing => update.state.typing = false,
+        KeyAction::Enter if update.state.is_typing => update.state.is_typing = false,
         _ => act(update, action),
     }
 }
 
 /// Outside a field, pasted text does nothing.
-pub(super) fn paste(update: &mut Update<'_>, text: &str) {
+pub(super) fn on_paste(update: &mut UpdateContext<'_>, text: &str) {
     edit(update, |field| field.paste(text));
 }
 
-fn edit(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
+fn edit(update: &mut UpdateContext<'_>, change: impl FnOnce(&mut TextInputState)) {
     match update
         .state
         .dialogs
         .front_mut()
-        .map(|dialog| &mut dialog.purpose)
+        .map(|dialog| &mut dialog.kind)
     {
-        _ if update.state.typing => change_filter(update, change),
-        Some(Purpose::Choose(form)) => drop(form.field_mut().map(change)),
-        Some(Purpose::Prompt(_, field)) => change(field),
-        Some(Purpose::Palette(palette)) => {
-            change(&mut palette.field);
+        _ if update.state.is_typing => change_filter(update, change),
+        Some(DialogKind::Settings(form)) => drop(form.focused_text_input_mut().map(change)),
+        Some(DialogKind::Prompt(_, field)) => change(field),
+        Some(DialogKind::Palette(palette)) => {
+            change(&mut palette.input);
             palette.refilter();
         }
         _ => {}
     }
 }
 
-fn change_filter(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
+fn change_filter(update: &mut UpdateContext<'_>, change: impl FnOnce(&mut TextInputState)) {
     let state = &mut *update.state;
     match (state.pages.last_mut(), state.screen) {
-        (Some(Page::Log(log)), _) if log.reading => {
+        (Some(OverlayPage::Log(log)), _) if log.is_viewer_focused => {
             change(&mut log.search);
             let needle = log.search.text().to_owned();
-            log.record_mut()
+            log.viewer_mut()
                 .into_iter()
-                .for_each(|record| record.find_first(&needle));
+                .for_each(|record| record.go_to_first_match(&needle));
         }
-        (Some(Page::Log(log)), _) => {
+        (Some(OverlayPage::Log(log)), _) => {
             change(&mut log.filter);
             log.refilter();
-            pages::read_selected(update);
+            pages::request_selected_line(update);
         }
-        (_, Screen::History) => {
+        (_, DashboardScreen::History) => {
             change(&mut state.history.filter);
             state.history.refilter();
-            history::peek(update);
+            history::request_verdict_preview(update);
         }
         _ => {
             change(&mut state.picker.filter);
@@ -90,82 +92,90 @@ fn change_filter(update: &mut Update<'_>, change: impl FnOnce(&mut Field)) {
     }
 }
 
-fn act(update: &mut Update<'_>, action: Action) {
+fn act(update: &mut UpdateContext<'_>, action: KeyAction) {
     match action {
-        Action::Filter => update.state.typing = true,
-        Action::Back
-            if update.state.typing
-                || update.state.field().is_some_and(|field| !field.is_empty()) =>
+        KeyAction::Filter => update.state.is_typing = true,
+        KeyAction::Back
+            if update.state.is_typing
+                || update
+                    .state
+                    .active_filter()
+                    .is_some_and(|field| !field.is_empty()) =>
         {
-            update.state.typing = false;
-            change_filter(update, |field| *field = Field::default());
+            update.state.is_typing = false;
+            change_filter(update, |field| *field = TextInputState::default());
         }
-        Action::ShowRun => update.show(Screen::Run),
-        Action::ShowDiff => update.show(Screen::Diff),
-        Action::ShowRules => update.show(Screen::Rules),
-        Action::ShowExplore => update.show(Screen::Explore),
-        Action::ShowMatrix => {
-            update.show(Screen::Matrix);
+        KeyAction::ShowRun => update.show_screen(DashboardScreen::Run),
+        KeyAction::ShowDiff => update.show_screen(DashboardScreen::Diff),
+        KeyAction::ShowRules => update.show_screen(DashboardScreen::Rules),
+        KeyAction::ShowExplore => update.show_screen(DashboardScreen::Explore),
+        KeyAction::ShowMatrix => {
+            update.show_screen(DashboardScreen::Matrix);
             matrix::refresh(update);
         }
-        Action::ShowHistory => {
-            update.show(Screen::History);
-            history::peek(update);
+        KeyAction::ShowHistory => {
+            update.show_screen(DashboardScreen::History);
+            history::request_verdict_preview(update);
             // Another process may have saved runs meanwhile.
-            update.ask_for(Work::ListHistory);
+            update.start_work(BackgroundWork::LoadHistory);
         }
-        Action::ShowGaps => {
-            update.show(Screen::Gaps);
+        KeyAction::ShowGaps => {
+            update.show_screen(DashboardScreen::Gaps);
             gaps::refresh(update);
         }
-        Action::Palette => dialog::open_palette(update),
-        Action::Mouse => {
-            update.state.mouse = !update.state.mouse;
-            update.tell(if update.state.mouse {
+        KeyAction::Palette => dialog::open_palette(update),
+        KeyAction::Mouse => {
+            update.state.mouse_enabled = !update.state.mouse_enabled;
+            update.show_toast(if update.state.mouse_enabled {
                 "The mouse is on. Hold shift to select text."
             } else {
                 "The mouse is off."
             });
         }
-        Action::EditConfig => update.ask_for(Work::Write(Writing::Config)),
-        Action::DropFixed => update.ask_for(Work::FindFixed),
-        Action::BuildAndRun
-        | Action::Watch
-        | Action::RunChanged
-        | Action::Coverage
-        | Action::Compare
-        | Action::Bisect
-        | Action::NewScenario
-        | Action::CopyMarkdown
-        | Action::SaveMarkdown => work::on_action(update, action),
-        Action::Help => dialog::help(update),
-        Action::Choose => dialog::choose(update),
-        Action::Theme => update.ask_for(Work::NextTheme(update.state.theme_tried.clone())),
-        Action::Quit => batch::quit(update),
-        _ if !update.state.pages.is_empty() => pages::on_page(update, action),
-        Action::Diff
-            if update.state.screen == Screen::History && !update.state.history.marks.is_empty() =>
+        KeyAction::EditConfig => {
+            update.start_work(BackgroundWork::WriteFile(WriteFileRequest::CreateConfigDir))
+        }
+        KeyAction::DropFixed => update.start_work(BackgroundWork::FindFixedGaps),
+        KeyAction::BuildAndRun
+        | KeyAction::Watch
+        | KeyAction::RunChanged
+        | KeyAction::Coverage
+        | KeyAction::Compare
+        | KeyAction::Bisect
+        | KeyAction::NewScenario
+        | KeyAction::CopyMarkdown
+        | KeyAction::SaveMarkdown => workflows::on_action(update, action),
+        KeyAction::Help => dialog::open_help(update),
+        KeyAction::Choose => dialog::open_settings(update),
+        KeyAction::Theme => update.start_work(BackgroundWork::LoadNextTheme(
+            update.state.last_tried_theme.clone(),
+        )),
+        KeyAction::Quit => batch::request_quit(update),
+        _ if !update.state.pages.is_empty() => pages::on_action(update, action),
+        KeyAction::Diff
+            if update.state.screen == DashboardScreen::History
+                && !update.state.history.marks.is_empty() =>
         {
             history::diff_marked(update);
         }
-        Action::Verify
-        | Action::Mutate
-        | Action::Replay
-        | Action::RunAgain
-        | Action::Timeline
-        | Action::Log
-        | Action::Export
-        | Action::DraftScenario
-        | Action::DraftGap
-        | Action::Diff => saved::on_selected_runs(update, action),
+        KeyAction::Verify
+        | KeyAction::Mutate
+        | KeyAction::Replay
+        | KeyAction::RunAgain
+        | KeyAction::Timeline
+        | KeyAction::Log
+        | KeyAction::Export
+        | KeyAction::DraftScenario
+        | KeyAction::DraftGap
+        | KeyAction::Diff => saved_runs::on_action(update, action),
         _ => match update.state.screen {
-            Screen::Run => panes::on_run_screen(update, action),
-            Screen::History => history::on_action(update, action),
-            Screen::Diff => diff::on_action(update, action),
-            Screen::Matrix => matrix::on_action(update, action),
-            Screen::Rules => generated::on_rules(update, action),
-            Screen::Explore => generated::on_explore(update, action),
-            Screen::Gaps => gaps::on_action(update, action),
+            DashboardScreen::Run => run_screen::on_action(update, action),
+            DashboardScreen::History => history::on_action(update, action),
+            DashboardScreen::Diff => diff::on_action(update, action),
+            DashboardScreen::Matrix => matrix::on_action(update, action),
+            DashboardScreen::Rules => rules_and_explore::on_rules_action(update, action),
+            DashboardScreen::Explore => rules_and_explore::on_explore_action(update, action),
+            DashboardScreen::Gaps => gaps::on_action(update, action),
         },
     }
 }

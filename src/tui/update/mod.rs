@@ -1,175 +1,203 @@
 //! How each message changes the state, and what it asks to have done. Nothing here touches the
 //! terminal, the disk or the clock.
 
-mod answers;
 mod batch;
 mod context;
 mod dialog;
+mod dialog_input;
 mod diff;
 mod doctor;
 mod gaps;
-mod generated;
 mod history;
 mod input;
 mod matrix;
 mod mouse;
 mod pages;
-mod panes;
 mod picker;
-mod saved;
+mod rules_and_explore;
+mod run_screen;
+mod saved_runs;
 mod settings;
-mod work;
+mod workflows;
 
-use self::context::Update;
-use super::look::{Role, Row};
-use super::message::{Effect, Message, Work};
-use super::state::{Batch, State};
-use crate::base::text::count;
+use self::context::UpdateContext;
+use super::message::{BackgroundWork, DashboardEffect, DashboardMessage};
+use super::state::{DashboardBatchStatus, DashboardState};
+use super::styling::{StyleRole, StyledLine};
+use crate::base::text::pluralize;
 
 /// What is done once the first frame is on the screen. `open` names a run to show.
-pub fn begin(state: &mut State, open: Option<String>) -> Vec<Effect> {
-    let mut update = Update {
+pub fn initial_effects(state: &mut DashboardState, open: Option<String>) -> Vec<DashboardEffect> {
+    let mut update = UpdateContext {
         state,
         effects: Vec::new(),
     };
-    update.ask_for(Work::LoadSuite);
+    update.start_work(BackgroundWork::LoadSuite);
     if let Some(name) = open {
-        saved::visit(&mut update, Work::OpenNamed(name));
+        saved_runs::open_runs(&mut update, BackgroundWork::OpenRunsByName(name));
     }
-    update.ask_for(Work::Examine);
-    update.ask_for(Work::WatchDisk);
-    update.ask_for(Work::ListHistory);
+    update.start_work(BackgroundWork::RunDoctor);
+    update.start_work(BackgroundWork::WatchDisk);
+    update.start_work(BackgroundWork::LoadHistory);
     update.effects
 }
 
-pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
-    let mut update = Update {
+pub fn update(state: &mut DashboardState, message: DashboardMessage) -> Vec<DashboardEffect> {
+    let mut update = UpdateContext {
         state,
         effects: Vec::new(),
     };
     take(&mut update, message);
-    update.state.join_selections();
+    update.state.sync_selections();
     update.effects
 }
 
-fn take(update: &mut Update<'_>, message: Message) {
+fn take(update: &mut UpdateContext<'_>, message: DashboardMessage) {
     let state = &mut *update.state;
     match message {
-        Message::Clock(now) => state.now = now,
-        Message::Key(key) => input::key(update, key),
-        Message::Mouse(event) => mouse::on_event(update, event),
-        Message::Paste(text) => input::paste(update, &text),
-        Message::Terminate(code) => batch::terminate(update, code),
-        Message::CameBack(external, result) => doctor::came_back(update, &external, result),
-        Message::Trouble(problem) => update.complain("Something went wrong", &problem),
-        Message::Theme(name, theme) => {
-            state.theme_tried = name;
+        DashboardMessage::ClockTick(now) => state.now = now,
+        DashboardMessage::Key(key) => input::on_key(update, key),
+        DashboardMessage::Mouse(event) => mouse::on_event(update, event),
+        DashboardMessage::Paste(text) => input::on_paste(update, &text),
+        DashboardMessage::Terminate(code) => batch::terminate(update, code),
+        DashboardMessage::ExternalCommandEnded(external, result) => {
+            doctor::on_external_command_ended(update, &external, result)
+        }
+        DashboardMessage::BackgroundError(problem) => {
+            update.show_error("Something went wrong", &problem)
+        }
+        DashboardMessage::ThemeLoaded(name, theme) => {
+            state.last_tried_theme = name;
             match theme {
                 Ok(theme) => {
-                    state.toast =
-                        Some(Row::of(Role::Text, "Theme: ").and(Role::Strong, &theme.name));
+                    state.toast = Some(
+                        StyledLine::new(StyleRole::Text, "Theme: ")
+                            .append(StyleRole::Strong, &theme.name),
+                    );
                     state.theme = theme;
                 }
-                Err(problem) => update.complain("This theme cannot be used", &problem),
+                Err(problem) => update.show_error("This theme cannot be used", &problem),
             }
         }
 
-        Message::Setup(setup) => {
-            let is_first = !std::mem::replace(&mut state.has_seen_checkout, true);
+        DashboardMessage::SetupResolved(setup) => {
+            let is_first = !std::mem::replace(&mut state.has_inspected_checkout, true);
             state.setup = setup;
             state
-                .waiting_request
+                .pending_request
                 .take_if(|_| is_first)
                 .into_iter()
-                .for_each(|request| batch::request(update, request));
+                .for_each(|request| batch::submit_request(update, request));
         }
-        Message::Examining(names) => {
-            state.doctor.examining = true;
+        DashboardMessage::DoctorStarted(names) => {
+            state.doctor.is_running = true;
             // What was found last time stays until it is known anew, so that a save makes nothing flicker.
-            state.doctor.change(|checks| {
+            state.doctor.update_checks(|checks| {
                 *checks = names
                     .into_iter()
                     .map(|name| (name, checks.remove(&name).flatten()))
                     .collect()
             });
-            state.doctor.answered.clear();
+            state.doctor.finished_checks.clear();
         }
-        Message::Checked(check) => {
-            state.doctor.answered.push(check.name);
+        DashboardMessage::DoctorCheckFinished(check) => {
+            state.doctor.finished_checks.push(check.name);
             state
                 .doctor
                 .checks
                 .entry(check.name)
                 .and_modify(|known| *known = Some(check));
         }
-        Message::Examined => {
-            state.doctor.examining = false;
-            let answered = std::mem::take(&mut state.doctor.answered);
+        DashboardMessage::DoctorFinished => {
+            state.doctor.is_running = false;
+            let answered = std::mem::take(&mut state.doctor.finished_checks);
             state
                 .doctor
-                .change(|checks| checks.retain(|name, _| answered.contains(name)));
+                .update_checks(|checks| checks.retain(|name, _| answered.contains(name)));
         }
-        Message::Repairing(news) => doctor::repairing(update, news),
-        Message::Repaired(result) => doctor::repaired(update, result),
+        DashboardMessage::RepairProgress(news) => doctor::on_repair_progress(update, news),
+        DashboardMessage::RepairFinished(result) => doctor::on_repair_finished(update, result),
 
-        Message::ConfigChanged => update.ask_for(Work::ReadSettings),
-        Message::Settings(settings) => settings::read(update, settings),
-        Message::BuildChanged => update.ask_for(Work::Examine),
-        Message::RunsChanged(None) => update.ask_for(Work::ListHistory),
-        Message::RunsChanged(Some(dirs)) => dirs
+        DashboardMessage::ConfigChanged => update.start_work(BackgroundWork::ReadSettings),
+        DashboardMessage::SettingsLoaded(settings) => {
+            settings::on_settings_loaded(update, settings)
+        }
+        DashboardMessage::BuildChanged => update.start_work(BackgroundWork::RunDoctor),
+        DashboardMessage::RunsChanged(None) => update.start_work(BackgroundWork::LoadHistory),
+        DashboardMessage::RunsChanged(Some(dirs)) => dirs
             .into_iter()
-            .for_each(|dir| update.ask_for(Work::List(dir))),
-        Message::SuiteChanged => update.ask_for(Work::LoadSuite),
-        Message::Suite(suite) => picker::suite_loaded(update, suite),
-        Message::Wrote(written) => work::wrote(update, written),
-        Message::Gaps(listings) => gaps::listed(update, listings),
-        Message::Fixed(ids) => gaps::offer_to_drop(update, ids),
+            .for_each(|dir| update.start_work(BackgroundWork::LoadHistoryEntry(dir))),
+        DashboardMessage::SuiteChanged => update.start_work(BackgroundWork::LoadSuite),
+        DashboardMessage::SuiteLoaded(suite) => picker::on_suite_loaded(update, suite),
+        DashboardMessage::FileWritten(written) => workflows::on_file_written(update, written),
+        DashboardMessage::GapsLoaded(listings) => gaps::on_gaps_loaded(update, listings),
+        DashboardMessage::FixedGapsFound(ids) => gaps::offer_to_drop(update, ids),
 
-        Message::Began(task) => batch::began(update, task),
-        Message::Concluded(conclusion) => work::concluded(update, *conclusion),
-        Message::Compared(compared) => work::compared(update, compared.0, compared.1),
-        Message::Bisected(culprit) => work::bisected(update, *culprit),
-        Message::BisectionStopped(narrowed) => work::bisection_stopped(update, &narrowed),
-        Message::Done(problem) => batch::done(update, problem),
-        Message::WatchEnded(problem) => work::watch_ended(update, problem),
+        DashboardMessage::RequestStarted(task) => batch::on_request_started(update, task),
+        DashboardMessage::BatchConcluded(conclusion) => {
+            workflows::on_batch_concluded(update, *conclusion)
+        }
+        DashboardMessage::ComparisonFinished(compared) => {
+            workflows::on_comparison_finished(update, compared.0, compared.1)
+        }
+        DashboardMessage::BisectionFinished(culprit) => {
+            workflows::on_bisection_finished(update, *culprit)
+        }
+        DashboardMessage::BisectionStopped(narrowed) => {
+            workflows::on_bisection_stopped(update, &narrowed)
+        }
+        DashboardMessage::RequestFinished(problem) => batch::on_request_finished(update, problem),
+        DashboardMessage::WatchEnded(problem) => workflows::on_watch_ended(update, problem),
 
-        Message::Preparing(news) => {
-            if let Batch::Preparing { output, .. } = &mut state.batch {
-                output.take(news);
+        DashboardMessage::PreparationProgress(news) => {
+            if let DashboardBatchStatus::Preparing { output, .. } = &mut state.batch_status {
+                output.apply_progress(news);
             }
         }
-        Message::Planned(plan) => batch::planned(update, plan),
-        Message::Run(event) => batch::run_event(update, event),
+        DashboardMessage::BatchPlanned(plan) => batch::on_batch_planned(update, plan),
+        DashboardMessage::RunProgress(event) => batch::on_run_event(update, event),
 
-        Message::History(runs) => {
+        DashboardMessage::HistoryLoaded(runs) => {
             state.history.load(runs);
             follow_history(update);
         }
-        Message::Listed(run) => {
-            state.history.put(*run);
+        DashboardMessage::HistoryEntryLoaded(run) => {
+            state.history.insert_or_replace(*run);
             follow_history(update);
         }
-        Message::Peeked(job) => state.history.show_verdict(*job),
-        Message::Opened(jobs) => saved::opened(update, jobs),
-        Message::Verified(runs) => saved::verified(update, runs),
-        Message::Mutated(mutants) => saved::mutated(update, mutants),
-        Message::Deleted(runs, problem) => {
-            update.tell(format!("Deleted {}.", count(runs, "run")));
+        DashboardMessage::VerdictPreviewLoaded(job) => state.history.set_verdict_preview(*job),
+        DashboardMessage::RunsOpened(jobs) => saved_runs::on_runs_opened(update, jobs),
+        DashboardMessage::RunsVerified(runs) => saved_runs::on_runs_verified(update, runs),
+        DashboardMessage::MutationsFinished(mutants) => {
+            saved_runs::on_mutations_finished(update, mutants)
+        }
+        DashboardMessage::RunsDeleted(runs, problem) => {
+            update.show_toast(format!("Deleted {}.", pluralize(runs, "run")));
             problem
                 .iter()
-                .for_each(|problem| update.complain("Not all could be deleted", problem));
-            update.ask_for(Work::ListHistory);
+                .for_each(|problem| update.show_error("Not all could be deleted", problem));
+            update.start_work(BackgroundWork::LoadHistory);
         }
-        Message::Indexed(index) => pages::indexed(update, index),
-        Message::Read(record) => pages::read(update, record),
-        Message::Timeline(timeline) => pages::timeline_read(update, timeline),
-        Message::Matrix(matrix) => state.matrix.matrix = Some(matrix),
-        Message::ActingOut(news) => generated::acting_out(update, news),
-        Message::ActedOut(report) => generated::acted_out(update, report),
-        Message::PreparingToExplore(news) => generated::preparing_to_explore(update, news),
-        Message::Exploring(log) => generated::exploring(update, log),
-        Message::Explored(log) => generated::explored(update, log),
-        Message::Diff(diff) => {
+        DashboardMessage::LogIndexed(index) => pages::on_log_indexed(update, index),
+        DashboardMessage::LogLineLoaded(record) => pages::on_log_line_loaded(update, record),
+        DashboardMessage::TimelineLoaded(timeline) => pages::on_timeline_loaded(update, timeline),
+        DashboardMessage::MatrixLoaded(matrix) => state.matrix.matrix = Some(matrix),
+        DashboardMessage::RuleFixturesProgress(news) => {
+            rules_and_explore::on_rule_fixtures_progress(update, news)
+        }
+        DashboardMessage::RuleFixturesFinished(report) => {
+            rules_and_explore::on_rule_fixtures_finished(update, report)
+        }
+        DashboardMessage::ExplorationPreparing(news) => {
+            rules_and_explore::on_exploration_preparing(update, news)
+        }
+        DashboardMessage::ExplorationProgress(log) => {
+            rules_and_explore::on_exploration_progress(update, log)
+        }
+        DashboardMessage::ExplorationFinished(log) => {
+            rules_and_explore::on_exploration_finished(update, log)
+        }
+        DashboardMessage::DiffLoaded(diff) => {
             if let Some(comparison) = &mut state.diff {
                 comparison.diff = Some(diff);
             }
@@ -178,8 +206,8 @@ fn take(update: &mut Update<'_>, message: Message) {
 }
 
 /// Renews whichever screen is made from the saved runs.
-fn follow_history(update: &mut Update<'_>) {
-    history::peek(update);
+fn follow_history(update: &mut UpdateContext<'_>) {
+    history::request_verdict_preview(update);
     matrix::refresh(update);
     gaps::refresh(update);
 }

@@ -3,58 +3,63 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::context::Update;
+use super::context::UpdateContext;
 use super::input;
-use crate::tui::keys::{Action, Motion};
-use crate::tui::state::{Page, Pane, Screen, Spot};
+use crate::tui::keys::{CursorMotion, KeyAction};
+use crate::tui::state::{ClickTarget, DashboardScreen, OverlayPage, RunScreenPane};
 
-pub(super) fn on_event(update: &mut Update<'_>, event: MouseEvent) {
+pub(super) fn on_event(update: &mut UpdateContext<'_>, event: MouseEvent) {
     let wheel = match event.kind {
-        MouseEventKind::ScrollUp => Some(Motion::Up),
-        MouseEventKind::ScrollDown => Some(Motion::Down),
+        MouseEventKind::ScrollUp => Some(CursorMotion::Up),
+        MouseEventKind::ScrollDown => Some(CursorMotion::Down),
         MouseEventKind::Down(MouseButton::Left) => None,
         _ => return,
     };
-    (update.state.toast, update.state.typing) = (None, false);
+    (update.state.toast, update.state.is_typing) = (None, false);
     for spot in update
         .state
-        .spots
-        .at(Position::new(event.column, event.row))
+        .click_targets
+        .targets_at(Position::new(event.column, event.row))
     {
         match (spot, wheel) {
-            (Spot::Pane(pane), _) => update.state.focus = pane,
-            (Spot::Command(action), None) => input::perform(update, action),
-            (Spot::Item { index, is_selected }, None) => click_item(update, index, is_selected),
+            (ClickTarget::Pane(pane), _) => update.state.focus = pane,
+            (ClickTarget::Command(action), None) => input::dispatch_action(update, action),
+            (ClickTarget::Item { index, is_selected }, None) => {
+                click_item(update, index, is_selected)
+            }
             _ => {}
         }
     }
     wheel
         .into_iter()
-        .for_each(|motion| input::perform(update, Action::Move(motion)));
+        .for_each(|motion| input::dispatch_action(update, KeyAction::Move(motion)));
 }
 
 /// A click selects, and a second one opens. In the verdict the first one folds, and no click starts a run.
-fn click_item(update: &mut Update<'_>, index: usize, was_selected: bool) {
-    if let Some(Page::Log(log)) = update.state.pages.last_mut() {
-        log.reading = false;
+fn click_item(update: &mut UpdateContext<'_>, index: usize, was_selected: bool) {
+    if let Some(OverlayPage::Log(log)) = update.state.pages.last_mut() {
+        log.is_viewer_focused = false;
     }
-    input::perform(update, Action::Move(Motion::To(index)));
+    input::dispatch_action(update, KeyAction::Move(CursorMotion::To(index)));
     let state = &*update.state;
-    let place =
-        (state.pages.is_empty() && state.dialog().is_none()).then_some((state.screen, state.focus));
+    let place = (state.pages.is_empty() && state.active_dialog().is_none())
+        .then_some((state.screen, state.focus));
     let opens = match place {
-        Some((Screen::Run, Pane::Scenarios) | (Screen::Gaps | Screen::Rules, _)) => false,
-        Some((Screen::Run, Pane::Verdict)) => {
+        Some(
+            (DashboardScreen::Run, RunScreenPane::Scenarios)
+            | (DashboardScreen::Gaps | DashboardScreen::Rules, _),
+        ) => false,
+        Some((DashboardScreen::Run, RunScreenPane::Verdict)) => {
             was_selected
                 || state
-                    .board()
-                    .nodes()
+                    .shown_runs()
+                    .verdict_nodes()
                     .get(index)
-                    .is_some_and(|node| node.unfolded.is_some())
+                    .is_some_and(|node| node.expanded.is_some())
         }
         _ => was_selected,
     };
     if opens {
-        input::perform(update, Action::Enter);
+        input::dispatch_action(update, KeyAction::Enter);
     }
 }

@@ -2,56 +2,63 @@
 
 use std::cmp::Reverse;
 
-use super::context::Update;
+use super::context::UpdateContext;
 use super::dialog;
-use crate::analysis::judge::Ruling;
-use crate::analysis::judge::timeline::{Row, Timeline};
-use crate::base::problem::Result;
-use crate::engine::runner::LiveLog;
+use crate::analysis::judge::ComparisonOutcome;
+use crate::analysis::judge::timeline::{RunTimeline, RunTimelineRow};
+use crate::base::error::Result;
+use crate::engine::events::LiveLogBuffer;
 use crate::store;
-use crate::tui::keys::{Action, Motion};
-use crate::tui::message::{Reading, Work};
-use crate::tui::state::{Excerpt, Index, LogPage, Page, Question, Record, Screen, Target};
+use crate::tui::keys::{CursorMotion, KeyAction};
+use crate::tui::message::{BackgroundWork, ReadLineRequest};
+use crate::tui::state::{
+    DashboardScreen, JsonViewerState, LogJumpTarget, LogPageIndex, LogPageQuery, LogPageState,
+    OverlayPage, PromptKind,
+};
 
-pub(super) fn on_page(update: &mut Update<'_>, action: Action) {
+pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
     let Some(page) = update.state.pages.last_mut() else {
         return;
     };
     match (action, page) {
-        (Action::Back, Page::Log(log)) if log.reading && log.from_list => log.reading = false,
-        (Action::Back, _) => drop(update.state.pages.pop()),
-        (Action::Expect, Page::Log(_)) => offer_expectation(update),
-        (_, Page::Log(_)) => on_log(update, action),
+        (KeyAction::Back, OverlayPage::Log(log))
+            if log.is_viewer_focused && log.returns_to_list =>
+        {
+            log.is_viewer_focused = false
+        }
+        (KeyAction::Back, _) => drop(update.state.pages.pop()),
+        (KeyAction::Expect, OverlayPage::Log(_)) => offer_expectation(update),
+        (_, OverlayPage::Log(_)) => on_log(update, action),
         (
-            Action::Move(motion),
-            Page::Reader { text, .. }
-            | Page::Mutants {
+            KeyAction::Move(motion),
+            OverlayPage::Text { text, .. }
+            | OverlayPage::Mutants {
                 text: Some(Ok(text)),
                 ..
             },
         ) => {
-            text.step(motion);
+            text.scroll_by(motion);
         }
         (
-            Action::Move(motion),
-            Page::Timeline {
+            KeyAction::Move(motion),
+            OverlayPage::Timeline {
                 timeline: Some(Ok(timeline)),
                 cursor,
                 ..
             },
         ) => {
-            cursor.step(motion, timeline.rows.len());
+            cursor.move_by(motion, timeline.rows.len());
         }
         (
-            Action::Move(motion),
-            Page::Fixtures {
+            KeyAction::Move(motion),
+            OverlayPage::Fixtures {
                 fixture_results,
                 cursor,
             },
-        ) => cursor.step(motion, fixture_results.len()),
+        ) => cursor.move_by(motion, fixture_results.len()),
         (
             _,
-            Page::Timeline {
+            OverlayPage::Timeline {
                 timeline: Some(Ok(timeline)),
                 cursor,
                 run,
@@ -65,12 +72,12 @@ pub(super) fn on_page(update: &mut Update<'_>, action: Action) {
             {
                 Some((file, target)) => open_log(
                     update,
-                    Excerpt {
+                    LogPageQuery {
                         target: Some(target),
-                        ..Excerpt::of(runs, file)
+                        ..LogPageQuery::new(runs, file)
                     },
                 ),
-                None => update.tell("This row has nothing in that column."),
+                None => update.show_toast("This row has nothing in that column."),
             }
         }
         _ => {}
@@ -78,163 +85,175 @@ pub(super) fn on_page(update: &mut Update<'_>, action: Action) {
 }
 
 /// The cursor starts on the first of the worst rows.
-pub(super) fn timeline_read(update: &mut Update<'_>, read: Result<Timeline>) {
-    if let Some(Page::Timeline {
+pub(super) fn on_timeline_loaded(update: &mut UpdateContext<'_>, read: Result<RunTimeline>) {
+    if let Some(OverlayPage::Timeline {
         timeline, cursor, ..
     }) = update.state.pages.last_mut()
     {
         let rows = read.iter().flat_map(|timeline| &timeline.rows).enumerate();
         cursor.index = rows
-            .min_by_key(|(_, row)| Reverse(row.ruling()))
+            .min_by_key(|(_, row)| Reverse(row.worst_outcome()))
             .map_or(0, |(index, _)| index);
         *timeline = Some(read);
     }
 }
 
-pub(super) fn open_log(update: &mut Update<'_>, excerpt: Excerpt) {
+pub(super) fn open_log(update: &mut UpdateContext<'_>, excerpt: LogPageQuery) {
     update
         .state
         .pages
-        .push(Page::Log(Box::new(LogPage::new(excerpt.clone()))));
-    update.ask_for(Work::Index(excerpt));
+        .push(OverlayPage::Log(Box::new(LogPageState::new(
+            excerpt.clone(),
+        ))));
+    update.start_work(BackgroundWork::IndexLog(excerpt));
 }
 
 /// Whether the selected run is going on, and has logged something to list.
-pub(super) fn open_live_log(update: &mut Update<'_>, action: Option<String>) -> bool {
-    let job = update
-        .state
-        .board()
-        .selected()
-        .filter(|_| update.state.screen == Screen::Run && update.state.is_on_board());
-    let Some((dir, live)) = job.and_then(|job| job.dir.clone().zip(job.live.clone())) else {
+pub(super) fn try_open_live_log(update: &mut UpdateContext<'_>, action: Option<String>) -> bool {
+    let job = update.state.shown_runs().selected().filter(|_| {
+        update.state.screen == DashboardScreen::Run && update.state.is_shown_run_selected()
+    });
+    let Some((dir, live)) = job.and_then(|job| job.dir.clone().zip(job.live_log.clone())) else {
         return false;
     };
     open_log(
         update,
-        Excerpt {
+        LogPageQuery {
             action,
-            live: Some(live),
-            ..Excerpt::of(vec![dir], store::LOG)
+            live_log: Some(live),
+            ..LogPageQuery::new(vec![dir], store::LOG)
         },
     );
     true
 }
 
-pub(super) fn live_log_grew(update: &mut Update<'_>, grown: &LiveLog) {
+pub(super) fn on_live_log_grew(update: &mut UpdateContext<'_>, grown: &LiveLogBuffer) {
     if let Some(excerpt) = log(update)
-        .map(|log| log.excerpt.clone())
-        .filter(|excerpt| excerpt.live.as_ref() == Some(grown))
+        .map(|log| log.query.clone())
+        .filter(|excerpt| excerpt.live_log.as_ref() == Some(grown))
     {
-        update.ask_for(Work::Index(excerpt));
+        update.start_work(BackgroundWork::IndexLog(excerpt));
     }
 }
 
-fn offer_expectation(update: &mut Update<'_>) {
-    let Some(log) = log(update).filter(|log| log.excerpt.file == store::LOG) else {
-        return update.tell("Only an event of Beacon's log can be expected.");
+fn offer_expectation(update: &mut UpdateContext<'_>) {
+    let Some(log) = log(update).filter(|log| log.query.file == store::LOG) else {
+        return update.show_toast("Only an event of Beacon's log can be expected.");
     };
     let run = log
         .selected()
         .zip(log.index())
-        .map(|(line, index)| Box::new(index.runs[line.run].clone()));
-    if let Some((run, line)) = run.zip(log.record_mut().map(|record| record.line.clone())) {
+        .map(|(line, index)| Box::new(index.runs[line.run_index].clone()));
+    if let Some((run, line)) = run.zip(log.viewer_mut().map(|record| record.raw_line.clone())) {
         let help = format!(
             "An expectation for this event is added to {}. Say what a miss would mean.",
             run.scenario_id()
         );
-        dialog::prompt(
+        dialog::open_prompt(
             update,
             "Why does it matter?",
             &[&help],
-            Question::Why(run, line),
+            PromptKind::ExpectationReason(run, line),
             "",
         );
     }
 }
 
-fn log<'a>(update: &'a mut Update<'_>) -> Option<&'a mut LogPage> {
-    if let Some(Page::Log(log)) = update.state.pages.last_mut() {
+fn log<'a>(update: &'a mut UpdateContext<'_>) -> Option<&'a mut LogPageState> {
+    if let Some(OverlayPage::Log(log)) = update.state.pages.last_mut() {
         Some(log)
     } else {
         None
     }
 }
 
-fn on_log(update: &mut Update<'_>, action: Action) {
+fn on_log(update: &mut UpdateContext<'_>, action: KeyAction) {
     let Some(log) = log(update) else { return };
     let needle = log.search.text().to_owned();
-    let motion = match (action, log.reading, log.record_mut()) {
-        (Action::Move(motion), false, _) => motion,
-        (Action::Next, ..) => Motion::Down,
-        (Action::Previous, ..) => Motion::Up,
-        (Action::Enter, ..) => return log.reading = log.count() > 0,
-        (Action::Left, ..) => return (log.reading, log.from_list) = (false, true),
-        (Action::Move(motion), _, Some(record)) => return record.text.step(motion),
-        (Action::NextMatch | Action::PreviousMatch, _, Some(record)) => {
-            return record.find_next(&needle, action == Action::NextMatch);
+    let motion = match (action, log.is_viewer_focused, log.viewer_mut()) {
+        (KeyAction::Move(motion), false, _) => motion,
+        (KeyAction::Next, ..) => CursorMotion::Down,
+        (KeyAction::Previous, ..) => CursorMotion::Up,
+        (KeyAction::Enter, ..) => return log.is_viewer_focused = log.visible_count() > 0,
+        (KeyAction::Left, ..) => {
+            return (log.is_viewer_focused, log.returns_to_list) = (false, true);
         }
-        (Action::Copy, _, Some(record)) => {
-            let line = record.line.clone();
-            return dialog::copy(update, line);
+        (KeyAction::Move(motion), _, Some(record)) => return record.pager.scroll_by(motion),
+        (KeyAction::NextMatch | KeyAction::PreviousMatch, _, Some(record)) => {
+            return record.go_to_next_match(&needle, action == KeyAction::NextMatch);
+        }
+        (KeyAction::Copy, _, Some(record)) => {
+            let line = record.raw_line.clone();
+            return dialog::copy_and_show(update, line);
         }
         _ => return,
     };
-    log.cursor.step(motion, log.count());
-    read_selected(update);
+    log.cursor.move_by(motion, log.visible_count());
+    request_selected_line(update);
 }
 
-pub(super) fn indexed(update: &mut Update<'_>, index: Result<Index>) {
+pub(super) fn on_log_indexed(update: &mut UpdateContext<'_>, index: Result<LogPageIndex>) {
     let Some(log) = log(update) else { return };
-    let was_reading = log.selected().map(|line| line.number);
+    let was_reading = log.selected().map(|line| line.line_number);
     log.load(index);
     // A log that grows leaves the reader where they are.
-    if was_reading.is_none() || was_reading != log.selected().map(|line| line.number) {
-        read_selected(update);
+    if was_reading.is_none() || was_reading != log.selected().map(|line| line.line_number) {
+        request_selected_line(update);
     }
 }
 
-pub(super) fn read_selected(update: &mut Update<'_>) {
+pub(super) fn request_selected_line(update: &mut UpdateContext<'_>) {
     let Some(log) = log(update) else { return };
     let Some((line, index)) = log.selected().zip(log.index()) else {
-        return log.record = None;
+        return log.viewer = None;
     };
     let target = log
-        .excerpt
+        .query
         .target
         .clone()
-        .filter(|target| target.line == line.number);
-    let (run, Excerpt { file, live, .. }) = (index.runs[line.run].clone(), log.excerpt.clone());
-    let reading = Reading {
+        .filter(|target| target.line == line.line_number);
+    let (
+        run,
+        LogPageQuery {
+            file,
+            live_log: live,
+            ..
+        },
+    ) = (index.runs[line.run_index].clone(), log.query.clone());
+    let reading = ReadLineRequest {
         run,
         file,
-        live,
-        target: target.unwrap_or(Target::at(line.number)),
+        live_log: live,
+        target: target.unwrap_or(LogJumpTarget::at_line(line.line_number)),
     };
-    update.ask_for(Work::Read(reading.into()));
+    update.start_work(BackgroundWork::ReadLogLine(reading.into()));
 }
 
-pub(super) fn read(update: &mut Update<'_>, mut record: Result<Record>) {
+pub(super) fn on_log_line_loaded(
+    update: &mut UpdateContext<'_>,
+    mut record: Result<JsonViewerState>,
+) {
     if let Some(log) = log(update) {
         record
             .iter_mut()
-            .for_each(|record| record.find_first(log.search.text()));
-        log.record = Some(record);
+            .for_each(|record| record.go_to_first_match(log.search.text()));
+        log.viewer = Some(record);
     }
 }
 
 /// The line behind a column of the timeline. In the log it is the event that is wrong. Otherwise it is the last, since a
 /// call's result says more than its approval.
-fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
+fn place_of(row: &RunTimelineRow, action: KeyAction) -> Option<(&'static str, LogJumpTarget)> {
     let worst = row
-        .marks
+        .field_outcomes
         .iter()
-        .filter(|mark| mark.ruling != Ruling::Kept)
-        .max_by_key(|mark| &mark.ruling);
+        .filter(|mark| mark.outcome != ComparisonOutcome::Passed)
+        .max_by_key(|mark| &mark.outcome);
     let (file, line) = match action {
-        Action::OpenDid => row.did.map(|place| (place.file, place.line))?,
-        Action::OpenSent if !row.sent.is_empty() => (store::OTLP, row.sent.last()?.line),
-        Action::OpenSent | Action::OpenHook => (store::HOOKS, row.hooks.last()?.line),
-        Action::OpenForwarded => (store::FORWARDED, row.forwarded.last()?.line),
+        KeyAction::OpenDid => row.did.map(|place| (place.file, place.line))?,
+        KeyAction::OpenSent if !row.sent.is_empty() => (store::OTLP, row.sent.last()?.line),
+        KeyAction::OpenSent | KeyAction::OpenHook => (store::HOOKS, row.hooks.last()?.line),
+        KeyAction::OpenForwarded => (store::FORWARDED, row.forwarded.last()?.line),
         _ => (
             store::LOG,
             worst
@@ -250,17 +269,17 @@ fn place_of(row: &Row, action: Action) -> Option<(&'static str, Target)> {
         .last()
         .and_then(|cell| cell.position)
         .filter(|_| file == store::OTLP);
-    let target = Target {
+    let target = LogJumpTarget {
         field,
-        position,
-        ..Target::at(line)
+        position_in_export: position,
+        ..LogJumpTarget::at_line(line)
     };
     Some((
         file,
         if file == store::LOG {
             target
         } else {
-            target.showing(&row.subject)
+            target.with_search_text(&row.subject)
         },
     ))
 }

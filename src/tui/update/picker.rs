@@ -1,61 +1,75 @@
 //! The scenarios' pane.
 
-use super::context::Update;
-use super::{batch, gaps, saved};
-use crate::base::problem::Result;
-use crate::format::scenario::Suite;
-use crate::tui::keys::{Action, Motion};
-use crate::tui::message::{Effect, ExternalCommand, Work, Writing};
-use crate::tui::state::{Item, Page, Pager};
+use super::context::UpdateContext;
+use super::{batch, gaps, saved_runs};
+use crate::base::error::Result;
+use crate::format::scenario::ScenarioSuite;
+use crate::tui::keys::{CursorMotion, KeyAction};
+use crate::tui::message::{BackgroundWork, DashboardEffect, ExternalCommand, WriteFileRequest};
+use crate::tui::state::{OverlayPage, PagerState, ScenarioPickerItem};
 
-pub(super) fn on_action(update: &mut Update<'_>, action: Action) {
+pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
     let state = &mut *update.state;
-    let length = state.picker.items().len();
+    let length = state.picker.visible_items().len();
     let Some(item) = state.picker.selected() else {
         return;
     };
     let id = item.id().into_owned();
     match action {
-        Action::Move(motion) => state.picker.cursor.step(motion, length),
-        Action::Mark if matches!(item, Item::Broken(_)) => update.tell("A broken file cannot run."),
-        Action::Mark => {
+        KeyAction::Move(motion) => state.picker.cursor.move_by(motion, length),
+        KeyAction::Mark if matches!(item, ScenarioPickerItem::Broken(_)) => {
+            update.show_toast("A broken file cannot run.")
+        }
+        KeyAction::Mark => {
             if !state.picker.marked.remove(&id) {
                 state.picker.marked.insert(id);
             }
-            state.picker.cursor.step(Motion::Down, length);
+            state.picker.cursor.move_by(CursorMotion::Down, length);
         }
-        Action::Enter if !state.picker.marked.is_empty() => {
+        KeyAction::Enter if !state.picker.marked.is_empty() => {
             let marked = state.picker.marked.iter().cloned().collect();
-            batch::run(update, marked);
+            batch::run_scenarios(update, marked);
         }
-        Action::Enter if matches!(item, Item::Scenario(_)) => batch::run(update, vec![id]),
-        Action::Enter | Action::Preview => {
-            let text = Pager::new(item.preview(&state.environment.places));
-            state.pages.push(Page::Reader { title: id, text });
+        KeyAction::Enter if matches!(item, ScenarioPickerItem::Scenario(_)) => {
+            batch::run_scenarios(update, vec![id])
         }
-        Action::Edit => match item.path() {
-            Some(path) => update
-                .effects
-                .push(Effect::HandOver(ExternalCommand::Edit(path.to_owned()))),
-            None => update.ask_for(Work::Write(Writing::CopyOut(id))),
+        KeyAction::Enter | KeyAction::Preview => {
+            let text = PagerState::new(item.preview_rows(&state.environment.directories));
+            state.pages.push(OverlayPage::Text { title: id, text });
+        }
+        KeyAction::Edit => match item.path() {
+            Some(path) => {
+                update
+                    .effects
+                    .push(DashboardEffect::RunExternalCommand(ExternalCommand::Edit(
+                        path.to_owned(),
+                    )))
+            }
+            None => update.start_work(BackgroundWork::WriteFile(
+                WriteFileRequest::CopyShippedScenario(id),
+            )),
         },
-        Action::OpenLast => {
-            let last = state.history.recent(&id).next().map(|run| run.dir.clone());
+        KeyAction::OpenLast => {
+            let last = state
+                .history
+                .judged_runs_of(&id)
+                .next()
+                .map(|run| run.dir.clone());
             match last {
-                Some(dir) => saved::visit(update, Work::Open(vec![dir])),
-                None => update.tell(format!("{id} has not run yet.")),
+                Some(dir) => saved_runs::open_runs(update, BackgroundWork::OpenRuns(vec![dir])),
+                None => update.show_toast(format!("{id} has not run yet.")),
             }
         }
         _ => {}
     }
 }
 
-pub(super) fn suite_loaded(update: &mut Update<'_>, suite: Result<Suite>) {
-    let gist = |suite: &Suite| (suite.entries.len(), suite.broken.clone());
+pub(super) fn on_suite_loaded(update: &mut UpdateContext<'_>, suite: Result<ScenarioSuite>) {
+    let gist = |suite: &ScenarioSuite| (suite.entries.len(), suite.invalid_files.clone());
     let before = update.state.picker.suite().map(|suite| gist(suite));
     // The doctor has a check of the scenarios.
     if before.is_some() && before != suite.as_ref().ok().map(gist) {
-        update.ask_for(Work::Examine);
+        update.start_work(BackgroundWork::RunDoctor);
     }
     update.state.picker.load(suite);
     gaps::refresh(update);

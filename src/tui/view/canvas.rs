@@ -4,151 +4,161 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::widgets::{Block, BorderType, Widget};
 
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Awaited, Cursor, Field, Pager, Pane, Screen, Spot, State};
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{
+    ClickTarget, DashboardScreen, DashboardState, ListCursor, PagerState, PendingResult,
+    RunScreenPane, TextInputState,
+};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// A part of the screen to draw on.
-pub struct Canvas<'a> {
-    pub state: &'a State,
+pub struct DashboardCanvas<'a> {
+    pub state: &'a DashboardState,
     buffer: &'a mut Buffer,
     /// Where the terminal's cursor shows, while the user types.
-    pub caret: Option<Position>,
+    pub text_cursor_position: Option<Position>,
 }
 
 /// What is written on a pane's border.
 #[derive(Default)]
-pub struct Chrome {
-    pub title: Row,
-    pub border: Option<Role>,
+pub struct PaneBorder {
+    pub title: StyledLine,
+    pub border_role: Option<StyleRole>,
     /// At the right of the top border, and of the bottom one.
-    pub status: Row,
-    pub note: Row,
+    pub status: StyledLine,
+    pub note: StyledLine,
 }
 
-impl Chrome {
+impl PaneBorder {
     pub fn new(title: impl std::fmt::Display, focused: bool) -> Self {
-        let role = if focused { Role::Focus } else { Role::Strong };
+        let role = if focused {
+            StyleRole::Focus
+        } else {
+            StyleRole::Strong
+        };
         // The marker shows the focus where colour cannot.
-        let title = Row::of(role, if focused { "› " } else { "" }).and(role, title);
+        let title = StyledLine::new(role, if focused { "› " } else { "" }).append(role, title);
         Self {
             title,
-            border: focused.then_some(Role::Focus),
+            border_role: focused.then_some(StyleRole::Focus),
             ..Self::default()
         }
     }
 
     #[must_use]
-    pub fn about(mut self, subject: Row) -> Self {
+    pub fn with_subtitle(mut self, subject: StyledLine) -> Self {
         if subject.width() > 0 {
-            self.title = self.title.gap(1).join(subject);
+            self.title = self.title.append_spaces(1).concat(subject);
         }
         self
     }
 
     #[must_use]
-    pub fn filtered(self, filter: &Field) -> Self {
+    pub fn with_filter(self, filter: &TextInputState) -> Self {
         if filter.is_empty() {
             self
         } else {
-            self.about(Row::of(Role::Accent, format!("/{}", filter.text())))
+            self.with_subtitle(StyledLine::new(
+                StyleRole::Accent,
+                format!("/{}", filter.text()),
+            ))
         }
     }
 
     #[must_use]
-    pub fn status(self, status: Row) -> Self {
+    pub fn with_status(self, status: StyledLine) -> Self {
         Self { status, ..self }
     }
 
     #[must_use]
-    pub fn note(self, note: Row) -> Self {
+    pub fn with_note(self, note: StyledLine) -> Self {
         Self { note, ..self }
     }
 }
 
 /// A list to draw.
-pub struct List<'a> {
-    pub cursor: &'a Cursor,
+pub struct ListWidget<'a> {
+    pub cursor: &'a ListCursor,
     /// `None` draws it from the top, with no selection.
     pub selected: Option<usize>,
-    pub length: usize,
-    pub focused: bool,
+    pub item_count: usize,
+    pub is_focused: bool,
     /// How many columns of the selected item's first line are in reverse video.
-    pub reach: u16,
+    pub highlight_width: u16,
     /// It has a marker only while it has the keys, since another pane shows the same selection.
-    pub is_shared: bool,
+    pub is_selection_shared: bool,
     /// Whether an item's first row is a heading above it.
-    pub is_headed: &'a dyn Fn(usize) -> bool,
+    pub has_heading: &'a dyn Fn(usize) -> bool,
 }
 
-impl<'a> List<'a> {
-    pub fn new(cursor: &'a Cursor, length: usize, focused: bool) -> Self {
+impl<'a> ListWidget<'a> {
+    pub fn new(cursor: &'a ListCursor, length: usize, focused: bool) -> Self {
         Self {
             cursor,
             selected: Some(cursor.index),
-            length,
-            focused,
-            reach: u16::MAX,
-            is_shared: false,
-            is_headed: &|_| false,
+            item_count: length,
+            is_focused: focused,
+            highlight_width: u16::MAX,
+            is_selection_shared: false,
+            has_heading: &|_| false,
         }
     }
 }
 
-impl State {
+impl DashboardState {
     /// A key and what it does, as the footer shows it.
-    pub(super) fn hint(&self, scope: Scope, action: Action, words: &str) -> Row {
-        Row::of(Role::Key, self.keys.name(scope, action))
-            .gap(1)
-            .hang()
-            .and(Role::Muted, words)
+    pub(super) fn key_hint(&self, scope: KeyScope, action: KeyAction, words: &str) -> StyledLine {
+        StyledLine::new(StyleRole::Key, self.keymap.key_name(scope, action))
+            .append_spaces(1)
+            .indent_wrapped_here()
+            .append(StyleRole::Muted, words)
     }
 }
 
-pub fn columns(width: usize) -> u16 {
+pub fn saturating_u16(width: usize) -> u16 {
     width.try_into().unwrap_or(u16::MAX)
 }
 
 /// Takes rows off the top of an area.
-pub fn cut_top(area: &mut Rect, height: usize) -> Rect {
+pub fn split_off_top(area: &mut Rect, height: usize) -> Rect {
     let top = Rect {
-        height: columns(height).min(area.height),
+        height: saturating_u16(height).min(area.height),
         ..*area
     };
     (area.y, area.height) = (area.y + top.height, area.height - top.height);
     top
 }
 
-impl<'a> Canvas<'a> {
-    pub fn new(state: &'a State, buffer: &'a mut Buffer) -> Self {
+impl<'a> DashboardCanvas<'a> {
+    pub fn new(state: &'a DashboardState, buffer: &'a mut Buffer) -> Self {
         Self {
             state,
             buffer,
-            caret: None,
+            text_cursor_position: None,
         }
     }
 
-    pub fn has_focus(&self, pane: Pane) -> bool {
-        self.state.screen == Screen::Run && self.state.focus == pane
+    pub fn has_focus(&self, pane: RunScreenPane) -> bool {
+        self.state.screen == DashboardScreen::Run && self.state.focus == pane
     }
 
-    pub fn spinner(&self) -> &'static str {
+    pub fn spinner_glyph(&self) -> &'static str {
         ["◐", "◓", "◑", "◒"][(self.state.now.as_millisecond() / 200).rem_euclid(4) as usize]
     }
 
     pub fn clear(&mut self, area: Rect) {
         ratatui::widgets::Clear.render(area, self.buffer);
         self.buffer
-            .set_style(area, self.state.theme.style(Role::Text));
+            .set_style(area, self.state.theme.style(StyleRole::Text));
     }
 
     /// Draws everything so far as the backdrop of a dialog.
-    pub fn fade(&mut self, area: Rect) {
+    pub fn dim_as_backdrop(&mut self, area: Rect) {
         let style = self
             .state
             .theme
-            .style(Role::Text)
-            .patch(self.state.theme.style(Role::Border));
+            .style(StyleRole::Text)
+            .patch(self.state.theme.style(StyleRole::Border));
         for position in area.intersection(self.buffer.area).positions() {
             let symbol = self.buffer[position].symbol().to_owned();
             self.buffer[position].reset();
@@ -157,20 +167,23 @@ impl<'a> Canvas<'a> {
     }
 
     /// On the first line of the area, cut to its width.
-    pub fn row(&mut self, area: Rect, row: Row) {
+    pub fn draw_row(&mut self, area: Rect, row: StyledLine) {
         if !area.intersection(self.buffer.area).is_empty() {
             self.buffer.set_line(
                 area.x,
                 area.y,
-                &self.state.theme.paint(&row.clip(area.width.into())),
+                &self
+                    .state
+                    .theme
+                    .render_line(&row.clip_to_width(area.width.into())),
                 area.width,
             );
         }
     }
 
     /// At the right of the first line of the area, over whatever is there.
-    pub fn row_at_right(&mut self, area: Rect, row: Row) {
-        let width = columns(row.width()).min(area.width);
+    pub fn draw_row_right_aligned(&mut self, area: Rect, row: StyledLine) {
+        let width = saturating_u16(row.width()).min(area.width);
         let place = Rect {
             x: area.right() - width,
             width,
@@ -178,63 +191,66 @@ impl<'a> Canvas<'a> {
             ..area
         };
         self.clear(place);
-        self.row(place, row);
+        self.draw_row(place, row);
     }
 
-    pub fn rows(&mut self, area: Rect, rows: impl IntoIterator<Item = Row>) {
+    pub fn draw_rows(&mut self, area: Rect, rows: impl IntoIterator<Item = StyledLine>) {
         area.rows()
             .zip(rows)
-            .for_each(|(line, row)| self.row(line, row));
+            .for_each(|(line, row)| self.draw_row(line, row));
     }
 
-    pub fn wrapped(&mut self, area: Rect, rows: &[Row]) {
-        self.rows(
+    pub fn draw_wrapped(&mut self, area: Rect, rows: &[StyledLine]) {
+        self.draw_rows(
             area,
             rows.iter().flat_map(|row| row.wrap(area.width.into())),
         );
     }
 
     /// What an empty pane says.
-    pub fn empty(&mut self, area: Rect, text: &str) {
-        self.wrapped(area, &[Row::of(Role::Muted, text)]);
+    pub fn draw_placeholder(&mut self, area: Rect, text: &str) {
+        self.draw_wrapped(area, &[StyledLine::new(StyleRole::Muted, text)]);
     }
 
     /// The answer if it has come and is no problem. Otherwise this draws the wait or the problem.
-    pub fn awaited<'t, T>(
+    pub fn loaded_or_draw_placeholder<'t, T>(
         &mut self,
         area: Rect,
-        answer: &'t Awaited<T>,
+        answer: &'t PendingResult<T>,
         waiting: &str,
     ) -> Option<&'t T> {
         match answer {
             Some(Ok(answer)) => return Some(answer),
-            Some(Err(problem)) => self.wrapped(area, &Row::problem(problem)),
-            None => self.empty(area, waiting),
+            Some(Err(problem)) => self.draw_wrapped(area, &StyledLine::from_error(problem)),
+            None => self.draw_placeholder(area, waiting),
         }
         None
     }
 
     /// Draws a box, and returns its inside less a column of margin on each side.
-    pub fn pane(
+    pub fn draw_pane(
         &mut self,
         area: Rect,
-        Chrome {
+        PaneBorder {
             title,
-            border,
+            border_role: border,
             status,
             note,
-        }: Chrome,
+        }: PaneBorder,
     ) -> Rect {
-        let style = self.state.theme.style(border.unwrap_or(Role::Border));
+        let style = self.state.theme.style(border.unwrap_or(StyleRole::Border));
         Block::bordered()
             .border_type(BorderType::Rounded)
             .border_style(style)
             .render(area, self.buffer);
-        let padded = |row: Row| {
+        let padded = |row: StyledLine| {
             if row.width() == 0 {
                 row
             } else {
-                Row::default().gap(1).join(row).gap(1)
+                StyledLine::default()
+                    .append_spaces(1)
+                    .concat(row)
+                    .append_spaces(1)
             }
         };
         let edge = area.inner(Margin::new(1, 0));
@@ -243,33 +259,38 @@ impl<'a> Canvas<'a> {
         let status = Some(padded(status))
             .filter(|status| status.width() + (title.width() + 2).min(width / 2) <= width);
         let status = status.unwrap_or_default();
-        let title = padded(title.clip(width.saturating_sub(status.width() + 2)));
+        let title = padded(title.clip_to_width(width.saturating_sub(status.width() + 2)));
         self.clear(Rect {
-            width: columns(title.width()).min(edge.width),
+            width: saturating_u16(title.width()).min(edge.width),
             height: edge.height.min(1),
             ..edge
         });
-        self.row(edge, title);
-        self.row_at_right(edge, status);
+        self.draw_row(edge, title);
+        self.draw_row_right_aligned(edge, status);
         if area.height > 1 {
-            self.row_at_right(
+            self.draw_row_right_aligned(
                 Rect {
                     y: area.bottom() - 1,
                     height: 1,
                     ..edge
                 },
-                padded(note.clip(width.saturating_sub(2))),
+                padded(note.clip_to_width(width.saturating_sub(2))),
             );
         }
         area.inner(Margin::new(2, 1))
     }
 
     /// Only the items in view are built. The selection's marker goes in the left margin.
-    pub fn list(&mut self, area: Rect, list: &List<'_>, item: impl Fn(usize) -> Vec<Row>) {
-        if area.is_empty() || list.length == 0 {
+    pub fn draw_list(
+        &mut self,
+        area: Rect,
+        list: &ListWidget<'_>,
+        item: impl Fn(usize) -> Vec<StyledLine>,
+    ) {
+        if area.is_empty() || list.item_count == 0 {
             return;
         }
-        let (height, last) = (usize::from(area.height), list.length - 1);
+        let (height, last) = (usize::from(area.height), list.item_count - 1);
         // The first item of the fullest window that ends with a given one.
         let first_for = |end: usize| {
             let mut used = 0;
@@ -291,7 +312,7 @@ impl<'a> Canvas<'a> {
                 };
                 let ahead = first_for((selected + more).min(last)).min(selected);
                 list.cursor
-                    .top
+                    .first_visible
                     .get()
                     .min(first_for(last))
                     .clamp(ahead, selected)
@@ -299,40 +320,40 @@ impl<'a> Canvas<'a> {
         let (mut rest, mut shown) = (area, 0);
         for index in (top..=last).take(height) {
             let rows = item(index);
-            let place = cut_top(&mut rest, rows.len());
+            let place = split_off_top(&mut rest, rows.len());
             shown += usize::from(usize::from(place.height) == rows.len());
-            self.rows(place, rows);
+            self.draw_rows(place, rows);
             let (mut own, is_selected) = (place, list.selected == Some(index));
-            cut_top(&mut own, (list.is_headed)(index).into());
-            self.state.spots.add(
+            split_off_top(&mut own, (list.has_heading)(index).into());
+            self.state.click_targets.add(
                 own,
-                Spot::Item {
+                ClickTarget::Item {
                     index,
-                    is_selected: is_selected && list.focused,
+                    is_selected: is_selected && list.is_focused,
                 },
             );
-            if is_selected && (list.focused || !list.is_shared) && !own.is_empty() {
+            if is_selected && (list.is_focused || !list.is_selection_shared) && !own.is_empty() {
                 self.select(own, list);
             }
             if rest.is_empty() {
                 break;
             }
         }
-        list.cursor.top.set(top);
-        list.cursor.shown.set(shown);
-        self.scrollbar(area, top, shown, list.length);
+        list.cursor.first_visible.set(top);
+        list.cursor.visible_count.set(shown);
+        self.draw_scrollbar(area, top, shown, list.item_count);
     }
 
-    fn select(&mut self, place: Rect, list: &List<'_>) {
-        let marker = Row::of(
-            if list.focused {
-                Role::Focus
+    fn select(&mut self, place: Rect, list: &ListWidget<'_>) {
+        let marker = StyledLine::new(
+            if list.is_focused {
+                StyleRole::Focus
             } else {
-                Role::Muted
+                StyleRole::Muted
             },
             "▌",
         );
-        self.rows(
+        self.draw_rows(
             Rect {
                 x: place.x.saturating_sub(1),
                 width: 1,
@@ -340,14 +361,14 @@ impl<'a> Canvas<'a> {
             },
             std::iter::repeat(marker),
         );
-        if list.focused {
+        if list.is_focused {
             let style = self
                 .state
                 .theme
-                .style(Role::Text)
-                .patch(self.state.theme.style(Role::Selection));
+                .style(StyleRole::Text)
+                .patch(self.state.theme.style(StyleRole::Selection));
             for position in (Rect {
-                width: place.width.min(list.reach),
+                width: place.width.min(list.highlight_width),
                 height: 1,
                 ..place
             })
@@ -360,41 +381,52 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    pub fn pager(&mut self, area: Rect, pager: &Pager) {
-        self.pager_with(area, pager, "", None);
+    pub fn draw_pager(&mut self, area: Rect, pager: &PagerState) {
+        self.draw_pager_with_search(area, pager, "", None);
     }
 
     /// With the matches of `needle` marked, and a marker beside one row.
-    pub fn pager_with(&mut self, area: Rect, pager: &Pager, needle: &str, pointed: Option<usize>) {
+    pub fn draw_pager_with_search(
+        &mut self,
+        area: Rect,
+        pager: &PagerState,
+        needle: &str,
+        pointed: Option<usize>,
+    ) {
         if area.is_empty() {
             return;
         }
-        let window = pager.window(area.width.into(), area.height.into());
+        let window = pager.viewport(area.width.into(), area.height.into());
         for (place, (index, line)) in area.rows().zip(&window.lines) {
-            self.row(place, line.marking(needle));
+            self.draw_row(place, line.highlight_matches(needle));
             if Some(*index) == pointed {
-                self.row(
+                self.draw_row(
                     Rect {
                         x: place.x.saturating_sub(1),
                         width: 1,
                         ..place
                     },
-                    Row::of(Role::Focus, "▌"),
+                    StyledLine::new(StyleRole::Focus, "▌"),
                 );
             }
         }
-        self.scrollbar(area, window.top, window.lines.len(), window.length);
+        self.draw_scrollbar(area, window.top, window.lines.len(), window.total_lines);
     }
 
     /// On the border to the right of a pane's inside.
-    pub fn scrollbar(&mut self, area: Rect, top: usize, shown: usize, length: usize) {
+    pub fn draw_scrollbar(&mut self, area: Rect, top: usize, shown: usize, length: usize) {
         let height = usize::from(area.height);
         if shown < length && height > 1 {
             let size = (height * shown / length).clamp(1, height - 1);
             let start = ((height - size) * top)
                 .div_ceil(length - shown)
                 .min(height - size);
-            let thumb = Rect::new(area.right() + 1, area.y + columns(start), 1, columns(size));
+            let thumb = Rect::new(
+                area.right() + 1,
+                area.y + saturating_u16(start),
+                1,
+                saturating_u16(size),
+            );
             for position in thumb.intersection(self.buffer.area).positions() {
                 self.buffer[position].set_symbol("┃");
             }
@@ -402,10 +434,10 @@ impl<'a> Canvas<'a> {
     }
 
     /// The text that is being typed, with the terminal's cursor in it.
-    pub fn field(&mut self, area: Rect, field: &Field) {
-        let (text, column) = field.window(area.width.into());
-        self.row(area, Row::of(Role::Strong, text));
-        self.caret = (!area.is_empty())
-            .then(|| Position::new(area.x + columns(column).min(area.width - 1), area.y));
+    pub fn draw_text_field(&mut self, area: Rect, field: &TextInputState) {
+        let (text, column) = field.visible_text(area.width.into());
+        self.draw_row(area, StyledLine::new(StyleRole::Strong, text));
+        self.text_cursor_position = (!area.is_empty())
+            .then(|| Position::new(area.x + saturating_u16(column).min(area.width - 1), area.y));
     }
 }

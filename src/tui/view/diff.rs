@@ -4,39 +4,41 @@ use std::collections::BTreeSet;
 
 use ratatui::layout::{Constraint, Rect};
 
-use super::bars::length;
-use super::canvas::{Canvas, Chrome, columns, cut_top};
-use crate::analysis::diff::{Change, Diff, Direction, RunDiff, Side, Topic};
-use crate::base::text::count;
-use crate::store::history::name_of;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row, without_flags};
-use crate::tui::state::Values;
+use super::bars::bar_length;
+use super::canvas::{DashboardCanvas, PaneBorder, saturating_u16, split_off_top};
+use crate::analysis::diff::{
+    ChangeDirection, ChangeTopic, ComparedRun, DiffChange, RunPairDiff, RunSetDiff,
+};
+use crate::base::text::pluralize;
+use crate::store::history::run_name;
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::DiffScreenState;
+use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
 /// The most lines that one value takes.
 const TALLEST: usize = 4;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let Some(comparison) = &canvas.state.diff else {
-        let inside = canvas.pane(area, Chrome::new("Diff", true));
-        let [mark, batch] = [Action::Mark, Action::MarkBatch]
-            .map(|action| canvas.state.keys.name(Scope::History, action));
+        let inside = canvas.draw_pane(area, PaneBorder::new("Diff", true));
+        let [mark, batch] = [KeyAction::Mark, KeyAction::MarkBatch]
+            .map(|action| canvas.state.keymap.key_name(KeyScope::History, action));
         let marking = format!(
             "shows the history. There, mark two runs with {mark}, or two batches with {batch}."
         );
         let steps = [
-            Row::of(Role::Muted, "Nothing has been compared yet."),
-            Row::default(),
+            StyledLine::new(StyleRole::Muted, "Nothing has been compared yet."),
+            StyledLine::default(),
             canvas
                 .state
-                .hint(Scope::Anywhere, Action::ShowHistory, &marking),
-            canvas.state.hint(
-                Scope::History,
-                Action::Diff,
+                .key_hint(KeyScope::Anywhere, KeyAction::ShowHistory, &marking),
+            canvas.state.key_hint(
+                KeyScope::History,
+                KeyAction::Diff,
                 "compares them; with no mark, it compares a run with the one before.",
             ),
         ];
-        return canvas.wrapped(inside, &steps);
+        return canvas.draw_wrapped(inside, &steps);
     };
     let status = comparison
         .diff
@@ -44,21 +46,22 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         .flatten()
         .map(|diff| tally(|direction| diff.count(direction)))
         .next();
-    let mut inside = canvas.pane(
+    let mut inside = canvas.draw_pane(
         area,
-        Chrome::new("Diff", true).status(status.unwrap_or_default()),
+        PaneBorder::new("Diff", true).with_status(status.unwrap_or_default()),
     );
-    let Some(diff) = canvas.awaited(inside, &comparison.diff, "Comparing…") else {
+    let Some(diff) = canvas.loaded_or_draw_placeholder(inside, &comparison.diff, "Comparing…")
+    else {
         return;
     };
-    let (table, whole) = (Table::new(inside.width.into()), inside);
-    inside = inside.centered_horizontally(Constraint::Length(columns(table.width)));
+    let (table, whole) = (DiffTableLayout::new(inside.width.into()), inside);
+    inside = inside.centered_horizontally(Constraint::Length(saturating_u16(table.width)));
     if inside.height >= 10 {
         let heading = heading(table, comparison, diff);
-        canvas.rows(cut_top(&mut inside, heading.len()), heading);
+        canvas.draw_rows(split_off_top(&mut inside, heading.len()), heading);
     }
-    let (around, width) = (&comparison.around, usize::from(inside.width));
-    let coverage = around.exercise.coverage.iter().flat_map(|summary| {
+    let (around, width) = (&comparison.context, usize::from(inside.width));
+    let coverage = around.change_coverage.coverage.iter().flat_map(|summary| {
         [summary.headline()].into_iter().chain(
             summary
                 .not_exercised
@@ -68,45 +71,45 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     });
     let notes = coverage.chain(around.notes.iter().cloned());
     let notes = notes.flat_map(|note| {
-        Row::of(Role::Warn, "note ")
-            .hang()
-            .and(Role::Muted, without_flags(&note))
+        StyledLine::new(StyleRole::Warn, "note ")
+            .indent_wrapped_here()
+            .append(StyleRole::Muted, replace_flags_with_settings(&note))
             .wrap(width)
     });
-    let rows: Vec<Row> = body(table, diff, comparison.unchanged)
+    let rows: Vec<StyledLine> = body(table, diff, comparison.show_unchanged)
         .into_iter()
         .chain(notes)
         .collect();
     let (height, length) = (usize::from(inside.height), rows.len());
-    let top = comparison.scroll.top(height, length);
-    canvas.rows(inside, rows.into_iter().skip(top));
-    canvas.scrollbar(whole, top, height, length);
+    let top = comparison.scroll.first_visible_line(height, length);
+    canvas.draw_rows(inside, rows.into_iter().skip(top));
+    canvas.draw_scrollbar(whole, top, height, length);
 }
 
-fn tally(of: impl Fn(Direction) -> usize) -> Row {
+fn tally(of: impl Fn(ChangeDirection) -> usize) -> StyledLine {
     let kinds = [
-        (Direction::Regression, Role::Fail, "regression"),
-        (Direction::Improvement, Role::Pass, "improvement"),
-        (Direction::Neutral, Role::Muted, "other change"),
+        (ChangeDirection::Regression, StyleRole::Fail, "regression"),
+        (ChangeDirection::Improvement, StyleRole::Pass, "improvement"),
+        (ChangeDirection::Neutral, StyleRole::Muted, "other change"),
     ];
     let parts = kinds
         .into_iter()
         .filter(|(kind, ..)| of(*kind) > 0)
-        .map(|(kind, role, noun)| Row::of(role, count(of(kind), noun)));
+        .map(|(kind, role, noun)| StyledLine::new(role, pluralize(of(kind), noun)));
     parts
-        .reduce(|row, part| row.and(Role::Muted, " · ").join(part))
-        .unwrap_or_else(|| Row::of(Role::Muted, "no change"))
+        .reduce(|row, part| row.append(StyleRole::Muted, " · ").concat(part))
+        .unwrap_or_else(|| StyledLine::new(StyleRole::Muted, "no change"))
 }
 
 /// A label, then before and after on either side of a rule.
 #[derive(Clone, Copy)]
-struct Table {
+struct DiffTableLayout {
     width: usize,
     label: usize,
     side: usize,
 }
 
-impl Table {
+impl DiffTableLayout {
     fn new(width: usize) -> Self {
         // Any wider, and the eye loses the way from a label to its values.
         let width = width.min(148);
@@ -119,26 +122,26 @@ impl Table {
     }
 
     /// `before` leans on the rule, so that paired bars grow away from each other.
-    fn line(self, label: Row, [before, after]: [Row; 2]) -> Row {
-        let before = before.clip(self.side);
+    fn line(self, label: StyledLine, [before, after]: [StyledLine; 2]) -> StyledLine {
+        let before = before.clip_to_width(self.side);
         let lean = self.side.saturating_sub(before.width()) + 1;
         label
-            .fit(self.label)
-            .gap(lean)
-            .join(before)
-            .and(Role::Border, " │ ")
-            .join(after.clip(self.side))
+            .fit_to_width(self.label)
+            .append_spaces(lean)
+            .concat(before)
+            .append(StyleRole::Border, " │ ")
+            .concat(after.clip_to_width(self.side))
     }
 
-    fn wrapped(self, label: &Row, sides: [Row; 2]) -> Vec<Row> {
+    fn wrapped(self, label: &StyledLine, sides: [StyledLine; 2]) -> Vec<StyledLine> {
         let (label, [before, after]) = (
             label.wrap(self.label),
-            sides.map(|side| side.lines_within(self.side, TALLEST)),
+            sides.map(|side| side.wrap_to_max_lines(self.side, TALLEST)),
         );
-        let at = |lines: &[Row], index: usize| lines.get(index).cloned().unwrap_or_default();
+        let at = |lines: &[StyledLine], index: usize| lines.get(index).cloned().unwrap_or_default();
         let line = |index| {
             let left = if before.len() > 1 {
-                at(&before, index).fit(self.side)
+                at(&before, index).fit_to_width(self.side)
             } else {
                 at(&before, index)
             };
@@ -150,18 +153,22 @@ impl Table {
     }
 }
 
-fn heading(table: Table, comparison: &Values, diff: &Diff) -> Vec<Row> {
+fn heading(
+    table: DiffTableLayout,
+    comparison: &DiffScreenState,
+    diff: &RunSetDiff,
+) -> Vec<StyledLine> {
     let names = comparison
         .sides
         .each_ref()
         .map(|runs| match runs.as_slice() {
-            [run] => name_of(run),
-            _ => count(runs.len(), "run"),
+            [run] => run_name(run),
+            _ => pluralize(runs.len(), "run"),
         });
-    let distinct = |of: fn(&Side) -> Option<String>| {
+    let distinct = |of: fn(&ComparedRun) -> Option<String>| {
         [
-            |one: &RunDiff| one.before.clone(),
-            |one: &RunDiff| one.after.clone(),
+            |one: &RunPairDiff| one.before.clone(),
+            |one: &RunPairDiff| one.after.clone(),
         ]
         .map(|side| {
             let values: BTreeSet<String> = diff
@@ -169,48 +176,50 @@ fn heading(table: Table, comparison: &Values, diff: &Diff) -> Vec<Row> {
                 .iter()
                 .filter_map(|one| of(&side(one)))
                 .collect();
-            Row::of(Role::Accent, Vec::from_iter(values).join(", "))
+            StyledLine::new(StyleRole::Accent, Vec::from_iter(values).join(", "))
         })
     };
     // A run's name is told from its neighbours by its end.
     let ending = |name: String| match name.rsplit_once('-') {
-        Some((_, end)) if name.len() > table.side => Row::of(Role::Text, format!("…-{end}")),
-        _ => Row::of(Role::Text, name),
+        Some((_, end)) if name.len() > table.side => {
+            StyledLine::new(StyleRole::Text, format!("…-{end}"))
+        }
+        _ => StyledLine::new(StyleRole::Text, name),
     };
     vec![
         table.line(
-            Row::default(),
-            ["Before", "After"].map(|title| Row::of(Role::Strong, title)),
+            StyledLine::default(),
+            ["Before", "After"].map(|title| StyledLine::new(StyleRole::Strong, title)),
         ),
-        table.line(Row::default(), names.map(ending)),
+        table.line(StyledLine::default(), names.map(ending)),
         table.line(
-            Row::of(Role::Muted, "beacon"),
+            StyledLine::new(StyleRole::Muted, "beacon"),
             distinct(|side| {
                 side.tested
-                    .beacon_build()?
+                    .beacon_build_label()?
                     .rsplit('/')
                     .next()
                     .map(str::to_owned)
             }),
         ),
         table.line(
-            Row::of(Role::Muted, "agent"),
+            StyledLine::new(StyleRole::Muted, "agent"),
             distinct(|side| side.tested.agent.version.clone()),
         ),
     ]
 }
 
-fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
+fn body(table: DiffTableLayout, diff: &RunSetDiff, unchanged: bool) -> Vec<StyledLine> {
     let mut rows = Vec::new();
-    let (changed, same): (Vec<&RunDiff>, Vec<&RunDiff>) = diff
+    let (changed, same): (Vec<&RunPairDiff>, Vec<&RunPairDiff>) = diff
         .scenarios
         .iter()
         .partition(|one| !one.changes.is_empty());
     let in_full = unchanged || diff.scenarios.len() == 1;
     for one in changed.iter().chain(same.iter().filter(|_| in_full)) {
-        rows.extend((!rows.is_empty()).then(Row::default));
+        rows.extend((!rows.is_empty()).then(StyledLine::default));
         let (name, summary) = (
-            Row::of(Role::Strong, &one.scenario),
+            StyledLine::new(StyleRole::Strong, &one.scenario),
             tally(|direction| one.count(direction)),
         );
         let rule = "─".repeat(
@@ -218,23 +227,33 @@ fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
                 .width
                 .saturating_sub(name.width() + summary.width() + 2),
         );
-        rows.push(name.gap(1).and(Role::Border, rule).gap(1).join(summary));
-        rows.push(table.line(Row::of(Role::Muted, "outcome"), outcomes(one)));
+        rows.push(
+            name.append_spaces(1)
+                .append(StyleRole::Border, rule)
+                .append_spaces(1)
+                .concat(summary),
+        );
+        rows.push(table.line(StyledLine::new(StyleRole::Muted, "outcome"), outcomes(one)));
         let changes = one
             .changes
             .iter()
-            .filter(|change| change.topic != Topic::Outcome);
+            .filter(|change| change.topic != ChangeTopic::Outcome);
         rows.extend(changes.flat_map(|change| change_rows(table, change)));
         rows.extend(paired_bars(table, one));
     }
     if !in_full && !same.is_empty() {
-        rows.extend((!rows.is_empty()).then(Row::default));
-        let title = Row::of(Role::Strong, "unchanged").gap(1);
-        rows.push(title.and(Role::Border, "─".repeat(table.width.saturating_sub(10))));
-        rows.extend(
-            same.iter()
-                .map(|one| table.line(Row::of(Role::Text, &one.scenario), outcomes(one))),
-        );
+        rows.extend((!rows.is_empty()).then(StyledLine::default));
+        let title = StyledLine::new(StyleRole::Strong, "unchanged").append_spaces(1);
+        rows.push(title.append(
+            StyleRole::Border,
+            "─".repeat(table.width.saturating_sub(10)),
+        ));
+        rows.extend(same.iter().map(|one| {
+            table.line(
+                StyledLine::new(StyleRole::Text, &one.scenario),
+                outcomes(one),
+            )
+        }));
     }
     for (ids, words) in [
         (&diff.only_before, ["ran", "did not run"]),
@@ -242,40 +261,40 @@ fn body(table: Table, diff: &Diff, unchanged: bool) -> Vec<Row> {
     ] {
         rows.extend(ids.iter().map(|id| {
             table.line(
-                Row::of(Role::Text, id),
-                words.map(|word| Row::of(Role::Muted, word)),
+                StyledLine::new(StyleRole::Text, id),
+                words.map(|word| StyledLine::new(StyleRole::Muted, word)),
             )
         }));
     }
     rows
 }
 
-fn outcomes(one: &RunDiff) -> [Row; 2] {
-    [one.before.outcome, one.after.outcome].map(|outcome| Row::of(outcome, outcome))
+fn outcomes(one: &RunPairDiff) -> [StyledLine; 2] {
+    [one.before.outcome, one.after.outcome].map(|outcome| StyledLine::new(outcome, outcome))
 }
 
-fn change_rows(table: Table, change: &Change) -> Vec<Row> {
+fn change_rows(table: DiffTableLayout, change: &DiffChange) -> Vec<StyledLine> {
     let (role, word) = match change.direction {
-        Direction::Regression => (Role::Fail, "worse"),
-        Direction::Improvement => (Role::Pass, "better"),
-        Direction::Neutral => (Role::Text, "other"),
+        ChangeDirection::Regression => (StyleRole::Fail, "worse"),
+        ChangeDirection::Improvement => (StyleRole::Pass, "better"),
+        ChangeDirection::Neutral => (StyleRole::Text, "other"),
     };
-    let label = Row::of(role, word)
-        .fit(7)
-        .hang()
-        .and(Role::Muted, change.topic)
-        .gap(1)
-        .and(Role::Text, &change.subject);
+    let label = StyledLine::new(role, word)
+        .fit_to_width(7)
+        .indent_wrapped_here()
+        .append(StyleRole::Muted, change.topic)
+        .append_spaces(1)
+        .append(StyleRole::Text, &change.subject);
     table.wrapped(
         &label,
         [
-            Row::of(Role::Text, &change.before),
-            Row::of(role, &change.after),
+            StyledLine::new(StyleRole::Text, &change.before),
+            StyledLine::new(role, &change.after),
         ],
     )
 }
 
-fn paired_bars(table: Table, one: &RunDiff) -> Vec<Row> {
+fn paired_bars(table: DiffTableLayout, one: &RunPairDiff) -> Vec<StyledLine> {
     let actions: BTreeSet<&String> = one
         .before
         .actions
@@ -306,22 +325,22 @@ fn paired_bars(table: Table, one: &RunDiff) -> Vec<Row> {
         .saturating_sub(most.to_string().len() + 1)
         .min(40);
     let row = |(action, [before, after]): (&String, [u64; 2])| {
-        let bar = |count| "■".repeat(length(count, most, room));
+        let bar = |count| "■".repeat(bar_length(count, most, room));
         let (bars, words) = if before == after {
-            (Role::Sent, Role::Muted)
+            (StyleRole::Sent, StyleRole::Muted)
         } else {
-            (Role::Logged, Role::Strong)
+            (StyleRole::Logged, StyleRole::Strong)
         };
-        let left = Row::of(words, before)
-            .gap(usize::from(before > 0))
-            .and(bars, bar(before));
+        let left = StyledLine::new(words, before)
+            .append_spaces(usize::from(before > 0))
+            .append(bars, bar(before));
         table.line(
-            Row::of(words, action),
+            StyledLine::new(words, action),
             [
                 left,
-                Row::of(bars, bar(after))
-                    .gap(usize::from(after > 0))
-                    .and(words, after),
+                StyledLine::new(bars, bar(after))
+                    .append_spaces(usize::from(after > 0))
+                    .append(words, after),
             ],
         )
     };

@@ -2,78 +2,80 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use super::canvas::{Canvas, Chrome, List};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
 use crate::base::text::one_line;
-use crate::engine::doctor::{Check, CheckName, Status};
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row, without_flags};
-use crate::tui::state::{Doctor, Pane, State};
+use crate::engine::doctor::{DoctorCheck, DoctorCheckName, DoctorCheckStatus};
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{DashboardState, DoctorPaneState, RunScreenPane};
+use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-pub fn wanted_height(state: &State) -> usize {
-    match state.doctor.with(Status::Fail) {
-        _ if state.focus == Pane::Doctor => state.doctor.checks.len().max(1) + 2,
+pub fn preferred_height(state: &DashboardState) -> usize {
+    match state.doctor.count_with_status(DoctorCheckStatus::Fail) {
+        _ if state.focus == RunScreenPane::Doctor => state.doctor.checks.len().max(1) + 2,
         0 => 1,
         failures => failures.min(3) + 2,
     }
 }
 
-fn status(doctor: &Doctor) -> Row {
-    match doctor.with(Status::Fail) {
-        1.. => Row::of(Role::Fail, "not ready"),
+fn status(doctor: &DoctorPaneState) -> StyledLine {
+    match doctor.count_with_status(DoctorCheckStatus::Fail) {
+        1.. => StyledLine::new(StyleRole::Fail, "not ready"),
         0 if doctor.checks.is_empty() || doctor.checks.values().any(Option::is_none) => {
-            Row::of(Role::Muted, "checking")
+            StyledLine::new(StyleRole::Muted, "checking")
         }
-        0 => Row::of(Role::Pass, "ready"),
+        0 => StyledLine::new(StyleRole::Pass, "ready"),
     }
 }
 
-fn detail(check: &Check) -> String {
-    one_line(&without_flags(&check.detail))
+fn detail(check: &DoctorCheck) -> String {
+    one_line(&replace_flags_with_settings(&check.detail))
 }
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let (doctor, focused, spinner) = (
         &canvas.state.doctor,
-        canvas.has_focus(Pane::Doctor),
-        canvas.spinner(),
+        canvas.has_focus(RunScreenPane::Doctor),
+        canvas.spinner_glyph(),
     );
     let fix = doctor
-        .gravest()
-        .map(|_| canvas.state.hint(Scope::Run, Action::Fix, "fix"))
+        .most_severe_index()
+        .map(|_| canvas.state.key_hint(KeyScope::Run, KeyAction::Fix, "fix"))
         .unwrap_or_default();
     if area.height == 1 {
         let warning = doctor
-            .gravest()
+            .most_severe_index()
             .and_then(|index| doctor.checks.values().nth(index)?.as_ref());
         let others = doctor
-            .with(Status::Warn)
+            .count_with_status(DoctorCheckStatus::Warn)
             .checked_sub(1)
             .filter(|others| *others > 0);
         let warning = warning
-            .map(|check| Row::of(Role::Muted, " · ").and(Role::Warn, detail(check)))
+            .map(|check| {
+                StyledLine::new(StyleRole::Muted, " · ").append(StyleRole::Warn, detail(check))
+            })
             .unwrap_or_default();
-        let end = Row::of(
-            Role::Muted,
+        let end = StyledLine::new(
+            StyleRole::Muted,
             others
                 .map(|others| format!(" +{others} more "))
                 .unwrap_or_default(),
         )
-        .gap(1)
-        .join(fix);
+        .append_spaces(1)
+        .concat(fix);
         let line = area.inner(Margin::new(1, 0));
-        return canvas.row(
+        return canvas.draw_row(
             line,
-            Row::of(Role::Strong, "Doctor ")
-                .join(status(doctor))
-                .join(warning)
-                .spread(end, line.width.into()),
+            StyledLine::new(StyleRole::Strong, "Doctor ")
+                .concat(status(doctor))
+                .concat(warning)
+                .append_right_aligned(end, line.width.into()),
         );
     }
-    let inside = canvas.pane(
+    let inside = canvas.draw_pane(
         area,
-        Chrome::new("Doctor", focused)
-            .status(status(doctor))
-            .note(fix),
+        PaneBorder::new("Doctor", focused)
+            .with_status(status(doctor))
+            .with_note(fix),
     );
     let name_width = doctor
         .checks
@@ -81,24 +83,26 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         .map(|name| name.to_string().len() + 1)
         .max()
         .unwrap_or(0);
-    let row = |(name, check): (&CheckName, &Option<Check>)| {
+    let row = |(name, check): (&DoctorCheckName, &Option<DoctorCheck>)| {
         let word = check
             .as_ref()
-            .map_or(Row::of(Role::Accent, spinner), |check| {
-                Row::of(check.status, check.status)
+            .map_or(StyledLine::new(StyleRole::Accent, spinner), |check| {
+                StyledLine::new(check.status, check.status)
             });
-        let name = Row::of(Role::Text, name.to_string().replace('_', " ")).fit(name_width);
-        word.fit(5)
-            .join(name)
-            .and(Role::Muted, check.as_ref().map(detail).unwrap_or_default())
+        let name = StyledLine::new(StyleRole::Text, name.to_string().replace('_', " "))
+            .fit_to_width(name_width);
+        word.fit_to_width(5).concat(name).append(
+            StyleRole::Muted,
+            check.as_ref().map(detail).unwrap_or_default(),
+        )
     };
     if focused {
-        let list = List::new(&doctor.cursor, doctor.checks.len(), focused);
-        return canvas.list(inside, &list, |index| {
+        let list = ListWidget::new(&doctor.cursor, doctor.checks.len(), focused);
+        return canvas.draw_list(inside, &list, |index| {
             doctor.checks.iter().skip(index).take(1).map(row).collect()
         });
     }
-    canvas.rows(
+    canvas.draw_rows(
         inside,
         doctor
             .checks
@@ -106,7 +110,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
             .filter(|(_, check)| {
                 check
                     .as_ref()
-                    .is_some_and(|check| check.status == Status::Fail)
+                    .is_some_and(|check| check.status == DoctorCheckStatus::Fail)
             })
             .map(row),
     );

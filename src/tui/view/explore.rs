@@ -2,53 +2,57 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::base::text::count;
-use crate::engine::jobs::explore::Find;
-use crate::store::history::no_build_remark;
-use crate::store::verdict::Severity;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
+use crate::base::text::pluralize;
+use crate::engine::jobs::explore::ExploreFinding;
+use crate::store::history::no_build_suffix;
+use crate::store::verdict::FindingSeverity;
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 const ABOUT: &str = "Sessions are generated with odd orders and values, and judged as any run is. Each new failure is \
     shrunk to the smallest session that shows it, and saved as a scenario.";
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let exploration = &canvas.state.exploration;
     let (log, next) = (
         &exploration.log,
-        format!("next: {} sessions", exploration.size),
+        format!("next: {} sessions", exploration.session_count),
     );
-    let seed = Row::of(
-        Role::Muted,
+    let seed = StyledLine::new(
+        StyleRole::Muted,
         exploration
             .plan
             .map(|plan| format!("seed {}", plan.seed))
             .unwrap_or_default(),
     );
-    let mut inside = canvas.pane(
+    let mut inside = canvas.draw_pane(
         area,
-        Chrome::new("Explore", true)
-            .about(seed)
-            .note(Row::of(Role::Muted, next)),
+        PaneBorder::new("Explore", true)
+            .with_subtitle(seed)
+            .with_note(StyledLine::new(StyleRole::Muted, next)),
     );
     let Some(plan) = exploration.plan else {
-        let start = canvas.state.hint(
-            Scope::Explore,
-            Action::RunAll,
+        let start = canvas.state.key_hint(
+            KeyScope::Explore,
+            KeyAction::RunAll,
             "starts, with the agents and paths of the settings",
         );
-        return canvas.wrapped(
+        return canvas.draw_wrapped(
             inside,
-            &[Row::of(Role::Muted, ABOUT), Row::default(), start],
+            &[
+                StyledLine::new(StyleRole::Muted, ABOUT),
+                StyledLine::default(),
+                start,
+            ],
         );
     };
     let spinner = if exploration.is_running {
-        Row::of(Role::Accent, canvas.spinner()).gap(1)
+        StyledLine::new(StyleRole::Accent, canvas.spinner_glyph()).append_spaces(1)
     } else {
-        Row::default()
+        StyledLine::default()
     };
-    let remark = if let Some(news) = &exploration.preparing {
+    let remark = if let Some(news) = &exploration.preparation_message {
         news.clone()
     } else if exploration.is_running && log.is_shrinking {
         "shrinking a session that failed".to_owned()
@@ -58,45 +62,57 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         let stopped = if log.was_stopped { "stopped; " } else { "" };
         format!(
             "{stopped}{} aside{}",
-            count(log.known_gaps.len(), "known gap"),
-            no_build_remark(log.no_build)
+            pluralize(log.known_gaps.len(), "known gap"),
+            no_build_suffix(log.no_build)
         )
     };
     let status = spinner
-        .and(
-            Role::Text,
-            format!("{} of {} sessions  ", log.sessions, plan.sessions),
+        .append(
+            StyleRole::Text,
+            format!("{} of {} sessions  ", log.session_count, plan.session_count),
         )
-        .and(
-            if log.finds.is_empty() {
-                Role::Pass
+        .append(
+            if log.findings.is_empty() {
+                StyleRole::Pass
             } else {
-                Role::Fail
+                StyleRole::Fail
             },
-            count(log.finds.len(), "finding"),
+            pluralize(log.findings.len(), "finding"),
         )
-        .gap(2)
-        .and(Role::Muted, remark);
-    canvas.row(cut_top(&mut inside, 1), status);
-    canvas.row(
-        cut_top(&mut inside, 1),
-        Row::of(Role::Muted, log.left_out_note().unwrap_or_default()),
+        .append_spaces(2)
+        .append(StyleRole::Muted, remark);
+    canvas.draw_row(split_off_top(&mut inside, 1), status);
+    canvas.draw_row(
+        split_off_top(&mut inside, 1),
+        StyledLine::new(
+            StyleRole::Muted,
+            log.skipped_agents_note().unwrap_or_default(),
+        ),
     );
-    let listed = log.finds.len().min(usize::from(inside.height) / 3).max(1);
-    let row = |index: usize| vec![Row::of(Role::Text, log.finds[index].headline())];
-    canvas.list(
-        cut_top(&mut inside, listed),
-        &List::new(&exploration.cursor, log.finds.len(), true),
+    let listed = log
+        .findings
+        .len()
+        .min(usize::from(inside.height) / 3)
+        .max(1);
+    let row = |index: usize| {
+        vec![StyledLine::new(
+            StyleRole::Text,
+            log.findings[index].headline(),
+        )]
+    };
+    canvas.draw_list(
+        split_off_top(&mut inside, listed),
+        &ListWidget::new(&exploration.cursor, log.findings.len(), true),
         row,
     );
-    cut_top(&mut inside, 1);
-    canvas.wrapped(
+    split_off_top(&mut inside, 1);
+    canvas.draw_wrapped(
         inside,
         &exploration.selected().map(evidence).unwrap_or_default(),
     );
 }
 
-fn evidence(find: &Find) -> Vec<Row> {
+fn evidence(find: &ExploreFinding) -> Vec<StyledLine> {
     let verdict = &find.run.verdict;
     let is_its = |check: &String| {
         find.causes
@@ -104,25 +120,25 @@ fn evidence(find: &Find) -> Vec<Row> {
             .is_some_and(|cause| cause.check == *check)
     };
     let finding = verdict
-        .with(Severity::Fail)
+        .findings_with_severity(FindingSeverity::Fail)
         .find(|finding| is_its(&finding.check));
     let summary = finding
         .map(|finding| &finding.summary)
         .or(verdict.reason.as_ref());
     let mut rows = vec![
-        Row::of(Role::Fail, summary.map_or("", String::as_str)),
-        Row::of(Role::Muted, find.outline()),
+        StyledLine::new(StyleRole::Fail, summary.map_or("", String::as_str)),
+        StyledLine::new(StyleRole::Muted, find.summary_line()),
     ];
     if let Some(labelled) =
-        finding.and_then(|finding| Some(finding.labelled(finding.values.first()?)))
+        finding.and_then(|finding| Some(finding.labelled_values(finding.values.first()?)))
     {
         let row = |(label, value)| {
-            Row::of(Role::Muted, format!("{label:<7} "))
-                .hang()
-                .and(Role::Text, value)
+            StyledLine::new(StyleRole::Muted, format!("{label:<7} "))
+                .indent_wrapped_here()
+                .append(StyleRole::Text, value)
         };
         rows.extend(labelled.into_iter().map(row));
     }
-    rows.push(Row::of(Role::Muted, find.scenario.display()));
+    rows.push(StyledLine::new(StyleRole::Muted, find.scenario.display()));
     rows
 }

@@ -2,30 +2,30 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, columns};
+use super::canvas::{DashboardCanvas, saturating_u16};
 use crate::agent::AgentName;
-use crate::format::record::Via;
-use crate::guest::provider::ProviderKind;
+use crate::format::record::CollectionMode;
+use crate::format::record::ProviderKind;
 use crate::store::meta::ModelKind;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Screen, Spot, State};
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{ClickTarget, DashboardScreen, DashboardState};
+use crate::tui::styling::{StyleRole, StyledLine};
 
-const SCREENS: [(Screen, Action); 7] = [
-    (Screen::Run, Action::ShowRun),
-    (Screen::History, Action::ShowHistory),
-    (Screen::Diff, Action::ShowDiff),
-    (Screen::Matrix, Action::ShowMatrix),
-    (Screen::Rules, Action::ShowRules),
-    (Screen::Explore, Action::ShowExplore),
-    (Screen::Gaps, Action::ShowGaps),
+const SCREENS: [(DashboardScreen, KeyAction); 7] = [
+    (DashboardScreen::Run, KeyAction::ShowRun),
+    (DashboardScreen::History, KeyAction::ShowHistory),
+    (DashboardScreen::Diff, KeyAction::ShowDiff),
+    (DashboardScreen::Matrix, KeyAction::ShowMatrix),
+    (DashboardScreen::Rules, KeyAction::ShowRules),
+    (DashboardScreen::Explore, KeyAction::ShowExplore),
+    (DashboardScreen::Gaps, KeyAction::ShowGaps),
 ];
 
 /// The choices matter more than the names of the screens, so those go first when room is short.
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let (state, width) = (canvas.state, usize::from(area.width));
-    let watch = Row::of(
-        Role::Tab,
+    let watch = StyledLine::new(
+        StyleRole::Tab,
         if state.watch.is_some() {
             " watching "
         } else {
@@ -34,11 +34,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     );
     let labelled = watch
         .clone()
-        .and(Role::Strong, " beacon-sandbox")
-        .gap(2)
-        .join(choices(state, true, " · "));
-    let bare = watch.gap(1).join(choices(state, false, "  "));
-    let width_of = |tabs: &[Row]| tabs.iter().map(Row::width).sum::<usize>() + 1;
+        .append(StyleRole::Strong, " beacon-sandbox")
+        .append_spaces(2)
+        .concat(choices(state, true, " · "));
+    let bare = watch.append_spaces(1).concat(choices(state, false, "  "));
+    let width_of = |tabs: &[StyledLine]| tabs.iter().map(StyledLine::width).sum::<usize>() + 1;
     let forms = [
         (&labelled, SCREENS.len()),
         (&labelled, 4),
@@ -52,38 +52,48 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (choices, tabs) = forms
         .find(|(choices, tabs)| choices.width() + width_of(tabs) < width)
         .unwrap_or_else(|| (bare.clone(), tabs(state, 0)));
-    let mut x = area.right().saturating_sub(columns(width_of(&tabs)));
-    canvas.row(area, choices.clip(x.into()));
+    let mut x = area.right().saturating_sub(saturating_u16(width_of(&tabs)));
+    canvas.draw_row(area, choices.clip_to_width(x.into()));
     for (tab, (_, action)) in tabs.into_iter().zip(SCREENS) {
         let place = Rect {
             x,
-            width: columns(tab.width()),
+            width: saturating_u16(tab.width()),
             ..area
         }
         .intersection(area);
         x = place.right();
-        state.spots.add(place, Spot::Command(action));
-        canvas.row(place, tab);
+        state.click_targets.add(place, ClickTarget::Command(action));
+        canvas.draw_row(place, tab);
     }
 }
 
 /// The screen that is shown has its name, and so have the first `named`.
-fn tabs(state: &State, named: usize) -> Vec<Row> {
-    let tab = |(index, (screen, action))| match state.keys.name(Scope::Anywhere, action) {
-        key if screen == state.screen => Row::of(Role::Tab, format!(" {key} {screen} ")),
-        key if index >= named => Row::default().gap(1).and(Role::Key, key),
-        key => Row::default()
-            .gap(1)
-            .and(Role::Key, key)
-            .and(Role::Muted, format!(" {screen} ")),
+fn tabs(state: &DashboardState, named: usize) -> Vec<StyledLine> {
+    let tab = |(index, (screen, action))| match state.keymap.key_name(KeyScope::Anywhere, action) {
+        key if screen == state.screen => {
+            StyledLine::new(StyleRole::Tab, format!(" {key} {screen} "))
+        }
+        key if index >= named => StyledLine::default()
+            .append_spaces(1)
+            .append(StyleRole::Key, key),
+        key => StyledLine::default()
+            .append_spaces(1)
+            .append(StyleRole::Key, key)
+            .append(StyleRole::Muted, format!(" {screen} ")),
     };
     SCREENS.into_iter().enumerate().map(tab).collect()
 }
 
 /// What costs money, or tests no Beacon, stands out.
-fn choices(state: &State, labelled: bool, dot: &str) -> Row {
+fn choices(state: &DashboardState, labelled: bool, dot: &str) -> StyledLine {
     let choices = &state.environment.choices;
-    let flagged = |flag: bool| if flag { Role::Warn } else { Role::Accent };
+    let flagged = |flag: bool| {
+        if flag {
+            StyleRole::Warn
+        } else {
+            StyleRole::Accent
+        }
+    };
     let label = |word: &str| {
         if labelled {
             word.to_owned()
@@ -101,7 +111,7 @@ fn choices(state: &State, labelled: bool, dot: &str) -> Row {
         [] => (
             AgentName::default().as_str(),
             choices
-                .releases()
+                .agent_releases()
                 .iter()
                 .map(|(_, version)| version.to_string())
                 .collect(),
@@ -111,26 +121,29 @@ fn choices(state: &State, labelled: bool, dot: &str) -> Row {
             agents.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ),
     };
-    let paths = choices.paths();
-    Row::of(
+    let paths = choices.unique_modes();
+    StyledLine::new(
         flagged(provider == Some(ProviderKind::Modal)),
         provider.map_or("auto".to_owned(), |kind| kind.to_string()),
     )
-    .and(Role::Muted, dot)
-    .and(flagged(choices.model() == ModelKind::Live), choices.model())
-    .and(Role::Muted, format!("{dot}{}", label("beacon ")))
-    .join(
-        Row::of(
+    .append(StyleRole::Muted, dot)
+    .append(flagged(choices.model() == ModelKind::Live), choices.model())
+    .append(StyleRole::Muted, format!("{dot}{}", label("beacon ")))
+    .concat(
+        StyledLine::new(
             flagged(beacon.as_deref() == Some("reference")),
             beacon.as_deref().unwrap_or("…"),
         )
-        .clip(24),
+        .clip_to_width(24),
     )
-    .and(Role::Muted, format!("{dot}{}", label(&format!("{agent} "))))
-    .and(Role::Accent, versions.join(","))
-    .join(match paths.as_slice() {
-        [] => Row::default(),
-        paths => Row::of(Role::Muted, format!("{dot}{}", label("via ")))
-            .and(Role::Accent, Via::name_of(paths)),
+    .append(
+        StyleRole::Muted,
+        format!("{dot}{}", label(&format!("{agent} "))),
+    )
+    .append(StyleRole::Accent, versions.join(","))
+    .concat(match paths.as_slice() {
+        [] => StyledLine::default(),
+        paths => StyledLine::new(StyleRole::Muted, format!("{dot}{}", label("via ")))
+            .append(StyleRole::Accent, CollectionMode::format_list(paths)),
     })
 }

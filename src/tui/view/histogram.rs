@@ -3,13 +3,13 @@
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::bars::length;
-use super::canvas::{Canvas, Chrome, List, columns, cut_top};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Bar, Board, Job, Wanted};
+use super::bars::bar_length;
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, saturating_u16, split_off_top};
+use crate::tui::state::{HistogramBar, JobDisplayState, RunListState, UnmetExpectationState};
+use crate::tui::styling::{StyleRole, StyledLine};
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
-    let bars = board.bars();
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect, board: &RunListState, focused: bool) {
+    let bars = board.histogram_bars();
     let logged = bars
         .iter()
         .fold(0_u64, |sum, bar| sum.saturating_add(bar.logged));
@@ -19,32 +19,32 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         .reduce(u64::saturating_add);
     let sent = by_action.or_else(|| {
         board
-            .counted()
+            .histogram_jobs()
             .iter()
-            .filter_map(|job| job.sent)
+            .filter_map(|job| job.sent_count)
             .reduce(u64::saturating_add)
     });
     let status = match sent {
-        _ if bars.is_empty() => Row::default(),
-        Some(sent) => Row::of(Role::Muted, format!("{sent} sent · "))
-            .and(Role::Logged, format!("{logged} logged")),
-        None => Row::of(Role::Logged, format!("{logged} logged")),
+        _ if bars.is_empty() => StyledLine::default(),
+        Some(sent) => StyledLine::new(StyleRole::Muted, format!("{sent} sent · "))
+            .append(StyleRole::Logged, format!("{logged} logged")),
+        None => StyledLine::new(StyleRole::Logged, format!("{logged} logged")),
     };
-    let subject = match board.counted() {
+    let subject = match board.histogram_jobs() {
         [] => "",
         [_, _, ..] => "whole batch",
         [_] if board.jobs.len() == 1 => "",
-        [Job { scenario, .. }] => scenario,
+        [JobDisplayState { scenario, .. }] => scenario,
     };
-    let mut inside = canvas.pane(
+    let mut inside = canvas.draw_pane(
         area,
-        Chrome::new("Events", focused)
-            .status(status)
-            .note(Row::of(Role::Muted, subject)),
+        PaneBorder::new("Events", focused)
+            .with_status(status)
+            .with_note(StyledLine::new(StyleRole::Muted, subject)),
     );
     if bars.is_empty() {
-        let ended = board.selected().is_some_and(Job::has_ended);
-        return canvas.empty(
+        let ended = board.selected().is_some_and(JobDisplayState::has_ended);
+        return canvas.draw_placeholder(
             inside,
             if ended {
                 "Nothing was logged."
@@ -53,7 +53,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
             },
         );
     }
-    if board.over_time {
+    if board.histogram_by_time {
         return draw_over_time(canvas, inside, board);
     }
     let most = bars
@@ -71,7 +71,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         .unwrap_or(0)
         .clamp(6, (width / 2).max(6));
     let count = |role, text: &str, title: &str| {
-        Row::of(
+        StyledLine::new(
             role,
             format!(
                 " {text:>0$}",
@@ -84,82 +84,97 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: bool) {
         )
     };
     if headed {
-        let head = ["sent", "logged"]
-            .iter()
-            .fold(Row::default().gap(name_width), |row, title| {
-                row.join(count(Role::Muted, title, title))
-            });
-        canvas.row(cut_top(&mut inside, 1), head);
+        let head = ["sent", "logged"].iter().fold(
+            StyledLine::default().append_spaces(name_width),
+            |row, title| row.concat(count(StyleRole::Muted, title, title)),
+        );
+        canvas.draw_row(split_off_top(&mut inside, 1), head);
     }
-    let selected = focused.then(|| board.bar_index(&bars));
-    let list = List {
+    let selected = focused.then(|| board.selected_bar_index(&bars));
+    let list = ListWidget {
         selected,
-        reach: columns(name_width),
-        ..List::new(&board.bars_cursor, bars.len(), focused)
+        highlight_width: saturating_u16(name_width),
+        ..ListWidget::new(&board.histogram_cursor, bars.len(), focused)
     };
-    canvas.list(inside, &list, |index| {
+    canvas.draw_list(inside, &list, |index| {
         let bar = &bars[index];
-        let lost = bar.wanted == Wanted::Missing || bar.sent > Some(bar.logged);
+        let lost = bar.expectation == UnmetExpectationState::Missing || bar.sent > Some(bar.logged);
         let name = if bar.action.is_empty() {
             "(none)"
         } else {
             &bar.action
         };
-        let mut row = Row::of(if lost { Role::Fail } else { Role::Text }, name).fit(name_width);
+        let mut row = StyledLine::new(
+            if lost {
+                StyleRole::Fail
+            } else {
+                StyleRole::Text
+            },
+            name,
+        )
+        .fit_to_width(name_width);
         if by_action.is_some() {
-            row = row.join(count(
-                Role::Muted,
+            row = row.concat(count(
+                StyleRole::Muted,
                 &bar.sent.map_or("-".into(), |sent| sent.to_string()),
                 "sent",
             ));
-            row = row.and(Role::Muted, if headed { "" } else { " →" });
+            row = row.append(StyleRole::Muted, if headed { "" } else { " →" });
         }
         row = row
-            .join(count(
-                if lost { Role::Fail } else { Role::Strong },
+            .concat(count(
+                if lost {
+                    StyleRole::Fail
+                } else {
+                    StyleRole::Strong
+                },
                 &bar.logged.to_string(),
                 "logged",
             ))
-            .gap(1);
+            .append_spaces(1);
         let room = width.saturating_sub(row.width());
-        vec![row.join(picture(bar, most, room))]
+        vec![row.concat(picture(bar, most, room))]
     });
 }
 
-fn draw_over_time(canvas: &mut Canvas<'_>, area: Rect, board: &Board) {
-    let stretches = board.over_time(area.height.into());
+fn draw_over_time(canvas: &mut DashboardCanvas<'_>, area: Rect, board: &RunListState) {
+    let stretches = board.time_buckets(area.height.into());
     let most = stretches
         .iter()
         .map(|(_, events)| *events)
         .max()
         .unwrap_or(0);
     let row = |(start, events): (i64, u64)| {
-        let row = Row::of(Role::Muted, format!("{start:>4} s"))
-            .and(Role::Strong, format!(" {events:>5} "));
+        let row = StyledLine::new(StyleRole::Muted, format!("{start:>4} s"))
+            .append(StyleRole::Strong, format!(" {events:>5} "));
         let room = usize::from(area.width).saturating_sub(row.width());
-        row.and(Role::Logged, "■".repeat(length(events, most, room)))
+        row.append(
+            StyleRole::Logged,
+            "■".repeat(bar_length(events, most, room)),
+        )
     };
-    canvas.rows(area, stretches.into_iter().map(row));
+    canvas.draw_rows(area, stretches.into_iter().map(row));
 }
 
 /// Solid for what was logged, and shaded for what was sent beyond that.
-fn picture(bar: &Bar, most: u64, room: usize) -> Row {
-    let word = match bar.wanted {
-        Wanted::No => Row::default(),
-        Wanted::Awaited => Row::of(Role::Muted, "○ expected"),
-        Wanted::Missing => Row::of(Role::Fail, "✗ missing"),
+fn picture(bar: &HistogramBar, most: u64, room: usize) -> StyledLine {
+    let word = match bar.expectation {
+        UnmetExpectationState::NotApplicable => StyledLine::default(),
+        UnmetExpectationState::Pending => StyledLine::new(StyleRole::Muted, "○ expected"),
+        UnmetExpectationState::Missing => StyledLine::new(StyleRole::Fail, "✗ missing"),
     };
-    let room = room.saturating_sub(if bar.wanted == Wanted::No {
+    let room = room.saturating_sub(if bar.expectation == UnmetExpectationState::NotApplicable {
         0
     } else {
         word.width() + 1
     });
     let (logged, sent) = (
-        length(bar.logged, most, room),
-        length(bar.sent.unwrap_or(0), most, room),
+        bar_length(bar.logged, most, room),
+        bar_length(bar.sent.unwrap_or(0), most, room),
     );
-    let row = Row::of(Role::Logged, "■".repeat(logged))
-        .and(Role::Sent, "░".repeat(sent.saturating_sub(logged)));
-    let space = usize::from(row.width() > 0 && bar.wanted != Wanted::No);
-    row.gap(space).join(word)
+    let row = StyledLine::new(StyleRole::Logged, "■".repeat(logged))
+        .append(StyleRole::Sent, "░".repeat(sent.saturating_sub(logged)));
+    let space =
+        usize::from(row.width() > 0 && bar.expectation != UnmetExpectationState::NotApplicable);
+    row.append_spaces(space).concat(word)
 }

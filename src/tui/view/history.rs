@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, Chrome, List, columns, cut_top};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, saturating_u16, split_off_top};
 use super::{histogram, verdict};
-use crate::base::text::{count, elapsed};
-use crate::store::history::{Listed, name_of};
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Board, History, Remark, State, standing};
+use crate::base::text::{format_duration, pluralize};
+use crate::store::history::{RunHistoryEntry, run_name};
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{
+    DashboardState, HistoryAnnotation, HistoryScreenState, RunListState, run_status_label,
+};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// From this width, the verdict stands beside the list.
 const WIDE: u16 = 150;
@@ -29,9 +31,9 @@ const COLUMNS: [(&str, usize, usize); 11] = [
     ("PROVIDER", 9, 133),
 ];
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let history = &canvas.state.history;
-    let beside = if area.width >= WIDE && history.count() > 0 {
+    let beside = if area.width >= WIDE && history.visible_count() > 0 {
         (area.width * 3 / 8).min(80)
     } else {
         0
@@ -43,85 +45,108 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         draw_verdict(
             canvas,
             side,
-            history.peek.as_deref().unwrap_or(&Board::default()),
+            history
+                .verdict_preview
+                .as_deref()
+                .unwrap_or(&RunListState::default()),
         );
     }
 }
 
-fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
-    let (state, shown, all) = (canvas.state, history.count(), history.all().len());
+fn draw_table(canvas: &mut DashboardCanvas<'_>, area: Rect, history: &HistoryScreenState) {
+    let (state, shown, all) = (
+        canvas.state,
+        history.visible_count(),
+        history.all_runs().len(),
+    );
     let marks = if history.marks.is_empty() {
         String::new()
     } else {
-        format!("{} · ", count(history.marks.len(), "mark"))
+        format!("{} · ", pluralize(history.marks.len(), "mark"))
     };
     let of = if shown < all {
         format!("{shown} of ")
     } else {
         String::new()
     };
-    let status =
-        Row::of(Role::Accent, marks).and(Role::Muted, format!("{of}{}", count(all, "run")));
+    let status = StyledLine::new(StyleRole::Accent, marks)
+        .append(StyleRole::Muted, format!("{of}{}", pluralize(all, "run")));
     let outcome = history
-        .outcome
-        .map(|outcome| Row::of(outcome, outcome))
+        .outcome_filter
+        .map(|outcome| StyledLine::new(outcome, outcome))
         .unwrap_or_default();
-    let note = Row::of(Role::Muted, history.selected().map_or("", |run| &run.name));
-    let chrome = Chrome::new("History", true)
-        .about(outcome)
-        .filtered(&history.filter)
-        .status(status)
-        .note(note);
-    let mut inside = canvas.pane(area, chrome);
-    let nothing = |text: String, hint| [Row::of(Role::Muted, text), Row::default(), hint];
-    match &history.trouble {
-        Some(problem) => return canvas.wrapped(inside, &Row::problem(problem)),
-        None if !history.loaded => return canvas.empty(inside, "Reading the saved runs…"),
+    let note = StyledLine::new(
+        StyleRole::Muted,
+        history.selected().map_or("", |run| &run.name),
+    );
+    let chrome = PaneBorder::new("History", true)
+        .with_subtitle(outcome)
+        .with_filter(&history.filter)
+        .with_status(status)
+        .with_note(note);
+    let mut inside = canvas.draw_pane(area, chrome);
+    let nothing = |text: String, hint| {
+        [
+            StyledLine::new(StyleRole::Muted, text),
+            StyledLine::default(),
+            hint,
+        ]
+    };
+    match &history.error {
+        Some(problem) => return canvas.draw_wrapped(inside, &StyledLine::from_error(problem)),
+        None if !history.is_loaded => {
+            return canvas.draw_placeholder(inside, "Reading the saved runs…");
+        }
         None if all == 0 => {
             let text = format!(
                 "No run is saved in {} yet.",
-                state.environment.places.short(&state.environment.runs)
+                state
+                    .environment
+                    .directories
+                    .abbreviate_path(&state.environment.runs_dir)
             );
-            return canvas.wrapped(
+            return canvas.draw_wrapped(
                 inside,
                 &nothing(
                     text,
-                    canvas
-                        .state
-                        .hint(Scope::Anywhere, Action::ShowRun, "goes to the scenarios."),
+                    canvas.state.key_hint(
+                        KeyScope::Anywhere,
+                        KeyAction::ShowRun,
+                        "goes to the scenarios.",
+                    ),
                 ),
             );
         }
         None if shown == 0 => {
-            return canvas.wrapped(
+            return canvas.draw_wrapped(
                 inside,
                 &nothing(
                     "No run matches.".into(),
                     canvas
                         .state
-                        .hint(Scope::Anywhere, Action::Back, "shows all."),
+                        .key_hint(KeyScope::Anywhere, KeyAction::Back, "shows all."),
                 ),
             );
         }
         None => {}
     }
     let width = usize::from(inside.width);
-    canvas.row(
-        cut_top(&mut inside, 1),
+    canvas.draw_row(
+        split_off_top(&mut inside, 1),
         line(
             "",
-            COLUMNS.map(|(title, ..)| Row::of(Role::Muted, title)),
+            COLUMNS.map(|(title, ..)| StyledLine::new(StyleRole::Muted, title)),
             width,
         ),
     );
     let batch_at = |index: usize| history.get(index).and_then(|run| run.batch.as_deref());
     let is_headed =
         |index: usize| inside.height > 6 && (index == 0 || batch_at(index - 1) != batch_at(index));
-    canvas.list(
+    canvas.draw_list(
         inside,
-        &List {
-            is_headed: &is_headed,
-            ..List::new(&history.cursor, shown, true)
+        &ListWidget {
+            has_heading: &is_headed,
+            ..ListWidget::new(&history.cursor, shown, true)
         },
         |index| {
             let Some(run) = history.get(index) else {
@@ -130,7 +155,7 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
             let marked = history.marks.iter().any(|mark| mark.covers(run));
             let row = line(
                 if marked { "●" } else { "" },
-                cells(state, run, history.remark(index)),
+                cells(state, run, history.annotation(index)),
                 width,
             );
             is_headed(index)
@@ -143,23 +168,28 @@ fn draw_table(canvas: &mut Canvas<'_>, area: Rect, history: &History) {
 }
 
 /// The batch, its build and its outcomes.
-fn heading(history: &History, run: &Listed) -> Row {
+fn heading(history: &HistoryScreenState, run: &RunHistoryEntry) -> StyledLine {
     let Some(batch) = &run.batch else {
-        return Row::of(Role::Strong, "No batch");
+        return StyledLine::new(StyleRole::Strong, "No batch");
     };
     let build = run
         .tested
-        .beacon_build()
+        .beacon_build_label()
         .map(|name| format!("  {}", name.rsplit('/').next().unwrap_or_default()));
-    let head = Row::of(Role::Strong, format!("Batch {batch}"))
-        .and(Role::Accent, build.unwrap_or_default());
-    let outcomes = history.outcomes_of(batch).into_iter().flatten().rev();
+    let head = StyledLine::new(StyleRole::Strong, format!("Batch {batch}"))
+        .append(StyleRole::Accent, build.unwrap_or_default());
+    let outcomes = history
+        .batch_outcome_counts(batch)
+        .into_iter()
+        .flatten()
+        .rev();
     outcomes.fold(head, |row, (outcome, runs)| {
-        row.gap(2).and(*outcome, format!("{runs} {outcome}"))
+        row.append_spaces(2)
+            .append(*outcome, format!("{runs} {outcome}"))
     })
 }
 
-fn line(mark: &str, cells: [Row; 11], width: usize) -> Row {
+fn line(mark: &str, cells: [StyledLine; 11], width: usize) -> StyledLine {
     let shown = || {
         COLUMNS
             .iter()
@@ -173,24 +203,32 @@ fn line(mark: &str, cells: [Row; 11], width: usize) -> Row {
         .zip(shown())
         .filter_map(|(cell, columns)| Some((cell, columns?)));
     cells.fold(
-        Row::of(Role::Accent, mark).fit(1),
+        StyledLine::new(StyleRole::Accent, mark).fit_to_width(1),
         |row, (cell, columns)| {
-            row.gap(1)
-                .join(cell.fit(if columns == 0 { rest } else { columns }.saturating_sub(1)))
+            row.append_spaces(1).concat(
+                cell.fit_to_width(if columns == 0 { rest } else { columns }.saturating_sub(1)),
+            )
         },
     )
 }
 
-fn cells(state: &State, run: &Listed, remark: Option<&Remark>) -> [Row; 11] {
-    let muted = |text: Option<String>| Row::of(Role::Muted, text.unwrap_or_default());
-    let (role, word) = standing(run);
+fn cells(
+    state: &DashboardState,
+    run: &RunHistoryEntry,
+    remark: Option<&HistoryAnnotation>,
+) -> [StyledLine; 11] {
+    let muted = |text: Option<String>| StyledLine::new(StyleRole::Muted, text.unwrap_or_default());
+    let (role, word) = run_status_label(run);
     let beside = match remark {
-        Some(Remark::Flaky) => Row::of(Role::Warn, " flaky"),
-        Some(Remark::Was(outcome)) => Row::of(Role::Warn, format!(" was {outcome}")),
-        None if run.known_gaps > 0 => {
-            Row::of(Role::Gap, format!(" {}", count(run.known_gaps, "gap")))
+        Some(HistoryAnnotation::Flaky) => StyledLine::new(StyleRole::Warn, " flaky"),
+        Some(HistoryAnnotation::ChangedFrom(outcome)) => {
+            StyledLine::new(StyleRole::Warn, format!(" was {outcome}"))
         }
-        None => Row::default(),
+        None if run.known_gap_count > 0 => StyledLine::new(
+            StyleRole::Gap,
+            format!(" {}", pluralize(run.known_gap_count, "gap")),
+        ),
+        None => StyledLine::default(),
     };
     let kind = if run.replay_of.is_some() {
         " replay"
@@ -199,34 +237,38 @@ fn cells(state: &State, run: &Listed, remark: Option<&Remark>) -> [Row; 11] {
     };
     let tested = &run.tested;
     [
-        Row::of(
-            Role::Muted,
+        StyledLine::new(
+            StyleRole::Muted,
             state
-                .zone
+                .time_zone
                 .to_datetime(run.started)
                 .strftime("%m-%d %H:%M:%S"),
         ),
-        Row::of(role, word).join(beside),
-        Row::of(
-            Role::Text,
+        StyledLine::new(role, word).concat(beside),
+        StyledLine::new(
+            StyleRole::Text,
             if run.scenario.is_empty() {
                 &run.name
             } else {
                 &run.scenario
             },
         )
-        .and(Role::Gap, kind),
-        Row::of(Role::Muted, tested.via),
-        Row::of(
-            Role::Accent,
+        .append(StyleRole::Gap, kind),
+        StyledLine::new(StyleRole::Muted, tested.via),
+        StyledLine::new(
+            StyleRole::Accent,
             tested
-                .beacon_build()
+                .beacon_build_label()
                 .as_deref()
                 .and_then(|name| name.rsplit('/').next())
                 .unwrap_or_default(),
         ),
-        muted(run.duration_ms.map(Duration::from_millis).map(elapsed)),
-        Row::of(Role::Muted, tested.agent.word()),
+        muted(
+            run.duration_ms
+                .map(Duration::from_millis)
+                .map(format_duration),
+        ),
+        StyledLine::new(StyleRole::Muted, tested.agent.label()),
         muted(tested.agent.version.clone()),
         muted(tested.model.map(|model| model.to_string())),
         muted(
@@ -239,17 +281,19 @@ fn cells(state: &State, run: &Listed, remark: Option<&Remark>) -> [Row; 11] {
     ]
 }
 
-fn draw_verdict(canvas: &mut Canvas<'_>, area: Rect, board: &Board) {
-    let events = Constraint::Length(columns(board.bars().len().max(1) + 3).min(area.height / 2));
+fn draw_verdict(canvas: &mut DashboardCanvas<'_>, area: Rect, board: &RunListState) {
+    let events = Constraint::Length(
+        saturating_u16(board.histogram_bars().len().max(1) + 3).min(area.height / 2),
+    );
     let [tree, bars] = Layout::vertical([Constraint::Fill(1), events]).areas(area);
     let name = board
         .selected()
         .and_then(|job| job.dir.as_deref())
-        .map(name_of)
+        .map(run_name)
         .unwrap_or_default();
-    let inside = canvas.pane(
+    let inside = canvas.draw_pane(
         tree,
-        Chrome::new("Verdict", false).about(Row::of(Role::Muted, name)),
+        PaneBorder::new("Verdict", false).with_subtitle(StyledLine::new(StyleRole::Muted, name)),
     );
     verdict::draw_tree(canvas, inside, board, None);
     histogram::draw(canvas, bars, board, false);

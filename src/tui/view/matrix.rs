@@ -3,12 +3,12 @@
 use ratatui::layout::Rect;
 use strum::VariantArray;
 
-use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::analysis::report::matrix::{Cell, Matrix};
-use crate::store::capability::{Capability, Captured};
-use crate::store::history::name_of;
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Grid, State};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
+use crate::analysis::report::matrix::{CapabilityMatrix, CapabilityMatrixCell};
+use crate::store::capability::{CaptureCapability, CaptureLevel};
+use crate::store::history::run_name;
+use crate::tui::state::{DashboardState, MatrixScreenState};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The width of the capabilities' names.
 const LABEL: usize = 10;
@@ -18,47 +18,51 @@ const NARROW: usize = 5;
 /// How many lines the selected cell is sure of.
 const DETAIL: u16 = 3;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let (state, grid) = (canvas.state, &canvas.state.matrix);
-    let title = Row::of(
-        Role::Muted,
-        grid.loaded().map(Matrix::title).unwrap_or_default(),
+    let title = StyledLine::new(
+        StyleRole::Muted,
+        grid.loaded_matrix()
+            .map(CapabilityMatrix::title)
+            .unwrap_or_default(),
     );
-    let mut inside = canvas.pane(area, Chrome::new("Matrix", true).about(title));
-    let Some(matrix) = canvas.awaited(inside, &grid.matrix, "Reading the saved runs…") else {
+    let mut inside = canvas.draw_pane(area, PaneBorder::new("Matrix", true).with_subtitle(title));
+    let Some(matrix) =
+        canvas.loaded_or_draw_placeholder(inside, &grid.matrix, "Reading the saved runs…")
+    else {
         return;
     };
 
     let room = usize::from(inside.width).saturating_sub(LABEL);
-    let width = (room / matrix.routes().len().max(1)).clamp(NARROW, WIDE);
+    let width = (room / matrix.columns().len().max(1)).clamp(NARROW, WIDE);
     let fitting = (room / width).max(1);
     let first = (grid.column + 1).saturating_sub(fitting);
-    let columns: Vec<(usize, &[Cell])> = matrix
-        .routes()
+    let columns: Vec<(usize, &[CapabilityMatrixCell])> = matrix
+        .columns()
         .enumerate()
         .skip(first)
         .take(fitting)
         .collect();
-    let heads: Vec<&Cell> = columns
+    let heads: Vec<&CapabilityMatrixCell> = columns
         .iter()
         .filter_map(|(_, cells)| cells.first())
         .collect();
-    canvas.rows(cut_top(&mut inside, 2), head(&heads, width));
+    canvas.draw_rows(split_off_top(&mut inside, 2), head(&heads, width));
 
-    let rows = Capability::VARIANTS
+    let rows = CaptureCapability::VARIANTS
         .len()
         .min(inside.height.saturating_sub(DETAIL).max(1).into());
-    let list = List {
-        reach: 0,
-        ..List::new(&grid.row, Capability::VARIANTS.len(), true)
+    let list = ListWidget {
+        highlight_width: 0,
+        ..ListWidget::new(&grid.row, CaptureCapability::VARIANTS.len(), true)
     };
-    canvas.list(cut_top(&mut inside, rows), &list, |index| {
+    canvas.draw_list(split_off_top(&mut inside, rows), &list, |index| {
         vec![row(grid, &columns, index, width)]
     });
     if inside.height > DETAIL {
-        cut_top(&mut inside, 1);
+        split_off_top(&mut inside, 1);
     }
-    canvas.wrapped(
+    canvas.draw_wrapped(
         inside,
         &grid
             .selected()
@@ -67,29 +71,40 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     );
 }
 
-fn head(columns: &[&Cell], width: usize) -> [Row; 2] {
-    let agents = columns
-        .chunk_by(|a, b| a.agent == b.agent)
-        .map(|own| Row::of(Role::Strong, own[0].agent).fit(width * own.len()));
+fn head(columns: &[&CapabilityMatrixCell], width: usize) -> [StyledLine; 2] {
+    let agents = columns.chunk_by(|a, b| a.agent == b.agent).map(|own| {
+        StyledLine::new(StyleRole::Strong, own[0].agent).fit_to_width(width * own.len())
+    });
     let paths = columns.iter().map(|cell| {
         let name = cell.via.to_string();
-        Row::of(
-            Role::Muted,
+        StyledLine::new(
+            StyleRole::Muted,
             if name.len() < width {
                 &name
             } else {
                 &name[..3]
             },
         )
-        .fit(width)
+        .fit_to_width(width)
     });
     [
-        agents.fold(Row::default().gap(LABEL), Row::join),
-        paths.fold(Row::default().gap(LABEL), Row::join),
+        agents.fold(
+            StyledLine::default().append_spaces(LABEL),
+            StyledLine::concat,
+        ),
+        paths.fold(
+            StyledLine::default().append_spaces(LABEL),
+            StyledLine::concat,
+        ),
     ]
 }
 
-fn row(grid: &Grid, columns: &[(usize, &[Cell])], index: usize, width: usize) -> Row {
+fn row(
+    grid: &MatrixScreenState,
+    columns: &[(usize, &[CapabilityMatrixCell])],
+    index: usize,
+    width: usize,
+) -> StyledLine {
     let cells = columns.iter().filter_map(|(column, cells)| {
         let cell = cells.get(index)?;
         let is_selected = (*column, index) == (grid.column, grid.row.index);
@@ -99,45 +114,45 @@ fn row(grid: &Grid, columns: &[(usize, &[Cell])], index: usize, width: usize) ->
             short(cell.status).to_owned()
         };
         Some(
-            Row::of(
+            StyledLine::new(
                 if is_selected {
-                    Role::Selection
+                    StyleRole::Selection
                 } else {
                     role(cell)
                 },
                 word,
             )
-            .fit(width),
+            .fit_to_width(width),
         )
     });
     cells.fold(
-        Row::of(Role::Text, Capability::VARIANTS[index]).fit(LABEL),
-        Row::join,
+        StyledLine::new(StyleRole::Text, CaptureCapability::VARIANTS[index]).fit_to_width(LABEL),
+        StyledLine::concat,
     )
 }
 
-fn short(status: Captured) -> &'static str {
+fn short(status: CaptureLevel) -> &'static str {
     match status {
-        Captured::Whole => "yes",
-        Captured::Partly => "part",
-        Captured::Missing => "no",
-        Captured::NotSent => "n/s",
-        Captured::NotTested => "·",
+        CaptureLevel::Whole => "yes",
+        CaptureLevel::Partly => "part",
+        CaptureLevel::Missing => "no",
+        CaptureLevel::NotSent => "n/s",
+        CaptureLevel::NotTested => "·",
     }
 }
 
-fn role(cell: &Cell) -> Role {
+fn role(cell: &CapabilityMatrixCell) -> StyleRole {
     match cell.status {
-        _ if !cell.failures.is_empty() => Role::Fail,
-        Captured::Whole => Role::Pass,
-        Captured::Partly => Role::Warn,
-        Captured::Missing => Role::Fail,
-        Captured::NotSent | Captured::NotTested => Role::Muted,
+        _ if !cell.failures.is_empty() => StyleRole::Fail,
+        CaptureLevel::Whole => StyleRole::Pass,
+        CaptureLevel::Partly => StyleRole::Warn,
+        CaptureLevel::Missing => StyleRole::Fail,
+        CaptureLevel::NotSent | CaptureLevel::NotTested => StyleRole::Muted,
     }
 }
 
-fn detail(state: &State, cell: &Cell) -> Vec<Row> {
-    let status = if cell.status == Captured::NotSent {
+fn detail(state: &DashboardState, cell: &CapabilityMatrixCell) -> Vec<StyledLine> {
+    let status = if cell.status == CaptureLevel::NotSent {
         "not sent by the agent".to_owned()
     } else {
         cell.status.to_string()
@@ -145,28 +160,33 @@ fn detail(state: &State, cell: &Cell) -> Vec<Row> {
     let run = cell
         .run
         .as_deref()
-        .map(|run| format!("  {}", name_of(run)))
+        .map(|run| format!("  {}", run_name(run)))
         .unwrap_or_default();
-    let head = Row::of(
-        Role::Strong,
+    let head = StyledLine::new(
+        StyleRole::Strong,
         format!("{} via {}, {}: ", cell.agent, cell.via, cell.capability),
     );
     let failures = cell
         .failures
         .iter()
-        .map(|check| Row::of(Role::Fail, "FAIL ").and(Role::Text, check));
+        .map(|check| StyledLine::new(StyleRole::Fail, "FAIL ").append(StyleRole::Text, check));
     let gaps = cell.gaps.iter().map(|id| {
-        let gap = state
-            .picker
-            .suite()
-            .and_then(|suite| suite.standards.gaps.iter().find(|gap| gap.id == *id));
-        Row::of(Role::Gap, id)
-            .gap(1)
-            .and(Role::Text, gap.map_or("", |gap| &gap.reason))
+        let gap = state.picker.suite().and_then(|suite| {
+            suite
+                .gaps_and_mappings
+                .gaps
+                .iter()
+                .find(|gap| gap.id == *id)
+        });
+        StyledLine::new(StyleRole::Gap, id)
+            .append_spaces(1)
+            .append(StyleRole::Text, gap.map_or("", |gap| &gap.reason))
     });
-    [head.and(role(cell), status).and(Role::Muted, run)]
-        .into_iter()
-        .chain(failures)
-        .chain(gaps)
-        .collect()
+    [head
+        .append(role(cell), status)
+        .append(StyleRole::Muted, run)]
+    .into_iter()
+    .chain(failures)
+    .chain(gaps)
+    .collect()
 }

@@ -5,46 +5,46 @@ use std::collections::BTreeMap;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::canvas::{Canvas, Chrome, List};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
 use crate::base::text::one_line;
 use crate::engine::jobs::select;
-use crate::format::record::Via;
-use crate::format::scenario::Entry;
-use crate::store::history::Listed;
-use crate::store::verdict::Outcome;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Item, Pane, State, standing};
+use crate::format::record::CollectionMode;
+use crate::format::scenario::ScenarioEntry;
+use crate::store::history::RunHistoryEntry;
+use crate::store::verdict::VerdictOutcome;
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{DashboardState, RunScreenPane, ScenarioPickerItem, run_status_label};
+use crate::tui::styling::{StyleRole, StyledLine};
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let (state, focused) = (canvas.state, canvas.has_focus(Pane::Scenarios));
-    let (picker, items) = (&state.picker, state.picker.items());
-    let mut status = Row::default();
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+    let (state, focused) = (canvas.state, canvas.has_focus(RunScreenPane::Scenarios));
+    let (picker, items) = (&state.picker, state.picker.visible_items());
+    let mut status = StyledLine::default();
     if !picker.marked.is_empty() {
-        status = status.and(Role::Accent, format!("{} marked", picker.marked.len()));
+        status = status.append(StyleRole::Accent, format!("{} marked", picker.marked.len()));
     }
     let repeat = (state.options.repeat > 1)
-        .then(|| Row::of(Role::Warn, format!("repeat ×{}", state.options.repeat)));
-    let chrome = Chrome::new("Scenarios", focused)
-        .filtered(&picker.filter)
-        .status(status);
-    let inside = canvas.pane(area, chrome.note(repeat.unwrap_or_default()));
+        .then(|| StyledLine::new(StyleRole::Warn, format!("repeat ×{}", state.options.repeat)));
+    let chrome = PaneBorder::new("Scenarios", focused)
+        .with_filter(&picker.filter)
+        .with_status(status);
+    let inside = canvas.draw_pane(area, chrome.with_note(repeat.unwrap_or_default()));
     if canvas
-        .awaited(inside, &picker.suite, "Reading them…")
+        .loaded_or_draw_placeholder(inside, &picker.suite, "Reading them…")
         .is_some()
         && items.is_empty()
     {
-        return canvas.wrapped(
+        return canvas.draw_wrapped(
             inside,
             &[
-                Row::of(Role::Muted, "None matches."),
+                StyledLine::new(StyleRole::Muted, "None matches."),
                 canvas
                     .state
-                    .hint(Scope::Field, Action::Back, "clears the filter"),
+                    .key_hint(KeyScope::Field, KeyAction::Back, "clears the filter"),
             ],
         );
     }
-    let (width, spinner) = (usize::from(inside.width), canvas.spinner());
+    let (width, spinner) = (usize::from(inside.width), canvas.spinner_glyph());
     let longest = items
         .iter()
         .map(|item| item.id().width())
@@ -60,12 +60,12 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let is_headed = |index: usize| {
         inside.height > 6 && (index == 0 || items[index - 1].group() != items[index].group())
     };
-    let list = List {
-        is_shared: true,
-        is_headed: &is_headed,
-        ..List::new(&picker.cursor, items.len(), focused)
+    let list = ListWidget {
+        is_selection_shared: true,
+        has_heading: &is_headed,
+        ..ListWidget::new(&picker.cursor, items.len(), focused)
     };
-    canvas.list(inside, &list, |index| {
+    canvas.draw_list(inside, &list, |index| {
         let (item, id, is_selected) = (
             items[index],
             items[index].id(),
@@ -76,35 +76,38 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
             true => "● ",
             false => "  ",
         };
-        let cannot_run = matches!(item, Item::Scenario(entry) if why_not(state, entry).is_some());
+        let cannot_run =
+            matches!(item, ScenarioPickerItem::Scenario(entry) if why_not(state, entry).is_some());
         let role = if is_selected {
-            Role::Accent
+            StyleRole::Accent
         } else if cannot_run {
-            Role::Muted
+            StyleRole::Muted
         } else {
-            Role::Text
+            StyleRole::Text
         };
-        let mut name = Row::of(Role::Accent, mark).and(role, &id);
+        let mut name = StyledLine::new(StyleRole::Accent, mark).append(role, &id);
         if has_room_for_descriptions {
             name = name
-                .fit(longest + mark.width() + 1)
-                .and(Role::Muted, one_line(item.description()));
+                .fit_to_width(longest + mark.width() + 1)
+                .append(StyleRole::Muted, one_line(item.description()));
         }
         let end = match item {
-            Item::Broken(_) => Row::of(Role::Fail, "broken"),
-            Item::Scenario(_) if cannot_run => Row::of(Role::Muted, "n/a"),
-            Item::Scenario(_) => outcomes(state, &id, past, spinner),
+            ScenarioPickerItem::Broken(_) => StyledLine::new(StyleRole::Fail, "broken"),
+            ScenarioPickerItem::Scenario(_) if cannot_run => {
+                StyledLine::new(StyleRole::Muted, "n/a")
+            }
+            ScenarioPickerItem::Scenario(_) => outcomes(state, &id, past, spinner),
         };
-        let heading = is_headed(index).then(|| Row::of(Role::Strong, item.group()));
+        let heading = is_headed(index).then(|| StyledLine::new(StyleRole::Strong, item.group()));
         heading
             .into_iter()
-            .chain([name.spread(end, width)])
+            .chain([name.append_right_aligned(end, width)])
             .collect()
     });
 }
 
-fn why_not(state: &State, entry: &Entry) -> Option<String> {
-    select::why_not(
+fn why_not(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
+    select::skip_reason(
         entry,
         &state.environment.choices,
         state.setup.beacon.as_deref() != Some("reference"),
@@ -112,82 +115,95 @@ fn why_not(state: &State, entry: &Entry) -> Option<String> {
 }
 
 /// For each agent that has run a scenario, the last outcome by each path.
-fn outcomes_by_route(state: &State, id: &str) -> Vec<Row> {
-    let mut last: BTreeMap<&str, BTreeMap<Via, &Listed>> = BTreeMap::new();
+fn outcomes_by_route(state: &DashboardState, id: &str) -> Vec<StyledLine> {
+    let mut last: BTreeMap<&str, BTreeMap<CollectionMode, &RunHistoryEntry>> = BTreeMap::new();
     for run in state
         .history
-        .recent(id)
+        .judged_runs_of(id)
         .filter(|run| run.replay_of.is_none())
     {
-        last.entry(run.tested.agent.word())
+        last.entry(run.tested.agent.label())
             .or_default()
             .entry(run.tested.via)
             .or_insert(run);
     }
     let labels = ["last"].into_iter().chain(std::iter::repeat(""));
-    let row = |(label, (agent, paths)): (&str, (&str, BTreeMap<Via, &Listed>))| {
-        let head = Row::of(Role::Accent, label)
-            .fit(8)
-            .hang()
-            .join(Row::of(Role::Text, agent).fit(9));
-        paths.into_iter().fold(head, |row, (via, run)| {
-            row.and(Role::Muted, via)
-                .gap(1)
-                .and(standing(run).0, standing(run).1)
-                .gap(2)
-        })
-    };
+    let row =
+        |(label, (agent, paths)): (&str, (&str, BTreeMap<CollectionMode, &RunHistoryEntry>))| {
+            let head = StyledLine::new(StyleRole::Accent, label)
+                .fit_to_width(8)
+                .indent_wrapped_here()
+                .concat(StyledLine::new(StyleRole::Text, agent).fit_to_width(9));
+            paths.into_iter().fold(head, |row, (via, run)| {
+                row.append(StyleRole::Muted, via)
+                    .append_spaces(1)
+                    .append(run_status_label(run).0, run_status_label(run).1)
+                    .append_spaces(2)
+            })
+        };
     labels.zip(last).map(row).collect()
 }
 
 /// The batches before the last as a glyph each, oldest first, then the last as a word.
-fn outcomes(state: &State, id: &str, past: usize, spinner: &str) -> Row {
-    let mut recent = state.history.worst_by_batch(id);
+fn outcomes(state: &DashboardState, id: &str, past: usize, spinner: &str) -> StyledLine {
+    let mut recent = state.history.worst_run_per_batch(id);
     let jobs = || {
         state
-            .live
+            .live_runs
             .jobs
             .iter()
             .filter(|job| job.scenario == id && state.is_busy())
     };
     let last = if jobs().any(|job| job.is_running()) {
-        Row::of(Role::Accent, format!("   {spinner}"))
+        StyledLine::new(StyleRole::Accent, format!("   {spinner}"))
     } else if jobs().any(|job| !job.has_ended()) {
-        Row::of(Role::Muted, "   ○")
+        StyledLine::new(StyleRole::Muted, "   ○")
     } else {
-        let word = |run: &Listed| match standing(run) {
-            (role, "INCONCLUSIVE") => Row::of(role, "INC."),
-            (role, "ERROR") => Row::of(role, "ERR."),
-            (role, word) => Row::of(role, word),
+        let word = |run: &RunHistoryEntry| match run_status_label(run) {
+            (role, "INCONCLUSIVE") => StyledLine::new(role, "INC."),
+            (role, "ERROR") => StyledLine::new(role, "ERR."),
+            (role, word) => StyledLine::new(role, word),
         };
         recent.next().map(word).unwrap_or_default()
     };
     let glyph = |outcome| match outcome {
-        Outcome::Pass => "✓",
-        Outcome::Inconclusive => "?",
-        Outcome::Error => "!",
-        Outcome::Fail => "✗",
+        VerdictOutcome::Pass => "✓",
+        VerdictOutcome::Inconclusive => "?",
+        VerdictOutcome::Error => "!",
+        VerdictOutcome::Fail => "✗",
     };
-    let before: Vec<Outcome> = recent.take(past).filter_map(Listed::outcome).collect();
-    let row = before.iter().rev().fold(Row::default(), |row, outcome| {
-        row.and(*outcome, glyph(*outcome))
-    });
-    row.gap(usize::from(!before.is_empty())).join(last)
+    let before: Vec<VerdictOutcome> = recent
+        .take(past)
+        .filter_map(RunHistoryEntry::outcome)
+        .collect();
+    let row = before
+        .iter()
+        .rev()
+        .fold(StyledLine::default(), |row, outcome| {
+            row.append(*outcome, glyph(*outcome))
+        });
+    row.append_spaces(usize::from(!before.is_empty()))
+        .concat(last)
 }
 
-pub fn draw_preview(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw_preview(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let (places, item) = (
-        &canvas.state.environment.places,
+        &canvas.state.environment.directories,
         canvas.state.picker.selected(),
     );
     let source = item.map(|item| {
         item.path()
-            .map_or("shipped".to_owned(), |path| places.short(path))
+            .map_or("shipped".to_owned(), |path| places.abbreviate_path(path))
     });
-    let mut rows = item.map(|item| item.preview(places)).unwrap_or_default();
-    if let Some(Item::Scenario(entry)) = item {
-        let obstacle = why_not(canvas.state, entry)
-            .map(|why| Row::of(Role::Warn, "not run ").hang().and(Role::Warn, why));
+    let mut rows = item
+        .map(|item| item.preview_rows(places))
+        .unwrap_or_default();
+    if let Some(ScenarioPickerItem::Scenario(entry)) = item {
+        let obstacle = why_not(canvas.state, entry).map(|why| {
+            StyledLine::new(StyleRole::Warn, "not run ")
+                .indent_wrapped_here()
+                .append(StyleRole::Warn, why)
+        });
         let after_description = usize::from(entry.scenario.description.is_some());
         rows.splice(
             after_description..after_description,
@@ -205,15 +221,20 @@ pub fn draw_preview(canvas: &mut Canvas<'_>, area: Rect) {
         .flat_map(|row| row.wrap(width))
         .nth(height)
         .is_some()
-        && canvas.has_focus(Pane::Scenarios);
+        && canvas.has_focus(RunScreenPane::Scenarios);
     let note = if cut {
-        canvas.state.hint(Scope::Scenarios, Action::Preview, "more")
+        canvas
+            .state
+            .key_hint(KeyScope::Scenarios, KeyAction::Preview, "more")
     } else {
-        Row::default()
+        StyledLine::default()
     };
-    let chrome = Chrome::new("Preview", false)
-        .about(Row::of(Role::Muted, source.unwrap_or_default()))
-        .note(note);
-    let inside = canvas.pane(area, chrome);
-    canvas.wrapped(inside, &rows);
+    let chrome = PaneBorder::new("Preview", false)
+        .with_subtitle(StyledLine::new(
+            StyleRole::Muted,
+            source.unwrap_or_default(),
+        ))
+        .with_note(note);
+    let inside = canvas.draw_pane(area, chrome);
+    canvas.draw_wrapped(inside, &rows);
 }

@@ -2,10 +2,10 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::engine::rules::{Cell, FixtureResult, Report, Standing};
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
+use crate::engine::rules::{FixtureResult, FixtureStatus, RuleResultsCell, ThreatRulesReport};
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 const ABOUT: &str = "A real agent acts out each fixture of the checkout's threat rules, and the build under test scans \
     the log. The agent's shell executes nothing, so no command of a fixture is run.";
@@ -14,66 +14,73 @@ const WIDEST_NAME: usize = 46;
 /// The lines under the table.
 const DETAIL: u16 = 4;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let table = &canvas.state.rules;
-    let mut chrome = Chrome::new("Rules", true);
+    let mut chrome = PaneBorder::new("Rules", true);
     if let Some(report) = &table.report {
         let summary = report.summary();
         chrome = chrome
-            .about(Row::of(Role::Muted, &report.title))
-            .note(Row::of(
-                if summary.ok { Role::Pass } else { Role::Fail },
+            .with_subtitle(StyledLine::new(StyleRole::Muted, &report.title))
+            .with_note(StyledLine::new(
+                if summary.ok {
+                    StyleRole::Pass
+                } else {
+                    StyleRole::Fail
+                },
                 summary,
             ));
     }
-    let mut inside = canvas.pane(area, chrome);
-    if let Some(news) = &table.news {
-        canvas.row(
-            cut_top(&mut inside, 1),
-            Row::of(Role::Accent, canvas.spinner())
-                .gap(1)
-                .and(Role::Text, news),
+    let mut inside = canvas.draw_pane(area, chrome);
+    if let Some(news) = &table.progress_message {
+        canvas.draw_row(
+            split_off_top(&mut inside, 1),
+            StyledLine::new(StyleRole::Accent, canvas.spinner_glyph())
+                .append_spaces(1)
+                .append(StyleRole::Text, news),
         );
     }
     let Some(report) = &table.report else {
-        let start = table.news.is_none().then(|| {
-            canvas.state.hint(
-                Scope::Rules,
-                Action::RunAll,
+        let start = table.progress_message.is_none().then(|| {
+            canvas.state.key_hint(
+                KeyScope::Rules,
+                KeyAction::RunAll,
                 "acts them out, with the agents and paths of the settings",
             )
         });
-        return canvas.wrapped(
+        return canvas.draw_wrapped(
             inside,
             &[
-                Row::of(Role::Muted, ABOUT),
-                Row::default(),
+                StyledLine::new(StyleRole::Muted, ABOUT),
+                StyledLine::default(),
                 start.unwrap_or_default(),
             ],
         );
     };
     let height = inside.height.saturating_sub(DETAIL).max(2);
-    draw_table(canvas, cut_top(&mut inside, height.into()), report);
-    cut_top(&mut inside, 1);
+    draw_table(canvas, split_off_top(&mut inside, height.into()), report);
+    split_off_top(&mut inside, 1);
     let failed = report.runs_not_passed().next().map(|run| {
-        Row::of(
-            Role::Fail,
+        StyledLine::new(
+            StyleRole::Fail,
             format!("{} {}  ", run.verdict.outcome, run.verdict.scenario),
         )
-        .join(
+        .concat(
             canvas
                 .state
-                .hint(Scope::Rules, Action::OpenLast, "opens it"),
+                .key_hint(KeyScope::Rules, KeyAction::OpenLast, "opens it"),
         )
     });
-    let telling = table.selected().and_then(Cell::telling).map(verdict_of);
-    canvas.wrapped(
+    let telling = table
+        .selected()
+        .and_then(RuleResultsCell::representative_result)
+        .map(fixture_result_row);
+    canvas.draw_wrapped(
         inside,
         &failed.into_iter().chain(telling).collect::<Vec<_>>(),
     );
 }
 
-fn draw_table(canvas: &mut Canvas<'_>, mut area: Rect, report: &Report) {
+fn draw_table(canvas: &mut DashboardCanvas<'_>, mut area: Rect, report: &ThreatRulesReport) {
     let (table, all) = (&canvas.state.rules, report.columns());
     let label = usize::from(area.width)
         .saturating_sub(COLUMN * all.len().min(2))
@@ -87,13 +94,16 @@ fn draw_table(canvas: &mut Canvas<'_>, mut area: Rect, report: &Report) {
         .collect();
     let heads = columns.iter().map(|(_, (agent, via, cells))| {
         let firing = cells.iter().filter(|cell| cell.can_fire()).count();
-        Row::of(Role::Strong, format!("{agent} {via} "))
-            .and(Role::Muted, format!("{firing}/{}", cells.len()))
-            .fit(COLUMN)
+        StyledLine::new(StyleRole::Strong, format!("{agent} {via} "))
+            .append(StyleRole::Muted, format!("{firing}/{}", cells.len()))
+            .fit_to_width(COLUMN)
     });
-    canvas.row(
-        cut_top(&mut area, 1),
-        heads.fold(Row::default().gap(label), Row::join),
+    canvas.draw_row(
+        split_off_top(&mut area, 1),
+        heads.fold(
+            StyledLine::default().append_spaces(label),
+            StyledLine::concat,
+        ),
     );
     let row = |index: usize| {
         let cells = columns
@@ -102,24 +112,35 @@ fn draw_table(canvas: &mut Canvas<'_>, mut area: Rect, report: &Report) {
         let name = cells
             .clone()
             .next()
-            .map(|(_, cell)| cell.rule())
+            .map(|(_, cell)| cell.rule_id())
             .unwrap_or_default();
         let drawn = cells.map(|(column, cell)| {
             let is_selected = (column, index) == (table.column, table.row.index);
             let role = if is_selected {
-                Role::Selection
+                StyleRole::Selection
             } else {
-                role(cell.standing(), cell.fails())
+                fixture_status_role(cell.status(), cell.has_unexcused_failure())
             };
-            Row::of(role, format!("{} {}", cell.word(), cell.score())).fit(COLUMN)
+            StyledLine::new(
+                role,
+                format!("{} {}", cell.status_label(), cell.score_label()),
+            )
+            .fit_to_width(COLUMN)
         });
-        vec![drawn.fold(Row::of(Role::Text, name).fit(label - 1).gap(1), Row::join)]
+        vec![
+            drawn.fold(
+                StyledLine::new(StyleRole::Text, name)
+                    .fit_to_width(label - 1)
+                    .append_spaces(1),
+                StyledLine::concat,
+            ),
+        ]
     };
-    canvas.list(
+    canvas.draw_list(
         area,
-        &List {
-            reach: 0,
-            ..List::new(
+        &ListWidget {
+            highlight_width: 0,
+            ..ListWidget::new(
                 &table.row,
                 all.first().map_or(0, |(.., cells)| cells.len()),
                 true,
@@ -129,29 +150,32 @@ fn draw_table(canvas: &mut Canvas<'_>, mut area: Rect, report: &Report) {
     );
 }
 
-pub(super) fn role(standing: Standing, fails: bool) -> Role {
+pub(super) fn fixture_status_role(standing: FixtureStatus, fails: bool) -> StyleRole {
     match standing {
-        _ if fails => Role::Fail,
-        Standing::Agrees => Role::Pass,
-        Standing::NotActedOut => Role::Muted,
-        _ => Role::Gap,
+        _ if fails => StyleRole::Fail,
+        FixtureStatus::Agrees => StyleRole::Pass,
+        FixtureStatus::NotActedOut => StyleRole::Muted,
+        _ => StyleRole::Gap,
     }
 }
 
 /// A fixture's name, its standing and the reason for that.
-pub(super) fn verdict_of(fixture_result: &FixtureResult) -> Row {
+pub(super) fn fixture_result_row(fixture_result: &FixtureResult) -> StyledLine {
     let gap = fixture_result
         .known_gap
         .as_ref()
         .map(|gap| format!("  known gap {gap}"))
         .unwrap_or_default();
-    let head = Row::of(Role::Strong, &fixture_result.fixture.name)
-        .gap(1)
-        .and(
-            role(fixture_result.standing, fixture_result.fails()),
+    let head = StyledLine::new(StyleRole::Strong, &fixture_result.fixture.name)
+        .append_spaces(1)
+        .append(
+            fixture_status_role(
+                fixture_result.standing,
+                fixture_result.is_unexcused_failure(),
+            ),
             fixture_result.standing,
         );
-    head.gap(2)
-        .and(Role::Text, fixture_result.explanation())
-        .and(Role::Gap, gap)
+    head.append_spaces(2)
+        .append(StyleRole::Text, fixture_result.explanation())
+        .append(StyleRole::Gap, gap)
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List, cut_top};
-use crate::analysis::judge::Ruling;
-use crate::analysis::judge::timeline::{self, Cell, Timeline};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
+use crate::analysis::judge::ComparisonOutcome;
+use crate::analysis::judge::timeline::{self, RunTimeline, RunTimelineEntry};
 use crate::base::text::one_line;
-use crate::format::record::Fate;
-use crate::store::history::name_of;
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Awaited, Cursor};
+use crate::format::record::CallOutcome;
+use crate::store::history::run_name;
+use crate::tui::state::{ListCursor, PendingResult};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The width of the word for how a row fared.
 const WORD: usize = 5;
@@ -20,11 +20,11 @@ const WORD: usize = 5;
 const TALLEST: usize = 3;
 
 pub fn draw(
-    canvas: &mut Canvas<'_>,
+    canvas: &mut DashboardCanvas<'_>,
     area: Rect,
     run: &Path,
-    timeline: &Awaited<Timeline>,
-    cursor: &Cursor,
+    timeline: &PendingResult<RunTimeline>,
+    cursor: &ListCursor,
 ) {
     let status = timeline
         .iter()
@@ -32,59 +32,65 @@ pub fn draw(
         .map(status)
         .next()
         .unwrap_or_default();
-    let mut inside = canvas.pane(
+    let mut inside = canvas.draw_pane(
         area,
-        Chrome::new("Timeline", true)
-            .about(Row::of(Role::Text, name_of(run)))
-            .status(status),
+        PaneBorder::new("Timeline", true)
+            .with_subtitle(StyledLine::new(StyleRole::Text, run_name(run)))
+            .with_status(status),
     );
-    let Some(timeline) =
-        canvas.awaited(inside, timeline, "Joining what was done, sent and logged…")
-    else {
+    let Some(timeline) = canvas.loaded_or_draw_placeholder(
+        inside,
+        timeline,
+        "Joining what was done, sent and logged…",
+    ) else {
         return;
     };
     let width = usize::from(inside.width);
     if let Some(note) = &timeline.note {
-        let lines = Row::of(Role::Warn, note).wrap(width);
-        canvas.rows(cut_top(&mut inside, lines.len()), lines);
+        let lines = StyledLine::new(StyleRole::Warn, note).wrap(width);
+        canvas.draw_rows(split_off_top(&mut inside, lines.len()), lines);
     }
     if timeline.rows.is_empty() {
-        return canvas.empty(inside, "This run has no prompt or call to show.");
+        return canvas.draw_placeholder(inside, "This run has no prompt or call to show.");
     }
     let column = width.saturating_sub(WORD + 6) / 3;
-    let line = |word: Row, [did, sent, logged]: [Row; 3]| {
-        let rule = || Row::of(Role::Border, " │ ");
-        word.fit(WORD)
-            .join(did.fit(column))
-            .join(rule())
-            .join(sent.fit(column))
-            .join(rule())
-            .join(logged)
+    let line = |word: StyledLine, [did, sent, logged]: [StyledLine; 3]| {
+        let rule = || StyledLine::new(StyleRole::Border, " │ ");
+        word.fit_to_width(WORD)
+            .concat(did.fit_to_width(column))
+            .concat(rule())
+            .concat(sent.fit_to_width(column))
+            .concat(rule())
+            .concat(logged)
     };
     let titles = [
         ("Did", " the agent"),
         ("Sent", " by the agent"),
         ("Logged", " by Beacon"),
     ];
-    let head = titles.map(|(title, by)| Row::of(Role::Strong, title).and(Role::Muted, by));
-    canvas.row(cut_top(&mut inside, 1), line(Row::default(), head));
+    let head = titles
+        .map(|(title, by)| StyledLine::new(StyleRole::Strong, title).append(StyleRole::Muted, by));
+    canvas.draw_row(
+        split_off_top(&mut inside, 1),
+        line(StyledLine::default(), head),
+    );
     let rule = |columns| "─".repeat(columns);
-    let rule = Row::of(
-        Role::Border,
+    let rule = StyledLine::new(
+        StyleRole::Border,
         [rule(WORD + column), rule(column), rule(column)].join("─┼─"),
     );
-    canvas.list(
+    canvas.draw_list(
         inside,
-        &List::new(cursor, timeline.rows.len(), true),
+        &ListWidget::new(cursor, timeline.rows.len(), true),
         |index| {
             let row = &timeline.rows[index];
             let faults = faults(row)
                 .into_iter()
-                .flat_map(|fault| fault.lines_within(column, TALLEST));
+                .flat_map(|fault| fault.wrap_to_max_lines(column, TALLEST));
             let forwarded = row
                 .forwarded
                 .iter()
-                .map(|cell| Row::of(Role::Muted, &cell.label));
+                .map(|cell| StyledLine::new(StyleRole::Muted, &cell.label));
             let logged = cells(&row.logged, column)
                 .into_iter()
                 .chain(forwarded)
@@ -100,13 +106,13 @@ pub fn draw(
                 if at == 0 {
                     word(row, timeline.note.is_none())
                 } else {
-                    Row::default()
+                    StyledLine::default()
                 }
             };
             let cells = |at| {
                 stacks
                     .each_ref()
-                    .map(|stack: &Vec<Row>| stack.get(at).cloned().unwrap_or_default())
+                    .map(|stack: &Vec<StyledLine>| stack.get(at).cloned().unwrap_or_default())
             };
             (0..height)
                 .map(|at| line(word(at), cells(at)))
@@ -116,50 +122,53 @@ pub fn draw(
     );
 }
 
-fn status(timeline: &Timeline) -> Row {
-    let with = |wanted: fn(&Ruling) -> bool| {
+fn status(timeline: &RunTimeline) -> StyledLine {
+    let with = |wanted: fn(&ComparisonOutcome) -> bool| {
         timeline
             .rows
             .iter()
-            .filter(|row| wanted(&row.ruling()))
+            .filter(|row| wanted(&row.worst_outcome()))
             .count()
     };
     let counts = [
         (
-            with(|ruling| matches!(ruling, Ruling::Broken(_))),
-            Role::Fail,
+            with(|ruling| matches!(ruling, ComparisonOutcome::Failed(_))),
+            StyleRole::Fail,
             "wrong",
         ),
         (
-            with(|ruling| matches!(ruling, Ruling::Excused(_))),
-            Role::Gap,
+            with(|ruling| matches!(ruling, ComparisonOutcome::Excused(_))),
+            StyleRole::Gap,
             "with a gap",
         ),
     ];
     let found = counts.into_iter().filter(|(n, ..)| *n > 0);
-    let row = found.fold(Row::default(), |row, (n, role, word)| {
-        row.and(role, format!("{n} {word}")).and(Role::Muted, " · ")
+    let row = found.fold(StyledLine::default(), |row, (n, role, word)| {
+        row.append(role, format!("{n} {word}"))
+            .append(StyleRole::Muted, " · ")
     });
-    row.and(
-        Role::Muted,
-        crate::base::text::count(timeline.rows.len(), "row"),
+    row.append(
+        StyleRole::Muted,
+        crate::base::text::pluralize(timeline.rows.len(), "row"),
     )
 }
 
 /// A row with nothing to compare is not called right.
-fn word(row: &timeline::Row, joined: bool) -> Row {
-    match row.ruling() {
-        Ruling::Broken(_) => Row::of(Role::Fail, "FAIL"),
-        Ruling::Excused(_) => Row::of(Role::Gap, "GAP"),
-        Ruling::Kept if joined && !row.logged.is_empty() => Row::of(Role::Pass, "ok"),
-        Ruling::Kept => Row::of(Role::Muted, "-"),
+fn word(row: &timeline::RunTimelineRow, joined: bool) -> StyledLine {
+    match row.worst_outcome() {
+        ComparisonOutcome::Failed(_) => StyledLine::new(StyleRole::Fail, "FAIL"),
+        ComparisonOutcome::Excused(_) => StyledLine::new(StyleRole::Gap, "GAP"),
+        ComparisonOutcome::Passed if joined && !row.logged.is_empty() => {
+            StyledLine::new(StyleRole::Pass, "ok")
+        }
+        ComparisonOutcome::Passed => StyledLine::new(StyleRole::Muted, "-"),
     }
 }
 
-fn did(row: &timeline::Row, width: usize) -> Vec<Row> {
+fn did(row: &timeline::RunTimelineRow, width: usize) -> Vec<StyledLine> {
     let fate = row
         .fate
-        .filter(|fate| *fate != Fate::Succeeded)
+        .filter(|fate| *fate != CallOutcome::Succeeded)
         .map(|fate| format!(" {fate}"))
         .unwrap_or_default();
     let who = if row.in_subagent { " subagent" } else { "" };
@@ -167,24 +176,24 @@ fn did(row: &timeline::Row, width: usize) -> Vec<Row> {
         .consent
         .map(|answer| format!(" (the user said {answer})"))
         .unwrap_or_default();
-    let head = Row::of(Role::Strong, &row.tool)
-        .and(Role::Warn, fate)
-        .and(Role::Muted, consent)
-        .and(Role::Gap, who);
+    let head = StyledLine::new(StyleRole::Strong, &row.tool)
+        .append(StyleRole::Warn, fate)
+        .append(StyleRole::Muted, consent)
+        .append(StyleRole::Gap, who);
     beside_or_under(head, &row.subject, width)
 }
 
-fn cells(cells: &[Cell], width: usize) -> Vec<Row> {
+fn cells(cells: &[RunTimelineEntry], width: usize) -> Vec<StyledLine> {
     if cells.is_empty() {
-        return vec![Row::of(Role::Muted, "nothing")];
+        return vec![StyledLine::new(StyleRole::Muted, "nothing")];
     }
-    let rows = |(at, cell): (usize, &Cell)| {
+    let rows = |(at, cell): (usize, &RunTimelineEntry)| {
         // An approval and its result mostly say the same.
         let repeated = cells
             .get(at + 1)
             .is_some_and(|next| next.detail == cell.detail && !cell.detail.ends_with(" ms"));
         beside_or_under(
-            Row::of(Role::Accent, &cell.label),
+            StyledLine::new(StyleRole::Accent, &cell.label),
             if repeated { "" } else { &cell.detail },
             width,
         )
@@ -192,36 +201,40 @@ fn cells(cells: &[Cell], width: usize) -> Vec<Row> {
     cells.iter().enumerate().flat_map(rows).collect()
 }
 
-fn beside_or_under(head: Row, text: &str, width: usize) -> Vec<Row> {
-    let text = Row::of(Role::Text, one_line(text));
+fn beside_or_under(head: StyledLine, text: &str, width: usize) -> Vec<StyledLine> {
+    let text = StyledLine::new(StyleRole::Text, one_line(text));
     if text.width() == 0 || head.width() + text.width() < width {
         return vec![if text.width() == 0 {
             head
         } else {
-            head.gap(1).join(text)
+            head.append_spaces(1).concat(text)
         }];
     }
     [head]
         .into_iter()
-        .chain(text.lines_within(width, TALLEST))
+        .chain(text.wrap_to_max_lines(width, TALLEST))
         .collect()
 }
 
 /// Each way in which a row went wrong.
-fn faults(row: &timeline::Row) -> Vec<Row> {
+fn faults(row: &timeline::RunTimelineRow) -> Vec<StyledLine> {
     let mut seen = BTreeSet::new();
     let wrong = row
-        .marks
+        .field_outcomes
         .iter()
-        .filter(|mark| seen.insert((&mark.ruling, &mark.field)));
-    let line = |mark: &timeline::Mark| {
-        let head = match &mark.ruling {
-            Ruling::Kept => return None,
-            Ruling::Excused(gap) => Row::of(Role::Gap, format!("known gap {gap}")),
-            Ruling::Broken(rule) => Row::of(Role::Fail, format!("breaks the rule `{rule}`")),
+        .filter(|mark| seen.insert((&mark.outcome, &mark.field)));
+    let line = |mark: &timeline::TimelineFieldOutcome| {
+        let head = match &mark.outcome {
+            ComparisonOutcome::Passed => return None,
+            ComparisonOutcome::Excused(gap) => {
+                StyledLine::new(StyleRole::Gap, format!("known gap {gap}"))
+            }
+            ComparisonOutcome::Failed(rule) => {
+                StyledLine::new(StyleRole::Fail, format!("breaks the rule `{rule}`"))
+            }
         };
-        Some(head.and(
-            Role::Muted,
+        Some(head.append(
+            StyleRole::Muted,
             if mark.field.is_empty() {
                 String::new()
             } else {

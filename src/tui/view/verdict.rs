@@ -2,124 +2,154 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Chrome, List};
-use crate::store::meta::Observed;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::look::{Role, Row};
-use crate::tui::state::{Board, Node, Pane, State, Step};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
+use crate::store::meta::ObservedFlag;
+use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::{
+    DashboardState, RunListState, RunScreenPane, VerdictNodeSegment, VerdictTreeNode,
+};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The most lines that one node takes; copying it gives the rest.
 const TALLEST: usize = 8;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let (state, board, focused) = (
         canvas.state,
-        canvas.state.board(),
-        canvas.has_focus(Pane::Verdict),
+        canvas.state.shown_runs(),
+        canvas.has_focus(RunScreenPane::Verdict),
     );
-    let mut runs = board.jobs.iter().filter_map(|job| job.judged());
+    let mut runs = board.jobs.iter().filter_map(|job| job.judged_run());
     let status = match board.jobs.as_slice() {
-        [job] if job.has_ended() => job.standing(),
-        [_] => Row::default(),
-        [] if board.failure.is_some() => Row::of(Role::Fail, "nothing was run"),
-        _ => board.totals(),
+        [job] if job.has_ended() => job.status_label(),
+        [_] => StyledLine::default(),
+        [] if board.build_failure.is_some() => StyledLine::new(StyleRole::Fail, "nothing was run"),
+        _ => board.totals_row(),
     };
     let note = if runs.clone().any(|run| !run.verdict.beacon_tested) {
-        Row::of(Role::Warn, "Beacon was not tested")
-    } else if runs.any(|run| run.meta.build.no_build == Observed::Yes) {
-        Row::of(Role::Warn, "binaries tested as they are (--no-build)")
+        StyledLine::new(StyleRole::Warn, "Beacon was not tested")
+    } else if runs.any(|run| run.meta.build.no_build == ObservedFlag::Yes) {
+        StyledLine::new(StyleRole::Warn, "binaries tested as they are (--no-build)")
     } else if state.has_gap_to_drop() {
-        state.hint(Scope::Run, Action::Fix, "drops the fixed gap")
+        state.key_hint(KeyScope::Run, KeyAction::Fix, "drops the fixed gap")
     } else if focused && area.height < 12 && !state.zoomed && !board.is_empty() {
-        canvas.state.hint(Scope::Run, Action::Zoom, "zoom")
+        canvas
+            .state
+            .key_hint(KeyScope::Run, KeyAction::Zoom, "zoom")
     } else {
-        Row::default()
+        StyledLine::default()
     };
-    let inside = canvas.pane(
+    let inside = canvas.draw_pane(
         area,
-        Chrome::new("Verdict", focused).status(status).note(note),
+        PaneBorder::new("Verdict", focused)
+            .with_status(status)
+            .with_note(note),
     );
-    match board.trouble.as_ref().or(board.failure.as_ref()) {
-        Some(problem) => canvas.wrapped(inside, &Row::problem(problem)),
+    match board.error.as_ref().or(board.build_failure.as_ref()) {
+        Some(problem) => canvas.draw_wrapped(inside, &StyledLine::from_error(problem)),
         None if !board.is_empty() => draw_tree(canvas, inside, board, Some(focused)),
-        None if board.loading => canvas.empty(inside, "Reading…"),
-        None if state.is_busy() => canvas.empty(inside, "Expectations tick off here."),
-        None => canvas.wrapped(inside, &first_steps(state, inside.height)),
+        None if board.is_loading => canvas.draw_placeholder(inside, "Reading…"),
+        None if state.is_busy() => canvas.draw_placeholder(inside, "Expectations tick off here."),
+        None => canvas.draw_wrapped(inside, &first_steps(state, inside.height)),
     }
 }
 
-fn first_steps(state: &State, height: u16) -> Vec<Row> {
+fn first_steps(state: &DashboardState, height: u16) -> Vec<StyledLine> {
     let step = |scope, action, words| {
-        Row::of(Role::Key, state.keys.name(scope, action))
-            .fit(6)
-            .hang()
-            .and(Role::Text, words)
+        StyledLine::new(StyleRole::Key, state.keymap.key_name(scope, action))
+            .fit_to_width(6)
+            .indent_wrapped_here()
+            .append(StyleRole::Text, words)
     };
     let mut rows = vec![
-        if state.focus == Pane::Scenarios {
-            step(Scope::Scenarios, Action::Enter, "run the selected scenario")
+        if state.focus == RunScreenPane::Scenarios {
+            step(
+                KeyScope::Scenarios,
+                KeyAction::Enter,
+                "run the selected scenario",
+            )
         } else {
-            step(Scope::Anywhere, Action::Back, "choose a scenario to run")
+            step(
+                KeyScope::Anywhere,
+                KeyAction::Back,
+                "choose a scenario to run",
+            )
         },
         step(
-            Scope::Work,
-            Action::BuildAndRun,
+            KeyScope::Work,
+            KeyAction::BuildAndRun,
             "build what is stale, and run it",
         ),
-        step(Scope::Work, Action::Watch, "do that on every save"),
+        step(KeyScope::Work, KeyAction::Watch, "do that on every save"),
         step(
-            Scope::Anywhere,
-            Action::Choose,
+            KeyScope::Anywhere,
+            KeyAction::Choose,
             "choose the Beacon and the agent",
         ),
-        step(Scope::Anywhere, Action::Palette, "find any other command"),
+        step(
+            KeyScope::Anywhere,
+            KeyAction::Palette,
+            "find any other command",
+        ),
     ];
     if height > 8 {
         let pitch = "A run drives a real agent in a disposable guest, then holds Beacon's log against what the agent did.";
-        rows.splice(0..0, [Row::of(Role::Muted, pitch), Row::default()]);
+        rows.splice(
+            0..0,
+            [
+                StyledLine::new(StyleRole::Muted, pitch),
+                StyledLine::default(),
+            ],
+        );
         rows.extend([
-            Row::default(),
-            state.hint(Scope::Anywhere, Action::Help, "lists every key."),
+            StyledLine::default(),
+            state.key_hint(KeyScope::Anywhere, KeyAction::Help, "lists every key."),
         ]);
     }
     rows
 }
 
 /// With no `focused`, it is only to be read, and has no selection.
-pub fn draw_tree(canvas: &mut Canvas<'_>, area: Rect, board: &Board, focused: Option<bool>) {
-    let nodes = board.nodes();
-    let selected = focused.map(|_| board.node_index(&nodes));
+pub fn draw_tree(
+    canvas: &mut DashboardCanvas<'_>,
+    area: Rect,
+    board: &RunListState,
+    focused: Option<bool>,
+) {
+    let nodes = board.verdict_nodes();
+    let selected = focused.map(|_| board.selected_node_index(&nodes));
     if let Some(selected) = selected {
         // Whatever is under a node that has just been gone to should be in view with it.
         let under = nodes
             .iter()
             .skip(selected)
-            .take_while(|node| node.id.starts_with(&nodes[selected].id));
-        if under.count() > 1 && !board.pinned {
-            board.tree_cursor.top.set(selected);
+            .take_while(|node| node.path.starts_with(&nodes[selected].path));
+        if under.count() > 1 && !board.is_selection_pinned {
+            board.tree_cursor.first_visible.set(selected);
         }
     }
-    let list = List {
+    let list = ListWidget {
         selected,
-        is_shared: true,
-        ..List::new(&board.tree_cursor, nodes.len(), focused == Some(true))
+        is_selection_shared: true,
+        ..ListWidget::new(&board.tree_cursor, nodes.len(), focused == Some(true))
     };
-    canvas.list(area, &list, |index| lines(&nodes[index], area.width.into()));
+    canvas.draw_list(area, &list, |index| lines(&nodes[index], area.width.into()));
 }
 
-fn lines(node: &Node, width: usize) -> Vec<Row> {
-    let glyph = match node.unfolded {
+fn lines(node: &VerdictTreeNode, width: usize) -> Vec<StyledLine> {
+    let glyph = match node.expanded {
         Some(true) => "▾ ",
         Some(false) => "▸ ",
-        None if matches!(node.id[..], [Step::Job(_)]) => "  ",
+        None if matches!(node.path[..], [VerdictNodeSegment::Job(_)]) => "  ",
         None => "",
     };
-    let indent = Row::default()
-        .gap(2 * (node.id.len() - 1))
-        .and(Role::Muted, glyph)
-        .hang();
-    let is_folded_reason = node.id.last() == Some(&Step::Why) && node.unfolded == Some(false);
+    let indent = StyledLine::default()
+        .append_spaces(2 * (node.path.len() - 1))
+        .append(StyleRole::Muted, glyph)
+        .indent_wrapped_here();
+    let is_folded_reason =
+        node.path.last() == Some(&VerdictNodeSegment::Why) && node.expanded == Some(false);
     indent
-        .join(node.row.clone())
-        .lines_within(width, if is_folded_reason { 1 } else { TALLEST })
+        .concat(node.row.clone())
+        .wrap_to_max_lines(width, if is_folded_reason { 1 } else { TALLEST })
 }

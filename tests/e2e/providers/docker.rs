@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use beacon_sandbox::internals::provider::{GuestSpec, Needs, User, docker};
+use beacon_sandbox::internals::provider::{GuestRequirement, GuestSpec, GuestUser, docker};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
@@ -47,11 +47,11 @@ async fn engine(target: Target, arguments: &[&str]) -> Outcome<String> {
 
 async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
     let (rig, spec) = Rig::with_spec(target).await?;
-    for needs in [Needs::Agent, Needs::Systemd] {
+    for needs in [GuestRequirement::Agent, GuestRequirement::Systemd] {
         let sandbox = rig
             .subject
-            .start(&GuestSpec {
-                needs,
+            .start_guest(&GuestSpec {
+                requirement: needs,
                 ..spec.clone()
             })
             .await?;
@@ -80,7 +80,7 @@ async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
         );
         for bounds in shell(
             &sandbox.guest,
-            User::Root,
+            GuestUser::Root,
             "grep -h CapBnd /proc/1/status /proc/self/status",
         )
         .await?
@@ -99,7 +99,7 @@ async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
 
 async fn only_a_changed_layer_is_built_again(target: Target) -> Outcome {
     let ((rig, spec), (progress, updates)) = (Rig::with_spec(target).await?, recorder());
-    rig.subject.start(&spec).await?.destroy().await?;
+    rig.subject.start_guest(&spec).await?.destroy().await?;
     // Of one size and one date, so an engine that caches by those would run a stale build.
     let (first, second) = (with_new_build(&spec, &rig)?, with_new_build(&spec, &rig)?);
     for (rebuilt, layers) in [(&first, 1), (&second, 1), (&first, 0)] {
@@ -110,11 +110,11 @@ async fn only_a_changed_layer_is_built_again(target: Target) -> Outcome {
             .await?;
         let digest = shell(
             &sandbox.guest,
-            User::Agent,
+            GuestUser::Agent,
             "sha256sum < /opt/beacon/bin/small-tool",
         )
         .await?;
-        assert!(digest.starts_with(&rebuilt.tools[1].sha256));
+        assert!(digest.starts_with(&rebuilt.executables[1].sha256));
         sandbox.destroy().await?;
         let updates = updates();
         assert_eq!(
@@ -128,18 +128,18 @@ async fn only_a_changed_layer_is_built_again(target: Target) -> Outcome {
 
 async fn a_killed_container_says_so(target: Target) -> Outcome {
     let (rig, spec) = Rig::with_spec(target).await?;
-    let sandbox = rig.subject.start(&spec).await?;
+    let sandbox = rig.subject.start_guest(&spec).await?;
     engine(
         target,
         &["kill", &format!("beacon-sandbox-{}", sandbox.machine.id())],
     )
     .await?;
     assert!(
-        shell(&sandbox.guest, User::Agent, "sleep 1000")
+        shell(&sandbox.guest, GuestUser::Agent, "sleep 1000")
             .await
             .is_err()
     );
-    let cause = sandbox.machine.cause_of_death().await.unwrap_or_default();
+    let cause = sandbox.machine.exit_reason().await.unwrap_or_default();
     assert!(
         cause.contains("the container ended") && cause.contains("137"),
         "{cause}"
@@ -190,21 +190,21 @@ signal.sigwait([47])
 signal.sigwait([47])
 ";
     let (rig, mut spec) = Rig::with_spec(target).await?;
-    rig.require(Needs::Systemd).await?;
-    spec.tools.push(script_tool(
+    rig.require(GuestRequirement::Systemd).await?;
+    spec.executables.push(script_tool(
         &rig,
         "/usr/lib/systemd/systemd",
         DEAF_AT_FIRST,
     )?);
     let spec = GuestSpec {
-        needs: Needs::Systemd,
-        keepable: true,
+        requirement: GuestRequirement::Systemd,
+        can_be_kept: true,
         ..spec
     };
     rig.subject
-        .start(&spec)
+        .start_guest(&spec)
         .await?
-        .keep(jiff::Timestamp::now())
+        .keep_until(jiff::Timestamp::now())
         .await?;
     until("it has ended", async || rig.is_gone(&spec).await).await
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
-use beacon_sandbox::internals::provider::Needs;
+use beacon_sandbox::internals::provider::GuestRequirement;
 use beacon_sandbox::internals::provider::modal::proto::{GenericStatus, SandboxCreateV2};
 use beacon_sandbox::internals::scripted_model;
 use libtest_mimic::Trial;
@@ -262,7 +262,7 @@ async fn ctrl_c_leaves_no_guest(target: Target) -> Outcome {
 /// By scenario, its outcome and the checks that failed or warned.
 async fn outcomes(target: Target, beacon: &str) -> Outcome<BTreeMap<String, String>> {
     let rig = Rig::open(target).await?;
-    rig.require(Needs::Systemd).await?;
+    rig.require(GuestRequirement::Systemd).await?;
     let text = |value: &Value| value.as_str().expect("a text").to_owned();
     let describe = |run: &Value| {
         let findings = run["findings"]

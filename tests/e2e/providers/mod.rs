@@ -14,9 +14,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use beacon_sandbox::internals::provider::conformance::{CHECKS, Check, Finding};
-use beacon_sandbox::internals::provider::{Command, Guest, GuestSpec, Needs, Tool, User};
-use beacon_sandbox::internals::{Problem, Progress};
+use beacon_sandbox::internals::provider::conformance::{
+    CONFORMANCE_CHECKS, ConformanceCheck, ConformanceOutcome,
+};
+use beacon_sandbox::internals::provider::{
+    Guest, GuestCommand, GuestExecutable, GuestRequirement, GuestSpec, GuestUser,
+};
+use beacon_sandbox::internals::{ProgressReporter, UserError};
 use libtest_mimic::{Completion, Trial};
 
 use self::rig::{Outcome, Rig, Stop, TARGETS, Target};
@@ -38,7 +42,7 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for target in TARGETS {
         trials.extend(
-            CHECKS
+            CONFORMANCE_CHECKS
                 .iter()
                 .map(|check| trial(target, check.name, move || conforms(target, check))),
         );
@@ -84,9 +88,9 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> Outcome<bool>) -> Out
     Ok(())
 }
 
-async fn shell(guest: &Guest, user: User, script: &str) -> Outcome<String> {
+async fn shell(guest: &Guest, user: GuestUser, script: &str) -> Outcome<String> {
     Ok(guest
-        .require(script, &Command::shell(user, script))
+        .run_checked(script, &GuestCommand::shell(user, script))
         .await?
         .stdout_text())
 }
@@ -101,7 +105,7 @@ async fn finish(command: &mut tokio::process::Command) -> Outcome<(i32, String)>
 }
 
 #[track_caller]
-fn assert_names<T>(result: Result<T, Problem>, what: &str, fix: &str) {
+fn assert_names<T>(result: Result<T, UserError>, what: &str, fix: &str) {
     let Err(problem) = result else {
         panic!("expected a problem about {what}")
     };
@@ -112,23 +116,24 @@ fn assert_names<T>(result: Result<T, Problem>, what: &str, fix: &str) {
 }
 
 /// A progress that keeps its updates, and a function that gives those since it was last called.
-fn recorder() -> (Progress, impl Fn() -> String) {
+fn recorder() -> (ProgressReporter, impl Fn() -> String) {
     let updates = Arc::new(Mutex::new(String::new()));
     let sink = updates.clone();
-    let progress =
-        Progress::new(move |update| *sink.lock().expect("a lock") += &format!("{update:?}\n"));
+    let progress = ProgressReporter::new(move |update| {
+        *sink.lock().expect("a lock") += &format!("{update:?}\n")
+    });
     (progress, move || {
         std::mem::take(&mut *updates.lock().expect("a lock"))
     })
 }
 
-fn script_tool(rig: &Rig, guest_path: &str, script: &str) -> Outcome<Tool> {
+fn script_tool(rig: &Rig, guest_path: &str, script: &str) -> Outcome<GuestExecutable> {
     use sha2::Digest;
     let sha256 = hex::encode(sha2::Sha256::digest(script));
     let host_path = rig.folder.path().join(&sha256);
     std::fs::write(&host_path, script)?;
     std::fs::set_permissions(&host_path, std::fs::Permissions::from_mode(0o755))?;
-    Ok(Tool {
+    Ok(GuestExecutable {
         host_path,
         guest_path: guest_path.into(),
         sha256,
@@ -141,38 +146,40 @@ fn with_new_build(spec: &GuestSpec, rig: &Rig) -> Outcome<GuestSpec> {
         spec.clone(),
         format!("#!/bin/sh\necho rebuilt # {}\n", uuid::Uuid::new_v4()),
     );
-    let tool = spec.tools.last_mut().expect("a tool");
+    let tool = spec.executables.last_mut().expect("a tool");
     *tool = script_tool(rig, &tool.guest_path, &script)?;
     Ok(spec)
 }
 
-async fn conforms(target: Target, check: &Check) -> Outcome {
+async fn conforms(target: Target, check: &ConformanceCheck) -> Outcome {
     let rig = Rig::open(target).await?;
     rig.require(check.needs).await?;
-    match rig.subject.check(check).await {
-        Finding::Passed => assert_eq!(
+    match rig.subject.run_check(check).await {
+        ConformanceOutcome::Passed => assert_eq!(
             rig.stand_in
                 .as_ref()
                 .map_or(0, |stand_in| stand_in.sandboxes_up()),
             0
         ),
-        Finding::Skipped(problem) | Finding::Failed(problem) => return Err(problem.into()),
+        ConformanceOutcome::Skipped(problem) | ConformanceOutcome::Failed(problem) => {
+            return Err(problem.into());
+        }
     }
     Ok(())
 }
 
 async fn a_kept_guest_expires(target: Target) -> Outcome {
     let rig = Rig::open(target).await?;
-    for needs in [Needs::Agent, Needs::Systemd] {
+    for needs in [GuestRequirement::Agent, GuestRequirement::Systemd] {
         rig.require(needs).await?;
         let spec = GuestSpec {
-            keepable: true,
-            ..rig.subject.spec(needs)
+            can_be_kept: true,
+            ..rig.subject.new_guest_spec(needs)
         };
         rig.subject
-            .start(&spec)
+            .start_guest(&spec)
             .await?
-            .keep(jiff::Timestamp::now() + Duration::from_secs(1))
+            .keep_until(jiff::Timestamp::now() + Duration::from_secs(1))
             .await?;
         let gone = async || rig.is_gone(&spec).await;
         until(&format!("the {needs:?} guest has expired"), gone).await?;
@@ -182,9 +189,14 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
 
 async fn only_the_loopback_is_there(target: Target) -> Outcome {
     let (rig, spec) = Rig::with_spec(target).await?;
-    let sandbox = rig.subject.start(&spec).await?;
+    let sandbox = rig.subject.start_guest(&spec).await?;
     assert_eq!(
-        shell(&sandbox.guest, User::Agent, "tail -n +2 /proc/net/route").await?,
+        shell(
+            &sandbox.guest,
+            GuestUser::Agent,
+            "tail -n +2 /proc/net/route"
+        )
+        .await?,
         ""
     );
     Ok(sandbox.destroy().await?)

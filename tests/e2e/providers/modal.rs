@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use beacon_sandbox::internals::Progress;
-use beacon_sandbox::internals::provider::conformance::{CHECKS, Finding};
+use beacon_sandbox::internals::ProgressReporter;
+use beacon_sandbox::internals::provider::conformance::{CONFORMANCE_CHECKS, ConformanceOutcome};
 use beacon_sandbox::internals::provider::modal::proto::*;
-use beacon_sandbox::internals::provider::{Command, GuestSpec, Needs, User};
+use beacon_sandbox::internals::provider::{GuestCommand, GuestRequirement, GuestSpec, GuestUser};
 use futures_util::future::try_join_all;
 use libtest_mimic::Trial;
 use tonic::Code;
@@ -46,7 +46,7 @@ fn header<'a>(calls: &'a [Call], name: &str) -> Vec<&'a str> {
 
 async fn a_sandbox_is_bounded_and_cut_off() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
-    let sandbox = rig.subject.start(&spec).await?;
+    let sandbox = rig.subject.start_guest(&spec).await?;
     let token = format!("token-of-{}", sandbox.machine.id());
     sandbox.destroy().await?;
     let definition = rig.stand_in().ledger().definitions.remove(0);
@@ -68,7 +68,10 @@ async fn a_sandbox_is_bounded_and_cut_off() -> Outcome {
         Some((2000, 4096))
     );
     assert_eq!(
-        format!("{:.4}", rig.provider.usd_per_minute(Needs::Agent)),
+        format!(
+            "{:.4}",
+            rig.provider.usd_per_minute(GuestRequirement::Agent)
+        ),
         "0.0063"
     );
     assert_eq!(
@@ -83,11 +86,11 @@ async fn a_sandbox_is_bounded_and_cut_off() -> Outcome {
 
 async fn systemd_gets_a_virtual_machine() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
-    rig.require(Needs::Systemd).await?;
+    rig.require(GuestRequirement::Systemd).await?;
     let sandbox = rig
         .subject
-        .start(&GuestSpec {
-            needs: Needs::Systemd,
+        .start_guest(&GuestSpec {
+            requirement: GuestRequirement::Systemd,
             ..spec
         })
         .await?;
@@ -95,7 +98,7 @@ async fn systemd_gets_a_virtual_machine() -> Outcome {
     // The entry point runs in the outer namespace.
     shell(
         &sandbox.guest,
-        User::Root,
+        GuestUser::Root,
         "! grep -qa 'sandbox_with_system[d]' /proc/[0-9]*/cmdline",
     )
     .await?;
@@ -106,17 +109,17 @@ async fn a_secret_reaches_only_the_command_that_inherits_it() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     let sandbox = rig
         .subject
-        .start(&GuestSpec {
+        .start_guest(&GuestSpec {
             provider_secret: Some(SECRET.0.into()),
             ..spec
         })
         .await?;
-    let print = Command::new(User::Agent, ["printenv", "ANTHROPIC_API_KEY"]);
+    let print = GuestCommand::new(GuestUser::Agent, ["printenv", "ANTHROPIC_API_KEY"]);
     assert_eq!(sandbox.guest.run(&print).await?.stdout_text(), "");
     assert_eq!(
         sandbox
             .guest
-            .run(&print.inherit("ANTHROPIC_API_KEY"))
+            .run(&print.inherit_env("ANTHROPIC_API_KEY"))
             .await?
             .stdout_text(),
         SECRET.1
@@ -175,7 +178,7 @@ async fn bad_settings_name_their_fix() -> Outcome {
     ] {
         assert_names(
             modal_client(rig.stand_in(), None, &[change])?
-                .offers(Needs::Agent)
+                .check_support(GuestRequirement::Agent)
                 .await,
             what,
             fix,
@@ -183,7 +186,7 @@ async fn bad_settings_name_their_fix() -> Outcome {
     }
     let started = rig
         .subject
-        .start(&GuestSpec {
+        .start_guest(&GuestSpec {
             provider_secret: Some("absent".into()),
             ..spec
         })
@@ -205,7 +208,7 @@ async fn the_second_server_is_a_fallback() -> Outcome {
     let servers = format!("{nowhere},{}", rig.stand_in().url);
     Ok(
         modal_client(rig.stand_in(), None, &[("MODAL_SERVER_URL", &servers)])?
-            .offers(Needs::Agent)
+            .check_support(GuestRequirement::Agent)
             .await?,
     )
 }
@@ -246,14 +249,18 @@ async fn retries_keep_their_key_and_throttling_is_shown() -> Outcome {
     stand_in.inject(ClientHello, [down; 4]);
     assert_names(
         modal_client(stand_in, None, &[])?
-            .offers(Needs::Agent)
+            .check_support(GuestRequirement::Agent)
             .await,
         "Unavailable",
         "",
     );
     stand_in.inject(ClientHello, [Fault::Throttle]);
     let impatient = modal_client(stand_in, None, &[("MODAL_MAX_THROTTLE_WAIT", "0")])?;
-    assert_names(impatient.offers(Needs::Agent).await, "rate limit", "--jobs");
+    assert_names(
+        impatient.check_support(GuestRequirement::Agent).await,
+        "rate limit",
+        "--jobs",
+    );
     Ok(())
 }
 
@@ -269,14 +276,17 @@ async fn conformance_holds_in_a_storm() -> Outcome {
     for name in names {
         let finding = rig
             .subject
-            .check(
-                CHECKS
+            .run_check(
+                CONFORMANCE_CHECKS
                     .iter()
                     .find(|check| check.name == name)
                     .expect("a check"),
             )
             .await;
-        assert!(matches!(finding, Finding::Passed), "{name}: {finding:?}");
+        assert!(
+            matches!(finding, ConformanceOutcome::Passed),
+            "{name}: {finding:?}"
+        );
     }
     assert!(
         rig.stand_in().calls(TaskExecStdioRead).len() > 2 * names.len(),
@@ -288,7 +298,7 @@ async fn conformance_holds_in_a_storm() -> Outcome {
 
 async fn expired_tokens_are_renewed() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
-    let (sandbox, stand_in) = (rig.subject.start(&spec).await?, rig.stand_in());
+    let (sandbox, stand_in) = (rig.subject.start_guest(&spec).await?, rig.stand_in());
     for round in ["1", "2"] {
         stand_in.expire_auth_tokens();
         stand_in.expire_router_tokens();
@@ -296,7 +306,7 @@ async fn expired_tokens_are_renewed() -> Outcome {
         assert_eq!(
             shell(
                 &sandbox.guest,
-                User::Agent,
+                GuestUser::Agent,
                 "echo >> /tmp/log; wc -l < /tmp/log"
             )
             .await?,
@@ -323,7 +333,7 @@ async fn a_queued_sandbox_is_waited_for() -> Outcome {
     rig.stand_in().ledger().queueing = usize::MAX;
     let never = rig
         .subject
-        .start(&GuestSpec {
+        .start_guest(&GuestSpec {
             lifetime: Duration::from_secs(1),
             ..spec
         })
@@ -338,15 +348,15 @@ async fn a_dead_sandbox_says_why() -> Outcome {
         (GenericStatus::KernelOomKill, "ran out of memory"),
         (GenericStatus::Terminated, "was terminated"),
     ] {
-        let sandbox = rig.subject.start(&spec).await?;
+        let sandbox = rig.subject.start_guest(&spec).await?;
         let mut sleeper = sandbox
             .guest
-            .spawn(&Command::new(User::Agent, ["sleep", "1000"]))
+            .spawn(&GuestCommand::new(GuestUser::Agent, ["sleep", "1000"]))
             .await?;
         rig.stand_in().kill_sandboxes(status).await;
-        assert!(sleeper.next().await.is_err());
+        assert!(sleeper.next_event().await.is_err());
         assert_eq!(
-            sandbox.machine.cause_of_death().await,
+            sandbox.machine.exit_reason().await,
             Some(format!("the Modal sandbox {why}"))
         );
         sandbox.destroy().await?;
@@ -365,7 +375,7 @@ async fn no_way_out_leaves_a_sandbox() -> Outcome {
 
     stand_in.inject(SandboxCreateV2, [Fault::Delay(Duration::from_secs(1))]);
     tokio::select! {
-        _ = rig.subject.start(&spec) => panic!("the creation was not interrupted"),
+        _ = rig.subject.start_guest(&spec) => panic!("the creation was not interrupted"),
         asked = until("it is asked for", async || Ok(!stand_in.calls(SandboxCreateV2).is_empty())) => asked?,
     }
     assert_eq!(
@@ -376,18 +386,18 @@ async fn no_way_out_leaves_a_sandbox() -> Outcome {
 
     stand_in.inject(SandboxCreateV2, [Fault::LoseReply; 4]);
     assert_names(
-        rig.subject.start(&spec).await,
+        rig.subject.start_guest(&spec).await,
         "cannot create a sandbox",
         "",
     );
     assert_eq!(made_and_left().await?, (4, 0), "no reply ever came");
 
     stand_in.inject(SandboxCreateV2, [Fault::LoseReply]);
-    drop(rig.subject.start(&spec).await?);
+    drop(rig.subject.start_guest(&spec).await?);
     assert_eq!(made_and_left().await?, (2, 0), "a retry made a second one");
 
     stand_in.inject(TaskExecStart, [Fault::Refuse(Code::InvalidArgument)]);
-    assert_names(rig.subject.start(&spec).await, "InvalidArgument", "");
+    assert_names(rig.subject.start_guest(&spec).await, "InvalidArgument", "");
     assert_eq!(made_and_left().await?, (1, 0), "the relay did not start");
     Ok(())
 }
@@ -396,7 +406,7 @@ async fn a_sandbox_that_will_not_stop_is_reported() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     rig.stand_in()
         .inject(SandboxTerminateV2, [Fault::Refuse(Code::Internal); 4]);
-    drop(rig.subject.start(&spec).await?);
+    drop(rig.subject.start_guest(&spec).await?);
     assert_names(
         rig.provider.finish_cleanup().await,
         "may still be running",
@@ -415,7 +425,10 @@ async fn a_sandbox_that_will_not_stop_is_reported() -> Outcome {
 }
 
 async fn fifty_at_once() -> Outcome {
-    let ((rig, spec), progress) = (Rig::with_spec(Target::Modal).await?, Progress::silent());
+    let ((rig, spec), progress) = (
+        Rig::with_spec(Target::Modal).await?,
+        ProgressReporter::silent(),
+    );
     let sandboxes = try_join_all((0..50).map(|_| rig.provider.start(&spec, &progress))).await?;
     assert_eq!(
         (

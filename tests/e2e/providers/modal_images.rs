@@ -1,7 +1,7 @@
 //! Modal's images. The stand-in builds none, so the steps are checked as requests.
 
-use beacon_sandbox::internals::Progress;
-use beacon_sandbox::internals::provider::{GuestSpec, User};
+use beacon_sandbox::internals::ProgressReporter;
+use beacon_sandbox::internals::provider::{GuestSpec, GuestUser};
 use libtest_mimic::Trial;
 
 use super::rig::{Outcome, Rig, Target, modal_client};
@@ -35,8 +35,8 @@ async fn layers_go_from_the_base_to_the_build() -> Outcome {
             "RUN sh /opt/beacon-sandbox/prepare.sh".into(),
         ],
         vec![base(), ours("boot.sh"), ours("relay.py")],
-        vec![base(), copy(&spec.tools[0].guest_path)],
-        vec![base(), copy(&spec.tools[1].guest_path)],
+        vec![base(), copy(&spec.executables[0].guest_path)],
+        vec![base(), copy(&spec.executables[1].guest_path)],
     ];
     let built: Vec<_> = rig
         .stand_in()
@@ -60,10 +60,10 @@ async fn only_what_changed_is_sent_again() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     let sent_and_built = async |spec: &GuestSpec, answer: &str| {
         let sandbox = modal_client(rig.stand_in(), None, &[])?
-            .start(spec, &Progress::silent())
+            .start(spec, &ProgressReporter::silent())
             .await?;
         assert_eq!(
-            shell(&sandbox.guest, User::Agent, "small-tool").await?,
+            shell(&sandbox.guest, GuestUser::Agent, "small-tool").await?,
             answer
         );
         sandbox.destroy().await?;
@@ -73,12 +73,14 @@ async fn only_what_changed_is_sent_again() -> Outcome {
             std::mem::take(&mut ledger.built).len(),
         ))
     };
-    assert!(sent_and_built(&spec, "small").await?.0 > spec.tools[0].host_path.metadata()?.len());
+    assert!(
+        sent_and_built(&spec, "small").await?.0 > spec.executables[0].host_path.metadata()?.len()
+    );
     assert_eq!(sent_and_built(&spec, "small").await?, (0, 0));
     let rebuilt = with_new_build(&spec, &rig)?;
     assert_eq!(
         sent_and_built(&rebuilt, "rebuilt").await?,
-        (rebuilt.tools[1].host_path.metadata()?.len(), 1)
+        (rebuilt.executables[1].host_path.metadata()?.len(), 1)
     );
     Ok(())
 }
@@ -89,7 +91,7 @@ async fn damaged_uploads_are_repeated(part_length: Option<usize>) -> Outcome {
     // Three tries at each of two addresses.
     rig.stand_in().ledger().damaged_uploads = 6;
     let failed = modal_client(rig.stand_in(), None, &[])?
-        .start(&spec, &Progress::silent())
+        .start(&spec, &ProgressReporter::silent())
         .await;
     assert!(
         failed
@@ -98,14 +100,14 @@ async fn damaged_uploads_are_repeated(part_length: Option<usize>) -> Outcome {
     );
     assert_names(failed, "cannot upload large-tool", "");
     rig.stand_in().ledger().damaged_uploads = 5;
-    let sandbox = rig.subject.start(&spec).await?;
+    let sandbox = rig.subject.start_guest(&spec).await?;
     let digest = shell(
         &sandbox.guest,
-        User::Agent,
+        GuestUser::Agent,
         "sha256sum < ~/.local/bin/large-tool",
     )
     .await?;
-    assert!(digest.starts_with(&spec.tools[0].sha256));
+    assert!(digest.starts_with(&spec.executables[0].sha256));
     Ok(sandbox.destroy().await?)
 }
 
@@ -116,7 +118,7 @@ async fn damaged_parts_are_repeated() -> Outcome {
 async fn a_failed_build_says_why() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     let started = modal_client(rig.stand_in(), Some("no-such-image"), &[])?
-        .start(&spec, &Progress::silent())
+        .start(&spec, &ProgressReporter::silent())
         .await;
     assert_names(
         started,

@@ -82,7 +82,7 @@ async fn proxy(listener: TcpListener, upstream: SocketAddr) -> std::io::Result<S
 async fn a_proxy_is_used_and_a_plain_router_refused() -> Outcome {
     let (rig, spec) = Rig::with_spec(Target::Modal).await?;
     // So that there is nothing left to upload.
-    rig.subject.start(&spec).await?.destroy().await?;
+    rig.subject.start_guest(&spec).await?.destroy().await?;
     let ((address, cert), listener) = (
         serve_tls(&rig).await?,
         TcpListener::bind("127.0.0.1:0").await?,

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use beacon_sandbox::internals::provider::conformance::Subject;
-use beacon_sandbox::internals::provider::modal::{self, Settings};
-use beacon_sandbox::internals::provider::{self, GuestSpec, Needs, Provider, ProviderKind, docker};
-use beacon_sandbox::internals::{Places, Problem, Progress};
+use beacon_sandbox::internals::provider::conformance::ProviderUnderTest;
+use beacon_sandbox::internals::provider::modal::{self, ModalSettings};
+use beacon_sandbox::internals::provider::{
+    self, GuestRequirement, GuestSpec, Provider, ProviderKind, docker,
+};
+use beacon_sandbox::internals::{AppDirectories, ProgressReporter, UserError};
 
 use tokio::process::Command;
 
@@ -22,8 +24,8 @@ pub enum Stop {
 
 pub type Outcome<T = ()> = Result<T, Stop>;
 
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
+impl From<UserError> for Stop {
+    fn from(problem: UserError) -> Self {
         Self::Failed(problem.to_string())
     }
 }
@@ -99,7 +101,7 @@ impl Target {
 pub struct Rig {
     pub target: Target,
     pub provider: Arc<dyn Provider>,
-    pub subject: Subject,
+    pub subject: ProviderUnderTest,
     pub stand_in: Option<Arc<StandIn>>,
     pub folder: tempfile::TempDir,
     home: Home,
@@ -116,10 +118,11 @@ pub fn modal_client(
         .map(|(name, value)| (*name, (*value).to_owned()));
     let variables: std::collections::HashMap<_, _> =
         stand_in.variables().into_iter().chain(changes).collect();
-    let settings = Settings::resolve("/nonexistent".as_ref(), |name| variables.get(name).cloned())?;
+    let settings =
+        ModalSettings::resolve("/nonexistent".as_ref(), |name| variables.get(name).cloned())?;
     Ok(modal::open(
-        Settings {
-            patience: Duration::from_secs(1),
+        ModalSettings {
+            connect_timeout: Duration::from_secs(1),
             ..settings
         },
         image,
@@ -134,8 +137,8 @@ impl Rig {
     /// With a plain guest's description.
     pub async fn with_spec(target: Target) -> Outcome<(Self, GuestSpec)> {
         let rig = Self::open(target).await?;
-        rig.require(Needs::Agent).await?;
-        let spec = rig.subject.spec(Needs::Agent);
+        rig.require(GuestRequirement::Agent).await?;
+        let spec = rig.subject.new_guest_spec(GuestRequirement::Agent);
         Ok((rig, spec))
     }
 
@@ -144,11 +147,11 @@ impl Rig {
         let mut stand_in = None;
         let provider = match target {
             Target::Native => {
-                let places = Places {
+                let places = AppDirectories {
                     data: folder.path().join("beacon-sandbox"),
-                    ..Places::discover()?
+                    ..AppDirectories::discover()?
                 };
-                provider::open(ProviderKind::Native, None, &places)
+                provider::open_provider(ProviderKind::Native, None, &places)
                     .await
                     .map_err(|problem| Stop::Skipped(problem.what))?
             }
@@ -162,7 +165,7 @@ impl Rig {
                 &[],
             )?,
         };
-        let subject = Subject::new(provider.clone(), Progress::silent())?;
+        let subject = ProviderUnderTest::new(provider.clone(), ProgressReporter::silent())?;
         Ok(Self {
             target,
             provider,
@@ -174,13 +177,13 @@ impl Rig {
     }
 
     /// Skips where this machine cannot give a native guest that, which the stand-in needs too.
-    pub async fn require(&self, needs: Needs) -> Outcome {
+    pub async fn require(&self, needs: GuestRequirement) -> Outcome {
         let provider = self
             .stand_in
             .as_ref()
             .map_or(&self.provider, |stand_in| &stand_in.native);
         provider
-            .offers(needs)
+            .check_support(needs)
             .await
             .map_err(|problem| Stop::Skipped(problem.what))
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use beacon_sandbox::internals::provider::{GuestSpec, Needs, User};
+use beacon_sandbox::internals::provider::{GuestRequirement, GuestSpec, GuestUser};
 use libtest_mimic::Trial;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
@@ -35,23 +35,23 @@ pub fn be_the_victim_if_asked() {
     let hold = async {
         let (rig, spec) = Rig::with_spec(target).await?;
         let needs = if systemd == "true" {
-            Needs::Systemd
+            GuestRequirement::Systemd
         } else {
-            Needs::Agent
+            GuestRequirement::Agent
         };
         let sandbox = rig
             .subject
-            .start(&GuestSpec {
-                needs,
+            .start_guest(&GuestSpec {
+                requirement: needs,
                 name: name.into(),
-                keepable: true,
+                can_be_kept: true,
                 ..spec
             })
             .await?;
         let stubborn = format!(
             "setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &"
         );
-        shell(&sandbox.guest, User::Agent, &stubborn).await?;
+        shell(&sandbox.guest, GuestUser::Agent, &stubborn).await?;
         tokio::io::stdout()
             .write_all(format!("{}\n", sandbox.machine.id()).as_bytes())
             .await?;
@@ -91,10 +91,13 @@ fn cgroups_named(id: &str, under: &Path) -> Vec<PathBuf> {
 
 async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
     let rig = Rig::open(target).await?;
-    for needs in [Needs::Agent, Needs::Systemd] {
+    for needs in [GuestRequirement::Agent, GuestRequirement::Systemd] {
         rig.require(needs).await?;
-        let name = rig.subject.spec(needs).name;
-        let order = format!("{VICTIM}={target} {} {name}", needs == Needs::Systemd);
+        let name = rig.subject.new_guest_spec(needs).name;
+        let order = format!(
+            "{VICTIM}={target} {} {name}",
+            needs == GuestRequirement::Systemd
+        );
         let settings = [order, format!("TMPDIR={}", rig.folder.path().display())];
         let mut command = match ordinary {
             true => as_ordinary_user(&std::env::current_exe()?, &settings, rig.folder.path())?,
@@ -117,7 +120,7 @@ async fn nothing_outlives_a_sigkill(target: Target, ordinary: bool) -> Outcome {
         .await?;
         assert_eq!(
             cgroups() > 0,
-            (target, needs) == (Target::Native, Needs::Systemd)
+            (target, needs) == (Target::Native, GuestRequirement::Systemd)
         );
         assert!(
             !std::fs::read_to_string("/proc/self/mounts")?

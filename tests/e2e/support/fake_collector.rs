@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use beacon_sandbox::internals::AgentName;
-use beacon_sandbox::internals::reference::{Collector, Converter};
+use beacon_sandbox::internals::reference::{ReferenceCollector, ReferenceEventConverter};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -39,8 +39,8 @@ async fn serve() -> std::io::Result<()> {
     let mut reload = signal(SignalKind::hangup())?;
     let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname")?;
     let user = std::env::var("USER").unwrap_or_default();
-    let collector = Collector::new(
-        Converter::new(AgentName::default(), hostname.trim(), &user),
+    let collector = ReferenceCollector::new(
+        ReferenceEventConverter::new(AgentName::default(), hostname.trim(), &user),
         append,
     );
     let http = axum::serve(

@@ -1,51 +1,58 @@
 //! Which action an event should have. It follows from what happened, never from how Beacon would guess.
 
-use crate::analysis::judge::source::Source;
+use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::schema::action_family;
-use crate::format::record::sent::allows;
-use crate::format::record::{Fate, Kind, ToolKind};
+use crate::format::record::sent::is_allow_decision;
+use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
-pub const FAILED: &str = "tool.failed";
+pub const TOOL_FAILED_ACTION: &str = "tool.failed";
 
 /// The actions that are true of a source, the usual one first.
-pub fn accepted(source: &Source<'_>) -> Vec<&'static str> {
+pub fn accepted_actions(source: &EventSource<'_>) -> Vec<&'static str> {
     let only = match source.kind {
-        Kind::Result | Kind::HookAfter | Kind::HookEffect => return of_call_end(source),
-        Kind::Repeat => return of_repeat(source),
-        Kind::Decision | Kind::HookDecision => of_decision(source),
-        Kind::HookTurn => "agent.response.completed",
-        Kind::HookWords => "agent.response",
-        Kind::HookThought => "agent.reasoning",
-        Kind::HookRetry => "model.retry",
-        Kind::Prompt | Kind::HookPrompt => "prompt.submitted",
-        Kind::Request | Kind::Activity => "session.activity",
-        Kind::Error | Kind::HookError => "session.error",
-        Kind::Status | Kind::HookStatus => "session.status",
-        Kind::Connection => "mcp.connection",
-        Kind::Tokens => "token.usage",
-        Kind::Cost => "cost.usage",
-        Kind::Metric => "metric.observed",
-        Kind::Span => "trace.unclassified",
-        Kind::Start | Kind::HookStart => "session.started",
-        Kind::HookBefore => "tool.invoked",
-        Kind::HookPermission => "approval.requested",
-        Kind::HookAnswer => "tool.completed",
-        Kind::HookSubagentStart => "subagent.started",
-        Kind::HookSubagentStop => "subagent.stopped",
-        Kind::HookEnd => "session.ended",
-        Kind::Install => "telemetry.enabled",
+        ReportedEventKind::Result
+        | ReportedEventKind::HookAfter
+        | ReportedEventKind::HookEffect => return of_call_end(source),
+        ReportedEventKind::Repeat => return of_repeat(source),
+        ReportedEventKind::Decision | ReportedEventKind::HookDecision => of_decision(source),
+        ReportedEventKind::HookTurn => "agent.response.completed",
+        ReportedEventKind::HookWords => "agent.response",
+        ReportedEventKind::HookThought => "agent.reasoning",
+        ReportedEventKind::HookRetry => "model.retry",
+        ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => "prompt.submitted",
+        ReportedEventKind::Request | ReportedEventKind::Activity => "session.activity",
+        ReportedEventKind::Error | ReportedEventKind::HookError => "session.error",
+        ReportedEventKind::Status | ReportedEventKind::HookStatus => "session.status",
+        ReportedEventKind::Connection => "mcp.connection",
+        ReportedEventKind::Tokens => "token.usage",
+        ReportedEventKind::Cost => "cost.usage",
+        ReportedEventKind::Metric => "metric.observed",
+        ReportedEventKind::Span => "trace.unclassified",
+        ReportedEventKind::Start | ReportedEventKind::HookStart => "session.started",
+        ReportedEventKind::HookBefore => "tool.invoked",
+        ReportedEventKind::HookPermission => "approval.requested",
+        ReportedEventKind::HookAnswer => "tool.completed",
+        ReportedEventKind::HookSubagentStart => "subagent.started",
+        ReportedEventKind::HookSubagentStop => "subagent.stopped",
+        ReportedEventKind::HookEnd => "session.ended",
+        ReportedEventKind::Install => "telemetry.enabled",
     };
     vec![only]
 }
 
-pub fn usual(source: &Source<'_>) -> &'static str {
-    accepted(source).first().copied().unwrap_or_default()
+pub fn usual_action(source: &EventSource<'_>) -> &'static str {
+    accepted_actions(source)
+        .first()
+        .copied()
+        .unwrap_or_default()
 }
 
-fn of_decision(source: &Source<'_>) -> &'static str {
-    let allowed = match source.told_decision() {
-        Some(word) => allows(word),
-        None => source.call.map(|call| !call.fate.was_stopped()),
+fn of_decision(source: &EventSource<'_>) -> &'static str {
+    let allowed = match source.reported_decision() {
+        Some(word) => is_allow_decision(word),
+        None => source
+            .call
+            .map(|call| !call.outcome.was_denied_or_unanswered()),
     };
     match allowed {
         Some(true) => "approval.allowed",
@@ -54,7 +61,7 @@ fn of_decision(source: &Source<'_>) -> &'static str {
     }
 }
 
-fn of_call_end(source: &Source<'_>) -> Vec<&'static str> {
+fn of_call_end(source: &EventSource<'_>) -> Vec<&'static str> {
     let mut actions = match source.tool().map(|tool| tool.kind).unwrap_or_default() {
         ToolKind::Shell => vec!["command.executed"],
         ToolKind::Read => vec!["file.read"],
@@ -65,26 +72,27 @@ fn of_call_end(source: &Source<'_>) -> Vec<&'static str> {
     };
     // Where each call's start has an event of its own, the end of one may say so.
     actions.extend(
-        (source.kind == Kind::HookAfter && actions[0] == "tool.invoked")
+        (source.kind == ReportedEventKind::HookAfter && actions[0] == "tool.invoked")
             .then_some("tool.completed"),
     );
     // Without an exit code, a hook's event has no other field by which to show a failure.
-    let has_exit_code = source.told_exit_code().is_some();
-    if source.failed() && source.kind == Kind::HookAfter && !has_exit_code {
+    let has_exit_code = source.reported_exit_code().is_some();
+    if source.is_failed_call_end() && source.kind == ReportedEventKind::HookAfter && !has_exit_code
+    {
         actions.clear();
     }
-    if source.failed()
+    if source.is_failed_call_end()
         || source
             .call
-            .is_some_and(|call| call.fate == Fate::Unfinished)
+            .is_some_and(|call| call.outcome == CallOutcome::Unfinished)
     {
-        actions.push(FAILED);
+        actions.push(TOOL_FAILED_ACTION);
     }
     actions
 }
 
 /// A second report may be plain activity, or anything that is true of its call. It must not count tokens again.
-fn of_repeat(source: &Source<'_>) -> Vec<&'static str> {
+fn of_repeat(source: &EventSource<'_>) -> Vec<&'static str> {
     let Some(tool) = source.tool() else {
         return vec!["metric.observed"];
     };
@@ -97,7 +105,7 @@ fn of_repeat(source: &Source<'_>) -> Vec<&'static str> {
 }
 
 /// The category that goes with an action.
-pub fn category(action: &str) -> &str {
+pub fn category_of_action(action: &str) -> &str {
     match action_family(action) {
         "token" | "cost" => "metric",
         "subagent" | "agent" | "model" => "session",

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 
 use strum::IntoEnumIterator;
 
-use super::links::is_same_tool;
-use super::matching::{Slot, record_presence};
-use super::table;
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::comparison::{Comparison, Ruling, Subject};
-use crate::analysis::judge::ledger::Ledger;
-use crate::analysis::judge::repair::Repair;
-use crate::analysis::judge::source::Source;
-use crate::base::text::count;
-use crate::format::record::did::{Call, Place};
-use crate::format::record::otlp::Signal;
-use crate::format::record::sent::{SentCall, allows};
-use crate::format::record::usage::{amount, same_amount};
-use crate::format::record::{Fate, Hop, Kind, Measure, ToolKind, Usage, Via};
-use crate::format::scenario::Rule;
+use super::field_table;
+use super::matching::{SourceSlot, record_presence};
+use super::sent_sources::is_same_tool;
+use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::repair::LogRepair;
+use crate::base::text::pluralize;
+use crate::format::record::did::{DidCall, RunFileLine};
+use crate::format::record::otlp::OtlpSignal;
+use crate::format::record::sent::{SentCall, is_allow_decision};
+use crate::format::record::usage::{format_amount, is_same_amount};
+use crate::format::record::{
+    CallOutcome, CollectionMode, EvidenceHop, ModelUsage, ReportedEventKind, ToolKind, UsageMeasure,
+};
+use crate::format::scenario::JudgeRule;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 
@@ -26,8 +28,8 @@ use crate::store::{LOG, OTLP};
 const LONGEST_DELAY: jiff::SignedDuration = jiff::SignedDuration::from_secs(9);
 
 /// `slots` has one for each sent record. Their lines serve only to say how the log would be without a gap.
-pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
-    let sources: &[Source<'_>] = &slots.iter().map(|slot| slot.source).collect::<Vec<_>>();
+pub fn check(case: &JudgeContext<'_>, slots: &[SourceSlot<'_>], ledger: &mut ComparisonLedger<'_>) {
+    let sources: &[EventSource<'_>] = &slots.iter().map(|slot| slot.source).collect::<Vec<_>>();
     let has_sent = |session: &&String| {
         sources
             .iter()
@@ -35,7 +37,7 @@ pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
     };
     let (heard, silent): (Vec<&String>, Vec<&String>) =
         case.did.sessions.keys().partition(has_sent);
-    let mut pass = Pass {
+    let mut pass = DidToSentChecker {
         case,
         sources,
         heard,
@@ -55,32 +57,36 @@ pub fn check(case: &Case<'_>, slots: &[Slot<'_>], ledger: &mut Ledger<'_>) {
         .for_each(|session| pass.usage(session));
 }
 
-fn named(rule: Rule, name: &str) -> Comparison<'_> {
-    Comparison::new(rule, Hop::DidToSent, Subject::Named(name))
+fn named(rule: JudgeRule, name: &str) -> RuleComparison<'_> {
+    RuleComparison::new(rule, EvidenceHop::DidToSent, ComparisonSubject::Named(name))
 }
 
-fn about<'a>(rule: Rule, source: &Source<'a>) -> Comparison<'a> {
-    Comparison::new(rule, Hop::DidToSent, Subject::Source(*source))
+fn about<'a>(rule: JudgeRule, source: &EventSource<'a>) -> RuleComparison<'a> {
+    RuleComparison::new(
+        rule,
+        EvidenceHop::DidToSent,
+        ComparisonSubject::Source(*source),
+    )
 }
 
 /// Whether the record of a decision says no.
-pub fn is_rejection(source: &Source<'_>) -> bool {
+pub fn is_rejection(source: &EventSource<'_>) -> bool {
     source
         .sent_call()
-        .and_then(|sent| allows(&sent.decision.as_ref()?.word))
+        .and_then(|sent| is_allow_decision(&sent.decision.as_ref()?.value))
         == Some(false)
 }
 
 /// The pass under way.
-struct Pass<'p, 'a, 'l> {
-    case: &'p Case<'a>,
-    sources: &'p [Source<'a>],
+struct DidToSentChecker<'p, 'a, 'l> {
+    case: &'p JudgeContext<'a>,
+    sources: &'p [EventSource<'a>],
     /// The sessions of which anything was sent.
     heard: Vec<&'p String>,
-    ledger: &'p mut Ledger<'l>,
+    ledger: &'p mut ComparisonLedger<'l>,
 }
 
-impl Pass<'_, '_, '_> {
+impl DidToSentChecker<'_, '_, '_> {
     /// A proxy carries only telemetry. Packets also show what the agent's commands dial.
     fn refused_addresses(&mut self) {
         let tap = &self.case.meta.tap;
@@ -92,9 +98,9 @@ impl Pass<'_, '_, '_> {
             let went = format!("to {address}, where nothing listens");
             self.ledger.record(
                 false,
-                Comparison {
+                RuleComparison {
                     sent: Some(&went),
-                    ..named(Rule::Sent, "telemetry")
+                    ..named(JudgeRule::Sent, "telemetry")
                 },
             );
         }
@@ -103,7 +109,7 @@ impl Pass<'_, '_, '_> {
     /// One finding, in place of one for each thing that it did.
     fn silent_session(&mut self, session: &String) {
         let did = self.case.did;
-        let calls = count(
+        let calls = pluralize(
             did.calls
                 .iter()
                 .filter(|call| call.session == *session)
@@ -118,30 +124,30 @@ impl Pass<'_, '_, '_> {
         let done = format!("a {kind} with {calls}");
         self.ledger.record(
             false,
-            Comparison {
+            RuleComparison {
                 did: Some(&done),
                 sent: Some("nothing at all"),
-                ..named(Rule::Sent, "telemetry")
+                ..named(JudgeRule::Sent, "telemetry")
             },
         );
     }
 
     fn compare(
         &mut self,
-        rule: Rule,
-        source: &Source<'_>,
+        rule: JudgeRule,
+        source: &EventSource<'_>,
         field: &str,
         [did, sent]: [Option<&str>; 2],
         kept: bool,
-    ) -> Ruling {
+    ) -> ComparisonOutcome {
         let file = if self.case.is_tapped() { OTLP } else { LOG };
-        let place = source.record.map(|record| Place {
+        let place = source.sent_record.map(|record| RunFileLine {
             file,
             line: record.line,
         });
         self.ledger.record(
             kept,
-            Comparison {
+            RuleComparison {
                 place,
                 field,
                 did,
@@ -159,51 +165,51 @@ impl Pass<'_, '_, '_> {
                 .iter()
                 .any(|call| call.tool.kind == ToolKind::Subagent && call.in_subagent)
         };
-        coverage.knows_all_done()
-            && (coverage.journal.is_whole()
+        coverage.has_complete_did_record()
+            && (coverage.session_files.is_complete()
                 || (session == did.main_session.as_deref() && !has_subagents()))
     }
 
     /// Holds one record to what was done.
-    fn sent_record(&mut self, slot: &Slot<'_>) {
+    fn sent_record(&mut self, slot: &SourceSlot<'_>) {
         let source = &slot.source;
-        let Some(record) = source
-            .record
-            .filter(|record| source.kind != Kind::Metric && !record.meaning.is_chatter)
-        else {
+        let Some(record) = source.sent_record.filter(|record| {
+            source.kind != ReportedEventKind::Metric && !record.interpreted.is_agent_internal
+        }) else {
             return;
         };
-        let sent = record.meaning.session.as_deref();
+        let sent = record.interpreted.session.as_deref();
         let did = source.call.map(|call| call.session.as_str()).or(self
             .case
             .did
             .main_session
             .as_deref());
         // A process tells of its start under an id that it never uses if it gets no prompt, or continues a session.
-        let may_be_unknown =
-            table::UNREAD.has(source.kind) || !self.case.evidence.coverage.journal.is_whole();
+        let may_be_unknown = field_table::NAME_ONLY_KINDS.contains(source.kind)
+            || !self.case.evidence.coverage.session_files.is_complete();
         let is_known =
             |session: &str| may_be_unknown || self.case.did.sessions.contains_key(session);
-        let may_have_none =
-            record.envelope.signal == Signal::Metrics && !self.case.habits().metrics_have_sessions;
+        let may_have_none = record.envelope.signal == OtlpSignal::Metrics
+            && !self.case.telemetry_profile().metrics_have_sessions;
         let kept = if source.call.is_some() {
             sent == did
         } else {
             sent.map_or(may_have_none, is_known)
         };
-        self.compare(Rule::Session, source, "session.id", [did, sent], kept);
+        self.compare(JudgeRule::Session, source, "session.id", [did, sent], kept);
 
         match (source.kind, source.call.zip(record.call())) {
             (_, Some((call, sent))) => self.sent_call(slot, call, sent),
-            (Kind::Prompt, _) if source.prompt.is_some() => {}
-            (Kind::Prompt | Kind::Decision | Kind::Result, _)
-                if self.knows_all_of(source.session) =>
-            {
+            (ReportedEventKind::Prompt, _) if source.prompt.is_some() => {}
+            (
+                ReportedEventKind::Prompt | ReportedEventKind::Decision | ReportedEventKind::Result,
+                _,
+            ) if self.knows_all_of(source.session) => {
                 self.compare(
-                    Rule::Invented,
+                    JudgeRule::Invented,
                     source,
                     "",
-                    [None, Some(record.detail())],
+                    [None, Some(record.key_field())],
                     false,
                 );
             }
@@ -211,32 +217,44 @@ impl Pass<'_, '_, '_> {
         }
     }
 
-    fn sent_call(&mut self, Slot { source, lines, .. }: &Slot<'_>, call: &Call, sent: &SentCall) {
+    fn sent_call(
+        &mut self,
+        SourceSlot {
+            source,
+            logged_lines: lines,
+            ..
+        }: &SourceSlot<'_>,
+        call: &DidCall,
+        sent: &SentCall,
+    ) {
         let names = [&call.tool.name, &sent.tool.name].map(|name| Some(name.as_str()));
         self.compare(
-            Rule::Field,
+            JudgeRule::Field,
             source,
             "tool.name",
             names,
             is_same_tool(call, sent),
         );
-        if let Some(failed) = sent.failed.filter(|_| call.fate != Fate::Unfinished) {
+        if let Some(failed) = sent
+            .failed
+            .filter(|_| call.outcome != CallOutcome::Unfinished)
+        {
             let words = [
-                Some(call.fate.into()),
+                Some(call.outcome.into()),
                 Some(if failed { "failed" } else { "succeeded" }),
             ];
             self.compare(
-                Rule::Failure,
+                JudgeRule::Failure,
                 source,
                 "error.type",
                 words,
-                failed == (call.fate != Fate::Succeeded),
+                failed == (call.outcome != CallOutcome::Succeeded),
             );
         }
-        if let Some((answer, decision)) = call.consent.zip(sent.decision.as_ref()) {
+        if let Some((answer, decision)) = call.user_answer.zip(sent.decision.as_ref()) {
             let did = format!("the user said {answer}");
             self.compare(
-                Rule::Decision,
+                JudgeRule::Decision,
                 source,
                 "approval.reason",
                 [Some(&did), decision.source.as_deref()],
@@ -248,21 +266,21 @@ impl Pass<'_, '_, '_> {
             return;
         }
         let (done, told) = (&call.tool, &sent.tool);
-        let names_command = source.kind != Kind::Decision
-            || self.case.habits().decisions_have_commands
+        let names_command = source.kind != ReportedEventKind::Decision
+            || self.case.telemetry_profile().decisions_have_commands
             || told.command.is_some();
         if done.kind == ToolKind::Shell && names_command {
             let asked = call
-                .asked
+                .before_hook_rewrite
                 .as_ref()
                 .map(|(tool, _)| tool)
-                .filter(|_| source.kind == Kind::Decision);
+                .filter(|_| source.kind == ReportedEventKind::Decision);
             let kept = [Some(done), asked].into_iter().flatten().any(|tool| {
                 self.case
                     .was_sent_whole(tool.command.as_deref(), told.command.as_deref())
             });
             let ruling = self.compare(
-                Rule::Command,
+                JudgeRule::Command,
                 source,
                 "command.command",
                 [done.command.as_deref(), told.command.as_deref()],
@@ -272,30 +290,33 @@ impl Pass<'_, '_, '_> {
                 .iter()
                 .flat_map(|line| [(line, "command.command"), (line, "tool.command")])
             {
-                self.ledger.add_repair(&ruling, || Repair::Field {
+                self.ledger.add_repair(&ruling, || LogRepair::SetField {
                     line,
                     path: path.to_owned(),
                     value: done.command.clone().into(),
                 });
             }
         }
-        if source.kind == Kind::Result && done.works_on_a_file() {
-            let kept = told.path.as_ref().is_some_and(|path| done.has_path(path));
+        if source.kind == ReportedEventKind::Result && done.is_file_operation() {
+            let kept = told
+                .path
+                .as_ref()
+                .is_some_and(|path| done.matches_path(path));
             self.compare(
-                Rule::Path,
+                JudgeRule::Path,
                 source,
                 "file.path",
                 [done.path.as_deref(), told.path.as_deref()],
                 kept,
             );
         }
-        if source.kind == Kind::Result && done.kind == ToolKind::Mcp {
+        if source.kind == ReportedEventKind::Result && done.kind == ToolKind::Mcp {
             let [did, sent] = [&done.mcp, &told.mcp].map(|name| {
                 name.as_ref()
                     .map(|name| format!("{} {}", name.server, name.tool))
             });
             self.compare(
-                Rule::Mcp,
+                JudgeRule::Mcp,
                 source,
                 "mcp.tool",
                 [did.as_deref(), sent.as_deref()],
@@ -311,7 +332,7 @@ impl Pass<'_, '_, '_> {
             .prompts
             .iter()
             .enumerate()
-            .filter(|(_, prompt)| !prompt.is_optional())
+            .filter(|(_, prompt)| !prompt.is_reporting_optional())
         {
             if !self.heard.contains(&&prompt.session) {
                 continue;
@@ -320,25 +341,25 @@ impl Pass<'_, '_, '_> {
                 .sources
                 .iter()
                 .find(|source| source.prompt.is_some_and(|(linked, _)| linked == index));
-            let unsent = Source {
+            let unsent = EventSource {
                 prompt: Some((index, prompt)),
                 session: Some(&prompt.session),
-                ..Source::of(Kind::Prompt)
+                ..EventSource::from_kind(ReportedEventKind::Prompt)
             };
             let (did, sent) = (
                 prompt.text.as_deref(),
-                found.and_then(|source| source.record?.prompt()),
+                found.and_then(|source| source.sent_record?.prompt()),
             );
-            let comparison = Comparison {
+            let comparison = RuleComparison {
                 did: did.or(Some("a prompt")),
                 sent,
-                ..about(Rule::Sent, found.unwrap_or(&unsent))
+                ..about(JudgeRule::Sent, found.unwrap_or(&unsent))
             };
             record_presence(self.case, sent.is_some(), comparison, self.ledger);
             if let Some(source) = found.filter(|_| did.and(sent).is_some() && self.case.is_tapped())
             {
                 self.compare(
-                    Rule::Prompt,
+                    JudgeRule::Prompt,
                     source,
                     "prompt.text",
                     [did, sent],
@@ -349,7 +370,8 @@ impl Pass<'_, '_, '_> {
     }
 
     fn calls(&mut self) {
-        let mut records: HashMap<(usize, Kind), Vec<&Source<'_>>> = HashMap::new();
+        let mut records: HashMap<(usize, ReportedEventKind), Vec<&EventSource<'_>>> =
+            HashMap::new();
         for source in self.sources {
             source.call.into_iter().for_each(|call| {
                 records
@@ -367,32 +389,48 @@ impl Pass<'_, '_, '_> {
                     .get(&(call.number, kind))
                     .map_or(&[][..], Vec::as_slice)
             };
-            let (decisions, results) = (of_kind(Kind::Decision), of_kind(Kind::Result));
+            let (decisions, results) = (
+                of_kind(ReportedEventKind::Decision),
+                of_kind(ReportedEventKind::Result),
+            );
             let rejected = decisions.iter().any(|source| is_rejection(source));
-            let mut require = |kind: Kind, kept: bool| {
-                let (unsent, found) = (Source::of_call(kind, call), of_kind(kind).first().copied());
-                let (did, sent) = (
-                    format!("{}: {}", call.fate, call.subject),
-                    found.and_then(Source::detail),
+            let mut require = |kind: ReportedEventKind, kept: bool| {
+                let (unsent, found) = (
+                    EventSource::from_call(kind, call),
+                    of_kind(kind).first().copied(),
                 );
-                let comparison = Comparison {
-                    place: Some(call.place),
+                let (did, sent) = (
+                    format!("{}: {}", call.outcome, call.subject),
+                    found.and_then(EventSource::detail),
+                );
+                let comparison = RuleComparison {
+                    place: Some(call.location),
                     did: Some(&did),
                     sent,
-                    ..about(Rule::Sent, found.unwrap_or(&unsent))
+                    ..about(JudgeRule::Sent, found.unwrap_or(&unsent))
                 };
                 record_presence(self.case, kept, comparison, self.ledger);
             };
-            match call.fate {
-                Fate::Refused | Fate::Unfinished => {}
-                Fate::Denied | Fate::Unanswered => require(Kind::Decision, rejected),
+            match call.outcome {
+                CallOutcome::Refused | CallOutcome::Unfinished => {}
+                CallOutcome::Denied | CallOutcome::Unanswered => {
+                    require(ReportedEventKind::Decision, rejected)
+                }
                 // The agent's output does not list every denial as one.
-                Fate::Failed if rejected => require(Kind::Decision, true),
-                Fate::Succeeded | Fate::Failed | Fate::Interrupted => {
-                    if self.case.habits().sends_decision(&call.tool.name) || !decisions.is_empty() {
-                        require(Kind::Decision, !decisions.is_empty() && !rejected);
+                CallOutcome::Failed if rejected => require(ReportedEventKind::Decision, true),
+                CallOutcome::Succeeded | CallOutcome::Failed | CallOutcome::Interrupted => {
+                    if self
+                        .case
+                        .telemetry_profile()
+                        .sends_decision(&call.tool.name)
+                        || !decisions.is_empty()
+                    {
+                        require(
+                            ReportedEventKind::Decision,
+                            !decisions.is_empty() && !rejected,
+                        );
                     }
-                    require(Kind::Result, !results.is_empty());
+                    require(ReportedEventKind::Result, !results.is_empty());
                 }
             }
             for repeat in [decisions, results]
@@ -400,7 +438,7 @@ impl Pass<'_, '_, '_> {
                 .flat_map(|records| records.iter().skip(1))
             {
                 self.compare(
-                    Rule::Once,
+                    JudgeRule::Once,
                     repeat,
                     "",
                     [Some("1 time"), Some("again")],
@@ -418,10 +456,10 @@ impl Pass<'_, '_, '_> {
             .env
             .keys()
             .any(|name| name.starts_with("OTEL_METRIC"));
-        if case.meta.via() != Via::Ci
+        if case.meta.collection_mode() != CollectionMode::Ci
             || has_own_timer
             || !case.is_tapped()
-            || !case.tests_beacon()
+            || !case.is_testing_beacon()
             || case.is_replay()
         {
             return;
@@ -430,10 +468,11 @@ impl Pass<'_, '_, '_> {
             let own = self.sources.iter().filter(|source| {
                 source.kind == kind && source.session == case.did.main_session.as_deref()
             });
-            own.filter_map(|source| Some((source.record?.time?, source)))
+            own.filter_map(|source| Some((source.sent_record?.time?, source)))
                 .min_by_key(|(time, _)| *time)
         };
-        let Some(((used, _), (exported, source))) = first(Kind::Request).zip(first(Kind::Tokens))
+        let Some(((used, _), (exported, source))) =
+            first(ReportedEventKind::Request).zip(first(ReportedEventKind::Tokens))
         else {
             return;
         };
@@ -443,7 +482,7 @@ impl Pass<'_, '_, '_> {
             format!("{:.0} s later, where the timer is 5 s", delay.as_secs_f64()),
         );
         self.compare(
-            Rule::Time,
+            JudgeRule::Time,
             source,
             "",
             [Some(did), Some(&sent)],
@@ -454,18 +493,19 @@ impl Pass<'_, '_, '_> {
     /// The metrics must add up to the agent's own total. The requests may fall short of it by what a broken answer
     /// used, but not of the turns. Only the main session has a total.
     fn usage(&mut self, session: &str) {
-        let sum_of = |kinds: &[Kind]| -> Usage {
+        let sum_of = |kinds: &[ReportedEventKind]| -> ModelUsage {
             let own = self
                 .sources
                 .iter()
                 .filter(|source| source.session == Some(session) && kinds.contains(&source.kind));
-            own.filter_map(|source| Some(source.record?.usage())).sum()
+            own.filter_map(|source| Some(source.sent_record?.usage()))
+                .sum()
         };
         let (requests, metrics) = (
-            sum_of(&[Kind::Request, Kind::Prompt]),
-            sum_of(&[Kind::Tokens, Kind::Cost]),
+            sum_of(&[ReportedEventKind::Request, ReportedEventKind::Prompt]),
+            sum_of(&[ReportedEventKind::Tokens, ReportedEventKind::Cost]),
         );
-        let turns: Usage = self
+        let turns: ModelUsage = self
             .case
             .did
             .turns
@@ -473,11 +513,11 @@ impl Pass<'_, '_, '_> {
             .filter(|turn| turn.session == session)
             .map(|turn| turn.usage)
             .sum();
-        let total = self.case.did.total(session);
+        let total = self.case.did.session_usage(session);
         // With no input unaccounted for, no answer was broken.
-        let is_all_in_turns =
-            total.is_some_and(|total| total.get(Measure::Input) == turns.get(Measure::Input));
-        for measure in Measure::iter() {
+        let is_all_in_turns = total
+            .is_some_and(|total| total.get(UsageMeasure::Input) == turns.get(UsageMeasure::Input));
+        for measure in UsageMeasure::iter() {
             let (most, in_turns) = (
                 total.and_then(|total| total.get(measure)),
                 turns.get(measure),
@@ -486,13 +526,13 @@ impl Pass<'_, '_, '_> {
             let channels = [
                 (
                     "its requests",
-                    self.case.habits().in_requests,
+                    self.case.telemetry_profile().usage_in_requests,
                     requests,
                     least_in_requests,
                 ),
                 (
                     "its metrics",
-                    self.case.habits().in_metrics,
+                    self.case.telemetry_profile().usage_in_metrics,
                     metrics,
                     most.or(in_turns),
                 ),
@@ -504,21 +544,21 @@ impl Pass<'_, '_, '_> {
                 let (sum, Some(done)) = (sum.get(measure).unwrap_or(0.0), most.or(least)) else {
                     continue;
                 };
-                let at_most = |a: f64, b: f64| a < b || same_amount(a, b);
+                let at_most = |a: f64, b: f64| a < b || is_same_amount(a, b);
                 let kept = least.is_none_or(|least| at_most(least, sum))
                     && most.is_none_or(|most| at_most(sum, most));
                 let (subject, did, sent) = (
                     format!("the session's {measure}, by {channel}"),
-                    amount(done),
-                    amount(sum),
+                    format_amount(done),
+                    format_amount(sum),
                 );
                 self.ledger.record(
                     kept,
-                    Comparison {
-                        field: measure.field(),
+                    RuleComparison {
+                        field: measure.log_field(),
                         did: Some(&did),
                         sent: Some(&sent),
-                        ..named(Rule::Sent, &subject)
+                        ..named(JudgeRule::Sent, &subject)
                     },
                 );
             }

@@ -2,40 +2,45 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::step::Step;
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::comparison::{Comparison, Subject};
-use crate::analysis::judge::fidelity::is_whole;
-use crate::analysis::judge::hook_conduct::may_be_cut_off;
-use crate::analysis::judge::ledger::Ledger;
-use crate::analysis::judge::source::{Source, Window};
-use crate::format::record::did::Place;
-use crate::format::record::habits::Hooking;
-use crate::format::record::hook::HookCall;
-use crate::format::record::usage::amount;
-use crate::format::record::{Fate, Hop, Kind, Measure};
-use crate::format::scenario::Rule;
+use super::expected_step::ExpectedHookStep;
+use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::{EventSource, TimeWindow};
+use crate::analysis::judge::hook_behavior::may_be_cut_off;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::text_comparison::is_sent_in_full;
+use crate::format::record::did::RunFileLine;
+use crate::format::record::hook::ParsedHookCall;
+use crate::format::record::telemetry_profile::HookMechanism;
+use crate::format::record::usage::format_amount;
+use crate::format::record::{CallOutcome, EvidenceHop, ReportedEventKind, UsageMeasure};
+use crate::format::scenario::JudgeRule;
 use crate::store::HOOKS;
 
 /// Gives each step its call, and adds a step for each call that has none. A hook that was called must log.
 ///
 /// Returns the lines of the calls that had no step.
-pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) -> BTreeSet<usize> {
+pub fn link_calls_to_steps<'a>(
+    case: &'a JudgeContext<'a>,
+    steps: &mut Vec<ExpectedHookStep<'a>>,
+) -> BTreeSet<usize> {
     let mut unplanned_lines = BTreeSet::new();
-    for call in case.evidence.hooks.iter() {
-        let Some(kind) = call.meaning.kind else {
+    for call in case.evidence.hook_calls.iter() {
+        let Some(kind) = call.payload.kind else {
             continue;
         };
-        let is_open = |step: &Step<'a>| step.source.kind == kind && step.source.hook.is_none();
+        let is_open = |step: &ExpectedHookStep<'a>| {
+            step.source.kind == kind && step.source.hook_call.is_none()
+        };
         let fitting = steps.iter().enumerate().filter(|(_, step)| is_open(step));
         let fitting = fitting
             .filter_map(|(index, step)| Some((misfit(call, &step.source)?, !step.required, index)));
         let index = fitting.min().map_or(steps.len(), |(.., index)| index);
         if index == steps.len() {
-            steps.push(Step {
+            steps.push(ExpectedHookStep {
                 source: unplanned(case, call, kind),
                 required: true,
-                rank: None,
+                order_in_session: None,
             });
             unplanned_lines.insert(call.line);
         }
@@ -43,31 +48,31 @@ pub fn link<'a>(case: &'a Case<'a>, steps: &mut Vec<Step<'a>>) -> BTreeSet<usize
         // One that was cut off may have logged at any time until then.
         let until = call
             .run
-            .ended()
+            .end_time()
             .or(step.source.window.map(|window| window.to));
-        step.source.window = until.map(|to| Window {
+        step.source.window = until.map(|to| TimeWindow {
             from: call.run.started,
             to: to.max(call.run.started),
         });
         step.required = call.run.code.is_some() || !may_be_cut_off(&step.source);
-        (step.source.hook, step.rank) = (Some(call), None);
+        (step.source.hook_call, step.order_in_session) = (Some(call), None);
     }
     // Of calls that look alike, the first event then goes to the first call.
-    steps.sort_by_key(|step| step.source.hook.map(|call| call.run.started));
+    steps.sort_by_key(|step| step.source.hook_call.map(|call| call.run.started));
     share_windows(steps);
     unplanned_lines
 }
 
 /// Nothing tells apart the events of calls that look alike and ran at once, so each may have the time of any of them.
-fn share_windows(steps: &mut [Step<'_>]) {
-    let mut crowds: Vec<(Window, Vec<usize>)> = Vec::new();
-    let mut latest_crowd: HashMap<(Kind, &str), usize> = HashMap::new();
-    for (index, Step { source, .. }) in steps.iter().enumerate() {
-        let Some((call, window)) = source.hook.zip(source.window) else {
+fn share_windows(steps: &mut [ExpectedHookStep<'_>]) {
+    let mut crowds: Vec<(TimeWindow, Vec<usize>)> = Vec::new();
+    let mut latest_crowd: HashMap<(ReportedEventKind, &str), usize> = HashMap::new();
+    for (index, ExpectedHookStep { source, .. }) in steps.iter().enumerate() {
+        let Some((call, window)) = source.hook_call.zip(source.window) else {
             continue;
         };
         let crowd = latest_crowd
-            .entry((source.kind, call.detail()))
+            .entry((source.kind, call.key_field()))
             .or_insert(usize::MAX);
         match crowds
             .get_mut(*crowd)
@@ -91,27 +96,33 @@ fn share_windows(steps: &mut [Step<'_>]) {
 }
 
 /// How badly a call fits a step of its kind; `None` if it is surely another's.
-fn misfit(call: &HookCall, step: &Source<'_>) -> Option<u8> {
-    let meaning = &call.meaning;
-    match (&meaning.call_id, step.done()) {
+fn misfit(call: &ParsedHookCall, step: &EventSource<'_>) -> Option<u8> {
+    let meaning = &call.payload;
+    match (&meaning.call_id, step.call_as_done()) {
         _ if step.turn.is_some() => (step.turn?.id == meaning.turn.as_ref()?.0).then_some(0),
         (Some(id), Some(_)) if step.call.is_some_and(|call| call.id == *id) => Some(0),
         _ if meaning.session.as_deref() != step.session => None,
         (_, Some((tool, _)))
-            if matches!(step.kind, Kind::HookSubagentStart | Kind::HookSubagentStop) =>
+            if matches!(
+                step.kind,
+                ReportedEventKind::HookSubagentStart | ReportedEventKind::HookSubagentStop
+            ) =>
         {
             Some(u8::from(
-                tool.role.as_ref() != meaning.subagent.as_ref().map(|(_, role)| role),
+                tool.subagent_type.as_ref() != meaning.subagent.as_ref().map(|(_, role)| role),
             ))
         }
         (Some(_), Some(_)) => None,
         (None, Some((tool, _))) => {
             let shown = call
                 .tool()
-                .filter(|shown| shown.name == tool.name || tool.alias == Some(&shown.name))?;
+                .filter(|shown| shown.name == tool.name || tool.hook_alias == Some(&shown.name))?;
             Some(u8::from(
                 shown.command != tool.command
-                    || shown.path.as_ref().is_some_and(|path| !tool.has_path(path)),
+                    || shown
+                        .path
+                        .as_ref()
+                        .is_some_and(|path| !tool.matches_path(path)),
             ))
         }
         (_, None) => {
@@ -123,114 +134,124 @@ fn misfit(call: &HookCall, step: &Source<'_>) -> Option<u8> {
     }
 }
 
-fn unplanned<'a>(case: &'a Case<'a>, call: &'a HookCall, kind: Kind) -> Source<'a> {
+fn unplanned<'a>(
+    case: &'a JudgeContext<'a>,
+    call: &'a ParsedHookCall,
+    kind: ReportedEventKind,
+) -> EventSource<'a> {
     let made = call
-        .meaning
+        .payload
         .call_id
         .as_ref()
-        .and_then(|id| case.did.find_call(id))
+        .and_then(|id| case.did.call_index(id))
         .map(|index| &case.did.calls[index]);
-    Source {
+    EventSource {
         call: made,
-        session: call.meaning.session.as_deref(),
-        ..Source::of(kind)
+        session: call.payload.session.as_deref(),
+        ..EventSource::from_kind(kind)
     }
 }
 
 /// Holds a call's input to what was done. `repeats` says that it is not a step's own, and an earlier one had its input.
-pub fn check_input(case: &Case<'_>, source: &Source<'_>, repeats: bool, ledger: &mut Ledger<'_>) {
-    let Some(call) = source.hook else { return };
+pub fn check_input(
+    case: &JudgeContext<'_>,
+    source: &EventSource<'_>,
+    repeats: bool,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let Some(call) = source.hook_call else { return };
     let mut compare = |rule, field, [did, sent]: [Option<&str>; 2], kept| {
         let (place, about) = (
-            Some(Place {
+            Some(RunFileLine {
                 file: HOOKS,
                 line: call.line,
             }),
-            Subject::Source(*source),
+            ComparisonSubject::Source(*source),
         );
         ledger.record(
             kept,
-            Comparison {
+            RuleComparison {
                 place,
                 field,
                 did,
                 sent,
-                ..Comparison::new(rule, Hop::DidToSent, about)
+                ..RuleComparison::new(rule, EvidenceHop::DidToSent, about)
             },
         );
     };
     compare(
-        Rule::Once,
+        JudgeRule::Once,
         "",
         [Some("once"), Some("to two hooks of Beacon's, or twice")],
         !repeats,
     );
-    let is_of_a_deed = call.meaning.call_id.is_some() || source.kind == Kind::HookPrompt;
+    let is_of_a_deed =
+        call.payload.call_id.is_some() || source.kind == ReportedEventKind::HookPrompt;
     // An agent with a plugin prints every call of its main session.
-    let is_printed = case.habits().hooks == Hooking::Plugin
+    let is_printed = case.telemetry_profile().hook_mechanism == HookMechanism::Plugin
         && source.session == case.did.main_session.as_deref();
     let coverage = &case.evidence.coverage;
     if is_of_a_deed
         && !repeats
-        && (coverage.journal.is_whole() || is_printed)
-        && coverage.did.is_whole()
+        && (coverage.session_files.is_complete() || is_printed)
+        && coverage.did.is_complete()
     {
         compare(
-            Rule::Invented,
+            JudgeRule::Invented,
             "",
-            [None, Some(call.detail())],
+            [None, Some(call.key_field())],
             source.call.is_some() || source.prompt.is_some(),
         );
     }
-    let is_same = |[did, sent]: [Option<&str>; 2]| is_whole(did, sent);
+    let is_same = |[did, sent]: [Option<&str>; 2]| is_sent_in_full(did, sent);
     if let Some(((done, _), shown)) = source
-        .done()
+        .call_as_done()
         .zip(call.tool())
-        .filter(|_| source.kind != Kind::HookEffect)
+        .filter(|_| source.kind != ReportedEventKind::HookEffect)
     {
         let commands = [done.command.as_deref(), shown.command.as_deref()];
         compare(
-            Rule::Command,
+            JudgeRule::Command,
             "command.command",
             commands,
             is_same(commands),
         );
         let paths = [done.path.as_deref(), shown.path.as_deref()];
         compare(
-            Rule::Path,
+            JudgeRule::Path,
             "file.path",
             paths,
-            is_same(paths) || paths[1].is_some_and(|path| done.has_path(path)),
+            is_same(paths) || paths[1].is_some_and(|path| done.matches_path(path)),
         );
     }
     if let Some(made) = source
         .call
-        .filter(|call| source.kind == Kind::HookAfter && call.fate.ran())
+        .filter(|call| source.kind == ReportedEventKind::HookAfter && call.outcome.was_executed())
     {
         let words = [
-            Some(made.fate.into()),
-            Some(if call.meaning.failed {
+            Some(made.outcome.into()),
+            Some(if call.payload.failed {
                 "failed"
             } else {
                 "succeeded"
             }),
         ];
         compare(
-            Rule::Failure,
+            JudgeRule::Failure,
             "error.type",
             words,
-            call.meaning.failed == (made.fate != Fate::Succeeded),
+            call.payload.failed == (made.outcome != CallOutcome::Succeeded),
         );
     }
-    for measure in Measure::ALL.iter().copied() {
+    for measure in UsageMeasure::ALL.iter().copied() {
         let Some(done) = source.turn.and_then(|turn| turn.usage.get(measure)) else {
             continue;
         };
         let [did, sent] =
-            [Some(done), source.usage().get(measure)].map(|counted| counted.map(amount));
+            [Some(done), source.usage().get(measure)].map(|counted| counted.map(format_amount));
         compare(
-            Rule::Usage,
-            measure.field(),
+            JudgeRule::Usage,
+            measure.log_field(),
             [did.as_deref(), sent.as_deref()],
             did == sent,
         );
@@ -238,8 +259,8 @@ pub fn check_input(case: &Case<'_>, source: &Source<'_>, repeats: bool, ledger: 
     if let Some(given) = source.prompt.and_then(|(_, prompt)| prompt.text.as_deref()) {
         let prompts = [
             Some(given.trim()),
-            call.meaning.prompt.as_deref().map(str::trim),
+            call.payload.prompt.as_deref().map(str::trim),
         ];
-        compare(Rule::Prompt, "prompt.text", prompts, is_same(prompts));
+        compare(JudgeRule::Prompt, "prompt.text", prompts, is_same(prompts));
     }
 }

@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::expected::Pair;
-use super::fields::{self, Checked, Inspection};
-use super::links::arrival_of;
-use super::{actions, suggestion};
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::comparison::{Comparison, Ruling, Subject};
-use crate::analysis::judge::fidelity;
-use crate::analysis::judge::ledger::Ledger;
-use crate::analysis::judge::repair::Repair;
-use crate::analysis::judge::source::Source;
-use crate::base::text::count;
-use crate::format::record::did::Place;
-use crate::format::record::logged::Event;
-use crate::format::record::{Hop, Kind};
-use crate::format::scenario::Rule;
-use crate::format::scenario::mapping::Change;
+use super::field_checks::{self, CheckedField, EventFieldResults};
+use super::field_expectation::EventWithSource;
+use super::sent_sources::arrival_window;
+use super::{actions, mapping_suggestion};
+use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::repair::LogRepair;
+use crate::analysis::judge::text_comparison;
+use crate::base::text::pluralize;
+use crate::format::record::did::RunFileLine;
+use crate::format::record::logged::LoggedEvent;
+use crate::format::record::{EvidenceHop, ReportedEventKind};
+use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::MappingChange;
 use crate::store::LOG;
 
 /// How many sources an event without a key is tried against.
@@ -31,17 +31,17 @@ const TWINS: [(&str, &str); 2] = [
 ];
 
 /// A source, and what became of it.
-pub struct Slot<'a> {
-    pub source: Source<'a>,
+pub struct SourceSlot<'a> {
+    pub source: EventSource<'a>,
     /// Whether its event must be in the log.
     pub required: bool,
     /// The lines of its events.
-    pub lines: Vec<usize>,
+    pub logged_lines: Vec<usize>,
 }
 
 /// How badly an event fits a source. Less is better.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Misfit {
+struct MismatchScore {
     faults: usize,
     excused: usize,
     optional: bool,
@@ -49,7 +49,7 @@ struct Misfit {
 
 /// An event that is kept until the log has ended.
 #[derive(Clone)]
-struct Held {
+struct DeferredEvent {
     line: usize,
     /// The widest of its labels.
     label: String,
@@ -57,8 +57,8 @@ struct Held {
 }
 
 /// The slot that an event with redacted or cut text has for now. Such an event may fit several.
-struct Reservation {
-    event: Held,
+struct SlotReservation {
+    event: DeferredEvent,
     slot: usize,
 }
 
@@ -66,23 +66,23 @@ struct Reservation {
 ///
 /// An event that fits a source is matched at once, or reserves it. Any other waits until the log has ended, so that a
 /// false event cannot take the place of a true one that comes later.
-pub struct Matching<'a> {
-    case: &'a Case<'a>,
-    pub slots: Vec<Slot<'a>>,
+pub struct EventSourceMatcher<'a> {
+    case: &'a JudgeContext<'a>,
+    pub slots: Vec<SourceSlot<'a>>,
     /// By the label that their events have, the slots that have none yet.
     open: HashMap<&'a str, VecDeque<usize>>,
     labels: Vec<Vec<&'a str>>,
-    waiting: Vec<Held>,
+    waiting: Vec<DeferredEvent>,
     /// In the order of the log.
-    reservations: Vec<Reservation>,
-    pub unchecked: BTreeSet<String>,
+    reservations: Vec<SlotReservation>,
+    pub unchecked_fields: BTreeSet<String>,
 }
 
-impl<'a> Matching<'a> {
+impl<'a> EventSourceMatcher<'a> {
     pub fn new(
-        case: &'a Case<'a>,
-        slots: Vec<Slot<'a>>,
-        labels_of: impl Fn(&Source<'a>) -> Vec<&'a str>,
+        case: &'a JudgeContext<'a>,
+        slots: Vec<SourceSlot<'a>>,
+        labels_of: impl Fn(&EventSource<'a>) -> Vec<&'a str>,
     ) -> Self {
         let labels: Vec<Vec<&str>> = slots.iter().map(|slot| labels_of(&slot.source)).collect();
         let mut open: HashMap<&str, VecDeque<usize>> = HashMap::new();
@@ -98,36 +98,41 @@ impl<'a> Matching<'a> {
             labels,
             waiting: Vec::new(),
             reservations: Vec::new(),
-            unchecked: BTreeSet::new(),
+            unchecked_fields: BTreeSet::new(),
         }
     }
 
-    fn inspect(&self, slot: usize, event: &Event<'_>) -> Inspection {
-        fields::inspect(Pair {
+    fn inspect(&self, slot: usize, event: &LoggedEvent<'_>) -> EventFieldResults {
+        field_checks::check_event_fields(EventWithSource {
             case: self.case,
             source: &self.slots[slot].source,
             event,
         })
     }
 
-    fn misfit(&self, slot: usize, event: &Event<'_>, ledger: &Ledger<'_>) -> Misfit {
-        let Slot {
+    fn misfit(
+        &self,
+        slot: usize,
+        event: &LoggedEvent<'_>,
+        ledger: &ComparisonLedger<'_>,
+    ) -> MismatchScore {
+        let SourceSlot {
             source, required, ..
         } = &self.slots[slot];
         let inspection = self.inspect(slot, event);
-        let wrong: Vec<&Checked> = inspection
+        let wrong: Vec<&CheckedField> = inspection
             .fields
             .iter()
-            .filter(|field| !field.kept)
+            .filter(|field| !field.passed)
             .collect();
         // A faithful copy of something else in this very source speaks for the match.
-        let is_explained = |field: &Checked| {
-            field.copy_of.is_some() || ledger.would_excuse(&field.comparison(source, 0))
+        let is_explained = |field: &CheckedField| {
+            field.copy_of.is_some() || ledger.would_excuse(&field.to_comparison(source, 0))
         };
         let excused = wrong.iter().filter(|field| is_explained(field)).count();
         let was_never_called =
-            self.case.knows_hook_calls() && source.kind.is_hook() && source.hook.is_none();
-        Misfit {
+            self.case.has_all_hook_calls() && source.kind.is_hook() && source.hook_call.is_none();
+        MismatchScore {
             faults: wrong.len() - excused,
             excused,
             optional: !required || was_never_called,
@@ -137,16 +142,16 @@ impl<'a> Matching<'a> {
     fn best(
         &self,
         slots: impl Iterator<Item = usize>,
-        event: &Event<'_>,
-        ledger: &Ledger<'_>,
-    ) -> Option<(Misfit, usize)> {
-        let mut best: Option<(Misfit, usize)> = None;
+        event: &LoggedEvent<'_>,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Option<(MismatchScore, usize)> {
+        let mut best: Option<(MismatchScore, usize)> = None;
         for slot in slots.take(LOOKAHEAD) {
             best = best
                 .into_iter()
                 .chain([(self.misfit(slot, event, ledger), slot)])
                 .min_by_key(|(misfit, _)| *misfit);
-            if best.is_some_and(|(misfit, _)| misfit == Misfit::default()) {
+            if best.is_some_and(|(misfit, _)| misfit == MismatchScore::default()) {
                 break;
             }
         }
@@ -164,15 +169,15 @@ impl<'a> Matching<'a> {
     }
 
     /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
-    pub fn offer(
+    pub fn match_or_defer(
         &mut self,
         labels: &[&str],
         line: usize,
-        event: &Event<'_>,
-        ledger: &mut Ledger<'_>,
+        event: &LoggedEvent<'_>,
+        ledger: &mut ComparisonLedger<'_>,
     ) {
         let label = labels.last().copied().unwrap_or_default();
-        let held = || Held {
+        let held = || DeferredEvent {
             line,
             label: label.to_owned(),
             text: event.line.to_owned(),
@@ -181,26 +186,31 @@ impl<'a> Matching<'a> {
             .iter()
             .find_map(|label| self.open_fit(label, event, ledger))
         {
-            Some(slot) if fidelity::has_alterations(event.line) => {
+            Some(slot) if text_comparison::contains_redaction_or_truncation(event.line) => {
                 self.close(slot);
-                self.reservations.push(Reservation {
+                self.reservations.push(SlotReservation {
                     event: held(),
                     slot,
                 });
             }
-            Some(slot) => self.join(slot, line, event, ledger),
+            Some(slot) => self.record_match(slot, line, event, ledger),
             None => self.waiting.push(held()),
         }
     }
 
-    fn open_fit(&self, label: &str, event: &Event<'_>, ledger: &Ledger<'_>) -> Option<usize> {
+    fn open_fit(
+        &self,
+        label: &str,
+        event: &LoggedEvent<'_>,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Option<usize> {
         self.best(self.candidates(label), event, ledger)
             .filter(|(misfit, _)| misfit.faults == 0)
             .map(|(_, slot)| slot)
     }
 
     /// Matches the events that have reserved a slot, once they have made room for those that fit no other.
-    pub fn confirm_reservations(&mut self, ledger: &mut Ledger<'_>) {
+    pub fn confirm_reservations(&mut self, ledger: &mut ComparisonLedger<'_>) {
         let mut matches = Vec::new();
         for event in std::mem::take(&mut self.waiting) {
             let next = self
@@ -209,31 +219,31 @@ impl<'a> Matching<'a> {
             let neighbours = next.saturating_sub(LOOKAHEAD / 2)
                 ..self.reservations.len().min(next + LOOKAHEAD / 2);
             match self.vacate_for(&event, &mut neighbours.collect(), ledger) {
-                Some(slot) => matches.push(Reservation { event, slot }),
+                Some(slot) => matches.push(SlotReservation { event, slot }),
                 None => self.waiting.push(event),
             }
         }
         matches.append(&mut self.reservations);
         matches.sort_by_key(|reservation| reservation.event.line);
-        for Reservation {
-            event: Held { line, text, .. },
+        for SlotReservation {
+            event: DeferredEvent { line, text, .. },
             slot,
         } in matches
         {
-            Event::parse(&text)
+            LoggedEvent::parse(&text)
                 .iter()
-                .for_each(|event| self.join(slot, line, event, ledger));
+                .for_each(|event| self.record_match(slot, line, event, ledger));
         }
     }
 
     /// Frees a reserved slot that this event fits, by moving its holder to another. Each `movable` one is asked once.
     fn vacate_for(
         &mut self,
-        held: &Held,
+        held: &DeferredEvent,
         movable: &mut Vec<usize>,
-        ledger: &Ledger<'_>,
+        ledger: &ComparisonLedger<'_>,
     ) -> Option<usize> {
-        let event = Event::parse(&held.text).ok()?;
+        let event = LoggedEvent::parse(&held.text).ok()?;
         loop {
             let fits = |index: &usize| {
                 self.misfit(self.reservations[*index].slot, &event, ledger)
@@ -242,7 +252,11 @@ impl<'a> Matching<'a> {
             };
             let index = movable.remove(movable.iter().position(fits)?);
             let holder = self.reservations[index].event.clone();
-            let open = self.open_fit(&holder.label, &Event::parse(&holder.text).ok()?, ledger);
+            let open = self.open_fit(
+                &holder.label,
+                &LoggedEvent::parse(&holder.text).ok()?,
+                ledger,
+            );
             if let Some(other) = open.or_else(|| self.vacate_for(&holder, movable, ledger)) {
                 self.close(other);
                 return Some(std::mem::replace(&mut self.reservations[index].slot, other));
@@ -250,36 +264,42 @@ impl<'a> Matching<'a> {
         }
     }
 
-    pub fn has_waiting(&self) -> bool {
+    pub fn has_deferred_events(&self) -> bool {
         !self.waiting.is_empty()
     }
 
     /// Matches the events that have waited. One without a source is invented.
-    pub fn match_the_rest(&mut self, ledger: &mut Ledger<'_>) {
-        for Held { line, label, text } in std::mem::take(&mut self.waiting) {
-            let Ok(event) = Event::parse(&text) else {
+    pub fn match_deferred_events(&mut self, ledger: &mut ComparisonLedger<'_>) {
+        for DeferredEvent { line, label, text } in std::mem::take(&mut self.waiting) {
+            let Ok(event) = LoggedEvent::parse(&text) else {
                 continue;
             };
             match self.nearest(&label, &event, ledger) {
-                Some(slot) => self.join(slot, line, &event, ledger),
-                None => invented(self.case, line, &event, ledger),
+                Some(slot) => self.record_match(slot, line, &event, ledger),
+                None => record_invented_event(self.case, line, &event, ledger),
             }
         }
     }
 
     /// The source of an event that fitted none at first: one that it repeats, or else one that it reports wrongly.
-    fn nearest(&self, label: &str, event: &Event<'_>, ledger: &Ledger<'_>) -> Option<usize> {
+    fn nearest(
+        &self,
+        label: &str,
+        event: &LoggedEvent<'_>,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Option<usize> {
         let all = || (0..self.slots.len()).map(|index| (index, &self.slots[index]));
-        let fits = |(misfit, _): &(Misfit, usize)| misfit.faults == 0;
+        let fits = |(misfit, _): &(MismatchScore, usize)| misfit.faults == 0;
         let open = self.best(self.candidates(label), event, ledger);
-        let filled = all()
-            .filter(|(index, slot)| !slot.lines.is_empty() && self.labels[*index].contains(&label));
-        let is_timely = |source: &Source<'_>, time| {
+        let filled = all().filter(|(index, slot)| {
+            !slot.logged_lines.is_empty() && self.labels[*index].contains(&label)
+        });
+        let is_timely = |source: &EventSource<'_>, time| {
             let arrival = source
-                .record
-                .and_then(|record| arrival_of(self.case, record.time?));
-            source.window.is_none_or(|window| window.holds(time))
-                || arrival.is_some_and(|window| window.holds(time))
+                .sent_record
+                .and_then(|record| arrival_window(self.case, record.time?));
+            source.window.is_none_or(|window| window.contains(time))
+                || arrival.is_some_and(|window| window.contains(time))
         };
         let alike = filled.filter(|(_, slot)| {
             event
@@ -294,14 +314,15 @@ impl<'a> Matching<'a> {
         let relabelled = || {
             self.best(
                 all()
-                    .filter(|(_, slot)| slot.required && slot.lines.is_empty())
+                    .filter(|(_, slot)| slot.required && slot.logged_lines.is_empty())
                     .map(|(index, _)| index),
                 event,
                 ledger,
             )
         };
-        let is_near = |(misfit, slot): &(Misfit, usize)| {
-            let has_action = actions::accepted(&self.slots[*slot].source).contains(&event.action());
+        let is_near = |(misfit, slot): &(MismatchScore, usize)| {
+            let has_action =
+                actions::accepted_actions(&self.slots[*slot].source).contains(&event.action());
             has_action || (misfit.faults <= MOST_FAULTS && !misfit.optional)
         };
         let found = open.filter(fits).or_else(repeated).or(open.filter(is_near));
@@ -319,43 +340,58 @@ impl<'a> Matching<'a> {
     }
 
     /// Records an event as a report of this slot's source.
-    pub fn join(&mut self, slot: usize, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
+    pub fn record_match(
+        &mut self,
+        slot: usize,
+        line: usize,
+        event: &LoggedEvent<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
         self.close(slot);
-        self.slots[slot].lines.push(line);
-        let Slot { source, lines, .. } = &self.slots[slot];
+        self.slots[slot].logged_lines.push(line);
+        let SourceSlot {
+            source,
+            logged_lines: lines,
+            ..
+        } = &self.slots[slot];
         ledger.timeline.add_logged(source, line, event);
 
-        let allowed = if is_dropped(self.case, source) {
+        let allowed = if must_not_be_logged(self.case, source) {
             0
         } else {
-            source.record.map_or(1, |record| record.times_sent)
+            source.sent_record.map_or(1, |record| record.times_sent)
         };
-        let (wanted, logged) = (count(allowed, "time"), count(lines.len(), "time"));
+        let (wanted, logged) = (pluralize(allowed, "time"), pluralize(lines.len(), "time"));
         let (did, sent) = if source.is_sent() {
             (None, Some(wanted.as_str()))
         } else {
             (Some(wanted.as_str()), None)
         };
-        let once = Comparison {
-            place: Some(Place { file: LOG, line }),
+        let once = RuleComparison {
+            place: Some(RunFileLine { file: LOG, line }),
             did,
             sent,
             logged: Some(&logged),
-            ..Comparison::of(Rule::Once, *source)
+            ..RuleComparison::for_source(JudgeRule::Once, *source)
         };
         let ruling = ledger.record(lines.len() <= allowed, once);
-        ledger.add_repair(&ruling, || Repair::Remove { line });
+        ledger.add_repair(&ruling, || LogRepair::RemoveLine { line });
         if allowed == 0
             && source
-                .record
-                .is_some_and(|record| record.meaning.is_chatter)
+                .sent_record
+                .is_some_and(|record| record.interpreted.is_agent_internal)
         {
-            return ledger.suggest(&once, || suggestion::for_chatter(source, event.action()));
+            return ledger.suggest_mapping(&once, || {
+                mapping_suggestion::for_chatter(source, event.action())
+            });
         }
 
-        let Inspection { fields, unchecked } = self.inspect(slot, event);
+        let EventFieldResults {
+            fields,
+            unchecked_fields: unchecked,
+        } = self.inspect(slot, event);
         self.record_fields(
-            Pair {
+            EventWithSource {
                 case: self.case,
                 source,
                 event,
@@ -364,120 +400,137 @@ impl<'a> Matching<'a> {
             &fields,
             ledger,
         );
-        self.unchecked.extend(unchecked);
+        self.unchecked_fields.extend(unchecked);
     }
 
     /// Records whether a source's event is in the log. If none like it is, it may have been dropped on purpose.
-    pub fn require(&self, is_there: bool, comparison: Comparison<'_>, ledger: &mut Ledger<'_>) {
+    pub fn require_event(
+        &self,
+        is_there: bool,
+        comparison: RuleComparison<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
         let ruling = record_presence(self.case, is_there, comparison, ledger);
         let Some(source) = comparison
             .source()
-            .filter(|_| matches!(ruling, Ruling::Broken(_)))
+            .filter(|_| matches!(ruling, ComparisonOutcome::Failed(_)))
         else {
             return;
         };
         let mut logged = self
             .slots
             .iter()
-            .filter(|slot| !slot.lines.is_empty())
+            .filter(|slot| !slot.logged_lines.is_empty())
             .map(|slot| &slot.source);
-        ledger.suggest(&comparison, || {
+        ledger.suggest_mapping(&comparison, || {
             let has_lost_only_its_kind = logged.clone().next().is_some()
-                && logged.all(|other| other.stage() != source.stage());
-            suggestion::for_dropped(source).filter(|_| has_lost_only_its_kind)
+                && logged.all(|other| other.stage_name() != source.stage_name());
+            mapping_suggestion::for_dropped_source(source).filter(|_| has_lost_only_its_kind)
         });
     }
 
     fn record_fields(
         &self,
-        pair: Pair<'_, '_>,
+        pair: EventWithSource<'_, '_>,
         line: usize,
-        fields: &[Checked],
-        ledger: &mut Ledger<'_>,
+        fields: &[CheckedField],
+        ledger: &mut ComparisonLedger<'_>,
     ) {
-        let mut rulings: Vec<(&Checked, Ruling)> = Vec::new();
+        let mut rulings: Vec<(&CheckedField, ComparisonOutcome)> = Vec::new();
         for field in fields {
-            let is_twin = |other: &Checked| {
+            let is_twin = |other: &CheckedField| {
                 TWINS.contains(&(&field.path, &other.path)) && other.logged == field.logged
             };
-            let comparison = field.comparison(pair.source, line);
+            let comparison = field.to_comparison(pair.source, line);
             let ruling = match rulings.iter().find(|(other, _)| is_twin(other)) {
-                Some((_, ruling)) if !field.kept => ruling.clone(),
-                _ => ledger.record(field.kept, comparison),
+                Some((_, ruling)) if !field.passed => ruling.clone(),
+                _ => ledger.record(field.passed, comparison),
             };
-            ledger.add_repair(&ruling, || Repair::Field {
+            ledger.add_repair(&ruling, || LogRepair::SetField {
                 line,
                 path: field.path.to_string(),
-                value: field.wanted.example(),
+                value: field.expected.example(),
             });
             // An event without a path is not asked what was done to it.
             if field.path == "file.path" && field.logged.is_none() {
-                let value =
-                    || fields::ideal_event(pair.case, pair.source)["file"]["operation"].take();
-                ledger.add_repair(&ruling, || Repair::Field {
+                let value = || {
+                    field_checks::build_expected_event(pair.case, pair.source)["file"]["operation"]
+                        .take()
+                };
+                ledger.add_repair(&ruling, || LogRepair::SetField {
                     line,
                     path: "file.operation".to_owned(),
                     value: value(),
                 });
             }
-            if matches!(ruling, Ruling::Broken(_)) {
-                ledger.suggest(&comparison, || suggestion::for_field(pair, field));
+            if matches!(ruling, ComparisonOutcome::Failed(_)) {
+                ledger.suggest_mapping(&comparison, || mapping_suggestion::for_field(pair, field));
             }
-            rulings.extend((!field.kept).then_some((field, ruling)));
+            rulings.extend((!field.passed).then_some((field, ruling)));
         }
     }
 }
 
 /// Whether this source must not be logged: a mapping says so, or it is chatter that no mapping speaks of.
-pub fn is_dropped(case: &Case<'_>, source: &Source<'_>) -> bool {
+pub fn must_not_be_logged(case: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
     let is_spoken_of = || {
-        fields::declared(case, source)
-            .any(|change| matches!(change, Change::Field(path, _) if path == "event.action"))
+        field_checks::declared_changes(case, source)
+            .any(|change| matches!(change, MappingChange::Field(path, _) if path == "event.action"))
     };
     let is_chatter = source
-        .record
-        .is_some_and(|record| record.meaning.is_chatter);
+        .sent_record
+        .is_some_and(|record| record.interpreted.is_agent_internal);
     (is_chatter && !is_spoken_of())
-        || fields::declared(case, source).any(|change| *change == Change::Dropped)
+        || field_checks::declared_changes(case, source)
+            .any(|change| *change == MappingChange::Dropped)
 }
 
 /// Records whether a source's event, or its record, is there.
 pub fn record_presence(
-    case: &Case<'_>,
+    case: &JudgeContext<'_>,
     is_there: bool,
-    comparison: Comparison<'_>,
-    ledger: &mut Ledger<'_>,
-) -> Ruling {
+    comparison: RuleComparison<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+) -> ComparisonOutcome {
     let ruling = ledger.record(is_there, comparison);
     if let Some(source) = comparison.source() {
-        ledger.add_repair(&ruling, || Repair::Add(fields::ideal_event(case, source)));
-        if let (Ruling::Excused(_), Kind::HookTurn, Some(turn)) =
+        ledger.add_repair(&ruling, || {
+            LogRepair::AddEvent(field_checks::build_expected_event(case, source))
+        });
+        if let (ComparisonOutcome::Excused(_), ReportedEventKind::HookTurn, Some(turn)) =
             (&ruling, source.kind, source.turn)
         {
-            ledger.lost_turns.insert(turn.id.clone(), turn.usage);
+            ledger.lost_turn_usage.insert(turn.id.clone(), turn.usage);
         }
     }
     ruling
 }
 
 /// Records an event that nothing explains.
-pub fn invented(case: &Case<'_>, line: usize, event: &Event<'_>, ledger: &mut Ledger<'_>) {
-    let is_direct = event.channel() == crate::format::record::logged::Channel::Direct;
-    let claim = format!("{} {}", event.action(), event.subject());
+pub fn record_invented_event(
+    case: &JudgeContext<'_>,
+    line: usize,
+    event: &LoggedEvent<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let is_direct = event.channel() == crate::format::record::logged::LoggedEventChannel::Direct;
+    let claim = format!("{} {}", event.action(), event.key_field());
     let subject = format!("{} under the harness {}", event.action(), event.harness());
-    let hop = if is_direct && !case.knows_hook_calls() {
-        Hop::DidToLogged
+    let hop = if is_direct && !case.has_all_hook_calls() {
+        EvidenceHop::DidToLogged
     } else {
-        Hop::SentToLogged
+        EvidenceHop::SentToLogged
     };
-    let comparison = Comparison {
-        place: Some(Place { file: LOG, line }),
+    let comparison = RuleComparison {
+        place: Some(RunFileLine { file: LOG, line }),
         logged: Some(claim.trim_end()),
-        ..Comparison::new(Rule::Invented, hop, Subject::Named(&subject))
+        ..RuleComparison::new(JudgeRule::Invented, hop, ComparisonSubject::Named(&subject))
     };
     let ruling = ledger.record(false, comparison);
-    ledger.add_repair(&ruling, || Repair::Remove { line });
+    ledger.add_repair(&ruling, || LogRepair::RemoveLine { line });
     if is_direct && event.harness() != case.evidence.harness {
-        ledger.suggest(&comparison, || suggestion::for_added(event.action()));
+        ledger.suggest_mapping(&comparison, || {
+            mapping_suggestion::for_added_action(event.action())
+        });
     }
 }

@@ -3,23 +3,23 @@
 //! The world is closed. Every event must report a source, and every field of it is held to that source by [`table`].
 
 mod actions;
-mod call_truth;
 mod did_to_logged;
 mod did_to_sent;
-mod expected;
-mod fields;
-mod hook_calls;
-mod links;
+mod expected_call_values;
+mod expected_step;
+mod expected_values;
+mod field_checks;
+mod field_expectation;
+pub mod field_table;
 #[cfg(test)]
-mod manual;
+mod fields_doc_test;
+mod hook_calls;
+mod hook_steps;
+mod mapping_suggestion;
 mod matching;
 mod passes;
 mod plugin_steps;
+mod sent_sources;
 mod sent_to_logged;
-mod step;
-mod steps;
-mod suggestion;
-pub mod table;
-mod truth;
 
-pub use passes::{Capture, Captured};
+pub use passes::{CaptureChecker, CaptureSummary};

@@ -1,61 +1,64 @@
 //! The events that a plugin of Beacon's should hand to the hook program, worked out from what the agent did.
 
-use super::step::Step;
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::source::{Source, Window};
-use crate::format::record::did::Call;
-use crate::format::record::{Fate, Kind};
+use super::expected_step::ExpectedHookStep;
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::{EventSource, TimeWindow};
+use crate::format::record::did::DidCall;
+use crate::format::record::{CallOutcome, ReportedEventKind};
 
 /// What the agent's output does not show. Only a record of the hook calls says how many there were.
-const UNSEEN: [Kind; 6] = [
-    Kind::HookWords,
-    Kind::HookThought,
-    Kind::HookStatus,
-    Kind::HookRetry,
-    Kind::HookError,
-    Kind::HookEffect,
+const UNSEEN: [ReportedEventKind; 6] = [
+    ReportedEventKind::HookWords,
+    ReportedEventKind::HookThought,
+    ReportedEventKind::HookStatus,
+    ReportedEventKind::HookRetry,
+    ReportedEventKind::HookError,
+    ReportedEventKind::HookEffect,
 ];
 
-pub fn expected<'a>(case: &'a Case<'a>, hours: Option<Window>) -> Vec<Step<'a>> {
+pub fn expected_plugin_steps<'a>(
+    case: &'a JudgeContext<'a>,
+    hours: Option<TimeWindow>,
+) -> Vec<ExpectedHookStep<'a>> {
     let did = case.did;
-    let of = |kind, session: &'a String| Source {
+    let of = |kind, session: &'a String| EventSource {
         session: Some(session),
-        ..Source::of(kind)
+        ..EventSource::from_kind(kind)
     };
-    let mut sources: Vec<Source<'a>> = did
+    let mut sources: Vec<EventSource<'a>> = did
         .sessions
         .keys()
-        .map(|session| of(Kind::HookStart, session))
+        .map(|session| of(ReportedEventKind::HookStart, session))
         .collect();
     for (index, prompt) in did.prompts.iter().enumerate() {
-        sources.push(Source {
+        sources.push(EventSource {
             prompt: Some((index, prompt)),
-            ..of(Kind::HookPrompt, &prompt.session)
+            ..of(ReportedEventKind::HookPrompt, &prompt.session)
         });
     }
     for (index, turn) in did.turns.iter().enumerate() {
-        sources.push(Source {
+        sources.push(EventSource {
             turn: Some(turn),
-            is_closing: did.is_closing(index),
-            ..of(Kind::HookTurn, &turn.session)
+            is_at_session_end: did.is_closing_turn(index),
+            ..of(ReportedEventKind::HookTurn, &turn.session)
         });
     }
     sources.extend(did.calls.iter().flat_map(|call| of_call(case, call)));
 
     let step = |required| {
-        move |source| Step {
-            source: Source {
+        move |source| ExpectedHookStep {
+            source: EventSource {
                 window: hours,
                 ..source
             },
             required,
-            rank: None,
+            order_in_session: None,
         }
     };
     let unseen = did
         .turns
         .iter()
-        .filter(|_| !case.knows_hook_calls())
+        .filter(|_| !case.has_all_hook_calls())
         .flat_map(|turn| {
             UNSEEN
                 .repeat(2)
@@ -69,20 +72,23 @@ pub fn expected<'a>(case: &'a Case<'a>, hours: Option<Window>) -> Vec<Step<'a>> 
         .collect()
 }
 
-fn of_call<'a>(case: &Case<'_>, call: &'a Call) -> Vec<Source<'a>> {
+fn of_call<'a>(case: &JudgeContext<'_>, call: &'a DidCall) -> Vec<EventSource<'a>> {
     // The agent waits for the plugin around a call, but not to tell of one that gave an error.
-    let gave_error = call.fate != Fate::Succeeded && call.exit_code.is_none();
-    let is_closing = gave_error && call.turn.is_some_and(|turn| case.did.is_closing(turn));
-    let end = if call.fate.was_stopped() {
-        Kind::HookDecision
+    let gave_error = call.outcome != CallOutcome::Succeeded && call.exit_code.is_none();
+    let is_closing = gave_error
+        && call
+            .turn_index
+            .is_some_and(|turn| case.did.is_closing_turn(turn));
+    let end = if call.outcome.was_denied_or_unanswered() {
+        ReportedEventKind::HookDecision
     } else {
-        Kind::HookAfter
+        ReportedEventKind::HookAfter
     };
     vec![
-        Source::of_call(Kind::HookBefore, call),
-        Source {
-            is_closing,
-            ..Source::of_call(end, call)
+        EventSource::from_call(ReportedEventKind::HookBefore, call),
+        EventSource {
+            is_at_session_end: is_closing,
+            ..EventSource::from_call(end, call)
         },
     ]
 }

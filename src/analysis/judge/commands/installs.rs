@@ -1,21 +1,25 @@
 //! What each install and repair left running.
 
-use super::ran::{Claim, Ran};
-use crate::analysis::judge::ledger::Ledger;
-use crate::base::text::count;
-use crate::format::record::commands::{Host, Moment, Verb};
-use crate::format::scenario::{EARLIER_BIN, Install, Rule};
+use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::base::text::pluralize;
+use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
+use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, InstallSettings, JudgeRule};
 
 /// The probes and a scenario's own commands may rightly fail, and are judged elsewhere.
-pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
+pub fn check(plan: &InstallSettings, all: &[JudgedCommand<'_>], ledger: &mut ComparisonLedger<'_>) {
     for ran in all.iter().filter(|ran| {
-        ran.step.is_none() && matches!(ran.run.verb(), Some(Verb::Install | Verb::Configure))
+        ran.step.is_none()
+            && matches!(
+                ran.run.kind(),
+                Some(BeaconCommandKind::Install | BeaconCommandKind::Configure)
+            )
     }) {
         let Some(host) = &ran.run.host else { continue };
-        match (ran.run.moment, ran.run.verb()) {
-            (Moment::Probe | Moment::EarlierBuild, _) => {}
-            (Moment::PortTaken, _) => was_refused(ran, host, ledger),
-            (_, Some(Verb::Install)) => {
+        match (ran.run.moment, ran.run.kind()) {
+            (CommandPhase::Probe | CommandPhase::EarlierBuild, _) => {}
+            (CommandPhase::PortTaken, _) => was_refused(ran, host, ledger),
+            (_, Some(BeaconCommandKind::Install)) => {
                 succeeded(ran, ledger);
                 left_a_collector(plan, ran, host, ledger);
             }
@@ -24,52 +28,67 @@ pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
     }
 }
 
-fn succeeded(ran: &Ran<'_>, ledger: &mut Ledger<'_>) {
-    let claim = Claim {
+fn succeeded(ran: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
+    let claim = CommandAssertion {
         field: "code",
-        wanted: "exit 0",
-        found: &ran.run.ending(),
+        expected: "exit 0",
+        actual: &ran.run.exit_summary(),
     };
-    ran.hold(Rule::Install, ran.run.code == Some(0), claim, ledger);
+    ran.record_check(JudgeRule::Install, ran.run.code == Some(0), claim, ledger);
 }
 
-fn was_refused(ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
-    let claim = Claim {
+fn was_refused(
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let claim = CommandAssertion {
         field: "code",
-        wanted: "a refusal",
-        found: &ran.run.ending(),
+        expected: "a refusal",
+        actual: &ran.run.exit_summary(),
     };
-    ran.hold(Rule::Install, ran.run.code != Some(0), claim, ledger);
+    ran.record_check(JudgeRule::Install, ran.run.code != Some(0), claim, ledger);
     collectors(0, ran, host, ledger);
 }
 
-fn collectors(wanted: usize, ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
-    let [wanted, found] = [wanted, host.collectors.len()].map(|number| count(number, "collector"));
-    ran.compare(
-        Rule::Install,
-        Claim {
+fn collectors(
+    wanted: usize,
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let [wanted, found] =
+        [wanted, host.collectors.len()].map(|number| pluralize(number, "collector"));
+    ran.check_equal(
+        JudgeRule::Install,
+        CommandAssertion {
             field: "host.collectors",
-            wanted: &wanted,
-            found: &found,
+            expected: &wanted,
+            actual: &found,
         },
         ledger,
     );
 }
 
-fn left_a_collector(plan: &Install, ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
+fn left_a_collector(
+    plan: &InstallSettings,
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     if ran.run.has_flag("--no-start") {
         return;
     }
     collectors(1, ran, host, ledger);
     for program in &host.collectors {
-        let claim = Claim {
+        let claim = CommandAssertion {
             field: "host.collectors",
-            wanted: "the collector of the build under test",
-            found: program,
+            expected: "the collector of the build under test",
+            actual: program,
         };
-        ran.hold(
-            Rule::Install,
-            !program.starts_with(EARLIER_BIN),
+        ran.record_check(
+            JudgeRule::Install,
+            !program.starts_with(EARLIER_BUILD_DIRECTORY),
             claim,
             ledger,
         );
@@ -79,11 +98,16 @@ fn left_a_collector(plan: &Install, ran: &Ran<'_>, host: &Host, ledger: &mut Led
             format!("a listener on {port}"),
             format!("listeners on {:?}", host.ports),
         );
-        let claim = Claim {
+        let claim = CommandAssertion {
             field: "host.ports",
-            wanted: &wanted,
-            found: &found,
+            expected: &wanted,
+            actual: &found,
         };
-        ran.hold(Rule::Install, host.ports.contains(&port), claim, ledger);
+        ran.record_check(
+            JudgeRule::Install,
+            host.ports.contains(&port),
+            claim,
+            ledger,
+        );
     }
 }

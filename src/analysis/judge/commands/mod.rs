@@ -2,7 +2,7 @@
 
 mod checks;
 mod installs;
-mod ran;
+mod judged_command;
 mod reports;
 mod settings;
 mod steps;

@@ -2,33 +2,40 @@
 
 use serde_json::{Value, json};
 
-use super::ran::{Claim, Ran};
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::ledger::Ledger;
-use crate::format::record::commands::{Host, Moment, Verb};
-use crate::format::record::forwarded::Destination;
-use crate::format::record::json::items;
-use crate::format::scenario::{Install, InstallMode, Rule};
+use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
+use crate::format::record::forwarded::ForwardDestination;
+use crate::format::record::json::array_items;
+use crate::format::scenario::{InstallMode, InstallSettings, JudgeRule};
 
 /// What was so when a command was asked.
-struct Truth<'a> {
-    case: &'a Case<'a>,
-    plan: &'a Install,
-    host: &'a Host,
+struct ObservedInstallState<'a> {
+    case: &'a JudgeContext<'a>,
+    plan: &'a InstallSettings,
+    host: &'a GuestInstallSnapshot,
     /// Just after the first install.
-    healthy: &'a Host,
+    healthy: &'a GuestInstallSnapshot,
 }
 
-pub fn check(case: &Case<'_>, plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
+pub fn check(
+    case: &JudgeContext<'_>,
+    plan: &InstallSettings,
+    all: &[JudgedCommand<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+) {
     let is_system = plan.mode == InstallMode::System;
-    let installed = all.iter().rfind(|ran| ran.run.moment == Moment::Install);
+    let installed = all
+        .iter()
+        .rfind(|ran| ran.run.moment == CommandPhase::Install);
     let Some(healthy) = installed.and_then(|ran| ran.run.host.as_ref()) else {
         return;
     };
     // After an uninstall there is a probe of its own.
     for ran in all
         .iter()
-        .take_while(|ran| ran.run.verb() != Some(Verb::Uninstall))
+        .take_while(|ran| ran.run.kind() != Some(BeaconCommandKind::Uninstall))
     {
         let run = ran.run;
         let is_about_the_install =
@@ -40,14 +47,14 @@ pub fn check(case: &Case<'_>, plan: &Install, all: &[Ran<'_>], ledger: &mut Ledg
         else {
             continue;
         };
-        let check = match run.verb() {
-            Some(Verb::Status) => Truth::status,
-            Some(Verb::Doctor) => Truth::doctor,
+        let check = match run.kind() {
+            Some(BeaconCommandKind::Status) => ObservedInstallState::status,
+            Some(BeaconCommandKind::Doctor) => ObservedInstallState::doctor,
             _ => continue,
         };
-        if let Some(report) = ran.report(ledger) {
+        if let Some(report) = ran.require_json_report(ledger) {
             check(
-                &Truth {
+                &ObservedInstallState {
                     case,
                     plan,
                     host,
@@ -61,12 +68,12 @@ pub fn check(case: &Case<'_>, plan: &Install, all: &[Ran<'_>], ledger: &mut Ledg
     }
 }
 
-impl Truth<'_> {
+impl ObservedInstallState<'_> {
     fn listens(&self, port: u16) -> bool {
         self.host.ports.contains(&port)
     }
 
-    fn status(&self, ran: &Ran<'_>, report: &Value, ledger: &mut Ledger<'_>) {
+    fn status(&self, ran: &JudgedCommand<'_>, report: &Value, ledger: &mut ComparisonLedger<'_>) {
         let (ports, destinations) = (self.plan.ports(), self.case.destinations());
         let forwards_to = |destination| json!(destinations.contains(&destination));
         let facts = [
@@ -77,11 +84,11 @@ impl Truth<'_> {
             ("collector.http_ready", json!(self.listens(ports.http))),
             (
                 "destinations.splunk_hec.configured",
-                forwards_to(Destination::Splunk),
+                forwards_to(ForwardDestination::Splunk),
             ),
             (
                 "destinations.falcon_hec.configured",
-                forwards_to(Destination::Falcon),
+                forwards_to(ForwardDestination::Falcon),
             ),
         ];
         let own_log = self
@@ -93,20 +100,20 @@ impl Truth<'_> {
             let found = field.split('.').fold(report, |value, key| &value[key]);
             // Go leaves out what is false.
             let is_kept = *found == wanted || (found.is_null() && wanted == false);
-            ran.hold(
-                Rule::Report,
+            ran.record_check(
+                JudgeRule::Report,
                 is_kept,
-                Claim {
+                CommandAssertion {
                     field,
-                    wanted: &wanted.to_string(),
-                    found: &found.to_string(),
+                    expected: &wanted.to_string(),
+                    actual: &found.to_string(),
                 },
                 ledger,
             );
         }
         // Root's status is about root's own settings.
         if self.plan.mode == InstallMode::User && !self.healthy.telemetry.is_empty() {
-            let agent = items(&report["harnesses"])
+            let agent = array_items(&report["harnesses"])
                 .iter()
                 .find(|one| one["name"] == self.case.evidence.harness);
             let found = agent
@@ -117,13 +124,13 @@ impl Truth<'_> {
             } else {
                 "enabled"
             };
-            let claim = Claim {
+            let claim = CommandAssertion {
                 field: "harnesses.*.telemetry_status",
-                wanted,
-                found,
+                expected: wanted,
+                actual: found,
             };
-            ran.hold(
-                Rule::Report,
+            ran.record_check(
+                JudgeRule::Report,
                 (found == "enabled") == (wanted == "enabled"),
                 claim,
                 ledger,
@@ -132,8 +139,8 @@ impl Truth<'_> {
     }
 
     /// A doctor may word and name its checks as it likes. It must speak of what is broken, and fail nothing that works.
-    fn doctor(&self, ran: &Ran<'_>, report: &Value, ledger: &mut Ledger<'_>) {
-        let checks = items(&report["checks"]);
+    fn doctor(&self, ran: &JudgedCommand<'_>, report: &Value, ledger: &mut ComparisonLedger<'_>) {
+        let checks = array_items(&report["checks"]);
         let is_down = self.host.collectors.is_empty() || !self.listens(self.plan.ports().grpc);
         let lacks_hooks = self.host.hooks.len() < self.healthy.hooks.len();
         let lacks_telemetry = self.host.telemetry.len() < self.healthy.telemetry.len();
@@ -160,13 +167,13 @@ impl Truth<'_> {
                     && (words.iter().any(|word| name.contains(word))
                         || (says_hook && words.contains(&"hook")))
             };
-            let claim = Claim {
+            let claim = CommandAssertion {
                 field: "checks",
-                wanted: &format!("a complaint of {defect}"),
-                found: &listed(&complaints),
+                expected: &format!("a complaint of {defect}"),
+                actual: &listed(&complaints),
             };
-            ran.hold(
-                Rule::Report,
+            ran.record_check(
+                JudgeRule::Report,
                 complaints.iter().any(speaks_of_it),
                 claim,
                 ledger,
@@ -182,26 +189,26 @@ impl Truth<'_> {
             } else {
                 listed(&failures)
             };
-            let claim = Claim {
+            let claim = CommandAssertion {
                 field: "checks",
-                wanted: "checks, and no failure of a healthy install",
-                found: &found,
+                expected: "checks, and no failure of a healthy install",
+                actual: &found,
             };
-            ran.hold(
-                Rule::Report,
+            ran.record_check(
+                JudgeRule::Report,
                 failures.is_empty() && !checks.is_empty(),
                 claim,
                 ledger,
             );
         }
         let must_fail = is_down || !failures.is_empty();
-        let claim = Claim {
+        let claim = CommandAssertion {
             field: "code",
-            wanted: if must_fail { "a failure" } else { "exit 0" },
-            found: &ran.run.ending(),
+            expected: if must_fail { "a failure" } else { "exit 0" },
+            actual: &ran.run.exit_summary(),
         };
-        ran.hold(
-            Rule::Report,
+        ran.record_check(
+            JudgeRule::Report,
             must_fail == (ran.run.code != Some(0)),
             claim,
             ledger,

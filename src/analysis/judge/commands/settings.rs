@@ -4,26 +4,30 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::ran::{Claim, Ran};
-use crate::analysis::judge::ledger::Ledger;
-use crate::base::text::count;
-use crate::format::record::commands::{Host, Moment, Verb};
-use crate::format::record::json::items;
-use crate::format::scenario::{Install, Rule};
+use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::base::text::pluralize;
+use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
+use crate::format::record::json::array_items;
+use crate::format::scenario::{InstallSettings, JudgeRule};
 
-pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
+pub fn check(plan: &InstallSettings, all: &[JudgedCommand<'_>], ledger: &mut ComparisonLedger<'_>) {
     let changes = all.iter().filter(|ran| {
         matches!(
-            ran.run.verb(),
-            Some(Verb::Install | Verb::Configure | Verb::Uninstall)
+            ran.run.kind(),
+            Some(
+                BeaconCommandKind::Install
+                    | BeaconCommandKind::Configure
+                    | BeaconCommandKind::Uninstall
+            )
         )
     });
-    let changes: Vec<(&Ran<'_>, &Host)> = changes
+    let changes: Vec<(&JudgedCommand<'_>, &GuestInstallSnapshot)> = changes
         .filter_map(|ran| Some((ran, ran.run.host.as_ref()?)))
         .collect();
     for (ran, host) in changes
         .iter()
-        .filter(|(ran, _)| ran.run.moment != Moment::EarlierBuild)
+        .filter(|(ran, _)| ran.run.moment != CommandPhase::EarlierBuild)
     {
         plan.settings
             .iter()
@@ -33,17 +37,17 @@ pub fn check(plan: &Install, all: &[Ran<'_>], ledger: &mut Ledger<'_>) {
     let mut results = changes
         .chunk_by(|(a, _), (b, _)| a.run.moment == b.run.moment)
         .filter_map(<[_]>::last);
-    let Some((_, first)) = results.find(|(ran, _)| ran.run.moment == Moment::Install) else {
+    let Some((_, first)) = results.find(|(ran, _)| ran.run.moment == CommandPhase::Install) else {
         return;
     };
     for (ran, host) in
-        results.filter(|(ran, _)| ran.step.is_none() && ran.run.moment != Moment::Probe)
+        results.filter(|(ran, _)| ran.step.is_none() && ran.run.moment != CommandPhase::Probe)
     {
         is_as_after_first_install(first, ran, host, ledger);
     }
     if let Some((ran, host)) = changes
         .iter()
-        .rfind(|(ran, _)| ran.run.moment == Moment::Install)
+        .rfind(|(ran, _)| ran.run.moment == CommandPhase::Install)
     {
         has_each_hook_once(ran, host, ledger);
     }
@@ -74,7 +78,13 @@ fn entries(settings: &Value) -> BTreeMap<String, &Value> {
     members.iter().flat_map(under).collect()
 }
 
-fn survives(file: &str, own: &str, ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
+fn survives(
+    file: &str,
+    own: &str,
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     // Only the files that Beacon configures are looked at.
     let Some(now) = host.settings.get(file).map(String::as_str).or(host
         .watched
@@ -97,48 +107,55 @@ fn survives(file: &str, own: &str, ran: &Ran<'_>, host: &Host, ledger: &mut Ledg
         } else {
             "other text, and no backup"
         };
-        let claim = Claim {
+        let claim = CommandAssertion {
             field: file,
-            wanted: "the user's text, in the file or in a backup beside it",
-            found,
+            expected: "the user's text, in the file or in a backup beside it",
+            actual: found,
         };
-        return ran.hold(Rule::Settings, is_kept, claim, ledger);
+        return ran.record_check(JudgeRule::Settings, is_kept, claim, ledger);
     };
     let now = parse(file, now).unwrap_or_default();
     let found = entries(&now);
     for (path, wanted) in entries(&own_settings) {
         let found = found.get(&path);
         let is_kept = found.is_some_and(|found| match wanted {
-            Value::Array(own_items) => own_items.iter().all(|item| items(found).contains(item)),
+            Value::Array(own_items) => own_items
+                .iter()
+                .all(|item| array_items(found).contains(item)),
             _ => *found == wanted,
         });
         let (field, found) = (
             format!("{file}: {path}"),
             found.map_or("nothing".to_owned(), ToString::to_string),
         );
-        ran.hold(
-            Rule::Settings,
+        ran.record_check(
+            JudgeRule::Settings,
             is_kept,
-            Claim {
+            CommandAssertion {
                 field: &field,
-                wanted: &wanted.to_string(),
-                found: &found,
+                expected: &wanted.to_string(),
+                actual: &found,
             },
             ledger,
         );
     }
 }
 
-fn is_as_after_first_install(first: &Host, ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
+fn is_as_after_first_install(
+    first: &GuestInstallSnapshot,
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     for file in &first.watched {
         let texts = [first, host].map(|host| host.settings.get(file).map_or("", String::as_str));
         let [Some(wanted), Some(found)] = texts.map(|text| parse(file, text)) else {
-            ran.compare(
-                Rule::Settings,
-                Claim {
+            ran.check_equal(
+                JudgeRule::Settings,
+                CommandAssertion {
                     field: file,
-                    wanted: texts[0],
-                    found: texts[1],
+                    expected: texts[0],
+                    actual: texts[1],
                 },
                 ledger,
             );
@@ -150,45 +167,49 @@ fn is_as_after_first_install(first: &Host, ran: &Ran<'_>, host: &Host, ledger: &
             .chain(found.keys().filter(|path| !wanted.contains_key(*path)))
         {
             let [wanted, found] = [&wanted, &found].map(|entries| entries.get(path).copied());
-            let claim = Claim {
+            let claim = CommandAssertion {
                 field: &format!("{file}: {path}"),
-                wanted: &shown(wanted),
-                found: &shown(found),
+                expected: &shown(wanted),
+                actual: &shown(found),
             };
-            ran.hold(Rule::Settings, wanted == found, claim, ledger);
+            ran.record_check(JudgeRule::Settings, wanted == found, claim, ledger);
         }
     }
 }
 
 fn shown(value: Option<&Value>) -> String {
     match value {
-        Some(list @ Value::Array(items)) => format!("{}: {list}", count(items.len(), "item")),
+        Some(list @ Value::Array(items)) => format!("{}: {list}", pluralize(items.len(), "item")),
         Some(value) => value.to_string(),
         None => "nothing".to_owned(),
     }
 }
 
 /// After an upgrade there is no first install to compare with.
-fn has_each_hook_once(ran: &Ran<'_>, host: &Host, ledger: &mut Ledger<'_>) {
+fn has_each_hook_once(
+    ran: &JudgedCommand<'_>,
+    host: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     for (index, hook) in host
         .hooks
         .iter()
         .enumerate()
         .filter(|(index, hook)| !host.hooks[..*index].contains(hook))
     {
-        let found = count(
+        let found = pluralize(
             host.hooks[index..]
                 .iter()
                 .filter(|other| *other == hook)
                 .count(),
             "time",
         );
-        ran.compare(
-            Rule::Settings,
-            Claim {
+        ran.check_equal(
+            JudgeRule::Settings,
+            CommandAssertion {
                 field: &format!("the hook {hook}"),
-                wanted: "1 time",
-                found: &found,
+                expected: "1 time",
+                actual: &found,
             },
             ledger,
         );

@@ -3,36 +3,41 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::ran::{Claim, Ran};
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::findings::{Findings, quote};
-use crate::analysis::judge::ledger::Ledger;
-use crate::analysis::judge::wording::rule_check;
-use crate::base::text::count;
-use crate::format::record::commands::{Moment, Verb, is_crash};
-use crate::format::record::otlp::as_text;
-use crate::format::scenario::{Operation, Rule};
+use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::findings::{FindingCollector, quote};
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::wording::rule_check_name;
+use crate::base::text::pluralize;
+use crate::format::record::commands::{BeaconCommandKind, CommandPhase, is_crash};
+use crate::format::record::otlp::value_to_text;
+use crate::format::scenario::{BeaconOperation, JudgeRule};
 
-pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings: &mut Findings) {
+pub fn check(
+    case: &JudgeContext<'_>,
+    all: &[JudgedCommand<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
     for ran in all {
         match ran.step {
             Some(step) => check_step(ran, step, ledger, findings),
             None => check_own_command(ran, ledger),
         }
     }
-    let was_run = |moment: &Moment| all.iter().any(|ran| ran.run.moment == *moment);
+    let was_run = |moment: &CommandPhase| all.iter().any(|ran| ran.run.moment == *moment);
     let missing = case
         .scenario
         .operations()
         .filter(|(moment, _)| !was_run(moment))
         .count();
-    let steps = format!("{} of `before` and `after`", count(missing, "step"));
+    let steps = format!("{} of `before` and `after`", pluralize(missing, "step"));
     match missing {
         0 => {}
         _ if case.is_replay() => {
             _ = findings.info("commands", format!("a replay leaves out {steps}"))
         }
-        _ if !case.tests_beacon() => {
+        _ if !case.is_testing_beacon() => {
             _ = findings.info(
                 "commands",
                 format!("the reference collector has no commands for {steps}"),
@@ -40,7 +45,7 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
         }
         _ => {
             _ = findings.warn(
-                rule_check(Rule::Step),
+                rule_check_name(JudgeRule::Step),
                 format!("the run has no record of {steps}"),
             )
         }
@@ -48,42 +53,50 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
 }
 
 /// One that the runner started of its own accord. A hang, and the wrapper around the agent, have checks of their own.
-fn check_own_command(ran: &Ran<'_>, ledger: &mut Ledger<'_>) {
+fn check_own_command(ran: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
     let run = ran.run;
-    let Some(code) = run
-        .code
-        .filter(|_| run.verb() != Some(Verb::CiExec) && run.moment != Moment::EarlierBuild)
-    else {
+    let Some(code) = run.code.filter(|_| {
+        run.kind() != Some(BeaconCommandKind::CiExec) && run.moment != CommandPhase::EarlierBuild
+    }) else {
         return;
     };
     let (wanted, kept) = match run.moment {
-        Moment::Session => ("exit 0", code == 0),
-        _ => ("no crash", !is_crash(code, &run.text())),
+        CommandPhase::Session => ("exit 0", code == 0),
+        _ => ("no crash", !is_crash(code, &run.combined_output())),
     };
-    ran.hold(
-        Rule::Step,
+    ran.record_check(
+        JudgeRule::Step,
         kept,
-        Claim {
+        CommandAssertion {
             field: "code",
-            wanted,
-            found: &run.ending(),
+            expected: wanted,
+            actual: &run.exit_summary(),
         },
         ledger,
     );
 }
 
-fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings: &mut Findings) {
-    let (run, text, before) = (ran.run, ran.run.text(), ledger.times_broken(Rule::Step));
+fn check_step(
+    ran: &JudgedCommand<'_>,
+    step: &BeaconOperation,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    let (run, text, before) = (
+        ran.run,
+        ran.run.combined_output(),
+        ledger.failure_count(JudgeRule::Step),
+    );
     // A step may ask for any code, but never for a panic.
     let ended_well = run.code == Some(step.exit.into()) && !is_crash(0, &text);
     let mut hold = |kept, field: &str, wanted: &str, found: &str| {
-        ran.hold(
-            Rule::Step,
+        ran.record_check(
+            JudgeRule::Step,
             kept,
-            Claim {
+            CommandAssertion {
                 field,
-                wanted,
-                found,
+                expected: wanted,
+                actual: found,
             },
             ledger,
         )
@@ -92,7 +105,7 @@ fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings
         ended_well,
         "code",
         &format!("exit {}", step.exit),
-        &run.ending(),
+        &run.exit_summary(),
     );
     for wanted in &step.contains {
         hold(
@@ -120,7 +133,7 @@ fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings
         );
     }
     let (json, streams) = (
-        run.json(),
+        run.stdout_json(),
         serde_json::json!({ "stdout": run.stdout, "stderr": run.stderr }),
     );
     let mut hold_at = |path: &str, wanted: &str, fits: &dyn Fn(&Value) -> bool| {
@@ -157,16 +170,16 @@ fn check_step(ran: &Ran<'_>, step: &Operation, ledger: &mut Ledger<'_>, findings
             !found.is_null()
                 && regex
                     .as_ref()
-                    .is_some_and(|regex| regex.is_match(&as_text(found)))
+                    .is_some_and(|regex| regex.is_match(&value_to_text(found)))
         };
         hold_at(path, &format!("a match of /{pattern}/"), &fits);
     }
     if let Some(why) = step
         .why
         .as_ref()
-        .filter(|_| ledger.times_broken(Rule::Step) > before)
+        .filter(|_| ledger.failure_count(JudgeRule::Step) > before)
     {
-        findings.info("commands.why", format!("{}: {why}", run.name()));
+        findings.info("commands.why", format!("{}: {why}", run.label()));
     }
 }
 

@@ -3,16 +3,16 @@
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use super::ran::{Claim, Ran};
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::findings::Findings;
-use crate::analysis::judge::ledger::Ledger;
-use crate::analysis::judge::wording::rule_check;
-use crate::format::record::commands::{Moment, Verb};
-use crate::format::record::json::items;
-use crate::format::record::usage::{amount, same_amount};
-use crate::format::record::{Measure, Usage};
-use crate::format::scenario::Rule;
+use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::findings::FindingCollector;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::wording::rule_check_name;
+use crate::format::record::commands::{BeaconCommandKind, CommandPhase};
+use crate::format::record::json::array_items;
+use crate::format::record::usage::{format_amount, is_same_amount};
+use crate::format::record::{ModelUsage, UsageMeasure};
+use crate::format::scenario::JudgeRule;
 
 /// With one of these, `token-usage` reports only a part.
 const FILTERS: [&str; 7] = [
@@ -25,44 +25,49 @@ const FILTERS: [&str; 7] = [
     "--run-id",
 ];
 
-pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings: &mut Findings) {
-    let is_of_whole_log = |ran: &&Ran<'_>| {
+pub fn check(
+    case: &JudgeContext<'_>,
+    all: &[JudgedCommand<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    let is_of_whole_log = |ran: &&JudgedCommand<'_>| {
         let run = ran.run;
         let is_whole = run.has_flag("--json") && !FILTERS.iter().any(|flag| run.has_flag(flag));
-        run.verb() == Some(Verb::TokenUsage)
+        run.kind() == Some(BeaconCommandKind::TokenUsage)
             && is_whole
             && run.code == Some(0)
-            && matches!(run.moment, Moment::After(_))
+            && matches!(run.moment, CommandPhase::After(_))
     };
     for ran in all.iter().filter(is_of_whole_log) {
-        let Some(report) = ran.report(ledger) else {
+        let Some(report) = ran.require_json_report(ledger) else {
             continue;
         };
-        let used: Option<Usage> = case
+        let used: Option<ModelUsage> = case
             .did
             .sessions
             .keys()
             .map(|session| used_in(case, session))
             .sum();
-        let Some(used) = used.filter(|used| used.tokens() > 0) else {
+        let Some(used) = used.filter(|used| used.total_tokens() > 0) else {
             findings.warn(
-                rule_check(Rule::Report),
+                rule_check_name(JudgeRule::Report),
                 format!(
                     "what the agent used is not known, so {} was not held to it",
-                    ran.run.name()
+                    ran.run.label()
                 ),
             );
             continue;
         };
         // The report is made from the log, so it cannot have what a known gap kept from there.
-        let lost: Usage = ledger.lost_turns.values().copied().sum();
+        let lost: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
         let reportable = |measure| {
             Some((
                 measure,
                 used.get(measure)? - lost.get(measure).unwrap_or_default(),
             ))
         };
-        for (measure, used) in Measure::iter().filter_map(reportable) {
+        for (measure, used) in UsageMeasure::iter().filter_map(reportable) {
             let key = key_of(measure);
             let mut sums = vec![(
                 format!("totals.{key}"),
@@ -77,28 +82,29 @@ pub fn check(case: &Case<'_>, all: &[Ran<'_>], ledger: &mut Ledger<'_>, findings
                 };
                 sums.push((
                     format!("{group}.*.{key}"),
-                    items(&report[group]).iter().map(of_row).sum(),
+                    array_items(&report[group]).iter().map(of_row).sum(),
                 ));
             }
             let total = sums[0].1;
             for (index, (field, sum)) in sums.iter().enumerate() {
                 // A group that is wrong just as the total is makes no second finding.
-                let is_kept = same_amount(used, *sum) || (index > 0 && same_amount(total, *sum));
+                let is_kept =
+                    is_same_amount(used, *sum) || (index > 0 && is_same_amount(total, *sum));
                 let copy_of =
-                    (!is_kept && same_amount(used * 2.0, *sum)).then_some("a second count");
-                let claim = Claim {
+                    (!is_kept && is_same_amount(used * 2.0, *sum)).then_some("a second count");
+                let claim = CommandAssertion {
                     field,
-                    wanted: &amount(used),
-                    found: &amount(*sum),
+                    expected: &format_amount(used),
+                    actual: &format_amount(*sum),
                 };
-                ran.hold_explained(Rule::Report, is_kept, claim, copy_of, ledger);
+                ran.record_check_with_copy_of(JudgeRule::Report, is_kept, claim, copy_of, ledger);
             }
         }
     }
 }
 
 /// By the agent's own count, or else by its turns.
-fn used_in(case: &Case<'_>, session: &str) -> Option<Usage> {
+fn used_in(case: &JudgeContext<'_>, session: &str) -> Option<ModelUsage> {
     let in_turns = || {
         case.did
             .turns
@@ -107,20 +113,20 @@ fn used_in(case: &Case<'_>, session: &str) -> Option<Usage> {
             .map(|turn| turn.usage)
             .sum()
     };
-    let counted = case.did.total(session)?;
-    Some(if counted.tokens() > 0 {
+    let counted = case.did.session_usage(session)?;
+    Some(if counted.total_tokens() > 0 {
         counted
     } else {
         in_turns()
     })
 }
 
-fn key_of(measure: Measure) -> &'static str {
+fn key_of(measure: UsageMeasure) -> &'static str {
     match measure {
-        Measure::Input => "input_tokens",
-        Measure::Output => "output_tokens",
-        Measure::CacheRead => "cache_read_input_tokens",
-        Measure::CacheCreation => "cache_creation_input_tokens",
-        Measure::Cost => "cost_usd",
+        UsageMeasure::Input => "input_tokens",
+        UsageMeasure::Output => "output_tokens",
+        UsageMeasure::CacheRead => "cache_read_input_tokens",
+        UsageMeasure::CacheCreation => "cache_creation_input_tokens",
+        UsageMeasure::Cost => "cost_usd",
     }
 }

@@ -1,8 +1,8 @@
 //! The fourth pass: whether what was logged reached each destination, and nothing else did.
 
-mod item;
-mod pass;
+mod checker;
+mod normalized_event;
 mod protocol;
-mod tokens;
+mod token_leaks;
 
-pub use pass::Forwarded;
+pub use checker::ForwardingChecker;

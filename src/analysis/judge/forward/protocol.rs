@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 
-use crate::analysis::judge::case::Case;
-use crate::analysis::judge::comparison::{Comparison, Subject};
-use crate::analysis::judge::ledger::Ledger;
-use crate::format::record::did::Place;
-use crate::format::record::forwarded::{Destination, INDEX, Request};
-use crate::format::record::json::number;
-use crate::format::record::{Hop, Via};
-use crate::format::scenario::Rule;
+use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::format::record::did::RunFileLine;
+use crate::format::record::forwarded::{
+    FORWARDING_INDEX_NAME, ForwardDestination, ForwardedRequest,
+};
+use crate::format::record::json::lenient_number;
+use crate::format::record::{CollectionMode, EvidenceHop};
+use crate::format::scenario::JudgeRule;
 
 const ENVELOPE_KEYS: [&str; 7] = [
     "time",
@@ -23,15 +25,23 @@ const ENVELOPE_KEYS: [&str; 7] = [
 /// A time beyond this is in milliseconds, or smaller units still.
 const LATEST_SECOND: f64 = 1e10;
 
-pub fn check(case: &Case<'_>, place: Place, request: &Request, ledger: &mut Ledger<'_>) {
+pub fn check(
+    case: &JudgeContext<'_>,
+    place: RunFileLine,
+    request: &ForwardedRequest,
+    ledger: &mut ComparisonLedger<'_>,
+) {
     let to = request.destination;
     let subject = format!("a request to {to}");
     let mut hold = |kept: bool, field: &str, wanted: &str, found: &str| {
-        let comparison =
-            Comparison::new(Rule::Protocol, Hop::DidToLogged, Subject::Named(&subject));
+        let comparison = RuleComparison::new(
+            JudgeRule::Protocol,
+            EvidenceHop::DidToLogged,
+            ComparisonSubject::Named(&subject),
+        );
         ledger.record(
             kept,
-            Comparison {
+            RuleComparison {
                 place: Some(place),
                 field,
                 did: Some(wanted),
@@ -40,10 +50,10 @@ pub fn check(case: &Case<'_>, place: Place, request: &Request, ledger: &mut Ledg
             },
         );
     };
-    let authorization = to.authorization(case.canary());
+    let authorization = to.authorization_header(case.canary());
     for (field, wanted, found) in [
         ("method", "POST", &request.method),
-        ("path", to.path(), &request.path),
+        ("path", to.url_path(), &request.path),
         (
             "authorization",
             authorization.as_str(),
@@ -52,7 +62,7 @@ pub fn check(case: &Case<'_>, place: Place, request: &Request, ledger: &mut Ledg
     ] {
         hold(wanted == found, field, wanted, found);
     }
-    let envelopes = request.envelopes().unwrap_or_default();
+    let envelopes = request.parse_event_envelopes().unwrap_or_default();
     hold(
         !envelopes.is_empty(),
         "body",
@@ -73,8 +83,8 @@ pub fn check(case: &Case<'_>, place: Place, request: &Request, ledger: &mut Ledg
             "event",
             "a value",
         );
-        let is_in_seconds =
-            number(&envelope["time"]).is_some_and(|time| (1.0..LATEST_SECOND).contains(&time));
+        let is_in_seconds = lenient_number(&envelope["time"])
+            .is_some_and(|time| (1.0..LATEST_SECOND).contains(&time));
         hold_key(
             envelope["time"].is_null() || is_in_seconds,
             "time",
@@ -86,20 +96,20 @@ pub fn check(case: &Case<'_>, place: Place, request: &Request, ledger: &mut Ledg
         {
             let is_near = |time: f64| (time - logged.as_second() as f64).abs() < 2.0;
             hold_key(
-                number(&envelope["time"]).is_some_and(is_near),
+                lenient_number(&envelope["time"]).is_some_and(is_near),
                 "time",
                 &logged.as_second().to_string(),
             );
         }
         // `ci` has no flag for it.
-        if case.meta.via() != Via::Ci {
+        if case.meta.collection_mode() != CollectionMode::Ci {
             hold_key(
-                envelope["index"] == INDEX,
+                envelope["index"] == FORWARDING_INDEX_NAME,
                 "index",
-                &Value::from(INDEX).to_string(),
+                &Value::from(FORWARDING_INDEX_NAME).to_string(),
             );
         }
-        if to == Destination::Splunk {
+        if to == ForwardDestination::Splunk {
             let mut values = envelope["fields"]
                 .as_object()
                 .into_iter()

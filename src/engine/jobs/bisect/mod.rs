@@ -1,8 +1,8 @@
 //! Finding the first commit at which scenarios fail.
 
-mod ending;
+mod outcome;
 mod range;
 mod search;
 
-pub use ending::{Culprit, Narrowed, SearchEnd};
-pub use search::Bisection;
+pub use outcome::{BisectOutcome, BisectProgress, FirstBadCommit};
+pub use search::BisectSearch;

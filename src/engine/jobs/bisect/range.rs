@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::problem::{Problem, Result};
-use crate::beacon::checkout::{Checkout, short};
+use crate::base::error::{Result, UserError};
+use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
 
 /// What one commit turned out to be.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mark {
+pub enum CommitStatus {
     Good,
     Bad,
     /// It cannot be tested, for this reason.
@@ -18,7 +18,7 @@ pub enum Mark {
 
 /// What is known so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Range {
+pub struct BisectRange {
     good: Vec<String>,
     /// The earliest that is known to be.
     pub bad: String,
@@ -27,16 +27,20 @@ pub struct Range {
     pub skipped: BTreeSet<String>,
 }
 
-impl Range {
-    pub fn new(checkout: &Checkout, good: &str, bad: &str) -> Result<Self> {
+impl BisectRange {
+    pub fn new(checkout: &BeaconCheckout, good: &str, bad: &str) -> Result<Self> {
         if good == bad
             || checkout
-                .git(&["merge-base", "--is-ancestor", good, bad])
+                .run_git(&["merge-base", "--is-ancestor", good, bad])
                 .is_none()
         {
-            let what = format!("{} does not come before {}", short(good), short(bad));
-            return Err(Problem::new(what)
-                .fix("name the good commit first, and then a later one that is bad"));
+            let what = format!(
+                "{} does not come before {}",
+                short_commit_id(good),
+                short_commit_id(bad)
+            );
+            return Err(UserError::new(what)
+                .with_fix("name the good commit first, and then a later one that is bad"));
         }
         Ok(Self {
             good: vec![good.to_owned()],
@@ -46,13 +50,16 @@ impl Range {
     }
 
     /// The commits before the bad one that are not known to be good. Those that halve the range best come first.
-    pub fn suspects(&self, checkout: &Checkout) -> Result<Vec<String>> {
+    pub fn candidate_commits(&self, checkout: &BeaconCheckout) -> Result<Vec<String>> {
         let words = ["rev-list", "--bisect-all", &self.bad, "--not"]
             .into_iter()
             .chain(self.good.iter().map(String::as_str));
-        let listed = checkout.git(&words.collect::<Vec<_>>()).ok_or_else(|| {
-            Problem::new("git cannot list the commits between the two").fix("fetch them all")
-        })?;
+        let listed = checkout
+            .run_git(&words.collect::<Vec<_>>())
+            .ok_or_else(|| {
+                UserError::new("git cannot list the commits between the two")
+                    .with_fix("fetch them all")
+            })?;
         Ok(listed
             .lines()
             .filter_map(|line| line.split(' ').next())
@@ -61,11 +68,11 @@ impl Range {
             .collect())
     }
 
-    pub fn mark(&mut self, commit: String, mark: &Mark) {
+    pub fn mark(&mut self, commit: String, mark: &CommitStatus) {
         match mark {
-            Mark::Good => self.good.push(commit),
-            Mark::Bad => self.bad = commit,
-            Mark::Skipped(_) => _ = self.skipped.insert(commit),
+            CommitStatus::Good => self.good.push(commit),
+            CommitStatus::Bad => self.bad = commit,
+            CommitStatus::Skipped(_) => _ = self.skipped.insert(commit),
         }
     }
 }

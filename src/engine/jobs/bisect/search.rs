@@ -3,72 +3,77 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::ending::{Culprit, Narrowed, SearchEnd};
-use super::range::{Mark, Range};
+use super::outcome::{BisectOutcome, BisectProgress, FirstBadCommit};
+use super::range::{BisectRange, CommitStatus};
 use crate::agent::AgentName;
 use crate::base::cache;
-use crate::base::problem::{Problem, Result};
-use crate::base::text::{count, excerpt, one_line};
-use crate::beacon::checkout::{Checkout, short};
-use crate::beacon::origin::{BeaconChoice, Origin};
-use crate::beacon::rebuild::BuildFailure;
-use crate::engine::jobs::launch::{self, Ended, Launcher, Loaded, Viewer};
-use crate::engine::jobs::verify::Verifier;
-use crate::engine::runner::{Combination, Recording};
-use crate::format::record::Via;
-use crate::format::scenario::Entry;
-use crate::store::Judged;
-use crate::store::verdict::{Outcome, Severity};
+use crate::base::error::{Result, UserError};
+use crate::base::text::{excerpt, one_line, pluralize};
+use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
+use crate::beacon::origin::{BeaconChoice, BuildOrigin};
+use crate::beacon::recipe::BuildFailure;
+use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher, FinishedBatch, LoadedItems};
+use crate::engine::jobs::verify::RunVerifier;
+use crate::engine::runner::ReplayRecording;
+use crate::engine::settings::batch_options::RunCombination;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::ScenarioEntry;
+use crate::store::JudgedRun;
+use crate::store::verdict::{FindingSeverity, VerdictOutcome};
 
 /// How many of the runs that fail are made at each commit.
 const MOST_WITNESSES: usize = 3;
 
 /// A search under way.
-pub struct Bisection<'a> {
-    launcher: Launcher,
-    verifier: &'a Verifier,
-    checkout: Checkout,
-    entries: Vec<Entry>,
+pub struct BisectSearch<'a> {
+    launcher: BatchLauncher,
+    verifier: &'a RunVerifier,
+    checkout: BeaconCheckout,
+    entries: Vec<ScenarioEntry>,
     /// The checks that fail at the bad commit and not at the good one.
     checks: BTreeSet<String>,
     /// The good commit's input, if it shows that failure.
-    recordings: Option<Loaded<Arc<Recording>>>,
+    recordings: Option<LoadedItems<Arc<ReplayRecording>>>,
 }
 
-fn combination(run: &Judged) -> Combination {
+fn combination(run: &JudgedRun) -> RunCombination {
     (
         run.verdict.scenario.clone(),
         run.meta.agent(),
-        run.meta.via(),
+        run.meta.collection_mode(),
     )
 }
 
-fn failures(run: &Judged) -> impl Iterator<Item = String> {
+fn failures(run: &JudgedRun) -> impl Iterator<Item = String> {
     let of_findings = run
         .verdict
-        .with(Severity::Fail)
+        .findings_with_severity(FindingSeverity::Fail)
         .map(|finding| finding.check.clone());
     of_findings.chain(
         run.verdict
-            .own_reason()
-            .filter(|_| run.verdict.outcome == Outcome::Fail)
+            .standalone_reason()
+            .filter(|_| run.verdict.outcome == VerdictOutcome::Fail)
             .map(str::to_owned),
     )
 }
 
-impl<'a> Bisection<'a> {
-    pub fn new(launcher: Launcher, verifier: &'a Verifier, entries: Vec<Entry>) -> Result<Self> {
+impl<'a> BisectSearch<'a> {
+    pub fn new(
+        launcher: BatchLauncher,
+        verifier: &'a RunVerifier,
+        entries: Vec<ScenarioEntry>,
+    ) -> Result<Self> {
         let lacking = || {
-            Problem::new("bisect needs a Beacon checkout")
-                .fix("run this inside one, or name one with --beacon")
+            UserError::new("bisect needs a Beacon checkout")
+                .with_fix("run this inside one, or name one with --beacon")
         };
         let checkout = launcher
             .choices
-            .checkout(&launcher.places)
+            .find_checkout(&launcher.directories)
             .ok_or_else(lacking)?;
         let mut launcher = launcher;
         launcher.choices.repository = Some(BeaconChoice::Path(checkout.root.clone()));
-        launcher.places.checkout = Some(checkout.root.clone());
+        launcher.directories.checkout = Some(checkout.root.clone());
         Ok(Self {
             launcher,
             verifier,
@@ -84,31 +89,31 @@ impl<'a> Bisection<'a> {
         mut self,
         good: &str,
         bad: &str,
-        viewer: &mut impl Viewer,
-    ) -> Result<SearchEnd> {
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<BisectOutcome> {
         let resolve = |name: &str| {
-            self.checkout.commit(name).ok_or_else(|| {
-                Problem::new(format!("no commit is called `{name}`"))
-                    .fix("check the name, or fetch it")
+            self.checkout.resolve_commit(name).ok_or_else(|| {
+                UserError::new(format!("no commit is called `{name}`"))
+                    .with_fix("check the name, or fetch it")
             })
         };
         let (good, bad) = (resolve(good)?, resolve(bad)?);
-        let fresh = Range::new(&self.checkout, &good, &bad)?;
+        let fresh = BisectRange::new(&self.checkout, &good, &bad)?;
         let Some(mut last_bad) = self.find_witnesses(&good, &bad, viewer).await? else {
-            return Ok(SearchEnd::Stopped(None));
+            return Ok(BisectOutcome::Stopped(None));
         };
 
         let identity = format!("{good} {bad} {}", self.criteria(&bad).await?);
         let note = self
             .launcher
-            .places
+            .directories
             .cache
             .join("bisections")
             .join(cache::sha256(identity));
-        let mut range = cache::recall(&note).unwrap_or(fresh);
+        let mut range = cache::read_cached_json(&note).unwrap_or(fresh);
         let (progress, mut shown_at) = (viewer.progress(), bad);
         let could_also_be = loop {
-            let suspects = range.suspects(&self.checkout)?;
+            let suspects = range.candidate_commits(&self.checkout)?;
             let Some(commit) = suspects
                 .iter()
                 .find(|commit| !range.skipped.contains(*commit))
@@ -116,24 +121,26 @@ impl<'a> Bisection<'a> {
             else {
                 break suspects;
             };
-            progress.line(format!(
+            progress.report_line(format!(
                 "bisect: {} left; trying {}",
-                count(suspects.len(), "commit"),
+                pluralize(suspects.len(), "commit"),
                 self.title(&commit)
             ));
             let Some((mark, runs)) = self.try_commit(&commit, viewer).await? else {
                 return self.stopped_at(&range);
             };
-            progress.line(match &mark {
-                Mark::Good => format!("bisect: {} is good", short(&commit)),
-                Mark::Bad => format!("bisect: {} is bad", short(&commit)),
-                Mark::Skipped(why) => format!("bisect: {} is skipped: {why}", short(&commit)),
+            progress.report_line(match &mark {
+                CommitStatus::Good => format!("bisect: {} is good", short_commit_id(&commit)),
+                CommitStatus::Bad => format!("bisect: {} is bad", short_commit_id(&commit)),
+                CommitStatus::Skipped(why) => {
+                    format!("bisect: {} is skipped: {why}", short_commit_id(&commit))
+                }
             });
-            if mark == Mark::Bad {
+            if mark == CommitStatus::Bad {
                 (last_bad, shown_at) = (runs, commit.clone());
             }
             range.mark(commit, &mark);
-            let _ = cache::remember(&note, &range);
+            let _ = cache::write_cached_json(&note, &range);
         };
         if shown_at != range.bad {
             let Some((_, runs)) = self.try_commit(&range.bad, viewer).await? else {
@@ -143,7 +150,7 @@ impl<'a> Bisection<'a> {
         }
         let _ = std::fs::remove_file(note);
         last_bad.retain(|run| self.shows_failure(run));
-        Ok(SearchEnd::Found(Culprit {
+        Ok(BisectOutcome::Found(FirstBadCommit {
             subject: self.subject(&range.bad),
             first_bad: range.bad,
             could_also_be,
@@ -156,12 +163,12 @@ impl<'a> Bisection<'a> {
     /// All that decides whether a commit is good. What a search has noted holds only while this stays the same.
     async fn criteria(&self, bad: &str) -> Result<String> {
         let launcher = self.at(bad);
-        let recipe = match launcher.choices.origin(&launcher.places)? {
-            Origin::Apart(apart) => apart.recipe_digest(launcher.arch().await?)?,
+        let recipe = match launcher.choices.beacon_origin(&launcher.directories)? {
+            BuildOrigin::SeparateBuild(apart) => apart.recipe_digest(launcher.arch().await?)?,
             _ => String::new(),
         };
         let texts: Vec<&String> = self.entries.iter().map(|entry| &entry.text).collect();
-        let Launcher {
+        let BatchLauncher {
             choices,
             standards,
             options,
@@ -173,11 +180,11 @@ impl<'a> Bisection<'a> {
         ))
     }
 
-    fn stopped_at(&self, range: &Range) -> Result<SearchEnd> {
-        Ok(SearchEnd::Stopped(Some(Narrowed {
+    fn stopped_at(&self, range: &BisectRange) -> Result<BisectOutcome> {
+        Ok(BisectOutcome::Stopped(Some(BisectProgress {
             earliest_bad: range.bad.clone(),
             subject: self.subject(&range.bad),
-            commits_left: range.suspects(&self.checkout)?,
+            commits_left: range.candidate_commits(&self.checkout)?,
         })))
     }
 
@@ -185,56 +192,65 @@ impl<'a> Bisection<'a> {
         one_line(
             &self
                 .checkout
-                .git(&["log", "-1", "--no-show-signature", "--format=%s", commit])
+                .run_git(&["log", "-1", "--no-show-signature", "--format=%s", commit])
                 .unwrap_or_default(),
         )
     }
 
     fn title(&self, commit: &str) -> String {
-        format!("{} {}", short(commit), self.subject(commit))
+        format!("{} {}", short_commit_id(commit), self.subject(commit))
     }
 
-    fn at(&self, commit: &str) -> Launcher {
+    fn at(&self, commit: &str) -> BatchLauncher {
         self.launcher
             .with_build(BeaconChoice::Git(commit.to_owned()))
     }
 
-    fn shows_failure(&self, run: &Judged) -> bool {
+    fn shows_failure(&self, run: &JudgedRun) -> bool {
         failures(run).any(|check| self.checks.contains(&check))
     }
 
-    async fn play(&self, commit: &str, viewer: &mut impl Viewer) -> Result<Option<Vec<Judged>>> {
+    async fn play(
+        &self,
+        commit: &str,
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<Option<Vec<JudgedRun>>> {
         let (launcher, progress) = (self.at(commit), viewer.progress());
-        let ended = match &self.recordings {
-            Some(recordings) => {
-                viewer
-                    .watch(launcher.replays(recordings, &progress))
-                    .await?
-            }
-            None => {
-                viewer
-                    .watch(launcher.sessions(&Loaded::all(self.entries.clone()), &progress))
-                    .await?
-            }
-        };
-        Ok(ended.map(|Ended { runs, .. }| runs))
+        let ended =
+            match &self.recordings {
+                Some(recordings) => {
+                    viewer
+                        .run_batch(launcher.plan_replays(recordings, &progress))
+                        .await?
+                }
+                None => {
+                    viewer
+                        .run_batch(launcher.plan_sessions(
+                            &LoadedItems::from_items(self.entries.clone()),
+                            &progress,
+                        ))
+                        .await?
+                }
+            };
+        Ok(ended.map(|FinishedBatch { runs, .. }| runs))
     }
 
     /// Spares every session but these.
-    fn narrow_to<'r>(&mut self, runs: impl Iterator<Item = &'r Judged>) {
-        let kept: BTreeSet<Combination> = runs.map(combination).collect();
+    fn narrow_to<'r>(&mut self, runs: impl Iterator<Item = &'r JudgedRun>) {
+        let kept: BTreeSet<RunCombination> = runs.map(combination).collect();
         self.entries
             .retain(|entry| kept.iter().any(|(id, ..)| *id == entry.scenario.id));
         let of_entry = |id: String| {
             AgentName::all()
-                .flat_map(|agent| Via::ALL.map(|via| (agent, via)))
+                .flat_map(|agent| CollectionMode::ALL.map(|via| (agent, via)))
                 .map(move |(agent, via)| (id.clone(), agent, via))
         };
         let all = self
             .entries
             .iter()
             .flat_map(|entry| of_entry(entry.scenario.id.clone()));
-        self.launcher.options.spared = all.filter(|one| !kept.contains(one)).collect();
+        self.launcher.options.excluded_combinations =
+            all.filter(|one| !kept.contains(one)).collect();
     }
 
     /// Narrows the search to a few runs that pass at one end and fail at the other. Gives them as they fail.
@@ -242,30 +258,30 @@ impl<'a> Bisection<'a> {
         &mut self,
         good: &str,
         bad: &str,
-        viewer: &mut impl Viewer,
-    ) -> Result<Option<Vec<Judged>>> {
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<Option<Vec<JudgedRun>>> {
         let progress = viewer.progress();
-        progress.line(format!(
+        progress.report_line(format!(
             "bisect: looking for the failure at {}",
             self.title(bad)
         ));
         let Some(mut failing) = self.play(bad, viewer).await? else {
             return Ok(None);
         };
-        failing.retain(|run| run.verdict.outcome == Outcome::Fail);
+        failing.retain(|run| run.verdict.outcome == VerdictOutcome::Fail);
         if failing.is_empty() {
-            let what = format!("nothing fails at {}, the bad commit", short(bad));
-            return Err(Problem::new(what)
-                .fix("choose the --scenario, --agent and --via that show the failure"));
+            let what = format!("nothing fails at {}, the bad commit", short_commit_id(bad));
+            return Err(UserError::new(what)
+                .with_fix("choose the --scenario, --agent and --via that show the failure"));
         }
         self.narrow_to(failing.iter());
-        progress.line(format!("bisect: making sure of {}", self.title(good)));
+        progress.report_line(format!("bisect: making sure of {}", self.title(good)));
         let Some(mut passing) = self.play(good, viewer).await? else {
             return Ok(None);
         };
-        let unsound: BTreeSet<Combination> = passing
+        let unsound: BTreeSet<RunCombination> = passing
             .iter()
-            .filter(|run| run.verdict.outcome != Outcome::Pass)
+            .filter(|run| run.verdict.outcome != VerdictOutcome::Pass)
             .map(combination)
             .collect();
         let reason = passing
@@ -275,13 +291,13 @@ impl<'a> Bisection<'a> {
         passing.retain(|run| !unsound.contains(&combination(run)));
         passing.sort_by_key(|run| {
             (
-                run.meta.via(),
+                run.meta.collection_mode(),
                 run.verdict.scenario.clone(),
                 run.meta.agent(),
             )
         });
         // Runs that fail for other reasons may lead to other commits.
-        let fails_as = |run: &Judged| -> BTreeSet<String> {
+        let fails_as = |run: &JudgedRun| -> BTreeSet<String> {
             failing
                 .iter()
                 .filter(|other| combination(other) == combination(run))
@@ -289,12 +305,12 @@ impl<'a> Bisection<'a> {
                 .collect()
         };
         self.checks = passing.first().map(fails_as).ok_or_else(|| {
-            Problem::new(format!(
+            UserError::new(format!(
                 "what fails at {} does not pass at {} either: {reason}",
-                short(bad),
-                short(good)
+                short_commit_id(bad),
+                short_commit_id(good)
             ))
-            .fix("name an earlier good commit")
+            .with_fix("name an earlier good commit")
         })?;
         passing.retain(|run| !fails_as(run).is_disjoint(&self.checks));
         passing.truncate(MOST_WITNESSES);
@@ -306,7 +322,7 @@ impl<'a> Bisection<'a> {
         });
 
         let dirs: Vec<_> = passing.iter().map(|run| run.dir.clone()).collect();
-        self.recordings = launch::recordings(self.verifier, &dirs)
+        self.recordings = launch::load_recordings(self.verifier, &dirs)
             .ok()
             .filter(|loaded| !loaded.items.is_empty());
         if self.recordings.is_some() {
@@ -316,7 +332,8 @@ impl<'a> Bisection<'a> {
             let Some(at_good) = self.play(good, viewer).await? else {
                 return Ok(None);
             };
-            if self.mark(&at_bad) != Mark::Bad || self.mark(&at_good) != Mark::Good {
+            if self.mark(&at_bad) != CommitStatus::Bad || self.mark(&at_good) != CommitStatus::Good
+            {
                 self.recordings = None;
             }
         }
@@ -325,7 +342,7 @@ impl<'a> Bisection<'a> {
         } else {
             "no replay shows it, so the agent runs at each commit"
         };
-        progress.line(format!(
+        progress.report_line(format!(
             "bisect: the failure is {}; {way}",
             Vec::from_iter(self.checks.iter().cloned()).join(", ")
         ));
@@ -335,20 +352,26 @@ impl<'a> Bisection<'a> {
     async fn try_commit(
         &self,
         commit: &str,
-        viewer: &mut impl Viewer,
-    ) -> Result<Option<(Mark, Vec<Judged>)>> {
+        viewer: &mut impl BatchFrontend,
+    ) -> Result<Option<(CommitStatus, Vec<JudgedRun>)>> {
         let (launcher, progress) = (self.at(commit), viewer.progress());
-        if let Origin::Apart(apart) = launcher.choices.origin(&launcher.places)? {
+        if let BuildOrigin::SeparateBuild(apart) =
+            launcher.choices.beacon_origin(&launcher.directories)?
+        {
             let build = async {
                 apart
-                    .make(launcher.arch().await?, &launcher.places.cache, &progress)
+                    .build(
+                        launcher.arch().await?,
+                        &launcher.directories.cache,
+                        &progress,
+                    )
                     .await
             };
-            match viewer.unless_stopped(build).await {
+            match viewer.run_unless_stopped(build).await {
                 None => return Ok(None),
                 Some(Err(BuildFailure::Sources(problem))) => {
                     return Ok(Some((
-                        Mark::Skipped(excerpt(&problem.what, 100)),
+                        CommitStatus::Skipped(excerpt(&problem.what, 100)),
                         Vec::new(),
                     )));
                 }
@@ -363,16 +386,19 @@ impl<'a> Bisection<'a> {
     }
 
     /// Another failure may hide the one that is sought.
-    fn mark(&self, runs: &[Judged]) -> Mark {
-        match runs.iter().find(|run| run.verdict.outcome != Outcome::Pass) {
-            _ if runs.iter().any(|run| self.shows_failure(run)) => Mark::Bad,
-            Some(other) => Mark::Skipped(format!(
+    fn mark(&self, runs: &[JudgedRun]) -> CommitStatus {
+        match runs
+            .iter()
+            .find(|run| run.verdict.outcome != VerdictOutcome::Pass)
+        {
+            _ if runs.iter().any(|run| self.shows_failure(run)) => CommitStatus::Bad,
+            Some(other) => CommitStatus::Skipped(format!(
                 "{} for another reason: {}",
                 other.verdict.outcome,
                 one_line(other.verdict.reason.as_deref().unwrap_or_default())
             )),
-            None if runs.is_empty() => Mark::Skipped("nothing could run".to_owned()),
-            None => Mark::Good,
+            None if runs.is_empty() => CommitStatus::Skipped("nothing could run".to_owned()),
+            None => CommitStatus::Good,
         }
     }
 }

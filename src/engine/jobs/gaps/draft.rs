@@ -5,38 +5,40 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::folder::Folder;
-use crate::analysis::judge::Judgement;
-use crate::analysis::judge::sketch::{GapDraft, Values};
-use crate::base::problem::{Problem, Result};
+use super::folder::UserGapFolder;
+use crate::analysis::judge::RunJudgement;
+use crate::analysis::judge::gap_draft::{GapDraft, GapFactValues};
+use crate::base::error::{Result, UserError};
 use crate::base::user_file;
-use crate::engine::jobs::verify::Verifier;
-use crate::format::record::Hop;
-use crate::store::history::name_of;
+use crate::engine::jobs::verify::RunVerifier;
+use crate::format::record::EvidenceHop;
+use crate::store::history::run_name;
 
 /// Of one agent and rule, which are numbered.
 const MOST_DRAFTS: usize = 1000;
 
 /// Writes a gap that excuses one failed check of a run: the first, unless one is named.
-pub fn draft(
-    folder: &Folder<'_>,
-    verifier: &Verifier,
+pub fn draft_gap(
+    folder: &UserGapFolder<'_>,
+    verifier: &RunVerifier,
     run: &Path,
     check: Option<&str>,
 ) -> Result<PathBuf> {
-    let Judgement {
-        verdict, sketches, ..
-    } = verifier.judgement(run)?;
+    let RunJudgement {
+        verdict,
+        gap_drafts: sketches,
+        ..
+    } = verifier.judge_without_saving(run)?;
     let Some((check, sketch)) = sketches
         .iter()
         .find(|(name, _)| check.is_none_or(|check| check == name))
     else {
         let checks: Vec<&str> = sketches.iter().map(|(name, _)| name.as_str()).collect();
         return Err(match checks.as_slice() {
-            [] => Problem::new(format!("{} breaks no capture rule", name_of(run)))
-                .fix("name a run with a `capture`, `hook` or `uninstall.leftovers` failure"),
-            _ => Problem::new(format!("{} has no such finding", name_of(run)))
-                .fix(format!("name one of {}", checks.join(", "))),
+            [] => UserError::new(format!("{} breaks no capture rule", run_name(run)))
+                .with_fix("name a run with a `capture`, `hook` or `uninstall.leftovers` failure"),
+            _ => UserError::new(format!("{} has no such finding", run_name(run)))
+                .with_fix(format!("name one of {}", checks.join(", "))),
         });
     };
     let agent = sketch
@@ -55,15 +57,15 @@ pub fn draft(
     let canary = verdict.meta.get("canary").map_or("", String::as_str);
     for number in 1..=MOST_DRAFTS {
         let id = format!("{agent}-{}-{number}", sketch.rule);
-        let path = folder.file_of(&id);
+        let path = folder.gap_file_path(&id);
         let draft = text(&id, sketch, reason, &verdict.scenario, canary);
-        if !folder.is_taken(&id) && user_file::create_if_absent(&path, draft.as_bytes())? {
+        if !folder.is_id_taken(&id) && user_file::create_if_absent(&path, draft.as_bytes())? {
             return Ok(path);
         }
     }
     Err(
-        Problem::new(format!("{} has too many drafts", folder.path.display()))
-            .fix("rename or delete some"),
+        UserError::new(format!("{} has too many drafts", folder.path.display()))
+            .with_fix("rename or delete some"),
     )
 }
 
@@ -80,13 +82,13 @@ fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str)
     } else {
         "copy_of"
     });
-    let conditions = |values: &Values| -> String {
+    let conditions = |values: &GapFactValues| -> String {
         values
             .iter()
             .map(|(fact, values)| format!("\n  {fact}: {}", Value::from(pattern(values, canary))))
             .collect()
     };
-    let hop = if sketch.hop == Hop::DidToSent {
+    let hop = if sketch.hop == EvidenceHop::DidToSent {
         "hop: did_to_sent\n"
     } else {
         ""

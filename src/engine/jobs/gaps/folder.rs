@@ -3,26 +3,26 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use crate::base::file::suggest;
-use crate::base::places::Places;
-use crate::base::problem::{Context, Problem, Result};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::file::spelling_suggestion;
 use crate::base::user_file;
-use crate::format::scenario::gap_folder::{FIXED_LIST, FORMAT_LINE, GapFolder};
-use crate::format::scenario::known_gaps::{self, FOLDER};
-use crate::format::scenario::{Standards, Suite};
+use crate::format::scenario::gap_folder::{FIXED_GAPS_FILE, FORMAT_2_MARKER, GapFolder};
+use crate::format::scenario::known_gaps::{self, GAPS_FOLDER};
+use crate::format::scenario::{GapsAndMappings, ScenarioSuite};
 
 const HEAD_OF_LIST: &str =
     "# Known gaps that are fixed, and so excuse nothing. One id on each line.";
 
 /// Where a suite's own gaps are, or would be.
-pub struct Folder<'a> {
+pub struct UserGapFolder<'a> {
     pub path: PathBuf,
-    standards: &'a Standards,
+    standards: &'a GapsAndMappings,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> UserGapFolder<'a> {
     /// In the last of the suite's folders that has one, else in the checkout, else in the working directory.
-    pub fn of(suite: &'a Suite, places: &Places) -> Self {
+    pub fn for_suite(suite: &'a ScenarioSuite, places: &AppDirectories) -> Self {
         let new = || {
             places
                 .checkout
@@ -33,30 +33,30 @@ impl<'a> Folder<'a> {
         let with_gaps = suite
             .folders
             .iter()
-            .rfind(|folder| folder.join(FOLDER).is_dir());
+            .rfind(|folder| folder.join(GAPS_FOLDER).is_dir());
         let beside = with_gaps
             .or(suite.folders.first())
             .cloned()
             .unwrap_or_else(new);
         Self {
-            path: beside.join(FOLDER),
-            standards: &suite.standards,
+            path: beside.join(GAPS_FOLDER),
+            standards: &suite.gaps_and_mappings,
         }
     }
 
-    pub(super) fn file_of(&self, id: &str) -> PathBuf {
+    pub(super) fn gap_file_path(&self, id: &str) -> PathBuf {
         self.path.join(format!("{id}.yaml"))
     }
 
-    pub(super) fn is_taken(&self, id: &str) -> bool {
-        let is_shipped = known_gaps::shipped().any(|(gap, _)| gap.id == id);
+    pub(super) fn is_id_taken(&self, id: &str) -> bool {
+        let is_shipped = known_gaps::shipped_gaps().any(|(gap, _)| gap.id == id);
         is_shipped
-            || self.standards.fixed.contains(id)
+            || self.standards.fixed_gap_ids.contains(id)
             || self.standards.gaps.iter().any(|gap| gap.id == id)
     }
 
     /// Copies the shipped gaps that it lacks, but for those that were dropped. Gives the new files.
-    pub fn write_shipped(&self) -> Result<Vec<PathBuf>> {
+    pub fn copy_shipped_gaps(&self) -> Result<Vec<PathBuf>> {
         // First, so that a folder with only some of the copies is never taken for one in format 1.
         self.add_to_fixed_list(&[])?;
         let is_own = |id: &str| {
@@ -66,9 +66,9 @@ impl<'a> Folder<'a> {
                 .any(|gap| gap.id == id && gap.path.is_absolute())
         };
         let mut copies = Vec::new();
-        for (gap, text) in known_gaps::shipped() {
-            if !is_own(&gap.id) && !self.standards.fixed.contains(&gap.id) {
-                copies.push((self.file_of(&gap.id), text.as_bytes()));
+        for (gap, text) in known_gaps::shipped_gaps() {
+            if !is_own(&gap.id) && !self.standards.fixed_gap_ids.contains(&gap.id) {
+                copies.push((self.gap_file_path(&gap.id), text.as_bytes()));
             }
         }
         user_file::create_missing(&copies)
@@ -84,11 +84,10 @@ impl<'a> Folder<'a> {
             .collect();
         if let Some(id) = ids
             .iter()
-            .find(|id| !known.contains(&id.as_str()) && !self.standards.fixed.contains(*id))
+            .find(|id| !known.contains(&id.as_str()) && !self.standards.fixed_gap_ids.contains(*id))
         {
-            return Err(
-                Problem::new(format!("no known gap is called `{id}`")).fix(suggest(id, &known))
-            );
+            return Err(UserError::new(format!("no known gap is called `{id}`"))
+                .with_fix(spelling_suggestion(id, &known)));
         }
         self.add_to_fixed_list(ids)?;
         for gap in self
@@ -109,7 +108,7 @@ impl<'a> Folder<'a> {
     fn add_to_fixed_list(&self, ids: &[String]) -> Result<()> {
         std::fs::create_dir_all(&self.path)
             .context(format!("cannot create {}", self.path.display()))?;
-        user_file::edit(&self.path.join(FIXED_LIST), |earlier| {
+        user_file::edit(&self.path.join(FIXED_GAPS_FILE), |earlier| {
             // Read again under the lock, since another instance may have changed it.
             let folder = GapFolder::read(&self.path)?;
             let mut lines: Vec<&str> = earlier.lines().collect();
@@ -117,11 +116,11 @@ impl<'a> Folder<'a> {
                 lines.push(HEAD_OF_LIST);
             }
             if folder.is_format_1() {
-                lines.push(FORMAT_LINE);
-                lines.extend(folder.deleted_copies());
+                lines.push(FORMAT_2_MARKER);
+                lines.extend(folder.format_1_dropped_ids());
             }
             for id in ids {
-                if !folder.listed.contains(id) && !lines.contains(&id.as_str()) {
+                if !folder.fixed_ids.contains(id) && !lines.contains(&id.as_str()) {
                     lines.push(id);
                 }
             }

@@ -2,8 +2,8 @@
 
 mod draft;
 mod folder;
-mod standing;
+mod status;
 
-pub use draft::draft;
-pub use folder::Folder;
-pub use standing::{Listing, State, standings};
+pub use draft::draft_gap;
+pub use folder::UserGapFolder;
+pub use status::{GapListEntry, GapStatus, list_with_status};

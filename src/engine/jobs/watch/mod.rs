@@ -1,9 +1,9 @@
 //! `--watch`: building and checking again on every save.
 
-mod lists;
 mod rounds;
-mod saves;
+mod save_watcher;
+mod watched_files;
 
-pub use lists::{BuildFiles, add_suite_files};
-pub use rounds::{Audience, News, Stage, Watch};
-pub use saves::Saves;
+pub use rounds::{WatchEvent, WatchFrontend, WatchLoop, WatchStage};
+pub use save_watcher::FileSaveWatcher;
+pub use watched_files::{WatchedBuildFiles, add_suite_files};

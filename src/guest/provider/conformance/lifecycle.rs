@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::subject::{LIFETIME, Subject, ensure, patiently, same, shell};
+use super::harness::{
+    GUEST_LIFETIME, ProviderUnderTest, ensure, ensure_equal, run_shell, with_check_timeout,
+};
 use super::system;
-use crate::base::problem::Result;
-use crate::guest::provider::User::{Agent, Root};
-use crate::guest::provider::{Command, Guest, GuestSpec, Listing, Needs};
+use crate::base::error::Result;
+use crate::guest::provider::GuestUser::{Agent, Root};
+use crate::guest::provider::{Guest, GuestCommand, GuestListing, GuestRequirement, GuestSpec};
 
-async fn listed(subject: &Subject, spec: &GuestSpec) -> Result<Vec<Listing>> {
+async fn listed(subject: &ProviderUnderTest, spec: &GuestSpec) -> Result<Vec<GuestListing>> {
     Ok(subject
         .provider
         .list()
@@ -20,26 +22,26 @@ async fn listed(subject: &Subject, spec: &GuestSpec) -> Result<Vec<Listing>> {
         .collect())
 }
 
-async fn ensure_gone(subject: &Subject, spec: &GuestSpec) -> Result<()> {
+async fn ensure_gone(subject: &ProviderUnderTest, spec: &GuestSpec) -> Result<()> {
     subject.provider.finish_cleanup().await?;
-    same("guests left", listed(subject, spec).await?.len(), 0)
+    ensure_equal("guests left", listed(subject, spec).await?.len(), 0)
 }
 
-pub async fn guests_share_nothing(subject: &Subject) -> Result<()> {
-    let spec = subject.spec(Needs::Agent);
-    let (one, other) = tokio::try_join!(subject.start(&spec), subject.start(&spec))?;
-    patiently("the check", async {
+pub async fn guests_share_nothing(subject: &ProviderUnderTest) -> Result<()> {
+    let spec = subject.new_guest_spec(GuestRequirement::Agent);
+    let (one, other) = tokio::try_join!(subject.start_guest(&spec), subject.start_guest(&spec))?;
+    with_check_timeout("the check", async {
         one.guest
-            .put("/home/agent/mine", b"x", 0o644, Agent)
+            .write_file("/home/agent/mine", b"x", 0o644, Agent)
             .await?;
-        same(
+        ensure_equal(
             "the other's file",
-            other.guest.read("/home/agent/mine", 1).await?,
+            other.guest.read_file("/home/agent/mine", 1).await?,
             None,
         )?;
         let _listener = one.guest.listen(18080).await?;
         ensure(
-            other.guest.dial(18080).await.is_err(),
+            other.guest.connect_to_port(18080).await.is_err(),
             "the other's port is unreachable",
         )
     })
@@ -48,23 +50,23 @@ pub async fn guests_share_nothing(subject: &Subject) -> Result<()> {
     ensure_gone(subject, &spec).await
 }
 
-pub async fn a_lost_guest_is_an_error(subject: &Subject) -> Result<()> {
-    let spec = subject.spec(Needs::Agent);
-    let sandbox = subject.start(&spec).await?;
-    patiently("the check", async {
+pub async fn a_lost_guest_is_an_error(subject: &ProviderUnderTest) -> Result<()> {
+    let spec = subject.new_guest_spec(GuestRequirement::Agent);
+    let sandbox = subject.start_guest(&spec).await?;
+    with_check_timeout("the check", async {
         // A command's parent is the relay.
-        let user = if shell(&sandbox.guest, Root, ":").await.is_ok() {
+        let user = if run_shell(&sandbox.guest, Root, ":").await.is_ok() {
             Root
         } else {
             Agent
         };
         let lost = sandbox
             .guest
-            .run(&Command::shell(user, "kill -9 $PPID; sleep 1000"))
+            .run(&GuestCommand::shell(user, "kill -9 $PPID; sleep 1000"))
             .await;
         ensure(lost.is_err(), "a command in a lost guest has no result")?;
         ensure(
-            sandbox.guest.read("/etc/passwd", 1).await.is_err(),
+            sandbox.guest.read_file("/etc/passwd", 1).await.is_err(),
             "a lost guest's files do not read as missing",
         )
     })
@@ -73,14 +75,14 @@ pub async fn a_lost_guest_is_an_error(subject: &Subject) -> Result<()> {
     ensure_gone(subject, &spec).await
 }
 
-pub async fn an_abandoned_start_leaves_nothing(subject: &Subject) -> Result<()> {
+pub async fn an_abandoned_start_leaves_nothing(subject: &ProviderUnderTest) -> Result<()> {
     let spec = GuestSpec {
-        keepable: true,
-        ..subject.spec(Needs::Agent)
+        can_be_kept: true,
+        ..subject.new_guest_spec(GuestRequirement::Agent)
     };
     // Ever later, until one is abandoned after it has started.
     let mut wait = Duration::from_millis(1);
-    while tokio::time::timeout(wait, subject.start(&spec))
+    while tokio::time::timeout(wait, subject.start_guest(&spec))
         .await
         .ok()
         .transpose()?
@@ -92,28 +94,28 @@ pub async fn an_abandoned_start_leaves_nothing(subject: &Subject) -> Result<()> 
 }
 
 async fn keep_and_enter(
-    subject: &Subject,
-    needs: Needs,
+    subject: &ProviderUnderTest,
+    needs: GuestRequirement,
     look: impl AsyncFn(&Guest) -> Result<()>,
 ) -> Result<()> {
     let spec = GuestSpec {
-        keepable: true,
-        ..subject.spec(needs)
+        can_be_kept: true,
+        ..subject.new_guest_spec(needs)
     };
-    let sandbox = subject.start(&spec).await?;
+    let sandbox = subject.start_guest(&spec).await?;
     let id = sandbox.machine.id().to_owned();
-    let daemon = shell(
+    let daemon = run_shell(
         &sandbox.guest,
         Agent,
         "setsid sleep 1000 > /dev/null 2>&1 & echo $!",
     )
     .await?;
-    let until = Timestamp::now() + LIFETIME / 2;
-    sandbox.keep(until).await?;
-    let entered = patiently("the check", async {
+    let until = Timestamp::now() + GUEST_LIFETIME / 2;
+    sandbox.keep_until(until).await?;
+    let entered = with_check_timeout("the check", async {
         subject.provider.finish_cleanup().await?;
         let listings = listed(subject, &spec).await?;
-        same(
+        ensure_equal(
             "the listed ids",
             listings
                 .iter()
@@ -122,16 +124,16 @@ async fn keep_and_enter(
             [id.as_str()],
         )?;
         let expires = listings.first().and_then(|listing| listing.expires);
-        same(
+        ensure_equal(
             "its expiry",
             expires.map(Timestamp::as_second),
             Some(until.as_second()),
         )?;
         for _ in 0..2 {
             let guest = subject.provider.attach(&id).await?;
-            same(
+            ensure_equal(
                 "the daemon",
-                shell(&guest, Agent, &format!("cat /proc/{daemon}/comm")).await?,
+                run_shell(&guest, Agent, &format!("cat /proc/{daemon}/comm")).await?,
                 "sleep",
             )?;
             look(&guest).await?;
@@ -150,13 +152,17 @@ async fn keep_and_enter(
     ensure_gone(subject, &spec).await
 }
 
-pub async fn a_kept_guest_is_listed_entered_and_stopped(subject: &Subject) -> Result<()> {
-    keep_and_enter(subject, Needs::Agent, async |guest| {
-        same("a tool", shell(guest, Agent, "small-tool").await?, "small")
+pub async fn a_kept_guest_is_listed_entered_and_stopped(subject: &ProviderUnderTest) -> Result<()> {
+    keep_and_enter(subject, GuestRequirement::Agent, async |guest| {
+        ensure_equal(
+            "a tool",
+            run_shell(guest, Agent, "small-tool").await?,
+            "small",
+        )
     })
     .await
 }
 
-pub async fn a_kept_systemd_guest_is_entered(subject: &Subject) -> Result<()> {
-    keep_and_enter(subject, Needs::Systemd, system::booted).await
+pub async fn a_kept_systemd_guest_is_entered(subject: &ProviderUnderTest) -> Result<()> {
+    keep_and_enter(subject, GuestRequirement::Systemd, system::wait_for_systemd).await
 }

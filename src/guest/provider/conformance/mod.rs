@@ -2,9 +2,9 @@
 
 mod commands;
 mod files;
+mod harness;
 mod lifecycle;
 mod ports;
-mod subject;
 mod system;
 
 use std::fmt::Debug;
@@ -12,34 +12,34 @@ use std::fmt::Debug;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-pub use self::subject::Subject;
-use self::subject::patiently;
-use super::{Guest, Needs};
-use crate::base::problem::{Problem, Result};
+pub use self::harness::ProviderUnderTest;
+use self::harness::with_check_timeout;
+use super::{Guest, GuestRequirement};
+use crate::base::error::{Result, UserError};
 
 /// A check's code, by what it needs to be given.
 #[derive(Clone, Copy)]
-enum Body {
+enum ConformanceCheckFn {
     InGuest(for<'a> fn(&'a Guest) -> BoxFuture<'a, Result<()>>),
     /// It starts and ends guests itself.
-    OfProvider(for<'a> fn(&'a Subject) -> BoxFuture<'a, Result<()>>),
+    WithProvider(for<'a> fn(&'a ProviderUnderTest) -> BoxFuture<'a, Result<()>>),
 }
 
 /// One thing that every provider must do.
 #[derive(Clone, Copy)]
-pub struct Check {
+pub struct ConformanceCheck {
     pub name: &'static str,
-    pub needs: Needs,
-    body: Body,
+    pub needs: GuestRequirement,
+    body: ConformanceCheckFn,
 }
 
 macro_rules! checks {
     ($($body:ident $needs:ident $module:ident::$name:ident,)*) => {
-        &[$(Check { name: stringify!($name), needs: Needs::$needs, body: Body::$body(|it| $module::$name(it).boxed()) }),*]
+        &[$(ConformanceCheck { name: stringify!($name), needs: GuestRequirement::$needs, body: ConformanceCheckFn::$body(|it| $module::$name(it).boxed()) }),*]
     };
 }
 
-pub const CHECKS: &[Check] = checks![
+pub const CONFORMANCE_CHECKS: &[ConformanceCheck] = checks![
     InGuest Agent commands::streams_and_exit_codes,
     InGuest Agent commands::arguments_stay_text,
     InGuest Agent commands::output_is_live,
@@ -58,38 +58,40 @@ pub const CHECKS: &[Check] = checks![
     InGuest Agent system::orphans_are_reaped,
     InGuest Root system::root_beside_agent,
     InGuest Systemd system::systemd_runs_a_service,
-    OfProvider Agent lifecycle::guests_share_nothing,
-    OfProvider Agent lifecycle::a_lost_guest_is_an_error,
-    OfProvider Agent lifecycle::an_abandoned_start_leaves_nothing,
-    OfProvider Agent lifecycle::a_kept_guest_is_listed_entered_and_stopped,
-    OfProvider Systemd lifecycle::a_kept_systemd_guest_is_entered,
+    WithProvider Agent lifecycle::guests_share_nothing,
+    WithProvider Agent lifecycle::a_lost_guest_is_an_error,
+    WithProvider Agent lifecycle::an_abandoned_start_leaves_nothing,
+    WithProvider Agent lifecycle::a_kept_guest_is_listed_entered_and_stopped,
+    WithProvider Systemd lifecycle::a_kept_systemd_guest_is_entered,
 ];
 
 /// How a check ended.
 #[derive(Debug)]
-pub enum Finding {
+pub enum ConformanceOutcome {
     Passed,
     /// The provider says that it cannot meet the check's needs here.
-    Skipped(Problem),
-    Failed(Problem),
+    Skipped(UserError),
+    Failed(UserError),
 }
 
-impl Subject {
-    pub async fn check(&self, check: &Check) -> Finding {
-        if let Err(problem) = self.provider.offers(check.needs).await {
-            return Finding::Skipped(problem);
+impl ProviderUnderTest {
+    pub async fn run_check(&self, check: &ConformanceCheck) -> ConformanceOutcome {
+        if let Err(problem) = self.provider.check_support(check.needs).await {
+            return ConformanceOutcome::Skipped(problem);
         }
         let result = match check.body {
-            Body::OfProvider(body) => body(self).await,
-            Body::InGuest(body) => match self.start(&self.spec(check.needs)).await {
-                Ok(sandbox) => patiently("the check", body(&sandbox.guest))
-                    .await
-                    .and(sandbox.destroy().await),
-                Err(problem) => Err(problem),
-            },
+            ConformanceCheckFn::WithProvider(body) => body(self).await,
+            ConformanceCheckFn::InGuest(body) => {
+                match self.start_guest(&self.new_guest_spec(check.needs)).await {
+                    Ok(sandbox) => with_check_timeout("the check", body(&sandbox.guest))
+                        .await
+                        .and(sandbox.destroy().await),
+                    Err(problem) => Err(problem),
+                }
+            }
         };
         result
             .and(self.provider.finish_cleanup().await)
-            .map_or_else(Finding::Failed, |()| Finding::Passed)
+            .map_or_else(ConformanceOutcome::Failed, |()| ConformanceOutcome::Passed)
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::base::problem::{Context, Problem, Result};
+use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::text::excerpt;
-use crate::guest::provider::Arch;
+use crate::guest::provider::CpuArchitecture;
 
 /// Names the client to use, in place of the search.
 const CHOICE: &str = "BEACON_SANDBOX_ENGINE";
@@ -19,28 +19,28 @@ const CALL_LIMIT: Duration = Duration::from_secs(60);
 
 /// Whose engine it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Brand {
+pub enum ContainerEngineKind {
     Docker,
     Podman,
 }
 
 /// A container engine that has answered.
 #[derive(Clone, Debug)]
-pub struct Engine {
+pub struct ContainerEngine {
     client: PathBuf,
-    pub brand: Brand,
-    pub arch: Arch,
+    pub kind: ContainerEngineKind,
+    pub arch: CpuArchitecture,
     /// The client and the engine are two programs, as with `podman machine`.
     pub has_server: bool,
 }
 
 /// The clients to try, in order.
-pub fn clients() -> Result<Vec<PathBuf>> {
+pub fn find_engine_clients() -> Result<Vec<PathBuf>> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(choice) = set(CHOICE) {
-        let missing = || Problem::new(format!("{CHOICE} names {choice}, which is not a program"));
+        let missing = || UserError::new(format!("{CHOICE} names {choice}, which is not a program"));
         let client = crate::base::host::find_program(&choice)
-            .ok_or_else(|| missing().fix("set it to docker or podman"))?;
+            .ok_or_else(|| missing().with_fix("set it to docker or podman"))?;
         return Ok(vec![client]);
     }
     let mut found: Vec<PathBuf> = ["docker", "podman"]
@@ -58,7 +58,7 @@ pub fn clients() -> Result<Vec<PathBuf>> {
 }
 
 /// What to do when the client's words show that the engine is out of reach.
-pub fn fix_for(said: &str) -> Option<&'static str> {
+pub fn connection_fix_for(said: &str) -> Option<&'static str> {
     let said = said.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
     if mentions(&["permission denied while trying to connect"]) {
@@ -79,15 +79,15 @@ pub fn fix_for(said: &str) -> Option<&'static str> {
 }
 
 /// A failure in the client's own words.
-pub fn complaint(task: impl std::fmt::Display, said: &str) -> Problem {
-    Problem {
+pub fn engine_error(task: impl std::fmt::Display, said: &str) -> UserError {
+    UserError {
         what: format!("{task}: {}", excerpt(said, 600)),
-        fix: fix_for(said).map(String::from),
+        fix: connection_fix_for(said).map(String::from),
     }
 }
 
 /// Reads `version`, where only a Docker client has a `Components` list and a local Podman has no server.
-fn identify(version: &Value) -> (Brand, Arch) {
+fn identify(version: &Value) -> (ContainerEngineKind, CpuArchitecture) {
     let server = if version["Server"].is_object() {
         &version["Server"]
     } else {
@@ -100,24 +100,28 @@ fn identify(version: &Value) -> (Brand, Arch) {
         .or(server["OsArch"].as_str())
         .unwrap_or_default();
     (
-        if podman { Brand::Podman } else { Brand::Docker },
-        if arch.ends_with("arm64") {
-            Arch::Arm64
+        if podman {
+            ContainerEngineKind::Podman
         } else {
-            Arch::Amd64
+            ContainerEngineKind::Docker
+        },
+        if arch.ends_with("arm64") {
+            CpuArchitecture::Arm64
+        } else {
+            CpuArchitecture::Amd64
         },
     )
 }
 
-impl Engine {
+impl ContainerEngine {
     /// The first engine that answers.
     pub async fn find(clients: Vec<PathBuf>) -> Result<Self> {
         let mut first_problem = None;
         for client in clients {
             match (Self {
                 client,
-                brand: Brand::Docker,
-                arch: Arch::HOST,
+                kind: ContainerEngineKind::Docker,
+                arch: CpuArchitecture::HOST,
                 has_server: false,
             })
             .probe()
@@ -127,8 +131,10 @@ impl Engine {
                 Err(problem) => first_problem = first_problem.or(Some(problem)),
             }
         }
-        let absent =
-            || Problem::new("neither docker nor podman is on PATH").fix("install Docker or Podman");
+        let absent = || {
+            UserError::new("neither docker nor podman is on PATH")
+                .with_fix("install Docker or Podman")
+        };
         Err(first_problem.unwrap_or_else(absent))
     }
 
@@ -142,11 +148,11 @@ impl Engine {
             "start or restart the engine; `{} info` must work",
             self.client.display()
         );
-        let version: Value = crate::base::problem::Advise::advise(version, fallback)?;
+        let version: Value = crate::base::error::SuggestFix::suggest_fix(version, fallback)?;
         let (brand, arch) = identify(&version);
         Ok(Self {
             client: self.client.clone(),
-            brand,
+            kind: brand,
             arch,
             has_server: version["Server"].is_object(),
         })
@@ -165,7 +171,7 @@ impl Engine {
     }
 
     /// What a quick command prints.
-    pub async fn call(
+    pub async fn run(
         &self,
         task: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -179,7 +185,7 @@ impl Engine {
         task: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
-        let late = |_| Problem::new(format!("{task}: no answer within {} s", limit.as_secs()));
+        let late = |_| UserError::new(format!("{task}: no answer within {} s", limit.as_secs()));
         let output = tokio::time::timeout(limit, self.command().args(arguments).output())
             .await
             .map_err(late)?;
@@ -187,7 +193,7 @@ impl Engine {
             output if output.status.success() => {
                 Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
             }
-            output => Err(complaint(task, &String::from_utf8_lossy(&output.stderr))),
+            output => Err(engine_error(task, &String::from_utf8_lossy(&output.stderr))),
         }
     }
 }
@@ -201,16 +207,25 @@ mod tests {
     #[test]
     fn the_server_decides_the_brand_and_the_architecture() {
         let docker = json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
-        assert_eq!(identify(&docker), (Brand::Docker, Arch::Arm64));
+        assert_eq!(
+            identify(&docker),
+            (ContainerEngineKind::Docker, CpuArchitecture::Arm64)
+        );
         assert_eq!(
             identify(&json!({"Client": {"OsArch": "linux/amd64"}})),
-            (Brand::Podman, Arch::Amd64)
+            (ContainerEngineKind::Podman, CpuArchitecture::Amd64)
         );
         let machine =
             json!({"Client": {"OsArch": "darwin/amd64"}, "Server": {"OsArch": "linux/arm64"}});
-        assert_eq!(identify(&machine), (Brand::Podman, Arch::Arm64));
+        assert_eq!(
+            identify(&machine),
+            (ContainerEngineKind::Podman, CpuArchitecture::Arm64)
+        );
         let behind_docker =
             json!({"Server": {"Arch": "amd64", "Components": [{"Name": "Podman Engine"}]}});
-        assert_eq!(identify(&behind_docker), (Brand::Podman, Arch::Amd64));
+        assert_eq!(
+            identify(&behind_docker),
+            (ContainerEngineKind::Podman, CpuArchitecture::Amd64)
+        );
     }
 }

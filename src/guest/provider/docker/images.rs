@@ -8,11 +8,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin};
 
-use super::engine::{Engine, complaint};
-use crate::base::problem::{Advise, Context, Result};
-use crate::base::progress::Progress;
-use crate::guest::provider::image::{self, Builds, Content, Layer};
-use crate::guest::provider::{Arch, GuestSpec};
+use super::engine::{ContainerEngine, engine_error};
+use crate::base::error::{ErrorContext, Result, SuggestFix};
+use crate::base::progress::ProgressReporter;
+use crate::guest::provider::image::{self, GuestImageCache, GuestImageLayer, ImageFileContent};
+use crate::guest::provider::{CpuArchitecture, GuestSpec};
 
 /// The host part keeps an engine from ever asking a public registry for one of these.
 const REPOSITORY: &str = "localhost/beacon-sandbox";
@@ -21,30 +21,34 @@ const IMAGES_KEPT: usize = 16;
 const TAR_BLOCK: usize = 512;
 
 /// Builds the guests' images, and finds those that are built.
-pub struct Images {
-    engine: Engine,
+pub struct DockerImageBuilder {
+    engine: ContainerEngine,
     base: Option<String>,
-    pub builds: Builds,
+    pub build_cache: GuestImageCache,
 }
 
-impl Images {
-    pub fn new(engine: Engine, base: Option<&str>) -> Self {
+impl DockerImageBuilder {
+    pub fn new(engine: ContainerEngine, base: Option<&str>) -> Self {
         Self {
             engine,
             base: base.map(String::from),
-            builds: Builds::default(),
+            build_cache: GuestImageCache::default(),
         }
     }
 
     /// Podman pulls whenever a platform is named, so one is named only for emulation.
-    pub fn platform(&self, arch: Arch) -> Option<String> {
+    pub fn platform_flag(&self, arch: CpuArchitecture) -> Option<String> {
         (arch != self.engine.arch).then(|| format!("--platform=linux/{arch}"))
     }
 
-    pub async fn ensure(&self, spec: &GuestSpec, progress: &Progress) -> Result<String> {
-        let layers = image::layers(&spec.tools);
-        self.builds
-            .once(
+    pub async fn ensure_built(
+        &self,
+        spec: &GuestSpec,
+        progress: &ProgressReporter,
+    ) -> Result<String> {
+        let layers = image::layers(&spec.executables);
+        self.build_cache
+            .get_or_build(
                 spec.arch,
                 &layers,
                 self.build_missing(&layers, spec.arch, progress),
@@ -55,7 +59,7 @@ impl Images {
     /// Ours, newest first.
     async fn present(&self) -> Result<Vec<String>> {
         let listing = ["images", "--format", "{{.Repository}}:{{.Tag}}", REPOSITORY];
-        let names = self.engine.call("cannot list images", listing).await?;
+        let names = self.engine.run("cannot list images", listing).await?;
         Ok(names
             .lines()
             .filter(|name| name.starts_with(&format!("{REPOSITORY}:")))
@@ -69,18 +73,18 @@ impl Images {
             return String::new();
         };
         self.engine
-            .call("", ["image", "inspect", "--format", "{{.Id}}", "--", base])
+            .run("", ["image", "inspect", "--format", "{{.Id}}", "--", base])
             .await
             .unwrap_or_default()
     }
 
     async fn build_missing(
         &self,
-        layers: &[Layer],
-        arch: Arch,
-        progress: &Progress,
+        layers: &[GuestImageLayer],
+        arch: CpuArchitecture,
+        progress: &ProgressReporter,
     ) -> Result<String> {
-        let base = self.base.as_deref().unwrap_or(image::DEFAULT_BASE);
+        let base = self.base.as_deref().unwrap_or(image::DEFAULT_BASE_IMAGE);
         let (present, base_id) = tokio::join!(self.present(), self.base_id());
         let present = present?;
         let mut digest = format!("{base} {base_id} {arch}");
@@ -94,13 +98,13 @@ impl Images {
             .rposition(|name| present.contains(name))
             .unwrap_or(0);
         for (layer, pair) in layers.iter().zip(names.windows(2)).skip(built) {
-            progress.line(format!("adding {} to the image", layer.describe()));
+            progress.report_line(format!("adding {} to the image", layer.describe()));
             let advice = format!(
                 "check that {base} is a Debian or Ubuntu image within reach, or name one with --image"
             );
             let result = self.build(layer, &pair[0], &pair[1], arch, progress).await;
             if pair[0] == base {
-                result.advise(advice)?
+                result.suggest_fix(advice)?
             } else {
                 result?
             }
@@ -111,7 +115,7 @@ impl Images {
                 .filter(|name| !names.contains(name))
                 .skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT))
             {
-                let _ = self.engine.call("", ["rmi", old]).await;
+                let _ = self.engine.run("", ["rmi", old]).await;
             }
         }
         Ok(names.pop().unwrap_or_default())
@@ -119,29 +123,30 @@ impl Images {
 
     async fn build(
         &self,
-        layer: &Layer,
+        layer: &GuestImageLayer,
         from: &str,
         name: &str,
-        arch: Arch,
-        progress: &Progress,
+        arch: CpuArchitecture,
+        progress: &ProgressReporter,
     ) -> Result<()> {
         let task = format!("cannot add {} to the image", layer.describe());
         let mut build = self.engine.command();
         // A builder in a container cannot see the engine's images. The engine's own has the name of the context.
-        if let Ok(context) = self.engine.call("", ["context", "show"]).await {
+        if let Ok(context) = self.engine.run("", ["context", "show"]).await {
             build.env("BUILDX_BUILDER", context.trim());
         }
         build
             .args(["build", "--force-rm", "--tag", name])
-            .args(self.platform(arch))
+            .args(self.platform_flag(arch))
             .arg("-")
             .stdin(Stdio::piped());
-        let Build(child) = &mut Build(build.kill_on_drop(false).spawn().context(&task)?);
+        let DockerBuildProcess(child) =
+            &mut DockerBuildProcess(build.kill_on_drop(false).spawn().context(&task)?);
         // The log of a mere copy says nothing.
-        let progress = if layer.installs() {
+        let progress = if layer.has_run_step() {
             progress
         } else {
-            &Progress::silent()
+            &ProgressReporter::silent()
         };
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -161,15 +166,15 @@ impl Images {
             (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(error).context(task)
             }
-            (false, _) => Err(complaint(task, &[out, err].concat().join(" "))),
+            (false, _) => Err(engine_error(task, &[out, err].concat().join(" "))),
         }
     }
 }
 
 /// An abandoned build is interrupted, not killed, so that the client stops the step that it is running.
-struct Build(Child);
+struct DockerBuildProcess(Child);
 
-impl Drop for Build {
+impl Drop for DockerBuildProcess {
     fn drop(&mut self) {
         if let Some(group) = self
             .0
@@ -182,10 +187,21 @@ impl Drop for Build {
 }
 
 /// As a tar stream, since a confined client, such as a snap, may not read our folders.
-async fn send_context(stdin: Option<ChildStdin>, layer: &Layer, from: &str) -> std::io::Result<()> {
+async fn send_context(
+    stdin: Option<ChildStdin>,
+    layer: &GuestImageLayer,
+    from: &str,
+) -> std::io::Result<()> {
     let mut stdin = stdin.ok_or(ErrorKind::BrokenPipe)?;
-    let user = if layer.installs() { "USER root\n" } else { "" };
-    let dockerfile = format!("FROM {from}\n{user}{}\n", layer.steps().join("\n"));
+    let user = if layer.has_run_step() {
+        "USER root\n"
+    } else {
+        ""
+    };
+    let dockerfile = format!(
+        "FROM {from}\n{user}{}\n",
+        layer.dockerfile_lines().join("\n")
+    );
     append(
         &mut stdin,
         "Dockerfile",
@@ -196,10 +212,10 @@ async fn send_context(stdin: Option<ChildStdin>, layer: &Layer, from: &str) -> s
     for file in &layer.files {
         let path = file.guest_path.trim_start_matches('/');
         match &file.content {
-            Content::Script(text) => {
+            ImageFileContent::Script(text) => {
                 append(&mut stdin, path, text.len() as u64, text.as_bytes()).await?
             }
-            Content::Tool(tool) => {
+            ImageFileContent::HostExecutable(tool) => {
                 let tool = tokio::fs::File::open(tool).await?;
                 append(
                     &mut stdin,
@@ -234,7 +250,10 @@ async fn append(
 }
 
 /// Passes a build's output on, and returns its last lines.
-async fn relay_log(stream: Option<impl AsyncRead + Unpin>, progress: &Progress) -> Vec<String> {
+async fn relay_log(
+    stream: Option<impl AsyncRead + Unpin>,
+    progress: &ProgressReporter,
+) -> Vec<String> {
     let mut last = Vec::new();
     let Some(stream) = stream else { return last };
     let mut lines = BufReader::new(stream).split(b'\n');
@@ -247,7 +266,7 @@ async fn relay_log(stream: Option<impl AsyncRead + Unpin>, progress: &Progress) 
                 .unwrap_or_default(),
         );
         if !line.is_empty() {
-            progress.line(&line);
+            progress.report_line(&line);
             last.push(line);
             last.drain(..last.len().saturating_sub(3));
         }

@@ -12,20 +12,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub(super) use engine::clients;
+pub(super) use engine::find_engine_clients;
 use jiff::Timestamp;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
-use self::engine::{Brand, Engine, complaint};
-use self::images::Images;
-use super::cleanups::Cleanups;
-use super::image::{self, BOOT};
-use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, ProviderKind, Sandbox};
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::base::progress::Progress;
-use crate::guest::provider::provider::no_such_guest;
+use self::engine::{ContainerEngine, ContainerEngineKind, engine_error};
+use self::images::DockerImageBuilder;
+use super::cleanup_tasks::GuestCleanupTasks;
+use super::image::{self, BOOT_SCRIPT_PATH};
+use super::{
+    CpuArchitecture, Guest, GuestListing, GuestMachine, GuestRequirement, GuestSpec, Provider,
+    RunningSandbox,
+};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::format::record::ProviderKind;
+use crate::guest::provider::interface::no_such_guest_error;
 
 /// Its value is the run's name.
 const LABEL: &str = "beacon-sandbox";
@@ -40,26 +44,26 @@ const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: 
 
 /// Uses the first of these clients that reaches an engine.
 pub async fn open(clients: Vec<PathBuf>, image: Option<&str>) -> Result<Arc<dyn Provider>> {
-    let engine = Engine::find(clients).await?;
-    let images = Images::new(engine.clone(), image);
-    Ok(Arc::new(Docker {
+    let engine = ContainerEngine::find(clients).await?;
+    let images = DockerImageBuilder::new(engine.clone(), image);
+    Ok(Arc::new(DockerProvider {
         engine,
         images,
-        cleanups: Cleanups::default(),
+        cleanups: GuestCleanupTasks::default(),
     }))
 }
 
 /// The provider whose guests are containers.
-struct Docker {
-    engine: Engine,
-    images: Images,
-    cleanups: Cleanups,
+struct DockerProvider {
+    engine: ContainerEngine,
+    images: DockerImageBuilder,
+    cleanups: GuestCleanupTasks,
 }
 
 /// The engine's client, carrying a link.
-struct Client(Child);
+struct DockerClientProcess(Child);
 
-impl Client {
+impl DockerClientProcess {
     fn spawn(command: &mut Command) -> Result<Self> {
         command
             .stdin(Stdio::piped())
@@ -70,10 +74,10 @@ impl Client {
 
     async fn connect(&mut self) -> Result<Guest> {
         let pipes = self.0.stdout.take().zip(self.0.stdin.take());
-        let (from, to) = pipes.ok_or_else(|| Problem::new("the engine's client has no pipes"))?;
+        let (from, to) = pipes.ok_or_else(|| UserError::new("the engine's client has no pipes"))?;
         match tokio::time::timeout(START_LIMIT, Guest::connect(from, to)).await {
             Ok(Ok(guest)) => Ok(guest),
-            _ => Err(complaint(
+            _ => Err(engine_error(
                 "the container did not start",
                 &self.last_words().await.unwrap_or("no answer".into()),
             )),
@@ -103,7 +107,7 @@ impl Client {
 
 const UNLIKELY_KEYS: &str = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-y,ctrl-_,ctrl-^,ctrl-v,ctrl-],ctrl-_";
 
-impl Docker {
+impl DockerProvider {
     /// The start of `run` or `exec`.
     fn interactive(&self, verb: &str) -> Command {
         let mut command = self.engine.command();
@@ -115,17 +119,20 @@ impl Docker {
         } else {
             ""
         };
-        command.args((self.engine.brand == Brand::Podman).then(|| format!("--detach-keys={keys}")));
+        command.args(
+            (self.engine.kind == ContainerEngineKind::Podman)
+                .then(|| format!("--detach-keys={keys}")),
+        );
         command
     }
 
     fn run_command(&self, spec: &GuestSpec, id: &str, image: &str) -> Command {
-        let (privileges, mode): (&[&str], _) = match (spec.needs, self.engine.brand) {
-            (Needs::Systemd, Brand::Podman) => (
+        let (privileges, mode): (&[&str], _) = match (spec.requirement, self.engine.kind) {
+            (GuestRequirement::Systemd, ContainerEngineKind::Podman) => (
                 &["--systemd=always", "--cgroupns=private"],
                 "container_with_systemd",
             ),
-            (Needs::Systemd, Brand::Docker) => (
+            (GuestRequirement::Systemd, ContainerEngineKind::Docker) => (
                 &[
                     "--cgroupns=private",
                     "--tmpfs=/run",
@@ -157,13 +164,14 @@ impl Docker {
             format!("--name={NAME_PREFIX}{id}"),
             format!("--label={LABEL}={}", spec.name),
         ]);
-        run.args(privileges).args(self.images.platform(spec.arch));
+        run.args(privileges)
+            .args(self.images.platform_flag(spec.arch));
         // Clients copy the host's proxy settings into a container.
         run.args([
             image,
             "-i",
             "container=docker",
-            BOOT,
+            BOOT_SCRIPT_PATH,
             mode,
             &spec.lifetime.as_secs().max(1).to_string(),
         ]);
@@ -172,20 +180,20 @@ impl Docker {
 
     /// A kept container has no client to remove it, and Podman's own clean-up gets one try, which can
     /// fail. So one that has ended is removed here, and is listed only if that fails too.
-    async fn containers(&self) -> Result<Vec<Found>> {
-        let label = match self.engine.brand {
-            Brand::Docker => format!(".Label {LABEL:?}"),
-            Brand::Podman => format!("index .Labels {LABEL:?}"),
+    async fn containers(&self) -> Result<Vec<ListedContainer>> {
+        let label = match self.engine.kind {
+            ContainerEngineKind::Docker => format!(".Label {LABEL:?}"),
+            ContainerEngineKind::Podman => format!("index .Labels {LABEL:?}"),
         };
         let format = format!("--format={{{{.Names}}}}|{{{{.Status}}}}|{{{{{label}}}}}");
         let listing = ["ps", "--all", &format!("--filter=label={LABEL}"), &format];
         let mut left = Vec::new();
         for found in self
             .engine
-            .call("cannot list containers", listing)
+            .run("cannot list containers", listing)
             .await?
             .lines()
-            .filter_map(Found::parse)
+            .filter_map(ListedContainer::parse)
         {
             let is_spent = found.listing.expires.is_some() && !found.is_up;
             if !is_spent || remove(&self.engine, &found.container).await.is_err() {
@@ -203,18 +211,18 @@ impl Docker {
             .find(|found| found.listing.id == id);
         found
             .map(|found| found.container)
-            .ok_or_else(|| no_such_guest(id))
+            .ok_or_else(|| no_such_guest_error(id))
     }
 }
 
 /// One of our containers, as the engine lists it.
-struct Found {
+struct ListedContainer {
     container: String,
     is_up: bool,
-    listing: Listing,
+    listing: GuestListing,
 }
 
-impl Found {
+impl ListedContainer {
     fn parse(line: &str) -> Option<Self> {
         let (container, rest) = line.split_once('|')?;
         let (status, name) = rest.split_once('|')?;
@@ -230,7 +238,7 @@ impl Found {
             is_up: ["up", "paused"]
                 .iter()
                 .any(|word| status.to_lowercase().starts_with(word)),
-            listing: Listing {
+            listing: GuestListing {
                 provider: ProviderKind::Docker,
                 id: id.into(),
                 name: name.into(),
@@ -241,18 +249,18 @@ impl Found {
 }
 
 /// Returns once it is gone. The engine may be removing it too, which makes `rm` fail or return early.
-async fn remove(engine: &Engine, container: &str) -> Result<()> {
+async fn remove(engine: &ContainerEngine, container: &str) -> Result<()> {
     let task = format!("cannot remove the container {container}");
     let mut removal = Ok(());
     for _ in 0..20 {
         // Podman would first wait ten seconds for a PID 1 that ignores SIGTERM.
-        let _ = engine.call(&task, ["kill", container]).await;
+        let _ = engine.run(&task, ["kill", container]).await;
         removal = engine
-            .call(&task, ["rm", "--force", "--volumes", container])
+            .run(&task, ["rm", "--force", "--volumes", container])
             .await
             .map(drop);
         if engine
-            .call(
+            .run(
                 &task,
                 [
                     "ps",
@@ -269,23 +277,23 @@ async fn remove(engine: &Engine, container: &str) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     removal.and(Err(
-        Problem::new(task).fix("stop it with `beacon-sandbox sandboxes`")
+        UserError::new(task).with_fix("stop it with `beacon-sandbox sandboxes`")
     ))
 }
 
 #[async_trait]
-impl Provider for Docker {
-    fn arches(&self) -> Vec<Arch> {
+impl Provider for DockerProvider {
+    fn architectures(&self) -> Vec<CpuArchitecture> {
         match self.engine.arch {
             // Desktop engines on Arm emulate amd64, which is what Beacon's Makefile builds.
-            Arch::Arm64 => vec![Arch::Arm64, Arch::Amd64],
-            Arch::Amd64 => vec![Arch::Amd64],
+            CpuArchitecture::Arm64 => vec![CpuArchitecture::Arm64, CpuArchitecture::Amd64],
+            CpuArchitecture::Amd64 => vec![CpuArchitecture::Amd64],
         }
     }
 
-    async fn offers(&self, needs: Needs) -> Result<()> {
+    async fn check_support(&self, needs: GuestRequirement) -> Result<()> {
         // `open` has reached the engine.
-        if (needs, self.engine.brand) != (Needs::Systemd, Brand::Podman) {
+        if (needs, self.engine.kind) != (GuestRequirement::Systemd, ContainerEngineKind::Podman) {
             return Ok(());
         }
         let question = [
@@ -295,23 +303,23 @@ impl Provider for Docker {
         ];
         match self
             .engine
-            .call("cannot ask Podman about cgroups", question)
+            .run("cannot ask Podman about cgroups", question)
             .await?
             .as_str()
         {
-            "v1 rootless=true" => Err(Problem::new(
+            "v1 rootless=true" => Err(UserError::new(
                 "systemd in a rootless container needs cgroup v2",
             )
-            .fix(SYSTEMD_FIX)),
+            .with_fix(SYSTEMD_FIX)),
             _ => Ok(()),
         }
     }
 
-    async fn start(&self, spec: &GuestSpec, progress: &Progress) -> Result<Sandbox> {
-        let image = self.images.ensure(spec, progress).await?;
+    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox> {
+        let image = self.images.ensure_built(spec, progress).await?;
         let id = format!("docker-{}", crate::base::secret::random_hex(8));
-        let client = Client::spawn(&mut self.run_command(spec, &id, &image))?;
-        let mut container = Container {
+        let client = DockerClientProcess::spawn(&mut self.run_command(spec, &id, &image))?;
+        let mut container = DockerMachine {
             engine: self.engine.clone(),
             cleanups: self.cleanups.clone(),
             id,
@@ -319,24 +327,24 @@ impl Provider for Docker {
         };
         let connected = container.client.get_mut().insert(client).connect().await;
         if connected.is_err() {
-            self.images.builds.forget().await;
+            self.images.build_cache.clear().await;
         }
-        let guest = if spec.needs == Needs::Systemd {
-            connected.advise(SYSTEMD_FIX)
+        let guest = if spec.requirement == GuestRequirement::Systemd {
+            connected.suggest_fix(SYSTEMD_FIX)
         } else {
             connected
         }?;
-        Ok(Sandbox {
+        Ok(RunningSandbox {
             guest,
             machine: Box::new(container),
         })
     }
 
     async fn finish_cleanup(&self) -> Result<()> {
-        self.cleanups.finish().await
+        self.cleanups.wait_for_all().await
     }
 
-    async fn list(&self) -> Result<Vec<Listing>> {
+    async fn list(&self) -> Result<Vec<GuestListing>> {
         Ok(self
             .containers()
             .await?
@@ -352,10 +360,10 @@ impl Provider for Docker {
             &self.container(id).await?,
             "/usr/bin/env",
             "-i",
-            BOOT,
+            BOOT_SCRIPT_PATH,
             "container_link",
         ]);
-        Client::spawn(&mut exec)?.connect().await
+        DockerClientProcess::spawn(&mut exec)?.connect().await
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
@@ -364,22 +372,22 @@ impl Provider for Docker {
 }
 
 /// One guest.
-struct Container {
-    engine: Engine,
-    cleanups: Cleanups,
+struct DockerMachine {
+    engine: ContainerEngine,
+    cleanups: GuestCleanupTasks,
     id: String,
     /// `None` once the container is kept or on its way out.
-    client: Mutex<Option<Client>>,
+    client: Mutex<Option<DockerClientProcess>>,
 }
 
-impl Container {
+impl DockerMachine {
     fn name(&self) -> String {
         format!("{NAME_PREFIX}{}", self.id)
     }
 
     /// The link must be closed, or about to be.
     fn end(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let (Client(mut client), engine, name) = (
+        let (DockerClientProcess(mut client), engine, name) = (
             self.client.get_mut().take()?,
             self.engine.clone(),
             self.name(),
@@ -398,19 +406,19 @@ impl Container {
     }
 }
 
-impl Drop for Container {
+impl Drop for DockerMachine {
     fn drop(&mut self) {
         drop(self.end());
     }
 }
 
 #[async_trait]
-impl Machine for Container {
+impl GuestMachine for DockerMachine {
     fn id(&self) -> &str {
         &self.id
     }
 
-    async fn cause_of_death(&self) -> Option<String> {
+    async fn exit_reason(&self) -> Option<String> {
         let said = self.client.lock().await.as_mut()?.last_words().await?;
         Some(match self.engine.probe().await {
             Ok(_) => format!(
@@ -421,12 +429,12 @@ impl Machine for Container {
         })
     }
 
-    async fn keep(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
-        image::keep(guest, until).await?;
+    async fn keep_until(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
+        image::keep_guest_until(guest, until).await?;
         let name = self.name();
         let renamed = format!("{name}{UNTIL}{}", until.as_second());
         self.engine
-            .call("cannot keep the container", ["rename", &name, &renamed])
+            .run("cannot keep the container", ["rename", &name, &renamed])
             .await?;
         // Killing the client closes the link and leaves the container.
         self.client.get_mut().take();

@@ -11,11 +11,11 @@ use tonic::{Code, Status, Streaming};
 
 use super::proto::{AuthTokenGet, AuthTokenGetRequest, Rpc};
 use super::proto::{GenericResult, GenericStatus};
-use super::retry::{self, Attempts, Policy};
-use super::settings::{Credentials, SIGN_IN, Settings};
-use super::transport::{Connection, set_header};
-use crate::base::problem::Problem;
-use crate::base::progress::Progress;
+use super::retry::{self, ModalRetryPolicy, ModalRetryState};
+use super::settings::{ModalCredentials, ModalSettings, SIGN_IN_COMMAND};
+use super::transport::{ModalGrpcConnection, set_header};
+use crate::base::error::UserError;
+use crate::base::progress::ProgressReporter;
 use crate::base::text::excerpt;
 
 /// The Python client whose protocol we follow. The service knows no other kind that signs in by token.
@@ -28,38 +28,38 @@ const ASSUMED_TOKEN_LIFE: Duration = Duration::from_secs(20 * 60);
 
 /// Why a call got no reply.
 #[derive(Debug)]
-pub enum Failure {
-    Unreachable(Problem),
+pub enum ModalCallError {
+    Unreachable(UserError),
     Refused(Box<Status>),
 }
 
-impl From<Status> for Failure {
+impl From<Status> for ModalCallError {
     fn from(status: Status) -> Self {
         Self::Refused(Box::new(status))
     }
 }
 
-impl Failure {
-    pub fn is(&self, code: Code) -> bool {
+impl ModalCallError {
+    pub fn has_code(&self, code: Code) -> bool {
         matches!(self, Self::Refused(status) if status.code() == code)
     }
 }
 
-impl From<Failure> for Problem {
-    fn from(failure: Failure) -> Self {
+impl From<ModalCallError> for UserError {
+    fn from(failure: ModalCallError) -> Self {
         let status = match failure {
-            Failure::Unreachable(problem) => return problem,
-            Failure::Refused(status) => status,
+            ModalCallError::Unreachable(problem) => return problem,
+            ModalCallError::Refused(status) => status,
         };
         let said = excerpt(status.message(), 400);
         match status.code() {
             Code::Unauthenticated => {
-                Self::new(format!("Modal rejected the token: {said}")).fix(SIGN_IN)
+                Self::new(format!("Modal rejected the token: {said}")).with_fix(SIGN_IN_COMMAND)
             }
             Code::PermissionDenied => Self::new(format!("Modal does not allow this: {said}"))
-                .fix("check the token's workspace and MODAL_ENVIRONMENT"),
+                .with_fix("check the token's workspace and MODAL_ENVIRONMENT"),
             Code::ResourceExhausted => Self::new(format!("a Modal limit was reached: {said}"))
-                .fix("lower --jobs, or raise the workspace's limits or budget"),
+                .with_fix("lower --jobs, or raise the workspace's limits or budget"),
             code => Self::new(format!("Modal answered {code:?}: {said}")),
         }
     }
@@ -67,19 +67,19 @@ impl From<Failure> for Problem {
 
 /// What the service wants the user to know. Each is shown once, as soon as someone is listening.
 #[derive(Default)]
-struct Notices {
+struct ModalServerNotices {
     seen: HashSet<String>,
     waiting: Vec<String>,
-    listener: Option<Progress>,
+    listener: Option<ProgressReporter>,
 }
 
 /// Calls Modal's API.
-pub struct Client {
-    pub settings: Settings,
-    connection: OnceCell<Connection>,
+pub struct ModalClient {
+    pub settings: ModalSettings,
+    connection: OnceCell<ModalGrpcConnection>,
     /// With the time to fetch the next.
     auth_token: tokio::sync::Mutex<Option<(String, Instant)>>,
-    notices: Mutex<Notices>,
+    notices: Mutex<ModalServerNotices>,
 }
 
 fn time_left(jwt: &str) -> Option<Duration> {
@@ -91,8 +91,8 @@ fn time_left(jwt: &str) -> Option<Duration> {
     Some(Duration::from_secs_f64(left.clamp(0.0, 86_400.0)))
 }
 
-impl Client {
-    pub fn new(settings: Settings) -> Self {
+impl ModalClient {
+    pub fn new(settings: ModalSettings) -> Self {
         Self {
             settings,
             connection: OnceCell::new(),
@@ -101,42 +101,42 @@ impl Client {
         }
     }
 
-    pub fn attempts(&self, policy: Policy) -> Attempts {
-        Attempts::new(policy, self.settings.max_throttle_wait)
+    pub fn new_retry_state(&self, policy: ModalRetryPolicy) -> ModalRetryState {
+        ModalRetryState::new(policy, self.settings.max_throttle_wait)
     }
 
-    pub fn report_to(&self, progress: &Progress) {
+    pub fn send_notices_to(&self, progress: &ProgressReporter) {
         let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
         notices
             .waiting
             .drain(..)
-            .for_each(|notice| progress.line(notice));
+            .for_each(|notice| progress.report_line(notice));
         notices.listener = Some(progress.clone());
     }
 
-    pub fn notice(&self, text: &str) {
+    pub fn show_notice(&self, text: &str) {
         let text = format!("Modal: {}", excerpt(text, 400));
         let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
         match (notices.seen.insert(text.clone()), &notices.listener) {
-            (true, Some(progress)) => progress.line(text),
+            (true, Some(progress)) => progress.report_line(text),
             (true, None) => notices.waiting.push(text),
             (false, _) => {}
         }
     }
 
-    async fn connect(&self) -> Result<(&Connection, MetadataMap), Failure> {
+    async fn connect(&self) -> Result<(&ModalGrpcConnection, MetadataMap), ModalCallError> {
         let open = || {
-            Connection::open(
+            ModalGrpcConnection::open(
                 &self.settings.servers,
                 &self.settings,
-                self.settings.patience,
+                self.settings.connect_timeout,
             )
         };
         let connection = self
             .connection
             .get_or_try_init(open)
             .await
-            .map_err(Failure::Unreachable)?;
+            .map_err(ModalCallError::Unreachable)?;
         let mut headers = MetadataMap::new();
         for (name, value) in IDENTITY
             .into_iter()
@@ -145,18 +145,22 @@ impl Client {
             set_header(&mut headers, name, value);
         }
         match &self.settings.credentials {
-            Credentials::Token { id, secret } => {
+            ModalCredentials::Token { id, secret } => {
                 set_header(&mut headers, "x-modal-token-id", id);
                 set_header(&mut headers, "x-modal-token-secret", secret.expose());
             }
-            Credentials::AccessToken(token) => {
+            ModalCredentials::AccessToken(token) => {
                 set_header(&mut headers, "x-modal-access-token", token.expose())
             }
         }
         Ok((connection, headers))
     }
 
-    pub async fn call<R: Rpc>(&self, _: R, request: R::Request) -> Result<R::Reply, Failure> {
+    pub async fn call<R: Rpc>(
+        &self,
+        _: R,
+        request: R::Request,
+    ) -> Result<R::Reply, ModalCallError> {
         self.retrying::<R, _>(request, |headers| std::future::ready(Ok(headers)))
             .await
     }
@@ -167,7 +171,7 @@ impl Client {
         _: R,
         request: R::Request,
         token: &str,
-    ) -> Result<R::Reply, Failure> {
+    ) -> Result<R::Reply, ModalCallError> {
         let sign = |mut headers: MetadataMap| async move {
             set_header(&mut headers, "x-modal-auth-token", self.auth_token().await?);
             if !token.is_empty() {
@@ -176,7 +180,7 @@ impl Client {
             Ok(headers)
         };
         match self.retrying::<R, _>(request.clone(), sign).await {
-            Err(failure) if failure.is(Code::Unauthenticated) => {
+            Err(failure) if failure.has_code(Code::Unauthenticated) => {
                 self.auth_token.lock().await.take();
                 self.retrying::<R, _>(request, sign).await
             }
@@ -184,7 +188,7 @@ impl Client {
         }
     }
 
-    pub async fn auth_token(&self) -> Result<String, Failure> {
+    pub async fn auth_token(&self) -> Result<String, ModalCallError> {
         let mut cached = self.auth_token.lock().await;
         if let Some((token, _)) = cached
             .as_ref()
@@ -201,19 +205,19 @@ impl Client {
     }
 
     /// `sign` is asked before each attempt, since a token may go stale while we are throttled.
-    async fn retrying<R: Rpc, Signed: Future<Output = Result<MetadataMap, Failure>>>(
+    async fn retrying<R: Rpc, Signed: Future<Output = Result<MetadataMap, ModalCallError>>>(
         &self,
         request: R::Request,
         sign: impl Fn(MetadataMap) -> Signed,
-    ) -> Result<R::Reply, Failure> {
+    ) -> Result<R::Reply, ModalCallError> {
         let (connection, mut headers) = self.connect().await?;
         set_header(&mut headers, "x-idempotency-key", uuid::Uuid::new_v4());
-        let mut attempts = self.attempts(retry::CONTROL);
+        let mut attempts = self.new_retry_state(retry::CONTROL_PLANE_POLICY);
         loop {
             for (count, counter, delay) in [
-                (attempts.failures, "x-retry-attempt", "x-retry-delay"),
+                (attempts.failure_count, "x-retry-attempt", "x-retry-delay"),
                 (
-                    attempts.throttles,
+                    attempts.throttle_count,
                     "x-throttle-retry-attempt",
                     "x-throttle-retry-delay",
                 ),
@@ -228,7 +232,7 @@ impl Client {
                 }
             }
             let result = connection
-                .unary::<R>(request.clone(), sign(headers.clone()).await?)
+                .call_unary::<R>(request.clone(), sign(headers.clone()).await?)
                 .await;
             let trailers = result
                 .as_ref()
@@ -238,15 +242,17 @@ impl Client {
                 .iter()
                 .filter_map(|value| value.to_str().ok())
             {
-                self.notice(&percent_encoding::percent_decode_str(warning).decode_utf8_lossy());
+                self.show_notice(
+                    &percent_encoding::percent_decode_str(warning).decode_utf8_lossy(),
+                );
             }
             match result {
                 Ok(response) => return Ok(response.into_inner()),
                 Err(status) => {
-                    if retry::throttle(&status).is_some() {
-                        self.notice(&format!("asked to slow down: {}", status.message()));
+                    if retry::throttle_delay(&status).is_some() {
+                        self.show_notice(&format!("asked to slow down: {}", status.message()));
                     }
-                    attempts.pause(status).await?;
+                    attempts.wait_before_retry(status).await?;
                 }
             }
         }
@@ -257,14 +263,14 @@ impl Client {
         &self,
         _: R,
         request: R::Request,
-    ) -> Result<Streaming<R::Reply>, Failure> {
+    ) -> Result<Streaming<R::Reply>, ModalCallError> {
         let (connection, headers) = self.connect().await?;
-        Ok(connection.stream::<R>(request, headers).await?)
+        Ok(connection.call_streaming::<R>(request, headers).await?)
     }
 }
 
 /// Where in the user's workspace our sandboxes live.
-pub(super) struct Account {
+pub(super) struct ModalAccount {
     pub(super) app_id: String,
     pub(super) builder_version: String,
 }

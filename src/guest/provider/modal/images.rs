@@ -4,28 +4,28 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 
-use super::client::{Account, is_final};
-use super::client::{Client, Failure};
+use super::client::{ModalAccount, is_final};
+use super::client::{ModalCallError, ModalClient};
 use super::proto::*;
-use super::{blob, retry};
-use crate::base::problem::{Advise, Context, Problem, Result};
-use crate::base::progress::Progress;
-use crate::guest::provider::image::{Content, File, Layer};
+use super::{blob_upload, retry};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::guest::provider::image::{GuestImageFile, GuestImageLayer, ImageFileContent};
 
 const LARGEST_INLINE: u64 = 4 << 20;
 const ARRIVAL_LIMIT: Duration = Duration::from_secs(600);
 const JOIN_SECONDS: f32 = 55.0;
 
 /// Has Modal build an image, layer by layer.
-pub struct Builder<'a> {
-    pub client: &'a Client,
-    pub account: &'a Account,
-    pub progress: &'a Progress,
+pub struct ModalImageBuilder<'a> {
+    pub client: &'a ModalClient,
+    pub account: &'a ModalAccount,
+    pub progress: &'a ProgressReporter,
 }
 
-impl Builder<'_> {
+impl ModalImageBuilder<'_> {
     /// Returns the id of the topmost layer.
-    pub async fn build(&self, base: &str, layers: &[Layer]) -> Result<String> {
+    pub async fn build(&self, base: &str, layers: &[GuestImageLayer]) -> Result<String> {
         let from_base = async {
             let image = Image {
                 dockerfile_commands: vec![format!("FROM {base}")],
@@ -34,8 +34,8 @@ impl Builder<'_> {
             let built = self
                 .layer(image)
                 .await
-                .map_err(|problem| problem.during(format!("cannot fetch {base}")));
-            built.advise("name a public Debian or Ubuntu image with --image")
+                .map_err(|problem| problem.with_context(format!("cannot fetch {base}")));
+            built.suggest_fix("name a public Debian or Ubuntu image with --image")
         };
         let contexts = async {
             self.upload_missing(layers.iter().flat_map(|layer| &layer.files).collect())
@@ -51,7 +51,7 @@ impl Builder<'_> {
                 }],
                 dockerfile_commands: ["FROM base".to_owned()]
                     .into_iter()
-                    .chain(layer.steps())
+                    .chain(layer.dockerfile_lines())
                     .collect(),
                 context_mount_id,
             };
@@ -59,12 +59,12 @@ impl Builder<'_> {
             image_id = self
                 .layer(image)
                 .await
-                .map_err(|problem| problem.during(task))?;
+                .map_err(|problem| problem.with_context(task))?;
         }
         Ok(image_id)
     }
 
-    async fn upload_missing(&self, files: Vec<&File>) -> Result<()> {
+    async fn upload_missing(&self, files: Vec<&GuestImageFile>) -> Result<()> {
         let sha256_hex_hashes = files.iter().map(|file| file.sha256.clone()).collect();
         let reply = self.client.call(
             MountBatchedCheckExistence,
@@ -72,30 +72,34 @@ impl Builder<'_> {
         );
         for hash in reply.await?.missing_sha256_hex_hashes {
             if let Some(file) = files.iter().find(|file| file.sha256 == hash) {
-                self.upload(file)
-                    .await
-                    .map_err(|problem| problem.during(format!("cannot upload {}", file.name())))?;
+                self.upload(file).await.map_err(|problem| {
+                    problem.with_context(format!("cannot upload {}", file.name()))
+                })?;
             }
         }
         Ok(())
     }
 
-    async fn upload(&self, file: &File) -> Result<()> {
+    async fn upload(&self, file: &GuestImageFile) -> Result<()> {
         let mut request = MountPutFileRequest {
             sha256_hex: file.sha256.clone(),
             ..MountPutFileRequest::default()
         };
         match &file.content {
-            Content::Script(text) => request.data = Some(text.as_bytes().to_vec()),
-            Content::Tool(path) => match path.metadata().context(path.display())?.len() {
-                ..LARGEST_INLINE => {
-                    request.data = Some(tokio::fs::read(path).await.context(path.display())?)
+            ImageFileContent::Script(text) => request.data = Some(text.as_bytes().to_vec()),
+            ImageFileContent::HostExecutable(path) => {
+                match path.metadata().context(path.display())?.len() {
+                    ..LARGEST_INLINE => {
+                        request.data = Some(tokio::fs::read(path).await.context(path.display())?)
+                    }
+                    length => {
+                        request.data_blob_id = Some(
+                            blob_upload::upload(self.client, file, path, length, self.progress)
+                                .await?,
+                        )
+                    }
                 }
-                length => {
-                    request.data_blob_id =
-                        Some(blob::upload(self.client, file, path, length, self.progress).await?)
-                }
-            },
+            }
         }
         let began = Instant::now();
         while !self
@@ -105,15 +109,15 @@ impl Builder<'_> {
             .exists
         {
             if began.elapsed() > ARRIVAL_LIMIT {
-                return Err(Problem::new("Modal never confirmed it"));
+                return Err(UserError::new("Modal never confirmed it"));
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
         Ok(())
     }
 
-    async fn mount(&self, files: &[File]) -> Result<String> {
-        let entry = |file: &File| MountFile {
+    async fn mount(&self, files: &[GuestImageFile]) -> Result<String> {
+        let entry = |file: &GuestImageFile| MountFile {
             filename: file.guest_path.clone(),
             sha256_hex: file.sha256.clone(),
             mode: Some(0o755),
@@ -135,30 +139,30 @@ impl Builder<'_> {
             builder_version: self.account.builder_version.clone(),
         };
         let reply = self.client.call(ImageGetOrCreate, request).await?;
-        let mut log = BuildLog {
+        let mut log = ModalBuildLog {
             result: reply.result.filter(is_final),
-            ..BuildLog::default()
+            ..ModalBuildLog::default()
         };
-        let mut attempts = self.client.attempts(retry::CONTROL);
+        let mut attempts = self.client.new_retry_state(retry::CONTROL_PLANE_POLICY);
         let began = Instant::now();
         let result = loop {
             if let Some(result) = log.result {
                 break result;
             }
             if began.elapsed() > crate::guest::provider::image::BUILD_TIMEOUT {
-                return Err(
-                    Problem::new("Modal did not finish building the image").fix("try again later")
-                );
+                return Err(UserError::new("Modal did not finish building the image")
+                    .with_fix("try again later"));
             }
             let before = log.last_entry_id.clone();
             let joined = self.join(&reply.image_id, &mut log).await;
             if joined.is_ok() || log.last_entry_id != before {
-                attempts = self.client.attempts(retry::CONTROL);
+                attempts = self.client.new_retry_state(retry::CONTROL_PLANE_POLICY);
             }
             match joined {
-                Err(Failure::Refused(status)) => {
-                    attempts.pause(*status).await.map_err(Failure::from)?
-                }
+                Err(ModalCallError::Refused(status)) => attempts
+                    .wait_before_retry(*status)
+                    .await
+                    .map_err(ModalCallError::from)?,
                 other => other?,
             }
         };
@@ -167,11 +171,11 @@ impl Builder<'_> {
         }
         let said =
             crate::base::text::excerpt(&format!("{} {}", result.exception, log.last_line), 600);
-        Err(Problem::new(format!("the build failed: {said}")))
+        Err(UserError::new(format!("the build failed: {said}")))
     }
 
     /// Follows the build until the stream ends, which it does every minute.
-    async fn join(&self, image_id: &str, log: &mut BuildLog) -> Result<(), Failure> {
+    async fn join(&self, image_id: &str, log: &mut ModalBuildLog) -> Result<(), ModalCallError> {
         let last_entry_id = log.last_entry_id.clone();
         let request = ImageJoinStreamingRequest {
             image_id: image_id.into(),
@@ -186,7 +190,7 @@ impl Builder<'_> {
                 .flat_map(|piece| piece.data.lines())
                 .map(crate::base::text::one_line);
             for line in lines.filter(|line| !line.is_empty()) {
-                self.progress.line(&line);
+                self.progress.report_line(&line);
                 log.last_line = line;
             }
             if !entry.entry_id.is_empty() {
@@ -200,7 +204,7 @@ impl Builder<'_> {
 
 /// How far a build's log has been read.
 #[derive(Default)]
-struct BuildLog {
+struct ModalBuildLog {
     last_entry_id: String,
     last_line: String,
     result: Option<GenericResult>,

@@ -9,45 +9,45 @@ use futures_util::future::{BoxFuture, Shared, try_join_all};
 use jiff::Timestamp;
 use tokio::task::AbortHandle;
 
-use super::client::Client;
+use super::client::ModalClient;
+use super::command_router::ModalExecSession;
 use super::proto::{SandboxCreateV2, SandboxCreateV2Request, SandboxCreateV2Response};
-use super::remote::{Remote, Tags};
-use super::router::Exec;
-use crate::base::problem::{Context, Problem, Result};
-use crate::guest::provider::cleanups::Cleanups;
-use crate::guest::provider::{Guest, Machine, image};
+use super::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags};
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::guest::provider::cleanup_tasks::GuestCleanupTasks;
+use crate::guest::provider::{Guest, GuestMachine, image};
 
 /// How long an abandoned creation gets to tell us what it made.
 const CREATION_GRACE: Duration = Duration::from_secs(10);
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 
-type Creation = Shared<BoxFuture<'static, Result<SandboxCreateV2Response>>>;
+type ModalCreationFuture = Shared<BoxFuture<'static, Result<SandboxCreateV2Response>>>;
 
 /// Dropping it terminates the sandbox, even one whose creation is still on its way.
-pub struct Lease {
-    client: Arc<Client>,
-    cleanups: Cleanups,
+pub struct ModalSandboxLease {
+    client: Arc<ModalClient>,
+    cleanups: GuestCleanupTasks,
     app_id: String,
-    tags: Tags,
-    creation: Creation,
+    tags: ModalSandboxTags,
+    creation: ModalCreationFuture,
     /// `None` once the sandbox is kept or on its way out.
     creator: Option<AbortHandle>,
 }
 
-fn remote_of(client: &Arc<Client>, reply: &SandboxCreateV2Response) -> Remote {
-    Remote {
+fn remote_of(client: &Arc<ModalClient>, reply: &SandboxCreateV2Response) -> ModalSandboxHandle {
+    ModalSandboxHandle {
         client: client.clone(),
         id: reply.sandbox_id.clone(),
         token: reply.sandbox_token.clone(),
     }
 }
 
-impl Lease {
-    pub fn request(
-        client: &Arc<Client>,
-        cleanups: &Cleanups,
+impl ModalSandboxLease {
+    pub fn request_sandbox(
+        client: &Arc<ModalClient>,
+        cleanups: &GuestCleanupTasks,
         request: SandboxCreateV2Request,
-        tags: Tags,
+        tags: ModalSandboxTags,
     ) -> Self {
         let (creator, app_id) = (client.clone(), request.app_id.clone());
         let task =
@@ -67,19 +67,28 @@ impl Lease {
         }
     }
 
-    pub async fn granted(&self) -> Result<(Remote, SandboxCreateV2Response)> {
+    pub async fn wait_until_created(
+        &self,
+    ) -> Result<(ModalSandboxHandle, SandboxCreateV2Response)> {
         let reply = self
             .creation
             .clone()
             .await
-            .map_err(|problem| problem.during("cannot create a sandbox"))?;
+            .map_err(|problem| problem.with_context("cannot create a sandbox"))?;
         Ok((remote_of(&self.client, &reply), reply))
     }
 
     fn end(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
         let creator = self.creator.take()?;
         let (client, creation) = (self.client.clone(), self.creation.clone());
-        let (app_id, Tags { run, mark, .. }) = (self.app_id.clone(), self.tags.clone());
+        let (
+            app_id,
+            ModalSandboxTags {
+                run_name: run,
+                creation_marker: mark,
+                ..
+            },
+        ) = (self.app_id.clone(), self.tags.clone());
         let clean_up = async move {
             let reply = tokio::time::timeout(CREATION_GRACE, creation).await;
             creator.abort();
@@ -89,7 +98,7 @@ impl Lease {
                 .map(|reply| remote_of(&client, &reply));
             // An attempt whose answer was lost may have made a sandbox too.
             let marked = async {
-                let others = Remote::list(&client, &app_id, Some(&mark))
+                let others = ModalSandboxHandle::list(&client, &app_id, Some(&mark))
                     .await?
                     .into_iter();
                 let others = others
@@ -106,47 +115,52 @@ impl Lease {
         Some(self.cleanups.start(async move {
             let result = tokio::time::timeout(CLEAN_UP_LIMIT, clean_up).await;
             result
-                .unwrap_or_else(|_| Err(Problem::new("Modal did not answer")))
+                .unwrap_or_else(|_| Err(UserError::new("Modal did not answer")))
                 .map_err(|problem| {
                     problem
-                        .during(format!(
+                        .with_context(format!(
                             "the Modal sandbox of {run} may still be running, until its timeout"
                         ))
-                        .fix("find and stop it with `beacon-sandbox sandboxes --provider modal`")
+                        .with_fix(
+                            "find and stop it with `beacon-sandbox sandboxes --provider modal`",
+                        )
                 })
         }))
     }
 }
 
-impl Drop for Lease {
+impl Drop for ModalSandboxLease {
     fn drop(&mut self) {
         drop(self.end());
     }
 }
 
 /// One guest.
-pub struct Running {
-    pub lease: Lease,
-    pub remote: Remote,
-    pub relay: Arc<Exec>,
+pub struct ModalMachine {
+    pub lease: ModalSandboxLease,
+    pub remote: ModalSandboxHandle,
+    pub relay: Arc<ModalExecSession>,
 }
 
 #[async_trait]
-impl Machine for Running {
+impl GuestMachine for ModalMachine {
     fn id(&self) -> &str {
         &self.remote.id
     }
 
-    async fn cause_of_death(&self) -> Option<String> {
-        self.relay.cause_of_death().await
+    async fn exit_reason(&self) -> Option<String> {
+        self.relay.exit_reason().await
     }
 
-    async fn keep(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
-        let tags = Tags {
+    async fn keep_until(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
+        let tags = ModalSandboxTags {
             expires: self.lease.tags.expires.min(Some(until)),
             ..self.lease.tags.clone()
         };
-        tokio::try_join!(image::keep(guest, until), self.remote.retag(&tags))?;
+        tokio::try_join!(
+            image::keep_guest_until(guest, until),
+            self.remote.set_tags(&tags)
+        )?;
         self.lease.creator = None;
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! The `modal` provider: sandboxes in Modal's cloud, through a small gRPC client of our own.
 
-mod blob;
+mod blob_upload;
 mod client;
+mod command_router;
 mod images;
 mod lease;
 pub mod proto;
-mod remote;
+mod remote_sandbox;
 mod retry;
-mod router;
 mod settings;
 mod transport;
 
@@ -16,22 +16,25 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-pub use settings::Settings;
+pub use settings::ModalSettings;
 use tokio::sync::OnceCell;
 use tonic::Code;
 
-use self::client::{Account, Client};
-use self::lease::{Lease, Running};
+use self::client::{ModalAccount, ModalClient};
+use self::command_router::ModalExecSession;
+use self::lease::{ModalMachine, ModalSandboxLease};
 use self::proto::*;
-use self::remote::{Remote, Tags};
-use self::router::Exec;
-use super::cleanups::Cleanups;
-use super::image::{self, BOOT, Builds};
-use super::{Arch, Guest, GuestSpec, Listing, Needs, Provider, ProviderKind, Sandbox};
-use crate::base::problem::{Problem, Result};
-use crate::base::progress::Progress;
-use crate::base::text::shell_word;
-use crate::guest::provider::provider::no_such_guest;
+use self::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags};
+use super::cleanup_tasks::GuestCleanupTasks;
+use super::image::{self, BOOT_SCRIPT_PATH, GuestImageCache};
+use super::{
+    CpuArchitecture, Guest, GuestListing, GuestRequirement, GuestSpec, Provider, RunningSandbox,
+};
+use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
+use crate::base::text::shell_quote;
+use crate::format::record::ProviderKind;
+use crate::guest::provider::interface::no_such_guest_error;
 
 const APP: &str = "beacon-sandbox";
 const KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
@@ -41,27 +44,27 @@ const USD_PER_CORE_SECOND: f64 = 0.000_039_42;
 const USD_PER_GIB_SECOND: f64 = 0.000_006_67;
 
 /// Makes no call yet.
-pub fn open(settings: Settings, image: Option<&str>) -> Arc<dyn Provider> {
-    Arc::new(Modal {
-        client: Arc::new(Client::new(settings)),
-        base: image.unwrap_or(image::DEFAULT_BASE).to_owned(),
+pub fn open(settings: ModalSettings, image: Option<&str>) -> Arc<dyn Provider> {
+    Arc::new(ModalProvider {
+        client: Arc::new(ModalClient::new(settings)),
+        base: image.unwrap_or(image::DEFAULT_BASE_IMAGE).to_owned(),
         account: OnceCell::new(),
-        builds: Builds::default(),
-        cleanups: Cleanups::default(),
+        builds: GuestImageCache::default(),
+        cleanups: GuestCleanupTasks::default(),
     })
 }
 
 /// The provider whose guests are Modal's sandboxes.
-struct Modal {
-    client: Arc<Client>,
+struct ModalProvider {
+    client: Arc<ModalClient>,
     base: String,
-    account: OnceCell<Account>,
-    builds: Builds,
-    cleanups: Cleanups,
+    account: OnceCell<ModalAccount>,
+    builds: GuestImageCache,
+    cleanups: GuestCleanupTasks,
 }
 
 /// The kind of sandbox that a guest needs.
-struct Shape {
+struct ModalSandboxProfile {
     runtime: &'static str,
     cores: u32,
     gib: u32,
@@ -70,7 +73,7 @@ struct Shape {
     link: &'static str,
 }
 
-impl Shape {
+impl ModalSandboxProfile {
     fn of(systemd: bool) -> Self {
         match systemd {
             true => Self {
@@ -103,7 +106,7 @@ impl Shape {
 }
 
 fn boot(function: &str) -> Vec<String> {
-    vec![BOOT.into(), function.into()]
+    vec![BOOT_SCRIPT_PATH.into(), function.into()]
 }
 
 /// A policy narrows a network that is open.
@@ -141,16 +144,16 @@ fn only_to_anthropic() -> proto::OutboundPolicy {
     }
 }
 
-impl Modal {
+impl ModalProvider {
     /// Signs in, on the first call.
-    async fn account(&self) -> Result<&Account> {
+    async fn account(&self) -> Result<&ModalAccount> {
         self.account.get_or_try_init(|| self.sign_in()).await
     }
 
-    async fn sign_in(&self) -> Result<Account> {
+    async fn sign_in(&self) -> Result<ModalAccount> {
         let (client, environment) = (&self.client, &self.client.settings.environment);
         for warning in client.call(ClientHello, Empty {}).await?.server_warnings {
-            client.notice(&warning.message);
+            client.show_notice(&warning.message);
         }
         let app = AppGetOrCreateRequest {
             app_name: APP.into(),
@@ -167,17 +170,18 @@ impl Modal {
             ),
             client.auth_token(),
         );
-        let (app, environment, _) = found.map_err(|failure| match failure.is(Code::NotFound) {
-            true => Problem::from(failure)
-                .fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
-            false => failure.into(),
-        })?;
+        let (app, environment, _) =
+            found.map_err(|failure| match failure.has_code(Code::NotFound) {
+                true => UserError::from(failure)
+                    .with_fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
+                false => failure.into(),
+            })?;
         let theirs = environment
             .metadata
             .and_then(|metadata| metadata.settings)
             .unwrap_or_default()
             .image_builder_version;
-        Ok(Account {
+        Ok(ModalAccount {
             app_id: app.app_id,
             builder_version: client.settings.builder_version.clone().unwrap_or(theirs),
         })
@@ -199,15 +203,15 @@ impl Modal {
                     Code::InvalidArgument,
                     Code::FailedPrecondition,
                 ]
-                .map(|code| failure.is(code));
-                let problem =
-                    Problem::from(failure).during(format!("cannot use the Modal secret {name}"));
+                .map(|code| failure.has_code(code));
+                let problem = UserError::from(failure)
+                    .with_context(format!("cannot use the Modal secret {name}"));
                 let create = format!(
                     "modal secret create {} {KEY_VARIABLE}=<your key>",
-                    shell_word(name)
+                    shell_quote(name)
                 );
                 if unusable.contains(&true) {
-                    problem.fix(create)
+                    problem.with_fix(create)
                 } else {
                     problem
                 }
@@ -215,36 +219,37 @@ impl Modal {
         Ok(reply.secret_id)
     }
 
-    async fn ours(&self) -> Result<Vec<(Remote, Tags)>> {
-        Remote::list(&self.client, &self.account().await?.app_id, None).await
+    async fn ours(&self) -> Result<Vec<(ModalSandboxHandle, ModalSandboxTags)>> {
+        ModalSandboxHandle::list(&self.client, &self.account().await?.app_id, None).await
     }
 
-    async fn find(&self, id: &str) -> Result<(Remote, Tags)> {
+    async fn find(&self, id: &str) -> Result<(ModalSandboxHandle, ModalSandboxTags)> {
         self.ours()
             .await?
             .into_iter()
             .find(|(remote, _)| remote.id == id)
-            .ok_or_else(|| no_such_guest(id))
+            .ok_or_else(|| no_such_guest_error(id))
     }
 }
 
 #[async_trait]
-impl Provider for Modal {
-    fn arches(&self) -> Vec<Arch> {
-        vec![Arch::Amd64]
+impl Provider for ModalProvider {
+    fn architectures(&self) -> Vec<CpuArchitecture> {
+        vec![CpuArchitecture::Amd64]
     }
 
-    async fn offers(&self, _needs: Needs) -> Result<()> {
+    async fn check_support(&self, _needs: GuestRequirement) -> Result<()> {
         self.account().await.map(drop)
     }
 
-    fn usd_per_minute(&self, needs: Needs) -> f64 {
-        let Shape { cores, gib, .. } = Shape::of(needs == Needs::Systemd);
+    fn usd_per_minute(&self, needs: GuestRequirement) -> f64 {
+        let ModalSandboxProfile { cores, gib, .. } =
+            ModalSandboxProfile::of(needs == GuestRequirement::Systemd);
         60.0 * (f64::from(cores) * USD_PER_CORE_SECOND + f64::from(gib) * USD_PER_GIB_SECOND)
     }
 
-    async fn start(&self, spec: &GuestSpec, progress: &Progress) -> Result<Sandbox> {
-        self.client.report_to(progress);
+    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox> {
+        self.client.send_notices_to(progress);
         let account = self.account().await?;
         // Before the build, which takes minutes.
         let mut secret_ids = Vec::new();
@@ -252,8 +257,8 @@ impl Provider for Modal {
             secret_ids.push(self.secret_id(name).await?);
         }
         let (layers, builder) = (
-            image::layers(&spec.tools),
-            images::Builder {
+            image::layers(&spec.executables),
+            images::ModalImageBuilder {
                 client: &self.client,
                 account,
                 progress,
@@ -261,18 +266,21 @@ impl Provider for Modal {
         );
         let image_id = self
             .builds
-            .once(spec.arch, &layers, builder.build(&self.base, &layers))
+            .get_or_build(spec.arch, &layers, builder.build(&self.base, &layers))
             .await?;
 
         let (systemd, life) = (
-            spec.needs == Needs::Systemd,
+            spec.requirement == GuestRequirement::Systemd,
             spec.lifetime.clamp(Duration::from_secs(1), LONGEST_LIFE),
         );
-        let (shape, mark) = (Shape::of(systemd), uuid::Uuid::new_v4().to_string());
-        let tags = Tags {
-            run: spec.name.clone(),
-            mark,
-            systemd,
+        let (shape, mark) = (
+            ModalSandboxProfile::of(systemd),
+            uuid::Uuid::new_v4().to_string(),
+        );
+        let tags = ModalSandboxTags {
+            run_name: spec.name.clone(),
+            creation_marker: mark,
+            has_systemd: systemd,
             expires: Some(Timestamp::now() + life),
         };
         let secret_sources: Vec<_> = secret_ids
@@ -298,10 +306,10 @@ impl Provider for Modal {
             tags: tags.encode(),
             secret_sources: secret_sources.clone(),
         };
-        let lease = Lease::request(&self.client, &self.cleanups, request, tags);
-        let (remote, reply) = lease.granted().await?;
+        let lease = ModalSandboxLease::request_sandbox(&self.client, &self.cleanups, request, tags);
+        let (remote, reply) = lease.wait_until_created().await?;
         let task_id = if reply.task_id.is_empty() {
-            remote.task_id(progress).await?
+            remote.wait_for_task_id(progress).await?
         } else {
             reply.task_id
         };
@@ -310,9 +318,9 @@ impl Provider for Modal {
             .filter(|access| !access.url.is_empty())
         {
             Some(access) => access,
-            None => remote.router_access().await?,
+            None => remote.fetch_router_access().await?,
         };
-        let relay = Exec::start(
+        let relay = ModalExecSession::start(
             remote.clone(),
             task_id,
             access,
@@ -320,9 +328,9 @@ impl Provider for Modal {
             secret_sources,
         )
         .await?;
-        Ok(Sandbox {
+        Ok(RunningSandbox {
             guest: relay.connect().await?,
-            machine: Box::new(Running {
+            machine: Box::new(ModalMachine {
                 lease,
                 remote,
                 relay,
@@ -331,14 +339,14 @@ impl Provider for Modal {
     }
 
     async fn finish_cleanup(&self) -> Result<()> {
-        self.cleanups.finish().await
+        self.cleanups.wait_for_all().await
     }
 
-    async fn list(&self) -> Result<Vec<Listing>> {
-        let listing = |(remote, tags): (Remote, Tags)| Listing {
+    async fn list(&self) -> Result<Vec<GuestListing>> {
+        let listing = |(remote, tags): (ModalSandboxHandle, ModalSandboxTags)| GuestListing {
             provider: ProviderKind::Modal,
             id: remote.id,
-            name: tags.run,
+            name: tags.run_name,
             expires: tags.expires,
         };
         Ok(self.ours().await?.into_iter().map(listing).collect())
@@ -347,14 +355,14 @@ impl Provider for Modal {
     async fn attach(&self, id: &str) -> Result<Guest> {
         let (remote, tags) = self.find(id).await?;
         let (task_id, access) = (
-            remote.task_id(&Progress::silent()).await?,
-            remote.router_access().await?,
+            remote.wait_for_task_id(&ProgressReporter::silent()).await?,
+            remote.fetch_router_access().await?,
         );
-        Exec::start(
+        ModalExecSession::start(
             remote,
             task_id,
             access,
-            boot(Shape::of(tags.systemd).link),
+            boot(ModalSandboxProfile::of(tags.has_systemd).link),
             Vec::new(),
         )
         .await?
@@ -368,6 +376,6 @@ impl Provider for Modal {
             .0
             .terminate()
             .await
-            .map_err(|problem| problem.during(format!("cannot stop {id}")))
+            .map_err(|problem| problem.with_context(format!("cannot stop {id}")))
     }
 }

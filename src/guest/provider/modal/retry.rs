@@ -9,18 +9,18 @@ use super::proto::{RPCRetryPolicy, RPCStatus};
 
 /// How often a call is tried again, and after what waits.
 #[derive(Clone, Copy)]
-pub struct Policy {
+pub struct ModalRetryPolicy {
     retries: u32,
     first: Duration,
     longest: Duration,
 }
 
-pub const CONTROL: Policy = Policy {
+pub const CONTROL_PLANE_POLICY: ModalRetryPolicy = ModalRetryPolicy {
     retries: 3,
     first: Duration::from_millis(100),
     longest: Duration::from_secs(1),
 };
-pub const ROUTER: Policy = Policy {
+pub const COMMAND_ROUTER_POLICY: ModalRetryPolicy = ModalRetryPolicy {
     retries: 10,
     first: Duration::from_millis(10),
     longest: Duration::from_secs(5),
@@ -28,16 +28,16 @@ pub const ROUTER: Policy = Policy {
 const SHORTEST_THROTTLE: Duration = Duration::from_millis(100);
 
 /// The attempts of one logical call.
-pub struct Attempts {
-    policy: Policy,
+pub struct ModalRetryState {
+    policy: ModalRetryPolicy,
     max_throttle_wait: Option<Duration>,
     began: Instant,
-    pub failures: u32,
-    pub throttles: u32,
+    pub failure_count: u32,
+    pub throttle_count: u32,
 }
 
 /// How long the server asks us to wait.
-pub fn throttle(status: &Status) -> Option<Duration> {
+pub fn throttle_delay(status: &Status) -> Option<Duration> {
     let details = RPCStatus::decode(status.details()).ok()?.details;
     let policy = details
         .iter()
@@ -52,14 +52,14 @@ pub fn throttle(status: &Status) -> Option<Duration> {
     )
 }
 
-impl Attempts {
-    pub fn new(policy: Policy, max_throttle_wait: Option<Duration>) -> Self {
+impl ModalRetryState {
+    pub fn new(policy: ModalRetryPolicy, max_throttle_wait: Option<Duration>) -> Self {
         Self {
             policy,
             max_throttle_wait,
             began: Instant::now(),
-            failures: 0,
-            throttles: 0,
+            failure_count: 0,
+            throttle_count: 0,
         }
     }
 
@@ -69,12 +69,12 @@ impl Attempts {
 
     /// The wait before the next attempt, if there is to be one. Throttling uses up no retry.
     fn after(&mut self, status: &Status) -> Option<Duration> {
-        if let Some(wait) = throttle(status)
+        if let Some(wait) = throttle_delay(status)
             && self
                 .max_throttle_wait
                 .is_none_or(|most| self.elapsed().saturating_add(wait) <= most)
         {
-            self.throttles += 1;
+            self.throttle_count += 1;
             return Some(wait);
         }
         let transient = [
@@ -84,15 +84,15 @@ impl Attempts {
             Code::Internal,
             Code::Unknown,
         ];
-        if !transient.contains(&status.code()) || self.failures == self.policy.retries {
+        if !transient.contains(&status.code()) || self.failure_count == self.policy.retries {
             return None;
         }
-        self.failures += 1;
-        Some((self.policy.first * (1 << (self.failures - 1))).min(self.policy.longest))
+        self.failure_count += 1;
+        Some((self.policy.first * (1 << (self.failure_count - 1))).min(self.policy.longest))
     }
 
     /// Waits for the next attempt, or gives the failure back.
-    pub async fn pause(&mut self, status: Status) -> Result<(), Status> {
+    pub async fn wait_before_retry(&mut self, status: Status) -> Result<(), Status> {
         tokio::time::sleep(self.after(&status).ok_or(status)?).await;
         Ok(())
     }
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn only_transient_failures_are_retried_and_only_three_times() {
-        let mut attempts = Attempts::new(CONTROL, None);
+        let mut attempts = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
         assert_eq!(attempts.after(&Status::not_found("")), None);
         assert_eq!(attempts.after(&Status::resource_exhausted("quota")), None);
         let waits: Vec<_> =
@@ -133,13 +133,15 @@ mod tests {
 
     #[test]
     fn throttling_costs_no_retry_and_ends_at_the_configured_wait() {
-        let mut attempts = Attempts::new(CONTROL, None);
+        let mut attempts = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
         for seconds in [0.0, -1.0, f32::NAN, 0.01, 0.05] {
             assert_eq!(attempts.after(&throttled(seconds)), Some(SHORTEST_THROTTLE));
         }
-        assert_eq!((attempts.failures, attempts.throttles), (0, 5));
-        let limited =
-            |most| Attempts::new(CONTROL, Some(Duration::from_secs(most))).after(&throttled(30.0));
+        assert_eq!((attempts.failure_count, attempts.throttle_count), (0, 5));
+        let limited = |most| {
+            ModalRetryState::new(CONTROL_PLANE_POLICY, Some(Duration::from_secs(most)))
+                .after(&throttled(30.0))
+        };
         assert_eq!(
             [limited(0), limited(29), limited(600)],
             [None, None, Some(Duration::from_secs(30))]

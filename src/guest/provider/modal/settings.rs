@@ -6,25 +6,25 @@ use std::time::Duration;
 use reqwest::Url;
 use toml::{Table, Value};
 
-use crate::base::problem::{Context, Problem, Result};
-use crate::base::secret::Secret;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::secret::SecretKey;
 
-pub const SIGN_IN: &str = "pip install modal && modal token new";
+pub const SIGN_IN_COMMAND: &str = "pip install modal && modal token new";
 const SERVERS: &str = "https://api.modal.com,https://api.modal2.com";
 
 /// How the user signs in.
 #[derive(Clone, Debug)]
-pub enum Credentials {
-    Token { id: String, secret: Secret },
-    AccessToken(Secret),
+pub enum ModalCredentials {
+    Token { id: String, secret: SecretKey },
+    AccessToken(SecretKey),
 }
 
 /// The user's Modal profile, with the environment laid over it.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct ModalSettings {
     /// Later ones are fallbacks.
     pub servers: Vec<Url>,
-    pub credentials: Credentials,
+    pub credentials: ModalCredentials,
     /// Empty for the workspace's default.
     pub environment: String,
     pub builder_version: Option<String>,
@@ -33,20 +33,21 @@ pub struct Settings {
     pub extra_ca_file: Option<PathBuf>,
     pub use_proxy: bool,
     /// How long the first connection is retried.
-    pub patience: Duration,
+    pub connect_timeout: Duration,
 }
 
 fn read_profiles(path: &Path) -> Result<Table> {
     let text = match std::fs::File::open(path)
-        .map(crate::base::file::decoded)
+        .map(crate::base::file::decoding_reader)
         .and_then(std::io::read_to_string)
     {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Table::new()),
         read => read.context(format!("cannot read {}", path.display()))?,
     };
     let broken = |place: String, why: &str| {
-        Problem::new(format!("{}{place}: {why}", path.display()))
-            .fix(format!("correct it, or remove it and run `{SIGN_IN}`"))
+        UserError::new(format!("{}{place}: {why}", path.display())).with_fix(format!(
+            "correct it, or remove it and run `{SIGN_IN_COMMAND}`"
+        ))
     };
     // Not the error's own display, which quotes the line and so perhaps the token.
     let profiles: Table = toml::from_str(&text).map_err(|error| {
@@ -75,7 +76,7 @@ fn choose_profile<'a>(
 ) -> Result<Option<&'a Value>> {
     let choose = |what: String| {
         let names: Vec<&str> = profiles.keys().map(String::as_str).collect();
-        Problem::new(format!("{} {what}", path.display())).fix(format!(
+        UserError::new(format!("{} {what}", path.display())).with_fix(format!(
             "set MODAL_PROFILE to one of {}, or run `modal profile activate`",
             names.join(", ")
         ))
@@ -94,19 +95,19 @@ fn choose_profile<'a>(
     }
 }
 
-fn credentials(get: &impl Fn(&str) -> Option<String>) -> Result<Credentials> {
-    let secret = |key| get(key).as_deref().and_then(Secret::new);
+fn credentials(get: &impl Fn(&str) -> Option<String>) -> Result<ModalCredentials> {
+    let secret = |key| get(key).as_deref().and_then(SecretKey::new);
     let why = match (
         get("token_id"),
         secret("token_secret"),
         secret("access_token"),
     ) {
-        (Some(id), Some(secret), None) => return Ok(Credentials::Token { id, secret }),
-        (None, None, Some(token)) => return Ok(Credentials::AccessToken(token)),
+        (Some(id), Some(secret), None) => return Ok(ModalCredentials::Token { id, secret }),
+        (None, None, Some(token)) => return Ok(ModalCredentials::AccessToken(token)),
         (_, _, Some(_)) => {
             return Err(
-                Problem::new("both a Modal token and an access token are set")
-                    .fix("remove one of them"),
+                UserError::new("both a Modal token and an access token are set")
+                    .with_fix("remove one of them"),
             );
         }
         (None, None, None)
@@ -119,7 +120,7 @@ fn credentials(get: &impl Fn(&str) -> Option<String>) -> Result<Credentials> {
         (None, None, None) => "no Modal token was found",
         _ => "a Modal token needs both MODAL_TOKEN_ID and MODAL_TOKEN_SECRET",
     };
-    Err(Problem::new(why).fix(SIGN_IN))
+    Err(UserError::new(why).with_fix(SIGN_IN_COMMAND))
 }
 
 fn server(text: &str) -> Result<Url> {
@@ -127,12 +128,12 @@ fn server(text: &str) -> Result<Url> {
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| {
-        Problem::new(format!("Modal's server_url {text:?} is not a URL"))
-            .fix("unset MODAL_SERVER_URL")
+        UserError::new(format!("Modal's server_url {text:?} is not a URL"))
+            .with_fix("unset MODAL_SERVER_URL")
     })
 }
 
-impl Settings {
+impl ModalSettings {
     pub fn resolve(home: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let filled =
             |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
@@ -162,8 +163,8 @@ impl Settings {
         };
         let seconds = |text: String| {
             let bad = |_| {
-                Problem::new(format!("Modal's max_throttle_wait is {text:?}"))
-                    .fix("give it whole seconds")
+                UserError::new(format!("Modal's max_throttle_wait is {text:?}"))
+                    .with_fix("give it whole seconds")
             };
             text.parse().map(Duration::from_secs).map_err(bad)
         };
@@ -181,12 +182,12 @@ impl Settings {
             force_build: flag("force_build"),
             extra_ca_file: get("extra_ca_cert_file").map(PathBuf::from),
             use_proxy: !flag("disable_api_proxy"),
-            patience: Duration::from_secs(63),
+            connect_timeout: Duration::from_secs(63),
         })
     }
 
     /// Whether an address that the service gave us may be sent tokens and files.
-    pub fn trusts(&self, url: &Url) -> bool {
+    pub fn is_trusted_url(&self, url: &Url) -> bool {
         url.scheme() == "https" || (is_loopback(url) && self.servers.iter().all(is_loopback))
     }
 }
@@ -202,10 +203,10 @@ mod tests {
     const TWO: &str = "[work]\ntoken_id = 'ak-work'\ntoken_secret = 'as-1'\nenvironment = 'dev'\nmax_throttle_wait = 9\n\
                        [play]\ntoken_id = 'ak-play'\ntoken_secret = 'as-2'\n";
 
-    fn resolve(file: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+    fn resolve(file: &str, variables: &[(&str, &str)]) -> Result<ModalSettings> {
         let home = tempfile::tempdir().unwrap();
         std::fs::write(home.path().join(".modal.toml"), file).unwrap();
-        Settings::resolve(home.path(), |name| {
+        ModalSettings::resolve(home.path(), |name| {
             variables
                 .iter()
                 .find(|(key, _)| *key == name)
@@ -215,8 +216,8 @@ mod tests {
 
     fn token_id(file: &str, variables: &[(&str, &str)]) -> String {
         match resolve(file, variables) {
-            Ok(Settings {
-                credentials: Credentials::Token { id, .. },
+            Ok(ModalSettings {
+                credentials: ModalCredentials::Token { id, .. },
                 ..
             }) => id,
             Ok(_) => "access token".into(),
@@ -265,7 +266,7 @@ mod tests {
 
     #[test]
     fn missing_or_mixed_credentials_name_their_fix() {
-        assert!(token_id("", &[]).ends_with(SIGN_IN));
+        assert!(token_id("", &[]).ends_with(SIGN_IN_COMMAND));
         assert!(token_id("", &[("MODAL_TOKEN_ID", "ak")]).contains("needs both"));
         assert_eq!(token_id("", &[("MODAL_ACCESS_TOKEN", "t")]), "access token");
         assert!(
@@ -294,7 +295,7 @@ mod tests {
                 &[("MODAL_ACCESS_TOKEN", "t"), ("MODAL_SERVER_URL", server)],
             )
             .unwrap();
-            settings.trusts(&url.parse().unwrap())
+            settings.is_trusted_url(&url.parse().unwrap())
         };
         assert!(
             trusts("http://localhost:1", "http://127.0.0.1:2")

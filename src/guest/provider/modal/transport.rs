@@ -14,8 +14,8 @@ use tonic::{Extensions, Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
 use super::proto::{AuthTokenGet, Rpc};
-use super::settings::{Settings, is_loopback};
-use crate::base::problem::{Context, Problem, Result};
+use super::settings::{ModalSettings, is_loopback};
+use crate::base::error::{ErrorContext, Result, UserError};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
@@ -27,12 +27,12 @@ const LARGEST_MESSAGE: usize = 100 << 20;
 
 /// A gRPC channel to one host.
 #[derive(Clone)]
-pub struct Connection {
+pub struct ModalGrpcConnection {
     channel: Channel,
     pub host: String,
 }
 
-fn endpoint(url: &Url, settings: &Settings) -> Result<Endpoint> {
+fn endpoint(url: &Url, settings: &ModalSettings) -> Result<Endpoint> {
     let endpoint = Endpoint::from_shared(url.to_string())
         .context(format!("cannot use {url}"))?
         .connect_timeout(CONNECT_LIMIT)
@@ -64,20 +64,24 @@ fn tunnel(to: &Uri) -> Option<Tunnel<HttpConnector>> {
     })
 }
 
-async fn dial(url: &Url, endpoint: &Endpoint, settings: &Settings) -> Result<Connection> {
+async fn dial(
+    url: &Url,
+    endpoint: &Endpoint,
+    settings: &ModalSettings,
+) -> Result<ModalGrpcConnection> {
     let channel = match tunnel(endpoint.uri()).filter(|_| settings.use_proxy && !is_loopback(url)) {
         Some(tunnel) => endpoint.connect_with_connector(tunnel).await,
         None => endpoint.connect().await,
     };
-    Ok(Connection {
+    Ok(ModalGrpcConnection {
         channel: channel.context(format!("cannot reach Modal at {url}"))?,
         host: url.host_str().unwrap_or_default().to_owned(),
     })
 }
 
-impl Connection {
+impl ModalGrpcConnection {
     /// The first address that answers. Each gets a head start on the next, unless it fails.
-    pub async fn open(urls: &[Url], settings: &Settings, patience: Duration) -> Result<Self> {
+    pub async fn open(urls: &[Url], settings: &ModalSettings, patience: Duration) -> Result<Self> {
         let endpoints = urls
             .iter()
             .map(|url| endpoint(url, settings))
@@ -90,19 +94,19 @@ impl Connection {
                 .map(|(url, endpoint)| dial(url, endpoint, settings).boxed());
             let race = dials.reduce(|first, second| with_fallback(first, second).boxed());
             match race
-                .ok_or_else(|| Problem::new("Modal has no address"))?
+                .ok_or_else(|| UserError::new("Modal has no address"))?
                 .await
             {
                 // Waiting does not make a stranger trustworthy.
                 Err(problem) if problem.what.contains("certificate") => {
                     return Err(
-                        problem.fix("if a proxy inspects TLS here, set MODAL_EXTRA_CA_CERT_FILE to its certificate")
+                        problem.with_fix("if a proxy inspects TLS here, set MODAL_EXTRA_CA_CERT_FILE to its certificate")
                     );
                 }
                 Err(_) if began.elapsed() + pause < patience => tokio::time::sleep(pause).await,
                 result => {
                     return result
-                        .map_err(|problem| problem.fix("check your network and HTTPS_PROXY"));
+                        .map_err(|problem| problem.with_fix("check your network and HTTPS_PROXY"));
                 }
             }
             pause = (pause * 2).min(Duration::from_secs(5));
@@ -114,11 +118,11 @@ impl Connection {
             .max_decoding_message_size(LARGEST_MESSAGE);
         grpc.ready()
             .await
-            .map_err(|error| Status::unavailable(Problem::from_error(&error).what))?;
+            .map_err(|error| Status::unavailable(UserError::from_error(&error).what))?;
         Ok(grpc)
     }
 
-    pub async fn unary<R: Rpc>(
+    pub async fn call_unary<R: Rpc>(
         &self,
         message: R::Request,
         headers: MetadataMap,
@@ -144,7 +148,7 @@ impl Connection {
             .map_err(|_| Status::deadline_exceeded("no answer in time"))?
     }
 
-    pub async fn stream<R: Rpc>(
+    pub async fn call_streaming<R: Rpc>(
         &self,
         message: R::Request,
         headers: MetadataMap,

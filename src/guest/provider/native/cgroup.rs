@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::base::problem::{Context, Problem, Result};
+use crate::base::error::{ErrorContext, Result, UserError};
 
 const PREFIX: &str = "beacon-sandbox-";
 
 /// Our own cgroup in the version 2 tree, if we may make others under it.
-pub fn parent() -> Result<PathBuf> {
+pub fn find_writable_parent() -> Result<PathBuf> {
     let mount = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
     let mount = mount
         .iter()
@@ -22,8 +22,8 @@ pub fn parent() -> Result<PathBuf> {
         .zip(own)
         .map(|(mount, own)| mount.join(own))
         .ok_or_else(|| {
-            Problem::new("systemd in the guest needs cgroup v2, which is not mounted")
-                .fix("use --provider docker")
+            UserError::new("systemd in the guest needs cgroup v2, which is not mounted")
+                .with_fix("use --provider docker")
         })?;
     if [folder.clone(), folder.join("cgroup.procs")]
         .iter()
@@ -31,15 +31,15 @@ pub fn parent() -> Result<PathBuf> {
     {
         return Ok(folder);
     }
-    Err(Problem::new(format!(
+    Err(UserError::new(format!(
         "systemd in the guest needs a cgroup of your own, and {} is not",
         folder.display()
     ))
-    .fix("put `systemd-run --user --scope -p Delegate=yes` in front of the command"))
+    .with_fix("put `systemd-run --user --scope -p Delegate=yes` in front of the command"))
 }
 
 pub fn create(id: &str, owner: Option<(u32, u32)>) -> Result<PathBuf> {
-    let parent = parent()?;
+    let parent = find_writable_parent()?;
     sweep(&parent);
     let folder = parent.join(format!("{PREFIX}{}-{id}", std::process::id()));
     std::fs::create_dir(&folder).context(format!("cannot make the cgroup {}", folder.display()))?;

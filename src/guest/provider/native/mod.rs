@@ -5,38 +5,41 @@
 //! even a SIGKILL leaves nothing behind.
 
 mod cgroup;
-mod ids;
-mod keeper;
-mod kept;
-mod root;
-mod system;
+mod id_map;
+mod kept_guests;
+mod root_filesystem;
+mod supervisor;
+mod syscalls;
 
 use std::path::PathBuf;
 use std::process::Stdio;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-pub use keeper::run_if_keeper;
+pub use supervisor::run_if_supervisor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-use self::ids::IdMap;
-use self::keeper::Order;
-use self::kept::Kept;
-use self::root::Blueprint;
-use super::{Arch, Guest, GuestSpec, Listing, Machine, Needs, Provider, RELAY_COMMAND, Sandbox};
-use crate::base::places::Places;
-use crate::base::problem::{Context, Problem, Result};
-use crate::base::progress::Progress;
+use self::id_map::NamespaceIdMap;
+use self::kept_guests::KeptGuestFile;
+use self::root_filesystem::NativeGuestConfig;
+use self::supervisor::NamespaceSupervisorRequest;
+use super::{
+    CpuArchitecture, Guest, GuestListing, GuestMachine, GuestRequirement, GuestSpec, Provider,
+    RELAY_COMMAND, RunningSandbox,
+};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::progress::ProgressReporter;
 
 /// The provider whose guests are namespaces of this machine.
-pub struct Native {
+pub struct NativeProvider {
     home: PathBuf,
     kept_folder: PathBuf,
 }
 
-impl Native {
-    pub fn new(places: &Places) -> Self {
+impl NativeProvider {
+    pub fn new(places: &AppDirectories) -> Self {
         Self {
             home: places.home.clone(),
             kept_folder: places.data.join("kept"),
@@ -45,16 +48,16 @@ impl Native {
 }
 
 /// The child process that holds a guest's namespaces open.
-struct Keeper {
+struct NamespaceSupervisorProcess {
     child: Child,
 }
 
-impl Keeper {
-    fn spawn(order: &Order) -> Result<(Self, ChildStdout, ChildStdin)> {
+impl NamespaceSupervisorProcess {
+    fn spawn(order: &NamespaceSupervisorRequest) -> Result<(Self, ChildStdout, ChildStdin)> {
         // This path still works after our file was replaced by a rebuild.
         let mut child = tokio::process::Command::new("/proc/self/exe")
             .arg0("beacon-sandbox")
-            .arg(keeper::FLAG)
+            .arg(supervisor::SUPERVISOR_FLAG)
             .arg(serde_json::to_string(order).context("cannot describe the guest")?)
             .env_clear()
             .current_dir("/")
@@ -65,7 +68,7 @@ impl Keeper {
             .context("cannot start the sandbox's keeper")?;
         let pipes = child.stdout.take().zip(child.stdin.take());
         let (stdout, stdin) =
-            pipes.ok_or_else(|| Problem::new("the sandbox's keeper has no pipes"))?;
+            pipes.ok_or_else(|| UserError::new("the sandbox's keeper has no pipes"))?;
         Ok((Self { child }, stdout, stdin))
     }
 
@@ -79,7 +82,7 @@ impl Keeper {
 }
 
 /// The kernel says only "not permitted", so look for the usual reasons.
-fn refusal(detail: &str) -> Problem {
+fn refusal(detail: &str) -> UserError {
     let setting = |name: &str| {
         std::fs::read_to_string(format!("/proc/sys/{name}"))
             .unwrap_or_default()
@@ -101,80 +104,89 @@ fn refusal(detail: &str) -> Problem {
     } else {
         "allow unprivileged user namespaces on this machine"
     };
-    Problem::new(format!(
+    UserError::new(format!(
         "cannot make a sandbox from Linux namespaces: {detail}"
     ))
-    .fix(format!("{fix}, or use --provider docker"))
+    .with_fix(format!("{fix}, or use --provider docker"))
 }
 
 /// Gives the keeper its id map, and returns the host's pid of the guest's PID 1.
-async fn shake_hands(from: &mut ChildStdout, to: &mut ChildStdin, map: IdMap) -> Result<i32> {
-    let ended = |_| Problem::new("the keeper ended");
+async fn shake_hands(
+    from: &mut ChildStdout,
+    to: &mut ChildStdin,
+    map: NamespaceIdMap,
+) -> Result<i32> {
+    let ended = |_| UserError::new("the keeper ended");
     map.apply(from.read_u32().await.map_err(ended)?).await?;
     to.write_all(b"\n").await.map_err(ended)?;
     from.read_i32().await.map_err(ended)
 }
 
 #[async_trait]
-impl Provider for Native {
-    fn arches(&self) -> Vec<Arch> {
-        vec![Arch::HOST]
+impl Provider for NativeProvider {
+    fn architectures(&self) -> Vec<CpuArchitecture> {
+        vec![CpuArchitecture::HOST]
     }
 
-    async fn offers(&self, needs: Needs) -> Result<()> {
+    async fn check_support(&self, needs: GuestRequirement) -> Result<()> {
         let require = |paths: &[&str], package: &str| match paths
             .iter()
             .any(|path| std::path::Path::new(path).exists())
         {
             true => Ok(()),
-            false => Err(Problem::new(format!(
+            false => Err(UserError::new(format!(
                 "the guest uses this machine's programs, and {} is missing",
                 paths[0]
             ))
-            .fix(format!(
+            .with_fix(format!(
                 "install the {package} package, or use --provider docker"
             ))),
         };
         require(&RELAY_COMMAND[..1], "python3")?;
-        IdMap::choose(needs)?;
-        if needs >= Needs::Root {
+        NamespaceIdMap::choose(needs)?;
+        if needs >= GuestRequirement::Root {
             require(
                 &["/usr/sbin/runuser", "/sbin/runuser", "/usr/bin/runuser"],
                 "util-linux",
             )?;
         }
-        if needs == Needs::Systemd {
-            require(&[root::SYSTEMD], "systemd")?;
-            cgroup::parent()?;
+        if needs == GuestRequirement::Systemd {
+            require(&[root_filesystem::SYSTEMD_PATH], "systemd")?;
+            cgroup::find_writable_parent()?;
         }
         Ok(())
     }
 
-    async fn start(&self, spec: &GuestSpec, _progress: &Progress) -> Result<Sandbox> {
-        self.offers(spec.needs).await?;
-        let map = IdMap::choose(spec.needs)?;
+    async fn start(
+        &self,
+        spec: &GuestSpec,
+        _progress: &ProgressReporter,
+    ) -> Result<RunningSandbox> {
+        self.check_support(spec.requirement).await?;
+        let map = NamespaceIdMap::choose(spec.requirement)?;
         let id = format!("native-{}", crate::base::secret::random_hex(6));
-        let record = kept::path(&self.kept_folder, &id);
-        let cgroup = if spec.needs == Needs::Systemd {
-            Some(cgroup::create(&id, map.owner_of_root())?)
+        let record = kept_guests::record_path(&self.kept_folder, &id);
+        let cgroup = if spec.requirement == GuestRequirement::Systemd {
+            Some(cgroup::create(&id, map.host_ids_of_guest_root())?)
         } else {
             None
         };
-        let blueprint = Blueprint {
+        let blueprint = NativeGuestConfig {
             has_root: map.has_root(),
-            tools: spec.tools.clone(),
+            tools: spec.executables.clone(),
             host_home: self.home.clone(),
             cgroup,
             record: record.clone(),
         };
-        let (keeper, mut from, mut to) = Keeper::spawn(&Order::Build(blueprint))?;
+        let (keeper, mut from, mut to) =
+            NamespaceSupervisorProcess::spawn(&NamespaceSupervisorRequest::Build(blueprint))?;
         let started = async {
             let init = shake_hands(&mut from, &mut to, map).await?;
-            Ok::<_, Problem>((init, Guest::connect(from, to).await?))
+            Ok::<_, UserError>((init, Guest::connect(from, to).await?))
         };
         match started.await {
             Ok((init, guest)) => {
-                let machine = Namespaces {
+                let machine = NativeMachine {
                     id,
                     name: spec.name.clone(),
                     init,
@@ -182,7 +194,7 @@ impl Provider for Native {
                     record,
                     keeper,
                 };
-                Ok(Sandbox {
+                Ok(RunningSandbox {
                     guest,
                     machine: Box::new(machine),
                 })
@@ -199,22 +211,23 @@ impl Provider for Native {
         }
     }
 
-    async fn list(&self) -> Result<Vec<Listing>> {
-        Ok(Kept::all(&self.kept_folder)
+    async fn list(&self) -> Result<Vec<GuestListing>> {
+        Ok(KeptGuestFile::list_running(&self.kept_folder)
             .iter()
-            .map(Kept::listing)
+            .map(KeptGuestFile::to_listing)
             .collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {
-        let kept = Kept::find(&self.kept_folder, id)?;
-        let (keeper, from, to) = Keeper::spawn(&Order::Join {
-            init: kept.init,
-            has_root: kept.has_root,
-        })?;
+        let kept = KeptGuestFile::find(&self.kept_folder, id)?;
+        let (keeper, from, to) =
+            NamespaceSupervisorProcess::spawn(&NamespaceSupervisorRequest::Join {
+                init: kept.init,
+                has_root: kept.has_root,
+            })?;
         match Guest::connect(from, to).await {
             Ok(guest) => Ok(guest),
-            Err(_) => Err(Problem::new(format!(
+            Err(_) => Err(UserError::new(format!(
                 "cannot enter {id}: {}",
                 keeper.last_words().await
             ))),
@@ -222,28 +235,28 @@ impl Provider for Native {
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
-        Kept::find(&self.kept_folder, id)?.stop().await
+        KeptGuestFile::find(&self.kept_folder, id)?.stop().await
     }
 }
 
 /// One guest.
-struct Namespaces {
+struct NativeMachine {
     id: String,
     name: String,
     init: i32,
     has_root: bool,
     record: PathBuf,
-    keeper: Keeper,
+    keeper: NamespaceSupervisorProcess,
 }
 
 #[async_trait]
-impl Machine for Namespaces {
+impl GuestMachine for NativeMachine {
     fn id(&self) -> &str {
         &self.id
     }
 
-    async fn keep(self: Box<Self>, _guest: &Guest, until: Timestamp) -> Result<()> {
-        Kept::new(self.id, self.name, self.init, self.has_root, until)?.save(&self.record)
+    async fn keep_until(self: Box<Self>, _guest: &Guest, until: Timestamp) -> Result<()> {
+        KeptGuestFile::new(self.id, self.name, self.init, self.has_root, until)?.save(&self.record)
     }
 
     async fn destroy(mut self: Box<Self>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use beacon_sandbox::internals::provider::modal::proto::*;
-use beacon_sandbox::internals::provider::{Input, Piece};
+use beacon_sandbox::internals::provider::{GuestProcessEvent, RelayChannelWriter};
 use futures_util::StreamExt;
 use tokio::sync::{Mutex, watch};
 use tonic::Status;
@@ -22,7 +22,7 @@ struct Record {
 
 pub struct Exec {
     /// With the number of bytes written so far.
-    stdin: Mutex<(Input, usize)>,
+    stdin: Mutex<(RelayChannelWriter, usize)>,
     record: watch::Receiver<Record>,
 }
 
@@ -64,10 +64,10 @@ pub async fn start(
     );
     tokio::spawn(async move {
         let end = loop {
-            let (stream, data) = match process.next().await {
-                Ok(Piece::Stdout(data)) => (0, data),
-                Ok(Piece::Stderr(data)) => (1, data),
-                Ok(Piece::Exit(code)) => break Ok(code),
+            let (stream, data) = match process.next_event().await {
+                Ok(GuestProcessEvent::Stdout(data)) => (0, data),
+                Ok(GuestProcessEvent::Stderr(data)) => (1, data),
+                Ok(GuestProcessEvent::Exit(code)) => break Ok(code),
                 Err(problem) => break Err(Status::unavailable(problem.what)),
             };
             if piped[stream] {
@@ -95,7 +95,7 @@ pub async fn write(
     *written += fresh.len();
     let mut result = stdin.write(fresh).await;
     if request.eof {
-        result = result.and(stdin.finish().await);
+        result = result.and(stdin.send_eof().await);
     }
     result
         .map(|()| TaskExecStdinWriteResponse {})

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use beacon_sandbox::internals::provider::Tool;
+use beacon_sandbox::internals::provider::GuestExecutable;
 use beacon_sandbox::internals::provider::modal::proto::*;
 use futures_util::StreamExt;
 use sha2::{Digest, Sha256};
@@ -51,14 +51,14 @@ impl StandIn {
         self.folder.path().join(sha256).is_file()
     }
 
-    pub(super) fn files_of(&self, image_id: &str) -> Reply<Vec<Tool>> {
+    pub(super) fn files_of(&self, image_id: &str) -> Reply<Vec<GuestExecutable>> {
         let ledger = self.ledger();
         let layer = ledger
             .images
             .layers
             .get(image_id)
             .filter(|layer| layer.finished);
-        let tool = |file: &MountFile| Tool {
+        let tool = |file: &MountFile| GuestExecutable {
             host_path: self.folder.path().join(&file.sha256_hex),
             guest_path: file.filename.clone(),
             sha256: file.sha256_hex.clone(),

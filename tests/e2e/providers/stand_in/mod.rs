@@ -14,7 +14,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use beacon_sandbox::internals::Places;
+use beacon_sandbox::internals::AppDirectories;
 use beacon_sandbox::internals::provider::modal::proto::*;
 use beacon_sandbox::internals::provider::{self, Provider, ProviderKind};
 pub use faults::Fault;
@@ -90,11 +90,11 @@ impl StandIn {
     /// `latency` is added to every round trip.
     pub async fn start(latency: Duration) -> Result<Arc<Self>, String> {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let places = Places {
+        let places = AppDirectories {
             data: folder.path().into(),
-            ..Places::discover().expect("a home")
+            ..AppDirectories::discover().expect("a home")
         };
-        let native = provider::open(ProviderKind::Native, None, &places)
+        let native = provider::open_provider(ProviderKind::Native, None, &places)
             .await
             .map_err(|problem| problem.what)?;
         let ((front, front_address), (storage, storage_address)) = (bind().await, bind().await);

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use beacon_sandbox::internals::Progress;
+use beacon_sandbox::internals::ProgressReporter;
 use beacon_sandbox::internals::provider::modal::proto::*;
 use beacon_sandbox::internals::provider::{
-    self, Arch, Command, GuestSpec, Needs, Output, Process, User,
+    self, CpuArchitecture, GuestCommand, GuestCommandOutput, GuestProcess, GuestRequirement,
+    GuestSpec, GuestUser,
 };
 use tokio::sync::{RwLock, watch};
 use tonic::Status;
@@ -24,16 +25,16 @@ pub struct Running {
     id: String,
     tags: Mutex<Vec<SandboxTag>>,
     has_secret: bool,
-    user: User,
+    user: GuestUser,
     queued_for: AtomicUsize,
-    native: RwLock<Option<provider::Sandbox>>,
+    native: RwLock<Option<provider::RunningSandbox>>,
     result: watch::Sender<Option<GenericResult>>,
     pub execs: tokio::sync::Mutex<HashMap<String, Arc<Exec>>>,
 }
 
 impl Running {
-    pub async fn spawn(&self, argv: &[String]) -> Reply<Process> {
-        let mut command = Command::new(self.user, argv);
+    pub async fn spawn(&self, argv: &[String]) -> Reply<GuestProcess> {
+        let mut command = GuestCommand::new(self.user, argv);
         if self.has_secret {
             command = command.env("ANTHROPIC_API_KEY", SECRET.1);
         }
@@ -115,9 +116,16 @@ pub async fn create(
         return Err(Status::invalid_argument("bad sandbox definition"));
     }
     let needs = match definition.runtime.as_deref() {
-        Some("vm") => Needs::Systemd,
-        _ if stand_in.native.offers(Needs::Root).await.is_ok() => Needs::Root,
-        _ => Needs::Agent,
+        Some("vm") => GuestRequirement::Systemd,
+        _ if stand_in
+            .native
+            .check_support(GuestRequirement::Root)
+            .await
+            .is_ok() =>
+        {
+            GuestRequirement::Root
+        }
+        _ => GuestRequirement::Agent,
     };
     let (id, lifetime) = (
         format!("sb-{}", uuid::Uuid::new_v4().simple()),
@@ -126,23 +134,26 @@ pub async fn create(
     let tools = stand_in.files_of(&definition.image_id)?;
     let spec = GuestSpec {
         name: id.clone(),
-        needs,
-        arch: Arch::HOST,
-        tools,
+        requirement: needs,
+        arch: CpuArchitecture::HOST,
+        executables: tools,
         lifetime,
-        keepable: false,
+        can_be_kept: false,
         provider_secret: None,
     };
-    let native = stand_in.native.start(&spec, &Progress::silent()).await;
+    let native = stand_in
+        .native
+        .start(&spec, &ProgressReporter::silent())
+        .await;
     let queueing = stand_in.ledger().queueing;
     let sandbox = Arc::new(Running {
         id: id.clone(),
         tags: Mutex::new(request.tags),
         has_secret: !sources.is_empty(),
-        user: if needs == Needs::Agent {
-            User::Agent
+        user: if needs == GuestRequirement::Agent {
+            GuestUser::Agent
         } else {
-            User::Root
+            GuestUser::Root
         },
         queued_for: AtomicUsize::new(queueing),
         native: RwLock::new(Some(
@@ -155,13 +166,14 @@ pub async fn create(
     stand_in.ledger().sandboxes.push(sandbox.clone());
     stand_in.ledger().definitions.push(definition);
     tokio::spawn(async move {
-        let mut output = Output::default();
-        let status = match tokio::time::timeout(lifetime, entry_point.gather(&mut output)).await {
-            Err(_) => GenericStatus::Timeout,
-            Ok(_) if output.succeeded() => GenericStatus::Success,
-            Ok(_) => GenericStatus::Failure,
-        };
-        sandbox.end(status, output.code).await;
+        let mut output = GuestCommandOutput::default();
+        let status =
+            match tokio::time::timeout(lifetime, entry_point.collect_output(&mut output)).await {
+                Err(_) => GenericStatus::Timeout,
+                Ok(_) if output.succeeded() => GenericStatus::Success,
+                Ok(_) => GenericStatus::Failure,
+            };
+        sandbox.end(status, output.exit_code).await;
     });
     Ok(SandboxCreateV2Response {
         task_id: if queueing == 0 {

@@ -1,0 +1,317 @@
+//! What an event may hold: each field, its source, and the kinds of event that have it.
+//!
+//! The judge, `--mutate` and `docs/fields.md` all read this table. A field that is on another kind of event than
+//! these is out of place, and one that is not in the table is listed as unchecked.
+
+use crate::format::record::{ReportedEventKind, UsageMeasure};
+use crate::format::scenario::JudgeRule;
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventKindSet(u64);
+
+impl EventKindSet {
+    const fn one(kind: ReportedEventKind) -> Self {
+        Self(1 << kind as u32)
+    }
+
+    /// In the order of their declaration, with both ends.
+    const fn range(first: ReportedEventKind, last: ReportedEventKind) -> Self {
+        Self((2 << last as u32) - (1 << first as u32))
+    }
+
+    const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn contains(self, kind: ReportedEventKind) -> bool {
+        self.0 & Self::one(kind).0 != 0
+    }
+}
+
+const NONE: EventKindSet = EventKindSet(0);
+const PROMPTS: EventKindSet = EventKindSet::one(ReportedEventKind::Prompt)
+    .and(EventKindSet::one(ReportedEventKind::HookPrompt));
+const DECISION: EventKindSet = EventKindSet::one(ReportedEventKind::Decision);
+const RESULT: EventKindSet = EventKindSet::one(ReportedEventKind::Result);
+const REQUEST: EventKindSet = EventKindSet::one(ReportedEventKind::Request);
+const TOKENS: EventKindSet = EventKindSet::one(ReportedEventKind::Tokens);
+const REPEAT: EventKindSet = EventKindSet::one(ReportedEventKind::Repeat);
+const TURN: EventKindSet = EventKindSet::one(ReportedEventKind::HookTurn);
+/// The kinds that tell what a request used.
+const REQUESTS: EventKindSet = REQUEST
+    .and(EventKindSet::one(ReportedEventKind::Prompt))
+    .and(TURN);
+const MISHAPS: EventKindSet = TURN.and(EventKindSet::range(
+    ReportedEventKind::HookRetry,
+    ReportedEventKind::HookError,
+));
+const AFTER: EventKindSet = EventKindSet::one(ReportedEventKind::HookAfter);
+const INSTALL: EventKindSet = EventKindSet::one(ReportedEventKind::Install);
+/// The log records of which we read nothing but the name.
+pub const NAME_ONLY_KINDS: EventKindSet =
+    EventKindSet::range(ReportedEventKind::Error, ReportedEventKind::Activity);
+const POINTS: EventKindSet =
+    EventKindSet::range(ReportedEventKind::Tokens, ReportedEventKind::Cost);
+pub const SENT_KINDS: EventKindSet =
+    EventKindSet::range(ReportedEventKind::Prompt, ReportedEventKind::Span);
+pub const HOOK_KINDS: EventKindSet =
+    EventKindSet::range(ReportedEventKind::HookStart, ReportedEventKind::HookEnd);
+const CALL_HOOKS: EventKindSet =
+    EventKindSet::range(ReportedEventKind::HookBefore, ReportedEventKind::HookAfter);
+const SUBAGENT_HOOKS: EventKindSet = EventKindSet::range(
+    ReportedEventKind::HookSubagentStart,
+    ReportedEventKind::HookSubagentStop,
+);
+pub const CALL_KINDS: EventKindSet = DECISION.and(RESULT).and(CALL_HOOKS);
+const CALL_ENDS: EventKindSet = RESULT.and(REPEAT).and(EventKindSet::range(
+    ReportedEventKind::HookEffect,
+    ReportedEventKind::HookAfter,
+));
+const APPROVALS: EventKindSet = DECISION.and(EventKindSet::range(
+    ReportedEventKind::HookPermission,
+    ReportedEventKind::HookDecision,
+));
+const AGENTS: EventKindSet = SENT_KINDS.and(HOOK_KINDS);
+pub const ALL_KINDS: EventKindSet = AGENTS.and(INSTALL);
+
+/// Where a field's right value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldValueSource {
+    Constant(&'static str),
+    Header(EventHeaderFact),
+    Guest(GuestFact),
+    Call(ToolCallFact),
+    Envelope(OtlpEnvelopeFact),
+    Prompt,
+    Model,
+    TokenType,
+    Usage(UsageMeasure),
+    /// Nothing that a run does could rightly fill it.
+    AlwaysAbsent,
+}
+
+/// What every event says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventHeaderFact {
+    Time,
+    Action,
+    Category,
+    Severity,
+    Message,
+    Harness,
+    Session,
+    Truncated,
+}
+
+/// A fact of the guest, or of what was installed in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuestFact {
+    Hostname,
+    UserName,
+    UserId,
+    Origin,
+    BeaconVersion,
+    AgentVersion,
+    Directory,
+    Branch,
+    Destinations,
+    DestinationModes,
+}
+
+/// A fact of a tool call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolCallFact {
+    Name,
+    /// The name as `gen_ai` has it, which hooks fill only for MCP.
+    GenAiName,
+    Id,
+    Operation,
+    Arguments,
+    Answer,
+    Command,
+    Output,
+    Duration,
+    ExitCode,
+    ErrorType,
+    Path,
+    FileOperation,
+    Language,
+    Diff,
+    DiffHash,
+    DiffBytes,
+    McpServer,
+    McpTool,
+    McpMethod,
+    NeedsApproval,
+    Decision,
+    DecisionReason,
+    SubagentId,
+    SubagentRole,
+}
+
+/// What OTLP says of a record, besides its attributes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OtlpEnvelopeFact {
+    Signal,
+    Severity,
+    SpanName,
+    MetricName,
+    Description,
+    Unit,
+    Value,
+    MetricType,
+    Temporality,
+    Monotonic,
+    TraceId,
+    SpanId,
+    ParentSpanId,
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct EventFieldSpec {
+    pub path: &'static str,
+    /// The rule that a wrong value breaks.
+    pub rule: JudgeRule,
+    pub value_source: FieldValueSource,
+    /// The kinds that must have it, wherever its source has a value.
+    pub required_on: EventKindSet,
+    /// The further kinds that may.
+    pub also_allowed_on: EventKindSet,
+}
+
+impl EventFieldSpec {
+    pub fn is_allowed_on(&self, kind: ReportedEventKind) -> bool {
+        self.required_on.contains(kind) || self.also_allowed_on.contains(kind)
+    }
+}
+
+/// The object that holds a copy of every attribute that was sent.
+pub const RAW_ATTRIBUTES: &str = "raw.attributes";
+
+const fn row(
+    path: &'static str,
+    rule: JudgeRule,
+    truth: FieldValueSource,
+    required: EventKindSet,
+    allowed: EventKindSet,
+) -> EventFieldSpec {
+    EventFieldSpec {
+        path,
+        rule,
+        value_source: truth,
+        required_on: required,
+        also_allowed_on: allowed,
+    }
+}
+
+const fn usage(measure: UsageMeasure, required: EventKindSet) -> EventFieldSpec {
+    row(
+        measure.log_field(),
+        JudgeRule::Usage,
+        FieldValueSource::Usage(measure),
+        required,
+        REQUESTS,
+    )
+}
+
+const fn never(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
+    row(path, rule, FieldValueSource::AlwaysAbsent, NONE, NONE)
+}
+
+#[rustfmt::skip]
+pub const FIELD_SPECS: &[EventFieldSpec] = {
+    use {ToolCallFact as C, OtlpEnvelopeFact as E, GuestFact as G, EventHeaderFact as H, JudgeRule as R};
+    use FieldValueSource::{Call, Constant, Envelope, Guest, Header as Head};
+    &[
+        row("timestamp",                  R::Time,     Head(H::Time),              ALL_KINDS, NONE),
+        row("vendor",                     R::Field,    Constant("beacon"),         ALL_KINDS, NONE),
+        row("product",                    R::Field,    Constant("endpoint-agent"), ALL_KINDS, NONE),
+        row("schema_version",             R::Field,    Constant("1.0"),            ALL_KINDS, NONE),
+        row("event.kind",                 R::Field,    Constant("agent_runtime"),  ALL_KINDS, NONE),
+        row("event.action",               R::Action,   Head(H::Action),            ALL_KINDS, NONE),
+        row("event.category",             R::Action,   Head(H::Category),          ALL_KINDS, NONE),
+        row("severity",                   R::Field,    Head(H::Severity),          ALL_KINDS, NONE),
+        row("message",                    R::Field,    Head(H::Message),           ALL_KINDS, NONE),
+        row("field_truncated",            R::Field,    Head(H::Truncated),         NONE, AGENTS),
+        row("harness.name",               R::Session,  Head(H::Harness),           ALL_KINDS, NONE),
+        row("session.id",                 R::Session,  Head(H::Session),           AGENTS, NONE),
+
+        row("endpoint.os",                R::Field,    Constant("linux"),          ALL_KINDS, NONE),
+        row("endpoint.hostname",          R::Field,    Guest(G::Hostname),         ALL_KINDS, NONE),
+        row("endpoint.agent_version",     R::Field,    Guest(G::BeaconVersion),    INSTALL, AGENTS),
+        row("user.name",                  R::Field,    Guest(G::UserName),         ALL_KINDS, NONE),
+        row("user.uid",                   R::Field,    Guest(G::UserId),           NONE, ALL_KINDS),
+        row("origin",                     R::Field,    Guest(G::Origin),           NONE, ALL_KINDS),
+        row("harness.version",            R::Field,    Guest(G::AgentVersion),     NONE, AGENTS),
+        row("session.working_directory",  R::Field,    Guest(G::Directory),        HOOK_KINDS, SENT_KINDS),
+        row("repository",                 R::Field,    Guest(G::Directory),        HOOK_KINDS, SENT_KINDS),
+        row("branch",                     R::Field,    Guest(G::Branch),           HOOK_KINDS, SENT_KINDS),
+
+        row("prompt.text",                R::Prompt,   FieldValueSource::Prompt,              PROMPTS, NONE),
+        row("model",                      R::Field,    FieldValueSource::Model,               SENT_KINDS, HOOK_KINDS),
+        row("gen_ai.request.model",       R::Field,    FieldValueSource::Model,               NONE, REQUEST.and(POINTS)),
+        row("gen_ai.response.model",      R::Field,    FieldValueSource::Model,               NONE, REQUEST.and(POINTS)),
+        row("gen_ai.token.type",          R::Usage,    FieldValueSource::TokenType,           TOKENS, NONE),
+        usage(UsageMeasure::Input, REQUESTS.and(TOKENS)),
+        usage(UsageMeasure::Output, REQUESTS.and(TOKENS)),
+        usage(UsageMeasure::CacheRead, REQUESTS.and(TOKENS)),
+        usage(UsageMeasure::CacheCreation, REQUESTS.and(TOKENS)),
+        usage(UsageMeasure::Cost, EventKindSet::one(ReportedEventKind::Cost).and(TURN)),
+
+        row("tool.name",                  R::Field,    Call(C::Name),              CALL_KINDS, REPEAT),
+        row("gen_ai.tool.name",           R::Field,    Call(C::GenAiName),      CALL_KINDS, REPEAT),
+        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALL_KINDS.and(REPEAT)),
+        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("gen_ai.tool.call.result",    R::Field,    Call(C::Answer),            NONE, CALL_ENDS),
+        row("command.command",            R::Command,  Call(C::Command),           CALL_KINDS, REPEAT),
+        row("tool.command",               R::Command,  Call(C::Command),           CALL_KINDS, REPEAT),
+        row("command.output",             R::Field,    Call(C::Output),            NONE, CALL_ENDS),
+        row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, CALL_ENDS),
+        row("command.exit_code",          R::Failure,  Call(C::ExitCode),          AFTER, CALL_ENDS),
+        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.and(MISHAPS)),
+        row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("file.operation",             R::Action,   Call(C::FileOperation),     CALL_KINDS, REPEAT),
+        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("file.diff",                  R::Field,    Call(C::Diff),              AFTER, NONE),
+        row("file.diff_hash",             R::Field,    Call(C::DiffHash),          AFTER, NONE),
+        row("file.diff_bytes",            R::Field,    Call(C::DiffBytes),         AFTER, NONE),
+        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("approval.required",          R::Decision, Call(C::NeedsApproval),     APPROVALS, RESULT),
+        row("approval.decision",          R::Decision, Call(C::Decision),          APPROVALS, RESULT),
+        row("approval.reason",            R::Decision, Call(C::DecisionReason),    APPROVALS, RESULT),
+        row("raw.subagent.id",            R::Field,    Call(C::SubagentId),        SUBAGENT_HOOKS, NONE),
+        row("raw.subagent.type",          R::Field,    Call(C::SubagentRole),      SUBAGENT_HOOKS, NONE),
+
+        row("trace.id",                   R::Field,    Envelope(E::TraceId),       SENT_KINDS, NONE),
+        row("trace.span_id",              R::Field,    Envelope(E::SpanId),        SENT_KINDS, NONE),
+        row("trace.parent_span_id",       R::Field,    Envelope(E::ParentSpanId),  SENT_KINDS, NONE),
+        row("raw.otel_signal",            R::Field,    Envelope(E::Signal),        SENT_KINDS, NONE),
+        row("raw.severity",               R::Field,    Envelope(E::Severity),      SENT_KINDS, NONE),
+        row("raw.span_name",              R::Field,    Envelope(E::SpanName),      SENT_KINDS, NONE),
+        row("raw.metric_name",            R::Field,    Envelope(E::MetricName),    SENT_KINDS, NONE),
+        row("raw.metric_description",     R::Field,    Envelope(E::Description),   SENT_KINDS, NONE),
+        row("raw.metric_unit",            R::Field,    Envelope(E::Unit),          SENT_KINDS, NONE),
+        row("raw.metric_value",           R::Usage,    Envelope(E::Value),         SENT_KINDS, NONE),
+        row("raw.metric_type",            R::Field,    Envelope(E::MetricType),         SENT_KINDS, NONE),
+        row("raw.metric_temporality",     R::Field,    Envelope(E::Temporality),   SENT_KINDS, NONE),
+        row("raw.metric_monotonic",       R::Field,    Envelope(E::Monotonic),     SENT_KINDS, NONE),
+
+        row("destination.type",           R::Field,    Guest(G::Destinations),     INSTALL, NONE),
+        row("destination.mode",           R::Field,    Guest(G::DestinationModes), INSTALL, NONE),
+        row("destination.status",         R::Field,    Constant("configured"),     INSTALL, NONE),
+        never("policy.id", R::Decision),
+        never("policy.name", R::Decision),
+        never("policy.decision", R::Decision),
+        never("policy.enforcement", R::Decision),
+        never("policy.reason", R::Decision),
+        never("health.component", R::Field),
+        never("health.status", R::Field),
+        never("health.reason", R::Field),
+    ]
+};

@@ -1,0 +1,18 @@
+//! The names of the providers that can start a guest.
+
+use serde::{Deserialize, Serialize};
+
+/// The providers that a user can choose.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ProviderKind {
+    /// Linux namespaces on this machine
+    Native,
+    /// Docker or Podman
+    Docker,
+    /// Modal's cloud: costs money
+    Modal,
+}

@@ -1,0 +1,237 @@
+//! The one table of keys. Dispatch, the footer, the palette, the help and the manual all read it.
+
+use crossterm::event::KeyCode;
+use heck::ToKebabCase;
+
+use super::action::{CursorMotion, KeyAction, KeyScope};
+use super::key::KeyPress;
+
+/// One command in one scope. One without keys is found in the palette.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyBinding {
+    pub scope: KeyScope,
+    pub keys: Vec<KeyPress>,
+    pub action: KeyAction,
+    /// A word for the footer; empty for a key that only the help lists.
+    pub footer_hint: &'static str,
+    pub help: &'static str,
+}
+
+impl KeyBinding {
+    pub fn key_names(&self) -> Vec<String> {
+        self.keys.iter().map(KeyPress::to_string).collect()
+    }
+
+    /// Its name in the config, such as `work.build-and-run`.
+    pub fn config_name(&self) -> String {
+        let action = if let KeyAction::Move(motion) = self.action {
+            format!("{motion:?}")
+        } else {
+            format!("{:?}", self.action)
+        };
+        [format!("{:?}", self.scope), action]
+            .map(|word| word.to_kebab_case())
+            .join(".")
+    }
+}
+
+fn bind(
+    scope: KeyScope,
+    keys: &[KeyPress],
+    action: KeyAction,
+    hint: &'static str,
+    help: &'static str,
+) -> KeyBinding {
+    KeyBinding {
+        scope,
+        keys: keys.to_vec(),
+        action,
+        footer_hint: hint,
+        help,
+    }
+}
+
+#[rustfmt::skip]
+pub fn default_bindings() -> Vec<KeyBinding> {
+    use KeyAction as A;
+    use KeyPress::{Char, Ctrl, Named};
+    use KeyScope::*;
+    const ENTER: KeyPress = Named(KeyCode::Enter);
+    const ESC: KeyPress = Named(KeyCode::Esc);
+    const TAB: KeyPress = Named(KeyCode::Tab);
+    const BACK_TAB: KeyPress = Named(KeyCode::BackTab);
+    const UP: KeyPress = Named(KeyCode::Up);
+    const DOWN: KeyPress = Named(KeyCode::Down);
+    const LEFT: KeyPress = Named(KeyCode::Left);
+    const RIGHT: KeyPress = Named(KeyCode::Right);
+    vec![
+        bind(Doctor, &[ENTER], A::Enter, "fix", "Show the check and its fix, and offer to run it"),
+        bind(Doctor, &[Char('r')], A::Examine, "check again", "Run the checks again"),
+        bind(Doctor, &[Char('y')], A::Copy, "copy", "Copy the fix"),
+
+        bind(Scenarios, &[ENTER, Char('r')], A::Enter, "run", "Run the marked scenarios, or this one"),
+        bind(Scenarios, &[Char('a')], A::RunAll, "all", "Run all that the filter shows"),
+        bind(Scenarios, &[Char(' ')], A::Mark, "mark", "Mark or unmark"),
+        bind(Scenarios, &[Char('/')], A::Filter, "filter", "Find by id or description, also by scattered letters"),
+        bind(Scenarios, &[Char('e')], A::Edit, "edit", "Edit it; a shipped one is copied to ./scenarios first"),
+        bind(Scenarios, &[Char('p')], A::Preview, "preview", "Read the whole preview"),
+        bind(Scenarios, &[Char('o')], A::OpenLast, "last run", "Open its last run"),
+
+        bind(Progress, &[ENTER], A::Enter, "session", "Read the whole session"),
+        bind(Progress, &[Char('x')], A::Cancel, "cancel", "Cancel this run"),
+        bind(Progress, &[Char('K')], A::SessionBack, "", "Scroll the session back"),
+        bind(Progress, &[Char('J')], A::SessionForward, "", "Scroll it forward; at the end it follows again"),
+
+        bind(Events, &[ENTER], A::Enter, "list", "List the events of this action"),
+        bind(Events, &[Char('o')], A::OverTime, "over time", "Count the events over time, or by action"),
+        bind(Events, &[Char('b')], A::WholeBatch, "run/batch", "Count the selected run, or the whole batch"),
+
+        bind(Verdict, &[ENTER], A::Enter, "open", "Fold, unfold, or jump to the evidence"),
+        bind(Verdict, &[Char('h'), LEFT], A::Left, "", "Fold, or go to the parent"),
+        bind(Verdict, &[Char('l'), RIGHT], A::Right, "", "Unfold"),
+        bind(Verdict, &[Char('y')], A::Copy, "copy", "Copy the finding"),
+
+        bind(History, &[ENTER], A::Enter, "open", "Open the run"),
+        bind(History, &[Char(' ')], A::Mark, "mark", "Mark the run, to diff or delete"),
+        bind(History, &[Char('/')], A::Filter, "filter", "Filter by scenario, outcome, agent, build, batch or name"),
+        bind(History, &[Char('d')], A::Diff, "diff", "Diff two marks, a mark and this, or this and the previous"),
+        bind(History, &[Char('b')], A::WholeBatch, "batch", "Open the run's whole batch"),
+        bind(History, &[Char('B')], A::MarkBatch, "", "Mark the run's whole batch"),
+        bind(History, &[Char('o')], A::Outcomes, "outcome", "Show one outcome at a time"),
+        bind(History, &[Char('D')], A::Delete, "delete", "Delete the marked runs, or this one"),
+
+        bind(Selected, &[Char('t')], A::Timeline, "timeline", "Show each call as done, sent and logged"),
+        bind(Selected, &[Char('d')], A::Diff, "diff", "Diff against the previous run of its scenario"),
+        bind(Selected, &[Char('r')], A::RunAgain, "again", "Run its scenario again"),
+        bind(Selected, &[Char('R')], A::Replay, "replay", "Replay what was sent through the chosen Beacon"),
+        bind(Selected, &[Char('v')], A::Verify, "verify", "Judge it again"),
+        bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies, to prove that the checks can fail"),
+        bind(Selected, &[Char('L')], A::Log, "log", "List its whole log, also while it runs"),
+        bind(Selected, &[], A::Export, "", "Export it as an archive, with its secrets masked"),
+        bind(Selected, &[], A::DraftScenario, "", "Draft a scenario from it"),
+        bind(Selected, &[], A::DraftGap, "", "Draft a known gap from its failure"),
+
+        bind(Run, &[TAB], A::Next, "pane", "Go to the next pane"),
+        bind(Run, &[BACK_TAB], A::Previous, "", "Go to the previous pane"),
+        bind(Run, &[Char('h'), LEFT], A::Left, "", "Go to the scenarios"),
+        bind(Run, &[Char('l'), RIGHT], A::Right, "", "Go to the verdict"),
+        bind(Run, &[Char('z')], A::Zoom, "zoom", "Give the pane the whole screen, or take it back"),
+        bind(Run, &[Char('f')], A::Fix, "fix", "Go to the gravest problem, and offer its fix"),
+        bind(Run, &[Char('a')], A::RunAll, "", "Run all scenarios that the filter shows"),
+        bind(Run, &[Char('F')], A::RunFailed, "run failed", "Run those that did not pass in the last batch"),
+        bind(Run, &[Char('+'), Char('=')], A::RepeatMore, "", "Repeat each scenario once more"),
+        bind(Run, &[Char('-')], A::RepeatLess, "", "Repeat each once less"),
+        bind(Run, &[Char('X')], A::CancelAll, "cancel all", "Cancel the batch"),
+
+        bind(Diff, &[Char('S')], A::Swap, "swap", "Swap before and after"),
+        bind(Diff, &[Char('u')], A::Unchanged, "unchanged", "Show or hide what did not change"),
+        bind(Diff, &[Char('y')], A::Copy, "copy", "Copy the diff"),
+
+        bind(Matrix, &[ENTER], A::Enter, "open", "Open the run that shows the cell"),
+        bind(Matrix, &[Char('h'), LEFT], A::Left, "", "Go to the previous path or agent"),
+        bind(Matrix, &[Char('l'), RIGHT], A::Right, "", "Go to the next"),
+        bind(Matrix, &[Char('y')], A::Copy, "copy", "Copy the matrix as Markdown"),
+
+        bind(Rules, &[ENTER], A::Enter, "fixtures", "Show each fixture beside the logged event"),
+        bind(Rules, &[Char('a'), Char('r')], A::RunAll, "act out", "Act out the fixtures of all rules"),
+        bind(Rules, &[Char('x')], A::Cancel, "cancel", "Stop acting them out"),
+        bind(Rules, &[Char('o')], A::OpenLast, "run", "Open the run in which the cell's fixture was acted out"),
+        bind(Rules, &[Char('h'), LEFT], A::Left, "", "Go to the previous path or agent"),
+        bind(Rules, &[Char('l'), RIGHT], A::Right, "", "Go to the next"),
+
+        bind(Explore, &[ENTER], A::Enter, "open", "Open the run of the finding's smallest session"),
+        bind(Explore, &[Char('a'), Char('r')], A::RunAll, "explore", "Explore with a new seed"),
+        bind(Explore, &[Char('x')], A::Cancel, "stop", "Stop, and keep what was found"),
+        bind(Explore, &[Char('e')], A::Edit, "scenario", "Edit the finding's scenario"),
+        bind(Explore, &[Char('+'), Char('=')], A::RepeatMore, "more", "Make more sessions next time"),
+        bind(Explore, &[Char('-')], A::RepeatLess, "fewer", "Make fewer"),
+
+        bind(Gaps, &[ENTER, Char('r')], A::Enter, "run", "Run the scenario that shows the gap"),
+        bind(Gaps, &[Char('f')], A::DropFixed, "drop fixed", "Drop the gaps that your build has fixed"),
+        bind(Gaps, &[Char('D')], A::Delete, "drop", "Drop this gap, whatever the runs say"),
+
+        bind(Log, &[ENTER, Char('l'), RIGHT], A::Enter, "read", "Read the event as JSON"),
+        bind(Log, &[Char('/')], A::Filter, "filter", "Filter by action or summary"),
+
+        bind(Event, &[Char('/')], A::Filter, "search", "Search the event"),
+        bind(Event, &[Char('n')], A::NextMatch, "next match", "Go to the next match"),
+        bind(Event, &[Char('N')], A::PreviousMatch, "", "Go to the previous match"),
+        bind(Event, &[Char(']')], A::Next, "next event", "Read the next event"),
+        bind(Event, &[Char('[')], A::Previous, "", "Read the previous event"),
+        bind(Event, &[Char('h'), LEFT], A::Left, "list", "Go to the list"),
+        bind(Event, &[Char('x')], A::Expect, "expect", "Add an expectation for this event to its scenario"),
+        bind(Event, &[Char('y')], A::Copy, "copy", "Copy the line"),
+
+        bind(Timeline, &[ENTER], A::Enter, "logged", "Jump to what Beacon logged"),
+        bind(Timeline, &[Char('S')], A::OpenSent, "sent", "Jump to what the agent sent"),
+        bind(Timeline, &[Char('H')], A::OpenHook, "hook", "Jump to what a hook was given"),
+        bind(Timeline, &[Char('F')], A::OpenForwarded, "forwarded", "Jump to what a destination got"),
+        bind(Timeline, &[Char('D')], A::OpenDid, "did", "Jump to what the agent did"),
+
+        bind(Question, &[ENTER, Char('y')], A::Enter, "yes", "Go ahead"),
+        bind(Question, &[ESC, Char('n'), Char('q')], A::Back, "no", "Change nothing"),
+        bind(GraveQuestion, &[Char('y')], A::Enter, "yes", "Go ahead"),
+        bind(GraveQuestion, &[ESC, Char('n'), Char('q')], A::Back, "no", "Change nothing"),
+        bind(Message, &[ESC, ENTER, Char('q'), Char('?')], A::Back, "close", "Close it"),
+        bind(Message, &[Char('y')], A::Copy, "copy", "Copy its text"),
+        bind(Repair, &[ESC], A::Back, "stop", "Stop it"),
+
+        bind(Choices, &[ENTER], A::Enter, "apply", "Use these choices until you quit"),
+        bind(Choices, &[DOWN, TAB], A::Next, "next", "Go to the next choice"),
+        bind(Choices, &[UP, BACK_TAB], A::Previous, "", "Go to the previous choice"),
+        bind(Choices, &[RIGHT], A::Right, "change", "Take the next value, or move in the text"),
+        bind(Choices, &[LEFT], A::Left, "", "Take the previous value, or move in the text"),
+        bind(Choices, &[ESC], A::Back, "cancel", "Change nothing"),
+
+        bind(Prompt, &[ENTER], A::Enter, "go on", "Use the text"),
+        bind(Prompt, &[ESC], A::Back, "cancel", "Change nothing"),
+
+        bind(Palette, &[ENTER], A::Enter, "do it", "Do the selected command"),
+        bind(Palette, &[ESC], A::Back, "close", "Close it"),
+        bind(Palette, &[UP, BACK_TAB], A::Move(CursorMotion::Up), "", "Go up"),
+        bind(Palette, &[DOWN, TAB], A::Move(CursorMotion::Down), "", "Go down"),
+
+        bind(Field, &[ENTER], A::Enter, "keep", "Keep the text, and stop typing"),
+        bind(Field, &[ESC], A::Back, "clear", "Clear it"),
+        bind(Field, &[UP], A::Move(CursorMotion::Up), "", "Go up in what it shows"),
+        bind(Field, &[DOWN], A::Move(CursorMotion::Down), "", "Go down in what it shows"),
+
+        bind(Moving, &[Char('k'), UP], A::Move(CursorMotion::Up), "", "Go up"),
+        bind(Moving, &[Char('j'), DOWN], A::Move(CursorMotion::Down), "", "Go down"),
+        bind(Moving, &[Named(KeyCode::PageUp), Ctrl('u')], A::Move(CursorMotion::PageUp), "", "Go up a page"),
+        bind(Moving, &[Named(KeyCode::PageDown), Ctrl('d')], A::Move(CursorMotion::PageDown), "", "Go down a page"),
+        bind(Moving, &[Char('g'), Named(KeyCode::Home)], A::Move(CursorMotion::First), "", "Go to the start"),
+        bind(Moving, &[Char('G'), Named(KeyCode::End)], A::Move(CursorMotion::Last), "", "Go to the end"),
+
+        bind(Work, &[Char('B')], A::BuildAndRun, "build+run", "Build what is stale, and run"),
+        bind(Work, &[Char('w')], A::Watch, "watch", "Watch: build and run on every save, or stop that"),
+        bind(Work, &[], A::RunChanged, "", "Run what my branch has changed"),
+        bind(Work, &[Char('C')], A::Coverage, "", "Coverage: run, and show the changed lines that did not"),
+        bind(Work, &[Char('c')], A::Compare, "", "Compare the log with that of a git ref"),
+        bind(Work, &[], A::Bisect, "", "Bisect: find the commit that broke a scenario"),
+        bind(Work, &[Char('M')], A::CopyMarkdown, "markdown", "Copy the Markdown for a pull request"),
+        bind(Work, &[], A::SaveMarkdown, "", "Save the Markdown for a pull request to a file"),
+        bind(Work, &[], A::DropFixed, "", "Drop the known gaps that are fixed"),
+        bind(Work, &[], A::NewScenario, "", "Write a new scenario"),
+
+        bind(Anywhere, &[ESC], A::Back, "back", "Go back, or clear the filter and then the marks"),
+        bind(Anywhere, &[Char('1')], A::ShowRun, "", "Show the Run screen"),
+        bind(Anywhere, &[Char('2')], A::ShowHistory, "", "Show the history"),
+        bind(Anywhere, &[Char('3')], A::ShowDiff, "", "Show the last diff"),
+        bind(Anywhere, &[Char('4')], A::ShowMatrix, "", "Show what Beacon captures of each agent"),
+        bind(Anywhere, &[Char('5')], A::ShowRules, "", "Show which threat rules can fire with each agent"),
+        bind(Anywhere, &[Char('6')], A::ShowExplore, "", "Explore generated sessions"),
+        bind(Anywhere, &[Char('7')], A::ShowGaps, "", "Show the known gaps"),
+        bind(Anywhere, &[Char(':'), Ctrl('p')], A::Palette, "commands", "Find a command by its name"),
+        bind(Anywhere, &[], A::Mouse, "", "Turn the mouse on or off"),
+        bind(Anywhere, &[], A::EditConfig, "", "Edit the config file"),
+        bind(Anywhere, &[Char('s')], A::Choose, "settings", "Set provider, model, Beacon, agents, path and repeats"),
+        bind(Anywhere, &[Char('T')], A::Theme, "", "Take the next theme"),
+        bind(Anywhere, &[Char('?')], A::Help, "help", "List the keys"),
+        bind(Anywhere, &[Char('q')], A::Quit, "quit", "Quit; asks first during a run"),
+
+        bind(Always, &[Ctrl('c')], A::Interrupt, "", "Cancel, clean up and quit; again, quit at once"),
+        bind(Always, &[Ctrl('z')], A::Suspend, "", "Suspend; a cloud guest keeps running and billing"),
+        bind(Always, &[Ctrl('l')], A::Repaint, "", "Repaint"),
+    ]
+}
