@@ -183,7 +183,7 @@ fn on_tree(update: &mut UpdateContext<'_>, action: KeyAction) {
             }
         }
         (KeyAction::Enter, Some(unfolded)) => {
-            drop(board.expanded_nodes.insert(node.path.clone(), !unfolded))
+            board.expanded_nodes.insert(node.path.clone(), !unfolded);
         }
         (KeyAction::Left, Some(true)) | (KeyAction::Right, Some(false)) => {
             board
