@@ -13,7 +13,15 @@ mod guest;
 mod store;
 mod tui;
 
-pub use cli::main;
+/// Runs the command line, as the binary does.
+pub fn main() -> std::process::ExitCode {
+    // The native provider starts this same program again, as the supervisor of a guest.
+    #[cfg(target_os = "linux")]
+    if let Some(exit_code) = guest::provider::native::run_if_supervisor() {
+        return exit_code;
+    }
+    cli::main()
+}
 
 /// What the tests and benchmarks reach into. It may change in any release.
 #[doc(hidden)]

@@ -4,13 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::agent::{AgentChoice, AgentName, AgentVersion};
-use crate::analysis::judge;
 use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::cli::console::print_note;
 use crate::cli::context::CommandContext;
-use crate::engine::jobs::launch::BatchLauncher;
-use crate::engine::jobs::select::{ScenarioFilter, ScenarioQuery, SelectedScenarios};
+use crate::cli::request::ConsoleRequest;
+use crate::engine::EngineRequest;
+use crate::engine::jobs::select::{ScenarioFilter, ScenarioQuery, ScenarioSelection};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::{CollectionModeChoice, RunChoices};
 use crate::engine::settings::environment::RunEnvironment;
@@ -103,13 +102,6 @@ pub struct ChoiceArgs {
     /// A Modal secret that holds ANTHROPIC_API_KEY; implies --provider modal
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     modal_secret: Option<String>,
-    // The Go tool's, for the providers that we lack.
-    #[arg(long, hide = true)]
-    repo: Option<String>,
-    #[arg(long, hide = true)]
-    r#ref: Option<String>,
-    #[arg(long, hide = true)]
-    allow_host_mutation: bool,
 }
 
 fn agent_help() -> String {
@@ -162,14 +154,8 @@ impl SelectionArgs {
         }
     }
 
-    pub fn select(
-        &self,
-        suite: &ScenarioSuite,
-        setting: &CommandContext,
-    ) -> Result<SelectedScenarios> {
-        self.to_query()
-            .select(suite, &setting.directories)
-            .inspect(|picked| picked.notes.iter().for_each(|text| print_note(text)))
+    pub fn to_selection(&self) -> ScenarioSelection {
+        ScenarioSelection::Query(self.to_query())
     }
 }
 
@@ -208,14 +194,18 @@ impl FolderArgs {
     }
 }
 
-/// The runner's options before any flag.
-pub fn default_runner_options(out: PathBuf, setting: &CommandContext) -> BatchOptions {
-    let config = &setting.config;
+/// Returns the batch options that the config file sets. `jobs` is the `--jobs` flag, which wins.
+pub fn configured_batch_options(
+    environment: &RunEnvironment,
+    jobs: Option<NonZeroUsize>,
+    context: &CommandContext,
+) -> BatchOptions {
+    let config = &context.config;
     BatchOptions {
-        max_parallel_jobs: config.jobs,
+        max_parallel_jobs: jobs.or(config.jobs),
         max_cost: config.max_cost.map(|dollars| dollars.0),
         retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
-        ..BatchOptions::new(out)
+        ..BatchOptions::new(environment.runs_dir.clone())
     }
 }
 
@@ -238,26 +228,16 @@ pub struct GeneratedSessionArgs {
 }
 
 impl GeneratedSessionArgs {
-    pub fn build_launcher(&self, setting: &CommandContext) -> Result<BatchLauncher> {
-        let (choices, standards) = (
-            self.choices.merge_with_config(setting)?,
-            self.folders.load_suite(setting)?.gaps_and_mappings,
-        );
-        let usual = default_runner_options(self.folders.runs_dir(setting), setting);
-        let judge = judge::JudgeOptions {
-            no_known_gaps: self.no_known_gaps,
-            api_key: None,
-        };
-        let options = BatchOptions {
-            max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
-            judge,
-            ..usual
-        };
-        Ok(BatchLauncher {
-            directories: setting.directories.clone(),
-            choices,
-            standards,
-            options,
-        })
+    pub fn to_console_request(
+        &self,
+        request: EngineRequest,
+        context: &CommandContext,
+    ) -> Result<ConsoleRequest> {
+        let environment = self
+            .folders
+            .to_environment(self.choices.merge_with_config(context)?, context);
+        let mut options = configured_batch_options(&environment, self.jobs, context);
+        options.judge.no_known_gaps = self.no_known_gaps;
+        Ok(ConsoleRequest::new(request, environment, options))
     }
 }

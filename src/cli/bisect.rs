@@ -4,19 +4,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
+use super::args::{ChoiceArgs, FolderArgs, SelectionArgs, configured_batch_options};
 use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, print_stderr};
 use super::context::CommandContext;
-use super::frontend::ConsoleFrontend;
 use super::offline::render::{self, VerdictDetailLevel};
-use crate::analysis::judge;
+use super::request::ConsoleRequest;
 use crate::analysis::report::{RunsReport, markdown};
-use crate::base::error::{Result, UserError};
+use crate::base::error::Result;
 use crate::base::user_file;
-use crate::engine::jobs::RunVerifier;
-use crate::engine::jobs::bisect::{BisectOutcome, BisectProgress, BisectSearch, FirstBadCommit};
-use crate::engine::jobs::launch::BatchLauncher;
-use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::EngineRequest;
+use crate::engine::events::{BisectOutcome, RequestOutcome};
+use crate::engine::events::{BisectProgress, FirstBadCommit};
+use crate::engine::jobs::request::BisectRequest;
 
 /// Find the first commit at which scenarios fail. Your work tree stays as it is
 #[derive(clap::Args)]
@@ -48,54 +47,32 @@ pub struct BisectArgs {
     choices: ChoiceArgs,
 }
 
-pub async fn execute(args: BisectArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (choices, suite) = (
-        args.choices.merge_with_config(setting)?,
-        args.folders.load_suite(setting)?,
-    );
-    choices.require_no_cost("bisect")?;
-    if choices.no_build {
-        return Err(
-            UserError::new("bisect builds each commit that it tries").with_fix("drop --no-build")
-        );
-    }
-    let picked = args.selection.select(&suite, setting)?;
-    picked.require_none_broken()?;
-    let judge = judge::JudgeOptions {
-        no_known_gaps: args.no_known_gaps,
-        api_key: None,
+pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitCode> {
+    let bisect = BisectRequest {
+        good: args.good.clone(),
+        bad: args.bad.clone(),
+        scenarios: args.selection.to_selection(),
     };
-    let verifier = RunVerifier::new(
-        &setting.directories,
-        args.folders.suite_path(setting),
-        judge.clone(),
-    )?;
-    let usual = args::default_runner_options(args.folders.runs_dir(setting), setting);
-    let options = BatchOptions {
-        max_parallel_jobs: args.jobs.or(usual.max_parallel_jobs),
-        judge,
-        ..usual
-    };
-    let launcher = BatchLauncher {
-        directories: setting.directories.clone(),
-        choices,
-        standards: suite.gaps_and_mappings,
-        options,
-    };
-    let mut console = ConsoleFrontend::new()?;
-    match BisectSearch::new(launcher, &verifier, picked.entries)?
-        .run(&args.good, &args.bad, &mut console)
-        .await?
-    {
-        BisectOutcome::Found(culprit) => conclude(&args, culprit).map(|()| ExitCode::SUCCESS),
-        BisectOutcome::Stopped(narrowed) => {
-            narrowed
-                .iter()
-                .try_for_each(|narrowed| report_progress(&args, narrowed))?;
-            print_stderr("stopped; the same command goes on from here");
-            Ok(console.stopped_exit_code())
+    let environment = args
+        .folders
+        .to_environment(args.choices.merge_with_config(context)?, context);
+    let mut options = configured_batch_options(&environment, args.jobs, context);
+    options.judge.no_known_gaps = args.no_known_gaps;
+
+    let request = ConsoleRequest::new(EngineRequest::Bisect(bisect), environment, options);
+    let (outcome, exit) = request.run().await?;
+    match outcome {
+        RequestOutcome::Bisected(BisectOutcome::Found(first_bad)) => {
+            conclude(&args, first_bad)?;
+            return Ok(ExitCode::SUCCESS);
         }
+        RequestOutcome::Bisected(BisectOutcome::Stopped(Some(progress))) => {
+            report_progress(&args, &progress)?
+        }
+        _ => {}
     }
+    print_stderr("stopped; the same command goes on from here");
+    Ok(exit.without_result())
 }
 
 fn report_progress(args: &BisectArgs, narrowed: &BisectProgress) -> Result<()> {

@@ -1,4 +1,4 @@
-//! `compare`.
+//! The `compare` command.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use super::args::SelectionArgs;
 use super::console::print_error;
 use super::context::{CommandContext, USAGE_EXIT_CODE};
-use super::frontend::ConsoleFrontend;
 use super::offline::DiffReportArgs;
-use super::replay::{ReplayCompareArgs, resolve_run_dirs};
+use super::replay::ReplayCompareArgs;
 use crate::agent::AgentChoice;
-use crate::analysis::judge;
 use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::jobs::compare::{BuildComparison, ComparisonInput};
+use crate::engine::EngineRequest;
+use crate::engine::events::RequestOutcome;
+use crate::engine::jobs::request::{CompareInput, CompareRequest};
 
 /// Give two builds identical input, and show how their logs differ
 #[derive(clap::Args)]
@@ -43,38 +43,37 @@ pub struct CompareArgs {
     pub diff: DiffReportArgs,
 }
 
-pub async fn execute(args: CompareArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (mut launcher, verifier, suite) = args
-        .shared
-        .prepare(judge::JudgeOptions::default(), setting)?;
-    if !args.agent.is_empty() {
-        launcher.choices.agents.clone_from(&args.agent);
-    }
-    let Some(mut comparison) = BuildComparison::new(&launcher, &verifier, &args.beacon)? else {
-        let problem = UserError::new(
-            "compare takes two builds, and outside a checkout it needs --beacon twice",
-        );
-        print_error(&problem.with_fix("for example: --beacon v1.2.2 --beacon ."));
-        return Ok(ExitCode::from(USAGE_EXIT_CODE));
-    };
-    (
-        comparison.should_rebuild,
-        comparison.should_measure_coverage,
-    ) = (args.shared.build, !args.no_coverage);
+pub async fn execute(args: CompareArgs, context: &CommandContext) -> Result<ExitCode> {
     let input = if args.runs.is_empty() {
-        let picked = args.selection.select(&suite, setting)?;
-        picked.require_none_broken()?;
-        if args.selection.scenario.is_empty() {
-            ComparisonInput::from_suite(picked.entries)
-        } else {
-            ComparisonInput::Scenarios(picked.entries)
-        }
+        CompareInput::Scenarios(args.selection.to_selection())
     } else {
-        ComparisonInput::Runs(resolve_run_dirs(&launcher, &args.runs)?)
+        CompareInput::SavedRuns(args.shared.resolve_run_dirs(&args.runs, context)?)
     };
-    let mut console = ConsoleFrontend::new()?;
-    match comparison.run(input, &mut console).await? {
-        Some((diff, around)) => args.diff.print_and_write(&diff, &around),
-        None => Ok(console.stopped_exit_code()),
+    let compare = CompareRequest {
+        builds: args.beacon,
+        input,
+        rebuild: args.shared.build,
+        measure_coverage: !args.no_coverage,
+    };
+    let mut request = args
+        .shared
+        .to_console_request(EngineRequest::Compare(compare), context)?;
+    if !args.agent.is_empty() {
+        request.environment.choices.agents = args.agent;
+    }
+
+    let (outcome, exit) = request.run().await?;
+    match outcome {
+        RequestOutcome::Compared(result) => {
+            args.diff.print_and_write(&result.diff, &result.context)
+        }
+        RequestOutcome::MissingBuildToCompare => {
+            let error = UserError::new(
+                "compare takes two builds, and outside a checkout it needs --beacon twice",
+            );
+            print_error(&error.with_fix("for example: --beacon v1.2.2 --beacon ."));
+            Ok(ExitCode::from(USAGE_EXIT_CODE))
+        }
+        _ => Ok(exit.without_result()),
     }
 }

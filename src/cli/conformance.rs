@@ -1,19 +1,15 @@
-//! `conformance`: holds a provider to what the runner expects of it.
+//! The `conformance` command, which checks that a provider's guests work as the runner expects.
 
 use std::process::ExitCode;
-use std::time::Instant;
 
 use super::console::{BAD, CAUTION, DIM, GOOD, paint, print, print_stderr};
+use super::context::CommandContext;
 use super::signals::SignalListener;
-use crate::base::error::{Result, UserError};
+use crate::base::error::Result;
 use crate::base::progress::{ProgressReporter, ProgressUpdate};
 use crate::base::text::{format_duration, printable};
-use crate::cli::context::CommandContext;
+use crate::engine::jobs::conformance::{ConformanceCheckReport, ConformanceRun};
 use crate::format::record::ProviderKind;
-use crate::guest::provider::conformance::{
-    CONFORMANCE_CHECKS, ConformanceCheck, ConformanceOutcome, ProviderUnderTest,
-};
-use crate::guest::provider::{self, GuestRequirement};
 
 /// Check that a provider's guests work: commands, files, ports, root, systemd and clean-up
 #[derive(clap::Args)]
@@ -28,69 +24,70 @@ pub struct ConformanceArgs {
     filter: Option<String>,
 }
 
-pub async fn execute(args: ConformanceArgs, setting: &CommandContext) -> Result<ExitCode> {
+pub async fn execute(args: ConformanceArgs, context: &CommandContext) -> Result<ExitCode> {
     let filter = args.filter.unwrap_or_default();
-    let checks: Vec<&ConformanceCheck> = CONFORMANCE_CHECKS
-        .iter()
-        .filter(|check| check.name.contains(&filter))
-        .collect();
-    if checks.is_empty() {
-        return Err(
-            UserError::new(format!("no check's name contains {filter:?}"))
-                .with_fix("leave it out to run them all"),
-        );
-    }
-    let provider =
-        provider::open_provider(args.provider, args.image.as_deref(), &setting.directories).await?;
-    provider.check_support(GuestRequirement::Agent).await?;
-    let price = provider.usd_per_minute(GuestRequirement::Systemd);
+    let progress = ProgressReporter::new(print_progress);
+    let run = ConformanceRun::prepare(
+        args.provider,
+        args.image.as_deref(),
+        &filter,
+        &context.directories,
+        progress,
+    )
+    .await?;
+    let price = run.max_usd_per_minute();
     if price > 0.0 {
         print_stderr(format!(
             "Each check starts a sandbox or a few, for some seconds, at up to ${price:.3} a minute."
         ));
     }
-    let progress = ProgressReporter::new(|update| match update {
-        ProgressUpdate::Line { text } => print_stderr(paint(DIM, text)),
-        ProgressUpdate::Transfer { what, done, total } if Some(done) == total => {
-            print_stderr(paint(DIM, format!("{what}: done")))
-        }
-        ProgressUpdate::Transfer { .. } => {}
-    });
-    let subject = ProviderUnderTest::new(provider.clone(), progress)?;
+
     let outcome = SignalListener::listen()?
-        .run_unless_interrupted(run_all(&subject, &checks))
+        .run_unless_interrupted(run_and_print_checks(&run))
         .await;
-    provider
-        .finish_cleanup()
-        .await
-        .map(|()| outcome.unwrap_or_else(ExitCode::from))
+    run.finish_cleanup().await?;
+    Ok(outcome.unwrap_or_else(ExitCode::from))
 }
 
-async fn run_all(subject: &ProviderUnderTest, checks: &[&ConformanceCheck]) -> ExitCode {
-    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
-    for check in checks {
-        let began = Instant::now();
-        let (count, label, problem) = match subject.run_check(check).await {
-            ConformanceOutcome::Passed => (&mut passed, paint(GOOD, "ok  "), None),
-            ConformanceOutcome::Skipped(problem) => {
-                (&mut skipped, paint(CAUTION, "skip"), Some(problem))
+fn print_progress(update: ProgressUpdate) {
+    match update {
+        ProgressUpdate::Line { text } => print_stderr(paint(DIM, text)),
+        ProgressUpdate::Transfer { what, done, total } => {
+            if Some(done) == total {
+                print_stderr(paint(DIM, format!("{what}: done")));
             }
-            ConformanceOutcome::Failed(problem) => (&mut failed, paint(BAD, "FAIL"), Some(problem)),
-        };
-        *count += 1;
-        print(format!(
-            "{label} {} {}",
-            check.name,
-            paint(DIM, format_duration(began.elapsed()))
-        ));
-        for line in problem
-            .map(|problem| printable(&problem.to_string()))
-            .unwrap_or_default()
-            .lines()
-        {
-            print(format!("     {}", line.trim_start()));
         }
     }
+}
+
+async fn run_and_print_checks(run: &ConformanceRun) -> ExitCode {
+    let mut passed = 0;
+    let mut skipped = 0;
+    let mut failed = 0;
+    let print_and_count = |report: ConformanceCheckReport| {
+        let label = if report.error.is_none() {
+            passed += 1;
+            paint(GOOD, "ok  ")
+        } else if report.was_skipped {
+            skipped += 1;
+            paint(CAUTION, "skip")
+        } else {
+            failed += 1;
+            paint(BAD, "FAIL")
+        };
+        print(format!(
+            "{label} {} {}",
+            report.name,
+            paint(DIM, format_duration(report.duration))
+        ));
+        if let Some(error) = report.error {
+            for line in printable(&error.to_string()).lines() {
+                print(format!("     {}", line.trim_start()));
+            }
+        }
+    };
+    run.run_checks(print_and_count).await;
+
     print(format!(
         "{passed} passed, {skipped} skipped, {failed} failed"
     ));

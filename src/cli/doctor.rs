@@ -88,7 +88,10 @@ async fn treat(environment: &RunEnvironment) -> (Vec<DoctorCheck>, bool) {
             printable(&repair.to_string())
         ));
         worked &= repair
-            .apply(environment, &super::live_progress::preparation_progress())
+            .apply(
+                environment,
+                &super::progress_bars::PreparationDisplay::default().into_reporter(),
+            )
             .await
             .inspect_err(print_error)
             .is_ok();

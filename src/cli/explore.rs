@@ -6,13 +6,14 @@ use std::time::Duration;
 use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, print_stderr};
 use super::context::CommandContext;
-use super::live_progress;
 use super::offline::render::{self, VerdictDetailLevel};
-use super::signals::SignalListener;
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
-use crate::engine::jobs::explore::{ExplorePlan, ExploreProgress, explore};
+use crate::engine::EngineRequest;
+use crate::engine::events::ExploreProgress;
+use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::jobs::request::ExplorePlan;
 use crate::store::history::no_build_suffix;
 
 /// How many sessions pass between two lines of progress.
@@ -52,53 +53,59 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a time such as 90s or 10m")
 }
 
-pub async fn execute(args: ExploreArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (launcher, progress) = (
-        args.common.build_launcher(setting)?,
-        live_progress::preparation_progress(),
-    );
+pub async fn execute(args: ExploreArgs, context: &CommandContext) -> Result<ExitCode> {
     let plan = ExplorePlan {
         seed: args.seed.unwrap_or_else(ExplorePlan::new_seed),
         session_count: args.sessions,
         time_limit: args.time_limit,
         should_shrink: !args.no_shrink,
     };
+    let request = args
+        .common
+        .to_console_request(EngineRequest::Explore(plan), context)?;
     print_stderr(paint(DIM, format!("seed {}", plan.seed)));
-    let (cancel, mut told) = (launcher.options.cancel.clone(), ExploreProgress::default());
-    let hear = |log: &ExploreProgress| {
-        log.findings
-            .iter()
-            .skip(told.findings.len())
-            .for_each(|find| print_stderr(paint(BAD, format!("found {}", find.headline()))));
-        if log.is_shrinking && !told.is_shrinking {
-            print_stderr(paint(DIM, "shrinking a session that failed"));
-        } else if log.session_count / TOLD_EVERY > told.session_count / TOLD_EVERY {
-            print_stderr(paint(
-                DIM,
-                format!("{}/{} sessions", log.session_count, plan.session_count),
-            ));
+
+    let mut printed = ExploreProgress::default();
+    let on_event = |event| {
+        if let EngineEvent::Exploring(progress) = event {
+            print_progress(&progress, &printed, plan);
+            printed = progress;
         }
-        told = log.clone();
     };
-    let (log, signal) = SignalListener::listen()?
-        .cancel_on_signal(&cancel, explore(launcher, plan, &progress, hear))
-        .await;
-    let log = log?;
-    let is_ok = log.is_clean();
+    let (outcome, exit) = request.run_with(on_event).await?;
+    let RequestOutcome::Explored(result) = outcome else {
+        return Ok(exit.without_result());
+    };
+
+    let is_ok = result.is_clean();
     if args.common.json {
-        print_document(&log, plan, is_ok)
+        print_document(&result, plan, is_ok);
     } else {
-        show(&log, plan, is_ok)
+        show(&result, plan, is_ok);
     }
-    log.error.map_or(Ok(()), Err)?;
-    Ok(signal.map_or(
-        if is_ok {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        },
-        ExitCode::from,
-    ))
+    if let Some(error) = result.error {
+        return Err(error);
+    }
+    Ok(exit.with_result(if is_ok {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }))
+}
+
+/// Prints what is new in `progress` since `printed`.
+fn print_progress(progress: &ExploreProgress, printed: &ExploreProgress, plan: ExplorePlan) {
+    for finding in progress.findings.iter().skip(printed.findings.len()) {
+        print_stderr(paint(BAD, format!("found {}", finding.headline())));
+    }
+    if progress.is_shrinking && !printed.is_shrinking {
+        print_stderr(paint(DIM, "shrinking a session that failed"));
+    } else if progress.session_count / TOLD_EVERY > printed.session_count / TOLD_EVERY {
+        print_stderr(paint(
+            DIM,
+            format!("{}/{} sessions", progress.session_count, plan.session_count),
+        ));
+    }
 }
 
 fn print_document(log: &ExploreProgress, plan: ExplorePlan, is_ok: bool) {

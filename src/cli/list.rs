@@ -63,7 +63,13 @@ pub fn execute(args: &ListArgs, setting: &CommandContext) -> Result<ExitCode> {
             agent.compatibility_with(&entry.scenario) == ScenarioCompatibility::Compatible
         })
     };
-    let picked = args.selection.select(&suite, setting)?;
+    let picked = args
+        .selection
+        .to_query()
+        .select(&suite, &setting.directories)?;
+    for note in &picked.notes {
+        super::console::print_note(note);
+    }
     let entries = picked.entries.iter().filter(is_wanted);
     if args.json {
         let describe = |entry: &ScenarioEntry| {

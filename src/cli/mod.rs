@@ -1,7 +1,10 @@
 //! The command line: parses, calls the library, prints.
 
 mod args;
+mod batch_progress;
+mod batch_report;
 mod bisect;
+mod bug_report;
 mod bundled_docs;
 mod compare;
 mod conformance;
@@ -9,15 +12,15 @@ mod console;
 mod context;
 mod doctor;
 mod explore;
-mod frontend;
 mod go_flags;
 mod list;
-mod live_progress;
 #[cfg(test)]
 mod manual_tests;
 mod offline;
+mod progress_bars;
 mod replay;
 mod report_files;
+mod request;
 mod rules;
 mod run;
 mod sandboxes;
@@ -34,10 +37,10 @@ use clap::{CommandFactory, Parser};
 use self::context::{CommandContext, USAGE_EXIT_CODE};
 use self::report_files::{ReportFile, invalidate_earlier_reports};
 use crate::base::app_directories::AppDirectories;
-use crate::base::error::{ErrorContext, Result};
+use crate::base::error::Result;
 use crate::base::text::printable;
 use crate::base::{logging, temp_folder};
-use crate::tui;
+use crate::{engine, tui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -112,10 +115,7 @@ impl CliCommand {
 
 /// Runs the command line, as the binary does.
 pub fn main() -> ExitCode {
-    #[cfg(target_os = "linux")]
-    if let Some(code) = crate::guest::provider::native::run_if_supervisor() {
-        return code;
-    }
+    bug_report::install_handlers();
     let words = go_flags::normalise(
         &CliArgs::command(),
         verbosity_after_command(std::env::args_os().collect()),
@@ -185,38 +185,36 @@ fn dispatch(cli: CliArgs) -> Result<ExitCode> {
         None => dashboard(cli),
         Some(CliCommand::Extra(command)) => bundled_docs::execute(command, CliArgs::command()),
         // A broken config is one of doctor's findings.
-        Some(CliCommand::Doctor(args)) => on_runtime(doctor::execute(args, CommandContext::load())),
-        Some(CliCommand::Run(args)) => on_runtime(run::execute(args, &CommandContext::load()?)),
+        Some(CliCommand::Doctor(args)) => {
+            engine::block_on(doctor::execute(args, CommandContext::load()))
+        }
+        Some(CliCommand::Run(args)) => {
+            engine::block_on(run::execute(args, &CommandContext::load()?))
+        }
         Some(CliCommand::List(args)) => list::execute(&args, &CommandContext::load()?),
         Some(CliCommand::Replay(args)) => {
-            on_runtime(replay::execute(args, &CommandContext::load()?))
+            engine::block_on(replay::execute(args, &CommandContext::load()?))
         }
         Some(CliCommand::Compare(args)) => {
-            on_runtime(compare::execute(args, &CommandContext::load()?))
+            engine::block_on(compare::execute(args, &CommandContext::load()?))
         }
         Some(CliCommand::Bisect(args)) => {
-            on_runtime(bisect::execute(args, &CommandContext::load()?))
+            engine::block_on(bisect::execute(args, &CommandContext::load()?))
         }
-        Some(CliCommand::Rules(args)) => on_runtime(rules::execute(args, &CommandContext::load()?)),
+        Some(CliCommand::Rules(args)) => {
+            engine::block_on(rules::execute(args, &CommandContext::load()?))
+        }
         Some(CliCommand::Explore(args)) => {
-            on_runtime(explore::execute(args, &CommandContext::load()?))
+            engine::block_on(explore::execute(args, &CommandContext::load()?))
         }
         Some(CliCommand::Saved(command)) => offline::execute(command, &CommandContext::load()?),
         Some(CliCommand::Conformance(args)) => {
-            on_runtime(conformance::execute(args, &CommandContext::load()?))
+            engine::block_on(conformance::execute(args, &CommandContext::load()?))
         }
         Some(CliCommand::Sandboxes(args)) => {
-            on_runtime(sandboxes::execute(args, &CommandContext::load()?))
+            engine::block_on(sandboxes::execute(args, &CommandContext::load()?))
         }
     }
-}
-
-fn on_runtime(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
-    let result = runtime.block_on(command);
-    // A read of the terminal, or an abandoned unpacking, must not hold up the exit.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-    result
 }
 
 fn dashboard(cli: CliArgs) -> Result<ExitCode> {
@@ -239,7 +237,7 @@ fn dashboard(cli: CliArgs) -> Result<ExitCode> {
     let read_settings = move || {
         let setting = CommandContext::load()?;
         let environment = folders.to_environment(choices.merge_with_config(&setting)?, &setting);
-        let options = args::default_runner_options(environment.runs_dir.clone(), &setting);
+        let options = args::configured_batch_options(&environment, None, &setting);
         let config = setting.config;
         Ok(tui::DashboardLaunchConfig {
             environment,

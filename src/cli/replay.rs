@@ -1,26 +1,22 @@
-//! `replay`, and the flags that `compare` shares with it.
+//! The `replay` command, and the flags that `compare` shares with it.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::args::{self, FolderArgs, ProviderArgs};
-use super::console::{DIM, paint, print_error, print_stderr};
+use super::args::{FolderArgs, ProviderArgs, configured_batch_options};
+use super::batch_report::take_batch_report;
+use super::console::print_error;
 use super::context::CommandContext;
-use super::frontend::ConsoleFrontend;
-use super::live_progress;
 use super::offline::ReportArgs;
 use super::report_files::invalidate_earlier_reports;
-use super::run;
-use crate::analysis::judge;
-use crate::base::error::{Result, UserError};
+use super::request::ConsoleRequest;
+use super::watch::show_watch_event;
+use crate::base::error::Result;
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::jobs::RunVerifier;
-use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher};
-use crate::engine::jobs::watch::FileSaveWatcher;
-use crate::engine::settings::batch_options::BatchOptions;
-use crate::engine::settings::choices::RunChoices;
-use crate::format::scenario::ScenarioSuite;
+use crate::engine::EngineRequest;
+use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent};
+use crate::engine::jobs::request::{BuildStep, ReplayRequest};
 use crate::store::history;
 
 #[derive(clap::Args)]
@@ -62,166 +58,84 @@ pub struct ReplayArgs {
 }
 
 impl ReplayCompareArgs {
-    pub fn prepare(
+    pub fn to_console_request(
         &self,
-        judge: judge::JudgeOptions,
-        setting: &CommandContext,
-    ) -> Result<(BatchLauncher, RunVerifier, ScenarioSuite)> {
-        let (usual, suite) = (
-            args::default_runner_options(self.folders.runs_dir(setting), setting),
-            self.folders.load_suite(setting)?,
-        );
-        let verifier = RunVerifier::new(
-            &setting.directories,
-            self.folders
-                .suite
-                .as_deref()
-                .or(setting.suite_path.as_deref()),
-            judge.clone(),
-        )?;
-        let launcher = BatchLauncher {
-            directories: setting.directories.clone(),
-            choices: RunChoices {
-                no_build: self.no_build,
-                ..self.place.to_choices()?
-            }
-            .with_fallback(setting.config.to_choices())?,
-            standards: suite.gaps_and_mappings.clone(),
-            options: BatchOptions {
-                max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
-                judge,
-                ..usual
-            },
-        };
-        Ok((launcher, verifier, suite))
-    }
-}
-
-pub fn resolve_run_dirs(launcher: &BatchLauncher, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    Ok(runs
-        .iter()
-        .map(|run| history::resolve(&launcher.options.output_dir, run))
-        .collect::<Result<Vec<_>>>()?
-        .concat())
-}
-
-impl ReplayArgs {
-    /// Reads the suite as it is now.
-    fn load(&self, setting: &CommandContext) -> Result<(BatchLauncher, RunVerifier)> {
-        let (mut launcher, verifier, _) =
-            self.shared.prepare(self.report.judge_options(), setting)?;
-        launcher
-            .choices
-            .repository
-            .clone_from(&launcher.choices.beacon);
-        launcher.choices.beacon = self.beacon.clone().or(launcher.choices.beacon);
-        Ok((launcher, verifier))
+        request: EngineRequest,
+        context: &CommandContext,
+    ) -> Result<ConsoleRequest> {
+        let mut choices = self.place.to_choices()?;
+        choices.no_build = self.no_build;
+        let choices = choices.with_fallback(context.config.to_choices())?;
+        let environment = self.folders.to_environment(choices, context);
+        let options = configured_batch_options(&environment, self.jobs, context);
+        Ok(ConsoleRequest::new(request, environment, options))
     }
 
-    /// `None` if the user stopped it before it began.
-    async fn replay_once(
+    /// Expands names such as `latest` to the directories of saved runs.
+    pub fn resolve_run_dirs(
         &self,
-        dirs: &[PathBuf],
-        setting: &CommandContext,
-        console: &mut ConsoleFrontend,
-    ) -> Result<Option<ExitCode>> {
-        let (launcher, verifier) = self.load(setting)?;
-        let recordings = launch::load_recordings(&verifier, dirs)?;
-        let plan = async {
-            launcher
-                .plan_replays(&recordings, &live_progress::preparation_progress())
-                .await
-        };
-        let Some(mut results) = console.plan_and_run(plan, false).await? else {
-            return Ok(None);
-        };
-        let ended = std::mem::take(&mut results.batch);
-        let mut report = self.report.build_report(ended.runs, ended.skipped);
-        if results.interrupted_by.is_some() {
-            report.mark_as_stopped();
+        names: &[PathBuf],
+        context: &CommandContext,
+    ) -> Result<Vec<PathBuf>> {
+        let runs_dir = self.folders.runs_dir(context);
+        let mut dirs = Vec::new();
+        for name in names {
+            dirs.extend(history::resolve(&runs_dir, name)?);
         }
-        Ok(Some(run::batch_exit_code(
-            &results,
-            self.report.print_and_write(&report)?,
-        )))
+        Ok(dirs)
     }
 }
 
-pub async fn execute(args: ReplayArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (launcher, verifier) = args.load(setting)?;
-    // Named once, since `latest` would later be a replay.
-    let dirs = resolve_run_dirs(&launcher, &args.runs)?;
-    let mut console = ConsoleFrontend::new()?;
-    if args.shared.build || args.watch {
-        // A run that cannot be replayed is reported before anything is built or watched.
-        launch::load_recordings(&verifier, &dirs)?;
-    }
-    if args.shared.build
-        && console
-            .run_unless_stopped(launcher.rebuild(&live_progress::preparation_progress()))
-            .await
-            .transpose()?
-            .is_none()
-    {
-        return Ok(console.stopped_exit_code());
-    }
-    if args.watch {
-        return watch(&args, &launcher, &dirs, setting, console).await;
-    }
-    Ok(args
-        .replay_once(&dirs, setting, &mut console)
-        .await?
-        .unwrap_or(console.stopped_exit_code()))
-}
-
-async fn watch(
-    args: &ReplayArgs,
-    launcher: &BatchLauncher,
-    dirs: &[PathBuf],
-    setting: &CommandContext,
-    mut console: ConsoleFrontend,
-) -> Result<ExitCode> {
-    let starting = console
-        .run_unless_stopped(FileSaveWatcher::start(
-            launcher,
-            args.shared.folders.suite_path(setting),
-        ))
-        .await;
-    let Some(mut saves) = starting.transpose()? else {
-        return Ok(console.stopped_exit_code());
+pub async fn execute(args: ReplayArgs, context: &CommandContext) -> Result<ExitCode> {
+    let replay = ReplayRequest {
+        run_dirs: args.shared.resolve_run_dirs(&args.runs, context)?,
+        build: if args.shared.build {
+            BuildStep::Always
+        } else {
+            BuildStep::Automatic
+        },
+        watch: args.watch,
     };
-    if !saves.has_build_files {
-        return Err(UserError::new("--watch needs a build that can change")
-            .with_fix("give --beacon a checkout or a folder"));
+    let mut request = args
+        .shared
+        .to_console_request(EngineRequest::Replay(replay), context)?;
+    request.options.judge = args.report.judge_options();
+    // A git ref in --beacon is looked up in the checkout that the config names.
+    let choices = &mut request.environment.choices;
+    choices.repository.clone_from(&choices.beacon);
+    if args.beacon.is_some() {
+        choices.beacon.clone_from(&args.beacon);
     }
-    loop {
-        invalidate_earlier_reports(&args.report.report_files())?;
-        let mut outcome = Ok(());
-        if !launcher.choices.no_build {
-            outcome = console
-                .run_unless_stopped(launcher.build_if_stale(&live_progress::preparation_progress()))
-                .await
-                .unwrap_or(Ok(()));
-        }
-        let tested_binaries = saves.binary_stamps();
-        if outcome.is_ok() && !console.is_stopped() {
-            outcome = args
-                .replay_once(dirs, setting, &mut console)
-                .await
-                .map(drop);
-        }
-        outcome.err().iter().for_each(print_error);
-        if console.is_stopped() {
-            return Ok(console.stopped_exit_code());
-        }
-        print_stderr(paint(DIM, "watching for saves; Ctrl-C ends"));
-        if console
-            .run_unless_stopped(saves.wait_for_save_or_rebuild(&tested_binaries))
-            .await
-            .transpose()?
-            .is_none()
+
+    let on_event = |event| {
+        if let EngineEvent::Watch(event) = event
+            && let Err(error) = show_replay_round(event, &args.report)
         {
-            return Ok(console.stopped_exit_code());
+            print_error(&error);
         }
+    };
+    let (outcome, exit) = request.run_with(on_event).await?;
+    let RequestOutcome::Batch(mut result) = outcome else {
+        return Ok(exit.without_result());
+    };
+    let report = take_batch_report(&mut result.batch, &args.report);
+    let report_code = args.report.print_and_write(&report)?;
+    Ok(exit.with_batch(&result.batch, report_code))
+}
+
+/// Shows one step of `replay --watch`, which prints a whole report for each round.
+fn show_replay_round(event: WatchEvent, report_args: &ReportArgs) -> Result<()> {
+    match event {
+        WatchEvent::RoundStarting { approval, .. } => {
+            // If the last round's report cannot be withdrawn, the approval is dropped, which ends
+            // the watch.
+            invalidate_earlier_reports(&report_args.report_files())?;
+            approval.grant();
+        }
+        WatchEvent::StageFinished { mut batch, .. } => {
+            report_args.print_and_write(&take_batch_report(&mut batch, report_args))?;
+        }
+        other => show_watch_event(other, report_args),
     }
+    Ok(())
 }

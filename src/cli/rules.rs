@@ -7,13 +7,12 @@ use anstyle::Style;
 use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use super::context::CommandContext;
-use super::live_progress;
 use super::offline::render::{self, PLAIN, VerdictDetailLevel};
-use super::signals::SignalListener;
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
-use crate::engine::jobs::rules::run_rule_fixtures;
+use crate::engine::EngineRequest;
+use crate::engine::events::RequestOutcome;
 use crate::engine::rules::{FixtureResult, FixtureStatus, RuleResultsCell, ThreatRulesReport};
 
 /// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
@@ -29,17 +28,13 @@ pub struct RulesArgs {
     common: GeneratedSessionArgs,
 }
 
-pub async fn execute(args: RulesArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (launcher, progress) = (
-        args.common.build_launcher(setting)?,
-        live_progress::preparation_progress(),
-    );
-    let cancel = launcher.options.cancel.clone();
-    let (report, signal) = SignalListener::listen()?
-        .cancel_on_signal(&cancel, run_rule_fixtures(launcher, &args.ids, &progress))
-        .await;
-    let Some(report) = report? else {
-        return Ok(signal.map_or(ExitCode::FAILURE, ExitCode::from));
+pub async fn execute(args: RulesArgs, context: &CommandContext) -> Result<ExitCode> {
+    let request = args
+        .common
+        .to_console_request(EngineRequest::Rules { rule_ids: args.ids }, context)?;
+    let (outcome, exit) = request.run().await?;
+    let RequestOutcome::RulesChecked(report) = outcome else {
+        return Ok(exit.without_result());
     };
     let summary = report.summary();
     if args.common.json {
@@ -50,14 +45,11 @@ pub async fn execute(args: RulesArgs, setting: &CommandContext) -> Result<ExitCo
     } else {
         show(&report);
     }
-    Ok(signal.map_or(
-        if summary.ok {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        },
-        ExitCode::from,
-    ))
+    Ok(exit.with_result(if summary.ok {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }))
 }
 
 fn style(cell: RuleResultsCell<'_>) -> Style {

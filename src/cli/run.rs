@@ -1,29 +1,25 @@
-//! `run`.
+//! The `run` command.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::args::{self, ChoiceArgs, FolderArgs, SelectionArgs};
-use super::console::{DIM, paint, print_note, print_stderr};
-use super::frontend::ConsoleFrontend;
-use super::live_progress::{self, ConsoleBatchResult};
+use super::args::{ChoiceArgs, FolderArgs, SelectionArgs, configured_batch_options};
+use super::batch_progress::BatchProgressFormat;
+use super::batch_report::take_batch_report;
+use super::context::CommandContext;
 use super::offline::ReportArgs;
 use super::report_files::ReportFile;
-use super::watch::ConsoleWatchFrontend;
-use crate::base::error::{ErrorContext, Result, UserError};
-use crate::base::{cache, user_file};
-use crate::cli::context::CommandContext;
-use crate::engine::jobs::change_coverage::ChangeUnderTest;
-use crate::engine::jobs::changed;
-use crate::engine::jobs::launch::{self, BatchLauncher, LoadedItems};
-use crate::engine::jobs::select::{ScenarioQuery, SelectedScenarios};
-use crate::engine::jobs::watch::WatchLoop;
+use super::request::ConsoleRequest;
+use super::watch::show_watch_event;
+use crate::base::error::Result;
+use crate::base::user_file;
+use crate::engine::EngineRequest;
+use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::jobs::request::{BuildStep, RunRequest, RunSelection, WatchRequest};
 use crate::engine::settings::batch_options::BatchOptions;
-use crate::engine::settings::choices::CheckoutBuildKind;
 use crate::engine::settings::config::DollarAmount;
-use crate::format::scenario::ScenarioSuite;
-use crate::store::history;
+use crate::engine::settings::environment::RunEnvironment;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -93,158 +89,96 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn report_files(&self) -> Vec<ReportFile> {
-        self.report
-            .report_files()
-            .into_iter()
-            .chain(self.lcov.clone().map(ReportFile::Lcov))
-            .collect()
+        let mut files = self.report.report_files();
+        if let Some(path) = &self.lcov {
+            files.push(ReportFile::Lcov(path.clone()));
+        }
+        files
     }
 
-    fn select(
+    fn to_engine_request(&self) -> EngineRequest {
+        if self.watch {
+            return EngineRequest::Watch(WatchRequest {
+                query: self.selection.to_query(),
+                first_round_changed_only: self.changed,
+            });
+        }
+        let selection = if self.failed {
+            RunSelection::LastFailures
+        } else if self.changed {
+            RunSelection::Changed(self.selection.to_selection())
+        } else {
+            RunSelection::Scenarios(self.selection.to_selection())
+        };
+        EngineRequest::Run(RunRequest {
+            selection,
+            build: if self.build {
+                BuildStep::Always
+            } else {
+                BuildStep::Automatic
+            },
+            measure_coverage: self.coverage || self.fail_on_unexercised || self.lcov.is_some(),
+            diff_against_previous: false,
+        })
+    }
+
+    fn to_batch_options(
         &self,
-        suite: &ScenarioSuite,
-        launcher: &mut BatchLauncher,
-        setting: &CommandContext,
-    ) -> Result<SelectedScenarios> {
-        if self.failed {
-            let history = history::list_runs(&self.folders.runs_dir(setting))?;
-            let failed: Vec<_> = history::last_failed_runs(&history)
-                .into_iter()
-                .cloned()
-                .collect();
-            if failed.is_empty() {
-                return Err(
-                    UserError::new("nothing failed in the last batch, so nothing was run")
-                        .with_fix("drop --failed"),
-                );
-            }
-            launch::fill_choices_from_runs(&failed, &mut launcher.choices, suite);
-            let picked = ScenarioQuery::from_ids(history::last_failed_scenario_ids(&history))
-                .select(suite, &setting.directories);
-            return picked.inspect(|picked| picked.notes.iter().for_each(|text| print_note(text)));
-        }
-        let picked = self.selection.select(suite, setting)?;
-        if !self.changed {
-            return Ok(picked);
-        }
-        let (entries, reason) = changed::select_changed_scenarios(picked.entries, launcher)?;
-        print_stderr(paint(DIM, format!("--changed: {reason}")));
-        Ok(SelectedScenarios { entries, ..picked })
-    }
-
-    fn options(&self, setting: &CommandContext) -> BatchOptions {
-        let usual = args::default_runner_options(self.folders.runs_dir(setting), setting);
+        environment: &RunEnvironment,
+        context: &CommandContext,
+    ) -> BatchOptions {
+        let configured = configured_batch_options(environment, self.jobs, context);
         BatchOptions {
-            max_parallel_jobs: self.jobs.or(usual.max_parallel_jobs),
             repeat: self.repeat.into(),
-            retry_inconclusive: self.retry_inconclusive.unwrap_or(usual.retry_inconclusive),
-            max_cost: self.max_cost.map(|dollars| dollars.0).or(usual.max_cost),
+            retry_inconclusive: self
+                .retry_inconclusive
+                .unwrap_or(configured.retry_inconclusive),
+            max_cost: self
+                .max_cost
+                .map(|dollars| dollars.0)
+                .or(configured.max_cost),
             tap: !self.no_tap,
             keep_sandbox: self.keep_sandbox,
             judge: self.report.judge_options(),
-            ..usual
+            ..configured
         }
     }
 }
 
-pub async fn execute(args: RunArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (mut choices, suite) = (
-        args.choices.merge_with_config(setting)?,
-        args.folders.load_suite(setting)?,
-    );
-    if args.coverage || args.fail_on_unexercised || args.lcov.is_some() {
-        choices.build_kind = CheckoutBuildKind::WithCoverage;
+pub async fn execute(args: RunArgs, context: &CommandContext) -> Result<ExitCode> {
+    let environment = args
+        .folders
+        .to_environment(args.choices.merge_with_config(context)?, context);
+    let options = args.to_batch_options(&environment, context);
+    let mut request = ConsoleRequest::new(args.to_engine_request(), environment, options);
+    if args.events {
+        request.format = BatchProgressFormat::JsonLines;
     }
-    let (standards, options) = (suite.gaps_and_mappings.clone(), args.options(setting));
-    let mut launcher = BatchLauncher {
-        directories: setting.directories.clone(),
-        choices,
-        standards,
-        options,
-    };
-    if args.watch {
-        return watch(&args, launcher, setting).await;
-    }
-    let picked = args.select(&suite, &mut launcher, setting)?;
-    let (mut console, entries) = (
-        ConsoleFrontend::new()?,
-        LoadedItems::from_items(picked.entries),
-    );
-    let mut change = None;
-    let plan = async {
-        let progress = live_progress::preparation_progress();
-        if args.build {
-            launcher.rebuild(&progress).await?;
+
+    let on_event = |event| {
+        if let EngineEvent::Watch(event) = event {
+            show_watch_event(event, &args.report);
         }
-        let batch = launcher.plan_sessions(&entries, &progress).await?;
-        // Git is asked once the sources are built, while the batch starts.
-        let reader = launcher.clone();
-        change = Some(tokio::spawn(cache::run_blocking(move || {
-            ChangeUnderTest::read(&reader, None)
-        })));
-        Ok(batch)
     };
-    let Some(mut results) = console.plan_and_run(plan, args.events).await? else {
-        return Ok(console.stopped_exit_code());
+    let (outcome, exit) = request.run_with(on_event).await?;
+    let RequestOutcome::Batch(mut result) = outcome else {
+        return Ok(exit.without_result());
     };
 
-    let change = match change {
-        Some(reading) => reading.await.context("a background task failed")??,
-        None => ChangeUnderTest::default(),
-    };
-    let (exercise, measurement) =
-        change.assess_coverage(&entries.items, &results.batch, &setting.directories);
-    let ended = std::mem::take(&mut results.batch);
-    let mut report = args
-        .report
-        .build_report([ended.runs, picked.broken].concat(), ended.skipped);
-    report.summary.exercise = exercise;
+    let mut report = take_batch_report(&mut result.batch, &args.report);
+    report.summary.exercise = result.change_coverage;
     if args.fail_on_unexercised {
         report.require_changed_code_covered();
     }
-    if results.interrupted_by.is_some() {
-        report.mark_as_stopped();
-    }
-    let code = if args.events {
-        args.report.write_files(&report)
+    let report_code = if args.events {
+        args.report.write_files(&report)?
     } else {
-        args.report.print_and_write(&report)
-    }?;
-    if let Some((path, measurement)) = args.lcov.as_ref().zip(measurement) {
+        args.report.print_and_write(&report)?
+    };
+    if let Some(path) = &args.lcov
+        && let Some(measurement) = &result.measurement
+    {
         user_file::replace(path, measurement.to_lcov().as_bytes())?;
     }
-    Ok(batch_exit_code(&results, code))
-}
-
-async fn watch(
-    args: &RunArgs,
-    launcher: BatchLauncher,
-    setting: &CommandContext,
-) -> Result<ExitCode> {
-    let mut watch = WatchLoop::new(
-        launcher,
-        args.folders.suite_path(setting),
-        args.selection.to_query(),
-    )?;
-    watch.first_round_changed_only = args.changed;
-    let mut rounds = ConsoleWatchFrontend {
-        console: ConsoleFrontend::new()?,
-        report_args: &args.report,
-    };
-    watch
-        .run(&mut rounds)
-        .await
-        .map(|()| rounds.console.stopped_exit_code())
-}
-
-/// A batch that was cut short never exits 0, whatever its report says.
-pub fn batch_exit_code(results: &ConsoleBatchResult, of_report: ExitCode) -> ExitCode {
-    results.interrupted_by.map_or(
-        if results.may_leave_guests {
-            ExitCode::FAILURE
-        } else {
-            of_report
-        },
-        ExitCode::from,
-    )
+    Ok(exit.with_batch(&result.batch, report_code))
 }

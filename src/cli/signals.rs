@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::base::error::{ErrorContext, Result};
 
@@ -38,22 +37,6 @@ impl SignalListener {
             _ = interrupt.recv() => 130,
             _ = terminate.recv() => 143,
         })
-    }
-
-    /// Cancels the token at a signal, and lets `work` tidy up. A second signal does not hurry it.
-    pub async fn cancel_on_signal<T>(
-        &mut self,
-        token: &CancellationToken,
-        work: impl Future<Output = T>,
-    ) -> (T, Option<InterruptSignal>) {
-        let mut work = std::pin::pin!(work);
-        match self.run_unless_interrupted(&mut work).await {
-            Ok(done) => (done, None),
-            Err(signal) => {
-                token.cancel();
-                (work.await, Some(signal))
-            }
-        }
     }
 
     /// Drops `work` at a signal, which stops the children that it started.

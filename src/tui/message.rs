@@ -6,7 +6,7 @@ use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
 use super::settings::DashboardSettings;
-pub use super::state::{DashboardRunRequest, PendingBatchSummary};
+use super::state::DashboardRunRequest;
 use super::state::{
     DashboardTask, JobDisplayState, JsonViewerState, LogJumpTarget, LogPageIndex, LogPageQuery,
     ResolvedSetup,
@@ -16,17 +16,17 @@ use crate::analysis::diff::RunSetDiff;
 use crate::analysis::judge::timeline::RunTimeline;
 use crate::analysis::mutate::MutationResult;
 use crate::analysis::report::ChangeCoverageReport;
-use crate::analysis::report::diff::DiffReportContext;
 use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressUpdate;
 use crate::engine::doctor::{AutomaticRepair, DoctorCheck, DoctorCheckName};
+use crate::engine::events::{BatchPlanSummary, ExploreProgress};
+use crate::engine::events::{BisectProgress, FirstBadCommit};
+use crate::engine::events::{ComparisonResult, UncoveredSource};
 use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
-use crate::engine::jobs::bisect::{BisectProgress, FirstBadCommit};
-use crate::engine::jobs::explore;
 use crate::engine::jobs::gaps::GapListEntry;
+use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::rules::ThreatRulesReport;
-use crate::format::coverage::ChangedLineRange;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::JudgedRun;
 use crate::store::SavedRun;
@@ -70,7 +70,7 @@ pub enum DashboardMessage {
     RequestStarted(Option<DashboardTask>),
     /// What the batch that has just ended amounts to.
     BatchConcluded(Box<BatchConclusion>),
-    ComparisonFinished(Box<(RunSetDiff, DiffReportContext)>),
+    ComparisonFinished(Box<ComparisonResult>),
     BisectionFinished(Box<FirstBadCommit>),
     BisectionStopped(BisectProgress),
     /// A request, or a round of the watch, is over. There is no problem if it was cancelled.
@@ -78,7 +78,7 @@ pub enum DashboardMessage {
     WatchEnded(Option<UserError>),
 
     PreparationProgress(ProgressUpdate),
-    BatchPlanned(PendingBatchSummary),
+    BatchPlanned(BatchPlanSummary),
     RunProgress(RunEvent),
 
     HistoryLoaded(Result<Vec<RunHistoryEntry>>),
@@ -98,8 +98,8 @@ pub enum DashboardMessage {
     /// There is no report if it was cancelled before any session had ended.
     RuleFixturesFinished(Result<Option<ThreatRulesReport>>),
     ExplorationPreparing(ProgressUpdate),
-    ExplorationProgress(explore::ExploreProgress),
-    ExplorationFinished(Result<explore::ExploreProgress>),
+    ExplorationProgress(ExploreProgress),
+    ExplorationFinished(Result<ExploreProgress>),
 }
 
 /// A file that was written for the user.
@@ -115,7 +115,7 @@ pub struct BatchConclusion {
     pub notes: Vec<String>,
     pub change_coverage: ChangeCoverageReport,
     /// With coverage, the source of each stretch that is not known to have run.
-    pub uncovered_sources: Vec<(ChangedLineRange, Vec<String>)>,
+    pub uncovered_sources: Vec<UncoveredSource>,
     /// Since each scenario last ran.
     pub changes_since_last_run: Option<RunSetDiff>,
 }
@@ -182,7 +182,7 @@ pub enum BackgroundWork {
     DiffRuns([Vec<PathBuf>; 2]),
     LoadMatrix,
     RunRuleFixtures,
-    Explore(explore::ExplorePlan),
+    Explore(ExplorePlan),
     /// Stops either of those.
     StopGeneratedSessions,
 }

@@ -21,7 +21,6 @@ mod view;
 use std::io::Write;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 
@@ -36,9 +35,6 @@ use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::text::printable;
 use crate::store::history::run_name;
 
-/// A watch or a bisect nests its batches on one thread, and needs the stack that the command line's main thread has.
-const STACK_BYTES: usize = 8 << 20;
-
 /// `open` names a run to show first.
 pub fn run(launch: LaunchConfigLoader, open: Option<String>) -> Result<ExitCode> {
     let mut state = DashboardState::new(DashboardSettings::load(&launch)?);
@@ -47,15 +43,8 @@ pub fn run(launch: LaunchConfigLoader, open: Option<String>) -> Result<ExitCode>
         jiff::tz::TimeZone::system(),
     );
 
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(STACK_BYTES)
-        .build();
-    let runtime = runtime.context("cannot start")?;
-    let exit = runtime.block_on(drive(&mut state, launch, open));
-    // A read of a closed terminal, or of a huge log, must not hold up the exit.
-    runtime.shutdown_timeout(Duration::from_millis(200));
-    Ok(farewell(&state, exit?))
+    let exit = crate::engine::block_on(drive(&mut state, launch, open))?;
+    Ok(farewell(&state, exit))
 }
 
 async fn drive(

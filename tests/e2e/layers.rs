@@ -1,14 +1,14 @@
-//! The shape of the source, as docs/architecture.md gives it: imports point downwards, never in a circle, and only
-//! `agent/` knows one agent from another.
+//! Checks the shape of the source that docs/architecture.md describes: imports point downwards and
+//! never in a circle, the fronts go through the engine, and only `agent/` tells agents apart.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use regex::regex;
 
+use crate::source_tree::{ModulePath, SourceTree};
 use crate::support::{Tested, named_trials};
 
-/// From the top. A folder may use those in later rows, and none in its own.
+/// The top-level folders, from the top. Each may use those in later rows, and none in its own row.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["tui"],
@@ -21,9 +21,23 @@ const LAYERS: &[&[&str]] = &[
     &["base"],
 ];
 
-/// The folders that must be the same for every agent.
-const AGENT_BLIND: [&str; 7] = [
+const FRONTS: [&str; 2] = ["cli", "tui"];
+
+/// What a front may reach only through the engine.
+const HIDDEN_FROM_FRONTS: [&str; 3] = ["engine::runner", "guest", "analysis::judge"];
+
+/// The parts of the judge that only define its options and the data that it returns.
+const JUDGE_DATA_MODULES: [&str; 4] = [
+    "analysis::judge::comparison",
+    "analysis::judge::live_progress",
+    "analysis::judge::options",
+    "analysis::judge::timeline",
+];
+
+/// The folders whose code must be the same for every agent.
+const AGENT_INDEPENDENT_FOLDERS: [&str; 8] = [
     "analysis",
+    "engine::events",
     "engine::explore",
     "engine::jobs",
     "engine::rules",
@@ -32,237 +46,176 @@ const AGENT_BLIND: [&str; 7] = [
     "tui",
 ];
 
+/// For each module or folder, the others that it uses.
+type ImportGraph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;
+
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         imports_point_downwards,
         no_files_import_one_another_in_a_circle,
-        only_the_agents_folder_knows_which_agent_ran
+        no_folders_import_one_another_in_a_circle,
+        the_fronts_import_no_runner_provider_or_pass_of_the_judge,
+        only_the_agents_folder_knows_which_agent_ran,
+        no_type_name_is_defined_twice
     ]
 }
 
-/// A path from the crate's root, such as `judge::capture::table`.
-type Name = Vec<String>;
-
-/// The code of each module, without its comments and its tests.
-struct Sources(BTreeMap<Name, String>);
-
-fn files(path: &Path) -> Vec<PathBuf> {
-    match path.read_dir() {
-        Ok(entries) => entries
-            .flatten()
-            .flat_map(|entry| files(&entry.path()))
-            .collect(),
-        Err(_) => Vec::from_iter(
-            path.extension()
-                .filter(|ending| *ending == "rs")
-                .map(|_| path.to_owned()),
-        ),
-    }
+fn is_inside_any(module: &ModulePath, folders: &[&str]) -> bool {
+    let module_prefix = format!("{}::", module.join("::"));
+    folders
+        .iter()
+        .any(|folder| module_prefix.starts_with(&format!("{folder}::")))
 }
 
-/// Each path in a tree such as `a::{b, c::{self, d}}`.
-fn expand(tree: &str) -> Vec<Name> {
-    let (mut paths, mut open, mut path) = (Vec::new(), Vec::new(), Name::new());
-    let tokens = regex!(r" as \w+|\w+|[{},*]");
-    for token in tokens
-        .find_iter(&format!("{tree},"))
-        .map(|token| token.as_str())
-    {
-        match token {
-            "{" => open.push(path.len()),
-            "," | "}" => {
-                let base = open.last().copied().unwrap_or(0);
-                paths.extend((path.len() > base).then(|| path.clone()));
-                open.truncate(open.len() - usize::from(token == "}"));
-                path.truncate(open.last().copied().unwrap_or(0));
-            }
-            alias if alias.starts_with(' ') => {}
-            word => path.push(word.to_owned()),
-        }
-    }
-    paths
+fn describe_import(importer: &ModulePath, imported: &ModulePath) -> String {
+    format!("{} uses {}", importer.join("::"), imported.join("::"))
 }
 
-impl Sources {
-    fn read() -> Self {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-        let module = |file: PathBuf| {
-            let parts = file
-                .strip_prefix(&root)
-                .expect("a source")
-                .with_extension("");
-            let name: Name = parts
-                .iter()
-                .map(|part| part.display().to_string())
-                .filter(|part| part != "mod")
-                .collect();
-            let text = std::fs::read_to_string(&file).expect("a source");
-            let code = text
-                .split("#[cfg(test)]\nmod tests {")
-                .next()
-                .unwrap_or_default();
-            (
-                name,
-                code.lines()
-                    .filter(|line| !line.trim_start().starts_with("//"))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
-        };
-        let is_product = |(name, _): &(Name, String)| {
-            !name
-                .iter()
-                .any(|part| ["lib", "main", "tests", "manual"].contains(&part.as_str()))
-        };
-        Self(
-            files(&root)
-                .into_iter()
-                .map(module)
-                .filter(is_product)
-                .collect(),
-        )
-    }
+#[track_caller]
+fn assert_no_violations(violations: &[String]) {
+    assert!(violations.is_empty(), "{}", violations.join("\n"));
+}
 
-    /// `None` for a path into another crate.
-    fn absolute(&self, module: &Name, path: &[String]) -> Option<Name> {
-        let supers = path.iter().take_while(|part| *part == "super").count();
-        let whole = match path.first()?.as_str() {
-            "crate" => path[1..].to_vec(),
-            "super" => [
-                &module[..module.len().saturating_sub(supers)],
-                &path[supers..],
-            ]
-            .concat(),
-            "self" => [module, &path[1..]].concat(),
-            child
-                if self
-                    .0
-                    .contains_key(&[module, &[child.to_owned()][..]].concat()) =>
-            {
-                [module, path].concat()
-            }
-            _ => return None,
-        };
-        Some(whole.into_iter().filter(|part| part != "self").collect())
-    }
-
-    /// The module that defines what a path names, through any `pub use`.
-    fn home(&self, path: &[String]) -> Option<Name> {
-        let length = (1..=path.len())
-            .rev()
-            .find(|length| self.0.contains_key(&path[..*length]))?;
-        let (module, item) = (path[..length].to_vec(), path.get(length));
-        let exports = regex!(r"pub(?:\(\w+\))? use ([^;]*);");
-        let exported = exports
-            .captures_iter(&self.0[&module])
-            .flat_map(|found| expand(&found[1]));
-        let defines = |export: &Name| {
-            export.last() == item
-                || export
-                    .last()
-                    .is_some_and(|last| last == "*" && item.is_some())
-        };
-        let mut exported: Vec<Name> = exported.filter(defines).collect();
-        exported.sort_by_key(|export| export.last() != item);
-        exported
-            .first()
-            .and_then(|export| self.home(&self.absolute(&module, export)?))
-            .or(Some(module))
-    }
-
-    /// The other modules that a module's own code uses.
-    fn imports(&self, module: &Name) -> BTreeSet<Name> {
-        let (uses, inline) = (
-            regex!(r"(?m)^ *(pub(?:\(\w+\))? )?use ([^;]*);"),
-            regex!(r"\w+(?:::\w+)+"),
-        );
-        let code = &self.0[module];
-        let imported = uses
-            .captures_iter(code)
-            .filter(|found| found.get(1).is_none())
-            .flat_map(|found| expand(&found[2]));
-        let rest = uses.replace_all(code, "");
-        let paths = imported.chain(
-            inline
-                .find_iter(&rest)
-                .map(|path| path.as_str().split("::").map(str::to_owned).collect()),
-        );
-        paths
-            .filter_map(|path| self.home(&self.absolute(module, &path)?))
-            .filter(|other| other != module)
-            .collect()
-    }
+fn layer_of(module: &ModulePath) -> usize {
+    let folder = module[0].as_str();
+    let layer = LAYERS.iter().position(|layer| layer.contains(&folder));
+    layer.unwrap_or_else(|| panic!("`{folder}` has no layer"))
 }
 
 fn imports_point_downwards() -> Tested {
-    let sources = Sources::read();
-    let depth = |module: &str| {
-        LAYERS
-            .iter()
-            .position(|layer| layer.contains(&module))
-            .unwrap_or_else(|| panic!("`{module}` has no layer"))
-    };
-    let mut upwards = Vec::new();
-    for (module, code) in &sources.0 {
-        let others = sources
-            .imports(module)
-            .into_iter()
-            .filter(|other| other[0] != module[0]);
-        let wrong = others.filter(|other| depth(&other[0]) <= depth(&module[0]));
-        upwards
-            .extend(wrong.map(|other| format!("{} uses {}", module.join("::"), other.join("::"))));
-        upwards.extend(
-            (module[0] != "tui" && code.contains("ratatui"))
-                .then(|| format!("{} uses ratatui", module.join("::"))),
-        );
+    let tree = SourceTree::read();
+    let mut violations = Vec::new();
+    for (module, code) in &tree.code_by_module {
+        for imported in tree.imports_of(module) {
+            if imported[0] != module[0] && layer_of(&imported) <= layer_of(module) {
+                violations.push(describe_import(module, &imported));
+            }
+        }
+        if module[0] != "tui" && code.contains("ratatui") {
+            violations.push(format!("{} uses ratatui", module.join("::")));
+        }
     }
-    assert_eq!(upwards, [""; 0]);
+    assert_no_violations(&violations);
     Ok(())
 }
 
 fn no_files_import_one_another_in_a_circle() -> Tested {
-    let sources = Sources::read();
-    let graph: BTreeMap<&Name, BTreeSet<Name>> = sources
-        .0
-        .keys()
-        .map(|module| (module, sources.imports(module)))
-        .collect();
-    let leads_to = |start: &Name, goal: &Name| {
-        let (mut seen, mut next) = (BTreeSet::new(), vec![start]);
-        while let Some(module) = next.pop() {
-            next.extend(graph[module].iter().filter(|other| seen.insert(*other)));
-        }
-        seen.contains(goal)
-    };
-    let mut on_a_circle = Vec::new();
-    for (module, imports) in &graph {
-        let back = imports.iter().filter(|other| leads_to(other, module));
-        on_a_circle
-            .extend(back.map(|other| format!("{} uses {}", module.join("::"), other.join("::"))));
+    let tree = SourceTree::read();
+    let mut graph = ImportGraph::new();
+    for module in tree.code_by_module.keys() {
+        graph.insert(module.clone(), tree.imports_of(module));
     }
-    assert!(on_a_circle.is_empty(), "{}", on_a_circle.join("\n"));
+    assert_no_violations(&imports_on_a_circle(&graph));
+    Ok(())
+}
+
+/// Within each folder, every subfolder counts as one node beside the folder's files.
+fn no_folders_import_one_another_in_a_circle() -> Tested {
+    let tree = SourceTree::read();
+    let mut graph = ImportGraph::new();
+    for module in tree.code_by_module.keys() {
+        for imported in tree.imports_of(module) {
+            let shared_length = module
+                .iter()
+                .zip(&imported)
+                .take_while(|(a, b)| a == b)
+                .count();
+            let are_in_siblings = shared_length < module.len() && shared_length < imported.len();
+            if are_in_siblings {
+                let siblings_used = graph.entry(module[..=shared_length].to_vec()).or_default();
+                siblings_used.insert(imported[..=shared_length].to_vec());
+            }
+        }
+    }
+    assert_no_violations(&imports_on_a_circle(&graph));
+    Ok(())
+}
+
+fn imports_on_a_circle(graph: &ImportGraph) -> Vec<String> {
+    let mut violations = Vec::new();
+    for (module, imports) in graph {
+        for imported in imports {
+            if can_reach(graph, imported, module) {
+                violations.push(describe_import(module, imported));
+            }
+        }
+    }
+    violations
+}
+
+fn can_reach(graph: &ImportGraph, start: &ModulePath, goal: &ModulePath) -> bool {
+    let mut visited = BTreeSet::new();
+    let mut pending = vec![start];
+    while let Some(module) = pending.pop() {
+        for imported in graph.get(module).into_iter().flatten() {
+            if visited.insert(imported) {
+                pending.push(imported);
+            }
+        }
+    }
+    visited.contains(goal)
+}
+
+fn the_fronts_import_no_runner_provider_or_pass_of_the_judge() -> Tested {
+    let tree = SourceTree::read();
+    let mut violations = Vec::new();
+    let mut engine_users = BTreeSet::new();
+    for module in tree
+        .code_by_module
+        .keys()
+        .filter(|module| is_inside_any(module, &FRONTS))
+    {
+        for imported in tree.imports_of(module) {
+            if is_inside_any(&imported, &HIDDEN_FROM_FRONTS)
+                && !is_inside_any(&imported, &JUDGE_DATA_MODULES)
+            {
+                violations.push(describe_import(module, &imported));
+            }
+            if is_inside_any(&imported, &["engine::jobs::request"]) {
+                engine_users.insert(module[0].as_str());
+            }
+        }
+    }
+    assert_no_violations(&violations);
+    // This also shows that the imports were found at all.
+    assert_eq!(engine_users, BTreeSet::from(FRONTS));
     Ok(())
 }
 
 fn only_the_agents_folder_knows_which_agent_ran() -> Tested {
-    let names = regex!(
+    let agent_specific_words = regex!(
         r#"(?i:claude|codex|opencode|gemini|copilot)|AgentName::[A-Z]|"(Bash|tool_result|user_prompt)""#
     );
-    let sources = Sources::read();
-    let blind = sources.0.iter().filter(|(module, _)| {
-        AGENT_BLIND
-            .iter()
-            .any(|folder| module.join("::").starts_with(folder))
-    });
-    let found: Vec<String> = blind
-        .filter_map(|(module, code)| {
-            Some(format!(
-                "{} names {}",
-                module.join("::"),
-                names.find(code)?.as_str()
-            ))
-        })
-        .collect();
-    assert_eq!(found, [""; 0]);
+    let mut violations = Vec::new();
+    for (module, code) in &SourceTree::read().code_by_module {
+        if is_inside_any(module, &AGENT_INDEPENDENT_FOLDERS)
+            && let Some(word) = agent_specific_words.find(code)
+        {
+            violations.push(format!("{} names {}", module.join("::"), word.as_str()));
+        }
+    }
+    assert_no_violations(&violations);
+    Ok(())
+}
+
+/// A type's name should say what it is without its module path.
+fn no_type_name_is_defined_twice() -> Tested {
+    let definition = regex!(r"(?m)^ *(?:pub(?:\(\w+\))? )?(?:struct|enum|trait) (\w+)");
+    let tree = SourceTree::read();
+    let mut first_definitions = BTreeMap::new();
+    let mut violations = Vec::new();
+    for (module, code) in &tree.code_by_module {
+        for found in definition.captures_iter(code) {
+            let name = found[1].to_owned();
+            if let Some(other) = first_definitions.insert(name.clone(), module) {
+                violations.push(format!(
+                    "{name} is in {} and {}",
+                    other.join("::"),
+                    module.join("::")
+                ));
+            }
+        }
+    }
+    assert_no_violations(&violations);
     Ok(())
 }

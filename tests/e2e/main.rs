@@ -4,6 +4,7 @@ mod cli;
 mod dashboard;
 mod layers;
 mod providers;
+mod source_tree;
 mod support;
 
 use std::process::ExitCode;

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::render::{self, PLAIN};
@@ -17,7 +16,13 @@ use crate::cli::console::{
     BAD, BOLD, DIM, GOOD, paint, print, print_error, print_json, print_note,
 };
 use crate::cli::context::CommandContext;
-use crate::engine::jobs::RunVerifier;
+use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::jobs::request::RunArgument;
+use crate::engine::jobs::{RunVerifier, resolve_run_arguments};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::choices::RunChoices;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::engine::{self, EngineRequest};
 use crate::store::JudgedRun;
 use crate::store::history;
 
@@ -48,61 +53,76 @@ pub struct VerifyArgs {
     pub(super) report: ReportArgs,
 }
 
-/// A run, or an argument that names none. Neither stops the others.
-type ResolvedRunArgument = Result<PathBuf, (PathBuf, UserError)>;
-
-pub fn execute(args: &VerifyArgs, setting: &CommandContext) -> Result<ExitCode> {
+pub fn execute(args: &VerifyArgs, context: &CommandContext) -> Result<ExitCode> {
     if args.runs.is_empty() {
         return Err(
             UserError::new("no run was named").with_fix("try `beacon-sandbox verify latest`")
         );
     }
-    let options = args.report.judge_options();
-    let verifier = RunVerifier::new(
-        &setting.directories,
-        args.suite.as_deref().or(setting.suite_path.as_deref()),
-        options,
-    )?;
-    verifier.notes().iter().for_each(|text| print_note(text));
-    let mut named: Vec<ResolvedRunArgument> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
-    for argument in &args.runs {
-        match history::resolve(&args.folder.path(setting), argument) {
-            Ok(runs) => named.extend(
-                runs.into_iter()
-                    .filter(|run| seen.insert(run.canonicalize().unwrap_or(run.clone())))
-                    .map(Ok),
-            ),
-            Err(problem) if args.runs.len() == 1 && !args.report.json => return Err(problem),
-            Err(problem) => named.push(Err((argument.clone(), problem))),
-        }
+    let environment = RunEnvironment {
+        choices: RunChoices::default(),
+        directories: context.directories.clone(),
+        suite_path: args.suite.clone().or(context.suite_path.clone()),
+        runs_dir: args.folder.path(context),
+    };
+    let runs = resolve_run_arguments(&environment.runs_dir, &args.runs);
+    if let [RunArgument::Unknown { error, .. }] = runs.as_slice()
+        && args.runs.len() == 1
+        && !args.report.json
+    {
+        return Err(error.clone());
     }
-    match args.mutate.as_deref() {
-        None => {
-            let verify = |run: &ResolvedRunArgument| {
-                run.as_ref().map_or_else(
-                    |(path, problem)| failed(path, problem),
-                    |path| verifier.verify(path),
-                )
-            };
-            let runs = if let [one] = named.as_slice() {
-                vec![verify(one)]
-            } else {
-                named.par_iter().map(verify).collect()
-            };
-            args.report
-                .print_and_write(&args.report.build_report(runs, Vec::new()))
+    match &args.mutate {
+        Some(mode) => mutate_runs(&runs, mode, &environment, args),
+        None => engine::block_on(verify_runs(runs, environment, &args.report)),
+    }
+}
+
+/// A signal ends this command at once, since it has no guests to remove.
+async fn verify_runs(
+    runs: Vec<RunArgument>,
+    environment: RunEnvironment,
+    report_args: &ReportArgs,
+) -> Result<ExitCode> {
+    let mut options = BatchOptions::new(environment.runs_dir.clone());
+    options.judge = report_args.judge_options();
+    let mut running = engine::start(EngineRequest::Verify(runs), environment, options);
+    let outcome = loop {
+        match running.next_event().await {
+            EngineEvent::Note(text) => print_note(&text),
+            EngineEvent::Finished(result) => break result?,
+            _ => {}
         }
-        Some("all") => Ok(mutate_all(&named, &verifier, &args.report)),
-        Some("sweep") => Ok(sweep(&named, &verifier, None, &args.report)),
-        Some(mode)
-            if let Some(sample) = mode
-                .strip_prefix("sweep:")
-                .and_then(|sample| sample.parse().ok()) =>
-        {
-            Ok(sweep(&named, &verifier, Some(sample), &args.report))
-        }
-        Some(mode) => Ok(mutate(&named, &verifier, &mode.parse()?, &args.report)),
+    };
+    let RequestOutcome::Verified(judged_runs) = outcome else {
+        return Ok(ExitCode::FAILURE);
+    };
+    report_args.print_and_write(&report_args.build_report(judged_runs, Vec::new()))
+}
+
+fn mutate_runs(
+    named: &[RunArgument],
+    mode: &str,
+    environment: &RunEnvironment,
+    args: &VerifyArgs,
+) -> Result<ExitCode> {
+    let verifier = RunVerifier::new(
+        &environment.directories,
+        environment.suite_path.as_deref(),
+        args.report.judge_options(),
+    )?;
+    for note in verifier.notes() {
+        print_note(note);
+    }
+    let sample_size = mode
+        .strip_prefix("sweep:")
+        .and_then(|size| size.parse().ok());
+    if mode == "all" {
+        Ok(mutate_all(named, &verifier, &args.report))
+    } else if mode == "sweep" || sample_size.is_some() {
+        Ok(sweep(named, &verifier, sample_size, &args.report))
+    } else {
+        Ok(mutate(named, &verifier, &mode.parse()?, &args.report))
     }
 }
 
@@ -112,19 +132,20 @@ fn failed(path: &Path, problem: &UserError) -> JudgedRun {
 
 /// What `attempt` gives for each run, and an ERROR for each run where it gives nothing.
 fn each_run<T>(
-    named: &[ResolvedRunArgument],
+    named: &[RunArgument],
     attempt: impl Fn(&Path) -> Result<T>,
 ) -> (Vec<T>, Vec<JudgedRun>) {
     let (mut done, mut refused) = (Vec::new(), Vec::new());
     for run in named {
-        match run
-            .clone()
-            .and_then(|path| attempt(&path).map_err(|problem| (path, problem)))
-        {
+        let (path, result) = match run {
+            RunArgument::Found(path) => (path, attempt(path)),
+            RunArgument::Unknown { name, error } => (name, Err(error.clone())),
+        };
+        match result {
             Ok(result) => done.push(result),
-            Err((path, problem)) => {
+            Err(problem) => {
                 print_error(&problem);
-                refused.push(failed(&path, &problem));
+                refused.push(failed(path, &problem));
             }
         }
     }
@@ -145,7 +166,7 @@ fn print_document(report: &RunsReport, mutants: &[&MutationResult]) {
 }
 
 fn mutate(
-    named: &[ResolvedRunArgument],
+    named: &[RunArgument],
     verifier: &RunVerifier,
     mutation: &MutationMode,
     args: &ReportArgs,
@@ -183,11 +204,7 @@ fn mutate(
     exit_code(report.summary.ok)
 }
 
-fn mutate_all(
-    named: &[ResolvedRunArgument],
-    verifier: &RunVerifier,
-    args: &ReportArgs,
-) -> ExitCode {
+fn mutate_all(named: &[RunArgument], verifier: &RunVerifier, args: &ReportArgs) -> ExitCode {
     let (runs, refused) = each_run(named, |path| verifier.mutate_all(path));
     let mutants: Vec<&MutationResult> = runs.iter().flatten().collect();
     let survivors = mutants.iter().filter(|mutant| !mutant.caught).count();
@@ -235,7 +252,7 @@ fn mutate_all(
 }
 
 fn sweep(
-    named: &[ResolvedRunArgument],
+    named: &[RunArgument],
     verifier: &RunVerifier,
     sample: Option<usize>,
     args: &ReportArgs,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::coverage_cache::ReachedFilesCache;
-use super::launch::{BatchLauncher, FinishedBatch};
+use super::launch::BatchLauncher;
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
@@ -12,6 +12,7 @@ use crate::beacon::changes::CheckoutChanges;
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
 use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::beacon::inputs::BuildInputs;
+use crate::engine::events::FinishedBatch;
 use crate::engine::runner::change_selection;
 use crate::engine::settings::choices::CheckoutBuildKind;
 use crate::format::coverage::{

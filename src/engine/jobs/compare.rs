@@ -1,11 +1,13 @@
-//! Giving two builds identical input, to see how their logs differ.
+//! The `compare` job: replays the same recorded input through two builds, and diffs their logs.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::change_coverage::ChangeUnderTest;
-use super::launch::{self, BatchFrontend, BatchLauncher, FinishedBatch, LoadedItems};
-use super::verify::RunVerifier;
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobError, JobResult};
+use super::launch::{BatchLauncher, LoadedRecordings, load_recordings};
+use super::request::{CompareInput, CompareRequest};
+use super::select::ScenarioSelection;
 use crate::analysis::diff::RunSetDiff;
 use crate::analysis::report::diff::DiffReportContext;
 use crate::analysis::report::{ChangeCoverageReport, UntestedCombinations};
@@ -13,24 +15,81 @@ use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::beacon::freshness::{BinaryFreshness, CheckoutBinary};
 use crate::beacon::origin::{BeaconChoice, BuildOrigin};
-use crate::engine::runner::{BatchEnvironment, ReplayRecording};
+use crate::engine::events::{ComparisonResult, FinishedBatch, RequestOutcome};
+use crate::engine::runner::BatchEnvironment;
 use crate::engine::settings::choices::CheckoutBuildKind;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::{InstallSettings, ScenarioEntry};
+use crate::format::scenario::{InstallSettings, Scenario, ScenarioEntry};
 use crate::store::meta::ModelKind;
 use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, SkippedScenario};
 
-/// What both builds are given.
-pub enum ComparisonInput {
-    Runs(Vec<PathBuf>),
-    /// They are recorded first.
-    Scenarios(Vec<ScenarioEntry>),
+/// A comparison in progress.
+struct BuildComparison<'a> {
+    request: &'a CompareRequest,
+    link: &'a FrontLink,
+    before: BatchLauncher,
+    after: BatchLauncher,
+    /// Remarks for the report, such as what could not be compared.
+    notes: Vec<String>,
 }
 
-impl ComparisonInput {
-    /// Of a whole suite, all but the scenarios about an install, whose probes no replay has.
-    pub fn from_suite(mut entries: Vec<ScenarioEntry>) -> Self {
+pub async fn compare_builds(
+    request: CompareRequest,
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    let verifier = context.verifier()?;
+    let Some(mut comparison) = BuildComparison::new(&request, &context.launcher, link)? else {
+        return Ok(RequestOutcome::MissingBuildToCompare);
+    };
+
+    // Both builds are made first, so that one which fails is known before anything is recorded.
+    let input_dirs = match &request.input {
+        CompareInput::SavedRuns(dirs) => {
+            link.unless_stopped(comparison.build_both()).await??;
+            dirs.clone()
+        }
+        CompareInput::Scenarios(selection) => {
+            let entries = select_scenarios(selection, &context, link).await?;
+            link.unless_stopped(comparison.build_both()).await??;
+            comparison.record_input(entries).await?
+        }
+    };
+
+    let recordings = load_recordings(&verifier, &input_dirs)?;
+    let before_batch = replay(&comparison.before, &recordings, link).await?;
+    let after_batch = replay(&comparison.after, &recordings, link).await?;
+    comparison.note_skipped(&after_batch.skipped);
+    let diff = RunSetDiff::between(
+        &comparable_dirs(&before_batch.runs)?,
+        &comparable_dirs(&after_batch.runs)?,
+    )?;
+
+    let change_coverage = comparison
+        .measure_change_coverage(&recordings, &after_batch)
+        .await?;
+    let context = DiffReportContext {
+        notes: comparison.notes,
+        change_coverage,
+    };
+    Ok(RequestOutcome::Compared(Box::new(ComparisonResult {
+        diff,
+        context,
+    })))
+}
+
+/// Returns the scenarios to record. Those that probe an install are left out unless the user named
+/// them, since a replay runs no probes.
+async fn select_scenarios(
+    selection: &ScenarioSelection,
+    context: &JobContext,
+    link: &FrontLink,
+) -> Result<Vec<ScenarioEntry>> {
+    let selected = context.select(selection, link).await?;
+    selected.require_none_broken()?;
+    let mut entries = selected.entries;
+    if !selection.names_scenarios() {
         entries.retain(|entry| {
             !entry
                 .scenario
@@ -38,295 +97,272 @@ impl ComparisonInput {
                 .as_ref()
                 .is_some_and(InstallSettings::has_probes)
         });
-        Self::Scenarios(entries)
     }
-}
-
-/// Two builds, and what is asked of them.
-pub struct BuildComparison<'a> {
-    /// Before and after.
-    sides: [BatchLauncher; 2],
-    verifier: &'a RunVerifier,
-    /// The work tree was not named, and so stands for its sources, whatever its binaries are.
-    is_after_implied: bool,
-    /// Rebuild the checkouts among them first.
-    pub should_rebuild: bool,
-    /// Measure which changed lines the input exercises.
-    pub should_measure_coverage: bool,
-    notes: Vec<String>,
+    Ok(entries)
 }
 
 impl<'a> BuildComparison<'a> {
-    /// A missing build after is the work tree, and a missing one before is its branch point. `None` if there is no
-    /// checkout for that.
-    pub fn new(
+    /// Works out the two builds. Returns `None` if one is missing and no checkout can supply it.
+    fn new(
+        request: &'a CompareRequest,
         launcher: &BatchLauncher,
-        verifier: &'a RunVerifier,
-        builds: &[BeaconChoice],
+        link: &'a FrontLink,
     ) -> Result<Option<Self>> {
         let mut launcher = launcher.clone();
-        (launcher.choices.model, launcher.choices.modes) = (Some(ModelKind::Scripted), Vec::new());
-        let named = builds.iter().find_map(|build| {
-            launcher
-                .with_build(build.clone())
-                .choices
-                .find_checkout(&launcher.directories)
+        launcher.choices.model = Some(ModelKind::Scripted);
+        launcher.choices.modes = Vec::new();
+
+        // Git refs are looked up in a checkout that is one of the builds, or else in the user's.
+        let named_checkout = request.builds.iter().find_map(|build| {
+            let choices = launcher.with_build(build.clone()).choices;
+            choices.find_checkout(&launcher.directories)
         });
-        let usual = launcher.choices.find_checkout(&launcher.directories);
-        launcher.choices.repository = named
-            .or(usual.clone())
-            .map(|checkout| BeaconChoice::Path(checkout.root));
-        let is_after_implied = builds.len() < 2;
-        let builds = match (builds, usual) {
+        let own_checkout = launcher.choices.find_checkout(&launcher.directories);
+        let repository = named_checkout.or(own_checkout.clone());
+        launcher.choices.repository = repository.map(|checkout| BeaconChoice::Path(checkout.root));
+
+        let builds = match (request.builds.as_slice(), own_checkout) {
             ([before, after], _) => [before.clone(), after.clone()],
             ([before], Some(checkout)) => [before.clone(), BeaconChoice::Path(checkout.root)],
             ([], Some(checkout)) => {
-                let unknown = || {
-                    UserError::new("git cannot tell where this branch left the main one")
-                        .with_fix("name the build before with --beacon")
+                let Some(branch_point) = checkout.branch_point("HEAD") else {
+                    return Err(UserError::new(
+                        "git cannot tell where this branch left the main one",
+                    )
+                    .with_fix("name the build before with --beacon"));
                 };
-                let point = checkout.branch_point("HEAD").ok_or_else(unknown)?;
-                [BeaconChoice::Git(point), BeaconChoice::Path(checkout.root)]
+                [
+                    BeaconChoice::Git(branch_point),
+                    BeaconChoice::Path(checkout.root),
+                ]
             }
             _ => return Ok(None),
-        }
-        .map(|build| launcher.with_build(build));
+        };
+        let [before, after] = builds.map(|build| launcher.with_build(build));
+
         // A mistyped build is reported before anything is recorded.
-        builds
-            .iter()
-            .try_for_each(|side| side.choices.beacon_origin(&side.directories).map(drop))?;
+        before.choices.beacon_origin(&before.directories)?;
+        after.choices.beacon_origin(&after.directories)?;
         Ok(Some(Self {
-            sides: builds,
-            verifier,
-            is_after_implied,
-            should_rebuild: false,
-            should_measure_coverage: true,
+            request,
+            link,
+            before,
+            after,
             notes: Vec::new(),
         }))
     }
 
-    /// `None` if the user stopped it.
-    pub async fn run(
-        mut self,
-        input: ComparisonInput,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<(RunSetDiff, DiffReportContext)>> {
-        if viewer
-            .run_unless_stopped(self.build(&viewer.progress()))
-            .await
-            .transpose()?
-            .is_none()
+    async fn build_both(&mut self) -> Result<()> {
+        let progress = self.link.progress();
+        self.rebuild_if_asked(&self.before, &progress).await?;
+        let before_note = prepare_build(&self.before, "before", &progress).await?;
+        self.notes.extend(before_note);
+
+        self.rebuild_if_asked(&self.after, &progress).await?;
+        // A work tree that the user did not name stands for its sources, so its stale binaries are
+        // left alone and a separate copy is built.
+        let is_after_implied = self.request.builds.len() < 2;
+        if is_after_implied
+            && !self.after.choices.no_build
+            && is_stale_checkout(&self.after).await?
         {
-            return Ok(None);
+            self.after.choices.build_kind = CheckoutBuildKind::SeparateCopy;
         }
-        let dirs = match input {
-            ComparisonInput::Runs(dirs) => Some(dirs),
-            ComparisonInput::Scenarios(entries) => self.record(entries, viewer).await?,
-        };
-        let Some(dirs) = dirs else { return Ok(None) };
-        let (recordings, mut sides) = (launch::load_recordings(self.verifier, &dirs)?, Vec::new());
-        for side in &self.sides {
-            let Some(ended) = replay(side, &recordings, viewer).await? else {
-                return Ok(None);
-            };
-            sides.push(ended);
-        }
-        let [before, after] = sides.as_slice() else {
-            return Ok(None);
-        };
-        self.note_skipped(&after.skipped);
-        let diff = RunSetDiff::between(&comparable(&before.runs)?, &comparable(&after.runs)?)?;
-        let Some(exercise) = self.exercise(&recordings, after, viewer).await? else {
-            return Ok(None);
-        };
-        Ok(Some((
-            diff,
-            DiffReportContext {
-                notes: self.notes,
-                change_coverage: exercise,
-            },
-        )))
+        let after_note = prepare_build(&self.after, "after", &progress).await?;
+        self.notes.extend(after_note);
+        Ok(())
     }
 
-    /// Makes both builds ready, so that one which does not build is known before anything is recorded.
-    async fn build(&mut self, progress: &ProgressReporter) -> Result<()> {
-        for (side, name) in self.sides.iter_mut().zip(["before", "after"]) {
-            if let BuildOrigin::Checkout(checkout) =
-                side.choices.beacon_origin(&side.directories)?
-            {
-                if self.should_rebuild {
-                    side.rebuild(progress).await?;
-                }
-                let may_build_apart =
-                    name == "after" && self.is_after_implied && !side.choices.no_build;
-                let binaries = side.choices.checkout_binaries(
-                    &checkout,
-                    side.arch().await?,
-                    &side.directories,
-                );
-                let is_fresh = |binary: &CheckoutBinary| {
-                    matches!(binary.check_freshness(), Ok(BinaryFreshness::Fresh(_)))
-                };
-                if may_build_apart && !binaries.iter().all(is_fresh) {
-                    side.choices.build_kind = CheckoutBuildKind::SeparateCopy;
-                }
-            }
-            BatchEnvironment::for_replays(&side.choices, &side.directories, progress).await?;
-            if let BuildOrigin::SeparateBuild(apart) =
-                side.choices.beacon_origin(&side.directories)?
-            {
-                self.notes.push(format!(
-                    "the build {name} was made from {} by the checkout's own commands",
-                    apart.title()
-                ));
-            }
+    async fn rebuild_if_asked(
+        &self,
+        side: &BatchLauncher,
+        progress: &ProgressReporter,
+    ) -> Result<()> {
+        let origin = side.choices.beacon_origin(&side.directories)?;
+        if self.request.rebuild && matches!(origin, BuildOrigin::Checkout(_)) {
+            side.rebuild(progress).await?;
         }
         Ok(())
     }
 
-    /// On the reference collector, so that the input favours neither build. Only a Beacon can install hooks, so their
-    /// input is recorded with one of the two.
-    async fn record(
-        &mut self,
-        entries: Vec<ScenarioEntry>,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<Vec<PathBuf>>> {
-        let mut neutral = self.sides[0].with_build(BeaconChoice::Reference);
-        neutral.choices.build_kind = CheckoutBuildKind::InPlace;
-        let installer = self
-            .sides
-            .iter()
-            .find(|side| side.choices.beacon != Some(BeaconChoice::Reference));
-        let needs_install = |entry: &ScenarioEntry| {
-            entry.scenario.default_mode() == CollectionMode::System
-                || entry.scenario.stand_in.is_some()
-                || entry.scenario.needs_real_beacon()
-                || !entry.scenario.supports_mode(CollectionMode::Ci)
-        };
-        let (with_hooks, plain): (Vec<ScenarioEntry>, Vec<ScenarioEntry>) = entries
+    /// Runs the scenarios with real agents, and returns the directories of those runs.
+    ///
+    /// They run on the reference collector, so that the input favours neither build. Only a real
+    /// Beacon can install hooks, so scenarios that need them are recorded with one of the two.
+    async fn record_input(&mut self, entries: Vec<ScenarioEntry>) -> JobResult<Vec<PathBuf>> {
+        let mut reference = self.before.with_build(BeaconChoice::Reference);
+        reference.choices.build_kind = CheckoutBuildKind::InPlace;
+        let real_beacon = [&self.before, &self.after]
             .into_iter()
-            .partition(|entry| installer.is_some() && needs_install(entry));
-        let mut all = FinishedBatch::default();
-        for (recorder, entries) in [(Some(&neutral), plain), (installer, with_hooks)] {
-            let Some(recorder) = recorder.filter(|_| !entries.is_empty()) else {
-                continue;
-            };
-            let (entries, progress) = (LoadedItems::from_items(entries), viewer.progress());
-            let Some(ended) = viewer
-                .run_batch(recorder.plan_sessions(&entries, &progress))
-                .await?
-            else {
-                return Ok(None);
-            };
-            all.runs.extend(ended.runs);
-            all.skipped.extend(ended.skipped);
+            .find(|side| side.choices.beacon != Some(BeaconChoice::Reference));
+        let (beacon_entries, reference_entries): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| real_beacon.is_some() && needs_real_beacon(&entry.scenario));
+
+        let mut runs = Vec::new();
+        let mut skipped = Vec::new();
+        let progress = self.link.progress();
+        for (recorder, entries) in [
+            (Some(&reference), reference_entries),
+            (real_beacon, beacon_entries),
+        ] {
+            if let Some(recorder) = recorder
+                && !entries.is_empty()
+            {
+                let batch = self
+                    .link
+                    .run_whole_batch(recorder.plan_sessions(&entries, &progress))
+                    .await?;
+                runs.extend(batch.runs);
+                skipped.extend(batch.skipped);
+            }
         }
-        self.note_skipped(&all.skipped);
-        let dirs = comparable(&all.runs)?;
-        let untried = UntestedCombinations::from_runs(&all.runs)
-            .map(|left| left.agents)
-            .unwrap_or_default();
-        let untried: Vec<&str> = untried.iter().map(|agent| agent.as_str()).collect();
-        let agents = if untried.is_empty() {
-            String::new()
-        } else {
-            format!("{} (--agent all); ", untried.join(", "))
-        };
-        self.notes.push(format!(
-            "not compared: {agents}the settings that make an agent send, and the install probes, which only `run` tests"
-        ));
-        Ok(Some(dirs))
+
+        self.note_skipped(&skipped);
+        let dirs = comparable_dirs(&runs)?;
+        self.notes.push(not_compared_note(&runs));
+        Ok(dirs)
     }
 
     fn note_skipped(&mut self, skipped: &[SkippedScenario]) {
-        self.notes.extend(
-            SkippedScenario::merge_by_reason(skipped)
-                .iter()
-                .map(|one| format!("skipped {}: {}", one.scenario, one.reason)),
-        );
+        for group in SkippedScenario::merge_by_reason(skipped) {
+            self.notes
+                .push(format!("skipped {}: {}", group.scenario, group.reason));
+        }
     }
 
-    /// Replays the input once more, through a build with counters, if any Go code has changed.
-    async fn exercise(
+    /// Finds which changed lines the input reaches, by replaying it once more through a build with
+    /// coverage counters. Where that is not possible, a note says why.
+    async fn measure_change_coverage(
         &mut self,
-        recordings: &LoadedItems<Arc<ReplayRecording>>,
-        after: &FinishedBatch,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<ChangeCoverageReport>> {
-        let ([before, plain], places) = (&self.sides, &self.sides[1].directories);
-        let (older, newer) = (
-            before.choices.beacon_origin(places)?,
-            plain.choices.beacon_origin(places)?,
-        );
-        let Some((checkout, _)) = newer.checkout_and_commit() else {
-            return Ok(Some(ChangeCoverageReport::default()));
+        recordings: &LoadedRecordings,
+        after_batch: &FinishedBatch,
+    ) -> JobResult<ChangeCoverageReport> {
+        let directories = &self.after.directories;
+        let before_origin = self.before.choices.beacon_origin(directories)?;
+        let after_origin = self.after.choices.beacon_origin(directories)?;
+        let Some((checkout, _)) = after_origin.checkout_and_commit() else {
+            return Ok(ChangeCoverageReport::default());
         };
-        let base = older
-            .checkout_and_commit()
-            .filter(|(own, _)| *own == checkout)
-            .and_then(|(_, commit)| commit)
-            .map(str::to_owned);
-        let mut counting = plain.clone();
-        counting.choices.build_kind = CheckoutBuildKind::WithCoverage;
-        counting.choices.no_build = false;
-        let change = ChangeUnderTest::read(&counting, base)?;
+        let base_commit = match before_origin.checkout_and_commit() {
+            Some((before_checkout, Some(commit))) if before_checkout == checkout => {
+                Some(commit.to_owned())
+            }
+            _ => None,
+        };
+
+        let mut instrumented = self.after.clone();
+        instrumented.choices.build_kind = CheckoutBuildKind::WithCoverage;
+        instrumented.choices.no_build = false;
+        let change = ChangeUnderTest::read(&instrumented, base_commit)?;
         let entries: Vec<ScenarioEntry> = recordings
             .items
             .iter()
             .map(|recording| recording.entry().clone())
             .collect();
-        let measured = match (change.has_go_code(), self.should_measure_coverage) {
-            (false, _) => Err("no Go code has changed, so no coverage was measured".to_owned()),
-            (true, _) if plain.choices.no_build => {
-                Err("WARNING, which changed lines ran was not measured: --no-build".to_owned())
+
+        let note = if !change.has_go_code() {
+            "no Go code has changed, so no coverage was measured".to_owned()
+        } else if self.after.choices.no_build {
+            "WARNING, which changed lines ran was not measured: --no-build".to_owned()
+        } else if !self.request.measure_coverage {
+            "WARNING, which changed lines ran was not measured: --no-coverage".to_owned()
+        } else {
+            match replay(&instrumented, recordings, self.link).await {
+                Ok(batch) => {
+                    let (report, _) = change.assess_coverage(&entries, &batch, directories);
+                    return Ok(report);
+                }
+                Err(JobError::Stopped) => return Err(JobError::Stopped),
+                Err(JobError::Failed(error)) => format!(
+                    "WARNING, which changed lines ran could not be measured: {}",
+                    error.what
+                ),
             }
-            (true, false) => {
-                Err("WARNING, which changed lines ran was not measured: --no-coverage".to_owned())
-            }
-            (true, true) => replay(&counting, recordings, viewer)
-                .await
-                .map_err(|problem| {
-                    format!(
-                        "WARNING, which changed lines ran could not be measured: {}",
-                        problem.what
-                    )
-                }),
         };
-        Ok(match measured {
-            Ok(ended) => ended.map(|ended| change.assess_coverage(&entries, &ended, places).0),
-            Err(note) => {
-                let exercise = change.assess_coverage(&entries, after, places).0;
-                self.notes.push(note);
-                Some(exercise)
-            }
-        })
+        self.notes.push(note);
+        let (report, _) = change.assess_coverage(&entries, after_batch, directories);
+        Ok(report)
     }
+}
+
+/// Whether the build is a checkout's own, and one of its binaries is not known to be fresh.
+async fn is_stale_checkout(side: &BatchLauncher) -> Result<bool> {
+    let BuildOrigin::Checkout(checkout) = side.choices.beacon_origin(&side.directories)? else {
+        return Ok(false);
+    };
+    let binaries = side
+        .choices
+        .checkout_binaries(&checkout, side.arch().await?, &side.directories);
+    let is_fresh =
+        |binary: &CheckoutBinary| matches!(binary.check_freshness(), Ok(BinaryFreshness::Fresh(_)));
+    Ok(!binaries.iter().all(is_fresh))
+}
+
+/// Builds or downloads one side. Returns a note if it was built in a separate copy of the checkout.
+async fn prepare_build(
+    side: &BatchLauncher,
+    side_name: &str,
+    progress: &ProgressReporter,
+) -> Result<Option<String>> {
+    BatchEnvironment::for_replays(&side.choices, &side.directories, progress).await?;
+    let BuildOrigin::SeparateBuild(build) = side.choices.beacon_origin(&side.directories)? else {
+        return Ok(None);
+    };
+    Ok(Some(format!(
+        "the build {side_name} was made from {} by the checkout's own commands",
+        build.title()
+    )))
+}
+
+/// Whether the reference collector cannot record this scenario.
+fn needs_real_beacon(scenario: &Scenario) -> bool {
+    scenario.default_mode() == CollectionMode::System
+        || scenario.stand_in.is_some()
+        || scenario.needs_real_beacon()
+        || !scenario.supports_mode(CollectionMode::Ci)
+}
+
+/// Says what a comparison of these recorded runs leaves out.
+fn not_compared_note(runs: &[JudgedRun]) -> String {
+    let mut agents_part = String::new();
+    if let Some(untested) = UntestedCombinations::from_runs(runs)
+        && !untested.agents.is_empty()
+    {
+        let names: Vec<&str> = untested.agents.iter().map(|agent| agent.as_str()).collect();
+        agents_part = format!("{} (--agent all); ", names.join(", "));
+    }
+    format!(
+        "not compared: {agents_part}the settings that make an agent send, and the install probes, which only `run` tests"
+    )
 }
 
 async fn replay(
     side: &BatchLauncher,
-    recordings: &LoadedItems<Arc<ReplayRecording>>,
-    viewer: &mut impl BatchFrontend,
-) -> Result<Option<FinishedBatch>> {
-    let progress = viewer.progress();
-    viewer
-        .run_batch(side.plan_replays(recordings, &progress))
+    recordings: &LoadedRecordings,
+    link: &FrontLink,
+) -> JobResult<FinishedBatch> {
+    link.run_whole_batch(side.plan_replays(recordings, &link.progress()))
         .await
 }
 
-/// The runs' directories, if every one of them can be compared.
-fn comparable(runs: &[JudgedRun]) -> Result<Vec<PathBuf>> {
-    match runs
-        .iter()
-        .map(|run| &run.verdict)
-        .find(|verdict| verdict.outcome == VerdictOutcome::Error)
-    {
-        Some(broken) => Err(UserError::new(format!(
-            "{}: {}",
-            broken.scenario,
-            broken.reason.as_deref().unwrap_or("it could not be run")
-        ))),
-        None if runs.is_empty() => Err(UserError::new("there is nothing to compare")),
-        None => Ok(runs.iter().map(|run| run.dir.clone()).collect()),
+/// Returns the runs' directories. Fails if there are none, or if a run ended in an ERROR.
+fn comparable_dirs(runs: &[JudgedRun]) -> Result<Vec<PathBuf>> {
+    if runs.is_empty() {
+        return Err(UserError::new("there is nothing to compare"));
     }
+    for run in runs {
+        if run.verdict.outcome == VerdictOutcome::Error {
+            let reason = run
+                .verdict
+                .reason
+                .as_deref()
+                .unwrap_or("it could not be run");
+            return Err(UserError::new(format!(
+                "{}: {reason}",
+                run.verdict.scenario
+            )));
+        }
+    }
+    Ok(runs.iter().map(|run| run.dir.clone()).collect())
 }

@@ -1,21 +1,22 @@
 //! `explore`: running generated sessions, and turning each new failure into a small scenario.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde::Serialize;
-
-use super::launch::BatchLauncher;
-use super::session_runner::{SessionRunner, skipped_agents_note};
-use crate::agent::{AgentChoice, AgentName};
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobError, JobResult};
+use super::session_runner::SessionRunner;
+use crate::agent::AgentChoice;
 use crate::base::error::{Result, UserError};
 use crate::base::file::read_text;
 use crate::base::host::cpu_count;
-use crate::base::progress::ProgressReporter;
-use crate::base::text::{pluralize, shell_quote};
+use crate::base::text::shell_quote;
 use crate::base::user_file;
+use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::events::{ExploreFinding, ExploreProgress, ShrinkOutcome};
 use crate::engine::explore::{FailureCause, GeneratedSession};
+use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::runner::BatchEnvironment;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::JudgedRun;
@@ -27,78 +28,6 @@ const MOST_TRIES: usize = 80;
 /// How many files one finding can have, each but the last edited by the user.
 const MOST_VERSIONS: usize = 100;
 
-/// Which sessions are made.
-#[derive(Clone, Copy, Debug)]
-pub struct ExplorePlan {
-    pub seed: u64,
-    pub session_count: u64,
-    /// After this, no further batch starts.
-    pub time_limit: Option<Duration>,
-    /// Without it, the first session with each cause is kept as it is.
-    pub should_shrink: bool,
-}
-
-impl ExplorePlan {
-    pub const DEFAULT_SESSION_COUNT: u64 = 100;
-
-    /// Short enough to type.
-    pub fn new_seed() -> u64 {
-        fastrand::u64(..1_000_000)
-    }
-}
-
-/// One distinct failure.
-#[derive(Clone, Debug, Serialize)]
-pub struct ExploreFinding {
-    pub agent: AgentName,
-    /// All that its smallest session shows.
-    pub causes: Vec<FailureCause>,
-    /// What is left of that session.
-    pub traits: BTreeSet<String>,
-    pub steps: usize,
-    /// The numbers of the sessions that it explains.
-    pub sessions: Vec<u64>,
-    pub form: ShrinkOutcome,
-    pub scenario: PathBuf,
-    /// The command that runs that scenario.
-    pub command: String,
-    #[serde(skip)]
-    pub run: JudgedRun,
-}
-
-/// What became of a finding's session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ShrinkOutcome {
-    Shrunk,
-    /// Shrinking was off, or there was no time for it.
-    Whole,
-    /// It did not fail again, and so depends on timing.
-    NotRepeated,
-}
-
-/// How far an exploration has come.
-#[derive(Clone, Debug, Default)]
-pub struct ExploreProgress {
-    pub session_count: u64,
-    pub findings: Vec<ExploreFinding>,
-    pub known_gaps: BTreeSet<String>,
-    /// The reference collector stands in for Beacon.
-    pub uses_reference: bool,
-    /// The binaries are tested as they are, by `--no-build`.
-    pub no_build: bool,
-    /// Why the sessions so far may be of an old binary.
-    pub stale_reasons: Vec<String>,
-    /// The user stopped it.
-    pub was_stopped: bool,
-    /// Why it could not go on.
-    pub error: Option<UserError>,
-    /// The chosen agents that have none of the chosen paths.
-    pub skipped_agents: Vec<AgentName>,
-    /// A failing session is being made smaller.
-    pub is_shrinking: bool,
-}
-
 /// A session that has run.
 struct CompletedSession {
     session: GeneratedSession,
@@ -107,146 +36,72 @@ struct CompletedSession {
 }
 
 /// An exploration under way.
-struct ExploreRunner<F> {
-    troupe: SessionRunner,
+struct ExploreRunner<'a> {
+    troupe: SessionRunner<'a>,
     testbed: BatchEnvironment,
     plan: ExplorePlan,
     began: Instant,
     log: ExploreProgress,
-    /// Hears of each change to the log.
-    tell: F,
+    link: &'a FrontLink,
     /// How many smaller sessions have been made, which gives each its id.
     tries: usize,
 }
 
-/// Gives what was found so far if it is cancelled, or if it cannot go on.
+/// Explores until the plan is done. After a stop or an error, it returns what it had found.
 pub async fn explore(
-    launcher: BatchLauncher,
     plan: ExplorePlan,
-    progress: &ProgressReporter,
-    mut tell: impl FnMut(&ExploreProgress),
-) -> Result<ExploreProgress> {
-    let troupe = SessionRunner::new(launcher, "explore")?;
-    let mut log = ExploreProgress {
-        skipped_agents: troupe.skipped_agents.clone(),
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    let runner = SessionRunner::new(context.launcher, "explore", link)?;
+    let mut progress = ExploreProgress {
+        skipped_agents: runner.skipped_agents.clone(),
         ..ExploreProgress::default()
     };
-    let Some(testbed) = troupe.prepare(progress).await? else {
-        return Ok(ExploreProgress {
-            was_stopped: true,
-            ..log
-        });
-    };
-    match testbed.build.binaries() {
-        Some(binaries) => {
-            (log.no_build, log.stale_reasons) = (binaries.no_build, binaries.stale_reasons.clone())
+    let environment = match runner.prepare().await {
+        Ok(environment) => environment,
+        Err(JobError::Stopped) => {
+            progress.was_stopped = true;
+            return Ok(RequestOutcome::Explored(progress));
         }
-        None => log.uses_reference = true,
+        Err(error) => return Err(error),
+    };
+    match environment.build.binaries() {
+        Some(binaries) => {
+            progress.no_build = binaries.no_build;
+            progress.stale_reasons.clone_from(&binaries.stale_reasons);
+        }
+        None => progress.uses_reference = true,
     }
-    tell(&log);
+
     let mut explorer = ExploreRunner {
-        troupe,
-        testbed,
+        troupe: runner,
+        testbed: environment,
         plan,
         began: Instant::now(),
-        log,
-        tell,
+        log: progress,
+        link,
         tries: 0,
     };
+    explorer.report_progress();
     let batch_size = BATCH_PER_CORE * cpu_count().get();
-    for first in (1..=plan.session_count).step_by(batch_size) {
+    for first_number in (1..=plan.session_count).step_by(batch_size) {
         if explorer.must_stop() {
             break;
         }
-        match explorer
-            .round((first..=plan.session_count).take(batch_size).collect())
-            .await
-        {
-            Ok(()) => {}
-            Err(problem) if explorer.log.session_count == 0 => return Err(problem),
-            Err(problem) => {
-                return Ok(ExploreProgress {
-                    error: Some(problem),
-                    ..explorer.log
-                });
-            }
-        }
-    }
-    Ok(ExploreProgress {
-        was_stopped: explorer.troupe.is_cancelled(),
-        ..explorer.log
-    })
-}
-
-impl ExploreProgress {
-    pub fn skipped_agents_note(&self) -> Option<String> {
-        skipped_agents_note(&self.skipped_agents)
-    }
-
-    /// Whether it ran to its end, and found nothing.
-    pub fn is_clean(&self) -> bool {
-        self.findings.is_empty()
-            && self.session_count > 0
-            && !self.was_stopped
-            && self.error.is_none()
-    }
-}
-
-impl ExploreFinding {
-    pub fn headline(&self) -> String {
-        let cause = self
-            .causes
-            .first()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        format!(
-            "{} via {}: {cause}",
-            self.agent,
-            self.run.meta.collection_mode()
-        )
-    }
-
-    /// Such as `1 step (shell: 512 bytes), seen in 3 sessions`.
-    pub fn summary_line(&self) -> String {
-        let is_implied = |one: &&String| {
-            self.traits
-                .iter()
-                .any(|other| other.starts_with(&format!("{one}: ")))
-        };
-        let traits: Vec<&str> = self
-            .traits
-            .iter()
-            .filter(|one| !is_implied(one))
-            .map(String::as_str)
+        let numbers = (first_number..=plan.session_count)
+            .take(batch_size)
             .collect();
-        let seen = pluralize(self.sessions.len(), "session");
-        match self.form {
-            ShrinkOutcome::Shrunk => format!(
-                "{} ({}), seen in {seen}",
-                pluralize(self.steps, "step"),
-                traits.join("; ")
-            ),
-            ShrinkOutcome::Whole => format!("not shrunk, seen in {seen}"),
-            ShrinkOutcome::NotRepeated => format!("seen in {seen}, and not when it was run again"),
+        if let Err(error) = explorer.round(numbers).await {
+            if explorer.log.session_count == 0 {
+                return Err(error.into());
+            }
+            explorer.log.error = Some(error);
+            return Ok(RequestOutcome::Explored(explorer.log));
         }
     }
-
-    fn explains(&self, session: &GeneratedSession, cause: &FailureCause) -> bool {
-        let values = |traits: &BTreeSet<String>| -> BTreeSet<String> {
-            traits
-                .iter()
-                .filter_map(|one| Some(one.split_once(": ")?.1.to_owned()))
-                .collect()
-        };
-        // One value breaks one field for one reason, whichever step has it.
-        let (traits, own_values) = (session.feature_labels(), values(&self.traits));
-        let is_alike = if own_values.is_empty() {
-            self.traits.is_subset(&traits)
-        } else {
-            own_values.is_subset(&values(&traits))
-        };
-        self.agent == session.agent && self.causes.contains(cause) && is_alike
-    }
+    explorer.log.was_stopped = link.is_stopped();
+    Ok(RequestOutcome::Explored(explorer.log))
 }
 
 impl CompletedSession {
@@ -280,9 +135,14 @@ impl CompletedSession {
     }
 }
 
-impl<F: FnMut(&ExploreProgress)> ExploreRunner<F> {
+impl ExploreRunner<'_> {
+    fn report_progress(&self) {
+        self.link
+            .send_if_room(EngineEvent::Exploring(self.log.clone()));
+    }
+
     fn must_stop(&self) -> bool {
-        self.troupe.is_cancelled()
+        self.link.is_stopped()
             || self
                 .plan
                 .time_limit
@@ -299,10 +159,11 @@ impl<F: FnMut(&ExploreProgress)> ExploreRunner<F> {
             .iter()
             .map(|(id, session)| ScenarioEntry::from_generated(&session.to_scenario_document(id)))
             .collect::<Result<_>>()?;
-        let (mut shown, tell) = (self.log.clone(), &mut self.tell);
+        let mut shown = self.log.clone();
         let count_one = |_: &JudgedRun| {
             shown.session_count += u64::from(counts);
-            tell(&shown);
+            self.link
+                .send_if_room(EngineEvent::Exploring(shown.clone()));
         };
         let runs = self.troupe.run(&self.testbed, &entries, count_one).await?;
         let tried = |((id, session), entry): ((String, GeneratedSession), ScenarioEntry)| {
@@ -361,7 +222,7 @@ impl<F: FnMut(&ExploreProgress)> ExploreRunner<F> {
             }
             self.discard(&tried.run);
         }
-        (self.tell)(&self.log);
+        self.report_progress();
         Ok(())
     }
 
@@ -398,7 +259,7 @@ impl<F: FnMut(&ExploreProgress)> ExploreRunner<F> {
         };
         let sessions = &mut self.log.findings[index].sessions;
         sessions.extend((sessions.last() != Some(&number)).then_some(number));
-        (self.tell)(&self.log);
+        self.report_progress();
         Ok(())
     }
 

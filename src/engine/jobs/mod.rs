@@ -1,16 +1,29 @@
-//! Each thing that a user can ask for, once, for both the command line and the dashboard.
+//! Everything that a user can ask for, written once for both the command line and the dashboard.
+//!
+//! The long jobs (run, replay, compare, bisect, rules, explore, watch and verify) are described in
+//! [`request`] and started by [`dispatch`]. The other public modules are quick operations on files
+//! or guests, which the fronts call directly.
 
-pub mod bisect;
-pub mod change_coverage;
-pub mod changed;
-pub mod compare;
+mod bisect;
+mod change_coverage;
+mod changed;
+mod compare;
+pub mod conformance;
+mod context;
+pub mod control;
 mod coverage_cache;
+pub(super) mod dispatch;
 pub mod expectation;
-pub mod explore;
+mod explore;
+mod front_link;
 pub mod gaps;
-pub mod launch;
+pub mod kept_guests;
+mod launch;
 pub mod matrix;
-pub mod rules;
+mod replay;
+pub mod request;
+mod rules;
+mod run;
 pub mod saved_runs;
 mod scenario_draft;
 pub mod scenarios;
@@ -18,6 +31,9 @@ mod script_builder;
 pub mod select;
 mod session_runner;
 mod verify;
-pub mod watch;
+mod verify_runs;
+mod watch;
 
 pub use verify::RunVerifier;
+pub use verify_runs::resolve_run_arguments;
+pub use watch::{WatchedBuildFiles, add_suite_files};

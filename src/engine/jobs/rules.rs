@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobResult};
 use super::launch::BatchLauncher;
-use super::session_runner::{SessionRunner, skipped_agents_note};
+use super::session_runner::SessionRunner;
 use crate::agent::AgentName;
 use crate::analysis::judge::judge;
 use crate::base::cache::run_blocking;
 use crate::base::error::{Result, UserError};
-use crate::base::progress::ProgressReporter;
 use crate::base::text::pluralize;
+use crate::engine::events::{RequestOutcome, skipped_agents_note};
 use crate::engine::rules::{
     FixtureRunLog, FixtureScanLog, FixtureSessionPlan, ThreatRulesReport, fixture,
 };
@@ -20,19 +22,19 @@ use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
 use crate::format::scenario::ScenarioEntry;
 use crate::store::{JudgedRun, LOG, RunEvidence, SavedRun};
 
-/// Of the rules with these ids, or of all. If it is cancelled, of the sessions that had ended; `None` if none had.
+/// Checks the rules with these ids, or all rules if there is none. After a stop, the report covers
+/// the sessions that had ended.
 pub async fn run_rule_fixtures(
-    launcher: BatchLauncher,
     ids: &[String],
-    progress: &ProgressReporter,
-) -> Result<Option<ThreatRulesReport>> {
-    let troupe = SessionRunner::new(launcher, "rules")?;
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    let troupe = SessionRunner::new(context.launcher, "rules", link)?;
+    let progress = &link.progress();
     let BatchLauncher {
         standards, options, ..
     } = &troupe.launcher;
-    let Some(testbed) = troupe.prepare(progress).await? else {
-        return Ok(None);
-    };
+    let testbed = troupe.prepare().await?;
     let binaries = testbed.build.binaries();
     let folder = binaries
         .and_then(|binaries| binaries.rules_folder.as_ref())
@@ -75,10 +77,10 @@ pub async fn run_rule_fixtures(
         ));
     };
     let runs = troupe.run(&testbed, &entries, tell).await?;
-    let was_stopped = troupe.is_cancelled() && runs.len() < total;
+    let was_stopped = link.is_stopped() && runs.len() < total;
     if was_stopped {
         if runs.is_empty() {
-            return Ok(None);
+            return Ok(RequestOutcome::Stopped);
         }
         progress.report_line(format!(
             "stopped; scanning the {} that had ended",
@@ -120,7 +122,7 @@ pub async fn run_rule_fixtures(
     if was_stopped {
         report.mark_as_stopped();
     }
-    Ok(Some(report))
+    Ok(RequestOutcome::RulesChecked(report))
 }
 
 /// By the ids of their scenarios. A run that cannot be read has none, and its verdict says why.

@@ -1,5 +1,6 @@
 //! Choosing scenarios by their ids, by globs and by filters.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use globset::Glob;
@@ -13,8 +14,75 @@ use crate::format::record::CollectionMode;
 use crate::format::scenario::{
     InvalidSuiteFile, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite,
 };
-use crate::store::JudgedRun;
 use crate::store::meta::ModelKind;
+use crate::store::{JudgedRun, SkippedScenario};
+
+/// The scenarios that a request is for.
+pub enum ScenarioSelection {
+    /// The scenarios that match what the user typed.
+    Query(ScenarioQuery),
+    /// Exactly these ids, as [`listed_id`] and the saved runs give them; an empty list means every
+    /// valid scenario. Of several, one that is broken or gone is skipped.
+    Listed(Vec<String>),
+}
+
+impl ScenarioSelection {
+    /// Whether the user named particular scenarios by their ids.
+    pub fn names_scenarios(&self) -> bool {
+        match self {
+            Self::Query(query) => !query.ids.is_empty(),
+            Self::Listed(ids) => !ids.is_empty(),
+        }
+    }
+
+    pub fn select(
+        &self,
+        suite: &ScenarioSuite,
+        directories: &AppDirectories,
+    ) -> Result<SelectedScenarios> {
+        let ids = match self {
+            Self::Query(query) => return query.select(suite, directories),
+            Self::Listed(ids) => ids,
+        };
+        let mut selected = SelectedScenarios::default();
+        if ids.is_empty() {
+            selected.entries.clone_from(&suite.entries);
+        }
+        for id in ids {
+            match find_listed_scenario(suite, id) {
+                Ok(entry) => selected.entries.push(entry.clone()),
+                Err(error) if ids.len() == 1 => return Err(error),
+                Err(error) => selected
+                    .skipped
+                    .push(SkippedScenario::new(id.clone(), error)),
+            }
+        }
+        Ok(selected)
+    }
+}
+
+/// Returns the name under which a broken scenario file is listed: its id, or else its file name.
+pub fn listed_id(file: &InvalidSuiteFile) -> Cow<'_, str> {
+    match &file.id {
+        Some(id) => Cow::from(id),
+        None => file.path.file_stem().unwrap_or_default().to_string_lossy(),
+    }
+}
+
+fn find_listed_scenario<'a>(suite: &'a ScenarioSuite, id: &str) -> Result<&'a ScenarioEntry> {
+    if let Some(entry) = suite.get(id) {
+        return Ok(entry);
+    }
+    let broken_file = suite
+        .invalid_files
+        .iter()
+        .find(|file| listed_id(file) == id);
+    match broken_file.and_then(|file| file.errors.first()) {
+        Some(error) => Err(error.clone().into()),
+        None => Err(UserError::new(format!("no scenario is called `{id}`"))
+            .with_fix("start where its file is")),
+    }
+}
 
 /// What the user has asked for. An empty one asks for all.
 #[derive(Clone, Debug, Default)]
@@ -39,10 +107,13 @@ pub enum ScenarioFilter {
 }
 
 /// What a query gives.
+#[derive(Default)]
 pub struct SelectedScenarios {
     pub entries: Vec<ScenarioEntry>,
     /// The broken files that were asked for too, each as a run in error.
     pub broken: Vec<JudgedRun>,
+    /// The listed scenarios that are broken or gone.
+    pub skipped: Vec<SkippedScenario>,
     /// On files that were not read, or are broken and were not asked for.
     pub notes: Vec<String>,
 }
@@ -228,6 +299,7 @@ impl ScenarioQuery {
         Ok(SelectedScenarios {
             entries,
             broken: wanted.into_iter().filter_map(in_error).collect(),
+            skipped: Vec::new(),
             notes: unread.chain(unneeded).collect(),
         })
     }

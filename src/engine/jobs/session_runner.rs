@@ -2,23 +2,24 @@
 
 use std::path::PathBuf;
 
+use super::front_link::{FrontLink, JobResult};
 use super::launch::BatchLauncher;
 use crate::agent::AgentName;
 use crate::base::error::{Result, UserError};
-use crate::base::progress::ProgressReporter;
 use crate::beacon::origin::BuildOrigin;
 use crate::engine::events::RunEvent;
-use crate::engine::runner::{BatchEnvironment, PlannedBatch, RunningBatch};
+use crate::engine::runner::{BatchEnvironment, PlannedBatch};
 use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::RunState;
-use crate::store::{JudgedRun, clean};
+use crate::store::{JudgedRun, SkippedScenario, clean};
 
 /// The commands that keep their runs in a folder of that name, inside the user's folder of runs.
 pub const GENERATING_COMMANDS: [&str; 2] = ["explore", "rules"];
 
-/// Runs scenarios that each name their agent and path. The token in its options cancels it.
-pub struct SessionRunner {
+/// Runs scenarios that each name their agent and path.
+pub struct SessionRunner<'a> {
+    link: &'a FrontLink,
     pub launcher: BatchLauncher,
     /// The chosen agents, each with the chosen paths that it has. With none chosen, it takes its usual one.
     pub agent_modes: Vec<(AgentName, Option<CollectionMode>)>,
@@ -26,9 +27,9 @@ pub struct SessionRunner {
     pub skipped_agents: Vec<AgentName>,
 }
 
-impl SessionRunner {
+impl<'a> SessionRunner<'a> {
     /// `command` names the folder of its runs, inside that of the user's.
-    pub fn new(mut launcher: BatchLauncher, command: &str) -> Result<Self> {
+    pub fn new(mut launcher: BatchLauncher, command: &str, link: &'a FrontLink) -> Result<Self> {
         launcher.choices.require_no_cost(command)?;
         let agents: Vec<AgentName> = launcher
             .choices
@@ -64,6 +65,7 @@ impl SessionRunner {
         (launcher.options.output_dir, launcher.options.repeat) =
             (launcher.options.output_dir.join(command), 1);
         Ok(Self {
+            link,
             launcher,
             agent_modes: routes,
             skipped_agents: left_out,
@@ -74,73 +76,70 @@ impl SessionRunner {
         &self.launcher.options.output_dir
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        self.launcher.options.cancel.is_cancelled()
+    /// Builds what is stale, once, so that every batch tests the same binaries.
+    pub async fn prepare(&self) -> JobResult<BatchEnvironment> {
+        let launcher = &self.launcher;
+        let progress = self.link.progress();
+        for note in &launcher.standards.notes {
+            progress.report_line(note);
+        }
+        let preparing =
+            BatchEnvironment::for_sessions(&launcher.choices, &launcher.directories, &progress);
+        Ok(self.link.unless_stopped(preparing).await??)
     }
 
-    /// Builds what is stale, once, so that every batch tests the same binaries. `None` if it was cancelled.
-    pub async fn prepare(&self, progress: &ProgressReporter) -> Result<Option<BatchEnvironment>> {
-        let BatchLauncher {
-            choices,
-            directories: places,
-            options,
-            ..
-        } = &self.launcher;
-        self.launcher
-            .standards
-            .notes
-            .iter()
-            .for_each(|note| progress.report_line(note));
-        options
-            .cancel
-            .run_until_cancelled(BatchEnvironment::for_sessions(choices, places, progress))
-            .await
-            .transpose()
-    }
-
-    /// Runs them as one batch. `hear` is told of each that ends. After cancelling, it gives those that had ended.
+    /// Runs the scenarios as one batch, which the front does not show, and calls `on_finished` for
+    /// each run that ends. After a stop, it returns the runs that had ended.
+    ///
+    /// Fails if a scenario is skipped or lost, since each one was generated to be run.
     pub async fn run(
         &self,
-        testbed: &BatchEnvironment,
+        environment: &BatchEnvironment,
         entries: &[ScenarioEntry],
-        mut hear: impl FnMut(&JudgedRun),
+        mut on_finished: impl FnMut(&JudgedRun),
     ) -> Result<Vec<JudgedRun>> {
-        let BatchLauncher {
-            standards, options, ..
-        } = &self.launcher;
-        let batch =
-            PlannedBatch::plan_scenarios(testbed.clone(), entries, standards, options.clone())
-                .await?;
-        if let Some(skipped) = batch.skipped.first() {
-            return Err(UserError {
-                what: skipped.reason.clone(),
-                fix: skipped.fix.clone(),
-            });
+        let options = self.launcher.options.clone();
+        let planned = PlannedBatch::plan_scenarios(
+            environment.clone(),
+            entries,
+            &self.launcher.standards,
+            options,
+        )
+        .await?;
+        if let Some(skipped) = planned.skipped.first() {
+            return Err(skip_error(skipped));
         }
-        let (RunningBatch { mut events, .. }, mut runs, mut trouble) =
-            (batch.start(), Vec::new(), None);
-        while let Some(event) = events.recv().await {
-            match event {
-                // A run that was cut short proves nothing.
-                RunEvent::Finished { run, .. }
-                    if self.is_cancelled() && run.meta.run.state != Some(RunState::Finished) =>
-                {
+
+        let mut complete_runs = Vec::new();
+        let mut run_error = None;
+        let on_event = async |event| match event {
+            RunEvent::Finished { run, .. } => {
+                let was_cut_short =
+                    self.link.is_stopped() && run.meta.run.state != Some(RunState::Finished);
+                if was_cut_short {
+                    // Such a run proves nothing.
                     let _ = clean::delete_run(&run.dir);
+                } else {
+                    on_finished(&run);
+                    complete_runs.push(*run);
                 }
-                RunEvent::Finished { run, .. } => hear(runs.push_mut(*run)),
-                RunEvent::Skipped { skipped, .. } => {
-                    trouble = Some(UserError {
-                        what: skipped.reason,
-                        fix: skipped.fix,
-                    })
-                }
-                RunEvent::Lost { problem, .. } => trouble = Some(problem),
-                RunEvent::Ended { problem } => return problem.or(trouble).map_or(Ok(runs), Err),
-                _ => {}
             }
+            RunEvent::Skipped { skipped, .. } => run_error = Some(skip_error(&skipped)),
+            RunEvent::Lost { problem, .. } => run_error = Some(problem),
+            _ => {}
+        };
+        let batch = self.link.drive_batch(planned, on_event).await;
+        match batch.cleanup_error.or(run_error) {
+            Some(error) => Err(error),
+            None => Ok(complete_runs),
         }
-        Err(UserError::new("the batch crashed, which is a bug"))
     }
+}
+
+fn skip_error(skipped: &SkippedScenario) -> UserError {
+    let mut error = UserError::new(&skipped.reason);
+    error.fix.clone_from(&skipped.fix);
+    error
 }
 
 /// Those of the chosen paths that the agent takes. `None` is its usual one.
@@ -161,10 +160,4 @@ fn paths_of(
         .filter(|via| agent.adapter().collection_modes().contains(via))
         .map(|via| Some(*via))
         .collect()
-}
-
-/// What to say of the agents that were left out, if there are any.
-pub fn skipped_agents_note(agents: &[AgentName]) -> Option<String> {
-    let names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
-    (!names.is_empty()).then(|| format!("left out: {} (no such path)", names.join(", ")))
 }

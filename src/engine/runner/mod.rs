@@ -34,7 +34,7 @@ mod watchers;
 mod workspace;
 
 pub use activity_tracker::ActivityTracker;
-pub use batch::RunningBatch;
+pub use batch::BatchCanceller;
 pub use batch_environment::BatchEnvironment;
 pub use plan::PlannedBatch;
 pub use recording::ReplayRecording;

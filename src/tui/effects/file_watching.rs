@@ -8,10 +8,9 @@ use super::DashboardSender;
 use crate::base::cache::run_blocking;
 use crate::base::error::Result;
 use crate::base::watcher::{FileWatcher, WatchList};
-use crate::engine::jobs::watch::{WatchedBuildFiles, add_suite_files};
+use crate::engine::jobs::{WatchedBuildFiles, add_suite_files};
 use crate::engine::settings::config::UserConfigFile;
 use crate::engine::settings::environment::RunEnvironment;
-use crate::guest::provider::CpuArchitecture;
 use crate::store;
 use crate::tui::message::DashboardMessage;
 
@@ -81,18 +80,8 @@ fn suite_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     }
 }
 
-fn build_files(
-    RunEnvironment {
-        choices,
-        directories: places,
-        ..
-    }: RunEnvironment,
-) -> impl FnMut() -> WatchList {
-    let command = choices.collector_build_command.as_deref();
-    let mut build = choices
-        .beacon_origin(&places)
-        .ok()
-        .map(|origin| WatchedBuildFiles::new(&origin, CpuArchitecture::HOST, command));
+fn build_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
+    let mut build = WatchedBuildFiles::for_this_machine(&environment).ok();
     move || {
         let mut list = WatchList::default();
         build.iter_mut().for_each(|build| build.add_to(&mut list));

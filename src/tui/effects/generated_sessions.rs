@@ -1,92 +1,120 @@
-//! The task that acts out the rules' fixtures, or explores.
+//! Runs the `rules` and `explore` requests, which generate their own sessions, and passes their
+//! events to the dashboard as messages.
 
 use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
 
 use super::DashboardSender;
-use crate::base::cache::run_blocking;
 use crate::base::error::{ErrorContext, Result};
-use crate::engine::jobs::explore::{self, ExplorePlan, ExploreProgress};
-use crate::engine::jobs::launch::BatchLauncher;
-use crate::engine::jobs::rules;
+use crate::engine::events::{EngineEvent, ExploreProgress, RequestOutcome};
+use crate::engine::jobs::control::RequestControl;
+use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
+use crate::engine::{self, EngineRequest, RunningRequest};
 use crate::tui::message::DashboardMessage;
 
-/// The hold on that task.
+/// Controls a `rules` or `explore` request that is in progress.
 pub struct GeneratedSessionsHandle {
-    cancel: CancellationToken,
-    task: JoinHandle<()>,
+    control: RequestControl,
+    forwarding_task: JoinHandle<()>,
 }
 
 impl GeneratedSessionsHandle {
     pub fn request_stop(&self) {
-        self.cancel.cancel();
+        self.control.stop();
     }
 
-    /// Waits until its guests are gone.
+    /// Stops the request, and waits until its guests are gone.
     pub async fn stop_and_wait(self) -> Result<()> {
         self.request_stop();
-        self.task
+        self.forwarding_task
             .await
             .context("the sessions crashed, which is a bug")
     }
 }
 
-async fn launcher(environment: RunEnvironment, options: BatchOptions) -> Result<BatchLauncher> {
-    let RunEnvironment {
-        choices,
-        directories: places,
-        ..
-    } = environment.clone();
-    let suite = run_blocking(move || environment.load_suite()).await?;
-    suite.require_valid_gaps_and_mappings()?;
-    Ok(BatchLauncher {
-        directories: places,
-        choices,
-        standards: suite.gaps_and_mappings,
-        options,
-    })
-}
-
-/// Explores by the plan, or without one acts out the fixtures.
-pub fn start(
-    plan: Option<ExplorePlan>,
+/// Starts checking the fixtures of all threat rules.
+pub fn start_rules(
     environment: RunEnvironment,
     options: BatchOptions,
-    mailbox: DashboardSender,
+    sender: DashboardSender,
 ) -> GeneratedSessionsHandle {
-    let cancel = CancellationToken::new();
-    let launcher = launcher(
-        environment,
-        BatchOptions {
-            cancel: cancel.clone(),
-            ..options
-        },
-    );
-    let task = tokio::spawn(async move {
-        let last = match plan {
-            Some(plan) => {
-                let tell = |log: &ExploreProgress| {
-                    drop(
-                        mailbox
-                            .0
-                            .try_send(DashboardMessage::ExplorationProgress(log.clone())),
-                    )
-                };
-                let progress = mailbox.progress_reporter(DashboardMessage::ExplorationPreparing);
-                DashboardMessage::ExplorationFinished(
-                    async { explore::explore(launcher.await?, plan, &progress, tell).await }.await,
-                )
+    let request = EngineRequest::Rules {
+        rule_ids: Vec::new(),
+    };
+    forward_events(
+        engine::start(request, environment, options),
+        rules_message,
+        sender,
+    )
+}
+
+pub fn start_exploring(
+    plan: ExplorePlan,
+    environment: RunEnvironment,
+    options: BatchOptions,
+    sender: DashboardSender,
+) -> GeneratedSessionsHandle {
+    let request = EngineRequest::Explore(plan);
+    forward_events(
+        engine::start(request, environment, options),
+        explore_message,
+        sender,
+    )
+}
+
+fn forward_events(
+    mut running: RunningRequest,
+    to_message: fn(EngineEvent) -> Option<DashboardMessage>,
+    sender: DashboardSender,
+) -> GeneratedSessionsHandle {
+    let control = running.control.clone();
+    let forwarding_task = tokio::spawn(async move {
+        loop {
+            let event = running.next_event().await;
+            let is_last_event = matches!(event, EngineEvent::Finished(_));
+            if let Some(message) = to_message(event) {
+                sender.send(message).await;
             }
-            None => {
-                let progress = mailbox.progress_reporter(DashboardMessage::RuleFixturesProgress);
-                DashboardMessage::RuleFixturesFinished(
-                    async { rules::run_rule_fixtures(launcher.await?, &[], &progress).await }.await,
-                )
+            if is_last_event {
+                break;
             }
-        };
-        mailbox.send(last).await;
+        }
     });
-    GeneratedSessionsHandle { cancel, task }
+    GeneratedSessionsHandle {
+        control,
+        forwarding_task,
+    }
+}
+
+fn rules_message(event: EngineEvent) -> Option<DashboardMessage> {
+    match event {
+        EngineEvent::Preparing(update) => Some(DashboardMessage::RuleFixturesProgress(update)),
+        EngineEvent::Finished(result) => {
+            let report = result.map(|outcome| match outcome {
+                RequestOutcome::RulesChecked(report) => Some(report),
+                _ => None,
+            });
+            Some(DashboardMessage::RuleFixturesFinished(report))
+        }
+        _ => None,
+    }
+}
+
+fn explore_message(event: EngineEvent) -> Option<DashboardMessage> {
+    match event {
+        EngineEvent::Preparing(update) => Some(DashboardMessage::ExplorationPreparing(update)),
+        EngineEvent::Exploring(progress) => Some(DashboardMessage::ExplorationProgress(progress)),
+        EngineEvent::Finished(result) => {
+            let progress = result.map(|outcome| match outcome {
+                RequestOutcome::Explored(progress) => progress,
+                _ => ExploreProgress {
+                    was_stopped: true,
+                    ..ExploreProgress::default()
+                },
+            });
+            Some(DashboardMessage::ExplorationFinished(progress))
+        }
+        _ => None,
+    }
 }

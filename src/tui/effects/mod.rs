@@ -1,13 +1,13 @@
 //! Does the work that `update` asks for, on other threads, and answers with messages.
 
 mod doctor;
+mod engine_requests;
 mod file_watching;
 mod file_writes;
 mod generated_sessions;
 mod log;
 mod message_sender;
 mod request_worker;
-mod requests;
 mod saved_runs;
 
 use std::collections::HashMap;
@@ -20,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::message_sender::DashboardSender;
 use self::message_sender::spawn_abort_on_drop;
 use self::request_worker::{RequestWorkerHandle, WorkerAssignment, WorkerCommand};
-use super::message::{BackgroundWork, DashboardMessage, DashboardRunRequest};
+use super::message::{BackgroundWork, DashboardMessage};
 use super::settings::{DashboardSettings, LaunchConfigLoader};
 use super::state::DashboardState;
 use super::styling::Theme;
@@ -28,6 +28,7 @@ use crate::analysis::diff::RunSetDiff;
 use crate::base::error::Result;
 use crate::engine::jobs::{RunVerifier, gaps, matrix};
 use crate::store::history::{self, RunHistoryEntry};
+use crate::tui::state::DashboardRunRequest;
 
 /// How many messages may wait for the screen.
 pub const MESSAGE_QUEUE_CAPACITY: usize = 4096;
@@ -136,15 +137,11 @@ impl BackgroundWorkers {
                     environment,
                     options: state.options.clone(),
                 };
-                match self.batch.as_ref().filter(|_| is_beside_watch) {
-                    Some(watch) => watch.send(WorkerCommand::RunBetweenRounds(assignment.into())),
-                    None => {
-                        self.batch = Some(RequestWorkerHandle::start(
-                            assignment,
-                            mailbox,
-                            requests::handle_assignment,
-                        ))
+                match &self.batch {
+                    Some(watch) if is_beside_watch => {
+                        watch.send(WorkerCommand::RunBetweenRounds(assignment.into()))
                     }
+                    _ => self.batch = Some(RequestWorkerHandle::start(assignment, mailbox)),
                 }
             }
             BackgroundWork::ControlBatch(order) => self
@@ -152,20 +149,19 @@ impl BackgroundWorkers {
                 .iter()
                 .for_each(|batch| batch.send(WorkerCommand::Control(order))),
             BackgroundWork::RunRuleFixtures => {
-                self.generated = Some(generated_sessions::start(
-                    None,
+                self.generated = Some(generated_sessions::start_rules(
                     environment,
                     state.options.clone(),
                     mailbox,
-                ))
+                ));
             }
             BackgroundWork::Explore(plan) => {
-                self.generated = Some(generated_sessions::start(
-                    Some(plan),
+                self.generated = Some(generated_sessions::start_exploring(
+                    plan,
                     environment,
                     state.options.clone(),
                     mailbox,
-                ))
+                ));
             }
             BackgroundWork::StopGeneratedSessions => self
                 .generated
@@ -191,11 +187,14 @@ impl BackgroundWorkers {
                         .map(|dirs| saved_runs::load_jobs_with_sessions(&dirs)),
                 )
             }),
-            BackgroundWork::VerifyRuns(dirs) => self.every(move || {
-                let judge =
-                    |verifier: RunVerifier| dirs.iter().map(|dir| verifier.verify(dir)).collect();
-                Some(DashboardMessage::RunsVerified(verifier().map(judge)))
-            }),
+            BackgroundWork::VerifyRuns(dirs) => {
+                tokio::spawn(engine_requests::verify_runs(
+                    dirs,
+                    environment,
+                    state.options.clone(),
+                    mailbox,
+                ));
+            }
             BackgroundWork::MutateRun(dir) => {
                 self.newest(kind, move || {
                     DashboardMessage::MutationsFinished(

@@ -1,307 +1,292 @@
-//! The dashboard as `app` sees it: it is shown each batch, and brings the user's orders back.
+//! The task that connects the Run screen to the engine. It starts a request, turns the engine's
+//! events into dashboard messages, and passes on the user's commands to start and to cancel.
 
 use std::collections::VecDeque;
-use std::panic::AssertUnwindSafe;
-use std::pin::pin;
 
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::DashboardSender;
+use super::engine_requests::to_engine_request;
 use crate::analysis::report::UntestedCombinations;
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::base::progress::{ProgressReporter, ProgressUpdate};
-use crate::engine::events::RunEvent;
-use crate::engine::jobs::launch::{BatchFrontend, FinishedBatch};
-use crate::engine::jobs::watch::{WatchEvent, WatchFrontend};
-use crate::engine::runner::{PlannedBatch, RunningBatch};
+use crate::base::progress::ProgressUpdate;
+use crate::engine::events::{
+    BisectOutcome, EngineEvent, FinishedBatch, RequestOutcome, StartApproval, WatchEvent,
+};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
-use crate::store::history::run_name;
-use crate::tui::message::DashboardRunRequest;
-use crate::tui::message::{BatchConclusion, BatchControl, DashboardMessage, PendingBatchSummary};
-use crate::tui::state::DashboardTask;
+use crate::engine::{self, RunningRequest};
+use crate::tui::message::{BatchConclusion, BatchControl, DashboardMessage};
+use crate::tui::state::{DashboardRunRequest, DashboardTask};
 
-/// A request, with the choices of the moment at which it was made.
+/// A request, with the settings that the dashboard had when the user made it.
 pub struct WorkerAssignment {
     pub request: DashboardRunRequest,
     pub environment: RunEnvironment,
     pub options: BatchOptions,
 }
 
-/// Does what an assignment asks. A watch calls it again for what is asked while it waits.
-pub type AssignmentHandler =
-    for<'a> fn(WorkerAssignment, &'a mut DashboardPresenter) -> LocalBoxFuture<'a, ()>;
-
-/// Says how far a batch reaches, and which of its files were too broken to run.
-pub fn batch_conclusion(ended: &FinishedBatch) -> BatchConclusion {
-    let broken = ended
-        .runs
-        .iter()
-        .filter(|run| run.meta.run.state.is_none())
-        .filter_map(|run| run.verdict.reason.clone());
-    let not_tested = UntestedCombinations::from_runs(&ended.runs)
-        .filter(|left| !left.is_empty())
-        .map(|left| format!("not tested: {left}"));
-    BatchConclusion {
-        notes: broken.chain(not_tested).collect(),
-        ..BatchConclusion::default()
-    }
-}
-
-/// What the screen's thread sends.
+/// What the dashboard's event loop sends to the worker.
 pub enum WorkerCommand {
     Control(BatchControl),
-    /// For a watch to do while it waits.
+    /// Another request, to be carried out while the watch waits for a save.
     RunBetweenRounds(Box<WorkerAssignment>),
 }
 
-/// The hold on the thread that carries out a request. Dropping it stops the work.
+/// The event loop's side of the worker. Dropping it stops the work.
 pub struct RequestWorkerHandle {
     commands: mpsc::UnboundedSender<WorkerCommand>,
     task: JoinHandle<()>,
 }
 
 impl RequestWorkerHandle {
-    pub fn start(
-        assignment: WorkerAssignment,
-        mailbox: DashboardSender,
-        carry_out: AssignmentHandler,
-    ) -> Self {
-        let (sender, commands) = mpsc::unbounded_channel();
-        let mut presenter = DashboardPresenter {
+    pub fn start(assignment: WorkerAssignment, sender: DashboardSender) -> Self {
+        let (command_sender, commands) = mpsc::unbounded_channel();
+        let mut worker = RequestWorker {
             commands,
-            mailbox,
-            carry_out,
-            unsent: Vec::new(),
-            meanwhile: VecDeque::new(),
-            is_waiting: false,
-            is_over: false,
-            failure: None,
+            sender,
+            queued_assignments: VecDeque::new(),
+            is_ending: false,
         };
-        let runtime = tokio::runtime::Handle::current();
-        let work = async move || {
-            // The panic hook reports a crash.
-            if AssertUnwindSafe(carry_out(assignment, &mut presenter))
-                .catch_unwind()
-                .await
-                .is_err()
-            {
-                presenter
-                    .send_message(DashboardMessage::WatchEnded(None))
-                    .await;
-            }
-        };
-        // A thread of its own, since `app` reads files and asks git between its batches.
+        let task = tokio::spawn(async move { worker.carry_out(assignment).await });
         Self {
-            commands: sender,
-            task: tokio::task::spawn_blocking(move || runtime.block_on(work())),
+            commands: command_sender,
+            task,
         }
     }
 
     pub fn send(&self, command: WorkerCommand) {
+        // A worker that has finished has nothing left to start or to cancel.
         let _ = self.commands.send(command);
     }
 
-    /// Waits until its guests are gone.
+    /// Stops the work, and waits until its guests are gone.
     pub async fn stop_and_wait(self) -> Result<()> {
         drop(self.commands);
         self.task.await.context("the batch crashed, which is a bug")
     }
 }
 
-/// That thread's end of the line.
-pub struct DashboardPresenter {
+/// The worker's side of the dashboard's command channel.
+struct RequestWorker {
     commands: mpsc::UnboundedReceiver<WorkerCommand>,
-    mailbox: DashboardSender,
-    carry_out: AssignmentHandler,
-    /// News that was heard where nothing could be awaited.
-    unsent: Vec<DashboardMessage>,
-    meanwhile: VecDeque<WorkerAssignment>,
-    /// A watch is between two rounds.
-    is_waiting: bool,
-    /// The watch is to end, whatever else is being done.
-    is_over: bool,
-    /// Why the present round could not go on.
-    failure: Option<UserError>,
+    sender: DashboardSender,
+    /// Requests that wait for the watch to finish its round.
+    queued_assignments: VecDeque<WorkerAssignment>,
+    /// Whether all work is to stop, including a watch that is paused for another request.
+    is_ending: bool,
 }
 
-impl DashboardPresenter {
-    /// Once a newer request has taken its place, it says no more.
-    pub async fn send_message(&mut self, message: DashboardMessage) {
-        self.unsent.push(message);
-        self.flush().await;
-    }
+/// One request that the worker is carrying out.
+struct ActiveRequest {
+    running: RunningRequest,
+    /// Held while the user is asked whether a planned batch may start.
+    pending_approval: Option<StartApproval>,
+    /// How the scenarios were selected, which is shown with the batch's results.
+    selection_notes: Vec<String>,
+    /// Whether this is a watch between two rounds.
+    is_waiting_for_save: bool,
+    /// Why the watch's current round could not continue.
+    round_error: Option<UserError>,
+}
 
-    async fn flush(&mut self) {
-        for message in self.unsent.drain(..).filter(|_| !self.commands.is_closed()) {
-            self.mailbox.send(message).await;
-        }
-    }
-
-    /// The next order. With the screen gone, it is to stop.
-    async fn order(&mut self) -> Option<BatchControl> {
-        let order = match self.commands.recv().await {
-            Some(WorkerCommand::RunBetweenRounds(assignment)) => {
-                self.meanwhile.push_back(*assignment);
-                return None;
-            }
-            Some(WorkerCommand::Control(order)) => order,
-            None => BatchControl::StopWatching,
+impl RequestWorker {
+    async fn carry_out(&mut self, assignment: WorkerAssignment) {
+        let is_watch = matches!(assignment.request, DashboardRunRequest::Watch(_));
+        self.send(DashboardMessage::RequestStarted(assignment.request.task()))
+            .await;
+        let request = to_engine_request(assignment.request);
+        let mut active = ActiveRequest {
+            running: engine::start(request, assignment.environment, assignment.options),
+            pending_approval: None,
+            selection_notes: Vec::new(),
+            is_waiting_for_save: false,
+            round_error: None,
         };
-        self.is_over |= order == BatchControl::StopWatching;
-        Some(order)
-    }
 
-    /// Whether the user lets a planned batch start.
-    async fn is_approved(&mut self, batch: &PlannedBatch) -> bool {
-        let (name, testbed, notes, skipped) = (
-            batch.name().to_owned(),
-            batch.testbed(),
-            batch.notes.clone(),
-            batch.skipped.clone(),
-        );
-        let (is_replay, runs, ceiling) =
-            (batch.is_replay(), batch.run_count(), batch.max_cost_usd());
-        let beacon = run_name(testbed.build.to_string().as_ref());
-        self.send_message(DashboardMessage::BatchPlanned(PendingBatchSummary {
-            name,
-            setup_description: testbed.to_string(),
-            beacon_label: beacon,
-            is_replay,
-            run_count: runs,
-            max_cost_usd: ceiling,
-            notes,
-            skipped,
-        }))
-        .await;
-        loop {
-            match self.order().await {
-                Some(BatchControl::Start) => return true,
-                Some(BatchControl::CancelAll | BatchControl::StopWatching) => return false,
-                Some(BatchControl::Cancel(_)) | None => {}
-            }
+        let error = match self.follow_to_end(&mut active).await {
+            Ok(outcome) => self
+                .report_outcome(outcome, active.selection_notes)
+                .await
+                .err(),
+            Err(error) => Some(error),
+        };
+        if is_watch {
+            self.send(DashboardMessage::WatchEnded(error)).await;
+        } else {
+            self.send(DashboardMessage::RequestFinished(error)).await;
         }
     }
 
-    /// `None` if the user cancelled all of it.
-    async fn relay(
-        &mut self,
-        RunningBatch {
-            mut events,
-            canceller: control,
-        }: RunningBatch,
-        mut ended: FinishedBatch,
-    ) -> Result<Option<FinishedBatch>> {
-        let mut is_cancelled = false;
+    /// Relays events and commands until the request has finished.
+    async fn follow_to_end(&mut self, active: &mut ActiveRequest) -> Result<RequestOutcome> {
         loop {
-            let event = tokio::select! {
-                event = events.recv() => event,
-                order = self.order(), if !is_cancelled => {
-                    match order {
-                        Some(BatchControl::Cancel(job)) => control.cancel(job),
-                        Some(BatchControl::CancelAll | BatchControl::StopWatching) => {
-                            is_cancelled = true;
-                            control.cancel_all();
-                        }
-                        Some(BatchControl::Start) | None => {}
-                    }
-                    continue;
-                }
-            };
-            let event = event.unwrap_or(RunEvent::Ended {
-                problem: Some(UserError::new("the batch crashed, which is a bug")),
-            });
-            let ending = if let RunEvent::Ended { problem } = &event {
-                Some(problem.clone())
-            } else {
-                None
-            };
-            match &event {
-                RunEvent::Finished { run, .. } => ended.runs.push((**run).clone()),
-                RunEvent::Skipped { skipped, .. } => ended.skipped.push(skipped.clone()),
-                _ => {}
-            }
-            self.send_message(DashboardMessage::RunProgress(event))
-                .await;
-            if let Some(problem) = ending {
-                return problem.map_or(Ok((!is_cancelled).then_some(ended)), Err);
-            }
-        }
-    }
-}
-
-impl BatchFrontend for DashboardPresenter {
-    fn progress(&self) -> ProgressReporter {
-        self.mailbox
-            .progress_reporter(DashboardMessage::PreparationProgress)
-    }
-
-    async fn run_unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        self.flush().await;
-        let mut work = pin!(work);
-        while !self.is_over {
-            if let Some(assignment) = self.meanwhile.pop_front_if(|_| self.is_waiting) {
-                self.is_waiting = false;
-                (self.carry_out)(assignment, self).await;
-                self.is_waiting = true;
+            if self.is_ending {
+                active.running.control.stop();
+            } else if active.is_waiting_for_save
+                && let Some(assignment) = self.queued_assignments.pop_front()
+            {
+                // The watch's next round needs an approval, so it cannot begin before this ends.
+                Box::pin(self.carry_out(assignment)).await;
                 continue;
             }
+
             tokio::select! {
-                done = &mut work => return Some(done),
-                order = self.order() => if order == Some(BatchControl::CancelAll) && !self.is_waiting { break },
+                biased;
+                command = self.commands.recv(), if !self.is_ending => self.apply_command(command, active),
+                event = active.running.next_event() => match event {
+                    EngineEvent::Finished(result) => return result,
+                    event => self.relay_event(event, active).await,
+                },
             }
         }
-        None
     }
 
-    async fn run_batch(
-        &mut self,
-        plan: impl Future<Output = Result<PlannedBatch>>,
-    ) -> Result<Option<FinishedBatch>> {
-        let Some(batch) = self.run_unless_stopped(plan).await.transpose()? else {
-            return Ok(None);
-        };
-        if !self.is_approved(&batch).await {
-            return Ok(None);
+    /// Applies a command from the dashboard. `None` means that it has dropped this worker.
+    fn apply_command(&mut self, command: Option<WorkerCommand>, active: &mut ActiveRequest) {
+        match command {
+            None | Some(WorkerCommand::Control(BatchControl::StopWatching)) => {
+                self.is_ending = true
+            }
+            Some(WorkerCommand::RunBetweenRounds(assignment)) => {
+                self.queued_assignments.push_back(*assignment)
+            }
+            Some(WorkerCommand::Control(BatchControl::Start)) => {
+                if let Some(approval) = active.pending_approval.take() {
+                    approval.grant();
+                }
+            }
+            Some(WorkerCommand::Control(BatchControl::Cancel(job))) => {
+                active.running.control.cancel_run(job)
+            }
+            Some(WorkerCommand::Control(BatchControl::CancelAll)) => {
+                // Between rounds, this was meant for a round that has ended in the meantime.
+                if !active.is_waiting_for_save {
+                    active.running.control.stop();
+                }
+            }
         }
-        let ended = FinishedBatch {
-            runs: Vec::new(),
-            skipped: batch.skipped.clone(),
-            coverage_instrumentation: batch.testbed().coverage_counters.clone(),
+    }
+
+    async fn relay_event(&self, event: EngineEvent, active: &mut ActiveRequest) {
+        match event {
+            EngineEvent::Note(note) | EngineEvent::SelectedByChanges(note) => {
+                active.selection_notes.push(note)
+            }
+            EngineEvent::Preparing(update) => {
+                self.send(DashboardMessage::PreparationProgress(update))
+                    .await
+            }
+            EngineEvent::BatchPlanned { plan, approval } => {
+                active.pending_approval = Some(approval);
+                self.send(DashboardMessage::BatchPlanned(plan)).await;
+            }
+            EngineEvent::Run(event) => self.send(DashboardMessage::RunProgress(event)).await,
+            EngineEvent::Watch(event) => self.relay_watch_event(event, active).await,
+            EngineEvent::Exploring(_) | EngineEvent::Finished(_) => {}
+        }
+    }
+
+    async fn relay_watch_event(&self, event: WatchEvent, active: &mut ActiveRequest) {
+        active.is_waiting_for_save = matches!(event, WatchEvent::WaitingForSave);
+        match event {
+            WatchEvent::RoundStarting {
+                number,
+                saved_files,
+                approval,
+            } => {
+                self.send(DashboardMessage::RequestStarted(Some(
+                    DashboardTask::Round(number),
+                )))
+                .await;
+                for file in saved_files {
+                    self.send_progress_line(format!("saved {file}")).await;
+                }
+                approval.grant();
+            }
+            WatchEvent::SelectionNote(note) => self.send_progress_line(note).await,
+            WatchEvent::StageFinished { batch, changes, .. } => {
+                let conclusion = BatchConclusion {
+                    notes: batch_notes(&batch),
+                    changes_since_last_run: Some(changes),
+                    ..BatchConclusion::default()
+                };
+                self.send(DashboardMessage::BatchConcluded(conclusion.into()))
+                    .await;
+            }
+            WatchEvent::Superseded => active.round_error = None,
+            WatchEvent::Failed(error) => active.round_error = Some(error),
+            WatchEvent::WaitingForSave => {
+                self.send(DashboardMessage::RequestFinished(active.round_error.take()))
+                    .await
+            }
+        }
+    }
+
+    /// Sends a request's result to the dashboard. Fails if the result amounts to an error.
+    async fn report_outcome(&self, outcome: RequestOutcome, mut notes: Vec<String>) -> Result<()> {
+        let message = match outcome {
+            RequestOutcome::Batch(result) => {
+                if let Some(error) = result.batch.cleanup_error {
+                    return Err(error);
+                }
+                if result.batch.was_stopped {
+                    return Ok(());
+                }
+                notes.extend(batch_notes(&result.batch));
+                DashboardMessage::BatchConcluded(Box::new(BatchConclusion {
+                    notes,
+                    change_coverage: result.change_coverage,
+                    uncovered_sources: result.uncovered_sources,
+                    changes_since_last_run: result.changes_since_last_run,
+                }))
+            }
+            RequestOutcome::Compared(result) => DashboardMessage::ComparisonFinished(result),
+            RequestOutcome::MissingBuildToCompare => {
+                return Err(UserError::new("comparing needs a Beacon checkout")
+                    .with_fix("name one with --beacon"));
+            }
+            RequestOutcome::Bisected(BisectOutcome::Found(first_bad)) => {
+                DashboardMessage::BisectionFinished(first_bad.into())
+            }
+            RequestOutcome::Bisected(BisectOutcome::Stopped(Some(progress))) => {
+                DashboardMessage::BisectionStopped(progress)
+            }
+            _ => return Ok(()),
         };
-        self.relay(batch.start(), ended).await
+        self.send(message).await;
+        Ok(())
+    }
+
+    async fn send_progress_line(&self, text: String) {
+        self.send(DashboardMessage::PreparationProgress(
+            ProgressUpdate::Line { text },
+        ))
+        .await;
+    }
+
+    /// Sends a message, unless a newer worker has replaced this one.
+    async fn send(&self, message: DashboardMessage) {
+        if !self.commands.is_closed() {
+            self.sender.send(message).await;
+        }
     }
 }
 
-impl WatchFrontend for DashboardPresenter {
-    fn handle_event(&mut self, news: WatchEvent) {
-        self.is_waiting = matches!(news, WatchEvent::WaitingForSave);
-        let line = |text| DashboardMessage::PreparationProgress(ProgressUpdate::Line { text });
-        match news {
-            WatchEvent::RoundStarted { number, saved } => {
-                self.unsent.push(DashboardMessage::RequestStarted(Some(
-                    DashboardTask::Round(number),
-                )));
-                self.unsent
-                    .extend(saved.into_iter().map(|file| line(format!("saved {file}"))));
-            }
-            WatchEvent::SelectionNote(reason) => self.unsent.push(line(reason)),
-            WatchEvent::StageFinished { ended, changes, .. } => {
-                let conclusion = BatchConclusion {
-                    changes_since_last_run: Some(changes),
-                    ..batch_conclusion(&ended)
-                };
-                self.unsent
-                    .push(DashboardMessage::BatchConcluded(conclusion.into()));
-            }
-            WatchEvent::Superseded => self.failure = None,
-            WatchEvent::Failed(problem) => self.failure = Some(problem),
-            WatchEvent::WaitingForSave => self
-                .unsent
-                .push(DashboardMessage::RequestFinished(self.failure.take())),
+/// Lists why scenarios could not run at all, and which agents and modes the batch did not test.
+fn batch_notes(batch: &FinishedBatch) -> Vec<String> {
+    let mut notes = Vec::new();
+    for run in &batch.runs {
+        let never_started = run.meta.run.state.is_none();
+        if never_started && let Some(reason) = &run.verdict.reason {
+            notes.push(reason.clone());
         }
     }
+    if let Some(untested) = UntestedCombinations::from_runs(&batch.runs)
+        && !untested.is_empty()
+    {
+        notes.push(format!("not tested: {untested}"));
+    }
+    notes
 }

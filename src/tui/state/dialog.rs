@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::request::DashboardRunRequest;
 use super::{CommandPaletteState, OutputTailState, PagerState, SettingsFormState, TextInputState};
 use crate::base::error::UserError;
 use crate::engine::doctor::AutomaticRepair;
-use crate::store::{SavedRun, SkippedScenario};
-use crate::tui::message::DashboardRunRequest;
+use crate::engine::events::BatchPlanSummary;
+use crate::store::SavedRun;
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// A box over the screen that takes the keys.
@@ -45,7 +46,7 @@ pub enum PromptKind {
 pub enum ActionToConfirm {
     Repair(AutomaticRepair),
     RunShellCommand(String),
-    StartPaidBatch(PendingBatchSummary),
+    StartPaidBatch(BatchPlanSummary),
     DeleteRuns(Vec<PathBuf>),
     DropGaps(Vec<String>),
     Quit,
@@ -79,19 +80,4 @@ impl DialogState {
             DialogKind::Message(None),
         )
     }
-}
-
-/// A batch that waits for the order to start.
-#[derive(Clone, Debug, Default)]
-pub struct PendingBatchSummary {
-    pub name: String,
-    /// The choices as they turned out.
-    pub setup_description: String,
-    /// The build, as the header names it.
-    pub beacon_label: String,
-    pub is_replay: bool,
-    pub run_count: usize,
-    pub max_cost_usd: Option<f64>,
-    pub notes: Vec<String>,
-    pub skipped: Vec<SkippedScenario>,
 }

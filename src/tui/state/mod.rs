@@ -30,7 +30,7 @@ use std::path::PathBuf;
 
 pub use click_target::{ClickTarget, ClickTargetMap};
 pub use cursor::{ListCursor, ScrollState};
-pub use dialog::{ActionToConfirm, DialogKind, DialogState, PendingBatchSummary, PromptKind};
+pub use dialog::{ActionToConfirm, DialogKind, DialogState, PromptKind};
 pub use doctor::DoctorPaneState;
 pub use histogram::{HistogramBar, UnmetExpectationState};
 pub use history::{HistoryAnnotation, HistoryMark, HistoryScreenState, run_status_label};

@@ -110,12 +110,7 @@ impl<'a> ScenarioPickerItem<'a> {
     pub fn id(self) -> Cow<'a, str> {
         match self {
             Self::Scenario(entry) => Cow::from(&entry.scenario.id),
-            Self::Broken(InvalidSuiteFile { id: Some(id), .. }) => Cow::from(id),
-            Self::Broken(broken) => broken
-                .path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy(),
+            Self::Broken(broken) => crate::engine::jobs::select::listed_id(broken),
         }
     }
 

@@ -1,7 +1,8 @@
 //! The two screens whose sessions the program writes: the rules' fixtures, and exploring.
 
 use super::ListCursor;
-use crate::engine::jobs::explore::{ExploreFinding, ExplorePlan, ExploreProgress};
+use crate::engine::events::{ExploreFinding, ExploreProgress};
+use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::rules::{RuleResultsCell, ThreatRulesReport};
 
 /// Each rule is a row, and each agent's path a column.

@@ -6,9 +6,10 @@ use ratatui::style::{Color, Modifier};
 
 use super::{Dashboard, generated, samples, work};
 use crate::base::progress::ProgressUpdate;
+use crate::engine::events::BatchPlanSummary;
 use crate::store::SavedRun;
 use crate::tui::keys::Keymap;
-use crate::tui::message::{DashboardMessage, PendingBatchSummary};
+use crate::tui::message::DashboardMessage;
 use crate::tui::state::{
     JobDisplayState, JsonViewerState, LogIndexEntry, LogJumpTarget, LogPageIndex,
 };
@@ -68,11 +69,11 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
         done: 30_000_000,
         total: Some(80_000_000),
     };
-    let paid = PendingBatchSummary {
+    let paid = BatchPlanSummary {
         run_count: 3,
         max_cost_usd: Some(3.0),
         setup_description: "native · live".into(),
-        ..PendingBatchSummary::default()
+        ..BatchPlanSummary::default()
     };
     let peek = DashboardMessage::VerdictPreviewLoaded(Box::new(JobDisplayState::from_saved_run(
         samples::judged(1),
@@ -278,7 +279,7 @@ proptest! {
     ) {
         for (_, mut dashboard) in scenes() {
             for (key, width, height) in &steps {
-                prop_assert!(!dashboard.press(key).contains("Order(Start)") || key == "y");
+                prop_assert!(!dashboard.press(key).contains("ControlBatch(Start)") || key == "y");
                 dashboard.frame(*width, *height);
             }
         }

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Dashboard, samples};
+use crate::engine::events::{ExploreFinding, ExploreProgress, ShrinkOutcome};
 use crate::engine::explore::FailureCause;
-use crate::engine::jobs::explore::{ExploreFinding, ExploreProgress, ShrinkOutcome};
 use crate::engine::rules::fixture::{ExpectedRuleMatch, RuleFixture};
 use crate::engine::rules::{FixtureResult, FixtureStatus, ThreatRulesReport};
 use crate::tui::message::DashboardMessage;
@@ -66,8 +66,11 @@ pub fn found() -> DashboardMessage {
 #[test]
 fn the_rules_table_opens_on_its_failure_and_enter_shows_the_fixture_beside_the_event() {
     let mut dashboard = Dashboard::ready();
-    assert_eq!(dashboard.press("5 enter"), "[Work(ActOut)]");
-    assert_eq!(dashboard.press("a 6 a 5 x"), "[Work(StopGenerating)]");
+    assert_eq!(dashboard.press("5 enter"), "[StartWork(RunRuleFixtures)]");
+    assert_eq!(
+        dashboard.press("a 6 a 5 x"),
+        "[StartWork(StopGeneratedSessions)]"
+    );
     dashboard.send(acted_out());
     dashboard.press("enter");
     ["second-rule", "command.command echo alarm", "Logged"]
@@ -78,7 +81,7 @@ fn the_rules_table_opens_on_its_failure_and_enter_shows_the_fixture_beside_the_e
 #[test]
 fn findings_show_while_exploring_goes_on() {
     let mut dashboard = Dashboard::ready();
-    assert!(dashboard.press("6 + a").contains("sessions: 300"));
+    assert!(dashboard.press("6 + a").contains("session_count: 300"));
     dashboard.send(found());
     [
         "16 of 300 sessions",
@@ -86,7 +89,7 @@ fn findings_show_while_exploring_goes_on() {
     ]
     .iter()
     .for_each(|text| dashboard.shows(text));
-    assert!(dashboard.press("enter").contains("Open(["));
+    assert!(dashboard.press("enter").contains("OpenRuns(["));
     dashboard.press("q");
     dashboard.shows("Quit while sessions run?");
 }

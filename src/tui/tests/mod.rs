@@ -13,11 +13,12 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
 use super::keys::Keymap;
-use super::message::{DashboardEffect, DashboardMessage, PendingBatchSummary};
+use super::message::{DashboardEffect, DashboardMessage};
 use super::settings::DashboardSettings;
 use super::state::{DashboardState, ResolvedSetup};
 use super::styling::Theme;
 use crate::base::app_directories::AppDirectories;
+use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, RunEvent};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
@@ -84,9 +85,9 @@ impl Dashboard {
     fn running() -> Self {
         let mut dashboard = Self::ready();
         dashboard.press("a");
-        dashboard.send(DashboardMessage::BatchPlanned(PendingBatchSummary {
+        dashboard.send(DashboardMessage::BatchPlanned(BatchPlanSummary {
             name: "20260102-150405-9f3a".into(),
-            ..PendingBatchSummary::default()
+            ..BatchPlanSummary::default()
         }));
         for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
             dashboard.hear(RunEvent::Queued {

@@ -5,11 +5,12 @@ use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::{Dashboard, samples};
 use crate::base::error::UserError;
 use crate::base::progress::ProgressUpdate;
+use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, RunEvent, SessionActivity, SessionTotals};
 use crate::format::record::ProviderKind;
 use crate::store::meta::ModelKind;
 use crate::store::verdict::VerdictOutcome;
-use crate::tui::message::{DashboardEffect, DashboardExit, DashboardMessage, PendingBatchSummary};
+use crate::tui::message::{DashboardEffect, DashboardExit, DashboardMessage};
 use crate::tui::state::{DashboardScreen, RunScreenPane, VerdictNodeSegment};
 
 #[track_caller]
@@ -18,10 +19,10 @@ fn asks(effects: &str, wanted: &str) {
 }
 
 fn paid_plan() -> DashboardMessage {
-    DashboardMessage::BatchPlanned(PendingBatchSummary {
+    DashboardMessage::BatchPlanned(BatchPlanSummary {
         run_count: 3,
         max_cost_usd: Some(3.001),
-        ..PendingBatchSummary::default()
+        ..BatchPlanSummary::default()
     })
 }
 
@@ -39,7 +40,7 @@ fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
         &Dashboard::ready().press("/ W I D enter a"),
         r#"Scenarios(["s03-wide"])"#,
     );
-    asks(&Dashboard::ready().press("F"), r#"Again(["s02-bash"]"#);
+    asks(&Dashboard::ready().press("F"), r#"RunAgain(["s02-bash"]"#);
     assert_eq!(Dashboard::running().press("a"), "[]");
 }
 
@@ -88,7 +89,10 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
         "a y typed into the filter, and Enter twice"
     );
     dashboard.shows("3 runs can cost at most $3.01.");
-    assert_eq!(dashboard.press("esc"), "[Work(Order(CancelAll))]");
+    assert_eq!(
+        dashboard.press("esc"),
+        "[StartWork(ControlBatch(CancelAll))]"
+    );
     dashboard.send(DashboardMessage::RequestFinished(None));
     assert_eq!(
         dashboard.state.live_runs.jobs.len(),
@@ -98,7 +102,7 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
 
     dashboard.press("esc a");
     dashboard.send(paid_plan());
-    assert_eq!(dashboard.press("y"), "[Work(Order(Start))]");
+    assert_eq!(dashboard.press("y"), "[StartWork(ControlBatch(Start))]");
 }
 
 #[test]
@@ -107,9 +111,7 @@ fn a_plan_that_arrives_after_cancelling_is_not_started() {
     asks(&dashboard.press("enter x"), "CancelAll");
     assert!(
         dashboard
-            .send(DashboardMessage::BatchPlanned(
-                PendingBatchSummary::default()
-            ))
+            .send(DashboardMessage::BatchPlanned(BatchPlanSummary::default()))
             .is_empty()
     );
 }
@@ -118,7 +120,10 @@ fn a_plan_that_arrives_after_cancelling_is_not_started() {
 fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
     let mut dashboard = Dashboard::running();
     assert_eq!(dashboard.press("q esc"), "[]");
-    assert_eq!(dashboard.press("q y"), "[Work(Order(CancelAll))]");
+    assert_eq!(
+        dashboard.press("q y"),
+        "[StartWork(ControlBatch(CancelAll))]"
+    );
     let effects = dashboard.hear(RunEvent::Ended { problem: None });
     assert!(matches!(
         effects[..],
@@ -136,7 +141,7 @@ fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
         dashboard.press(keys);
         assert_eq!(
             dashboard.press("ctrl-c"),
-            "[Work(Order(CancelAll))]",
+            "[StartWork(ControlBatch(CancelAll))]",
             "after {keys}"
         );
         asks(&dashboard.press("ctrl-c"), "code: 130, forced: true");
@@ -160,7 +165,7 @@ fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
 fn one_run_can_be_cancelled_alone() {
     assert_eq!(
         Dashboard::running().press("G x"),
-        "[Work(Order(Cancel(JobId(2))))]"
+        "[StartWork(ControlBatch(Cancel(JobId(2))))]"
     );
 }
 
@@ -225,7 +230,7 @@ fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
     asks(&effects, r#"line: 12, field: Some("command.command")"#);
     asks(
         &dashboard.press("esc y"),
-        "Copy(\"FAIL capture.command: a logged command",
+        "CopyToClipboard(\"FAIL capture.command: a logged command",
     );
 }
 
@@ -234,7 +239,7 @@ fn keys_on_the_batch_act_on_all_its_runs() {
     let mut dashboard = Dashboard::ended();
     assert_eq!(
         dashboard.press("v"),
-        r#"[Work(Verify(["/runs/s02-bash-now"]))]"#
+        r#"[StartWork(VerifyRuns(["/runs/s02-bash-now"]))]"#
     );
     asks(
         &dashboard.press("g R"),
@@ -267,7 +272,10 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
     let mut dashboard = Dashboard::ready();
     assert_eq!(dashboard.press("f esc f"), "[]");
     dashboard.shows("build the guest's image");
-    assert_eq!(dashboard.press("enter"), "[Work(Repair(BuildImage))]");
+    assert_eq!(
+        dashboard.press("enter"),
+        "[StartWork(RunRepair(BuildImage))]"
+    );
     dashboard.send(DashboardMessage::RepairProgress(ProgressUpdate::Line {
         text: "step 1 of 3".into(),
     }));
@@ -279,13 +287,13 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
                 "no space left"
             ))))
         ),
-        "Examine",
+        "RunDoctor",
     );
     dashboard.shows("no space left");
     dashboard.shows("step 1 of 3");
     assert_eq!(
         dashboard.press("esc shift-tab j f y"),
-        r#"[HandOver(Shell("sign in"))]"#
+        r#"[RunExternalCommand(Shell("sign in"))]"#
     );
 }
 
@@ -294,7 +302,7 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     let mut dashboard = Dashboard::ready();
     assert_eq!(
         dashboard.press("e"),
-        r#"[Work(Write(CopyOut("s01-hello")))]"#
+        r#"[StartWork(WriteFile(CopyShippedScenario("s01-hello")))]"#
     );
     dashboard.send(DashboardMessage::SuiteLoaded(Ok(
         samples::suite_with_broken_file(),
@@ -303,7 +311,7 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     dashboard.shows("did you mean `prompt`?");
     assert_eq!(
         dashboard.press("enter esc e"),
-        r#"[HandOver(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#
+        r#"[RunExternalCommand(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#
     );
 }
 
@@ -331,7 +339,7 @@ fn a_new_run_leaves_the_selection_where_it_was() {
     )));
     asks(
         &dashboard.press("enter"),
-        r#"Open(["/runs/s01-hello-new"])"#,
+        r#"OpenRuns(["/runs/s01-hello-new"])"#,
     );
     dashboard.press("esc");
     assert_eq!(dashboard.state.screen, DashboardScreen::History);
@@ -341,11 +349,11 @@ fn a_new_run_leaves_the_selection_where_it_was() {
 fn a_diff_puts_the_older_side_first() {
     asks(
         &Dashboard::ready().press("2 d"),
-        r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+        r#"DiffRuns([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
     );
     asks(
         &Dashboard::ready().press("2 space j d"),
-        r#"Diff([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+        r#"DiffRuns([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
     );
     let batches = r#"[["/runs/s01-hello-old", "/runs/s02-bash-old"], ["/runs/s01-hello-new", "/runs/s02-bash-new"]]"#;
     asks(&Dashboard::ready().press("2 B G d"), batches);
@@ -358,7 +366,7 @@ fn deleting_takes_a_y() {
     assert!(!dashboard.press("2 B D enter esc").contains("Delete"));
     asks(
         &dashboard.press("D y"),
-        r#"Delete(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#,
+        r#"DeleteRuns(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#,
     );
 }
 
@@ -373,15 +381,15 @@ fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
     );
     asks(
         &dashboard.press("esc S"),
-        r#"file: "otlp.jsonl", action: None, target: Some(Target { line: 2,"#,
+        r#"file: "otlp.jsonl", action: None, target: Some(LogJumpTarget { line: 2,"#,
     );
     asks(
         &dashboard.press("esc H"),
-        r#"file: "hooks.jsonl", action: None, target: Some(Target { line: 4,"#,
+        r#"file: "hooks.jsonl", action: None, target: Some(LogJumpTarget { line: 4,"#,
     );
     asks(
         &dashboard.press("esc D"),
-        r#"file: "transcript.jsonl", action: None, target: Some(Target { line: 3,"#,
+        r#"file: "transcript.jsonl", action: None, target: Some(LogJumpTarget { line: 3,"#,
     );
 }
 
@@ -396,7 +404,7 @@ fn settings_change_the_choices_only_when_all_are_right() {
     assert_eq!(dashboard.state.environment.choices, Default::default());
     assert_eq!(
         dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"),
-        "[Work(Examine), Work(WatchDisk)]"
+        "[StartWork(RunDoctor), StartWork(WatchDisk)]"
     );
     let choices = &dashboard.state.environment.choices;
     assert_eq!(

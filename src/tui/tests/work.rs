@@ -6,12 +6,13 @@ use super::{Dashboard, samples};
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::error::UserError;
 use crate::beacon::recipe::CollectorBuildInstructions;
+use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
 use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
 use crate::format::coverage::{ChangedLineRange, CoverageSummary};
 use crate::store::verdict::{ObservedGap, VerdictOutcome};
 use crate::tui::keys::Keymap;
-use crate::tui::message::{BatchConclusion, DashboardMessage, PendingBatchSummary};
+use crate::tui::message::{BatchConclusion, DashboardMessage};
 use crate::tui::settings::DashboardSettings;
 use crate::tui::state::{DashboardScreen, DashboardTask, RunScreenPane};
 
@@ -49,9 +50,7 @@ fn after_a_round(
         (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
     run.verdict.fixed_gaps = fixed_gaps;
     dashboard.press(keys);
-    dashboard.send(DashboardMessage::BatchPlanned(
-        PendingBatchSummary::default(),
-    ));
+    dashboard.send(DashboardMessage::BatchPlanned(BatchPlanSummary::default()));
     dashboard.hear(RunEvent::Queued {
         job,
         scenario: "s01-hello".into(),
@@ -106,10 +105,10 @@ pub fn with_coverage() -> Dashboard {
         not_exercised,
         ..CoverageSummary::default()
     };
-    let sources = vec![(
-        stretch,
-        vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()],
-    )];
+    let sources = vec![crate::engine::events::UncoveredSource {
+        range: stretch,
+        lines: vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()],
+    }];
     let exercise = ChangeCoverageReport {
         coverage: Some(summary),
         ..ChangeCoverageReport::default()
@@ -174,10 +173,13 @@ fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
     let saved = config(&dashboard, |settings| {
         settings.environment.choices.collector_build_command = Some("make".into())
     });
-    assert!(format!("{:?}", dashboard.send(saved)).contains("Plan(Watch([]))"));
+    assert!(format!("{:?}", dashboard.send(saved)).contains("PlanBatch(Watch([]))"));
 
     let mut dashboard = asked_for_the_collectors_command();
-    assert_eq!(dashboard.press("ctrl-u enter"), "[Work(Plan(Watch([])))]");
+    assert_eq!(
+        dashboard.press("ctrl-u enter"),
+        "[StartWork(PlanBatch(Watch([])))]"
+    );
 }
 
 #[test]
@@ -200,7 +202,7 @@ fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
         settings.environment.choices.beacon = Some("v1.2.2".to_owned().into())
     });
     assert!(
-        format!("{:?}", dashboard.send(edited)).contains("Plan(Watch([]))"),
+        format!("{:?}", dashboard.send(edited)).contains("PlanBatch(Watch([]))"),
         "the watch starts anew"
     );
     dashboard.shows("v1.2.2");
@@ -212,12 +214,12 @@ fn the_build_key_runs_the_last_batch_again_or_the_selected_scenario() {
     assert!(
         Dashboard::ended()
             .press("B")
-            .contains(r#"Build(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#)
+            .contains(r#"BuildThenRun(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#)
     );
     assert!(
         Dashboard::ended()
             .press("h h B")
-            .contains(r#"Build(Scenarios(["s02-bash"]))"#)
+            .contains(r#"BuildThenRun(Scenarios(["s02-bash"]))"#)
     );
 }
 
@@ -226,7 +228,7 @@ fn the_palette_finds_a_command_by_its_words_or_its_letters() {
     assert!(
         Dashboard::ready()
             .press(": c h a n g e d space b r a n c h enter")
-            .contains("Plan(Changed)")
+            .contains("PlanBatch(ChangedScenarios)")
     );
     assert!(
         Dashboard::ready()
@@ -248,7 +250,7 @@ fn all_panes_have_one_selection() {
     assert!(
         dashboard
             .press("esc k t")
-            .contains(r#"Timeline("/runs/s01-hello-now")"#)
+            .contains(r#"LoadTimeline("/runs/s01-hello-now")"#)
     );
     assert_eq!(
         dashboard.state.live_runs.selected().unwrap().scenario,
@@ -287,7 +289,7 @@ fn the_log_of_a_running_job_is_listed_again_as_it_grows() {
         log: log.clone(),
     };
     dashboard.hear(logged());
-    assert!(dashboard.press("g L").contains("live: Some"));
+    assert!(dashboard.press("g L").contains("live_log: Some"));
     assert!(format!("{:?}", dashboard.hear(logged())).contains("Index"));
 }
 

@@ -4,13 +4,12 @@ use super::context::UpdateContext;
 use super::{dialog, pages};
 use crate::base::error::UserError;
 use crate::base::text::{one_line, pluralize};
+use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, RunEvent, RunPhase};
 use crate::format::record::CollectionMode;
 use crate::tui::keys::{KeyAction, KeyScope};
-use crate::tui::message::{
-    BackgroundWork, BatchControl, DashboardEffect, DashboardExit, DashboardRunRequest,
-    PendingBatchSummary,
-};
+use crate::tui::message::{BackgroundWork, BatchControl, DashboardEffect, DashboardExit};
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
     ActionToConfirm, DashboardBatchStatus, DashboardScreen, DashboardTask, DialogKind,
     JobDisplayState, OutputTailState, RunListState, RunScreenPane, WatchModeState,
@@ -81,7 +80,7 @@ pub(super) fn on_request_started(update: &mut UpdateContext<'_>, task: Option<Da
     }
 }
 
-pub(super) fn on_batch_planned(update: &mut UpdateContext<'_>, plan: PendingBatchSummary) {
+pub(super) fn on_batch_planned(update: &mut UpdateContext<'_>, plan: BatchPlanSummary) {
     if !matches!(
         update.state.batch_status,
         DashboardBatchStatus::Preparing { .. }
@@ -119,14 +118,14 @@ pub(super) fn on_batch_planned(update: &mut UpdateContext<'_>, plan: PendingBatc
 
 pub(super) fn start(
     update: &mut UpdateContext<'_>,
-    PendingBatchSummary {
+    BatchPlanSummary {
         name,
         beacon_label: beacon,
         notes,
         skipped,
         is_replay,
         ..
-    }: PendingBatchSummary,
+    }: BatchPlanSummary,
 ) {
     // The checkout may have changed since the header was filled in. A comparison has two builds.
     if !matches!(

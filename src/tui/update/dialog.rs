@@ -3,7 +3,8 @@
 use super::context::UpdateContext;
 use crate::base::text::truncate_to_width;
 use crate::tui::keys::{KeyAction, KeyBinding, KeyScope};
-use crate::tui::message::{DashboardEffect, DashboardRunRequest};
+use crate::tui::message::DashboardEffect;
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
     ActionToConfirm, CommandPaletteState, DialogKind, DialogState, PromptKind, SettingsFormState,
     TextInputState,

@@ -7,7 +7,8 @@ use crate::base::progress;
 use crate::engine::doctor::{AutomaticRepair, DoctorCheckName, DoctorFix};
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::keys::{KeyAction, KeyScope};
-use crate::tui::message::{BackgroundWork, DashboardRunRequest, ExternalCommand};
+use crate::tui::message::{BackgroundWork, ExternalCommand};
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{ActionToConfirm, DialogKind, DialogState, OutputTailState, RunScreenPane};
 use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 

@@ -138,7 +138,7 @@ fn take(update: &mut UpdateContext<'_>, message: DashboardMessage) {
             workflows::on_batch_concluded(update, *conclusion)
         }
         DashboardMessage::ComparisonFinished(compared) => {
-            workflows::on_comparison_finished(update, compared.0, compared.1)
+            workflows::on_comparison_finished(update, compared.diff, compared.context)
         }
         DashboardMessage::BisectionFinished(culprit) => {
             workflows::on_bisection_finished(update, *culprit)

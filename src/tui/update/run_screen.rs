@@ -6,7 +6,8 @@ use crate::engine::events::JobId;
 use crate::store::verdict::EvidenceCitation;
 use crate::store::{self, history};
 use crate::tui::keys::{CursorMotion, KeyAction};
-use crate::tui::message::{BackgroundWork, BatchControl, DashboardRunRequest};
+use crate::tui::message::{BackgroundWork, BatchControl};
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
     JobDisplayState, LogJumpTarget, LogPageQuery, MAX_REPEATS, OverlayPage, PagerState,
     RunScreenPane, ScenarioPickerItem, VerdictNodeSegment, cycle_value,

@@ -11,7 +11,8 @@ use crate::base::text::pluralize;
 use crate::store::JudgedRun;
 use crate::store::{self, history};
 use crate::tui::keys::KeyAction;
-use crate::tui::message::{BackgroundWork, DashboardRunRequest, WriteFileRequest};
+use crate::tui::message::{BackgroundWork, WriteFileRequest};
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
     DashboardScreen, JobDisplayState, JobDisplayStatus, ListCursor, LogPageQuery, OpenedRunsState,
     OverlayPage, PagerState, PromptKind, RunListState, RunScreenPane,

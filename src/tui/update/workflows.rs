@@ -8,14 +8,16 @@ use crate::analysis::diff::{ChangeDirection, RunSetDiff};
 use crate::analysis::report::diff::DiffReportContext;
 use crate::analysis::report::{self, RunsReport};
 use crate::base::error::{Result, UserError};
-use crate::engine::jobs::bisect::{BisectProgress, FirstBadCommit};
-use crate::format::coverage::{ChangedLineRange, CoverageSummary};
+use crate::engine::events::UncoveredSource;
+use crate::engine::events::{BisectProgress, FirstBadCommit};
+use crate::format::coverage::CoverageSummary;
 use crate::store::JudgedRun;
 use crate::tui::keys::KeyAction;
 use crate::tui::message::{
-    BackgroundWork, BatchConclusion, BatchControl, DashboardEffect, DashboardRunRequest,
-    ExternalCommand, WriteFileOutcome, WriteFileRequest,
+    BackgroundWork, BatchConclusion, BatchControl, DashboardEffect, ExternalCommand,
+    WriteFileOutcome, WriteFileRequest,
 };
+use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
     DashboardBatchStatus, DashboardScreen, DialogKind, DialogState, DiffScreenState,
     JobDisplayState, OpenedRunsState, OverlayPage, PagerState, PromptKind, RunListState,
@@ -369,10 +371,7 @@ fn scope_of(ids: &[String]) -> String {
     }
 }
 
-fn coverage_rows(
-    summary: &CoverageSummary,
-    sources: &[(ChangedLineRange, Vec<String>)],
-) -> Vec<StyledLine> {
+fn coverage_rows(summary: &CoverageSummary, sources: &[UncoveredSource]) -> Vec<StyledLine> {
     let mut rows = vec![StyledLine::new(
         if summary.is_all_exercised() {
             StyleRole::Pass
@@ -399,8 +398,8 @@ fn coverage_rows(
             rows.push(StyledLine::new(StyleRole::Accent, stretch));
             let lines = sources
                 .iter()
-                .filter(|(of, _)| of == stretch)
-                .flat_map(|(_, lines)| lines);
+                .filter(|source| source.range == *stretch)
+                .flat_map(|source| &source.lines);
             let numbered = lines.zip(stretch.lines.map_or(1, |[first, _]| first)..);
             rows.extend(numbered.map(|(line, number)| {
                 StyledLine::new(StyleRole::Muted, format!("{number:>6}  "))

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
 use crate::base::text::pluralize;
-use crate::engine::jobs::explore::ExploreFinding;
+use crate::engine::events::ExploreFinding;
 use crate::store::history::no_build_suffix;
 use crate::store::verdict::FindingSeverity;
 use crate::tui::keys::{KeyAction, KeyScope};

@@ -9,6 +9,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_gap_is_fixed_and_dropped_on_a_small_screen,
         a_stale_build_and_another_terminals_run_show_without_a_key,
         a_copy_of_a_stand_in_has_its_payloads,
+        a_broken_gap_file_stops_both_fronts_from_running,
     ];
     trials.extend(slow(named_trials![
         a_gap_is_fixed_and_dropped_on_a_large_screen
@@ -106,5 +107,33 @@ fn a_copy_of_a_stand_in_has_its_payloads() -> Tested {
             .is_file()
     );
     home.run(&["check", "scenarios"]).expect(0, &["1 scenario"]);
+    Ok(())
+}
+
+fn a_broken_gap_file_stops_both_fronts_from_running() -> Tested {
+    let home = Home::ready()?;
+    let gap_file = home.write(
+        "work/scenarios/gaps/mine.yaml",
+        "id: mine\nrule: no-such-rule\n",
+    );
+    home.run(&["run", "--scenario", "s01"])
+        .expect(1, &["mine.yaml"]);
+
+    let mut terminal = Terminal::dashboard(&home, &[], 160, 45);
+    terminal
+        .see("mine")
+        .press("/s01\r")
+        .see("▌s01-hello")
+        .press("\r");
+    terminal.see("That could not be done").see("mine.yaml");
+    let saved_runs = home.run(&["runs", "--json"]).json();
+    assert_eq!(saved_runs["runs"], serde_json::json!([]));
+
+    std::fs::remove_file(gap_file)?;
+    terminal
+        .press("\r")
+        .see("▌s01-hello")
+        .press("\r")
+        .see("PASS s01-hello");
     Ok(())
 }

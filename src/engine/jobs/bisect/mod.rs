@@ -1,8 +1,31 @@
-//! Finding the first commit at which scenarios fail.
+//! The `bisect` job: finds the first commit at which scenarios fail.
 
-mod outcome;
 mod range;
 mod search;
 
-pub use outcome::{BisectOutcome, BisectProgress, FirstBadCommit};
-pub use search::BisectSearch;
+use self::search::BisectSearch;
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobResult};
+use super::request::BisectRequest;
+use crate::base::error::UserError;
+use crate::engine::events::RequestOutcome;
+
+pub async fn find_first_bad_commit(
+    request: BisectRequest,
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    context.launcher.choices.require_no_cost("bisect")?;
+    if context.launcher.choices.no_build {
+        let error =
+            UserError::new("bisect builds each commit that it tries").with_fix("drop --no-build");
+        return Err(error.into());
+    }
+    let selected = context.select(&request.scenarios, link).await?;
+    selected.require_none_broken()?;
+
+    let verifier = context.verifier()?;
+    let search = BisectSearch::new(context.launcher, &verifier, selected.entries, link)?;
+    let outcome = search.run(&request.good, &request.bad).await?;
+    Ok(RequestOutcome::Bisected(outcome))
+}

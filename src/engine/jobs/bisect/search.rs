@@ -1,9 +1,7 @@
 //! Trying commits, by replays where those show the failure and by sessions where they do not.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::outcome::{BisectOutcome, BisectProgress, FirstBadCommit};
 use super::range::{BisectRange, CommitStatus};
 use crate::agent::AgentName;
 use crate::base::cache;
@@ -12,9 +10,11 @@ use crate::base::text::{excerpt, one_line, pluralize};
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
 use crate::beacon::origin::{BeaconChoice, BuildOrigin};
 use crate::beacon::recipe::BuildFailure;
-use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher, FinishedBatch, LoadedItems};
+use crate::engine::events::BisectOutcome;
+use crate::engine::events::{BisectProgress, FirstBadCommit};
+use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
+use crate::engine::jobs::launch::{self, BatchLauncher, LoadedRecordings};
 use crate::engine::jobs::verify::RunVerifier;
-use crate::engine::runner::ReplayRecording;
 use crate::engine::settings::batch_options::RunCombination;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
@@ -28,12 +28,13 @@ const MOST_WITNESSES: usize = 3;
 pub struct BisectSearch<'a> {
     launcher: BatchLauncher,
     verifier: &'a RunVerifier,
+    link: &'a FrontLink,
     checkout: BeaconCheckout,
     entries: Vec<ScenarioEntry>,
     /// The checks that fail at the bad commit and not at the good one.
     checks: BTreeSet<String>,
     /// The good commit's input, if it shows that failure.
-    recordings: Option<LoadedItems<Arc<ReplayRecording>>>,
+    recordings: Option<LoadedRecordings>,
 }
 
 fn combination(run: &JudgedRun) -> RunCombination {
@@ -62,6 +63,7 @@ impl<'a> BisectSearch<'a> {
         launcher: BatchLauncher,
         verifier: &'a RunVerifier,
         entries: Vec<ScenarioEntry>,
+        link: &'a FrontLink,
     ) -> Result<Self> {
         let lacking = || {
             UserError::new("bisect needs a Beacon checkout")
@@ -77,6 +79,7 @@ impl<'a> BisectSearch<'a> {
         Ok(Self {
             launcher,
             verifier,
+            link,
             checkout,
             entries,
             checks: BTreeSet::new(),
@@ -85,12 +88,7 @@ impl<'a> BisectSearch<'a> {
     }
 
     /// After a stop or an error, the same search goes on from where it was.
-    pub async fn run(
-        mut self,
-        good: &str,
-        bad: &str,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<BisectOutcome> {
+    pub async fn run(mut self, good: &str, bad: &str) -> Result<BisectOutcome> {
         let resolve = |name: &str| {
             self.checkout.resolve_commit(name).ok_or_else(|| {
                 UserError::new(format!("no commit is called `{name}`"))
@@ -99,8 +97,10 @@ impl<'a> BisectSearch<'a> {
         };
         let (good, bad) = (resolve(good)?, resolve(bad)?);
         let fresh = BisectRange::new(&self.checkout, &good, &bad)?;
-        let Some(mut last_bad) = self.find_witnesses(&good, &bad, viewer).await? else {
-            return Ok(BisectOutcome::Stopped(None));
+        let mut last_bad = match self.find_witnesses(&good, &bad).await {
+            Ok(runs) => runs,
+            Err(JobError::Stopped) => return Ok(BisectOutcome::Stopped(None)),
+            Err(JobError::Failed(error)) => return Err(error),
         };
 
         let identity = format!("{good} {bad} {}", self.criteria(&bad).await?);
@@ -111,7 +111,7 @@ impl<'a> BisectSearch<'a> {
             .join("bisections")
             .join(cache::sha256(identity));
         let mut range = cache::read_cached_json(&note).unwrap_or(fresh);
-        let (progress, mut shown_at) = (viewer.progress(), bad);
+        let (progress, mut shown_at) = (self.link.progress(), bad);
         let could_also_be = loop {
             let suspects = range.candidate_commits(&self.checkout)?;
             let Some(commit) = suspects
@@ -126,8 +126,10 @@ impl<'a> BisectSearch<'a> {
                 pluralize(suspects.len(), "commit"),
                 self.title(&commit)
             ));
-            let Some((mark, runs)) = self.try_commit(&commit, viewer).await? else {
-                return self.stopped_at(&range);
+            let (mark, runs) = match self.try_commit(&commit).await {
+                Ok(result) => result,
+                Err(JobError::Stopped) => return self.stopped_at(&range),
+                Err(JobError::Failed(error)) => return Err(error),
             };
             progress.report_line(match &mark {
                 CommitStatus::Good => format!("bisect: {} is good", short_commit_id(&commit)),
@@ -143,8 +145,10 @@ impl<'a> BisectSearch<'a> {
             let _ = cache::write_cached_json(&note, &range);
         };
         if shown_at != range.bad {
-            let Some((_, runs)) = self.try_commit(&range.bad, viewer).await? else {
-                return self.stopped_at(&range);
+            let (_, runs) = match self.try_commit(&range.bad).await {
+                Ok(result) => result,
+                Err(JobError::Stopped) => return self.stopped_at(&range),
+                Err(JobError::Failed(error)) => return Err(error),
             };
             last_bad = runs;
         }
@@ -210,29 +214,17 @@ impl<'a> BisectSearch<'a> {
         failures(run).any(|check| self.checks.contains(&check))
     }
 
-    async fn play(
-        &self,
-        commit: &str,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<Vec<JudgedRun>>> {
-        let (launcher, progress) = (self.at(commit), viewer.progress());
-        let ended =
+    /// Tests one commit, by replays if those show the failure and otherwise by sessions.
+    async fn play(&self, commit: &str) -> JobResult<Vec<JudgedRun>> {
+        let launcher = self.at(commit);
+        let progress = self.link.progress();
+        let planning = async {
             match &self.recordings {
-                Some(recordings) => {
-                    viewer
-                        .run_batch(launcher.plan_replays(recordings, &progress))
-                        .await?
-                }
-                None => {
-                    viewer
-                        .run_batch(launcher.plan_sessions(
-                            &LoadedItems::from_items(self.entries.clone()),
-                            &progress,
-                        ))
-                        .await?
-                }
-            };
-        Ok(ended.map(|FinishedBatch { runs, .. }| runs))
+                Some(recordings) => launcher.plan_replays(recordings, &progress).await,
+                None => launcher.plan_sessions(&self.entries, &progress).await,
+            }
+        };
+        Ok(self.link.run_whole_batch(planning).await?.runs)
     }
 
     /// Spares every session but these.
@@ -254,31 +246,23 @@ impl<'a> BisectSearch<'a> {
     }
 
     /// Narrows the search to a few runs that pass at one end and fail at the other. Gives them as they fail.
-    async fn find_witnesses(
-        &mut self,
-        good: &str,
-        bad: &str,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<Vec<JudgedRun>>> {
-        let progress = viewer.progress();
+    async fn find_witnesses(&mut self, good: &str, bad: &str) -> JobResult<Vec<JudgedRun>> {
+        let progress = self.link.progress();
         progress.report_line(format!(
             "bisect: looking for the failure at {}",
             self.title(bad)
         ));
-        let Some(mut failing) = self.play(bad, viewer).await? else {
-            return Ok(None);
-        };
+        let mut failing = self.play(bad).await?;
         failing.retain(|run| run.verdict.outcome == VerdictOutcome::Fail);
         if failing.is_empty() {
             let what = format!("nothing fails at {}, the bad commit", short_commit_id(bad));
             return Err(UserError::new(what)
-                .with_fix("choose the --scenario, --agent and --via that show the failure"));
+                .with_fix("choose the --scenario, --agent and --via that show the failure")
+                .into());
         }
         self.narrow_to(failing.iter());
         progress.report_line(format!("bisect: making sure of {}", self.title(good)));
-        let Some(mut passing) = self.play(good, viewer).await? else {
-            return Ok(None);
-        };
+        let mut passing = self.play(good).await?;
         let unsound: BTreeSet<RunCombination> = passing
             .iter()
             .filter(|run| run.verdict.outcome != VerdictOutcome::Pass)
@@ -326,12 +310,8 @@ impl<'a> BisectSearch<'a> {
             .ok()
             .filter(|loaded| !loaded.items.is_empty());
         if self.recordings.is_some() {
-            let Some(at_bad) = self.play(bad, viewer).await? else {
-                return Ok(None);
-            };
-            let Some(at_good) = self.play(good, viewer).await? else {
-                return Ok(None);
-            };
+            let at_bad = self.play(bad).await?;
+            let at_good = self.play(good).await?;
             if self.mark(&at_bad) != CommitStatus::Bad || self.mark(&at_good) != CommitStatus::Good
             {
                 self.recordings = None;
@@ -346,15 +326,11 @@ impl<'a> BisectSearch<'a> {
             "bisect: the failure is {}; {way}",
             Vec::from_iter(self.checks.iter().cloned()).join(", ")
         ));
-        Ok(Some(failing))
+        Ok(failing)
     }
 
-    async fn try_commit(
-        &self,
-        commit: &str,
-        viewer: &mut impl BatchFrontend,
-    ) -> Result<Option<(CommitStatus, Vec<JudgedRun>)>> {
-        let (launcher, progress) = (self.at(commit), viewer.progress());
+    async fn try_commit(&self, commit: &str) -> JobResult<(CommitStatus, Vec<JudgedRun>)> {
+        let (launcher, progress) = (self.at(commit), self.link.progress());
         if let BuildOrigin::SeparateBuild(apart) =
             launcher.choices.beacon_origin(&launcher.directories)?
         {
@@ -367,22 +343,16 @@ impl<'a> BisectSearch<'a> {
                     )
                     .await
             };
-            match viewer.run_unless_stopped(build).await {
-                None => return Ok(None),
-                Some(Err(BuildFailure::Sources(problem))) => {
-                    return Ok(Some((
-                        CommitStatus::Skipped(excerpt(&problem.what, 100)),
-                        Vec::new(),
-                    )));
+            match self.link.unless_stopped(build).await? {
+                Ok(_) => {}
+                Err(BuildFailure::Sources(error)) => {
+                    return Ok((CommitStatus::Skipped(excerpt(&error.what, 100)), Vec::new()));
                 }
-                Some(Err(BuildFailure::Other(problem))) => return Err(problem),
-                Some(Ok(_)) => {}
+                Err(BuildFailure::Other(error)) => return Err(error.into()),
             }
         }
-        Ok(self
-            .play(commit, viewer)
-            .await?
-            .map(|runs| (self.mark(&runs), runs)))
+        let runs = self.play(commit).await?;
+        Ok((self.mark(&runs), runs))
     }
 
     /// Another failure may hide the one that is sought.

@@ -1,377 +1,306 @@
-//! One round for each save: build what changed, replay what was recorded, and run what the change reaches.
+//! The loop of a watch. Each save starts a round, which builds what changed, replays the sessions
+//! of earlier rounds for a quick answer, and then runs the scenarios that the save can affect.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use tokio_util::sync::CancellationToken;
 
+use super::recorded_runs::WatchRunHistory;
 use super::save_watcher::{BinaryStamps, FileSaveWatcher};
-use crate::analysis::diff::{ChangeTopic, RunSetDiff};
 use crate::base::error::{Result, UserError};
+use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent, WatchStage};
 use crate::engine::jobs::changed;
-use crate::engine::jobs::launch::{self, BatchFrontend, BatchLauncher, FinishedBatch, LoadedItems};
-use crate::engine::jobs::select::ScenarioQuery;
-use crate::engine::jobs::verify::RunVerifier;
-use crate::engine::runner::PlannedBatch;
-use crate::engine::settings::batch_options::RunCombination;
-use crate::format::scenario::{ScenarioEntry, ScenarioSuite};
+use crate::engine::jobs::context::JobContext;
+use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
+use crate::engine::jobs::launch::{BatchLauncher, load_recordings};
+use crate::engine::jobs::request::WatchRequest;
+use crate::engine::runner::{PlannedBatch, change_selection};
+use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::RunState;
-use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, clean};
 
-/// The two batches of a round.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WatchStage {
-    Replay,
-    Sessions,
-}
-
-/// What a watch has to tell.
-pub enum WatchEvent {
-    /// A round begins, for these files. The first has none.
-    RoundStarted {
-        number: usize,
-        saved: Vec<String>,
-    },
-    /// How its scenarios were chosen.
-    SelectionNote(String),
-    /// `changes` are since each scenario last ran.
-    StageFinished {
-        stage: WatchStage,
-        ended: FinishedBatch,
-        changes: RunSetDiff,
-    },
-    /// A newer save has cancelled the round.
-    Superseded,
-    /// It could not go on, as when a build fails.
-    Failed(UserError),
-    WaitingForSave,
-}
-
-/// A front that shows a watch. While it waits for a save, it may do other work.
-pub trait WatchFrontend: BatchFrontend {
-    fn handle_event(&mut self, news: WatchEvent);
-}
-
-/// What is watched, and what the rounds so far have left.
-pub struct WatchLoop {
-    launcher: BatchLauncher,
-    /// The folder that `--suite` names.
-    suite: Option<PathBuf>,
-    query: ScenarioQuery,
-    /// The first round runs only what the branch has changed.
-    pub first_round_changed_only: bool,
-    /// The last session of each kind that passed, or else the last.
-    recorded: BTreeMap<RunCombination, JudgedRun>,
-    /// The last session or replay of each kind.
-    latest: BTreeMap<RunCombination, PathBuf>,
-    /// The last session of each kind.
-    sessions: BTreeMap<RunCombination, PathBuf>,
+/// The state that a watch keeps from one round to the next.
+struct WatchLoop<'a> {
+    request: WatchRequest,
+    /// The context as it was when the watch began. Each round reads the suite again.
+    first_context: JobContext,
+    link: &'a FrontLink,
+    history: WatchRunHistory,
 }
 
 /// One round of a watch.
 struct WatchRound<'a> {
-    /// The files that it is for. The first round has none.
-    saved: &'a BTreeSet<PathBuf>,
+    /// The saved files that the round has to test. The first round has none.
+    saved_files: &'a BTreeSet<PathBuf>,
+    /// Whether the user has switched to another git branch since the last round.
     is_new_branch: bool,
-    /// A newer save cancels it.
+    /// Cancelled by a newer save, or by a stop.
     cancel: CancellationToken,
+    /// The binaries after the round's build, so that a later build by hand is noticed.
     tested_binaries: BinaryStamps,
 }
 
-/// Why a round ended before its end.
+/// Why a round ended early.
 enum RoundInterruption {
+    /// The user stopped the watch.
     Stopped,
+    /// A newer save made the round pointless.
     Superseded,
     Failed(UserError),
 }
 
 impl From<UserError> for RoundInterruption {
-    fn from(problem: UserError) -> Self {
-        Self::Failed(problem)
+    fn from(error: UserError) -> Self {
+        Self::Failed(error)
     }
 }
 
-impl WatchLoop {
-    pub fn new(
-        launcher: BatchLauncher,
-        suite: Option<&Path>,
-        query: ScenarioQuery,
-    ) -> Result<Self> {
-        launcher.choices.require_no_cost("--watch")?;
-        let (recorded, latest, sessions) = Default::default();
-        Ok(Self {
-            launcher,
-            suite: suite.map(Path::to_owned),
-            query,
-            first_round_changed_only: false,
-            recorded,
-            latest,
-            sessions,
-        })
-    }
-
-    /// Returns when the user stops it.
-    pub async fn run(mut self, audience: &mut impl WatchFrontend) -> Result<()> {
-        let places = self.launcher.directories.clone();
-        // A mistyped --suite ends the watch, where a broken file only ends a round.
-        ScenarioSuite::load(&places, self.suite.as_deref())?;
-        let starting = audience
-            .run_unless_stopped(FileSaveWatcher::start(
-                &self.launcher,
-                self.suite.as_deref(),
-            ))
-            .await;
-        let Some(mut saves) = starting.transpose()? else {
-            return Ok(());
-        };
-        // A file stays here until a round with it has run to its end.
-        let mut unchecked: BTreeSet<PathBuf> = BTreeSet::new();
-        for number in 1.. {
-            audience.handle_event(WatchEvent::RoundStarted {
-                number,
-                saved: unchecked
-                    .iter()
-                    .map(|path| places.abbreviate_path(path))
-                    .collect(),
-            });
-            let mut round = WatchRound {
-                saved: &unchecked,
-                is_new_branch: saves
-                    .git_head_file()
-                    .is_some_and(|head| unchecked.contains(head)),
-                cancel: CancellationToken::new(),
-                tested_binaries: saves.binary_stamps(),
-            };
-            let cancel = round.cancel.clone();
-            let mut newer = Ok(BTreeSet::new());
-            let ending = {
-                let mut work = pin!(self.round(&mut round, audience));
-                tokio::select! {
-                    ending = &mut work => ending,
-                    saved = saves.wait_for_save() => {
-                        cancel.cancel();
-                        newer = saved;
-                        work.await
-                    }
-                }
-            };
-            let tested_binaries = round.tested_binaries;
-            let mut newer = newer?;
-            match ending {
-                Ok(()) => unchecked.clear(),
-                Err(RoundInterruption::Stopped) => break,
-                Err(RoundInterruption::Superseded) => audience.handle_event(WatchEvent::Superseded),
-                Err(RoundInterruption::Failed(problem)) => {
-                    audience.handle_event(WatchEvent::Failed(problem))
-                }
-            }
-            if newer.is_empty() {
-                audience.handle_event(WatchEvent::WaitingForSave);
-                let Some(saved) = audience
-                    .run_unless_stopped(saves.wait_for_save_or_rebuild(&tested_binaries))
-                    .await
-                else {
-                    break;
-                };
-                newer = saved?;
-            }
-            unchecked.extend(newer);
+impl From<JobError> for RoundInterruption {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Stopped => Self::Stopped,
+            JobError::Failed(error) => Self::Failed(error),
         }
-        Ok(())
     }
+}
 
-    async fn round(
+/// Runs rounds until the user stops the watch. An error ends only its own round.
+pub async fn watch_and_run(
+    request: WatchRequest,
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    context.launcher.choices.require_no_cost("--watch")?;
+    let suite_path = context.environment.suite_path.as_deref();
+    let mut watcher = link
+        .unless_stopped(FileSaveWatcher::start(&context.launcher, suite_path))
+        .await??;
+    let directories = context.environment.directories.clone();
+    let mut watch = WatchLoop {
+        request,
+        first_context: context,
+        link,
+        history: WatchRunHistory::default(),
+    };
+
+    // A file stays here until a round that tests it has run to its end.
+    let mut untested_files: BTreeSet<PathBuf> = BTreeSet::new();
+    for number in 1.. {
+        let saved_files = untested_files
+            .iter()
+            .map(|path| directories.abbreviate_path(path))
+            .collect();
+        link.wait_for_approval(|approval| {
+            EngineEvent::Watch(WatchEvent::RoundStarting {
+                number,
+                saved_files,
+                approval,
+            })
+        })
+        .await?;
+
+        let mut round = WatchRound {
+            saved_files: &untested_files,
+            is_new_branch: watcher
+                .git_head_file()
+                .is_some_and(|head| untested_files.contains(head)),
+            cancel: link.control.stop_token.child_token(),
+            tested_binaries: watcher.binary_stamps(),
+        };
+        let (round_result, newer_saves) =
+            watch.run_round_until_saved(&mut round, &mut watcher).await;
+        let tested_binaries = round.tested_binaries;
+        let mut newer_saves = newer_saves?;
+        match round_result {
+            Ok(()) => untested_files.clear(),
+            Err(RoundInterruption::Stopped) => break,
+            Err(RoundInterruption::Superseded) => {
+                link.send_watch_event(WatchEvent::Superseded).await
+            }
+            Err(RoundInterruption::Failed(error)) => {
+                link.send_watch_event(WatchEvent::Failed(error)).await
+            }
+        }
+        if link.is_stopped() {
+            break;
+        }
+
+        if newer_saves.is_empty() {
+            link.send_watch_event(WatchEvent::WaitingForSave).await;
+            newer_saves = link
+                .unless_stopped(watcher.wait_for_save_or_rebuild(&tested_binaries))
+                .await??;
+        }
+        untested_files.extend(newer_saves);
+    }
+    Ok(RequestOutcome::Stopped)
+}
+
+impl WatchLoop<'_> {
+    /// Runs a round, and cancels it if a file is saved meanwhile. Also returns those files.
+    async fn run_round_until_saved(
         &mut self,
         round: &mut WatchRound<'_>,
-        audience: &mut impl WatchFrontend,
-    ) -> Result<(), RoundInterruption> {
-        let (saved, cancel) = (round.saved, &round.cancel);
-        let suite = ScenarioSuite::load(&self.launcher.directories, self.suite.as_deref())?;
-        suite.require_valid_gaps_and_mappings()?;
-        let picked = self.query.select(&suite, &self.launcher.directories)?;
-        let mut launcher = BatchLauncher {
-            standards: suite.gaps_and_mappings.clone(),
-            ..self.launcher.clone()
-        };
-        launcher.options.cancel = cancel.clone();
-        let origin = launcher.choices.beacon_origin(&launcher.directories)?;
-        let root = origin
-            .checkout_and_commit()
-            .map_or(Path::new("/"), |(checkout, _)| &checkout.root);
-        let files: Vec<String> = saved
-            .iter()
-            .map(|path| {
-                path.strip_prefix(root)
-                    .unwrap_or(path)
-                    .to_string_lossy()
-                    .into_owned()
-            })
-            .collect();
+        watcher: &mut FileSaveWatcher,
+    ) -> (Result<(), RoundInterruption>, Result<BTreeSet<PathBuf>>) {
+        let cancel = round.cancel.clone();
+        let mut running_round = pin!(self.run_round(round));
+        tokio::select! {
+            round_result = &mut running_round => (round_result, Ok(BTreeSet::new())),
+            newer_saves = watcher.wait_for_save() => {
+                cancel.cancel();
+                (running_round.await, newer_saves)
+            }
+        }
+    }
 
-        // Another branch is tested as the first one was.
-        let starts_afresh = files.is_empty() || round.is_new_branch;
-        let (entries, reason) = if !starts_afresh {
-            changed::apply_selection_to_choices(
-                crate::engine::runner::change_selection::select_for_changes(
-                    picked.entries,
-                    root,
-                    &files,
-                ),
-                &mut launcher.choices,
-            )
-        } else if self.first_round_changed_only {
-            changed::select_changed_scenarios(picked.entries, &mut launcher)?
-        } else {
-            (picked.entries, String::new())
-        };
-        picked
-            .notes
-            .into_iter()
-            .chain([reason])
-            .filter(|note| !note.is_empty())
-            .for_each(|note| audience.handle_event(WatchEvent::SelectionNote(note)));
+    async fn run_round(&mut self, round: &mut WatchRound<'_>) -> Result<(), RoundInterruption> {
+        let link = self.link;
+        let mut context = self.first_context.reload()?;
+        context.launcher.options.cancel = round.cancel.clone();
 
-        let progress = audience.progress();
+        let selected = self
+            .request
+            .query
+            .select(&context.suite, &context.environment.directories)?;
+        let (entries, reason) =
+            self.narrow_to_round(selected.entries, round, &mut context.launcher)?;
+        let mut notes = selected.notes;
+        notes.push(reason);
+        for note in notes {
+            if !note.is_empty() {
+                link.send_watch_event(WatchEvent::SelectionNote(note)).await;
+            }
+        }
+
+        let launcher = &context.launcher;
+        let progress = link.progress();
         if !launcher.choices.no_build {
-            let built = audience
-                .run_unless_stopped(cancel.run_until_cancelled(launcher.build_if_stale(&progress)))
-                .await;
+            let building = round
+                .cancel
+                .run_until_cancelled(launcher.build_if_stale(&progress));
+            let build_result = link.unless_stopped(building).await?;
             round.tested_binaries = round.tested_binaries.reread();
-            built
-                .ok_or(RoundInterruption::Stopped)?
-                .ok_or(RoundInterruption::Superseded)??;
+            match build_result {
+                Some(result) => result?,
+                None => return Err(self.cancellation_reason()),
+            }
         }
 
         // An edited scenario may ask for another session than the one that was recorded.
-        let is_edited =
-            |entry: &ScenarioEntry| entry.source.path().is_some_and(|path| saved.contains(path));
-        let replayable = |run: &&JudgedRun| {
+        let is_edited = |entry: &ScenarioEntry| {
+            entry
+                .source
+                .path()
+                .is_some_and(|path| round.saved_files.contains(path))
+        };
+        let replay_dirs = self.history.dirs_to_replay(|id| {
             entries
                 .iter()
-                .any(|entry| entry.scenario.id == run.verdict.scenario && !is_edited(entry))
-        };
-        let mut recorded: Vec<&JudgedRun> = self.recorded.values().filter(replayable).collect();
-        recorded.sort_by_key(|run| (run.meta.collection_mode(), run.verdict.event_count));
-        let dirs: Vec<PathBuf> = recorded.iter().map(|run| run.dir.clone()).collect();
-        let verifier = RunVerifier::new(
-            &launcher.directories,
-            self.suite.as_deref(),
-            launcher.options.judge.clone(),
-        )?;
-        if let Some(recordings) = launch::load_recordings(&verifier, &dirs)
-            .ok()
-            .filter(|loaded| !loaded.items.is_empty())
+                .any(|entry| entry.scenario.id == id && !is_edited(entry))
+        });
+        if let Ok(recordings) = load_recordings(&context.verifier()?, &replay_dirs)
+            && !recordings.items.is_empty()
         {
-            self.batch(
-                WatchStage::Replay,
-                launcher.plan_replays(&recordings, &progress),
-                Vec::new(),
-                cancel,
-                audience,
-            )
-            .await?;
+            let planning = launcher.plan_replays(&recordings, &progress);
+            self.run_stage(WatchStage::Replay, planning, Vec::new(), &round.cancel)
+                .await?;
         }
-        self.batch(
+
+        let planning = launcher.plan_sessions(&entries, &progress);
+        self.run_stage(
             WatchStage::Sessions,
-            launcher.plan_sessions(&LoadedItems::from_items(entries), &progress),
-            picked.broken,
-            cancel,
-            audience,
+            planning,
+            selected.broken,
+            &round.cancel,
         )
         .await
     }
 
-    /// `broken` joins its runs.
-    async fn batch(
-        &mut self,
-        stage: WatchStage,
-        plan: impl Future<Output = Result<PlannedBatch>>,
-        broken: Vec<JudgedRun>,
-        cancel: &CancellationToken,
-        audience: &mut impl WatchFrontend,
-    ) -> Result<(), RoundInterruption> {
-        let plan = async {
-            cancel
-                .run_until_cancelled(plan)
-                .await
-                .unwrap_or_else(|| Err(UserError::new("cancelled")))
-        };
-        let ended = audience.run_batch(plan).await.map_err(|problem| {
-            if cancel.is_cancelled() {
-                RoundInterruption::Superseded
-            } else {
-                problem.into()
+    /// Returns the scenarios that this round has to run, and a sentence on how they were selected.
+    fn narrow_to_round(
+        &self,
+        entries: Vec<ScenarioEntry>,
+        round: &WatchRound<'_>,
+        launcher: &mut BatchLauncher,
+    ) -> Result<(Vec<ScenarioEntry>, String)> {
+        let origin = launcher.choices.beacon_origin(&launcher.directories)?;
+
+        // Another branch is tested in the same way as the first one was.
+        if round.saved_files.is_empty() || round.is_new_branch {
+            if self.request.first_round_changed_only {
+                return changed::select_changed_scenarios(entries, launcher);
             }
-        });
-        let mut ended = ended?.ok_or(RoundInterruption::Stopped)?;
-        // What a save has cut short says nothing, and would only clutter the history.
-        for run in ended
-            .runs
-            .extract_if(.., |run| run.meta.run.state == Some(RunState::Interrupted))
-        {
-            let _ = clean::delete_run(&run.dir);
+            return Ok((entries, String::new()));
         }
-        let changes = self.take_in(stage, &ended.runs);
-        if !cancel.is_cancelled() || !changes.scenarios.iter().all(|one| one.changes.is_empty()) {
-            ended.runs.extend(broken);
-            audience.handle_event(WatchEvent::StageFinished {
-                stage,
-                ended,
-                changes,
-            });
+
+        let root = match origin.checkout_and_commit() {
+            Some((checkout, _)) => &checkout.root,
+            None => Path::new("/"),
+        };
+        let mut relative_paths = Vec::new();
+        for path in round.saved_files {
+            let relative_path = path.strip_prefix(root).unwrap_or(path);
+            relative_paths.push(relative_path.to_string_lossy().into_owned());
         }
-        if cancel.is_cancelled() {
-            Err(RoundInterruption::Superseded)
-        } else {
-            Ok(())
-        }
+        let selection = change_selection::select_for_changes(entries, root, &relative_paths);
+        Ok(changed::apply_selection_to_choices(
+            selection,
+            &mut launcher.choices,
+        ))
     }
 
-    /// Remembers these runs, and gives how they differ from those before.
-    fn take_in(&mut self, stage: WatchStage, runs: &[JudgedRun]) -> RunSetDiff {
-        let mut changes = RunSetDiff::default();
-        for run in runs.iter().filter(|run| run.meta.run.state.is_some()) {
-            let replayed = self
-                .recorded
-                .iter()
-                .find(|(_, session)| Some(session.name()) == run.meta.run.replay_of);
-            let kind = replayed.map_or_else(
-                || {
-                    (
-                        run.verdict.scenario.clone(),
-                        run.meta.agent(),
-                        run.meta.collection_mode(),
-                    )
-                },
-                |(kind, _)| kind.clone(),
-            );
-            let mut before = self.latest.insert(kind.clone(), run.dir.clone());
-            if stage == WatchStage::Sessions {
-                before = self.sessions.insert(kind.clone(), run.dir.clone());
-                let has_better = self
-                    .recorded
-                    .get(&kind)
-                    .is_some_and(|kept| kept.verdict.outcome == VerdictOutcome::Pass);
-                if run.verdict.outcome == VerdictOutcome::Pass || !has_better {
-                    self.recorded.insert(kind, run.clone());
-                }
-            }
-            let diff = before.and_then(|before| {
-                RunSetDiff::between(&[before], std::slice::from_ref(&run.dir)).ok()
-            });
-            changes
-                .scenarios
-                .extend(diff.into_iter().flat_map(|diff| diff.scenarios));
+    /// Plans, runs and reports one batch of a round. `broken_scenarios` are reported with it.
+    async fn run_stage(
+        &mut self,
+        stage: WatchStage,
+        planning: impl Future<Output = Result<PlannedBatch>>,
+        broken_scenarios: Vec<JudgedRun>,
+        cancel: &CancellationToken,
+    ) -> Result<(), RoundInterruption> {
+        let planned = match cancel.run_until_cancelled(planning).await {
+            Some(Ok(planned)) => planned,
+            Some(Err(error)) if !cancel.is_cancelled() => return Err(error.into()),
+            _ => return Err(self.cancellation_reason()),
+        };
+        let mut batch = self.link.run_whole_batch(async { Ok(planned) }).await?;
+
+        // A run that a save cut short proves nothing, and would only clutter the history.
+        let is_interrupted =
+            |run: &mut JudgedRun| run.meta.run.state == Some(RunState::Interrupted);
+        for run in batch.runs.extract_if(.., is_interrupted) {
+            let _ = clean::delete_run(&run.dir);
         }
-        // A replay's log differs from a session's in ways that are no news, such as its path.
-        let is_news =
-            |topic: ChangeTopic| stage == WatchStage::Sessions || topic <= ChangeTopic::Rule;
-        changes
+
+        let changes = self.history.record_stage(stage, &batch.runs);
+        let has_changes = changes
             .scenarios
-            .iter_mut()
-            .for_each(|one| one.changes.retain(|change| is_news(change.topic)));
-        changes
+            .iter()
+            .any(|scenario| !scenario.changes.is_empty());
+        if has_changes || !cancel.is_cancelled() {
+            batch.runs.extend(broken_scenarios);
+            self.link
+                .send_watch_event(WatchEvent::StageFinished {
+                    stage,
+                    batch,
+                    changes,
+                })
+                .await;
+        }
+        if cancel.is_cancelled() {
+            return Err(self.cancellation_reason());
+        }
+        Ok(())
+    }
+
+    /// Says why the round's token was cancelled.
+    fn cancellation_reason(&self) -> RoundInterruption {
+        if self.link.is_stopped() {
+            RoundInterruption::Stopped
+        } else {
+            RoundInterruption::Superseded
+        }
     }
 }

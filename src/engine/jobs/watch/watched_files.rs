@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::app_directories::AppDirectories;
+use crate::base::error::Result;
 use crate::base::watcher::WatchList;
 use crate::beacon::BeaconProgram;
 use crate::beacon::checkout::BeaconCheckout;
 use crate::beacon::inputs::{BuildInputs, source_folders};
 use crate::beacon::origin::BuildOrigin;
 use crate::beacon::recipe::BuildRecipe;
+use crate::engine::settings::environment::RunEnvironment;
 use crate::format::scenario::ScenarioSuite;
 use crate::guest::provider::CpuArchitecture;
 
@@ -23,6 +25,17 @@ pub struct WatchedBuildFiles {
 }
 
 impl WatchedBuildFiles {
+    /// Lists the chosen build's files for this machine's architecture, without asking a provider.
+    pub fn for_this_machine(environment: &RunEnvironment) -> Result<Self> {
+        let choices = &environment.choices;
+        let origin = choices.beacon_origin(&environment.directories)?;
+        Ok(Self::new(
+            &origin,
+            CpuArchitecture::HOST,
+            choices.collector_build_command.as_deref(),
+        ))
+    }
+
     pub fn new(
         origin: &BuildOrigin,
         arch: CpuArchitecture,

@@ -1,0 +1,265 @@
+//! Shows a batch while it runs: a live line for each run on a terminal, and plain lines elsewhere.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressState};
+use jiff::Timestamp;
+
+use super::console::{
+    BOLD, CAUTION, DIM, has_colour, paint, print_bytes, print_note, print_stderr,
+};
+use super::offline::render::outcome_style;
+use super::progress_bars::{bar_style, can_draw_bars, new_bar_group};
+use crate::agent::AgentRelease;
+use crate::base::output::StandardStream;
+use crate::base::progress::ProgressUpdate;
+use crate::base::text::{dollars_rounded_up, format_duration, one_line, pluralize, printable};
+use crate::engine::events::BatchPlanSummary;
+use crate::engine::events::{JobId, RunEvent, RunPhase, SessionActivity};
+use crate::format::record::json_lines::to_json_lines;
+use crate::format::record::{CollectionMode, ProviderKind};
+use crate::store::meta::RunState;
+
+const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How a batch's events are printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BatchProgressFormat {
+    /// Progress on stderr only.
+    Text,
+    /// Also each event as a line of JSON on stdout, for `--events`.
+    JsonLines,
+}
+
+/// The progress of one batch, as the console shows it.
+pub struct BatchProgressDisplay {
+    format: BatchProgressFormat,
+    /// `None` if progress is printed as plain lines.
+    bar_group: Option<MultiProgress>,
+    unfinished_runs: BTreeMap<JobId, RunProgressRow>,
+    /// The length of the longest label, to which all labels are padded.
+    label_width: usize,
+    queued_count: usize,
+    finished_count: usize,
+    labels_name_agent: bool,
+    labels_name_mode: bool,
+}
+
+/// One run that has not ended.
+struct RunProgressRow {
+    label: String,
+    started: Instant,
+    phase: String,
+    /// The run's live line, once it has started on a terminal.
+    bar: Option<ProgressBar>,
+}
+
+impl BatchProgressDisplay {
+    /// Prints what the batch is going to do, and returns a display for its events.
+    pub fn start(plan: &BatchPlanSummary, format: BatchProgressFormat) -> Self {
+        let size = format!("{}, batch {}", pluralize(plan.run_count, "run"), plan.name);
+        print_stderr(format!(
+            "{}  {}",
+            paint(BOLD, &plan.setup_description),
+            paint(DIM, size)
+        ));
+        for note in &plan.notes {
+            print_note(note);
+        }
+        if let Some(max_cost) = plan.max_cost_usd {
+            print_stderr(paint(
+                CAUTION,
+                format!("this can cost at most {}", dollars_rounded_up(max_cost)),
+            ));
+        }
+
+        let draws_bars = format == BatchProgressFormat::Text && can_draw_bars();
+        Self {
+            format,
+            bar_group: draws_bars.then(new_bar_group),
+            unfinished_runs: BTreeMap::new(),
+            label_width: 0,
+            queued_count: 0,
+            finished_count: 0,
+            labels_name_agent: plan.has_several_agents,
+            labels_name_mode: plan.has_several_modes,
+        }
+    }
+
+    pub fn show_interruption(&self) {
+        self.print_line(paint(CAUTION, "interrupted: removing the guests"));
+    }
+
+    pub fn show(&mut self, event: &RunEvent) {
+        if self.format == BatchProgressFormat::JsonLines {
+            print_bytes(&to_json_lines(std::slice::from_ref(event)));
+        }
+        match event {
+            RunEvent::Queued {
+                job,
+                scenario,
+                agent,
+                via,
+            } => self.add_run(*job, scenario, agent, *via),
+            RunEvent::Started { job, .. } => self.start_run(*job),
+            RunEvent::Phase { job, phase, step } => self.show_phase(*job, *phase, *step),
+            RunEvent::Provider { job, update } => self.show_provider_progress(*job, update),
+            RunEvent::Agent {
+                job,
+                activity: SessionActivity::Called { tool, subject, .. },
+                ..
+            } => {
+                self.show_detail(*job, &format!("{tool} {subject}"));
+            }
+            RunEvent::Kept {
+                sandbox,
+                provider,
+                until,
+                ..
+            } => self.show_kept_guest(sandbox, *provider, *until),
+            RunEvent::Finished { job, run } => {
+                if run.meta.run.state == Some(RunState::Interrupted) {
+                    self.finish_run(*job, "interrupted");
+                } else {
+                    let outcome = run.verdict.outcome;
+                    self.finish_run(*job, &paint(outcome_style(outcome), outcome));
+                }
+            }
+            RunEvent::Skipped { job, .. } => self.finish_run(*job, "skipped"),
+            RunEvent::Lost { job, .. } => self.finish_run(*job, "ERROR"),
+            _ => {}
+        }
+    }
+
+    /// Prints a permanent line above the live ones.
+    fn print_line(&self, line: String) {
+        match &self.bar_group {
+            Some(bar_group) => bar_group.suspend(|| print_stderr(line)),
+            None => print_stderr(line),
+        }
+    }
+
+    fn add_run(&mut self, job: JobId, scenario: &str, agent: &AgentRelease, mode: CollectionMode) {
+        let mut label = scenario.to_owned();
+        if self.labels_name_agent && agent.version.is_some() {
+            label += &format!(" {agent}");
+        }
+        if self.labels_name_mode {
+            label += &format!(" {mode}");
+        }
+        let label = one_line(&label);
+
+        self.label_width = self.label_width.max(label.len());
+        self.queued_count += 1;
+        let row = RunProgressRow {
+            label,
+            started: Instant::now(),
+            phase: String::new(),
+            bar: None,
+        };
+        self.unfinished_runs.insert(job, row);
+    }
+
+    fn start_run(&mut self, job: JobId) {
+        let Some(row) = self.unfinished_runs.get_mut(&job) else {
+            return;
+        };
+        row.started = Instant::now();
+        let Some(bar_group) = &self.bar_group else {
+            return;
+        };
+
+        let write_elapsed = |state: &ProgressState, output: &mut dyn std::fmt::Write| {
+            let _ = output.write_str(&format_duration(state.elapsed()));
+        };
+        let style = bar_style("{prefix} {tenths:>6} {spinner:.cyan} {wide_msg}")
+            .with_key("tenths", write_elapsed);
+        let padded_label = format!("{:1$}", row.label, self.label_width);
+        let bar = bar_group.add(
+            ProgressBar::new_spinner()
+                .with_style(style)
+                .with_prefix(padded_label),
+        );
+        bar.enable_steady_tick(SPINNER_INTERVAL);
+        row.bar = Some(bar);
+    }
+
+    fn show_phase(&mut self, job: JobId, phase: RunPhase, step: Option<&str>) {
+        let Some(row) = self.unfinished_runs.get_mut(&job) else {
+            return;
+        };
+        row.phase = match step {
+            Some(step) => format!("{phase}: {step}"),
+            None => phase.to_string(),
+        };
+        match &row.bar {
+            Some(bar) => bar.set_message(row.phase.clone()),
+            None => print_stderr(row.status_line(self.label_width, &row.phase)),
+        }
+    }
+
+    fn show_provider_progress(&self, job: JobId, update: &ProgressUpdate) {
+        match update {
+            ProgressUpdate::Line { text } if self.bar_group.is_none() => {
+                print_stderr(printable(text))
+            }
+            ProgressUpdate::Line { text } => self.show_detail(job, text),
+            ProgressUpdate::Transfer { what, done, .. } => {
+                self.show_detail(job, &format!("{what} {}", indicatif::HumanBytes(*done)));
+            }
+        }
+    }
+
+    /// Shows what a run is doing beside its phase, on its live line only.
+    fn show_detail(&self, job: JobId, text: &str) {
+        let Some(row) = self.unfinished_runs.get(&job) else {
+            return;
+        };
+        let Some(bar) = &row.bar else {
+            return;
+        };
+        let mut detail = one_line(text);
+        // indicatif writes past the filter that strips colour.
+        if has_colour(StandardStream::Stderr) {
+            detail = paint(DIM, detail);
+        }
+        bar.set_message(format!("{}  {detail}", row.phase));
+    }
+
+    fn show_kept_guest(&self, guest_id: &str, provider: ProviderKind, until: Timestamp) {
+        let provider_flag = if provider == ProviderKind::Modal {
+            " --provider modal"
+        } else {
+            ""
+        };
+        let command = format!("beacon-sandbox sandboxes enter {guest_id}{provider_flag}");
+        let rounded_minutes = (until.as_second() - Timestamp::now().as_second() + 30) / 60;
+        self.print_line(format!(
+            "kept for {rounded_minutes} min; for a shell: {}",
+            paint(BOLD, command)
+        ));
+    }
+
+    fn finish_run(&mut self, job: JobId, outcome: &str) {
+        let Some(row) = self.unfinished_runs.remove(&job) else {
+            return;
+        };
+        if let Some(bar) = &row.bar {
+            bar.finish_and_clear();
+        }
+        self.finished_count += 1;
+        let position = paint(
+            DIM,
+            format!("{}/{}", self.finished_count, self.queued_count),
+        );
+        self.print_line(row.status_line(self.label_width, &format!("{outcome} {position}")));
+    }
+}
+
+impl RunProgressRow {
+    fn status_line(&self, label_width: usize, status: &str) -> String {
+        let elapsed = format_duration(self.started.elapsed());
+        format!("{:label_width$} {elapsed:>6}  {status}", self.label)
+    }
+}

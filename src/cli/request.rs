@@ -1,0 +1,132 @@
+//! Carries out a request to the engine on the console: shows its progress, and turns signals into
+//! a stop.
+
+use std::process::ExitCode;
+
+use super::batch_progress::{BatchProgressDisplay, BatchProgressFormat};
+use super::console::{DIM, paint, print_error, print_note, print_stderr};
+use super::progress_bars::PreparationDisplay;
+use super::signals::{InterruptSignal, SignalListener};
+use crate::base::error::Result;
+use crate::engine::events::{EngineEvent, FinishedBatch, RequestOutcome, RunEvent};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::engine::{self, EngineRequest};
+
+/// A request, with the settings that the flags and the config file give it.
+pub struct ConsoleRequest {
+    pub request: EngineRequest,
+    pub environment: RunEnvironment,
+    pub options: BatchOptions,
+    pub format: BatchProgressFormat,
+}
+
+/// The signal that stopped a request, if any, which decides the exit code.
+#[derive(Clone, Copy)]
+pub struct RequestExit {
+    signal: Option<InterruptSignal>,
+}
+
+impl ConsoleRequest {
+    pub fn new(request: EngineRequest, environment: RunEnvironment, options: BatchOptions) -> Self {
+        Self {
+            request,
+            environment,
+            options,
+            format: BatchProgressFormat::Text,
+        }
+    }
+
+    /// Runs a request that has no events of its own kind.
+    pub async fn run(self) -> Result<(RequestOutcome, RequestExit)> {
+        self.run_with(|_| {}).await
+    }
+
+    /// Runs the request to its end. Events that only one command knows how to show, such as the
+    /// rounds of a watch, go to `on_event`.
+    ///
+    /// The first signal stops the request. A second one during a batch gives up on removing the
+    /// guests.
+    pub async fn run_with(
+        self,
+        mut on_event: impl FnMut(EngineEvent),
+    ) -> Result<(RequestOutcome, RequestExit)> {
+        let mut signals = SignalListener::listen()?;
+        let mut running = engine::start(self.request, self.environment, self.options);
+        let mut preparation = PreparationDisplay::default();
+        let mut batch_display: Option<BatchProgressDisplay> = None;
+        let mut exit = RequestExit { signal: None };
+
+        let result = loop {
+            let event = match signals.run_unless_interrupted(running.next_event()).await {
+                Ok(event) => event,
+                Err(signal) => {
+                    match &batch_display {
+                        Some(_) if exit.signal.is_some() => running.control.abandon(),
+                        Some(display) => display.show_interruption(),
+                        None => {}
+                    }
+                    running.control.stop();
+                    exit.signal.get_or_insert(signal);
+                    continue;
+                }
+            };
+            match event {
+                EngineEvent::Note(text) => print_note(&text),
+                EngineEvent::SelectedByChanges(reason) => {
+                    print_stderr(paint(DIM, format!("--changed: {reason}")))
+                }
+                EngineEvent::Preparing(update) => preparation.show(update),
+                EngineEvent::BatchPlanned { plan, approval } => {
+                    preparation.clear();
+                    // The command line was the user's consent, so only a stop withholds approval.
+                    if exit.signal.is_none() {
+                        batch_display = Some(BatchProgressDisplay::start(&plan, self.format));
+                        approval.grant();
+                    }
+                }
+                EngineEvent::Run(event) => {
+                    if let Some(display) = &mut batch_display {
+                        display.show(&event);
+                    }
+                    if matches!(event, RunEvent::Ended { .. }) {
+                        batch_display = None;
+                    }
+                }
+                EngineEvent::Watch(_) | EngineEvent::Exploring(_) => on_event(event),
+                EngineEvent::Finished(result) => break result,
+            }
+        };
+
+        match result {
+            Ok(outcome) => Ok((outcome, exit)),
+            // The signal may itself be the cause, as when it killed a build.
+            Err(error) if exit.signal.is_some() => {
+                print_error(&error);
+                Ok((RequestOutcome::Stopped, exit))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl RequestExit {
+    /// Returns the exit code for a request that has no result.
+    pub fn without_result(self) -> ExitCode {
+        self.with_result(ExitCode::FAILURE)
+    }
+
+    /// Returns the exit code for a result. A request that was stopped never exits 0.
+    pub fn with_result(self, result_code: ExitCode) -> ExitCode {
+        self.signal.map_or(result_code, ExitCode::from)
+    }
+
+    /// Returns the exit code for a batch's report. A batch that may have left a guest fails.
+    pub fn with_batch(self, batch: &FinishedBatch, report_code: ExitCode) -> ExitCode {
+        if batch.cleanup_error.is_some() {
+            self.without_result()
+        } else {
+            self.with_result(report_code)
+        }
+    }
+}

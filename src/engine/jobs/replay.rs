@@ -1,0 +1,118 @@
+//! The `replay` job: sends what saved runs recorded through a build, once or on every save.
+
+use std::path::PathBuf;
+
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobError, JobResult};
+use super::launch::load_recordings;
+use super::request::ReplayRequest;
+use super::watch::FileSaveWatcher;
+use crate::analysis::diff::RunSetDiff;
+use crate::base::error::UserError;
+use crate::engine::events::{
+    BatchResult, EngineEvent, FinishedBatch, RequestOutcome, WatchEvent, WatchStage,
+};
+
+pub async fn replay_runs(
+    request: ReplayRequest,
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    // A run that cannot be replayed is reported before anything is built or watched.
+    let recordings = load_recordings(&context.verifier()?, &request.run_dirs)?;
+    let progress = link.progress();
+    link.unless_stopped(context.launcher.build_first(request.build, &progress))
+        .await??;
+    if request.watch {
+        return replay_on_every_save(&request.run_dirs, &context, link).await;
+    }
+
+    let planned = link
+        .unless_stopped(context.launcher.plan_replays(&recordings, &progress))
+        .await??;
+    let batch = link.run_batch(planned).await?;
+    Ok(RequestOutcome::Batch(Box::new(BatchResult {
+        batch,
+        ..BatchResult::default()
+    })))
+}
+
+/// Builds and replays in rounds until the user stops it. An error ends only its own round.
+async fn replay_on_every_save(
+    run_dirs: &[PathBuf],
+    context: &JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    let launcher = &context.launcher;
+    let suite_path = context.environment.suite_path.as_deref();
+    let mut watcher = link
+        .unless_stopped(FileSaveWatcher::start(launcher, suite_path))
+        .await??;
+    if !watcher.has_build_files {
+        let error = UserError::new("--watch needs a build that can change")
+            .with_fix("give --beacon a checkout or a folder");
+        return Err(error.into());
+    }
+
+    let mut saved_files = Vec::new();
+    for number in 1.. {
+        link.wait_for_approval(|approval| {
+            EngineEvent::Watch(WatchEvent::RoundStarting {
+                number,
+                saved_files,
+                approval,
+            })
+        })
+        .await?;
+
+        let mut build_result = Ok(());
+        if !launcher.choices.no_build {
+            build_result = link
+                .unless_stopped(launcher.build_if_stale(&link.progress()))
+                .await?;
+        }
+        let tested_binaries = watcher.binary_stamps();
+        let round_result = match build_result {
+            Ok(()) => replay_with_current_suite(run_dirs, context, link).await,
+            Err(error) => Err(error.into()),
+        };
+        let event = match round_result {
+            Ok(batch) => WatchEvent::StageFinished {
+                stage: WatchStage::Replay,
+                batch,
+                changes: RunSetDiff::default(),
+            },
+            Err(JobError::Failed(error)) => WatchEvent::Failed(error),
+            Err(JobError::Stopped) => break,
+        };
+        link.send_watch_event(event).await;
+        if link.is_stopped() {
+            break;
+        }
+
+        link.send_watch_event(WatchEvent::WaitingForSave).await;
+        let saved = link
+            .unless_stopped(watcher.wait_for_save_or_rebuild(&tested_binaries))
+            .await??;
+        saved_files = saved
+            .iter()
+            .map(|path| launcher.directories.abbreviate_path(path))
+            .collect();
+    }
+    Ok(RequestOutcome::Stopped)
+}
+
+/// Reads the suite again, since a gap or a mapping may have been saved, and replays the runs.
+async fn replay_with_current_suite(
+    run_dirs: &[PathBuf],
+    first_context: &JobContext,
+    link: &FrontLink,
+) -> JobResult<FinishedBatch> {
+    let context = first_context.reload()?;
+    let recordings = load_recordings(&context.verifier()?, run_dirs)?;
+    let progress = link.progress();
+    let planned = link
+        .unless_stopped(context.launcher.plan_replays(&recordings, &progress))
+        .await??;
+    link.run_batch(planned).await
+}

@@ -1,0 +1,133 @@
+//! The requests that the command line and the dashboard can make of the engine.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::select::{ScenarioQuery, ScenarioSelection};
+use crate::base::error::UserError;
+use crate::beacon::origin::BeaconChoice;
+
+/// One job for the engine. The build, the agents and the limits to use are passed beside it.
+pub enum EngineRequest {
+    Run(RunRequest),
+    Replay(ReplayRequest),
+    Compare(CompareRequest),
+    Bisect(BisectRequest),
+    /// Has an agent act out the fixtures of these threat rules, or of all if the list is empty.
+    Rules {
+        rule_ids: Vec<String>,
+    },
+    Explore(ExplorePlan),
+    Watch(WatchRequest),
+    /// Judges saved runs again, and saves the new verdicts.
+    Verify(Vec<RunArgument>),
+}
+
+/// Runs scenarios with real agents, as one batch.
+pub struct RunRequest {
+    pub selection: RunSelection,
+    pub build: BuildStep,
+    /// Whether to build with Go's coverage counters, and report which changed lines ran.
+    pub measure_coverage: bool,
+    /// Whether to report how each run differs from the previous saved run of its kind.
+    pub diff_against_previous: bool,
+}
+
+/// Which scenarios a [`RunRequest`] runs.
+pub enum RunSelection {
+    Scenarios(ScenarioSelection),
+    /// Those of the scenarios that the changes on the user's branch can affect.
+    Changed(ScenarioSelection),
+    /// The scenarios that did not pass in the last batch.
+    LastFailures,
+    /// These scenarios, with the agents and collection modes that some saved runs had.
+    Again {
+        scenario_ids: Vec<String>,
+        run_dirs: Vec<PathBuf>,
+    },
+}
+
+/// When the checkout's binaries are built before they are tested.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuildStep {
+    /// If they are stale, unless the user passed `--no-build`.
+    Automatic,
+    /// If they are stale, even with `--no-build`.
+    IfStale,
+    /// Even if they are fresh.
+    Always,
+}
+
+/// Sends what saved runs recorded through a build, with no agent and no model.
+pub struct ReplayRequest {
+    pub run_dirs: Vec<PathBuf>,
+    pub build: BuildStep,
+    /// Whether to build and replay again on every save, until the user stops it.
+    pub watch: bool,
+}
+
+/// Gives two builds identical input, and reports how their logs differ.
+pub struct CompareRequest {
+    /// The build before, then the build after. A missing second build is the work tree, and a
+    /// missing first one is the commit where the user's branch left the main one.
+    pub builds: Vec<BeaconChoice>,
+    pub input: CompareInput,
+    /// Whether to rebuild any checkout among the builds, even if it is fresh.
+    pub rebuild: bool,
+    /// Whether to measure which changed lines ran, which takes one more build.
+    pub measure_coverage: bool,
+}
+
+/// The input that both builds of a comparison get.
+pub enum CompareInput {
+    SavedRuns(Vec<PathBuf>),
+    /// Scenarios, which are recorded first.
+    Scenarios(ScenarioSelection),
+}
+
+/// Finds the first commit at which scenarios fail.
+pub struct BisectRequest {
+    /// A git ref at which the scenarios pass.
+    pub good: String,
+    /// A later git ref at which they fail.
+    pub bad: String,
+    pub scenarios: ScenarioSelection,
+}
+
+/// Generates random sessions, and reduces each that fails to a small scenario.
+#[derive(Clone, Copy, Debug)]
+pub struct ExplorePlan {
+    /// The same seed generates the same sessions.
+    pub seed: u64,
+    pub session_count: u64,
+    /// No further batch starts after this long.
+    pub time_limit: Option<Duration>,
+    /// Whether to make failing sessions smaller. Otherwise the first session that shows each cause
+    /// is kept as it is.
+    pub should_shrink: bool,
+}
+
+impl ExplorePlan {
+    pub const DEFAULT_SESSION_COUNT: u64 = 100;
+
+    /// Returns a random seed that is short enough to type.
+    pub fn new_seed() -> u64 {
+        fastrand::u64(..1_000_000)
+    }
+}
+
+/// Builds and runs scenarios again on every save, until the user stops it.
+pub struct WatchRequest {
+    pub query: ScenarioQuery,
+    /// Whether the first round runs only the scenarios that the branch's changes can affect.
+    pub first_round_changed_only: bool,
+}
+
+/// A saved run that the user named.
+#[derive(Clone)]
+pub enum RunArgument {
+    /// The run's directory or archive.
+    Found(PathBuf),
+    /// A name that matches no run. It is reported as an ERROR, and does not stop the others.
+    Unknown { name: PathBuf, error: UserError },
+}

@@ -1,0 +1,185 @@
+//! The `run` job: selects scenarios, runs them as one batch, and assesses how much of the user's
+//! change they tested.
+
+use std::path::Path;
+
+use super::change_coverage::ChangeUnderTest;
+use super::changed::select_changed_scenarios;
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobResult};
+use super::request::{RunRequest, RunSelection};
+use super::saved_runs::diff_against_previous_runs;
+use super::select::{ScenarioQuery, ScenarioSelection, SelectedScenarios};
+use crate::agent::AgentChoice;
+use crate::base::cache::run_blocking;
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::file::read_text;
+use crate::engine::events::{BatchResult, EngineEvent, RequestOutcome, UncoveredSource};
+use crate::engine::settings::choices::{CheckoutBuildKind, RunChoices};
+use crate::format::coverage::CoverageSummary;
+use crate::format::scenario::ScenarioSuite;
+use crate::store::history::{self, RunHistoryEntry};
+
+pub async fn run_scenarios(
+    request: RunRequest,
+    mut context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    if request.measure_coverage {
+        context.launcher.choices.build_kind = CheckoutBuildKind::WithCoverage;
+    }
+    let selected = select_scenarios(request.selection, &mut context, link).await?;
+    let launcher = &context.launcher;
+
+    let progress = link.progress();
+    link.unless_stopped(launcher.build_first(request.build, &progress))
+        .await??;
+    let mut planned = link
+        .unless_stopped(launcher.plan_sessions(&selected.entries, &progress))
+        .await??;
+    planned.skipped.extend(selected.skipped);
+
+    // Git is asked about the change once the sources are built, while the batch starts.
+    let git_launcher = launcher.clone();
+    let change_reading = tokio::spawn(run_blocking(move || {
+        ChangeUnderTest::read(&git_launcher, None)
+    }));
+    let mut batch = link.run_batch(planned).await?;
+    let change = change_reading.await.context("a background task failed")??;
+
+    let (change_coverage, measurement) =
+        change.assess_coverage(&selected.entries, &batch, &launcher.directories);
+    let mut uncovered_sources = Vec::new();
+    if let Some(summary) = &change_coverage.coverage
+        && let Some(checkout) = launcher.choices.find_checkout(&launcher.directories)
+    {
+        uncovered_sources = read_uncovered_sources(summary, &checkout.root);
+    }
+    let mut changes_since_last_run = None;
+    if request.diff_against_previous && !batch.was_stopped {
+        changes_since_last_run = Some(diff_against_previous_runs(
+            &batch.runs,
+            &context.environment.runs_dir,
+        ));
+    }
+    batch.runs.extend(selected.broken);
+
+    Ok(RequestOutcome::Batch(Box::new(BatchResult {
+        batch,
+        change_coverage,
+        measurement,
+        uncovered_sources,
+        changes_since_last_run,
+    })))
+}
+
+/// Looks up the scenarios to run. Some selections also choose the agents and collection modes,
+/// where the user has left those open.
+async fn select_scenarios(
+    selection: RunSelection,
+    context: &mut JobContext,
+    link: &FrontLink,
+) -> Result<SelectedScenarios> {
+    match selection {
+        RunSelection::Scenarios(scenarios) => context.select(&scenarios, link).await,
+        RunSelection::Changed(scenarios) => {
+            let selected = context.select(&scenarios, link).await?;
+            let (entries, reason) =
+                select_changed_scenarios(selected.entries, &mut context.launcher)?;
+            link.send(EngineEvent::SelectedByChanges(reason)).await;
+            Ok(SelectedScenarios {
+                entries,
+                ..selected
+            })
+        }
+        RunSelection::LastFailures => {
+            let all_runs = history::list_runs(&context.environment.runs_dir)?;
+            let failed_runs: Vec<_> = history::last_failed_runs(&all_runs)
+                .into_iter()
+                .cloned()
+                .collect();
+            if failed_runs.is_empty() {
+                return Err(
+                    UserError::new("nothing failed in the last batch, so nothing was run")
+                        .with_fix("drop --failed"),
+                );
+            }
+            fill_choices_from_runs(&failed_runs, &mut context.launcher.choices, &context.suite);
+            let query = ScenarioQuery::from_ids(history::last_failed_scenario_ids(&all_runs));
+            context.select(&ScenarioSelection::Query(query), link).await
+        }
+        RunSelection::Again {
+            scenario_ids,
+            run_dirs,
+        } => {
+            let runs: Vec<_> = run_dirs
+                .iter()
+                .filter_map(|dir| RunHistoryEntry::read(dir))
+                .collect();
+            fill_choices_from_runs(&runs, &mut context.launcher.choices, &context.suite);
+            context
+                .select(&ScenarioSelection::Listed(scenario_ids), link)
+                .await
+        }
+    }
+}
+
+/// Chooses the agents and collection modes that these runs had, where the user has chosen none, so
+/// that running their scenarios again tests the same thing.
+fn fill_choices_from_runs(
+    runs: &[RunHistoryEntry],
+    choices: &mut RunChoices,
+    suite: &ScenarioSuite,
+) {
+    let mut modes = Vec::new();
+    let mut agents = Vec::new();
+    let mut has_unusual_mode = false;
+    let mut has_unusual_agent = false;
+    for run in runs {
+        let Some(agent) = run.tested.agent.real_agent() else {
+            continue;
+        };
+        let version = run
+            .tested
+            .agent
+            .version
+            .as_ref()
+            .and_then(|version| version.parse().ok());
+        agents.push(AgentChoice::One(agent, version));
+        has_unusual_agent |= !agent.is_default();
+
+        modes.push(run.tested.via);
+        if let Some(entry) = suite.get(&run.scenario) {
+            has_unusual_mode |= entry.scenario.default_mode() != run.tested.via;
+        }
+    }
+
+    if choices.modes.is_empty() && has_unusual_mode {
+        choices.modes = modes;
+    }
+    if choices.agents.is_empty() && has_unusual_agent {
+        choices.agents = agents;
+    }
+}
+
+/// Reads the changed lines that are not known to have run from the checkout.
+fn read_uncovered_sources(summary: &CoverageSummary, checkout_root: &Path) -> Vec<UncoveredSource> {
+    let mut sources = Vec::new();
+    for range in summary.not_exercised.iter().chain(&summary.unknown) {
+        let mut lines = Vec::new();
+        if let Some([first, last]) = range.lines {
+            let text = read_text(&checkout_root.join(&range.file)).unwrap_or_default();
+            lines = text
+                .lines()
+                .take(last)
+                .skip(first.saturating_sub(1))
+                .map(str::to_owned)
+                .collect();
+        }
+        sources.push(UncoveredSource {
+            range: range.clone(),
+            lines,
+        });
+    }
+    sources
+}

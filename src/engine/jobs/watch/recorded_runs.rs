@@ -1,0 +1,95 @@
+//! The runs that a watch has made so far, kept for replaying and for comparing with later rounds.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::analysis::diff::{ChangeTopic, RunSetDiff};
+use crate::engine::events::WatchStage;
+use crate::engine::settings::batch_options::RunCombination;
+use crate::store::JudgedRun;
+use crate::store::verdict::VerdictOutcome;
+
+/// The runs of earlier rounds, by scenario, agent and collection mode.
+#[derive(Default)]
+pub struct WatchRunHistory {
+    /// The session to replay: the last one that passed, or else the last one.
+    sessions_to_replay: BTreeMap<RunCombination, JudgedRun>,
+    /// The directory of the last run, whether that was a session or a replay.
+    last_run_dirs: BTreeMap<RunCombination, PathBuf>,
+    /// The directory of the last session.
+    last_session_dirs: BTreeMap<RunCombination, PathBuf>,
+}
+
+impl WatchRunHistory {
+    /// Returns the directories of the sessions whose scenario `is_wanted`, quickest first.
+    pub fn dirs_to_replay(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let mut sessions: Vec<&JudgedRun> = self
+            .sessions_to_replay
+            .values()
+            .filter(|run| is_wanted(&run.verdict.scenario))
+            .collect();
+        sessions.sort_by_key(|run| (run.meta.collection_mode(), run.verdict.event_count));
+        sessions.iter().map(|run| run.dir.clone()).collect()
+    }
+
+    /// Remembers the runs of one stage, and returns how they differ from those before.
+    pub fn record_stage(&mut self, stage: WatchStage, runs: &[JudgedRun]) -> RunSetDiff {
+        let mut changes = RunSetDiff::default();
+        for run in runs {
+            let was_saved = run.meta.run.state.is_some();
+            if was_saved
+                && let Some(previous_dir) = self.record_run(stage, run)
+                && let Ok(diff) =
+                    RunSetDiff::between(&[previous_dir], std::slice::from_ref(&run.dir))
+            {
+                changes.scenarios.extend(diff.scenarios);
+            }
+        }
+
+        // A replay's log always differs from a session's in details such as its file paths.
+        if stage == WatchStage::Replay {
+            for scenario in &mut changes.scenarios {
+                scenario
+                    .changes
+                    .retain(|change| change.topic <= ChangeTopic::Rule);
+            }
+        }
+        changes
+    }
+
+    /// Remembers a run, and returns the directory of the earlier run to compare it with.
+    fn record_run(&mut self, stage: WatchStage, run: &JudgedRun) -> Option<PathBuf> {
+        let combination = self.combination_of(run);
+        let previous_run_dir = self
+            .last_run_dirs
+            .insert(combination.clone(), run.dir.clone());
+        if stage == WatchStage::Replay {
+            return previous_run_dir;
+        }
+
+        let has_passed = |run: &JudgedRun| run.verdict.outcome == VerdictOutcome::Pass;
+        let has_passing_session = self
+            .sessions_to_replay
+            .get(&combination)
+            .is_some_and(has_passed);
+        if has_passed(run) || !has_passing_session {
+            self.sessions_to_replay
+                .insert(combination.clone(), run.clone());
+        }
+        self.last_session_dirs.insert(combination, run.dir.clone())
+    }
+
+    /// Returns the key of a run. A replay has the key of the session that it replays.
+    fn combination_of(&self, run: &JudgedRun) -> RunCombination {
+        for (combination, session) in &self.sessions_to_replay {
+            if run.meta.run.replay_of == Some(session.name()) {
+                return combination.clone();
+            }
+        }
+        (
+            run.verdict.scenario.clone(),
+            run.meta.agent(),
+            run.meta.collection_mode(),
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! The async runtime that the engine needs.
+
+use std::time::Duration;
+
+use crate::base::error::{ErrorContext, Result};
+
+/// A watch or a bisection nests its batches on one thread, which overflows the default stack.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
+/// How long blocking work, such as a read of the terminal, may delay the exit.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// Starts a runtime, runs `work` on it, and shuts the runtime down.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .build()
+        .context("cannot start")?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+    result
+}

@@ -1,0 +1,101 @@
+//! Translating what the user asks of the dashboard into requests to the engine.
+
+use std::path::PathBuf;
+
+use super::DashboardSender;
+use crate::beacon::origin::BeaconChoice;
+use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::jobs::request::{
+    BisectRequest, BuildStep, CompareInput, CompareRequest, ReplayRequest, RunArgument, RunRequest,
+    RunSelection, WatchRequest,
+};
+use crate::engine::jobs::select::{ScenarioQuery, ScenarioSelection};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::environment::RunEnvironment;
+use crate::engine::{self, EngineRequest};
+use crate::tui::message::DashboardMessage;
+use crate::tui::state::DashboardRunRequest;
+
+pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
+    match request {
+        DashboardRunRequest::Scenarios(ids) => EngineRequest::Run(plain_run(listed_scenarios(ids))),
+        DashboardRunRequest::RunAgain(scenario_ids, run_dirs) => {
+            EngineRequest::Run(plain_run(RunSelection::Again {
+                scenario_ids,
+                run_dirs,
+            }))
+        }
+        DashboardRunRequest::Coverage(ids) => EngineRequest::Run(RunRequest {
+            measure_coverage: true,
+            ..plain_run(listed_scenarios(ids))
+        }),
+        DashboardRunRequest::ChangedScenarios => {
+            let selection = RunSelection::Changed(ScenarioSelection::Listed(Vec::new()));
+            EngineRequest::Run(RunRequest {
+                diff_against_previous: true,
+                ..plain_run(selection)
+            })
+        }
+        DashboardRunRequest::BuildThenRun(inner) => {
+            let mut request = to_engine_request(*inner);
+            if let EngineRequest::Run(run) = &mut request {
+                run.build = BuildStep::IfStale;
+                run.diff_against_previous = true;
+            }
+            request
+        }
+        DashboardRunRequest::Replays(run_dirs) => EngineRequest::Replay(ReplayRequest {
+            run_dirs,
+            build: BuildStep::Automatic,
+            watch: false,
+        }),
+        DashboardRunRequest::Watch(ids) => EngineRequest::Watch(WatchRequest {
+            first_round_changed_only: ids.is_empty(),
+            query: ScenarioQuery::from_ids(ids),
+        }),
+        DashboardRunRequest::Compare { base, ids } => EngineRequest::Compare(CompareRequest {
+            builds: Vec::from_iter(base.map(BeaconChoice::from)),
+            input: CompareInput::Scenarios(ScenarioSelection::Listed(ids)),
+            rebuild: false,
+            measure_coverage: true,
+        }),
+        DashboardRunRequest::Bisect { good, bad, ids } => EngineRequest::Bisect(BisectRequest {
+            good,
+            bad,
+            scenarios: ScenarioSelection::Listed(ids),
+        }),
+    }
+}
+
+fn listed_scenarios(ids: Vec<String>) -> RunSelection {
+    RunSelection::Scenarios(ScenarioSelection::Listed(ids))
+}
+
+fn plain_run(selection: RunSelection) -> RunRequest {
+    RunRequest {
+        selection,
+        build: BuildStep::Automatic,
+        measure_coverage: false,
+        diff_against_previous: false,
+    }
+}
+
+/// Judges saved runs again, and sends their new verdicts to the dashboard.
+pub async fn verify_runs(
+    dirs: Vec<PathBuf>,
+    environment: RunEnvironment,
+    options: BatchOptions,
+    sender: DashboardSender,
+) {
+    let runs = dirs.into_iter().map(RunArgument::Found).collect();
+    let mut running = engine::start(EngineRequest::Verify(runs), environment, options);
+    let result = loop {
+        match running.next_event().await {
+            EngineEvent::Finished(Ok(RequestOutcome::Verified(runs))) => break Ok(runs),
+            EngineEvent::Finished(Ok(_)) => return,
+            EngineEvent::Finished(Err(error)) => break Err(error),
+            _ => {}
+        }
+    };
+    sender.send(DashboardMessage::RunsVerified(result)).await;
+}
