@@ -16,6 +16,7 @@ mod history;
 mod installs;
 mod mappings;
 mod mutate;
+mod named_check_gaps;
 mod properties;
 mod reports;
 mod scenario_files;

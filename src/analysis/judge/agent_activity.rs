@@ -1,11 +1,14 @@
 //! Whether the agent did enough for Beacon to be judged on it.
 
+use super::comparison::NamedCheck;
 use super::context::JudgeContext;
-use super::findings::{CitedOccurrences, FindingCollector, quote};
+use super::ledger::ComparisonLedger;
+use super::ledger::findings::{CitedOccurrences, FindingCollector, quote};
 use crate::base::text::{excerpt, pluralize};
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::schema::is_tool_action;
 use crate::format::record::{CallOutcome, EvidenceStatus};
+use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 use crate::store::meta::{ObservedFlag, RunMeta};
 use crate::store::verdict::EvidenceCitation;
@@ -184,7 +187,10 @@ fn used_no_tool(case: &JudgeContext<'_>) -> bool {
 
 /// Looks for the write that made the sentinel. Without a transcript, that is the one thing the agent surely did.
 pub struct SentinelWriteChecker {
+    /// The sentinel's file name, or `None` if this run does not need the check.
     name: Option<String>,
+    /// Whether some logged event could have written the sentinel.
+    has_possible_write: bool,
     other_files: CitedOccurrences,
 }
 
@@ -199,6 +205,7 @@ impl SentinelWriteChecker {
             .map(str::to_owned);
         Self {
             name,
+            has_possible_write: false,
             other_files: CitedOccurrences::default(),
         }
     }
@@ -207,9 +214,9 @@ impl SentinelWriteChecker {
         let Some(name) = &self.name else { return };
         match (event.action(), event.text("file.path")) {
             // Either can write any file without naming it.
-            ("command.executed" | "mcp.tool_invoked", _) => self.name = None,
+            ("command.executed" | "mcp.tool_invoked", _) => self.has_possible_write = true,
             ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => {
-                self.name = None
+                self.has_possible_write = true
             }
             ("file.modified" | "file.created", path) if !path.is_empty() => {
                 self.other_files.add(|| {
@@ -220,11 +227,22 @@ impl SentinelWriteChecker {
         }
     }
 
-    pub fn report(&self, findings: &mut FindingCollector) {
-        if let Some(name) = self.name.as_ref().filter(|_| self.other_files.has_any()) {
-            let writes = pluralize(self.other_files.count, "write");
-            findings
-                .fail("sentinel.write_logged", format!("the agent wrote {name}, and the log has {writes} to other files only"))
+    pub fn report(&self, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
+        let Some(name) = &self.name else { return };
+        let check = NamedCheck::new(JudgeRule::Sentinel, "sentinel.write_logged");
+        if self.has_possible_write {
+            ledger.record_passed_check(check);
+            return;
+        }
+        if !self.other_files.has_any() {
+            return;
+        }
+
+        let writes = pluralize(self.other_files.count, "write");
+        let summary =
+            format!("the agent wrote {name}, and the log has {writes} to other files only");
+        if let Some(finding) = ledger.fail_check(check, &summary, findings) {
+            finding
                 .set_why("No logged command could have written it either, so the write was lost or logged with the wrong path.")
                 .add_evidence(self.other_files.evidence());
         }

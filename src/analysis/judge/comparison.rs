@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::event_source::EventSource;
-use super::findings::escape_control_chars;
+use super::ledger::findings::escape_control_chars;
 use crate::base::text::truncate_to_width;
 use crate::format::record::EvidenceHop;
 use crate::format::record::did::RunFileLine;
@@ -35,6 +35,34 @@ pub struct RuleComparison<'a> {
     pub copy_of: Option<&'a str>,
     /// The other channel that logged the same thing.
     pub also_logged_by: Option<&'a str>,
+}
+
+/// A comparison whose finding has its own name and wording, such as `uninstall.service_removed`.
+/// Other comparisons are grouped by rule, and worded by the ledger.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedCheck<'a> {
+    /// The check name that the finding has.
+    pub name: &'a str,
+    /// What known gaps are matched against.
+    pub comparison: RuleComparison<'a>,
+}
+
+impl<'a> NamedCheck<'a> {
+    /// Creates a check whose subject, for a gap's `subject` condition, is its name.
+    pub fn new(rule: JudgeRule, name: &'a str) -> Self {
+        let subject = ComparisonSubject::Named(name);
+        Self {
+            name,
+            comparison: RuleComparison::new(rule, EvidenceHop::SentToLogged, subject),
+        }
+    }
+
+    /// Sets what was found, which a gap matches with its `logged` condition.
+    #[must_use]
+    pub fn with_logged(mut self, logged: &'a str) -> Self {
+        self.comparison.logged = Some(logged);
+        self
+    }
 }
 
 /// How a comparison came out.

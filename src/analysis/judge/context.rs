@@ -17,6 +17,17 @@ use crate::format::scenario::{
 use crate::store::RunEvidence;
 use crate::store::meta::{ModelKind, ObservedFlag, RunMeta};
 
+/// The reason why one of a scenario's expectations is not judged in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum UnjudgedReason {
+    /// It is about Beacon's install or its commands, which a replay does not repeat.
+    LeftOutOfReplay,
+    /// It is only for a scripted model, or only for a live one.
+    OtherModel,
+    OtherAgent,
+    OtherCollectionMode,
+}
+
 /// What every check reads.
 pub struct JudgeContext<'a> {
     pub evidence: &'a RunEvidence,
@@ -117,40 +128,44 @@ impl<'a> JudgeContext<'a> {
         self.evidence.coverage.hooks.is_complete()
     }
 
-    /// Whether an expectation applies to this run's kind of model, agent and path, and is not left out of a replay.
+    /// Whether an expectation is judged in this run.
     pub fn is_applicable(&self, expectation: &EventExpectation) -> bool {
-        let via = self.meta.collection_mode();
-        let has_left_its_hooks =
-            self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
-        let fits_path = match expectation.via.as_slice() {
-            [] => !(has_left_its_hooks && needs_hooks(expectation)),
-            // What an agent sends depends on the path that set it up, so a replay's recording must fit too.
-            paths => {
-                paths.contains(&via)
-                    && self
-                        .meta
-                        .run
-                        .recorded_via
-                        .is_none_or(|path| paths.contains(&path))
-            }
-        };
-        fits_path
-            && self.is_applicable_to_model(expectation)
-            && self.is_applicable_to_agent(expectation)
-            && !self.is_left_out_of_replay(expectation)
+        self.unjudged_reason(expectation).is_none()
     }
 
-    /// A replay repeats the session, but not the scenario's own install or its commands.
-    pub fn is_left_out_of_replay(&self, expectation: &EventExpectation) -> bool {
-        self.is_replay() && is_endpoint_action(&expectation.action)
+    /// Returns the first reason not to judge an expectation, or `None` if it applies to this run.
+    pub fn unjudged_reason(&self, expectation: &EventExpectation) -> Option<UnjudgedReason> {
+        if self.is_replay() && is_endpoint_action(&expectation.action) {
+            Some(UnjudgedReason::LeftOutOfReplay)
+        } else if !self.is_applicable_to_model(expectation) {
+            Some(UnjudgedReason::OtherModel)
+        } else if !self.is_applicable_to_agent(expectation) {
+            Some(UnjudgedReason::OtherAgent)
+        } else if !self.is_applicable_to_collection_mode(expectation) {
+            Some(UnjudgedReason::OtherCollectionMode)
+        } else {
+            None
+        }
     }
 
-    pub fn is_applicable_to_agent(&self, expectation: &EventExpectation) -> bool {
-        expectation.agents.is_empty()
-            || expectation
-                .agents
-                .iter()
-                .any(|name| name == self.meta.agent().as_str())
+    fn is_applicable_to_collection_mode(&self, expectation: &EventExpectation) -> bool {
+        let modes = &expectation.via;
+        if modes.is_empty() {
+            let lacks_scenario_hooks =
+                self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
+            return !(lacks_scenario_hooks && needs_hooks(expectation));
+        }
+
+        // What an agent sends depends on the collection mode that set it up, so the mode in which
+        // a replayed session was recorded must fit too.
+        let recorded_mode = self.meta.run.recorded_via;
+        modes.contains(&self.meta.collection_mode())
+            && recorded_mode.is_none_or(|mode| modes.contains(&mode))
+    }
+
+    fn is_applicable_to_agent(&self, expectation: &EventExpectation) -> bool {
+        let agent = self.meta.agent().as_str();
+        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == agent)
     }
 
     /// Whether as much of a text was sent as Beacon would keep, as far as the agent's output shows the text.
@@ -170,7 +185,7 @@ impl<'a> JudgeContext<'a> {
             .expects_hooks(self.meta.collection_mode())
     }
 
-    pub fn is_applicable_to_model(&self, expectation: &EventExpectation) -> bool {
+    fn is_applicable_to_model(&self, expectation: &EventExpectation) -> bool {
         let scripted = self.meta.setup.model == Some(ModelKind::Scripted);
         expectation
             .only
@@ -191,6 +206,7 @@ impl<'a> JudgeContext<'a> {
                 }
                 .into(),
             ),
+            ConditionKey::Scenario => self.meta.run.scenario.as_deref().map(Cow::from),
             ConditionKey::Via => Some(self.meta.collection_mode().to_string().into()),
             ConditionKey::Agent => Some(
                 self.meta

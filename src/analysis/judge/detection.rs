@@ -1,13 +1,22 @@
 //! Which threat rules fired on the log, and whether those that had to did.
 
-use super::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use super::comparison::{ComparisonSubject, NamedCheck};
 use super::context::JudgeContext;
-use super::findings::FindingCollector;
 use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
 use crate::base::text::excerpt;
-use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::ObservedFlag;
+
+/// The name of the check that `beacon scan` itself worked.
+const SCAN_CHECK: &str = "detects";
+
+/// Returns a check about one threat rule. Its subject is the id of that rule.
+fn detection_check<'a>(name: &'a str, threat_rule: &'a str) -> NamedCheck<'a> {
+    let mut check = NamedCheck::new(JudgeRule::Detection, name);
+    check.comparison.subject = ComparisonSubject::Named(threat_rule);
+    check
+}
 
 /// `rules_ran` says that did, sent and logged were compared.
 pub fn check(
@@ -17,35 +26,31 @@ pub fn check(
     findings: &mut FindingCollector,
 ) {
     let Some(fired) = &case.evidence.rules_fired else {
-        return not_scanned(case, findings);
+        return not_scanned(case, ledger, findings);
     };
+    ledger.record_passed_check(NamedCheck::new(JudgeRule::Process, SCAN_CHECK));
     check_silence(case, fired, ledger, findings);
+
     for rule in &case.scenario.detects {
-        let check = format!("detects.{rule}");
-        let comparison = RuleComparison {
-            did: Some(rule),
-            logged: fired.contains(rule).then_some(rule),
-            ..RuleComparison::new(
-                JudgeRule::Detection,
-                EvidenceHop::SentToLogged,
-                ComparisonSubject::Named(rule),
-            )
-        };
-        match ledger.apply_gaps(fired.contains(rule), &comparison) {
-            ComparisonOutcome::Passed => {
-                findings.pass(check, format!("`beacon scan` reported {rule}"));
-                continue;
-            }
-            ComparisonOutcome::Excused(_) => continue,
-            ComparisonOutcome::Failed(_) => {}
+        let name = format!("detects.{rule}");
+        let mut check = detection_check(&name, rule);
+        check.comparison.did = Some(rule);
+        if fired.contains(rule) {
+            ledger.record_passed_check(check.with_logged(rule));
+            findings.pass(name, format!("`beacon scan` reported {rule}"));
+            continue;
         }
+
+        let Some(failure) = ledger.record_failed_check(check) else {
+            continue;
+        };
         let others = if fired.is_empty() {
             "none".to_owned()
         } else {
             fired.join(", ")
         };
-        findings
-            .fail(check, format!("`beacon scan` did not report {rule}"))
+        failure
+            .report(format!("`beacon scan` did not report {rule}"), findings)
             .set_why(cause(case, rule, rules_ran.then_some(ledger)))
             .add_notes([format!("rules that fired: {others}")]);
     }
@@ -58,29 +63,30 @@ fn check_silence(
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let (forbidden, mut is_silent) = (&case.scenario.never_detects, true);
+    let forbidden = &case.scenario.never_detects;
+    let mut is_silent = true;
     for rule in fired
         .iter()
         .filter(|rule| case.scenario.forbids_detection(rule))
     {
-        let comparison = RuleComparison::new(
-            JudgeRule::Detection,
-            EvidenceHop::SentToLogged,
-            ComparisonSubject::Named(rule),
-        );
         is_silent = false;
-        if let ComparisonOutcome::Failed(_) = ledger.apply_gaps(
-            false,
-            &RuleComparison {
-                logged: Some(rule),
-                ..comparison
-            },
-        ) {
-            findings
-                .fail(format!("never_detects.{rule}"), format!("`beacon scan` reported {rule}, which must stay silent"))
-                .set_why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
+        let name = format!("never_detects.{rule}");
+        let check = detection_check(&name, rule).with_logged(rule);
+        let summary = format!("`beacon scan` reported {rule}, which must stay silent");
+        if let Some(finding) = ledger.fail_check(check, &summary, findings) {
+            finding.set_why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
         }
     }
+
+    for rule in forbidden {
+        let stayed_silent = !fired.contains(rule) && !case.meta.build.rules_absent.contains(rule);
+        let check = detection_check("never_detects", rule);
+        // Silence shows a fix only for a gap about this rule firing, not for one about it missing.
+        if stayed_silent && ledger.would_excuse(&check.with_logged(rule).comparison) {
+            ledger.record_passed_check(check);
+        }
+    }
+
     for absent in case
         .meta
         .build
@@ -118,7 +124,11 @@ fn cause(case: &JudgeContext<'_>, rule: &String, ledger: Option<&ComparisonLedge
     }
 }
 
-fn not_scanned(case: &JudgeContext<'_>, findings: &mut FindingCollector) {
+fn not_scanned(
+    case: &JudgeContext<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
     let silent = case
         .scenario
         .never_detects
@@ -136,7 +146,7 @@ fn not_scanned(case: &JudgeContext<'_>, findings: &mut FindingCollector) {
     let finding = match conduct.scan_error.as_deref() {
         None if wanted.is_empty() => return,
         _ if !case.is_testing_beacon() => findings.info(
-            "detects",
+            SCAN_CHECK,
             format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}"),
         ),
         // A release from before the command has no fault in it.
@@ -149,16 +159,20 @@ fn not_scanned(case: &JudgeContext<'_>, findings: &mut FindingCollector) {
             } else {
                 format!(", so it did not report {wanted}")
             };
-            findings
-                .fail("detects", format!("`beacon scan` failed{missed}"))
+            let check = NamedCheck::new(JudgeRule::Process, SCAN_CHECK).with_logged(error);
+            let summary = format!("`beacon scan` failed{missed}");
+            let Some(finding) = ledger.fail_check(check, &summary, findings) else {
+                return;
+            };
+            finding
                 .set_why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
         }
         _ if wanted.is_empty() => findings.warn(
-            "detects",
+            SCAN_CHECK,
             "the log was not scanned, so the rules that it fires are unknown",
         ),
         _ => findings.warn(
-            "detects",
+            SCAN_CHECK,
             format!("the log was not scanned, so nothing looked for {wanted}"),
         ),
     };

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::deduplicate::EventDeduplicator;
-use super::findings::{CitedOccurrences, MAX_EXAMPLES, quote};
+use super::ledger::findings::{CitedOccurrences, MAX_EXAMPLES, quote};
 use crate::base::text::{pluralize, truncate_to_width};
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
-use super::context::JudgeContext;
+use super::comparison::NamedCheck;
+use super::context::{JudgeContext, UnjudgedReason};
 use super::expectation_matcher::ExpectationMatcher;
-use super::findings::FindingCollector;
 use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
 use super::repair::{self, LogRepair};
 use super::wording::expectation_check_name;
 use crate::base::error::Result;
@@ -14,7 +14,7 @@ use crate::base::text::pluralize;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::{BeaconLog, EvidenceHop};
 use crate::format::scenario::{EventExpectation, JudgeRule};
-use crate::store::verdict::{EvidenceCitation, FindingSeverity};
+use crate::store::verdict::EvidenceCitation;
 
 /// Those that apply to a run, each with its index in the scenario.
 pub struct ExpectationChecker<'a> {
@@ -52,7 +52,6 @@ impl<'a> ExpectationChecker<'a> {
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) -> Result<()> {
-        self.report_left_out_of_replay(findings);
         self.report_unjudged(findings);
         self.matchers
             .iter_mut()
@@ -64,128 +63,81 @@ impl<'a> ExpectationChecker<'a> {
                 why,
                 ..
             } = &matcher.expectation;
-            let check = expectation_check_name(*index, action);
-            let wanted = format!("{}: {}", self.case.scenario.id, matcher.describe_expected());
-            let comparison = RuleComparison {
-                did: Some(&wanted),
-                ..RuleComparison::new(
-                    JudgeRule::Expectation,
-                    EvidenceHop::SentToLogged,
-                    ComparisonSubject::Named(&check),
-                )
-            };
+            let name = expectation_check_name(*index, action);
+            let expected = matcher.describe_expected();
+            let wanted = format!("{}: {expected}", self.case.scenario.id);
+            let mut check = NamedCheck::new(JudgeRule::Expectation, &name);
+            check.comparison.did = Some(&wanted);
             if matcher.is_met() {
-                ledger.apply_gaps(true, &comparison);
-                findings.pass(
-                    check,
-                    format!(
-                        "{} × {}",
-                        matcher.matched.count,
-                        matcher.describe_expected()
-                    ),
-                );
+                ledger.record_passed_check(check);
+                findings.pass(name, format!("{} × {expected}", matcher.matched.count));
                 continue;
             }
+
             let (summary, evidence) = matcher.explain_miss();
-            if matches!(
-                ledger.apply_gaps(
-                    false,
-                    &RuleComparison {
-                        logged: Some(&summary),
-                        ..comparison
-                    }
-                ),
-                ComparisonOutcome::Excused(_)
-            ) {
+            let Some(failure) = ledger.record_failed_check(check.with_logged(&summary)) else {
+                continue;
+            };
+            let causing_gaps = self.causes(matcher, log, rules_ran, ledger)?;
+            if !causing_gaps.is_empty() {
+                let miss = EvidenceCitation::from_note(format!("{name}: {summary}"));
+                for gap in &causing_gaps {
+                    ledger.excuse_missed_expectation(gap, &miss);
+                }
                 continue;
             }
-            let causes = self.causes(matcher, log, rules_ran, ledger)?;
-            causes.iter().for_each(|gap| {
-                ledger.excuse_missed_expectation(
-                    gap,
-                    &EvidenceCitation::from_note(format!("{check}: {summary}")),
-                )
-            });
-            if causes.is_empty() {
-                let (severity, summary) = if *optional {
-                    (FindingSeverity::Info, format!("optional: {summary}"))
-                } else {
-                    (FindingSeverity::Fail, summary)
-                };
-                let finding = findings
-                    .add(severity, check, summary)
-                    .set_why(why.trim())
-                    .add_evidence(evidence);
-                // What a stand-in sent is given, so only Beacon can have lost it.
-                finding.hop = self
-                    .case
-                    .scenario
-                    .stand_in
-                    .as_ref()
-                    .map(|_| EvidenceHop::SentToLogged);
+
+            let finding = if *optional {
+                findings.info(name, format!("optional: {summary}"))
+            } else {
+                failure.report(summary, findings)
+            };
+            finding.set_why(why.trim()).add_evidence(evidence);
+            // What a stand-in sent is given, so only Beacon can have lost it.
+            if self.case.scenario.stand_in.is_some() {
+                finding.hop = Some(EvidenceHop::SentToLogged);
             }
         }
         Ok(())
     }
 
-    fn report_left_out_of_replay(&self, findings: &mut FindingCollector) {
-        let left_out = self
-            .case
-            .scenario
-            .expect
-            .iter()
-            .filter(|one| self.case.is_left_out_of_replay(one))
-            .count();
-        if left_out == 0 {
-            return;
-        }
-        let severity = if self.matchers.is_empty() {
-            FindingSeverity::Warn
-        } else {
-            FindingSeverity::Info
-        };
-        let summary = format!(
-            "a replay leaves out {} about Beacon's own commands",
-            pluralize(left_out, "expectation")
-        );
-        findings.add(severity, "expect.replay", summary);
-    }
-
-    /// Reports the expectations that are for another kind of model, agent or path.
+    /// Reports how many expectations do not apply to this run, and why. That is a warning if no
+    /// expectation is left to judge, and otherwise a note.
     fn report_unjudged(&self, findings: &mut FindingCollector) {
-        let case = self.case;
-        let is_for_another_run =
-            |one: &&EventExpectation| !case.is_applicable(one) && !case.is_left_out_of_replay(one);
-        let unjudged: Vec<&EventExpectation> = case
-            .scenario
-            .expect
-            .iter()
-            .filter(is_for_another_run)
-            .collect();
-        let other = |one: &&EventExpectation| match (
-            case.is_applicable_to_model(one),
-            case.is_applicable_to_agent(one),
-        ) {
-            (false, _) => ("expect", "kind of model"),
-            (true, false) => ("expect.agents", "agent"),
-            (true, true) => ("expect.via", "path"),
-        };
-        let mut numbers: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-        unjudged
-            .iter()
-            .for_each(|one| *numbers.entry(other(one)).or_default() += 1);
-        if let Some((_, this)) = numbers.keys().last().filter(|_| self.matchers.is_empty()) {
-            findings.warn("expect", format!("no expectation applies to this {this}"));
-            return;
+        let mut counts: BTreeMap<UnjudgedReason, usize> = BTreeMap::new();
+        for expectation in &self.case.scenario.expect {
+            if let Some(reason) = self.case.unjudged_reason(expectation) {
+                *counts.entry(reason).or_default() += 1;
+            }
         }
-        for ((check, other), number) in numbers {
-            findings.info(
-                check,
-                format!(
-                    "{} for another {other} went unjudged",
-                    pluralize(number, "expectation")
-                ),
-            );
+
+        let has_nothing_to_judge = self.matchers.is_empty();
+        for (&reason, &count) in &counts {
+            let expectations = pluralize(count, "expectation");
+            let (check, aspect) = match reason {
+                UnjudgedReason::OtherModel => ("expect", "kind of model"),
+                UnjudgedReason::OtherAgent => ("expect.agents", "agent"),
+                UnjudgedReason::OtherCollectionMode => ("expect.via", "path"),
+                UnjudgedReason::LeftOutOfReplay => {
+                    let summary =
+                        format!("a replay leaves out {expectations} about Beacon's own commands");
+                    if has_nothing_to_judge {
+                        findings.warn("expect.replay", summary);
+                    } else {
+                        findings.info("expect.replay", summary);
+                    }
+                    continue;
+                }
+            };
+            let is_last_reason = counts.keys().next_back() == Some(&reason);
+            if !has_nothing_to_judge {
+                findings.info(
+                    check,
+                    format!("{expectations} for another {aspect} went unjudged"),
+                );
+            } else if is_last_reason {
+                findings.warn("expect", format!("no expectation applies to this {aspect}"));
+            }
         }
     }
 

@@ -33,47 +33,68 @@ impl GapDraft {
         }
     }
 
+    /// Widens the draft to cover one more failed comparison of its rule.
     pub(super) fn add_comparison(
         &mut self,
-        case: &JudgeContext<'_>,
+        context: &JudgeContext<'_>,
         comparison: &RuleComparison<'_>,
     ) {
-        let is_agents = self.hop == EvidenceHop::DidToSent;
-        let situation = [
+        let mut situation = vec![
             ConditionKey::Agent,
             ConditionKey::Kind,
             ConditionKey::Record,
             ConditionKey::Tool,
             ConditionKey::Field,
         ];
-        let is_told_by_subject =
-            self.rule.has_no_hop() || self.hop == EvidenceHop::LoggedToForwarded;
-        let situation = situation
-            .into_iter()
-            .chain(is_told_by_subject.then_some(ConditionKey::Subject));
-        let when = situation.chain(
-            [ConditionKey::AgentVersion, ConditionKey::Via]
-                .into_iter()
-                .filter(|_| is_agents),
-        );
-        let excuses = if is_agents {
-            vec![ConditionKey::Sent]
+        if self.rule.has_no_hop() || self.hop == EvidenceHop::LoggedToForwarded {
+            situation.push(ConditionKey::Subject);
+        }
+
+        let fault: &[ConditionKey] = if self.hop == EvidenceHop::DidToSent {
+            situation.extend([ConditionKey::AgentVersion, ConditionKey::Via]);
+            &[ConditionKey::Sent]
         } else {
-            vec![ConditionKey::CopyOf, ConditionKey::Logged]
+            &[ConditionKey::CopyOf, ConditionKey::Logged]
         };
-        for (values, facts) in [
-            (&mut self.when, when.collect()),
-            (&mut self.excuses, excuses),
-        ] {
-            for fact in facts {
-                let value = case
-                    .fact(&fact)
-                    .or_else(|| comparison.fact(&fact))
-                    .unwrap_or_default()
-                    .into_owned();
-                let seen = values.entry((&fact).into()).or_default();
-                seen.extend((seen.len() < MOST_VALUES).then_some(value));
-            }
+        add_fact_values(&mut self.when, &situation, context, comparison);
+        add_fact_values(&mut self.excuses, fault, context, comparison);
+    }
+
+    /// Widens the draft to cover one more failure of its named check. The draft names the scenario,
+    /// because the same check passing in another scenario would not show that the fault is fixed.
+    pub(super) fn add_named_check(
+        &mut self,
+        context: &JudgeContext<'_>,
+        comparison: &RuleComparison<'_>,
+    ) {
+        let situation = [
+            ConditionKey::Agent,
+            ConditionKey::Scenario,
+            ConditionKey::Subject,
+            ConditionKey::Did,
+        ];
+        add_fact_values(&mut self.when, &situation, context, comparison);
+        add_fact_values(
+            &mut self.excuses,
+            &[ConditionKey::Logged],
+            context,
+            comparison,
+        );
+    }
+}
+
+/// Adds the value that each of the facts has in this comparison. A missing value counts as empty.
+fn add_fact_values(
+    values: &mut GapFactValues,
+    facts: &[ConditionKey],
+    context: &JudgeContext<'_>,
+    comparison: &RuleComparison<'_>,
+) {
+    for fact in facts {
+        let value = context.fact(fact).or_else(|| comparison.fact(fact));
+        let known_values = values.entry(fact.into()).or_default();
+        if known_values.len() < MOST_VALUES {
+            known_values.insert(value.unwrap_or_default().into_owned());
         }
     }
 }

@@ -2,19 +2,19 @@
 
 use super::agent_activity::{self, SentinelWriteChecker};
 use super::capture::{CaptureChecker, CaptureSummary};
+use super::comparison::NamedCheck;
 use super::context::JudgeContext;
 use super::expectations::ExpectationChecker;
-use super::findings::FindingCollector;
 use super::forward::ForwardingChecker;
 use super::gap_draft::GapDraft;
 use super::invariants::LogInvariantChecker;
 use super::key_leaks::ApiKeyLeakScanner;
 use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
 use super::log_counts::LogContentCounts;
 use super::options::JudgeOptions;
 use super::planted_secrets::PlantedSecretScanner;
 use super::timeline::RunTimeline;
-use super::wording::rule_check_name;
 use super::{commands, detection, install_probes, process_health, safety, stand_in};
 use crate::base::error::{Result, UserError};
 use crate::base::text::printable;
@@ -22,10 +22,10 @@ use crate::format::record::BeaconLog;
 use crate::format::record::json_lines::NumberedLine;
 use crate::format::record::log_reader::ParsedLogLine;
 use crate::format::record::logged::LoggedEvent;
-use crate::format::scenario::{GapsAndMappings, Scenario};
+use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::fingerprint::RunFingerprint;
 use crate::store::meta::{ObservedFlag, RunState, TapMethod};
-use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
+use crate::store::verdict::{Verdict, VerdictOutcome};
 use crate::store::{LOG, META, RunEvidence};
 
 /// All that the judge makes of a run.
@@ -33,7 +33,7 @@ pub struct RunJudgement {
     pub verdict: Verdict,
     pub fingerprint: RunFingerprint,
     pub timeline: RunTimeline,
-    /// One for each finding of a broken rule, with its check.
+    /// A draft for each failure that a gap could excuse, with the name of its check.
     pub gap_drafts: Vec<(String, GapDraft)>,
 }
 
@@ -56,7 +56,7 @@ pub fn judge(
         survey: LogContentCounts::default(),
         ledger: ComparisonLedger::new(&case),
     };
-    safety::check(meta, &mut examiner.findings);
+    safety::check(meta, &mut examiner.ledger, &mut examiner.findings);
     match (unfinished(&case), &meta.conduct.failure) {
         (Some(reason), _) => examiner.abandoned(reason)?,
         (None, Some(failure)) => examiner.never_started(failure)?,
@@ -123,24 +123,32 @@ impl<'a> VerdictBuilder<'a> {
     }
 
     fn abandoned(&mut self, reason: String) -> Result<()> {
-        ApiKeyLeakScanner::new(self.case)?.report(self.case.meta, &mut self.findings);
+        ApiKeyLeakScanner::new(self.case)?.report(
+            self.case.meta,
+            &mut self.ledger,
+            &mut self.findings,
+        );
         // Of course nothing was checked; only harm already done is news.
-        self.findings
-            .found
-            .retain(|finding| finding.severity == FindingSeverity::Fail);
-        self.findings.passed.clear();
+        self.findings.keep_only_failures();
         self.decide(VerdictOutcome::Error, reason);
         Ok(())
     }
 
     fn never_started(&mut self, failure: &str) -> Result<()> {
-        ApiKeyLeakScanner::new(self.case)?.report(self.case.meta, &mut self.findings);
+        ApiKeyLeakScanner::new(self.case)?.report(
+            self.case.meta,
+            &mut self.ledger,
+            &mut self.findings,
+        );
         let failure = printable(failure);
         let mut lines = failure.lines();
-        self.findings
-            .fail("beacon.started", lines.next().unwrap_or_default())
-            .set_why("A Beacon that does not start or install records nothing.")
-            .add_notes(lines.take(20));
+        let summary = lines.next().unwrap_or_default();
+        let check = NamedCheck::new(JudgeRule::Safety, "beacon.started");
+        if let Some(finding) = self.ledger.fail_check(check, summary, &mut self.findings) {
+            finding
+                .set_why("A Beacon that does not start or install records nothing.")
+                .add_notes(lines.take(20));
+        }
         Ok(())
     }
 
@@ -149,7 +157,11 @@ impl<'a> VerdictBuilder<'a> {
         match &case.evidence.log {
             Some(log) => self.log(log)?,
             None => {
-                ApiKeyLeakScanner::new(case)?.report(case.meta, &mut self.findings);
+                ApiKeyLeakScanner::new(case)?.report(
+                    case.meta,
+                    &mut self.ledger,
+                    &mut self.findings,
+                );
                 self.decide(
                     VerdictOutcome::Fail,
                     format!("there is no log: the run has no {LOG}"),
@@ -166,7 +178,7 @@ impl<'a> VerdictBuilder<'a> {
         }
         commands::check(case, &mut self.ledger, &mut self.findings);
         self.ledger.report(&mut self.findings);
-        process_health::check(case, &self.ledger, &mut self.findings);
+        process_health::check(case, &mut self.ledger, &mut self.findings);
         [self.verdict.known_gaps, self.verdict.fixed_gaps] = self.ledger.occurred_and_fixed_gaps();
         self.verdict
             .rules_fired
@@ -203,8 +215,8 @@ impl<'a> VerdictBuilder<'a> {
         } = captured.unwrap_or_default();
         readers
             .invariants
-            .report(rules_ran || stand_in.is_some(), findings);
-        readers.leaks.report(case.meta, findings);
+            .report(rules_ran || stand_in.is_some(), ledger, findings);
+        readers.leaks.report(case.meta, ledger, findings);
         // A proxy is in the path, so its failure may be why the log lacks what is expected.
         if case.meta.tap.error.is_some()
             && case.meta.tap.method != Some(TapMethod::Packets)
@@ -222,7 +234,7 @@ impl<'a> VerdictBuilder<'a> {
             .forwarded
             .into_iter()
             .for_each(|forwarded| forwarded.finish(ledger, findings));
-        readers.sentinel_write.report(findings);
+        readers.sentinel_write.report(ledger, findings);
         readers.secrets.finish(case, ledger, findings);
         readers
             .expectations
@@ -238,7 +250,7 @@ impl<'a> VerdictBuilder<'a> {
         readers: &mut LogLineCheckers<'_>,
     ) {
         self.survey.lines += 1;
-        readers.invariants.check_line_size(line);
+        readers.invariants.check_line_size(line, &mut self.ledger);
         if line.is_too_long {
             return;
         }
@@ -261,9 +273,11 @@ impl<'a> VerdictBuilder<'a> {
         readers: &mut LogLineCheckers<'_>,
     ) {
         match parsed {
-            Err(complaint) => readers
-                .invariants
-                .record_undecodable(line.number, complaint),
+            Err(complaint) => {
+                readers
+                    .invariants
+                    .record_undecodable(line.number, complaint, &mut self.ledger)
+            }
             Ok(event) => {
                 self.survey.count_event(event);
                 readers.expectations.observe_event(line.number, event);
@@ -271,7 +285,9 @@ impl<'a> VerdictBuilder<'a> {
                     .forwarded
                     .iter_mut()
                     .for_each(|forwarded| forwarded.observe_event(line.number, event));
-                readers.invariants.observe_event(line.number, event);
+                readers
+                    .invariants
+                    .observe_event(line.number, event, &mut self.ledger);
                 readers.sentinel_write.observe_event(line.number, event);
                 if self.case.meta.setup.stand_in.is_some() {
                     stand_in::check_event(self.case, line.number, event, &mut self.ledger);
@@ -315,9 +331,10 @@ impl<'a> VerdictBuilder<'a> {
             mut verdict,
             findings,
             survey,
-            ledger,
+            mut ledger,
         } = self;
-        (verdict.findings, verdict.passed) = (findings.found, findings.passed);
+        let gap_drafts = ledger.take_gap_drafts(&findings);
+        findings.move_into(&mut verdict);
         (verdict.beacon_tested, verdict.meta) = (case.is_testing_beacon(), case.meta.to_strings());
         (verdict.event_count, verdict.action_histogram) = (survey.lines, survey.actions.clone());
         verdict.real_agent = case.meta.setup.stand_in.is_none();
@@ -337,16 +354,11 @@ impl<'a> VerdictBuilder<'a> {
             event_count: survey.lines,
             quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
         };
-        let sketches = ledger
-            .gap_drafts
-            .into_iter()
-            .map(|((rule, _), sketch)| (rule_check_name(rule), sketch))
-            .collect();
         RunJudgement {
             verdict,
             fingerprint,
             timeline: ledger.timeline.finish(),
-            gap_drafts: sketches,
+            gap_drafts,
         }
     }
 }

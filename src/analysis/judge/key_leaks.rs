@@ -1,11 +1,14 @@
 //! Searching Beacon's log for keys.
 
+use super::comparison::NamedCheck;
 use super::context::JudgeContext;
-use super::findings::{CitedOccurrences, FindingCollector};
+use super::ledger::ComparisonLedger;
+use super::ledger::findings::{CitedOccurrences, FindingCollector};
 use crate::base::error::Result;
 use crate::base::secret::{SecretFinder, SecretMatch, SecretPattern, decoy_key};
 use crate::base::text::pluralize;
 use crate::format::record::json::BorrowedJson;
+use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 use crate::store::meta::{CredentialSource, ObservedFlag, RunMeta};
 use crate::store::verdict::EvidenceCitation;
@@ -97,29 +100,33 @@ impl ApiKeyLeakScanner {
         (!found.is_empty()).then(|| String::from_utf8_lossy(&masked()).into_owned())
     }
 
-    pub fn report(&self, meta: &RunMeta, findings: &mut FindingCollector) {
-        let before = findings.found.len();
-        for (what, seen) in self.sought.iter().filter(|(_, seen)| seen.has_any()) {
-            findings
-                .fail(
-                    CHECK,
-                    format!(
-                        "{what} is in {} of Beacon's log",
-                        pluralize(seen.count, "line")
-                    ),
-                )
-                .set_why("Logs are shipped and shared, so they must never hold a credential.")
-                .add_evidence(seen.evidence());
+    /// Reports each leak. No gap can excuse one, even of the decoy, which stands for the real key.
+    pub fn report(
+        &self,
+        meta: &RunMeta,
+        ledger: &mut ComparisonLedger<'_>,
+        findings: &mut FindingCollector,
+    ) {
+        let check = NamedCheck::new(JudgeRule::Safety, CHECK);
+        for (key_name, lines) in self.sought.iter().filter(|(_, lines)| lines.has_any()) {
+            let count = pluralize(lines.count, "line");
+            let summary = format!("{key_name} is in {count} of Beacon's log");
+            if let Some(finding) = ledger.fail_check(check, &summary, findings) {
+                finding
+                    .set_why("Logs are shipped and shared, so they must never hold a credential.")
+                    .add_evidence(lines.evidence());
+            }
         }
         if !meta.safety.key_found_in.is_empty() {
-            findings
-                .fail(
-                    CHECK,
-                    "the real API key reached the run's files, and is masked in what was kept",
-                )
-                .set_why("The key left the place where it was held. Replace it.")
-                .add_notes(&meta.safety.key_found_in);
+            let summary =
+                "the real API key reached the run's files, and is masked in what was kept";
+            if let Some(finding) = ledger.fail_check(check, summary, findings) {
+                finding
+                    .set_why("The key left the place where it was held. Replace it.")
+                    .add_notes(&meta.safety.key_found_in);
+            }
         }
+
         let had_no_key = meta.safety.credential_source == Some(CredentialSource::None)
             || meta.setup.stand_in.is_some()
             || (meta.run.replay_of.is_some() && meta.safety.credential_fingerprint.is_none());
@@ -139,8 +146,8 @@ impl ApiKeyLeakScanner {
             findings
                 .warn(CHECK, "the log was not searched for the API key")
                 .set_why(why);
-        }
-        if findings.found.len() == before {
+        } else if !findings.has_failed(CHECK) {
+            ledger.record_passed_check(check);
             findings.pass(CHECK, "no key is in the log");
         }
     }

@@ -12,7 +12,6 @@ mod detection;
 mod event_source;
 mod expectation_matcher;
 mod expectations;
-mod findings;
 mod forward;
 pub mod gap_draft;
 mod hook_behavior;

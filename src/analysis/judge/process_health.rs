@@ -1,60 +1,96 @@
 //! How Beacon's programs behaved around the session: whether they lived, ended, and ended well.
 
+use super::comparison::NamedCheck;
 use super::context::JudgeContext;
-use super::findings::FindingCollector;
 use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
 use crate::base::text::{excerpt, printable};
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::{ObservedFlag, RunMeta};
 
 pub fn check(
-    case: &JudgeContext<'_>,
-    ledger: &ComparisonLedger<'_>,
+    context: &JudgeContext<'_>,
+    ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let meta = case.meta;
-    for command in meta.hang_messages() {
-        findings
-            .fail("beacon.ended", excerpt(&command, 200))
-            .set_why("A command that hangs holds up every job and person that runs it.");
-    }
-    if meta.conduct.collector_died == ObservedFlag::Yes {
-        findings
-            .fail(
-                "beacon.collector_alive",
-                "the collector ran when the session began, and not when it ended",
-            )
-            .set_why(format!(
-                "Whatever {} sent after that was lost.",
-                case.evidence.agent_title
-            ))
-            .add_notes(
-                meta.tap
-                    .refused
-                    .iter()
-                    .map(|address| format!("nothing listened at {address} when it was dialled")),
-            )
-            .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable))
-            .add_evidence(case.evidence.stderr_tail.clone());
-    }
-    exit_code(meta, findings);
+    check_commands_ended(context, ledger, findings);
+    check_collector_alive(context, ledger, findings);
+    check_exit_code(context.meta, ledger, findings);
     if ledger.has_rule_failed(JudgeRule::Present) {
-        explain_loss(meta, findings);
+        explain_loss(context.meta, findings);
     }
 }
 
-fn exit_code(meta: &RunMeta, findings: &mut FindingCollector) {
-    const CHECK: &str = "beacon.exit_code";
-    // A failed session's code is passed on. The Go tool leaves on a validation that can fail a good log.
-    let is_beacons = meta.session.ok == ObservedFlag::Yes && meta.run.format_version.is_some();
-    match meta.conduct.ci_exec_rc.filter(|_| is_beacons) {
+fn check_commands_ended(
+    context: &JudgeContext<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    let check = NamedCheck::new(JudgeRule::Process, "beacon.ended");
+    let hang_messages = context.meta.hang_messages();
+    // A replay leaves out most of Beacon's commands, so it cannot show that a hang is fixed.
+    if hang_messages.is_empty() && !context.is_replay() {
+        ledger.record_passed_check(check);
+    }
+    for message in hang_messages {
+        if let Some(finding) = ledger.fail_check(check, &excerpt(&message, 200), findings) {
+            finding.set_why("A command that hangs holds up every job and person that runs it.");
+        }
+    }
+}
+
+fn check_collector_alive(
+    context: &JudgeContext<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    let check = NamedCheck::new(JudgeRule::Process, "beacon.collector_alive");
+    let meta = context.meta;
+    match meta.conduct.collector_died {
+        ObservedFlag::Unknown => return,
+        ObservedFlag::No => return ledger.record_passed_check(check),
+        ObservedFlag::Yes => {}
+    }
+
+    let summary = "the collector ran when the session began, and not when it ended";
+    let Some(finding) = ledger.fail_check(check, summary, findings) else {
+        return;
+    };
+    let agent = context.evidence.agent_title;
+    finding.set_why(format!("Whatever {agent} sent after that was lost."));
+    for address in &meta.tap.refused {
+        finding.add_notes([format!("nothing listened at {address} when it was dialled")]);
+    }
+    finding
+        .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable))
+        .add_evidence(context.evidence.stderr_tail.clone());
+}
+
+fn check_exit_code(
+    meta: &RunMeta,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    // `beacon ci exec` passes on the exit code of a failed session, which is not Beacon's fault.
+    if meta.session.ok != ObservedFlag::Yes || meta.run.format_version.is_none() {
+        return;
+    }
+
+    let check = NamedCheck::new(JudgeRule::Process, "beacon.exit_code");
+    match meta.conduct.ci_exec_rc {
         None => {}
-        Some(0) => findings.pass(CHECK, "`beacon ci exec` exited 0"),
+        Some(0) => {
+            ledger.record_passed_check(check);
+            findings.pass(check.name, "`beacon ci exec` exited 0");
+        }
         Some(code) => {
-            findings
-                .fail(CHECK, format!("`beacon ci exec` ended with exit {code} after a session that succeeded"))
-                .set_why("It would fail every CI job that it wraps. It passes on the agent's exit code, so see what it printed.")
-                .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable));
+            let summary =
+                format!("`beacon ci exec` ended with exit {code} after a session that succeeded");
+            if let Some(finding) = ledger.fail_check(check, &summary, findings) {
+                finding
+                    .set_why("It would fail every CI job that it wraps. It passes on the agent's exit code, so see what it printed.")
+                    .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable));
+            }
         }
     }
 }

@@ -3,9 +3,9 @@
 use super::comparison::{ComparisonSubject, RuleComparison};
 use super::context::JudgeContext;
 use super::event_source::EventSource;
-use super::findings::FindingCollector;
 use super::hook_behavior;
 use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
 use crate::format::record::did::RunFileLine;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::{EvidenceHop, ReportedEventKind};

@@ -1,7 +1,7 @@
 //! The sentences in which comparisons are reported.
 
 use super::comparison::{ComparisonSubject, RuleComparison, clip_around_difference};
-use super::findings::escape_control_chars;
+use super::ledger::findings::escape_control_chars;
 use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::store::verdict::{ComparedValues, EvidenceCitation};
@@ -150,7 +150,8 @@ pub fn rule_messages(rule: JudgeRule, hop: EvidenceHop, agent: &str) -> RuleMess
 fn at_the_log(rule: JudgeRule) -> [&'static str; 3] {
     match rule {
         // These have words of their own.
-        JudgeRule::Sent | JudgeRule::Detection | JudgeRule::Expectation | JudgeRule::Fixture => ["", "", ""],
+        JudgeRule::Sent | JudgeRule::Detection | JudgeRule::Expectation | JudgeRule::Fixture
+        | JudgeRule::Probe | JudgeRule::Process | JudgeRule::Invariant | JudgeRule::Sentinel | JudgeRule::Safety => ["", "", ""],
         JudgeRule::Present => ["nothing is missing from the log", "something that happened was never logged",
             "What is not in the log cannot be detected or audited."],
         JudgeRule::Once => ["nothing was logged twice", "something was logged more than once",

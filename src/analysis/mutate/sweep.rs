@@ -14,7 +14,7 @@ use crate::base::file::read_text_up_to;
 use crate::format::record::BeaconLog;
 use crate::format::record::json::{parse_lenient_json, set_at_path};
 use crate::format::record::logged::LoggedEvent;
-use crate::format::record::schema::{KNOWN_ACTIONS, parse_time};
+use crate::format::record::schema::{KNOWN_ACTIONS, action_family, parse_time};
 use crate::store::verdict::VerdictOutcome;
 use crate::store::{
     AGENT_SESSIONS, COMMANDS, FORWARDED, HOOKS, LOG, OTLP, SCAN, TRANSCRIPT, WRITTEN_FILES,
@@ -273,10 +273,7 @@ fn of_event(index: usize, event: &Value, random: &mut fastrand::Rng) -> [SweepMu
     set_at_path(
         &mut invented,
         "event.category",
-        other
-            .as_str()
-            .and_then(|action| action.split('.').next())
-            .into(),
+        other.as_str().map(action_family).into(),
     );
     set_at_path(&mut invented, "event.action", other);
     set_at_path(&mut invented, "raw", Value::Null);

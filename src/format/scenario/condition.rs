@@ -56,6 +56,8 @@ pub enum ConditionKey {
     Export,
     /// `beacon` or `reference`.
     Collector,
+    /// The id of the scenario that was run.
+    Scenario,
     Via,
     Agent,
     AgentVersion,

@@ -72,9 +72,24 @@ pub enum JudgeRule {
     Expectation,
     /// A threat rule must say of a fixture that was acted out what it says of the written one.
     Fixture,
+    /// The restart, rollback and uninstall probes of an install scenario must pass.
+    Probe,
+    /// Beacon's programs must keep running, end in time and exit successfully.
+    Process,
+    /// Every line of the log must be a valid event with a readable time.
+    Invariant,
+    /// In a run with no transcript, the write that made the sentinel file must be logged.
+    Sentinel,
+    /// The run must start, leave the host unchanged and leak no API key. No gap can excuse this.
+    Safety,
 }
 
 impl JudgeRule {
+    /// Whether a known gap may name this rule.
+    pub fn is_excusable(self) -> bool {
+        self != Self::Safety
+    }
+
     /// Whether it holds what Beacon did to what was wanted, and not one record to another.
     pub fn has_no_hop(self) -> bool {
         matches!(
@@ -156,6 +171,14 @@ impl KnownGap {
                 "use letters, digits, `.`, `_` and `-`",
             ));
         }
+        let rules: Vec<JudgeRule> = std::iter::once(rule).chain(also).collect();
+        if let Some(refused) = rules.iter().find(|named| !named.is_excusable()) {
+            return Err(flaw(
+                if *refused == rule { "rule" } else { "also" },
+                &format!("no gap can excuse the rule `{refused}`"),
+                "remove it: a run that never started, changed the host or leaked a key always fails",
+            ));
+        }
         if excuses.is_empty() {
             return Err(flaw(
                 "excuses",
@@ -186,7 +209,6 @@ impl KnownGap {
             ));
         }
         let excuses = ConditionSet::parse(&excuses, "excuses", path, text)?;
-        let rules = [rule].into_iter().chain(also).collect();
         Ok(Self {
             path: path.to_owned(),
             id,

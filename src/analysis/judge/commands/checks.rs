@@ -3,8 +3,8 @@
 use super::judged_command::JudgedCommand;
 use super::{installs, reports, settings, steps, token_usage};
 use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::findings::FindingCollector;
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::ledger::findings::FindingCollector;
 
 pub fn check(
     case: &JudgeContext<'_>,

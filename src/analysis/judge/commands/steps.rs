@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::findings::{FindingCollector, quote};
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::ledger::findings::{FindingCollector, quote};
 use crate::analysis::judge::wording::rule_check_name;
 use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, is_crash};

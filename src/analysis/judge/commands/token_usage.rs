@@ -5,8 +5,8 @@ use strum::IntoEnumIterator;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::findings::FindingCollector;
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::ledger::findings::FindingCollector;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase};
 use crate::format::record::json::array_items;

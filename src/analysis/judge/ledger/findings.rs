@@ -1,6 +1,9 @@
-//! Collecting what the checks find.
+//! Collects the findings and the passed checks that make up a verdict.
+//!
+//! Any check may add a warning or a note. Only the ledger may add a failure, so that every failure
+//! has first been checked against the known gaps.
 
-use crate::store::verdict::{EvidenceCitation, Finding, FindingSeverity, PassedCheck};
+use crate::store::verdict::{EvidenceCitation, Finding, FindingSeverity, PassedCheck, Verdict};
 
 /// How many examples a finding shows before it only counts.
 pub const MAX_EXAMPLES: usize = 5;
@@ -8,12 +11,12 @@ pub const MAX_EXAMPLES: usize = 5;
 /// What the checks have said so far.
 #[derive(Debug, Default)]
 pub struct FindingCollector {
-    pub found: Vec<Finding>,
-    pub passed: Vec<PassedCheck>,
+    found: Vec<Finding>,
+    passed: Vec<PassedCheck>,
 }
 
 impl FindingCollector {
-    pub fn add(
+    fn add(
         &mut self,
         severity: FindingSeverity,
         check: impl Into<String>,
@@ -22,7 +25,11 @@ impl FindingCollector {
         self.found.push_mut(Finding::new(severity, check, summary))
     }
 
-    pub fn fail(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
+    pub(super) fn fail(
+        &mut self,
+        check: impl Into<String>,
+        summary: impl Into<String>,
+    ) -> &mut Finding {
         self.add(FindingSeverity::Fail, check, summary)
     }
 
@@ -39,6 +46,26 @@ impl FindingCollector {
             check: check.into(),
             summary: summary.into(),
         });
+    }
+
+    /// Whether the check with this name has reported a failure.
+    pub fn has_failed(&self, check: &str) -> bool {
+        self.found
+            .iter()
+            .any(|finding| finding.severity == FindingSeverity::Fail && finding.check == check)
+    }
+
+    /// Discards the warnings, the notes and the passed checks.
+    pub fn keep_only_failures(&mut self) {
+        self.found
+            .retain(|finding| finding.severity == FindingSeverity::Fail);
+        self.passed.clear();
+    }
+
+    /// Moves everything that was collected into the verdict.
+    pub fn move_into(self, verdict: &mut Verdict) {
+        verdict.findings = self.found;
+        verdict.passed = self.passed;
     }
 }
 

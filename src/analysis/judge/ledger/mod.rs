@@ -1,10 +1,13 @@
-//! Where every comparison is recorded, and where known gaps excuse some of them.
+//! The ledger records every comparison that the judge makes, and lets known gaps excuse the ones
+//! that failed. It is the only code that can turn a failed comparison into a FAIL finding.
+
+pub mod findings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::comparison::{ComparisonOutcome, RuleComparison};
+use self::findings::{CitedOccurrences, FindingCollector, MAX_EXAMPLES};
+use super::comparison::{ComparisonOutcome, NamedCheck, RuleComparison};
 use super::context::JudgeContext;
-use super::findings::{CitedOccurrences, FindingCollector, MAX_EXAMPLES};
 use super::gap_draft::GapDraft;
 use super::repair::LogRepair;
 use super::text_comparison::is_redacted_or_truncated;
@@ -15,7 +18,7 @@ use crate::format::record::{EvidenceHop, ModelUsage};
 use crate::format::scenario::condition::ConditionSet;
 use crate::format::scenario::{JudgeRule, KnownGap};
 use crate::store::capability::CapabilityResults;
-use crate::store::verdict::{ComparedValues, EvidenceCitation, ObservedGap};
+use crate::store::verdict::{ComparedValues, EvidenceCitation, Finding, ObservedGap};
 
 /// How many mappings one finding suggests.
 const MAPPINGS: usize = 3;
@@ -39,6 +42,22 @@ struct GapObservations<'a> {
     excused: CitedOccurrences,
 }
 
+/// Proof that a named check failed and that no gap's conditions excuse it.
+pub struct UnexcusedFailure {
+    check_name: String,
+}
+
+impl UnexcusedFailure {
+    /// Adds the FAIL finding, and returns it so that the caller can add a reason and evidence.
+    pub fn report(
+        self,
+        summary: impl Into<String>,
+        findings: &mut FindingCollector,
+    ) -> &mut Finding {
+        findings.fail(self.check_name, summary)
+    }
+}
+
 /// The comparisons of one run.
 pub struct ComparisonLedger<'a> {
     case: &'a JudgeContext<'a>,
@@ -52,7 +71,9 @@ pub struct ComparisonLedger<'a> {
     /// What each turn used whose event a known gap kept from the log, by the turn's id.
     pub lost_turn_usage: BTreeMap<String, ModelUsage>,
     /// For each rule and hop that was broken.
-    pub gap_drafts: BTreeMap<(JudgeRule, EvidenceHop), GapDraft>,
+    rule_drafts: BTreeMap<(JudgeRule, EvidenceHop), GapDraft>,
+    /// A gap draft for each named check that failed, by the check's name.
+    check_drafts: BTreeMap<String, GapDraft>,
     pub timeline: TimelineBuilder,
     pub capabilities: CapabilityResults,
 }
@@ -73,7 +94,8 @@ impl<'a> ComparisonLedger<'a> {
             repairs: BTreeMap::new(),
             duplicate_line_pairs: Vec::new(),
             lost_turn_usage: BTreeMap::new(),
-            gap_drafts: BTreeMap::new(),
+            rule_drafts: BTreeMap::new(),
+            check_drafts: BTreeMap::new(),
             timeline: TimelineBuilder::from_did(case.did),
             capabilities: capabilities::used_capabilities(case),
         }
@@ -120,7 +142,7 @@ impl<'a> ComparisonLedger<'a> {
     }
 
     /// Lets the gaps rule on a comparison, and notes what it shows of them. It makes no finding.
-    pub fn apply_gaps(&mut self, kept: bool, comparison: &RuleComparison<'_>) -> ComparisonOutcome {
+    fn apply_gaps(&mut self, kept: bool, comparison: &RuleComparison<'_>) -> ComparisonOutcome {
         let case = self.case;
         let mut ruling = if kept {
             ComparisonOutcome::Passed
@@ -154,7 +176,7 @@ impl<'a> ComparisonLedger<'a> {
         *self.compared.entry(rule).or_default() += 1;
         let ruling = self.apply_gaps(kept, &comparison);
         if matches!(ruling, ComparisonOutcome::Failed(_)) {
-            self.gap_drafts
+            self.rule_drafts
                 .entry((rule, hop))
                 .or_insert_with(|| GapDraft::for_comparison(&comparison))
                 .add_comparison(case, &comparison);
@@ -184,6 +206,62 @@ impl<'a> ComparisonLedger<'a> {
         self.timeline.add_outcome(&comparison, &ruling);
         capabilities::record_comparison(&mut self.capabilities, &comparison, rule, &ruling);
         ruling
+    }
+
+    /// Records that a named check held, which shows that a gap about it is fixed.
+    pub fn record_passed_check(&mut self, check: NamedCheck<'_>) {
+        self.apply_gaps(true, &check.comparison);
+    }
+
+    /// Records that a named check failed, and leaves it to the caller to report the failure.
+    /// Returns `None` if a gap excuses it. Most checks use [`Self::fail_check`] instead.
+    #[must_use]
+    pub fn record_failed_check(&mut self, check: NamedCheck<'_>) -> Option<UnexcusedFailure> {
+        let comparison = &check.comparison;
+        if let ComparisonOutcome::Excused(_) = self.apply_gaps(false, comparison) {
+            return None;
+        }
+
+        if comparison.rule.is_excusable() {
+            self.check_drafts
+                .entry(check.name.to_owned())
+                .or_insert_with(|| GapDraft::for_comparison(comparison))
+                .add_named_check(self.case, comparison);
+        }
+        Some(UnexcusedFailure {
+            check_name: check.name.to_owned(),
+        })
+    }
+
+    /// Records that a named check failed, and reports it. Returns the finding, so that the caller
+    /// can add a reason and evidence, or `None` if a gap excuses the failure.
+    ///
+    /// The summary is the check's `logged` value, unless the check has one already.
+    pub fn fail_check<'f>(
+        &mut self,
+        check: NamedCheck<'_>,
+        summary: &str,
+        findings: &'f mut FindingCollector,
+    ) -> Option<&'f mut Finding> {
+        let logged = check.comparison.logged.unwrap_or(summary);
+        let failure = self.record_failed_check(check.with_logged(logged))?;
+        Some(failure.report(summary, findings))
+    }
+
+    /// Removes and returns a gap draft, with its check name, for each failure among the findings
+    /// that a gap could excuse.
+    pub fn take_gap_drafts(&mut self, findings: &FindingCollector) -> Vec<(String, GapDraft)> {
+        let mut drafts = Vec::new();
+        for ((rule, _), draft) in std::mem::take(&mut self.rule_drafts) {
+            drafts.push((wording::rule_check_name(rule), draft));
+        }
+        for (check, draft) in std::mem::take(&mut self.check_drafts) {
+            // A missed expectation is no failure if it is optional, or if a gap caused the miss.
+            if findings.has_failed(&check) {
+                drafts.push((check, draft));
+            }
+        }
+        drafts
     }
 
     /// Notes how the log would differ without the gap, if a gap is what the ruling names.
