@@ -3,14 +3,12 @@
 use super::comparison::{ComparisonOutcome, RuleComparison};
 use super::context::JudgeContext;
 use super::event_source::EventSource;
+use super::rule_table::{CapabilityRole, rule_spec};
 use super::wording::rule_check_name;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::record::{CallOutcome, EvidenceHop, ReportedEventKind, ToolKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
 use crate::store::capability::{CapabilityResult, CapabilityResults, CaptureCapability};
-
-/// The rules that say whether a whole event or record is there.
-const PRESENCE: [JudgeRule; 3] = [JudgeRule::Sent, JudgeRule::Present, JudgeRule::Hooks];
 
 /// An empty showing for each thing that was done. One that stays empty was not sent.
 pub fn used_capabilities(case: &JudgeContext<'_>) -> CapabilityResults {
@@ -88,27 +86,31 @@ fn of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
 /// The capability that a comparison bears on, and whether the comparison is of its essence.
 fn bearing(comparison: &RuleComparison<'_>) -> Option<(CaptureCapability, bool)> {
     let (field, source) = (comparison.field, comparison.source());
-    match comparison.rule {
-        JudgeRule::Secret => Some((CaptureCapability::Redaction, true)),
-        _ if field == UsageMeasure::Cost.log_field() => Some((CaptureCapability::Cost, true)),
-        _ if field.starts_with("gen_ai.usage.") => Some((CaptureCapability::Tokens, true)),
-        JudgeRule::Failure => source?
+    let role = rule_spec(comparison.rule).capability;
+    if role == CapabilityRole::Redaction {
+        return Some((CaptureCapability::Redaction, true));
+    }
+    if field == UsageMeasure::Cost.log_field() {
+        return Some((CaptureCapability::Cost, true));
+    }
+    if field.starts_with("gen_ai.usage.") {
+        return Some((CaptureCapability::Tokens, true));
+    }
+
+    let source = source?;
+    match role {
+        CapabilityRole::CallFailure => source
             .is_failed_call_end()
             .then_some((CaptureCapability::Failure, true)),
-        JudgeRule::Decision if source?.kind == ReportedEventKind::Result => {
+        CapabilityRole::Decision if source.kind == ReportedEventKind::Result => {
             Some((CaptureCapability::Approval, field == "approval.decision"))
         }
-        rule if PRESENCE.contains(&rule) => Some((of_source(source?)?, false)),
-        JudgeRule::Action
-        | JudgeRule::Decision
-        | JudgeRule::Command
-        | JudgeRule::Path
-        | JudgeRule::Mcp
-        | JudgeRule::Prompt => {
-            let capability = of_source(source?)?;
+        CapabilityRole::Presence => Some((of_source(source)?, false)),
+        CapabilityRole::Value | CapabilityRole::Decision => {
+            let capability = of_source(source)?;
             Some((capability, essence(capability) == Some(field)))
         }
-        _ => None,
+        CapabilityRole::Unrelated | CapabilityRole::Redaction => None,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::comparison::RuleComparison;
 use super::context::JudgeContext;
+use super::rule_table::rule_spec;
 use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
@@ -46,7 +47,7 @@ impl GapDraft {
             ConditionKey::Tool,
             ConditionKey::Field,
         ];
-        if self.rule.has_no_hop() || self.hop == EvidenceHop::LoggedToForwarded {
+        if !rule_spec(self.rule).has_hop || self.hop == EvidenceHop::LoggedToForwarded {
             situation.push(ConditionKey::Subject);
         }
 

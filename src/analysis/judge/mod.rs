@@ -27,6 +27,7 @@ mod options;
 mod planted_secrets;
 mod process_health;
 mod repair;
+mod rule_table;
 mod safety;
 mod stand_in;
 mod text_comparison;

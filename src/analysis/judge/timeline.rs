@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::comparison::{ComparisonOutcome, RuleComparison};
 use super::event_source::EventSource;
+use super::rule_table::{CapabilityRole, rule_spec};
 use crate::format::record::did::{MAX_SUBJECT_CHARS, RunFileLine};
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::hook::ParsedHookCall;
@@ -295,10 +296,9 @@ impl TimelineBuilder {
         comparison: &RuleComparison<'_>,
         ruling: &ComparisonOutcome,
     ) {
-        use JudgeRule::{Action, Command, Decision, Failure, Mcp, Path, Prompt};
         let is_steady = matches!(
-            comparison.rule,
-            Action | Command | Decision | Failure | Mcp | Path | Prompt
+            rule_spec(comparison.rule).capability,
+            CapabilityRole::Value | CapabilityRole::Decision | CapabilityRole::CallFailure
         );
         let Some(source) = comparison.source() else {
             return;

@@ -1,91 +1,89 @@
-//! The mutations of what Beacon's commands did, and of what its destinations got.
+//! The mutations that damage the record of Beacon's commands, or of what its destinations received.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::edit::RunFileEditor;
-use super::mode::MutationKind;
-use crate::base::error::Result;
+use super::mutation::{DamageResult, MutationTarget, NamedMutation};
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
 use crate::format::record::json::set_at_path;
-use crate::format::scenario::Scenario;
-use crate::store::RunEvidence;
+use crate::format::scenario::JudgeRule;
+use crate::store::{COMMANDS, FORWARDED};
 
-/// Damages the last record that `damage` can, and says so in the words that it gives.
-fn last_of<T: Clone + Serialize>(
+/// The mutations of this module, in the order in which `--mutate all` applies them.
+pub const MUTATIONS: &[NamedMutation] = &[
+    NamedMutation::for_rule("crash-command", JudgeRule::Step, crash_command),
+    NamedMutation::for_rule("false-report", JudgeRule::Report, false_report),
+    NamedMutation::for_rule("second-collector", JudgeRule::Install, second_collector),
+    NamedMutation::for_rule("lose-settings", JudgeRule::Settings, lose_settings),
+    NamedMutation::for_rule("lose-forwarded", JudgeRule::Events, lose_forwarded),
+    NamedMutation::for_rule("repeat-forwarded", JudgeRule::Events, repeat_forwarded),
+    NamedMutation::for_rule("alter-forwarded", JudgeRule::Events, alter_forwarded),
+    NamedMutation::for_rule("wrong-token", JudgeRule::Protocol, wrong_token),
+    NamedMutation::for_rule("forward-secret", JudgeRule::Exposure, forward_secret),
+    NamedMutation::for_rule("print-token", JudgeRule::Token, print_token),
+];
+
+/// Damages the last record for which `damage` returns a description of what it did.
+fn damage_last_record<T: Clone + Serialize>(
     records: &[(RunFileLine, T)],
     file: &RunFileEditor<'_>,
     damage: impl Fn(&mut T) -> Option<&'static str>,
-) -> Result<Option<String>> {
-    let damaged = records.iter().rev().find_map(|(place, record)| {
+) -> DamageResult {
+    for (place, record) in records.iter().rev() {
         let mut record = record.clone();
-        Some((damage(&mut record)?, place.line, record))
-    });
-    let Some((what, line, record)) = damaged else {
-        return Ok(None);
-    };
-    file.rewrite_lines(|number, _| (number == line).then(|| vec![json!(record).to_string()]))?;
-    Ok(Some(format!("{what} in {}:{line}", file.file_name)))
+        let Some(description) = damage(&mut record) else {
+            continue;
+        };
+        let line = place.line;
+        file.rewrite_lines(|number, _| (number == line).then(|| vec![json!(record).to_string()]))?;
+        return Ok(Some(format!("{description} in {}:{line}", file.file_name)));
+    }
+    Ok(None)
 }
 
-pub fn mutate_commands(
-    kind: MutationKind,
-    evidence: &RunEvidence,
-    commands: &RunFileEditor<'_>,
-) -> Result<Option<String>> {
-    let canary = evidence.meta.run.canary.as_deref().unwrap_or_default();
-    last_of(
-        &evidence.commands,
-        commands,
-        |run: &mut BeaconCommandRun| match (kind, run.kind(), run.moment) {
-            (MutationKind::PrintToken, ..) => {
-                run.stderr += &evidence.forwarded.first()?.1.destination.token(canary);
-                Some("printed a destination's token")
-            }
-            (_, Some(BeaconCommandKind::CiExec), _)
-            | (_, _, CommandPhase::Probe | CommandPhase::EarlierBuild | CommandPhase::PortTaken) => {
-                None
-            }
-            (MutationKind::CrashCommand, ..) => {
-                (run.code, run.stderr) = (Some(2), "panic: made by a mutation".to_owned());
-                Some("made a command crash")
-            }
-            (MutationKind::FalseReport, Some(BeaconCommandKind::Status), _)
-                if run.host.is_some() =>
-            {
-                edit_report(run, "service.running", |running| json!(*running != true))
-            }
-            (MutationKind::FalseReport, Some(BeaconCommandKind::TokenUsage), _) => {
-                edit_report(run, "totals.input_tokens", |tokens| {
-                    json!(tokens.as_u64().unwrap_or_default() + 1)
-                })
-            }
-            (
-                MutationKind::SecondCollector,
-                Some(BeaconCommandKind::Install),
-                CommandPhase::Install,
-            ) => {
-                run.host
-                    .as_mut()?
-                    .collectors
-                    .push("/opt/another/beacon-otelcol".to_owned());
-                Some("left a second collector")
-            }
-            (
-                MutationKind::LoseSettings,
-                Some(BeaconCommandKind::Install | BeaconCommandKind::Configure),
-                CommandPhase::Before(_) | CommandPhase::After(_),
-            ) => {
-                run.host.as_mut()?.settings.clear();
-                Some("removed the agent's settings")
-            }
-            _ => None,
+/// Damages the last command that `damage` can, among those that the command rules judge.
+fn damage_last_command(
+    target: &MutationTarget<'_>,
+    damage: impl Fn(&mut BeaconCommandRun) -> Option<&'static str>,
+) -> DamageResult {
+    damage_last_record(
+        &target.evidence.commands,
+        &target.edit_file(COMMANDS),
+        |run| {
+            let is_exempt = run.kind() == Some(BeaconCommandKind::CiExec)
+                || matches!(
+                    run.moment,
+                    CommandPhase::Probe | CommandPhase::EarlierBuild | CommandPhase::PortTaken
+                );
+            if is_exempt { None } else { damage(run) }
         },
     )
 }
 
+fn crash_command(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |run| {
+        run.code = Some(2);
+        run.stderr = "panic: made by a mutation".to_owned();
+        Some("made a command crash")
+    })
+}
+
+fn false_report(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |run| match run.kind()? {
+        BeaconCommandKind::Status if run.host.is_some() => {
+            edit_report(run, "service.running", |running| json!(*running != true))
+        }
+        BeaconCommandKind::TokenUsage => edit_report(run, "totals.input_tokens", |tokens| {
+            json!(tokens.as_u64().unwrap_or_default() + 1)
+        }),
+        _ => None,
+    })
+}
+
+/// Changes the value at a dotted path in the JSON that a command printed.
 fn edit_report(
     run: &mut BeaconCommandRun,
     path: &str,
@@ -98,62 +96,136 @@ fn edit_report(
     Some("falsified a report")
 }
 
-pub fn mutate_forwarded(
-    kind: MutationKind,
-    evidence: &RunEvidence,
-    scenario: &Scenario,
-    file: &RunFileEditor<'_>,
-) -> Result<Option<String>> {
-    // One that is forwarded already would show nothing new.
-    let is_hidden = |value: &&String| {
-        evidence
-            .forwarded
-            .iter()
-            .all(|(_, request)| !request.body.contains(*value))
-    };
-    let secret = scenario.never_logged.iter().find(is_hidden);
-    last_of(
-        &evidence.forwarded,
-        file,
-        |request: &mut ForwardedRequest| {
-            let mut envelopes = request
-                .parse_event_envelopes()
-                .ok()
-                .filter(|_| !request.was_refused)?;
-            let session = if request.destination == ForwardDestination::Falcon {
-                "/event/session/id"
-            } else {
-                "/fields/session.id"
+fn second_collector(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |run| {
+        if run.kind()? != BeaconCommandKind::Install || run.moment != CommandPhase::Install {
+            return None;
+        }
+        let host = run.host.as_mut()?;
+        host.collectors
+            .push("/opt/another/beacon-otelcol".to_owned());
+        Some("left a second collector")
+    })
+}
+
+fn lose_settings(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |run| {
+        let writes_settings = matches!(
+            run.kind()?,
+            BeaconCommandKind::Install | BeaconCommandKind::Configure
+        );
+        let is_scenario_step =
+            matches!(run.moment, CommandPhase::Before(_) | CommandPhase::After(_));
+        if !(writes_settings && is_scenario_step) {
+            return None;
+        }
+        run.host.as_mut()?.settings.clear();
+        Some("removed the agent's settings")
+    })
+}
+
+fn print_token(target: &mut MutationTarget<'_>) -> DamageResult {
+    let evidence = target.evidence;
+    let canary = evidence.meta.run.canary.as_deref().unwrap_or_default();
+    damage_last_record(&evidence.commands, &target.edit_file(COMMANDS), |run| {
+        let (_, request) = evidence.forwarded.first()?;
+        run.stderr += &request.destination.token(canary);
+        Some("printed a destination's token")
+    })
+}
+
+/// A request that a destination accepted, with its events parsed so that one can be damaged.
+struct ParsedForwardedRequest<'a> {
+    request: &'a mut ForwardedRequest,
+    envelopes: Vec<Value>,
+    /// The index in `envelopes` of the event to damage.
+    event_index: usize,
+    /// The JSON pointer to the session id in an envelope.
+    session_pointer: &'static str,
+}
+
+/// Damages the last accepted request that `damage` can, among those with an event of a session.
+fn damage_last_request(
+    target: &MutationTarget<'_>,
+    damage: impl Fn(&mut ParsedForwardedRequest<'_>) -> Option<&'static str>,
+) -> DamageResult {
+    damage_last_record(
+        &target.evidence.forwarded,
+        &target.edit_file(FORWARDED),
+        |request| {
+            if request.was_refused {
+                return None;
+            }
+            let envelopes = request.parse_event_envelopes().ok()?;
+            let session_pointer = match request.destination {
+                ForwardDestination::Falcon => "/event/session/id",
+                ForwardDestination::Splunk => "/fields/session.id",
             };
-            // Of a metric, the log may have only a summary.
-            let at = envelopes
-                .iter()
-                .position(|one| one.pointer(session).is_some() && one["event"] != "metric")?;
-            let what = match kind {
-                MutationKind::LoseForwarded if envelopes.len() > 1 => {
-                    envelopes.remove(at);
-                    "lost an event"
-                }
-                MutationKind::RepeatForwarded => {
-                    envelopes.push(envelopes[at].clone());
-                    "repeated an event"
-                }
-                MutationKind::AlterForwarded => {
-                    *envelopes[at].pointer_mut(session)? = json!("another-session");
-                    "changed an event's session"
-                }
-                MutationKind::WrongToken => {
-                    request.authorization += "0";
-                    "changed the token"
-                }
-                MutationKind::ForwardSecret => {
-                    set_at_path(&mut envelopes[at], "source", json!(secret?));
-                    "put a `never_logged` value"
-                }
-                _ => return None,
+            // Metrics are passed over, because the log may have only a summary of one.
+            let event_index = envelopes.iter().position(|envelope| {
+                envelope.pointer(session_pointer).is_some() && envelope["event"] != "metric"
+            })?;
+
+            let mut parsed = ParsedForwardedRequest {
+                request,
+                envelopes,
+                event_index,
+                session_pointer,
             };
-            request.body = envelopes.iter().map(Value::to_string).collect();
-            Some(what)
+            let description = damage(&mut parsed)?;
+            parsed.request.body = parsed.envelopes.iter().map(Value::to_string).collect();
+            Some(description)
         },
     )
+}
+
+fn lose_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_request(target, |parsed| {
+        if parsed.envelopes.len() == 1 {
+            return None;
+        }
+        parsed.envelopes.remove(parsed.event_index);
+        Some("lost an event")
+    })
+}
+
+fn repeat_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_request(target, |parsed| {
+        let repeated = parsed.envelopes[parsed.event_index].clone();
+        parsed.envelopes.push(repeated);
+        Some("repeated an event")
+    })
+}
+
+fn alter_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_request(target, |parsed| {
+        let envelope = &mut parsed.envelopes[parsed.event_index];
+        *envelope.pointer_mut(parsed.session_pointer)? = json!("another-session");
+        Some("changed an event's session")
+    })
+}
+
+fn wrong_token(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_request(target, |parsed| {
+        parsed.request.authorization += "0";
+        Some("changed the token")
+    })
+}
+
+fn forward_secret(target: &mut MutationTarget<'_>) -> DamageResult {
+    // A secret that was forwarded already would show nothing new.
+    let requests = &target.evidence.forwarded;
+    let secret = target.scenario.never_logged.iter().find(|secret| {
+        requests
+            .iter()
+            .all(|(_, request)| !request.body.contains(*secret))
+    });
+    damage_last_request(target, |parsed| {
+        set_at_path(
+            &mut parsed.envelopes[parsed.event_index],
+            "source",
+            json!(secret?),
+        );
+        Some("put a `never_logged` value")
+    })
 }

@@ -5,6 +5,7 @@ mod damage;
 mod edit;
 mod mode;
 mod mutant;
+mod mutation;
 mod run_copy;
 mod sweep;
 

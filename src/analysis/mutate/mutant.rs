@@ -1,9 +1,8 @@
 //! Judging a damaged copy, and telling whether the damage was caught.
 
-use strum::IntoEnumIterator;
-
-use super::damage::{self, MutationTarget};
-use super::mode::{MutationKind, MutationMode};
+use super::damage::DROP_COMMANDS;
+use super::mode::{MutationMode, named_mutations};
+use super::mutation::MutationTarget;
 use super::run_copy::MutableRunCopy;
 use crate::analysis::judge::{JudgeOptions, expectation_check_name, judge, rule_check_name};
 use crate::base::error::{Result, UserError};
@@ -63,8 +62,8 @@ impl UnmutatedRun<'_> {
             || required
                 .iter()
                 .any(|(_, one)| one.action == "command.executed");
-        let kinds = MutationKind::iter()
-            .filter(|kind| *kind != MutationKind::DropCommands || commands_matter);
+        let kinds =
+            named_mutations().filter(|mutation| mutation.name != DROP_COMMANDS || commands_matter);
         let mutations = kinds.map(MutationMode::Simple).chain(
             required
                 .iter()
@@ -110,7 +109,7 @@ impl UnmutatedRun<'_> {
     fn attempt(&self, mutation: &MutationMode) -> Result<Option<MutationResult>> {
         let before = &self.judged.verdict;
         let aim = match mutation {
-            MutationMode::Simple(kind) => kind.target_rule().map(rule_check_name),
+            MutationMode::Simple(named) => named.target_rule.map(rule_check_name),
             MutationMode::DropAction(_) => None,
             MutationMode::Expectation(index) => self
                 .scenario
@@ -137,7 +136,7 @@ impl UnmutatedRun<'_> {
             scenario,
             options: self.options.clone(),
         };
-        let Some(damage) = damage::apply(mutation, &mut target)? else {
+        let Some(damage) = mutation.apply(&mut target)? else {
             return Ok(None);
         };
         let verdict =

@@ -89,20 +89,6 @@ impl JudgeRule {
     pub fn is_excusable(self) -> bool {
         self != Self::Safety
     }
-
-    /// Whether it holds what Beacon did to what was wanted, and not one record to another.
-    pub fn has_no_hop(self) -> bool {
-        matches!(
-            self,
-            Self::Leftovers
-                | Self::Step
-                | Self::Report
-                | Self::Install
-                | Self::Settings
-                | Self::Token
-                | Self::Protocol
-        )
-    }
 }
 
 /// One confirmed fault, which fails no run.

@@ -10,6 +10,7 @@ use super::comparison::{ComparisonOutcome, NamedCheck, RuleComparison};
 use super::context::JudgeContext;
 use super::gap_draft::GapDraft;
 use super::repair::LogRepair;
+use super::rule_table::{CapabilityRole, CitationStyle, rule_spec};
 use super::text_comparison::is_redacted_or_truncated;
 use super::timeline::TimelineBuilder;
 use super::{capabilities, wording};
@@ -127,7 +128,9 @@ impl<'a> ComparisonLedger<'a> {
     /// Without the tap, nothing says at which hop something went wrong.
     fn filed_under(&self, comparison: &RuleComparison<'_>) -> (JudgeRule, EvidenceHop) {
         match comparison.rule {
-            rule if rule.has_no_hop() || comparison.hop == EvidenceHop::LoggedToForwarded => {
+            rule if !rule_spec(rule).has_hop
+                || comparison.hop == EvidenceHop::LoggedToForwarded =>
+            {
                 (rule, comparison.hop)
             }
             rule if self.case.is_tapped() || self.case.meta.setup.stand_in.is_some() => {
@@ -185,7 +188,8 @@ impl<'a> ComparisonLedger<'a> {
             breaches
                 .fields
                 .extend((!comparison.field.is_empty()).then(|| comparison.field.to_owned()));
-            if breaches.values.len() < MAX_EXAMPLES && rule != JudgeRule::Leftovers {
+            let lists_values = rule_spec(rule).citation != CitationStyle::LoggedOnly;
+            if lists_values && breaches.values.len() < MAX_EXAMPLES {
                 let sent = comparison.sent.filter(|_| case.is_tapped());
                 let did = comparison.did.or(comparison
                     .sent
@@ -332,9 +336,10 @@ impl<'a> ComparisonLedger<'a> {
             evidence: account.excused.evidence(),
         };
         // A lost event cannot show a gap, and that is no fix.
-        let lost = [JudgeRule::Present, JudgeRule::Sent, JudgeRule::Hooks]
-            .into_iter()
-            .any(|rule| self.has_rule_failed(rule));
+        let lost = self
+            .breaches
+            .keys()
+            .any(|(rule, _)| rule_spec(*rule).capability == CapabilityRole::Presence);
         let fixed = |account: &&GapObservations<'_>| {
             account.exercised
                 && !account.gap.is_intermittent
@@ -366,7 +371,7 @@ impl<'a> ComparisonLedger<'a> {
                 .set_why(words.why)
                 .add_evidence(breaches.seen.evidence())
                 .add_evidence(self.circumstances(rule, hop));
-            finding.hop = (!rule.has_no_hop()).then_some(hop);
+            finding.hop = rule_spec(rule).has_hop.then_some(hop);
             finding.count = Some(breaches.seen.count);
             finding.values.clone_from(&breaches.values);
             finding.fields.clone_from(&breaches.fields);
