@@ -11,13 +11,13 @@ use super::files::{
 };
 use super::meta::{ObservedFlag, RunMeta, RunState, TapState};
 use super::saved_run::SavedRun;
-use super::{sent_from_log, verdict::EvidenceCitation};
+use super::{sent_from_log, upgrade, verdict::EvidenceCitation};
 use crate::agent::Agent;
 use crate::base::error::Result;
 use crate::base::file::read_text;
-use crate::format::record::agent_output::AgentOutputItem;
+use crate::format::record::agent_output::{AgentFinalReport, AgentOutputItem};
 use crate::format::record::commands::{BeaconCommandRun, BeaconWrittenFile};
-use crate::format::record::did::{DidPrompt, PromptAuthor, RunFileLine};
+use crate::format::record::did::RunFileLine;
 use crate::format::record::forwarded::ForwardedRequest;
 use crate::format::record::hook::{HookPayload, HookRun, ParsedHookCall};
 use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
@@ -25,7 +25,6 @@ use crate::format::record::otlp::OtlpExport;
 use crate::format::record::scan::ScanRuleMatches;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{BeaconLog, DidRecord, EvidenceCoverage, EvidenceStatus, SentRecord};
-use crate::format::scenario::ScenarioEntry;
 
 const LARGE_EXPORT: usize = 4 << 20;
 /// How many of the last lines of the agent's stderr are kept.
@@ -48,6 +47,8 @@ pub struct RunEvidence {
     pub sent: Arc<SentRecord>,
     /// What the agent sent to Beacon's hooks.
     pub hook_calls: Arc<[ParsedHookCall]>,
+    /// Whether the agent's settings named a hook of Beacon's.
+    pub has_installed_hooks: bool,
     /// Where the tap's record is not to be had, what the log itself says in `raw` that it was sent.
     pub sent_from_log: Option<Arc<SentRecord>>,
     pub log: Option<BeaconLog>,
@@ -71,7 +72,7 @@ impl RunEvidence {
         };
         let mut did = DidRecord::default();
         let (output, journal) = (reader.output(&mut did), reader.journal(&mut did));
-        reader.first_prompt(&mut did);
+        upgrade::upgrade_prompts(&mut did, &run.meta, run.files_dir());
         let (sent, tapped) = reader.sent();
         let (hook_calls, hooks) = reader.hooks();
         let (rules_fired, scan) = reader.scan();
@@ -94,6 +95,7 @@ impl RunEvidence {
                 forwarded,
                 other_files: reader.others(),
             },
+            has_installed_hooks: upgrade::has_installed_hooks(&run.meta, &did, &sent),
             did: Arc::new(did),
             sent: Arc::new(sent),
             hook_calls: hook_calls.into(),
@@ -119,7 +121,9 @@ impl RunEvidence {
         let echo = needs_echo
             .then(|| sent_from_log::reconstruct(&log, self.meta.agent().adapter()).map(Arc::new))
             .transpose()?;
+        let sent = echo.as_ref().unwrap_or(&self.sent);
         Ok(Self {
+            has_installed_hooks: upgrade::has_installed_hooks(&self.meta, &self.did, sent),
             sent_from_log: echo,
             log: Some(log),
             ..self
@@ -215,11 +219,11 @@ impl EvidenceReader<'_> {
         }
     }
 
-    /// The Go tool keeps only the last line of the agent's output.
-    fn saved_ending(&self) -> Option<crate::format::record::agent_output::AgentFinalReport> {
-        let line = self
-            .agent
-            .parse_transcript_line(&self.run.read_json::<Value>(AGENT_RESULT).ok()??.to_string())?;
+    /// Returns the agent's final report from its own file, for a run with no usable transcript.
+    fn saved_ending(&self) -> Option<AgentFinalReport> {
+        let mut saved_line = self.run.read_json::<Value>(AGENT_RESULT).ok()??;
+        upgrade::upgrade_final_report(&mut saved_line, &self.run.meta);
+        let line = self.agent.parse_transcript_line(&saved_line.to_string())?;
         line.items.into_iter().find_map(|item| {
             if let AgentOutputItem::AnswerEnded(ending) = item {
                 Some(ending)
@@ -239,34 +243,6 @@ impl EvidenceReader<'_> {
             (false, false) => {
                 EvidenceStatus::NotRequested("the run has none of the agent's session files")
             }
-        }
-    }
-
-    /// A run that noted no prompt and has no journal got the one in its scenario.
-    fn first_prompt(&self, did: &mut DidRecord) {
-        let Some(session) = did.main_session.clone() else {
-            return;
-        };
-        if did
-            .prompts
-            .iter()
-            .all(|prompt| prompt.session != session || prompt.author == PromptAuthor::Agent)
-        {
-            let canary = self.run.meta.run.canary.as_deref().unwrap_or_default();
-            let text = ScenarioEntry::read(&self.run.file_path(SCENARIO))
-                .ok()
-                .map(|entry| entry.scenario.expand(canary).prompt);
-            did.prompts.insert(
-                0,
-                DidPrompt {
-                    session,
-                    text,
-                    author: PromptAuthor::User,
-                    location: None,
-                    is_first_in_process: true,
-                    time: None,
-                },
-            );
         }
     }
 

@@ -48,9 +48,9 @@ fn each_piece(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     })
 }
 
-/// The run's own scenario, which names the values to mask. The Go tool keeps none, and its scenarios plant none.
+/// The run's own scenario, which names the values to mask.
 fn scenario_of(run: &SavedRun) -> Result<Scenario> {
-    if run.meta.run.format_version.is_none() && !run.has_file(SCENARIO) {
+    if run.meta.unrecorded.scenario_source && !run.has_file(SCENARIO) {
         return Ok(Scenario::default());
     }
     let unreadable = |problem: UserError| {

@@ -57,20 +57,6 @@ impl TestedConfiguration {
             .commit
             .as_ref()
             .map(|commit| commit.chars().take(7).chain(edits.chars()).collect());
-        // The Go tool records only the output of its version probe.
-        let words: Vec<&str> = meta
-            .notes
-            .get("versions")
-            .map(|text| text.split(' ').collect())
-            .unwrap_or_default();
-        let go_beacon = words
-            .windows(3)
-            .find(|three| three[..2] == ["beacon", "version"])
-            .map(|three| three[2].to_owned());
-        let go_agent = words
-            .windows(2)
-            .find(|two| two[1] == "(Claude")
-            .map(|two| two[0].to_owned());
         let contents = [
             &meta.build.beacon_sha256,
             &meta.build.collector_sha256,
@@ -87,9 +73,12 @@ impl TestedConfiguration {
             no_build: meta.build.no_build == ObservedFlag::Yes,
             provider: meta.setup.provider.clone(),
             model: meta.setup.model,
-            beacon: commit.or_else(|| meta.build.name.clone()).or(go_beacon),
+            beacon: commit.or_else(|| meta.build.name.clone()),
             agent: AgentRelease {
-                version: meta.agent_version().cloned().or(go_agent),
+                version: meta
+                    .agent_version()
+                    .or(meta.inferred_agent_version.as_ref())
+                    .cloned(),
                 ..meta.agent_release()
             },
             via: meta.collection_mode(),
@@ -187,6 +176,7 @@ impl RunHistoryEntry {
                 )
             }
             Ok(meta) => {
+                // The fingerprint also has the outcome, in case the verdict cannot be read.
                 let gist = [VERDICT, FINGERPRINT]
                     .iter()
                     .find_map(|name| read_json::<VerdictSummaryFile>(&dir.join(name)).ok()?);

@@ -11,7 +11,7 @@ use crate::agent::{AgentName, AgentRelease};
 use crate::base::error::{Result, UserError};
 use crate::format::record::CollectionMode;
 
-/// The run format this release writes. The Go tool's runs have none.
+/// The run format that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// What the reference collector, which runs in no guest, calls its machine.
@@ -116,6 +116,19 @@ pub enum HostGuardResult {
     Changed(String),
 }
 
+/// The facts that a run never set out to record. Their absence is neither a fault nor a warning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UnrecordedFacts {
+    /// Where the scenario came from, and a copy of it. Such a scenario plants no secrets.
+    pub scenario_source: bool,
+    /// The guest had no decoy key.
+    pub decoy_key: bool,
+    /// An exit code of `beacon ci exec` that can be held against Beacon.
+    pub beacon_exit_code: bool,
+    /// The full status after an uninstall, and what the uninstall left behind.
+    pub uninstall_aftermath: bool,
+}
+
 /// One value of `meta.json`. An empty string means "not recorded".
 trait MetaValue: Sized {
     fn read(text: &str) -> Option<Self>;
@@ -176,6 +189,11 @@ macro_rules! meta {
             $(pub $part: $Part,)*
             /// Keys that are recorded for people and never judged.
             pub notes: BTreeMap<String, String>,
+            pub unrecorded: UnrecordedFacts,
+            /// The agent's version as read from free text. It is shown, and never judged.
+            pub inferred_agent_version: Option<String>,
+            /// For each key that was changed on loading, its saved value, or `None` if it had none.
+            pub(crate) saved_values: BTreeMap<String, Option<String>>,
         }
 
         $(
@@ -196,7 +214,7 @@ macro_rules! meta {
                 Some(())
             }
 
-            pub fn to_strings(&self) -> BTreeMap<String, String> {
+            fn current_strings(&self) -> BTreeMap<String, String> {
                 let mut strings = self.notes.clone();
                 $($(strings.extend(self.$part.$field.write().map(|text| (key!($field $($key)?).to_owned(), text)));)*)*
                 strings
@@ -208,6 +226,7 @@ macro_rules! meta {
 meta! {
     /// Which run this is, and how far it got.
     run: RunInfo {
+        /// Read only by the `upgrade` module.
         format_version: Option<u32>,
         state as "run_state": Option<RunState>,
         scenario: Option<String>,
@@ -289,6 +308,7 @@ meta! {
         failed_as_scripted: ObservedFlag,
         /// What the script had for the user to do, and the agent gave no chance for.
         unplayed: Vec<String>,
+        /// How long the log took to stop growing, if the run measured that.
         quiescence_seconds: Option<String>,
     }
     /// What was seen of the guest.
@@ -346,6 +366,7 @@ meta! {
         /// Saved files that held the real key before it was masked.
         key_found_in: Vec<String>,
         host_state: Option<HostGuardResult>,
+        /// Why the host counted as disposable, if the guest was the host itself.
         disposability: Option<String>,
         secret_in_argv: ObservedFlag,
         argv_check_ran: ObservedFlag,
@@ -377,7 +398,7 @@ meta! {
         uninstall_service_gone: ObservedFlag,
         uninstall_service_query: Option<String>,
         uninstall_log_retained: ObservedFlag,
-        /// The Go tool's cut copy of the status; ours parse it into `uninstall_status_running`.
+        /// The status as text, for the Go tool to read. We judge `uninstall_status_running`.
         uninstall_status: Option<String>,
         uninstall_status_running: ObservedFlag,
         uninstall_leftovers_checked: ObservedFlag,
@@ -406,7 +427,33 @@ impl RunMeta {
         Ok(meta)
     }
 
-    /// Runs that name no agent are older than the choice.
+    /// Returns the keys and values as `meta.json` has them, without what was filled in on loading.
+    pub fn to_strings(&self) -> BTreeMap<String, String> {
+        let mut strings = self.current_strings();
+        for (key, saved_value) in &self.saved_values {
+            match saved_value {
+                Some(value) => strings.insert(key.clone(), value.clone()),
+                None => strings.remove(key),
+            };
+        }
+        strings
+    }
+
+    /// Notes the value in `saved` of each key that has since been filled in or changed.
+    pub(super) fn remember_saved_values(&mut self, saved: &Self) {
+        if self == saved {
+            return;
+        }
+        let mut saved_strings = saved.current_strings();
+        for (key, value) in self.current_strings() {
+            let saved_value = saved_strings.remove(&key);
+            if saved_value.as_ref() != Some(&value) {
+                self.saved_values.insert(key, saved_value);
+            }
+        }
+    }
+
+    /// Returns the agent that ran, which is the default one unless the run names another.
     pub fn agent(&self) -> AgentName {
         self.setup.agent.unwrap_or_default()
     }
@@ -443,45 +490,8 @@ impl RunMeta {
         } = version;
     }
 
-    /// How Beacon collected. Runs that do not say so have the mode of their install among their notes.
     pub fn collection_mode(&self) -> CollectionMode {
-        self.setup
-            .via
-            .or_else(|| self.notes.get("install_mode")?.parse().ok())
-            .unwrap_or_default()
-    }
-
-    /// The guest's name. Runs that do not say so had their provider's fixed one, if it has one.
-    pub fn hostname(&self) -> Option<&str> {
-        let is_local = matches!(self.setup.provider.as_deref(), Some("native" | "docker"));
-        self.guest
-            .hostname
-            .as_deref()
-            .or(is_local.then_some("sandbox"))
-    }
-
-    /// A sentence on each of Beacon's commands that never ended. Runs that list no evidence have them among their errors.
-    pub fn hang_messages(&self) -> Vec<String> {
-        let probes = &self.probes;
-        let errors = [
-            &self.conduct.scan_error,
-            &probes.reinstall_error,
-            &probes.rollback_error,
-            &probes.unprivileged_uninstall_output,
-        ];
-        let errors = errors.into_iter().flatten().chain(
-            ["uninstall_exec_error", "install_doctor"]
-                .iter()
-                .filter_map(|key| self.notes.get(*key)),
-        );
-        let is_hang =
-            |error: &&String| error.contains("beacon ") && error.contains("` did not end within");
-        errors
-            .filter(is_hang)
-            .filter(|_| self.run.evidence.is_empty())
-            .chain(&self.conduct.hung)
-            .cloned()
-            .collect()
+        self.setup.via.unwrap_or_default()
     }
 
     pub fn set_note(&mut self, key: &str, value: impl ToString) {

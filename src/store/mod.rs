@@ -16,6 +16,7 @@ mod new_run;
 mod run_detection;
 mod saved_run;
 pub mod sent_from_log;
+mod upgrade;
 pub mod verdict;
 
 pub use evidence::RunEvidence;

@@ -1,4 +1,4 @@
-//! Telling a run of ours, or of the Go tool, from another program's folder.
+//! Telling a saved run from another program's folder.
 //!
 //! `runs/` and `meta.json` are common names, so a run is known only by marks that nobody else would write.
 
@@ -29,7 +29,7 @@ pub(super) fn is_run(dir: &Path, meta: Option<&RunMeta>) -> bool {
         .canary
         .as_ref()
         .is_some_and(|canary| canary.starts_with(CANARY_PREFIX));
-    // The Go tool writes no canary for a run that it gave up early.
+    // A run that was given up early may have no canary.
     let was_given_up =
         meta.safety.host_state.is_some() && meta.run.scenario.as_deref().is_some_and(named_for);
     has_canary || was_given_up

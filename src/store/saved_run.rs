@@ -1,4 +1,4 @@
-//! One saved run, ours or the Go tool's, in a directory or an archive.
+//! One saved run, in a directory or an archive.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use super::archive;
 use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
 use super::fingerprint::RunFingerprint;
 use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
-use super::meta::{FORMAT_VERSION, RunMeta};
-use super::run_detection::scenario_in_name;
+use super::meta::RunMeta;
+use super::upgrade::upgrade_meta;
 use super::verdict::Verdict;
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::file::read_text_up_to;
@@ -54,10 +54,14 @@ impl SavedRun {
 
     /// Where one of the run's files can be read, for as long as this value lives.
     pub fn file_path(&self, name: &str) -> PathBuf {
+        self.files_dir().join(name)
+    }
+
+    /// Returns the directory that holds the run's files. For an archive, it is a temporary one.
+    pub(super) fn files_dir(&self) -> &Path {
         self.unpacked
             .as_deref()
             .map_or(self.path.as_path(), TempFolder::path)
-            .join(name)
     }
 
     pub fn has_file(&self, name: &str) -> bool {
@@ -111,29 +115,8 @@ pub(super) fn read_meta(dir: &Path) -> Result<RunMeta> {
     let damaged =
         |problem: UserError| problem.with_context(format!("{} is damaged", path.display()));
     let read = || {
-        let mut meta = RunMeta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
-        if meta
-            .run
-            .format_version
-            .is_some_and(|version| version > FORMAT_VERSION)
-        {
-            let what = format!(
-                "{} is of a newer run format than this release reads",
-                path.display()
-            );
-            return Err(UserError::new(what).with_fix("upgrade beacon-sandbox"));
-        }
-        if meta.run.scenario.is_none() && meta.run.format_version.is_none() {
-            // The Go tool goes by the name of the folder.
-            let name = dir
-                .canonicalize()
-                .ok()
-                .and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
-            meta.run.scenario = name
-                .as_deref()
-                .and_then(scenario_in_name)
-                .map(str::to_owned);
-        }
+        let saved = RunMeta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
+        let meta = upgrade_meta(&saved, dir)?;
         if meta.run.scenario.is_none() {
             Err(damaged(UserError::new("it names no scenario")))
         } else {

@@ -110,7 +110,7 @@ impl From<String> for EvidenceCitation {
     fn from(text: String) -> Self {
         let placed = || {
             let (stem, rest) = text.split_once(".jsonl:")?;
-            // The Go tool gives the log's whole path.
+            // A citation may give the file's whole path, of which only the name is kept.
             let name = stem
                 .rsplit(['/', '\\'])
                 .next()
@@ -260,10 +260,10 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// False with the reference collector.
-    #[serde(default = "yes")]
+    #[serde(default = "true_if_absent")]
     pub beacon_tested: bool,
     /// False where Beacon was handed payloads from files.
-    #[serde(default = "yes")]
+    #[serde(default = "true_if_absent")]
     pub real_agent: bool,
     /// Failures first, then warnings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -296,7 +296,7 @@ pub struct Verdict {
     pub meta: BTreeMap<String, String>,
 }
 
-fn yes() -> bool {
+fn true_if_absent() -> bool {
     true
 }
 
@@ -409,9 +409,9 @@ mod tests {
         ] {
             assert_eq!(EvidenceCitation::from(evidence.to_string()), evidence);
         }
-        let of_go_tool = EvidenceCitation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
+        let with_whole_path = EvidenceCitation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
         assert_eq!(
-            of_go_tool,
+            with_whole_path,
             EvidenceCitation::at_line("runtime.jsonl", 7, "bad")
         );
     }

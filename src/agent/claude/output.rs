@@ -69,10 +69,7 @@ fn items_of(line: &Value) -> Vec<AgentOutputItem> {
                 .collect()
         }
         ("attachment", _) => rewrite(&line["attachment"]).into_iter().collect(),
-        // The Go tool's copy of this line may have lost its type.
-        (kind, _) if kind == "result" || line["num_turns"].is_number() => {
-            vec![AgentOutputItem::AnswerEnded(ending(line))]
-        }
+        ("result", _) => vec![AgentOutputItem::AnswerEnded(ending(line))],
         _ => Vec::new(),
     }
 }

@@ -53,7 +53,7 @@ pub struct RunDiffProfile {
     pub harnesses: CountsByName,
     /// By action, how many events have each field.
     pub fields: BTreeMap<String, CountsByName>,
-    /// The Go tool's fixed list of fields, over all events.
+    /// How many events have each of the fields that a fingerprint tracks.
     pub tracked: CountsByName,
     pub has_log: bool,
     /// By what an event reports (its message and tool), the actions that it was given.

@@ -16,12 +16,12 @@ use crate::store::verdict::EvidenceCitation;
 const SENTINEL: &str = "sentinel.agent_acted";
 const SESSION: &str = "session.agent_succeeded";
 
-/// Early runs of the Go tool have no key that says whether the probe ran, and there only a yes can be trusted.
+/// Returns what a probe found, or `Unknown` unless the probe is known to have run.
 fn answer(probed: ObservedFlag, found: ObservedFlag) -> ObservedFlag {
-    match probed {
-        ObservedFlag::Yes => found,
-        ObservedFlag::Unknown if found == ObservedFlag::Yes => found,
-        _ => ObservedFlag::Unknown,
+    if probed == ObservedFlag::Yes {
+        found
+    } else {
+        ObservedFlag::Unknown
     }
 }
 
@@ -167,7 +167,7 @@ fn by_session(case: &JudgeContext<'_>, findings: &mut FindingCollector) -> Optio
     Some(reason)
 }
 
-/// The Go tool keeps only the last line of the agent's output, which counts the turns.
+/// Whether the agent called no tool. Without a transcript, a final report of one turn shows that.
 fn used_no_tool(case: &JudgeContext<'_>) -> bool {
     let did = case.did;
     match case.evidence.coverage.did {

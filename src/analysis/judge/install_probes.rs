@@ -261,18 +261,16 @@ fn check_status_after_uninstall(
     findings: &mut FindingCollector,
 ) {
     let check = probe_check("uninstall.status_agrees");
-    let status = meta.probes.uninstall_status.as_deref().unwrap_or_default();
-    let says_running = status.contains("\"running\":true");
     match meta.probes.uninstall_status_running {
         ObservedFlag::No => {
             ledger.record_passed_check(check);
             findings.pass(check.name, "status says that nothing runs");
         }
-        ObservedFlag::Unknown if !says_running && meta.run.format_version.is_none() => {}
-        ObservedFlag::Unknown if !says_running => {
+        ObservedFlag::Unknown if meta.unrecorded.uninstall_aftermath => {}
+        ObservedFlag::Unknown => {
             findings.warn(check.name, "status could not be read after the uninstall");
         }
-        ObservedFlag::Yes | ObservedFlag::Unknown => {
+        ObservedFlag::Yes => {
             let summary = "status says that the service still runs";
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding.set_why("Either the uninstall or the status is wrong.");
@@ -290,7 +288,7 @@ fn leftovers(
     if meta.probes.uninstall_leftovers_checked != ObservedFlag::Yes
         && meta.probes.uninstall_leftovers.is_empty()
     {
-        if meta.run.format_version.is_some() {
+        if !meta.unrecorded.uninstall_aftermath {
             findings.warn(
                 rule_check_name(JudgeRule::Leftovers),
                 "nothing looked for what the uninstall left behind",

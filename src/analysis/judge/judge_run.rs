@@ -24,7 +24,7 @@ use crate::format::record::log_reader::ParsedLogLine;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::fingerprint::RunFingerprint;
-use crate::store::meta::{ObservedFlag, RunState, TapMethod};
+use crate::store::meta::{RunState, TapMethod};
 use crate::store::verdict::{Verdict, VerdictOutcome};
 use crate::store::{LOG, META, RunEvidence};
 
@@ -74,15 +74,9 @@ pub fn judge(
 /// Why the run says nothing about Beacon, if it never reached its end.
 fn unfinished(case: &JudgeContext<'_>) -> Option<String> {
     let meta = case.meta;
-    let probed = [meta.session.sentinel_probed, meta.session.known]
-        .iter()
-        .any(|seen| *seen != ObservedFlag::Unknown);
     let plain = match meta.run.state {
         Some(RunState::Finished) => return None,
         Some(RunState::Aborted) if meta.conduct.failure.is_some() => return None,
-        None if meta.run.format_version.is_none() && (probed || case.evidence.log.is_some()) => {
-            return None;
-        }
         Some(RunState::Interrupted) => "the run was interrupted",
         Some(RunState::Running) => "the run was killed before it finished",
         Some(RunState::Aborted) | None => "the run was aborted before it finished",

@@ -57,11 +57,11 @@ impl ApiKeyLeakScanner {
             .api_key
             .as_ref()
             .filter(|key| meta.safety.credential_fingerprint == Some(key.fingerprint()));
-        let decoy = meta
-            .run
-            .format_version
-            .and(meta.run.canary.as_deref())
-            .map(decoy_key);
+        let decoy = if meta.unrecorded.decoy_key {
+            None
+        } else {
+            meta.run.canary.as_deref().map(decoy_key)
+        };
         let keys = [
             ("the API key", real.map(|key| key.expose())),
             ("the guest's decoy key", decoy.as_deref()),

@@ -27,13 +27,13 @@ fn check_commands_ended(
     findings: &mut FindingCollector,
 ) {
     let check = NamedCheck::new(JudgeRule::Process, "beacon.ended");
-    let hang_messages = context.meta.hang_messages();
+    let hang_messages = &context.meta.conduct.hung;
     // A replay leaves out most of Beacon's commands, so it cannot show that a hang is fixed.
     if hang_messages.is_empty() && !context.is_replay() {
         ledger.record_passed_check(check);
     }
     for message in hang_messages {
-        if let Some(finding) = ledger.fail_check(check, &excerpt(&message, 200), findings) {
+        if let Some(finding) = ledger.fail_check(check, &excerpt(message, 200), findings) {
             finding.set_why("A command that hangs holds up every job and person that runs it.");
         }
     }
@@ -72,7 +72,7 @@ fn check_exit_code(
     findings: &mut FindingCollector,
 ) {
     // `beacon ci exec` passes on the exit code of a failed session, which is not Beacon's fault.
-    if meta.session.ok != ObservedFlag::Yes || meta.run.format_version.is_none() {
+    if meta.session.ok != ObservedFlag::Yes || meta.unrecorded.beacon_exit_code {
         return;
     }
 

@@ -35,7 +35,7 @@ pub fn build_from_runs(dirs: &[PathBuf], verifier: &RunVerifier) -> CapabilityMa
                 run.meta.collection_mode(),
             ))
     });
-    // Earlier releases saved no capabilities.
+    // A saved verdict without capabilities may gain some when the run is judged again.
     runs.par_iter_mut()
         .filter(|run| run.verdict.capabilities.is_empty())
         .for_each(|run| {

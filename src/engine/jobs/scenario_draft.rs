@@ -65,7 +65,7 @@ pub fn draft_scenario(verifier: &RunVerifier, path: &Path, id: &str) -> Result<S
     ))
 }
 
-/// From the transcript. The Go tool kept none, so there the calls are read back from `raw` in the log.
+/// Collects what the agent did from the transcript, or without one from `raw` in the log.
 fn retell<'a>(run: &SavedRun, scenario: &'a Scenario) -> Result<TranscriptScriptBuilder<'a>> {
     let agent = run.meta.agent().adapter();
     let mut retelling = TranscriptScriptBuilder::new(agent, scenario);

@@ -110,7 +110,7 @@ impl RunVerifier {
         let copy_is_closer = has_lost_its_file || (run.is_archive() && !self.named);
         // A run of a shipped scenario is not judged by a weaker file that has since taken its id.
         let was_shipped =
-            run.meta.run.format_version.is_some() && run.meta.run.scenario_file.is_none();
+            !run.meta.unrecorded.scenario_source && run.meta.run.scenario_file.is_none();
         let (entry, source) = match (
             suite
                 .shipped_counterpart(id)

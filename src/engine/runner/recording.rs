@@ -39,12 +39,7 @@ impl ReplayRecording {
         let needs_no_exports = meta.tap.hooks == ObservedFlag::Yes
             && !meta.agent().adapter().telemetry_profile().exports_otlp
             || meta.setup.stand_in.is_some();
-        if meta
-            .run
-            .state
-            .is_some_and(|state| state != RunState::Finished)
-            || !(otlp.is_file() || needs_no_exports)
-        {
+        if meta.run.state != Some(RunState::Finished) || !(otlp.is_file() || needs_no_exports) {
             return Err(UserError::new(format!(
                 "{name} has no recording of what {} sent",
                 meta.agent().adapter().display_name()
@@ -120,7 +115,6 @@ impl ReplayRecording {
             setup,
             session: SessionInfo {
                 cost_usd: None,
-                quiescence_seconds: None,
                 ..session
             },
             tap: TapInfo {

@@ -260,8 +260,8 @@ impl DidRecord {
         }
     }
 
-    /// A prompt in the journal gives its time to the user's prompt that it repeats. Runs that did not note the user's
-    /// prompts had one, the first of the main session.
+    /// Adds a prompt from the agent's own records. One that repeats a prompt of the user's only
+    /// gives that prompt its time.
     fn note_prompt(
         &mut self,
         text: String,
@@ -284,16 +284,10 @@ impl DidRecord {
             prompt.time = time;
             return;
         }
-        let has_users = self
-            .prompts
-            .iter()
-            .any(|prompt| prompt.author == PromptAuthor::User);
-        let author = match by_agent {
-            true => PromptAuthor::Agent,
-            false if !has_users && self.main_session.as_deref() == Some(session) => {
-                PromptAuthor::User
-            }
-            false => PromptAuthor::Command,
+        let author = if by_agent {
+            PromptAuthor::Agent
+        } else {
+            PromptAuthor::Command
         };
         let session = session.to_owned();
         self.prompts.push(DidPrompt {

@@ -191,7 +191,7 @@ fn of_guest(fact: GuestFact, pair: EventWithSource<'_, '_>) -> FieldExpectation 
             (!case.is_testing_beacon())
                 .then_some(REFERENCE_HOSTNAME)
                 .into_iter()
-                .chain(case.meta.hostname()),
+                .chain(case.meta.guest.hostname.as_deref()),
         ),
         GuestFact::UserName => {
             return ExpectedValue::one_of([if by_root { "root" } else { "agent" }])
@@ -335,7 +335,7 @@ fn of_envelope(
         OtlpEnvelopeFact::SpanId => id(trace.map(|trace| &trace.span_id)),
         OtlpEnvelopeFact::ParentSpanId => id(trace.map(|trace| &trace.parent_span_id)),
     };
-    // The reference collector of earlier releases wrote less.
+    // The reference collector is not under test, so it need only name the signal.
     wanted.optional_if(!case.is_testing_beacon() && path != "raw.otel_signal")
 }
 

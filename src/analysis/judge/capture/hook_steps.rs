@@ -14,7 +14,6 @@ use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun};
 use crate::format::record::did::{DidCall, DidTurn, PromptAuthor};
 use crate::format::record::telemetry_profile::HookMechanism;
 use crate::format::record::{CallOutcome, CollectionMode, ReportedEventKind, ToolKind};
-use crate::store::meta::ObservedFlag;
 
 /// How long before its session an install may have begun.
 const INSTALL_SLACK: SignedDuration = SignedDuration::from_mins(10);
@@ -99,21 +98,9 @@ fn installs(case: &JudgeContext<'_>) -> usize {
         .max(1)
 }
 
-/// A scenario may install Beacon's hooks itself. Runs that do not say so go by whether any hook ran.
+/// Whether hooks may have run in a collection mode that has none, because the scenario installed them.
 fn may_have_hooks(case: &JudgeContext<'_>) -> bool {
-    let ran_hooks = || {
-        case.did.ran_hooks
-            || case
-                .did
-                .sessions
-                .keys()
-                .any(|session| case.sent.hook_runs(session).next().is_some())
-    };
-    match case.meta.guest.hooks_installed {
-        _ if case.is_replay() => false,
-        ObservedFlag::Unknown => ran_hooks(),
-        seen => seen == ObservedFlag::Yes,
-    }
+    case.evidence.has_installed_hooks && !case.is_replay()
 }
 
 /// Works through the sessions.
