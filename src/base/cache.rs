@@ -139,10 +139,7 @@ pub fn is_intact(path: &Path, sha256: Option<&str>) -> bool {
             read_cached_json::<StampedDigest>(&seal_of(path)),
         );
         let now = file.metadata().ok().filter(Metadata::is_file)?;
-        // An earlier release kept no hash of a downloaded Beacon.
-        let Some(wanted) = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str())) else {
-            return Some(());
-        };
+        let wanted = sha256.or(sealed.as_ref().map(|seen| seen.sha256.as_str()))?;
         if sealed.as_ref().is_some_and(|seen| {
             seen.stamp == FileStamp::from_metadata(&now) && seen.sha256 == wanted
         }) {
