@@ -1,86 +1,93 @@
-//! The one error type for failures a user can act on. Panics are for bugs.
+//! The error type for every failure that a user can act on. Panics are reserved for bugs.
 
+use std::error::Error;
 use std::fmt;
 
+/// A `Result` whose error type defaults to [`UserError`].
 pub type Result<T, E = UserError> = std::result::Result<T, E>;
 
-/// What went wrong and, where we know it, what to do about it.
+/// An error that is shown to the user, with advice on how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct UserError {
+    /// The message that says what went wrong.
     pub what: String,
+    /// What the user can do about the error, if we know.
     pub fix: Option<String>,
 }
 
 impl UserError {
-    pub fn new(what: impl Into<String>) -> Self {
+    /// Creates an error that has a message and no advice.
+    pub fn new(message: impl Into<String>) -> Self {
         Self {
-            what: what.into(),
+            what: message.into(),
             fix: None,
         }
     }
 
+    /// Sets the advice on how to fix the error, replacing any earlier advice.
     #[must_use]
     pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
         self
     }
 
-    /// Puts the larger task in front of the cause, keeping the fix.
+    /// Prefixes the message with the operation that failed, as in `cannot read x: not found`.
     #[must_use]
-    pub fn with_context(mut self, task: impl fmt::Display) -> Self {
-        self.what = format!("{task}: {}", self.what);
+    pub fn with_context(mut self, context: impl fmt::Display) -> Self {
+        self.what = format!("{context}: {}", self.what);
         self
     }
 
-    /// The error and its causes on one line, since libraries often keep the reason in a cause.
-    pub fn from_error(error: &dyn std::error::Error) -> Self {
-        let mut what = error.to_string();
-        let mut source = error.source();
-        while let Some(cause) = source {
-            let text = cause.to_string();
-            if !what.contains(&text) {
-                what = format!("{what}: {text}");
+    /// Converts a library's error. The message includes the chain of causes, because libraries
+    /// often keep the real reason in a cause.
+    pub fn from_error(error: &dyn Error) -> Self {
+        let mut message = error.to_string();
+        let mut next_cause = error.source();
+        while let Some(cause) = next_cause {
+            let cause_message = cause.to_string();
+            if !message.contains(&cause_message) {
+                message = format!("{message}: {cause_message}");
             }
-            source = cause.source();
+            next_cause = cause.source();
         }
-        Self::new(what)
+        Self::new(message)
     }
 }
 
 impl fmt::Display for UserError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.what)?;
-        match &self.fix {
-            Some(fix) => write!(f, "\n  fix: {fix}"),
-            None => Ok(()),
+        if let Some(fix) = &self.fix {
+            write!(f, "\n  fix: {fix}")?;
         }
+        Ok(())
     }
 }
 
-/// Turns a library error into a [`Problem`] that names what we were doing.
+/// An extension trait for results that hold a library's error.
 pub trait ErrorContext<T> {
-    fn context(self, task: impl fmt::Display) -> Result<T>;
+    /// Converts the error to a [`UserError`] whose message starts with `context`, the operation
+    /// that failed.
+    fn context(self, context: impl fmt::Display) -> Result<T>;
 }
 
-impl<T, E: std::error::Error> ErrorContext<T> for std::result::Result<T, E> {
-    fn context(self, task: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| UserError::from_error(&error).with_context(task))
+impl<T, E: Error> ErrorContext<T> for std::result::Result<T, E> {
+    fn context(self, context: impl fmt::Display) -> Result<T> {
+        self.map_err(|error| UserError::from_error(&error).with_context(context))
     }
 }
 
-/// Adds a fix to a [`Problem`] that has none.
+/// An extension trait for results that hold a [`UserError`].
 pub trait SuggestFix<T> {
+    /// Adds advice on how to fix the error, unless the error already has some.
     fn suggest_fix(self, fix: impl Into<String>) -> Result<T>;
 }
 
 impl<T> SuggestFix<T> for Result<T> {
     fn suggest_fix(self, fix: impl Into<String>) -> Result<T> {
-        self.map_err(|problem| {
-            if problem.fix.is_some() {
-                problem
-            } else {
-                problem.with_fix(fix)
-            }
-        })
+        match self {
+            Err(error) if error.fix.is_none() => Err(error.with_fix(fix)),
+            unchanged => unchanged,
+        }
     }
 }

@@ -1,34 +1,45 @@
-//! Reading text files as people save them, and saying where one is wrong.
+//! Reads text files that people write by hand, and describes the mistakes found in them.
+//!
+//! Such a file may be UTF-8 or UTF-16, and may have Unix, Windows or old Mac line endings.
 
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::base::error::UserError;
 
-/// The largest file that a person writes: a scenario, a gap, a theme or the config.
+/// The size limit for a hand-written file: a scenario, a gap, a theme or the config.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+const INITIAL_BUFFER_BYTES: usize = 8192;
 
-/// Something wrong in a file.
+/// How many characters of a misspelt word are compared with the candidates.
+const MAX_COMPARED_CHARS: usize = 100;
+/// The Jaro-Winkler similarity, from 0 to 1, above which a candidate is worth suggesting.
+const SIMILARITY_THRESHOLD: f64 = 0.82;
+
+/// An error in a particular file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileError {
     pub path: PathBuf,
+    /// The line number, counted from 1. `None` if the error is not tied to a line.
     pub line: Option<usize>,
     pub message: String,
+    /// What the user can do about the error, if we know.
     pub fix: Option<String>,
 }
 
 impl FileError {
-    pub fn new(path: &Path, line: Option<usize>, what: impl Into<String>) -> Self {
+    pub fn new(path: &Path, line: Option<usize>, message: impl Into<String>) -> Self {
         Self {
             path: path.to_owned(),
             line,
-            message: what.into(),
+            message: message.into(),
             fix: None,
         }
     }
 
+    /// Sets the advice on how to fix the error.
     #[must_use]
     pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
@@ -37,11 +48,15 @@ impl FileError {
 }
 
 impl From<FileError> for UserError {
-    fn from(flaw: FileError) -> Self {
-        let line = flaw.line.map(|line| format!(":{line}")).unwrap_or_default();
+    fn from(error: FileError) -> Self {
+        let path = error.path.display();
+        let what = match error.line {
+            Some(line) => format!("{path}:{line}: {}", error.message),
+            None => format!("{path}: {}", error.message),
+        };
         Self {
-            what: format!("{}{line}: {}", flaw.path.display(), flaw.message),
-            fix: flaw.fix,
+            what,
+            fix: error.fix,
         }
     }
 }
@@ -52,75 +67,85 @@ impl fmt::Display for FileError {
     }
 }
 
-/// Opens a regular file. Opening a named pipe would wait for ever.
-pub fn open_regular_file(path: &Path) -> std::io::Result<File> {
-    if path.metadata()?.is_file() {
-        File::open(path)
-    } else {
-        Err(std::io::Error::other("not a regular file"))
+/// Opens a file for reading, and fails if it is not a regular file. Opening a named pipe could
+/// block for ever.
+pub fn open_regular_file(path: &Path) -> io::Result<File> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("not a regular file"));
     }
+    File::open(path)
 }
 
-/// Reads bytes as UTF-8, or as UTF-16 after its byte order mark. Bytes that are not UTF-8 pass as they are.
-pub fn decoding_reader(bytes: impl Read) -> impl Read {
+/// Wraps a reader so that it removes a byte order mark, and converts UTF-16 that has such a mark to
+/// UTF-8. All other bytes pass through unchanged, even if they are not valid UTF-8.
+pub fn decoding_reader(source: impl Read) -> impl Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(bytes)
+        .build(source)
 }
 
-/// The text of a file, with `\n` for every line end.
+/// Reads a text file of at most [`MAX_FILE_BYTES`], and converts every line ending to `\n`.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     read_text_up_to(path, MAX_FILE_BYTES)
 }
 
-pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, FileError> {
-    let mut bytes = Vec::with_capacity(8192);
-    open_regular_file(path)
-        .and_then(|file| {
-            decoding_reader(file)
-                .take(limit + 1)
-                .read_to_end(&mut bytes)
-        })
+/// Reads a text file, and converts every line ending to `\n`. Fails if the decoded text is longer
+/// than `max_bytes`.
+pub fn read_text_up_to(path: &Path, max_bytes: u64) -> Result<String, FileError> {
+    // Reading one byte past the limit shows whether the file exceeds it.
+    let bytes = read_decoded_prefix(path, max_bytes + 1)
         .map_err(|error| FileError::new(path, None, format!("cannot be read: {error}")))?;
-    if bytes.len() as u64 > limit {
-        return Err(FileError::new(
-            path,
-            None,
-            format!("is larger than the limit of {} MiB", limit >> 20),
-        ));
+    if bytes.len() as u64 > max_bytes {
+        let message = format!("is larger than the limit of {} MiB", max_bytes >> 20);
+        return Err(FileError::new(path, None, message));
     }
+
     let text = String::from_utf8(bytes).map_err(|error| {
-        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = 1 + memchr::memchr_iter(b'\n', before).count();
+        let valid_prefix = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + memchr::memchr_iter(b'\n', valid_prefix).count();
         FileError::new(path, Some(line), "is not UTF-8 text").with_fix("save it as UTF-8")
     })?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The candidate that a misspelt word most likely stands for.
+/// Returns up to `length` bytes from the start of a file, as [`decoding_reader`] decodes it.
+fn read_decoded_prefix(path: &Path, length: u64) -> io::Result<Vec<u8>> {
+    let file = open_regular_file(path)?;
+    let mut bytes = Vec::with_capacity(INITIAL_BUFFER_BYTES);
+    decoding_reader(file).take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Returns the candidate that a misspelt word most likely means, ignoring case. Returns `None` if
+/// no candidate is similar enough.
 pub fn closest_match<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     let word: String = word
         .chars()
-        .take(100)
+        .take(MAX_COMPARED_CHARS)
         .flat_map(char::to_lowercase)
         .collect();
-    let scored = candidates
-        .into_iter()
-        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
-    scored
-        .filter(|(score, _)| *score > 0.82)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
+
+    let mut best_candidate = None;
+    let mut best_similarity = 0.0;
+    for candidate in candidates {
+        let similarity = strsim::jaro_winkler(&word, &candidate.to_lowercase());
+        if similarity > SIMILARITY_THRESHOLD && similarity >= best_similarity {
+            best_candidate = Some(candidate);
+            best_similarity = similarity;
+        }
+    }
+    best_candidate
 }
 
-/// "did you mean …?" where a candidate is close, else all of them.
+/// Returns advice for an unknown word: "did you mean …?" if a candidate is similar to it, and
+/// otherwise a list of all the candidates.
 pub fn spelling_suggestion(word: &str, candidates: &[&str]) -> String {
     match closest_match(word, candidates.iter().copied()) {
-        Some(name) => format!("did you mean `{name}`?"),
+        Some(candidate) => format!("did you mean `{candidate}`?"),
         None => format!("use one of: {}", candidates.join(", ")),
     }
 }

@@ -1,4 +1,6 @@
-//! Taking turns with other instances. The lock is on a folder itself, so it leaves no file and needs no free space.
+//! Locks that keep two instances of this program from changing the same folder at once.
+//!
+//! The lock is taken on the folder itself, so it leaves no file behind and needs no free space.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -8,72 +10,77 @@ use super::error::{ErrorContext, Result, UserError};
 use super::progress::ProgressReporter;
 
 const EDIT_TIMEOUT: Duration = Duration::from_secs(30);
-const EDIT_POLL: Duration = Duration::from_millis(5);
-/// The other instance may be downloading, or building both programs.
+const EDIT_POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// How long to wait for an instance that may be downloading, or building both of Beacon's programs.
 const LONG_WORK_TIMEOUT: Duration = Duration::from_hours(2);
-const LONG_WORK_POLL: Duration = Duration::from_millis(50);
-/// A shorter wait is not worth a message.
-const QUIET_WAIT: Duration = Duration::from_secs(1);
+const LONG_WORK_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long to wait for a lock before telling the user about the wait.
+const WAIT_NOTICE_DELAY: Duration = Duration::from_secs(1);
 
-/// The right to change a folder, until it is dropped or the process ends.
+/// An exclusive lock on a folder, which is held until it is dropped or the process ends.
 pub struct FolderLock(File);
 
 impl FolderLock {
-    /// For a change that takes a moment. It creates the folder if need be.
+    /// Locks a folder for a brief change, creating the folder if necessary. Blocks the thread while
+    /// the lock is held elsewhere, and fails after [`EDIT_TIMEOUT`].
     pub fn acquire_for_edit(folder: &Path) -> Result<Self> {
-        let lock = Self::open(folder)?;
-        let began = Instant::now();
-        while lock.is_held_elsewhere() {
-            if began.elapsed() > EDIT_TIMEOUT {
-                return Err(gave_up(folder));
+        let lock = Self::open_unlocked(folder)?;
+        let started = Instant::now();
+        while !lock.try_acquire() {
+            if started.elapsed() > EDIT_TIMEOUT {
+                return Err(timeout_error(folder));
             }
-            std::thread::sleep(EDIT_POLL);
+            std::thread::sleep(EDIT_POLL_INTERVAL);
         }
         Ok(lock)
     }
 
-    /// For a download or a build. It polls, so that dropping the future ends the wait.
+    /// Locks a folder for a download or a build, creating the folder if necessary. Fails after
+    /// [`LONG_WORK_TIMEOUT`]. The lock is polled, so that dropping the future ends the wait.
     pub async fn acquire_for_long_work(folder: &Path, progress: &ProgressReporter) -> Result<Self> {
-        let lock = Self::open(folder)?;
-        let began = Instant::now();
-        let mut has_told = false;
-        while lock.is_held_elsewhere() {
-            if began.elapsed() > LONG_WORK_TIMEOUT {
-                return Err(gave_up(folder));
+        let lock = Self::open_unlocked(folder)?;
+        let started = Instant::now();
+        let mut has_reported_wait = false;
+        while !lock.try_acquire() {
+            if started.elapsed() > LONG_WORK_TIMEOUT {
+                return Err(timeout_error(folder));
             }
-            if began.elapsed() > QUIET_WAIT && !has_told {
+            if started.elapsed() > WAIT_NOTICE_DELAY && !has_reported_wait {
                 progress.report_line(format!(
                     "waiting for another beacon-sandbox, which is working in {}",
                     folder.display()
                 ));
-                has_told = true;
+                has_reported_wait = true;
             }
-            tokio::time::sleep(LONG_WORK_POLL).await;
+            tokio::time::sleep(LONG_WORK_POLL_INTERVAL).await;
         }
         Ok(lock)
     }
 
-    fn open(folder: &Path) -> Result<Self> {
-        let opened = std::fs::create_dir_all(folder).and_then(|()| File::open(folder));
-        opened
-            .map(Self)
-            .context(format!("cannot write in {}", folder.display()))
+    fn open_unlocked(folder: &Path) -> Result<Self> {
+        let handle = std::fs::create_dir_all(folder)
+            .and_then(|()| File::open(folder))
+            .context(format!("cannot write in {}", folder.display()))?;
+        Ok(Self(handle))
     }
 
-    /// Takes the lock if it is free. Some network file systems have no locks, and work there goes on without one.
-    fn is_held_elsewhere(&self) -> bool {
-        matches!(self.0.try_lock(), Err(TryLockError::WouldBlock))
+    /// Takes the lock if it is free, and returns false only if it is held elsewhere.
+    ///
+    /// Other errors count as success, because some network file systems have no locks, and work
+    /// there must continue without one.
+    fn try_acquire(&self) -> bool {
+        !matches!(self.0.try_lock(), Err(TryLockError::WouldBlock))
     }
 }
 
 impl Drop for FolderLock {
-    /// A child that was just forked shares the descriptor, so closing it may not be enough.
     fn drop(&mut self) {
+        // A newly forked child shares the descriptor, so closing it may not release the lock.
         let _ = self.0.unlock();
     }
 }
 
-fn gave_up(folder: &Path) -> UserError {
+fn timeout_error(folder: &Path) -> UserError {
     UserError::new(format!(
         "another process has kept {} locked for too long",
         folder.display()

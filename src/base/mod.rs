@@ -1,4 +1,6 @@
-//! What every part needs and no part owns: errors, text, files, folders, downloads and output.
+//! General-purpose building blocks: errors, text, files, folders, downloads and output.
+//!
+//! This is the lowest layer of the crate. Any other module may use it, and it uses none of them.
 
 pub mod app_directories;
 pub mod cache;

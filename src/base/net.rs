@@ -1,4 +1,5 @@
-//! HTTP from the host: one way to make a client, and downloads that are hashed as they arrive.
+//! HTTP requests from the host: the shared client settings, and downloads that are hashed as they
+//! arrive.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -8,66 +9,80 @@ use sha2::Digest;
 use tempfile::NamedTempFile;
 
 use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::host::create_temp_file_beside;
 use crate::base::progress::ProgressReporter;
 
-/// Trusts the system's roots and follows the usual proxy variables.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Returns a builder with our user agent and timeouts. The client trusts the system's root
+/// certificates and honours the usual proxy variables.
 pub fn client_builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .user_agent(concat!("beacon-sandbox/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-        .read_timeout(Duration::from_secs(30))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(READ_TIMEOUT)
 }
 
-/// A URL fit to print: without a password or a signed query.
+/// Formats a URL without its login and its query, which may hold a password or a signature.
 pub fn printable_url(url: &reqwest::Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// Fails only when no answer came; the status is the caller's to read.
+/// Sends a request. Fails only if no response arrives, so the caller must check the status.
 pub async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
-    request.send().await.map_err(|error| {
-        let target = error
-            .url()
-            .map(printable_url)
-            .unwrap_or_else(|| "the server".into());
-        UserError::from_error(&error.without_url())
-            .with_context(format!("cannot reach {target}"))
-            .with_fix("check your connection, and HTTPS_PROXY if you need a proxy")
-    })
+    request.send().await.map_err(unreachable_server_error)
 }
 
-/// Saves a body as a draft beside `destination`, and returns it rewound, with its digest.
+fn unreachable_server_error(error: reqwest::Error) -> UserError {
+    let server = match error.url() {
+        Some(url) => printable_url(url),
+        None => "the server".to_owned(),
+    };
+    UserError::from_error(&error.without_url())
+        .with_context(format!("cannot reach {server}"))
+        .with_fix("check your connection, and HTTPS_PROXY if you need a proxy")
+}
+
+/// Saves the body of a response to a temporary file in the folder of `destination`.
+///
+/// Returns the file, rewound to its start, and the body's digest under the hash function `D`. Fails
+/// if the response has an error status. `name` identifies the download in errors and progress
+/// reports.
 pub async fn download<D: Digest>(
     mut response: reqwest::Response,
-    what: &str,
+    name: &str,
     destination: &Path,
     progress: &ProgressReporter,
 ) -> Result<(NamedTempFile, Vec<u8>)> {
     if !response.status().is_success() {
-        return Err(UserError::new(format!(
-            "cannot download {what}: {} answered {}",
+        let message = format!(
+            "cannot download {name}: {} answered {}",
             printable_url(response.url()),
             response.status()
-        ))
-        .with_fix("try again later"));
+        );
+        return Err(UserError::new(message).with_fix("try again later"));
     }
-    let mut draft = crate::base::host::create_temp_file_beside(destination)?;
-    let saving = format!(
-        "cannot save {what} in {}",
-        draft.path().parent().unwrap_or(destination).display()
-    );
-    let (mut digest, mut done, total) = (D::new(), 0, response.content_length());
-    let cut_off = |error: reqwest::Error| {
+
+    let mut temp_file = create_temp_file_beside(destination)?;
+    let folder = temp_file.path().parent().unwrap_or(destination);
+    let cannot_save = format!("cannot save {name} in {}", folder.display());
+    let interrupted_error = |error: reqwest::Error| {
         UserError::from_error(&error.without_url())
-            .with_context(format!("the download of {what} was cut off"))
+            .with_context(format!("the download of {name} was cut off"))
             .with_fix("run the command again; nothing of it was kept")
     };
-    while let Some(chunk) = response.chunk().await.map_err(cut_off)? {
-        draft.write_all(&chunk).context(&saving)?;
+
+    let total_bytes = response.content_length();
+    let mut done_bytes = 0;
+    let mut digest = D::new();
+    while let Some(chunk) = response.chunk().await.map_err(interrupted_error)? {
+        temp_file.write_all(&chunk).context(&cannot_save)?;
         digest.update(&chunk);
-        done += chunk.len() as u64;
-        progress.report_transfer(what, done, total);
+        done_bytes += chunk.len() as u64;
+        progress.report_transfer(name, done_bytes, total_bytes);
     }
-    draft.rewind().context(&saving)?;
-    Ok((draft, digest.finalize().to_vec()))
+
+    temp_file.rewind().context(&cannot_save)?;
+    Ok((temp_file, digest.finalize().to_vec()))
 }

@@ -1,37 +1,42 @@
-//! Temporary files and folders that go even when a signal ends the process.
+//! Temporary folders that are removed even when a signal ends the process.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
-/// Another thread may still be filling a folder while it is removed.
-const REMOVALS: usize = 20;
+/// How often to try to remove a folder at exit. Another thread may still be adding files to it.
+const MAX_REMOVAL_ATTEMPTS: usize = 20;
 
-static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// The path of every [`TempFolder`] that has not been dropped.
+static LIVE_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-fn in_use() -> MutexGuard<'static, Vec<PathBuf>> {
-    IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock_live_folders() -> MutexGuard<'static, Vec<PathBuf>> {
+    LIVE_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A temporary folder, which is removed when dropped.
+/// A temporary folder, which is removed with its contents when this value is dropped.
 #[derive(Debug)]
 pub struct TempFolder(PathBuf);
 
 impl TempFolder {
+    /// Creates a folder in the system's temporary directory.
     pub fn new() -> io::Result<Self> {
         Self::new_in(&std::env::temp_dir(), "beacon-sandbox-")
     }
 
-    /// For what is then renamed into `folder`.
-    pub fn new_in(folder: &Path, prefix: &str) -> io::Result<Self> {
-        let mut in_use = in_use();
+    /// Creates a folder in `parent`, with a name that starts with `prefix`. Use this for content
+    /// that will be renamed into `parent`, because a rename cannot cross file systems.
+    pub fn new_in(parent: &Path, prefix: &str) -> io::Result<Self> {
+        // Locking first means that the cleanup at exit cannot miss the new folder.
+        let mut live_folders = lock_live_folders();
         let path = tempfile::Builder::new()
             .prefix(prefix)
-            .tempdir_in(folder)?
+            .tempdir_in(parent)?
             .keep();
-        in_use.push(path.clone());
+        live_folders.push(path.clone());
         Ok(Self(path))
     }
 
@@ -43,27 +48,34 @@ impl TempFolder {
 impl Drop for TempFolder {
     fn drop(&mut self) {
         let _ = std::fs::remove_dir_all(&self.0);
-        in_use().retain(|path| *path != self.0);
+        lock_live_folders().retain(|path| *path != self.0);
     }
 }
 
-/// Removes every folder, as the last thing that the process does. Any thread that makes or drops one then waits.
+/// Removes every temporary folder. This must be the last thing that the process does, because any
+/// thread that creates or drops a [`TempFolder`] afterwards blocks for ever.
 pub fn remove_all_before_exit() {
-    let in_use = in_use();
-    for path in in_use.iter() {
-        (0..REMOVALS).any(|_| std::fs::remove_dir_all(path).is_ok() || !path.exists());
+    let live_folders = lock_live_folders();
+    for path in live_folders.iter() {
+        for _ in 0..MAX_REMOVAL_ATTEMPTS {
+            if std::fs::remove_dir_all(path).is_ok() || !path.exists() {
+                break;
+            }
+        }
     }
-    std::mem::forget(in_use);
+    // The lock is never released, so that no other thread can create another folder.
+    std::mem::forget(live_folders);
 }
 
-/// For a command that has nothing else to tidy: a signal sweeps, and then ends the process as it would have.
+/// Makes SIGHUP, SIGINT and SIGTERM remove every temporary folder before they end the process in
+/// the usual way. Use this in a command that has nothing else to clean up.
 pub fn remove_all_on_signal() -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let wait = move || {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    std::thread::Builder::new().spawn(move || {
         if let Some(signal) = signals.forever().next() {
             remove_all_before_exit();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
-    };
-    std::thread::Builder::new().spawn(wait).map(drop)
+    })?;
+    Ok(())
 }

@@ -1,6 +1,7 @@
-//! Writing the files that belong to the user: config, gaps, mappings, scenarios and reports.
+//! Writes the files that belong to the user: config, gaps, mappings, scenarios and reports.
 //!
-//! A write that fails, as on a full disk, leaves the file as it was. A file keeps its links, its mode and its owner.
+//! A write that fails, for example on a full disk, leaves the file as it was. A file that is
+//! replaced keeps its links, its mode and its owner.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -11,183 +12,221 @@ use tempfile::NamedTempFile;
 
 use super::error::{ErrorContext, Result, SuggestFix, UserError};
 use super::file::read_text;
+use super::host::TEMP_FILE_PREFIX;
 use super::lock::FolderLock;
 
-/// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+/// The longest chain of symbolic links that is followed. Linux has the same limit.
+const MAX_SYMLINK_DEPTH: usize = 40;
+/// The mode of a new file, before the umask narrows it.
+const NEW_FILE_MODE: u32 = 0o666;
+/// The mode of a temporary file until it is given the mode of the file that it replaces.
+const OWNER_ONLY_MODE: u32 = 0o600;
 const WRITE_ADVICE: &str = "free some space, or make the file and its folder writable";
 
-/// Gives a file this content, and creates it if need be.
+/// Replaces the content of a file, creating the file if necessary. If `path` is a stream, such as
+/// `/dev/stdout` or a pipe, the content is appended to it.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || match resolve_regular_file(path)? {
-        Some(target) => replace_regular(&target, content),
-        None => File::options().append(true).open(path)?.write_all(content),
-    };
-    write()
+    write_file_or_stream(path, content)
         .context(format!("cannot write {}", path.display()))
         .suggest_fix(WRITE_ADVICE)
 }
 
-/// Creates a file, and fails if the name is taken.
-pub fn create(path: &Path, content: &[u8]) -> Result<()> {
-    if create_if_absent(path, content)? {
-        return Ok(());
+fn write_file_or_stream(path: &Path, content: &[u8]) -> io::Result<()> {
+    match resolve_regular_file(path)? {
+        Some(target) => replace_regular_file(&target, content),
+        None => File::options().append(true).open(path)?.write_all(content),
     }
-    Err(UserError::new(format!("{} exists", path.display()))
-        .with_fix("move that file, or choose another name"))
 }
 
-/// Creates a file. Returns false, having written nothing, if the name is taken.
+/// Creates a file, and fails if the path already exists.
+pub fn create(path: &Path, content: &[u8]) -> Result<()> {
+    let was_created = create_if_absent(path, content)?;
+    if !was_created {
+        return Err(UserError::new(format!("{} exists", path.display()))
+            .with_fix("move that file, or choose another name"));
+    }
+    Ok(())
+}
+
+/// Creates a file and returns true. If the path already exists, writes nothing and returns false.
 pub fn create_if_absent(path: &Path, content: &[u8]) -> Result<bool> {
-    Ok(!create_missing(&[(path.to_owned(), content)])?.is_empty())
+    let created = create_missing(&[(path.to_owned(), content)])?;
+    Ok(!created.is_empty())
 }
 
-/// Creates those of these files that do not exist, and returns their paths. If there is no room for all, none appears.
+/// Creates each of `files`, given as a path and its content, that does not exist yet. Returns the
+/// paths that were created. If the disk has no room for all of them, none is created.
 pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
-    let cannot_create = |path: &Path| format!("cannot create {}", path.display());
-    let mut drafts = Vec::new();
+    let mut written = Vec::new();
     for (path, content) in files {
-        if path.symlink_metadata().is_err() {
-            let draft = write_draft(path, content, None)
-                .context(cannot_create(path))
-                .suggest_fix(WRITE_ADVICE)?;
-            drafts.push((path, draft.into_temp_path()));
+        let exists = path.symlink_metadata().is_ok();
+        if !exists {
+            let temp_file = write_temp_file(path, content, None)
+                .map_err(|error| creation_error(path, &error))?;
+            written.push((path, temp_file.into_temp_path()));
         }
     }
+
     let mut created = Vec::new();
-    for (path, draft) in drafts {
-        match draft.persist_noclobber(path) {
+    for (path, temp_path) in written {
+        match temp_path.persist_noclobber(path) {
             Ok(()) => created.push(path.clone()),
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {}
-            Err(failure) => {
-                return Err(failure.error)
-                    .context(cannot_create(path))
-                    .suggest_fix(WRITE_ADVICE);
-            }
+            Err(failure) => return Err(creation_error(path, &failure.error)),
         }
     }
     Ok(created)
 }
 
-/// Changes a text file, taking turns with other instances. `change` gets an empty text for a file that does not exist.
+fn creation_error(path: &Path, cause: &io::Error) -> UserError {
+    UserError::from_error(cause)
+        .with_context(format!("cannot create {}", path.display()))
+        .with_fix(WRITE_ADVICE)
+}
+
+/// Rewrites a text file while holding a lock that excludes other instances of this program.
+///
+/// `change` receives the current text, which is empty if the file does not exist, and returns the
+/// new text. Windows line endings are preserved. If another program saves the file in the meantime,
+/// its version is kept and this function fails.
 pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let target = resolve_regular_file(path).context(format!("cannot write {}", path.display()))?;
-    let _lock = FolderLock::acquire_for_edit(folder_of(target.as_deref().unwrap_or(path)))?;
-    let original = std::fs::read(path).ok();
-    let earlier = if path.exists() {
+    let _lock = FolderLock::acquire_for_edit(parent_folder(target.as_deref().unwrap_or(path)))?;
+
+    let original_bytes = std::fs::read(path).ok();
+    let original_text = if path.exists() {
         read_text(path)?
     } else {
         String::new()
     };
-    let mut text = change(&earlier)?;
-    if original
-        .as_ref()
-        .is_some_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"))
-    {
-        text = text.replace('\n', "\r\n");
+
+    let mut new_text = change(&original_text)?;
+    if original_bytes.as_deref().is_some_and(has_crlf) {
+        new_text = new_text.replace('\n', "\r\n");
     }
-    // An editor does not take our lock.
-    if std::fs::read(path).ok() != original {
-        return Err(UserError::new(format!(
-            "{} was saved meanwhile, so it was left",
-            path.display()
-        ))
-        .with_fix("try again"));
+
+    // A text editor does not take our lock, so it may have saved the file since we read it.
+    if std::fs::read(path).ok() != original_bytes {
+        let message = format!("{} was saved meanwhile, so it was left", path.display());
+        return Err(UserError::new(message).with_fix("try again"));
     }
-    replace(path, text.as_bytes())
+    replace(path, new_text.as_bytes())
 }
 
-/// Where a path's symbolic links lead, which may not exist yet. `None` for a stream, such as `/dev/stdout` or a pipe.
+fn has_crlf(bytes: &[u8]) -> bool {
+    bytes.windows(2).any(|pair| pair == b"\r\n")
+}
+
+/// Follows symbolic links, and returns the path of the file that they lead to, which may not exist
+/// yet. Returns `None` for anything other than a regular file, such as `/dev/stdout` or a pipe.
 pub fn resolve_regular_file(path: &Path) -> io::Result<Option<PathBuf>> {
     let mut target = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        // These name a descriptor that is already open, even when it is redirected to a regular file.
+    for _ in 0..MAX_SYMLINK_DEPTH {
+        // These paths name an open descriptor, even when it is redirected to a regular file.
         if target.starts_with("/proc") || target.starts_with("/dev/fd") {
             return Ok(None);
         }
-        match target.symlink_metadata() {
-            Ok(found) if found.is_symlink() => {
-                target = folder_of(&target).join(target.read_link()?)
-            }
-            Ok(found) if !found.is_file() => return Ok(None),
-            _ => return Ok(Some(target)),
+        let Ok(metadata) = target.symlink_metadata() else {
+            return Ok(Some(target));
+        };
+        if metadata.is_file() {
+            return Ok(Some(target));
         }
+        if !metadata.is_symlink() {
+            return Ok(None);
+        }
+        target = parent_folder(&target).join(target.read_link()?);
     }
     Err(io::Error::other("its links form a loop"))
 }
 
-fn folder_of(path: &Path) -> &Path {
+/// Returns the folder that contains `path`, which is `.` for a bare file name.
+fn parent_folder(path: &Path) -> &Path {
     match path.parent() {
         Some(folder) if folder != Path::new("") => folder,
         _ => Path::new("."),
     }
 }
 
-fn replace_regular(target: &Path, content: &[u8]) -> io::Result<()> {
-    // Opening it for writing refuses a file that the user has made read-only, which a rename would not.
+/// Replaces a file with an atomic rename where that is possible, and otherwise in place.
+fn replace_regular_file(target: &Path, content: &[u8]) -> io::Result<()> {
+    // Opening for writing fails if the user has made the file read-only. A rename would not.
     let existing = match File::options().write(true).open(target) {
         Ok(file) => file,
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return rename_over(target, content, None);
+            return replace_by_rename(target, content, None);
         }
         Err(error) => return Err(error),
     };
+
     let metadata = existing.metadata()?;
+    // A rename would leave the file's other hard links with the old content.
     if metadata.nlink() > 1 {
-        return overwrite(&existing, content);
+        return overwrite_in_place(&existing, content);
     }
-    match rename_over(target, content, Some(&metadata)) {
-        // The file is a mount point, has another owner, or is in a folder that we may not change.
-        Err(error)
-            if [ErrorKind::ResourceBusy, ErrorKind::PermissionDenied].contains(&error.kind()) =>
-        {
-            overwrite(&existing, content)
-        }
-        renamed => renamed,
+    match replace_by_rename(target, content, Some(&metadata)) {
+        Err(error) if is_rename_refused(&error) => overwrite_in_place(&existing, content),
+        result => result,
     }
 }
 
-fn rename_over(target: &Path, content: &[u8], earlier: Option<&Metadata>) -> io::Result<()> {
-    write_draft(target, content, earlier)?.persist(target)?;
+/// Returns whether the error means that the file is a mount point, has another owner, or is in a
+/// folder that we may not change.
+fn is_rename_refused(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::ResourceBusy | ErrorKind::PermissionDenied
+    )
+}
+
+fn replace_by_rename(target: &Path, content: &[u8], replaced: Option<&Metadata>) -> io::Result<()> {
+    let temp_file = write_temp_file(target, content, replaced)?;
+    temp_file.persist(target)?;
     Ok(())
 }
 
-/// A complete copy beside `target`, with the mode and the owner of the file that it will replace.
-fn write_draft(
+/// Writes `content` to a temporary file beside `target`, and flushes it to disk. The file takes its
+/// mode and owner from `replaced`, the metadata of the file that it will replace, if there is one.
+fn write_temp_file(
     target: &Path,
     content: &[u8],
-    earlier: Option<&Metadata>,
+    replaced: Option<&Metadata>,
 ) -> io::Result<NamedTempFile> {
-    let folder = folder_of(target);
+    let folder = parent_folder(target);
     std::fs::create_dir_all(folder)?;
-    // The umask narrows the mode of a new file.
-    let mode = Permissions::from_mode(if earlier.is_some() { 0o600 } else { 0o666 });
-    let draft = tempfile::Builder::new()
-        .prefix(".partial-")
-        .permissions(mode)
+    let initial_mode = match replaced {
+        Some(_) => OWNER_ONLY_MODE,
+        None => NEW_FILE_MODE,
+    };
+    let temp_file = tempfile::Builder::new()
+        .prefix(TEMP_FILE_PREFIX)
+        .permissions(Permissions::from_mode(initial_mode))
         .tempfile_in(folder)?;
-    let mut file = draft.as_file();
-    if let Some(earlier) = earlier {
-        fchown(file, Some(earlier.uid()), Some(earlier.gid()))?;
-        file.set_permissions(earlier.permissions())?;
+
+    let mut file = temp_file.as_file();
+    if let Some(replaced) = replaced {
+        fchown(file, Some(replaced.uid()), Some(replaced.gid()))?;
+        file.set_permissions(replaced.permissions())?;
     }
     file.write_all(content)?;
     file.sync_data()?;
-    Ok(draft)
+    Ok(temp_file)
 }
 
-/// For a file that a rename would cut off from its other names. It grows first, so a full disk changes nothing.
-fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
+/// Replaces the content of an open file. The part that extends the file is written first, so that a
+/// full disk leaves the old content unchanged.
+fn overwrite_in_place(file: &File, content: &[u8]) -> io::Result<()> {
     let old_length = file.metadata()?.len();
-    let kept_length = usize::try_from(old_length)
+    let overlap_length = usize::try_from(old_length)
         .unwrap_or(usize::MAX)
         .min(content.len());
-    let (head, tail) = content.split_at(kept_length);
-    if let Err(error) = file.write_all_at(tail, old_length) {
+    let (overlap, extension) = content.split_at(overlap_length);
+
+    if let Err(error) = file.write_all_at(extension, old_length) {
         file.set_len(old_length)?;
         return Err(error);
     }
-    file.write_all_at(head, 0)?;
+    file.write_all_at(overlap, 0)?;
     file.set_len(content.len() as u64)?;
     file.sync_data()
 }
@@ -200,40 +239,49 @@ mod tests {
     use super::*;
 
     #[test]
-    fn links_and_modes_survive() {
+    fn replacing_a_file_preserves_its_links_and_mode() {
         let folder = tempfile::tempdir().unwrap();
-        let [real, link, twin] = ["real", "link", "twin"].map(|name| folder.path().join(name));
-        symlink("real", &link).unwrap();
-        replace(&link, b"made through a dangling link").unwrap();
-        fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
-        replace(&link, b"second").unwrap();
-        assert!(link.is_symlink());
-        assert_eq!(fs::read(&real).unwrap(), b"second");
-        assert_eq!(real.metadata().unwrap().mode() & 0o777, 0o640);
+        let target = folder.path().join("target");
+        let symbolic_link = folder.path().join("symbolic-link");
+        let hard_link = folder.path().join("hard-link");
 
-        fs::hard_link(&real, &twin).unwrap();
+        symlink("target", &symbolic_link).unwrap();
+        replace(&symbolic_link, b"made through a dangling link").unwrap();
+        fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
+        replace(&symbolic_link, b"second").unwrap();
+        assert!(symbolic_link.is_symlink());
+        assert_eq!(fs::read(&target).unwrap(), b"second");
+        assert_eq!(target.metadata().unwrap().mode() & 0o777, 0o640);
+
+        fs::hard_link(&target, &hard_link).unwrap();
         for content in ["longer than the second", "short"] {
-            replace(&link, content.as_bytes()).unwrap();
-            assert_eq!(fs::read_to_string(&twin).unwrap(), content);
+            replace(&symbolic_link, content.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&hard_link).unwrap(), content);
         }
     }
 
     #[test]
-    fn a_name_that_is_taken_is_never_written() {
+    fn creating_never_overwrites_an_existing_file() {
         let folder = tempfile::tempdir().unwrap();
-        let [own, new] = ["own", "new"].map(|name| folder.path().join(name));
-        fs::write(&own, "edited").unwrap();
-        assert!(create(&own, b"ours").unwrap_err().what.ends_with("exists"));
-        let created = create_missing(&[(own.clone(), b"ours"), (new.clone(), b"ours")]).unwrap();
-        assert_eq!(created, [new]);
-        assert_eq!(fs::read(&own).unwrap(), b"edited");
+        let existing = folder.path().join("existing");
+        let missing = folder.path().join("missing");
+        fs::write(&existing, "edited").unwrap();
+
+        let error = create(&existing, b"ours").unwrap_err();
+        assert!(error.what.ends_with("exists"));
+
+        let created =
+            create_missing(&[(existing.clone(), b"ours"), (missing.clone(), b"ours")]).unwrap();
+        assert_eq!(created, [missing]);
+        assert_eq!(fs::read(&existing).unwrap(), b"edited");
     }
 
     #[test]
-    fn edits_at_the_same_time_all_land_and_keep_the_line_ends() {
+    fn concurrent_edits_are_all_applied_and_keep_the_line_endings() {
         let folder = tempfile::tempdir().unwrap();
         let path = &folder.path().join("list");
         fs::write(path, "first\r\n").unwrap();
+
         std::thread::scope(|scope| {
             for number in 0..8 {
                 scope.spawn(move || edit(path, |text| Ok(format!("{text}{number}\n"))).unwrap());
@@ -243,14 +291,15 @@ mod tests {
     }
 
     #[test]
-    fn a_save_during_an_edit_wins() {
+    fn a_save_by_the_user_during_an_edit_is_kept() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("config");
-        let edited = edit(&path, |_| {
+
+        let result = edit(&path, |_| {
             fs::write(&path, "the user's").unwrap();
             Ok("ours".to_owned())
         });
-        assert!(edited.unwrap_err().what.contains("saved meanwhile"));
+        assert!(result.unwrap_err().what.contains("saved meanwhile"));
         assert_eq!(fs::read(&path).unwrap(), b"the user's");
     }
 }

@@ -1,9 +1,11 @@
-//! Noticing that files have changed, for `run --watch`, `replay --watch` and the dashboard.
+//! Detects changes to files, for `run --watch`, `replay --watch` and the dashboard.
 //!
-//! The system's events only say that it is time to look. What changed is found by listing the files again and
-//! comparing, so a folder that appears, moves or comes back needs no care of its own, and a lost event loses nothing.
+//! An event from the operating system only triggers a rescan. The changes are found by listing the
+//! files again and comparing the two lists. A folder that appears, moves or comes back therefore
+//! needs no special handling, and a lost event does not lose a change.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -16,186 +18,218 @@ use super::cache::{FileStamp, sha256};
 use super::error::{ErrorContext, Result, SuggestFix, UserError};
 use super::file::open_regular_file;
 
-/// An editor saves in several steps, between which the file is missing or empty.
-const SETTLING: Duration = Duration::from_millis(60);
-const LIMIT_ADVICE: &str =
+/// How long to wait after an event before rescanning. An editor saves in several steps, between
+/// which the file is missing or empty.
+const DEBOUNCE_DELAY: Duration = Duration::from_millis(60);
+const WATCH_LIMIT_ADVICE: &str =
     "raise the system's limits on watched files, such as fs.inotify.max_user_watches";
 
-/// The files that matter at one moment, and the folders in which that can change.
+/// The state of the watched files at one moment, and the folders in which they can change.
 #[derive(Default)]
 pub struct WatchList {
-    /// Each file that exists, with a text that changes when it does.
+    /// The version of each file that exists. A version is any text that changes when the file does.
     versions: BTreeMap<PathBuf, String>,
+    /// The folders whose events trigger a rescan.
     folders: BTreeSet<PathBuf>,
 }
 
 impl WatchList {
-    /// Watches a folder's own entries. One that does not exist is awaited in the nearest folder that does.
+    /// Watches the direct entries of a folder. If the folder does not exist, its nearest existing
+    /// ancestor is watched instead, so that its creation is noticed.
     pub fn add_folder(&mut self, folder: &Path) {
-        if !self.folders.contains(folder) {
-            self.folders.extend(
-                folder
-                    .ancestors()
-                    .find(|folder| folder.is_dir())
-                    .map(Path::to_owned),
-            );
+        if self.folders.contains(folder) {
+            return;
+        }
+        if let Some(existing) = folder.ancestors().find(|ancestor| ancestor.is_dir()) {
+            self.folders.insert(existing.to_owned());
         }
     }
 
+    /// Watches an existing file. `version` is any text that changes when the file does.
     pub fn add_file_with_version(&mut self, path: PathBuf, version: String) {
-        self.add_folder(path.parent().unwrap_or(&path));
+        self.add_parent_folder(&path);
         self.versions.insert(path, version);
     }
 
-    /// For a small file, which may not exist. Saving it unchanged is no change.
+    /// Watches a small file, which need not exist. Saving the same content again is not a change.
     pub fn add_file_by_content(&mut self, path: &Path) {
-        let mut content = Vec::new();
-        let read =
-            open_regular_file(path).and_then(|mut file| std::io::copy(&mut file, &mut content));
-        self.add_file(path, read.ok().map(|_| sha256(content)));
+        self.add_file(path, hash_content(path).ok());
     }
 
-    /// For a large file, which may not exist. Any write is a change.
+    /// Watches a large file, which need not exist, by its metadata. Any write is a change.
     pub fn add_file_by_stamp(&mut self, path: &Path) {
-        self.add_file(
-            path,
-            path.metadata()
-                .ok()
-                .map(|metadata| format!("{:?}", FileStamp::from_metadata(&metadata))),
-        );
+        let version = path
+            .metadata()
+            .map(|metadata| format!("{:?}", FileStamp::from_metadata(&metadata)));
+        self.add_file(path, version.ok());
     }
 
+    /// Watches a file, and its target if it is a link. `version` is `None` if it cannot be read.
     fn add_file(&mut self, path: &Path, version: Option<String>) {
-        self.add_folder(path.parent().unwrap_or(path));
+        self.add_parent_folder(path);
         if path.is_symlink()
             && let Ok(target) = path.canonicalize()
         {
-            self.add_folder(target.parent().unwrap_or(&target));
+            self.add_parent_folder(&target);
         }
-        self.versions
-            .extend(version.map(|version| (path.to_owned(), version)));
+        if let Some(version) = version {
+            self.versions.insert(path.to_owned(), version);
+        }
     }
 
-    fn changed_since(&self, earlier: &Self) -> BTreeSet<PathBuf> {
-        let paths = self.versions.keys().chain(earlier.versions.keys());
-        paths
-            .filter(|path| self.versions.get(*path) != earlier.versions.get(*path))
+    fn add_parent_folder(&mut self, path: &Path) {
+        self.add_folder(path.parent().unwrap_or(path));
+    }
+
+    /// Returns the files that were added, removed or changed since the `previous` list.
+    fn changed_since(&self, previous: &Self) -> BTreeSet<PathBuf> {
+        let all_paths = self.versions.keys().chain(previous.versions.keys());
+        all_paths
+            .filter(|path| self.versions.get(*path) != previous.versions.get(*path))
             .cloned()
             .collect()
     }
 }
 
-/// What wakes the watching thread.
+fn hash_content(path: &Path) -> io::Result<String> {
+    let mut content = Vec::new();
+    io::copy(&mut open_regular_file(path)?, &mut content)?;
+    Ok(sha256(content))
+}
+
+/// A message to the thread that watches the files.
 enum FileWatchMessage {
-    FileEvent,
+    /// Something may have changed, so the files must be listed again.
+    Rescan,
+    /// The [`FileWatcher`] was dropped, so the thread must end.
     Stop,
 }
 
-/// Reports the files that were saved, added or removed. Dropping it ends the watch.
+/// A running watch that reports which files were saved, added or removed. Dropping it ends it.
 pub struct FileWatcher {
+    /// The changed files from each rescan, or the error that ended the watch.
     changes: UnboundedReceiver<Result<BTreeSet<PathBuf>>>,
-    wake: mpsc::Sender<FileWatchMessage>,
+    worker_messages: mpsc::Sender<FileWatchMessage>,
 }
 
 impl FileWatcher {
-    /// `list_files` is called now and after each event. Every change after this returns is reported.
+    /// Starts watching on a background thread. `list_files` is called once immediately, and again
+    /// after each event. Every change that happens after this function returns is reported.
     pub fn start(list_files: impl FnMut() -> WatchList + Send + 'static) -> Result<Self> {
-        let (wake, wakes) = mpsc::channel();
-        let (sender, changes) = unbounded_channel();
-        let mut lookout = FileWatchWorker {
+        let (worker_messages, message_receiver) = mpsc::channel();
+        let (change_sender, changes) = unbounded_channel();
+        let mut worker = FileWatchWorker {
             list_files,
-            wake: wake.clone(),
+            message_sender: worker_messages.clone(),
             debouncer: None,
         };
-        let first = lookout.look(BTreeSet::new())?;
-        let watch = move || {
-            if let Err(problem) = lookout.report_changes(first, &wakes, &sender) {
-                let _ = sender.send(Err(problem));
+        let initial_list = worker.rescan(&BTreeSet::new())?;
+
+        let run_worker = move || {
+            let result = worker.report_changes(initial_list, &message_receiver, &change_sender);
+            if let Err(error) = result {
+                let _ = change_sender.send(Err(error));
             }
         };
         std::thread::Builder::new()
-            .spawn(watch)
+            .spawn(run_worker)
             .context("cannot watch for saves")?;
-        Ok(Self { changes, wake })
+        Ok(Self {
+            changes,
+            worker_messages,
+        })
     }
 
-    /// Waits for the next changes. If it is dropped, none is lost. After an error the watch is over.
+    /// Waits until files have changed, and returns their paths. Dropping the future loses no
+    /// changes. An error means that the watch has ended.
     pub async fn next_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
-        let ended = || UserError::new("the watch over the files has ended");
-        let mut changed = self.changes.recv().await.ok_or_else(ended)??;
-        while let Ok(more) = self.changes.try_recv() {
-            changed.extend(more?);
+        let Some(first_changes) = self.changes.recv().await else {
+            return Err(UserError::new("the watch over the files has ended"));
+        };
+        let mut changed_paths = first_changes?;
+        while let Ok(further_changes) = self.changes.try_recv() {
+            changed_paths.extend(further_changes?);
         }
-        Ok(changed)
+        Ok(changed_paths)
     }
 }
 
 impl Drop for FileWatcher {
     fn drop(&mut self) {
-        let _ = self.wake.send(FileWatchMessage::Stop);
+        let _ = self.worker_messages.send(FileWatchMessage::Stop);
     }
 }
 
-/// The watching thread's side of a [`Watcher`].
+/// The state of the background thread behind a [`FileWatcher`].
 struct FileWatchWorker<F> {
     list_files: F,
-    wake: mpsc::Sender<FileWatchMessage>,
+    /// The sender for this worker's own message queue, through which rescans are requested.
+    message_sender: mpsc::Sender<FileWatchMessage>,
+    /// The current subscription to the operating system's events, which lasts until it is dropped.
     debouncer: Option<Debouncer<RecommendedWatcher>>,
 }
 
 impl<F: FnMut() -> WatchList> FileWatchWorker<F> {
+    /// Rescans on each request and sends the files that changed, until it is told to stop.
     fn report_changes(
         &mut self,
-        mut earlier: WatchList,
-        wakes: &mpsc::Receiver<FileWatchMessage>,
+        mut previous: WatchList,
+        messages: &mpsc::Receiver<FileWatchMessage>,
         changes: &UnboundedSender<Result<BTreeSet<PathBuf>>>,
     ) -> Result<()> {
-        while let Ok(FileWatchMessage::FileEvent) = wakes.recv() {
-            if wakes
+        while let Ok(FileWatchMessage::Rescan) = messages.recv() {
+            // This empties the queue, because one rescan serves all the requests in it.
+            let must_stop = messages
                 .try_iter()
-                .any(|wake| matches!(wake, FileWatchMessage::Stop))
-            {
+                .any(|message| matches!(message, FileWatchMessage::Stop));
+            if must_stop {
                 break;
             }
-            let now = self.look(earlier.folders.clone())?;
-            let changed = now.changed_since(&earlier);
-            if !changed.is_empty() {
-                let _ = changes.send(Ok(changed));
+
+            let current = self.rescan(&previous.folders)?;
+            let changed_paths = current.changed_since(&previous);
+            if !changed_paths.is_empty() {
+                let _ = changes.send(Ok(changed_paths));
             }
-            earlier = now;
+            previous = current;
         }
         Ok(())
     }
 
-    /// Watches first and lists second, so that nothing can change unseen between the two.
-    fn look(&mut self, folders: BTreeSet<PathBuf>) -> Result<WatchList> {
-        self.watch_only(&folders)?;
+    /// Watches `folders` and then lists the files. In that order, a change between the two steps
+    /// cannot be missed.
+    fn rescan(&mut self, folders: &BTreeSet<PathBuf>) -> Result<WatchList> {
+        self.replace_watches(folders)?;
         let list = (self.list_files)();
-        if list.folders != folders {
-            // A new folder may have changed again before it was watched.
-            let _ = self.wake.send(FileWatchMessage::FileEvent);
+        if list.folders != *folders {
+            // A new folder is not watched yet, and may change again before it is.
+            let _ = self.message_sender.send(FileWatchMessage::Rescan);
         }
         Ok(list)
     }
 
-    /// Starts afresh each time: a folder that was replaced has the same path, and has lost its watch.
-    fn watch_only(&mut self, folders: &BTreeSet<PathBuf>) -> Result<()> {
-        let wake = self.wake.clone();
-        let mut debouncer = new_debouncer(SETTLING, move |_| {
-            drop(wake.send(FileWatchMessage::FileEvent))
-        })
-        .context("cannot watch for saves")
-        .suggest_fix(LIMIT_ADVICE)?;
+    /// Subscribes to the events of exactly these folders. Every watch is recreated, because a
+    /// folder that was replaced has the same path but has lost its watch.
+    fn replace_watches(&mut self, folders: &BTreeSet<PathBuf>) -> Result<()> {
+        let message_sender = self.message_sender.clone();
+        let request_rescan = move |_events| {
+            let _ = message_sender.send(FileWatchMessage::Rescan);
+        };
+        let mut debouncer = new_debouncer(DEBOUNCE_DELAY, request_rescan)
+            .context("cannot watch for saves")
+            .suggest_fix(WATCH_LIMIT_ADVICE)?;
+
         for folder in folders {
-            // Any other error is of a folder that is gone or unreadable, which the next list shows.
-            if let Err(error) = debouncer
+            let result = debouncer
                 .watcher()
-                .watch(folder, RecursiveMode::NonRecursive)
+                .watch(folder, RecursiveMode::NonRecursive);
+            // Any other error means that the folder is gone or unreadable, which the list shows.
+            if let Err(error) = result
                 && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
             {
                 return Err(error)
                     .context(format!("cannot watch {}", folder.display()))
-                    .suggest_fix(LIMIT_ADVICE);
+                    .suggest_fix(WATCH_LIMIT_ADVICE);
             }
         }
         self.debouncer = Some(debouncer);
@@ -208,13 +242,17 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::base::user_file;
 
     #[tokio::test]
-    async fn a_folder_that_appears_moves_or_comes_back_is_seen_with_later_saves_in_it() {
+    async fn changes_are_reported_in_a_folder_that_appears_moves_or_comes_back() {
         let root = tempfile::tempdir().unwrap();
-        let (outer, away) = (root.path().join("outer"), root.path().join("away"));
-        let file = outer.join("inner/file");
-        let (watched_folder, watched_file) = (outer.clone(), file.clone());
+        let folder = root.path().join("outer");
+        let moved_folder = root.path().join("away");
+        let file = folder.join("inner/file");
+
+        let watched_folder = folder.clone();
+        let watched_file = file.clone();
         let mut watcher = FileWatcher::start(move || {
             let mut list = WatchList::default();
             list.add_folder(&watched_folder);
@@ -222,19 +260,20 @@ mod tests {
             list
         })
         .unwrap();
-        let save = |text: &str| super::super::user_file::replace(&file, text.as_bytes()).unwrap();
+
+        let save = |text: &str| user_file::replace(&file, text.as_bytes()).unwrap();
         let steps: [&dyn Fn(); 7] = [
             &|| save("appears"),
-            &|| fs::rename(&outer, &away).unwrap(),
-            &|| fs::rename(&away, &outer).unwrap(),
+            &|| fs::rename(&folder, &moved_folder).unwrap(),
+            &|| fs::rename(&moved_folder, &folder).unwrap(),
             &|| save("after it came back"),
-            &|| fs::remove_dir_all(&outer).unwrap(),
+            &|| fs::remove_dir_all(&folder).unwrap(),
             &|| save("restored"),
             &|| save("after it was restored"),
         ];
         for (number, step) in steps.iter().enumerate() {
             step();
-            // Only a change that is missed reaches the limit.
+            // The timeout is reached only if the change is missed.
             let changed =
                 tokio::time::timeout(Duration::from_secs(60), watcher.next_changes()).await;
             assert_eq!(

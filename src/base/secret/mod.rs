@@ -1,60 +1,77 @@
-//! Secrets: the user's real key, the decoy that a guest holds in its place, and the search for either.
+//! Secrets: the user's real API key, the fake keys that a guest holds instead, and the search for
+//! leaked copies of either.
+//!
+//! The fake keys are derived from the run's *canary*, a random word that is unique to the run.
 
+mod encoding;
 mod finder;
 mod unescape;
 
-pub use finder::{SecretFinder, SecretMatch, SecretPattern};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-/// A real key. It has no `Display`, and its `Debug` shows nothing.
+pub use self::encoding::SecretPattern;
+pub use self::finder::{SecretFinder, SecretMatch};
+
+/// How many bytes of a key's hash its fingerprint shows.
+const FINGERPRINT_BYTES: usize = 6;
+/// How many bytes of a hash make up a fake key or token.
+const FAKE_SECRET_BYTES: usize = 16;
+/// How many hex digits at the start of a version 4 UUID are random. The 13th digit is fixed.
+const UUID_RANDOM_DIGITS: usize = 12;
+
+/// A real API key. It does not implement `Display`, and its `Debug` output hides the value.
 #[derive(Clone, Debug)]
 pub struct SecretKey(SecretString);
 
 impl SecretKey {
-    /// Trims the value; a blank one is no key.
+    /// Creates a key from the trimmed value. Returns `None` if the value is blank.
     pub fn new(value: &str) -> Option<Self> {
         let value = value.trim();
-        (!value.is_empty()).then(|| Self(value.into()))
+        if value.is_empty() {
+            return None;
+        }
+        Some(Self(value.into()))
     }
 
+    /// Reads a key from an environment variable. Returns `None` if it is unset or blank.
     pub fn from_env(variable: &str) -> Option<Self> {
-        Self::new(&std::env::var(variable).ok()?)
+        let value = std::env::var(variable).ok()?;
+        Self::new(&value)
     }
 
+    /// Returns the key in plain text.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
-    /// Tells two keys apart without revealing either. The Go tool computes the same value.
+    /// Returns a short hash that distinguishes two keys without revealing either. The Go version of
+    /// this tool computes the same value.
     pub fn fingerprint(&self) -> String {
-        format!(
-            "sha256:{}",
-            hex::encode(&Sha256::digest(self.expose())[..6])
-        )
+        format!("sha256:{}", short_hash(self.expose(), FINGERPRINT_BYTES))
     }
 }
 
-/// The key a guest holds. It follows from the canary, so `verify` can search for it again.
+/// Returns the fake API key that a guest holds in place of the real one. The key depends only on
+/// the canary, so that `verify` can search a saved run for it.
 pub fn decoy_key(canary: &str) -> String {
-    format!(
-        "sk-ant-sandbox-decoy-{}",
-        hex::encode(&Sha256::digest(format!("decoy:{canary}"))[..16])
-    )
+    let hash = short_hash(&format!("decoy:{canary}"), FAKE_SECRET_BYTES);
+    format!("sk-ant-sandbox-decoy-{hash}")
 }
 
-/// A token for a service that the run itself serves.
+/// Returns the access token for a fake service that the run itself serves, such as Splunk.
 pub fn fake_service_token(service: &str, canary: &str) -> String {
-    hex::encode(&Sha256::digest(format!("{service}:{canary}"))[..16])
+    short_hash(&format!("{service}:{canary}"), FAKE_SECRET_BYTES)
 }
 
-/// Random lower-case hex, for canaries and names. At most 12 digits.
+/// Returns the first `byte_count` bytes of the text's SHA-256, in hex.
+fn short_hash(text: &str, byte_count: usize) -> String {
+    hex::encode(&Sha256::digest(text)[..byte_count])
+}
+
+/// Returns random lower-case hex digits, for canaries and names. At most 12 digits are returned.
 pub fn random_hex(digits: usize) -> String {
-    // A version 4 UUID's first fixed digit is its 13th.
-    uuid::Uuid::new_v4()
-        .simple()
-        .to_string()
-        .chars()
-        .take(digits.min(12))
-        .collect()
+    let mut hex = uuid::Uuid::new_v4().simple().to_string();
+    hex.truncate(digits.min(UUID_RANDOM_DIGITS));
+    hex
 }

@@ -1,25 +1,38 @@
-//! Text without the escapes in which a secret could hide, with a way back to where each byte came from.
+//! Removes the escape sequences that could hide a secret from a search, and maps positions in the
+//! result back to the original text.
 
 use std::ops::Range;
 
-/// A text with `\u0041` and `%41` decoded at any depth of quoting. Backslashes, tabs and line ends are left out,
-/// however they are written, so that a value reads the same in plain text, in JSON and in wrapped base64.
+/// The bytes that are left out of unescaped text.
+const OMITTED_BYTES: &[u8] = b"\\\n\r\t";
+
+/// A text in which escapes such as `\u0041` and `%41` are decoded, at any depth of JSON quoting.
+///
+/// Backslashes, tabs and line endings are left out however they are written, so that a value reads
+/// the same in plain text, in JSON and in line-wrapped base64.
 pub struct UnescapedText {
     pub bytes: Vec<u8>,
-    /// For each byte, the part of the original that gave it.
+    /// For each of `bytes`, the range of the original text that it was decoded from.
     sources: Vec<Range<usize>>,
 }
 
-/// Whether an escape in the text could stand for, or stand between, letters and digits.
+/// Returns whether the text has an escape or a line break that could stand for a letter or a digit,
+/// or could separate two of them.
 pub fn has_obscuring_escapes(text: &[u8]) -> bool {
-    memchr::memchr3_iter(b'\\', b'%', b'\n', text)
-        .any(|at| text[at] != b'\\' || matches!(text.get(at + 1), Some(b'u' | b'n' | b'r' | b't')))
+    memchr::memchr3_iter(b'\\', b'%', b'\n', text).any(|position| match text[position] {
+        b'\\' => matches!(text.get(position + 1), Some(b'u' | b'n' | b'r' | b't')),
+        _ => true,
+    })
 }
 
-fn hex_at(text: &[u8], digits: Range<usize>) -> Option<u32> {
-    text.get(digits)?.iter().try_fold(0, |number, digit| {
-        Some(number * 16 + char::from(*digit).to_digit(16)?)
-    })
+/// Parses a range of the text as a hex number. Returns `None` if the range is out of bounds or
+/// holds anything other than hex digits.
+fn parse_hex(text: &[u8], digits: Range<usize>) -> Option<u32> {
+    let mut number = 0;
+    for &digit in text.get(digits)? {
+        number = number * 16 + char::from(digit).to_digit(16)?;
+    }
+    Some(number)
 }
 
 impl UnescapedText {
@@ -30,38 +43,59 @@ impl UnescapedText {
         };
         let mut start = 0;
         while start < text.len() {
-            let at = start
-                + text[start..]
-                    .iter()
-                    .take_while(|byte| **byte == b'\\')
-                    .count();
-            let Some(&byte) = text.get(at) else { break };
-            let mut buffer = [0; 4];
-            let (decoded, end): (&[u8], usize) = match (at > start, byte) {
-                (true, b'n' | b'r' | b't') => (&[], at + 1),
-                (true, b'u') if let Some(unit) = hex_at(text, at + 1..at + 5) => (
-                    char::from_u32(unit)
-                        .unwrap_or_default()
-                        .encode_utf8(&mut buffer)
-                        .as_bytes(),
-                    at + 5,
-                ),
-                (_, b'%') if let Some(coded) = hex_at(text, at + 1..at + 3) => {
-                    (&[coded as u8], at + 3)
-                }
-                _ => (&[byte], at + 1),
-            };
-            for &byte in decoded.iter().filter(|byte| !b"\\\n\r\t".contains(byte)) {
-                unescaped.bytes.push(byte);
-                unescaped.sources.push(start..end);
-            }
-            start = end;
+            start = unescaped.decode_next(text, start);
         }
         unescaped
     }
 
-    /// The part of the original that gave these bytes, of which there must be some.
+    /// Decodes the byte or the escape sequence at `start`, and returns the position after it.
+    fn decode_next(&mut self, text: &[u8], start: usize) -> usize {
+        // Each level of JSON quoting adds backslashes, so any number of them starts one escape.
+        let backslashes = text[start..]
+            .iter()
+            .take_while(|byte| **byte == b'\\')
+            .count();
+        let is_escaped = backslashes > 0;
+        let Some(&byte) = text.get(start + backslashes) else {
+            return text.len();
+        };
+        let next = start + backslashes + 1;
+
+        if is_escaped && matches!(byte, b'n' | b'r' | b't') {
+            return next;
+        }
+        if is_escaped
+            && byte == b'u'
+            && let Some(code_unit) = parse_hex(text, next..next + 4)
+        {
+            let character = char::from_u32(code_unit).unwrap_or_default();
+            for &utf8_byte in character.encode_utf8(&mut [0; 4]).as_bytes() {
+                self.push(utf8_byte, start..next + 4);
+            }
+            return next + 4;
+        }
+        if byte == b'%'
+            && let Some(decoded) = parse_hex(text, next..next + 2)
+        {
+            self.push(decoded as u8, start..next + 2);
+            return next + 2;
+        }
+        self.push(byte, start..next);
+        next
+    }
+
+    /// Appends a byte that was decoded from `source`, unless it is one of [`OMITTED_BYTES`].
+    fn push(&mut self, byte: u8, source: Range<usize>) {
+        if !OMITTED_BYTES.contains(&byte) {
+            self.bytes.push(byte);
+            self.sources.push(source);
+        }
+    }
+
+    /// Converts a range of `bytes`, which must not be empty, to a range of the original text.
     pub fn original_range(&self, range: Range<usize>) -> Range<usize> {
-        self.sources[range.start].start..self.sources[range.end - 1].end
+        let first_source = &self.sources[range.start];
+        let last_source = &self.sources[range.end - 1];
+        first_source.start..last_source.end
     }
 }
