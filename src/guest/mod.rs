@@ -1,4 +1,10 @@
-//! The disposable Linux guest, and the services and programs that are put into it.
+//! The guest, a disposable Linux machine in which the agent and Beacon run, and the services and
+//! programs that are provided to it.
+//!
+//! - [`provider`] starts guests and runs commands in them.
+//! - [`package`] downloads the agent.
+//! - [`model`] serves the model API that the agent calls.
+//! - [`tap`] records what the agent sends to Beacon, and what Beacon forwards.
 
 pub mod model;
 pub mod package;

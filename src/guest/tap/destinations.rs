@@ -1,9 +1,13 @@
-//! Serves Splunk's and Falcon's event collectors on a guest's loopback, and records each request.
+//! Fake event collectors for Splunk and Falcon, the destinations to which Beacon forwards its log.
+//!
+//! They listen on a guest's loopback interface and record every request. They can also simulate an
+//! outage, to test that Beacon retries.
 
 use std::time::Duration;
 
-use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use bytes::Bytes;
 use serde_json::json;
@@ -15,119 +19,144 @@ use crate::base::error::Result;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
 use crate::guest::provider::Guest;
 
-/// An exporter waits about 5 s before it tries again, and half as long again each further time.
-const RETRY: Duration = Duration::from_secs(12);
+/// How long to allow for each retry. An exporter waits about 5 s before its first retry, and half
+/// as long again before each further one.
+const TIME_PER_RETRY: Duration = Duration::from_secs(12);
 
-/// The servers of one run. Dropping it stops them.
+/// The fake destination servers of one run. Dropping this value stops them.
 pub struct DestinationServers {
+    /// The requests that all the servers have received, in order of arrival.
     requests: watch::Sender<Vec<ForwardedRequest>>,
-    outage: u8,
-    _servers: Vec<AbortOnDropHandle<()>>,
+    /// How many requests each server refuses before it starts to accept them.
+    refusal_count: u8,
+    _server_tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 impl DestinationServers {
-    /// Each refuses its first `outage` requests.
+    /// Starts a server for each destination. Each one refuses its first `refusal_count` requests.
     pub async fn serve(
         guest: &Guest,
         destinations: &[ForwardDestination],
-        outage: u8,
+        refusal_count: u8,
     ) -> Result<Self> {
-        let (requests, mut servers) = (watch::Sender::new(Vec::new()), Vec::new());
+        let requests = watch::Sender::new(Vec::new());
+        let mut server_tasks = Vec::new();
         for &destination in destinations {
-            let server = axum::serve(
-                guest.listen(destination.port()).await?,
-                router(destination, outage, requests.clone()),
-            );
-            servers.push(AbortOnDropHandle::new(tokio::spawn(async {
-                drop(server.await)
-            })));
+            let listener = guest.listen(destination.port()).await?;
+            let router = Router::new()
+                .fallback(record_and_respond)
+                .layer(DefaultBodyLimit::max(MAX_EXPORT_BYTES))
+                .with_state(FakeDestinationState {
+                    destination,
+                    refusal_count,
+                    requests: requests.clone(),
+                });
+            let task = tokio::spawn(async {
+                let _ = axum::serve(listener, router).await;
+            });
+            server_tasks.push(AbortOnDropHandle::new(task));
         }
         Ok(Self {
             requests,
-            outage,
-            _servers: servers,
+            refusal_count,
+            _server_tasks: server_tasks,
         })
     }
 
-    /// Gives Beacon the time to send again what was refused.
+    /// Waits until Beacon has resent every refused request, or has had enough time to do so.
+    /// Returns at once if the servers refuse nothing.
     pub async fn wait_for_retries(&self) {
-        // A second try may give its events another time, so bodies are told by their number of events.
-        let size = |request: &ForwardedRequest| {
-            (
-                request.destination,
-                request
-                    .parse_event_envelopes()
-                    .map_or(0, |envelopes| envelopes.len()),
-            )
-        };
-        let is_made_up_for = |refused: &ForwardedRequest, all: &[ForwardedRequest]| {
-            all.iter()
-                .any(|other| !other.was_refused && size(other) == size(refused))
-        };
-        let is_settled = |all: &Vec<ForwardedRequest>| {
-            all.iter().any(|one| one.was_refused)
-                && all
-                    .iter()
-                    .all(|one| !one.was_refused || is_made_up_for(one, all))
-        };
-        let _ = tokio::time::timeout(
-            RETRY * self.outage.into(),
-            self.requests.subscribe().wait_for(is_settled),
-        )
-        .await;
+        let time_limit = TIME_PER_RETRY * self.refusal_count.into();
+        let mut requests = self.requests.subscribe();
+        let all_retried = requests.wait_for(|requests| are_all_refusals_retried(requests));
+        let _ = tokio::time::timeout(time_limit, all_retried).await;
     }
 
+    /// Returns the requests received so far, including the refused ones.
     pub fn requests(&self) -> Vec<ForwardedRequest> {
         self.requests.borrow().clone()
     }
 }
 
-/// It takes any request, so that the judge can say what was wrong with it.
-fn router(
+/// Returns whether at least one request was refused, and each refused one has an accepted retry.
+fn are_all_refusals_retried(requests: &[ForwardedRequest]) -> bool {
+    let mut refusals = requests
+        .iter()
+        .filter(|request| request.was_refused)
+        .peekable();
+    let has_refusal = refusals.peek().is_some();
+    has_refusal && refusals.all(|refused| has_accepted_retry(refused, requests))
+}
+
+fn has_accepted_retry(refused: &ForwardedRequest, requests: &[ForwardedRequest]) -> bool {
+    // A retry may change the times of its events, so only the number of events is compared.
+    requests.iter().any(|request| {
+        !request.was_refused
+            && request.destination == refused.destination
+            && count_events(request) == count_events(refused)
+    })
+}
+
+/// Returns the number of events in a request, or zero if its body cannot be parsed.
+fn count_events(request: &ForwardedRequest) -> usize {
+    request
+        .parse_event_envelopes()
+        .map_or(0, |envelopes| envelopes.len())
+}
+
+/// What the request handler of one destination's server needs.
+#[derive(Clone)]
+struct FakeDestinationState {
     destination: ForwardDestination,
-    outage: u8,
+    refusal_count: u8,
+    /// The record of requests, which all the servers of a run share.
     requests: watch::Sender<Vec<ForwardedRequest>>,
-) -> Router {
-    let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-        let value_of = |name| {
-            headers
-                .get(name)
-                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-        };
-        let is_packed = value_of(header::CONTENT_ENCODING).as_deref() == Some("gzip");
-        let body = if is_packed {
-            gunzip(&body).unwrap_or(body)
-        } else {
-            body
-        };
-        let mut was_refused = false;
-        requests.send_modify(|all| {
-            was_refused = all
-                .iter()
-                .filter(|earlier| earlier.destination == destination)
-                .count()
-                < outage.into();
-            all.push(ForwardedRequest {
-                destination,
-                method: method.to_string(),
-                path: uri.to_string(),
-                authorization: value_of(header::AUTHORIZATION).unwrap_or_default(),
-                was_refused,
-                body: String::from_utf8_lossy(&body).into_owned(),
-            });
+}
+
+/// Records a request and responds as an event collector would. Any method, path and body is taken,
+/// so that the judge can later say what was wrong with it.
+async fn record_and_respond(
+    State(server): State<FakeDestinationState>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    mut body: Bytes,
+) -> Response {
+    if header_text(&headers, header::CONTENT_ENCODING) == "gzip"
+        && let Ok(decompressed) = gunzip(&body)
+    {
+        body = decompressed;
+    }
+
+    // Counting and recording happen under one lock, because requests may arrive concurrently.
+    let mut was_refused = false;
+    server.requests.send_modify(|requests| {
+        let earlier_count = requests
+            .iter()
+            .filter(|earlier| earlier.destination == server.destination)
+            .count();
+        was_refused = earlier_count < server.refusal_count.into();
+        requests.push(ForwardedRequest {
+            destination: server.destination,
+            method: method.to_string(),
+            path: uri.to_string(),
+            authorization: header_text(&headers, header::AUTHORIZATION),
+            was_refused,
+            body: String::from_utf8_lossy(&body).into_owned(),
         });
-        match was_refused {
-            true => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                Json(json!({ "text": "Server is busy", "code": 9 })),
-            ),
-            false => (
-                StatusCode::OK,
-                Json(json!({ "text": "Success", "code": 0 })),
-            ),
-        }
-    };
-    Router::new()
-        .fallback(answer)
-        .layer(DefaultBodyLimit::max(MAX_EXPORT_BYTES))
+    });
+
+    if was_refused {
+        let busy = Json(json!({ "text": "Server is busy", "code": 9 }));
+        return (StatusCode::SERVICE_UNAVAILABLE, busy).into_response();
+    }
+    Json(json!({ "text": "Success", "code": 0 })).into_response()
+}
+
+/// Returns the value of a header, or an empty string if the header is absent.
+fn header_text(headers: &HeaderMap, name: HeaderName) -> String {
+    match headers.get(name) {
+        Some(value) => String::from_utf8_lossy(value.as_bytes()).into_owned(),
+        None => String::new(),
+    }
 }

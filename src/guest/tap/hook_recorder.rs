@@ -1,7 +1,11 @@
-//! The recorder of hook calls. The agent runs each hook through it, so nothing that Beacon installed is changed.
+//! Records an agent's calls to Beacon's hooks, the programs that the agent runs around each step.
+//!
+//! The agent is made to run each hook through a wrapper script, `record_hook.sh`, so nothing that
+//! Beacon installed has to change. For each call, the script writes a few files in the guest, named
+//! `TIME-PID.EXTENSION`. This module installs the script and reads those files back.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{self, Read};
 
 use jiff::Timestamp;
 
@@ -11,131 +15,163 @@ use crate::base::text::shell_quote;
 use crate::format::record::hook::HookRun;
 use crate::guest::provider::{Guest, GuestCommand, GuestUser};
 
-const FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
-/// The program that takes a hook's command as its one argument.
+/// The guest folder that holds the wrapper script, its lists of hooks and the recorded calls.
+const RECORDER_FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
+/// The guest path of the wrapper script, which takes a hook's command as its only argument.
 pub const HOOK_RECORDER_PATH: &str = "/var/tmp/beacon-sandbox/recorder/run";
-/// What `timeout` exits with: after SIGTERM, and after SIGKILL.
-const TIMED_OUT: [i32; 2] = [124, 137];
-/// The recorder gives a hook at least this long.
-const SHORTEST_LIMIT_MS: f64 = 1000.0;
 
-/// Makes [`PROGRAM`] record these hooks.
+/// The exit code of `timeout` when it has stopped a command with SIGTERM.
+const TIMEOUT_TERMINATED_CODE: i32 = 124;
+/// The exit code of `timeout` when it has stopped a command with SIGKILL.
+const TIMEOUT_KILLED_CODE: i32 = 137;
+/// The shortest time limit that the wrapper script gives a hook. A call that ended sooner did not
+/// time out, whatever its exit code.
+const SHORTEST_TIME_LIMIT_MS: f64 = 1000.0;
+
+/// Installs the wrapper script in the guest, and tells it which commands are hooks to record.
 pub async fn install(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
-    let commands: String = hooks
-        .iter()
-        .map(|hook| format!("{}\0", hook.command))
-        .collect();
-    let lines: String = hooks
-        .iter()
-        .map(|hook| format!("{}\n", hook.command))
-        .collect();
-    let [list, marks, keep] =
-        ["commands", "marks", "calls/.keep"].map(|file| format!("{FOLDER}/{file}"));
+    // The wrapper script reads `commands`. `marks` holds grep patterns that find running hooks.
+    let commands_path = format!("{RECORDER_FOLDER}/commands");
+    let commands = join_commands(hooks, '\0');
+    let marks_path = format!("{RECORDER_FOLDER}/marks");
+    let marks = join_commands(hooks, '\n');
+    let script = include_bytes!("record_hook.sh");
+
+    // Writing a placeholder file creates the folder for the calls.
+    let placeholder_path = format!("{RECORDER_FOLDER}/calls/.keep");
     guest
-        .write_file(&keep, b"", 0o644, GuestUser::Agent)
+        .write_file(&placeholder_path, b"", 0o644, GuestUser::Agent)
         .await?;
     tokio::try_join!(
-        guest.write_file(
-            HOOK_RECORDER_PATH,
-            include_bytes!("record_hook.sh"),
-            0o755,
-            GuestUser::Agent
-        ),
-        guest.write_file(&list, commands.as_bytes(), 0o644, GuestUser::Agent),
-        guest.write_file(&marks, lines.as_bytes(), 0o644, GuestUser::Agent),
-    )
-    .map(drop)
+        guest.write_file(HOOK_RECORDER_PATH, script, 0o755, GuestUser::Agent),
+        guest.write_file(&commands_path, commands.as_bytes(), 0o644, GuestUser::Agent),
+        guest.write_file(&marks_path, marks.as_bytes(), 0o644, GuestUser::Agent),
+    )?;
+    Ok(())
 }
 
-/// Adds to the user's profile, so that a login shell that was started for one of these hooks becomes the recorder.
+/// Returns the commands of the hooks, each followed by `terminator`.
+fn join_commands(hooks: &[InstalledHook], terminator: char) -> String {
+    let mut commands = String::new();
+    for hook in hooks {
+        commands.push_str(&hook.command);
+        commands.push(terminator);
+    }
+    commands
+}
+
+/// Appends to the guest user's `~/.profile`, so that a login shell that was started to run one of
+/// these hooks replaces itself with the wrapper script.
 pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
-    let line = |hook: &InstalledHook| {
-        format!(
-            "if grep -qzxF -e {0} /proc/$$/cmdline; then exec {HOOK_RECORDER_PATH} {0}; fi\n",
-            shell_quote(&hook.command)
-        )
-    };
+    let mut profile_lines = String::new();
+    for hook in hooks {
+        let command = shell_quote(&hook.command);
+        profile_lines.push_str(&format!(
+            "if grep -qzxF -e {command} /proc/$$/cmdline; \
+             then exec {HOOK_RECORDER_PATH} {command}; fi\n"
+        ));
+    }
+
     let append = GuestCommand::shell(GuestUser::Agent, r#"printf '\n%s' "$1" >> ~/.profile"#)
-        .args([hooks.iter().map(line).collect::<String>()]);
+        .args([profile_lines]);
     guest
         .run_checked("cannot add the hook recorder to the profile", &append)
-        .await
-        .map(drop)
+        .await?;
+    Ok(())
 }
 
-/// The calls so far, in the order in which they began.
+/// Fetches the hook calls that have been recorded in the guest, in the order in which they began.
 pub async fn collect_hook_runs(guest: &Guest) -> Result<Vec<HookRun>> {
-    // A hook may outlive its agent. One that outlasts the wait may still be writing, for which tar exits 1.
+    // A hook may outlive its agent, so the script first waits about 2 s for hooks to end. One that
+    // runs longer may still be writing its files, which makes tar exit with 1.
     let script = r#"
         for _ in $(seq 100); do grep -qszxF -f "$1/marks" /proc/[0-9]*/cmdline || break; sleep 0.02; done
         tar -c -C "$1/calls" . || [ $? = 1 ]"#;
-    let pack = GuestCommand::shell(GuestUser::Agent, script).args([FOLDER]);
-    let archive = guest
-        .run_checked("cannot collect the hook calls", &pack)
-        .await?
-        .stdout;
-    let calls = unpack(&archive).context("cannot read the hook calls")?;
+    let archive_calls = GuestCommand::shell(GuestUser::Agent, script).args([RECORDER_FOLDER]);
+    let output = guest
+        .run_checked("cannot collect the hook calls", &archive_calls)
+        .await?;
+
+    let calls = group_files_by_call(&output.stdout).context("cannot read the hook calls")?;
     let mut runs: Vec<HookRun> = calls
         .into_iter()
-        .filter_map(|(name, parts)| run_of(&name, parts))
+        .filter_map(|(call_name, files)| parse_call(&call_name, files))
         .collect();
     runs.sort_by_key(|run| run.started);
     Ok(runs)
 }
 
-/// The texts of a call's files, by their endings.
+/// The content of the files that were recorded for one call, by file extension.
 type HookCallFiles = BTreeMap<String, String>;
 
-fn unpack(archive: &[u8]) -> std::io::Result<BTreeMap<String, HookCallFiles>> {
+/// Reads a tar archive of recorded files, and groups them by their name without the extension.
+fn group_files_by_call(archive: &[u8]) -> io::Result<BTreeMap<String, HookCallFiles>> {
     let mut calls: BTreeMap<String, HookCallFiles> = BTreeMap::new();
     for entry in tar::Archive::new(archive).entries()? {
-        let (mut entry, mut content) = (entry?, Vec::new());
+        let mut entry = entry?;
+        let mut content = Vec::new();
         entry.read_to_end(&mut content)?;
-        if let Some((call, ending)) = entry
-            .path()?
-            .to_string_lossy()
-            .trim_start_matches("./")
-            .rsplit_once('.')
-        {
-            calls
-                .entry(call.to_owned())
-                .or_default()
-                .insert(ending.to_owned(), String::from_utf8_lossy(&content).into());
+
+        let path = entry.path()?;
+        let path = path.to_string_lossy();
+        if let Some((call_name, extension)) = path.trim_start_matches("./").rsplit_once('.') {
+            let files = calls.entry(call_name.to_owned()).or_default();
+            let text = String::from_utf8_lossy(&content).into_owned();
+            files.insert(extension.to_owned(), text);
         }
     }
     Ok(calls)
 }
 
-/// Bash writes seconds with six decimals, after the locale's point or comma.
-fn time_of(seconds: &str) -> Option<Timestamp> {
-    Timestamp::from_microsecond(seconds.replace(['.', ','], "").parse().ok()?).ok()
+/// Parses Bash's `$EPOCHREALTIME`: seconds with six decimals, after the locale's point or comma.
+fn parse_bash_time(text: &str) -> Option<Timestamp> {
+    let microseconds = text.replace(['.', ','], "").parse().ok()?;
+    Timestamp::from_microsecond(microseconds).ok()
 }
 
-/// `name` is the time at which the recorder began, and its process id.
-fn run_of(name: &str, mut parts: HookCallFiles) -> Option<HookRun> {
-    let end = parts.remove("end").unwrap_or_default();
-    let mut end = end.split_whitespace();
-    let code = end.next().and_then(|code| code.parse().ok());
-    let (started, ended) = (end.next().and_then(time_of), end.next().and_then(time_of));
-    let ms = started
-        .zip(ended)
-        .map(|(started, ended)| ended.duration_since(started).as_micros() as f64 / 1e3);
+/// Builds the record of one call from its files. `call_name` is the time at which the wrapper
+/// script began, a dash and its process id. Returns `None` if the command or the start is unknown.
+fn parse_call(call_name: &str, mut files: HookCallFiles) -> Option<HookRun> {
+    // The `end` file holds the exit code, the start and the end. An unfinished call has none.
+    let end_file = files.remove("end").unwrap_or_default();
+    let mut fields = end_file.split_whitespace();
+    let exit_code = fields.next().and_then(|code| code.parse().ok());
+    let started = fields.next().and_then(parse_bash_time);
+    let ended = fields.next().and_then(parse_bash_time);
+
+    let duration_ms = match (started, ended) {
+        (Some(started), Some(ended)) => {
+            Some(ended.duration_since(started).as_micros() as f64 / 1e3)
+        }
+        _ => None,
+    };
+    let timed_out = matches!(
+        exit_code,
+        Some(TIMEOUT_TERMINATED_CODE | TIMEOUT_KILLED_CODE)
+    ) && duration_ms.is_some_and(|duration| duration >= SHORTEST_TIME_LIMIT_MS);
+
+    let started = match started {
+        Some(started) => started,
+        None => {
+            let (script_start, _process_id) = call_name.split_once('-')?;
+            parse_bash_time(script_start)?
+        }
+    };
     Some(HookRun {
-        command: parts.remove("command")?,
-        started: started.or_else(|| time_of(name.split_once('-')?.0))?,
-        hung: code.is_some_and(|code| TIMED_OUT.contains(&code))
-            && ms.is_some_and(|ms| ms >= SHORTEST_LIMIT_MS),
-        ms,
-        code,
-        input: parts.remove("input").unwrap_or_default(),
-        stdout: parts.remove("stdout").unwrap_or_default(),
-        stderr: parts.remove("stderr").unwrap_or_default(),
+        command: files.remove("command")?,
+        started,
+        hung: timed_out,
+        ms: duration_ms,
+        code: exit_code,
+        input: files.remove("input").unwrap_or_default(),
+        stdout: files.remove("stdout").unwrap_or_default(),
+        stderr: files.remove("stderr").unwrap_or_default(),
     })
 }
 
-/// The calls as the lines of `hooks.jsonl`.
-pub fn parse_hook_runs(lines: &[u8]) -> impl Iterator<Item = HookRun> {
-    serde_json::Deserializer::from_slice(lines)
+/// Parses the content of a run's `hooks.jsonl`, and stops at the first line that is not valid.
+pub fn parse_hook_runs(json_lines: &[u8]) -> impl Iterator<Item = HookRun> {
+    serde_json::Deserializer::from_slice(json_lines)
         .into_iter()
         .map_while(Result::ok)
 }

@@ -1,7 +1,11 @@
-//! Records what an agent sends to the collector, without changing it.
+//! Records the traffic in a guest without changing it.
 //!
-//! The tap reads the packets on the guest's loopback, so the agent's settings, transport and ports stay as Beacon
-//! made them. Where a guest allows no capture, a gRPC proxy stands in.
+//! The *tap* records the telemetry that an agent sends to Beacon's collector. It reads the packets
+//! on the guest's loopback interface, so the agent's settings, transport and ports stay as Beacon
+//! configured them. If a guest does not allow packet capture, a gRPC proxy is used instead.
+//!
+//! [`hook_recorder`] records the agent's calls to Beacon's hooks, and [`destinations`] records what
+//! Beacon forwards to services such as Splunk.
 
 pub mod decode;
 pub mod destinations;

@@ -1,4 +1,8 @@
-//! Listening through a gRPC proxy, in a guest that allows no packet capture.
+//! Records an agent's telemetry through a gRPC proxy, in a guest that does not allow packet
+//! capture.
+//!
+//! The proxy runs in the guest. For each connection, it sends the host the target address and then
+//! a copy of everything that the client writes.
 
 use std::time::Duration;
 
@@ -12,63 +16,91 @@ use crate::base::error::Result;
 use crate::format::record::otlp::OtlpExport;
 use crate::guest::provider::{GuestByteStream, GuestProxyListener};
 
-/// A connection normally closes with the agent; one that a child process inherited may not.
-const CLOSING: Duration = Duration::from_secs(2);
+/// How long to keep reading a connection after the agent has ended. A connection normally closes
+/// with the agent, but one that a child process inherited may stay open.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Gives the target if it refused the connection.
-async fn overhear(
-    mut feed: GuestByteStream,
-    agent_ended: &CancellationToken,
-    export: &impl Fn(OtlpExport),
-) -> Result<Option<String>> {
-    let Some(target) = feed.next_chunk().await? else {
-        return Ok(None);
-    };
-    let target = String::from_utf8_lossy(&target).into_owned();
-    let mut decoder = GrpcExportDecoder::new();
-    let reading = async {
-        while let Some(bytes) = feed.next_chunk().await? {
-            decoder.feed(&bytes, export)?;
-        }
-        Ok(())
-    };
-    let lingering = async {
-        agent_ended.cancelled().await;
-        tokio::time::sleep(CLOSING).await;
-    };
-    let read: Result<()> = tokio::select! {
-        read = reading => read,
-        () = lingering => Ok(()),
-    };
-    read.and_then(|()| decoder.finish()).map_err(|problem| {
-        problem.with_context(format!("cannot read what was sent to {target}"))
-    })?;
-    Ok(feed.is_source_missing().then_some(target))
+/// How a proxied connection ended, if its content could be decoded.
+enum ProxiedConnectionEnd {
+    Finished,
+    /// Nothing was listening at the address that the client asked for.
+    Refused {
+        target: String,
+    },
 }
 
-/// Hands each export to `export`, until the agent has ended and its connections with it.
+/// Calls `on_export` for each OpenTelemetry export request that passes through the proxy, until the
+/// agent has ended and its connections have closed.
 pub async fn record_exports(
     mut proxy: GuestProxyListener,
     agent_ended: &CancellationToken,
-    export: impl Fn(OtlpExport),
+    on_export: impl Fn(OtlpExport),
 ) -> TapErrorReport {
-    let (mut report, mut connections) = (TapErrorReport::default(), FuturesUnordered::new());
-    let mut note = |outcome: Result<Option<String>>| match outcome {
-        Ok(refused) => report.refused_addresses.extend(refused),
-        Err(problem) => report.error = Some(problem.what),
-    };
+    let mut report = TapErrorReport::default();
+    let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
-            Some(feed) = proxy.accept() => connections.push(overhear(feed, agent_ended, &export)),
-            Some(outcome) = connections.next() => note(outcome),
+            Some(stream) = proxy.accept() => {
+                connections.push(record_connection(stream, agent_ended, &on_export));
+            }
+            Some(result) = connections.next() => add_to_report(&mut report, result),
             () = agent_ended.cancelled() => break,
         }
     }
-    connections.extend(
-        std::iter::from_fn(|| proxy.try_accept()).map(|feed| overhear(feed, agent_ended, &export)),
-    );
-    while let Some(outcome) = connections.next().await {
-        note(outcome);
+
+    // Some connections may have arrived just before the agent ended.
+    while let Some(stream) = proxy.try_accept() {
+        connections.push(record_connection(stream, agent_ended, &on_export));
+    }
+    while let Some(result) = connections.next().await {
+        add_to_report(&mut report, result);
     }
     report
+}
+
+fn add_to_report(report: &mut TapErrorReport, result: Result<ProxiedConnectionEnd>) {
+    match result {
+        Ok(ProxiedConnectionEnd::Finished) => {}
+        Ok(ProxiedConnectionEnd::Refused { target }) => {
+            report.refused_addresses.insert(target);
+        }
+        Err(error) => report.error = Some(error.what),
+    }
+}
+
+/// Decodes the exports of one connection, until it closes or [`CLOSE_TIMEOUT`] runs out.
+async fn record_connection(
+    mut stream: GuestByteStream,
+    agent_ended: &CancellationToken,
+    on_export: &impl Fn(OtlpExport),
+) -> Result<ProxiedConnectionEnd> {
+    let Some(first_chunk) = stream.next_chunk().await? else {
+        return Ok(ProxiedConnectionEnd::Finished);
+    };
+    let target = String::from_utf8_lossy(&first_chunk).into_owned();
+
+    let mut decoder = GrpcExportDecoder::new();
+    let read_to_end = async {
+        while let Some(bytes) = stream.next_chunk().await? {
+            decoder.feed(&bytes, on_export)?;
+        }
+        Ok(())
+    };
+    let deadline = async {
+        agent_ended.cancelled().await;
+        tokio::time::sleep(CLOSE_TIMEOUT).await;
+    };
+    let read_result: Result<()> = tokio::select! {
+        result = read_to_end => result,
+        () = deadline => Ok(()),
+    };
+    if let Err(error) = read_result.and_then(|()| decoder.finish()) {
+        return Err(error.with_context(format!("cannot read what was sent to {target}")));
+    }
+
+    if stream.is_source_missing() {
+        Ok(ProxiedConnectionEnd::Refused { target })
+    } else {
+        Ok(ProxiedConnectionEnd::Finished)
+    }
 }

@@ -1,4 +1,4 @@
-//! Starting the tap in a guest, and ending it.
+//! Starts and stops the tap, which records the telemetry that an agent sends inside a guest.
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -11,93 +11,104 @@ use crate::format::record::otlp::OtlpExport;
 use crate::guest::provider::{Guest, GuestByteStream};
 use crate::store::meta::{TapInfo, TapMethod, TapState};
 
+/// The guest port of the gRPC proxy, which is used if the guest does not allow packet capture.
 const PROXY_PORT: u16 = 24802;
 
-/// A tap that is listening. Dropping it stops it.
+/// A running tap. Dropping it stops the recording at once.
 pub struct TelemetryTap {
     method: TapMethod,
+    /// The token that tells the recording task to read what is left and then end.
     agent_ended: CancellationToken,
-    task: AbortOnDropHandle<TapErrorReport>,
+    recording_task: AbortOnDropHandle<TapErrorReport>,
 }
 
 impl TelemetryTap {
-    /// `export` gets each export as it is seen. The model's traffic is left out.
+    /// Starts recording, and calls `on_export` for each OpenTelemetry (OTLP) export request as soon
+    /// as it is complete. Traffic to and from `model_port` is ignored.
     pub async fn start(
         guest: &Guest,
         model_port: u16,
-        export: impl Fn(OtlpExport) + Send + Sync + 'static,
+        on_export: impl Fn(OtlpExport) + Send + Sync + 'static,
     ) -> Result<Self> {
         let agent_ended = CancellationToken::new();
-        let ended = agent_ended.clone();
-        let (method, task) = match guest.capture_packets(model_port).await? {
-            Some(packets) => (
-                TapMethod::Packets,
-                tokio::spawn(read_packets(packets, ended, export)),
-            ),
-            None => {
-                let proxy = guest.start_proxy(PROXY_PORT).await?;
-                (
-                    TapMethod::Proxy,
-                    tokio::spawn(async move { proxy::record_exports(proxy, &ended, export).await }),
-                )
-            }
-        };
+        let task_token = agent_ended.clone();
+
+        let method;
+        let recording_task;
+        if let Some(packets) = guest.capture_packets(model_port).await? {
+            method = TapMethod::Packets;
+            recording_task = tokio::spawn(record_from_packets(packets, task_token, on_export));
+        } else {
+            let listener = guest.start_proxy(PROXY_PORT).await?;
+            method = TapMethod::Proxy;
+            recording_task = tokio::spawn(async move {
+                proxy::record_exports(listener, &task_token, on_export).await
+            });
+        }
+
         tracing::debug!(%method, "the tap is listening");
         Ok(Self {
             method,
             agent_ended,
-            task: AbortOnDropHandle::new(task),
+            recording_task: AbortOnDropHandle::new(recording_task),
         })
     }
 
-    /// The variable that sends a gRPC client through the proxy, if there is one.
+    /// Returns the name and the value of the environment variable that routes the agent's gRPC
+    /// calls through the tap's proxy. Returns `None` if the tap captures packets instead.
     pub fn proxy_env_var(&self) -> Option<(&'static str, String)> {
-        (self.method == TapMethod::Proxy)
-            .then(|| ("grpc_proxy", format!("http://127.0.0.1:{PROXY_PORT}")))
+        if self.method != TapMethod::Proxy {
+            return None;
+        }
+        Some(("grpc_proxy", format!("http://127.0.0.1:{PROXY_PORT}")))
     }
 
-    /// Reads what is still on its way, once the agent has ended.
+    /// Reads the traffic that is still in transit, stops the tap, and returns how the recording
+    /// went. Call this after the agent has ended.
     pub async fn finish(self) -> TapInfo {
         self.agent_ended.cancel();
-        let crashed = |_| TapErrorReport {
-            error: Some("it crashed, which is a bug".to_owned()),
-            ..TapErrorReport::default()
+        let report = match self.recording_task.await {
+            Ok(report) => report,
+            Err(_) => TapErrorReport {
+                error: Some("it crashed, which is a bug".to_owned()),
+                ..TapErrorReport::default()
+            },
         };
-        let TapErrorReport {
-            refused_addresses: refused,
-            error,
-        } = self.task.await.unwrap_or_else(crashed);
-        let refused = refused.into_iter().collect();
         TapInfo {
             state: Some(TapState::On),
             method: Some(self.method),
-            error,
-            refused,
+            error: report.error,
+            refused: report.refused_addresses.into_iter().collect(),
             ..TapInfo::default()
         }
     }
 }
 
-async fn read_packets(
+/// Decodes exports from captured packets, until the agent has ended and the capture is drained.
+async fn record_from_packets(
     mut packets: GuestByteStream,
     agent_ended: CancellationToken,
-    export: impl Fn(OtlpExport),
+    on_export: impl Fn(OtlpExport),
 ) -> TapErrorReport {
-    let (mut connections, input) = (TcpReassembler::default(), packets.writer());
-    let reading = async {
+    let mut reassembler = TcpReassembler::default();
+    let capture_input = packets.writer();
+
+    let read_packets = async {
         while let Some(packet) = packets.next_chunk().await? {
-            connections.add_packet(&packet, &export);
+            reassembler.add_packet(&packet, &on_export);
         }
         Ok(())
     };
-    let stopping = async {
+    // Closing the capture's input tells the guest to end the stream of packets.
+    let stop_capture = async {
         agent_ended.cancelled().await;
-        input.send_eof().await
+        capture_input.send_eof().await
     };
-    let failure = tokio::try_join!(reading, stopping).err();
-    let report = connections.finish();
-    TapErrorReport {
-        error: failure.map(|problem| problem.what).or(report.error),
-        ..report
+    let capture_result = tokio::try_join!(read_packets, stop_capture);
+
+    let mut report = reassembler.finish();
+    if let Err(error) = capture_result {
+        report.error = Some(error.what);
     }
+    report
 }

@@ -1,12 +1,12 @@
-//! What the tap has to say besides the exports.
+//! The errors that the tap, which records an agent's telemetry, noticed while it was recording.
 
 use std::collections::BTreeSet;
 
-/// What went wrong while it listened.
+/// What went wrong while the tap was recording. The default value means that nothing did.
 #[derive(Debug, Default)]
 pub struct TapErrorReport {
-    /// Addresses where nothing listened.
+    /// The addresses, as `host:port`, that refused a connection because nothing listened there.
     pub refused_addresses: BTreeSet<String>,
-    /// Why its record may be incomplete.
+    /// The reason why the recording may be incomplete. If there were several, only one is kept.
     pub error: Option<String>,
 }
