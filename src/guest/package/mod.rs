@@ -1,4 +1,4 @@
-//! An agent's program: fetched from the user's npm registry, verified and cached.
+//! Downloads an agent's program from the user's npm registry, verifies it and caches it.
 
 mod node;
 mod npm;
