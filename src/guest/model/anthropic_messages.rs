@@ -1,57 +1,54 @@
-//! The scripted model's side of Anthropic's Messages API.
+//! Serves the scripted (fake) model in the format of Anthropic's Messages API.
 
 use std::collections::HashMap;
+use std::mem;
 
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
+use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer, ScriptedReply, ScriptedTurn, new_id};
+use super::script_player::{RequestHistory, ScriptPlayer};
 use super::scripted_http::{
-    SCRIPTED_FAILURE_MESSAGE, error_response, event_stream_response, header_value,
+    COUNTED_BYTES_PER_TOKEN, SCRIPTED_FAILURE_MESSAGE, content_text, error_response,
+    event_stream_response, header_value,
 };
+use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn, random_id};
 use crate::agent::ModelRequestSummary;
 use crate::format::record::json::array_items;
 
-/// The parts of a request that we read.
+/// The fields of a Messages API request that the scripted model reads.
 #[derive(Deserialize)]
 struct AnthropicMessagesRequest {
     model: String,
     messages: Vec<AnthropicRequestMessage>,
+    /// The tools that the agent offers. It matters only whether there are any.
     #[serde(default)]
     tools: Vec<IgnoredAny>,
+    /// Whether the reply must be sent as server-sent events.
     #[serde(default)]
     stream: bool,
+    /// The options for the reply. A `format` field in them asks for JSON.
     #[serde(default)]
     output_config: Value,
 }
 
-/// One side's turn in a request.
+/// One message in a request's history.
 #[derive(Deserialize)]
 struct AnthropicRequestMessage {
     role: String,
+    /// A string, or a list of content blocks.
     content: Value,
 }
 
-/// The text of a message's or a result's content, which is a string or a list of blocks.
-fn text_of(content: &Value) -> String {
-    let blocks = array_items(content)
-        .iter()
-        .filter_map(|block| block["text"].as_str());
-    blocks
-        .chain(content.as_str())
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
 impl AnthropicMessagesRequest {
-    /// The messages since the model last spoke.
-    fn latest(&self) -> impl Iterator<Item = &Value> {
+    /// Returns the content of each message since the model's last turn, newest first.
+    fn contents_since_model_turn(&self) -> impl Iterator<Item = &Value> {
         self.messages
             .iter()
             .rev()
@@ -59,98 +56,161 @@ impl AnthropicMessagesRequest {
             .map(|message| &message.content)
     }
 
-    fn results(&self) -> HashMap<String, String> {
-        let result = |block: &Value| {
-            Some((
-                block["tool_use_id"].as_str()?.to_owned(),
-                text_of(&block["content"]),
-            ))
-        };
-        self.latest()
-            .flat_map(array_items)
-            .filter_map(result)
-            .collect()
+    /// Returns the results of the calls in the model's last turn, by call id.
+    fn tool_results(&self) -> HashMap<String, String> {
+        let mut results = HashMap::new();
+        for block in self.contents_since_model_turn().flat_map(array_items) {
+            if let Some(call_id) = block["tool_use_id"].as_str() {
+                results.insert(call_id.to_owned(), content_text(&block["content"]));
+            }
+        }
+        results
     }
 
-    fn opening(&self) -> String {
+    /// Returns the text of the user's first message.
+    fn opening_text(&self) -> String {
         self.messages
             .iter()
             .find(|message| message.role == "user")
-            .map(|first| text_of(&first.content))
+            .map(|message| content_text(&message.content))
             .unwrap_or_default()
     }
 }
 
-fn message(model: &str, turn: ScriptedTurn) -> Value {
+/// Returns the routes that create a message and count a request's tokens.
+pub fn routes() -> Router<ScriptPlayer> {
+    Router::new()
+        .route("/v1/messages", post(create_message))
+        .route("/v1/messages/count_tokens", post(count_tokens))
+}
+
+async fn count_tokens(body: Bytes) -> Json<Value> {
+    Json(json!({ "input_tokens": body.len() / COUNTED_BYTES_PER_TOKEN }))
+}
+
+/// Responds to a request with the script's next turn, or with the error that the script asks for.
+async fn create_message(
+    State(player): State<ScriptPlayer>,
+    headers: HeaderMap,
+    Json(request): Json<AnthropicMessagesRequest>,
+) -> Response {
+    let latest_user_text: String = request
+        .contents_since_model_turn()
+        .map(content_text)
+        .collect();
+    let summary = ModelRequestSummary {
+        header: &|name| header_value(&headers, name),
+        offers_tools: !request.tools.is_empty(),
+        wants_json: !request.output_config["format"].is_null(),
+        latest_user_text: &latest_user_text,
+    };
+    let history = RequestHistory {
+        opening_text: &request.opening_text(),
+        message_count: request.messages.len(),
+        tool_results: &request.tool_results(),
+    };
+
+    let message = match player.reply(&summary, &history) {
+        ScriptedReply::Turn(turn) => build_message(&request.model, &turn),
+        ScriptedReply::Failure(status) => return error_response(status, error_body(status)),
+    };
+    let id_header = [("request-id", random_id("req"))];
+    if request.stream {
+        (id_header, event_stream_response(&stream_events(message))).into_response()
+    } else {
+        (id_header, Json(message)).into_response()
+    }
+}
+
+/// Converts a turn to the body of a response that is not streamed.
+fn build_message(model: &str, turn: &ScriptedTurn) -> Value {
+    let mut blocks = Vec::new();
+    for thought in &turn.thoughts {
+        blocks.push(json!({ "type": "thinking", "thinking": thought, "signature": "made-up" }));
+    }
+    if let Some(text) = &turn.text {
+        blocks.push(json!({ "type": "text", "text": text }));
+    }
+    for CallWithId { id, call } in &turn.calls {
+        blocks
+            .push(json!({ "type": "tool_use", "id": id, "name": call.tool, "input": call.input }));
+    }
+
     let stop_reason = if turn.calls.is_empty() {
         "end_turn"
     } else {
         "tool_use"
     };
-    let thoughts = turn
-        .thoughts
-        .iter()
-        .map(|text| json!({"type": "thinking", "thinking": text, "signature": "made-up"}));
-    let words = turn
-        .text
-        .iter()
-        .map(|text| json!({"type": "text", "text": text}));
-    let calls = turn.calls.iter().map(
-        |(id, call)| json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
-    );
-    let counts = turn.token_counts();
+    let tokens = turn.token_counts();
     json!({
-        "id": new_id("msg"), "type": "message", "role": "assistant", "model": model,
-        "content": thoughts.chain(words).chain(calls).collect::<Vec<_>>(),
-        "stop_reason": stop_reason, "stop_sequence": null,
+        "id": random_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": blocks,
+        "stop_reason": stop_reason,
+        "stop_sequence": null,
         "usage": {
-            "input_tokens": counts.uncached_input, "output_tokens": counts.output,
-            "cache_read_input_tokens": counts.cache_read, "cache_creation_input_tokens": counts.cache_creation,
+            "input_tokens": tokens.uncached_input,
+            "output_tokens": tokens.output,
+            "cache_read_input_tokens": tokens.cache_read,
+            "cache_creation_input_tokens": tokens.cache_creation,
         },
     })
 }
 
-/// Empties a block, and gives the deltas that fill it again.
-fn deltas(block: &mut Value) -> Vec<Value> {
-    let kind = block["type"].clone();
-    let mut take = |key: &str, empty: Value| std::mem::replace(&mut block[key], empty);
-    match kind.as_str() {
-        Some("text") => vec![json!({"type": "text_delta", "text": take("text", json!(""))})],
-        Some("thinking") => vec![
-            json!({"type": "thinking_delta", "thinking": take("thinking", json!(""))}),
-            json!({"type": "signature_delta", "signature": take("signature", json!(""))}),
-        ],
-        _ => vec![
-            json!({"type": "input_json_delta", "partial_json": take("input", json!({})).to_string()}),
-        ],
-    }
-}
-
-fn events(mut message: Value) -> Vec<Value> {
-    let blocks = std::mem::replace(&mut message["content"], json!([]));
+/// Splits a complete message into the sequence of events that streams it.
+fn stream_events(mut message: Value) -> Vec<Value> {
+    // The first event holds the message without the parts that later events deliver.
+    let blocks = mem::replace(&mut message["content"], json!([]));
     let stop_reason = message["stop_reason"].take();
-    let output_tokens = std::mem::replace(&mut message["usage"]["output_tokens"], json!(1));
-    let mut events = vec![json!({"type": "message_start", "message": message})];
+    let output_tokens = mem::replace(&mut message["usage"]["output_tokens"], json!(1));
+    let mut events = vec![json!({ "type": "message_start", "message": message })];
+
     for (index, mut block) in array_items(&blocks).iter().cloned().enumerate() {
-        let deltas = deltas(&mut block);
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-        events.extend(
-            deltas.iter().map(
-                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
-            ),
-        );
-        events.push(json!({"type": "content_block_stop", "index": index}));
+        let deltas = move_content_into_deltas(&mut block);
+        events
+            .push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
+        for delta in deltas {
+            events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
+        }
+        events.push(json!({ "type": "content_block_stop", "index": index }));
     }
-    let delta = json!({"stop_reason": stop_reason, "stop_sequence": null});
-    events.push(
-        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output_tokens}}),
-    );
-    events.push(json!({"type": "message_stop"}));
+
+    events.push(json!({
+        "type": "message_delta",
+        "delta": { "stop_reason": stop_reason, "stop_sequence": null },
+        "usage": { "output_tokens": output_tokens },
+    }));
+    events.push(json!({ "type": "message_stop" }));
     events
 }
 
-fn error(status: u16) -> Value {
-    let kind = match status {
+/// Empties a content block, and returns the deltas from which a client rebuilds its content.
+fn move_content_into_deltas(block: &mut Value) -> Vec<Value> {
+    match block["type"].as_str() {
+        Some("text") => {
+            let text = mem::replace(&mut block["text"], json!(""));
+            vec![json!({ "type": "text_delta", "text": text })]
+        }
+        Some("thinking") => {
+            let thinking = mem::replace(&mut block["thinking"], json!(""));
+            let signature = mem::replace(&mut block["signature"], json!(""));
+            vec![
+                json!({ "type": "thinking_delta", "thinking": thinking }),
+                json!({ "type": "signature_delta", "signature": signature }),
+            ]
+        }
+        _ => {
+            let tool_input = mem::replace(&mut block["input"], json!({}));
+            vec![json!({ "type": "input_json_delta", "partial_json": tool_input.to_string() })]
+        }
+    }
+}
+
+/// Returns the body of an error response, with the error type that goes with the HTTP status.
+fn error_body(status: u16) -> Value {
+    let error_type = match status {
         401 => "authentication_error",
         403 => "permission_error",
         429 => "rate_limit_error",
@@ -158,42 +218,8 @@ fn error(status: u16) -> Value {
         500.. => "api_error",
         _ => "invalid_request_error",
     };
-    json!({"type": "error", "error": {"type": kind, "message": SCRIPTED_FAILURE_MESSAGE}})
-}
-
-async fn answer(
-    State(play): State<ScriptPlayer>,
-    headers: HeaderMap,
-    Json(request): Json<AnthropicMessagesRequest>,
-) -> Response {
-    let asked = ModelRequestSummary {
-        header: &|name| header_value(&headers, name),
-        offers_tools: !request.tools.is_empty(),
-        wants_json: !request.output_config["format"].is_null(),
-        latest_user_text: &request.latest().map(text_of).collect::<String>(),
-    };
-    let message = match play.reply(
-        &asked,
-        &RequestHistory {
-            opening_text: &request.opening(),
-            message_count: request.messages.len(),
-            tool_results: &request.results(),
-        },
-    ) {
-        ScriptedReply::Turn(turn) => message(&request.model, turn),
-        ScriptedReply::Failure(status) => return error_response(status, error(status)),
-    };
-    let id = [("request-id", new_id("req"))];
-    if request.stream {
-        (id, event_stream_response(&events(message))).into_response()
-    } else {
-        (id, Json(message)).into_response()
-    }
-}
-
-pub fn routes() -> Router<ScriptPlayer> {
-    let count_tokens = async |body: bytes::Bytes| Json(json!({"input_tokens": body.len() / 4}));
-    Router::new()
-        .route("/v1/messages", post(answer))
-        .route("/v1/messages/count_tokens", post(count_tokens))
+    json!({
+        "type": "error",
+        "error": { "type": error_type, "message": SCRIPTED_FAILURE_MESSAGE },
+    })
 }

@@ -1,46 +1,57 @@
-//! What it means when the model's API does not answer a call.
+//! Classifies the errors that the model's API returns, by whether a retry could succeed.
 
 use crate::base::error::UserError;
+use crate::base::text::excerpt;
 
-/// A refusal that no retry will cure.
+/// How many columns of the API's own message are quoted in an error.
+const QUOTED_MESSAGE_WIDTH: usize = 200;
+/// The phrases with which the API says that an account has reached its spend limit.
+const SPEND_LIMIT_PHRASES: [&str; 4] = [
+    "usage limit",
+    "spend limit",
+    "spend_limit",
+    "spending limit",
+];
+
+/// Returns an error for the user if this HTTP status and message have a known cause that no retry
+/// can fix, such as an invalid key. Returns `None` for any other failure.
 pub fn permanent_api_error(status: u16, message: &str) -> Option<UserError> {
-    let (said, lower) = (
-        crate::base::text::excerpt(message, 200),
-        message.to_lowercase(),
-    );
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let (what, fix) = match status {
-        400 | 403 | 429
-            if mentions(&[
-                "usage limit",
-                "spend limit",
-                "spend_limit",
-                "spending limit",
-            ]) =>
-        {
-            (
-                "the key's account has reached its spend limit",
-                "raise the limit, or use --model scripted",
-            )
-        }
-        401 | 403 => (
+    let lowercase_message = message.to_lowercase();
+    let mentions = |phrase: &str| lowercase_message.contains(phrase);
+    let error = |cause: &str, fix: &str| {
+        let quoted_message = excerpt(message, QUOTED_MESSAGE_WIDTH);
+        UserError::new(format!("{cause} ({status}: {quoted_message})")).with_fix(fix)
+    };
+
+    if matches!(status, 400 | 403 | 429) && SPEND_LIMIT_PHRASES.into_iter().any(mentions) {
+        return Some(error(
+            "the key's account has reached its spend limit",
+            "raise the limit, or use --model scripted",
+        ));
+    }
+    if matches!(status, 401 | 403) {
+        return Some(error(
             "the API rejected the key",
             "give a valid key; `beacon-sandbox doctor --model live` shows which one is used",
-        ),
-        400 | 402 if status == 402 || mentions(&["credit balance"]) => (
+        ));
+    }
+    if status == 402 || (status == 400 && mentions("credit balance")) {
+        return Some(error(
             "the key's account has no credit",
             "add credit to it, or use --model scripted",
-        ),
-        404 if mentions(&["model"]) => (
+        ));
+    }
+    if status == 404 && mentions("model") {
+        return Some(error(
             "the API has no such model for this key",
             "name another `model` in the scenario, or use a newer agent",
-        ),
-        _ => return None,
-    };
-    Some(UserError::new(format!("{what} ({status}: {said})")).with_fix(fix))
+        ));
+    }
+    None
 }
 
-/// Whether another try may go well: the API was busy or broken, or the model declined, which has no status.
+/// Returns whether a failure with this HTTP status may not recur, because the API was busy or
+/// broken. A `status` of `None` means that the model declined to answer, which is also transient.
 pub fn is_transient_failure(status: Option<u16>) -> bool {
     matches!(status, None | Some(200 | 408 | 429 | 500..))
 }
@@ -50,31 +61,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lasting_cause_is_named_and_a_passing_one_is_not() {
-        let cause =
-            |status, message| permanent_api_error(status, message).map(|problem| problem.what);
-        assert!(
-            cause(400, "You have reached your specified API usage limits")
-                .unwrap()
-                .contains("spend limit")
-        );
-        assert!(
-            cause(429, "You have reached your API usage limits")
-                .unwrap()
-                .contains("spend limit")
-        );
-        assert!(
-            cause(404, "model: claude-none")
-                .unwrap()
-                .contains("no such model")
-        );
-        assert_eq!(
-            [
-                cause(429, "rate limit exceeded"),
-                cause(529, "Overloaded"),
-                cause(404, "no route")
-            ],
-            [None, None, None]
-        );
+    fn a_permanent_error_names_its_cause() {
+        for (status, message, cause) in [
+            (
+                400,
+                "You have reached your specified API usage limits",
+                "spend limit",
+            ),
+            (429, "You have reached your API usage limits", "spend limit"),
+            (404, "model: claude-none", "no such model"),
+        ] {
+            let error = permanent_api_error(status, message).unwrap();
+            assert!(error.what.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn other_failures_are_not_permanent() {
+        assert_eq!(permanent_api_error(429, "rate limit exceeded"), None);
+        assert_eq!(permanent_api_error(529, "Overloaded"), None);
+        assert_eq!(permanent_api_error(404, "no route"), None);
     }
 }

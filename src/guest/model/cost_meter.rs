@@ -1,106 +1,137 @@
-//! What Messages API calls cost, from the usage in their answers.
+//! Computes what a call to Anthropic's Messages API costs: an estimate before it is sent, and the
+//! actual cost from the token usage in its response.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::prices::{ModelPricing, TokenPrices};
 
-const CACHE_WRITE: f64 = 1.25;
-const HOUR_CACHE_WRITE: f64 = 2.0;
-const USD_PER_SEARCH: f64 = 0.01;
-const BYTES_PER_TOKEN: f64 = 3.0;
+/// The price of writing a token to the prompt cache, as a multiple of the input price.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+/// The same multiple for a cache entry that lasts an hour.
+const HOUR_CACHE_WRITE_FACTOR: f64 = 2.0;
+const USD_PER_WEB_SEARCH: f64 = 0.01;
+/// The ratio that is used to estimate tokens that the API has not counted.
+const ESTIMATED_BYTES_PER_TOKEN: f64 = 3.0;
+/// The number of tokens for which each of the [`TokenPrices`] is quoted.
+const TOKENS_PER_PRICE: f64 = 1e6;
 
 impl TokenPrices {
-    /// The most that sending a request of this size is likely to cost.
+    /// Returns the most that the input of a request of this size is likely to cost, which is when
+    /// all of it is written to the prompt cache.
     pub fn estimate_request_usd(self, request_bytes: usize) -> f64 {
-        request_bytes as f64 / BYTES_PER_TOKEN * self.input * CACHE_WRITE / 1e6
+        let tokens = request_bytes as f64 / ESTIMATED_BYTES_PER_TOKEN;
+        tokens * self.input * CACHE_WRITE_FACTOR / TOKENS_PER_PRICE
     }
 
+    /// Returns how many output tokens this amount pays for, or zero if it is negative.
     pub fn affordable_output_tokens(self, usd: f64) -> u64 {
-        (usd / self.output * 1e6) as u64
+        (usd / self.output * TOKENS_PER_PRICE) as u64
     }
 }
 
-/// Reads one answer, streamed or whole, as it passes.
+/// A meter that reads the body of one response as it passes through, and computes its cost. The
+/// body may be a stream of server-sent events or a single JSON object.
 pub struct ResponseCostMeter {
-    tariff: ModelPricing,
+    pricing: ModelPricing,
+    /// The last, incomplete line of an event stream, or all of a JSON body so far.
     unread: Vec<u8>,
-    /// The latest value of each count; later events give totals.
-    usage: serde_json::Map<String, Value>,
-    answer_bytes: usize,
-    complete: bool,
+    /// The latest value of each field of `usage`. Later events report totals, not increments.
+    usage: Map<String, Value>,
+    /// The size of the text, thinking and tool input that the model has streamed.
+    streamed_output_bytes: usize,
+    /// Whether the final usage has arrived, which includes the number of output tokens.
+    has_final_usage: bool,
 }
 
 impl ResponseCostMeter {
-    pub fn new(tariff: ModelPricing) -> Self {
+    pub fn new(pricing: ModelPricing) -> Self {
         Self {
-            tariff,
+            pricing,
             unread: Vec::new(),
-            usage: serde_json::Map::new(),
-            answer_bytes: 0,
-            complete: false,
+            usage: Map::new(),
+            streamed_output_bytes: 0,
+            has_final_usage: false,
         }
     }
 
+    /// Consumes the next bytes of the response body.
     pub fn feed(&mut self, bytes: &[u8]) {
         self.unread.extend_from_slice(bytes);
-        while let Some(end) =
-            memchr::memchr(b'\n', &self.unread).filter(|_| !self.unread.starts_with(b"{"))
+        // A body that starts with `{` is a single JSON object, which `finish` parses as a whole.
+        while !self.unread.starts_with(b"{")
+            && let Some(line_end) = memchr::memchr(b'\n', &self.unread)
         {
-            let line: Vec<u8> = self.unread.drain(..=end).collect();
-            self.read(line.strip_prefix(b"data:").unwrap_or_default());
+            let line: Vec<u8> = self.unread.drain(..=line_end).collect();
+            if let Some(json) = line.strip_prefix(b"data:") {
+                self.read_event(json);
+            }
         }
     }
 
-    fn read(&mut self, json: &[u8]) {
+    /// Notes the usage and the output in one event, or in a whole body. Invalid JSON is ignored.
+    fn read_event(&mut self, json: &[u8]) {
         let Ok(event) = serde_json::from_slice::<Value>(json) else {
             return;
         };
-        let said = ["text", "partial_json", "thinking"]
-            .map(|kind| event["delta"][kind].as_str().map_or(0, str::len));
-        self.answer_bytes += said.iter().sum::<usize>();
-        self.complete |= event["usage"].is_object();
-        for usage in [&event["message"]["usage"], &event["usage"]]
-            .into_iter()
-            .filter_map(Value::as_object)
-        {
-            self.usage.extend(
-                usage
-                    .clone()
-                    .into_iter()
-                    .filter(|(_, count)| !count.is_null()),
-            );
+
+        for field in ["text", "partial_json", "thinking"] {
+            if let Some(output) = event["delta"][field].as_str() {
+                self.streamed_output_bytes += output.len();
+            }
+        }
+
+        if let Some(initial_usage) = event["message"]["usage"].as_object() {
+            self.merge_usage(initial_usage);
+        }
+        if let Some(final_usage) = event["usage"].as_object() {
+            self.merge_usage(final_usage);
+            self.has_final_usage = true;
         }
     }
 
-    /// `None` if the answer told no usage.
+    fn merge_usage(&mut self, usage: &Map<String, Value>) {
+        for (field, value) in usage {
+            if !value.is_null() {
+                self.usage.insert(field.clone(), value.clone());
+            }
+        }
+    }
+
+    /// Returns the cost of the call in US dollars, once the body has ended or been cut off. Returns
+    /// `None` if the response reported no usage.
     pub fn finish(&mut self) -> Option<f64> {
-        let rest = std::mem::take(&mut self.unread);
-        self.read(&rest);
+        let remainder = std::mem::take(&mut self.unread);
+        self.read_event(&remainder);
+        if !self.usage.contains_key("input_tokens") {
+            return None;
+        }
+
         let usage = Value::Object(std::mem::take(&mut self.usage));
-        usage.get("input_tokens")?;
-        let count = |path: &str| {
+        let count_at = |json_pointer: &str| {
             usage
-                .pointer(path)
+                .pointer(json_pointer)
                 .and_then(Value::as_f64)
                 .unwrap_or_default()
         };
-        // An answer that was broken off is paid for too.
-        let output = if self.complete {
-            count("/output_tokens")
+        // A response that was cut off is billed too, so its output has to be estimated.
+        let output_tokens = if self.has_final_usage {
+            count_at("/output_tokens")
         } else {
-            self.answer_bytes as f64 / BYTES_PER_TOKEN
+            self.streamed_output_bytes as f64 / ESTIMATED_BYTES_PER_TOKEN
         };
-        let as_input = count("/input_tokens")
-            + count("/cache_creation_input_tokens") * CACHE_WRITE
-            + count("/cache_creation/ephemeral_1h_input_tokens") * (HOUR_CACHE_WRITE - CACHE_WRITE);
-        let TokenPrices {
-            input,
-            output: per_output,
-            cache_read,
-        } = self.tariff.prices(&usage);
-        let tokens =
-            as_input * input + output * per_output + count("/cache_read_input_tokens") * cache_read;
-        Some(tokens / 1e6 + count("/server_tool_use/web_search_requests") * USD_PER_SEARCH)
+        // The count of cache writes includes those that last an hour, which add only a surcharge.
+        let hour_surcharge = HOUR_CACHE_WRITE_FACTOR - CACHE_WRITE_FACTOR;
+        let weighted_input_tokens = count_at("/input_tokens")
+            + count_at("/cache_creation_input_tokens") * CACHE_WRITE_FACTOR
+            + count_at("/cache_creation/ephemeral_1h_input_tokens") * hour_surcharge;
+
+        let prices = self.pricing.prices_for(&usage);
+        let token_usd = (weighted_input_tokens * prices.input
+            + output_tokens * prices.output
+            + count_at("/cache_read_input_tokens") * prices.cache_read)
+            / TOKENS_PER_PRICE;
+        let search_usd = count_at("/server_tool_use/web_search_requests") * USD_PER_WEB_SEARCH;
+        Some(token_usd + search_usd)
     }
 }
 
@@ -108,26 +139,30 @@ impl ResponseCostMeter {
 mod tests {
     use super::*;
 
-    fn cost(answer: &str, piece: usize) -> Option<f64> {
+    fn measure_in_chunks(body: &str, chunk_size: usize) -> Option<f64> {
         let mut meter = ResponseCostMeter::new(ModelPricing::for_model("claude-opus-5"));
-        answer
-            .as_bytes()
-            .chunks(piece)
-            .for_each(|piece| meter.feed(piece));
+        for chunk in body.as_bytes().chunks(chunk_size) {
+            meter.feed(chunk);
+        }
         meter.finish()
     }
 
     #[test]
-    fn an_answer_costs_the_same_streamed_in_any_pieces_or_whole() {
-        let streamed = "event: message_start\r\ndata: {\"message\":{\"usage\":{\"input_tokens\":1000000,\"output_tokens\":1,\
-            \"cache_read_input_tokens\":2000000}}}\r\n\r\ndata: {\"usage\":{\"input_tokens\":null,\"output_tokens\":40000}}\n\n";
-        let whole = "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\"cache_read_input_tokens\":2000000}\n}";
-        for piece in [1, 7, 4096] {
-            assert_eq!(
-                (cost(streamed, piece), cost(whole, piece)),
-                (Some(7.0), Some(7.0))
-            );
+    fn a_response_costs_the_same_whether_streamed_or_not_and_however_it_is_split() {
+        let streamed = "event: message_start\r\n\
+            data: {\"message\":{\"usage\":{\"input_tokens\":1000000,\"output_tokens\":1,\
+            \"cache_read_input_tokens\":2000000}}}\r\n\r\n\
+            data: {\"usage\":{\"input_tokens\":null,\"output_tokens\":40000}}\n\n";
+        let whole = "{\n\"usage\": {\"input_tokens\":1000000,\"output_tokens\":40000,\
+            \"cache_read_input_tokens\":2000000}\n}";
+        for chunk_size in [1, 7, 4096] {
+            assert_eq!(measure_in_chunks(streamed, chunk_size), Some(7.0));
+            assert_eq!(measure_in_chunks(whole, chunk_size), Some(7.0));
         }
-        assert_eq!(cost("data: {}\n", 3), None);
+    }
+
+    #[test]
+    fn a_response_without_usage_has_no_known_cost() {
+        assert_eq!(measure_in_chunks("data: {}\n", 3), None);
     }
 }

@@ -1,4 +1,4 @@
-//! The scripted model's side of Google's Gemini API.
+//! Serves the scripted (fake) model in the format of Google's Gemini API.
 
 use std::collections::HashMap;
 
@@ -9,98 +9,117 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer, ScriptedReply, ScriptedTurn, new_id};
+use super::script_player::{RequestHistory, ScriptPlayer};
 use super::scripted_http::{
-    SCRIPTED_FAILURE_MESSAGE, error_response, event_stream_response, header_value,
+    COUNTED_BYTES_PER_TOKEN, SCRIPTED_FAILURE_MESSAGE, error_response, event_stream_response,
+    header_value,
 };
+use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn, random_id};
 use crate::agent::ModelRequestSummary;
 use crate::format::record::json::array_items;
 
-fn text_of(content: &Value) -> String {
-    array_items(&content["parts"])
+/// Returns the one route of the API. The last segment of its path is `MODEL:METHOD`.
+pub fn routes() -> Router<ScriptPlayer> {
+    Router::new().route("/v1beta/models/{target}", post(call_model_method))
+}
+
+/// Responds to `countTokens` with an estimate. Any other method gets the script's next turn, or the
+/// error that the script asks for.
+async fn call_model_method(
+    State(player): State<ScriptPlayer>,
+    Path(model_and_method): Path<String>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
+    let (model, method) = model_and_method.split_once(':').unwrap_or_default();
+    if method == "countTokens" {
+        let token_count = request.to_string().len() / COUNTED_BYTES_PER_TOKEN;
+        return Json(json!({ "totalTokens": token_count })).into_response();
+    }
+
+    let messages = array_items(&request["contents"]);
+    let latest_user_text: String = messages_since_model_turn(messages)
+        .map(message_text)
+        .collect();
+    let summary = ModelRequestSummary {
+        header: &|name| header_value(&headers, name),
+        offers_tools: !array_items(&request["tools"]).is_empty(),
+        wants_json: request["generationConfig"]["responseMimeType"] == "application/json",
+        latest_user_text: &latest_user_text,
+    };
+    let history = RequestHistory {
+        opening_text: &messages.first().map(message_text).unwrap_or_default(),
+        message_count: messages.len(),
+        tool_results: &tool_results(messages),
+    };
+
+    let body = match player.reply(&summary, &history) {
+        ScriptedReply::Turn(turn) => response_body(model, &turn),
+        ScriptedReply::Failure(status) => {
+            let error = json!({ "code": status, "message": SCRIPTED_FAILURE_MESSAGE });
+            return error_response(status, json!({ "error": error }));
+        }
+    };
+    if method == "streamGenerateContent" {
+        event_stream_response(&[body])
+    } else {
+        Json(body).into_response()
+    }
+}
+
+/// Returns the text parts of a message, joined together.
+fn message_text(message: &Value) -> String {
+    array_items(&message["parts"])
         .iter()
         .filter_map(|part| part["text"].as_str())
         .collect()
 }
 
-fn response(model: &str, turn: &ScriptedTurn) -> Value {
-    let thoughts = turn
-        .thoughts
+/// Returns the messages that follow the model's last turn, newest first.
+fn messages_since_model_turn(messages: &[Value]) -> impl Iterator<Item = &Value> {
+    messages
         .iter()
-        .map(|text| json!({ "text": text, "thought": true }));
-    let words = turn.text.iter().map(|text| json!({ "text": text }));
-    let calls = turn.calls.iter().map(
-        |(id, call)| json!({ "functionCall": { "id": id, "name": call.tool, "args": call.input } }),
-    );
-    let (parts, counts) = (
-        thoughts.chain(words).chain(calls).collect::<Vec<_>>(),
-        turn.token_counts(),
-    );
+        .rev()
+        .take_while(|message| message["role"] != "model")
+}
+
+/// Returns the results of the calls in the model's last turn, as JSON text, by call id.
+fn tool_results(messages: &[Value]) -> HashMap<String, String> {
+    let mut results = HashMap::new();
+    for message in messages_since_model_turn(messages) {
+        for part in array_items(&message["parts"]) {
+            let result = &part["functionResponse"];
+            if let Some(call_id) = result["id"].as_str() {
+                results.insert(call_id.to_owned(), result["response"].to_string());
+            }
+        }
+    }
+    results
+}
+
+/// Converts a turn to the body of a response. A streamed response sends this as its only event.
+fn response_body(model: &str, turn: &ScriptedTurn) -> Value {
+    let mut parts = Vec::new();
+    for thought in &turn.thoughts {
+        parts.push(json!({ "text": thought, "thought": true }));
+    }
+    if let Some(text) = &turn.text {
+        parts.push(json!({ "text": text }));
+    }
+    for CallWithId { id, call } in &turn.calls {
+        parts.push(json!({ "functionCall": { "id": id, "name": call.tool, "args": call.input } }));
+    }
+
+    let tokens = turn.token_counts();
     json!({
-        "responseId": new_id("resp"), "modelVersion": model,
+        "responseId": random_id("resp"),
+        "modelVersion": model,
         "candidates": [{ "content": { "role": "model", "parts": parts }, "finishReason": "STOP" }],
         "usageMetadata": {
-            "promptTokenCount": counts.input_including_cached(), "cachedContentTokenCount": counts.cache_read,
-            "candidatesTokenCount": counts.output, "totalTokenCount": counts.input_including_cached() + counts.output,
+            "promptTokenCount": tokens.input_including_cached(),
+            "cachedContentTokenCount": tokens.cache_read,
+            "candidatesTokenCount": tokens.output,
+            "totalTokenCount": tokens.input_including_cached() + tokens.output,
         },
     })
-}
-
-/// `target` is `MODEL:METHOD`.
-async fn answer(
-    State(play): State<ScriptPlayer>,
-    Path(target): Path<String>,
-    headers: HeaderMap,
-    Json(request): Json<Value>,
-) -> Response {
-    let (model, method) = target.split_once(':').unwrap_or_default();
-    if method == "countTokens" {
-        return Json(json!({ "totalTokens": request.to_string().len() / 4 })).into_response();
-    }
-    let contents = array_items(&request["contents"]);
-    let latest = || {
-        contents
-            .iter()
-            .rev()
-            .take_while(|content| content["role"] != "model")
-    };
-    let result = |part: &Value| {
-        let result = &part["functionResponse"];
-        Some((
-            result["id"].as_str()?.to_owned(),
-            result["response"].to_string(),
-        ))
-    };
-    let results: HashMap<String, String> = latest()
-        .flat_map(|content| array_items(&content["parts"]))
-        .filter_map(result)
-        .collect();
-    let asked = ModelRequestSummary {
-        header: &|name| header_value(&headers, name),
-        offers_tools: !array_items(&request["tools"]).is_empty(),
-        wants_json: request["generationConfig"]["responseMimeType"] == "application/json",
-        latest_user_text: &latest().map(text_of).collect::<String>(),
-    };
-    let opening = contents.first().map(text_of).unwrap_or_default();
-    match play.reply(
-        &asked,
-        &RequestHistory {
-            opening_text: &opening,
-            message_count: contents.len(),
-            tool_results: &results,
-        },
-    ) {
-        ScriptedReply::Turn(turn) if method == "streamGenerateContent" => {
-            event_stream_response(&[response(model, &turn)])
-        }
-        ScriptedReply::Turn(turn) => Json(response(model, &turn)).into_response(),
-        ScriptedReply::Failure(status) => error_response(
-            status,
-            json!({ "error": { "code": status, "message": SCRIPTED_FAILURE_MESSAGE } }),
-        ),
-    }
-}
-
-pub fn routes() -> Router<ScriptPlayer> {
-    Router::new().route("/v1beta/models/{target}", post(answer))
 }

@@ -1,5 +1,7 @@
-//! Forwards a guest's Messages API calls to the real model, with the real key, within a budget.
-//! It is served on a guest port only, so nothing else on the host can use it.
+//! The gateway that forwards an agent's Messages API calls to the real model, within a budget.
+//!
+//! The guest holds only a decoy key, which the gateway replaces with the real one. The gateway is
+//! served only on a port in the guest, so nothing else on the host can use it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,376 +9,306 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::anthropic_api::{MAX_REQUEST_BYTES, non_retryable_error};
 use super::api_errors::permanent_api_error;
 use super::cost_meter::ResponseCostMeter;
-use super::prices::{ModelPricing, TokenPrices};
-use crate::base::error::{ErrorContext, Result, UserError};
-use crate::base::secret::SecretKey;
+use super::prices::ModelPricing;
+pub use super::upstream_api::UpstreamModelApi;
+use crate::base::error::UserError;
 
-const ANTHROPIC: &str = "https://api.anthropic.com";
-const MESSAGES: &str = "/v1/messages";
-/// With room for fewer output tokens than this, the budget counts as spent.
-const SHORTEST_ANSWER: u64 = 2048;
-const SHORTEST_SECRET: usize = 8;
-const FAILURES_IN_A_ROW: u32 = 3;
+/// The path of the only call that costs money.
+const MESSAGES_PATH: &str = "/v1/messages";
+/// The fewest output tokens that a request's limit is lowered to. If the budget cannot pay for
+/// this many, it counts as spent.
+const MIN_OUTPUT_TOKENS: u64 = 2048;
+/// How many times the API may be unreachable, with no success in between, before the gateway stops.
+const MAX_CONNECTION_FAILURES: u32 = 3;
+/// How long to wait at the end of a run for a call in flight to be charged.
+const FINAL_CHARGE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The real API and the key for it.
-#[derive(Clone)]
-pub struct UpstreamModelApi {
-    client: reqwest::Client,
-    base: Url,
-    key: SecretKey,
-    custom_headers: HeaderMap,
-}
-
-impl UpstreamModelApi {
-    pub fn new(key: SecretKey) -> Result<Self> {
-        let configured = std::env::var("ANTHROPIC_BASE_URL")
-            .ok()
-            .filter(|url| !url.trim().is_empty());
-        let base = Url::parse(configured.as_deref().unwrap_or(ANTHROPIC).trim())
-            .ok()
-            .filter(|url| url.scheme().starts_with("http"));
-        let base = base.ok_or_else(|| {
-            UserError::new("ANTHROPIC_BASE_URL is not an http or https URL")
-                .with_fix("correct it, or unset it")
-        })?;
-        if HeaderValue::from_str(key.expose()).is_err() {
-            return Err(
-                UserError::new("the API key holds characters that no key has")
-                    .with_fix("copy it again"),
-            );
-        }
-        // A redirect would carry the key to another host.
-        let client = crate::base::net::client_builder()
-            .read_timeout(Duration::from_secs(600))
-            .redirect(reqwest::redirect::Policy::none());
-        Ok(Self {
-            client: client.build().context("cannot set up HTTPS")?,
-            base,
-            key,
-            custom_headers: custom_headers()?,
-        })
-    }
-
-    async fn send(&self, uri: &Uri, headers: &HeaderMap, body: Bytes) -> Result<reqwest::Response> {
-        let mut url = self.base.clone();
-        url.set_path(&format!(
-            "{}{}",
-            self.base.path().trim_end_matches('/'),
-            uri.path()
-        ));
-        url.set_query(uri.query());
-        let request = self
-            .client
-            .post(url)
-            .headers(passed_on(headers))
-            .header("x-api-key", self.key.expose());
-        crate::base::net::send(request.headers(self.custom_headers.clone()).body(body)).await
-    }
-
-    /// An error may quote what we sent.
-    fn without_secrets(&self, answer: &str) -> String {
-        let values = self
-            .custom_headers
-            .values()
-            .filter_map(|value| value.to_str().ok());
-        let parts = values
-            .flat_map(str::split_whitespace)
-            .filter(|part| part.len() >= SHORTEST_SECRET);
-        parts.fold(
-            answer.replace(self.key.expose(), "[key]"),
-            |answer, part| answer.replace(part, "[header]"),
-        )
-    }
-
-    /// The headers of an answer, but for the echo of a custom one.
-    fn headers_of(&self, answer: &reqwest::Response) -> HeaderMap {
-        let mut headers = passed_on(answer.headers());
-        self.custom_headers
-            .keys()
-            .for_each(|name| drop(headers.remove(name)));
-        headers
-    }
-}
-
-/// The headers that the two ends need of each other; never a credential or a cookie.
-fn passed_on(headers: &HeaderMap) -> HeaderMap {
-    let exact = [
-        "accept",
-        "content-type",
-        "user-agent",
-        "request-id",
-        "retry-after",
-        "x-app",
-        "x-should-retry",
-    ];
-    let wanted = |name: &str| {
-        exact.contains(&name)
-            || ["anthropic-", "x-claude-code-", "x-stainless-"]
-                .iter()
-                .any(|start| name.starts_with(start))
-    };
-    headers
-        .iter()
-        .filter(|(name, _)| wanted(name.as_str()))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
-}
-
-/// The user's `ANTHROPIC_CUSTOM_HEADERS`: a `Name: value` on each line. They may be secret, so no guest gets them.
-fn custom_headers() -> Result<HeaderMap> {
-    let header = |(index, line): (usize, &str)| {
-        let parsed = line.split_once(':').and_then(|(name, value)| {
-            let mut value = HeaderValue::from_str(value.trim()).ok()?;
-            value.set_sensitive(true);
-            Some((HeaderName::try_from(name.trim()).ok()?, value))
-        });
-        let flawed = || {
-            UserError::new(format!(
-                "line {} of ANTHROPIC_CUSTOM_HEADERS is no header",
-                index + 1
-            ))
-        };
-        parsed.ok_or_else(|| flawed().with_fix("write each as `Name: value`"))
-    };
-    let written = std::env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
-    written
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
-        .map(header)
-        .collect()
-}
-
-/// Why the session must end.
+/// Why the gateway refuses all further calls, which ends the agent's session.
 #[derive(Clone, Debug)]
 pub enum GatewayStopReason {
+    /// The rest of the budget cannot pay for another call.
     BudgetSpent,
+    /// The API is unreachable, or returned an error that no retry can fix.
     Failed(UserError),
 }
 
-/// What one run's calls have cost, and how they have fared.
+/// The running totals of one run's calls.
 #[derive(Default)]
 struct GatewayUsage {
-    spent: f64,
-    failures: u32,
-    /// A model that was paid for, and whose price we do not know.
-    unpriced: Option<String>,
+    spent_usd: f64,
+    /// How many times the API has been unreachable since the last successful call.
+    connection_failures: u32,
+    /// The last model that was requested and is not in the price list.
+    unpriced_model: Option<String>,
 }
 
-/// One run's way to the real model.
+/// The gateway between one run's guest and the real model.
 pub struct LiveModelGateway {
     upstream: UpstreamModelApi,
-    decoy: String,
-    budget: f64,
-    ledger: Mutex<GatewayUsage>,
-    /// One paid call at a time, so that each knows what is left.
-    turn: Arc<tokio::sync::Mutex<()>>,
-    stop: watch::Sender<Option<GatewayStopReason>>,
+    /// The fake API key that the guest was given, and that each request must carry.
+    decoy_key: String,
+    budget_usd: f64,
+    usage: Mutex<GatewayUsage>,
+    /// The lock that admits one call at a time, so that each knows how much of the budget is left.
+    call_lock: Arc<tokio::sync::Mutex<()>>,
+    /// The first reason for which the gateway stopped, or `None` while it accepts calls.
+    stop_reason: watch::Sender<Option<GatewayStopReason>>,
+}
+
+/// What is known about the cost of a call before it is sent.
+struct CallCostEstimate {
+    pricing: ModelPricing,
+    /// The likely cost of the request's input.
+    input_usd: f64,
+}
+
+/// A paid call in flight. Its cost is added to the total when it is dropped, so a call is charged
+/// even if the agent disconnects early.
+struct PendingCharge {
+    gateway: Arc<LiveModelGateway>,
+    meter: ResponseCostMeter,
+    /// The amount to charge if the response reports no usage.
+    fallback_usd: f64,
+    /// The guard that holds back the next call until this one has been charged.
+    _call_guard: OwnedMutexGuard<()>,
+}
+
+impl Drop for PendingCharge {
+    fn drop(&mut self) {
+        let cost_usd = self.meter.finish().unwrap_or(self.fallback_usd);
+        self.gateway.lock_usage().spent_usd += cost_usd;
+    }
 }
 
 impl LiveModelGateway {
-    pub fn new(upstream: UpstreamModelApi, decoy: String, budget: f64) -> Arc<Self> {
+    /// Creates a gateway that accepts requests with `decoy_key` until `budget_usd` is spent.
+    pub fn new(upstream: UpstreamModelApi, decoy_key: String, budget_usd: f64) -> Arc<Self> {
         Arc::new(Self {
             upstream,
-            decoy,
-            budget,
-            ledger: Mutex::default(),
-            turn: Arc::default(),
-            stop: watch::Sender::new(None),
+            decoy_key,
+            budget_usd,
+            usage: Mutex::default(),
+            call_lock: Arc::default(),
+            stop_reason: watch::Sender::new(None),
         })
     }
 
+    /// Returns the routes to serve in the guest. No other path of the real API can be reached.
     pub fn router(self: &Arc<Self>) -> Router {
         Router::new()
-            .route(MESSAGES, post(forward))
-            .route("/v1/messages/count_tokens", post(forward))
+            .route(MESSAGES_PATH, post(forward_request))
+            .route("/v1/messages/count_tokens", post(forward_request))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .with_state(self.clone())
     }
 
-    fn ledger(&self) -> MutexGuard<'_, GatewayUsage> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_usage(&self) -> MutexGuard<'_, GatewayUsage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Returns the cost of the calls that have ended so far.
     pub fn spent_usd(&self) -> f64 {
-        self.ledger().spent
+        self.lock_usage().spent_usd
     }
 
-    /// What was spent in all, once a call that was still in flight has been charged.
+    /// Waits briefly for a call that is still in flight to be charged, and returns the total cost.
     pub async fn wait_for_total_usd(&self) -> f64 {
-        let _turn = tokio::time::timeout(Duration::from_secs(2), self.turn.lock()).await;
+        let _call_guard = tokio::time::timeout(FINAL_CHARGE_TIMEOUT, self.call_lock.lock()).await;
         self.spent_usd()
     }
 
+    /// Returns a requested model that is not in the price list, if there was one. The total cost is
+    /// then only an estimate.
     pub fn unpriced_model(&self) -> Option<String> {
-        self.ledger().unpriced.clone()
+        self.lock_usage().unpriced_model.clone()
     }
 
+    /// Returns why the gateway has stopped, or `None` if it still accepts calls.
     pub fn stop_reason(&self) -> Option<GatewayStopReason> {
-        self.stop.borrow().clone()
+        self.stop_reason.borrow().clone()
     }
 
-    /// A spent budget is no failure: Claude Code ends by itself, and sends what it has.
+    /// Waits until the gateway stops because of an API failure. A spent budget does not end the
+    /// wait, because Claude Code then exits by itself and sends the telemetry that it has.
     pub async fn wait_for_failure(&self) {
-        let _ = self
-            .stop
-            .subscribe()
-            .wait_for(|stop| matches!(stop, Some(GatewayStopReason::Failed(_))))
+        let mut stop_reason = self.stop_reason.subscribe();
+        let _ = stop_reason
+            .wait_for(|reason| matches!(reason, Some(GatewayStopReason::Failed(_))))
             .await;
     }
 
-    fn end(&self, stop: GatewayStopReason) -> Response {
-        self.stop.send_modify(|first| _ = first.get_or_insert(stop));
+    /// Stops the gateway, unless it has already stopped for another reason. Returns the response
+    /// that makes the agent end its session.
+    fn stop_session(&self, reason: GatewayStopReason) -> Response {
+        self.stop_reason.send_modify(|first_reason| {
+            first_reason.get_or_insert(reason);
+        });
         non_retryable_error(
             StatusCode::BAD_REQUEST,
             "beacon-sandbox has ended this session",
         )
     }
 
-    /// Shortens the answer asked for to what the rest of the budget can pay.
-    fn afford(&self, request: &mut Value, size: usize, prices: TokenPrices) -> Option<()> {
-        let affordable = prices.affordable_output_tokens(
-            self.budget - self.spent_usd() - prices.estimate_request_usd(size),
-        );
-        if request["max_tokens"]
-            .as_u64()
-            .is_none_or(|asked| asked > affordable)
-        {
-            request["max_tokens"] = (affordable >= SHORTEST_ANSWER)
-                .then_some(affordable)?
-                .into();
-            if let Some(thinking) = request.pointer_mut("/thinking/budget_tokens") {
-                *thinking = thinking
-                    .as_u64()
-                    .unwrap_or_default()
-                    .min(affordable / 2)
-                    .into();
-            }
-        }
-        Some(())
+    fn has_decoy_key(&self, headers: &HeaderMap) -> bool {
+        headers
+            .get("x-api-key")
+            .is_some_and(|key| *key == *self.decoy_key)
     }
 
-    async fn refused(&self, answer: reqwest::Response) -> Response {
-        let (status, headers) = (answer.status(), self.upstream.headers_of(&answer));
-        let body = self
-            .upstream
-            .without_secrets(&answer.text().await.unwrap_or_default());
-        let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
-        match permanent_api_error(
-            status.as_u16(),
-            parsed["error"]["message"].as_str().unwrap_or(&body),
-        ) {
-            Some(problem) => self.end(GatewayStopReason::Failed(problem)),
+    /// Estimates the cost of a request, and rewrites its `body` if it asks for more output than the
+    /// rest of the budget can pay for. `request` is the parsed body, which must be an object.
+    ///
+    /// Returns `None` if the budget is spent.
+    fn fit_request_to_budget(
+        &self,
+        mut request: Value,
+        body: &mut Bytes,
+    ) -> Option<CallCostEstimate> {
+        let model = request["model"].as_str().unwrap_or_default();
+        let pricing = ModelPricing::for_model(model);
+        if pricing.is_estimate() {
+            self.lock_usage().unpriced_model = Some(model.to_owned());
+        }
+
+        let prices = pricing.prices_for(&request);
+        let output_budget_usd =
+            self.budget_usd - self.spent_usd() - prices.estimate_request_usd(body.len());
+        let affordable_tokens = prices.affordable_output_tokens(output_budget_usd);
+        let is_affordable = request["max_tokens"]
+            .as_u64()
+            .is_some_and(|max_tokens| max_tokens <= affordable_tokens);
+        if !is_affordable {
+            if affordable_tokens < MIN_OUTPUT_TOKENS {
+                return None;
+            }
+            limit_output_tokens(&mut request, affordable_tokens);
+            *body = request.to_string().into();
+        }
+
+        Some(CallCostEstimate {
+            pricing,
+            input_usd: prices.estimate_request_usd(body.len()),
+        })
+    }
+
+    /// Streams a successful response to the guest. If the call is paid, the body passes through the
+    /// meter of `charge`, which is charged when the stream is dropped.
+    fn relay_success(
+        &self,
+        response: reqwest::Response,
+        mut charge: Option<PendingCharge>,
+    ) -> Response {
+        self.lock_usage().connection_failures = 0;
+        let headers = self.upstream.headers_for_guest(&response);
+        let metered_body = response.bytes_stream().inspect(move |chunk| {
+            if let Some(charge) = &mut charge
+                && let Ok(bytes) = chunk
+            {
+                charge.meter.feed(bytes);
+            }
+        });
+        (headers, Body::from_stream(metered_body)).into_response()
+    }
+
+    /// Passes an error response to the guest with its secrets masked, or stops the session if no
+    /// retry can fix the error.
+    async fn relay_error(&self, response: reqwest::Response) -> Response {
+        let status = response.status();
+        let headers = self.upstream.headers_for_guest(&response);
+        let body = response.text().await.unwrap_or_default();
+        let body = self.upstream.redact_secrets(&body);
+
+        let json: Value = serde_json::from_str(&body).unwrap_or_default();
+        let message = json["error"]["message"].as_str().unwrap_or(&body);
+        match permanent_api_error(status.as_u16(), message) {
+            Some(error) => self.stop_session(GatewayStopReason::Failed(error)),
             None => (status, headers, body).into_response(),
         }
     }
 
-    fn unreachable(&self, problem: UserError) -> Response {
-        let mut ledger = self.ledger();
-        ledger.failures += 1;
-        if ledger.failures < FAILURES_IN_A_ROW {
+    /// Counts a failure to reach the API. Returns a response that the agent will retry, or stops
+    /// the session if there have been too many failures.
+    fn handle_connection_failure(&self, error: UserError) -> Response {
+        let mut usage = self.lock_usage();
+        usage.connection_failures += 1;
+        if usage.connection_failures < MAX_CONNECTION_FAILURES {
             StatusCode::BAD_GATEWAY.into_response()
         } else {
-            self.end(GatewayStopReason::Failed(problem))
+            self.stop_session(GatewayStopReason::Failed(error))
         }
     }
 }
 
-/// A paid call in flight. It is charged when dropped, so hanging up early saves nothing.
-struct PendingCharge {
-    gateway: Arc<LiveModelGateway>,
-    meter: ResponseCostMeter,
-    /// What it costs if its answer tells no usage.
-    estimate: f64,
-    _turn: OwnedMutexGuard<()>,
-}
-
-impl Drop for PendingCharge {
-    fn drop(&mut self) {
-        self.gateway.ledger().spent += self.meter.finish().unwrap_or(self.estimate);
+/// Sets a request's limit on output tokens, and allows at most half of them for thinking.
+fn limit_output_tokens(request: &mut Value, max_tokens: u64) {
+    request["max_tokens"] = max_tokens.into();
+    if let Some(thinking_budget) = request.pointer_mut("/thinking/budget_tokens") {
+        let requested_tokens = thinking_budget.as_u64().unwrap_or_default();
+        *thinking_budget = requested_tokens.min(max_tokens / 2).into();
     }
 }
 
-async fn forward(
+/// Handles one request from the guest: checks its key, fits it to the budget, sends it to the real
+/// API and relays the response.
+async fn forward_request(
     State(gateway): State<Arc<LiveModelGateway>>,
     uri: Uri,
     headers: HeaderMap,
     mut body: Bytes,
 ) -> Response {
-    if headers
-        .get("x-api-key")
-        .is_none_or(|key| *key != *gateway.decoy)
-    {
+    if !gateway.has_decoy_key(&headers) {
         return non_retryable_error(
             StatusCode::UNAUTHORIZED,
             "this is not the key that the guest was given",
         );
     }
-    let turn = gateway.turn.clone().lock_owned().await;
-    if let Some(stop) = gateway.stop_reason() {
-        return gateway.end(stop);
+    let call_guard = gateway.call_lock.clone().lock_owned().await;
+    if let Some(reason) = gateway.stop_reason() {
+        return gateway.stop_session(reason);
     }
+
     let mut charge = None;
-    if uri.path() == MESSAGES {
-        let Ok(mut request @ Value::Object(_)) = serde_json::from_slice(&body) else {
+    if uri.path() == MESSAGES_PATH {
+        let Ok(request @ Value::Object(_)) = serde_json::from_slice(&body) else {
             return non_retryable_error(
                 StatusCode::BAD_REQUEST,
                 "the request is not a JSON object",
             );
         };
-        let model = request["model"].as_str().unwrap_or_default();
-        let (tariff, asked) = (
-            ModelPricing::for_model(model),
-            request["max_tokens"].clone(),
-        );
-        if tariff.is_estimate() {
-            gateway.ledger().unpriced = Some(model.to_owned());
-        }
-        let prices = tariff.prices(&request);
-        if gateway.afford(&mut request, body.len(), prices).is_none() {
-            return gateway.end(GatewayStopReason::BudgetSpent);
-        }
-        if request["max_tokens"] != asked {
-            body = request.to_string().into();
-        }
+        let Some(estimate) = gateway.fit_request_to_budget(request, &mut body) else {
+            return gateway.stop_session(GatewayStopReason::BudgetSpent);
+        };
         charge = Some(PendingCharge {
             gateway: gateway.clone(),
-            meter: ResponseCostMeter::new(tariff),
-            estimate: prices.estimate_request_usd(body.len()),
-            _turn: turn,
+            meter: ResponseCostMeter::new(estimate.pricing),
+            fallback_usd: estimate.input_usd,
+            _call_guard: call_guard,
         });
     }
-    let answer = gateway.upstream.send(&uri, &headers, body).await;
-    if let Some(charge) = charge.as_mut().filter(|_| {
-        !answer
-            .as_ref()
-            .is_ok_and(|answer| answer.status().is_success())
-    }) {
-        charge.estimate = 0.0;
+
+    let result = gateway.upstream.send(&uri, &headers, body).await;
+    let has_succeeded = result
+        .as_ref()
+        .is_ok_and(|response| response.status().is_success());
+    // A call that failed costs nothing.
+    if !has_succeeded && let Some(charge) = &mut charge {
+        charge.fallback_usd = 0.0;
     }
-    let answer = match answer {
-        Ok(answer) if answer.status().is_success() => answer,
-        Ok(answer) => return gateway.refused(answer).await,
-        Err(problem) => return gateway.unreachable(problem),
-    };
-    gateway.ledger().failures = 0;
-    let headers = gateway.upstream.headers_of(&answer);
-    let metered = answer.bytes_stream().inspect(move |piece| {
-        if let (Some(charge), Ok(piece)) = (&mut charge, piece) {
-            charge.meter.feed(piece);
-        }
-    });
-    (headers, Body::from_stream(metered)).into_response()
+
+    match result {
+        Ok(response) if has_succeeded => gateway.relay_success(response, charge),
+        Ok(response) => gateway.relay_error(response).await,
+        Err(error) => gateway.handle_connection_failure(error),
+    }
 }

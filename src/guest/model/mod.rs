@@ -1,4 +1,8 @@
-//! The model that an agent talks to: a script that we play, or the real API behind a metered gateway.
+//! The language model that an agent in a guest talks to.
+//!
+//! The [`scripted`] model is a fake that tells the agent to take a scenario's steps, at no cost.
+//! The live model is Anthropic's real API, reached through the [`live_gateway`], which adds the API
+//! key and enforces a budget.
 
 mod anthropic_api;
 mod anthropic_messages;
@@ -12,4 +16,7 @@ mod openai_responses;
 mod prices;
 mod script_player;
 pub mod scripted;
+mod scripted_conversation;
 mod scripted_http;
+mod scripted_reply;
+mod upstream_api;

@@ -1,4 +1,6 @@
-//! The scripted model's side of OpenAI's Responses API.
+//! Serves the scripted (fake) model in the format of OpenAI's Responses API.
+//!
+//! In this API, a conversation is a list of *items*: messages, reasoning, tool calls and results.
 
 use std::collections::HashMap;
 
@@ -9,110 +11,141 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer, ScriptedReply, ScriptedTurn, new_id};
+use super::script_player::{RequestHistory, ScriptPlayer};
 use super::scripted_http::{
-    SCRIPTED_FAILURE_MESSAGE, error_response, event_stream_response, header_value,
+    SCRIPTED_FAILURE_MESSAGE, content_text, error_response, event_stream_response, header_value,
 };
+use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn, random_id};
 use crate::agent::ModelRequestSummary;
 use crate::format::record::json::array_items;
 use crate::format::scenario::NativeToolCall;
 
-/// The text of a content, which is a string or a list of parts.
-fn text_of(content: &Value) -> String {
-    array_items(content)
-        .iter()
-        .filter_map(|part| part["text"].as_str())
-        .chain(content.as_str())
-        .collect::<Vec<_>>()
-        .join("\n")
+/// Returns the route that creates a response. The reply is always streamed.
+pub fn routes() -> Router<ScriptPlayer> {
+    Router::new().route("/v1/responses", post(create_response))
 }
 
-fn is_models(item: &Value) -> bool {
-    item["role"] == "assistant"
-        || item["type"]
-            .as_str()
-            .is_some_and(|kind| kind.ends_with("_call"))
-}
-
-/// A tool whose input is plain text is a custom one. `NAMESPACE__NAME` is a tool in a namespace.
-fn call_item(id: &str, NativeToolCall { tool, input }: &NativeToolCall) -> Value {
-    let mut item = match input {
-        Value::String(text) => json!({ "type": "custom_tool_call", "input": text }),
-        arguments => json!({ "type": "function_call", "arguments": arguments.to_string() }),
-    };
-    (item["id"], item["call_id"], item["name"]) =
-        (new_id("fc").into(), id.into(), tool.as_str().into());
-    if let Some((namespace, name)) = tool.rsplit_once("__") {
-        (item["namespace"], item["name"]) = (namespace.into(), name.into());
-    }
-    item
-}
-
-fn events(turn: &ScriptedTurn) -> Vec<Value> {
-    let thought = |text| json!({ "type": "reasoning", "id": new_id("rs"), "summary": [{ "type": "summary_text", "text": text }] });
-    let words = |text| json!({ "type": "message", "id": new_id("msg"), "role": "assistant", "content": [{ "type": "output_text", "text": text }] });
-    let calls = turn.calls.iter().map(|(id, call)| call_item(id, call));
-    let output = turn
-        .thoughts
-        .iter()
-        .map(thought)
-        .chain(turn.text.iter().map(words))
-        .chain(calls);
-    let (id, counts) = (new_id("resp"), turn.token_counts());
-    let usage = json!({
-        "input_tokens": counts.input_including_cached(), "input_tokens_details": { "cached_tokens": counts.cache_read },
-        "output_tokens": counts.output, "total_tokens": counts.input_including_cached() + counts.output,
-    });
-    let mut events = vec![json!({ "type": "response.created", "response": { "id": id } })];
-    events.extend(output.map(|item| json!({ "type": "response.output_item.done", "item": item })));
-    events.push(json!({ "type": "response.completed", "response": { "id": id, "usage": usage } }));
-    events
-}
-
-async fn answer(
-    State(play): State<ScriptPlayer>,
+/// Responds to a request with the script's next turn, or with the error that the script asks for.
+async fn create_response(
+    State(player): State<ScriptPlayer>,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
-    let input = array_items(&request["input"]);
-    let latest = || input.iter().rev().take_while(|item| !is_models(item));
-    let results: HashMap<String, String> = latest()
-        .filter_map(|item| {
-            Some((
-                item["call_id"].as_str()?.to_owned(),
-                text_of(&item["output"]),
-            ))
-        })
+    let items = array_items(&request["input"]);
+    let latest_user_text: String = items_since_model_turn(items).map(item_text).collect();
+    let opening_text: String = items
+        .iter()
+        .take_while(|item| !is_from_model(item))
+        .map(item_text)
         .collect();
-    let asked = ModelRequestSummary {
+
+    let summary = ModelRequestSummary {
         header: &|name| header_value(&headers, name),
         offers_tools: !array_items(&request["tools"]).is_empty(),
         wants_json: request["text"]["format"].is_object(),
-        latest_user_text: &latest()
-            .map(|item| text_of(&item["content"]))
-            .collect::<String>(),
+        latest_user_text: &latest_user_text,
     };
-    let opening: String = input
-        .iter()
-        .take_while(|item| !is_models(item))
-        .map(|item| text_of(&item["content"]))
-        .collect();
-    match play.reply(
-        &asked,
-        &RequestHistory {
-            opening_text: &opening,
-            message_count: input.len(),
-            tool_results: &results,
-        },
-    ) {
-        ScriptedReply::Turn(turn) => event_stream_response(&events(&turn)),
-        ScriptedReply::Failure(status) => error_response(
-            status,
-            json!({ "error": { "type": "server_error", "message": SCRIPTED_FAILURE_MESSAGE } }),
-        ),
+    let history = RequestHistory {
+        opening_text: &opening_text,
+        message_count: items.len(),
+        tool_results: &tool_results(items),
+    };
+    match player.reply(&summary, &history) {
+        ScriptedReply::Turn(turn) => event_stream_response(&stream_events(&turn)),
+        ScriptedReply::Failure(status) => {
+            let error = json!({ "type": "server_error", "message": SCRIPTED_FAILURE_MESSAGE });
+            error_response(status, json!({ "error": error }))
+        }
     }
 }
 
-pub fn routes() -> Router<ScriptPlayer> {
-    Router::new().route("/v1/responses", post(answer))
+/// Returns whether an item is one of the model's messages or tool calls.
+fn is_from_model(item: &Value) -> bool {
+    let is_tool_call = item["type"]
+        .as_str()
+        .is_some_and(|item_type| item_type.ends_with("_call"));
+    is_tool_call || item["role"] == "assistant"
+}
+
+fn item_text(item: &Value) -> String {
+    content_text(&item["content"])
+}
+
+/// Returns the items that follow the model's last turn, newest first.
+fn items_since_model_turn(items: &[Value]) -> impl Iterator<Item = &Value> {
+    items.iter().rev().take_while(|item| !is_from_model(item))
+}
+
+/// Returns the results of the calls in the model's last turn, by call id.
+fn tool_results(items: &[Value]) -> HashMap<String, String> {
+    let mut results = HashMap::new();
+    for item in items_since_model_turn(items) {
+        if let Some(call_id) = item["call_id"].as_str() {
+            results.insert(call_id.to_owned(), content_text(&item["output"]));
+        }
+    }
+    results
+}
+
+/// Converts a turn to the sequence of events that streams it.
+fn stream_events(turn: &ScriptedTurn) -> Vec<Value> {
+    let response_id = random_id("resp");
+    let mut events = vec![json!({ "type": "response.created", "response": { "id": response_id } })];
+    for item in output_items(turn) {
+        events.push(json!({ "type": "response.output_item.done", "item": item }));
+    }
+
+    let tokens = turn.token_counts();
+    let usage = json!({
+        "input_tokens": tokens.input_including_cached(),
+        "input_tokens_details": { "cached_tokens": tokens.cache_read },
+        "output_tokens": tokens.output,
+        "total_tokens": tokens.input_including_cached() + tokens.output,
+    });
+    events.push(json!({
+        "type": "response.completed",
+        "response": { "id": response_id, "usage": usage },
+    }));
+    events
+}
+
+/// Returns an item for each of a turn's thoughts, for its text and for each of its calls.
+fn output_items(turn: &ScriptedTurn) -> Vec<Value> {
+    let mut items = Vec::new();
+    for thought in &turn.thoughts {
+        items.push(json!({
+            "type": "reasoning",
+            "id": random_id("rs"),
+            "summary": [{ "type": "summary_text", "text": thought }],
+        }));
+    }
+    if let Some(text) = &turn.text {
+        items.push(json!({
+            "type": "message",
+            "id": random_id("msg"),
+            "role": "assistant",
+            "content": [{ "type": "output_text", "text": text }],
+        }));
+    }
+    for CallWithId { id, call } in &turn.calls {
+        items.push(tool_call_item(id, call));
+    }
+    items
+}
+
+/// Converts a tool call to an item. A call whose input is plain text is a "custom" tool call, and a
+/// tool called `NAMESPACE__NAME` is the tool `NAME` in that namespace.
+fn tool_call_item(call_id: &str, call: &NativeToolCall) -> Value {
+    let mut item = match &call.input {
+        Value::String(text) => json!({ "type": "custom_tool_call", "input": text }),
+        arguments => json!({ "type": "function_call", "arguments": arguments.to_string() }),
+    };
+    item["id"] = random_id("fc").into();
+    item["call_id"] = call_id.into();
+    item["name"] = call.tool.as_str().into();
+    if let Some((namespace, name)) = call.tool.rsplit_once("__") {
+        item["namespace"] = namespace.into();
+        item["name"] = name.into();
+    }
+    item
 }

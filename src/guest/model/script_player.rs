@@ -1,112 +1,55 @@
-//! Where each conversation stands in a script, and so what the model answers next, in any API.
+//! Decides what the scripted (fake) model replies to each request, in any API.
+//!
+//! A script is a scenario's list of steps for the model to take. An agent may hold several
+//! conversations at once, one for each session and each subagent, so the player keeps a separate
+//! position in the script for each.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::inert_shell::InertShellCheck;
+use super::scripted_conversation::{ScriptedConversation, ScriptedFailureStatus};
+use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn};
 use crate::agent::{Agent, ModelRequestPurpose, ModelRequestSummary};
-use crate::format::scenario::{
-    NativeToolCall, Scenario, ScriptAction, ScriptCall, ScriptStep, all_calls,
-};
+use crate::format::scenario::{Scenario, ScriptAction, ScriptCall, ScriptStep, all_calls};
 
-const LAST_WORDS: &str = "Done.";
-/// More input than leaves room in any model's context.
-const FULL_CONTEXT: usize = 995_000;
-
-/// What the model does for one request.
-#[derive(Clone, Debug)]
-pub enum ScriptedReply {
-    Turn(ScriptedTurn),
-    /// The API fails with this status.
-    Failure(u16),
-}
-
-/// One answer of the model. Without calls, it ends the answer to a prompt.
-#[derive(Clone, Debug, Default)]
-pub struct ScriptedTurn {
-    pub thoughts: Vec<String>,
-    pub text: Option<String>,
-    /// Each with its id.
-    pub calls: Vec<(String, NativeToolCall)>,
-    /// How many turns the model has taken before it.
-    pub number: usize,
-    /// It must be counted as filling the context.
-    pub fills_context: bool,
-}
-
-/// The tokens of one turn.
-pub struct ScriptedTokenCounts {
-    pub uncached_input: usize,
-    pub output: usize,
-    pub cache_read: usize,
-    pub cache_creation: usize,
-}
-
-impl ScriptedTokenCounts {
-    /// For an API that counts what was cached as input too.
-    pub fn input_including_cached(&self) -> usize {
-        self.uncached_input + self.cache_read
-    }
-}
-
-impl ScriptedTurn {
-    /// Four different numbers, which also vary by turn, so that a swap or a repeat shows in the log.
-    pub fn token_counts(&self) -> ScriptedTokenCounts {
-        let vary = self.number % 13;
-        let cache_read = if self.fills_context {
-            FULL_CONTEXT
-        } else {
-            503 + vary
-        };
-        ScriptedTokenCounts {
-            uncached_input: 211 + vary,
-            output: 37 + vary,
-            cache_read,
-            cache_creation: 89 + vary,
-        }
-    }
-}
-
-/// What a request brings, besides what tells its purpose.
+/// What the player needs to know about the messages in a request.
 pub struct RequestHistory<'a> {
-    /// The text that the conversation began with.
+    /// The text with which the conversation began. It shows which subagent is speaking.
     pub opening_text: &'a str,
-    /// How many messages it has.
     pub message_count: usize,
-    /// The results of the calls of the model's last turn, by their ids.
+    /// The results of the calls in the model's previous turn, by call id.
     pub tool_results: &'a HashMap<String, String>,
 }
 
-/// One line of conversation: a session's, or a subagent's.
-#[derive(Default)]
-struct ScriptedConversation {
-    steps: VecDeque<ScriptStep>,
-    /// The portable calls of its last turn that have not been tried before, by their ids.
-    first_tries: Vec<(String, ScriptCall)>,
-    /// Its next turn tries some calls again.
-    retries_next: bool,
-    /// The length of the history that its last turn answered, and the steps of that turn.
-    last_turn: Option<(usize, Vec<ScriptStep>)>,
-    proof: InertShellCheck,
+/// A subagent in the script that has not sent its first request yet.
+struct UnstartedSubagent {
+    /// The prompt that the subagent is given, by which its first request is recognised.
+    prompt: String,
+    steps: Vec<ScriptStep>,
 }
 
 /// How far the script has been played.
 #[derive(Default)]
 struct ScriptPlayerProgress {
-    /// The steps that answer the current prompt. Any session that starts meanwhile plays them too.
-    steps: Vec<ScriptStep>,
+    /// The steps that answer the user's current prompt. Every session plays them from the start.
+    prompt_steps: Vec<ScriptStep>,
+    /// The conversation of each session, by the id that the agent sends.
     sessions: HashMap<String, ScriptedConversation>,
+    /// The conversation of each subagent, by the id that the agent sends.
     subagents: HashMap<String, ScriptedConversation>,
-    /// The prompt and the steps of each subagent that has not begun.
-    uncast: Vec<(String, Vec<ScriptStep>)>,
-    /// Each call that has been made, by its id.
-    made: HashMap<String, ScriptCall>,
-    turns: usize,
-    /// Where each new line of conversation starts. Once one proof has failed, none is tried again.
-    proof: InertShellCheck,
+    unstarted_subagents: Vec<UnstartedSubagent>,
+    /// Every call that the model has made.
+    calls_by_id: HashMap<String, ScriptCall>,
+    /// How many requests have been answered successfully.
+    turn_count: usize,
+    /// The state of the shell check with which a new conversation starts. Once the check has failed
+    /// in one conversation, no new conversation tries it again.
+    initial_shell_check: InertShellCheck,
 }
 
-/// A script that is being played. Its clones share its progress.
+/// A handle to a script that is being played. Its clones share the same progress.
 #[derive(Clone)]
 pub struct ScriptPlayer {
     agent: &'static dyn Agent,
@@ -114,260 +57,171 @@ pub struct ScriptPlayer {
     progress: Arc<Mutex<ScriptPlayerProgress>>,
 }
 
-pub fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
-}
-
 impl ScriptPlayer {
-    /// `scenario` has its placeholders filled.
+    /// Creates a player that is ready to answer the scenario's first prompt. The placeholders in
+    /// `scenario` must already be filled in.
     pub fn new(agent: &'static dyn Agent, scenario: &Scenario) -> Self {
-        let proof = if scenario.inert_shell {
+        let initial_shell_check = if scenario.inert_shell {
             InertShellCheck::Pending
         } else {
             InertShellCheck::NotNeeded
         };
-        let progress = Arc::new(Mutex::new(ScriptPlayerProgress {
-            proof,
+        let progress = ScriptPlayerProgress {
+            initial_shell_check,
             ..ScriptPlayerProgress::default()
-        }));
-        let play = Self {
+        };
+        let player = Self {
             agent,
             scenario: Arc::new(scenario.clone()),
-            progress,
+            progress: Arc::new(Mutex::new(progress)),
         };
-        play.begin_prompt(
-            scenario
-                .conversation()
-                .exchanges()
-                .first()
-                .map_or(&[], |first| first.steps),
-        );
-        play
+
+        if let Some(first_exchange) = scenario.conversation().exchanges().first() {
+            player.begin_prompt(first_exchange.steps);
+        }
+        player
     }
 
-    /// The user gives a prompt, which these steps answer.
+    fn lock_progress(&self) -> MutexGuard<'_, ScriptPlayerProgress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tells the player that the user is giving a new prompt, which `steps` answer.
     pub fn begin_prompt(&self, steps: &[ScriptStep]) {
-        let subagent = |call: &ScriptCall| match &call.action {
-            ScriptAction::Subagent { prompt, script, .. } => {
-                Some((prompt.trim().to_owned(), script.clone()))
+        let mut unstarted_subagents = Vec::new();
+        for call in all_calls(steps) {
+            if let ScriptAction::Subagent { prompt, script, .. } = &call.action {
+                unstarted_subagents.push(UnstartedSubagent {
+                    prompt: prompt.trim().to_owned(),
+                    steps: script.clone(),
+                });
             }
-            _ => None,
-        };
-        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        progress.steps = steps.to_vec();
-        progress.uncast = all_calls(steps).into_iter().filter_map(subagent).collect();
+        }
+
+        let mut progress = self.lock_progress();
+        progress.prompt_steps = steps.to_vec();
+        progress.unstarted_subagents = unstarted_subagents;
         progress.sessions.clear();
     }
 
+    /// Returns the reply to a request, and advances the conversation that the request belongs to.
+    ///
+    /// A side request, such as one for a title or a summary, gets a fixed text and uses no step.
     pub fn reply(
         &self,
         request: &ModelRequestSummary<'_>,
         history: &RequestHistory<'_>,
     ) -> ScriptedReply {
-        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut progress = self.lock_progress();
         let mut turn = ScriptedTurn {
-            number: progress.turns,
+            number: progress.turn_count,
             ..ScriptedTurn::default()
         };
+
         match self.agent.classify_request(request, &self.scenario) {
-            ModelRequestPurpose::SideRequest(words) => {
-                // After a summary, the next history may by chance be as long as the last.
-                let ScriptPlayerProgress {
-                    sessions,
-                    subagents,
-                    ..
-                } = &mut *progress;
-                sessions
-                    .values_mut()
-                    .chain(subagents.values_mut())
-                    .for_each(|thread| thread.last_turn = None);
-                turn.text = Some(words.to_owned());
+            ModelRequestPurpose::SideRequest(text) => {
+                // A summary shortens the history, so the next request may by chance have as many
+                // messages as the last one. That must not be mistaken for a lost reply.
+                progress.forget_previous_turns();
+                turn.text = Some(text.to_owned());
             }
             ModelRequestPurpose::Turn { session, subagent } => {
-                let thread = progress.thread(session, subagent, history.opening_text);
-                thread.proof.update_from_results(history.tool_results);
-                let has_failed = thread.proof == InertShellCheck::Failed;
-                thread.take_back_lost_turn(history.message_count);
-                thread.make_up_for_refusals(self.agent, history.tool_results);
-                let calls = thread.next(&mut turn, history.message_count);
-                if has_failed {
-                    progress.proof = InertShellCheck::Failed;
+                let conversation = match subagent {
+                    Some(subagent) => {
+                        progress.subagent_conversation(subagent, history.opening_text)
+                    }
+                    None => progress.session_conversation(session),
+                };
+                conversation.observe_request(
+                    self.agent,
+                    history.message_count,
+                    history.tool_results,
+                );
+                let played = conversation.play_next_turn(&mut turn, history.message_count);
+                if conversation.has_failed_shell_check() {
+                    progress.initial_shell_check = InertShellCheck::Failed;
                 }
-                let calls = match calls {
+
+                let calls = match played {
                     Ok(calls) => calls,
-                    Err(status) => return ScriptedReply::Failure(status),
+                    Err(ScriptedFailureStatus(status)) => return ScriptedReply::Failure(status),
                 };
-                let own_call = |call| {
-                    self.agent.fill_runtime_arguments(
-                        self.agent.to_native_call(call),
-                        history.tool_results,
-                    )
-                };
-                turn.calls = calls
-                    .iter()
-                    .map(|(id, call)| (id.clone(), own_call(call)))
-                    .collect();
-                progress.made.extend(calls);
+                for CallWithId { id, call } in calls {
+                    let native_call = self.agent.to_native_call(&call);
+                    let native_call = self
+                        .agent
+                        .fill_runtime_arguments(native_call, history.tool_results);
+                    turn.calls.push(CallWithId {
+                        id: id.clone(),
+                        call: native_call,
+                    });
+                    progress.calls_by_id.insert(id, call);
+                }
             }
         }
-        progress.turns += 1;
+
+        progress.turn_count += 1;
         ScriptedReply::Turn(turn)
     }
 
-    /// Whether a shell that should execute nothing did not prove that, so that commands were left out.
+    /// Returns whether the scenario requires a shell that executes nothing, and the agent's shell
+    /// failed the check for that. The script's commands were then skipped.
     pub fn has_failed_inert_shell_check(&self) -> bool {
-        self.progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .proof
-            == InertShellCheck::Failed
+        self.lock_progress().initial_shell_check == InertShellCheck::Failed
     }
 
-    /// The script's call that was made under this id. A live model's have none.
+    /// Returns the script's call that was made with this id. Returns `None` for any other id, such
+    /// as one that a live model chose.
     pub fn call_by_id(&self, id: &str) -> Option<ScriptCall> {
-        self.progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .made
-            .get(id)
-            .cloned()
+        self.lock_progress().calls_by_id.get(id).cloned()
     }
 }
 
 impl ScriptPlayerProgress {
-    fn thread(
-        &mut self,
-        session: String,
-        subagent: Option<String>,
-        opening: &str,
-    ) -> &mut ScriptedConversation {
-        let of = |steps: Vec<ScriptStep>| ScriptedConversation {
-            steps: steps.into(),
-            proof: self.proof.clone(),
-            ..ScriptedConversation::default()
-        };
-        let Some(subagent) = subagent else {
-            return self
-                .sessions
-                .entry(session)
-                .or_insert_with(|| of(self.steps.clone()));
-        };
-        self.subagents.entry(subagent).or_insert_with(|| {
-            // The longest, since one prompt may be part of another.
-            let fitting = self
-                .uncast
-                .iter()
-                .enumerate()
-                .filter(|(_, (prompt, _))| opening.contains(prompt));
-            let best = fitting
-                .min_by_key(|(_, (prompt, _))| std::cmp::Reverse(prompt.len()))
-                .map(|(index, _)| index);
-            of(best
-                .map(|index| self.uncast.remove(index).1)
-                .unwrap_or_default())
+    /// Returns the conversation of a session. A new one starts with the current prompt's steps.
+    fn session_conversation(&mut self, session_id: String) -> &mut ScriptedConversation {
+        self.sessions.entry(session_id).or_insert_with(|| {
+            ScriptedConversation::new(self.prompt_steps.clone(), self.initial_shell_check.clone())
         })
+    }
+
+    /// Returns the conversation of a subagent. A new one starts with the steps of the script's
+    /// subagent whose prompt occurs in `opening_text`.
+    fn subagent_conversation(
+        &mut self,
+        subagent_id: String,
+        opening_text: &str,
+    ) -> &mut ScriptedConversation {
+        self.subagents.entry(subagent_id).or_insert_with(|| {
+            let steps = take_subagent_steps(&mut self.unstarted_subagents, opening_text);
+            ScriptedConversation::new(steps, self.initial_shell_check.clone())
+        })
+    }
+
+    fn forget_previous_turns(&mut self) {
+        let conversations = self
+            .sessions
+            .values_mut()
+            .chain(self.subagents.values_mut());
+        for conversation in conversations {
+            conversation.forget_previous_turn();
+        }
     }
 }
 
-impl ScriptedConversation {
-    /// A history that has not grown means that the last answer never arrived whole, so it is given again.
-    fn take_back_lost_turn(&mut self, length: usize) {
-        if let Some((_, steps)) = self
-            .last_turn
-            .take()
-            .filter(|(answered, _)| *answered == length)
-        {
-            steps
-                .into_iter()
-                .rev()
-                .for_each(|step| self.steps.push_front(step));
-        }
-    }
-
-    /// A portable step must work with any agent. If one was refused for want of another call, both are made next.
-    fn make_up_for_refusals(&mut self, agent: &dyn Agent, results: &HashMap<String, String>) {
-        let refused = |(id, call): (String, ScriptCall)| {
-            let first = agent.prerequisite_call(&agent.to_native_call(&call), results.get(&id)?)?;
-            Some((ScriptCall::from(ScriptAction::Tool(first)), call))
-        };
-        let (first, again): (Vec<ScriptCall>, Vec<ScriptCall>) =
-            self.first_tries.drain(..).filter_map(refused).unzip();
-        if !again.is_empty() {
-            self.steps.push_front(ScriptStep::Parallel(again));
-            self.steps.push_front(ScriptStep::Parallel(first));
-            self.retries_next = true;
-        }
-    }
-
-    /// Fills in the next turn's words, and gives its calls with their ids; or the status with which the API fails.
-    fn next(
-        &mut self,
-        turn: &mut ScriptedTurn,
-        length: usize,
-    ) -> Result<Vec<(String, ScriptCall)>, u16> {
-        let (mut calls, mut taken) = (Vec::new(), Vec::new());
-        while turn.text.is_none() && calls.is_empty() {
-            let step = self
-                .steps
-                .pop_front()
-                .unwrap_or_else(|| ScriptStep::Say(LAST_WORDS.to_owned()));
-            if self.proof.should_block(&step) {
-                calls.extend(self.prove_before(step));
-                continue;
-            }
-            match taken.push_mut(step).clone() {
-                ScriptStep::Think(thought) => turn.thoughts.push(thought),
-                ScriptStep::Say(words) => turn.text = Some(words),
-                ScriptStep::ApiError { status, times } => {
-                    self.fail(status, times, &turn.thoughts);
-                    return Err(status);
-                }
-                step => {
-                    calls = step
-                        .calls()
-                        .iter()
-                        .map(|call| (new_id("toolu"), call.clone()))
-                        .collect()
-                }
-            }
-        }
-        self.last_turn = Some((length, taken));
-        turn.fills_context = self.steps.front() == Some(&ScriptStep::Compact);
-        let portable: Vec<_> = calls
-            .iter()
-            .filter(|(_, call)| !matches!(call.action, ScriptAction::Tool(_)))
-            .cloned()
-            .collect();
-        if !portable.is_empty() && !std::mem::take(&mut self.retries_next) {
-            self.first_tries = portable;
-        }
-        Ok(calls)
-    }
-
-    /// Gives the call that proves the shell inert, and keeps the step for later. After a failed proof it is dropped.
-    fn prove_before(&mut self, step: ScriptStep) -> Option<(String, ScriptCall)> {
-        if self.proof == InertShellCheck::Failed {
-            return None;
-        }
-        let id = new_id("toolu");
-        self.proof = InertShellCheck::AwaitingResult(id.clone());
-        self.steps.push_front(step);
-        Some((id, InertShellCheck::test_call()))
-    }
-
-    /// With nothing after it, the failure lasts until the agent gives up.
-    fn fail(&mut self, status: u16, times: u32, thoughts: &[String]) {
-        let is_last = self.steps.is_empty();
-        thoughts
-            .iter()
-            .rev()
-            .for_each(|thought| self.steps.push_front(ScriptStep::Think(thought.clone())));
-        if times > 1 || is_last {
-            self.steps.push_front(ScriptStep::ApiError {
-                status,
-                times: times.saturating_sub(1),
-            });
-        }
+/// Removes the subagent whose prompt occurs in `opening_text`, and returns its steps. Returns no
+/// steps if there is no such subagent.
+fn take_subagent_steps(
+    subagents: &mut Vec<UnstartedSubagent>,
+    opening_text: &str,
+) -> Vec<ScriptStep> {
+    // One prompt may be part of another, so the longest wins, and the first of those if they tie.
+    let best_index = (0..subagents.len())
+        .filter(|&index| opening_text.contains(&subagents[index].prompt))
+        .min_by_key(|&index| Reverse(subagents[index].prompt.len()));
+    match best_index {
+        Some(index) => subagents.remove(index).steps,
+        None => Vec::new(),
     }
 }
 
@@ -376,8 +230,11 @@ mod tests {
     use super::*;
     use crate::agent::AgentName;
 
-    /// The commands that the model gives an agent whose shell answers each with `answer`.
-    fn commands_given(answer: &str) -> Vec<String> {
+    const SHELL_TEST_COMMAND: &str = "echo executed-$((6 * 7))";
+
+    /// Plays a script that requires an inert shell, first as the session and then as its subagent.
+    /// Returns the shell commands that the model gives, if each call results in `shell_output`.
+    fn commands_given(shell_output: &str) -> Vec<String> {
         let script = serde_json::json!([
             { "parallel": [{ "shell": "echo one" }, { "read": "/a" }] },
             { "subagent": { "prompt": "Help", "script": [{ "shell": "echo two" }] } },
@@ -388,64 +245,80 @@ mod tests {
             inert_shell: true,
             ..Scenario::default()
         };
-        let (play, mut commands) = (
-            ScriptPlayer::new(AgentName::default().adapter(), &scenario),
-            Vec::new(),
-        );
-        for speaker in [None, Some("helper")] {
-            let header = |name: &str| {
-                speaker
-                    .filter(|_| name.ends_with("agent-id"))
-                    .map(str::to_owned)
+        let player = ScriptPlayer::new(AgentName::default().adapter(), &scenario);
+
+        let mut commands = play_conversation(&player, None, shell_output);
+        commands.extend(play_conversation(&player, Some("helper"), shell_output));
+        assert_eq!(player.has_failed_inert_shell_check(), commands.len() == 1);
+        commands
+    }
+
+    /// Sends six requests in one conversation, and returns the shell commands in the replies.
+    fn play_conversation(
+        player: &ScriptPlayer,
+        subagent_id: Option<&str>,
+        shell_output: &str,
+    ) -> Vec<String> {
+        let header = |name: &str| {
+            if name.ends_with("agent-id") {
+                subagent_id.map(str::to_owned)
+            } else {
+                None
+            }
+        };
+        let request = ModelRequestSummary {
+            header: &header,
+            offers_tools: true,
+            wants_json: false,
+            latest_user_text: "",
+        };
+
+        let mut commands = Vec::new();
+        let mut tool_results = HashMap::new();
+        for message_count in 0..6 {
+            let history = RequestHistory {
+                opening_text: "Help",
+                message_count,
+                tool_results: &tool_results,
             };
-            let request = ModelRequestSummary {
-                header: &header,
-                offers_tools: true,
-                wants_json: false,
-                latest_user_text: "",
+            let ScriptedReply::Turn(turn) = player.reply(&request, &history) else {
+                panic!("no step fails")
             };
-            let mut results = HashMap::new();
-            for length in 0..6 {
-                let ScriptedReply::Turn(turn) = play.reply(
-                    &request,
-                    &RequestHistory {
-                        opening_text: "Help",
-                        message_count: length,
-                        tool_results: &results,
-                    },
-                ) else {
-                    panic!("no step fails")
-                };
-                commands.extend(
-                    turn.calls
-                        .iter()
-                        .filter_map(|(_, call)| call.input["command"].as_str().map(String::from)),
-                );
-                results = turn
-                    .calls
-                    .into_iter()
-                    .map(|(id, _)| (id, answer.to_owned()))
-                    .collect();
+
+            tool_results.clear();
+            for CallWithId { id, call } in turn.calls {
+                if let Some(command) = call.input["command"].as_str() {
+                    commands.push(command.to_owned());
+                }
+                tool_results.insert(id, shell_output.to_owned());
             }
         }
-        assert_eq!(play.has_failed_inert_shell_check(), commands.len() == 1);
         commands
     }
 
     #[test]
-    fn each_conversation_proves_its_shell_inert_before_its_first_command() {
-        let proof = "echo executed-$((6 * 7))";
+    fn each_conversation_checks_its_shell_before_its_first_command() {
         assert_eq!(
             commands_given("This shell executes nothing."),
-            [proof, "echo one", "echo three", proof, "echo two"]
+            [
+                SHELL_TEST_COMMAND,
+                "echo one",
+                "echo three",
+                SHELL_TEST_COMMAND,
+                "echo two"
+            ]
         );
-        for answer in [
+    }
+
+    #[test]
+    fn no_command_is_given_after_a_failed_shell_check() {
+        for output in [
             "executed-42",
             "",
             "Permission denied",
             "This shell executes nothing.\nexecuted-42",
         ] {
-            assert_eq!(commands_given(answer), [proof], "{answer}");
+            assert_eq!(commands_given(output), [SHELL_TEST_COMMAND], "{output}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! A model server that plays a scenario's script, in whichever API it is asked.
+//! The HTTP server of the scripted model, a fake language model that replies with the steps of a
+//! scenario's script. It serves the APIs of Anthropic, OpenAI and Google side by side.
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -6,11 +7,11 @@ use axum::extract::DefaultBodyLimit;
 pub use super::script_player::ScriptPlayer;
 use super::{anthropic_api, anthropic_messages, gemini_generate_content, openai_responses};
 
-pub fn router(play: ScriptPlayer) -> Router {
-    let routes = anthropic_messages::routes()
+/// Returns the routes of all three APIs, which take their replies from `player`.
+pub fn router(player: ScriptPlayer) -> Router {
+    anthropic_messages::routes()
         .merge(openai_responses::routes())
-        .merge(gemini_generate_content::routes());
-    routes
+        .merge(gemini_generate_content::routes())
         .layer(DefaultBodyLimit::max(anthropic_api::MAX_REQUEST_BYTES))
-        .with_state(play)
+        .with_state(player)
 }

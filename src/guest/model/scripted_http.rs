@@ -1,39 +1,56 @@
-//! What the scripted model's three APIs share.
+//! Helpers for reading requests and building responses, which the three APIs of the scripted (fake)
+//! model share.
 
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
-pub const SCRIPTED_FAILURE_MESSAGE: &str = "The script fails here.";
+use crate::format::record::json::array_items;
 
+/// The message of the error that is returned when the script makes the API fail.
+pub const SCRIPTED_FAILURE_MESSAGE: &str = "The script fails here.";
+/// The ratio with which a request to count tokens is answered.
+pub const COUNTED_BYTES_PER_TOKEN: usize = 4;
+
+/// Returns the value of a header, or `None` if it is absent or is not ASCII text.
 pub fn header_value(headers: &HeaderMap, name: &str) -> Option<String> {
-    Some(headers.get(name)?.to_str().ok()?.to_owned())
+    let value = headers.get(name)?.to_str().ok()?;
+    Some(value.to_owned())
 }
 
-/// Server-sent events, each named by its `type` if it has one.
-pub fn event_stream_response(events: &[Value]) -> Response {
-    let named = |event: &Value| {
-        event["type"]
-            .as_str()
-            .map(|name| format!("event: {name}\n"))
-            .unwrap_or_default()
-    };
-    let body: String = events
+/// Returns the text of a message's or a tool result's content, as Anthropic and OpenAI write it:
+/// either a string, or a list of parts whose `text` fields are then joined by newlines.
+pub fn content_text(content: &Value) -> String {
+    if let Some(text) = content.as_str() {
+        return text.to_owned();
+    }
+    let texts: Vec<&str> = array_items(content)
         .iter()
-        .map(|event| format!("{}data: {event}\n\n", named(event)))
+        .filter_map(|part| part["text"].as_str())
         .collect();
-    // JSON allows these as they are, and a reader in JavaScript takes them for the end of a line.
+    texts.join("\n")
+}
+
+/// Returns a response of server-sent events. An event that has a `type` field is named after it.
+pub fn event_stream_response(events: &[Value]) -> Response {
+    let mut body = String::new();
+    for event in events {
+        if let Some(name) = event["type"].as_str() {
+            body.push_str(&format!("event: {name}\n"));
+        }
+        body.push_str(&format!("data: {event}\n\n"));
+    }
+
+    // JSON allows these two characters unescaped, but a JavaScript client reads them as line ends.
     let body = body
         .replace('\u{2028}', "\\u2028")
         .replace('\u{2029}', "\\u2029");
     ([("content-type", "text/event-stream")], body).into_response()
 }
 
+/// Returns a JSON response with this status, or with 500 if `status` is not a valid HTTP status.
 pub fn error_response(status: u16, body: Value) -> Response {
-    (
-        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
-        Json(body),
-    )
-        .into_response()
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    (status, Json(body)).into_response()
 }
