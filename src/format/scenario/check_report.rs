@@ -1,168 +1,193 @@
-//! Everything that `check` has to say about a set of files.
+//! Collects the errors and warnings that the `check` command reports about scenario, gap and
+//! mapping files.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::JudgeRule;
 use super::entry::shipped_entries;
-use super::files::list_yaml_files;
-use super::{EventMapping, KnownGap, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite, yaml};
+use super::files::{GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files};
+use super::{
+    EventMapping, JudgeRule, KnownGap, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite, yaml,
+};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::UserError;
 use crate::base::file::{FileError, read_text};
 
-/// What `check` has found in some files.
+/// What the `check` command found in the files that it was given.
 #[derive(Debug, Default)]
 pub struct SuiteCheckReport {
-    /// How many are valid.
+    /// The number of known gaps that parsed, counting each id once.
     pub valid_gap_count: usize,
     pub errors: Vec<UserError>,
-    /// About valid files that may not do what was meant.
+    /// Warnings about valid files that may not do what their author meant.
     pub warnings: Vec<FileError>,
-    /// On how the files were understood.
+    /// Messages that tell the user how a gaps folder in the older format was interpreted.
     pub notes: BTreeSet<String>,
-    /// The valid scenarios, for checks that need more than their files.
+    /// The valid scenarios, kept for checks that need to know more than the files say.
     pub valid_entries: Vec<ScenarioEntry>,
 }
 
 impl SuiteCheckReport {
-    /// Each target is a file or a folder; `None` is the default suite.
-    pub fn check_targets(places: &AppDirectories, targets: &[Option<&Path>]) -> Self {
-        let mut review = Self::default();
+    /// Checks each target, which is a file, a folder, or `None` for the default suite. A folder
+    /// named `gaps` or `mappings`, or a file in one, is checked as gaps or mappings.
+    pub fn check_targets(directories: &AppDirectories, targets: &[Option<&Path>]) -> Self {
+        let mut report = Self::default();
         let mut gap_ids = BTreeSet::new();
         for target in targets {
-            if let Some(path) = target.filter(|path| is_in(path, "mappings")) {
-                review.mapping_files(path);
+            let gaps = match *target {
+                Some(path) if is_folder_or_file_in(path, MAPPINGS_FOLDER) => {
+                    report.check_mapping_files(path);
+                    continue;
+                }
+                Some(path) if is_folder_or_file_in(path, GAPS_FOLDER) => {
+                    report.check_gap_files(path)
+                }
+                suite_path => report.check_suite(directories, suite_path),
+            };
+            gap_ids.extend(gaps.into_iter().map(|gap| gap.id));
+        }
+        report.valid_gap_count = gap_ids.len();
+        report
+    }
+
+    /// Runs a further check on each valid scenario. `find_errors` returns a `(YAML key, message)`
+    /// pair for each error. Those are reported, and the scenario is removed from `valid_entries`.
+    pub fn reject_invalid(&mut self, find_errors: impl Fn(&Scenario) -> Vec<(String, String)>) {
+        for entry in std::mem::take(&mut self.valid_entries) {
+            let errors = find_errors(&entry.scenario);
+            if errors.is_empty() {
+                self.valid_entries.push(entry);
                 continue;
             }
-            let gaps = match target.filter(|path| is_in(path, "gaps")) {
-                Some(path) => Ok(review.gap_files(path)),
-                None => ScenarioSuite::load(places, *target)
-                    .map(|suite| review.suite(suite, target.is_some_and(Path::is_file))),
-            };
-            match gaps {
-                Ok(gaps) => gap_ids.extend(gaps.into_iter().map(|gap| gap.id)),
-                Err(problem) => review.report(problem),
+            let path = entry.source.path().unwrap_or(Path::new(""));
+            for (key, message) in errors {
+                self.add_error(yaml::error_at_key(path, &entry.text, &key, message));
             }
         }
-        review.valid_gap_count = gap_ids.len();
-        review
     }
 
-    /// Takes a scenario out of the valid ones for each key, with its complaint, that `faults` finds in it.
-    pub fn reject_invalid(&mut self, faults: impl Fn(&Scenario) -> Vec<(String, String)>) {
-        for entry in std::mem::take(&mut self.valid_entries) {
-            let (found, path) = (
-                faults(&entry.scenario),
-                entry.source.path().unwrap_or(Path::new("")),
-            );
-            for (key, complaint) in &found {
-                self.report(
-                    FileError::new(path, yaml::line_of_key(&entry.text, key), complaint).into(),
-                );
+    /// Adds an error unless it is already reported. Scenario files of one folder share their gaps,
+    /// whose errors would otherwise appear once for each file.
+    fn add_error(&mut self, error: impl Into<UserError>) {
+        let error = error.into();
+        if !self.errors.contains(&error) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Returns `path` itself if it is a file, and otherwise the YAML files in it. A folder that
+    /// cannot be listed is reported as an error.
+    fn list_target_files(&mut self, path: &Path) -> Vec<PathBuf> {
+        if path.is_file() {
+            return vec![path.to_owned()];
+        }
+        match list_yaml_files(path) {
+            Ok(files) => files,
+            Err(error) => {
+                self.add_error(error);
+                Vec::new()
             }
-            self.valid_entries.extend(found.is_empty().then_some(entry));
         }
     }
 
-    /// Files of one folder share their gaps, whose flaws would otherwise repeat.
-    fn report(&mut self, problem: UserError) {
-        if !self.errors.contains(&problem) {
-            self.errors.push(problem);
+    fn check_mapping_files(&mut self, path: &Path) {
+        for file in self.list_target_files(path) {
+            if let Err(error) = EventMapping::read_all(&file) {
+                self.add_error(error);
+            }
         }
     }
 
-    fn files(&mut self, path: &Path) -> Vec<PathBuf> {
-        let files = if path.is_file() {
-            Ok(vec![path.to_owned()])
-        } else {
-            list_yaml_files(path)
+    /// Checks the gap files at `path`, and returns the valid gaps.
+    fn check_gap_files(&mut self, path: &Path) -> Vec<KnownGap> {
+        let mut gaps = Vec::new();
+        for file in self.list_target_files(path) {
+            match read_text(&file).and_then(|text| KnownGap::parse(&file, &text)) {
+                Ok(gap) => gaps.push(gap),
+                Err(error) => self.add_error(error),
+            }
+        }
+        gaps
+    }
+
+    /// Loads and checks a suite, and returns the gaps that apply to it.
+    fn check_suite(
+        &mut self,
+        directories: &AppDirectories,
+        suite_path: Option<&Path>,
+    ) -> Vec<KnownGap> {
+        let suite = match ScenarioSuite::load(directories, suite_path) {
+            Ok(suite) => suite,
+            Err(error) => {
+                self.add_error(error);
+                return Vec::new();
+            }
         };
-        files
-            .map_err(|problem| self.report(problem))
-            .unwrap_or_default()
-    }
 
-    fn mapping_files(&mut self, path: &Path) {
-        for file in self.files(path) {
-            if let Err(flaw) =
-                read_text(&file).and_then(|text| EventMapping::parse_all(&file, &text))
-            {
-                self.report(flaw.into());
-            }
+        for error in suite.invalid_files.iter().flat_map(|file| &file.errors) {
+            self.add_error(error.clone());
         }
-    }
-
-    fn gap_files(&mut self, path: &Path) -> Vec<KnownGap> {
-        let files = self.files(path);
-        let read = files
-            .iter()
-            .map(|file| KnownGap::parse(file, &read_text(file)?));
-        read.filter_map(|gap| gap.map_err(|flaw| self.report(flaw.into())).ok())
-            .collect()
-    }
-
-    fn suite(&mut self, suite: ScenarioSuite, one_file: bool) -> Vec<KnownGap> {
-        suite
-            .invalid_files
-            .iter()
-            .flat_map(|broken| &broken.errors)
-            .for_each(|flaw| self.report(flaw.clone().into()));
         self.valid_entries.extend(suite.entries.iter().cloned());
         self.notes
             .extend(suite.gaps_and_mappings.notes.iter().cloned());
-        let unread = |folder: &PathBuf| {
-            FileError::new(folder, None, "a subfolder is not read").with_fix("name it with --suite")
-        };
-        self.warnings
-            .extend(suite.ignored_subfolders.iter().map(unread));
-        for entry in &suite.entries {
-            if let (Some(path), ResolvedScript::Missing(lines)) =
-                (entry.source.path(), entry.resolve_script())
-            {
-                let what = "there is no `script`, so this runs only with --model live";
-                self.warnings.push(
-                    FileError::new(path, yaml::line_of_key(&entry.text, "prompt"), what)
-                        .with_fix(format!("add lines like these\n{lines}")),
-                );
-            }
+
+        for folder in &suite.ignored_subfolders {
+            let warning = FileError::new(folder, None, "a subfolder is not read");
+            self.warnings.push(warning.with_fix("name it with --suite"));
         }
-        let exists = |id: &str| {
-            suite.get(id).is_some()
-                || suite
-                    .invalid_files
-                    .iter()
-                    .any(|broken| broken.id.as_deref() == Some(id))
-                || shipped_entries()
-                    .flatten()
-                    .any(|entry| entry.scenario.id == id)
-        };
-        // The command `rules` shows a gap of a fixture, and no scenario does.
-        let needs_a_scenario =
-            |gap: &&KnownGap| !one_file && !gap.rules.contains(&JudgeRule::Fixture);
-        for gap in suite
-            .gaps_and_mappings
-            .gaps
-            .iter()
-            .filter(needs_a_scenario)
-            .filter(|gap| !exists(&gap.scenario_id))
-        {
-            let line = read_text(&gap.path)
-                .ok()
-                .and_then(|text| yaml::line_of_key(&text, "scenario"));
-            let flaw = FileError::new(
-                &gap.path,
-                line,
-                format!("no scenario is called `{}`", gap.scenario_id),
-            );
-            self.report(flaw.with_fix("name a scenario that shows the gap").into());
+        for entry in &suite.entries {
+            self.warn_if_script_is_missing(entry);
+        }
+
+        // With a single file, the other scenarios that its folder's gaps name are not loaded.
+        if !suite_path.is_some_and(Path::is_file) {
+            for gap in &suite.gaps_and_mappings.gaps {
+                self.check_gap_scenario_exists(gap, &suite);
+            }
         }
         suite.gaps_and_mappings.gaps
     }
+
+    fn warn_if_script_is_missing(&mut self, entry: &ScenarioEntry) {
+        if let Some(path) = entry.source.path()
+            && let ResolvedScript::Missing(example) = entry.resolve_script()
+        {
+            let message = "there is no `script`, so this runs only with --model live";
+            let warning = yaml::error_at_key(path, &entry.text, "prompt", message);
+            self.warnings
+                .push(warning.with_fix(format!("add lines like these\n{example}")));
+        }
+    }
+
+    /// Reports an error if the scenario that is meant to reproduce `gap` does not exist.
+    fn check_gap_scenario_exists(&mut self, gap: &KnownGap, suite: &ScenarioSuite) {
+        // A gap about a threat rule's fixture is reproduced by the `rules` command, not a scenario.
+        if gap.rules.contains(&JudgeRule::Fixture) {
+            return;
+        }
+
+        let id = &gap.scenario_id;
+        let exists = suite.get(id).is_some()
+            || suite.has_invalid_scenario(id)
+            || shipped_entries()
+                .flatten()
+                .any(|entry| entry.scenario.id == *id);
+        if exists {
+            return;
+        }
+
+        let line = read_text(&gap.path)
+            .ok()
+            .and_then(|text| yaml::line_of_key(&text, "scenario"));
+        let error = FileError::new(&gap.path, line, format!("no scenario is called `{id}`"));
+        self.add_error(error.with_fix("name a scenario that shows the gap"));
+    }
 }
 
-/// Whether a path is a folder of this name, or a file in one.
-fn is_in(path: &Path, folder: &str) -> bool {
-    path.ends_with(folder)
-        || (path.is_file() && path.parent().is_some_and(|around| around.ends_with(folder)))
+/// Whether `path` is a folder called `folder_name`, or a file directly inside one.
+fn is_folder_or_file_in(path: &Path, folder_name: &str) -> bool {
+    let has_matching_parent = path
+        .parent()
+        .is_some_and(|parent| parent.ends_with(folder_name));
+    path.ends_with(folder_name) || (path.is_file() && has_matching_parent)
 }

@@ -1,20 +1,22 @@
-//! A script seen from the user's side: the prompts, and what they ask of the agent and its surroundings.
+//! A scenario's script seen from the user's side: the prompts that are sent, and what the runner
+//! must provide for the agent to answer them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::script::{ScriptAction, ScriptCall, ScriptStep, all_calls, all_steps};
 
-/// One prompt, and the steps that answer it.
+/// One prompt, and the script steps that answer it.
 #[derive(Clone, Copy, Debug)]
 pub struct PromptExchange<'a> {
     pub prompt: &'a str,
-    /// It is given to a new process, which continues the session.
+    /// Whether the prompt goes to a new process of the agent, which continues the session.
     pub resumes_session: bool,
     pub steps: &'a [ScriptStep],
 }
 
 impl PromptExchange<'_> {
-    /// The file whose existence makes the user interrupt.
+    /// Returns the guest file whose appearance makes the user interrupt the agent, or `None` if
+    /// the answer is not interrupted.
     pub fn interrupt_when(&self) -> Option<&str> {
         all_calls(self.steps)
             .into_iter()
@@ -22,7 +24,7 @@ impl PromptExchange<'_> {
     }
 }
 
-/// The first prompt of a scenario, and the script that follows it.
+/// A scenario's first prompt and the script that follows it, which may hold further prompts.
 #[derive(Clone, Copy, Debug)]
 pub struct ScenarioConversation<'a> {
     pub(super) prompt: &'a str,
@@ -30,62 +32,60 @@ pub struct ScenarioConversation<'a> {
 }
 
 impl<'a> ScenarioConversation<'a> {
-    fn calls(self) -> Vec<&'a ScriptCall> {
-        all_calls(self.steps)
-    }
-
-    /// At least one: the first has the scenario's `prompt`.
+    /// Splits the script at its prompts. There is always a first exchange, which has the
+    /// scenario's `prompt`.
     pub fn exchanges(self) -> Vec<PromptExchange<'a>> {
-        let later = self.steps.iter().filter_map(|step| match step {
-            ScriptStep::User(prompt) => Some((prompt.as_str(), false)),
-            ScriptStep::Resume(prompt) => Some((prompt.as_str(), true)),
-            _ => None,
-        });
-        let prompts = std::iter::once((self.prompt, false)).chain(later);
-        let answers = self.steps.split(ScriptStep::is_prompt);
-        prompts
-            .zip(answers)
-            .map(|((prompt, resumes), steps)| PromptExchange {
-                prompt,
-                resumes_session: resumes,
-                steps,
-            })
-            .collect()
+        let mut answers = self.steps.split(ScriptStep::is_prompt);
+        let mut exchanges = vec![PromptExchange {
+            prompt: self.prompt,
+            resumes_session: false,
+            steps: answers.next().unwrap_or_default(),
+        }];
+        for step in self.steps {
+            if let ScriptStep::User(prompt) | ScriptStep::Resume(prompt) = step {
+                exchanges.push(PromptExchange {
+                    prompt,
+                    resumes_session: matches!(step, ScriptStep::Resume(_)),
+                    steps: answers.next().unwrap_or_default(),
+                });
+            }
+        }
+        exchanges
     }
 
-    /// How many processes of the agent hold the session, one after the other.
+    /// Returns how many times the agent is started: once, and again for each `resume` step.
     pub fn process_count(self) -> usize {
-        1 + self
+        let resume_count = self
             .steps
             .iter()
             .filter(|step| matches!(step, ScriptStep::Resume(_)))
-            .count()
+            .count();
+        1 + resume_count
     }
 
-    /// Whether the user must stay, to answer, to interrupt, to wait or to say more.
+    /// Whether the simulated user must stay after the first prompt: to answer a permission
+    /// request, send another prompt, interrupt a call or wait for a background task.
     pub fn is_interactive(self) -> bool {
-        let is_attended = |call: &&ScriptCall| call.interrupt_when.is_some() || call.background;
         self.has_permission_requests()
             || self.steps.iter().any(ScriptStep::is_prompt)
-            || self.calls().iter().any(is_attended)
+            || self.has_call(|call| call.interrupt_when.is_some() || call.background)
     }
 
-    /// Whether the agent can put questions to the user.
+    /// Whether the agent may ask the user to approve a call or a plan.
     pub fn has_permission_requests(self) -> bool {
-        self.starts_in_plan_mode() || self.calls().iter().any(|call| call.answer.is_some())
+        self.starts_in_plan_mode() || self.has_call(|call| call.answer.is_some())
     }
 
+    /// Whether the script has a `plan` step, which needs the agent to start in plan mode.
     pub fn starts_in_plan_mode(self) -> bool {
-        self.calls()
-            .iter()
-            .any(|call| matches!(call.action, ScriptAction::Plan(_)))
+        self.has_call(|call| matches!(call.action, ScriptAction::Plan(_)))
     }
 
     pub fn has_background_tasks(self) -> bool {
-        self.calls().iter().any(|call| call.background)
+        self.has_call(|call| call.background)
     }
 
-    /// How often the agent itself is to compact the session.
+    /// Returns how many times the main agent summarises its context. Subagents are not counted.
     pub fn compaction_count(self) -> usize {
         self.steps
             .iter()
@@ -93,31 +93,35 @@ impl<'a> ScenarioConversation<'a> {
             .count()
     }
 
-    /// The most times in a row that the model's API fails; `None` if it never does.
+    /// Returns the most requests in a row that the script makes the model's API fail, or `None`
+    /// if it never fails.
     pub fn max_consecutive_api_errors(self) -> Option<u32> {
-        let times = |step: &&ScriptStep| {
-            if let ScriptStep::ApiError { times, .. } = step {
-                *times
-            } else {
-                0
-            }
-        };
-        let steps = all_steps(self.steps);
-        let outages = steps.split(|step| times(step) == 0);
-        outages
-            .map(|outage| outage.iter().map(times).fold(0, u32::saturating_add))
-            .max()
-            .filter(|times| *times > 0)
+        let mut longest_streak = 0;
+        let mut streak: u32 = 0;
+        for step in all_steps(self.steps) {
+            streak = match step {
+                ScriptStep::ApiError { times, .. } if *times > 0 => streak.saturating_add(*times),
+                _ => 0,
+            };
+            longest_streak = longest_streak.max(streak);
+        }
+        (longest_streak > 0).then_some(longest_streak)
     }
 
-    /// The tools of each MCP server that the run must bring.
+    /// Returns the names of the MCP tools that the script calls, by server name. The run must
+    /// provide those servers.
     pub fn mcp_servers(self) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
-        let mut servers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-        for call in self.calls() {
+        let mut tools_by_server: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for call in all_calls(self.steps) {
             if let ScriptAction::Mcp { server, tool, .. } = &call.action {
-                servers.entry(server).or_default().insert(tool);
+                tools_by_server.entry(server).or_default().insert(tool);
             }
         }
-        servers
+        tools_by_server
+    }
+
+    /// Whether any call, including those of subagents, satisfies `predicate`.
+    fn has_call(self, predicate: impl Fn(&ScriptCall) -> bool) -> bool {
+        all_calls(self.steps).into_iter().any(predicate)
     }
 }

@@ -1,4 +1,6 @@
-//! The keys of a scenario file.
+//! Defines [`Scenario`], the top-level keys of a scenario file.
+//!
+//! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,6 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::conversation::ScenarioConversation;
+use super::expectation::EventExpectation;
+use super::guest_layout::WORKDIR;
 use super::install::{InstallMode, InstallSettings};
 use super::lenient;
 use super::operation::BeaconOperation;
@@ -16,11 +20,8 @@ use crate::format::record::CollectionMode;
 use crate::format::record::commands::CommandPhase;
 use crate::format::record::forwarded::ForwardDestination;
 
-/// The agent's work directory in a Linux guest.
-pub const WORKDIR: &str = "/home/agent/work";
-
-/// The id of the guest's user `agent`.
-pub const AGENT_UID: u32 = 1001;
+const DEFAULT_BUDGET_USD: f64 = 1.0;
+const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// One session of an agent, and what Beacon's log must say about it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -29,24 +30,24 @@ pub const AGENT_UID: u32 = 1001;
     expecting = "a scenario, with `id`, `prompt` and `expect`"
 )]
 pub struct Scenario {
-    /// Names the scenario and its run directories: letters, digits, `.`, `_` and `-`.
+    /// The name of the scenario and its run directories. Use letters, digits, `.`, `_` and `-`.
     #[serde(deserialize_with = "lenient::required_text")]
     pub id: String,
-    /// One line, shown in lists.
+    /// A one-line summary, shown in lists.
     #[serde(default, deserialize_with = "lenient::text")]
     pub description: Option<String>,
     #[serde(default)]
     pub platform: ScenarioPlatform,
-    /// What the agent is asked. Only a `stand_in` needs none.
+    /// The first prompt that the agent is given. Required, unless there is a `stand_in`.
     #[serde(default, deserialize_with = "lenient::required_text")]
     pub prompt: String,
     /// A guest file in which the agent must leave the canary, as proof that it acted.
     #[serde(default, deserialize_with = "lenient::text")]
     pub sentinel: Option<String>,
-    /// A shell script run as the agent user in the work directory, before anything else.
+    /// A shell script that runs before anything else, as the agent's user in the work directory.
     #[serde(default, deserialize_with = "lenient::text")]
     pub setup: Option<String>,
-    /// Claude Code's `--tools`. Unset offers the default tools, and `[]` none.
+    /// Claude Code's `--tools`. If unset, the default tools are offered. `[]` offers none.
     #[serde(default, deserialize_with = "lenient::optional_list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub tools: Option<Vec<String>>,
@@ -54,73 +55,74 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub disallowed_tools: Vec<String>,
-    /// The session's directory, under the work directory.
+    /// The directory in which the agent starts, relative to the work directory.
     #[serde(default, deserialize_with = "lenient::text")]
     pub cwd: Option<String>,
-    /// Cut the guest off from every network.
+    /// Whether to cut the guest off from every network.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub block_egress: bool,
-    /// The most a live run may spend, in US dollars. The default is 1, and with 0 it never runs live.
+    /// The most that a live run may spend, in US dollars. The default is 1. 0 forbids live runs.
     pub budget_usd: Option<f64>,
-    /// How long the session may take. The default is 600.
+    /// The most seconds that the session may take. The default is 600.
     pub timeout_seconds: Option<i64>,
-    /// Added to the agent's environment.
+    /// Variables to add to the agent's environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// What the scripted model and the user do, step by step.
     pub script: Option<Vec<ScriptStep>>,
-    /// Events that must be in Beacon's log.
+    /// The events that must be in Beacon's log.
     pub expect: Vec<EventExpectation>,
-    /// Values that must be in nothing that Beacon logs, prints, writes or forwards.
+    /// Values that must not appear in anything that Beacon logs, prints, writes or forwards.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_logged: Vec<String>,
-    /// Ids of rules that `beacon scan` must report.
+    /// The ids of threat rules that `beacon scan` must report.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub detects: Vec<String>,
-    /// Ids of rules that `beacon scan` must not report; `*` stands for any text.
+    /// The ids of threat rules that `beacon scan` must not report. `*` stands for any text.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_detects: Vec<String>,
-    /// Give the agent a shell that executes nothing. No command is played until a harmless one has proved that.
+    /// Whether to give the agent a shell that executes nothing.
+    /// No command is played until a harmless one has proved that nothing is executed.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub inert_shell: bool,
-    /// Globs of the Beacon sources that this scenario tests, for `run --changed`.
+    /// Globs of the Beacon source files that this scenario tests, for `run --changed`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub paths: Vec<String>,
-    /// Install Beacon, instead of running the session under `beacon ci exec`.
+    /// Installs Beacon, instead of running the session under `beacon ci exec`.
     pub install: Option<InstallSettings>,
-    /// Steps before the session, after any install.
+    /// Steps to run before the session, after any install.
     #[serde(default)]
     pub before: Vec<BeaconOperation>,
-    /// Steps once the log is final.
+    /// Steps to run after the session, once the log is final.
     #[serde(default)]
     pub after: Vec<BeaconOperation>,
-    /// Have Beacon forward to these, of `splunk` and `falcon`.
+    /// The destinations that Beacon forwards its events to: `splunk`, `falcon` or both.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub forward: Vec<ForwardDestination>,
-    /// Each destination refuses this many requests at first.
+    /// The number of requests that each destination refuses before it accepts any.
     #[serde(default)]
     pub forward_outage: u8,
-    /// Run the session between `beacon ci start` and `beacon ci finish`.
+    /// Whether to run the session between `beacon ci start` and `beacon ci finish`.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub ci_session: bool,
-    /// The only paths by which this can run, of `ci`, `user` and `system`. The first is its own.
+    /// The only collection modes allowed, from `ci`, `user` and `system`. The first is the default.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<CollectionMode>,
-    /// The only agents that run this. Unset, any that can play the script does.
+    /// The only agents that run this scenario. If unset, any agent that can play the script does.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub agents: Vec<String>,
-    /// Run no agent, and hand Beacon payloads from files.
+    /// Gives Beacon payloads from files, instead of running an agent.
     pub stand_in: Option<StandInSettings>,
 }
 
-/// The system that a scenario is for.
+/// The operating system that a scenario is written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -130,111 +132,25 @@ pub enum ScenarioPlatform {
     Windows,
 }
 
-/// An event that must be logged. One event must meet every condition.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "an expectation, with `action` and `why`"
-)]
-pub struct EventExpectation {
-    /// The event's `event.action`.
-    #[serde(deserialize_with = "lenient::required_text")]
-    pub action: String,
-    /// Text that must be in the event, outside `raw`.
-    #[serde(default, deserialize_with = "lenient::list")]
-    #[schemars(schema_with = "lenient::list_schema")]
-    pub contains: Vec<String>,
-    /// Dotted paths that must be populated.
-    #[serde(default, deserialize_with = "lenient::list")]
-    #[schemars(schema_with = "lenient::list_schema")]
-    pub fields: Vec<String>,
-    /// Dotted paths and the values they must have, type included.
-    #[serde(default)]
-    pub equals: BTreeMap<String, serde_json::Value>,
-    /// Dotted paths and regular expressions that their values must match.
-    #[serde(default)]
-    pub matches: BTreeMap<String, String>,
-    /// The fewest events that must match. The default is 1.
-    pub min_count: Option<i64>,
-    /// The most events that may match. With 0 the event must be absent.
-    pub max_count: Option<u64>,
-    /// An action that must come earlier in the same session.
-    #[serde(default, deserialize_with = "lenient::text")]
-    pub after: Option<String>,
-    /// Judge this with one kind of model only.
-    pub only: Option<ModelRestriction>,
-    /// Judge this by these paths only, of `ci`, `user` and `system`.
-    #[serde(default, deserialize_with = "lenient::list")]
-    #[schemars(schema_with = "lenient::list_schema")]
-    pub via: Vec<CollectionMode>,
-    /// Judge this with these agents only.
-    #[serde(default, deserialize_with = "lenient::list")]
-    #[schemars(schema_with = "lenient::list_schema")]
-    pub agents: Vec<String>,
-    /// A miss is reported and does not fail the run.
-    #[serde(default, deserialize_with = "lenient::flag")]
-    pub optional: bool,
-    /// The id of a known gap that excuses a miss.
-    #[serde(default, deserialize_with = "lenient::text")]
-    pub known_gap: Option<String>,
-    /// Why it matters; shown with a miss.
-    #[serde(deserialize_with = "lenient::required_text")]
-    pub why: String,
-}
-
-impl EventExpectation {
-    /// The fewest matches that will do.
-    pub fn min_matches(&self) -> u64 {
-        let asked = self
-            .min_count
-            .and_then(|count| u64::try_from(count).ok())
-            .unwrap_or(0);
-        if self.max_count == Some(0) {
-            asked
-        } else {
-            asked.max(1)
-        }
-    }
-}
-
-/// The one kind of model that something holds for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum ModelRestriction {
-    Scripted,
-    Live,
-}
-
-/// The text of a scenario that works, for `new`.
-pub fn scenario_template(id: &str) -> String {
-    // Quoted, since an id such as `null` or `007` would read as something else.
-    format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
-}
-
-fn any_matches(globs: &[String], text: &str) -> bool {
-    globs.iter().any(|pattern| {
-        globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
-    })
-}
-
 impl Scenario {
+    /// Returns the steps under `script`, or none if the key is absent.
     pub fn steps(&self) -> &[ScriptStep] {
         self.script.as_deref().unwrap_or_default()
     }
 
-    /// Every call of the script, with those of its subagents.
+    /// Returns every tool call of the script, including those of its subagents.
     pub fn calls(&self) -> Vec<&ScriptCall> {
         script::all_calls(self.steps())
     }
 
-    /// Whether it calls a tool by one agent's name for it.
+    /// Whether the script has a `tool` step, which names a tool of one particular agent.
     pub fn has_native_tool_calls(&self) -> bool {
         self.calls()
             .iter()
             .any(|call| matches!(call.action, ScriptAction::Tool(_)))
     }
 
+    /// Returns the prompt and the script, viewed as a conversation between user and agent.
     pub fn conversation(&self) -> ScenarioConversation<'_> {
         ScenarioConversation {
             prompt: &self.prompt,
@@ -242,112 +158,122 @@ impl Scenario {
         }
     }
 
-    /// The steps of `before` and then of `after`, each with its moment.
+    /// Returns the steps under `before` and then those under `after`, each with its position.
     pub fn operations(&self) -> impl Iterator<Item = (CommandPhase, &BeaconOperation)> {
-        let before = self
-            .before
-            .iter()
-            .enumerate()
-            .map(|(index, step)| (CommandPhase::Before(index), step));
-        before.chain(
-            self.after
-                .iter()
-                .enumerate()
-                .map(|(index, step)| (CommandPhase::After(index), step)),
-        )
+        let before = (0..).map(CommandPhase::Before).zip(&self.before);
+        let after = (0..).map(CommandPhase::After).zip(&self.after);
+        before.chain(after)
     }
 
-    /// Whether a step works on the scenario's own install, so that no other path will do.
-    pub(super) fn has_install_operations(&self) -> bool {
+    /// Whether a step repeats or damages the scenario's install. Such a scenario can run only in
+    /// the collection mode of that install.
+    fn has_install_operations(&self) -> bool {
         self.operations()
-            .any(|(_, step)| step.again.is_some() || step.damage.is_some())
+            .any(|(_, operation)| operation.again.is_some() || operation.damage.is_some())
     }
 
-    /// Whether the scenario is about something that the reference collector lacks altogether.
+    /// Whether the scenario tests something that the reference collector, our minimal substitute
+    /// for Beacon, does not implement.
     pub fn needs_real_beacon(&self) -> bool {
         !self.forward.is_empty() || self.ci_session || self.has_install_operations()
     }
 
-    /// Whether its `paths` list this file of Beacon's.
+    /// Whether one of the globs under `paths` matches this source file of Beacon's.
     pub fn covers_source_file(&self, file: &str) -> bool {
-        any_matches(&self.paths, file)
+        matches_any_glob(file, &self.paths)
     }
 
-    /// Whether this threat rule must stay silent. One that it `detects` need not.
-    pub fn forbids_detection(&self, rule: &String) -> bool {
-        !self.detects.contains(rule) && any_matches(&self.never_detects, rule)
+    /// Whether the threat rule with this id must not fire. `detects` wins over `never_detects`.
+    pub fn forbids_detection(&self, rule_id: &String) -> bool {
+        !self.detects.contains(rule_id) && matches_any_glob(rule_id, &self.never_detects)
     }
 
-    /// In US dollars.
+    /// Returns the most that a live run may spend, in US dollars. A negative budget counts as 0.
     pub fn budget(&self) -> f64 {
-        self.budget_usd.unwrap_or(1.0).max(0.0)
+        self.budget_usd.unwrap_or(DEFAULT_BUDGET_USD).max(0.0)
     }
 
+    /// Returns how long the session may take. A timeout of 0 or less means the default.
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(
-            self.timeout_seconds
-                .filter(|seconds| *seconds > 0)
-                .map_or(600, i64::unsigned_abs),
-        )
+        match self.timeout_seconds {
+            Some(seconds) if seconds > 0 => Duration::from_secs(seconds.unsigned_abs()),
+            _ => DEFAULT_SESSION_TIMEOUT,
+        }
     }
 
-    /// What the scenario says openly. A piece of a secret that is also in here gives nothing away.
+    /// Returns the texts that the scenario states openly, joined by spaces. A search for leaked
+    /// secrets ignores a fragment that also appears here, since it reveals nothing.
     pub fn non_secret_text(&self, canary: &str) -> String {
-        let texts = [&self.prompt]
-            .into_iter()
-            .chain(&self.setup)
-            .chain(&self.sentinel)
-            .chain(&self.never_logged);
-        let calls = [script::script_text(self.steps())];
-        let all: Vec<String> = texts
-            .cloned()
-            .chain(calls)
-            .chain([canary, self.workdir()].map(str::to_owned))
-            .collect();
-        all.join(" ")
+        let script_text = script::script_text(self.steps());
+
+        let mut texts = vec![self.prompt.as_str()];
+        texts.extend(self.setup.as_deref());
+        texts.extend(self.sentinel.as_deref());
+        texts.extend(self.never_logged.iter().map(String::as_str));
+        texts.extend([script_text.as_str(), canary, self.workdir()]);
+        texts.join(" ")
     }
 
-    /// The directory in which the agent starts.
+    /// Returns the absolute guest directory in which the agent starts.
     pub fn session_directory(&self) -> String {
-        self.cwd
-            .as_ref()
-            .map_or_else(|| WORKDIR.to_owned(), |cwd| format!("{WORKDIR}/{cwd}"))
+        match &self.cwd {
+            Some(cwd) => format!("{WORKDIR}/{cwd}"),
+            None => WORKDIR.to_owned(),
+        }
     }
 
-    /// The path by which it runs unless another is asked for.
+    /// Returns the collection mode that the scenario runs in unless the user asks for another.
     pub fn default_mode(&self) -> CollectionMode {
-        let installed = self.install.as_ref().map(|install| install.mode.into());
-        let needs_an_install = self.stand_in.is_some() || !self.supports_mode(CollectionMode::Ci);
-        installed
-            .or(self.via.first().copied())
-            .unwrap_or(if needs_an_install {
-                CollectionMode::User
-            } else {
-                CollectionMode::Ci
-            })
+        if let Some(install) = &self.install {
+            return install.mode.into();
+        }
+        if let Some(first_mode) = self.via.first() {
+            return *first_mode;
+        }
+
+        let needs_install = self.stand_in.is_some() || !self.supports_mode(CollectionMode::Ci);
+        if needs_install {
+            CollectionMode::User
+        } else {
+            CollectionMode::Ci
+        }
     }
 
-    pub fn supports_mode(&self, via: CollectionMode) -> bool {
-        let is_possible = match &self.install {
-            Some(install) if self.has_install_operations() => via == install.mode.into(),
-            // `ci` takes one destination, and does not outlive its session to try again.
-            _ if via == CollectionMode::Ci => self.forward.len() < 2 && self.forward_outage == 0,
-            _ => !self.ci_session,
-        };
-        is_possible && (self.via.is_empty() || self.via.contains(&via))
+    /// Whether the scenario can run in this collection mode.
+    pub fn supports_mode(&self, mode: CollectionMode) -> bool {
+        if !self.via.is_empty() && !self.via.contains(&mode) {
+            return false;
+        }
+        if let Some(install) = &self.install
+            && self.has_install_operations()
+        {
+            return mode == install.mode.into();
+        }
+
+        if mode == CollectionMode::Ci {
+            // `beacon ci` takes one destination, and exits with its session, so it cannot retry.
+            self.forward.len() < 2 && self.forward_outage == 0
+        } else {
+            !self.ci_session
+        }
     }
 
-    /// How Beacon is installed for a run by this path. Its own `install`, with the probes, holds only on its own path.
-    pub fn install_for_mode(&self, via: CollectionMode) -> Option<InstallSettings> {
-        let mode = match via {
+    /// Returns how to install Beacon for a run in this collection mode, or `None` for `ci`, which
+    /// needs no install. The scenario's `install` settings and their checks apply only in the mode
+    /// that they name. The other mode gets a minimal install.
+    pub fn install_for_mode(&self, mode: CollectionMode) -> Option<InstallSettings> {
+        let install_mode = match mode {
             CollectionMode::Ci => return None,
             CollectionMode::User => InstallMode::User,
             CollectionMode::System => InstallMode::System,
         };
-        let own = self.install.clone().filter(|install| install.mode == mode);
-        Some(own.unwrap_or_else(|| InstallSettings::minimal(mode)))
+        match &self.install {
+            Some(install) if install.mode == install_mode => Some(install.clone()),
+            _ => Some(InstallSettings::minimal(install_mode)),
+        }
     }
 
+    /// Returns the value of `{{workdir}}` on the scenario's platform.
     pub(super) fn workdir(&self) -> &'static str {
         match self.platform {
             ScenarioPlatform::Linux => WORKDIR,
@@ -356,9 +282,15 @@ impl Scenario {
     }
 }
 
-/// The branch that a directory is on when a guest starts, if it is in the sample repository.
-pub fn initial_git_branch(directory: &str) -> Option<&'static str> {
-    std::path::Path::new(directory)
-        .starts_with(format!("{WORKDIR}/repo"))
-        .then_some("main")
+/// Returns the text of a working example scenario with this id, for the `new` command.
+pub fn scenario_template(id: &str) -> String {
+    // The id is quoted, since YAML would read one such as `null` or `007` as something else.
+    format!("id: \"{id}\"\n{}", include_str!("template.yaml"))
+}
+
+/// Whether any of `globs` matches `text`. An invalid glob matches nothing.
+fn matches_any_glob(text: &str, globs: &[String]) -> bool {
+    globs.iter().any(|pattern| {
+        globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
+    })
 }

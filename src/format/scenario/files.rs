@@ -1,67 +1,102 @@
-//! Finding the YAML files of a suite: those that ship, and those in a user's folder.
+//! Finds the YAML files of a suite: the "shipped" ones, which are compiled into the binary, and
+//! those in a user's folder.
 
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use crate::base::error::{ErrorContext, Result, SuggestFix};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 
+/// The repository's `scenarios` folder, embedded at compile time.
 pub(super) static SHIPPED_SCENARIOS_DIR: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
-fn is_yaml(path: &Path) -> bool {
-    // An editor's lock file, and the resource fork that macOS leaves in archives.
-    let litter = path.file_name().is_some_and(|name| {
-        [b".#", b"._"]
-            .iter()
-            .any(|start| name.as_encoded_bytes().starts_with(*start))
-    });
-    !litter
-        && path.extension().is_some_and(|ending| {
-            ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
-        })
-}
+/// The subfolder of a scenario folder that holds its known gaps.
+pub const GAPS_FOLDER: &str = "gaps";
 
+/// The subfolder of a scenario folder that holds its mappings.
+pub(super) const MAPPINGS_FOLDER: &str = "mappings";
+
+/// Returns the YAML files directly inside `folder`, sorted by name.
 pub(super) fn list_yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = folder
         .read_dir()
-        .and_then(|items| items.map(|item| Ok(item?.path())).collect());
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = listing
         .context(format!("cannot list {}", folder.display()))
         .suggest_fix("check its permissions")?;
-    files.retain(|path| is_yaml(path) && !path.is_dir());
+    files.retain(|path| has_yaml_file_name(path) && !path.is_dir());
     files.sort();
     Ok(files)
 }
 
+/// Returns the path and the text of each YAML file directly inside an embedded folder.
 pub(super) fn shipped_yaml_files(
     folder: &'static Dir<'static>,
 ) -> impl Iterator<Item = (&'static Path, &'static str)> {
     folder
         .files()
-        .filter(|file| is_yaml(file.path()))
+        .filter(|file| has_yaml_file_name(file.path()))
         .filter_map(|file| Some((file.path(), file.contents_utf8()?)))
 }
 
-/// The folders inside a suite's that hold YAML files, which it does not read.
+/// Returns the subfolders of a scenario folder that hold YAML files at any depth, sorted by name.
+/// A suite does not read them, so the user is warned. Hidden folders, `gaps` and `mappings` are
+/// not listed.
 pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
-    let is_ours = |path: &Path| ["gaps", "mappings"].iter().any(|name| path.ends_with(name));
-    let is_hidden = |path: &Path| {
-        path.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    let Ok(entries) = folder.read_dir() else {
+        return Vec::new();
     };
-    let holds_yaml = |path: &Path| {
-        list_yaml_files(path).is_ok_and(|files| !files.is_empty())
-            || (!path.is_symlink() && !ignored_subfolders(path).is_empty())
-    };
-    let inside = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut unread: Vec<PathBuf> = inside
-        .filter(|path| path.is_dir() && !is_ours(path) && !is_hidden(path) && holds_yaml(path))
-        .collect();
-    unread.sort();
-    unread
+
+    let mut subfolders = Vec::new();
+    for entry in entries.flatten() {
+        let path = entry.path();
+        let is_read_by_suite = path.ends_with(GAPS_FOLDER) || path.ends_with(MAPPINGS_FOLDER);
+        let is_hidden = has_name_prefix(&path, ".");
+        if path.is_dir() && !is_read_by_suite && !is_hidden && has_yaml_files_at_any_depth(&path) {
+            subfolders.push(path);
+        }
+    }
+    subfolders.sort();
+    subfolders
+}
+
+/// Finds the scenario file or folder that the user named, and fails if it does not exist.
+///
+/// A relative path is tried from the current directory, and then from the root of the Beacon
+/// checkout, which is where the earlier Go tool looked for it.
+pub(super) fn resolve_suite_path(directories: &AppDirectories, path: &Path) -> Result<PathBuf> {
+    let bases = [Some(&directories.cwd), directories.checkout.as_ref()];
+    for base in bases.into_iter().flatten() {
+        let candidate = base.join(path);
+        if candidate.exists() {
+            return Ok(candidate.components().collect());
+        }
+    }
+    let message = format!("{} does not exist", path.display());
+    Err(UserError::new(message).with_fix("name a folder of scenario files"))
+}
+
+fn has_yaml_files_at_any_depth(folder: &Path) -> bool {
+    if list_yaml_files(folder).is_ok_and(|files| !files.is_empty()) {
+        return true;
+    }
+    // A symbolic link may lead back up the tree, so the search does not go deeper through one.
+    !folder.is_symlink() && !ignored_subfolders(folder).is_empty()
+}
+
+fn has_yaml_file_name(path: &Path) -> bool {
+    let is_editor_lock_file = has_name_prefix(path, ".#");
+    let is_macos_resource_fork = has_name_prefix(path, "._");
+    if is_editor_lock_file || is_macos_resource_fork {
+        return false;
+    }
+    path.extension().is_some_and(|extension| {
+        extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
+    })
+}
+
+fn has_name_prefix(path: &Path, prefix: &str) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }

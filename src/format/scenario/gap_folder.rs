@@ -1,7 +1,8 @@
-//! One `gaps` folder of the user's: their own gaps, and the list of those that they have dropped.
+//! Reads one of the user's `gaps` folders.
 //!
-//! In format 1, a folder with copies of shipped gaps was the whole list, and deleting a copy dropped that gap. In
-//! format 2 a folder only adds gaps, and says so by a line in its list.
+//! A known gap is a confirmed fault that does not fail a run. The folder has a YAML file for each
+//! of the user's own gaps, and a list of the gaps that the user has dropped because they are fixed.
+//! Folders in the older format 1 are handled by `gap_folder_migration`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,157 +11,106 @@ use super::files::list_yaml_files;
 use super::{KnownGap, yaml};
 use crate::base::error::Result;
 use crate::base::file::{FileError, read_text};
-use crate::base::text::pluralize;
 
-/// In a folder of gaps: the id of a fixed gap on each line.
+/// The file in a gaps folder that lists the fixed gaps, one id on each line. `#` starts a comment.
 pub const FIXED_GAPS_FILE: &str = "fixed.txt";
-pub const FORMAT_2_MARKER: &str = "# format: 2";
-/// Nobody copies this many gaps one by one, so a folder that has them began as a copy of them all.
-const FEWEST_COPIES_IN_A_LIST: usize = 6;
 
-/// What such a folder holds.
+/// The line in [`FIXED_GAPS_FILE`] that marks a folder as being in the current format.
+pub const FORMAT_2_MARKER: &str = "# format: 2";
+
+/// The contents of a `gaps` folder.
 pub struct GapFolder {
-    path: PathBuf,
+    pub(super) path: PathBuf,
+    /// The gaps whose files are valid.
     pub gaps: Vec<KnownGap>,
-    /// The ids in its list of fixed gaps.
+    /// The ids in the folder's list of fixed gaps.
     pub fixed_ids: BTreeSet<String>,
+    /// The errors of the files that could not be used.
     pub errors: Vec<FileError>,
-    /// The names of its broken files, which count as present.
-    broken_names: BTreeSet<String>,
-    has_format_line: bool,
+    /// The names of the invalid gap files, without their extensions.
+    pub(super) invalid_file_stems: BTreeSet<String>,
+    /// Whether the list of fixed gaps contains [`FORMAT_2_MARKER`].
+    pub(super) has_format_2_marker: bool,
 }
 
 impl GapFolder {
+    /// Reads the folder at `path`. Fails only if the folder cannot be listed. Invalid files are
+    /// recorded in `errors`.
     pub fn read(path: &Path) -> Result<Self> {
         let mut folder = Self {
             path: path.to_owned(),
             gaps: Vec::new(),
             fixed_ids: BTreeSet::new(),
             errors: Vec::new(),
-            broken_names: BTreeSet::new(),
-            has_format_line: false,
+            invalid_file_stems: BTreeSet::new(),
+            has_format_2_marker: false,
         };
         for file in list_yaml_files(path)? {
-            folder.read_gap(&file);
+            folder.add_gap_file(&file);
         }
-        // Last, because another instance that drops a gap lists it before it deletes its file.
+        // Another process may be dropping a gap. It lists the gap before it deletes the file, so
+        // reading the list last means that the gap is found in at least one of them.
         folder.read_fixed_list();
         Ok(folder)
     }
 
-    fn read_gap(&mut self, file: &Path) {
-        match self.parse_gap(file) {
+    fn add_gap_file(&mut self, file: &Path) {
+        match self.read_unique_gap(file) {
             Ok(gap) => self.gaps.push(gap),
-            // Another instance has just dropped it.
-            Err(_) if file.symlink_metadata().is_err() => {}
-            Err(flaw) => {
-                self.broken_names.insert(
-                    file.file_stem()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned(),
-                );
-                self.errors.push(flaw);
+            Err(error) => {
+                // Another process may have dropped the gap since the folder was listed.
+                let was_deleted = file.symlink_metadata().is_err();
+                if !was_deleted {
+                    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+                    self.invalid_file_stems.insert(stem.into_owned());
+                    self.errors.push(error);
+                }
             }
         }
     }
 
-    fn parse_gap(&self, file: &Path) -> Result<KnownGap, FileError> {
+    /// Reads a gap file, and fails if it is invalid or an earlier file has the same id.
+    fn read_unique_gap(&self, file: &Path) -> Result<KnownGap, FileError> {
         let text = read_text(file)?;
         let gap = KnownGap::parse(file, &text)?;
         if self.gaps.iter().any(|earlier| earlier.id == gap.id) {
-            let what = format!("another gap is also called `{}`", gap.id);
-            return Err(FileError::new(file, yaml::line_of_key(&text, "id"), what)
-                .with_fix("rename one of them"));
+            let message = format!("another gap is also called `{}`", gap.id);
+            let error = yaml::error_at_key(file, &text, "id", message);
+            return Err(error.with_fix("rename one of them"));
         }
         Ok(gap)
     }
 
     fn read_fixed_list(&mut self) {
-        let list = self.path.join(FIXED_GAPS_FILE);
-        if !list.exists() {
+        let list_path = self.path.join(FIXED_GAPS_FILE);
+        if !list_path.exists() {
             return;
         }
-        let text = match read_text(&list) {
+        let text = match read_text(&list_path) {
             Ok(text) => text,
-            Err(flaw) => return self.errors.push(flaw),
+            Err(error) => {
+                self.errors.push(error);
+                return;
+            }
         };
+
         for line in text.lines() {
-            self.has_format_line |=
-                without_spaces(line).eq_ignore_ascii_case(&without_spaces(FORMAT_2_MARKER));
+            if is_format_2_marker(line) {
+                self.has_format_2_marker = true;
+            }
             let id = line.split('#').next().unwrap_or_default().trim();
             if !id.is_empty() {
                 self.fixed_ids.insert(id.to_owned());
             }
         }
     }
-
-    pub fn is_format_1(&self) -> bool {
-        !self.has_format_line
-    }
-
-    pub fn has_gap_file(&self, id: &str) -> bool {
-        self.broken_names.contains(id) || self.gaps.iter().any(|gap| gap.id == id)
-    }
-
-    /// The gaps that the user has dropped in the way of format 1, by deleting their copies.
-    pub fn format_1_dropped_ids(&self) -> Vec<&'static str> {
-        let copies = self.format_1_copies();
-        if copies.len() < FEWEST_COPIES_IN_A_LIST {
-            return Vec::new();
-        }
-        let (first_release, later) = format_1_ids();
-        let mut shipped = first_release;
-        if copies.iter().any(|id| later.contains(id)) {
-            shipped.extend(later);
-        }
-        shipped.retain(|id| !self.has_gap_file(id) && !self.fixed_ids.contains(*id));
-        shipped
-    }
-
-    /// What the user should know of how a folder in format 1 was understood.
-    pub fn migration_note(&self) -> Option<String> {
-        let folder = self.path.display();
-        let deleted = self.format_1_dropped_ids().len();
-        if deleted > 0 {
-            return Some(format!(
-                "{folder} is a copy of the shipped gaps without {}. What it lacks counts as dropped. `beacon-sandbox gaps \
-                 --write` records that in {FIXED_GAPS_FILE}. To keep them instead, put the line `{FORMAT_2_MARKER}` in that file",
-                pluralize(deleted, "gap")
-            ));
-        }
-        let copies = self.format_1_copies().len();
-        (2..FEWEST_COPIES_IN_A_LIST).contains(&copies).then(|| {
-            format!(
-                "{folder} replaces {copies} shipped gaps, and the others still apply. If you deleted those because \
-                 they are fixed, drop them with `beacon-sandbox gaps --drop ID`. If not, put the line `{FORMAT_2_MARKER}` \
-                 in its {FIXED_GAPS_FILE}"
-            )
-        })
-    }
-
-    fn format_1_copies(&self) -> Vec<&'static str> {
-        if self.has_format_line {
-            return Vec::new();
-        }
-        let (first_release, later) = format_1_ids();
-        first_release
-            .into_iter()
-            .chain(later)
-            .filter(|id| self.has_gap_file(id))
-            .collect()
-    }
 }
 
-fn without_spaces(text: &str) -> String {
+/// Whether a line is [`FORMAT_2_MARKER`], ignoring whitespace and letter case.
+fn is_format_2_marker(line: &str) -> bool {
+    without_whitespace(line).eq_ignore_ascii_case(&without_whitespace(FORMAT_2_MARKER))
+}
+
+fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
-}
-
-/// The gaps of the first release, and those that were added while format 1 lasted.
-fn format_1_ids() -> (Vec<&'static str>, Vec<&'static str>) {
-    let (first_release, later) = include_str!("gaps_of_format_1.txt")
-        .split_once("\n\n")
-        .unwrap_or_default();
-    let ids_in = |text: &'static str| text.lines().filter(|line| !line.starts_with('#')).collect();
-    (ids_in(first_release), ids_in(later))
 }

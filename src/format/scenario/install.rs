@@ -1,24 +1,25 @@
-//! The keys under `install`: how Beacon is installed, on what kind of host, and what is probed.
+//! Defines the keys under a scenario's `install`: how Beacon is installed, what kind of machine it
+//! is installed on, and which probes run. A probe is a check of the install itself, such as that
+//! an uninstall removes the service.
+//!
+//! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::guest_layout::AGENT_HOME;
 use super::lenient;
 use crate::format::record::CollectionMode;
 
-/// Where a collector listens unless it is told otherwise.
+/// The ports that Beacon's collector listens on unless it is given others.
 pub const DEFAULT_COLLECTOR_PORTS: CollectorPorts = CollectorPorts {
     grpc: 4317,
     http: 4318,
 };
 
-pub const AGENT_HOME: &str = "/home/agent";
-/// The guest folder of the build that a scenario upgrades from.
-pub const EARLIER_BUILD_DIRECTORY: &str = "/opt/beacon/earlier";
-
-/// How one scenario installs Beacon.
+/// How a scenario installs Beacon, and what it checks about the install.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     default,
@@ -27,29 +28,29 @@ pub const EARLIER_BUILD_DIRECTORY: &str = "/opt/beacon/earlier";
 )]
 pub struct InstallSettings {
     pub mode: InstallMode,
-    /// Beacon's `--service`. Unset passes no flag.
+    /// The value of Beacon's `--service`. If unset, the flag is not passed.
     pub service: Option<CollectorServiceKind>,
-    /// Status must say that the service runs.
+    /// Checks that Beacon's `status` reports the service as running.
     #[serde(deserialize_with = "lenient::flag")]
     pub expect_status_running: bool,
-    /// Status must report this kind of service.
+    /// Checks that Beacon's `status` reports this kind of service.
     pub expect_service_kind: Option<CollectorServiceKind>,
-    /// Boot systemd as PID 1.
+    /// Boots the guest with systemd as PID 1.
     #[serde(deserialize_with = "lenient::flag")]
     pub needs_real_systemd: bool,
-    /// The agent's account is known to NSS and absent from /etc/passwd.
+    /// Makes the agent's account known only to NSS, and absent from /etc/passwd.
     #[serde(deserialize_with = "lenient::flag")]
     pub nss_only_user: bool,
-    /// An uninstall without root must be refused.
+    /// Checks that an uninstall without root is refused.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_unprivileged_uninstall_fails: bool,
-    /// An uninstall must remove the service and keep the log.
+    /// Checks that an uninstall removes the service and keeps the log.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_uninstall: bool,
-    /// A second install must replace the running collector.
+    /// Checks that a second install replaces the running collector.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_restart_on_reinstall: bool,
-    /// A failed install must leave one working collector.
+    /// Checks that a failed second install leaves one working collector.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_rollback_on_failed_reinstall: bool,
     /// The umask under which Beacon's commands run, such as `"077"`.
@@ -58,17 +59,17 @@ pub struct InstallSettings {
     /// The guest folder from which Beacon's programs run.
     #[serde(deserialize_with = "lenient::text")]
     pub folder: Option<String>,
-    /// Beacon's `--log-path`.
+    /// The value of Beacon's `--log-path`.
     #[serde(deserialize_with = "lenient::text")]
     pub log_path: Option<String>,
     /// The collector's ports, in place of 4317 and 4318.
     pub ports: Option<CollectorPorts>,
-    /// First try an install while another program holds the gRPC port. It must be refused.
+    /// First checks that an install is refused while another program holds the gRPC port.
     #[serde(deserialize_with = "lenient::flag")]
     pub port_taken: bool,
-    /// The text of settings files that the user has already, by their paths under the home directory.
+    /// The text of settings files that exist before the install, by path under the home directory.
     pub settings: BTreeMap<String, String>,
-    /// Further arguments of `install` and `repair`.
+    /// Extra arguments for Beacon's `install` and `repair`.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub args: Vec<String>,
@@ -78,7 +79,7 @@ pub struct InstallSettings {
 }
 
 impl InstallSettings {
-    /// With no service manager, which every guest can do, and no probes.
+    /// Returns settings that work in every guest: no service manager and no probes.
     pub fn minimal(mode: InstallMode) -> Self {
         Self {
             mode,
@@ -87,30 +88,35 @@ impl InstallSettings {
         }
     }
 
+    /// Returns the collector's ports: the scenario's, or else the defaults.
     pub fn ports(&self) -> CollectorPorts {
         self.ports.unwrap_or(DEFAULT_COLLECTOR_PORTS)
     }
 
-    /// Where the log should be.
+    /// Returns the guest path at which Beacon should write its log.
     pub fn log_path(&self) -> String {
-        self.log_path.clone().unwrap_or_else(|| match self.mode {
-            InstallMode::System => "/var/log/beacon-agent/runtime.jsonl".into(),
+        if let Some(path) = &self.log_path {
+            return path.clone();
+        }
+        match self.mode {
+            InstallMode::System => "/var/log/beacon-agent/runtime.jsonl".to_owned(),
             InstallMode::User => format!("{AGENT_HOME}/.beacon/endpoint/logs/runtime.jsonl"),
-        })
+        }
     }
 
-    /// Whether it tests the install itself, and is more than a path to the log.
+    /// Whether any key other than `mode` and `service` is set. The scenario then tests the install
+    /// itself, and does not just use it to collect a log.
     pub fn has_probes(&self) -> bool {
-        *self
-            != Self {
-                mode: self.mode,
-                service: self.service,
-                ..Self::default()
-            }
+        let without_probes = Self {
+            mode: self.mode,
+            service: self.service,
+            ..Self::default()
+        };
+        *self != without_probes
     }
 }
 
-/// Whether Beacon is installed for one user or for the machine.
+/// Whether Beacon is installed for one user or for the whole machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -129,7 +135,7 @@ impl From<InstallMode> for CollectionMode {
     }
 }
 
-/// What keeps the collector running.
+/// The service manager that keeps Beacon's collector running. With `auto`, Beacon chooses one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -143,7 +149,7 @@ pub enum CollectorServiceKind {
     None,
 }
 
-/// The collector's two OTLP ports.
+/// The two ports on which Beacon's collector receives telemetry (OTLP).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,

@@ -1,4 +1,5 @@
-//! Which gaps hold for a suite: the shipped ones and the user's, but for those that the user has fixed.
+//! Works out which known gaps apply to a suite: the shipped ones and the user's own, without those
+//! that the user has dropped as fixed. A known gap is a confirmed fault that does not fail a run.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,63 +11,75 @@ use super::{KnownGap, condition};
 use crate::base::error::Result;
 use crate::base::file::FileError;
 
-/// Beside a suite's scenarios.
-pub const GAPS_FOLDER: &str = "gaps";
+pub use super::files::GAPS_FOLDER;
 
-/// The gaps of some folders of scenarios.
-#[derive(Default)]
-pub(super) struct LoadedGaps {
-    pub gaps: Vec<KnownGap>,
-    pub fixed_ids: BTreeSet<String>,
-    pub errors: Vec<FileError>,
-    pub notes: Vec<String>,
-}
-
-/// Each shipped gap, with the text of its file.
+/// Returns each gap that is compiled into the binary, with the text of its file. They are parsed
+/// on first use.
 pub fn shipped_gaps() -> impl Iterator<Item = (KnownGap, &'static str)> {
-    static PARSED: LazyLock<Vec<(KnownGap, &str)>> = LazyLock::new(|| {
-        let files = SHIPPED_SCENARIOS_DIR
-            .get_dir(GAPS_FOLDER)
-            .into_iter()
-            .flat_map(shipped_yaml_files);
-        files
-            .filter_map(|(_, text)| {
-                Some((
-                    KnownGap::parse(Path::new(condition::SHIPPED_FILE_PATH), text).ok()?,
-                    text,
-                ))
-            })
-            .collect()
-    });
+    static PARSED: LazyLock<Vec<(KnownGap, &str)>> = LazyLock::new(parse_shipped_gaps);
     PARSED.iter().cloned()
 }
 
+fn parse_shipped_gaps() -> Vec<(KnownGap, &'static str)> {
+    let Some(folder) = SHIPPED_SCENARIOS_DIR.get_dir(GAPS_FOLDER) else {
+        return Vec::new();
+    };
+    let mut gaps = Vec::new();
+    for (_, text) in shipped_yaml_files(folder) {
+        // A unit test checks that every shipped gap is valid, so none is skipped here.
+        if let Ok(gap) = KnownGap::parse(Path::new(condition::SHIPPED_FILE_PATH), text) {
+            gaps.push((gap, text));
+        }
+    }
+    gaps
+}
+
+/// The result of combining the shipped gaps with those in the user's scenario folders.
+#[derive(Default)]
+pub(super) struct LoadedGaps {
+    /// The gaps that apply.
+    pub gaps: Vec<KnownGap>,
+    /// The ids of the gaps that the user has dropped because they are fixed.
+    pub fixed_ids: BTreeSet<String>,
+    /// The errors of the files that could not be used.
+    pub errors: Vec<FileError>,
+    /// Messages that tell the user how a gaps folder in the older format was interpreted.
+    pub notes: Vec<String>,
+}
+
 impl LoadedGaps {
-    /// A folder adds its gaps to those before it, and replaces any with the same id.
-    pub fn load(suite_folders: &[PathBuf]) -> Result<Self> {
-        let mut known = Self {
+    /// Starts from the shipped gaps, and adds the `gaps` subfolder of each scenario folder in
+    /// turn. A gap replaces an earlier one with the same id. Fails if a subfolder cannot be listed.
+    pub fn load(scenario_folders: &[PathBuf]) -> Result<Self> {
+        let mut loaded = Self {
             gaps: shipped_gaps().map(|(gap, _)| gap).collect(),
             ..Self::default()
         };
-        for path in suite_folders
-            .iter()
-            .map(|folder| folder.join(GAPS_FOLDER))
-            .filter(|folder| folder.is_dir())
-        {
-            let folder = GapFolder::read(&path)?;
-            known.notes.extend(folder.migration_note());
-            known
-                .fixed_ids
-                .extend(folder.format_1_dropped_ids().into_iter().map(str::to_owned));
-            known.fixed_ids.extend(folder.fixed_ids);
-            known.errors.extend(folder.errors);
-            known
-                .gaps
-                .retain(|earlier| folder.gaps.iter().all(|own| own.id != earlier.id));
-            known.gaps.extend(folder.gaps);
+        for scenario_folder in scenario_folders {
+            let path = scenario_folder.join(GAPS_FOLDER);
+            if path.is_dir() {
+                loaded.add_folder(GapFolder::read(&path)?);
+            }
         }
-        known.gaps.retain(|gap| !known.fixed_ids.contains(&gap.id));
-        Ok(known)
+        loaded
+            .gaps
+            .retain(|gap| !loaded.fixed_ids.contains(&gap.id));
+        Ok(loaded)
+    }
+
+    fn add_folder(&mut self, folder: GapFolder) {
+        if let Some(note) = folder.migration_note() {
+            self.notes.push(note);
+        }
+        for id in folder.format_1_dropped_ids() {
+            self.fixed_ids.insert(id.to_owned());
+        }
+        self.fixed_ids.extend(folder.fixed_ids);
+        self.errors.extend(folder.errors);
+
+        self.gaps
+            .retain(|earlier| folder.gaps.iter().all(|gap| gap.id != earlier.id));
+        self.gaps.extend(folder.gaps);
     }
 }
 
@@ -75,13 +88,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_shipped_gap_is_valid_and_is_named_as_its_file() {
-        for (path, text) in shipped_yaml_files(SHIPPED_SCENARIOS_DIR.get_dir(GAPS_FOLDER).unwrap())
-        {
-            assert_eq!(
-                KnownGap::parse(path, text).unwrap().id,
-                path.file_stem().unwrap().to_str().unwrap()
-            );
+    fn every_shipped_gap_is_valid_and_its_file_is_named_after_its_id() {
+        let folder = SHIPPED_SCENARIOS_DIR.get_dir(GAPS_FOLDER).unwrap();
+        for (path, text) in shipped_yaml_files(folder) {
+            let gap = KnownGap::parse(path, text).unwrap();
+            assert_eq!(gap.id, path.file_stem().unwrap().to_str().unwrap());
         }
     }
 }

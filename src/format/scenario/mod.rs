@@ -1,14 +1,23 @@
-//! Scenario files: what the agent is asked to do, and what Beacon must then have logged.
+//! Scenario files and the files that are kept with them.
+//!
+//! A scenario is a YAML file that says what an agent is asked to do, and what Beacon must then have
+//! logged. A suite is a set of scenarios, together with its known gaps (confirmed faults that do
+//! not fail a run) and its mappings (declarations that Beacon logs something differently on
+//! purpose). This module parses, validates and loads all of them. Start at [`Scenario`] and
+//! [`ScenarioSuite`].
 
 pub mod check_report;
 pub mod condition;
 mod conversation;
 mod definition;
 mod entry;
+mod expectation;
 mod feature;
 mod files;
 mod gap;
 pub mod gap_folder;
+mod gap_folder_migration;
+mod guest_layout;
 mod install;
 pub mod known_gaps;
 pub mod lenient;
@@ -20,6 +29,8 @@ mod script;
 mod stand_in;
 mod step_yaml;
 mod suite;
+mod suite_inputs;
+mod suite_selection;
 mod validate;
 mod validate_absence;
 mod validate_beacon;
@@ -28,24 +39,26 @@ mod validator;
 pub mod yaml;
 
 pub use conversation::PromptExchange;
-pub use definition::*;
+pub use definition::{Scenario, ScenarioPlatform, scenario_template};
 pub use entry::ScenarioEntry;
 #[cfg(test)]
 pub use entry::ScenarioSource;
+pub use expectation::{EventExpectation, ModelRestriction};
+pub use feature::AgentFeature;
 pub use gap::{JudgeRule, KnownGap};
-pub use install::{
-    AGENT_HOME, CollectorServiceKind, DEFAULT_COLLECTOR_PORTS, EARLIER_BUILD_DIRECTORY,
-    InstallMode, InstallSettings,
+pub use guest_layout::{
+    AGENT_HOME, AGENT_UID, EARLIER_BUILD_DIRECTORY, WORKDIR, absolute_guest_path,
+    initial_git_branch,
 };
+pub use install::{CollectorServiceKind, DEFAULT_COLLECTOR_PORTS, InstallMode, InstallSettings};
 pub use mapping::EventMapping;
 pub use operation::{
     BeaconOperation, InstallDamage, LOG_PLACEHOLDER, OperationAccount, RepeatedInstallAction,
 };
+pub use placeholder::placeholder_names;
 pub use script::{NativeToolCall, ResolvedScript, ScriptAction, ScriptCall, ScriptStep, all_calls};
+pub use stand_in::{StandInPayloads, StandInSettings};
 pub use suite::{GapsAndMappings, InvalidSuiteFile, ScenarioSuite};
 pub use validate::is_safe_id;
 
 pub use crate::base::file::FileError;
-pub use feature::AgentFeature;
-pub use placeholder::{absolute_guest_path, placeholder_names as placeholders};
-pub use stand_in::{StandInPayloads, StandInSettings};

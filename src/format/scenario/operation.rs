@@ -1,4 +1,7 @@
-//! The steps under `before` and `after`: Beacon's commands, and what a user or a mishap does to an install.
+//! Defines the steps under a scenario's `before` and `after` keys. A step runs a `beacon` command,
+//! repeats part of the install, or damages the install on purpose.
+//!
+//! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,10 +11,12 @@ use serde::Deserialize;
 
 use super::lenient;
 
-/// Stands for the path of Beacon's log in a step.
+/// The placeholder for the path of Beacon's log, which a step's `beacon` command may use.
 pub const LOG_PLACEHOLDER: &str = "{{log}}";
 
-/// One step. It has one of `beacon`, `again` and `damage`.
+const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A step before or after the session. It has exactly one of `beacon`, `again` and `damage`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     default,
@@ -22,45 +27,65 @@ pub struct BeaconOperation {
     /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
     #[serde(deserialize_with = "lenient::text")]
     pub beacon: Option<String>,
-    /// Do this part of the install again.
+    /// Repeats this part of the install.
     pub again: Option<RepeatedInstallAction>,
-    /// Break the install, and then ask `status` and `doctor`.
+    /// Breaks the install in this way, and then runs Beacon's `status` and `doctor`.
     pub damage: Option<InstallDamage>,
-    /// Who runs the command.
+    /// The account that runs the command.
     #[serde(rename = "as")]
     pub account: OperationAccount,
-    /// Added to the command's environment.
+    /// Variables to add to the command's environment.
     pub env: BTreeMap<String, String>,
-    /// How long the command may take. The default is 30.
+    /// The most seconds that the command may take. The default is 30.
     pub timeout_seconds: Option<u16>,
-    /// The exit code that it must have.
+    /// The exit code that the command must return.
     pub exit: u8,
-    /// Text that it must print.
+    /// Text that the command must print.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub contains: Vec<String>,
-    /// Text that it must not print.
+    /// Text that the command must not print.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub lacks: Vec<String>,
-    /// Files that must exist afterwards, by their paths from the folder in which it runs.
+    /// Files that must exist afterwards, relative to the folder in which the command runs.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub creates: Vec<String>,
-    /// Dotted paths that must be populated in the JSON that it prints. In a list, `0` is the first item and `*` any.
+    /// Dotted paths that must be populated in the JSON that the command prints.
+    /// In a list, `0` is the first item and `*` is any item.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub fields: Vec<String>,
-    /// Such paths and the values they must have.
+    /// Dotted paths in the printed JSON, each with the value that it must have.
     pub equals: BTreeMap<String, serde_json::Value>,
-    /// Such paths, or `stdout` or `stderr`, and regular expressions that their values must match.
+    /// Dotted paths in the printed JSON, or `stdout` or `stderr`.
+    /// Each has a regular expression that its value must match.
     pub matches: BTreeMap<String, String>,
-    /// Why it matters; shown with a miss.
+    /// Why the step matters. This is shown when one of its conditions is not met.
     #[serde(deserialize_with = "lenient::text")]
     pub why: Option<String>,
 }
 
-/// Who runs a command.
+impl BeaconOperation {
+    /// Splits the `beacon` command into its arguments, and drops a leading `beacon`. Returns
+    /// `None` if the step is not a command, or if a quote is not closed.
+    pub fn arguments(&self) -> Option<Vec<String>> {
+        let words = shlex::split(self.beacon.as_deref()?)?;
+        let arguments = words.into_iter().skip_while(|word| word == "beacon");
+        Some(arguments.collect())
+    }
+
+    /// Returns how long the command may take. A timeout of 0 means the default.
+    pub fn timeout(&self) -> Duration {
+        match self.timeout_seconds {
+            Some(seconds) if seconds > 0 => Duration::from_secs(seconds.into()),
+            _ => DEFAULT_COMMAND_TIMEOUT,
+        }
+    }
+}
+
+/// The guest account that runs a command: the agent's user, or root.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OperationAccount {
@@ -76,38 +101,17 @@ pub enum OperationAccount {
 pub enum RepeatedInstallAction {
     Install,
     Repair,
-    /// Only pointing the user's agent at a system install.
+    /// Only the step that points the user's agent at a system install.
     Configure,
 }
 
-/// A mishap that `doctor` should notice.
+/// A way of breaking an install that Beacon's `doctor` should notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum InstallDamage {
     StopCollector,
+    // These two remove what Beacon added to the agent's settings.
     RemoveHooks,
     RemoveTelemetry,
-}
-
-impl BeaconOperation {
-    /// The command's arguments; `None` if it is no command, or its quotes do not close.
-    pub fn arguments(&self) -> Option<Vec<String>> {
-        let words = shlex::split(self.beacon.as_deref()?)?;
-        Some(
-            words
-                .into_iter()
-                .skip_while(|word| word == "beacon")
-                .collect(),
-        )
-    }
-
-    pub fn timeout(&self) -> Duration {
-        Duration::from_secs(
-            self.timeout_seconds
-                .filter(|seconds| *seconds > 0)
-                .unwrap_or(30)
-                .into(),
-        )
-    }
 }

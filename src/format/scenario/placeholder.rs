@@ -1,190 +1,215 @@
-//! Filling `{{canary}}`, `{{sentinel}}`, `{{workdir}}` and `{{n}}`.
-
-use std::path::{Path, PathBuf};
+//! Expands a scenario for one run, by filling in its placeholders:
+//!
+//! - `{{canary}}` is the run's random marker;
+//! - `{{workdir}}` is the agent's work directory;
+//! - `{{sentinel}}` is the file in which the agent must leave the canary;
+//! - `{{n}}` counts the copies of a repeated call, from 1.
 
 use serde_json::Value;
 
-use super::{AGENT_HOME, Scenario, ScriptAction, ScriptCall, ScriptStep};
+use super::{
+    BeaconOperation, EventExpectation, InstallSettings, Scenario, ScriptAction, ScriptCall,
+    ScriptStep, absolute_guest_path,
+};
 
-/// What stands between `{{` and `}}`, wherever that looks like a name. `{{.Id}}` is left to other tools.
+/// Returns the text between each `{{` and `}}`, where that looks like a placeholder's name. Other
+/// template syntax, such as Go's `{{.Id}}`, is skipped.
 pub fn placeholder_names(text: &str) -> impl Iterator<Item = &str> {
-    let inner = text
-        .split("{{")
-        .skip(1)
-        .filter_map(|rest| Some(rest.trim_start_matches('{').split_once("}}")?.0));
-    inner.filter(|name| {
-        let name = name.trim();
-        name.starts_with(|c: char| c.is_alphabetic())
-            && name
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-".contains(c))
+    text.split("{{").skip(1).filter_map(|after_opening| {
+        let (name, _) = after_opening.trim_start_matches('{').split_once("}}")?;
+        is_name_like(name.trim()).then_some(name)
     })
 }
 
-/// Each placeholder, and what it stands for.
-#[derive(Clone)]
-struct PlaceholderValues(Vec<(&'static str, String)>);
+fn is_name_like(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic)
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+impl Scenario {
+    /// Returns the scenario as one run plays it: every placeholder is filled in, every repeated
+    /// call is written out, and every file path in the script is absolute.
+    #[must_use]
+    pub fn expand(&self, canary: &str) -> Self {
+        let mut expanded = self.clone();
+
+        let mut values = PlaceholderValues::default();
+        values.add("{{canary}}", canary.to_owned());
+        values.add("{{workdir}}", self.workdir().to_owned());
+        if let Some(sentinel) = &mut expanded.sentinel {
+            values.fill(sentinel);
+            values.add("{{sentinel}}", sentinel.clone());
+        }
+        let regex_values = values.escaped_for_regex();
+
+        values.fill(&mut expanded.prompt);
+        values.fill_all(&mut expanded.setup);
+        values.fill_all(&mut expanded.cwd);
+        values.fill_all(expanded.env.values_mut());
+        values.fill_all(&mut expanded.never_logged);
+        values.fill_all(&mut expanded.disallowed_tools);
+
+        if let Some(script) = &self.script {
+            expanded.script = Some(expand_steps(script, &values, &expanded.session_directory()));
+        }
+        for expectation in &mut expanded.expect {
+            fill_expectation(expectation, &values, &regex_values);
+        }
+        for operation in expanded.before.iter_mut().chain(&mut expanded.after) {
+            fill_operation(operation, &values, &regex_values);
+        }
+        if let Some(install) = &mut expanded.install {
+            fill_install(install, &values);
+        }
+        expanded
+    }
+}
+
+/// Placeholders and the values that replace them. They are replaced in the order they were added.
+#[derive(Clone, Default)]
+struct PlaceholderValues {
+    replacements: Vec<(&'static str, String)>,
+}
 
 impl PlaceholderValues {
+    fn add(&mut self, placeholder: &'static str, value: String) {
+        self.replacements.push((placeholder, value));
+    }
+
+    /// Returns a copy whose values match literally when put into a regular expression.
+    fn escaped_for_regex(&self) -> Self {
+        let mut escaped = Self::default();
+        for (placeholder, value) in &self.replacements {
+            escaped.add(placeholder, regex::escape(value));
+        }
+        escaped
+    }
+
     fn fill(&self, text: &mut String) {
-        for (placeholder, value) in &self.0 {
+        for (placeholder, value) in &self.replacements {
             if text.contains(placeholder) {
                 *text = text.replace(placeholder, value);
             }
         }
     }
 
-    fn fill_json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => self.fill(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.fill_json(item)),
-            Value::Object(members) => members
-                .values_mut()
-                .for_each(|member| self.fill_json(member)),
-            _ => {}
+    fn fill_all<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
+        for text in texts {
+            self.fill(text);
         }
     }
 
-    /// `folder` is the session's directory.
-    fn calls(&self, call: &ScriptCall, folder: &str) -> Vec<ScriptCall> {
-        let nth = |n: u32| {
-            let (mut values, mut call) = (
-                self.clone(),
-                ScriptCall {
-                    repeat: None,
-                    ..call.clone()
-                },
-            );
-            values.0.push(("{{n}}", n.to_string()));
-            call.texts_mut()
-                .into_iter()
-                .for_each(|(_, text)| values.fill(text));
-            call.paths_mut()
-                .for_each(|path| *path = absolute_guest_path(path, folder));
-            if let ScriptAction::Subagent { script, .. } = &mut call.action {
-                *script = self.steps(script, folder);
+    /// Fills in every string inside a JSON value. The keys of objects are left as they are.
+    fn fill_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.fill(text),
+            Value::Array(items) => {
+                for item in items {
+                    self.fill_json(item);
+                }
             }
-            call
-        };
-        (1..=call.repeat.unwrap_or(1)).map(nth).collect()
+            Value::Object(members) => {
+                for member in members.values_mut() {
+                    self.fill_json(member);
+                }
+            }
+            _ => {}
+        }
     }
+}
 
-    fn steps(&self, script: &[ScriptStep], folder: &str) -> Vec<ScriptStep> {
-        let written_out = |step: &ScriptStep| match step {
-            ScriptStep::Call(call) => self
-                .calls(call, folder)
-                .into_iter()
-                .map(ScriptStep::Call)
-                .collect(),
+fn expand_steps(
+    script: &[ScriptStep],
+    values: &PlaceholderValues,
+    session_directory: &str,
+) -> Vec<ScriptStep> {
+    let mut steps = Vec::new();
+    for step in script {
+        match step {
+            ScriptStep::Call(call) => {
+                let copies = expand_call(call, values, session_directory);
+                steps.extend(copies.into_iter().map(ScriptStep::Call));
+            }
             ScriptStep::Parallel(calls) => {
-                vec![ScriptStep::Parallel(
-                    calls
-                        .iter()
-                        .flat_map(|call| self.calls(call, folder))
-                        .collect(),
-                )]
+                let copies = calls
+                    .iter()
+                    .flat_map(|call| expand_call(call, values, session_directory))
+                    .collect();
+                steps.push(ScriptStep::Parallel(copies));
             }
-            other => {
-                let mut step = other.clone();
-                step.text_mut()
-                    .into_iter()
-                    .for_each(|words| self.fill(words));
-                vec![step]
+            _ => {
+                let mut step = step.clone();
+                if let Some(text) = step.text_mut() {
+                    values.fill(text);
+                }
+                steps.push(step);
             }
-        };
-        script.iter().flat_map(written_out).collect()
+        }
     }
+    steps
 }
 
-/// A path of a script, as the agent is given it in a session in `folder`.
-pub fn absolute_guest_path(path: &str, folder: &str) -> String {
-    let whole = path.strip_prefix("~/").map_or_else(
-        || Path::new(folder).join(path),
-        |rest| Path::new(AGENT_HOME).join(rest),
-    );
-    whole
-        .components()
-        .collect::<PathBuf>()
-        .to_string_lossy()
-        .into_owned()
+/// Returns one filled-in copy of `call` for each time that it is made.
+fn expand_call(
+    call: &ScriptCall,
+    values: &PlaceholderValues,
+    session_directory: &str,
+) -> Vec<ScriptCall> {
+    let mut copies = Vec::new();
+    for number in 1..=call.repeat.unwrap_or(1) {
+        let mut numbered_values = values.clone();
+        numbered_values.add("{{n}}", number.to_string());
+
+        let mut copy = call.clone();
+        copy.repeat = None;
+        for keyed in copy.texts_mut() {
+            numbered_values.fill(keyed.text);
+        }
+        for path in copy.paths_mut() {
+            *path = absolute_guest_path(path, session_directory);
+        }
+        if let ScriptAction::Subagent { script, .. } = &mut copy.action {
+            // A subagent's calls count their own `{{n}}`, so they do not get this call's number.
+            *script = expand_steps(script, values, session_directory);
+        }
+        copies.push(copy);
+    }
+    copies
 }
 
-impl Scenario {
-    /// The scenario as one run has it: every placeholder filled, every `repeat` written out, and every path absolute.
-    #[must_use]
-    pub fn expand(&self, canary: &str) -> Self {
-        expand(self, canary)
+fn fill_expectation(
+    expectation: &mut EventExpectation,
+    values: &PlaceholderValues,
+    regex_values: &PlaceholderValues,
+) {
+    values.fill_all(&mut expectation.contains);
+    for value in expectation.equals.values_mut() {
+        values.fill_json(value);
     }
+    regex_values.fill_all(expectation.matches.values_mut());
 }
 
-fn expand(scenario: &Scenario, canary: &str) -> Scenario {
-    let mut run = scenario.clone();
-    let mut values = PlaceholderValues(vec![
-        ("{{canary}}", canary.to_owned()),
-        ("{{workdir}}", scenario.workdir().to_owned()),
-    ]);
-    if let Some(sentinel) = &mut run.sentinel {
-        values.fill(sentinel);
-        values.0.push(("{{sentinel}}", sentinel.clone()));
+fn fill_operation(
+    operation: &mut BeaconOperation,
+    values: &PlaceholderValues,
+    regex_values: &PlaceholderValues,
+) {
+    values.fill_all(&mut operation.beacon);
+    values.fill_all(operation.env.values_mut());
+    values.fill_all(&mut operation.contains);
+    values.fill_all(&mut operation.lacks);
+    values.fill_all(&mut operation.creates);
+    for value in operation.equals.values_mut() {
+        values.fill_json(value);
     }
-    let for_regex = PlaceholderValues(
-        values
-            .0
-            .iter()
-            .map(|(name, value)| (*name, regex::escape(value)))
-            .collect(),
-    );
+    regex_values.fill_all(operation.matches.values_mut());
+}
 
-    let texts = [&mut run.prompt]
-        .into_iter()
-        .chain(&mut run.setup)
-        .chain(&mut run.cwd)
-        .chain(run.env.values_mut());
-    texts
-        .chain(&mut run.never_logged)
-        .chain(&mut run.disallowed_tools)
-        .for_each(|text| values.fill(text));
-    run.script = scenario
-        .script
-        .as_deref()
-        .map(|script| values.steps(script, &run.session_directory()));
-    for expectation in &mut run.expect {
-        expectation
-            .contains
-            .iter_mut()
-            .for_each(|text| values.fill(text));
-        expectation
-            .equals
-            .values_mut()
-            .for_each(|value| values.fill_json(value));
-        expectation
-            .matches
-            .values_mut()
-            .for_each(|pattern| for_regex.fill(pattern));
-    }
-    for step in run.before.iter_mut().chain(&mut run.after) {
-        let texts = step
-            .beacon
-            .iter_mut()
-            .chain(step.env.values_mut())
-            .chain(&mut step.contains);
-        texts
-            .chain(&mut step.lacks)
-            .chain(&mut step.creates)
-            .for_each(|text| values.fill(text));
-        step.equals
-            .values_mut()
-            .for_each(|value| values.fill_json(value));
-        step.matches
-            .values_mut()
-            .for_each(|pattern| for_regex.fill(pattern));
-    }
-    if let Some(install) = &mut run.install {
-        let paths = install.log_path.iter_mut().chain(&mut install.folder);
-        paths
-            .chain(install.settings.values_mut())
-            .chain(&mut install.args)
-            .for_each(|text| values.fill(text));
-    }
-    run
+fn fill_install(install: &mut InstallSettings, values: &PlaceholderValues) {
+    values.fill_all(&mut install.log_path);
+    values.fill_all(&mut install.folder);
+    values.fill_all(install.settings.values_mut());
+    values.fill_all(&mut install.args);
 }

@@ -1,49 +1,59 @@
-//! Checking the regular expressions of one file, in bounded time.
+//! Validates the regular expressions of one file, and bounds the time that compiling them takes.
 
 use regex_automata::meta::Regex;
 
-/// What a file's patterns may take together once compiled. The time to compile them grows with it.
+/// The most memory that a file's compiled patterns may use together. Compile time grows with
+/// compiled size, so this limits time too.
 const MAX_COMPILED_BYTES: usize = 48 << 20;
 
-/// What the patterns checked so far have taken.
+/// Tracks the memory used by the patterns of one file that have been compiled so far.
 #[derive(Default)]
 pub struct RegexSizeBudget {
-    spent: usize,
+    used_bytes: usize,
 }
 
 impl RegexSizeBudget {
-    /// The error is what is wrong, and its fix. Past the limit nothing more is compiled or reported.
+    /// Compiles `pattern` and adds its size to the total.
+    ///
+    /// Fails with `[message, fix]` if the pattern has a syntax error or takes the total over the
+    /// limit. The limit is reported once: later patterns are accepted without being compiled.
     pub fn check(&mut self, pattern: &str) -> Result<(), [String; 2]> {
-        if self.spent > MAX_COMPILED_BYTES {
+        if self.is_exceeded() {
             return Ok(());
         }
-        let compiled = Regex::new(pattern);
-        if let Some(error) = compiled
-            .as_ref()
-            .err()
-            .and_then(|error| error.syntax_error())
-        {
-            // The lines before the last draw the pattern.
-            let message = error.to_string();
-            let reason = message
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            let fix = "correct it; in double quotes, YAML needs `\\\\` for `\\`";
-            return Err([format!("bad regular expression: {reason}"), fix.to_owned()]);
-        }
-        self.spent = self
-            .spent
-            .saturating_add(compiled.map_or(usize::MAX, |regex| regex.memory_usage()));
-        if self.spent > MAX_COMPILED_BYTES {
+
+        let compiled_bytes = match Regex::new(pattern) {
+            Ok(regex) => regex.memory_usage(),
+            Err(error) => {
+                if let Some(syntax_error) = error.syntax_error() {
+                    let details = syntax_error.to_string();
+                    let message = format!("bad regular expression: {}", extract_reason(&details));
+                    let fix = "correct it; in double quotes, YAML needs `\\\\` for `\\`";
+                    return Err([message, fix.to_owned()]);
+                }
+                // A pattern with valid syntax fails to compile only when it is too large.
+                usize::MAX
+            }
+        };
+
+        self.used_bytes = self.used_bytes.saturating_add(compiled_bytes);
+        if self.is_exceeded() {
+            let message = "the file's regular expressions are past the limit of their size";
             let fix =
                 "use smaller counts, or `[[:word:]]` for `\\w`, which takes in all of Unicode";
-            return Err([
-                "the file's regular expressions are past the limit of their size".to_owned(),
-                fix.to_owned(),
-            ]);
+            return Err([message.to_owned(), fix.to_owned()]);
         }
         Ok(())
     }
+
+    fn is_exceeded(&self) -> bool {
+        self.used_bytes > MAX_COMPILED_BYTES
+    }
+}
+
+/// Returns the reason from a regex syntax error. It is on the last line, after some lines that
+/// only repeat and underline the pattern.
+fn extract_reason(syntax_error: &str) -> &str {
+    let last_line = syntax_error.lines().last().unwrap_or_default();
+    last_line.trim_start_matches("error: ")
 }

@@ -1,79 +1,88 @@
-//! The `stand_in` key: payloads from files, for an agent that cannot run in a guest.
+//! Defines a scenario's `stand_in` key, and parses the payload files that it names.
+//!
+//! A stand-in tests Beacon's support for an agent that cannot run in a guest. No agent is started.
+//! Instead, Beacon is given the hook inputs and telemetry that the agent would have sent.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
-/// What Beacon is handed in place of a session.
+/// The top-level key by which the body of each kind of OTLP/JSON export is recognised.
+const SIGNALS_BY_BODY_KEY: [(&str, OtlpSignal); 3] = [
+    ("resourceLogs", OtlpSignal::Logs),
+    ("resourceMetrics", OtlpSignal::Metrics),
+    ("resourceSpans", OtlpSignal::Traces),
+];
+
+/// The payloads that Beacon is given in place of a real agent's session.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a stand-in, with `harness`, and `hooks` or `otlp`"
 )]
 pub struct StandInSettings {
-    /// Beacon's word for the agent after `--harness`. With hooks, Beacon is told to install those.
+    /// The agent's name in Beacon's `--harness`. With `hooks`, Beacon installs this agent's hooks.
     pub harness: String,
-    /// The JSON file, under the home directory, in which Beacon installs them.
+    /// The JSON file, under the home directory, in which Beacon installs the hooks.
     pub settings: Option<String>,
-    /// In place of `settings`, the arguments with which `beacon` prints them.
+    /// In place of `settings`, the arguments that make `beacon` print the hook settings.
     #[serde(default)]
     pub settings_from: Vec<String>,
-    /// A file beside the scenario, with the JSON input of each hook call. `hook_event_name` says whose it is.
+    /// A file next to the scenario, with the JSON input of each hook call.
+    /// The `hook_event_name` of an input says which hook gets it.
     pub hooks: Option<String>,
-    /// A file beside the scenario, with OTLP/JSON exports.
+    /// A file next to the scenario, with telemetry exports in OTLP/JSON.
     pub otlp: Option<String>,
 }
 
-/// The contents of its files.
+/// The parsed contents of a stand-in's payload files.
 #[derive(Clone, Debug, Default)]
 pub struct StandInPayloads {
+    /// The JSON input of each hook call, in order.
     pub hook_inputs: Vec<Value>,
+    /// The telemetry requests to send to the collector, in order.
     pub exports: Vec<OtlpExport>,
 }
 
-/// One JSON object, or several in a row.
-fn objects(text: &str) -> Result<Vec<Value>, String> {
-    let read = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Map<_, _>>();
-    let objects: Vec<Value> = read
-        .map(|object| object.map(Value::Object))
-        .collect::<Result<_, _>>()
-        .map_err(|error| error.to_string())?;
-    if objects.is_empty() {
-        Err("it is empty".to_owned())
-    } else {
-        Ok(objects)
-    }
-}
-
+/// Parses a `hooks` payload file. The error is a message for the user.
 pub(super) fn parse_hook_inputs(text: &str) -> Result<Vec<Value>, String> {
-    let inputs = objects(text)?;
-    match inputs
-        .iter()
-        .position(|input| !input["hook_event_name"].is_string())
-    {
-        Some(index) => Err(format!("payload {} has no `hook_event_name`", index + 1)),
-        None => Ok(inputs),
+    let inputs = parse_json_objects(text)?;
+    for (index, input) in inputs.iter().enumerate() {
+        if !input["hook_event_name"].is_string() {
+            return Err(format!("payload {} has no `hook_event_name`", index + 1));
+        }
     }
+    Ok(inputs)
 }
 
-/// Each is a request's body, or a line of a run's `otlp.jsonl`.
+/// Parses an `otlp` payload file. Each object is either the body of a request, or a line of a
+/// run's `otlp.jsonl`, which has the body under `body`. The error is a message for the user.
 pub(super) fn parse_exports(text: &str) -> Result<Vec<OtlpExport>, String> {
-    let keys = [
-        ("resourceLogs", OtlpSignal::Logs),
-        ("resourceMetrics", OtlpSignal::Metrics),
-        ("resourceSpans", OtlpSignal::Traces),
-    ];
-    let export = |(index, object): (usize, &Value)| {
+    let mut exports = Vec::new();
+    for (index, object) in parse_json_objects(text)?.iter().enumerate() {
         let body = object.get("body").unwrap_or(object);
-        let signal = keys
-            .iter()
+        let Some((_, signal)) = SIGNALS_BY_BODY_KEY
+            .into_iter()
             .find(|(key, _)| body[key].is_array())
-            .map(|(_, signal)| *signal);
-        signal
-            .map(|signal| OtlpExport::new(signal, body.clone()))
-            .ok_or(format!("payload {} is no OTLP export", index + 1))
-    };
-    objects(text)?.iter().enumerate().map(export).collect()
+        else {
+            return Err(format!("payload {} is no OTLP export", index + 1));
+        };
+        exports.push(OtlpExport::new(signal, body.clone()));
+    }
+    Ok(exports)
+}
+
+/// Parses one or more JSON objects that follow one another.
+fn parse_json_objects(text: &str) -> Result<Vec<Value>, String> {
+    let mut objects = Vec::new();
+    for parsed in serde_json::Deserializer::from_str(text).into_iter::<Map<String, Value>>() {
+        let members = parsed.map_err(|error| error.to_string())?;
+        objects.push(Value::Object(members));
+    }
+    if objects.is_empty() {
+        return Err("it is empty".to_owned());
+    }
+    Ok(objects)
 }

@@ -1,4 +1,8 @@
-//! A step as it is written in YAML, and reading that into a [`Step`].
+//! Converts between a [`ScriptStep`] and its YAML form.
+//!
+//! In YAML, a step is a mapping with one key that gives its kind, such as `shell`, and optional
+//! keys that modify a call, such as `repeat`. The doc comments on types that derive `JsonSchema`
+//! are shown to users by the `schema` command.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,60 +16,63 @@ use super::lenient;
 use super::script::{NativeToolCall, ScriptAction, ScriptCall, ScriptStep};
 use crate::format::record::user_action::PermissionAnswer;
 
-const KINDS: &str = "`shell`, `read`, `write`, `edit`, `mcp`, `tool`, `subagent`, `plan`, `parallel`, `think`, `say`, \
-                     `api_error`, `compact`, `user` and `resume`";
+/// The keys that give a step its kind, as an error message lists them.
+const STEP_KIND_KEYS: &str = "`shell`, `read`, `write`, `edit`, `mcp`, `tool`, `subagent`, `plan`, \
+                              `parallel`, `think`, `say`, `api_error`, `compact`, `user` and \
+                              `resume`";
 
-/// One step: a call, a turn in words, a failure of the API, or the user's next prompt.
+/// One step: a tool call, a text response, a failure of the model's API, or the user's next prompt.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ScriptStepYaml {
-    /// Run this command with the agent's shell tool.
+    /// Runs this command with the agent's shell tool.
     shell: Option<String>,
-    /// Read this file. A path is relative to the session's directory.
+    /// Reads this file. A relative path starts at the session's directory.
     read: Option<String>,
-    /// Write a file.
+    /// Writes a file.
     write: Option<WriteStepYaml>,
-    /// Replace some text in a file.
+    /// Replaces some text in a file.
     edit: Option<EditStepYaml>,
-    /// Call a tool of an MCP server, which the run brings.
+    /// Calls a tool of an MCP server. The run provides the server.
     mcp: Option<McpStepYaml>,
-    /// Call this tool of the agent's own, such as `Bash`.
+    /// Calls one of the agent's own tools by name, such as `Bash`.
     tool: Option<String>,
     /// The arguments of `tool`.
     input: Option<Value>,
-    /// Hand work to a subagent, which has a script of its own.
+    /// Hands work to a subagent, which has a script of its own.
     subagent: Option<SubagentStepYaml>,
-    /// Put this plan to the user. The session starts in plan mode.
+    /// Asks the user to approve this plan. The session then starts in plan mode.
     plan: Option<String>,
-    /// Make several calls in one turn.
+    /// Makes several calls in one turn.
     parallel: Option<Vec<ScriptCall>>,
-    /// Think this, before the next step.
+    /// Sends this text as the model's thinking, before the next step.
     think: Option<String>,
-    /// Answer in words, which ends the answer to a prompt.
+    /// Replies with this text, which ends the answer to a prompt.
     say: Option<String>,
-    /// The model's API fails with this status. As the last step for a prompt, it stays down.
+    /// Makes the model's API fail with this HTTP status.
+    /// If this is the last step for a prompt, the API keeps failing.
     #[schemars(range(min = 400, max = 599))]
     api_error: Option<u16>,
-    /// The context is full after the previous step, so the agent summarises the conversation.
+    /// Makes the context full after the previous step, so the agent summarises the conversation.
     #[serde(default, deserialize_with = "lenient::flag")]
     compact: bool,
-    /// The next prompt, in the same process.
+    /// Sends the user's next prompt to the same process of the agent.
     user: Option<String>,
-    /// The next prompt, in a new process that continues the session.
+    /// Sends the user's next prompt to a new process, which continues the session.
     resume: Option<String>,
 
-    /// Make the call, or fail, this many times. In a call, `{{n}}` counts from 1.
+    /// How many times to make the call or to fail. In a call, `{{n}}` counts from 1.
     repeat: Option<u32>,
-    /// The user is asked about the call, and answers this.
+    /// Has the agent ask for permission to make the call, and the user give this answer.
     answer: Option<PermissionAnswer>,
-    /// The user interrupts the call once this file exists.
+    /// Has the user interrupt the call once this file exists.
     interrupt_when: Option<String>,
-    /// Run the command or the subagent in the background.
+    /// Whether to run the command or the subagent in the background.
     #[serde(default, deserialize_with = "lenient::flag")]
     background: bool,
 }
 
-/// A file, and all that it is to hold.
+/// A file to write, and its whole content.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a write, with `path` and `content`")]
 struct WriteStepYaml {
@@ -73,7 +80,7 @@ struct WriteStepYaml {
     content: String,
 }
 
-/// A file, some text in it, and what takes that text's place.
+/// A file to edit, the `old` text in it, and the `new` text that replaces that.
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -85,7 +92,7 @@ struct EditStepYaml {
     new: String,
 }
 
-/// A tool of an MCP server, and its arguments.
+/// A tool of an MCP server, and the arguments to call it with.
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -97,7 +104,7 @@ struct McpStepYaml {
     input: Option<Value>,
 }
 
-/// What a subagent is asked, and what it does.
+/// The prompt that a subagent is given, and the steps that it takes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -111,112 +118,119 @@ struct SubagentStepYaml {
 }
 
 impl ScriptStepYaml {
-    fn into_step(self) -> Result<ScriptStep, String> {
-        let Self {
-            repeat,
-            answer,
-            interrupt_when,
-            background,
-            ..
-        } = self;
+    /// Converts the keys into a step. The error is a message that says why they do not form one.
+    fn into_step(mut self) -> Result<ScriptStep, String> {
         if self.tool.is_none() && self.input.is_some() {
             return Err("`input` needs a `tool` beside it".to_owned());
         }
-        let or_empty = |input: Option<Value>| input.unwrap_or_else(|| json!({}));
-        let actions = [
-            self.shell.map(ScriptAction::Shell),
-            self.read.map(ScriptAction::Read),
-            self.write
-                .map(|WriteStepYaml { path, content }| ScriptAction::Write { path, content }),
-            self.edit
-                .map(|EditStepYaml { path, old, new }| ScriptAction::Edit { path, old, new }),
-            self.mcp.map(
-                |McpStepYaml {
-                     server,
-                     tool,
-                     input,
-                 }| ScriptAction::Mcp {
-                    server,
-                    tool,
-                    input: or_empty(input),
-                },
-            ),
-            self.tool
-                .map(|tool| ScriptAction::Tool(NativeToolCall::new(tool, or_empty(self.input)))),
-            self.subagent.map(
-                |SubagentStepYaml {
-                     prompt,
-                     description,
-                     script,
-                 }| ScriptAction::Subagent {
-                    prompt,
-                    description,
-                    script,
-                },
-            ),
-            self.plan.map(ScriptAction::Plan),
-        ];
-        let call = |action| {
-            ScriptStep::Call(ScriptCall {
-                action,
-                repeat,
-                answer,
-                interrupt_when: interrupt_when.clone(),
-                background,
-            })
-        };
-        let others = [
-            self.parallel.map(ScriptStep::Parallel),
-            self.think.map(ScriptStep::Think),
-            self.say.map(ScriptStep::Say),
-            self.api_error.map(|status| ScriptStep::ApiError {
-                status,
-                times: repeat.unwrap_or(1),
-            }),
-            self.compact.then_some(ScriptStep::Compact),
-            self.user.map(ScriptStep::User),
-            self.resume.map(ScriptStep::Resume),
-        ];
-        let steps: Vec<ScriptStep> = actions
-            .into_iter()
-            .flatten()
-            .map(call)
-            .chain(others.into_iter().flatten())
-            .collect();
-        let [step] = <[ScriptStep; 1]>::try_from(steps)
-            .map_err(|_| format!("a step takes exactly one of {KINDS}"))?;
 
-        let of_a_call = [
-            (
-                "repeat",
-                repeat.is_some() && !matches!(step, ScriptStep::ApiError { .. }),
-            ),
-            ("answer", answer.is_some()),
-            ("interrupt_when", interrupt_when.is_some()),
-            ("background", background),
-        ];
-        match of_a_call
-            .iter()
-            .find(|(_, is_given)| *is_given && !matches!(step, ScriptStep::Call(_)))
-        {
-            Some((key, _)) => Err(format!(
+        let mut steps = self.take_non_call_steps();
+        for action in self.take_actions() {
+            steps.push(ScriptStep::Call(ScriptCall {
+                action,
+                repeat: self.repeat,
+                answer: self.answer,
+                interrupt_when: self.interrupt_when.clone(),
+                background: self.background,
+            }));
+        }
+        let Ok([step]) = <[ScriptStep; 1]>::try_from(steps) else {
+            return Err(format!("a step takes exactly one of {STEP_KIND_KEYS}"));
+        };
+
+        if let Some(key) = self.find_misplaced_call_option(&step) {
+            return Err(format!(
                 "`{key}` needs a call beside it, such as `shell` or `tool`"
-            )),
-            None => Ok(step),
+            ));
+        }
+        Ok(step)
+    }
+
+    /// Moves out an action for each key that describes a single tool call.
+    fn take_actions(&mut self) -> Vec<ScriptAction> {
+        let mut actions = Vec::new();
+        if let Some(command) = self.shell.take() {
+            actions.push(ScriptAction::Shell(command));
+        }
+        if let Some(path) = self.read.take() {
+            actions.push(ScriptAction::Read(path));
+        }
+        if let Some(WriteStepYaml { path, content }) = self.write.take() {
+            actions.push(ScriptAction::Write { path, content });
+        }
+        if let Some(EditStepYaml { path, old, new }) = self.edit.take() {
+            actions.push(ScriptAction::Edit { path, old, new });
+        }
+        if let Some(mcp) = self.mcp.take() {
+            actions.push(ScriptAction::Mcp {
+                server: mcp.server,
+                tool: mcp.tool,
+                input: mcp.input.unwrap_or_else(|| json!({})),
+            });
+        }
+        if let Some(tool) = self.tool.take() {
+            let input = self.input.take().unwrap_or_else(|| json!({}));
+            actions.push(ScriptAction::Tool(NativeToolCall::new(tool, input)));
+        }
+        if let Some(subagent) = self.subagent.take() {
+            actions.push(ScriptAction::Subagent {
+                prompt: subagent.prompt,
+                description: subagent.description,
+                script: subagent.script,
+            });
+        }
+        if let Some(plan) = self.plan.take() {
+            actions.push(ScriptAction::Plan(plan));
+        }
+        actions
+    }
+
+    /// Moves out a step for each key that describes something other than a single tool call.
+    fn take_non_call_steps(&mut self) -> Vec<ScriptStep> {
+        let times = self.repeat.unwrap_or(1);
+        let steps = [
+            self.parallel.take().map(ScriptStep::Parallel),
+            self.think.take().map(ScriptStep::Think),
+            self.say.take().map(ScriptStep::Say),
+            self.api_error
+                .map(|status| ScriptStep::ApiError { status, times }),
+            self.compact.then_some(ScriptStep::Compact),
+            self.user.take().map(ScriptStep::User),
+            self.resume.take().map(ScriptStep::Resume),
+        ];
+        steps.into_iter().flatten().collect()
+    }
+
+    /// Returns the first key that modifies a call and is set although `step` is not a call.
+    /// `repeat` is allowed on an `api_error` too.
+    fn find_misplaced_call_option(&self, step: &ScriptStep) -> Option<&'static str> {
+        if matches!(step, ScriptStep::Call(_)) {
+            None
+        } else if self.repeat.is_some() && !matches!(step, ScriptStep::ApiError { .. }) {
+            Some("repeat")
+        } else if self.answer.is_some() {
+            Some("answer")
+        } else if self.interrupt_when.is_some() {
+            Some("interrupt_when")
+        } else if self.background {
+            Some("background")
+        } else {
+            None
         }
     }
 }
 
 impl ScriptStep {
-    /// As a scenario file has it.
+    /// Returns the step as it is written in a scenario file. A subagent's description is left out.
     pub fn to_yaml_value(&self) -> Value {
         match self {
-            Self::Call(call) => call.to_written(),
+            Self::Call(call) => call_to_yaml_value(call),
             Self::Parallel(calls) => {
-                json!({ "parallel": calls.iter().map(ScriptCall::to_written).collect::<Value>() })
+                let calls: Value = calls.iter().map(call_to_yaml_value).collect();
+                json!({ "parallel": calls })
             }
-            Self::Think(words) => json!({ "think": words }),
-            Self::Say(words) => json!({ "say": words }),
+            Self::Think(text) => json!({ "think": text }),
+            Self::Say(text) => json!({ "say": text }),
             Self::ApiError { status, times: 1 } => json!({ "api_error": status }),
             Self::ApiError { status, times } => json!({ "api_error": status, "repeat": times }),
             Self::Compact => json!({ "compact": true }),
@@ -226,46 +240,54 @@ impl ScriptStep {
     }
 }
 
-impl ScriptCall {
-    fn to_written(&self) -> Value {
-        let mut written = match &self.action {
-            ScriptAction::Tool(NativeToolCall { tool, input }) => {
-                json!({ "tool": tool, "input": input })
-            }
-            ScriptAction::Shell(command) => json!({ "shell": command }),
-            ScriptAction::Read(path) => json!({ "read": path }),
-            ScriptAction::Write { path, content } => {
-                json!({ "write": { "path": path, "content": content } })
-            }
-            ScriptAction::Edit { path, old, new } => {
-                json!({ "edit": { "path": path, "old": old, "new": new } })
-            }
-            ScriptAction::Mcp {
-                server,
-                tool,
-                input,
-            } => json!({ "mcp": { "server": server, "tool": tool, "input": input } }),
-            ScriptAction::Subagent { prompt, script, .. } => {
-                json!({ "subagent": { "prompt": prompt, "script": script.iter().map(ScriptStep::to_yaml_value).collect::<Value>() } })
-            }
-            ScriptAction::Plan(plan) => json!({ "plan": plan }),
-        };
-        let options = [
-            ("repeat", json!(self.repeat)),
-            ("answer", json!(self.answer)),
-            ("interrupt_when", json!(self.interrupt_when)),
-            ("background", json!(self.background.then_some(true))),
-        ];
-        options
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .for_each(|(key, value)| written[key] = value);
-        written
+fn call_to_yaml_value(call: &ScriptCall) -> Value {
+    let mut value = action_to_yaml_value(&call.action);
+    if let Some(repeat) = call.repeat {
+        value["repeat"] = json!(repeat);
+    }
+    if let Some(answer) = call.answer {
+        value["answer"] = json!(answer);
+    }
+    if let Some(path) = &call.interrupt_when {
+        value["interrupt_when"] = json!(path);
+    }
+    if call.background {
+        value["background"] = json!(true);
+    }
+    value
+}
+
+fn action_to_yaml_value(action: &ScriptAction) -> Value {
+    match action {
+        ScriptAction::Tool(call) => json!({ "tool": call.tool, "input": call.input }),
+        ScriptAction::Shell(command) => json!({ "shell": command }),
+        ScriptAction::Read(path) => json!({ "read": path }),
+        ScriptAction::Write { path, content } => {
+            json!({ "write": { "path": path, "content": content } })
+        }
+        ScriptAction::Edit { path, old, new } => {
+            json!({ "edit": { "path": path, "old": old, "new": new } })
+        }
+        ScriptAction::Mcp {
+            server,
+            tool,
+            input,
+        } => {
+            json!({ "mcp": { "server": server, "tool": tool, "input": input } })
+        }
+        ScriptAction::Subagent { prompt, script, .. } => {
+            let script: Value = script.iter().map(ScriptStep::to_yaml_value).collect();
+            json!({ "subagent": { "prompt": prompt, "script": script } })
+        }
+        ScriptAction::Plan(plan) => json!({ "plan": plan }),
     }
 }
 
-/// Checks a step while it is read, where an error gets the step's own line.
-struct StepVisitor<T>(fn(ScriptStep) -> Result<T, String>);
+/// Deserializes a step and converts it to `T`. The conversion happens inside the visitor because
+/// the parser then reports an error at the step's own line.
+struct StepVisitor<T> {
+    convert: fn(ScriptStep) -> Result<T, String>,
+}
 
 impl<'de, T> Visitor<'de> for StepVisitor<T> {
     type Value = T;
@@ -275,26 +297,32 @@ impl<'de, T> Visitor<'de> for StepVisitor<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<T, A::Error> {
-        let written = ScriptStepYaml::deserialize(de::value::MapAccessDeserializer::new(entries))?;
-        written
-            .into_step()
-            .and_then(self.0)
+        let keys = ScriptStepYaml::deserialize(de::value::MapAccessDeserializer::new(entries))?;
+        keys.into_step()
+            .and_then(self.convert)
             .map_err(de::Error::custom)
     }
 }
 
 impl<'de> Deserialize<'de> for ScriptStep {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(StepVisitor(Ok))
+        deserializer.deserialize_map(StepVisitor { convert: Ok })
     }
 }
 
+/// Deserializes an item of `parallel`, which is written like a step but must be a single call.
 impl<'de> Deserialize<'de> for ScriptCall {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(StepVisitor(|step| match step {
-            ScriptStep::Call(call) => Ok(call),
-            _ => Err("`parallel` takes only calls, such as `shell` or `tool`".to_owned()),
-        }))
+        deserializer.deserialize_map(StepVisitor {
+            convert: require_call,
+        })
+    }
+}
+
+fn require_call(step: ScriptStep) -> Result<ScriptCall, String> {
+    match step {
+        ScriptStep::Call(call) => Ok(call),
+        _ => Err("`parallel` takes only calls, such as `shell` or `tool`".to_owned()),
     }
 }
 

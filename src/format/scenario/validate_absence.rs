@@ -1,4 +1,7 @@
-//! Expectations that forbid something which can never be logged, and so could never fail.
+//! Finds expectations that could never fail.
+//!
+//! An expectation with `max_count: 0` forbids an event. If it misspells an action or a field, no
+//! event can match it, and it passes whatever Beacon logs.
 
 use std::path::Path;
 
@@ -7,65 +10,104 @@ use super::{EventExpectation, yaml};
 use crate::base::file::{FileError, closest_match};
 use crate::format::record::schema::{self, KNOWN_ACTIONS};
 
-/// A flaw for each unknown action or field in an expectation with `max_count: 0`. `text` is that of the file.
+/// Returns an error for each unknown action or field in an expectation with `max_count: 0`. A name
+/// is known if Beacon's log schema has it or one of `mappings` declares it. `path` and `text` are
+/// those of the scenario file.
 pub fn find_vacuous_expectations(
     expectations: &[EventExpectation],
     mappings: &[EventMapping],
     path: &Path,
     text: &str,
 ) -> Vec<FileError> {
-    let actions: Vec<&str> = KNOWN_ACTIONS
-        .iter()
-        .copied()
-        .chain(mappings.iter().filter_map(EventMapping::declared_action))
-        .collect();
-    let is_declared = |path: &String| {
-        mappings
-            .iter()
-            .any(|one| matches!(&one.change, MappingChange::Field(field, _) if field == path))
-    };
-    let mut flaws = Vec::new();
-    for (index, expectation) in expectations
-        .iter()
-        .enumerate()
-        .filter(|(_, one)| one.max_count == Some(0))
-    {
-        let mut refuse = |key: &str, noun: &str, name: &str, guess: Option<&str>| {
-            let what = format!("Beacon has no {noun} `{name}`, so `max_count: 0` could never fail");
-            let fix = guess.map_or(
-                "correct it, or declare it in a mapping".to_owned(),
-                |known| format!("did you mean `{known}`?"),
-            );
-            flaws.push(
-                FileError::new(
-                    path,
-                    yaml::line_of_key(text, &format!("expect[{index}].{key}")),
-                    what,
-                )
-                .with_fix(fix),
-            );
-        };
-        for (key, action) in [
-            ("action", Some(&expectation.action)),
-            ("after", expectation.after.as_ref()),
-        ] {
-            if let Some(action) = action.filter(|action| !actions.contains(&action.as_str())) {
-                refuse(
-                    key,
-                    "action",
-                    action,
-                    closest_match(action, actions.iter().copied()),
-                );
-            }
+    let mut known_actions: Vec<&str> = KNOWN_ACTIONS.to_vec();
+    known_actions.extend(mappings.iter().filter_map(EventMapping::declared_action));
+
+    let mut errors = Vec::new();
+    for (index, expectation) in expectations.iter().enumerate() {
+        if expectation.max_count != Some(0) {
+            continue;
         }
-        let fields = expectation.fields.iter().map(|field| ("fields", field));
-        let fields = fields.chain(expectation.equals.keys().map(|field| ("equals", field)));
-        for (key, field) in fields.chain(expectation.matches.keys().map(|field| ("matches", field)))
+        let mut unknown_names = find_unknown_actions(expectation, &known_actions);
+        unknown_names.extend(find_unknown_fields(expectation, mappings));
+
+        for unknown in unknown_names {
+            let key = format!("expect[{index}].{}", unknown.key);
+            let message = format!(
+                "Beacon has no {} `{}`, so `max_count: 0` could never fail",
+                unknown.kind, unknown.name
+            );
+            let fix = match unknown.suggestion {
+                Some(known_name) => format!("did you mean `{known_name}`?"),
+                None => "correct it, or declare it in a mapping".to_owned(),
+            };
+            errors.push(yaml::error_at_key(path, text, &key, message).with_fix(fix));
+        }
+    }
+    errors
+}
+
+/// An action or a field that an expectation names and Beacon never logs.
+struct UnknownLogName<'a> {
+    /// The key of the expectation under which the name is written.
+    key: &'static str,
+    /// Either `action` or `field`, for the error message.
+    kind: &'static str,
+    name: &'a str,
+    /// A known name with a similar spelling.
+    suggestion: Option<&'a str>,
+}
+
+fn find_unknown_actions<'a>(
+    expectation: &'a EventExpectation,
+    known_actions: &[&'a str],
+) -> Vec<UnknownLogName<'a>> {
+    let mut unknown_names = Vec::new();
+    for (key, action) in [
+        ("action", Some(expectation.action.as_str())),
+        ("after", expectation.after.as_deref()),
+    ] {
+        if let Some(action) = action
+            && !known_actions.contains(&action)
         {
-            if !schema::has_field(field) && !is_declared(field) {
-                refuse(key, "field", field, None);
+            unknown_names.push(UnknownLogName {
+                key,
+                kind: "action",
+                name: action,
+                suggestion: closest_match(action, known_actions.iter().copied()),
+            });
+        }
+    }
+    unknown_names
+}
+
+fn find_unknown_fields<'a>(
+    expectation: &'a EventExpectation,
+    mappings: &[EventMapping],
+) -> Vec<UnknownLogName<'a>> {
+    let fields_by_key: [(&str, Vec<&String>); 3] = [
+        ("fields", expectation.fields.iter().collect()),
+        ("equals", expectation.equals.keys().collect()),
+        ("matches", expectation.matches.keys().collect()),
+    ];
+
+    let mut unknown_names = Vec::new();
+    for (key, fields) in fields_by_key {
+        for field in fields {
+            if !schema::has_field(field) && !is_declared_field(field, mappings) {
+                unknown_names.push(UnknownLogName {
+                    key,
+                    kind: "field",
+                    name: field,
+                    suggestion: None,
+                });
             }
         }
     }
-    flaws
+    unknown_names
+}
+
+fn is_declared_field(field: &str, mappings: &[EventMapping]) -> bool {
+    mappings.iter().any(
+        |mapping| matches!(&mapping.change, MappingChange::Field(declared, _) if declared == field),
+    )
 }

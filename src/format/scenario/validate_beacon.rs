@@ -1,40 +1,45 @@
-//! What the keys that drive Beacon must get right: `install`, `before`, `after`, `forward` and `ci_session`.
+//! Validates the scenario keys that say how Beacon is installed and operated: `install`, `before`,
+//! `after`, `forward`, `ci_session` and `via`.
 
-use super::validator::ScenarioValidator;
+use super::validator::{JsonConditions, ScenarioValidator};
 use super::{
     BeaconOperation, CollectorServiceKind, InstallMode, InstallSettings, RepeatedInstallAction,
     Scenario, ScenarioPlatform,
 };
 use crate::format::record::CollectionMode;
 
-/// `expanded` has its placeholders filled.
+/// The lowest port that a process can listen on without being root.
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+
+/// Adds every error in those keys to `validator`. `expanded` is the validator's scenario with its
+/// placeholders filled in.
 pub fn check_beacon_keys(validator: &mut ScenarioValidator<'_>, expanded: &Scenario) {
     let scenario = validator.scenario;
-    if let Some((install, filled)) = scenario.install.as_ref().zip(expanded.install.as_ref()) {
-        probes(validator, install);
-        host(validator, install, filled);
+    if let Some(install) = &scenario.install
+        && let Some(expanded_install) = &expanded.install
+    {
+        check_install_mode(validator, install);
+        check_install_service(validator, install);
+        check_install_environment(validator, install, expanded_install);
     }
-    for (list, written, filled) in [
-        ("before", &scenario.before, &expanded.before),
-        ("after", &scenario.after, &expanded.after),
-    ] {
-        for (index, (step, filled)) in written.iter().zip(filled).enumerate() {
-            operation(validator, &format!("{list}[{index}]"), step, filled);
-        }
-    }
-    paths(validator);
+    check_operations(validator, "before", &scenario.before, &expanded.before);
+    check_operations(validator, "after", &scenario.after, &expanded.after);
+    check_forwarding(validator);
+    check_collection_modes(validator);
 }
 
-fn probes(validator: &mut ScenarioValidator<'_>, install: &InstallSettings) {
-    if !validator.scenario.via.is_empty() && !validator.scenario.via.contains(&install.mode.into())
-    {
+/// Checks that `install.mode` agrees with `via` and with the keys that need a system install.
+fn check_install_mode(validator: &mut ScenarioValidator<'_>, install: &InstallSettings) {
+    let allowed_modes = &validator.scenario.via;
+    if !allowed_modes.is_empty() && !allowed_modes.contains(&install.mode.into()) {
         validator.add_error(
             "via",
             "`via` leaves out the mode of `install`",
             format!("add `{}`", install.mode),
         );
     }
-    let need_system = [
+
+    let system_only_keys = [
         ("needs_real_systemd", install.needs_real_systemd),
         ("nss_only_user", install.nss_only_user),
         (
@@ -42,16 +47,19 @@ fn probes(validator: &mut ScenarioValidator<'_>, install: &InstallSettings) {
             install.verify_unprivileged_uninstall_fails,
         ),
     ];
-    for (name, _) in need_system
-        .iter()
-        .filter(|(_, set)| *set && install.mode != InstallMode::System)
-    {
-        validator.add_error(
-            &format!("install.{name}"),
-            format!("`{name}` needs a system install"),
-            "add `mode: system`",
-        );
+    for (name, is_set) in system_only_keys {
+        if is_set && install.mode != InstallMode::System {
+            validator.add_error(
+                &format!("install.{name}"),
+                format!("`{name}` needs a system install"),
+                "add `mode: system`",
+            );
+        }
     }
+}
+
+/// Checks the `install` keys about the service manager that keeps the collector running.
+fn check_install_service(validator: &mut ScenarioValidator<'_>, install: &InstallSettings) {
     if install.needs_real_systemd && install.service == Some(CollectorServiceKind::None) {
         validator.add_error(
             "install.service",
@@ -75,28 +83,31 @@ fn probes(validator: &mut ScenarioValidator<'_>, install: &InstallSettings) {
     }
 }
 
-fn host(
+/// Checks the install's umask, paths, ports, existing settings files and extra arguments.
+fn check_install_environment(
     validator: &mut ScenarioValidator<'_>,
     install: &InstallSettings,
-    filled: &InstallSettings,
+    expanded: &InstallSettings,
 ) {
-    let is_octal = |mask: &String| {
-        mask.len() <= 4 && u16::from_str_radix(mask, 8).is_ok_and(|mask| mask <= 0o777)
-    };
-    if !install.umask.iter().all(is_octal) {
+    if let Some(umask) = &install.umask
+        && !is_valid_umask(umask)
+    {
         validator.add_error(
             "install.umask",
             "`umask` is no octal mask",
             "write it as `\"077\"`",
         );
     }
-    for (name, written, filled) in [
-        ("folder", &install.folder, &filled.folder),
-        ("log_path", &install.log_path, &filled.log_path),
+
+    for (name, path, expanded_path) in [
+        ("folder", &install.folder, &expanded.folder),
+        ("log_path", &install.log_path, &expanded.log_path),
     ] {
         let key = format!("install.{name}");
-        validator.check_placeholders(&key, written.as_deref().unwrap_or_default(), false);
-        if filled.as_ref().is_some_and(|path| !path.starts_with('/')) {
+        validator.check_placeholders(&key, path.as_deref().unwrap_or_default());
+        if let Some(expanded_path) = expanded_path
+            && !expanded_path.starts_with('/')
+        {
             validator.add_error(
                 &key,
                 format!("`{name}` is no absolute path"),
@@ -104,9 +115,9 @@ fn host(
             );
         }
     }
-    if install
-        .ports
-        .is_some_and(|ports| ports.grpc == ports.http || ports.grpc.min(ports.http) < 1024)
+
+    if let Some(ports) = install.ports
+        && (ports.grpc == ports.http || ports.grpc.min(ports.http) < FIRST_UNPRIVILEGED_PORT)
     {
         validator.add_error(
             "install.ports",
@@ -114,134 +125,167 @@ fn host(
             "give two, each 1024 or more",
         );
     }
-    for (path, text) in &install.settings {
-        validator.check_placeholders("install.settings", text, false);
+
+    for (path, content) in &install.settings {
+        validator.check_placeholders("install.settings", content);
         if path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..") {
-            let what = format!("{path:?} is not under the home directory");
             validator.add_error(
                 "install.settings",
-                what,
+                format!("{path:?} is not under the home directory"),
                 "give a relative path, such as `.claude/settings.json`",
             );
         }
     }
+
     validator.check_text_list("install.args", &install.args);
 }
 
-fn operation(
+fn is_valid_umask(text: &str) -> bool {
+    text.len() <= 4 && u16::from_str_radix(text, 8).is_ok_and(|mask| mask <= 0o777)
+}
+
+/// Checks the steps under `list_key`, which is `before` or `after`.
+fn check_operations(
+    validator: &mut ScenarioValidator<'_>,
+    list_key: &str,
+    operations: &[BeaconOperation],
+    expanded_operations: &[BeaconOperation],
+) {
+    for (index, (operation, expanded)) in operations.iter().zip(expanded_operations).enumerate() {
+        let key = format!("{list_key}[{index}]");
+        match (&operation.beacon, operation.again, operation.damage) {
+            (Some(command), None, None) => {
+                check_command_operation(validator, &key, command, operation, expanded);
+            }
+            (None, Some(_), None) | (None, None, Some(_)) => {
+                check_install_operation(validator, &key, operation);
+            }
+            _ => validator.add_error(
+                &key,
+                format!("`{key}` needs one of `beacon`, `again` and `damage`"),
+                "give exactly one",
+            ),
+        }
+    }
+}
+
+/// Checks a `beacon` step, whose arguments are `command`.
+fn check_command_operation(
     validator: &mut ScenarioValidator<'_>,
     key: &str,
-    step: &BeaconOperation,
-    filled: &BeaconOperation,
+    command: &str,
+    operation: &BeaconOperation,
+    expanded: &BeaconOperation,
 ) {
-    let kinds = [
-        step.beacon.is_some(),
-        step.again.is_some(),
-        step.damage.is_some(),
-    ];
-    if kinds.into_iter().filter(|is_set| *is_set).count() != 1 {
-        return validator.add_error(
-            key,
-            format!("`{key}` needs one of `beacon`, `again` and `damage`"),
-            "give exactly one",
-        );
-    }
-    let Some(command) = &step.beacon else {
-        return operation_on_install(validator, key, step);
-    };
-    validator.check_placeholders(&format!("{key}.beacon"), command, false);
-    if step.arguments().is_none() {
+    let command_key = format!("{key}.beacon");
+    validator.check_placeholders(&command_key, command);
+    if operation.arguments().is_none() {
         validator.add_error(
-            &format!("{key}.beacon"),
+            &command_key,
             "a quote in the command is not closed",
             "close it",
         );
     }
-    step.env.iter().for_each(|(name, value)| {
-        validator.check_environment_variable(&format!("{key}.env.{name}"), name, value)
-    });
-    validator.check_text_list(&format!("{key}.contains"), &step.contains);
-    validator.check_text_list(&format!("{key}.lacks"), &step.lacks);
-    validator.check_text_list(&format!("{key}.creates"), &step.creates);
-    validator.check_json_conditions(
-        key,
-        &step.fields,
-        &step.equals,
-        [&step.matches, &filled.matches],
-    );
+
+    for (name, value) in &operation.env {
+        validator.check_environment_variable(&format!("{key}.env.{name}"), name, value);
+    }
+    validator.check_text_list(&format!("{key}.contains"), &operation.contains);
+    validator.check_text_list(&format!("{key}.lacks"), &operation.lacks);
+    validator.check_text_list(&format!("{key}.creates"), &operation.creates);
+
+    let conditions = JsonConditions {
+        fields: &operation.fields,
+        equals: &operation.equals,
+        matches: &operation.matches,
+        expanded_matches: &expanded.matches,
+    };
+    validator.check_json_conditions(key, &conditions);
 }
 
-fn operation_on_install(validator: &mut ScenarioValidator<'_>, key: &str, step: &BeaconOperation) {
-    if *step
-        != (BeaconOperation {
-            again: step.again,
-            damage: step.damage,
-            why: step.why.clone(),
-            ..BeaconOperation::default()
-        })
-    {
+/// Checks an `again` or a `damage` step. Both act on the scenario's install.
+fn check_install_operation(
+    validator: &mut ScenarioValidator<'_>,
+    key: &str,
+    operation: &BeaconOperation,
+) {
+    let with_allowed_keys_only = BeaconOperation {
+        again: operation.again,
+        damage: operation.damage,
+        why: operation.why.clone(),
+        ..BeaconOperation::default()
+    };
+    if *operation != with_allowed_keys_only {
         validator.add_error(
             key,
             "only a `beacon` step takes conditions and settings",
             "remove them, or add such a step",
         );
     }
-    let is_about_the_user = step.again == Some(RepeatedInstallAction::Configure);
-    match &validator.scenario.install {
-        None => validator.add_error(
+
+    let Some(install) = &validator.scenario.install else {
+        validator.add_error(
             key,
             format!("`{key}` works on an install, and there is none"),
             "add `install:`",
-        ),
-        Some(install) if is_about_the_user && install.mode != InstallMode::System => {
-            validator.add_error(
-                key,
-                "only a system install configures its user apart",
-                "use `again: install`",
-            );
-        }
-        Some(_) => {}
+        );
+        return;
+    };
+    if operation.again == Some(RepeatedInstallAction::Configure)
+        && install.mode != InstallMode::System
+    {
+        validator.add_error(
+            key,
+            "only a system install configures its user apart",
+            "use `again: install`",
+        );
     }
 }
 
-fn paths(validator: &mut ScenarioValidator<'_>) {
-    let scenario = validator.scenario;
-    if scenario
-        .forward
+fn check_forwarding(validator: &mut ScenarioValidator<'_>) {
+    let destinations = &validator.scenario.forward;
+    let has_duplicate = destinations
         .iter()
         .enumerate()
-        .any(|(index, one)| scenario.forward[..index].contains(one))
-    {
+        .any(|(index, destination)| destinations[..index].contains(destination));
+    if has_duplicate {
         validator.add_error(
             "forward",
             "`forward` names a destination twice",
             "remove one",
         );
     }
-    if scenario.forward_outage > 0 && scenario.forward.is_empty() {
+
+    if validator.scenario.forward_outage > 0 && destinations.is_empty() {
         validator.add_error(
             "forward_outage",
             "there is no destination to be down",
             "add `forward:`",
         );
     }
-    if scenario.ci_session
-        && (scenario.install.is_some() || !scenario.supports_mode(CollectionMode::Ci))
-    {
-        let fix = "remove `install`, `via` and `forward_outage`, and name one destination at most";
+}
+
+/// Checks that no other key rules out a collection mode that `ci_session` or `via` asks for.
+fn check_collection_modes(validator: &mut ScenarioValidator<'_>) {
+    let scenario = validator.scenario;
+    let is_ci_ruled_out = scenario.install.is_some() || !scenario.supports_mode(CollectionMode::Ci);
+    if scenario.ci_session && is_ci_ruled_out {
         validator.add_error(
             "ci_session",
             "`ci_session` runs only by `ci`, and other keys rule that out",
-            fix,
+            "remove `install`, `via` and `forward_outage`, and name one destination at most",
         );
-    } else if let Some(via) = scenario
+        return;
+    }
+
+    let unsupported_mode = scenario
         .via
         .iter()
-        .find(|via| !scenario.supports_mode(**via))
-    {
+        .find(|mode| !scenario.supports_mode(**mode));
+    if let Some(mode) = unsupported_mode {
         validator.add_error(
             "via",
-            format!("the scenario's other keys rule out `{via}`"),
+            format!("the scenario's other keys rule out `{mode}`"),
             "remove it",
         );
     }

@@ -1,339 +1,336 @@
-//! What a script must get right beyond its shape: that each step can be played where it stands.
+//! Validates a scenario's `script` after it has parsed: each step must be complete, and must be
+//! playable at its position.
+
+use serde_json::Value;
 
 use super::script::{ScriptAction, ScriptCall, ScriptStep};
+use super::validator::ScenarioValidator;
+use crate::base::text::truncate_to_width;
 use crate::format::record::user_action::PermissionAnswer;
 
+/// The most calls that a script may make once every `repeat` is expanded.
 const MAX_CALLS: u64 = 10_000;
+
+/// The most text that those calls may hold together.
 const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 
-/// Something wrong under a key such as `script[2].repeat`.
-pub struct ScriptValidationError {
-    pub key: String,
-    pub message: String,
-    pub fix: &'static str,
-}
+/// Adds every error in the scenario's script to `validator`.
+pub fn check_script(validator: &mut ScenarioValidator<'_>) {
+    let script = validator.scenario.steps();
+    check_steps(validator, "script", script, ScriptOwner::Agent);
 
-pub fn find_script_errors(script: &[ScriptStep]) -> Vec<ScriptValidationError> {
-    let mut validator = ScriptValidator::default();
-    validator.steps("script", script, ScriptOwner::Agent);
-    let (calls, bytes) = size(script);
-    if calls > MAX_CALLS || bytes > MAX_SCRIPT_BYTES {
-        let what = format!(
+    let size = ExpandedScriptSize::measure(script);
+    if size.calls > MAX_CALLS || size.bytes > MAX_SCRIPT_BYTES {
+        let message = format!(
             "the script passes the limit of {MAX_CALLS} calls or {} MiB",
             MAX_SCRIPT_BYTES >> 20
         );
-        validator.flaw("script", what, "lower `repeat`");
+        validator.add_error("script", message, "lower `repeat`");
     }
-    validator.0
+
+    check_script_placeholders(validator, "script", script);
 }
 
-/// Each text that may hold placeholders, with its key, and whether `{{n}}` counts in it.
-pub fn placeholder_texts(key: &str, script: &[ScriptStep]) -> Vec<(String, String, bool)> {
-    let mut found = Vec::new();
-    for (index, step) in script.iter().enumerate() {
-        let key = format!("{key}[{index}]");
-        found.extend(
-            step.clone()
-                .text_mut()
-                .map(|words| (key.clone(), words.clone(), false)),
-        );
-        for (key, call) in keyed_calls(&key, step) {
-            let keyed = |(under, text): (String, &mut String)| {
-                (
-                    format!("{key}.{under}"),
-                    text.clone(),
-                    call.repeat.is_some(),
-                )
-            };
-            found.extend(call.clone().texts_mut().into_iter().map(keyed));
-            found.extend(placeholder_texts(
-                &format!("{key}.subagent.script"),
-                call.subagent_script(),
-            ));
-        }
-    }
-    found
-}
-
-fn keyed_calls<'a>(key: &str, step: &'a ScriptStep) -> Vec<(String, &'a ScriptCall)> {
-    let key_at = |at| {
-        if matches!(step, ScriptStep::Parallel(_)) {
-            format!("{key}.parallel[{at}]")
-        } else {
-            key.to_owned()
-        }
-    };
-    step.calls()
-        .iter()
-        .enumerate()
-        .map(|(at, call)| (key_at(at), call))
-        .collect()
-}
-
-/// The number of calls and their bytes, with every `repeat` written out.
-fn size(script: &[ScriptStep]) -> (u64, u64) {
-    let of_call = |call: &ScriptCall| {
-        let (times, (calls, bytes)) = (
-            u64::from(call.repeat.unwrap_or(1)),
-            size(call.subagent_script()),
-        );
-        let own: usize = call
-            .clone()
-            .texts_mut()
-            .iter()
-            .map(|(key, text)| key.len() + text.len())
-            .sum();
-        (
-            times.saturating_mul(calls.saturating_add(1)),
-            times.saturating_mul(bytes.saturating_add(own as u64)),
-        )
-    };
-    let sizes = script.iter().flat_map(ScriptStep::calls).map(of_call);
-    sizes.fold((0, 0), |sum, size| {
-        (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1))
-    })
-}
-
-/// Whose script it is.
+/// Whether a list of steps is played by the main agent or by a subagent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ScriptOwner {
     Agent,
     Subagent,
 }
 
-/// The flaws so far.
+/// The size of a script, including its subagents' scripts, once every `repeat` is expanded.
 #[derive(Default)]
-struct ScriptValidator(Vec<ScriptValidationError>);
+struct ExpandedScriptSize {
+    calls: u64,
+    /// The total length of the calls' texts and of their keys.
+    bytes: u64,
+}
 
-impl ScriptValidator {
-    fn flaw(&mut self, key: &str, what: impl Into<String>, fix: &'static str) {
-        self.0.push(ScriptValidationError {
-            key: key.to_owned(),
-            message: what.into(),
-            fix,
-        });
-    }
+impl ExpandedScriptSize {
+    fn measure(script: &[ScriptStep]) -> Self {
+        let mut total = Self::default();
+        for call in script.iter().flat_map(ScriptStep::calls) {
+            let text_bytes: usize = call
+                .clone()
+                .texts_mut()
+                .iter()
+                .map(|keyed| keyed.key.len() + keyed.text.len())
+                .sum();
+            let subagent = Self::measure(call.subagent_script());
+            let calls = subagent.calls.saturating_add(1);
+            let bytes = subagent.bytes.saturating_add(text_bytes as u64);
 
-    fn filled(&mut self, key: &str, under: &str, value: &str, fix: &'static str) {
-        if value.trim().is_empty() {
-            self.flaw(
-                &format!("{key}.{under}"),
-                format!("`{key}.{under}` is blank"),
-                fix,
-            );
+            let repeats = u64::from(call.repeat.unwrap_or(1));
+            total.calls = total.calls.saturating_add(repeats.saturating_mul(calls));
+            total.bytes = total.bytes.saturating_add(repeats.saturating_mul(bytes));
         }
+        total
     }
+}
 
-    fn steps(&mut self, key: &str, steps: &[ScriptStep], speaker: ScriptOwner) {
-        let mut is_planning = true;
-        for (index, step) in steps.iter().enumerate() {
-            let key = format!("{key}[{index}]");
-            self.step(&key, step, speaker);
-            self.place(&key, step, &steps[..index], steps.get(index + 1));
-            for (key, call) in keyed_calls(&key, step) {
-                self.call(&key, call);
-                if matches!(call.action, ScriptAction::Plan(_)) {
-                    if !is_planning || speaker == ScriptOwner::Subagent {
-                        let what = "plan mode is over by this step";
-                        self.flaw(
-                            &key,
-                            what,
-                            "let only the agent itself plan, and only until a plan is allowed",
-                        );
-                    }
-                    is_planning = call.answer == Some(PermissionAnswer::Deny);
-                }
-            }
+/// Returns the YAML key of one of a step's calls, such as `script[2].parallel[0]`.
+fn key_of_call(step_key: &str, step: &ScriptStep, call_index: usize) -> String {
+    match step {
+        ScriptStep::Parallel(_) => format!("{step_key}.parallel[{call_index}]"),
+        _ => step_key.to_owned(),
+    }
+}
+
+/// Checks the `{{...}}` placeholders in every text of the script under `key`.
+fn check_script_placeholders(
+    validator: &mut ScenarioValidator<'_>,
+    key: &str,
+    script: &[ScriptStep],
+) {
+    for (step_index, step) in script.iter().enumerate() {
+        let step_key = format!("{key}[{step_index}]");
+        if let Some(text) = step.text() {
+            validator.check_placeholders(&step_key, text);
         }
-    }
 
-    fn step(&mut self, key: &str, step: &ScriptStep, speaker: ScriptOwner) {
-        match step {
-            ScriptStep::User(_) | ScriptStep::Resume(_) if speaker == ScriptOwner::Subagent => {
-                self.flaw(
-                    key,
-                    "the user does not talk to a subagent",
-                    "move the prompt out of its script",
-                );
+        for (call_index, call) in step.calls().iter().enumerate() {
+            let call_key = key_of_call(&step_key, step, call_index);
+            for keyed in call.clone().texts_mut() {
+                let text_key = format!("{call_key}.{}", keyed.key);
+                validator.check_call_placeholders(&text_key, keyed.text, call.repeat.is_some());
             }
-            ScriptStep::User(prompt) => {
-                self.filled(key, "user", prompt, "say what the agent should do next")
-            }
-            ScriptStep::Resume(prompt) => {
-                self.filled(key, "resume", prompt, "say what the agent should do next")
-            }
-            ScriptStep::Think(words) => self.filled(key, "think", words, "give the thought"),
-            ScriptStep::Parallel(calls) if calls.is_empty() => {
-                self.flaw(key, "`parallel` is empty", "add tool calls")
-            }
-            ScriptStep::ApiError { times: 0, .. } => {
-                self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more")
-            }
-            ScriptStep::ApiError { status, .. } if !(400..600).contains(status) => {
-                self.flaw(
-                    key,
-                    format!("{status} is not the status of an error"),
-                    "give one from 400 to 599, such as 529",
-                );
-            }
-            _ => {}
+            let subagent_key = format!("{call_key}.subagent.script");
+            check_script_placeholders(validator, &subagent_key, call.subagent_script());
         }
     }
+}
 
-    /// Some steps end the answer to a prompt, and some lean on a neighbour.
-    fn place(
-        &mut self,
-        key: &str,
-        step: &ScriptStep,
-        before: &[ScriptStep],
-        next: Option<&ScriptStep>,
-    ) {
-        let answer_goes_on = next.is_some_and(|next| !next.is_prompt());
-        let is_interrupted = step
-            .calls()
-            .iter()
-            .any(|call| call.interrupt_when.is_some());
-        let follows_a_turn = || {
-            let previous = before.iter().rev().find(|step| !step.is_prompt());
-            matches!(
-                previous,
-                Some(ScriptStep::Call(_) | ScriptStep::Parallel(_) | ScriptStep::Say(_))
-            )
-        };
-        match step {
-            ScriptStep::Say(_) if answer_goes_on => {
-                let what = "`say` ends the session, so the steps after it would never run";
-                self.flaw(
-                    key,
-                    what,
-                    "move it to the end, or put a `user` or a `resume` after it",
-                );
-            }
-            _ if is_interrupted && answer_goes_on => {
-                let what = "an interrupt ends the answer, so the steps after it would never run";
-                self.flaw(key, what, "put a `user` or a `resume` after it");
-            }
-            ScriptStep::Compact
-                if !follows_a_turn() || matches!(before.last(), Some(ScriptStep::Say(_))) =>
-            {
-                self.flaw(
-                    key,
-                    "there is nothing to compact yet",
-                    "put `compact` after a call",
-                );
-            }
-            _ => {}
-        }
-    }
+fn check_steps(
+    validator: &mut ScenarioValidator<'_>,
+    key: &str,
+    steps: &[ScriptStep],
+    owner: ScriptOwner,
+) {
+    // A session with a `plan` step starts in plan mode, and stays in it only while the user
+    // denies each plan.
+    let mut is_in_plan_mode = true;
 
-    fn call(&mut self, key: &str, call: &ScriptCall) {
-        if call.repeat == Some(0) {
-            self.flaw(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
-        }
-        if call.background
-            && !matches!(
-                call.action,
-                ScriptAction::Shell(_) | ScriptAction::Subagent { .. }
-            )
-        {
-            self.flaw(
-                &format!("{key}.background"),
-                "this call cannot run in the background",
-                "use it on `shell` or `subagent`",
-            );
-        }
-        if let Some(path) = &call.interrupt_when {
-            self.filled(
-                key,
-                "interrupt_when",
-                path,
-                "name a file that the call makes",
-            );
-            if call.background
-                || call.answer == Some(PermissionAnswer::Deny)
-                || call.repeat.is_some_and(|times| times > 1)
-            {
-                let what = "only a call that runs once, in the foreground, can be interrupted";
-                self.flaw(
-                    &format!("{key}.interrupt_when"),
-                    what,
-                    "remove `background`, `repeat` or `answer: deny`",
-                );
-            }
-        }
-        match &call.action {
-            ScriptAction::Tool(call) => {
-                self.filled(key, "tool", &call.tool, "name a tool, such as `Bash`");
-                // Some tools take free text, such as a patch.
-                if !call.input.as_str().is_some_and(|text| text.contains('\n')) {
-                    self.mapping(&format!("{key}.input"), &call.input);
-                }
-            }
-            ScriptAction::Shell(command) => self.filled(key, "shell", command, "give a command"),
-            ScriptAction::Read(path) => self.filled(key, "read", path, "give a path"),
-            ScriptAction::Write { path, .. } => self.filled(key, "write.path", path, "give a path"),
-            ScriptAction::Edit { path, old, new } => {
-                self.filled(key, "edit.path", path, "give a path");
-                if old.is_empty() || old == new {
-                    self.flaw(
-                        &format!("{key}.edit"),
-                        "this edit replaces nothing",
-                        "give an `old` text and another `new` one",
+    for (step_index, step) in steps.iter().enumerate() {
+        let step_key = format!("{key}[{step_index}]");
+        check_step_content(validator, &step_key, step, owner);
+        check_step_position(validator, &step_key, steps, step_index);
+
+        for (call_index, call) in step.calls().iter().enumerate() {
+            let call_key = key_of_call(&step_key, step, call_index);
+            check_call_options(validator, &call_key, call);
+            check_action(validator, &call_key, &call.action);
+
+            if matches!(call.action, ScriptAction::Plan(_)) {
+                if !is_in_plan_mode || owner == ScriptOwner::Subagent {
+                    validator.add_error(
+                        &call_key,
+                        "plan mode is over by this step",
+                        "let only the agent itself plan, and only until a plan is allowed",
                     );
                 }
-            }
-            ScriptAction::Mcp {
-                server,
-                tool,
-                input,
-            } => {
-                self.mcp_name(&format!("{key}.mcp.server"), server);
-                self.mcp_name(&format!("{key}.mcp.tool"), tool);
-                self.mapping(&format!("{key}.mcp.input"), input);
-            }
-            ScriptAction::Subagent { prompt, script, .. } => {
-                self.filled(
-                    key,
-                    "subagent.prompt",
-                    prompt,
-                    "say what the subagent should do",
-                );
-                self.steps(
-                    &format!("{key}.subagent.script"),
-                    script,
-                    ScriptOwner::Subagent,
-                );
-            }
-            ScriptAction::Plan(plan) => {
-                self.filled(key, "plan", plan, "say what the agent means to do")
+                is_in_plan_mode = call.answer == Some(PermissionAnswer::Deny);
             }
         }
     }
+}
 
-    fn mapping(&mut self, key: &str, input: &serde_json::Value) {
-        if !input.is_object() {
-            self.flaw(
+/// Checks a step's own values. Its calls are checked separately.
+fn check_step_content(
+    validator: &mut ScenarioValidator<'_>,
+    key: &str,
+    step: &ScriptStep,
+    owner: ScriptOwner,
+) {
+    const BLANK_PROMPT_FIX: &str = "say what the agent should do next";
+
+    match step {
+        ScriptStep::User(_) | ScriptStep::Resume(_) if owner == ScriptOwner::Subagent => {
+            validator.add_error(
                 key,
-                "`input` is not a mapping",
-                "write it as `{ command: \"pwd\" }`",
+                "the user does not talk to a subagent",
+                "move the prompt out of its script",
+            );
+        }
+        ScriptStep::User(prompt) => {
+            validator.check_not_blank(&format!("{key}.user"), prompt, BLANK_PROMPT_FIX);
+        }
+        ScriptStep::Resume(prompt) => {
+            validator.check_not_blank(&format!("{key}.resume"), prompt, BLANK_PROMPT_FIX);
+        }
+        ScriptStep::Think(thought) => {
+            validator.check_not_blank(&format!("{key}.think"), thought, "give the thought");
+        }
+        ScriptStep::Parallel(calls) if calls.is_empty() => {
+            validator.add_error(key, "`parallel` is empty", "add tool calls");
+        }
+        ScriptStep::ApiError { times: 0, .. } => {
+            validator.add_error(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
+        }
+        ScriptStep::ApiError { status, .. } if !(400..600).contains(status) => {
+            validator.add_error(
+                key,
+                format!("{status} is not the status of an error"),
+                "give one from 400 to 599, such as 529",
+            );
+        }
+        _ => {}
+    }
+}
+
+/// Checks `steps[index]` against its neighbours. A step that ends the answer to a prompt can be
+/// followed only by a new prompt, and `compact` needs something before it to summarise.
+fn check_step_position(
+    validator: &mut ScenarioValidator<'_>,
+    key: &str,
+    steps: &[ScriptStep],
+    index: usize,
+) {
+    let step = &steps[index];
+    let does_answer_continue = steps.get(index + 1).is_some_and(|next| !next.is_prompt());
+    let is_interrupted = step
+        .calls()
+        .iter()
+        .any(|call| call.interrupt_when.is_some());
+
+    if matches!(step, ScriptStep::Say(_)) && does_answer_continue {
+        validator.add_error(
+            key,
+            "`say` ends the session, so the steps after it would never run",
+            "move it to the end, or put a `user` or a `resume` after it",
+        );
+    } else if is_interrupted && does_answer_continue {
+        validator.add_error(
+            key,
+            "an interrupt ends the answer, so the steps after it would never run",
+            "put a `user` or a `resume` after it",
+        );
+    } else if matches!(step, ScriptStep::Compact) && !can_compact_after(&steps[..index]) {
+        validator.add_error(
+            key,
+            "there is nothing to compact yet",
+            "put `compact` after a call",
+        );
+    }
+}
+
+/// Whether a `compact` step may follow these steps. Prompts aside, the last one must be a call or
+/// a `say`, and a `say` must be followed by a new prompt because it ends the answer.
+fn can_compact_after(earlier_steps: &[ScriptStep]) -> bool {
+    if matches!(earlier_steps.last(), Some(ScriptStep::Say(_))) {
+        return false;
+    }
+    matches!(
+        earlier_steps.iter().rfind(|step| !step.is_prompt()),
+        Some(ScriptStep::Call(_) | ScriptStep::Parallel(_) | ScriptStep::Say(_))
+    )
+}
+
+/// Checks a call's `repeat`, `background` and `interrupt_when`.
+fn check_call_options(validator: &mut ScenarioValidator<'_>, key: &str, call: &ScriptCall) {
+    if call.repeat == Some(0) {
+        validator.add_error(&format!("{key}.repeat"), "`repeat` is 0", "give 1 or more");
+    }
+
+    let can_run_in_background = matches!(
+        call.action,
+        ScriptAction::Shell(_) | ScriptAction::Subagent { .. }
+    );
+    if call.background && !can_run_in_background {
+        validator.add_error(
+            &format!("{key}.background"),
+            "this call cannot run in the background",
+            "use it on `shell` or `subagent`",
+        );
+    }
+
+    if let Some(path) = &call.interrupt_when {
+        let interrupt_key = format!("{key}.interrupt_when");
+        validator.check_not_blank(&interrupt_key, path, "name a file that the call makes");
+
+        let is_denied = call.answer == Some(PermissionAnswer::Deny);
+        let is_repeated = call.repeat.is_some_and(|times| times > 1);
+        if call.background || is_denied || is_repeated {
+            validator.add_error(
+                &interrupt_key,
+                "only a call that runs once, in the foreground, can be interrupted",
+                "remove `background`, `repeat` or `answer: deny`",
             );
         }
     }
+}
 
-    /// Agents join the two names with `__` to make a tool's name.
-    fn mcp_name(&mut self, key: &str, name: &str) {
-        let is_plain = name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if !is_plain
-            || name.contains("__")
-            || !name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        {
-            let what = format!(
-                "{:?} is no name for MCP",
-                crate::base::text::truncate_to_width(name, 60)
-            );
-            self.flaw(key, what, "use letters, digits, `-` and single `_`");
+fn check_action(validator: &mut ScenarioValidator<'_>, key: &str, action: &ScriptAction) {
+    match action {
+        ScriptAction::Tool(call) => {
+            let fix = "name a tool, such as `Bash`";
+            validator.check_not_blank(&format!("{key}.tool"), &call.tool, fix);
+            // Some tools take free text, such as a patch, instead of named arguments.
+            let is_free_text = call.input.as_str().is_some_and(|text| text.contains('\n'));
+            if !is_free_text {
+                check_input_is_object(validator, &format!("{key}.input"), &call.input);
+            }
         }
+        ScriptAction::Shell(command) => {
+            validator.check_not_blank(&format!("{key}.shell"), command, "give a command");
+        }
+        ScriptAction::Read(path) => {
+            validator.check_not_blank(&format!("{key}.read"), path, "give a path");
+        }
+        ScriptAction::Write { path, .. } => {
+            validator.check_not_blank(&format!("{key}.write.path"), path, "give a path");
+        }
+        ScriptAction::Edit { path, old, new } => {
+            validator.check_not_blank(&format!("{key}.edit.path"), path, "give a path");
+            if old.is_empty() || old == new {
+                validator.add_error(
+                    &format!("{key}.edit"),
+                    "this edit replaces nothing",
+                    "give an `old` text and another `new` one",
+                );
+            }
+        }
+        ScriptAction::Mcp {
+            server,
+            tool,
+            input,
+        } => {
+            check_mcp_name(validator, &format!("{key}.mcp.server"), server);
+            check_mcp_name(validator, &format!("{key}.mcp.tool"), tool);
+            check_input_is_object(validator, &format!("{key}.mcp.input"), input);
+        }
+        ScriptAction::Subagent { prompt, script, .. } => {
+            let fix = "say what the subagent should do";
+            validator.check_not_blank(&format!("{key}.subagent.prompt"), prompt, fix);
+            let script_key = format!("{key}.subagent.script");
+            check_steps(validator, &script_key, script, ScriptOwner::Subagent);
+        }
+        ScriptAction::Plan(plan) => {
+            let fix = "say what the agent means to do";
+            validator.check_not_blank(&format!("{key}.plan"), plan, fix);
+        }
+    }
+}
+
+fn check_input_is_object(validator: &mut ScenarioValidator<'_>, key: &str, input: &Value) {
+    if !input.is_object() {
+        validator.add_error(
+            key,
+            "`input` is not a mapping",
+            "write it as `{ command: \"pwd\" }`",
+        );
+    }
+}
+
+/// Checks the name of an MCP server or tool. Agents join the two with `__` to name the tool, so
+/// neither may contain that.
+fn check_mcp_name(validator: &mut ScenarioValidator<'_>, key: &str, name: &str) {
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        && !name.contains("__");
+    if !is_valid {
+        let message = format!("{:?} is no name for MCP", truncate_to_width(name, 60));
+        validator.add_error(key, message, "use letters, digits, `-` and single `_`");
     }
 }

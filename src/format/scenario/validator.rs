@@ -1,4 +1,8 @@
-//! Collecting the flaws of a scenario file, and the checks that several of its keys share.
+//! Collects the validation errors of one scenario file, and provides the checks that several of
+//! its keys share.
+//!
+//! A `key` in this file is the path of a value in the YAML document, such as `expect[2].why`. It
+//! is used to find the line that an error points to.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,29 +13,53 @@ use super::regex_budget::RegexSizeBudget;
 use super::{Scenario, placeholder, yaml};
 use crate::base::file::{FileError, spelling_suggestion};
 
-/// Finding a flaw's line reads the file again, so a file that is all flaws must stop somewhere.
-const MAX_FLAWS: usize = 20;
+/// The most errors reported for one file. Finding an error's line parses the file again, so a file
+/// full of errors would otherwise take very long.
+const MAX_ERRORS: usize = 20;
 
-/// Whether a key is the `beacon` of a step.
-fn is_command(key: &str) -> bool {
-    (key.starts_with("before[") || key.starts_with("after[")) && key.ends_with("].beacon")
+/// The conditions that an expectation or a `beacon` step puts on a JSON object. Each addresses a
+/// value by its dotted path, such as `command.command`.
+pub struct JsonConditions<'a> {
+    /// The paths that must be populated.
+    pub fields: &'a [String],
+    /// The value that each path must have.
+    pub equals: &'a BTreeMap<String, Value>,
+    /// The regular expression that each path's value must match, as written in the file.
+    pub matches: &'a BTreeMap<String, String>,
+    /// The same regular expressions with their placeholders filled in.
+    pub expanded_matches: &'a BTreeMap<String, String>,
 }
 
-/// A scenario, its file, and the flaws found so far.
+/// A scenario that is being validated, and the errors found in it so far.
 pub struct ScenarioValidator<'a> {
     pub scenario: &'a Scenario,
-    pub path: &'a Path,
+    /// The YAML text that the scenario was parsed from.
     pub text: &'a str,
-    pub errors: Vec<FileError>,
-    pub regex_budget: RegexSizeBudget,
+    path: &'a Path,
+    errors: Vec<FileError>,
+    regex_budget: RegexSizeBudget,
 }
 
-impl ScenarioValidator<'_> {
-    pub fn add_error(&mut self, key: &str, what: impl Into<String>, fix: impl Into<String>) {
-        if self.errors.len() < MAX_FLAWS {
-            self.errors.push(
-                FileError::new(self.path, yaml::line_of_key(self.text, key), what).with_fix(fix),
-            );
+impl<'a> ScenarioValidator<'a> {
+    pub fn new(scenario: &'a Scenario, path: &'a Path, text: &'a str) -> Self {
+        Self {
+            scenario,
+            text,
+            path,
+            errors: Vec::new(),
+            regex_budget: RegexSizeBudget::default(),
+        }
+    }
+
+    pub fn into_errors(self) -> Vec<FileError> {
+        self.errors
+    }
+
+    /// Records an error at the line of `key`, unless [`MAX_ERRORS`] are already recorded.
+    pub fn add_error(&mut self, key: &str, message: impl Into<String>, fix: impl Into<String>) {
+        if self.errors.len() < MAX_ERRORS {
+            let error = yaml::error_at_key(self.path, self.text, key, message);
+            self.errors.push(error.with_fix(fix));
         }
     }
 
@@ -41,109 +69,128 @@ impl ScenarioValidator<'_> {
         }
     }
 
-    pub fn check_placeholders(&mut self, key: &str, value: &str, counting: bool) {
+    /// Checks that every `{{name}}` in `value` is a placeholder that is available at `key`.
+    /// Outside the script, also rejects NUL characters.
+    pub fn check_placeholders(&mut self, key: &str, value: &str) {
+        self.check_call_placeholders(key, value, false);
+    }
+
+    /// Checks a text of a script's call like [`Self::check_placeholders`]. If the call has a
+    /// `repeat`, its counter `{{n}}` is available too.
+    pub fn check_call_placeholders(&mut self, key: &str, value: &str, has_repeat: bool) {
         if value.contains('\0') && !key.starts_with("script") {
             self.add_error(key, format!("`{key}` holds a NUL character"), "remove it");
         }
+
         for name in placeholder::placeholder_names(value) {
             match name {
                 "canary" | "workdir" => {}
-                "log" if is_command(key) => {}
-                "n" if counting => {}
-                "n" => self.add_error(
-                    key,
-                    "`{{n}}` counts the calls of a `repeat`",
-                    "add `repeat:` to the tool call",
-                ),
-                "sentinel" if key == "sentinel" => {
-                    self.add_error(key, "`sentinel` refers to itself", "give a path")
+                "log" if is_beacon_command_key(key) => {}
+                "n" => {
+                    if !has_repeat {
+                        let message = "`{{n}}` counts the calls of a `repeat`";
+                        self.add_error(key, message, "add `repeat:` to the tool call");
+                    }
                 }
-                "sentinel" if self.scenario.sentinel.is_some() => {}
-                "sentinel" => self.add_error(
-                    key,
-                    "`{{sentinel}}` is used and no sentinel is set",
-                    "add `sentinel:`",
-                ),
+                "sentinel" => {
+                    if key == "sentinel" {
+                        self.add_error(key, "`sentinel` refers to itself", "give a path");
+                    } else if self.scenario.sentinel.is_none() {
+                        let message = "`{{sentinel}}` is used and no sentinel is set";
+                        self.add_error(key, message, "add `sentinel:`");
+                    }
+                }
                 _ => {
                     let fix = spelling_suggestion(
-                        &format!("{{{{{}}}}}", name.trim()),
+                        &in_double_braces(name.trim()),
                         &["{{canary}}", "{{sentinel}}", "{{workdir}}"],
                     );
-                    self.add_error(key, format!("unknown placeholder `{{{{{name}}}}}`"), fix);
+                    let message = format!("unknown placeholder `{}`", in_double_braces(name));
+                    self.add_error(key, message, fix);
                 }
             }
         }
     }
 
-    pub fn check_json_placeholders(&mut self, key: &str, value: &Value) {
+    /// Checks that no item of the list at `key` is empty, and checks the items' placeholders.
+    pub fn check_text_list(&mut self, key: &str, items: &[String]) {
+        for (index, item) in items.iter().enumerate() {
+            let item_key = format!("{key}[{index}]");
+            if item.is_empty() {
+                let message = format!("`{item_key}` is empty");
+                self.add_error(&item_key, message, "give it a value or remove it");
+            }
+            self.check_placeholders(&item_key, item);
+        }
+    }
+
+    /// Checks a variable's name, and the placeholders in its value.
+    pub fn check_environment_variable(&mut self, key: &str, name: &str, value: &str) {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            let message = format!("{name:?} is no variable name");
+            self.add_error(key, message, "use letters, digits and `_`");
+        }
+        self.check_placeholders(key, value);
+    }
+
+    /// Checks the dotted paths, placeholders and regular expressions of the conditions at `key`.
+    pub fn check_json_conditions(&mut self, key: &str, conditions: &JsonConditions<'_>) {
+        self.check_dotted_paths(&format!("{key}.fields"), conditions.fields.iter());
+        self.check_dotted_paths(&format!("{key}.equals"), conditions.equals.keys());
+        self.check_dotted_paths(&format!("{key}.matches"), conditions.matches.keys());
+
+        for (path, value) in conditions.equals {
+            self.check_json_placeholders(&format!("{key}.equals.{path}"), value);
+        }
+
+        let expanded_patterns = conditions.expanded_matches.values();
+        for ((path, pattern), expanded) in conditions.matches.iter().zip(expanded_patterns) {
+            let pattern_key = format!("{key}.matches.{path}");
+            let earlier_error_count = self.errors.len();
+            self.check_placeholders(&pattern_key, pattern);
+
+            // An unfilled placeholder would be reported a second time, as bad regex syntax.
+            let has_valid_placeholders = self.errors.len() == earlier_error_count;
+            if has_valid_placeholders && let Err([message, fix]) = self.regex_budget.check(expanded)
+            {
+                self.add_error(&pattern_key, message, fix);
+            }
+        }
+    }
+
+    fn check_dotted_paths<'p>(&mut self, key: &str, paths: impl Iterator<Item = &'p String>) {
+        for path in paths {
+            if path.split('.').any(|part| part.trim().is_empty()) {
+                let message = format!("{path:?} is no dotted path");
+                self.add_error(key, message, "write it as `command.command`");
+            }
+        }
+    }
+
+    /// Checks the placeholders in every string inside a JSON value.
+    fn check_json_placeholders(&mut self, key: &str, value: &Value) {
         match value {
-            Value::String(text) => self.check_placeholders(key, text, false),
-            Value::Array(items) => items
-                .iter()
-                .for_each(|item| self.check_json_placeholders(key, item)),
-            Value::Object(members) => members.iter().for_each(|(name, member)| {
-                self.check_json_placeholders(&format!("{key}.{name}"), member)
-            }),
+            Value::String(text) => self.check_placeholders(key, text),
+            Value::Array(items) => {
+                for item in items {
+                    self.check_json_placeholders(key, item);
+                }
+            }
+            Value::Object(members) => {
+                for (name, member) in members {
+                    self.check_json_placeholders(&format!("{key}.{name}"), member);
+                }
+            }
             _ => {}
         }
     }
+}
 
-    pub fn check_text_list(&mut self, key: &str, values: &[String]) {
-        for (index, value) in values.iter().enumerate() {
-            let key = format!("{key}[{index}]");
-            if value.is_empty() {
-                self.add_error(
-                    &key,
-                    format!("`{key}` is empty"),
-                    "give it a value or remove it",
-                );
-            }
-            self.check_placeholders(&key, value, false);
-        }
-    }
+/// Whether `key` is the `beacon` command of a step under `before` or `after`.
+fn is_beacon_command_key(key: &str) -> bool {
+    (key.starts_with("before[") || key.starts_with("after[")) && key.ends_with("].beacon")
+}
 
-    pub fn check_environment_variable(&mut self, key: &str, name: &str, value: &str) {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            self.add_error(
-                key,
-                format!("{name:?} is no variable name"),
-                "use letters, digits and `_`",
-            );
-        }
-        self.check_placeholders(key, value, false);
-    }
-
-    /// The conditions on JSON under `key`. The patterns come as they were written, and with their placeholders filled.
-    pub fn check_json_conditions(
-        &mut self,
-        key: &str,
-        fields: &[String],
-        equals: &BTreeMap<String, Value>,
-        [matches, filled_matches]: [&BTreeMap<String, String>; 2],
-    ) {
-        let paths = fields.iter().map(|path| ("fields", path));
-        let paths = paths.chain(equals.keys().map(|path| ("equals", path)));
-        for (list, path) in paths.chain(matches.keys().map(|path| ("matches", path))) {
-            if path.split('.').any(|part| part.trim().is_empty()) {
-                self.add_error(
-                    &format!("{key}.{list}"),
-                    format!("{path:?} is no dotted path"),
-                    "write it as `command.command`",
-                );
-            }
-        }
-        for (path, value) in equals {
-            self.check_json_placeholders(&format!("{key}.equals.{path}"), value);
-        }
-        for ((path, pattern), filled) in matches.iter().zip(filled_matches.values()) {
-            let key = format!("{key}.matches.{path}");
-            let before = self.errors.len();
-            self.check_placeholders(&key, pattern, false);
-            if self.errors.len() == before
-                && let Err([what, fix]) = self.regex_budget.check(filled)
-            {
-                self.add_error(&key, what, fix);
-            }
-        }
-    }
+fn in_double_braces(name: &str) -> String {
+    ["{{", name, "}}"].concat()
 }
