@@ -1,23 +1,31 @@
-//! The lines that a change has touched, and what each of them is.
+//! Reads from a git diff which lines of a Go file have changed, and works out for each line which
+//! function it is in and whether it ran.
+//!
+//! The Go code is not parsed. It is assumed to be formatted by `gofmt`. Lines count from 1.
 
 use std::collections::BTreeSet;
 
 use super::profile::{CoverageBlock, FileCoverageBlocks};
 
-/// One file that differs from the base.
+/// The words that start a top-level declaration. After `gofmt`, only the first line of such a
+/// declaration has one of them at the left margin.
+const DECLARATION_KEYWORDS: [&str; 6] = ["func ", "var ", "const ", "type ", "import ", "package "];
+
+/// A file of the Beacon checkout that differs from the base commit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ChangedSourceFile {
+    /// The path relative to the root of the checkout.
     pub path: String,
-    /// As it is now. Only that of Go code is kept.
-    text: Vec<String>,
-    /// The lines that are new or edited, from 1.
-    lines: BTreeSet<usize>,
-    /// The lines after which others were removed, with none in their place.
+    /// The file's current lines. Empty if it is not Go code or has been deleted.
+    source_lines: Vec<String>,
+    /// The numbers of the lines that are new or edited.
+    changed_lines: BTreeSet<usize>,
+    /// The numbers of the lines after which others were removed, with nothing in their place.
     pub removed_after: BTreeSet<usize>,
 }
 
 impl ChangedSourceFile {
-    /// One that is no Go code, or is gone.
+    /// Describes a changed file that is not Go code, or that has been deleted.
     pub fn without_go_source(path: &str) -> Self {
         Self {
             path: path.to_owned(),
@@ -25,133 +33,165 @@ impl ChangedSourceFile {
         }
     }
 
-    /// `diff` is git's, with no context. A file that git does not track has none, and is all new.
-    pub fn from_go_diff(path: &str, text: &str, diff: &str) -> Self {
-        let mut file = Self {
-            text: text.lines().map(str::to_owned).collect(),
-            ..Self::without_go_source(path)
-        };
-        for (first, count) in diff.lines().filter_map(hunk) {
-            file.lines.extend(first..first + count);
-            file.removed_after.extend((count == 0).then_some(first));
+    /// Describes a changed Go file, given its current `source` and git's `diff` with no context
+    /// lines. A file that git does not track has an empty diff, and all of its lines count as new.
+    pub fn from_go_diff(path: &str, source: &str, diff: &str) -> Self {
+        let mut file = Self::without_go_source(path);
+        file.source_lines = source.lines().map(str::to_owned).collect();
+
+        if diff.is_empty() {
+            file.changed_lines.extend(1..=file.source_lines.len());
         }
-        file.lines
-            .extend((1..=file.text.len()).filter(|_| diff.is_empty()));
+        for hunk in diff.lines().filter_map(DiffHunkRange::parse) {
+            if hunk.line_count == 0 {
+                file.removed_after.insert(hunk.first_line);
+            } else {
+                file.changed_lines
+                    .extend(hunk.first_line..hunk.first_line + hunk.line_count);
+            }
+        }
         file
     }
 
+    /// Whether the file is Go code that still exists.
     pub fn is_go(&self) -> bool {
-        !self.text.is_empty()
+        !self.source_lines.is_empty()
     }
 
-    fn line(&self, number: usize) -> &str {
-        self.text
-            .get(number.wrapping_sub(1))
-            .map_or("", String::as_str)
-    }
-
-    /// The changed lines that hold more than a comment, a bracket, an import or the package's name.
-    pub(super) fn changed_code_lines(&self) -> impl Iterator<Item = usize> {
-        let is_preamble = |number| {
-            self.declaration(number)
-                .is_some_and(|head| head.starts_with("import") || head.starts_with("package"))
-        };
-        self.lines
-            .iter()
-            .copied()
-            .filter(move |number| has_code(self.line(*number)) && !is_preamble(*number))
-    }
-
-    /// Whether no code stands between two lines.
-    pub(super) fn has_no_code_between(&self, earlier: usize, later: usize) -> bool {
-        (earlier + 1..later).all(|number| !has_code(self.line(number)))
-    }
-
-    /// The first line of the declaration around a line. `gofmt` starts those, and no other, with a keyword.
-    fn declaration(&self, number: usize) -> Option<&str> {
-        let keywords = ["func ", "var ", "const ", "type ", "import ", "package "];
-        (1..=number)
-            .rev()
-            .map(|number| self.line(number))
-            .find(|line| keywords.iter().any(|word| line.starts_with(word)))
-    }
-
-    /// Such as `Converter.EventFromLog`; `None` outside any function.
-    pub(super) fn function_at(&self, number: usize) -> Option<String> {
-        let head = self.declaration(number)?.strip_prefix("func ")?;
-        let (receiver, rest) = head
-            .strip_prefix('(')
-            .and_then(|rest| rest.split_once(") "))
-            .unwrap_or(("", head));
-        let name = rest.split(['(', '[']).next()?;
-        let owner = receiver
-            .rsplit([' ', '*'])
-            .next()
-            .filter(|owner| !owner.is_empty());
-        Some(owner.map_or_else(|| name.to_owned(), |owner| format!("{owner}.{name}")))
-    }
-
-    /// Whether all of the change is inside functions, so that only what runs the file can feel it.
+    /// Whether the whole change is inside functions. Such a change can affect only a run that
+    /// executes code in this file.
     pub fn is_inside_functions(&self) -> bool {
-        let is_inside = |number: &usize| self.function_at(*number).is_some();
-        let ends_declaration = |number: &usize| ["", "}"].contains(&self.line(*number));
         self.is_go()
-            && self.changed_code_lines().all(|number| is_inside(&number))
+            && self
+                .changed_code_lines()
+                .all(|line| self.function_at(line).is_some())
             && self
                 .removed_after
                 .iter()
-                .all(|number| is_inside(number) && !ends_declaration(number))
+                .all(|line| self.is_removal_inside_function(*line))
     }
 
-    /// Whether all the code on a line ran; `None` if it is no part of a statement. A line that only opens a block,
-    /// such as a `case`, goes by that block.
-    pub(super) fn has_line_run(&self, number: usize, blocks: &FileCoverageBlocks) -> Option<bool> {
-        let text = self.line(number);
-        let on_line = || {
-            blocks
-                .iter()
-                .filter(|(block, _)| (block.start.0..=block.end.0).contains(&number))
-        };
-        let part = |block: &CoverageBlock| {
-            let from = if block.start.0 == number {
-                block.start.1.saturating_sub(1)
-            } else {
-                0
-            };
-            let to = if block.end.0 == number {
-                block.end.1.saturating_sub(1).min(text.len())
-            } else {
-                text.len()
-            };
-            text.get(from..to).unwrap_or_default()
-        };
-        let holding = on_line()
-            .filter(|(block, _)| has_code(part(block)))
-            .map(|(_, ran)| *ran)
-            .reduce(|a, b| a && b);
-        // In a list of cases or parameters, the block opens on a later line.
-        let next = || {
-            blocks
-                .iter()
-                .find(|(block, _)| block.start.0 >= number)
-                .map(|(_, ran)| *ran)
-        };
-        holding.or_else(|| self.function_at(number).and_then(|_| next()))
+    /// Whether the lines that were removed after `line` were part of a function. After an empty
+    /// line or a function's closing brace, they may have been a declaration of their own.
+    fn is_removal_inside_function(&self, line: usize) -> bool {
+        self.function_at(line).is_some() && !matches!(self.line_text(line), "" | "}")
+    }
+
+    /// Returns the numbers of the changed lines that hold more than a comment, punctuation, an
+    /// import or the package clause.
+    pub(super) fn changed_code_lines(&self) -> impl Iterator<Item = usize> {
+        self.changed_lines
+            .iter()
+            .copied()
+            .filter(|line| has_code(self.line_text(*line)) && !self.is_import_or_package(*line))
+    }
+
+    /// Whether the lines strictly between `earlier` and `later` hold no code.
+    pub(super) fn has_no_code_between(&self, earlier: usize, later: usize) -> bool {
+        (earlier + 1..later).all(|line| !has_code(self.line_text(line)))
+    }
+
+    /// Returns the name of the function that contains a line, with its receiver type if it is a
+    /// method, such as `Converter.EventFromLog`. Returns `None` outside any function.
+    pub(super) fn function_at(&self, line: usize) -> Option<String> {
+        let signature = self.enclosing_declaration(line)?.strip_prefix("func ")?;
+        let (receiver, after_receiver) = signature
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(") "))
+            .unwrap_or(("", signature));
+
+        let name = after_receiver.split(['(', '[']).next()?;
+        let receiver_type = receiver.rsplit([' ', '*']).next().unwrap_or_default();
+        if receiver_type.is_empty() {
+            Some(name.to_owned())
+        } else {
+            Some(format!("{receiver_type}.{name}"))
+        }
+    }
+
+    /// Whether all the code on a line ran, according to the file's coverage `blocks`. Returns
+    /// `None` if the line is not part of any statement.
+    pub(super) fn has_line_run(&self, line: usize, blocks: &FileCoverageBlocks) -> Option<bool> {
+        let text = self.line_text(line);
+        let have_all_blocks_run = blocks
+            .iter()
+            .filter(|(block, _)| block.lines().contains(&line))
+            .filter(|(block, _)| has_code(text_inside_block(text, line, block)))
+            .map(|(_, has_run)| *has_run)
+            .reduce(|have_earlier_run, has_run| have_earlier_run && has_run);
+        if have_all_blocks_run.is_some() {
+            return have_all_blocks_run;
+        }
+
+        // A line of a function that only opens a block, such as a `case`, counts as run if that
+        // block ran. In a long list of cases or parameters, the block starts on a later line.
+        self.function_at(line)?;
+        let (_, has_run) = blocks.iter().find(|(block, _)| block.start.line >= line)?;
+        Some(*has_run)
+    }
+
+    /// Returns the text of a line, or an empty string if the file has no such line.
+    fn line_text(&self, line: usize) -> &str {
+        line.checked_sub(1)
+            .and_then(|index| self.source_lines.get(index))
+            .map_or("", String::as_str)
+    }
+
+    /// Returns the first line of the last top-level declaration that starts at or before `line`.
+    fn enclosing_declaration(&self, line: usize) -> Option<&str> {
+        (1..=line)
+            .rev()
+            .map(|earlier| self.line_text(earlier))
+            .find(|text| {
+                DECLARATION_KEYWORDS
+                    .iter()
+                    .any(|keyword| text.starts_with(keyword))
+            })
+    }
+
+    fn is_import_or_package(&self, line: usize) -> bool {
+        self.enclosing_declaration(line)
+            .is_some_and(|text| text.starts_with("import") || text.starts_with("package"))
     }
 }
 
+/// Returns the part of `text`, which is line number `line`, that lies inside `block`.
+fn text_inside_block<'a>(text: &'a str, line: usize, block: &CoverageBlock) -> &'a str {
+    let start = if block.start.line == line {
+        block.start.column.saturating_sub(1)
+    } else {
+        0
+    };
+    let end = if block.end.line == line {
+        block.end.column.saturating_sub(1).min(text.len())
+    } else {
+        text.len()
+    };
+    text.get(start..end).unwrap_or_default()
+}
+
+/// Whether `text` holds more than whitespace, brackets, commas and a `//` comment.
 fn has_code(text: &str) -> bool {
-    let text = text.trim_start_matches(|c: char| c.is_whitespace() || "{}(),".contains(c));
-    !text.is_empty() && !text.starts_with("//")
+    let rest = text.trim_start_matches(|c: char| c.is_whitespace() || "{}(),".contains(c));
+    !rest.is_empty() && !rest.starts_with("//")
 }
 
-/// The first line and the count of lines on the new side of a header such as `@@ -3,2 +4,0 @@`.
-fn hunk(line: &str) -> Option<(usize, usize)> {
-    let range = line
-        .strip_prefix("@@ -")?
-        .split(' ')
-        .nth(1)?
-        .strip_prefix('+')?;
-    let (first, count) = range.split_once(',').unwrap_or((range, "1"));
-    Some((first.parse().ok()?, count.parse().ok()?))
+/// The lines that one hunk of a diff covers in the new version of a file.
+struct DiffHunkRange {
+    /// The hunk's first line. If `line_count` is 0, this is the line before the removed ones.
+    first_line: usize,
+    line_count: usize,
+}
+
+impl DiffHunkRange {
+    /// Parses a hunk header such as `@@ -3,2 +4,0 @@`. Returns `None` for any other line.
+    fn parse(diff_line: &str) -> Option<Self> {
+        let ranges = diff_line.strip_prefix("@@ -")?;
+        let new_range = ranges.split(' ').nth(1)?.strip_prefix('+')?;
+        let (first_line, line_count) = new_range.split_once(',').unwrap_or((new_range, "1"));
+        Some(Self {
+            first_line: first_line.parse().ok()?,
+            line_count: line_count.parse().ok()?,
+        })
+    }
 }

@@ -1,39 +1,48 @@
-//! A measurement in the LCOV format, for editors and services.
+//! Writes measured coverage in the LCOV format, which editors and coverage services read.
 
 use std::collections::BTreeMap;
 
-use super::summary::CoverageMeasurement;
+use super::measurement::CoverageMeasurement;
+use super::profile::FileCoverageBlocks;
 
 impl CoverageMeasurement {
-    /// LCOV cannot say that a line is unknown. Such a line has no record, and a comment says why.
+    /// Returns the text of an LCOV file.
+    ///
+    /// LCOV cannot say that a line's coverage is unknown. A line whose counters may be missing is
+    /// therefore left out unless it is known to have run, and a comment at the top says why.
     pub fn to_lcov(&self) -> String {
         let mut text = String::new();
         for (program, reasons) in &self.missing_counters {
-            text.extend(
-                reasons
-                    .iter()
-                    .map(|why| format!("# missing counters of {program}: {why}\n")),
-            );
+            for reason in reasons {
+                text += &format!("# missing counters of {program}: {reason}\n");
+            }
         }
         for (file, blocks) in &self.profile.0 {
-            let mut lines: BTreeMap<usize, bool> = BTreeMap::new();
-            for (block, ran) in blocks
-                .iter()
-                .filter(|(_, ran)| **ran || !self.may_lack_counters(file))
-            {
-                (block.start.0..=block.end.0)
-                    .for_each(|line| *lines.entry(line).or_default() |= ran);
-            }
-            let records: String = lines
-                .iter()
-                .map(|(line, ran)| format!("DA:{line},{}\n", u8::from(*ran)))
-                .collect();
-            let hit = lines.values().filter(|ran| **ran).count();
-            text += &format!(
-                "SF:{file}\n{records}LF:{}\nLH:{hit}\nend_of_record\n",
-                lines.len()
-            );
+            text += &format_file_record(file, blocks, self.may_lack_counters(file));
         }
         text
     }
+}
+
+/// Returns the LCOV record of one file: its name (`SF`), whether each line ran (`DA`), and the
+/// numbers of lines found (`LF`) and hit (`LH`). A line ran if any block that touches it ran.
+fn format_file_record(file: &str, blocks: &FileCoverageBlocks, may_lack_counters: bool) -> String {
+    let mut has_run_by_line: BTreeMap<usize, bool> = BTreeMap::new();
+    for (block, has_run) in blocks {
+        if may_lack_counters && !has_run {
+            continue;
+        }
+        for line in block.lines() {
+            *has_run_by_line.entry(line).or_default() |= has_run;
+        }
+    }
+
+    let mut record = format!("SF:{file}\n");
+    for (line, has_run) in &has_run_by_line {
+        record += &format!("DA:{line},{}\n", u8::from(*has_run));
+    }
+    let lines_found = has_run_by_line.len();
+    let lines_hit = has_run_by_line.values().filter(|has_run| **has_run).count();
+    record += &format!("LF:{lines_found}\nLH:{lines_hit}\nend_of_record\n");
+    record
 }

@@ -1,10 +1,14 @@
-//! Which of Beacon's statements ran, and which of the changed lines among them. It is pure.
+//! Works out which of Beacon's Go statements ran during some runs, and whether the lines that a
+//! change touched are among them. The module does no I/O: callers pass in the text of Go's
+//! coverage profiles and of git's diffs.
 
 mod change;
 mod lcov;
+mod measurement;
 mod profile;
 mod summary;
 
 pub use change::ChangedSourceFile;
+pub use measurement::CoverageMeasurement;
 pub use profile::{GoCoverageProfile, InstrumentedProgram};
-pub use summary::{ChangedLineRange, CoverageMeasurement, CoverageSummary};
+pub use summary::{ChangedLineRange, CoverageSummary};

@@ -1,8 +1,11 @@
-//! Go's coverage profile: blocks of statements, and whether each ran.
+//! Reads and writes Go's text coverage profile, which lists blocks of statements and says whether
+//! each one ran.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-/// One of the three programs that a build runs.
+/// One of Beacon's three programs, built with coverage counters. It is displayed as, and parsed
+/// from, the name of its executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 pub enum InstrumentedProgram {
     #[strum(serialize = "beacon")]
@@ -16,7 +19,8 @@ pub enum InstrumentedProgram {
 impl InstrumentedProgram {
     pub const ALL: [Self; 3] = [Self::Cli, Self::Collector, Self::Hooks];
 
-    /// The folders of a checkout from which it may take code.
+    /// Returns the folders of the Beacon checkout that the program's code can come from: first its
+    /// own, then the one that all programs share.
     pub fn source_folders(self) -> [&'static str; 2] {
         match self {
             Self::Cli => ["cli/beacon/", "pkg/"],
@@ -26,106 +30,137 @@ impl InstrumentedProgram {
     }
 }
 
-/// A line and a column in bytes, both from 1.
-pub type GoSourcePosition = (usize, usize);
+/// A position in a Go source file. Both numbers count from 1, and the column counts bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GoSourcePosition {
+    pub line: usize,
+    pub column: usize,
+}
 
-/// Statements that run together.
+/// A range of Go statements that run together, and so share one coverage counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CoverageBlock {
     pub start: GoSourcePosition,
-    /// Just after its last byte.
+    /// The position just after the block's last byte.
     pub end: GoSourcePosition,
-    pub statements: usize,
+    pub statement_count: usize,
 }
 
-/// The blocks of a file, each with whether it ran.
+impl CoverageBlock {
+    /// Returns the numbers of the lines that the block touches.
+    pub(super) fn lines(&self) -> RangeInclusive<usize> {
+        self.start.line..=self.end.line
+    }
+}
+
+/// The blocks of one file in source order, each mapped to whether it ran.
 pub type FileCoverageBlocks = BTreeMap<CoverageBlock, bool>;
 
-/// By each file's path in the checkout.
+/// The coverage blocks of each file, keyed by the file's path in the Beacon checkout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GoCoverageProfile(pub BTreeMap<String, FileCoverageBlocks>);
 
 impl GoCoverageProfile {
-    /// Reads lines such as `MODULE/a.go:3.14,5.2 1 0`. Files outside the `module` of the checkout are left out.
+    /// Parses a profile. `module` is the Go import path of the checkout's root. Lines about files
+    /// outside it, and malformed lines, are skipped. A block that is listed several times has run
+    /// if any of its lines says so.
     pub fn parse(text: &str, module: &str) -> Self {
         let mut profile = Self::default();
-        for (file, block, ran) in text
-            .lines()
-            .filter_map(|line| entry(line.strip_prefix(module)?.strip_prefix('/')?))
-        {
-            *profile
-                .0
-                .entry(file.to_owned())
-                .or_default()
-                .entry(block)
-                .or_default() |= ran;
+        for line in text.lines() {
+            if let Some(parsed) = CoverageProfileLine::parse(line, module) {
+                let blocks = profile.0.entry(parsed.file.to_owned()).or_default();
+                *blocks.entry(parsed.block).or_default() |= parsed.has_run;
+            }
         }
         profile
     }
 
-    /// The blocks that ran, in the form that [`Self::parse`] reads.
+    /// Returns a profile with only the blocks that ran, in the format that [`Self::parse`] reads.
     pub fn format_executed_blocks(&self, module: &str) -> String {
         let mut text = "mode: set\n".to_owned();
         for (file, blocks) in &self.0 {
-            for (
-                CoverageBlock {
+            for (block, has_run) in blocks {
+                if !has_run {
+                    continue;
+                }
+                let CoverageBlock {
                     start,
                     end,
-                    statements,
-                },
-                _,
-            ) in blocks.iter().filter(|(_, ran)| **ran)
-            {
+                    statement_count,
+                } = block;
                 text += &format!(
-                    "{module}/{file}:{}.{},{}.{} {statements} 1\n",
-                    start.0, start.1, end.0, end.1
+                    "{module}/{file}:{}.{},{}.{} {statement_count} 1\n",
+                    start.line, start.column, end.line, end.column
                 );
             }
         }
         text
     }
 
+    /// Adds the blocks of `other`. A block has run if it ran in either profile.
     pub fn merge(&mut self, other: &Self) {
-        for (file, blocks) in &other.0 {
-            let own = self.0.entry(file.clone()).or_default();
-            blocks
-                .iter()
-                .for_each(|(block, ran)| *own.entry(*block).or_default() |= ran);
+        for (file, other_blocks) in &other.0 {
+            let blocks = self.0.entry(file.clone()).or_default();
+            for (block, has_run) in other_blocks {
+                *blocks.entry(*block).or_default() |= has_run;
+            }
         }
     }
 
-    /// The same blocks, with none that ran.
+    /// Returns the same blocks, all marked as not run.
     #[must_use]
     pub fn with_counts_cleared(mut self) -> Self {
-        self.0
-            .values_mut()
-            .flat_map(FileCoverageBlocks::values_mut)
-            .for_each(|ran| *ran = false);
+        for blocks in self.0.values_mut() {
+            for has_run in blocks.values_mut() {
+                *has_run = false;
+            }
+        }
         self
     }
 }
 
-fn entry(line: &str) -> Option<(&str, CoverageBlock, bool)> {
-    let (file, numbers) = line.rsplit_once(':')?;
-    let numbers: Option<Vec<usize>> = numbers
-        .split(['.', ',', ' '])
-        .map(|number| number.parse().ok())
-        .collect();
-    let [
-        start_line,
-        start_column,
-        end_line,
-        end_column,
-        statements,
-        count,
-    ] = numbers?.try_into().ok()?;
-    Some((
-        file,
-        CoverageBlock {
-            start: (start_line, start_column),
-            end: (end_line, end_column),
-            statements,
-        },
-        count > 0,
-    ))
+/// One line of a profile, such as `MODULE/a.go:3.14,5.2 1 0`. The numbers are the block's start
+/// and end as `line.column`, its number of statements, and how often it ran.
+struct CoverageProfileLine<'a> {
+    /// The file's path, without the module.
+    file: &'a str,
+    block: CoverageBlock,
+    has_run: bool,
+}
+
+impl<'a> CoverageProfileLine<'a> {
+    /// Returns `None` if the line is malformed, or is about a file outside `module`.
+    fn parse(line: &'a str, module: &str) -> Option<Self> {
+        let after_module = line.strip_prefix(module)?.strip_prefix('/')?;
+        let (file, numbers) = after_module.rsplit_once(':')?;
+        let numbers: Vec<usize> = numbers
+            .split(['.', ',', ' '])
+            .map(|number| number.parse().ok())
+            .collect::<Option<_>>()?;
+        let [
+            start_line,
+            start_column,
+            end_line,
+            end_column,
+            statement_count,
+            run_count,
+        ] = numbers.try_into().ok()?;
+
+        let block = CoverageBlock {
+            start: GoSourcePosition {
+                line: start_line,
+                column: start_column,
+            },
+            end: GoSourcePosition {
+                line: end_line,
+                column: end_column,
+            },
+            statement_count,
+        };
+        Some(Self {
+            file,
+            block,
+            has_run: run_count > 0,
+        })
+    }
 }
