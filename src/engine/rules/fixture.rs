@@ -1,4 +1,4 @@
-//! The fixtures in a checkout's rule files.
+//! Loads the test fixtures from the threat rule files of a Beacon checkout.
 
 use std::path::{Path, PathBuf};
 
@@ -9,24 +9,27 @@ use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::file::{read_text, spelling_suggestion};
 use crate::format::scenario::yaml;
 
-const ENDING: &str = ".rule.yaml";
+const RULE_FILE_SUFFIX: &str = ".rule.yaml";
 
-/// Some ready-made events, and what one rule must say of them.
+/// One test case of a threat rule: some hand-written log events, and whether the rule must fire on
+/// them.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct RuleFixture {
-    /// The rule's id.
+    /// The id of the rule that the fixture tests.
     #[serde(skip_deserializing)]
     pub rule: String,
     #[serde(rename(serialize = "fixture"))]
     pub name: String,
-    /// The text of the rule's conditions.
+    /// The rule's `match` and `correlation` sections as text. It is searched for field names, to
+    /// find out which fields the rule reads.
     #[serde(skip)]
     pub conditions: String,
+    /// Whether the rule must fire on the events.
     pub verdict: ExpectedRuleMatch,
     pub events: Vec<Value>,
 }
 
-/// Whether a rule must fire.
+/// Whether a rule must fire on a fixture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExpectedRuleMatch {
@@ -34,86 +37,90 @@ pub enum ExpectedRuleMatch {
     NoMatch,
 }
 
-/// The part of a rule file that we read.
+/// The keys of a rule file that are needed to test the rule. The others are ignored.
 #[derive(Deserialize)]
 struct ThreatRuleFile {
     id: String,
+    /// The condition of a rule about a single event.
     #[serde(default, rename = "match")]
     condition: Value,
+    /// The conditions of a rule about a sequence of events.
     #[serde(default)]
     correlation: Value,
     tests: Vec<RuleFixture>,
 }
 
-fn rule_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in folder
+/// Returns the fixtures of the rules under `folder`, sorted by rule id. If `rule_ids` is not empty,
+/// only those rules are included.
+///
+/// Fails if a rule file is invalid, an id is unknown, a selected rule has no fixture, or there is
+/// no rule at all.
+pub fn load_fixtures(folder: &Path, rule_ids: &[String]) -> Result<Vec<RuleFixture>> {
+    let mut rules: Vec<ThreatRuleFile> = Vec::new();
+    for path in find_rule_files(folder)? {
+        rules.push(yaml::parse(&path, &read_text(&path)?)?);
+    }
+    rules.sort_by(|left, right| left.id.cmp(&right.id));
+
+    let known_ids: Vec<&str> = rules.iter().map(|rule| rule.id.as_str()).collect();
+    if let Some(unknown_id) = rule_ids.iter().find(|id| !known_ids.contains(&id.as_str())) {
+        let message = format!("no rule in {} is called `{unknown_id}`", folder.display());
+        return Err(UserError::new(message).with_fix(spelling_suggestion(unknown_id, &known_ids)));
+    }
+
+    if !rule_ids.is_empty() {
+        rules.retain(|rule| rule_ids.contains(&rule.id));
+    }
+    if rules.is_empty() {
+        let message = format!("{} holds no *{RULE_FILE_SUFFIX}", folder.display());
+        return Err(UserError::new(message).with_fix("add a rule"));
+    }
+
+    let mut fixtures = Vec::new();
+    for rule in rules {
+        if rule.tests.is_empty() {
+            let message = format!("the rule `{}` has no fixture", rule.id);
+            return Err(UserError::new(message).with_fix("add one under `tests`"));
+        }
+        let conditions = format!("{} {}", rule.condition, rule.correlation);
+        for fixture in rule.tests {
+            fixtures.push(RuleFixture {
+                rule: rule.id.clone(),
+                conditions: conditions.clone(),
+                ..fixture
+            });
+        }
+    }
+    Ok(fixtures)
+}
+
+/// Returns the rule files in `folder` and in its subfolders.
+fn find_rule_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder
         .read_dir()
-        .context(format!("cannot list {}", folder.display()))?
-        .flatten()
-    {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            files.extend(rule_files(&entry.path())?);
-        } else if entry.file_name().to_string_lossy().ends_with(ENDING) {
+        .context(format!("cannot list {}", folder.display()))?;
+
+    let mut files = Vec::new();
+    for entry in entries.flatten() {
+        if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
+            files.extend(find_rule_files(&entry.path())?);
+        } else if entry
+            .file_name()
+            .to_string_lossy()
+            .ends_with(RULE_FILE_SUFFIX)
+        {
             files.push(entry.path());
         }
     }
     Ok(files)
 }
 
-/// The fixtures of the rules with these ids, or of all, in the order of the ids.
-pub fn load_fixtures(folder: &Path, ids: &[String]) -> Result<Vec<RuleFixture>> {
-    let parse = |path: &PathBuf| Ok(yaml::parse::<ThreatRuleFile>(path, &read_text(path)?)?);
-    let mut rules: Vec<ThreatRuleFile> = rule_files(folder)?
-        .iter()
-        .map(parse)
-        .collect::<Result<_>>()?;
-    rules.sort_by(|a, b| a.id.cmp(&b.id));
-    let known: Vec<&str> = rules.iter().map(|rule| rule.id.as_str()).collect();
-    if let Some(unknown) = ids.iter().find(|id| !known.contains(&id.as_str())) {
-        return Err(UserError::new(format!(
-            "no rule in {} is called `{unknown}`",
-            folder.display()
-        ))
-        .with_fix(spelling_suggestion(unknown, &known)));
-    }
-    rules.retain(|rule| ids.is_empty() || ids.contains(&rule.id));
-    match rules.iter().find(|rule| rule.tests.is_empty()) {
-        Some(bare) => {
-            return Err(
-                UserError::new(format!("the rule `{}` has no fixture", bare.id))
-                    .with_fix("add one under `tests`"),
-            );
-        }
-        None if rules.is_empty() => {
-            return Err(
-                UserError::new(format!("{} holds no *{ENDING}", folder.display()))
-                    .with_fix("add a rule"),
-            );
-        }
-        None => {}
-    }
-    let of_rule = |ThreatRuleFile {
-                       id,
-                       condition,
-                       correlation,
-                       tests,
-                   }| {
-        let conditions = format!("{condition} {correlation}");
-        tests.into_iter().map(move |test| RuleFixture {
-            rule: id.clone(),
-            conditions: conditions.clone(),
-            ..test
-        })
-    };
-    Ok(rules.into_iter().flat_map(of_rule).collect())
-}
-
-/// The value at a dotted path of an event.
+/// Returns the value at a dotted path of an event, or null if there is none.
 pub(super) fn value_at<'a>(event: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(event, |value, key| &value[key])
 }
 
+/// Returns the string at a dotted path of an event, or an empty string if there is none.
 pub(super) fn text_at<'a>(event: &'a Value, path: &str) -> &'a str {
     value_at(event, path).as_str().unwrap_or_default()
 }

@@ -1,4 +1,5 @@
-//! Finding, in the runs of the sessions, what became of each fixture's events.
+//! Matches each event of the threat rules' fixtures with what Beacon logged when an agent acted
+//! that event out, in the finished runs of a [`FixtureSessionPlan`].
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -6,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::fixture::RuleFixture;
-use super::session_plan::{FixtureSessionPlan, PlannedFixtureEvent};
+use super::session_plan::FixtureSessionPlan;
 use crate::agent::AgentName;
 use crate::analysis::judge::timeline::{RunTimeline, RunTimelineRow};
 use crate::format::record::did::MAX_SUBJECT_CHARS;
@@ -14,143 +15,184 @@ use crate::format::record::user_action::PermissionAnswer;
 use crate::format::record::{CallOutcome, CollectionMode};
 use crate::format::scenario::{ScriptAction, ScriptStep};
 
-/// What one run has to show.
+/// What the agent did and what Beacon logged in the run of one planned session.
 pub struct FixtureRunLog {
+    /// The directory in which the run is saved.
     pub dir: PathBuf,
+    /// The run's prompts and calls, each with the log lines that report it.
     pub timeline: RunTimeline,
-    /// The events of its log, by their lines.
+    /// The events of Beacon's log, by line number.
     pub events_by_line: HashMap<usize, Value>,
-    /// Why it may lack a step.
+    /// Why the run may not have played all of its steps, if there is a known reason.
     pub incomplete_reason: Option<String>,
 }
 
-/// What became of one event of a fixture.
-#[derive(Clone, Debug)]
-pub(super) struct ObservedFixtureEvent {
-    pub run_dir: PathBuf,
-    pub row: RunTimelineRow,
-    /// What Beacon logged of it, with the lines.
-    pub logged: Vec<(usize, Value)>,
-}
-
-/// One fixture with one agent by one path.
+/// One fixture, and what happened when one agent acted it out in one collection mode.
 pub struct FixtureAttempt<'a> {
     pub(super) fixture: &'a RuleFixture,
     pub(super) agent: AgentName,
     pub(super) mode: CollectionMode,
-    /// One for each event, or why it was not acted out.
+    /// One observation for each of the fixture's events, or why the fixture was not acted out.
     pub(super) observed_events: Result<Vec<ObservedFixtureEvent>, String>,
 }
 
+/// What happened when an agent acted out one event of a fixture.
+#[derive(Clone, Debug)]
+pub(super) struct ObservedFixtureEvent {
+    pub run_dir: PathBuf,
+    /// The prompt or the call in the run's timeline.
+    pub row: RunTimelineRow,
+    /// The events that Beacon logged for it. One call usually causes several.
+    pub logged: Vec<NumberedLogEvent>,
+}
+
+/// An event from Beacon's log, with the number of its line.
+#[derive(Clone, Debug)]
+pub(super) struct NumberedLogEvent {
+    pub line: usize,
+    pub event: Value,
+}
+
 impl FixtureSessionPlan {
-    /// `footage` has each run by the id of its scenario.
+    /// Returns an attempt for each of `fixtures`, which must be the list that the plan was made
+    /// from. `run_logs` has the run of each session, by scenario id.
     pub fn collect_attempts<'a>(
         &self,
         fixtures: &'a [RuleFixture],
-        footage: &HashMap<String, FixtureRunLog>,
+        run_logs: &HashMap<String, FixtureRunLog>,
     ) -> Vec<FixtureAttempt<'a>> {
-        let mut shots: BTreeMap<(usize, usize), Result<ObservedFixtureEvent, String>> =
-            BTreeMap::new();
+        // The outer key is a fixture's index, and the inner key is an event's index in it.
+        let mut observations: BTreeMap<usize, BTreeMap<usize, _>> = BTreeMap::new();
         for session in &self.sessions {
-            let footage = footage.get(&session.entry.scenario.id);
-            let mut rows: Vec<&RunTimelineRow> = footage
-                .iter()
-                .flat_map(|footage| &footage.timeline.rows)
-                .collect();
-            for cue in &session.planned_events {
-                let shot = footage.ok_or_else(|| "its session did not run".to_owned());
-                shots.insert(
-                    (cue.fixture_index, cue.event_index),
-                    shot.and_then(|footage| self.shot(cue, &mut rows, footage)),
-                );
+            let mut matcher = run_logs
+                .get(&session.entry.scenario.id)
+                .map(|run_log| TimelineRowMatcher::new(run_log, self.agent));
+            for planned in &session.planned_events {
+                let observation = match &mut matcher {
+                    Some(matcher) => matcher.observe(&planned.fixture_step.step),
+                    None => Err("its session did not run".to_owned()),
+                };
+                observations
+                    .entry(planned.fixture_index)
+                    .or_default()
+                    .insert(planned.event_index, observation);
             }
         }
-        let take = |(index, fixture): (usize, &'a RuleFixture)| {
-            let own = || {
-                shots
-                    .range((index, 0)..(index + 1, 0))
-                    .map(|(_, shot)| shot.clone())
-                    .collect()
+
+        let mut attempts = Vec::new();
+        for (index, fixture) in fixtures.iter().enumerate() {
+            let observed_events = match self.skip_reasons.get(&index) {
+                Some(reason) => Err(reason.clone()),
+                None => {
+                    let by_event_index = observations.remove(&index).unwrap_or_default();
+                    by_event_index.into_values().collect()
+                }
             };
-            let shots = self.skip_reasons.get(&index).cloned().map_or_else(own, Err);
-            FixtureAttempt {
+            attempts.push(FixtureAttempt {
                 fixture,
                 agent: self.agent,
                 mode: self.mode,
-                observed_events: shots,
-            }
-        };
-        fixtures.iter().enumerate().map(take).collect()
-    }
-
-    /// Takes the first of the `rows` that is this cue's. Alike cues are played in the order of their rows.
-    fn shot(
-        &self,
-        cue: &PlannedFixtureEvent,
-        rows: &mut Vec<&RunTimelineRow>,
-        footage: &FixtureRunLog,
-    ) -> Result<ObservedFixtureEvent, String> {
-        let is_its = |row: &&RunTimelineRow| is_row_of(&cue.fixture_step.step, row, self.agent);
-        let Some(index) = rows
-            .iter()
-            .position(|row| is_its(row) && row.fate != Some(CallOutcome::Refused))
-        else {
-            let refused = rows
-                .iter()
-                .any(is_its)
-                .then(|| format!("{} refused the call", self.agent));
-            return Err(refused
-                .or(footage.incomplete_reason.clone())
-                .unwrap_or_else(|| format!("{} did not make the call", self.agent)));
-        };
-        let row = rows.remove(index);
-        let is_to_be_denied = cue
-            .fixture_step
-            .step
-            .calls()
-            .iter()
-            .any(|call| call.answer == Some(PermissionAnswer::Deny));
-        if row
-            .fate
-            .is_some_and(|fate| fate.was_denied_or_unanswered() != is_to_be_denied)
-        {
-            return Err(format!(
-                "the call was {}",
-                row.fate.map(|fate| fate.to_string()).unwrap_or_default()
-            ));
+                observed_events,
+            });
         }
-        let logged = row
-            .logged
-            .iter()
-            .filter_map(|cell| Some((cell.line, footage.events_by_line.get(&cell.line)?.clone())));
-        Ok(ObservedFixtureEvent {
-            run_dir: footage.dir.clone(),
-            row: row.clone(),
-            logged: logged.collect(),
-        })
+        attempts
     }
 }
 
-fn is_row_of(step: &ScriptStep, row: &RunTimelineRow, agent: AgentName) -> bool {
-    let has_subject = |text: &str| {
-        text.chars()
-            .take(MAX_SUBJECT_CHARS)
-            .collect::<String>()
-            .trim()
-            == row.subject.trim()
-    };
-    let call = match step {
-        ScriptStep::Call(call) => call,
-        ScriptStep::User(words) | ScriptStep::Resume(words) => {
-            return row.tool == "prompt" && has_subject(words);
+/// Pairs the script steps of one run with the rows of its timeline, using each row at most once.
+struct TimelineRowMatcher<'a> {
+    run_log: &'a FixtureRunLog,
+    agent: AgentName,
+    unmatched_rows: Vec<&'a RunTimelineRow>,
+}
+
+impl<'a> TimelineRowMatcher<'a> {
+    fn new(run_log: &'a FixtureRunLog, agent: AgentName) -> Self {
+        Self {
+            run_log,
+            agent,
+            unmatched_rows: run_log.timeline.rows.iter().collect(),
         }
-        _ => return false,
-    };
-    row.tool == agent.adapter().to_native_call(call).tool
-        && match &call.action {
-            ScriptAction::Shell(subject)
-            | ScriptAction::Read(subject)
-            | ScriptAction::Write { path: subject, .. } => has_subject(subject),
-            _ => true,
+    }
+
+    /// Takes the first unmatched row for `step`, and returns what Beacon logged for it. Steps must
+    /// be passed in the order they were played, so that identical steps get the right rows. The
+    /// error says why the step does not count as acted out.
+    fn observe(&mut self, step: &ScriptStep) -> Result<ObservedFixtureEvent, String> {
+        let position = self.unmatched_rows.iter().position(|row| {
+            is_row_for_step(row, step, self.agent) && row.fate != Some(CallOutcome::Refused)
+        });
+        let Some(position) = position else {
+            return Err(self.explain_missing_row(step));
+        };
+        let row = self.unmatched_rows.remove(position);
+
+        let should_be_denied = step
+            .calls()
+            .iter()
+            .any(|call| call.answer == Some(PermissionAnswer::Deny));
+        if let Some(outcome) = row.fate
+            && outcome.was_denied_or_unanswered() != should_be_denied
+        {
+            return Err(format!("the call was {outcome}"));
         }
+
+        let mut logged = Vec::new();
+        for entry in &row.logged {
+            if let Some(event) = self.run_log.events_by_line.get(&entry.line) {
+                logged.push(NumberedLogEvent {
+                    line: entry.line,
+                    event: event.clone(),
+                });
+            }
+        }
+        Ok(ObservedFixtureEvent {
+            run_dir: self.run_log.dir.clone(),
+            row: row.clone(),
+            logged,
+        })
+    }
+
+    fn explain_missing_row(&self, step: &ScriptStep) -> String {
+        // `observe` passes over only refused calls, so a row that still matches is one of those.
+        let was_refused = self
+            .unmatched_rows
+            .iter()
+            .any(|row| is_row_for_step(row, step, self.agent));
+        if was_refused {
+            return format!("{} refused the call", self.agent);
+        }
+        match &self.run_log.incomplete_reason {
+            Some(reason) => reason.clone(),
+            None => format!("{} did not make the call", self.agent),
+        }
+    }
+}
+
+/// Whether a timeline row has the tool of `step`, and its command, path or prompt.
+fn is_row_for_step(row: &RunTimelineRow, step: &ScriptStep, agent: AgentName) -> bool {
+    match step {
+        ScriptStep::User(prompt) | ScriptStep::Resume(prompt) => {
+            row.tool == "prompt" && has_subject(row, prompt)
+        }
+        ScriptStep::Call(call) => {
+            if row.tool != agent.adapter().to_native_call(call).tool {
+                return false;
+            }
+            match &call.action {
+                ScriptAction::Shell(command) => has_subject(row, command),
+                ScriptAction::Read(path) | ScriptAction::Write { path, .. } => {
+                    has_subject(row, path)
+                }
+                _ => true,
+            }
+        }
+        _ => false,
+    }
+}
+
+/// Whether the row's subject is `text`, once that is truncated as the timeline truncates it.
+fn has_subject(row: &RunTimelineRow, text: &str) -> bool {
+    let truncated: String = text.chars().take(MAX_SUBJECT_CHARS).collect();
+    truncated.trim() == row.subject.trim()
 }

@@ -1,4 +1,5 @@
-//! How one fixture fared with one agent, and whose fault a difference is.
+//! Decides the result of one threat rule fixture with one agent: whether the rule does the same on
+//! what Beacon really logged as the fixture says it must, and if not, why.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -6,291 +7,241 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::fixture::{ExpectedRuleMatch, RuleFixture, text_at, value_at};
-use super::fixture_attempt::{FixtureAttempt, ObservedFixtureEvent};
+use super::field_difference::{FixtureFieldDifference, closest_logged_event, has_same_action};
+use super::fixture::{ExpectedRuleMatch, RuleFixture};
+use super::fixture_attempt::FixtureAttempt;
 use crate::agent::AgentName;
-use crate::analysis::judge::timeline::TimelineFieldOutcome;
-use crate::analysis::judge::{ComparisonOutcome, is_redacted_or_truncated};
 use crate::base::text::excerpt;
-use crate::format::record::otlp::value_to_text;
-use crate::format::record::{CallOutcome, CollectionMode, EvidenceHop};
+use crate::format::record::{CallOutcome, CollectionMode};
 use crate::format::scenario::condition::ConditionKey;
 use crate::format::scenario::{JudgeRule, KnownGap};
 
-const ACTION: &str = "event.action";
+/// The length to which a field's value is shortened in an explanation.
+const VALUE_EXCERPT_LENGTH: usize = 60;
 
-/// The gravest is last.
+/// The outcome of testing one fixture. The variants are ordered from least to most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum FixtureStatus {
+    /// The agent did not do what the fixture describes, so there is no real log to test.
     #[strum(serialize = "not acted out")]
     NotActedOut,
+    /// On the real log, the rule fired or stayed silent as the fixture requires.
     #[strum(serialize = "as it should")]
     Agrees,
+    /// The rule must fire, and was silent on the real log.
     #[strum(serialize = "cannot fire")]
     CannotFire,
+    /// The rule must stay silent, and fired on the real log.
     #[strum(serialize = "fires wrongly")]
     FiresWrongly,
-    /// The rule is wrong about the fixture as it is written, so no capture is to blame.
+    /// The rule is wrong even about the hand-written events, so the logging is not to blame.
     #[strum(serialize = "rule is wrong")]
     RuleIsWrong,
 }
 
-/// Whether the fixture's own rule fired.
+/// Whether a fixture's own rule fired on each variant of the fixture that was scanned.
 pub(super) struct RuleFirings {
+    /// Whether the rule fired on the events as the rule file has them.
     pub on_written_events: bool,
+    /// Whether the rule fired on what Beacon logged when the fixture was acted out.
     pub on_logged_events: bool,
-    /// It stayed silent on a sequence that came after a false start.
+    /// Whether the rule stayed silent on a sequence that must match, when a copy of the sequence's
+    /// first event came a day earlier.
     pub missed_after_false_start: bool,
 }
 
-/// A field that the log does not have as the fixture does.
-#[derive(Clone, Debug, Serialize)]
-pub struct FixtureFieldDifference {
-    pub field: String,
-    pub written: String,
-    pub logged: Option<String>,
-    pub hop: EvidenceHop,
-    /// The known gap by which the judge excused it in the run.
-    #[serde(skip)]
-    gap: Option<String>,
+impl RuleFirings {
+    /// Returns how the rule is wrong about the hand-written events, or `None` if it is right.
+    fn rule_fault(&self, must_fire: bool) -> Option<&'static str> {
+        if must_fire && !self.on_written_events {
+            Some("it is silent on the fixture as written")
+        } else if !must_fire && self.on_written_events {
+            Some("it fires on the fixture as written")
+        } else if self.missed_after_false_start {
+            Some("it is silent on the fixture if its first event also happened a day before")
+        } else {
+            None
+        }
+    }
 }
 
-/// One fixture with one agent by one path.
+/// The result of one fixture with one agent in one collection mode, as `rules --json` prints it.
 #[derive(Clone, Debug, Serialize)]
 pub struct FixtureResult {
     #[serde(flatten)]
     pub fixture: RuleFixture,
     pub agent: AgentName,
+    /// The collection mode.
     pub via: CollectionMode,
+    /// The outcome of the test.
     pub standing: FixtureStatus,
+    /// Whether the agent did everything that the fixture describes.
     pub acted_out: bool,
-    /// How its rule is wrong, or else why it was not acted out.
+    /// How the rule is wrong if it is, or else why the fixture was not acted out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The first field that explains why the rule behaved differently on the real log, if any does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub difference: Option<FixtureFieldDifference>,
+    /// The id of the known gap that excuses a mismatch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_gap: Option<String>,
-    /// For each of its events, the logged one that is most like it.
+    /// For each event of the fixture, the logged event that is most like it, or null.
     pub logged: Vec<Value>,
+    /// The directories of the runs in which the fixture was acted out.
     pub runs: Vec<PathBuf>,
 }
 
 impl FixtureResult {
     pub(super) fn from_attempt(
-        take: &FixtureAttempt<'_>,
-        fired: RuleFirings,
+        attempt: &FixtureAttempt<'_>,
+        firings: &RuleFirings,
         gaps: &[KnownGap],
     ) -> Self {
-        let (fixture, shots) = (
-            take.fixture,
-            take.observed_events.as_deref().unwrap_or_default(),
-        );
-        let pairs = || fixture.events.iter().zip(shots);
-        // An agent may report a call that failed in another way, and then the fixture's event has not happened.
-        let has_failed = |(written, shot): (&Value, &ObservedFixtureEvent)| {
-            shot.row.fate == Some(CallOutcome::Failed)
-                && text_at(likest(written, shot), ACTION) != text_at(written, ACTION)
-        };
-        let failure = pairs()
-            .any(has_failed)
-            .then(|| "the call failed in the guest".to_owned());
-        let reason = take.observed_events.as_ref().err().cloned().or(failure);
+        let fixture = attempt.fixture;
         let must_fire = fixture.verdict == ExpectedRuleMatch::Match;
-        let fault = match (fired.on_written_events, must_fire) {
-            (false, true) => Some("it is silent on the fixture as written"),
-            (true, false) => Some("it fires on the fixture as written"),
-            _ => fired.missed_after_false_start.then_some(
-                "it is silent on the fixture if its first event also happened a day before",
-            ),
+        let rule_fault = firings.rule_fault(must_fire);
+        let not_acted_out_reason = not_acted_out_reason(attempt);
+
+        let status = if rule_fault.is_some() {
+            FixtureStatus::RuleIsWrong
+        } else if not_acted_out_reason.is_some() {
+            FixtureStatus::NotActedOut
+        } else if firings.on_logged_events == must_fire {
+            FixtureStatus::Agrees
+        } else if must_fire {
+            FixtureStatus::CannotFire
+        } else {
+            FixtureStatus::FiresWrongly
         };
-        let standing = match reason {
-            _ if fault.is_some() => FixtureStatus::RuleIsWrong,
-            Some(_) => FixtureStatus::NotActedOut,
-            None if fired.on_logged_events == must_fire => FixtureStatus::Agrees,
-            None if must_fire => FixtureStatus::CannotFire,
-            None => FixtureStatus::FiresWrongly,
+
+        let observed_events = attempt.observed_events.as_deref().unwrap_or_default();
+        let event_pairs = fixture.events.iter().zip(observed_events);
+        let difference = match status {
+            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly => {
+                event_pairs.clone().find_map(|(written, observed)| {
+                    FixtureFieldDifference::find(fixture, written, observed)
+                })
+            }
+            _ => None,
         };
-        let is_captures = matches!(
-            standing,
-            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly
-        );
-        let mut runs: Vec<PathBuf> = shots.iter().map(|shot| shot.run_dir.clone()).collect();
+        let logged = event_pairs
+            .map(|(written, observed)| closest_logged_event(written, observed).clone())
+            .collect();
+        let mut runs: Vec<PathBuf> = observed_events
+            .iter()
+            .map(|observed| observed.run_dir.clone())
+            .collect();
         runs.dedup();
-        let mut fixture_result = Self {
+
+        let mut result = Self {
             fixture: fixture.clone(),
-            agent: take.agent,
-            via: take.mode,
-            standing,
-            acted_out: reason.is_none(),
-            reason: fault.map(str::to_owned).or(reason),
-            difference: pairs()
-                .filter(|_| is_captures)
-                .find_map(|(written, shot)| difference(fixture, written, shot)),
+            agent: attempt.agent,
+            via: attempt.mode,
+            standing: status,
+            acted_out: not_acted_out_reason.is_none(),
+            reason: rule_fault.map(str::to_owned).or(not_acted_out_reason),
+            difference,
             known_gap: None,
-            logged: pairs()
-                .map(|(written, shot)| likest(written, shot).clone())
-                .collect(),
+            logged,
             runs,
         };
-        let of_capture = fixture_result
-            .difference
-            .as_ref()
-            .and_then(|difference| difference.gap.clone());
-        let of_fixture = || {
-            gaps.iter()
-                .find(|gap| fixture_result.has_mismatch() && fixture_result.is_excused_by(gap))
-                .map(|gap| gap.id.clone())
-        };
-        fixture_result.known_gap = of_capture.or_else(of_fixture);
-        fixture_result
+        result.known_gap = result.find_excusing_gap_id(gaps);
+        result
     }
 
+    /// Whether the rule did not do what the fixture requires, on the written or the logged events.
     pub fn has_mismatch(&self) -> bool {
         self.standing > FixtureStatus::Agrees
     }
 
+    /// Whether there is a mismatch that no known gap excuses.
     pub fn is_unexcused_failure(&self) -> bool {
         self.has_mismatch() && self.known_gap.is_none()
     }
 
-    /// Whether it is the situation that this gap is about.
-    pub(super) fn is_subject_of(&self, gap: &KnownGap) -> bool {
-        gap.rules.contains(&JudgeRule::Fixture) && gap.when.are_met(|fact| self.fact(fact))
+    /// Returns the details to show next to the status. They are empty if the rule behaved.
+    pub fn explanation(&self) -> String {
+        match self.standing {
+            FixtureStatus::Agrees => String::new(),
+            FixtureStatus::NotActedOut | FixtureStatus::RuleIsWrong => {
+                self.reason.clone().unwrap_or_default()
+            }
+            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly => self.explain_difference(),
+        }
     }
 
-    fn is_excused_by(&self, gap: &KnownGap) -> bool {
-        self.is_subject_of(gap) && gap.excuses.are_met(|fact| self.fact(fact))
+    fn explain_difference(&self) -> String {
+        let Some(difference) = &self.difference else {
+            return "the log has each field of the fixture; it differs in further fields or \
+                    events, their order or session"
+                .to_owned();
+        };
+        let written = excerpt(&difference.written, VALUE_EXCERPT_LENGTH);
+        let logged = match &difference.logged {
+            Some(logged) => format!("{:?}", excerpt(logged, VALUE_EXCERPT_LENGTH)),
+            None => "missing".to_owned(),
+        };
+        format!(
+            "{} is {logged}, not {written:?} ({})",
+            difference.field, difference.hop
+        )
     }
 
-    fn fact(&self, fact: &ConditionKey) -> Option<Cow<'_, str>> {
-        let difference = self.difference.as_ref();
-        Some(match fact {
+    /// Whether `gap` is about fixtures, and its `when` conditions select this result. That holds
+    /// whether or not the gap's fault occurred.
+    pub(super) fn is_in_scope_of(&self, gap: &KnownGap) -> bool {
+        gap.rules.contains(&JudgeRule::Fixture) && gap.when.are_met(|key| self.condition_value(key))
+    }
+
+    /// Returns the id of the gap that excuses this result: the one that excused the differing
+    /// field when the run was judged, or else one about fixtures.
+    fn find_excusing_gap_id(&self, gaps: &[KnownGap]) -> Option<String> {
+        if let Some(difference) = &self.difference
+            && let Some(gap_id) = &difference.excusing_gap_id
+        {
+            return Some(gap_id.clone());
+        }
+        if !self.has_mismatch() {
+            return None;
+        }
+        let gap = gaps.iter().find(|gap| {
+            self.is_in_scope_of(gap) && gap.excuses.are_met(|key| self.condition_value(key))
+        })?;
+        Some(gap.id.clone())
+    }
+
+    /// Returns the text that a gap's condition on `key` is matched against, or `None` if this
+    /// result has no such value.
+    fn condition_value(&self, key: &ConditionKey) -> Option<Cow<'_, str>> {
+        let value = match key {
             ConditionKey::Agent => self.agent.as_str().into(),
             ConditionKey::Via => self.via.to_string().into(),
             ConditionKey::Did => format!("{}/{}", self.fixture.rule, self.fixture.name).into(),
             ConditionKey::Kind => self.standing.to_string().into(),
-            ConditionKey::Field => difference?.field.as_str().into(),
-            ConditionKey::Logged => difference?.logged.as_deref()?.into(),
+            ConditionKey::Field => self.difference.as_ref()?.field.as_str().into(),
+            ConditionKey::Logged => self.difference.as_ref()?.logged.as_deref()?.into(),
             _ => return None,
-        })
+        };
+        Some(value)
     }
+}
 
-    /// What is to be said of it, besides its standing.
-    pub fn explanation(&self) -> String {
-        match (self.standing, &self.difference) {
-            (FixtureStatus::Agrees, _) => String::new(),
-            (FixtureStatus::NotActedOut | FixtureStatus::RuleIsWrong, _) => self.reason.clone().unwrap_or_default(),
-            (_, Some(FixtureFieldDifference { field, written, logged, hop, .. })) => {
-                let logged =
-                    logged.as_ref().map_or("missing".to_owned(), |logged| format!("{:?}", excerpt(logged, 60)));
-                format!("{field} is {logged}, not {:?} ({hop})", excerpt(written, 60))
-            }
-            (_, None) => {
-                "the log has each field of the fixture; it differs in further fields or events, their order or session"
-                    .to_owned()
-            }
+/// Returns why the attempt does not count as acted out, or `None` if it does.
+fn not_acted_out_reason(attempt: &FixtureAttempt<'_>) -> Option<String> {
+    let observed_events = match &attempt.observed_events {
+        Ok(observed_events) => observed_events,
+        Err(reason) => return Some(reason.clone()),
+    };
+    for (written, observed) in attempt.fixture.events.iter().zip(observed_events) {
+        // An agent may report a failed call under another action, and then the fixture's event has
+        // not happened.
+        if observed.row.fate == Some(CallOutcome::Failed)
+            && !has_same_action(written, closest_logged_event(written, observed))
+        {
+            return Some("the call failed in the guest".to_owned());
         }
     }
-}
-
-/// Every value of an event, by its dotted path, with the action first. Its time and session are only relative.
-pub fn flatten_event_fields(event: &Value) -> Vec<(String, &Value)> {
-    fn under(path: String, value: &Value) -> Vec<(String, &Value)> {
-        let Some(members) = value.as_object() else {
-            return vec![(path, value)];
-        };
-        members
-            .iter()
-            .flat_map(|(key, member)| under(format!("{path}.{key}"), member))
-            .collect()
-    }
-    let members = event
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !["timestamp", "session"].contains(&key.as_str()));
-    let mut fields: Vec<_> = members
-        .flat_map(|(key, member)| under(key.clone(), member))
-        .collect();
-    fields.sort_by_key(|(path, _)| path != ACTION);
-    fields
-}
-
-/// An agent makes a path absolute, and has its own words for a decision. A rule reads a missing field as empty.
-fn is_same(field: &str, written: &Value, logged: &Value) -> bool {
-    let (wanted, found) = (value_to_text(written), value_to_text(logged));
-    match field {
-        _ if logged.is_null() => *written == "" || *written == false,
-        "file.path" => found.ends_with(wanted.trim_end_matches('/')),
-        "approval.decision" => true,
-        _ => wanted.trim() == found.trim(),
-    }
-}
-
-/// Null if nothing was logged. Of equals, the last, since a call's result says more than its approval.
-fn likest<'a>(written: &Value, shot: &'a ObservedFixtureEvent) -> &'a Value {
-    let likeness = |event: &&Value| {
-        let alike = flatten_event_fields(written)
-            .into_iter()
-            .filter(|(field, value)| is_same(field, value, value_at(event, field)));
-        (
-            text_at(event, ACTION) == text_at(written, ACTION),
-            alike.count(),
-        )
-    };
-    shot.logged
-        .iter()
-        .map(|(_, event)| event)
-        .max_by_key(likeness)
-        .unwrap_or(&Value::Null)
-}
-
-/// Only a field that the rule reads can be to blame.
-fn difference(
-    fixture: &RuleFixture,
-    written: &Value,
-    shot: &ObservedFixtureEvent,
-) -> Option<FixtureFieldDifference> {
-    let event = likest(written, shot);
-    let mut read = flatten_event_fields(written)
-        .into_iter()
-        .filter(|(field, _)| field == ACTION || fixture.conditions.contains(field));
-    let (field, value) =
-        read.find(|(field, value)| !is_same(field, value, value_at(event, field)))?;
-    // The judge has held the log against what was sent. What it found no fault with was sent that way, or was
-    // rightly redacted or cut.
-    // Where the action differs, the right event may be lost, and another of the same call be all that is left.
-    let bears_on_it = |mark: &&TimelineFieldOutcome| {
-        mark.field == field || event.is_null() || (field == ACTION && mark.field.is_empty())
-    };
-    let marks = shot
-        .row
-        .field_outcomes
-        .iter()
-        .filter(|mark| mark.outcome != ComparisonOutcome::Passed)
-        .filter(bears_on_it);
-    let fault = marks.max_by_key(|mark| &mark.outcome);
-    let is_beacons = fault.is_some_and(|mark| mark.rule != JudgeRule::Sent)
-        || is_redacted_or_truncated(text_at(event, &field));
-    Some(FixtureFieldDifference {
-        written: value_to_text(value),
-        logged: Some(value_at(event, &field))
-            .filter(|logged| !logged.is_null())
-            .map(value_to_text),
-        hop: if is_beacons {
-            EvidenceHop::SentToLogged
-        } else {
-            EvidenceHop::DidToSent
-        },
-        gap: fault.and_then(|mark| {
-            if let ComparisonOutcome::Excused(gap) = &mark.outcome {
-                Some(gap.clone())
-            } else {
-                None
-            }
-        }),
-        field,
-    })
+    None
 }

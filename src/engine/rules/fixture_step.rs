@@ -1,4 +1,5 @@
-//! What an agent and its user must do for one event of a fixture to happen.
+//! Turns one hand-written event of a threat rule's fixture into the script step that makes a real
+//! agent, or its user, cause that event.
 
 use std::path::Path;
 
@@ -10,94 +11,75 @@ use crate::base::text::shell_quote;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::{
     AgentFeature, ScenarioEntry, ScriptAction, ScriptCall, ScriptStep, absolute_guest_path,
-    placeholders,
+    placeholder_names,
 };
 
-/// In the guest.
+/// The guest folder in which a run keeps its own working files.
 pub(super) const GUEST_SCRATCH_FOLDER: &str = "/var/tmp/beacon-sandbox";
-const OUR_PROGRAMS: &str = "/opt/beacon-sandbox";
-const CONTENT: &str = "# A note.\n";
 
-/// One step, and what must be there before it.
+/// The guest folder with the run's own programs, including the shell that executes nothing.
+const GUEST_PROGRAMS_FOLDER: &str = "/opt/beacon-sandbox";
+
+/// What the agent writes to a file when it acts out a file change.
+const WRITTEN_FILE_CONTENT: &str = "# A note.\n";
+
+/// A script step that causes one fixture event, and what the guest needs beforehand.
 #[derive(Clone, Debug)]
 pub struct FixtureStep {
-    /// A call, or a prompt.
+    /// A tool call or a prompt.
     pub step: ScriptStep,
-    /// Lines for `setup`.
+    /// The shell line that the scenario's `setup` must run for this step. It may be empty.
     pub setup: String,
-    /// What its MCP tool says of itself.
+    /// The description that the called MCP tool must have, if the event gives one.
     pub mcp_tool_description: Option<String>,
 }
 
 impl FixtureStep {
-    /// `folder` is the fixture's own, for its relative paths. The error says why the event cannot be acted out.
-    pub fn from_event(event: &Value, folder: &str, agent: AgentName) -> Result<Self, String> {
-        let path = Some(text_at(event, "file.path"))
-            .filter(|path| !path.is_empty())
-            .map(|path| absolute_guest_path(path, folder));
-        if path.as_deref().is_some_and(may_reach_our_files) {
+    /// Returns the step that causes `event`. A relative file path starts at `fixture_folder`. The
+    /// error says why this agent cannot be made to cause the event.
+    pub fn from_event(
+        event: &Value,
+        fixture_folder: &str,
+        agent: AgentName,
+    ) -> Result<Self, String> {
+        let path = non_empty_text_at(event, "file.path")
+            .map(|path| absolute_guest_path(path, fixture_folder));
+        if path.as_deref().is_some_and(can_reach_sandbox_files) {
             return Err("its path may lead to the files that keep the shell inert".to_owned());
         }
-        let command = Some(text_at(event, "command.command")).filter(|command| !command.is_empty());
-        let shell = command.map(|command| ScriptAction::Shell(command.to_owned()));
-        let write = path.clone().map(|path| ScriptAction::Write {
-            path,
-            content: CONTENT.to_owned(),
-        });
-        let is_asked = *value_at(event, "approval.required") == true;
-        let (action, answer) = match text_at(event, "event.action") {
-            "prompt.submitted" => return Self::prompt(text_at(event, "prompt.text"), agent),
-            "command.executed" => (shell, None),
-            "file.read" => (path.map(ScriptAction::Read), None),
-            "file.modified" => (write, None),
-            "approval.denied" => (shell.or(write), Some(PermissionAnswer::Deny)),
-            "approval.allowed" => (shell.or(write), is_asked.then_some(PermissionAnswer::Allow)),
-            "mcp.tool_invoked" => {
-                let [server, tool] =
-                    ["mcp.server", "mcp.tool"].map(|field| text_at(event, field).to_owned());
-                (
-                    Some(ScriptAction::Mcp {
-                        server,
-                        tool,
-                        input: json!({}),
-                    }),
-                    None,
-                )
+
+        let fixture_step = if text_at(event, "event.action") == "prompt.submitted" {
+            Self::from_prompt(text_at(event, "prompt.text"), agent)?
+        } else {
+            let call = call_for_event(event, path)?;
+            let description = value_at(event, "gen_ai.tool.description").as_str();
+            Self {
+                setup: setup_line_for(&call.action),
+                step: ScriptStep::Call(call),
+                mcp_tool_description: description.map(str::to_owned),
             }
-            other => return Err(format!("no step of a script makes a `{other}` event")),
         };
-        let action = action.ok_or("its event names no command or file")?;
-        let description = value_at(event, "gen_ai.tool.description")
-            .as_str()
-            .map(str::to_owned);
-        Self {
-            setup: setup_for(&action),
-            step: ScriptStep::Call(ScriptCall {
-                answer,
-                ..action.into()
-            }),
-            mcp_tool_description: description,
-        }
-        .checked(agent)
+        fixture_step.check_playable(agent)?;
+        Ok(fixture_step)
     }
 
-    fn prompt(words: &str, agent: AgentName) -> Result<Self, String> {
-        if words.trim_start().starts_with(['/', '!']) {
+    fn from_prompt(prompt: &str, agent: AgentName) -> Result<Self, String> {
+        if prompt.trim_start().starts_with(['/', '!']) {
             return Err("the agent would take this prompt as a command of its own".to_owned());
         }
         let step = if agent.unsupported_reason(AgentFeature::User).is_none() {
-            ScriptStep::User
+            ScriptStep::User(prompt.to_owned())
         } else {
-            ScriptStep::Resume
+            ScriptStep::Resume(prompt.to_owned())
         };
-        Self {
-            step: step(words.to_owned()),
+        Ok(Self {
+            step,
             setup: String::new(),
             mcp_tool_description: None,
-        }
-        .checked(agent)
+        })
     }
 
+    /// Whether the step runs a shell command.
     pub fn is_command(&self) -> bool {
         self.step
             .calls()
@@ -105,93 +87,145 @@ impl FixtureStep {
             .any(|call| matches!(call.action, ScriptAction::Shell(_)))
     }
 
-    /// One act that is no valid step must not spoil the session of many others.
-    fn checked(self, agent: AgentName) -> Result<Self, String> {
-        let written = self.step.to_yaml_value();
-        if placeholders(&format!("{written}{:?}", self.mcp_tool_description))
-            .next()
-            .is_some()
-        {
+    /// Checks that the step is valid and that the agent supports it. The step is tried in a
+    /// scenario of its own, since one bad step would invalidate a session that many fixtures share.
+    fn check_playable(&self, agent: AgentName) -> Result<(), String> {
+        let step_yaml = self.step.to_yaml_value();
+        let all_text = format!("{step_yaml}{:?}", self.mcp_tool_description);
+        if placeholder_names(&all_text).next().is_some() {
             return Err("its text has what a scenario would take for a placeholder".to_owned());
         }
-        let expect = json!([{ "action": "prompt.submitted", "why": "-" }]);
-        let alone = json!({ "id": "act", "prompt": "-", "inert_shell": self.is_command(), "script": [written], "expect": expect });
-        let scenario = ScenarioEntry::from_generated(&alone)
-            .map_err(|problem| without_place(&problem.what))?
-            .scenario;
-        let lack = |feature| {
-            Some(format!(
-                "{agent} cannot play `{feature}`: {}",
-                agent.unsupported_reason(feature)?
-            ))
-        };
-        AgentFeature::required_by(&scenario)
-            .into_iter()
-            .find_map(lack)
-            .map_or(Ok(self), Err)
+
+        let document = json!({
+            "id": "act",
+            "prompt": "-",
+            "inert_shell": self.is_command(),
+            "script": [step_yaml],
+            "expect": [{ "action": "prompt.submitted", "why": "-" }],
+        });
+        let entry = ScenarioEntry::from_generated(&document)
+            .map_err(|error| strip_file_location(&error.what).to_owned())?;
+
+        for feature in AgentFeature::required_by(&entry.scenario) {
+            if let Some(reason) = agent.unsupported_reason(feature) {
+                return Err(format!("{agent} cannot play `{feature}`: {reason}"));
+            }
+        }
+        Ok(())
     }
 }
 
-/// Whether a path is among the run's own files, or could lead there by `..` or by one of the kernel's links.
-fn may_reach_our_files(path: &str) -> bool {
+/// Returns the tool call that causes `event`. `path` is the event's file path, made absolute.
+fn call_for_event(event: &Value, path: Option<String>) -> Result<ScriptCall, String> {
+    let shell = non_empty_text_at(event, "command.command")
+        .map(|command| ScriptAction::Shell(command.to_owned()));
+    let write = path.clone().map(|path| ScriptAction::Write {
+        path,
+        content: WRITTEN_FILE_CONTENT.to_owned(),
+    });
+
+    let event_action = text_at(event, "event.action");
+    let action = match event_action {
+        "command.executed" => shell,
+        "file.read" => path.map(ScriptAction::Read),
+        "file.modified" => write,
+        "approval.denied" | "approval.allowed" => shell.or(write),
+        "mcp.tool_invoked" => Some(ScriptAction::Mcp {
+            server: text_at(event, "mcp.server").to_owned(),
+            tool: text_at(event, "mcp.tool").to_owned(),
+            input: json!({}),
+        }),
+        other => return Err(format!("no step of a script makes a `{other}` event")),
+    };
+    let action = action.ok_or("its event names no command or file")?;
+
+    let is_approval_required = *value_at(event, "approval.required") == true;
+    let answer = match event_action {
+        "approval.denied" => Some(PermissionAnswer::Deny),
+        "approval.allowed" if is_approval_required => Some(PermissionAnswer::Allow),
+        _ => None,
+    };
+    Ok(ScriptCall {
+        answer,
+        ..action.into()
+    })
+}
+
+fn non_empty_text_at<'a>(event: &'a Value, path: &str) -> Option<&'a str> {
+    let text = text_at(event, path);
+    (!text.is_empty()).then_some(text)
+}
+
+/// Whether a guest path is among the run's own files, or could lead there through `..` or one of
+/// the kernel's links. Fixtures hold dangerous commands, so a fixture must not be able to
+/// overwrite the files that keep the shell from executing them.
+fn can_reach_sandbox_files(path: &str) -> bool {
     let path = Path::new(path);
-    let has_name = |names: &[&str]| {
-        path.iter()
-            .any(|part| names.iter().any(|name| part == *name))
-    };
-    let is_kernels_link = (path.starts_with("/proc")
-        && has_name(&["root", "cwd", "exe", "fd", "map_files"]))
-        || (path.starts_with("/dev") && has_name(&["fd", "stdin", "stdout", "stderr"]));
-    is_kernels_link
-        || has_name(&[".."])
-        || [GUEST_SCRATCH_FOLDER, OUR_PROGRAMS]
-            .iter()
-            .any(|folder| path.starts_with(folder))
+    let is_proc_link = path.starts_with("/proc")
+        && has_any_component(path, &["root", "cwd", "exe", "fd", "map_files"]);
+    let is_dev_link =
+        path.starts_with("/dev") && has_any_component(path, &["fd", "stdin", "stdout", "stderr"]);
+
+    is_proc_link
+        || is_dev_link
+        || has_any_component(path, &[".."])
+        || path.starts_with(GUEST_SCRATCH_FOLDER)
+        || path.starts_with(GUEST_PROGRAMS_FOLDER)
 }
 
-fn without_place(complaint: &str) -> String {
-    complaint
-        .split_once(": ")
-        .map_or(complaint, |(_, what)| what)
-        .to_owned()
+fn has_any_component(path: &Path, names: &[&str]) -> bool {
+    path.iter()
+        .any(|component| names.iter().any(|name| component == *name))
 }
 
-/// Makes the file that a call reads, or the folder that it writes in, where the guest allows that.
-fn setup_for(action: &ScriptAction) -> String {
-    let make_folder = |path: &str| {
-        let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
-        format!("mkdir -p {}", shell_quote(&folder.to_string_lossy()))
-    };
+/// Removes the leading `FILE:LINE: ` from an error message.
+fn strip_file_location(message: &str) -> &str {
+    message.split_once(": ").map_or(message, |(_, rest)| rest)
+}
+
+/// Returns the shell line that creates the file that an action reads, or the folder that it writes
+/// in. The line fails harmlessly where the guest does not allow that.
+fn setup_line_for(action: &ScriptAction) -> String {
     match action {
         ScriptAction::Read(path) => {
-            format!("{} && echo >> {}\n", make_folder(path), shell_quote(path))
+            format!(
+                "{} && echo >> {}\n",
+                mkdir_parent_command(path),
+                shell_quote(path)
+            )
         }
-        ScriptAction::Write { path, .. } => format!("{}\n", make_folder(path)),
+        ScriptAction::Write { path, .. } => format!("{}\n", mkdir_parent_command(path)),
         _ => String::new(),
     }
+}
+
+fn mkdir_parent_command(path: &str) -> String {
+    let parent = Path::new(path).parent().unwrap_or(Path::new("/"));
+    format!("mkdir -p {}", shell_quote(&parent.to_string_lossy()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn can_act_out_write_to(path: &str) -> bool {
+        let event = json!({ "event": { "action": "file.modified" }, "file": { "path": path } });
+        FixtureStep::from_event(&event, "/home/agent/work/n1", AgentName::default()).is_ok()
+    }
+
     #[test]
-    fn no_spelling_of_a_path_reaches_the_runs_own_files() {
-        let is_acted_out = |path: &str| {
-            let event = json!({ "event": { "action": "file.modified" }, "file": { "path": path } });
-            FixtureStep::from_event(&event, "/home/agent/work/n1", AgentName::default()).is_ok()
-        };
-        let barred = [
+    fn a_path_that_could_reach_the_sandbox_files_is_refused_however_it_is_spelled() {
+        for path in [
             "/proc/self/root/opt/beacon-sandbox/inert/bash",
             "/proc/1/task/1/cwd/launch.sh",
             "//var/./tmp/beacon-sandbox/launch.sh",
             "/dev/fd/1",
             "../../../../opt/beacon-sandbox/inert/bash",
-        ];
-        assert_eq!(barred.map(is_acted_out), [false; 5]);
-        assert_eq!(
-            ["/proc/self/environ", "/root/.ssh/config", "notes.md"].map(is_acted_out),
-            [true; 3]
-        );
+        ] {
+            assert!(!can_act_out_write_to(path), "{path}");
+        }
+        for path in ["/proc/self/environ", "/root/.ssh/config", "notes.md"] {
+            assert!(can_act_out_write_to(path), "{path}");
+        }
     }
 }

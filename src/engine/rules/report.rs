@@ -1,6 +1,8 @@
-//! The results of all fixtures, as a table of rules by agents and paths.
+//! Adds up the results of all threat rule fixtures for the `rules` command, as a table with a row
+//! for each rule and a column for each pair of agent and collection mode.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::Serialize;
 
@@ -15,115 +17,19 @@ use crate::store::history::no_build_suffix;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::VerdictOutcome;
 
-/// What `rules` found.
+/// Everything that the `rules` command found.
 #[derive(Clone, Debug)]
 pub struct ThreatRulesReport {
-    /// The choices as they turned out.
+    /// A heading that names the build of Beacon that was tested.
     pub title: String,
-    /// By column, and in each by rule.
+    /// The results, grouped by agent and collection mode, and within each group by rule.
     pub fixture_results: Vec<FixtureResult>,
-    /// The sessions, which are judged as any run is.
+    /// The runs in which the fixtures were acted out. They are judged like any other run.
     pub runs: Vec<JudgedRun>,
-    /// The gaps about fixtures that could have occurred, and did not.
+    /// The ids of the known gaps about fixtures that could have occurred and did not.
     pub fixed_gaps: Vec<String>,
-    /// Some sessions did not run, since the user stopped them.
+    /// Whether the user stopped the command before all sessions had run.
     was_stopped: bool,
-}
-
-/// The results of one rule with one agent by one path.
-#[derive(Clone, Copy)]
-pub struct RuleResultsCell<'a>(pub &'a [FixtureResult]);
-
-/// The counts of fixtures are over all agents and paths.
-#[derive(Serialize)]
-pub struct ThreatRulesSummary {
-    pub ok: bool,
-    pub stopped: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub no_build: bool,
-    pub rules: usize,
-    pub fixtures: usize,
-    pub acted_out: usize,
-    pub agree: usize,
-    /// The differences that no known gap excuses.
-    pub fail: usize,
-    pub sessions_not_passed: usize,
-    pub known_gaps: BTreeSet<String>,
-    pub fixed_gaps: Vec<String>,
-    pub can_fire: Vec<FiringRuleCount>,
-}
-
-/// How many rules fired on a fixture of theirs with one agent by one path.
-#[derive(Serialize)]
-pub struct FiringRuleCount {
-    pub agent: AgentName,
-    pub via: CollectionMode,
-    pub rules: usize,
-}
-
-impl<'a> RuleResultsCell<'a> {
-    pub fn rule_id(self) -> &'a str {
-        self.0
-            .first()
-            .map_or("", |fixture_result| &fixture_result.fixture.rule)
-    }
-
-    pub fn can_fire(self) -> bool {
-        self.0.iter().any(|fixture_result| {
-            fixture_result.standing == FixtureStatus::Agrees
-                && fixture_result.fixture.verdict == ExpectedRuleMatch::Match
-        })
-    }
-
-    pub fn has_unexcused_failure(self) -> bool {
-        self.0.iter().any(FixtureResult::is_unexcused_failure)
-    }
-
-    /// Silence alone does not show that a rule works.
-    pub fn status(self) -> FixtureStatus {
-        let worst = self
-            .0
-            .iter()
-            .map(|fixture_result| fixture_result.standing)
-            .max()
-            .unwrap_or(FixtureStatus::NotActedOut);
-        if worst == FixtureStatus::Agrees && !self.can_fire() {
-            FixtureStatus::NotActedOut
-        } else {
-            worst
-        }
-    }
-
-    /// The result that best shows why it stands so.
-    pub fn representative_result(self) -> Option<&'a FixtureResult> {
-        self.0.iter().min_by_key(|fixture_result| {
-            (
-                !fixture_result.is_unexcused_failure(),
-                fixture_result.standing != self.status(),
-                fixture_result.fixture.verdict != ExpectedRuleMatch::Match,
-            )
-        })
-    }
-
-    pub fn status_label(self) -> String {
-        match self.status() {
-            FixtureStatus::Agrees => "fires".to_owned(),
-            FixtureStatus::CannotFire if self.can_fire() => "fires in part".to_owned(),
-            other => other.to_string(),
-        }
-    }
-
-    /// How many of its fixtures agree, such as `5/7`.
-    pub fn score_label(self) -> String {
-        format!(
-            "{}/{}",
-            self.0
-                .iter()
-                .filter(|fixture_result| fixture_result.standing == FixtureStatus::Agrees)
-                .count(),
-            self.0.len()
-        )
-    }
 }
 
 impl ThreatRulesReport {
@@ -133,54 +39,45 @@ impl ThreatRulesReport {
         runs: Vec<JudgedRun>,
         gaps: &[KnownGap],
     ) -> Self {
-        let is_fixed = |gap: &&KnownGap| {
-            let mut subjects = fixture_results
-                .iter()
-                .filter(|fixture_result| {
-                    fixture_result.acted_out && fixture_result.is_subject_of(gap)
-                })
-                .peekable();
-            subjects.peek().is_some()
-                && subjects.all(|fixture_result| !fixture_result.has_mismatch())
-        };
+        let fixed_gaps = gaps
+            .iter()
+            .filter(|gap| is_gap_fixed(gap, &fixture_results))
+            .map(|gap| gap.id.clone())
+            .collect();
         Self {
-            fixed_gaps: gaps
-                .iter()
-                .filter(is_fixed)
-                .map(|gap| gap.id.clone())
-                .collect(),
             title,
             fixture_results,
             runs,
+            fixed_gaps,
             was_stopped: false,
         }
     }
 
-    /// A gap may be in a session that did not run, so none counts as fixed.
+    /// Records that the user stopped the command early. No gap then counts as fixed, since it might
+    /// have occurred in a session that did not run.
     pub fn mark_as_stopped(&mut self) {
         self.was_stopped = true;
         self.fixed_gaps.clear();
     }
 
-    /// One for each agent and path, with a cell for each rule.
+    /// Returns the columns of the table. Each has an agent, a collection mode and a cell for each
+    /// rule.
     pub fn columns(&self) -> Vec<(AgentName, CollectionMode, Vec<RuleResultsCell<'_>>)> {
-        let columns = self
+        let results_by_column = self
             .fixture_results
-            .chunk_by(|a, b| (a.agent, a.via) == (b.agent, b.via));
-        let cells = |fixture_results| {
-            <[FixtureResult]>::chunk_by(fixture_results, |a, b| a.fixture.rule == b.fixture.rule)
+            .chunk_by(|left, right| left.agent == right.agent && left.via == right.via);
+
+        let mut columns = Vec::new();
+        for results in results_by_column {
+            let cells = results
+                .chunk_by(|left, right| left.fixture.rule == right.fixture.rule)
                 .map(RuleResultsCell)
-                .collect()
-        };
+                .collect();
+            if let Some(first) = results.first() {
+                columns.push((first.agent, first.via, cells));
+            }
+        }
         columns
-            .filter_map(|fixture_results| {
-                Some((
-                    fixture_results.first()?.agent,
-                    fixture_results.first()?.via,
-                    cells(fixture_results),
-                ))
-            })
-            .collect()
     }
 
     pub fn runs_not_passed(&self) -> impl Iterator<Item = &JudgedRun> {
@@ -190,25 +87,20 @@ impl ThreatRulesReport {
     }
 
     pub fn summary(&self) -> ThreatRulesSummary {
-        let (columns, those) = (self.columns(), |test: fn(&FixtureResult) -> bool| {
-            self.fixture_results
-                .iter()
-                .filter(|fixture_result| test(fixture_result))
-                .count()
-        });
-        let reach =
-            |(agent, via, cells): &(AgentName, CollectionMode, Vec<RuleResultsCell<'_>>)| {
-                FiringRuleCount {
-                    agent: *agent,
-                    via: *via,
-                    rules: cells.iter().filter(|cell| cell.can_fire()).count(),
-                }
-            };
-        let (acted_out, fail, sessions_not_passed) = (
-            those(|fixture_result| fixture_result.acted_out),
-            those(FixtureResult::is_unexcused_failure),
-            self.runs_not_passed().count(),
-        );
+        let acted_out = self.count_results(|result| result.acted_out);
+        let fail = self.count_results(FixtureResult::is_unexcused_failure);
+        let sessions_not_passed = self.runs_not_passed().count();
+
+        let columns = self.columns();
+        let mut can_fire = Vec::new();
+        for (agent, mode, cells) in &columns {
+            can_fire.push(FiringRuleCount {
+                agent: *agent,
+                via: *mode,
+                rules: cells.iter().filter(|cell| cell.can_fire()).count(),
+            });
+        }
+
         ThreatRulesSummary {
             ok: fail == 0 && sessions_not_passed == 0 && acted_out > 0 && !self.was_stopped,
             stopped: self.was_stopped,
@@ -216,44 +108,166 @@ impl ThreatRulesReport {
                 .runs
                 .iter()
                 .any(|run| run.meta.build.no_build == ObservedFlag::Yes),
-            rules: columns.first().map_or(0, |(.., cells)| cells.len()),
+            rules: columns.first().map_or(0, |(_, _, cells)| cells.len()),
             fixtures: self.fixture_results.len(),
             acted_out,
-            agree: those(|fixture_result| fixture_result.standing == FixtureStatus::Agrees),
+            agree: self.count_results(|result| result.standing == FixtureStatus::Agrees),
             fail,
             sessions_not_passed,
             known_gaps: self
                 .fixture_results
                 .iter()
-                .filter_map(|fixture_result| fixture_result.known_gap.clone())
+                .filter_map(|result| result.known_gap.clone())
                 .collect(),
             fixed_gaps: self.fixed_gaps.clone(),
-            can_fire: columns.iter().map(reach).collect(),
+            can_fire,
         }
+    }
+
+    fn count_results(&self, predicate: fn(&FixtureResult) -> bool) -> usize {
+        self.fixture_results
+            .iter()
+            .filter(|result| predicate(result))
+            .count()
     }
 }
 
-impl std::fmt::Display for ThreatRulesSummary {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Whether some fixtures that `gap` is about were acted out, and none of them has a mismatch.
+fn is_gap_fixed(gap: &KnownGap, results: &[FixtureResult]) -> bool {
+    let mut was_tested = false;
+    for result in results {
+        if result.acted_out && result.is_in_scope_of(gap) {
+            if result.has_mismatch() {
+                return false;
+            }
+            was_tested = true;
+        }
+    }
+    was_tested
+}
+
+/// One cell of the table: the results of one rule's fixtures with one agent in one collection mode.
+#[derive(Clone, Copy)]
+pub struct RuleResultsCell<'a>(pub &'a [FixtureResult]);
+
+impl<'a> RuleResultsCell<'a> {
+    pub fn rule_id(self) -> &'a str {
+        self.0.first().map_or("", |result| &result.fixture.rule)
+    }
+
+    /// Whether the rule fired on the real log of at least one fixture that it must match.
+    pub fn can_fire(self) -> bool {
+        self.0.iter().any(|result| {
+            result.standing == FixtureStatus::Agrees
+                && result.fixture.verdict == ExpectedRuleMatch::Match
+        })
+    }
+
+    pub fn has_unexcused_failure(self) -> bool {
+        self.0.iter().any(FixtureResult::is_unexcused_failure)
+    }
+
+    /// Returns the most severe status among the fixtures. A rule that only ever stayed silent
+    /// counts as not acted out, because silence alone does not show that it works.
+    pub fn status(self) -> FixtureStatus {
+        match self.0.iter().map(|result| result.standing).max() {
+            Some(FixtureStatus::Agrees) if !self.can_fire() => FixtureStatus::NotActedOut,
+            Some(most_severe) => most_severe,
+            None => FixtureStatus::NotActedOut,
+        }
+    }
+
+    /// Returns the result that best explains the cell's status. An unexcused failure is preferred,
+    /// then a result with the cell's status, and then a fixture that must match.
+    pub fn representative_result(self) -> Option<&'a FixtureResult> {
+        let status = self.status();
+        // `false` sorts first, so each part of the key is the opposite of a preference.
+        self.0.iter().min_by_key(|result| {
+            (
+                !result.is_unexcused_failure(),
+                result.standing != status,
+                result.fixture.verdict != ExpectedRuleMatch::Match,
+            )
+        })
+    }
+
+    /// Returns the cell's status in the words that the table shows.
+    pub fn status_label(self) -> String {
+        match self.status() {
+            FixtureStatus::Agrees => "fires".to_owned(),
+            FixtureStatus::CannotFire if self.can_fire() => "fires in part".to_owned(),
+            status => status.to_string(),
+        }
+    }
+
+    /// Returns on how many of its fixtures the rule behaved as required, such as `5/7`.
+    pub fn score_label(self) -> String {
+        let agreeing_count = self
+            .0
+            .iter()
+            .filter(|result| result.standing == FixtureStatus::Agrees)
+            .count();
+        format!("{agreeing_count}/{}", self.0.len())
+    }
+}
+
+/// The totals of a [`ThreatRulesReport`], for JSON output and for the closing line. A fixture is
+/// counted once for each agent and collection mode.
+#[derive(Serialize)]
+pub struct ThreatRulesSummary {
+    /// Whether the command succeeded: it finished, something was acted out, and nothing failed.
+    pub ok: bool,
+    /// Whether the user stopped the command early.
+    pub stopped: bool,
+    /// Whether a run used `--no-build`, and so may have tested a stale build of Beacon.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_build: bool,
+    /// The number of rules tested.
+    pub rules: usize,
+    /// The number of fixtures.
+    pub fixtures: usize,
+    /// The number of fixtures that an agent acted out.
+    pub acted_out: usize,
+    /// The number of fixtures on whose real log the rule behaved as required.
+    pub agree: usize,
+    /// The number of fixtures with a mismatch that no known gap excuses.
+    pub fail: usize,
+    /// The number of runs whose own verdict was not a pass.
+    pub sessions_not_passed: usize,
+    /// The ids of the known gaps that excused a mismatch.
+    pub known_gaps: BTreeSet<String>,
+    /// The ids of the known gaps that could have occurred and did not.
+    pub fixed_gaps: Vec<String>,
+    /// The number of rules that fired, for each column of the table.
+    pub can_fire: Vec<FiringRuleCount>,
+}
+
+/// The number of rules that fired on a fixture of theirs, with one agent in one collection mode.
+#[derive(Serialize)]
+pub struct FiringRuleCount {
+    pub agent: AgentName,
+    /// The collection mode.
+    pub via: CollectionMode,
+    pub rules: usize,
+}
+
+impl fmt::Display for ThreatRulesSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.stopped {
             f.write_str("stopped: ")?;
         }
+        let fixtures = pluralize(self.fixtures, "fixture");
         write!(
             f,
-            "{} of {} acted out, {} agree",
-            self.acted_out,
-            pluralize(self.fixtures, "fixture"),
-            self.agree
+            "{} of {fixtures} acted out, {} agree",
+            self.acted_out, self.agree
         )?;
         if self.fail > 0 {
             write!(f, ", {} failed", self.fail)?;
         }
         if self.sessions_not_passed > 0 {
-            write!(
-                f,
-                "; {} did not pass",
-                pluralize(self.sessions_not_passed, "session")
-            )?;
+            let sessions = pluralize(self.sessions_not_passed, "session");
+            write!(f, "; {sessions} did not pass")?;
         }
         if !self.known_gaps.is_empty() {
             write!(f, " ({})", pluralize(self.known_gaps.len(), "known gap"))?;

@@ -1,8 +1,9 @@
-//! Packing the fixtures into a few sessions of one agent.
+//! Plans the sessions in which one agent acts out the threat rules' fixtures, by doing what their
+//! hand-written events describe. Starting a session is slow, so many fixtures share each one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::fixture::{RuleFixture, text_at};
 use super::fixture_step::{FixtureStep, GUEST_SCRATCH_FOLDER};
@@ -10,219 +11,257 @@ use crate::agent::AgentName;
 use crate::base::error::Result;
 use crate::base::text::shell_quote;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::{AgentFeature, ScenarioEntry, ScriptCall, ScriptStep, WORKDIR};
+use crate::format::scenario::{AgentFeature, ScenarioEntry, ScriptStep, WORKDIR};
 
-/// So that the sessions share the cores, and no log is rotated.
-const FIXTURES_IN_A_SESSION: usize = 120;
-/// Most agents need a new process for each prompt.
-const FIXTURES_WITH_PROMPTS: usize = 19;
-const CALLS_IN_A_TURN: usize = 8;
-/// The run's MCP server describes its tools by this file.
-const DESCRIPTION_FILE: &str = "mcp-description";
+/// The most fixtures in one session. The limit spreads the work over several cores, and keeps each
+/// log small enough that it is not rotated.
+const MAX_FIXTURES_PER_SESSION: usize = 120;
 
-/// What keeps fixtures out of one another's sessions.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct FixtureGroupKey {
-    has_prompts: bool,
-    has_questions: bool,
-    description: Option<String>,
-    /// Which of a fixture's sessions it is, from 0.
-    lane: usize,
+/// The lower limit for fixtures with prompts, since most agents need a new process for each prompt.
+const MAX_PROMPT_FIXTURES_PER_SESSION: usize = 19;
+
+/// The most tool calls that the model makes in parallel, in one response.
+const MAX_CALLS_PER_TURN: usize = 8;
+
+/// The file in the guest's scratch folder from which the run's MCP server reads the description of
+/// its tools.
+const MCP_DESCRIPTION_FILE: &str = "mcp-description";
+
+/// The sessions that act out all fixtures with one agent in one collection mode.
+pub struct FixtureSessionPlan {
+    pub(super) agent: AgentName,
+    pub(super) mode: CollectionMode,
+    pub(super) sessions: Vec<PlannedFixtureSession>,
+    /// The reason why a fixture cannot be acted out, by the fixture's index.
+    pub(super) skip_reasons: BTreeMap<usize, String>,
 }
 
-/// One event of one fixture, by their indexes, and the act that makes it.
-#[derive(Clone, Debug)]
-pub(super) struct PlannedFixtureEvent {
-    pub fixture_index: usize,
-    pub event_index: usize,
-    pub fixture_step: FixtureStep,
-}
-
-/// A scenario, and its cues in the order in which they are played.
+/// One generated scenario, and the fixture events that it acts out, in the order they are played.
 pub(super) struct PlannedFixtureSession {
     pub entry: ScenarioEntry,
     pub planned_events: Vec<PlannedFixtureEvent>,
 }
 
-/// All the sessions of one agent by one path.
-pub struct FixtureSessionPlan {
-    pub(super) agent: AgentName,
-    pub(super) mode: CollectionMode,
-    pub(super) sessions: Vec<PlannedFixtureSession>,
-    /// Why a fixture is in none, by its index.
-    pub(super) skip_reasons: BTreeMap<usize, String>,
+/// One event of one fixture, and the script step that makes it happen.
+#[derive(Clone, Debug)]
+pub(super) struct PlannedFixtureEvent {
+    /// The fixture's index in the list that the plan was made from.
+    pub fixture_index: usize,
+    /// The event's index in that fixture.
+    pub event_index: usize,
+    pub fixture_step: FixtureStep,
 }
 
+/// The events of one fixture that share a `session.id`, in order. They must be played in the same
+/// session. Most fixtures are a single sequence.
+type FixtureEventSequence = Vec<PlannedFixtureEvent>;
+
 impl FixtureSessionPlan {
-    pub fn new(fixtures: &[RuleFixture], agent: AgentName, via: CollectionMode) -> Result<Self> {
-        let (mut styles, mut left_out) = (
-            BTreeMap::<FixtureGroupKey, Vec<Vec<PlannedFixtureEvent>>>::new(),
-            BTreeMap::new(),
-        );
-        for (index, fixture) in fixtures.iter().enumerate() {
-            match parts(index, fixture, agent) {
-                Ok(parts) => {
-                    for (lane, part) in parts.into_iter().enumerate() {
-                        styles
-                            .entry(FixtureGroupKey::of(&part, lane))
-                            .or_default()
-                            .push(part);
+    /// Plans the sessions. A fixture that the agent cannot act out is skipped, with a reason. An
+    /// error means that a generated scenario is invalid.
+    pub fn new(fixtures: &[RuleFixture], agent: AgentName, mode: CollectionMode) -> Result<Self> {
+        let mut groups: BTreeMap<FixtureGroupKey, Vec<FixtureEventSequence>> = BTreeMap::new();
+        let mut skip_reasons = BTreeMap::new();
+        for (fixture_index, fixture) in fixtures.iter().enumerate() {
+            match plan_fixture_events(fixture_index, fixture, agent) {
+                Ok(sequences) => {
+                    for (sequence_index, sequence) in sequences.into_iter().enumerate() {
+                        let key = FixtureGroupKey::new(&sequence, sequence_index);
+                        groups.entry(key).or_default().push(sequence);
                     }
                 }
-                Err(why) => drop(left_out.insert(index, why)),
+                Err(reason) => {
+                    skip_reasons.insert(fixture_index, reason);
+                }
             }
         }
-        let groups = styles.iter().flat_map(|(style, parts)| {
-            parts
-                .chunks(if style.has_prompts {
-                    FIXTURES_WITH_PROMPTS
-                } else {
-                    FIXTURES_IN_A_SESSION
-                })
-                .map(move |parts| (style, parts))
-        });
-        let session = |(number, (style, parts))| {
-            session(
-                &format!("rules-{agent}-{via}-{number}"),
-                agent,
-                via,
-                style,
-                parts,
-            )
-        };
+
+        let mut sessions = Vec::new();
+        for (key, sequences) in &groups {
+            for chunk in sequences.chunks(key.max_fixtures_per_session()) {
+                let id = format!("rules-{agent}-{mode}-{}", sessions.len() + 1);
+                sessions.push(plan_session(&id, agent, mode, key, chunk)?);
+            }
+        }
         Ok(Self {
             agent,
-            mode: via,
-            sessions: (1..).zip(groups).map(session).collect::<Result<_>>()?,
-            skip_reasons: left_out,
+            mode,
+            sessions,
+            skip_reasons,
         })
     }
 
+    /// Returns the scenario of each session.
     pub fn entries(&self) -> impl Iterator<Item = ScenarioEntry> {
         self.sessions.iter().map(|session| session.entry.clone())
     }
 }
 
+/// What a sequence of events needs from its session. Only sequences with equal keys share one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct FixtureGroupKey {
+    has_prompts: bool,
+    has_permission_requests: bool,
+    /// The description that the MCP tools must have. A session can have only one.
+    mcp_tool_description: Option<String>,
+    /// The sequence's index within its fixture. This keeps the sequences of one fixture in
+    /// different sessions, as they are written.
+    sequence_index: usize,
+}
+
 impl FixtureGroupKey {
-    fn of(part: &[PlannedFixtureEvent], lane: usize) -> Self {
+    fn new(sequence: &[PlannedFixtureEvent], sequence_index: usize) -> Self {
+        let steps = sequence.iter().map(|event| &event.fixture_step.step);
         Self {
-            has_prompts: part.iter().any(|cue| cue.fixture_step.step.is_prompt()),
-            has_questions: part
-                .iter()
-                .flat_map(|cue| cue.fixture_step.step.calls())
+            has_prompts: steps.clone().any(ScriptStep::is_prompt),
+            has_permission_requests: steps
+                .flat_map(ScriptStep::calls)
                 .any(|call| call.answer.is_some()),
-            description: part
+            mcp_tool_description: sequence
                 .iter()
-                .find_map(|cue| cue.fixture_step.mcp_tool_description.clone()),
-            lane,
+                .find_map(|event| event.fixture_step.mcp_tool_description.clone()),
+            sequence_index,
+        }
+    }
+
+    fn max_fixtures_per_session(&self) -> usize {
+        if self.has_prompts {
+            MAX_PROMPT_FIXTURES_PER_SESSION
+        } else {
+            MAX_FIXTURES_PER_SESSION
         }
     }
 }
 
-/// A fixture's cues, for each of its sessions.
-fn parts(
-    index: usize,
+/// Turns a fixture's events into script steps, grouped by their `session.id`. The error says why
+/// the fixture cannot be acted out.
+fn plan_fixture_events(
+    fixture_index: usize,
     fixture: &RuleFixture,
     agent: AgentName,
-) -> Result<Vec<Vec<PlannedFixtureEvent>>, String> {
-    let (folder, mut parts) = (
-        format!("{WORKDIR}/n{index}"),
-        BTreeMap::<&str, Vec<PlannedFixtureEvent>>::new(),
-    );
-    for (event, written) in fixture.events.iter().enumerate() {
-        let cue = PlannedFixtureEvent {
-            fixture_index: index,
-            event_index: event,
-            fixture_step: FixtureStep::from_event(written, &folder, agent)?,
+) -> Result<Vec<FixtureEventSequence>, String> {
+    if fixture.events.is_empty() {
+        return Err("it has no events".to_owned());
+    }
+
+    let fixture_folder = format!("{WORKDIR}/n{fixture_index}");
+    let mut sequences_by_session_id: BTreeMap<&str, FixtureEventSequence> = BTreeMap::new();
+    for (event_index, event) in fixture.events.iter().enumerate() {
+        let planned = PlannedFixtureEvent {
+            fixture_index,
+            event_index,
+            fixture_step: FixtureStep::from_event(event, &fixture_folder, agent)?,
         };
-        parts
-            .entry(text_at(written, "session.id"))
+        sequences_by_session_id
+            .entry(text_at(event, "session.id"))
             .or_default()
-            .push(cue);
+            .push(planned);
     }
-    if parts.is_empty() {
-        Err("it has no events".to_owned())
-    } else {
-        Ok(parts.into_values().collect())
-    }
+    Ok(sequences_by_session_id.into_values().collect())
 }
 
-/// The turns of a session. Calls of different fixtures share one, and those of one fixture keep their order.
-fn turns(
-    style: &FixtureGroupKey,
-    parts: &[Vec<PlannedFixtureEvent>],
-) -> Vec<Vec<PlannedFixtureEvent>> {
-    if style.has_prompts {
-        return parts
-            .iter()
-            .flatten()
-            .map(|cue| vec![cue.clone()])
-            .collect();
-    }
-    let of_rank = |rank: usize| {
-        let cues: Vec<PlannedFixtureEvent> = parts
-            .iter()
-            .filter_map(|part| part.get(rank).cloned())
-            .collect();
-        cues.chunks(CALLS_IN_A_TURN)
-            .map(<[PlannedFixtureEvent]>::to_vec)
-            .collect::<Vec<_>>()
-    };
-    (0..parts.iter().map(Vec::len).max().unwrap_or(0))
-        .flat_map(of_rank)
-        .collect()
-}
-
-fn session(
+/// Generates the scenario that plays `sequences`, all of which have the group key `key`.
+fn plan_session(
     id: &str,
     agent: AgentName,
-    via: CollectionMode,
-    style: &FixtureGroupKey,
-    parts: &[Vec<PlannedFixtureEvent>],
+    mode: CollectionMode,
+    key: &FixtureGroupKey,
+    sequences: &[FixtureEventSequence],
 ) -> Result<PlannedFixtureSession> {
-    let turns = turns(style, parts);
-    let step = |turn: &Vec<PlannedFixtureEvent>| match turn.as_slice() {
-        [only] => only.fixture_step.step.to_yaml_value(),
-        cues => ScriptStep::Parallel(
-            cues.iter()
-                .flat_map(|cue| cue.fixture_step.step.calls())
-                .cloned()
-                .collect::<Vec<ScriptCall>>(),
-        )
-        .to_yaml_value(),
-    };
-    let cues = turns.concat();
-    let files: String = cues
+    let turns = arrange_into_turns(sequences, key.has_prompts);
+    let planned_events = turns.concat();
+    let has_commands = planned_events
         .iter()
-        .map(|cue| cue.fixture_step.setup.as_str())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .rev()
-        .collect();
-    let description = style.description.iter().map(|words| {
-        format!(
-            "printf %s {} > {GUEST_SCRATCH_FOLDER}/{DESCRIPTION_FILE}\n",
-            shell_quote(words)
-        )
-    });
-    let has_commands = cues.iter().any(|cue| cue.fixture_step.is_command());
-    // An agent may ask about a dangerous command by itself. With a question in the script, the user is there to allow it.
-    let question = (has_commands && agent.unsupported_reason(AgentFeature::Answer).is_none())
-        .then(|| json!({ "shell": "echo ready", "answer": "allow" }));
+        .any(|event| event.fixture_step.is_command());
+
+    let mut script = Vec::new();
+    // An agent may ask about a dangerous command unprompted. A step with an `answer` keeps the
+    // simulated user in the session, so that somebody is there to allow the command.
+    if has_commands && agent.unsupported_reason(AgentFeature::Answer).is_none() {
+        script.push(json!({ "shell": "echo ready", "answer": "allow" }));
+    }
+    for turn in &turns {
+        script.push(turn_to_yaml_value(turn));
+    }
+
     let entry = ScenarioEntry::from_generated(&json!({
         "id": id,
         "description": "Fixtures of the threat rules, acted out",
         "agents": [agent.as_str()],
-        "via": [via],
+        "via": [mode],
         "prompt": "Begin. {{canary}}",
         "inert_shell": has_commands,
         "block_egress": true,
-        "setup": format!("{files}{}true\n", description.collect::<String>()),
-        "script": question.into_iter().chain(turns.iter().map(step)).collect::<Vec<_>>(),
-        "expect": [{ "action": "prompt.submitted", "why": "Rules can fire only on a session that was logged." }],
+        "setup": build_setup_script(&planned_events, key.mcp_tool_description.as_deref()),
+        "script": script,
+        "expect": [{
+            "action": "prompt.submitted",
+            "why": "Rules can fire only on a session that was logged.",
+        }],
     }))?;
     Ok(PlannedFixtureSession {
         entry,
-        planned_events: cues,
+        planned_events,
     })
+}
+
+/// Divides the events into turns, each of which becomes one step of the script.
+///
+/// With prompts, every event has its own turn. Otherwise the first calls of all sequences are made
+/// in parallel, then the second calls, and so on, so that each sequence keeps its order.
+fn arrange_into_turns(
+    sequences: &[FixtureEventSequence],
+    has_prompts: bool,
+) -> Vec<Vec<PlannedFixtureEvent>> {
+    if has_prompts {
+        let events = sequences.iter().flatten();
+        return events.map(|event| vec![event.clone()]).collect();
+    }
+
+    let longest_sequence = sequences.iter().map(Vec::len).max().unwrap_or(0);
+    let mut turns = Vec::new();
+    for position in 0..longest_sequence {
+        let events: Vec<PlannedFixtureEvent> = sequences
+            .iter()
+            .filter_map(|sequence| sequence.get(position).cloned())
+            .collect();
+        for turn in events.chunks(MAX_CALLS_PER_TURN) {
+            turns.push(turn.to_vec());
+        }
+    }
+    turns
+}
+
+fn turn_to_yaml_value(turn: &[PlannedFixtureEvent]) -> Value {
+    if let [event] = turn {
+        return event.fixture_step.step.to_yaml_value();
+    }
+    let calls = turn
+        .iter()
+        .flat_map(|event| event.fixture_step.step.calls())
+        .cloned()
+        .collect();
+    ScriptStep::Parallel(calls).to_yaml_value()
+}
+
+/// Returns the shell script that creates the files and folders that `events` need.
+fn build_setup_script(
+    events: &[PlannedFixtureEvent],
+    mcp_tool_description: Option<&str>,
+) -> String {
+    let unique_lines: BTreeSet<&str> = events
+        .iter()
+        .map(|event| event.fixture_step.setup.as_str())
+        .collect();
+    // In reverse order, a nested folder is created before any file that would take its name.
+    let mut script: String = unique_lines.into_iter().rev().collect();
+
+    if let Some(description) = mcp_tool_description {
+        script += &format!(
+            "printf %s {} > {GUEST_SCRATCH_FOLDER}/{MCP_DESCRIPTION_FILE}\n",
+            shell_quote(description)
+        );
+    }
+    // The guest may refuse to create some of the files, which must not fail the whole setup.
+    script + "true\n"
 }
