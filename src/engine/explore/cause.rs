@@ -1,57 +1,69 @@
-//! What the failures of different sessions have in common.
+//! Reduces a run's verdict to the causes of its failure, so that different sessions which fail for
+//! the same reason can be grouped.
+
+use std::fmt;
 
 use serde::Serialize;
 
 use crate::format::record::EvidenceHop;
 use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 
-/// One check that failed, at one hop and in one field. Known gaps are none.
+/// One way in which a run failed, without the values that are particular to that run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FailureCause {
-    /// Or the outcome of a session that could not be judged.
+    /// The name of the check that failed. For a run that could not be judged, its outcome instead.
     pub check: String,
+    /// The two records that disagreed, such as what was sent and what was logged, if there are two.
     pub hop: Option<EvidenceHop>,
+    /// The log field that was wrong, if the failure is about one.
     pub field: Option<String>,
 }
 
 impl FailureCause {
+    /// Returns the causes in a verdict, which are none if the run passed. A finding that a known
+    /// gap excuses is not a cause.
     pub fn all_from_verdict(verdict: &Verdict) -> Vec<Self> {
-        let of_finding = |finding: &Finding| {
-            let fields = finding
-                .fields
-                .iter()
-                .cloned()
-                .map(Some)
-                .chain(finding.fields.is_empty().then_some(None));
-            fields
-                .map(|field| Self {
-                    check: finding.check.clone(),
-                    hop: finding.hop,
-                    field,
-                })
-                .collect::<Vec<_>>()
-        };
         match verdict.outcome {
             VerdictOutcome::Pass => Vec::new(),
             VerdictOutcome::Fail => verdict
                 .findings_with_severity(FindingSeverity::Fail)
-                .flat_map(of_finding)
+                .flat_map(Self::all_from_finding)
                 .collect(),
-            other => vec![Self {
-                check: other.to_string(),
+            outcome => vec![Self {
+                check: outcome.to_string(),
                 hop: None,
                 field: None,
             }],
         }
     }
+
+    /// Returns a cause for each field that the finding names, or a single one if it names none.
+    fn all_from_finding(finding: &Finding) -> Vec<Self> {
+        let with_field = |field| Self {
+            check: finding.check.clone(),
+            hop: finding.hop,
+            field,
+        };
+        if finding.fields.is_empty() {
+            return vec![with_field(None)];
+        }
+        finding
+            .fields
+            .iter()
+            .map(|field| with_field(Some(field.clone())))
+            .collect()
+    }
 }
 
-impl std::fmt::Display for FailureCause {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for FailureCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.check)?;
-        self.field
-            .iter()
-            .try_for_each(|field| write!(f, " in {field}"))?;
-        self.hop.iter().try_for_each(|hop| write!(f, " ({hop})"))
+        if let Some(field) = &self.field {
+            write!(f, " in {field}")?;
+        }
+        if let Some(hop) = self.hop {
+            write!(f, " ({hop})")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,8 @@
-//! Making a session from a seed.
+//! Generates a random agent session from a seed.
+//!
+//! Users reproduce a failure by its seed, so the order of the random draws here must not change.
+
+use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -12,103 +16,146 @@ use crate::format::record::CollectionMode;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::AgentFeature;
 
-const TOOLS: [&str; 4] = [DEFAULT_MCP_TOOL, "read_file", "run-command", "Search2"];
+const MCP_TOOL_NAMES: [&str; 4] = [DEFAULT_MCP_TOOL, "read_file", "run-command", "Search2"];
+const FAILURE_EXIT_CODES: [u8; 4] = [1, 2, 127, 255];
+const PERMISSION_ANSWERS: [PermissionAnswer; 2] = [PermissionAnswer::Allow, PermissionAnswer::Deny];
 
-/// What one session is made with.
+const STEPS_PER_SESSION: Range<u32> = 4..10;
+const CALLS_PER_PARALLEL_STEP: Range<u32> = 2..5;
+const CALLS_PER_SUBAGENT: Range<u32> = 1..3;
+const REPEAT_COUNTS: Range<u32> = 2..4;
+
+impl GeneratedSession {
+    /// Generates session `number` of the series that `seed` defines, using only steps that `agent`
+    /// supports. The same seed, number and agent always produce the same session.
+    pub fn generate(
+        seed: u64,
+        number: u64,
+        agent: AgentName,
+        mode: Option<CollectionMode>,
+    ) -> Self {
+        let session_seed = Rng::with_seed(seed).u64(..) ^ number;
+        let mut generator = SessionGenerator::new(Rng::with_seed(session_seed).fork(), agent);
+
+        let prompt = generator.generate_text();
+        let step_count = generator.rng.u32(STEPS_PER_SESSION);
+        let steps = (0..step_count).map(|_| generator.generate_step()).collect();
+        Self {
+            agent,
+            mode,
+            prompt,
+            steps,
+        }
+    }
+}
+
+/// The state kept while one session is generated.
 struct SessionGenerator {
     rng: Rng,
     agent: AgentName,
-    /// A session with questions starts its agent in another way, so most have none.
-    asks: bool,
-    files: Vec<GeneratedFilePath>,
-}
-
-impl GeneratedSession {
-    /// The same seed, number and agent always give the same session, which that agent can play.
-    pub fn generate(seed: u64, number: u64, agent: AgentName, via: Option<CollectionMode>) -> Self {
-        let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number).fork();
-        let asks = one_in(&mut rng, 3) && agent.unsupported_reason(AgentFeature::Answer).is_none();
-        let (prompt, steps) = (GeneratedText::generate(&mut rng), rng.u32(4..10));
-        let mut generator = SessionGenerator {
-            rng,
-            agent,
-            asks,
-            files: Vec::new(),
-        };
-        Self {
-            agent,
-            mode: via,
-            prompt,
-            steps: (0..steps).map(|_| generator.next_move()).collect(),
-        }
-    }
+    /// Whether calls in this session may ask the user for permission. That changes how the agent
+    /// is started, so most sessions have no such calls.
+    can_ask_permission: bool,
+    /// The most recently generated path, which a later call may use again.
+    last_file: Option<GeneratedFilePath>,
 }
 
 impl SessionGenerator {
-    fn can(&self, feature: AgentFeature) -> bool {
-        self.agent.unsupported_reason(feature).is_none()
-    }
-
-    fn text(&mut self) -> GeneratedText {
-        GeneratedText::generate(&mut self.rng)
-    }
-
-    fn next_move(&mut self) -> GeneratedStep {
-        match self.rng.u32(..40) {
-            0..6 => GeneratedStep::Parallel(self.deeds(2..5)),
-            6..9 if self.can(AgentFeature::Subagent) => GeneratedStep::Subagent(self.deeds(1..3)),
-            9 => GeneratedStep::Think(self.text()),
-            10..13 if self.can(AgentFeature::User) => GeneratedStep::Prompt(self.text()),
-            13 => GeneratedStep::Resume(self.text()),
-            _ => GeneratedStep::Single(self.deed()),
+    fn new(mut rng: Rng, agent: AgentName) -> Self {
+        let wants_to_ask = one_in(&mut rng, 3);
+        Self {
+            rng,
+            agent,
+            can_ask_permission: wants_to_ask
+                && agent.unsupported_reason(AgentFeature::Answer).is_none(),
+            last_file: None,
         }
     }
 
-    fn deeds(&mut self, how_many: std::ops::Range<u32>) -> Vec<GeneratedCall> {
-        (0..self.rng.u32(how_many)).map(|_| self.deed()).collect()
+    fn is_supported(&self, feature: AgentFeature) -> bool {
+        self.agent.unsupported_reason(feature).is_none()
     }
 
-    fn deed(&mut self) -> GeneratedCall {
-        let work = match self.rng.u32(..20) {
-            0..3 if self.can(AgentFeature::Read) => GeneratedAction::Read(self.file()),
-            3 if self.can(AgentFeature::Read) => GeneratedAction::ReadMissing(self.file()),
-            4..7 => GeneratedAction::Write(self.file(), self.text()),
-            7..9 => GeneratedAction::Edit(self.file(), self.text()),
-            9..11 => GeneratedAction::Mcp(pick(&mut self.rng, &TOOLS), self.text()),
-            11..13 => GeneratedAction::Shell(
-                GeneratedShellBehavior::Fails(pick(&mut self.rng, &[1, 2, 127, 255])),
-                self.text(),
-            ),
-            13..16 => GeneratedAction::Shell(GeneratedShellBehavior::Prints, self.text()),
-            _ => GeneratedAction::Shell(GeneratedShellBehavior::Quiet, self.text()),
+    fn generate_step(&mut self) -> GeneratedStep {
+        // The width of each range is the weight of that kind of step. A kind that the agent does
+        // not support becomes a single call.
+        match self.rng.u32(..40) {
+            0..6 => GeneratedStep::Parallel(self.generate_calls(CALLS_PER_PARALLEL_STEP)),
+            6..9 if self.is_supported(AgentFeature::Subagent) => {
+                GeneratedStep::Subagent(self.generate_calls(CALLS_PER_SUBAGENT))
+            }
+            9 => GeneratedStep::Think(self.generate_text()),
+            10..13 if self.is_supported(AgentFeature::User) => {
+                GeneratedStep::Prompt(self.generate_text())
+            }
+            13 => GeneratedStep::Resume(self.generate_text()),
+            _ => GeneratedStep::Single(self.generate_call()),
+        }
+    }
+
+    fn generate_calls(&mut self, count_range: Range<u32>) -> Vec<GeneratedCall> {
+        let count = self.rng.u32(count_range);
+        (0..count).map(|_| self.generate_call()).collect()
+    }
+
+    fn generate_call(&mut self) -> GeneratedCall {
+        let action = self.generate_action();
+
+        // An agent may refuse a call on a file by itself, and then never asks the user about it.
+        let can_be_asked_about = self.can_ask_permission && action.file().is_none();
+        let answer = if can_be_asked_about && one_in(&mut self.rng, 3) {
+            Some(pick(&mut self.rng, &PERMISSION_ANSWERS))
+        } else {
+            None
         };
-        // An agent asks about no call that it has refused, and it may refuse one on a file.
-        let is_asked = self.asks && work.file().is_none() && one_in(&mut self.rng, 3);
-        let answer = is_asked.then(|| {
-            pick(
-                &mut self.rng,
-                &[PermissionAnswer::Allow, PermissionAnswer::Deny],
-            )
-        });
+        let repeat_count = if one_in(&mut self.rng, 8) {
+            self.rng.u32(REPEAT_COUNTS)
+        } else {
+            1
+        };
         GeneratedCall {
-            action: work,
-            repeat_count: if one_in(&mut self.rng, 8) {
-                self.rng.u32(2..4)
-            } else {
-                1
-            },
+            action,
+            repeat_count,
             answer,
         }
     }
 
-    fn file(&mut self) -> GeneratedFilePath {
-        match self.files.last().filter(|_| one_in(&mut self.rng, 3)) {
-            Some(last) => last.clone(),
-            None => self
-                .files
-                .push_mut(GeneratedFilePath::generate(&mut self.rng))
-                .clone(),
+    fn generate_action(&mut self) -> GeneratedAction {
+        let can_read = self.is_supported(AgentFeature::Read);
+        // The width of each range is the weight of that kind of action.
+        match self.rng.u32(..20) {
+            0..3 if can_read => GeneratedAction::Read(self.choose_file()),
+            3 if can_read => GeneratedAction::ReadMissing(self.choose_file()),
+            4..7 => GeneratedAction::Write(self.choose_file(), self.generate_text()),
+            7..9 => GeneratedAction::Edit(self.choose_file(), self.generate_text()),
+            9..11 => {
+                let tool = pick(&mut self.rng, &MCP_TOOL_NAMES);
+                GeneratedAction::Mcp(tool, self.generate_text())
+            }
+            11..13 => {
+                let exit_code = pick(&mut self.rng, &FAILURE_EXIT_CODES);
+                let behavior = GeneratedShellBehavior::Fails(exit_code);
+                GeneratedAction::Shell(behavior, self.generate_text())
+            }
+            13..16 => GeneratedAction::Shell(GeneratedShellBehavior::Prints, self.generate_text()),
+            _ => GeneratedAction::Shell(GeneratedShellBehavior::Quiet, self.generate_text()),
         }
+    }
+
+    fn generate_text(&mut self) -> GeneratedText {
+        GeneratedText::generate(&mut self.rng)
+    }
+
+    /// Returns a new path or, sometimes, the previous one, so that several calls touch one file.
+    fn choose_file(&mut self) -> GeneratedFilePath {
+        if let Some(last_file) = &self.last_file
+            && one_in(&mut self.rng, 3)
+        {
+            return last_file.clone();
+        }
+        let file = GeneratedFilePath::generate(&mut self.rng);
+        self.last_file = Some(file.clone());
+        file
     }
 }
 
@@ -118,56 +165,60 @@ mod tests {
     use crate::agent::ScenarioCompatibility;
     use crate::format::scenario::{ScenarioEntry, ScriptAction};
 
+    /// Asserts that the session is a valid scenario which its agent can play, and that each of its
+    /// commands is a shell builtin with a single variable word.
+    fn assert_valid_and_harmless(session: &GeneratedSession) {
+        let document = session.to_scenario_document("a");
+        let scenario = ScenarioEntry::from_generated(&document).unwrap().scenario;
+        assert_eq!(
+            session.agent.compatibility_with(&scenario),
+            ScenarioCompatibility::Compatible
+        );
+
+        for call in scenario.calls() {
+            let ScriptAction::Shell(command) = &call.action else {
+                continue;
+            };
+            let words = shlex::split(command).unwrap();
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            let is_harmless = matches!(
+                words[..],
+                ["true", _] | ["printf", "%s\\n", _] | ["true", _, "(exit", _]
+            );
+            assert!(is_harmless, "{command}");
+        }
+    }
+
     #[test]
-    fn every_session_and_every_smaller_one_is_valid_and_its_commands_are_builtins_with_one_word() {
-        for (agent, number) in
-            AgentName::all().flat_map(|agent| (0..40).map(move |number| (agent, number)))
-        {
-            let session = GeneratedSession::generate(7, number, agent, None);
-            assert_eq!(session, GeneratedSession::generate(7, number, agent, None));
-            assert_ne!(session, GeneratedSession::generate(8, number, agent, None));
-            for session in session
-                .shrink_candidates()
-                .into_iter()
-                .step_by(7)
-                .chain([session])
-            {
-                let scenario = ScenarioEntry::from_generated(&session.to_scenario_document("a"))
-                    .unwrap()
-                    .scenario;
-                assert_eq!(
-                    agent.compatibility_with(&scenario),
-                    ScenarioCompatibility::Compatible
-                );
-                for call in scenario.calls() {
-                    let ScriptAction::Shell(command) = &call.action else {
-                        continue;
-                    };
-                    let words = shlex::split(command).unwrap();
-                    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-                    assert!(
-                        matches!(
-                            words[..],
-                            ["true", _] | ["printf", "%s\\n", _] | ["true", _, "(exit", _]
-                        ),
-                        "{command}"
-                    );
+    fn sessions_depend_only_on_the_seed_and_stay_valid_and_harmless_when_shrunk() {
+        for agent in AgentName::all() {
+            for number in 0..40 {
+                let session = GeneratedSession::generate(7, number, agent, None);
+                assert_eq!(session, GeneratedSession::generate(7, number, agent, None));
+                assert_ne!(session, GeneratedSession::generate(8, number, agent, None));
+
+                assert_valid_and_harmless(&session);
+                // A sample of the candidates keeps the test fast.
+                for candidate in session.shrink_candidates().iter().step_by(7) {
+                    assert_valid_and_harmless(candidate);
                 }
             }
         }
     }
 
     #[test]
-    fn shrinking_ends_at_the_one_step_that_matters() {
-        let fails =
+    fn shrinking_ends_with_only_the_step_that_causes_the_failure() {
+        let is_failing =
             |session: &GeneratedSession| session.feature_labels().contains("shell: 512 bytes");
         let mut session = (0..)
             .map(|number| GeneratedSession::generate(1, number, AgentName::default(), None))
-            .find(fails)
+            .find(is_failing)
             .unwrap();
-        while let Some(smaller) = session.shrink_candidates().into_iter().find(fails) {
+
+        while let Some(smaller) = session.shrink_candidates().into_iter().find(is_failing) {
             session = smaller;
         }
+
         assert_eq!(
             Vec::from_iter(session.feature_labels()),
             [

@@ -1,6 +1,9 @@
-//! Sessions that nobody wrote: generating them from a seed, and making one that fails smaller.
+//! Random agent sessions for the `explore` command. A session is generated from a seed, and one
+//! that makes Beacon fail is shrunk to a small session that still fails.
 //!
-//! A property-testing crate shrinks by one try after another. A try here takes seconds, so several run at once.
+//! A property-testing crate is not used, because those try one smaller input after another. A try
+//! here takes seconds, so this module returns all the smaller candidates, and the caller runs
+//! several at once.
 
 mod cause;
 mod edge_values;

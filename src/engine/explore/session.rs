@@ -1,6 +1,7 @@
-//! A generated session, and the scenario that plays it.
+//! Defines a randomly generated agent session, and converts it into a scenario that can be run.
 //!
-//! Its commands are harmless by construction: each is a fixed builtin, and all that varies is one quoted word.
+//! The commands are harmless by construction: each is a fixed shell builtin, and all that varies is
+//! one quoted word.
 
 use std::collections::BTreeSet;
 
@@ -13,69 +14,269 @@ use crate::format::record::CollectionMode;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::{ScriptAction, ScriptCall, ScriptStep};
 
-/// What the files that are read and edited hold at first.
-const FIRST_LINE: &str = "first";
+/// The plain MCP tool name, which shrinking puts in place of a more unusual one.
+pub(super) const DEFAULT_MCP_TOOL: &str = "save";
 
-/// Any part of it can be left out, and the rest still plays.
+const MCP_SERVER: &str = "notes";
+
+/// The line that a file holds before the session reads or edits it.
+const INITIAL_FILE_CONTENT: &str = "first";
+
+const SESSION_TIMEOUT_SECONDS: u32 = 120;
+
+/// A random prompt and script for one agent. Its parts are independent, so any of them can be
+/// removed and the rest still plays.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GeneratedSession {
     pub agent: AgentName,
-    /// `None` is the agent's usual path.
+    /// The collection mode to run in. `None` means the agent's usual one.
     pub mode: Option<CollectionMode>,
     pub(super) prompt: GeneratedText,
     pub(super) steps: Vec<GeneratedStep>,
 }
 
-/// One step of the script.
+/// One step of a generated session's script.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum GeneratedStep {
+    /// The model makes one tool call.
     Single(GeneratedCall),
+    /// The model makes these calls in one response.
     Parallel(Vec<GeneratedCall>),
+    /// A subagent makes these calls one after another.
     Subagent(Vec<GeneratedCall>),
+    /// The model sends a thinking block.
     Think(GeneratedText),
+    /// The user sends another prompt to the same process of the agent.
     Prompt(GeneratedText),
+    /// The user sends another prompt to a new process, which continues the session.
     Resume(GeneratedText),
 }
 
-/// One call, with how often it is made and what the user answers.
+/// One tool call of a generated session.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct GeneratedCall {
     pub action: GeneratedAction,
+    /// How many times the call is made, which is at least once.
     pub repeat_count: u32,
+    /// The user's answer when asked to permit the call, or `None` if the user is not asked.
     pub answer: Option<PermissionAnswer>,
 }
 
-/// What a call does.
+/// What a generated call does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum GeneratedAction {
+    /// Runs a shell builtin with the text as its argument.
     Shell(GeneratedShellBehavior, GeneratedText),
+    /// Reads a file that the scenario's setup creates.
     Read(GeneratedFilePath),
-    /// Of a file that is not there.
+    /// Tries to read a file that does not exist.
     ReadMissing(GeneratedFilePath),
+    /// Writes the text to a file.
     Write(GeneratedFilePath, GeneratedText),
+    /// Replaces a file's initial content with the text.
     Edit(GeneratedFilePath, GeneratedText),
-    /// Of the tool with this name.
+    /// Passes the text to the MCP tool with this name.
     Mcp(&'static str, GeneratedText),
 }
 
-/// What a command does with its word.
+/// What a generated shell command does with its argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum GeneratedShellBehavior {
+    /// Ignores the argument and succeeds.
     Quiet,
+    /// Prints the argument and succeeds.
     Prints,
+    /// Ignores the argument and exits with this code.
     Fails(u8),
 }
 
-impl GeneratedAction {
-    fn action(&self) -> ScriptAction {
+impl GeneratedSession {
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Returns a label for each kind of step and each edge case in the session, such as `shell` and
+    /// `shell: 512 bytes`. A session that has all the labels of a failing one may fail too.
+    pub fn feature_labels(&self) -> BTreeSet<String> {
+        let mut labels = BTreeSet::new();
+        // Every session has a first prompt, so only its edge cases are labelled.
+        for detail in self.prompt.feature_labels() {
+            labels.insert(format!("prompt: {detail}"));
+        }
+        for step in &self.steps {
+            step.add_feature_labels(&mut labels);
+        }
+        labels
+    }
+
+    /// Returns the contents of a scenario file that plays the session, with this scenario id.
+    pub fn to_scenario_document(&self, id: &str) -> Value {
+        let mut document = json!({
+            "id": id,
+            "description": "Found by `explore`",
+            "agents": [self.agent.as_str()],
+        });
+        if let Some(mode) = self.mode {
+            document["via"] = json!([mode]);
+        }
+        document["prompt"] = json!(self.prompt.to_string());
+        document["timeout_seconds"] = json!(SESSION_TIMEOUT_SECONDS);
+
+        let setup: String = self
+            .actions()
+            .filter_map(GeneratedAction::setup_line)
+            .collect();
+        if !setup.is_empty() {
+            document["setup"] = json!(setup);
+        }
+        document["script"] = self
+            .steps
+            .iter()
+            .enumerate()
+            .map(|(index, step)| step.to_script_step(index).to_yaml_value())
+            .collect();
+
+        let secrets = self.secrets();
+        if !secrets.is_empty() {
+            document["never_logged"] = json!(secrets);
+        }
+        document["expect"] =
+            json!([{ "action": "prompt.submitted", "why": "The prompt must be logged." }]);
+        document
+    }
+
+    fn actions(&self) -> impl Iterator<Item = &GeneratedAction> {
+        self.steps
+            .iter()
+            .flat_map(GeneratedStep::calls)
+            .map(|call| &call.action)
+    }
+
+    /// Returns the values of the secrets in all of the session's texts.
+    fn secrets(&self) -> BTreeSet<&str> {
+        let mut texts = vec![&self.prompt];
+        texts.extend(self.steps.iter().filter_map(GeneratedStep::text));
+        texts.extend(self.actions().filter_map(GeneratedAction::text));
+        texts.into_iter().flat_map(GeneratedText::secrets).collect()
+    }
+}
+
+impl GeneratedStep {
+    fn calls(&self) -> &[GeneratedCall] {
         match self {
-            Self::Shell(ending, text) => {
-                let word = shell_quote(&text.to_string());
-                ScriptAction::Shell(match ending {
-                    GeneratedShellBehavior::Quiet => format!("true {word}"),
-                    GeneratedShellBehavior::Prints => format!("printf '%s\\n' {word}"),
-                    GeneratedShellBehavior::Fails(code) => format!("true {word}; (exit {code})"),
-                })
+            Self::Single(call) => std::slice::from_ref(call),
+            Self::Parallel(calls) | Self::Subagent(calls) => calls,
+            Self::Think(_) | Self::Prompt(_) | Self::Resume(_) => &[],
+        }
+    }
+
+    /// Returns the text of a thought or a prompt, or `None` for a step that makes calls.
+    fn text(&self) -> Option<&GeneratedText> {
+        match self {
+            Self::Think(text) | Self::Prompt(text) | Self::Resume(text) => Some(text),
+            Self::Single(_) | Self::Parallel(_) | Self::Subagent(_) => None,
+        }
+    }
+
+    /// Converts the step for a scenario's script. `step_index` makes each subagent's prompt unique.
+    fn to_script_step(&self, step_index: usize) -> ScriptStep {
+        match self {
+            Self::Single(call) => ScriptStep::Call(call.to_script_call()),
+            Self::Parallel(calls) => {
+                ScriptStep::Parallel(calls.iter().map(GeneratedCall::to_script_call).collect())
+            }
+            Self::Subagent(calls) => {
+                let subagent = ScriptAction::Subagent {
+                    prompt: format!("Do part {step_index} of it."),
+                    description: None,
+                    script: calls
+                        .iter()
+                        .map(|call| ScriptStep::Call(call.to_script_call()))
+                        .collect(),
+                };
+                ScriptStep::Call(subagent.into())
+            }
+            Self::Think(text) => ScriptStep::Think(text.to_string()),
+            Self::Prompt(text) => ScriptStep::User(text.to_string()),
+            Self::Resume(text) => ScriptStep::Resume(text.to_string()),
+        }
+    }
+
+    fn add_feature_labels(&self, labels: &mut BTreeSet<String>) {
+        match self {
+            Self::Single(_) => {}
+            Self::Parallel(_) => add_labels(labels, "parallel", &[]),
+            Self::Subagent(_) => add_labels(labels, "subagent", &[]),
+            Self::Think(text) => add_labels(labels, "think", &text.feature_labels()),
+            Self::Prompt(text) => {
+                add_labels(labels, "user", &[]);
+                add_labels(labels, "prompt", &text.feature_labels());
+            }
+            Self::Resume(text) => {
+                add_labels(labels, "resume", &[]);
+                add_labels(labels, "prompt", &text.feature_labels());
+            }
+        }
+        for call in self.calls() {
+            add_labels(labels, call.action.kind_label(), &call.detail_labels());
+        }
+    }
+}
+
+/// Adds the label `KIND`, and a label `KIND: DETAIL` for each of `details`.
+fn add_labels(labels: &mut BTreeSet<String>, kind: &str, details: &[String]) {
+    labels.insert(kind.to_owned());
+    for detail in details {
+        labels.insert(format!("{kind}: {detail}"));
+    }
+}
+
+impl GeneratedCall {
+    fn to_script_call(&self) -> ScriptCall {
+        ScriptCall {
+            repeat: (self.repeat_count > 1).then_some(self.repeat_count),
+            answer: self.answer,
+            ..self.action.to_script_action().into()
+        }
+    }
+
+    /// Returns a label for each way in which the call differs from the plainest of its kind.
+    fn detail_labels(&self) -> Vec<String> {
+        let mut labels = Vec::new();
+        if let Some(label) = self.action.variation_label() {
+            labels.push(label.to_owned());
+        }
+        match self.answer {
+            Some(PermissionAnswer::Deny) => labels.push("denied".to_owned()),
+            Some(_) => labels.push("allowed".to_owned()),
+            None => {}
+        }
+        if self.repeat_count > 1 {
+            labels.push("repeated".to_owned());
+        }
+        if let Some(text) = self.action.text() {
+            labels.extend(text.feature_labels());
+        }
+        if let Some(file) = self.action.file() {
+            labels.extend(file.feature_labels());
+        }
+        labels
+    }
+}
+
+impl GeneratedAction {
+    fn to_script_action(&self) -> ScriptAction {
+        match self {
+            Self::Shell(behavior, text) => {
+                let argument = shell_quote(&text.to_string());
+                let command = match behavior {
+                    GeneratedShellBehavior::Quiet => format!("true {argument}"),
+                    GeneratedShellBehavior::Prints => format!("printf '%s\\n' {argument}"),
+                    GeneratedShellBehavior::Fails(exit_code) => {
+                        format!("true {argument}; (exit {exit_code})")
+                    }
+                };
+                ScriptAction::Shell(command)
             }
             Self::Read(file) => ScriptAction::Read(file.to_string()),
             Self::ReadMissing(file) => ScriptAction::Read(format!("absent/{file}")),
@@ -85,11 +286,11 @@ impl GeneratedAction {
             },
             Self::Edit(file, text) => ScriptAction::Edit {
                 path: file.to_string(),
-                old: FIRST_LINE.to_owned(),
+                old: INITIAL_FILE_CONTENT.to_owned(),
                 new: text.to_string(),
             },
             Self::Mcp(tool, text) => ScriptAction::Mcp {
-                server: "notes".to_owned(),
+                server: MCP_SERVER.to_owned(),
                 tool: (*tool).to_owned(),
                 input: json!({ "text": text.to_string() }),
             },
@@ -116,193 +317,37 @@ impl GeneratedAction {
         }
     }
 
-    /// The line of `setup` that makes its file.
-    fn setup(&self) -> Option<String> {
+    /// Returns the shell line that creates the action's file before the session, or `None` if the
+    /// action needs no existing file.
+    fn setup_line(&self) -> Option<String> {
         let (Self::Read(file) | Self::Edit(file, _)) = self else {
             return None;
         };
         let path = shell_quote(&file.to_string());
         Some(format!(
-            "mkdir -p \"$(dirname {path})\" && echo {FIRST_LINE} > {path}\n"
+            "mkdir -p \"$(dirname {path})\" && echo {INITIAL_FILE_CONTENT} > {path}\n"
         ))
     }
-}
 
-impl GeneratedCall {
-    fn call(&self) -> ScriptCall {
-        ScriptCall {
-            repeat: Some(self.repeat_count).filter(|times| *times > 1),
-            answer: self.answer,
-            ..self.action.action().into()
-        }
-    }
-
-    fn traits(&self) -> Vec<String> {
-        let (kind, manner) = match &self.action {
-            GeneratedAction::Shell(GeneratedShellBehavior::Quiet, _) => ("shell", None),
-            GeneratedAction::Shell(GeneratedShellBehavior::Prints, _) => ("shell", Some("output")),
-            GeneratedAction::Shell(GeneratedShellBehavior::Fails(_), _) => {
-                ("shell", Some("failure"))
-            }
-            GeneratedAction::Read(_) => ("read", None),
-            GeneratedAction::ReadMissing(_) => ("read", Some("failure")),
-            GeneratedAction::Write(..) => ("write", None),
-            GeneratedAction::Edit(..) => ("edit", None),
-            GeneratedAction::Mcp(tool, _) => {
-                ("mcp", Some(*tool).filter(|tool| *tool != DEFAULT_MCP_TOOL))
-            }
-        };
-        let answer = self.answer.map(|answer| {
-            if answer == PermissionAnswer::Deny {
-                "denied"
-            } else {
-                "allowed"
-            }
-        });
-        let manners = [
-            manner,
-            answer,
-            (self.repeat_count > 1).then_some("repeated"),
-        ]
-        .into_iter()
-        .flatten()
-        .map(str::to_owned);
-        let values = self
-            .action
-            .text()
-            .into_iter()
-            .flat_map(GeneratedText::feature_labels)
-            .chain(
-                self.action
-                    .file()
-                    .into_iter()
-                    .flat_map(GeneratedFilePath::feature_labels),
-            );
-        with_kind(kind, manners.chain(values))
-    }
-}
-
-pub(super) const DEFAULT_MCP_TOOL: &str = "save";
-
-fn with_kind(kind: &str, traits: impl IntoIterator<Item = String>) -> Vec<String> {
-    [kind.to_owned()]
-        .into_iter()
-        .chain(traits.into_iter().map(|one| format!("{kind}: {one}")))
-        .collect()
-}
-
-impl GeneratedStep {
-    pub fn calls(&self) -> &[GeneratedCall] {
+    fn kind_label(&self) -> &'static str {
         match self {
-            Self::Single(deed) => std::slice::from_ref(deed),
-            Self::Parallel(deeds) | Self::Subagent(deeds) => deeds,
-            Self::Think(_) | Self::Prompt(_) | Self::Resume(_) => &[],
+            Self::Shell(..) => "shell",
+            Self::Read(_) | Self::ReadMissing(_) => "read",
+            Self::Write(..) => "write",
+            Self::Edit(..) => "edit",
+            Self::Mcp(..) => "mcp",
         }
     }
 
-    fn text(&self) -> Option<&GeneratedText> {
-        if let Self::Think(text) | Self::Prompt(text) | Self::Resume(text) = self {
-            Some(text)
-        } else {
-            None
-        }
-    }
-
-    /// `number` tells its subagent from the others.
-    fn step(&self, number: usize) -> ScriptStep {
+    /// Returns a label if the action prints output, fails, or calls an unusually named MCP tool.
+    fn variation_label(&self) -> Option<&'static str> {
         match self {
-            Self::Single(deed) => ScriptStep::Call(deed.call()),
-            Self::Parallel(deeds) => {
-                ScriptStep::Parallel(deeds.iter().map(GeneratedCall::call).collect())
+            Self::Shell(GeneratedShellBehavior::Prints, _) => Some("output"),
+            Self::Shell(GeneratedShellBehavior::Fails(_), _) | Self::ReadMissing(_) => {
+                Some("failure")
             }
-            Self::Subagent(deeds) => {
-                let script = deeds
-                    .iter()
-                    .map(|deed| ScriptStep::Call(deed.call()))
-                    .collect();
-                ScriptStep::Call(
-                    ScriptAction::Subagent {
-                        prompt: format!("Do part {number} of it."),
-                        description: None,
-                        script,
-                    }
-                    .into(),
-                )
-            }
-            Self::Think(text) => ScriptStep::Think(text.to_string()),
-            Self::Prompt(text) => ScriptStep::User(text.to_string()),
-            Self::Resume(text) => ScriptStep::Resume(text.to_string()),
+            Self::Mcp(tool, _) if *tool != DEFAULT_MCP_TOOL => Some(tool),
+            _ => None,
         }
-    }
-
-    fn traits(&self) -> Vec<String> {
-        let own = match self {
-            Self::Single(_) => Vec::new(),
-            Self::Parallel(_) => vec!["parallel".to_owned()],
-            Self::Subagent(_) => vec!["subagent".to_owned()],
-            Self::Think(text) => with_kind("think", text.feature_labels()),
-            Self::Prompt(text) => [
-                vec!["user".to_owned()],
-                with_kind("prompt", text.feature_labels()),
-            ]
-            .concat(),
-            Self::Resume(text) => [
-                vec!["resume".to_owned()],
-                with_kind("prompt", text.feature_labels()),
-            ]
-            .concat(),
-        };
-        own.into_iter()
-            .chain(self.calls().iter().flat_map(GeneratedCall::traits))
-            .collect()
-    }
-}
-
-impl GeneratedSession {
-    pub fn step_count(&self) -> usize {
-        self.steps.len()
-    }
-
-    /// What is special about it, such as `shell: 512 bytes`. A session with all the traits of another may fail as that does.
-    pub fn feature_labels(&self) -> BTreeSet<String> {
-        let of_prompt = with_kind("prompt", self.prompt.feature_labels())
-            .into_iter()
-            .skip(1);
-        of_prompt
-            .chain(self.steps.iter().flat_map(GeneratedStep::traits))
-            .collect()
-    }
-
-    /// The document of its scenario file.
-    pub fn to_scenario_document(&self, id: &str) -> Value {
-        let works = || {
-            self.steps
-                .iter()
-                .flat_map(GeneratedStep::calls)
-                .map(|deed| &deed.action)
-        };
-        let texts = [&self.prompt]
-            .into_iter()
-            .chain(self.steps.iter().filter_map(GeneratedStep::text))
-            .chain(works().filter_map(GeneratedAction::text));
-        let secrets: BTreeSet<&str> = texts.flat_map(GeneratedText::secrets).collect();
-        let setup: String = works().filter_map(GeneratedAction::setup).collect();
-        let mut document = json!({
-            "id": id,
-            "description": "Found by `explore`",
-            "agents": [self.agent.as_str()],
-            "via": self.mode.map(|via| [via]),
-            "prompt": self.prompt.to_string(),
-            "timeout_seconds": 120,
-            "setup": Some(setup).filter(|setup| !setup.is_empty()),
-            "script": self.steps.iter().enumerate().map(|(number, one)| one.step(number).to_yaml_value()).collect::<Value>(),
-            "never_logged": Some(secrets).filter(|secrets| !secrets.is_empty()),
-            "expect": [{ "action": "prompt.submitted", "why": "The prompt must be logged." }],
-        });
-        document
-            .as_object_mut()
-            .into_iter()
-            .for_each(|keys| keys.retain(|_, value| !value.is_null()));
-        document
     }
 }

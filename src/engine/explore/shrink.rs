@@ -1,186 +1,244 @@
-//! The sessions that are a little smaller than another, the smallest first.
+//! Shrinks a generated session: lists the sessions that are one change smaller or simpler, so that
+//! a failure can be reduced to a minimal example.
+//!
+//! Each `shrink_candidates` method returns the biggest reductions first.
 
 use super::edge_values::{
-    DEFAULT_FILE_NAME, GeneratedFilePath, GeneratedText, GeneratedTextPadding, TRUNCATION_LIMITS,
+    DEFAULT_FILE_NAME, GeneratedFilePath, GeneratedText, GeneratedTextPadding, LENGTHS_PER_LIMIT,
+    MAX_BYTES_ABOVE_LIMIT, TRUNCATION_LIMITS,
 };
 use super::session::{
     DEFAULT_MCP_TOOL, GeneratedAction, GeneratedCall, GeneratedSession, GeneratedShellBehavior,
     GeneratedStep,
 };
 
-/// Each half of a list, then the list without each item.
-fn shorter<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
-    let (front, back) = items.split_at(items.len() / 2);
-    let halves = [front.to_vec(), back.to_vec()]
-        .into_iter()
-        .filter(|_| items.len() > 2);
-    halves
-        .chain((0..items.len()).map(|index| [&items[..index], &items[index + 1..]].concat()))
-        .collect()
-}
-
-/// The list with one of its items replaced by a simpler one, in each way.
-fn with_simpler<T: Clone>(items: &[T], simpler: impl Fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
-    let replaced = |index: usize, new: T| [&items[..index], &[new], &items[index + 1..]].concat();
-    let of_item = |(index, item)| {
-        simpler(item)
-            .into_iter()
-            .map(move |new| replaced(index, new))
-    };
-    items.iter().enumerate().flat_map(of_item).collect()
-}
-
 impl GeneratedSession {
+    /// Returns the sessions with fewer steps, then those with a simpler prompt, and then those with
+    /// one simpler step.
     pub fn shrink_candidates(&self) -> Vec<Self> {
-        let with_moves = |moves| Self {
-            steps: moves,
-            ..self.clone()
-        };
-        let with_prompt = |prompt| Self {
-            prompt,
-            ..self.clone()
-        };
-        let fewer = shorter(&self.steps).into_iter().map(with_moves);
-        let plainer = self.prompt.simpler().into_iter().map(with_prompt);
-        fewer
-            .chain(plainer)
-            .chain(
-                with_simpler(&self.steps, GeneratedStep::simpler)
-                    .into_iter()
-                    .map(with_moves),
-            )
-            .collect()
+        let mut candidates = Vec::new();
+        for steps in shorter_lists(&self.steps) {
+            candidates.push(Self {
+                steps,
+                ..self.clone()
+            });
+        }
+        for prompt in self.prompt.shrink_candidates() {
+            candidates.push(Self {
+                prompt,
+                ..self.clone()
+            });
+        }
+        for steps in lists_with_one_item_shrunk(&self.steps, GeneratedStep::shrink_candidates) {
+            candidates.push(Self {
+                steps,
+                ..self.clone()
+            });
+        }
+        candidates
     }
 }
 
 impl GeneratedStep {
-    fn simpler(&self) -> Vec<Self> {
-        let of_group = |deeds: &[GeneratedCall], group: fn(Vec<GeneratedCall>) -> Self| {
-            let fewer = shorter(deeds).into_iter().filter(|deeds| !deeds.is_empty());
-            let groups = fewer
-                .chain(with_simpler(deeds, GeneratedCall::simpler))
-                .map(group);
-            deeds
-                .iter()
-                .cloned()
-                .map(Self::Single)
-                .chain(groups)
-                .collect()
-        };
+    fn shrink_candidates(&self) -> Vec<Self> {
         match self {
-            Self::Single(deed) => deed.simpler().into_iter().map(Self::Single).collect(),
-            Self::Parallel(deeds) => of_group(deeds, Self::Parallel),
-            Self::Subagent(deeds) => of_group(deeds, Self::Subagent),
-            Self::Think(text) => text.simpler().into_iter().map(Self::Think).collect(),
-            Self::Prompt(text) => text.simpler().into_iter().map(Self::Prompt).collect(),
-            Self::Resume(text) => text.simpler().into_iter().map(Self::Resume).collect(),
+            Self::Single(call) => wrap_each(call.shrink_candidates(), Self::Single),
+            Self::Parallel(calls) => shrink_call_group(calls, Self::Parallel),
+            Self::Subagent(calls) => shrink_call_group(calls, Self::Subagent),
+            Self::Think(text) => wrap_each(text.shrink_candidates(), Self::Think),
+            Self::Prompt(text) => wrap_each(text.shrink_candidates(), Self::Prompt),
+            Self::Resume(text) => wrap_each(text.shrink_candidates(), Self::Resume),
         }
     }
 }
 
+/// Shrinks a step that `make_step` builds from several calls. Returns each call as a step of its
+/// own, then the step with fewer calls, and then the step with one simpler call.
+fn shrink_call_group(
+    calls: &[GeneratedCall],
+    make_step: fn(Vec<GeneratedCall>) -> GeneratedStep,
+) -> Vec<GeneratedStep> {
+    let mut candidates = wrap_each(calls.to_vec(), GeneratedStep::Single);
+    for fewer_calls in shorter_lists(calls) {
+        if !fewer_calls.is_empty() {
+            candidates.push(make_step(fewer_calls));
+        }
+    }
+    for simpler_calls in lists_with_one_item_shrunk(calls, GeneratedCall::shrink_candidates) {
+        candidates.push(make_step(simpler_calls));
+    }
+    candidates
+}
+
 impl GeneratedCall {
-    fn simpler(&self) -> Vec<Self> {
-        let once = (self.repeat_count > 1).then(|| Self {
-            repeat_count: 1,
-            ..self.clone()
-        });
-        let unasked = self.answer.map(|_| Self {
-            answer: None,
-            ..self.clone()
-        });
-        let works = self.action.simpler().into_iter().map(|work| Self {
-            action: work,
-            ..self.clone()
-        });
-        once.into_iter().chain(unasked).chain(works).collect()
+    fn shrink_candidates(&self) -> Vec<Self> {
+        let mut candidates = Vec::new();
+        if self.repeat_count > 1 {
+            candidates.push(Self {
+                repeat_count: 1,
+                ..self.clone()
+            });
+        }
+        if self.answer.is_some() {
+            candidates.push(Self {
+                answer: None,
+                ..self.clone()
+            });
+        }
+        for action in self.action.shrink_candidates() {
+            candidates.push(Self {
+                action,
+                ..self.clone()
+            });
+        }
+        candidates
     }
 }
 
 impl GeneratedAction {
-    fn simpler(&self) -> Vec<Self> {
-        let of_both = |file: &GeneratedFilePath,
-                       text: &GeneratedText,
-                       work: fn(GeneratedFilePath, GeneratedText) -> Self| {
-            let texts = text
-                .simpler()
-                .into_iter()
-                .map(|text| work(file.clone(), text));
-            texts
-                .chain(
-                    file.simpler()
-                        .into_iter()
-                        .map(|file| work(file, text.clone())),
-                )
-                .collect()
-        };
+    fn shrink_candidates(&self) -> Vec<Self> {
         match self {
-            Self::Shell(ending, text) => {
-                let quiet = (*ending != GeneratedShellBehavior::Quiet)
-                    .then(|| Self::Shell(GeneratedShellBehavior::Quiet, text.clone()));
-                text.simpler()
-                    .into_iter()
-                    .map(|text| Self::Shell(*ending, text))
-                    .chain(quiet)
-                    .collect()
+            Self::Shell(behavior, text) => {
+                let mut candidates = wrap_each(text.shrink_candidates(), |text| {
+                    Self::Shell(*behavior, text)
+                });
+                if *behavior != GeneratedShellBehavior::Quiet {
+                    candidates.push(Self::Shell(GeneratedShellBehavior::Quiet, text.clone()));
+                }
+                candidates
             }
-            Self::Read(file) => file.simpler().into_iter().map(Self::Read).collect(),
-            Self::ReadMissing(file) => file
-                .simpler()
-                .into_iter()
-                .map(Self::ReadMissing)
-                .chain([Self::Read(file.clone())])
-                .collect(),
-            Self::Write(file, text) => of_both(file, text, Self::Write),
-            Self::Edit(file, text) => of_both(file, text, Self::Edit),
+            Self::Read(file) => wrap_each(file.shrink_candidates(), Self::Read),
+            Self::ReadMissing(file) => {
+                let mut candidates = wrap_each(file.shrink_candidates(), Self::ReadMissing);
+                candidates.push(Self::Read(file.clone()));
+                candidates
+            }
+            Self::Write(file, text) => shrink_file_change(file, text, Self::Write),
+            Self::Edit(file, text) => shrink_file_change(file, text, Self::Edit),
             Self::Mcp(tool, text) => {
-                let plain =
-                    (*tool != DEFAULT_MCP_TOOL).then(|| Self::Mcp(DEFAULT_MCP_TOOL, text.clone()));
-                text.simpler()
-                    .into_iter()
-                    .map(|text| Self::Mcp(tool, text))
-                    .chain(plain)
-                    .collect()
+                let mut candidates =
+                    wrap_each(text.shrink_candidates(), |text| Self::Mcp(tool, text));
+                if *tool != DEFAULT_MCP_TOOL {
+                    candidates.push(Self::Mcp(DEFAULT_MCP_TOOL, text.clone()));
+                }
+                candidates
             }
         }
     }
 }
 
+/// Shrinks a write or an edit, which `make_action` builds: first its text, and then its path.
+fn shrink_file_change(
+    file: &GeneratedFilePath,
+    text: &GeneratedText,
+    make_action: fn(GeneratedFilePath, GeneratedText) -> GeneratedAction,
+) -> Vec<GeneratedAction> {
+    let mut candidates = Vec::new();
+    for simpler_text in text.shrink_candidates() {
+        candidates.push(make_action(file.clone(), simpler_text));
+    }
+    for simpler_file in file.shrink_candidates() {
+        candidates.push(make_action(simpler_file, text.clone()));
+    }
+    candidates
+}
+
 impl GeneratedFilePath {
-    fn simpler(&self) -> Vec<Self> {
-        let plain = (self.name != DEFAULT_FILE_NAME).then(|| Self {
-            name: DEFAULT_FILE_NAME,
-            ..self.clone()
-        });
-        plain.into_iter().chain(self.with_shorter_path()).collect()
+    fn shrink_candidates(&self) -> Vec<Self> {
+        let mut candidates = Vec::new();
+        if self.name != DEFAULT_FILE_NAME {
+            candidates.push(Self {
+                name: DEFAULT_FILE_NAME,
+                ..self.clone()
+            });
+        }
+        if let Some(shorter_path) = self.with_less_padding() {
+            candidates.push(shorter_path);
+        }
+        candidates
     }
 }
 
 impl GeneratedText {
-    fn simpler(&self) -> Vec<Self> {
-        let with_padding = |padding| Self {
-            padding,
-            ..self.clone()
-        };
-        let mut texts = vec![Self::default(), with_padding(None)];
-        texts.extend(shorter(&self.pieces).into_iter().map(|pieces| Self {
-            pieces,
-            ..self.clone()
-        }));
-        if let Some(padding) = self.padding {
-            // Just past each lower limit.
-            let lengths = TRUNCATION_LIMITS
-                .iter()
-                .map(|limit| limit + 7)
-                .filter(|length| length + 32 < padding.length);
-            let paddings = lengths
-                .map(|length| GeneratedTextPadding { length, ..padding })
-                .chain([GeneratedTextPadding {
-                    is_multibyte: false,
-                    ..padding
-                }]);
-            texts.extend(paddings.map(Some).map(with_padding));
+    fn shrink_candidates(&self) -> Vec<Self> {
+        let mut candidates = vec![Self::default(), self.with_padding(None)];
+        for pieces in shorter_lists(&self.pieces) {
+            candidates.push(Self {
+                pieces,
+                padding: self.padding,
+            });
         }
-        texts.retain(|text| text != self);
-        texts
+        if let Some(padding) = self.padding {
+            for simpler_padding in padding.shrink_candidates() {
+                candidates.push(self.with_padding(Some(simpler_padding)));
+            }
+        }
+        // A candidate equal to the original would make shrinking go on for ever.
+        candidates.retain(|candidate| candidate != self);
+        candidates
     }
+
+    fn with_padding(&self, padding: Option<GeneratedTextPadding>) -> Self {
+        Self {
+            pieces: self.pieces.clone(),
+            padding,
+        }
+    }
+}
+
+impl GeneratedTextPadding {
+    /// Returns a padding that ends just past each lower truncation limit, and then this padding
+    /// with single-byte letters.
+    fn shrink_candidates(self) -> Vec<Self> {
+        let mut candidates = Vec::new();
+        for limit in TRUNCATION_LIMITS {
+            let text_length = limit + MAX_BYTES_ABOVE_LIMIT;
+            let is_lower_limit = text_length + LENGTHS_PER_LIMIT < self.text_length;
+            if is_lower_limit {
+                candidates.push(Self {
+                    text_length,
+                    ..self
+                });
+            }
+        }
+        candidates.push(Self {
+            is_multibyte: false,
+            ..self
+        });
+        candidates
+    }
+}
+
+/// Returns each half of a list of more than two items, and then the list without each one item.
+fn shorter_lists<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
+    let mut lists = Vec::new();
+    if items.len() > 2 {
+        let (first_half, second_half) = items.split_at(items.len() / 2);
+        lists.push(first_half.to_vec());
+        lists.push(second_half.to_vec());
+    }
+    for index in 0..items.len() {
+        let mut list = items.to_vec();
+        list.remove(index);
+        lists.push(list);
+    }
+    lists
+}
+
+/// Returns every copy of a list in which one item is replaced by one of its own shrink candidates.
+fn lists_with_one_item_shrunk<T: Clone>(items: &[T], shrink: fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
+    let mut lists = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        for replacement in shrink(item) {
+            let mut list = items.to_vec();
+            list[index] = replacement;
+            lists.push(list);
+        }
+    }
+    lists
+}
+
+/// Applies `wrap`, usually an enum's constructor, to each item.
+fn wrap_each<T, U>(items: Vec<T>, wrap: impl Fn(T) -> U) -> Vec<U> {
+    items.into_iter().map(wrap).collect()
 }
