@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use super::field_difference::{FixtureFieldDifference, closest_logged_event, has_same_action};
 use super::fixture::{ExpectedRuleMatch, RuleFixture};
@@ -67,6 +68,7 @@ impl RuleFirings {
 }
 
 /// The result of one fixture with one agent in one collection mode, as `rules --json` prints it.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Serialize)]
 pub struct FixtureResult {
     #[serde(flatten)]
@@ -79,13 +81,10 @@ pub struct FixtureResult {
     /// Whether the agent did everything that the fixture describes.
     pub acted_out: bool,
     /// How the rule is wrong if it is, or else why the fixture was not acted out.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The first field that explains why the rule behaved differently on the real log, if any does.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub difference: Option<FixtureFieldDifference>,
     /// The id of the known gap that excuses a mismatch.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub known_gap: Option<String>,
     /// For each event of the fixture, the logged event that is most like it, or null.
     pub logged: Vec<Value>,
