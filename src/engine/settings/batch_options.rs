@@ -1,4 +1,4 @@
-//! The options of a batch of runs.
+//! The options that control how a batch, the runs of one command, is executed and judged.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
@@ -10,32 +10,39 @@ use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
 use crate::format::record::CollectionMode;
 
-/// How a batch is run and judged.
+/// Identifies one way of running a scenario: the scenario's id, the agent and the collection mode.
+pub type RunCombination = (String, AgentName, CollectionMode);
+
+/// How a batch is executed and judged.
 #[derive(Clone, Debug)]
 pub struct BatchOptions {
+    /// The folder in which each run gets a directory.
     pub output_dir: PathBuf,
-    /// `None` means one for each core, besides those that only wait.
+    /// The most runs that may be under way at once. `None` means one for each CPU core, in addition
+    /// to runs that are only waiting.
     pub max_parallel_jobs: Option<NonZeroUsize>,
+    /// How many times each scenario is run with each agent and collection mode.
     pub repeat: usize,
+    /// How many times a run with an inconclusive verdict is tried again.
     pub retry_inconclusive: u8,
-    /// In US dollars, for the whole batch.
+    /// The most that the whole batch may cost, in US dollars. `None` means no limit.
     pub max_cost: Option<f64>,
+    /// Whether to record the telemetry and hook calls that the agent sends to Beacon.
     pub tap: bool,
+    /// Whether each guest is left running after its run, for the user to inspect.
     pub keep_sandbox: bool,
     pub judge: JudgeOptions,
-    /// The sessions that are not wanted, though the choices make them.
+    /// The combinations to leave out, even though the user's choices include them.
     pub excluded_combinations: BTreeSet<RunCombination>,
-    /// Cancels every batch that has these options.
+    /// A token that cancels every batch which uses these options or a clone of them.
     pub cancel: CancellationToken,
 }
 
-/// A scenario's id, an agent and a path.
-pub type RunCombination = (String, AgentName, CollectionMode);
-
 impl BatchOptions {
-    pub fn new(out: PathBuf) -> Self {
+    /// Returns the default options: one run of each scenario, with the tap on and no cost limit.
+    pub fn new(output_dir: PathBuf) -> Self {
         Self {
-            output_dir: out,
+            output_dir,
             max_parallel_jobs: None,
             repeat: 1,
             retry_inconclusive: 0,
