@@ -1,8 +1,10 @@
-//! All that the runs of a batch share, made ready once.
+//! Prepares, once, what all the runs of a batch need: the provider that starts their guests, the
+//! Beacon build under test, the model and the agents.
+
+use std::fmt;
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-
-use std::sync::Arc;
 
 use super::coverage_survey::survey_coverage_blocks;
 use super::model_backend::ModelBackend;
@@ -15,170 +17,199 @@ use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::engine::settings::choices::{CheckoutBuildKind, ChosenProvider, RunChoices};
 use crate::format::record::CollectionMode;
 use crate::guest::package::AgentProgram;
-use crate::guest::provider::{CpuArchitecture, GuestExecutable};
+use crate::guest::provider::{CpuArchitecture, GuestExecutable, Provider};
 
-/// A version of the agent that is in the cache.
+/// One version of an agent that has been downloaded to the cache.
 #[derive(Clone)]
 pub(super) struct CachedAgent {
+    /// The agent, its version and its CPU architecture.
     pub program: AgentProgram,
-    pub tool: GuestExecutable,
+    /// The cached file that is placed in each guest.
+    pub executable: GuestExecutable,
 }
 
-/// The provider, the build, the model and the agents of a batch.
+impl CachedAgent {
+    async fn find_or_download(
+        program: AgentProgram,
+        directories: &AppDirectories,
+        progress: &ProgressReporter,
+    ) -> Result<Self> {
+        let executable = program.find_or_download(directories, progress).await?;
+        Ok(Self {
+            program,
+            executable,
+        })
+    }
+}
+
+/// The provider, Beacon build, model and agents of a batch, all ready to use.
 #[derive(Clone)]
 pub struct BatchEnvironment {
     pub(super) directories: AppDirectories,
     pub chosen_provider: ChosenProvider,
+    /// The CPU architecture of the guests.
     pub(super) arch: CpuArchitecture,
     pub build: BuildUnderTest,
+    /// The user's choices, kept to resolve the builds that scenarios upgrade from.
     choices: RunChoices,
+    /// Reports the progress of resolving those builds.
     progress: ProgressReporter,
-    /// With coverage, what the build counts.
+    /// The blocks of code that the build counts. `None` if it was not built with coverage.
     pub coverage_counters: Option<Arc<InstrumentedBuild>>,
     pub(super) model: ModelBackend,
+    /// Each chosen version of each chosen agent. Empty for replays.
     pub(super) agents: Vec<CachedAgent>,
-    /// The paths that were asked for. With none, each scenario takes its own.
+    /// The collection modes that the user asked for. If empty, each scenario uses its default.
     pub(super) collection_modes: Vec<CollectionMode>,
 }
 
 impl BatchEnvironment {
-    /// Downloads what is missing, and spends nothing.
+    /// Prepares an environment for running real agents. This downloads whatever is missing, but
+    /// spends no money.
     pub async fn for_sessions(
         choices: &RunChoices,
-        places: &AppDirectories,
+        directories: &AppDirectories,
         progress: &ProgressReporter,
     ) -> Result<Self> {
         choices.require_model_supports_agents()?;
         let model = ModelBackend::from_choices(choices).await?;
-        let testbed = Self::for_replays(choices, places, progress).await?;
-        let obtain = async |program: AgentProgram| {
-            Ok::<_, UserError>(CachedAgent {
-                tool: program.find_or_download(places, progress).await?,
-                program,
-            })
-        };
-        let agents =
-            try_join_all(choices.agent_programs(testbed.arch).into_iter().map(obtain)).await?;
+        let without_agents = Self::for_replays(choices, directories, progress).await?;
+
+        let downloads = choices
+            .agent_programs(without_agents.arch)
+            .into_iter()
+            .map(|program| CachedAgent::find_or_download(program, directories, progress));
+        let agents = try_join_all(downloads).await?;
+
         Ok(Self {
             model,
             agents,
             collection_modes: choices.unique_modes(),
-            ..testbed
+            ..without_agents
         })
     }
 
-    /// With no agent and no model.
+    /// Prepares only the provider and the build, since a replay needs no agent and no model.
     pub async fn for_replays(
         choices: &RunChoices,
-        places: &AppDirectories,
+        directories: &AppDirectories,
         progress: &ProgressReporter,
     ) -> Result<Self> {
-        let origin = choices.beacon_origin(places)?;
-        let chosen_provider = choices.open_provider(places).await?;
+        let origin = choices.beacon_origin(directories)?;
+        let chosen_provider = choices.open_provider(directories).await?;
         let arch = origin.choose_arch(&chosen_provider.provider.architectures());
-        let build =
-            BuildUnderTest::resolve(&origin, arch, choices.build_policy(), places, progress)
-                .await?;
+        let policy = choices.build_policy();
+        let build = BuildUnderTest::resolve(&origin, arch, policy, directories, progress).await?;
         tracing::info!(provider = %chosen_provider.kind, %arch, %build, "the build is ready");
-        let module = origin
+
+        let go_module = origin
             .checkout_and_commit()
             .and_then(|(checkout, _)| checkout.go_module_path());
-        let gauges = match module.filter(|_| choices.build_kind == CheckoutBuildKind::WithCoverage)
+        let mut coverage_counters = None;
+        if let Some(go_module) = go_module
+            && choices.build_kind == CheckoutBuildKind::WithCoverage
         {
-            Some(module) => Some(Arc::new(
-                survey_coverage_blocks(&chosen_provider, &build, arch, module, progress).await?,
-            )),
-            None => None,
-        };
+            let instrumented_build =
+                survey_coverage_blocks(&chosen_provider, &build, arch, go_module, progress).await?;
+            coverage_counters = Some(Arc::new(instrumented_build));
+        }
+
         Ok(Self {
-            coverage_counters: gauges,
-            directories: places.clone(),
+            directories: directories.clone(),
             chosen_provider,
             arch,
             build,
             choices: choices.clone(),
             progress: progress.clone(),
+            coverage_counters,
             model: ModelBackend::Scripted,
             agents: Vec::new(),
             collection_modes: Vec::new(),
         })
     }
 
-    /// The build that a scenario's `upgrade_from` names.
+    /// Returns the build that a scenario's `upgrade_from` names. The name `self` means the build
+    /// under test, and the reference collector is refused.
     pub(super) async fn resolve_earlier_build(&self, name: String) -> Result<BuildUnderTest> {
         if name == "self" {
             return Ok(self.build.clone());
         }
-        let repository = self
-            .choices
-            .beacon
-            .clone()
-            .or(self.choices.repository.clone());
+
+        let build = self
+            .resolve_named_build(name)
+            .await
+            .map_err(|error| error.with_context("in `upgrade_from`"))?;
+        if matches!(build, BuildUnderTest::Reference { .. }) {
+            let error = UserError::new("`upgrade_from` names no Beacon");
+            return Err(error.with_fix("give a build, or `self`"));
+        }
+        Ok(build)
+    }
+
+    /// Resolves `name` as if it had been given to `--beacon`.
+    async fn resolve_named_build(&self, name: String) -> Result<BuildUnderTest> {
+        // If the name is a git ref, it belongs to the checkout under test.
+        let tested_beacon = self.choices.beacon.clone();
         let choices = RunChoices {
             beacon: Some(name.into()),
-            repository,
+            repository: tested_beacon.or(self.choices.repository.clone()),
             build_kind: CheckoutBuildKind::InPlace,
             ..self.choices.clone()
         };
-        let found = async {
-            let origin = choices.beacon_origin(&self.directories)?;
-            BuildUnderTest::resolve(
-                &origin,
-                self.arch,
-                choices.build_policy(),
-                &self.directories,
-                &self.progress,
-            )
-            .await
-        };
-        match found
-            .await
-            .map_err(|problem| problem.with_context("in `upgrade_from`"))?
-        {
-            BuildUnderTest::Reference { .. } => {
-                Err(UserError::new("`upgrade_from` names no Beacon")
-                    .with_fix("give a build, or `self`"))
-            }
-            build => Ok(build),
-        }
+
+        let origin = choices.beacon_origin(&self.directories)?;
+        BuildUnderTest::resolve(
+            &origin,
+            self.arch,
+            choices.build_policy(),
+            &self.directories,
+            &self.progress,
+        )
+        .await
     }
 
+    pub(super) fn provider(&self) -> &dyn Provider {
+        &*self.chosen_provider.provider
+    }
+
+    /// Whether a real Beacon is under test, rather than the built-in reference collector.
+    pub(super) fn has_beacon(&self) -> bool {
+        self.build.binaries().is_some()
+    }
+
+    /// Whether the batch runs more than one agent, or more than one version of an agent.
     pub fn has_several_agents(&self) -> bool {
         self.agents.len() > 1
     }
 
+    /// Whether the user asked for more than one collection mode.
     pub fn has_several_modes(&self) -> bool {
         self.collection_modes.len() > 1
     }
 }
 
-/// The choices as they turned out.
-impl std::fmt::Display for BatchEnvironment {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let releases: Vec<_> = self
-            .agents
-            .iter()
-            .map(|agent| (agent.program.agent, agent.program.version.clone()))
-            .collect();
+/// Formats the resolved choices as one line: provider, model, build, agents and collection modes.
+impl fmt::Display for BatchEnvironment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} · ", self.chosen_provider.kind)?;
-        match releases.as_slice() {
-            [] => write!(f, "replay · beacon {}", self.build),
-            _ => write!(
-                f,
-                "{} · beacon {} · {}",
-                self.model.kind(),
-                self.build,
-                format_releases(&releases)
-            ),
-        }?;
-        if self.collection_modes.is_empty() {
-            Ok(())
+
+        if self.agents.is_empty() {
+            write!(f, "replay · beacon {}", self.build)?;
         } else {
-            write!(
-                f,
-                " · via {}",
-                CollectionMode::format_list(&self.collection_modes)
-            )
+            let releases: Vec<_> = self
+                .agents
+                .iter()
+                .map(|agent| (agent.program.agent, agent.program.version.clone()))
+                .collect();
+            let model = self.model.kind();
+            let agents = format_releases(&releases);
+            write!(f, "{model} · beacon {} · {agents}", self.build)?;
         }
+
+        if !self.collection_modes.is_empty() {
+            let modes = CollectionMode::format_list(&self.collection_modes);
+            write!(f, " · via {modes}")?;
+        }
+        Ok(())
     }
 }

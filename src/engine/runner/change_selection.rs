@@ -1,4 +1,5 @@
-//! The scenarios, agents and paths that some changed files call for, going by their names. In doubt, all of them.
+//! Selects the scenarios, agents and collection modes that are needed to test a set of changed
+//! files, going by the files' paths. When in doubt, every scenario is selected.
 
 use std::path::Path;
 
@@ -6,51 +7,27 @@ use super::change_impact::ChangeImpact;
 use crate::base::text::pluralize;
 use crate::format::scenario::{ScenarioEntry, known_gaps};
 
-/// What to run, and why.
+/// What to run for a set of changed files, and why.
 pub struct ChangeSelection {
+    /// The scenarios to run.
     pub entries: Vec<ScenarioEntry>,
+    /// The agents and collection modes to run them with.
     pub affected: ChangeImpact,
+    /// An explanation of the selection, for the user.
     pub reason: String,
 }
 
-fn is_file_of(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
-    let Some(own) = entry.source.path() else {
-        return false;
-    };
-    let payloads = entry.payload_file_names().into_iter();
-    payloads
-        .map(|name| own.with_file_name(name))
-        .chain([own.to_owned()])
-        .any(|path| path == root.join(file))
-}
-
-fn covers(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
-    entry.scenario.covers_source_file(file) || is_file_of(entry, root, file)
-}
-
-/// The files that none of these scenarios says that it tests. Gaps and mappings bear on them all.
-pub fn uncovered_files(entries: &[ScenarioEntry], root: &Path, files: &[String]) -> Vec<String> {
-    let is_standard = |file: &str| {
-        [known_gaps::GAPS_FOLDER, "mappings"]
-            .iter()
-            .any(|name| file.contains(&format!("scenarios/{name}/")))
-    };
-    files
-        .iter()
-        .filter(|file| !is_standard(file) && !entries.iter().any(|entry| covers(entry, root, file)))
-        .cloned()
-        .collect()
-}
-
-pub fn select_all(entries: Vec<ScenarioEntry>, doubt: &str) -> ChangeSelection {
+/// Selects every scenario. `cause` says why the selection cannot be narrowed.
+pub fn select_all(entries: Vec<ScenarioEntry>, cause: &str) -> ChangeSelection {
     ChangeSelection {
         entries,
         affected: ChangeImpact::default(),
-        reason: format!("{doubt}, so every scenario runs"),
+        reason: format!("{cause}, so every scenario runs"),
     }
 }
 
-/// The `files` are relative to `root`, or absolute.
+/// Selects the scenarios that cover the changed `files`, which are absolute or relative to `root`.
+/// Every scenario is selected if nothing changed, or if some file is covered by none.
 pub fn select_for_changes(
     mut entries: Vec<ScenarioEntry>,
     root: &Path,
@@ -59,42 +36,85 @@ pub fn select_for_changes(
     if files.is_empty() {
         return select_all(entries, "no source file changed");
     }
-    let (mut reach, mut has_source) = (ChangeImpact::default(), false);
+
+    let mut affected = ChangeImpact::default();
+    let mut has_source_change = false;
     for file in files {
-        match entries.iter().find(|entry| is_file_of(entry, root, file)) {
-            Some(entry) => reach.add_scenario(&entry.scenario),
-            None => {
-                reach.add_file(file);
-                has_source = true;
-            }
+        let owner = entries
+            .iter()
+            .find(|entry| is_scenario_file(entry, root, file));
+        if let Some(entry) = owner {
+            affected.add_scenario(&entry.scenario);
+        } else {
+            affected.add_file(file);
+            has_source_change = true;
         }
     }
-    if let Some(unclaimed) = files
+
+    let uncovered_file = files
         .iter()
-        .find(|file| !entries.iter().any(|entry| covers(entry, root, file)))
-    {
+        .find(|file| !is_covered_by_any(&entries, root, file));
+    if let Some(file) = uncovered_file {
+        let cause = format!("no scenario lists {file} in its `paths`");
         return ChangeSelection {
-            affected: reach,
-            ..select_all(
-                entries,
-                &format!("no scenario lists {unclaimed} in its `paths`"),
-            )
+            affected,
+            ..select_all(entries, &cause)
         };
     }
-    // One that lists no paths might test anything.
+
     entries.retain(|entry| {
-        (has_source && entry.scenario.paths.is_empty())
-            || files.iter().any(|file| covers(entry, root, file))
+        // A scenario that lists no `paths` might test any source file.
+        let may_cover_anything = has_source_change && entry.scenario.paths.is_empty();
+        may_cover_anything || files.iter().any(|file| is_covered_by(entry, root, file))
     });
+    let reason = format!(
+        "{} for {}",
+        pluralize(entries.len(), "scenario"),
+        pluralize(files.len(), "changed file")
+    );
     ChangeSelection {
-        reason: format!(
-            "{} for {}",
-            pluralize(entries.len(), "scenario"),
-            pluralize(files.len(), "changed file")
-        ),
         entries,
-        affected: reach,
+        affected,
+        reason,
     }
+}
+
+/// Returns the `files` that none of these scenarios covers. Gap and mapping files are never
+/// returned, because they apply to every scenario.
+pub fn uncovered_files(entries: &[ScenarioEntry], root: &Path, files: &[String]) -> Vec<String> {
+    files
+        .iter()
+        .filter(|file| !is_gap_or_mapping_file(file) && !is_covered_by_any(entries, root, file))
+        .cloned()
+        .collect()
+}
+
+fn is_gap_or_mapping_file(file: &str) -> bool {
+    [known_gaps::GAPS_FOLDER, "mappings"]
+        .iter()
+        .any(|folder| file.contains(&format!("scenarios/{folder}/")))
+}
+
+fn is_covered_by_any(entries: &[ScenarioEntry], root: &Path, file: &str) -> bool {
+    entries.iter().any(|entry| is_covered_by(entry, root, file))
+}
+
+/// Whether `file` matches the scenario's `paths`, or is one of the scenario's own files.
+fn is_covered_by(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
+    entry.scenario.covers_source_file(file) || is_scenario_file(entry, root, file)
+}
+
+/// Whether `file` is the scenario's YAML file, or one of the payload files beside it.
+fn is_scenario_file(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
+    let Some(scenario_path) = entry.source.path() else {
+        return false;
+    };
+    let path = root.join(file);
+    let is_payload = entry
+        .payload_file_names()
+        .into_iter()
+        .any(|name| scenario_path.with_file_name(name) == path);
+    is_payload || scenario_path == path
 }
 
 #[cfg(test)]
@@ -102,8 +122,8 @@ mod tests {
     use super::*;
     use crate::format::scenario::{Scenario, ScenarioSource};
 
-    fn picked(files: &[&str]) -> String {
-        let entry = |(id, paths): (&str, &[&str])| ScenarioEntry {
+    fn scenario_covering(id: &str, paths: &[&str]) -> ScenarioEntry {
+        ScenarioEntry {
             scenario: Scenario {
                 id: id.into(),
                 paths: paths.iter().map(|&path| path.into()).collect(),
@@ -111,10 +131,16 @@ mod tests {
             },
             source: ScenarioSource::Shipped,
             text: String::new(),
-        };
-        let entries = [("a", &["rules/**"][..]), ("b", &["cli/**"]), ("c", &[])]
-            .map(entry)
-            .to_vec();
+        }
+    }
+
+    /// Returns the one-letter ids of the scenarios that are selected for these changed files.
+    fn selected_ids(files: &[&str]) -> String {
+        let entries = vec![
+            scenario_covering("a", &["rules/**"]),
+            scenario_covering("b", &["cli/**"]),
+            scenario_covering("c", &[]),
+        ];
         let files: Vec<String> = files.iter().map(|&file| file.into()).collect();
         select_for_changes(entries, Path::new("/beacon"), &files)
             .entries
@@ -124,9 +150,9 @@ mod tests {
     }
 
     #[test]
-    fn a_file_that_no_scenario_lists_runs_everything() {
-        assert_eq!(picked(&["rules/one/new.yaml"]), "ac");
-        assert_eq!(picked(&["rules/one/new.yaml", "go.work"]), "abc");
-        assert_eq!(picked(&[]), "abc");
+    fn a_file_that_no_scenario_covers_selects_every_scenario() {
+        assert_eq!(selected_ids(&["rules/one/new.yaml"]), "ac");
+        assert_eq!(selected_ids(&["rules/one/new.yaml", "go.work"]), "abc");
+        assert_eq!(selected_ids(&[]), "abc");
     }
 }

@@ -1,4 +1,6 @@
-//! Which paths a scenario takes with an agent, and which of those that were asked for cannot exist.
+//! Decides in which collection modes a scenario runs with an agent, and keeps track of the
+//! requested combinations that are impossible. A collection mode is a way of running Beacon: under
+//! `beacon ci exec`, or installed for a user or for the system.
 
 use std::collections::BTreeSet;
 
@@ -8,76 +10,102 @@ use crate::base::text::pluralize;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::Scenario;
 
-/// How many scenarios for other agents are named, before they are only counted.
-const NAMED: usize = 3;
+/// The most scenarios for other agents that a note lists by id. If there are more, it counts them.
+const MAX_LISTED_SCENARIOS: usize = 3;
 
-/// The combinations that were asked for and cannot exist.
+/// The combinations of scenario, agent and collection mode that were requested but cannot run.
 #[derive(Default)]
 pub(super) struct ImpossibleCombinations {
-    /// Each is a scenario or an agent, and a path that it lacks.
-    paths: BTreeSet<String>,
-    /// The ids of the scenarios that are for none of the chosen agents.
+    /// A text of the form `NAME by MODE` for each agent or scenario that does not support a mode.
+    unsupported_modes: BTreeSet<String>,
+    /// The ids of the scenarios that are written for none of the chosen agents.
     pub for_other_agents: Vec<String>,
 }
 
 impl ImpossibleCombinations {
-    /// One line for all of them.
+    /// Returns one line that tells the user what was left out, or `None` if nothing was.
     pub fn to_note(&self) -> Option<String> {
-        let paths = self.paths.iter().cloned().collect::<Vec<_>>().join(", ");
-        let others = match self.for_other_agents.as_slice() {
-            ids if ids.len() > NAMED => pluralize(ids.len(), "scenario"),
-            ids => ids.join(", "),
+        let mut parts = Vec::new();
+
+        if !self.unsupported_modes.is_empty() {
+            let combinations = Vec::from_iter(self.unsupported_modes.iter().cloned()).join(", ");
+            parts.push(format!("{combinations} (no such path)"));
+        }
+
+        let scenarios = if self.for_other_agents.len() > MAX_LISTED_SCENARIOS {
+            pluralize(self.for_other_agents.len(), "scenario")
+        } else {
+            self.for_other_agents.join(", ")
         };
-        let parts = [(paths, "no such path"), (others, "for other agents")];
-        let parts: Vec<String> = parts
-            .iter()
-            .filter(|(what, _)| !what.is_empty())
-            .map(|(what, why)| format!("{what} ({why})"))
-            .collect();
-        (!parts.is_empty()).then(|| format!("left out: {}", parts.join("; ")))
+        if !scenarios.is_empty() {
+            parts.push(format!("{scenarios} (for other agents)"));
+        }
+
+        if parts.is_empty() {
+            return None;
+        }
+        Some(format!("left out: {}", parts.join("; ")))
     }
 }
 
-/// Those that were asked for, or else the scenario's own, or else the first that the agent has.
+/// Returns the modes in which `scenario` runs with `agent`: those that the user asked for, or else
+/// one default. A mode that the agent or the scenario does not support is added to `impossible`
+/// instead.
 pub(super) fn collection_modes_for(
-    testbed: &BatchEnvironment,
+    environment: &BatchEnvironment,
     agent: AgentName,
     scenario: &Scenario,
-    left_out: &mut ImpossibleCombinations,
+    impossible: &mut ImpossibleCombinations,
 ) -> Vec<CollectionMode> {
-    // The reference collector has one path, for every agent. It will do for a scenario that merely prefers another.
-    let is_reference = testbed.build.binaries().is_none();
-    let agent_has = |via: &CollectionMode| {
-        agent.adapter().collection_modes().contains(via)
-            || (is_reference && *via == CollectionMode::Ci)
-    };
-    let usual = || {
-        let of_reference =
-            (is_reference && scenario.install.is_none()).then_some(CollectionMode::Ci);
-        let mut ranked = of_reference
-            .into_iter()
-            .chain([scenario.default_mode()])
-            .chain(agent.adapter().collection_modes().iter().copied());
-        ranked
-            .find(|via| agent_has(via) && scenario.supports_mode(*via))
-            .unwrap_or(scenario.default_mode())
-    };
-    let mut paths = if testbed.collection_modes.is_empty() {
-        vec![usual()]
+    let requested_modes = if environment.collection_modes.is_empty() {
+        vec![choose_default_mode(environment, agent, scenario)]
     } else {
-        testbed.collection_modes.clone()
+        environment.collection_modes.clone()
     };
-    paths.retain(|via| {
-        let lacking = [
-            (agent_has(via), agent.as_str()),
-            (scenario.supports_mode(*via), &scenario.id),
-        ]
+
+    let mut supported_modes = Vec::new();
+    for mode in requested_modes {
+        if !can_agent_use_mode(environment, agent, mode) {
+            let combination = format!("{} by {mode}", agent.as_str());
+            impossible.unsupported_modes.insert(combination);
+        } else if !scenario.supports_mode(mode) {
+            let combination = format!("{} by {mode}", scenario.id);
+            impossible.unsupported_modes.insert(combination);
+        } else {
+            supported_modes.push(mode);
+        }
+    }
+    supported_modes
+}
+
+/// Returns the most preferred mode that both the agent and the scenario support. If they share
+/// none, returns the scenario's default mode.
+fn choose_default_mode(
+    environment: &BatchEnvironment,
+    agent: AgentName,
+    scenario: &Scenario,
+) -> CollectionMode {
+    let mut by_preference = Vec::new();
+    // The reference collector has only `ci`. That will do for a scenario that merely prefers
+    // another mode.
+    if !environment.has_beacon() && scenario.install.is_none() {
+        by_preference.push(CollectionMode::Ci);
+    }
+    by_preference.push(scenario.default_mode());
+    by_preference.extend(agent.adapter().collection_modes());
+
+    by_preference
         .into_iter()
-        .find(|(has, _)| !has);
-        left_out
-            .paths
-            .extend(lacking.map(|(_, who)| format!("{who} by {via}")));
-        lacking.is_none()
-    });
-    paths
+        .find(|&mode| can_agent_use_mode(environment, agent, mode) && scenario.supports_mode(mode))
+        .unwrap_or(scenario.default_mode())
+}
+
+fn can_agent_use_mode(
+    environment: &BatchEnvironment,
+    agent: AgentName,
+    mode: CollectionMode,
+) -> bool {
+    // The reference collector's only mode works with every agent.
+    let is_reference_mode = !environment.has_beacon() && mode == CollectionMode::Ci;
+    is_reference_mode || agent.adapter().collection_modes().contains(&mode)
 }

@@ -1,93 +1,94 @@
-//! Saving a run's coverage counters.
+//! Collects the Go coverage counters that Beacon's programs wrote during a run, and notes when some
+//! are missing, so that their code is not wrongly reported as untested.
 
-use super::launcher::{self, PROCESSES_BEFORE_FILE};
+use super::guest_files::{PROCESSES_BEFORE_FILE, read_scratch_file};
 use super::observations::RunObservations;
 use crate::base::text::one_line;
 use crate::beacon::BeaconProgram;
-use crate::beacon::coverage_counters::{InstrumentedBuild, RunCoverageCounters};
+use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::format::coverage::InstrumentedProgram;
 use crate::guest::provider::{Guest, GuestRequirement};
-use crate::guest::tap::hook_recorder;
-use crate::store::{self, meta::ObservedFlag};
+use crate::store;
+use crate::store::meta::ObservedFlag;
 
-const LARGEST_PROCESS_LIST: usize = 1 << 20;
-
-/// Saves the blocks that ran, and notes each program that ran and left too few counters.
+/// Adds the blocks of code that ran to the observations, and records each program that ran but
+/// left too few counters. If the counters cannot be read, every program is recorded as such.
 pub(super) async fn save(
-    gauges: &InstrumentedBuild,
+    build: &InstrumentedBuild,
     guest: &Guest,
-    needs: GuestRequirement,
-    seen: &mut RunObservations,
+    requirement: GuestRequirement,
+    observations: &mut RunObservations,
 ) {
-    let (reading, before) = tokio::join!(gauges.collect_counters(guest, needs), async {
-        guest
-            .read_file(
-                &launcher::scratch_path(PROCESSES_BEFORE_FILE),
-                LARGEST_PROCESS_LIST,
-            )
-            .await
-    });
-    let lost = match reading {
-        Ok(reading) => {
-            seen.files.push((
-                store::COVERAGE_PROFILE,
-                reading
-                    .profile
-                    .format_executed_blocks(&gauges.module)
-                    .into_bytes(),
-            ));
-            losses(
-                &reading,
-                &String::from_utf8_lossy(&before.ok().flatten().unwrap_or_default()),
-                seen,
-            )
+    let (counters, process_list) = tokio::join!(
+        build.collect_counters(guest, requirement),
+        read_scratch_file(guest, PROCESSES_BEFORE_FILE)
+    );
+    let counters = match counters {
+        Ok(counters) => counters,
+        Err(error) => {
+            let reason = one_line(&error.what);
+            observations.meta.build.counters_missing = InstrumentedProgram::ALL
+                .iter()
+                .map(|program| format!("{program}: {reason}"))
+                .collect();
+            return;
         }
-        Err(problem) => InstrumentedProgram::ALL
-            .map(|program| (program, one_line(&problem.what)))
-            .into(),
     };
-    seen.meta.build.counters_missing = lost
-        .iter()
-        .map(|(program, why)| format!("{program}: {why}"))
-        .collect();
+
+    let profile = counters.profile.format_executed_blocks(&build.module);
+    observations.add_file(store::COVERAGE_PROFILE, profile.into_bytes());
+
+    let process_list = process_list.ok().flatten().unwrap_or_default();
+    let process_list = String::from_utf8_lossy(&process_list);
+    let mut missing = Vec::new();
+    for (&program, process_ids) in &counters.process_ids {
+        if !has_all_counters(program, process_ids, &process_list, observations) {
+            missing.push(format!(
+                "{program}: a process left no counters, as one that is killed or crashes does"
+            ));
+        }
+    }
+    observations.meta.build.counters_missing = missing;
 }
 
-/// `before` lists the guest's processes as the agent started, if one did.
-fn losses(
-    reading: &RunCoverageCounters,
-    before: &str,
-    seen: &RunObservations,
-) -> Vec<(InstrumentedProgram, String)> {
-    let collector = format!(" ({})", BeaconProgram::Collector);
-    let recorded = seen
-        .files
-        .iter()
-        .filter(|(name, _)| *name == store::HOOKS)
-        .flat_map(|(_, lines)| hook_recorder::parse_hook_runs(lines));
-    let hook_calls = match (seen.meta.tap.hooks, seen.meta.guest.hooks_installed) {
-        (ObservedFlag::Yes, _) => recorded.filter(|call| call.code.is_some()).count(),
-        (_, installed) => usize::from(installed == ObservedFlag::Yes),
-    };
-    let is_whole = |program: InstrumentedProgram, left: &[String]| match program {
-        InstrumentedProgram::Cli => !left.is_empty() && seen.meta.conduct.hung.is_empty(),
-        InstrumentedProgram::Collector => {
-            let mut served = before
-                .lines()
-                .filter_map(|process| process.strip_suffix(&collector));
-            !left.is_empty() && served.all(|id| left.iter().any(|other| other == id))
+/// Whether every process of `program` that is known to have run wrote its counters.
+///
+/// `counted_ids` holds the ids of the processes that wrote counters. `process_list` lists the
+/// guest's processes when the agent started, and is empty if no agent ran.
+fn has_all_counters(
+    program: InstrumentedProgram,
+    counted_ids: &[String],
+    process_list: &str,
+    observations: &RunObservations,
+) -> bool {
+    match program {
+        InstrumentedProgram::Cli => {
+            !counted_ids.is_empty() && observations.meta.conduct.hung.is_empty()
         }
-        InstrumentedProgram::Hooks => left.len() >= hook_calls,
-    };
-    let short = reading
-        .process_ids
-        .iter()
-        .filter(|(program, left)| !is_whole(**program, left));
-    short
-        .map(|(program, _)| {
-            (
-                *program,
-                "a process left no counters, as one that is killed or crashes does".to_owned(),
-            )
-        })
-        .collect()
+        InstrumentedProgram::Collector => {
+            let name_suffix = format!(" ({})", BeaconProgram::Collector);
+            let is_every_collector_counted = process_list
+                .lines()
+                .filter_map(|process| process.strip_suffix(&name_suffix))
+                .all(|id| counted_ids.iter().any(|counted_id| counted_id == id));
+            !counted_ids.is_empty() && is_every_collector_counted
+        }
+        InstrumentedProgram::Hooks => counted_ids.len() >= min_hook_process_count(observations),
+    }
+}
+
+/// Returns how many hook processes should have left counters. If hooks were installed but their
+/// calls were not recorded, at least one should have.
+fn min_hook_process_count(observations: &RunObservations) -> usize {
+    let meta = &observations.meta;
+    if meta.tap.hooks == ObservedFlag::Yes {
+        observations
+            .hook_runs()
+            .filter(|hook_run| hook_run.code.is_some())
+            .count()
+    } else if meta.guest.hooks_installed == ObservedFlag::Yes {
+        1
+    } else {
+        0
+    }
 }

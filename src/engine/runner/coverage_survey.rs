@@ -1,4 +1,5 @@
-//! Learning what a build with coverage counts, in a guest of its own.
+//! Finds out which blocks of code a Beacon build with coverage counts. The build's programs have to
+//! be run for that, so the survey gets a guest of its own.
 
 use std::time::Duration;
 
@@ -11,31 +12,39 @@ use crate::engine::settings::choices::ChosenProvider;
 use crate::format::coverage::InstrumentedProgram;
 use crate::guest::provider::{CpuArchitecture, GuestExecutable, GuestRequirement, GuestSpec};
 
+const SURVEY_GUEST_LIFETIME: Duration = Duration::from_secs(300);
+
+/// Returns the blocks of code that `build` counts. `go_module` is the Go module path of Beacon's
+/// sources. The guest is destroyed whether or not the survey works.
 pub(super) async fn survey_coverage_blocks(
     chosen_provider: &ChosenProvider,
     build: &BuildUnderTest,
     arch: CpuArchitecture,
-    module: String,
+    go_module: String,
     progress: &ProgressReporter,
 ) -> Result<InstrumentedBuild> {
-    let hooks = build
-        .binaries()
-        .and_then(|binaries| binaries.hooks_program.clone())
-        .map(|copy| GuestExecutable {
-            host_path: copy.path,
+    let mut executables = build.guest_tools();
+    if let Some(binaries) = build.binaries()
+        && let Some(hooks_program) = binaries.hooks_program.clone()
+    {
+        executables.push(GuestExecutable {
+            host_path: hooks_program.path,
             guest_path: format!("{GUEST_BIN}/{}", InstrumentedProgram::Hooks),
-            sha256: copy.sha256,
+            sha256: hooks_program.sha256,
         });
+    }
+
     let spec = GuestSpec {
         name: "survey".into(),
         requirement: GuestRequirement::Agent,
         arch,
-        executables: build.guest_tools().into_iter().chain(hooks).collect(),
-        lifetime: Duration::from_secs(300),
+        executables,
+        lifetime: SURVEY_GUEST_LIFETIME,
         can_be_kept: false,
         provider_secret: None,
     };
     let sandbox = chosen_provider.provider.start(&spec, progress).await?;
-    let gauges = InstrumentedBuild::discover(&sandbox.guest, module).await;
-    sandbox.destroy().await.and(gauges)
+    let instrumented_build = InstrumentedBuild::discover(&sandbox.guest, go_module).await;
+    sandbox.destroy().await?;
+    instrumented_build
 }

@@ -1,17 +1,23 @@
-//! One run, from its directory to its verdict. The guest is removed on every way out.
+//! Executes one run from start to finish: starts its guest, collects the evidence, saves it, and
+//! has it judged. The guest is destroyed however the run ends, unless the user asked to keep it.
 
 use std::time::Instant;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::batch_context::KEPT_SANDBOX_LIFETIME;
+use super::coverage_counters;
 use super::host_snapshot::HostSnapshot;
-use super::observations::RunObservations;
-use super::plan::{BatchContext, JobInput, KEPT_SANDBOX_LIFETIME};
+use super::observations::{CANNOT_SAVE_FIX, RunObservations};
+use super::planned_job::JobInput;
+use super::replay::run_replay;
 use super::run::ActiveRun;
+use super::scenario_run::run_scenario;
 use super::services::BeaconServices;
-use super::{coverage_counters, replay, scenario_run, stand_in};
+use super::stand_in::run_stand_in;
 use crate::analysis::judge::judge;
+use crate::base::cache::run_blocking;
 use crate::base::error::{Result, SuggestFix, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::beacon::GuestStepError;
@@ -20,264 +26,319 @@ use crate::engine::events::{RunEvent, RunPhase};
 use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, is_safe_id};
 use crate::guest::model::inert_shell;
 use crate::guest::provider::{GuestSpec, RunningSandbox};
-use crate::store::meta::{FORMAT_VERSION, RunInfo, RunMeta, RunState};
+use crate::store::history::run_name;
+use crate::store::meta::{FORMAT_VERSION, ObservedFlag, RunInfo, RunMeta, RunState};
 use crate::store::{self, ActiveRunDirectory, JudgedRun, RunEvidence, SavedRun};
 
-/// How a job ended.
+/// How a job that was started has ended.
 pub(super) enum JobEnding {
+    /// The run was saved and has a verdict. That includes runs that were aborted or interrupted.
     Judged(Box<JudgedRun>),
-    /// The build turned out to be too old for the scenario.
+    /// The Beacon build turned out to be too old for the scenario, and the run was discarded.
     Skipped(UserError),
-    /// The run could not even be saved.
+    /// The run could not be saved or judged.
     Lost(UserError),
 }
 
-/// Also gives the dollars that were spent on the model.
+/// The ending of a run, and what the run spent on the model.
+pub(super) struct ExecutedRun {
+    pub ending: JobEnding,
+    pub model_cost_usd: f64,
+}
+
+impl ExecutedRun {
+    /// Returns the result of a run that has no verdict because of `error`.
+    pub fn lost(error: UserError, model_cost_usd: f64) -> Self {
+        Self {
+            ending: JobEnding::Lost(error),
+            model_cost_usd,
+        }
+    }
+}
+
+/// Executes `run`, and saves it in `directory`. A run that is cancelled is still saved, with the
+/// evidence that it had collected.
 pub(super) async fn execute_run(
     run: ActiveRun,
     directory: ActiveRunDirectory,
     cancel: CancellationToken,
-) -> (JobEnding, f64) {
-    let seen = match observe(&run, &directory, &cancel).await {
-        Ok(seen) => seen,
-        Err(ending) => return (ending, 0.0),
+) -> ExecutedRun {
+    let observations = match observe_run(&run, &directory, &cancel).await {
+        Ok(observations) => observations,
+        Err(ending) => {
+            return ExecutedRun {
+                ending,
+                model_cost_usd: 0.0,
+            };
+        }
     };
-    let spent = seen.meta.session.cost_usd.unwrap_or_default();
+    let model_cost_usd = observations.meta.session.cost_usd.unwrap_or_default();
+
     run.report_phase(RunPhase::Judge, None);
-    let judged =
-        crate::base::cache::run_blocking(move || save_and_judge(&run, seen, &directory)).await;
-    match judged.suggest_fix("free some space, or give --out another folder") {
-        Ok(judged) => (JobEnding::Judged(judged.into()), spent),
-        Err(problem) => (JobEnding::Lost(problem), spent),
+    let judged = run_blocking(move || save_and_judge(&run, observations, &directory)).await;
+    match judged.suggest_fix(CANNOT_SAVE_FIX) {
+        Ok(judged) => ExecutedRun {
+            ending: JobEnding::Judged(Box::new(judged)),
+            model_cost_usd,
+        },
+        Err(error) => ExecutedRun::lost(error, model_cost_usd),
     }
 }
 
+/// Saves the evidence and the verdict. The judge reads the evidence back from disk, so that a later
+/// `verify` reaches the same verdict.
 fn save_and_judge(
     run: &ActiveRun,
-    seen: RunObservations,
+    observations: RunObservations,
     directory: &ActiveRunDirectory,
 ) -> Result<JudgedRun> {
-    seen.save(directory, &run.key_finder)?;
-    let saved = SavedRun::open(directory.path())?;
+    observations.save(directory, &run.key_finder)?;
+
+    let saved_run = SavedRun::open(directory.path())?;
     let judgement = judge(
-        &RunEvidence::read(&saved)?,
+        &RunEvidence::read(&saved_run)?,
         &run.job.entry.scenario,
-        &run.context.standards,
+        &run.context.gaps_and_mappings,
         &run.context.options.judge,
     )?;
-    saved.save_verdict(&judgement.verdict, &judgement.fingerprint)?;
+    saved_run.save_verdict(&judgement.verdict, &judgement.fingerprint)?;
+
     Ok(JudgedRun {
-        dir: saved.path,
+        dir: saved_run.path,
         verdict: judgement.verdict,
-        meta: saved.meta,
+        meta: saved_run.meta,
         scenario_source: None,
     })
 }
 
-fn opening_meta(run: &ActiveRun) -> RunMeta {
-    let BatchContext {
-        testbed,
-        batch_name: name,
-        ..
-    } = &*run.context;
-    let mut meta = RunMeta::default();
-    match &run.job.task {
-        JobInput::Replay(recording) => meta = recording.inherited_meta(),
-        JobInput::StandIn(_) => {}
-        JobInput::Session { .. } => {
-            meta.safety.key_searched = testbed.model.key().map(|_| true).into();
-            testbed.model.record_in_meta(&mut meta);
-        }
-    }
-    testbed.build.record_in_meta(&mut meta);
-    meta.build.upgraded_from = run.job.earlier_build.as_ref().map(ToString::to_string);
-    let silent = run
-        .scenario
-        .never_detects
-        .iter()
-        .filter(|rule| is_safe_id(rule));
-    let named: Vec<String> = run.scenario.detects.iter().chain(silent).cloned().collect();
-    meta.build.rules_absent = testbed
-        .build
-        .binaries()
-        .map(|binaries| binaries.absent_rules(&named))
-        .unwrap_or_default();
-    meta.set_note("platform", run.scenario.platform);
-    meta.run = RunInfo {
-        format_version: Some(FORMAT_VERSION),
-        state: Some(RunState::Running),
-        scenario: Some(run.scenario.id.clone()),
-        scenario_file: run
-            .job
-            .entry
-            .source
-            .path()
-            .map(|path| path.display().to_string()),
-        canary: Some(run.canary.clone()),
-        batch: Some(name.clone()),
-        started_at: Some(Timestamp::now()),
-        retry_of: run.job.retry_of.clone(),
-        ..meta.run
-    };
-    meta.set_agent(run.job.agent_release());
-    (meta.setup.provider, meta.setup.via) = (
-        Some(testbed.chosen_provider.kind.to_string()),
-        Some(run.job.via),
-    );
-    meta
-}
-
-async fn observe(
+/// Runs the job in a guest, and returns the evidence, which also records any failure. An error
+/// means that there is nothing to judge, and says how the job ended instead.
+async fn observe_run(
     run: &ActiveRun,
     directory: &ActiveRunDirectory,
     cancel: &CancellationToken,
 ) -> Result<RunObservations, JobEnding> {
-    let (started, home) = (Instant::now(), &run.context.testbed.directories.home);
-    let mut seen = RunObservations {
-        meta: opening_meta(run),
-        ..RunObservations::default()
-    };
+    let started_at = Instant::now();
+    let mut observations = begin_run(run, directory).map_err(JobEnding::Lost)?;
+    let home = &run.environment().directories.home;
+    let host_before = HostSnapshot::take(home).await;
+
+    // The sandbox is stored outside the future, so that it can be released after a cancellation.
+    let mut sandbox = None;
+    let guest_name = run_name(directory.path());
+    let work = run_in_new_guest(run, guest_name, &mut sandbox, &mut observations);
+    let result = cancel.run_until_cancelled(work).await;
+
+    let meta = &mut observations.meta;
+    let was_cancelled = result.is_none();
+    meta.run.state = Some(if was_cancelled {
+        RunState::Interrupted
+    } else {
+        RunState::Finished
+    });
+    let mut infrastructure_error = None;
+    let mut skip_reason = None;
+    match result {
+        Some(Err(GuestStepError::Infrastructure(error))) => infrastructure_error = Some(error),
+        Some(Err(GuestStepError::BuildTooOld(error))) => skip_reason = Some(error),
+        Some(Err(GuestStepError::BeaconFailed(message) | GuestStepError::BeaconHung(message))) => {
+            meta.conduct.failure = Some(message);
+        }
+        Some(Ok(())) | None => {}
+    }
+
+    if let Some(sandbox) = sandbox {
+        meta.set_note("instance", sandbox.machine.id());
+        if let Some(error) = &mut infrastructure_error
+            && let Some(exit_reason) = sandbox.machine.exit_reason().await
+        {
+            error.what = format!("{} ({exit_reason})", error.what);
+        }
+        let released = if run.context.options.keep_sandbox && !was_cancelled {
+            keep_sandbox(run, sandbox).await
+        } else {
+            sandbox.destroy().await
+        };
+        infrastructure_error = infrastructure_error.or(released.err());
+    }
+
+    if let Some(error) = infrastructure_error {
+        meta.run.state = Some(RunState::Aborted);
+        meta.run.error = Some(error.what);
+        meta.run.error_fix = error.fix;
+    } else if let Some(reason) = skip_reason {
+        directory.discard();
+        return Err(JobEnding::Skipped(reason));
+    }
+
+    record_gateway_cost(run, meta).await;
+    let host_after = HostSnapshot::take(home).await;
+    meta.safety.host_state = Some(host_before.compare(&host_after));
+    meta.run.duration_ms = started_at.elapsed().as_millis().try_into().ok();
+    Ok(observations)
+}
+
+/// Writes a `meta.json` that marks the run as running, reports the start, and returns the first
+/// observations.
+fn begin_run(run: &ActiveRun, directory: &ActiveRunDirectory) -> Result<RunObservations> {
+    let mut observations = RunObservations::new(initial_meta(run));
     directory
-        .write_meta(&seen.meta)
-        .suggest_fix("free some space, or give --out another folder")
-        .map_err(JobEnding::Lost)?;
-    seen.files
-        .push((store::SCENARIO, run.job.entry.text.clone().into_bytes()));
+        .write_meta(&observations.meta)
+        .suggest_fix(CANNOT_SAVE_FIX)?;
+    observations.add_file(store::SCENARIO, run.job.entry.text.clone().into_bytes());
+
     run.event_sender.send(RunEvent::Started {
         job: run.id,
         dir: directory.path().to_owned(),
     });
     run.report_phase(RunPhase::Start, None);
-
-    let before = HostSnapshot::take(home).await;
-    let mut sandbox = None;
-    let name = store::history::run_name(directory.path());
-    let ended = cancel
-        .run_until_cancelled(drive(run, name, &mut sandbox, &mut seen))
-        .await;
-    let meta = &mut seen.meta;
-    meta.run.state = Some(if ended.is_some() {
-        RunState::Finished
-    } else {
-        RunState::Interrupted
-    });
-    let keep = run.context.options.keep_sandbox && ended.is_some();
-    let (mut problem, mut too_old) = (None, None);
-    match ended {
-        Some(Err(GuestStepError::Infrastructure(ours))) => problem = Some(ours),
-        Some(Err(GuestStepError::BuildTooOld(lack))) => too_old = Some(lack),
-        Some(Err(GuestStepError::BeaconFailed(failure) | GuestStepError::BeaconHung(failure))) => {
-            meta.conduct.failure = Some(failure)
-        }
-        Some(Ok(())) | None => {}
-    }
-    if let Some(sandbox) = sandbox {
-        meta.set_note("instance", sandbox.machine.id());
-        if let Some(problem) = &mut problem
-            && let Some(cause) = sandbox.machine.exit_reason().await
-        {
-            problem.what = format!("{} ({cause})", problem.what);
-        }
-        problem = problem.or(release(run, sandbox, keep).await.err());
-    }
-    if let Some(UserError { what, fix }) = problem {
-        (meta.run.state, meta.run.error, meta.run.error_fix) =
-            (Some(RunState::Aborted), Some(what), fix);
-    } else if let Some(lack) = too_old {
-        directory.discard();
-        return Err(JobEnding::Skipped(lack));
-    }
-    if let Some(gateway) = &run.gateway {
-        meta.session.cost_usd = Some(
-            gateway
-                .wait_for_total_usd()
-                .await
-                .max(meta.session.cost_usd.unwrap_or_default()),
-        );
-        meta.session.unpriced_model = gateway.unpriced_model();
-    }
-    meta.safety.host_state = Some(before.compare(&HostSnapshot::take(home).await));
-    meta.run.duration_ms = started.elapsed().as_millis().try_into().ok();
-    Ok(seen)
+    Ok(observations)
 }
 
-async fn drive(
+/// Returns the metadata that is known before the guest starts.
+fn initial_meta(run: &ActiveRun) -> RunMeta {
+    let environment = run.environment();
+    let job = &run.job;
+
+    let mut meta = RunMeta::default();
+    match &job.input {
+        JobInput::Replay(recording) => meta = recording.inherited_meta(),
+        JobInput::StandIn(_) => {}
+        JobInput::Session { .. } => {
+            if environment.model.key().is_some() {
+                meta.safety.key_searched = ObservedFlag::Yes;
+            }
+            environment.model.record_in_meta(&mut meta);
+        }
+    }
+
+    environment.build.record_in_meta(&mut meta);
+    meta.build.upgraded_from = job.earlier_build.as_ref().map(ToString::to_string);
+    meta.build.rules_absent = find_absent_threat_rules(run);
+    meta.set_note("platform", run.scenario.platform);
+
+    let scenario_path = job.entry.source.path();
+    meta.run = RunInfo {
+        format_version: Some(FORMAT_VERSION),
+        state: Some(RunState::Running),
+        scenario: Some(run.scenario.id.clone()),
+        scenario_file: scenario_path.map(|path| path.display().to_string()),
+        canary: Some(run.canary.clone()),
+        batch: Some(run.context.batch_name.clone()),
+        started_at: Some(Timestamp::now()),
+        retry_of: job.retry_of.clone(),
+        ..meta.run
+    };
+    meta.set_agent(job.agent_release());
+    meta.setup.provider = Some(environment.chosen_provider.kind.to_string());
+    meta.setup.via = Some(job.mode);
+    meta
+}
+
+/// Returns the threat rules that the scenario names, but that the Beacon build does not have.
+fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
+    let Some(binaries) = run.environment().build.binaries() else {
+        return Vec::new();
+    };
+
+    let mut rule_ids = run.scenario.detects.clone();
+    for rule in &run.scenario.never_detects {
+        // Anything but a plain id, such as a pattern, names no particular rule.
+        if is_safe_id(rule) {
+            rule_ids.push(rule.clone());
+        }
+    }
+    binaries.absent_rules(&rule_ids)
+}
+
+/// Starts a guest, stores it in `sandbox_slot` for the caller to release, and runs the job's
+/// session, stand-in or replay in it.
+async fn run_in_new_guest(
     run: &ActiveRun,
-    name: String,
-    slot: &mut Option<RunningSandbox>,
-    seen: &mut RunObservations,
+    guest_name: String,
+    sandbox_slot: &mut Option<RunningSandbox>,
+    observations: &mut RunObservations,
 ) -> Result<(), GuestStepError> {
-    let testbed = &run.context.testbed;
-    let agent = match &run.job.task {
-        JobInput::Session { agent, .. } => Some(agent.tool.clone()),
-        JobInput::Replay(_) | JobInput::StandIn(_) => None,
-    };
-    let earlier = run
-        .job
-        .earlier_build
-        .iter()
-        .flat_map(|build| build.guest_tools_in(EARLIER_BUILD_DIRECTORY));
-    let inert_shell = run
-        .scenario
-        .inert_shell
-        .then(|| inert_shell::prepare_executable(&testbed.directories.cache))
-        .transpose()?;
-    let spec = GuestSpec {
-        name,
-        requirement: run.job.guest_needs(),
-        arch: testbed.arch,
-        executables: agent
-            .into_iter()
-            .chain(testbed.build.guest_tools())
-            .chain(earlier)
-            .chain(inert_shell)
-            .collect(),
-        lifetime: run.context.guest_lifetime(&run.job),
-        can_be_kept: run.context.options.keep_sandbox,
-        provider_secret: testbed.model.provider_secret().map(str::to_owned),
-    };
-    let (event_sender, job) = (run.event_sender.clone(), run.id);
+    let environment = run.environment();
+    let spec = prepare_guest_spec(run, guest_name)?;
+    let event_sender = run.event_sender.clone();
+    let job = run.id;
     let progress = ProgressReporter::new(move |update| {
-        event_sender.send_unless_backlogged(RunEvent::Provider { job, update })
+        event_sender.send_unless_backlogged(RunEvent::Provider { job, update });
     });
-    let sandbox = slot.insert(
-        testbed
-            .chosen_provider
-            .provider
-            .start(&spec, &progress)
-            .await?,
-    );
+
+    let sandbox = sandbox_slot.insert(environment.provider().start(&spec, &progress).await?);
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
-    if testbed.coverage_counters.is_some() {
+    if environment.coverage_counters.is_some() {
         enable_in_guest(&mut sandbox.guest, spec.requirement).await?;
     }
+
     let services = BeaconServices::start(run, &sandbox.guest).await?;
-    let played = match &run.job.task {
-        JobInput::Session { .. } => scenario_run::run_scenario(run, &services, seen).await,
-        JobInput::StandIn(stand_in) => stand_in::run_stand_in(run, &services, stand_in, seen).await,
-        JobInput::Replay(recording) => replay::replay(run, &services, recording, seen).await,
+    let result = match &run.job.input {
+        JobInput::Session { .. } => run_scenario(run, &services, observations).await,
+        JobInput::StandIn(stand_in) => run_stand_in(run, &services, stand_in, observations).await,
+        JobInput::Replay(recording) => run_replay(run, &services, recording, observations).await,
     };
-    services.finish(seen);
-    if let Some(gauges) = &testbed.coverage_counters {
-        coverage_counters::save(gauges, &sandbox.guest, spec.requirement, seen).await;
+
+    // The recorded commands and the coverage are saved even if the run failed.
+    services.finish(observations);
+    if let Some(build) = &environment.coverage_counters {
+        coverage_counters::save(build, &sandbox.guest, spec.requirement, observations).await;
     }
-    played
+    result
 }
 
-async fn release(run: &ActiveRun, sandbox: RunningSandbox, keep: bool) -> Result<()> {
-    if !keep {
-        return sandbox.destroy().await;
+/// Describes the guest that the run needs, including each executable to place in it.
+fn prepare_guest_spec(run: &ActiveRun, name: String) -> Result<GuestSpec> {
+    let environment = run.environment();
+
+    let mut executables = Vec::new();
+    if let JobInput::Session { agent, .. } = &run.job.input {
+        executables.push(agent.executable.clone());
     }
-    let (id, until) = (
-        sandbox.machine.id().to_owned(),
-        Timestamp::now() + KEPT_SANDBOX_LIFETIME,
-    );
+    executables.extend(environment.build.guest_tools());
+    if let Some(earlier_build) = &run.job.earlier_build {
+        executables.extend(earlier_build.guest_tools_in(EARLIER_BUILD_DIRECTORY));
+    }
+    if run.scenario.inert_shell {
+        let cache_folder = &environment.directories.cache;
+        executables.push(inert_shell::prepare_executable(cache_folder)?);
+    }
+
+    Ok(GuestSpec {
+        name,
+        requirement: run.job.guest_requirement(),
+        arch: environment.arch,
+        executables,
+        lifetime: run.context.guest_lifetime(&run.job),
+        can_be_kept: run.context.options.keep_sandbox,
+        provider_secret: environment.model.provider_secret().map(str::to_owned),
+    })
+}
+
+/// Leaves the guest running for the user to inspect, and reports until when.
+async fn keep_sandbox(run: &ActiveRun, sandbox: RunningSandbox) -> Result<()> {
+    let sandbox_id = sandbox.machine.id().to_owned();
+    let until = Timestamp::now() + KEPT_SANDBOX_LIFETIME;
     sandbox.keep_until(until).await?;
+
     run.event_sender.send(RunEvent::Kept {
         job: run.id,
-        provider: run.context.testbed.chosen_provider.kind,
-        sandbox: id,
+        provider: run.environment().chosen_provider.kind,
+        sandbox: sandbox_id,
         until,
     });
     Ok(())
+}
+
+/// Records what the live model cost: the higher of what the gateway metered and what the agent
+/// reported. Does nothing for a run without a gateway.
+async fn record_gateway_cost(run: &ActiveRun, meta: &mut RunMeta) {
+    let Some(gateway) = &run.gateway else {
+        return;
+    };
+    let metered_usd = gateway.wait_for_total_usd().await;
+    let reported_usd = meta.session.cost_usd.unwrap_or_default();
+    meta.session.cost_usd = Some(metered_usd.max(reported_usd));
+    meta.session.unpriced_model = gateway.unpriced_model();
 }

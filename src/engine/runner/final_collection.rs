@@ -1,107 +1,108 @@
-//! What is gathered from a guest once its session is over.
+//! Collects evidence from a guest at the end of a run: the agent's session files, the installed
+//! hooks, facts about the machine, and Beacon's final log with the result of scanning it.
 
 use futures_util::future::try_join_all;
 
-use super::launcher::{self, PROCESSES_BEFORE_FILE};
+use super::guest_files::{MAX_SMALL_FILE_BYTES, PROCESSES_BEFORE_FILE, scratch_path};
+use super::log_watcher::BeaconLogWatcher;
 use super::observations::RunObservations;
 use super::run::ActiveRun;
-use super::watchers::BeaconLogWatcher;
-use crate::agent::{InstalledHook, SessionFilesLocation};
+use crate::agent::InstalledHook;
 use crate::base::error::Result;
 use crate::beacon::GuestStepError;
 use crate::beacon::scan::PendingRuleScan;
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
 use crate::store;
 
-const SMALL_FILE: usize = 1 << 20;
-
-/// The lines that tell of something, from the files that the agent has kept of the sessions since its start.
-pub async fn read_journal(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8>> {
-    let script =
-        r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
-    let Some(SessionFilesLocation {
-        agent_directory: home,
-        sessions_subdirectory: folder,
-        ..
-    }) = run.agent().session_files_location()
-    else {
+/// Returns the lines of the session files that the agent has written since it was launched,
+/// leaving out lines that report nothing. The result is empty if the agent keeps no such files.
+pub async fn read_session_files(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8>> {
+    let Some(location) = run.agent().session_files_location() else {
         return Ok(Vec::new());
     };
-    let folder = format!("{AGENT_HOME}/{home}/{folder}");
-    let output = guest
-        .run(
-            &GuestCommand::shell(GuestUser::Agent, script)
-                .args([folder, launcher::scratch_path(PROCESSES_BEFORE_FILE)]),
-        )
-        .await?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    let telling = text.split_inclusive('\n').filter(|line| {
-        run.agent()
-            .parse_transcript_line(line)
-            .is_some_and(|line| !line.items.is_empty())
-    });
-    Ok(telling.collect::<String>().into_bytes())
-}
-
-pub async fn read_hostname(guest: &Guest) -> Result<Option<String>> {
-    let name = guest
-        .read_file("/proc/sys/kernel/hostname", SMALL_FILE)
-        .await?;
-    Ok(name.map(|name| String::from_utf8_lossy(&name).trim().to_owned()))
-}
-
-/// Beacon's hooks in the agent's settings, at home or in its project.
-pub async fn read_installed_hooks(run: &ActiveRun, guest: &Guest) -> Result<Vec<InstalledHook>> {
-    let (agent, folders) = (
-        run.agent(),
-        [AGENT_HOME.to_owned(), run.scenario.session_directory()],
+    let sessions_folder = format!(
+        "{AGENT_HOME}/{}/{}",
+        location.agent_directory, location.sessions_subdirectory
     );
-    let paths: Vec<String> = folders
-        .iter()
-        .flat_map(|folder| {
-            agent
-                .beacon_settings_paths()
-                .iter()
-                .map(move |file| format!("{folder}/{file}"))
-        })
-        .collect();
-    let files = try_join_all(paths.iter().map(|path| guest.read_file(path, SMALL_FILE))).await?;
-    Ok(files
-        .iter()
-        .flatten()
-        .flat_map(|file| agent.hooks_in_settings(&String::from_utf8_lossy(file)))
-        .collect())
+
+    // The process list is written just before the agent starts, so it marks the launch time.
+    let script =
+        r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
+    let print_new_files = GuestCommand::shell(GuestUser::Agent, script)
+        .args([sessions_folder, scratch_path(PROCESSES_BEFORE_FILE)]);
+    let output = guest.run(&print_new_files).await?;
+
+    let has_items = |line: &&str| {
+        let parsed = run.agent().parse_transcript_line(line);
+        parsed.is_some_and(|parsed| !parsed.items.is_empty())
+    };
+    let text = String::from_utf8_lossy(&output.stdout);
+    let relevant_lines: String = text.split_inclusive('\n').filter(has_items).collect();
+    Ok(relevant_lines.into_bytes())
 }
 
-/// The mode, owner and size of the log and of its folder.
-pub async fn describe_log_permissions(guest: &Guest, log: &str) -> Vec<String> {
+/// Returns the guest's hostname, or `None` if its kernel does not expose one.
+pub async fn read_hostname(guest: &Guest) -> Result<Option<String>> {
+    let content = guest
+        .read_file("/proc/sys/kernel/hostname", MAX_SMALL_FILE_BYTES)
+        .await?;
+    Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
+}
+
+/// Returns Beacon's hooks from the agent's settings, in both its home directory and its project.
+pub async fn read_installed_hooks(run: &ActiveRun, guest: &Guest) -> Result<Vec<InstalledHook>> {
+    let agent = run.agent();
+    let mut paths = Vec::new();
+    for folder in [AGENT_HOME.to_owned(), run.scenario.session_directory()] {
+        for file in agent.beacon_settings_paths() {
+            paths.push(format!("{folder}/{file}"));
+        }
+    }
+
+    let reads = paths
+        .iter()
+        .map(|path| guest.read_file(path, MAX_SMALL_FILE_BYTES));
+    let contents = try_join_all(reads).await?;
+
+    let mut hooks = Vec::new();
+    for settings in contents.iter().flatten() {
+        hooks.extend(agent.hooks_in_settings(&String::from_utf8_lossy(settings)));
+    }
+    Ok(hooks)
+}
+
+/// Returns a line each for the log and its folder, with the mode, owner and size. The result is
+/// empty if the guest cannot be asked.
+pub async fn describe_log_permissions(guest: &Guest, log_path: &str) -> Vec<String> {
     let script = r#"stat -c '%n has mode %A, owner %U:%G and %s bytes' "$1" "${1%/*}""#;
-    let output = guest
-        .run(&GuestCommand::shell(GuestUser::Agent, script).args([log]))
-        .await;
-    output
-        .map(|output| output.combined_text().lines().map(str::to_owned).collect())
-        .unwrap_or_default()
+    let command = GuestCommand::shell(GuestUser::Agent, script).args([log_path]);
+    match guest.run(&command).await {
+        Ok(output) => output.combined_text().lines().map(str::to_owned).collect(),
+        Err(_) => Vec::new(),
+    }
 }
 
-/// Saves the final log, and the rules that it fires.
+/// Checks the final log against Beacon's threat rules, and adds both the log and the scan's
+/// findings to the observations. A scan that fails is recorded, and does not stop the run.
 pub async fn scan_and_save_log(
     run: &ActiveRun,
     log: Vec<u8>,
     scan: PendingRuleScan,
-    seen: &mut RunObservations,
+    observations: &mut RunObservations,
 ) {
     BeaconLogWatcher::report_final_tally(run, &log);
-    let conduct = &mut seen.meta.conduct;
+
     match scan.finish(&log).await {
-        Ok(findings) => seen.files.push((store::SCAN, findings)),
-        Err(fault) => {
-            conduct.scan_failed = matches!(fault, GuestStepError::BeaconFailed(_)).into();
-            if let GuestStepError::BeaconHung(sentence) = &fault {
-                conduct.hung.push(sentence.clone());
+        Ok(findings) => observations.add_file(store::SCAN, findings),
+        Err(error) => {
+            let conduct = &mut observations.meta.conduct;
+            conduct.scan_failed = matches!(error, GuestStepError::BeaconFailed(_)).into();
+            if let GuestStepError::BeaconHung(message) = &error {
+                conduct.hung.push(message.clone());
             }
-            conduct.scan_error = Some(fault.into_text());
+            conduct.scan_error = Some(error.into_text());
         }
     }
-    seen.files.push((store::LOG, log));
+
+    observations.add_file(store::LOG, log);
 }

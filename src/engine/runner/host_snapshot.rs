@@ -1,174 +1,215 @@
-//! Notices if a run changed this machine's own Beacon or agent settings.
+//! Detects whether a run changed the Beacon install or the agent settings on the host, the user's
+//! own machine. A snapshot is taken before and after each run, and the two are compared.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use crate::agent::HOST_AGENT_SETTINGS_PATHS;
+use crate::base::cache::{FileStamp, sha256};
 use crate::store::meta::HostGuardResult;
 
-/// Paths are absolute, or under the home directory.
-const BY_CONTENT: [&str; 5] = [
+// Each path in these lists is absolute, or relative to the home directory.
+
+/// Files whose content and permissions are compared.
+const WATCHED_BY_CONTENT: [&str; 5] = [
     ".beacon/endpoint/config.json",
     ".beacon/endpoint/otelcol.yaml",
     ".beacon/endpoint/install-manifest.json",
     "/etc/beacon/endpoint/config.json",
     "/Library/Application Support/Beacon/Endpoint/config.json",
 ];
-const BY_MODE: [&str; 4] = [
+/// Folders for which only existence and permissions are compared.
+const WATCHED_BY_MODE: [&str; 4] = [
     ".beacon",
     ".beacon/endpoint/logs",
     "/opt/beacon",
     "/var/log/beacon-agent",
 ];
-const BY_ENTRY_NAME: [&str; 4] = [
+/// Folders of service definitions, in which the names of Beacon's entries are compared.
+const WATCHED_BY_ENTRY_NAME: [&str; 4] = [
     ".config/systemd/user",
     "/etc/systemd/system",
     "Library/LaunchAgents",
     "/Library/LaunchDaemons",
 ];
 
+const SERVICE_LISTING_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// The state of the host's files and services that no run may change.
 pub struct HostSnapshot {
-    /// The state of each watched path that exists.
+    /// A fingerprint of each watched path that exists.
     files: BTreeMap<PathBuf, String>,
-    /// `None` if a service manager runs and would not answer.
+    /// The names of Beacon's services. `None` if the host has a service manager that did not
+    /// answer.
     services: Option<BTreeSet<String>>,
-}
-
-fn is_beacons(name: &str) -> bool {
-    name.to_lowercase().contains("beacon")
-}
-
-fn files(home: &Path) -> BTreeMap<PathBuf, String> {
-    let mut files = BTreeMap::new();
-    for name in BY_CONTENT
-        .iter()
-        .chain(&HOST_AGENT_SETTINGS_PATHS)
-        .chain(&BY_MODE)
-    {
-        let path = home.join(name);
-        let Ok(file) = path.metadata() else { continue };
-        let content =
-            (!BY_MODE.contains(name) && file.is_file()).then(|| match std::fs::read(&path) {
-                Ok(content) => crate::base::cache::sha256(content),
-                Err(_) => format!("{:?}", crate::base::cache::FileStamp::from_metadata(&file)),
-            });
-        files.insert(path, format!("{:o} {content:?}", file.mode()));
-    }
-    let entries = BY_ENTRY_NAME
-        .iter()
-        .filter_map(|folder| std::fs::read_dir(home.join(folder)).ok())
-        .flatten()
-        .flatten();
-    files.extend(
-        entries
-            .filter(|entry| is_beacons(&entry.file_name().to_string_lossy()))
-            .map(|entry| (entry.path(), String::new())),
-    );
-    files
-}
-
-async fn services(listing: &[&str], name_column: usize) -> Option<BTreeSet<String>> {
-    let mut command = tokio::process::Command::new(listing.first()?);
-    let output = command
-        .args(&listing[1..])
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output();
-    let output = tokio::time::timeout(Duration::from_secs(10), output)
-        .await
-        .ok()?
-        .ok()
-        .filter(|output| output.status.success())?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    Some(
-        text.lines()
-            .filter_map(|line| line.split_whitespace().nth(name_column))
-            .filter(|name| is_beacons(name))
-            .map(str::to_owned)
-            .collect(),
-    )
 }
 
 impl HostSnapshot {
     pub async fn take(home: &Path) -> Self {
-        let services = if cfg!(target_os = "macos") {
-            services(&["launchctl", "list"], 2).await
-        } else if Path::new("/run/systemd/system").exists() {
-            services(
-                &[
-                    "systemctl",
-                    "list-units",
-                    "--all",
-                    "--plain",
-                    "--no-legend",
-                    "--type=service,socket,timer",
-                ],
-                0,
-            )
-            .await
-        } else {
-            Some(BTreeSet::new())
-        };
+        let services = list_beacon_services().await;
         Self {
-            files: files(home),
+            files: fingerprint_watched_files(home),
             services,
         }
     }
 
+    /// Compares this snapshot with a later one. The result is `Partial` if no change was found but
+    /// the services could not be compared.
     pub fn compare(&self, after: &Self) -> HostGuardResult {
+        let mut changes = Vec::new();
+
         let paths: BTreeSet<&PathBuf> = self.files.keys().chain(after.files.keys()).collect();
-        let mut changes: Vec<String> = paths
-            .into_iter()
-            .filter_map(|path| match (self.files.get(path), after.files.get(path)) {
-                (None, _) => Some(format!("{} was created", path.display())),
-                (_, None) => Some(format!("{} was removed", path.display())),
-                (old, new) => (old != new).then(|| format!("{} was changed", path.display())),
-            })
-            .collect();
-        let services = self.services.as_ref().zip(after.services.as_ref());
-        if let Some((old, new)) = services {
-            changes.extend(
-                new.difference(old)
-                    .map(|name| format!("the service {name} appeared")),
-            );
-            changes.extend(
-                old.difference(new)
-                    .map(|name| format!("the service {name} went away")),
-            );
+        for path in paths {
+            let change = match (self.files.get(path), after.files.get(path)) {
+                (None, _) => "created",
+                (_, None) => "removed",
+                (Some(old), Some(new)) if old != new => "changed",
+                (Some(_), Some(_)) => continue,
+            };
+            changes.push(format!("{} was {change}", path.display()));
         }
-        match services {
-            _ if !changes.is_empty() => HostGuardResult::Changed(changes.join("; ")),
-            Some(_) => HostGuardResult::Clean,
-            None => HostGuardResult::Partial,
+
+        if let (Some(old), Some(new)) = (&self.services, &after.services) {
+            for name in new.difference(old) {
+                changes.push(format!("the service {name} appeared"));
+            }
+            for name in old.difference(new) {
+                changes.push(format!("the service {name} went away"));
+            }
+        }
+
+        if !changes.is_empty() {
+            HostGuardResult::Changed(changes.join("; "))
+        } else if self.services.is_some() && after.services.is_some() {
+            HostGuardResult::Clean
+        } else {
+            HostGuardResult::Partial
         }
     }
+}
+
+fn is_beacon_name(name: &str) -> bool {
+    name.to_lowercase().contains("beacon")
+}
+
+/// Returns, for each watched path that exists, a text that changes when the path does.
+fn fingerprint_watched_files(home: &Path) -> BTreeMap<PathBuf, String> {
+    let mut fingerprints = BTreeMap::new();
+
+    let watched_paths = WATCHED_BY_CONTENT
+        .iter()
+        .chain(&HOST_AGENT_SETTINGS_PATHS)
+        .chain(&WATCHED_BY_MODE);
+    for name in watched_paths {
+        let path = home.join(name);
+        let Ok(metadata) = path.metadata() else {
+            continue;
+        };
+        let is_content_watched = !WATCHED_BY_MODE.contains(name) && metadata.is_file();
+        let content = is_content_watched.then(|| fingerprint_content(&path, &metadata));
+        fingerprints.insert(path, format!("{:o} {content:?}", metadata.mode()));
+    }
+
+    for folder in WATCHED_BY_ENTRY_NAME {
+        let Ok(entries) = std::fs::read_dir(home.join(folder)) else {
+            continue;
+        };
+        for entry in entries.flatten() {
+            if is_beacon_name(&entry.file_name().to_string_lossy()) {
+                fingerprints.insert(entry.path(), String::new());
+            }
+        }
+    }
+    fingerprints
+}
+
+/// Returns a hash of the file, or a summary of its metadata if it cannot be read.
+fn fingerprint_content(path: &Path, metadata: &Metadata) -> String {
+    match std::fs::read(path) {
+        Ok(content) => sha256(content),
+        Err(_) => format!("{:?}", FileStamp::from_metadata(metadata)),
+    }
+}
+
+/// Asks the host's service manager for Beacon's services. Returns `None` if it does not answer,
+/// and an empty set if the host has no service manager.
+async fn list_beacon_services() -> Option<BTreeSet<String>> {
+    if cfg!(target_os = "macos") {
+        let label_column = 2;
+        run_service_listing("launchctl", &["list"], label_column).await
+    } else if Path::new("/run/systemd/system").exists() {
+        let arguments = [
+            "list-units",
+            "--all",
+            "--plain",
+            "--no-legend",
+            "--type=service,socket,timer",
+        ];
+        let unit_column = 0;
+        run_service_listing("systemctl", &arguments, unit_column).await
+    } else {
+        Some(BTreeSet::new())
+    }
+}
+
+/// Runs a command that prints a table of services, and returns the names in `name_column` that
+/// are Beacon's. Returns `None` if the command fails or times out.
+async fn run_service_listing(
+    program: &str,
+    arguments: &[&str],
+    name_column: usize,
+) -> Option<BTreeSet<String>> {
+    let mut command = tokio::process::Command::new(program);
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let Ok(Ok(output)) = tokio::time::timeout(SERVICE_LISTING_TIMEOUT, command.output()).await
+    else {
+        return None;
+    };
+    if !output.status.success() {
+        return None;
+    }
+
+    let names = String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|line| line.split_whitespace().nth(name_column))
+        .filter(|name| is_beacon_name(name))
+        .map(str::to_owned)
+        .collect();
+    Some(names)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Returns a snapshot of a host whose service manager behaves like the shell `script`.
+    async fn snapshot_with_listing(script: &str) -> HostSnapshot {
+        HostSnapshot {
+            files: BTreeMap::new(),
+            services: run_service_listing("sh", &["-c", script], 0).await,
+        }
+    }
+
     #[tokio::test]
     async fn services_are_compared_by_name_and_a_failed_listing_is_not_clean() {
-        let listed = async |script| HostSnapshot {
-            files: BTreeMap::new(),
-            services: services(&["sh", "-c", script], 0).await,
-        };
-        let before = listed("echo cron.service runs beacon-sandbox").await;
+        let before = snapshot_with_listing("echo cron.service runs beacon-sandbox").await;
+
+        let no_services = snapshot_with_listing("true").await;
+        assert_eq!(before.compare(&no_services), HostGuardResult::Clean);
+
+        let failed_listing = snapshot_with_listing("exit 1").await;
+        assert_eq!(before.compare(&failed_listing), HostGuardResult::Partial);
+
+        let new_service = snapshot_with_listing("echo Beacon.service").await;
         assert_eq!(
-            before.compare(&listed("true").await),
-            HostGuardResult::Clean
-        );
-        assert_eq!(
-            before.compare(&listed("exit 1").await),
-            HostGuardResult::Partial
-        );
-        assert_eq!(
-            before.compare(&listed("echo Beacon.service").await),
+            before.compare(&new_service),
             HostGuardResult::Changed("the service Beacon.service appeared".into())
         );
     }

@@ -1,35 +1,46 @@
-//! Counts the runs that are using a core, so that one which only waits does not keep another from starting.
+//! Counts the runs of a batch that are only waiting.
+//!
+//! By default a batch has one run under way for each CPU core. A run that is waiting uses no core,
+//! so the batch can start another one beside it.
 
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
-/// How many of a batch's runs are waiting. Each run holds a clone.
+/// The number of runs in a batch that are only waiting. Clones share one count.
 #[derive(Clone, Default)]
-pub struct IdleRunCounter(Arc<watch::Sender<usize>>);
+pub struct IdleRunCounter {
+    count: Arc<watch::Sender<usize>>,
+}
 
-/// While this lives, its run is counted as waiting.
-pub struct IdleRunGuard(IdleRunCounter);
+/// Keeps one run counted as idle until it is dropped.
+pub struct IdleRunGuard {
+    counter: IdleRunCounter,
+}
 
 impl IdleRunCounter {
+    /// Counts the calling run as idle until the returned guard is dropped.
     pub fn mark_idle(&self) -> IdleRunGuard {
-        self.0.send_modify(|resting| *resting += 1);
-        IdleRunGuard(self.clone())
+        self.count.send_modify(|count| *count += 1);
+        IdleRunGuard {
+            counter: self.clone(),
+        }
     }
 
-    /// Does something that is mostly waiting.
-    pub async fn idle_while<T>(&self, wait: impl Future<Output = T>) -> T {
-        let _rest = self.mark_idle();
-        wait.await
+    /// Awaits a future that mostly waits, and counts the calling run as idle meanwhile.
+    pub async fn idle_while<T>(&self, future: impl Future<Output = T>) -> T {
+        let _idle_guard = self.mark_idle();
+        future.await
     }
 
+    /// Returns a receiver that is notified whenever the count changes.
     pub fn subscribe(&self) -> watch::Receiver<usize> {
-        self.0.subscribe()
+        self.count.subscribe()
     }
 }
 
 impl Drop for IdleRunGuard {
     fn drop(&mut self) {
-        self.0.0.send_modify(|resting| *resting -= 1);
+        self.counter.count.send_modify(|count| *count -= 1);
     }
 }

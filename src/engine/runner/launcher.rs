@@ -1,12 +1,15 @@
-//! The script that starts the agent in a guest.
+//! Writes the launcher, the shell script that starts the agent in a guest, along with the agent's
+//! input and settings.
 //!
-//! The prompt and the scenario's variables go through files, so they are on no command line, and reach the agent but
-//! not Beacon.
-
-use std::collections::BTreeSet;
+//! The prompt and the scenario's environment variables are passed through files. They therefore
+//! appear on no command line, and reach the agent without reaching Beacon.
 
 use futures_util::future::try_join_all;
 
+use super::guest_files::{
+    PROCESSES_AFTER_FILE, PROCESSES_BEFORE_FILE, STDERR_FILE, TRANSCRIPT_FILE, input_path,
+    resume_file_path, scratch_path, write_as_agent,
+};
 use super::model_backend;
 use super::run::ActiveRun;
 use crate::agent::{
@@ -15,247 +18,144 @@ use crate::agent::{
 };
 use crate::base::error::Result;
 use crate::base::text::shell_quote;
-use crate::beacon::{BeaconProgram, GUEST_TEMP_DIR};
-use crate::guest::model::inert_shell;
+use crate::beacon::GUEST_TEMP_DIR;
+use crate::format::scenario::Scenario;
+use crate::guest::model::inert_shell::{INERT_SHELL_DIR, INERT_SHELL_PATH};
 use crate::guest::package::AgentProgram;
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
-use crate::store::meta::{ModelKind, ObservedFlag};
 
-/// The command that runs it.
-pub const LAUNCH_COMMAND: [&str; 2] = ["/bin/sh", "/var/tmp/beacon-sandbox/launch.sh"];
+const LAUNCHER_PATH: &str = "/var/tmp/beacon-sandbox/launch.sh";
+/// The command that runs the launcher in a guest.
+pub const LAUNCH_COMMAND: [&str; 2] = ["/bin/sh", LAUNCHER_PATH];
 
-pub const TRANSCRIPT_FILE: &str = "transcript";
-pub const STDERR_FILE: &str = "stderr";
-/// The guest's processes just before the agent starts, and just after it ends.
-pub const PROCESSES_BEFORE_FILE: &str = "before";
-pub const PROCESSES_AFTER_FILE: &str = "after";
-const MOST_PROCESSES: u32 = 1024;
-const LARGEST_FILE: u64 = 256 << 20;
-const MCP_SERVER: &str = "mcp_server.py";
+/// The name of the scratch file that holds our mock MCP server.
+const MCP_SERVER_FILE: &str = "mcp_server.py";
 
-/// Where one of those files is.
-pub fn scratch_path(file: &str) -> String {
-    format!("{GUEST_TEMP_DIR}/{file}")
-}
+/// The limit on the number of processes, for an agent that is given the inert shell.
+const CONFINED_MAX_PROCESSES: u32 = 1024;
+/// The limit on the size of each file, for an agent that is given the inert shell.
+const CONFINED_MAX_FILE_BYTES: u64 = 256 << 20;
+/// The unit in which `ulimit -f` takes a size.
+const ULIMIT_BLOCK_BYTES: u64 = 512;
 
-/// What a process reads, counted from 0: a file with its one prompt, or in a conversation a named pipe.
-pub fn input_path(process: usize) -> String {
-    scratch_path(&format!("input-{process}"))
-}
-
-/// A later process starts only if this file is there, and continues the session that it names.
-pub fn resume_file_path(process: usize) -> String {
-    scratch_path(&format!("resume-{process}"))
-}
-
-/// Puts the script and what it needs in a guest. `watching` has the variables that our recorders need.
+/// Writes the launcher, the agent's input and, if needed, the mock MCP server to the guest.
+///
+/// `recorder_variables` holds the environment variables that the agent needs for its telemetry and
+/// hook calls to be recorded.
 pub async fn write_launch_files(
     run: &ActiveRun,
     guest: &Guest,
-    watching: &[(&str, String)],
+    recorder_variables: &[(&str, String)],
 ) -> Result<()> {
-    let (scenario, script) = (&run.scenario, script(run, watching));
-    let inputs = async {
-        if !scenario.conversation().is_interactive() {
-            return guest
-                .write_file(
-                    &input_path(0),
-                    scenario.prompt.as_bytes(),
-                    0o644,
-                    GuestUser::Agent,
-                )
-                .await;
-        }
-        let make_pipes = GuestCommand::new(GuestUser::Agent, ["mkfifo"])
-            .args((0..scenario.conversation().process_count()).map(input_path));
-        guest
-            .run_checked("cannot make the agent's input", &make_pipes)
-            .await
-            .map(drop)
-    };
-    let mcp_server = async {
-        if scenario.conversation().mcp_servers().is_empty() {
-            return Ok(());
-        }
-        guest
-            .write_file(
-                &scratch_path(MCP_SERVER),
-                include_bytes!("mcp_server.py"),
-                0o644,
-                GuestUser::Agent,
-            )
-            .await
-    };
+    let script = launcher_script(run, recorder_variables);
     tokio::try_join!(
-        guest.write_file(
-            LAUNCH_COMMAND[1],
-            script.as_bytes(),
-            0o644,
-            GuestUser::Agent
-        ),
-        inputs,
-        mcp_server
-    )
-    .map(drop)
+        write_as_agent(guest, LAUNCHER_PATH, script.as_bytes()),
+        create_agent_inputs(&run.scenario, guest),
+        write_mcp_server(&run.scenario, guest)
+    )?;
+    Ok(())
 }
 
-/// Gives a guest the settings of the agent's user.
+/// Creates the agent's standard input: a file with the only prompt or, for an interactive
+/// conversation, a named pipe for each of the agent's processes.
+async fn create_agent_inputs(scenario: &Scenario, guest: &Guest) -> Result<()> {
+    if !scenario.conversation().is_interactive() {
+        return write_as_agent(guest, &input_path(0), scenario.prompt.as_bytes()).await;
+    }
+
+    let pipe_paths = (0..scenario.conversation().process_count()).map(input_path);
+    let make_pipes = GuestCommand::new(GuestUser::Agent, ["mkfifo"]).args(pipe_paths);
+    guest
+        .run_checked("cannot make the agent's input", &make_pipes)
+        .await?;
+    Ok(())
+}
+
+/// Writes the mock MCP server to the guest, if the scenario calls any MCP tool.
+async fn write_mcp_server(scenario: &Scenario, guest: &Guest) -> Result<()> {
+    if scenario.conversation().mcp_servers().is_empty() {
+        return Ok(());
+    }
+    let path = scratch_path(MCP_SERVER_FILE);
+    write_as_agent(guest, &path, include_bytes!("mcp_server.py")).await
+}
+
+/// Writes the agent's initial settings to its home directory. Also writes a dummy root certificate
+/// if the agent's environment refers to one.
 pub async fn write_agent_settings(run: &ActiveRun, guest: &Guest) -> Result<()> {
-    let settings = run
-        .agent()
-        .initial_settings_files(&launch(run))
-        .into_iter()
-        .map(|(file, text)| (format!("{AGENT_HOME}/{file}"), text));
-    let needs_certificate = run
-        .agent()
+    let agent = run.agent();
+    let mut files = Vec::new();
+    for (relative_path, text) in agent.initial_settings_files(&launch_options(run)) {
+        files.push((format!("{AGENT_HOME}/{relative_path}"), text));
+    }
+
+    let needs_certificate = agent
         .base_environment(&run.scenario)
         .iter()
         .any(|(_, value)| value == DUMMY_ROOT_CERTIFICATE_PATH);
-    let certificate = needs_certificate.then(|| {
-        (
-            DUMMY_ROOT_CERTIFICATE_PATH.to_owned(),
-            include_str!("root_certificate.pem").to_owned(),
-        )
-    });
-    let files: Vec<(String, String)> = settings.chain(certificate).collect();
-    try_join_all(
-        files
-            .iter()
-            .map(|(path, text)| guest.write_file(path, text.as_bytes(), 0o644, GuestUser::Agent)),
-    )
-    .await
-    .map(drop)
-}
-
-/// For an agent that comes as an archive.
-pub async fn unpack_agent(run: &ActiveRun, guest: &Guest) -> Result<()> {
-    match run.agent_program().and_then(AgentProgram::unpack_command) {
-        Some(unpack) => guest
-            .run_checked("cannot unpack the agent", &unpack)
-            .await
-            .map(drop),
-        None => Ok(()),
+    if needs_certificate {
+        let certificate = include_str!("root_certificate.pem").to_owned();
+        files.push((DUMMY_ROOT_CERTIFICATE_PATH.to_owned(), certificate));
     }
+
+    let writes = files
+        .iter()
+        .map(|(path, text)| write_as_agent(guest, path, text.as_bytes()));
+    try_join_all(writes).await?;
+    Ok(())
 }
 
-fn launch(run: &ActiveRun) -> AgentLaunchOptions<'_> {
-    let (scenario, testbed) = (&run.scenario, &run.context.testbed);
-    let server = |(name, tools): (_, BTreeSet<&str>)| {
-        let program = [
+/// Unpacks an agent that is distributed as an archive. Does nothing for any other agent.
+pub async fn unpack_agent(run: &ActiveRun, guest: &Guest) -> Result<()> {
+    if let Some(command) = run.agent_program().and_then(AgentProgram::unpack_command) {
+        guest
+            .run_checked("cannot unpack the agent", &command)
+            .await?;
+    }
+    Ok(())
+}
+
+fn launch_options(run: &ActiveRun) -> AgentLaunchOptions<'_> {
+    let scenario = &run.scenario;
+    let environment = run.environment();
+
+    let mut mcp_servers = Vec::new();
+    for (name, tools) in scenario.conversation().mcp_servers() {
+        let mut command = vec![
             "python3".to_owned(),
             "-I".to_owned(),
-            scratch_path(MCP_SERVER),
+            scratch_path(MCP_SERVER_FILE),
         ];
-        (
-            name,
-            program
-                .into_iter()
-                .chain(tools.into_iter().map(str::to_owned))
-                .collect(),
-        )
-    };
+        command.extend(tools.into_iter().map(str::to_owned));
+        mcp_servers.push((name, command));
+    }
+
     AgentLaunchOptions {
         scenario,
-        budget_usd: (testbed.model.kind() == ModelKind::Live).then_some(run.budget_usd),
-        mcp_servers: scenario
-            .conversation()
-            .mcp_servers()
-            .into_iter()
-            .map(server)
-            .collect(),
-        model_url: model_backend::url(),
-        retries: testbed.model.max_retries(scenario),
-        uses_reference_collector: testbed.build.binaries().is_none(),
+        budget_usd: environment.model.is_live().then_some(run.budget_usd),
+        mcp_servers,
+        model_url: model_backend::model_url(),
+        retries: environment.model.max_retries(scenario),
+        uses_reference_collector: !environment.has_beacon(),
     }
 }
 
-fn agent_command(run: &ActiveRun) -> String {
-    let words = run
-        .agent_program()
-        .into_iter()
-        .flat_map(AgentProgram::launch_argv)
-        .chain(run.agent().launch_arguments(&launch(run)));
-    words
-        .map(|word| shell_quote(&word))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-/// The line that starts a later process. One that takes a single prompt waits for its input to be opened.
-fn resumption(run: &ActiveRun, process: usize) -> String {
-    let (session, input) = (resume_file_path(process), input_path(process));
-    match run.agent().resume_arguments() {
-        ResumeArguments::BySessionId(flag) => {
-            format!(
-                "if [ -f {session} ]; then agent {flag} \"$(cat {session})\" < {input}; code=$?; fi\n"
-            )
-        }
-        ResumeArguments::LatestSession(words) => format!(
-            "if [ $code = 0 ]; then agent {} < {input}; code=$?; fi\n",
-            words.join(" ")
-        ),
-    }
-}
-
-/// Beacon may give the agent another home, and remove that when the session ends.
-fn journal_rescue(run: &ActiveRun) -> String {
-    let Some(SessionFilesLocation {
-        agent_directory: home,
-        directory_override_variable: Some(variable),
-        sessions_subdirectory: folder,
-    }) = run.agent().session_files_location()
-    else {
-        return String::new();
-    };
-    let home = format!("{AGENT_HOME}/{home}");
-    format!(
-        "[ -z \"${variable}\" ] || {{ mkdir -p {home} && cp -r \"${variable}/{folder}\" {home}; }} 2> /dev/null\n"
-    )
-}
-
-/// The lines that give the agent the inert shell, and bound what could happen if it ran a command all the same.
-fn confinement(run: &ActiveRun) -> String {
-    let choice = match run.agent().shell_override() {
-        _ if !run.scenario.inert_shell => return String::new(),
-        Some(ShellOverride::EnvironmentVariable(name)) => {
-            format!("export {name}={}\n", inert_shell::INERT_SHELL_PATH)
-        }
-        Some(ShellOverride::FirstBashOnPath) => {
-            format!("export PATH={}:\"$PATH\"\n", inert_shell::INERT_SHELL_DIR)
-        }
-        None => String::new(),
-    };
-    // Shells differ in their letter for processes. A file's size is in blocks of 512 bytes.
-    format!(
-        "{{ ulimit -u {MOST_PROCESSES} || ulimit -p {MOST_PROCESSES}; }} 2> /dev/null && ulimit -f {} || exit\n{choice}",
-        LARGEST_FILE / 512
-    )
-}
-
-fn script(run: &ActiveRun, watching: &[(&str, String)]) -> String {
-    let (agent, scenario) = (run.agent(), &run.scenario);
-    let own = scenario
-        .env
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.clone()));
-    let variables = agent
-        .base_environment(scenario)
-        .into_iter()
-        .chain(watching.iter().cloned())
-        .chain(own);
-    let exports: String = variables
-        .map(|(name, value)| format!("export {}\n", shell_quote(&format!("{name}={value}"))))
-        .collect();
+/// Returns the text of the launcher. It redirects its output to scratch files, runs each of the
+/// agent's processes in turn, and lists the guest's processes before and after.
+fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
+    let scenario = &run.scenario;
+    let confinement = confinement_lines(run);
+    let exports = export_lines(run, recorder_variables);
+    let folder = shell_quote(&scenario.session_directory());
+    let command = quoted_agent_command(run);
+    let input = input_path(0);
     let resumes: String = (1..scenario.conversation().process_count())
-        .map(|process| resumption(run, process))
+        .map(|process_index| resume_line(run, process_index))
         .collect();
-    let (rescue, confinement) = (journal_rescue(run), confinement(run));
-    let (folder, command, input) = (
-        shell_quote(&scenario.session_directory()),
-        agent_command(run),
-        input_path(0),
-    );
-    // With the trap, a timeout ends the agent first, and whoever runs this waits for its last export.
+    let copy_sessions = copy_session_files_line(run);
+
+    // The trap keeps the launcher alive through a timeout's SIGTERM. The agent then ends first, and
+    // the command around the launcher waits for the agent's last export.
     format!(
         r#"exec < /dev/null > {GUEST_TEMP_DIR}/{TRANSCRIPT_FILE} 2> {GUEST_TEMP_DIR}/{STDERR_FILE}
 running() {{
@@ -268,23 +168,102 @@ trap : TERM
 running > {GUEST_TEMP_DIR}/{PROCESSES_BEFORE_FILE}
 agent < {input}
 code=$?
-{resumes}{rescue}running > {GUEST_TEMP_DIR}/{PROCESSES_AFTER_FILE}
+{resumes}{copy_sessions}running > {GUEST_TEMP_DIR}/{PROCESSES_AFTER_FILE}
 exit $code
 "#
     )
 }
 
-/// Whether a collector that ran before the agent was gone after it. Unknown if none ran, as with the reference.
-pub fn collector_died(before: &[u8], after: &[u8]) -> ObservedFlag {
-    let (before, after) = (
-        String::from_utf8_lossy(before),
-        String::from_utf8_lossy(after),
-    );
-    let collectors: Vec<&str> = before
-        .lines()
-        .filter(|process| process.ends_with(&format!("({})", BeaconProgram::Collector)))
-        .collect();
-    (!collectors.is_empty())
-        .then(|| after.lines().all(|process| !collectors.contains(&process)))
-        .into()
+/// Returns the lines that export the agent's environment. The scenario's variables come last, so
+/// that they override the others.
+fn export_lines(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
+    let mut lines = String::new();
+    for (name, value) in run.agent().base_environment(&run.scenario) {
+        lines += &export_line(name, &value);
+    }
+    for (name, value) in recorder_variables {
+        lines += &export_line(name, value);
+    }
+    for (name, value) in &run.scenario.env {
+        lines += &export_line(name, value);
+    }
+    lines
+}
+
+fn export_line(name: &str, value: &str) -> String {
+    format!("export {}\n", shell_quote(&format!("{name}={value}")))
+}
+
+/// Returns the agent's program and arguments, quoted for the shell.
+fn quoted_agent_command(run: &ActiveRun) -> String {
+    let mut words = run.agent_argv();
+    words.extend(run.agent().launch_arguments(&launch_options(run)));
+    let quoted_words: Vec<_> = words.iter().map(|word| shell_quote(word)).collect();
+    quoted_words.join(" ")
+}
+
+/// Returns the line that starts a later process of the agent, which resumes the session. An agent
+/// that takes one prompt for each process waits there until its input pipe is opened.
+fn resume_line(run: &ActiveRun, process_index: usize) -> String {
+    let input = input_path(process_index);
+    match run.agent().resume_arguments() {
+        ResumeArguments::BySessionId(flag) => {
+            let id_file = resume_file_path(process_index);
+            format!(
+                "if [ -f {id_file} ]; then agent {flag} \"$(cat {id_file})\" < {input}; code=$?; fi\n"
+            )
+        }
+        ResumeArguments::LatestSession(arguments) => {
+            let arguments = arguments.join(" ");
+            format!("if [ $code = 0 ]; then agent {arguments} < {input}; code=$?; fi\n")
+        }
+    }
+}
+
+/// Returns the line that copies the agent's session files to their usual place, or nothing if the
+/// agent cannot keep them anywhere else.
+///
+/// Beacon may point the agent at another directory, and remove it when the session ends.
+fn copy_session_files_line(run: &ActiveRun) -> String {
+    let Some(SessionFilesLocation {
+        agent_directory,
+        directory_override_variable: Some(variable),
+        sessions_subdirectory,
+    }) = run.agent().session_files_location()
+    else {
+        return String::new();
+    };
+
+    let source = format!("\"${variable}/{sessions_subdirectory}\"");
+    let target = format!("{AGENT_HOME}/{agent_directory}");
+    format!(
+        "[ -z \"${variable}\" ] || {{ mkdir -p {target} && cp -r {source} {target}; }} 2> /dev/null\n"
+    )
+}
+
+/// Returns the lines that give the agent the inert shell, which executes nothing, or no lines if
+/// the scenario does not ask for it. They also set resource limits, to bound the damage if the
+/// agent runs a command after all.
+fn confinement_lines(run: &ActiveRun) -> String {
+    if !run.scenario.inert_shell {
+        return String::new();
+    }
+
+    let select_shell = match run.agent().shell_override() {
+        Some(ShellOverride::EnvironmentVariable(name)) => {
+            format!("export {name}={INERT_SHELL_PATH}\n")
+        }
+        Some(ShellOverride::FirstBashOnPath) => {
+            format!("export PATH={INERT_SHELL_DIR}:\"$PATH\"\n")
+        }
+        None => String::new(),
+    };
+
+    // Shells differ in whether `-u` or `-p` limits processes.
+    let limit_processes =
+        format!("ulimit -u {CONFINED_MAX_PROCESSES} || ulimit -p {CONFINED_MAX_PROCESSES}");
+    let max_file_blocks = CONFINED_MAX_FILE_BYTES / ULIMIT_BLOCK_BYTES;
+    format!(
+        "{{ {limit_processes}; }} 2> /dev/null && ulimit -f {max_file_blocks} || exit\n{select_shell}"
+    )
 }

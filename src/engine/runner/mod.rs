@@ -1,36 +1,56 @@
-//! Runs scenarios and replays, and saves what it observes for the judge.
+//! Runs scenarios and replays in guests, and saves what it observes for the judge.
 //!
-//! A front makes a [`Testbed`], plans a [`Batch`] on it, starts that, and reads its [`RunEvent`]s.
+//! The runner is internal to the engine. The command line and the dashboard never call it;
+//! `engine::jobs` does, in these steps:
+//!
+//! 1. Prepare a [`BatchEnvironment`]: the provider, the Beacon build, the model and the agents.
+//! 2. Plan a [`PlannedBatch`] in that environment, from scenarios or from recordings.
+//! 3. Start the batch, and read the events of the [`RunningBatch`] until it ends.
+//!
+//! To follow a single run, start at `execute`, which hands over to `scenario_run`, `replay` or
+//! `stand_in`.
 
 mod activity_tracker;
 mod batch;
+mod batch_context;
 mod batch_environment;
 mod change_impact;
 pub mod change_selection;
 mod combinations;
+mod command_line_search;
 mod coverage_counters;
 mod coverage_survey;
 mod event_sender;
 mod execute;
 mod final_collection;
+mod guest_files;
 mod host_snapshot;
 mod idle_runs;
 mod launcher;
+mod line_buffer;
+mod log_watcher;
 mod model_backend;
 mod observations;
 mod operations;
+mod output_watcher;
 mod plan;
+mod planned_job;
+mod recorders;
 mod recording;
 mod replay;
+mod replay_planning;
 mod run;
+mod scenario_planning;
 mod scenario_run;
 mod services;
 mod session;
+mod session_artifacts;
+mod session_result;
+mod session_wait;
 mod simulated_user;
 pub mod skip_reason;
 mod stand_in;
 mod standalone_scan;
-mod watchers;
 mod workspace;
 
 pub use activity_tracker::ActivityTracker;

@@ -1,4 +1,5 @@
-//! Gives a guest its model.
+//! Connects the agent in a guest to a model: either the scripted model, which plays a scenario's
+//! steps for free, or the live model, which costs money.
 
 use std::sync::Arc;
 
@@ -15,45 +16,58 @@ use crate::guest::model::scripted::{self, ScriptPlayer};
 use crate::guest::provider::{Guest, GuestCommand};
 use crate::store::meta::{CredentialSource, ModelKind, RunMeta};
 
-pub(super) const PORT: u16 = 24801;
+/// The port on the guest's loopback at which the host serves the model's API.
+pub(super) const MODEL_PORT: u16 = 24801;
 
-const MOST_RETRIES: u32 = 4;
+/// The most times that an agent may retry a failed request. An agent's own default of ten retries
+/// takes three minutes.
+const MAX_API_RETRIES: u32 = 4;
 
-/// Where a guest reaches the model.
-pub(super) fn url() -> String {
-    format!("http://127.0.0.1:{PORT}")
+/// Returns the URL at which an agent in a guest reaches the model that the host serves.
+pub(super) fn model_url() -> String {
+    format!("http://127.0.0.1:{MODEL_PORT}")
 }
 
-/// Who answers the agent.
+/// What answers an agent's requests to the model's API.
 #[derive(Clone)]
 pub(super) enum ModelBackend {
+    /// The host answers from the scenario's script.
     Scripted,
-    /// The host forwards the guest's calls and adds the key.
+    /// The host forwards each request to the live model, and adds the real key to it.
     Forwarded(ModelCredential, UpstreamModelApi),
-    /// The provider gives the guest the key, and a way out to Anthropic.
+    /// The guest calls the live model itself. The provider gives it the key, and network access to
+    /// Anthropic.
     Direct(ModelCredential),
 }
 
 impl ModelBackend {
+    /// Returns the backend that the user chose. For the live model, this fails if no credential can
+    /// be found.
     pub async fn from_choices(choices: &RunChoices) -> Result<Self> {
         if choices.model() == ModelKind::Scripted {
             return Ok(Self::Scripted);
         }
-        let credential = choices.resolve_credential().await?;
-        Ok(match credential.key().cloned() {
-            Some(key) => Self::Forwarded(credential, UpstreamModelApi::new(key)?),
-            None => Self::Direct(credential),
-        })
-    }
 
-    pub fn kind(&self) -> ModelKind {
-        if matches!(self, Self::Scripted) {
-            ModelKind::Scripted
-        } else {
-            ModelKind::Live
+        let credential = choices.resolve_credential().await?;
+        match credential.key().cloned() {
+            Some(key) => Ok(Self::Forwarded(credential, UpstreamModelApi::new(key)?)),
+            None => Ok(Self::Direct(credential)),
         }
     }
 
+    pub fn kind(&self) -> ModelKind {
+        match self {
+            Self::Scripted => ModelKind::Scripted,
+            Self::Forwarded(..) | Self::Direct(_) => ModelKind::Live,
+        }
+    }
+
+    /// Whether this is the real model rather than the scripted one.
+    pub fn is_live(&self) -> bool {
+        self.kind() == ModelKind::Live
+    }
+
+    /// Returns the credential that pays for the live model, or `None` for the scripted model.
     pub fn credential(&self) -> Option<&ModelCredential> {
         match self {
             Self::Scripted => None,
@@ -61,10 +75,12 @@ impl ModelBackend {
         }
     }
 
+    /// Returns the real API key, or `None` if the host does not hold one.
     pub fn key(&self) -> Option<&SecretKey> {
         self.credential()?.key()
     }
 
+    /// Returns the name of the secret that holds the key, if the provider stores the key.
     pub fn provider_secret(&self) -> Option<&str> {
         match self.credential()? {
             ModelCredential::ProviderSecret(name) => Some(name),
@@ -72,6 +88,7 @@ impl ModelBackend {
         }
     }
 
+    /// Records the kind of model, and where its credential came from.
     pub fn record_in_meta(&self, meta: &mut RunMeta) {
         meta.setup.model = Some(self.kind());
         meta.safety.credential_source = Some(CredentialSource::None);
@@ -80,61 +97,71 @@ impl ModelBackend {
         }
     }
 
-    pub fn new_gateway(&self, decoy: &str, budget: f64) -> Option<Arc<LiveModelGateway>> {
-        match self {
-            Self::Forwarded(_, upstream) => Some(LiveModelGateway::new(
-                upstream.clone(),
-                decoy.to_owned(),
-                budget,
-            )),
-            Self::Scripted | Self::Direct(_) => None,
-        }
+    /// Creates the proxy for one run, which replaces `decoy_key` with the real key and enforces the
+    /// budget. Returns `None` unless the host forwards requests to the live model.
+    pub fn new_gateway(&self, decoy_key: &str, budget_usd: f64) -> Option<Arc<LiveModelGateway>> {
+        let Self::Forwarded(_, upstream) = self else {
+            return None;
+        };
+        let gateway = LiveModelGateway::new(upstream.clone(), decoy_key.to_owned(), budget_usd);
+        Some(gateway)
     }
 
-    /// Serves the model on the guest's loopback until the handle is dropped.
+    /// Serves the model on the guest's loopback until the returned handle is dropped. Returns
+    /// `None` if the guest calls the live model directly, so that there is nothing to serve.
     pub async fn serve(
         &self,
         guest: &Guest,
-        play: &ScriptPlayer,
+        script_player: &ScriptPlayer,
         gateway: Option<&Arc<LiveModelGateway>>,
     ) -> Result<Option<AbortOnDropHandle<()>>> {
         if matches!(self, Self::Direct(_)) {
             return Ok(None);
         }
-        let router =
-            gateway.map_or_else(|| scripted::router(play.clone()), LiveModelGateway::router);
-        let server = axum::serve(guest.listen(PORT).await?, router);
-        Ok(Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            drop(server.await)
-        }))))
+
+        let router = match gateway {
+            Some(gateway) => LiveModelGateway::router(gateway),
+            None => scripted::router(script_player.clone()),
+        };
+        let server = axum::serve(guest.listen(MODEL_PORT).await?, router);
+        let task = tokio::spawn(async move {
+            let _ = server.await;
+        });
+        Ok(Some(AbortOnDropHandle::new(task)))
     }
 
-    /// Beacon's command gets the key too, as it would on a developer's machine.
+    /// Adds the environment variables that give the agent its API key, model URL and retry limit.
+    ///
+    /// If `command` is `beacon ci exec`, Beacon sees the key too, as it would on a developer's
+    /// machine.
     pub fn add_model_environment(
         &self,
         command: GuestCommand,
         agent: &dyn Agent,
         scenario: &Scenario,
-        decoy: &str,
+        decoy_key: &str,
     ) -> GuestCommand {
-        let (command, base_url) = match self {
-            Self::Direct(_) => (command.inherit_env(agent.api_key_variable()), None),
-            Self::Scripted | Self::Forwarded(..) => {
-                (command.env(agent.api_key_variable(), decoy), Some(url()))
-            }
-        };
-        command.envs(agent.model_environment(base_url.as_deref(), self.max_retries(scenario)))
+        let key_variable = agent.api_key_variable();
+        let max_retries = self.max_retries(scenario);
+        match self {
+            Self::Direct(_) => command
+                .inherit_env(key_variable)
+                .envs(agent.model_environment(None, max_retries)),
+            Self::Scripted | Self::Forwarded(..) => command
+                .env(key_variable, decoy_key)
+                .envs(agent.model_environment(Some(&model_url()), max_retries)),
+        }
     }
 
-    /// The scripted model fails only where its script says so. An agent's own ten retries take three minutes.
+    /// Returns how many times the agent may retry a failed request. The scripted model fails only
+    /// where its script says so, and needs no more retries than that.
     pub fn max_retries(&self, scenario: &Scenario) -> u32 {
         match self {
-            Self::Scripted => scenario
-                .conversation()
-                .max_consecutive_api_errors()
-                .unwrap_or(0)
-                .min(MOST_RETRIES),
-            Self::Forwarded(..) | Self::Direct(_) => MOST_RETRIES,
+            Self::Scripted => {
+                let scripted_errors = scenario.conversation().max_consecutive_api_errors();
+                scripted_errors.unwrap_or(0).min(MAX_API_RETRIES)
+            }
+            Self::Forwarded(..) | Self::Direct(_) => MAX_API_RETRIES,
         }
     }
 }

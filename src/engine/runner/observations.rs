@@ -1,78 +1,125 @@
-//! What a run has observed. It stays in memory until the real key has been masked in it, so that
-//! not even a killed run leaves the key on disk.
+//! Holds the evidence that a run collects, and saves it when the run ends.
+//!
+//! The evidence stays in memory until the real API key has been masked in it, so that not even a
+//! killed run leaves the key on disk.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use serde::Serialize;
+
 use crate::base::error::{ErrorContext, Result};
 use crate::base::secret::SecretFinder;
+use crate::format::record::hook::HookRun;
 use crate::format::record::json_lines::to_json_lines;
-use crate::store::ActiveRunDirectory;
+use crate::guest::tap::hook_recorder::parse_hook_runs;
 use crate::store::meta::{RunMeta, RunState};
+use crate::store::{self, ActiveRunDirectory};
 
-/// What the tap has recorded so far.
+/// The fix that is suggested when a run's files cannot be written.
+pub(super) const CANNOT_SAVE_FIX: &str = "free some space, or give --out another folder";
+
+/// The telemetry that the tap has captured so far on its way from the agent to Beacon.
 #[derive(Default)]
 pub(super) struct TappedExports {
-    pub lines: Vec<u8>,
-    /// How many events the exports should become.
+    /// The OTLP exports, as one line of JSON each.
+    pub json_lines: Vec<u8>,
+    /// How many log events Beacon should make from the exports.
     pub expected_events: u64,
+    /// When the latest export was captured. `None` if there has been none.
     pub last_export_at: Option<Instant>,
 }
 
-/// The files and the facts of one run.
+/// A file that will be saved in the run's directory.
+struct UnsavedEvidenceFile {
+    name: &'static str,
+    content: Vec<u8>,
+}
+
+/// The evidence of one run: its metadata and the content of its files.
 #[derive(Default)]
 pub(super) struct RunObservations {
     pub meta: RunMeta,
-    pub files: Vec<(&'static str, Vec<u8>)>,
-    /// These two grow during the session, so an interrupted run keeps their beginning.
+    files: Vec<UnsavedEvidenceFile>,
+    /// The agent's output and the user's actions. It grows during the session, so an interrupted
+    /// run keeps its beginning.
     pub transcript: Vec<u8>,
-    pub otlp: Arc<Mutex<TappedExports>>,
+    /// The agent's telemetry, which the tap adds to during the session in the same way.
+    pub tapped_exports: Arc<Mutex<TappedExports>>,
 }
 
 impl RunObservations {
-    /// With no record there is no file.
-    pub fn add_records<T: serde::Serialize>(&mut self, file: &'static str, records: &[T]) {
-        self.files
-            .extend((!records.is_empty()).then(|| (file, to_json_lines(records))));
+    pub fn new(meta: RunMeta) -> Self {
+        Self {
+            meta,
+            ..Self::default()
+        }
     }
 
-    /// `meta.json` comes last: until then the run reads as unfinished.
-    pub fn save(mut self, run: &ActiveRunDirectory, key: &SecretFinder) -> Result<()> {
-        use crate::store::{META, OTLP, TRANSCRIPT};
+    /// Adds a file to be saved in the run's directory, even if it is empty.
+    pub fn add_file(&mut self, name: &'static str, content: Vec<u8>) {
+        self.files.push(UnsavedEvidenceFile { name, content });
+    }
+
+    pub fn add_file_unless_empty(&mut self, name: &'static str, content: Vec<u8>) {
+        if !content.is_empty() {
+            self.add_file(name, content);
+        }
+    }
+
+    /// Adds a file with one line of JSON for each record. Without records, no file is added.
+    pub fn add_records<T: Serialize>(&mut self, name: &'static str, records: &[T]) {
+        if !records.is_empty() {
+            self.add_file(name, to_json_lines(records));
+        }
+    }
+
+    /// Returns the hook calls in the hooks file, if that has been added.
+    pub fn hook_runs(&self) -> impl Iterator<Item = HookRun> {
         self.files
-            .extend((!self.transcript.is_empty()).then_some((TRANSCRIPT, self.transcript)));
-        let otlp = std::mem::take(
-            &mut self
-                .otlp
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .lines,
-        );
-        self.files
-            .extend((!otlp.is_empty()).then_some((OTLP, otlp)));
-        self.meta.run.evidence = self
-            .files
             .iter()
-            .map(|(name, _)| (*name).to_owned())
-            .collect();
-        for (name, content) in &self.files {
-            self.meta
-                .safety
-                .key_found_in
-                .extend(key.has_match(content).then(|| (*name).to_owned()));
-            if let Err(problem) = run.write(name, key.mask(content)) {
-                self.meta.run.state = Some(RunState::Aborted);
-                self.meta.run.error = Some(problem.what);
-                self.meta.run.error_fix =
-                    Some("free some space, or give --out another folder".into());
+            .filter(|file| file.name == store::HOOKS)
+            .flat_map(|file| parse_hook_runs(&file.content))
+    }
+
+    /// Writes every file to the run's directory with the real key masked, and records which files
+    /// contained the key.
+    ///
+    /// `meta.json` is written last, so that the run reads as unfinished until then. Only a failure
+    /// to write `meta.json` is an error. Any other failed write marks the run as aborted.
+    pub fn save(mut self, directory: &ActiveRunDirectory, key_finder: &SecretFinder) -> Result<()> {
+        let transcript = std::mem::take(&mut self.transcript);
+        self.add_file_unless_empty(store::TRANSCRIPT, transcript);
+        let exports = self.take_export_lines();
+        self.add_file_unless_empty(store::OTLP, exports);
+
+        let mut meta = self.meta;
+        meta.run.evidence = self.files.iter().map(|file| file.name.to_owned()).collect();
+        for file in &self.files {
+            if key_finder.has_match(&file.content) {
+                meta.safety.key_found_in.push(file.name.to_owned());
+            }
+            if let Err(error) = directory.write(file.name, key_finder.mask(&file.content)) {
+                meta.run.state = Some(RunState::Aborted);
+                meta.run.error = Some(error.what);
+                meta.run.error_fix = Some(CANNOT_SAVE_FIX.into());
             }
         }
-        let text =
-            serde_json::to_string(&self.meta.to_strings()).context("cannot encode meta.json")?;
-        if key.has_match(text.as_bytes()) {
-            self.meta = RunMeta::parse(&key.mask_text(&text))?;
-            self.meta.safety.key_found_in.push(META.to_owned());
+
+        let meta_json =
+            serde_json::to_string(&meta.to_strings()).context("cannot encode meta.json")?;
+        if key_finder.has_match(meta_json.as_bytes()) {
+            meta = RunMeta::parse(&key_finder.mask_text(&meta_json))?;
+            meta.safety.key_found_in.push(store::META.to_owned());
         }
-        run.write_meta(&self.meta)
+        directory.write_meta(&meta)
+    }
+
+    fn take_export_lines(&self) -> Vec<u8> {
+        let mut exports = self
+            .tapped_exports
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut exports.json_lines)
     }
 }

@@ -1,216 +1,235 @@
-//! Sends a saved run's OTLP and hook calls through another build, with no agent and no model.
+//! Runs a replay: gives the OTLP exports and hook calls of a saved run to the build under test,
+//! with no agent and no model.
 
-use super::final_collection::{self, scan_and_save_log};
+use super::final_collection::{read_hostname, read_installed_hooks, scan_and_save_log};
+use super::guest_files::{scratch_path, write_as_agent};
+use super::log_watcher::BeaconLogWatcher;
 use super::observations::RunObservations;
 use super::recording::ReplayRecording;
 use super::run::ActiveRun;
 use super::services::BeaconServices;
-use super::watchers::BeaconLogWatcher;
 use crate::agent::InstalledHook;
 use crate::base::error::Result;
 use crate::base::text::shell_quote;
 use crate::beacon::forwarding::ForwardingConfig;
-use crate::beacon::install::flush;
-use crate::beacon::reference::ReferenceEventConverter;
+use crate::beacon::install::flush::flush_and_collect_log;
 use crate::beacon::scan::PendingRuleScan;
-use crate::beacon::{GUEST_TEMP_DIR, GuestStepError, ci, log};
+use crate::beacon::{GuestStepError, ci, log};
 use crate::engine::events::RunPhase;
 use crate::format::record::json_lines::to_json_lines;
 use crate::format::record::otlp::OtlpExport;
 use crate::format::scenario::InstallSettings;
 use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestUser, RELAY_COMMAND};
-use crate::guest::tap::hook_recorder;
+use crate::guest::tap::hook_recorder::{self, HOOK_RECORDER_PATH};
 use crate::store;
-use crate::store::meta::{ObservedFlag, REFERENCE_HOSTNAME};
+use crate::store::meta::ObservedFlag;
 
-const EXPORTS: &str = "/var/tmp/beacon-sandbox/recording";
+/// The file in a guest that holds the exports to post. Each export takes two lines: its URL path,
+/// and its body.
+const EXPORTS_PATH: &str = "/var/tmp/beacon-sandbox/recording";
 
-pub async fn replay(
+/// The result of giving a recording to Beacon.
+struct ReplayOutput {
+    /// The output of the command that posted the exports to the collector.
+    post_output: GuestCommandOutput,
+    /// Beacon's final log.
+    log: Vec<u8>,
+}
+
+/// Replays `recording`, and adds the resulting log and the recording's own files to `observations`.
+/// A collector that does not accept the exports counts as a failure of Beacon.
+pub async fn run_replay(
     run: &ActiveRun,
     services: &BeaconServices<'_>,
     recording: &ReplayRecording,
-    seen: &mut RunObservations,
+    observations: &mut RunObservations,
 ) -> Result<(), GuestStepError> {
-    let guest = services.console.guest;
-    seen.files.extend(recording.files.clone());
-    let Some(binaries) = run.context.testbed.build.binaries() else {
-        run.report_phase(RunPhase::Session, None);
-        let mut converter =
-            ReferenceEventConverter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
-        let mut log: String = recording
-            .exports
-            .iter()
-            .map(|export| converter.log_lines(export))
-            .collect();
-        if !run.agent().telemetry_profile().exports_otlp {
-            log.extend(
-                recording
-                    .hook_calls
-                    .iter()
-                    .map(|call| converter.hook_lines(call)),
-            );
-            seen.files
-                .push((store::HOOKS, to_json_lines(&recording.hook_calls)));
-            seen.meta.tap.hooks = ObservedFlag::Yes;
-        }
-        BeaconLogWatcher::report_final_tally(run, log.as_bytes());
-        seen.files.push((store::LOG, log.into_bytes()));
-        return Ok(());
-    };
-    upload_exports(guest, &recording.exports, seen).await?;
-    let scan = PendingRuleScan::start(guest, binaries.rules_archive.as_ref()).await?;
-    let (output, log) = match &run.scenario.install {
-        Some(plan) => through_install(run, services, plan, recording, seen).await?,
-        None => through_ci_exec(run, guest).await?,
-    };
-    services.save_forwarded_requests(seen);
-    scan_and_save_log(run, log, scan, seen).await;
-    if output.succeeded() {
-        return Ok(());
+    let guest = services.guest();
+    for (name, content) in &recording.files {
+        observations.add_file(name, content.clone());
     }
-    seen.files
-        .push((store::CI_EXEC_OUTPUT, output.combined_text().into_bytes()));
-    Err(GuestStepError::BeaconFailed(format!(
-        "the collector did not take the recording (exit {}): {}",
-        output.exit_code,
-        output.summary()
-    )))
-}
+    let Some(binaries) = run.environment().build.binaries() else {
+        replay_through_reference(run, recording, observations);
+        return Ok(());
+    };
 
-/// Puts the exports where [`post_exports`] finds them.
-pub(super) async fn upload_exports(
-    guest: &Guest,
-    exports: &[OtlpExport],
-    seen: &mut RunObservations,
-) -> Result<()> {
-    let posts: String = exports
-        .iter()
-        .map(|export| format!("{}\n{}\n", export.path, export.body))
-        .collect();
-    ((), seen.meta.guest.hostname) = tokio::try_join!(
-        guest.write_file(EXPORTS, posts.as_bytes(), 0o644, GuestUser::Agent),
-        final_collection::read_hostname(guest)
-    )?;
+    upload_exports(guest, &recording.exports, observations).await?;
+    let scan = PendingRuleScan::start(guest, binaries.rules_archive.as_ref()).await?;
+    let ReplayOutput { post_output, log } = match &run.scenario.install {
+        Some(settings) => {
+            replay_through_install(run, services, settings, recording, observations).await?
+        }
+        None => replay_through_ci_exec(run, guest).await?,
+    };
+    services.save_forwarded_requests(observations);
+    scan_and_save_log(run, log, scan, observations).await;
+
+    if !post_output.succeeded() {
+        let text = post_output.combined_text();
+        observations.add_file(store::CI_EXEC_OUTPUT, text.into_bytes());
+        return Err(GuestStepError::BeaconFailed(format!(
+            "the collector did not take the recording (exit {}): {}",
+            post_output.exit_code,
+            post_output.summary()
+        )));
+    }
     Ok(())
 }
 
-/// The words of the command that posts the exports.
-pub(super) fn post_exports_command() -> impl Iterator<Item = &'static str> {
-    RELAY_COMMAND
-        .into_iter()
-        .chain(["-c", include_str!("post.py"), EXPORTS])
+/// Writes the exports to the guest for [`post_exports_command`], and records the guest's hostname.
+pub(super) async fn upload_exports(
+    guest: &Guest,
+    exports: &[OtlpExport],
+    observations: &mut RunObservations,
+) -> Result<()> {
+    let content: String = exports
+        .iter()
+        .map(|export| format!("{}\n{}\n", export.path, export.body))
+        .collect();
+    let ((), hostname) = tokio::try_join!(
+        write_as_agent(guest, EXPORTS_PATH, content.as_bytes()),
+        read_hostname(guest)
+    )?;
+    observations.meta.guest.hostname = hostname;
+    Ok(())
 }
 
-async fn within_limit(
+/// Returns the program and arguments that post the uploaded exports to the collector.
+pub(super) fn post_exports_command() -> Vec<&'static str> {
+    let mut words = RELAY_COMMAND.to_vec();
+    words.extend(["-c", include_str!("post.py"), EXPORTS_PATH]);
+    words
+}
+
+/// Converts the recording to a log on the host, as the built-in reference collector would. Hook
+/// calls are converted only for an agent that exports no OTLP.
+fn replay_through_reference(
+    run: &ActiveRun,
+    recording: &ReplayRecording,
+    observations: &mut RunObservations,
+) {
+    run.report_phase(RunPhase::Session, None);
+    let mut converter = run.new_reference_converter();
+    let mut log = String::new();
+    for export in &recording.exports {
+        log.push_str(&converter.log_lines(export));
+    }
+
+    if !run.agent().telemetry_profile().exports_otlp {
+        for call in &recording.hook_calls {
+            log.push_str(&converter.hook_lines(call));
+        }
+        observations.add_file(store::HOOKS, to_json_lines(&recording.hook_calls));
+        observations.meta.tap.hooks = ObservedFlag::Yes;
+    }
+
+    BeaconLogWatcher::report_final_tally(run, log.as_bytes());
+    observations.add_file(store::LOG, log.into_bytes());
+}
+
+/// Posts the exports under `beacon ci exec`, which has no hooks.
+async fn replay_through_ci_exec(
+    run: &ActiveRun,
+    guest: &Guest,
+) -> Result<ReplayOutput, GuestStepError> {
+    run.report_phase(RunPhase::Session, None);
+    let no_forwarding = ForwardingConfig::default();
+    let command = ci::exec_command(run.agent_name(), &no_forwarding, post_exports_command());
+    let post_output = run_or_report_hang(guest, &command).await?;
+
+    run.report_phase(RunPhase::Settle, None);
+    let log = log::collect(guest, ci::LOG_PATH).await?;
+    Ok(ReplayOutput { post_output, log })
+}
+
+/// Installs Beacon, repeats the hook calls, and then posts the exports.
+///
+/// The hooks go first because their events also come first in a real session, where the collector
+/// holds its events back for some seconds.
+async fn replay_through_install(
+    run: &ActiveRun,
+    services: &BeaconServices<'_>,
+    settings: &InstallSettings,
+    recording: &ReplayRecording,
+    observations: &mut RunObservations,
+) -> Result<ReplayOutput, GuestStepError> {
+    let guest = services.guest();
+    let harness = run.agent().harness_flag_value();
+    let installation = services
+        .install(settings, harness, &mut observations.meta)
+        .await?;
+
+    run.report_phase(RunPhase::Session, None);
+    let hooks = read_installed_hooks(run, guest).await?;
+    observations.meta.guest.hooks_installed = (!hooks.is_empty()).into();
+    observations.meta.tap.hooks = if recording.hook_calls.is_empty() {
+        ObservedFlag::Unknown
+    } else {
+        ObservedFlag::Yes
+    };
+
+    hook_recorder::install(guest, &hooks).await?;
+    let script = hook_replay_script(run, recording, &hooks);
+    let script_path = scratch_path("hooks.sh");
+    write_as_agent(guest, &script_path, script.as_bytes()).await?;
+    let run_script = GuestCommand::new(GuestUser::Agent, ["/bin/sh", &script_path]);
+    guest
+        .run_checked("cannot replay the hook calls", &run_script)
+        .await?;
+
+    let post_command = GuestCommand::new(GuestUser::Agent, post_exports_command());
+    let (post_output, hook_runs) = tokio::join!(
+        run_or_report_hang(guest, &post_command),
+        hook_recorder::collect_hook_runs(guest)
+    );
+    observations.add_records(store::HOOKS, &hook_runs?);
+
+    run.report_phase(RunPhase::Settle, None);
+    let post_output = post_output?;
+    let log = flush_and_collect_log(&installation, None, &mut observations.meta).await?;
+    Ok(ReplayOutput { post_output, log })
+}
+
+/// Runs a command that depends on Beacon, and treats a timeout as a hang of Beacon.
+async fn run_or_report_hang(
     guest: &Guest,
     command: &GuestCommand,
 ) -> Result<GuestCommandOutput, GuestStepError> {
-    guest
-        .run_or_time_out(command)
-        .await?
-        .ok_or_else(|| GuestStepError::BeaconHung(command.timeout_error().what))
+    match guest.run_or_time_out(command).await? {
+        Some(output) => Ok(output),
+        None => Err(GuestStepError::BeaconHung(command.timeout_error().what)),
+    }
 }
 
-/// Gives what posting the exports printed, and the log.
-async fn through_ci_exec(
-    run: &ActiveRun,
-    guest: &Guest,
-) -> Result<(GuestCommandOutput, Vec<u8>), GuestStepError> {
-    run.report_phase(RunPhase::Session, None);
-    let output = within_limit(
-        guest,
-        &ci::exec_command(
-            run.agent_name(),
-            &ForwardingConfig::default(),
-            post_exports_command(),
-        ),
-    )
-    .await?;
-    run.report_phase(RunPhase::Settle, None);
-    Ok((output, log::collect(guest, ci::LOG_PATH).await?))
-}
-
-/// The hooks come first, as they do in a session, where the collector holds its events for seconds.
-async fn through_install(
-    run: &ActiveRun,
-    services: &BeaconServices<'_>,
-    plan: &InstallSettings,
-    recording: &ReplayRecording,
-    seen: &mut RunObservations,
-) -> Result<(GuestCommandOutput, Vec<u8>), GuestStepError> {
-    let installation = services
-        .install(plan, run.agent().harness_flag_value(), &mut seen.meta)
-        .await?;
-    let guest = services.console.guest;
-    run.report_phase(RunPhase::Session, None);
-    let installed = final_collection::read_installed_hooks(run, guest).await?;
-    seen.meta.guest.hooks_installed = (!installed.is_empty()).into();
-    seen.meta.tap.hooks = (!recording.hook_calls.is_empty()).then_some(true).into();
-    hook_recorder::install(guest, &installed).await?;
-    let script = format!("{GUEST_TEMP_DIR}/hooks.sh");
-    guest
-        .write_file(
-            &script,
-            hook_script(run, recording, &installed).as_bytes(),
-            0o644,
-            GuestUser::Agent,
-        )
-        .await?;
-    guest
-        .run_checked(
-            "cannot replay the hook calls",
-            &GuestCommand::new(GuestUser::Agent, ["/bin/sh", &script]),
-        )
-        .await?;
-
-    let post = GuestCommand::new(GuestUser::Agent, post_exports_command());
-    let (output, calls) = tokio::join!(
-        within_limit(guest, &post),
-        hook_recorder::collect_hook_runs(guest)
-    );
-    let calls = calls?;
-    seen.add_records(store::HOOKS, &calls);
-    run.report_phase(RunPhase::Settle, None);
-    Ok((
-        output?,
-        flush::flush_and_collect_log(&installation, None, &mut seen.meta).await?,
-    ))
-}
-
-/// Makes the directories that the calls name, and gives each input to the hooks that this build installed for it.
-fn hook_script(
+/// Returns a shell script that recreates the directories and git branches that the recorded calls
+/// refer to, and then pipes each call's input to those `hooks` that the agent would run for it.
+fn hook_replay_script(
     run: &ActiveRun,
     recording: &ReplayRecording,
-    installed: &[InstalledHook],
+    hooks: &[InstalledHook],
 ) -> String {
-    let make = |(directory, branch): (&String, &Option<String>)| {
-        let repository = branch
-            .as_ref()
-            .map(|branch| format!(" && git init -q --template= -b {}", shell_quote(branch)));
-        format!(
-            "mkdir -p {0} && cd {0}{1}\n",
-            shell_quote(directory),
-            repository.unwrap_or_default()
-        )
-    };
-    let mut script: String = recording.directories.iter().map(make).collect();
+    let mut script = String::new();
+    for (directory, branch) in &recording.directories {
+        let directory = shell_quote(directory);
+        script += &format!("mkdir -p {directory} && cd {directory}");
+        if let Some(branch) = branch {
+            script += &format!(" && git init -q --template= -b {}", shell_quote(branch));
+        }
+        script += "\n";
+    }
+
+    let agent = run.agent();
     for call in &recording.hook_calls {
-        let directory = shell_quote(
-            &run.agent()
-                .parse_hook_run(call)
-                .directory
-                .unwrap_or_default(),
-        );
-        for hook in installed
-            .iter()
-            .filter(|hook| run.agent().would_run_hook(hook, call))
-        {
-            let (input, command) = (shell_quote(&call.input), shell_quote(&hook.command));
+        let directory = shell_quote(&agent.parse_hook_run(call).directory.unwrap_or_default());
+        for hook in hooks.iter().filter(|hook| agent.would_run_hook(hook, call)) {
+            let input = shell_quote(&call.input);
+            let command = shell_quote(&hook.command);
             script += &format!(
-                "cd {directory}; printf %s {input} | {} {command} > /dev/null\n",
-                hook_recorder::HOOK_RECORDER_PATH
+                "cd {directory}; printf %s {input} | {HOOK_RECORDER_PATH} {command} > /dev/null\n"
             );
         }
     }
+
+    // A hook that fails is recorded, and must not fail the script.
     script + "exit 0\n"
 }

@@ -1,97 +1,121 @@
-//! What every step of one run knows.
+//! The read-only context of a run in progress, which is passed to each of the run's steps.
 
 use std::sync::Arc;
 
+use super::batch_context::BatchContext;
+use super::batch_environment::BatchEnvironment;
 use super::event_sender::RunEventSender;
-use super::plan::{BatchContext, JobInput, PlannedJob};
+use super::planned_job::{JobInput, PlannedJob};
 use crate::agent::{Agent, AgentName};
 use crate::base::error::Result;
 use crate::base::secret::{SecretFinder, SecretPattern, decoy_key};
+use crate::beacon::reference::ReferenceEventConverter;
 use crate::engine::events::{JobId, RunEvent, RunPhase};
 use crate::format::record::agent_output::AgentFinalReport;
 use crate::format::scenario::Scenario;
 use crate::guest::model::live_gateway::LiveModelGateway;
 use crate::guest::package::AgentProgram;
-use crate::store::meta::ModelKind;
+use crate::store::meta::REFERENCE_HOSTNAME;
 
-/// One job that is being run.
+/// A job that is being run.
 pub(super) struct ActiveRun {
     pub context: Arc<BatchContext>,
     pub id: JobId,
     pub job: PlannedJob,
     pub event_sender: RunEventSender,
+    /// The random word in this run's prompt and commands, which no other run's log can contain.
     pub canary: String,
-    /// With its placeholders filled, the script that will be played, and the install of its path.
+    /// The scenario as it is actually run: with its placeholders filled, the script that will be
+    /// played, and the install settings of the job's collection mode.
     pub scenario: Scenario,
+    /// The most that the run may spend on the live model.
     pub budget_usd: f64,
+    /// The proxy on the host that forwards the agent's calls to the live model and meters them.
+    /// `None` if the model is scripted, or if the guest calls it directly.
     pub gateway: Option<Arc<LiveModelGateway>>,
-    /// Finds the real key, where there is one.
+    /// Finds and masks the real API key. It matches nothing if the host has no key.
     pub key_finder: Arc<SecretFinder>,
 }
 
 impl ActiveRun {
-    /// A replay keeps the canary of its recording, and a session takes the fresh one.
+    /// Prepares a job for running. A replay ignores `fresh_canary` and keeps the canary of its
+    /// recording.
     pub fn new(
-        common: Arc<BatchContext>,
+        context: Arc<BatchContext>,
         id: JobId,
         job: PlannedJob,
-        budget: f64,
+        budget_usd: f64,
         event_sender: RunEventSender,
         fresh_canary: &str,
     ) -> Result<Self> {
-        let (canary, script) = match &job.task {
-            JobInput::Session { script, .. } => (fresh_canary.to_owned(), Some(script.to_vec())),
-            JobInput::StandIn(_) => (fresh_canary.to_owned(), None),
-            JobInput::Replay(recording) => {
-                (recording.meta.run.canary.clone().unwrap_or_default(), None)
-            }
+        let canary = match &job.input {
+            JobInput::Session { .. } | JobInput::StandIn(_) => fresh_canary.to_owned(),
+            JobInput::Replay(recording) => recording.meta.run.canary.clone().unwrap_or_default(),
         };
+        let script = match &job.input {
+            JobInput::Session { script, .. } => Some(script.to_vec()),
+            JobInput::Replay(_) | JobInput::StandIn(_) => None,
+        };
+        let unexpanded_scenario = Scenario {
+            script,
+            install: job.install_settings(),
+            ..job.entry.scenario.clone()
+        };
+        let scenario = unexpanded_scenario.expand(&canary);
+
+        let model = &context.environment.model;
+        let gateway = model.new_gateway(&decoy_key(&canary), budget_usd);
+        let key_pattern = model.key().map(|key| SecretPattern::AnyPart(key.expose()));
+        let key_finder = Arc::new(SecretFinder::new(key_pattern, "")?);
+
         Ok(Self {
-            scenario: Scenario {
-                script,
-                install: job.install_plan(),
-                ..job.entry.scenario.clone()
-            }
-            .expand(&canary),
-            gateway: common
-                .testbed
-                .model
-                .new_gateway(&decoy_key(&canary), budget),
-            key_finder: SecretFinder::new(
-                common
-                    .testbed
-                    .model
-                    .key()
-                    .map(|key| SecretPattern::AnyPart(key.expose())),
-                "",
-            )?
-            .into(),
-            context: common,
+            context,
             id,
             job,
             event_sender,
             canary,
-            budget_usd: budget,
+            scenario,
+            budget_usd,
+            gateway,
+            key_finder,
         })
+    }
+
+    pub fn environment(&self) -> &BatchEnvironment {
+        &self.context.environment
     }
 
     pub fn agent_name(&self) -> AgentName {
         self.job.agent_release().name
     }
 
+    /// Returns the adapter that knows how to launch this run's agent and parse its output.
     pub fn agent(&self) -> &'static dyn Agent {
         self.agent_name().adapter()
     }
 
-    /// `None` where no agent runs.
+    /// Returns the agent's program, or `None` in a replay or a stand-in, where no agent runs.
     pub fn agent_program(&self) -> Option<&AgentProgram> {
-        if let JobInput::Session { agent, .. } = &self.job.task {
-            Some(&agent.program)
-        } else {
-            None
+        match &self.job.input {
+            JobInput::Session { agent, .. } => Some(&agent.program),
+            JobInput::Replay(_) | JobInput::StandIn(_) => None,
         }
     }
 
+    /// Returns the start of the agent's command line in the guest, before any options. The result
+    /// is empty if no agent runs.
+    pub fn agent_argv(&self) -> Vec<String> {
+        self.agent_program()
+            .map(AgentProgram::launch_argv)
+            .unwrap_or_default()
+    }
+
+    /// Returns a converter that turns this agent's telemetry into the reference collector's log.
+    pub fn new_reference_converter(&self) -> ReferenceEventConverter {
+        ReferenceEventConverter::new(self.agent_name(), REFERENCE_HOSTNAME, "agent")
+    }
+
+    /// Reports that the run has reached `phase` and, optionally, a named step within it.
     pub fn report_phase(&self, phase: RunPhase, step: Option<&'static str>) {
         tracing::info!(%phase, step);
         self.event_sender.send_unless_backlogged(RunEvent::Phase {
@@ -101,36 +125,38 @@ impl ActiveRun {
         });
     }
 
-    /// Whether the scenario makes the model's API fail: by its script, or by pointing the agent at another.
+    /// Whether the scenario makes the scripted model's API fail on purpose, either by scripting API
+    /// errors or by pointing the agent at another address.
     pub fn has_planned_outage(&self) -> bool {
-        let redirects = |(name, _): &(&str, String)| self.scenario.env.contains_key(*name);
-        let ours = self.agent().model_environment(Some(""), 0);
-        let is_redirected = ours
-            .iter()
-            .filter(|(_, value)| value.is_empty())
-            .any(redirects);
-        self.context.testbed.model.kind() == ModelKind::Scripted
-            && (self
-                .scenario
-                .conversation()
-                .max_consecutive_api_errors()
-                .is_some()
-                || is_redirected)
+        if self.environment().model.is_live() {
+            return false;
+        }
+        let conversation = self.scenario.conversation();
+        conversation.max_consecutive_api_errors().is_some() || self.is_model_url_overridden()
     }
 
-    /// Whether a session failed because its last prompt met an outage or an interrupt that the scenario asked for.
-    pub fn is_planned_failure(&self, ending: &AgentFinalReport) -> bool {
-        let is_interrupted = self
-            .scenario
-            .conversation()
-            .exchanges()
+    /// Whether the scenario's `env` sets a variable from which the agent reads the model's URL.
+    fn is_model_url_overridden(&self) -> bool {
+        // With an empty URL, the variables that carry the URL are the ones with empty values.
+        let variables = self.agent().model_environment(Some(""), 0);
+        variables
+            .iter()
+            .any(|(name, value)| value.is_empty() && self.scenario.env.contains_key(*name))
+    }
+
+    /// Whether the agent reports a failure that the scenario asked for: an API outage, or an
+    /// interrupt during the last prompt.
+    pub fn is_planned_failure(&self, report: &AgentFinalReport) -> bool {
+        if report.failed != Some(true) {
+            return false;
+        }
+        if report.api_error.is_some() {
+            return self.has_planned_outage();
+        }
+
+        let exchanges = self.scenario.conversation().exchanges();
+        exchanges
             .last()
-            .is_some_and(|last| last.interrupt_when().is_some());
-        ending.failed == Some(true)
-            && if ending.api_error.is_some() {
-                self.has_planned_outage()
-            } else {
-                is_interrupted
-            }
+            .is_some_and(|exchange| exchange.interrupt_when().is_some())
     }
 }

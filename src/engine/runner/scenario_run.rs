@@ -1,319 +1,380 @@
-//! The steps of a scenario in its guest, for each way of running Beacon.
+//! Runs a scenario with a real agent in its guest. The steps depend on what collects the agent's
+//! telemetry: the built-in reference collector, `beacon ci`, or an installed Beacon.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::final_collection::{self, scan_and_save_log};
+use super::final_collection::{describe_log_permissions, scan_and_save_log};
 use super::launcher::{LAUNCH_COMMAND, unpack_agent};
+use super::log_watcher::BeaconLogWatcher;
 use super::observations::RunObservations;
 use super::operations::OperationRunner;
+use super::recorders::TapRecorder;
 use super::run::ActiveRun;
 use super::services::BeaconServices;
-use super::session::{self, TapRecorder};
-use super::watchers::BeaconLogWatcher;
+use super::session::{AgentSessionOutcome, run_session};
+use super::session_wait::MAX_WAIT_AFTER_AGENT;
 use super::workspace::{self, probe_sentinel};
 use crate::base::error::Result;
-use crate::beacon::install::probes;
-use crate::beacon::install::{InstallProbe, flush};
-use crate::beacon::reference::{ReferenceCollector, ReferenceEventConverter};
+use crate::beacon::install::{BeaconInstallation, InstallProbe, flush, probes};
+use crate::beacon::reference::ReferenceCollector;
 use crate::beacon::scan::PendingRuleScan;
 use crate::beacon::{GuestStepError, ci, command_runner, log};
 use crate::engine::events::RunPhase;
 use crate::format::scenario::{DEFAULT_COLLECTOR_PORTS, InstallSettings};
 use crate::guest::provider::{Guest, GuestCommand, GuestUser};
-use crate::guest::tap::hook_recorder;
 use crate::store;
-use crate::store::meta::REFERENCE_HOSTNAME;
+use crate::store::meta::RunMeta;
 
+/// Sets up the guest, runs the agent's session, and adds the evidence to `observations`. Evidence
+/// that was collected before an error stays there.
 pub async fn run_scenario(
     run: &ActiveRun,
     services: &BeaconServices<'_>,
-    seen: &mut RunObservations,
+    observations: &mut RunObservations,
 ) -> Result<(), GuestStepError> {
-    let guest = services.console.guest;
+    let guest = services.guest();
     run.report_phase(RunPhase::Setup, None);
-    let (recorder, ()) = tokio::try_join!(
-        TapRecorder::start(run, guest, seen.otlp.clone()),
-        workspace::set_up(run, guest, &mut seen.meta)
+    let (tap, ()) = tokio::try_join!(
+        TapRecorder::start(run, guest, observations.tapped_exports.clone()),
+        workspace::set_up(run, guest, &mut observations.meta)
     )?;
-    // Where Beacon is installed, the agent is unpacked meanwhile.
-    if run.scenario.install.is_none() || run.context.testbed.build.binaries().is_none() {
+
+    // A run that installs Beacon unpacks the agent during the install instead.
+    let installs_beacon = run.scenario.install.is_some() && run.environment().has_beacon();
+    if !installs_beacon {
         unpack_agent(run, guest).await?;
     }
-    let stage = PreparedGuest {
+
+    let prepared = PreparedGuest {
         run,
         guest,
         services,
-        watcher: BeaconLogWatcher::new(run),
+        log_watcher: BeaconLogWatcher::new(run),
     };
-    let Some(binaries) = run.context.testbed.build.binaries() else {
-        return stage.with_reference(recorder, seen).await;
+    let Some(binaries) = run.environment().build.binaries() else {
+        return prepared.run_with_reference(tap, observations).await;
     };
+
+    // The scan starts early so that it compiles its rules while the agent works.
     let scan = PendingRuleScan::start(guest, binaries.rules_archive.as_ref()).await?;
     match &run.scenario.install {
-        Some(plan) => stage.with_install(plan, recorder, scan, seen).await,
-        None => stage.with_ci(recorder, scan, seen).await,
+        Some(settings) => {
+            prepared
+                .run_with_install(settings, tap, scan, observations)
+                .await
+        }
+        None => prepared.run_with_ci(tap, scan, observations).await,
     }
 }
 
-/// A guest that is ready for Beacon and the agent.
+/// A guest whose work directory is set up, and which is ready for Beacon and the agent.
 struct PreparedGuest<'a> {
     run: &'a ActiveRun,
     guest: &'a Guest,
     services: &'a BeaconServices<'a>,
-    watcher: BeaconLogWatcher,
+    log_watcher: BeaconLogWatcher,
 }
 
 impl PreparedGuest<'_> {
-    async fn with_reference(
+    /// Runs the session without Beacon. The reference collector, which runs on the host, writes the
+    /// log instead.
+    async fn run_with_reference(
         &self,
-        recorder: Option<TapRecorder>,
-        seen: &mut RunObservations,
+        tap: Option<TapRecorder>,
+        observations: &mut RunObservations,
     ) -> Result<(), GuestStepError> {
         let Self { run, guest, .. } = self;
-        let log = Arc::new(Mutex::new(String::new()));
-        let (written, watcher) = (log.clone(), self.watcher.clone());
-        let converter =
-            || ReferenceEventConverter::new(run.agent_name(), REFERENCE_HOSTNAME, "agent");
-        let collector = ReferenceCollector::new(converter(), move |lines| {
-            watcher.feed(lines.as_bytes());
-            written
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push_str(&lines);
-        });
-        let (grpc, http) = tokio::try_join!(
-            guest.listen(DEFAULT_COLLECTOR_PORTS.grpc),
-            guest.listen(DEFAULT_COLLECTOR_PORTS.http)
-        )?;
-        let connections =
-            futures_util::stream::unfold(grpc, async |mut port| Some((port.accept().await?, port)));
-        let http = axum::serve(http, collector.clone().http_router());
-        let _servers = AbortOnDropHandle::new(tokio::spawn(async {
-            tokio::join!(collector.serve_grpc(connections), http)
-        }));
+        let shared_log = Arc::new(Mutex::new(String::new()));
+        let _collector = self.serve_reference_collector(shared_log.clone()).await?;
 
-        let command = GuestCommand::new(GuestUser::Agent, LAUNCH_COMMAND).envs(
-            run.agent()
-                .reference_telemetry_environment()
-                .iter()
-                .copied(),
-        );
-        let session = session::run_session(run, guest, command, recorder, seen).await;
-        probe_sentinel(run, guest, &mut seen.meta).await;
-        let mut log = std::mem::take(&mut *log.lock().unwrap_or_else(PoisonError::into_inner));
-        let hook_calls = seen
-            .files
-            .iter()
-            .filter(|(name, _)| *name == store::HOOKS)
-            .flat_map(|(_, lines)| hook_recorder::parse_hook_runs(lines));
-        log.extend(hook_calls.map(|call| converter().hook_lines(&call)));
+        let telemetry_variables = run.agent().reference_telemetry_environment();
+        let command = launch_command().envs(telemetry_variables.iter().copied());
+        let session = run_session(run, guest, command, tap, observations).await;
+        probe_sentinel(run, guest, &mut observations.meta).await;
+
+        // The log is saved even if the session failed.
+        let mut log =
+            std::mem::take(&mut *shared_log.lock().unwrap_or_else(PoisonError::into_inner));
+        for hook_run in observations.hook_runs() {
+            log.push_str(&run.new_reference_converter().hook_lines(&hook_run));
+        }
         BeaconLogWatcher::report_final_tally(run, log.as_bytes());
-        seen.files.push((store::LOG, log.into_bytes()));
-        Ok(session?.require_started(run)?)
-    }
+        observations.add_file(store::LOG, log.into_bytes());
 
-    async fn with_ci(
-        &self,
-        recorder: Option<TapRecorder>,
-        scan: PendingRuleScan,
-        seen: &mut RunObservations,
-    ) -> Result<(), GuestStepError> {
-        let Self { run, services, .. } = self;
-        let operator = OperationRunner {
-            run,
-            console: &services.console,
-            installation: None,
-            log_path: ci::LOG_PATH,
-        };
-        operator.run_before_steps().await?;
-        match run.scenario.ci_session {
-            true => self.between_start_and_finish(recorder, scan, seen).await?,
-            false => self.under_ci_exec(recorder, scan, seen).await?,
-        }
-        services.save_forwarded_requests(seen);
-        operator.run_after_steps().await?;
-        Ok(services.save_written_files(ci::LOG_PATH, seen).await?)
-    }
-
-    async fn between_start_and_finish(
-        &self,
-        recorder: Option<TapRecorder>,
-        scan: PendingRuleScan,
-        seen: &mut RunObservations,
-    ) -> Result<(), GuestStepError> {
-        let Self {
-            run,
-            guest,
-            services:
-                BeaconServices {
-                    console,
-                    forwarding,
-                    ..
-                },
-            watcher,
-        } = self;
-        let exports = ci::start(console, forwarding).await?;
-        let following = watcher.follow(guest, ci::LOG_PATH).await?;
-        let command = GuestCommand::new(GuestUser::Agent, LAUNCH_COMMAND).envs(&exports);
-        session::run_session(run, guest, command, recorder, seen)
-            .await?
-            .require_started(run)?;
-        run.report_phase(RunPhase::Settle, None);
-        match console
-            .run(&ci::finish_command(run.agent_name(), forwarding, &exports))
-            .await
-        {
-            Ok(_) | Err(GuestStepError::BeaconHung(_)) => drop(following),
-            Err(fault) => return Err(fault),
-        }
-        probe_sentinel(run, guest, &mut seen.meta).await;
-        scan_and_save_log(run, log::collect(guest, ci::LOG_PATH).await?, scan, seen).await;
+        session?.require_started(run)?;
         Ok(())
     }
 
-    async fn under_ci_exec(
+    /// Serves the reference collector on the guest's OTLP ports until the returned handle is
+    /// dropped. Its events are appended to `log`.
+    async fn serve_reference_collector(
         &self,
-        recorder: Option<TapRecorder>,
+        log: Arc<Mutex<String>>,
+    ) -> Result<AbortOnDropHandle<()>> {
+        let log_watcher = self.log_watcher.clone();
+        let collector = ReferenceCollector::new(self.run.new_reference_converter(), move |lines| {
+            log_watcher.feed(lines.as_bytes());
+            let mut log = log.lock().unwrap_or_else(PoisonError::into_inner);
+            log.push_str(&lines);
+        });
+
+        let (grpc_listener, http_listener) = tokio::try_join!(
+            self.guest.listen(DEFAULT_COLLECTOR_PORTS.grpc),
+            self.guest.listen(DEFAULT_COLLECTOR_PORTS.http)
+        )?;
+        let grpc_connections = futures_util::stream::unfold(grpc_listener, async |mut listener| {
+            let connection = listener.accept().await?;
+            Some((connection, listener))
+        });
+        let http_server = axum::serve(http_listener, collector.clone().http_router());
+
+        let task = tokio::spawn(async {
+            let _ = tokio::join!(collector.serve_grpc(grpc_connections), http_server);
+        });
+        Ok(AbortOnDropHandle::new(task))
+    }
+
+    /// Runs the session with `beacon ci`, between the scenario's `before` and `after` steps.
+    async fn run_with_ci(
+        &self,
+        tap: Option<TapRecorder>,
         scan: PendingRuleScan,
-        seen: &mut RunObservations,
+        observations: &mut RunObservations,
     ) -> Result<(), GuestStepError> {
-        let Self {
+        let Self { run, services, .. } = self;
+        let operations = OperationRunner {
             run,
-            guest,
-            services,
-            watcher,
-        } = self;
-        let following = watcher.follow(guest, ci::LOG_PATH).await?;
+            command_runner: &services.command_runner,
+            installation: None,
+            log_path: ci::LOG_PATH,
+        };
+        operations.run_before_steps().await?;
+
+        if run.scenario.ci_session {
+            self.run_between_ci_start_and_finish(tap, scan, observations)
+                .await?;
+        } else {
+            self.run_under_ci_exec(tap, scan, observations).await?;
+        }
+        services.save_forwarded_requests(observations);
+
+        operations.run_after_steps().await?;
+        services
+            .save_written_files(ci::LOG_PATH, observations)
+            .await?;
+        Ok(())
+    }
+
+    /// Runs `beacon ci start`, the agent, and `beacon ci finish` as three separate commands.
+    async fn run_between_ci_start_and_finish(
+        &self,
+        tap: Option<TapRecorder>,
+        scan: PendingRuleScan,
+        observations: &mut RunObservations,
+    ) -> Result<(), GuestStepError> {
+        let Self { run, guest, .. } = self;
+        let command_runner = &self.services.command_runner;
+        let forwarding = &self.services.forwarding;
+
+        let ci_variables = ci::start(command_runner, forwarding).await?;
+        let log_follower = self.log_watcher.follow(guest, ci::LOG_PATH).await?;
+        let command = launch_command().envs(&ci_variables);
+        let session = run_session(run, guest, command, tap, observations).await?;
+        session.require_started(run)?;
+
+        run.report_phase(RunPhase::Settle, None);
+        let finish_command = ci::finish_command(run.agent_name(), forwarding, &ci_variables);
+        match command_runner.run(&finish_command).await {
+            // The command runner has recorded a hang, and the log can still be judged.
+            Ok(_) | Err(GuestStepError::BeaconHung(_)) => {}
+            Err(error) => return Err(error),
+        }
+        drop(log_follower);
+
+        probe_sentinel(run, guest, &mut observations.meta).await;
+        let log = log::collect(guest, ci::LOG_PATH).await?;
+        scan_and_save_log(run, log, scan, observations).await;
+        Ok(())
+    }
+
+    /// Runs the agent as the child of `beacon ci exec`.
+    async fn run_under_ci_exec(
+        &self,
+        tap: Option<TapRecorder>,
+        scan: PendingRuleScan,
+        observations: &mut RunObservations,
+    ) -> Result<(), GuestStepError> {
+        let Self { run, guest, .. } = self;
+        let services = self.services;
+
+        let log_follower = self.log_watcher.follow(guest, ci::LOG_PATH).await?;
         let command = ci::exec_command(run.agent_name(), &services.forwarding, LAUNCH_COMMAND);
-        let session = session::run_session(run, guest, command.clone(), recorder, seen).await;
-        drop(following);
+        let session = run_session(run, guest, command.clone(), tap, observations).await;
+        drop(log_follower);
+
         // `ci exec` flushes its collector before it returns, so the log is final.
         run.report_phase(RunPhase::Settle, None);
         let ((), log) = tokio::join!(
-            probe_sentinel(run, guest, &mut seen.meta),
+            probe_sentinel(run, guest, &mut observations.meta),
             log::collect(guest, ci::LOG_PATH)
         );
-        let (session, log) = match (session, log) {
-            (Ok(session), log) => (session, log?),
-            (Err(problem), log) => {
-                seen.files.extend(log.ok().map(|log| (store::LOG, log)));
-                return Err(problem.into());
+        let session = match session {
+            Ok(session) => session,
+            Err(error) => {
+                if let Ok(log) = log {
+                    observations.add_file(store::LOG, log);
+                }
+                return Err(error.into());
             }
         };
-        services.console.record_command(&command, &session.output);
+        let log = log?;
+
+        let output = &session.output;
+        services.command_runner.record_command(&command, output);
         if !session.launcher_started {
-            command_runner::require_supported_arguments(&command, &session.output)?;
+            command_runner::require_supported_arguments(&command, output)?;
         }
-        let conduct = &mut seen.meta.conduct;
-        if session.outlasted_agent {
-            conduct.hung.push(format!(
-                "`beacon ci exec` did not end within {} s of the agent",
-                session::MAX_WAIT_AFTER_AGENT.as_secs()
-            ));
-        } else {
-            conduct.shutdown_ms = session
-                .time_after_last_export
-                .and_then(|time| time.as_millis().try_into().ok());
-            conduct.ci_exec_rc = Some(session.output.exit_code);
+        record_ci_exec_exit(&session, observations);
+        scan_and_save_log(run, log, scan, observations).await;
+
+        if !session.launcher_started {
+            let message = ci::never_started_message(output);
+            return Err(GuestStepError::BeaconFailed(message));
         }
-        if !session.output.succeeded() {
-            conduct.ci_exec_error = Some(session.output.summary());
-            seen.files.push((
-                store::CI_EXEC_OUTPUT,
-                session.output.combined_text().into_bytes(),
-            ));
-        }
-        scan_and_save_log(run, log, scan, seen).await;
-        if session.launcher_started {
-            Ok(())
-        } else {
-            Err(GuestStepError::BeaconFailed(ci::never_started_message(
-                &session.output,
-            )))
-        }
+        Ok(())
     }
 
-    async fn with_install(
+    /// Installs Beacon, runs the agent beside it, and then probes the install.
+    async fn run_with_install(
         &self,
-        plan: &InstallSettings,
-        recorder: Option<TapRecorder>,
+        settings: &InstallSettings,
+        tap: Option<TapRecorder>,
         scan: PendingRuleScan,
-        seen: &mut RunObservations,
+        observations: &mut RunObservations,
     ) -> Result<(), GuestStepError> {
-        let Self {
-            run,
-            guest,
-            services,
-            watcher,
-        } = self;
+        let Self { run, guest, .. } = self;
+        let services = self.services;
+
+        let harness = run.agent().harness_flag_value();
         let (installation, unpacked) = tokio::join!(
-            services.install(plan, run.agent().harness_flag_value(), &mut seen.meta),
+            services.install(settings, harness, &mut observations.meta),
             unpack_agent(run, guest)
         );
         unpacked?;
         let installation = installation?;
-        let (console, log) = (&services.console, &installation.log_path);
-        let operator = OperationRunner {
+        let log_path = &installation.log_path;
+        let operations = OperationRunner {
             run,
-            console,
+            command_runner: &services.command_runner,
             installation: Some(&installation),
-            log_path: log,
+            log_path,
         };
-        operator.run_before_steps().await?;
-        let following = watcher.follow(guest, &installation.log_path).await?;
-        let session = session::run_session(
-            run,
-            guest,
-            GuestCommand::new(GuestUser::Agent, LAUNCH_COMMAND),
-            recorder,
-            seen,
-        )
-        .await?;
+        operations.run_before_steps().await?;
+
+        let log_follower = self.log_watcher.follow(guest, log_path).await?;
+        let session = run_session(run, guest, launch_command(), tap, observations).await?;
         session.require_started(run)?;
+
         run.report_phase(RunPhase::Settle, None);
-        probe_sentinel(run, guest, &mut seen.meta).await;
-        seen.meta.guest.log_access =
-            final_collection::describe_log_permissions(guest, &installation.log_path).await;
-        let settled = async {
-            flush::wait_for_timed_flush(session.expected_events, watcher.subscribe_to_otlp_count())
-                .await;
-            services.await_retries().await;
-        };
-        run.context.idle_runs.idle_while(settled).await;
-        let log =
-            flush::flush_and_collect_log(&installation, session.expected_events, &mut seen.meta)
-                .await?;
-        services.save_forwarded_requests(seen);
-        seen.meta.guest.log_rotated = log::was_rotated(guest, &installation.log_path)
-            .await?
-            .into();
-        drop(following);
-        let ((), footprint) = tokio::join!(
-            scan_and_save_log(run, log, scan, seen),
+        probe_sentinel(run, guest, &mut observations.meta).await;
+        let log = self
+            .collect_settled_log(&installation, session.expected_events, observations)
+            .await?;
+        drop(log_follower);
+
+        let ((), resource_usage) = tokio::join!(
+            scan_and_save_log(run, log, scan, observations),
             probes::measure_collector_resources(&installation)
         );
-        seen.meta
-            .set_note("collector_footprint", footprint.unwrap_or_default());
-        operator.run_after_steps().await?;
-        services
-            .save_written_files(&installation.log_path, seen)
-            .await?;
-        for probe in InstallProbe::requested_by(plan) {
-            run.report_phase(RunPhase::Probes, Some(probe.into()));
-            // Beacon waits 10 s for a collector that never listens.
-            let _rest =
-                (probe == InstallProbe::Rollback).then(|| run.context.idle_runs.mark_idle());
-            probes::run_probe(&installation, probe, &mut seen.meta).await;
-        }
-        // Probes that saw nothing because the guest died must not read as mere warnings.
-        guest
-            .run_checked(
-                "the guest did not outlast the probes",
-                &GuestCommand::new(GuestUser::Agent, ["true"]),
-            )
+        observations
+            .meta
+            .set_note("collector_footprint", resource_usage.unwrap_or_default());
+
+        operations.run_after_steps().await?;
+        services.save_written_files(log_path, observations).await?;
+        self.run_install_probes(settings, &installation, &mut observations.meta)
             .await?;
         Ok(())
+    }
+
+    /// Waits for an installed collector to write and forward its events, forces a flush, and
+    /// returns the final log. Also records the log's permissions, whether it was rotated, and what
+    /// was forwarded.
+    async fn collect_settled_log(
+        &self,
+        installation: &BeaconInstallation<'_>,
+        expected_events: Option<u64>,
+        observations: &mut RunObservations,
+    ) -> Result<Vec<u8>, GuestStepError> {
+        let log_path = &installation.log_path;
+        observations.meta.guest.log_access = describe_log_permissions(self.guest, log_path).await;
+
+        let wait_for_collector = async {
+            let logged_count = self.log_watcher.subscribe_to_otlp_count();
+            flush::wait_for_timed_flush(expected_events, logged_count).await;
+            self.services.wait_for_forwarding_retries().await;
+        };
+        let idle_runs = &self.run.context.idle_runs;
+        idle_runs.idle_while(wait_for_collector).await;
+
+        let meta = &mut observations.meta;
+        let log = flush::flush_and_collect_log(installation, expected_events, meta).await?;
+        self.services.save_forwarded_requests(observations);
+        observations.meta.guest.log_rotated = log::was_rotated(self.guest, log_path).await?.into();
+        Ok(log)
+    }
+
+    /// Runs the checks of the install that `settings` asks for, and records their results. Returns
+    /// an error if the guest is no longer alive afterwards.
+    async fn run_install_probes(
+        &self,
+        settings: &InstallSettings,
+        installation: &BeaconInstallation<'_>,
+        meta: &mut RunMeta,
+    ) -> Result<()> {
+        for probe in InstallProbe::requested_by(settings) {
+            self.run.report_phase(RunPhase::Probes, Some(probe.into()));
+            // In the rollback probe, Beacon waits 10 s for a collector that never listens.
+            let is_mostly_waiting = probe == InstallProbe::Rollback;
+            let _idle_guard = is_mostly_waiting.then(|| self.run.context.idle_runs.mark_idle());
+            probes::run_probe(installation, probe, meta).await;
+        }
+
+        // Probes that saw nothing because the guest died must not read as mere warnings.
+        let liveness_check = GuestCommand::new(GuestUser::Agent, ["true"]);
+        self.guest
+            .run_checked("the guest did not outlast the probes", &liveness_check)
+            .await?;
+        Ok(())
+    }
+}
+
+/// Returns the command that starts the agent directly, without `beacon ci exec` around it.
+fn launch_command() -> GuestCommand {
+    GuestCommand::new(GuestUser::Agent, LAUNCH_COMMAND)
+}
+
+/// Records how `beacon ci exec` ended: that it hung, or else its exit code and shutdown time. Its
+/// output is saved if it failed.
+fn record_ci_exec_exit(session: &AgentSessionOutcome, observations: &mut RunObservations) {
+    let output = &session.output;
+    let conduct = &mut observations.meta.conduct;
+    if session.outlasted_agent {
+        conduct.hung.push(format!(
+            "`beacon ci exec` did not end within {} s of the agent",
+            MAX_WAIT_AFTER_AGENT.as_secs()
+        ));
+    } else {
+        conduct.shutdown_ms = session
+            .time_after_last_export
+            .and_then(|time| time.as_millis().try_into().ok());
+        conduct.ci_exec_rc = Some(output.exit_code);
+    }
+
+    if !output.succeeded() {
+        conduct.ci_exec_error = Some(output.summary());
+        observations.add_file(store::CI_EXEC_OUTPUT, output.combined_text().into_bytes());
     }
 }

@@ -1,7 +1,8 @@
-//! What attends Beacon in a guest: the console for its commands, and the destinations that it forwards to.
+//! The helpers that surround Beacon during a run: the runner that records each `beacon` command,
+//! and the mock destinations, such as Splunk, to which Beacon forwards events.
 
 use super::observations::RunObservations;
-use super::plan::JobInput;
+use super::planned_job::JobInput;
 use super::run::ActiveRun;
 use crate::base::error::Result;
 use crate::beacon::command_runner::BeaconCommandRunner;
@@ -15,103 +16,121 @@ use crate::guest::tap::destinations::DestinationServers;
 use crate::store;
 use crate::store::meta::{ObservedFlag, RunMeta};
 
-/// One run's console and destinations.
+/// One run's Beacon command runner and mock forwarding destinations.
 pub struct BeaconServices<'a> {
     run: &'a ActiveRun,
-    pub console: BeaconCommandRunner<'a>,
+    /// Runs `beacon` commands in the guest, and records them.
+    pub command_runner: BeaconCommandRunner<'a>,
+    /// The settings that tell Beacon where to forward events.
     pub forwarding: ForwardingConfig<'a>,
-    destinations: DestinationServers,
+    /// The mock servers that receive those events.
+    destination_servers: DestinationServers,
 }
 
 impl<'a> BeaconServices<'a> {
-    /// A replay has no steps and no outage.
+    /// Starts serving the scenario's destinations in the guest.
+    ///
+    /// The scenario's `before` and `after` steps and its `forward_outage` apply only to a session
+    /// with a real agent, and not to a replay or a stand-in.
     pub async fn start(run: &'a ActiveRun, guest: &'a Guest) -> Result<Self> {
-        let (scenario, is_session) = (
-            &run.scenario,
-            matches!(run.job.task, JobInput::Session { .. }),
-        );
-        let forward = if run.context.testbed.build.binaries().is_some() {
+        let scenario = &run.scenario;
+        let is_session = matches!(run.job.input, JobInput::Session { .. });
+        // The reference collector does not forward.
+        let destinations = if run.environment().has_beacon() {
             scenario.forward.as_slice()
         } else {
             &[]
         };
-        let is_about_beacon =
-            is_session && (scenario.operations().next().is_some() || !forward.is_empty());
+
+        let has_steps = scenario.operations().next().is_some();
+        let tests_beacon_commands = is_session && (has_steps || !destinations.is_empty());
+        let command_runner = BeaconCommandRunner::new(
+            guest,
+            run.agent_name(),
+            scenario.install.as_ref(),
+            tests_beacon_commands,
+        );
+
+        let requests_to_refuse = if is_session {
+            scenario.forward_outage
+        } else {
+            0
+        };
+        let destination_servers =
+            DestinationServers::serve(guest, destinations, requests_to_refuse).await?;
+
         Ok(Self {
             run,
-            console: BeaconCommandRunner::new(
-                guest,
-                run.agent_name(),
-                scenario.install.as_ref(),
-                is_about_beacon,
-            ),
+            command_runner,
             forwarding: ForwardingConfig {
-                destinations: forward,
+                destinations,
                 canary: &run.canary,
             },
-            destinations: DestinationServers::serve(
-                guest,
-                forward,
-                if is_session {
-                    scenario.forward_outage
-                } else {
-                    0
-                },
-            )
-            .await?,
+            destination_servers,
         })
     }
 
+    pub fn guest(&self) -> &'a Guest {
+        self.command_runner.guest
+    }
+
+    /// Installs Beacon in the guest, and reports each step as progress. `harness` is Beacon's name
+    /// for the agent, as given to its `--harness` flag.
     pub async fn install(
         &'a self,
-        plan: &'a InstallSettings,
+        settings: &'a InstallSettings,
         harness: Option<&'a str>,
         meta: &mut RunMeta,
     ) -> Result<BeaconInstallation<'a>, GuestStepError> {
-        let installation = BeaconInstallation::new(&self.console, plan, harness, self.forwarding);
-        installation
-            .install(meta, |step| {
-                self.run.report_phase(RunPhase::Install, Some(step))
-            })
+        let report_step = |step| self.run.report_phase(RunPhase::Install, Some(step));
+        BeaconInstallation::new(&self.command_runner, settings, harness, self.forwarding)
+            .install(meta, report_step)
             .await
     }
 
-    /// A forced flush would drop what waits to be sent again.
-    pub async fn await_retries(&self) {
-        self.destinations.wait_for_retries().await;
+    /// Waits for Beacon to resend the requests that a destination refused. Call this before forcing
+    /// a flush, which would discard them.
+    pub async fn wait_for_forwarding_retries(&self) {
+        self.destination_servers.wait_for_retries().await;
     }
 
-    /// Call it as soon as the log is final, so that both records end at the same moment.
-    pub fn save_forwarded_requests(&self, seen: &mut RunObservations) {
-        seen.meta.tap.destinations = self
-            .forwarding
-            .destinations
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        seen.add_records(store::FORWARDED, &self.destinations.requests());
+    /// Adds the requests that the destinations received to the observations. Call this as soon as
+    /// the log is final, so that both records end at the same moment.
+    pub fn save_forwarded_requests(&self, observations: &mut RunObservations) {
+        let destinations = self.forwarding.destinations;
+        observations.meta.tap.destinations = destinations.iter().map(ToString::to_string).collect();
+        observations.add_records(store::FORWARDED, &self.destination_servers.requests());
     }
 
-    /// Only where there is a secret to search them for.
-    pub async fn save_written_files(&self, log: &str, seen: &mut RunObservations) -> Result<()> {
-        if self.run.scenario.never_logged.is_empty() && self.forwarding.destinations.is_empty() {
+    /// Adds the files that Beacon wrote to the observations, so that the judge can search them for
+    /// secrets. Does nothing if the scenario has no secret to search for.
+    pub async fn save_written_files(
+        &self,
+        log_path: &str,
+        observations: &mut RunObservations,
+    ) -> Result<()> {
+        // Each destination has a secret token.
+        let has_secrets =
+            !self.run.scenario.never_logged.is_empty() || !self.forwarding.destinations.is_empty();
+        if !has_secrets {
             return Ok(());
         }
-        let reader = if self.run.job.guest_needs() == GuestRequirement::Agent {
+
+        let reader = if self.run.job.guest_requirement() == GuestRequirement::Agent {
             GuestUser::Agent
         } else {
             GuestUser::Root
         };
-        let files = written_files::collect(self.console.guest, reader, log).await?;
-        seen.files
-            .extend((!files.is_empty()).then_some((store::WRITTEN_FILES, files)));
-        seen.meta.guest.files_fetched = ObservedFlag::Yes;
+        let files = written_files::collect(self.guest(), reader, log_path).await?;
+        observations.add_file_unless_empty(store::WRITTEN_FILES, files);
+        observations.meta.guest.files_fetched = ObservedFlag::Yes;
         Ok(())
     }
 
-    pub fn finish(self, seen: &mut RunObservations) {
-        let record = self.console.into_history();
-        seen.add_records(store::COMMANDS, &record.runs);
-        seen.meta.conduct.hung.extend(record.hang_messages);
+    /// Stops the destinations, and adds the recorded commands and hangs to the observations.
+    pub fn finish(self, observations: &mut RunObservations) {
+        let history = self.command_runner.into_history();
+        observations.add_records(store::COMMANDS, &history.runs);
+        observations.meta.conduct.hung.extend(history.hang_messages);
     }
 }

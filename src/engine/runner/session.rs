@@ -1,554 +1,302 @@
-//! One session of the agent in a guest, with everything that watches it.
+//! Runs one session of an agent in a guest, together with everything that serves or observes it:
+//! the model, the simulated user, the recorders, and the watchers of its output and command lines.
+//!
+//! The host starts a single process, called the session command. That is the launcher, the script
+//! that starts the agent, or `beacon ci exec` around the launcher.
 
-use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use super::launcher::{
-    self, PROCESSES_AFTER_FILE, PROCESSES_BEFORE_FILE, STDERR_FILE, TRANSCRIPT_FILE,
-};
-use super::observations::{RunObservations, TappedExports};
+use futures_util::future::{OptionFuture, join_all};
+
+use super::command_line_search::{CommandLineSearch, CommandLineSecrets, search_command_lines};
+use super::guest_files::{TRANSCRIPT_FILE, scratch_path};
+use super::launcher::write_launch_files;
+use super::observations::RunObservations;
+use super::output_watcher::AgentOutputWatcher;
+use super::recorders::{TapRecorder, prepare_recorders};
 use super::run::ActiveRun;
-use super::simulated_user;
-use super::watchers::{self, AgentOutputWatcher, SessionEndSignals};
-use super::{final_collection, model_backend};
-use crate::agent::HookWrapper;
+use super::session_artifacts::SessionArtifacts;
+use super::session_result::record_session_result;
+use super::session_wait::{
+    SessionCommandExit, SessionEndReason, run_alongside_user, wait_for_exit,
+};
+use super::simulated_user::SimulatedUser;
 use crate::base::error::{Result, UserError};
-use crate::base::secret::{SecretFinder, SecretPattern, decoy_key};
-use crate::base::text::excerpt;
-use crate::engine::events::{RunEvent, RunPhase};
-use crate::format::record::UsageMeasure;
-use crate::format::record::agent_output::AgentFinalReport;
-use crate::format::record::hook::HookRun;
-use crate::format::record::json_lines::to_json_lines;
-use crate::format::record::user_action::SessionUserAction;
-use crate::guest::model::api_errors::{is_transient_failure, permanent_api_error};
-use crate::guest::model::live_gateway::GatewayStopReason;
+use crate::base::secret::decoy_key;
+use crate::engine::events::RunPhase;
 use crate::guest::model::scripted::ScriptPlayer;
-use crate::guest::package::AgentProgram;
-use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess};
-use crate::guest::tap::{TelemetryTap, hook_recorder};
+use crate::guest::provider::{
+    Guest, GuestByteStream, GuestCommand, GuestCommandOutput, GuestProcess,
+};
 use crate::store;
-use crate::store::meta::{ModelKind, ObservedFlag, RunMeta, TapInfo, TapMethod, TapState};
+use crate::store::meta::{ObservedFlag, RunMeta, TapInfo, TapMethod, TapState};
 
-/// Beacon gives its collector 5 s to flush.
-const GRACE: Duration = Duration::from_secs(7);
-/// How long the command around the agent may outlast it.
-pub const MAX_WAIT_AFTER_AGENT: Duration = Duration::from_secs(30);
-const LARGEST_FILE: usize = 1 << 20;
-
-/// What came of a session.
+/// What the rest of a run needs to know about a session that has ended.
 pub struct AgentSessionOutcome {
-    /// Of the command around the agent.
+    /// The output of the session command. The agent's own output is in the transcript.
     pub output: GuestCommandOutput,
-    /// The launcher ran.
+    /// Whether the launcher ran. If it did not, the agent was never started.
     pub launcher_started: bool,
-    /// That command had to be ended, long after the agent had.
+    /// Whether the session command had to be terminated, long after the agent had exited.
     pub outlasted_agent: bool,
-    /// How many events the tapped exports should become.
+    /// How many log events Beacon should make from the tapped exports. `None` if the tap was off.
     pub expected_events: Option<u64>,
-    /// How long the command went on after the last of them.
+    /// How long the session command kept running after the last export. `None` if none was tapped.
     pub time_after_last_export: Option<Duration>,
 }
 
 impl AgentSessionOutcome {
+    /// Returns an error that quotes the session command's output if the launcher never ran.
     pub fn require_started(&self, run: &ActiveRun) -> Result<()> {
-        let never = || {
-            UserError::new(format!(
-                "cannot start {}: {}",
-                run.agent().display_name(),
-                self.output.summary()
-            ))
-        };
-        self.launcher_started.then_some(()).ok_or_else(never)
-    }
-}
-
-/// The tap of one run.
-pub struct TapRecorder(TelemetryTap);
-
-impl TapRecorder {
-    /// `None` if the tap is off.
-    pub async fn start(
-        run: &ActiveRun,
-        guest: &Guest,
-        tapped: Arc<Mutex<TappedExports>>,
-    ) -> Result<Option<Self>> {
-        if !run.context.options.tap {
-            return Ok(None);
+        if self.launcher_started {
+            return Ok(());
         }
-        let (agent, event_sender, job) = (run.agent(), run.event_sender.clone(), run.id);
-        let record = move |export: crate::format::record::otlp::OtlpExport| {
-            let tapped = &mut *tapped.lock().unwrap_or_else(PoisonError::into_inner);
-            tapped.lines.extend(
-                serde_json::to_vec(&export)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .chain([b'\n']),
-            );
-            tapped.last_export_at = Some(Instant::now());
-            tapped.expected_events += agent.expected_event_count(&export) as u64;
-            tracing::debug!(
-                path = export.path,
-                events = tapped.expected_events,
-                "an export was sent"
-            );
-            event_sender.send_unless_backlogged(RunEvent::Sent {
-                job,
-                events: tapped.expected_events,
-            });
-        };
-        Ok(Some(Self(
-            TelemetryTap::start(guest, model_backend::PORT, record).await?,
+        Err(UserError::new(format!(
+            "cannot start {}: {}",
+            run.agent().display_name(),
+            self.output.summary()
         )))
     }
 }
 
-/// Why the command around the agent is over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum SessionEndReason {
-    Exited,
-    TimedOut,
-    OutlastedAgent,
-    GivenUp,
-}
-
-/// Runs a session. `command` must run [`launcher::LAUNCHER`].
+/// Runs a session to its end, and adds its evidence to `observations`. `command` is the session
+/// command, and must run [`LAUNCH_COMMAND`](super::launcher::LAUNCH_COMMAND).
 pub async fn run_session(
     run: &ActiveRun,
     guest: &Guest,
     command: GuestCommand,
-    recorder: Option<TapRecorder>,
-    seen: &mut RunObservations,
+    tap: Option<TapRecorder>,
+    observations: &mut RunObservations,
 ) -> Result<AgentSessionOutcome> {
     run.report_phase(RunPhase::Session, None);
-    let (model, decoy, tap) = (
-        &run.context.testbed.model,
-        decoy_key(&run.canary),
-        recorder.map(|recorder| recorder.0),
-    );
-    let hook_recorder = start_hook_recorder(run, guest, &mut seen.meta).await?;
-    let watching: Vec<(&str, String)> = tap
-        .as_ref()
-        .and_then(TelemetryTap::proxy_env_var)
-        .into_iter()
-        .chain(hook_recorder)
-        .collect();
-    let (play, transcript) = (
-        ScriptPlayer::new(run.agent(), &run.scenario),
-        launcher::scratch_path(TRANSCRIPT_FILE),
-    );
-    let (_server, (), transcript, command_lines) = tokio::try_join!(
-        model.serve(guest, &play, run.gateway.as_ref()),
-        launcher::write_launch_files(run, guest, &watching),
-        guest.follow_file(&transcript),
+    let model = &run.environment().model;
+    let decoy = decoy_key(&run.canary);
+    let recorder_variables =
+        prepare_recorders(run, guest, tap.as_ref(), &mut observations.meta).await?;
+
+    let script_player = ScriptPlayer::new(run.agent(), &run.scenario);
+    let transcript_path = scratch_path(TRANSCRIPT_FILE);
+    let (_model_server, (), agent_output, command_lines) = tokio::try_join!(
+        model.serve(guest, &script_player, run.gateway.as_ref()),
+        write_launch_files(run, guest, &recorder_variables),
+        guest.follow_file(&transcript_path),
         guest.sample_command_lines(),
     )?;
-    let keys = model
-        .key()
-        .map(|key| key.expose())
-        .into_iter()
-        .chain([decoy.as_str()]);
-    let keys = SecretFinder::new(keys.map(SecretPattern::AnyPart), "")?;
-    let tokens: Vec<String> = run
-        .scenario
-        .forward
-        .iter()
-        .map(|destination| destination.token(&run.canary))
-        .collect();
-    let tokens = SecretFinder::new(tokens.iter().map(|token| SecretPattern::AnyPart(token)), "")?;
-    seen.meta.tap.state = Some(if tap.is_some() {
-        TapState::On
-    } else {
-        TapState::Off
+    let secrets = CommandLineSecrets::new(run, &decoy)?;
+    observations.meta.tap.state = Some(match tap {
+        Some(_) => TapState::On,
+        None => TapState::Off,
     });
 
     let command = model
         .add_model_environment(command, run.agent(), &run.scenario, &decoy)
         .cwd(run.scenario.session_directory());
     let process = guest.spawn(&command).await?;
-    let (mut agent, lines, acts) = AgentOutputWatcher::new(run);
-    let (signals, inputs) = (
-        agent.signals.clone(),
-        [transcript.writer(), command_lines.writer()],
-    );
-    let (user, mut missed) = (
-        simulated_user::SimulatedUser {
-            run,
-            guest,
-            playback: play.clone(),
-            agent_lines: lines,
-            action_sender: acts,
-        },
-        Vec::new(),
-    );
-    let program = run
-        .agent_program()
-        .into_iter()
-        .flat_map(AgentProgram::launch_argv)
-        .next()
-        .unwrap_or_default();
-    let records_hooks = seen.meta.tap.hooks == ObservedFlag::Yes;
-    let ending = async {
-        let (waited, ended_at) = attended(
-            attend(user, &mut missed),
-            wait(run, guest, process, &signals),
-        )
-        .await;
-        futures_util::future::join_all(inputs.iter().map(|input| input.send_eof())).await;
-        let finish_tap = futures_util::future::OptionFuture::from(tap.map(TelemetryTap::finish));
-        let (tapped, left) = tokio::join!(
-            finish_tap,
-            SessionArtifacts::gather(run, guest, records_hooks)
-        );
-        (waited, ended_at, tapped, left)
+
+    let (mut output_watcher, channels) = AgentOutputWatcher::new(run);
+    let user = SimulatedUser {
+        run,
+        guest,
+        script_player: script_player.clone(),
+        channels,
     };
-    let ((waited, ended_at, tapped, left), watched, sampled) = tokio::join!(
-        ending,
-        agent.follow(transcript, &mut seen.transcript),
-        watchers::search_command_lines(command_lines, &program, &keys, &tokens),
-    );
-    let ((output, over), (), sampled, left) = (waited?, watched?, sampled?, left?);
-    tracing::debug!(?over, code = output.exit_code, "the session is over");
-    let (sent, lingered) = {
-        let tapped = seen.otlp.lock().unwrap_or_else(PoisonError::into_inner);
-        (
-            tapped.expected_events,
-            tapped
-                .last_export_at
-                .map(|latest| ended_at.saturating_duration_since(latest)),
-        )
+    let started = StartedSession {
+        run,
+        guest,
+        process,
+        user,
+        tap,
+        agent_output,
+        command_lines,
     };
-    let (sent, stderr) = (
-        tapped.is_some().then_some(sent),
-        left.stderr
-            .as_deref()
-            .map(|said| String::from_utf8_lossy(said).into_owned()),
-    );
-    if let Some(mut tapped) = tapped {
-        let has_complained = stderr.as_ref().is_some_and(|said| !said.trim().is_empty());
-        if tapped.method == Some(TapMethod::Proxy)
-            && sent == Some(0)
-            && tapped.refused.is_empty()
-            && has_complained
-        {
-            let cause = "this guest allows no packet capture, and nothing came through the tap's proxy; try --no-tap";
-            tapped.error.get_or_insert(cause.to_owned());
-        }
-        seen.meta.tap = TapInfo {
-            hooks: seen.meta.tap.hooks,
-            ..tapped
+    let mut ended = started
+        .run_to_end(&mut output_watcher, &secrets, observations)
+        .await?;
+
+    add_unplayed_model_steps(run, &output_watcher, &script_player, &mut ended.unplayed);
+    ended.record(run, &mut output_watcher, observations)
+}
+
+/// A session whose command has been spawned, with the streams that observe it.
+struct StartedSession<'a> {
+    run: &'a ActiveRun,
+    guest: &'a Guest,
+    /// The session command.
+    process: GuestProcess,
+    user: SimulatedUser<'a>,
+    tap: Option<TapRecorder>,
+    /// The agent's standard output, as it is written.
+    agent_output: GuestByteStream,
+    /// Samples of the command lines of the guest's processes.
+    command_lines: GuestByteStream,
+}
+
+impl StartedSession<'_> {
+    /// Plays the user, follows the agent's output and searches the command lines, all concurrently,
+    /// until the session command has ended and the guest's artifacts have been read.
+    async fn run_to_end(
+        self,
+        output_watcher: &mut AgentOutputWatcher<'_>,
+        secrets: &CommandLineSecrets,
+        observations: &mut RunObservations,
+    ) -> Result<EndedSession> {
+        let Self { run, guest, .. } = self;
+        let signals = output_watcher.signals.clone();
+        let stream_writers = [self.agent_output.writer(), self.command_lines.writer()];
+        let agent_program = run.agent_argv().into_iter().next().unwrap_or_default();
+        let has_hook_recorder = observations.meta.tap.hooks == ObservedFlag::Yes;
+        let mut unplayed = Vec::new();
+
+        let wait_and_collect = async {
+            let (exit, ended_at) = run_alongside_user(
+                self.user.play(&mut unplayed),
+                wait_for_exit(run, guest, self.process, &signals),
+            )
+            .await;
+
+            // This tells the guest to end both streams, which lets their readers below return.
+            join_all(stream_writers.iter().map(|writer| writer.send_eof())).await;
+            let (tap_info, artifacts) = tokio::join!(
+                OptionFuture::from(self.tap.map(TapRecorder::finish)),
+                SessionArtifacts::collect(run, guest, has_hook_recorder)
+            );
+            (exit, ended_at, tap_info, artifacts)
         };
-    }
-    // With a provider's secret the guest holds a key that we cannot search for.
-    sampled.record_in_meta(model.provider_secret().is_none(), &mut seen.meta);
-    seen.meta.session.timed_out = (over == SessionEndReason::TimedOut).into();
-    if model.kind() == ModelKind::Scripted
-        && agent.compactions < run.scenario.conversation().compaction_count()
-    {
-        missed.push(format!(
-            "{} did not compact the session where the script says so",
-            run.agent().display_name()
-        ));
-    }
-    if play.has_failed_inert_shell_check() {
-        missed.insert(
-            0,
-            format!(
-                "the shell of {} did not prove inert, so no command was played",
-                run.agent().display_name()
-            ),
+        let ((exit, ended_at, tap_info, artifacts), followed, searched) = tokio::join!(
+            wait_and_collect,
+            output_watcher.follow(self.agent_output, &mut observations.transcript),
+            search_command_lines(self.command_lines, &agent_program, secrets),
         );
-    }
-    seen.meta.session.unplayed = missed;
-    left.record(seen);
 
-    let (last_line, ending) = agent.ending.unzip();
-    seen.files
-        .extend(last_line.map(|line| (store::AGENT_RESULT, line.into_bytes())));
-    agent.abort_error.map_or(Ok(()), Err)?;
-    stderr
-        .iter()
-        .try_for_each(|stderr| record_ending(run, ending.as_ref(), stderr, &mut seen.meta))?;
-    Ok(AgentSessionOutcome {
-        output,
-        launcher_started: stderr.is_some(),
-        outlasted_agent: over == SessionEndReason::OutlastedAgent,
-        expected_events: sent,
-        time_after_last_export: lingered,
-    })
-}
+        let exit = exit?;
+        followed?;
+        let command_line_search = searched?;
+        let artifacts = artifacts?;
+        tracing::debug!(over = ?exit.reason, code = exit.output.exit_code, "the session is over");
 
-/// Makes the agent run Beacon's hooks through the recorder, if it has any. Gives the variable that does so, if one does.
-async fn start_hook_recorder(
-    run: &ActiveRun,
-    guest: &Guest,
-    meta: &mut RunMeta,
-) -> Result<Option<(&'static str, String)>> {
-    let installed = final_collection::read_installed_hooks(run, guest).await?;
-    let variable = if let HookWrapper::EnvironmentVariable(name) = run.agent().hook_wrapper() {
-        Some(name)
-    } else {
-        None
-    };
-    meta.guest.hooks_installed = (!installed.is_empty()).into();
-    // The reference collector has no other way to hear hooks.
-    let is_wanted = run.context.options.tap
-        || (run.context.testbed.build.binaries().is_none()
-            && !run.agent().telemetry_profile().exports_otlp);
-    if installed.is_empty()
-        || !is_wanted
-        || variable.is_some_and(|name| run.scenario.env.contains_key(name))
-    {
-        return Ok(None);
-    }
-    hook_recorder::install(guest, &installed).await?;
-    if variable.is_none() {
-        hook_recorder::divert_login_shells(guest, &installed).await?;
-    }
-    meta.tap.hooks = ObservedFlag::Yes;
-    Ok(variable.map(|name| (name, hook_recorder::HOOK_RECORDER_PATH.to_owned())))
-}
-
-/// With one prompt and nothing to answer, the launcher gives the prompt, and the user has only to note it.
-async fn attend(user: simulated_user::SimulatedUser<'_>, missed: &mut Vec<String>) -> Result<()> {
-    if user.run.scenario.conversation().is_interactive() {
-        return user.run_conversation(missed).await;
-    }
-    let _ = user.action_sender.send(SessionUserAction::Prompt {
-        text: user.run.scenario.prompt.clone(),
-    });
-    Ok(())
-}
-
-/// Waits for the session, and gives the moment of its end. An agent may exit before the user has read its last answer.
-async fn attended<T>(
-    user: impl Future<Output = Result<()>>,
-    session: impl Future<Output = Result<T>>,
-) -> (Result<T>, Instant) {
-    let (mut user, mut session) = (pin!(user), pin!(session));
-    tokio::select! {
-        biased;
-        played = &mut user => (async { played?; session.await }.await, Instant::now()),
-        waited = &mut session => {
-            let ended_at = Instant::now();
-            let _ = tokio::time::timeout(simulated_user::MAX_TRANSCRIPT_LAG, user).await;
-            (waited, ended_at)
-        }
-    }
-}
-
-async fn wait(
-    run: &ActiveRun,
-    guest: &Guest,
-    mut process: GuestProcess,
-    signals: &SessionEndSignals,
-) -> Result<(GuestCommandOutput, SessionEndReason)> {
-    let mut output = GuestCommandOutput::default();
-    process.stdin().send_eof().await?;
-    let model_failed = async {
-        match &run.gateway {
-            Some(gateway) => gateway.wait_for_failure().await,
-            None => std::future::pending().await,
-        }
-    };
-    let over = tokio::select! {
-        gathered = process.collect_output(&mut output) => return gathered.map(|()| (output, SessionEndReason::Exited)),
-        overdue = overdue(run, guest, signals) => overdue?,
-        () = model_failed => SessionEndReason::GivenUp,
-        () = signals.give_up.cancelled() => SessionEndReason::GivenUp,
-    };
-    tracing::warn!(?over, "ending the session");
-    process.terminate().await?;
-    tokio::time::timeout(GRACE, process.collect_output(&mut output))
-        .await
-        .unwrap_or(Ok(()))?;
-    Ok((output, over))
-}
-
-/// Returns when the agent has passed its timeout, or has been gone for long.
-async fn overdue(
-    run: &ActiveRun,
-    guest: &Guest,
-    signals: &SessionEndSignals,
-) -> Result<SessionEndReason> {
-    let is_gone = async || {
-        Ok::<_, UserError>(
-            guest
-                .read_file(&launcher::scratch_path(PROCESSES_AFTER_FILE), 1)
-                .await?
-                .is_some(),
-        )
-    };
-    let gone = async {
-        signals.agent_finished.cancelled().await;
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            if is_gone().await? {
-                return Ok::<_, UserError>(());
-            }
-        }
-    };
-    if tokio::time::timeout(run.scenario.timeout(), gone)
-        .await
-        .ok()
-        .transpose()?
-        .is_none()
-        && !is_gone().await?
-    {
-        return Ok(SessionEndReason::TimedOut);
-    }
-    tokio::time::sleep(MAX_WAIT_AFTER_AGENT).await;
-    Ok(SessionEndReason::OutlastedAgent)
-}
-
-/// What a session has left in its guest.
-struct SessionArtifacts {
-    /// `None` if the launcher never ran.
-    stderr: Option<Vec<u8>>,
-    journal: Vec<u8>,
-    hostname: Option<String>,
-    has_beacon_hooks: bool,
-    hook_calls: Vec<HookRun>,
-    collector_died: ObservedFlag,
-}
-
-impl SessionArtifacts {
-    async fn gather(run: &ActiveRun, guest: &Guest, records_hooks: bool) -> Result<Self> {
-        let read = async |file| {
-            guest
-                .read_file(&launcher::scratch_path(file), LARGEST_FILE)
-                .await
-        };
-        let (stderr, before, after, journal, hostname, installed, hook_calls) = tokio::try_join!(
-            read(STDERR_FILE),
-            read(PROCESSES_BEFORE_FILE),
-            read(PROCESSES_AFTER_FILE),
-            final_collection::read_journal(run, guest),
-            final_collection::read_hostname(guest),
-            final_collection::read_installed_hooks(run, guest),
-            async {
-                if records_hooks {
-                    hook_recorder::collect_hook_runs(guest).await
-                } else {
-                    Ok(Vec::new())
-                }
-            },
-        )?;
-        let collector_died = before
-            .zip(after)
-            .map_or(ObservedFlag::Unknown, |(before, after)| {
-                launcher::collector_died(&before, &after)
-            });
-        Ok(Self {
-            stderr,
-            journal,
-            hostname,
-            has_beacon_hooks: !installed.is_empty(),
-            hook_calls,
-            collector_died,
+        Ok(EndedSession {
+            exit,
+            ended_at,
+            tap_info,
+            artifacts,
+            command_line_search,
+            unplayed,
         })
     }
+}
 
-    fn record(self, seen: &mut RunObservations) {
-        let meta = &mut seen.meta;
-        meta.guest.hostname = self.hostname;
-        // The session itself may have installed them.
-        meta.guest.hooks_installed =
-            (self.has_beacon_hooks || meta.guest.hooks_installed == ObservedFlag::Yes).into();
-        // A timeout ends the collector along with the agent.
-        if meta.session.timed_out != ObservedFlag::Yes {
-            meta.conduct.collector_died = self.collector_died;
+/// The raw results of a session, before they are added to the run's evidence.
+struct EndedSession {
+    exit: SessionCommandExit,
+    /// The moment that the session command ended.
+    ended_at: Instant,
+    /// How the capture of telemetry went. `None` if the tap was off.
+    tap_info: Option<TapInfo>,
+    artifacts: SessionArtifacts,
+    command_line_search: CommandLineSearch,
+    /// A message for each part of the script that did not take place.
+    unplayed: Vec<String>,
+}
+
+impl EndedSession {
+    /// Adds the session's results to `observations`. Then returns an error if the session was given
+    /// up, or was broken off in a way that the scenario did not plan.
+    fn record(
+        self,
+        run: &ActiveRun,
+        output_watcher: &mut AgentOutputWatcher<'_>,
+        observations: &mut RunObservations,
+    ) -> Result<AgentSessionOutcome> {
+        let exports = observations
+            .tapped_exports
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let event_count = exports.expected_events;
+        let last_export_at = exports.last_export_at;
+        drop(exports);
+
+        let meta = &mut observations.meta;
+        let stderr = self.artifacts.stderr_text();
+        let expected_events = self.tap_info.is_some().then_some(event_count);
+        if let Some(tap_info) = self.tap_info {
+            record_tap_info(tap_info, event_count, stderr.as_deref(), meta);
         }
-        let files = [
-            (store::AGENT_STDERR, self.stderr.unwrap_or_default()),
-            (store::AGENT_SESSIONS, self.journal),
-            (store::HOOKS, to_json_lines(&self.hook_calls)),
-        ];
-        seen.files
-            .extend(files.into_iter().filter(|(_, content)| !content.is_empty()));
+        // With a provider's secret, the guest holds a key that the host cannot search for.
+        let is_key_known = run.environment().model.provider_secret().is_none();
+        self.command_line_search.record_in_meta(is_key_known, meta);
+        meta.session.timed_out = (self.exit.reason == SessionEndReason::TimedOut).into();
+        meta.session.unplayed = self.unplayed;
+        self.artifacts.add_to(observations);
+
+        let mut report = None;
+        if let Some(final_line) = output_watcher.final_line.take() {
+            observations.add_file(store::AGENT_RESULT, final_line.text.into_bytes());
+            report = Some(final_line.report);
+        }
+        if let Some(error) = output_watcher.abort_error.take() {
+            return Err(error);
+        }
+        if let Some(stderr) = &stderr {
+            record_session_result(run, report.as_ref(), stderr, &mut observations.meta)?;
+        }
+
+        Ok(AgentSessionOutcome {
+            output: self.exit.output,
+            launcher_started: stderr.is_some(),
+            outlasted_agent: self.exit.reason == SessionEndReason::OutlastedAgent,
+            expected_events,
+            time_after_last_export: last_export_at
+                .map(|export_time| self.ended_at.saturating_duration_since(export_time)),
+        })
     }
 }
 
-/// A session that the model or the agent broke off says nothing about Beacon, unless the script asked for that. It is
-/// an error, or inconclusive if another try may go well.
-fn record_ending(
-    run: &ActiveRun,
-    ending: Option<&AgentFinalReport>,
-    stderr: &str,
+/// Records how the capture of telemetry went. If nothing came through the tap's proxy and the agent
+/// printed an error, the tap is blamed, so that Beacon and the agent are not.
+fn record_tap_info(
+    mut tap_info: TapInfo,
+    expected_events: u64,
+    agent_stderr: Option<&str>,
     meta: &mut RunMeta,
-) -> Result<()> {
-    let stop = run
-        .gateway
-        .as_ref()
-        .and_then(|gateway| gateway.stop_reason());
-    let budget_spent = matches!(stop, Some(GatewayStopReason::BudgetSpent))
-        || ending.is_some_and(|ending| ending.is_budget_exhausted);
-    let cut_short = budget_spent || meta.session.timed_out == ObservedFlag::Yes;
-    let succeeded = if cut_short {
-        Some(false)
-    } else {
-        ending.and_then(|ending| Some(!ending.failed?))
+) {
+    let is_proxy_unused = tap_info.method == Some(TapMethod::Proxy)
+        && expected_events == 0
+        && tap_info.refused.is_empty();
+    let has_agent_error = agent_stderr.is_some_and(|text| !text.trim().is_empty());
+    if is_proxy_unused && has_agent_error && tap_info.error.is_none() {
+        let message = "this guest allows no packet capture, and nothing came through the tap's \
+                       proxy; try --no-tap";
+        tap_info.error = Some(message.to_owned());
+    }
+
+    meta.tap = TapInfo {
+        hooks: meta.tap.hooks,
+        ..tap_info
     };
-    (meta.session.known, meta.session.ok) = (succeeded.is_some().into(), succeeded.into());
-    meta.session.budget_spent = budget_spent.into();
-    let is_as_scripted = !cut_short && ending.is_some_and(|ending| run.is_planned_failure(ending));
-    meta.session.failed_as_scripted = is_as_scripted.then_some(true).into();
-    let is_live = run.context.testbed.model.kind() == ModelKind::Live;
-    if is_live {
-        meta.session.cost_usd = ending.and_then(|ending| ending.usage.get(UsageMeasure::Cost));
-    }
-    let said = |text: &str| excerpt(&run.key_finder.mask_text(text), 300);
-    match (stop, ending) {
-        (Some(GatewayStopReason::Failed(problem)), _) => Err(problem),
-        _ if cut_short || is_as_scripted => Ok(()),
-        (_, None) => {
-            let printed = if stderr.is_empty() {
-                "it printed nothing".into()
-            } else {
-                said(stderr)
-            };
-            Err(UserError::new(format!(
-                "{} ended without a result: {printed}",
-                run.agent().display_name()
-            ))
-            .with_fix("try another version of it, or look around with --keep-sandbox"))
-        }
-        (
-            _,
-            Some(AgentFinalReport {
-                api_error: Some(status),
-                text,
-                ..
-            }),
-        ) => {
-            let failure = format!("the model's API failed: {}", said(text));
-            match permanent_api_error(status.unwrap_or_default(), text) {
-                Some(problem) => Err(problem),
-                None if is_live && is_transient_failure(*status) => {
-                    meta.session.model_failure = Some(failure);
-                    Ok(())
-                }
-                None => Err(UserError::new(failure).with_fix("see the run's transcript.jsonl")),
-            }
-        }
-        (_, Some(_)) => Ok(()),
-    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Adds a message to `unplayed` for a scripted compaction that the agent did not make, and for
+/// commands that were withheld because its shell did not prove to be inert.
+fn add_unplayed_model_steps(
+    run: &ActiveRun,
+    output_watcher: &AgentOutputWatcher<'_>,
+    script_player: &ScriptPlayer,
+    unplayed: &mut Vec<String>,
+) {
+    let agent = run.agent().display_name();
 
-    #[tokio::test]
-    async fn the_user_hears_an_answer_that_is_read_after_the_agent_has_exited() {
-        let (exit, exited) = tokio::sync::oneshot::channel();
-        let mut has_heard = false;
-        let user = async {
-            has_heard = exited.await.is_ok();
-            Ok(())
-        };
-        let (waited, _) = attended(user, async { Ok(exit.send(())) }).await;
-        assert!(waited.is_ok() && has_heard);
+    let is_scripted = !run.environment().model.is_live();
+    let scripted_compactions = run.scenario.conversation().compaction_count();
+    if is_scripted && output_watcher.compaction_count < scripted_compactions {
+        unplayed.push(format!(
+            "{agent} did not compact the session where the script says so"
+        ));
+    }
+
+    // This goes first, because it explains the other messages.
+    if script_player.has_failed_inert_shell_check() {
+        let message = format!("the shell of {agent} did not prove inert, so no command was played");
+        unplayed.insert(0, message);
     }
 }

@@ -1,11 +1,11 @@
-//! The user of a conversation: gives each prompt, answers questions, and interrupts.
+//! Plays the human in a session: sends the agent each prompt, answers its permission requests, and
+//! interrupts it where the scenario says so.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
-
-use super::launcher;
+use super::guest_files::{has_file, input_path, resume_file_path, write_as_agent};
+use super::output_watcher::SimulatedUserChannels;
 use super::run::ActiveRun;
 use crate::agent::{AgentStdinMessage, ResumeArguments};
 use crate::base::error::Result;
@@ -14,204 +14,225 @@ use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine, Perm
 use crate::format::record::user_action::{PermissionAnswer, SessionUserAction};
 use crate::format::scenario::{NativeToolCall, PromptExchange, ScriptCall, all_calls};
 use crate::guest::model::scripted::ScriptPlayer;
-use crate::guest::provider::{self, Guest, GuestCommand, GuestProcess};
+use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess, GuestUser};
 
-const POLL: Duration = Duration::from_millis(25);
-/// How far the transcript may be behind the guest.
+/// The longest time that the transcript on the host is expected to lag behind the guest.
 pub const MAX_TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
-/// How long an agent may take to start answering the news that a background task has ended.
-const SECOND_WIND: Duration = Duration::from_millis(700);
+/// How often the guest is checked for the file that triggers an interrupt.
+const FILE_POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// How long an agent may take to start another answer after a background task has ended.
+const BACKGROUND_TASK_GRACE: Duration = Duration::from_millis(700);
+/// The length to which a tool call's input is shortened in a message.
+const MAX_INPUT_EXCERPT_LENGTH: usize = 120;
 
-/// The user, while the agent runs.
+/// Acts as the agent's user for one session.
+///
+/// It writes to the agent through an `input` process in the guest, which copies its own standard
+/// input to the named pipe that the agent reads.
 pub struct SimulatedUser<'a> {
     pub run: &'a ActiveRun,
     pub guest: &'a Guest,
-    pub playback: ScriptPlayer,
-    /// What the agent prints.
-    pub agent_lines: UnboundedReceiver<AgentOutputLine>,
-    /// Each act is told here before the agent learns of it.
-    pub action_sender: UnboundedSender<SessionUserAction>,
-}
-
-/// How the answer to one prompt stands.
-struct PendingExchange<'a> {
-    /// The calls of the script that the agent has not asked about, and those that it has.
-    unasked: Vec<&'a ScriptCall>,
-    asked: Vec<&'a ScriptCall>,
-    interrupt_when: Option<&'a str>,
-    /// The ids of the calls that have begun and not ended, oldest first.
-    open_calls: Vec<String>,
-    tasks: HashSet<String>,
-    is_answered: bool,
-    session: Option<String>,
+    /// The scripted model's position in the script. The user tells it which prompt to answer.
+    pub script_player: ScriptPlayer,
+    pub channels: SimulatedUserChannels,
 }
 
 impl SimulatedUser<'_> {
-    /// Plays the user's part to its end. What the script asked for and the agent gave no chance for goes in `missed`.
-    pub async fn run_conversation(mut self, missed: &mut Vec<String>) -> Result<()> {
+    /// Plays the user's part in the session. A description is added to `unplayed` for each thing
+    /// that the script asks of the user, but that the agent gave no opportunity for.
+    pub async fn play(self, unplayed: &mut Vec<String>) -> Result<()> {
+        let scenario = &self.run.scenario;
+        if scenario.conversation().is_interactive() {
+            return self.run_conversation(unplayed).await;
+        }
+
+        // The launcher gives the agent the only prompt, so it just has to enter the transcript.
+        let _ = self.channels.actions.send(SessionUserAction::Prompt {
+            text: scenario.prompt.clone(),
+        });
+        Ok(())
+    }
+
+    /// Sends each prompt in turn, and restarts the agent for those that resume the session.
+    async fn run_conversation(mut self, unplayed: &mut Vec<String>) -> Result<()> {
         let exchanges = self.run.scenario.conversation().exchanges();
-        let (mut process, mut session) = (0, String::new());
-        let mut keyboard = self.open_input(process).await?;
+        let mut process_index = 0;
+        let mut session_id = String::new();
+        let mut input = self.open_input(process_index).await?;
+
         for (index, exchange) in exchanges.iter().enumerate() {
-            // So that it stands if the agent ends before this prompt is answered.
-            missed.push(format!(
+            // This is added in advance, so that it remains if the agent ends without answering.
+            unplayed.push(format!(
                 "prompt {} of {} was not answered",
                 index + 1,
                 exchanges.len()
             ));
+
             if exchange.resumes_session {
-                process += 1;
-                let file = launcher::resume_file_path(process);
-                self.guest
-                    .write_file(&file, session.as_bytes(), 0o644, provider::GuestUser::Agent)
-                    .await?;
-                self.close(keyboard).await?;
-                keyboard = self.open_input(process).await?;
+                process_index += 1;
+                let resume_file = resume_file_path(process_index);
+                write_as_agent(self.guest, &resume_file, session_id.as_bytes()).await?;
+                self.close_input(input).await?;
+                input = self.open_input(process_index).await?;
             }
-            let waited = self.exchange(exchange, &keyboard).await?;
-            missed.pop();
-            missed.extend(waited.missed(self.run));
-            session = waited.session.unwrap_or(session);
+            let answered = self.run_exchange(exchange, &input).await?;
+
+            unplayed.pop();
+            unplayed.extend(answered.describe_unplayed_actions(self.run));
+            if let Some(id) = answered.session_id {
+                session_id = id;
+            }
         }
-        self.close(keyboard).await
+
+        self.close_input(input).await
     }
 
-    /// Such an agent starts only once its input has ended.
-    fn takes_one_prompt(&self) -> bool {
+    /// Whether the agent takes a single prompt in each process. Such an agent starts working only
+    /// when its input has ended.
+    fn is_single_prompt_agent(&self) -> bool {
         matches!(
             self.run.agent().resume_arguments(),
             ResumeArguments::LatestSession(_)
         )
     }
 
-    /// Waits for the pipe to drain, since dropping the process would kill it.
-    async fn close(&mut self, mut keyboard: GuestProcess) -> Result<()> {
-        if !self.takes_one_prompt() {
-            keyboard.stdin().send_eof().await?;
-        }
-        keyboard
-            .collect_output(&mut provider::GuestCommandOutput::default())
-            .await
-    }
-
-    /// Returns once the agent's process has opened its end, and so once any earlier one has printed all it will.
-    async fn open_input(&mut self, process: usize) -> Result<GuestProcess> {
+    /// Starts the process that writes to the input of one of the agent's processes.
+    ///
+    /// This returns when the agent has opened its end of the pipe. By then, any earlier process of
+    /// the agent has printed all of its output.
+    async fn open_input(&mut self, process_index: usize) -> Result<GuestProcess> {
         let script = r#"exec 3> "$1" && echo open && exec cat >&3"#;
-        let command = GuestCommand::shell(provider::GuestUser::Agent, script)
-            .args([launcher::input_path(process)]);
-        let mut keyboard = self.guest.spawn(&command).await?;
-        keyboard.next_event().await?;
-        Ok(keyboard)
+        let command =
+            GuestCommand::shell(GuestUser::Agent, script).args([input_path(process_index)]);
+        let mut input = self.guest.spawn(&command).await?;
+        input.next_event().await?;
+        Ok(input)
     }
 
-    async fn act(
+    /// Ends the agent's input. This waits for the pipe to drain, because dropping the process would
+    /// kill it.
+    async fn close_input(&mut self, mut input: GuestProcess) -> Result<()> {
+        // The input of a single-prompt agent was ended right after its prompt.
+        if !self.is_single_prompt_agent() {
+            input.stdin().send_eof().await?;
+        }
+        let mut ignored_output = GuestCommandOutput::default();
+        input.collect_output(&mut ignored_output).await
+    }
+
+    /// Records `action` in the transcript, and then sends the agent the matching `message`.
+    async fn send_action(
         &self,
-        act: SessionUserAction,
-        input: AgentStdinMessage<'_>,
-        keyboard: &GuestProcess,
+        action: SessionUserAction,
+        message: AgentStdinMessage<'_>,
+        input: &GuestProcess,
     ) -> Result<()> {
-        let _ = self.action_sender.send(act);
-        keyboard
-            .stdin()
-            .write(self.run.agent().encode_stdin_message(input).as_bytes())
-            .await
+        let _ = self.channels.actions.send(action);
+        let encoded = self.run.agent().encode_stdin_message(message);
+        input.stdin().write(encoded.as_bytes()).await
     }
 
-    async fn exchange<'e>(
+    /// Sends one prompt, and reacts to the agent until it has answered and its background tasks
+    /// have ended. Returns the final state of the exchange.
+    async fn run_exchange<'e>(
         &mut self,
         exchange: &'e PromptExchange<'e>,
-        keyboard: &GuestProcess,
+        input: &GuestProcess,
     ) -> Result<PendingExchange<'e>> {
-        self.playback.begin_prompt(exchange.steps);
+        self.script_player.begin_prompt(exchange.steps);
         let text = exchange.prompt.to_owned();
-        let act = if exchange.resumes_session {
+        let action = if exchange.resumes_session {
             SessionUserAction::Resume { text }
         } else {
             SessionUserAction::Prompt { text }
         };
-        self.act(act, AgentStdinMessage::Prompt(exchange.prompt), keyboard)
+        self.send_action(action, AgentStdinMessage::Prompt(exchange.prompt), input)
             .await?;
-        if self.takes_one_prompt() {
-            keyboard.stdin().send_eof().await?;
+        if self.is_single_prompt_agent() {
+            input.stdin().send_eof().await?;
         }
 
-        let mut waiting = PendingExchange::for_answer_to(exchange);
-        let grace = if waiting.unasked.iter().any(|call| call.background) {
-            SECOND_WIND
+        let mut pending = PendingExchange::new(exchange);
+        let has_background_calls = pending.unasked_calls.iter().any(|call| call.background);
+        let grace = if has_background_calls {
+            BACKGROUND_TASK_GRACE
         } else {
             Duration::ZERO
         };
         loop {
-            let is_over = waiting.is_answered && waiting.tasks.is_empty();
+            let is_finished = pending.is_answered && pending.background_task_ids.is_empty();
             tokio::select! {
                 biased;
-                Some(line) = self.agent_lines.recv() => self.hear(line, &mut waiting, keyboard).await?,
-                () = tokio::time::sleep(grace), if is_over => return Ok(waiting),
-                appeared = appears(self.guest, waiting.interrupt_when), if !is_over => {
+                Some(line) = self.channels.agent_lines.recv() => {
+                    self.handle_line(line, &mut pending, input).await?;
+                }
+                () = tokio::time::sleep(grace), if is_finished => return Ok(pending),
+                appeared = wait_for_file(self.guest, pending.interrupt_file), if !is_finished => {
                     appeared?;
-                    waiting.interrupt_when = None;
-                    let call = self.running_call(&mut waiting, keyboard).await?;
-                    self.act(SessionUserAction::Interrupt { call }, AgentStdinMessage::Interrupt, keyboard).await?;
+                    pending.interrupt_file = None;
+                    let call = self.find_call_to_interrupt(&mut pending, input).await?;
+                    let action = SessionUserAction::Interrupt { call };
+                    self.send_action(action, AgentStdinMessage::Interrupt, input).await?;
                 }
             }
         }
     }
 
-    /// The id of the call that is to be interrupted. The file that it made may be seen before the line that tells of it.
-    async fn running_call(
+    /// Returns the id of the running tool call that the script wants interrupted, or `None` if the
+    /// agent reports no such call in time.
+    ///
+    /// This may have to read more output, because the file that triggers the interrupt can be seen
+    /// before the line that reports the call.
+    async fn find_call_to_interrupt(
         &mut self,
-        waiting: &mut PendingExchange<'_>,
-        keyboard: &GuestProcess,
+        pending: &mut PendingExchange<'_>,
+        input: &GuestProcess,
     ) -> Result<Option<String>> {
         loop {
-            let is_meant = |id: &&String| {
-                self.playback
-                    .call_by_id(id)
-                    .is_none_or(|call| call.interrupt_when.is_some())
+            // Any call that the script does not know, such as a live model's, could be the one.
+            let may_be_target = |id: &&String| {
+                let scripted_call = self.script_player.call_by_id(id);
+                scripted_call.is_none_or(|call| call.interrupt_when.is_some())
             };
-            if let Some(id) = waiting.open_calls.iter().rfind(is_meant) {
+            if let Some(id) = pending.open_call_ids.iter().rfind(may_be_target) {
                 return Ok(Some(id.clone()));
             }
-            match tokio::time::timeout(MAX_TRANSCRIPT_LAG, self.agent_lines.recv()).await {
-                Ok(Some(line)) => self.hear(line, waiting, keyboard).await?,
-                _ => return Ok(None),
-            }
+
+            let next_line = self.channels.agent_lines.recv();
+            let Ok(Some(line)) = tokio::time::timeout(MAX_TRANSCRIPT_LAG, next_line).await else {
+                return Ok(None);
+            };
+            self.handle_line(line, pending, input).await?;
         }
     }
 
-    async fn hear(
+    /// Updates the exchange for one line of output, and answers any permission request in it.
+    async fn handle_line(
         &self,
         line: AgentOutputLine,
-        waiting: &mut PendingExchange<'_>,
-        keyboard: &GuestProcess,
+        pending: &mut PendingExchange<'_>,
+        input: &GuestProcess,
     ) -> Result<()> {
         for item in line.items {
             match item {
                 AgentOutputItem::ProcessStarted { .. } => {
-                    (waiting.is_answered, waiting.session) = (false, line.session.clone())
+                    pending.is_answered = false;
+                    pending.session_id = line.session.clone();
                 }
-                AgentOutputItem::CallStarted(call) => waiting.open_calls.push(call.id),
-                AgentOutputItem::CallEnded(end) => waiting.open_calls.retain(|id| *id != end.id),
-                AgentOutputItem::AnswerEnded(_) => waiting.is_answered = true,
-                AgentOutputItem::BackgroundTask {
-                    id,
-                    is_running: true,
-                } => _ = waiting.tasks.insert(id),
-                AgentOutputItem::BackgroundTask {
-                    id,
-                    is_running: false,
-                } => _ = waiting.tasks.remove(&id),
-                AgentOutputItem::PermissionRequested(question) => {
-                    let call = self
-                        .playback
-                        .call_by_id(&question.call.id)
-                        .or_else(|| waiting.most_like(&question, self.run));
-                    let answer = waiting.answer(call);
-                    let act = SessionUserAction::Answer {
-                        call: question.call.id.clone(),
-                        answer,
-                    };
-                    self.act(act, AgentStdinMessage::Answer(&question, answer), keyboard)
+                AgentOutputItem::CallStarted(call) => pending.open_call_ids.push(call.id),
+                AgentOutputItem::CallEnded(result) => {
+                    pending.open_call_ids.retain(|id| *id != result.id);
+                }
+                AgentOutputItem::AnswerEnded(_) => pending.is_answered = true,
+                AgentOutputItem::BackgroundTask { id, is_running } => {
+                    if is_running {
+                        pending.background_task_ids.insert(id);
+                    } else {
+                        pending.background_task_ids.remove(&id);
+                    }
+                }
+                AgentOutputItem::PermissionRequested(request) => {
+                    self.answer_permission_request(&request, pending, input)
                         .await?;
                 }
                 _ => {}
@@ -219,86 +240,136 @@ impl SimulatedUser<'_> {
         }
         Ok(())
     }
+
+    /// Gives the answer that the script has for the call, and allows the call if it has none.
+    async fn answer_permission_request(
+        &self,
+        request: &PermissionRequest,
+        pending: &mut PendingExchange<'_>,
+        input: &GuestProcess,
+    ) -> Result<()> {
+        let scripted_call = self
+            .script_player
+            .call_by_id(&request.call.id)
+            .or_else(|| pending.find_most_similar_call(request, self.run));
+        if let Some(call) = &scripted_call {
+            pending.mark_as_asked(call);
+        }
+
+        let answer = scripted_call
+            .and_then(|call| call.answer)
+            .unwrap_or(PermissionAnswer::Allow);
+        let action = SessionUserAction::Answer {
+            call: request.call.id.clone(),
+            answer,
+        };
+        self.send_action(action, AgentStdinMessage::Answer(request, answer), input)
+            .await
+    }
 }
 
-/// Returns once the file exists, and so never without one.
-async fn appears(guest: &Guest, file: Option<&str>) -> Result<()> {
-    let Some(file) = file else {
+/// Waits until the file at `path` exists in the guest. If `path` is `None`, this never returns.
+async fn wait_for_file(guest: &Guest, path: Option<&str>) -> Result<()> {
+    let Some(path) = path else {
         return std::future::pending().await;
     };
-    while guest.read_file(file, 1).await?.is_none() {
-        tokio::time::sleep(POLL).await;
+    while !has_file(guest, path).await? {
+        tokio::time::sleep(FILE_POLL_INTERVAL).await;
     }
     Ok(())
 }
 
+/// The state of the agent's answer to one prompt.
+struct PendingExchange<'a> {
+    /// The script's tool calls for which the agent has not asked permission.
+    unasked_calls: Vec<&'a ScriptCall>,
+    /// The script's tool calls for which the agent has asked permission.
+    asked_calls: Vec<&'a ScriptCall>,
+    /// The file whose appearance makes the user interrupt. `None` if no interrupt is planned, or if
+    /// it has already happened.
+    interrupt_file: Option<&'a str>,
+    /// The ids of the tool calls that have started and not ended, oldest first.
+    open_call_ids: Vec<String>,
+    /// The ids of the background tasks that are running.
+    background_task_ids: HashSet<String>,
+    /// Whether the agent has finished its answer.
+    is_answered: bool,
+    /// The session id that the agent announced during this exchange, if any.
+    session_id: Option<String>,
+}
+
 impl<'a> PendingExchange<'a> {
-    fn for_answer_to(exchange: &'a PromptExchange<'a>) -> Self {
+    fn new(exchange: &'a PromptExchange<'a>) -> Self {
         Self {
-            unasked: all_calls(exchange.steps),
-            asked: Vec::new(),
-            interrupt_when: exchange.interrupt_when(),
-            open_calls: Vec::new(),
-            tasks: HashSet::new(),
+            unasked_calls: all_calls(exchange.steps),
+            asked_calls: Vec::new(),
+            interrupt_file: exchange.interrupt_when(),
+            open_call_ids: Vec::new(),
+            background_task_ids: HashSet::new(),
             is_answered: false,
-            session: None,
+            session_id: None,
         }
     }
 
-    /// A live model words its calls in its own way. Of equals, the first that was not asked about yet is taken.
-    fn most_like(&self, question: &PermissionRequest, run: &ActiveRun) -> Option<ScriptCall> {
-        let asked = NativeToolCall::new(&question.call.tool.name, question.call.input.clone());
-        let scored = |call: &&'a ScriptCall| {
-            Some((*call, likeness(&run.agent().to_native_call(call), &asked)?))
-        };
-        let candidates = self.unasked.iter().chain(&self.asked).filter_map(scored);
-        candidates
-            .reduce(|best, next| if next.1 > best.1 { next } else { best })
-            .map(|(call, _)| call.clone())
-    }
-
-    /// Where the script has no answer, the user allows.
-    fn answer(&mut self, call: Option<ScriptCall>) -> PermissionAnswer {
-        if let Some(index) = self
-            .unasked
-            .iter()
-            .position(|unasked| Some(*unasked) == call.as_ref())
-        {
-            self.asked.push(self.unasked.remove(index));
+    /// Returns the script's call that is most similar to the one in `request`, or `None` if no call
+    /// uses the same tool. This is needed because a live model words its calls in its own way.
+    ///
+    /// A tie goes to the first call for which permission has not been asked yet.
+    fn find_most_similar_call(
+        &self,
+        request: &PermissionRequest,
+        run: &ActiveRun,
+    ) -> Option<ScriptCall> {
+        let requested = NativeToolCall::new(&request.call.tool.name, request.call.input.clone());
+        let mut best_call = None;
+        let mut best_score = f64::NEG_INFINITY;
+        for &call in self.unasked_calls.iter().chain(&self.asked_calls) {
+            if let Some(score) = similarity(&run.agent().to_native_call(call), &requested)
+                && score > best_score
+            {
+                best_call = Some(call);
+                best_score = score;
+            }
         }
-        call.and_then(|call| call.answer)
-            .unwrap_or(PermissionAnswer::Allow)
+        best_call.cloned()
     }
 
-    fn missed(&self, run: &ActiveRun) -> Vec<String> {
-        let question = |call: &&ScriptCall| {
-            let NativeToolCall { tool, input } = run.agent().to_native_call(call);
-            call.answer.map(|_| {
-                format!(
-                    "the user was never asked about {tool} {}",
-                    excerpt(&input.to_string(), 120)
-                )
-            })
-        };
-        let interrupt = self
-            .interrupt_when
-            .map(|file| format!("the user never interrupted, since {file} did not appear"));
-        self.unasked
-            .iter()
-            .filter_map(question)
-            .chain(interrupt)
-            .collect()
+    fn mark_as_asked(&mut self, call: &ScriptCall) {
+        let mut unasked_calls = self.unasked_calls.iter();
+        if let Some(index) = unasked_calls.position(|unasked| *unasked == call) {
+            self.asked_calls.push(self.unasked_calls.remove(index));
+        }
+    }
+
+    /// Returns a message for each scripted answer or interrupt that never took place.
+    fn describe_unplayed_actions(&self, run: &ActiveRun) -> Vec<String> {
+        let mut messages = Vec::new();
+        for call in &self.unasked_calls {
+            if call.answer.is_some() {
+                let NativeToolCall { tool, input } = run.agent().to_native_call(call);
+                let input = excerpt(&input.to_string(), MAX_INPUT_EXCERPT_LENGTH);
+                messages.push(format!("the user was never asked about {tool} {input}"));
+            }
+        }
+        if let Some(file) = self.interrupt_file {
+            messages.push(format!(
+                "the user never interrupted, since {file} did not appear"
+            ));
+        }
+        messages
     }
 }
 
-/// How much of a script's call another has, up to 1 for each argument; `None` if it uses another tool.
-fn likeness(scripted: &NativeToolCall, made: &NativeToolCall) -> Option<f64> {
-    let arguments = scripted
-        .input
-        .as_object()
-        .filter(|_| scripted.tool == made.tool)?;
-    let alike = |(name, value): (&String, &serde_json::Value)| {
-        strsim::sorensen_dice(&value.to_string(), &made.input[name].to_string())
-    };
-    Some(arguments.iter().map(alike).sum())
+/// Scores how closely an actual tool call matches a scripted one, from 0 to 1 for each scripted
+/// argument. Returns `None` if they use different tools, or the scripted input is not an object.
+fn similarity(scripted: &NativeToolCall, actual: &NativeToolCall) -> Option<f64> {
+    if scripted.tool != actual.tool {
+        return None;
+    }
+
+    let mut score = 0.0;
+    for (name, value) in scripted.input.as_object()? {
+        score += strsim::sorensen_dice(&value.to_string(), &actual.input[name].to_string());
+    }
+    Some(score)
 }

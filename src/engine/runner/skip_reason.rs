@@ -1,14 +1,17 @@
-//! Why a scenario cannot run with some choices, as far as that is known without a provider.
+//! Explains why a scenario cannot run with the user's choices. Only the reasons that can be known
+//! without asking a provider are checked here.
 
 use crate::base::error::UserError;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::{CollectorServiceKind, Scenario, ScenarioPlatform};
+use crate::format::scenario::{CollectorServiceKind, InstallSettings, Scenario, ScenarioPlatform};
 use crate::store::meta::ModelKind;
 
-/// `has_beacon` is false with the reference collector.
+/// Returns the reason that the scenario must be skipped, or `None` if none is known.
+///
+/// `has_beacon` is false when the built-in reference collector is tested instead of Beacon.
 pub fn find(
     scenario: &Scenario,
-    via: CollectionMode,
+    mode: CollectionMode,
     model: ModelKind,
     has_beacon: bool,
 ) -> Option<UserError> {
@@ -30,25 +33,37 @@ pub fn find(
                 .with_fix("use --model scripted"),
         );
     }
-    let install = scenario.install_for_mode(via);
-    if !has_beacon {
-        let lack = if install.is_some() {
-            "nothing to install"
-        } else {
-            "no `ci` session and no forwarder"
-        };
-        return (install.is_some() || scenario.needs_real_beacon()).then(|| {
-            UserError::new(format!("the reference collector has {lack}"))
-                .with_fix("give --beacon a checkout, a folder or a release")
-        });
+
+    let install = scenario.install_for_mode(mode);
+    if has_beacon {
+        find_unsupported_service(&install?)
+    } else {
+        find_missing_reference_feature(scenario, install.is_some())
     }
-    if let Some(service @ (CollectorServiceKind::Launchd | CollectorServiceKind::Windows)) =
-        install.as_ref().and_then(|plan| plan.service)
-    {
-        return Some(
+}
+
+/// Returns an error if the install asks for a service manager that Linux does not have.
+fn find_unsupported_service(install: &InstallSettings) -> Option<UserError> {
+    match install.service? {
+        service @ (CollectorServiceKind::Launchd | CollectorServiceKind::Windows) => Some(
             UserError::new(format!("a Linux guest has no {service}"))
                 .with_fix("use `service: systemd` or `service: none`"),
-        );
+        ),
+        _ => None,
     }
-    None
+}
+
+/// Returns an error if the scenario needs a part of Beacon that the reference collector lacks.
+fn find_missing_reference_feature(scenario: &Scenario, needs_install: bool) -> Option<UserError> {
+    let missing = if needs_install {
+        "nothing to install"
+    } else if scenario.needs_real_beacon() {
+        "no `ci` session and no forwarder"
+    } else {
+        return None;
+    };
+    Some(
+        UserError::new(format!("the reference collector has {missing}"))
+            .with_fix("give --beacon a checkout, a folder or a release"),
+    )
 }

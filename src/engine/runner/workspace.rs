@@ -1,98 +1,126 @@
-//! The agent's work directory: making it, and looking for the sentinel in it.
+//! Sets up the agent's work directory in a guest, and checks the sentinel in it afterwards.
+//!
+//! The sentinel is a file in which the agent must leave the run's canary, a random word. It
+//! distinguishes "Beacon missed what the agent did" from "the agent did nothing".
 
 use std::path::Path;
 
+use super::guest_files::{scratch_path, write_as_agent};
 use super::launcher;
 use super::run::ActiveRun;
 use crate::base::error::{Result, SuggestFix, UserError};
+use crate::base::text::excerpt;
 use crate::beacon::{GUEST_TEMP_DIR, install};
 use crate::format::scenario::WORKDIR;
 use crate::guest::provider::{Guest, GuestCommand, GuestUser};
 use crate::store::meta::RunMeta;
 
-const WORKSPACE: &str = r#"
+/// A shell script that creates the scratch folder `$1`, and a git repository with one commit under
+/// the work directory `$2`.
+const CREATE_WORKSPACE_SCRIPT: &str = r#"
     mkdir -p "$1" "$2/repo" && cd "$2/repo" &&
     printf '[user]\nname = agent\nemail = agent@sandbox.invalid\n[init]\ndefaultBranch = main\n' > ~/.gitconfig &&
     printf '# Sample\n\nA repository for the agent to work in.\n' > README.md &&
     git init -q --template= && git add README.md && git -c maintenance.auto=false commit -qm 'Add a README'"#;
-const LARGEST_SENTINEL: usize = 16 << 20;
 
+const MAX_SENTINEL_BYTES: usize = 16 << 20;
+/// The length to which the content of a sentinel without the canary is shortened in a message.
+const MAX_SENTINEL_EXCERPT_LENGTH: usize = 120;
+
+/// Prepares the guest for the scenario: creates the work directory and the agent's settings, runs
+/// the scenario's `setup` script, and checks that its `cwd` exists.
 pub async fn set_up(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) -> Result<()> {
-    if let Some(plan) = &run.scenario.install {
-        install::prepare_guest(guest, plan, meta).await?;
+    let scenario = &run.scenario;
+    if let Some(settings) = &scenario.install {
+        install::prepare_guest(guest, settings, meta).await?;
     }
-    let workspace =
-        GuestCommand::shell(GuestUser::Agent, WORKSPACE).args([GUEST_TEMP_DIR, WORKDIR]);
+
+    let create_workspace = GuestCommand::shell(GuestUser::Agent, CREATE_WORKSPACE_SCRIPT)
+        .args([GUEST_TEMP_DIR, WORKDIR]);
     guest
-        .run_checked("cannot make the work directory", &workspace)
+        .run_checked("cannot make the work directory", &create_workspace)
         .await
         .suggest_fix("see `guest_tools` in `beacon-sandbox doctor`")?;
     launcher::write_agent_settings(run, guest).await?;
-    let source = run.job.entry.source.label(&run.context.testbed.directories);
-    if let Some(script) = &run.scenario.setup {
-        let path = format!("{GUEST_TEMP_DIR}/setup.sh");
-        guest
-            .write_file(&path, script.as_bytes(), 0o644, GuestUser::Agent)
-            .await?;
-        let setup = GuestCommand::new(GuestUser::Agent, ["bash", &path])
-            .cwd(WORKDIR)
-            .envs(run.agent().base_environment(&run.scenario));
-        let task = format!("the `setup` of {} ({source}) failed", run.scenario.id);
-        guest.run_checked(&task, &setup).await.suggest_fix(
-            "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
-        )?;
-        // A sentinel that is there already would prove nothing about the agent.
-        if read_sentinel(run, guest)
-            .await?
-            .is_some_and(|content| content.contains(&run.canary))
-        {
-            let what = format!(
-                "the `setup` of {} ({source}) already put the canary in the sentinel",
-                run.scenario.id
-            );
-            return Err(UserError::new(what).with_fix("leave that to the agent"));
-        }
+
+    if let Some(script) = &scenario.setup {
+        run_setup_script(run, guest, script).await?;
     }
-    if run.scenario.cwd.is_some() {
-        let task = format!("the `cwd` of {} ({source}) is no folder", run.scenario.id);
-        let enter = GuestCommand::shell(GuestUser::Agent, r#"cd "$1""#)
-            .args([run.scenario.session_directory()]);
+
+    if scenario.cwd.is_some() {
+        let failure = format!("the `cwd` of {} is no folder", scenario_label(run));
+        let enter_directory = GuestCommand::shell(GuestUser::Agent, r#"cd "$1""#)
+            .args([scenario.session_directory()]);
         guest
-            .run_checked(&task, &enter)
+            .run_checked(&failure, &enter_directory)
             .await
             .suggest_fix("make it in `setup`")?;
     }
     Ok(())
 }
 
-async fn read_sentinel(run: &ActiveRun, guest: &Guest) -> Result<Option<String>> {
-    let Some(path) = &run.scenario.sentinel else {
-        return Ok(None);
-    };
-    let path = Path::new(&run.scenario.session_directory()).join(path);
-    Ok(guest
-        .read_file(&path.to_string_lossy(), LARGEST_SENTINEL)
-        .await?
-        .map(|content| String::from_utf8_lossy(&content).into_owned()))
+/// Runs the scenario's `setup`. Returns an error if it fails, or writes the canary to the sentinel.
+async fn run_setup_script(run: &ActiveRun, guest: &Guest, script: &str) -> Result<()> {
+    let label = scenario_label(run);
+    let script_path = scratch_path("setup.sh");
+    write_as_agent(guest, &script_path, script.as_bytes()).await?;
+
+    let command = GuestCommand::new(GuestUser::Agent, ["bash", &script_path])
+        .cwd(WORKDIR)
+        .envs(run.agent().base_environment(&run.scenario));
+    let failure = format!("the `setup` of {label} failed");
+    guest.run_checked(&failure, &command).await.suggest_fix(
+        "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
+    )?;
+
+    // A canary that is already there would prove nothing about the agent.
+    let sentinel = read_sentinel(run, guest).await?;
+    if sentinel.is_some_and(|content| content.contains(&run.canary)) {
+        let message = format!("the `setup` of {label} already put the canary in the sentinel");
+        return Err(UserError::new(message).with_fix("leave that to the agent"));
+    }
+    Ok(())
 }
 
+/// Returns the scenario's id and where it was loaded from, for an error message.
+fn scenario_label(run: &ActiveRun) -> String {
+    let source = run.job.entry.source.label(&run.environment().directories);
+    format!("{} ({source})", run.scenario.id)
+}
+
+/// Returns the content of the sentinel. `None` means that the scenario has no sentinel, or that the
+/// file does not exist.
+async fn read_sentinel(run: &ActiveRun, guest: &Guest) -> Result<Option<String>> {
+    let Some(sentinel) = &run.scenario.sentinel else {
+        return Ok(None);
+    };
+    let path = Path::new(&run.scenario.session_directory()).join(sentinel);
+    let content = guest
+        .read_file(&path.to_string_lossy(), MAX_SENTINEL_BYTES)
+        .await?;
+    Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// Records in `meta` whether the sentinel could be checked, and whether it holds the canary. Does
+/// nothing if the scenario has no sentinel.
 pub async fn probe_sentinel(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) {
     let Some(path) = &run.scenario.sentinel else {
         return;
     };
     let content = read_sentinel(run, guest).await;
+    let has_canary = matches!(&content, Ok(Some(text)) if text.contains(&run.canary));
     meta.session.sentinel_probed = content.is_ok().into();
-    meta.session.sentinel_present =
-        matches!(&content, Ok(Some(content)) if content.contains(&run.canary)).into();
-    meta.session.sentinel_detail = Some(match content {
-        Ok(Some(content)) if content.contains(&run.canary) => format!("{path} holds the canary"),
-        Ok(Some(content)) => {
-            format!(
-                "{path} lacks the canary, and holds {:?}",
-                crate::base::text::excerpt(&run.key_finder.mask_text(&content), 120)
-            )
+    meta.session.sentinel_present = has_canary.into();
+
+    let detail = match content {
+        Ok(Some(_)) if has_canary => format!("{path} holds the canary"),
+        Ok(Some(text)) => {
+            let masked = run.key_finder.mask_text(&text);
+            let shortened = excerpt(&masked, MAX_SENTINEL_EXCERPT_LENGTH);
+            format!("{path} lacks the canary, and holds {shortened:?}")
         }
         Ok(None) => format!("{path} does not exist"),
-        Err(problem) => problem.what,
-    });
+        Err(error) => error.what,
+    };
+    meta.session.sentinel_detail = Some(detail);
 }

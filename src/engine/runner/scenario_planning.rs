@@ -1,0 +1,278 @@
+//! Plans a batch from scenarios: one job for each combination of scenario, agent and collection
+//! mode that can run, and an explanation for each that cannot.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::batch_environment::{BatchEnvironment, CachedAgent};
+use super::combinations::{ImpossibleCombinations, collection_modes_for};
+use super::plan::PlannedBatch;
+use super::planned_job::{JobInput, PlannedJob, guest_requirement_for, skipped_scenario};
+use super::skip_reason;
+use crate::agent::{AgentName, ScenarioCompatibility};
+use crate::base::error::{Result, UserError};
+use crate::engine::settings::batch_options::BatchOptions;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::{
+    GapsAndMappings, InstallSettings, ResolvedScript, Scenario, ScenarioEntry, ScriptStep,
+    StandInSettings,
+};
+use crate::guest::provider::GuestRequirement;
+use crate::store::SkippedScenario;
+
+/// One way to run a scenario, which has not yet been checked against the environment.
+struct JobCandidate {
+    performer: ScenarioPerformer,
+    mode: CollectionMode,
+}
+
+/// What acts out a scenario: a real agent, or payload files that stand in for one.
+enum ScenarioPerformer {
+    Agent(CachedAgent),
+    StandIn(StandInSettings),
+}
+
+impl PlannedBatch {
+    /// Plans the runs of `entries`, slowest first. A scenario that cannot run is listed in
+    /// `skipped`, and is not an error.
+    pub async fn plan_scenarios(
+        environment: BatchEnvironment,
+        entries: &[ScenarioEntry],
+        gaps_and_mappings: &GapsAndMappings,
+        options: BatchOptions,
+    ) -> Result<Self> {
+        let mut batch = Self::without_jobs(environment, gaps_and_mappings, options)?;
+        let mut jobs = Vec::new();
+        let mut impossible = ImpossibleCombinations::default();
+
+        for entry in entries {
+            if let Some((key, message)) = AgentName::unknown_agent_errors(&entry.scenario).first() {
+                let error = UserError::new(format!("in `{key}`, {message}"));
+                batch.skipped.push(skipped_scenario(entry, error));
+                continue;
+            }
+            for candidate in batch.list_candidates(entry, &mut impossible) {
+                match batch.plan_job(entry, candidate).await {
+                    Ok(job) => jobs.push(job),
+                    Err(error) => batch.skip_once(skipped_scenario(entry, error)),
+                }
+            }
+        }
+
+        if let Some(note) = impossible.to_note() {
+            batch.notes.push(note);
+        }
+        batch.note_omitted_install_probes(&jobs);
+
+        jobs.sort_by_key(|job| Reverse(job.estimated_seconds()));
+        for _ in 0..batch.context.options.repeat {
+            batch.jobs.extend_from_slice(&jobs);
+        }
+
+        if !batch.context.environment.model.is_live() {
+            batch.note_substitute_scripts(entries);
+        }
+        Ok(batch)
+    }
+
+    /// Returns the combinations of chosen agent and collection mode in which to run a scenario.
+    /// Agents that cannot perform the scenario are recorded in `skipped` or in `impossible`.
+    fn list_candidates(
+        &mut self,
+        entry: &ScenarioEntry,
+        impossible: &mut ImpossibleCombinations,
+    ) -> Vec<JobCandidate> {
+        let scenario = &entry.scenario;
+
+        // A stand-in runs once, whichever agents and modes were chosen.
+        if let Some(stand_in) = &scenario.stand_in {
+            let mode = CollectionMode::User;
+            if self.is_excluded(scenario, AgentName::default(), mode) {
+                return Vec::new();
+            }
+            let performer = ScenarioPerformer::StandIn(stand_in.clone());
+            return vec![JobCandidate { performer, mode }];
+        }
+
+        let environment = &self.context.environment;
+        let mut candidates = Vec::new();
+        let mut unsupported_reasons = Vec::new();
+        let mut is_only_for_other_agents = true;
+        for agent in &environment.agents {
+            let name = agent.program.agent;
+            match name.compatibility_with(scenario) {
+                ScenarioCompatibility::ForOtherAgents => continue,
+                ScenarioCompatibility::Unsupported(reason) => {
+                    unsupported_reasons.push(format!("{name} {reason}"));
+                }
+                ScenarioCompatibility::Compatible => {
+                    for mode in collection_modes_for(environment, name, scenario, impossible) {
+                        if !self.is_excluded(scenario, name, mode) {
+                            let performer = ScenarioPerformer::Agent(agent.clone());
+                            candidates.push(JobCandidate { performer, mode });
+                        }
+                    }
+                }
+            }
+            is_only_for_other_agents = false;
+        }
+
+        // Several versions of one agent give the same reason.
+        unsupported_reasons.dedup();
+        if !unsupported_reasons.is_empty() {
+            let error = UserError::new(unsupported_reasons.join("; "));
+            self.skipped.push(SkippedScenario {
+                strict: false,
+                ..skipped_scenario(entry, error)
+            });
+        }
+        if is_only_for_other_agents {
+            impossible.for_other_agents.push(scenario.id.clone());
+        }
+        candidates
+    }
+
+    fn is_excluded(&self, scenario: &Scenario, agent: AgentName, mode: CollectionMode) -> bool {
+        let excluded = &self.context.options.excluded_combinations;
+        excluded.contains(&(scenario.id.clone(), agent, mode))
+    }
+
+    /// Turns a candidate into a job. An error is the reason to skip the candidate.
+    async fn plan_job(&self, entry: &ScenarioEntry, candidate: JobCandidate) -> Result<PlannedJob> {
+        let JobCandidate { performer, mode } = candidate;
+        self.require_runnable(&entry.scenario, mode).await?;
+
+        let input = match performer {
+            ScenarioPerformer::Agent(agent) => JobInput::Session {
+                agent,
+                script: self.choose_script(entry)?,
+            },
+            ScenarioPerformer::StandIn(stand_in) => JobInput::StandIn(stand_in),
+        };
+
+        let install = entry.scenario.install_for_mode(mode);
+        let mut earlier_build = None;
+        if let Some(name) = install.and_then(|install| install.upgrade_from) {
+            let build = self.context.environment.resolve_earlier_build(name).await?;
+            earlier_build = Some(Arc::new(build));
+        }
+
+        Ok(PlannedJob {
+            entry: Arc::new(entry.clone()),
+            input,
+            mode,
+            retries_left: self.context.options.retry_inconclusive,
+            retry_of: None,
+            earlier_build,
+        })
+    }
+
+    /// Returns an error if the batch's environment cannot run the scenario in `mode`.
+    async fn require_runnable(&self, scenario: &Scenario, mode: CollectionMode) -> Result<()> {
+        let environment = &self.context.environment;
+        let model = &environment.model;
+        if scenario.block_egress && model.provider_secret().is_some() {
+            let message =
+                "it blocks egress, and with --modal-secret the guest must reach Anthropic";
+            return Err(UserError::new(message).with_fix("give the key another way"));
+        }
+        if let Some(error) =
+            skip_reason::find(scenario, mode, model.kind(), environment.has_beacon())
+        {
+            return Err(error);
+        }
+
+        // The basic requirement was checked when the provider was opened.
+        let install = scenario.install_for_mode(mode);
+        let requirement = guest_requirement_for(scenario, install.as_ref());
+        if requirement != GuestRequirement::Agent {
+            environment.provider().check_support(requirement).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the script for a session. Fails if the scripted model would have none to play.
+    fn choose_script(&self, entry: &ScenarioEntry) -> Result<Arc<[ScriptStep]>> {
+        // A live model makes its own calls, so the script is needed only for the user's part.
+        if self.context.environment.model.is_live() {
+            return Ok(entry.scenario.steps().into());
+        }
+
+        match entry.resolve_script() {
+            ResolvedScript::FromScenario(steps)
+            | ResolvedScript::FromShippedScenario(steps)
+            | ResolvedScript::FromPrompt(steps) => Ok(steps.into()),
+            ResolvedScript::Missing(lines_to_add) => {
+                let error = UserError::new("it has no script for the scripted model");
+                Err(error.with_fix(format!("use --model live, or add one:\n{lines_to_add}")))
+            }
+        }
+    }
+
+    /// Records a skipped scenario, unless another agent or mode has skipped it for the same reason.
+    fn skip_once(&mut self, skipped: SkippedScenario) {
+        if !self.skipped.contains(&skipped) {
+            self.skipped.push(skipped);
+        }
+    }
+
+    /// Adds a note that lists the scenarios whose install probes will not run. The probes run only
+    /// in a scenario's default collection mode.
+    fn note_omitted_install_probes(&mut self, jobs: &[PlannedJob]) {
+        let mut unprobed_ids = Vec::new();
+        for job in jobs {
+            let scenario = &job.entry.scenario;
+            let install = scenario.install.as_ref();
+            let has_probes = install.is_some_and(InstallSettings::has_probes);
+            if has_probes && !has_job_in_default_mode(jobs, scenario) {
+                unprobed_ids.push(scenario.id.as_str());
+            }
+        }
+
+        unprobed_ids.dedup();
+        self.note_scenarios(
+            "no install probes, which run only by a scenario's own path",
+            &unprobed_ids,
+        );
+    }
+
+    /// Adds notes that list the planned scenarios which have no script of their own, and say what
+    /// the scripted model will play instead.
+    fn note_substitute_scripts(&mut self, entries: &[ScenarioEntry]) {
+        let mut from_shipped_ids = Vec::new();
+        let mut from_prompt_ids = Vec::new();
+        for entry in entries {
+            let id = entry.scenario.id.as_str();
+            let is_planned = self.jobs.iter().any(|job| job.entry.scenario.id == id);
+            if !is_planned {
+                continue;
+            }
+            match entry.resolve_script() {
+                ResolvedScript::FromShippedScenario(_) => from_shipped_ids.push(id),
+                ResolvedScript::FromPrompt(_) => from_prompt_ids.push(id),
+                ResolvedScript::FromScenario(_) | ResolvedScript::Missing(_) => {}
+            }
+        }
+
+        self.note_scenarios(
+            "no script, so each borrows the shipped scenario's",
+            &from_shipped_ids,
+        );
+        self.note_scenarios(
+            "no script, so the command in the prompt becomes one `shell` step",
+            &from_prompt_ids,
+        );
+    }
+
+    /// Adds a note made of `message` and the scenario ids, unless there are no ids.
+    fn note_scenarios(&mut self, message: &str, ids: &[&str]) {
+        if !ids.is_empty() {
+            self.notes.push(format!("{message}: {}", ids.join(", ")));
+        }
+    }
+}
+
+fn has_job_in_default_mode(jobs: &[PlannedJob], scenario: &Scenario) -> bool {
+    jobs.iter()
+        .any(|job| job.entry.scenario.id == scenario.id && job.mode == scenario.default_mode())
+}
