@@ -13,6 +13,9 @@ pub struct UserError {
     pub what: String,
     /// What the user can do about the error, if we know.
     pub fix: Option<String>,
+    /// Whether only a bug or a broken system can cause the error, so that it should be reported.
+    #[serde(skip)]
+    pub is_unexpected: bool,
 }
 
 impl UserError {
@@ -21,6 +24,15 @@ impl UserError {
         Self {
             what: message.into(),
             fix: None,
+            is_unexpected: false,
+        }
+    }
+
+    /// Creates an error that only a bug or a broken system can cause.
+    pub fn unexpected(message: impl Into<String>) -> Self {
+        Self {
+            is_unexpected: true,
+            ..Self::new(message)
         }
     }
 
@@ -69,11 +81,19 @@ pub trait ErrorContext<T> {
     /// Converts the error to a [`UserError`] whose message starts with `context`, the operation
     /// that failed.
     fn context(self, context: impl fmt::Display) -> Result<T>;
+
+    /// Like [`Self::context`], for an error that only a bug or a broken system can cause.
+    fn unexpected(self, context: impl fmt::Display) -> Result<T>;
 }
 
 impl<T, E: Error> ErrorContext<T> for std::result::Result<T, E> {
     fn context(self, context: impl fmt::Display) -> Result<T> {
         self.map_err(|error| UserError::from_error(&error).with_context(context))
+    }
+
+    fn unexpected(self, context: impl fmt::Display) -> Result<T> {
+        self.context(context)
+            .map_err(|error| UserError::unexpected(error.what))
     }
 }
 

@@ -55,6 +55,7 @@ impl From<FileError> for UserError {
             None => format!("{path}: {}", error.message),
         };
         Self {
+            is_unexpected: false,
             what,
             fix: error.fix,
         }

@@ -125,7 +125,11 @@ pub fn main() -> ExitCode {
     let code = ended
         .and_then(|code| console::check_stdout_written().map(|()| code))
         .unwrap_or_else(|problem| {
-            console::print_error(&problem);
+            if problem.is_unexpected {
+                bug_report::print_unexpected_error(&problem);
+            } else {
+                console::print_error(&problem);
+            }
             ExitCode::FAILURE
         });
     temp_folder::remove_all_before_exit();

@@ -16,7 +16,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .enable_all()
         .thread_stack_size(THREAD_STACK_BYTES)
         .build()
-        .context("cannot start")?;
+        .unexpected("cannot start")?;
     let result = runtime.block_on(work);
     runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     result

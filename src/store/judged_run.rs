@@ -63,7 +63,7 @@ pub struct SkippedScenario {
 }
 
 impl SkippedScenario {
-    pub fn new(scenario: String, UserError { what, fix }: UserError) -> Self {
+    pub fn new(scenario: String, UserError { what, fix, .. }: UserError) -> Self {
         Self {
             scenario,
             reason: what,

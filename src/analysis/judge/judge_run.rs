@@ -84,8 +84,8 @@ fn unfinished(case: &JudgeContext<'_>) -> Option<String> {
     let what = meta.run.error.clone().unwrap_or_else(|| plain.to_owned());
     Some(
         UserError {
-            what,
             fix: meta.run.error_fix.clone(),
+            ..UserError::new(what)
         }
         .to_string(),
     )

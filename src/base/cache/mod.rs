@@ -47,7 +47,7 @@ pub async fn run_blocking<T: Send + 'static>(
 ) -> Result<T> {
     tokio::task::spawn_blocking(work)
         .await
-        .context("a background task failed")?
+        .unexpected("a background task failed")?
 }
 
 /// Locks a cache folder, waiting for any other process that is filling it, and then deletes the

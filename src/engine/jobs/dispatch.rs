@@ -30,7 +30,9 @@ impl RunningRequest {
         match self.events.recv().await {
             Some(event) => event,
             // The job's thread panicked, which the panic hook has reported.
-            None => EngineEvent::Finished(Err(UserError::new("the job crashed, which is a bug"))),
+            None => EngineEvent::Finished(Err(UserError::unexpected(
+                "the job crashed, which is a bug",
+            ))),
         }
     }
 }

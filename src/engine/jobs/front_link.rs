@@ -151,7 +151,7 @@ impl FrontLink {
             .await
         {
             let event = received.unwrap_or_else(|| RunEvent::Ended {
-                problem: Some(UserError::new("the batch crashed, which is a bug")),
+                problem: Some(UserError::unexpected("the batch crashed, which is a bug")),
             });
             match &event {
                 RunEvent::Queued { job, scenario, .. } => {

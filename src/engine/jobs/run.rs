@@ -45,7 +45,9 @@ pub async fn run_scenarios(
         ChangeUnderTest::read(&git_launcher, None)
     }));
     let mut batch = link.run_batch(planned).await?;
-    let change = change_reading.await.context("a background task failed")??;
+    let change = change_reading
+        .await
+        .unexpected("a background task failed")??;
 
     let (change_coverage, measurement) =
         change.assess_coverage(&selected.entries, &batch, &launcher.directories);

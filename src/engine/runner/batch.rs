@@ -44,10 +44,6 @@ impl BatchCanceller {
         self.job_token(job).cancel();
     }
 
-    pub fn cancel_all(&self) {
-        self.batch_token.cancel();
-    }
-
     fn job_token(&self, job: JobId) -> CancellationToken {
         self.job_tokens
             .lock()
@@ -237,7 +233,7 @@ impl JobDispatcher {
 
         async move {
             let executed = match task {
-                Ok(task) => match task.await.context("the run crashed, which is a bug") {
+                Ok(task) => match task.await.unexpected("the run crashed, which is a bug") {
                     Ok(executed) => executed,
                     // What a crashed run spent is unknown, so assume its whole budget.
                     Err(error) => ExecutedRun::lost(error, reservation.model_usd),

@@ -29,7 +29,7 @@ impl GeneratedSessionsHandle {
         self.request_stop();
         self.forwarding_task
             .await
-            .context("the sessions crashed, which is a bug")
+            .unexpected("the sessions crashed, which is a bug")
     }
 }
 

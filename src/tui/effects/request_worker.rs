@@ -64,7 +64,9 @@ impl RequestWorkerHandle {
     /// Stops the work, and waits until its guests are gone.
     pub async fn stop_and_wait(self) -> Result<()> {
         drop(self.commands);
-        self.task.await.context("the batch crashed, which is a bug")
+        self.task
+            .await
+            .unexpected("the batch crashed, which is a bug")
     }
 }
 

@@ -129,7 +129,7 @@ fn a_broken_gap_file_stops_both_fronts_from_running() -> Tested {
     let saved_runs = home.run(&["runs", "--json"]).json();
     assert_eq!(saved_runs["runs"], serde_json::json!([]));
 
-    std::fs::remove_file(gap_file)?;
+    std::fs::remove_file(gap_file).expect("the gap file");
     terminal
         .press("\r")
         .see("▌s01-hello")

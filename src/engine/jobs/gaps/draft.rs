@@ -35,8 +35,11 @@ pub fn draft_gap(
     else {
         let checks: Vec<&str> = sketches.iter().map(|(name, _)| name.as_str()).collect();
         return Err(match checks.as_slice() {
-            [] => UserError::new(format!("{} breaks no capture rule", run_name(run)))
-                .with_fix("name a run with a `capture`, `hook` or `uninstall.leftovers` failure"),
+            [] => UserError::new(format!(
+                "{} has no failure that a gap can excuse",
+                run_name(run)
+            ))
+            .with_fix("name a run that fails for a fault in Beacon or the agent"),
             _ => UserError::new(format!("{} has no such finding", run_name(run)))
                 .with_fix(format!("name one of {}", checks.join(", "))),
         });

@@ -83,6 +83,7 @@ pub fn engine_error(task: impl std::fmt::Display, said: &str) -> UserError {
     UserError {
         what: format!("{task}: {}", excerpt(said, 600)),
         fix: connection_fix_for(said).map(String::from),
+        is_unexpected: false,
     }
 }
 
