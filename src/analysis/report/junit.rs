@@ -1,11 +1,19 @@
-//! JUnit XML, for a CI system's test view. It keeps to what the strict schema of Jenkins's xUnit plugin allows.
+//! Writes results as JUnit XML, which CI systems show as a list of tests.
+//!
+//! The XML keeps to the strict schema of Jenkins's xUnit plugin. That rules out the `quick-junit`
+//! crate, which always puts a `skipped` attribute on `<testsuites>`, where the schema has none.
 
+use std::collections::HashMap;
+use std::io;
 use std::time::Duration;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{RunsReport, finding_text};
+use super::finding_view::FindingView;
+use super::gap_view::GapView;
+use super::runs_report::RunsReport;
+use super::verdict_view::VerdictView;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::text::printable;
 use crate::store::JudgedRun;
@@ -13,12 +21,12 @@ use crate::store::history::{TestedConfiguration, no_build_suffix};
 use crate::store::meta::ModelKind;
 use crate::store::verdict::VerdictOutcome;
 
-/// XML 1.0 has no way to write these two, or most control characters.
-fn text(any: &str) -> String {
-    printable(any).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
+/// The name of the whole document, and the class name of every test case.
+const TOOL_NAME: &str = "beacon-sandbox";
 
-/// How a case ended. All but `Passed` are the names of elements.
+const INDENT_WIDTH: usize = 4;
+
+/// How a test case ended. Each variant but `Passed` is also the name of an XML element.
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum JunitCaseStatus {
@@ -28,169 +36,22 @@ pub(super) enum JunitCaseStatus {
     Skipped,
 }
 
-/// One row of the test view.
+/// One `<testcase>` element. Its texts hold only characters that XML can represent.
 pub(super) struct JunitTestCase {
     name: String,
     status: JunitCaseStatus,
+    /// A short reason for the status. It is not written for a case that passed.
     message: String,
+    /// The long text, which is written as the case's output.
     details: String,
-    time: Duration,
+    duration: Duration,
 }
 
-pub(super) fn test_case(
-    name: &str,
-    status: JunitCaseStatus,
-    message: &str,
-    details: &str,
-) -> JunitTestCase {
-    JunitTestCase {
-        name: text(name),
-        status,
-        message: text(message),
-        details: text(details),
-        time: Duration::ZERO,
-    }
-}
-
-fn seconds(time: Duration) -> String {
-    format!("{:.3}", time.as_secs_f64())
-}
-
-impl JunitTestCase {
-    fn write(&self, xml: &mut Writer<Vec<u8>>) -> std::io::Result<()> {
-        let (time, details) = (seconds(self.time), BytesText::new(&self.details));
-        let attributes = [
-            ("name", self.name.as_str()),
-            ("classname", "beacon-sandbox"),
-            ("time", &time),
-        ];
-        let content = |xml: &mut Writer<Vec<u8>>| {
-            if self.status != JunitCaseStatus::Passed {
-                let element = xml.create_element(<&str>::from(self.status));
-                element
-                    .with_attribute(("message", self.message.as_str()))
-                    .write_text_content(details.clone())?;
-            }
-            xml.create_element("system-out")
-                .write_text_content(details)
-                .map(drop)
-        };
-        xml.create_element("testcase")
-            .with_attributes(attributes)
-            .write_inner_content(content)
-            .map(drop)
-    }
-}
-
-pub(super) fn render_document(suite: &str, cases: &[JunitTestCase]) -> Result<String> {
-    let count = |status| {
-        cases
-            .iter()
-            .filter(|case| case.status == status)
-            .count()
-            .to_string()
-    };
-    let totals = [
-        ("tests", cases.len().to_string()),
-        ("failures", count(JunitCaseStatus::Failure)),
-        ("errors", count(JunitCaseStatus::Error)),
-        ("time", seconds(cases.iter().map(|case| case.time).sum())),
-    ];
-    let named = |name| {
-        [("name", name)]
-            .into_iter()
-            .chain(totals.iter().map(|(key, value)| (*key, value.as_str())))
-    };
-    let write_suite = |xml: &mut Writer<Vec<u8>>| {
-        let element = xml
-            .create_element("testsuite")
-            .with_attributes(named(suite));
-        let element = element.with_attribute(("skipped", count(JunitCaseStatus::Skipped).as_str()));
-        element
-            .write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml)))
-            .map(drop)
-    };
-    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 4);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))
-        .context("cannot write JUnit XML")?;
-    let suites = xml
-        .create_element("testsuites")
-        .with_attributes(named("beacon-sandbox"));
-    suites
-        .write_inner_content(write_suite)
-        .context("cannot write JUnit XML")?;
-    Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
-}
-
-fn run_case(run: &JudgedRun, name: &str, report: &RunsReport) -> JunitTestCase {
-    let verdict = &run.verdict;
-    let status = match verdict.outcome {
-        VerdictOutcome::Pass => JunitCaseStatus::Passed,
-        VerdictOutcome::Fail => JunitCaseStatus::Failure,
-        VerdictOutcome::Inconclusive
-            if report.summary.ok && run.meta.setup.model != Some(ModelKind::Scripted) =>
-        {
-            JunitCaseStatus::Skipped
-        }
-        VerdictOutcome::Inconclusive | VerdictOutcome::Error => JunitCaseStatus::Error,
-    };
-    let mut lines = vec![
-        verdict.headline(),
-        TestedConfiguration::from_meta(&run.meta).to_string(),
-        run.dir.display().to_string(),
-    ];
-    lines.extend(verdict.findings.iter().map(finding_text));
-    lines.extend(
-        verdict
-            .known_gaps
-            .iter()
-            .map(|gap| format!("known gap {}: {}", gap.id, gap.reason)),
-    );
-    lines.extend(
-        verdict
-            .fixed_gaps
-            .iter()
-            .map(|gap| format!("fixed gap {}", gap.id)),
-    );
-    let details = lines.join("\n");
-    let message = format!(
-        "{}: {}",
-        verdict.outcome,
-        verdict.reason.as_deref().unwrap_or_default()
-    );
-    JunitTestCase {
-        time: Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0)),
-        ..test_case(name, status, &message, &details)
-    }
-}
-
+/// Returns the document that `--junit` writes. It has a test case for each run, each skipped
+/// scenario and each requirement that failed the command.
 pub fn render_runs(report: &RunsReport) -> Result<String> {
-    let mut cases = Vec::new();
-    let mut seen = std::collections::HashMap::new();
-    let has_paths = report.has_several_modes();
-    for run in &report.runs {
-        let via = if has_paths {
-            format!(" via {}", run.meta.collection_mode())
-        } else {
-            String::new()
-        };
-        let agent = run
-            .meta
-            .agent_release()
-            .label_unless_default()
-            .map(|word| format!(" {word}"))
-            .unwrap_or_default();
-        let name = format!("{}{agent}{via}", run.verdict.scenario);
-        // CI systems merge cases that share a name.
-        let nth: &mut usize = seen.entry(name.clone()).or_default();
-        *nth += 1;
-        let suffix = if *nth > 1 {
-            format!(" #{nth}")
-        } else {
-            String::new()
-        };
-        cases.push(run_case(run, &format!("{name}{suffix}"), report));
-    }
+    let summary = &report.summary;
+    let mut cases = test_cases_for_runs(report);
     for skipped in &report.skipped {
         let fix = skipped.fix.as_deref().unwrap_or_default();
         cases.push(test_case(
@@ -200,28 +61,177 @@ pub fn render_runs(report: &RunsReport) -> Result<String> {
             fix,
         ));
     }
-    let reasons = report.summary.strict_failures.join(", ");
-    if !reasons.is_empty() {
+
+    let strict_reasons = summary.strict_failures.join(", ");
+    if !strict_reasons.is_empty() {
         cases.push(test_case(
             "--strict",
             JunitCaseStatus::Failure,
-            &reasons,
+            &strict_reasons,
             "",
         ));
     }
-    for demand in &report.summary.unmet {
-        cases.push(test_case(demand, JunitCaseStatus::Failure, demand, ""));
+    for requirement in &summary.unmet {
+        cases.push(test_case(
+            requirement,
+            JunitCaseStatus::Failure,
+            requirement,
+            "",
+        ));
     }
-    render_document(
-        &format!("scenarios{}", no_build_suffix(report.summary.no_build)),
-        &cases,
-    )
+
+    let suite_name = format!("scenarios{}", no_build_suffix(summary.no_build));
+    render_document(&suite_name, &cases)
 }
 
-/// A document with one error, for a command that has no results.
+/// Returns a document with a single error, for a command that has no results.
 pub fn render_no_result(reason: &str) -> Result<String> {
-    render_document(
-        "beacon-sandbox",
-        &[test_case("no result", JunitCaseStatus::Error, reason, "")],
-    )
+    let case = test_case("no result", JunitCaseStatus::Error, reason, "");
+    render_document(TOOL_NAME, &[case])
+}
+
+/// Returns a test case for each run, named after its scenario, agent and collection mode.
+fn test_cases_for_runs(report: &RunsReport) -> Vec<JunitTestCase> {
+    let has_several_modes = report.has_several_modes();
+    let mut name_counts: HashMap<String, usize> = HashMap::new();
+    let mut cases = Vec::new();
+    for run in &report.runs {
+        let mut name = run.verdict.scenario.clone();
+        if let Some(agent) = run.meta.agent_release().label_unless_default() {
+            name += &format!(" {agent}");
+        }
+        if has_several_modes {
+            name += &format!(" via {}", run.meta.collection_mode());
+        }
+
+        // CI systems merge cases that share a name, so repeats are numbered.
+        let count = name_counts.entry(name.clone()).or_default();
+        *count += 1;
+        if *count > 1 {
+            name += &format!(" #{count}");
+        }
+        cases.push(test_case_for_run(run, &name, report.summary.ok));
+    }
+    cases
+}
+
+fn test_case_for_run(run: &JudgedRun, name: &str, command_succeeded: bool) -> JunitTestCase {
+    let is_scripted = run.meta.setup.model == Some(ModelKind::Scripted);
+    let may_be_inconclusive = command_succeeded && !is_scripted;
+    let status = match run.verdict.outcome {
+        VerdictOutcome::Pass => JunitCaseStatus::Passed,
+        VerdictOutcome::Fail => JunitCaseStatus::Failure,
+        VerdictOutcome::Inconclusive if may_be_inconclusive => JunitCaseStatus::Skipped,
+        VerdictOutcome::Inconclusive | VerdictOutcome::Error => JunitCaseStatus::Error,
+    };
+
+    let view = VerdictView::new(run);
+    let mut lines = vec![
+        view.headline(),
+        TestedConfiguration::from_meta(&run.meta).to_string(),
+        run.dir.display().to_string(),
+    ];
+    lines.extend(view.findings().map(FindingView::plain_text));
+    lines.extend(view.known_gaps().map(GapView::test_output_text));
+    lines.extend(view.fixed_gaps().map(GapView::test_output_text));
+
+    JunitTestCase {
+        duration: Duration::from_millis(run.meta.run.duration_ms.unwrap_or(0)),
+        ..test_case(name, status, &view.outcome_with_reason(), &lines.join("\n"))
+    }
+}
+
+/// Returns a test case that took no time. The texts may come from outside and hold anything.
+pub(super) fn test_case(
+    name: &str,
+    status: JunitCaseStatus,
+    message: &str,
+    details: &str,
+) -> JunitTestCase {
+    JunitTestCase {
+        name: sanitize_for_xml(name),
+        status,
+        message: sanitize_for_xml(message),
+        details: sanitize_for_xml(details),
+        duration: Duration::ZERO,
+    }
+}
+
+/// Removes or replaces what XML 1.0 cannot represent: most control characters, U+FFFE and U+FFFF.
+fn sanitize_for_xml(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+/// Returns an XML document with one test suite, which holds `cases`.
+pub(super) fn render_document(suite_name: &str, cases: &[JunitTestCase]) -> Result<String> {
+    let mut xml = Writer::new_with_indent(Vec::new(), b' ', INDENT_WIDTH);
+    write_document(&mut xml, suite_name, cases).context("cannot write JUnit XML")?;
+    Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
+}
+
+fn write_document(
+    xml: &mut Writer<Vec<u8>>,
+    suite_name: &str,
+    cases: &[JunitTestCase],
+) -> io::Result<()> {
+    let count_text = |status| {
+        cases
+            .iter()
+            .filter(|case| case.status == status)
+            .count()
+            .to_string()
+    };
+    let tests = cases.len().to_string();
+    let failures = count_text(JunitCaseStatus::Failure);
+    let errors = count_text(JunitCaseStatus::Error);
+    let skipped = count_text(JunitCaseStatus::Skipped);
+    let time = format_seconds(cases.iter().map(|case| case.duration).sum());
+    let totals = [
+        ("tests", tests.as_str()),
+        ("failures", failures.as_str()),
+        ("errors", errors.as_str()),
+        ("time", time.as_str()),
+    ];
+
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    xml.create_element("testsuites")
+        .with_attribute(("name", TOOL_NAME))
+        .with_attributes(totals)
+        .write_inner_content(|xml| {
+            xml.create_element("testsuite")
+                .with_attribute(("name", suite_name))
+                .with_attributes(totals)
+                .with_attribute(("skipped", skipped.as_str()))
+                .write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml)))?;
+            Ok(())
+        })?;
+    Ok(())
+}
+
+impl JunitTestCase {
+    fn write(&self, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
+        xml.create_element("testcase")
+            .with_attribute(("name", self.name.as_str()))
+            .with_attribute(("classname", TOOL_NAME))
+            .with_attribute(("time", format_seconds(self.duration).as_str()))
+            .write_inner_content(|xml| self.write_status_and_output(xml))?;
+        Ok(())
+    }
+
+    fn write_status_and_output(&self, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
+        let details = BytesText::new(&self.details);
+        if self.status != JunitCaseStatus::Passed {
+            let element_name: &str = self.status.into();
+            xml.create_element(element_name)
+                .with_attribute(("message", self.message.as_str()))
+                .write_text_content(details.clone())?;
+        }
+        xml.create_element("system-out")
+            .write_text_content(details)?;
+        Ok(())
+    }
+}
+
+fn format_seconds(duration: Duration) -> String {
+    format!("{:.3}", duration.as_secs_f64())
 }

@@ -1,176 +1,214 @@
-//! Markdown, for a pull request or a job summary.
+//! Writes the result of a set of runs as Markdown, for a pull request or a CI job's summary.
+//!
+//! A document is a list of blocks (headings, paragraphs and tables) with blank lines between them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gap_view::GapView;
 use super::markdown_escape::{code_block, escape_inline, markdown_table};
-use super::{RunsReport, agent_and_mode_suffix, finding_text};
-use crate::store::SkippedScenario;
-use crate::store::verdict::{FindingSeverity, ObservedGap, Verdict};
+use super::outcome_grid::OutcomeGrid;
+use super::runs_report::RunsReport;
+use super::verdict_view::VerdictView;
+use crate::store::{JudgedRun, SkippedScenario};
 
-fn gap_section(
-    title: &str,
-    report: &RunsReport,
-    of: fn(&Verdict) -> &Vec<ObservedGap>,
-) -> Option<String> {
-    let mut gaps: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
-    for verdict in report.runs.iter().map(|run| &run.verdict) {
-        of(verdict).iter().for_each(|gap| {
-            _ = gaps
-                .entry((&gap.id, &gap.reason))
-                .or_default()
-                .insert(&verdict.scenario)
-        });
-    }
-    let rows = gaps.iter().map(|((id, reason), scenarios)| {
-        vec![
-            id.to_string(),
-            reason.to_string(),
-            scenarios.iter().copied().collect::<Vec<_>>().join(", "),
-        ]
-    });
-    (!gaps.is_empty()).then(|| {
-        format!(
-            "### {title}\n\n{}",
-            markdown_table(&["Gap", "What goes wrong", "Scenarios"], rows)
-        )
-    })
-}
-
+/// Returns the document that `--markdown` writes. The most severe runs come first.
 pub fn render_runs(report: &RunsReport) -> String {
-    let summary = &report.summary;
-    let mut parts = vec![format!(
-        "## beacon-sandbox {}: {}",
-        if summary.ok { "passed" } else { "failed" },
-        report.totals_line()
-    )];
-    parts.extend(
-        report
-            .tested_setups()
-            .iter()
-            .map(|tested| format!("Tested: {}", escape_inline(tested))),
-    );
-    if report.runs.iter().any(|run| !run.verdict.beacon_tested) {
-        parts
-            .push("**Beacon was not tested:** the reference collector stood in for it.".to_owned());
-    }
-    parts.extend(report.not_tested_line().map(|line| escape_inline(&line)));
-    if !summary.strict_failures.is_empty() {
-        parts.push(format!(
-            "**`--strict` fails for:** {}.",
-            summary.strict_failures.join(", ")
-        ));
-    }
-    parts.extend(
-        summary
-            .unmet
-            .iter()
-            .map(|demand| format!("**{}**", escape_inline(demand))),
-    );
-    parts.extend((summary.cost_usd > 0.0).then(|| format!("Cost: {:.4} USD", summary.cost_usd)));
+    let mut blocks = overview_blocks(report);
+    blocks.extend(report.summary.exercise.markdown_sections());
+    blocks.extend(outcome_tables(report));
+    blocks.extend(report.runs.iter().rev().filter_map(findings_section));
 
-    parts.extend(summary.exercise.markdown_sections());
-
-    if let Some((versions, grid)) = report.outcome_grid() {
-        let head: Vec<&str> = ["Scenario"]
-            .into_iter()
-            .chain(versions.iter().map(String::as_str))
-            .collect();
-        let rows = grid.iter().map(|(scenario, row)| {
-            let cells = versions.iter().map(|version| {
-                row.get(version)
-                    .map(ToString::to_string)
-                    .unwrap_or_default()
-            });
-            [scenario.clone()].into_iter().chain(cells).collect()
-        });
-        parts.push(markdown_table(&head, rows));
-    }
-    // The grid has a column for each real agent, and no place for the other runs.
-    let has_grid = report.outcome_grid().is_some();
-    let listed: Vec<_> = report
-        .runs
-        .iter()
-        .rev()
-        .filter(|run| !has_grid || run.meta.agent_version().is_none())
-        .collect();
-    if !listed.is_empty() {
-        let rows = listed.iter().map(|run| {
-            vec![
-                run.verdict.scenario.clone(),
-                run.verdict.headline(),
-                run.verdict.event_count.to_string(),
-                run.name(),
-            ]
-        });
-        parts.push(markdown_table(
-            &["Scenario", "Outcome", "Events", "Run"],
-            rows,
-        ));
-    }
-
-    for run in report.runs.iter().rev() {
-        let verdict = &run.verdict;
-        let grave = verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.severity != FindingSeverity::Info)
-            .map(finding_text);
-        let reason = verdict.standalone_reason().map(str::to_owned);
-        let lines: Vec<String> = reason.into_iter().chain(grave).collect();
-        if !lines.is_empty() {
-            parts.push(format!(
-                "### {} {}\n\n{}",
-                verdict.outcome,
-                escape_inline(&(run.name() + &agent_and_mode_suffix(run))),
-                code_block("text", &lines.join("\n"))
-            ));
-        }
-    }
-    let unchecked: BTreeSet<String> = report
-        .runs
-        .iter()
-        .flat_map(|run| &run.verdict.unchecked)
-        .map(|field| escape_inline(field))
-        .collect();
-    if !unchecked.is_empty() {
-        parts.push(format!(
-            "### Unchecked fields\n\nNothing was known to hold these to: {}.",
-            Vec::from_iter(unchecked).join(", ")
-        ));
-    }
-    parts.extend(gap_section("Fixed gaps", report, |verdict| {
-        &verdict.fixed_gaps
-    }));
-    parts.extend(gap_section("Known gaps", report, |verdict| {
-        &verdict.known_gaps
-    }));
-    if !report.skipped.is_empty() {
-        let rows = SkippedScenario::merge_by_reason(&report.skipped)
-            .into_iter()
-            .map(|one| vec![one.scenario, one.reason, one.fix.unwrap_or_default()]);
-        parts.push(format!(
-            "### Skipped\n\n{}",
-            markdown_table(&["Scenario", "Reason", "Fix"], rows)
-        ));
-    }
-    parts.join("\n\n") + "\n"
+    let closing_sections = [
+        unchecked_fields_section(&report.runs),
+        gap_section("Fixed gaps", &report.runs, VerdictView::fixed_gaps),
+        gap_section("Known gaps", &report.runs, VerdictView::known_gaps),
+        skipped_section(&report.skipped),
+    ];
+    blocks.extend(closing_sections.into_iter().flatten());
+    blocks.join("\n\n") + "\n"
 }
 
-/// `report` has the runs that fail at the commit.
+/// Returns the document for a bisection that found its first bad commit. `report` has the runs
+/// that fail at that commit, and `doubt` is a reason why the answer may be wrong.
 pub fn render_bisection(commit: &str, doubt: Option<&str>, report: &RunsReport) -> String {
-    let doubt = doubt
-        .map(|doubt| format!("{}\n\n", escape_inline(doubt)))
-        .unwrap_or_default();
-    format!(
-        "## The first bad commit is {}\n\n{doubt}#{}",
-        escape_inline(commit),
-        render_runs(report)
-    )
+    let mut document = format!("## The first bad commit is {}\n\n", escape_inline(commit));
+    if let Some(doubt) = doubt {
+        document.push_str(&escape_inline(doubt));
+        document.push_str("\n\n");
+    }
+    // One more `#` makes the report's title a subheading.
+    document.push('#');
+    document + &render_runs(report)
 }
 
+/// Returns the document for a bisection that was stopped. `progress` says how far it got.
 pub fn render_stopped_bisection(progress: &str) -> String {
     format!(
         "## The bisection was stopped\n\n{}.\n",
         escape_inline(progress)
     )
+}
+
+/// Returns the title, what was and was not tested, the requirements that failed, and the cost.
+fn overview_blocks(report: &RunsReport) -> Vec<String> {
+    let summary = &report.summary;
+    let result = if summary.ok { "passed" } else { "failed" };
+    let mut blocks = vec![format!(
+        "## beacon-sandbox {result}: {}",
+        report.totals_line()
+    )];
+
+    for setup in report.tested_setups() {
+        blocks.push(format!("Tested: {}", escape_inline(&setup)));
+    }
+    if report.has_run_without_beacon() {
+        let warning = "**Beacon was not tested:** the reference collector stood in for it.";
+        blocks.push(warning.to_owned());
+    }
+    if let Some(line) = report.not_tested_line() {
+        blocks.push(escape_inline(&line));
+    }
+
+    if !summary.strict_failures.is_empty() {
+        let reasons = summary.strict_failures.join(", ");
+        blocks.push(format!("**`--strict` fails for:** {reasons}."));
+    }
+    for requirement in &summary.unmet {
+        blocks.push(format!("**{}**", escape_inline(requirement)));
+    }
+    if summary.cost_usd > 0.0 {
+        blocks.push(format!("Cost: {:.4} USD", summary.cost_usd));
+    }
+    blocks
+}
+
+/// Returns the grid of outcomes, if the report has one, and a table of the runs outside the grid.
+fn outcome_tables(report: &RunsReport) -> Vec<String> {
+    let mut tables = Vec::new();
+    let grid = report.outcome_grid();
+    if let Some(grid) = &grid {
+        tables.push(render_outcome_grid(grid));
+    }
+
+    let mut rows = Vec::new();
+    for run in report.runs.iter().rev() {
+        // The grid has a column for each real agent, and no place for the other runs.
+        let is_in_grid = grid.is_some() && run.meta.agent_version().is_some();
+        if !is_in_grid {
+            rows.push(vec![
+                run.verdict.scenario.clone(),
+                VerdictView::new(run).headline(),
+                run.verdict.event_count.to_string(),
+                run.name(),
+            ]);
+        }
+    }
+    if !rows.is_empty() {
+        tables.push(markdown_table(
+            &["Scenario", "Outcome", "Events", "Run"],
+            rows,
+        ));
+    }
+    tables
+}
+
+fn render_outcome_grid(grid: &OutcomeGrid) -> String {
+    let mut header = vec!["Scenario"];
+    header.extend(grid.columns.iter().map(String::as_str));
+
+    let rows = grid.rows.iter().map(|(scenario, outcomes)| {
+        let mut cells = vec![scenario.clone()];
+        for column in &grid.columns {
+            let text = outcomes.get(column).map(ToString::to_string);
+            cells.push(text.unwrap_or_default());
+        }
+        cells
+    });
+    markdown_table(&header, rows)
+}
+
+/// Returns a section with a run's reason, failures and warnings, or `None` if it has none.
+fn findings_section(run: &JudgedRun) -> Option<String> {
+    let view = VerdictView::new(run);
+    let mut lines = Vec::new();
+    if let Some(reason) = view.standalone_reason() {
+        lines.push(reason.to_owned());
+    }
+    for finding in view.findings().filter(|finding| finding.is_essential()) {
+        lines.push(finding.plain_text());
+    }
+    if lines.is_empty() {
+        return None;
+    }
+
+    let title = match view.non_default_agent_and_mode() {
+        Some(agent_and_mode) => format!("{} {agent_and_mode}", run.name()),
+        None => run.name(),
+    };
+    Some(format!(
+        "### {} {}\n\n{}",
+        run.verdict.outcome,
+        escape_inline(&title),
+        code_block("text", &lines.join("\n"))
+    ))
+}
+
+/// Returns a section on the logged fields that were not checked, or `None` if all were.
+fn unchecked_fields_section(runs: &[JudgedRun]) -> Option<String> {
+    let fields: BTreeSet<String> = runs
+        .iter()
+        .flat_map(|run| VerdictView::new(run).unchecked_fields())
+        .map(escape_inline)
+        .collect();
+    if fields.is_empty() {
+        return None;
+    }
+
+    let fields = Vec::from_iter(fields).join(", ");
+    Some(format!(
+        "### Unchecked fields\n\nNothing was known to hold these to: {fields}."
+    ))
+}
+
+/// Returns a section with a row for each gap that `select_gaps` takes from any verdict, or `None`
+/// if there is no such gap.
+fn gap_section<'a, Gaps: Iterator<Item = GapView<'a>>>(
+    title: &str,
+    runs: &'a [JudgedRun],
+    select_gaps: impl Fn(VerdictView<'a>) -> Gaps,
+) -> Option<String> {
+    let mut scenarios_by_gap: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+    for run in runs {
+        for gap in select_gaps(VerdictView::new(run)) {
+            let scenarios = scenarios_by_gap
+                .entry((gap.id(), gap.reason()))
+                .or_default();
+            scenarios.insert(&run.verdict.scenario);
+        }
+    }
+    if scenarios_by_gap.is_empty() {
+        return None;
+    }
+
+    let rows = scenarios_by_gap
+        .into_iter()
+        .map(|((id, reason), scenarios)| {
+            let scenarios = Vec::from_iter(scenarios).join(", ");
+            vec![id.to_owned(), reason.to_owned(), scenarios]
+        });
+    let table = markdown_table(&["Gap", "What goes wrong", "Scenarios"], rows);
+    Some(format!("### {title}\n\n{table}"))
+}
+
+/// Returns a section with a row for each reason to skip scenarios, or `None` if none was skipped.
+fn skipped_section(skipped: &[SkippedScenario]) -> Option<String> {
+    if skipped.is_empty() {
+        return None;
+    }
+
+    let rows = SkippedScenario::merge_by_reason(skipped)
+        .into_iter()
+        .map(|group| vec![group.scenario, group.reason, group.fix.unwrap_or_default()]);
+    let table = markdown_table(&["Scenario", "Reason", "Fix"], rows);
+    Some(format!("### Skipped\n\n{table}"))
 }

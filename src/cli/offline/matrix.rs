@@ -1,20 +1,19 @@
-//! `matrix`.
+//! The `matrix` command, which shows how much Beacon captures of each agent in each collection
+//! mode, as saved runs show it.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstyle::Style;
-
-use super::render::{PLAIN, print_table};
+use super::render::{PLAIN, TerminalTableRow, print_table, tone_style};
 use super::shared::{RUNS_HELP, RunsFolderArgs};
 use crate::analysis::judge::JudgeOptions;
-use crate::analysis::report::matrix::{CapabilityMatrix, CapabilityMatrixCell, row_texts};
+use crate::analysis::report::matrix::CapabilityMatrix;
+use crate::analysis::report::{MatrixAgentView, MatrixView};
 use crate::base::error::Result;
 use crate::base::user_file;
-use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, print_stderr};
+use crate::cli::console::{BOLD, DIM, paint, print, print_json, print_stderr};
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::{self, RunVerifier};
-use crate::store::capability::CaptureLevel;
 use crate::store::history;
 
 /// Show what Beacon captures of each agent, as saved runs prove it
@@ -36,31 +35,22 @@ pub struct MatrixArgs {
     folder: RunsFolderArgs,
 }
 
-pub fn execute(args: &MatrixArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let folder = args.folder.path(setting);
-    let verifier = RunVerifier::new(
-        &setting.directories,
-        setting.suite_path.as_deref(),
-        JudgeOptions::default(),
-    )?;
-    let named = args
-        .runs
-        .iter()
-        .map(|run| history::resolve(&folder, run))
-        .collect::<Result<Vec<_>>>()?;
-    let matrix = match named.as_slice() {
-        [] => jobs::matrix::build_from_history(&history::list_runs(&folder)?, &verifier),
-        _ => jobs::matrix::build_from_runs(&named.concat(), &verifier),
-    };
-    match &args.markdown {
-        _ if args.json => print_json(&matrix),
-        Some(None) => print(matrix.to_markdown().trim_end()),
-        _ => show(&matrix),
+/// Prints the matrix in the requested format, and writes the Markdown file if one is named.
+pub fn execute(args: &MatrixArgs, context: &CommandContext) -> Result<ExitCode> {
+    let matrix = build_matrix(args, context)?;
+
+    let has_markdown_flag_without_file = args.markdown == Some(None);
+    if args.json {
+        print_json(&matrix);
+    } else if has_markdown_flag_without_file {
+        print(matrix.to_markdown().trim_end());
+    } else {
+        print_matrix(MatrixView::new(&matrix));
     }
-    args.markdown
-        .iter()
-        .flatten()
-        .try_for_each(|path| user_file::replace(path, matrix.to_markdown().as_bytes()))?;
+
+    if let Some(Some(path)) = &args.markdown {
+        user_file::replace(path, matrix.to_markdown().as_bytes())?;
+    }
     if matrix.runs == 0 {
         print_stderr(
             "to fill it, run this inside a Beacon checkout: beacon-sandbox run --agent all --via all",
@@ -69,54 +59,58 @@ pub fn execute(args: &MatrixArgs, setting: &CommandContext) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-fn style(cell: &CapabilityMatrixCell) -> Style {
-    match cell.status {
-        _ if !cell.failures.is_empty() => BAD,
-        CaptureLevel::Whole => GOOD,
-        CaptureLevel::Partly => CAUTION,
-        CaptureLevel::Missing => BAD,
-        CaptureLevel::NotSent | CaptureLevel::NotTested => DIM,
+/// Builds the matrix from the runs that the user named, or else from all saved runs.
+fn build_matrix(args: &MatrixArgs, context: &CommandContext) -> Result<CapabilityMatrix> {
+    let runs_folder = args.folder.path(context);
+    let verifier = RunVerifier::new(
+        &context.directories,
+        context.suite_path.as_deref(),
+        JudgeOptions::default(),
+    )?;
+    if args.runs.is_empty() {
+        let saved_runs = history::list_runs(&runs_folder)?;
+        return Ok(jobs::matrix::build_from_history(&saved_runs, &verifier));
+    }
+
+    let mut run_dirs = Vec::new();
+    for argument in &args.runs {
+        run_dirs.extend(history::resolve(&runs_folder, argument)?);
+    }
+    Ok(jobs::matrix::build_from_runs(&run_dirs, &verifier))
+}
+
+fn print_matrix(view: MatrixView<'_>) {
+    print(paint(BOLD, view.title()));
+    for table in view.agent_tables() {
+        print("");
+        match table.untested_label() {
+            Some(label) => print(format!(
+                "{}  {}",
+                paint(BOLD, table.agent),
+                paint(DIM, label)
+            )),
+            None => print_agent_table(&table),
+        }
     }
 }
 
-fn show(matrix: &CapabilityMatrix) {
-    print(paint(BOLD, matrix.title()));
-    for (agent, rows) in matrix.rows_by_agent() {
-        print("");
-        if rows
+fn print_agent_table(table: &MatrixAgentView<'_>) {
+    let mut header: TerminalTableRow = vec![(BOLD, table.agent.to_string())];
+    header.extend(
+        table
+            .columns
             .iter()
-            .flatten()
-            .all(|cell| cell.status == CaptureLevel::NotTested)
-        {
-            print(format!(
-                "{}  {}",
-                paint(BOLD, agent),
-                paint(DIM, CaptureLevel::NotTested)
-            ));
-            continue;
+            .map(|column| (DIM, column.mode.to_string())),
+    );
+
+    let mut rows = vec![header];
+    for row in table.rows() {
+        let mut cells = vec![(PLAIN, row.capability.to_string())];
+        for cell in &row.cells {
+            cells.push((tone_style(cell.tone()), cell.label()));
         }
-        let paths = agent
-            .adapter()
-            .collection_modes()
-            .iter()
-            .map(|via| (DIM, via.to_string()));
-        let head = [(BOLD, agent.to_string())]
-            .into_iter()
-            .chain(paths)
-            .collect();
-        let styled = |row: &Vec<&CapabilityMatrixCell>| {
-            let styles = [PLAIN]
-                .into_iter()
-                .chain(row.iter().map(|cell| style(cell)))
-                .chain([DIM]);
-            styles.zip(row_texts(row)).collect()
-        };
-        print_table(
-            "",
-            &[head]
-                .into_iter()
-                .chain(rows.iter().map(styled))
-                .collect::<Vec<_>>(),
-        );
+        cells.push((DIM, row.causes_text()));
+        rows.push(cells);
     }
+    print_table("", &rows);
 }

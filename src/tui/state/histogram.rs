@@ -1,86 +1,65 @@
-//! The events of a board, counted by action.
+//! The data of the Events pane's histogram: the events in Beacon's log, counted by action or by
+//! time. An action is the type of an event, such as `command.executed`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{JobDisplayState, RunListState};
-use crate::store::verdict::FindingSeverity;
+use crate::analysis::report::VerdictView;
 
-/// The counts of one action.
+/// The counts for one action.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HistogramBar {
     pub action: String,
+    /// The number of events with this action in Beacon's log.
     pub logged: u64,
-    /// Known once every counted run has its verdict.
+    /// The number of records that the agent sent for this action. It is `None` if the agent sent
+    /// none, and until every counted run has its verdict.
     pub sent: Option<u64>,
     pub expectation: UnmetExpectationState,
 }
 
-/// Whether a run expects this action and has none.
+/// Whether some run expects an action of which its log has no event. Later variants are worse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnmetExpectationState {
+    /// The action was logged, or is not expected.
     #[default]
     NotApplicable,
-    /// It may still come.
+    /// The run has no verdict yet, so the event may still come.
     Pending,
+    /// The run has ended without the event.
     Missing,
 }
 
-impl JobDisplayState {
-    fn wanted(&self) -> Vec<(&str, UnmetExpectationState)> {
-        let Some(run) = self.judged_run() else {
-            let unmet = self
-                .tally
-                .ticks
-                .iter()
-                .filter(|tick| tick.matched < tick.needed && !tick.optional);
-            return unmet
-                .map(|tick| (tick.action.as_str(), UnmetExpectationState::Pending))
-                .collect();
-        };
-        let missed = run
-            .verdict
-            .findings_with_severity(FindingSeverity::Fail)
-            .filter_map(|finding| finding.check.strip_prefix("expect["));
-        missed
-            .filter_map(|rest| Some((rest.split_once("].")?.1, UnmetExpectationState::Missing)))
-            .collect()
-    }
-}
-
 impl RunListState {
-    /// What is missing first, then the largest.
+    /// Returns a bar for each action. Expected actions that are absent come first, then those that
+    /// were sent more often than logged, and within each group the most frequent.
     pub fn histogram_bars(&self) -> Vec<HistogramBar> {
-        let mut bars: BTreeMap<&str, HistogramBar> = BTreeMap::new();
         let jobs = self.histogram_jobs();
-        let has_sent = |job: &JobDisplayState| {
-            job.judged_run()
-                .is_some_and(|run| !run.verdict.sent_histogram.is_empty())
-        };
-        let sent_known = jobs
+        let are_sent_counts_complete = jobs
             .iter()
-            .all(|job| job.logged_counts().is_empty() || has_sent(job));
+            .all(|job| job.logged_counts().is_empty() || has_sent_counts(job));
+
+        let mut bars_by_action: BTreeMap<&str, HistogramBar> = BTreeMap::new();
         for job in jobs {
-            job.logged_counts()
-                .iter()
-                .for_each(|(action, n)| bars.entry(action).or_default().logged += n);
-            for (action, n) in job
-                .judged_run()
-                .filter(|_| sent_known)
-                .iter()
-                .flat_map(|run| &run.verdict.sent_histogram)
-            {
-                *bars.entry(action).or_default().sent.get_or_insert(0) += n;
+            for (action, count) in job.logged_counts() {
+                bars_by_action.entry(action).or_default().logged += count;
             }
-            for (action, wanted) in job
-                .wanted()
-                .into_iter()
-                .filter(|(action, _)| !job.logged_counts().contains_key(*action))
-            {
-                let bar = bars.entry(action).or_default();
-                bar.expectation = bar.expectation.max(wanted);
+            if are_sent_counts_complete && let Some(run) = job.judged_run() {
+                for (action, count) in &run.verdict.sent_histogram {
+                    let bar = bars_by_action.entry(action).or_default();
+                    *bar.sent.get_or_insert(0) += count;
+                }
+            }
+            for (action, state) in unmet_expectations(job) {
+                if !job.logged_counts().contains_key(action) {
+                    let bar = bars_by_action.entry(action).or_default();
+                    bar.expectation = bar.expectation.max(state);
+                }
             }
         }
-        let mut bars: Vec<HistogramBar> = bars
+
+        let mut bars: Vec<HistogramBar> = bars_by_action
             .into_iter()
             .map(|(action, bar)| HistogramBar {
                 action: action.to_owned(),
@@ -88,38 +67,65 @@ impl RunListState {
             })
             .collect();
         bars.sort_by_key(|bar| {
-            std::cmp::Reverse((bar.expectation, bar.sent > Some(bar.logged), bar.logged))
+            let has_unlogged_records = bar.sent > Some(bar.logged);
+            Reverse((bar.expectation, has_unlogged_records, bar.logged))
         });
         bars
     }
 
-    /// At most this many equal stretches of time, each with its start in seconds from the first event, and its events.
-    pub fn time_buckets(&self, most: usize) -> Vec<(i64, u64)> {
-        let all = || {
-            self.histogram_jobs()
-                .iter()
-                .flat_map(|job| &job.tally.by_second)
-        };
-        let Some((first, last)) = all()
-            .map(|(second, _)| *second)
-            .min()
-            .zip(all().map(|(second, _)| *second).max())
-        else {
+    /// Splits the time from the first event to the last into at most `max_buckets` equal intervals.
+    /// Returns each interval's start, in seconds after the first event, and its number of events.
+    pub fn time_buckets(&self, max_buckets: usize) -> Vec<(i64, u64)> {
+        let counts_by_second = self
+            .histogram_jobs()
+            .iter()
+            .flat_map(|job| &job.tally.by_second);
+        let seconds = counts_by_second.clone().map(|(second, _)| *second);
+        let Some(first_second) = seconds.clone().min() else {
             return Vec::new();
         };
-        let length = (last - first) / most.max(1) as i64 + 1;
-        let mut stretches: Vec<(i64, u64)> = (0..=(last - first) / length)
-            .map(|index| (index * length, 0))
+        let last_second = seconds.fold(first_second, i64::max);
+
+        let total_seconds = last_second - first_second;
+        let bucket_seconds = total_seconds / max_buckets.max(1) as i64 + 1;
+        let mut buckets: Vec<(i64, u64)> = (0..=total_seconds / bucket_seconds)
+            .map(|index| (index * bucket_seconds, 0))
             .collect();
-        all().for_each(|(second, events)| {
-            stretches[((second - first) / length) as usize].1 += events
-        });
-        stretches
+        for (second, count) in counts_by_second {
+            let index = (second - first_second) / bucket_seconds;
+            let (_start, bucket_count) = &mut buckets[index as usize];
+            *bucket_count += count;
+        }
+        buckets
     }
 
+    /// Returns the index in `bars` of the selected action, or 0 if it has no bar.
     pub fn selected_bar_index(&self, bars: &[HistogramBar]) -> usize {
         bars.iter()
             .position(|bar| Some(&bar.action) == self.selected_action.as_ref())
             .unwrap_or(0)
     }
+}
+
+/// Whether the job has a verdict that counts what the agent sent.
+fn has_sent_counts(job: &JobDisplayState) -> bool {
+    job.judged_run()
+        .is_some_and(|run| !run.verdict.sent_histogram.is_empty())
+}
+
+/// Returns the action of each required expectation that the job has not met, and whether it may
+/// still be met.
+fn unmet_expectations(job: &JobDisplayState) -> Vec<(&str, UnmetExpectationState)> {
+    if let Some(run) = job.judged_run() {
+        return VerdictView::new(run)
+            .failed_expectation_actions()
+            .map(|action| (action, UnmetExpectationState::Missing))
+            .collect();
+    }
+    job.tally
+        .ticks
+        .iter()
+        .filter(|progress| progress.matched < progress.needed && !progress.optional)
+        .map(|progress| (progress.action.as_str(), UnmetExpectationState::Pending))
+        .collect()
 }

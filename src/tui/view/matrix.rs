@@ -1,192 +1,175 @@
-//! What Beacon captures of each agent, with the causes of the selected cell under it.
+//! Draws the Matrix screen, which shows how much Beacon captures of each agent.
+//!
+//! Each capability is a row, and each agent and collection mode is a column. The details of the
+//! selected cell go under the table.
 
 use ratatui::layout::Rect;
-use strum::VariantArray;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
-use crate::analysis::report::matrix::{CapabilityMatrix, CapabilityMatrixCell};
-use crate::store::capability::{CaptureCapability, CaptureLevel};
-use crate::store::history::run_name;
+use crate::analysis::report::{MatrixCellCause, MatrixCellView, MatrixColumnView, MatrixView};
 use crate::tui::state::{DashboardState, MatrixScreenState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The width of the capabilities' names.
-const LABEL: usize = 10;
-/// The width of a column with whole words, and the least of one with short ones.
-const WIDE: usize = 11;
-const NARROW: usize = 5;
-/// How many lines the selected cell is sure of.
-const DETAIL: u16 = 3;
+/// The width of the capability names at the left.
+const ROW_LABEL_WIDTH: usize = 10;
+/// The width of a column with full labels. A narrower column has short labels.
+const FULL_COLUMN_WIDTH: usize = 11;
+const MIN_COLUMN_WIDTH: usize = 5;
+/// The number of letters to which a collection mode is cut if its name does not fit.
+const SHORT_MODE_LENGTH: usize = 3;
+/// The header has one line for the agents and one for the collection modes.
+const HEADER_HEIGHT: usize = 2;
+/// The number of lines that are kept for the details of the selected cell.
+const MIN_DETAIL_HEIGHT: u16 = 3;
 
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let (state, grid) = (canvas.state, &canvas.state.matrix);
-    let title = StyledLine::new(
-        StyleRole::Muted,
-        grid.loaded_matrix()
-            .map(CapabilityMatrix::title)
-            .unwrap_or_default(),
-    );
-    let mut inside = canvas.draw_pane(area, PaneBorder::new("Matrix", true).with_subtitle(title));
+    let state = canvas.state;
+    let screen = &state.matrix;
+
+    let title = screen
+        .loaded_matrix()
+        .map(|matrix| MatrixView::new(matrix).title());
+    let subtitle = StyledLine::new(StyleRole::Muted, title.unwrap_or_default());
+    let border = PaneBorder::new("Matrix", true).with_subtitle(subtitle);
+    let mut inside = canvas.draw_pane(area, border);
     let Some(matrix) =
-        canvas.loaded_or_draw_placeholder(inside, &grid.matrix, "Reading the saved runs…")
+        canvas.loaded_or_draw_placeholder(inside, &screen.matrix, "Reading the saved runs…")
     else {
         return;
     };
 
-    let room = usize::from(inside.width).saturating_sub(LABEL);
-    let width = (room / matrix.columns().len().max(1)).clamp(NARROW, WIDE);
-    let fitting = (room / width).max(1);
-    let first = (grid.column + 1).saturating_sub(fitting);
-    let columns: Vec<(usize, &[CapabilityMatrixCell])> = matrix
-        .columns()
-        .enumerate()
-        .skip(first)
-        .take(fitting)
-        .collect();
-    let heads: Vec<&CapabilityMatrixCell> = columns
-        .iter()
-        .filter_map(|(_, cells)| cells.first())
-        .collect();
-    canvas.draw_rows(split_off_top(&mut inside, 2), head(&heads, width));
+    let columns = VisibleMatrixColumns::fit(MatrixView::new(matrix), screen.column, inside.width);
+    let header = [columns.agent_header(), columns.mode_header()];
+    canvas.draw_rows(split_off_top(&mut inside, HEADER_HEIGHT), header);
 
-    let rows = CaptureCapability::VARIANTS
-        .len()
-        .min(inside.height.saturating_sub(DETAIL).max(1).into());
+    let row_count = MatrixView::ROWS.len();
+    let available_height = inside.height.saturating_sub(MIN_DETAIL_HEIGHT).max(1);
+    let table_area = split_off_top(&mut inside, row_count.min(available_height.into()));
     let list = ListWidget {
+        // Only the selected cell is highlighted, and not its whole row.
         highlight_width: 0,
-        ..ListWidget::new(&grid.row, CaptureCapability::VARIANTS.len(), true)
+        ..ListWidget::new(&screen.row, row_count, true)
     };
-    canvas.draw_list(split_off_top(&mut inside, rows), &list, |index| {
-        vec![row(grid, &columns, index, width)]
+    canvas.draw_list(table_area, &list, |row_index| {
+        vec![columns.row(screen, row_index)]
     });
-    if inside.height > DETAIL {
+
+    // A blank line separates the table from the details if there is room for one.
+    if inside.height > MIN_DETAIL_HEIGHT {
         split_off_top(&mut inside, 1);
     }
-    canvas.draw_wrapped(
-        inside,
-        &grid
-            .selected()
-            .map(|cell| detail(state, cell))
-            .unwrap_or_default(),
-    );
-}
-
-fn head(columns: &[&CapabilityMatrixCell], width: usize) -> [StyledLine; 2] {
-    let agents = columns.chunk_by(|a, b| a.agent == b.agent).map(|own| {
-        StyledLine::new(StyleRole::Strong, own[0].agent).fit_to_width(width * own.len())
-    });
-    let paths = columns.iter().map(|cell| {
-        let name = cell.via.to_string();
-        StyledLine::new(
-            StyleRole::Muted,
-            if name.len() < width {
-                &name
-            } else {
-                &name[..3]
-            },
-        )
-        .fit_to_width(width)
-    });
-    [
-        agents.fold(
-            StyledLine::default().append_spaces(LABEL),
-            StyledLine::concat,
-        ),
-        paths.fold(
-            StyledLine::default().append_spaces(LABEL),
-            StyledLine::concat,
-        ),
-    ]
-}
-
-fn row(
-    grid: &MatrixScreenState,
-    columns: &[(usize, &[CapabilityMatrixCell])],
-    index: usize,
-    width: usize,
-) -> StyledLine {
-    let cells = columns.iter().filter_map(|(column, cells)| {
-        let cell = cells.get(index)?;
-        let is_selected = (*column, index) == (grid.column, grid.row.index);
-        let word = if width == WIDE {
-            cell.status.to_string()
-        } else {
-            short(cell.status).to_owned()
-        };
-        Some(
-            StyledLine::new(
-                if is_selected {
-                    StyleRole::Selection
-                } else {
-                    role(cell)
-                },
-                word,
-            )
-            .fit_to_width(width),
-        )
-    });
-    cells.fold(
-        StyledLine::new(StyleRole::Text, CaptureCapability::VARIANTS[index]).fit_to_width(LABEL),
-        StyledLine::concat,
-    )
-}
-
-fn short(status: CaptureLevel) -> &'static str {
-    match status {
-        CaptureLevel::Whole => "yes",
-        CaptureLevel::Partly => "part",
-        CaptureLevel::Missing => "no",
-        CaptureLevel::NotSent => "n/s",
-        CaptureLevel::NotTested => "·",
-    }
-}
-
-fn role(cell: &CapabilityMatrixCell) -> StyleRole {
-    match cell.status {
-        _ if !cell.failures.is_empty() => StyleRole::Fail,
-        CaptureLevel::Whole => StyleRole::Pass,
-        CaptureLevel::Partly => StyleRole::Warn,
-        CaptureLevel::Missing => StyleRole::Fail,
-        CaptureLevel::NotSent | CaptureLevel::NotTested => StyleRole::Muted,
-    }
-}
-
-fn detail(state: &DashboardState, cell: &CapabilityMatrixCell) -> Vec<StyledLine> {
-    let status = if cell.status == CaptureLevel::NotSent {
-        "not sent by the agent".to_owned()
-    } else {
-        cell.status.to_string()
+    let details = match screen.selected() {
+        Some(cell) => cell_details(state, MatrixCellView::new(cell)),
+        None => Vec::new(),
     };
-    let run = cell
-        .run
-        .as_deref()
-        .map(|run| format!("  {}", run_name(run)))
-        .unwrap_or_default();
-    let head = StyledLine::new(
-        StyleRole::Strong,
-        format!("{} via {}, {}: ", cell.agent, cell.via, cell.capability),
-    );
-    let failures = cell
-        .failures
-        .iter()
-        .map(|check| StyledLine::new(StyleRole::Fail, "FAIL ").append(StyleRole::Text, check));
-    let gaps = cell.gaps.iter().map(|id| {
-        let gap = state.picker.suite().and_then(|suite| {
-            suite
-                .gaps_and_mappings
-                .gaps
-                .iter()
-                .find(|gap| gap.id == *id)
+    canvas.draw_wrapped(inside, &details);
+}
+
+/// The adjacent columns of the matrix that fit on the screen.
+struct VisibleMatrixColumns<'a> {
+    columns: Vec<MatrixColumnView<'a>>,
+    /// The number of columns that are scrolled out of view at the left.
+    hidden_at_left: usize,
+    column_width: usize,
+}
+
+impl<'a> VisibleMatrixColumns<'a> {
+    /// Chooses the width of the columns, and scrolls just far enough to show the selected one.
+    fn fit(view: MatrixView<'a>, selected_column: usize, pane_width: u16) -> Self {
+        let available_width = usize::from(pane_width).saturating_sub(ROW_LABEL_WIDTH);
+        let even_share = available_width / view.columns().len().max(1);
+        let column_width = even_share.clamp(MIN_COLUMN_WIDTH, FULL_COLUMN_WIDTH);
+        let visible_count = (available_width / column_width).max(1);
+        let hidden_at_left = (selected_column + 1).saturating_sub(visible_count);
+        Self {
+            columns: view
+                .columns()
+                .skip(hidden_at_left)
+                .take(visible_count)
+                .collect(),
+            hidden_at_left,
+            column_width,
+        }
+    }
+
+    /// Returns the line in which each agent's name spans all of that agent's columns.
+    fn agent_header(&self) -> StyledLine {
+        let mut line = StyledLine::default().append_spaces(ROW_LABEL_WIDTH);
+        for agent_columns in self
+            .columns
+            .chunk_by(|left, right| left.agent == right.agent)
+        {
+            let name = StyledLine::new(StyleRole::Strong, agent_columns[0].agent);
+            line = line.concat(name.fit_to_width(self.column_width * agent_columns.len()));
+        }
+        line
+    }
+
+    /// Returns the line with each column's collection mode.
+    fn mode_header(&self) -> StyledLine {
+        let mut line = StyledLine::default().append_spaces(ROW_LABEL_WIDTH);
+        for column in &self.columns {
+            let mut name = column.mode.to_string();
+            if name.len() >= self.column_width {
+                name.truncate(SHORT_MODE_LENGTH);
+            }
+            let title = StyledLine::new(StyleRole::Muted, name);
+            line = line.concat(title.fit_to_width(self.column_width));
+        }
+        line
+    }
+
+    /// Returns the line with one capability's name and its cells.
+    fn row(&self, screen: &MatrixScreenState, row_index: usize) -> StyledLine {
+        let capability = MatrixView::ROWS[row_index];
+        let mut line = StyledLine::new(StyleRole::Text, capability).fit_to_width(ROW_LABEL_WIDTH);
+        for (column_index, column) in (self.hidden_at_left..).zip(&self.columns) {
+            let Some(cell) = column.cell(row_index) else {
+                continue;
+            };
+            let is_selected = column_index == screen.column && row_index == screen.row.index;
+            let role = if is_selected {
+                StyleRole::Selection
+            } else {
+                cell.tone().into()
+            };
+            let label = if self.column_width == FULL_COLUMN_WIDTH {
+                StyledLine::new(role, cell.label())
+            } else {
+                StyledLine::new(role, cell.short_label())
+            };
+            line = line.concat(label.fit_to_width(self.column_width));
+        }
+        line
+    }
+}
+
+/// Returns a line that names the cell and its example run, and then a line for each cause.
+fn cell_details(state: &DashboardState, cell: MatrixCellView<'_>) -> Vec<StyledLine> {
+    let mut heading = StyledLine::new(StyleRole::Strong, cell.heading() + ": ")
+        .append(cell.tone(), cell.long_label());
+    if let Some(run_name) = cell.example_run_name() {
+        heading = heading.append(StyleRole::Muted, format!("  {run_name}"));
+    }
+
+    let mut lines = vec![heading];
+    for cause in cell.causes() {
+        lines.push(match cause {
+            MatrixCellCause::FailedCheck(check) => {
+                StyledLine::new(cause.tone(), format_args!("{} ", cause.label()))
+                    .append(StyleRole::Text, check)
+            }
+            MatrixCellCause::KnownGap(id) => StyledLine::new(cause.tone(), cause.label())
+                .append_spaces(1)
+                .append(StyleRole::Text, gap_reason(state, id).unwrap_or_default()),
         });
-        StyledLine::new(StyleRole::Gap, id)
-            .append_spaces(1)
-            .append(StyleRole::Text, gap.map_or("", |gap| &gap.reason))
-    });
-    [head
-        .append(role(cell), status)
-        .append(StyleRole::Muted, run)]
-    .into_iter()
-    .chain(failures)
-    .chain(gaps)
-    .collect()
+    }
+    lines
+}
+
+/// Returns what goes wrong in a gap, or `None` if the loaded scenario suite has no such gap.
+fn gap_reason<'a>(state: &'a DashboardState, gap_id: &str) -> Option<&'a str> {
+    let gaps = &state.picker.suite()?.gaps_and_mappings.gaps;
+    let gap = gaps.iter().find(|gap| gap.id == gap_id)?;
+    Some(&gap.reason)
 }

@@ -1,0 +1,268 @@
+//! What is shown of one run's verdict, in whichever output.
+//!
+//! The view chooses the words, the tone and the prominence of each item. An output then chooses
+//! which sections to show, where to put them and how much detail it has room for.
+
+use std::collections::BTreeMap;
+
+use super::emphasis::{DisplayProminence, DisplayTone};
+use super::finding_view::FindingView;
+use super::gap_view::GapView;
+use crate::base::text::{one_line, pluralize};
+use crate::format::record::CollectionMode;
+use crate::store::JudgedRun;
+use crate::store::verdict::{
+    FindingSeverity, PassedCheck, Verdict, VerdictOutcome, sorted_by_count,
+};
+
+/// How the names of the checks on installing and removing Beacon start.
+const INSTALL_CHECK_PREFIXES: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
+
+/// The harness names in Beacon's log that do not stand for an agent.
+const NON_AGENT_HARNESSES: [&str; 4] = ["endpoint", "beacon", "test_harness", ""];
+
+/// The most names that a note lists with their counts.
+const MAX_COUNTED_NAMES: usize = 20;
+
+/// A run's verdict, ready to be laid out.
+///
+/// The view only borrows the run and builds each item when it is asked for, so the dashboard pays
+/// nothing for the parts that are folded.
+#[derive(Clone, Copy)]
+pub struct VerdictView<'a> {
+    run: &'a JudgedRun,
+    verdict: &'a Verdict,
+}
+
+/// One line of background on a run, such as how many events its log has.
+pub struct VerdictNote {
+    pub text: String,
+    pub prominence: DisplayProminence,
+}
+
+/// A check that ran and found nothing wrong.
+#[derive(Clone, Copy)]
+pub struct PassedCheckView<'a> {
+    pub name: &'a str,
+    pub summary: &'a str,
+}
+
+impl<'a> VerdictView<'a> {
+    /// The words that go before [`Self::fired_rules`].
+    pub const FIRED_RULES_LABEL: &'static str = "rules fired";
+
+    pub fn new(run: &'a JudgedRun) -> Self {
+        Self {
+            run,
+            verdict: &run.verdict,
+        }
+    }
+
+    /// Returns the outcome with its caveats, such as `PASS (2 known gaps)`.
+    pub fn headline(self) -> String {
+        self.verdict.headline()
+    }
+
+    /// Returns the tone of the outcome.
+    pub fn tone(self) -> DisplayTone {
+        self.verdict.outcome.into()
+    }
+
+    /// Returns the part of the headline after the outcome, such as ` (2 known gaps)`. It is empty
+    /// if nothing qualifies the outcome.
+    pub fn caveats(self) -> String {
+        self.verdict.caveats()
+    }
+
+    pub fn caveats_tone(self) -> DisplayTone {
+        let mut warnings = self.verdict.findings_with_severity(FindingSeverity::Warn);
+        if warnings.next().is_some() {
+            DisplayTone::Caution
+        } else {
+            DisplayTone::KnownGap
+        }
+    }
+
+    /// Returns the agent and the collection mode, such as `codex via user`, leaving out whichever
+    /// is the default. It is `None` for the default agent under `beacon ci exec`.
+    pub fn non_default_agent_and_mode(self) -> Option<String> {
+        let release = self.run.meta.agent_release();
+        let mode = self.run.meta.collection_mode();
+        match (release.label_unless_default(), mode) {
+            (None, CollectionMode::Ci) => None,
+            (None, mode) => Some(format!("via {mode}")),
+            (Some(agent), CollectionMode::Ci) => Some(agent.to_owned()),
+            (Some(agent), mode) => Some(format!("{agent} via {mode}")),
+        }
+    }
+
+    /// Returns the reason for the outcome, or `None` if it has none or a failing finding gives it.
+    pub fn standalone_reason(self) -> Option<&'a str> {
+        self.verdict.standalone_reason()
+    }
+
+    /// Returns the reason for an outcome other than FAIL, or `None` if there is no such reason.
+    pub fn reason_unless_failed(self) -> Option<&'a str> {
+        if self.verdict.outcome == VerdictOutcome::Fail {
+            return None;
+        }
+        self.verdict.reason.as_deref()
+    }
+
+    /// Returns a message that stands without the findings, such as `FAIL: a command is missing`.
+    pub fn outcome_with_reason(self) -> String {
+        let reason = self.verdict.reason.as_deref().unwrap_or_default();
+        format!("{}: {reason}", self.verdict.outcome)
+    }
+
+    /// Returns every finding: the failures first, then the warnings, then the notes.
+    pub fn findings(self) -> impl Iterator<Item = FindingView<'a>> {
+        self.verdict.findings.iter().map(FindingView::new)
+    }
+
+    /// Returns the gaps that occurred in this run.
+    pub fn known_gaps(self) -> impl Iterator<Item = GapView<'a>> {
+        self.verdict.known_gaps.iter().map(GapView::known)
+    }
+
+    /// Returns the gaps that could have occurred in this run and did not.
+    pub fn fixed_gaps(self) -> impl Iterator<Item = GapView<'a>> {
+        self.verdict.fixed_gaps.iter().map(GapView::fixed)
+    }
+
+    pub fn passed_checks(self) -> impl Iterator<Item = PassedCheckView<'a>> {
+        self.verdict.passed.iter().map(PassedCheckView::new)
+    }
+
+    /// Returns the fields in Beacon's log that had no known value to be checked against.
+    pub fn unchecked_fields(self) -> impl Iterator<Item = &'a str> {
+        self.verdict.unchecked.iter().map(String::as_str)
+    }
+
+    /// Returns the action of each expectation that failed, such as `command.executed`.
+    pub fn failed_expectation_actions(self) -> impl Iterator<Item = &'a str> {
+        let failures = self.verdict.findings_with_severity(FindingSeverity::Fail);
+        failures.filter_map(|finding| {
+            // The check of an expectation is named like `expect[1].command.executed`.
+            let (_index, action) = finding.check.strip_prefix("expect[")?.split_once("].")?;
+            Some(action)
+        })
+    }
+
+    /// Returns a list of the threat rules that `beacon scan` reported, or `None` if it reported
+    /// none or did not run.
+    pub fn fired_rules(self) -> Option<String> {
+        match &self.verdict.rules_fired {
+            Some(rules) if !rules.is_empty() => Some(rules.join(", ")),
+            _ => None,
+        }
+    }
+
+    /// Returns a line on which copy of the scenario `verify` used, or `None` if the verdict does
+    /// not come from `verify`.
+    pub fn scenario_source_line(self) -> Option<String> {
+        let source = self.run.scenario_source.as_ref()?;
+        Some(format!("judged by {source}"))
+    }
+
+    /// Returns the background on the run: the scenario's source, the events, the harnesses that
+    /// reported them and the threat rules that fired.
+    pub fn notes(self) -> Vec<VerdictNote> {
+        let mut notes = Vec::new();
+        if let Some(line) = self.scenario_source_line() {
+            notes.push(VerdictNote::notable(line));
+        }
+        if self.verdict.event_count > 0 {
+            let total = pluralize(self.verdict.event_count as usize, "event");
+            let by_action = format_counts(&self.verdict.action_histogram);
+            notes.push(VerdictNote::notable(format!("{total}: {by_action}")));
+        }
+        if let Some(note) = self.harness_note() {
+            notes.push(note);
+        }
+        if let Some(rules) = self.fired_rules() {
+            let label = Self::FIRED_RULES_LABEL;
+            notes.push(VerdictNote::notable(format!("{label}: {rules}")));
+        }
+        notes
+    }
+
+    /// Returns a note on the harnesses, which are the sources that Beacon attributed the events to.
+    /// It is `None` if the log names no harness.
+    fn harness_note(self) -> Option<VerdictNote> {
+        let harnesses = &self.verdict.harness_names;
+        if harnesses.is_empty() {
+            return None;
+        }
+
+        let counts = format_counts(harnesses);
+        let agent_count = harnesses
+            .keys()
+            .filter(|name| !NON_AGENT_HARNESSES.contains(&name.as_str()))
+            .count();
+        if agent_count > 1 {
+            let text = format!("more than one harness reported this session: {counts}");
+            return Some(VerdictNote::notable(text));
+        }
+        Some(VerdictNote {
+            text: format!("harnesses: {counts}"),
+            prominence: DisplayProminence::Supporting,
+        })
+    }
+
+    /// Returns the headline, the reason, the findings and the known gaps as plain text.
+    pub fn clipboard_text(self) -> String {
+        let scenario = &self.verdict.scenario;
+        let mut lines = vec![format!(
+            "{} {scenario} ({})",
+            self.headline(),
+            self.run.name()
+        )];
+        if let Some(reason) = self.reason_unless_failed() {
+            lines.push(reason.to_owned());
+        }
+        lines.extend(self.findings().map(FindingView::plain_text));
+        lines.extend(self.known_gaps().map(GapView::clipboard_text));
+        lines.join("\n")
+    }
+}
+
+impl VerdictNote {
+    fn notable(text: String) -> Self {
+        Self {
+            text,
+            prominence: DisplayProminence::Notable,
+        }
+    }
+}
+
+impl<'a> PassedCheckView<'a> {
+    /// The word that marks a passed check.
+    pub const LABEL: &'static str = "ok";
+    pub const TONE: DisplayTone = DisplayTone::Good;
+    pub const PROMINENCE: DisplayProminence = DisplayProminence::OnRequest;
+
+    fn new(passed: &'a PassedCheck) -> Self {
+        Self {
+            name: &passed.check,
+            summary: &passed.summary,
+        }
+    }
+
+    /// Whether the check is about installing, reinstalling, rolling back or uninstalling Beacon.
+    pub fn is_install_check(&self) -> bool {
+        INSTALL_CHECK_PREFIXES
+            .iter()
+            .any(|prefix| self.name.starts_with(prefix))
+    }
+}
+
+/// Lists the most frequent names with their counts, such as `file.read 3, prompt.submitted 1`.
+fn format_counts(counts: &BTreeMap<String, u64>) -> String {
+    let mut entries = Vec::new();
+    for (name, count) in sorted_by_count(counts).into_iter().take(MAX_COUNTED_NAMES) {
+        let name = if name.is_empty() { "(none)" } else { name };
+        entries.push(format!("{name} {count}"));
+    }
+    one_line(&entries.join(", "))
+}

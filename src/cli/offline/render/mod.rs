@@ -1,0 +1,11 @@
+//! Prints verdicts, reports and tables on the terminal, for every command that shows them.
+
+mod report;
+mod style;
+mod table;
+mod verdict;
+
+pub use report::print_report;
+pub use style::{PLAIN, display_path, outcome_style, tone_style};
+pub use table::{TerminalTableRow, print_table};
+pub use verdict::{VerdictDetailLevel, print_run};
