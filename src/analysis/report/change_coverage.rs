@@ -1,4 +1,4 @@
-//! What a batch says of the user's change, as data and as Markdown.
+//! How much of the user's change to Beacon a batch of runs tested, as data and as Markdown.
 
 use serde::Serialize;
 
@@ -6,77 +6,75 @@ use super::markdown_escape::{escape_inline, markdown_table};
 use crate::base::text::pluralize;
 use crate::format::coverage::{ChangedLineRange, CoverageSummary};
 
-/// Keeps a list within what a pull request comment can hold.
-const MOST_ITEMS: usize = 60;
+/// The most items in a list. This keeps a report within the size of a pull request comment.
+const MAX_LIST_ITEMS: usize = 60;
 
-/// Whether the change was tested.
+/// What a batch shows about whether the changed files and statements were tested.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ChangeCoverageReport {
-    /// The changed files that no scenario that ran lists in its `paths`.
+    /// The changed files that are not in the `paths` list of any scenario that ran.
     #[serde(rename = "unclaimed_files", skip_serializing_if = "Vec::is_empty")]
     pub unclaimed: Vec<String>,
+    /// Which of Beacon's statements ran, or `None` if coverage was not measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<CoverageSummary>,
 }
 
 impl ChangeCoverageReport {
-    /// Its sections.
+    /// Returns the blocks of Markdown for this report. There are none if it is empty.
     pub(super) fn markdown_sections(&self) -> Vec<String> {
-        let mut parts = Vec::new();
-        if let Some(coverage) = &self.coverage {
-            parts.push(format!(
-                "### Coverage: {}",
-                escape_inline(&coverage.headline())
-            ));
-            for (title, stretches) in coverage
-                .unconfirmed_change_lists()
-                .into_iter()
-                .filter(|(_, stretches)| !stretches.is_empty())
-            {
-                parts.push(format!(
-                    "**{title}:**\n\n{}",
-                    markdown_list(stretches.iter().map(ChangedLineRange::to_string).collect())
-                ));
-            }
-            parts.extend((!coverage.missing.is_empty()).then(|| {
-                format!(
-                    "**Missing counters:**\n\n{}",
-                    markdown_list(coverage.missing.clone())
-                )
-            }));
-            let rows = coverage
-                .coverage_by_folder()
-                .map(|(package, share)| vec![package.to_owned(), share.to_string()]);
-            parts.push(format!(
-                "<details><summary>Statements that ran, by package</summary>\n\n{}\n\n</details>",
-                markdown_table(&["Package", "Ran"], rows)
-            ));
-        }
+        let mut blocks = match &self.coverage {
+            Some(coverage) => coverage_blocks(coverage),
+            None => Vec::new(),
+        };
         if !self.unclaimed.is_empty() {
-            let title = format!(
-                "### {} that no scenario here claims to test",
-                pluralize(self.unclaimed.len(), "changed file")
-            );
-            parts.push(format!(
-                "{title}\n\n{}",
-                markdown_list(self.unclaimed.clone())
+            let files = pluralize(self.unclaimed.len(), "changed file");
+            let list = markdown_list(self.unclaimed.clone());
+            blocks.push(format!(
+                "### {files} that no scenario here claims to test\n\n{list}"
             ));
         }
-        parts
+        blocks
     }
 }
 
-pub(super) fn markdown_list(items: Vec<String>) -> String {
-    let more = items
-        .len()
-        .checked_sub(MOST_ITEMS)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more"));
-    items
-        .into_iter()
-        .take(MOST_ITEMS)
-        .chain(more)
-        .map(|item| format!("- {}", escape_inline(&item)))
-        .collect::<Vec<_>>()
-        .join("\n")
+/// Returns a heading, the changed lines that are not known to have run, and a table by package.
+fn coverage_blocks(coverage: &CoverageSummary) -> Vec<String> {
+    let mut blocks = vec![format!(
+        "### Coverage: {}",
+        escape_inline(&coverage.headline())
+    )];
+    for (title, ranges) in coverage.unconfirmed_change_lists() {
+        if !ranges.is_empty() {
+            let list = markdown_list(ranges.iter().map(ChangedLineRange::to_string).collect());
+            blocks.push(format!("**{title}:**\n\n{list}"));
+        }
+    }
+    if !coverage.missing.is_empty() {
+        let list = markdown_list(coverage.missing.clone());
+        blocks.push(format!("**Missing counters:**\n\n{list}"));
+    }
+
+    let rows = coverage
+        .coverage_by_folder()
+        .map(|(package, share)| vec![package.to_owned(), share.to_string()]);
+    let table = markdown_table(&["Package", "Ran"], rows);
+    blocks.push(format!(
+        "<details><summary>Statements that ran, by package</summary>\n\n{table}\n\n</details>"
+    ));
+    blocks
+}
+
+/// Returns a bulleted list of escaped items. A long list is cut, and ends in `and N more`.
+pub(super) fn markdown_list(mut items: Vec<String>) -> String {
+    if items.len() > MAX_LIST_ITEMS {
+        let omitted = items.len() - MAX_LIST_ITEMS;
+        items.truncate(MAX_LIST_ITEMS);
+        items.push(format!("and {omitted} more"));
+    }
+    let lines: Vec<String> = items
+        .iter()
+        .map(|item| format!("- {}", escape_inline(item)))
+        .collect();
+    lines.join("\n")
 }

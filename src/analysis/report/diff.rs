@@ -1,4 +1,5 @@
-//! A diff as JSON, JUnit XML and Markdown.
+//! Writes the differences between two sets of runs, "before" and "after", as JSON, JUnit XML and
+//! Markdown. It also makes the summary lines that the terminal prints.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,10 +15,11 @@ use crate::base::text::{one_line, pluralize};
 use crate::format::record::CollectionMode;
 use crate::store::history::{TestedConfiguration, no_build_suffix};
 
-/// Keeps a summary within what a pull request comment can hold.
-const MARKDOWN_CHANGES: usize = 60;
+/// The most changes that Markdown lists for one scenario. This keeps a report within the size of a
+/// pull request comment.
+const MAX_MARKDOWN_CHANGES: usize = 60;
 
-/// Such as `1 regression, 4 improvements, 0 other changes`.
+/// Returns a line such as `1 regression, 4 improvements, 0 other changes`.
 pub fn totals_line(diff: &RunSetDiff) -> String {
     let counted = [
         (ChangeDirection::Regression, "regression"),
@@ -30,23 +32,25 @@ pub fn totals_line(diff: &RunSetDiff) -> String {
         + no_build_suffix(is_no_build(diff))
 }
 
+/// Whether some run on either side used `--no-build`, and so tested binaries that may be stale.
 fn is_no_build(diff: &RunSetDiff) -> bool {
     diff.scenarios
         .iter()
-        .any(|one| one.before.tested.no_build || one.after.tested.no_build)
+        .any(|pair| pair.before.tested.no_build || pair.after.tested.no_build)
 }
 
-/// What each side tested, and which scenarios could not be compared.
+/// Returns lines on the scenarios that only one side ran, the build that each side tested, the
+/// agents and collection modes that were used, and the builds that may be stale.
 pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
-    let tested = |side: fn(&RunPairDiff) -> &ComparedRun| {
+    let tested_builds = |side: fn(&RunPairDiff) -> &ComparedRun| {
         diff.scenarios
             .iter()
-            .map(|one| {
+            .map(|pair| {
                 TestedConfiguration {
                     model: None,
                     via: CollectionMode::Ci,
                     agent: AgentRelease::default(),
-                    ..side(one).tested.clone()
+                    ..side(pair).tested.clone()
                 }
                 .to_string()
             })
@@ -55,8 +59,8 @@ pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
     let sides = diff
         .scenarios
         .iter()
-        .flat_map(|one| [&one.before.tested, &one.after.tested]);
-    let played = sides.map(|TestedConfiguration { agent, via, .. }| {
+        .flat_map(|pair| [&pair.before.tested, &pair.after.tested]);
+    let agents_and_modes = sides.map(|TestedConfiguration { agent, via, .. }| {
         TestedConfiguration {
             agent: agent.clone(),
             via: *via,
@@ -64,25 +68,28 @@ pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
         }
         .to_string()
     });
-    let stale = |side: fn(&RunPairDiff) -> &ComparedRun| {
+    let stale_reasons = |side: fn(&RunPairDiff) -> &ComparedRun| {
         diff.scenarios
             .iter()
-            .flat_map(|one| side(one).stale.clone())
+            .flat_map(|pair| side(pair).stale.clone())
             .collect()
     };
     let lists: [(&str, BTreeSet<String>); 7] = [
         ("run only before", diff.only_before.clone()),
         ("run only after", diff.only_after.clone()),
-        ("before", tested(|one| &one.before)),
-        ("after", tested(|one| &one.after)),
-        ("with", played.filter(|words| !words.is_empty()).collect()),
+        ("before", tested_builds(|pair| &pair.before)),
+        ("after", tested_builds(|pair| &pair.after)),
+        (
+            "with",
+            agents_and_modes.filter(|text| !text.is_empty()).collect(),
+        ),
         (
             "WARNING, the build before may be stale",
-            stale(|one| &one.before),
+            stale_reasons(|pair| &pair.before),
         ),
         (
             "WARNING, the build after may be stale",
-            stale(|one| &one.after),
+            stale_reasons(|pair| &pair.after),
         ),
     ];
     let joined = lists
@@ -94,50 +101,52 @@ pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
         .collect()
 }
 
-/// What `compare` knows besides the diff.
+/// What the `compare` command adds to a report besides the diff. It is empty for `diff`.
 #[derive(Clone, Debug, Default)]
 pub struct DiffReportContext {
     /// Sentences on what was built, skipped or not tested.
     pub notes: Vec<String>,
+    /// How much of the user's change to Beacon the runs exercised.
     pub change_coverage: ChangeCoverageReport,
 }
 
-/// Each failure and warning of either side, with the scenarios that have it.
+/// Returns a line for each failure and warning, which names the sides and scenarios that have it.
 pub fn finding_lines(diff: &RunSetDiff) -> Vec<String> {
-    let mut scenarios: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
-    for one in &diff.scenarios {
-        for finding in one
+    let mut titles_by_finding: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
+    for pair in &diff.scenarios {
+        for finding in pair
             .before
             .findings
             .iter()
-            .chain(&one.after.findings)
+            .chain(&pair.after.findings)
             .collect::<BTreeSet<_>>()
         {
-            let side = match [&one.before, &one.after].map(|side| side.findings.contains(finding)) {
+            let side = match [&pair.before, &pair.after].map(|side| side.findings.contains(finding))
+            {
                 [true, true] => "before and after",
                 [true, false] => "before",
                 [false, _] => "after",
             };
-            scenarios
+            titles_by_finding
                 .entry((finding, side))
                 .or_default()
-                .push(one.title());
+                .push(pair.title());
         }
     }
-    scenarios
+    titles_by_finding
         .into_iter()
         .map(|((finding, side), titles)| format!("{finding} ({side}: {})", titles.join(", ")))
         .collect()
 }
 
-/// One line on the threat rules that began to fire, and those that stopped.
-fn rules(diff: &RunSetDiff) -> String {
-    let ids = |now: &str| {
+/// Returns one line on the threat rules that began to fire and those that stopped firing.
+fn threat_rules_line(diff: &RunSetDiff) -> String {
+    let rules_that_became = |state: &str| {
         let changes = diff
             .scenarios
             .iter()
-            .flat_map(|one| &one.changes)
-            .filter(|change| change.topic == ChangeTopic::Rule && change.after == now);
+            .flat_map(|pair| &pair.changes)
+            .filter(|change| change.topic == ChangeTopic::Rule && change.after == state);
         let ids: BTreeSet<&str> = changes.map(|change| change.subject.as_str()).collect();
         if ids.is_empty() {
             "none".to_owned()
@@ -147,16 +156,17 @@ fn rules(diff: &RunSetDiff) -> String {
     };
     format!(
         "threat rules gained: {}; lost: {}",
-        ids("fired"),
-        ids("silent")
+        rules_that_became("fired"),
+        rules_that_became("silent")
     )
 }
 
-pub fn to_json(diff: &RunSetDiff, around: &DiffReportContext) -> serde_json::Value {
+/// Returns the document that `--json` prints: the diff's own keys and a `summary`.
+pub fn to_json(diff: &RunSetDiff, context: &DiffReportContext) -> serde_json::Value {
     #[derive(Serialize)]
     struct DiffSummaryJson<'a> {
         #[serde(flatten)]
-        exercise: &'a ChangeCoverageReport,
+        change_coverage: &'a ChangeCoverageReport,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         notes: &'a [String],
         ok: bool,
@@ -181,8 +191,8 @@ pub fn to_json(diff: &RunSetDiff, around: &DiffReportContext) -> serde_json::Val
     serde_json::json!(DiffReportJson {
         diff,
         summary: DiffSummaryJson {
-            exercise: &around.change_coverage,
-            notes: &around.notes,
+            change_coverage: &context.change_coverage,
+            notes: &context.notes,
             ok: regressions == 0,
             no_build: is_no_build(diff),
             regressions,
@@ -192,22 +202,23 @@ pub fn to_json(diff: &RunSetDiff, around: &DiffReportContext) -> serde_json::Val
     })
 }
 
+/// Returns the document that `--junit` writes, in which a scenario fails if it has a regression.
 pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
     let mut cases = Vec::new();
-    for one in &diff.scenarios {
-        let regressions = one.count(ChangeDirection::Regression);
+    for pair in &diff.scenarios {
+        let regressions = pair.count(ChangeDirection::Regression);
         let status = if regressions == 0 {
             JunitCaseStatus::Passed
         } else {
             JunitCaseStatus::Failure
         };
-        let lines: Vec<String> = one
+        let lines: Vec<String> = pair
             .changes
             .iter()
             .map(|change| format!("{}: {change}", change.direction))
             .collect();
         cases.push(test_case(
-            &one.title(),
+            &pair.title(),
             status,
             &pluralize(regressions, "regression"),
             &lines.join("\n"),
@@ -227,46 +238,59 @@ pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
     )
 }
 
-pub fn to_markdown(diff: &RunSetDiff, around: &DiffReportContext) -> String {
-    let notes: Vec<String> = [context_lines(diff), vec![rules(diff)], around.notes.clone()]
-        .concat()
-        .iter()
-        .map(|note| format!("- {}", escape_inline(note)))
-        .collect();
-    let rows = diff.scenarios.iter().map(|one| {
+/// Returns the document that `--markdown` writes: the totals, a table of the scenarios, and then
+/// each scenario's changes.
+pub fn to_markdown(diff: &RunSetDiff, context: &DiffReportContext) -> String {
+    let notes: Vec<String> = [
+        context_lines(diff),
+        vec![threat_rules_line(diff)],
+        context.notes.clone(),
+    ]
+    .concat()
+    .iter()
+    .map(|note| format!("- {}", escape_inline(note)))
+    .collect();
+    let rows = diff.scenarios.iter().map(|pair| {
         let counts = [ChangeDirection::Regression, ChangeDirection::Improvement]
-            .map(|direction| one.count(direction).to_string());
+            .map(|direction| pair.count(direction).to_string());
         [
-            one.title(),
-            one.before.outcome.to_string(),
-            one.after.outcome.to_string(),
+            pair.title(),
+            pair.before.outcome.to_string(),
+            pair.after.outcome.to_string(),
         ]
         .into_iter()
         .chain(counts)
         .collect()
     });
-    let head = ["Scenario", "Before", "After", "Regressions", "Improvements"];
-    let mut parts = vec![
+    let header = ["Scenario", "Before", "After", "Regressions", "Improvements"];
+    let mut blocks = vec![
         format!("## beacon-sandbox diff: {}", totals_line(diff)),
         notes.join("\n"),
     ];
     let findings = finding_lines(diff);
-    parts.extend((!findings.is_empty()).then(|| {
+    blocks.extend((!findings.is_empty()).then(|| {
         format!(
             "### Failures and warnings\n\n{}",
             change_coverage::markdown_list(findings)
         )
     }));
-    parts.extend(around.change_coverage.markdown_sections());
-    parts.push(format!("### Scenarios\n\n{}", markdown_table(&head, rows)));
-    for one in diff.scenarios.iter().filter(|one| !one.changes.is_empty()) {
+    blocks.extend(context.change_coverage.markdown_sections());
+    blocks.push(format!(
+        "### Scenarios\n\n{}",
+        markdown_table(&header, rows)
+    ));
+    for pair in diff
+        .scenarios
+        .iter()
+        .filter(|pair| !pair.changes.is_empty())
+    {
         let sign = |direction| match direction {
             ChangeDirection::Regression => '-',
             ChangeDirection::Improvement => '+',
             ChangeDirection::Neutral => ' ',
         };
-        let shown = one.changes.iter().take(MARKDOWN_CHANGES);
-        let mut lines: Vec<String> = shown
+        let listed_changes = pair.changes.iter().take(MAX_MARKDOWN_CHANGES);
+        let mut lines: Vec<String> = listed_changes
             .map(|change| {
                 format!(
                     "{} {}",
@@ -276,14 +300,14 @@ pub fn to_markdown(diff: &RunSetDiff, around: &DiffReportContext) -> String {
             })
             .collect();
         lines.extend(
-            (one.changes.len() > MARKDOWN_CHANGES)
-                .then(|| format!("  and {} more", one.changes.len() - MARKDOWN_CHANGES)),
+            (pair.changes.len() > MAX_MARKDOWN_CHANGES)
+                .then(|| format!("  and {} more", pair.changes.len() - MAX_MARKDOWN_CHANGES)),
         );
-        parts.push(format!(
+        blocks.push(format!(
             "### {}\n\n{}",
-            escape_inline(&one.title()),
+            escape_inline(&pair.title()),
             code_block("diff", &lines.join("\n"))
         ));
     }
-    parts.join("\n\n") + "\n"
+    blocks.join("\n\n") + "\n"
 }

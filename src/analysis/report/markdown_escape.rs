@@ -1,50 +1,60 @@
-//! Pieces of Markdown in which outside text stays text.
+//! Builds pieces of Markdown from untrusted text, such as an agent's output, so that the text is
+//! shown as it is and never read as markup.
 
 use crate::base::text::{one_line, printable};
 
-/// Text that stays text in a heading, a list or a table cell, and links, mentions or embeds nothing.
+/// An invisible character that stops GitHub from recognising a mention, an issue number or a URL.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
+
+/// The fewest backticks that open a code block.
+const MIN_FENCE_LENGTH: usize = 3;
+
+/// Returns `text` on one line, escaped for a heading, a list item or a table cell. The result
+/// links to nothing, mentions no one and embeds nothing.
 pub(super) fn escape_inline(text: &str) -> String {
     let mut escaped = String::new();
-    for c in one_line(text).chars() {
-        match c {
+    for character in one_line(text).chars() {
+        match character {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => escaped.extend(['\\', c]),
-            // GitHub makes links of these even when they are escaped.
-            '@' | '#' => escaped.extend([c, '\u{200b}']),
-            '/' if escaped.ends_with(':') => escaped.push_str("\u{200b}/"),
-            _ => escaped.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => {
+                escaped.extend(['\\', character]);
+            }
+            // GitHub makes links of these even when they are escaped with a backslash.
+            '@' | '#' => escaped.extend([character, ZERO_WIDTH_SPACE]),
+            '/' if escaped.ends_with(':') => escaped.extend([ZERO_WIDTH_SPACE, character]),
+            _ => escaped.push(character),
         }
     }
     escaped
 }
 
-/// A code block whose fence is longer than any run of backticks inside.
+/// Returns a fenced code block. The fence is longer than any run of backticks in `text`, so the
+/// text cannot close the block.
 pub(super) fn code_block(language: &str, text: &str) -> String {
     let text = printable(text);
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat((longest + 1).max(3));
+    let backtick_runs = text.split(|character| character != '`');
+    let longest_run = backtick_runs.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest_run + 1).max(MIN_FENCE_LENGTH));
     format!("{fence}{language}\n{text}\n{fence}")
 }
 
-pub(super) fn markdown_table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| {
-        format!(
-            "| {} |",
-            cells
-                .iter()
-                .map(|cell| escape_inline(cell))
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
-    };
-    let top = [
-        line(head.iter().map(ToString::to_string).collect()),
-        format!("|{}", "---|".repeat(head.len())),
-    ];
-    top.into_iter()
-        .chain(rows.into_iter().map(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+/// Returns a table in which every cell, including those of the header, is escaped.
+pub(super) fn markdown_table(
+    header: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let separator = format!("|{}", "---|".repeat(header.len()));
+    let mut lines = vec![table_line(header), separator];
+    lines.extend(rows.into_iter().map(|cells| table_line(&cells)));
+    lines.join("\n")
+}
+
+fn table_line(cells: &[impl AsRef<str>]) -> String {
+    let escaped: Vec<String> = cells
+        .iter()
+        .map(|cell| escape_inline(cell.as_ref()))
+        .collect();
+    format!("| {} |", escaped.join(" | "))
 }

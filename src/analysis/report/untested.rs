@@ -1,4 +1,5 @@
-//! How far a result reaches: the agents and paths that its runs left out.
+//! Finds the agents and collection modes that a batch left out, so that a report can say how far
+//! its result reaches. A collection mode is how Beacon collects, as chosen by `--via`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -9,94 +10,114 @@ use crate::agent::AgentName;
 use crate::format::record::CollectionMode;
 use crate::store::JudgedRun;
 
-/// What no run of a batch tried.
+/// The agents and collection modes that no run of a batch tried.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct UntestedCombinations {
+    /// The agents that did not run at all.
     pub agents: Vec<AgentName>,
-    /// For each agent that ran, the paths that none of its runs took.
+    /// For each agent that ran, the collection modes that none of its runs used. An agent that
+    /// used all of its modes is absent.
     pub paths: BTreeMap<AgentName, Vec<CollectionMode>>,
-    /// Each scenario ran by one path only.
+    /// Whether each scenario ran in only one collection mode for each agent.
     #[serde(skip)]
-    one_path_each: bool,
+    has_one_mode_per_scenario: bool,
+}
+
+/// A scenario that ran with a real agent in one collection mode.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TestedScenarioCombination<'a> {
+    agent: AgentName,
+    mode: CollectionMode,
+    scenario: &'a str,
 }
 
 impl UntestedCombinations {
-    /// `None` for runs that are no sessions, such as replays.
+    /// Returns what `runs` left out, or `None` if each of them is a replay or outside any batch.
     pub fn from_runs(runs: &[JudgedRun]) -> Option<Self> {
-        let sessions = runs
-            .iter()
-            .filter(|run| run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some());
-        let ran: BTreeSet<(AgentName, CollectionMode, &str)> = sessions
-            .clone()
-            .filter_map(|run| {
-                Some((
-                    run.meta.agent_release().real_agent()?,
-                    run.meta.collection_mode(),
-                    run.verdict.scenario.as_str(),
-                ))
-            })
-            .collect();
-        let unused_paths = |agent: AgentName| -> Vec<CollectionMode> {
-            let is_unused =
-                |via: &CollectionMode| !ran.iter().any(|run| (run.0, run.1) == (agent, *via));
-            agent
-                .adapter()
-                .collection_modes()
+        if !runs.iter().any(is_session_in_batch) {
+            return None;
+        }
+        let tested = tested_combinations(runs);
+
+        let mut untested = Self::default();
+        for agent in AgentName::all() {
+            let used_modes: BTreeSet<CollectionMode> = tested
                 .iter()
-                .copied()
-                .filter(is_unused)
-                .collect()
-        };
-        let (tested, agents): (Vec<_>, Vec<_>) =
-            AgentName::all().partition(|agent| ran.iter().any(|run| run.0 == *agent));
-        let paths = tested
+                .filter(|combination| combination.agent == agent)
+                .map(|combination| combination.mode)
+                .collect();
+            if used_modes.is_empty() {
+                untested.agents.push(agent);
+                continue;
+            }
+
+            let mut unused_modes = agent.adapter().collection_modes().to_vec();
+            unused_modes.retain(|mode| !used_modes.contains(mode));
+            if !unused_modes.is_empty() {
+                untested.paths.insert(agent, unused_modes);
+            }
+        }
+
+        let agent_scenarios: BTreeSet<(AgentName, &str)> = tested
             .iter()
-            .map(|agent| (*agent, unused_paths(*agent)))
-            .filter(|(_, paths)| !paths.is_empty());
-        let scenarios: BTreeSet<_> = ran
-            .iter()
-            .map(|(agent, _, scenario)| (agent, scenario))
+            .map(|combination| (combination.agent, combination.scenario))
             .collect();
-        let one_path_each = !ran.is_empty() && scenarios.len() == ran.len();
-        (sessions.count() > 0).then(|| Self {
-            agents,
-            paths: paths.collect(),
-            one_path_each,
-        })
+        untested.has_one_mode_per_scenario =
+            !tested.is_empty() && agent_scenarios.len() == tested.len();
+        Some(untested)
     }
 
+    /// Whether there is nothing to report as untested.
     pub fn is_empty(&self) -> bool {
-        self.agents.is_empty() && self.paths.is_empty() && !self.one_path_each
+        self.agents.is_empty() && self.paths.is_empty() && !self.has_one_mode_per_scenario
+    }
+
+    /// Returns a phrase for each agent's unused modes, such as `codex by user or system`.
+    fn untested_mode_phrases(&self) -> Vec<String> {
+        if self.paths.is_empty() && self.has_one_mode_per_scenario {
+            return vec!["each scenario's other paths".to_owned()];
+        }
+        let mut phrases = Vec::new();
+        for (agent, modes) in &self.paths {
+            let mode_names: Vec<String> = modes.iter().map(CollectionMode::to_string).collect();
+            phrases.push(format!("{agent} by {}", mode_names.join(" or ")));
+        }
+        phrases
     }
 }
 
-/// Such as `codex, gemini (--agent all); claude by user or system (--via all)`.
+/// Names what was left out and the flag that would include it, such as
+/// `codex, gemini (--agent all); claude by user or system (--via all)`.
 impl fmt::Display for UntestedCombinations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let agents: Vec<&str> = self.agents.iter().map(|agent| agent.as_str()).collect();
-        let of_agent = |(agent, paths): (&AgentName, &Vec<CollectionMode>)| {
-            format!(
-                "{agent} by {}",
-                paths
-                    .iter()
-                    .map(CollectionMode::to_string)
-                    .collect::<Vec<_>>()
-                    .join(" or ")
-            )
-        };
-        let mut paths: Vec<String> = self.paths.iter().map(of_agent).collect();
-        paths.extend(
-            (paths.is_empty() && self.one_path_each)
-                .then(|| "each scenario's other paths".to_owned()),
-        );
-        let parts = [
-            (agents.join(", "), "--agent all"),
-            (paths.join(", "), "--via all"),
-        ];
-        let parts = parts
-            .iter()
-            .filter(|(what, _)| !what.is_empty())
-            .map(|(what, flag)| format!("{what} ({flag})"));
-        f.write_str(&parts.collect::<Vec<_>>().join("; "))
+        let mut parts = Vec::new();
+        if !self.agents.is_empty() {
+            let names: Vec<&str> = self.agents.iter().map(|agent| agent.as_str()).collect();
+            parts.push(format!("{} (--agent all)", names.join(", ")));
+        }
+        let mode_phrases = self.untested_mode_phrases();
+        if !mode_phrases.is_empty() {
+            parts.push(format!("{} (--via all)", mode_phrases.join(", ")));
+        }
+        f.write_str(&parts.join("; "))
     }
+}
+
+/// Whether the run belongs to a batch and is not a replay.
+fn is_session_in_batch(run: &JudgedRun) -> bool {
+    run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some()
+}
+
+fn tested_combinations(runs: &[JudgedRun]) -> BTreeSet<TestedScenarioCombination<'_>> {
+    let mut tested = BTreeSet::new();
+    for run in runs.iter().filter(|run| is_session_in_batch(run)) {
+        if let Some(agent) = run.meta.agent_release().real_agent() {
+            tested.insert(TestedScenarioCombination {
+                agent,
+                mode: run.meta.collection_mode(),
+                scenario: &run.verdict.scenario,
+            });
+        }
+    }
+    tested
 }
