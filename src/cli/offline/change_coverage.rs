@@ -1,66 +1,73 @@
-//! Whether the change was tested, as the terminal shows it.
+//! Prints how much of the user's change to Beacon a batch of runs tested.
+
+use std::fmt::Display;
 
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::text::{one_line, pluralize};
 use crate::cli::console::{BOLD, CAUTION, DIM, GOOD, paint, print};
-use crate::format::coverage::{ChangedLineRange, CoverageSummary};
+use crate::format::coverage::CoverageSummary;
 
-/// Of each list. The JSON has all.
-const SHOWN: usize = 25;
+/// The most items that are printed of each list. The JSON output has them all.
+const MAX_PRINTED_ITEMS: usize = 25;
 
-pub fn print_change_coverage(exercise: &ChangeCoverageReport) {
-    exercise.coverage.iter().for_each(coverage);
-    let title = format!(
-        "{} that no scenario here claims to test",
-        pluralize(exercise.unclaimed.len(), "changed file")
+/// Prints the measured coverage and the changed files that no scenario covers, if there are any.
+pub fn print_change_coverage(report: &ChangeCoverageReport) {
+    if let Some(coverage) = &report.coverage {
+        print_measured_coverage(coverage);
+    }
+    let files = pluralize(report.unclaimed.len(), "changed file");
+    print_list(
+        &format!("{files} that no scenario here claims to test"),
+        &report.unclaimed,
     );
-    list(&title, exercise.unclaimed.clone());
 }
 
-fn coverage(summary: &CoverageSummary) {
+fn print_measured_coverage(coverage: &CoverageSummary) {
     print(format!("\n{}", paint(BOLD, "Statements that ran")));
-    let (idle, active): (Vec<_>, Vec<_>) = summary
-        .coverage_by_folder()
-        .partition(|(_, share)| Option::<f64>::from(*share) == Some(0.0));
-    active.iter().for_each(|(package, share)| {
-        print(format!("  {:>7}  {}", share.to_string(), one_line(package)))
-    });
-    if !idle.is_empty() {
-        let names: Vec<&str> = idle.iter().map(|(package, _)| *package).collect();
-        print(paint(DIM, format!("     0.0%  {}", names.join(", "))));
+    // The packages in which nothing ran share one line.
+    let mut unexercised_packages = Vec::new();
+    for (package, share) in coverage.coverage_by_folder() {
+        if Option::<f64>::from(share) == Some(0.0) {
+            unexercised_packages.push(package);
+        } else {
+            print(format!("  {:>7}  {}", share.to_string(), one_line(package)));
+        }
     }
-    list("Missing counters", summary.missing.clone());
-    summary
-        .unconfirmed_change_lists()
-        .iter()
-        .for_each(|(title, stretches)| {
-            list(
-                title,
-                stretches.iter().map(ChangedLineRange::to_string).collect(),
-            )
-        });
-    print(format!(
-        "{}\n",
-        paint(
-            if summary.is_all_exercised() {
-                GOOD
-            } else {
-                CAUTION
-            },
-            format!("Coverage: {}", summary.headline())
-        )
-    ));
+    if !unexercised_packages.is_empty() {
+        print(paint(
+            DIM,
+            format!("     0.0%  {}", unexercised_packages.join(", ")),
+        ));
+    }
+
+    print_list("Missing counters", &coverage.missing);
+    for (title, ranges) in coverage.unconfirmed_change_lists() {
+        print_list(title, ranges);
+    }
+
+    let style = if coverage.is_all_exercised() {
+        GOOD
+    } else {
+        CAUTION
+    };
+    let headline = paint(style, format!("Coverage: {}", coverage.headline()));
+    print(format!("{headline}\n"));
 }
 
-fn list(title: &str, items: Vec<String>) {
-    if !items.is_empty() {
-        print(paint(CAUTION, format!("{title}:")));
+/// Prints a title and the first items under it. An empty list prints nothing.
+fn print_list(title: &str, items: &[impl Display]) {
+    if items.is_empty() {
+        return;
     }
-    items
-        .iter()
-        .take(SHOWN)
-        .for_each(|item| print(format!("  {}", one_line(item))));
-    if let Some(more @ 1..) = items.len().checked_sub(SHOWN) {
-        print(paint(DIM, format!("  and {more} more, which --json lists")));
+    print(paint(CAUTION, format!("{title}:")));
+    for item in items.iter().take(MAX_PRINTED_ITEMS) {
+        print(format!("  {}", one_line(&item.to_string())));
+    }
+    if items.len() > MAX_PRINTED_ITEMS {
+        let omitted = items.len() - MAX_PRINTED_ITEMS;
+        print(paint(
+            DIM,
+            format!("  and {omitted} more, which --json lists"),
+        ));
     }
 }

@@ -1,13 +1,16 @@
-//! `diff`, whose report `compare` shares.
+//! The `diff` command, which shows what changed between two sets of saved runs. The `compare`
+//! command shares its report flags and its terminal output.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::change_coverage;
-use super::render::display_path;
+use anstyle::Style;
+
+use super::change_coverage::print_change_coverage;
+use super::render::{display_path, success_style};
 use super::shared::{RUNS_HELP, RunsFolderArgs, exit_code};
 use crate::analysis::diff::{ChangeDirection, RunPairDiff, RunSetDiff};
-use crate::analysis::report::diff::{self as written, DiffReportContext};
+use crate::analysis::report::diff::{self as diff_report, DiffReportContext};
 use crate::base::error::Result;
 use crate::base::text::one_line;
 use crate::base::user_file;
@@ -16,8 +19,8 @@ use crate::cli::context::CommandContext;
 use crate::cli::report_files::ReportFile;
 use crate::store::history;
 
-/// How many changes of one direction the terminal shows for a scenario. The files and JSON have all.
-const SHOWN: usize = 25;
+/// The most changes of one direction that are printed for a scenario. The JSON output has them all.
+const MAX_PRINTED_CHANGES: usize = 25;
 
 /// Show what changed between two runs, or two batches or folders of runs
 #[derive(clap::Args)]
@@ -38,6 +41,7 @@ pub struct DiffCommandArgs {
     pub(super) report: DiffReportArgs,
 }
 
+// The flags that say how to report a diff. A doc comment here would become help.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Report")]
 pub struct DiffReportArgs {
@@ -52,105 +56,122 @@ pub struct DiffReportArgs {
     markdown: Option<PathBuf>,
 }
 
-pub fn execute(args: &DiffCommandArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let runs = args.folder.path(setting);
-    let diff = RunSetDiff::between(
-        &history::resolve(&runs, &args.before)?,
-        &history::resolve(&runs, &args.after)?,
-    )?;
+/// Compares the runs and reports the differences. The exit code is a failure on a regression.
+pub fn execute(args: &DiffCommandArgs, context: &CommandContext) -> Result<ExitCode> {
+    let runs_folder = args.folder.path(context);
+    let dirs_before = history::resolve(&runs_folder, &args.before)?;
+    let dirs_after = history::resolve(&runs_folder, &args.after)?;
+    let diff = RunSetDiff::between(&dirs_before, &dirs_after)?;
     args.report
         .print_and_write(&diff, &DiffReportContext::default())
 }
 
 impl DiffReportArgs {
+    /// Returns the files that `--junit` and `--markdown` name.
     pub fn report_files(&self) -> Vec<ReportFile> {
         ReportFile::from_flags(self.junit.as_deref(), self.markdown.as_deref())
     }
 
-    /// Prints the report, writes its files and gives the exit code.
+    /// Prints the report, writes its files and returns the command's exit code.
     pub fn print_and_write(
         &self,
         diff: &RunSetDiff,
-        around: &DiffReportContext,
+        report_context: &DiffReportContext,
     ) -> Result<ExitCode> {
         if self.json {
-            print_json(&written::to_json(diff, around));
+            print_json(&diff_report::to_json(diff, report_context));
         } else {
-            render(diff, around);
+            print_diff_report(diff, report_context);
         }
-        self.junit
-            .iter()
-            .try_for_each(|path| user_file::replace(path, written::to_junit(diff)?.as_bytes()))?;
-        self.markdown.iter().try_for_each(|path| {
-            user_file::replace(path, written::to_markdown(diff, around).as_bytes())
-        })?;
-        Ok(exit_code(diff.count(ChangeDirection::Regression) == 0))
+
+        if let Some(path) = &self.junit {
+            user_file::replace(path, diff_report::to_junit(diff)?.as_bytes())?;
+        }
+        if let Some(path) = &self.markdown {
+            user_file::replace(
+                path,
+                diff_report::to_markdown(diff, report_context).as_bytes(),
+            )?;
+        }
+        Ok(exit_code(has_no_regression(diff)))
     }
 }
 
-/// Each scenario that has any. Regressions go last, where the eye lands.
-pub fn print_changes(diff: &RunSetDiff) {
-    for one in diff
+fn has_no_regression(diff: &RunSetDiff) -> bool {
+    diff.count(ChangeDirection::Regression) == 0
+}
+
+/// Prints the changes, what was compared, the failures and warnings, the coverage and the totals.
+fn print_diff_report(diff: &RunSetDiff, report_context: &DiffReportContext) {
+    print_changes(diff);
+
+    let unchanged_titles: Vec<String> = diff
         .scenarios
         .iter()
-        .filter(|one| !one.changes.is_empty())
-        .rev()
-    {
-        let dirs = [&one.before, &one.after].map(|side| display_path(side.dir.as_ref()));
+        .filter(|pair| pair.changes.is_empty())
+        .map(RunPairDiff::title)
+        .collect();
+    if !unchanged_titles.is_empty() {
+        print(paint(
+            DIM,
+            format!("unchanged: {}", unchanged_titles.join(", ")),
+        ));
+    }
+    for line in diff_report::context_lines(diff) {
+        print(paint(DIM, line));
+    }
+    for note in &report_context.notes {
+        print(paint(DIM, note));
+    }
+    for line in diff_report::finding_lines(diff) {
+        print(paint(CAUTION, one_line(&line)));
+    }
+
+    print_change_coverage(&report_context.change_coverage);
+    print(paint(
+        success_style(has_no_regression(diff)),
+        diff_report::totals_line(diff),
+    ));
+}
+
+/// Prints each scenario that has changes. Those with regressions come last, nearest to the prompt.
+pub fn print_changes(diff: &RunSetDiff) {
+    for pair in diff.scenarios.iter().rev() {
+        if pair.changes.is_empty() {
+            continue;
+        }
+        let dir_before = display_path(pair.before.dir.as_ref());
+        let dir_after = display_path(pair.after.dir.as_ref());
+        let dirs = format!("{dir_before} → {dir_after}");
         print(format!(
             "{}  {}",
-            paint(BOLD, one.title()),
-            paint(DIM, dirs.join(" → "))
+            paint(BOLD, pair.title()),
+            paint(DIM, dirs)
         ));
-        for (direction, style) in [
-            (ChangeDirection::Regression, BAD),
-            (ChangeDirection::Improvement, GOOD),
-            (ChangeDirection::Neutral, DIM),
-        ] {
-            for change in one
-                .changes
-                .iter()
-                .filter(|change| change.direction == direction)
-                .take(SHOWN)
-            {
-                print(format!(
-                    "  {} {}",
-                    paint(style, format!("{direction:11}")),
-                    one_line(&change.to_string())
-                ));
-            }
-            if let Some(more @ 1..) = one.count(direction).checked_sub(SHOWN) {
-                print(paint(DIM, format!("  and {more} more, which --json lists")));
-            }
-        }
+
+        print_changes_in_direction(pair, ChangeDirection::Regression, BAD);
+        print_changes_in_direction(pair, ChangeDirection::Improvement, GOOD);
+        print_changes_in_direction(pair, ChangeDirection::Neutral, DIM);
         print("");
     }
 }
 
-fn render(diff: &RunSetDiff, around: &DiffReportContext) {
-    print_changes(diff);
-    let unchanged: Vec<String> = diff
-        .scenarios
+fn print_changes_in_direction(pair: &RunPairDiff, direction: ChangeDirection, style: Style) {
+    // The width is that of the longest label, "improvement".
+    let label = paint(style, format!("{direction:11}"));
+    let changes = pair
+        .changes
         .iter()
-        .filter(|one| one.changes.is_empty())
-        .map(RunPairDiff::title)
-        .collect();
-    let notes = (!unchanged.is_empty()).then(|| format!("unchanged: {}", unchanged.join(", ")));
-    notes
-        .into_iter()
-        .chain(written::context_lines(diff))
-        .chain(around.notes.clone())
-        .for_each(|note| print(paint(DIM, note)));
-    written::finding_lines(diff)
-        .iter()
-        .for_each(|finding| print(paint(CAUTION, one_line(finding))));
-    change_coverage::print_change_coverage(&around.change_coverage);
-    print(paint(
-        if diff.count(ChangeDirection::Regression) == 0 {
-            GOOD
-        } else {
-            BAD
-        },
-        written::totals_line(diff),
-    ));
+        .filter(|change| change.direction == direction);
+    for change in changes.take(MAX_PRINTED_CHANGES) {
+        print(format!("  {label} {}", one_line(&change.to_string())));
+    }
+
+    let omitted = pair.count(direction).saturating_sub(MAX_PRINTED_CHANGES);
+    if omitted > 0 {
+        print(paint(
+            DIM,
+            format!("  and {omitted} more, which --json lists"),
+        ));
+    }
 }

@@ -1,4 +1,4 @@
-//! `export`.
+//! The `export` command, which packs saved runs into an archive with their secrets masked.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,18 +28,21 @@ pub struct ExportArgs {
     folder: RunsFolderArgs,
 }
 
-pub fn execute(args: &ExportArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let runs = history::resolve(&args.folder.path(setting), &args.run)?;
-    // A broken suite must not keep anyone from sharing a run.
+/// Writes the archive and prints its path.
+pub fn execute(args: &ExportArgs, context: &CommandContext) -> Result<ExitCode> {
+    let run_dirs = history::resolve(&args.folder.path(context), &args.run)?;
+    // A scenario suite that does not load must not keep anyone from sharing a run.
     let suite =
-        ScenarioSuite::load_without_shipped(&setting.directories, setting.suite_path.as_deref())
+        ScenarioSuite::load_without_shipped(&context.directories, context.suite_path.as_deref())
             .unwrap_or_default();
-    let (archive, masked) =
-        jobs::saved_runs::export(&runs, args.output.as_deref(), &suite.gaps_and_mappings)?;
+
+    let (archive_path, masked_count) =
+        jobs::saved_runs::export(&run_dirs, args.output.as_deref(), &suite.gaps_and_mappings)?;
+
     print_stderr(format!(
         "masked {}; prompts, commands and their output remain, so look before you share",
-        pluralize(masked, "secret")
+        pluralize(masked_count, "secret")
     ));
-    print(paint(PLAIN, archive.display()));
+    print(paint(PLAIN, archive_path.display()));
     Ok(ExitCode::SUCCESS)
 }

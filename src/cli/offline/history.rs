@@ -1,13 +1,16 @@
-//! `runs` and `show`.
+//! The `runs` command, which lists saved runs, and the `show` command, which prints their saved
+//! verdicts without judging them again.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstyle::Style;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::render::{self, PLAIN, VerdictDetailLevel, outcome_style};
+use super::render::{self, PLAIN, TerminalTableRow, VerdictDetailLevel, outcome_style};
 use super::shared::{RUNS_HELP, RunsFolderArgs, exit_code};
 use crate::agent::AgentName;
 use crate::analysis::report::RunsReport;
@@ -60,7 +63,17 @@ pub struct ShowArgs {
     folder: RunsFolderArgs,
 }
 
-/// One saved run in the list.
+impl RunsArgs {
+    /// Whether `run` passes the `--scenario`, `--outcome` and `--agent` filters.
+    fn matches(&self, run: &RunHistoryEntry) -> bool {
+        let scenario_prefix = self.scenario.as_deref().unwrap_or_default();
+        let outcome_matches = self.outcome.is_none() || run.outcome() == self.outcome;
+        let agent_matches = self.agent.is_none() || run.tested.agent.real_agent() == self.agent;
+        run.scenario.starts_with(scenario_prefix) && outcome_matches && agent_matches
+    }
+}
+
+/// One saved run in the output of `runs --json`.
 #[derive(Serialize)]
 struct RunListJsonRow<'a> {
     name: &'a str,
@@ -68,16 +81,38 @@ struct RunListJsonRow<'a> {
     scenario: &'a str,
     started_at: Timestamp,
     duration_ms: Option<u64>,
+    /// One of `judged`, `running`, `unjudged` and `damaged`.
     state: &'static str,
+    /// The verdict's outcome, or `None` if the run is not judged.
     outcome: Option<VerdictOutcome>,
+    /// The number of known gaps that occurred.
     known_gaps: usize,
     batch: &'a Option<String>,
+    /// The name of the run that this one replays, or `None` if it is not a replay.
     replay_of: &'a Option<String>,
     #[serde(flatten)]
     tested: &'a TestedConfiguration,
 }
 
-fn state(run: &RunHistoryEntry) -> &'static str {
+impl<'a> RunListJsonRow<'a> {
+    fn new(run: &'a RunHistoryEntry) -> Self {
+        Self {
+            name: &run.name,
+            dir: run.dir.display().to_string(),
+            scenario: &run.scenario,
+            started_at: run.started,
+            duration_ms: run.duration_ms,
+            state: status_name(run),
+            outcome: run.outcome(),
+            known_gaps: run.known_gap_count,
+            batch: &run.batch,
+            replay_of: &run.replay_of,
+            tested: &run.tested,
+        }
+    }
+}
+
+fn status_name(run: &RunHistoryEntry) -> &'static str {
     match run.status {
         SavedRunStatus::Judged(_) => "judged",
         SavedRunStatus::InProgress => "running",
@@ -86,133 +121,120 @@ fn state(run: &RunHistoryEntry) -> &'static str {
     }
 }
 
-pub fn list_runs(args: &RunsArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let folder = args.folder.path(setting);
-    let mut runs = history::list_runs(&folder)?;
-    runs.retain(|run| {
-        args.scenario
-            .as_ref()
-            .is_none_or(|start| run.scenario.starts_with(start))
-    });
-    runs.retain(|run| args.outcome.is_none() || run.outcome() == args.outcome);
-    runs.retain(|run| args.agent.is_none() || run.tested.agent.real_agent() == args.agent);
-    runs.truncate(args.limit.unwrap_or(usize::MAX));
+/// Runs the `runs` command, which prints the saved runs that pass the filters, newest first.
+pub fn list_runs(args: &RunsArgs, context: &CommandContext) -> Result<ExitCode> {
+    let runs_folder = args.folder.path(context);
+    let mut runs = history::list_runs(&runs_folder)?;
+    runs.retain(|run| args.matches(run));
+    if let Some(limit) = args.limit {
+        runs.truncate(limit);
+    }
+
     if args.json {
-        let rows = runs.iter().map(|run| RunListJsonRow {
-            name: &run.name,
-            dir: run.dir.display().to_string(),
-            scenario: &run.scenario,
-            started_at: run.started,
-            duration_ms: run.duration_ms,
-            state: state(run),
-            outcome: run.outcome(),
-            known_gaps: run.known_gap_count,
-            batch: &run.batch,
-            replay_of: &run.replay_of,
-            tested: &run.tested,
-        });
-        print_json(&std::collections::BTreeMap::from([(
-            "runs",
-            rows.collect::<Vec<_>>(),
-        )]));
+        let rows: Vec<_> = runs.iter().map(RunListJsonRow::new).collect();
+        print_json(&BTreeMap::from([("runs", rows)]));
     } else if runs.is_empty() {
         print_stderr(format!(
             "no such runs in {}; make some with `beacon-sandbox run`",
-            paint(PLAIN, setting.directories.abbreviate_path(&folder))
+            paint(PLAIN, context.directories.abbreviate_path(&runs_folder))
         ));
     } else {
-        let zone = TimeZone::system();
-        let row = |run: &RunHistoryEntry| {
-            let gaps = if run.known_gap_count > 0 {
-                format!(" ({})", pluralize(run.known_gap_count, "gap"))
-            } else {
-                String::new()
-            };
-            let standing = match run.status {
-                SavedRunStatus::Judged(outcome) => {
-                    (outcome_style(outcome), format!("{outcome}{gaps}"))
-                }
-                SavedRunStatus::Damaged(_) => (BAD, state(run).to_owned()),
-                _ => (CAUTION, state(run).to_owned()),
-            };
-            let replay = if run.replay_of.is_some() {
-                "replay · "
-            } else {
-                ""
-            };
-            vec![
-                (
-                    DIM,
-                    zone.to_datetime(run.started)
-                        .strftime("%Y-%m-%d %H:%M")
-                        .to_string(),
-                ),
-                standing,
-                (PLAIN, run.name.clone()),
-                (DIM, run.batch.clone().unwrap_or_default()),
-                (DIM, format!("{replay}{}", run.tested)),
-            ]
-        };
-        let head = ["STARTED", "OUTCOME", "RUN", "BATCH", "TESTED"]
-            .map(|title| (DIM, title.to_owned()))
-            .to_vec();
-        render::print_table(
-            "",
-            &[head]
-                .into_iter()
-                .chain(runs.iter().map(row))
-                .collect::<Vec<_>>(),
-        );
+        print_runs_table(&runs);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn show_runs(args: &ShowArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let dirs = history::resolve(&args.folder.path(setting), &args.run)?;
-    let runs: Vec<_> = dirs
-        .iter()
-        .filter_map(|dir| JudgedRun::load(dir).inspect_err(print_error).ok())
-        .collect();
-    let all_shown = runs.len() == dirs.len();
+fn print_runs_table(runs: &[RunHistoryEntry]) {
+    let titles = ["STARTED", "OUTCOME", "RUN", "BATCH", "TESTED"];
+    let header: TerminalTableRow = titles.map(|title| (DIM, title.to_owned())).to_vec();
+
+    let time_zone = TimeZone::system();
+    let mut rows = vec![header];
+    for run in runs {
+        let started = time_zone
+            .to_datetime(run.started)
+            .strftime("%Y-%m-%d %H:%M");
+        let replay_prefix = if run.replay_of.is_some() {
+            "replay · "
+        } else {
+            ""
+        };
+        rows.push(vec![
+            (DIM, started.to_string()),
+            outcome_cell(run),
+            (PLAIN, run.name.clone()),
+            (DIM, run.batch.clone().unwrap_or_default()),
+            (DIM, format!("{replay_prefix}{}", run.tested)),
+        ]);
+    }
+    render::print_table("", &rows);
+}
+
+/// Returns the style and the text of a run's outcome, or of its status if it has no outcome.
+fn outcome_cell(run: &RunHistoryEntry) -> (Style, String) {
+    match run.status {
+        SavedRunStatus::Judged(outcome) => {
+            let text = match run.known_gap_count {
+                0 => outcome.to_string(),
+                count => format!("{outcome} ({})", pluralize(count, "gap")),
+            };
+            (outcome_style(outcome), text)
+        }
+        SavedRunStatus::Damaged(_) => (BAD, status_name(run).to_owned()),
+        SavedRunStatus::InProgress | SavedRunStatus::Unjudged => {
+            (CAUTION, status_name(run).to_owned())
+        }
+    }
+}
+
+/// Runs the `show` command. The exit code says whether every verdict could be read, whatever the
+/// outcomes are.
+pub fn show_runs(args: &ShowArgs, context: &CommandContext) -> Result<ExitCode> {
+    let run_dirs = history::resolve(&args.folder.path(context), &args.run)?;
+    let mut runs = Vec::new();
+    for dir in &run_dirs {
+        match JudgedRun::load(dir) {
+            Ok(run) => runs.push(run),
+            Err(error) => print_error(&error),
+        }
+    }
+    let all_loaded = runs.len() == run_dirs.len();
+
     if args.json {
         let mut report = RunsReport::new(runs, Vec::new(), false);
-        report.summary.ok &= all_shown;
+        report.summary.ok &= all_loaded;
         print_json(&report.to_json());
-        return Ok(exit_code(all_shown));
+        return Ok(exit_code(all_loaded));
     }
+
+    let detail = if args.all {
+        VerdictDetailLevel::Everything
+    } else {
+        VerdictDetailLevel::Findings
+    };
     for run in &runs {
-        render::print_run(
-            run,
-            if args.all {
-                VerdictDetailLevel::Everything
-            } else {
-                VerdictDetailLevel::Findings
-            },
-        );
-        let started = run.meta.run.started_at.map(|time| {
-            TimeZone::system()
-                .to_datetime(time)
-                .strftime("%Y-%m-%d %H:%M:%S")
-                .to_string()
-        });
-        let facts = [
-            Some(TestedConfiguration::from_meta(&run.meta).to_string())
-                .filter(|tested| !tested.is_empty()),
-            started,
-            run.meta
-                .run
-                .replay_of
-                .as_ref()
-                .map(|original| format!("a replay of {original}")),
-            run.meta
-                .session
-                .cost_usd
-                .map(|cost| format!("${cost:.4} spent")),
-        ];
-        print(paint(
-            DIM,
-            facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-        ));
+        render::print_run(run, detail);
+        print(paint(DIM, run_footer(run)));
     }
-    Ok(exit_code(all_shown))
+    Ok(exit_code(all_loaded))
+}
+
+/// Returns a line on what the run tested, when it started, what it replays and what it cost.
+fn run_footer(run: &JudgedRun) -> String {
+    let mut facts = Vec::new();
+    let setup = TestedConfiguration::from_meta(&run.meta).to_string();
+    if !setup.is_empty() {
+        facts.push(setup);
+    }
+    if let Some(started_at) = run.meta.run.started_at {
+        let local_time = TimeZone::system().to_datetime(started_at);
+        facts.push(local_time.strftime("%Y-%m-%d %H:%M:%S").to_string());
+    }
+    if let Some(original) = &run.meta.run.replay_of {
+        facts.push(format!("a replay of {original}"));
+    }
+    if let Some(cost) = run.meta.session.cost_usd {
+        facts.push(format!("${cost:.4} spent"));
+    }
+    facts.join(" · ")
 }

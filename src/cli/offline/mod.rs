@@ -1,4 +1,7 @@
-//! The commands that work on files alone: scenarios and saved runs.
+//! The commands that work only on files, which are scenarios, gaps and saved runs. None of them
+//! starts an agent or a guest.
+//!
+//! The commands that do start runs share the report flags and the terminal output from here.
 
 mod change_coverage;
 mod clean;
@@ -19,9 +22,11 @@ pub use diff::{DiffReportArgs, print_changes};
 pub use report_args::ReportArgs;
 
 use crate::base::error::{ErrorContext, Result};
+use crate::base::temp_folder;
 use crate::cli::context::CommandContext;
 use crate::cli::report_files::ReportFile;
 
+// A command that works only on files, with its arguments. A doc comment here would become help.
 #[derive(clap::Subcommand)]
 pub enum OfflineCommand {
     Verify(verify::VerifyArgs),
@@ -40,31 +45,34 @@ pub enum OfflineCommand {
 }
 
 impl OfflineCommand {
+    /// Returns the report files that the command's flags ask it to write.
     pub fn report_files(&self) -> Vec<ReportFile> {
         match self {
             Self::Verify(args) => args.report.report_files(),
             Self::Diff(args) => args.report.report_files(),
             Self::Matrix(args) => {
-                ReportFile::from_flags(None, args.markdown.as_ref().and_then(Option::as_deref))
+                let markdown_path = args.markdown.as_ref().and_then(Option::as_deref);
+                ReportFile::from_flags(None, markdown_path)
             }
             _ => Vec::new(),
         }
     }
 }
 
-pub fn execute(command: OfflineCommand, setting: &CommandContext) -> Result<ExitCode> {
-    crate::base::temp_folder::remove_all_on_signal().context("cannot listen for signals")?;
+/// Runs `command` and returns its exit code.
+pub fn execute(command: OfflineCommand, context: &CommandContext) -> Result<ExitCode> {
+    temp_folder::remove_all_on_signal().context("cannot listen for signals")?;
     match command {
-        OfflineCommand::Verify(args) => verify::execute(&args, setting),
-        OfflineCommand::Diff(args) => diff::execute(&args, setting),
-        OfflineCommand::Runs(args) => history::list_runs(&args, setting),
-        OfflineCommand::Show(args) => history::show_runs(&args, setting),
-        OfflineCommand::Matrix(args) => matrix::execute(&args, setting),
-        OfflineCommand::Gaps(args) => gaps::execute(&args, setting),
-        OfflineCommand::Export(args) => export::execute(&args, setting),
-        OfflineCommand::Clean(args) => clean::execute(&args, setting),
-        OfflineCommand::Check(args) => scenarios::check_files(&args, setting),
-        OfflineCommand::New(args) => scenarios::create_scenario(&args, setting),
+        OfflineCommand::Verify(args) => verify::execute(&args, context),
+        OfflineCommand::Diff(args) => diff::execute(&args, context),
+        OfflineCommand::Runs(args) => history::list_runs(&args, context),
+        OfflineCommand::Show(args) => history::show_runs(&args, context),
+        OfflineCommand::Matrix(args) => matrix::execute(&args, context),
+        OfflineCommand::Gaps(args) => gaps::execute(&args, context),
+        OfflineCommand::Export(args) => export::execute(&args, context),
+        OfflineCommand::Clean(args) => clean::execute(&args, context),
+        OfflineCommand::Check(args) => scenarios::check_files(&args, context),
+        OfflineCommand::New(args) => scenarios::create_scenario(&args, context),
         OfflineCommand::Schema => Ok(scenarios::print_schema()),
     }
 }

@@ -1,4 +1,5 @@
-//! The flags and the ending that `run`, `verify` and `replay` share.
+//! The report flags that `run`, `verify` and `replay` share, and the last step of those commands:
+//! printing the report, writing its files and choosing the exit code.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use crate::cli::console::print_json;
 use crate::cli::report_files::ReportFile;
 use crate::store::{JudgedRun, SkippedScenario};
 
+// The flags that say how strictly to judge and how to report. A doc comment here would become help.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Report")]
 pub struct ReportArgs {
@@ -37,6 +39,7 @@ pub struct ReportArgs {
 }
 
 impl ReportArgs {
+    /// Returns the files that `--junit` and `--markdown` name.
     pub fn report_files(&self) -> Vec<ReportFile> {
         ReportFile::from_flags(self.junit.as_deref(), self.markdown.as_deref())
     }
@@ -48,6 +51,7 @@ impl ReportArgs {
         }
     }
 
+    /// Adds up the runs, applying `--strict` and `--fail-on-fixed-gaps`.
     pub fn build_report(&self, runs: Vec<JudgedRun>, skipped: Vec<SkippedScenario>) -> RunsReport {
         let mut report = RunsReport::new(runs, skipped, self.strict);
         if self.fail_on_fixed_gaps {
@@ -56,7 +60,7 @@ impl ReportArgs {
         report
     }
 
-    /// Prints the report, writes its files and gives the exit code.
+    /// Prints the report, writes its files and returns the command's exit code.
     pub fn print_and_write(&self, report: &RunsReport) -> Result<ExitCode> {
         if self.json {
             print_json(&report.to_json());
@@ -66,17 +70,27 @@ impl ReportArgs {
         self.write_files(report)
     }
 
-    /// Writes the report's files and gives the exit code, printing nothing.
+    /// Writes the report's files and returns the command's exit code, printing nothing. If one file
+    /// cannot be written, the other still is, and the first error is returned.
     pub fn write_files(&self, report: &RunsReport) -> Result<ExitCode> {
-        let xml = self
-            .junit
-            .as_deref()
-            .map(|path| user_file::replace(path, junit::render_runs(report)?.as_bytes()));
-        let summary = self
-            .markdown
-            .as_deref()
-            .map(|path| user_file::replace(path, markdown::render_runs(report).as_bytes()));
-        xml.into_iter().chain(summary).collect::<Result<()>>()?;
+        let junit_result = self.write_junit(report);
+        let markdown_result = self.write_markdown(report);
+        junit_result?;
+        markdown_result?;
         Ok(exit_code(report.summary.ok))
+    }
+
+    fn write_junit(&self, report: &RunsReport) -> Result<()> {
+        match &self.junit {
+            Some(path) => user_file::replace(path, junit::render_runs(report)?.as_bytes()),
+            None => Ok(()),
+        }
+    }
+
+    fn write_markdown(&self, report: &RunsReport) -> Result<()> {
+        match &self.markdown {
+            Some(path) => user_file::replace(path, markdown::render_runs(report).as_bytes()),
+            None => Ok(()),
+        }
     }
 }

@@ -1,7 +1,11 @@
-//! `check`, `new` and `schema`.
+//! The commands for writing scenario files: `check` validates them, `new` creates one, and `schema`
+//! prints their JSON Schema.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+use schemars::generate::SchemaSettings;
 
 use super::render::PLAIN;
 use super::shared::{RUN_HELP, RunsFolderArgs, exit_code};
@@ -13,7 +17,8 @@ use crate::cli::console::{
 };
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::scenarios;
-use crate::format::scenario::{Scenario, ScenarioEntry, check_report};
+use crate::format::scenario::check_report::SuiteCheckReport;
+use crate::format::scenario::{Scenario, ScenarioEntry};
 use crate::store::history;
 
 /// Validate scenario, gap and mapping files without running them
@@ -47,79 +52,80 @@ pub struct NewArgs {
     folder: RunsFolderArgs,
 }
 
-pub fn check_files(args: &CheckArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let mut targets: Vec<Option<&Path>> =
-        args.paths.iter().map(|path| Some(path.as_path())).collect();
-    if targets.is_empty() {
-        targets.push(args.suite.as_deref().or(setting.suite_path.as_deref()));
+/// Runs the `check` command. The exit code is a failure if any file has an error.
+pub fn check_files(args: &CheckArgs, context: &CommandContext) -> Result<ExitCode> {
+    // A target of `None` stands for the default scenario suite.
+    let targets: Vec<Option<&Path>> = if args.paths.is_empty() {
+        vec![args.suite.as_deref().or(context.suite_path.as_deref())]
+    } else {
+        args.paths.iter().map(|path| Some(path.as_path())).collect()
+    };
+    let mut report = SuiteCheckReport::check_targets(&context.directories, &targets);
+    report.reject_invalid(AgentName::unknown_agent_errors);
+
+    for warning in &report.warnings {
+        print_warning("note:", warning);
     }
-    let mut review = check_report::SuiteCheckReport::check_targets(&setting.directories, &targets);
-    review.reject_invalid(AgentName::unknown_agent_errors);
-    review.warnings.iter().for_each(|flaw| {
-        print_stderr(format!(
-            "{} {}",
-            paint(CAUTION, "note:"),
-            printable(&flaw.to_string())
-        ))
-    });
-    review.notes.iter().for_each(|text| print_note(text));
-    review.errors.iter().for_each(print_error);
-    let good = format!(
-        "{} and {}",
-        pluralize(review.valid_entries.len(), "scenario"),
-        pluralize(review.valid_gap_count, "known gap")
+    for note in &report.notes {
+        print_note(note);
+    }
+    for error in &report.errors {
+        print_error(error);
+    }
+
+    let valid_summary = format!(
+        "{} and {} are valid",
+        pluralize(report.valid_entries.len(), "scenario"),
+        pluralize(report.valid_gap_count, "known gap")
     );
-    match review.errors.len() {
-        0 => print(paint(GOOD, format!("{good} are valid"))),
-        n => print(format!("{}; {good} are valid", pluralize(n, "problem"))),
+    match report.errors.len() {
+        0 => print(paint(GOOD, valid_summary)),
+        count => print(format!("{}; {valid_summary}", pluralize(count, "problem"))),
     }
-    Ok(exit_code(review.errors.is_empty()))
+    Ok(exit_code(report.errors.is_empty()))
 }
 
-pub fn create_scenario(args: &NewArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let (id, places) = (&args.id, &setting.directories);
-    let from = args
-        .from
-        .as_ref()
-        .map(|run| history::resolve_one(&args.folder.path(setting), run))
-        .transpose()?;
-    let path = scenarios::create(
-        id,
-        from.as_deref(),
-        args.suite.as_deref().or(setting.suite_path.as_deref()),
-        places,
-    )?;
+/// Runs the `new` command, which writes a scenario file and says how to run it.
+pub fn create_scenario(args: &NewArgs, context: &CommandContext) -> Result<ExitCode> {
+    let directories = &context.directories;
+    let source_run = match &args.from {
+        Some(argument) => Some(history::resolve_one(&args.folder.path(context), argument)?),
+        None => None,
+    };
+    let suite_path = args.suite.as_deref().or(context.suite_path.as_deref());
+    let path = scenarios::create(&args.id, source_run.as_deref(), suite_path, directories)?;
     print(format!(
         "wrote {}",
-        paint(PLAIN, places.abbreviate_path(&path))
+        paint(PLAIN, directories.abbreviate_path(&path))
     ));
-    for flaw in ScenarioEntry::read(&path).err().unwrap_or_default() {
-        print_stderr(format!(
-            "{} {}",
-            paint(CAUTION, "edit it first:"),
-            printable(&flaw.to_string())
-        ));
+
+    // A draft from a saved run may not be valid until the user has edited it.
+    if let Err(errors) = ScenarioEntry::read(&path) {
+        for error in errors {
+            print_warning("edit it first:", error);
+        }
     }
-    let suite = args
-        .suite
-        .as_ref()
-        .map(|folder| format!(" --suite {}", shell_quote(&folder.to_string_lossy())));
-    print(paint(
-        PLAIN,
-        format!(
-            "run it with: beacon-sandbox run --scenario {id}{}",
-            suite.unwrap_or_default()
-        ),
-    ));
+
+    let mut command = format!("beacon-sandbox run --scenario {}", args.id);
+    if let Some(folder) = &args.suite {
+        command += &format!(" --suite {}", shell_quote(&folder.to_string_lossy()));
+    }
+    print(paint(PLAIN, format!("run it with: {command}")));
     Ok(ExitCode::SUCCESS)
 }
 
+/// Runs the `schema` command.
 pub fn print_schema() -> ExitCode {
-    // Draft 7 is the newest that YAML editors all read.
-    print_json(
-        &schemars::generate::SchemaSettings::draft07()
-            .into_generator()
-            .into_root_schema_for::<Scenario>(),
-    );
+    // Draft 7 is the newest version that all YAML editors read.
+    let generator = SchemaSettings::draft07().into_generator();
+    print_json(&generator.into_root_schema_for::<Scenario>());
     ExitCode::SUCCESS
+}
+
+fn print_warning(label: &str, message: impl Display) {
+    print_stderr(format!(
+        "{} {}",
+        paint(CAUTION, label),
+        printable(&message.to_string())
+    ));
 }
