@@ -1,17 +1,19 @@
-//! The saved runs.
+//! The state of the History screen: the saved runs, the filters on them, and the user's marks.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::{JobDisplayState, ListCursor, RunListState, TextInputState};
 use crate::base::error::{Result, UserError};
+use crate::format::record::CollectionMode;
 use crate::store::history::{self, RunHistoryEntry, SavedRunStatus};
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::styling::StyleRole;
 
-/// The batch and the disk both tell of a run, which is then among this many of the newest.
-const RECENT: usize = 64;
+/// How many of the newest runs are searched for a duplicate of a new entry. The running batch and
+/// the file watcher both report each run, and the second report comes while the run is still new.
+const DUPLICATE_SEARCH_LENGTH: usize = 64;
 
-/// What the user has marked.
+/// A run or a whole batch that the user has marked for an action such as a diff, by its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HistoryMark {
     Run(String),
@@ -19,6 +21,7 @@ pub enum HistoryMark {
 }
 
 impl HistoryMark {
+    /// Whether `run` is the marked run, or belongs to the marked batch.
     pub fn covers(&self, run: &RunHistoryEntry) -> bool {
         match self {
             Self::Run(name) => run.name == *name,
@@ -27,44 +30,58 @@ impl HistoryMark {
     }
 }
 
-/// What a run's outcome means beside the others of its scenario, agent and path.
+/// How a run's outcome compares with other runs of the same scenario, agent and collection mode.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HistoryAnnotation {
-    /// In one batch it has both passed and failed. Between batches, the scenario or its gaps may have been edited.
+    /// The scenario both passed and failed in this run's batch. Runs of different batches are not
+    /// compared, because the scenario or its gaps may have been edited in between.
     Flaky,
-    /// The run before it, with another build, had this outcome.
+    /// The previous run tested another Beacon build and had this other outcome.
     ChangedFrom(VerdictOutcome),
 }
 
-/// The list of saved runs, and the user's place in it.
+/// The list of saved runs and the user's place in it.
 #[derive(Default)]
 pub struct HistoryScreenState {
-    /// By the index of a run.
-    remarks: HashMap<usize, HistoryAnnotation>,
-    /// How many runs of each batch have each outcome.
-    batches: HashMap<String, BTreeMap<VerdictOutcome, usize>>,
-    /// Newest first.
+    /// All the saved runs, newest first. The next four fields are derived from this one.
     runs: Vec<RunHistoryEntry>,
+    /// The indices in `runs` of the runs that pass the filters.
+    visible_indices: Vec<usize>,
+    /// The indices in `runs` of each scenario's judged runs.
+    judged_indices_by_scenario: HashMap<String, Vec<usize>>,
+    /// The annotation of each run that has one, by its index in `runs`.
+    annotations: HashMap<usize, HistoryAnnotation>,
+    /// For each batch, how many of its runs have each outcome.
+    outcome_counts_by_batch: HashMap<String, BTreeMap<VerdictOutcome, usize>>,
+
+    /// Whether the first attempt to read the saved runs has finished.
     pub is_loaded: bool,
+    /// Why the saved runs could not be read, if they could not.
     pub error: Option<UserError>,
+    /// The words that a run must all match to be visible.
     pub filter: TextInputState,
+    /// The only outcome that is visible, or `None` to show every run.
     pub outcome_filter: Option<VerdictOutcome>,
+    /// The marks, in the order in which the user set them.
     pub marks: Vec<HistoryMark>,
+    /// The position among the visible runs.
     pub cursor: ListCursor,
-    /// The verdict of the run that the cursor last rested on.
+    /// The verdict of the run that the cursor last rested on, or `None` until one has been read.
     pub verdict_preview: Option<Box<RunListState>>,
-    shown: Vec<usize>,
-    by_scenario: HashMap<String, Vec<usize>>,
 }
 
+/// Returns the style and the word for a saved run's outcome, or for its status if it has none.
 pub fn run_status_label(run: &RunHistoryEntry) -> (StyleRole, &'static str) {
     match run.status {
-        SavedRunStatus::Judged(VerdictOutcome::Pass) => (StyleRole::Pass, "PASS"),
-        SavedRunStatus::Judged(VerdictOutcome::Inconclusive) => {
-            (StyleRole::Inconclusive, "INCONCLUSIVE")
+        SavedRunStatus::Judged(outcome) => {
+            let word = match outcome {
+                VerdictOutcome::Pass => "PASS",
+                VerdictOutcome::Inconclusive => "INCONCLUSIVE",
+                VerdictOutcome::Error => "ERROR",
+                VerdictOutcome::Fail => "FAIL",
+            };
+            (outcome.into(), word)
         }
-        SavedRunStatus::Judged(VerdictOutcome::Error) => (StyleRole::Fail, "ERROR"),
-        SavedRunStatus::Judged(VerdictOutcome::Fail) => (StyleRole::Fail, "FAIL"),
         SavedRunStatus::InProgress => (StyleRole::Accent, "running"),
         SavedRunStatus::Unjudged => (StyleRole::Muted, "unjudged"),
         SavedRunStatus::Damaged(_) => (StyleRole::Warn, "damaged"),
@@ -72,44 +89,49 @@ pub fn run_status_label(run: &RunHistoryEntry) -> (StyleRole, &'static str) {
 }
 
 impl HistoryScreenState {
+    /// Returns every saved run, newest first, whatever the filters are.
     pub fn all_runs(&self) -> &[RunHistoryEntry] {
         &self.runs
     }
 
-    /// How many the filters let through.
+    /// Returns the number of runs that pass the filters.
     pub fn visible_count(&self) -> usize {
-        self.shown.len()
+        self.visible_indices.len()
     }
 
-    pub fn get(&self, index: usize) -> Option<&RunHistoryEntry> {
-        self.runs.get(*self.shown.get(index)?)
+    /// Returns the run in a row of the filtered list, or `None` if there is no such row.
+    pub fn get(&self, row: usize) -> Option<&RunHistoryEntry> {
+        self.runs.get(*self.visible_indices.get(row)?)
     }
 
-    pub fn annotation(&self, index: usize) -> Option<&HistoryAnnotation> {
-        self.remarks.get(self.shown.get(index)?)
+    /// Returns the annotation of the run in a row of the filtered list, if it has one.
+    pub fn annotation(&self, row: usize) -> Option<&HistoryAnnotation> {
+        self.annotations.get(self.visible_indices.get(row)?)
     }
 
+    /// Returns how many of a batch's runs have each outcome, or `None` if none of them is judged.
     pub fn batch_outcome_counts(&self, batch: &str) -> Option<&BTreeMap<VerdictOutcome, usize>> {
-        self.batches.get(batch)
+        self.outcome_counts_by_batch.get(batch)
     }
 
     pub fn selected(&self) -> Option<&RunHistoryEntry> {
         self.get(self.cursor.index)
     }
 
-    /// A scenario's judged runs, newest first.
+    /// Returns a scenario's judged runs, newest first.
     pub fn judged_runs_of(
         &self,
         scenario: &str,
     ) -> impl Iterator<Item = &RunHistoryEntry> + use<'_> {
-        self.by_scenario
-            .get(scenario)
-            .into_iter()
-            .flatten()
-            .map(|index| &self.runs[*index])
+        let indices: &[usize] = match self.judged_indices_by_scenario.get(scenario) {
+            Some(indices) => indices,
+            None => &[],
+        };
+        indices.iter().map(|index| &self.runs[*index])
     }
 
-    /// For each batch that has run a scenario, newest first, the run that went worst.
+    /// Returns a scenario's worst run in each batch, newest first. A run that is in no batch counts
+    /// as a batch of its own.
     pub fn worst_run_per_batch(
         &self,
         scenario: &str,
@@ -120,16 +142,15 @@ impl HistoryScreenState {
             while let Some(run) =
                 runs.next_if(|run| run.batch.is_some() && run.batch == worst.batch)
             {
-                worst = if run.outcome() > worst.outcome() {
-                    run
-                } else {
-                    worst
-                };
+                if run.outcome() > worst.outcome() {
+                    worst = run;
+                }
             }
             Some(worst)
         })
     }
 
+    /// Returns the runs that a mark stands for. For a batch, runs that were retried are left out.
     pub fn runs_for_mark(&self, mark: &HistoryMark) -> Vec<&RunHistoryEntry> {
         match mark {
             HistoryMark::Run(_) => self.runs.iter().filter(|run| mark.covers(run)).collect(),
@@ -138,159 +159,221 @@ impl HistoryScreenState {
     }
 
     pub fn toggle_mark(&mut self, mark: HistoryMark) {
-        match self.marks.iter().position(|other| *other == mark) {
-            Some(at) => drop(self.marks.remove(at)),
-            None => self.marks.push(mark),
+        if let Some(index) = self.marks.iter().position(|other| *other == mark) {
+            self.marks.remove(index);
+        } else {
+            self.marks.push(mark);
         }
     }
 
+    /// Replaces all the runs, and removes the marks on runs that are gone. An error empties the
+    /// list, and is kept to be shown.
     pub fn load(&mut self, runs: Result<Vec<RunHistoryEntry>>) {
-        (self.is_loaded, self.error) = (true, runs.as_ref().err().cloned());
-        self.change(|old| *old = runs.unwrap_or_default());
-        let runs = &self.runs;
+        self.is_loaded = true;
+        self.error = runs.as_ref().err().cloned();
+
+        let selected_name = self.name_to_keep_selected();
+        self.runs = runs.unwrap_or_default();
+        self.rebuild_derived_fields(selected_name.as_deref());
         self.marks
-            .retain(|mark| runs.iter().any(|run| mark.covers(run)));
+            .retain(|mark| self.runs.iter().any(|run| mark.covers(run)));
     }
 
-    /// Adds a run, or replaces what was known of it.
+    /// Adds a run in its place by start time, replacing any entry with the same name.
     pub fn insert_or_replace(&mut self, run: RunHistoryEntry) {
-        if self.runs.iter().take(RECENT).any(|other| *other == run) {
+        let mut newest_runs = self.runs.iter().take(DUPLICATE_SEARCH_LENGTH);
+        if newest_runs.any(|other| *other == run) {
             return;
         }
-        self.change(|runs| {
-            runs.retain(|other| other.name != run.name);
-            runs.insert(
-                runs.partition_point(|other| other.started > run.started),
-                run,
-            );
-        });
+
+        let selected_name = self.name_to_keep_selected();
+        self.runs.retain(|other| other.name != run.name);
+        let index = self
+            .runs
+            .partition_point(|other| other.started > run.started);
+        self.runs.insert(index, run);
+        self.rebuild_derived_fields(selected_name.as_deref());
     }
 
     pub fn set_verdict_preview(&mut self, job: JobDisplayState) {
         self.verdict_preview = Some(Box::new(RunListState::from_saved_jobs(vec![job])));
     }
 
+    /// Applies the filters after they have changed. The cursor goes to the top unless the selected
+    /// run is still visible.
     pub fn refilter(&mut self) {
-        let selected = self
-            .selected()
-            .map(|run| run.name.clone())
-            .filter(|_| self.cursor.index > 0);
+        let selected_name = self.name_to_keep_selected();
         self.cursor.index = 0;
-        self.show(selected.as_ref());
+        self.apply_filters(selected_name.as_deref());
     }
 
-    fn change(&mut self, change: impl FnOnce(&mut Vec<RunHistoryEntry>)) {
-        // At the top, the cursor stays with whatever is newest.
-        let selected = self
-            .selected()
-            .map(|run| run.name.clone())
-            .filter(|_| self.cursor.index > 0);
-        change(&mut self.runs);
-        self.by_scenario.values_mut().for_each(Vec::clear);
-        for (index, run) in self
-            .runs
-            .iter()
-            .enumerate()
-            .filter(|(_, run)| run.outcome().is_some())
-        {
-            match self.by_scenario.get_mut(&run.scenario) {
-                Some(indices) => indices.push(index),
-                None => drop(self.by_scenario.insert(run.scenario.clone(), vec![index])),
-            }
+    /// Returns the name of the run that the cursor should follow when the list changes. It is
+    /// `None` in the first row, where the cursor stays on whichever run is newest.
+    fn name_to_keep_selected(&self) -> Option<String> {
+        if self.cursor.index == 0 {
+            return None;
         }
-        self.survey();
-        self.show(selected.as_ref());
+        self.selected().map(|run| run.name.clone())
     }
 
-    /// Counts the batches, and finds the flaky runs and the changes of outcome.
-    fn survey(&mut self) {
-        self.remarks.clear();
-        self.batches.clear();
-        let (mut latest, mut of_builds) = (HashMap::new(), HashMap::<_, Vec<usize>>::new());
-        for (index, run) in self.runs.iter().enumerate().rev() {
-            let Some(outcome) = run.outcome() else {
-                continue;
-            };
-            if let Some(batch) = &run.batch {
-                *self
-                    .batches
-                    .entry(batch.clone())
-                    .or_default()
-                    .entry(outcome)
-                    .or_default() += 1;
-            }
-            if run.replay_of.is_some()
-                || !matches!(outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
-            {
+    /// Brings everything that is derived from `runs` up to date, and selects the named run.
+    fn rebuild_derived_fields(&mut self, selected_name: Option<&str>) {
+        self.index_runs_by_scenario();
+        self.outcome_counts_by_batch = count_outcomes_by_batch(&self.runs);
+        self.annotations = annotate_runs(&self.runs);
+        self.apply_filters(selected_name);
+    }
+
+    fn index_runs_by_scenario(&mut self) {
+        // The keys and vectors are reused, because this runs each time that a run is added.
+        let indices_by_scenario = &mut self.judged_indices_by_scenario;
+        for indices in indices_by_scenario.values_mut() {
+            indices.clear();
+        }
+        for (index, run) in self.runs.iter().enumerate() {
+            if run.outcome().is_none() {
                 continue;
             }
-            let (kind, build) = (
-                (&run.scenario, run.tested.agent.label(), run.tested.via),
-                (&run.tested.beacon, &run.tested.build),
-            );
-            let before = latest
-                .insert(kind, (outcome, build))
-                .filter(|before| before.0 != outcome && before.1 != build);
-            self.remarks
-                .extend(before.map(|(was, _)| (index, HistoryAnnotation::ChangedFrom(was))));
-            of_builds
-                .entry((kind, build, &run.tested.agent.version, &run.batch))
-                .or_default()
-                .push(index);
-        }
-        let outcome = |index: &usize| self.runs[*index].outcome();
-        let flaky = of_builds
-            .into_values()
-            .filter(|runs| runs.iter().any(|other| outcome(other) != outcome(&runs[0])));
-        self.remarks.extend(
-            flaky
-                .flatten()
-                .map(|index| (index, HistoryAnnotation::Flaky)),
-        );
-    }
-
-    fn show(&mut self, selected: Option<&String>) {
-        let matches = self.filter.word_matcher();
-        let wanted = |run: &RunHistoryEntry| {
-            let tested = &run.tested;
-            let known = [
-                &tested.beacon,
-                &tested.build,
-                &tested.agent.version,
-                &tested.provider,
-                &run.batch,
-            ];
-            let [beacon, build, agent, provider, batch] =
-                known.map(|text| text.as_deref().unwrap_or_default());
-            let kind = if run.replay_of.is_some() {
-                "replay"
+            if let Some(indices) = indices_by_scenario.get_mut(&run.scenario) {
+                indices.push(index);
             } else {
-                ""
-            };
-            let via = tested.via.to_string();
-            self.outcome_filter
-                .is_none_or(|outcome| run.outcome() == Some(outcome))
-                && matches(&[
-                    &run.name,
-                    &run.scenario,
-                    run_status_label(run).1,
-                    beacon,
-                    build,
-                    agent,
-                    provider,
-                    batch,
-                    kind,
-                    &via,
-                    tested.agent.label(),
-                ])
-        };
-        self.shown = (0..self.runs.len())
-            .filter(|index| wanted(&self.runs[*index]))
-            .collect();
-        let found = self
-            .shown
-            .iter()
-            .position(|index| Some(&self.runs[*index].name) == selected);
-        self.cursor.restore_selection(found, self.shown.len());
+                indices_by_scenario.insert(run.scenario.clone(), vec![index]);
+            }
+        }
     }
+
+    /// Finds the visible runs, and moves the cursor to the named one if it is among them.
+    fn apply_filters(&mut self, selected_name: Option<&str>) {
+        let matches_words = self.filter.word_matcher();
+        self.visible_indices.clear();
+        for (index, run) in self.runs.iter().enumerate() {
+            let has_wanted_outcome =
+                self.outcome_filter.is_none() || run.outcome() == self.outcome_filter;
+            if has_wanted_outcome && matches_search(run, &matches_words) {
+                self.visible_indices.push(index);
+            }
+        }
+
+        let selected_row = self
+            .visible_indices
+            .iter()
+            .position(|index| Some(self.runs[*index].name.as_str()) == selected_name);
+        self.cursor
+            .restore_selection(selected_row, self.visible_indices.len());
+    }
+}
+
+/// Whether `matches_words` accepts the texts by which the user can search for `run`.
+fn matches_search(run: &RunHistoryEntry, matches_words: impl Fn(&[&str]) -> bool) -> bool {
+    let tested = &run.tested;
+    let (_role, status_word) = run_status_label(run);
+    let replay_word = if run.replay_of.is_some() {
+        "replay"
+    } else {
+        ""
+    };
+    matches_words(&[
+        &run.name,
+        &run.scenario,
+        status_word,
+        tested.beacon.as_deref().unwrap_or_default(),
+        tested.build.as_deref().unwrap_or_default(),
+        tested.agent.version.as_deref().unwrap_or_default(),
+        tested.provider.as_deref().unwrap_or_default(),
+        run.batch.as_deref().unwrap_or_default(),
+        replay_word,
+        &tested.via.to_string(),
+        tested.agent.label(),
+    ])
+}
+
+fn count_outcomes_by_batch(
+    runs: &[RunHistoryEntry],
+) -> HashMap<String, BTreeMap<VerdictOutcome, usize>> {
+    let mut counts_by_batch: HashMap<_, BTreeMap<_, usize>> = HashMap::new();
+    for run in runs {
+        if let Some(batch) = &run.batch
+            && let Some(outcome) = run.outcome()
+        {
+            let counts = counts_by_batch.entry(batch.clone()).or_default();
+            *counts.entry(outcome).or_default() += 1;
+        }
+    }
+    counts_by_batch
+}
+
+/// What runs must have in common for their outcomes to be compared over time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RunSeriesKey<'a> {
+    scenario: &'a str,
+    agent: &'a str,
+    mode: CollectionMode,
+}
+
+/// What runs must have in common to be repeats, which ought to have the same outcome.
+#[derive(PartialEq, Eq, Hash)]
+struct HistoryRepeatKey<'a> {
+    series: RunSeriesKey<'a>,
+    beacon: Option<&'a str>,
+    build: Option<&'a str>,
+    agent_version: Option<&'a str>,
+    batch: Option<&'a str>,
+}
+
+/// Finds the flaky runs and the changes of outcome, and returns them by index in `runs`, which has
+/// the newest first. Only runs that passed or failed count, and replays do not.
+fn annotate_runs(runs: &[RunHistoryEntry]) -> HashMap<usize, HistoryAnnotation> {
+    let mut annotations = HashMap::new();
+    let mut latest_in_series: HashMap<RunSeriesKey<'_>, &RunHistoryEntry> = HashMap::new();
+    let mut repeats: HashMap<HistoryRepeatKey<'_>, Vec<usize>> = HashMap::new();
+
+    for (index, run) in runs.iter().enumerate().rev() {
+        let passed_or_failed = matches!(
+            run.outcome(),
+            Some(VerdictOutcome::Pass | VerdictOutcome::Fail)
+        );
+        if !passed_or_failed || run.replay_of.is_some() {
+            continue;
+        }
+
+        let series = RunSeriesKey {
+            scenario: &run.scenario,
+            agent: run.tested.agent.label(),
+            mode: run.tested.via,
+        };
+        if let Some(previous) = latest_in_series.insert(series, run)
+            && previous.outcome() != run.outcome()
+            && !is_same_beacon_build(previous, run)
+            && let Some(previous_outcome) = previous.outcome()
+        {
+            annotations.insert(index, HistoryAnnotation::ChangedFrom(previous_outcome));
+        }
+
+        let repeat_key = HistoryRepeatKey {
+            series,
+            beacon: run.tested.beacon.as_deref(),
+            build: run.tested.build.as_deref(),
+            agent_version: run.tested.agent.version.as_deref(),
+            batch: run.batch.as_deref(),
+        };
+        repeats.entry(repeat_key).or_default().push(index);
+    }
+
+    // Being flaky replaces a change of outcome, which may then be mere chance.
+    for indices in repeats.into_values() {
+        let first_outcome = runs[indices[0]].outcome();
+        if indices
+            .iter()
+            .any(|index| runs[*index].outcome() != first_outcome)
+        {
+            for index in indices {
+                annotations.insert(index, HistoryAnnotation::Flaky);
+            }
+        }
+    }
+    annotations
+}
+
+fn is_same_beacon_build(left: &RunHistoryEntry, right: &RunHistoryEntry) -> bool {
+    left.tested.beacon == right.tested.beacon && left.tested.build == right.tested.build
 }

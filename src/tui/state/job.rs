@@ -1,4 +1,5 @@
-//! One run, from the queue to its verdict.
+//! What the dashboard knows about one job. A job is one run of a scenario, from the time it is
+//! queued until it has a verdict.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,43 +19,58 @@ use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, SkippedScenario};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// How far a run has got.
+/// The width of the label that starts each line of a job's session output.
+const SESSION_LABEL_WIDTH: usize = 7;
+
+/// How far a job has got, or how it ended.
 #[derive(Clone, Debug, Default)]
 pub enum JobDisplayStatus {
     #[default]
     Queued,
     Running {
+        /// When the job started.
         since: Timestamp,
         phase: RunPhase,
+        /// When the current phase started.
         phase_since: Timestamp,
     },
-    /// Opened from the history while it is being made.
+    /// The run was opened from the history while it was in progress, so no events arrive for it.
     RunningElsewhere,
+    /// The job finished and has a verdict.
     Judged(Box<JudgedRun>),
     Skipped(SkippedScenario),
+    /// The job was cancelled before it started.
     Cancelled,
+    /// The run could not be saved or read, so it has no verdict.
     Lost(UserError),
 }
 
-/// All that is shown of one run.
+/// Everything that the dashboard shows of one job.
 #[derive(Clone, Debug, Default)]
 pub struct JobDisplayState {
+    /// The scenario's id.
     pub scenario: String,
     pub agent: AgentRelease,
     pub mode: CollectionMode,
     pub status: JobDisplayStatus,
+    /// The folder in which the run is saved, or `None` until the job has started.
     pub dir: Option<PathBuf>,
-    /// The phases that it will pass through.
+    /// The phases that the job will pass through.
     pub phases: &'static [RunPhase],
-    /// The install steps and probes so far.
+    /// The name of each install step and probe that has started, after the phase that it is in.
     pub steps: Vec<(RunPhase, &'static str)>,
+    /// The latest lines on what the provider, the user and the agent did.
     pub session_output: OutputTailState,
+    /// The agent's running totals, such as its cost.
     pub totals: SessionTotals,
+    /// The number of events that the agent's telemetry should become, or `None` if it is not known.
     pub sent_count: Option<u64>,
+    /// The counts of Beacon's log so far, and how each expectation stands.
     pub tally: LiveLogProgress,
-    /// Its log so far, until it has ended.
+    /// Beacon's log so far. It is `None` until some is reported, and once the job has its verdict.
     pub live_log: Option<LiveLogBuffer>,
-    /// In a round, what got better and worse since its scenario last ran.
+    /// What got better or worse since the scenario last ran. Only a round of building and running
+    /// fills this in.
     pub changes: Vec<DiffChange>,
 }
 
@@ -70,6 +86,7 @@ impl JobDisplayState {
         }
     }
 
+    /// Updates the job with one of its events, which arrived at the time `now`.
     pub fn apply_event(&mut self, event: RunEvent, now: Timestamp) {
         match event {
             RunEvent::Started { dir, .. } => {
@@ -80,30 +97,10 @@ impl JobDisplayState {
                     phase_since: now,
                 };
             }
-            RunEvent::Phase {
-                phase: next, step, ..
-            } => {
-                if let JobDisplayStatus::Running {
-                    phase, phase_since, ..
-                } = &mut self.status
-                    && *phase != next
-                {
-                    (*phase, *phase_since) = (next, now);
-                }
-                self.session_output.download = None;
+            RunEvent::Phase { phase, step, .. } => {
+                self.enter_phase(phase, now);
                 if let Some(step) = step {
-                    self.steps.push((next, step));
-                    self.session_output.push(
-                        entry(
-                            StyleRole::Gap,
-                            if next == RunPhase::Probes {
-                                "probe"
-                            } else {
-                                "beacon"
-                            },
-                        )
-                        .append(StyleRole::Text, step),
-                    );
+                    self.record_step(phase, step);
                 }
             }
             RunEvent::Provider { update, .. } => self.session_output.apply_progress(update),
@@ -115,87 +112,71 @@ impl JobDisplayState {
             }
             RunEvent::Sent { events, .. } => self.sent_count = Some(events),
             RunEvent::Logged { tally, log, .. } => {
-                (self.tally, self.live_log) = (tally, log.or(self.live_log.take()))
+                self.tally = tally;
+                if log.is_some() {
+                    self.live_log = log;
+                }
             }
             RunEvent::Finished { run, .. } => {
-                (self.status, self.live_log) = (JobDisplayStatus::Judged(run), None)
+                self.status = JobDisplayStatus::Judged(run);
+                self.live_log = None;
             }
             RunEvent::Skipped { skipped, .. } => self.status = JobDisplayStatus::Skipped(skipped),
             RunEvent::Cancelled { .. } => self.status = JobDisplayStatus::Cancelled,
-            RunEvent::Lost { problem, .. } => self.status = JobDisplayStatus::Lost(problem),
+            RunEvent::Lost { problem: error, .. } => self.status = JobDisplayStatus::Lost(error),
             RunEvent::Queued { .. } | RunEvent::Kept { .. } | RunEvent::Ended { .. } => {}
         }
     }
 
+    /// Moves a running job to `new_phase`, unless it is in it already, and hides any download bar.
+    fn enter_phase(&mut self, new_phase: RunPhase, now: Timestamp) {
+        if let JobDisplayStatus::Running {
+            phase, phase_since, ..
+        } = &mut self.status
+            && *phase != new_phase
+        {
+            *phase = new_phase;
+            *phase_since = now;
+        }
+        self.session_output.download = None;
+    }
+
+    /// Records that an install step or a probe has started.
+    fn record_step(&mut self, phase: RunPhase, step: &'static str) {
+        self.steps.push((phase, step));
+        let label = if phase == RunPhase::Probes {
+            "probe"
+        } else {
+            "beacon"
+        };
+        let line = session_label(StyleRole::Gap, label).append(StyleRole::Text, step);
+        self.session_output.push(line);
+    }
+
+    /// Adds a line on what the user or the agent did to the session output.
     pub fn append_activity(&mut self, activity: &SessionActivity) {
-        self.session_output.push(match activity {
-            SessionActivity::Prompted { text, resumed } => {
-                entry(StyleRole::Strong, if *resumed { "resume" } else { "user" })
-                    .append(StyleRole::Text, text)
-            }
-            SessionActivity::Asked { tool, subject } => entry(StyleRole::Warn, "  asks")
-                .append(StyleRole::Text, format!("{tool} {subject}?")),
-            SessionActivity::Answered {
-                answer: PermissionAnswer::Allow,
-            } => entry(StyleRole::Strong, "  user").append(StyleRole::Pass, "allows"),
-            SessionActivity::Answered {
-                answer: PermissionAnswer::Deny,
-            } => entry(StyleRole::Strong, "  user").append(StyleRole::Warn, "denies"),
-            SessionActivity::Interrupted => {
-                entry(StyleRole::Strong, "  user").append(StyleRole::Warn, "interrupts")
-            }
-            SessionActivity::Compacted => entry(StyleRole::Muted, "compact")
-                .append(StyleRole::Muted, "the conversation was summarised"),
-            SessionActivity::Thought { text } => {
-                entry(StyleRole::Muted, "thinks").append(StyleRole::Muted, text)
-            }
-            SessionActivity::Said { text } => {
-                entry(StyleRole::Muted, "says").append(StyleRole::Text, text)
-            }
-            SessionActivity::Called {
-                tool,
-                subject,
-                by_subagent,
-            } => {
-                let who = if *by_subagent { "subagent " } else { "" };
-                entry(StyleRole::Accent, tool)
-                    .append(StyleRole::Gap, who)
-                    .append(StyleRole::Text, subject)
-            }
-            SessionActivity::Returned { failed: true, text } => {
-                entry(StyleRole::Fail, "  ✗").append(StyleRole::Muted, text)
-            }
-            SessionActivity::Returned {
-                failed: false,
-                text,
-            } => entry(StyleRole::Muted, "  ✓").append(StyleRole::Muted, text),
-            SessionActivity::Retried { attempt, status } => {
-                let cause = status
-                    .map(|status| format!(", after status {status}"))
-                    .unwrap_or_default();
-                entry(StyleRole::Warn, "retry")
-                    .append(StyleRole::Text, format!("attempt {attempt}{cause}"))
-            }
-            SessionActivity::Ended => return,
-        });
+        if let Some(line) = activity_line(activity) {
+            self.session_output.push(line);
+        }
     }
 
+    /// Returns the run with its verdict, or `None` if the job has no verdict.
     pub fn judged_run(&self) -> Option<&JudgedRun> {
-        if let JobDisplayStatus::Judged(run) = &self.status {
-            Some(run)
-        } else {
-            None
+        match &self.status {
+            JobDisplayStatus::Judged(run) => Some(run),
+            _ => None,
         }
     }
 
+    /// Returns why the job was skipped, or `None` if it was not.
     pub fn skipped(&self) -> Option<&SkippedScenario> {
-        if let JobDisplayStatus::Skipped(skipped) = &self.status {
-            Some(skipped)
-        } else {
-            None
+        match &self.status {
+            JobDisplayStatus::Skipped(skipped) => Some(skipped),
+            _ => None,
         }
     }
 
+    /// Returns the verdict's outcome, or ERROR for a lost run. It is `None` for any other job.
     pub fn outcome(&self) -> Option<VerdictOutcome> {
         match &self.status {
             JobDisplayStatus::Judged(run) => Some(run.verdict.outcome),
@@ -204,15 +185,18 @@ impl JobDisplayState {
         }
     }
 
+    /// Whether some known gap could have occurred in this run and did not.
     pub fn has_fixed_a_gap(&self) -> bool {
         self.judged_run()
             .is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
     }
 
+    /// Whether the job is running and sending its events here, unlike one that runs elsewhere.
     pub fn is_running(&self) -> bool {
         matches!(self.status, JobDisplayStatus::Running { .. })
     }
 
+    /// Whether the job was judged, skipped, cancelled or lost.
     pub fn has_ended(&self) -> bool {
         !matches!(
             self.status,
@@ -222,26 +206,24 @@ impl JobDisplayState {
         )
     }
 
-    /// One word for how it stands.
+    /// Returns one word for the job's status, such as `queued` or `PASS`.
     pub fn status_label(&self) -> StyledLine {
+        let outcome_label = |outcome: VerdictOutcome| StyledLine::new(outcome, outcome);
         match &self.status {
             JobDisplayStatus::Queued => StyledLine::new(StyleRole::Muted, "queued"),
             JobDisplayStatus::Running { .. } | JobDisplayStatus::RunningElsewhere => {
                 StyledLine::new(StyleRole::Accent, "running")
             }
-            JobDisplayStatus::Judged(run) => {
-                StyledLine::new(run.verdict.outcome, run.verdict.outcome)
-            }
+            JobDisplayStatus::Judged(run) => outcome_label(run.verdict.outcome),
             JobDisplayStatus::Skipped(_) => StyledLine::new(StyleRole::Warn, "SKIPPED"),
             JobDisplayStatus::Cancelled => StyledLine::new(StyleRole::Muted, "cancelled"),
-            JobDisplayStatus::Lost(_) => {
-                StyledLine::new(VerdictOutcome::Error, VerdictOutcome::Error)
-            }
+            JobDisplayStatus::Lost(_) => outcome_label(VerdictOutcome::Error),
         }
     }
 
-    /// One word for how it has changed, if it has.
+    /// Returns ` ↓ worse` or ` ↑ better` than the scenario's last run, or else an empty line.
     pub fn trend_label(&self) -> StyledLine {
+        // Regressions sort first, so one regression outweighs any number of improvements.
         match self.changes.iter().map(|change| change.direction).min() {
             Some(ChangeDirection::Regression) => StyledLine::new(StyleRole::Fail, " ↓ worse"),
             Some(ChangeDirection::Improvement) => StyledLine::new(StyleRole::Pass, " ↑ better"),
@@ -249,6 +231,7 @@ impl JobDisplayState {
         }
     }
 
+    /// Returns how long the job has been running or how long it took, if that is known.
     pub fn elapsed(&self, now: Timestamp) -> Option<Duration> {
         match &self.status {
             JobDisplayStatus::Running { since, .. } => {
@@ -259,20 +242,77 @@ impl JobDisplayState {
         }
     }
 
-    /// Money really spent so far.
+    /// Returns the US dollars really spent so far, or `None` if no cost has been reported.
     pub fn cost(&self) -> Option<f64> {
-        self.judged_run()
-            .map_or(self.totals.cost_usd, |run| run.meta.session.cost_usd)
+        match self.judged_run() {
+            Some(run) => run.meta.session.cost_usd,
+            None => self.totals.cost_usd,
+        }
     }
 
-    /// The events in the log, by action. The verdict's count is the final one.
+    /// Returns the number of events in Beacon's log by action. Once there is a verdict, its final
+    /// counts replace the live ones.
     pub fn logged_counts(&self) -> &BTreeMap<String, u64> {
-        self.judged_run()
-            .map_or(&self.tally.actions, |run| &run.verdict.action_histogram)
+        match self.judged_run() {
+            Some(run) => &run.verdict.action_histogram,
+            None => &self.tally.actions,
+        }
     }
 }
 
-/// The start of a line of the session.
-fn entry(role: StyleRole, label: impl std::fmt::Display) -> StyledLine {
-    StyledLine::new(role, format!("{:<7} ", label.to_string())).indent_wrapped_here()
+/// Returns the line of session output for an activity, or `None` for the end of the session.
+fn activity_line(activity: &SessionActivity) -> Option<StyledLine> {
+    use StyleRole::{Accent, Fail, Gap, Muted, Pass, Strong, Text, Warn};
+
+    let line = match activity {
+        SessionActivity::Prompted { text, resumed } => {
+            let label = if *resumed { "resume" } else { "user" };
+            session_label(Strong, label).append(Text, text)
+        }
+        SessionActivity::Asked { tool, subject } => {
+            session_label(Warn, "  asks").append(Text, format!("{tool} {subject}?"))
+        }
+        SessionActivity::Answered { answer } => match answer {
+            PermissionAnswer::Allow => session_label(Strong, "  user").append(Pass, "allows"),
+            PermissionAnswer::Deny => session_label(Strong, "  user").append(Warn, "denies"),
+        },
+        SessionActivity::Interrupted => session_label(Strong, "  user").append(Warn, "interrupts"),
+        SessionActivity::Compacted => {
+            session_label(Muted, "compact").append(Muted, "the conversation was summarised")
+        }
+        SessionActivity::Thought { text } => session_label(Muted, "thinks").append(Muted, text),
+        SessionActivity::Said { text } => session_label(Muted, "says").append(Text, text),
+        SessionActivity::Called {
+            tool,
+            subject,
+            by_subagent,
+        } => {
+            let caller = if *by_subagent { "subagent " } else { "" };
+            session_label(Accent, tool)
+                .append(Gap, caller)
+                .append(Text, subject)
+        }
+        SessionActivity::Returned { failed, text } => {
+            let label = if *failed {
+                session_label(Fail, "  ✗")
+            } else {
+                session_label(Muted, "  ✓")
+            };
+            label.append(Muted, text)
+        }
+        SessionActivity::Retried { attempt, status } => {
+            let text = match status {
+                Some(status) => format!("attempt {attempt}, after status {status}"),
+                None => format!("attempt {attempt}"),
+            };
+            session_label(Warn, "retry").append(Text, text)
+        }
+        SessionActivity::Ended => return None,
+    };
+    Some(line)
+}
+
+/// Returns the padded label that starts a line of session output. The rest wraps to its right.
+fn session_label(role: StyleRole, label: &str) -> StyledLine {
+    StyledLine::new(role, format!("{label:<SESSION_LABEL_WIDTH$} ")).indent_wrapped_here()
 }
