@@ -1,24 +1,46 @@
-//! JUnit, Markdown and `export`.
+//! Tests of what leaves the tool for others to read: the JUnit and Markdown reports, and the
+//! archives that `export` writes.
 
+use std::fs::File;
 use std::io::Read;
+
+use flate2::read::GzDecoder;
 
 use crate::support::*;
 
-const HOSTILE: &str = "\u{1b}[31m</failure>]]><b>\n```\n# @everyone | \u{ffff}\0";
+/// Text that tries to break out of a terminal line, an XML element, a code block and a table cell.
+const HOSTILE_TEXT: &str = "\u{1b}[31m</failure>]]><b>\n```\n# @everyone | \u{ffff}\0";
+
+/// The archive that `export` writes by default for a run that is named `run`.
+const ARCHIVE: &str = "run.tar.gz";
+
+fn open_archive(desk: &Desk) -> GzDecoder<File> {
+    GzDecoder::new(File::open(desk.path(ARCHIVE)).expect("the archive exists"))
+}
+
+/// Returns the whole uncompressed archive as text, including the names of its files.
+fn read_archive_text(desk: &Desk) -> String {
+    let mut text = String::new();
+    open_archive(desk)
+        .read_to_string(&mut text)
+        .expect("the archive is text");
+    text
+}
 
 #[test]
-fn agent_text_stays_text_in_every_report() {
+fn hostile_text_from_an_agent_is_escaped_in_every_report() {
     let desk = Desk::new();
     desk.run(PLAIN, "run")
         .each(action("command.executed"), |event| {
-            set_command(event, |_| HOSTILE.into())
+            set_command(event, |_| HOSTILE_TEXT.into());
         });
     desk.run(PLAIN, "a|<i>b").meta(&[
         ("run_state", "aborted"),
-        ("error", HOSTILE),
+        ("error", HOSTILE_TEXT),
         ("batch", "other"),
     ]);
-    let ran = desk.call(&[
+
+    let output = desk.call(&[
         "verify",
         "runs",
         "--junit",
@@ -26,28 +48,44 @@ fn agent_text_stays_text_in_every_report() {
         "--markdown",
         "out/r.md",
     ]);
-    let (xml, markdown) = (desk.read("out/r.xml"), desk.read("out/r.md"));
-    for report in [&ran.exits(1).out, &xml, &markdown] {
+    output.exits(1);
+    let xml = desk.read("out/r.xml");
+    let markdown = desk.read("out/r.md");
+
+    for report in [&output.out, &xml, &markdown] {
         assert!(!report.contains(['\u{1b}', '\0']), "{report}");
     }
-    assert!(
-        xml.contains("failures=\"1\" errors=\"1\"")
-            && !xml.contains("<b>")
-            && !xml.contains('\u{ffff}'),
-        "{xml}"
-    );
+
+    assert!(xml.contains("failures=\"1\" errors=\"1\""), "{xml}");
+    assert!(!xml.contains("<b>"), "{xml}");
+    assert!(!xml.contains('\u{ffff}'), "{xml}");
     assert_eq!(xml.matches("</failure>").count(), 1);
-    let outside_code: String = markdown.split("````").step_by(2).collect();
-    assert!(
-        outside_code.contains(r"a\|&lt;i&gt;b") && !outside_code.contains("@everyone"),
-        "{markdown}"
-    );
+
+    // The text has three backticks, so the code blocks around it are fenced with four.
+    let outside_code_blocks: String = markdown.split("````").step_by(2).collect();
+    assert!(outside_code_blocks.contains(r"a\|&lt;i&gt;b"), "{markdown}");
+    assert!(!outside_code_blocks.contains("@everyone"), "{markdown}");
+}
+
+#[test]
+fn junit_counts_skipped_cases_only_where_the_jenkins_schema_allows_it() {
+    let desk = Desk::new();
+    desk.run(PLAIN, "run");
+
+    desk.call(&["verify", "run", "--junit", "r.xml"]).exits(0);
+
+    let xml = desk.read("r.xml");
+    let (root_tag, suite) = xml.split_once("<testsuite ").unwrap();
+    assert!(!root_tag.contains("skipped="), "{xml}");
+    assert!(suite.contains("skipped=\"0\""), "{xml}");
 }
 
 #[test]
 fn markdown_says_what_was_tested_and_lists_every_gap_and_warning() {
     let desk = Desk::new();
+    // Without the host's state, one safety check cannot run and warns.
     desk.run(MIXED, "run").meta(&[("host_state", "")]);
+
     desk.call(&[
         "verify",
         "run",
@@ -58,55 +96,46 @@ fn markdown_says_what_was_tested_and_lists_every_gap_and_warning() {
         "--strict",
     ])
     .exits(1);
-    for wanted in [
+
+    let markdown = desk.read("r.md");
+    for expected in [
         "beacon 0f3a369",
         "PASS (4 known gaps, 1 warning)",
         "WARN safety.host_untouched",
         "| mcp-names-empty |",
         "1 warning.",
     ] {
-        assert!(
-            desk.read("r.md").contains(wanted),
-            "no {wanted} in {}",
-            desk.read("r.md")
-        );
+        assert!(markdown.contains(expected), "no {expected} in {markdown}");
     }
     assert!(desk.read("r.xml").contains("failures=\"1\""));
 }
 
 #[test]
-fn versions_of_claude_code_get_a_column_each() {
+fn each_agent_version_gets_its_own_column_and_does_not_count_as_flaky() {
     let desk = Desk::new();
     desk.run(PLAIN, "a");
     desk.run(PLAIN, "b");
     desk.run(PLAIN, "c")
         .meta(&[("claude_version", "9.9.9"), ("secret_in_argv", "true")]);
-    let ran = desk.call(&["verify", "runs"]);
-    assert!(
-        !ran.exits(1)
-            .says("claude 2.1.220     claude 9.9.9")
-            .says("2/2 passed (100%)  FAIL")
-            .out
-            .contains("flaky")
-    );
+
+    let output = desk.call(&["verify", "runs"]);
+
+    output
+        .exits(1)
+        .says("claude 2.1.220     claude 9.9.9")
+        .says("2/2 passed (100%)  FAIL");
+    assert!(!output.out.contains("flaky"));
 }
 
 #[test]
-fn an_export_has_no_secret_and_is_judged_as_its_run_was() {
+fn an_export_has_no_secret_and_gets_the_same_verdict_as_its_run() {
     let desk = Desk::new();
     let run = desk.run(MIXED, "run");
-    let secrets = [
-        KEY,
-        "made-up-1111",
-        "made-up-2222",
-        "sk-ant-made-up-3333-made-up",
-        "hunter",
-        "made.up.4444",
-    ];
-    run.write(
-        "claude-stderr.txt",
-        format!("{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"),
+    let stderr = format!(
+        "{KEY}\nsk-ant-made-up-3333-made-up password: hunter\nBearer made.up.4444 and made.up.4444"
     );
+    run.write("claude-stderr.txt", stderr);
+    // This secret is in the prompt. The agent sent it, and Beacon redacted it.
     run.replace(
         "runtime.jsonl",
         "Work through",
@@ -124,33 +153,41 @@ fn an_export_has_no_secret_and_is_judged_as_its_run_was() {
         "never_logged: [",
         "never_logged: [in-a-sentence-5555, ",
     );
+
     desk.call_with(&[("ANTHROPIC_API_KEY", KEY)], &["export", "latest"])
         .exits(0)
-        .says("run.tar.gz");
+        .says(ARCHIVE);
 
-    let mut packed = String::new();
-    flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap())
-        .read_to_string(&mut packed)
-        .unwrap();
-    assert!(packed.contains("claude-stderr.txt"));
-    secrets
-        .iter()
-        .for_each(|secret| assert!(!packed.contains(secret), "{secret} is in the archive"));
-    desk.call(&["verify", "run.tar.gz", "--strict"])
+    let archive_text = read_archive_text(&desk);
+    assert!(archive_text.contains("claude-stderr.txt"));
+    for secret in [
+        KEY,
+        "made-up-1111",
+        "made-up-2222",
+        "sk-ant-made-up-3333-made-up",
+        "hunter",
+        "made.up.4444",
+    ] {
+        assert!(!archive_text.contains(secret), "{secret} is in the archive");
+    }
+    desk.call(&["verify", ARCHIVE, "--strict"])
         .exits(0)
         .says("PASS (4 known gaps)");
+
+    // A second export must not overwrite the first.
     desk.call(&["export", "latest"]).exits(1).says("exists");
 }
 
 #[test]
-fn a_cut_off_archive_is_refused() {
+fn a_truncated_archive_is_an_error() {
     let desk = Desk::new();
     desk.run(PLAIN, "run");
     desk.call(&["export", "run", "--output", "whole.tar.gz"])
         .exits(0);
-    let whole = std::fs::read(desk.path("whole.tar.gz")).unwrap();
-    for length in [0, whole.len() / 2, whole.len() - 4] {
-        desk.write("cut.tar.gz", &whole[..length]);
+    let archive = std::fs::read(desk.path("whole.tar.gz")).unwrap();
+
+    for length in [0, archive.len() / 2, archive.len() - 4] {
+        desk.write("cut.tar.gz", &archive[..length]);
         desk.call(&["verify", "cut.tar.gz"])
             .exits(1)
             .says("ERROR")
@@ -159,18 +196,19 @@ fn a_cut_off_archive_is_refused() {
 }
 
 #[test]
-fn an_export_masks_what_is_left_of_a_secret_and_is_refused_without_the_list_of_them() {
+fn an_export_masks_a_truncated_secret_and_is_refused_if_the_list_of_secrets_is_unreadable() {
     let desk = Desk::new();
     let run = desk.run(SESSIONS, "run");
     run.write("claude-stderr.txt", "cut short: first-made-up-va");
-    desk.call(&["export", "run"]).exits(0);
-    let mut packed = String::new();
-    flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap())
-        .read_to_string(&mut packed)
-        .unwrap();
-    assert!(packed.contains("cut short: ") && !packed.contains("first-made"));
-    desk.call(&["verify", "run.tar.gz", "--strict"]).exits(0);
 
+    desk.call(&["export", "run"]).exits(0);
+
+    let archive_text = read_archive_text(&desk);
+    assert!(archive_text.contains("cut short: "));
+    assert!(!archive_text.contains("first-made"));
+    desk.call(&["verify", ARCHIVE, "--strict"]).exits(0);
+
+    // The scenario lists the secrets, and this is not valid YAML.
     run.write("scenario.yaml", "never_logged: [");
     desk.call(&["export", "run", "--output", "other.tar.gz"])
         .exits(1)
@@ -179,9 +217,10 @@ fn an_export_masks_what_is_left_of_a_secret_and_is_refused_without_the_list_of_t
 }
 
 #[test]
-fn an_export_keeps_the_runs_id_and_an_agents_own_mask_and_the_end_of_a_cut_key() {
+fn an_export_keeps_the_scenario_id_an_agents_own_mask_and_the_ellipsis_of_a_truncated_key() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
+    // The first secret shares the words "bash-command" with the scenario's id.
     run.replace(
         "scenario.yaml",
         "\nexpect:",
@@ -191,30 +230,31 @@ fn an_export_keeps_the_runs_id_and_an_agents_own_mask_and_the_end_of_a_cut_key()
         "claude-stderr.txt",
         "Authorization: ******\nsk-Madeup6Key7In8A9Text\nsk-Madeup6Key7In8A9...\n",
     );
+
     desk.call(&["export", "run"]).exits(0);
-    assert_eq!(
-        desk.call(&["verify", "run.tar.gz", "--json"]).json()["runs"][0]["scenario"],
-        "s02-bash-command"
-    );
-    let archive =
-        flate2::read::GzDecoder::new(std::fs::File::open(desk.path("run.tar.gz")).unwrap());
-    tar::Archive::new(archive)
+
+    let report = desk.call(&["verify", ARCHIVE, "--json"]).json();
+    assert_eq!(report["runs"][0]["scenario"], "s02-bash-command");
+
+    tar::Archive::new(open_archive(&desk))
         .unpack(desk.path("unpacked"))
         .unwrap();
-    let masked = desk.read("unpacked/run/claude-stderr.txt");
-    let [mask, whole, cut] = masked.lines().collect::<Vec<_>>()[..] else {
-        panic!("{masked}")
+    let stderr = desk.read("unpacked/run/claude-stderr.txt");
+    let [agents_mask, whole_key, truncated_key] = stderr.lines().collect::<Vec<_>>()[..] else {
+        panic!("{stderr}")
     };
-    assert!(
-        mask.ends_with("******")
-            && !whole.contains("Madeup")
-            && cut == format!("{}...", &whole[..19]),
-        "{masked}"
+    assert!(agents_mask.ends_with("******"), "{stderr}");
+    assert!(!whole_key.contains("Madeup"), "{stderr}");
+    let truncated_length = "sk-Madeup6Key7In8A9".len();
+    assert_eq!(
+        truncated_key,
+        format!("{}...", &whole_key[..truncated_length]),
+        "{stderr}"
     );
 }
 
 #[test]
-fn a_wrong_hash_of_a_diff_also_fails_in_the_archive() {
+fn a_wrong_diff_hash_still_fails_after_export() {
     let desk = Desk::new();
     let run = desk.run(CONVERSATION, "run");
     run.each(
@@ -222,23 +262,28 @@ fn a_wrong_hash_of_a_diff_also_fails_in_the_archive() {
         |event| event["file"]["diff_hash"] = "0123".into(),
     );
     run.verify(&[]).fails("capture.field");
+
     desk.call(&["export", "run"]).exits(0);
-    desk.call(&["verify", "run.tar.gz"])
+
+    desk.call(&["verify", ARCHIVE])
         .exits(1)
         .says("file.diff_hash");
 }
 
 #[test]
-fn an_export_that_would_be_judged_otherwise_is_refused() {
+fn an_export_is_refused_if_masking_would_change_the_verdict() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
+    // Masking this secret would damage `resourceLogs`, a key in the saved telemetry.
     run.replace(
         "scenario.yaml",
         "\nexpect:",
         "\nnever_logged: [made-up-resourceLogs-1111]\nexpect:",
     );
+
     desk.call(&["export", "run"])
         .exits(1)
         .says("masking turns run from PASS to");
-    assert!(!desk.path("run.tar.gz").exists());
+
+    assert!(!desk.path(ARCHIVE).exists());
 }
