@@ -1,248 +1,169 @@
-//! The box of a dialog, and the settings' form.
+//! Draws a dialog: a box in the middle of the screen that takes all keys until it is answered.
 
-use clap::ValueEnum;
 use ratatui::layout::{Constraint, Margin, Rect};
 
-use super::bars::output_tail_rows;
-use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, saturating_u16, split_off_top};
-use crate::format::record::CollectionMode;
-use crate::format::record::ProviderKind;
-use crate::store::meta::ModelKind;
+use super::canvas::{
+    DashboardCanvas, ListWidget, PANE_FRAME_HEIGHT, PANE_FRAME_WIDTH, PaneBorder, saturating_u16,
+    skip_columns, split_off_top, top_row,
+};
+use super::output_tail::output_tail_lines;
+use super::settings_form;
 use crate::tui::keys::{KeyBinding, KeyPress, KeyScope};
 use crate::tui::state::{
-    CommandPaletteState, DialogKind, DialogState, SettingsFormField, SettingsFormState,
-    TextInputState,
+    CommandPaletteState, DashboardState, DialogKind, DialogState, TextInputState,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-const WIDEST: u16 = 84;
-const LABEL: u16 = 11;
+const MAX_DIALOG_WIDTH: u16 = 84;
+/// The screen width below which a dialog extends to both edges.
+const MIN_WIDTH_FOR_SIDE_MARGINS: u16 = 60;
+/// The number of columns that stay free on each side of a dialog on a wider screen.
+const SIDE_MARGIN: u16 = 4;
+/// The number of blank rows above and below a dialog's content together, if there is room.
+const VERTICAL_PADDING: usize = 2;
+/// The number of rows for the output of a running repair.
+const REPAIR_OUTPUT_HEIGHT: usize = 12;
+const PALETTE_HEIGHT: usize = 16;
+const PALETTE_KEY_COLUMN_WIDTH: usize = 6;
 
-pub fn draw(canvas: &mut DashboardCanvas<'_>, body: Rect, dialog: &DialogState) {
-    canvas.dim_as_backdrop(body);
-    let width = body
-        .width
-        .saturating_sub(if body.width >= 60 { 8 } else { 0 })
-        .min(WIDEST);
-    let text_height = dialog.body.wrapped_height(width.saturating_sub(4).into());
-    let height = match dialog.kind {
-        DialogKind::Settings(_) => SettingsFormField::ALL.len() + 3,
-        DialogKind::RepairProgress(_) => text_height + 13,
-        DialogKind::Prompt(..) => text_height + 1 + usize::from(text_height > 0),
-        DialogKind::Palette(_) => 16,
-        DialogKind::Message(_) | DialogKind::Confirm(_) => text_height,
-    };
-    let area = body.centered(
+/// Dims `screen_area` and draws `dialog` in its centre.
+pub fn draw(canvas: &mut DashboardCanvas<'_>, screen_area: Rect, dialog: &DialogState) {
+    canvas.dim_as_backdrop(screen_area);
+
+    let width = dialog_width(screen_area.width);
+    let text_width = width.saturating_sub(PANE_FRAME_WIDTH);
+    let text_height = dialog.body.wrapped_height(text_width.into());
+    let padded_height = content_height(&dialog.kind, text_height) + VERTICAL_PADDING;
+    let area = screen_area.centered(
         Constraint::Length(width),
-        Constraint::Length(saturating_u16(height + 4)),
+        Constraint::Length(saturating_u16(padded_height + PANE_FRAME_HEIGHT)),
     );
+
     canvas.clear(area);
-    let answers = canvas
-        .state
-        .keymap
-        .bindings_in_scope(canvas.state.active_scopes()[0])
-        .filter(|binding| !binding.footer_hint.is_empty() && !binding.keys.is_empty());
-    let answers = answers.map(|binding| {
-        StyledLine::new(StyleRole::Key, binding.keys[0])
-            .append_spaces(1)
-            .append(StyleRole::Text, binding.footer_hint)
-    });
-    let note = answers
-        .reduce(|row, answer| row.append_spaces(2).concat(answer))
-        .unwrap_or_default();
-    let border = dialog.title.spans().next().map(|(role, _)| role);
-    let busy = matches!(dialog.kind, DialogKind::RepairProgress(_));
-    let status = StyledLine::new(
-        StyleRole::Accent,
-        if busy { canvas.spinner_glyph() } else { "" },
-    );
-    let inside = canvas.draw_pane(
-        area,
-        PaneBorder {
-            title: dialog.title.clone(),
-            border_role: border,
-            status,
-            note,
-        },
-    );
-    let mut inside = inside.inner(Margin::new(
-        0,
-        u16::from(usize::from(inside.height) >= height + 2),
-    ));
+    let border = dialog_border(canvas, dialog);
+    let mut content_area = canvas.draw_pane(area, border);
+    if usize::from(content_area.height) >= padded_height {
+        content_area = content_area.inner(Margin::new(0, 1));
+    }
+
     match &dialog.kind {
-        DialogKind::Prompt(_, field) => {
-            draw_field(canvas, &mut inside, field);
-            canvas.draw_wrapped(inside, dialog.body.rows());
+        DialogKind::Prompt(_, input) => {
+            draw_input_line(canvas, &mut content_area, input);
+            canvas.draw_wrapped(content_area, dialog.body.rows());
         }
-        DialogKind::Palette(palette) => draw_palette(canvas, inside, palette),
-        DialogKind::Settings(form) => draw_form(canvas, inside, form),
+        DialogKind::Palette(palette) => draw_palette(canvas, content_area, palette),
+        DialogKind::Settings(form) => settings_form::draw(canvas, content_area, form),
         DialogKind::RepairProgress(output) => {
-            canvas.draw_wrapped(
-                split_off_top(&mut inside, text_height + 1),
-                dialog.body.rows(),
+            let text_area = split_off_top(&mut content_area, text_height + 1);
+            canvas.draw_wrapped(text_area, dialog.body.rows());
+            let output_lines = output_tail_lines(
+                output,
+                content_area.width.into(),
+                content_area.height.into(),
             );
-            canvas.draw_rows(
-                inside,
-                output_tail_rows(output, inside.width.into(), inside.height.into()),
-            );
+            canvas.draw_rows(content_area, output_lines);
         }
-        DialogKind::Message(_) | DialogKind::Confirm(_) => canvas.draw_pager(inside, &dialog.body),
+        DialogKind::Message(_) | DialogKind::Confirm(_) => {
+            canvas.draw_pager(content_area, &dialog.body);
+        }
     }
 }
 
-/// On the first line of the area, with a blank one under it.
-fn draw_field(canvas: &mut DashboardCanvas<'_>, area: &mut Rect, field: &TextInputState) {
-    let line = Rect {
-        height: area.height.min(1),
-        ..*area
+fn dialog_width(screen_width: u16) -> u16 {
+    if screen_width < MIN_WIDTH_FOR_SIDE_MARGINS {
+        return screen_width;
+    }
+    (screen_width - 2 * SIDE_MARGIN).min(MAX_DIALOG_WIDTH)
+}
+
+/// Returns the number of rows that a dialog's content needs, given that its wrapped body text
+/// takes `text_height` rows.
+fn content_height(kind: &DialogKind, text_height: usize) -> usize {
+    match kind {
+        DialogKind::Settings(_) => settings_form::FORM_HEIGHT,
+        DialogKind::RepairProgress(_) => text_height + 1 + REPAIR_OUTPUT_HEIGHT,
+        // The input line is followed by a blank row only if there is text under it.
+        DialogKind::Prompt(..) if text_height == 0 => 1,
+        DialogKind::Prompt(..) => 2 + text_height,
+        DialogKind::Palette(_) => PALETTE_HEIGHT,
+        DialogKind::Message(_) | DialogKind::Confirm(_) => text_height,
+    }
+}
+
+/// Returns a border in the colour of the dialog's title, with a spinner while a repair runs.
+fn dialog_border(canvas: &DashboardCanvas<'_>, dialog: &DialogState) -> PaneBorder {
+    let status = match dialog.kind {
+        DialogKind::RepairProgress(_) => StyledLine::new(StyleRole::Accent, canvas.spinner_glyph()),
+        _ => StyledLine::default(),
     };
-    canvas.draw_row(line, StyledLine::new(StyleRole::Focus, "›"));
-    canvas.draw_text_field(
-        Rect {
-            x: line.x + 2,
-            width: line.width.saturating_sub(2),
-            ..line
-        },
-        field,
-    );
+    PaneBorder {
+        title: dialog.title.clone(),
+        border_role: dialog.title.spans().next().map(|(role, _)| role),
+        status,
+        note: answer_key_hints(canvas.state),
+    }
+}
+
+/// Returns the keys that answer the open dialog, such as `enter yes  esc no`.
+fn answer_key_hints(state: &DashboardState) -> StyledLine {
+    // The first scope is the innermost, which is the dialog's own.
+    let dialog_scope = state.active_scopes()[0];
+
+    let mut hints = StyledLine::default();
+    for binding in state.keymap.bindings_in_scope(dialog_scope) {
+        let Some(key) = binding.keys.first() else {
+            continue;
+        };
+        if binding.footer_hint.is_empty() {
+            continue;
+        }
+        if hints.width() > 0 {
+            hints = hints.append_spaces(2);
+        }
+        hints = hints
+            .append(StyleRole::Key, key)
+            .append_spaces(1)
+            .append(StyleRole::Text, binding.footer_hint);
+    }
+    hints
+}
+
+/// Draws a text field on the first row of `area`. Removes that row and a blank one from `area`.
+fn draw_input_line(canvas: &mut DashboardCanvas<'_>, area: &mut Rect, input: &TextInputState) {
+    let input_row = top_row(*area);
+    canvas.draw_row(input_row, StyledLine::new(StyleRole::Focus, "›"));
+    canvas.draw_text_field(skip_columns(input_row, 2), input);
     split_off_top(area, 2);
 }
 
+/// Draws the command palette: a search field, and the commands that match it.
 fn draw_palette(canvas: &mut DashboardCanvas<'_>, mut area: Rect, palette: &CommandPaletteState) {
-    draw_field(canvas, &mut area, &palette.input);
+    draw_input_line(canvas, &mut area, &palette.input);
     if palette.visible_count() == 0 {
-        return canvas.draw_placeholder(area, "No command matches.");
+        canvas.draw_placeholder(area, "No command matches.");
+        return;
     }
-    canvas.draw_list(
-        area,
-        &ListWidget::new(&palette.cursor, palette.visible_count(), true),
-        |index| {
-            let row = |(binding, key): &(KeyBinding, Option<KeyPress>)| {
-                let key = StyledLine::new(
-                    StyleRole::Key,
-                    key.map(|key| key.to_string()).unwrap_or_default(),
-                )
-                .fit_to_width(6);
-                let is_general = matches!(binding.scope, KeyScope::Work | KeyScope::Anywhere);
-                let place = StyledLine::new(
-                    StyleRole::Muted,
-                    if is_general {
-                        String::new()
-                    } else {
-                        binding.scope.to_string()
-                    },
-                );
-                key.append(StyleRole::Text, binding.help)
-                    .append_right_aligned(place, area.width.into())
-            };
-            palette.get(index).map(row).into_iter().collect()
-        },
-    );
+
+    let list = ListWidget::new(&palette.cursor, palette.visible_count(), true);
+    canvas.draw_list(area, &list, |index| match palette.get(index) {
+        Some((binding, key)) => vec![palette_command_line(binding, *key, area.width.into())],
+        None => Vec::new(),
+    });
 }
 
-fn draw_form(canvas: &mut DashboardCanvas<'_>, mut area: Rect, form: &SettingsFormState) {
-    for choice in SettingsFormField::ALL {
-        let (line, here) = (split_off_top(&mut area, 1), choice == form.focused);
-        canvas.draw_row(
-            line,
-            if here {
-                StyledLine::new(StyleRole::Focus, format!("› {choice}"))
-            } else {
-                StyledLine::new(StyleRole::Muted, format!("  {choice}"))
-            },
-        );
-        let value = Rect {
-            x: line.x + LABEL,
-            width: line.width.saturating_sub(LABEL),
-            ..line
-        };
-        match form.text_input(choice) {
-            Some(field) if here => canvas.draw_text_field(value, field),
-            Some(field) if field.is_empty() => {
-                canvas.draw_row(value, StyledLine::new(StyleRole::Muted, "auto"))
-            }
-            Some(field) => canvas.draw_row(value, StyledLine::new(StyleRole::Text, field.text())),
-            None if choice == SettingsFormField::Model => {
-                let models = ModelKind::value_variants()
-                    .iter()
-                    .map(|model| (model.to_string(), *model == form.model));
-                canvas.draw_row(value, options(models));
-            }
-            None if choice == SettingsFormField::Via => {
-                // Several, from the command line, are each marked.
-                let is_chosen = |paths: &[CollectionMode]| {
-                    *paths == form.modes
-                        || (form.modes.len() == 2
-                            && matches!(paths, [one] if form.modes.contains(one)))
-                };
-                canvas.draw_row(
-                    value,
-                    options(
-                        SettingsFormState::MODE_OPTIONS
-                            .into_iter()
-                            .map(|paths| (CollectionMode::format_list(paths), is_chosen(paths))),
-                    ),
-                );
-            }
-            None => {
-                let name = |kind: Option<ProviderKind>| {
-                    kind.map_or("auto".to_owned(), |kind| kind.to_string())
-                };
-                canvas.draw_row(
-                    value,
-                    options(
-                        SettingsFormState::provider_options()
-                            .into_iter()
-                            .map(|kind| (name(kind), kind == form.provider)),
-                    ),
-                );
-            }
-        }
-    }
-    split_off_top(&mut area, 1);
-    let help = form.validation_error.as_ref().map_or_else(
-        || StyledLine::new(StyleRole::Muted, help(form)),
-        |text| StyledLine::new(StyleRole::Fail, text),
-    );
-    canvas.draw_wrapped(area, &[help]);
-}
-
-fn options(values: impl Iterator<Item = (String, bool)>) -> StyledLine {
-    values.fold(StyledLine::default(), |row, (name, chosen)| {
-        if chosen {
-            row.append(StyleRole::Strong, format!("● {name}  "))
-        } else {
-            row.append(StyleRole::Muted, format!("○ {name}  "))
-        }
-    })
-}
-
-fn help(form: &SettingsFormState) -> String {
-    fn of(value: &impl ValueEnum) -> String {
-        value
-            .to_possible_value()
-            .and_then(|value| value.get_help().map(ToString::to_string))
-            .unwrap_or_default()
-    }
-    match form.focused {
-        SettingsFormField::Provider => form
-            .provider
-            .as_ref()
-            .map_or("Native where it works, else Docker".to_owned(), of),
-        SettingsFormField::Model => of(&form.model),
-        SettingsFormField::Beacon => {
-            "A checkout, a folder of binaries, a release such as v1.2.2, latest or reference. \
-                           Empty means the checkout that you are in."
-                .to_owned()
-        }
-        SettingsFormField::Agent => {
-            "One version of the agent, or several to run each scenario with each".to_owned()
-        }
-        SettingsFormField::Via => {
-            "How Beacon collects: each scenario's own way, `ci exec`, an install for one user, \
-                        or one for the system, which adds hooks"
-                .to_owned()
-        }
-        SettingsFormField::Repeat => "How many times each scenario runs".to_owned(),
-    }
+/// Returns a command's key if it has one, its description, and its scope unless it applies
+/// everywhere.
+fn palette_command_line(binding: &KeyBinding, key: Option<KeyPress>, width: usize) -> StyledLine {
+    let key_label = match key {
+        Some(key) => StyledLine::new(StyleRole::Key, key),
+        None => StyledLine::default(),
+    };
+    let scope_label = match binding.scope {
+        KeyScope::Work | KeyScope::Anywhere => StyledLine::default(),
+        scope => StyledLine::new(StyleRole::Muted, scope),
+    };
+    key_label
+        .fit_to_width(PALETTE_KEY_COLUMN_WIDTH)
+        .append(StyleRole::Text, binding.help)
+        .append_right_aligned(scope_label, width)
 }

@@ -1,348 +1,463 @@
-//! Two runs or batches side by side, regressions first.
+//! Draws the Diff screen, which compares two runs or two batches side by side. Scenarios that got
+//! worse come first.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use ratatui::layout::{Constraint, Rect};
 
 use super::bars::bar_length;
+use super::build_label::short_build_label;
 use super::canvas::{DashboardCanvas, PaneBorder, saturating_u16, split_off_top};
-use crate::analysis::diff::{
-    ChangeDirection, ChangeTopic, ComparedRun, DiffChange, RunPairDiff, RunSetDiff,
-};
+use crate::analysis::diff::{ChangeDirection, ChangeTopic, DiffChange, RunPairDiff, RunSetDiff};
+use crate::analysis::report::diff::DiffReportContext;
 use crate::base::text::pluralize;
-use crate::store::history::run_name;
+use crate::store::history::{TestedConfiguration, run_name};
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::DiffScreenState;
 use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-/// The most lines that one value takes.
-const TALLEST: usize = 4;
+/// The widest that the table gets. In a wider one it is hard to follow a label to its values.
+const MAX_TABLE_WIDTH: usize = 148;
+const MAX_LABEL_WIDTH: usize = 48;
+/// The width of the space after the label and of the divider between the two values, together.
+const SEPARATORS_WIDTH: usize = 4;
+/// The width of the word that starts a change's label, such as `worse`, with its padding.
+const DIRECTION_WIDTH: usize = 7;
+const MAX_LINES_PER_VALUE: usize = 4;
+const MAX_BAR_WIDTH: usize = 40;
+/// The content height below which the table's heading is left out.
+const MIN_HEIGHT_FOR_HEADING: u16 = 10;
 
+/// Draws the latest comparison, or instructions if there has been none.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let Some(comparison) = &canvas.state.diff else {
-        let inside = canvas.draw_pane(area, PaneBorder::new("Diff", true));
-        let [mark, batch] = [KeyAction::Mark, KeyAction::MarkBatch]
-            .map(|action| canvas.state.keymap.key_name(KeyScope::History, action));
-        let marking = format!(
-            "shows the history. There, mark two runs with {mark}, or two batches with {batch}."
-        );
-        let steps = [
-            StyledLine::new(StyleRole::Muted, "Nothing has been compared yet."),
-            StyledLine::default(),
-            canvas
-                .state
-                .key_hint(KeyScope::Anywhere, KeyAction::ShowHistory, &marking),
-            canvas.state.key_hint(
-                KeyScope::History,
-                KeyAction::Diff,
-                "compares them; with no mark, it compares a run with the one before.",
-            ),
-        ];
-        return canvas.draw_wrapped(inside, &steps);
+    let Some(diff_screen) = &canvas.state.diff else {
+        draw_instructions(canvas, area);
+        return;
     };
-    let status = comparison
-        .diff
-        .iter()
-        .flatten()
-        .map(|diff| tally(|direction| diff.count(direction)))
-        .next();
-    let mut inside = canvas.draw_pane(
-        area,
-        PaneBorder::new("Diff", true).with_status(status.unwrap_or_default()),
-    );
-    let Some(diff) = canvas.loaded_or_draw_placeholder(inside, &comparison.diff, "Comparing…")
+
+    let status = match &diff_screen.diff {
+        Some(Ok(diff)) => change_counts_label(|direction| diff.count(direction)),
+        _ => StyledLine::default(),
+    };
+    let content_area = canvas.draw_pane(area, PaneBorder::new("Diff", true).with_status(status));
+    let Some(diff) =
+        canvas.loaded_or_draw_placeholder(content_area, &diff_screen.diff, "Comparing…")
     else {
         return;
     };
-    let (table, whole) = (DiffTableLayout::new(inside.width.into()), inside);
-    inside = inside.centered_horizontally(Constraint::Length(saturating_u16(table.width)));
-    if inside.height >= 10 {
-        let heading = heading(table, comparison, diff);
-        canvas.draw_rows(split_off_top(&mut inside, heading.len()), heading);
+
+    let table = DiffTableLayout::new(content_area.width.into());
+    let mut table_area =
+        content_area.centered_horizontally(Constraint::Length(saturating_u16(table.width)));
+    if table_area.height >= MIN_HEIGHT_FOR_HEADING {
+        let heading = heading_lines(table, diff_screen, diff);
+        canvas.draw_rows(split_off_top(&mut table_area, heading.len()), heading);
     }
-    let (around, width) = (&comparison.context, usize::from(inside.width));
-    let coverage = around.change_coverage.coverage.iter().flat_map(|summary| {
-        [summary.headline()].into_iter().chain(
-            summary
-                .not_exercised
-                .iter()
-                .map(|stretch| format!("not exercised: {stretch}")),
-        )
-    });
-    let notes = coverage.chain(around.notes.iter().cloned());
-    let notes = notes.flat_map(|note| {
-        StyledLine::new(StyleRole::Warn, "note ")
-            .indent_wrapped_here()
-            .append(StyleRole::Muted, replace_flags_with_settings(&note))
-            .wrap(width)
-    });
-    let rows: Vec<StyledLine> = body(table, diff, comparison.show_unchanged)
-        .into_iter()
-        .chain(notes)
-        .collect();
-    let (height, length) = (usize::from(inside.height), rows.len());
-    let top = comparison.scroll.first_visible_line(height, length);
-    canvas.draw_rows(inside, rows.into_iter().skip(top));
-    canvas.draw_scrollbar(whole, top, height, length);
+
+    let mut lines = body_lines(table, diff, diff_screen.show_unchanged);
+    lines.extend(note_lines(&diff_screen.context, table_area.width.into()));
+    let height = usize::from(table_area.height);
+    let line_count = lines.len();
+    let first_visible = diff_screen.scroll.first_visible_line(height, line_count);
+    canvas.draw_rows(table_area, lines.into_iter().skip(first_visible));
+    canvas.draw_scrollbar(content_area, first_visible, height, line_count);
 }
 
-fn tally(of: impl Fn(ChangeDirection) -> usize) -> StyledLine {
-    let kinds = [
+/// Draws a pane that explains how to start a comparison.
+fn draw_instructions(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+    let state = canvas.state;
+    let content_area = canvas.draw_pane(area, PaneBorder::new("Diff", true));
+
+    let mark_key = state.keymap.key_name(KeyScope::History, KeyAction::Mark);
+    let batch_key = state
+        .keymap
+        .key_name(KeyScope::History, KeyAction::MarkBatch);
+    let how_to_mark = format!(
+        "shows the history. There, mark two runs with {mark_key}, or two batches with {batch_key}."
+    );
+    let how_to_compare = "compares them; with no mark, it compares a run with the one before.";
+    let lines = [
+        StyledLine::new(StyleRole::Muted, "Nothing has been compared yet."),
+        StyledLine::default(),
+        state.key_hint(KeyScope::Anywhere, KeyAction::ShowHistory, &how_to_mark),
+        state.key_hint(KeyScope::History, KeyAction::Diff, how_to_compare),
+    ];
+    canvas.draw_wrapped(content_area, &lines);
+}
+
+/// Returns a summary such as `2 regressions · 1 improvement`, given a function that counts the
+/// changes in one direction.
+fn change_counts_label(count_changes: impl Fn(ChangeDirection) -> usize) -> StyledLine {
+    let mut label = StyledLine::default();
+    for (direction, role, noun) in [
         (ChangeDirection::Regression, StyleRole::Fail, "regression"),
         (ChangeDirection::Improvement, StyleRole::Pass, "improvement"),
         (ChangeDirection::Neutral, StyleRole::Muted, "other change"),
-    ];
-    let parts = kinds
-        .into_iter()
-        .filter(|(kind, ..)| of(*kind) > 0)
-        .map(|(kind, role, noun)| StyledLine::new(role, pluralize(of(kind), noun)));
-    parts
-        .reduce(|row, part| row.append(StyleRole::Muted, " · ").concat(part))
-        .unwrap_or_else(|| StyledLine::new(StyleRole::Muted, "no change"))
+    ] {
+        let count = count_changes(direction);
+        if count == 0 {
+            continue;
+        }
+        if label.width() > 0 {
+            label = label.append(StyleRole::Muted, " · ");
+        }
+        label = label.append(role, pluralize(count, noun));
+    }
+
+    if label.width() == 0 {
+        return StyledLine::new(StyleRole::Muted, "no change");
+    }
+    label
 }
 
-/// A label, then before and after on either side of a rule.
+/// The column widths of the diff table. Each line has a label, the value before, a vertical
+/// divider, and the value after.
 #[derive(Clone, Copy)]
 struct DiffTableLayout {
+    /// The width of the whole table.
     width: usize,
-    label: usize,
-    side: usize,
+    label_width: usize,
+    /// The width of each of the two value columns.
+    value_width: usize,
 }
 
 impl DiffTableLayout {
-    fn new(width: usize) -> Self {
-        // Any wider, and the eye loses the way from a label to its values.
-        let width = width.min(148);
-        let label = (width * 3 / 8).min(48);
+    fn new(available_width: usize) -> Self {
+        let width = available_width.min(MAX_TABLE_WIDTH);
+        let label_width = (width * 3 / 8).min(MAX_LABEL_WIDTH);
         Self {
             width,
-            label,
-            side: (width - label).saturating_sub(4) / 2,
+            label_width,
+            value_width: (width - label_width).saturating_sub(SEPARATORS_WIDTH) / 2,
         }
     }
 
-    /// `before` leans on the rule, so that paired bars grow away from each other.
-    fn line(self, label: StyledLine, [before, after]: [StyledLine; 2]) -> StyledLine {
-        let before = before.clip_to_width(self.side);
-        let lean = self.side.saturating_sub(before.width()) + 1;
+    /// Returns one line of the table, with each cell clipped to its column. `before` is aligned
+    /// to the right, so that a pair of bars grows outwards from the divider.
+    fn line(self, label: StyledLine, before: StyledLine, after: StyledLine) -> StyledLine {
+        let before = before.clip_to_width(self.value_width);
+        let padding = self.value_width.saturating_sub(before.width()) + 1;
         label
-            .fit_to_width(self.label)
-            .append_spaces(lean)
+            .fit_to_width(self.label_width)
+            .append_spaces(padding)
             .concat(before)
             .append(StyleRole::Border, " │ ")
-            .concat(after.clip_to_width(self.side))
+            .concat(after.clip_to_width(self.value_width))
     }
 
-    fn wrapped(self, label: &StyledLine, sides: [StyledLine; 2]) -> Vec<StyledLine> {
-        let (label, [before, after]) = (
-            label.wrap(self.label),
-            sides.map(|side| side.wrap_to_max_lines(self.side, TALLEST)),
-        );
-        let at = |lines: &[StyledLine], index: usize| lines.get(index).cloned().unwrap_or_default();
-        let line = |index| {
-            let left = if before.len() > 1 {
-                at(&before, index).fit_to_width(self.side)
-            } else {
-                at(&before, index)
-            };
-            self.line(at(&label, index), [left, at(&after, index)])
-        };
-        (0..label.len().max(before.len()).max(after.len()))
-            .map(line)
-            .collect()
+    /// Returns the lines of one entry of the table, with each cell wrapped in its column.
+    fn wrapped_lines(
+        self,
+        label: &StyledLine,
+        before: &StyledLine,
+        after: &StyledLine,
+    ) -> Vec<StyledLine> {
+        let label_lines = label.wrap(self.label_width);
+        let before_lines = before.wrap_to_max_lines(self.value_width, MAX_LINES_PER_VALUE);
+        let after_lines = after.wrap_to_max_lines(self.value_width, MAX_LINES_PER_VALUE);
+        let height = label_lines
+            .len()
+            .max(before_lines.len())
+            .max(after_lines.len());
+
+        let mut lines = Vec::with_capacity(height);
+        for index in 0..height {
+            let label = label_lines.get(index).cloned().unwrap_or_default();
+            let mut before = before_lines.get(index).cloned().unwrap_or_default();
+            let after = after_lines.get(index).cloned().unwrap_or_default();
+            if before_lines.len() > 1 {
+                // Padding to the full width keeps a wrapped value aligned to the left.
+                before = before.fit_to_width(self.value_width);
+            }
+            lines.push(self.line(label, before, after));
+        }
+        lines
     }
 }
 
-fn heading(
+/// Returns the table's heading, which names the runs on each side and what they tested.
+fn heading_lines(
     table: DiffTableLayout,
-    comparison: &DiffScreenState,
+    diff_screen: &DiffScreenState,
     diff: &RunSetDiff,
 ) -> Vec<StyledLine> {
-    let names = comparison
-        .sides
-        .each_ref()
-        .map(|runs| match runs.as_slice() {
-            [run] => run_name(run),
-            _ => pluralize(runs.len(), "run"),
-        });
-    let distinct = |of: fn(&ComparedRun) -> Option<String>| {
-        [
-            |one: &RunPairDiff| one.before.clone(),
-            |one: &RunPairDiff| one.after.clone(),
-        ]
-        .map(|side| {
-            let values: BTreeSet<String> = diff
-                .scenarios
-                .iter()
-                .filter_map(|one| of(&side(one)))
-                .collect();
-            StyledLine::new(StyleRole::Accent, Vec::from_iter(values).join(", "))
-        })
-    };
-    // A run's name is told from its neighbours by its end.
-    let ending = |name: String| match name.rsplit_once('-') {
-        Some((_, end)) if name.len() > table.side => {
-            StyledLine::new(StyleRole::Text, format!("…-{end}"))
-        }
-        _ => StyledLine::new(StyleRole::Text, name),
-    };
+    let [before_runs, after_runs] = &diff_screen.sides;
     vec![
         table.line(
             StyledLine::default(),
-            ["Before", "After"].map(|title| StyledLine::new(StyleRole::Strong, title)),
-        ),
-        table.line(StyledLine::default(), names.map(ending)),
-        table.line(
-            StyledLine::new(StyleRole::Muted, "beacon"),
-            distinct(|side| {
-                side.tested
-                    .beacon_build_label()?
-                    .rsplit('/')
-                    .next()
-                    .map(str::to_owned)
-            }),
+            StyledLine::new(StyleRole::Strong, "Before"),
+            StyledLine::new(StyleRole::Strong, "After"),
         ),
         table.line(
-            StyledLine::new(StyleRole::Muted, "agent"),
-            distinct(|side| side.tested.agent.version.clone()),
+            StyledLine::default(),
+            runs_label(before_runs, table.value_width),
+            runs_label(after_runs, table.value_width),
         ),
+        configuration_line(table, diff, "beacon", short_build_label),
+        configuration_line(table, diff, "agent", |tested| tested.agent.version.clone()),
     ]
 }
 
-fn body(table: DiffTableLayout, diff: &RunSetDiff, unchanged: bool) -> Vec<StyledLine> {
-    let mut rows = Vec::new();
-    let (changed, same): (Vec<&RunPairDiff>, Vec<&RunPairDiff>) = diff
+/// Returns the name of a single run, or the number of runs if there is not exactly one.
+fn runs_label(run_directories: &[PathBuf], width: usize) -> StyledLine {
+    let name = match run_directories {
+        [directory] => run_name(directory),
+        _ => pluralize(run_directories.len(), "run"),
+    };
+    // Similar runs differ at the end of their names, so a long name keeps its end.
+    if name.len() > width
+        && let Some((_, suffix)) = name.rsplit_once('-')
+    {
+        return StyledLine::new(StyleRole::Text, format!("…-{suffix}"));
+    }
+    StyledLine::new(StyleRole::Text, name)
+}
+
+/// Returns a line that lists, for each side, the distinct values of one property of what its runs
+/// tested.
+fn configuration_line(
+    table: DiffTableLayout,
+    diff: &RunSetDiff,
+    label: &str,
+    property: fn(&TestedConfiguration) -> Option<String>,
+) -> StyledLine {
+    let mut before_values = BTreeSet::new();
+    let mut after_values = BTreeSet::new();
+    for pair in &diff.scenarios {
+        before_values.extend(property(&pair.before.tested));
+        after_values.extend(property(&pair.after.tested));
+    }
+    table.line(
+        StyledLine::new(StyleRole::Muted, label),
+        StyledLine::new(StyleRole::Accent, Vec::from_iter(before_values).join(", ")),
+        StyledLine::new(StyleRole::Accent, Vec::from_iter(after_values).join(", ")),
+    )
+}
+
+/// Returns the scrolling part of the table: the scenarios that changed, then those that did not,
+/// then those that only one side ran. An unchanged scenario takes one line, unless `show_unchanged`
+/// is set or it is the only one.
+fn body_lines(table: DiffTableLayout, diff: &RunSetDiff, show_unchanged: bool) -> Vec<StyledLine> {
+    let (changed, unchanged): (Vec<&RunPairDiff>, Vec<&RunPairDiff>) = diff
         .scenarios
         .iter()
-        .partition(|one| !one.changes.is_empty());
-    let in_full = unchanged || diff.scenarios.len() == 1;
-    for one in changed.iter().chain(same.iter().filter(|_| in_full)) {
-        rows.extend((!rows.is_empty()).then(StyledLine::default));
-        let (name, summary) = (
-            StyledLine::new(StyleRole::Strong, &one.scenario),
-            tally(|direction| one.count(direction)),
-        );
-        let rule = "─".repeat(
-            table
-                .width
-                .saturating_sub(name.width() + summary.width() + 2),
-        );
-        rows.push(
-            name.append_spaces(1)
-                .append(StyleRole::Border, rule)
-                .append_spaces(1)
-                .concat(summary),
-        );
-        rows.push(table.line(StyledLine::new(StyleRole::Muted, "outcome"), outcomes(one)));
-        let changes = one
-            .changes
-            .iter()
-            .filter(|change| change.topic != ChangeTopic::Outcome);
-        rows.extend(changes.flat_map(|change| change_rows(table, change)));
-        rows.extend(paired_bars(table, one));
+        .partition(|pair| !pair.changes.is_empty());
+
+    let mut lines = Vec::new();
+    for pair in changed {
+        push_scenario_section(&mut lines, table, pair);
     }
-    if !in_full && !same.is_empty() {
-        rows.extend((!rows.is_empty()).then(StyledLine::default));
-        let title = StyledLine::new(StyleRole::Strong, "unchanged").append_spaces(1);
-        rows.push(title.append(
-            StyleRole::Border,
-            "─".repeat(table.width.saturating_sub(10)),
+    if show_unchanged || diff.scenarios.len() == 1 {
+        for pair in unchanged {
+            push_scenario_section(&mut lines, table, pair);
+        }
+    } else if !unchanged.is_empty() {
+        push_unchanged_section(&mut lines, table, &unchanged);
+    }
+
+    for scenario_id in &diff.only_before {
+        lines.push(unpaired_scenario_line(
+            table,
+            scenario_id,
+            "ran",
+            "did not run",
         ));
-        rows.extend(same.iter().map(|one| {
-            table.line(
-                StyledLine::new(StyleRole::Text, &one.scenario),
-                outcomes(one),
-            )
-        }));
     }
-    for (ids, words) in [
-        (&diff.only_before, ["ran", "did not run"]),
-        (&diff.only_after, ["did not run", "ran"]),
-    ] {
-        rows.extend(ids.iter().map(|id| {
-            table.line(
-                StyledLine::new(StyleRole::Text, id),
-                words.map(|word| StyledLine::new(StyleRole::Muted, word)),
-            )
-        }));
+    for scenario_id in &diff.only_after {
+        lines.push(unpaired_scenario_line(
+            table,
+            scenario_id,
+            "did not run",
+            "ran",
+        ));
     }
-    rows
+    lines
 }
 
-fn outcomes(one: &RunPairDiff) -> [StyledLine; 2] {
-    [one.before.outcome, one.after.outcome].map(|outcome| StyledLine::new(outcome, outcome))
+/// Adds one scenario in full: its title, outcomes, changes and event counts.
+fn push_scenario_section(lines: &mut Vec<StyledLine>, table: DiffTableLayout, pair: &RunPairDiff) {
+    let name = StyledLine::new(StyleRole::Strong, &pair.scenario);
+    let counts = change_counts_label(|direction| pair.count(direction));
+    let rule_width = table
+        .width
+        .saturating_sub(name.width() + counts.width() + 2);
+    let title = name
+        .append_spaces(1)
+        .append(StyleRole::Border, "─".repeat(rule_width))
+        .append_spaces(1)
+        .concat(counts);
+    push_section_title(lines, title);
+
+    let outcome_label = StyledLine::new(StyleRole::Muted, "outcome");
+    lines.push(outcome_line(table, outcome_label, pair));
+    for change in &pair.changes {
+        if change.topic != ChangeTopic::Outcome {
+            lines.extend(change_lines(table, change));
+        }
+    }
+    lines.extend(action_bar_lines(table, pair));
 }
 
-fn change_rows(table: DiffTableLayout, change: &DiffChange) -> Vec<StyledLine> {
-    let (role, word) = match change.direction {
+/// Adds a section with one line for each scenario that did not change.
+fn push_unchanged_section(
+    lines: &mut Vec<StyledLine>,
+    table: DiffTableLayout,
+    pairs: &[&RunPairDiff],
+) {
+    let title = StyledLine::new(StyleRole::Strong, "unchanged").append_spaces(1);
+    let rule = "─".repeat(table.width.saturating_sub(title.width()));
+    push_section_title(lines, title.append(StyleRole::Border, rule));
+
+    for pair in pairs {
+        let label = StyledLine::new(StyleRole::Text, &pair.scenario);
+        lines.push(outcome_line(table, label, pair));
+    }
+}
+
+/// Adds a section's title, with a blank line above it unless it is the first.
+fn push_section_title(lines: &mut Vec<StyledLine>, title: StyledLine) {
+    if !lines.is_empty() {
+        lines.push(StyledLine::default());
+    }
+    lines.push(title);
+}
+
+fn outcome_line(table: DiffTableLayout, label: StyledLine, pair: &RunPairDiff) -> StyledLine {
+    table.line(
+        label,
+        StyledLine::new(pair.before.outcome, pair.before.outcome),
+        StyledLine::new(pair.after.outcome, pair.after.outcome),
+    )
+}
+
+/// Returns the line for a scenario that only one side ran.
+fn unpaired_scenario_line(
+    table: DiffTableLayout,
+    scenario_id: &str,
+    before_text: &str,
+    after_text: &str,
+) -> StyledLine {
+    table.line(
+        StyledLine::new(StyleRole::Text, scenario_id),
+        StyledLine::new(StyleRole::Muted, before_text),
+        StyledLine::new(StyleRole::Muted, after_text),
+    )
+}
+
+fn change_lines(table: DiffTableLayout, change: &DiffChange) -> Vec<StyledLine> {
+    let (role, direction) = match change.direction {
         ChangeDirection::Regression => (StyleRole::Fail, "worse"),
         ChangeDirection::Improvement => (StyleRole::Pass, "better"),
         ChangeDirection::Neutral => (StyleRole::Text, "other"),
     };
-    let label = StyledLine::new(role, word)
-        .fit_to_width(7)
+    let label = StyledLine::new(role, direction)
+        .fit_to_width(DIRECTION_WIDTH)
         .indent_wrapped_here()
         .append(StyleRole::Muted, change.topic)
         .append_spaces(1)
         .append(StyleRole::Text, &change.subject);
-    table.wrapped(
+    table.wrapped_lines(
         &label,
-        [
-            StyledLine::new(StyleRole::Text, &change.before),
-            StyledLine::new(role, &change.after),
-        ],
+        &StyledLine::new(StyleRole::Text, &change.before),
+        &StyledLine::new(role, &change.after),
     )
 }
 
-fn paired_bars(table: DiffTableLayout, one: &RunPairDiff) -> Vec<StyledLine> {
-    let actions: BTreeSet<&String> = one
-        .before
-        .actions
-        .keys()
-        .chain(one.after.actions.keys())
-        .collect();
-    let counts = |action| {
-        [&one.before, &one.after].map(|side| side.actions.get(action).copied().unwrap_or(0))
-    };
-    let mut pairs: Vec<(&String, [u64; 2])> = actions
+/// How many events of one action, such as `command.executed`, each of two runs logged.
+struct ActionCountPair<'a> {
+    action: &'a str,
+    before: u64,
+    after: u64,
+}
+
+impl ActionCountPair<'_> {
+    fn larger_count(&self) -> u64 {
+        self.before.max(self.after)
+    }
+}
+
+/// Returns the counts of every action that either run logged. Counts that fell come first, then
+/// those that rose, then equal ones. Within each group the largest come first.
+fn sorted_action_counts(pair: &RunPairDiff) -> Vec<ActionCountPair<'_>> {
+    let before_counts = &pair.before.actions;
+    let after_counts = &pair.after.actions;
+    let actions: BTreeSet<&String> = before_counts.keys().chain(after_counts.keys()).collect();
+
+    let mut all_counts: Vec<ActionCountPair<'_>> = actions
         .into_iter()
-        .map(|action| (action, counts(action)))
+        .map(|action| ActionCountPair {
+            action,
+            before: before_counts.get(action).copied().unwrap_or(0),
+            after: after_counts.get(action).copied().unwrap_or(0),
+        })
         .collect();
-    pairs.sort_by_key(|(_, [before, after])| {
-        (
-            before == after,
-            after > before,
-            std::cmp::Reverse(*before.max(after)),
-        )
+    all_counts.sort_by_key(|counts| {
+        let is_unchanged = counts.before == counts.after;
+        let has_risen = counts.after > counts.before;
+        (is_unchanged, has_risen, Reverse(counts.larger_count()))
     });
-    let most = pairs
+    all_counts
+}
+
+/// Returns a line for each action, with a bar on each side for the number of its events.
+fn action_bar_lines(table: DiffTableLayout, pair: &RunPairDiff) -> Vec<StyledLine> {
+    let all_counts = sorted_action_counts(pair);
+    let max_count = all_counts
         .iter()
-        .flat_map(|(_, counts)| *counts)
+        .map(ActionCountPair::larger_count)
         .max()
         .unwrap_or(0);
-    let room = table
-        .side
-        .saturating_sub(most.to_string().len() + 1)
-        .min(40);
-    let row = |(action, [before, after]): (&String, [u64; 2])| {
-        let bar = |count| "■".repeat(bar_length(count, most, room));
-        let (bars, words) = if before == after {
+    let number_width = max_count.to_string().len() + 1;
+    let bar_width = table
+        .value_width
+        .saturating_sub(number_width)
+        .min(MAX_BAR_WIDTH);
+    let bar = |count| "■".repeat(bar_length(count, max_count, bar_width));
+
+    let mut lines = Vec::with_capacity(all_counts.len());
+    for ActionCountPair {
+        action,
+        before,
+        after,
+    } in all_counts
+    {
+        let (bar_role, text_role) = if before == after {
             (StyleRole::Sent, StyleRole::Muted)
         } else {
             (StyleRole::Logged, StyleRole::Strong)
         };
-        let left = StyledLine::new(words, before)
+        let before_cell = StyledLine::new(text_role, before)
             .append_spaces(usize::from(before > 0))
-            .append(bars, bar(before));
-        table.line(
-            StyledLine::new(words, action),
-            [
-                left,
-                StyledLine::new(bars, bar(after))
-                    .append_spaces(usize::from(after > 0))
-                    .append(words, after),
-            ],
-        )
-    };
-    pairs.into_iter().map(row).collect()
+            .append(bar_role, bar(before));
+        let after_cell = StyledLine::new(bar_role, bar(after))
+            .append_spaces(usize::from(after > 0))
+            .append(text_role, after);
+        lines.push(table.line(StyledLine::new(text_role, action), before_cell, after_cell));
+    }
+    lines
+}
+
+/// Returns the wrapped notes under the table: the code coverage of the user's change if it was
+/// measured, and then the comparison's other notes.
+fn note_lines(context: &DiffReportContext, width: usize) -> Vec<StyledLine> {
+    let mut lines = Vec::new();
+    if let Some(coverage) = &context.change_coverage.coverage {
+        lines.extend(wrap_note(&coverage.headline(), width));
+        for code_range in &coverage.not_exercised {
+            lines.extend(wrap_note(&format!("not exercised: {code_range}"), width));
+        }
+    }
+    for note in &context.notes {
+        lines.extend(wrap_note(note, width));
+    }
+    lines
+}
+
+fn wrap_note(note: &str, width: usize) -> Vec<StyledLine> {
+    StyledLine::new(StyleRole::Warn, "note ")
+        .indent_wrapped_here()
+        .append(StyleRole::Muted, replace_flags_with_settings(note))
+        .wrap(width)
 }

@@ -1,144 +1,163 @@
-//! An exploration's progress and findings, with the selected one's evidence under them.
+//! Draws the Explore screen. An exploration runs randomly generated agent sessions to look for new
+//! failures. The screen shows its progress, its findings, and the selected finding's evidence.
 
 use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
 use crate::base::text::pluralize;
 use crate::engine::events::ExploreFinding;
+use crate::engine::jobs::request::ExplorePlan;
 use crate::store::history::no_build_suffix;
 use crate::store::verdict::FindingSeverity;
 use crate::tui::keys::{KeyAction, KeyScope};
+use crate::tui::state::ExploreScreenState;
 use crate::tui::styling::{StyleRole, StyledLine};
 
-const ABOUT: &str = "Sessions are generated with odd orders and values, and judged as any run is. Each new failure is \
-    shrunk to the smallest session that shows it, and saved as a scenario.";
+const INTRODUCTION: &str = "Sessions are generated with odd orders and values, and judged as any \
+    run is. Each new failure is shrunk to the smallest session that shows it, and saved as a \
+    scenario.";
 
+/// Draws the latest exploration, or an introduction if none has been started.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let exploration = &canvas.state.exploration;
-    let (log, next) = (
-        &exploration.log,
-        format!("next: {} sessions", exploration.session_count),
-    );
-    let seed = StyledLine::new(
-        StyleRole::Muted,
-        exploration
-            .plan
-            .map(|plan| format!("seed {}", plan.seed))
-            .unwrap_or_default(),
-    );
-    let mut inside = canvas.draw_pane(
-        area,
-        PaneBorder::new("Explore", true)
-            .with_subtitle(seed)
-            .with_note(StyledLine::new(StyleRole::Muted, next)),
-    );
+
+    let next_size = format!("next: {} sessions", exploration.session_count);
+    let mut border =
+        PaneBorder::new("Explore", true).with_note(StyledLine::new(StyleRole::Muted, next_size));
+    if let Some(plan) = exploration.plan {
+        let seed = format!("seed {}", plan.seed);
+        border = border.with_subtitle(StyledLine::new(StyleRole::Muted, seed));
+    }
+    let mut content_area = canvas.draw_pane(area, border);
+
     let Some(plan) = exploration.plan else {
-        let start = canvas.state.key_hint(
-            KeyScope::Explore,
-            KeyAction::RunAll,
-            "starts, with the agents and paths of the settings",
-        );
-        return canvas.draw_wrapped(
-            inside,
-            &[
-                StyledLine::new(StyleRole::Muted, ABOUT),
-                StyledLine::default(),
-                start,
-            ],
-        );
+        draw_introduction(canvas, content_area);
+        return;
     };
-    let spinner = if exploration.is_running {
-        StyledLine::new(StyleRole::Accent, canvas.spinner_glyph()).append_spaces(1)
-    } else {
-        StyledLine::default()
-    };
-    let remark = if let Some(news) = &exploration.preparation_message {
-        news.clone()
-    } else if exploration.is_running && log.is_shrinking {
-        "shrinking a session that failed".to_owned()
-    } else if log.uses_reference && !exploration.is_running {
-        "Beacon was not tested".to_owned()
-    } else {
-        let stopped = if log.was_stopped { "stopped; " } else { "" };
-        format!(
-            "{stopped}{} aside{}",
-            pluralize(log.known_gaps.len(), "known gap"),
-            no_build_suffix(log.no_build)
-        )
-    };
-    let status = spinner
-        .append(
-            StyleRole::Text,
-            format!("{} of {} sessions  ", log.session_count, plan.session_count),
-        )
-        .append(
-            if log.findings.is_empty() {
-                StyleRole::Pass
-            } else {
-                StyleRole::Fail
-            },
-            pluralize(log.findings.len(), "finding"),
-        )
-        .append_spaces(2)
-        .append(StyleRole::Muted, remark);
-    canvas.draw_row(split_off_top(&mut inside, 1), status);
-    canvas.draw_row(
-        split_off_top(&mut inside, 1),
-        StyledLine::new(
-            StyleRole::Muted,
-            log.skipped_agents_note().unwrap_or_default(),
-        ),
-    );
-    let listed = log
-        .findings
-        .len()
-        .min(usize::from(inside.height) / 3)
-        .max(1);
-    let row = |index: usize| {
-        vec![StyledLine::new(
-            StyleRole::Text,
-            log.findings[index].headline(),
-        )]
-    };
-    canvas.draw_list(
-        split_off_top(&mut inside, listed),
-        &ListWidget::new(&exploration.cursor, log.findings.len(), true),
-        row,
-    );
-    split_off_top(&mut inside, 1);
-    canvas.draw_wrapped(
-        inside,
-        &exploration.selected().map(evidence).unwrap_or_default(),
-    );
+
+    let progress = progress_line(exploration, plan, canvas.spinner_glyph());
+    canvas.draw_row(split_off_top(&mut content_area, 1), progress);
+
+    let skipped_agents = exploration.log.skipped_agents_note().unwrap_or_default();
+    let skipped_agents = StyledLine::new(StyleRole::Muted, skipped_agents);
+    canvas.draw_row(split_off_top(&mut content_area, 1), skipped_agents);
+
+    draw_findings(canvas, content_area, exploration);
 }
 
-fn evidence(find: &ExploreFinding) -> Vec<StyledLine> {
-    let verdict = &find.run.verdict;
-    let is_its = |check: &String| {
-        find.causes
-            .first()
-            .is_some_and(|cause| cause.check == *check)
-    };
-    let finding = verdict
-        .findings_with_severity(FindingSeverity::Fail)
-        .find(|finding| is_its(&finding.check));
-    let summary = finding
-        .map(|finding| &finding.summary)
-        .or(verdict.reason.as_ref());
-    let mut rows = vec![
-        StyledLine::new(StyleRole::Fail, summary.map_or("", String::as_str)),
-        StyledLine::new(StyleRole::Muted, find.summary_line()),
+fn draw_introduction(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+    let start_hint = canvas.state.key_hint(
+        KeyScope::Explore,
+        KeyAction::RunAll,
+        "starts, with the agents and paths of the settings",
+    );
+    let lines = [
+        StyledLine::new(StyleRole::Muted, INTRODUCTION),
+        StyledLine::default(),
+        start_hint,
     ];
-    if let Some(labelled) =
-        finding.and_then(|finding| Some(finding.labelled_values(finding.values.first()?)))
-    {
-        let row = |(label, value)| {
-            StyledLine::new(StyleRole::Muted, format!("{label:<7} "))
-                .indent_wrapped_here()
-                .append(StyleRole::Text, value)
-        };
-        rows.extend(labelled.into_iter().map(row));
+    canvas.draw_wrapped(area, &lines);
+}
+
+/// Returns the numbers of sessions and findings so far, followed by the [`status_text`].
+fn progress_line(exploration: &ExploreScreenState, plan: ExplorePlan, spinner: &str) -> StyledLine {
+    let progress = &exploration.log;
+    let sessions = format!(
+        "{} of {} sessions  ",
+        progress.session_count, plan.session_count
+    );
+    let findings_role = if progress.findings.is_empty() {
+        StyleRole::Pass
+    } else {
+        StyleRole::Fail
+    };
+
+    let mut line = StyledLine::default();
+    if exploration.is_running {
+        line = line.append(StyleRole::Accent, spinner).append_spaces(1);
     }
-    rows.push(StyledLine::new(StyleRole::Muted, find.scenario.display()));
-    rows
+    line.append(StyleRole::Text, sessions)
+        .append(findings_role, pluralize(progress.findings.len(), "finding"))
+        .append_spaces(2)
+        .append(StyleRole::Muted, status_text(exploration))
+}
+
+/// Returns what the exploration is busy with, or else the caveats on its result.
+fn status_text(exploration: &ExploreScreenState) -> String {
+    let progress = &exploration.log;
+    if let Some(message) = &exploration.preparation_message {
+        return message.clone();
+    }
+    if exploration.is_running && progress.is_shrinking {
+        return "shrinking a session that failed".to_owned();
+    }
+    if progress.uses_reference && !exploration.is_running {
+        return "Beacon was not tested".to_owned();
+    }
+
+    let stopped = if progress.was_stopped {
+        "stopped; "
+    } else {
+        ""
+    };
+    let known_gaps = pluralize(progress.known_gaps.len(), "known gap");
+    format!(
+        "{stopped}{known_gaps} aside{}",
+        no_build_suffix(progress.no_build)
+    )
+}
+
+/// Draws the list of findings in up to a third of `area`, and the selected one's evidence below.
+fn draw_findings(
+    canvas: &mut DashboardCanvas<'_>,
+    mut area: Rect,
+    exploration: &ExploreScreenState,
+) {
+    let findings = &exploration.log.findings;
+    let list_height = findings.len().min(usize::from(area.height) / 3).max(1);
+    let list = ListWidget::new(&exploration.cursor, findings.len(), true);
+    canvas.draw_list(split_off_top(&mut area, list_height), &list, |index| {
+        vec![StyledLine::new(StyleRole::Text, findings[index].headline())]
+    });
+
+    split_off_top(&mut area, 1);
+    if let Some(finding) = exploration.selected() {
+        canvas.draw_wrapped(area, &evidence_lines(finding));
+    }
+}
+
+/// Returns why a finding's session failed, the values that were compared, and the path of the
+/// scenario that reproduces it.
+fn evidence_lines(explore_finding: &ExploreFinding) -> Vec<StyledLine> {
+    let verdict = &explore_finding.run.verdict;
+    // The verdict can hold several failures. The one to show is that of the first cause.
+    let failure = explore_finding.causes.first().and_then(|cause| {
+        verdict
+            .findings_with_severity(FindingSeverity::Fail)
+            .find(|failure| failure.check == cause.check)
+    });
+    let summary = match failure {
+        Some(failure) => failure.summary.as_str(),
+        None => verdict.reason.as_deref().unwrap_or_default(),
+    };
+
+    let mut lines = vec![
+        StyledLine::new(StyleRole::Fail, summary),
+        StyledLine::new(StyleRole::Muted, explore_finding.summary_line()),
+    ];
+    if let Some(failure) = failure
+        && let Some(values) = failure.values.first()
+    {
+        for (label, value) in failure.labelled_values(values) {
+            let line = StyledLine::new(StyleRole::Muted, format!("{label:<7} "))
+                .indent_wrapped_here()
+                .append(StyleRole::Text, value);
+            lines.push(line);
+        }
+    }
+    lines.push(StyledLine::new(
+        StyleRole::Muted,
+        explore_finding.scenario.display(),
+    ));
+    lines
 }

@@ -1,102 +1,146 @@
-//! The bottom line: the keys that apply, or the text being typed. Also the news just above it.
+//! Draws the bottom line of the dashboard, which shows the keys that apply or the filter that is
+//! being typed. Also draws the toast, a short message just above that line.
 
 use ratatui::layout::{Margin, Rect};
 
-use super::canvas::{DashboardCanvas, saturating_u16};
+use super::canvas::{DashboardCanvas, bottom_row, saturating_u16};
 use crate::store::history::last_failed_scenario_ids;
 use crate::tui::keys::{KeyAction, KeyBinding, KeyPress, KeyScope};
-use crate::tui::state::{DashboardScreen, DashboardState, OverlayPage, RunScreenPane};
+use crate::tui::state::{
+    DashboardScreen, DashboardState, OverlayPage, RunScreenPane, TextInputState,
+};
 use crate::tui::styling::{StyleRole, StyledLine};
 
+/// The number of spaces between two hints.
+const HINT_SPACING: usize = 2;
+
+/// A command that the footer offers, and the key that currently triggers it.
+struct FooterKeyHint<'a> {
+    key: KeyPress,
+    binding: &'a KeyBinding,
+}
+
+impl FooterKeyHint<'_> {
+    /// Returns the hint's rank from the left. Hints that do not fit are dropped from the right, so
+    /// the keys that stop a run or go back have low ranks.
+    fn rank(&self) -> u8 {
+        match (self.binding.scope, self.binding.action) {
+            (_, KeyAction::Enter | KeyAction::Cancel) => 0,
+            (_, KeyAction::CancelAll | KeyAction::Fix | KeyAction::CopyMarkdown)
+            | (KeyScope::Anywhere, KeyAction::Back) => 1,
+            (KeyScope::Work, _) | (_, KeyAction::Timeline | KeyAction::Filter) => 2,
+            _ => 3,
+        }
+    }
+
+    /// Whether the hint has a fixed place at the right end of the footer.
+    fn is_pinned(&self) -> bool {
+        matches!(self.binding.action, KeyAction::Palette | KeyAction::Help)
+    }
+}
+
+/// Draws the key hints, the filter while it is being typed, or a notice while the dashboard quits.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
-    let (area, scopes) = (area.inner(Margin::new(1, 0)), state.active_scopes());
+    let area = area.inner(Margin::new(1, 0));
     if state.pending_exit_code.is_some() {
-        let waiting = StyledLine::new(
-            StyleRole::Warn,
-            format!("{} Removing the guests…  ", canvas.spinner_glyph()),
-        );
-        return canvas.draw_row(
-            area,
-            waiting.concat(state.key_hint(KeyScope::Always, KeyAction::Interrupt, "quit at once")),
-        );
+        draw_quitting_notice(canvas, area);
+        return;
     }
-    let bindings = scopes
-        .iter()
-        .flat_map(|scope| state.keymap.bindings_in_scope(*scope));
-    let useful =
-        bindings.filter(|binding| !binding.footer_hint.is_empty() && is_useful(state, binding));
-    let mut hints: Vec<(KeyPress, &KeyBinding)> = useful
-        .filter_map(|binding| Some((state.keymap.effective_key(binding, &scopes)?, binding)))
-        .collect();
-    // The way out, and the way to stop, must not be what is cut off.
-    hints.sort_by_key(|(_, binding)| match (binding.scope, binding.action) {
-        (_, KeyAction::Enter | KeyAction::Cancel) => 0,
-        (_, KeyAction::CancelAll | KeyAction::Fix | KeyAction::CopyMarkdown)
-        | (KeyScope::Anywhere, KeyAction::Back) => 1,
-        (KeyScope::Work, _) | (_, KeyAction::Timeline | KeyAction::Filter) => 2,
-        _ => 3,
-    });
-    let (pinned, others): (Vec<_>, Vec<_>) = hints
+
+    let (pinned_hints, other_hints): (Vec<_>, Vec<_>) = ranked_hints(state)
         .into_iter()
-        .partition(|(_, binding)| matches!(binding.action, KeyAction::Palette | KeyAction::Help));
-    let width = usize::from(area.width);
-    match state.active_filter().filter(|_| state.is_typing) {
-        Some(field) => {
-            let hints = joined(&others, width / 2);
-            canvas.draw_row(area, StyledLine::new(StyleRole::Key, "/"));
-            canvas.draw_text_field(
-                Rect {
-                    x: area.x + 1,
-                    width: area.width.saturating_sub(saturating_u16(hints.width() + 2)),
-                    ..area
-                },
-                field,
-            );
-            canvas.draw_row_right_aligned(area, hints);
-        }
-        None => {
-            let pinned = joined(&pinned, width);
-            canvas.draw_row(
-                area,
-                joined(&others, width.saturating_sub(pinned.width() + 2)),
-            );
-            canvas.draw_row_right_aligned(area, pinned);
-        }
+        .partition(FooterKeyHint::is_pinned);
+    if state.is_typing
+        && let Some(filter) = state.active_filter()
+    {
+        draw_filter_input(canvas, area, filter, &other_hints);
+        return;
     }
+
+    let width = usize::from(area.width);
+    let pinned_line = join_hints(&pinned_hints, width);
+    let remaining_width = width.saturating_sub(pinned_line.width() + HINT_SPACING);
+    canvas.draw_row(area, join_hints(&other_hints, remaining_width));
+    canvas.draw_row_right_aligned(area, pinned_line);
 }
 
-/// As many whole hints as fit.
-fn joined(hints: &[(KeyPress, &KeyBinding)], width: usize) -> StyledLine {
-    let mut row = StyledLine::default();
-    for (key, binding) in hints {
-        let space = if row.width() == 0 { 0 } else { 2 };
-        let hint = StyledLine::default()
-            .append_spaces(space)
-            .append(StyleRole::Key, key)
+fn draw_quitting_notice(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+    let notice = format!("{} Removing the guests…  ", canvas.spinner_glyph());
+    let hint = canvas
+        .state
+        .key_hint(KeyScope::Always, KeyAction::Interrupt, "quit at once");
+    canvas.draw_row(area, StyledLine::new(StyleRole::Warn, notice).concat(hint));
+}
+
+/// Draws a slash and the filter's text on the left, and hints in up to half of the width.
+fn draw_filter_input(
+    canvas: &mut DashboardCanvas<'_>,
+    area: Rect,
+    filter: &TextInputState,
+    hints: &[FooterKeyHint<'_>],
+) {
+    let hints_line = join_hints(hints, usize::from(area.width) / 2);
+    // The slash takes one column, and another stays blank before the hints.
+    let reserved_width = saturating_u16(hints_line.width() + 2);
+    let input_area = Rect {
+        x: area.x + 1,
+        width: area.width.saturating_sub(reserved_width),
+        ..area
+    };
+
+    canvas.draw_row(area, StyledLine::new(StyleRole::Key, "/"));
+    canvas.draw_text_field(input_area, filter);
+    canvas.draw_row_right_aligned(area, hints_line);
+}
+
+/// Returns a hint for each command that is useful in this state and has a key, in display order.
+fn ranked_hints(state: &DashboardState) -> Vec<FooterKeyHint<'_>> {
+    let scopes = state.active_scopes();
+    let mut hints = Vec::new();
+    for scope in &scopes {
+        for binding in state.keymap.bindings_in_scope(*scope) {
+            if binding.footer_hint.is_empty() || !is_useful(state, binding) {
+                continue;
+            }
+            if let Some(key) = state.keymap.effective_key(binding, &scopes) {
+                hints.push(FooterKeyHint { key, binding });
+            }
+        }
+    }
+    hints.sort_by_key(FooterKeyHint::rank);
+    hints
+}
+
+/// Joins hints into one line, stopping at the first that does not fit whole in `width`.
+fn join_hints(hints: &[FooterKeyHint<'_>], width: usize) -> StyledLine {
+    let mut line = StyledLine::default();
+    for hint in hints {
+        let spacing = if line.width() == 0 { 0 } else { HINT_SPACING };
+        let hint_text = StyledLine::default()
+            .append_spaces(spacing)
+            .append(StyleRole::Key, hint.key)
             .append_spaces(1)
-            .append(StyleRole::Muted, binding.footer_hint);
-        if row.width() + hint.width() > width {
+            .append(StyleRole::Muted, hint.binding.footer_hint);
+        if line.width() + hint_text.width() > width {
             break;
         }
-        row = row.concat(hint);
+        line = line.concat(hint_text);
     }
-    row
+    line
 }
 
+/// Whether a command is worth a hint in this state. Its key is bound either way.
 fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
-    let at_home = state.screen == DashboardScreen::Run
-        && state.pages.is_empty()
-        && state.opened_runs.is_none()
-        && !state.zoomed;
+    let is_at_home = is_at_home_view(state);
     match (binding.scope, binding.action) {
         (_, KeyAction::CopyMarkdown) => {
             state.screen == DashboardScreen::Diff && state.diff.is_some()
         }
         (KeyScope::Work, KeyAction::BuildAndRun) => {
-            at_home && !state.is_busy() && state.watch.is_none()
+            is_at_home && !state.is_busy() && state.watch.is_none()
         }
-        (KeyScope::Work, _) => at_home && (!state.is_busy() || state.watch.is_some()),
+        (KeyScope::Work, _) => is_at_home && (!state.is_busy() || state.watch.is_some()),
         (KeyScope::Gaps, KeyAction::DropFixed) => {
             state.gaps.all().iter().any(|gap| gap.can_be_dropped())
         }
@@ -119,40 +163,53 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
                 && !last_failed_scenario_ids(state.history.all_runs()).is_empty()
         }
         (KeyScope::Anywhere, KeyAction::Back) => {
-            !at_home || state.active_filter().is_some_and(|field| !field.is_empty())
+            !is_at_home
+                || state
+                    .active_filter()
+                    .is_some_and(|filter| !filter.is_empty())
         }
         (KeyScope::Selected, _) => {
-            (state.screen == DashboardScreen::History || state.focus != RunScreenPane::Scenarios)
-                && !state.selected_runs().is_empty()
+            let is_looking_at_runs =
+                state.screen == DashboardScreen::History || state.focus != RunScreenPane::Scenarios;
+            is_looking_at_runs && !state.selected_runs().is_empty()
         }
         (KeyScope::Progress | KeyScope::Events | KeyScope::Verdict, _) => {
             !state.shown_runs().is_empty()
         }
         (KeyScope::Diff, _) => state.diff.is_some(),
         (_, KeyAction::NextMatch) => {
-            matches!(state.pages.last(), Some(OverlayPage::Log(log)) if !log.search.is_empty())
+            matches!(state.pages.last(), Some(OverlayPage::Log(page)) if !page.search.is_empty())
         }
         _ => true,
     }
 }
 
-/// On the bottom border of the body, so that it hides no key.
-pub fn draw_toast(canvas: &mut DashboardCanvas<'_>, body: Rect) {
-    if let Some(toast) = canvas.state.toast.clone().filter(|_| !body.is_empty()) {
-        let line = Rect {
-            y: body.bottom() - 1,
-            height: 1,
-            ..body
-        }
-        .inner(Margin::new(1, 0));
-        let toast = StyledLine::new(StyleRole::Tab, " ! ")
-            .append_spaces(1)
-            .concat(toast)
-            .append_spaces(1);
-        canvas.clear(Rect {
-            width: saturating_u16(toast.width()).min(line.width),
-            ..line
-        });
-        canvas.draw_row(line, toast);
+/// Whether the plain Run screen is shown, with no overlay page, opened saved run or zoomed pane to
+/// go back from.
+fn is_at_home_view(state: &DashboardState) -> bool {
+    state.screen == DashboardScreen::Run
+        && state.pages.is_empty()
+        && state.opened_runs.is_none()
+        && !state.zoomed
+}
+
+/// Draws the toast, if there is one, over the bottom border of the body, where it hides no hint.
+pub fn draw_toast(canvas: &mut DashboardCanvas<'_>, body_area: Rect) {
+    let Some(message) = &canvas.state.toast else {
+        return;
+    };
+    if body_area.is_empty() {
+        return;
     }
+
+    let toast = StyledLine::new(StyleRole::Tab, " ! ")
+        .append_spaces(1)
+        .concat(message.clone())
+        .append_spaces(1);
+    let toast_row = bottom_row(body_area).inner(Margin::new(1, 0));
+    canvas.clear(Rect {
+        width: saturating_u16(toast.width()).min(toast_row.width),
+        ..toast_row
+    });
+    canvas.draw_row(toast_row, toast);
 }

@@ -1,94 +1,102 @@
-//! The known gaps, and how each last fared.
+//! Draws the Gaps screen. A gap is a known fault of Beacon or of an agent that does not fail a run.
+//! The screen lists each one with its status in recent runs.
 
 use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
+use crate::base::app_directories::AppDirectories;
 use crate::base::text::{one_line, pluralize};
 use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
 use crate::tui::styling::{StyleRole, StyledLine};
 
+const STATUS_COLUMN_WIDTH: usize = 10;
+
+/// Draws a line for each gap, and further lines of detail for the selected one.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let (state, gaps) = (canvas.state, &canvas.state.gaps);
-    let fixed = gaps
-        .all()
-        .iter()
-        .filter(|gap| gap.state == GapStatus::Fixed)
-        .count();
-    let fixed = StyledLine::new(
-        StyleRole::Pass,
-        if fixed > 0 {
-            format!("{fixed} fixed · ")
-        } else {
-            String::new()
-        },
-    );
-    let inside = canvas.draw_pane(
-        area,
-        PaneBorder::new("Known gaps", true)
-            .with_status(fixed.append(StyleRole::Muted, pluralize(gaps.all().len(), "gap"))),
-    );
-    let Some(listings) =
-        canvas.loaded_or_draw_placeholder(inside, &gaps.listings, "Reading the recent runs…")
+    let state = canvas.state;
+    let border = PaneBorder::new("Known gaps", true).with_status(counts_label(state.gaps.all()));
+    let content_area = canvas.draw_pane(area, border);
+
+    let loading_text = "Reading the recent runs…";
+    let Some(gaps) =
+        canvas.loaded_or_draw_placeholder(content_area, &state.gaps.listings, loading_text)
     else {
         return;
     };
-    if listings.is_empty() {
-        return canvas.draw_placeholder(inside, "No gap is known, so nothing is excused.");
+    if gaps.is_empty() {
+        canvas.draw_placeholder(content_area, "No gap is known, so nothing is excused.");
+        return;
     }
-    let id_width = listings
+
+    let directories = &state.environment.directories;
+    let id_width = gaps.iter().map(|gap| gap.id.len() + 2).max().unwrap_or(0);
+    let list = ListWidget::new(&state.gaps.cursor, gaps.len(), true);
+    canvas.draw_list(content_area, &list, |index| {
+        let gap = &gaps[index];
+        let title = status_and_id(gap, id_width);
+        if index == state.gaps.cursor.index {
+            let mut lines = vec![title];
+            lines.extend(detail_lines(gap, directories, content_area.width.into()));
+            lines
+        } else {
+            let reason = one_line(gap.reason.as_deref().unwrap_or_default());
+            vec![title.append(StyleRole::Muted, reason)]
+        }
+    });
+}
+
+/// Returns a summary such as `2 fixed · 9 gaps`.
+fn counts_label(gaps: &[GapListEntry]) -> StyledLine {
+    let fixed_count = gaps
         .iter()
-        .map(|gap| gap.id.len() + 2)
-        .max()
-        .unwrap_or(0);
-    let details = |gap: &GapListEntry| {
-        let file = gap.file.as_ref().map_or("shipped".to_owned(), |file| {
-            state.environment.directories.abbreviate_path(file)
-        });
-        let seen = gap
-            .beacon
-            .as_ref()
-            .map(|build| format!(" · last seen with {build}"))
-            .unwrap_or_default();
-        let about = gap
-            .scenario
-            .as_ref()
-            .map(|scenario| format!("{file} · shown by {scenario}{seen}"));
-        let texts = [
-            (StyleRole::Text, gap.reason.clone()),
-            (StyleRole::Muted, about),
-        ]
-        .into_iter()
-        .filter_map(|(role, text)| Some((role, text?)));
-        texts
-            .flat_map(|(role, text)| {
-                StyledLine::default()
-                    .append_spaces(10)
-                    .indent_wrapped_here()
-                    .append(role, one_line(&text))
-                    .wrap(inside.width.into())
-            })
-            .collect::<Vec<_>>()
+        .filter(|gap| gap.state == GapStatus::Fixed)
+        .count();
+    let mut label = StyledLine::default();
+    if fixed_count > 0 {
+        label = label.append(StyleRole::Pass, format!("{fixed_count} fixed · "));
+    }
+    label.append(StyleRole::Muted, pluralize(gaps.len(), "gap"))
+}
+
+fn status_and_id(gap: &GapListEntry, id_width: usize) -> StyledLine {
+    let status_role = match gap.state {
+        GapStatus::Fixed => StyleRole::Pass,
+        GapStatus::Occurred => StyleRole::Gap,
+        GapStatus::NotSeen | GapStatus::Dropped => StyleRole::Muted,
     };
-    canvas.draw_list(
-        inside,
-        &ListWidget::new(&gaps.cursor, listings.len(), true),
-        |index| {
-            let gap = &listings[index];
-            let role = match gap.state {
-                GapStatus::Fixed => StyleRole::Pass,
-                GapStatus::Occurred => StyleRole::Gap,
-                GapStatus::NotSeen | GapStatus::Dropped => StyleRole::Muted,
-            };
-            let head = StyledLine::new(role, gap.state)
-                .fit_to_width(10)
-                .concat(StyledLine::new(StyleRole::Text, &gap.id).fit_to_width(id_width));
-            match index == gaps.cursor.index {
-                true => [head].into_iter().chain(details(gap)).collect(),
-                false => vec![head.append(
-                    StyleRole::Muted,
-                    one_line(gap.reason.as_deref().unwrap_or_default()),
-                )],
-            }
-        },
-    );
+    StyledLine::new(status_role, gap.state)
+        .fit_to_width(STATUS_COLUMN_WIDTH)
+        .concat(StyledLine::new(StyleRole::Text, &gap.id).fit_to_width(id_width))
+}
+
+/// Returns a gap's whole reason. If a scenario shows the gap, another line names that scenario,
+/// the file that defines the gap, and the build with which it was last seen.
+fn detail_lines(gap: &GapListEntry, directories: &AppDirectories, width: usize) -> Vec<StyledLine> {
+    let mut lines = Vec::new();
+    if let Some(reason) = &gap.reason {
+        lines.extend(wrap_under_id(StyleRole::Text, reason, width));
+    }
+
+    if let Some(scenario) = &gap.scenario {
+        let source = match &gap.file {
+            Some(file) => directories.abbreviate_path(file),
+            None => "shipped".to_owned(),
+        };
+        let last_seen = match &gap.beacon {
+            Some(build) => format!(" · last seen with {build}"),
+            None => String::new(),
+        };
+        let origin = format!("{source} · shown by {scenario}{last_seen}");
+        lines.extend(wrap_under_id(StyleRole::Muted, &origin, width));
+    }
+    lines
+}
+
+/// Wraps `text` to `width`, indented so that it lines up with the gaps' ids.
+fn wrap_under_id(role: StyleRole, text: &str, width: usize) -> Vec<StyledLine> {
+    StyledLine::default()
+        .append_spaces(STATUS_COLUMN_WIDTH)
+        .indent_wrapped_here()
+        .append(role, one_line(text))
+        .wrap(width)
 }

@@ -1,17 +1,19 @@
-//! The top line: what a run would use, and the screens.
+//! Draws the top line of the dashboard: the settings that a run would use on the left, and a tab
+//! for each screen on the right.
 
 use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, saturating_u16};
 use crate::agent::AgentName;
-use crate::format::record::CollectionMode;
-use crate::format::record::ProviderKind;
+use crate::engine::settings::choices::RunChoices;
+use crate::format::record::{CollectionMode, ProviderKind};
 use crate::store::meta::ModelKind;
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{ClickTarget, DashboardScreen, DashboardState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-const SCREENS: [(DashboardScreen, KeyAction); 7] = [
+/// The screens in the order of their tabs, each with the action that switches to it.
+const SCREEN_TABS: [(DashboardScreen, KeyAction); 7] = [
     (DashboardScreen::Run, KeyAction::ShowRun),
     (DashboardScreen::History, KeyAction::ShowHistory),
     (DashboardScreen::Diff, KeyAction::ShowDiff),
@@ -21,129 +23,198 @@ const SCREENS: [(DashboardScreen, KeyAction); 7] = [
     (DashboardScreen::Gaps, KeyAction::ShowGaps),
 ];
 
-/// The choices matter more than the names of the screens, so those go first when room is short.
+const MAX_BEACON_LABEL_WIDTH: usize = 24;
+
+/// The two halves of the header.
+struct HeaderContent {
+    settings: StyledLine,
+    /// The text of each tab, in the order of [`SCREEN_TABS`].
+    tabs: Vec<StyledLine>,
+}
+
+/// How much room the settings take in the header.
+#[derive(Clone, Copy, PartialEq)]
+enum HeaderSettingsStyle {
+    /// The program's name, and then the values, with labels such as `beacon` and dots between them.
+    Labelled,
+    /// Only the values.
+    Compact,
+}
+
+/// Draws the header, and makes its tabs clickable.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let (state, width) = (canvas.state, usize::from(area.width));
-    let watch = StyledLine::new(
-        StyleRole::Tab,
-        if state.watch.is_some() {
-            " watching "
-        } else {
-            ""
-        },
-    );
-    let labelled = watch
-        .clone()
-        .append(StyleRole::Strong, " beacon-sandbox")
-        .append_spaces(2)
-        .concat(choices(state, true, " · "));
-    let bare = watch.append_spaces(1).concat(choices(state, false, "  "));
-    let width_of = |tabs: &[StyledLine]| tabs.iter().map(StyledLine::width).sum::<usize>() + 1;
-    let forms = [
-        (&labelled, SCREENS.len()),
-        (&labelled, 4),
-        (&bare, SCREENS.len()),
-        (&bare, 4),
-        (&bare, 2),
-    ];
-    let mut forms = forms
-        .into_iter()
-        .map(|(choices, named)| (choices.clone(), tabs(state, named)));
-    let (choices, tabs) = forms
-        .find(|(choices, tabs)| choices.width() + width_of(tabs) < width)
-        .unwrap_or_else(|| (bare.clone(), tabs(state, 0)));
-    let mut x = area.right().saturating_sub(saturating_u16(width_of(&tabs)));
-    canvas.draw_row(area, choices.clip_to_width(x.into()));
-    for (tab, (_, action)) in tabs.into_iter().zip(SCREENS) {
-        let place = Rect {
-            x,
+    let state = canvas.state;
+    let HeaderContent { settings, tabs } = fit_content(state, area.width.into());
+
+    let mut tab_x = area
+        .right()
+        .saturating_sub(saturating_u16(tabs_width(&tabs)));
+    canvas.draw_row(area, settings.clip_to_width(tab_x.into()));
+
+    for (tab, (_, action)) in tabs.into_iter().zip(SCREEN_TABS) {
+        let unclipped_area = Rect {
+            x: tab_x,
             width: saturating_u16(tab.width()),
             ..area
-        }
-        .intersection(area);
-        x = place.right();
-        state.click_targets.add(place, ClickTarget::Command(action));
-        canvas.draw_row(place, tab);
+        };
+        let tab_area = unclipped_area.intersection(area);
+        state
+            .click_targets
+            .add(tab_area, ClickTarget::Command(action));
+        canvas.draw_row(tab_area, tab);
+        tab_x = tab_area.right();
     }
 }
 
-/// The screen that is shown has its name, and so have the first `named`.
-fn tabs(state: &DashboardState, named: usize) -> Vec<StyledLine> {
-    let tab = |(index, (screen, action))| match state.keymap.key_name(KeyScope::Anywhere, action) {
-        key if screen == state.screen => {
-            StyledLine::new(StyleRole::Tab, format!(" {key} {screen} "))
+/// Returns the most detailed header that fits in `width`, or the shortest one if none does. The
+/// settings matter more than the names of the screens, so those names are dropped first.
+fn fit_content(state: &DashboardState, width: usize) -> HeaderContent {
+    let labelled = settings_line(state, HeaderSettingsStyle::Labelled);
+    let compact = settings_line(state, HeaderSettingsStyle::Compact);
+
+    for (settings, named_tab_count) in [
+        (&labelled, SCREEN_TABS.len()),
+        (&labelled, 4),
+        (&compact, SCREEN_TABS.len()),
+        (&compact, 4),
+        (&compact, 2),
+    ] {
+        let tabs = tab_labels(state, named_tab_count);
+        if settings.width() + tabs_width(&tabs) < width {
+            return HeaderContent {
+                settings: settings.clone(),
+                tabs,
+            };
         }
-        key if index >= named => StyledLine::default()
-            .append_spaces(1)
-            .append(StyleRole::Key, key),
-        key => StyledLine::default()
-            .append_spaces(1)
-            .append(StyleRole::Key, key)
-            .append(StyleRole::Muted, format!(" {screen} ")),
-    };
-    SCREENS.into_iter().enumerate().map(tab).collect()
+    }
+    HeaderContent {
+        settings: compact,
+        tabs: tab_labels(state, 0),
+    }
 }
 
-/// What costs money, or tests no Beacon, stands out.
-fn choices(state: &DashboardState, labelled: bool, dot: &str) -> StyledLine {
+/// Returns the text of every tab. The current screen and the first `named_tab_count` screens show
+/// their key and their name, and the others only their key.
+fn tab_labels(state: &DashboardState, named_tab_count: usize) -> Vec<StyledLine> {
+    let mut tabs = Vec::with_capacity(SCREEN_TABS.len());
+    for (index, (screen, action)) in SCREEN_TABS.into_iter().enumerate() {
+        let key = state.keymap.key_name(KeyScope::Anywhere, action);
+        if screen == state.screen {
+            tabs.push(StyledLine::new(StyleRole::Tab, format!(" {key} {screen} ")));
+            continue;
+        }
+
+        let mut tab = StyledLine::default()
+            .append_spaces(1)
+            .append(StyleRole::Key, key);
+        if index < named_tab_count {
+            tab = tab.append(StyleRole::Muted, format!(" {screen} "));
+        }
+        tabs.push(tab);
+    }
+    tabs
+}
+
+/// Returns the width of all tabs, including a column of margin after the last.
+fn tabs_width(tabs: &[StyledLine]) -> usize {
+    tabs.iter().map(StyledLine::width).sum::<usize>() + 1
+}
+
+/// Returns the left half of the header: a badge in watch mode, and then the provider, the model,
+/// the Beacon build, the agents and any chosen collection modes.
+fn settings_line(state: &DashboardState, style: HeaderSettingsStyle) -> StyledLine {
     let choices = &state.environment.choices;
-    let flagged = |flag: bool| {
-        if flag {
-            StyleRole::Warn
-        } else {
-            StyleRole::Accent
-        }
+
+    let mut line = StyledLine::default();
+    if state.watch.is_some() {
+        line = line.append(StyleRole::Tab, " watching ");
+    }
+    line = match style {
+        HeaderSettingsStyle::Labelled => line
+            .append(StyleRole::Strong, " beacon-sandbox")
+            .append_spaces(2),
+        HeaderSettingsStyle::Compact => line.append_spaces(1),
     };
-    let label = |word: &str| {
-        if labelled {
-            word.to_owned()
-        } else {
-            String::new()
+
+    let model = choices.model();
+    line = line
+        .concat(provider_label(state))
+        .append(StyleRole::Muted, style.separator())
+        .append(setting_role(model == ModelKind::Live), model)
+        .append(StyleRole::Muted, style.prefix("beacon"))
+        .concat(beacon_label(state));
+    line = append_agents(line, choices, style);
+
+    let modes = choices.unique_modes();
+    if !modes.is_empty() {
+        line = line
+            .append(StyleRole::Muted, style.prefix("via"))
+            .append(StyleRole::Accent, CollectionMode::format_list(&modes));
+    }
+    line
+}
+
+impl HeaderSettingsStyle {
+    /// Returns the text between two settings.
+    fn separator(self) -> &'static str {
+        match self {
+            Self::Labelled => " · ",
+            Self::Compact => "  ",
         }
-    };
-    let provider = state.setup.provider.or(choices.provider());
-    let beacon = state
+    }
+
+    /// Returns the text before a setting's value: the separator, and `label` if this style has
+    /// labels.
+    fn prefix(self, label: &str) -> String {
+        match self {
+            Self::Labelled => format!("{}{label} ", self.separator()),
+            Self::Compact => self.separator().to_owned(),
+        }
+    }
+}
+
+/// Returns the style of a setting's value. A value needs a warning if it costs money, or if it
+/// means that Beacon itself is not tested.
+fn setting_role(needs_warning: bool) -> StyleRole {
+    if needs_warning {
+        StyleRole::Warn
+    } else {
+        StyleRole::Accent
+    }
+}
+
+/// Returns the provider that starts the guests, or `auto` if none is chosen or detected yet.
+fn provider_label(state: &DashboardState) -> StyledLine {
+    match state
         .setup
-        .beacon
-        .clone()
-        .or_else(|| choices.beacon.as_ref().map(ToString::to_string));
-    let (agent, versions) = match choices.agents.as_slice() {
-        [] => (
-            AgentName::default().as_str(),
-            choices
-                .agent_releases()
-                .iter()
-                .map(|(_, version)| version.to_string())
-                .collect(),
-        ),
-        agents => (
-            "agent",
-            agents.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        ),
+        .provider
+        .or(state.environment.choices.provider())
+    {
+        Some(provider) => StyledLine::new(setting_role(provider == ProviderKind::Modal), provider),
+        None => StyledLine::new(StyleRole::Accent, "auto"),
+    }
+}
+
+/// Returns the Beacon build to test, or an ellipsis if none is chosen or detected yet.
+fn beacon_label(state: &DashboardState) -> StyledLine {
+    let name = match (&state.setup.beacon, &state.environment.choices.beacon) {
+        (Some(resolved), _) => resolved.clone(),
+        (None, Some(chosen)) => chosen.to_string(),
+        (None, None) => "…".to_owned(),
     };
-    let paths = choices.unique_modes();
-    StyledLine::new(
-        flagged(provider == Some(ProviderKind::Modal)),
-        provider.map_or("auto".to_owned(), |kind| kind.to_string()),
-    )
-    .append(StyleRole::Muted, dot)
-    .append(flagged(choices.model() == ModelKind::Live), choices.model())
-    .append(StyleRole::Muted, format!("{dot}{}", label("beacon ")))
-    .concat(
-        StyledLine::new(
-            flagged(beacon.as_deref() == Some("reference")),
-            beacon.as_deref().unwrap_or("…"),
-        )
-        .clip_to_width(24),
-    )
-    .append(
-        StyleRole::Muted,
-        format!("{dot}{}", label(&format!("{agent} "))),
-    )
-    .append(StyleRole::Accent, versions.join(","))
-    .concat(match paths.as_slice() {
-        [] => StyledLine::default(),
-        paths => StyledLine::new(StyleRole::Muted, format!("{dot}{}", label("via ")))
-            .append(StyleRole::Accent, CollectionMode::format_list(paths)),
-    })
+    StyledLine::new(setting_role(name == "reference"), name).clip_to_width(MAX_BEACON_LABEL_WIDTH)
+}
+
+/// Appends the chosen agents, or the versions of the default agent if none is chosen.
+fn append_agents(line: StyledLine, choices: &RunChoices, style: HeaderSettingsStyle) -> StyledLine {
+    let (label, values): (&str, Vec<String>) = if choices.agents.is_empty() {
+        let releases = choices.agent_releases();
+        let versions = releases.iter().map(|(_, version)| version.to_string());
+        (AgentName::default().as_str(), versions.collect())
+    } else {
+        let agents = choices.agents.iter().map(ToString::to_string);
+        ("agent", agents.collect())
+    };
+    line.append(StyleRole::Muted, style.prefix(label))
+        .append(StyleRole::Accent, values.join(","))
 }

@@ -1,146 +1,169 @@
-//! The lines of a run's file, and the selected one as JSON.
+//! Draws the Log page, which browses a JSON Lines file of one or more runs, such as Beacon's log.
+//! One pane lists the file's lines, and a viewer shows the selected line as formatted JSON.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
 use crate::base::text::pluralize;
 use crate::store::history::run_name;
-use crate::tui::state::{LogIndexEntry, LogPageState};
+use crate::tui::state::{JsonViewerState, LogIndexEntry, LogPageIndex, LogPageState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// From this width, the list and the event stand side by side.
-const WIDE: u16 = 130;
+/// The width from which the list and the viewer are shown side by side.
+const MIN_WIDTH_FOR_BOTH_PANES: u16 = 130;
+const SCENARIO_COLUMN_WIDTH: usize = 12;
+const MIN_LINE_NUMBER_WIDTH: usize = 3;
+const ACTION_COLUMN_WIDTH: usize = 18;
+const LOADING_TEXT: &str = "Reading…";
 
-pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect, log: &LogPageState) {
-    if area.width >= WIDE {
-        let [list, event] = Layout::horizontal([Constraint::Fill(1); 2]).areas(area);
-        draw_list(canvas, list, log);
-        draw_event(canvas, event, log);
-    } else if log.is_viewer_focused {
-        draw_event(canvas, area, log);
+/// Draws both panes if there is room, and otherwise the one that has the focus.
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &LogPageState) {
+    if area.width >= MIN_WIDTH_FOR_BOTH_PANES {
+        let [list_area, viewer_area] = Layout::horizontal([Constraint::Fill(1); 2]).areas(area);
+        draw_list_pane(canvas, list_area, page);
+        draw_viewer_pane(canvas, viewer_area, page);
+    } else if page.is_viewer_focused {
+        draw_viewer_pane(canvas, area, page);
     } else {
-        draw_list(canvas, area, log);
+        draw_list_pane(canvas, area, page);
     }
 }
 
-fn selected_run_note(log: &LogPageState) -> StyledLine {
-    let run = log
-        .selected()
-        .zip(log.index())
-        .map(|(line, index)| run_name(&index.runs[line.run_index].path));
-    StyledLine::new(StyleRole::Muted, run.unwrap_or_default())
-}
+fn draw_list_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &LogPageState) {
+    let is_focused = !page.is_viewer_focused;
+    let action_filter = page.query.action.as_deref().unwrap_or_default();
+    let border = PaneBorder::new(page.query.file, is_focused)
+        .with_subtitle(StyledLine::new(StyleRole::Text, action_filter))
+        .with_filter(&page.filter)
+        .with_status(line_count_label(page))
+        .with_note(selected_run_label(page));
+    let content_area = canvas.draw_pane(area, border);
 
-fn draw_list(canvas: &mut DashboardCanvas<'_>, area: Rect, log: &LogPageState) {
-    let status = log.index().map(|index| match log.visible_count() {
-        shown if shown < index.total_lines => {
-            format!("{shown} of {}", pluralize(index.total_lines, "line"))
-        }
-        _ => pluralize(index.total_lines, "line"),
-    });
-    let action = StyledLine::new(
-        StyleRole::Text,
-        log.query.action.as_deref().unwrap_or_default(),
-    );
-    let chrome = PaneBorder::new(log.query.file, !log.is_viewer_focused)
-        .with_subtitle(action)
-        .with_filter(&log.filter);
-    let inside = canvas.draw_pane(
-        area,
-        chrome
-            .with_status(StyledLine::new(
-                StyleRole::Muted,
-                status.unwrap_or_default(),
-            ))
-            .with_note(selected_run_note(log)),
-    );
-    let Some(index) = canvas.loaded_or_draw_placeholder(inside, &log.index, "Reading…") else {
+    let Some(log_index) =
+        canvas.loaded_or_draw_placeholder(content_area, &page.index, LOADING_TEXT)
+    else {
         return;
     };
-    if log.visible_count() == 0 {
-        return canvas.draw_placeholder(
-            inside,
-            if index.total_lines == 0 {
-                "It is empty."
-            } else {
-                "No line matches."
-            },
-        );
+    if page.visible_count() == 0 {
+        let placeholder = if log_index.total_lines == 0 {
+            "It is empty."
+        } else {
+            "No line matches."
+        };
+        canvas.draw_placeholder(content_area, placeholder);
+        return;
     }
-    let digits = index
-        .lines
-        .last()
-        .map_or(0, |line| line.line_number.to_string().len())
-        .max(3);
-    let row = |line: &LogIndexEntry| {
-        let mut row = StyledLine::default();
-        if index.runs.len() > 1 {
-            row = StyledLine::new(StyleRole::Text, index.runs[line.run_index].scenario_id())
-                .fit_to_width(12)
-                .append_spaces(1);
-        }
-        let row = row
-            .append(
-                StyleRole::Muted,
-                format!("{:>digits$} {}", line.line_number, line.time),
-            )
+
+    let last_line_number = log_index.lines.last().map_or(0, |entry| entry.line_number);
+    let number_width = last_line_number
+        .to_string()
+        .len()
+        .max(MIN_LINE_NUMBER_WIDTH);
+    let list = ListWidget::new(&page.cursor, page.visible_count(), is_focused);
+    canvas.draw_list(content_area, &list, |index| match page.get(index) {
+        Some(entry) => vec![entry_line(log_index, entry, number_width)],
+        None => Vec::new(),
+    });
+}
+
+/// Returns an entry's line number, time, action and summary. If the page covers several runs, the
+/// entry's scenario comes first.
+fn entry_line(log_index: &LogPageIndex, entry: &LogIndexEntry, number_width: usize) -> StyledLine {
+    let mut line = StyledLine::default();
+    if log_index.runs.len() > 1 {
+        let scenario_id = log_index.runs[entry.run_index].scenario_id();
+        line = StyledLine::new(StyleRole::Text, scenario_id)
+            .fit_to_width(SCENARIO_COLUMN_WIDTH)
             .append_spaces(1);
-        row.concat(StyledLine::new(StyleRole::Accent, &line.action).fit_to_width(18))
-            .append_spaces(1)
-            .append(StyleRole::Text, &line.summary)
-    };
-    canvas.draw_list(
-        inside,
-        &ListWidget::new(&log.cursor, log.visible_count(), !log.is_viewer_focused),
-        |at| log.get(at).map(row).into_iter().collect(),
-    );
+    }
+
+    let number_and_time = format!("{:>number_width$} {}", entry.line_number, entry.time);
+    let action = StyledLine::new(StyleRole::Accent, &entry.action);
+    line.append(StyleRole::Muted, number_and_time)
+        .append_spaces(1)
+        .concat(action.fit_to_width(ACTION_COLUMN_WIDTH))
+        .append_spaces(1)
+        .append(StyleRole::Text, &entry.summary)
 }
 
-fn draw_event(canvas: &mut DashboardCanvas<'_>, area: Rect, log: &LogPageState) {
-    let record = log.viewer.iter().flatten().next();
-    let title = record.map_or(log.query.file.to_owned(), |record| {
-        format!("{}:{}", log.query.file, record.line_number)
-    });
-    let action = StyledLine::new(
-        StyleRole::Text,
-        log.selected().map_or("", |line| &line.action),
-    );
-    let status = match record
-        .filter(|_| !log.search.is_empty())
-        .map(|record| record.matching_rows(log.search.text()).len())
-    {
-        Some(0) => StyledLine::new(StyleRole::Warn, "no match"),
-        Some(lines) => {
-            StyledLine::new(StyleRole::Muted, format!("in {}", pluralize(lines, "line")))
-        }
-        None => StyledLine::default(),
+/// Returns a count such as `3 of 40 lines`, or an empty line until the file has been read.
+fn line_count_label(page: &LogPageState) -> StyledLine {
+    let Some(log_index) = page.index() else {
+        return StyledLine::default();
     };
-    let chrome = PaneBorder::new(title, log.is_viewer_focused)
-        .with_subtitle(action)
-        .with_filter(&log.search)
-        .with_status(status)
-        .with_note(selected_run_note(log));
-    let mut inside = canvas.draw_pane(area, chrome);
-    if canvas
-        .loaded_or_draw_placeholder(inside, &log.index, "Reading…")
-        .is_none()
-        || log.visible_count() == 0
+    let total = pluralize(log_index.total_lines, "line");
+    let visible_count = page.visible_count();
+    if visible_count < log_index.total_lines {
+        StyledLine::new(StyleRole::Muted, format!("{visible_count} of {total}"))
+    } else {
+        StyledLine::new(StyleRole::Muted, total)
+    }
+}
+
+/// Returns the name of the run that the selected line belongs to, or an empty line if none is
+/// selected.
+fn selected_run_label(page: &LogPageState) -> StyledLine {
+    if let Some(entry) = page.selected()
+        && let Some(log_index) = page.index()
     {
+        let run = &log_index.runs[entry.run_index];
+        return StyledLine::new(StyleRole::Muted, run_name(&run.path));
+    }
+    StyledLine::default()
+}
+
+fn draw_viewer_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &LogPageState) {
+    let mut content_area = canvas.draw_pane(area, viewer_border(page));
+
+    let log_index = canvas.loaded_or_draw_placeholder(content_area, &page.index, LOADING_TEXT);
+    if log_index.is_none() || page.visible_count() == 0 {
         return;
     }
-    let Some(record) = canvas.loaded_or_draw_placeholder(inside, &log.viewer, "Reading…") else {
+    let Some(viewer) = canvas.loaded_or_draw_placeholder(content_area, &page.viewer, LOADING_TEXT)
+    else {
         return;
     };
-    if let Some(field) = &record.missing_field {
-        canvas.draw_row(
-            split_off_top(&mut inside, 1),
-            StyledLine::new(StyleRole::Mark, field).append(StyleRole::Fail, " is not in this line"),
-        );
+
+    if let Some(field) = &viewer.missing_field {
+        let notice =
+            StyledLine::new(StyleRole::Mark, field).append(StyleRole::Fail, " is not in this line");
+        canvas.draw_row(split_off_top(&mut content_area, 1), notice);
     }
     canvas.draw_pager_with_search(
-        inside,
-        &record.pager,
-        log.search.text(),
-        record.highlighted_row,
+        content_area,
+        &viewer.pager,
+        page.search.text(),
+        viewer.highlighted_row,
     );
+}
+
+/// Returns a border with the file and line number, the event's action, the search and its number of
+/// matches, and the run's name.
+fn viewer_border(page: &LogPageState) -> PaneBorder {
+    let file = page.query.file;
+    let border = match &page.viewer {
+        Some(Ok(viewer)) => {
+            let title = format!("{file}:{}", viewer.line_number);
+            PaneBorder::new(title, page.is_viewer_focused)
+                .with_status(match_count_label(viewer, page.search.text()))
+        }
+        _ => PaneBorder::new(file, page.is_viewer_focused),
+    };
+
+    let action = page.selected().map_or("", |entry| &entry.action);
+    border
+        .with_subtitle(StyledLine::new(StyleRole::Text, action))
+        .with_filter(&page.search)
+        .with_note(selected_run_label(page))
+}
+
+/// Returns how many of the viewer's lines contain `search_text`, or an empty line if that is empty.
+fn match_count_label(viewer: &JsonViewerState, search_text: &str) -> StyledLine {
+    if search_text.is_empty() {
+        return StyledLine::default();
+    }
+    match viewer.matching_rows(search_text).len() {
+        0 => StyledLine::new(StyleRole::Warn, "no match"),
+        count => StyledLine::new(StyleRole::Muted, format!("in {}", pluralize(count, "line"))),
+    }
 }

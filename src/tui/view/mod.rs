@@ -1,11 +1,20 @@
-//! Draws the state. Each pane has a file.
+//! Draws the dashboard's state into a terminal frame.
+//!
+//! A frame has a one-line header, a body and a one-line footer. The body shows one of the numbered
+//! screens, or an overlay page that covers it, and a dialog may be drawn on top. Each screen, pane
+//! and page has its own module, and all of them draw through [`DashboardCanvas`].
+//!
+//! Drawing changes the state only to record what depends on the terminal's size: scroll positions,
+//! and the areas that the mouse can click.
 
 mod bars;
+mod build_label;
 mod canvas;
 mod dialog;
 mod diff;
 mod doctor;
 mod explore;
+mod fixture_status;
 mod fixtures;
 mod footer;
 mod gaps;
@@ -15,9 +24,12 @@ mod history;
 mod layout;
 mod log;
 mod matrix;
+mod output_tail;
 mod picker;
+mod preview;
 mod progress;
 mod rules;
+mod settings_form;
 mod timeline;
 mod verdict;
 
@@ -25,34 +37,38 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::canvas::{DashboardCanvas, PaneBorder};
-use self::layout::RunScreenRegion;
+use self::layout::{PlacedRegion, RunScreenRegion};
 use super::state::{ClickTarget, DashboardScreen, DashboardState, OverlayPage, RunScreenPane};
 use super::styling::{StyleRole, StyledLine};
 
+/// The terminal height below which the header and the footer are left out.
+const MIN_HEIGHT_FOR_HEADER_AND_FOOTER: u16 = 5;
+
+/// Draws one whole frame, using only the colours and glyphs that the terminal can show.
 pub fn draw_dashboard(state: &DashboardState, frame: &mut Frame<'_>) {
     let area = frame.area();
     let mut canvas = DashboardCanvas::new(state, frame.buffer_mut());
     canvas.clear(area);
     state.click_targets.clear();
-    let bar = Constraint::Length(u16::from(area.height >= 5));
-    let [header, body, footer] = Layout::vertical([bar, Constraint::Fill(1), bar]).areas(area);
-    header::draw(&mut canvas, header);
-    match (state.pages.last(), state.screen) {
-        (Some(page), _) => draw_page(&mut canvas, body, page),
-        (None, DashboardScreen::Run) => draw_run_screen(&mut canvas, body),
-        (None, DashboardScreen::History) => history::draw(&mut canvas, body),
-        (None, DashboardScreen::Diff) => diff::draw(&mut canvas, body),
-        (None, DashboardScreen::Matrix) => matrix::draw(&mut canvas, body),
-        (None, DashboardScreen::Rules) => rules::draw(&mut canvas, body),
-        (None, DashboardScreen::Explore) => explore::draw(&mut canvas, body),
-        (None, DashboardScreen::Gaps) => gaps::draw(&mut canvas, body),
+
+    let has_header_and_footer = area.height >= MIN_HEIGHT_FOR_HEADER_AND_FOOTER;
+    let edge_row = Constraint::Length(u16::from(has_header_and_footer));
+    let [header_area, body_area, footer_area] =
+        Layout::vertical([edge_row, Constraint::Fill(1), edge_row]).areas(area);
+
+    header::draw(&mut canvas, header_area);
+    match state.pages.last() {
+        Some(page) => draw_overlay_page(&mut canvas, body_area, page),
+        None => draw_screen(&mut canvas, body_area),
     }
     if let Some(dialog) = state.active_dialog() {
+        // Nothing behind a dialog can be clicked.
         state.click_targets.clear();
-        dialog::draw(&mut canvas, body, dialog);
+        dialog::draw(&mut canvas, body_area, dialog);
     }
-    footer::draw(&mut canvas, footer);
-    footer::draw_toast(&mut canvas, body);
+    footer::draw(&mut canvas, footer_area);
+    footer::draw_toast(&mut canvas, body_area);
+
     if let Some(position) = canvas.text_cursor_position {
         frame.set_cursor_position(position);
     }
@@ -61,56 +77,69 @@ pub fn draw_dashboard(state: &DashboardState, frame: &mut Frame<'_>) {
         .downgrade_frame(frame.buffer_mut(), state.theme.is_ascii_only);
 }
 
-fn draw_run_screen(canvas: &mut DashboardCanvas<'_>, body: Rect) {
-    for (slot, area) in layout::run_screen_layout(canvas.state, body) {
-        if let RunScreenRegion::Pane(pane) = slot {
-            canvas
-                .state
-                .click_targets
-                .add(area, ClickTarget::Pane(pane));
-        }
-        match slot {
-            RunScreenRegion::Pane(RunScreenPane::Doctor) => doctor::draw(canvas, area),
-            RunScreenRegion::Pane(RunScreenPane::Scenarios) => picker::draw(canvas, area),
-            RunScreenRegion::Preview => picker::draw_preview(canvas, area),
-            RunScreenRegion::Pane(RunScreenPane::Progress) => progress::draw(canvas, area),
-            RunScreenRegion::Pane(RunScreenPane::Events) => histogram::draw(
-                canvas,
-                area,
-                canvas.state.shown_runs(),
-                canvas.has_focus(RunScreenPane::Events),
-            ),
-            RunScreenRegion::Pane(RunScreenPane::Verdict) => verdict::draw(canvas, area),
+/// Draws whichever of the numbered screens is current.
+fn draw_screen(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+    match canvas.state.screen {
+        DashboardScreen::Run => draw_run_screen(canvas, area),
+        DashboardScreen::History => history::draw(canvas, area),
+        DashboardScreen::Diff => diff::draw(canvas, area),
+        DashboardScreen::Matrix => matrix::draw(canvas, area),
+        DashboardScreen::Rules => rules::draw(canvas, area),
+        DashboardScreen::Explore => explore::draw(canvas, area),
+        DashboardScreen::Gaps => gaps::draw(canvas, area),
+    }
+}
+
+fn draw_run_screen(canvas: &mut DashboardCanvas<'_>, screen_area: Rect) {
+    for PlacedRegion { region, area } in layout::run_screen_layout(canvas.state, screen_area) {
+        match region {
+            RunScreenRegion::Pane(pane) => draw_run_screen_pane(canvas, area, pane),
+            RunScreenRegion::Preview => preview::draw(canvas, area),
         }
     }
 }
 
-fn draw_page(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &OverlayPage) {
+/// Draws one pane of the Run screen, and makes it clickable.
+fn draw_run_screen_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, pane: RunScreenPane) {
+    let state = canvas.state;
+    state.click_targets.add(area, ClickTarget::Pane(pane));
+    match pane {
+        RunScreenPane::Doctor => doctor::draw(canvas, area),
+        RunScreenPane::Scenarios => picker::draw(canvas, area),
+        RunScreenPane::Progress => progress::draw(canvas, area),
+        RunScreenPane::Events => {
+            let is_focused = canvas.has_focus(RunScreenPane::Events);
+            histogram::draw(canvas, area, state.shown_runs(), is_focused);
+        }
+        RunScreenPane::Verdict => verdict::draw(canvas, area),
+    }
+}
+
+/// Draws a page that covers the current screen until the user goes back.
+fn draw_overlay_page(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &OverlayPage) {
     match page {
         OverlayPage::Fixtures {
             fixture_results,
             cursor,
         } => fixtures::draw(canvas, area, fixture_results, cursor),
-        OverlayPage::Log(log) => log::draw(canvas, area, log),
+        OverlayPage::Log(log_page) => log::draw(canvas, area, log_page),
         OverlayPage::Timeline {
             run,
             timeline,
             cursor,
         } => timeline::draw(canvas, area, run, timeline, cursor),
         OverlayPage::Text { title, text } => {
-            let inside = canvas.draw_pane(area, PaneBorder::new(title, true));
-            canvas.draw_pager(inside, text);
+            let content_area = canvas.draw_pane(area, PaneBorder::new(title, true));
+            canvas.draw_pager(content_area, text);
         }
         OverlayPage::Mutants { name, text } => {
-            let inside = canvas.draw_pane(
-                area,
-                PaneBorder::new("Mutations", true)
-                    .with_subtitle(StyledLine::new(StyleRole::Text, name)),
-            );
-            if let Some(text) =
-                canvas.loaded_or_draw_placeholder(inside, text, "Damaging copies of the run…")
+            let border = PaneBorder::new("Mutations", true)
+                .with_subtitle(StyledLine::new(StyleRole::Text, name));
+            let content_area = canvas.draw_pane(area, border);
+            let loading_text = "Damaging copies of the run…";
+            if let Some(text) = canvas.loaded_or_draw_placeholder(content_area, text, loading_text)
             {
-                canvas.draw_pager(inside, text);
+                canvas.draw_pager(content_area, text);
             }
         }
     }

@@ -1,6 +1,4 @@
-//! The scenarios, and the preview of the selected one.
-
-use std::collections::BTreeMap;
+//! Draws the Scenarios pane: the list of scenarios to run, each with its recent outcomes.
 
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
@@ -8,7 +6,6 @@ use unicode_width::UnicodeWidthStr;
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
 use crate::base::text::one_line;
 use crate::engine::jobs::select;
-use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::history::RunHistoryEntry;
 use crate::store::verdict::VerdictOutcome;
@@ -16,225 +13,232 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{DashboardState, RunScreenPane, ScenarioPickerItem, run_status_label};
 use crate::tui::styling::{StyleRole, StyledLine};
 
+/// The height of the list below which its groups get no headings.
+const MIN_HEIGHT_FOR_HEADINGS: u16 = 7;
+/// The number of columns that must be free beside the ids for descriptions to be shown.
+const MIN_SPARE_WIDTH_FOR_DESCRIPTIONS: usize = 28;
+/// The number of columns that are kept for a scenario's mark, its latest outcome and spacing.
+const RESERVED_WIDTH: usize = 8;
+/// The number of earlier outcomes that are shown beside a description.
+const PAST_OUTCOMES_WITH_DESCRIPTION: usize = 4;
+const MIN_PAST_OUTCOMES: usize = 3;
+const MAX_PAST_OUTCOMES: usize = 10;
+
+/// Draws the scenarios that match the filter, under the headings of their groups.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let (state, focused) = (canvas.state, canvas.has_focus(RunScreenPane::Scenarios));
-    let (picker, items) = (&state.picker, state.picker.visible_items());
-    let mut status = StyledLine::default();
-    if !picker.marked.is_empty() {
-        status = status.append(StyleRole::Accent, format!("{} marked", picker.marked.len()));
+    let state = canvas.state;
+    let picker = &state.picker;
+    let is_focused = canvas.has_focus(RunScreenPane::Scenarios);
+    let content_area = canvas.draw_pane(area, picker_border(state, is_focused));
+
+    let suite = canvas.loaded_or_draw_placeholder(content_area, &picker.suite, "Reading them…");
+    if suite.is_none() {
+        return;
     }
-    let repeat = (state.options.repeat > 1)
-        .then(|| StyledLine::new(StyleRole::Warn, format!("repeat ×{}", state.options.repeat)));
-    let chrome = PaneBorder::new("Scenarios", focused)
-        .with_filter(&picker.filter)
-        .with_status(status);
-    let inside = canvas.draw_pane(area, chrome.with_note(repeat.unwrap_or_default()));
-    if canvas
-        .loaded_or_draw_placeholder(inside, &picker.suite, "Reading them…")
-        .is_some()
-        && items.is_empty()
-    {
-        return canvas.draw_wrapped(
-            inside,
-            &[
-                StyledLine::new(StyleRole::Muted, "None matches."),
-                canvas
-                    .state
-                    .key_hint(KeyScope::Field, KeyAction::Back, "clears the filter"),
-            ],
-        );
+    let items = picker.visible_items();
+    if items.is_empty() {
+        let lines = [
+            StyledLine::new(StyleRole::Muted, "None matches."),
+            state.key_hint(KeyScope::Field, KeyAction::Back, "clears the filter"),
+        ];
+        canvas.draw_wrapped(content_area, &lines);
+        return;
     }
-    let (width, spinner) = (usize::from(inside.width), canvas.spinner_glyph());
-    let longest = items
-        .iter()
-        .map(|item| item.id().width())
-        .max()
-        .unwrap_or(0)
-        .min(width * 2 / 3);
-    let has_room_for_descriptions = width >= longest + 28;
-    let past = if has_room_for_descriptions {
-        4
-    } else {
-        width.saturating_sub(longest + 8).clamp(3, 10)
-    };
-    let is_headed = |index: usize| {
-        inside.height > 6 && (index == 0 || items[index - 1].group() != items[index].group())
+
+    let layout = ScenarioListLayout::new(&items, content_area.width.into());
+    let spinner = canvas.spinner_glyph();
+    let has_heading = |index: usize| {
+        content_area.height >= MIN_HEIGHT_FOR_HEADINGS && is_first_of_group(&items, index)
     };
     let list = ListWidget {
         is_selection_shared: true,
-        has_heading: &is_headed,
-        ..ListWidget::new(&picker.cursor, items.len(), focused)
+        has_heading: &has_heading,
+        ..ListWidget::new(&picker.cursor, items.len(), is_focused)
     };
-    canvas.draw_list(inside, &list, |index| {
-        let (item, id, is_selected) = (
-            items[index],
-            items[index].id(),
-            index == picker.cursor.index,
-        );
-        let mark = match picker.marked.contains(&*id) {
-            _ if picker.marked.is_empty() => "",
-            true => "● ",
-            false => "  ",
-        };
-        let cannot_run =
-            matches!(item, ScenarioPickerItem::Scenario(entry) if why_not(state, entry).is_some());
-        let role = if is_selected {
-            StyleRole::Accent
-        } else if cannot_run {
-            StyleRole::Muted
+    canvas.draw_list(content_area, &list, |index| {
+        let item = items[index];
+        let is_selected = index == picker.cursor.index;
+        let line = item_line(state, &layout, item, is_selected, spinner);
+        if has_heading(index) {
+            vec![StyledLine::new(StyleRole::Strong, item.group()), line]
         } else {
-            StyleRole::Text
-        };
-        let mut name = StyledLine::new(StyleRole::Accent, mark).append(role, &id);
-        if has_room_for_descriptions {
-            name = name
-                .fit_to_width(longest + mark.width() + 1)
-                .append(StyleRole::Muted, one_line(item.description()));
+            vec![line]
         }
-        let end = match item {
-            ScenarioPickerItem::Broken(_) => StyledLine::new(StyleRole::Fail, "broken"),
-            ScenarioPickerItem::Scenario(_) if cannot_run => {
-                StyledLine::new(StyleRole::Muted, "n/a")
-            }
-            ScenarioPickerItem::Scenario(_) => outcomes(state, &id, past, spinner),
-        };
-        let heading = is_headed(index).then(|| StyledLine::new(StyleRole::Strong, item.group()));
-        heading
-            .into_iter()
-            .chain([name.append_right_aligned(end, width)])
-            .collect()
     });
 }
 
-fn why_not(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
-    select::skip_reason(
-        entry,
-        &state.environment.choices,
-        state.setup.beacon.as_deref() != Some("reference"),
-    )
+/// Returns why a scenario cannot run with the current settings, or `None` if it can.
+pub fn skip_reason(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
+    let has_real_beacon = state.setup.beacon.as_deref() != Some("reference");
+    select::skip_reason(entry, &state.environment.choices, has_real_beacon)
 }
 
-/// For each agent that has run a scenario, the last outcome by each path.
-fn outcomes_by_route(state: &DashboardState, id: &str) -> Vec<StyledLine> {
-    let mut last: BTreeMap<&str, BTreeMap<CollectionMode, &RunHistoryEntry>> = BTreeMap::new();
-    for run in state
-        .history
-        .judged_runs_of(id)
-        .filter(|run| run.replay_of.is_none())
-    {
-        last.entry(run.tested.agent.label())
-            .or_default()
-            .entry(run.tested.via)
-            .or_insert(run);
+/// Returns a border with the filter, the number of marked scenarios, and any repeat count.
+fn picker_border(state: &DashboardState, is_focused: bool) -> PaneBorder {
+    let picker = &state.picker;
+    let mut border = PaneBorder::new("Scenarios", is_focused).with_filter(&picker.filter);
+    if !picker.marked.is_empty() {
+        let marked = format!("{} marked", picker.marked.len());
+        border = border.with_status(StyledLine::new(StyleRole::Accent, marked));
     }
-    let labels = ["last"].into_iter().chain(std::iter::repeat(""));
-    let row =
-        |(label, (agent, paths)): (&str, (&str, BTreeMap<CollectionMode, &RunHistoryEntry>))| {
-            let head = StyledLine::new(StyleRole::Accent, label)
-                .fit_to_width(8)
-                .indent_wrapped_here()
-                .concat(StyledLine::new(StyleRole::Text, agent).fit_to_width(9));
-            paths.into_iter().fold(head, |row, (via, run)| {
-                row.append(StyleRole::Muted, via)
-                    .append_spaces(1)
-                    .append(run_status_label(run).0, run_status_label(run).1)
-                    .append_spaces(2)
-            })
-        };
-    labels.zip(last).map(row).collect()
+    if state.options.repeat > 1 {
+        let repeat = format!("repeat ×{}", state.options.repeat);
+        border = border.with_note(StyledLine::new(StyleRole::Warn, repeat));
+    }
+    border
 }
 
-/// The batches before the last as a glyph each, oldest first, then the last as a word.
-fn outcomes(state: &DashboardState, id: &str, past: usize, spinner: &str) -> StyledLine {
-    let mut recent = state.history.worst_run_per_batch(id);
-    let jobs = || {
-        state
-            .live_runs
-            .jobs
+fn is_first_of_group(items: &[ScenarioPickerItem<'_>], index: usize) -> bool {
+    index == 0 || items[index - 1].group() != items[index].group()
+}
+
+/// How the width of the scenario list is divided among ids, descriptions and outcomes.
+struct ScenarioListLayout {
+    /// The width of the whole list.
+    width: usize,
+    id_width: usize,
+    has_descriptions: bool,
+    /// The largest number of earlier outcomes to show before the latest one.
+    past_outcome_count: usize,
+}
+
+impl ScenarioListLayout {
+    fn new(items: &[ScenarioPickerItem<'_>], width: usize) -> Self {
+        let longest_id = items
             .iter()
-            .filter(|job| job.scenario == id && state.is_busy())
-    };
-    let last = if jobs().any(|job| job.is_running()) {
-        StyledLine::new(StyleRole::Accent, format!("   {spinner}"))
-    } else if jobs().any(|job| !job.has_ended()) {
-        StyledLine::new(StyleRole::Muted, "   ○")
-    } else {
-        let word = |run: &RunHistoryEntry| match run_status_label(run) {
-            (role, "INCONCLUSIVE") => StyledLine::new(role, "INC."),
-            (role, "ERROR") => StyledLine::new(role, "ERR."),
-            (role, word) => StyledLine::new(role, word),
+            .map(|item| item.id().width())
+            .max()
+            .unwrap_or(0);
+        let id_width = longest_id.min(width * 2 / 3);
+        let has_descriptions = width >= id_width + MIN_SPARE_WIDTH_FOR_DESCRIPTIONS;
+        let past_outcome_count = if has_descriptions {
+            PAST_OUTCOMES_WITH_DESCRIPTION
+        } else {
+            let spare_width = width.saturating_sub(id_width + RESERVED_WIDTH);
+            spare_width.clamp(MIN_PAST_OUTCOMES, MAX_PAST_OUTCOMES)
         };
-        recent.next().map(word).unwrap_or_default()
+        Self {
+            width,
+            id_width,
+            has_descriptions,
+            past_outcome_count,
+        }
+    }
+}
+
+/// Returns an item's mark, id and description, with its outcomes or why it has none on the right.
+fn item_line(
+    state: &DashboardState,
+    layout: &ScenarioListLayout,
+    item: ScenarioPickerItem<'_>,
+    is_selected: bool,
+    spinner: &str,
+) -> StyledLine {
+    let id = item.id();
+    let is_skipped =
+        matches!(item, ScenarioPickerItem::Scenario(entry) if skip_reason(state, entry).is_some());
+
+    let marked_ids = &state.picker.marked;
+    let mark = if marked_ids.is_empty() {
+        ""
+    } else if marked_ids.contains(&*id) {
+        "● "
+    } else {
+        "  "
     };
-    let glyph = |outcome| match outcome {
+    let id_role = if is_selected {
+        StyleRole::Accent
+    } else if is_skipped {
+        StyleRole::Muted
+    } else {
+        StyleRole::Text
+    };
+    let mut line = StyledLine::new(StyleRole::Accent, mark).append(id_role, &id);
+    if layout.has_descriptions {
+        line = line
+            .fit_to_width(mark.width() + layout.id_width + 1)
+            .append(StyleRole::Muted, one_line(item.description()));
+    }
+
+    let status = match item {
+        ScenarioPickerItem::Broken(_) => StyledLine::new(StyleRole::Fail, "broken"),
+        ScenarioPickerItem::Scenario(_) if is_skipped => StyledLine::new(StyleRole::Muted, "n/a"),
+        ScenarioPickerItem::Scenario(_) => {
+            recent_outcomes(state, &id, layout.past_outcome_count, spinner)
+        }
+    };
+    line.append_right_aligned(status, layout.width)
+}
+
+/// Returns a scenario's worst outcome in each recent batch, such as `✓✓✗ PASS`. Earlier batches
+/// are a glyph each, oldest first. The latest is a word, or a progress glyph until it has ended.
+fn recent_outcomes(
+    state: &DashboardState,
+    scenario_id: &str,
+    past_outcome_count: usize,
+    spinner: &str,
+) -> StyledLine {
+    let mut newest_first = state.history.worst_run_per_batch(scenario_id);
+    let latest = match unfinished_run_label(state, scenario_id, spinner) {
+        Some(label) => label,
+        None => newest_first
+            .next()
+            .map(short_status_label)
+            .unwrap_or_default(),
+    };
+    let past_outcomes: Vec<VerdictOutcome> = newest_first
+        .take(past_outcome_count)
+        .filter_map(RunHistoryEntry::outcome)
+        .collect();
+    if past_outcomes.is_empty() {
+        return latest;
+    }
+
+    let mut line = StyledLine::default();
+    for outcome in past_outcomes.into_iter().rev() {
+        line = line.append(outcome, outcome_glyph(outcome));
+    }
+    line.append_spaces(1).concat(latest)
+}
+
+/// Returns the spinner if the current batch is running the scenario, a circle if it has yet to,
+/// and `None` otherwise. The label is as wide as a [`short_status_label`].
+fn unfinished_run_label(
+    state: &DashboardState,
+    scenario_id: &str,
+    spinner: &str,
+) -> Option<StyledLine> {
+    if !state.is_busy() {
+        return None;
+    }
+
+    let all_jobs = state.live_runs.jobs.iter();
+    let mut jobs = all_jobs.filter(|job| job.scenario == scenario_id);
+    if jobs.clone().any(|job| job.is_running()) {
+        Some(StyledLine::new(StyleRole::Accent, format!("   {spinner}")))
+    } else if jobs.any(|job| !job.has_ended()) {
+        Some(StyledLine::new(StyleRole::Muted, "   ○"))
+    } else {
+        None
+    }
+}
+
+/// Returns a judged run's outcome in four columns.
+fn short_status_label(run: &RunHistoryEntry) -> StyledLine {
+    let (role, status) = run_status_label(run);
+    let short_status = match status {
+        "INCONCLUSIVE" => "INC.",
+        "ERROR" => "ERR.",
+        _ => status,
+    };
+    StyledLine::new(role, short_status)
+}
+
+fn outcome_glyph(outcome: VerdictOutcome) -> &'static str {
+    match outcome {
         VerdictOutcome::Pass => "✓",
         VerdictOutcome::Inconclusive => "?",
         VerdictOutcome::Error => "!",
         VerdictOutcome::Fail => "✗",
-    };
-    let before: Vec<VerdictOutcome> = recent
-        .take(past)
-        .filter_map(RunHistoryEntry::outcome)
-        .collect();
-    let row = before
-        .iter()
-        .rev()
-        .fold(StyledLine::default(), |row, outcome| {
-            row.append(*outcome, glyph(*outcome))
-        });
-    row.append_spaces(usize::from(!before.is_empty()))
-        .concat(last)
-}
-
-pub fn draw_preview(canvas: &mut DashboardCanvas<'_>, area: Rect) {
-    let (places, item) = (
-        &canvas.state.environment.directories,
-        canvas.state.picker.selected(),
-    );
-    let source = item.map(|item| {
-        item.path()
-            .map_or("shipped".to_owned(), |path| places.abbreviate_path(path))
-    });
-    let mut rows = item
-        .map(|item| item.preview_rows(places))
-        .unwrap_or_default();
-    if let Some(ScenarioPickerItem::Scenario(entry)) = item {
-        let obstacle = why_not(canvas.state, entry).map(|why| {
-            StyledLine::new(StyleRole::Warn, "not run ")
-                .indent_wrapped_here()
-                .append(StyleRole::Warn, why)
-        });
-        let after_description = usize::from(entry.scenario.description.is_some());
-        rows.splice(
-            after_description..after_description,
-            obstacle
-                .into_iter()
-                .chain(outcomes_by_route(canvas.state, &entry.scenario.id)),
-        );
     }
-    let (width, height) = (
-        area.width.saturating_sub(4).into(),
-        area.height.saturating_sub(2).into(),
-    );
-    let cut = rows
-        .iter()
-        .flat_map(|row| row.wrap(width))
-        .nth(height)
-        .is_some()
-        && canvas.has_focus(RunScreenPane::Scenarios);
-    let note = if cut {
-        canvas
-            .state
-            .key_hint(KeyScope::Scenarios, KeyAction::Preview, "more")
-    } else {
-        StyledLine::default()
-    };
-    let chrome = PaneBorder::new("Preview", false)
-        .with_subtitle(StyledLine::new(
-            StyleRole::Muted,
-            source.unwrap_or_default(),
-        ))
-        .with_note(note);
-    let inside = canvas.draw_pane(area, chrome);
-    canvas.draw_wrapped(inside, &rows);
 }

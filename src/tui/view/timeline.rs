@@ -1,4 +1,5 @@
-//! A run call by call: what the agent did, what it sent, and what Beacon logged.
+//! Draws the Timeline page, which follows a run one prompt or tool call at a time. Three columns
+//! show what the agent did, what it sent to Beacon, and what Beacon logged.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,240 +8,276 @@ use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
 use crate::analysis::judge::ComparisonOutcome;
-use crate::analysis::judge::timeline::{self, RunTimeline, RunTimelineEntry};
-use crate::base::text::one_line;
+use crate::analysis::judge::timeline::{RunTimeline, RunTimelineEntry, RunTimelineRow};
+use crate::base::text::{one_line, pluralize};
 use crate::format::record::CallOutcome;
 use crate::store::history::run_name;
 use crate::tui::state::{ListCursor, PendingResult};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The width of the word for how a row fared.
-const WORD: usize = 5;
-/// The most lines that one value takes.
-const TALLEST: usize = 3;
+/// The width of the label that starts each row, such as `ok` or `FAIL`, with its padding.
+const OUTCOME_COLUMN_WIDTH: usize = 5;
+/// The width of the two dividers between the three columns, together.
+const DIVIDERS_WIDTH: usize = 6;
+const MAX_LINES_PER_VALUE: usize = 3;
+const MAX_MISMATCHES_PER_ROW: usize = 4;
 
+/// Draws the timeline of the run in `run_directory`, or a placeholder until it has loaded.
 pub fn draw(
     canvas: &mut DashboardCanvas<'_>,
     area: Rect,
-    run: &Path,
+    run_directory: &Path,
     timeline: &PendingResult<RunTimeline>,
     cursor: &ListCursor,
 ) {
-    let status = timeline
-        .iter()
-        .flatten()
-        .map(status)
-        .next()
-        .unwrap_or_default();
-    let mut inside = canvas.draw_pane(
-        area,
-        PaneBorder::new("Timeline", true)
-            .with_subtitle(StyledLine::new(StyleRole::Text, run_name(run)))
-            .with_status(status),
-    );
-    let Some(timeline) = canvas.loaded_or_draw_placeholder(
-        inside,
-        timeline,
-        "Joining what was done, sent and logged…",
-    ) else {
+    let mut border = PaneBorder::new("Timeline", true)
+        .with_subtitle(StyledLine::new(StyleRole::Text, run_name(run_directory)));
+    if let Some(Ok(timeline)) = timeline {
+        border = border.with_status(row_counts_label(timeline));
+    }
+    let mut content_area = canvas.draw_pane(area, border);
+
+    let loading_text = "Joining what was done, sent and logged…";
+    let Some(timeline) = canvas.loaded_or_draw_placeholder(content_area, timeline, loading_text)
+    else {
         return;
     };
-    let width = usize::from(inside.width);
+    let width = usize::from(content_area.width);
     if let Some(note) = &timeline.note {
-        let lines = StyledLine::new(StyleRole::Warn, note).wrap(width);
-        canvas.draw_rows(split_off_top(&mut inside, lines.len()), lines);
+        let note_lines = StyledLine::new(StyleRole::Warn, note).wrap(width);
+        canvas.draw_rows(
+            split_off_top(&mut content_area, note_lines.len()),
+            note_lines,
+        );
     }
     if timeline.rows.is_empty() {
-        return canvas.draw_placeholder(inside, "This run has no prompt or call to show.");
+        canvas.draw_placeholder(content_area, "This run has no prompt or call to show.");
+        return;
     }
-    let column = width.saturating_sub(WORD + 6) / 3;
-    let line = |word: StyledLine, [did, sent, logged]: [StyledLine; 3]| {
-        let rule = || StyledLine::new(StyleRole::Border, " │ ");
-        word.fit_to_width(WORD)
-            .concat(did.fit_to_width(column))
-            .concat(rule())
-            .concat(sent.fit_to_width(column))
-            .concat(rule())
-            .concat(logged)
-    };
-    let titles = [
-        ("Did", " the agent"),
-        ("Sent", " by the agent"),
-        ("Logged", " by Beacon"),
-    ];
-    let head = titles
-        .map(|(title, by)| StyledLine::new(StyleRole::Strong, title).append(StyleRole::Muted, by));
-    canvas.draw_row(
-        split_off_top(&mut inside, 1),
-        line(StyledLine::default(), head),
-    );
-    let rule = |columns| "─".repeat(columns);
-    let rule = StyledLine::new(
-        StyleRole::Border,
-        [rule(WORD + column), rule(column), rule(column)].join("─┼─"),
-    );
-    canvas.draw_list(
-        inside,
-        &ListWidget::new(cursor, timeline.rows.len(), true),
-        |index| {
-            let row = &timeline.rows[index];
-            let faults = faults(row)
-                .into_iter()
-                .flat_map(|fault| fault.wrap_to_max_lines(column, TALLEST));
-            let forwarded = row
-                .forwarded
-                .iter()
-                .map(|cell| StyledLine::new(StyleRole::Muted, &cell.label));
-            let logged = cells(&row.logged, column)
-                .into_iter()
-                .chain(forwarded)
-                .chain(faults)
-                .collect();
-            let stacks = [
-                did(row, column),
-                cells(&[row.sent.as_slice(), &row.hooks].concat(), column),
-                logged,
-            ];
-            let height = stacks.iter().map(Vec::len).max().unwrap_or(1);
-            let word = |at| {
-                if at == 0 {
-                    word(row, timeline.note.is_none())
-                } else {
-                    StyledLine::default()
-                }
-            };
-            let cells = |at| {
-                stacks
-                    .each_ref()
-                    .map(|stack: &Vec<StyledLine>| stack.get(at).cloned().unwrap_or_default())
-            };
-            (0..height)
-                .map(|at| line(word(at), cells(at)))
-                .chain([rule.clone()])
-                .collect()
-        },
-    );
-}
 
-fn status(timeline: &RunTimeline) -> StyledLine {
-    let with = |wanted: fn(&ComparisonOutcome) -> bool| {
-        timeline
-            .rows
-            .iter()
-            .filter(|row| wanted(&row.worst_outcome()))
-            .count()
-    };
-    let counts = [
-        (
-            with(|ruling| matches!(ruling, ComparisonOutcome::Failed(_))),
-            StyleRole::Fail,
-            "wrong",
-        ),
-        (
-            with(|ruling| matches!(ruling, ComparisonOutcome::Excused(_))),
-            StyleRole::Gap,
-            "with a gap",
-        ),
-    ];
-    let found = counts.into_iter().filter(|(n, ..)| *n > 0);
-    let row = found.fold(StyledLine::default(), |row, (n, role, word)| {
-        row.append(role, format!("{n} {word}"))
-            .append(StyleRole::Muted, " · ")
+    let table = TimelineTableLayout::new(width);
+    canvas.draw_row(split_off_top(&mut content_area, 1), table.title_line());
+
+    // A note explains why a column is empty, so without one all three records were compared.
+    let has_all_records = timeline.note.is_none();
+    let separator = table.separator_line();
+    let list = ListWidget::new(cursor, timeline.rows.len(), true);
+    canvas.draw_list(content_area, &list, |index| {
+        let mut lines = table.row_lines(&timeline.rows[index], has_all_records);
+        lines.push(separator.clone());
+        lines
     });
-    row.append(
-        StyleRole::Muted,
-        crate::base::text::pluralize(timeline.rows.len(), "row"),
-    )
 }
 
-/// A row with nothing to compare is not called right.
-fn word(row: &timeline::RunTimelineRow, joined: bool) -> StyledLine {
+/// Returns a summary such as `1 wrong · 2 with a gap · 9 rows`.
+fn row_counts_label(timeline: &RunTimeline) -> StyledLine {
+    let mut failed_count = 0;
+    let mut excused_count = 0;
+    for row in &timeline.rows {
+        match row.worst_outcome() {
+            ComparisonOutcome::Failed(_) => failed_count += 1,
+            ComparisonOutcome::Excused(_) => excused_count += 1,
+            ComparisonOutcome::Passed => {}
+        }
+    }
+
+    let mut label = StyledLine::default();
+    if failed_count > 0 {
+        label = label
+            .append(StyleRole::Fail, format!("{failed_count} wrong"))
+            .append(StyleRole::Muted, " · ");
+    }
+    if excused_count > 0 {
+        label = label
+            .append(StyleRole::Gap, format!("{excused_count} with a gap"))
+            .append(StyleRole::Muted, " · ");
+    }
+    label.append(StyleRole::Muted, pluralize(timeline.rows.len(), "row"))
+}
+
+/// The layout of the timeline's table: an outcome label, and three columns of equal width.
+struct TimelineTableLayout {
+    column_width: usize,
+}
+
+impl TimelineTableLayout {
+    fn new(table_width: usize) -> Self {
+        Self {
+            column_width: table_width.saturating_sub(OUTCOME_COLUMN_WIDTH + DIVIDERS_WIDTH) / 3,
+        }
+    }
+
+    /// Joins the cells of one line of the screen.
+    fn line(
+        &self,
+        outcome: StyledLine,
+        did: StyledLine,
+        sent: StyledLine,
+        logged: StyledLine,
+    ) -> StyledLine {
+        outcome
+            .fit_to_width(OUTCOME_COLUMN_WIDTH)
+            .concat(did.fit_to_width(self.column_width))
+            .append(StyleRole::Border, " │ ")
+            .concat(sent.fit_to_width(self.column_width))
+            .append(StyleRole::Border, " │ ")
+            .concat(logged)
+    }
+
+    fn title_line(&self) -> StyledLine {
+        self.line(
+            StyledLine::default(),
+            StyledLine::new(StyleRole::Strong, "Did").append(StyleRole::Muted, " the agent"),
+            StyledLine::new(StyleRole::Strong, "Sent").append(StyleRole::Muted, " by the agent"),
+            StyledLine::new(StyleRole::Strong, "Logged").append(StyleRole::Muted, " by Beacon"),
+        )
+    }
+
+    /// Returns the horizontal rule that is drawn under each row.
+    fn separator_line(&self) -> StyledLine {
+        let outcome = "─".repeat(OUTCOME_COLUMN_WIDTH);
+        let column = "─".repeat(self.column_width);
+        StyledLine::new(
+            StyleRole::Border,
+            format!("{outcome}{column}─┼─{column}─┼─{column}"),
+        )
+    }
+
+    /// Returns the lines for one prompt or call: as many as its tallest column needs.
+    fn row_lines(&self, row: &RunTimelineRow, has_all_records: bool) -> Vec<StyledLine> {
+        let did = did_lines(row, self.column_width);
+        let sent = entry_lines(
+            &[row.sent.as_slice(), &row.hooks].concat(),
+            self.column_width,
+        );
+        let logged = logged_lines(row, self.column_width);
+        let height = did.len().max(sent.len()).max(logged.len());
+
+        let mut lines = Vec::with_capacity(height + 1);
+        for index in 0..height {
+            let outcome = if index == 0 {
+                outcome_label(row, has_all_records)
+            } else {
+                StyledLine::default()
+            };
+            lines.push(self.line(
+                outcome,
+                did.get(index).cloned().unwrap_or_default(),
+                sent.get(index).cloned().unwrap_or_default(),
+                logged.get(index).cloned().unwrap_or_default(),
+            ));
+        }
+        lines
+    }
+}
+
+/// Returns `FAIL`, `GAP` or `ok`. A row with nothing to compare gets a dash, so that it does not
+/// look as if it had been checked.
+fn outcome_label(row: &RunTimelineRow, has_all_records: bool) -> StyledLine {
     match row.worst_outcome() {
         ComparisonOutcome::Failed(_) => StyledLine::new(StyleRole::Fail, "FAIL"),
         ComparisonOutcome::Excused(_) => StyledLine::new(StyleRole::Gap, "GAP"),
-        ComparisonOutcome::Passed if joined && !row.logged.is_empty() => {
+        ComparisonOutcome::Passed if has_all_records && !row.logged.is_empty() => {
             StyledLine::new(StyleRole::Pass, "ok")
         }
         ComparisonOutcome::Passed => StyledLine::new(StyleRole::Muted, "-"),
     }
 }
 
-fn did(row: &timeline::RunTimelineRow, width: usize) -> Vec<StyledLine> {
-    let fate = row
-        .fate
-        .filter(|fate| *fate != CallOutcome::Succeeded)
-        .map(|fate| format!(" {fate}"))
-        .unwrap_or_default();
-    let who = if row.in_subagent { " subagent" } else { "" };
-    let consent = row
-        .consent
-        .map(|answer| format!(" (the user said {answer})"))
-        .unwrap_or_default();
-    let head = StyledLine::new(StyleRole::Strong, &row.tool)
-        .append(StyleRole::Warn, fate)
-        .append(StyleRole::Muted, consent)
-        .append(StyleRole::Gap, who);
-    beside_or_under(head, &row.subject, width)
+/// Returns a row's Did column: the tool, anything unusual about the call, and its subject.
+fn did_lines(row: &RunTimelineRow, width: usize) -> Vec<StyledLine> {
+    let mut label = StyledLine::new(StyleRole::Strong, &row.tool);
+    if let Some(call_outcome) = row.fate
+        && call_outcome != CallOutcome::Succeeded
+    {
+        label = label.append(StyleRole::Warn, format!(" {call_outcome}"));
+    }
+    if let Some(answer) = row.consent {
+        label = label.append(StyleRole::Muted, format!(" (the user said {answer})"));
+    }
+    if row.in_subagent {
+        label = label.append(StyleRole::Gap, " subagent");
+    }
+    label_with_detail(label, &row.subject, width)
 }
 
-fn cells(cells: &[RunTimelineEntry], width: usize) -> Vec<StyledLine> {
-    if cells.is_empty() {
+/// Returns a row's Logged column: Beacon's events, the destinations that they were forwarded to,
+/// and how they differ from what was expected.
+fn logged_lines(row: &RunTimelineRow, width: usize) -> Vec<StyledLine> {
+    let mut lines = entry_lines(&row.logged, width);
+    for entry in &row.forwarded {
+        lines.push(StyledLine::new(StyleRole::Muted, &entry.label));
+    }
+    for mismatch in mismatch_labels(row) {
+        lines.extend(mismatch.wrap_to_max_lines(width, MAX_LINES_PER_VALUE));
+    }
+    lines
+}
+
+/// Returns the label and detail of each sent record or logged event, or the word `nothing`.
+fn entry_lines(entries: &[RunTimelineEntry], width: usize) -> Vec<StyledLine> {
+    if entries.is_empty() {
         return vec![StyledLine::new(StyleRole::Muted, "nothing")];
     }
-    let rows = |(at, cell): (usize, &RunTimelineEntry)| {
-        // An approval and its result mostly say the same.
-        let repeated = cells
-            .get(at + 1)
-            .is_some_and(|next| next.detail == cell.detail && !cell.detail.ends_with(" ms"));
-        beside_or_under(
-            StyledLine::new(StyleRole::Accent, &cell.label),
-            if repeated { "" } else { &cell.detail },
-            width,
-        )
-    };
-    cells.iter().enumerate().flat_map(rows).collect()
-}
 
-fn beside_or_under(head: StyledLine, text: &str, width: usize) -> Vec<StyledLine> {
-    let text = StyledLine::new(StyleRole::Text, one_line(text));
-    if text.width() == 0 || head.width() + text.width() < width {
-        return vec![if text.width() == 0 {
-            head
+    let mut lines = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        // An approval and its result usually have the same detail, which is shown only once.
+        let is_repeated = entries
+            .get(index + 1)
+            .is_some_and(|next| next.detail == entry.detail);
+        let is_duration = entry.detail.ends_with(" ms");
+        let detail = if is_repeated && !is_duration {
+            ""
         } else {
-            head.append_spaces(1).concat(text)
-        }];
+            &entry.detail
+        };
+        let label = StyledLine::new(StyleRole::Accent, &entry.label);
+        lines.extend(label_with_detail(label, detail, width));
     }
-    [head]
-        .into_iter()
-        .chain(text.wrap_to_max_lines(width, TALLEST))
-        .collect()
+    lines
 }
 
-/// Each way in which a row went wrong.
-fn faults(row: &timeline::RunTimelineRow) -> Vec<StyledLine> {
-    let mut seen = BTreeSet::new();
-    let wrong = row
-        .field_outcomes
-        .iter()
-        .filter(|mark| seen.insert((&mark.outcome, &mark.field)));
-    let line = |mark: &timeline::TimelineFieldOutcome| {
-        let head = match &mark.outcome {
-            ComparisonOutcome::Passed => return None,
-            ComparisonOutcome::Excused(gap) => {
-                StyledLine::new(StyleRole::Gap, format!("known gap {gap}"))
+/// Puts `detail` on the same line as `label` if both fit in `width`, and otherwise under it.
+fn label_with_detail(label: StyledLine, detail: &str, width: usize) -> Vec<StyledLine> {
+    let detail = StyledLine::new(StyleRole::Text, one_line(detail));
+    if detail.width() == 0 {
+        return vec![label];
+    }
+    if label.width() + detail.width() < width {
+        return vec![label.append_spaces(1).concat(detail)];
+    }
+
+    let mut lines = vec![label];
+    lines.extend(detail.wrap_to_max_lines(width, MAX_LINES_PER_VALUE));
+    lines
+}
+
+/// Describes the first few distinct comparisons of a row that failed or that a known gap excused.
+fn mismatch_labels(row: &RunTimelineRow) -> Vec<StyledLine> {
+    let mut already_listed = BTreeSet::new();
+    let mut labels = Vec::new();
+    for comparison in &row.field_outcomes {
+        if !already_listed.insert((&comparison.outcome, &comparison.field)) {
+            continue;
+        }
+        let mut label = match &comparison.outcome {
+            ComparisonOutcome::Passed => continue,
+            ComparisonOutcome::Excused(gap_id) => {
+                StyledLine::new(StyleRole::Gap, format!("known gap {gap_id}"))
             }
             ComparisonOutcome::Failed(rule) => {
                 StyledLine::new(StyleRole::Fail, format!("breaks the rule `{rule}`"))
             }
         };
-        Some(head.append(
-            StyleRole::Muted,
-            if mark.field.is_empty() {
-                String::new()
-            } else {
-                format!(" in {}", mark.field)
-            },
-        ))
-    };
-    wrong.filter_map(line).take(4).collect()
+        if !comparison.field.is_empty() {
+            label = label.append(StyleRole::Muted, format!(" in {}", comparison.field));
+        }
+
+        labels.push(label);
+        if labels.len() == MAX_MISMATCHES_PER_ROW {
+            break;
+        }
+    }
+    labels
 }
