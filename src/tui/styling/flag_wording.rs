@@ -1,20 +1,33 @@
-//! Advice that was worded for the command line, in the dashboard's words.
+//! Rewords messages that mention command-line flags, so that they make sense in the dashboard.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-static FLAG: LazyLock<Option<Regex>> =
+/// Matches a flag that has an equivalent in the dashboard. Group 1 is the flag's name, and group 2
+/// matches if its value is `all`.
+static FLAG_PATTERN: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"--(provider|model|beacon|agent|via|scenario)\b( all\b)?").ok());
 
-/// Names a setting in place of the flag that does the same.
+/// Replaces each flag in `text` with the dashboard's equivalent. For example, `--model` becomes
+/// `the setting model`.
 pub fn replace_flags_with_settings(text: &str) -> Cow<'_, str> {
-    let setting = |flag: &Captures<'_>| match &flag[1] {
-        "scenario" => "scenarios".to_owned(),
-        name if flag.get(2).is_some() => format!("settings, {name}: all"),
-        name => format!("the setting {name}"),
-    };
-    FLAG.as_ref()
-        .map_or(text.into(), |flag| flag.replace_all(text, setting))
+    match FLAG_PATTERN.as_ref() {
+        Some(pattern) => pattern.replace_all(text, dashboard_wording),
+        None => text.into(),
+    }
+}
+
+/// Returns the replacement for one match of [`FLAG_PATTERN`].
+fn dashboard_wording(captures: &Captures<'_>) -> String {
+    let flag_name = &captures[1];
+    let is_value_all = captures.get(2).is_some();
+    if flag_name == "scenario" {
+        "scenarios".to_owned()
+    } else if is_value_all {
+        format!("settings, {flag_name}: all")
+    } else {
+        format!("the setting {flag_name}")
+    }
 }

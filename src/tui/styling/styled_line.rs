@@ -1,4 +1,8 @@
-//! One line of text in roles. All text reaches the screen through this, which makes it safe to show.
+//! A line of styled text, and the operations that pad, clip, wrap and search it.
+//!
+//! All text reaches the screen through [`StyledLine`], which removes control characters and escape
+//! sequences. That makes it safe to show text from an agent or a log. Widths are measured in
+//! terminal columns.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -6,16 +10,19 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::StyleRole;
+use super::{StyleRole, replace_flags_with_settings};
 use crate::base::error::UserError;
 use crate::base::text::{printable, truncate_to_width};
 
-/// One line of styled text, safe to draw.
+/// The width below which text is not wrapped at all.
+const MIN_WRAP_WIDTH: usize = 4;
+
+/// One line of text that is safe to draw, made of spans that each have a [`StyleRole`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StyledLine {
     spans: Vec<(StyleRole, String)>,
-    /// The column at which wrapped lines start.
-    hang: usize,
+    /// The number of columns by which all lines but the first are indented when this one wraps.
+    wrap_indent: usize,
 }
 
 impl StyledLine {
@@ -23,201 +30,230 @@ impl StyledLine {
         Self::default().append(role, text)
     }
 
-    /// A row for each line of a text, which wraps under its own indentation.
+    /// Splits `text` into lines. Each keeps its own indentation when it wraps.
     pub fn from_multiline_text(role: StyleRole, text: &str) -> Vec<Self> {
-        let row = |line: &str| {
-            let words = line.trim_start();
-            Self::default()
-                .append_spaces(line.len() - words.len())
+        let mut lines = Vec::new();
+        for text_line in printable(text).lines() {
+            let content = text_line.trim_start();
+            let line = Self::default()
+                .append_spaces(text_line.len() - content.len())
                 .indent_wrapped_here()
-                .append(role, words)
-        };
-        printable(text).lines().map(row).collect()
-    }
-
-    pub fn from_error(problem: &UserError) -> Vec<Self> {
-        let mut rows = Self::from_multiline_text(
-            StyleRole::Text,
-            &super::replace_flags_with_settings(&problem.what),
-        );
-        if let Some(fix) = &problem.fix {
-            rows.push(Self::default());
-            rows.extend(Self::labelled_lines(
-                Self::new(StyleRole::Accent, "fix: "),
-                StyleRole::Text,
-                &super::replace_flags_with_settings(fix),
-            ));
+                .append(role, content);
+            lines.push(line);
         }
-        rows
+        lines
     }
 
-    /// The lines of a text, all to the right of a label.
+    /// Returns an error's message, followed by its suggested fix if it has one. Both name the
+    /// dashboard's settings instead of command-line flags.
+    pub fn from_error(error: &UserError) -> Vec<Self> {
+        let message = replace_flags_with_settings(&error.what);
+        let mut lines = Self::from_multiline_text(StyleRole::Text, &message);
+        if let Some(fix) = &error.fix {
+            let label = Self::new(StyleRole::Accent, "fix: ");
+            let fix = replace_flags_with_settings(fix);
+            lines.push(Self::default());
+            lines.extend(Self::labelled_lines(label, StyleRole::Text, &fix));
+        }
+        lines
+    }
+
+    /// Splits `text` into lines. The first starts with `label`, and the others are indented to
+    /// line up with it. An empty text has no lines.
     pub fn labelled_lines(label: Self, role: StyleRole, text: &str) -> Vec<Self> {
-        let blank = Self::default().append_spaces(label.width());
-        let labels = [label].into_iter().chain(std::iter::repeat(blank));
-        labels
-            .zip(printable(text).lines())
-            .map(|(label, line)| label.indent_wrapped_here().append(role, line))
-            .collect()
+        let label_width = label.width();
+        let mut prefix = label;
+        let mut lines = Vec::new();
+        for text_line in printable(text).lines() {
+            lines.push(prefix.indent_wrapped_here().append(role, text_line));
+            prefix = Self::default().append_spaces(label_width);
+        }
+        lines
     }
 
+    /// Adds a span at the end. Control characters and escape sequences are removed from `text`,
+    /// and its line breaks become spaces.
     #[must_use]
     pub fn append(mut self, role: impl Into<StyleRole>, text: impl Display) -> Self {
         let mut text = text.to_string();
-        if !text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        let is_printable_ascii = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        if !is_printable_ascii {
             text = printable(&text).replace('\n', " ");
         }
         self.spans.push((role.into(), text));
         self
     }
 
+    /// Adds all of `other` at the end. If `other` has an indent for wrapping, the result wraps
+    /// under the same point of its text.
     #[must_use]
     pub fn concat(mut self, other: Self) -> Self {
-        if other.hang > 0 {
-            self.hang = self.width() + other.hang;
+        if other.wrap_indent > 0 {
+            self.wrap_indent = self.width() + other.wrap_indent;
         }
         self.spans.extend(other.spans);
         self
     }
 
     #[must_use]
-    pub fn append_spaces(self, columns: usize) -> Self {
-        self.append(StyleRole::Text, " ".repeat(columns))
+    pub fn append_spaces(self, count: usize) -> Self {
+        self.append(StyleRole::Text, " ".repeat(count))
     }
 
-    /// What follows wraps under this column.
+    /// Sets a hanging indent at the current end, so that text appended later wraps under its own
+    /// start.
     #[must_use]
     pub fn indent_wrapped_here(mut self) -> Self {
-        self.hang = self.width();
+        self.wrap_indent = self.width();
         self
     }
 
-    /// Cut or padded to exactly this width.
+    /// Clips the line, or pads it with spaces, to exactly `width` columns.
     #[must_use]
     pub fn fit_to_width(self, width: usize) -> Self {
-        let row = self.clip_to_width(width);
-        let missing = width.saturating_sub(row.width());
-        row.append_spaces(missing)
+        let clipped = self.clip_to_width(width);
+        let padding = width.saturating_sub(clipped.width());
+        clipped.append_spaces(padding)
     }
 
-    /// With `end` at the right edge of `width`.
+    /// Adds `suffix` so that it ends at column `width`, after at least one space. The existing text
+    /// is clipped if necessary.
     #[must_use]
-    pub fn append_right_aligned(self, end: Self, width: usize) -> Self {
-        self.fit_to_width(width.saturating_sub(end.width() + 1))
+    pub fn append_right_aligned(self, suffix: Self, width: usize) -> Self {
+        self.fit_to_width(width.saturating_sub(suffix.width() + 1))
             .append_spaces(1)
-            .concat(end)
+            .concat(suffix)
     }
 
+    /// Shortens the line to at most `width` columns. It ends in `…` if anything was cut.
     #[must_use]
     pub fn clip_to_width(mut self, width: usize) -> Self {
         if self.width() <= width {
             return self;
         }
-        let kept = truncate_to_width(&self.plain_text(), width);
-        let end = kept.strip_suffix('…').map_or(0, str::len);
-        let role = self
-            .slice(end..usize::MAX)
-            .next()
-            .map_or(StyleRole::Text, |(role, _)| role);
-        self.spans = self.slice(0..end).collect();
-        self.append(role, &kept[end..])
+
+        let truncated = truncate_to_width(&self.plain_text(), width);
+        let kept_bytes = truncated.strip_suffix('…').map_or(0, str::len);
+        // The ellipsis takes the style of the text that it replaces.
+        let first_cut_span = self.spans_in_range(kept_bytes..usize::MAX).next();
+        let ellipsis_role = first_cut_span.map_or(StyleRole::Text, |(role, _)| role);
+        self.spans = self.spans_in_range(0..kept_bytes).collect();
+        self.append(ellipsis_role, &truncated[kept_bytes..])
     }
 
+    /// Returns the number of terminal columns that the line takes.
     pub fn width(&self) -> usize {
         self.spans.iter().map(|(_, text)| text.width()).sum()
     }
 
+    /// Returns the text without its styles.
     pub fn plain_text(&self) -> String {
         self.spans.iter().map(|(_, text)| text.as_str()).collect()
     }
 
+    /// Returns the role and text of each span, from left to right.
     pub fn spans(&self) -> impl Iterator<Item = (StyleRole, &str)> {
         self.spans.iter().map(|(role, text)| (*role, text.as_str()))
     }
 
-    /// Breaks at spaces where it can, else after a hyphen or a slash, and between graphemes where it must.
+    /// Breaks the line into lines of at most `width` columns, unless `width` is below
+    /// [`MIN_WRAP_WIDTH`]. It prefers to break at a space, then after a hyphen or a slash, and
+    /// otherwise breaks between graphemes. The hanging indent takes at most half of the width.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
-        if self.width() <= width || width < 4 {
+        if self.width() <= width || width < MIN_WRAP_WIDTH {
             return vec![self.clone()];
         }
-        let (plain, hang) = (self.plain_text(), self.hang.min(width / 2));
-        let (mut rows, mut start) = (Vec::new(), 0);
-        while start < plain.len() {
-            let indent = if rows.is_empty() { 0 } else { hang };
-            let end = start + line_end(&plain[start..], width - indent);
-            rows.push(Self::default().append_spaces(indent).concat(Self {
-                spans: self.slice(start..end).collect(),
-                hang: 0,
-            }));
-            start = end + usize::from(plain[end..].starts_with(' '));
-        }
-        rows
-    }
 
-    /// Wrapped into at most so many lines, of which the last ends in `…` if there was more.
-    pub fn wrap_to_max_lines(&self, width: usize, most: usize) -> Vec<Self> {
-        let mut lines = self.clone().clip_to_width(width * (most + 1)).wrap(width);
-        if lines.len() > most {
-            lines.truncate(most);
-            let last = lines
-                .pop()
-                .map(|line| line.append(StyleRole::Muted, "…").clip_to_width(width));
-            lines.extend(last);
+        let text = self.plain_text();
+        let wrap_indent = self.wrap_indent.min(width / 2);
+        let mut lines = Vec::new();
+        let mut start = 0;
+        while start < text.len() {
+            let indent = if lines.is_empty() { 0 } else { wrap_indent };
+            let end = start + find_line_break(&text[start..], width - indent);
+            let mut line = Self::default().append_spaces(indent);
+            line.spans.extend(self.spans_in_range(start..end));
+            lines.push(line);
+
+            start = end;
+            if text[start..].starts_with(' ') {
+                start += 1;
+            }
         }
         lines
     }
 
-    /// With every match of `needle` in the role for marks. ASCII case is ignored.
-    #[must_use]
-    pub fn highlight_matches(&self, needle: &str) -> Self {
-        let (mut spans, mut start) = (Vec::new(), 0);
-        if !needle.is_empty() {
-            for (at, found) in self
-                .plain_text()
-                .to_ascii_lowercase()
-                .match_indices(&needle.to_ascii_lowercase())
-            {
-                spans.extend(self.slice(start..at));
-                start = at + found.len();
-                spans.extend(
-                    self.slice(at..start)
-                        .map(|(_, text)| (StyleRole::Mark, text)),
-                );
+    /// Wraps the line into at most `max_lines` lines. The last ends in `…` if there was more.
+    pub fn wrap_to_max_lines(&self, width: usize, max_lines: usize) -> Vec<Self> {
+        // Clipping first avoids wrapping all of a very long text.
+        let clipped = self.clone().clip_to_width(width * (max_lines + 1));
+        let mut lines = clipped.wrap(width);
+        if lines.len() > max_lines {
+            lines.truncate(max_lines);
+            if let Some(last_line) = lines.pop() {
+                lines.push(last_line.append(StyleRole::Muted, "…").clip_to_width(width));
             }
         }
-        spans.extend(self.slice(start..usize::MAX));
+        lines
+    }
+
+    /// Returns a copy in which every occurrence of `search_text` has [`StyleRole::Mark`]. The
+    /// search ignores ASCII case, and an empty `search_text` matches nothing.
+    #[must_use]
+    pub fn highlight_matches(&self, search_text: &str) -> Self {
+        let mut spans = Vec::new();
+        let mut copied_bytes = 0;
+        if !search_text.is_empty() {
+            let text = self.plain_text().to_ascii_lowercase();
+            for (match_start, matched) in text.match_indices(&search_text.to_ascii_lowercase()) {
+                let match_end = match_start + matched.len();
+                spans.extend(self.spans_in_range(copied_bytes..match_start));
+                for (_, matched_part) in self.spans_in_range(match_start..match_end) {
+                    spans.push((StyleRole::Mark, matched_part));
+                }
+                copied_bytes = match_end;
+            }
+        }
+        spans.extend(self.spans_in_range(copied_bytes..usize::MAX));
+
         Self {
             spans,
-            hang: self.hang,
+            wrap_indent: self.wrap_indent,
         }
     }
 
-    /// The parts of the spans that lie in a range of the bytes of [`Self::plain`].
-    fn slice(&self, range: Range<usize>) -> impl Iterator<Item = (StyleRole, String)> {
-        let mut offset = 0;
+    /// Returns the non-empty parts of the spans that lie in a byte range of [`Self::plain_text`].
+    /// The range may extend past the end.
+    fn spans_in_range(&self, range: Range<usize>) -> impl Iterator<Item = (StyleRole, String)> {
+        let mut span_offset = 0;
         self.spans.iter().filter_map(move |(role, text)| {
-            let within = |at: usize| at.saturating_sub(offset).min(text.len());
-            let part = &text[within(range.start)..within(range.end)];
-            offset += text.len();
+            let start = range.start.saturating_sub(span_offset).min(text.len());
+            let end = range.end.saturating_sub(span_offset).min(text.len());
+            span_offset += text.len();
+
+            let part = &text[start..end];
             (!part.is_empty()).then(|| (*role, part.to_owned()))
         })
     }
 }
 
-/// How many bytes of a text go on a line. Never none.
-fn line_end(text: &str, width: usize) -> usize {
-    let (mut used, mut space, mut joint) = (0, None, None);
-    for (at, grapheme) in text.grapheme_indices(true) {
-        // A break far to the left would waste more than it tidies.
-        if grapheme == " " && used > width / 4 {
-            space = Some(at);
+/// Returns how many bytes of `text` go on a line of `width` columns. That is at least one grapheme,
+/// so that wrapping always advances.
+fn find_line_break(text: &str, width: usize) -> usize {
+    let mut used_width = 0;
+    let mut break_at_space = None;
+    let mut break_after_punctuation = None;
+    for (offset, grapheme) in text.grapheme_indices(true) {
+        // Breaks far to the left are ignored, because they would leave the line nearly empty.
+        if grapheme == " " && used_width > width / 4 {
+            break_at_space = Some(offset);
         }
-        used += grapheme.width();
-        if used > width && at > 0 {
-            return space.or(joint).unwrap_or(at);
+        used_width += grapheme.width();
+        if used_width > width && offset > 0 {
+            return break_at_space.or(break_after_punctuation).unwrap_or(offset);
         }
-        if matches!(grapheme, "-" | "/") && used > width / 2 {
-            joint = Some(at + 1);
+        if matches!(grapheme, "-" | "/") && used_width > width / 2 {
+            break_after_punctuation = Some(offset + 1);
         }
     }
     text.len()
@@ -230,61 +266,70 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn escapes_and_line_ends_never_reach_the_screen() {
-        assert_eq!(
-            StyledLine::new(StyleRole::Text, "\x1b[31mred\x1b]0;title\x07\r\n\tend").plain_text(),
-            "red     end"
-        );
+    fn plain_texts(lines: &[StyledLine]) -> Vec<String> {
+        lines.iter().map(StyledLine::plain_text).collect()
     }
 
     #[test]
-    fn wrapping_breaks_at_spaces_and_hangs_under_the_label() {
-        let rows = StyledLine::new(StyleRole::Muted, "why ")
+    fn escape_sequences_and_line_breaks_are_removed() {
+        let line = StyledLine::new(StyleRole::Text, "\x1b[31mred\x1b]0;title\x07\r\n\tend");
+        assert_eq!(line.plain_text(), "red     end");
+    }
+
+    #[test]
+    fn wrapping_breaks_at_spaces_and_indents_past_the_label() {
+        let lines = StyledLine::new(StyleRole::Muted, "why ")
             .indent_wrapped_here()
             .append(StyleRole::Text, "rules match on the command")
             .wrap(16);
         assert_eq!(
-            rows.iter().map(StyledLine::plain_text).collect::<Vec<_>>(),
+            plain_texts(&lines),
             ["why rules match", "    on the", "    command"]
         );
     }
 
     #[test]
-    fn an_id_that_is_longer_than_a_line_breaks_between_its_words() {
-        let rows = StyledLine::new(StyleRole::Text, "codex-time-is-the-arrival").wrap(21);
-        assert_eq!(
-            rows.iter().map(StyledLine::plain_text).collect::<Vec<_>>(),
-            ["codex-time-is-the-", "arrival"]
-        );
+    fn a_long_id_breaks_after_a_hyphen() {
+        let lines = StyledLine::new(StyleRole::Text, "codex-time-is-the-arrival").wrap(21);
+        assert_eq!(plain_texts(&lines), ["codex-time-is-the-", "arrival"]);
     }
 
     #[test]
-    fn a_match_is_marked_across_roles() {
-        let row = StyledLine::new(StyleRole::JsonKey, "Tool")
+    fn a_match_is_highlighted_across_spans() {
+        let line = StyledLine::new(StyleRole::JsonKey, "Tool")
             .append(StyleRole::Text, ": x")
             .highlight_matches("L:");
-        let spans = [
+        let expected_spans = [
             (StyleRole::JsonKey, "Too"),
             (StyleRole::Mark, "l"),
             (StyleRole::Mark, ":"),
             (StyleRole::Text, " x"),
         ];
-        assert_eq!(row.spans().collect::<Vec<_>>(), spans);
+        assert_eq!(line.spans().collect::<Vec<_>>(), expected_spans);
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(6),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
         #[test]
-        fn wide_text_fits_and_wrapping_loses_only_spaces(
-            parts in prop::collection::vec("(a|bc| |日本|👩‍👩‍👧|e\u{301}){0,12}", 1..4),
+        fn wide_characters_fit_and_wrapping_loses_only_spaces(
+            span_texts in prop::collection::vec("(a|bc| |日本|👩‍👩‍👧|e\u{301}){0,12}", 1..4),
             width in 4_usize..30,
         ) {
-            let row = parts.iter().fold(StyledLine::default(), |row, part| row.append(StyleRole::Text, part));
-            prop_assert_eq!(row.clone().fit_to_width(width).width(), width);
-            let lines = row.wrap(width);
-            prop_assert!(lines.iter().all(|line| line.width() <= width));
-            prop_assert_eq!(lines.iter().map(StyledLine::plain_text).collect::<String>().replace(' ', ""), row.plain_text().replace(' ', ""));
+            let mut line = StyledLine::default();
+            for text in &span_texts {
+                line = line.append(StyleRole::Text, text);
+            }
+            prop_assert_eq!(line.clone().fit_to_width(width).width(), width);
+
+            let wrapped = line.wrap(width);
+            prop_assert!(wrapped.iter().all(|line| line.width() <= width));
+            let rejoined = plain_texts(&wrapped).concat();
+            prop_assert_eq!(rejoined.replace(' ', ""), line.plain_text().replace(' ', ""));
         }
     }
 }

@@ -1,24 +1,24 @@
-//! Theme files: a style for each role.
+//! Finds and loads the dashboard's colour themes. Some ship inside the binary, and the user can add
+//! more as YAML files in the `themes` folder of the config directory.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use ratatui::style::{Color, Modifier, Style};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use serde::de::{self, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
+use super::theme_file::{RoleStyleYaml, ThemeFile};
 use super::{StyleRole, StyledLine};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::file::{read_text, spelling_suggestion};
-use crate::format::scenario::{FileError, lenient, yaml};
+use crate::format::scenario::{FileError, yaml};
 
-static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");
-/// The shipped themes, in the order in which the key goes through them.
-const ORDER: [&str; 5] = [
+static SHIPPED_THEME_FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/themes");
+
+/// The shipped themes, in the order in which the theme key cycles through them.
+const SHIPPED_THEME_NAMES: [&str; 5] = [
     Theme::DEFAULT,
     "dark",
     "light",
@@ -26,298 +26,191 @@ const ORDER: [&str; 5] = [
     Theme::NO_COLOUR,
 ];
 
-/// A style for each role.
+/// The colours and text effects to use for each [`StyleRole`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Theme {
+    /// The name of the theme's file, without its extension.
     pub name: String,
-    /// Draw with ASCII alone, whatever the locale says.
+    /// Whether to draw borders, bars and markers in ASCII even if the terminal supports Unicode.
     pub is_ascii_only: bool,
     styles: BTreeMap<StyleRole, Style>,
 }
 
 impl Theme {
+    /// The name of the theme that is used unless another is chosen.
     pub const DEFAULT: &str = "default";
+    /// The name of the theme that uses only text effects, such as bold and reverse video.
     pub const NO_COLOUR: &str = "no-colour";
 
-    /// One of the user's themes, a shipped one, or the path of a file.
-    pub fn find(name: &str, places: &AppDirectories) -> Result<Self> {
-        let own = own_themes(places);
-        let file = places.expand_path(Path::new(name));
-        match (
-            own.get(name),
-            Self::load_shipped(&name.replace("color", "colour")),
-        ) {
-            (Some(path), _) => Ok(Self::read(path)?),
-            (None, Some(theme)) => Ok(theme?),
-            (None, None) if file.exists() => Ok(Self::read(&file)?),
-            (None, None) => {
-                let names: Vec<&str> = ORDER
-                    .into_iter()
-                    .chain(own.keys().map(String::as_str))
-                    .collect();
-                Err(UserError::new(format!("`{name}` is no theme and no file"))
-                    .with_fix(spelling_suggestion(name, &names)))
+    /// Loads the theme called `name`. It is looked up among the user's themes, then among the
+    /// shipped ones, and last as the path of a file. Fails if none exists or the file is invalid.
+    pub fn find(name: &str, directories: &AppDirectories) -> Result<Self> {
+        let user_themes = user_theme_files(directories);
+        if let Some(path) = user_themes.get(name) {
+            return Ok(Self::load_file(path)?);
+        }
+        if let Some(theme) = Self::load_shipped(&name.replace("color", "colour")) {
+            return Ok(theme?);
+        }
+        let path = directories.expand_path(Path::new(name));
+        if path.exists() {
+            return Ok(Self::load_file(&path)?);
+        }
+
+        let mut known_names = SHIPPED_THEME_NAMES.to_vec();
+        known_names.extend(user_themes.keys().map(String::as_str));
+        Err(UserError::new(format!("`{name}` is no theme and no file"))
+            .with_fix(spelling_suggestion(name, &known_names)))
+    }
+
+    /// Returns the theme that follows `current_name`, going through the shipped themes and then the
+    /// user's. The default theme follows the last one, and any unknown name.
+    pub fn next_theme_name(current_name: &str, directories: &AppDirectories) -> String {
+        let user_themes = user_theme_files(directories);
+        let mut names = SHIPPED_THEME_NAMES.to_vec();
+        for name in user_themes.keys() {
+            if !SHIPPED_THEME_NAMES.contains(&name.as_str()) {
+                names.push(name);
             }
+        }
+
+        let current_index = names.iter().position(|name| *name == current_name);
+        let next_name = current_index.and_then(|index| names.get(index + 1).copied());
+        next_name.unwrap_or(Self::DEFAULT).to_owned()
+    }
+
+    /// Loads a theme that ships in the binary. `None` means that there is none of this name.
+    pub fn load_shipped(name: &str) -> Option<Result<Self, FileError>> {
+        let file = SHIPPED_THEME_FILES.get_file(format!("{name}.yaml"))?;
+        Some(Self::parse_without_base(file.path(), file.contents_utf8()?))
+    }
+
+    /// Loads a user's theme file. The roles that it leaves out are taken from its base theme.
+    fn load_file(path: &Path) -> Result<Self, FileError> {
+        let text = read_text(path)?;
+        let file: ThemeFile = yaml::parse(path, &text)?;
+
+        let base_name = file.base.as_deref().unwrap_or(Self::DEFAULT);
+        let Some(base_theme) = Self::load_shipped(base_name) else {
+            let message = format!("no shipped theme is called `{base_name}`");
+            return Err(
+                FileError::new(path, yaml::line_of_key(&text, "base"), message)
+                    .with_fix(spelling_suggestion(base_name, &SHIPPED_THEME_NAMES)),
+            );
+        };
+        Ok(Self::from_file(path, file, base_theme?.styles))
+    }
+
+    /// Parses a theme that inherits nothing. `path` supplies its name, and is quoted in errors.
+    fn parse_without_base(path: &Path, text: &str) -> Result<Self, FileError> {
+        let file: ThemeFile = yaml::parse(path, text)?;
+        Ok(Self::from_file(path, file, BTreeMap::new()))
+    }
+
+    /// Builds the theme in which the styles of `file` replace those in `base_styles`.
+    fn from_file(path: &Path, file: ThemeFile, base_styles: BTreeMap<StyleRole, Style>) -> Self {
+        let mut styles = base_styles;
+        for (role, RoleStyleYaml(style)) in file.roles {
+            styles.insert(role, style);
+        }
+        Self {
+            name: theme_name_of(path),
+            is_ascii_only: file.ascii,
+            styles,
         }
     }
 
-    /// The name that follows another: the shipped themes, then the user's.
-    pub fn next_theme_name(name: &str, places: &AppDirectories) -> String {
-        let own = own_themes(places);
-        let others = own
-            .keys()
-            .map(String::as_str)
-            .filter(|own| !ORDER.contains(own));
-        ORDER
-            .into_iter()
-            .chain(others)
-            .skip_while(|one| *one != name)
-            .nth(1)
-            .unwrap_or(Self::DEFAULT)
-            .to_owned()
-    }
-
-    pub fn load_shipped(name: &str) -> Option<Result<Self, FileError>> {
-        let file = SHIPPED.get_file(format!("{name}.yaml"))?;
-        Some(Self::parse(file.path(), file.contents_utf8()?))
-    }
-
-    fn read(path: &Path) -> Result<Self, FileError> {
-        let text = read_text(path)?;
-        let file: ThemeFile = yaml::parse(path, &text)?;
-        let base = file.base.as_deref().unwrap_or(Self::DEFAULT);
-        let unknown = || {
-            let what = format!("no shipped theme is called `{base}`");
-            FileError::new(path, yaml::line_of_key(&text, "base"), what)
-                .with_fix(spelling_suggestion(base, &ORDER))
-        };
-        let styles = Self::load_shipped(base).ok_or_else(unknown)??.styles;
-        Ok(file.over(styles, path))
-    }
-
-    fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
-        Ok(yaml::parse::<ThemeFile>(path, text)?.over(BTreeMap::new(), path))
-    }
-
+    /// Returns the style for `role`, or an empty style if the theme has none for it.
     pub fn style(&self, role: StyleRole) -> Style {
         self.styles.get(&role).copied().unwrap_or_default()
     }
 
-    pub fn render_line(&self, row: &StyledLine) -> Line<'static> {
-        row.spans()
+    /// Converts a line to ratatui's type, replacing each role with its style.
+    pub fn render_line(&self, line: &StyledLine) -> Line<'static> {
+        line.spans()
             .map(|(role, text)| Span::styled(text.to_owned(), self.style(role)))
             .collect()
     }
 }
 
-fn name_of(path: &Path) -> String {
-    path.file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+fn theme_name_of(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default();
+    stem.to_string_lossy().into_owned()
 }
 
-fn own_themes(places: &AppDirectories) -> BTreeMap<String, PathBuf> {
-    let files = places
-        .config
-        .join("themes")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|item| item.path());
-    let is_yaml = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|ending| ending == "yaml" || ending == "yml")
+/// Returns the paths of the user's theme files, by theme name. Hidden files are ignored, and so is
+/// a folder or entry that cannot be read.
+fn user_theme_files(directories: &AppDirectories) -> BTreeMap<String, PathBuf> {
+    let mut files = BTreeMap::new();
+    let Ok(entries) = directories.config.join("themes").read_dir() else {
+        return files;
     };
+
+    for entry in entries.flatten() {
+        let path = entry.path();
+        let name = theme_name_of(&path);
+        let is_yaml = path
+            .extension()
+            .is_some_and(|extension| extension == "yaml" || extension == "yml");
+        if is_yaml && !name.starts_with('.') {
+            files.insert(name, path);
+        }
+    }
     files
-        .filter(is_yaml)
-        .map(|path| (name_of(&path), path))
-        .filter(|(name, _)| !name.starts_with('.'))
-        .collect()
-}
-
-/// A theme as its file has it.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a theme, with `roles`")]
-struct ThemeFile {
-    /// The shipped theme that styles the roles which this file leaves out.
-    base: Option<String>,
-    #[serde(default, deserialize_with = "lenient::flag")]
-    ascii: bool,
-    #[serde(default)]
-    roles: BTreeMap<StyleRole, RoleStyleYaml>,
-}
-
-impl ThemeFile {
-    fn over(self, mut styles: BTreeMap<StyleRole, Style>, path: &Path) -> Theme {
-        styles.extend(
-            self.roles
-                .into_iter()
-                .map(|(role, RoleStyleYaml(style))| (role, style)),
-        );
-        Theme {
-            name: name_of(path),
-            is_ascii_only: self.ascii,
-            styles,
-        }
-    }
-}
-
-/// A style as a theme file has it.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct StyleAttributesYaml {
-    #[serde(deserialize_with = "colour")]
-    fg: Option<Color>,
-    #[serde(deserialize_with = "colour")]
-    bg: Option<Color>,
-    #[serde(deserialize_with = "lenient::flag")]
-    bold: bool,
-    #[serde(deserialize_with = "lenient::flag")]
-    dim: bool,
-    #[serde(deserialize_with = "lenient::flag")]
-    italic: bool,
-    #[serde(deserialize_with = "lenient::flag")]
-    underline: bool,
-    #[serde(deserialize_with = "lenient::flag")]
-    reverse: bool,
-}
-
-impl From<StyleAttributesYaml> for Style {
-    fn from(
-        StyleAttributesYaml {
-            fg,
-            bg,
-            bold,
-            dim,
-            italic,
-            underline,
-            reverse,
-        }: StyleAttributesYaml,
-    ) -> Self {
-        let modifiers = [
-            (bold, Modifier::BOLD),
-            (dim, Modifier::DIM),
-            (italic, Modifier::ITALIC),
-            (underline, Modifier::UNDERLINED),
-            (reverse, Modifier::REVERSED),
-        ];
-        let add_modifier = modifiers
-            .into_iter()
-            .filter_map(|(wanted, modifier)| wanted.then_some(modifier))
-            .collect();
-        Self {
-            fg,
-            bg,
-            add_modifier,
-            ..Self::default()
-        }
-    }
-}
-
-fn colour<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Color>, D::Error> {
-    Ok(deserializer
-        .deserialize_any(ColourOrStyleVisitor {
-            style_allowed: false,
-        })?
-        .fg)
-}
-
-/// A style as it is written: a colour alone, or [`Attributes`].
-struct RoleStyleYaml(Style);
-
-impl<'de> Deserialize<'de> for RoleStyleYaml {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer
-            .deserialize_any(ColourOrStyleVisitor {
-                style_allowed: true,
-            })
-            .map(Self)
-    }
-}
-
-/// Reads a colour, or a whole style where one may stand.
-struct ColourOrStyleVisitor {
-    style_allowed: bool,
-}
-
-impl<'de> Visitor<'de> for ColourOrStyleVisitor {
-    type Value = Style;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a colour such as red, 208 or \"#ff8700\"")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Style, E> {
-        let wrong = |_| {
-            E::custom(format!(
-                "`{text}` is no colour: give a name such as red, 0 to 255, or \"#rrggbb\""
-            ))
-        };
-        text.trim().parse::<Color>().map(Style::from).map_err(wrong)
-    }
-
-    fn visit_u64<E: de::Error>(self, index: u64) -> Result<Style, E> {
-        self.visit_str(&index.to_string())
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Style, E> {
-        Err(E::custom(
-            "the colour is missing (an unquoted # starts a comment: write \"#rrggbb\")",
-        ))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Style, A::Error> {
-        if !self.style_allowed {
-            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
-        }
-        StyleAttributesYaml::deserialize(de::value::MapAccessDeserializer::new(entries))
-            .map(Style::from)
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use ratatui::style::{Color, Modifier};
     use strum::IntoEnumIterator;
 
     use super::*;
 
-    fn shipped(name: &str) -> Theme {
+    fn shipped_theme(name: &str) -> Theme {
         Theme::load_shipped(name).unwrap().unwrap()
+    }
+
+    fn parse_error(text: &str) -> String {
+        let result = Theme::parse_without_base(Path::new("t.yaml"), text);
+        result.unwrap_err().to_string()
     }
 
     #[test]
     fn every_shipped_theme_styles_every_role_and_selects_in_reverse_video() {
-        assert_eq!(SHIPPED.files().count(), ORDER.len());
-        for theme in ORDER.map(shipped) {
-            assert!(
-                StyleRole::iter().eq(theme.styles.keys().copied()),
-                "{}",
-                theme.name
-            );
-            assert!(
-                theme
-                    .style(StyleRole::Selection)
-                    .add_modifier
-                    .contains(Modifier::REVERSED)
-            );
-        }
-        assert!(
-            shipped(Theme::NO_COLOUR)
-                .styles
-                .values()
-                .all(|style| style.fg.or(style.bg).is_none())
+        assert_eq!(
+            SHIPPED_THEME_FILES.files().count(),
+            SHIPPED_THEME_NAMES.len()
         );
-        assert_eq!(shipped(Theme::DEFAULT).style(StyleRole::Text), Style::new());
+        for theme in SHIPPED_THEME_NAMES.map(shipped_theme) {
+            let styled_roles = theme.styles.keys().copied();
+            assert!(StyleRole::iter().eq(styled_roles), "{}", theme.name);
+
+            let selection = theme.style(StyleRole::Selection);
+            assert!(selection.add_modifier.contains(Modifier::REVERSED));
+        }
     }
 
     #[test]
-    fn a_theme_saved_by_release_0_1_opens() {
-        let theme = Theme::read(
-            &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/theme-0.1.yaml"),
-        )
-        .unwrap();
+    fn the_no_colour_theme_has_no_colours() {
+        for style in shipped_theme(Theme::NO_COLOUR).styles.values() {
+            assert_eq!(style.fg, None);
+            assert_eq!(style.bg, None);
+        }
+    }
+
+    #[test]
+    fn the_default_theme_keeps_the_terminals_own_text_style() {
+        assert_eq!(
+            shipped_theme(Theme::DEFAULT).style(StyleRole::Text),
+            Style::new()
+        );
+    }
+
+    #[test]
+    fn a_theme_saved_by_release_0_1_still_loads() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/theme-0.1.yaml");
+        let theme = Theme::load_file(&path).unwrap();
+
         assert!(theme.is_ascii_only);
         assert_eq!(
             theme.style(StyleRole::Pass),
@@ -329,30 +222,26 @@ mod tests {
         );
         assert_eq!(
             theme.style(StyleRole::Text),
-            shipped("light").style(StyleRole::Text)
+            shipped_theme("light").style(StyleRole::Text)
         );
     }
 
     #[test]
-    fn a_mistake_is_reported_with_its_line() {
-        let complaint = |text| {
-            Theme::parse(Path::new("t.yaml"), text)
-                .unwrap_err()
-                .to_string()
-        };
-        assert!(complaint("roles:\n  pas: red").contains("did you mean `pass`?"));
-        assert!(complaint("roles:\n  pass: gren").starts_with("t.yaml:2: `gren` is no colour"));
+    fn a_mistake_is_reported_with_its_line_and_a_hint() {
+        assert!(parse_error("roles:\n  pas: red").contains("did you mean `pass`?"));
+        assert!(parse_error("roles:\n  pass: gren").starts_with("t.yaml:2: `gren` is no colour"));
         assert!(
-            complaint("roles:\n  pass:\n    fg: #00ff00\n")
+            parse_error("roles:\n  pass:\n    fg: #00ff00\n")
                 .contains("an unquoted # starts a comment")
         );
     }
 
     #[test]
     fn the_manual_names_every_role() {
-        let manual =
-            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md"))
-                .unwrap();
-        StyleRole::iter().for_each(|role| assert!(manual.contains(&format!("`{role}`")), "{role}"));
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        for role in StyleRole::iter() {
+            assert!(manual.contains(&format!("`{role}`")), "{role}");
+        }
     }
 }
