@@ -1,4 +1,5 @@
-//! The one table of keys. Dispatch, the footer, the palette, the help and the manual all read it.
+//! The table of default key bindings. It is the only list of commands: key handling, the footer,
+//! the command palette, the help page and `docs/dashboard-keys.md` are all derived from it.
 
 use crossterm::event::KeyCode;
 use heck::ToKebabCase;
@@ -6,53 +7,60 @@ use heck::ToKebabCase;
 use super::action::{CursorMotion, KeyAction, KeyScope};
 use super::key::KeyPress;
 
-/// One command in one scope. One without keys is found in the palette.
+/// A command in one scope, with the keys that trigger it and the text that describes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyBinding {
     pub scope: KeyScope,
+    /// The keys, with the one to show in hints first. A command without keys can only be run from
+    /// the command palette.
     pub keys: Vec<KeyPress>,
     pub action: KeyAction,
-    /// A word for the footer; empty for a key that only the help lists.
+    /// A word or two to show after the key in the footer. If empty, the footer omits the command.
     pub footer_hint: &'static str,
+    /// The description in the help page, the command palette and the manual.
     pub help: &'static str,
 }
 
 impl KeyBinding {
+    /// Returns the name of each key as it is shown to the user.
     pub fn key_names(&self) -> Vec<String> {
         self.keys.iter().map(KeyPress::to_string).collect()
     }
 
-    /// Its name in the config, such as `work.build-and-run`.
+    /// Returns the name by which the config file rebinds this command, such as
+    /// `work.build-and-run`. It is built from the `Debug` names of the scope and the action.
     pub fn config_name(&self) -> String {
-        let action = if let KeyAction::Move(motion) = self.action {
-            format!("{motion:?}")
-        } else {
-            format!("{:?}", self.action)
+        let scope = format!("{:?}", self.scope);
+        let action = match self.action {
+            KeyAction::Move(motion) => format!("{motion:?}"),
+            action => format!("{action:?}"),
         };
-        [format!("{:?}", self.scope), action]
-            .map(|word| word.to_kebab_case())
-            .join(".")
+        format!("{}.{}", scope.to_kebab_case(), action.to_kebab_case())
     }
 }
 
+/// Builds one row of the table in [`default_bindings`].
 fn bind(
     scope: KeyScope,
     keys: &[KeyPress],
     action: KeyAction,
-    hint: &'static str,
+    footer_hint: &'static str,
     help: &'static str,
 ) -> KeyBinding {
     KeyBinding {
         scope,
         keys: keys.to_vec(),
         action,
-        footer_hint: hint,
+        footer_hint,
         help,
     }
 }
 
+/// Returns every command with its default keys, in the order in which the help lists them. The rows
+/// of one scope must stay together.
 #[rustfmt::skip]
 pub fn default_bindings() -> Vec<KeyBinding> {
+    // These short names keep each binding on one line.
     use KeyAction as A;
     use KeyPress::{Char, Ctrl, Named};
     use KeyScope::*;
@@ -64,7 +72,9 @@ pub fn default_bindings() -> Vec<KeyBinding> {
     const DOWN: KeyPress = Named(KeyCode::Down);
     const LEFT: KeyPress = Named(KeyCode::Left);
     const RIGHT: KeyPress = Named(KeyCode::Right);
+
     vec![
+        // Columns: scope, keys, action, footer hint, help text.
         bind(Doctor, &[ENTER], A::Enter, "fix", "Show the check and its fix, and offer to run it"),
         bind(Doctor, &[Char('r')], A::Examine, "check again", "Run the checks again"),
         bind(Doctor, &[Char('y')], A::Copy, "copy", "Copy the fix"),

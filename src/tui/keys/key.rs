@@ -1,39 +1,57 @@
-//! One key, as the terminal sends it and as people write it.
+//! A single key press, and its conversions from a terminal event and to and from its name, such as
+//! `ctrl-x`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-/// The keys that have a name. An arrow has a sign too.
-const NAMED: [(KeyCode, &str, &str); 12] = [
-    (KeyCode::Up, "↑", "up"),
-    (KeyCode::Down, "↓", "down"),
-    (KeyCode::Left, "←", "left"),
-    (KeyCode::Right, "→", "right"),
-    (KeyCode::PageUp, "pgup", "pgup"),
-    (KeyCode::PageDown, "pgdn", "pgdn"),
-    (KeyCode::Home, "home", "home"),
-    (KeyCode::End, "end", "end"),
-    (KeyCode::Tab, "tab", "tab"),
-    (KeyCode::BackTab, "shift-tab", "shift-tab"),
-    (KeyCode::Esc, "esc", "esc"),
-    (KeyCode::Enter, "enter", "enter"),
+/// The numbers of the function keys that the config file can name.
+const FUNCTION_KEY_NUMBERS: RangeInclusive<u8> = 1..=12;
+
+/// The spellings of a key that types no character. The config file accepts either.
+struct SpecialKeyName {
+    code: KeyCode,
+    name: &'static str,
+    /// A symbol that the dashboard shows instead of the name. Only the arrows have one.
+    symbol: Option<&'static str>,
+}
+
+#[rustfmt::skip]
+const SPECIAL_KEYS: [SpecialKeyName; 12] = [
+    SpecialKeyName { code: KeyCode::Up,       name: "up",        symbol: Some("↑") },
+    SpecialKeyName { code: KeyCode::Down,     name: "down",      symbol: Some("↓") },
+    SpecialKeyName { code: KeyCode::Left,     name: "left",      symbol: Some("←") },
+    SpecialKeyName { code: KeyCode::Right,    name: "right",     symbol: Some("→") },
+    SpecialKeyName { code: KeyCode::PageUp,   name: "pgup",      symbol: None },
+    SpecialKeyName { code: KeyCode::PageDown, name: "pgdn",      symbol: None },
+    SpecialKeyName { code: KeyCode::Home,     name: "home",      symbol: None },
+    SpecialKeyName { code: KeyCode::End,      name: "end",       symbol: None },
+    SpecialKeyName { code: KeyCode::Tab,      name: "tab",       symbol: None },
+    SpecialKeyName { code: KeyCode::BackTab,  name: "shift-tab", symbol: None },
+    SpecialKeyName { code: KeyCode::Esc,      name: "esc",       symbol: None },
+    SpecialKeyName { code: KeyCode::Enter,    name: "enter",     symbol: None },
 ];
 
-/// A letter, a letter with Ctrl, or another key.
+/// A key that a command can be bound to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyPress {
+    /// A typed character. Shift shows only in the character itself, so `G` differs from `g`.
     Char(char),
+    /// A character key pressed together with Ctrl.
     Ctrl(char),
+    /// A key that types no character, such as Enter, an arrow or a function key.
     Named(KeyCode),
 }
 
 impl KeyPress {
-    /// `None` for a chord that we bind nothing to.
+    /// Converts a terminal event, ignoring Shift. Returns `None` for a combination that cannot be
+    /// bound, such as Alt with any key, or Ctrl with an arrow.
     pub fn from_event(event: KeyEvent) -> Option<Self> {
         match (event.code, event.modifiers - KeyModifiers::SHIFT) {
-            (KeyCode::Char(letter), KeyModifiers::CONTROL) => Some(Self::Ctrl(letter)),
-            (KeyCode::Char(letter), KeyModifiers::NONE) => Some(Self::Char(letter)),
+            (KeyCode::Char(character), KeyModifiers::CONTROL) => Some(Self::Ctrl(character)),
+            (KeyCode::Char(character), KeyModifiers::NONE) => Some(Self::Char(character)),
             (code, KeyModifiers::NONE) => Some(Self::Named(code)),
             _ => None,
         }
@@ -41,52 +59,48 @@ impl KeyPress {
 }
 
 impl fmt::Display for KeyPress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Char(' ') => f.write_str("space"),
-            Self::Char(letter) => letter.fmt(f),
-            Self::Ctrl(letter) => write!(f, "ctrl-{letter}"),
-            Self::Named(KeyCode::F(number)) => write!(f, "f{number}"),
-            Self::Named(code) => f.write_str(
-                NAMED
-                    .iter()
-                    .find(|named| named.0 == *code)
-                    .map_or("?", |named| named.1),
-            ),
+            Self::Char(' ') => formatter.write_str("space"),
+            Self::Char(character) => character.fmt(formatter),
+            Self::Ctrl(character) => write!(formatter, "ctrl-{character}"),
+            Self::Named(KeyCode::F(number)) => write!(formatter, "f{number}"),
+            Self::Named(code) => match SPECIAL_KEYS.iter().find(|key| key.code == *code) {
+                Some(key) => formatter.write_str(key.symbol.unwrap_or(key.name)),
+                None => formatter.write_str("?"),
+            },
         }
     }
 }
 
-impl std::str::FromStr for KeyPress {
+impl FromStr for KeyPress {
     type Err = String;
 
+    /// Parses a key as the config file names it, such as `enter`, `f5`, `ctrl-x`, `space` or `x`.
     fn from_str(name: &str) -> Result<Self, String> {
-        let named = NAMED
-            .iter()
-            .find(|(_, sign, word)| [*sign, *word].contains(&name))
-            .map(|named| Self::Named(named.0));
-        let function = || {
-            name.strip_prefix('f')?
-                .parse()
-                .ok()
-                .filter(|number| (1..=12).contains(number))
-        };
-        let with_ctrl = || {
-            name.strip_prefix("ctrl-")?
-                .parse()
-                .ok()
-                .filter(char::is_ascii_lowercase)
-        };
-        let letter = || {
-            if name == "space" {
-                Some(' ')
-            } else {
-                name.parse().ok()
+        for key in &SPECIAL_KEYS {
+            if key.name == name || key.symbol == Some(name) {
+                return Ok(Self::Named(key.code));
             }
-        };
-        (named.or_else(|| function().map(KeyCode::F).map(Self::Named)))
-            .or_else(|| with_ctrl().map(Self::Ctrl))
-            .or_else(|| letter().map(Self::Char))
-            .ok_or_else(|| format!("no key is called {name:?}"))
+        }
+        if let Some(digits) = name.strip_prefix('f')
+            && let Ok(number) = digits.parse::<u8>()
+            && FUNCTION_KEY_NUMBERS.contains(&number)
+        {
+            return Ok(Self::Named(KeyCode::F(number)));
+        }
+        if let Some(letter) = name.strip_prefix("ctrl-")
+            && let Ok(letter) = letter.parse::<char>()
+            && letter.is_ascii_lowercase()
+        {
+            return Ok(Self::Ctrl(letter));
+        }
+        if name == "space" {
+            return Ok(Self::Char(' '));
+        }
+        match name.parse::<char>() {
+            Ok(character) => Ok(Self::Char(character)),
+            Err(_) => Err(format!("no key is called {name:?}")),
+        }
     }
 }

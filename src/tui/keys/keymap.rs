@@ -1,4 +1,5 @@
-//! The keys in force: the table's, with the user's own from the config.
+//! The key bindings that are in effect: the defaults, with the changes from the user's config file.
+//! Validates those changes, and looks up bindings by key or by action.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +10,9 @@ use crate::base::error::{Result, UserError};
 use crate::base::file::spelling_suggestion;
 use crate::engine::settings::config::ConfiguredKeyList;
 
-/// In these the user types, so a letter cannot be a command.
-const TYPING: [KeyScope; 5] = [
+/// The scopes that can be active while the user types text. A command in one of them cannot be
+/// bound to a plain character, because that character could then not be typed.
+const TEXT_ENTRY_SCOPES: [KeyScope; 5] = [
     KeyScope::Field,
     KeyScope::Choices,
     KeyScope::Prompt,
@@ -18,72 +20,76 @@ const TYPING: [KeyScope; 5] = [
     KeyScope::Always,
 ];
 
-/// Every binding, in the table's order.
+/// All commands of the dashboard, with the keys that are in effect for them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keymap(Vec<KeyBinding>);
+pub struct Keymap {
+    /// The bindings in the order of [`default_bindings`].
+    bindings: Vec<KeyBinding>,
+}
 
 impl Default for Keymap {
     fn default() -> Self {
-        Self(default_bindings())
+        Self {
+            bindings: default_bindings(),
+        }
     }
 }
 
 impl Keymap {
-    /// `own` has other keys for some commands, by their names.
-    pub fn with_overrides(own: &BTreeMap<String, ConfiguredKeyList>) -> Result<Self> {
+    /// Returns the default keymap with the keys of some commands replaced. `overrides` maps a
+    /// command's [`KeyBinding::config_name`] to the names of its new keys.
+    ///
+    /// Fails if a command or key is unknown, if two commands in one scope share a key, or if a key
+    /// would interfere with typing.
+    pub fn with_overrides(overrides: &BTreeMap<String, ConfiguredKeyList>) -> Result<Self> {
         let mut bindings = default_bindings();
-        let names: Vec<String> = bindings.iter().map(KeyBinding::config_name).collect();
-        for (name, ConfiguredKeyList(keys)) in own {
-            let Some(index) = names.iter().position(|known| known == name) else {
-                let names: Vec<&str> = names.iter().map(String::as_str).collect();
-                return Err(UserError::new(format!("no command is called `{name}`"))
-                    .with_fix(spelling_suggestion(name, &names)));
-            };
-            let keys = keys
-                .iter()
-                .map(|key| key.parse())
-                .collect::<Result<_, String>>();
-            bindings[index].keys = keys.map_err(|what| {
-                UserError::new(what).with_fix("write it as `x`, `ctrl-x`, `f5` or `space`")
-            })?;
+        let command_names: Vec<String> = bindings.iter().map(KeyBinding::config_name).collect();
+        for (command_name, ConfiguredKeyList(key_names)) in overrides {
+            let index = find_command(command_name, &command_names)?;
+            bindings[index].keys = parse_keys(key_names)?;
         }
-        let keymap = Self(bindings);
-        keymap
-            .0
-            .iter()
-            .try_for_each(|binding| keymap.check(binding))
-            .map(|()| keymap.clone())
+
+        let keymap = Self { bindings };
+        for binding in &keymap.bindings {
+            keymap.validate_keys(binding)?;
+        }
+        Ok(keymap)
     }
 
-    fn check(&self, binding: &KeyBinding) -> Result<()> {
+    /// Fails if one of the binding's keys is taken by an earlier binding in the same scope, or is a
+    /// character that the user must be able to type there.
+    fn validate_keys(&self, binding: &KeyBinding) -> Result<()> {
         for key in &binding.keys {
-            if let Some(other) = self
-                .binding_for_key(*key, &[binding.scope])
-                .filter(|other| *other != binding)
+            if let Some(owner) = self.binding_for_key(*key, &[binding.scope])
+                && owner != binding
             {
-                let what = format!(
+                let message = format!(
                     "{key} is the key of both `{}` and `{}`",
-                    other.config_name(),
+                    owner.config_name(),
                     binding.config_name()
                 );
-                return Err(UserError::new(what).with_fix("give one of them another"));
+                return Err(UserError::new(message).with_fix("give one of them another"));
             }
-            if TYPING.contains(&binding.scope) && matches!(key, KeyPress::Char(_)) {
-                let what = format!(
+
+            if TEXT_ENTRY_SCOPES.contains(&binding.scope) && matches!(key, KeyPress::Char(_)) {
+                let message = format!(
                     "with {key} for `{}`, that letter could not be typed",
                     binding.config_name()
                 );
-                return Err(UserError::new(what).with_fix("use a key such as `ctrl-x` or `f5`"));
+                return Err(UserError::new(message).with_fix("use a key such as `ctrl-x` or `f5`"));
             }
         }
         Ok(())
     }
 
     pub fn bindings_in_scope(&self, scope: KeyScope) -> impl Iterator<Item = &KeyBinding> {
-        self.0.iter().filter(move |binding| binding.scope == scope)
+        self.bindings
+            .iter()
+            .filter(move |binding| binding.scope == scope)
     }
 
-    /// `scopes` has the innermost first.
+    /// Returns the command that `key` triggers, or `None` if it is unbound. `scopes` are searched
+    /// in order, so the innermost must come first.
     pub fn binding_for_key(&self, key: KeyPress, scopes: &[KeyScope]) -> Option<&KeyBinding> {
         scopes
             .iter()
@@ -91,118 +97,133 @@ impl Keymap {
             .find(|binding| binding.keys.contains(&key))
     }
 
-    /// The first key of a binding that no inner scope takes for something else.
+    /// Returns the first key that triggers `binding` while `scopes` are active. `None` means that
+    /// it has no keys, or that inner scopes use all of them for other commands.
     pub fn effective_key(&self, binding: &KeyBinding, scopes: &[KeyScope]) -> Option<KeyPress> {
-        binding
-            .keys
-            .iter()
-            .copied()
-            .find(|key| self.binding_for_key(*key, scopes) == Some(binding))
+        let mut keys = binding.keys.iter().copied();
+        keys.find(|key| self.binding_for_key(*key, scopes) == Some(binding))
     }
 
-    /// The name of an action's key, for a sentence that mentions it. One without a key is reached by the palette.
+    /// Returns the name of an action's key, for use in a hint. For an action without a key it
+    /// returns the key of the command palette, or an empty string if that has none either.
     pub fn key_name(&self, scope: KeyScope, action: KeyAction) -> String {
-        let key_of = |scope, action| {
-            self.bindings_in_scope(scope)
-                .find(|binding| binding.action == action)?
-                .keys
-                .first()
-        };
-        key_of(scope, action)
-            .or(key_of(KeyScope::Anywhere, KeyAction::Palette))
+        self.first_key(scope, action)
+            .or_else(|| self.first_key(KeyScope::Anywhere, KeyAction::Palette))
             .map(KeyPress::to_string)
             .unwrap_or_default()
     }
 
-    /// Every scope, in the table's order.
+    fn first_key(&self, scope: KeyScope, action: KeyAction) -> Option<&KeyPress> {
+        let binding = self
+            .bindings_in_scope(scope)
+            .find(|binding| binding.action == action)?;
+        binding.keys.first()
+    }
+
+    /// Returns every scope once, in the order in which the help lists them.
     pub fn scopes(&self) -> Vec<KeyScope> {
-        let mut scopes: Vec<KeyScope> = self.0.iter().map(|binding| binding.scope).collect();
+        let mut scopes: Vec<KeyScope> = self.bindings.iter().map(|binding| binding.scope).collect();
         scopes.dedup();
         scopes
     }
+}
+
+/// Returns the index of `name` in `command_names`, or an error that suggests a similar name.
+fn find_command(name: &str, command_names: &[String]) -> Result<usize> {
+    if let Some(index) = command_names
+        .iter()
+        .position(|known_name| known_name == name)
+    {
+        return Ok(index);
+    }
+    let candidates: Vec<&str> = command_names.iter().map(String::as_str).collect();
+    Err(UserError::new(format!("no command is called `{name}`"))
+        .with_fix(spelling_suggestion(name, &candidates)))
+}
+
+fn parse_keys(key_names: &[String]) -> Result<Vec<KeyPress>> {
+    let keys: Result<Vec<KeyPress>, String> = key_names.iter().map(|name| name.parse()).collect();
+    keys.map_err(|message| {
+        UserError::new(message).with_fix("write it as `x`, `ctrl-x`, `f5` or `space`")
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn rebound(name: &str, key: &str) -> Result<Keymap> {
-        Keymap::with_overrides(&BTreeMap::from([(
-            name.to_owned(),
-            ConfiguredKeyList(vec![key.to_owned()]),
-        )]))
+    fn keymap_with_override(command_name: &str, key_name: &str) -> Result<Keymap> {
+        let keys = ConfiguredKeyList(vec![key_name.to_owned()]);
+        Keymap::with_overrides(&BTreeMap::from([(command_name.to_owned(), keys)]))
     }
 
-    #[test]
-    fn the_table_has_no_clash_and_each_key_reads_back() {
-        let Keymap(bindings) = Keymap::with_overrides(&BTreeMap::new()).unwrap();
-        bindings
-            .iter()
-            .flat_map(|binding| &binding.keys)
-            .for_each(|key| assert_eq!(key.to_string().parse(), Ok(*key)));
-    }
-
-    #[test]
-    fn a_command_takes_another_key_unless_that_clashes() {
-        assert_eq!(
-            rebound("work.build-and-run", "f5")
-                .unwrap()
-                .key_name(KeyScope::Work, KeyAction::BuildAndRun),
-            "f5"
-        );
-        assert!(
-            rebound("work.build-and-run", "w")
-                .unwrap_err()
-                .what
-                .contains("both")
-        );
-        assert!(
-            rebound("field.back", "q")
-                .unwrap_err()
-                .what
-                .contains("could not be typed")
-        );
-        assert!(
-            rebound("work.wach", "W")
-                .unwrap_err()
-                .fix
-                .unwrap()
-                .contains("work.watch")
-        );
-    }
-
-    /// `UPDATE_DOCS=1` rewrites it.
-    #[test]
-    fn the_manual_has_this_table() {
-        let (keymap, mut table) = (
-            Keymap::default(),
-            "| Where | Keys | What it does | Name |\n|---|---|---|---|\n".to_owned(),
-        );
+    /// Returns the Markdown table of all bindings, as `docs/dashboard-keys.md` must have it.
+    fn markdown_table(keymap: &Keymap) -> String {
+        let mut table = "| Where | Keys | What it does | Name |\n|---|---|---|---|\n".to_owned();
         for scope in keymap.scopes() {
             for (index, binding) in keymap.bindings_in_scope(scope).enumerate() {
-                let place = if index == 0 {
+                let scope_cell = if index == 0 {
                     format!(" **{scope}**")
                 } else {
                     String::new()
                 };
-                let keys: String = binding
-                    .key_names()
-                    .iter()
-                    .map(|key| format!(" `{key}`"))
-                    .collect();
-                table += &format!(
-                    "|{place} |{keys} | {} | `{}` |\n",
-                    binding.help,
-                    binding.config_name()
-                );
+                let keys_cell: String =
+                    binding.keys.iter().map(|key| format!(" `{key}`")).collect();
+                let help = binding.help;
+                let config_name = binding.config_name();
+                table += &format!("|{scope_cell} |{keys_cell} | {help} | `{config_name}` |\n");
             }
         }
+        table
+    }
+
+    #[test]
+    fn the_default_keys_are_valid_and_parse_from_their_names() {
+        let keymap = Keymap::with_overrides(&BTreeMap::new()).unwrap();
+        for key in keymap.bindings.iter().flat_map(|binding| &binding.keys) {
+            assert_eq!(key.to_string().parse(), Ok(*key));
+        }
+    }
+
+    #[test]
+    fn an_override_replaces_the_key_of_a_command() {
+        let keymap = keymap_with_override("work.build-and-run", "f5").unwrap();
+        assert_eq!(
+            keymap.key_name(KeyScope::Work, KeyAction::BuildAndRun),
+            "f5"
+        );
+    }
+
+    #[test]
+    fn a_key_that_is_taken_in_the_same_scope_is_rejected() {
+        let error = keymap_with_override("work.build-and-run", "w").unwrap_err();
+        assert!(error.what.contains("both"));
+    }
+
+    #[test]
+    fn a_letter_is_rejected_where_the_user_types() {
+        let error = keymap_with_override("field.back", "q").unwrap_err();
+        assert!(error.what.contains("could not be typed"));
+    }
+
+    #[test]
+    fn a_misspelt_command_gets_a_suggestion() {
+        let error = keymap_with_override("work.wach", "W").unwrap_err();
+        assert!(error.fix.unwrap().contains("work.watch"));
+    }
+
+    /// Run with `UPDATE_DOCS=1` to rewrite the manual's table instead of checking it.
+    #[test]
+    fn the_manual_lists_the_default_keys() {
+        let expected_table = markdown_table(&Keymap::default());
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard-keys.md");
         let manual = std::fs::read_to_string(path).unwrap();
-        let (head, written) = manual.split_at(manual.find("| Where |").unwrap());
+        let (introduction, table) = manual.split_at(manual.find("| Where |").unwrap());
+
         if std::env::var_os("UPDATE_DOCS").is_some() {
-            return std::fs::write(path, format!("{head}{table}")).unwrap();
+            std::fs::write(path, format!("{introduction}{expected_table}")).unwrap();
+        } else {
+            assert_eq!(table, expected_table);
         }
-        assert_eq!(written, table);
     }
 }

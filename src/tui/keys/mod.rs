@@ -1,4 +1,8 @@
-//! The dashboard's keys.
+//! The dashboard's key bindings.
+//!
+//! A [`KeyBinding`] says that in one [`KeyScope`], such as a pane or a dialog, certain keys trigger
+//! a [`KeyAction`]. The [`Keymap`] holds all bindings: the defaults, with any keys that the user's
+//! config file changes.
 
 mod action;
 mod bindings;
