@@ -1,4 +1,5 @@
-//! Running the user's editor, or a fix that needs them, on their terminal.
+//! Starts the programs that take over the terminal from the dashboard: the user's editor, or a
+//! shell command that fixes a failed check and may need the user's input.
 
 use std::io;
 use std::process::ExitStatus;
@@ -7,48 +8,62 @@ use tokio::process::{Child, Command};
 
 use super::message::ExternalCommand;
 use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::host::find_program;
 
-/// Its output would be gone before it could be read.
-const PAUSE_AFTER: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
+/// A shell script that prints and runs the command in `$1`. If the command fails, the script waits
+/// for Enter, because the dashboard would otherwise cover the output before it could be read.
+const RUN_AND_PAUSE_ON_FAILURE: &str = r#"printf '$ %s\n' "$1"; sh -c "$1"; code=$?
 [ $code = 0 ] || { printf '\nPress Enter to go back. '; read -r line; }; exit $code"#;
 
-fn editor() -> String {
-    let chosen = ["VISUAL", "EDITOR"]
-        .iter()
-        .filter_map(|name| std::env::var(name).ok())
-        .find(|it| !it.trim().is_empty());
-    let installed = || {
-        ["editor", "nano", "vim"]
-            .into_iter()
-            .find(|name| crate::base::host::find_program(name).is_some())
-    };
-    chosen.unwrap_or_else(|| installed().unwrap_or("vi").to_owned())
-}
-
 impl ExternalCommand {
+    /// Starts the command through `sh` on this process's terminal. The caller must have released
+    /// the terminal first.
     pub fn spawn(&self) -> Result<Child> {
+        // The `sh` after each script becomes its `$0`, and the argument after that its `$1`.
         let mut shell = Command::new("sh");
         match self {
-            // As for git, the variable is a piece of shell, so it may have arguments.
-            Self::Edit(path) => shell
-                .args(["-c", &format!("exec {} \"$1\"", editor()), "sh"])
-                .arg(path),
-            Self::Shell(command) => shell.args(["-c", PAUSE_AFTER, "sh", command]),
-        };
+            Self::Edit(path) => {
+                // As in git, the editor is a fragment of shell, so it can include arguments.
+                let script = format!("exec {} \"$1\"", editor_command());
+                shell.args(["-c", &script, "sh"]).arg(path);
+            }
+            Self::Shell(command) => {
+                shell.args(["-c", RUN_AND_PAUSE_ON_FAILURE, "sh", command]);
+            }
+        }
         shell.spawn().context("cannot start sh")
     }
 
-    pub fn check_exit_status(&self, status: io::Result<ExitStatus>) -> Result<()> {
-        match (status.context("cannot wait for it")?, self) {
-            (status, _) if status.success() => Ok(()),
-            (status, Self::Edit(_)) => Err(UserError::new(format!(
-                "`{}` ended with {status}",
-                editor()
-            ))
-            .with_fix("set VISUAL or EDITOR to your editor")),
-            (status, Self::Shell(command)) => {
-                Err(UserError::new(format!("`{command}` ended with {status}")))
-            }
+    /// Turns the result of waiting for the command into an error for the user, unless the command
+    /// succeeded.
+    pub fn check_exit_status(&self, wait_result: io::Result<ExitStatus>) -> Result<()> {
+        let status = wait_result.context("cannot wait for it")?;
+        if status.success() {
+            return Ok(());
+        }
+
+        let error = match self {
+            Self::Edit(_) => UserError::new(format!("`{}` ended with {status}", editor_command()))
+                .with_fix("set VISUAL or EDITOR to your editor"),
+            Self::Shell(command) => UserError::new(format!("`{command}` ended with {status}")),
+        };
+        Err(error)
+    }
+}
+
+/// Returns the command that starts the user's editor: `$VISUAL`, else `$EDITOR`, else a common
+/// editor that is installed, else `vi`.
+fn editor_command() -> String {
+    for variable in ["VISUAL", "EDITOR"] {
+        if let Ok(command) = std::env::var(variable)
+            && !command.trim().is_empty()
+        {
+            return command;
         }
     }
+
+    let installed_editor = ["editor", "nano", "vim"]
+        .into_iter()
+        .find(|name| find_program(name).is_some());
+    installed_editor.unwrap_or("vi").to_owned()
 }
