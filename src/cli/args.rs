@@ -203,7 +203,7 @@ pub fn configured_batch_options(
     let config = &context.config;
     BatchOptions {
         max_parallel_jobs: jobs.or(config.jobs),
-        max_cost: config.max_cost.map(|dollars| dollars.0),
+        max_cost_usd: config.max_cost.map(|dollars| dollars.0),
         retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
         ..BatchOptions::new(environment.runs_dir.clone())
     }

@@ -133,10 +133,10 @@ impl RunArgs {
             retry_inconclusive: self
                 .retry_inconclusive
                 .unwrap_or(configured.retry_inconclusive),
-            max_cost: self
+            max_cost_usd: self
                 .max_cost
                 .map(|dollars| dollars.0)
-                .or(configured.max_cost),
+                .or(configured.max_cost_usd),
             tap: !self.no_tap,
             keep_sandbox: self.keep_sandbox,
             judge: self.report.judge_options(),

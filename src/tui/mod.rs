@@ -85,7 +85,7 @@ fn report_panics(DashboardSender(sender): DashboardSender) {
                 .try_send(DashboardMessage::BackgroundError(problem()))
                 .is_err()
         {
-            terminal::restore();
+            terminal::restore_terminal();
             print(panic);
         }
     }));

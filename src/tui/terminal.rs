@@ -98,19 +98,19 @@ impl DashboardTerminal {
     /// Flushes pending output and restores the terminal's normal mode, until it is acquired again.
     pub fn release(&mut self) {
         let _ = self.screen.backend_mut().flush();
-        restore();
+        restore_terminal();
     }
 }
 
 impl Drop for DashboardTerminal {
     fn drop(&mut self) {
-        restore();
+        restore_terminal();
     }
 }
 
 /// Returns the terminal to its normal mode, or does nothing if it is not acquired. Errors are
 /// ignored, so that every step is tried even if the terminal is closed.
-pub fn restore() {
+pub fn restore_terminal() {
     let was_acquired = IS_ACQUIRED.swap(false, Ordering::SeqCst);
     if !was_acquired {
         return;

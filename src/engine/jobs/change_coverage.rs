@@ -58,7 +58,7 @@ impl ChangeUnderTest {
     }
 
     pub fn has_go_code(&self) -> bool {
-        self.lines.iter().any(ChangedSourceFile::is_go)
+        self.lines.iter().any(ChangedSourceFile::has_go_source)
     }
 
     /// What a batch of these scenarios has made of it. Also gives all the counters, if the batch has any.

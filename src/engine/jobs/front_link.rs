@@ -137,7 +137,7 @@ impl FrontLink {
     ) -> FinishedBatch {
         let mut finished = FinishedBatch {
             skipped: batch.skipped.clone(),
-            coverage_instrumentation: batch.testbed().coverage_counters.clone(),
+            coverage_instrumentation: batch.environment().instrumented_build.clone(),
             ..FinishedBatch::default()
         };
         let mut scenario_of_job = HashMap::new();
@@ -181,7 +181,7 @@ impl FrontLink {
 }
 
 fn summarize_plan(batch: &PlannedBatch) -> BatchPlanSummary {
-    let environment = batch.testbed();
+    let environment = batch.environment();
     BatchPlanSummary {
         name: batch.name().to_owned(),
         setup_description: environment.to_string(),

@@ -160,7 +160,7 @@ fn footage(
     })?;
     let shortfall = run.verdict.standalone_reason().map(str::to_owned);
     Ok(FixtureRunLog {
-        dir: run.dir.clone(),
+        run_dir: run.dir.clone(),
         timeline: judgement.timeline,
         events_by_line: log,
         incomplete_reason: shortfall,

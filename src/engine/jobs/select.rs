@@ -185,7 +185,7 @@ pub fn skip_reason(
     paths.retain(|via| scenario.supports_mode(*via));
     let obstacles: Option<Vec<UserError>> = paths
         .iter()
-        .map(|via| skip_reason::find(scenario, *via, choices.model(), has_beacon))
+        .map(|via| skip_reason::find_skip_reason(scenario, *via, choices.model(), has_beacon))
         .collect();
     Some(obstacles?.into_iter().next().map_or_else(
         || "it has none of the chosen paths".to_owned(),

@@ -18,7 +18,7 @@ use crate::format::scenario::{ScriptAction, ScriptStep};
 /// What the agent did and what Beacon logged in the run of one planned session.
 pub struct FixtureRunLog {
     /// The directory in which the run is saved.
-    pub dir: PathBuf,
+    pub run_dir: PathBuf,
     /// The run's prompts and calls, each with the log lines that report it.
     pub timeline: RunTimeline,
     /// The events of Beacon's log, by line number.
@@ -147,7 +147,7 @@ impl<'a> TimelineRowMatcher<'a> {
             }
         }
         Ok(ObservedFixtureEvent {
-            run_dir: self.run_log.dir.clone(),
+            run_dir: self.run_log.run_dir.clone(),
             row: row.clone(),
             logged,
         })

@@ -77,7 +77,7 @@ impl PlannedBatch {
         };
 
         let mut dispatcher = JobDispatcher {
-            available_usd: self.context.options.max_cost.unwrap_or(f64::INFINITY),
+            available_usd: self.context.options.max_cost_usd.unwrap_or(f64::INFINITY),
             context: Arc::new(self.context),
             event_sender,
             canceller: canceller.clone(),

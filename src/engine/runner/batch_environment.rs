@@ -55,7 +55,7 @@ pub struct BatchEnvironment {
     /// Reports the progress of resolving those builds.
     progress: ProgressReporter,
     /// The blocks of code that the build counts. `None` if it was not built with coverage.
-    pub coverage_counters: Option<Arc<InstrumentedBuild>>,
+    pub instrumented_build: Option<Arc<InstrumentedBuild>>,
     pub(super) model: ModelBackend,
     /// Each chosen version of each chosen agent. Empty for replays.
     pub(super) agents: Vec<CachedAgent>,
@@ -121,7 +121,7 @@ impl BatchEnvironment {
             build,
             choices: choices.clone(),
             progress: progress.clone(),
-            coverage_counters,
+            instrumented_build: coverage_counters,
             model: ModelBackend::Scripted,
             agents: Vec::new(),
             collection_modes: Vec::new(),

@@ -269,7 +269,7 @@ async fn run_in_new_guest(
 
     let sandbox = sandbox_slot.insert(environment.provider().start(&spec, &progress).await?);
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
-    if environment.coverage_counters.is_some() {
+    if environment.instrumented_build.is_some() {
         enable_in_guest(&mut sandbox.guest, spec.requirement).await?;
     }
 
@@ -282,7 +282,7 @@ async fn run_in_new_guest(
 
     // The recorded commands and the coverage are saved even if the run failed.
     services.finish(observations);
-    if let Some(build) = &environment.coverage_counters {
+    if let Some(build) = &environment.instrumented_build {
         coverage_counters::save(build, &sandbox.guest, spec.requirement, observations).await;
     }
     result

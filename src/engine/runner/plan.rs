@@ -62,7 +62,7 @@ impl PlannedBatch {
     }
 
     /// Returns the environment that the batch will run in.
-    pub fn testbed(&self) -> &BatchEnvironment {
+    pub fn environment(&self) -> &BatchEnvironment {
         &self.context.environment
     }
 
@@ -92,7 +92,7 @@ impl PlannedBatch {
             total_usd += attempt_usd * max_attempts;
         }
 
-        let capped_usd = total_usd.min(context.options.max_cost.unwrap_or(f64::MAX));
+        let capped_usd = total_usd.min(context.options.max_cost_usd.unwrap_or(f64::MAX));
         (capped_usd > 0.0).then_some(capped_usd)
     }
 }

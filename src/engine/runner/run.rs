@@ -157,6 +157,6 @@ impl ActiveRun {
         let exchanges = self.scenario.conversation().exchanges();
         exchanges
             .last()
-            .is_some_and(|exchange| exchange.interrupt_when().is_some())
+            .is_some_and(|exchange| exchange.interrupt_trigger_file().is_some())
     }
 }

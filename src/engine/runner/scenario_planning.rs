@@ -177,7 +177,7 @@ impl PlannedBatch {
             return Err(UserError::new(message).with_fix("give the key another way"));
         }
         if let Some(error) =
-            skip_reason::find(scenario, mode, model.kind(), environment.has_beacon())
+            skip_reason::find_skip_reason(scenario, mode, model.kind(), environment.has_beacon())
         {
             return Err(error);
         }

@@ -303,7 +303,7 @@ impl<'a> PendingExchange<'a> {
         Self {
             unasked_calls: all_calls(exchange.steps),
             asked_calls: Vec::new(),
-            interrupt_file: exchange.interrupt_when(),
+            interrupt_file: exchange.interrupt_trigger_file(),
             open_call_ids: Vec::new(),
             background_task_ids: HashSet::new(),
             is_answered: false,

@@ -9,7 +9,7 @@ use crate::store::meta::ModelKind;
 /// Returns the reason that the scenario must be skipped, or `None` if none is known.
 ///
 /// `has_beacon` is false when the built-in reference collector is tested instead of Beacon.
-pub fn find(
+pub fn find_skip_reason(
     scenario: &Scenario,
     mode: CollectionMode,
     model: ModelKind,

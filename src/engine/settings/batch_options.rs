@@ -26,7 +26,7 @@ pub struct BatchOptions {
     /// How many times a run with an inconclusive verdict is tried again.
     pub retry_inconclusive: u8,
     /// The most that the whole batch may cost, in US dollars. `None` means no limit.
-    pub max_cost: Option<f64>,
+    pub max_cost_usd: Option<f64>,
     /// Whether to record the telemetry and hook calls that the agent sends to Beacon.
     pub tap: bool,
     /// Whether each guest is left running after its run, for the user to inspect.
@@ -46,7 +46,7 @@ impl BatchOptions {
             max_parallel_jobs: None,
             repeat: 1,
             retry_inconclusive: 0,
-            max_cost: None,
+            max_cost_usd: None,
             tap: true,
             keep_sandbox: false,
             judge: JudgeOptions::default(),

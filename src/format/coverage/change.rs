@@ -54,14 +54,14 @@ impl ChangedSourceFile {
     }
 
     /// Whether the file is Go code that still exists.
-    pub fn is_go(&self) -> bool {
+    pub fn has_go_source(&self) -> bool {
         !self.source_lines.is_empty()
     }
 
     /// Whether the whole change is inside functions. Such a change can affect only a run that
     /// executes code in this file.
     pub fn is_inside_functions(&self) -> bool {
-        self.is_go()
+        self.has_go_source()
             && self
                 .changed_code_lines()
                 .all(|line| self.function_at(line).is_some())

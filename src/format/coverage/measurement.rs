@@ -61,7 +61,7 @@ impl CoverageMeasurement {
             }
         }
         for file in changes {
-            if file.is_go() {
+            if file.has_go_source() {
                 self.add_changed_lines(file, &mut summary);
                 add_removed_lines(file, &mut summary);
             } else {

@@ -17,7 +17,7 @@ pub struct PromptExchange<'a> {
 impl PromptExchange<'_> {
     /// Returns the guest file whose appearance makes the user interrupt the agent, or `None` if
     /// the answer is not interrupted.
-    pub fn interrupt_when(&self) -> Option<&str> {
+    pub fn interrupt_trigger_file(&self) -> Option<&str> {
         all_calls(self.steps)
             .into_iter()
             .find_map(|call| call.interrupt_when.as_deref())

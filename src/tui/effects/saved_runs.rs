@@ -56,7 +56,7 @@ fn with_session(mut job: JobDisplayState, dir: &Path) -> JobDisplayState {
             ..totals
         };
     }
-    let times = &mut job.tally.by_second;
+    let times = &mut job.log_progress.by_second;
     let _ = BeaconLog::File(dir.join(store::LOG)).for_each_event(|_, event| {
         event
             .iter()

@@ -79,7 +79,7 @@ impl RunListState {
         let counts_by_second = self
             .histogram_jobs()
             .iter()
-            .flat_map(|job| &job.tally.by_second);
+            .flat_map(|job| &job.log_progress.by_second);
         let seconds = counts_by_second.clone().map(|(second, _)| *second);
         let Some(first_second) = seconds.clone().min() else {
             return Vec::new();
@@ -122,7 +122,7 @@ fn unmet_expectations(job: &JobDisplayState) -> Vec<(&str, UnmetExpectationState
             .map(|action| (action, UnmetExpectationState::Missing))
             .collect();
     }
-    job.tally
+    job.log_progress
         .ticks
         .iter()
         .filter(|progress| progress.matched < progress.needed && !progress.optional)

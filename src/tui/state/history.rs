@@ -100,7 +100,7 @@ impl HistoryScreenState {
     }
 
     /// Returns the run in a row of the filtered list, or `None` if there is no such row.
-    pub fn get(&self, row: usize) -> Option<&RunHistoryEntry> {
+    pub fn visible_run(&self, row: usize) -> Option<&RunHistoryEntry> {
         self.runs.get(*self.visible_indices.get(row)?)
     }
 
@@ -115,7 +115,7 @@ impl HistoryScreenState {
     }
 
     pub fn selected(&self) -> Option<&RunHistoryEntry> {
-        self.get(self.cursor.index)
+        self.visible_run(self.cursor.index)
     }
 
     /// Returns a scenario's judged runs, newest first.

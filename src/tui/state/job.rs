@@ -66,7 +66,7 @@ pub struct JobDisplayState {
     /// The number of events that the agent's telemetry should become, or `None` if it is not known.
     pub sent_count: Option<u64>,
     /// The counts of Beacon's log so far, and how each expectation stands.
-    pub tally: LiveLogProgress,
+    pub log_progress: LiveLogProgress,
     /// Beacon's log so far. It is `None` until some is reported, and once the job has its verdict.
     pub live_log: Option<LiveLogBuffer>,
     /// What got better or worse since the scenario last ran. Only a round of building and running
@@ -112,7 +112,7 @@ impl JobDisplayState {
             }
             RunEvent::Sent { events, .. } => self.sent_count = Some(events),
             RunEvent::Logged { tally, log, .. } => {
-                self.tally = tally;
+                self.log_progress = tally;
                 if log.is_some() {
                     self.live_log = log;
                 }
@@ -255,7 +255,7 @@ impl JobDisplayState {
     pub fn logged_counts(&self) -> &BTreeMap<String, u64> {
         match self.judged_run() {
             Some(run) => &run.verdict.action_histogram,
-            None => &self.tally.actions,
+            None => &self.log_progress.actions,
         }
     }
 }

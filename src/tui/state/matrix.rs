@@ -21,7 +21,7 @@ impl MatrixScreenState {
     }
 
     /// Returns the selected cell, or `None` if no matrix is loaded.
-    pub fn selected(&self) -> Option<&CapabilityMatrixCell> {
+    pub fn selected_cell(&self) -> Option<&CapabilityMatrixCell> {
         let column = self.loaded_matrix()?.columns().nth(self.column)?;
         column.get(self.row.index)
     }

@@ -401,7 +401,7 @@ impl DashboardState {
                 .is_some_and(|item| item.id() == job.scenario)
         };
         self.focus != RunScreenPane::Scenarios
-            || self.shown_runs().selected().is_some_and(is_picked)
+            || self.shown_runs().selected_job().is_some_and(is_picked)
     }
 
     /// Whether a run on the board shows as fixed a gap that is still listed.
@@ -422,7 +422,10 @@ impl DashboardState {
     /// Keeps the scenarios and the runs on one selection: that of the pane which has the keys.
     pub fn sync_selections(&mut self) {
         if self.focus != RunScreenPane::Scenarios {
-            let scenario = self.shown_runs().selected().map(|job| job.scenario.clone());
+            let scenario = self
+                .shown_runs()
+                .selected_job()
+                .map(|job| job.scenario.clone());
             scenario
                 .into_iter()
                 .for_each(|id| self.picker.select_by_id(&id));
@@ -433,7 +436,7 @@ impl DashboardState {
                 .jobs
                 .iter()
                 .position(|job| Some(&job.scenario) == picked.as_ref());
-            job.into_iter().for_each(|job| board.select(job));
+            job.into_iter().for_each(|job| board.select_job(job));
         }
     }
 

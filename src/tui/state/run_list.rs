@@ -95,7 +95,7 @@ impl RunListState {
             jobs,
             ..Self::default()
         };
-        list.select(0);
+        list.select_job(0);
         list.select_most_severe();
         list
     }
@@ -112,7 +112,7 @@ impl RunListState {
             || self.change_coverage != ChangeCoverageReport::default()
     }
 
-    pub fn selected(&self) -> Option<&JobDisplayState> {
+    pub fn selected_job(&self) -> Option<&JobDisplayState> {
         self.jobs.get(self.cursor.index)
     }
 
@@ -122,7 +122,7 @@ impl RunListState {
         if use_tree_selection && self.selected_node == [VerdictNodeSegment::Batch] {
             return &self.jobs;
         }
-        match self.selected() {
+        match self.selected_job() {
             Some(job) => std::slice::from_ref(job),
             None => &self.jobs,
         }
@@ -138,7 +138,7 @@ impl RunListState {
     }
 
     /// Selects a job, both in the list and in the tree.
-    pub fn select(&mut self, job_index: usize) {
+    pub fn select_job(&mut self, job_index: usize) {
         self.cursor.index = job_index;
         self.selected_node = vec![VerdictNodeSegment::Job(job_index)];
     }
@@ -155,11 +155,11 @@ impl RunListState {
         }
 
         let is_on_running_job = !self.selected_node.is_empty()
-            && self.selected().is_some_and(JobDisplayState::is_running);
+            && self.selected_job().is_some_and(JobDisplayState::is_running);
         if !is_on_running_job
             && let Some(index) = self.jobs.iter().position(JobDisplayState::is_running)
         {
-            self.select(index);
+            self.select_job(index);
         }
     }
 
@@ -172,7 +172,7 @@ impl RunListState {
             None => jobs.position(|job| job.has_fixed_a_gap() || !job.changes.is_empty()),
         };
         if let Some(index) = job_index {
-            self.select(index);
+            self.select_job(index);
         } else if self.has_batch_node() {
             self.selected_node = vec![VerdictNodeSegment::Batch];
         }
@@ -190,7 +190,7 @@ impl RunListState {
 
     /// Whether the build failed, or the selected job ended with an outcome other than PASS.
     pub fn has_failure_to_explain(&self) -> bool {
-        let selected_outcome = self.selected().and_then(JobDisplayState::outcome);
+        let selected_outcome = self.selected_job().and_then(JobDisplayState::outcome);
         self.build_failure.is_some()
             || selected_outcome.is_some_and(|outcome| outcome != VerdictOutcome::Pass)
     }

@@ -322,7 +322,7 @@ fn the_history_filters_by_scenario_outcome_and_build() {
         dashboard.press(keys);
         let history = &dashboard.state.history;
         (0..history.visible_count())
-            .map(|index| history.get(index).unwrap().name.clone())
+            .map(|index| history.visible_run(index).unwrap().name.clone())
             .collect::<Vec<_>>()
     };
     assert_eq!(shown("2 / s 0 2 space p a s s"), ["s02-bash-old"]);

@@ -253,7 +253,7 @@ fn all_panes_have_one_selection() {
             .contains(r#"LoadTimeline("/runs/s01-hello-now")"#)
     );
     assert_eq!(
-        dashboard.state.live_runs.selected().unwrap().scenario,
+        dashboard.state.live_runs.selected_job().unwrap().scenario,
         "s01-hello"
     );
 }

@@ -19,7 +19,7 @@ pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
         KeyAction::Move(motion) => grid.row.move_by(motion, CaptureCapability::VARIANTS.len()),
         KeyAction::Left => grid.column = grid.column.saturating_sub(1),
         KeyAction::Right => grid.column = (grid.column + 1).min(last_column),
-        KeyAction::Enter => match grid.selected().and_then(|cell| cell.run.clone()) {
+        KeyAction::Enter => match grid.selected_cell().and_then(|cell| cell.run.clone()) {
             Some(run) => saved_runs::open_runs(update, BackgroundWork::OpenRuns(vec![run])),
             None => update.show_toast("No saved run has tested this."),
         },

@@ -110,7 +110,7 @@ pub(super) fn open_log(update: &mut UpdateContext<'_>, excerpt: LogPageQuery) {
 
 /// Whether the selected run is going on, and has logged something to list.
 pub(super) fn try_open_live_log(update: &mut UpdateContext<'_>, action: Option<String>) -> bool {
-    let job = update.state.shown_runs().selected().filter(|_| {
+    let job = update.state.shown_runs().selected_job().filter(|_| {
         update.state.screen == DashboardScreen::Run && update.state.is_shown_run_selected()
     });
     let Some((dir, live)) = job.and_then(|job| job.dir.clone().zip(job.live_log.clone())) else {

@@ -88,7 +88,7 @@ fn on_progress(update: &mut UpdateContext<'_>, action: KeyAction) {
     match action {
         KeyAction::Move(motion) => {
             board.cursor.move_by(motion, length);
-            board.select(board.cursor.index);
+            board.select_job(board.cursor.index);
             board.is_selection_pinned = true;
         }
         KeyAction::SessionBack | KeyAction::SessionForward => {
@@ -229,7 +229,7 @@ fn on_tree(update: &mut UpdateContext<'_>, action: KeyAction) {
                 .filter(|_| file != store::LOG)
                 .fold(target, |target, value| target.with_search_text(value));
             let runs = board
-                .selected()
+                .selected_job()
                 .and_then(|job| job.dir.clone())
                 .into_iter()
                 .collect();

@@ -31,7 +31,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect, runs: &RunListState, i
     let content_area = canvas.draw_pane(area, border);
 
     if bars.is_empty() {
-        let placeholder = if runs.selected().is_some_and(JobDisplayState::has_ended) {
+        let placeholder = if runs.selected_job().is_some_and(JobDisplayState::has_ended) {
             "Nothing was logged."
         } else {
             "What Beacon logs is counted here."

@@ -155,7 +155,7 @@ fn draw_table(canvas: &mut DashboardCanvas<'_>, mut area: Rect, history: &Histor
         ..ListWidget::new(&history.cursor, history.visible_count(), true)
     };
     canvas.draw_list(area, &list, |index| {
-        let Some(run) = history.get(index) else {
+        let Some(run) = history.visible_run(index) else {
             return Vec::new();
         };
         let is_marked = history.marks.iter().any(|mark| mark.covers(run));
@@ -171,7 +171,11 @@ fn draw_table(canvas: &mut DashboardCanvas<'_>, mut area: Rect, history: &Histor
 
 /// Whether the visible run at `index` is the first one, or is in another batch than the one above.
 fn is_first_of_batch(history: &HistoryScreenState, index: usize) -> bool {
-    let batch_at = |index: usize| history.get(index).and_then(|run| run.batch.as_deref());
+    let batch_at = |index: usize| {
+        history
+            .visible_run(index)
+            .and_then(|run| run.batch.as_deref())
+    };
     index == 0 || batch_at(index - 1) != batch_at(index)
 }
 
@@ -303,7 +307,7 @@ fn draw_verdict_preview(canvas: &mut DashboardCanvas<'_>, area: Rect, preview: &
         Layout::vertical([Constraint::Fill(1), Constraint::Length(events_height)]).areas(area);
 
     let mut border = PaneBorder::new("Verdict", false);
-    if let Some(run_directory) = preview.selected().and_then(|job| job.dir.as_deref()) {
+    if let Some(run_directory) = preview.selected_job().and_then(|job| job.dir.as_deref()) {
         border = border.with_subtitle(StyledLine::new(StyleRole::Muted, run_name(run_directory)));
     }
     let content_area = canvas.draw_pane(verdict_area, border);

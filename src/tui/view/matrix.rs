@@ -58,7 +58,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     if inside.height > MIN_DETAIL_HEIGHT {
         split_off_top(&mut inside, 1);
     }
-    let details = match screen.selected() {
+    let details = match screen.selected_cell() {
         Some(cell) => cell_details(state, MatrixCellView::new(cell)),
         None => Vec::new(),
     };

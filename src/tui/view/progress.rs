@@ -99,13 +99,13 @@ fn draw_batch(canvas: &mut DashboardCanvas<'_>, area: Rect, border: PaneBorder) 
         .with_subtitle(batch_kind_label(state))
         .with_status(batch_progress_label(runs, state.now, area.width))
         .with_note(
-            runs.selected()
+            runs.selected_job()
                 .map(session_totals_label)
                 .unwrap_or_default(),
         );
     let mut content_area = canvas.draw_pane(area, border);
 
-    let Some(selected_job) = runs.selected() else {
+    let Some(selected_job) = runs.selected_job() else {
         let placeholder = if runs.is_loading {
             "Reading…"
         } else {

@@ -148,7 +148,7 @@ fn add_live_progress(
         };
         tree.add_leaf(row.append(StyleRole::Muted, kind));
     }
-    for expectation in &job.tally.ticks {
+    for expectation in &job.log_progress.ticks {
         tree.add_leaf(expectation_row(expectation));
     }
 }
